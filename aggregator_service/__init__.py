@@ -1,0 +1,1 @@
+"""The service that opens rounds, tallies them, answers clients and takes outcomes."""

@@ -1,0 +1,1 @@
+"""The service that registers agents and validates their placements and moves."""

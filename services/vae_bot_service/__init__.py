@@ -1,0 +1,1 @@
+"""The VAE bot, which joins a game as a player does."""

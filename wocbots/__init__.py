@@ -1,0 +1,21 @@
+"""A crowd of small agents makes one yes/no prediction from columns that different owners keep."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from wocbots.errors import WocbotsError
+
+if TYPE_CHECKING:
+    from wocbots.client import Client
+    from wocbots.estimator import CrowdClassifier
+
+__all__ = ["Client", "CrowdClassifier", "WocbotsError"]
+
+# Imported on first use: an agent process must not pay for pandas and scikit-learn.
+_HOMES = {"Client": "wocbots.client", "CrowdClassifier": "wocbots.estimator"}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'wocbots' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

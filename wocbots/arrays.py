@@ -1,0 +1,29 @@
+"""Names for the array types in signatures, and the logistic function with its inverse and its loss."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Floats = NDArray[np.floating[Any]]
+Ints = NDArray[np.integer[Any]]
+Bools = NDArray[np.bool_]
+
+
+def sigmoid(log_odds: ArrayLike) -> Floats:
+    probability: Floats = 0.5 + 0.5 * np.tanh(np.asarray(log_odds, np.float64) / 2)  # cannot overflow
+    return probability
+
+
+def logit(probability: ArrayLike, margin: float = 1e-6) -> Floats:
+    """Log-odds, kept finite by holding the probability `margin` away from 0 and 1."""
+    held = np.clip(np.asarray(probability, np.float64), margin, 1 - margin)
+    log_odds: Floats = np.log(held / (1 - held))
+    return log_odds
+
+
+def log_loss(log_odds: Floats, labels: Bools) -> Floats:
+    """Each row's loss in nats. NaN, for no opinion, stays NaN."""
+    with np.errstate(invalid="ignore"):
+        loss: Floats = np.logaddexp(0, np.where(labels, -log_odds, log_odds))
+    return loss

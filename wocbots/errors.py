@@ -1,0 +1,41 @@
+"""Every error raised on purpose. Each message names the cause and, where there is one, the fix."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class WocbotsError(Exception):
+    """The root of the tree. Its message is fit to show to a user."""
+
+
+class InputError(WocbotsError, ValueError):
+    """A table, file, option or request is wrong."""
+
+
+class NotFoundError(WocbotsError):
+    """A request names something that does not exist, such as a round that is not open."""
+
+
+class StateError(WocbotsError):
+    """The request is fine, but not now: the crowd is untrained, say, or a name is taken."""
+
+
+class LimitError(WocbotsError):
+    """A stated limit was passed."""
+
+
+class DeniedError(WocbotsError):
+    """The caller may not do this."""
+
+
+class UnreachableError(WocbotsError):
+    """A service did not answer in time."""
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str:
+    """The end of a message about an unknown name: the nearest known one, or else the first few."""
+    known = list(known)
+    if nearest := get_close_matches(name, known, n=1):
+        return f'Did you mean "{nearest[0]}"?'
+    listed = ", ".join(f'"{each}"' for each in known[:12])
+    return f"Choose from {listed}{', ...' if len(known) > 12 else '.'}" if known else "There are none."

@@ -1,0 +1,1 @@
+"""Starting things: local processes, containers and certificates."""

@@ -1,0 +1,1 @@
+"""Fitting agents. The only package that imports torch."""

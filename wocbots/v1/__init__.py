@@ -1,0 +1,1 @@
+"""Stubs generated from protos/wocbots/v1 by `make stubs`."""

@@ -1,0 +1,1 @@
+"""The `wocbots` command. Commands import what they need when they run, so that start-up stays quick."""
