@@ -1,0 +1,42 @@
+"""The shell of every HTML report: one self-contained page, with no script and nothing fetched.
+
+A report's template lives in templates/, begins with `{% extends "page.html" %}` and fills the block
+`content`. The macros in parts.html lay out a Table, a chart and a row of headline figures.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+MISSING = "\N{EN DASH}"
+
+
+@dataclass(frozen=True)
+class Table:
+    """Cells that are already text. The first `labels` columns are set to the left, the rest as numbers."""
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    labels: int = 1
+
+
+def number(value: float, digits: int = 3) -> str:
+    """A figure for a reader, or a dash where there is none. Also a filter in templates."""
+    return f"{value:z,.{digits}f}" if math.isfinite(value) else MISSING
+
+
+def render_page(template: str, title: str, **values: object) -> str:
+    """Every value is escaped, except a chart from `inline_svg`."""
+    return _TEMPLATES.get_template(template).render(title=title, **values)
+
+
+_TEMPLATES = Environment(
+    loader=PackageLoader("wocbots.reports"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.filters["number"] = number
