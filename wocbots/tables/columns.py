@@ -10,3 +10,26 @@ Kind = Literal["number", "category", "date"]
 class Column:
     name: str
     kind: Kind
+    decimal: str = "."
+    percent: bool = False
+    day_first: bool | None = None  # None when no training date had its day and month as leading numbers
+
+    @property
+    def reading(self) -> str:
+        """How the column is read, in words for the user."""
+        notes = {
+            "decimal comma": self.decimal == ",",
+            "percent": self.percent,
+            "day first": self.day_first is True,
+            "month first": self.day_first is False,
+        }
+        return ", ".join([self.kind, *(note for note, applies in notes.items() if applies)])
+
+
+@dataclass(frozen=True)
+class Labels:
+    """The column to predict and its two values, spelled as the user wrote them."""
+
+    target: str
+    negative: str
+    positive: str

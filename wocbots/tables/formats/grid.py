@@ -1,0 +1,92 @@
+"""Finding the table in lines of cells, as CSV files and sheets hold them: under any title, by its header."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
+from statistics import median_high
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from wocbots.errors import InputError
+from wocbots.tables.formats.source import Source
+from wocbots.tables.numerals import MARKS, read_numbers
+from wocbots.tables.spelling import BLANKS, spell
+
+Line = tuple[int, list[Any]]  # its number in the file, and its cells, of which one at least is filled
+
+_TOP_LINES = 50
+
+
+def frames(lines: Iterator[Line], source: Source, rows: int, dtype: str) -> Iterator[pd.DataFrame]:
+    top = _without_title(list(islice(lines, _TOP_LINES)))
+    if not top:
+        return
+    header, top = _split_header(top, source)
+    records = _records(chain(top, lines), header, source)
+    while batch := list(islice(records, rows)):
+        yield pd.DataFrame(batch, columns=header, dtype=dtype)
+
+
+def _without_title(top: list[Line]) -> list[Line]:
+    """A title is the lines at the start that are much shorter than the usual one."""
+    extents = [_extent(cells) for _, cells in top]
+    usual = median_high(extents or [0])
+    start = next((at for at, each in enumerate(extents) if each >= usual or each > max(2, usual / 2)), 0)
+    return top[start:]
+
+
+def _split_header(top: list[Line], source: Source) -> tuple[list[str], list[Line]]:
+    if source.options.header is False:
+        return [""] * max(_extent(cells) for _, cells in top), top
+    (number, first), below = top[0], top[1:]
+    width = max(_extent(cells[: len(first)]) for _, cells in top)
+    header = [_text(cell) for cell in first[:width]]
+    if source.options.header is None and _is_data(header, [cells for _, cells in below]):
+        raise InputError(
+            f"{source.name} seems to have no header: line {number} looks like data. Pass --no-header to "
+            "call the columns column_1, column_2 and so on, or --header if that line does name them."
+        )
+    return header, below
+
+
+def _is_data(first: list[str], below: list[list[Any]]) -> bool:
+    """Whether the line has numbers wherever the rest do or, lacking any, mostly repeats their values."""
+    if first == [str(number) for number in range(len(first))]:  # how pandas names columns
+        return False
+    columns = [{_text(cells[at]) for cells in below if at < len(cells)} for at in range(len(first))]
+    named = [
+        (cell, values) for cell, values in zip(first, columns, strict=True) if cell.lower() not in BLANKS
+    ]
+    over_numbers = (_are_numbers([cell]) for cell, values in named if _are_numbers(values))
+    if (leading := next(over_numbers, None)) is not None:
+        return leading and all(over_numbers)
+    repeated_header = any([_text(cell) for cell in cells] == first for cells in below)
+    return not repeated_header and sum(cell in values for cell, values in named) > len(first) / 2
+
+
+def _are_numbers(texts: Iterable[str]) -> bool:
+    filled = pd.Index([text for text in texts if text.lower() not in BLANKS], dtype="str")
+    return len(filled) > 0 and any(not np.isnan(read_numbers(filled, mark)).any() for mark in MARKS)
+
+
+def _records(lines: Iterable[Line], header: list[str], source: Source) -> Iterator[list[Any]]:
+    width = len(header)
+    for number, cells in lines:
+        if len(cells) < width or (len(cells) > width and _extent(cells) > width):
+            raise InputError(
+                f"Line {number} of {source.name} has {len(cells)} cells, but the table has {width} columns. "
+                "Mend or remove that line, or pass --delimiter if the columns are split wrongly."
+            )
+        record = cells[:width]
+        if record != header:  # files joined end to end repeat theirs
+            yield record
+
+
+def _extent(cells: Sequence[Any]) -> int:
+    """How many cells there are up to the last filled one."""
+    return next((at for at in range(len(cells), 0, -1) if _text(cells[at - 1])), 0)
+
+
+def _text(cell: object) -> str:
+    return "" if cell is None else spell(cell).strip()

@@ -1,0 +1,80 @@
+"""Whatever the user named (a file, gzip, a pipe, standard input) as a plain file that can be read twice."""
+
+import gzip
+import sys
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from io import BufferedIOBase
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import BinaryIO
+
+from wocbots.errors import InputError, LimitError, did_you_mean
+from wocbots.tables.limits import MAX_BYTES
+from wocbots.tables.options import ReadOptions
+from wocbots.tables.spelling import fold
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    path: Path
+    options: ReadOptions
+
+    def choose(self, noun: str, names: Sequence[str]) -> str:
+        """The sheet or table to read: the one the user named, or else the only one."""
+        wanted = self.options.sheet
+        matches = [name for name in names if wanted is None or fold(name) == fold(wanted)]
+        if len(matches) == 1:
+            return matches[0]
+        if wanted is not None:
+            raise InputError(f'{self.name} has no {noun} "{wanted}". {did_you_mean(wanted, names)}')
+        if not names:
+            raise InputError(f"{self.name} is empty.")
+        listed = ", ".join(f'"{name}"' for name in names)
+        raise InputError(f"{self.name} has {len(names)} {noun}s: {listed}. Name one with --{noun}.")
+
+
+@contextmanager
+def opened(path: Path, options: ReadOptions) -> Iterator[Source]:
+    name = "standard input" if str(path) == "-" else path.name or str(path)
+    with ExitStack() as cleanup:
+        try:
+            plain = _unpacked(_on_disk(path, name, cleanup), name, cleanup)
+        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+            raise InputError(f"{name} is a damaged or incomplete gzip file. Fetch it again.") from error
+        except OSError as error:
+            raise InputError(f"Can't read {path}: {error.strerror}.") from error
+        _check_size(plain.stat().st_size, name)
+        yield Source(name, plain, options)
+
+
+def _on_disk(path: Path, name: str, cleanup: ExitStack) -> Path:
+    if str(path) == "-":
+        return _copy(sys.stdin.buffer, name, cleanup)
+    with path.open("rb") as stream:
+        return path if stream.seekable() else _copy(stream, name, cleanup)
+
+
+def _unpacked(path: Path, name: str, cleanup: ExitStack) -> Path:
+    with path.open("rb") as stream:
+        if stream.read(2) != b"\x1f\x8b":
+            return path
+    with gzip.open(path) as unpacked:
+        return _copy(unpacked, name, cleanup)
+
+
+def _copy(stream: BinaryIO | BufferedIOBase, name: str, cleanup: ExitStack) -> Path:
+    path = Path(cleanup.enter_context(TemporaryDirectory(prefix="wocbots-"))) / "table"
+    with path.open("wb") as copy:
+        while block := stream.read(2**20):
+            copy.write(block)
+            _check_size(copy.tell(), name)
+    return path
+
+
+def _check_size(size: int, name: str) -> None:
+    if size > MAX_BYTES:
+        raise LimitError(f"{name} is over the limit of {MAX_BYTES / 1e9:g} GB. Split it into smaller files.")

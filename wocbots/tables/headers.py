@@ -1,0 +1,35 @@
+"""Finding a column by name, however its header was typed."""
+
+from typing import Any
+
+import pandas as pd
+
+from wocbots.errors import InputError, did_you_mean
+from wocbots.tables.spelling import fold
+
+
+def source_of(table: "pd.DataFrame | pd.Series[Any]") -> str:
+    """What messages call this table."""
+    return str(table.attrs.get("source", "the table"))
+
+
+def match_column(frame: pd.DataFrame, name: str) -> str | None:
+    """The frame's own spelling of `name`. An exact match wins; otherwise case and spacing are ignored."""
+    if name in frame.columns and frame.columns.is_unique:
+        return name
+    headers = list(frame.columns)
+    matches = [each for each in headers if each == name] or [
+        each for each in headers if fold(str(each)) == fold(name)
+    ]
+    if len(matches) > 1:
+        raise InputError(
+            f'{source_of(frame)} has {len(matches)} columns called "{name}". Rename all but one.'
+        )
+    return matches[0] if matches else None
+
+
+def find_column(frame: pd.DataFrame, name: str) -> str:
+    if (found := match_column(frame, name)) is None:
+        hint = did_you_mean(name, map(str, frame.columns))
+        raise InputError(f'{source_of(frame)} has no column "{name}". {hint}')
+    return found

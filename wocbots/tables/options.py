@@ -1,0 +1,26 @@
+"""What a user can say to settle an ambiguous file. No pandas here, so that `--help` stays quick."""
+
+from dataclasses import dataclass
+
+from wocbots.errors import InputError
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """Whatever is None is worked out from the file."""
+
+    delimiter: str | None = None
+    encoding: str | None = None
+    header: bool | None = None
+    sheet: str | None = None  # of a workbook, or the table of a SQLite database
+    decimal: str | None = None
+    day_first: bool | None = None
+
+    def __post_init__(self) -> None:
+        if self.delimiter is not None and (len(self.delimiter) != 1 or self.delimiter in '"\r\n'):
+            raise InputError(f'--delimiter takes one character, "tab" or "space", not {self.delimiter!r}.')
+        if self.decimal not in (None, ".", ","):
+            raise InputError(f'--decimal takes "." or ",", not "{self.decimal}".')
+
+
+AUTOMATIC = ReadOptions()

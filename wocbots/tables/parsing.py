@@ -1,0 +1,84 @@
+"""From a frame to cells, the way training read each column. No row's cells depend on another row."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from wocbots.arrays import Floats
+from wocbots.tables.cells import Categories, Cells
+from wocbots.tables.columns import Column
+from wocbots.tables.dates import days_since_1970, read_dates
+from wocbots.tables.distinct import distinct, holds_numbers
+from wocbots.tables.headers import find_column
+from wocbots.tables.numerals import read_numbers
+from wocbots.tables.spelling import canonical
+
+_CORRECT_IT = "Correct the cell, or empty it if the value is unknown."
+
+
+def parse(frame: pd.DataFrame, columns: Sequence[Column]) -> dict[str, Cells]:
+    """A decimal mark or date order given when the frame was read overrules the stored one."""
+    return {column.name: _parse_column(frame[find_column(frame, column.name)], column) for column in columns}
+
+
+def _parse_column(cells: "pd.Series[Any]", column: Column) -> Cells:
+    match column.kind:
+        case "number":
+            return _parse_numbers(cells, cells.attrs.get("decimal", column.decimal), column.percent)
+        case "date":
+            return _parse_dates(cells, cells.attrs.get("day_first", column.day_first))
+        case "category":
+            return _parse_categories(cells)
+
+
+def _parse_categories(cells: "pd.Series[Any]") -> Categories:
+    values = distinct(cells)
+    spellings = [canonical(text) for text in values.texts.tolist()]
+    codes = {name: code for code, name in enumerate(sorted(set(spellings)))}
+    return Categories(
+        tuple(codes), values.spread(np.array([codes[each] for each in spellings], np.int64), -1)
+    )
+
+
+def _parse_numbers(cells: "pd.Series[Any]", decimal: str, percent: bool) -> Floats:
+    if holds_numbers(cells):
+        typed = cells.to_numpy(np.float64, na_value=np.nan)
+        if not np.isinf(typed).any():
+            return typed
+    values = distinct(cells, decimal)
+    numbers = read_numbers(values.texts, decimal)
+    values.refuse(np.isnan(numbers), lambda text: _why_no_number(text, decimal))
+    values.refuse(np.isinf(numbers), lambda _: f"which is not a finite number. {_CORRECT_IT}")
+    if not percent:
+        signed = np.asarray(values.texts.str.contains("%", regex=False), bool)
+        values.refuse(signed, lambda _: "but training saw no percent signs there. Write it as it was then.")
+    return values.spread(numbers, np.nan)
+
+
+def _why_no_number(text: str, decimal: str) -> str:
+    other = "," if decimal == "." else "."
+    if np.isnan(read_numbers(pd.Index([text]), other)[0]):
+        return f"which is not a number. {_CORRECT_IT}"
+    return (
+        f'but its decimal mark is "{decimal}". Correct the cell, or pass --decimal "{other}" for this file.'
+    )
+
+
+def _parse_dates(cells: "pd.Series[Any]", day_first: bool | None) -> Floats:
+    if cells.dtype.kind == "M":
+        return days_since_1970(cells)
+    values = distinct(cells)
+    days = read_dates(values.texts, day_first)
+    values.refuse(np.isnan(days), lambda text: _why_no_date(text, day_first))
+    return values.spread(days, np.nan)
+
+
+def _why_no_date(text: str, day_first: bool | None) -> str:
+    if all(np.isnan(read_dates(pd.Index([text]), order)[0]) for order in (True, False)):
+        return "which is not a date. Write it as 2024-01-31, or empty it if the date is unknown."
+    if day_first is None:
+        return "which may have the day or the month first. Pass --day-first or --month-first."
+    stored, other = ("day", "month") if day_first else ("month", "day")
+    return f"but its dates have the {stored} first. Correct the cell, or pass --{other}-first for this file."

@@ -1,0 +1,76 @@
+"""The one reader of tables. A file's first bytes tell its format, so its name does not matter."""
+
+import re
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import pandas as pd
+
+from wocbots.errors import InputError, LimitError
+from wocbots.tables.formats import database, delimited, json_lines, parquet, workbook
+from wocbots.tables.formats.source import Source, opened
+from wocbots.tables.limits import MAX_CELLS, MAX_COLUMNS
+from wocbots.tables.options import AUTOMATIC, ReadOptions
+
+Reader = Callable[[Source, int], Iterator[pd.DataFrame]]
+
+_ROWS_AT_A_TIME = 10_000
+_READERS: dict[bytes, Reader] = {
+    rb"PAR1\x15": parquet.read,
+    rb"PK\x03\x04|\xd0\xcf\x11\xe0": workbook.read,
+    rb"SQLite format 3\x00": database.read,
+    rb"(\xef\xbb\xbf|\xff\xfe|\xfe\xff)?[\s\x00]*(\[[\s\x00]*)?\{": json_lines.read,
+}
+
+
+def read_table(path: Path, options: ReadOptions = AUTOMATIC) -> pd.DataFrame:
+    """The whole table, as `read_batches` gives it."""
+    batches = []
+    for batch in read_batches(path, options, _ROWS_AT_A_TIME):
+        if (batch.index[-1] + 1) * len(batch.columns) > MAX_CELLS:
+            raise LimitError(
+                f"{batch.attrs['source']} is over the limit of {MAX_CELLS:,} cells. Use fewer rows."
+            )
+        batches.append(batch)
+    return pd.concat(batches)
+
+
+def read_batches(path: Path, options: ReadOptions, rows: int) -> Iterator[pd.DataFrame]:
+    """The table, at most `rows` rows at a time. The path `-` is standard input.
+
+    Text formats give cells exactly as written. The index counts data rows from 0, across batches.
+    `attrs` holds the `source` to name in messages, and what parsing needs of the options.
+    """
+    with opened(path, options) as source:
+        start = 0
+        for batch in _reader_of(source)(source, rows):
+            yield _stamped(batch, source, start)
+            start += len(batch)
+        if not start:
+            raise InputError(f"{source.name} has no rows. It needs a header and at least one row under it.")
+
+
+def _reader_of(source: Source) -> Reader:
+    with source.path.open("rb") as stream:
+        start = stream.read(256)
+    return next((read for mark, read in _READERS.items() if re.match(mark, start)), delimited.read)
+
+
+def _stamped(batch: pd.DataFrame, source: Source, start: int) -> pd.DataFrame:
+    batch.columns = _column_names(list(batch.columns), source)
+    batch.index = pd.RangeIndex(start, start + len(batch))
+    notes = {"source": source.name, "decimal": source.options.decimal, "day_first": source.options.day_first}
+    batch.attrs.update({key: value for key, value in notes.items() if value is not None})
+    return batch
+
+
+def _column_names(headers: list[str], source: Source) -> "pd.Index[str]":
+    if len(headers) > MAX_COLUMNS:
+        raise LimitError(f"{source.name} has {len(headers):,} columns; the limit is {MAX_COLUMNS:,}.")
+    names = pd.Index([header.strip() or f"column_{number}" for number, header in enumerate(headers, 1)])
+    if names.has_duplicates:
+        raise InputError(
+            f'{source.name} has two columns called "{names[names.duplicated()][0]}". '
+            "Rename one, or pass --no-header if the first row is data."
+        )
+    return names

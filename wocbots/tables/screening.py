@@ -1,0 +1,75 @@
+"""Spotting columns that tell rows apart and nothing more, from which a crowd would learn only noise."""
+
+import re
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from wocbots.tables.columns import Kind
+from wocbots.tables.distinct import Distinct, distinct, holds_numbers
+from wocbots.tables.limits import MAX_CATEGORIES
+
+_ENOUGH_ROWS = 20  # in fewer, values are often all different by chance
+_NEARLY_ALL = 0.9
+_LONG_TEXT = 4  # words
+
+_ROW_NUMBER_NAME = re.compile(r"unnamed \d+|index level \d+|index|row( ?(no|num|number|names))?")
+_ID_NAME = re.compile(
+    r"id( .+)?|(.+ )?(id|uuid|guid|identifier)"
+    r"|(account|customer|client|member|patient|employee|user|order|invoice|case|loan|policy|record|serial)"
+    r" ?(id|no|nr|num|number|key)"
+)
+
+
+def why_useless(cells: "pd.Series[Any]", kind: Kind) -> str | None:
+    """The reason to leave this column out, if there is one."""
+    if cells.isna().all():
+        return "all blank"
+    if kind == "date" or (holds_numbers(cells) and (cells.dropna() % 1).any()):
+        return None
+    values = distinct(cells)
+    if not values.filled:
+        return "all blank"
+    return _why_numbers_are(values) if kind == "number" else _why_texts_are(values)
+
+
+def _why_numbers_are(values: Distinct) -> str | None:
+    """Being unique or sorted is not enough: incomes often are. It takes a name or a shape as well."""
+    if not _nearly_unique(values) or not values.texts.str.fullmatch(r"\d+(\.0)?").all():
+        return None
+    if _ID_NAME.fullmatch(_name(values)):
+        return "ids"
+    if _ROW_NUMBER_NAME.fullmatch(_name(values)) or _counts_rows(values):
+        return "row numbers"
+    padded = values.texts.str.match(r"0\d").any() and values.texts.str.len().nunique() == 1
+    too_long_to_measure = values.texts.str.match(r"\d{16}").all()
+    return "ids" if values.filled >= _ENOUGH_ROWS and (padded or too_long_to_measure) else None
+
+
+def _why_texts_are(values: Distinct) -> str | None:
+    if _nearly_unique(values) and _ID_NAME.fullmatch(_name(values)):
+        return "ids"
+    if values.filled < _ENOUGH_ROWS or len(values.texts) <= values.filled / 2:
+        return f"over {MAX_CATEGORIES:,} categories" if len(values.texts) > MAX_CATEGORIES else None
+    words = np.mean(values.texts.str.count(r"\s+")) + 1
+    if _nearly_unique(values) or words >= _LONG_TEXT or len(values.texts) > MAX_CATEGORIES:
+        return "free text" if words >= 1.5 else "ids"
+    return None
+
+
+def _counts_rows(values: Distinct) -> bool:
+    if not _ENOUGH_ROWS <= len(values.texts) == len(values.codes):
+        return False
+    numbers = values.texts.to_numpy(np.float64)
+    return bool(numbers[0] <= 1 and (np.diff(numbers) == 1).all())
+
+
+def _nearly_unique(values: Distinct) -> bool:
+    return len(values.texts) >= _NEARLY_ALL * values.filled
+
+
+def _name(values: Distinct) -> str:
+    """The header in lower-case words, so that "customerID" and "Customer_Id" are both "customer id"."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(values.cells.name))
+    return " ".join(re.findall(r"[^\W_]+", spaced.lower()))
