@@ -1,37 +1,22 @@
 """A WoC-Bots agent in a player's seat: it learns its own indicator from feedback, and meets the others."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from wocbots.arrays import Floats, sigmoid
+from wocbots.crowd.paper import Stance, confidence, persuaded
+from wocbots.crowd.trust import OUTCOMES_FOR_A_RECORD, first_record
+from wocbots.hybrid.logistic import fit_posterior
 
 WAVES = 3
-RIDGE = 2.0
-NEWTON_STEPS = 8
-FEWEST_OUTCOMES = 5
+PRIOR_SD = 0.7
+CONFIDENCE_WEIGHTS = (0.3, 0.5, 0.2)
 
-
-@dataclass
-class TrackRecord:
-    """How another seat's shown forecasts have turned out, as yes or no."""
-
-    counts: Floats = field(default_factory=lambda: np.zeros((2, 2)))
-    """By [said yes, was yes]."""
-
-    def add(self, forecast: float, outcome: bool) -> None:
-        self.counts[int(forecast >= 0.5), int(outcome)] += 1
-
-    @property
-    def weight(self) -> float:
-        """Confidence times trust times prior performance. Trust is precision, as in the paper's Table 2."""
-        counts = self.counts + 1 if self.counts.sum() >= FEWEST_OUTCOMES else np.ones((2, 2))
-        accuracy = counts.trace() / counts.sum()
-        precision, recall = counts[1, 1] / counts[1].sum(), counts[1, 1] / counts[:, 1].sum()
-        confidence = 0.3 * accuracy + 0.5 * precision + 0.2 * recall
-        return float(confidence * precision * (1 + 0.6 * (accuracy - 0.5)))
+History = list[tuple[float, bool]]
+"""A seat's shown forecasts, each with its outcome."""
 
 
 class Learner:
@@ -45,46 +30,42 @@ class Learner:
         self._readings: list[float] = []
         self._outcomes: list[bool] = []
         self._weights: Floats = np.zeros(WAVES + 1)
-        self._track_records: defaultdict[int, TrackRecord] = defaultdict(TrackRecord)
+        self._histories: defaultdict[int, History] = defaultdict(list)
 
     def forecast(self, reading: float) -> float:
         return float(sigmoid(_waves(reading) @ self._weights))
 
     def revise(self, first: float, others: Floats) -> float:
-        """Meet each of the others in turn."""
-        forecast = first
-        for place in np.flatnonzero(~np.isnan(others)).tolist():
-            forecast = _meet(forecast, others[place], self._track_records[place].weight)
-        return forecast
+        """Meet each of the others in turn, by equations 1 to 5."""
+        own = _stance(first, [])
+        for place, forecast in enumerate(others):
+            own = replace(own, belief=persuaded(own, _stance(forecast, self._histories[place])))
+        belief = own.belief.item()
+        return belief if belief > 0 else 1 + belief
 
     def learn(self, reading: float, outcome: bool, others: Floats | None = None) -> None:
         self._readings.append(reading)
-        self._outcomes.append(outcome)
-        self._weights = _ridge_logistic(_waves(self._readings), np.array(self._outcomes, np.float64))
+        self._outcomes.append(bool(outcome))
+        self._weights = fit_posterior(_waves(self._readings), np.array(self._outcomes)).weights
         for place, forecast in enumerate(() if others is None else others):
             if not np.isnan(forecast):
-                self._track_records[place].add(forecast, outcome)
+                self._histories[place].append((forecast, bool(outcome)))
 
 
-def _meet(own: float, other: float, weight: float) -> float:
-    """Equations 1 to 5, on a probability: the likelier side is the opinion, and its chance the certainty."""
-    certainty = max(own, 1 - own)
-    influence = (1 - certainty) * weight * max(other, 1 - other)
-    agree = (own >= 0.5) == (other >= 0.5)
-    certainty = float(np.clip(certainty + (influence if agree else -influence), 0.01, 0.99))
-    return certainty if own >= 0.5 else 1 - certainty
+def _stance(forecast: float, history: History) -> Stance:
+    """The likelier side is the opinion, and its chance the certainty. Too short a history counts as none."""
+    said, happened = np.reshape(history if len(history) >= OUTCOMES_FOR_A_RECORD else [], (-1, 2)).T
+    record = first_record(said - 0.5, happened == 1)
+    record = replace(record, outcomes=len(said), right=round(record.accuracy * len(said)))
+    return Stance(
+        belief=np.array([forecast if forecast >= 0.5 else forecast - 1]),
+        trust=np.array([record.trust]),
+        confidence=confidence(record, CONFIDENCE_WEIGHTS),
+        prior_performance=record.prior_performance,
+    )
 
 
 def _waves(readings: ArrayLike) -> Floats:
     """Cosines of the reading, (..., WAVES + 1): enough for a slope or for wind's valley."""
-    waves: Floats = np.cos(np.pi * np.multiply.outer(readings, np.arange(WAVES + 1)))
+    waves: Floats = PRIOR_SD * np.cos(np.pi * np.multiply.outer(readings, np.arange(WAVES + 1)))
     return waves
-
-
-def _ridge_logistic(inputs: Floats, labels: Floats) -> Floats:
-    weights: Floats = np.zeros(inputs.shape[1])
-    for _ in range(NEWTON_STEPS):
-        chance = sigmoid(inputs @ weights)
-        curvature = (inputs.T * chance * (1 - chance)) @ inputs + RIDGE * np.eye(len(weights))
-        weights = weights + np.linalg.solve(curvature, inputs.T @ (labels - chance) - RIDGE * weights)
-    return weights

@@ -42,7 +42,11 @@ class SimulatedPlayer:
 
     def forecast(self, round_number: int, reading: float, rng: np.random.Generator) -> float:
         """The first forecast of a round, from 0 to 1."""
-        return float(np.clip(self.belief(round_number, reading) + rng.normal(0, self.noise), 0, 1))
+        return float(self.forecasts(round_number, reading, rng))
+
+    def forecasts(self, round_numbers: ArrayLike, readings: ArrayLike, rng: np.random.Generator) -> Floats:
+        """Many rounds at once: every shape is (rounds,)."""
+        return np.clip(rng.normal(self.belief(round_numbers, readings), self.noise), 0, 1)
 
     def revise(self, first: float, others: Floats) -> float:
         """The final forecast, given those shown by the others: shape (others,), NaN where missing.
