@@ -32,6 +32,15 @@ class UnreachableError(WocbotsError):
     """A service did not answer in time."""
 
 
+class AgentError(WocbotsError):
+    """An agent can't go on with a round. The round is run again without it."""
+
+    def __init__(self, agent: str, reason: str) -> None:
+        super().__init__(f"{agent} sits out: {reason}")
+        self.agent = agent
+        self.reason = reason
+
+
 def did_you_mean(name: str, known: Iterable[str]) -> str:
     """The end of a message about an unknown name: the nearest known one, or else the first few."""
     known = list(known)

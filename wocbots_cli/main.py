@@ -1,16 +1,29 @@
-"""The command's entry point: it lists the commands and turns a user's mistake into one message."""
+"""The command's entry point: it lists the commands, and turns a user's mistake into one message."""
 
+import os
 import sys
 
-import typer
+from typer import Typer
 
 from wocbots.errors import WocbotsError
+from wocbots_cli.serve_arena import arena
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app = Typer(
+    help="A crowd of small agents makes one yes/no prediction from columns that different owners keep.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+serve = Typer(help="Run one service.", no_args_is_help=True)
+for command in (arena,):
+    serve.command()(command)
+app.add_typer(serve, name="serve")
 
 
 def run() -> None:
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # its C core would print its own account of our errors
     try:
-        app()
+        app(prog_name="wocbots")
     except WocbotsError as error:
         sys.exit(f"Error: {error}")

@@ -1,0 +1,57 @@
+"""The arena's calls, over the rules in `wocbots.crowd.arena`."""
+
+from dataclasses import dataclass, field
+
+from wocbots.crowd.arena import Proposal, Ruling, rule_on
+from wocbots.crowd.floor_plan import FloorPlan
+from wocbots.errors import InputError, NotFoundError, StateError
+from wocbots.recent import Recent
+from wocbots.rpc.identity import AGGREGATOR, Context
+from wocbots.rpc.messages import from_message, to_message
+from wocbots.rpc.server import Service
+from wocbots.v1 import arena_pb2 as pb
+from wocbots.v1 import arena_pb2_grpc
+
+WALKS_KEPT = 256
+
+
+@dataclass
+class Arena:
+    plan: FloorPlan
+    agents: frozenset[str]
+    turns: int = 0
+    ruling: Ruling = field(default_factory=lambda: Ruling({}))
+
+
+class ArenaServicer(arena_pb2_grpc.ArenaServiceServicer):
+    def __init__(self) -> None:
+        self._arenas: Recent[str, Arena] = Recent(WALKS_KEPT)
+
+    async def Register(self, request: pb.RegisterRequest, context: Context) -> pb.RegisterResponse:
+        plan = from_message(request.plan, FloorPlan)
+        plan.require_room_for(len(request.agents))
+        self._arenas.setdefault(request.walk, Arena(plan, frozenset(request.agents)))
+        return pb.RegisterResponse()
+
+    async def Move(self, request: pb.MoveRequest, context: Context) -> pb.MoveResponse:
+        if (arena := self._arenas.get(request.walk)) is None:
+            raise NotFoundError(f'No walk "{request.walk}" is registered.')
+        movers = [proposal.agent for proposal in request.proposals]
+        if len(arena.agents.intersection(movers)) < len(movers):
+            raise InputError(
+                "A turn takes one proposal at most from each registered agent, and none from others."
+            )
+        if request.turn == arena.turns:
+            proposals = [from_message(proposal, Proposal) for proposal in request.proposals]
+            arena.ruling = rule_on(arena.plan, arena.ruling.positions, proposals)
+            arena.turns += 1
+        elif request.turn != arena.turns - 1:
+            raise StateError(f"The walk is at turn {arena.turns}, not {request.turn}.")
+        return pb.MoveResponse(ruling=to_message(arena.ruling, pb.Ruling))
+
+
+def arena_service() -> Service:
+    access = dict.fromkeys(("Register", "Move"), (AGGREGATOR.host,))
+    return Service(
+        "wocbots.v1.ArenaService", ArenaServicer(), arena_pb2_grpc.add_ArenaServiceServicer_to_server, access
+    )

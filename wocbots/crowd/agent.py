@@ -1,0 +1,88 @@
+"""An agent as everyone knows it, and the model that only its owner holds."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import numpy as np
+
+from wocbots.arrays import Bools, Floats
+from wocbots.crowd.network import Network, Shape
+from wocbots.crowd.policies import Policies
+from wocbots.crowd.pool import Listening
+from wocbots.tables.cells import Categories, Table, blanks
+from wocbots.tables.columns import Column
+from wocbots.tables.encoding import CategoryEncoder, Encoder
+
+
+@dataclass(frozen=True)
+class Agent:
+    name: str
+    columns: tuple[str, ...]
+    party: str = ""  # set if the agent looks rows up by id in its party's own file
+    policies: Policies = field(default_factory=Policies)
+    shape: Shape = field(default_factory=Shape)
+    solitary: bool = False  # gives first opinions only: it neither walks, meets nor thinks again
+    version: str = ""  # of its model; agents trained together share one
+
+
+class Outsider(Protocol):
+    """A model from elsewhere that gives an agent's first opinion in place of its network."""
+
+    def log_odds(self, table: Table) -> Floats: ...
+
+
+@dataclass(frozen=True)
+class Model:
+    columns: tuple[Column, ...]
+    encoders: Mapping[str, Encoder]
+    needs_every_cell: bool  # under paper rules one blank makes the agent sit a row out; otherwise only all do
+    first: Network | None  # None if an outsider gives the first opinion
+    thoughts: tuple[Network, ...] = ()
+    listening: tuple[Listening, ...] = ()  # for each of the thoughts
+
+
+class Reading:
+    """A model's view of one batch of rows. Opinions are float32, as they are sent and stored."""
+
+    def __init__(
+        self, model: Model, table: Table, encoded: dict[tuple[str, str], Floats], version: str
+    ) -> None:
+        """`encoded` holds inputs by version and column, so that agents trained together encode once."""
+        for name, encoder in model.encoders.items():
+            if (version, name) not in encoded:
+                encoded[version, name] = encoder.encode(table[name])
+        self._model = model
+        self._table = table
+        self._inputs = [encoded[version, name] for name in model.encoders]
+        self._sits_out = sits_out({name: table[name] for name in model.encoders}, model.needs_every_cell)
+
+    def first_opinion(self, outsider: Outsider | None = None) -> Floats:
+        if outsider is not None:
+            return self._opinion(outsider.log_odds(self._table))
+        assert self._model.first is not None
+        return self._opinion(self._model.first.log_odds(np.hstack(self._inputs)))
+
+    def second_thought(self, stage: int, heard: Floats) -> Floats:
+        """A correction to the pooled log-odds, from these columns and what `Listening.hear` gave."""
+        inputs = np.hstack([*self._inputs, self._model.listening[stage - 1].inputs(heard)])
+        return self._opinion(self._model.thoughts[stage - 1].log_odds(inputs))
+
+    def unseen(self) -> dict[str, int]:
+        """For each category column, how many cells hold a name that training never met."""
+        counts = {
+            name: encoder.unseen(cells)
+            for name, encoder in self._model.encoders.items()
+            if isinstance(encoder, CategoryEncoder) and isinstance(cells := self._table[name], Categories)
+        }
+        return {name: count for name, count in counts.items() if count}
+
+    def _opinion(self, log_odds: Floats) -> Floats:
+        return np.where(self._sits_out, np.nan, log_odds).astype(np.float32)
+
+
+def sits_out(table: Table, needs_every_cell: bool) -> Bools:
+    """The rows that an agent with these columns has no opinion on."""
+    blank = np.array([blanks(cells) for cells in table.values()])
+    rows: Bools = np.asarray(blank.any(axis=0) if needs_every_cell else blank.all(axis=0))
+    return rows

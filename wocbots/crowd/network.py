@@ -1,0 +1,64 @@
+"""A trained network, run with numpy."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from wocbots.arrays import Floats
+from wocbots.errors import InputError, did_you_mean
+
+# Each maps 0 to 0, which lets training pad small networks to the size of their batch-mates.
+ACTIVATIONS: dict[str, Callable[[Floats], Floats]] = {
+    "relu": lambda x: np.maximum(x, 0),
+    "tanh": np.tanh,
+    "silu": lambda x: x * (0.5 + 0.5 * np.tanh(x / 2)),
+}
+OPTIMISERS = ("adamw", "adam", "sgd")
+
+
+@dataclass(frozen=True)
+class Shape:
+    """A classifier's hidden layers, activation and optimiser. What is left empty, the rules choose."""
+
+    hidden: tuple[int, ...] = ()
+    activation: str = "relu"
+    optimiser: str = ""
+
+    def __post_init__(self) -> None:
+        if any(width < 1 for width in self.hidden):
+            raise InputError(f"Every hidden layer needs at least one unit, but got {list(self.hidden)}.")
+        if self.activation not in ACTIVATIONS:
+            raise InputError(
+                f'There is no activation "{self.activation}". {did_you_mean(self.activation, ACTIVATIONS)}'
+            )
+        if self.optimiser and self.optimiser not in OPTIMISERS:
+            raise InputError(
+                f'There is no optimiser "{self.optimiser}". {did_you_mean(self.optimiser, OPTIMISERS)}'
+            )
+
+
+@dataclass(frozen=True)
+class Layer:
+    weights: Floats  # (folds, inputs, outputs)
+    biases: Floats  # (folds, 1, outputs)
+
+
+@dataclass(frozen=True)
+class Network:
+    """One perceptron for each training fold. The last layer has one output, the log-odds."""
+
+    layers: tuple[Layer, ...]
+    activation: str
+
+    def by_fold(self, inputs: Floats) -> Floats:
+        """Log-odds (folds, rows) for inputs (rows, inputs)."""
+        *hidden, last = self.layers
+        for layer in hidden:
+            inputs = ACTIVATIONS[self.activation](inputs @ layer.weights + layer.biases)
+        log_odds: Floats = (inputs @ last.weights + last.biases)[..., 0]
+        return log_odds
+
+    def log_odds(self, inputs: Floats) -> Floats:
+        mean: Floats = self.by_fold(inputs).mean(axis=0)
+        return mean

@@ -1,0 +1,97 @@
+"""Equations 1 to 7 of Grimes and Breen (2019).
+
+A *belief* is a certainty with a sign: +0.8 is yes with certainty 0.8, -0.8 is no, and NaN is an
+agent that sits the row out. Arrays hold one entry for each row.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from wocbots.arrays import Floats
+from wocbots.crowd.trust import Advice, Record
+from wocbots.errors import InputError
+
+TRUST_STEP = 0.05
+MOST_CERTAIN = 0.99  # Table 2 allows 1.5, which would make equation 1 negative
+
+
+@dataclass(frozen=True)
+class Stance:
+    """An agent as another sees it in a meeting."""
+
+    belief: Floats
+    trust: Floats
+    confidence: float | Floats
+    prior_performance: float | Floats
+
+    @property
+    def certainty(self) -> Floats:
+        return np.abs(self.belief)
+
+
+@dataclass(frozen=True)
+class ConfidenceWeights:
+    accuracy: float = 0.3
+    precision: float = 0.5
+    recall: float = 0.2
+
+    def __post_init__(self) -> None:
+        weights = self.accuracy, self.precision, self.recall
+        if not (min(weights) >= 0 and abs(sum(weights) - 1) < 1e-6):
+            raise InputError("The confidence weights can't be negative, and must add up to 1.")
+
+
+def confidence(record: Record, weights: ConfidenceWeights) -> float:
+    return (
+        weights.accuracy * record.accuracy
+        + weights.precision * record.precision
+        + weights.recall * record.recall
+    )
+
+
+def first_belief(log_odds: Floats, record: Record) -> Floats:
+    """The classifier's side, held with the certainty of Table 2."""
+    certainty = np.clip(
+        (record.accuracy + record.precision) / 2 * record.prior_performance, 0.5, MOST_CERTAIN
+    )
+    return np.where(np.isnan(log_odds), np.nan, np.where(log_odds >= 0, certainty, -certainty)).astype(
+        np.float32
+    )
+
+
+def agreement(one: Floats, other: Floats) -> Floats:
+    """The paper's doAgree: +1 or -1, and 0 where either sits out."""
+    product = one * other
+    return (product > 0).astype(np.float64) - (product < 0)
+
+
+def influence(listener: Stance, speaker: Stance) -> Floats:
+    """How far the speaker moves the listener's certainty (equations 1 to 3)."""
+    acceptance = 1 - listener.certainty
+    return acceptance * speaker.confidence * speaker.trust * speaker.certainty * speaker.prior_performance
+
+
+def persuaded(listener: Stance, speaker: Stance) -> Floats:
+    """The listener's new belief (equation 4), which changes sides when its certainty falls under half (5)."""
+    push = np.where(np.isnan(speaker.belief), 0, influence(listener, speaker))
+    certainty = np.clip(
+        listener.certainty + push * agreement(listener.belief, speaker.belief), 0.01, MOST_CERTAIN
+    )
+    return np.sign(listener.belief) * np.where(certainty < 0.5, certainty - 1, certainty)
+
+
+def trust_weighted_votes(prior_accuracy: float | Floats, trust: Floats) -> Floats:
+    """Equation 6."""
+    return (prior_accuracy + trust) / 2 * 100
+
+
+def trust_change(advice: Advice, prior_performance: float, do_agree: Floats) -> Floats:
+    """What a listener adds to a speaker's trust (equation 7). With no past advice to judge by, nothing."""
+    correct = advice.right / advice.heard if advice.heard else 0.0
+    return TRUST_STEP * min(correct * prior_performance, 1.0) * do_agree
+
+
+def adjusted(trust: Floats, change: Floats) -> Floats:
+    held: Floats = np.clip(trust + change, 0, 1)
+    return held

@@ -1,0 +1,116 @@
+"""Policies by name: the built-in ones, and those that installed packages add through entry points."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import entry_points
+from inspect import Parameter, signature
+from typing import Any
+
+import numpy as np
+
+from wocbots.arrays import Floats
+from wocbots.crowd import moving, paper, talking
+from wocbots.crowd.arena import Proposal
+from wocbots.errors import AgentError, InputError
+
+Policy = Callable[..., Any]
+
+BUILT_IN: dict[str, dict[str, Policy]] = {
+    "placement": {
+        "random": moving.random_place,
+        "similar-together": moving.similar_together,
+        "similar-apart": moving.similar_apart,
+    },
+    "movement": {
+        "step": moving.one_step,
+        "teleport": moving.teleport,
+        "toward": moving.toward,
+        "follow": moving.follow,
+    },
+    "interaction": {"always": talking.always, "selective": talking.selective},
+    "truth": {"truthful": talking.truthful, "deceiving": talking.deceiving},
+    "scoring": {"influence": paper.persuaded, "stubborn": talking.stubborn},
+}
+MOST_CHOICES = 16  # cells in one proposal
+
+
+@dataclass(frozen=True)
+class Policies:
+    """An agent's policies, each written as `name` or `name:argument`."""
+
+    placement: str = "random"
+    movement: str = "step"
+    interaction: str = "always"
+    truth: str = "truthful"
+    scoring: str = "influence"
+    updates_trust: bool = True
+
+    def check(self) -> None:
+        for kind in BUILT_IN:
+            load(kind, getattr(self, kind))
+
+
+@cache
+def load(kind: str, choice: str) -> Policy:
+    name, _, argument = choice.partition(":")
+    policy = BUILT_IN[kind].get(name) or _installed(kind, name)
+    taken = signature(policy).parameters.get("argument")
+    if argument and not taken:
+        raise InputError(f'The {kind} policy "{name}" takes no argument, but got "{argument}".')
+    if not argument and taken and taken.default is Parameter.empty:
+        raise InputError(f'The {kind} policy "{name}" needs an argument. Write it as "{name}:...".')
+    return (lambda *given: policy(*given, argument=argument)) if argument else policy
+
+
+def _installed(kind: str, name: str) -> Policy:
+    installed = entry_points(group=f"wocbots.{kind}")
+    if name not in installed.names:
+        known = ", ".join([*BUILT_IN[kind], *sorted(installed.names)])
+        raise InputError(f'There is no {kind} policy "{name}". The known ones are: {known}.')
+    policy: Policy = installed[name].load()
+    return policy
+
+
+@dataclass(frozen=True)
+class Conduct:
+    """One agent's policies at work. If one raises or answers nonsense, the agent sits out."""
+
+    agent: str
+    policies: Policies
+
+    def propose(self, view: moving.View) -> Proposal:
+        with self._policy("movement" if view.step else "placement") as policy:
+            cells = tuple((int(x), int(y), int(floor)) for x, y, floor in policy(view))
+            return Proposal(self.agent, cells[:MOST_CHOICES])
+
+    def accepts(self, me: talking.Peer, other: talking.Peer) -> bool:
+        with self._policy("interaction") as policy:
+            return bool(policy(me, other))
+
+    def show(self, opinion: Floats) -> Floats:
+        with self._policy("truth") as policy:
+            return _like(opinion, policy(opinion))
+
+    def score(self, listener: paper.Stance, speaker: paper.Stance) -> Floats:
+        with self._policy("scoring") as policy:
+            return _like(listener.belief, policy(listener, speaker))
+
+    @contextmanager
+    def _policy(self, kind: str) -> Iterator[Policy]:
+        choice = getattr(self.policies, kind)
+        try:
+            yield load(kind, choice)
+        except Exception as error:
+            raise AgentError(
+                self.agent, f'its {kind} policy "{choice}" raised {type(error).__name__}'
+            ) from error
+
+
+def _like(original: Floats, answer: Floats) -> Floats:
+    """A policy's answer, which must be finite in just the rows where the original is."""
+    answer = np.asarray(answer, np.float32)
+    if not np.array_equal(np.isfinite(answer), np.isfinite(original)):
+        raise ValueError("a policy must answer with one finite number for each row it was given one")
+    return answer

@@ -1,0 +1,36 @@
+"""Interaction, truth and scoring policies: how an agent behaves in a meeting."""
+
+from dataclasses import dataclass
+
+from wocbots.arrays import Floats
+from wocbots.crowd.paper import Stance
+from wocbots.crowd.trust import Record
+
+
+@dataclass(frozen=True)
+class Peer:
+    """What an interaction policy knows of an agent."""
+
+    name: str
+    record: Record
+
+
+def always(me: Peer, other: Peer) -> bool:
+    return True
+
+
+def selective(me: Peer, other: Peer, argument: str = "0.05") -> bool:
+    """Decline agents whose accuracy is more than `argument` below one's own."""
+    return other.record.prior_accuracy >= me.record.prior_accuracy - float(argument)
+
+
+def truthful(opinion: Floats) -> Floats:
+    return opinion
+
+
+def deceiving(opinion: Floats) -> Floats:
+    return -opinion
+
+
+def stubborn(listener: Stance, speaker: Stance) -> Floats:
+    return listener.belief

@@ -1,0 +1,95 @@
+"""From a transcript to verdicts."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from wocbots.arrays import Floats, Ints, logit, sigmoid
+from wocbots.crowd import swarm
+from wocbots.crowd.crowd import Crowd
+from wocbots.crowd.debate import closing_stances
+from wocbots.crowd.paper import Stance, trust_weighted_votes
+from wocbots.crowd.pool import gaps
+from wocbots.crowd.transcript import Transcript
+from wocbots.tables.cells import Categories
+
+LEVELS = ("very high", "high", "medium", "low", "no verdict")
+PAPER_SURENESS = (1.0, 0.9, 0.75)  # the winning side's share of the votes, as in the swarm tally
+
+
+@dataclass(frozen=True)
+class Verdicts:
+    probability: Floats  # of the positive label, or its share of the votes; NaN for no verdict
+    level: Ints  # into LEVELS
+    absent: Categories  # who sat each row out and why, as text; blank if nobody did
+    unseen: Mapping[str, int]  # for each column, how many cells held a category that training never met
+
+
+@dataclass(frozen=True)
+class Tally:
+    """`base` plus a row's shares is its log-odds, or under paper rules the votes for less those against."""
+
+    verdicts: Verdicts
+    base: float
+    shares: Floats  # (agents on the roster, rows)
+
+
+def tally(crowd: Crowd, transcript: Transcript) -> Tally:
+    occasion, level = transcript.occasion, None
+    if pool := crowd.trust.pool:
+        base = float(logit(pool.base_rate))
+        everyone = pool.shares(pool.line_up(transcript.heeded(), transcript.rows))
+        shares = everyone[[pool.agents.index(name) for name in occasion.roster]]
+        probability = sigmoid(base + shares.sum(axis=0))
+    else:
+        base = 0.0
+        shares, level = _votes(crowd, closing_stances(crowd, transcript), transcript.rows)
+        probability = 0.5 + 0.5 * shares.sum(axis=0) / np.maximum(np.abs(shares).sum(axis=0), 1e-12)
+    if level is None:
+        level = (np.maximum(probability, 1 - probability) < np.array(crowd.sureness)[:, None]).sum(axis=0)
+    heeded = [name not in occasion.unheeded for name in occasion.roster]
+    too_few = (~np.isnan(transcript.opinions[0, heeded])).sum(axis=0) < occasion.quorum
+    level = np.where(too_few, LEVELS.index("no verdict"), level)
+    probability = np.where(too_few, np.nan, probability)
+    return Tally(Verdicts(probability, level, _absences(crowd, transcript), transcript.unseen), base, shares)
+
+
+def absent_from(crowd: Crowd, transcript: Transcript, row: int) -> dict[str, str]:
+    """Who sat one row out, and why."""
+    occasion = transcript.occasion
+    reasons = dict(occasion.absent)
+    for place, name in enumerate(occasion.roster):
+        if name in occasion.unheeded:
+            reasons[name] = crowd.trust.records[name].suspended
+        elif np.isnan(transcript.opinions[0, place, row]):
+            reasons[name] = "no such id" if transcript.unheld[place, row] else "blank cells"
+    return {agent.name: reasons[agent.name] for agent in crowd.agents if agent.name in reasons}
+
+
+def _absences(crowd: Crowd, transcript: Transcript) -> Categories:
+    everywhere = np.full(
+        (1, transcript.rows), bool(transcript.occasion.absent or transcript.occasion.unheeded)
+    )
+    texts: list[str] = []
+    codes = np.full(transcript.rows, -1, np.int32)
+    for _, rows in gaps(np.vstack([everywhere, np.isnan(transcript.opinions[0]), transcript.unheld])):
+        codes[rows] = len(texts)
+        texts.append(
+            "; ".join(f"{name} ({why})" for name, why in absent_from(crowd, transcript, rows[0]).items())
+        )
+    return Categories(tuple(texts), codes)
+
+
+def _votes(crowd: Crowd, stances: dict[str, Stance], rows: int) -> tuple[Floats, Ints | None]:
+    """Each agent's signed votes (agents, rows), with confidence levels if the way of voting has its own."""
+    vote = crowd.settings.vote
+    if vote == "swarm" and len(stances) >= swarm.FEWEST_AGENTS:
+        return swarm.swarm_votes(list(stances.values()), crowd.settings.seed)
+    votes = np.zeros((len(stances), rows))
+    for place, (name, stance) in enumerate(stances.items()):
+        accuracy = crowd.trust.records[name].prior_accuracy
+        fixed = {"unweighted": 100.0, "accuracy": 100 * accuracy}
+        count = fixed[vote] if vote in fixed else trust_weighted_votes(accuracy, stance.trust)
+        votes[place] = np.nan_to_num(np.sign(stance.belief).astype(np.float64)) * count
+    return votes, None

@@ -1,0 +1,91 @@
+"""What stands before every handler: who may call it, and what of its errors the caller may see."""
+
+import logging
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping
+from contextlib import asynccontextmanager
+from time import perf_counter
+from typing import Any
+
+import grpc
+
+from wocbots.errors import DeniedError, WocbotsError
+from wocbots.rpc import metrics
+from wocbots.rpc.identity import Context, caller_of
+from wocbots.rpc.statuses import status_of
+
+log = logging.getLogger(__name__)
+
+Handler = Any  # grpc.RpcMethodHandler, which is generic only in its type stubs
+Access = Mapping[str, Collection[str]]  # for each method's path, the roles, grants and hosts that may call it
+
+
+class Guard(grpc.aio.ServerInterceptor):
+    """Denies any method that is not listed. An interceptor can't see certificates, so it wraps the handlers."""
+
+    def __init__(self, access: Access, shut_out: Collection[str]) -> None:
+        self._access = access
+        self._shut_out = shut_out
+        self._guarded: dict[str, Handler] = {}
+
+    async def intercept_service(
+        self, continuation: Callable[[Any], Awaitable[Handler]], handler_call_details: grpc.HandlerCallDetails
+    ) -> Handler:
+        method = handler_call_details.method
+        if method not in self._guarded and (handler := await continuation(handler_call_details)):
+            self._guarded[method] = self._wrap(method, handler)
+        return self._guarded.get(method)
+
+    def _wrap(self, method: str, handler: Handler) -> Handler:
+        kind = "_".join(
+            "stream" if each else "unary" for each in (handler.request_streaming, handler.response_streaming)
+        )
+        behaviour = getattr(handler, kind)
+
+        async def answer(request: Any, context: Context) -> Any:
+            async with self._guarding(method, context):
+                return await behaviour(request, context)
+
+        async def stream(request: Any, context: Context) -> AsyncIterator[Any]:
+            async with self._guarding(method, context):
+                responses = behaviour(request, context)
+                if isinstance(responses, AsyncIterator):
+                    async for response in responses:
+                        yield response
+                else:
+                    await responses  # it writes to the context itself, as the health service's Watch does
+
+        return handler._replace(**{kind: stream if handler.response_streaming else answer})
+
+    @asynccontextmanager
+    async def _guarding(self, method: str, context: Context) -> AsyncIterator[None]:
+        started, code = perf_counter(), grpc.StatusCode.CANCELLED
+        try:
+            self._admit(method, context)
+            yield
+            code = grpc.StatusCode.OK
+        except WocbotsError as error:
+            code, details = status_of(error)
+            # The message is left out of the log, since it may quote the caller's cells.
+            log.warning("call refused", extra={"method": method, "status": code.name, "peer": context.peer()})
+            await context.abort(code, details)
+        except grpc.aio.AbortError:
+            raise
+        except Exception:
+            code = grpc.StatusCode.INTERNAL
+            log.exception("call failed", extra={"method": method})
+            await context.abort(
+                code, "an internal error; see that service's log"
+            )  # its text may hold cell values
+        finally:
+            metrics.count_call(method, code.name, perf_counter() - started)
+
+    def _admit(self, method: str, context: Context) -> None:
+        name = method.rpartition("/")[2]
+        if method not in self._access:
+            raise DeniedError(f"Nobody may call {name}.")
+        if caller := caller_of(context):
+            if caller.name in self._shut_out:
+                raise DeniedError(f'The name "{caller.name}" is shut out of this crowd.')
+            if not caller.keys.intersection(self._access[method]):
+                allowed = ", ".join(sorted(self._access[method]))
+                raise DeniedError(f"{caller.host} may not call {name}, which takes one of: {allowed}.")

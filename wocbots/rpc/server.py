@@ -1,0 +1,90 @@
+"""Running a gRPC server, with health, reflection and the guard."""
+
+import asyncio
+import logging
+import signal
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import grpc
+from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+from grpc_reflection.v1alpha import reflection
+
+from wocbots.errors import InputError
+from wocbots.rpc.address import Address
+from wocbots.rpc.guard import Guard
+from wocbots.rpc.identity import ROLES
+from wocbots.rpc.limits import MESSAGE_OPTIONS
+from wocbots.rpc.tls import Bundle, require_tls_off_loopback
+
+log = logging.getLogger(__name__)
+
+_OPEN_TO_ANY_ROLE = (
+    f"/{health.SERVICE_NAME}/Check",
+    f"/{health.SERVICE_NAME}/Watch",
+    f"/{reflection.SERVICE_NAME}/ServerReflectionInfo",
+)
+_OPTIONS = [
+    *MESSAGE_OPTIONS,
+    ("grpc.so_reuseport", 0),  # or a second server would silently share a busy port
+    ("grpc.http2.min_ping_interval_without_data_ms", 5000),  # our channels ping every 10 s
+]
+GRACE_SECONDS = 2
+
+
+@dataclass(frozen=True)
+class Service:
+    name: str  # in full, such as "wocbots.v1.ArenaService"
+    servicer: object
+    add_to_server: Callable[[Any, grpc.aio.Server], None]
+    access: Mapping[str, Collection[str]]  # for each method, the roles, grants and hosts that may call it
+    shut_out: Collection[str] = ()  # names to refuse; it may change while the server runs
+
+
+@asynccontextmanager
+async def serving(service: Service, listen: Address, bundle: Bundle | None) -> AsyncIterator[Address]:
+    """Serve while the block runs. Gives the address with the port that was bound."""
+    require_tls_off_loopback(listen, bundle)
+    access = {f"/{service.name}/{method}": keys for method, keys in service.access.items()}
+    guard = Guard(access | dict.fromkeys(_OPEN_TO_ANY_ROLE, ROLES), service.shut_out)
+    server = grpc.aio.server(interceptors=[guard], options=_OPTIONS)
+    service.add_to_server(service.servicer, server)
+    checks = health.aio.HealthServicer()
+    await checks.set(service.name, health_pb2.HealthCheckResponse.SERVING)
+    health_pb2_grpc.add_HealthServicer_to_server(checks, server)
+    reflection.enable_server_reflection([service.name, health.SERVICE_NAME, reflection.SERVICE_NAME], server)
+    bound = Address(listen.host, _bind(server, listen, bundle))
+    await server.start()
+    log.info("listening", extra={"address": str(bound), "tls": bundle is not None})
+    try:
+        yield bound
+    finally:
+        await checks.enter_graceful_shutdown()
+        await server.stop(GRACE_SECONDS)
+
+
+def run_until_stopped(main: Callable[[], Awaitable[None]]) -> None:
+    """Run a service's main coroutine. SIGTERM or Ctrl-C cancels it, so that its `finally` blocks run."""
+
+    async def stoppable() -> None:
+        task = asyncio.ensure_future(main())
+        for stop in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(stop, lambda: task.cancelling() or task.cancel())
+        await asyncio.wait([task])
+        if not task.cancelled():
+            task.result()
+
+    asyncio.run(stoppable())
+
+
+def _bind(server: grpc.aio.Server, listen: Address, bundle: Bundle | None) -> int:
+    try:
+        if bundle is None:
+            return server.add_insecure_port(str(listen))
+        return server.add_secure_port(str(listen), bundle.for_server())
+    except RuntimeError as error:
+        raise InputError(
+            f"Can't listen on {listen}: the port is in use, or the address is not this machine's. Choose another."
+        ) from error

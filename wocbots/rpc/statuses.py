@@ -1,0 +1,47 @@
+"""Our errors as gRPC statuses, and back."""
+
+import grpc
+
+from wocbots.errors import (
+    AgentError,
+    DeniedError,
+    InputError,
+    LimitError,
+    NotFoundError,
+    StateError,
+    UnreachableError,
+    WocbotsError,
+)
+
+_CODES: dict[type[WocbotsError], grpc.StatusCode] = {
+    InputError: grpc.StatusCode.INVALID_ARGUMENT,
+    NotFoundError: grpc.StatusCode.NOT_FOUND,
+    StateError: grpc.StatusCode.FAILED_PRECONDITION,
+    LimitError: grpc.StatusCode.RESOURCE_EXHAUSTED,
+    DeniedError: grpc.StatusCode.PERMISSION_DENIED,
+    UnreachableError: grpc.StatusCode.ABORTED,  # UNAVAILABLE would say that this service is the one away
+}
+LONGEST_DETAILS = 2000  # a status travels in a header, and gRPC drops headers past 8 KB
+
+
+def status_of(error: WocbotsError) -> tuple[grpc.StatusCode, str]:
+    if isinstance(error, AgentError):
+        return grpc.StatusCode.ABORTED, error.reason
+    code = next((code for kind, code in _CODES.items() if isinstance(error, kind)), grpc.StatusCode.UNKNOWN)
+    return code, str(error).encode()[:LONGEST_DETAILS].decode(errors="ignore")
+
+
+def error_of(failure: grpc.RpcError, service: str, address: object) -> WocbotsError:
+    """A failed call as one of our errors. `service` is what the user calls it, such as "aggregator"."""
+    code, details = failure.code(), failure.details() or ""
+    if code == grpc.StatusCode.DEADLINE_EXCEEDED:
+        return UnreachableError(f"The {service} at {address} did not answer in time.")
+    if code == grpc.StatusCode.UNIMPLEMENTED:
+        return InputError(f"The service at {address} is no {service}. Check the port.")
+    if code == grpc.StatusCode.UNAVAILABLE:
+        return UnreachableError(
+            f"No {service} answers at {address}. Check that it is running there and, if it uses TLS, "
+            f"that --certs is a bundle from its authority. ({details.rpartition('last error: ')[2]})"
+        )
+    kind = next((kind for kind, known in _CODES.items() if known == code), WocbotsError)
+    return kind(details)

@@ -1,0 +1,155 @@
+"""Taking agents through training, wherever they are: first a rehearsal for honest scores, then for good.
+
+A first crowd and a newcomer take the same course. The agents already there only lend the opinions
+they gave in their own training, so none of them is asked anything or changed.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from uuid import uuid4
+
+import numpy as np
+
+from wocbots.arrays import Bools, Floats, Ints
+from wocbots.crowd.agent import Agent
+from wocbots.crowd.crowd import Crowd, Settings
+from wocbots.crowd.evidence import Evidence, Run
+from wocbots.crowd.tally import PAPER_SURENESS
+from wocbots.crowd.trust import Trust, first_record
+from wocbots.crowd.weighing import fit_pool, listening_to, with_pool
+from wocbots.errors import InputError
+from wocbots.tables.columns import Labels
+from wocbots.training.lesson import FOLDS, HELD_BACK, Classroom, Lesson
+from wocbots.training.rehearsal import Rehearsal, sureness
+
+FEWEST_OF_A_LABEL = 3
+HELD_BACK_ONE_IN = 5
+
+
+@dataclass(frozen=True)
+class Trained:
+    crowd: Crowd
+    evidence: Evidence
+    rehearsal: Rehearsal
+
+
+def enrol(settings: Settings, labels: Labels, id_column: str) -> Crowd:
+    """A crowd with nobody in it yet."""
+    return Crowd(settings, labels, id_column, (), (), Trust({}), base_rate=0.5, sureness=PAPER_SURENESS)
+
+
+def first_evidence(
+    crowd: Crowd, ids: Sequence[str], fingerprints: Ints, labels: Bools, weights: Floats | None = None
+) -> Evidence:
+    """The training rows dealt into folds, with no opinions on them yet."""
+    for label, count in ((crowd.labels.positive, labels.sum()), (crowd.labels.negative, (~labels).sum())):
+        if count < FEWEST_OF_A_LABEL:
+            raise InputError(
+                f'Too few rows of one class: {count} with "{label}" in "{crowd.labels.target}". '
+                f"Training needs at least {FEWEST_OF_A_LABEL} of each label."
+            )
+    random = np.random.default_rng(crowd.settings.seed)
+    count = FOLDS[crowd.settings.rules]
+    taught = _deal(labels, HELD_BACK_ONE_IN, random) > 0
+    rehearsal = np.full(len(labels), HELD_BACK, np.int8)
+    rehearsal[taught] = _deal(labels[taught], count, random)
+    nobody = np.zeros((crowd.settings.stages, 0, len(labels)), np.float32)
+    weights = np.ones(len(labels)) if weights is None else weights
+    return Evidence(
+        tuple(ids),
+        fingerprints,
+        labels,
+        weights,
+        Run(rehearsal, nobody),
+        Run(_deal(labels, count, random), nobody),
+    )
+
+
+def take_course(
+    crowd: Crowd,
+    evidence: Evidence,
+    newcomers: Sequence[Agent],
+    classroom: Classroom,
+    progress: Callable[[str], None] = lambda doing: None,
+) -> Trained:
+    """The crowd with the newcomers trained and added. `progress` is called `2 * settings.stages` times."""
+    version = uuid4().hex[:12]
+    crowd = replace(crowd, agents=(*crowd.agents, *(replace(agent, version=version) for agent in newcomers)))
+    if crowd.settings.plan:
+        crowd.settings.plan.require_room_for(len(crowd.agents))
+    runs = []
+    for name, run, made in (("Rehearsing", evidence.rehearsal, ""), ("Learning", evidence.final, version)):
+        opinions = np.pad(run.opinions, ((0, 0), (0, len(newcomers)), (0, 0)))
+        for stage in range(len(opinions)):
+            progress(f"{name} {('first opinions', 'second thoughts', 'second thoughts again')[stage]}")
+            lesson = _lesson(crowd, evidence, Run(run.folds, opinions[:stage]), made)
+            opinions[stage, -len(newcomers) :] = classroom(lesson)
+        runs.append(Run(run.folds, opinions))
+    return graduate(crowd, replace(evidence, rehearsal=runs[0], final=runs[1]))
+
+
+def graduate(crowd: Crowd, evidence: Evidence) -> Trained:
+    """Fit the trust and the confidence levels of a crowd whose agents have all given their evidence."""
+    crowd = replace(crowd, base_rate=float(np.average(evidence.labels, weights=evidence.weights)))
+    held_back = evidence.rehearsal.folds == HELD_BACK
+    rehearsal = Rehearsal(
+        replace(crowd, trust=_trust(crowd, evidence, evidence.rehearsal)),
+        evidence.rehearsal.opinions[..., held_back],
+        evidence.labels[held_back],
+    )
+    trust = _trust(crowd, evidence, evidence.final)
+    if trust.pool:
+        return Trained(replace(crowd, trust=trust, sureness=sureness(rehearsal)), evidence, rehearsal)
+    if len(trust.suspended) == len(crowd.agents):
+        raise InputError(
+            "No agent reached 50% accuracy, so paper rules drop them all. Try the default rules."
+        )
+    # What outcomes have taught about the agents who were already there still holds.
+    records = {name: crowd.trust.records.get(name, record) for name, record in trust.records.items()}
+    return Trained(replace(crowd, trust=replace(crowd.trust, records=records)), evidence, rehearsal)
+
+
+def dismiss(crowd: Crowd, evidence: Evidence, names: Sequence[str]) -> Trained:
+    """The crowd without these agents. Those who listened to them estimate what they would have said."""
+    stay = [agent.name not in names for agent in crowd.agents]
+    agents = tuple(agent for agent in crowd.agents if agent.name not in names)
+    if not agents:
+        raise InputError("That would leave the crowd with no agents.")
+    rehearsal, final = (Run(run.folds, run.opinions[:, stay]) for run in (evidence.rehearsal, evidence.final))
+    crowd = replace(crowd, agents=agents, columns=tuple(crowd.columns_for(agents)))
+    return graduate(crowd, replace(evidence, rehearsal=rehearsal, final=final))
+
+
+def _deal(labels: Bools, piles: int, random: np.random.Generator) -> Ints:
+    """A pile for each row, with each label's rows dealt out in turn from pile 0."""
+    dealt = np.zeros(len(labels), np.int8)
+    for side in (labels, ~labels):
+        dealt[side] = random.permutation(int(side.sum())) % piles
+    return dealt
+
+
+def _lesson(crowd: Crowd, evidence: Evidence, so_far: Run, version: str) -> Lesson:
+    settings, stage = crowd.settings, len(so_far.opinions)
+    labels = np.where(so_far.folds == HELD_BACK, np.nan, evidence.labels)
+    lesson = Lesson(
+        version, stage, settings.rules, settings.seed, settings.epochs, labels, so_far.folds, evidence.weights
+    )
+    if not stage:
+        return lesson
+    pool = _trust(crowd, evidence, so_far).pool
+    assert pool is not None
+    listening = listening_to(pool)
+    return replace(lesson, listening=listening, heard=listening.hear(so_far.opinions))
+
+
+def _trust(crowd: Crowd, evidence: Evidence, run: Run) -> Trust:
+    names = tuple(agent.name for agent in crowd.agents)
+    unseen = run.folds == 0 if crowd.settings.rules == "paper" else run.folds != HELD_BACK
+    opinions, labels = run.opinions[..., unseen], evidence.labels[unseen]
+    records = {name: first_record(first, labels) for name, first in zip(names, opinions[0], strict=True)}
+    if crowd.settings.rules == "deliberate":
+        return with_pool(records, fit_pool(names, opinions, labels, evidence.weights[unseen]), opinions)
+    dropped = "dropped for an accuracy under 50%"
+    return Trust(
+        {name: replace(each, suspended=dropped * (each.accuracy < 0.5)) for name, each in records.items()}
+    )

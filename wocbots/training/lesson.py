@@ -1,0 +1,36 @@
+"""What the holder of the labels gives agents to learn from, one stage at a time."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from wocbots.arrays import Bools, Floats, Ints
+from wocbots.crowd.crowd import Rules
+from wocbots.crowd.pool import Listening
+
+FOLDS = {"deliberate": 3, "paper": 10}
+HELD_BACK = -1  # the fold of a row that no stage may learn from; its label is withheld
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """An agent answers a lesson with its opinion on each row, from a network that did not learn that row."""
+
+    version: str  # of the model being made
+    stage: int
+    rules: Rules
+    seed: int
+    epochs: int
+    labels: Floats  # (rows,): 1, 0, or NaN where held back
+    folds: Ints  # (rows,). Under paper rules there is one network, and fold 0 is kept from it.
+    weights: Floats  # (rows,)
+    listening: Listening | None = None  # for second thoughts
+    heard: Floats | None = None  # (rows, voices), as `listening` hears the earlier stages
+
+    def take(self, rows: Ints | Bools) -> "Lesson":
+        heard = None if self.heard is None else self.heard[rows]
+        return replace(
+            self, labels=self.labels[rows], folds=self.folds[rows], weights=self.weights[rows], heard=heard
+        )
+
+
+Classroom = Callable[[Lesson], Floats]  # gives opinions (agents, rows), NaN where an agent has none

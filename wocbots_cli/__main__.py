@@ -1,0 +1,3 @@
+from wocbots_cli.main import run
+
+run()

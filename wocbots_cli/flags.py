@@ -1,0 +1,47 @@
+"""Flags that several commands share."""
+
+import inspect
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+Command = Callable[..., None]
+
+Source = Annotated[
+    str, Argument(metavar="SOURCE", help="A crowd file, or an aggregator as grpc://HOST:PORT.")
+]
+Data = Annotated[Path, Argument(metavar="DATA", help="The table; - is standard input.")]
+Certs = Annotated[
+    Path | None,
+    Option(
+        metavar="DIR", envvar="WOCBOTS_CERTS", help="A bundle from `wocbots certs issue`, for mutual TLS."
+    ),
+]
+Id = Annotated[str | None, Option("--id", metavar="COL", help="The column that identifies a row.")]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+Without = Annotated[
+    list[str] | None, Option(metavar="AGENT|PARTY|COLUMN", help="Leave these agents out. May be repeated.")
+]
+
+
+def flag_group(parameter: str, build: Callable[..., object]) -> Callable[[Command], Command]:
+    """A decorator that shows Typer the flags of `build` in place of a command's `parameter`."""
+    flags = inspect.signature(build).parameters
+
+    def decorate(command: Command) -> Command:
+        own = [each for each in inspect.signature(command).parameters.values() if each.name != parameter]
+        parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in (*own, *flags.values())]
+
+        @wraps(command)
+        def with_flags(**arguments: Any) -> None:
+            built = build(**{name: arguments.pop(name) for name in flags})
+            command(**{parameter: built}, **arguments)
+
+        with_flags.__dict__["__signature__"] = inspect.Signature(parameters)
+        with_flags.__annotations__ = {each.name: each.annotation for each in parameters}
+        return with_flags
+
+    return decorate
