@@ -11,7 +11,8 @@ class Column:
     name: str
     kind: Kind
     decimal: str = "."
-    percent: bool = False
+    semicolons: bool = False  # training's file was separated by them, as it is where commas mark decimals
+    fractions: bool = False  # training held plain numbers mostly below 1, so 12% could not mean 12
     day_first: bool | None = None  # None when no training date had its day and month as leading numbers
 
     @property
@@ -19,7 +20,6 @@ class Column:
         """How the column is read, in words for the user."""
         notes = {
             "decimal comma": self.decimal == ",",
-            "percent": self.percent,
             "day first": self.day_first is True,
             "month first": self.day_first is False,
         }

@@ -29,6 +29,10 @@ class Distinct:
     def filled(self) -> int:
         return int(np.count_nonzero(self.codes >= 0))
 
+    def holding(self, pattern: str) -> Bools:
+        """Which texts hold a match for this regular expression."""
+        return np.asarray(self.texts.str.contains(pattern), bool)
+
     def spread(self, values: NDArray[Scalar], blank: object) -> NDArray[Scalar]:
         """From a value for each text to a value for each row."""
         return np.append(values, np.array([blank], values.dtype))[self.codes]

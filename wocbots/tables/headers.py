@@ -1,5 +1,6 @@
 """Finding a column by name, however its header was typed."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
@@ -33,3 +34,10 @@ def find_column(frame: pd.DataFrame, name: str) -> str:
         hint = did_you_mean(name, map(str, frame.columns))
         raise InputError(f'{source_of(frame)} has no column "{name}". {hint}')
     return found
+
+
+def require_columns(frame: pd.DataFrame, names: Sequence[str], expected: str) -> pd.DataFrame:
+    """Just these columns, under these names, from a file that should be the `expected` one."""
+    if missing := ", ".join(f'"{name}"' for name in names if match_column(frame, name) is None):
+        raise InputError(f"{source_of(frame)} lacks the columns {missing}. It should be {expected}.")
+    return frame[[find_column(frame, name) for name in names]].set_axis(list(names), axis="columns")

@@ -26,7 +26,7 @@ def require_unique(ids: Sequence[str], source: str) -> None:
         )
     if repeated := [f'"{each}"' for each, count in counts.items() if count > 1]:
         raise InputError(
-            f"{source} repeats {_some(len(repeated), 'id')}: {_few(repeated)}. Give every row an id of its own."
+            f"{source} repeats {_some(len(repeated), 'id')}: {_few(repeated)}. Give every row its own."
         )
 
 

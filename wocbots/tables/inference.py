@@ -1,22 +1,22 @@
 """Working out, at training, how each column is read and which are of no use."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from wocbots.arrays import Bools
-from wocbots.errors import LimitError
 from wocbots.tables.columns import Column, Kind
 from wocbots.tables.dates import needs_order, read_dates
 from wocbots.tables.distinct import Distinct, distinct, holds_numbers
 from wocbots.tables.headers import find_column, source_of
-from wocbots.tables.limits import MAX_CATEGORIES, MAX_COLUMNS
-from wocbots.tables.numerals import MARKS, read_numbers
+from wocbots.tables.limits import check_categories, check_columns
+from wocbots.tables.numerals import MARKS, WHICH_MARK, read_numbers, read_two_ways
 from wocbots.tables.options import AUTOMATIC, ReadOptions
 from wocbots.tables.screening import why_useless
+
+Finding = TypeVar("Finding")
 
 # With this share of its distinct values readable, a column is numbers or dates and the rest are mistakes
 # to report. Below it, as in 0, 1, 2, 3+, the values are categories.
@@ -27,24 +27,23 @@ _SAMPLE = 2000
 def choose_columns(
     frame: pd.DataFrame, names: Sequence[str], options: ReadOptions = AUTOMATIC, *, keep_all: bool = False
 ) -> tuple[list[Column], dict[str, str]]:
-    """The usable columns among `names`, and why each of the others is left out. `keep_all` leaves out none."""
-    if len(names) > MAX_COLUMNS:
-        raise LimitError(f"{source_of(frame)} has {len(names):,} columns; the limit is {MAX_COLUMNS:,}.")
+    """The usable columns among `names`, and why each other one is left out. `keep_all` leaves out none."""
+    check_columns(len(names), source_of(frame))
     table = {str(header): frame[header] for header in (find_column(frame, name) for name in names)}
     kinds = {name: _kind_of(cells) for name, cells in table.items()}
     reasons = {} if keep_all else {name: why_useless(cells, kinds[name]) for name, cells in table.items()}
     left_out = {name: reason for name, reason in reasons.items() if reason}
-    kept = {name: cells for name, cells in table.items() if name not in left_out}
+    kept = [name for name in table if name not in left_out]
     numbers, dates, categories = (
-        {name: _written(cells) for name, cells in kept.items() if kinds[name] == kind}
-        for kind in ("number", "date", "category")
+        {name: table[name] for name in kept if kinds[name] == kind} for kind in ("number", "date", "category")
     )
+    for name, cells in categories.items():
+        check_categories(len(distinct(cells).texts), name)
+    day_first = frame.attrs.get("day_first") if options.day_first is None else options.day_first
     columns = (
         _number_columns(numbers, options.decimal or frame.attrs.get("decimal"))
-        | _date_columns(
-            dates, frame.attrs.get("day_first") if options.day_first is None else options.day_first
-        )
-        | {name: _category_column(name, values) for name, values in categories.items()}
+        | _date_columns(dates, day_first)
+        | {name: Column(name, "category") for name in categories}
     )
     return [columns[name] for name in kept], left_out
 
@@ -54,68 +53,54 @@ def _kind_of(cells: "pd.Series[Any]") -> Kind:
         return "number"
     if cells.dtype.kind == "M" and cells.notna().any():
         return "date"
-    texts = _sample(distinct(cells))
+    texts = _sample(distinct(cells).texts)
     if _mostly(_numbers(texts, ".") | _numbers(texts, ",")):
         return "number"
     return "date" if _mostly(_dates(texts, True) | _dates(texts, False)) else "category"
 
 
-def _number_columns(table: dict[str, Distinct], given: str | None) -> dict[str, Column]:
-    shown = {name: _decimal_shown(values) for name, values in table.items()}
+def _number_columns(table: dict[str, "pd.Series[Any]"], given: str | None) -> dict[str, Column]:
+    written = {name: _written(cells) for name, cells in table.items()}
+    shown = {name: _decimal_shown(values.texts) for name, values in written.items()}
     shared = _sole(shown.values())
-    return {
-        name: Column(
-            name,
-            "number",
-            decimal=given or shown[name] or shared or _decimal_unshown(values),
-            percent=bool(values.texts.str.contains("%", regex=False).any()),
-        )
-        for name, values in table.items()
-    }
+    marks = {name: given or shown[name] or shared or _default_decimal(written[name]) for name in table}
+    return {name: _number_column(name, cells, marks[name]) for name, cells in table.items()}
 
 
-def _decimal_shown(values: Distinct) -> str | None:
+def _number_column(name: str, cells: "pd.Series[Any]", decimal: str) -> Column:
+    first = distinct(cells.head(_SAMPLE), decimal)
+    small = np.abs(read_numbers(first.texts, decimal)) < 1
+    fractions = bool(small.sum() > len(small) / 2 and not _written(cells).holding("%").any())
+    return Column(name, "number", decimal, cells.attrs.get("semicolons", False), fractions)
+
+
+def _decimal_shown(texts: "pd.Index[str]") -> str | None:
     """The mark under which more of the texts are numbers."""
-    point, comma = (_numbers(_sample(values), mark).sum() for mark in MARKS)
+    point, comma = (_numbers(_sample(texts), mark).sum() for mark in MARKS)
     return None if point == comma else "." if point > comma else ","
 
 
-def _decimal_unshown(values: Distinct) -> str:
+def _default_decimal(values: Distinct) -> str:
     """The point, unless a comma may well be meant: semicolons are how decimal-comma countries save CSV."""
-    doubtful = "[.,]" if values.cells.attrs.get("delimiter") == ";" else ","
-    marked = np.asarray(values.texts.str.contains(doubtful), bool)
-    two_ways = np.zeros_like(marked)
-    two_ways[marked] = _numbers(values.texts[marked], ".") & _numbers(values.texts[marked], ",")
-    values.refuse(
-        two_ways, lambda _: 'which may be thousands or a fraction. Pass --decimal "." or --decimal ",".'
-    )
+    doubtful = values.holding("[.,]" if values.cells.attrs.get("semicolons") else ",")
+    if doubtful.any():
+        values.refuse(doubtful & read_two_ways(values.texts)[1], lambda _: WHICH_MARK)
     return "."
 
 
-def _date_columns(table: dict[str, Distinct], given: bool | None) -> dict[str, Column]:
+def _date_columns(table: dict[str, "pd.Series[Any]"], given: bool | None) -> dict[str, Column]:
     """An order that nothing shows stays None, and parsing refuses the first date that needs one."""
-    shown = {name: _order_shown(values) for name, values in table.items()}
+    shown = {name: _order_shown(_written(cells).texts) for name, cells in table.items()}
     shared = _sole(shown.values())
-    return {
-        name: Column(name, "date", day_first=next((o for o in (given, own, shared) if o is not None), None))
-        for name, own in shown.items()
-    }
+    orders = {name: shared if own is None else own for name, own in shown.items()}
+    return {name: Column(name, "date", day_first=orders[name] if given is None else given) for name in table}
 
 
-def _order_shown(values: Distinct) -> bool | None:
+def _order_shown(texts: "pd.Index[str]") -> bool | None:
     """The order under which more of the texts are dates."""
-    texts = _sample(replace(values, texts=values.texts[needs_order(values.texts)]))
-    day_first, month_first = _dates(texts, True).sum(), _dates(texts, False).sum()
+    ordered = _sample(texts[needs_order(texts)])
+    day_first, month_first = _dates(ordered, True).sum(), _dates(ordered, False).sum()
     return None if day_first == month_first else bool(day_first > month_first)
-
-
-def _category_column(name: str, values: Distinct) -> Column:
-    if len(values.texts) > MAX_CATEGORIES:
-        raise LimitError(
-            f'Column "{name}" of {source_of(values.cells)} has {len(values.texts):,} categories; '
-            f"the limit is {MAX_CATEGORIES:,}. Group them, or leave the column out."
-        )
-    return Column(name, "category")
 
 
 def _written(cells: "pd.Series[Any]") -> Distinct:
@@ -127,8 +112,8 @@ def _written(cells: "pd.Series[Any]") -> Distinct:
     return distinct(cells[np.array([isinstance(cell, str) for cell in cells], bool)])
 
 
-def _sample(values: Distinct) -> "pd.Index[str]":
-    return values.texts[:: len(values.texts) // _SAMPLE + 1]
+def _sample(texts: "pd.Index[str]") -> "pd.Index[str]":
+    return texts[:: len(texts) // _SAMPLE + 1]
 
 
 def _numbers(texts: "pd.Index[str]", decimal: str) -> Bools:
@@ -143,7 +128,7 @@ def _mostly(readable: Bools) -> bool:
     return bool(len(readable) and readable.mean() >= _MOSTLY)
 
 
-def _sole(findings: Iterable[Any]) -> Any:
+def _sole(findings: Iterable[Finding | None]) -> Finding | None:
     """What the columns agree on, among those that show anything."""
     found = set(findings) - {None}
     return found.pop() if len(found) == 1 else None

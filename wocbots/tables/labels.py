@@ -68,5 +68,5 @@ def _why_not_two(counts: Counter[str]) -> str:
     listed = ", ".join(f'"{label[:40]}" ({rows:,})' for label, rows in counts.most_common(5))
     if len(counts) == 1:
         return f"has only one label: {listed}. Training needs rows of both classes."
-    more = ", ..." if len(counts) > 5 else ""
+    more = " and more" if len(counts) > 5 else ""
     return f"has {len(counts):,} labels: {listed}{more}. A crowd answers yes or no, so merge them into two."

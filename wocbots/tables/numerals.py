@@ -5,9 +5,10 @@ import re
 import numpy as np
 import pandas as pd
 
-from wocbots.arrays import Floats
+from wocbots.arrays import Bools, Floats
 
 MARKS = (".", ",")
+WHICH_MARK = 'which may be thousands or a fraction. Pass --decimal "." or --decimal ",".'
 
 _CURRENCY = r"(?:US|CA|AU|NZ|HK|[ACRS])?\$|[¢-¥\u20a0-\u20c0]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|kr\.?|zł"
 _UNIT = re.compile(rf"\s*(?:{_CURRENCY}|%)\s*")
@@ -31,6 +32,12 @@ def read_numbers(texts: "pd.Index[str]", decimal: str) -> Floats:
     numbers[plain] = texts[plain].str.replace(",", ".").astype("float64[pyarrow]")
     numbers[~plain] = [_read_number(text, decimal) for text in texts[~plain].tolist()]
     return numbers
+
+
+def read_two_ways(texts: "pd.Index[str]") -> tuple[Floats, Bools]:
+    """Each text's value under whichever mark fits, and the texts, such as 1.234, that have two values."""
+    point, comma = read_numbers(texts, "."), read_numbers(texts, ",")
+    return np.fmax(point, comma), (point < comma) | (point > comma)
 
 
 def _read_number(text: str, decimal: str) -> float:

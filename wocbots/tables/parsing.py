@@ -12,7 +12,7 @@ from wocbots.tables.columns import Column
 from wocbots.tables.dates import days_since_1970, read_dates
 from wocbots.tables.distinct import distinct, holds_numbers
 from wocbots.tables.headers import find_column
-from wocbots.tables.numerals import read_numbers
+from wocbots.tables.numerals import WHICH_MARK, read_numbers, read_two_ways
 from wocbots.tables.spelling import canonical
 
 _CORRECT_IT = "Correct the cell, or empty it if the value is unknown."
@@ -26,7 +26,7 @@ def parse(frame: pd.DataFrame, columns: Sequence[Column]) -> dict[str, Cells]:
 def _parse_column(cells: "pd.Series[Any]", column: Column) -> Cells:
     match column.kind:
         case "number":
-            return _parse_numbers(cells, cells.attrs.get("decimal", column.decimal), column.percent)
+            return _parse_numbers(cells, column)
         case "date":
             return _parse_dates(cells, cells.attrs.get("day_first", column.day_first))
         case "category":
@@ -42,19 +42,31 @@ def _parse_categories(cells: "pd.Series[Any]") -> Categories:
     )
 
 
-def _parse_numbers(cells: "pd.Series[Any]", decimal: str, percent: bool) -> Floats:
+def _parse_numbers(cells: "pd.Series[Any]", column: Column) -> Floats:
     if holds_numbers(cells):
         typed = cells.to_numpy(np.float64, na_value=np.nan)
         if not np.isinf(typed).any():
             return typed
+    decimal = cells.attrs.get("decimal", column.decimal)
     values = distinct(cells, decimal)
-    numbers = read_numbers(values.texts, decimal)
+    if _mark_is_in_doubt(cells, column):
+        numbers, ambiguous = read_two_ways(values.texts)
+        values.refuse(ambiguous, lambda _: WHICH_MARK)
+    else:
+        numbers = read_numbers(values.texts, decimal)
     values.refuse(np.isnan(numbers), lambda text: _why_no_number(text, decimal))
     values.refuse(np.isinf(numbers), lambda _: f"which is not a finite number. {_CORRECT_IT}")
-    if not percent:
-        signed = np.asarray(values.texts.str.contains("%", regex=False), bool)
-        values.refuse(signed, lambda _: "but training saw no percent signs there. Write it as it was then.")
+    if column.fractions:
+        values.refuse(values.holding("%"), lambda _: "but training saw fractions there. Write 12% as 0.12.")
     return values.spread(numbers, np.nan)
+
+
+def _mark_is_in_doubt(cells: "pd.Series[Any]", column: Column) -> bool:
+    """Whether this CSV file was saved another way than training's, one that usually takes the other mark."""
+    if "decimal" in cells.attrs or "semicolons" not in cells.attrs:
+        return False
+    semicolons: bool = cells.attrs["semicolons"]
+    return semicolons != column.semicolons and column.decimal != ("," if semicolons else ".")
 
 
 def _why_no_number(text: str, decimal: str) -> str:

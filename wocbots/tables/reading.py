@@ -6,10 +6,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from wocbots.errors import InputError, LimitError
+from wocbots.errors import InputError
 from wocbots.tables.formats import database, delimited, json_lines, parquet, workbook
 from wocbots.tables.formats.source import Source, opened
-from wocbots.tables.limits import MAX_CELLS, MAX_COLUMNS
+from wocbots.tables.headers import source_of
+from wocbots.tables.limits import check_cells, check_columns
 from wocbots.tables.options import AUTOMATIC, ReadOptions
 
 Reader = Callable[[Source, int], Iterator[pd.DataFrame]]
@@ -27,10 +28,7 @@ def read_table(path: Path, options: ReadOptions = AUTOMATIC) -> pd.DataFrame:
     """The whole table, as `read_batches` gives it."""
     batches = []
     for batch in read_batches(path, options, _ROWS_AT_A_TIME):
-        if (batch.index[-1] + 1) * len(batch.columns) > MAX_CELLS:
-            raise LimitError(
-                f"{batch.attrs['source']} is over the limit of {MAX_CELLS:,} cells. Use fewer rows."
-            )
+        check_cells((batch.index[-1] + 1) * len(batch.columns), source_of(batch))
         batches.append(batch)
     return pd.concat(batches)
 
@@ -65,9 +63,8 @@ def _stamped(batch: pd.DataFrame, source: Source, start: int) -> pd.DataFrame:
 
 
 def _column_names(headers: list[str], source: Source) -> "pd.Index[str]":
-    if len(headers) > MAX_COLUMNS:
-        raise LimitError(f"{source.name} has {len(headers):,} columns; the limit is {MAX_COLUMNS:,}.")
-    names = pd.Index([header.strip() or f"column_{number}" for number, header in enumerate(headers, 1)])
+    check_columns(len(headers), source.name)
+    names = pd.Index([header.strip() or f"unnamed_{number}" for number, header in enumerate(headers, 1)])
     if names.has_duplicates:
         raise InputError(
             f'{source.name} has two columns called "{names[names.duplicated()][0]}". '

@@ -7,6 +7,7 @@ import shutil
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from io import TextIOWrapper
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 
 # Where a spreadsheet would start a formula: at the start of a cell, unless it is a number or a lone sign,
 # or after a character at which some spreadsheets start a new cell.
-_FORMULA = re.compile(r"^(?=\s*[-+=@])(?![-+]?\Z|[-+][\d.,]+(?:[eE][-+]?\d+)?%?\Z)|(?<=[;\t\r])(?=[-+=@])")
+_FORMULA = re.compile(r"^(?=\s*[-+=@])(?![-+]?\Z|[-+][\d.,]+(?:[eE][-+]?\d+)?%?\Z)|(?<=[;\t])(?=[-+=@])")
 
 
 @contextmanager
@@ -38,6 +39,8 @@ def whole_file(path: Path) -> Iterator[Path]:
 def write_csv(batches: Iterable["pd.DataFrame"], out: Path | None) -> None:
     """One CSV table from all the batches, to standard output when `out` is None."""
     if out is None:
+        if isinstance(sys.stdout, TextIOWrapper):
+            sys.stdout.reconfigure(encoding="utf-8")
         _write_batches(batches, sys.stdout)
         return
     with whole_file(out) as draft, draft.open("w", encoding="utf-8", newline="") as stream:
@@ -70,4 +73,5 @@ def _defuse_all(cells: "pd.Series[str]") -> "pd.Series[str]":
 
 
 def _defuse(text: str) -> str:
-    return _FORMULA.sub("'", text)
+    # Python's writer leaves a carriage return unquoted, where it would start a new row.
+    return _FORMULA.sub("'", text.replace("\r\n", "\n").replace("\r", "\n"))

@@ -13,7 +13,7 @@ from wocbots.tables.formats.grid import Line, frames
 from wocbots.tables.formats.source import Source
 from wocbots.tables.formats.text import decoded
 
-_DELIMITERS = [",", ";", "\t", "|", " "]
+_DELIMITERS = ",;\t|"
 _SAMPLE_CHARACTERS = 8000
 _EXCEL_HINT = re.compile(r"sep=(.)\s*")
 
@@ -22,18 +22,25 @@ def read(source: Source, rows: int) -> Iterator[pd.DataFrame]:
     with decoded(source) as stream:
         sample = stream.readlines(_SAMPLE_CHARACTERS) + stream.readlines(1)
         if any("\0" in line for line in sample):
-            raise InputError(f"{source.name} is not a table of text. If it is, pass its --encoding.")
+            raise InputError(f"{source.name} holds NUL bytes. If it is a table of text, pass its --encoding.")
         delimiter = source.options.delimiter or _sniff(sample)
         for frame in frames(_lines(chain(sample, stream), delimiter, source), source, rows, "str"):
-            frame.attrs["delimiter"] = delimiter
+            frame.attrs["semicolons"] = delimiter == ";"
             yield frame
 
 
 def _sniff(sample: list[str]) -> str:
     if sample and (hint := _EXCEL_HINT.fullmatch(sample[0])):
         return hint[1]
-    dialect = Detector().detect("".join(sample), delimiters=_DELIMITERS)
+    text = "".join(sample)
+    dialect = Detector().detect(text, delimiters=_candidates(text), method="consistency")
     return (dialect and dialect.delimiter) or ","  # a table of one column has none
+
+
+def _candidates(text: str) -> list[str]:
+    """Spaces are common inside cells, so they count only where they are many and nothing else could be it."""
+    many_spaces = text.count(" ") >= 2 * len(text.strip().splitlines())
+    return [each for each in _DELIMITERS if each in text] or [" " if many_spaces else ","]
 
 
 def _lines(text: Iterable[str], delimiter: str, source: Source) -> Iterator[Line]:

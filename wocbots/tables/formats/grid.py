@@ -10,27 +10,30 @@ import pandas as pd
 
 from wocbots.errors import InputError
 from wocbots.tables.formats.source import Source
+from wocbots.tables.limits import check_columns
 from wocbots.tables.numerals import MARKS, read_numbers
 from wocbots.tables.spelling import BLANKS, spell
 
 Line = tuple[int, list[Any]]  # its number in the file, and its cells, of which one at least is filled
 
-_TOP_LINES = 50
+TOP_LINES = 50
+_CELLS_AT_A_TIME = 2_000_000  # each is a Python object until its frame is built
 
 
 def frames(lines: Iterator[Line], source: Source, rows: int, dtype: str) -> Iterator[pd.DataFrame]:
-    top = _without_title(list(islice(lines, _TOP_LINES)))
+    top = _without_title(list(islice(lines, TOP_LINES)))
     if not top:
         return
+    check_columns(extent(top[0][1]), source.name)
     header, top = _split_header(top, source)
     records = _records(chain(top, lines), header, source)
-    while batch := list(islice(records, rows)):
+    while batch := list(islice(records, min(rows, _CELLS_AT_A_TIME // len(header)))):
         yield pd.DataFrame(batch, columns=header, dtype=dtype)
 
 
 def _without_title(top: list[Line]) -> list[Line]:
     """A title is the lines at the start that are much shorter than the usual one."""
-    extents = [_extent(cells) for _, cells in top]
+    extents = [extent(cells) for _, cells in top]
     usual = median_high(extents or [0])
     start = next((at for at, each in enumerate(extents) if each >= usual or each > max(2, usual / 2)), 0)
     return top[start:]
@@ -38,9 +41,9 @@ def _without_title(top: list[Line]) -> list[Line]:
 
 def _split_header(top: list[Line], source: Source) -> tuple[list[str], list[Line]]:
     if source.options.header is False:
-        return [""] * max(_extent(cells) for _, cells in top), top
+        return [f"column_{at + 1}" for at in range(len(top[0][1]))], top
     (number, first), below = top[0], top[1:]
-    width = max(_extent(cells[: len(first)]) for _, cells in top)
+    width = max(extent(cells[: len(first)]) for _, cells in top)
     header = [_text(cell) for cell in first[:width]]
     if source.options.header is None and _is_data(header, [cells for _, cells in below]):
         raise InputError(
@@ -73,9 +76,9 @@ def _are_numbers(texts: Iterable[str]) -> bool:
 def _records(lines: Iterable[Line], header: list[str], source: Source) -> Iterator[list[Any]]:
     width = len(header)
     for number, cells in lines:
-        if len(cells) < width or (len(cells) > width and _extent(cells) > width):
+        if len(cells) < width or (len(cells) > width and extent(cells) > width):
             raise InputError(
-                f"Line {number} of {source.name} has {len(cells)} cells, but the table has {width} columns. "
+                f"{source.name} has {width} columns, but line {number} has {len(cells)}. "
                 "Mend or remove that line, or pass --delimiter if the columns are split wrongly."
             )
         record = cells[:width]
@@ -83,7 +86,7 @@ def _records(lines: Iterable[Line], header: list[str], source: Source) -> Iterat
             yield record
 
 
-def _extent(cells: Sequence[Any]) -> int:
+def extent(cells: Sequence[Any]) -> int:
     """How many cells there are up to the last filled one."""
     return next((at for at in range(len(cells), 0, -1) if _text(cells[at - 1])), 0)
 

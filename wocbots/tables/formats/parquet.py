@@ -14,7 +14,7 @@ def read(source: Source, rows: int) -> Iterator[pd.DataFrame]:
     try:
         with pq.ParquetFile(source.path, buffer_size=2**20, pre_buffer=False) as file:
             for batch in file.iter_batches(rows):
-                # Beside a blank, 19-digit ids would otherwise be rounded to floats. A stored index stays a column.
+                # Keeps 19-digit ids from becoming floats beside a blank, and a stored index as a column.
                 yield batch.to_pandas(integer_object_nulls=True, ignore_metadata=True)
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{source.name} is a damaged or incomplete Parquet file. Fetch it again.") from error

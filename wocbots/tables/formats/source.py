@@ -11,8 +11,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import BinaryIO
 
-from wocbots.errors import InputError, LimitError, did_you_mean
-from wocbots.tables.limits import MAX_BYTES
+from wocbots.errors import InputError, did_you_mean
+from wocbots.tables.limits import check_bytes
 from wocbots.tables.options import ReadOptions
 from wocbots.tables.spelling import fold
 
@@ -47,7 +47,7 @@ def opened(path: Path, options: ReadOptions) -> Iterator[Source]:
             raise InputError(f"{name} is a damaged or incomplete gzip file. Fetch it again.") from error
         except OSError as error:
             raise InputError(f"Can't read {path}: {error.strerror}.") from error
-        _check_size(plain.stat().st_size, name)
+        check_bytes(plain.stat().st_size, name)
         yield Source(name, plain, options)
 
 
@@ -71,10 +71,5 @@ def _copy(stream: BinaryIO | BufferedIOBase, name: str, cleanup: ExitStack) -> P
     with path.open("wb") as copy:
         while block := stream.read(2**20):
             copy.write(block)
-            _check_size(copy.tell(), name)
+            check_bytes(copy.tell(), name)
     return path
-
-
-def _check_size(size: int, name: str) -> None:
-    if size > MAX_BYTES:
-        raise LimitError(f"{name} is over the limit of {MAX_BYTES / 1e9:g} GB. Split it into smaller files.")

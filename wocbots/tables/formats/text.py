@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TextIO
 
-from charset_normalizer import from_bytes
+import chardet
 
 from wocbots.errors import InputError
 from wocbots.tables.formats.source import Source
 
-_SAMPLE_BYTES = 2**22
+_SAMPLE_BYTES = 2**24
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 
 
 @contextmanager
@@ -35,12 +36,10 @@ def decoded(source: Source) -> Iterator[TextIO]:
 def _detect_encoding(source: Source) -> str:
     with source.path.open("rb") as stream:
         sample = stream.read(_SAMPLE_BYTES)
-        while sample[-1:] >= b"\x80" and (rest := stream.read(64)):  # never end inside a character
-            sample += rest
-    # Tables are full of symbols, which the default threshold takes for signs of a wrong encoding.
-    best = from_bytes(sample, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10).best()
-    if best is None:
+    found = chardet.detect(sample, max_bytes=_SAMPLE_BYTES, include_encodings=_ENCODINGS)["encoding"]
+    if found is None:
         raise InputError(
-            f"{source.name} is not CSV, Parquet, Excel, JSON Lines or SQLite. If it is text, pass its --encoding."
+            f"{source.name} is not CSV, Parquet, Excel, JSON Lines or SQLite. "
+            "If it is text, pass its --encoding."
         )
-    return best.encoding
+    return "utf-8" if found == "ascii" else found  # accents may yet follow the sample

@@ -2,18 +2,16 @@
 
 import warnings
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from itertools import islice
+from typing import Any
 from zipfile import BadZipFile
 from zlib import error as ZlibError
 
 import pandas as pd
 
 from wocbots.errors import InputError
-from wocbots.tables.formats.grid import Line, frames
+from wocbots.tables.formats.grid import TOP_LINES, Line, extent, frames
 from wocbots.tables.formats.source import Source
-
-if TYPE_CHECKING:
-    from openpyxl.worksheet.worksheet import Worksheet
 
 
 def read(source: Source, rows: int) -> Iterator[pd.DataFrame]:
@@ -23,8 +21,8 @@ def read(source: Source, rows: int) -> Iterator[pd.DataFrame]:
         try:
             with warnings.catch_warnings(action="ignore"):  # about styles, which we never read
                 book = load_workbook(stream, read_only=True, data_only=True)
-            filled = [sheet.title for sheet in book.worksheets if next(_lines(sheet), None)]
-            yield from frames(_lines(book[source.choose("sheet", filled)]), source, rows, "object")
+            name = source.choose("sheet", _candidates(book, source))
+            yield from frames(_lines(book[name]), source, rows, "object")
         except (BadZipFile, ZlibError, KeyError, OSError, SyntaxError) as error:
             raise InputError(
                 f"{source.name} is not a readable .xlsx workbook. If it is a zip archive, unpack it; "
@@ -32,7 +30,26 @@ def read(source: Source, rows: int) -> Iterator[pd.DataFrame]:
             ) from error
 
 
-def _lines(sheet: "Worksheet") -> Iterator[Line]:
+def _candidates(book: Any, source: Source) -> list[str]:
+    """Unless one is named, hidden sheets and those with only a column of notes are passed over."""
+    if source.options.sheet is not None:
+        return [sheet.title for sheet in book.worksheets]
+    widths = {sheet.title: _width(sheet) for sheet in book.worksheets if sheet.sheet_state == "visible"}
+    tables = [name for name, width in widths.items() if width > 1]
+    return tables or [name for name, width in widths.items() if width]
+
+
+def _width(sheet: Any) -> int:
+    return max((len(cells) for _, cells in islice(_ragged_lines(sheet), TOP_LINES)), default=0)
+
+
+def _lines(sheet: Any) -> Iterator[Line]:
+    width = _width(sheet)
+    return ((number, cells + [None] * (width - len(cells))) for number, cells in _ragged_lines(sheet))
+
+
+def _ragged_lines(sheet: Any) -> Iterator[Line]:
+    sheet.reset_dimensions()  # some programs record too small a size, which would cut the table short
     for number, cells in enumerate(sheet.iter_rows(values_only=True), 1):
-        if any(cell is not None and str(cell).strip() for cell in cells):
-            yield number, list(cells)
+        if width := extent(cells):
+            yield number, list(cells[:width])

@@ -1,0 +1,92 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from wocbots.errors import InputError, LimitError
+from wocbots.tables import limits
+from wocbots.tables.inference import choose_columns
+from wocbots.tables.options import ReadOptions
+from wocbots.tables.parsing import parse
+
+ROWS = range(40)
+
+
+def readings(options=None, **cells):
+    columns, _ = choose_columns(pd.DataFrame(cells), list(cells), options or ReadOptions())
+    return [column.reading for column in columns]
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "reason"),
+    [
+        ("n", [row + 1 for row in ROWS], "row numbers"),
+        ("Unnamed: 0", [row * 7 % 41 for row in ROWS], "row numbers"),
+        ("customerID", [row * 7 % 41 for row in ROWS], "ids"),
+        ("account_number", [9000 + row * 3 for row in ROWS], "ids"),
+        ("ref", [f"{row * 37:05}" for row in ROWS], "ids"),
+        ("ref", [10**18 + row * 37 for row in ROWS], "ids"),
+        ("ref", [f"C-{row}" for row in ROWS], "ids"),
+        ("note", [f"called about bill number {row % 25}" for row in ROWS], "free text"),
+        ("note", ["NA", " "] * 20, "all blank"),
+        ("note", [np.nan] * 40, "all blank"),
+    ],
+)
+def test_useless_columns_are_left_out_with_a_reason_unless_named(name, cells, reason):
+    frame = pd.DataFrame({name: cells})
+    assert choose_columns(frame, [name]) == ([], {name: reason})
+    columns, left_out = choose_columns(frame, [name], keep_all=True)
+    assert ([column.name for column in columns], left_out) == ([name], {})
+
+
+def test_columns_that_only_resemble_ids_are_kept():
+    assert readings(
+        income=[20_000 + row**2 for row in ROWS],
+        year=[1980 + row for row in ROWS],
+        paid=[row * 7 % 41 for row in ROWS],
+        score=[row / 7 for row in ROWS],
+        store_id=[row % 4 for row in ROWS],
+        joined=pd.date_range("2024-01-01", periods=40).astype(str),
+        plan=["pay as you go plan", "pay by the month plan"] * 20,
+    ) == [*["number"] * 5, "date", "category"]
+
+
+def test_a_stray_word_among_numbers_is_reported_not_made_a_category():
+    frame = pd.DataFrame({"age": [*(str(20 + row) for row in ROWS), "forty"]})
+    columns, _ = choose_columns(frame, ["age"])
+    with pytest.raises(InputError, match='row 41 of column "age" holds "forty"'):
+        parse(frame, columns)
+
+
+def test_a_few_values_with_text_among_them_are_categories():
+    assert readings(children=["0", "1", "2", "3+"], version=["1.2.10", "1.3.11"] * 2) == ["category"] * 2
+
+
+def test_a_column_with_no_sign_of_its_own_follows_the_others():
+    assert readings(a=["1,5", "2"], b=["1.234", "900"]) == ["number, decimal comma"] * 2
+    assert readings(a=["1.5", "2"], b=["1,234", "900"]) == ["number"] * 2
+    assert readings(a=["31/01/2024"], b=["01/02/2024"]) == ["date, day first"] * 2
+    assert readings(a=["01/31/2024"], b=["13/02/2024"]) == ["date, month first", "date, day first"]
+
+
+def test_an_ambiguous_number_needs_the_option():
+    with pytest.raises(InputError, match=r'row 2 of column "a" holds "1,234", .* Pass --decimal'):
+        readings(a=["900", "1,234"])
+    assert readings(ReadOptions(decimal=","), a=["900", "1,234"]) == ["number, decimal comma"]
+    assert readings(a=["900", "1.234"]) == ["number"]
+
+
+def test_an_ambiguous_date_needs_the_option():
+    frame = pd.DataFrame({"a": ["01/02/2024", "03/04/2024"]})
+    with pytest.raises(InputError, match="--day-first or --month-first"):
+        parse(frame, choose_columns(frame, ["a"])[0])
+    assert readings(ReadOptions(day_first=False), a=frame["a"]) == ["date, month first"]
+
+
+def test_nested_values_are_categories():
+    assert readings(tags=[["a"], ["a", "b"], {"c": 1}]) == ["category"]
+
+
+def test_a_named_column_with_too_many_categories_is_refused(monkeypatch):
+    monkeypatch.setattr(limits, "MAX_CATEGORIES", 2)
+    with pytest.raises(LimitError, match='"a" has 3 categories, over the limit of 2'):
+        choose_columns(pd.DataFrame({"a": list("xyz")}), ["a"], keep_all=True)

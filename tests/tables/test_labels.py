@@ -1,0 +1,57 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from wocbots.errors import InputError
+from wocbots.tables.columns import Labels
+from wocbots.tables.labels import find_labels, parse_labels
+
+
+def table(*cells):
+    return pd.DataFrame({"Churn": cells})
+
+
+@pytest.mark.parametrize(
+    ("cells", "negative", "positive"),
+    [
+        ([1, 0], "0", "1"),
+        ([1.0, np.nan, -1.0], "-1", "1"),
+        (["10", "9"], "9", "10"),
+        ([True, False], "False", "True"),
+        (["Ja", "Nein"], "Nein", "Ja"),
+        (["no", "default"], "no", "default"),
+        (["malignant", "benign"], "benign", "malignant"),
+        (["YES ", "No", "Yes", "Yes", "?"], "No", "Yes"),
+    ],
+)
+def test_the_positive_label_is_the_affirmative_or_else_the_later(cells, negative, positive):
+    assert find_labels(table(*cells), "churn") == Labels("Churn", negative, positive)
+
+
+def test_the_positive_label_can_be_named():
+    assert find_labels(table("Good", "Bad"), "Churn", "bad") == Labels("Churn", "Good", "Bad")
+    with pytest.raises(InputError, match=r'has no label "Bda"\. '):
+        find_labels(table("Good", "Bad"), "Churn", "Bda")
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        (["", "NA"], "is all blank"),
+        (["yes", "Yes"], r'only one label: "yes" \(2\)'),
+        (["no", "no", "yes", "maybe"], r'has 3 labels: "no" \(2\), "yes" \(1\), "maybe" \(1\)'),
+    ],
+)
+def test_anything_but_two_labels_is_refused(cells, message):
+    with pytest.raises(InputError, match=message):
+        find_labels(table(*cells), "Churn")
+
+
+def test_labels_parse_to_one_zero_or_blank():
+    outcomes = parse_labels(table(" YES", "no", "", None), Labels("churn", "No", "Yes"))
+    np.testing.assert_array_equal(outcomes, [1, 0, np.nan, np.nan])
+
+
+def test_an_unknown_label_is_refused():
+    with pytest.raises(InputError, match=r'row 2 .* holds "maybe", but the labels are "No" and "Yes"'):
+        parse_labels(table("yes", "maybe"), Labels("Churn", "No", "Yes"))

@@ -1,0 +1,217 @@
+from dataclasses import replace
+from datetime import date
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from wocbots.errors import InputError
+from wocbots.tables.cells import Categories
+from wocbots.tables.columns import Column
+from wocbots.tables.headers import find_column, match_column
+from wocbots.tables.inference import choose_columns
+from wocbots.tables.options import ReadOptions
+from wocbots.tables.parsing import parse
+from wocbots.tables.reading import read_table
+
+NUMBER, DATE, CATEGORY = Column("x", "number"), Column("x", "date"), Column("x", "category")
+LAST_OF_JANUARY = (date(2024, 1, 31) - date(1970, 1, 1)).days
+
+
+def plain(cells):
+    if isinstance(cells, Categories):
+        return [cells.names[code] if code >= 0 else None for code in cells.codes]
+    return [None if np.isnan(number) else number for number in cells]
+
+
+def parsed(column, *cells):
+    return plain(parse(pd.DataFrame({"x": pd.Series(cells, dtype=object)}), [column])["x"])
+
+
+def trained_and_parsed(frame):
+    columns, _ = choose_columns(frame, list(frame.columns), keep_all=True)
+    return columns, {name: plain(cells) for name, cells in parse(frame, columns).items()}
+
+
+@pytest.fixture
+def csv(tmp_path):
+    def read(text, **options):
+        (tmp_path / "loans.csv").write_text(text)
+        return read_table(tmp_path / "loans.csv", ReadOptions(**options))
+
+    return read
+
+
+@pytest.mark.parametrize(
+    ("text", "number"),
+    [
+        (" 12.5 ", 12.5),
+        ("+.5", 0.5),
+        ("1.5E-3", 0.0015),
+        ("1,234,567.5", 1234567.5),
+        ("12,34,567", 1234567),
+        ("1\u00a0234.5", 1234.5),
+        ("1'234.5", 1234.5),
+        ("-$1,200", -1200),
+        ("$-3", -3),
+        ("($3.50)", -3.5),
+        ("12.5 €", 12.5),
+        ("CHF 7", 7),
+        ("12.5%", 12.5),
+        ("\u22124", -4),
+        ("4-", -4),
+    ],
+)
+def test_numbers_are_read_as_people_write_them(text, number):
+    assert parsed(NUMBER, text) == [number]
+    assert parsed(replace(NUMBER, decimal=","), text.translate(str.maketrans(".,", ",."))) == [number]
+
+
+@pytest.mark.parametrize("column", [NUMBER, DATE, CATEGORY])
+def test_the_usual_marks_for_missing_are_blanks(column):
+    assert parsed(column, "", " ", "NA", "n/a", "?", "NULL", "NaN", None, np.nan, pd.NA) == [None] * 10
+
+
+@pytest.mark.parametrize("text", ["about 5", "#DIV/0!", "1,2,3", "5$5", "-", "$", "1_000", "0x1F", True])
+def test_text_in_a_number_column_is_never_a_blank(text):
+    with pytest.raises(InputError, match=r'the table, row 2 of column "x" holds .* not a number\. Correct'):
+        parsed(NUMBER, "1", text)
+
+
+@pytest.mark.parametrize("cell", [np.inf, "-inf", "1e999"])
+def test_infinity_is_refused(cell):
+    with pytest.raises(InputError, match=r"row 2 .* not a finite number"):
+        parsed(NUMBER, 1.5, cell)
+
+
+def test_an_error_counts_rows_from_the_start_of_the_file(csv):
+    with pytest.raises(InputError, match=r'In loans\.csv, row 4 of column "X" holds "four"'):
+        parse(csv("X,y\n1,a\n2,b\n3,c\nfour,d\n").iloc[2:], [NUMBER])
+
+
+def test_typed_numbers_ignore_the_decimal_mark():
+    assert parsed(replace(NUMBER, decimal=","), 1.234, "1.234", "1,5") == [1.234, 1234, 1.5]
+
+
+def test_the_other_decimal_mark_is_refused_until_the_option_allows_it(csv):
+    text = 'x,y\n"1,5",a\n"1,250",b\n'
+    with pytest.raises(InputError, match='--decimal ","'):
+        parse(csv(text), [NUMBER])
+    assert plain(parse(csv(text, decimal=","), [NUMBER])["x"]) == [1.5, 1.25]
+
+
+def test_a_file_resaved_with_semicolons_is_read_unless_a_value_is_ambiguous(csv):
+    assert plain(parse(csv("x;y\n1,5;a\n1.200,25;b\n"), [NUMBER])["x"]) == [1.5, 1200.25]
+    with pytest.raises(InputError, match=r'"1\.200", which may be thousands or a fraction'):
+        parse(csv("x;y\n1.200;a\n"), [NUMBER])
+
+
+@pytest.mark.parametrize(("training", "number"), [("1.200,5", 1200), ("1200.5", 1.2)])
+def test_the_mark_seen_in_training_settles_a_later_file_of_the_same_kind(csv, training, number):
+    columns, _ = choose_columns(csv(f"x;y\n{training};a\n"), ["x"])
+    assert plain(parse(csv("x;y\n1.200;a\n"), columns)["x"]) == [number]
+
+
+def test_a_percent_sign_is_refused_where_training_saw_fractions():
+    (rate, points), _ = choose_columns(pd.DataFrame({"a": [0.1, 0.2], "b": [10, 20]}), ["a", "b"])
+    assert parsed(replace(points, name="x"), "12%") == [12]
+    with pytest.raises(InputError, match="training saw fractions"):
+        parsed(replace(rate, name="x"), "12%")
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        *["2024-01-31", "2024-01-31T01:00:00+01:00", "20240131", "2024/1/31", "31.01.2024", "1/31/24"],
+        *["31 Jan 2024", "31-JAN-24", "January 31st, 2024", "Wed, 31 Jan 2024", "1/31/2024 12:00 AM"],
+        *[date(2024, 1, 31), pd.Timestamp("2024-01-30 19:00", tz="America/New_York")],
+    ],
+)
+def test_dates_are_read_in_any_clear_spelling(cell):
+    assert parsed(DATE, cell) == [LAST_OF_JANUARY]
+
+
+def test_the_stored_order_settles_a_date_and_iso_is_always_read():
+    day_first = parsed(replace(DATE, day_first=True), "01/02/2024 12:00", "2024-02-01")
+    assert day_first == [LAST_OF_JANUARY + 1.5, LAST_OF_JANUARY + 1]
+    assert parsed(replace(DATE, day_first=False), "01/02/2024") == [LAST_OF_JANUARY - 29]
+
+
+@pytest.mark.parametrize(
+    ("day_first", "text", "message"),
+    [
+        (None, "01/02/2024", "Pass --day-first or --month-first"),
+        (False, "31/01/2024", "pass --day-first for this file"),
+        (None, "2024-02-30", "not a date"),
+        (None, "today", "not a date"),
+        (None, "45322", "not a date"),
+    ],
+)
+def test_a_doubtful_date_is_refused(day_first, text, message):
+    with pytest.raises(InputError, match=message):
+        parsed(replace(DATE, day_first=day_first), text)
+
+
+def test_the_date_option_overrules_the_stored_order(csv):
+    table = csv("x,y\n01/02/2024,a\n", day_first=True)
+    assert plain(parse(table, [replace(DATE, day_first=False)])["x"]) == [LAST_OF_JANUARY + 1]
+
+
+def test_categories_that_mean_the_same_share_a_name():
+    assert (
+        parsed(CATEGORY, " New  York", "new york", "Zu\u0308rich", "ZÜRICH")
+        == ["new york"] * 2 + ["zürich"] * 2
+    )
+    assert parsed(CATEGORY, 1, 1.0, "1", "1.0", True, "TRUE", "01") == ["1"] * 4 + ["true"] * 2 + ["01"]
+    assert parsed(CATEGORY, "None", "1.50", 1.5, "100") == ["none", "1.5", "1.5", "100"]
+
+
+def test_a_typed_frame_gives_the_same_columns_and_cells_as_its_csv(csv):
+    frame = pd.DataFrame(
+        {
+            "floats": [0.1 + 0.2, np.nan, 1e-9],
+            "ints": [3, -1, 2**40],
+            "nullable": pd.array([1, None, 7], "Int64"),
+            "flags": [True, False, True],
+            "nullable_flags": pd.array([True, None, False], "boolean"),
+            "categorical": pd.Categorical(["b", None, "A"]),
+            "graded": pd.Categorical([1, 2, None]),
+            "moments": pd.to_datetime(["2024-01-31 06:00", None, "1950-05-01 00:00"]),
+            "zoned": pd.to_datetime(["2024-01-31 06:00", None, "1950-05-01 00:00"]).tz_localize("Asia/Tokyo"),
+            "days": [date(2024, 1, 31), None, date(2020, 2, 29)],
+            "mixed": [1, "two", 3.5],
+            "blank": [np.nan] * 3,
+        }
+    )
+    columns, cells = trained_and_parsed(frame)
+    assert (columns, cells) == trained_and_parsed(csv(frame.to_csv(index=False)))
+    assert "".join(column.kind[0] for column in columns) == "nnncccndddcc"
+
+
+CELLS = {
+    NUMBER: [1, 2.5, "1,234", "3", " ", None, "$4", "(5)"],
+    CATEGORY: [1, 1.0, True, False, 0, "1", "a", " A", None, "?"],
+    DATE: ["2024-01-31", "31/01/2024", "1/31/2024", "2024-01-31T05:00:00.123456789Z", date(1999, 1, 1), None],
+}
+
+
+@given(st.data())
+def test_a_cell_is_the_same_alone_as_in_any_batch(data):
+    column = data.draw(st.sampled_from(list(CELLS)))
+    cells = data.draw(st.lists(st.sampled_from(CELLS[column]), min_size=2, max_size=5))
+    assert parsed(column, *cells) == [parsed(column, cell)[0] for cell in cells]
+
+
+def test_columns_are_found_in_any_case_and_order_but_an_exact_name_wins():
+    frame = pd.DataFrame(columns=[" Default ", "age", "AGE"])
+    assert (find_column(frame, "default"), find_column(frame, "AGE")) == (" Default ", "AGE")
+    assert match_column(frame, "income") is None
+    with pytest.raises(InputError, match='2 columns called "Age"'):
+        find_column(frame, "Age")
+
+
+def test_an_unknown_column_gets_the_nearest_name(csv):
+    with pytest.raises(InputError, match=r'^loans\.csv has no column "defualt"\. Did you mean "default"\?$'):
+        find_column(csv("age,default\n31,no\n"), "defualt")
