@@ -1,0 +1,37 @@
+"""`wocbots movies`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, echo
+
+
+def movies(
+    tmdb: Annotated[Path, Argument(help="TMDb's tmdb_5000_movies.csv.")],
+    movielens: Annotated[Path, Argument(help="The unpacked MovieLens folder.")],
+    out: Annotated[Path | None, Option(help="Write here instead of to standard output.")] = None,
+    keep_revenue: Annotated[
+        bool, Option("--keep-revenue", help="Add revenue, which gives the outcome away, for a sanity check.")
+    ] = False,
+    unknown_revenue_fails: Annotated[
+        bool,
+        Option("--unknown-revenue-fails", help="Count films of unknown revenue as failures, not drop them."),
+    ] = False,
+) -> None:
+    """Build the WoC-Bots paper's table of films from the TMDb and MovieLens downloads.
+
+    \b
+    Example:
+      wocbots movies tmdb_5000_movies.csv ml-latest-small --out movies.csv
+    """
+    from wocbots.tables.movies import build_movies
+    from wocbots.tables.writing import write_csv
+
+    built = build_movies(
+        tmdb, movielens, keep_revenue=keep_revenue, unknown_revenue_fails=unknown_revenue_fails
+    )
+    for step, count in built.counts.items():
+        echo(f"{count:>7,} films {step}", err=True)
+    echo(f"{built.table['outcome'].mean():>7.1%} of them earned over twice their budget", err=True)
+    echo("Votes and popularity were measured after release, so this is no forecast made before it.", err=True)
+    write_csv([built.table], out)
