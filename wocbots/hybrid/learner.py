@@ -7,13 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from wocbots.arrays import Floats, sigmoid
-from wocbots.crowd.paper import Stance, confidence, persuaded
+from wocbots.crowd.paper import ConfidenceWeights, Stance, confidence, persuaded
 from wocbots.crowd.trust import OUTCOMES_FOR_A_RECORD, first_record
 from wocbots.hybrid.logistic import fit_posterior
 
 WAVES = 3
 PRIOR_SD = 0.7
-CONFIDENCE_WEIGHTS = (0.3, 0.5, 0.2)
 
 History = list[tuple[float, bool]]
 """A seat's shown forecasts, each with its outcome."""
@@ -60,7 +59,7 @@ def _stance(forecast: float, history: History) -> Stance:
     return Stance(
         belief=np.array([forecast if forecast >= 0.5 else forecast - 1]),
         trust=np.array([record.trust]),
-        confidence=confidence(record, CONFIDENCE_WEIGHTS),
+        confidence=confidence(record, ConfidenceWeights()),
         prior_performance=record.prior_performance,
     )
 

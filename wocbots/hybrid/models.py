@@ -25,6 +25,7 @@ INFLUENCE = tuple(
 )
 IMPROVEMENT = Model("Improvement", "improvement", CONTROLS, "indicator")
 ACCURACY = (
+    Model("Improvement, over all indicators", "improvement", (*CONTROLS, "indicator")),
     IMPROVEMENT,
     Model("Improved or not", "improved", CONTROLS, "indicator", logistic=True),
     Model("Final error", "final_error", CONTROLS, "indicator"),

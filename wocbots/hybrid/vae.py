@@ -34,6 +34,8 @@ class Vae:
     clusters: Ints
     """(players,) from 0, the largest cluster first, or UNPLACED."""
     units_in_use: int
+    beyond_chance: bool
+    """False if players who answered at random would move together as much, so that the clusters are a guess."""
 
     @property
     def members(self) -> Bools:

@@ -7,10 +7,11 @@ from markupsafe import Markup
 
 from wocbots.hybrid.bots import VaeBot
 from wocbots.hybrid.measures import training_forecasts, with_brier_scores
+from wocbots.hybrid.records import PHASES
 from wocbots.hybrid.vae import UNPLACED, CollapsedError, Vae
 from wocbots.hybrid.world import INDICATORS
 from wocbots.reports.game_charts import forecasts_by_round, weight_correlations, weight_map
-from wocbots.reports.page import MISSING, Table, number
+from wocbots.reports.page import Table, number
 from wocbots.training.vae import fit_vae
 
 
@@ -46,28 +47,26 @@ def view_team(records: pd.DataFrame, gamma: float) -> TeamView:
 
 
 def _scores(records: pd.DataFrame) -> Table:
-    rows = [_seat_scores(seat) for _, seat in with_brier_scores(records).groupby("seat")]
-    return Table(("Seat", "Player", "Sees", "Training", "First", "Final", "Missed"), rows, labels=3)
+    rows = [[_who(seat), *_seat_scores(seat)] for _, seat in with_brier_scores(records).groupby("seat")]
+    return Table(("Seat", "Training", "First", "Final", "Missed"), rows)
+
+
+def _who(rows: pd.DataFrame) -> str:
+    seat = rows[["seat", "player", "kind", "indicator"]].fillna("").iloc[0]
+    remarks = [
+        seat["kind"] if seat["kind"] not in seat["player"].lower() else "",
+        seat["indicator"],
+        "" if rows["shown"].all() else "not shown",
+    ]
+    details = ", ".join(filter(None, remarks))
+    return f"{seat['seat']}. {seat['player']}" + (f" ({details})" if details else "")
 
 
 def _seat_scores(rows: pd.DataFrame) -> list[str]:
-    seat, (training, later) = (
-        rows.iloc[0],
-        (rows[rows["phase"] == each] for each in ("training", "interaction")),
-    )
-    remarks = [seat["kind"]] if seat["kind"] not in str(seat["player"]) else []
-    remarks += [] if rows["shown"].all() else ["not shown"]
-    name = seat["player"] if pd.notna(seat["player"]) else "Unnamed"
-    return [
-        str(seat["seat"]),
-        f"{name} ({', '.join(remarks)})" if remarks else name,
-        seat["indicator"] if pd.notna(seat["indicator"]) else MISSING,
-        *(
-            number(each.mean())
-            for each in (training["first_brier"], later["first_brier"], later["final_brier"])
-        ),
-        str(rows["first"].isna().sum() + later["final"].isna().sum()),
-    ]
+    training, later = (rows[rows["phase"] == phase] for phase in PHASES)
+    scores = (training["first_brier"], later["first_brier"], later["final_brier"])
+    missed = rows["first"].isna().sum() + later["final"].isna().sum()
+    return [*(number(each.mean()) for each in scores), str(missed)]
 
 
 def _sources(records: pd.DataFrame, gamma: float) -> Sources | str:
@@ -86,13 +85,15 @@ def _sources(records: pd.DataFrame, gamma: float) -> Sources | str:
 
 
 def _finding(vae: Vae, indicators: "pd.Series[str]", rounds: int) -> str:
-    clusters = "; ".join(", ".join(map(str, indicators.index[members])) for members in vae.members)
+    clusters = ", ".join(str(indicators.index[members].to_list()) for members in vae.members)
     sentences = [f"From {rounds} training rounds, the VAE groups the seats as {clusters}."]
     placed = vae.clusters != UNPLACED
     if indicators.notna().all():
         pairs = set(zip(indicators[placed], vae.clusters[placed], strict=True))
         exact = len(pairs) == len(vae.sizes) == indicators[placed].nunique()
         sentences.append(f"That {'matches' if exact else 'differs from'} how the indicators were dealt.")
+    if not vae.beyond_chance:
+        sentences.append("It is only a guess: over this many rounds, chance alone gives patterns as strong.")
     if not placed.all():
         unplaced = ", ".join(map(str, indicators.index[~placed]))
         sentences.append(f"Left out for answering too seldom, or always the same: {unplaced}.")

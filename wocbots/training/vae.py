@@ -52,6 +52,7 @@ def fit_vae(training: Floats, sources: int = 3, seed: int = 0) -> Vae:
         decoder=_for_all(decoder, placed, 0.0),
         decoder_bias=_for_all(_array(network.decoder_bias), placed, 0.0),
         units_in_use=_units_in_use(network, scores),
+        beyond_chance=_beyond_chance(scores),
         clusters=_for_all(cluster_rows(decoder, sources, seed), placed, UNPLACED).astype(int),
     )
 
@@ -124,6 +125,13 @@ def _units_in_use(network: _Network, scores: Floats) -> int:
             "move together. Give the team more training rounds."
         )
     return in_use
+
+
+def _beyond_chance(scores: Floats) -> bool:
+    """Whether the strongest shared pattern passes Marchenko and Pastur's bound for unrelated players."""
+    rounds, players = scores.shape
+    strongest = np.linalg.eigvalsh(np.corrcoef(np.nan_to_num(scores).T))[-1]
+    return bool(strongest > (1 + np.sqrt(players / rounds)) ** 2)
 
 
 def _inputs(scores: Floats) -> Tensor:

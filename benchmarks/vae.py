@@ -1,0 +1,103 @@
+"""How well the VAE finds a simulated team's groups, beside PCA, and how well each bot then forecasts.
+
+    OMP_NUM_THREADS=1 python benchmarks/vae.py [--teams 200] [--noise 0.1]
+
+Exits non-zero if a target is missed. The targets are for a noise of 0.1.
+"""
+
+import argparse
+import sys
+import time
+
+import numpy as np
+import pandas as pd
+from sklearn.decomposition import PCA
+
+from wocbots.arrays import Floats, Ints, sigmoid
+from wocbots.hybrid.bots import Bot, RandomBot, SourcesBot, VaeBot
+from wocbots.hybrid.simulation import Design, Team, draw_team
+from wocbots.hybrid.vae import Vae, after_burn_in
+from wocbots.hybrid.world import TRAINING_ROUNDS, ideal_log_odds
+from wocbots.training.vae import cluster_rows, fit_vae
+
+RECOVERY_TARGETS = {0.0: 0.85, 0.2: 0.78}
+SECONDS_TARGET = 2.0
+GAP_TARGET = 0.40
+
+
+def pca_clusters(training: Floats) -> Ints:
+    forecasts = after_burn_in(training)
+    scores = np.nan_to_num((forecasts - np.nanmean(forecasts, axis=0)) / np.nanstd(forecasts, axis=0))
+    pca = PCA(3).fit(scores)
+    return cluster_rows(pca.components_.T * np.sqrt(pca.explained_variance_), 3)
+
+
+def recovered(clusters: Ints, team: Team) -> bool:
+    indicators = np.array([player.indicator for player in team.players])
+    return np.array_equal(clusters[:, None] == clusters, indicators[:, None] == indicators)
+
+
+def brier_scores(team: Team, vae: Vae, rng: np.random.Generator) -> dict[str, float]:
+    training, later = np.split(team.firsts, [TRAINING_ROUNDS])
+    bots: dict[str, Bot] = {
+        "random": RandomBot(),
+        "vae": VaeBot(vae),
+        "sources": SourcesBot.from_training(training, vae),
+    }
+    forecasts = {
+        **{f"{name} bot": np.array([bot.forecast(row, rng) for row in later]) for name, bot in bots.items()},
+        "mean": np.nanmean(later, axis=1),
+        "oracle": sigmoid(ideal_log_odds(team.world.readings))[TRAINING_ROUNDS:],
+    }
+    rained = team.world.rained[TRAINING_ROUNDS:]
+    return {f"Brier: {name}": float(np.mean((each - rained) ** 2)) for name, each in forecasts.items()}
+
+
+def measure_team(design: Design, seed: int) -> dict[str, float]:
+    rng = np.random.default_rng(seed)
+    team = draw_team(design, rng)
+    training = team.firsts[:TRAINING_ROUNDS]
+    start = time.perf_counter()
+    vae = fit_vae(training)
+    return {
+        "seconds to train": time.perf_counter() - start,
+        "recovered: VAE": recovered(vae.clusters, team),
+        "recovered: PCA": recovered(pca_clusters(training), team),
+    } | brier_scores(team, vae, rng)
+
+
+def summarise(design: Design) -> "pd.Series[float]":
+    teams = pd.DataFrame([measure_team(design, seed) for seed in range(design.teams)])
+    means = teams.mean()
+    mean, sources, oracle = (means[f"Brier: {name}"] for name in ("mean", "sources bot", "oracle"))
+    means["gap closed by sources bot"] = (mean - sources) / (mean - oracle)
+    means["seconds, slowest"] = teams["seconds to train"].max()
+    return means
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--teams", type=int, default=200)
+    parser.add_argument("--noise", type=float, default=0.1)
+    options = parser.parse_args()
+    results = {
+        missing: summarise(Design(teams=options.teams, noise=options.noise, missing=missing))
+        for missing in RECOVERY_TARGETS
+    }
+    print(pd.DataFrame(results).rename(columns="{:.0%} missing".format).round(3))
+    targets = {
+        f"recovered in {target:.0%} with {missing:.0%} missing": results[missing]["recovered: VAE"] >= target
+        for missing, target in RECOVERY_TARGETS.items()
+    } | {
+        f"trains in {SECONDS_TARGET} s": all(
+            each["seconds, slowest"] < SECONDS_TARGET for each in results.values()
+        ),
+        f"closes {GAP_TARGET:.0%} of the gap": results[0.0]["gap closed by sources bot"] >= GAP_TARGET,
+    }
+    for target, met in targets.items():
+        print("met   " if met else "MISSED", target)
+    sys.exit(not all(targets.values()))
+
+
+if __name__ == "__main__":
+    main()
