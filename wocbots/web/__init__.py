@@ -1,0 +1,1 @@
+"""Pages that a service serves: the server, what it refuses, and the login."""

@@ -1,0 +1,76 @@
+"""One password before a service's private pages. Sessions last twelve hours, or until a restart."""
+
+import secrets
+import time
+from collections import deque
+
+from fastapi import Depends, FastAPI, HTTPException, Request, params
+from fastapi.responses import RedirectResponse, Response
+
+from wocbots.errors import InputError
+from wocbots.recent import Recent
+from wocbots.web.pages import SHARED_TEMPLATES, form_of
+from wocbots.web.site import Site
+
+SESSION_SECONDS = 12 * 3600
+GUESSES_A_MINUTE = 10
+REMEMBERED = 1000  # sessions, and addresses that guessed wrong
+
+
+def add_login(app: FastAPI, site: Site, password: str | None, service: str, home: str) -> params.Depends:
+    """Adds /login and /logout, and returns the dependency for private routes. No password means no login."""
+    if password is None:
+        if not site.listen.is_loopback or site.behind_proxy:
+            raise InputError("--no-login is only for pages on loopback, with no proxy. Leave it out.")
+        return Depends(lambda: None)
+    login = _Login(password, f"wocbots_{service}", home, site.is_encrypted)
+    app.get("/login")(login.ask)
+    app.post("/login")(login.sign_in)
+    app.post("/logout")(login.sign_out)
+    return Depends(login.require)
+
+
+class _Login:
+    def __init__(self, password: str, cookie: str, home: str, secure: bool) -> None:
+        self._password = password.encode()
+        self._cookie = cookie  # named for the service, since a host's ports share their cookies
+        self._home = home
+        self._secure = secure
+        self._expiries: Recent[str, float] = Recent(REMEMBERED)
+        self._failures: Recent[str, deque[float]] = Recent(REMEMBERED)
+
+    async def require(self, request: Request) -> None:
+        if self._expiries.get(request.cookies.get(self._cookie, ""), 0) < time.time():
+            raise HTTPException(303, "Sign in first.", {"Location": "/login"})
+        request.state.signed_in = True
+
+    async def ask(self) -> Response:
+        return _form()
+
+    async def sign_in(self, request: Request) -> Response:
+        guess = (await form_of(request)).get("password", "").encode()
+        address = request.client.host if request.client else ""
+        failures = self._failures.setdefault(address, deque(maxlen=GUESSES_A_MINUTE))
+        if len(failures) == GUESSES_A_MINUTE and failures[0] > time.time() - 60:
+            return _form("Too many wrong passwords. Try again in a minute.", 429)
+        if not secrets.compare_digest(guess, self._password):
+            failures.append(time.time())
+            return _form("That is not the password.", 403)
+        return self._open_session()
+
+    async def sign_out(self, request: Request) -> Response:
+        self._expiries.pop(request.cookies.get(self._cookie, ""), None)
+        response = RedirectResponse("/login", 303)
+        response.delete_cookie(self._cookie)
+        return response
+
+    def _open_session(self) -> Response:
+        session = secrets.token_urlsafe(32)
+        self._expiries[session] = time.time() + SESSION_SECONDS
+        response = RedirectResponse(self._home, 303)
+        response.set_cookie(self._cookie, session, httponly=True, samesite="strict", secure=self._secure)
+        return response
+
+
+def _form(problem: str = "", status: int = 200) -> Response:
+    return SHARED_TEMPLATES.page("login.html", "Sign in", status, problem=problem)

@@ -1,0 +1,70 @@
+"""A service's web app and its templates.
+
+    app = new_app(site)
+    signed_in = add_login(app, site, password, service="game", home="/admin")
+    app.include_router(researcher_routes, dependencies=[signed_in])
+    async with serving_pages(app, site) as url: ...
+
+A template begins with `{% extends "shell.html" %}` and fills the block `content`. An element with an id and
+the attribute `data-live` is fetched again every two seconds.
+"""
+
+from urllib.parse import parse_qsl
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import HTMLResponse, JSONResponse, Response
+from fastapi.staticfiles import StaticFiles
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
+
+from wocbots.errors import DeniedError, InputError, LimitError, NotFoundError, StateError, WocbotsError
+from wocbots.web.gate import Gate
+from wocbots.web.site import Site
+
+_STATUSES = {InputError: 400, DeniedError: 403, NotFoundError: 404, StateError: 409, LimitError: 429}
+
+
+class Templates:
+    """Those in the `templates` folder of each package, and the shared ones. Every value is escaped."""
+
+    def __init__(self, *packages: str) -> None:
+        self.environment = Environment(
+            loader=ChoiceLoader([PackageLoader(package) for package in (*packages, "wocbots.web")]),
+            autoescape=True,
+            undefined=StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+        )
+
+    def page(self, template: str, title: str, status: int = 200, **values: object) -> HTMLResponse:
+        return HTMLResponse(self.environment.get_template(template).render(title=title, **values), status)
+
+
+SHARED_TEMPLATES = Templates()
+
+
+def new_app(site: Site) -> FastAPI:
+    """An app behind the gate, whose handlers may raise any of our errors."""
+    app = FastAPI(openapi_url=None)
+    app.add_middleware(Gate, site=site)
+    app.add_exception_handler(WocbotsError, _explain)
+    app.add_exception_handler(RequestValidationError, _explain_invalid)
+    app.mount("/shared", StaticFiles(packages=[("wocbots.web", "static")]))
+    return app
+
+
+async def form_of(request: Request) -> dict[str, str]:
+    return dict(parse_qsl((await request.body()).decode(errors="replace")))
+
+
+async def _explain(request: Request, error: Exception) -> Response:
+    status = next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 503)
+    if "text/html" in request.headers.get("accept", ""):
+        return SHARED_TEMPLATES.page("refused.html", "That did not work", status, message=str(error))
+    return JSONResponse({"error": str(error)}, status)
+
+
+async def _explain_invalid(request: Request, error: Exception) -> Response:
+    assert isinstance(error, RequestValidationError)
+    first = error.errors()[0]
+    return await _explain(request, InputError(f"{first['loc'][-1]!a}: {first['msg']}."))

@@ -1,0 +1,98 @@
+"""Where pages are served, and the server that serves them beside a service's gRPC."""
+
+import asyncio
+import logging
+import socket
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import uvicorn
+from starlette.types import ASGIApp
+
+from wocbots.errors import InputError
+from wocbots.rpc.address import Address
+
+log = logging.getLogger(__name__)
+
+GRACE_SECONDS = 2
+
+
+@dataclass(frozen=True)
+class Site:
+    listen: Address
+    https: tuple[Path, Path] | None = None  # a certificate and its key
+    behind_proxy: bool = False
+
+    def __post_init__(self) -> None:
+        if not (self.listen.is_loopback or self.is_encrypted):
+            raise InputError(
+                f"Pages at {self.listen} would cross the network in plain text. "
+                "Give --https-cert and --https-key, or --behind-proxy."
+            )
+
+    @property
+    def is_encrypted(self) -> bool:
+        """Whether browsers reach it by HTTPS. If not, only this machine's can reach it at all."""
+        return bool(self.https or self.behind_proxy)
+
+
+@asynccontextmanager
+async def serving_pages(app: ASGIApp, site: Site) -> AsyncIterator[str]:
+    """Serve while the block runs. Gives the URL, with the port that was bound."""
+    server = _Server(_configure(app, site))
+    with _bind(site.listen) as listener:
+        bound = Address(site.listen.host, listener.getsockname()[1])
+        url = f"{'https' if site.https else 'http'}://{bound}"
+        running = asyncio.create_task(server.serve([listener]))
+        log.info("serving pages", extra={"url": url})
+        try:
+            yield url
+        finally:
+            server.should_exit = True
+            await running
+
+
+class _Server(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        yield  # signals are the service's to handle, since it has more than pages to stop
+
+
+def _configure(app: ASGIApp, site: Site) -> uvicorn.Config:
+    certificate, key = site.https or (None, None)
+    config = uvicorn.Config(
+        app,
+        ssl_certfile=certificate,
+        ssl_keyfile=key,
+        lifespan="off",
+        log_config=None,
+        log_level="warning",
+        access_log=False,  # links carry participants' ids
+        server_header=False,
+        proxy_headers=False,
+        timeout_keep_alive=75,  # longer than browsers and proxies keep a connection, so they close it first
+        timeout_graceful_shutdown=GRACE_SECONDS,
+    )
+    try:
+        config.load()
+    except OSError as error:
+        raise InputError(
+            f"{certificate} and {key} are not a readable certificate and its key. Give both as PEM files."
+        ) from error
+    return config
+
+
+def _bind(listen: Address) -> socket.socket:
+    family = socket.AF_INET6 if ":" in listen.host else socket.AF_INET
+    try:
+        listener = socket.create_server((listen.host, listen.port), family=family, backlog=2048)
+    except OSError as error:
+        raise InputError(
+            f"Can't serve pages at {listen}: the port is in use, or the address is not this machine's. "
+            "Choose another."
+        ) from error
+    # asyncio leaves this off for a socket that it did not make, and each reply would wait 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

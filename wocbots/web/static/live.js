@@ -1,0 +1,33 @@
+// Keeps each element with an id and `data-live` up to date, and asks before a form with `data-confirm` is sent.
+const EVERY_MS = 2000;
+const shown = new Map();
+
+async function refresh() {
+  const response = await fetch(location.href, { signal: AbortSignal.timeout(5 * EVERY_MS) });
+  if (response.redirected) return location.assign(response.url);
+  if (!response.ok) throw new Error(response.statusText);
+  const page = new DOMParser().parseFromString(await response.text(), "text/html");
+  for (const fresh of page.querySelectorAll("[data-live]")) replace(document.getElementById(fresh.id), fresh);
+}
+
+function replace(old, fresh) {
+  if (shown.get(fresh.id) === fresh.innerHTML || old.querySelector(":active")) return;
+  shown.set(fresh.id, fresh.innerHTML);
+  const focused = old.contains(document.activeElement) && document.activeElement.id;
+  const opened = [...old.querySelectorAll("details[open][id]")].map((each) => each.id);
+  old.replaceChildren(...fresh.childNodes);
+  for (const id of opened) document.getElementById(id)?.setAttribute("open", "");
+  if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
+}
+
+async function keepFresh() {
+  document.getElementById("offline").hidden = await refresh().then(() => true, () => false);
+  setTimeout(keepFresh, EVERY_MS);
+}
+
+if (document.querySelector("[data-live]")) setTimeout(keepFresh, EVERY_MS);
+
+addEventListener("submit", (event) => {
+  const question = event.target.dataset.confirm;
+  if (question && !confirm(question)) event.preventDefault();
+});
