@@ -43,7 +43,7 @@ def test_columns_that_only_resemble_ids_are_kept():
         income=[20_000 + row**2 for row in ROWS],
         year=[1980 + row for row in ROWS],
         paid=[row * 7 % 41 for row in ROWS],
-        score=[row / 7 for row in ROWS],
+        score=pd.array([row / 7 for row in ROWS], "float64[pyarrow]"),
         store_id=[row % 4 for row in ROWS],
         joined=pd.date_range("2024-01-01", periods=40).astype(str),
         plan=["pay as you go plan", "pay by the month plan"] * 20,

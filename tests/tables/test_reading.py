@@ -189,6 +189,7 @@ def test_a_euro_sign_does_not_turn_utf_8_into_windows_1252(saved):
     [
         ("", {}, "has no rows"),
         ("a,b\n", {}, "has no rows"),
+        ("id,city,n\na,Rome,1\nb,Oslo,2\nTotal,,3\n", {}, "Line 4 of loans.csv holds totals"),
         ("a,b,a\n1,2,3\n", {}, 'two columns called "a"'),
         ("a,b,c\n1,2,3\n1,2,3\n1,2", {}, "has 3 columns, but line 4 has 2"),
         ('a,b\n1,2\n3,"open\n5,6\n', {}, "Line 3 of loans.csv is not valid CSV"),

@@ -60,18 +60,28 @@ def _kind_of(cells: "pd.Series[Any]") -> Kind:
 
 
 def _number_columns(table: dict[str, "pd.Series[Any]"], given: str | None) -> dict[str, Column]:
-    written = {name: _written(cells) for name, cells in table.items()}
+    written = {name: _written(cells) for name, cells in table.items() if not holds_numbers(cells)}
     shown = {name: _decimal_shown(values.texts) for name, values in written.items()}
     shared = _sole(shown.values())
-    marks = {name: given or shown[name] or shared or _default_decimal(written[name]) for name in table}
-    return {name: _number_column(name, cells, marks[name]) for name, cells in table.items()}
+    marks = {name: given or shown[name] or shared or _default_decimal(written[name]) for name in written}
+    return {name: _number_column(name, cells, marks.get(name, ".")) for name, cells in table.items()}
 
 
 def _number_column(name: str, cells: "pd.Series[Any]", decimal: str) -> Column:
-    first = distinct(cells.head(_SAMPLE), decimal)
-    small = np.abs(read_numbers(first.texts, decimal)) < 1
-    fractions = bool(small.sum() > len(small) / 2 and not _written(cells).holding("%").any())
-    return Column(name, "number", decimal, cells.attrs.get("semicolons", False), fractions)
+    semicolons = cells.attrs.get("semicolons", False)
+    return Column(name, "number", decimal, semicolons, _are_fractions(cells.head(_SAMPLE), decimal))
+
+
+def _are_fractions(cells: "pd.Series[Any]", decimal: str) -> bool:
+    if holds_numbers(cells):
+        numbers = cells.dropna().to_numpy(float)
+    else:
+        values = distinct(cells, decimal)
+        if values.holding("%").any():
+            return False
+        numbers = read_numbers(values.texts, decimal)
+    small = np.abs(np.unique(numbers)) < 1
+    return bool(small.sum() > len(small) / 2)
 
 
 def _decimal_shown(texts: "pd.Index[str]") -> str | None:

@@ -26,7 +26,7 @@ def why_useless(cells: "pd.Series[Any]", kind: Kind) -> str | None:
     """The reason to leave this column out, if there is one."""
     if cells.isna().all():
         return "all blank"
-    if kind == "date" or (holds_numbers(cells) and (cells.dropna() % 1).any()):
+    if kind == "date" or (holds_numbers(cells) and np.modf(cells.dropna().to_numpy(float))[0].any()):
         return None
     values = distinct(cells)
     if not values.filled:

@@ -17,6 +17,7 @@ from wocbots.tables.spelling import BLANKS, spell
 Line = tuple[int, list[Any]]  # its number in the file, and its cells, of which one at least is filled
 
 TOP_LINES = 50
+_TOTALS = ("total", "totals", "grand total", "sum")
 _CELLS_AT_A_TIME = 2_000_000  # each is a Python object until its frame is built
 
 
@@ -26,7 +27,7 @@ def frames(lines: Iterator[Line], source: Source, rows: int, dtype: str) -> Iter
         return
     check_columns(extent(top[0][1]), source.name)
     header, top = _split_header(top, source)
-    records = _records(chain(top, lines), header, source)
+    records = _records(_refusing_totals(chain(top, lines), source), header, source)
     while batch := list(islice(records, min(rows, _CELLS_AT_A_TIME // len(header)))):
         yield pd.DataFrame(batch, columns=header, dtype=dtype)
 
@@ -71,6 +72,16 @@ def _is_data(first: list[str], below: list[list[Any]]) -> bool:
 def _are_numbers(texts: Iterable[str]) -> bool:
     filled = pd.Index([text for text in texts if text.lower() not in BLANKS], dtype="str")
     return len(filled) > 0 and any(not np.isnan(read_numbers(filled, mark)).any() for mark in MARKS)
+
+
+def _refusing_totals(lines: Iterable[Line], source: Source) -> Iterator[Line]:
+    """A last line such as `Total,,1200` would pass for one more row."""
+    line: Line = (0, [""])
+    for line in lines:
+        yield line
+    number, cells = line
+    if _text(cells[0]).lower().rstrip(":") in _TOTALS and not all(map(_text, cells)):
+        raise InputError(f"Line {number} of {source.name} holds totals, not a row of the table. Remove it.")
 
 
 def _records(lines: Iterable[Line], header: list[str], source: Source) -> Iterator[list[Any]]:
