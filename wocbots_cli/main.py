@@ -6,7 +6,10 @@ import sys
 from typer import Typer
 
 from wocbots.errors import WocbotsError
+from wocbots_cli.game import game as games
 from wocbots_cli.serve_arena import arena
+from wocbots_cli.serve_bot import bot
+from wocbots_cli.serve_game import game
 
 app = Typer(
     help="A crowd of small agents makes one yes/no prediction from columns that different owners keep.",
@@ -16,9 +19,10 @@ app = Typer(
     rich_markup_mode=None,
 )
 serve = Typer(help="Run one service.", no_args_is_help=True)
-for command in (arena,):
+for command in (arena, bot, game):
     serve.command()(command)
 app.add_typer(serve, name="serve")
+app.add_typer(games)
 
 
 def run() -> None:

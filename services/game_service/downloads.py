@@ -1,0 +1,59 @@
+"""The files that the pages offer. `wocbots game` commands make them, so that no game waits on pandas or torch."""
+
+import asyncio
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from wocbots.errors import StateError
+from wocbots.hybrid.game import Outcomes
+from wocbots.recent import Recent
+
+REPORTS_KEPT = 32
+
+
+class Downloads:
+    def __init__(self, store: Path) -> None:
+        self._store = store.resolve()
+        self._one_report_at_a_time = asyncio.Lock()
+        self._team_reports: Recent[object, bytes] = Recent(REPORTS_KEPT)
+
+    async def records(self) -> bytes:
+        return await _game_command("export", self._store)
+
+    async def payments(self) -> bytes:
+        return await _game_command("payments", self._store)
+
+    async def report(self) -> bytes:
+        async with self._one_report_at_a_time:
+            return await self._report()
+
+    async def team_report(self, team: str, entered: Outcomes) -> bytes:
+        """Of a game that is over, so it changes only with the outcomes."""
+        key = team, frozenset(entered.items())
+        async with self._one_report_at_a_time:
+            if key not in self._team_reports:
+                self._team_reports[key] = await self._report("--team", team)
+            return self._team_reports[key]
+
+    async def _report(self, *selection: str) -> bytes:
+        with TemporaryDirectory() as folder:
+            records, page = Path(folder, "records.csv"), Path(folder, "report.html")
+            await _game_command("export", self._store, "--out", records, *selection)
+            await _game_command("report", records, "--out", page)
+            return page.read_bytes()
+
+
+async def _game_command(*arguments: str | Path) -> bytes:
+    pipe = asyncio.subprocess.PIPE
+    process = await asyncio.create_subprocess_exec(
+        sys.executable, "-P", "-m", "wocbots_cli", "game", *arguments, stdout=pipe, stderr=pipe
+    )
+    try:
+        output, notes = await process.communicate()
+    finally:
+        if process.returncode is None:
+            process.kill()
+    if process.returncode:
+        raise StateError(notes.decode(errors="replace").strip().rpartition("\n")[2].removeprefix("Error: "))
+    return output

@@ -1,0 +1,72 @@
+"""Those who wait for a team, in the order in which they came."""
+
+from dataclasses import replace
+
+from game_service.presence import Bell, Clock, Presence
+from wocbots.errors import LimitError, StateError
+from wocbots.hybrid.settings import Ending
+from wocbots.hybrid.study import Player, Study
+from wocbots.store.games import GameStore
+
+MOST_WAITING = 2000
+
+
+class Lobby:
+    def __init__(self, study: Study, store: GameStore, clock: Clock) -> None:
+        self.present = Presence(clock)
+        self.bell = Bell()
+        self._study = study
+        self._store = store
+        self._clock = clock
+        seated = {seat.player for game in study.games.values() for seat in game.players}
+        self._waiting = [
+            id for id, player in study.players.items() if not player.released and id not in seated
+        ]
+
+    @property
+    def ready(self) -> list[Player]:
+        """Only players who are connected are given a seat."""
+        return [self._study.players[id] for id in self._waiting if self.present.is_proven(id)]
+
+    @property
+    def needed(self) -> int:
+        return max(self._study.settings.team.people - len(self.ready), 0)
+
+    @property
+    def overdue(self) -> list[Player]:
+        return [player for id in self._waiting if not self.seconds_left(player := self._study.players[id])]
+
+    def seconds_left(self, player: Player) -> float:
+        return max(player.joined + self._study.settings.timers.lobby - self._clock(), 0)
+
+    def admit(self, player: Player) -> None:
+        if player.id in self._study.players:
+            raise StateError(
+                "This Prolific id has joined already. Go back to the browser in which you joined, "
+                "or ask the researcher for a link to your seat."
+            )
+        if not self._study.is_recruiting:
+            raise StateError("The study has all the teams that it needs.")
+        if len(self._waiting) >= MOST_WAITING:
+            raise LimitError("The lobby is full. Try again in a few minutes.")
+        self.save(player)
+        self._waiting.append(player.id)
+        self.present.see(player.id)
+        self.bell.ring()
+
+    def save(self, player: Player) -> None:
+        self._store.save_player(player)
+        self._study.players[player.id] = player
+
+    def remove(self, players: list[Player]) -> None:
+        for player in players:
+            self._waiting.remove(player.id)
+            self.bell.ring()
+
+    def release(self, players: list[Player], ending: Ending) -> None:
+        for player in players:
+            self.save(replace(player, released=ending))
+            self.remove([player])
+
+    def close(self) -> None:
+        self.release([self._study.players[id] for id in self._waiting], "full")

@@ -1,0 +1,60 @@
+"""Start-up of the game service."""
+
+import asyncio
+from dataclasses import dataclass
+from pathlib import Path
+
+from fastapi import FastAPI
+from fastapi.staticfiles import StaticFiles
+
+from game_service.downloads import Downloads
+from game_service.host import Host
+from game_service.player_pages import PlayerPages
+from game_service.researcher_pages import HOME, ResearcherPages
+from game_service.servicer import game_service
+from wocbots.hybrid.settings import Settings
+from wocbots.rpc.address import Address
+from wocbots.rpc.identity import Identity
+from wocbots.rpc.server import serving
+from wocbots.rpc.tls import Bundle
+from wocbots.store.games import hosting_study
+from wocbots.web.login import add_login
+from wocbots.web.pages import new_app
+from wocbots.web.passwords import find_password
+from wocbots.web.site import Site, serving_pages
+
+GAME = Identity("game", "service")
+TICK_SECONDS = 0.05
+
+
+@dataclass(frozen=True)
+class GameSetup:
+    store: Path
+    settings: Settings | None  # None goes on with those in the store
+    site: Site
+    password_file: Path | None  # None turns the login off
+
+
+async def serve_game(setup: GameSetup, listen: Address, bundle: Bundle | None) -> None:
+    if bundle:
+        bundle.require(GAME.host)
+    with hosting_study(setup.store, setup.settings) as store:
+        host = Host(store)
+        async with serving_pages(_app(host, setup), setup.site), serving(game_service(host), listen, bundle):
+            try:
+                while True:
+                    host.tick()
+                    await asyncio.sleep(TICK_SECONDS)
+            finally:
+                host.dismiss_watchers()
+
+
+def _app(host: Host, setup: GameSetup) -> FastAPI:
+    app, downloads = new_app(setup.site), Downloads(setup.store)
+    app.include_router(PlayerPages(host, downloads).routes())
+    password = find_password(setup.password_file) if setup.password_file else None
+    signed_in = add_login(app, setup.site, password, service="game", home=HOME)
+    researcher = ResearcherPages(host, downloads, setup.site.behind_proxy)
+    app.include_router(researcher.routes(), dependencies=[signed_in])
+    app.mount("/static", StaticFiles(packages=[("game_service", "static")]))
+    return app

@@ -1,0 +1,84 @@
+"""The players' page, and the JSON calls that its script makes. A seat's token travels in a header."""
+
+from typing import Literal
+
+from fastapi import APIRouter, Request
+from fastapi.responses import HTMLResponse, JSONResponse, Response
+from google.protobuf.json_format import MessageToDict
+from pydantic import BaseModel, ConfigDict
+
+from game_service.applications import Application, require_invited
+from game_service.downloads import Downloads
+from game_service.host import Host
+from wocbots.errors import NotFoundError, StateError
+from wocbots.hybrid.game import Slot
+from wocbots.hybrid.stages import longest_minutes
+from wocbots.web.pages import Templates
+
+
+class Consent(Application):
+    consent: Literal[True]
+
+
+class Answer(BaseModel):
+    model_config = ConfigDict(strict=True)
+
+    seat: int
+    round: int
+    stage: str
+    forecast: float
+
+
+class PlayerPages:
+    def __init__(self, host: Host, downloads: Downloads) -> None:
+        self._host = host
+        self._downloads = downloads
+        self._templates = Templates("game_service")
+
+    def routes(self) -> APIRouter:
+        router = APIRouter()
+        router.get("/api/watch")(self.watch)
+        router.post("/api/answer")(self.answer)
+        router.post("/api/enter")(self.enter)
+        router.get("/")(self.page)
+        router.get("/report/{key}")(self.report)
+        return router
+
+    async def page(self, passphrase: str = "") -> Response:
+        study = self._host.study
+        require_invited(passphrase, study.settings.recruiting)
+        return self._templates.page(
+            "play.html",
+            study.settings.title,
+            study=study,
+            settings=study.settings,
+            minutes=longest_minutes(study.settings),
+        )
+
+    async def enter(self, consent: Consent, request: Request) -> Response:
+        try:
+            self._host.enter(_token(request), consent, "person")
+        except StateError:
+            if self._host.study.is_recruiting:
+                raise
+            return JSONResponse({"admitted": False})
+        return JSONResponse({"admitted": True})
+
+    async def watch(self, request: Request) -> Response:
+        view = await self._host.watch(_token(request), request.query_params.get("after", ""))
+        return JSONResponse(MessageToDict(view, always_print_fields_with_no_presence=True))
+
+    async def answer(self, answer: Answer, request: Request) -> Response:
+        slot = Slot(answer.seat, answer.round, answer.stage)
+        return JSONResponse({"forecast": self._host.answer(_token(request), slot, answer.forecast)})
+
+    async def report(self, key: str) -> Response:
+        study = self._host.study
+        for game in study.games.values():
+            if study.settings.share_report and game.is_over and game.report_key == key:
+                return HTMLResponse(await self._downloads.team_report(game.name, self._host.entered()))
+        raise NotFoundError("There is no such report.")
+
+
+def _token(request: Request) -> str:
+    return request.headers.get("authorization", "").removeprefix("Bearer ")

@@ -1,0 +1,46 @@
+"""Who is connected, and how those who wait for news are woken."""
+
+import asyncio
+from collections.abc import Callable, Hashable
+from contextlib import suppress
+
+Clock = Callable[[], float]
+
+WATCH_SECONDS = 3
+ABSENT_SECONDS = 2 * WATCH_SECONDS  # long enough that a reload costs no one a round
+
+
+class Presence:
+    """Clients call at least every WATCH_SECONDS. After a restart, all count as just seen, to let them return."""
+
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
+        self._started = clock()
+        self._seen: dict[Hashable, float] = {}
+
+    def see(self, who: Hashable) -> None:
+        self._seen[who] = self._clock()
+
+    def __contains__(self, who: Hashable) -> bool:
+        return self._clock() - self._seen.get(who, self._started) < ABSENT_SECONDS
+
+    def is_proven(self, who: Hashable) -> bool:
+        """Connected, and not merely presumed so."""
+        return who in self._seen and who in self
+
+
+class Bell:
+    def __init__(self) -> None:
+        self._rung = asyncio.Event()
+
+    def ring(self) -> None:
+        self._rung.set()
+        self._rung = asyncio.Event()
+
+    def ring_for_good(self) -> None:
+        self._rung.set()
+
+    async def wait(self) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(WATCH_SECONDS):
+                await self._rung.wait()

@@ -1,0 +1,67 @@
+"""The game's calls, for bots and for programs that take a player's seat."""
+
+from game_service.applications import Application
+from game_service.host import Host
+from wocbots.errors import InputError
+from wocbots.hybrid.game import Game, Slot
+from wocbots.hybrid.lineup import Seat
+from wocbots.rpc.identity import Context, Identity
+from wocbots.rpc.server import Service
+from wocbots.v1 import game_pb2 as pb
+from wocbots.v1 import game_pb2_grpc
+
+BOT = Identity("bot", "service")
+LONGEST_REASON = 500
+
+
+class GameServicer(game_pb2_grpc.GameServiceServicer):
+    def __init__(self, host: Host) -> None:
+        self._host = host
+
+    async def Enter(self, request: pb.EnterRequest, context: Context) -> pb.EnterResponse:
+        self._host.enter(
+            request.token, Application(name=request.name, passphrase=request.passphrase), "agent"
+        )
+        return pb.EnterResponse()
+
+    async def Watch(self, request: pb.WatchRequest, context: Context) -> pb.WatchResponse:
+        return pb.WatchResponse(view=await self._host.watch(request.token, request.after))
+
+    async def Answer(self, request: pb.AnswerRequest, context: Context) -> pb.AnswerResponse:
+        if not request.HasField("forecast"):
+            raise InputError("The answer has no forecast.")
+        slot = Slot(request.seat, request.round, request.stage)
+        return pb.AnswerResponse(forecast=self._host.answer(request.token, slot, request.forecast))
+
+    async def TakeBotSeats(
+        self, request: pb.TakeBotSeatsRequest, context: Context
+    ) -> pb.TakeBotSeatsResponse:
+        return pb.TakeBotSeatsResponse(seats=[_bot_seat(*each) for each in self._host.bot_seats()])
+
+    async def Withdraw(self, request: pb.WithdrawRequest, context: Context) -> pb.WithdrawResponse:
+        self._host.withdraw(request.token, request.reason[:LONGEST_REASON])
+        return pb.WithdrawResponse()
+
+
+def game_service(host: Host) -> Service:
+    players = ("operator", "client", "party")
+    access = {
+        "Enter": players,
+        "Watch": (*players, BOT.host),
+        "Answer": (*players, BOT.host),
+        "TakeBotSeats": (BOT.host,),
+        "Withdraw": (BOT.host,),
+    }
+    return Service(
+        "wocbots.v1.GameService", GameServicer(host), game_pb2_grpc.add_GameServiceServicer_to_server, access
+    )
+
+
+def _bot_seat(token: str, game: Game, seat: Seat) -> pb.BotSeat:
+    recipe = pb.BotRecipe(
+        strategy=game.lineup.treatment,
+        gamma=game.settings.bots.gamma,
+        sources=game.settings.sources,
+        seed=seat.seed,
+    )
+    return pb.BotSeat(token=token, team=game.name, seat=seat.number, recipe=recipe)

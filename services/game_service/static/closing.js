@@ -1,0 +1,67 @@
+// The last page: how it ended, the ranking, who was a program, and the completion code.
+import { find, make, nameOf, say, showSection } from "./dom.js";
+import { link } from "./seat.js";
+
+const ENDINGS = {
+  completed: ["The game is over", "Thank you for playing."],
+  inactive: ["The game is over", "You answered too few rounds to complete it."],
+  stopped: ["The game was ended early", "The organiser ended it. Thank you for playing."],
+  no_team: ["No team could be formed", "Too few players came in time. Thank you for waiting."],
+  full: ["The study is full", "It has all the teams that it needs. Thank you for your interest."],
+  no_consent: ["You did not agree", "Nothing about you has been stored. You may close this page."],
+};
+
+export function showClosing({ ending, code, ranking = [], outcomesAwaited, base, bonus, report }) {
+  const [title, farewell] = ENDINGS[ending];
+  say("#closing h1", title);
+  say("#farewell", farewell);
+  say("#earnings", base && `Your fee is ${base}.${bonus ? ` Your bonus is ${bonus}.` : ""}`);
+  say("#disclosure", disclosure(ranking));
+  say("#awaited", outcomesAwaited && `Outcomes still to come: ${outcomesAwaited}. Open this link again, in this browser, for the final ranking.`);
+  showCode(code);
+  showRanking(ranking);
+  offerReport(report);
+  find("#again").hidden = link.has("PROLIFIC_PID") || ending !== "no_team";
+  showSection("closing");
+}
+
+function showCode(code) {
+  find("#completion").hidden = !link.has("PROLIFIC_PID");
+  say("#code", code);
+  find("#prolific").href = `https://app.prolific.com/submissions/complete?${new URLSearchParams({ cc: code })}`;
+}
+
+function disclosure(ranking) {
+  const programs = ranking.filter(({ kind }) => kind !== "person");
+  const swaps = programs
+    .filter(({ inPlaceOf }) => inPlaceOf)
+    .map(({ inPlaceOf }) => {
+      const own = ranking.some(({ you, name }) => you && name === inPlaceOf);
+      return ` A bot's forecasts were shown in place of ${own ? "yours" : `those of ${inPlaceOf}`}.`;
+    });
+  const count = programs.length === 1 ? "One of your team was a computer program" : `${programs.length} of your team were computer programs`;
+  return programs.length > 0 && `${count}, as labelled below.${swaps.join("")}`;
+}
+
+function showRanking(ranking) {
+  const rows = ranking.map((seat) =>
+    make(
+      "tr",
+      seat.you ? "you" : "",
+      make("td", "", seat.rank ?? "–"),
+      make("td", "", nameOf(seat.you ? { name: "You" } : seat)),
+      make("td", "number", seat.score?.toFixed(3) ?? "–"),
+    ),
+  );
+  find("#ranking tbody").replaceChildren(...rows);
+  find("#ranking").hidden = rows.length === 0;
+}
+
+/** The service takes some seconds to make it, and keeps it once made. */
+async function offerReport(path) {
+  say("#report", path && "Preparing the report…");
+  if (!path) return;
+  find("#report").href = path;
+  await fetch(path).catch(() => null);
+  say("#report", "See the report");
+}

@@ -1,0 +1,129 @@
+"""What each seat is told. All that a player or a bot ever receives about a game is put together here."""
+
+from decimal import Decimal
+
+from game_service.lobby import Lobby
+from game_service.referee import Referee
+from wocbots.hybrid.game import Game, Outcomes
+from wocbots.hybrid.lineup import Seat
+from wocbots.hybrid.payments import Payment, outcomes_awaited, pay_released, pay_team
+from wocbots.hybrid.scoring import final_scores, ranks, round_score, score
+from wocbots.hybrid.settings import Ending
+from wocbots.hybrid.study import Player, Study
+from wocbots.v1 import game_pb2 as pb
+
+
+def lobby_view(study: Study, lobby: Lobby, player: Player) -> pb.View:
+    return pb.View(
+        version=f"lobby.{lobby.needed}",
+        seconds_left=lobby.seconds_left(player),
+        seconds=study.settings.timers.lobby,
+        lobby=pb.Lobby(players_needed=lobby.needed),
+    )
+
+
+def released_view(study: Study, ending: Ending) -> pb.View:
+    return pb.View(version=ending, closing=_closing(study, pay_released(ending, study.settings.payments)))
+
+
+def turn_view(study: Study, referee: Referee, seat: Seat, entered: Outcomes) -> pb.View:
+    game, step = referee.game, referee.game.step
+    turn = pb.Turn(
+        seat=seat.number,
+        round=step.round,
+        phase=step.phase,
+        stage=step.stage,
+        paused=game.status == "paused",
+        asked=game.status == "running" and seat in game.awaited(),
+        first=game.first(seat, step.round),
+        final=game.final(seat, step.round),
+    )
+    if seat.kind == "bot":
+        _show_bot(turn, game)
+    else:
+        _show_player(turn, study, game, seat)
+        if step.stage == "feedback":
+            _show_outcome(turn, game, seat, game.outcomes_due(entered))
+    version = f"{game.position}.{game.status}"
+    return pb.View(version=version, seconds_left=referee.seconds_left, seconds=step.seconds, turn=turn)
+
+
+def closing_view(study: Study, game: Game, seat: Seat, entered: Outcomes) -> pb.View:
+    if seat.kind == "bot":
+        return pb.View(version=game.status, closing=pb.Closing())
+    closing = _closing(study, pay_team(game, entered)[seat])
+    closing.ranking.extend(_ranking(study, game, seat, game.outcomes_due(entered)))
+    closing.outcomes_awaited = outcomes_awaited(game, entered)
+    closing.report = f"/report/{game.report_key}" if study.settings.share_report else ""
+    return pb.View(version=f"{game.status}.{closing.outcomes_awaited}", closing=closing)
+
+
+def _show_bot(turn: pb.Turn, game: Game) -> None:
+    if turn.stage == "collecting":
+        turn.firsts.values.extend(game.firsts(game.players, turn.round))
+    if turn.phase == "interaction":
+        for number in range(1, game.settings.training_rounds + 1):
+            turn.training.add(values=game.firsts(game.players, number).tolist())
+
+
+def _show_player(turn: pb.Turn, study: Study, game: Game, seat: Seat) -> None:
+    turn.indicator = seat.indicator or ""
+    if turn.stage == "briefing":
+        return
+    if (reading := game.reading(seat, turn.round)) is not None:
+        turn.reading = reading
+    else:
+        turn.question = study.settings.questions[turn.round - 1].text
+    if turn.phase == "interaction" and turn.stage in ("revise", "feedback"):
+        turn.others.extend(_teammate(study, game, other) for other in game.shown(turn.round) if other != seat)
+
+
+def _show_outcome(turn: pb.Turn, game: Game, seat: Seat, outcomes: Outcomes) -> None:
+    if (outcome := outcomes.get(turn.round)) is not None:
+        turn.outcome = outcome
+        turn.round_score = round_score(game, seat, turn.round, outcome)
+    if (so_far := score(game, seat, game.step.phase, outcomes)) is not None:
+        turn.score = so_far
+
+
+def _teammate(study: Study, game: Game, seat: Seat) -> pb.Teammate:
+    kind = "" if study.settings.bots.blind else seat.kind
+    return pb.Teammate(name=_name(study, seat), kind=kind, forecast=game.first(seat, game.step.round))
+
+
+def _name(study: Study, seat: Seat) -> str:
+    """Never a Prolific id. In a blind study nobody has a name, or those without one would stand out."""
+    chosen = study.players[seat.player].name if seat.player and not study.settings.bots.blind else ""
+    return chosen or f"Player {seat.place}"
+
+
+def _closing(study: Study, payment: Payment) -> pb.Closing:
+    def amount(money: Decimal | None) -> str:
+        terms = study.settings.payments
+        return f"{money:.2f} {terms.currency}" if terms.show and money is not None else ""
+
+    return pb.Closing(
+        ending=payment.ending,
+        code=study.codes[payment.ending],
+        base=amount(payment.base),
+        bonus=amount(payment.bonus),
+    )
+
+
+def _ranking(study: Study, game: Game, own: Seat, outcomes: Outcomes) -> list[pb.Placing]:
+    seats = game.players + game.bots(game.step.round)
+    scores, replaced = final_scores(game, seats, outcomes), {seat.place: seat for seat in game.players}
+    ranked = ranks(scores)
+    return [
+        pb.Placing(
+            name=_name(study, seat),
+            kind=seat.kind,
+            you=seat == own,
+            rank=ranked.get(seat),
+            score=scores.get(seat),
+            in_place_of=_name(study, replaced[seat.place])
+            if seat.kind == "bot" and seat.place in replaced
+            else "",
+        )
+        for seat in sorted(seats, key=lambda seat: (ranked.get(seat, 0), seat.place))
+    ]

@@ -1,0 +1,115 @@
+"""The bot's side of the game: it takes every bot seat, and plays each with the calls that any player makes."""
+
+import asyncio
+import logging
+from typing import TYPE_CHECKING
+
+import grpc
+import numpy as np
+
+from vae_bot_service.brain import Brain, as_table, train
+from wocbots.hybrid.vae import CollapsedError
+from wocbots.rpc.address import Address
+from wocbots.rpc.statuses import error_of
+from wocbots.v1 import game_pb2 as pb
+
+if TYPE_CHECKING:
+    from wocbots.v1.game_pb2_grpc import GameServiceAsyncStub
+
+log = logging.getLogger(__name__)
+
+CALL_SECONDS = 10
+POLL_SECONDS = 0.5
+
+
+class HeldSeat:
+    def __init__(self, game: "GameServiceAsyncStub", seat: pb.BotSeat) -> None:
+        self.seat = seat
+        self.brain: Brain | None = None
+        self._game = game
+
+    async def play(self) -> None:
+        """Until the game is over or the bot withdraws. Whatever fails, the next view says what is still owed."""
+        while True:
+            try:
+                await self._follow()
+                return
+            except CollapsedError as error:
+                if await self._withdraw(str(error)):
+                    return
+            except grpc.aio.AioRpcError as error:
+                log.debug("call failed", extra={"team": self.seat.team, "status": error.code().name})
+            await asyncio.sleep(POLL_SECONDS)
+
+    async def _follow(self) -> None:
+        view = pb.View()
+        while not view.HasField("closing"):
+            request = pb.WatchRequest(token=self.seat.token, after=view.version)
+            view = (await self._game.Watch(request, timeout=CALL_SECONDS)).view
+            if view.turn.phase == "interaction":
+                await self._take_turn(view.turn)
+
+    async def _take_turn(self, turn: pb.Turn) -> None:
+        if self.brain is None:
+            players = len(turn.training[0].values) if turn.training else 0
+            self.brain = await train(self.seat.recipe, as_table(turn.training, players))
+            log.info("trained", extra={"team": self.seat.team, "clusters": self.brain.clusters})
+        if turn.asked:
+            forecast = self.brain.forecast(turn.round, np.array(turn.firsts.values))
+            answer = pb.AnswerRequest(
+                token=self.seat.token, seat=turn.seat, round=turn.round, stage=turn.stage, forecast=forecast
+            )
+            await self._game.Answer(answer, timeout=CALL_SECONDS)
+
+    async def _withdraw(self, reason: str) -> bool:
+        log.warning("withdrawing", extra={"team": self.seat.team, "reason": reason})
+        try:
+            await self._game.Withdraw(
+                pb.WithdrawRequest(token=self.seat.token, reason=reason), timeout=CALL_SECONDS
+            )
+        except grpc.aio.AioRpcError:
+            return False
+        return True
+
+
+class Seats:
+    """Holds whichever seats the game offers. The game may start later than the bot, or restart."""
+
+    def __init__(self, game: "GameServiceAsyncStub", address: Address) -> None:
+        self._game = game
+        self._address = address
+        self._held: dict[str, tuple[HeldSeat, asyncio.Task[None]]] = {}
+        self._connected: bool | None = None
+
+    @property
+    def held(self) -> list[HeldSeat]:
+        return [seat for seat, _ in self._held.values()]
+
+    async def keep(self) -> None:
+        async with asyncio.TaskGroup() as tasks:
+            while True:
+                if (offered := await self._offered()) is not None:
+                    self._hold(offered, tasks)
+                await asyncio.sleep(POLL_SECONDS)
+
+    def _hold(self, offered: dict[str, pb.BotSeat], tasks: asyncio.TaskGroup) -> None:
+        for token in self._held.keys() - offered:
+            self._held.pop(token)[1].cancel()
+        for token in offered.keys() - self._held:
+            seat = HeldSeat(self._game, offered[token])
+            self._held[token] = seat, tasks.create_task(seat.play())
+
+    async def _offered(self) -> dict[str, pb.BotSeat] | None:
+        try:
+            response = await self._game.TakeBotSeats(pb.TakeBotSeatsRequest(), timeout=CALL_SECONDS)
+        except grpc.aio.AioRpcError as failure:
+            if self._connected is not False:
+                log.warning(
+                    "waiting for the game", extra={"reason": str(error_of(failure, "game", self._address))}
+                )
+            self._connected = False
+            return None
+        if not self._connected:
+            log.info("joined the game", extra={"address": str(self._address)})
+        self._connected = True
+        return {seat.token: seat for seat in response.seats}

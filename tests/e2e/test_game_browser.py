@@ -1,0 +1,231 @@
+"""The game in real Chromium. Set WOCBOTS_SCREENSHOTS to a folder to keep a picture of every page."""
+
+import io
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.game_service.running import PASSWORD, Services
+from wocbots.launch.processes import Processes
+
+SCREENS = {
+    "desktop": {"viewport": {"width": 1280, "height": 800}},
+    "phone": {"viewport": {"width": 375, "height": 667}, "is_mobile": True, "has_touch": True},
+}
+MARKUP = "<img src=x onerror=alert(1)>"
+SHORT_GAME = """
+team = { simulated = 7, agents = 1 }
+rounds = { training = 6, interaction = 2 }
+timers = { briefing = 0.7, first = 60, revise = 60, feedback = 0.05, bots = 60 }
+bots = { treatments = ["vae"] }
+recruiting = { teams = 1 }
+payments = { show = true }
+codes = { completed = "DONE", no_consent = "DECLINED", full = "FULL" }
+seed = 1
+"""
+
+
+@pytest.fixture(scope="module")
+def browser():
+    chromium = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    if not chromium:
+        pytest.skip("there is no chromium on PATH")
+    expect.set_options(timeout=60_000)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens a page in a browser profile of its own. Any script error or dialog fails the test."""
+    faults, contexts = [], []
+
+    def open_page(url, screen):
+        contexts.append(browser.new_context(**SCREENS[screen]))
+        page = contexts[-1].new_page()
+        page.on("pageerror", faults.append)
+        page.on(
+            "dialog", lambda dialog: dialog.accept() if dialog.type == "confirm" else faults.append(dialog)
+        )
+        page.goto(url)
+        return page
+
+    yield open_page
+    for context in contexts:
+        context.close()
+    assert faults == []
+
+
+def look(name, *pages):
+    for page in pages:
+        width = page.viewport_size["width"]
+        assert page.evaluate("document.documentElement.scrollWidth") <= width, f"{name} scrolls sideways"
+        if folder := os.environ.get("WOCBOTS_SCREENSHOTS"):
+            page.screenshot(path=Path(folder, f"{name}-{width}.png"), full_page=True)
+
+
+def join(page, name=None):
+    page.click("#agree")
+    if name:
+        page.fill("#name", name)
+    page.click("#enter button")
+
+
+def at(page, round_number, stage):
+    page.wait_for_selector(f'#turn[data-round="{round_number}"][data-stage="{stage}"]', timeout=60_000)
+
+
+def by_keyboard(page, tenths):
+    for key in ("Home", *["PageUp"] * tenths, "Enter"):
+        page.keyboard.press(key)
+
+
+def by_touch(page, share):
+    box = page.locator("#slider").bounding_box()
+    page.touchscreen.tap(box["x"] + share * box["width"], box["y"] + box["height"] / 2)
+    said = int(page.input_value("#slider")) / 100
+    page.tap("#answer button")
+    return said
+
+
+def sign_in(page):
+    page.fill("#password", PASSWORD)
+    page.keyboard.press("Enter")
+    page.wait_for_url("**/admin")
+
+
+def test_two_people_play_a_whole_game_with_the_bot_and_a_reload(visit, tmp_path):
+    with Processes() as processes:
+        services = Services(processes, tmp_path, SHORT_GAME)
+        services.start_bot()
+        services.start_game()
+        desk = visit(services.url, "desktop")
+        phone = visit(f"{services.url}/?PROLIFIC_PID=5f3a9c&STUDY_ID=s1&SESSION_ID=v1", "phone")
+        look("consent", desk, phone)
+        phone.click("#decline")
+        expect(phone.locator("#code")).to_have_text("DECLINED")
+        look("declined", phone)
+        phone.reload()
+        join(desk, MARKUP)
+        expect(desk.locator("#needed")).to_have_text("1 more player is needed.")
+        expect(desk.locator("#lobby [role=timer]")).to_contain_text(":")
+        phone.click("#agree")
+        look("lobby", desk)
+        look("instructions", phone)
+        phone.click("#enter button")
+
+        touched = []
+        for number in range(1, 9):
+            at(desk, number, "first")
+            at(phone, number, "first")
+            by_keyboard(desk, number)
+            if number == 4:
+                expect(desk.locator("#status")).to_contain_text("Saved: 40%")
+                reading = desk.inner_text("#reading")
+                desk.reload()
+                expect(desk.locator("#reading")).to_have_text(reading)
+                expect(desk.locator("#slider")).to_be_disabled()
+                expect(desk.locator("#slider")).to_have_value("40")
+                look("training", desk, phone)
+            touched.append(by_touch(phone, 1 - number / 10))
+            if number > 6:
+                at(desk, number, "revise")
+                at(phone, number, "revise")
+                expect(phone.locator("#others li", has_text=MARKUP)).to_contain_text(f"{number}0%")
+                expect(phone.locator("#others li:has(.tag.bot) .number")).to_contain_text("%")
+                expect(phone.locator("#answer button")).to_be_in_viewport(ratio=1)
+                look("revise", desk, phone)
+                by_keyboard(desk, 9)
+                by_touch(phone, 0.5)
+
+        expect(phone.locator("#code")).to_have_text("DONE")
+        expect(desk.locator("#ranking tbody tr")).to_have_count(11)
+        expect(desk.locator("#disclosure")).to_contain_text("9 of your team were computer programs")
+        assert "5f3a9c" not in desk.content()
+        look("closing", desk, phone)
+        expect(visit(f"{services.url}/?PROLIFIC_PID=late", "phone").locator("#code")).to_have_text("FULL")
+        records = pd.read_csv(io.StringIO(services.researcher().get("/admin/records.csv").text))
+
+    own = records[records["player"] == MARKUP]
+    assert own["first"].tolist() == [0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8]
+    assert own["final"].dropna().tolist() == [0.9, 0.9]
+    assert records.loc[records["player"] == "5f3a9c", "first"].tolist() == touched
+    assert touched == pytest.approx([0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.2], abs=0.06)
+    assert records.loc[records["kind"] == "bot", "first"].count() == 2
+    assert f"{((own['final'] - own['outcome']) ** 2).mean():.3f}" in desk.inner_text("tr.you")
+
+
+def test_a_researcher_runs_a_team_on_its_own_questions(visit, tmp_path):
+    toml = f"""
+    timers = {{ briefing = 0.1, first = 60, revise = 2.5, feedback = 0.8 }}
+    bots = {{ treatments = ["none"] }}
+    recruiting = {{ start = "by_hand" }}
+    questions = [{{ text = "Will {MARKUP} ship?" }}]
+    """
+    with Processes() as processes:
+        services = Services(processes, tmp_path, toml)
+        services.start_game()
+        player, researcher = visit(services.url, "phone"), visit(f"{services.url}/admin", "desktop")
+        look("login", researcher)
+        sign_in(researcher)
+        join(player, MARKUP)
+        expect(player.locator("#lobby")).to_be_visible()
+        researcher.click("text=Start a game now")
+        expect(player.locator("#question")).to_have_text(f"Will {MARKUP} ship?")
+        look("question", player)
+        look("overview", researcher)
+        researcher.click("text=Pause")
+        at(player, 1, "paused")
+        look("paused", player)
+        look("game", researcher)
+
+        researcher.click("text=New link")
+        moved = visit(researcher.inner_text("#link"), "phone")
+        at(moved, 1, "paused")
+        researcher.click("text=All games")
+        researcher.click("text=Resume")
+        at(moved, 1, "first")
+        by_keyboard(moved, 6)
+        at(moved, 1, "revise")
+        moved.keyboard.press("PageUp")  # moved but never submitted
+        expect(moved.locator("#feedback")).to_contain_text("not known yet")
+        expect(moved.locator("#awaited")).to_contain_text("still to come: 1")
+        expect(player.locator("#consent")).to_be_visible()
+
+        researcher.set_viewport_size(SCREENS["phone"]["viewport"])
+        look("game", researcher)
+        researcher.click("text=All games")
+        researcher.click("#questions button:text('Yes')")
+        look("overview", researcher)
+        expect(moved.locator("tr.you")).to_contain_text("0.090")
+
+
+def test_the_demo_ends_on_a_report(visit, tmp_path):
+    shipped = Path(__file__).parents[2] / "wocbots_cli" / "game_demo.toml"
+    hurried = shipped.read_text().replace("briefing = 6", "briefing = 0.1").replace("= 1.5", "= 0.01")
+    (tmp_path / "demo.toml").write_text(hurried)
+    command = [sys.executable, "-m", "wocbots_cli", "game", "demo", "--no-browser", "--settings", "demo.toml"]
+    with subprocess.Popen(
+        command, cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+    ) as demo:
+        try:
+            page = visit(demo.stdout.readline().removeprefix("Play at ").strip(), "desktop")
+            join(page)
+            for number in range(1, 26):
+                for stage in ("first", "revise")[: 1 + (number > 20)]:
+                    at(page, number, stage)
+                    by_keyboard(page, number % 3)
+            page.click("text=See the report", timeout=120_000)
+            expect(page.locator("main")).to_contain_text("From 20 training rounds, the VAE groups the seats")
+            assert any("The report is in" in line for line in demo.stderr)
+        finally:
+            demo.send_signal(signal.SIGINT)
+    assert demo.returncode == 0
+    assert "the VAE groups the seats" in (tmp_path / "demo-report.html").read_text()

@@ -1,0 +1,30 @@
+"""What the game's commands take: a study file, and a TOML file of settings."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from wocbots.errors import InputError
+
+if TYPE_CHECKING:
+    from wocbots.hybrid.settings import Settings
+
+StudyFile = Annotated[Path, Argument(metavar="STORE", help="The study file of `wocbots serve game`.")]
+CsvOut = Annotated[Path | None, Option(metavar="FILE", help="The CSV to write; else standard output.")]
+
+
+def read_settings(path: Path) -> "Settings":
+    from wocbots.hybrid.settings import parse_settings
+
+    try:
+        return parse_settings(path.read_text(encoding="utf-8-sig"), str(path))
+    except OSError as error:
+        raise InputError(f"Can't read {path}: {error.strerror}.") from error
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8 text, as TOML must be. Save it as UTF-8.") from error
+
+
+def spare_study(store: Path, out: Path | None) -> None:
+    if out and out.resolve() == store.resolve():
+        raise InputError(f"That would replace the study in {store}. Pass another name to --out.")
