@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass, field
 
-from wocbots.crowd.arena import Proposal, Ruling, rule_on
+from wocbots.crowd.arena import Ruling, rule_on
 from wocbots.crowd.floor_plan import FloorPlan
 from wocbots.errors import InputError, NotFoundError, StateError
 from wocbots.recent import Recent
 from wocbots.rpc.identity import AGGREGATOR, Context
-from wocbots.rpc.messages import from_message, to_message
+from wocbots.rpc.messages import from_message, pack_ruling, unpack_proposal
 from wocbots.rpc.server import Service
 from wocbots.v1 import arena_pb2 as pb
 from wocbots.v1 import arena_pb2_grpc
@@ -42,12 +42,12 @@ class ArenaServicer(arena_pb2_grpc.ArenaServiceServicer):
                 "A turn takes one proposal at most from each registered agent, and none from others."
             )
         if request.turn == arena.turns:
-            proposals = [from_message(proposal, Proposal) for proposal in request.proposals]
+            proposals = [unpack_proposal(proposal) for proposal in request.proposals]
             arena.ruling = rule_on(arena.plan, arena.ruling.positions, proposals)
             arena.turns += 1
         elif request.turn != arena.turns - 1:
             raise StateError(f"The walk is at turn {arena.turns}, not {request.turn}.")
-        return pb.MoveResponse(ruling=to_message(arena.ruling, pb.Ruling))
+        return pb.MoveResponse(ruling=pack_ruling(arena.ruling))
 
 
 def arena_service() -> Service:

@@ -27,3 +27,8 @@ def log_loss(log_odds: Floats, labels: Bools) -> Floats:
     with np.errstate(invalid="ignore"):
         loss: Floats = np.logaddexp(0, np.where(labels, -log_odds, log_odds))
     return loss
+
+
+def entropy(rate: float) -> float:
+    """The log loss of always answering with the true rate."""
+    return float(log_loss(logit([rate, rate]), np.array([True, False])) @ [rate, 1 - rate])

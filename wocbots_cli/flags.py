@@ -8,11 +8,14 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from wocbots.errors import InputError
+
 Command = Callable[..., None]
 
 Source = Annotated[
     str, Argument(metavar="SOURCE", help="A crowd file, or an aggregator as grpc://HOST:PORT.")
 ]
+Aggregator = Annotated[str, Argument(metavar="grpc://HOST:PORT", help="The aggregator.")]
 Data = Annotated[Path, Argument(metavar="DATA", help="The table; - is standard input.")]
 Certs = Annotated[
     Path | None,
@@ -21,10 +24,19 @@ Certs = Annotated[
     ),
 ]
 Id = Annotated[str | None, Option("--id", metavar="COL", help="The column that identifies a row.")]
+LabelColumn = Annotated[
+    str | None, Option("--target", metavar="COL", help="The column of labels, if it has another name here.")
+]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
+Threshold = Annotated[float, Option(metavar="P", help="The least probability that gives the positive label.")]
 Without = Annotated[
     list[str] | None, Option(metavar="AGENT|PARTY|COLUMN", help="Leave these agents out. May be repeated.")
 ]
+
+
+def require_other_file(out: Path | None, *inputs: str | Path) -> None:
+    if out and out.exists() and any(Path(each).exists() and out.samefile(each) for each in inputs):
+        raise InputError(f"{out} is one of this command's inputs, and would be lost. Write to another file.")
 
 
 def flag_group(parameter: str, build: Callable[..., object]) -> Callable[[Command], Command]:

@@ -1,15 +1,32 @@
 """The command's entry point: it lists the commands, and turns a user's mistake into one message."""
 
 import os
+import signal
 import sys
 
 from typer import Typer
 
 from wocbots.errors import WocbotsError
+from wocbots_cli.add import add
+from wocbots_cli.certs import certs
+from wocbots_cli.demo import demo
+from wocbots_cli.evaluate import evaluate
+from wocbots_cli.explain import explain
+from wocbots_cli.fit import fit
 from wocbots_cli.game import game as games
+from wocbots_cli.movies import movies
+from wocbots_cli.outcomes import outcomes
+from wocbots_cli.panel import panel
+from wocbots_cli.predict import predict
+from wocbots_cli.remove import remove
+from wocbots_cli.serve_agent import agent
+from wocbots_cli.serve_aggregator import aggregator
 from wocbots_cli.serve_arena import arena
 from wocbots_cli.serve_bot import bot
 from wocbots_cli.serve_game import game
+from wocbots_cli.status import status
+from wocbots_cli.train import train
+from wocbots_cli.up import up
 
 app = Typer(
     help="A crowd of small agents makes one yes/no prediction from columns that different owners keep.",
@@ -18,15 +35,32 @@ app = Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-serve = Typer(help="Run one service.", no_args_is_help=True)
-for command in (arena, bot, game):
-    serve.command()(command)
-app.add_typer(serve, name="serve")
-app.add_typer(games)
+for command in (
+    demo,
+    fit,
+    predict,
+    evaluate,
+    explain,
+    outcomes,
+    up,
+    status,
+    train,
+    add,
+    remove,
+    movies,
+    panel,
+):
+    app.command()(command)
+serve = Typer(name="serve", help="Run one service.", no_args_is_help=True)
+for service in (agent, arena, aggregator, bot, game):
+    serve.command()(service)
+for group in (serve, certs, games):
+    app.add_typer(group)
 
 
 def run() -> None:
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # its C core would print its own account of our errors
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))  # so that clean-up runs
     try:
         app(prog_name="wocbots")
     except WocbotsError as error:

@@ -1,13 +1,11 @@
 """The flags that settle an ambiguous file, declared once for every command that reads a table."""
 
-import inspect
-from collections.abc import Callable
-from functools import wraps
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Option
 
 from wocbots.tables.options import ReadOptions
+from wocbots_cli.flags import flag_group
 
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 
@@ -33,21 +31,4 @@ def _options(
     return ReadOptions(delimiter, encoding, header, sheet, decimal, day_first)
 
 
-def reads_tables(command: Callable[..., None]) -> Callable[..., None]:
-    """Show Typer the reading flags in place of the command's `reading: ReadOptions` parameter."""
-    flags = inspect.signature(_options).parameters
-    own = [
-        each
-        for each in inspect.signature(command, eval_str=True).parameters.values()
-        if each.name != "reading"
-    ]
-    parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in (*own, *flags.values())]
-
-    @wraps(command)
-    def with_flags(**arguments: Any) -> None:
-        reading = _options(**{name: arguments.pop(name) for name in flags})
-        command(reading=reading, **arguments)
-
-    with_flags.__dict__["__signature__"] = inspect.Signature(parameters)
-    with_flags.__annotations__ = {each.name: each.annotation for each in parameters}
-    return with_flags
+reads_tables = flag_group("reading", _options)

@@ -1,6 +1,6 @@
 """An agent as everyone knows it, and the model that only its owner holds."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -26,10 +26,16 @@ class Agent:
     version: str = ""  # of its model; agents trained together share one
 
 
+def columns_of(agents: Iterable[Agent]) -> list[str]:
+    """Every column that these agents read, once each."""
+    return list(dict.fromkeys(name for agent in agents for name in agent.columns))
+
+
 class Outsider(Protocol):
     """A model from elsewhere that gives an agent's first opinion in place of its network."""
 
-    def log_odds(self, table: Table) -> Floats: ...
+    def by_fold(self, table: Table, inputs: Floats) -> Floats:
+        """Log-odds (folds, rows), from the cells or from their encoding (rows, inputs)."""
 
 
 @dataclass(frozen=True)
@@ -59,7 +65,7 @@ class Reading:
 
     def first_opinion(self, outsider: Outsider | None = None) -> Floats:
         if outsider is not None:
-            return self._opinion(outsider.log_odds(self._table))
+            return self._opinion(outsider.by_fold(self._table, np.hstack(self._inputs)).mean(axis=0))
         assert self._model.first is not None
         return self._opinion(self._model.first.log_odds(np.hstack(self._inputs)))
 

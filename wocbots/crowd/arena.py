@@ -1,7 +1,7 @@
 """The rules of placing and moving. The arena service, the peers and an in-process crowd all apply these."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from wocbots.crowd.floor_plan import Cell, FloorPlan
@@ -63,10 +63,9 @@ def objection(plan: FloorPlan, here: Cell | None, there: Cell, occupants: int) -
     return "full" if occupants >= CAPACITY else ""
 
 
-def majority(positions: Positions, rulings: Iterable[Ruling], asked: int) -> Ruling:
+def majority(positions: Positions, rulings: Sequence[Ruling]) -> Ruling:
     """The ruling that more than half of the peers asked agree on. Without one, nobody moves."""
-    given = list(rulings)
-    return next((ruling for ruling in given if 2 * given.count(ruling) > asked), Ruling(positions))
+    return next((each for each in rulings if 2 * rulings.count(each) > len(rulings)), Ruling(positions))
 
 
 def confirmers(agents: Sequence[str], turn: int, count: int) -> list[str]:

@@ -48,6 +48,15 @@ class Settings:
         """How many opinions an agent gives on a row: its first, and any second thoughts."""
         return 1 if self.rules == "paper" else 3
 
+    def require_arena_for(self, agents: Sequence[Agent]) -> None:
+        venue = self.venue(agents)
+        venue.plan.require_room_for(len(venue.walkers))
+        for agent in agents:
+            if agent.policies.movement == "teleport" and not venue.plan.teleport:
+                raise InputError(
+                    f"{agent.name} teleports, which the floor plan forbids. Add `teleport = true` to it."
+                )
+
     def venue(self, roster: Sequence[Agent]) -> Venue:
         walkers = [agent for agent in roster if not agent.solitary]
         plan = self.plan or open_floor(
@@ -73,8 +82,14 @@ class Crowd:
     trust: Trust
     base_rate: float
     sureness: tuple[float, float, float]  # the least chance of being right for very high, high and medium
-    fingerprinted: tuple[str, ...] = ()  # the columns by which a training row is known again
+    fingerprinted: tuple[Column, ...] = ()  # by which a training row is known again
+    labels_are_text: bool = False  # even if they look like numbers
     version: int = 0  # of the trust and the agents together; the store counts it up
+
+    @property
+    def training(self) -> str:
+        """Names the crowd's last training from scratch. A newcomer leaves it as it is."""
+        return self.agents[0].version
 
     def agent(self, name: str) -> Agent:
         return next(agent for agent in self.agents if agent.name == name)

@@ -95,3 +95,10 @@ def trust_change(advice: Advice, prior_performance: float, do_agree: Floats) -> 
 def adjusted(trust: Floats, change: Floats) -> Floats:
     held: Floats = np.clip(trust + change, 0, 1)
     return held
+
+
+def lasting(trust: float, changes: Floats) -> float:
+    """A trust score after each row's change has been made to it in turn."""
+    for change in changes.tolist():
+        trust = min(max(trust + change, 0.0), 1.0)
+    return trust

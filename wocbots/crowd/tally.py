@@ -1,6 +1,7 @@
 """From a transcript to verdicts."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -53,6 +54,22 @@ def tally(crowd: Crowd, transcript: Transcript) -> Tally:
     level = np.where(too_few, LEVELS.index("no verdict"), level)
     probability = np.where(too_few, np.nan, probability)
     return Tally(Verdicts(probability, level, _absences(crowd, transcript), transcript.unseen), base, shares)
+
+
+def joined(parts: Sequence[Verdicts]) -> Verdicts:
+    texts = {
+        text: code
+        for code, text in enumerate(dict.fromkeys(text for part in parts for text in part.absent.names))
+    }
+    codes = [
+        np.array([*(texts[text] for text in part.absent.names), -1])[part.absent.codes] for part in parts
+    ]
+    return Verdicts(
+        np.concatenate([part.probability for part in parts]),
+        np.concatenate([part.level for part in parts]),
+        Categories(tuple(texts), np.concatenate(codes)),
+        sum((Counter(part.unseen) for part in parts), Counter()),
+    )
 
 
 def absent_from(crowd: Crowd, transcript: Transcript, row: int) -> dict[str, str]:

@@ -9,11 +9,15 @@ from google.protobuf.json_format import MessageToDict, ParseDict
 from google.protobuf.message import Message
 from numpy.typing import ArrayLike
 
-from wocbots.crowd.arena import Positions
+from wocbots.answers import Batch
+from wocbots.crowd.arena import Positions, Proposal, Refusal, Ruling
+from wocbots.crowd.floor_plan import Cell
+from wocbots.crowd.tally import Verdicts
 from wocbots.errors import InputError, WocbotsError
 from wocbots.plain import from_plain, to_plain
+from wocbots.rpc.limits import ROWS_A_REQUEST, require_within
 from wocbots.tables.cells import Categories, Table
-from wocbots.v1 import arena_pb2, data_pb2
+from wocbots.v1 import aggregator_pb2, arena_pb2, data_pb2
 
 T = TypeVar("T")
 M = TypeVar("M", bound=Message)
@@ -93,10 +97,71 @@ def unpack_table(table: data_pb2.Table, rows: int) -> Table:
     }
 
 
+def pack_batch(batch: Batch) -> aggregator_pb2.Batch:
+    table = data_pb2.Table(columns=pack_columns(batch.table).values())
+    return aggregator_pb2.Batch(rows=batch.rows, ids=batch.ids, table=table, without=batch.without)
+
+
+def unpack_batch(batch: aggregator_pb2.Batch) -> Batch:
+    require_within(batch.rows, ROWS_A_REQUEST, "rows in one request", "Stream them in smaller batches.")
+    if not batch.rows or len(batch.ids) not in (0, batch.rows):
+        raise InputError(
+            f"A batch needs rows, and an id for each or for none, but has {batch.rows:,} and {len(batch.ids):,}."
+        )
+    return Batch(batch.rows, list(batch.ids), unpack_table(batch.table, batch.rows), list(batch.without))
+
+
+def pack_verdicts(verdicts: Verdicts) -> aggregator_pb2.PredictStreamResponse:
+    return aggregator_pb2.PredictStreamResponse(
+        probability=pack(verdicts.probability, "<f8"),
+        level=pack(verdicts.level, "i1"),
+        absent=pack_texts(verdicts.absent),
+        unseen=verdicts.unseen,
+    )
+
+
+def unpack_verdicts(response: aggregator_pb2.PredictStreamResponse, rows: int) -> Verdicts:
+    return Verdicts(
+        unpack(response.probability, "The probabilities", rows, dtype="<f8"),
+        unpack(response.level, "The levels", rows, dtype="i1"),
+        unpack_texts(response.absent, "The absences", rows),
+        dict(response.unseen),
+    )
+
+
 def pack_positions(positions: Positions) -> dict[str, arena_pb2.Cell]:
-    return {name: arena_pb2.Cell(x=x, y=y, floor=floor) for name, (x, y, floor) in positions.items()}
+    return {name: _pack_cell(cell) for name, cell in positions.items()}
 
 
 def unpack_positions(cells: Mapping[str, arena_pb2.Cell], order: Iterable[str]) -> Positions:
     """A map has no order on the wire, and a policy's answer may depend on one."""
-    return {name: (cells[name].x, cells[name].y, cells[name].floor) for name in order if name in cells}
+    return {name: _unpack_cell(cells[name]) for name in order if name in cells}
+
+
+def pack_proposal(proposal: Proposal) -> arena_pb2.Proposal:
+    return arena_pb2.Proposal(agent=proposal.agent, cells=map(_pack_cell, proposal.cells))
+
+
+def unpack_proposal(proposal: arena_pb2.Proposal) -> Proposal:
+    return Proposal(proposal.agent, tuple(map(_unpack_cell, proposal.cells)))
+
+
+def pack_ruling(ruling: Ruling) -> arena_pb2.Ruling:
+    refusals = (
+        arena_pb2.Refusal(agent=each.agent, cell=_pack_cell(each.cell), reason=each.reason)
+        for each in ruling.refusals
+    )
+    return arena_pb2.Ruling(positions=pack_positions(ruling.positions), refusals=refusals)
+
+
+def unpack_ruling(ruling: arena_pb2.Ruling, order: Iterable[str]) -> Ruling:
+    refusals = tuple(Refusal(each.agent, _unpack_cell(each.cell), each.reason) for each in ruling.refusals)
+    return Ruling(unpack_positions(ruling.positions, order), refusals)
+
+
+def _pack_cell(cell: Cell) -> arena_pb2.Cell:
+    return arena_pb2.Cell(x=cell[0], y=cell[1], floor=cell[2])
+
+
+def _unpack_cell(cell: arena_pb2.Cell) -> Cell:
+    return cell.x, cell.y, cell.floor

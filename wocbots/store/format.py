@@ -69,7 +69,9 @@ class Format:
             raise InputError(f"{path} is not a {self.noun}. `{self.made_by}` makes one.")
         (version,) = connection.execute("PRAGMA user_version").fetchone()
         if version != self.version:
-            raise InputError(f"{path} has format {version}, and this wocbots reads {self.version}. Upgrade wocbots.")
+            raise InputError(
+                f"{path} has format {version}, and this wocbots reads {self.version}. Upgrade wocbots."
+            )
 
 
 @contextmanager
@@ -80,4 +82,6 @@ def explained(path: Path) -> Iterator[None]:
     except (sqlite3.IntegrityError, sqlite3.ProgrammingError):
         raise
     except sqlite3.DatabaseError as error:
-        raise StateError(f"Can't use {path}: {error}. Check the disk, or restore the file from a copy.") from error
+        raise StateError(
+            f"Can't use {path}: {error}. Check the disk, or restore the file from a copy."
+        ) from error

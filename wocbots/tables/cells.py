@@ -33,3 +33,13 @@ def blanks(cells: Cells) -> Bools:
 
 def take(table: Table, rows: Ints | Bools | slice) -> Table:
     return {name: cells[rows] for name, cells in table.items()}
+
+
+def with_blank_row(table: Table) -> Table:
+    """The table with a blank row at its end, so that taking row -1 for an unknown id gives blanks."""
+    return {
+        name: Categories(cells.names, np.append(cells.codes, -1))
+        if isinstance(cells, Categories)
+        else np.append(cells, np.nan)
+        for name, cells in table.items()
+    }

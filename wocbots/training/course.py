@@ -42,12 +42,7 @@ def first_evidence(
     crowd: Crowd, ids: Sequence[str], fingerprints: Ints, labels: Bools, weights: Floats | None = None
 ) -> Evidence:
     """The training rows dealt into folds, with no opinions on them yet."""
-    for label, count in ((crowd.labels.positive, labels.sum()), (crowd.labels.negative, (~labels).sum())):
-        if count < FEWEST_OF_A_LABEL:
-            raise InputError(
-                f'Too few rows of one class: {count} with "{label}" in "{crowd.labels.target}". '
-                f"Training needs at least {FEWEST_OF_A_LABEL} of each label."
-            )
+    require_both_labels(crowd.labels, labels)
     random = np.random.default_rng(crowd.settings.seed)
     count = FOLDS[crowd.settings.rules]
     taught = _deal(labels, HELD_BACK_ONE_IN, random) > 0
@@ -65,18 +60,45 @@ def first_evidence(
     )
 
 
+def require_both_labels(labels: Labels, positive: Bools) -> None:
+    for label, count in ((labels.positive, positive.sum()), (labels.negative, (~positive).sum())):
+        if count < FEWEST_OF_A_LABEL:
+            raise InputError(
+                f'Too few rows of one class: {count} with "{label}" in "{labels.target}". '
+                f"Training needs at least {FEWEST_OF_A_LABEL} of each label."
+            )
+
+
+def require_overlap(holder: str, held: Bools, evidence: Evidence, near_misses: int) -> None:
+    """Refuse a newcomer that holds too few of the training ids to learn from."""
+    if min(evidence.labels[held].sum(), (~evidence.labels[held]).sum()) >= FEWEST_OF_A_LABEL:
+        return
+    problem = (
+        f"{holder} holds only {held.sum():,} of the training ids, and needs {FEWEST_OF_A_LABEL} of each label."
+        if held.any()
+        else f"{holder} has no ids in common with the training rows."
+    )
+    raise InputError(
+        f"{problem} {near_miss_hint(near_misses) or 'Check that both sides name the right id column.'}"
+    )
+
+
+def near_miss_hint(count: int) -> str:
+    hint = 'differ only in leading zeros (007 and 7), letter case or a final ".0". Ids are matched as text'
+    return f"{count:,} ids {hint}, so write them the same way on both sides." if count else ""
+
+
 def take_course(
     crowd: Crowd,
     evidence: Evidence,
     newcomers: Sequence[Agent],
     classroom: Classroom,
-    progress: Callable[[str], None] = lambda doing: None,
+    progress: Callable[[str], object] = lambda doing: None,
 ) -> Trained:
     """The crowd with the newcomers trained and added. `progress` is called `2 * settings.stages` times."""
     version = uuid4().hex[:12]
     crowd = replace(crowd, agents=(*crowd.agents, *(replace(agent, version=version) for agent in newcomers)))
-    if crowd.settings.plan:
-        crowd.settings.plan.require_room_for(len(crowd.agents))
+    crowd.settings.require_arena_for(crowd.agents)
     runs = []
     for name, run, made in (("Rehearsing", evidence.rehearsal, ""), ("Learning", evidence.final, version)):
         opinions = np.pad(run.opinions, ((0, 0), (0, len(newcomers)), (0, 0)))
@@ -104,9 +126,7 @@ def graduate(crowd: Crowd, evidence: Evidence) -> Trained:
         raise InputError(
             "No agent reached 50% accuracy, so paper rules drop them all. Try the default rules."
         )
-    # What outcomes have taught about the agents who were already there still holds.
-    records = {name: crowd.trust.records.get(name, record) for name, record in trust.records.items()}
-    return Trained(replace(crowd, trust=replace(crowd.trust, records=records)), evidence, rehearsal)
+    return Trained(replace(crowd, trust=trust), evidence, rehearsal)
 
 
 def dismiss(crowd: Crowd, evidence: Evidence, names: Sequence[str]) -> Trained:

@@ -42,3 +42,11 @@ class Job:
 
 
 Trainer = Callable[[Job], list[Network]]
+
+
+def local_trainer(device: str) -> Trainer:
+    """Trains in this process. Torch is loaded now, and not before."""
+    from wocbots.training.batched import find_device, train
+
+    find_device(device)
+    return lambda job: train(job, device)

@@ -1,23 +1,24 @@
 """Agents that learn side by side from one table: a whole crowd in `fit`, or one party's agents in its node."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from zlib import crc32
 
 import numpy as np
 
 from wocbots.arrays import Floats, Ints, logit
-from wocbots.crowd.agent import Agent, Model, sits_out
+from wocbots.crowd.agent import Agent, Model, Outsider, columns_of, sits_out
 from wocbots.crowd.network import Layer, Network
 from wocbots.tables.cells import Table
 from wocbots.tables.columns import Column
-from wocbots.training.encoders import fit_encoder
 from wocbots.training.job import Blueprint, Job, Schedule, Trainer
 from wocbots.training.lesson import FOLDS, HELD_BACK, Lesson
 
 HIDDEN = 16
 PAPER_EPOCHS = 50
+
+OutsideTrainer = Callable[[Job], Outsider]
 
 
 class Pupils:
@@ -33,7 +34,7 @@ class Pupils:
     def learn(self, lesson: Lesson) -> Floats:
         """Train each agent's next network, and give its opinions (agents, rows). Stage 0 starts afresh."""
         if lesson.stage == 0:
-            self.prepare(lesson)
+            self._prepare(lesson)
         inputs, places = self._inputs, self._places
         if lesson.listening and lesson.heard is not None:
             heard = lesson.listening.inputs(lesson.heard).astype(np.float32)
@@ -45,15 +46,24 @@ class Pupils:
             for member, network in zip(members, networks, strict=True):
                 network = network if lesson.stage else _shifted(network, _base(lesson))
                 self._keep(self._agents[member].name, network, lesson)
-                opinions[member] = _out_of_fold(network, inputs[:, places[member]], lesson.folds)
+                opinions[member] = _out_of_fold(network.by_fold(inputs[:, places[member]]), lesson.folds)
         return np.where(self._sits_out, np.nan, opinions)
 
-    def prepare(self, lesson: Lesson) -> None:
+    def learn_from_outsider(self, lesson: Lesson, teach: OutsideTrainer) -> tuple[Floats, Outsider]:
+        """Stage 0 for a lone agent whose first opinions are to come from a model that `teach` makes."""
+        self._prepare(lesson)
+        outsider = teach(self._job(lesson, [0], self._inputs, self._places))
+        opinions = _out_of_fold(outsider.by_fold(self._table, self._inputs), lesson.folds)
+        return np.where(self._sits_out, np.nan, opinions).astype(np.float32), outsider
+
+    def _prepare(self, lesson: Lesson) -> None:
         """Fit the encoders and encode the table, leaving each agent with a model that has no networks yet."""
+        from wocbots.training.encoders import fit_encoder  # it loads scikit-learn, which serving must not
+
         taught, paper = lesson.folds != HELD_BACK, lesson.rules == "paper"
         encoders = {
             name: fit_encoder(self._table[name][taught], lesson.labels[taught] == 1, lesson.rules)
-            for name in dict.fromkeys(name for agent in self._agents for name in agent.columns)
+            for name in columns_of(self._agents)
         }
         encoded = {
             name: encoder.encode(self._table[name]).astype(np.float32) for name, encoder in encoders.items()
@@ -136,9 +146,8 @@ def _shifted(network: Network, log_odds: float) -> Network:
     return replace(network, layers=(*hidden, Layer(last.weights, last.biases + log_odds)))
 
 
-def _out_of_fold(network: Network, inputs: Floats, folds: Ints) -> Floats:
+def _out_of_fold(by_fold: Floats, folds: Ints) -> Floats:
     """Each row's opinion from the copy that didn't learn it, or from all of them if it was held back."""
-    by_fold = network.by_fold(inputs)
     opinions: Floats = by_fold.mean(axis=0)
     for fold, copy in enumerate(by_fold):
         opinions[folds == fold] = copy[folds == fold]

@@ -1,0 +1,99 @@
+"""A party's own table, looked up by id and read again whenever the file changes."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from threading import Lock
+
+import numpy as np
+import pandas as pd
+
+from wocbots.arrays import Bools
+from wocbots.errors import InputError, WocbotsError
+from wocbots.tables.cells import Cells, Table, take, with_blank_row
+from wocbots.tables.columns import Column
+from wocbots.tables.headers import find_column, match_column, source_of
+from wocbots.tables.ids import read_ids, require_unique
+from wocbots.tables.inference import choose_columns
+from wocbots.tables.matching import near_misses
+from wocbots.tables.options import ReadOptions
+from wocbots.tables.parsing import parse
+from wocbots.tables.reading import read_table
+
+log = logging.getLogger(__name__)
+
+
+class Snapshot:
+    """The file as it was at one moment."""
+
+    def __init__(self, frame: pd.DataFrame, id_column: str) -> None:
+        ids = read_ids(frame, id_column)
+        require_unique(ids, source_of(frame))
+        self.frame = frame
+        self.id_column = find_column(frame, id_column)
+        self.columns: dict[str, Column] = {}  # as a new training would read them
+        self.cells: dict[Column, Cells] = {}
+        self._ids = {row_id: place for place, row_id in enumerate(ids)}
+
+    def has(self, columns: Sequence[Column]) -> bool:
+        return all(match_column(self.frame, column.name) for column in columns)
+
+    def prepare(self, names: Sequence[str], trained: Sequence[Column]) -> None:
+        """Parse these columns afresh, and as trained models read them. Any fault in the cells shows now."""
+        fresh, _ = choose_columns(self.frame, names, keep_all=True)
+        self.columns = {name: replace(column, name=name) for name, column in zip(names, fresh, strict=True)}
+        for column in {*self.columns.values(), *trained}:
+            self.cells[column] = with_blank_row(parse(self.frame, [column]))[column.name]
+
+    def look_up(self, ids: Sequence[str], columns: Sequence[Column]) -> tuple[Table, Bools]:
+        """The rows with these ids, blank where there is none, and which of the ids are held."""
+        places = np.array([self._ids.get(each, -1) for each in ids], np.int64)
+        return take({column.name: self.cells[column] for column in columns}, places), places >= 0
+
+    def near_misses(self, ids: Sequence[str]) -> int:
+        return near_misses(self._ids, ids)
+
+
+class PartyFile:
+    """Errors here quote cells. At start-up they go to the file's owner; later, only to this node's log."""
+
+    def __init__(self, path: Path, id_column: str, options: ReadOptions) -> None:
+        if not path.is_file():
+            raise InputError(
+                f"There is no file at {path}. A node needs one that it can read again when it changes."
+            )
+        self.trouble = ""
+        self._path = path
+        self._options = options
+        self._lock = Lock()
+        self._stamp = self._stamp_now()
+        self.snapshot = Snapshot(read_table(path, options), id_column)
+
+    def current(self) -> Snapshot:
+        """The newest contents that could be read."""
+        with self._lock:
+            if (stamp := self._stamp_now()) != self._stamp:
+                self._stamp = stamp
+                self._read_again()
+            return self.snapshot
+
+    def _read_again(self) -> None:
+        try:
+            snapshot = Snapshot(read_table(self._path, self._options), self.snapshot.id_column)
+            snapshot.prepare(list(self.snapshot.columns), list(self.snapshot.cells))
+        except WocbotsError as error:
+            self.trouble = (
+                "its file has changed and can't be read, so it answers from the last good copy; see its log"
+            )
+            log.error("file refused", extra={"reason": str(error)})
+        else:
+            self.snapshot, self.trouble = snapshot, ""
+            log.info("file read again", extra={"rows": len(snapshot.frame)})
+
+    def _stamp_now(self) -> tuple[int, int, int] | None:
+        try:
+            status = self._path.stat()
+        except OSError:
+            return None
+        return status.st_ino, status.st_size, status.st_mtime_ns

@@ -1,0 +1,123 @@
+"""Chairing rounds: who is on the roster, running a round again when an agent fails, and storing the result."""
+
+import asyncio
+from dataclasses import dataclass
+from time import monotonic
+
+import numpy as np
+from prometheus_client import Counter
+
+from aggregator_service.keeper import Keeper
+from aggregator_service.presence import Presence
+from aggregator_service.requests import conformed
+from aggregator_service.round import Round
+from aggregator_service.walks import Walks
+from wocbots.answers import Batch, describe
+from wocbots.crowd.crowd import Crowd
+from wocbots.crowd.tally import Verdicts, tally
+from wocbots.crowd.transcript import Transcript, occasion_for
+from wocbots.errors import AgentError
+from wocbots.rpc.limits import require_within
+from wocbots.store.crowd_file import CrowdFile
+
+ROUNDS_AT_ONCE = 4
+OPINIONS_A_ROUND = (
+    200_000  # rows times agents, which keeps a round's messages small and its steps well within patience
+)
+LEAST_PATIENCE = 1.0  # so that one client in a hurry can't make an agent look absent to all the others
+
+_VERDICTS = Counter("wocbots_verdicts", "Rows answered", ["decided"])
+_RERUNS = Counter("wocbots_rounds_run_again", "Rounds run again because an agent failed", ["agent"])
+
+
+@dataclass(frozen=True)
+class Procedure:
+    quorum: int  # the fewest agents who must have an opinion on a row
+    patience: float  # the most seconds to wait for an agent at each step
+    most_requests: int  # being answered or waiting
+    keep: int  # verdicts, and outcomes
+
+
+@dataclass(frozen=True)
+class Decided:
+    crowd: Crowd
+    ids: list[str]
+    transcript: Transcript
+    verdicts: Verdicts
+
+
+class Chair:
+    def __init__(self, keeper: Keeper, presence: Presence, walks: Walks, procedure: Procedure) -> None:
+        self._keeper = keeper
+        self._presence = presence
+        self._walks = walks
+        self._procedure = procedure
+        self._floor = asyncio.Semaphore(ROUNDS_AT_ONCE)
+        self._requests = 0
+        self._closing: set[asyncio.Task[None]] = set()
+
+    async def decide(self, batch: Batch, seconds: float | None) -> list[Decided]:
+        """The stored verdicts on a batch, for each round that it took. `seconds` is how long the client will wait."""
+        crowd, deadline = self._keeper.crowd, monotonic() + (seconds or float("inf"))
+        left_out = crowd.left_out(batch.without)
+        batch = conformed(batch, describe(crowd, left_out))
+        require_within(
+            self._requests + 1, self._procedure.most_requests, "requests at once", "Try again shortly."
+        )
+        self._requests += 1
+        try:
+            await self._presence.settle(crowd, (deadline - monotonic()) / 2)
+            parts = batch.split(max(OPINIONS_A_ROUND // len(crowd.agents), 1))
+            return [await self._decide(crowd, part, left_out, deadline) for part in parts]
+        finally:
+            self._requests -= 1
+
+    async def _decide(self, crowd: Crowd, batch: Batch, left_out: dict[str, str], deadline: float) -> Decided:
+        async with self._floor:
+            transcript, forgeries = await self._hold(crowd, batch, left_out, deadline)
+        return await self._keeper.use(lambda file: self._store(file, crowd, batch, transcript, forgeries))
+
+    async def _hold(
+        self, crowd: Crowd, batch: Batch, left_out: dict[str, str], deadline: float
+    ) -> tuple[Transcript, set[tuple[str, str]]]:
+        absent = self._presence.absent(crowd.agents) | left_out
+        roster = [agent for agent in crowd.agents if agent.name not in absent]
+        nodes = {agent.name: self._presence.nodes[agent.name] for agent in roster}
+        patience = min(max((deadline - monotonic()) / 4, LEAST_PATIENCE), self._procedure.patience)
+        try:
+            walk = await self._walks.walk(crowd.settings.venue(roster), nodes, patience)
+            round_ = Round(
+                crowd,
+                occasion_for(crowd, roster, absent, walk, self._procedure.quorum),
+                nodes,
+                batch,
+                patience,
+            )
+            try:
+                return await round_.hold(), round_.forgeries
+            finally:
+                closing = asyncio.create_task(round_.close())
+                self._closing.add(closing)
+                closing.add_done_callback(self._closing.discard)
+        except AgentError as failure:
+            _RERUNS.labels(failure.agent).inc()
+            return await self._hold(crowd, batch, left_out | {failure.agent: failure.reason}, deadline)
+
+    def _store(
+        self,
+        file: CrowdFile,
+        crowd: Crowd,
+        batch: Batch,
+        transcript: Transcript,
+        forgeries: set[tuple[str, str]],
+    ) -> Decided:
+        verdicts = tally(crowd, transcript).verdicts
+        # A what-if is stored without its ids, or outcomes would attach to it in place of the real verdict.
+        file.history.add(
+            crowd, () if batch.without else batch.ids, transcript, verdicts.probability, self._procedure.keep
+        )
+        file.incidents.add_forgeries((crowd.agent(forger), witness) for forger, witness in forgeries)
+        undecided = int(np.isnan(verdicts.probability).sum())
+        _VERDICTS.labels("yes").inc(batch.rows - undecided)
+        _VERDICTS.labels("no").inc(undecided)
+        return Decided(crowd, list(batch.ids) or [""] * batch.rows, transcript, verdicts)

@@ -1,0 +1,178 @@
+"""Which nodes are there now, and which agents they offer."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Collection, Iterable
+from dataclasses import dataclass, field
+from time import monotonic
+from typing import TypeVar
+
+import grpc
+
+from wocbots.crowd.agent import Agent
+from wocbots.crowd.crowd import Crowd
+from wocbots.errors import AgentError, DeniedError, InputError, StateError
+from wocbots.rpc import limits
+from wocbots.rpc.address import Address
+from wocbots.rpc.channels import answers, open_aio_channel
+from wocbots.rpc.identity import Identity
+from wocbots.rpc.messages import from_message
+from wocbots.rpc.tls import Bundle
+from wocbots.v1 import agent_pb2_grpc
+from wocbots.v1 import aggregator_pb2 as pb
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+LAPSE_SECONDS = 5 * limits.HEARTBEAT_SECONDS
+PROBE_SECONDS = 3
+
+
+@dataclass(eq=False)
+class Node:
+    id: str
+    address: str
+    identity: Identity | None
+    channel: grpc.aio.Channel
+    agents: dict[str, Agent]
+    versions: set[tuple[str, str]] = field(default_factory=set)  # each agent's models
+    told: dict[str, int] = field(default_factory=dict)  # the trust version that each agent has
+    trouble: str = ""
+    last_beat: float = field(default_factory=monotonic)
+    lost: str = "not reached yet"  # why calls to it are not being tried; its next heartbeat may clear this
+
+    def __post_init__(self) -> None:
+        self.stub = agent_pb2_grpc.AgentServiceStub(self.channel)
+
+    @property
+    def host(self) -> str:
+        return self.identity.host if self.identity else ""
+
+    @property
+    def away(self) -> str:
+        return self.lost or ("no heartbeat" if monotonic() - self.last_beat > LAPSE_SECONDS else "")
+
+    async def ask(self, agent: str, call: Awaitable[T]) -> T:
+        """A call's answer. If there is none, the agent has to sit out."""
+        try:
+            return await call
+        except grpc.aio.AioRpcError as failure:
+            gone = {
+                grpc.StatusCode.UNAVAILABLE: "connection lost",
+                grpc.StatusCode.DEADLINE_EXCEEDED: "no answer in time",
+            }
+            self.lost = gone.get(failure.code(), self.lost)
+            reason = gone.get(failure.code()) or (failure.details() or failure.code().name)[:200]
+            log.warning("agent failed", extra={"agent": agent, "reason": reason})
+            raise AgentError(agent, reason) from None
+
+
+class Presence:
+    def __init__(self, bundle: Bundle | None, shut_out: Collection[str]) -> None:
+        self.nodes: dict[str, Node] = {}  # by the name of each agent on offer
+        self._bundle = bundle
+        self._shut_out = shut_out
+        self._last_arrival = monotonic()
+        self._settled = False
+
+    async def join(self, request: pb.JoinRequest, caller: Identity | None, crowd: Crowd | None) -> Node:
+        node = self._known(request.node, caller) or await self._admit(request, caller, crowd)
+        node.versions |= {
+            (offer.agent.name, version) for offer in request.offers for version in offer.versions
+        }
+        node.trouble = request.trouble[:200]
+        if node.lost:
+            node.lost = (
+                "" if await answers(node.channel, PROBE_SECONDS) else f"can't be reached at {node.address}"
+            )
+            log.info("node unreachable" if node.lost else "node present", extra={"agents": list(node.agents)})
+        node.last_beat = monotonic()
+        return node
+
+    def leave(self, node_id: str, caller: Identity | None) -> None:
+        if node := self._known(node_id, caller):
+            self._drop(node)
+            log.info("node left", extra={"agents": list(node.agents)})
+
+    def why_absent(self, agent: Agent) -> str:
+        """Nothing, if the agent can take part in a round now."""
+        node = self.nodes.get(agent.name)
+        if node is None:
+            return "shut out" if agent.party in self._shut_out else "not connected"
+        if node.identity and node.identity.name in self._shut_out:
+            return "shut out"
+        if agent.version and (agent.name, agent.version) not in node.versions:
+            return node.away or "its node lacks the model that the crowd uses"
+        return node.away
+
+    def absent(self, agents: Iterable[Agent]) -> dict[str, str]:
+        return {agent.name: reason for agent in agents if (reason := self.why_absent(agent))}
+
+    def newcomers(self, crowd: Crowd | None) -> list[Agent]:
+        """The agents on offer that are not in the crowd, by name."""
+        members = {agent.name for agent in crowd.agents} if crowd else set()
+        return [self.nodes[name].agents[name] for name in sorted(self.nodes) if name not in members]
+
+    async def settle(self, crowd: Crowd, seconds: float) -> None:
+        """Just after start-up, give the nodes a moment to find the aggregator, so that they aren't called absent."""
+        deadline = monotonic() + seconds
+        while not self._settled and monotonic() < deadline:
+            self._settled = not self.absent(crowd.agents) or monotonic() - self._last_arrival > LAPSE_SECONDS
+            await asyncio.sleep(0 if self._settled else 0.05)
+
+    def _known(self, node_id: str, caller: Identity | None) -> Node | None:
+        return next(
+            (node for node in self.nodes.values() if node.id == node_id and node.identity == caller), None
+        )
+
+    async def _admit(self, request: pb.JoinRequest, caller: Identity | None, crowd: Crowd | None) -> Node:
+        agents = {offer.agent.name: from_message(offer.agent, Agent) for offer in request.offers}
+        if not (request.node and agents) or "" in agents:
+            raise InputError("A node needs an id, and at least one agent with a name.")
+        limits.require_within(len(agents.keys() | self.nodes.keys()), limits.AGENTS, "agents", "Serve fewer.")
+        for agent in agents.values():
+            _require_entitled(agent, caller, crowd)
+        address = Address.parse(request.address)
+        while rival := next((self.nodes[name] for name in agents if name in self.nodes), None):
+            if rival.address != str(address) and await answers(rival.channel, PROBE_SECONDS):
+                name = next(name for name in agents if name in rival.agents)
+                raise StateError(
+                    f'Another node already serves "{name}". Stop that one, or give this one another name.'
+                )
+            self._drop(rival)
+        channel = open_aio_channel(address, self._bundle, caller.host if caller else "")
+        node = Node(request.node, str(address), caller, channel, agents)
+        self.nodes |= dict.fromkeys(agents, node)
+        self._last_arrival = monotonic()
+        return node
+
+    def _drop(self, node: Node) -> None:
+        self.nodes = {name: each for name, each in self.nodes.items() if each is not node}
+
+
+def _require_entitled(agent: Agent, caller: Identity | None, crowd: Crowd | None) -> None:
+    """A party speaks only under its own name, and only a service for the agents of a crowd file."""
+    if agent.party and agent.name.partition("/")[0] != agent.party:
+        raise InputError(
+            f'An agent of the party "{agent.party}" is called "{agent.party}" or "{agent.party}/...".'
+        )
+    if caller and agent.party != (caller.name if caller.role == "party" else ""):
+        raise DeniedError(f'{caller.host} may not serve "{agent.name}".')
+    member = next((each for each in crowd.agents if each.name == agent.name), None) if crowd else None
+    if member and member.party != agent.party:
+        raise StateError(f'The crowd has another agent called "{agent.name}". Give this one another name.')
+    if not member and not agent.party:
+        raise StateError(
+            f'The aggregator\'s crowd has no agent "{agent.name}". Serve it from the same crowd file.'
+        )
+
+
+async def from_all(calls: Iterable[Awaitable[T]]) -> list[T]:
+    """Every answer, in order. The first failure calls the rest off."""
+    tasks = [asyncio.ensure_future(call) for call in calls]
+    try:
+        return await asyncio.gather(*tasks)
+    finally:
+        for task in tasks:
+            task.cancel()

@@ -1,0 +1,60 @@
+"""What any client may send, brought into the form that the agents were trained on."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import pandas as pd
+from google.protobuf.struct_pb2 import Struct
+
+from wocbots.answers import Batch, Description
+from wocbots.errors import InputError, did_you_mean
+from wocbots.rpc.limits import ROWS_A_REQUEST, require_within
+from wocbots.source import batch_of
+from wocbots.tables.cells import Categories, Cells
+from wocbots.tables.columns import Column
+from wocbots.tables.headers import match_column
+from wocbots.tables.parsing import parse
+
+EXACT_INTEGERS = 2**53
+
+
+def from_json(rows: Sequence[Struct], description: Description, without: Sequence[str]) -> Batch:
+    require_within(len(rows), ROWS_A_REQUEST, "rows in one request", "Use PredictStream.")
+    records = [dict(row.items()) for row in rows]
+    for number, record in enumerate(records, 1):
+        if odd := record.keys() ^ records[0].keys():
+            raise InputError(f'Only one of rows 1 and {number} has "{min(odd)}". Write null for a blank.')
+        if not all(value is None or isinstance(value, str | float | int) for value in record.values()):
+            raise InputError(
+                f"Row {number} holds a list or an object. A cell is a number, text, a boolean or null."
+            )
+    frame = pd.DataFrame(records, dtype=object)
+    frame.attrs["source"] = "the request"
+    header = match_column(frame, description.id_column)
+    if header and any(isinstance(each, float) and abs(each) >= EXACT_INTEGERS for each in frame[header]):
+        raise InputError("An id has more digits than a JSON number keeps. Write it as a string.")
+    return batch_of(frame, description, without, None)[0]
+
+
+def conformed(batch: Batch, description: Description) -> Batch:
+    if description.needs_ids and not batch.ids:
+        raise InputError("Parties look rows up by id, and the request has none.")
+    for column in description.columns:
+        if column.name not in batch.table:
+            raise InputError(
+                f'The request has no column "{column.name}". {did_you_mean(column.name, batch.table)}'
+            )
+    return replace(
+        batch, table={column.name: _as(column, batch.table[column.name]) for column in description.columns}
+    )
+
+
+def _as(column: Column, cells: Cells) -> Cells:
+    if isinstance(cells, Categories):
+        frame = pd.DataFrame({column.name: pd.array(cells.names, "str").take(cells.codes, allow_fill=True)})
+    elif column.kind == "category":
+        frame = pd.DataFrame({column.name: cells})
+    else:
+        return cells
+    frame.attrs["source"] = "the request"
+    return parse(frame, [column])[column.name]

@@ -1,0 +1,170 @@
+"""The aggregator's calls. Each converts its messages and hands over."""
+
+import asyncio
+from collections.abc import AsyncIterator, Coroutine, Iterator
+from typing import Any, TypeVar
+
+import numpy as np
+
+from aggregator_service.chair import Chair, Decided
+from aggregator_service.keeper import Keeper
+from aggregator_service.presence import Presence
+from aggregator_service.requests import from_json
+from aggregator_service.status import status
+from aggregator_service.training import train
+from wocbots import ledger
+from wocbots.answers import describe
+from wocbots.crowd.explanation import explain
+from wocbots.crowd.tally import LEVELS, absent_from, joined
+from wocbots.errors import InputError, StateError
+from wocbots.rpc import limits
+from wocbots.rpc.identity import NAME, Context, caller_of
+from wocbots.rpc.messages import pack_verdicts, to_message, unpack, unpack_batch
+from wocbots.rpc.server import Service
+from wocbots.v1 import aggregator_pb2 as pb
+from wocbots.v1 import aggregator_pb2_grpc, explanation_pb2
+
+T = TypeVar("T")
+
+ASKERS = ("operator", "client")
+ACCESS = {
+    "Describe": ASKERS,
+    "Predict": ASKERS,
+    "PredictStream": ASKERS,
+    "Explain": ASKERS,
+    "Status": ASKERS,
+    "ReportOutcomes": ("operator", "outcomes"),
+    "CountTrained": ("operator", "train"),
+    "Train": ("operator", "train"),
+    "Remove": ("operator",),
+    "ShutOut": ("operator",),
+    "Join": ("party", "service"),
+    "Leave": ("party", "service"),
+}
+
+
+class AggregatorServicer(aggregator_pb2_grpc.AggregatorServiceServicer):
+    def __init__(self, keeper: Keeper, presence: Presence, chair: Chair, keep: int) -> None:
+        self._keeper = keeper
+        self._presence = presence
+        self._chair = chair
+        self._keep = keep
+        self._changing: asyncio.Task[Any] | None = None
+
+    async def Describe(self, request: pb.DescribeRequest, context: Context) -> pb.DescribeResponse:
+        crowd = self._keeper.crowd
+        return to_message(describe(crowd, crowd.left_out(request.without)), pb.DescribeResponse)
+
+    async def Predict(self, request: pb.PredictRequest, context: Context) -> pb.PredictResponse:
+        crowd = self._keeper.crowd
+        batch = from_json(request.rows, describe(crowd, crowd.left_out(request.without)), request.without)
+        rounds = await self._chair.decide(batch, context.time_remaining())
+        return pb.PredictResponse(
+            verdicts=[verdict for decided in rounds for verdict in _spelled_out(decided)]
+        )
+
+    async def PredictStream(
+        self, request_iterator: AsyncIterator[pb.PredictStreamRequest], context: Context
+    ) -> AsyncIterator[pb.PredictStreamResponse]:
+        async for request in request_iterator:
+            rounds = await self._chair.decide(unpack_batch(request.batch), context.time_remaining())
+            yield pack_verdicts(joined([decided.verdicts for decided in rounds]))
+
+    async def Explain(self, request: pb.ExplainRequest, context: Context) -> pb.ExplainResponse:
+        if request.HasField("stored_id"):
+            story = await self._keeper.use(lambda file: ledger.replay(file, request.stored_id))
+        elif request.batch.rows == 1:
+            (decided,) = await self._chair.decide(unpack_batch(request.batch), context.time_remaining())
+            story = await asyncio.to_thread(explain, decided.crowd, decided.transcript, 0, decided.ids[0])
+        else:
+            raise InputError("Give a batch of one row, or the id of a stored verdict.")
+        return pb.ExplainResponse(explanation=to_message(story, explanation_pb2.Explanation))
+
+    async def Status(self, request: pb.StatusRequest, context: Context) -> pb.StatusResponse:
+        return to_message(await status(self._keeper, self._presence), pb.StatusResponse)
+
+    async def ReportOutcomes(
+        self, request: pb.ReportOutcomesRequest, context: Context
+    ) -> pb.ReportOutcomesResponse:
+        limits.require_within(
+            len(request.ids), limits.ROWS_A_REQUEST, "outcomes in one request", "Send them in parts."
+        )
+        ids, positive = list(request.ids), list(request.positive)
+        receipt = await self._keeper.change(
+            lambda file: ledger.take_outcomes(file, ids, positive, self._keep)
+        )
+        return to_message(receipt, pb.ReportOutcomesResponse)
+
+    async def CountTrained(
+        self, request: pb.CountTrainedRequest, context: Context
+    ) -> pb.CountTrainedResponse:
+        prints = unpack(request.fingerprints, "The fingerprints", len(request.fingerprints) // 8, dtype="<u8")
+        return pb.CountTrainedResponse(
+            rows=await self._keeper.use(lambda file: ledger.count_trained(file, prints))
+        )
+
+    async def Train(self, request: pb.TrainRequest, context: Context) -> AsyncIterator[pb.TrainResponse]:
+        news: asyncio.Queue[str] = asyncio.Queue()
+        training = self._change_members(train(request, self._keeper, self._presence, news.put_nowait))
+        training.add_done_callback(lambda _: news.put_nowait(""))
+        context.add_done_callback(lambda _: training.cancel())  # type: ignore[arg-type]
+        while doing := await news.get():
+            yield pb.TrainResponse(doing=doing)
+        yield pb.TrainResponse(report=to_message(await training, pb.TrainingReport))
+
+    async def Remove(self, request: pb.RemoveRequest, context: Context) -> pb.RemoveResponse:
+        removal = self._change_members(self._keeper.change(lambda file: ledger.remove(file, request.name)))
+        return pb.RemoveResponse(agents=await removal)
+
+    async def ShutOut(self, request: pb.ShutOutRequest, context: Context) -> pb.ShutOutResponse:
+        if (caller := caller_of(context)) is None:
+            raise StateError("Names come from certificates, and this aggregator runs in plain text.")
+        if caller.name == request.name or not NAME.fullmatch(request.name):
+            raise InputError(f'"{request.name}" is your own name, or none that a certificate could bear.')
+        await self._keeper.change(lambda file: file.incidents.set_shut_out(request.name, not request.lift))
+        return pb.ShutOutResponse(names=sorted(self._keeper.shut_out))
+
+    async def Join(self, request: pb.JoinRequest, context: Context) -> pb.JoinResponse:
+        crowd = self._keeper.latest
+        node = await self._presence.join(request, caller_of(context), crowd)
+        versions = {
+            agent.name: agent.version
+            for agent in (crowd.agents if crowd else ())
+            if agent.name in node.agents
+        }
+        trouble = (
+            node.lost
+            and f"The aggregator can't reach this node at {node.address}. Check --listen and --advertise."
+        )
+        return pb.JoinResponse(versions=versions, trouble=trouble)
+
+    async def Leave(self, request: pb.LeaveRequest, context: Context) -> pb.LeaveResponse:
+        self._presence.leave(request.node, caller_of(context))
+        return pb.LeaveResponse()
+
+    def _change_members(self, change: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+        """Start a change to the crowd's members, unless one is under way."""
+        if self._changing and not self._changing.done():
+            change.close()
+            raise StateError("A training is under way. Wait for it to end.")
+        self._changing = asyncio.create_task(change)
+        return self._changing
+
+    def service(self) -> Service:
+        add = aggregator_pb2_grpc.add_AggregatorServiceServicer_to_server
+        return Service("wocbots.v1.AggregatorService", self, add, ACCESS, self._keeper.shut_out)
+
+
+def _spelled_out(decided: Decided) -> Iterator[pb.Verdict]:
+    labels, verdicts = decided.crowd.labels, decided.verdicts
+    for row, (row_id, probability) in enumerate(zip(decided.ids, verdicts.probability.tolist(), strict=True)):
+        absent = (
+            absent_from(decided.crowd, decided.transcript, row) if verdicts.absent.codes[row] >= 0 else None
+        )
+        verdict = pb.Verdict(id=row_id, confidence=LEVELS[verdicts.level[row]], absent=absent)
+        if not np.isnan(probability):
+            verdict.prediction, verdict.probability = (
+                labels.positive if probability >= 0.5 else labels.negative,
+                probability,
+            )
+        yield verdict

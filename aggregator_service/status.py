@@ -1,0 +1,24 @@
+"""The crowd as it stands: what is stored about each agent, and what its node is doing."""
+
+from dataclasses import replace
+
+from aggregator_service.keeper import Keeper
+from aggregator_service.presence import Presence
+from wocbots import ledger
+from wocbots.answers import Member, Status
+from wocbots.crowd.agent import Agent
+
+
+async def status(keeper: Keeper, presence: Presence) -> Status:
+    def whereabouts(agent: Agent) -> tuple[str, list[str]]:
+        node, reason = presence.nodes.get(agent.name), presence.why_absent(agent)
+        return "awaited" if reason else "present", [note for note in (reason, node and node.trouble) if note]
+
+    stored = await keeper.use(lambda file: ledger.status(file, whereabouts))
+    members = {member.name for member in stored.members}
+    newcomers = [
+        Member(agent.name, agent.party, agent.columns, "untrained", tuple(whereabouts(agent)[1]))
+        for agent in presence.newcomers(None)
+        if agent.name not in members
+    ]
+    return replace(stored, members=(*stored.members, *newcomers))

@@ -1,0 +1,194 @@
+"""Training parties' agents over gRPC. Nothing changes for clients until the new crowd is stored whole."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import compress
+
+import numpy as np
+
+from aggregator_service.keeper import Keeper
+from aggregator_service.presence import Node, Presence, from_all
+from wocbots import ledger
+from wocbots.answers import TrainingReport
+from wocbots.arrays import Bools, Floats
+from wocbots.crowd.agent import Agent
+from wocbots.crowd.crowd import Crowd, Settings
+from wocbots.crowd.evidence import Evidence
+from wocbots.errors import AgentError, InputError, StateError, UnreachableError
+from wocbots.rpc import limits
+from wocbots.rpc.lessons import pack_lesson
+from wocbots.rpc.messages import from_message, unpack
+from wocbots.tables.columns import Labels
+from wocbots.tables.fingerprints import fingerprints
+from wocbots.tables.ids import require_unique
+from wocbots.training.course import enrol, first_evidence, near_miss_hint, require_overlap, take_course
+from wocbots.training.lesson import Lesson
+from wocbots.v1 import agent_pb2
+from wocbots.v1 import aggregator_pb2 as pb
+
+MATCH_SECONDS = 300
+LESSON_SECONDS = 3600  # a node that has died is found out much sooner, by the channel's pings
+
+
+@dataclass(frozen=True)
+class Desk:
+    """One node's agents in a training, and the rows that it holds."""
+
+    node: Node
+    agents: Sequence[Agent]
+    held: Bools
+    near_misses: int
+
+    @property
+    def party(self) -> str:
+        return self.agents[0].party
+
+    async def learn(self, lesson: Lesson, ids: Sequence[str]) -> dict[str, Floats]:
+        """Its agents' opinions on every row, after a lesson on just those that it holds."""
+        pupils = [agent.name for agent in self.agents if not (lesson.stage and agent.solitary)]
+        opinions = {agent.name: np.where(self.held, np.float32(0), np.nan) for agent in self.agents}
+        if pupils:
+            request = pack_lesson(lesson.take(self.held), pupils, list(compress(ids, self.held)))
+            answer = await self.node.ask(self.party, self.node.stub.Learn(request, timeout=LESSON_SECONDS))
+            said = {opinion.author: opinion.values for opinion in answer.opinions}
+            for name in pupils:
+                opinions[name][self.held] = unpack(
+                    said.get(name, b""), f"The opinion of {name}", len(request.ids)
+                )
+        return opinions
+
+
+async def train(
+    request: pb.TrainRequest, keeper: Keeper, presence: Presence, progress: Callable[[str], None]
+) -> TrainingReport:
+    from wocbots.scores import training_report  # it loads scikit-learn, which most aggregators never need
+
+    joining = keeper.latest is not None and not request.everyone
+    crowd, evidence, pupils, notes = await (_joining if joining else _afresh)(request, keeper, presence)
+    loop = asyncio.get_running_loop()
+    try:
+        desks = await _seat(pupils, presence, evidence)
+        classroom = RemoteClassroom(desks, pupils, evidence.ids)
+        try:
+            trained = await asyncio.to_thread(
+                take_course,
+                crowd,
+                evidence,
+                pupils,
+                classroom,
+                lambda doing: loop.call_soon_threadsafe(progress, doing),
+            )
+        finally:
+            classroom.dismiss()
+    except AgentError as failure:
+        raise UnreachableError(
+            f"Training stopped, and the crowd is as it was. {failure.agent} failed: {failure.reason}"
+        ) from None
+    notes += [f"{desk.party}: {near_miss_hint(desk.near_misses)}" for desk in desks if desk.near_misses]
+    report = await asyncio.to_thread(training_report, trained, tuple(notes))
+    for desk in desks:  # their next heartbeats would say so too, but a client may ask before then
+        desk.node.versions |= {(agent.name, trained.crowd.agents[-1].version) for agent in desk.agents}
+    await keeper.change(lambda file: ledger.install(file, trained, {}))
+    return report
+
+
+class RemoteClassroom:
+    """Gives lessons to nodes on the event loop, for a course that runs on a thread."""
+
+    def __init__(self, desks: Sequence[Desk], pupils: Sequence[Agent], ids: Sequence[str]) -> None:
+        self._desks = desks
+        self._pupils = pupils
+        self._ids = ids
+        self._loop = asyncio.get_running_loop()
+        self._dismissed = self._loop.create_future()
+
+    def __call__(self, lesson: Lesson) -> Floats:
+        if self._dismissed.done():
+            raise StateError("The training was called off.")
+        return asyncio.run_coroutine_threadsafe(self._teach(lesson), self._loop).result()
+
+    def dismiss(self) -> None:
+        self._dismissed.set_result(None)
+
+    async def _teach(self, lesson: Lesson) -> Floats:
+        learning = asyncio.ensure_future(from_all(desk.learn(lesson, self._ids) for desk in self._desks))
+        self._dismissed.add_done_callback(lambda _: learning.cancel())
+        opinions = {name: said for each in await learning for name, said in each.items()}
+        return np.array([opinions[agent.name] for agent in self._pupils])
+
+
+Plan = tuple[
+    Crowd, Evidence, list[Agent], list[str]
+]  # the crowd to add to, its evidence, the pupils, and notes
+
+
+async def _afresh(request: pb.TrainRequest, keeper: Keeper, presence: Presence) -> Plan:
+    ids, earlier = list(request.ids), keeper.latest
+    limits.require_within(len(ids), limits.TRAINING_ROWS, "training rows", "Train on a sample.")
+    if len(ids) != len(request.positive) or not request.id_column:
+        raise InputError("Training needs the name of the id column, and one label for each id.")
+    require_unique(ids, "The request")
+    for agent in earlier.agents if earlier else ():
+        if not agent.party:
+            raise StateError(
+                f"{agent.name} was trained from a table, so only `wocbots fit` can train everyone again."
+            )
+        if reason := presence.why_absent(replace(agent, version="")):
+            raise StateError(
+                f"{agent.name} is away ({reason}). Bring it back, or drop it with `wocbots remove`."
+            )
+    if not (pupils := _ready(presence, None)):
+        raise StateError(
+            "No party has joined yet. Start each with `wocbots serve agent --data FILE --join HOST:PORT`."
+        )
+    default = earlier.settings if earlier else Settings()
+    settings = from_message(request.settings, Settings) if request.HasField("settings") else default
+    crowd = enrol(settings, from_message(request.labels, Labels), request.id_column)
+    return (
+        crowd,
+        first_evidence(crowd, ids, fingerprints({}, ids, len(ids)), np.array(request.positive, bool)),
+        pupils,
+        [],
+    )
+
+
+async def _joining(request: pb.TrainRequest, keeper: Keeper, presence: Presence) -> Plan:
+    crowd = keeper.crowd
+    if not (pupils := _ready(presence, crowd)):
+        raise StateError(
+            "No newcomer has joined, and the others are trained. To train everyone again, give --all."
+        )
+    changed = request.HasField("settings") and from_message(request.settings, Settings) != crowd.settings
+    if changed or from_message(request.labels, Labels) != crowd.labels:
+        raise InputError("A newcomer takes the crowd's labels and settings. To change those, give --all.")
+    evidence = await keeper.use(lambda file: file.evidence(crowd))
+    if not evidence.ids:
+        raise StateError("This crowd was fitted without --id, so a party's rows can't be matched to it.")
+    new = len(
+        set(zip(request.ids, request.positive, strict=False))
+        - set(zip(evidence.ids, evidence.labels.tolist(), strict=True))
+    )
+    note = f"Newcomers learn from the crowd's training rows. To use {new:,} new or changed labels too, give --all."
+    return crowd, evidence, pupils, [note] if new else []
+
+
+def _ready(presence: Presence, crowd: Crowd | None) -> list[Agent]:
+    return [agent for agent in presence.newcomers(crowd) if agent.party and not presence.why_absent(agent)]
+
+
+async def _seat(pupils: Sequence[Agent], presence: Presence, evidence: Evidence) -> list[Desk]:
+    async def desk(node: Node, agents: list[Agent]) -> Desk:
+        party = agents[0].party
+        matched = await node.ask(
+            party, node.stub.MatchIds(agent_pb2.MatchIdsRequest(ids=evidence.ids), timeout=MATCH_SECONDS)
+        )
+        held = unpack(matched.held, f"The match from {party}", len(evidence.ids), dtype="i1") != 0
+        require_overlap(party, held, evidence, matched.near_misses)
+        return Desk(node, agents, held, matched.near_misses)
+
+    by_node = defaultdict(list)
+    for agent in pupils:
+        by_node[presence.nodes[agent.name]].append(agent)
+    return await from_all(desk(node, agents) for node, agents in by_node.items())

@@ -1,0 +1,254 @@
+"""The crowd as a scikit-learn classifier."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags, check_consistent_length, check_random_state, column_or_1d
+from sklearn.utils.class_weight import compute_sample_weight
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
+
+from wocbots.answers import Batch, Scores
+from wocbots.arrays import Floats
+from wocbots.casting import Role, Wishes, cast
+from wocbots.crowd.crowd import Rules, Settings, Vote
+from wocbots.crowd.explanation import Explanation, explain
+from wocbots.crowd.floor_plan import FloorPlan
+from wocbots.crowd.in_process import Gathering
+from wocbots.crowd.tally import joined, tally
+from wocbots.crowd.transcript import Transcript
+from wocbots.errors import InputError
+from wocbots.fitting import fit_crowd, require_trainable
+from wocbots.local import BATCH_ROWS
+from wocbots.scores import training_report
+from wocbots.store import crowd_file
+from wocbots.tables.columns import Labels
+from wocbots.tables.labelled import LabelledRows
+from wocbots.tables.parsing import parse
+from wocbots.tables.typed import label_values, text_headers
+from wocbots.training.course import graduate
+from wocbots.training.job import local_trainer
+
+
+class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """A crowd of small agents, each reading a few columns, that gives one yes/no prediction.
+
+    It takes data frames with numbers, text, categories, dates and blanks, and matches their columns by
+    name. It also takes arrays of numbers, whose columns are called x0, x1 and so on.
+
+    Parameters
+    ----------
+    agents : a count, or a list with each agent's columns (names or positions) or its `Role`.
+        By default the columns are dealt to at most 26 agents.
+    rules : "deliberate" or "paper".
+    random_state : a seed or a `RandomState`.
+    vote : under paper rules, "trust", "accuracy", "unweighted" or "swarm".
+    epochs : passes over the rows. By default the rules choose.
+    traits : policies and shape for every agent, such as `{"movement": "teleport", "hidden": [8, 8]}`.
+    arena : a `FloorPlan`. By default one open room.
+    class_weight : "balanced", or a weight for each label.
+    device : where torch trains: "cpu", "cuda" or "auto".
+
+    Attributes
+    ----------
+    classes_ : the two labels, sorted.
+    crowd_ : the agents, their trust and the rules.
+    scores_ : scores on a fifth of the rows, from a crowd trained in the same way on the rest.
+    """
+
+    def __init__(
+        self,
+        agents: int | Sequence[Sequence[str | int] | Role] | None = None,
+        rules: Rules = "deliberate",
+        random_state: int | np.random.RandomState | None = None,
+        *,
+        vote: Vote = "trust",
+        epochs: int | None = None,
+        traits: Mapping[str, Any] | None = None,
+        arena: FloorPlan | None = None,
+        class_weight: Mapping[Any, float] | str | None = None,
+        device: str = "cpu",
+    ) -> None:
+        self.agents = agents
+        self.rules = rules
+        self.random_state = random_state
+        self.vote = vote
+        self.epochs = epochs
+        self.traits = traits
+        self.arena = arena
+        self.class_weight = class_weight
+        self.device = device
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        frame = self._frame(X, fitting=True)
+        target, y = str(getattr(y, "name", None) or "target"), _two_labels(y)
+        check_consistent_length(frame, y)
+        self.classes_ = np.unique(y)
+        weights = _check_sample_weight(sample_weight, y, ensure_non_negative=True) * compute_sample_weight(
+            self.class_weight, y
+        )
+        counted = weights > 0
+        rows = LabelledRows(
+            frame[counted], Labels(target, *map(str, self.classes_)), y[counted] == self.classes_[1]
+        )
+        require_trainable(rows)
+        settings = Settings(self.rules, self._seed(), self.epochs or 0, self.arena, self.vote)
+        chosen = cast(rows.frame, self._wishes(frame), (), settings.seed, keep_all=not hasattr(X, "columns"))
+        for name, reason in chosen.left_out.items():
+            warnings.warn(f'Column "{name}" is left out: {reason}.', stacklevel=2)
+        fitted = fit_crowd(
+            rows,
+            chosen,
+            settings,
+            local_trainer(self.device),
+            weights=weights[counted] / weights[counted].mean(),
+        )
+        self.crowd_ = replace(fitted.trained.crowd, labels_are_text=isinstance(self.classes_[0], str))
+        self._evidence, self._gathering = fitted.trained.evidence, Gathering(self.crowd_, fitted.models)
+        return self
+
+    def predict_proba(self, X: Any) -> Floats:
+        """(rows, 2), in the order of `classes_`. A row with no verdict gets the base rate, with a warning."""
+        batches = self._batch(X).split(BATCH_ROWS)
+        verdicts = joined([tally(self.crowd_, self._hold_round(batch)).verdicts for batch in batches])
+        undecided = np.isnan(verdicts.probability)
+        if undecided.any():
+            why = verdicts.absent.names[verdicts.absent.codes[undecided][0]]
+            warnings.warn(
+                f"{undecided.sum():,} rows have no verdict and get the base rate. Absent: {why[:200]}",
+                stacklevel=2,
+            )
+        for name, count in verdicts.unseen.items():
+            warnings.warn(
+                f'{count:,} cells of "{name}" hold a category that training never met.', stacklevel=2
+            )
+        positive = np.where(undecided, self.crowd_.base_rate, verdicts.probability)
+        return np.column_stack([1 - positive, positive])[:, [1 - self._positive, self._positive]]
+
+    def predict(self, X: Any) -> Any:
+        yes = self.predict_proba(X)[:, self._positive] >= 0.5
+        return self.classes_[np.where(yes, self._positive, 1 - self._positive)]
+
+    def explain(self, X: Any) -> Explanation:
+        """Why the one row of `X` gets its verdict."""
+        batch = self._batch(X)
+        if batch.rows != 1:
+            raise InputError(f"An explanation is of one row, but X has {batch.rows:,}.")
+        return explain(self.crowd_, self._hold_round(batch), 0, "")
+
+    @property
+    def scores_(self) -> Scores:
+        check_is_fitted(self)
+        return training_report(graduate(self.crowd_, self._evidence)).scores
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write a crowd file, which the `wocbots` command can serve."""
+        check_is_fitted(self)
+        with crowd_file.writing(Path(path)) as file:
+            file.save(self.crowd_, self._evidence, self._gathering.models)
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> Self:
+        with crowd_file.reading(Path(path)) as file, file.transaction():
+            crowd = file.crowd()
+            models, evidence = file.models(crowd), file.evidence(crowd)
+        if not models:
+            raise InputError(
+                f"The agents of {path} are with their parties. Use `wocbots.Client` to ask them."
+            )
+        settings = crowd.settings
+        roles = [
+            Role(agent.columns, agent.name, vars(agent.policies) | vars(agent.shape))
+            for agent in crowd.agents
+        ]
+        loaded = cls(
+            roles,
+            settings.rules,
+            settings.seed,
+            vote=settings.vote,
+            epochs=settings.epochs or None,
+            arena=settings.plan,
+        )
+        loaded.crowd_, loaded._evidence, loaded._gathering = crowd, evidence, Gathering(crowd, models)
+        texts = [crowd.labels.negative, crowd.labels.positive]
+        loaded.classes_ = np.sort(texts if crowd.labels_are_text else label_values(crowd.labels))
+        loaded._names = [column.name for column in crowd.columns]
+        loaded.n_features_in_ = len(loaded._names)
+        return loaded
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        tags.input_tags.allow_nan = True
+        return tags
+
+    @property
+    def _positive(self) -> int:
+        """The place in `classes_` of the crowd's positive label, which `wocbots fit` may have put first."""
+        return int(str(self.classes_[1]) == self.crowd_.labels.positive)
+
+    def _frame(self, X: Any, fitting: bool) -> pd.DataFrame:
+        if hasattr(X, "columns"):
+            frame = text_headers(X)
+            if fitting:
+                validate_data(self, frame, skip_check_array=True)
+            if frame.empty:
+                raise InputError("X is empty.")
+        else:
+            frame = pd.DataFrame(
+                validate_data(self, X, reset=fitting, dtype=np.float64, ensure_all_finite="allow-nan")
+            )
+            frame.columns = pd.Index([f"x{place}" for place in frame] if fitting else self._names)
+        if fitting:
+            self._names: list[str] = list(frame.columns)
+        return frame
+
+    def _batch(self, X: Any) -> Batch:
+        check_is_fitted(self)
+        frame = self._frame(X, fitting=False)
+        return Batch(len(frame), (), parse(frame, self.crowd_.columns))
+
+    def _hold_round(self, batch: Batch) -> Transcript:
+        return self._gathering.hold_round(batch.table, batch.rows, self._gathering.absent())
+
+    def _wishes(self, frame: pd.DataFrame) -> Wishes:
+        traits = self.traits or {}
+        if self.agents is None or isinstance(self.agents, int | np.integer):
+            return Wishes(count=None if self.agents is None else int(self.agents), traits=traits)
+        return Wishes(
+            [each if isinstance(each, Role) else Role(_names_of(each, frame)) for each in self.agents],
+            traits=traits,
+        )
+
+    def _seed(self) -> int:
+        if isinstance(self.random_state, int | np.integer):
+            return int(self.random_state)
+        return int(check_random_state(self.random_state).randint(2**31 - 1))
+
+
+def _names_of(columns: Sequence[str | int], frame: pd.DataFrame) -> Sequence[str]:
+    if isinstance(columns, str):
+        return [columns]
+    positions = dict(enumerate(frame.columns))
+    return [each if isinstance(each, str) else positions.get(each, str(each)) for each in columns]
+
+
+def _two_labels(y: Any) -> Any:
+    if y is None:
+        raise InputError("CrowdClassifier requires y to be passed, but the target y is None.")
+    y = column_or_1d(y, warn=True)
+    if blank := int(pd.isna(y).sum()):
+        raise InputError(f"Input y contains NaN: {blank:,} labels are blank. Drop those rows.")
+    check_classification_targets(y)
+    if (count := len(np.unique(y))) != 2:
+        raise InputError(
+            f"Only binary classification is supported, and y has {count} class{'es' * (count != 1)}."
+        )
+    return y

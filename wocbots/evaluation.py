@@ -1,0 +1,54 @@
+"""Asking a crowd about rows whose labels are known, and scoring its verdicts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from wocbots.answers import Scores
+from wocbots.arrays import Floats
+from wocbots.crowd.tally import LEVELS
+from wocbots.errors import InputError
+from wocbots.scores import score
+from wocbots.source import Source
+from wocbots.tables.labelled import LabelledRows
+
+
+@dataclass(frozen=True)
+class Level:
+    confidence: str
+    share: float  # of all rows
+    accuracy: float
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    scores: Scores
+    levels: list[Level]  # those that some row had
+    verdicts: pd.DataFrame
+
+    @property
+    def probability(self) -> Floats:
+        return self.verdicts["probability"].to_numpy()
+
+
+def evaluate(
+    source: Source, rows: LabelledRows, without: Sequence[str] = (), threshold: float = 0.5
+) -> Evaluation:
+    if not len(rows.positive):
+        raise InputError(
+            f'Every "{rows.labels.target}" in {rows.source} is blank, so there is nothing to score.'
+        )
+    verdicts = source.predict(
+        rows.frame, without=without, id_column=rows.id_column or None, threshold=threshold
+    )
+    probability = verdicts["probability"].to_numpy()
+    right = (probability >= threshold) == rows.positive
+    given = {name: (verdicts["confidence"] == name).to_numpy() & ~np.isnan(probability) for name in LEVELS}
+    levels = [
+        Level(name, float(has.mean()), float(right[has].mean())) for name, has in given.items() if has.any()
+    ]
+    return Evaluation(
+        score(probability, rows.positive, source.describe().base_rate, threshold), levels, verdicts
+    )

@@ -1,0 +1,109 @@
+"""Training agents from a table that one owner holds."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from wocbots.arrays import Floats
+from wocbots.casting import Cast
+from wocbots.crowd.agent import Model
+from wocbots.crowd.crowd import Crowd, Settings
+from wocbots.crowd.evidence import Evidence
+from wocbots.errors import InputError
+from wocbots.rpc import limits
+from wocbots.tables.cells import Table, take, with_blank_row
+from wocbots.tables.fingerprints import fingerprints
+from wocbots.tables.headers import source_of
+from wocbots.tables.ids import read_ids, require_unique
+from wocbots.tables.labelled import LabelledRows, rows_labelled_as
+from wocbots.tables.matching import near_misses
+from wocbots.tables.parsing import parse
+from wocbots.training.course import (
+    Trained,
+    enrol,
+    first_evidence,
+    require_both_labels,
+    require_overlap,
+    take_course,
+)
+from wocbots.training.job import Trainer
+from wocbots.training.pupils import Pupils
+
+
+@dataclass(frozen=True)
+class Fitted:
+    trained: Trained
+    models: Mapping[str, Model]  # of the agents just trained
+
+
+def require_trainable(rows: LabelledRows) -> None:
+    limits.require_within(len(rows.positive), limits.TRAINING_ROWS, "training rows", "Train on a sample.")
+    require_both_labels(rows.labels, rows.positive)
+    require_unique(rows.ids, rows.source)  # a row that is there twice would be both learned and held back
+
+
+def fit_crowd(
+    rows: LabelledRows,
+    cast: Cast,
+    settings: Settings,
+    trainer: Trainer,
+    progress: Callable[[str], None] = lambda doing: None,
+    weights: Floats | None = None,
+) -> Fitted:
+    """For rows that have passed `require_trainable`."""
+    ids = rows.ids
+    table = parse(rows.frame, cast.columns)
+    crowd = replace(enrol(settings, rows.labels, rows.id_column), fingerprinted=tuple(cast.columns))
+    evidence = first_evidence(
+        crowd, ids, fingerprints(table, ids, len(rows.positive)), rows.positive, weights
+    )
+    return _teach(crowd, evidence, cast, table, trainer, progress)
+
+
+def add_agents(
+    crowd: Crowd,
+    evidence: Evidence,
+    rows: LabelledRows,
+    cast: Cast,
+    trainer: Trainer,
+    progress: Callable[[str], None] = lambda doing: None,
+) -> Fitted:
+    """Train newcomers on what `training_rows_in` gave. The other agents are not touched."""
+    known = {column.name: column for column in crowd.columns}
+    cast = replace(cast, columns=[known.get(column.name, column) for column in cast.columns])
+    places = pd.Index(rows.ids).get_indexer(pd.Index(evidence.ids)) if evidence.ids else slice(-1)
+    table = take(with_blank_row(parse(rows.frame, cast.columns)), places)
+    return _teach(crowd, evidence, cast, table, trainer, progress)
+
+
+def _teach(
+    crowd: Crowd,
+    evidence: Evidence,
+    cast: Cast,
+    table: Table,
+    trainer: Trainer,
+    progress: Callable[[str], None],
+) -> Fitted:
+    pupils = Pupils(cast.agents, cast.columns, table, trainer)
+    crowd = replace(crowd, columns=tuple(dict.fromkeys([*crowd.columns, *cast.columns])))
+    return Fitted(take_course(crowd, evidence, cast.agents, pupils.learn, progress), pupils.models)
+
+
+def training_rows_in(frame: pd.DataFrame, crowd: Crowd, evidence: Evidence) -> LabelledRows:
+    """The rows of `frame` that the crowd was trained on, in training's order and with its labels."""
+    if not evidence.ids:
+        rows = rows_labelled_as(frame, crowd.labels, None)
+        if not np.array_equal(rows.positive, evidence.labels):
+            raise InputError(
+                f"The crowd was fitted without --id, so {rows.source} must hold the same "
+                f"{len(evidence.labels):,} labelled rows, in the same order."
+            )
+        return rows
+    ids = read_ids(frame, crowd.id_column)
+    require_unique(ids, source_of(frame))
+    places = pd.Index(ids).get_indexer(pd.Index(evidence.ids))
+    held = places >= 0
+    require_overlap(source_of(frame), held, evidence, near_misses(ids, evidence.ids))
+    return LabelledRows(frame.iloc[places[held]], crowd.labels, evidence.labels[held], crowd.id_column)

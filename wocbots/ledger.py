@@ -1,0 +1,118 @@
+"""What a crowd file is asked to do beyond storing: take outcomes, change members, replay and report."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from wocbots.answers import Member, Receipt, Status
+from wocbots.arrays import Ints
+from wocbots.crowd.agent import Agent, Model
+from wocbots.crowd.crowd import Crowd
+from wocbots.crowd.explanation import Explanation, explain
+from wocbots.crowd.revision import ROWS_WEIGHED, carried_over, committed, experience_of, reweighed
+from wocbots.errors import InputError, NotFoundError, did_you_mean
+from wocbots.store.crowd_file import CrowdFile
+from wocbots.store.history import KEEP
+from wocbots.training.course import Trained, dismiss
+
+
+def take_outcomes(file: CrowdFile, ids: Sequence[str], positive: Sequence[bool], keep: int = KEEP) -> Receipt:
+    """Attach each outcome to the latest verdict on its id, and update the trust, in one transaction."""
+    labels = _agreed(ids, positive)
+    with file.transaction():
+        crowd = file.crowd()
+        before = file.outcomes.labels_of(labels)
+        wrong = [each for each, label in before.items() if label != labels[each]]
+        corrected = file.outcomes.reverse(wrong)
+        rounds = list(file.history.latest_for(labels))[::-1]
+        added = file.outcomes.add(rounds, labels, keep)
+        if crowd.settings.rules == "paper":
+            for reports, correction in ((corrected, True), (added, False)):
+                for each in reports:
+                    crowd = replace(
+                        crowd, trust=committed(crowd, each.crowd, each.transcript, each.labels, correction)
+                    )
+        if corrected or added:
+            crowd = file.save_trust(_reweighed(file, crowd))
+    known = before.keys() | {each for stored in rounds for each in stored.ids}
+    unknown = tuple(each for each in labels if each not in known)
+    new = sum(len(each.labels) for each in added)
+    return Receipt(new, max(len(known) - new - len(wrong), 0), len(wrong), unknown, crowd.trust.suspended)
+
+
+def install(file: CrowdFile, trained: Trained, models: Mapping[str, Model]) -> Crowd:
+    """Make this the file's crowd. Outcomes go on counting for the agents whose models are unchanged."""
+    with file.transaction():
+        crowd = file.save(carried_over(trained.crowd, file.latest()), trained.evidence, models)
+        revised = _reweighed(file, crowd)
+        return crowd if revised is crowd else file.save_trust(revised)
+
+
+def remove(file: CrowdFile, name: str) -> list[str]:
+    """Take an agent or a party out of the crowd, and say which agents went."""
+    crowd = file.crowd()
+    names = [agent.name for agent in crowd.agents if name and name in (agent.name, agent.party)]
+    if not names:
+        known = [agent.name for agent in crowd.agents]
+        raise InputError(f'The crowd has no agent or party "{name}". {did_you_mean(name, known)}')
+    install(file, dismiss(crowd, file.evidence(crowd), names), {})
+    return names
+
+
+def replay(file: CrowdFile, row_id: str) -> Explanation:
+    for stored in file.history.latest_for([row_id]):
+        return explain(stored.crowd, stored.transcript, 0, row_id)
+    raise NotFoundError(
+        f'No verdict on the id "{row_id}" is stored. An aggregator stores those that it gives.'
+    )
+
+
+def count_trained(file: CrowdFile, prints: Ints) -> int:
+    return int(np.isin(prints, file.evidence(file.crowd()).fingerprints).sum())
+
+
+def status(file: CrowdFile, whereabouts: Callable[[Agent], tuple[str, list[str]]]) -> Status:
+    """`whereabouts` gives an agent's state, with notes on it."""
+    if (crowd := file.latest()) is None:
+        return Status((), "", 0, 0, 0)
+    members = []
+    for agent in crowd.agents:
+        record, (state, notes) = crowd.trust.records[agent.name], whereabouts(agent)
+        if record.suspended:
+            state, notes = "suspended", [record.suspended, *notes]
+        if witnesses := file.incidents.forgeries_by(agent):
+            seen = ", ".join(
+                f"{name} in {rounds:,} round{'s' * (rounds > 1)}" for name, rounds in witnesses.items()
+            )
+            notes = [*notes, f"altered opinions that it relayed, as seen by {seen}"]
+        members.append(
+            Member(agent.name, agent.party, agent.columns, state, tuple(notes), agent.version, record)
+        )
+    return Status(
+        tuple(members), crowd.settings.rules, crowd.version, file.history.count(), file.outcomes.count()
+    )
+
+
+def _reweighed(file: CrowdFile, crowd: Crowd) -> Crowd:
+    """Default rules: trust worked out afresh from training and the newest outcomes, so that none counts twice."""
+    reports = file.outcomes.newest(ROWS_WEIGHED) if crowd.trust.pool else []
+    if not reports:
+        return crowd
+    order = np.argsort(np.concatenate([each.numbers for each in reports]))
+    experience = experience_of(crowd, [(each.transcript, each.labels) for each in reports], order)
+    if not len(experience.labels):
+        return crowd
+    return replace(crowd, trust=reweighed(crowd, file.evidence(crowd), experience))
+
+
+def _agreed(ids: Sequence[str], positive: Sequence[bool]) -> dict[str, bool]:
+    if len(ids) != len(positive):
+        raise InputError(f"There are {len(ids):,} ids and {len(positive):,} outcomes. Give one for each.")
+    labels: dict[str, bool] = {}
+    for each, label in zip(ids, positive, strict=True):
+        if not each:
+            raise InputError("An outcome has a blank id, so it can't be matched to a verdict.")
+        if labels.setdefault(each, label) != label:
+            raise InputError(f'The id "{each}" is given with both labels. Keep the right one.')
+    return labels

@@ -1,0 +1,97 @@
+"""A crowd file, asked in this process. Predicting never writes to it."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from wocbots import ledger
+from wocbots.answers import Batch, Description, Receipt, Status, describe
+from wocbots.arrays import Ints
+from wocbots.crowd.explanation import Explanation, explain
+from wocbots.crowd.in_process import Gathering
+from wocbots.crowd.tally import Verdicts, tally
+from wocbots.crowd.transcript import Transcript
+from wocbots.errors import InputError
+from wocbots.source import Source
+from wocbots.store import crowd_file
+from wocbots.store.crowd_file import CrowdFile
+from wocbots.tables.headers import match_column
+from wocbots.tables.parsing import parse
+
+BATCH_ROWS = 4096  # small enough for an agent's hidden layer to stay in the processor's cache
+
+
+class LocalCrowd(Source):
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        with crowd_file.reading(path) as file:
+            self._load(file)
+
+    def describe(self, without: Sequence[str] = ()) -> Description:
+        return describe(self._gathering.crowd, self._gathering.absent(without))
+
+    def status(self) -> Status:
+        with crowd_file.reading(self._path) as file:
+            return ledger.status(file, lambda agent: ("stored", []))
+
+    def remove(self, name: str) -> list[str]:
+        with crowd_file.writing(self._path) as file:
+            names = ledger.remove(file, name)
+            self._load(file)
+        return names
+
+    def _load(self, file: CrowdFile) -> None:
+        with file.transaction():
+            crowd = file.crowd()
+            self._gathering = Gathering(crowd, file.models(crowd))
+
+    def _hold_round(self, batch: Batch) -> Transcript:
+        if not self._gathering.models:
+            raise InputError(
+                f"The agents of {self._path} are with their parties. Ask its aggregator, as grpc://HOST:PORT."
+            )
+        return self._gathering.hold_round(batch.table, batch.rows, self._gathering.absent(batch.without))
+
+    def _batch_rows(self, description: Description) -> int:
+        return BATCH_ROWS
+
+    def _decide(self, batches: Sequence[Batch]) -> Iterator[Verdicts]:
+        return (tally(self._gathering.crowd, self._hold_round(batch)).verdicts for batch in batches)
+
+    def _explain(self, batch: Batch) -> Explanation:
+        return explain(self._gathering.crowd, self._hold_round(batch), 0, "".join(batch.ids))
+
+    def _replay(self, row_id: str) -> Explanation:
+        with crowd_file.reading(self._path) as file:
+            return ledger.replay(file, row_id)
+
+    def _record(self, frame: pd.DataFrame, id_column: str, ids: list[str], positive: list[bool]) -> Receipt:
+        """Predictions from a file aren't stored, so a row that comes with its columns is decided first."""
+        with crowd_file.writing(self._path) as file:
+            self._load(file)
+            with file.transaction():
+                self._store_missing_verdicts(file, frame, ids)
+                receipt = ledger.take_outcomes(file, ids, positive)
+            self._load(file)
+        return receipt
+
+    def _store_missing_verdicts(self, file: CrowdFile, frame: pd.DataFrame, ids: list[str]) -> None:
+        crowd, columns = self._gathering.crowd, self.describe().columns
+        if not columns or not all(match_column(frame, column.name) for column in columns):
+            return
+        stored = {
+            each
+            for found in file.history.latest_for(ids)
+            if found.crowd.training == crowd.training
+            for each in found.ids
+        }
+        rows = [row for row, each in enumerate(ids) if each not in stored]
+        missing = Batch(len(rows), [ids[row] for row in rows], parse(frame.iloc[rows], columns))
+        for batch in missing.split(BATCH_ROWS):
+            transcript = self._hold_round(batch)
+            file.history.add(crowd, batch.ids, transcript, tally(crowd, transcript).verdicts.probability)
+
+    def _count_trained(self, prints: Ints) -> int:
+        with crowd_file.reading(self._path) as file:
+            return ledger.count_trained(file, prints)

@@ -1,0 +1,173 @@
+"""Results as text for a terminal."""
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+from rich.cells import cell_len, set_cell_size
+
+from wocbots.answers import Scores, Status, TrainingReport
+from wocbots.arrays import entropy
+from wocbots.crowd.explanation import Account, Explanation
+
+if TYPE_CHECKING:
+    from wocbots.evaluation import Level
+
+WIDEST_CELL = 60
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[str]], numbers: Sequence[int] = ()) -> str:
+    """Columns in line; those at the places in `numbers` are set to the right. Empty columns are left out."""
+    body = [[printable(cell) for cell in row] for row in rows]
+    columns = []
+    for place, title in enumerate(header):
+        cells = [title, *(row[place] for row in body)]
+        width = max(map(cell_len, cells))
+        if any(cells[1:]):
+            columns.append(
+                [cell.rjust(width) if place in numbers else set_cell_size(cell, width) for cell in cells]
+            )
+    return "\n".join(f"  {'  '.join(line)}".rstrip() for line in zip(*columns, strict=True))
+
+
+def printable(text: str) -> str:
+    """A user's text can't move the cursor or recolour the terminal."""
+    return "".join(each if each.isprintable() else " " for each in text)
+
+
+def listed(names: Sequence[str]) -> str:
+    text = ", ".join(names)
+    return text if len(text) <= WIDEST_CELL else f"{text[: WIDEST_CELL - 3]}..."
+
+
+def percent(probability: float) -> str:
+    """Rounding must not turn a probability into a certainty."""
+    return (
+        ">99.9%"
+        if 0.9995 <= probability < 1
+        else "<0.1%"
+        if 0 < probability < 0.0005
+        else f"{probability:.1%}"
+    )
+
+
+def scores_text(scores: Scores) -> str:
+    """Each score beside what knowing only the base rate would give."""
+    rate, all_yes = scores.base_rate, scores.base_rate >= 0.5
+    lines = [
+        ("accuracy", scores.accuracy, scores.majority_accuracy),
+        ("balanced accuracy", scores.balanced_accuracy, 0.5),
+        ("precision", scores.precision, rate * all_yes),
+        ("recall", scores.recall, float(all_yes)),
+        ("ROC AUC", scores.roc_auc, 0.5),
+        ("log loss", scores.log_loss, entropy(rate)),
+    ]
+    rows = [(name, f"{ours:.3f}", f"{base:.3f}") for name, ours, base in lines if ours is not None]
+    text = table(("", "crowd", f"base rate ({rate:.1%})"), rows, numbers=(1, 2))
+    undecided = f"\n{scores.undecided:,} rows got no verdict, and are scored as the base rate."
+    return text + undecided * bool(scores.undecided)
+
+
+def levels_text(levels: Sequence["Level"]) -> str:
+    rows = [(level.confidence, f"{level.share:.1%}", f"{level.accuracy:.1%}") for level in levels]
+    return table(("confidence", "share", "accuracy"), rows, numbers=(1, 2))
+
+
+def training_text(report: TrainingReport) -> str:
+    parties = [
+        (each.party, f"{each.rows:,}", f"{each.rows / report.rows:.0%}", f"{each.adds:+z.3f}")
+        for each in report.parties
+    ]
+    who = (
+        printable(", ".join(report.trained)) if len(report.trained) <= 5 else f"{len(report.trained)} agents"
+    )
+    parts = [
+        f"Trained {who} on {report.rows:,} rows.",
+        table(("party", "rows", "overlap", "adds to ROC AUC"), parties, numbers=(1, 2, 3)),
+        f"Scores on {report.scores.rows:,} rows that no stage of training saw:\n{scores_text(report.scores)}",
+    ]
+    return "\n\n".join(filter(None, parts))
+
+
+def status_text(status: Status) -> str:
+    rows = []
+    for member in status.members:
+        record = member.record
+        figures = (f"{record.trust:.2f}", f"{record.accuracy:.1%}") if record else ("", "")
+        since = (
+            f"{record.right / record.outcomes:.1%} of {record.outcomes:,}"
+            if record and record.outcomes
+            else ""
+        )
+        rows.append((member.name, member.state, *figures, since, listed(member.columns)))
+    summary = (
+        f"Rules: {status.rules}. Trust version {status.trust_version}. "
+        f"Stored: {status.verdicts:,} verdicts and {status.outcomes:,} outcomes."
+    )
+    parts = [
+        summary
+        if status.rules
+        else "The crowd is not trained yet. Once the parties have joined, run `wocbots train`.",
+        table(("agent", "state", "trust", "accuracy", "right since", "columns"), rows, numbers=(2, 3, 4)),
+        "\n".join(printable(f"{member.name}: {note}") for member in status.members for note in member.notes),
+    ]
+    return "\n\n".join(filter(None, parts))
+
+
+def explanation_text(story: Explanation, most_agents: int | None = None) -> str:
+    """With `most_agents`, just the verdict and the biggest shares."""
+    agents = sorted(story.agents, key=lambda agent: -abs(agent.share))
+    shown, rest = agents[:most_agents], agents[len(agents[:most_agents]) :]
+    digits, unit = (1, "votes") if story.rules == "paper" else (3, "log-odds")
+    rows = [
+        (agent.name, *_opinions(agent), f"{agent.share:+z.{digits}f}", listed(agent.columns), agent.absent)
+        for agent in shown
+    ]
+    sums = [(f"{len(rest)} others", sum(agent.share for agent in rest))] * bool(rest)
+    sums += [("base rate", story.base)] * (story.rules != "paper") + [("verdict", story.total)]
+    rows += [(name, "", "", f"{share:+z.{digits}f}", "", "") for name, share in sums]
+    parts = [
+        _headline(story),
+        table(("agent", "at first", "at last", unit, "columns", "absent"), rows, numbers=(1, 2, 3)),
+    ]
+    if most_agents is None:
+        parts += [_changes_of_mind(story), _meetings(story)]
+    return "\n\n".join(parts)
+
+
+def _headline(story: Explanation) -> str:
+    row, labels = f"Row {story.id}" if story.id else "This row", story.labels
+    if story.probability is None:
+        return printable(f"{row} has no verdict, because too few agents had an opinion.")
+    measure = "share of the votes for" if story.rules == "paper" else "probability of"
+    verdict = f'{row}: {labels.target} is "{story.prediction}", with {story.confidence} confidence.'
+    return printable(f'{verdict} The {measure} "{labels.positive}" is {percent(story.probability)}.')
+
+
+def _opinions(agent: Account) -> list[str]:
+    return ["" if each is None else percent(each) for each in (agent.first_opinion, agent.last_opinion)]
+
+
+def _changes_of_mind(story: Explanation) -> str:
+    rows = [
+        (
+            each.agent,
+            f"pass {each.stage}, step {each.step}",
+            each.partner,
+            percent(each.before),
+            percent(each.after),
+            each.reason,
+        )
+        for each in story.changes
+        if each.changed_sides
+    ]
+    changes = table(("agent", "when", "with", "from", "to", "why"), rows, numbers=(3, 4))
+    return f"Changes of mind:\n{changes}" if rows else "No agent changed sides."
+
+
+def _meetings(story: Explanation) -> str:
+    met: dict[str, list[str]] = {}
+    for change in story.changes:
+        if change.partner and change.stage == 1:
+            met.setdefault(change.agent, []).append(change.partner)
+    rows = [(name, ", ".join(dict.fromkeys(met[name]))) for name in sorted(met)]
+    return f"Meetings:\n{table(('agent', 'met'), rows)}" if rows else "No agents met."

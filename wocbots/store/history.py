@@ -1,0 +1,167 @@
+"""Stored rounds. Each is kept packed, with the walk and the trust version that let it be replayed."""
+
+import json
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from hashlib import sha256
+from typing import Any
+
+import numpy as np
+from sqlite_utils import Database
+
+from wocbots.arrays import Floats
+from wocbots.crowd.crowd import Crowd
+from wocbots.crowd.transcript import Occasion, Transcript
+from wocbots.crowd.walk import Walk
+from wocbots.plain import from_plain, to_plain
+from wocbots.recent import Recent
+from wocbots.store.crowds import read_crowd
+
+KEEP = 1_000_000  # verdicts, and as many outcomes
+ROWS_A_ROUND_COUNTS = 10  # at the least, so that rounds of one row can't grow to a million
+TIDY_EVERY = 1000  # rounds
+
+
+@dataclass(frozen=True)
+class Round:
+    """Rows of a stored round, with the crowd as it was then."""
+
+    number: int
+    held_at: str
+    crowd: Crowd
+    occasion: int
+    ids: list[str]
+    probability: Floats  # as it was given
+    transcript: Transcript
+
+
+class History:
+    """The caller holds the transaction."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._walk_texts: Recent[int, tuple[Walk, str]] = Recent(16)
+
+    def add(
+        self, crowd: Crowd, ids: Sequence[str], transcript: Transcript, probability: Floats, keep: int = KEEP
+    ) -> None:
+        last = "SELECT rows_before + max(rows, ?) FROM rounds ORDER BY id DESC LIMIT 1"
+        (before,) = self._database.execute(last, [ROWS_A_ROUND_COUNTS]).fetchone() or (0,)
+        occasion = self._occasion_number(crowd, transcript.occasion)
+        number = self._database.execute(
+            "INSERT INTO rounds VALUES (NULL, datetime('now'), ?, ?, ?, ?, ?, ?, ?, ?)",
+            [
+                occasion,
+                before,
+                transcript.rows,
+                json.dumps(list(ids)),
+                probability.tobytes(),
+                *packed(transcript),
+            ],
+        ).lastrowid
+        oldest_kept = "SELECT max(rows_before) FROM rounds WHERE rows_before <= ?"
+        self._database.execute(
+            f"DELETE FROM rounds WHERE rows_before < ({oldest_kept})", [before + transcript.rows - keep]
+        )
+        if number and number % TIDY_EVERY == 0:
+            self.tidy()
+
+    def count(self) -> int:
+        return self._database.execute("SELECT coalesce(sum(rows), 0) FROM rounds").fetchone()[0]
+
+    def latest_for(self, ids: Collection[str]) -> Iterator[Round]:
+        """The latest verdict on each of these ids, newest round first. A row that got none is passed over."""
+        wanted = set(ids) - {""}
+        for number, text, given in self._database.execute(
+            "SELECT id, ids, probability FROM rounds ORDER BY id DESC"
+        ):
+            if not wanted:
+                return
+            decided = ~np.isnan(np.frombuffer(given))
+            if found := {
+                each: row for row, each in enumerate(json.loads(text)) if each in wanted and decided[row]
+            }:
+                wanted -= found.keys()
+                yield self.round(number, sorted(found.values()))
+
+    def newest(self, rows: int) -> Iterator[Round]:
+        """The last `rows` verdicts, newest round first."""
+        for number, size in self._database.execute(
+            "SELECT id, rows FROM rounds ORDER BY id DESC LIMIT ?", [rows]
+        ).fetchall():
+            if rows > 0:
+                yield self.round(number, range(max(size - rows, 0), size))
+            rows -= size
+
+    def round(self, number: int, rows: Sequence[int]) -> Round:
+        stored = self._database.table("rounds").get(number)
+        crowd, occasion = self.occasion(stored["occasion"])
+        whole = unpacked(
+            crowd, occasion, [stored["opinions"], stored["unheld"], stored["beliefs"]], stored["rows"]
+        )
+        ids, chosen = json.loads(stored["ids"]) or [""] * whole.rows, np.array(rows)
+        probability = np.frombuffer(stored["probability"])[chosen]
+        return Round(
+            number,
+            stored["held_at"],
+            crowd,
+            stored["occasion"],
+            [ids[row] for row in rows],
+            probability,
+            whole.take(chosen),
+        )
+
+    def occasion(self, number: int) -> tuple[Crowd, Occasion]:
+        query = """SELECT trust, walks.walk, occasion FROM occasions JOIN walks ON walks.id = occasions.walk
+            WHERE occasions.id = ?"""
+        version, walk, occasion = self._database.execute(query, [number]).fetchone()
+        crowd = read_crowd(self._database.conn, version)
+        assert crowd is not None
+        return crowd, from_plain(json.loads(occasion) | {"walk": json.loads(walk)}, Occasion)
+
+    def tidy(self) -> None:
+        """Delete what no stored round or outcome rests on. Rounds under way may rest on the newest trusts."""
+        for statement in (
+            """DELETE FROM occasions WHERE NOT EXISTS (SELECT 1 FROM rounds WHERE occasion = occasions.id)
+            AND NOT EXISTS (SELECT 1 FROM outcomes WHERE occasion = occasions.id)""",
+            "DELETE FROM walks WHERE id NOT IN (SELECT walk FROM occasions)",
+            """DELETE FROM trusts WHERE version NOT IN (SELECT trust FROM occasions)
+            AND version < (SELECT max(version) - 1000 FROM trusts)""",
+            "DELETE FROM crowds WHERE id NOT IN (SELECT crowd FROM trusts)",
+        ):
+            self._database.execute(statement)
+
+    def _occasion_number(self, crowd: Crowd, occasion: Occasion) -> int:
+        walk = occasion.walk
+        if id(walk) not in self._walk_texts:  # the entry holds the walk, so that its id stays its own
+            self._walk_texts[id(walk)] = walk, json.dumps(to_plain(walk))
+        walk_number = self._once("walks", walk=self._walk_texts[id(walk)][1])
+        rest = json.dumps({name: value for name, value in vars(occasion).items() if name != "walk"})
+        return self._once("occasions", trust=crowd.version, walk=walk_number, occasion=rest)
+
+    def _once(self, table: str, **values: Any) -> int:
+        """The number of the row with these values, which is added if there is none."""
+        digest = sha256(repr(values).encode()).digest()
+        found = self._database.execute(f"SELECT id FROM {table} WHERE digest = ?", [digest]).fetchone()
+        return (
+            found[0]
+            if found
+            else self._database.table(table).insert({"digest": digest, **values}).last_rowid or 0
+        )
+
+
+def packed(transcript: Transcript) -> list[bytes]:
+    """Row after row, so that the bytes of single rows can be joined into a transcript again."""
+    arrays = transcript.opinions, transcript.unheld, transcript.beliefs
+    return [np.moveaxis(array, -1, 0).tobytes() for array in arrays]
+
+
+def unpacked(crowd: Crowd, occasion: Occasion, blobs: Sequence[bytes], rows: int) -> Transcript:
+    agents = len(occasion.roster)
+    meetings = len(occasion.walk.meetings) if crowd.settings.rules == "paper" else 0
+    layouts = ("<f4", (crowd.settings.stages, agents)), ("?", (agents,)), ("<f4", (meetings, 2, 2))
+    opinions, unheld, beliefs = (
+        np.ascontiguousarray(np.moveaxis(np.frombuffer(blob, dtype).reshape(rows, *shape), 0, -1))
+        for blob, (dtype, shape) in zip(blobs, layouts, strict=True)
+    )
+    return Transcript(occasion, opinions, unheld, beliefs)

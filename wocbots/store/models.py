@@ -1,0 +1,50 @@
+"""Agents' models, in a crowd file or a party's model file. The caller holds the transaction."""
+
+import json
+from collections.abc import Collection
+from dataclasses import replace
+from sqlite3 import Connection
+
+from wocbots.crowd.agent import Model
+from wocbots.crowd.pool import Listening
+from wocbots.plain import from_plain, to_plain
+
+Key = tuple[str, str]  # an agent's name, and a version of its model
+
+
+def write_model(connection: Connection, key: Key, model: Model, outsider: bytes | None = None) -> None:
+    """Agents trained together listen alike, so what they listen to is stored once."""
+    text = json.dumps(to_plain(replace(model, listening=())))
+    connection.execute("INSERT OR REPLACE INTO models VALUES (?, ?, ?, ?)", (*key, text, outsider))
+    if not connection.execute("SELECT 1 FROM listenings WHERE version = ?", key[1:]).fetchone():
+        connection.execute(
+            "INSERT INTO listenings VALUES (?, ?)", (key[1], json.dumps(to_plain(model.listening)))
+        )
+
+
+def read_models(connection: Connection, agents: Collection[str]) -> dict[Key, Model]:
+    """Every stored version of these agents' models, oldest first."""
+    listenings = {
+        version: tuple(from_plain(each, Listening) for each in json.loads(text))
+        for version, text in connection.execute("SELECT version, listening FROM listenings")
+    }
+    query = "SELECT agent, version, model FROM models WHERE agent IN (SELECT value FROM json_each(?)) ORDER BY rowid"
+    return {
+        (agent, version): replace(from_plain(json.loads(text), Model), listening=listenings[version])
+        for agent, version, text in connection.execute(query, [json.dumps(list(agents))])
+    }
+
+
+def read_outsider(connection: Connection, key: Key) -> bytes | None:
+    return connection.execute("SELECT outsider FROM models WHERE agent = ? AND version = ?", key).fetchone()[
+        0
+    ]
+
+
+def keys(connection: Connection) -> list[Key]:
+    return connection.execute("SELECT agent, version FROM models ORDER BY rowid").fetchall()
+
+
+def delete_models(connection: Connection, unwanted: Collection[Key]) -> None:
+    connection.executemany("DELETE FROM models WHERE agent = ? AND version = ?", unwanted)
+    connection.execute("DELETE FROM listenings WHERE version NOT IN (SELECT version FROM models)")

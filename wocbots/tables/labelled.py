@@ -1,0 +1,49 @@
+"""The rows of a table that training can use: those with a label."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from wocbots.arrays import Bools
+from wocbots.tables.columns import Labels
+from wocbots.tables.headers import find_column, source_of
+from wocbots.tables.ids import read_ids
+from wocbots.tables.labels import find_labels, parse_labels
+from wocbots.tables.typed import text_headers
+
+
+@dataclass(frozen=True)
+class LabelledRows:
+    frame: pd.DataFrame
+    labels: Labels
+    positive: Bools
+    id_column: str = ""
+    blank: int = 0  # rows that were left out for having no label
+
+    @property
+    def source(self) -> str:
+        return source_of(self.frame)
+
+    @property
+    def ids(self) -> list[str]:
+        return read_ids(self.frame, self.id_column) if self.id_column else []
+
+    @property
+    def notes(self) -> list[str]:
+        rows = f"{self.blank:,} row{'s' * (self.blank > 1)}"
+        return [f'Left out {rows} with a blank "{self.labels.target}".'] if self.blank else []
+
+
+def labelled_rows(
+    frame: pd.DataFrame, target: str, positive: str | None, id_column: str | None
+) -> LabelledRows:
+    frame = text_headers(frame)
+    return rows_labelled_as(frame, find_labels(frame, target, positive), id_column)
+
+
+def rows_labelled_as(frame: pd.DataFrame, labels: Labels, id_column: str | None) -> LabelledRows:
+    outcomes = parse_labels(frame, labels)
+    known = ~np.isnan(outcomes)
+    header = find_column(frame, id_column) if id_column else ""
+    return LabelledRows(frame[known], labels, outcomes[known] == 1, header, blank=int((~known).sum()))

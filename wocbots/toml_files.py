@@ -1,0 +1,67 @@
+"""The TOML files that describe a floor plan and a crowd's agents."""
+
+import tomllib
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from wocbots.casting import Role
+from wocbots.crowd.floor_plan import Cell, FloorPlan, Passage, Room
+from wocbots.errors import InputError
+
+M = TypeVar("M", bound=BaseModel)
+
+
+class _Joint(BaseModel, extra="forbid"):
+    between: tuple[Cell, Cell]
+
+
+class _Plan(BaseModel, extra="forbid"):
+    room: tuple[Room, ...]
+    door: tuple[_Joint, ...] = ()
+    stairs: tuple[_Joint, ...] = ()
+    teleport: bool = False
+
+
+class _Agent(BaseModel, extra="allow"):
+    columns: tuple[str, ...]
+    name: str = ""
+
+
+class _Agents(BaseModel, extra="allow"):
+    agent: tuple[_Agent, ...] = ()
+
+
+def read_floor_plan(path: Path) -> FloorPlan:
+    plan = _read(path, _Plan)
+    return FloorPlan(
+        plan.room, tuple(Passage(*joint.between) for joint in (*plan.door, *plan.stairs)), plan.teleport
+    )
+
+
+def read_agents(path: Path) -> tuple[list[Role], dict[str, Any]]:
+    """Each agent's role, and the traits that the file gives to all of them."""
+    agents = _read(path, _Agents)
+    return [
+        Role(each.columns, each.name, each.model_extra or {}) for each in agents.agent
+    ], agents.model_extra or {}
+
+
+def _read(path: Path, model: type[M]) -> M:
+    try:
+        return model.model_validate(tomllib.loads(path.read_text("utf-8-sig")))
+    except OSError as error:
+        raise InputError(f"Can't read {path}: {error.strerror}.") from error
+    except (UnicodeDecodeError, tomllib.TOMLDecodeError) as error:
+        raise InputError(f"{path} is not TOML in UTF-8: {error}.") from error
+    except ValidationError as error:
+        faults = (
+            f"{' '.join(_spoken(each) for each in fault['loc'])}: {fault['msg']}"
+            for fault in error.errors()[:3]
+        )
+        raise InputError(f"In {path}, {'; '.join(faults)}.") from error
+
+
+def _spoken(place: str | int) -> str:
+    return str(place + 1) if isinstance(place, int) else place

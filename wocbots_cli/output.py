@@ -1,0 +1,34 @@
+"""Results go to standard output; progress and notes go to standard error."""
+
+import json
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+
+def note(*lines: str) -> None:
+    for line in lines:
+        print(line, file=sys.stderr, flush=True)
+
+
+def print_json(value: object) -> None:
+    from wocbots.plain import to_plain
+
+    print(json.dumps(to_plain(value), indent=2, allow_nan=False))
+
+
+@contextmanager
+def progress(steps: int | None) -> Iterator[Callable[[str], None]]:
+    """Gives a function to call with what is being done next. It moves a bar on a terminal, and else prints a line."""
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+    console = Console(stderr=True)
+    if not console.is_terminal:
+        yield lambda doing: note(f"{doing}...")
+        return
+    with Progress(
+        BarColumn(), TimeElapsedColumn(), TextColumn("{task.description}"), console=console, transient=True
+    ) as bar:
+        task = bar.add_task("", total=steps, completed=-1)
+        yield lambda doing: bar.update(task, description=doing, advance=1)

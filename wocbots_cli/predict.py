@@ -1,0 +1,48 @@
+"""`wocbots predict`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from wocbots.tables.options import ReadOptions
+from wocbots_cli.flags import Data, Id, Source, Threshold, Without, require_other_file
+from wocbots_cli.output import note
+from wocbots_cli.reading import reads_tables
+from wocbots_cli.sources import Connection, Remarks, asks_a_crowd
+
+ROWS_AT_A_TIME = 50_000
+
+
+@reads_tables
+@asks_a_crowd
+def predict(
+    source: Source,
+    data: Data,
+    connection: Connection,
+    reading: ReadOptions,
+    out: Annotated[
+        Path | None, Option(metavar="FILE", help="Write the CSV here, and not to standard output.")
+    ] = None,
+    id_column: Id = None,
+    without: Without = None,
+    threshold: Threshold = 0.5,
+) -> None:
+    """Write a verdict for each row of a table, as CSV.
+
+    \b
+    Example:
+      wocbots predict loans.crowd applicants.csv --out verdicts.csv
+    """
+    from wocbots.tables.reading import read_batches
+    from wocbots.tables.writing import write_csv
+
+    require_other_file(out, source, data)
+    remarks = Remarks()
+    with connection.open(source) as crowd:
+        frames = read_batches(data, reading, ROWS_AT_A_TIME)
+        verdicts = crowd.predict_batches(
+            frames, without=without or (), id_column=id_column, threshold=threshold
+        )
+        write_csv(map(remarks.count, verdicts), out)
+    note(*remarks.lines())
