@@ -18,8 +18,8 @@ from wocbots_cli.game_simulate import simulate
 from wocbots_cli.panel import panel
 
 HISTORY = "question,forecaster,probability,outcome\n"
-RECORDS = "team,date,treatment,round,phase,seat,kind,first,final,outcome\n"
-ROW = "a,2026-01-01,none,1,interaction,1,person,0.2,0.3,1\n"
+RECORDS = ",".join(COLUMNS) + "\n"
+ROW = "a,2026-01-01,none,1,interaction,,1,,person,,,,,0.2,0.3,1\n"
 
 
 def run(command, *arguments):
@@ -67,10 +67,13 @@ def test_bad_group_sizes_are_refused():
     [
         (ROW.replace("0.2", "20"), 'row 1 of column "first" holds "20", which is no probability'),
         (ROW.replace("interaction", "interact"), 'Did you mean "interaction"'),
-        (ROW.replace(",1,person", ",1.5,person"), "whole number"),
+        (ROW.replace(",1,,person", ",1.5,,person"), "whole number"),
         (ROW.replace("none", ""), 'row 1 has nothing in column "treatment"'),
         (ROW + ROW, "row 2 repeats a team, round and seat"),
-        (ROW + ROW.replace("1,person,0.2,0.3,1", "2,person,0.2,0.3,0"), "row 2 gives another outcome"),
+        (
+            ROW + ROW.replace("1,,person", "2,,person").replace("0.3,1", "0.3,0"),
+            "row 2 gives another outcome",
+        ),
     ],
 )
 def test_bad_records_are_named_by_row(saved, tmp_path, rows, message):
@@ -86,7 +89,7 @@ def test_report_does_not_replace_its_own_records(saved):
 
 
 def test_panel_reads_a_spreadsheet_as_people_fill_it_in(saved):
-    rows = "Q;Who;P;Result\nrain;Ann;0,1;\nrain;Bo;80%;Yes\nrain; ann;0,6;\nsnow;Ann;90%;\nsnow;Bo;;\n"
+    rows = "Q;Who;P;Result\nrain;Ann;0,1;\nrain;Bo;80%;Yes\nRain; ann.;0,6;\nsnow;Ann;90%;\nsnow;Bo;;\n"
     result = run(
         panel,
         saved(rows),

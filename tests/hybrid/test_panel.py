@@ -83,6 +83,12 @@ def test_lone_forecaster_with_one_kind_of_outcome_is_a_panel():
     assert panel.score.pooled < 0.02
 
 
+def test_score_does_not_depend_on_the_order_of_rows_or_the_case_of_a_question():
+    rows = history(20)
+    retyped = rows.sample(frac=1, random_state=0).replace({"question": {"q007": "Q007"}})
+    assert study_panels(retyped)[0].score == study_panels(rows)[0].score
+
+
 def test_people_with_no_question_in_common_are_separate_panels():
     one = history(20)
     other = history(30).assign(

@@ -1,5 +1,7 @@
 """The columns of a forecast file, from cells as written to checked values. A bad cell is named by its row."""
 
+import unicodedata
+
 import numpy as np
 import pandas as pd
 
@@ -13,11 +15,16 @@ from wocbots.tables.spelling import canonical, fold
 YES_OR_NO = dict.fromkeys(("1", "yes", "y", "true"), 1.0) | dict.fromkeys(("0", "no", "n", "false"), 0.0)
 
 
+def name_key(name: str) -> str:
+    """A name without its case, spacing, letter width or final full stop."""
+    return fold(unicodedata.normalize("NFKC", name)).removesuffix(".")
+
+
 def names(cells: "pd.Series[str]") -> "pd.Series[str]":
-    """Text, or NaN for an empty cell. Names that differ only in case or spacing get their first spelling."""
+    """Text, or NaN for an empty cell. Names with the same `name_key` get their first spelling."""
     values = distinct(cells, blanks=("",))
     spellings: dict[str, str] = {}
-    texts = np.array([spellings.setdefault(fold(text), text) for text in values.texts], object)
+    texts = np.array([spellings.setdefault(name_key(text), text) for text in values.texts], object)
     return pd.Series(values.spread(texts, None), cells.index, dtype="str")
 
 

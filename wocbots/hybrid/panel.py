@@ -7,6 +7,7 @@ import pandas as pd
 from scipy import sparse, stats
 from scipy.sparse.csgraph import connected_components
 
+from wocbots.hybrid.fields import name_key
 from wocbots.hybrid.pooling import FOLDS, Pool, cross_validate, fit_pool
 from wocbots.hybrid.sharing import find_sharing
 
@@ -50,7 +51,9 @@ def _panel_of_each_row(history: pd.DataFrame) -> "pd.Series[int]":
 
 def _study(history: pd.DataFrame, seed: int) -> Panel:
     forecasts = history.pivot(index="question", columns="forecaster", values="probability")
-    outcomes = history.groupby("question")["outcome"].first()
+    # The folds follow this order, so that neither the rows' order nor a name's spelling moves the score.
+    forecasts = forecasts.sort_index(key=lambda questions: questions.map(name_key))
+    outcomes = history.groupby("question")["outcome"].first()[forecasts.index]
     past, known = forecasts[outcomes.notna()], outcomes.dropna()
     pool, score = _pool_and_score(past, known, seed)
     people = pd.DataFrame(

@@ -9,7 +9,7 @@ import pandas as pd
 from wocbots.errors import InputError
 from wocbots.hybrid import fields
 from wocbots.hybrid.records import COLUMNS, PHASES, SEAT_KINDS, TYPES
-from wocbots.tables.headers import find_column, match_column, source_of
+from wocbots.tables.headers import find_column, source_of
 
 Reader = Callable[["pd.Series[str]"], Any]
 
@@ -26,13 +26,10 @@ _RECORD_READERS: dict[str, Reader] = dict.fromkeys(COLUMNS, fields.names) | {
     "outcome": fields.yes_or_no,
 }
 _KEYS = ("team", "date", "treatment", "round", "phase", "seat", "kind")
-_OPTIONAL = ("question", "player", "shown", "indicator", "reading", "z_score")
 
 
 def parse_records(table: pd.DataFrame) -> pd.DataFrame:
     """The tidy table of `wocbots.hybrid.records`."""
-    absent = [name for name in _OPTIONAL if match_column(table, name) is None]
-    table = table.assign(**dict.fromkeys(absent, ""))
     records = _read(table, {name: name for name in COLUMNS}, _RECORD_READERS)
     for name in _KEYS:
         fields.require_filled(records, name, name)

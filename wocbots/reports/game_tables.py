@@ -49,10 +49,10 @@ def view_model(model: Model, measures: pd.DataFrame, control: str) -> ModelView:
 def team_tests(teams: pd.DataFrame, control: str) -> Table:
     treatments = sorted(set(teams["treatment"]) - {control})
     rows = [
-        [label, treatment, *_team_test(teams, measure, treatment, control)]
+        [f"{label} ({treatment})", *_team_test(teams, measure, treatment, control)]
         for (measure, label), treatment in product(TEAM_MEASURES.items(), treatments)
     ]
-    return Table(("Measure", "Treatment", "Difference", "t-test p", "Wilcoxon p"), rows, labels=2)
+    return Table(("Measure", "Difference", "t-test p", "Wilcoxon p"), rows)
 
 
 def _team_test(teams: pd.DataFrame, measure: str, treatment: str, control: str) -> list[str]:

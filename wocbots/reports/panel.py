@@ -16,6 +16,7 @@ from wocbots.hybrid.pooling import FOLDS
 from wocbots.hybrid.sharing import FEWEST_IN_COMMON
 from wocbots.reports.page import MISSING, number
 
+JSON_DIGITS = 6
 LEGEND = (
     "Brier is (forecast - outcome)\N{SUPERSCRIPT TWO}: lower is better, and always saying 50% scores 0.250. "
     "Trust is a person's weight in the pool: 1 is an equal say, and below 0 the pool leans against them. "
@@ -27,7 +28,7 @@ def panels_json(panels: Sequence[Panel]) -> str:
     listed = [
         {
             "resolved": panel.resolved,
-            "brier": asdict(panel.score) if panel.score else None,
+            "brier": _rounded(panel.score) if panel.score else None,
             "forecasters": _objects(panel.forecasters),
             "open_questions": _objects(panel.open_questions),
         }
@@ -46,8 +47,12 @@ def panels_text(panels: Sequence[Panel], top: int) -> Group:
     return Group(*parts, Text(LEGEND, "dim"))
 
 
+def _rounded(score: Score) -> dict[str, float]:
+    return {name: round(value, JSON_DIGITS) for name, value in asdict(score).items()}
+
+
 def _objects(frame: pd.DataFrame) -> Any:
-    return json.loads(frame.reset_index().to_json(orient="records", double_precision=6))
+    return json.loads(frame.reset_index().to_json(orient="records", double_precision=JSON_DIGITS))
 
 
 def _overview(panels: Sequence[Panel]) -> Table:
