@@ -1,10 +1,11 @@
 """Finding agents that do much worse than they did in training. Refitting weights alone doesn't stop a liar."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from wocbots.arrays import Bools, Floats, Ints, log_loss, logit
+from wocbots.arrays import Bools, Floats, Ints, entropy, log_loss, logit
 from wocbots.crowd.pool import Pool
 
 STANDARD_ERRORS = 5
@@ -51,42 +52,41 @@ class Auditor:
         return found
 
     def _falls_short(self, losses: Floats, labels: Bools) -> Bools:
-        """(stages, agents)."""
-        short = np.zeros(losses.shape[:2], bool)
-        overall = np.zeros(losses.shape[:2])
+        """(stages, agents): clearly worse than its record within a class, and doing harm over both.
+
+        When the rows drift, an honest agent loses on one class much of what it gains on the other.
+        """
+        worse = np.zeros(losses.shape[:2], bool)
+        now, then = np.zeros((2, *worse.shape))
         shares = self._pool.base_rate, 1 - self._pool.base_rate
-        for side, share, (rows_then, mean_then, variance_then) in zip(
-            (labels, ~labels), shares, self._records, strict=True
-        ):
-            rows, mean, variance = _summary(losses[..., side])
-            error = np.sqrt(
-                np.maximum(variance, variance_then) / np.maximum(rows, 1)
-                + variance_then / np.maximum(rows_then, 1)
-            )
-            short |= (np.minimum(rows, rows_then) >= FEWEST_ROWS) & (
-                mean - mean_then > STANDARD_ERRORS * error + 1e-6
-            )
-            overall += share * mean
-        short[1:] &= (
-            overall[1:] > 0
-        )  # a second thought may rightly help less when a partner is away, but not harm
-        return short
+        for side, share, record in zip((labels, ~labels), shares, self._records, strict=True):
+            recent = _summary(losses[..., side])
+            variance = np.maximum(recent.variance, record.variance)
+            error = np.sqrt(variance / np.maximum(recent.rows, 1) + record.variance / np.maximum(record.rows, 1))
+            enough = np.minimum(recent.rows, record.rows) >= FEWEST_ROWS
+            worse |= enough & (recent.mean - record.mean > STANDARD_ERRORS * error + 1e-6)
+            now, then = now + share * recent.mean, then + share * record.mean
+        silence = entropy(self._pool.base_rate)
+        return worse & ((now > 0) | (silence + now > 2 * (silence + then)))  # worse than silence, or twice its loss
 
     def _losses(self, opinions: Floats, labels: Bools) -> Floats:
-        """(stages, agents, rows): a first opinion's loss, and what a second thought adds to the crowd's."""
+        """(stages, agents, rows): what each voice alone adds to the loss of the stages before it."""
         pool = self._pool
         shape = pool.stages, len(pool.agents), len(labels)
-        evidence = pool.evidence(opinions).reshape(shape)
-        base = logit(pool.base_rate)
         weighed = (pool.weights[:, None] * pool.completed(opinions)).reshape(shape).sum(axis=1, keepdims=True)
-        before = base + weighed.cumsum(axis=0) - weighed
-        losses = log_loss(before + evidence, labels)
-        losses[1:] -= log_loss(before[1:], labels)
-        return losses
+        before = logit(pool.base_rate) + weighed.cumsum(axis=0) - weighed
+        return log_loss(before + pool.evidence(opinions).reshape(shape), labels) - log_loss(before, labels)
 
 
-def _summary(losses: Floats) -> tuple[Ints, Floats, Floats]:
-    """The count, mean and variance over the rows that each voice spoke on."""
+class Summary(NamedTuple):
+    """Of each voice's losses, over the rows that it spoke on."""
+
+    rows: Ints
+    mean: Floats
+    variance: Floats
+
+
+def _summary(losses: Floats) -> Summary:
     rows = (~np.isnan(losses)).sum(axis=-1)
     mean = np.nansum(losses, axis=-1) / np.maximum(rows, 1)
-    return rows, mean, np.nansum((losses - mean[..., None]) ** 2, axis=-1) / np.maximum(rows - 1, 1)
+    return Summary(rows, mean, np.nansum((losses - mean[..., None]) ** 2, axis=-1) / np.maximum(rows - 1, 1))

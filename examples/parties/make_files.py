@@ -1,0 +1,59 @@
+"""Write the files of three imaginary parties who know the same customers, and of the lender who holds the labels.
+
+python examples/parties/make_files.py FOLDER
+"""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+CUSTOMERS = 6000
+LABELLED = 5000
+
+
+def make_files(folder: Path) -> None:
+    random = np.random.default_rng(0)
+    ids = pd.Index([f"{number:06}" for number in random.permutation(CUSTOMERS)], name="customer")
+    bureau = pd.DataFrame(
+        {"score": random.normal(650, 70, CUSTOMERS).round(), "late_payments": random.poisson(0.7, CUSTOMERS)},
+        ids,
+    )
+    bank = pd.DataFrame(
+        {
+            "income": random.lognormal(10.5, 0.5, CUSTOMERS).round(-2),
+            "job": random.choice(["salaried", "self-employed", "student", "retired"], CUSTOMERS),
+        },
+        ids,
+    )
+    shop = pd.DataFrame(
+        {
+            "spend": random.lognormal(7, 0.6, CUSTOMERS).round(2),
+            "first_order": pd.Timestamp("2018-01-01")
+            + pd.to_timedelta(random.integers(0, 2500, CUSTOMERS), "D"),
+        },
+        ids,
+    )
+    # Spending matters only beside income, so no party could see this risk alone.
+    overspends = np.log(shop["spend"] / bank["income"]) > -3.1
+    risk = (
+        (650 - bureau["score"]) / 70
+        + 0.6 * bureau["late_payments"]
+        + (bank["job"] == "student")
+        + 2.5 * overspends
+    )
+    labels = pd.DataFrame(
+        {"default": np.where(risk + random.logistic(size=CUSTOMERS) > 2.5, "yes", "no")}, ids
+    )
+
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, table, share in (("bureau", bureau, 1.0), ("bank", bank, 0.95), ("shop", shop, 0.8)):
+        table.sample(frac=share, random_state=random).to_csv(folder / f"{name}.csv")
+    labels[:LABELLED].to_csv(folder / "labels.csv")
+    labels[LABELLED:].to_csv(folder / "applicants.csv", columns=[])
+    labels[LABELLED:].to_csv(folder / "outcomes.csv")
+
+
+if __name__ == "__main__":
+    make_files(Path(sys.argv[1] if len(sys.argv) > 1 else "."))
