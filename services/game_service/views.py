@@ -88,7 +88,9 @@ def _show_outcome(turn: pb.Turn, game: Game, seat: Seat, outcomes: Outcomes) -> 
 
 def _teammate(study: Study, game: Game, seat: Seat) -> pb.Teammate:
     kind = "" if study.settings.bots.blind else seat.kind
-    return pb.Teammate(name=_name(study, seat), kind=kind, forecast=game.first(seat, game.step.round))
+    first = game.first(seat, game.step.round)
+    # Whole percents, as the slider gives them. More digits would give a program away.
+    return pb.Teammate(name=_name(study, seat), kind=kind, forecast=None if first is None else round(first, 2))
 
 
 def _name(study: Study, seat: Seat) -> str:

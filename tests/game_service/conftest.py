@@ -1,0 +1,75 @@
+import secrets
+from contextlib import ExitStack
+
+import pytest
+
+from game_service.applications import Application
+from game_service.host import Host
+from wocbots.hybrid.exports import payments_table, records_table
+from wocbots.hybrid.game import Slot
+from wocbots.hybrid.settings import parse_settings
+from wocbots.store.games import hosting_study, opened_study
+
+
+class Room:
+    """A host on a real study file, with a clock that the test winds."""
+
+    def __init__(self, path, toml, stack):
+        self.path, self.now, self.connected = path, 1e9, []
+        self.store = stack.enter_context(hosting_study(path, parse_settings(toml, "test")))
+        self.restart()
+
+    def restart(self):
+        self.host = Host(self.store, lambda: self.now)
+
+    def enter(self, **application):
+        token = secrets.token_urlsafe()
+        self.host.enter(token, Application(**application), "person")
+        self.connected.append(token)
+        return token
+
+    def wait(self, seconds):
+        for _ in range(seconds):
+            self.now += 1
+            for token in self.connected:
+                self.host.view(token)
+            self.host.tick()
+
+    def reach(self, round_number, stage):
+        while (self.game.step.round, self.game.step.stage) != (round_number, stage):
+            assert self.game.status == "running"
+            self.wait(1)
+
+    def finish(self):
+        while not self.game.is_over:
+            self.wait(1)
+
+    def turn(self, token):
+        return self.host.view(token).turn
+
+    def answer(self, token, forecast):
+        turn = self.turn(token)
+        return self.host.answer(token, Slot(turn.seat, turn.round, turn.stage), forecast)
+
+    @property
+    def game(self):
+        return self.host.study.games[1]
+
+    @property
+    def bot(self):
+        return next(self.host.bot_seats())[0]
+
+    def records(self):
+        with opened_study(self.path) as store:
+            study = store.study()
+        return records_table(study, study.games.values())
+
+    def payments(self):
+        with opened_study(self.path) as store:
+            return payments_table(store.study()).set_index("player")
+
+
+@pytest.fixture
+def room_with(tmp_path):
+    with ExitStack() as stack:
+        yield lambda toml: Room(tmp_path / f"{secrets.token_hex(4)}.db", toml, stack)

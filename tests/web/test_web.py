@@ -1,0 +1,143 @@
+import asyncio
+import socket
+import ssl
+import stat
+from datetime import UTC, datetime, timedelta
+
+import httpx
+import pytest
+from fastapi.testclient import TestClient
+
+from wocbots.errors import InputError, StateError
+from wocbots.launch.certificates import issue, make_authority
+from wocbots.rpc.address import Address
+from wocbots.rpc.identity import Identity
+from wocbots.web.login import add_login
+from wocbots.web.pages import new_app
+from wocbots.web.passwords import find_password
+from wocbots.web.site import Site, serving_pages
+
+LOOPBACK = Address("127.0.0.1", 0)
+PASSWORD = "correct horse battery"
+
+
+def app_at(site, password=PASSWORD):
+    app = new_app(site)
+    signed_in = add_login(app, site, password, service="test", home="/private")
+    app.get("/private", dependencies=[signed_in])(lambda: "secret")
+    app.api_route("/public", methods=["GET", "POST"])(lambda: "hello")
+
+    @app.get("/broken")
+    def broken():
+        raise StateError("<b>Not now.</b>")
+
+    return app
+
+
+@pytest.fixture
+def client():
+    return TestClient(app_at(Site(LOOPBACK)), "http://127.0.0.1:8000")
+
+
+def test_a_private_page_needs_the_password(client):
+    assert client.get("/private").url.path == "/login"
+    assert client.post("/login", data={"password": "wröng"}).status_code == 403
+    assert client.post("/login", data={"password": PASSWORD}).json() == "secret"
+
+
+def test_signing_out_ends_the_session_on_the_server(client):
+    client.post("/login", data={"password": PASSWORD})
+    kept = client.cookies["wocbots_test"]
+    client.post("/logout")
+    assert client.get("/private", headers={"Cookie": f"wocbots_test={kept}"}).url.path == "/login"
+
+
+def test_guessing_is_cut_off(client):
+    statuses = [
+        client.post("/login", data={"password": each}).status_code for each in ["no"] * 10 + [PASSWORD]
+    ]
+    assert statuses == [403] * 10 + [429]
+
+
+def test_behind_a_proxy_any_host_is_served_and_the_cookie_is_secure():
+    client = TestClient(
+        app_at(Site(LOOPBACK, behind_proxy=True)), "http://games.example", follow_redirects=False
+    )
+    cookie = client.post("/login", data={"password": PASSWORD}).headers["set-cookie"]
+    assert {"HttpOnly", "Secure", "SameSite=strict"} <= set(cookie.split("; "))
+
+
+@pytest.mark.parametrize(
+    ("method", "headers", "status"),
+    [
+        ("POST", {"Sec-Fetch-Site": "same-origin"}, 200),
+        ("POST", {"Origin": "http://127.0.0.1:8000"}, 200),
+        ("GET", {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "document"}, 200),
+        ("POST", {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "document"}, 403),
+        ("POST", {"Sec-Fetch-Site": "same-site"}, 403),
+        ("GET", {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "iframe"}, 403),
+        ("POST", {"Origin": "http://127.0.0.1:9000"}, 403),
+        ("POST", {"Origin": "null"}, 403),
+        ("GET", {"Host": "rebound.example:8000"}, 403),
+    ],
+)
+def test_another_site_may_only_link_to_a_page(client, method, headers, status):
+    assert client.request(method, "/public", headers=headers).status_code == status
+
+
+def test_a_huge_request_is_refused(client):
+    assert client.post("/public", content=b"x" * 70_000).status_code == 413
+
+
+def test_an_error_is_json_for_a_script_and_escaped_text_for_a_browser(client):
+    assert client.get("/broken").json() == {"error": "<b>Not now.</b>"}
+    page = client.get("/broken", headers={"Accept": "text/html"})
+    assert (page.status_code, "&lt;b&gt;Not now." in page.text) == (409, True)
+    assert page.headers["content-security-policy"].startswith("default-src 'self'")
+
+
+def test_plain_http_and_no_login_are_only_for_loopback():
+    with pytest.raises(InputError, match="--behind-proxy"):
+        Site(Address("0.0.0.0", 0))
+    with pytest.raises(InputError, match="--no-login"):
+        app_at(Site(LOOPBACK, behind_proxy=True), password=None)
+    assert (
+        TestClient(app_at(Site(LOOPBACK), password=None), "http://localhost").get("/private").json()
+        == "secret"
+    )
+
+
+def test_a_password_is_made_once_for_its_owner_alone(tmp_path, monkeypatch):
+    monkeypatch.delenv("WOCBOTS_PASSWORD", raising=False)
+    file = tmp_path / "password"
+    assert find_password(file) == find_password(file) != find_password(tmp_path / "other")
+    assert stat.S_IMODE(file.stat().st_mode) == 0o600
+    monkeypatch.setenv("WOCBOTS_PASSWORD", "short")
+    with pytest.raises(InputError, match="WOCBOTS_PASSWORD is too short"):
+        find_password(file)
+
+
+async def fetch(site, **options):
+    async with (
+        serving_pages(app_at(site), site) as url,
+        httpx.AsyncClient(trust_env=False, **options) as client,
+    ):
+        return await client.get(f"{url}/public")
+
+
+def test_pages_are_served_by_https(tmp_path):
+    make_authority(tmp_path)
+    issue(tmp_path, Identity("pages", "service"), tmp_path / "pages", datetime.now(UTC) + timedelta(1))
+    trust = ssl.create_default_context(cafile=tmp_path / "ca.pem")
+    trust.check_hostname = False  # the certificate bears a crowd's name, not an address
+    trust.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    site = Site(LOOPBACK, https=(tmp_path / "pages/cert.pem", tmp_path / "pages/key.pem"))
+    response = asyncio.run(fetch(site, verify=trust))
+    assert (response.url.scheme, response.json()) == ("https", "hello")
+
+
+def test_a_busy_port_or_a_bad_certificate_is_one_message(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as busy, pytest.raises(InputError, match="port is in use"):
+        asyncio.run(fetch(Site(Address(*busy.getsockname()))))
+    with pytest.raises(InputError, match="not a readable certificate"):
+        asyncio.run(fetch(Site(LOOPBACK, https=(tmp_path / "no.pem", tmp_path / "no.key"))))
