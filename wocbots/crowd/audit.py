@@ -10,6 +10,7 @@ from wocbots.crowd.pool import Pool
 
 STANDARD_ERRORS = 5
 FEWEST_ROWS = 20  # of a class, to judge an agent on it
+WILD_SHARE = 0.1
 FAILING = ("its first opinions", "its second thoughts", "its second thoughts")
 
 
@@ -45,7 +46,9 @@ class Auditor:
             opinions = clean.opinions.copy()
             opinions[:, list(found)] = np.nan
             losses = self._losses(opinions, clean.labels)
-            for place in np.flatnonzero(self._falls_short(losses, clean.labels)[stage]):
+            for place in np.flatnonzero(
+                (self._falls_short(losses, clean.labels) | self._wild(opinions))[stage]
+            ):
                 found[int(place)] = (
                     f"suspended because {FAILING[stage]} have lately been far worse than in training"
                 )
@@ -62,12 +65,23 @@ class Auditor:
         for side, share, record in zip((labels, ~labels), shares, self._records, strict=True):
             recent = _summary(losses[..., side])
             variance = np.maximum(recent.variance, record.variance)
-            error = np.sqrt(variance / np.maximum(recent.rows, 1) + record.variance / np.maximum(record.rows, 1))
+            error = np.sqrt(
+                variance / np.maximum(recent.rows, 1) + record.variance / np.maximum(record.rows, 1)
+            )
             enough = np.minimum(recent.rows, record.rows) >= FEWEST_ROWS
             worse |= enough & (recent.mean - record.mean > STANDARD_ERRORS * error + 1e-6)
             now, then = now + share * recent.mean, then + share * record.mean
         silence = entropy(self._pool.base_rate)
-        return worse & ((now > 0) | (silence + now > 2 * (silence + then)))  # worse than silence, or twice its loss
+        return worse & (
+            (now > 0) | (silence + now > 2 * (silence + then))
+        )  # worse than silence, or twice its loss
+
+    def _wild(self, opinions: Floats) -> Bools:
+        """(stages, agents): often far outside its training range. Clipping hides much of that from the loss."""
+        low, high = (bound.reshape(self._pool.stages, -1, 1) for bound in (self._pool.low, self._pool.high))
+        margin = (high - low) / 2 + 1
+        outside = ((opinions < low - margin) | (opinions > high + margin)).sum(axis=-1)
+        return outside >= np.maximum(FEWEST_ROWS, WILD_SHARE * (~np.isnan(opinions)).sum(axis=-1))
 
     def _losses(self, opinions: Floats, labels: Bools) -> Floats:
         """(stages, agents, rows): what each voice alone adds to the loss of the stages before it."""

@@ -78,7 +78,7 @@ def absent_from(crowd: Crowd, transcript: Transcript, row: int) -> dict[str, str
     reasons = dict(occasion.absent)
     for place, name in enumerate(occasion.roster):
         if name in occasion.unheeded:
-            reasons[name] = crowd.trust.records[name].suspended
+            reasons[name] = "suspended"
         elif np.isnan(transcript.opinions[0, place, row]):
             reasons[name] = "no such id" if transcript.unheld[place, row] else "blank cells"
     return {agent.name: reasons[agent.name] for agent in crowd.agents if agent.name in reasons}
