@@ -19,7 +19,7 @@ from wocbots.crowd.tally import LEVELS, absent_from, joined
 from wocbots.errors import InputError, StateError
 from wocbots.rpc import limits
 from wocbots.rpc.identity import NAME, Context, caller_of
-from wocbots.rpc.messages import pack_verdicts, to_message, unpack, unpack_batch
+from wocbots.rpc.messages import pack, pack_verdicts, to_message, unpack, unpack_batch
 from wocbots.rpc.server import Service
 from wocbots.v1 import aggregator_pb2 as pb
 from wocbots.v1 import aggregator_pb2_grpc, explanation_pb2
@@ -33,6 +33,7 @@ ACCESS = {
     "PredictStream": ASKERS,
     "Explain": ASKERS,
     "Status": ASKERS,
+    "Correlate": ASKERS,
     "ReportOutcomes": ("operator", "outcomes"),
     "CountTrained": ("operator", "train"),
     "Train": ("operator", "train"),
@@ -82,6 +83,10 @@ class AggregatorServicer(aggregator_pb2_grpc.AggregatorServiceServicer):
 
     async def Status(self, request: pb.StatusRequest, context: Context) -> pb.StatusResponse:
         return to_message(await status(self._keeper, self._presence), pb.StatusResponse)
+
+    async def Correlate(self, request: pb.CorrelateRequest, context: Context) -> pb.CorrelateResponse:
+        agents, correlations = await self._keeper.use(ledger.correlate)
+        return pb.CorrelateResponse(agents=agents, correlations=pack(correlations))
 
     async def ReportOutcomes(
         self, request: pb.ReportOutcomesRequest, context: Context

@@ -10,7 +10,7 @@ import grpc
 import pandas as pd
 
 from wocbots.answers import Batch, Description, Receipt, Status, TrainingReport
-from wocbots.arrays import Ints
+from wocbots.arrays import Floats, Ints
 from wocbots.crowd.crowd import Settings
 from wocbots.crowd.explanation import Explanation
 from wocbots.crowd.tally import Verdicts
@@ -19,7 +19,7 @@ from wocbots.rpc import limits
 from wocbots.rpc.address import Address
 from wocbots.rpc.channels import open_channel
 from wocbots.rpc.identity import AGGREGATOR
-from wocbots.rpc.messages import from_message, pack, pack_batch, to_message, unpack_verdicts
+from wocbots.rpc.messages import from_message, pack, pack_batch, to_message, unpack, unpack_verdicts
 from wocbots.rpc.statuses import error_of
 from wocbots.rpc.tls import load_bundle
 from wocbots.source import Source
@@ -134,6 +134,11 @@ class Client(Source):
             self._call(self._stub.ReportOutcomes, pb.ReportOutcomesRequest(ids=ids, positive=positive)),
             Receipt,
         )
+
+    def _correlate(self) -> tuple[list[str], Floats]:
+        response = self._call(self._stub.Correlate, pb.CorrelateRequest())
+        agents = list(response.agents)
+        return agents, unpack(response.correlations, "The correlations", len(agents), len(agents))
 
     def _count_trained(self, prints: Ints) -> int:
         try:

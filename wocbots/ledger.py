@@ -4,9 +4,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from wocbots.answers import Member, Receipt, Status
-from wocbots.arrays import Ints
+from wocbots.arrays import Floats, Ints
 from wocbots.crowd.agent import Agent, Model
 from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.explanation import Explanation, explain
@@ -15,6 +16,9 @@ from wocbots.errors import InputError, NotFoundError, did_you_mean
 from wocbots.store.crowd_file import CrowdFile
 from wocbots.store.history import KEEP
 from wocbots.training.course import Trained, dismiss
+
+ROWS_CORRELATED = 20_000  # so that a big crowd's file is not held for long
+FEWEST_ROWS_SHARED = 10
 
 
 def take_outcomes(file: CrowdFile, ids: Sequence[str], positive: Sequence[bool], keep: int = KEEP) -> Receipt:
@@ -70,6 +74,15 @@ def replay(file: CrowdFile, row_id: str) -> Explanation:
 
 def count_trained(file: CrowdFile, prints: Ints) -> int:
     return int(np.isin(prints, file.evidence(file.crowd()).fingerprints).sum())
+
+
+def correlate(file: CrowdFile) -> tuple[list[str], Floats]:
+    """The agents, and the correlation (agents, agents) of their first opinions in training."""
+    crowd = file.crowd()
+    first = file.evidence(crowd).final.opinions[0]
+    sample = np.random.default_rng(0).permutation(first.shape[1])[:ROWS_CORRELATED]
+    correlations = pd.DataFrame(first[:, sample].T).corr(min_periods=FEWEST_ROWS_SHARED)
+    return [agent.name for agent in crowd.agents], correlations.to_numpy(np.float32)
 
 
 def status(file: CrowdFile, whereabouts: Callable[[Agent], tuple[str, list[str]]]) -> Status:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from wocbots import ledger
 from wocbots.answers import Batch, Description, Receipt, Status, describe
-from wocbots.arrays import Ints
+from wocbots.arrays import Floats, Ints
 from wocbots.crowd.explanation import Explanation, explain
 from wocbots.crowd.in_process import Gathering
 from wocbots.crowd.tally import Verdicts, tally
@@ -91,6 +91,10 @@ class LocalCrowd(Source):
         for batch in missing.split(BATCH_ROWS):
             transcript = self._hold_round(batch)
             file.history.add(crowd, batch.ids, transcript, tally(crowd, transcript).verdicts.probability)
+
+    def _correlate(self) -> tuple[list[str], Floats]:
+        with crowd_file.reading(self._path) as file, file.transaction():
+            return ledger.correlate(file)
 
     def _count_trained(self, prints: Ints) -> int:
         with crowd_file.reading(self._path) as file:

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from wocbots.answers import Batch, Description, Receipt, Status
-from wocbots.arrays import Ints
+from wocbots.arrays import Floats, Ints
 from wocbots.crowd.explanation import Explanation
 from wocbots.crowd.tally import LEVELS, Verdicts, joined
 from wocbots.errors import InputError
@@ -92,6 +92,11 @@ class Source(ABC):
         rows = [vars(member) | (vars(member.record) if member.record else {}) for member in members]
         return pd.DataFrame(rows).drop(columns=["record", "suspended"], errors="ignore")
 
+    def correlations(self) -> pd.DataFrame:
+        """How alike each two agents' first opinions were in training, from -1 to 1. NaN where it can't be told."""
+        agents, correlations = self._correlate()
+        return pd.DataFrame(correlations, index=agents, columns=agents)
+
     def training_rows_in(self, frame: pd.DataFrame, id_column: str | None = None) -> int:
         """How many of these rows the crowd was trained on, as far as can be told."""
         description = self.describe()
@@ -135,6 +140,9 @@ class Source(ABC):
     def _record(
         self, frame: pd.DataFrame, id_column: str, ids: list[str], positive: list[bool]
     ) -> Receipt: ...
+
+    @abstractmethod
+    def _correlate(self) -> tuple[list[str], Floats]: ...
 
     @abstractmethod
     def _count_trained(self, prints: Ints) -> int: ...

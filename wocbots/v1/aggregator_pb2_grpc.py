@@ -60,6 +60,11 @@ class AggregatorServiceStub:
                 request_serializer=wocbots_dot_v1_dot_aggregator__pb2.StatusRequest.SerializeToString,
                 response_deserializer=wocbots_dot_v1_dot_aggregator__pb2.StatusResponse.FromString,
                 _registered_method=True)
+        self.Correlate = channel.unary_unary(
+                '/wocbots.v1.AggregatorService/Correlate',
+                request_serializer=wocbots_dot_v1_dot_aggregator__pb2.CorrelateRequest.SerializeToString,
+                response_deserializer=wocbots_dot_v1_dot_aggregator__pb2.CorrelateResponse.FromString,
+                _registered_method=True)
         self.ReportOutcomes = channel.unary_unary(
                 '/wocbots.v1.AggregatorService/ReportOutcomes',
                 request_serializer=wocbots_dot_v1_dot_aggregator__pb2.ReportOutcomesRequest.SerializeToString,
@@ -131,6 +136,13 @@ class AggregatorServiceServicer:
 
     def Status(self, request, context):
         """Says who is present and who is awaited, with each agent's trust and record.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Correlate(self, request, context):
+        """Says how alike the agents' first opinions were in training.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -212,6 +224,11 @@ def add_AggregatorServiceServicer_to_server(servicer, server):
                     servicer.Status,
                     request_deserializer=wocbots_dot_v1_dot_aggregator__pb2.StatusRequest.FromString,
                     response_serializer=wocbots_dot_v1_dot_aggregator__pb2.StatusResponse.SerializeToString,
+            ),
+            'Correlate': grpc.unary_unary_rpc_method_handler(
+                    servicer.Correlate,
+                    request_deserializer=wocbots_dot_v1_dot_aggregator__pb2.CorrelateRequest.FromString,
+                    response_serializer=wocbots_dot_v1_dot_aggregator__pb2.CorrelateResponse.SerializeToString,
             ),
             'ReportOutcomes': grpc.unary_unary_rpc_method_handler(
                     servicer.ReportOutcomes,
@@ -385,6 +402,33 @@ class AggregatorService:
             '/wocbots.v1.AggregatorService/Status',
             wocbots_dot_v1_dot_aggregator__pb2.StatusRequest.SerializeToString,
             wocbots_dot_v1_dot_aggregator__pb2.StatusResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Correlate(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/wocbots.v1.AggregatorService/Correlate',
+            wocbots_dot_v1_dot_aggregator__pb2.CorrelateRequest.SerializeToString,
+            wocbots_dot_v1_dot_aggregator__pb2.CorrelateResponse.FromString,
             options,
             channel_credentials,
             insecure,

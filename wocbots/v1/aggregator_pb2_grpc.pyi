@@ -43,6 +43,8 @@ class AggregatorServiceStub:
     """Tells the story of a new verdict, or of a stored one."""
     Status: _grpc.UnaryUnaryMultiCallable[_aggregator_pb2.StatusRequest, _aggregator_pb2.StatusResponse]
     """Says who is present and who is awaited, with each agent's trust and record."""
+    Correlate: _grpc.UnaryUnaryMultiCallable[_aggregator_pb2.CorrelateRequest, _aggregator_pb2.CorrelateResponse]
+    """Says how alike the agents' first opinions were in training."""
     ReportOutcomes: _grpc.UnaryUnaryMultiCallable[_aggregator_pb2.ReportOutcomesRequest, _aggregator_pb2.ReportOutcomesResponse]
     """Takes what really happened, and updates trust. A repeat counts once; another label is a correction."""
     CountTrained: _grpc.UnaryUnaryMultiCallable[_aggregator_pb2.CountTrainedRequest, _aggregator_pb2.CountTrainedResponse]
@@ -73,6 +75,8 @@ class AggregatorServiceAsyncStub(AggregatorServiceStub):
     """Tells the story of a new verdict, or of a stored one."""
     Status: _aio.UnaryUnaryMultiCallable[_aggregator_pb2.StatusRequest, _aggregator_pb2.StatusResponse]  # type: ignore[assignment]
     """Says who is present and who is awaited, with each agent's trust and record."""
+    Correlate: _aio.UnaryUnaryMultiCallable[_aggregator_pb2.CorrelateRequest, _aggregator_pb2.CorrelateResponse]  # type: ignore[assignment]
+    """Says how alike the agents' first opinions were in training."""
     ReportOutcomes: _aio.UnaryUnaryMultiCallable[_aggregator_pb2.ReportOutcomesRequest, _aggregator_pb2.ReportOutcomesResponse]  # type: ignore[assignment]
     """Takes what really happened, and updates trust. A repeat counts once; another label is a correction."""
     CountTrained: _aio.UnaryUnaryMultiCallable[_aggregator_pb2.CountTrainedRequest, _aggregator_pb2.CountTrainedResponse]  # type: ignore[assignment]
@@ -130,6 +134,14 @@ class AggregatorServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_aggregator_pb2.StatusResponse, _abc.Awaitable[_aggregator_pb2.StatusResponse]]:
         """Says who is present and who is awaited, with each agent's trust and record."""
+
+    @_abc_1.abstractmethod
+    def Correlate(
+        self,
+        request: _aggregator_pb2.CorrelateRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_aggregator_pb2.CorrelateResponse, _abc.Awaitable[_aggregator_pb2.CorrelateResponse]]:
+        """Says how alike the agents' first opinions were in training."""
 
     @_abc_1.abstractmethod
     def ReportOutcomes(
