@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Option
 
 from wocbots.errors import InputError
-from wocbots_cli.flags import flag_group
+from wocbots_cli.flags import Certs, flag_group
 
 if TYPE_CHECKING:
     from wocbots.casting import Wishes
@@ -109,12 +109,39 @@ def _settings(
 
 
 def _trainer(
-    device: Annotated[str, Option(metavar="NAME", help="Where torch trains: cpu, cuda or auto.")] = "cpu",
+    device: Annotated[
+        str | None, Option(metavar="NAME", help="Where torch trains: cpu, cuda or auto.  [default: cpu]")
+    ] = None,
+    address: Annotated[
+        str | None,
+        Option(
+            "--trainer",
+            metavar="HOST:PORT",
+            help="Train on a trainer service. It is sent the encoded rows and their labels.",
+        ),
+    ] = None,
+    certs: Certs = None,
 ) -> "Callable[[], Trainer]":
-    """Torch takes a second to load, so that waits until the input has been checked."""
+    """Torch takes a second to load, so that waits for the first job, unless a device has to be checked."""
     from wocbots.training.job import local_trainer
 
-    return cache(lambda: local_trainer(device))
+    if address and device:
+        raise InputError("A trainer has its own device, so give --device or --trainer, but not both.")
+    if address:
+        trainer = _remote_trainer(address, certs)
+    elif device in (None, "cpu", "auto"):
+        return cache(lambda: local_trainer(device or "cpu"))
+    else:
+        trainer = local_trainer(str(device))
+    return lambda: trainer
+
+
+def _remote_trainer(address: str, certs: Path | None) -> "Trainer":
+    from wocbots.rpc.address import Address
+    from wocbots.rpc.remote_trainer import RemoteTrainer
+    from wocbots.rpc.tls import load_bundle
+
+    return RemoteTrainer(Address.parse(address), load_bundle(certs))
 
 
 casts_agents = flag_group("wishes", _wishes)

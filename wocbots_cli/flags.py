@@ -45,11 +45,15 @@ def flag_group(parameter: str, build: Callable[..., object]) -> Callable[[Comman
 
     def decorate(command: Command) -> Command:
         own = [each for each in inspect.signature(command).parameters.values() if each.name != parameter]
-        parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in (*own, *flags.values())]
+        shared = {each.name for each in own} & flags.keys()  # with another group, as --certs may be
+        added = [each for each in flags.values() if each.name not in shared]
+        parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in (*own, *added)]
 
         @wraps(command)
         def with_flags(**arguments: Any) -> None:
-            built = build(**{name: arguments.pop(name) for name in flags})
+            built = build(
+                **{name: arguments[name] if name in shared else arguments.pop(name) for name in flags}
+            )
             command(**{parameter: built}, **arguments)
 
         with_flags.__dict__["__signature__"] = inspect.Signature(parameters)

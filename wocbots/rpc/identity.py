@@ -44,6 +44,7 @@ class Identity:
 
 AGGREGATOR = Identity("aggregator", "service")
 ARENA = Identity("arena", "service")
+TRAINER = Identity("trainer", "service")
 
 
 def caller_of(context: Context) -> Identity | None:

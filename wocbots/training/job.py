@@ -47,6 +47,11 @@ Trainer = Callable[[Job], list[Network]]
 def local_trainer(device: str) -> Trainer:
     """Trains in this process. Torch is loaded now, and not before."""
     from wocbots.training.batched import find_device, train
+    from wocbots.training.memory import room_for
+
+    def train_here(job: Job) -> list[Network]:
+        with room_for(job, device):
+            return train(job, device)
 
     find_device(device)
-    return lambda job: train(job, device)
+    return train_here

@@ -1,0 +1,41 @@
+"""The trainer's one call."""
+
+from trainer_service.intake import receive_job
+from trainer_service.line import Line
+from trainer_service.workshop import Workshop
+from wocbots.crowd.network import Network
+from wocbots.rpc.identity import Context
+from wocbots.rpc.parcels import pieces_of
+from wocbots.rpc.server import Service
+from wocbots.v1 import trainer_pb2 as pb
+from wocbots.v1 import trainer_pb2_grpc
+
+ACCESS = {"Fit": ("operator", "party", "train")}
+
+
+class TrainerServicer:
+    """It reads and writes through the context. A generator would keep its turn and its job until collected."""
+
+    def __init__(self, workshop: Workshop, line: Line) -> None:
+        self._workshop = workshop
+        self._line = line
+
+    async def Fit(self, request_iterator: object, context: Context) -> None:
+        async with self._line.turn(lambda ahead: self._tell(context, ahead=ahead)):
+            networks = await self._train(context)
+        for piece in pieces_of(networks):
+            await context.write(pb.FitResponse(networks=piece))
+
+    async def _train(self, context: Context) -> list[Network]:
+        await self._tell(context)
+        job = await receive_job(context)
+        return await self._workshop.train(job, lambda done: self._tell(context, done, job.schedule.steps))
+
+    async def _tell(self, context: Context, steps_done: int = 0, steps: int = 0, ahead: int = 0) -> None:
+        progress = pb.Progress(ahead=ahead, steps_done=steps_done, steps=steps, device=self._workshop.device)
+        await context.write(pb.FitResponse(progress=progress))
+
+
+def trainer_service(workshop: Workshop, line: Line) -> Service:
+    add = trainer_pb2_grpc.add_TrainerServiceServicer_to_server
+    return Service("wocbots.v1.TrainerService", TrainerServicer(workshop, line), add, ACCESS)

@@ -1,0 +1,71 @@
+"""A `Trainer` that hands each job to the trainer service."""
+
+import logging
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import grpc
+
+from wocbots.crowd.network import Network
+from wocbots.errors import UnreachableError, WocbotsError
+from wocbots.rpc.address import Address
+from wocbots.rpc.channels import open_channel
+from wocbots.rpc.identity import TRAINER
+from wocbots.rpc.parcels import Parcel, pieces_of
+from wocbots.rpc.statuses import error_of
+from wocbots.rpc.tls import Bundle, require_tls_off_loopback
+from wocbots.training.job import Job
+from wocbots.v1 import trainer_pb2 as pb
+from wocbots.v1.trainer_pb2_grpc import TrainerServiceStub
+
+log = logging.getLogger(__name__)
+
+JOB_SECONDS = 24 * 3600  # a trainer that has died is found out much sooner, by the channel's pings
+BROKEN = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED)
+
+
+def mention_queue(progress: pb.Progress) -> None:
+    if progress.ahead:
+        log.warning("Waiting for the trainer. Jobs ahead: %d.", progress.ahead)
+
+
+@dataclass(frozen=True)
+class RemoteTrainer:
+    """If `on_progress` raises, or the user interrupts, the job is cancelled."""
+
+    address: Address
+    bundle: Bundle | None = None
+    on_progress: Callable[[pb.Progress], None] = mention_queue
+
+    def __post_init__(self) -> None:
+        require_tls_off_loopback(self.address, self.bundle)
+
+    def __call__(self, job: Job) -> list[Network]:
+        requests = (pb.FitRequest(job=piece) for piece in pieces_of(job))
+        # Closing the channel cancels the call.
+        with open_channel(self.address, self.bundle, TRAINER.host) as channel:
+            pieces = self._pieces_among(TrainerServiceStub(channel).Fit(requests, timeout=JOB_SECONDS))
+            parcel = Parcel(next(pieces).outline)
+            for piece in pieces:
+                parcel.add(piece.data)
+        return parcel.open(list[Network])
+
+    def _pieces_among(self, responses: Iterator[pb.FitResponse]) -> Iterator[pb.Piece]:
+        has_answered = False
+        try:
+            for response in responses:
+                has_answered = True
+                if response.HasField("progress"):
+                    self.on_progress(response.progress)
+                else:
+                    yield response.networks
+        except grpc.RpcError as failure:
+            raise self._explain(failure, has_answered) from None
+
+    def _explain(self, failure: grpc.RpcError, has_answered: bool) -> WocbotsError:
+        if has_answered and failure.code() in BROKEN:
+            return UnreachableError(
+                f"The trainer at {self.address} went away in the middle of a job, so nothing was changed. "
+                "Start it, and train again."
+            )
+        return error_of(failure, "trainer", self.address)
