@@ -1,0 +1,116 @@
+"""Agents' containers on a Docker engine. Only what bears our label is ever touched."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import Any
+
+from docker import DockerClient
+from docker.errors import ImageNotFound, NotFound
+
+from wocbots.errors import InputError, NotFoundError, StateError, did_you_mean
+from wocbots.launch.containers_log import wait_until_joined
+from wocbots.launch.containers_plan import LABEL, Plan, container_name, state_volume
+
+Container = Any  # the Docker SDK has no types
+
+
+@dataclass(frozen=True)
+class Spawned:
+    name: str
+    state: str
+    join: str
+    advertise: str
+    image: str
+
+
+def start_agent(engine: DockerClient, plan: Plan, seconds: float) -> bool:
+    """Returns once the agent has joined, or False at once if it runs as planned. A failure changes nothing."""
+    _require_image(engine, plan.image)
+    fingerprint = plan.fingerprint(engine.images.get(plan.image).id)
+    old = _ours(engine.containers.get, container_name(plan.name))
+    if old and old.status == "running" and old.labels.get(f"{LABEL}.plan") == fingerprint:
+        return False
+    with ExitStack() as undo:
+        new = _create(engine, plan, fingerprint, undo)
+        if old and old.status in ("running", "restarting"):
+            old.stop()
+            undo.callback(old.start)
+            undo.callback(new.stop)  # before that, since it has the port
+        new.start()
+        wait_until_joined(new, plan.name, seconds)
+        new.update(restart_policy={"Name": "unless-stopped"})  # sooner, and a mistake would start it for ever
+        undo.pop_all()
+    if old:
+        old.remove(v=True)
+    new.rename(container_name(plan.name))
+    return True
+
+
+def list_agents(engine: DockerClient) -> list[Spawned]:
+    found = [
+        Spawned(
+            each.labels[LABEL],
+            each.status if each.status != "running" or each.health == "unknown" else each.health,
+            each.labels.get(f"{LABEL}.join", ""),
+            each.labels.get(f"{LABEL}.advertise", ""),
+            each.attrs["Config"]["Image"],
+        )
+        for each in _containers(engine, LABEL)
+    ]
+    return sorted(found, key=lambda each: each.name)
+
+
+def stop_agent(engine: DockerClient, name: str, forget: bool) -> None:
+    """Its container goes, with its key and its copy of the data. Its models stay, unless it is to `forget`."""
+    containers = _containers(engine, f"{LABEL}={name}")
+    volumes = engine.volumes.list(filters={"label": f"{LABEL}={name}"}) if forget else []
+    if not (containers or volumes):
+        known = (each.name for each in list_agents(engine))
+        raise NotFoundError(f'No agent "{name}" was spawned on this engine. {did_you_mean(name, known)}')
+    for container in containers:
+        container.stop()
+        container.remove(v=True)
+    for volume in volumes:
+        volume.remove()
+
+
+def _create(engine: DockerClient, plan: Plan, fingerprint: str, undo: ExitStack) -> Container:
+    """Under a passing name, since the container that it replaces runs until this one is ready to."""
+    draft = f"{container_name(plan.name)}.new"
+    if abandoned := _ours(engine.containers.get, draft):
+        abandoned.remove(v=True, force=True)
+    if not _ours(engine.volumes.get, state_volume(plan.name)):
+        undo.callback(engine.volumes.create(state_volume(plan.name), labels={LABEL: plan.name}).remove)
+    container = engine.containers.create(name=draft, **plan.settings(fingerprint))
+    undo.callback(container.remove, v=True, force=True)
+    for folder, archive in plan.archives():
+        container.put_archive(folder, archive)
+    return container
+
+
+def _containers(engine: DockerClient, label: str) -> list[Container]:
+    return engine.containers.list(all=True, filters={"label": label}, ignore_removed=True)
+
+
+def _ours(get: Callable[[str], Any], name: str) -> Any:
+    """The container or volume of this name, if there is one."""
+    try:
+        found = get(name)
+    except NotFound:
+        return None
+    if LABEL not in (found.attrs.get("Config", found.attrs)["Labels"] or {}):
+        raise StateError(
+            f'The engine has a "{name}" that `wocbots spawn` did not make, so it is left alone. Rename or remove it.'
+        )
+    return found
+
+
+def _require_image(engine: DockerClient, image: str) -> None:
+    try:
+        engine.images.get(image)
+    except ImageNotFound:
+        raise InputError(
+            f'The engine has no image "{image}". Build it there from deploy/Dockerfile, '
+            "bring it with `docker pull` or `docker load`, or name another with --image."
+        ) from None
