@@ -1,6 +1,7 @@
 """Fitting an encoder to a column's training cells."""
 
 import numpy as np
+from scipy.special import ndtri
 from sklearn.tree import DecisionTreeClassifier
 
 from wocbots.arrays import Bools, Floats
@@ -21,7 +22,7 @@ def fit_encoder(cells: Cells, labels: Bools, rules: Rules) -> Encoder:
     known = ~np.isnan(cells)
     values, labels = (cells[known], labels[known]) if known.any() else (np.zeros(1), np.zeros(1, bool))
     if rules == "paper":
-        return _ranks(values)
+        return _normal_scores(values)
     return NumberEncoder(
         _ranks(values), float(values.mean()), float(values.std()) or 1.0, _edges(values, labels)
     )
@@ -39,6 +40,12 @@ def _ranks(values: Floats) -> RankEncoder:
     knots = np.unique(ordered[np.linspace(0, len(ordered) - 1, KNOTS).astype(int)])
     middle = (np.searchsorted(ordered, knots, "left") + np.searchsorted(ordered, knots, "right")) / 2
     return RankEncoder(knots, 4 * middle / len(ordered) - 2)
+
+
+def _normal_scores(values: Floats) -> RankEncoder:
+    """Even ranks flatten the tails, which bends a ratio of two columns more than the paper's few units can follow."""
+    even = _ranks(values)
+    return RankEncoder(even.knots, ndtri(even.ranks / 4 + 0.5))
 
 
 def _edges(values: Floats, labels: Bools) -> Floats:
