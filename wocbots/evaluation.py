@@ -24,6 +24,10 @@ class Level:
 
 @dataclass(frozen=True)
 class Evaluation:
+    rows: LabelledRows
+    without: Sequence[str]
+    threshold: float
+    base_rate: float  # of training, which stands in for a missing verdict
     scores: Scores
     levels: list[Level]  # those that some row had
     verdicts: pd.DataFrame
@@ -49,6 +53,6 @@ def evaluate(
     levels = [
         Level(name, float(has.mean()), float(right[has].mean())) for name, has in given.items() if has.any()
     ]
-    return Evaluation(
-        score(probability, rows.positive, source.describe().base_rate, threshold), levels, verdicts
-    )
+    base_rate = source.describe().base_rate
+    scores = score(probability, rows.positive, base_rate, threshold)
+    return Evaluation(rows, without, threshold, base_rate, scores, levels, verdicts)

@@ -1,12 +1,20 @@
 """`wocbots evaluate`."""
 
 from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
 
 from wocbots.tables.options import ReadOptions
-from wocbots_cli.flags import Data, Id, Json, LabelColumn, Source, Threshold, Without
-from wocbots_cli.output import note, print_json
+from wocbots_cli.flags import Data, Id, Json, LabelColumn, Source, Threshold, Without, require_other_file
+from wocbots_cli.output import note, print_json, progress
 from wocbots_cli.reading import reads_tables
 from wocbots_cli.sources import Connection, Remarks, asks_a_crowd
+
+if TYPE_CHECKING:
+    from wocbots import source
+    from wocbots.evaluation import Evaluation
 
 MOSTLY = 0.2  # a few rows may match training rows by chance
 
@@ -23,18 +31,23 @@ def evaluate(
     without: Without = None,
     threshold: Threshold = 0.5,
     as_json: Json = False,
+    report: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Also write a page of curves, with each agent's trust and worth."),
+    ] = None,
 ) -> None:
     """Score a crowd on rows whose labels are known. Its trust is not changed.
 
     \b
     Example:
-      wocbots evaluate loans.crowd last-month.csv --without income
+      wocbots evaluate loans.crowd last-month.csv --report scores.html
     """
     from wocbots import evaluation
     from wocbots.reports.terminal import levels_text, scores_text
     from wocbots.tables.labelled import rows_labelled_as
     from wocbots.tables.reading import read_table
 
+    require_other_file(report, source, data)
     with connection.open(source) as crowd:
         labels = crowd.describe().labels
         rows = rows_labelled_as(
@@ -42,16 +55,34 @@ def evaluate(
         )
         result = evaluation.evaluate(crowd, rows, without or (), threshold)
         seen = crowd.training_rows_in(rows.frame, id_column)
-    remarks = Remarks()
-    remarks.count(result.verdicts)
-    note(*rows.notes, *remarks.lines())
-    if seen > MOSTLY * result.scores.rows:
-        note(
-            f"Warning: the crowd was trained on {seen:,} of these rows, so the scores flatter it. Use other rows."
-        )
+        warnings = _warnings(result, seen)
+        note(*warnings)
+        if report:
+            _write_report(crowd, result, warnings, report)
     if as_json:
         print_json({"scores": result.scores, "levels": result.levels, "training_rows": seen})
     else:
         print(
             f"Scores on {result.scores.rows:,} rows:\n{scores_text(result.scores)}\n\n{levels_text(result.levels)}"
         )
+
+
+def _warnings(result: "Evaluation", seen: int) -> list[str]:
+    remarks = Remarks()
+    remarks.count(result.verdicts)
+    flattered = (
+        f"Warning: the crowd was trained on {seen:,} of these rows, so the scores flatter it. Use other rows."
+    )
+    return [*result.rows.notes, *remarks.lines(), *[flattered] * (seen > MOSTLY * result.scores.rows)]
+
+
+def _write_report(crowd: "source.Source", result: "Evaluation", warnings: list[str], path: Path) -> None:
+    from wocbots.appraisal import appraise
+    from wocbots.reports.evaluation_page import evaluation_page
+    from wocbots.reports.terminal import printable
+    from wocbots.tables.writing import whole_file
+
+    with whole_file(path) as draft, progress(None) as show:
+        appraisal = appraise(crowd, result, lambda doing: show(printable(doing)))
+        draft.write_text(evaluation_page(result, appraisal, warnings), encoding="utf-8")
+    note(f"Wrote {path}. Open it in a browser.")

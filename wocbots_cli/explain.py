@@ -7,13 +7,15 @@ from typer import Argument, Option
 
 from wocbots.errors import InputError
 from wocbots.tables.options import ReadOptions
-from wocbots_cli.flags import Id, Json, Source, Without
-from wocbots_cli.output import print_json
+from wocbots_cli.flags import Id, Json, Source, Without, require_other_file
+from wocbots_cli.output import note, print_json
 from wocbots_cli.reading import reads_tables
 from wocbots_cli.sources import Connection, asks_a_crowd
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from wocbots.crowd.explanation import Explanation
 
 
 @reads_tables
@@ -34,18 +36,22 @@ def explain(
     id_column: Id = None,
     without: Without = None,
     as_json: Json = False,
+    html: Annotated[
+        Path | None, Option(metavar="FILE", help="Also write a page, with a replay of the arena.")
+    ] = None,
 ) -> None:
     """Say why one row gets its verdict: first opinions, meetings, changes of mind and shares.
 
     \b
     Example:
-      wocbots explain loans.crowd applicants.csv --row 1042
+      wocbots explain loans.crowd applicants.csv --row 1042 --html why.html
     """
     from dataclasses import replace
 
     from wocbots.reports.terminal import explanation_text
     from wocbots.tables.reading import read_table
 
+    require_other_file(html, source, data or source)
     with connection.open(source) as crowd:
         if data:
             chosen = _choose(read_table(data, reading), row, id_column or crowd.describe().id_column)
@@ -55,10 +61,21 @@ def explain(
             story = crowd.explain(row)
         else:
             raise InputError("Give a table, or else just --row with the id of a stored verdict.")
+    if html:
+        _write_page(story, html)
     if as_json:
         print_json(story)
     else:
         print(explanation_text(story))
+
+
+def _write_page(story: "Explanation", path: Path) -> None:
+    from wocbots.reports.explanation_page import explanation_page
+    from wocbots.tables.writing import whole_file
+
+    with whole_file(path) as draft:
+        draft.write_text(explanation_page(story), encoding="utf-8")
+    note(f"Wrote {path}. Open it in a browser.")
 
 
 def _choose(frame: "pd.DataFrame", row: str | None, id_column: str) -> "pd.DataFrame":

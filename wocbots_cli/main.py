@@ -14,6 +14,8 @@ from wocbots_cli.evaluate import evaluate
 from wocbots_cli.explain import explain
 from wocbots_cli.fit import fit
 from wocbots_cli.game import game as games
+from wocbots_cli.health import health
+from wocbots_cli.history import history
 from wocbots_cli.movies import movies
 from wocbots_cli.outcomes import outcomes
 from wocbots_cli.panel import panel
@@ -24,6 +26,8 @@ from wocbots_cli.serve_aggregator import aggregator
 from wocbots_cli.serve_arena import arena
 from wocbots_cli.serve_bot import bot
 from wocbots_cli.serve_game import game
+from wocbots_cli.serve_trainer import trainer
+from wocbots_cli.spawn import spawn
 from wocbots_cli.status import status
 from wocbots_cli.train import train
 from wocbots_cli.up import up
@@ -41,9 +45,11 @@ for command in (
     predict,
     evaluate,
     explain,
+    history,
     outcomes,
     up,
     status,
+    health,
     train,
     add,
     remove,
@@ -52,9 +58,9 @@ for command in (
 ):
     app.command()(command)
 serve = Typer(name="serve", help="Run one service.", no_args_is_help=True)
-for service in (agent, arena, aggregator, bot, game):
+for service in (agent, arena, aggregator, trainer, bot, game):
     serve.command()(service)
-for group in (serve, certs, games):
+for group in (serve, certs, spawn, games):
     app.add_typer(group)
 
 

@@ -1,6 +1,6 @@
 """The story of one verdict, worked out from its transcript. Opinions here are probabilities of the positive label."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +10,7 @@ from wocbots.crowd import paper
 from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.floor_plan import Cell, FloorPlan
 from wocbots.crowd.pool import Pool
-from wocbots.crowd.tally import LEVELS, absent_from, tally
+from wocbots.crowd.tally import LEVELS, Tally, absent_from, tally
 from wocbots.crowd.transcript import Transcript
 from wocbots.tables.columns import Labels
 
@@ -66,22 +66,43 @@ class Explanation:
         return self.base + sum(agent.share for agent in self.agents)
 
 
+@dataclass(frozen=True)
+class _Turn:
+    """A meeting or second thought under the default rules, as one agent lived it in every row."""
+
+    agent: str
+    stage: int
+    step: int
+    partner: str
+    news: list[int]  # the authors whom it had not heard before, by their places in the pool
+    after: Floats  # (rows,)
+
+
 def explain(crowd: Crowd, transcript: Transcript, row: int, row_id: str) -> Explanation:
-    transcript = transcript.take(slice(row, row + 1))
-    occasion, tallied, absent = (
-        transcript.occasion,
-        tally(crowd, transcript),
-        absent_from(crowd, transcript, 0),
-    )
+    (story,) = explain_rows(crowd, transcript.take(slice(row, row + 1)), [row_id])
+    return story
+
+
+def explain_rows(crowd: Crowd, transcript: Transcript, ids: Sequence[str]) -> Iterator[Explanation]:
+    """The story of each row. They share a walk, so most of the work is done once for all."""
+    tallied = tally(crowd, transcript)
+    turns = list(_turns(crowd.trust.pool, transcript)) if crowd.trust.pool else []
+    for row, row_id in enumerate(ids):
+        yield _story(crowd, transcript, tallied, turns, row, row_id)
+
+
+def _story(
+    crowd: Crowd, transcript: Transcript, tallied: Tally, turns: Sequence[_Turn], row: int, row_id: str
+) -> Explanation:
+    absent = absent_from(crowd, transcript, row)
+    own = transcript.take(slice(row, row + 1))
+    occasion, pool = own.occasion, crowd.trust.pool
     firsts = {
-        name: _first(crowd, name, said[0])
-        for name, said in transcript.by_author().items()
-        if name not in absent
+        name: _first(crowd, name, said[0]) for name, said in own.by_author().items() if name not in absent
     }
-    pool = crowd.trust.pool
-    changes = tuple(_deliberation(pool, transcript, firsts) if pool else _debate(transcript, firsts))
+    changes = tuple(_deliberation(pool, own, turns, row, firsts) if pool else _debate(own, firsts))
     lasts = firsts | {change.agent: change.after for change in changes}
-    shares = dict(zip(occasion.roster, tallied.shares[:, 0].tolist(), strict=True))
+    shares = dict(zip(occasion.roster, tallied.shares[:, row].tolist(), strict=True))
     accounts = tuple(
         Account(
             agent.name,
@@ -95,14 +116,14 @@ def explain(crowd: Crowd, transcript: Transcript, row: int, row_id: str) -> Expl
         )
         for agent in crowd.agents
     )
-    probability = float(tallied.verdicts.probability[0])
+    probability = float(tallied.verdicts.probability[row])
     decided = not np.isnan(probability)
     return Explanation(
         row_id,
         crowd.settings.rules,
         crowd.labels,
         (crowd.labels.positive if probability >= 0.5 else crowd.labels.negative) if decided else "",
-        LEVELS[tallied.verdicts.level[0]],
+        LEVELS[tallied.verdicts.level[row]],
         tallied.base,
         accounts,
         changes,
@@ -140,20 +161,14 @@ def _debate(transcript: Transcript, firsts: Mapping[str, float]) -> Iterator[Cha
                 yield Change(name, 1, meeting.step, partner, before, now[name], reason)
 
 
-def _deliberation(pool: Pool, transcript: Transcript, firsts: Mapping[str, float]) -> Iterator[Change]:
+def _turns(pool: Pool, transcript: Transcript) -> Iterator[_Turn]:
     """An agent's opinion at any moment is the pool of all that it has said and heard by then."""
     occasion = transcript.occasion
-    opinions = pool.line_up(transcript.heeded(), 1)
-    known = {name: np.zeros(opinions.shape, bool) for name in occasion.roster}
-    now = dict(firsts)
+    opinions = pool.line_up(transcript.heeded(), transcript.rows)
+    known = {name: np.zeros(opinions.shape[:2], bool) for name in occasion.roster}
 
-    def change(name: str, stage: int, step: int, partner: str, reason: str) -> Iterator[Change]:
-        if name in now:
-            before, now[name] = (
-                now[name],
-                float(sigmoid(pool.log_odds(np.where(known[name], opinions, np.nan))[0])),
-            )
-            yield Change(name, stage, step, partner, before, now[name], reason)
+    def opinion_of(name: str) -> Floats:
+        return sigmoid(pool.log_odds(np.where(known[name][..., None], opinions, np.nan)))
 
     for name, voices in known.items():
         voices[0, pool.agents.index(name)] = True
@@ -162,13 +177,29 @@ def _deliberation(pool: Pool, transcript: Transcript, firsts: Mapping[str, float
         for _, meeting in occasion.held():
             both = known[meeting.caller][stage - 1] | known[meeting.guest][stage - 1]
             for name in (meeting.caller, meeting.guest):
-                new = both & ~known[name][stage - 1] & ~np.isnan(opinions[stage - 1])
+                news = np.flatnonzero(both & ~known[name][stage - 1]).tolist()
                 known[name][stage - 1] = both
-                authors = [pool.agents[place] for place in np.flatnonzero(new)]
-                yield from change(name, stage, meeting.step, meeting.partner_of(name), _heard(authors, stage))
+                yield _Turn(name, stage, meeting.step, meeting.partner_of(name), news, opinion_of(name))
         for name in occasion.walk.paths:
             known[name][stage - 1] = known[name][stage, pool.agents.index(name)] = True
-            yield from change(name, stage, last_step, "", "read its own columns again, with all it had heard")
+            yield _Turn(name, stage, last_step, "", [], opinion_of(name))
+
+
+def _deliberation(
+    pool: Pool, own: Transcript, turns: Sequence[_Turn], row: int, firsts: Mapping[str, float]
+) -> Iterator[Change]:
+    """One row of the turns. `own` is that row's transcript."""
+    now, spoke = dict(firsts), ~np.isnan(pool.line_up(own.heeded(), 1)[..., 0])
+    for turn in turns:
+        if turn.agent in now:
+            authors = [pool.agents[place] for place in turn.news if spoke[turn.stage - 1, place]]
+            reason = (
+                _heard(authors, turn.stage)
+                if turn.partner
+                else "read its own columns again, with all it had heard"
+            )
+            before, now[turn.agent] = now[turn.agent], float(turn.after[row])
+            yield Change(turn.agent, turn.stage, turn.step, turn.partner, before, now[turn.agent], reason)
 
 
 def _heard(authors: list[str], stage: int) -> str:

@@ -1,7 +1,8 @@
-"""The shell of every HTML report: one self-contained page, with no script and nothing fetched.
+"""The shell of every HTML report: one self-contained page, which fetches nothing.
 
 A report's template lives in templates/, begins with `{% extends "page.html" %}` and fills the block
-`content`. The macros in parts.html lay out a Table, a chart and a row of headline figures.
+`content`, and `style` if it has rules of its own. The macros in parts.html lay out a Table, a chart, a
+bar and a row of headline figures.
 """
 
 import math
@@ -22,9 +23,14 @@ class Table:
     labels: int = 1
 
 
-def number(value: float, digits: int = 3) -> str:
+def number(value: float | None, digits: int = 3) -> str:
     """A figure for a reader, or a dash where there is none. Also a filter in templates."""
-    return f"{value:z,.{digits}f}" if math.isfinite(value) else MISSING
+    return f"{value:z,.{digits}f}" if value is not None and math.isfinite(value) else MISSING
+
+
+def signed(value: float, digits: int = 3) -> str:
+    """A difference for a reader. Also a filter in templates."""
+    return f"{value:+z,.{digits}f}"
 
 
 def render_page(template: str, title: str, **values: object) -> str:
@@ -39,4 +45,4 @@ _TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.filters["number"] = number
+_TEMPLATES.filters.update(number=number, signed=signed)

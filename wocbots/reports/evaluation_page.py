@@ -1,0 +1,63 @@
+"""An evaluation as a page: the scores, the curves, and what each agent brings."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from wocbots.answers import Scores
+from wocbots.appraisal import ALIKE, Appraisal, Worth, alike_groups, side_by_side
+from wocbots.arrays import entropy
+from wocbots.evaluation import Evaluation
+from wocbots.reports.evaluation_charts import calibration_curve, likeness_map, roc_curve
+from wocbots.reports.page import number, render_page
+from wocbots.reports.terminal import percent
+from wocbots.tables.columns import Labels
+
+
+def evaluation_page(result: Evaluation, appraisal: Appraisal, warnings: Sequence[str] = ()) -> str:
+    scores, labels, decided = result.scores, result.rows.positive, ~np.isnan(result.probability)
+    as_scored = np.where(decided, result.probability, result.base_rate)
+    paper, correlations = appraisal.rules == "paper", appraisal.correlations
+    measure = "accuracy" if paper else "log_loss"  # a share of the votes makes a poor probability
+
+    def ranked(worths: Sequence[Worth]) -> list[Worth]:
+        return sorted(worths, key=lambda each: (bool(each.absent), -getattr(each, measure)))
+
+    return render_page(
+        "evaluation.html",
+        f"Predicting {result.rows.labels.target}: scores on {scores.rows:,} rows",
+        headlines=_headlines(scores),
+        baseline=_baseline(scores, result.rows.labels),
+        warnings=warnings,
+        paper=paper,
+        roc=scores.roc_auc is not None and roc_curve(as_scored, labels, result.threshold),
+        calibration=decided.any() and calibration_curve(result.probability[decided], labels[decided]),
+        levels=result.levels,
+        measure=measure,
+        agents=ranked(appraisal.agents),
+        parties=ranked(appraisal.parties),
+        likeness=len(correlations) > 1 and likeness_map(side_by_side(correlations)),
+        groups=alike_groups(correlations),
+        alike=ALIKE,
+        percent=percent,
+    )
+
+
+def _headlines(scores: Scores) -> dict[str, str]:
+    figures = {
+        "Accuracy": scores.accuracy,
+        "Balanced accuracy": scores.balanced_accuracy,
+        "Precision": scores.precision,
+        "Recall": scores.recall,
+        "ROC AUC": scores.roc_auc,
+        "Log loss": scores.log_loss,
+    }
+    return {name: number(value) for name, value in figures.items()}
+
+
+def _baseline(scores: Scores, labels: Labels) -> str:
+    return (
+        f"The positive label is “{labels.positive}”, which {percent(scores.base_rate)} of these rows have. "
+        f"Knowing only that gives an accuracy of {number(scores.majority_accuracy)} "
+        f"and a log loss of {number(entropy(scores.base_rate))}."
+    )

@@ -1,0 +1,114 @@
+"""Stored rounds, replayed into plain tables that a person can query. docs/explaining.md describes them."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from sqlite3 import Connection
+
+from wocbots.crowd.explanation import Explanation, explain_rows
+from wocbots.crowd.transcript import Occasion
+from wocbots.store.format import Format
+from wocbots.store.history import Round
+
+_SCHEMA = """
+CREATE TABLE verdicts (
+    verdict INTEGER PRIMARY KEY, id TEXT, round INTEGER, held_at TEXT, walk INTEGER, rules TEXT,
+    trust_version INTEGER, prediction TEXT, probability REAL, confidence TEXT, base REAL, outcome TEXT
+);
+CREATE INDEX verdicts_by_id ON verdicts (id);
+CREATE TABLE agents (agent TEXT, version TEXT, party TEXT, columns TEXT, PRIMARY KEY (agent, version));
+CREATE TABLE opinions (
+    verdict INTEGER REFERENCES verdicts, agent TEXT, version TEXT,
+    first_opinion REAL, last_opinion REAL, share REAL, absent TEXT, PRIMARY KEY (verdict, agent)
+);
+CREATE TABLE changes (
+    verdict INTEGER REFERENCES verdicts, number INTEGER, agent TEXT, pass INTEGER, step INTEGER, partner TEXT,
+    opinion_before REAL, opinion_after REAL, changed_sides INTEGER, reason TEXT, PRIMARY KEY (verdict, number)
+);
+CREATE TABLE moves (
+    walk INTEGER, agent TEXT, step INTEGER, x INTEGER, y INTEGER, floor INTEGER, room TEXT,
+    PRIMARY KEY (walk, agent, step)
+);
+CREATE TABLE meetings (
+    walk INTEGER, step INTEGER, caller TEXT, guest TEXT, declined INTEGER, PRIMARY KEY (walk, step, caller)
+)
+"""
+
+HISTORY_FILE = Format("history file", "wocbots history", int.from_bytes(b"WoCh"), 1, _SCHEMA)
+
+
+class HistoryTables:
+    """Fills a new history file. Blank text is written as NULL. The caller commits."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._walks: dict[object, int] = {}
+
+    def add(self, stored: Round, first: int, outcomes: Mapping[str, bool]) -> None:
+        """Replay the rows of a round, as the verdicts numbered from `first`."""
+        self._add_agents(stored)
+        walk, labels = self._walk_number(stored.transcript.occasion), stored.crowd.labels
+        happened = {
+            each: labels.positive if positive else labels.negative for each, positive in outcomes.items()
+        }
+        for verdict, story in enumerate(
+            explain_rows(stored.crowd, stored.transcript, stored.ids), start=first
+        ):
+            setting = story.id, stored.number, stored.held_at, walk, story.rules, story.trust_version
+            answer = story.prediction, story.probability, story.confidence, story.base
+            self._insert("verdicts", [(verdict, *setting, *answer, happened.get(story.id))])
+            self._add_story(verdict, story)
+
+    def _add_agents(self, stored: Round) -> None:
+        self._connection.executemany(
+            "INSERT OR IGNORE INTO agents VALUES (?, ?, ?, ?)",
+            (
+                (
+                    agent.name,
+                    agent.version,
+                    agent.party or None,
+                    json.dumps(agent.columns, ensure_ascii=False),
+                )
+                for agent in stored.crowd.agents
+            ),
+        )
+
+    def _add_story(self, verdict: int, story: Explanation) -> None:
+        opinions = (
+            (verdict, each.name, each.version, each.first_opinion, each.last_opinion, each.share, each.absent)
+            for each in story.agents
+        )
+        self._insert("opinions", opinions)
+        changes = []
+        for number, each in enumerate(story.changes, start=1):
+            when = number, each.agent, each.stage, each.step, each.partner
+            changes.append((verdict, *when, each.before, each.after, each.changed_sides, each.reason))
+        self._insert("changes", changes)
+
+    def _walk_number(self, occasion: Occasion) -> int:
+        """A walk is written once, however many verdicts rest on it."""
+        walk = occasion.walk
+        key = walk.plan, tuple(walk.paths.items()), walk.meetings, occasion.declined
+        if key not in self._walks:
+            self._walks[key] = len(self._walks) + 1
+            self._add_walk(self._walks[key], occasion)
+        return self._walks[key]
+
+    def _add_walk(self, number: int, occasion: Occasion) -> None:
+        walk = occasion.walk
+        moves = (
+            (number, agent, step, *cell, walk.plan.room_of[cell].name)
+            for agent, path in walk.paths.items()
+            for step, cell in enumerate(path)
+        )
+        self._insert("moves", moves)
+        meetings = (
+            (number, each.step, each.caller, each.guest, place in occasion.declined)
+            for place, each in enumerate(walk.meetings)
+        )
+        self._insert("meetings", meetings)
+
+    def _insert(self, table: str, rows: Iterable[Sequence[object]]) -> None:
+        if cells := [[None if cell == "" else cell for cell in row] for row in rows]:
+            self._connection.executemany(
+                f"INSERT INTO {table} VALUES ({', '.join('?' * len(cells[0]))})", cells
+            )
