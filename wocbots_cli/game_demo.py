@@ -10,7 +10,7 @@ from typing import Annotated
 
 from typer import Option, echo
 
-from wocbots.errors import StateError
+from wocbots.errors import InputError, StateError
 from wocbots.launch.processes import Child, Entry, Processes
 
 SETTINGS = Path(__file__).with_suffix(".toml")
@@ -31,6 +31,8 @@ def demo(
     Example:
       wocbots game demo
     """
+    if out.is_dir() or not out.parent.is_dir():
+        raise InputError(f"Can't write the report as {out}. Give --out a file in a folder that exists.")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     over = threading.Event()
 

@@ -13,7 +13,8 @@ REPORTS_KEPT = 32
 
 
 class Downloads:
-    def __init__(self, store: Path) -> None:
+    def __init__(self, store: Path, gamma: float) -> None:
+        self._gamma = gamma
         self._store = store.resolve()
         self._one_report_at_a_time = asyncio.Lock()
         self._team_reports: Recent[object, bytes] = Recent(REPORTS_KEPT)
@@ -40,7 +41,7 @@ class Downloads:
         with TemporaryDirectory() as folder:
             records, page = Path(folder, "records.csv"), Path(folder, "report.html")
             await _game_command("export", self._store, "--out", records, *selection)
-            await _game_command("report", records, "--out", page)
+            await _game_command("report", records, "--out", page, f"--gamma={self._gamma}")
             return page.read_bytes()
 
 

@@ -155,11 +155,12 @@ class Host:
         return turn_view(self.study, referee, seat, self.entered())
 
     def _form_teams(self) -> None:
+        overdue = self.lobby.overdue  # taken first, so that each has had the chance of a filled team
         while self.study.is_recruiting and self._team_is_due():
             self._begin()
         if not self.study.is_recruiting:
             self.lobby.close()
-        self.lobby.release(self.lobby.overdue, "no_team")
+        self.lobby.release([player for player in overdue if self.lobby.holds(player)], "no_team")
 
     def _team_is_due(self) -> bool:
         recruiting, ready = self.study.settings.recruiting, self.lobby.ready

@@ -36,6 +36,9 @@ class Lobby:
     def overdue(self) -> list[Player]:
         return [player for id in self._waiting if not self.seconds_left(player := self._study.players[id])]
 
+    def holds(self, player: Player) -> bool:
+        return player.id in self._waiting
+
     def seconds_left(self, player: Player) -> float:
         return max(player.joined + self._study.settings.timers.lobby - self._clock(), 0)
 

@@ -1,6 +1,7 @@
 """Start-up of the game service."""
 
 import asyncio
+import gc
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -40,6 +41,7 @@ async def serve_game(setup: GameSetup, listen: Address, bundle: Bundle | None) -
         bundle.require(GAME.host)
     with hosting_study(setup.store, setup.settings) as store:
         host = Host(store)
+        gc.freeze()  # or each full collection would walk every imported module, and hold answers up for 0.15 s
         async with serving_pages(_app(host, setup), setup.site), serving(game_service(host), listen, bundle):
             try:
                 while True:
@@ -50,7 +52,7 @@ async def serve_game(setup: GameSetup, listen: Address, bundle: Bundle | None) -
 
 
 def _app(host: Host, setup: GameSetup) -> FastAPI:
-    app, downloads = new_app(setup.site), Downloads(setup.store)
+    app, downloads = new_app(setup.site), Downloads(setup.store, host.study.settings.bots.gamma)
     app.include_router(PlayerPages(host, downloads).routes())
     password = find_password(setup.password_file) if setup.password_file else None
     signed_in = add_login(app, setup.site, password, service="game", home=HOME)

@@ -44,22 +44,23 @@ class PlayerPages:
         router.get("/report/{key}")(self.report)
         return router
 
-    async def page(self, passphrase: str = "") -> Response:
-        study = self._host.study
-        require_invited(passphrase, study.settings.recruiting)
+    async def page(self, request: Request) -> Response:
+        settings, link = self._host.study.settings, request.query_params
+        require_invited(link.get("passphrase", ""), settings.recruiting)
         return self._templates.page(
             "play.html",
-            study.settings.title,
-            study=study,
-            settings=study.settings,
-            minutes=longest_minutes(study.settings),
+            settings.title,
+            settings=settings,
+            codes=self._host.study.codes,
+            minutes=longest_minutes(settings),
+            full=self._is_full_for(link.get("PROLIFIC_PID", "")),
         )
 
     async def enter(self, consent: Consent, request: Request) -> Response:
         try:
             self._host.enter(_token(request), consent, "person")
         except StateError:
-            if self._host.study.is_recruiting:
+            if not self._is_full_for(consent.prolific_pid):
                 raise
             return JSONResponse({"admitted": False})
         return JSONResponse({"admitted": True})
@@ -78,6 +79,10 @@ class PlayerPages:
             if study.settings.share_report and game.is_over and game.report_key == key:
                 return HTMLResponse(await self._downloads.team_report(game.name, self._host.entered()))
         raise NotFoundError("There is no such report.")
+
+    def _is_full_for(self, prolific_id: str) -> bool:
+        """One who has joined and comes back in another browser must not be handed the code for latecomers."""
+        return not self._host.study.is_recruiting and prolific_id.lower() not in self._host.study.players
 
 
 def _token(request: Request) -> str:

@@ -90,7 +90,9 @@ def _teammate(study: Study, game: Game, seat: Seat) -> pb.Teammate:
     kind = "" if study.settings.bots.blind else seat.kind
     first = game.first(seat, game.step.round)
     # Whole percents, as the slider gives them. More digits would give a program away.
-    return pb.Teammate(name=_name(study, seat), kind=kind, forecast=None if first is None else round(first, 2))
+    return pb.Teammate(
+        name=_name(study, seat), kind=kind, forecast=None if first is None else round(first, 2)
+    )
 
 
 def _name(study: Study, seat: Seat) -> str:
@@ -113,7 +115,7 @@ def _closing(study: Study, payment: Payment) -> pb.Closing:
 
 
 def _ranking(study: Study, game: Game, own: Seat, outcomes: Outcomes) -> list[pb.Placing]:
-    seats = game.players + game.bots(game.step.round)
+    seats = game.players + (game.bots(game.step.round) if game.step.phase == "interaction" else [])
     scores, replaced = final_scores(game, seats, outcomes), {seat.place: seat for seat in game.players}
     ranked = ranks(scores)
     return [

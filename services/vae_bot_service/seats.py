@@ -29,27 +29,29 @@ class HeldSeat:
         self._game = game
 
     async def play(self) -> None:
-        """Until the game is over or the bot withdraws. Whatever fails, the next view says what is still owed."""
+        """Until the game is over or the bot withdraws. After a failed call, the next view says what is owed."""
         while True:
             try:
                 await self._follow()
-                return
-            except CollapsedError as error:
-                if await self._withdraw(str(error)):
-                    return
+                break
             except grpc.aio.AioRpcError as error:
                 log.debug("call failed", extra={"team": self.seat.team, "status": error.code().name})
-            await asyncio.sleep(POLL_SECONDS)
+                await asyncio.sleep(POLL_SECONDS)
 
     async def _follow(self) -> None:
         view = pb.View()
         while not view.HasField("closing"):
             request = pb.WatchRequest(token=self.seat.token, after=view.version)
             view = (await self._game.Watch(request, timeout=CALL_SECONDS)).view
-            if view.turn.phase == "interaction":
+            try:
                 await self._take_turn(view.turn)
+            except CollapsedError as error:
+                await self._withdraw(str(error))
+                break
 
     async def _take_turn(self, turn: pb.Turn) -> None:
+        if turn.phase != "interaction":
+            return
         if self.brain is None:
             players = len(turn.training[0].values) if turn.training else 0
             self.brain = await train(self.seat.recipe, as_table(turn.training, players))
@@ -61,15 +63,11 @@ class HeldSeat:
             )
             await self._game.Answer(answer, timeout=CALL_SECONDS)
 
-    async def _withdraw(self, reason: str) -> bool:
+    async def _withdraw(self, reason: str) -> None:
         log.warning("withdrawing", extra={"team": self.seat.team, "reason": reason})
-        try:
-            await self._game.Withdraw(
-                pb.WithdrawRequest(token=self.seat.token, reason=reason), timeout=CALL_SECONDS
-            )
-        except grpc.aio.AioRpcError:
-            return False
-        return True
+        await self._game.Withdraw(
+            pb.WithdrawRequest(token=self.seat.token, reason=reason), timeout=CALL_SECONDS
+        )
 
 
 class Seats:

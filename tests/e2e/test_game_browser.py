@@ -134,7 +134,12 @@ def test_two_people_play_a_whole_game_with_the_bot_and_a_reload(visit, tmp_path)
                 expect(desk.locator("#slider")).to_be_disabled()
                 expect(desk.locator("#slider")).to_have_value("40")
                 look("training", desk, phone)
+            phone.context.set_offline(number == 5)
             touched.append(by_touch(phone, 1 - number / 10))
+            if number == 5:
+                expect(phone.locator("#offline")).to_be_visible()
+                look("offline", phone)
+                phone.context.set_offline(False)
             if number > 6:
                 at(desk, number, "revise")
                 at(phone, number, "revise")
@@ -151,6 +156,9 @@ def test_two_people_play_a_whole_game_with_the_bot_and_a_reload(visit, tmp_path)
         assert "5f3a9c" not in desk.content()
         look("closing", desk, phone)
         expect(visit(f"{services.url}/?PROLIFIC_PID=late", "phone").locator("#code")).to_have_text("FULL")
+        elsewhere = visit(f"{services.url}/?PROLIFIC_PID=5f3a9c", "phone")
+        join(elsewhere)
+        expect(elsewhere.locator("#problem")).to_contain_text("has joined already")
         records = pd.read_csv(io.StringIO(services.researcher().get("/admin/records.csv").text))
 
     own = records[records["player"] == MARKUP]
@@ -210,7 +218,7 @@ def test_a_researcher_runs_a_team_on_its_own_questions(visit, tmp_path):
 def test_the_demo_ends_on_a_report(visit, tmp_path):
     shipped = Path(__file__).parents[2] / "wocbots_cli" / "game_demo.toml"
     hurried = shipped.read_text().replace("briefing = 6", "briefing = 0.1").replace("= 1.5", "= 0.01")
-    (tmp_path / "demo.toml").write_text(hurried)
+    (tmp_path / "demo.toml").write_text(hurried.replace("training = 20", "training = 8"))
     command = [sys.executable, "-m", "wocbots_cli", "game", "demo", "--no-browser", "--settings", "demo.toml"]
     with subprocess.Popen(
         command, cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
@@ -218,12 +226,12 @@ def test_the_demo_ends_on_a_report(visit, tmp_path):
         try:
             page = visit(demo.stdout.readline().removeprefix("Play at ").strip(), "desktop")
             join(page)
-            for number in range(1, 26):
-                for stage in ("first", "revise")[: 1 + (number > 20)]:
+            for number in range(1, 14):
+                for stage in ("first", "revise")[: 1 + (number > 8)]:
                     at(page, number, stage)
                     by_keyboard(page, number % 3)
             page.click("text=See the report", timeout=120_000)
-            expect(page.locator("main")).to_contain_text("From 20 training rounds, the VAE groups the seats")
+            expect(page.locator("main")).to_contain_text("From 8 training rounds, the VAE groups the seats")
             assert any("The report is in" in line for line in demo.stderr)
         finally:
             demo.send_signal(signal.SIGINT)

@@ -113,6 +113,11 @@ def test_one_service_runs_on_a_study_file(played):
         pass
 
 
+def test_a_mistyped_folder_starts_no_empty_study(tmp_path):
+    with pytest.raises(InputError, match="no folder"), hosting_study(tmp_path / "typo" / "study.db", None):
+        pass
+
+
 def test_settings_may_change_only_until_someone_has_joined(tmp_path, played):
     path, shorter = tmp_path / "study.db", parse_settings("rounds.training = 9", "test")
     with hosting_study(path, None) as store:

@@ -200,7 +200,12 @@ def test_a_game_that_is_ended_pays_the_base_fee(pair):
 
 
 def test_programs_answer_the_same_after_a_restart(room_with):
-    toml = 'team = { simulated = 6, agents = 4 }\nrounds = { training = 5, interaction = 8 }\nbots.treatments = ["none"]\nseed = 1'
+    toml = """
+    team = { simulated = 6, agents = 4 }
+    rounds = { training = 5, interaction = 8 }
+    bots.treatments = ["none"]
+    seed = 1
+    """
     steady, restarted = room_with(toml), room_with(toml)
     for room in (steady, restarted):
         room.host.start_game()

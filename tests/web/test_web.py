@@ -1,12 +1,12 @@
-import asyncio
 import socket
 import ssl
 import stat
+from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 
 import httpx
 import pytest
-from fastapi.testclient import TestClient
+from anyio.from_thread import start_blocking_portal
 
 from wocbots.errors import InputError, StateError
 from wocbots.launch.certificates import issue, make_authority
@@ -34,9 +34,21 @@ def app_at(site, password=PASSWORD):
     return app
 
 
+@contextmanager
+def visiting(site, password=PASSWORD, **options):
+    server = serving_pages(app_at(site, password), site)
+    with (
+        start_blocking_portal() as portal,
+        portal.wrap_async_context_manager(server) as url,
+        httpx.Client(base_url=url, trust_env=False, **{"follow_redirects": True, **options}) as client,
+    ):
+        yield client
+
+
 @pytest.fixture
 def client():
-    return TestClient(app_at(Site(LOOPBACK)), "http://127.0.0.1:8000")
+    with visiting(Site(LOOPBACK)) as client:
+        yield client
 
 
 def test_a_private_page_needs_the_password(client):
@@ -60,10 +72,9 @@ def test_guessing_is_cut_off(client):
 
 
 def test_behind_a_proxy_any_host_is_served_and_the_cookie_is_secure():
-    client = TestClient(
-        app_at(Site(LOOPBACK, behind_proxy=True)), "http://games.example", follow_redirects=False
-    )
-    cookie = client.post("/login", data={"password": PASSWORD}).headers["set-cookie"]
+    with visiting(Site(LOOPBACK, behind_proxy=True), follow_redirects=False) as client:
+        response = client.post("/login", data={"password": PASSWORD}, headers={"Host": "games.example"})
+    cookie = response.headers["set-cookie"]
     assert {"HttpOnly", "Secure", "SameSite=strict"} <= set(cookie.split("; "))
 
 
@@ -71,12 +82,12 @@ def test_behind_a_proxy_any_host_is_served_and_the_cookie_is_secure():
     ("method", "headers", "status"),
     [
         ("POST", {"Sec-Fetch-Site": "same-origin"}, 200),
-        ("POST", {"Origin": "http://127.0.0.1:8000"}, 200),
+        ("POST", {"Origin": "http://localhost:8000", "Host": "localhost:8000"}, 200),
         ("GET", {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "document"}, 200),
         ("POST", {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "document"}, 403),
         ("POST", {"Sec-Fetch-Site": "same-site"}, 403),
         ("GET", {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "iframe"}, 403),
-        ("POST", {"Origin": "http://127.0.0.1:9000"}, 403),
+        ("POST", {"Origin": "http://localhost:9000", "Host": "localhost:8000"}, 403),
         ("POST", {"Origin": "null"}, 403),
         ("GET", {"Host": "rebound.example:8000"}, 403),
     ],
@@ -101,10 +112,8 @@ def test_plain_http_and_no_login_are_only_for_loopback():
         Site(Address("0.0.0.0", 0))
     with pytest.raises(InputError, match="--no-login"):
         app_at(Site(LOOPBACK, behind_proxy=True), password=None)
-    assert (
-        TestClient(app_at(Site(LOOPBACK), password=None), "http://localhost").get("/private").json()
-        == "secret"
-    )
+    with visiting(Site(LOOPBACK), password=None) as client:
+        assert client.get("/private").json() == "secret"
 
 
 def test_a_password_is_made_once_for_its_owner_alone(tmp_path, monkeypatch):
@@ -117,14 +126,6 @@ def test_a_password_is_made_once_for_its_owner_alone(tmp_path, monkeypatch):
         find_password(file)
 
 
-async def fetch(site, **options):
-    async with (
-        serving_pages(app_at(site), site) as url,
-        httpx.AsyncClient(trust_env=False, **options) as client,
-    ):
-        return await client.get(f"{url}/public")
-
-
 def test_pages_are_served_by_https(tmp_path):
     make_authority(tmp_path)
     issue(tmp_path, Identity("pages", "service"), tmp_path / "pages", datetime.now(UTC) + timedelta(1))
@@ -132,12 +133,16 @@ def test_pages_are_served_by_https(tmp_path):
     trust.check_hostname = False  # the certificate bears a crowd's name, not an address
     trust.verify_flags &= ~ssl.VERIFY_X509_STRICT
     site = Site(LOOPBACK, https=(tmp_path / "pages/cert.pem", tmp_path / "pages/key.pem"))
-    response = asyncio.run(fetch(site, verify=trust))
+    with visiting(site, verify=trust) as client:
+        response = client.get("/public")
     assert (response.url.scheme, response.json()) == ("https", "hello")
 
 
 def test_a_busy_port_or_a_bad_certificate_is_one_message(tmp_path):
-    with socket.create_server(("127.0.0.1", 0)) as busy, pytest.raises(InputError, match="port is in use"):
-        asyncio.run(fetch(Site(Address(*busy.getsockname()))))
-    with pytest.raises(InputError, match="not a readable certificate"):
-        asyncio.run(fetch(Site(LOOPBACK, https=(tmp_path / "no.pem", tmp_path / "no.key"))))
+    with socket.create_server(("127.0.0.1", 0)) as busy:
+        for site, message in [
+            (Site(Address(*busy.getsockname())), "port is in use"),
+            (Site(LOOPBACK, https=(tmp_path / "no.pem", tmp_path / "no.key")), "not a readable certificate"),
+        ]:
+            with pytest.raises(InputError, match=message), visiting(site):
+                pass

@@ -75,7 +75,7 @@ def _records(study: Study, game: Game) -> Iterator[Record]:
 def _occupant(study: Study, game: Game, seat: Seat) -> str:
     if seat.player:
         return study.players[seat.player].name or seat.player
-    return game.lineup.treatment if seat.kind == "bot" else f"{seat.kind}-{seat.number}"
+    return game.lineup.treatment if seat.kind == "bot" else f"{seat.kind}-{seat.place}"
 
 
 def _payment_row(study: Study, player: Player, payment: Payment) -> dict[str, object]:

@@ -167,6 +167,8 @@ def _adopt(store: GameStore, settings: Settings, path: Path) -> None:
 
 @contextmanager
 def _alone(path: Path) -> Iterator[None]:
+    if not path.parent.is_dir():  # the lock would make it, and a mistyped path would start an empty study
+        raise InputError(f"There is no folder {path.parent} for the study file. Create it first.")
     try:
         lock = FileLock(f"{path}.lock").acquire(blocking=False)
     except Timeout as error:

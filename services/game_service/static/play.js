@@ -6,7 +6,7 @@ import { Refusal, call, hasToken, link, newToken } from "./seat.js";
 import { showTurn } from "./turn.js";
 
 function welcome() {
-  if (study.recruiting === "0") return showClosing({ ending: "full", code: study.fullCode });
+  if (study.fullCode) return showClosing({ ending: "full", code: study.fullCode });
   find("#naming").hidden = link.has("PROLIFIC_PID") || study.prolific === "1";
   showSection("consent");
 }
