@@ -23,7 +23,14 @@ from wocbots.rpc.messages import from_message, unpack
 from wocbots.tables.columns import Labels
 from wocbots.tables.fingerprints import fingerprints
 from wocbots.tables.ids import require_unique
-from wocbots.training.course import enrol, first_evidence, near_miss_hint, require_overlap, take_course
+from wocbots.training.course import (
+    Trained,
+    enrol,
+    first_evidence,
+    near_miss_hint,
+    require_overlap,
+    take_course,
+)
 from wocbots.training.lesson import Lesson
 from wocbots.v1 import agent_pb2
 from wocbots.v1 import aggregator_pb2 as pb
@@ -63,8 +70,6 @@ class Desk:
 async def train(
     request: pb.TrainRequest, keeper: Keeper, presence: Presence, progress: Callable[[str], None]
 ) -> TrainingReport:
-    from wocbots.scores import training_report  # it loads scikit-learn, which most aggregators never need
-
     joining = keeper.latest is not None and not request.everyone
     crowd, evidence, pupils, notes = await (_joining if joining else _afresh)(request, keeper, presence)
     loop = asyncio.get_running_loop()
@@ -87,11 +92,18 @@ async def train(
             f"Training stopped, and the crowd is as it was. {failure.agent} failed: {failure.reason}"
         ) from None
     notes += [f"{desk.party}: {near_miss_hint(desk.near_misses)}" for desk in desks if desk.near_misses]
-    report = await asyncio.to_thread(training_report, trained, tuple(notes))
+    report = await asyncio.to_thread(_report, trained, tuple(notes))
     for desk in desks:  # their next heartbeats would say so too, but a client may ask before then
         desk.node.versions |= {(agent.name, trained.crowd.agents[-1].version) for agent in desk.agents}
     await keeper.change(lambda file: ledger.install(file, trained, {}))
     return report
+
+
+def _report(trained: Trained, notes: tuple[str, ...]) -> TrainingReport:
+    """It loads scikit-learn, which most aggregators never need. On the event loop, that would miss heartbeats."""
+    from wocbots.scores import training_report
+
+    return training_report(trained, notes)
 
 
 class RemoteClassroom:
