@@ -197,10 +197,12 @@ async def _seat(pupils: Sequence[Agent], presence: Presence, evidence: Evidence)
             party, node.stub.MatchIds(agent_pb2.MatchIdsRequest(ids=evidence.ids), timeout=MATCH_SECONDS)
         )
         held = unpack(matched.held, f"The match from {party}", len(evidence.ids), dtype="i1") != 0
-        require_overlap(party, held, evidence, matched.near_misses)
         return Desk(node, agents, held, matched.near_misses)
 
     by_node = defaultdict(list)
     for agent in pupils:
         by_node[presence.nodes[agent.name]].append(agent)
-    return await from_all(desk(node, agents) for node, agents in by_node.items())
+    desks = await from_all(desk(node, agents) for node, agents in by_node.items())
+    for each in sorted(desks, key=lambda each: -each.near_misses):  # first the error that comes with a hint
+        require_overlap(each.party, each.held, evidence, each.near_misses)
+    return desks

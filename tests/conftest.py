@@ -1,8 +1,16 @@
 import os
+import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import settings
+
+# Found by the processes that tests start too. Two test workers with a thread each fill two cores.
+PLUGINS = str(Path(__file__).parent / "plugins")
+sys.path.append(PLUGINS)
+os.environ["PYTHONPATH"] = PLUGINS
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -14,3 +22,20 @@ def data():
     if not os.environ.get("WOCBOTS_DATA"):
         pytest.skip("WOCBOTS_DATA does not name a folder of real data")
     return Path(os.environ["WOCBOTS_DATA"]).resolve()
+
+
+@pytest.fixture
+def wocbots(monkeypatch, capsys):
+    """Runs the command in this process, as a shell would see it."""
+    from wocbots_cli.main import run
+
+    def call(*arguments):
+        capsys.readouterr()
+        monkeypatch.setattr(sys, "argv", ["wocbots", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ending:
+            run()
+        printed, code = capsys.readouterr(), ending.value.code
+        error = code if isinstance(code, str) else ""
+        return SimpleNamespace(ok=not code, out=printed.out, notes=printed.err, error=error)
+
+    return call

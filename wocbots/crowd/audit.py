@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wocbots.arrays import Bools, Floats, Ints, entropy, log_loss, logit
+from wocbots.arrays import Bools, Floats, Ints, log_loss, logit
 from wocbots.crowd.pool import Pool
 
 STANDARD_ERRORS = 5
@@ -57,11 +57,11 @@ class Auditor:
     def _falls_short(self, losses: Floats, labels: Bools) -> Bools:
         """(stages, agents): clearly worse than its record within a class, and doing harm over both.
 
-        When the rows drift, an honest agent loses on one class much of what it gains on the other.
+        When the rows drift, an honest agent does worse on one class but better on the other.
         """
         worse = np.zeros(losses.shape[:2], bool)
         now, then = np.zeros((2, *worse.shape))
-        shares = self._pool.base_rate, 1 - self._pool.base_rate
+        shares = [side.sum() / max(len(labels), 1) for side in (labels, ~labels)]
         for side, share, record in zip((labels, ~labels), shares, self._records, strict=True):
             recent = _summary(losses[..., side])
             variance = np.maximum(recent.variance, record.variance)
@@ -71,7 +71,7 @@ class Auditor:
             enough = np.minimum(recent.rows, record.rows) >= FEWEST_ROWS
             worse |= enough & (recent.mean - record.mean > STANDARD_ERRORS * error + 1e-6)
             now, then = now + share * recent.mean, then + share * record.mean
-        silence = entropy(self._pool.base_rate)
+        silence = -np.dot(shares, np.log([self._pool.base_rate, 1 - self._pool.base_rate]))
         return worse & (
             (now > 0) | (silence + now > 2 * (silence + then))
         )  # worse than silence, or twice its loss

@@ -1,0 +1,114 @@
+"""A crowd of real processes that a test can start, stop and break one by one."""
+
+import shutil
+import signal
+import socket
+import time
+from collections import defaultdict
+from datetime import UTC, datetime, timedelta
+
+from wocbots import Client
+from wocbots.errors import UnreachableError
+from wocbots.launch.certificates import issue, make_authority
+from wocbots.launch.processes import Processes
+from wocbots.rpc.identity import Identity
+
+
+def free_address():
+    with socket.create_server(("127.0.0.1", 0)) as holder:
+        return f"127.0.0.1:{holder.getsockname()[1]}"
+
+
+def eventually(condition, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it never came to pass"
+        time.sleep(0.1)
+    return result
+
+
+class Cluster(Processes):
+    """Each party has a folder of its own, with its file, its models and nothing else."""
+
+    def __init__(self, folder, tls=True):
+        self.logs = defaultdict(list)
+        super().__init__(lambda name, entry: self.logs[name].append(entry))
+        self.folder, self.tls = folder, tls
+        self.crowd = folder / "served.crowd"
+        self.address, self.arena = free_address(), free_address()
+        self.running, self._commands = {}, {}
+        if tls and not (folder / "certs").exists():
+            make_authority(folder / "certs")
+
+    def bundle(self, name, role, grants=(), days=1):
+        out = self.folder / "certs" / f"{name}-{role}"
+        if not out.exists():
+            issue(
+                self.folder / "certs",
+                Identity(name, role, frozenset(grants)),
+                out,
+                datetime.now(UTC) + timedelta(days),
+            )
+        return out
+
+    def certs(self, name, role):
+        return [f"--certs={self.bundle(name, role)}"] if self.tls else []
+
+    def client(self, name="operator", role="operator", grants=(), timeout=60):
+        return Client(
+            self.address, certs=self.bundle(name, role, grants) if self.tls else None, timeout=timeout
+        )
+
+    def serve(self, name, *arguments):
+        self._commands[name] = arguments
+        self.running[name] = self.start(name, "serve", *arguments)
+        return self.running[name]
+
+    def serve_arena(self):
+        return self.serve("arena", "arena", f"--listen={self.arena}", *self.certs("arena", "service"))
+
+    def serve_aggregator(self, *flags):
+        places = f"--crowd={self.crowd}", f"--listen={self.address}"
+        return self.serve("aggregator", "aggregator", *places, *self.certs("aggregator", "service"), *flags)
+
+    def file_of(self, party):
+        (self.folder / party).mkdir(exist_ok=True)
+        return self.folder / party / f"{party}.csv"
+
+    def serve_party(self, name, *flags):
+        own = f"--data={self.file_of(name)}", "--id=id"
+        return self.serve(name, "agent", *own, f"--join={self.address}", *self.certs(name, "party"), *flags)
+
+    def kill(self, name):
+        self.running[name].process.send_signal(signal.SIGKILL)
+        self.running[name].process.wait()
+
+    def restart(self, name):
+        self.kill(name)
+        return self.serve(name, *self._commands[name])
+
+    def states(self):
+        try:
+            with self.client() as client:
+                return {member.name: member for member in client.status().members}
+        except UnreachableError:
+            return {}
+
+    def wait_for(self, *names):
+        """Until the aggregator can reach all these agents."""
+
+        def ready():
+            members = self.states()
+            return all(
+                name in members
+                and members[name].state in ("present", "untrained")
+                and not members[name].notes
+                for name in names
+            )
+
+        eventually(ready)
+
+    def copy_to(self, folder):
+        """A cluster with this one's files, and no process yet."""
+        shutil.copytree(self.folder, folder, dirs_exist_ok=True, ignore=shutil.ignore_patterns("*.lock"))
+        return Cluster(folder, self.tls)

@@ -1,0 +1,59 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from tests.samples import gathering_of, labels, loans, round_of, trained
+from wocbots.crowd.policies import Policies
+from wocbots.crowd.revision import experience_of, reweighed
+
+
+def after(*reports):
+    """The trust once each (gathering, rows) has been decided and its outcomes reported, in turn."""
+    crowd = reports[0][0].crowd
+    given = [(round_of(gathering, frame)[0], labels(frame)) for gathering, frame in reports]
+    experience = experience_of(crowd, given, np.arange(sum(len(frame) for _, frame in reports)))
+    return reweighed(crowd, trained(rows=5000)._evidence, experience)
+
+
+@pytest.fixture
+def honest():
+    return gathering_of(trained(rows=5000))
+
+
+@pytest.fixture
+def lying():
+    return gathering_of(trained(rows=5000), at_3=Policies(truth="deceiving"))
+
+
+@pytest.mark.parametrize("seed", range(1, 9))
+def test_honest_agents_are_not_suspended(honest, seed):
+    assert not after((honest, loans(500, seed))).suspended
+
+
+@pytest.mark.parametrize("positives", [50, 450])
+def test_a_shift_in_the_base_rate_suspends_no_one_and_moves_the_base_rate(honest, positives):
+    frame = loans(3000, 1)
+    shifted = frame.iloc[
+        np.r_[np.flatnonzero(labels(frame))[:positives], np.flatnonzero(~labels(frame))[: 500 - positives]]
+    ]
+    trust = after((honest, shifted))
+    assert not trust.suspended
+    assert trust.pool.base_rate == pytest.approx((5000 * honest.crowd.base_rate + positives) / 5500)
+
+
+def test_a_drift_in_the_rows_suspends_no_one(honest):
+    assert not after((honest, loans(5000, 1).nlargest(500, "age"))).suspended
+
+
+def test_only_the_liar_is_suspended_and_its_lies_leave_the_weights_alone(honest, lying):
+    trust = after((lying, loans(500, 1)))
+    assert list(trust.suspended) == ["agent-04"]
+    assert trust.pool.weights == pytest.approx(honest.crowd.trust.pool.weights, abs=0.02)
+
+
+def test_a_liar_that_mends_its_ways_is_heeded_again_but_not_one_that_merely_stays_away(honest, lying):
+    honest.crowd = replace(honest.crowd, trust=after((lying, loans(500, 1))))
+    assert not after((lying, loans(500, 1)), (honest, loans(500, 2))).suspended
+    away = loans(500, 2).assign(score=np.nan, noise=np.nan)
+    assert list(after((lying, loans(500, 1)), (honest, away)).suspended) == ["agent-04"]

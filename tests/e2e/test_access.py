@@ -1,0 +1,189 @@
+"""Who may call what, under mutual TLS."""
+
+import grpc
+import pytest
+from grpc_health.v1 import health_pb2, health_pb2_grpc
+
+from tests.cluster import Cluster
+from tests.samples import loans
+from wocbots.errors import DeniedError, InputError, StateError
+from wocbots.rpc.address import Address
+from wocbots.rpc.channels import open_channel
+from wocbots.rpc.tls import load_bundle
+from wocbots.v1 import agent_pb2, agent_pb2_grpc, aggregator_pb2, aggregator_pb2_grpc, arena_pb2
+
+HOSTS = {
+    "aggregator": "aggregator.service.wocbots",
+    "arena": "arena.service.wocbots",
+    "bank": "bank.party.wocbots",
+}
+CALLERS = {
+    "operator": ("operator", "operator"),
+    "client": ("web", "client"),
+    "reporter": ("reporter", "client", ["outcomes"]),
+    "teacher": ("teacher", "client", ["train"]),
+    "party": ("shop", "party"),
+    "impostor": ("aggregator", "party"),
+    "service": ("arena", "service"),
+    "aggregator": ("aggregator", "service"),
+}
+ASKERS, NODES = {"operator", "client", "reporter", "teacher"}, {"party", "impostor", "service", "aggregator"}
+ALLOWED = {
+    **dict.fromkeys(["Describe", "Predict", "PredictStream", "Explain", "Status", "Correlate"], ASKERS),
+    "ReportOutcomes": {"operator", "reporter"},
+    **dict.fromkeys(["Train", "CountTrained"], frozenset({"operator", "teacher"})),
+    **dict.fromkeys(["Remove", "ShutOut"], frozenset({"operator"})),
+    **dict.fromkeys(["Join", "Leave", "ShouldInteract", "Truth", "UpdatePrediction", "UpdateTrust"], NODES),
+}
+FRAME = loans(300)
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    with Cluster(tmp_path_factory.mktemp("access")) as cluster:
+        FRAME[["id", "noise"]].dropna().to_csv(cluster.file_of("bank"), index=False)
+        cluster.serve_party("bank", "--probability=noise")
+        cluster.serve_arena()
+        cluster.serve_aggregator()
+        cluster.wait_for("bank")
+        yield cluster
+
+
+def channel(cluster, target, *caller):
+    return open_channel(
+        Address.parse(cluster.running[target].address), load_bundle(cluster.bundle(*caller)), HOSTS[target]
+    )
+
+
+def code_of(call):
+    try:
+        list(call())
+    except grpc.RpcError as failure:
+        return failure.code().name
+    except TypeError:
+        pass
+    return "OK"
+
+
+@pytest.mark.parametrize(
+    ("target", "module"), [("aggregator", aggregator_pb2), ("arena", arena_pb2), ("bank", agent_pb2)]
+)
+def test_every_method_is_denied_to_all_but_its_roles(cluster, target, module):
+    (service,) = module.DESCRIPTOR.services_by_name.values()
+    channels = {name: channel(cluster, target, *caller) for name, caller in CALLERS.items()}
+    for method in service.methods:
+        path = f"/{service.full_name}/{method.name}"
+        codes = {
+            name: code_of(lambda each=each, path=path: each.stream_stream(path)(iter([b""]), timeout=30))
+            for name, each in channels.items()
+        }
+        assert {name for name, code in codes.items() if code != "PERMISSION_DENIED"} == ALLOWED.get(
+            method.name, {"aggregator"}
+        ), path
+        assert not {"UNAVAILABLE", "INTERNAL"} & set(codes.values()), path
+
+
+@pytest.mark.parametrize("target", HOSTS)
+def test_no_certificate_a_foreign_one_and_an_expired_one_are_refused(cluster, target, tmp_path):
+    def check(folder, trusting=cluster.folder / "certs/ca.pem"):
+        own = [(folder / name).read_bytes() for name in ("key.pem", "cert.pem")] if folder else []
+        credentials = grpc.ssl_channel_credentials(trusting.read_bytes(), *own)
+        with grpc.secure_channel(
+            address, credentials, [("grpc.ssl_target_name_override", HOSTS[target])]
+        ) as connection:
+            return code_of(
+                lambda: health_pb2_grpc.HealthStub(connection).Check(
+                    health_pb2.HealthCheckRequest(), timeout=10
+                )
+            )
+
+    address = cluster.running[target].address
+    assert check(cluster.bundle("operator", "operator")) == "OK"
+    refused = (
+        None,
+        Cluster(tmp_path).bundle("operator", "operator"),
+        cluster.bundle("late", "operator", days=-1),
+    )
+    assert [check(folder) for folder in refused] == ["UNAVAILABLE"] * 3
+    plain = health_pb2_grpc.HealthStub(grpc.insecure_channel(address))
+    assert code_of(lambda: plain.Check(health_pb2.HealthCheckRequest(), timeout=10)) == "UNAVAILABLE"
+
+
+def test_a_party_cannot_pass_for_the_aggregator(cluster):
+    posing = open_channel(
+        Address.parse(cluster.running["bank"].address),
+        load_bundle(cluster.bundle("web", "client")),
+        HOSTS["aggregator"],
+    )
+    assert (
+        code_of(lambda: health_pb2_grpc.HealthStub(posing).Check(health_pb2.HealthCheckRequest(), timeout=10))
+        == "UNAVAILABLE"
+    )
+
+
+@pytest.mark.parametrize(
+    "agent", [{"name": "bank", "party": "bank"}, {"name": "bank", "party": "shop"}, {"name": "bank"}]
+)
+def test_a_party_cannot_join_as_another(cluster, agent):
+    stub = aggregator_pb2_grpc.AggregatorServiceStub(channel(cluster, "aggregator", "shop", "party"))
+    request = aggregator_pb2.JoinRequest(
+        node="n", address=cluster.running["bank"].address, offers=[{"agent": agent}]
+    )
+    assert code_of(lambda: stub.Join(request)) in ("PERMISSION_DENIED", "INVALID_ARGUMENT")
+    assert cluster.states()["bank"].notes == ()
+
+
+def test_only_the_partner_in_an_open_round_may_question_an_agent(cluster):
+    client = cluster.client()
+    client.train(FRAME, target="default", id_column="id", everyone=True)
+    client.predict(FRAME)
+    status = client.status()
+    aggregator, shop, other = (
+        agent_pb2_grpc.AgentServiceStub(channel(cluster, "bank", *each))
+        for each in (("aggregator", "service"), ("shop", "party"), ("bureau", "party"))
+    )
+    question = agent_pb2.TruthRequest(appointment={"round": "r", "guest": "bank", "stage": 1})
+    assert code_of(lambda: shop.Truth(question)) == "NOT_FOUND"
+    standing = {"version": 99, "records": {"bank": {}, "shop": {}}}
+    news = agent_pb2.UpdateTrustRequest(
+        agent="bank", standing=standing | {"confidence_weights": {"recall": 1}}
+    )
+    assert [code_of(lambda stub=stub: stub.UpdateTrust(news)) for stub in (shop, aggregator)] == [
+        "PERMISSION_DENIED",
+        "OK",
+    ]
+    engagements = [{"partner": "shop", "identity": "shop.party.wocbots"}]
+    opening = {"round": "r", "agent": "bank", "version": status.members[0].version, "trust_version": 99}
+    aggregator.OpenRound(agent_pb2.OpenRoundRequest(**opening, rows=1, ids=["x"], engagements=engagements))
+    aggregator.Deliberate.future(
+        agent_pb2.DeliberateRequest(round="r", agent="bank", stage=1, patience=30)
+    ).add_done_callback(id)
+    invitation = agent_pb2.ShouldInteractRequest(appointment=question.appointment)
+    assert (
+        code_of(lambda: other.ShouldInteract(invitation))
+        == code_of(lambda: other.Truth(question))
+        == "PERMISSION_DENIED"
+    )
+    assert (
+        shop.ShouldInteract(invitation, timeout=20).accepted
+        and shop.Truth(question).opinions[0].author == "bank"
+    )
+
+
+def test_a_name_that_is_shut_out_stays_out_after_a_restart(cluster):
+    visitor = cluster.client("visitor", "client")
+    assert visitor.status().members
+    cluster.client().shut_out("visitor")
+    cluster.restart("aggregator")
+    with pytest.raises(DeniedError, match="shut out"):
+        visitor.status()
+    cluster.wait_for("bank")
+
+
+def test_an_expired_bundle_or_one_of_the_wrong_role_is_refused_at_start_up(cluster, wocbots):
+    with pytest.raises(InputError, match="expired on"):
+        load_bundle(cluster.bundle("late", "operator", days=-1))
+    with pytest.raises(StateError, match=r"needs a certificate for arena\.service\.wocbots"):
+        cluster.start(
+            "wrong", "serve", "arena", "--listen=127.0.0.1:0", *cluster.certs("web", "client")
+        ).wait_for("listening")

@@ -1,0 +1,62 @@
+import numpy as np
+import pytest
+
+from tests.samples import gathering_of, loans, round_of, trained
+from wocbots.answers import Batch, describe
+from wocbots.crowd.crowd import Settings
+from wocbots.crowd.explanation import explain
+from wocbots.crowd.floor_plan import FloorPlan, Passage, Room
+from wocbots.crowd.standing import standing_of
+from wocbots.errors import InputError
+from wocbots.plain import to_plain
+from wocbots.rpc.address import Address
+from wocbots.rpc.messages import from_message, pack_batch, to_message, unpack_batch
+from wocbots.tables.cells import Categories
+from wocbots.tables.columns import Column
+from wocbots.v1 import agent_pb2, aggregator_pb2, crowd_pb2, explanation_pb2
+
+
+def test_values_survive_the_round_trip():
+    gathering = gathering_of(trained())
+    crowd = gathering.crowd
+    plan = FloorPlan((Room("a", 2, 2), Room("b", 2, 2, -1, 0, 1)), (Passage((0, 0, 0), (0, 0, 1)),))
+    for value, kind in [
+        (crowd.agents[0], crowd_pb2.Agent),
+        (Settings("paper", 3, plan=plan, vote="swarm"), crowd_pb2.Settings),
+        (Settings(), crowd_pb2.Settings),
+        (Column("when", "date", ",", True, True, False), crowd_pb2.Column),
+        (crowd.settings.venue(crowd.agents), agent_pb2.Venue),
+        (standing_of(crowd, "agent-01"), agent_pb2.Standing),
+        (gathering.models["agent-01"].listening[1], agent_pb2.Listening),
+        (describe(crowd, {}), aggregator_pb2.DescribeResponse),
+        (explain(crowd, round_of(gathering, loans(1), ["agent-02"])[0], 0, "x"), explanation_pb2.Explanation),
+    ]:
+        wire = kind.FromString(to_message(value, kind).SerializeToString())
+        assert to_plain(from_message(wire, type(value))) == to_plain(value)
+
+
+def test_a_batch_carries_only_the_category_names_that_it_uses():
+    table = {"job": Categories(("a", "b", "c"), np.array([2, -1, 2])), "age": np.array([1.5, np.nan, 3])}
+    back = unpack_batch(pack_batch(Batch(3, ["x", "y", "z"], table))).table
+    assert (back["job"].names, back["job"].codes.tolist()) == (("c",), [0, -1, 0])
+    assert np.array_equal(back["age"], table["age"], equal_nan=True)
+
+
+@pytest.mark.parametrize(
+    ("text", "loopback"),
+    [
+        ("127.0.0.1:1", True),
+        ("grpc://localhost:1", True),
+        ("[::1]:1", True),
+        ("0.0.0.0:1", False),
+        ("127.0.0.1.example.com:1", False),
+    ],
+)
+def test_only_this_machine_is_loopback(text, loopback):
+    assert Address.parse(text).is_loopback == loopback
+
+
+@pytest.mark.parametrize("text", ["localhost", "grpc://:5", "a:b", "a:99999", "http://a:1"])
+def test_a_malformed_address_is_refused(text):
+    with pytest.raises(InputError, match="HOST:PORT"):
+        Address.parse(text)

@@ -1,0 +1,136 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from pytest import approx
+from sklearn.datasets import load_breast_cancer
+from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import GridSearchCV, cross_val_score, train_test_split
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import wocbots
+from tests.samples import HANDS, features, labels, loans, trained
+from wocbots import CrowdClassifier
+
+NEW = features(loans(300, 1))
+FOLDS_RULE_IT_OUT = "a repeated row falls in several folds, and a weighted one in one"
+
+
+def quick(**options):
+    return CrowdClassifier(**{"agents": 2, "epochs": 30, "random_state": 0} | options)
+
+
+def mean_auc(X, y):
+    splits = (train_test_split(X, y, test_size=0.25, stratify=y, random_state=seed) for seed in range(5))
+    return np.mean(
+        [
+            roc_auc_score(y1, CrowdClassifier(random_state=0).fit(X0, y0).predict_proba(X1)[:, 1])
+            for X0, X1, y0, y1 in splits
+        ]
+    )
+
+
+def test_the_public_names():
+    assert sorted(wocbots.__all__) == ["Client", "CrowdClassifier", "WocbotsError"]
+    assert {"predict", "explain", "report_outcomes", "roster"} <= set(dir(wocbots.Client))
+
+
+def test_default_settings_on_cancer():
+    assert mean_auc(*load_breast_cancer(return_X_y=True, as_frame=True)) >= 0.98
+
+
+def test_default_settings_on_movies(data):
+    movies = pd.read_csv(data / "tables/movies.csv")
+    assert mean_auc(movies.drop(columns=["id", "outcome"]), movies["outcome"]) >= 0.83
+
+
+def test_with_shuffled_labels_the_reported_auc_is_chance():
+    X, y = load_breast_cancer(return_X_y=True)
+    shuffles = (np.random.default_rng(seed).permutation(y) for seed in range(20))
+    assert np.mean(
+        [CrowdClassifier(4, random_state=0).fit(X, each).scores_.roc_auc for each in shuffles]
+    ) == approx(0.5, abs=0.03)
+
+
+@parametrize_with_checks(
+    [quick(epochs=20)],
+    expected_failed_checks=lambda _: {"check_sample_weight_equivalence_on_dense_data": FOLDS_RULE_IT_OUT},
+)
+def test_scikit_learns_own_checks(estimator, check):
+    check(estimator)
+
+
+def test_it_works_in_a_pipeline_under_cross_validation_and_search():
+    X, y = load_breast_cancer(return_X_y=True)
+    assert (
+        cross_val_score(make_pipeline(StandardScaler(), quick()), X, y, cv=2, scoring="roc_auc").min() > 0.97
+    )
+    assert GridSearchCV(quick(), {"agents": [1, [[9], [11]]]}, cv=2).fit(X, y).best_params_ == {"agents": 1}
+
+
+def test_columns_are_matched_by_name_in_pandas_and_polars():
+    expected = trained().predict_proba(NEW)
+    assert np.array_equal(trained().predict_proba(NEW.iloc[:, ::-1].assign(extra=1)), expected)
+    assert np.array_equal(trained().predict_proba(pl.from_pandas(NEW)), expected)
+    with pytest.raises(ValueError, match=r'has no column "income"\. Did you mean "incomes"'):
+        trained().predict(NEW.rename(columns={"income": "incomes"}))
+
+
+@pytest.mark.parametrize(
+    "pair", [(0, 1), (2, -7), (False, True), ("0", "1"), ("stays", "leaves"), (1.0, 2.0)]
+)
+def test_any_two_labels_come_back_as_they_were_also_from_a_file(pair, tmp_path):
+    frame = loans(200)
+    y = np.array(pair)[labels(frame).astype(int)]
+    crowd = quick().fit(features(frame), y)
+    crowd.save(tmp_path / "a.crowd")
+    loaded = CrowdClassifier.load(tmp_path / "a.crowd")
+    assert (
+        loaded.predict(NEW).tolist() == crowd.predict(NEW).tolist()
+        and loaded.classes_.dtype.kind == y.dtype.kind
+    )
+    assert (
+        np.array_equal(loaded.predict_proba(NEW), crowd.predict_proba(NEW))
+        and loaded.scores_ == crowd.scores_
+    )
+
+
+def test_the_same_seed_gives_the_same_crowd():
+    frame = loans(200)
+    one, same, other = (
+        quick(random_state=seed).fit(features(frame), labels(frame)).predict_proba(NEW) for seed in (1, 1, 2)
+    )
+    assert np.array_equal(one, same) and not np.allclose(one, other)
+
+
+def test_a_row_with_no_verdict_gets_the_base_rate_and_a_warning():
+    with pytest.warns(UserWarning, match=r"1 rows have no verdict .* agent-01 \(blank cells\)"):
+        assert trained().predict_proba(pd.DataFrame(None, [0], NEW.columns))[0, 1] == approx(
+            labels(loans()).mean()
+        )
+
+
+def test_unseen_categories_are_counted():
+    with pytest.warns(UserWarning, match='3 cells of "job" hold a category that training never met'):
+        trained().predict(NEW[:3].assign(job="astronaut"))
+
+
+def test_class_and_sample_weights_move_the_probabilities():
+    frame = loans()
+    X, y = features(frame), labels(frame)
+    heavy, weighted = (
+        quick(agents=HANDS, class_weight={True: 4, False: 1}).fit(X, y),
+        quick(agents=HANDS).fit(X, y, 1 + 3 * y),
+    )
+    assert np.array_equal(heavy.predict_proba(NEW), weighted.predict_proba(NEW))
+    assert heavy.predict_proba(NEW)[:, 1].mean() > y.mean() + 0.15
+
+
+@pytest.mark.parametrize("rules", ["deliberate", "paper"])
+def test_three_rows_of_a_class_are_enough_and_two_are_not(rules):
+    X = np.r_[0:3, 10:13][:, None].astype(float)
+    assert quick(rules=rules, epochs=100).fit(X, [0, 0, 0, 1, 1, 1]).predict([[0], [12]]).tolist() == [0, 1]
+    with pytest.raises(ValueError, match="Too few rows of one class: 2"):
+        quick().fit(X, [0, 0, 0, 0, 1, 1])

@@ -1,0 +1,130 @@
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from pytest import approx
+
+from tests.samples import HANDS, features, labels, loans, trained
+from wocbots import CrowdClassifier
+from wocbots.crowd.agent import Agent
+from wocbots.crowd.crowd import Settings
+from wocbots.crowd.tally import LEVELS
+from wocbots.errors import InputError
+from wocbots.tables.columns import Labels
+from wocbots.training import batched
+from wocbots.training.course import enrol, first_evidence, take_course
+from wocbots.training.dealing import deal
+from wocbots.training.encoders import fit_encoder
+from wocbots.training.job import Blueprint, Job, Schedule
+
+random = np.random.default_rng(0)
+INPUTS = random.normal(size=(600, 5)).astype(np.float32)
+SIDES = (INPUTS[:, 0] * INPUTS[:, 1] > 0).astype(np.float32)
+FOLDS = np.arange(600) % 3
+
+
+def job(blueprints, activation="relu", optimiser="adamw", sides=SIDES):
+    schedule = Schedule(activation, optimiser, 150, 128, 0.2 if optimiser == "sgd" else 0.03, 0.01, 0)
+    return Job(
+        tuple(blueprints), schedule, INPUTS, sides, np.zeros(600), np.ones((len(blueprints), 600)), FOLDS, 3
+    )
+
+
+@pytest.mark.parametrize(
+    ("activation", "optimiser", "hidden"),
+    [("relu", "adamw", (8,)), ("tanh", "adam", (8, 4)), ("silu", "sgd", (8,))],
+)
+def test_a_network_trained_in_torch_serves_in_numpy(activation, optimiser, hidden):
+    (network,) = batched.train(job([Blueprint(np.array([0, 1]), hidden, 1)], activation, optimiser))
+    assert [layer.weights.shape[2] for layer in network.layers] == [*hidden, 1]
+    assert ((network.log_odds(INPUTS[:, :2]) > 0) == SIDES).mean() > 0.9
+
+
+def test_an_agent_learns_the_same_alone_as_batched_with_bigger_ones():
+    small, big = Blueprint(np.array([1, 0]), (4,), 1), Blueprint(np.arange(5), (16,), 2)
+    alone, together = batched.train(job([small]))[0], batched.train(job([big, small]))[1]
+    assert together.by_fold(INPUTS[:, [1, 0]]) == approx(alone.by_fold(INPUTS[:, [1, 0]]), abs=0.01)
+
+
+def test_a_folds_copy_learns_nothing_from_that_folds_labels():
+    blueprints = [Blueprint(np.arange(5), (8,), 1)]
+    true, flipped = (
+        batched.train(job(blueprints, sides=sides))[0].by_fold(INPUTS)
+        for sides in (SIDES, np.where(FOLDS == 0, 1 - SIDES, SIDES))
+    )
+    assert np.array_equal(true[0], flipped[0]) and not np.allclose(true[1], flipped[1], atol=0.1)
+
+
+def test_no_stage_of_the_rehearsal_depends_on_a_held_back_label():
+    crowd, sides = enrol(Settings(), Labels("y", "0", "1"), ""), SIDES == 1
+    evidence = first_evidence(crowd, (), np.zeros(600, np.uint64), sides)
+    flipped = replace(evidence, labels=sides ^ (evidence.rehearsal.folds < 0))
+
+    def lessons(evidence):
+        given = []
+        take_course(
+            crowd,
+            evidence,
+            [Agent("a", ("x",))],
+            lambda lesson: given.append(lesson) or (sides + INPUTS[:, lesson.stage])[None],
+        )
+        return given[:3]
+
+    for one, other in zip(lessons(evidence), lessons(flipped), strict=True):
+        assert np.isnan(one.labels).sum() in (120, 121) and np.array_equal(
+            one.labels, other.labels, equal_nan=True
+        )
+        assert np.array_equal(one.heard, other.heard)
+
+
+def test_a_bin_edge_is_put_where_the_label_changes_and_none_in_noise():
+    values = np.arange(3000.0)
+    assert fit_encoder(values, values >= 1234, "deliberate").edges[0] == approx(1234, abs=3)
+    assert not len(fit_encoder(values, np.random.default_rng(0).random(3000) < 0.5, "deliberate").edges)
+
+
+def test_the_papers_classifier_has_twice_as_many_hidden_units_as_inputs():
+    assert trained("paper")._gathering.models["agent-03"].first.layers[0].weights.shape == (1, 2, 4)
+
+
+def test_paper_rules_drop_an_agent_under_half_accuracy():
+    crowd = enrol(Settings("paper"), Labels("y", "0", "1"), "")
+    evidence = first_evidence(crowd, (), np.zeros(600, np.uint64), SIDES == 1)
+    agents = [Agent("right", ("x",)), Agent("wrong", ("x",))]
+    crowd = take_course(crowd, evidence, agents, lambda lesson: np.array([SIDES - 0.5, 0.5 - SIDES])).crowd
+    assert crowd.left_out(()) == {"wrong": "dropped for an accuracy under 50%"}
+
+
+@pytest.mark.parametrize(
+    ("columns", "agents"), [(1, None), (2, None), (5, 3), (12, None), (30, 26), (300, None), (8, 40)]
+)
+def test_every_column_is_dealt_about_equally_often(columns, agents):
+    hands = deal([f"c{number}" for number in range(columns)], agents, seed=0)
+    dealt = Counter(name for hand in hands for name in hand)
+    assert len(dealt) == columns and max(dealt.values()) - min(dealt.values()) <= 1
+    assert len(hands) == agents if agents else len(hands) <= 26
+
+
+def test_each_confidence_level_is_about_as_accurate_on_new_rows_as_it_promises(tmp_path):
+    from wocbots.local import LocalCrowd
+
+    trained(rows=5000).save(tmp_path / "loans.crowd")
+    new = loans(8000, 1)
+    verdicts = LocalCrowd(tmp_path / "loans.crowd").predict(new)
+    accuracy = (verdicts["prediction"] == new["default"]).groupby(verdicts["confidence"]).mean()
+    assert (accuracy[list(LEVELS[:3])] > [0.93, 0.83, 0.68]).all() and accuracy["low"] < accuracy["medium"]
+
+
+def test_skewed_classes_give_calibrated_probabilities():
+    frame = loans(12_000, 2)
+    frame = frame[~labels(frame) | (np.arange(12_000) % 12 == 0)]
+    crowd = CrowdClassifier(HANDS, random_state=0).fit(features(frame[:4000]), labels(frame[:4000]))
+    probability, truth = crowd.predict_proba(features(frame[4000:]))[:, 1], labels(frame[4000:])
+    assert truth.mean() < 0.06 and probability.mean() == approx(truth.mean(), abs=0.012)
+    assert probability[truth].mean() > 3 * probability[~truth].mean()
+
+
+def test_a_device_that_is_not_there_is_refused():
+    with pytest.raises(InputError, match="cuda:99"):
+        batched.find_device("cuda:99")
