@@ -1,0 +1,132 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests.cluster import Cluster
+from tests.e2e.test_game_browser import look
+from tests.samples import HANDS, loans
+from wocbots import CrowdClassifier
+from wocbots.appraisal import alike_groups, side_by_side
+from wocbots.local import LocalCrowd
+from wocbots.reports.evaluation_charts import calibration_groups
+
+# Agents a, c and e know one thing; b and d another; nothing can be told of f.
+LIKENESS = pd.DataFrame(
+    [[0.95 if (one - other) % 2 == 0 else 0.2 for one in range(5)] for other in range(5)],
+    [*"abcde"],
+    [*"abcde"],
+).reindex(index=[*"abcdef"], columns=[*"abcdef"])
+
+
+def worth_rows(page, table=-1):
+    """Each agent's cells that hold text, by its name."""
+    rows = page.locator(".worth").nth(table).locator("tbody tr")
+    cells = "row => [...row.cells].map(cell => cell.firstChild?.nodeValue?.trim()).filter(Boolean)"
+    return {name: rest for name, *rest in rows.evaluate_all(f"rows => rows.map({cells})")}
+
+
+@pytest.fixture
+def report(wocbots, open_page, tmp_path):
+    def run(*arguments, screen="desktop"):
+        result = wocbots("evaluate", *arguments, "--json", "--report", tmp_path / "report.html")
+        assert result.ok, result.error
+        return json.loads(result.out), open_page(tmp_path / "report.html", screen)
+
+    return run
+
+
+def test_worth_is_what_evaluate_gives_with_the_agent_left_out(wocbots, saved, report):
+    files = saved()
+    printed, page = report(*files)
+    rows, trust = worth_rows(page), LocalCrowd(files[0]).roster().set_index("name")["trust"]
+    assert sorted(rows) == sorted(trust.index)
+    for name, cells in rows.items():
+        rest = json.loads(wocbots("evaluate", *files, "--without", name, "--json").out)["scores"]
+        worth = rest["log_loss"] - printed["scores"]["log_loss"]
+        scores = [f"{rest[each]:.3f}" for each in ("roc_auc", "accuracy", "log_loss")]
+        assert worth > 0
+        assert cells == [f"{trust[name]:.2f}", f"{worth:+.4f}", *scores]
+    assert f"ROC AUC {printed['scores']['roc_auc']:.3f}" in page.text_content("[aria-label='The ROC curve']")
+    levels = [f"{level[each]:.1%}" for level in printed["levels"] for each in ("share", "accuracy")]
+    assert page.locator(".levels td.number").all_text_contents() == levels
+    look("evaluate", page)
+
+
+def test_an_agent_already_left_out_has_no_worth_to_show(saved, report):
+    _, page = report(*saved("paper"), "--without", "income", screen="phone")
+    assert worth_rows(page)["agent-02"][1:] == ["left out on request"]
+    assert "share of the votes" in page.text_content(".note")
+    look("evaluate-paper", page)
+
+
+def test_rows_of_one_label_get_no_roc_curve_and_training_rows_a_warning(saved, report):
+    _, page = report(*saved(frame=loans().query("default == 'no'")[:30]))
+    assert page.locator("[aria-label='The ROC curve']").count() == 0
+    assert "trained on 30 of these rows" in page.locator(".warning").last.text_content()
+
+
+def test_twins_are_mapped_together_and_markup_stays_text(report, tmp_path):
+    frame = loans(400).rename(columns={"score": "<script>"})
+    frame.to_csv(tmp_path / "loans.csv", index=False)
+    crowd = CrowdClassifier([["<script>"], ["age"], ["<script>"]], "paper", 0, epochs=20)
+    crowd.fit(frame[["<script>", "age"]], frame["default"]).save(tmp_path / "twins.crowd")
+    correlations = LocalCrowd(tmp_path / "twins.crowd").correlations()
+    assert (
+        correlations.loc["agent-01", "agent-03"] > 0.9 > 0.2 > abs(correlations.loc["agent-01", "agent-02"])
+    )
+    _, page = report(tmp_path / "twins.crowd", tmp_path / "loans.csv")
+    assert page.locator("li").all_text_contents() == ["agent-01, agent-03"]
+    assert page.locator("small").all_text_contents().count("<script>") == 2
+    assert page.locator("script").count() == 0
+
+
+def test_a_lone_agent_is_worth_the_distance_from_guessing(report, tmp_path):
+    frame = loans(400)
+    frame.to_csv(tmp_path / "loans.csv", index=False)
+    CrowdClassifier(1, "paper", 0, epochs=5).fit(frame[["score"]], frame["default"]).save(
+        tmp_path / "one.crowd"
+    )
+    _, page = report(tmp_path / "one.crowd", tmp_path / "loans.csv")
+    assert worth_rows(page)["agent-01"][2] == "0.500"
+    assert "only one agent" in page.text_content("main")
+
+
+def test_parties_are_appraised_over_grpc(report, tmp_path):
+    taught, asked = loans(400), loans(200, seed=1)
+    asked[["id", "default"]].to_csv(tmp_path / "asked.csv", index=False)
+    with Cluster(tmp_path, tls=False) as cluster:
+        pd.concat([taught, asked])[["id", *HANDS[0], *HANDS[3]]].to_csv(cluster.file_of("bank"), index=False)
+        cluster.serve_aggregator().wait_for("listening")
+        cluster.serve_party("bank", "--agent=age,job", "--agent=score,noise")
+        names = ["bank/agent-01", "bank/agent-02"]
+        cluster.wait_for(*names)
+        with cluster.client() as client:
+            client.train(taught, target="default", id_column="id")
+            correlations = client.correlations()
+        _, page = report(f"grpc://{cluster.address}", tmp_path / "asked.csv")
+    pd.testing.assert_frame_equal(correlations, LocalCrowd(cluster.crowd).correlations())
+    assert sorted(worth_rows(page)) == sorted(names)
+    assert all(float(cells[1]) > 0 for cells in worth_rows(page).values())
+    trust, _, roc_auc, *_ = worth_rows(page, 0)["bank"]
+    assert (trust, roc_auc) == ("1.00", "0.500")
+    look("evaluate-parties", page)
+
+
+def test_like_agents_are_grouped_and_set_side_by_side():
+    assert alike_groups(LIKENESS) == [["a", "c", "e"], ["b", "d"]]
+    order = side_by_side(LIKENESS).index
+    assert np.ptp(order.get_indexer([*"ace"])) == 2
+    assert np.ptp(order.get_indexer([*"bd"])) == 1
+
+
+def test_calibration_groups_show_overconfidence():
+    groups = calibration_groups(np.repeat([0.01, 0.99], 100), np.repeat([False, True] * 2, [80, 20, 30, 70]))
+    assert groups[["said", "seen"]].to_numpy() == pytest.approx(np.array([[0.01, 0.2], [0.99, 0.7]]))
+    assert groups[["low", "high"]].iloc[0].tolist() == pytest.approx([0.1334, 0.2888], abs=1e-4)
+
+
+def test_the_report_may_not_replace_the_crowd(wocbots, saved):
+    crowd, table = saved()
+    assert "one of this command's inputs" in wocbots("evaluate", crowd, table, "--report", crowd).error
