@@ -60,7 +60,7 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     ----------
     classes_ : the two labels, sorted.
     crowd_ : the agents, their trust and the rules.
-    scores_ : scores on a fifth of the rows, from a crowd trained in the same way on the rest.
+    scores_ : scores on rows that no stage of training saw.
     """
 
     def __init__(

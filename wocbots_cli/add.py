@@ -58,7 +58,7 @@ def add(
             taken=[each.name for each in crowd.agents],
         )
         show_reading(rows, chosen)
-        with progress(2 * crowd.settings.stages) as doing:
+        with progress() as doing:
             fitted = add_agents(crowd, evidence, rows, chosen, trainer(), doing)
         ledger.install(file, fitted.trained, fitted.models)
     show_report(training_report(fitted.trained), as_json)

@@ -56,7 +56,7 @@ def fit(
     chosen = cast(rows.frame, wishes or Wishes(), (rows.labels.target, rows.id_column), settings.seed)
     with crowd_file.writing(out) as file:
         show_reading(rows, chosen)
-        with progress(2 * settings.stages) as doing:
+        with progress() as doing:
             fitted = fit_crowd(rows, chosen, settings, trainer(), doing)
         ledger.install(file, fitted.trained, fitted.models)
         kept = file.history.count()

@@ -18,17 +18,17 @@ def print_json(value: object) -> None:
 
 
 @contextmanager
-def progress(steps: int | None) -> Iterator[Callable[[str], None]]:
-    """Gives a function to call with what is being done next. It moves a bar on a terminal, and else prints a line."""
+def progress() -> Iterator[Callable[[str], None]]:
+    """Gives a function to call with what is being done next. A terminal shows it with a clock; a log gets a line."""
     from rich.console import Console
-    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+    from rich.progress import Progress, SpinnerColumn, TimeElapsedColumn
 
     console = Console(stderr=True)
     if not console.is_terminal:
         yield lambda doing: note(f"{doing}...")
         return
     with Progress(
-        BarColumn(), TimeElapsedColumn(), TextColumn("{task.description}"), console=console, transient=True
-    ) as bar:
-        task = bar.add_task("", total=steps, completed=-1)
-        yield lambda doing: bar.update(task, description=doing, advance=1)
+        SpinnerColumn(), TimeElapsedColumn(), "{task.description}", console=console, transient=True
+    ) as shown:
+        task = shown.add_task("Starting", total=None)
+        yield lambda doing: shown.update(task, description=doing)

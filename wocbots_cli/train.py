@@ -46,7 +46,7 @@ def train(
     from wocbots.tables.reading import read_table
 
     frame = read_table(data, reading)
-    with connection.client(aggregator) as client, progress(None) as doing:
+    with connection.client(aggregator) as client, progress() as doing:
         report = client.train(
             frame,
             target=target,

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from pytest import approx
 
+from benchmarks.suite.plain_torch import one_at_a_time
 from tests.samples import HANDS, features, labels, loans, trained
 from wocbots import CrowdClassifier
 from wocbots.crowd.agent import Agent
@@ -45,6 +46,25 @@ def test_an_agent_learns_the_same_alone_as_batched_with_bigger_ones():
     small, big = Blueprint(np.array([1, 0]), (4,), 1), Blueprint(np.arange(5), (16,), 2)
     alone, together = batched.train(job([small]))[0], batched.train(job([big, small]))[1]
     assert together.by_fold(INPUTS[:, [1, 0]]) == approx(alone.by_fold(INPUTS[:, [1, 0]]), abs=0.01)
+
+
+@pytest.mark.parametrize(("activation", "optimiser"), [("relu", "adamw"), ("tanh", "adam"), ("silu", "sgd")])
+def test_the_slopes_and_steps_written_by_hand_are_those_of_autograd_and_torch_optim(activation, optimiser):
+    work = job([Blueprint(np.arange(5), (6, 3), 1)], activation, optimiser)
+    work = replace(work, schedule=replace(work.schedule, steps=30))
+    (batched_network,), (plain_network,) = batched.train(work), one_at_a_time(work)
+    assert batched_network.by_fold(INPUTS) == approx(plain_network(INPUTS), abs=1e-3)
+
+
+def test_a_big_table_is_trained_once_and_scored_on_a_tenth_that_was_held_back():
+    crowd, sides, given = enrol(Settings(), Labels("y", "0", "1"), ""), np.arange(20_000) % 2 == 0, []
+    evidence = first_evidence(crowd, (), np.zeros(20_000, np.uint64), sides)
+    done = take_course(
+        crowd, evidence, [Agent("a", ("x",))], lambda lesson: given.append(lesson) or sides[None] - 0.5
+    )
+    assert [np.isnan(lesson.labels).sum() for lesson in given] == [2000] * 3 and len(
+        done.rehearsal.labels
+    ) == 2000
 
 
 def test_a_folds_copy_learns_nothing_from_that_folds_labels():

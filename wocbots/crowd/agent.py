@@ -14,6 +14,9 @@ from wocbots.tables.cells import Categories, Table, blanks
 from wocbots.tables.columns import Column
 from wocbots.tables.encoding import CategoryEncoder, Encoder
 
+# Rows are padded to a multiple of this. BLAS sums a ragged edge in another order, and float32 would show it.
+TILE = 32
+
 
 @dataclass(frozen=True)
 class Agent:
@@ -60,19 +63,26 @@ class Reading:
                 encoded[version, name] = encoder.encode(table[name])
         self._model = model
         self._table = table
-        self._inputs = [encoded[version, name] for name in model.encoders]
         self._sits_out = sits_out({name: table[name] for name in model.encoders}, model.needs_every_cell)
+        own = [encoded[version, name] for name in model.encoders]
+        self._own, self._rows = sum(map(len, own)), len(self._sits_out)
+        heard = max((1 + len(each.voices) for each in model.listening), default=0)
+        self._inputs = np.zeros((self._own + heard, -(-self._rows // TILE) * TILE), np.float32)
+        np.concatenate(own, out=self._inputs[: self._own, : self._rows])
 
     def first_opinion(self, outsider: Outsider | None = None) -> Floats:
         if outsider is not None:
-            return self._opinion(outsider.by_fold(self._table, np.hstack(self._inputs)).mean(axis=0))
+            return self._opinion(
+                outsider.by_fold(self._table, self._inputs[: self._own, : self._rows].T).mean(axis=0)
+            )
         assert self._model.first is not None
-        return self._opinion(self._model.first.log_odds(np.hstack(self._inputs)))
+        return self._opinion(self._model.first.log_odds(self._inputs[: self._own].T))
 
     def second_thought(self, stage: int, heard: Floats) -> Floats:
         """A correction to the pooled log-odds, from these columns and what `Listening.hear` gave."""
-        inputs = np.hstack([*self._inputs, self._model.listening[stage - 1].inputs(heard)])
-        return self._opinion(self._model.thoughts[stage - 1].log_odds(inputs))
+        inputs = self._inputs[: self._own + len(heard)]
+        inputs[self._own :, : self._rows] = self._model.listening[stage - 1].inputs(heard)
+        return self._opinion(self._model.thoughts[stage - 1].log_odds(inputs.T))
 
     def unseen(self) -> dict[str, int]:
         """For each category column, how many cells hold a name that training never met."""
@@ -84,7 +94,7 @@ class Reading:
         return {name: count for name, count in counts.items() if count}
 
     def _opinion(self, log_odds: Floats) -> Floats:
-        return np.where(self._sits_out, np.nan, log_odds).astype(np.float32)
+        return np.where(self._sits_out, np.nan, log_odds[: self._rows]).astype(np.float32)
 
 
 def sits_out(table: Table, needs_every_cell: bool) -> Bools:

@@ -19,5 +19,5 @@ class Evidence:
     fingerprints: Ints
     labels: Bools
     weights: Floats
-    rehearsal: Run  # holds a fifth of the rows back, for honest scores; its networks are thrown away
-    final: Run  # learns from every row
+    rehearsal: Run  # holds rows back, for honest scores
+    final: Run  # the one that is served: it learns from every row or, if there are plenty, is the rehearsal

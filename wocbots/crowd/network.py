@@ -2,16 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from wocbots.arrays import Floats
 from wocbots.errors import InputError, did_you_mean
 
-# Each maps 0 to 0, which lets training pad small networks to the size of their batch-mates.
+# Each may overwrite its input. Each maps 0 to 0, which lets training pad small networks to the size of their batch-mates.
 ACTIVATIONS: dict[str, Callable[[Floats], Floats]] = {
-    "relu": lambda x: np.maximum(x, 0),
-    "tanh": np.tanh,
+    "relu": lambda x: np.maximum(x, 0, out=x),
+    "tanh": lambda x: np.tanh(x, out=x),
     "silu": lambda x: x * (0.5 + 0.5 * np.tanh(x / 2)),
 }
 OPTIMISERS = ("adamw", "adam", "sgd")
@@ -52,13 +53,19 @@ class Network:
     activation: str
 
     def by_fold(self, inputs: Floats) -> Floats:
-        """Log-odds (folds, rows) for inputs (rows, inputs)."""
-        *hidden, last = self.layers
-        for layer in hidden:
-            inputs = ACTIVATIONS[self.activation](inputs @ layer.weights + layer.biases)
-        log_odds: Floats = (inputs @ last.weights + last.biases)[..., 0]
-        return log_odds
+        """Log-odds (folds, rows) for inputs (rows, inputs). It is quickest if each input is contiguous."""
+        first, *later = self.layers
+        signal = (self._first_layers @ inputs.T).reshape(len(first.weights), -1, len(inputs))
+        signal += first.biases.mT
+        for layer in later:
+            signal = layer.weights.mT @ ACTIVATIONS[self.activation](signal)
+            signal += layer.biases.mT
+        return signal[:, 0]
+
+    @cached_property
+    def _first_layers(self) -> Floats:
+        """Every fold's first layer as one matrix, since they all read the same inputs."""
+        return np.vstack(list(self.layers[0].weights.mT))
 
     def log_odds(self, inputs: Floats) -> Floats:
-        mean: Floats = self.by_fold(inputs).mean(axis=0)
-        return mean
+        return self.by_fold(inputs).mean(axis=0)

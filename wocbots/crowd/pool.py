@@ -76,16 +76,16 @@ class Listening:
     voices: Ints  # heard one by one, beside the pooled opinion
 
     def hear(self, opinions: Floats) -> Floats:
-        """(rows, 1 + voices): the pooled log-odds, then the evidence of each voice listened to."""
+        """(1 + voices, rows): the pooled log-odds, then the evidence of each voice listened to."""
         evidence = self.pool.completed(opinions)
         pooled = logit(self.pool.base_rate) + self.pool.weights @ evidence
-        return np.column_stack([pooled, evidence[self.voices].T])
+        return np.vstack([pooled, evidence[self.voices]], dtype=np.float32)
 
     def inputs(self, heard: Floats) -> Floats:
         """What was heard, scaled for a network."""
         scale = np.sqrt(self.pool.covariance.diagonal()[self.voices]) + 0.5
-        centred = heard[:, :1] - logit(self.pool.base_rate)
-        return np.column_stack([centred / 2, heard[:, 1:] / scale])
+        centred = heard[0] - float(logit(self.pool.base_rate))
+        return np.vstack([centred / 2, heard[1:] / scale[:, None].astype(np.float32)])
 
 
 def gaps(missing: Bools) -> Iterator[tuple[Bools, Ints]]:

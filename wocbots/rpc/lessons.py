@@ -41,7 +41,7 @@ def unpack_lesson(request: pb.LearnRequest) -> Lesson:
         raise InputError(f"The lesson has a stage or a fold that {settings.rules} rules don't.")
     listening = from_message(request.listening, Listening) if request.stage else None
     heard = (
-        unpack_finite(request.heard, "What was heard", rows, 1 + len(listening.voices)) if listening else None
+        unpack_finite(request.heard, "What was heard", 1 + len(listening.voices), rows) if listening else None
     )
     return Lesson(
         request.version,

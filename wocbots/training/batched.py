@@ -1,44 +1,31 @@
 """Training every agent and fold of a job at once, as batched matrix products."""
 
 from collections.abc import Callable, Iterator
-from itertools import pairwise
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from wocbots.crowd.network import Layer, Network
+from wocbots.crowd.network import Network
 from wocbots.errors import InputError
-from wocbots.training.job import Blueprint, Job, Schedule
+from wocbots.training.job import Job, Schedule
+from wocbots.training.stack import Stack
 
-ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
-    "relu": torch.relu,
-    "tanh": torch.tanh,
-    "silu": functional.silu,
-}
-OUTPUTS = 2  # a softmax over no and yes, as in the paper
+STEPS_GATHERED = 16  # batches are gathered several at a time, which costs fewer calls
+MOMENTUM, SQUARES_KEPT, EPSILON = 0.9, 0.999, 1e-8  # the usual settings of Adam
 
 
 def train(job: Job, device: str = "cpu", on_step: Callable[[int], None] = lambda step: None) -> list[Network]:
     place = find_device(device)
-    stack = Stack(job, place)
-    inputs, labels, offsets, weights = (
-        torch.tensor(array, dtype=torch.float32, device=place)
-        for array in (job.inputs, job.labels, job.offsets, job.weights)
-    )
-    in_training = torch.tensor(job.folds != np.arange(job.copies)[:, None], device=place)
-    optimiser = optimiser_for(stack.parameters, job.schedule)
-    for step, rows in enumerate(batches(len(labels), job.schedule, place)):
-        optimiser.param_groups[0]["lr"] = learning_rate(job.schedule, step)
-        log_odds = stack.log_odds(inputs[rows]) + offsets[rows]
-        counted = weights[:, None, rows] * in_training[:, rows]
-        optimiser.zero_grad()
-        # The slope of each network's mean log loss; it is cheaper to write down than to have torch derive it.
-        log_odds.backward((log_odds.detach().sigmoid() - labels[rows]) * counted / len(rows))  # type: ignore[no-untyped-call]
-        optimiser.step()
-        on_step(step)
-    return stack.networks()
+    with torch.inference_mode():
+        stack = Stack(job, place)
+        optimiser = Optimiser(stack.parameters, job.schedule)
+        for step, batch in enumerate(_batches(job, place)):
+            stack.find_slopes(*batch)
+            optimiser.step(stack.slopes, step)
+            on_step(step)
+        return stack.networks()
 
 
 def find_device(name: str) -> torch.device:
@@ -52,80 +39,50 @@ def find_device(name: str) -> torch.device:
         ) from error
 
 
-def batches(rows: int, schedule: Schedule, device: torch.device) -> Iterator[Tensor]:
-    """The rows of each step, epoch after shuffled epoch."""
+def rows_of_steps(rows: int, schedule: Schedule) -> Tensor:
+    """(steps, batch): epoch after shuffled epoch."""
     random = np.random.default_rng(schedule.seed)
     size = min(schedule.batch, rows)
     epochs = [random.permutation(rows) for _ in range(-(-schedule.steps * size // rows))]
-    return iter(torch.tensor(np.concatenate(epochs)[: schedule.steps * size], device=device).view(-1, size))
+    return torch.tensor(np.concatenate(epochs)[: schedule.steps * size]).view(-1, size)
 
 
 def learning_rate(schedule: Schedule, step: int) -> float:
     return schedule.learning_rate * min(1, 2 * (1 - step / schedule.steps))
 
 
-def optimiser_for(parameters: list[Tensor], schedule: Schedule) -> torch.optim.Optimizer:
-    if schedule.optimiser == "sgd":
-        return torch.optim.SGD(parameters, momentum=0.9)
-    decay = schedule.weight_decay if schedule.optimiser == "adamw" else 0
-    return torch.optim.AdamW(parameters, weight_decay=decay, fused=True)
+class Optimiser:
+    """Adam, AdamW or SGD with momentum. Those of torch.optim would add two seconds of imports to every fit."""
+
+    def __init__(self, parameters: Tensor, schedule: Schedule) -> None:
+        self._parameters = parameters
+        self._schedule = schedule
+        self._mean, self._square = torch.zeros_like(parameters), torch.zeros_like(parameters)
+
+    def step(self, slopes: Tensor, step: int) -> None:
+        rate, kind = learning_rate(self._schedule, step), self._schedule.optimiser
+        self._mean.lerp_(slopes, 1 - MOMENTUM)
+        if kind == "sgd":
+            self._parameters.add_(self._mean, alpha=-rate / (1 - MOMENTUM))
+            return
+        if kind == "adamw":
+            self._parameters.mul_(1 - rate * self._schedule.weight_decay)
+        self._square.lerp_(slopes.square(), 1 - SQUARES_KEPT)
+        unbias = (1 - SQUARES_KEPT ** (step + 1)) ** 0.5
+        size = self._square.sqrt().add_(EPSILON * unbias)
+        self._parameters.addcdiv_(self._mean, size, value=-rate * unbias / (1 - MOMENTUM ** (step + 1)))
 
 
-def widths(blueprint: Blueprint) -> list[int]:
-    return [len(blueprint.inputs), *blueprint.hidden, OUTPUTS]
-
-
-def first_weights(blueprint: Blueprint, copies: int) -> list[Tensor]:
-    """Each layer's starting weights (copies, inputs, outputs), which depend on the agent's seed alone."""
-    random = np.random.default_rng(blueprint.seed)
-    drawn = [random.uniform(-1, 1, (copies, n, m)) / np.sqrt(n) for n, m in pairwise(widths(blueprint))]
-    return [torch.tensor(weights, dtype=torch.float32) for weights in drawn]
-
-
-class Stack:
-    """All of a job's networks, padded with zeros to one size. No slope reaches the padding, so it stays zero."""
-
-    def __init__(self, job: Job, device: torch.device) -> None:
-        self._job = job
-        sizes = np.max([widths(blueprint) for blueprint in job.blueprints], axis=0).tolist()
-        count = len(job.blueprints)
-        weights = [torch.zeros(count, job.copies, m, n) for n, m in pairwise(sizes)]
-        columns = torch.full(
-            (count, sizes[0]), job.inputs.shape[1]
-        )  # one past the last, which `log_odds` zeroes
-        for place, blueprint in enumerate(job.blueprints):
-            columns[place, : len(blueprint.inputs)] = torch.tensor(blueprint.inputs)
-            for padded, drawn in zip(weights, first_weights(blueprint, job.copies), strict=True):
-                padded[place, :, : drawn.shape[2], : drawn.shape[1]] = drawn.mT
-        self._columns = columns.to(device)
-        self._weights = [each.to(device).requires_grad_() for each in weights]
-        self._biases = [
-            torch.zeros(count, job.copies, m, 1, device=device, requires_grad=True) for m in sizes[1:]
-        ]
-        self.parameters = self._weights + self._biases
-
-    def log_odds(self, inputs: Tensor) -> Tensor:
-        """(agents, copies, rows) for one batch of the job's inputs (rows, inputs)."""
-        own = functional.embedding(self._columns, functional.pad(inputs.T, (0, 0, 0, 1)).contiguous())
-        first, *later = zip(self._weights, self._biases, strict=True)
-        # An agent's copies read the same inputs, so their first layers make one wide product.
-        signal = torch.baddbmm(first[1].flatten(1, 2), first[0].flatten(1, 2), own).view(
-            *first[0].shape[:3], -1
-        )
-        for weights, biases in later:
-            signal = weights @ ACTIVATIONS[self._job.schedule.activation](signal) + biases
-        no, yes = signal.unbind(dim=2)
-        return yes - no
-
-    def networks(self) -> list[Network]:
-        weights = [each.detach().cpu().numpy().swapaxes(2, 3) for each in self._weights]
-        biases = [each.detach().cpu().numpy().swapaxes(2, 3) for each in self._biases]
-        networks = []
-        for place, blueprint in enumerate(self._job.blueprints):
-            *hidden, last = (
-                Layer(weights[depth][place, :, :n, :m].copy(), biases[depth][place, :, :, :m].copy())
-                for depth, (n, m) in enumerate(pairwise(widths(blueprint)))
-            )
-            yes_less_no = Layer(np.diff(last.weights), np.diff(last.biases))
-            networks.append(Network((*hidden, yes_less_no), self._job.schedule.activation))
-        return networks
+def _batches(job: Job, device: torch.device) -> Iterator[tuple[Tensor, ...]]:
+    """The arguments of `Stack.find_slopes` for each step."""
+    inputs, labels, offsets, weights = (
+        torch.from_numpy(np.array(array, np.float32, order="C")).to(device)
+        for array in (job.inputs, job.labels, job.offsets, job.weights.T)
+    )
+    in_training = torch.tensor(job.folds[:, None] != np.arange(job.copies), device=device)
+    for rows in rows_of_steps(len(labels), job.schedule).to(device).split(STEPS_GATHERED):
+        gathered = functional.pad(functional.embedding(rows, inputs).mT, (0, 0, 0, 1)).contiguous()
+        counted = (
+            weights[rows].mT[:, :, None] * (in_training[rows].mT[:, None] / rows.shape[1])
+        ).contiguous()
+        yield from zip(gathered, labels[rows], offsets[rows], counted, strict=True)

@@ -23,7 +23,8 @@ from wocbots.training.lesson import FOLDS, HELD_BACK, Classroom, Lesson
 from wocbots.training.rehearsal import Rehearsal, sureness
 
 FEWEST_OF_A_LABEL = 3
-HELD_BACK_ONE_IN = 5
+PLENTY_OF_ROWS = 15_000  # a tenth of these is hardly missed, so the crowd is trained once, without them
+STAGES = ("first opinions", "second thoughts", "second thoughts again")
 
 
 @dataclass(frozen=True)
@@ -45,19 +46,14 @@ def first_evidence(
     require_both_labels(crowd.labels, labels)
     random = np.random.default_rng(crowd.settings.seed)
     count = FOLDS[crowd.settings.rules]
-    taught = _deal(labels, HELD_BACK_ONE_IN, random) > 0
+    plenty = len(labels) >= PLENTY_OF_ROWS
+    taught = _deal(labels, 10 if plenty else 5, random) > 0
     rehearsal = np.full(len(labels), HELD_BACK, np.int8)
     rehearsal[taught] = _deal(labels[taught], count, random)
+    final = rehearsal if plenty else _deal(labels, count, random)
     nobody = np.zeros((crowd.settings.stages, 0, len(labels)), np.float32)
     weights = np.ones(len(labels)) if weights is None else weights
-    return Evidence(
-        tuple(ids),
-        fingerprints,
-        labels,
-        weights,
-        Run(rehearsal, nobody),
-        Run(_deal(labels, count, random), nobody),
-    )
+    return Evidence(tuple(ids), fingerprints, labels, weights, Run(rehearsal, nobody), Run(final, nobody))
 
 
 def require_both_labels(labels: Labels, positive: Bools) -> None:
@@ -95,19 +91,22 @@ def take_course(
     classroom: Classroom,
     progress: Callable[[str], object] = lambda doing: None,
 ) -> Trained:
-    """The crowd with the newcomers trained and added. `progress` is called `2 * settings.stages` times."""
+    """The crowd with the newcomers trained and added. `progress` is told of each stage as it begins."""
     version = uuid4().hex[:12]
     crowd = replace(crowd, agents=(*crowd.agents, *(replace(agent, version=version) for agent in newcomers)))
     crowd.settings.require_arena_for(crowd.agents)
-    runs = []
-    for name, run, made in (("Rehearsing", evidence.rehearsal, ""), ("Learning", evidence.final, version)):
+
+    def teach(doing: str, run: Run, version: str) -> Run:
         opinions = np.pad(run.opinions, ((0, 0), (0, len(newcomers)), (0, 0)))
         for stage in range(len(opinions)):
-            progress(f"{name} {('first opinions', 'second thoughts', 'second thoughts again')[stage]}")
-            lesson = _lesson(crowd, evidence, Run(run.folds, opinions[:stage]), made)
+            progress(f"{doing} {STAGES[stage]}")
+            lesson = _lesson(crowd, evidence, Run(run.folds, opinions[:stage]), version)
             opinions[stage, -len(newcomers) :] = classroom(lesson)
-        runs.append(Run(run.folds, opinions))
-    return graduate(crowd, replace(evidence, rehearsal=runs[0], final=runs[1]))
+        return Run(run.folds, opinions)
+
+    rehearsal = None if HELD_BACK in evidence.final.folds else teach("Rehearsing", evidence.rehearsal, "")
+    final = teach("Learning", evidence.final, version)
+    return graduate(crowd, replace(evidence, rehearsal=rehearsal or final, final=final))
 
 
 def graduate(crowd: Crowd, evidence: Evidence) -> Trained:

@@ -1,10 +1,8 @@
 """Fitting an encoder to a column's training cells."""
 
 import numpy as np
-from scipy.special import ndtri
-from sklearn.tree import DecisionTreeClassifier
 
-from wocbots.arrays import Bools, Floats
+from wocbots.arrays import Bools, Floats, Ints
 from wocbots.crowd.crowd import Rules
 from wocbots.tables.cells import Categories, Cells
 from wocbots.tables.encoding import CategoryEncoder, Encoder, NumberEncoder, RankEncoder
@@ -13,7 +11,7 @@ MOST_INPUTS = 100  # for one category column; rarer names share the encoding of 
 KNOTS = 64
 MOST_BINS = 16
 NATS_A_SPLIT = 8  # so much that noise rarely earns a split, since bins see every fold's labels
-CANDIDATE_SPLITS = 1024
+CANDIDATE_CUTS = 2048
 
 
 def fit_encoder(cells: Cells, labels: Bools, rules: Rules) -> Encoder:
@@ -21,47 +19,53 @@ def fit_encoder(cells: Cells, labels: Bools, rules: Rules) -> Encoder:
         return _categories(cells)
     known = ~np.isnan(cells)
     values, labels = (cells[known], labels[known]) if known.any() else (np.zeros(1), np.zeros(1, bool))
+    ordered = np.sort(values)
     if rules == "paper":
-        return _normal_scores(values)
+        return _ranks(ordered)
+    edges = _edges(ordered, np.sort(values[labels]))
     return NumberEncoder(
-        _ranks(values), float(values.mean()), float(values.std()) or 1.0, _edges(values, labels)
+        _ranks(ordered), float(values.mean()), float(values.std()) or 1.0, edges, not known.all()
     )
 
 
 def _categories(cells: Categories) -> CategoryEncoder:
-    counts = np.bincount(cells.codes[cells.codes >= 0], minlength=len(cells.names))
-    seen = [name for count, name in sorted(zip(-counts, cells.names, strict=True)) if count]
+    counts = np.bincount(cells.codes + 1, minlength=len(cells.names) + 1)
+    seen = [name for count, name in sorted(zip(-counts, ("", *cells.names), strict=True)) if count]
     common = min(MOST_INPUTS, int((counts > 1).sum()))
     return CategoryEncoder(tuple(seen[:common]), tuple(seen[common:]))
 
 
-def _ranks(values: Floats) -> RankEncoder:
-    ordered = np.sort(values)
+def _ranks(ordered: Floats) -> RankEncoder:
     knots = np.unique(ordered[np.linspace(0, len(ordered) - 1, KNOTS).astype(int)])
     middle = (np.searchsorted(ordered, knots, "left") + np.searchsorted(ordered, knots, "right")) / 2
     return RankEncoder(knots, 4 * middle / len(ordered) - 2)
 
 
-def _normal_scores(values: Floats) -> RankEncoder:
-    """Even ranks flatten the tails, which bends a ratio of two columns more than the paper's few units can follow."""
-    even = _ranks(values)
-    return RankEncoder(even.knots, ndtri(even.ranks / 4 + 0.5))
+def _edges(ordered: Floats, positives: Floats) -> Floats:
+    """Where a small tree splits the sorted values, always taking the split that tells most about the label."""
+    rows = np.r_[0, np.flatnonzero(np.diff(ordered)) + 1, len(ordered)]  # below each place that could be cut
+    if len(rows) > CANDIDATE_CUTS:
+        rows = np.unique(rows[np.searchsorted(rows, np.linspace(0, len(ordered), CANDIDATE_CUTS))])
+    yes = np.r_[np.searchsorted(positives, ordered[rows[:-1]]), len(positives)]
+    cuts: list[int] = []
+    leaves = [_best_cut(rows, yes, 0, len(rows) - 1)]
+    while len(leaves) < MOST_BINS and (best := max(leaves))[0] >= NATS_A_SPLIT:
+        _, low, cut, high = leaves.pop(leaves.index(best))
+        leaves += [_best_cut(rows, yes, low, cut), _best_cut(rows, yes, cut, high)]
+        cuts.append(cut)
+    above = rows[sorted(cuts)]
+    return ordered[above - 1] / 2 + ordered[above] / 2
 
 
-def _edges(values: Floats, labels: Bools) -> Floats:
-    """Where a small tree splits the values. It is grown on counts, so its cost doesn't grow with the rows."""
-    candidates = np.unique(values)
-    if len(candidates) > CANDIDATE_SPLITS:
-        candidates = np.unique(np.quantile(values, np.linspace(0, 1, CANDIDATE_SPLITS), method="lower"))
-    counts = np.bincount(2 * np.searchsorted(candidates, values) + labels, minlength=2 * len(candidates))
-    tree = DecisionTreeClassifier(
-        criterion="entropy",
-        max_leaf_nodes=MOST_BINS,
-        min_impurity_decrease=NATS_A_SPLIT / np.log(2) / len(values),
-        random_state=0,
-    )
-    places = np.arange(len(counts))
-    grown = tree.fit(places[:, None] // 2, places % 2, sample_weight=counts).tree_
-    below = np.sort(grown.threshold[grown.feature >= 0]).astype(int)
-    edges: Floats = candidates[below] / 2 + candidates[below + 1] / 2
-    return edges
+def _best_cut(rows: Ints, yes: Ints, low: int, high: int) -> tuple[float, int, int, int]:
+    """The gain in nats of the best cut between two places, then the three places in order."""
+    rows, yes = rows[low : high + 1] - rows[low], yes[low : high + 1] - yes[low]
+    left = _surprise(rows, yes)
+    gains = left[-1] - left - _surprise(rows[-1] - rows, yes[-1] - yes)
+    return float(gains.max()), low, low + int(gains.argmax()), high
+
+
+def _surprise(rows: Ints, yes: Ints) -> Floats:
+    """The total log loss of giving each group its own rate."""
+    whole, one, other = (count * np.log(np.maximum(count, 1)) for count in (rows, yes, rows - yes))
+    return whole - one - other

@@ -24,10 +24,10 @@ class Lesson:
     folds: Ints  # (rows,). Under paper rules there is one network, and fold 0 is kept from it.
     weights: Floats  # (rows,)
     listening: Listening | None = None  # for second thoughts
-    heard: Floats | None = None  # (rows, voices), as `listening` hears the earlier stages
+    heard: Floats | None = None  # (1 + voices, rows), as `listening` hears the earlier stages
 
     def take(self, rows: Ints | Bools) -> "Lesson":
-        heard = None if self.heard is None else self.heard[rows]
+        heard = None if self.heard is None else self.heard[:, rows]
         return replace(
             self, labels=self.labels[rows], folds=self.folds[rows], weights=self.weights[rows], heard=heard
         )

@@ -11,8 +11,9 @@ import numpy as np
 import torch
 
 from wocbots.errors import LimitError
-from wocbots.training.batched import find_device, widths
+from wocbots.training.batched import find_device
 from wocbots.training.job import Job
+from wocbots.training.stack import widths
 
 FIX = "Train on fewer rows, with fewer or smaller agents, or on a larger machine."
 CONTAINER_LIMITS = (Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"))

@@ -12,6 +12,7 @@ from wocbots.crowd.agent import Agent, Model, Outsider, columns_of, sits_out
 from wocbots.crowd.network import Layer, Network
 from wocbots.tables.cells import Table
 from wocbots.tables.columns import Column
+from wocbots.training.encoders import fit_encoder
 from wocbots.training.job import Blueprint, Job, Schedule, Trainer
 from wocbots.training.lesson import FOLDS, HELD_BACK, Lesson
 
@@ -37,40 +38,36 @@ class Pupils:
             self._prepare(lesson)
         inputs, places = self._inputs, self._places
         if lesson.listening and lesson.heard is not None:
-            heard = lesson.listening.inputs(lesson.heard).astype(np.float32)
-            extra = inputs.shape[1] + np.arange(heard.shape[1])
-            inputs, places = np.hstack([inputs, heard]), [np.concatenate([own, extra]) for own in places]
+            heard = lesson.listening.inputs(lesson.heard)
+            extra = len(inputs) + np.arange(len(heard))
+            inputs, places = np.vstack([inputs, heard]), [np.concatenate([own, extra]) for own in places]
         opinions = np.full(self._sits_out.shape, np.nan, np.float32)
         for members in self._batch_mates():
             networks = self._trainer(self._job(lesson, members, inputs, places))
             for member, network in zip(members, networks, strict=True):
                 network = network if lesson.stage else _shifted(network, _base(lesson))
                 self._keep(self._agents[member].name, network, lesson)
-                opinions[member] = _out_of_fold(network.by_fold(inputs[:, places[member]]), lesson.folds)
+                opinions[member] = _out_of_fold(network.by_fold(inputs[places[member]].T), lesson.folds)
         return np.where(self._sits_out, np.nan, opinions)
 
     def learn_from_outsider(self, lesson: Lesson, teach: OutsideTrainer) -> tuple[Floats, Outsider]:
         """Stage 0 for a lone agent whose first opinions are to come from a model that `teach` makes."""
         self._prepare(lesson)
         outsider = teach(self._job(lesson, [0], self._inputs, self._places))
-        opinions = _out_of_fold(outsider.by_fold(self._table, self._inputs), lesson.folds)
+        opinions = _out_of_fold(outsider.by_fold(self._table, self._inputs.T), lesson.folds)
         return np.where(self._sits_out, np.nan, opinions).astype(np.float32), outsider
 
     def _prepare(self, lesson: Lesson) -> None:
         """Fit the encoders and encode the table, leaving each agent with a model that has no networks yet."""
-        from wocbots.training.encoders import fit_encoder  # it loads scikit-learn, which serving must not
-
         taught, paper = lesson.folds != HELD_BACK, lesson.rules == "paper"
         encoders = {
             name: fit_encoder(self._table[name][taught], lesson.labels[taught] == 1, lesson.rules)
             for name in columns_of(self._agents)
         }
-        encoded = {
-            name: encoder.encode(self._table[name]).astype(np.float32) for name, encoder in encoders.items()
-        }
-        owners = np.repeat(np.arange(len(encoded)), [each.shape[1] for each in encoded.values()])
+        encoded = {name: encoder.encode(self._table[name]) for name, encoder in encoders.items()}
+        owners = np.repeat(np.arange(len(encoded)), [len(each) for each in encoded.values()])
         places = {name: np.flatnonzero(owners == place) for place, name in enumerate(encoded)}
-        self._inputs = np.hstack(list(encoded.values()))
+        self._inputs = np.vstack(list(encoded.values()))
         self._places = [np.concatenate([places[name] for name in agent.columns]) for agent in self._agents]
         self._sits_out = np.array(
             [sits_out({n: self._table[n] for n in agent.columns}, paper) for agent in self._agents]
@@ -96,12 +93,12 @@ class Pupils:
 
     def _job(self, lesson: Lesson, members: list[int], inputs: Floats, places: list[Ints]) -> Job:
         taught = lesson.folds != HELD_BACK
-        offsets = np.full(len(taught), _base(lesson)) if lesson.heard is None else lesson.heard[:, 0]
+        offsets = np.full(len(taught), _base(lesson)) if lesson.heard is None else lesson.heard[0]
         weights = lesson.weights[taught] / lesson.weights[taught].mean()
         return Job(
             tuple(_blueprint(self._agents[member], places[member], lesson) for member in members),
             _schedule(self._agents[members[0]], lesson, rows=int(taught.sum())),
-            inputs[taught],
+            inputs.T[taught],
             lesson.labels[taught],
             offsets[taught],
             weights=~self._sits_out[members][:, taught] * weights.astype(np.float32),
@@ -129,7 +126,7 @@ def _schedule(agent: Agent, lesson: Lesson, rows: int) -> Schedule:
         steps = (lesson.epochs or PAPER_EPOCHS) * -(-rows // batch)
     else:
         optimiser, batch, rate, decay = "adamw", 256, 0.01, min(1000 / rows, 3)
-        steps = lesson.epochs * -(-rows // batch) or max(100, min(rows // 20, 600))
+        steps = lesson.epochs * -(-rows // batch) or max(100, min(rows // 20, 600), rows // 100)
     optimiser = agent.shape.optimiser or optimiser
     rate *= 5 if optimiser == "sgd" else 1  # its steps are not scaled up to unit size, as Adam's are
     return Schedule(agent.shape.activation, optimiser, steps, batch, rate, decay, lesson.seed + lesson.stage)

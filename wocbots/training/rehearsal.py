@@ -18,7 +18,7 @@ NEVER = 2.0
 
 @dataclass(frozen=True)
 class Rehearsal:
-    """A crowd trained as the real one is, but on four fifths of the rows, with its opinions on the rest."""
+    """A crowd trained as the real one is, but with some rows held back, and its opinions on those."""
 
     crowd: Crowd
     opinions: Floats  # (stages, agents, rows)

@@ -1082,7 +1082,7 @@ class LearnRequest(_message.Message):
 
     @_builtins.property
     def listening(self) -> Global___Listening:
-        """For second thoughts: (ids, 1 + voices) float32s, the pooled log-odds and then each voice heard."""
+        """For second thoughts: (1 + voices, ids) float32s, the pooled log-odds and then each voice heard."""
 
     def __init__(
         self,

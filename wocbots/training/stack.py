@@ -1,0 +1,123 @@
+"""All of a job's networks as one stack of matrices, with their slopes written out by hand.
+
+Networks this small spend most of a step in autograd's bookkeeping, so it is not used. Signals are
+laid out (agents, copies, units, rows).
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import pairwise
+from math import prod
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from wocbots.crowd.network import Layer, Network
+from wocbots.training.job import Blueprint, Job
+
+OUTPUTS = 2  # a softmax over no and yes, as in the paper
+
+
+@dataclass(frozen=True)
+class Activation:
+    forward: Callable[[Tensor], Tensor]
+    backward: Callable[[Tensor, Tensor, Tensor], Tensor]  # from the slope after it, its input and its output
+
+
+ACTIVATIONS = {
+    "relu": Activation(torch.relu_, lambda slope, _, out: torch.ops.aten.threshold_backward(slope, out, 0)),
+    "tanh": Activation(torch.tanh_, lambda slope, _, out: torch.ops.aten.tanh_backward(slope, out)),
+    "silu": Activation(functional.silu, lambda slope, given, _: torch.ops.aten.silu_backward(slope, given)),
+}
+
+
+def widths(blueprint: Blueprint) -> list[int]:
+    return [len(blueprint.inputs), *blueprint.hidden, OUTPUTS]
+
+
+def first_weights(blueprint: Blueprint, copies: int) -> list[Tensor]:
+    """Each layer's starting weights (copies, outputs, inputs), which depend on the agent's seed alone."""
+    random = np.random.default_rng(blueprint.seed)
+    drawn = [random.uniform(-1, 1, (copies, n, m)) / np.sqrt(n) for n, m in pairwise(widths(blueprint))]
+    return [torch.tensor(weights, dtype=torch.float32).mT for weights in drawn]
+
+
+class Stack:
+    """Small networks are padded with zeros to the size of the biggest. No slope reaches the padding."""
+
+    def __init__(self, job: Job, device: torch.device) -> None:
+        self._job = job
+        self._activation = ACTIVATIONS[job.schedule.activation]
+        sizes = np.max([widths(blueprint) for blueprint in job.blueprints], axis=0).tolist()
+        lead = len(job.blueprints), job.copies
+        shapes = [(*lead, m, width) for n, m in pairwise(sizes) for width in (n, 1)]  # weights, then biases
+        parameters = torch.zeros(sum(map(prod, shapes)))
+        columns = torch.full((lead[0], sizes[0]), job.inputs.shape[1])  # the row of zeros that ends a batch
+        for place, blueprint in enumerate(job.blueprints):
+            columns[place, : len(blueprint.inputs)] = torch.tensor(blueprint.inputs)
+            for (padded, _), drawn in zip(
+                _layers(parameters, shapes), first_weights(blueprint, job.copies), strict=True
+            ):
+                padded[place, :, : drawn.shape[1], : drawn.shape[2]] = drawn
+        # One flat tensor, so that the optimiser's step is one call.
+        self.parameters = parameters.to(device)
+        self.slopes = torch.zeros_like(self.parameters)
+        self._columns = columns.flatten().to(device)
+        self._layers, self._slopes = _layers(self.parameters, shapes), _layers(self.slopes, shapes)
+        self._sign = torch.tensor([[-1.0], [1.0]], device=device)
+
+    def find_slopes(self, inputs: Tensor, labels: Tensor, offsets: Tensor, counted: Tensor) -> None:
+        """Set `slopes` to those of the log loss on one batch.
+
+        `inputs` is (inputs + 1, rows), ending in zeros. `counted` weighs each row: (agents, copies, rows).
+        """
+        agents, copies, rows = counted.shape
+        # An agent's copies read the same inputs, so their first layers make one wide product.
+        signals, sums = [inputs.index_select(0, self._columns).view(agents, -1, rows)], []
+        for depth, (weights, biases) in enumerate(self._layers):
+            if depth:
+                signals.append(self._activation.forward(sums[-1]))
+            groups = len(signals[-1])
+            summed = torch.baddbmm(
+                biases.view(groups, -1, 1), weights.view(groups, -1, weights.shape[-1]), signals[-1]
+            )
+            sums.append(summed.view(agents * copies, -1, rows))
+        no, yes = sums[-1].unbind(dim=1)
+        slope = (yes - no).add_(offsets).sigmoid_().sub_(labels).mul_(counted.view(-1, rows))[
+            :, None
+        ] * self._sign
+        for depth in reversed(range(len(self._layers))):
+            signal, (of_weights, of_biases) = signals[depth], self._slopes[depth]
+            torch.bmm(
+                slope.view(len(signal), -1, rows),
+                signal.mT,
+                out=of_weights.view(len(signal), -1, signal.shape[1]),
+            )
+            torch.sum(slope, dim=2, out=of_biases.view(len(slope), -1))
+            if depth:
+                slope = self._activation.backward(
+                    torch.bmm(self._layers[depth][0].flatten(0, 1).mT, slope), sums[depth - 1], signal
+                )
+
+    def networks(self) -> list[Network]:
+        layers = [(weights.cpu().numpy().mT, biases.cpu().numpy().mT) for weights, biases in self._layers]
+        networks = []
+        for place, blueprint in enumerate(self._job.blueprints):
+            *hidden, last = (
+                Layer(weights[place, :, :n, :m].copy(), biases[place, :, :, :m].copy())
+                for (weights, biases), (n, m) in zip(layers, pairwise(widths(blueprint)), strict=True)
+            )
+            yes_less_no = Layer(np.diff(last.weights), np.diff(last.biases))
+            networks.append(Network((*hidden, yes_less_no), self._job.schedule.activation))
+        return networks
+
+
+def _layers(flat: Tensor, shapes: list[tuple[int, ...]]) -> list[tuple[Tensor, Tensor]]:
+    """Each layer's weights and biases, as views of the flat tensor."""
+    views = [
+        part.view(shape)
+        for part, shape in zip(flat.split([prod(shape) for shape in shapes]), shapes, strict=True)
+    ]
+    return list(zip(views[::2], views[1::2], strict=True))
