@@ -5,7 +5,7 @@ STUBS ?= .
 # buf and grpcurl are looked for here first, which is where .ci/run puts them.
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: install demo test lint stubs constraints
+.PHONY: install demo test test-deploy lint stubs constraints
 
 install: $(VENV)/.installed
 
@@ -19,6 +19,10 @@ demo: install
 
 test: install
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+# It runs on real Docker engines. tests/deploy/conftest.py says how to name them.
+test-deploy: install
+	$(BIN)/pytest tests/deploy --timeout 1800 --durations 8
 
 lint: install
 	$(BIN)/ruff check
