@@ -1,5 +1,9 @@
 """The trainer's one call."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from traceback import clear_frames
+
 from trainer_service.intake import receive_job
 from trainer_service.line import Line
 from trainer_service.workshop import Workshop
@@ -22,7 +26,8 @@ class TrainerServicer:
 
     async def Fit(self, request_iterator: object, context: Context) -> None:
         async with self._line.turn(lambda ahead: self._tell(context, ahead=ahead)):
-            networks = await self._train(context)
+            with _forgetting():
+                networks = await self._train(context)
         for piece in pieces_of(networks):
             await context.write(pb.FitResponse(networks=piece))
 
@@ -34,6 +39,17 @@ class TrainerServicer:
     async def _tell(self, context: Context, steps_done: int = 0, steps: int = 0, ahead: int = 0) -> None:
         progress = pb.Progress(ahead=ahead, steps_done=steps_done, steps=steps, device=self._workshop.device)
         await context.write(pb.FitResponse(progress=progress))
+
+
+@contextmanager
+def _forgetting() -> Iterator[None]:
+    """An error's traceback would keep the job in memory until Python next collected its cycles."""
+    try:
+        yield
+    except BaseException as error:
+        for each in (error, error.__context__):
+            clear_frames(each.__traceback__ if each else None)
+        raise
 
 
 def trainer_service(workshop: Workshop, line: Line) -> Service:

@@ -1,0 +1,55 @@
+"""Training on a GPU."""
+
+import os
+import subprocess
+import sys
+from io import StringIO
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from sklearn.metrics import roc_auc_score
+
+from tests.samples import labels, loans
+from tests.trainer_service.jobs import job, weights_of
+from wocbots.errors import LimitError
+from wocbots.launch.processes import Processes
+from wocbots.rpc.address import Address
+from wocbots.rpc.remote_trainer import RemoteTrainer
+from wocbots.training.job import local_trainer
+
+pytestmark = pytest.mark.skipif(
+    not torch.cuda.is_available(), reason="torch finds no CUDA GPU on this machine"
+)
+
+
+def test_the_gpu_takes_the_same_steps_as_the_cpu():
+    on_gpu, on_cpu = (weights_of(local_trainer(device)(job())) for device in ("cuda", "cpu"))
+    np.testing.assert_allclose(on_gpu, on_cpu, atol=1e-3)
+
+
+def test_a_crowd_trained_on_the_gpu_serves_without_one_and_scores_as_the_cpus(wocbots, tmp_path):
+    def auc(device):
+        crowd = tmp_path / f"{device}.crowd"
+        flags = "--target=default", "--id=id", f"--device={device}", f"--out={crowd}"
+        assert wocbots("fit", tmp_path / "old.csv", *flags).ok
+        predict = [sys.executable, "-m", "wocbots_cli", "predict", crowd, tmp_path / "new.csv"]
+        printed = subprocess.check_output(predict, env=os.environ | {"CUDA_VISIBLE_DEVICES": ""}, text=True)
+        return roc_auc_score(labels(new), pd.read_csv(StringIO(printed))["probability"])
+
+    loans(5000).to_csv(tmp_path / "old.csv", index=False)
+    (new := loans(5000, seed=1)).to_csv(tmp_path / "new.csv", index=False)
+    assert auc("cuda") == pytest.approx(auc("cpu"), abs=0.003)
+
+
+def test_the_trainer_takes_the_gpu_and_outlives_a_job_too_large_for_it():
+    heard = []
+    with Processes() as processes:
+        service = processes.start("trainer", "serve", "trainer", "--listen=127.0.0.1:0")
+        trainer = RemoteTrainer(Address.parse(service.address), on_progress=heard.append)
+        with pytest.raises(LimitError, match="GB of memory"):
+            trainer(job(hidden=(10**5, 10**5)))
+        networks = trainer(job())
+    assert heard[-1].device.startswith("cuda")
+    np.testing.assert_allclose(weights_of(networks), weights_of(local_trainer("cpu")(job())), atol=1e-3)
