@@ -5,7 +5,7 @@ STUBS ?= .
 # buf and grpcurl are looked for here first, which is where .ci/run puts them.
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: install demo test test-deploy lint stubs constraints
+.PHONY: bench bench-quick install demo test test-deploy lint stubs constraints
 
 install: $(VENV)/.installed
 
@@ -23,6 +23,13 @@ test: install
 # It runs on real Docker engines. tests/deploy/conftest.py says how to name them.
 test-deploy: install
 	$(BIN)/pytest tests/deploy --timeout 1800 --durations 8
+
+bench: install
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[bench]'
+	OMP_NUM_THREADS=1 $(BIN)/python -m benchmarks.suite $(BENCH)
+
+bench-quick:
+	$(MAKE) bench BENCH=--quick
 
 lint: install
 	$(BIN)/ruff check

@@ -8,13 +8,12 @@ from agent_node.servicer import agent_service
 from agent_node.troupe import Troupe
 from wocbots.rpc.address import Address
 from wocbots.rpc.server import serving
-from wocbots.rpc.tls import Bundle, require_tls_off_loopback
+from wocbots.rpc.tls import Bundle
 
 
 async def serve_node(
     troupe: Troupe, aggregator: Address, advertise: Address | None, listen: Address, bundle: Bundle | None
 ) -> None:
-    require_tls_off_loopback(aggregator, bundle)
     async with serving(agent_service(troupe, bundle), listen, bundle) as bound:
         await stay_joined(troupe, aggregator, advertise or _reachable(bound), bundle)
 

@@ -2,8 +2,10 @@
 
 import asyncio
 import logging
-from contextlib import closing
+from contextlib import AsyncExitStack, closing
+from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from prometheus_client import Gauge
 
@@ -19,43 +21,51 @@ from wocbots.rpc.server import serving
 from wocbots.rpc.tls import Bundle
 from wocbots.store import crowd_file
 
+if TYPE_CHECKING:
+    from wocbots.web.site import Site
+
 log = logging.getLogger(__name__)
 
 _AGENTS = Gauge("wocbots_agents", "Agents of the crowd", ["state"])
 
 
-async def serve_aggregator(
-    path: Path,
-    procedure: Procedure,
-    arena: Address | None,
-    peers: int,
-    listen: Address,
-    bundle: Bundle | None,
-) -> None:
+@dataclass(frozen=True)
+class AggregatorSetup:
+    crowd: Path
+    procedure: Procedure
+    arena: Address | None
+    peers: int  # who confirm each move where the arena service doesn't
+    site: "Site | None"  # of the live view
+    password_file: Path
+
+
+async def serve_aggregator(setup: AggregatorSetup, listen: Address, bundle: Bundle | None) -> None:
     if bundle:
         bundle.require(AGGREGATOR.host)
-    walks = Walks(open_aio_channel(arena, bundle, ARENA.host) if arena else None, peers)
-    with crowd_file.writing(path) as file, closing(Keeper(file)) as keeper:
+    walks = Walks(open_aio_channel(setup.arena, bundle, ARENA.host) if setup.arena else None, setup.peers)
+    async with AsyncExitStack() as stack:
+        keeper = stack.enter_context(closing(Keeper(stack.enter_context(crowd_file.writing(setup.crowd)))))
         presence = Presence(bundle, keeper.shut_out)
         _count_agents(keeper, presence)
-        servicer = AggregatorServicer(
-            keeper, presence, Chair(keeper, presence, walks, procedure), procedure.keep
-        )
-        async with serving(servicer.service(), listen, bundle):
-            if keeper.latest is None:
-                log.info(
-                    "waiting for parties to join, and then for `wocbots train`", extra={"crowd": str(path)}
-                )
-            await asyncio.Event().wait()
+        if setup.site:
+            # Imported here, since the web framework takes as long to load as all the rest.
+            from aggregator_service.live_view import live_view
+            from wocbots.web.site import serving_pages
+
+            app = live_view(keeper, presence, setup.site, setup.password_file)
+            await stack.enter_async_context(serving_pages(app, setup.site))
+        chair = Chair(keeper, presence, walks, setup.procedure)
+        servicer = AggregatorServicer(keeper, presence, chair, setup.procedure.keep)
+        await stack.enter_async_context(serving(servicer.service(), listen, bundle))
+        if keeper.latest is None:
+            log.info("waiting for parties to join, and then for `wocbots train`")
+        await asyncio.Event().wait()
 
 
 def _count_agents(keeper: Keeper, presence: Presence) -> None:
-    def count(present: bool) -> int:
-        return (
-            sum(present != bool(presence.why_absent(agent)) for agent in keeper.latest.agents)
-            if keeper.latest
-            else 0
-        )
+    def count(awaited: bool) -> int:
+        agents = keeper.latest.agents if keeper.latest else ()
+        return sum(awaited == bool(presence.why_absent(agent)) for agent in agents)
 
-    _AGENTS.labels("present").set_function(lambda: count(True))
-    _AGENTS.labels("awaited").set_function(lambda: count(False))
+    _AGENTS.labels("present").set_function(lambda: count(awaited=False))
+    _AGENTS.labels("awaited").set_function(lambda: count(awaited=True))

@@ -161,15 +161,12 @@ class AggregatorServicer(aggregator_pb2_grpc.AggregatorServiceServicer):
 
 
 def _spelled_out(decided: Decided) -> Iterator[pb.Verdict]:
-    labels, verdicts = decided.crowd.labels, decided.verdicts
+    crowd, verdicts = decided.crowd, decided.verdicts
     for row, (row_id, probability) in enumerate(zip(decided.ids, verdicts.probability.tolist(), strict=True)):
-        absent = (
-            absent_from(decided.crowd, decided.transcript, row) if verdicts.absent.codes[row] >= 0 else None
+        yield pb.Verdict(
+            id=row_id,
+            prediction=crowd.prediction(probability),
+            probability=None if np.isnan(probability) else probability,
+            confidence=LEVELS[verdicts.level[row]],
+            absent=absent_from(crowd, decided.transcript, row) if verdicts.absent.codes[row] >= 0 else None,
         )
-        verdict = pb.Verdict(id=row_id, confidence=LEVELS[verdicts.level[row]], absent=absent)
-        if not np.isnan(probability):
-            verdict.prediction, verdict.probability = (
-                labels.positive if probability >= 0.5 else labels.negative,
-                probability,
-            )
-        yield verdict

@@ -1,10 +1,12 @@
 import os
+import shutil
 import sys
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 from hypothesis import settings
+from playwright.sync_api import expect, sync_playwright
 
 # Found by the processes that tests start too. Two test workers with a thread each fill two cores.
 PLUGINS = str(Path(__file__).parent / "plugins")
@@ -39,3 +41,13 @@ def wocbots(monkeypatch, capsys):
         return SimpleNamespace(ok=not code, out=printed.out, notes=printed.err, error=error)
 
     return call
+
+
+@pytest.fixture(scope="module")
+def browser():
+    chromium = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    if not chromium:
+        pytest.skip("there is no chromium on PATH")
+    expect.set_options(timeout=60_000)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)

@@ -82,7 +82,7 @@ def _write_report(crowd: "source.Source", result: "Evaluation", warnings: list[s
     from wocbots.reports.terminal import printable
     from wocbots.tables.writing import whole_file
 
-    with whole_file(path) as draft, progress(None) as show:
+    with whole_file(path) as draft, progress() as show:
         appraisal = appraise(crowd, result, lambda doing: show(printable(doing)))
         draft.write_text(evaluation_page(result, appraisal, warnings), encoding="utf-8")
     note(f"Wrote {path}. Open it in a browser.")

@@ -39,7 +39,7 @@ def history(
         raise InputError("The history is read from the crowd file. Name the file that the aggregator serves.")
     require_other_file(out, crowd)
     ids = row or []
-    with progress(None) as doing:
+    with progress() as doing:
         exported = export_history(Path(crowd), out, ids, last or len(ids) or USUAL_VERDICTS, doing)
     more = " Raise --last for more." if not ids and exported.written < exported.stored else ""
     note(f"Wrote {exported.written:,} of the {exported.stored:,} stored verdicts to {out}.{more}")

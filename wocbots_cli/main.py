@@ -27,6 +27,7 @@ from wocbots_cli.serve_arena import arena
 from wocbots_cli.serve_bot import bot
 from wocbots_cli.serve_game import game
 from wocbots_cli.serve_trainer import trainer
+from wocbots_cli.service_settings import ServiceCommand
 from wocbots_cli.spawn import spawn
 from wocbots_cli.status import status
 from wocbots_cli.train import train
@@ -59,7 +60,7 @@ for command in (
     app.command()(command)
 serve = Typer(name="serve", help="Run one service.", no_args_is_help=True)
 for service in (agent, arena, aggregator, trainer, bot, game):
-    serve.command()(service)
+    serve.command(cls=ServiceCommand)(service)
 for group in (serve, certs, spawn, games):
     app.add_typer(group)
 

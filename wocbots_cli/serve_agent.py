@@ -72,7 +72,8 @@ def agent(
 
     aggregator, advertised = Address.parse(join), Address.parse(advertise) if advertise else None
     bundle = load_bundle(hosting.certs)
-    require_tls_off_loopback(aggregator, bundle)
+    for address in (aggregator, Address.parse(listen)):
+        require_tls_off_loopback(address, bundle)
     start_logging("agent", hosting.log_level)
     if crowd and not (data or wishes or model or probability):
         troupe = troupe_from(crowd, name or ())

@@ -34,6 +34,13 @@ def aggregator(
     keep: Annotated[
         int, Option(min=1, metavar="N", help="How many verdicts, and outcomes, to keep.")
     ] = 1_000_000,
+    web: Annotated[
+        str | None, Option(metavar="HOST:PORT", help="Serve a live view of the crowd here, behind a login.")
+    ] = None,
+    password_file: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Its password, unless WOCBOTS_PASSWORD is set; else CROWD.password."),
+    ] = None,
 ) -> None:
     """Open rounds, tally them, answer clients and take outcomes.
 
@@ -42,12 +49,15 @@ def aggregator(
       wocbots serve aggregator --crowd loans.crowd --listen 127.0.0.1:50051
     """
     from aggregator_service.chair import Procedure
-    from aggregator_service.main import serve_aggregator
+    from aggregator_service.main import AggregatorSetup, serve_aggregator
     from wocbots.rpc.address import Address
 
-    procedure = Procedure(quorum, patience, most_requests, keep)
-    hosting.run(
-        "aggregator",
-        listen,
-        partial(serve_aggregator, crowd, procedure, Address.parse(arena) if arena else None, peers),
+    setup = AggregatorSetup(
+        crowd,
+        Procedure(quorum, patience, most_requests, keep),
+        Address.parse(arena) if arena else None,
+        peers,
+        hosting.site(web) if web else None,
+        password_file or Path(f"{crowd}.password"),
     )
+    hosting.run("aggregator", listen, partial(serve_aggregator, setup))

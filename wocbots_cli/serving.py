@@ -13,10 +13,12 @@ from typer import Option
 
 from wocbots.errors import InputError
 from wocbots_cli.flags import Certs, flag_group
+from wocbots_cli.service_settings import load_settings
 
 if TYPE_CHECKING:
     from wocbots.rpc.address import Address
     from wocbots.rpc.tls import Bundle
+    from wocbots.web.site import Site
 
 Listen = Annotated[
     str, Option(metavar="HOST:PORT", help="Where to serve gRPC. Anywhere but loopback needs --certs.")
@@ -25,6 +27,15 @@ Listen = Annotated[
 
 @dataclass(frozen=True)
 class Hosting:
+    config: Annotated[
+        Path | None,
+        Option(
+            metavar="FILE",
+            is_eager=True,
+            callback=load_settings,
+            help="These flags, in TOML. WOCBOTS_SERVICE_FLAG in the environment sets one too.",
+        ),
+    ] = None
     certs: Certs = None
     metrics: Annotated[str | None, Option(metavar="HOST:PORT", help="Serve Prometheus metrics here.")] = None
     https_cert: Annotated[
@@ -46,6 +57,12 @@ class Hosting:
         if bool(self.https_cert) != bool(self.https_key):
             raise InputError("--https-cert and --https-key go together. Give both.")
         return (self.https_cert, self.https_key) if self.https_cert and self.https_key else None
+
+    def site(self, web: str) -> "Site":
+        from wocbots.rpc.address import Address
+        from wocbots.web.site import Site
+
+        return Site(Address.parse(web), self.https, self.behind_proxy)
 
     def run(
         self, service: str, listen: str, main: Callable[["Address", "Bundle | None"], Awaitable[None]]

@@ -21,6 +21,9 @@ def up(
         int, Option(min=0, max=65535, metavar="P", help="The aggregator's port on 127.0.0.1.")
     ] = 50051,
     quorum: Quorum = 1,
+    web: Annotated[
+        int | None, Option(min=0, max=65535, metavar="P", help="Serve a live view of the crowd on this port.")
+    ] = None,
 ) -> None:
     """Serve a crowd on this machine: the arena, the aggregator and a process for each agent. Ctrl-C stops them all.
 
@@ -31,11 +34,15 @@ def up(
     from wocbots.launch.crowd import start_crowd
     from wocbots.launch.processes import Processes
 
+    flags = [f"--quorum={quorum}", *([] if web is None else [f"--web=127.0.0.1:{web}"])]
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, signal.default_int_handler)  # a shell starts background jobs with Ctrl-C ignored
     try:
         with Processes(_pass_on_trouble) as processes:
-            aggregator = start_crowd(processes, path, port, [f"--quorum={quorum}"])
+            aggregator = start_crowd(processes, path, port, flags)
+            if web is not None:
+                url, login = aggregator.wait_for("serving pages")["url"], aggregator.wait_for("login is on")
+                note(f"The live view is at {url}, and its password is in {login['password_in']}.")
             print(
                 f"Serving grpc://{aggregator.address} with {len(processes.children)} processes. Ctrl-C stops them.",
                 flush=True,

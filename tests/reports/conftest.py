@@ -1,11 +1,11 @@
 import pytest
 
-from tests.e2e.test_game_browser import SCREENS, browser  # noqa: F401
+from tests.e2e.test_game_browser import SCREENS
 from tests.samples import loans, trained
 
 
 @pytest.fixture
-def open_page(browser):  # noqa: F811
+def open_page(browser):
     """Opens a file in Chromium. Any request, console message, script error or dialog fails the test."""
     faults, contexts = [], []
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from math import isnan
 from typing import Literal, get_args
 
 from wocbots.crowd.agent import Agent
@@ -93,6 +94,12 @@ class Crowd:
 
     def agent(self, name: str) -> Agent:
         return next(agent for agent in self.agents if agent.name == name)
+
+    def prediction(self, probability: float) -> str:
+        """The label that a probability stands for; a tie is positive. Nothing, if there is no verdict."""
+        return (
+            "" if isnan(probability) else self.labels.positive if probability >= 0.5 else self.labels.negative
+        )
 
     def left_out(self, without: Iterable[str]) -> dict[str, str]:
         """Who may not speak, and why: the agents that `without` names, and those that paper rules dropped."""

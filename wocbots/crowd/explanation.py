@@ -122,7 +122,7 @@ def _story(
         row_id,
         crowd.settings.rules,
         crowd.labels,
-        (crowd.labels.positive if probability >= 0.5 else crowd.labels.negative) if decided else "",
+        crowd.prediction(probability),
         LEVELS[tallied.verdicts.level[row]],
         tallied.base,
         accounts,

@@ -9,7 +9,7 @@ import numpy as np
 from wocbots.arrays import Floats
 from wocbots.errors import InputError, did_you_mean
 
-# Each may overwrite its input. Each maps 0 to 0, which lets training pad small networks to the size of their batch-mates.
+# Each may overwrite its input, and maps 0 to 0, which lets training pad a network to its batch-mates' size.
 ACTIVATIONS: dict[str, Callable[[Floats], Floats]] = {
     "relu": lambda x: np.maximum(x, 0, out=x),
     "tanh": lambda x: np.tanh(x, out=x),

@@ -29,7 +29,7 @@ class Child:
             stderr=subprocess.PIPE,
             text=True,
             errors="replace",
-            env={"OMP_NUM_THREADS": "1", **os.environ},  # there are more processes than cores already
+            env=_environment(),
             start_new_session=True,  # Ctrl-C reaches only the parent, which stops them in order
         )
         self._firsts: dict[str, Entry] = {}
@@ -68,6 +68,16 @@ class Child:
         with self._news:
             self._ended = True
             self._news.notify_all()
+
+
+def _environment() -> dict[str, str]:
+    """A child's flags are all given, so settings meant for other services must not reach it."""
+    kept = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith("WOCBOTS_") or name == "WOCBOTS_PASSWORD"
+    }
+    return {"OMP_NUM_THREADS": "1", **kept}  # there are more processes than cores already
 
 
 class Processes:

@@ -55,7 +55,7 @@ class Format:
                 pass
         connection = self.open(path)
         with explained(path):
-            connection.execute(f"PRAGMA user_version = {self.version}")
+            connection.executescript(f"BEGIN; PRAGMA user_version = {self.version}; ROLLBACK")
         return connection
 
     def _check(self, connection: sqlite3.Connection, path: Path) -> None:

@@ -13,6 +13,7 @@ from wocbots.arrays import Floats
 from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.transcript import Occasion, Transcript
 from wocbots.crowd.walk import Walk
+from wocbots.errors import NotFoundError
 from wocbots.plain import from_plain, to_plain
 from wocbots.recent import Recent
 from wocbots.store.crowds import read_crowd
@@ -30,6 +31,7 @@ class Round:
     held_at: str
     crowd: Crowd
     occasion: int
+    rows: Sequence[int]  # their places in the round
     ids: list[str]
     probability: Floats  # as it was given
     transcript: Transcript
@@ -94,7 +96,9 @@ class History:
             rows -= size
 
     def round(self, number: int, rows: Sequence[int]) -> Round:
-        stored = self._database.table("rounds").get(number)
+        stored = next(self._database.query("SELECT * FROM rounds WHERE id = ?", [min(number, 2**62)]), None)
+        if stored is None or not all(0 <= row < stored["rows"] for row in rows):
+            raise NotFoundError("That verdict is not stored. Old ones make way for new.")
         crowd, occasion = self.occasion(stored["occasion"])
         whole = unpacked(
             crowd, occasion, [stored["opinions"], stored["unheld"], stored["beliefs"]], stored["rows"]
@@ -106,6 +110,7 @@ class History:
             stored["held_at"],
             crowd,
             stored["occasion"],
+            rows,
             [ids[row] for row in rows],
             probability,
             whole.take(chosen),

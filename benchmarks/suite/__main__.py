@@ -1,0 +1,81 @@
+"""The whole benchmark, in one run. It prints the tables of docs/benchmarks.md.
+
+python -m benchmarks.suite [--quick] [--only accuracy|fit|speed|served ...] [--chart FILE]
+"""
+
+import argparse
+import warnings
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import pandas as pd
+from sklearn.exceptions import ConvergenceWarning
+
+from benchmarks.suite import report, speed
+from benchmarks.suite.accuracy import score_all
+from benchmarks.suite.ebm import ebm_scores
+from benchmarks.suite.served import served
+from benchmarks.suite.tables import TABLES, split
+from benchmarks.suite.targets import Target, accuracy_targets
+
+PARTS = ("fit", "accuracy", "speed", "served")
+
+
+def fitting(quick: bool) -> list[Target]:
+    costs = speed.fit_costs(
+        ["default crowd", "four parties", "LightGBM"] if quick else [*speed.MODELS, "EBM"]
+    )
+    print(
+        report.markdown(
+            ["model", *costs.columns],
+            ([model, f"{row.iloc[0]:.1f}", f"{row.iloc[1]:.0f}"] for model, row in costs.iterrows()),
+        )
+    )
+    return list(speed.fit_targets(costs))
+
+
+def accuracy(quick: bool, chart: Path | None) -> list[Target]:
+    splits = [split(table, seed) for seed in range(1 if quick else 5) for table in TABLES]
+    rows = [row for each in splits for row in score_all(each)]
+    results = pd.DataFrame(
+        rows
+        + [{"model": "EBM", "table": each.table, "seed": each.seed, **ebm_scores(each)} for each in splits]
+    )
+    for score in ("auc", "log loss", "calibration error"):
+        print(report.score_table(results, score))
+    if chart:
+        report.draw(results, chart)
+    return list(accuracy_targets(results))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--quick", action="store_true", help="one seed, with no timing of EBM and no growth")
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--chart", type=Path)
+    options = parser.parse_args()
+    with TemporaryDirectory() as name:
+        folder = Path(name)
+        parts = {
+            "fit": lambda: fitting(options.quick),
+            "accuracy": lambda: accuracy(options.quick, options.chart),
+            "speed": lambda: [
+                speed.batching(),
+                speed.prediction(),
+                *(() if options.quick else speed.growth(folder)),
+            ],
+            "served": lambda: list(served(folder)),
+        }
+        for part in options.only:
+            found = parts[part]()
+            print(
+                report.markdown(
+                    ["", "Target", "Measured", ""], (each.cells for each in found if isinstance(each, Target))
+                )
+            )
+            print(*(each for each in found if isinstance(each, str)), flush=True)
+
+
+warnings.simplefilter("ignore", ConvergenceWarning)  # the peers keep their defaults
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,68 @@
+"""The benchmark's results as Markdown tables, and its one chart."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from benchmarks.suite.tables import LARGER, TABLES
+from wocbots.reports.charts import BLUE, GREY, chart
+
+CHARTED = {
+    "All four parties present": [
+        "LightGBM",
+        "four parties",
+        "stack of parties",
+        "average of parties",
+        "best party alone",
+    ],
+    "One party away": ["four parties, one away", "average of the other three", "LightGBM, one party imputed"],
+}
+SPOKEN = {
+    "LightGBM": "LightGBM, all columns pooled",
+    "four parties": "WoC-Bots",
+    "four parties, one away": "WoC-Bots",
+}
+
+
+def markdown(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows]) + "\n"
+
+
+def by_table(results: pd.DataFrame, score: str) -> pd.DataFrame:
+    means = results.pivot_table(score, "model", "table", sort=False)[list(TABLES)]
+    return means.assign(**{"mean": means.mean(axis=1), "five larger": means[list(LARGER)].mean(axis=1)})
+
+
+def score_table(results: pd.DataFrame, score: str) -> str:
+    means = by_table(results, score)
+    return markdown(
+        [score, *means.columns],
+        ([model, *(f"{each:.4f}"[1:] for each in row)] for model, row in means.iterrows()),
+    )
+
+
+def draw(results: pd.DataFrame, path: Path) -> None:
+    means, places = by_table(results, "auc")["mean"], []
+    with chart(6.4, 3.2) as axes:
+        for group, models in CHARTED.items():
+            places.append(group)
+            for model in means[models].sort_values(ascending=False).index:
+                colour = BLUE if model.startswith("four parties") else GREY
+                axes.plot(means[model], len(places), "o", color=colour, markersize=8)
+                axes.annotate(
+                    f"{means[model]:.3f}",
+                    (means[model], len(places)),
+                    (8, 0),
+                    textcoords="offset points",
+                    va="center",
+                )
+                places.append(SPOKEN.get(model, model))
+        axes.set_yticks(range(len(places)), places)
+        for label in axes.get_yticklabels():
+            label.set_fontweight("bold" if label.get_text() in CHARTED else "normal")
+        axes.tick_params(left=False)
+        axes.set(ylim=(len(places) - 0.4, -0.6), xlabel="mean ROC AUC over seven tables")
+        axes.margins(x=0.15)
+        axes.grid(axis="y", color="#eef0f3")
+        axes.figure.savefig(path, dpi=130)

@@ -1,0 +1,102 @@
+"""Four agent processes behind an aggregator, with mutual TLS and storage on."""
+
+import subprocess
+import sys
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import grpc
+import numpy as np
+import pandas as pd
+
+from benchmarks.suite.clock import median_seconds, seconds
+from benchmarks.suite.speed import MODELS, ROWS, peak_megabytes, resampled
+from benchmarks.suite.tables import split
+from benchmarks.suite.targets import Target
+from wocbots import Client
+from wocbots.launch.certificates import issue, make_authority
+from wocbots.launch.processes import Processes
+from wocbots.rpc.address import Address
+from wocbots.rpc.channels import open_channel
+from wocbots.rpc.identity import AGGREGATOR, Identity
+from wocbots.rpc.tls import load_bundle
+from wocbots.v1 import aggregator_pb2, aggregator_pb2_grpc
+
+TABLE = "adult"
+CLIENTS = 32
+
+
+def served(folder: Path) -> Iterator[Target | str]:
+    each, (asked, _), path = split(TABLE, 0), resampled(TABLE, ROWS), folder / "served.crowd"
+    crowd, trees = (
+        MODELS[name](each).fit(each.train, each.train_labels) for name in ("four parties", "LightGBM")
+    )
+    crowd.save(path)
+    make_authority(folder)
+    for identity in (AGGREGATOR, Identity("node", "service"), Identity("client", "client")):
+        issue(folder, identity, folder / identity.name, datetime.now(UTC) + timedelta(1))
+    with Processes() as processes:
+        own = f"--crowd={path}", "--listen=127.0.0.1:0"
+        address = processes.start(
+            "aggregator", "serve", "aggregator", *own, f"--certs={folder}/aggregator"
+        ).address
+        node = "serve", "agent", *own, f"--join={address}", f"--certs={folder}/node"
+        starts = [
+            seconds(lambda name=agent.name: processes.start(name, *node, f"--name={name}").wait_for("joined"))
+            for agent in crowd.crowd_.agents
+        ]
+        yield Target(
+            "Seconds for an agent process to start and join", np.median(starts), at_most=1, form=".2f"
+        )
+        with Client(address, certs=folder / "client") as client:
+            asked = asked.assign(id=asked.index.astype(str))
+            ours = median_seconds(lambda: client.predict(asked, id_column="id"), 5)
+            theirs = median_seconds(lambda: trees.predict_proba(asked[each.train.columns]), 5)
+        yield Target(
+            f"Predict 100,000 rows over gRPC: {ours:.2f} s over LightGBM's {theirs:.2f} s in-process",
+            ours / theirs,
+            at_most=3,
+            form=".2f",
+        )
+        peak = max(
+            peak_megabytes(Path(f"/proc/{child.process.pid}/status").read_text())
+            for child in processes.children[1:]
+        )
+        yield Target("Peak MB of an agent process, after that", peak, at_most=120, form=".0f")
+        with open_channel(Address.parse(address), load_bundle(folder / "client"), AGGREGATOR.host) as channel:
+            yield from _latency(aggregator_pb2_grpc.AggregatorServiceStub(channel), each.test)
+
+
+def _latency(stub: aggregator_pb2_grpc.AggregatorServiceStub, rows: pd.DataFrame) -> Iterator[Target | str]:
+    requests = [aggregator_pb2.PredictRequest(rows=[row]) for row in rows.dropna()[:640].to_dict("records")]
+
+    def milliseconds(request: aggregator_pb2.PredictRequest) -> float:
+        return 1000 * seconds(lambda: stub.Predict(request, timeout=60))
+
+    alone, echo = np.percentile(list(map(milliseconds, requests[:300])), [50, 99]), 1000 * _echo_seconds()
+    yield Target(
+        f"One row over gRPC: a median of {alone[0]:.1f} ms over a bare call's {echo:.2f} ms",
+        alone[0] / echo,
+        at_most=60,
+        form=".0f",
+    )
+    together: list[float] = []
+    with ThreadPoolExecutor(CLIENTS) as pool:
+        rate = len(requests) / seconds(lambda: together.extend(pool.map(milliseconds, requests)))
+    middle, tail = np.percentile(together, [50, 99])
+    yield (
+        f"One row alone has a 99th percentile of {alone[1]:.0f} ms. With {CLIENTS} clients at once the median is "
+        f"{middle:.0f} ms and the 99th percentile {tail:.0f} ms, at {rate:.0f} requests a second."
+    )
+
+
+def _echo_seconds() -> float:
+    with subprocess.Popen([sys.executable, "-m", "benchmarks.suite.echo"], stdout=subprocess.PIPE) as server:
+        try:
+            with grpc.insecure_channel(f"127.0.0.1:{int(server.stdout.readline())}") as channel:
+                call = channel.unary_unary("/Echo/Echo")
+                return median_seconds(lambda: call(b"row"), 2000)
+        finally:
+            server.kill()

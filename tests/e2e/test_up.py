@@ -1,0 +1,68 @@
+"""`wocbots demo` and `wocbots up`, which start processes and must leave none behind."""
+
+import re
+import signal
+import socket
+import subprocess
+import sys
+
+import psutil
+import pytest
+
+from tests.cluster import eventually
+from tests.samples import loans, trained
+from wocbots import Client
+
+WOCBOTS = [sys.executable, "-m", "wocbots_cli"]
+
+
+@pytest.fixture
+def path(tmp_path):
+    trained(agents=2).save(tmp_path / "loans.crowd")
+    return tmp_path / "loans.crowd"
+
+
+def all_gone(processes):
+    def gone(process):
+        try:
+            return process.status() == psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return True
+
+    return eventually(lambda: all(map(gone, processes)))
+
+
+def test_the_demo_scores_a_served_crowd_beside_an_mlp_and_stops_every_process():
+    with psutil.Popen(
+        [*WOCBOTS, "demo", "--agents=5"], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+    ) as demo:
+        next(line for line in demo.stderr if line.startswith("Asking"))
+        children = demo.children()
+        printed = demo.communicate()[0]
+    aucs = [float(re.search(rf"{name}.* (\S+)\n", printed)[1]) for name in ("over gRPC", "one MLP")]
+    assert demo.returncode == 0 and min(aucs) > 0.98 and "base rate" in printed
+    assert len(children) == 7 and all_gone(children)
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+def test_up_serves_a_crowd_and_leaves_no_process_however_it_ends(path, ending):
+    with psutil.Popen([*WOCBOTS, "up", path, "--port=0"], stdout=subprocess.PIPE, text=True) as up:
+        try:
+            with Client(re.search(r"grpc://\S+", up.stdout.readline())[0]) as client:
+                assert not client.predict(loans(20, 1))["absent"].any()
+            children = up.children()
+        finally:
+            up.send_signal(ending)
+    assert len(children) == 4 and all_gone(children)
+    assert up.returncode == (0 if ending == signal.SIGINT else -ending)
+    assert list(path.parent.iterdir()) == [path]
+
+
+def test_a_port_in_use_gets_one_message(path):
+    with socket.create_server(("127.0.0.1", 0), reuse_port=True) as holder:
+        result = subprocess.run(
+            [*WOCBOTS, "up", path, f"--port={holder.getsockname()[1]}"], capture_output=True, text=True
+        )
+    assert result.returncode == 1 and re.fullmatch(
+        r"Error: Can't listen on \S+ the port is in use.*\n", result.stderr
+    )

@@ -1,0 +1,114 @@
+"""The manual is true: its commands run, its links lead somewhere, and every command is in it."""
+
+import os
+import re
+import signal
+import subprocess
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from typer.main import get_command
+
+from tests.cluster import eventually, free_address
+from tests.samples import loans
+from wocbots import Client
+from wocbots.errors import UnreachableError
+from wocbots_cli.main import app
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.DOTALL | re.MULTILINE)
+
+
+def commands(group=None, words=("wocbots",)):
+    for name, command in (group or get_command(app)).commands.items():
+        if hasattr(command, "commands"):
+            yield from commands(command, (*words, name))
+        else:
+            yield " ".join((*words, name)), command
+
+
+def test_every_command_is_in_the_manual_and_has_an_example_in_its_help():
+    manual = (ROOT / "docs/commands.md").read_text()
+    assert [name for name, _ in commands() if f"`{name}" not in manual] == []
+    assert [
+        name
+        for name, command in commands()
+        if not re.search(rf"Examples?:\n.*{name}", command.help, re.DOTALL)
+    ] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_link_leads_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        path = page.parent / (target or page.name)
+        assert path.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
+
+
+def follow(page, folder, present):
+    """Run a page's `sh` blocks as a user would. `present` counts the agents to wait for after each that starts a job."""
+    address = free_address()
+    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+    shell = {"shell": True, "cwd": folder, "env": environment}
+
+    def agents():
+        try:
+            with Client(address) as client:
+                return sum(
+                    member.state in ("present", "untrained") and not member.notes
+                    for member in client.status().members
+                )
+        except UnreachableError:
+            return 0
+
+    with ExitStack() as jobs:
+        for block in blocks(page, "sh"):
+            block = block.replace("serve aggregator", "serve aggregator --listen 127.0.0.1:50051")
+            block = block.replace("50051", address.partition(":")[2]).replace(
+                "examples/", f"{ROOT}/examples/"
+            )
+            for command in re.findall(r'(?:[^\n"]|"[^"]*")+', block):
+                if command.endswith("&"):
+                    job = jobs.enter_context(subprocess.Popen(f"exec {command[:-1]}", **shell))
+                    jobs.callback(job.send_signal, signal.SIGTERM)
+                else:
+                    subprocess.run(command, check=True, **shell)
+            if block.endswith("&\n"):
+                count = present.pop(0)
+                eventually(lambda count=count: agents() == count)
+
+
+def test_the_readmes_commands_run(tmp_path):
+    for name, rows in (("loans.csv", loans(300)), ("applicants.csv", loans(20, 1))):
+        rows[["id", "score", "income", "default"]].to_csv(tmp_path / name, index=False)
+    follow("README.md", tmp_path, [2])
+    assert len(pd.read_csv(tmp_path / "verdicts.csv")) == 20 and (tmp_path / "why.html").exists()
+
+
+def test_the_tutorials_commands_run(tmp_path):
+    follow("docs/tutorial.md", tmp_path, [5])
+    verdicts, truth = (pd.read_csv(tmp_path / name) for name in ("verdicts.csv", "new.csv"))
+    assert (verdicts["prediction"] == truth["diagnosis"]).mean() > 0.9
+
+
+def test_the_parties_page_leads_from_three_files_to_joint_predictions(tmp_path):
+    follow("docs/parties.md", tmp_path, [2, 3])
+    verdicts, truth = (pd.read_csv(tmp_path / name, dtype=str) for name in ("verdicts.csv", "outcomes.csv"))
+    assert verdicts["customer"].equals(truth["customer"]) and verdicts["absent"].str.contains("shop").any()
+    assert (verdicts["prediction"] == truth["default"]).mean() > (truth["default"] == "no").mean() + 0.05
+
+
+def test_the_python_example_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    exec(*blocks("docs/python.md", "python"), names)
+    assert names["same"].score(names["X_test"], names["y_test"]) > 0.9
