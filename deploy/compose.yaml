@@ -1,0 +1,180 @@
+# A whole crowd on one machine: `docker compose up` in this folder. See docs/deploy.md.
+name: wocbots
+
+x-container: &container
+  image: ${WOCBOTS_IMAGE:-wocbots}
+  pull_policy: never
+  read_only: true
+  tmpfs: [/tmp]
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+
+x-service: &service
+  <<: *container
+  restart: unless-stopped
+  depends_on:
+    prepare: { condition: service_completed_successfully }
+  logging:
+    driver: json-file
+    options: { max-size: 10m, max-file: "3" }
+
+x-build: &build
+  context: ..
+  dockerfile: deploy/Dockerfile
+
+services:
+  # Runs first and ends. It alone holds the authority, and it has no network.
+  prepare:
+    <<: *container
+    build:
+      <<: *build
+      args: [BASE]
+    entrypoint: [python, /opt/scripts/prepare.py]
+    user: root
+    cap_add: [CHOWN, DAC_OVERRIDE]
+    network_mode: none
+    healthcheck: { disable: true }
+    volumes:
+      - authority:/authority
+      - aggregator-certs:/bundles/service/aggregator
+      - arena-certs:/bundles/service/arena
+      - trainer-certs:/bundles/service/trainer
+      - game-certs:/bundles/service/game
+      - bot-certs:/bundles/service/bot
+      - operator-certs:/bundles/operator/operator
+      - bureau-certs:/bundles/party/bureau
+      - bank-certs:/bundles/party/bank
+      - shop-certs:/bundles/party/shop
+      - bureau-example:/examples/bureau
+      - bank-example:/examples/bank
+      - shop-example:/examples/shop
+      - labels-example:/examples/labels
+
+  arena:
+    <<: *service
+    command: serve arena --listen=0.0.0.0:50051
+    volumes: [arena-certs:/certs:ro]
+
+  aggregator:
+    <<: *service
+    command: serve aggregator --listen=0.0.0.0:50051 --crowd=/state/main.crowd --arena=arena:50051
+    volumes: [aggregator-certs:/certs:ro, aggregator-state:/state]
+    ports: ["${WOCBOTS_ADDRESS:-127.0.0.1}:50051:50051"]
+
+  # Agents meet each other directly. Once WOCBOTS_ADDRESS is set, those on other machines are told to dial it.
+  # A party's encoded rows go to the trainer that it names. Without --trainer, it trains in its own container.
+  bureau:
+    <<: *service
+    hostname: bureau
+    command: >
+      serve agent --data=/data/bureau.csv --id=customer
+      --state=/state --join=aggregator:50051 --trainer=${WOCBOTS_TRAINER-trainer:50051}
+      --listen=0.0.0.0:50051 --advertise=${WOCBOTS_ADDRESS:+${WOCBOTS_ADDRESS}:50061}
+    volumes: [bureau-example:/data:ro, bureau-certs:/certs:ro, bureau-state:/state]
+    ports: ["${WOCBOTS_ADDRESS:-127.0.0.1}:50061:50051"]
+
+  bank:
+    <<: *service
+    hostname: bank
+    command: >
+      serve agent --data=/data/bank.csv --id=customer
+      --state=/state --join=aggregator:50051 --trainer=${WOCBOTS_TRAINER-trainer:50051}
+      --listen=0.0.0.0:50051 --advertise=${WOCBOTS_ADDRESS:+${WOCBOTS_ADDRESS}:50062}
+    volumes: [bank-example:/data:ro, bank-certs:/certs:ro, bank-state:/state]
+    ports: ["${WOCBOTS_ADDRESS:-127.0.0.1}:50062:50051"]
+
+  shop:
+    <<: *service
+    hostname: shop
+    command: >
+      serve agent --data=/data/shop.csv --id=customer
+      --state=/state --join=aggregator:50051 --trainer=${WOCBOTS_TRAINER-trainer:50051}
+      --listen=0.0.0.0:50051 --advertise=${WOCBOTS_ADDRESS:+${WOCBOTS_ADDRESS}:50063}
+    volumes: [shop-example:/data:ro, shop-certs:/certs:ro, shop-state:/state]
+    ports: ["${WOCBOTS_ADDRESS:-127.0.0.1}:50063:50051"]
+
+  # Holds the labels, and trains the parties the first time. It is healthy once the crowd can answer.
+  operator:
+    <<: *service
+    entrypoint: [python, /opt/scripts/stand_by.py]
+    command: bureau,bank,shop grpc://aggregator:50051 /data/labels.csv --id=customer --target=default
+    volumes: [labels-example:/data:ro, operator-certs:/certs:ro]
+    depends_on:
+      trainer: { condition: service_healthy }
+      gpu-trainer: { condition: service_healthy, required: false }
+    healthcheck:
+      test: [CMD, test, -e, /tmp/ready]
+      interval: 2s
+      start_period: 1h
+
+  trainer:
+    <<: *service
+    command: serve trainer --listen=0.0.0.0:50051
+    volumes: [trainer-certs:/certs:ro]
+    ports: ["${WOCBOTS_ADDRESS:-127.0.0.1}:50053:50051"]
+
+  gpu-trainer:
+    <<: *service
+    profiles: [gpu]
+    image: ${WOCBOTS_CUDA_IMAGE:-wocbots:cuda}
+    build:
+      <<: *build
+      args: [BASE, "TORCH=${TORCH:-cu130}"]
+    command: serve trainer --listen=0.0.0.0:50051 --device=cuda
+    volumes: [trainer-certs:/certs:ro]
+    ports: ["${WOCBOTS_ADDRESS:-127.0.0.1}:50054:50051"]
+    deploy:
+      resources:
+        reservations:
+          devices: [{ driver: nvidia, count: 1, capabilities: [gpu] }]
+
+  # The pages are plain HTTP, so they stay on loopback whatever WOCBOTS_ADDRESS is. compose.https.yaml opens them.
+  game:
+    <<: *service
+    command: serve game --listen=0.0.0.0:50051 --store=/state/study.db --web=0.0.0.0:8000 --behind-proxy
+    volumes: [game-certs:/certs:ro, game-state:/state]
+    ports: ["127.0.0.1:8000:8000"]
+
+  bot:
+    <<: *service
+    command: serve bot --listen=0.0.0.0:50051 --game=game:50051
+    volumes: [bot-certs:/certs:ro]
+
+  # For `docker compose run`, to back up and restore all that can't be made again.
+  archive:
+    <<: *container
+    profiles: [archive]
+    entrypoint: [tar, --directory=/volumes, --numeric-owner]
+    user: root
+    cap_add: [CHOWN, DAC_OVERRIDE, FOWNER]
+    network_mode: none
+    healthcheck: { disable: true }
+    logging: { driver: none }
+    volumes:
+      - authority:/volumes/authority
+      - aggregator-state:/volumes/aggregator
+      - game-state:/volumes/game
+      - bureau-state:/volumes/bureau
+      - bank-state:/volumes/bank
+      - shop-state:/volumes/shop
+
+volumes:
+  authority:
+  aggregator-certs:
+  arena-certs:
+  trainer-certs:
+  game-certs:
+  bot-certs:
+  operator-certs:
+  bureau-certs:
+  bank-certs:
+  shop-certs:
+  aggregator-state:
+  game-state:
+  bureau-state:
+  bank-state:
+  shop-state:
+  bureau-example:
+  bank-example:
+  shop-example:
+  labels-example:

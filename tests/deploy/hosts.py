@@ -1,0 +1,85 @@
+"""Docker engines and a compose project, driven by the commands that the docs give."""
+
+import json
+import os
+import subprocess
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+DEPLOY = ROOT / "deploy"
+IMAGE = "wocbots-test"
+PROJECT = "wocbots-test"
+PARTIES = ("bank", "bureau", "shop")
+
+
+def run(*command, env=None, **options):
+    done = subprocess.run(
+        list(map(str, command)), env=os.environ | (env or {}), capture_output=True, **options
+    )
+    assert done.returncode == 0, f"{command}: {done.stderr.decode()[-700:]}"
+    return done.stdout.decode(errors="replace").strip()
+
+
+def eventually(check, seconds=180):
+    """What `check` returns, once it no longer fails."""
+    deadline = time.monotonic() + seconds
+    while True:
+        try:
+            return check()
+        except Exception:
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(1)
+
+
+@dataclass(frozen=True)
+class Host:
+    engine: str
+    address: str  # at which the other host reaches it
+
+    def docker(self, *arguments, env=None, **options):
+        return run("docker", "--host", self.engine, *arguments, env=env, **options)
+
+    def inspect(self, *arguments):
+        return json.loads(self.docker(*arguments))
+
+    def everything(self):
+        containers = self.docker("ps", "--all", "--format={{.ID}} {{.Names}} {{.State}}")
+        return sorted(containers.splitlines()), sorted(self.docker("volume", "ls", "--quiet").split())
+
+    def build(self):
+        self.docker("build", "--file", DEPLOY / "Dockerfile", "--tag", IMAGE, "--build-arg=BASE", ROOT)
+
+
+@dataclass
+class Compose:
+    host: Host
+    folder: Path  # for the bundles that are copied out
+    env: dict = field(default_factory=lambda: {"WOCBOTS_IMAGE": IMAGE})
+
+    def __call__(self, *arguments, also=(), **options):
+        files = [f"--file={each}" for each in (DEPLOY / "compose.yaml", *also)]
+        project = f"--project-name={PROJECT}", f"--env-file={os.devnull}"
+        return self.host.docker("compose", *project, *files, *arguments, env=self.env, **options)
+
+    def containers(self):
+        found = self.host.inspect("inspect", *self("ps", "--all", "--quiet").split())
+        return {each["Config"]["Labels"]["com.docker.compose.service"]: each for each in found}
+
+    def issue(self, name, role):
+        self(
+            "run",
+            "--rm",
+            "--entrypoint=wocbots",
+            "prepare",
+            "certs",
+            "issue",
+            name,
+            "--role",
+            role,
+            "--dir=/authority",
+        )
+        self("cp", f"prepare:/authority/{name}", self.folder / name)
+        return self.folder / name

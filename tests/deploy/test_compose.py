@@ -1,0 +1,151 @@
+"""One machine: deploy/compose.yaml."""
+
+import json
+import re
+from io import StringIO
+
+import httpx
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+
+from tests.deploy.asking import auc, verdicts, wait_for_states
+from tests.deploy.hosts import IMAGE, PARTIES, eventually
+from wocbots import Client
+from wocbots.crowd.crowd import Settings
+from wocbots.errors import UnreachableError
+
+AGGREGATOR = "127.0.0.1:50051"
+SERVICES = {"arena", "aggregator", "trainer", "game", "bot", "operator", *PARTIES}
+ALL_PRESENT = dict.fromkeys(PARTIES, "present")
+
+
+@pytest.fixture
+def client(compose):
+    with Client(AGGREGATOR, certs=compose.folder / "operator") as client:
+        wait_for_states(client, ALL_PRESENT)
+        yield client
+
+
+def test_up_leaves_every_service_healthy_unprivileged_and_on_loopback(compose):
+    containers = compose.containers()
+    assert containers.pop("prepare")["HostConfig"]["NetworkMode"] == "none"
+    assert containers.keys() == SERVICES
+    for each in containers.values():
+        assert (each["State"]["Health"]["Status"], each["RestartCount"]) == ("healthy", 0)
+        assert each["Config"]["User"] == "10001:10001"
+        assert each["HostConfig"]["RestartPolicy"]["Name"] == "unless-stopped"
+    bindings = [each["HostConfig"]["PortBindings"] or {} for each in containers.values()]
+    assert {one["HostIp"] for ports in bindings for bound in ports.values() for one in bound} == {"127.0.0.1"}
+
+
+def test_no_two_services_share_a_volume_and_the_image_holds_no_key(compose):
+    containers = compose.containers()
+    mounted = [mount["Name"] for name in SERVICES for mount in containers[name]["Mounts"] if "Name" in mount]
+    assert len(mounted) == len(set(mounted))
+    assert not any(name.endswith("authority") for name in mounted)
+    for party in PARTIES:
+        assert compose("exec", party, "ls", "/data") == f"{party}.csv"
+    ours = "/opt/source /opt/scripts /certs /data /state"
+    search = f"grep -rl 'BEGIN.*PRIVATE KEY' {ours}; find {ours} -name '*.pem' -o -name '*.csv'"
+    assert compose.host.docker("run", "--rm", "--entrypoint=sh", IMAGE, "-c", search) == ""
+
+
+def test_the_crowd_answers_from_outside_over_mutual_tls_only(client, outcomes, pooled_auc):
+    assert auc(client, outcomes) > pooled_auc - 0.02
+    with Client(AGGREGATOR) as plain, pytest.raises(UnreachableError):
+        plain.status()
+
+
+def test_the_operators_container_gives_the_same_verdicts(compose, client, outcomes):
+    printed = compose(
+        "exec", "operator", "wocbots", "predict", "grpc://aggregator:50051", "/data/applicants.csv"
+    )
+    expected = verdicts(client, outcomes)["probability"].tolist()
+    assert pd.read_csv(StringIO(printed))["probability"].tolist() == pytest.approx(expected, abs=1e-4)
+
+
+def test_the_games_page_loads_and_its_bot_has_joined(compose):
+    page = httpx.get("http://127.0.0.1:8000", trust_env=False)
+    assert (page.status_code, "I agree" in page.text) == (200, True)
+    assert "joined the game" in compose("logs", "bot")
+
+
+def test_the_gpu_profile_reserves_a_gpu_for_a_cuda_build(compose):
+    trainer = json.loads(compose("--profile=gpu", "config", "--format=json"))["services"]["gpu-trainer"]
+    assert trainer["deploy"]["resources"]["reservations"]["devices"][0]["capabilities"] == ["gpu"]
+    assert trainer["build"]["args"]["TORCH"].startswith("cu")
+
+
+def test_killing_the_parties_trainer_leaves_the_old_crowd_serving(compose, client, files, outcomes):
+    def kill_it_at_work(doing):
+        def at_work():
+            assert re.search(r'"job started".*"steps": \d{5}', compose("logs", "trainer"))
+
+        eventually(at_work)
+        compose("kill", "trainer")
+
+    before, labels = verdicts(client, outcomes), pd.read_csv(files / "labels.csv", dtype=str)
+    long = {"everyone": True, "settings": Settings(epochs=1000), "progress": kill_it_at_work}
+    with pytest.raises(UnreachableError, match=r"the crowd is as it was.*trainer at trainer:50051"):
+        client.train(labels, target="default", id_column="customer", **long)
+    assert_frame_equal(verdicts(client, outcomes), before)
+    compose("start", "trainer")
+
+
+def test_trust_and_history_outlast_a_clean_stop_down_and_up(compose, client, outcomes):
+    untaught = verdicts(client, outcomes)
+    assert client.report_outcomes(outcomes).new == 1000
+    taught, before = verdicts(client, outcomes), client.status()
+    assert not taught.equals(untaught)
+    compose("stop", *SERVICES - {"trainer"})
+    codes = {
+        name: each["State"]["ExitCode"] for name, each in compose.containers().items() if name != "trainer"
+    }
+    assert set(codes.values()) == {0}, codes
+    compose("down")
+    compose("up", "--wait")
+    wait_for_states(client, ALL_PRESENT)
+    assert client.status() == before
+    assert before.outcomes == 1000
+    assert_frame_equal(verdicts(client, outcomes), taught)
+    compose("stop", "trainer")
+    assert compose.containers()["trainer"]["State"]["ExitCode"] == 0
+
+
+def test_a_backup_restores_the_crowd_after_every_volume_is_lost(compose, client, outcomes, tmp_path):
+    before, status = verdicts(client, outcomes), client.status()
+    compose("stop")
+    compose(
+        "run",
+        "--rm",
+        f"--volume={tmp_path}:/backup",
+        "archive",
+        "--create",
+        "--file=/backup/wocbots.tar",
+        ".",
+    )
+    compose("down", "--volumes")
+    compose(
+        "run", "--rm", f"--volume={tmp_path}:/backup", "archive", "--extract", "--file=/backup/wocbots.tar"
+    )
+    compose("up", "--detach", "aggregator", "arena", *PARTIES)
+    wait_for_states(client, ALL_PRESENT)
+    assert client.status() == status
+    assert_frame_equal(verdicts(client, outcomes), before)
+
+
+def test_a_party_can_be_pointed_at_a_folder_of_ones_own(compose, client, files, outcomes, tmp_path):
+    def shop_knows_no_applicant():
+        absent = verdicts(client, outcomes)["absent"]
+        assert absent.str.contains("shop").all()
+        assert client.roster()["state"].eq("present").all()
+
+    shop = pd.read_csv(files / "shop.csv", dtype=str)
+    shop[~shop["customer"].isin(outcomes["customer"])].to_csv(tmp_path / "shop.csv", index=False)
+    tmp_path.chmod(0o755)
+    (edit := tmp_path / "own.yaml").write_text(f"services: {{shop: {{volumes: ['{tmp_path}:/data:ro']}}}}")
+    assert not verdicts(client, outcomes)["absent"].str.contains("shop").all()
+    compose("up", "--detach", "--no-deps", "shop", also=[edit])
+    eventually(shop_knows_no_applicant)
+    compose("up", "--detach", "--no-deps", "shop")
