@@ -40,13 +40,11 @@ def game(
       wocbots serve game --store study.db --settings study.toml
     """
     from game_service.main import GameSetup, serve_game
-    from wocbots.rpc.address import Address
-    from wocbots.web.site import Site
 
     setup = GameSetup(
         store=store,
         settings=read_settings(settings) if settings else None,
-        site=Site(Address.parse(web), hosting.https, hosting.behind_proxy),
+        site=hosting.site(web),
         password_file=None if no_login else password_file or Path(f"{store}.password"),
     )
     hosting.run("game", listen, partial(serve_game, setup))

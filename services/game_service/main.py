@@ -15,7 +15,7 @@ from game_service.researcher_pages import HOME, ResearcherPages
 from game_service.servicer import game_service
 from wocbots.hybrid.settings import Settings
 from wocbots.rpc.address import Address
-from wocbots.rpc.identity import Identity
+from wocbots.rpc.identity import GAME
 from wocbots.rpc.server import serving
 from wocbots.rpc.tls import Bundle
 from wocbots.store.games import hosting_study
@@ -24,7 +24,6 @@ from wocbots.web.pages import new_app
 from wocbots.web.passwords import find_password
 from wocbots.web.site import Site, serving_pages
 
-GAME = Identity("game", "service")
 TICK_SECONDS = 0.05
 
 

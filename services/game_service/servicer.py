@@ -5,12 +5,11 @@ from game_service.host import Host
 from wocbots.errors import InputError
 from wocbots.hybrid.game import Game, Slot
 from wocbots.hybrid.lineup import Seat
-from wocbots.rpc.identity import Context, Identity
+from wocbots.rpc.identity import BOT, Context
 from wocbots.rpc.server import Service
 from wocbots.v1 import game_pb2 as pb
 from wocbots.v1 import game_pb2_grpc
 
-BOT = Identity("bot", "service")
 LONGEST_REASON = 500
 
 

@@ -4,13 +4,10 @@ from vae_bot_service.seats import Seats
 from vae_bot_service.servicer import bot_service
 from wocbots.rpc.address import Address
 from wocbots.rpc.channels import open_aio_channel
-from wocbots.rpc.identity import Identity
+from wocbots.rpc.identity import BOT, GAME
 from wocbots.rpc.server import serving
 from wocbots.rpc.tls import Bundle
 from wocbots.v1.game_pb2_grpc import GameServiceStub
-
-BOT = Identity("bot", "service")
-GAME = Identity("game", "service")
 
 
 async def serve_bot(game: Address, listen: Address, bundle: Bundle | None) -> None:

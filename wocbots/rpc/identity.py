@@ -44,6 +44,8 @@ class Identity:
 
 AGGREGATOR = Identity("aggregator", "service")
 ARENA = Identity("arena", "service")
+BOT = Identity("bot", "service")
+GAME = Identity("game", "service")
 TRAINER = Identity("trainer", "service")
 
 
