@@ -46,12 +46,11 @@ class Relay(Round):
         return response
 
     def _think_again(self, stage: int, heeded: Collection[str]) -> Floats:
-        listening = self._opened.model.listening[stage - 1]
         said = {
             name: np.array([np.frombuffer(each[name], "<f4") for each in self._heard[:stage]])
             for name in heeded
         }
-        heard = listening.hear(listening.pool.line_up(said, self.rows))
+        heard = self._opened.model.listening[stage - 1].hear_from(said, self.rows)
         return self._conduct.show(self._opened.reading.second_thought(stage, heard))
 
     async def _converse(

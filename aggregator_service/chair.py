@@ -21,9 +21,6 @@ from wocbots.rpc.limits import require_within
 from wocbots.store.crowd_file import CrowdFile
 
 ROUNDS_AT_ONCE = 4
-OPINIONS_A_ROUND = (
-    200_000  # rows times agents, which keeps a round's messages small and its steps well within patience
-)
 LEAST_PATIENCE = 1.0  # so that one client in a hurry can't make an agent look absent to all the others
 
 _VERDICTS = Counter("wocbots_verdicts", "Rows answered", ["decided"])
@@ -67,7 +64,7 @@ class Chair:
         self._requests += 1
         try:
             await self._presence.settle(crowd, (deadline - monotonic()) / 2)
-            parts = batch.split(max(OPINIONS_A_ROUND // len(crowd.agents), 1))
+            parts = batch.split(crowd.rows_a_round)
             return [await self._decide(crowd, part, left_out, deadline) for part in parts]
         finally:
             self._requests -= 1

@@ -24,9 +24,8 @@ def logit(probability: ArrayLike, margin: float = 1e-6) -> Floats:
 
 def log_loss(log_odds: Floats, labels: Bools) -> Floats:
     """Each row's loss in nats. NaN, for no opinion, stays NaN."""
-    with np.errstate(invalid="ignore"):
-        loss: Floats = np.logaddexp(0, np.where(labels, -log_odds, log_odds))
-    return loss
+    against = np.where(labels, -log_odds, log_odds)
+    return np.maximum(against, 0) + np.log1p(np.exp(-np.abs(against)))  # np.logaddexp, several times faster
 
 
 def entropy(rate: float) -> float:

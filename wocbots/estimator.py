@@ -26,7 +26,6 @@ from wocbots.crowd.tally import joined, tally
 from wocbots.crowd.transcript import Transcript
 from wocbots.errors import InputError
 from wocbots.fitting import fit_crowd, require_trainable
-from wocbots.local import BATCH_ROWS
 from wocbots.scores import training_report
 from wocbots.store import crowd_file
 from wocbots.tables.columns import Labels
@@ -116,7 +115,7 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def predict_proba(self, X: Any) -> Floats:
         """(rows, 2), in the order of `classes_`. A row with no verdict gets the base rate, with a warning."""
-        batches = self._batch(X).split(BATCH_ROWS)
+        batches = self._batch(X).split(self.crowd_.rows_a_round)
         verdicts = joined([tally(self.crowd_, self._hold_round(batch)).verdicts for batch in batches])
         undecided = np.isnan(verdicts.probability)
         if undecided.any():

@@ -19,8 +19,6 @@ from wocbots.store.crowd_file import CrowdFile
 from wocbots.tables.headers import match_column
 from wocbots.tables.parsing import parse
 
-BATCH_ROWS = 4096  # small enough for an agent's hidden layer to stay in the processor's cache
-
 
 class LocalCrowd(Source):
     def __init__(self, path: Path) -> None:
@@ -54,7 +52,7 @@ class LocalCrowd(Source):
         return self._gathering.hold_round(batch.table, batch.rows, self._gathering.absent(batch.without))
 
     def _batch_rows(self, description: Description) -> int:
-        return BATCH_ROWS
+        return self._gathering.crowd.rows_a_round
 
     def _decide(self, batches: Sequence[Batch]) -> Iterator[Verdicts]:
         return (tally(self._gathering.crowd, self._hold_round(batch)).verdicts for batch in batches)
@@ -88,7 +86,7 @@ class LocalCrowd(Source):
         }
         rows = [row for row, each in enumerate(ids) if each not in stored]
         missing = Batch(len(rows), [ids[row] for row in rows], parse(frame.iloc[rows], columns))
-        for batch in missing.split(BATCH_ROWS):
+        for batch in missing.split(crowd.rows_a_round):
             transcript = self._hold_round(batch)
             file.history.add(crowd, batch.ids, transcript, tally(crowd, transcript).verdicts.probability)
 

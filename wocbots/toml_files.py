@@ -1,4 +1,4 @@
-"""The TOML files that describe a floor plan and a crowd's agents."""
+"""Reading TOML, and the files that describe a floor plan and a crowd's agents."""
 
 import tomllib
 from pathlib import Path
@@ -48,13 +48,18 @@ def read_agents(path: Path) -> tuple[list[Role], dict[str, Any]]:
     ], agents.model_extra or {}
 
 
-def _read(path: Path, model: type[M]) -> M:
+def read_toml(path: Path) -> dict[str, Any]:
     try:
-        return model.model_validate(tomllib.loads(path.read_text("utf-8-sig")))
+        return tomllib.loads(path.read_text("utf-8-sig"))
     except OSError as error:
         raise InputError(f"Can't read {path}: {error.strerror}.") from error
     except (UnicodeDecodeError, tomllib.TOMLDecodeError) as error:
         raise InputError(f"{path} is not TOML in UTF-8: {error}.") from error
+
+
+def _read(path: Path, model: type[M]) -> M:
+    try:
+        return model.model_validate(read_toml(path))
     except ValidationError as error:
         faults = (
             f"{' '.join(_spoken(each) for each in fault['loc'])}: {fault['msg']}"

@@ -92,6 +92,11 @@ class Crowd:
         """Names the crowd's last training from scratch. A newcomer leaves it as it is."""
         return self.agents[0].version
 
+    @property
+    def rows_a_round(self) -> int:
+        """Few enough to keep a round's arrays and messages small, and each of its steps quick."""
+        return max(1000, min(200_000 // len(self.agents), 10_000))
+
     def agent(self, name: str) -> Agent:
         return next(agent for agent in self.agents if agent.name == name)
 

@@ -21,3 +21,7 @@ class Evidence:
     weights: Floats
     rehearsal: Run  # holds rows back, for honest scores
     final: Run  # the one that is served: it learns from every row or, if there are plenty, is the rehearsal
+
+    @property
+    def is_rehearsal_final(self) -> bool:
+        return bool((self.final.folds < 0).any())

@@ -1,7 +1,8 @@
 """A round held in one process. The services hold the same round over gRPC, by the same rules."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 
@@ -21,58 +22,84 @@ from wocbots.tables.cells import Table
 Conducts = Mapping[str, Conduct]
 
 
+@dataclass(frozen=True, eq=False)
+class Circle:
+    """Agents who were trained together and heed the same authors, and so hear just the same."""
+
+    version: str
+    authors: tuple[str, ...]
+
+
+class Company:
+    """What holds for every round of one roster."""
+
+    def __init__(self, crowd: Crowd, roster: Sequence[Agent]) -> None:
+        self.roster = roster
+        self.conducts = conducts_of(roster)
+        self.walk = take_walk(crowd.settings.venue(roster), self.conducts)
+        circle = cache(Circle)
+        self.circles = [
+            circle(
+                agent.version,
+                standing_of(crowd, agent.name).heeded_by(self.conducts[agent.name], self.conducts),
+            )
+            for agent in (roster if crowd.settings.rules == "deliberate" else ())
+        ]
+
+
 class Gathering:
-    """Holds rounds for a crowd whose models are all at hand, and remembers each roster's walk."""
+    """Holds rounds for a crowd whose models are all at hand."""
 
     def __init__(self, crowd: Crowd, models: Mapping[str, Model]) -> None:
         self.crowd = crowd
         self.models = models
-        self._walks: dict[tuple[Agent, ...], Walk] = {}
+        self._companies: dict[frozenset[str], Company] = {}
 
     def absent(self, without: Iterable[str] = ()) -> dict[str, str]:
         elsewhere = {agent.name: "its party holds its model" for agent in self.crowd.agents if agent.party}
         return elsewhere | self.crowd.left_out(without)
 
     def hold_round(self, table: Table, rows: int, absent: Mapping[str, str], quorum: int = 1) -> Transcript:
-        roster = tuple(agent for agent in self.crowd.agents if agent.name not in absent)
         try:
-            occasion = occasion_for(self.crowd, roster, absent, self._walk(roster), quorum)
+            company = self._company(frozenset(absent))
             encoded: dict[tuple[str, str], Floats] = {}
-            readings = [Reading(self.models[agent.name], table, encoded, agent.version) for agent in roster]
-            transcript = hold_meetings(self.crowd, occasion, self._opinions(roster, readings, rows))
-            return replace(
-                transcript, unseen={name: n for each in readings for name, n in each.unseen().items()}
-            )
+            readings = [
+                Reading(self.models[agent.name], table, encoded, agent.version) for agent in company.roster
+            ]
+            occasion = occasion_for(self.crowd, company.roster, absent, company.walk, quorum)
+            transcript = hold_meetings(self.crowd, occasion, self._opinions(company, readings, rows))
         except AgentError as failure:
             return self.hold_round(table, rows, {**absent, failure.agent: failure.reason}, quorum)
+        return replace(transcript, unseen={name: n for each in readings for name, n in each.unseen().items()})
 
-    def _walk(self, roster: tuple[Agent, ...]) -> Walk:
-        if roster not in self._walks:
-            self._walks[roster] = take_walk(self.crowd.settings.venue(roster), conducts_of(roster))
-        return self._walks[roster]
+    def _company(self, absent: frozenset[str]) -> Company:
+        if absent not in self._companies:
+            self._companies[absent] = Company(
+                self.crowd, [each for each in self.crowd.agents if each.name not in absent]
+            )
+        return self._companies[absent]
 
-    def _opinions(self, roster: Sequence[Agent], readings: Sequence[Reading], rows: int) -> Floats:
+    def _opinions(self, company: Company, readings: Sequence[Reading], rows: int) -> Floats:
         """Every agent's opinions (stages, agents, rows). Each comes to hear all whom it heeds."""
-        opinions = np.full((self.crowd.settings.stages, len(roster), rows), np.nan, np.float32)
-        if self.crowd.settings.rules == "paper":
-            for place, reading in enumerate(readings):
-                opinions[0, place] = reading.first_opinion()
-            return opinions
-        said = {agent.name: opinions[:, place] for place, agent in enumerate(roster)}
-        conducts = conducts_of(roster)
-        heeds = {
-            name: standing_of(self.crowd, name).heeded_by(conduct, said) for name, conduct in conducts.items()
-        }
-        for stage in range(len(opinions)):
-            heard: dict[tuple[str, tuple[str, ...]], Floats] = {}  # shared by agents who listen alike
-            for agent, reading in zip(roster, readings, strict=True):
-                if stage and (key := (agent.version, heeds[agent.name])) not in heard:
-                    listening = self.models[agent.name].listening[stage - 1]
-                    heard[key] = listening.hear(
-                        listening.pool.line_up({name: said[name] for name in key[1]}, rows)
+        opinions = np.full((self.crowd.settings.stages, len(readings), rows), np.nan, np.float32)
+        said = {name: opinions[:, place] for place, name in enumerate(company.conducts)}
+        for (name, conduct), reading in zip(company.conducts.items(), readings, strict=True):
+            # Under paper rules a deceiver lies only in its meetings.
+            said[name][0] = (
+                conduct.show(reading.first_opinion()) if company.circles else reading.first_opinion()
+            )
+        for stage in range(1, len(opinions)):
+            heard: dict[Circle, Floats] = {}
+            for (name, conduct), reading, circle in zip(
+                company.conducts.items(), readings, company.circles, strict=True
+            ):
+                if circle not in heard:
+                    heard[circle] = (
+                        self.models[name]
+                        .listening[stage - 1]
+                        .hear_from({each: said[each] for each in circle.authors}, rows)
                     )
-                opinion = reading.second_thought(stage, heard[key]) if stage else reading.first_opinion()
-                said[agent.name][stage] = conducts[agent.name].show(opinion)
+                said[name][stage] = conduct.show(reading.second_thought(stage, heard[circle]))
         return opinions
 
 

@@ -15,6 +15,7 @@ ACTIVATIONS: dict[str, Callable[[Floats], Floats]] = {
     "tanh": lambda x: np.tanh(x, out=x),
     "silu": lambda x: x * (0.5 + 0.5 * np.tanh(x / 2)),
 }
+BLOCK = 2048  # rows at a time, so that a hidden layer stays in the processor's cache
 OPTIMISERS = ("adamw", "adam", "sgd")
 
 
@@ -68,4 +69,5 @@ class Network:
         return np.vstack(list(self.layers[0].weights.mT))
 
     def log_odds(self, inputs: Floats) -> Floats:
-        return self.by_fold(inputs).mean(axis=0)
+        blocks = (inputs[start : start + BLOCK] for start in range(0, len(inputs), BLOCK))
+        return np.concatenate([self.by_fold(block).mean(axis=0) for block in blocks])

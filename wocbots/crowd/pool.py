@@ -7,6 +7,7 @@ one agent at one stage; voices are numbered stage by stage.
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -51,8 +52,9 @@ class Pool:
     def shares(self, opinions: Floats) -> Floats:
         """Each agent's part of the log-odds (agents, rows). A missing voice's goes to its stand-ins."""
         evidence = self.evidence(opinions)
-        shares = self.weights[:, None] * np.nan_to_num(evidence)
+        shares = self.weights[:, None] * evidence
         for missing, rows in gaps(np.isnan(evidence)):
+            shares[np.ix_(missing, rows)] = 0
             credit = self.weights[missing] @ self._stand_ins(missing)
             shares[np.ix_(~missing, rows)] += credit[:, None] * evidence[np.ix_(~missing, rows)]
         by_agent: Floats = shares.reshape(self.stages, len(self.agents), -1).sum(axis=0)
@@ -64,8 +66,13 @@ class Pool:
 
     def _stand_ins(self, missing: Bools) -> Floats:
         """The regression (missing, present) of missing voices on present ones."""
-        present = self.covariance[~missing]
-        return np.linalg.solve(present[:, ~missing], present[:, missing]).T
+        precision = self._precision[missing]
+        return -np.linalg.solve(precision[:, missing], precision[:, ~missing])
+
+    @cached_property
+    def _precision(self) -> Floats:
+        """With the inverse at hand, a regression costs little when few voices are missing, as is usual."""
+        return np.linalg.inv(self.covariance)
 
 
 @dataclass(frozen=True)
@@ -80,6 +87,10 @@ class Listening:
         evidence = self.pool.completed(opinions)
         pooled = logit(self.pool.base_rate) + self.pool.weights @ evidence
         return np.vstack([pooled, evidence[self.voices]], dtype=np.float32)
+
+    def hear_from(self, authors: Mapping[str, Floats], rows: int) -> Floats:
+        """As `hear`, from each author's opinions (stages, rows)."""
+        return self.hear(self.pool.line_up(authors, rows))
 
     def inputs(self, heard: Floats) -> Floats:
         """What was heard, scaled for a network."""

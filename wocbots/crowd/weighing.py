@@ -73,8 +73,9 @@ def regress(
     for _ in range(50):
         chance = sigmoid(base + fitted @ evidence)
         slope = evidence @ (weights * (chance - labels)) + ridge * (fitted - prior)
-        curvature = (evidence * (weights * chance * (1 - chance))) @ evidence.T + ridge * np.eye(len(fitted))
-        step = _bounded_step(fitted, slope, curvature)
+        free, step = (fitted > 0) | (slope < 0), np.zeros(len(fitted))
+        scaled = evidence[free] * np.sqrt(weights * chance * (1 - chance))
+        step[free] = _bounded_step(fitted[free], slope[free], scaled @ scaled.T + ridge * np.eye(len(scaled)))
         while (reached := loss(trial := np.maximum(fitted + step, 0))) > best and np.abs(step).max() > 1e-9:
             step /= 2
         fitted, best, gain = trial, reached, best - reached
@@ -85,7 +86,7 @@ def regress(
 
 def _bounded_step(fitted: Floats, slope: Floats, curvature: Floats) -> Floats:
     """Newton's step, with the coefficients held still that it would push from zero to below."""
-    free = (fitted > 0) | (slope < 0)
+    free = np.ones(len(fitted), bool)
     while True:
         step = np.zeros(len(fitted))
         step[free] = -np.linalg.solve(curvature[np.ix_(free, free)], slope[free])
@@ -99,13 +100,16 @@ def _miscalibration(first: Floats, labels: Bools, weights: Floats) -> Floats:
     """What each agent must add to its log-odds for its mean probability to match its rows' labels."""
     counted = np.where(np.isnan(first), 0, weights)
     shift = np.zeros(len(first))
-    for _ in range(8):
-        chance = sigmoid(np.nan_to_num(first) + shift[:, None])
+    first = np.nan_to_num(first)
+    for _ in range(20):
+        chance = sigmoid(first + shift[:, None])
         excess, slope = (
             (counted * (chance - labels)).sum(axis=1),
             (counted * chance * (1 - chance)).sum(axis=1),
         )
-        shift -= np.clip(excess / (slope + 1), -1, 1)
+        shift -= (step := np.clip(excess / (slope + 1), -1, 1))
+        if np.abs(step).max() < 1e-2:
+            break
     return shift
 
 
@@ -116,15 +120,11 @@ def _covariance(voices: Floats, labels: Bools) -> Floats:
     and a crowd with one away would be overconfident.
     """
     spoke = ~np.isnan(voices)
-    centred = np.nan_to_num(voices)
-    for side in (labels, ~labels):
-        centred[:, side] -= (
-            centred[:, side].sum(axis=1, keepdims=True) / np.maximum(spoke[:, side].sum(1), 1)[:, None]
-        )
-    centred *= spoke
-    counts = spoke.astype(np.float64)
-    values, vectors = np.linalg.eigh(centred @ centred.T / np.maximum(counts @ counts.T, 1))
-    covariance: Floats = (
-        vectors * np.maximum(values, 0)
-    ) @ vectors.T  # pairwise estimates need not be positive
+    known, classes = np.where(spoke, voices, 0), np.array([labels, ~labels], np.float64)
+    centred = (known - known @ classes.T / np.maximum(spoke @ classes.T, 1) @ classes) * spoke
+    covariance: Floats = centred @ centred.T / len(labels)
+    if not spoke.all():
+        counts = spoke.astype(np.float64)
+        values, vectors = np.linalg.eigh(covariance * len(labels) / np.maximum(counts @ counts.T, 1))
+        covariance = (vectors * np.maximum(values, 0)) @ vectors.T  # pairwise estimates need not be positive
     return covariance + np.diag(0.01 * covariance.diagonal() + 1e-6)

@@ -14,6 +14,7 @@ from wocbots.arrays import Bools, Floats, Ints
 from wocbots.crowd.agent import Agent
 from wocbots.crowd.crowd import Crowd, Settings
 from wocbots.crowd.evidence import Evidence, Run
+from wocbots.crowd.pool import Pool
 from wocbots.crowd.tally import PAPER_SURENESS
 from wocbots.crowd.trust import Trust, first_record
 from wocbots.crowd.weighing import fit_pool, listening_to, with_pool
@@ -104,7 +105,7 @@ def take_course(
             opinions[stage, -len(newcomers) :] = classroom(lesson)
         return Run(run.folds, opinions)
 
-    rehearsal = None if HELD_BACK in evidence.final.folds else teach("Rehearsing", evidence.rehearsal, "")
+    rehearsal = None if evidence.is_rehearsal_final else teach("Rehearsing", evidence.rehearsal, "")
     final = teach("Learning", evidence.final, version)
     return graduate(crowd, replace(evidence, rehearsal=rehearsal or final, final=final))
 
@@ -118,7 +119,7 @@ def graduate(crowd: Crowd, evidence: Evidence) -> Trained:
         evidence.rehearsal.opinions[..., held_back],
         evidence.labels[held_back],
     )
-    trust = _trust(crowd, evidence, evidence.final)
+    trust = rehearsal.crowd.trust if evidence.is_rehearsal_final else _trust(crowd, evidence, evidence.final)
     if trust.pool:
         return Trained(replace(crowd, trust=trust, sureness=sureness(rehearsal)), evidence, rehearsal)
     if len(trust.suspended) == len(crowd.agents):
@@ -155,10 +156,13 @@ def _lesson(crowd: Crowd, evidence: Evidence, so_far: Run, version: str) -> Less
     )
     if not stage:
         return lesson
-    pool = _trust(crowd, evidence, so_far).pool
-    assert pool is not None
-    listening = listening_to(pool)
+    listening = listening_to(_pool(crowd, evidence, so_far))
     return replace(lesson, listening=listening, heard=listening.hear(so_far.opinions))
+
+
+def _pool(crowd: Crowd, evidence: Evidence, run: Run) -> Pool:
+    taught, names = run.folds != HELD_BACK, tuple(agent.name for agent in crowd.agents)
+    return fit_pool(names, run.opinions[..., taught], evidence.labels[taught], evidence.weights[taught])
 
 
 def _trust(crowd: Crowd, evidence: Evidence, run: Run) -> Trust:
@@ -167,7 +171,7 @@ def _trust(crowd: Crowd, evidence: Evidence, run: Run) -> Trust:
     opinions, labels = run.opinions[..., unseen], evidence.labels[unseen]
     records = {name: first_record(first, labels) for name, first in zip(names, opinions[0], strict=True)}
     if crowd.settings.rules == "deliberate":
-        return with_pool(records, fit_pool(names, opinions, labels, evidence.weights[unseen]), opinions)
+        return with_pool(records, _pool(crowd, evidence, run), opinions)
     dropped = "dropped for an accuracy under 50%"
     return Trust(
         {name: replace(each, suspended=dropped * (each.accuracy < 0.5)) for name, each in records.items()}
