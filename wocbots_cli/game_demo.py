@@ -12,6 +12,7 @@ from typer import Option, echo
 
 from wocbots.errors import InputError, StateError
 from wocbots.launch.processes import Child, Entry, Processes
+from wocbots_cli.game_report import write_report
 
 SETTINGS = Path(__file__).with_suffix(".toml")
 ANY_PORT = "127.0.0.1:0"
@@ -52,7 +53,7 @@ def demo(
         if browser:
             threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
         _wait(over, processes.children)
-        _write_report(store, out)
+        write_report(store, out)
         echo(f"The report is in {out}. Press Ctrl-C when you have finished with the page.", err=True)
         _wait(threading.Event(), processes.children)
 
@@ -69,16 +70,3 @@ def _wait(event: threading.Event, children: list[Child]) -> None:
         for child in children:
             if child.process.poll() is not None:
                 raise StateError(f"The {child.name} service has stopped. Run the demo again.")
-
-
-def _write_report(store: Path, out: Path) -> None:
-    from wocbots.hybrid.exports import records_table
-    from wocbots.reports.game_report import game_report
-    from wocbots.store.games import opened_study
-    from wocbots.tables.writing import whole_file
-
-    with opened_study(store) as opened:
-        study = opened.study()
-    page = game_report(records_table(study, study.games.values()), gamma=study.settings.bots.gamma)
-    with whole_file(out) as draft:
-        draft.write_text(page, encoding="utf-8")

@@ -21,12 +21,11 @@ def export(
       wocbots game export study.db --out study.csv
     """
     from wocbots.hybrid.exports import records_table
-    from wocbots.store.games import opened_study
+    from wocbots.store.games import read_study
     from wocbots.tables.writing import write_csv
 
     spare_study(store, out)
-    with opened_study(store) as opened:
-        study = opened.study()
+    study = read_study(store)
     games = {game.name: game for game in study.games.values() if game.status == "finished" or not finished}
     if team is not None and team not in games:
         raise InputError(f'{store} has no team "{team}". {did_you_mean(team, games)}')

@@ -6,11 +6,15 @@ from typing import Annotated
 from typer import Option, echo
 
 from wocbots.errors import InputError
+from wocbots.tables.options import ReadOptions
+from wocbots_cli.reading import reads_tables
 from wocbots_cli.study_flags import StudyFile
 
 
+@reads_tables
 def outcomes(
     store: StudyFile,
+    reading: ReadOptions,
     yes: Annotated[
         list[int] | None, Option(metavar="N", help="Question N came true. May be repeated.")
     ] = None,
@@ -31,7 +35,7 @@ def outcomes(
 
     flags = ((True, yes), (False, no), (None, unknown))
     given = [(number, outcome) for outcome, numbers in flags for number in numbers or ()]
-    given += _read(table) if table else []
+    given += _read(table, reading) if table else []
     if len(set(given)) > len(dict(given)):
         raise InputError("A question was given two different outcomes. Give each one once.")
     with opened_study(store) as opened:
@@ -45,16 +49,8 @@ def outcomes(
         echo(f"{number:>3}  {outcome:<7}  {question.text}")
 
 
-def _read(path: Path) -> list[tuple[int, bool]]:
-    """A row with a blank cell changes nothing."""
-    import pandas as pd
-
-    from wocbots.hybrid import fields
-    from wocbots.tables.headers import find_column
+def _read(path: Path, reading: ReadOptions) -> list[tuple[int, bool]]:
+    from wocbots.hybrid.parsing import parse_outcomes
     from wocbots.tables.reading import read_table
 
-    table = read_table(path)
-    numbers = fields.whole_numbers(table[find_column(table, "question")])
-    results = fields.yes_or_no(table[find_column(table, "outcome")])
-    rows = pd.DataFrame({"question": numbers, "outcome": results}).dropna()
-    return [(int(number), bool(outcome)) for number, outcome in rows.to_numpy()]
+    return parse_outcomes(read_table(path, reading))

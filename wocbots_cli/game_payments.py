@@ -20,12 +20,11 @@ def payments(
       wocbots game payments study.db --out payments.csv
     """
     from wocbots.hybrid.exports import payments_table
-    from wocbots.store.games import opened_study
+    from wocbots.store.games import read_study
     from wocbots.tables.writing import write_csv
 
     spare_study(store, out)
-    with opened_study(store) as opened:
-        study = opened.study()
+    study = read_study(store)
     table = payments_table(study)
     if playing := [game.name for game in study.games.values() if not game.is_over]:
         echo(f"Left out, since they are still playing: {', '.join(playing)}.", err=True)

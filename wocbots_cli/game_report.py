@@ -1,7 +1,7 @@
 """`wocbots game report`"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, echo
 
@@ -9,10 +9,15 @@ from wocbots.errors import InputError
 from wocbots.tables.options import ReadOptions
 from wocbots_cli.reading import reads_tables
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 
 @reads_tables
 def report(
-    records: Annotated[Path, Argument(help="The table from `game export` or `game simulate`.")],
+    records: Annotated[
+        Path, Argument(help="A study file, or the table from `game export` or `game simulate`.")
+    ],
     reading: ReadOptions,
     out: Annotated[Path, Option(metavar="FILE", help="The page to write.")] = Path("game-report.html"),
     control: Annotated[
@@ -21,8 +26,9 @@ def report(
     ] = None,
     team: Annotated[str | None, Option(metavar="NAME", help="The team to look at closely.")] = None,
     gamma: Annotated[
-        float, Option(min=-10, max=10, help="Places the paper's bot on that team's chart.")
-    ] = 2.0,
+        float | None,
+        Option(min=-10, max=10, help="Places the paper's bot on that team's chart; else the study's, or 2."),
+    ] = None,
 ) -> None:
     """Write a study's measures, models, tests and charts as one HTML page.
 
@@ -30,18 +36,40 @@ def report(
     Example:
       wocbots game report study.csv --out study.html
     """
-    from wocbots.hybrid.parsing import parse_records
-    from wocbots.tables.reading import read_table
-    from wocbots.tables.writing import whole_file
-
     if out.resolve() == records.resolve():
         raise InputError(f"The report would replace {records}. Pass another name to --out.")
-    table = parse_records(read_table(records, reading))
+    write_report(records, out, reading, team, control, gamma)
+    echo(f"Wrote {out}. Open it in a browser.", err=True)
 
-    from wocbots.reports.game_report import (
-        game_report,
-    )  # torch and statsmodels take seconds: a bad file first
+
+def write_report(
+    records: Path,
+    out: Path,
+    reading: ReadOptions | None = None,
+    team: str | None = None,
+    control: str | None = None,
+    gamma: float | None = None,
+) -> None:
+    table, its_gamma = _read(records, reading or ReadOptions())
+    gamma = its_gamma if gamma is None else gamma
+
+    # Torch and statsmodels take seconds to load, so a bad file is refused first.
+    from wocbots.reports.game_report import game_report
+    from wocbots.tables.writing import whole_file
 
     with whole_file(out) as draft:
         draft.write_text(game_report(table, team=team, control=control, gamma=gamma), encoding="utf-8")
-    echo(f"Wrote {out}. Open it in a browser.", err=True)
+
+
+def _read(path: Path, reading: ReadOptions) -> tuple["pd.DataFrame", float]:
+    """The records, and the gamma that they were played with, as far as the file says."""
+    from wocbots.hybrid.bots import GAMMA
+    from wocbots.hybrid.exports import records_table
+    from wocbots.hybrid.parsing import parse_records
+    from wocbots.store.games import is_study_file, read_study
+    from wocbots.tables.reading import read_table
+
+    if not is_study_file(path):
+        return parse_records(read_table(path, reading)), GAMMA
+    study = read_study(path)
+    return records_table(study, study.games.values()), study.settings.bots.gamma

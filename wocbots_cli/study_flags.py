@@ -16,13 +16,9 @@ CsvOut = Annotated[Path | None, Option(metavar="FILE", help="The CSV to write; e
 
 def read_settings(path: Path) -> "Settings":
     from wocbots.hybrid.settings import parse_settings
+    from wocbots.toml_files import read_toml
 
-    try:
-        return parse_settings(path.read_text(encoding="utf-8-sig"), str(path))
-    except OSError as error:
-        raise InputError(f"Can't read {path}: {error.strerror}.") from error
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text, as TOML must be. Save it as UTF-8.") from error
+    return parse_settings(read_toml(path), str(path))
 
 
 def spare_study(store: Path, out: Path | None) -> None:

@@ -1,4 +1,5 @@
 import secrets
+import tomllib
 from contextlib import ExitStack
 
 import pytest
@@ -8,7 +9,7 @@ from game_service.host import Host
 from wocbots.hybrid.exports import payments_table, records_table
 from wocbots.hybrid.game import Slot
 from wocbots.hybrid.settings import parse_settings
-from wocbots.store.games import hosting_study, opened_study
+from wocbots.store.games import hosting_study, read_study
 
 
 class Room:
@@ -16,7 +17,7 @@ class Room:
 
     def __init__(self, path, toml, stack):
         self.path, self.now, self.connected = path, 1e9, []
-        self.store = stack.enter_context(hosting_study(path, parse_settings(toml, "test")))
+        self.store = stack.enter_context(hosting_study(path, parse_settings(tomllib.loads(toml), "test")))
         self.restart()
 
     def restart(self):
@@ -60,13 +61,11 @@ class Room:
         return next(self.host.bot_seats())[0]
 
     def records(self):
-        with opened_study(self.path) as store:
-            study = store.study()
+        study = read_study(self.path)
         return records_table(study, study.games.values())
 
     def payments(self):
-        with opened_study(self.path) as store:
-            return payments_table(store.study()).set_index("player")
+        return payments_table(read_study(self.path)).set_index("player")
 
 
 @pytest.fixture

@@ -50,6 +50,11 @@ def test_the_export_is_the_table_that_the_report_reads(played, tmp_path):
     assert records["final"].isna().all()
 
 
+def test_the_report_reads_a_study_file_too(played, tmp_path):
+    run("report", played.path, "--out", tmp_path / "page.html")
+    assert f"1. {FORMULA}" in (tmp_path / "page.html").read_text(encoding="utf-8")
+
+
 def test_names_stay_text_in_every_csv(played):
     records = table(run("export", played.path))
     assert records.loc[2, ["player", "question", "outcome"]].tolist() == [f"'{FORMULA}", "'=Later?", ""]
@@ -85,6 +90,19 @@ def test_outcomes_come_from_a_table_and_can_be_taken_back(played, tmp_path):
     assert played.host.entered() == {2: True}
 
 
+def test_a_table_of_outcomes_takes_the_reading_flags(played, tmp_path):
+    (tmp_path / "late.txt").write_text("question:outcome\n2:no\n", encoding="utf-16-le")
+    run("outcomes", played.path, "--from", tmp_path / "late.txt", "--delimiter=:", "--encoding=utf-16-le")
+    assert played.host.entered() == {1: True, 2: False}
+
+
+def test_an_outcome_without_its_question_is_not_dropped_in_silence(played, tmp_path):
+    (tmp_path / "late.csv").write_text("question,outcome\n1,no\n,yes\n")
+    with pytest.raises(InputError, match='nothing in column "question"'):
+        run("outcomes", played.path, "--from", tmp_path / "late.csv")
+    assert played.host.entered() == {1: True}
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -108,9 +126,11 @@ def test_check_gives_the_cost(tmp_path):
     assert "2,850.00 GBP" in run("check", tmp_path / "paper.toml").stdout
 
 
-def test_one_service_runs_on_a_study_file(played):
-    with pytest.raises(StateError, match="Another game service"), hosting_study(played.path, None):
-        pass
+def test_one_service_runs_on_a_study_file_under_any_name(played, tmp_path):
+    (tmp_path / "current.db").symlink_to(played.path)
+    for path in (played.path, tmp_path / "current.db"):
+        with pytest.raises(StateError, match="Another game service"), hosting_study(path, None):
+            pass
 
 
 def test_a_mistyped_folder_starts_no_empty_study(tmp_path):
@@ -119,7 +139,7 @@ def test_a_mistyped_folder_starts_no_empty_study(tmp_path):
 
 
 def test_settings_may_change_only_until_someone_has_joined(tmp_path, played):
-    path, shorter = tmp_path / "study.db", parse_settings("rounds.training = 9", "test")
+    path, shorter = tmp_path / "study.db", parse_settings({"rounds": {"training": 9}}, "test")
     with hosting_study(path, None) as store:
         assert store.study().settings.training_rounds == 110
     with hosting_study(path, shorter) as store:
@@ -129,7 +149,7 @@ def test_settings_may_change_only_until_someone_has_joined(tmp_path, played):
             assert store.study().settings.training_rounds == 9
     with (
         pytest.raises(StateError, match=r"other settings \(rounds\)"),
-        hosting_study(path, parse_settings("", "test")),
+        hosting_study(path, parse_settings({}, "test")),
     ):
         pass
 

@@ -1,3 +1,4 @@
+import tomllib
 from collections import Counter
 from decimal import Decimal
 from pathlib import Path
@@ -11,19 +12,24 @@ from wocbots.hybrid.lineup import assign, draw_lineup
 from wocbots.hybrid.payments import pay_team
 from wocbots.hybrid.settings import Settings, parse_settings
 from wocbots.hybrid.stages import longest_minutes, schedule
+from wocbots_cli.study_flags import read_settings
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "games"
 TWO_QUESTIONS = 'bots.treatments = ["none"]\nquestions = [{ text = "A?" }, { text = "B?" }]\n'
 
 
+def settings_of(toml):
+    return parse_settings(tomllib.loads(toml), "test")
+
+
 def lineup_of(toml, people, treatment="vae", seed=0):
     players = {f"p{number}": "person" for number in range(people)}
-    return draw_lineup(parse_settings(toml, "test"), treatment, players, np.random.default_rng(seed))
+    return draw_lineup(settings_of(toml), treatment, players, np.random.default_rng(seed))
 
 
 def finished_game(answers, toml=""):
     """`answers` holds, for each player, a (first, final) pair for each of the two questions."""
-    settings = parse_settings(TWO_QUESTIONS + toml, "test")
+    settings = settings_of(TWO_QUESTIONS + toml)
     game = Game(1, settings, lineup_of(TWO_QUESTIONS, len(answers), "none"), 0, "key", status="finished")
     game.position = len(game.steps) - 1
     game.answers = {
@@ -124,12 +130,13 @@ def test_no_bonus_is_settled_before_every_outcome_is_known():
         ("title = ", "is not TOML"),
     ],
 )
-def test_a_wrong_setting_is_named(toml, message):
+def test_a_wrong_setting_is_named(toml, message, tmp_path):
+    (tmp_path / "study.toml").write_text(toml)
     with pytest.raises(InputError, match=r"study\.toml") as caught:
-        parse_settings(toml, "study.toml")
+        read_settings(tmp_path / "study.toml")
     assert message in str(caught.value)
 
 
 @pytest.mark.parametrize(("name", "rounds"), [("prolific.toml", 160), ("questions.toml", 3)])
 def test_the_examples_are_valid(name, rounds):
-    assert parse_settings((EXAMPLES / name).read_text(), name).all_rounds == rounds
+    assert read_settings(EXAMPLES / name).all_rounds == rounds

@@ -1,4 +1,4 @@
-"""From a table as `read_table` gives it to a study's records, or to a panel's history."""
+"""From a table as `read_table` gives it to a study's records or outcomes, or to a panel's history."""
 
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -65,6 +65,14 @@ def parse_history(table: pd.DataFrame, headers: Mapping[str, str], percent: bool
     fields.require_filled(answers, "forecaster", headers["forecaster"])
     latest = answers.drop_duplicates(["question", "forecaster"], keep="last")
     return latest, len(answers) - len(latest)
+
+
+def parse_outcomes(table: pd.DataFrame) -> list[tuple[int, bool]]:
+    """Questions' numbers with their outcomes. A row without an outcome says nothing."""
+    readers: dict[str, Reader] = {"question": fields.whole_numbers, "outcome": fields.yes_or_no}
+    known = _read(table, {name: name for name in readers}, readers).dropna(subset="outcome")
+    fields.require_filled(known, "question", "question")
+    return [(int(number), bool(outcome)) for number, outcome in known.to_numpy()]
 
 
 def _read(table: pd.DataFrame, headers: Mapping[str, str], readers: Mapping[str, Reader]) -> pd.DataFrame:

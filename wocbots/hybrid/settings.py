@@ -1,6 +1,5 @@
 """A study's settings, as a TOML file gives them. The defaults are the paper's game."""
 
-import tomllib
 from decimal import Decimal
 from typing import Annotated, Any, Literal, Self
 
@@ -182,11 +181,9 @@ class Settings(Section):
         return self
 
 
-def parse_settings(toml: str, source: str) -> Settings:
+def parse_settings(values: dict[str, Any], source: str) -> Settings:
     try:
-        return Settings.model_validate(tomllib.loads(toml))
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{source} is not TOML: {error}.") from error
+        return Settings.model_validate(values)
     except ValidationError as error:
         first = error.errors()[0]
         place = ".".join(str(part + 1) if isinstance(part, int) else part for part in first["loc"][:2])

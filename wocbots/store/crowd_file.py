@@ -8,17 +8,17 @@ from pathlib import Path
 from sqlite3 import Connection
 
 import numpy as np
-from filelock import FileLock, Timeout
 from sqlite_utils import Database
 
 from wocbots.crowd.agent import Model
 from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.evidence import Evidence, Run
-from wocbots.errors import InputError, StateError
+from wocbots.errors import StateError
 from wocbots.store import crowds, models
 from wocbots.store.format import explained
 from wocbots.store.history import History
 from wocbots.store.incidents import Incidents
+from wocbots.store.locks import locked
 from wocbots.store.outcomes import Outcomes
 from wocbots.store.schema import CROWD_FILE
 
@@ -112,7 +112,8 @@ def writing(path: Path, create: bool = True) -> Iterator[CrowdFile]:
     with ExitStack() as stack:
         if existed or not create:
             CROWD_FILE.open(path).close()  # before a lock is put beside some other file
-        stack.enter_context(_locked(path))
+        busy = f"{path} is in use by an aggregator or another command. Stop that first, or ask it as grpc://HOST:PORT."
+        stack.enter_context(locked(path, busy))
         file = CrowdFile(path, stack.enter_context(closing(CROWD_FILE.open_to_write(path))))
         try:
             with explained(path):
@@ -121,23 +122,3 @@ def writing(path: Path, create: bool = True) -> Iterator[CrowdFile]:
             if not existed and file.latest() is None and not file.incidents.shut_out():
                 path.unlink()
             raise
-
-
-@contextmanager
-def _locked(path: Path) -> Iterator[None]:
-    if not path.resolve().parent.is_dir():
-        raise InputError(f"Can't write {path}: there is no folder {path.parent}. Create it first.")
-    lock = FileLock(f"{path.resolve()}.lock")
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        raise StateError(
-            f"{path} is in use by an aggregator or another command. Stop that first, or ask it as grpc://HOST:PORT."
-        ) from None
-    except OSError as error:
-        raise InputError(f"Can't write in the folder of {path}: {error.strerror}.") from error
-    try:
-        yield
-    finally:
-        Path(lock.lock_file).unlink(missing_ok=True)
-        lock.release()

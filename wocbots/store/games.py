@@ -9,7 +9,6 @@ from dataclasses import asdict, astuple
 from pathlib import Path
 from typing import get_args
 
-from filelock import FileLock, Timeout
 from sqlite_utils import Database
 
 from wocbots.errors import InputError, StateError
@@ -19,6 +18,7 @@ from wocbots.hybrid.settings import Ending, Settings
 from wocbots.hybrid.study import Player, Study
 from wocbots.plain import from_plain, to_plain
 from wocbots.store.format import Format, explained
+from wocbots.store.locks import locked
 
 SCHEMA = """
 CREATE TABLE study (id INTEGER PRIMARY KEY, settings TEXT NOT NULL, codes TEXT NOT NULL, teams INTEGER NOT NULL);
@@ -137,10 +137,23 @@ def opened_study(path: Path) -> Iterator[GameStore]:
         yield GameStore(connection, path)
 
 
+def read_study(path: Path) -> Study:
+    with opened_study(path) as store:
+        return store.study()
+
+
+def is_study_file(path: Path) -> bool:
+    try:
+        STUDY_FILE.open(path).close()
+    except InputError:
+        return False
+    return True
+
+
 @contextmanager
 def hosting_study(path: Path, settings: Settings | None) -> Iterator[GameStore]:
     """The file for the one service that runs its games, made if need be. No settings means those it holds."""
-    with _alone(path):
+    with locked(path, f"Another game service is running on {path}. Stop it, or name another file."):
         if not path.exists():
             with STUDY_FILE.creating(path) as connection:
                 GameStore(connection, path).set_up(settings or Settings())
@@ -163,19 +176,3 @@ def _adopt(store: GameStore, settings: Settings, path: Path) -> None:
         )
     if changed:
         store.set_up(settings)
-
-
-@contextmanager
-def _alone(path: Path) -> Iterator[None]:
-    if not path.parent.is_dir():  # the lock would make it, and a mistyped path would start an empty study
-        raise InputError(f"There is no folder {path.parent} for the study file. Create it first.")
-    try:
-        lock = FileLock(f"{path}.lock").acquire(blocking=False)
-    except Timeout as error:
-        raise StateError(
-            f"Another game service is running on {path}. Stop it, or name another file."
-        ) from error
-    except OSError as error:
-        raise InputError(f"Can't write beside {path}: {error.strerror}. Choose another place.") from error
-    with lock:
-        yield
