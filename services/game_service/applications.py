@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from wocbots.errors import DeniedError, InputError
 from wocbots.hybrid.records import SeatKind
-from wocbots.hybrid.settings import Recruiting
+from wocbots.hybrid.settings import Recruiting, Settings
 from wocbots.hybrid.study import Player
 
 GUEST = "guest."  # begins the id of a player who has none from Prolific
@@ -25,14 +25,19 @@ class Application(BaseModel):
     study_id: str = ""
     session_id: str = ""
 
-    def as_player(self, token: str, kind: SeatKind, recruiting: Recruiting, now: float) -> Player:
-        require_invited(self.passphrase, recruiting)
+    def as_player(self, token: str, kind: SeatKind, settings: Settings, now: float) -> Player:
+        require_invited(self.passphrase, settings.recruiting)
         if not _TOKEN.fullmatch(token):
             raise InputError(
                 "A token is 22 to 100 letters, digits, hyphens and underscores. Make it at random."
             )
-        if recruiting.prolific and kind == "person" and not self.prolific_pid:
+        if settings.recruiting.prolific and kind == "person" and not self.prolific_pid:
             raise InputError("This link has no Prolific id. Open the study from Prolific.")
+        if settings.share_report and self.prolific_pid:
+            raise InputError(
+                "This study's report would show your Prolific id to your team. "
+                "Ask the researcher to turn share_report off."
+            )
         if not all(map(_PROLIFIC_ID.fullmatch, (self.prolific_pid, self.study_id, self.session_id))):
             raise InputError("The Prolific ids in this link are damaged. Open the study from Prolific again.")
         identifier = self.prolific_pid.lower() or GUEST + secrets.token_hex(5)

@@ -56,7 +56,7 @@ class Host:
     def enter(self, token: str, application: Application, kind: SeatKind) -> None:
         if hash_of(token) in self._ids:
             return
-        player = application.as_player(token, kind, self.study.settings.recruiting, self._clock())
+        player = application.as_player(token, kind, self.study.settings, self._clock())
         self.lobby.admit(player)
         self._ids[player.token_hash] = player.id
         self._form_teams()

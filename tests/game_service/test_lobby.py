@@ -99,6 +99,7 @@ def test_a_new_link_moves_a_seat_for_good(room_with):
     [
         ("recruiting.prolific = true", {}, "no Prolific id"),
         ("", {"prolific_pid": "{{%PROLIFIC_PID%}}"}, "damaged"),
+        ("share_report = true", {"prolific_pid": "abc"}, "would show your Prolific id"),
         ("", {"name": "x" * 41}, "at most 40"),
         ("", {"name": "a\x00b"}, "control codes"),
         ('recruiting.passphrase = "plum"', {"passphrase": "pear"}, "passphrase"),

@@ -177,6 +177,16 @@ def test_a_bot_that_withdraws_gives_the_player_their_place_back(pair):
     )
 
 
+@pytest.mark.parametrize(("answers", "treatment"), [(True, "random"), (False, "none")])
+def test_a_team_whose_bot_never_answered_does_not_count_as_having_had_one(pair, answers, treatment):
+    room, *_ = pair
+    room.reach(2, "collecting")
+    if answers:
+        room.answer(room.bot, 0.4)
+    room.finish()
+    assert set(room.records()["treatment"]) == {treatment}
+
+
 def test_a_pause_stops_the_clock_and_outlasts_a_restart(pair):
     room, north, _ = pair
     room.wait(8)

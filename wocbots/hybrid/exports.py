@@ -42,8 +42,12 @@ def payments_table(study: Study) -> pd.DataFrame:
 
 
 def played_treatment(game: Game) -> str:
-    """A team whose bots all withdrew played without one, whatever it was assigned."""
-    return game.lineup.treatment if game.bots(game.step.round) else NO_BOT
+    """A team whose bots all withdrew, or never came, played without one, whatever it was assigned."""
+    bots = game.bots(game.step.round)
+    rounds = range(game.settings.training_rounds + 1, game.rounds_played + 1)
+    answered = any(game.first(bot, number) is not None for bot in bots for number in rounds)
+    never_came = game.is_over and rounds and not answered
+    return game.lineup.treatment if bots and not never_came else NO_BOT
 
 
 def _records(study: Study, game: Game) -> Iterator[Record]:
