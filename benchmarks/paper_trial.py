@@ -1,0 +1,116 @@
+"""One seed of the WoC-Bots paper's experiment: a split of the films, and the agents and MLPs that learn from it."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from sklearn.model_selection import train_test_split
+from sklearn.neural_network import MLPClassifier
+
+from wocbots.arrays import Floats
+from wocbots.casting import Role, Wishes, cast
+from wocbots.crowd.agent import Reading
+from wocbots.crowd.crowd import Crowd, Settings, Vote
+from wocbots.crowd.in_process import conducts_of, hold_meetings, take_walk
+from wocbots.crowd.revision import committed
+from wocbots.crowd.tally import tally
+from wocbots.crowd.transcript import Transcript, occasion_for
+from wocbots.fitting import fit_crowd
+from wocbots.tables.labelled import labelled_rows
+from wocbots.tables.parsing import parse
+from wocbots.training.course import dismiss
+from wocbots.training.encoders import fit_encoder
+from wocbots.training.job import local_trainer
+
+TARGET = "outcome"
+
+Hand = tuple[str, ...]  # one agent's columns
+
+
+class Split:
+    """Four fifths of the films to learn from, and the rest in the order in which they are asked."""
+
+    def __init__(self, films: pd.DataFrame, seed: int, most_asked: int | None = None) -> None:
+        self.seed = seed
+        self.taught, rest = train_test_split(films, test_size=0.2, random_state=seed)
+        self.asked = rest[:most_asked]
+        self.outcomes = self.asked[TARGET].to_numpy(bool)
+
+    def accuracy(self, answers: Sequence[bool] | np.ndarray) -> float:
+        return 100 * float(np.mean(np.asarray(answers) == self.outcomes))
+
+    def mlp_accuracies(self, columns: Hand, epochs: int) -> list[float]:
+        """After each epoch. It is scikit-learn's network, so that a fault in our training can't lower the bar too."""
+        taught, asked = (self._inputs(films, columns) for films in (self.taught, self.asked))
+        random = np.random.RandomState(self.seed)  # a plain seed would give every epoch the same order
+        mlp = MLPClassifier(2 * len(columns), batch_size=70, learning_rate_init=0.005, random_state=random)
+        labels = self.taught[TARGET].to_numpy(bool)
+        return [
+            self.accuracy(mlp.partial_fit(taught, labels, classes=[False, True]).predict(asked))
+            for _ in range(epochs)
+        ]
+
+    def _inputs(self, films: pd.DataFrame, columns: Hand) -> Floats:
+        """Scaled just as an agent's are."""
+        labels = self.taught[TARGET].to_numpy(bool)
+        encoders = {name: fit_encoder(self.taught[name].to_numpy(float), labels, "paper") for name in columns}
+        return np.hstack([each.encode(films[name].to_numpy(float)) for name, each in encoders.items()])
+
+
+class Troupe:
+    """The agents of several crowds, trained once under paper rules. A crowd is formed of them with no retraining."""
+
+    def __init__(self, split: Split, crowds: Iterable[Sequence[Hand]], epochs: int) -> None:
+        hands = {name: hand for crowd in crowds for name, hand in _named(crowd).items()}
+        rows = labelled_rows(split.taught, TARGET, "1", None)
+        chosen = cast(rows.frame, Wishes([Role(hand, name) for name, hand in hands.items()]), [TARGET])
+        fitted = fit_crowd(rows, chosen, Settings("paper", split.seed, epochs), local_trainer("cpu"))
+        asked = parse(split.asked, chosen.columns)
+        self._split = split
+        self._trained = fitted.trained
+        self._opinions = {
+            name: Reading(model, asked, {}, "").first_opinion() for name, model in fitted.models.items()
+        }
+
+    def alone(self, hand: Hand) -> float:
+        (name,) = _named([hand])
+        return self._split.accuracy(self._opinions[name] >= 0)
+
+    def together(self, hands: Sequence[Hand], votes: Sequence[Vote], meet: bool = True) -> dict[str, float]:
+        """The accuracy of each way of voting. All count the same rounds, since a tally changes no trust."""
+        others = self._opinions.keys() - _named(hands).keys()
+        crowd = dismiss(self._trained.crowd, self._trained.evidence, list(others)).crowd
+        answers = [[_says_yes(*held, vote) for vote in votes] for held in self._rounds(crowd, meet)]
+        return {
+            vote: self._split.accuracy(each) for vote, each in zip(votes, np.array(answers).T, strict=True)
+        }
+
+    def _rounds(self, crowd: Crowd, meet: bool) -> Iterator[tuple[Crowd, Transcript]]:
+        """The paper's loop: a round and a new walk for each film, whose outcome is reported before the next."""
+        absent, outcomes = crowd.left_out(()), self._split.outcomes
+        roster = [agent for agent in crowd.agents if agent.name not in absent]
+        opinions = np.array([[self._opinions[agent.name] for agent in roster]])
+        venue, conducts = crowd.settings.venue(roster if meet else []), conducts_of(roster)
+        for row in range(len(outcomes)):
+            walk = take_walk(replace(venue, seed=self._split.seed * len(outcomes) + row), conducts)
+            occasion = occasion_for(crowd, roster, absent, walk, quorum=1)
+            transcript = hold_meetings(crowd, occasion, opinions[..., [row]])
+            yield crowd, transcript
+            crowd = replace(crowd, trust=committed(crowd, crowd, transcript, outcomes[[row]]))
+
+
+def _says_yes(crowd: Crowd, transcript: Transcript, vote: Vote) -> bool:
+    voting = replace(crowd, settings=replace(crowd.settings, vote=vote))
+    return bool(tally(voting, transcript).verdicts.probability[0] >= 0.5)
+
+
+def _named(hands: Iterable[Hand]) -> dict[str, Hand]:
+    """Copies of an agent are numbered, and so start from weights of their own."""
+    copies: Counter[Hand] = Counter()
+    named = {}
+    for hand in hands:
+        copies[hand] += 1
+        named[f"{'+'.join(hand)}#{copies[hand]}"] = hand
+    return named
