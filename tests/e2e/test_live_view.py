@@ -9,6 +9,7 @@ from tests.samples import features, loans
 from wocbots import CrowdClassifier
 
 HOSTILE = "<script>alert(1)</script>"
+SCROLLED = "document.querySelector('.table').scrollLeft"
 
 
 def test_the_live_view_is_behind_a_login_follows_the_crowd_and_explains_a_verdict(browser, tmp_path):
@@ -34,12 +35,18 @@ def test_the_live_view_is_behind_a_login_follows_the_crowd_and_explains_a_verdic
         page.keyboard.press("Enter")
         expect(page.locator("#roster")).to_contain_text(HOSTILE, timeout=60_000)
 
+        page.set_viewport_size({"width": 375, "height": 667})
+        page.evaluate(f"{SCROLLED} = 40")
         cluster.kill("agent-03")
         verdict = client.predict(frame[30:31].assign(id="<b>latest</b>"), id_column="id").iloc[0]
         newest = page.locator("#verdicts tbody tr").first
         expect(newest).to_contain_text("<b>latest</b>", timeout=60_000)
         expect(newest).to_contain_text(verdict["absent"])
         expect(page.locator("#roster tr", has_text="agent-03")).to_contain_text("awaited")
+        assert page.evaluate(SCROLLED) == 40, "a refresh keeps a table where it was scrolled to"
+        assert page.evaluate("document.documentElement.scrollWidth") <= 375
+        page.screenshot(path=tmp_path / "live-phone.png", full_page=True)
+        page.set_viewport_size({"width": 1280, "height": 720})
         page.screenshot(path=tmp_path / "live.png", full_page=True)
         newest.get_by_role("link").click()
         expect(page.locator("body")).to_contain_text(f"{verdict['probability']:.1%}", timeout=60_000)

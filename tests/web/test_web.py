@@ -146,3 +146,8 @@ def test_a_busy_port_or_a_bad_certificate_is_one_message(tmp_path):
         ]:
             with pytest.raises(InputError, match=message), visiting(site):
                 pass
+
+
+def test_a_mistyped_address_gets_a_page(client):
+    response = client.get("/privat", headers={"Accept": "text/html"})
+    assert (response.status_code, "<p>There is no page" in response.text) == (404, True)

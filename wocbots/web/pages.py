@@ -49,6 +49,7 @@ def new_app(site: Site) -> FastAPI:
     app.add_middleware(Gate, site=site)
     app.add_exception_handler(WocbotsError, _explain)
     app.add_exception_handler(RequestValidationError, _explain_invalid)
+    app.add_exception_handler(404, _explain_unknown)
     app.mount("/shared", StaticFiles(packages=[("wocbots.web", "static")]))
     return app
 
@@ -68,3 +69,7 @@ async def _explain_invalid(request: Request, error: Exception) -> Response:
     assert isinstance(error, RequestValidationError)
     first = error.errors()[0]
     return await _explain(request, InputError(f"{first['loc'][-1]!a}: {first['msg']}."))
+
+
+async def _explain_unknown(request: Request, error: Exception) -> Response:
+    return await _explain(request, NotFoundError("There is no page at this address. Check the link."))

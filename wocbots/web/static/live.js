@@ -15,7 +15,9 @@ function replace(old, fresh) {
   shown.set(fresh.id, fresh.innerHTML);
   const focused = old.contains(document.activeElement) && document.activeElement.id;
   const opened = [...old.querySelectorAll("details[open][id]")].map((each) => each.id);
+  const scrolled = [...old.querySelectorAll(".table")].map((each) => each.scrollLeft);
   old.replaceChildren(...fresh.childNodes);
+  old.querySelectorAll(".table").forEach((each, index) => (each.scrollLeft = scrolled[index] ?? 0));
   for (const id of opened) document.getElementById(id)?.setAttribute("open", "");
   if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
 }
