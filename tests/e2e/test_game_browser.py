@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -84,6 +85,15 @@ def by_touch(page, share):
     return said
 
 
+def hold_clock_at(page, seconds_left):
+    """Waiting for a real deadline would race it on a busy machine."""
+    script = """async (secondsLeft) => {
+        const { setClock } = await import("/static/clock.js");
+        setInterval(() => setClock({ secondsLeft }), 20);
+    }"""
+    page.evaluate(script, seconds_left)
+
+
 def sign_in(page):
     page.fill("#password", PASSWORD)
     page.keyboard.press("Enter")
@@ -161,7 +171,7 @@ def test_two_people_play_a_whole_game_with_the_bot_and_a_reload(visit, tmp_path)
 
 def test_a_researcher_runs_a_team_on_its_own_questions(visit, tmp_path):
     toml = f"""
-    timers = {{ briefing = 0.1, first = 60, revise = 2.5, feedback = 0.8 }}
+    timers = {{ briefing = 0.1, first = 60, revise = 600, feedback = 0.8 }}
     bots = {{ treatments = ["none"] }}
     recruiting = {{ start = "by_hand" }}
     questions = [{{ text = "Will {MARKUP} ship?" }}]
@@ -192,6 +202,9 @@ def test_a_researcher_runs_a_team_on_its_own_questions(visit, tmp_path):
         by_keyboard(moved, 6)
         at(moved, 1, "revise")
         moved.keyboard.press("PageUp")  # moved but never submitted
+        expect(moved.locator("#turn [role=timer]")).to_have_text(re.compile(r"^9:\d\d$"))
+        expect(moved.locator("#slider")).to_be_enabled()
+        hold_clock_at(moved, 0.5)
         expect(moved.locator("#feedback")).to_contain_text("not known yet")
         expect(moved.locator("#awaited")).to_contain_text("still to come: 1")
         expect(player.locator("#consent")).to_be_visible()

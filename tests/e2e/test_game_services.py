@@ -1,16 +1,15 @@
 """The game and the bot as processes under mutual TLS. The tests share them, and each plays its own team."""
 
-import io
 import math
 from datetime import UTC, datetime, timedelta
 
 import grpc
 import httpx
 import numpy as np
-import pandas as pd
 import pytest
 
 from tests.game_service.running import Services, WebPlayer
+from wocbots.hybrid.exports import records_table
 from wocbots.hybrid.simulation import Design, draw_team
 from wocbots.launch.certificates import issue, make_authority
 from wocbots.launch.processes import Processes
@@ -18,6 +17,7 @@ from wocbots.rpc.address import Address
 from wocbots.rpc.channels import open_channel
 from wocbots.rpc.identity import Identity
 from wocbots.rpc.tls import load_bundle
+from wocbots.store.games import read_study
 from wocbots.v1 import bot_pb2, game_pb2
 from wocbots.v1.bot_pb2_grpc import BotServiceStub
 from wocbots.v1.game_pb2_grpc import GameServiceStub
@@ -62,8 +62,9 @@ def new_team(services, prefix):
     return players
 
 
-def rows_of(researcher, players):
-    records = pd.read_csv(io.StringIO(researcher.get("/admin/records.csv").text))
+def rows_of(services, players):
+    study = read_study(services.store)
+    records = records_table(study, study.games.values())
     return records[records["team"].isin(records.loc[records["player"].isin(players), "team"])]
 
 
@@ -83,7 +84,7 @@ def test_play_resumes_after_kill_9_and_no_acknowledged_answer_is_lost(services, 
                 services.start_game("--certs", certs / "game")
                 assert player.view()["turn"]["final"] == forecast
 
-    rows = rows_of(services.researcher(), players).rename(columns={"final": "revise"})
+    rows = rows_of(services, players).rename(columns={"final": "revise"})
     stored = (
         rows[rows["kind"] == "person"].set_index(["player", "round"])[["first", "revise"]].stack().dropna()
     )
