@@ -26,7 +26,7 @@ class Debate(Round):
     async def deliberate(self, request: pb.DeliberateRequest) -> pb.DeliberateResponse:
         if request.stage != 1:
             raise StateError("Paper rules have one stage of meetings.")
-        response = await self._meetings(request.stage, request.patience)
+        response = await self._meetings(request)
         response.beliefs = pack(list(self._beliefs.values()))
         return response
 

@@ -16,11 +16,12 @@ from wocbots.store import models
 from wocbots.store.format import explained
 from wocbots.store.schema import MODEL_FILE
 from wocbots.training.job import Trainer
-from wocbots.training.lesson import Lesson
+from wocbots.training.lesson import Lesson, without_label
 from wocbots.training.outsiders import pack_outsider, unpack_outsider
 from wocbots.training.pupils import OutsideTrainer, Pupils
 from wocbots.v1 import agent_pb2 as pb
 
+REREAD_SECONDS = 0.8  # for which a round waits on a changed file; a bigger one is read meanwhile
 MODELS_KEPT = (
     5  # of each agent, beside the one in use, so that an aggregator restored from a copy finds its own
 )
@@ -81,7 +82,7 @@ class Party(Troupe):
                 f"{request.agent} needs an id for each of {request.rows:,} rows, but got {len(request.ids):,}."
             )
         model = self.model(request.agent, request.version)
-        table, held = self._file.current().look_up(list(request.ids), model.columns)
+        table, held = self._file.current(REREAD_SECONDS).look_up(list(request.ids), model.columns)
         reading = Reading(model, table, {}, request.version)
         first = reading.first_opinion(self._outsiders.get((request.agent, request.version)))
         return Opened(model, reading, first, b"" if held.all() else pack(~held, "?"))
@@ -96,7 +97,8 @@ class Party(Troupe):
         )
 
     def learn(self, request: pb.LearnRequest) -> pb.LearnResponse:
-        lesson, agents = unpack_lesson(request), [self.agent(name) for name in request.agents]
+        lesson = unpack_lesson(request)
+        agents = [without_label(self.agent(name), request.target) for name in request.agents]
         with self._studying:
             if lesson.stage == 0:
                 self._study = self._begin(agents, list(request.ids), lesson)

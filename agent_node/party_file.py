@@ -2,15 +2,17 @@
 
 import logging
 from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import replace
 from pathlib import Path
 from threading import Lock
+from time import monotonic
 
 import numpy as np
 import pandas as pd
 
 from wocbots.arrays import Bools
-from wocbots.errors import InputError, WocbotsError
+from wocbots.errors import InputError
 from wocbots.tables.cells import Cells, Table, take, with_blank_row
 from wocbots.tables.columns import Column
 from wocbots.tables.headers import find_column, match_column, source_of
@@ -67,22 +69,29 @@ class PartyFile:
         self._path = path
         self._options = options
         self._lock = Lock()
-        self._stamp = self._stamp_now()
+        self._reader = ThreadPoolExecutor(1)
+        self._reading: Future[None] | None = None
+        self._stamp, self._noticed = self._stamp_now(), 0.0
         self.snapshot = Snapshot(read_table(path, options), id_column)
 
-    def current(self) -> Snapshot:
-        """The newest contents that could be read."""
+    def current(self, seconds: float | None = None) -> Snapshot:
+        """The newest contents that could be read within so many seconds of noticing a change."""
         with self._lock:
             if (stamp := self._stamp_now()) != self._stamp:
-                self._stamp = stamp
-                self._read_again()
-            return self.snapshot
+                self._stamp, self._noticed, self._reading = (
+                    stamp,
+                    monotonic(),
+                    self._reader.submit(self._read_again),
+                )
+        if self._reading:
+            wait([self._reading], seconds and self._noticed + seconds - monotonic())
+        return self.snapshot
 
     def _read_again(self) -> None:
         try:
             snapshot = Snapshot(read_table(self._path, self._options), self.snapshot.id_column)
             snapshot.prepare(list(self.snapshot.columns), list(self.snapshot.cells))
-        except WocbotsError as error:
+        except Exception as error:  # whatever it is, nobody is waiting to catch it
             self.trouble = (
                 "its file has changed and can't be read, so it answers from the last good copy; see its log"
             )

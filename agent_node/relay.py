@@ -33,7 +33,7 @@ class Relay(Round):
             raise InputError("A seal names an author who is not in the crowd.")
         authors = self._seals.setdefault(stage, dict(request.seals))
         self._take_in(stage, request.supplied, "")
-        response = await self._meetings(stage, request.patience)
+        response = await self._meetings(request)
         response.forgers.extend(sorted(self._forgers - {""}))
         heeded = self._standing.heeded_by(self._conduct, authors)
         response.missing.extend(
@@ -85,8 +85,8 @@ class Relay(Round):
         """Keep each opinion that is just as its author gave it to the aggregator."""
         for opinion in opinions:
             values = opinion.values
-            unpack(values, "An opinion", self.rows)
             if seal(values) == self._seals[stage].get(opinion.author):
                 self._heard[stage - 1][opinion.author] = values
             else:
                 self._forgers.add(bearer)
+                unpack(values, "An opinion", self.rows)  # if it is malformed too, the caller is told

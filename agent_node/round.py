@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, TypeAlias, TypeVar
@@ -124,20 +124,26 @@ class Round(ABC):
     ) -> None:
         """The caller's side of a meeting that both have accepted."""
 
-    async def _meetings(self, stage: int, patience: float) -> pb.DeliberateResponse:
+    async def _meetings(self, request: pb.DeliberateRequest) -> pb.DeliberateResponse:
         """Hold a stage's meetings, once however often it is asked. Gives those declined and those that failed."""
+        stage, patience = request.stage, request.patience
         if not 0 < patience < 3600:
             raise InputError("The patience must be a number of seconds, above 0 and below 3,600.")
         if stage not in self._passes:
-            self._passes[stage] = asyncio.create_task(self._hold_in_turn(stage, patience))
+            due = {
+                number: each for number, each in self._engagements.items() if number not in request.skipped
+            }
+            self._passes[stage] = asyncio.create_task(self._hold_in_turn(due, stage, patience))
         held = await self._passes[stage]
         return pb.DeliberateResponse(declined=held.declined, failed=held.failed)
 
-    async def _hold_in_turn(self, stage: int, patience: float) -> pb.DeliberateResponse:
+    async def _hold_in_turn(
+        self, due: Mapping[int, pb.Engagement], stage: int, patience: float
+    ) -> pb.DeliberateResponse:
         held: dict[int, bool] = {}
         with suppress(TimeoutError):
             async with asyncio.timeout(patience):
-                for number, engagement in self._engagements.items():
+                for number, engagement in due.items():
                     try:
                         meeting = (
                             self._call(engagement, stage, patience)
@@ -152,7 +158,7 @@ class Round(ABC):
         self._abandon(visit for visit in self._visits.values() if visit.stage == stage)
         declined = [number for number, accepted in held.items() if not accepted]
         return pb.DeliberateResponse(
-            declined=declined, failed=[number for number in self._engagements if number not in held]
+            declined=declined, failed=[number for number in due if number not in held]
         )
 
     async def _call(self, engagement: pb.Engagement, stage: int, seconds: float) -> bool:

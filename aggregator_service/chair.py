@@ -1,13 +1,14 @@
 """Chairing rounds: who is on the roster, running a round again when an agent fails, and storing the result."""
 
 import asyncio
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from time import monotonic
 
 import numpy as np
 from prometheus_client import Counter
 
 from aggregator_service.keeper import Keeper
+from aggregator_service.node import Node
 from aggregator_service.presence import Presence
 from aggregator_service.requests import conformed
 from aggregator_service.round import Round
@@ -22,6 +23,8 @@ from wocbots.store.crowd_file import CrowdFile
 
 ROUNDS_AT_ONCE = 4
 LEAST_PATIENCE = 1.0  # so that one client in a hurry can't make an agent look absent to all the others
+
+Held = tuple[Transcript, set[tuple[str, str]]]  # with who altered a relayed opinion, and who says so
 
 _VERDICTS = Counter("wocbots_verdicts", "Rows answered", ["decided"])
 _RERUNS = Counter("wocbots_rounds_run_again", "Rounds run again because an agent failed", ["agent"])
@@ -74,31 +77,51 @@ class Chair:
             transcript, forgeries = await self._hold(crowd, batch, left_out, deadline)
         return await self._keeper.use(lambda file: self._store(file, crowd, batch, transcript, forgeries))
 
-    async def _hold(
-        self, crowd: Crowd, batch: Batch, left_out: dict[str, str], deadline: float
-    ) -> tuple[Transcript, set[tuple[str, str]]]:
-        absent = self._presence.absent(crowd.agents) | left_out
-        roster = [agent for agent in crowd.agents if agent.name not in absent]
-        nodes = {agent.name: self._presence.nodes[agent.name] for agent in roster}
-        patience = min(max((deadline - monotonic()) / 4, LEAST_PATIENCE), self._procedure.patience)
-        try:
-            walk = await self._walks.walk(crowd.settings.venue(roster), nodes, patience)
-            round_ = Round(
-                crowd,
-                occasion_for(crowd, roster, absent, walk, self._procedure.quorum),
-                nodes,
-                batch,
-                patience,
-            )
+    async def _hold(self, crowd: Crowd, batch: Batch, left_out: dict[str, str], deadline: float) -> Held:
+        """Try until a round goes through. Each failure costs the roster an agent, unless the fault was our own."""
+        presence, debated = self._presence, crowd.settings.rules == "paper"
+        while True:
+            stalls = presence.stalls()
+            absent = presence.absent(crowd.agents) | left_out
+            if debated:  # a meeting can't be made up for, so both of its agents must be able to hold it
+                absent |= presence.links.to_drop({agent.name for agent in crowd.agents} - absent.keys())
+            nodes = {
+                agent.name: presence.nodes[agent.name] for agent in crowd.agents if agent.name not in absent
+            }
             try:
-                return await round_.hold(), round_.forgeries
-            finally:
-                closing = asyncio.create_task(round_.close())
-                self._closing.add(closing)
-                closing.add_done_callback(self._closing.discard)
-        except AgentError as failure:
-            _RERUNS.labels(failure.agent).inc()
-            return await self._hold(crowd, batch, left_out | {failure.agent: failure.reason}, deadline)
+                round_ = await self._prepare(crowd, batch, absent, nodes, deadline)
+                transcript = await self._run(round_)
+            except AgentError as failure:
+                _RERUNS.labels(failure.agent).inc()
+                if presence.stalls() == stalls:
+                    left_out = left_out | {failure.agent: failure.reason}
+                else:
+                    for node in nodes.values():
+                        node.lost = ""
+                continue
+            for node in nodes.values():
+                node.silences = 0
+            presence.links.note(round_.failed_meetings())
+            if not (debated and round_.failed_meetings()):
+                return transcript, round_.forgeries
+
+    async def _prepare(
+        self, crowd: Crowd, batch: Batch, absent: dict[str, str], nodes: dict[str, Node], deadline: float
+    ) -> Round:
+        roster = [agent for agent in crowd.agents if agent.name in nodes]
+        patience = min(max((deadline - monotonic()) / 4, LEAST_PATIENCE), self._procedure.patience)
+        walk = await self._walks.walk(crowd.settings.venue(roster), nodes, patience)
+        occasion = occasion_for(crowd, roster, absent, walk, self._procedure.quorum)
+        skipped = tuple(self._presence.links.to_skip(walk.meetings)) if crowd.trust.pool else ()
+        return Round(crowd, replace(occasion, declined=skipped), nodes, batch, patience)
+
+    async def _run(self, round_: Round) -> Transcript:
+        try:
+            return await round_.hold()
+        finally:
+            closing = asyncio.create_task(round_.close())
+            self._closing.add(closing)
+            closing.add_done_callback(self._closing.discard)
 
     def _store(
         self,

@@ -1,6 +1,5 @@
 """Start-up of the aggregator."""
 
-import asyncio
 import logging
 from contextlib import AsyncExitStack, closing
 from dataclasses import dataclass
@@ -59,7 +58,7 @@ async def serve_aggregator(setup: AggregatorSetup, listen: Address, bundle: Bund
         await stack.enter_async_context(serving(servicer.service(), listen, bundle))
         if keeper.latest is None:
             log.info("waiting for parties to join, and then for `wocbots train`")
-        await asyncio.Event().wait()
+        await presence.keep_watch()
 
 
 def _count_agents(keeper: Keeper, presence: Presence) -> None:

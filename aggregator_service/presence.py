@@ -2,70 +2,28 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Collection, Iterable
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Collection, Iterable
 from time import monotonic
-from typing import TypeVar
 
-import grpc
-
+from aggregator_service.links import Links
+from aggregator_service.node import LAPSE_SECONDS, Node
 from wocbots.crowd.agent import Agent
 from wocbots.crowd.crowd import Crowd
-from wocbots.errors import AgentError, DeniedError, InputError, StateError
+from wocbots.errors import DeniedError, InputError, StateError
+from wocbots.recent import Recent
 from wocbots.rpc import limits
 from wocbots.rpc.address import Address
 from wocbots.rpc.channels import answers, open_aio_channel
 from wocbots.rpc.identity import Identity
 from wocbots.rpc.messages import from_message
 from wocbots.rpc.tls import Bundle
-from wocbots.v1 import agent_pb2_grpc
 from wocbots.v1 import aggregator_pb2 as pb
 
 log = logging.getLogger(__name__)
 
-T = TypeVar("T")
-
-LAPSE_SECONDS = 5 * limits.HEARTBEAT_SECONDS
+STALL_SECONDS = 1.5
 PROBE_SECONDS = 3
-
-
-@dataclass(eq=False)
-class Node:
-    id: str
-    address: str
-    identity: Identity | None
-    channel: grpc.aio.Channel
-    agents: dict[str, Agent]
-    versions: set[tuple[str, str]] = field(default_factory=set)  # each agent's models
-    told: dict[str, int] = field(default_factory=dict)  # the trust version that each agent has
-    trouble: str = ""
-    last_beat: float = field(default_factory=monotonic)
-    lost: str = "not reached yet"  # why calls to it are not being tried; its next heartbeat may clear this
-
-    def __post_init__(self) -> None:
-        self.stub = agent_pb2_grpc.AgentServiceStub(self.channel)
-
-    @property
-    def host(self) -> str:
-        return self.identity.host if self.identity else ""
-
-    @property
-    def away(self) -> str:
-        return self.lost or ("no heartbeat" if monotonic() - self.last_beat > LAPSE_SECONDS else "")
-
-    async def ask(self, agent: str, call: Awaitable[T]) -> T:
-        """A call's answer. If there is none, the agent has to sit out."""
-        try:
-            return await call
-        except grpc.aio.AioRpcError as failure:
-            gone = {
-                grpc.StatusCode.UNAVAILABLE: "connection lost",
-                grpc.StatusCode.DEADLINE_EXCEEDED: "no answer in time",
-            }
-            self.lost = gone.get(failure.code(), self.lost)
-            reason = gone.get(failure.code()) or (failure.details() or failure.code().name)[:200]
-            log.warning("agent failed", extra={"agent": agent, "reason": reason})
-            raise AgentError(agent, reason) from None
 
 
 class Presence:
@@ -75,6 +33,25 @@ class Presence:
         self._shut_out = shut_out
         self._last_arrival = monotonic()
         self._settled = False
+        self._awake = monotonic()
+        self._stalls = 0
+        self._replaced: Recent[str, None] = Recent(limits.AGENTS)  # ids of nodes whose name another has taken
+        self._removed: Recent[str, None] = Recent(limits.AGENTS)
+        self.links = Links()
+
+    async def keep_watch(self) -> None:
+        while True:
+            self.stalls()
+            await asyncio.sleep(STALL_SECONDS / 5)
+
+    def stalls(self) -> int:
+        """How often this process has stood still. The silence of nodes in that time is not held against them."""
+        if monotonic() - self._awake > STALL_SECONDS:
+            self._stalls += 1
+            for node in self.nodes.values():
+                node.last_beat += monotonic() - self._awake
+        self._awake = monotonic()
+        return self._stalls
 
     async def join(self, request: pb.JoinRequest, caller: Identity | None, crowd: Crowd | None) -> Node:
         node = self._known(request.node, caller) or await self._admit(request, caller, crowd)
@@ -82,7 +59,7 @@ class Presence:
             (offer.agent.name, version) for offer in request.offers for version in offer.versions
         }
         node.trouble = request.trouble[:200]
-        if node.lost:
+        if node.lost and monotonic() >= node.rest_until:
             node.lost = (
                 "" if await answers(node.channel, PROBE_SECONDS) else f"can't be reached at {node.address}"
             )
@@ -94,6 +71,13 @@ class Presence:
         if node := self._known(node_id, caller):
             self._drop(node)
             log.info("node left", extra={"agents": list(node.agents)})
+
+    def dismiss(self, names: Collection[str]) -> None:
+        """Stop offering these agents. A node that is left with none is refused at its next heartbeat."""
+        for name in self.nodes.keys() & names:
+            node = self.nodes.pop(name)
+            if node not in self.nodes.values():
+                self._removed[node.id] = None
 
     def why_absent(self, agent: Agent) -> str:
         """Nothing, if the agent can take part in a round now."""
@@ -130,22 +114,40 @@ class Presence:
         agents = {offer.agent.name: from_message(offer.agent, Agent) for offer in request.offers}
         if not (request.node and agents) or "" in agents:
             raise InputError("A node needs an id, and at least one agent with a name.")
-        limits.require_within(len(agents.keys() | self.nodes.keys()), limits.AGENTS, "agents", "Serve fewer.")
+        if request.node in self._removed:
+            raise StateError(
+                "This node's agents were removed from the crowd. Started again, it joins as a newcomer."
+            )
+        self._require_places(agents.values())
         for agent in agents.values():
             _require_entitled(agent, caller, crowd)
         address = Address.parse(request.address)
         while rival := next((self.nodes[name] for name in agents if name in self.nodes), None):
-            if rival.address != str(address) and await answers(rival.channel, PROBE_SECONDS):
+            restarted = rival.address == str(address) and request.node not in self._replaced
+            if not restarted and await answers(rival.channel, PROBE_SECONDS):
                 name = next(name for name in agents if name in rival.agents)
                 raise StateError(
                     f'Another node already serves "{name}". Stop that one, or give this one another name.'
                 )
+            self._replaced[rival.id] = None
             self._drop(rival)
         channel = open_aio_channel(address, self._bundle, caller.host if caller else "")
         node = Node(request.node, str(address), caller, channel, agents)
         self.nodes |= dict.fromkeys(agents, node)
+        self.links.forget(agents)
         self._last_arrival = monotonic()
         return node
+
+    def _require_places(self, agents: Iterable[Agent]) -> None:
+        staying = [
+            node.agents[name]
+            for name, node in self.nodes.items()
+            if node.agents[name].party not in self._shut_out
+        ]
+        parties = {agent.name: agent.party for agent in (*staying, *agents)}
+        limits.require_within(len(parties), limits.AGENTS, "agents", "Serve fewer.")
+        for _, count in Counter(filter(None, parties.values())).most_common(1):
+            limits.require_within(count, limits.AGENTS_A_PARTY, "agents of one party", "Serve fewer.")
 
     def _drop(self, node: Node) -> None:
         self.nodes = {name: each for name, each in self.nodes.items() if each is not node}
@@ -166,13 +168,3 @@ def _require_entitled(agent: Agent, caller: Identity | None, crowd: Crowd | None
         raise StateError(
             f'The aggregator\'s crowd has no agent "{agent.name}". Serve it from the same crowd file.'
         )
-
-
-async def from_all(calls: Iterable[Awaitable[T]]) -> list[T]:
-    """Every answer, in order. The first failure calls the rest off."""
-    tasks = [asyncio.ensure_future(call) for call in calls]
-    try:
-        return await asyncio.gather(*tasks)
-    finally:
-        for task in tasks:
-            task.cancel()

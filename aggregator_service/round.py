@@ -8,13 +8,13 @@ from uuid import uuid4
 
 import numpy as np
 
-from aggregator_service.presence import Node, from_all
+from aggregator_service.node import Node, from_all
 from wocbots.answers import Batch
 from wocbots.crowd.agent import Agent
 from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.standing import standing_of
 from wocbots.crowd.transcript import Occasion, Transcript
-from wocbots.crowd.walk import meetings_of
+from wocbots.crowd.walk import Meeting, meetings_of
 from wocbots.errors import AgentError, InputError
 from wocbots.rpc.messages import pack, pack_columns, seal, to_message, unpack
 from wocbots.v1 import agent_pb2 as pb
@@ -35,7 +35,8 @@ class Round:
         self._patience = patience
         self._meetings = {name: meetings_of(name, occasion.walk.meetings) for name in occasion.roster}
         self._columns = pack_columns(batch.table)
-        self._declined: set[int] = set()
+        self._declined = set(occasion.declined)
+        self._failed: set[int] = set()
         self._unseen: dict[str, int] = {}
         debated = len(occasion.walk.meetings) * (crowd.settings.rules == "paper")
         self._opinions = np.zeros((crowd.settings.stages, len(self._roster), batch.rows), np.float32)
@@ -53,11 +54,17 @@ class Round:
                 for name, each in zip(self._occasion.roster, self._opinions[stage - 1], strict=True)
             }
             seals = {name: seal(each) for name, each in said.items()}
-            await from_all(
-                self._think_again(place, agent.name, stage, said, seals) for place, agent in self._sociable()
+            call = pb.DeliberateRequest(
+                stage=stage, seals=seals, skipped={*self._occasion.declined, *self._failed}
             )
-        occasion = replace(self._occasion, declined=tuple(sorted(self._declined)))
+            await from_all(
+                self._think_again(place, agent.name, call, said) for place, agent in self._sociable()
+            )
+        occasion = replace(self._occasion, declined=tuple(sorted(self._declined | self._failed)))
         return Transcript(occasion, self._opinions, self._unheld, self._beliefs, self._unseen)
+
+    def failed_meetings(self) -> list[Meeting]:
+        return [self._occasion.walk.meetings[number] for number in sorted(self._failed)]
 
     async def close(self) -> None:
         requests = (pb.CloseRoundRequest(round=self._id, agent=agent.name) for _, agent in self._sociable())
@@ -114,10 +121,11 @@ class Round:
         request.round, request.patience = self._id, self._patience
         answer = await node.ask(name, node.stub.Deliberate(request, timeout=2 * self._patience))
         self._declined |= self._meetings[name].keys() & set(answer.declined)
+        self._failed |= self._meetings[name].keys() & set(answer.failed)
         return answer
 
     async def _think_again(
-        self, place: int, name: str, stage: int, said: Mapping[str, bytes], seals: Mapping[str, bytes]
+        self, place: int, name: str, call: pb.DeliberateRequest, said: Mapping[str, bytes]
     ) -> None:
         """Whatever the meetings didn't bring is supplied, so no verdict depends on a relay or on the network."""
 
@@ -125,7 +133,9 @@ class Round:
             supplied = [
                 pb.Opinion(author=author, values=said[author]) for author in set(authors) & said.keys()
             ]
-            return pb.DeliberateRequest(agent=name, stage=stage, seals=seals, supplied=supplied)
+            return pb.DeliberateRequest(
+                agent=name, stage=call.stage, seals=call.seals, skipped=call.skipped, supplied=supplied
+            )
 
         answer = await self._deliberate(request(agent.name for agent in self._roster if agent.solitary))
         if answer.missing:
@@ -134,17 +144,15 @@ class Round:
         self.forgeries |= {(forger, name) for forger in partners.intersection(answer.forgers)}
         with _blamed_on(name):
             thought = unpack(answer.opinion, "Its second thought", self._batch.rows)
-        self._opinions[stage, place] = np.where(np.isnan(self._opinions[0, place]), np.nan, thought)
+        self._opinions[call.stage, place] = np.where(np.isnan(self._opinions[0, place]), np.nan, thought)
 
     async def _debate(self) -> None:
         sociable = list(self._sociable())
         answers = await from_all(
             self._deliberate(pb.DeliberateRequest(agent=agent.name, stage=1)) for _, agent in sociable
         )
-        failed = set[int]()
         for (place, agent), answer in zip(sociable, answers, strict=True):
             meetings = self._meetings[agent.name]
-            failed |= meetings.keys() & set(answer.failed)
             with _blamed_on(agent.name):
                 beliefs = np.clip(
                     unpack(answer.beliefs, "Its beliefs", len(meetings), 2, self._batch.rows), -1, 1
@@ -153,9 +161,6 @@ class Round:
             self._beliefs[list(meetings), [int(each.guest == agent.name) for each in meetings.values()]] = (
                 beliefs
             )
-        if failed:  # the first to fail is the cause, and the later ones waited for it
-            meeting = self._occasion.walk.meetings[min(failed)]
-            raise AgentError(meeting.guest, f"{meeting.caller} could not meet it")
 
 
 @contextmanager

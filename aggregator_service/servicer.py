@@ -119,7 +119,8 @@ class AggregatorServicer(aggregator_pb2_grpc.AggregatorServiceServicer):
 
     async def Remove(self, request: pb.RemoveRequest, context: Context) -> pb.RemoveResponse:
         removal = self._change_members(self._keeper.change(lambda file: ledger.remove(file, request.name)))
-        return pb.RemoveResponse(agents=await removal)
+        self._presence.dismiss(names := await removal)
+        return pb.RemoveResponse(agents=names)
 
     async def ShutOut(self, request: pb.ShutOutRequest, context: Context) -> pb.ShutOutResponse:
         if (caller := caller_of(context)) is None:

@@ -12,7 +12,8 @@ from wocbots.crowd.agent import Agent
 async def status(keeper: Keeper, presence: Presence) -> Status:
     def whereabouts(agent: Agent) -> tuple[str, list[str]]:
         node, reason = presence.nodes.get(agent.name), presence.why_absent(agent)
-        return "awaited" if reason else "present", [note for note in (reason, node and node.trouble) if note]
+        notes = reason, node and node.trouble, presence.links.trouble_of(agent.name)
+        return "awaited" if reason else "present", [note for note in notes if note]
 
     stored = await keeper.use(lambda file: ledger.status(file, whereabouts))
     members = {member.name for member in stored.members}

@@ -9,7 +9,8 @@ from itertools import compress
 import numpy as np
 
 from aggregator_service.keeper import Keeper
-from aggregator_service.presence import Node, Presence, from_all
+from aggregator_service.node import Node, from_all
+from aggregator_service.presence import Presence
 from wocbots import ledger
 from wocbots.answers import TrainingReport
 from wocbots.arrays import Bools, Floats
@@ -31,10 +32,11 @@ from wocbots.training.course import (
     require_overlap,
     take_course,
 )
-from wocbots.training.lesson import Lesson
+from wocbots.training.lesson import Lesson, without_label
 from wocbots.v1 import agent_pb2
 from wocbots.v1 import aggregator_pb2 as pb
 
+STRONGEST = 30  # log-odds; a wilder answer would swamp every other agent's covariance
 MATCH_SECONDS = 300
 LESSON_SECONDS = 3600  # a node that has died is found out much sooner, by the channel's pings
 
@@ -52,18 +54,17 @@ class Desk:
     def party(self) -> str:
         return self.agents[0].party
 
-    async def learn(self, lesson: Lesson, ids: Sequence[str]) -> dict[str, Floats]:
+    async def learn(self, lesson: Lesson, ids: Sequence[str], target: str) -> dict[str, Floats]:
         """Its agents' opinions on every row, after a lesson on just those that it holds."""
         pupils = [agent.name for agent in self.agents if not (lesson.stage and agent.solitary)]
         opinions = {agent.name: np.where(self.held, np.float32(0), np.nan) for agent in self.agents}
         if pupils:
-            request = pack_lesson(lesson.take(self.held), pupils, list(compress(ids, self.held)))
+            request = pack_lesson(lesson.take(self.held), pupils, list(compress(ids, self.held)), target)
             answer = await self.node.ask(self.party, self.node.stub.Learn(request, timeout=LESSON_SECONDS))
             said = {opinion.author: opinion.values for opinion in answer.opinions}
             for name in pupils:
-                opinions[name][self.held] = unpack(
-                    said.get(name, b""), f"The opinion of {name}", len(request.ids)
-                )
+                given = unpack(said.get(name, b""), f"The opinion of {name}", len(request.ids))
+                opinions[name][self.held] = given.clip(-STRONGEST, STRONGEST)
         return opinions
 
 
@@ -72,10 +73,11 @@ async def train(
 ) -> TrainingReport:
     joining = keeper.latest is not None and not request.everyone
     crowd, evidence, pupils, notes = await (_joining if joining else _afresh)(request, keeper, presence)
+    pupils, unfit = _able(pupils, presence, crowd.labels.target)
     loop = asyncio.get_running_loop()
     try:
         desks = await _seat(pupils, presence, evidence)
-        classroom = RemoteClassroom(desks, pupils, evidence.ids)
+        classroom = RemoteClassroom(desks, pupils, evidence.ids, crowd.labels.target)
         try:
             trained = await asyncio.to_thread(
                 take_course,
@@ -92,7 +94,7 @@ async def train(
             f"Training stopped, and the crowd is as it was. {failure.agent} failed: {failure.reason}"
         ) from None
     notes += [f"{desk.party}: {near_miss_hint(desk.near_misses)}" for desk in desks if desk.near_misses]
-    report = await asyncio.to_thread(_report, trained, tuple(notes))
+    report = await asyncio.to_thread(_report, trained, (*unfit, *notes))
     for desk in desks:  # their next heartbeats would say so too, but a client may ask before then
         desk.node.versions |= {(agent.name, trained.crowd.agents[-1].version) for agent in desk.agents}
     await keeper.change(lambda file: ledger.install(file, trained, {}))
@@ -109,7 +111,10 @@ def _report(trained: Trained, notes: tuple[str, ...]) -> TrainingReport:
 class RemoteClassroom:
     """Gives lessons to nodes on the event loop, for a course that runs on a thread."""
 
-    def __init__(self, desks: Sequence[Desk], pupils: Sequence[Agent], ids: Sequence[str]) -> None:
+    def __init__(
+        self, desks: Sequence[Desk], pupils: Sequence[Agent], ids: Sequence[str], target: str
+    ) -> None:
+        self._target = target
         self._desks = desks
         self._pupils = pupils
         self._ids = ids
@@ -125,15 +130,16 @@ class RemoteClassroom:
         self._dismissed.set_result(None)
 
     async def _teach(self, lesson: Lesson) -> Floats:
-        learning = asyncio.ensure_future(from_all(desk.learn(lesson, self._ids) for desk in self._desks))
+        learning = asyncio.ensure_future(
+            from_all(desk.learn(lesson, self._ids, self._target) for desk in self._desks)
+        )
         self._dismissed.add_done_callback(lambda _: learning.cancel())
         opinions = {name: said for each in await learning for name, said in each.items()}
         return np.array([opinions[agent.name] for agent in self._pupils])
 
 
-Plan = tuple[
-    Crowd, Evidence, list[Agent], list[str]
-]  # the crowd to add to, its evidence, the pupils, and notes
+# The crowd to add to, its evidence, the pupils, and notes for the user.
+Plan = tuple[Crowd, Evidence, list[Agent], list[str]]
 
 
 async def _afresh(request: pb.TrainRequest, keeper: Keeper, presence: Presence) -> Plan:
@@ -151,7 +157,7 @@ async def _afresh(request: pb.TrainRequest, keeper: Keeper, presence: Presence) 
             raise StateError(
                 f"{agent.name} is away ({reason}). Bring it back, or drop it with `wocbots remove`."
             )
-    if not (pupils := _ready(presence, None)):
+    if not (pupils := _offered(presence, None)):
         raise StateError(
             "No party has joined yet. Start each with `wocbots serve agent --data FILE --join HOST:PORT`."
         )
@@ -168,9 +174,10 @@ async def _afresh(request: pb.TrainRequest, keeper: Keeper, presence: Presence) 
 
 async def _joining(request: pb.TrainRequest, keeper: Keeper, presence: Presence) -> Plan:
     crowd = keeper.crowd
-    if not (pupils := _ready(presence, crowd)):
+    if not (pupils := _offered(presence, crowd)):
         raise StateError(
-            "No newcomer has joined, and the others are trained. To train everyone again, give --all."
+            "No newcomer has joined yet; `wocbots status` lists one once it has. "
+            "To train everyone again instead, give --all."
         )
     changed = request.HasField("settings") and from_message(request.settings, Settings) != crowd.settings
     if changed or from_message(request.labels, Labels) != crowd.labels:
@@ -186,8 +193,26 @@ async def _joining(request: pb.TrainRequest, keeper: Keeper, presence: Presence)
     return crowd, evidence, pupils, [note] if new else []
 
 
-def _ready(presence: Presence, crowd: Crowd | None) -> list[Agent]:
-    return [agent for agent in presence.newcomers(crowd) if agent.party and not presence.why_absent(agent)]
+def _offered(presence: Presence, crowd: Crowd | None) -> list[Agent]:
+    return [agent for agent in presence.newcomers(crowd) if agent.party]
+
+
+def _able(pupils: Sequence[Agent], presence: Presence, target: str) -> tuple[list[Agent], list[str]]:
+    """The pupils that can learn now, less any column that is the label itself, and notes on what was left out."""
+    able, notes = [], []
+    for agent in pupils:
+        blind = without_label(agent, target)
+        if reason := presence.why_absent(agent) or ("" if blind.columns else "its only column is the label"):
+            notes.append(f"{agent.name} was not trained: {reason}.")
+            continue
+        able.append(blind)
+        if blind != agent:
+            notes.append(
+                f'{agent.name} has a column called "{target}", as the label is, and does not read it.'
+            )
+    if not able:
+        raise StateError(" ".join(notes))
+    return able, notes
 
 
 async def _seat(pupils: Sequence[Agent], presence: Presence, evidence: Evidence) -> list[Desk]:

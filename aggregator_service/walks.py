@@ -2,16 +2,19 @@
 
 import asyncio
 import logging
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Awaitable, Mapping, Sequence
+from statistics import median_low
+from time import monotonic
+from typing import TYPE_CHECKING, Any, TypeVar
 from uuid import uuid4
 
 import grpc
 
-from aggregator_service.presence import Node, from_all
+from aggregator_service.node import Node, from_all
 from wocbots.crowd.arena import Ruling, confirmers, majority
 from wocbots.crowd.policies import MOST_CHOICES
 from wocbots.crowd.walk import Venue, Walk, Walking
+from wocbots.errors import AgentError
 from wocbots.recent import Recent
 from wocbots.rpc.messages import pack_positions, to_message, unpack_ruling
 from wocbots.v1 import agent_pb2, arena_pb2, arena_pb2_grpc
@@ -20,6 +23,8 @@ if TYPE_CHECKING:
     from wocbots.v1.arena_pb2_grpc import ArenaServiceAsyncStub
 
 log = logging.getLogger(__name__)
+
+T = TypeVar("T")
 
 WALKS_KEPT = 64
 
@@ -30,15 +35,22 @@ class Walks:
     def __init__(self, arena: grpc.aio.Channel | None, peers: int) -> None:
         self._arena = arena_pb2_grpc.ArenaServiceStub(arena) if arena else None
         self._peers = peers
-        self._walks: Recent[Any, asyncio.Task[Walk]] = Recent(WALKS_KEPT)
+        self._outings: Recent[Any, Outing] = Recent(WALKS_KEPT)
 
     async def walk(self, venue: Venue, nodes: Mapping[str, Node], patience: float) -> Walk:
+        """The roster's walk, or a way around one that drags on."""
         key = venue, tuple(nodes[name].agents[name].policies for name in venue.columns)
-        known = self._walks.get(key)
-        if known is None or (known.done() and known.exception()):
-            known = asyncio.create_task(Outing(venue, nodes, patience, self._arena, self._peers).walk())
-        self._walks[key] = known
-        return await asyncio.shield(known)
+        outing = self._outings.get(key)
+        if outing is None or (outing.task.done() and outing.task.exception()):
+            outing = Outing(venue, nodes, patience, self._arena, self._peers)
+        self._outings[key] = outing
+        if not outing.task.done():
+            await asyncio.wait([outing.task], timeout=outing.started + 2 * patience - monotonic())
+        if not outing.task.done():
+            if venue.until_all_heard:  # the aggregator supplies every opinion, and the verdict is the same
+                return Walk(venue.plan, {}, ())
+            outing.blame_any_laggard()
+        return await asyncio.shield(outing.task)
 
 
 class Outing:
@@ -60,8 +72,23 @@ class Outing:
         self._patience = patience
         self._arena = arena
         self._peers = peers
+        self._waited = dict.fromkeys(self._agents, 0.0)
+        self.started = monotonic()
+        self.task = asyncio.create_task(self._walk())
 
-    async def walk(self) -> Walk:
+    def blame_any_laggard(self) -> None:
+        """If everyone is slow, it is the machine or the size of the crowd."""
+        slowest = max(self._waited, key=self._waited.__getitem__)
+        if self._waited[slowest] > 3 * median_low(self._waited.values()):
+            raise AgentError(slowest, "too slow to walk")
+
+    async def _ask(self, name: str, call: Awaitable[T]) -> T:
+        started = monotonic()
+        answer = await self._nodes[name].ask(name, call)
+        self._waited[name] += monotonic() - started
+        return answer
+
+    async def _walk(self) -> Walk:
         while movers := self._walking.movers():
             positions = pack_positions(self._walking.positions)
             proposals = await from_all(self._proposal_of(name, positions) for name in movers)
@@ -79,10 +106,9 @@ class Outing:
         request = agent_pb2.ProposeMoveRequest(
             agent=name, venue=self._venue, step=self._walking.step, positions=positions
         )
-        answer = await node.ask(name, node.stub.ProposeMove(request, timeout=self._patience))
-        return arena_pb2.Proposal(
-            agent=name, cells=answer.proposal.cells[:MOST_CHOICES]
-        )  # never in another's name
+        answer = await self._ask(name, node.stub.ProposeMove(request, timeout=self._patience))
+        # Whatever name it gave, an agent proposes only for itself.
+        return arena_pb2.Proposal(agent=name, cells=answer.proposal.cells[:MOST_CHOICES])
 
     async def _ruling_of_arena(self, proposals: Sequence[arena_pb2.Proposal]) -> Ruling | None:
         """None if there is no arena service, or it has failed; the peers then take over."""
@@ -109,9 +135,11 @@ class Outing:
             name: self._nodes[name] for name in confirmers(self._agents, self._walking.turn, self._peers)
         }
         answers = await from_all(
-            node.ask(name, node.stub.ConfirmMoves(request, timeout=self._patience))
+            self._ask(name, node.stub.ConfirmMoves(request, timeout=self._patience))
             for name, node in asked.items()
         )
-        return majority(
-            self._walking.positions, [unpack_ruling(answer.ruling, self._agents) for answer in answers]
-        )
+        rulings = [unpack_ruling(answer.ruling, self._agents) for answer in answers]
+        for name, ruling in zip(asked, rulings, strict=True):
+            if not set(ruling.positions.values()) <= self._walking.venue.plan.room_of.keys():
+                raise AgentError(name, "its ruling put an agent outside the arena")
+        return majority(self._walking.positions, rulings)

@@ -6,10 +6,13 @@ import pytest
 
 from tests.samples import labels, loans, round_of, trained
 from wocbots import ledger
+from wocbots.casting import Role, Wishes, cast
 from wocbots.crowd.explanation import explain
 from wocbots.crowd.in_process import Gathering
 from wocbots.errors import InputError, NotFoundError, StateError
+from wocbots.fitting import add_agents, training_rows_in
 from wocbots.store import crowd_file
+from wocbots.training.job import local_trainer
 
 NEW = loans(200, 1)
 
@@ -145,3 +148,18 @@ def test_a_file_of_a_later_format_is_refused(tmp_path):
     sqlite3.connect(tmp_path / "a").execute("PRAGMA user_version = 99").connection.close()
     with pytest.raises(InputError, match="has format 99"), crowd_file.reading(tmp_path / "a"):
         pass
+
+
+def test_an_outcome_still_counts_once_after_the_founding_agents_have_left(opened):
+    file = opened()
+    crowd, evidence = file.crowd(), file.evidence(file.crowd())
+    rows = training_rows_in(loans(), crowd, evidence)
+    newcomer = cast(rows.frame, Wishes([Role(["score"], "late")]), ())
+    added = add_agents(crowd, evidence, rows, newcomer, local_trainer("cpu"))
+    ledger.install(file, added.trained, added.models)
+    decide(file, NEW)
+    report(file, NEW)
+    for agent in crowd.agents:
+        ledger.remove(file, agent.name)
+    decide(file, NEW)
+    assert report(file, NEW).new == 0

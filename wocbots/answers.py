@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.trust import Record
+from wocbots.errors import InputError
 from wocbots.rpc.limits import ROWS_A_REQUEST
 from wocbots.tables.cells import Table, take
 from wocbots.tables.columns import Column, Labels
@@ -82,6 +83,22 @@ class Receipt:
     corrected: int
     unknown: tuple[str, ...]  # ids with no stored verdict
     suspended: Mapping[str, str]
+
+    def __add__(self, later: "Receipt") -> "Receipt":
+        counts = self.new + later.new, self.repeated + later.repeated, self.corrected + later.corrected
+        return Receipt(*counts, self.unknown + later.unknown, later.suspended)
+
+
+def agreed_outcomes(ids: Sequence[str], positive: Sequence[bool]) -> dict[str, bool]:
+    if len(ids) != len(positive):
+        raise InputError(f"There are {len(ids):,} ids and {len(positive):,} outcomes. Give one for each.")
+    labels: dict[str, bool] = {}
+    for each, label in zip(ids, positive, strict=True):
+        if not each:
+            raise InputError("An outcome has a blank id, so it can't be matched to a verdict.")
+        if labels.setdefault(each, label) != label:
+            raise InputError(f'The id "{each}" is given with both labels. Keep the right one.')
+    return labels
 
 
 @dataclass(frozen=True)

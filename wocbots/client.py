@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 from os import PathLike
 from pathlib import Path
 from typing import TypeVar
@@ -9,7 +10,7 @@ from typing import TypeVar
 import grpc
 import pandas as pd
 
-from wocbots.answers import Batch, Description, Receipt, Status, TrainingReport
+from wocbots.answers import Batch, Description, Receipt, Status, TrainingReport, agreed_outcomes
 from wocbots.arrays import Floats, Ints
 from wocbots.crowd.crowd import Settings
 from wocbots.crowd.explanation import Explanation
@@ -130,10 +131,12 @@ class Client(Source):
         )
 
     def _record(self, frame: pd.DataFrame, id_column: str, ids: list[str], positive: list[bool]) -> Receipt:
-        return from_message(
-            self._call(self._stub.ReportOutcomes, pb.ReportOutcomesRequest(ids=ids, positive=positive)),
-            Receipt,
-        )
+        receipt = Receipt(0, 0, 0, (), {})
+        outcomes = iter(agreed_outcomes(ids, positive).items())
+        while part := dict(islice(outcomes, limits.ROWS_A_REQUEST)):
+            request = pb.ReportOutcomesRequest(ids=part, positive=part.values())
+            receipt += from_message(self._call(self._stub.ReportOutcomes, request), Receipt)
+        return receipt
 
     def _correlate(self) -> tuple[list[str], Floats]:
         response = self._call(self._stub.Correlate, pb.CorrelateRequest())

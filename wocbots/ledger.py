@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from wocbots.answers import Member, Receipt, Status
+from wocbots.answers import Member, Receipt, Status, agreed_outcomes
 from wocbots.arrays import Floats, Ints
 from wocbots.crowd.agent import Agent, Model
 from wocbots.crowd.crowd import Crowd
@@ -23,7 +23,7 @@ FEWEST_ROWS_SHARED = 10
 
 def take_outcomes(file: CrowdFile, ids: Sequence[str], positive: Sequence[bool], keep: int = KEEP) -> Receipt:
     """Attach each outcome to the latest verdict on its id, and update the trust, in one transaction."""
-    labels = _agreed(ids, positive)
+    labels = agreed_outcomes(ids, positive)
     with file.transaction():
         crowd = file.crowd()
         before = file.outcomes.labels_of(labels)
@@ -117,15 +117,3 @@ def _reweighed(file: CrowdFile, crowd: Crowd) -> Crowd:
     if not len(experience.labels):
         return crowd
     return replace(crowd, trust=reweighed(crowd, file.evidence(crowd), experience))
-
-
-def _agreed(ids: Sequence[str], positive: Sequence[bool]) -> dict[str, bool]:
-    if len(ids) != len(positive):
-        raise InputError(f"There are {len(ids):,} ids and {len(positive):,} outcomes. Give one for each.")
-    labels: dict[str, bool] = {}
-    for each, label in zip(ids, positive, strict=True):
-        if not each:
-            raise InputError("An outcome has a blank id, so it can't be matched to a verdict.")
-        if labels.setdefault(each, label) != label:
-            raise InputError(f'The id "{each}" is given with both labels. Keep the right one.')
-    return labels

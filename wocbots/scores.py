@@ -5,6 +5,7 @@ from sklearn import metrics
 
 from wocbots.answers import Contribution, Scores, TrainingReport
 from wocbots.arrays import Bools, Floats, log_loss, logit
+from wocbots.tables.giveaways import giveaways
 from wocbots.training.course import Trained
 
 
@@ -38,6 +39,16 @@ def training_report(trained: Trained, notes: tuple[str, ...] = ()) -> TrainingRe
     for party in dict.fromkeys(agent.party for agent in crowd.agents if agent.party):
         first = trained.evidence.final.opinions[0, [agent.party == party for agent in crowd.agents]]
         adds = (scores.roc_auc or 0) - (scored(party).roc_auc or 0)
+        if _gives_it_away(first, trained.evidence.labels):
+            notes += (
+                f"Warning: {party} alone is almost never wrong. Check for a column known only afterwards.",
+            )
         parties.append(Contribution(party, int((~np.isnan(first)).any(axis=0).sum()), adds))
     newest = tuple(agent.name for agent in crowd.agents if agent.version == crowd.agents[-1].version)
     return TrainingReport(len(trained.evidence.labels), newest, scores, tuple(parties), notes)
+
+
+def _gives_it_away(opinions: Floats, labels: Bools) -> bool:
+    """Whether any of these agents' first opinions (agents, rows) are too good to be true."""
+    tables = ((each[~np.isnan(each)], labels[~np.isnan(each)]) for each in opinions)
+    return any(giveaways({"opinion": each}, known) for each, known in tables)

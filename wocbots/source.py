@@ -122,7 +122,7 @@ class Source(ABC):
 
     @abstractmethod
     def remove(self, name: str) -> list[str]:
-        """Take an agent or a party out of the crowd for good. Nobody else is retrained."""
+        """Take an agent or a party out of the crowd. Nobody else is retrained."""
 
     @abstractmethod
     def _batch_rows(self, description: Description) -> int: ...

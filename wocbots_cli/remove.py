@@ -14,7 +14,7 @@ def remove(
     name: Annotated[str, Argument(metavar="AGENT|PARTY", help="Whom to take out.")],
     connection: Connection,
 ) -> None:
-    """Take an agent or a party out of a crowd for good. Nobody else is retrained.
+    """Take an agent or a party out of a crowd. Nobody else is retrained.
 
     \b
     Example:

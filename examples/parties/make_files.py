@@ -35,14 +35,10 @@ def make_files(folder: Path) -> None:
         },
         ids,
     )
-    # Spending matters only beside income, so no party could see this risk alone.
-    overspends = np.log(shop["spend"] / bank["income"]) > -3.1
-    risk = (
-        (650 - bureau["score"]) / 70
-        + 0.6 * bureau["late_payments"]
-        + (bank["job"] == "student")
-        + 2.5 * overspends
-    )
+    # High spending is a bad sign on a low income and a good one on a high income, which neither party sees alone.
+    overspends = (shop["spend"] > shop["spend"].median()) == (bank["income"] < bank["income"].median())
+    risk = (650 - bureau["score"]) / 70 + 0.6 * bureau["late_payments"] + (bank["job"] == "student")
+    risk += 2 * overspends + np.log(shop["spend"] / bank["income"]) + 3.5
     labels = pd.DataFrame(
         {"default": np.where(risk + random.logistic(size=CUSTOMERS) > 2.5, "yes", "no")}, ids
     )

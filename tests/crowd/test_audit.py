@@ -57,3 +57,10 @@ def test_a_liar_that_mends_its_ways_is_heeded_again_but_not_one_that_merely_stay
     assert not after((lying, loans(500, 1)), (honest, loans(500, 2))).suspended
     away = loans(500, 2).assign(score=np.nan, noise=np.nan)
     assert list(after((lying, loans(500, 1)), (honest, away)).suspended) == ["agent-04"]
+
+
+def test_a_liar_that_holds_few_of_the_ids_can_still_clear_its_name(honest, lying):
+    sparse = loans(1000, 2)
+    sparse.loc[sparse.index % 10 >= 3, ["score", "noise"]] = np.nan
+    assert list(after((lying, loans(500, 1)), (honest, sparse[:500])).suspended) == ["agent-04"]
+    assert not after((lying, loans(500, 1)), (honest, sparse)).suspended

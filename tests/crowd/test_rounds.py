@@ -90,7 +90,10 @@ def test_with_too_few_present_a_row_gets_no_verdict_and_the_others_go_on():
         gathering.crowd, gathering.hold_round(parse(frame, gathering.crowd.columns), 2, {}, quorum=4)
     ).verdicts
     assert np.isnan(verdicts.probability).tolist() == [True, False]
-    assert (LEVELS[verdicts.level[0]], verdicts.absent.names) == ("no verdict", ("agent-04 (blank cells)",))
+    assert (LEVELS[verdicts.level[0]], verdicts.absent.names) == (
+        "no verdict",
+        ("agent-04 (blank cells); fewer than the quorum of 4 spoke",),
+    )
 
 
 def test_with_everyone_left_out_no_row_gets_a_verdict(gathering):

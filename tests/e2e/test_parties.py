@@ -2,6 +2,7 @@
 
 import signal
 import sqlite3
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pandas as pd
@@ -71,7 +72,7 @@ def founded(tmp_path_factory):
 @pytest.fixture(scope="module")
 def shared(founded, tmp_path_factory):
     with founded.copy_to(tmp_path_factory.mktemp("copy")) as cluster:
-        serve_all(cluster, "--quorum=2")
+        serve_all(cluster, "--quorum=2", "--patience=3")
         yield cluster
 
 
@@ -82,7 +83,11 @@ def cluster(shared):
     for name, child in list(shared.running.items()):
         if child.process.poll() is not None:
             shared.restart(name)
-    eventually(lambda: {member.state for member in shared.states().values()} in ({"present"}, {"present", "suspended"}))
+    eventually(
+        lambda: (
+            {member.state for member in shared.states().values()} in ({"present"}, {"present", "suspended"})
+        )
+    )
     return shared
 
 
@@ -105,7 +110,8 @@ def test_an_id_that_nobody_holds_gets_no_verdict_and_the_others_go_on(cluster):
     assert verdicts["probability"].isna().tolist() == verdicts["prediction"].isna().tolist() == [True, False]
     assert (
         verdicts["absent"][0]
-        == "bank (no such id); bureau (no such id); registry (no such id); shop (no such id)"
+        == "bank (no such id); bureau (no such id); registry (no such id); shop (no such id); "
+        "fewer than the quorum of 2 spoke"
     )
 
 
@@ -119,7 +125,7 @@ def test_a_node_picks_up_new_rows_and_keeps_its_last_good_copy(cluster):
     client, fresh = cluster.client(), pd.DataFrame({"id": ["fresh"]})
     with cluster.file_of("bureau").open("a") as file:
         file.write("fresh,1.5,0.5\n")
-    assert "bureau" not in client.predict(fresh)["absent"][0]
+    eventually(lambda: "bureau" not in client.predict(fresh)["absent"][0])
     good = cluster.file_of("bureau").read_text()
     cluster.file_of("bureau").write_text(good + "fresh,1.5,0.5\n")
     assert "bureau" not in client.predict(fresh)["absent"][0]
@@ -183,6 +189,42 @@ def test_an_aggregator_killed_mid_round_loses_nothing_and_its_client_is_answered
     )
     assert client.explain(LATER["id"].iloc[39]).probability == told.iloc[39]
     assert client.report_outcomes(LATER[:20]).repeated == 20
+
+
+def test_an_aggregator_that_froze_mid_round_blames_nobody_for_the_silence(cluster):
+    expected, aggregator = probability(cluster.client()), cluster.running["aggregator"].process
+    strike(cluster, "aggregator", signal.SIGSTOP)
+    with ThreadPoolExecutor() as pool:
+        asking = pool.submit(probability, cluster.client())
+        eventually(lambda: not (cluster.folder / "order-meeting").exists())
+        time.sleep(6.5)  # past both the heartbeats' lapse and the deadline of its calls
+        aggregator.send_signal(signal.SIGCONT)
+        assert asking.result().equals(expected)
+
+
+def test_a_party_that_shuns_meetings_changes_no_verdict_is_pointed_at_and_is_not_waited_for_again(cluster):
+    def failures():
+        return sum(entry["event"] == "agents could not meet" for entry in cluster.logs["aggregator"])
+
+    client, before = cluster.client(), failures()
+    honest = probability(client)
+    (cluster.folder / "lie").write_text("silence")
+    for _ in range(4):
+        assert probability(client).equals(honest)
+    assert "could not meet" in " ".join(cluster.states()["shop"].notes) and 1 <= failures() - before <= 3
+    (cluster.folder / "lie").unlink()
+    cluster.restart("shop")
+    cluster.wait_for(*PARTIES)
+
+
+def test_a_party_that_drags_its_feet_on_the_walk_holds_up_no_verdict(cluster):
+    client = cluster.client(timeout=8)
+    (cluster.folder / "order-walk-slowly").touch()
+    hurried = probability(client, NEW[:50], without=["registry"])
+    assert not [change for change in client.explain(NEW[:1], without=["registry"]).changes if change.partner]
+    (cluster.folder / "order-walk-slowly").unlink()
+    eventually(lambda: client.explain(NEW[:1], without=["registry"]).changes)
+    assert probability(client, NEW[:50], without=["registry"]).equals(hurried)
 
 
 @pytest.mark.parametrize("victim", ["shop", "aggregator"])
@@ -265,10 +307,12 @@ def test_a_party_can_be_removed_with_no_one_retrained(cluster):
     client, weights = cluster.client(), models_of(cluster, "bank")
     away = auc(client, without=["bureau"])
     assert client.remove("bureau") == ["bureau"]
-    assert cluster.states()["bureau"].state == "untrained" and auc(client) == approx(away, abs=0.005)
+    assert cluster.running["bureau"].process.wait(30) == 1 and auc(client) == approx(away, abs=0.005)
     assert (
         not client.predict(NEW)["absent"].str.contains("bureau").any()
         and models_of(cluster, "bank") == weights
     )
+    cluster.restart("bureau")
+    cluster.wait_for("bureau")
     client.train(TAUGHT, **TRAIN)
     assert auc(client) > away + 0.02

@@ -14,6 +14,8 @@ from tests.samples import labels, loans
 from wocbots.arrays import sigmoid
 from wocbots.crowd.crowd import Settings
 from wocbots.errors import InputError
+from wocbots.store.models import read_models
+from wocbots.store.schema import MODEL_FILE
 
 ROOT = Path(__file__).parents[2]
 EVERYONE = loans(3000)
@@ -33,11 +35,18 @@ def test_the_two_cancer_parties_with_their_rows_shuffled(data, tmp_path):
     with Cluster(tmp_path) as cluster, cluster.client() as client:
         for seed, (name, table) in enumerate({"guest": guest, "host": host}.items()):
             table.sample(frac=1, random_state=seed).to_csv(cluster.file_of(name), index=False)
-        cluster.serve_party("guest", "--ignore=y")
+        cluster.serve_party("guest")
         cluster.serve_party("host")
         cluster.serve_aggregator()
         cluster.wait_for("guest", "host")
-        client.train(taught, target="y", id_column="id")
+        report = client.train(taught, target="y", id_column="id")
+        assert 'guest has a column called "y"' in report.notes[0] and "y" not in client.roster()["columns"][0]
+        assert (
+            "y"
+            not in read_models(MODEL_FILE.open(tmp_path / "guest/guest.models"), ["guest"])
+            .popitem()[1]
+            .encoders
+        )
         assert roc_auc_score(held_out["y"], client.predict(held_out[["id"]])["probability"]) >= 0.98
 
 
@@ -83,7 +92,10 @@ def test_every_kind_of_party_joins_and_counts(mixed, rules):
         assert all(agent.share for agent in story.agents)
     else:
         whole = auc(client)
-        assert min(whole - auc(client, without=[party]) for party in ("forest", "vendor", "bank", "plain")) > 0.01
+        assert (
+            min(whole - auc(client, without=[party]) for party in ("forest", "vendor", "bank", "plain"))
+            > 0.01
+        )
 
 
 def test_an_outside_model_is_the_same_after_a_restart(mixed):

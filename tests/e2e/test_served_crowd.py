@@ -110,6 +110,12 @@ def test_a_table_far_past_the_message_limit_goes_through(served):
         )
 
 
+def test_outcomes_past_the_limit_of_one_request_are_sent_in_parts(served):
+    unknown = pd.DataFrame({"id": [f"x{number}" for number in range(100_001)], "default": "yes"})
+    with served.client() as client:
+        assert len(client.report_outcomes(unknown, id_column="id").unknown) == 100_001
+
+
 def test_the_agents_served_the_four_calls(served):
     def calls():
         pages = (

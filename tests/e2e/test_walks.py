@@ -8,7 +8,7 @@ import grpc
 import pytest
 from hypothesis import given, settings
 
-from aggregator_service.presence import Node
+from aggregator_service.node import Node
 from aggregator_service.walks import Walks
 from tests.cluster import Cluster
 from tests.plans import assert_legal, venues

@@ -1,5 +1,6 @@
 """A node that tells whichever lie its test has written in a file. Loading this policy tampers with the node."""
 
+import asyncio
 from pathlib import Path
 
 import numpy as np
@@ -27,4 +28,9 @@ def news(self, stage, known, honestly=Relay._news):
     return opinions
 
 
-Relay._think_again, Relay._news = think_again, news
+async def should_interact(self, visit, caller_declines, honestly=Relay.should_interact):
+    await asyncio.sleep(3600 * (lie[0] == "silence"))
+    return await honestly(self, visit, caller_declines)
+
+
+Relay._think_again, Relay._news, Relay.should_interact = think_again, news, should_interact

@@ -1,6 +1,7 @@
 """Policies as a user's own package would supply them."""
 
 import os
+import time
 from pathlib import Path
 
 
@@ -24,6 +25,8 @@ def nonsense(opinion):
 
 def tripped_step(view, argument):
     _trip(Path(argument))
+    if Path(f"{argument}-slowly").exists():
+        time.sleep(0.9)
     return view.options
 
 

@@ -75,6 +75,7 @@ class Settings:
 
 @dataclass(frozen=True)
 class Crowd:
+    training: str  # names its last training from scratch; joining and leaving don't change it
     settings: Settings
     labels: Labels
     id_column: str  # empty if the training table had none
@@ -86,11 +87,6 @@ class Crowd:
     fingerprinted: tuple[Column, ...] = ()  # by which a training row is known again
     labels_are_text: bool = False  # even if they look like numbers
     version: int = 0  # of the trust and the agents together; the store counts it up
-
-    @property
-    def training(self) -> str:
-        """Names the crowd's last training from scratch. A newcomer leaves it as it is."""
-        return self.agents[0].version
 
     @property
     def rows_a_round(self) -> int:

@@ -7,7 +7,7 @@ import numpy as np
 
 from wocbots.arrays import Bools, Floats, Ints
 from wocbots.crowd import paper
-from wocbots.crowd.audit import FEWEST_ROWS, Auditor, Experience
+from wocbots.crowd.audit import Auditor, Experience
 from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.debate import closing_stances
 from wocbots.crowd.evidence import Evidence
@@ -17,6 +17,7 @@ from wocbots.crowd.weighing import reweigh, with_pool
 
 ROWS_WEIGHED = 20_000  # the most training rows, and the most outcomes, that weights are refitted to
 ROWS_AUDITED = 500  # at a time, from the newest back
+ROWS_TO_CLEAR = 200  # sound opinions since its last failed audit, after which an agent is heeded again
 
 
 def unchanged(crowd: Crowd, roster: Mapping[str, str]) -> set[str]:
@@ -72,13 +73,14 @@ def reweighed(crowd: Crowd, evidence: Evidence, experience: Experience) -> Trust
 def _audit(auditor: Auditor, experience: Experience) -> tuple[dict[int, str], Experience]:
     """Each agent's result on the newest rows that can judge it, and the experience with nothing suspect in it."""
     results: dict[int, str] = {}
+    spoken = np.zeros(len(experience.heeded), int)
     opinions, sound = experience.opinions.copy(), np.ones(len(experience.labels), bool)
     for end in range(len(sound), 0, -ROWS_AUDITED):
         rows = slice(max(end - ROWS_AUDITED, 0), end)
         block = experience.take(rows)
         suspects = auditor.suspects(block)
-        judged = np.flatnonzero((~np.isnan(block.opinions[0])).sum(axis=1) >= 10 * FEWEST_ROWS)
-        results = dict.fromkeys(judged.tolist(), "") | suspects | results
+        spoken += (~np.isnan(block.opinions[0])).sum(axis=1)
+        results = dict.fromkeys(np.flatnonzero(spoken >= ROWS_TO_CLEAR).tolist(), "") | suspects | results
         sound[rows] = ~block.heeded[list(suspects)].any(axis=0)
         opinions[:, list(suspects), rows] = np.nan
     return results, replace(experience, opinions=opinions).take(sound)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wocbots.arrays import Floats, Ints, logit, sigmoid
+from wocbots.arrays import Bools, Floats, Ints, logit, sigmoid
 from wocbots.crowd import swarm
 from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.debate import closing_stances
@@ -53,7 +53,9 @@ def tally(crowd: Crowd, transcript: Transcript) -> Tally:
     too_few = (~np.isnan(transcript.opinions[0, heeded])).sum(axis=0) < occasion.quorum
     level = np.where(too_few, LEVELS.index("no verdict"), level)
     probability = np.where(too_few, np.nan, probability)
-    return Tally(Verdicts(probability, level, _absences(crowd, transcript), transcript.unseen), base, shares)
+    return Tally(
+        Verdicts(probability, level, _absences(crowd, transcript, too_few), transcript.unseen), base, shares
+    )
 
 
 def joined(parts: Sequence[Verdicts]) -> Verdicts:
@@ -84,17 +86,19 @@ def absent_from(crowd: Crowd, transcript: Transcript, row: int) -> dict[str, str
     return {agent.name: reasons[agent.name] for agent in crowd.agents if agent.name in reasons}
 
 
-def _absences(crowd: Crowd, transcript: Transcript) -> Categories:
-    everywhere = np.full(
-        (1, transcript.rows), bool(transcript.occasion.absent or transcript.occasion.unheeded)
-    )
+def _absences(crowd: Crowd, transcript: Transcript, too_few: Bools) -> Categories:
+    occasion = transcript.occasion
+    everywhere = np.full(transcript.rows, bool(occasion.absent or occasion.unheeded))
     texts: list[str] = []
     codes = np.full(transcript.rows, -1, np.int32)
-    for _, rows in gaps(np.vstack([everywhere, np.isnan(transcript.opinions[0]), transcript.unheld])):
+    for _, rows in gaps(
+        np.vstack([everywhere, too_few, np.isnan(transcript.opinions[0]), transcript.unheld])
+    ):
+        reasons = [f"{name} ({why})" for name, why in absent_from(crowd, transcript, rows[0]).items()]
+        if too_few[rows[0]] and occasion.quorum > 1:
+            reasons.append(f"fewer than the quorum of {occasion.quorum} spoke")
         codes[rows] = len(texts)
-        texts.append(
-            "; ".join(f"{name} ({why})" for name, why in absent_from(crowd, transcript, rows[0]).items())
-        )
+        texts.append("; ".join(reasons))
     return Categories(tuple(texts), codes)
 
 

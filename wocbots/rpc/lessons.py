@@ -12,7 +12,7 @@ from wocbots.training.lesson import FOLDS, HELD_BACK, Lesson
 from wocbots.v1 import agent_pb2 as pb
 
 
-def pack_lesson(lesson: Lesson, agents: Sequence[str], ids: Sequence[str]) -> pb.LearnRequest:
+def pack_lesson(lesson: Lesson, agents: Sequence[str], ids: Sequence[str], target: str) -> pb.LearnRequest:
     return pb.LearnRequest(
         agents=agents,
         version=lesson.version,
@@ -21,6 +21,7 @@ def pack_lesson(lesson: Lesson, agents: Sequence[str], ids: Sequence[str]) -> pb
         seed=lesson.seed,
         epochs=lesson.epochs,
         ids=ids,
+        target=target,
         labels=pack(lesson.labels),
         folds=pack(lesson.folds, "i1"),
         listening=to_message(lesson.listening, pb.Listening) if lesson.listening else None,

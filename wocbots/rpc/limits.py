@@ -10,6 +10,7 @@ MESSAGE_OPTIONS: list[tuple[str, int | str]] = [
 ROWS_A_REQUEST = 100_000  # of predictions or outcomes; a stream may hold any number of requests
 TRAINING_ROWS = 1_000_000
 AGENTS = 1000
+AGENTS_A_PARTY = 100
 HEARTBEAT_SECONDS = 1
 
 

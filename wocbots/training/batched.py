@@ -80,7 +80,7 @@ def _batches(job: Job, device: torch.device) -> Iterator[tuple[Tensor, ...]]:
         for array in (job.inputs, job.labels, job.offsets, job.weights.T)
     )
     in_training = torch.tensor(job.folds[:, None] != np.arange(job.copies), device=device)
-    for rows in rows_of_steps(len(labels), job.schedule).to(device).split(STEPS_GATHERED):
+    for rows in torch.split(rows_of_steps(len(labels), job.schedule).to(device), STEPS_GATHERED):
         gathered = functional.pad(functional.embedding(rows, inputs).mT, (0, 0, 0, 1)).contiguous()
         counted = (
             weights[rows].mT[:, :, None] * (in_training[rows].mT[:, None] / rows.shape[1])

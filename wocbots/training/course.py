@@ -37,7 +37,9 @@ class Trained:
 
 def enrol(settings: Settings, labels: Labels, id_column: str) -> Crowd:
     """A crowd with nobody in it yet."""
-    return Crowd(settings, labels, id_column, (), (), Trust({}), base_rate=0.5, sureness=PAPER_SURENESS)
+    return Crowd(
+        uuid4().hex, settings, labels, id_column, (), (), Trust({}), base_rate=0.5, sureness=PAPER_SURENESS
+    )
 
 
 def first_evidence(

@@ -4,8 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from wocbots.arrays import Bools, Floats, Ints
+from wocbots.crowd.agent import Agent
 from wocbots.crowd.crowd import Rules
 from wocbots.crowd.pool import Listening
+from wocbots.tables.spelling import fold
 
 FOLDS = {"deliberate": 3, "paper": 10}
 HELD_BACK = -1  # the fold of a row that no stage may learn from; its label is withheld
@@ -34,3 +36,8 @@ class Lesson:
 
 
 Classroom = Callable[[Lesson], Floats]  # gives opinions (agents, rows), NaN where an agent has none
+
+
+def without_label(agent: Agent, target: str) -> Agent:
+    """The holder of the labels is often a party too, with the label among its columns."""
+    return replace(agent, columns=tuple(name for name in agent.columns if fold(name) != fold(target)))

@@ -4,7 +4,7 @@ Networks this small spend most of a step in autograd's bookkeeping, so it is not
 laid out (agents, copies, units, rows).
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from math import prod
@@ -75,7 +75,8 @@ class Stack:
         """
         agents, copies, rows = counted.shape
         # An agent's copies read the same inputs, so their first layers make one wide product.
-        signals, sums = [inputs.index_select(0, self._columns).view(agents, -1, rows)], []
+        signals = [inputs.index_select(0, self._columns).view(agents, -1, rows)]
+        sums: list[Tensor] = []
         for depth, (weights, biases) in enumerate(self._layers):
             if depth:
                 signals.append(self._activation.forward(sums[-1]))
@@ -114,10 +115,10 @@ class Stack:
         return networks
 
 
-def _layers(flat: Tensor, shapes: list[tuple[int, ...]]) -> list[tuple[Tensor, Tensor]]:
+def _layers(flat: Tensor, shapes: Sequence[tuple[int, ...]]) -> list[tuple[Tensor, Tensor]]:
     """Each layer's weights and biases, as views of the flat tensor."""
     views = [
         part.view(shape)
-        for part, shape in zip(flat.split([prod(shape) for shape in shapes]), shapes, strict=True)
+        for part, shape in zip(torch.split(flat, [prod(shape) for shape in shapes]), shapes, strict=True)
     ]
     return list(zip(views[::2], views[1::2], strict=True))

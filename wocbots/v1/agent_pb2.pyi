@@ -594,6 +594,7 @@ class DeliberateRequest(_message.Message):
     PATIENCE_FIELD_NUMBER: _builtins.int
     SEALS_FIELD_NUMBER: _builtins.int
     SUPPLIED_FIELD_NUMBER: _builtins.int
+    SKIPPED_FIELD_NUMBER: _builtins.int
     round: _builtins.str
     agent: _builtins.str
     stage: _builtins.int
@@ -608,6 +609,10 @@ class DeliberateRequest(_message.Message):
     def supplied(self) -> _containers.RepeatedCompositeFieldContainer[Global___Opinion]:
         """Opinions that meetings can't bring, or didn't."""
 
+    @_builtins.property
+    def skipped(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """Meetings, by number, not to hold, because their agents lately failed to reach each other."""
+
     def __init__(
         self,
         *,
@@ -617,10 +622,11 @@ class DeliberateRequest(_message.Message):
         patience: _builtins.float = ...,
         seals: _abc.Mapping[_builtins.str, _builtins.bytes] | None = ...,
         supplied: _abc.Iterable[Global___Opinion] | None = ...,
+        skipped: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "patience", b"patience", "round", b"round", "seals", b"seals", "stage", b"stage", "supplied", b"supplied"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "patience", b"patience", "round", b"round", "seals", b"seals", "skipped", b"skipped", "stage", b"stage", "supplied", b"supplied"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1062,6 +1068,7 @@ class LearnRequest(_message.Message):
     FOLDS_FIELD_NUMBER: _builtins.int
     LISTENING_FIELD_NUMBER: _builtins.int
     HEARD_FIELD_NUMBER: _builtins.int
+    TARGET_FIELD_NUMBER: _builtins.int
     version: _builtins.str
     """To store the model under. Empty for a rehearsal, whose model is thrown away."""
     stage: _builtins.int
@@ -1074,6 +1081,8 @@ class LearnRequest(_message.Message):
     folds: _builtins.bytes
     """An int8 for each id: its fold, or -1 where it is held back."""
     heard: _builtins.bytes
+    target: _builtins.str
+    """The name of the label's column. A party that has a column of this name must not learn from it."""
     @_builtins.property
     def agents(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
@@ -1098,10 +1107,11 @@ class LearnRequest(_message.Message):
         folds: _builtins.bytes = ...,
         listening: Global___Listening | None = ...,
         heard: _builtins.bytes = ...,
+        target: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["listening", b"listening"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agents", b"agents", "epochs", b"epochs", "folds", b"folds", "heard", b"heard", "ids", b"ids", "labels", b"labels", "listening", b"listening", "rules", b"rules", "seed", b"seed", "stage", b"stage", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agents", b"agents", "epochs", b"epochs", "folds", b"folds", "heard", b"heard", "ids", b"ids", "labels", b"labels", "listening", b"listening", "rules", b"rules", "seed", b"seed", "stage", b"stage", "target", b"target", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -170,7 +170,7 @@ class AggregatorServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def Remove(self, request, context):
-        """Takes an agent or a party out of the crowd for good.
+        """Takes an agent or a party out of the crowd, and has its node stop.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

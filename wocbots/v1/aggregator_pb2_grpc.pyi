@@ -52,7 +52,7 @@ class AggregatorServiceStub:
     Train: _grpc.UnaryStreamMultiCallable[_aggregator_pb2.TrainRequest, _aggregator_pb2.TrainResponse]
     """Trains parties' agents. The crowd that was serving goes on until the new one is whole."""
     Remove: _grpc.UnaryUnaryMultiCallable[_aggregator_pb2.RemoveRequest, _aggregator_pb2.RemoveResponse]
-    """Takes an agent or a party out of the crowd for good."""
+    """Takes an agent or a party out of the crowd, and has its node stop."""
     ShutOut: _grpc.UnaryUnaryMultiCallable[_aggregator_pb2.ShutOutRequest, _aggregator_pb2.ShutOutResponse]
     """Refuses every call from a name, or takes them again."""
     Join: _grpc.UnaryUnaryMultiCallable[_aggregator_pb2.JoinRequest, _aggregator_pb2.JoinResponse]
@@ -84,7 +84,7 @@ class AggregatorServiceAsyncStub(AggregatorServiceStub):
     Train: _aio.UnaryStreamMultiCallable[_aggregator_pb2.TrainRequest, _aggregator_pb2.TrainResponse]  # type: ignore[assignment]
     """Trains parties' agents. The crowd that was serving goes on until the new one is whole."""
     Remove: _aio.UnaryUnaryMultiCallable[_aggregator_pb2.RemoveRequest, _aggregator_pb2.RemoveResponse]  # type: ignore[assignment]
-    """Takes an agent or a party out of the crowd for good."""
+    """Takes an agent or a party out of the crowd, and has its node stop."""
     ShutOut: _aio.UnaryUnaryMultiCallable[_aggregator_pb2.ShutOutRequest, _aggregator_pb2.ShutOutResponse]  # type: ignore[assignment]
     """Refuses every call from a name, or takes them again."""
     Join: _aio.UnaryUnaryMultiCallable[_aggregator_pb2.JoinRequest, _aggregator_pb2.JoinResponse]  # type: ignore[assignment]
@@ -173,7 +173,7 @@ class AggregatorServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _aggregator_pb2.RemoveRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_aggregator_pb2.RemoveResponse, _abc.Awaitable[_aggregator_pb2.RemoveResponse]]:
-        """Takes an agent or a party out of the crowd for good."""
+        """Takes an agent or a party out of the crowd, and has its node stop."""
 
     @_abc_1.abstractmethod
     def ShutOut(
