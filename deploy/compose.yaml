@@ -144,7 +144,8 @@ services:
   archive:
     <<: *container
     profiles: [archive]
-    entrypoint: [tar, --directory=/volumes, --numeric-owner]
+    entrypoint: [sh, -c, 'umask 077 && exec tar --directory=/volumes --numeric-owner "$$@"', tar]
+    tmpfs: [/volumes]
     user: root
     cap_add: [CHOWN, DAC_OVERRIDE, FOWNER]
     network_mode: none

@@ -125,6 +125,7 @@ def test_a_backup_restores_the_crowd_after_every_volume_is_lost(compose, client,
         "--file=/backup/wocbots.tar",
         ".",
     )
+    assert (tmp_path / "wocbots.tar").stat().st_mode & 0o077 == 0
     compose("down", "--volumes")
     compose(
         "run", "--rm", f"--volume={tmp_path}:/backup", "archive", "--extract", "--file=/backup/wocbots.tar"
