@@ -118,7 +118,8 @@ def _open(path: Path) -> Any:
 
 
 def _as_the_agents(entry: tarfile.TarInfo) -> tarfile.TarInfo:
-    return entry.replace(uid=USER, gid=USER, uname="", gname="", mode=0o600)
+    entry.uid, entry.gid, entry.uname, entry.gname, entry.mode = USER, USER, "", "", 0o600
+    return entry
 
 
 def _interface(advertised: Address) -> str:
