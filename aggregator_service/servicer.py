@@ -13,10 +13,11 @@ from aggregator_service.requests import from_json
 from aggregator_service.status import status
 from aggregator_service.training import train
 from wocbots import ledger
-from wocbots.answers import describe
+from wocbots.answers import agreed_outcomes, describe
 from wocbots.crowd.explanation import explain
 from wocbots.crowd.tally import LEVELS, absent_from, joined
 from wocbots.errors import InputError, StateError
+from wocbots.outcomes import take_outcomes
 from wocbots.rpc import limits
 from wocbots.rpc.identity import NAME, Context, caller_of
 from wocbots.rpc.messages import pack, pack_verdicts, to_message, unpack, unpack_batch
@@ -94,10 +95,9 @@ class AggregatorServicer(aggregator_pb2_grpc.AggregatorServiceServicer):
         limits.require_within(
             len(request.ids), limits.ROWS_A_REQUEST, "outcomes in one request", "Send them in parts."
         )
-        ids, positive = list(request.ids), list(request.positive)
-        receipt = await self._keeper.change(
-            lambda file: ledger.take_outcomes(file, ids, positive, self._keep)
-        )
+        labels = agreed_outcomes(request.ids, request.positive)
+        recurring = request.recurring if request.HasField("recurring") else None
+        receipt = await self._keeper.change(lambda file: take_outcomes(file, labels, recurring, self._keep))
         return to_message(receipt, pb.ReportOutcomesResponse)
 
     async def CountTrained(

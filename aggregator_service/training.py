@@ -29,6 +29,7 @@ from wocbots.training.course import (
     enrol,
     first_evidence,
     near_miss_hint,
+    require_both_labels,
     require_overlap,
     take_course,
 )
@@ -164,12 +165,9 @@ async def _afresh(request: pb.TrainRequest, keeper: Keeper, presence: Presence) 
     default = earlier.settings if earlier else Settings()
     settings = from_message(request.settings, Settings) if request.HasField("settings") else default
     crowd = enrol(settings, from_message(request.labels, Labels), request.id_column)
-    return (
-        crowd,
-        first_evidence(crowd, ids, fingerprints({}, ids, len(ids)), np.array(request.positive, bool)),
-        pupils,
-        [],
-    )
+    positive = np.array(request.positive, bool)
+    require_both_labels(crowd.labels, positive)
+    return crowd, first_evidence(crowd, ids, fingerprints({}, ids, len(ids)), positive), pupils, []
 
 
 async def _joining(request: pb.TrainRequest, keeper: Keeper, presence: Presence) -> Plan:

@@ -113,7 +113,7 @@ def test_a_row_with_no_verdict_gets_the_base_rate_and_a_warning():
 
 
 def test_unseen_categories_are_counted():
-    with pytest.warns(UserWarning, match='3 cells of "job" hold a category that training never met'):
+    with pytest.warns(UserWarning, match='3 cells of "job" held a category that training never met'):
         trained().predict(NEW[:3].assign(job="astronaut"))
 
 
@@ -134,3 +134,30 @@ def test_three_rows_of_a_class_are_enough_and_two_are_not(rules):
     assert quick(rules=rules, epochs=100).fit(X, [0, 0, 0, 1, 1, 1]).predict([[0], [12]]).tolist() == [0, 1]
     with pytest.raises(ValueError, match="Too few rows of one class: 2"):
         quick().fit(X, [0, 0, 0, 0, 1, 1])
+
+
+def test_a_loaded_crowd_takes_an_arrays_columns_in_their_first_order(tmp_path):
+    X = np.random.default_rng(0).normal(size=(200, 4))
+    crowd = quick(agents=[[2], [0, 1]], epochs=np.int64(30)).fit(X, X[:, 0] + X[:, 2] > 0)
+    crowd.save(tmp_path / "a.crowd")
+    assert np.array_equal(CrowdClassifier.load(tmp_path / "a.crowd").predict_proba(X), crowd.predict_proba(X))
+
+
+def test_copies_of_a_row_do_not_flatter_the_scores():
+    def reported(seed):
+        X, y = np.random.default_rng(seed).normal(size=(150, 8)), np.arange(150) < 40
+        rows = np.r_[:150, np.tile(np.arange(40), 5)]
+        return CrowdClassifier(4, random_state=0).fit(X[rows], y[rows]).scores_.roc_auc
+
+    assert np.mean([reported(seed) for seed in range(6)]) == approx(0.5, abs=0.1)
+
+
+def test_a_column_that_is_the_label_draws_a_warning():
+    with pytest.warns(UserWarning, match='"default" alone gives the label away'):
+        quick(epochs=1).fit(loans(200).drop(columns="id"), labels(loans(200)))
+
+
+@pytest.mark.parametrize("options", [{"agents": []}, {"agents": 2.5}, {"epochs": 2.5}, {"rules": "papr"}])
+def test_a_wrong_parameter_is_a_value_error(options):
+    with pytest.raises(ValueError, match=next(iter(options))):
+        quick(**options).fit(NEW, np.arange(300) % 2)

@@ -1,16 +1,19 @@
 import sqlite3
 from contextlib import ExitStack
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from tests.samples import labels, loans, round_of, trained
 from wocbots import ledger
+from wocbots.answers import agreed_outcomes
 from wocbots.casting import Role, Wishes, cast
 from wocbots.crowd.explanation import explain
 from wocbots.crowd.in_process import Gathering
 from wocbots.errors import InputError, NotFoundError, StateError
 from wocbots.fitting import add_agents, training_rows_in
+from wocbots.outcomes import take_outcomes
 from wocbots.store import crowd_file
 from wocbots.training.job import local_trainer
 
@@ -44,8 +47,8 @@ def decide(file, frame, keep=10**6):
     return transcript
 
 
-def report(file, frame, flip=False):
-    return ledger.take_outcomes(file, frame["id"].tolist(), (labels(frame) ^ flip).tolist())
+def report(file, frame, flip=False, recurring=None):
+    return take_outcomes(file, agreed_outcomes(frame["id"], (labels(frame) ^ flip).tolist()), recurring)
 
 
 def weights(file):
@@ -74,14 +77,14 @@ def test_a_corrected_outcome_is_as_if_it_had_been_right_at_first(opened):
 
 
 def test_an_outcome_with_no_verdict_is_named_and_the_rest_are_kept(opened):
-    receipt = ledger.take_outcomes(opened(), ["nobody", NEW["id"][0]], [True, True])
+    receipt = take_outcomes(opened(), {"nobody": True, NEW["id"][0]: True})
     assert (receipt.new, receipt.unknown) == (1, ("nobody",))
 
 
 def test_an_id_with_both_labels_changes_nothing(opened):
     file = opened()
     with pytest.raises(InputError, match="given with both labels"):
-        ledger.take_outcomes(file, [NEW["id"][1], NEW["id"][0], NEW["id"][0]], [True, True, False])
+        report(file, NEW.iloc[[1, 0, 0]], flip=np.array([False, False, True]))
     assert file.outcomes.count() == 0
 
 
@@ -163,3 +166,28 @@ def test_an_outcome_still_counts_once_after_the_founding_agents_have_left(opened
         ledger.remove(file, agent.name)
     decide(file, NEW)
     assert report(file, NEW).new == 0
+
+
+def test_an_id_decided_again_with_other_cells_is_a_new_case_or_a_correction_only_if_told(opened):
+    next_month = loans(200, 2).assign(id=NEW["id"])
+    changed = int((labels(NEW) != labels(next_month)).sum())
+    for recurring, expected in ((True, (200, 0)), (False, (0, changed))):
+        file = opened(str(recurring))
+        report(file, NEW)
+        decide(file, next_month)
+        with pytest.raises(InputError, match="Give --recurring"):
+            report(file, next_month)
+        receipt = report(file, next_month, recurring=recurring)
+        assert (receipt.new, receipt.corrected) == expected
+        assert report(file, next_month, recurring=recurring).repeated == 200
+        assert list(file.outcomes.labels_in(1).values()) == labels(NEW if recurring else next_month).tolist()
+
+
+def test_outcomes_under_other_labels_are_left_alone(opened):
+    file = opened()
+    report(file, NEW)
+    crowd = file.crowd()
+    swapped = replace(crowd, training="other", labels=replace(crowd.labels, negative="yes", positive="no"))
+    file.save(swapped, file.evidence(crowd), {})
+    assert len(report(file, NEW, flip=True).unknown) == 200
+    assert list(file.outcomes.labels_in(1).values()) == labels(NEW).tolist()

@@ -1,7 +1,7 @@
 """The Python client of an aggregator."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import islice
 from os import PathLike
 from pathlib import Path
@@ -10,7 +10,7 @@ from typing import TypeVar
 import grpc
 import pandas as pd
 
-from wocbots.answers import Batch, Description, Receipt, Status, TrainingReport, agreed_outcomes
+from wocbots.answers import Batch, Description, Receipt, Status, TrainingReport
 from wocbots.arrays import Floats, Ints
 from wocbots.crowd.crowd import Settings
 from wocbots.crowd.explanation import Explanation
@@ -25,7 +25,7 @@ from wocbots.rpc.statuses import error_of
 from wocbots.rpc.tls import load_bundle
 from wocbots.source import Source
 from wocbots.tables.ids import require_unique
-from wocbots.tables.labelled import labelled_rows
+from wocbots.tables.labelled import LabelledRows, labelled_rows
 from wocbots.v1 import aggregator_pb2 as pb
 from wocbots.v1 import aggregator_pb2_grpc, crowd_pb2
 
@@ -130,11 +130,11 @@ class Client(Source):
             self._call(self._stub.Explain, pb.ExplainRequest(stored_id=row_id)).explanation, Explanation
         )
 
-    def _record(self, frame: pd.DataFrame, id_column: str, ids: list[str], positive: list[bool]) -> Receipt:
+    def _record(self, rows: LabelledRows, labels: Mapping[str, bool], recurring: bool | None) -> Receipt:
         receipt = Receipt(0, 0, 0, (), {})
-        outcomes = iter(agreed_outcomes(ids, positive).items())
+        outcomes = iter(labels.items())
         while part := dict(islice(outcomes, limits.ROWS_A_REQUEST)):
-            request = pb.ReportOutcomesRequest(ids=part, positive=part.values())
+            request = pb.ReportOutcomesRequest(ids=part, positive=part.values(), recurring=recurring)
             receipt += from_message(self._call(self._stub.ReportOutcomes, request), Receipt)
         return receipt
 

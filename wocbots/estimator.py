@@ -3,9 +3,10 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from numbers import Integral
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -26,9 +27,11 @@ from wocbots.crowd.tally import joined, tally
 from wocbots.crowd.transcript import Transcript
 from wocbots.errors import InputError
 from wocbots.fitting import fit_crowd, require_trainable
+from wocbots.reports.terminal import giveaway_text, unseen_text
 from wocbots.scores import training_report
 from wocbots.store import crowd_file
 from wocbots.tables.columns import Labels
+from wocbots.tables.giveaways import giveaways
 from wocbots.tables.labelled import LabelledRows
 from wocbots.tables.parsing import parse
 from wocbots.tables.typed import label_values, text_headers
@@ -62,6 +65,8 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     scores_ : scores on rows that no stage of training saw.
     """
 
+    _parameter_constraints: ClassVar = {"agents": [Integral, "array-like", None], "epochs": [Integral, None]}
+
     def __init__(
         self,
         agents: int | Sequence[Sequence[str | int] | Role] | None = None,
@@ -86,6 +91,7 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.device = device
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        self._validate_params()
         frame = self._frame(X, fitting=True)
         target, y = str(getattr(y, "name", None) or "target"), _two_labels(y)
         check_consistent_length(frame, y)
@@ -98,10 +104,12 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             frame[counted], Labels(target, *map(str, self.classes_)), y[counted] == self.classes_[1]
         )
         require_trainable(rows)
-        settings = Settings(self.rules, self._seed(), self.epochs or 0, self.arena, self.vote)
+        settings = Settings(self.rules, self._seed(), int(self.epochs or 0), self.arena, self.vote)
         chosen = cast(rows.frame, self._wishes(frame), (), settings.seed, keep_all=not hasattr(X, "columns"))
         for name, reason in chosen.left_out.items():
             warnings.warn(f'Column "{name}" is left out: {reason}.', stacklevel=2)
+        for name in giveaways(parse(rows.frame, chosen.columns), rows.positive):
+            warnings.warn(giveaway_text(name), stacklevel=2)
         fitted = fit_crowd(
             rows,
             chosen,
@@ -109,7 +117,11 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             local_trainer(self.device),
             weights=weights[counted] / weights[counted].mean(),
         )
-        self.crowd_ = replace(fitted.trained.crowd, labels_are_text=isinstance(self.classes_[0], str))
+        self.crowd_ = replace(
+            fitted.trained.crowd,
+            inputs=tuple(frame.columns),
+            labels_are_text=isinstance(self.classes_[0], str),
+        )
         self._evidence, self._gathering = fitted.trained.evidence, Gathering(self.crowd_, fitted.models)
         return self
 
@@ -125,9 +137,7 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 stacklevel=2,
             )
         for name, count in verdicts.unseen.items():
-            warnings.warn(
-                f'{count:,} cells of "{name}" hold a category that training never met.', stacklevel=2
-            )
+            warnings.warn(unseen_text(name, count), stacklevel=2)
         positive = np.where(undecided, self.crowd_.base_rate, verdicts.probability)
         return np.column_stack([1 - positive, positive])[:, [1 - self._positive, self._positive]]
 
@@ -178,8 +188,7 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         loaded.crowd_, loaded._evidence, loaded._gathering = crowd, evidence, Gathering(crowd, models)
         texts = [crowd.labels.negative, crowd.labels.positive]
         loaded.classes_ = np.sort(texts if crowd.labels_are_text else label_values(crowd.labels))
-        loaded._names = [column.name for column in crowd.columns]
-        loaded.n_features_in_ = len(loaded._names)
+        loaded.n_features_in_ = len(crowd.inputs or crowd.columns)
         return loaded
 
     def __sklearn_tags__(self) -> Tags:
@@ -200,13 +209,13 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 validate_data(self, frame, skip_check_array=True)
             if frame.empty:
                 raise InputError("X is empty.")
+        elif not (fitting or self.crowd_.inputs):
+            raise InputError("This crowd knows its columns only by name, so X must be a data frame.")
         else:
             frame = pd.DataFrame(
                 validate_data(self, X, reset=fitting, dtype=np.float64, ensure_all_finite="allow-nan")
             )
-            frame.columns = pd.Index([f"x{place}" for place in frame] if fitting else self._names)
-        if fitting:
-            self._names: list[str] = list(frame.columns)
+            frame.columns = pd.Index([f"x{place}" for place in frame] if fitting else self.crowd_.inputs)
         return frame
 
     def _batch(self, X: Any) -> Batch:
@@ -221,6 +230,10 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         traits = self.traits or {}
         if self.agents is None or isinstance(self.agents, int | np.integer):
             return Wishes(count=None if self.agents is None else int(self.agents), traits=traits)
+        if not len(self.agents):
+            raise InputError(
+                "`agents` is an empty list. Give each agent's columns, or None to have them dealt."
+            )
         return Wishes(
             [each if isinstance(each, Role) else Role(_names_of(each, frame)) for each in self.agents],
             traits=traits,
@@ -232,9 +245,9 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return int(check_random_state(self.random_state).randint(2**31 - 1))
 
 
-def _names_of(columns: Sequence[str | int], frame: pd.DataFrame) -> Sequence[str]:
-    if isinstance(columns, str):
-        return [columns]
+def _names_of(columns: Sequence[str | int] | int, frame: pd.DataFrame) -> Sequence[str]:
+    if isinstance(columns, str | int | np.integer):
+        columns = [columns]
     positions = dict(enumerate(frame.columns))
     return [each if isinstance(each, str) else positions.get(each, str(each)) for each in columns]
 

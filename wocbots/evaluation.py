@@ -9,7 +9,6 @@ import pandas as pd
 from wocbots.answers import Scores
 from wocbots.arrays import Floats
 from wocbots.crowd.tally import LEVELS
-from wocbots.errors import InputError
 from wocbots.scores import score
 from wocbots.source import Source
 from wocbots.tables.labelled import LabelledRows
@@ -40,10 +39,6 @@ class Evaluation:
 def evaluate(
     source: Source, rows: LabelledRows, without: Sequence[str] = (), threshold: float = 0.5
 ) -> Evaluation:
-    if not len(rows.positive):
-        raise InputError(
-            f'Every "{rows.labels.target}" in {rows.source} is blank, so there is nothing to score.'
-        )
     verdicts = source.predict(
         rows.frame, without=without, id_column=rows.id_column or None, threshold=threshold
     )

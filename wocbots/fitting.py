@@ -8,14 +8,14 @@ import pandas as pd
 
 from wocbots.arrays import Floats
 from wocbots.casting import Cast
-from wocbots.crowd.agent import Model
+from wocbots.crowd.agent import Model, sits_out
 from wocbots.crowd.crowd import Crowd, Settings
 from wocbots.crowd.evidence import Evidence
 from wocbots.errors import InputError
 from wocbots.rpc import limits
 from wocbots.tables.cells import Table, take, with_blank_row
-from wocbots.tables.fingerprints import fingerprints
-from wocbots.tables.headers import source_of
+from wocbots.tables.fingerprints import fingerprints, originals
+from wocbots.tables.headers import match_column, source_of
 from wocbots.tables.ids import read_ids, require_unique
 from wocbots.tables.labelled import LabelledRows, rows_labelled_as
 from wocbots.tables.matching import near_misses
@@ -57,7 +57,12 @@ def fit_crowd(
     table = parse(rows.frame, cast.columns)
     crowd = replace(enrol(settings, rows.labels, rows.id_column), fingerprinted=tuple(cast.columns))
     evidence = first_evidence(
-        crowd, ids, fingerprints(table, ids, len(rows.positive)), rows.positive, weights
+        crowd,
+        ids,
+        fingerprints(table, ids, len(rows.positive)),
+        rows.positive,
+        weights,
+        originals(table, rows.positive),
     )
     return _teach(crowd, evidence, cast, table, trainer, progress)
 
@@ -86,6 +91,11 @@ def _teach(
     trainer: Trainer,
     progress: Callable[[str], None],
 ) -> Fitted:
+    for agent in cast.agents:
+        if sits_out({name: table[name] for name in agent.columns}, needs_every_cell=False).all():
+            raise InputError(
+                f'{agent.name} has nothing to learn from: every cell of "{agent.columns[0]}" is blank.'
+            )
     pupils = Pupils(cast.agents, cast.columns, table, trainer)
     crowd = replace(crowd, columns=tuple(dict.fromkeys([*crowd.columns, *cast.columns])))
     return Fitted(take_course(crowd, evidence, cast.agents, pupils.learn, progress), pupils.models)
@@ -94,11 +104,13 @@ def _teach(
 def training_rows_in(frame: pd.DataFrame, crowd: Crowd, evidence: Evidence) -> LabelledRows:
     """The rows of `frame` that the crowd was trained on, in training's order and with its labels."""
     if not evidence.ids:
-        rows = rows_labelled_as(frame, crowd.labels, None)
-        if not np.array_equal(rows.positive, evidence.labels):
+        rows = (
+            rows_labelled_as(frame, crowd.labels, None) if match_column(frame, crowd.labels.target) else None
+        )
+        if rows is None or not np.array_equal(rows.positive, evidence.labels):
             raise InputError(
-                f"The crowd was fitted without --id, so {rows.source} must hold the same "
-                f"{len(evidence.labels):,} labelled rows, in the same order."
+                f"The crowd was fitted without --id, so {source_of(frame)} must hold the same "
+                f"{len(evidence.labels):,} rows in the same order, with their labels to check that by."
             )
         return rows
     ids = read_ids(frame, crowd.id_column)

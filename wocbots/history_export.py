@@ -41,7 +41,7 @@ def export_history(
         tables = HistoryTables(connection)
         for part in _parts(rounds, count):
             done, left = count - left, left - len(part.ids)
-            tables.add(part, left + 1, file.outcomes.labels_of(part.ids))
+            tables.add(part, left + 1, file.outcomes.labels_in(part.number))
             if done // ROWS_AT_A_TIME < (count - left) // ROWS_AT_A_TIME:
                 progress(f"Replayed {count - left:,} of {count:,} verdicts")
         return Exported(count, stored)

@@ -1,55 +1,30 @@
-"""What a crowd file is asked to do beyond storing: take outcomes, change members, replay and report."""
+"""What a crowd file is asked to do beyond storing: change members, replay and report."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Mapping
 
 import numpy as np
 import pandas as pd
 
-from wocbots.answers import Member, Receipt, Status, agreed_outcomes
+from wocbots.answers import Member, Status
 from wocbots.arrays import Floats, Ints
 from wocbots.crowd.agent import Agent, Model
 from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.explanation import Explanation, explain
-from wocbots.crowd.revision import ROWS_WEIGHED, carried_over, committed, experience_of, reweighed
+from wocbots.crowd.revision import carried_over
 from wocbots.errors import InputError, NotFoundError, did_you_mean
+from wocbots.outcomes import with_outcomes
 from wocbots.store.crowd_file import CrowdFile
-from wocbots.store.history import KEEP
 from wocbots.training.course import Trained, dismiss
 
 ROWS_CORRELATED = 20_000  # so that a big crowd's file is not held for long
 FEWEST_ROWS_SHARED = 10
 
 
-def take_outcomes(file: CrowdFile, ids: Sequence[str], positive: Sequence[bool], keep: int = KEEP) -> Receipt:
-    """Attach each outcome to the latest verdict on its id, and update the trust, in one transaction."""
-    labels = agreed_outcomes(ids, positive)
-    with file.transaction():
-        crowd = file.crowd()
-        before = file.outcomes.labels_of(labels)
-        wrong = [each for each, label in before.items() if label != labels[each]]
-        corrected = file.outcomes.reverse(wrong)
-        rounds = list(file.history.latest_for(labels))[::-1]
-        added = file.outcomes.add(rounds, labels, keep)
-        if crowd.settings.rules == "paper":
-            for reports, correction in ((corrected, True), (added, False)):
-                for each in reports:
-                    crowd = replace(
-                        crowd, trust=committed(crowd, each.crowd, each.transcript, each.labels, correction)
-                    )
-        if corrected or added:
-            crowd = file.save_trust(_reweighed(file, crowd))
-    known = before.keys() | {each for stored in rounds for each in stored.ids}
-    unknown = tuple(each for each in labels if each not in known)
-    new = sum(len(each.labels) for each in added)
-    return Receipt(new, max(len(known) - new - len(wrong), 0), len(wrong), unknown, crowd.trust.suspended)
-
-
 def install(file: CrowdFile, trained: Trained, models: Mapping[str, Model]) -> Crowd:
     """Make this the file's crowd. Outcomes go on counting for the agents whose models are unchanged."""
     with file.transaction():
         crowd = file.save(carried_over(trained.crowd, file.latest()), trained.evidence, models)
-        revised = _reweighed(file, crowd)
+        revised = with_outcomes(file, crowd)
         return crowd if revised is crowd else file.save_trust(revised)
 
 
@@ -105,15 +80,3 @@ def status(file: CrowdFile, whereabouts: Callable[[Agent], tuple[str, list[str]]
     return Status(
         tuple(members), crowd.settings.rules, crowd.version, file.history.count(), file.outcomes.count()
     )
-
-
-def _reweighed(file: CrowdFile, crowd: Crowd) -> Crowd:
-    """Default rules: trust worked out afresh from training and the newest outcomes, so that none counts twice."""
-    reports = file.outcomes.newest(ROWS_WEIGHED) if crowd.trust.pool else []
-    if not reports:
-        return crowd
-    order = np.argsort(np.concatenate([each.numbers for each in reports]))
-    experience = experience_of(crowd, [(each.transcript, each.labels) for each in reports], order)
-    if not len(experience.labels):
-        return crowd
-    return replace(crowd, trust=reweighed(crowd, file.evidence(crowd), experience))

@@ -1,9 +1,7 @@
 """A crowd file, asked in this process. Predicting never writes to it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-
-import pandas as pd
 
 from wocbots import ledger
 from wocbots.answers import Batch, Description, Receipt, Status, describe
@@ -13,10 +11,12 @@ from wocbots.crowd.in_process import Gathering
 from wocbots.crowd.tally import Verdicts, tally
 from wocbots.crowd.transcript import Transcript
 from wocbots.errors import InputError
+from wocbots.outcomes import take_outcomes
 from wocbots.source import Source
 from wocbots.store import crowd_file
 from wocbots.store.crowd_file import CrowdFile
 from wocbots.tables.headers import match_column
+from wocbots.tables.labelled import LabelledRows
 from wocbots.tables.parsing import parse
 
 
@@ -34,7 +34,7 @@ class LocalCrowd(Source):
             return ledger.status(file, lambda agent: ("stored", []))
 
     def remove(self, name: str) -> list[str]:
-        with crowd_file.writing(self._path) as file:
+        with crowd_file.writing(self._path, create=False) as file:
             names = ledger.remove(file, name)
             self._load(file)
         return names
@@ -64,31 +64,33 @@ class LocalCrowd(Source):
         with crowd_file.reading(self._path) as file:
             return ledger.replay(file, row_id)
 
-    def _record(self, frame: pd.DataFrame, id_column: str, ids: list[str], positive: list[bool]) -> Receipt:
-        """Predictions from a file aren't stored, so a row that comes with its columns is decided first."""
-        with crowd_file.writing(self._path) as file:
+    def _record(self, rows: LabelledRows, labels: Mapping[str, bool], recurring: bool | None) -> Receipt:
+        with crowd_file.writing(self._path, create=False) as file:
             self._load(file)
             with file.transaction():
-                self._store_missing_verdicts(file, frame, ids)
-                receipt = ledger.take_outcomes(file, ids, positive)
+                self._decide_unanswered(file, rows)
+                receipt = take_outcomes(file, labels, recurring)
             self._load(file)
         return receipt
 
-    def _store_missing_verdicts(self, file: CrowdFile, frame: pd.DataFrame, ids: list[str]) -> None:
-        crowd, columns = self._gathering.crowd, self.describe().columns
-        if not columns or not all(match_column(frame, column.name) for column in columns):
+    def _decide_unanswered(self, file: CrowdFile, rows: LabelledRows) -> None:
+        """Predictions from a file aren't stored, so rows that bring their columns are decided now.
+
+        Not if an aggregator's verdict awaits the outcome: that one was given before the outcome was known.
+        """
+        crowd, columns, ids = self._gathering.crowd, self.describe().columns, rows.ids
+        if not any(match_column(rows.frame, column.name) for column in columns):
             return
-        stored = {
-            each
-            for found in file.history.latest_for(ids)
-            if found.crowd.training == crowd.training
-            for each in found.ids
-        }
-        rows = [row for row, each in enumerate(ids) if each not in stored]
-        missing = Batch(len(rows), [ids[row] for row in rows], parse(frame.iloc[rows], columns))
-        for batch in missing.split(crowd.rows_a_round):
-            transcript = self._hold_round(batch)
-            file.history.add(crowd, batch.ids, transcript, tally(crowd, transcript).verdicts.probability)
+        current = (
+            stored for stored in file.history.latest_for(ids) if stored.crowd.training == crowd.training
+        )
+        awaiting = {each for stored in current for each in stored.ids}
+        awaiting -= {each for reported in file.outcomes.latest_for(awaiting) for each in reported.ids}
+        if chosen := [row for row, each in enumerate(ids) if each not in awaiting]:
+            batch = Batch(len(chosen), [ids[row] for row in chosen], parse(rows.frame.iloc[chosen], columns))
+            for part in batch.split(crowd.rows_a_round):
+                transcript = self._hold_round(part)
+                file.history.add(crowd, part.ids, transcript, tally(crowd, transcript).verdicts.probability)
 
     def _correlate(self) -> tuple[list[str], Floats]:
         with crowd_file.reading(self._path) as file, file.transaction():

@@ -2,24 +2,27 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from wocbots.answers import Batch, Description, Receipt, Status
+from wocbots.answers import Batch, Description, Receipt, Status, agreed_outcomes
 from wocbots.arrays import Floats, Ints
 from wocbots.crowd.explanation import Explanation
 from wocbots.crowd.tally import LEVELS, Verdicts, joined
 from wocbots.errors import InputError
+from wocbots.tables.cells import blanks
 from wocbots.tables.fingerprints import fingerprints
 from wocbots.tables.headers import find_column, match_column, source_of
 from wocbots.tables.ids import read_ids
-from wocbots.tables.labels import parse_labels
+from wocbots.tables.labelled import LabelledRows, rows_labelled_as
 from wocbots.tables.parsing import parse
 from wocbots.tables.typed import label_values, text_headers
+
+BY_CHANCE = 0.2  # with no ids to go by, up to this share of new rows may just look like training rows
 
 
 class Source(ABC):
@@ -51,40 +54,66 @@ class Source(ABC):
         """As `predict`, for a table that comes in parts. Only one part is held at a time."""
         if not 0 < threshold < 1:
             raise InputError(f"The threshold is a probability between 0 and 1, not {threshold}.")
+        without = _names(without)
         description, done = self.describe(without), 0
-        for frame in frames:
+        for frame in map(text_headers, frames):
             batch, id_header = batch_of(frame, description, without, id_column)
             key = {id_header: batch.ids} if id_header else {"row": np.arange(done, done + batch.rows) + 1}
             verdicts = joined(list(self._decide(batch.split(self._batch_rows(description)))))
-            table = pd.DataFrame(key | _columns(verdicts, description, threshold), index=frame.index)
+            columns = _columns(verdicts, description, threshold)
+            if id_header in columns:
+                raise InputError(
+                    f'The id column is called "{id_header}", as a column of verdicts is. Rename it.'
+                )
+            table = pd.DataFrame(key | columns, index=frame.index)
             table.attrs["unseen"] = Counter(verdicts.unseen)
+            table.attrs["filled"] = {name: not blanks(cells).all() for name, cells in batch.table.items()}
+            table.attrs["lacks_id"] = "" if id_header else description.id_column
             done += batch.rows
             yield table
 
     def explain(
-        self, row: pd.DataFrame | str, *, without: Sequence[str] = (), id_column: str | None = None
+        self, row: pd.DataFrame | str | int, *, without: Sequence[str] = (), id_column: str | None = None
     ) -> Explanation:
         """Why a one-row frame gets its verdict now or, given an id, why its latest stored verdict was given."""
-        if isinstance(row, str):
-            return self._replay(row)
-        if len(row) != 1:
-            raise InputError(f"An explanation is of one row, but the table has {len(row):,}.")
-        return self._explain(batch_of(row, self.describe(without), without, id_column)[0])
+        if isinstance(row, str | int | np.integer):
+            return self._replay(str(row))
+        without = _names(without)
+        batch, _ = batch_of(text_headers(row), self.describe(without), without, id_column)
+        if batch.rows != 1:
+            raise InputError(f"An explanation is of one row, but the table has {batch.rows:,}.")
+        return self._explain(batch)
 
     def report_outcomes(
-        self, frame: pd.DataFrame, *, id_column: str | None = None, target: str | None = None
+        self,
+        frame: pd.DataFrame,
+        *,
+        id_column: str | None = None,
+        target: str | None = None,
+        recurring: bool | None = None,
     ) -> Receipt:
-        """Tell the crowd what happened to the ids in `frame`. Rows with a blank outcome are passed over."""
-        description, frame = self.describe(), text_headers(frame)
-        if not (id_column := id_column or description.id_column):
+        """Tell the crowd what happened to the ids in `frame`. Rows with a blank outcome are passed over.
+
+        `recurring` says whether ids that were decided again, with other cells, are new cases or corrections.
+        """
+        if not (id_column := id_column or self.describe().id_column):
             raise InputError(
                 "Outcomes find their verdicts by id, and this crowd was trained without one. Give --id."
             )
-        labels = parse_labels(frame, replace(description.labels, target=target or description.labels.target))
-        known = frame[~np.isnan(labels)]
-        return self._record(
-            known, id_column, read_ids(known, id_column), (labels[~np.isnan(labels)] == 1).tolist()
-        )
+        rows = self.labelled(frame, target, id_column)
+        return self._record(rows, agreed_outcomes(rows.ids, rows.positive.tolist()), recurring)
+
+    def labelled(self, frame: pd.DataFrame, target: str | None, id_column: str | None) -> LabelledRows:
+        """The rows that have one of the crowd's labels. `target` is their column, if it has another name here."""
+        labels, frame = self.describe().labels, text_headers(frame)
+        if not (target or match_column(frame, labels.target)):
+            raise InputError(
+                f'{source_of(frame)} has no column "{labels.target}". Name its labels with --target.'
+            )
+        rows = rows_labelled_as(frame, replace(labels, target=target or labels.target), id_column)
+        if not len(rows.positive):
+            raise InputError(f'Every "{rows.labels.target}" in {rows.source} is blank.')
+        return rows
 
     def roster(self) -> pd.DataFrame:
         """A row for each agent: its party, columns, state, trust and record."""
@@ -100,10 +129,16 @@ class Source(ABC):
     def training_rows_in(self, frame: pd.DataFrame, id_column: str | None = None) -> int:
         """How many of these rows the crowd was trained on, as far as can be told."""
         description = self.describe()
-        if not all(match_column(frame, column.name) for column in description.fingerprinted):
+        id_column = description.id_column and (id_column or description.id_column)
+        if not all(
+            match_column(frame, name)
+            for name in [id_column, *(each.name for each in description.fingerprinted)]
+            if name
+        ):
             return 0
-        ids = () if description.fingerprinted else read_ids(frame, id_column or description.id_column)
-        return self._count_trained(fingerprints(parse(frame, description.fingerprinted), ids, len(frame)))
+        ids = read_ids(frame, id_column) if id_column else []
+        count = self._count_trained(fingerprints(parse(frame, description.fingerprinted), ids, len(frame)))
+        return count if ids or count > BY_CHANCE * len(frame) else 0
 
     def __enter__(self) -> Self:
         return self
@@ -137,9 +172,7 @@ class Source(ABC):
     def _replay(self, row_id: str) -> Explanation: ...
 
     @abstractmethod
-    def _record(
-        self, frame: pd.DataFrame, id_column: str, ids: list[str], positive: list[bool]
-    ) -> Receipt: ...
+    def _record(self, rows: LabelledRows, labels: Mapping[str, bool], recurring: bool | None) -> Receipt: ...
 
     @abstractmethod
     def _correlate(self) -> tuple[list[str], Floats]: ...
@@ -152,15 +185,20 @@ def batch_of(
     frame: pd.DataFrame, description: Description, without: Sequence[str], id_column: str | None
 ) -> tuple[Batch, str | None]:
     """The rows as a crowd takes them, and the header of their ids if they have any."""
-    frame = text_headers(frame)
     if not len(frame):
         raise InputError(f"There are no rows in {source_of(frame)}.")
+    if (name := id_column or description.id_column) in frame.index.names and name not in frame.columns:
+        frame = frame.reset_index(name)
     if id_column or description.needs_ids:
         header: str | None = find_column(frame, id_column or description.id_column)
     else:
         header = match_column(frame, description.id_column) if description.id_column else None
     ids = read_ids(frame, header) if header else []
     return Batch(len(frame), ids, parse(frame, description.columns), without), header
+
+
+def _names(without: Sequence[str]) -> Sequence[str]:
+    return [without] if isinstance(without, str) else without
 
 
 def _columns(verdicts: Verdicts, description: Description, threshold: float) -> dict[str, object]:

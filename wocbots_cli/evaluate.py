@@ -1,6 +1,5 @@
 """`wocbots evaluate`."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -15,8 +14,6 @@ from wocbots_cli.sources import Connection, Remarks, asks_a_crowd
 if TYPE_CHECKING:
     from wocbots import source
     from wocbots.evaluation import Evaluation
-
-MOSTLY = 0.2  # a few rows may match training rows by chance
 
 
 @reads_tables
@@ -44,15 +41,11 @@ def evaluate(
     """
     from wocbots import evaluation
     from wocbots.reports.terminal import levels_text, scores_text
-    from wocbots.tables.labelled import rows_labelled_as
     from wocbots.tables.reading import read_table
 
     require_other_file(report, source, data)
     with connection.open(source) as crowd:
-        labels = crowd.describe().labels
-        rows = rows_labelled_as(
-            read_table(data, reading), replace(labels, target=target or labels.target), id_column
-        )
+        rows = crowd.labelled(read_table(data, reading), target, id_column)
         result = evaluation.evaluate(crowd, rows, without or (), threshold)
         seen = crowd.training_rows_in(rows.frame, id_column)
         warnings = _warnings(result, seen)
@@ -73,7 +66,7 @@ def _warnings(result: "Evaluation", seen: int) -> list[str]:
     flattered = (
         f"Warning: the crowd was trained on {seen:,} of these rows, so the scores flatter it. Use other rows."
     )
-    return [*result.rows.notes, *remarks.lines(), *[flattered] * (seen > MOSTLY * result.scores.rows)]
+    return [*result.rows.notes, *remarks.lines(), *[flattered] * bool(seen)]
 
 
 def _write_report(crowd: "source.Source", result: "Evaluation", warnings: list[str], path: Path) -> None:

@@ -3,8 +3,9 @@
 import os
 import signal
 import sys
+from typing import Annotated
 
-from typer import Typer
+from typer import Exit, Option, Typer
 
 from wocbots.errors import WocbotsError
 from wocbots_cli.add import add
@@ -40,6 +41,23 @@ app = Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"wocbots {version('wocbots')}")
+        raise Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    pass
+
+
 for command in (
     demo,
     fit,
@@ -72,3 +90,5 @@ def run() -> None:
         app(prog_name="wocbots")
     except WocbotsError as error:
         sys.exit(f"Error: {error}")
+    except OSError as error:  # such as a full disk
+        sys.exit(f"Error: {error.strerror or error}{f': {error.filename}' if error.filename else ''}")

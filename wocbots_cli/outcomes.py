@@ -1,5 +1,9 @@
 """`wocbots outcomes`."""
 
+from typing import Annotated
+
+from typer import Option
+
 from wocbots.errors import InputError
 from wocbots.tables.options import ReadOptions
 from wocbots_cli.flags import Data, Id, Json, LabelColumn, Source
@@ -17,6 +21,13 @@ def outcomes(
     reading: ReadOptions,
     target: LabelColumn = None,
     id_column: Id = None,
+    recurring: Annotated[
+        bool | None,
+        Option(
+            "--recurring/--correcting",
+            help="Whether ids that were decided again, with other cells, are new cases.",
+        ),
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Report what really happened to rows that the crowd decided, so that its trust learns.
@@ -31,7 +42,14 @@ def outcomes(
     from wocbots.tables.reading import read_table
 
     with connection.open(source) as crowd:
-        receipt = crowd.report_outcomes(read_table(data, reading), id_column=id_column, target=target)
+        rows = crowd.labelled(read_table(data, reading), target, id_column)
+        receipt = crowd.report_outcomes(rows.frame, id_column=id_column, target=target, recurring=recurring)
+        seen = crowd.training_rows_in(rows.frame, id_column) if crowd.describe().fingerprinted else 0
+    note(
+        *rows.notes,
+        *[f"Warning: {seen:,} of these are training rows, on which agents look better than they are."]
+        * bool(seen),
+    )
     unknown = printable(f"{len(receipt.unknown):,} ids have no stored verdict: {listed(receipt.unknown)}")
     if receipt.unknown and not (receipt.new or receipt.repeated or receipt.corrected):
         raise InputError(

@@ -22,7 +22,7 @@ def show_report(report: "TrainingReport", as_json: bool) -> None:
 
 def show_reading(rows: "LabelledRows", chosen: "Cast") -> None:
     """How the table was understood, so that a misreading is seen before it is relied on."""
-    from wocbots.reports.terminal import printable, table
+    from wocbots.reports.terminal import giveaway_text, printable, table
     from wocbots.tables.giveaways import giveaways
     from wocbots.tables.parsing import parse
 
@@ -36,9 +36,9 @@ def show_reading(rows: "LabelledRows", chosen: "Cast") -> None:
     )
     note(printable(f'The positive label is "{labels.positive}" ({rows.positive.mean():.1%} of rows).'))
     note(*rows.notes)
-    for name in giveaways(parse(rows.frame, chosen.columns), rows.positive):
-        note(
-            printable(
-                f'Warning: "{name}" alone gives the label away. If it is known only afterwards, --ignore it.'
-            )
+    note(
+        *(
+            f"Warning: {giveaway_text(name)}"
+            for name in giveaways(parse(rows.frame, chosen.columns), rows.positive)
         )
+    )

@@ -12,6 +12,7 @@ from wocbots.crowd.trust import Trust
 from wocbots.crowd.walk import Venue, Walker
 from wocbots.errors import InputError, did_you_mean
 from wocbots.tables.columns import Column, Labels
+from wocbots.tables.spelling import fold
 
 Rules = Literal["deliberate", "paper"]
 Vote = Literal["trust", "accuracy", "unweighted", "swarm"]
@@ -39,9 +40,10 @@ class Settings:
             raise InputError(
                 "The seed, epochs, steps and meetings can't be negative, and a seed is below 2**32."
             )
-        if self.rules != "paper" and (self.vote != "trust" or self.steps or self.most_meetings):
+        paper_only = self.vote, self.steps, self.most_meetings, self.confidence_weights
+        if self.rules != "paper" and paper_only != ("trust", 0, 0, ConfidenceWeights()):
             raise InputError(
-                'A vote, a number of steps and a limit on meetings need the rules to be "paper".'
+                'A vote, steps, a limit on meetings and confidence weights need the rules to be "paper".'
             )
 
     @property
@@ -85,6 +87,7 @@ class Crowd:
     base_rate: float
     sureness: tuple[float, float, float]  # the least chance of being right for very high, high and medium
     fingerprinted: tuple[Column, ...] = ()  # by which a training row is known again
+    inputs: tuple[str, ...] = ()  # every column that `CrowdClassifier.fit` was given, in order
     labels_are_text: bool = False  # even if they look like numbers
     version: int = 0  # of the trust and the agents together; the store counts it up
 
@@ -115,7 +118,9 @@ class Crowd:
     def _meant_by(self, choice: str) -> list[str]:
         """The agent or party of this name, or else the agents who read a column of this name."""
         named = [agent.name for agent in self.agents if choice and choice in (agent.name, agent.party)]
-        if found := named or [agent.name for agent in self.agents if choice in agent.columns]:
+        if found := named or [
+            agent.name for agent in self.agents if fold(choice) in map(fold, agent.columns)
+        ]:
             return found
         known = dict.fromkeys(word for agent in self.agents for word in (agent.name, *agent.columns))
         raise InputError(f'The crowd has no agent, party or column "{choice}". {did_you_mean(choice, known)}')

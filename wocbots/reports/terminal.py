@@ -50,6 +50,14 @@ def percent(probability: float) -> str:
     )
 
 
+def unseen_text(column: str, cells: int) -> str:
+    return f'{cells:,} {"cell" if cells == 1 else "cells"} of "{column}" held a category that training never met.'
+
+
+def giveaway_text(column: str) -> str:
+    return printable(f'"{column}" alone gives the label away. If it is known only afterwards, leave it out.')
+
+
 def scores_text(scores: Scores) -> str:
     """Each score beside what knowing only the base rate would give."""
     rate, all_yes = scores.base_rate, scores.base_rate >= 0.5
@@ -63,7 +71,7 @@ def scores_text(scores: Scores) -> str:
     ]
     rows = [(name, f"{ours:.3f}", f"{base:.3f}") for name, ours, base in lines if ours is not None]
     text = table(("", "crowd", f"base rate ({rate:.1%})"), rows, numbers=(1, 2))
-    undecided = f"\n{scores.undecided:,} rows got no verdict, and are scored as the base rate."
+    undecided = f"\n{scores.undecided:,} rows with no verdict are scored as the base rate."
     return text + undecided * bool(scores.undecided)
 
 

@@ -13,7 +13,7 @@ from sqlite_utils import Database
 from wocbots.crowd.agent import Model
 from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.evidence import Evidence, Run
-from wocbots.errors import StateError
+from wocbots.errors import InputError, StateError
 from wocbots.store import crowds, models
 from wocbots.store.format import explained
 from wocbots.store.history import History
@@ -111,7 +111,7 @@ def writing(path: Path, create: bool = True) -> Iterator[CrowdFile]:
     existed = path.exists()
     with ExitStack() as stack:
         if existed or not create:
-            CROWD_FILE.open(path).close()  # before a lock is put beside some other file
+            _require_crowd_file(path, is_output=create)  # before a lock is put beside some other file
         busy = f"{path} is in use by an aggregator or another command. Stop that first, or ask it as grpc://HOST:PORT."
         stack.enter_context(locked(path, busy))
         file = CrowdFile(path, stack.enter_context(closing(CROWD_FILE.open_to_write(path))))
@@ -122,3 +122,14 @@ def writing(path: Path, create: bool = True) -> Iterator[CrowdFile]:
             if not existed and file.latest() is None and not file.incidents.shut_out():
                 path.unlink()
             raise
+
+
+def _require_crowd_file(path: Path, is_output: bool) -> None:
+    try:
+        CROWD_FILE.open(path).close()
+    except InputError as error:
+        if not is_output:
+            raise
+        raise InputError(
+            f"{path} is not a crowd file that can be updated, and won't be overwritten. Name another."
+        ) from error

@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,8 +14,8 @@ from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.transcript import Transcript
 from wocbots.store.history import History, Round, packed, unpacked
 
-_AMONG = "id IN (SELECT value FROM json_each(?))"
-_COLUMNS = "occasion, number, positive, opinions, unheld, beliefs"
+_GIVEN = "(SELECT value FROM json_each(?))"
+_COLUMNS = "occasion, id, number, positive, opinions, unheld, beliefs"
 
 
 @dataclass(frozen=True)
@@ -24,12 +24,13 @@ class Reported:
 
     crowd: Crowd
     transcript: Transcript
+    ids: list[str]
     numbers: Ints  # the order in which they were reported
     labels: Bools
 
 
 class Outcomes:
-    """An id has one outcome for each training of the crowd. The caller holds the transaction."""
+    """The caller holds the transaction."""
 
     def __init__(self, database: Database, history: History) -> None:
         self._database = database
@@ -38,29 +39,31 @@ class Outcomes:
     def count(self) -> int:
         return self._database.table("outcomes").count
 
-    def labels_of(self, ids: Collection[str]) -> dict[str, bool]:
-        query = f"SELECT id, positive FROM outcomes WHERE {_AMONG}"
-        return {
-            each: bool(positive) for each, positive in self._database.execute(query, [json.dumps(list(ids))])
-        }
+    def labels_in(self, round_number: int) -> dict[str, bool]:
+        query = "SELECT id, positive FROM outcomes WHERE round = ?"
+        return {each: bool(positive) for each, positive in self._database.execute(query, [round_number])}
 
-    def add(self, rounds: Iterable[Round], labels: Mapping[str, bool], keep: int) -> list[Reported]:
-        """Attach outcomes to these verdicts. Returns those that were not there already."""
+    def latest_for(self, ids: Collection[str]) -> list[Reported]:
+        latest = f"SELECT max(number) FROM outcomes WHERE id IN {_GIVEN} GROUP BY id"
+        query = f"SELECT {_COLUMNS} FROM outcomes WHERE number IN ({latest})"
+        return self._reported(self._database.execute(query, [json.dumps(list(ids))]))
+
+    def add(self, outcomes: Iterable[tuple[Round, int, bool]], keep: int) -> list[Reported]:
+        """Each is a stored round, a row of it, and that row's label."""
         (last,) = self._database.execute("SELECT coalesce(max(number), 0) FROM outcomes").fetchone()
-        for each in rounds:
-            self._database.conn.executemany(
-                "INSERT OR IGNORE INTO outcomes VALUES (NULL, ?, ?, ?, datetime('now'), ?, ?, ?, ?)",
+        self._database.conn.executemany(
+            "INSERT INTO outcomes VALUES (NULL, ?, ?, ?, datetime('now'), ?, ?, ?, ?)",
+            (
                 (
-                    (
-                        name,
-                        each.crowd.training,
-                        labels[name],
-                        each.occasion,
-                        *packed(each.transcript.take(slice(row, row + 1))),
-                    )
-                    for row, name in enumerate(each.ids)
-                ),
-            )
+                    stored.ids[row],
+                    stored.number,
+                    label,
+                    stored.occasion,
+                    *packed(stored.transcript.take(slice(row, row + 1))),
+                )
+                for stored, row, label in outcomes
+            ),
+        )
         added = self._reported(
             self._database.execute(f"SELECT {_COLUMNS} FROM outcomes WHERE number > ?", [last])
         )
@@ -69,10 +72,10 @@ class Outcomes:
         )
         return added
 
-    def reverse(self, ids: Collection[str]) -> list[Reported]:
-        """Give these ids the other label. Returns their outcomes as corrected."""
-        update = f"UPDATE outcomes SET positive = NOT positive WHERE {_AMONG} RETURNING {_COLUMNS}"
-        return self._reported(self._database.conn.execute(update, [json.dumps(list(ids))]))
+    def reverse(self, numbers: Collection[int]) -> list[Reported]:
+        """Give these outcomes the other label. Returns them as corrected."""
+        update = f"UPDATE outcomes SET positive = NOT positive WHERE number IN {_GIVEN} RETURNING {_COLUMNS}"
+        return self._reported(self._database.conn.execute(update, [json.dumps(list(numbers))]))
 
     def newest(self, most: int) -> list[Reported]:
         query = f"SELECT {_COLUMNS} FROM outcomes ORDER BY number DESC LIMIT ?"
@@ -85,7 +88,7 @@ class Outcomes:
         reported = []
         for number, group in groups.items():
             crowd, occasion = self._history.occasion(number)
-            numbers, labels, *blobs = zip(*group, strict=True)
+            ids, numbers, labels, *blobs = zip(*group, strict=True)
             transcript = unpacked(crowd, occasion, [b"".join(each) for each in blobs], len(group))
-            reported.append(Reported(crowd, transcript, np.array(numbers), np.array(labels, bool)))
+            reported.append(Reported(crowd, transcript, list(ids), np.array(numbers), np.array(labels, bool)))
         return reported

@@ -27,9 +27,10 @@ CREATE TABLE rounds (
 CREATE INDEX rounds_by_age ON rounds (rows_before);
 CREATE INDEX rounds_by_occasion ON rounds (occasion);
 CREATE TABLE outcomes (
-    number INTEGER PRIMARY KEY, id TEXT, training TEXT, positive INTEGER, reported_at TEXT,
-    occasion INTEGER REFERENCES occasions, opinions BLOB, unheld BLOB, beliefs BLOB, UNIQUE (id, training)
+    number INTEGER PRIMARY KEY, id TEXT, round INTEGER, positive INTEGER, reported_at TEXT,
+    occasion INTEGER REFERENCES occasions, opinions BLOB, unheld BLOB, beliefs BLOB, UNIQUE (id, round)
 );
+CREATE INDEX outcomes_by_round ON outcomes (round);
 CREATE INDEX outcomes_by_occasion ON outcomes (occasion);
 
 CREATE TABLE forgeries (agent TEXT, version TEXT, witness TEXT, rounds INTEGER, PRIMARY KEY (agent, version, witness));

@@ -43,20 +43,26 @@ def enrol(settings: Settings, labels: Labels, id_column: str) -> Crowd:
 
 
 def first_evidence(
-    crowd: Crowd, ids: Sequence[str], fingerprints: Ints, labels: Bools, weights: Floats | None = None
+    crowd: Crowd,
+    ids: Sequence[str],
+    fingerprints: Ints,
+    labels: Bools,
+    weights: Floats | None = None,
+    originals: Ints | None = None,
 ) -> Evidence:
-    """The training rows dealt into folds, with no opinions on them yet."""
-    require_both_labels(crowd.labels, labels)
+    """The training rows dealt into folds, with no opinions on them yet. A copy goes where its original does."""
     random = np.random.default_rng(crowd.settings.seed)
-    count = FOLDS[crowd.settings.rules]
-    plenty = len(labels) >= PLENTY_OF_ROWS
-    taught = _deal(labels, 10 if plenty else 5, random) > 0
-    rehearsal = np.full(len(labels), HELD_BACK, np.int8)
-    rehearsal[taught] = _deal(labels[taught], count, random)
-    final = rehearsal if plenty else _deal(labels, count, random)
+    dealt, places = np.unique(np.arange(len(labels)) if originals is None else originals, return_inverse=True)
+    count, plenty = FOLDS[crowd.settings.rules], len(dealt) >= PLENTY_OF_ROWS
+    taught = _deal(labels[dealt], 10 if plenty else 5, random) > 0
+    rehearsal = np.full(len(dealt), HELD_BACK, np.int8)
+    rehearsal[taught] = _deal(labels[dealt][taught], count, random)
+    final = rehearsal if plenty else _deal(labels[dealt], count, random)
     nobody = np.zeros((crowd.settings.stages, 0, len(labels)), np.float32)
     weights = np.ones(len(labels)) if weights is None else weights
-    return Evidence(tuple(ids), fingerprints, labels, weights, Run(rehearsal, nobody), Run(final, nobody))
+    return Evidence(
+        tuple(ids), fingerprints, labels, weights, Run(rehearsal[places], nobody), Run(final[places], nobody)
+    )
 
 
 def require_both_labels(labels: Labels, positive: Bools) -> None:

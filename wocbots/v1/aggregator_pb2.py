@@ -28,7 +28,7 @@ from wocbots.v1 import data_pb2 as wocbots_dot_v1_dot_data__pb2
 from wocbots.v1 import explanation_pb2 as wocbots_dot_v1_dot_explanation__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bwocbots/v1/aggregator.proto\x12\nwocbots.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x16wocbots/v1/crowd.proto\x1a\x15wocbots/v1/data.proto\x1a\x1cwocbots/v1/explanation.proto\"\"\n\x0f\x44\x65scribeRequest\x12\x0f\n\x07without\x18\x01 \x03(\t\"\xd2\x01\n\x10\x44\x65scribeResponse\x12\"\n\x06labels\x18\x01 \x01(\x0b\x32\x12.wocbots.v1.Labels\x12\x11\n\tid_column\x18\x02 \x01(\t\x12\x11\n\tneeds_ids\x18\x03 \x01(\x08\x12#\n\x07\x63olumns\x18\x04 \x03(\x0b\x32\x12.wocbots.v1.Column\x12\x11\n\tbase_rate\x18\x05 \x01(\x01\x12\x11\n\tmost_rows\x18\x06 \x01(\r\x12)\n\rfingerprinted\x18\x07 \x03(\x0b\x32\x12.wocbots.v1.Column\"H\n\x0ePredictRequest\x12%\n\x04rows\x18\x01 \x03(\x0b\x32\x17.google.protobuf.Struct\x12\x0f\n\x07without\x18\x02 \x03(\t\"\xc7\x01\n\x07Verdict\x12\n\n\x02id\x18\x01 \x01(\t\x12\x12\n\nprediction\x18\x02 \x01(\t\x12\x18\n\x0bprobability\x18\x03 \x01(\x01H\x00\x88\x01\x01\x12\x12\n\nconfidence\x18\x04 \x01(\t\x12/\n\x06\x61\x62sent\x18\x05 \x03(\x0b\x32\x1f.wocbots.v1.Verdict.AbsentEntry\x1a-\n\x0b\x41\x62sentEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x42\x0e\n\x0c_probability\"8\n\x0fPredictResponse\x12%\n\x08verdicts\x18\x01 \x03(\x0b\x32\x13.wocbots.v1.Verdict\"U\n\x05\x42\x61tch\x12\x0c\n\x04rows\x18\x01 \x01(\r\x12\x0b\n\x03ids\x18\x02 \x03(\t\x12 \n\x05table\x18\x03 \x01(\x0b\x32\x11.wocbots.v1.Table\x12\x0f\n\x07without\x18\x04 \x03(\t\"8\n\x14PredictStreamRequest\x12 \n\x05\x62\x61tch\x18\x01 \x01(\x0b\x32\x11.wocbots.v1.Batch\"\xcc\x01\n\x15PredictStreamResponse\x12\x13\n\x0bprobability\x18\x01 \x01(\x0c\x12\r\n\x05level\x18\x02 \x01(\x0c\x12!\n\x06\x61\x62sent\x18\x03 \x01(\x0b\x32\x11.wocbots.v1.Texts\x12=\n\x06unseen\x18\x04 \x03(\x0b\x32-.wocbots.v1.PredictStreamResponse.UnseenEntry\x1a-\n\x0bUnseenEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\r:\x02\x38\x01\"T\n\x0e\x45xplainRequest\x12\"\n\x05\x62\x61tch\x18\x01 \x01(\x0b\x32\x11.wocbots.v1.BatchH\x00\x12\x13\n\tstored_id\x18\x02 \x01(\tH\x00\x42\t\n\x07subject\"?\n\x0f\x45xplainResponse\x12,\n\x0b\x65xplanation\x18\x01 \x01(\x0b\x32\x17.wocbots.v1.Explanation\"\x0f\n\rStatusRequest\"\x89\x01\n\x06Member\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05party\x18\x02 \x01(\t\x12\x0f\n\x07\x63olumns\x18\x03 \x03(\t\x12\r\n\x05state\x18\x04 \x01(\t\x12\r\n\x05notes\x18\x05 \x03(\t\x12\x0f\n\x07version\x18\x06 \x01(\t\x12\"\n\x06record\x18\x07 \x01(\x0b\x32\x12.wocbots.v1.Record\"\x7f\n\x0eStatusResponse\x12#\n\x07members\x18\x01 \x03(\x0b\x32\x12.wocbots.v1.Member\x12\r\n\x05rules\x18\x02 \x01(\t\x12\x15\n\rtrust_version\x18\x03 \x01(\r\x12\x10\n\x08verdicts\x18\x04 \x01(\r\x12\x10\n\x08outcomes\x18\x05 \x01(\r\"\x12\n\x10\x43orrelateRequest\"9\n\x11\x43orrelateResponse\x12\x0e\n\x06\x61gents\x18\x01 \x03(\t\x12\x14\n\x0c\x63orrelations\x18\x02 \x01(\x0c\"6\n\x15ReportOutcomesRequest\x12\x0b\n\x03ids\x18\x01 \x03(\t\x12\x10\n\x08positive\x18\x02 \x03(\x08\"\xd3\x01\n\x16ReportOutcomesResponse\x12\x0b\n\x03new\x18\x01 \x01(\r\x12\x10\n\x08repeated\x18\x02 \x01(\r\x12\x11\n\tcorrected\x18\x03 \x01(\r\x12\x0f\n\x07unknown\x18\x04 \x03(\t\x12\x44\n\tsuspended\x18\x05 \x03(\x0b\x32\x31.wocbots.v1.ReportOutcomesResponse.SuspendedEntry\x1a\x30\n\x0eSuspendedEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"+\n\x13\x43ountTrainedRequest\x12\x14\n\x0c\x66ingerprints\x18\x01 \x01(\x0c\"$\n\x14\x43ountTrainedResponse\x12\x0c\n\x04rows\x18\x01 \x01(\r\"\x9e\x01\n\x0cTrainRequest\x12\x0b\n\x03ids\x18\x01 \x03(\t\x12\x10\n\x08positive\x18\x02 \x03(\x08\x12\"\n\x06labels\x18\x03 \x01(\x0b\x32\x12.wocbots.v1.Labels\x12\x11\n\tid_column\x18\x04 \x01(\t\x12&\n\x08settings\x18\x05 \x01(\x0b\x32\x14.wocbots.v1.Settings\x12\x10\n\x08\x65veryone\x18\x06 \x01(\x08\"\xdb\x01\n\x06Scores\x12\x0c\n\x04rows\x18\x01 \x01(\r\x12\x11\n\tundecided\x18\x02 \x01(\r\x12\x11\n\tbase_rate\x18\x03 \x01(\x01\x12\x10\n\x08\x61\x63\x63uracy\x18\x04 \x01(\x01\x12\x19\n\x11majority_accuracy\x18\x05 \x01(\x01\x12\x19\n\x11\x62\x61lanced_accuracy\x18\x06 \x01(\x01\x12\x11\n\tprecision\x18\x07 \x01(\x01\x12\x0e\n\x06recall\x18\x08 \x01(\x01\x12\x14\n\x07roc_auc\x18\t \x01(\x01H\x00\x88\x01\x01\x12\x10\n\x08log_loss\x18\n \x01(\x01\x42\n\n\x08_roc_auc\"9\n\x0c\x43ontribution\x12\r\n\x05party\x18\x01 \x01(\t\x12\x0c\n\x04rows\x18\x02 \x01(\r\x12\x0c\n\x04\x61\x64\x64s\x18\x03 \x01(\x01\"\x8d\x01\n\x0eTrainingReport\x12\x0c\n\x04rows\x18\x01 \x01(\r\x12\x0f\n\x07trained\x18\x02 \x03(\t\x12\"\n\x06scores\x18\x03 \x01(\x0b\x32\x12.wocbots.v1.Scores\x12)\n\x07parties\x18\x04 \x03(\x0b\x32\x18.wocbots.v1.Contribution\x12\r\n\x05notes\x18\x05 \x03(\t\"V\n\rTrainResponse\x12\x0f\n\x05\x64oing\x18\x01 \x01(\tH\x00\x12,\n\x06report\x18\x02 \x01(\x0b\x32\x1a.wocbots.v1.TrainingReportH\x00\x42\x06\n\x04news\"\x1d\n\rRemoveRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\" \n\x0eRemoveResponse\x12\x0e\n\x06\x61gents\x18\x01 \x03(\t\",\n\x0eShutOutRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04lift\x18\x02 \x01(\x08\" \n\x0fShutOutResponse\x12\r\n\x05names\x18\x01 \x03(\t\";\n\x05Offer\x12 \n\x05\x61gent\x18\x01 \x01(\x0b\x32\x11.wocbots.v1.Agent\x12\x10\n\x08versions\x18\x02 \x03(\t\"`\n\x0bJoinRequest\x12\x0c\n\x04node\x18\x01 \x01(\t\x12\x0f\n\x07\x61\x64\x64ress\x18\x02 \x01(\t\x12!\n\x06offers\x18\x03 \x03(\x0b\x32\x11.wocbots.v1.Offer\x12\x0f\n\x07trouble\x18\x04 \x01(\t\"\x8a\x01\n\x0cJoinResponse\x12\x38\n\x08versions\x18\x01 \x03(\x0b\x32&.wocbots.v1.JoinResponse.VersionsEntry\x12\x0f\n\x07trouble\x18\x02 \x01(\t\x1a/\n\rVersionsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\x1c\n\x0cLeaveRequest\x12\x0c\n\x04node\x18\x01 \x01(\t\"\x0f\n\rLeaveResponse2\xb1\x07\n\x11\x41ggregatorService\x12\x45\n\x08\x44\x65scribe\x12\x1b.wocbots.v1.DescribeRequest\x1a\x1c.wocbots.v1.DescribeResponse\x12\x42\n\x07Predict\x12\x1a.wocbots.v1.PredictRequest\x1a\x1b.wocbots.v1.PredictResponse\x12X\n\rPredictStream\x12 .wocbots.v1.PredictStreamRequest\x1a!.wocbots.v1.PredictStreamResponse(\x01\x30\x01\x12\x42\n\x07\x45xplain\x12\x1a.wocbots.v1.ExplainRequest\x1a\x1b.wocbots.v1.ExplainResponse\x12?\n\x06Status\x12\x19.wocbots.v1.StatusRequest\x1a\x1a.wocbots.v1.StatusResponse\x12H\n\tCorrelate\x12\x1c.wocbots.v1.CorrelateRequest\x1a\x1d.wocbots.v1.CorrelateResponse\x12W\n\x0eReportOutcomes\x12!.wocbots.v1.ReportOutcomesRequest\x1a\".wocbots.v1.ReportOutcomesResponse\x12Q\n\x0c\x43ountTrained\x12\x1f.wocbots.v1.CountTrainedRequest\x1a .wocbots.v1.CountTrainedResponse\x12>\n\x05Train\x12\x18.wocbots.v1.TrainRequest\x1a\x19.wocbots.v1.TrainResponse0\x01\x12?\n\x06Remove\x12\x19.wocbots.v1.RemoveRequest\x1a\x1a.wocbots.v1.RemoveResponse\x12\x42\n\x07ShutOut\x12\x1a.wocbots.v1.ShutOutRequest\x1a\x1b.wocbots.v1.ShutOutResponse\x12\x39\n\x04Join\x12\x17.wocbots.v1.JoinRequest\x1a\x18.wocbots.v1.JoinResponse\x12<\n\x05Leave\x12\x18.wocbots.v1.LeaveRequest\x1a\x19.wocbots.v1.LeaveResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bwocbots/v1/aggregator.proto\x12\nwocbots.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x16wocbots/v1/crowd.proto\x1a\x15wocbots/v1/data.proto\x1a\x1cwocbots/v1/explanation.proto\"\"\n\x0f\x44\x65scribeRequest\x12\x0f\n\x07without\x18\x01 \x03(\t\"\xd2\x01\n\x10\x44\x65scribeResponse\x12\"\n\x06labels\x18\x01 \x01(\x0b\x32\x12.wocbots.v1.Labels\x12\x11\n\tid_column\x18\x02 \x01(\t\x12\x11\n\tneeds_ids\x18\x03 \x01(\x08\x12#\n\x07\x63olumns\x18\x04 \x03(\x0b\x32\x12.wocbots.v1.Column\x12\x11\n\tbase_rate\x18\x05 \x01(\x01\x12\x11\n\tmost_rows\x18\x06 \x01(\r\x12)\n\rfingerprinted\x18\x07 \x03(\x0b\x32\x12.wocbots.v1.Column\"H\n\x0ePredictRequest\x12%\n\x04rows\x18\x01 \x03(\x0b\x32\x17.google.protobuf.Struct\x12\x0f\n\x07without\x18\x02 \x03(\t\"\xc7\x01\n\x07Verdict\x12\n\n\x02id\x18\x01 \x01(\t\x12\x12\n\nprediction\x18\x02 \x01(\t\x12\x18\n\x0bprobability\x18\x03 \x01(\x01H\x00\x88\x01\x01\x12\x12\n\nconfidence\x18\x04 \x01(\t\x12/\n\x06\x61\x62sent\x18\x05 \x03(\x0b\x32\x1f.wocbots.v1.Verdict.AbsentEntry\x1a-\n\x0b\x41\x62sentEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x42\x0e\n\x0c_probability\"8\n\x0fPredictResponse\x12%\n\x08verdicts\x18\x01 \x03(\x0b\x32\x13.wocbots.v1.Verdict\"U\n\x05\x42\x61tch\x12\x0c\n\x04rows\x18\x01 \x01(\r\x12\x0b\n\x03ids\x18\x02 \x03(\t\x12 \n\x05table\x18\x03 \x01(\x0b\x32\x11.wocbots.v1.Table\x12\x0f\n\x07without\x18\x04 \x03(\t\"8\n\x14PredictStreamRequest\x12 \n\x05\x62\x61tch\x18\x01 \x01(\x0b\x32\x11.wocbots.v1.Batch\"\xcc\x01\n\x15PredictStreamResponse\x12\x13\n\x0bprobability\x18\x01 \x01(\x0c\x12\r\n\x05level\x18\x02 \x01(\x0c\x12!\n\x06\x61\x62sent\x18\x03 \x01(\x0b\x32\x11.wocbots.v1.Texts\x12=\n\x06unseen\x18\x04 \x03(\x0b\x32-.wocbots.v1.PredictStreamResponse.UnseenEntry\x1a-\n\x0bUnseenEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\r:\x02\x38\x01\"T\n\x0e\x45xplainRequest\x12\"\n\x05\x62\x61tch\x18\x01 \x01(\x0b\x32\x11.wocbots.v1.BatchH\x00\x12\x13\n\tstored_id\x18\x02 \x01(\tH\x00\x42\t\n\x07subject\"?\n\x0f\x45xplainResponse\x12,\n\x0b\x65xplanation\x18\x01 \x01(\x0b\x32\x17.wocbots.v1.Explanation\"\x0f\n\rStatusRequest\"\x89\x01\n\x06Member\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05party\x18\x02 \x01(\t\x12\x0f\n\x07\x63olumns\x18\x03 \x03(\t\x12\r\n\x05state\x18\x04 \x01(\t\x12\r\n\x05notes\x18\x05 \x03(\t\x12\x0f\n\x07version\x18\x06 \x01(\t\x12\"\n\x06record\x18\x07 \x01(\x0b\x32\x12.wocbots.v1.Record\"\x7f\n\x0eStatusResponse\x12#\n\x07members\x18\x01 \x03(\x0b\x32\x12.wocbots.v1.Member\x12\r\n\x05rules\x18\x02 \x01(\t\x12\x15\n\rtrust_version\x18\x03 \x01(\r\x12\x10\n\x08verdicts\x18\x04 \x01(\r\x12\x10\n\x08outcomes\x18\x05 \x01(\r\"\x12\n\x10\x43orrelateRequest\"9\n\x11\x43orrelateResponse\x12\x0e\n\x06\x61gents\x18\x01 \x03(\t\x12\x14\n\x0c\x63orrelations\x18\x02 \x01(\x0c\"\\\n\x15ReportOutcomesRequest\x12\x0b\n\x03ids\x18\x01 \x03(\t\x12\x10\n\x08positive\x18\x02 \x03(\x08\x12\x16\n\trecurring\x18\x03 \x01(\x08H\x00\x88\x01\x01\x42\x0c\n\n_recurring\"\xd3\x01\n\x16ReportOutcomesResponse\x12\x0b\n\x03new\x18\x01 \x01(\r\x12\x10\n\x08repeated\x18\x02 \x01(\r\x12\x11\n\tcorrected\x18\x03 \x01(\r\x12\x0f\n\x07unknown\x18\x04 \x03(\t\x12\x44\n\tsuspended\x18\x05 \x03(\x0b\x32\x31.wocbots.v1.ReportOutcomesResponse.SuspendedEntry\x1a\x30\n\x0eSuspendedEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"+\n\x13\x43ountTrainedRequest\x12\x14\n\x0c\x66ingerprints\x18\x01 \x01(\x0c\"$\n\x14\x43ountTrainedResponse\x12\x0c\n\x04rows\x18\x01 \x01(\r\"\x9e\x01\n\x0cTrainRequest\x12\x0b\n\x03ids\x18\x01 \x03(\t\x12\x10\n\x08positive\x18\x02 \x03(\x08\x12\"\n\x06labels\x18\x03 \x01(\x0b\x32\x12.wocbots.v1.Labels\x12\x11\n\tid_column\x18\x04 \x01(\t\x12&\n\x08settings\x18\x05 \x01(\x0b\x32\x14.wocbots.v1.Settings\x12\x10\n\x08\x65veryone\x18\x06 \x01(\x08\"\xdb\x01\n\x06Scores\x12\x0c\n\x04rows\x18\x01 \x01(\r\x12\x11\n\tundecided\x18\x02 \x01(\r\x12\x11\n\tbase_rate\x18\x03 \x01(\x01\x12\x10\n\x08\x61\x63\x63uracy\x18\x04 \x01(\x01\x12\x19\n\x11majority_accuracy\x18\x05 \x01(\x01\x12\x19\n\x11\x62\x61lanced_accuracy\x18\x06 \x01(\x01\x12\x11\n\tprecision\x18\x07 \x01(\x01\x12\x0e\n\x06recall\x18\x08 \x01(\x01\x12\x14\n\x07roc_auc\x18\t \x01(\x01H\x00\x88\x01\x01\x12\x10\n\x08log_loss\x18\n \x01(\x01\x42\n\n\x08_roc_auc\"9\n\x0c\x43ontribution\x12\r\n\x05party\x18\x01 \x01(\t\x12\x0c\n\x04rows\x18\x02 \x01(\r\x12\x0c\n\x04\x61\x64\x64s\x18\x03 \x01(\x01\"\x8d\x01\n\x0eTrainingReport\x12\x0c\n\x04rows\x18\x01 \x01(\r\x12\x0f\n\x07trained\x18\x02 \x03(\t\x12\"\n\x06scores\x18\x03 \x01(\x0b\x32\x12.wocbots.v1.Scores\x12)\n\x07parties\x18\x04 \x03(\x0b\x32\x18.wocbots.v1.Contribution\x12\r\n\x05notes\x18\x05 \x03(\t\"V\n\rTrainResponse\x12\x0f\n\x05\x64oing\x18\x01 \x01(\tH\x00\x12,\n\x06report\x18\x02 \x01(\x0b\x32\x1a.wocbots.v1.TrainingReportH\x00\x42\x06\n\x04news\"\x1d\n\rRemoveRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\" \n\x0eRemoveResponse\x12\x0e\n\x06\x61gents\x18\x01 \x03(\t\",\n\x0eShutOutRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04lift\x18\x02 \x01(\x08\" \n\x0fShutOutResponse\x12\r\n\x05names\x18\x01 \x03(\t\";\n\x05Offer\x12 \n\x05\x61gent\x18\x01 \x01(\x0b\x32\x11.wocbots.v1.Agent\x12\x10\n\x08versions\x18\x02 \x03(\t\"`\n\x0bJoinRequest\x12\x0c\n\x04node\x18\x01 \x01(\t\x12\x0f\n\x07\x61\x64\x64ress\x18\x02 \x01(\t\x12!\n\x06offers\x18\x03 \x03(\x0b\x32\x11.wocbots.v1.Offer\x12\x0f\n\x07trouble\x18\x04 \x01(\t\"\x8a\x01\n\x0cJoinResponse\x12\x38\n\x08versions\x18\x01 \x03(\x0b\x32&.wocbots.v1.JoinResponse.VersionsEntry\x12\x0f\n\x07trouble\x18\x02 \x01(\t\x1a/\n\rVersionsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\x1c\n\x0cLeaveRequest\x12\x0c\n\x04node\x18\x01 \x01(\t\"\x0f\n\rLeaveResponse2\xb1\x07\n\x11\x41ggregatorService\x12\x45\n\x08\x44\x65scribe\x12\x1b.wocbots.v1.DescribeRequest\x1a\x1c.wocbots.v1.DescribeResponse\x12\x42\n\x07Predict\x12\x1a.wocbots.v1.PredictRequest\x1a\x1b.wocbots.v1.PredictResponse\x12X\n\rPredictStream\x12 .wocbots.v1.PredictStreamRequest\x1a!.wocbots.v1.PredictStreamResponse(\x01\x30\x01\x12\x42\n\x07\x45xplain\x12\x1a.wocbots.v1.ExplainRequest\x1a\x1b.wocbots.v1.ExplainResponse\x12?\n\x06Status\x12\x19.wocbots.v1.StatusRequest\x1a\x1a.wocbots.v1.StatusResponse\x12H\n\tCorrelate\x12\x1c.wocbots.v1.CorrelateRequest\x1a\x1d.wocbots.v1.CorrelateResponse\x12W\n\x0eReportOutcomes\x12!.wocbots.v1.ReportOutcomesRequest\x1a\".wocbots.v1.ReportOutcomesResponse\x12Q\n\x0c\x43ountTrained\x12\x1f.wocbots.v1.CountTrainedRequest\x1a .wocbots.v1.CountTrainedResponse\x12>\n\x05Train\x12\x18.wocbots.v1.TrainRequest\x1a\x19.wocbots.v1.TrainResponse0\x01\x12?\n\x06Remove\x12\x19.wocbots.v1.RemoveRequest\x1a\x1a.wocbots.v1.RemoveResponse\x12\x42\n\x07ShutOut\x12\x1a.wocbots.v1.ShutOutRequest\x1a\x1b.wocbots.v1.ShutOutResponse\x12\x39\n\x04Join\x12\x17.wocbots.v1.JoinRequest\x1a\x18.wocbots.v1.JoinResponse\x12<\n\x05Leave\x12\x18.wocbots.v1.LeaveRequest\x1a\x19.wocbots.v1.LeaveResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -78,45 +78,45 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_CORRELATERESPONSE']._serialized_start=1542
   _globals['_CORRELATERESPONSE']._serialized_end=1599
   _globals['_REPORTOUTCOMESREQUEST']._serialized_start=1601
-  _globals['_REPORTOUTCOMESREQUEST']._serialized_end=1655
-  _globals['_REPORTOUTCOMESRESPONSE']._serialized_start=1658
-  _globals['_REPORTOUTCOMESRESPONSE']._serialized_end=1869
-  _globals['_REPORTOUTCOMESRESPONSE_SUSPENDEDENTRY']._serialized_start=1821
-  _globals['_REPORTOUTCOMESRESPONSE_SUSPENDEDENTRY']._serialized_end=1869
-  _globals['_COUNTTRAINEDREQUEST']._serialized_start=1871
-  _globals['_COUNTTRAINEDREQUEST']._serialized_end=1914
-  _globals['_COUNTTRAINEDRESPONSE']._serialized_start=1916
-  _globals['_COUNTTRAINEDRESPONSE']._serialized_end=1952
-  _globals['_TRAINREQUEST']._serialized_start=1955
-  _globals['_TRAINREQUEST']._serialized_end=2113
-  _globals['_SCORES']._serialized_start=2116
-  _globals['_SCORES']._serialized_end=2335
-  _globals['_CONTRIBUTION']._serialized_start=2337
-  _globals['_CONTRIBUTION']._serialized_end=2394
-  _globals['_TRAININGREPORT']._serialized_start=2397
-  _globals['_TRAININGREPORT']._serialized_end=2538
-  _globals['_TRAINRESPONSE']._serialized_start=2540
-  _globals['_TRAINRESPONSE']._serialized_end=2626
-  _globals['_REMOVEREQUEST']._serialized_start=2628
-  _globals['_REMOVEREQUEST']._serialized_end=2657
-  _globals['_REMOVERESPONSE']._serialized_start=2659
-  _globals['_REMOVERESPONSE']._serialized_end=2691
-  _globals['_SHUTOUTREQUEST']._serialized_start=2693
-  _globals['_SHUTOUTREQUEST']._serialized_end=2737
-  _globals['_SHUTOUTRESPONSE']._serialized_start=2739
-  _globals['_SHUTOUTRESPONSE']._serialized_end=2771
-  _globals['_OFFER']._serialized_start=2773
-  _globals['_OFFER']._serialized_end=2832
-  _globals['_JOINREQUEST']._serialized_start=2834
-  _globals['_JOINREQUEST']._serialized_end=2930
-  _globals['_JOINRESPONSE']._serialized_start=2933
-  _globals['_JOINRESPONSE']._serialized_end=3071
-  _globals['_JOINRESPONSE_VERSIONSENTRY']._serialized_start=3024
-  _globals['_JOINRESPONSE_VERSIONSENTRY']._serialized_end=3071
-  _globals['_LEAVEREQUEST']._serialized_start=3073
-  _globals['_LEAVEREQUEST']._serialized_end=3101
-  _globals['_LEAVERESPONSE']._serialized_start=3103
-  _globals['_LEAVERESPONSE']._serialized_end=3118
-  _globals['_AGGREGATORSERVICE']._serialized_start=3121
-  _globals['_AGGREGATORSERVICE']._serialized_end=4066
+  _globals['_REPORTOUTCOMESREQUEST']._serialized_end=1693
+  _globals['_REPORTOUTCOMESRESPONSE']._serialized_start=1696
+  _globals['_REPORTOUTCOMESRESPONSE']._serialized_end=1907
+  _globals['_REPORTOUTCOMESRESPONSE_SUSPENDEDENTRY']._serialized_start=1859
+  _globals['_REPORTOUTCOMESRESPONSE_SUSPENDEDENTRY']._serialized_end=1907
+  _globals['_COUNTTRAINEDREQUEST']._serialized_start=1909
+  _globals['_COUNTTRAINEDREQUEST']._serialized_end=1952
+  _globals['_COUNTTRAINEDRESPONSE']._serialized_start=1954
+  _globals['_COUNTTRAINEDRESPONSE']._serialized_end=1990
+  _globals['_TRAINREQUEST']._serialized_start=1993
+  _globals['_TRAINREQUEST']._serialized_end=2151
+  _globals['_SCORES']._serialized_start=2154
+  _globals['_SCORES']._serialized_end=2373
+  _globals['_CONTRIBUTION']._serialized_start=2375
+  _globals['_CONTRIBUTION']._serialized_end=2432
+  _globals['_TRAININGREPORT']._serialized_start=2435
+  _globals['_TRAININGREPORT']._serialized_end=2576
+  _globals['_TRAINRESPONSE']._serialized_start=2578
+  _globals['_TRAINRESPONSE']._serialized_end=2664
+  _globals['_REMOVEREQUEST']._serialized_start=2666
+  _globals['_REMOVEREQUEST']._serialized_end=2695
+  _globals['_REMOVERESPONSE']._serialized_start=2697
+  _globals['_REMOVERESPONSE']._serialized_end=2729
+  _globals['_SHUTOUTREQUEST']._serialized_start=2731
+  _globals['_SHUTOUTREQUEST']._serialized_end=2775
+  _globals['_SHUTOUTRESPONSE']._serialized_start=2777
+  _globals['_SHUTOUTRESPONSE']._serialized_end=2809
+  _globals['_OFFER']._serialized_start=2811
+  _globals['_OFFER']._serialized_end=2870
+  _globals['_JOINREQUEST']._serialized_start=2872
+  _globals['_JOINREQUEST']._serialized_end=2968
+  _globals['_JOINRESPONSE']._serialized_start=2971
+  _globals['_JOINRESPONSE']._serialized_end=3109
+  _globals['_JOINRESPONSE_VERSIONSENTRY']._serialized_start=3062
+  _globals['_JOINRESPONSE_VERSIONSENTRY']._serialized_end=3109
+  _globals['_LEAVEREQUEST']._serialized_start=3111
+  _globals['_LEAVEREQUEST']._serialized_end=3139
+  _globals['_LEAVERESPONSE']._serialized_start=3141
+  _globals['_LEAVERESPONSE']._serialized_end=3156
+  _globals['_AGGREGATORSERVICE']._serialized_start=3159
+  _globals['_AGGREGATORSERVICE']._serialized_end=4104
 # @@protoc_insertion_point(module_scope)

@@ -521,6 +521,11 @@ class ReportOutcomesRequest(_message.Message):
 
     IDS_FIELD_NUMBER: _builtins.int
     POSITIVE_FIELD_NUMBER: _builtins.int
+    RECURRING_FIELD_NUMBER: _builtins.int
+    recurring: _builtins.bool
+    """For ids that have an outcome already, and have been decided since with other cells: whether they are
+    new cases. If it is unset, the same label is a repeat and the other label is refused.
+    """
     @_builtins.property
     def ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
@@ -532,12 +537,15 @@ class ReportOutcomesRequest(_message.Message):
         *,
         ids: _abc.Iterable[_builtins.str] | None = ...,
         positive: _abc.Iterable[_builtins.bool] | None = ...,
+        recurring: _builtins.bool | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_recurring", b"_recurring", "recurring", b"recurring"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["ids", b"ids", "positive", b"positive"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_recurring", b"_recurring", "ids", b"ids", "positive", b"positive", "recurring", b"recurring"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__recurring: _TypeAlias = _typing.Literal["recurring"]  # noqa: Y015
+    _WhichOneofArgType__recurring: _TypeAlias = _typing.Literal["_recurring", b"_recurring"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__recurring) -> _WhichOneofReturnType__recurring | None: ...
 
 Global___ReportOutcomesRequest: _TypeAlias = ReportOutcomesRequest  # noqa: Y015
 
