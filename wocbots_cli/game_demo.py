@@ -53,7 +53,7 @@ def demo(
         if browser:
             threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
         _wait(over, processes.children)
-        write_report(store, out)
+        _keep_report(url, store, out)
         echo(f"The report is in {out}. Press Ctrl-C when you have finished with the page.", err=True)
         _wait(threading.Event(), processes.children)
 
@@ -70,3 +70,21 @@ def _wait(event: threading.Event, children: list[Child]) -> None:
         for child in children:
             if child.process.poll() is not None:
                 raise StateError(f"The {child.name} service has stopped. Run the demo again.")
+
+
+def _keep_report(url: str, store: Path, out: Path) -> None:
+    """The closing page's report, where the settings share one: making a second would slow them both."""
+    from urllib.request import ProxyHandler, build_opener
+
+    from wocbots.store.games import read_study
+    from wocbots.tables.writing import whole_file
+
+    key = next(game.report_key for game in read_study(store).games.values() if game.is_over)
+    try:
+        with build_opener(ProxyHandler({})).open(f"{url}/report/{key}") as response:
+            page = response.read()
+    except OSError:
+        write_report(store, out)
+    else:
+        with whole_file(out) as draft:
+            draft.write_bytes(page)

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
+from tests.game_service.running import free_address
 from wocbots.errors import InputError, StateError
 from wocbots.hybrid.parsing import parse_records
 from wocbots.hybrid.records import COLUMNS
@@ -13,6 +14,7 @@ from wocbots.hybrid.settings import parse_settings
 from wocbots.store.games import hosting_study
 from wocbots.tables.reading import read_table
 from wocbots_cli.game import game
+from wocbots_cli.game_demo import _keep_report
 
 QUESTIONS = """
 team.groups = [2]
@@ -160,3 +162,8 @@ def test_the_commands_load_nothing_heavy_to_show_their_help():
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     ).stdout.split()
     assert not {"numpy", "pandas", "grpc", "fastapi"}.intersection(loaded)
+
+
+def test_the_demo_makes_its_own_report_when_the_service_gives_none(played, tmp_path):
+    _keep_report(f"http://{free_address()}", played.path, tmp_path / "page.html")
+    assert "How the team did" in (tmp_path / "page.html").read_text(encoding="utf-8")
