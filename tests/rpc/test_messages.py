@@ -24,7 +24,7 @@ def test_values_survive_the_round_trip():
         (crowd.agents[0], crowd_pb2.Agent),
         (Settings("paper", 3, plan=plan, vote="swarm"), crowd_pb2.Settings),
         (Settings(), crowd_pb2.Settings),
-        (Column("when", "date", ",", True, True, False), crowd_pb2.Column),
+        (Column("when", "date", ",", ";", True, False), crowd_pb2.Column),
         (crowd.settings.venue(crowd.agents), agent_pb2.Venue),
         (standing_of(crowd, "agent-01"), agent_pb2.Standing),
         (gathering.models["agent-01"].listening[1], agent_pb2.Listening),

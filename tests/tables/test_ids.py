@@ -3,6 +3,8 @@ import pytest
 
 from wocbots.errors import InputError
 from wocbots.tables.ids import read_ids, require_unique
+from wocbots.tables.reading import read_table
+from wocbots.tables.writing import write_csv
 
 
 @pytest.mark.parametrize(
@@ -26,3 +28,9 @@ def test_repeated_ids_are_counted_and_a_few_shown():
 def test_a_blank_id_is_refused():
     with pytest.raises(InputError, match=r"has 1 blank id, in row 2\."):
         require_unique(["a", ""], "loans.csv")
+
+
+def test_ids_that_we_wrote_are_read_back(tmp_path):
+    ids = ["-Nx3a", "@bob", "+44 20 7946", "=1", "a;=1", "-5", "'-5", "'t Hooft", "O'Neil"]
+    write_csv([pd.DataFrame({"id": ids, "p": 0.5})], tmp_path / "out.csv")
+    assert read_ids(read_table(tmp_path / "out.csv"), "id") == ids

@@ -5,14 +5,15 @@ import pytest
 from wocbots.errors import InputError, LimitError
 from wocbots.tables import limits
 from wocbots.tables.inference import choose_columns
-from wocbots.tables.options import ReadOptions
 from wocbots.tables.parsing import parse
 
 ROWS = range(40)
 
 
-def readings(options=None, **cells):
-    columns, _ = choose_columns(pd.DataFrame(cells), list(cells), options or ReadOptions())
+def readings(attrs=None, **cells):
+    frame = pd.DataFrame(cells)
+    frame.attrs = attrs or {}
+    columns, _ = choose_columns(frame, list(cells))
     return [column.reading for column in columns]
 
 
@@ -27,6 +28,13 @@ def readings(options=None, **cells):
         ("ref", [10**18 + row * 37 for row in ROWS], "ids"),
         ("ref", [f"C-{row}" for row in ROWS], "ids"),
         ("note", [f"called about bill number {row % 25}" for row in ROWS], "free text"),
+        ("id", [str(row) if row % 8 else f"x{row}" for row in ROWS], "ids"),
+        ("weight", [f"{row}.3 kg" for row in ROWS], 'numbers with a unit, such as "0.3 kg" in row 1'),
+        (
+            "ticket",
+            [str(row) if row % 4 else f"PC {row}" for row in ROWS],
+            'mostly numbers, but row 1 holds "PC 0"',
+        ),
         ("note", ["NA", " "] * 20, "all blank"),
         ("note", [np.nan] * 40, "all blank"),
     ],
@@ -57,6 +65,33 @@ def test_a_stray_word_among_numbers_is_reported_not_made_a_category():
         parse(frame, columns)
 
 
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        ([f"{row}.37" if row % 8 != 2 else f"<{row}" for row in ROWS], 'row 3 of column "a" holds "<2"'),
+        ([*(str(row % 8) for row in ROWS), "oops"], 'row 41 of column "a" holds "oops"'),
+    ],
+)
+def test_the_first_bad_cell_is_named_where_most_rows_are_numbers(cells, message):
+    frame = pd.DataFrame({"a": cells})
+    with pytest.raises(InputError, match=message):
+        parse(frame, choose_columns(frame, ["a"])[0])
+
+
+def test_a_rare_band_or_a_common_word_among_few_numbers_is_a_category():
+    assert readings(a=["0", "1", "2"] * 33 + ["3+"], b=["1", "2", "3", "other"] * 25) == ["category"] * 2
+
+
+def test_a_categorical_of_digits_is_a_category():
+    assert readings(zip=pd.Categorical(["10001", "94110"]), grade=pd.Categorical([1, 2])) == ["category"] * 2
+
+
+def test_durations_and_times_in_utc_are_kept():
+    waits = pd.to_timedelta(list(ROWS), unit="h")
+    times = [f"2024-01-01 10:{row:02}:00 UTC" for row in ROWS]
+    assert readings(typed=waits, saved=waits.astype(str), at=times) == ["number", "number", "date"]
+
+
 def test_a_few_values_with_text_among_them_are_categories():
     assert readings(children=["0", "1", "2", "3+"], version=["1.2.10", "1.3.11"] * 2) == ["category"] * 2
 
@@ -71,7 +106,7 @@ def test_a_column_with_no_sign_of_its_own_follows_the_others():
 def test_an_ambiguous_number_needs_the_option():
     with pytest.raises(InputError, match=r'row 2 of column "a" holds "1,234", .* Pass --decimal'):
         readings(a=["900", "1,234"])
-    assert readings(ReadOptions(decimal=","), a=["900", "1,234"]) == ["number, decimal comma"]
+    assert readings({"decimal": ","}, a=["900", "1,234"]) == ["number, decimal comma"]
     assert readings(a=["900", "1.234"]) == ["number"]
 
 
@@ -79,7 +114,7 @@ def test_an_ambiguous_date_needs_the_option():
     frame = pd.DataFrame({"a": ["01/02/2024", "03/04/2024"]})
     with pytest.raises(InputError, match="--day-first or --month-first"):
         parse(frame, choose_columns(frame, ["a"])[0])
-    assert readings(ReadOptions(day_first=False), a=frame["a"]) == ["date, month first"]
+    assert readings({"day_first": False}, a=frame["a"]) == ["date, month first"]
 
 
 def test_nested_values_are_categories():

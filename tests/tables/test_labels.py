@@ -19,6 +19,8 @@ def table(*cells):
         (["10", "9"], "9", "10"),
         ([True, False], "False", "True"),
         (["Ja", "Nein"], "Nein", "Ja"),
+        (["+ve", "-ve"], "-ve", "+ve"),
+        (["'+ve", "'-ve", "-ve"], "-ve", "+ve"),
         (["no", "default"], "no", "default"),
         (["malignant", "benign"], "benign", "malignant"),
         (["YES ", "No", "Yes", "Yes", "?"], "No", "Yes"),
@@ -55,3 +57,7 @@ def test_labels_parse_to_one_zero_or_blank():
 def test_an_unknown_label_is_refused():
     with pytest.raises(InputError, match=r'row 2 .* holds "maybe", but the labels are "No" and "Yes"'):
         parse_labels(table("yes", "maybe"), Labels("Churn", "No", "Yes"))
+
+
+def test_labels_that_we_wrote_are_read_back():
+    assert parse_labels(table("'+ve", "'-ve"), Labels("Churn", "-ve", "+ve")).tolist() == [1, 0]

@@ -1,5 +1,5 @@
 from dataclasses import replace
-from datetime import date
+from datetime import date, timedelta
 
 import numpy as np
 import pandas as pd
@@ -59,7 +59,8 @@ def csv(tmp_path):
         ("($3.50)", -3.5),
         ("12.5 €", 12.5),
         ("CHF 7", 7),
-        ("12.5%", 12.5),
+        ("12.5%", 0.125),
+        ("-1.1 %", -0.011),
         ("\u22124", -4),
         ("4-", -4),
     ],
@@ -114,11 +115,53 @@ def test_the_mark_seen_in_training_settles_a_later_file_of_the_same_kind(csv, tr
     assert plain(parse(csv("x;y\n1.200;a\n"), columns)["x"]) == [number]
 
 
-def test_a_percent_sign_is_refused_where_training_saw_fractions():
-    (rate, points), _ = choose_columns(pd.DataFrame({"a": [0.1, 0.2], "b": [10, 20]}), ["a", "b"])
-    assert parsed(replace(points, name="x"), "12%") == [12]
-    with pytest.raises(InputError, match="training saw fractions"):
-        parsed(replace(rate, name="x"), "12%")
+@pytest.mark.parametrize(
+    ("training", "later", "decimal", "number"),
+    [
+        ("x;y\n950;a\n12;b\n700;c\n", "x;y\n1.250;a\n", ",", 1250),
+        ("x,y\n950,a\n12,b\n700,c\n", 'x,y\n"1,250",a\n', ".", 1250),
+        ("x,y\n1.5,a\n", "x\ty\n1,125\ta\n", ",", 1.125),
+        ("x\ty\n1,5\ta\n", "x,y\n1.125,a\n", ".", 1.125),
+    ],
+)
+def test_a_value_that_training_does_not_settle_needs_the_option(csv, training, later, decimal, number):
+    columns, _ = choose_columns(csv(training), ["x"])
+    with pytest.raises(InputError, match=r"thousands or a fraction\. Pass --decimal"):
+        parse(csv(later), columns)
+    assert plain(parse(csv(later, decimal=decimal), columns)["x"]) == [number]
+
+
+def test_rows_with_no_delimiter_are_read_with_the_stored_mark(csv):
+    (column,), _ = choose_columns(csv("x;y\n950;a\n12;b\n"), ["x"])
+    assert parsed(column, "1.250", 1.125) == [1.25, 1.125]
+
+
+def test_a_crowd_trained_on_a_typed_frame_reads_a_plain_csv(csv):
+    columns, _ = choose_columns(pd.DataFrame({"x": [950, 12]}), ["x"])
+    assert plain(parse(csv("x,y\n1.125,a\n"), columns)["x"]) == [1.125]
+
+
+def test_a_percentage_is_the_fraction_that_a_spreadsheet_stores(csv):
+    assert trained_and_parsed(csv("x,y\n12%,a\n0.7%,b\n"))[1]["x"] == [0.12, 0.007]
+    assert parsed(NUMBER, "12%", 0.12) == [0.12, 0.12]
+
+
+def test_durations_are_days_whether_typed_or_saved(csv):
+    frame = pd.DataFrame({"x": pd.to_timedelta([36, None, -6], unit="h"), "y": "a"})
+    for table in (frame, csv(frame.to_csv(index=False))):
+        assert trained_and_parsed(table)[1]["x"] == [1.5, None, -0.25]
+    assert parsed(NUMBER, timedelta(hours=12)) == [0.5]
+
+
+@pytest.mark.parametrize("text", ["13/02/55", "13/02/30", "13/02/69", "13-Feb-55", "13/02/55 10:00"])
+def test_a_year_that_may_be_in_either_century_is_refused(text):
+    with pytest.raises(InputError, match=r"row 2 .* Write the year with four digits"):
+        trained_and_parsed(pd.DataFrame({"x": ["13/02/85", text]}))
+
+
+def test_other_two_digit_years_are_from_1970_to_2029():
+    short = parsed(DATE, "13/02/70", "13/02/29", "13/02/1955", "13 Feb 2055")
+    assert short == parsed(DATE, "1970-02-13", "2029-02-13", "1955-02-13", "2055-02-13")
 
 
 @pytest.mark.parametrize(
@@ -126,6 +169,7 @@ def test_a_percent_sign_is_refused_where_training_saw_fractions():
     [
         *["2024-01-31", "2024-01-31T01:00:00+01:00", "20240131", "2024/1/31", "31.01.2024", "1/31/24"],
         *["31 Jan 2024", "31-JAN-24", "January 31st, 2024", "Wed, 31 Jan 2024", "1/31/2024 12:00 AM"],
+        *["2024-01-31 00:00:00 UTC", "Wed, 31 Jan 2024 00:00:00 GMT"],
         *[date(2024, 1, 31), pd.Timestamp("2024-01-30 19:00", tz="America/New_York")],
     ],
 )
@@ -177,7 +221,6 @@ def test_a_typed_frame_gives_the_same_columns_and_cells_as_its_csv(csv):
             "flags": [True, False, True],
             "nullable_flags": pd.array([True, None, False], "boolean"),
             "categorical": pd.Categorical(["b", None, "A"]),
-            "graded": pd.Categorical([1, 2, None]),
             "moments": pd.to_datetime(["2024-01-31 06:00", None, "1950-05-01 00:00"]),
             "zoned": pd.to_datetime(["2024-01-31 06:00", None, "1950-05-01 00:00"]).tz_localize("Asia/Tokyo"),
             "days": [date(2024, 1, 31), None, date(2020, 2, 29)],
@@ -187,7 +230,7 @@ def test_a_typed_frame_gives_the_same_columns_and_cells_as_its_csv(csv):
     )
     columns, cells = trained_and_parsed(frame)
     assert (columns, cells) == trained_and_parsed(csv(frame.to_csv(index=False)))
-    assert "".join(column.kind[0] for column in columns) == "nnncccndddcc"
+    assert "".join(column.kind[0] for column in columns) == "nnncccdddcc"
 
 
 CELLS = {

@@ -230,3 +230,8 @@ def test_a_table_past_a_limit_is_refused(saved, monkeypatch, limit, way, message
     monkeypatch.setattr(limits, limit, 2)
     with pytest.raises(LimitError, match=message):
         read_table(saved(SAVED[way]))
+
+
+def test_a_first_row_that_ends_in_blanks_is_no_title_when_there_is_no_header(saved):
+    table = read_table(saved("Title\n7,3,,,,\n" + "1,2,3,4,5,6\n" * 3), ReadOptions(header=False))
+    assert table["column_1"].tolist() == ["7", "1", "1", "1"]

@@ -1,11 +1,15 @@
 import csv
 import subprocess
 import sys
+from pathlib import Path
 
 import pandas as pd
 import pytest
 
 from wocbots.errors import InputError
+from wocbots.store.games import STUDY_FILE
+from wocbots.store.history_tables import HISTORY_FILE
+from wocbots.store.schema import CROWD_FILE, MODEL_FILE
 from wocbots.tables.writing import whole_file, write_csv
 
 
@@ -44,6 +48,35 @@ def test_ctrl_c_leaves_the_old_file_and_nothing_else(tmp_path):
 def test_a_place_that_cannot_be_written_is_refused_before_any_work(tmp_path, name, message):
     with pytest.raises(InputError, match=message), whole_file(tmp_path / name):
         pytest.fail("the work began")
+
+
+@pytest.mark.parametrize("kind", [CROWD_FILE, MODEL_FILE, STUDY_FILE, HISTORY_FILE])
+def test_our_databases_are_not_replaced_by_other_output(tmp_path, kind):
+    path = tmp_path / "kept"
+    kind.open_to_write(path).close()
+    before = path.read_bytes()
+    with pytest.raises(InputError, match="would be lost"):
+        write_csv([pd.DataFrame({"a": [1]})], path)
+    assert (path.read_bytes(), list(tmp_path.iterdir())) == (before, [path])
+
+
+def test_a_history_export_replaces_an_earlier_one_but_not_a_crowd(tmp_path):
+    for _ in range(2):
+        with HISTORY_FILE.creating(tmp_path / "history"):
+            pass
+    CROWD_FILE.open_to_write(tmp_path / "crowd").close()
+    with pytest.raises(InputError, match="would be lost"), HISTORY_FILE.creating(tmp_path / "crowd"):
+        pytest.fail("the work began")
+
+
+def test_a_dash_is_standard_output(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    write_csv([pd.DataFrame({"a": [1]})], Path("-"))
+    with whole_file(Path("-")) as draft:
+        draft.write_text("<p>")
+    with pytest.raises(InputError, match="database to standard output"), HISTORY_FILE.creating(Path("-")):
+        pass
+    assert (capsys.readouterr().out, list(tmp_path.iterdir())) == ("a\n1\n<p>", [])
 
 
 def test_batches_share_one_header_on_standard_output(capsys):

@@ -11,8 +11,8 @@ class Column:
     name: str
     kind: Kind
     decimal: str = "."
-    semicolons: bool = False  # training's file was separated by them, as it is where commas mark decimals
-    fractions: bool = False  # training held plain numbers mostly below 1, so 12% could not mean 12
+    delimiter: str = ","  # of training's file or, if it had none, the usual one for its decimal mark
+    decimal_unseen: bool = False  # training's file held only whole numbers, so `decimal` is a default
     day_first: bool | None = None  # None when no training date had its day and month as leading numbers
 
     @property

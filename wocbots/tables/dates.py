@@ -13,6 +13,9 @@ _DAY_AND_MONTH = (
     r"\d\d?(?:[/-]\d\d?[/-]\d\d|\. ?\d\d?\. ?\d{4})|\d\d\.\d\d\.\d\d"  # not a version, as 1.2.10 is
 )
 _WEEKDAY = r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*"
+_UTC = r"(?i)\s*(?:UTC|GMT)$"
+_FULL_YEAR = r"[^:]*\d{4}"
+_START_OF_2030 = 21_915
 _THREE_PARTS = r"(?:\d+|[a-z]+) (?:\d+|[a-z]+) \d+"
 
 _CLEAR_LAYOUTS = ("%Y %m %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %b %y", "%Y %b %d")
@@ -32,8 +35,14 @@ def needs_order(texts: "pd.Index[str]") -> Bools:
     return np.asarray(texts.str.match(_DAY_AND_MONTH), bool)
 
 
+def unclear_century(texts: "pd.Index[str]", days: Floats) -> Bools:
+    """Which dates have a two-digit year from 30 to 69, which may as well be a birth as a date to come."""
+    return ~np.asarray(texts.str.match(_FULL_YEAR), bool) & ((days < 0) | (days >= _START_OF_2030))
+
+
 def read_dates(texts: "pd.Index[str]", day_first: bool | None) -> Floats:
     """Each text's date, or NaN where it is none. With no order given, 01/02/2024 is none."""
+    texts = texts.str.replace(_UTC, "", regex=True)
     days = np.full(len(texts), np.nan)
     iso = np.asarray(texts.str.match(_ISO), bool)
     days[iso] = _read_as(texts[iso], "ISO8601")
@@ -52,6 +61,8 @@ def _read_in_order(texts: "pd.Index[str]", day_first: bool | None) -> Floats:
 
 
 def _read_as_any(texts: "pd.Index[str]", layouts: tuple[str, ...]) -> Floats:
+    if texts.empty:
+        return np.empty(0)
     words = _as_words(texts)
     days = np.full(len(texts), np.nan)
     unread = np.array(words.str.match(_THREE_PARTS), bool)

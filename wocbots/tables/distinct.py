@@ -6,6 +6,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 from pandas.api.types import infer_dtype
 
@@ -15,6 +17,8 @@ from wocbots.tables.headers import source_of
 from wocbots.tables.spelling import BLANKS, spell
 
 Scalar = TypeVar("Scalar", bound=np.generic)
+
+_TEXT = pd.StringDtype("pyarrow", np.nan)
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,11 @@ class Distinct:
     def filled(self) -> int:
         return int(np.count_nonzero(self.codes >= 0))
 
+    @property
+    def rows(self) -> Ints:
+        """How many rows hold each text."""
+        return np.bincount(self.codes[self.codes >= 0], minlength=len(self.texts))
+
     def holding(self, pattern: str) -> Bools:
         """Which texts hold a match for this regular expression."""
         return np.asarray(self.texts.str.contains(pattern), bool)
@@ -37,23 +46,29 @@ class Distinct:
         """From a value for each text to a value for each row."""
         return np.append(values, np.array([blank], values.dtype))[self.codes]
 
+    def first(self, among: Bools) -> tuple[int, str]:
+        """The number of the first row that holds one of these texts, and that text."""
+        position = int(self.spread(among, False).argmax())
+        index = self.cells.index[position]
+        row = int(index if isinstance(index, int | np.integer) else position) + 1
+        return row, self.texts[int(self.codes[position])]
+
     def refuse(self, wrong: Bools, reason: Callable[[str], str]) -> None:
         """Raise for the first row that holds a wrong text, if any does."""
         if wrong.any():
-            position = int(self.spread(wrong, False).argmax())
-            text = self.texts[int(self.codes[position])]
-            raise InputError(f'{_place(self.cells, position)} holds "{text[:60]}", {reason(text)}')
+            row, text = self.first(wrong)
+            place = f'In {source_of(self.cells)}, row {row} of column "{self.cells.name}"'
+            raise InputError(f'{place} holds "{text[:60]}", {reason(text)}')
 
 
 def distinct(cells: "pd.Series[Any]", decimal: str = ".", blanks: tuple[str, ...] = BLANKS) -> Distinct:
     """Typed fractions are spelled with `decimal`, to be read like the text around them."""
-    codes, values = pd.factorize(_of_one_type(cells, decimal))
-    if not isinstance(values.dtype, pd.StringDtype):
-        values = pd.Index([spell(value, decimal) for value in values.array], dtype="str")
-    texts = values.str.strip()
-    kept = ~texts.str.lower().isin(blanks)
+    codes, spelled = _factorize(cells, decimal)
+    # Straight to pyarrow: on a short column, pandas' wrappers cost several times the work.
+    texts = pc.utf8_trim_whitespace(spelled)
+    kept = ~np.asarray(pc.is_in(pc.utf8_lower(texts), pa.array(blanks, pa.large_string())), bool)
     renumbered = np.append(np.where(kept, np.cumsum(kept) - 1, -1), -1)
-    return Distinct(cells, texts[kept], renumbered[codes])
+    return Distinct(cells, pd.Index(pd.array(texts.filter(kept), _TEXT)), renumbered[codes])
 
 
 def holds_numbers(cells: "pd.Series[Any]") -> bool:
@@ -61,17 +76,16 @@ def holds_numbers(cells: "pd.Series[Any]") -> bool:
     return infer_dtype(cells) in ("integer", "floating", "mixed-integer-float", "decimal")
 
 
-def _of_one_type(cells: "pd.Series[Any]", decimal: str) -> "pd.Series[Any]":
-    if cells.dtype != object:
-        return cells
-    # Python holds True equal to 1, so left as they are, whichever came first would name both.
-    spelled = [
-        None if blank else spell(cell, decimal) for cell, blank in zip(cells, cells.isna(), strict=True)
-    ]
-    return pd.Series(spelled, dtype="str")
-
-
-def _place(cells: "pd.Series[Any]", position: int) -> str:
-    index = cells.index[position]
-    row = (index if isinstance(index, int | np.integer) else position) + 1
-    return f'In {source_of(cells)}, row {row} of column "{cells.name}"'
+def _factorize(cells: "pd.Series[Any]", decimal: str) -> tuple[Ints, Any]:
+    """Each row's code, or -1 for none, and the texts of the codes as a pyarrow array."""
+    if cells.dtype == object:
+        # Python holds True equal to 1, so left as they are, whichever came first would name both.
+        objects = cells.to_numpy()
+        pairs = zip(objects, pd.isna(objects), strict=True)
+        spelled = [None if blank else spell(cell, decimal) for cell, blank in pairs]
+        codes, texts = pd.factorize(np.array(spelled, object))
+        return codes, pa.array(texts, pa.large_string())
+    codes, values = cells.array.factorize()
+    if isinstance(values.dtype, pd.StringDtype):
+        return codes, pa.array(values, pa.large_string())
+    return codes, pa.array([spell(value, decimal) for value in values], pa.large_string())

@@ -3,17 +3,20 @@
 from collections import Counter
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
 
 from wocbots.errors import InputError
 from wocbots.tables.distinct import distinct
+from wocbots.tables.formulas import restore
 from wocbots.tables.headers import find_column
 
 
 def read_ids(frame: pd.DataFrame, column: str) -> list[str]:
-    """Each row's id without its outer spaces, or "" for a blank. "NA" is an id like any other."""
+    """Each row's id without its outer spaces or our apostrophe, or "" for a blank. "NA" is an id too."""
     values = distinct(frame[find_column(frame, column)], blanks=("",))
-    ids: list[str] = values.spread(values.texts.to_numpy(object), "").tolist()
+    texts = np.array([restore(text).strip() for text in values.texts.tolist()], object)
+    ids: list[str] = values.spread(texts, "").tolist()
     return ids
 
 

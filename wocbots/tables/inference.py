@@ -7,30 +7,25 @@ import numpy as np
 import pandas as pd
 
 from wocbots.arrays import Bools
-from wocbots.tables.columns import Column, Kind
+from wocbots.tables.columns import Column
 from wocbots.tables.dates import needs_order, read_dates
 from wocbots.tables.distinct import Distinct, distinct, holds_numbers
 from wocbots.tables.headers import find_column, source_of
+from wocbots.tables.kinds import kind_of, sample
 from wocbots.tables.limits import check_categories, check_columns
 from wocbots.tables.numerals import MARKS, WHICH_MARK, read_numbers, read_two_ways
-from wocbots.tables.options import AUTOMATIC, ReadOptions
 from wocbots.tables.screening import why_useless
 
 Finding = TypeVar("Finding")
 
-# With this share of its distinct values readable, a column is numbers or dates and the rest are mistakes
-# to report. Below it, as in 0, 1, 2, 3+, the values are categories.
-_MOSTLY = 0.9
-_SAMPLE = 2000
-
 
 def choose_columns(
-    frame: pd.DataFrame, names: Sequence[str], options: ReadOptions = AUTOMATIC, *, keep_all: bool = False
+    frame: pd.DataFrame, names: Sequence[str], *, keep_all: bool = False
 ) -> tuple[list[Column], dict[str, str]]:
     """The usable columns among `names`, and why each other one is left out. `keep_all` leaves out none."""
     check_columns(len(names), source_of(frame))
     table = {str(header): frame[header] for header in (find_column(frame, name) for name in names)}
-    kinds = {name: _kind_of(cells) for name, cells in table.items()}
+    kinds = {name: kind_of(cells) for name, cells in table.items()}
     reasons = {} if keep_all else {name: why_useless(cells, kinds[name]) for name, cells in table.items()}
     left_out = {name: reason for name, reason in reasons.items() if reason}
     kept = [name for name in table if name not in left_out]
@@ -39,49 +34,31 @@ def choose_columns(
     )
     for name, cells in categories.items():
         check_categories(len(distinct(cells).texts), name)
-    day_first = frame.attrs.get("day_first") if options.day_first is None else options.day_first
     columns = (
-        _number_columns(numbers, options.decimal or frame.attrs.get("decimal"))
-        | _date_columns(dates, day_first)
+        _number_columns(numbers, frame.attrs.get("decimal"))
+        | _date_columns(dates, frame.attrs.get("day_first"))
         | {name: Column(name, "category") for name in categories}
     )
     return [columns[name] for name in kept], left_out
-
-
-def _kind_of(cells: "pd.Series[Any]") -> Kind:
-    if holds_numbers(cells) and cells.notna().any():
-        return "number"
-    if cells.dtype.kind == "M" and cells.notna().any():
-        return "date"
-    texts = _sample(distinct(cells).texts)
-    if _mostly(_numbers(texts, ".") | _numbers(texts, ",")):
-        return "number"
-    return "date" if _mostly(_dates(texts, True) | _dates(texts, False)) else "category"
 
 
 def _number_columns(table: dict[str, "pd.Series[Any]"], given: str | None) -> dict[str, Column]:
     written = {name: _written(cells) for name, cells in table.items() if not holds_numbers(cells)}
     shown = {name: _decimal_shown(values.texts) for name, values in written.items()}
     shared = _sole(shown.values())
-    marks = {name: given or shown[name] or shared or _default_decimal(written[name]) for name in written}
-    return {name: _number_column(name, cells, marks.get(name, ".")) for name, cells in table.items()}
+    return {
+        name: _number_column(name, written[name], given or shown[name] or shared)
+        if name in written
+        else Column(name, "number")
+        for name in table
+    }
 
 
-def _number_column(name: str, cells: "pd.Series[Any]", decimal: str) -> Column:
-    semicolons = cells.attrs.get("semicolons", False)
-    return Column(name, "number", decimal, semicolons, _are_fractions(cells.head(_SAMPLE), decimal))
-
-
-def _are_fractions(cells: "pd.Series[Any]", decimal: str) -> bool:
-    if holds_numbers(cells):
-        numbers = cells.dropna().to_numpy(float)
-    else:
-        values = distinct(cells, decimal)
-        if values.holding("%").any():
-            return False
-        numbers = read_numbers(values.texts, decimal)
-    small = np.abs(np.unique(numbers)) < 1
-    return bool(small.sum() > len(small) / 2)
+def _number_column(name: str, values: Distinct, known: str | None) -> Column:
+    decimal = known or _default_decimal(values)
+    if (delimiter := values.cells.attrs.get("delimiter")) is None:
+        return Column(name, "number", decimal, ";" if decimal == "," else ",")
+    return Column(name, "number", decimal, delimiter, not known and not values.holding("[.,]").any())
 
 
 def _decimal_shown(texts: "pd.Index[str]") -> str | None:
@@ -92,7 +69,7 @@ def _decimal_shown(texts: "pd.Index[str]") -> str | None:
 
 def _default_decimal(values: Distinct) -> str:
     """The point, unless a comma may well be meant: semicolons are how decimal-comma countries save CSV."""
-    doubtful = values.holding("[.,]" if values.cells.attrs.get("semicolons") else ",")
+    doubtful = values.holding("[.,]" if values.cells.attrs.get("delimiter") == ";" else ",")
     if doubtful.any():
         values.refuse(doubtful & read_two_ways(values.texts)[1], lambda _: WHICH_MARK)
     return "."
@@ -115,7 +92,7 @@ def _order_shown(texts: "pd.Index[str]") -> bool | None:
 
 def _written(cells: "pd.Series[Any]") -> Distinct:
     """The cells that are text. Typed ones say nothing about how the others are spelled."""
-    if holds_numbers(cells) or cells.dtype.kind == "M":
+    if holds_numbers(cells) or cells.dtype.kind in "mM":
         return distinct(cells.iloc[:0])
     if isinstance(cells.dtype, pd.StringDtype):
         return distinct(cells)
@@ -123,7 +100,7 @@ def _written(cells: "pd.Series[Any]") -> Distinct:
 
 
 def _sample(texts: "pd.Index[str]") -> "pd.Index[str]":
-    return texts[:: len(texts) // _SAMPLE + 1]
+    return texts[sample(len(texts))]
 
 
 def _numbers(texts: "pd.Index[str]", decimal: str) -> Bools:
@@ -132,10 +109,6 @@ def _numbers(texts: "pd.Index[str]", decimal: str) -> Bools:
 
 def _dates(texts: "pd.Index[str]", day_first: bool) -> Bools:
     return ~np.isnan(read_dates(texts, day_first))
-
-
-def _mostly(readable: Bools) -> bool:
-    return bool(len(readable) and readable.mean() >= _MOSTLY)
 
 
 def _sole(findings: Iterable[Finding | None]) -> Finding | None:

@@ -9,12 +9,15 @@ from wocbots.arrays import Floats
 from wocbots.errors import InputError, did_you_mean
 from wocbots.tables.columns import Labels
 from wocbots.tables.distinct import Distinct, distinct
+from wocbots.tables.formulas import restore
 from wocbots.tables.headers import find_column, source_of
 from wocbots.tables.numerals import read_numbers
 from wocbots.tables.spelling import canonical, fold
 
-_YES = frozenset({"yes", "y", "true", "t", "positive", "pos", "+", "ja", "oui", "si", "sí", "wahr", "vrai"})
-_NO = frozenset({"no", "n", "false", "f", "negative", "neg", "-", "nein", "non", "falsch", "faux"})
+_YES = frozenset(
+    {"yes", "y", "true", "t", "positive", "pos", "+", "+ve", "ja", "oui", "si", "sí", "wahr", "vrai"}
+)
+_NO = frozenset({"no", "n", "false", "f", "negative", "neg", "-", "-ve", "nein", "non", "falsch", "faux"})
 
 
 def find_labels(frame: pd.DataFrame, target: str, positive: str | None = None) -> Labels:
@@ -35,7 +38,7 @@ def parse_labels(frame: pd.DataFrame, labels: Labels) -> Floats:
     """1 for the positive label, 0 for the negative and NaN for a blank."""
     values = distinct(frame[find_column(frame, labels.target)])
     known = {canonical(labels.negative): 0.0, canonical(labels.positive): 1.0}
-    outcomes = np.array([known.get(canonical(text), np.nan) for text in values.texts.tolist()])
+    outcomes = np.array([known.get(canonical(restore(text)), np.nan) for text in values.texts.tolist()])
     advice = f'but the labels are "{labels.negative}" and "{labels.positive}". Use one, or empty the cell.'
     values.refuse(np.isnan(outcomes), lambda _: advice)
     return values.spread(outcomes, np.nan)
@@ -43,8 +46,8 @@ def parse_labels(frame: pd.DataFrame, labels: Labels) -> Floats:
 
 def _count_labels(values: Distinct) -> Counter[str]:
     """The rows of each label, under its commonest spelling."""
-    rows = np.bincount(values.codes[values.codes >= 0])
-    texts = values.texts.tolist()
+    rows = values.rows
+    texts = [restore(text) for text in values.texts.tolist()]
     spellings: dict[str, str] = {}
     counts: Counter[str] = Counter()
     for code in np.argsort(-rows, kind="stable"):

@@ -1,19 +1,26 @@
-"""Numbers as people write them: 1,234.5 and 1.234,5, $12, 12 €, (12) and 12%."""
+"""Numbers as people write them: 1,234.5 and 1.234,5, $12, 12 €, (12), 12% and 2 days 12:00:00."""
 
 import re
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from wocbots.arrays import Bools, Floats
 
 MARKS = (".", ",")
+OTHER_MARK = {".": ",", ",": "."}
 WHICH_MARK = 'which may be thousands or a fraction. Pass --decimal "." or --decimal ",".'
 
 _CURRENCY = r"(?:US|CA|AU|NZ|HK|[ACRS])?\$|[¢-¥\u20a0-\u20c0]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|kr\.?|zł"
 _UNIT = re.compile(rf"\s*(?:{_CURRENCY}|%)\s*")
 _NEGATIVE = re.compile(r"\((.+)\)|[-\u2212](.+)|(.+)-")  # accountants write brackets or a trailing minus
 _NOT_DIGITS = re.compile(r"\D")
+_DURATION = re.compile(
+    r"-?\d{1,5} days(?: \+?\d\d:\d\d:\d\d(?:\.\d{1,9})?)?", re.ASCII
+)  # as pandas writes one
 
 
 def _unsigned(decimal: str, thousands: str) -> re.Pattern[str]:
@@ -26,21 +33,39 @@ _UNSIGNED = {".": _unsigned(".", ","), ",": _unsigned(",", ".")}
 
 
 def read_numbers(texts: "pd.Index[str]", decimal: str) -> Floats:
-    """Each text's value under this decimal mark, or NaN where it is no number."""
-    plain = np.asarray(texts.str.fullmatch(rf"-?[0-9]+(?:[{decimal}][0-9]+)?"), bool)
-    numbers = np.empty(len(texts))
-    numbers[plain] = texts[plain].str.replace(",", ".").astype("float64[pyarrow]")
-    numbers[~plain] = [_read_number(text, decimal) for text in texts[~plain].tolist()]
+    """Each text's figure under this decimal mark, or NaN where it is no number. See `scale_percentages`."""
+    cells = pa.array(texts.array, pa.large_string())
+    plain = pc.match_substring_regex(cells, rf"^-?[0-9]+(?:[{decimal}][0-9]+)?$")
+    pointed = pc.replace_substring(pc.if_else(plain, cells, None), ",", ".")
+    numbers = np.array(pointed.cast(pa.float64()), np.float64)
+    if (unread := np.isnan(numbers)).any():
+        unread &= ~np.asarray(pc.match_substring_regex(cells, _hopeless(decimal)), bool)
+        numbers[unread] = [_read_number(text, decimal) for text in cells.filter(unread).to_pylist()]
     return numbers
 
 
 def read_two_ways(texts: "pd.Index[str]") -> tuple[Floats, Bools]:
-    """Each text's value under whichever mark fits, and the texts, such as 1.234, that have two values."""
+    """Each text's figure under whichever mark fits, and the texts, such as 1.234, that have two."""
     point, comma = read_numbers(texts, "."), read_numbers(texts, ",")
     return np.fmax(point, comma), (point < comma) | (point > comma)
 
 
+def scale_percentages(figures: Floats, texts: "pd.Index[str]") -> Floats:
+    """12% as 0.12, which is what a spreadsheet stores. Dividing by 100 can be one bit off that."""
+    percent = np.asarray(texts.str.contains("%", regex=False), bool)
+    numbers = figures.copy()
+    numbers[percent] = [float(Decimal(str(figure)).scaleb(-2)) for figure in figures[percent]]
+    return numbers
+
+
+def _hopeless(decimal: str) -> str:
+    """Common texts that are no number, to spare them the slow path: fractions under the other mark."""
+    return rf"^-?[0-9]+[{OTHER_MARK[decimal]}](?:[0-9]{{1,2}}|[0-9]{{4,}})$"
+
+
 def _read_number(text: str, decimal: str) -> float:
+    if _DURATION.fullmatch(text):
+        return pd.Timedelta(text) / pd.Timedelta(days=1)
     text, sign = _without_unit(text), 1
     if negative := _NEGATIVE.fullmatch(text):
         text, sign = "".join(negative.groups("")), -1

@@ -9,13 +9,14 @@ import pandas as pd
 from wocbots.arrays import Floats
 from wocbots.tables.cells import Categories, Cells
 from wocbots.tables.columns import Column
-from wocbots.tables.dates import days_since_1970, read_dates
+from wocbots.tables.dates import days_since_1970, read_dates, unclear_century
 from wocbots.tables.distinct import distinct, holds_numbers
 from wocbots.tables.headers import find_column
-from wocbots.tables.numerals import WHICH_MARK, read_numbers, read_two_ways
+from wocbots.tables.numerals import OTHER_MARK, WHICH_MARK, read_numbers, read_two_ways, scale_percentages
 from wocbots.tables.spelling import canonical
 
 _CORRECT_IT = "Correct the cell, or empty it if the value is unknown."
+_WHICH_CENTURY = "which may be in the 1900s or the 2000s. Write the year with four digits."
 
 
 def parse(frame: pd.DataFrame, columns: Sequence[Column]) -> dict[str, Cells]:
@@ -56,21 +57,18 @@ def _parse_numbers(cells: "pd.Series[Any]", column: Column) -> Floats:
         numbers = read_numbers(values.texts, decimal)
     values.refuse(np.isnan(numbers), lambda text: _why_no_number(text, decimal))
     values.refuse(np.isinf(numbers), lambda _: f"which is not a finite number. {_CORRECT_IT}")
-    if column.fractions:
-        values.refuse(values.holding("%"), lambda _: "but training saw fractions there. Write 12% as 0.12.")
-    return values.spread(numbers, np.nan)
+    return values.spread(scale_percentages(numbers, values.texts), np.nan)
 
 
 def _mark_is_in_doubt(cells: "pd.Series[Any]", column: Column) -> bool:
-    """Whether this CSV file was saved another way than training's, one that usually takes the other mark."""
-    if "decimal" in cells.attrs or "semicolons" not in cells.attrs:
+    """Whether this is a CSV file for whose decimal mark training's file can't vouch."""
+    if "decimal" in cells.attrs or "delimiter" not in cells.attrs:
         return False
-    semicolons: bool = cells.attrs["semicolons"]
-    return semicolons != column.semicolons and column.decimal != ("," if semicolons else ".")
+    return column.decimal_unseen or cells.attrs["delimiter"] != column.delimiter
 
 
 def _why_no_number(text: str, decimal: str) -> str:
-    other = "," if decimal == "." else "."
+    other = OTHER_MARK[decimal]
     if np.isnan(read_numbers(pd.Index([text]), other)[0]):
         return f"which is not a number. {_CORRECT_IT}"
     return (
@@ -84,6 +82,7 @@ def _parse_dates(cells: "pd.Series[Any]", day_first: bool | None) -> Floats:
     values = distinct(cells)
     days = read_dates(values.texts, day_first)
     values.refuse(np.isnan(days), lambda text: _why_no_date(text, day_first))
+    values.refuse(unclear_century(values.texts, days), lambda _: _WHICH_CENTURY)
     return values.spread(days, np.nan)
 
 

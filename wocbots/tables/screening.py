@@ -8,11 +8,14 @@ import pandas as pd
 
 from wocbots.tables.columns import Kind
 from wocbots.tables.distinct import Distinct, distinct, holds_numbers
+from wocbots.tables.kinds import numbers_among
 from wocbots.tables.limits import MAX_CATEGORIES
 
 _ENOUGH_ROWS = 20  # in fewer, values are often all different by chance
 _NEARLY_ALL = 0.9
 _LONG_TEXT = 4  # words
+_FIGURE = r"^[-+]?\d[\d.,]*\s*"
+_UNITS = 3  # in one column, as in g, kg and t
 
 _ROW_NUMBER_NAME = re.compile(r"unnamed \d+|index level \d+|index|row( ?(no|num|number|names))?")
 _ID_NAME = re.compile(
@@ -26,7 +29,9 @@ def why_useless(cells: "pd.Series[Any]", kind: Kind) -> str | None:
     """The reason to leave this column out, if there is one."""
     if cells.isna().all():
         return "all blank"
-    if kind == "date" or (holds_numbers(cells) and np.modf(cells.dropna().to_numpy(float))[0].any()):
+    if kind == "date" or cells.dtype.kind == "m":
+        return None
+    if kind == "number" and holds_numbers(cells) and np.modf(cells.dropna().to_numpy(float))[0].any():
         return None
     values = distinct(cells)
     if not values.filled:
@@ -36,10 +41,12 @@ def why_useless(cells: "pd.Series[Any]", kind: Kind) -> str | None:
 
 def _why_numbers_are(values: Distinct) -> str | None:
     """Being unique or sorted is not enough: incomes often are. It takes a name or a shape as well."""
-    if not _nearly_unique(values) or not values.texts.str.fullmatch(r"\d+(\.0)?").all():
+    if not _nearly_unique(values):
         return None
-    if _ID_NAME.fullmatch(_name(values)):
+    if _ID_NAME.fullmatch(_name(values)) and values.texts.str.fullmatch(r"[^.,]+(\.0)?").all():
         return "ids"
+    if not values.texts.str.fullmatch(r"\d+(\.0)?").all():
+        return None
     if _ROW_NUMBER_NAME.fullmatch(_name(values)) or _counts_rows(values):
         return "row numbers"
     padded = values.texts.str.match(r"0\d").any() and values.texts.str.len().nunique() == 1
@@ -54,7 +61,23 @@ def _why_texts_are(values: Distinct) -> str | None:
         return f"over {MAX_CATEGORIES:,} categories" if len(values.texts) > MAX_CATEGORIES else None
     words = np.mean(values.texts.str.count(r"\s+")) + 1
     if _nearly_unique(values) or words >= _LONG_TEXT or len(values.texts) > MAX_CATEGORIES:
-        return "free text" if words >= 1.5 else "ids"
+        return _why_not_numbers(values) or ("free text" if words >= 1.5 else "ids")
+    return None
+
+
+def _why_not_numbers(values: Distinct) -> str | None:
+    """What keeps a column that is nearly numbers from being read."""
+    figures = values.holding(_FIGURE)
+    if values.rows[figures].sum() <= values.filled / 2 or (readable := numbers_among(values.texts)).all():
+        return None
+    row, text = values.first(~readable)
+    if values.rows[readable].sum() > values.filled / 2:
+        return f'mostly numbers, but row {row} holds "{text[:60]}"'
+    if (
+        figures.mean() >= _NEARLY_ALL
+        and values.texts[figures].str.replace(_FIGURE, "", regex=True).nunique() <= _UNITS
+    ):
+        return f'numbers with a unit, such as "{text[:60]}" in row {row}'
     return None
 
 

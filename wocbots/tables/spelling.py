@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 
 import numpy as np
 
@@ -17,6 +17,8 @@ def spell(value: object, decimal: str = ".") -> str:
         return value
     if isinstance(value, datetime | date):
         return value.isoformat().removesuffix("T00:00:00")
+    if isinstance(value, timedelta):
+        return spell(value / timedelta(days=1), decimal)
     if isinstance(value, float | np.floating) and value.is_integer():
         return str(int(value))
     return str(value).replace(".", decimal)

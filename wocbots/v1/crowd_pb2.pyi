@@ -207,17 +207,17 @@ class Column(_message.Message):
     KIND_FIELD_NUMBER: _builtins.int
     DECIMAL_FIELD_NUMBER: _builtins.int
     DAY_FIRST_FIELD_NUMBER: _builtins.int
-    SEMICOLONS_FIELD_NUMBER: _builtins.int
-    FRACTIONS_FIELD_NUMBER: _builtins.int
+    DELIMITER_FIELD_NUMBER: _builtins.int
+    DECIMAL_UNSEEN_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     kind: _builtins.str
     """"number", "category" or "date"."""
     decimal: _builtins.str
     day_first: _builtins.bool
-    semicolons: _builtins.bool
-    """Whether training's file was separated by semicolons."""
-    fractions: _builtins.bool
-    """Whether training held plain numbers mostly below 1, so that 12% could not mean 12."""
+    delimiter: _builtins.str
+    """The delimiter of training's file or, if it had none, the usual one for its decimal mark."""
+    decimal_unseen: _builtins.bool
+    """Whether training's file held only whole numbers, so that `decimal` is a default."""
     def __init__(
         self,
         *,
@@ -225,12 +225,12 @@ class Column(_message.Message):
         kind: _builtins.str = ...,
         decimal: _builtins.str = ...,
         day_first: _builtins.bool | None = ...,
-        semicolons: _builtins.bool = ...,
-        fractions: _builtins.bool = ...,
+        delimiter: _builtins.str = ...,
+        decimal_unseen: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_day_first", b"_day_first", "day_first", b"day_first"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_day_first", b"_day_first", "day_first", b"day_first", "decimal", b"decimal", "fractions", b"fractions", "kind", b"kind", "name", b"name", "semicolons", b"semicolons"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_day_first", b"_day_first", "day_first", b"day_first", "decimal", b"decimal", "decimal_unseen", b"decimal_unseen", "delimiter", b"delimiter", "kind", b"kind", "name", b"name"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__day_first: _TypeAlias = _typing.Literal["day_first"]  # noqa: Y015
     _WhichOneofArgType__day_first: _TypeAlias = _typing.Literal["_day_first", b"_day_first"]  # noqa: Y015

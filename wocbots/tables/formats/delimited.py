@@ -25,7 +25,7 @@ def read(source: Source, rows: int) -> Iterator[pd.DataFrame]:
             raise InputError(f"{source.name} holds NUL bytes. If it is a table of text, pass its --encoding.")
         delimiter = source.options.delimiter or _sniff(sample)
         for frame in frames(_lines(chain(sample, stream), delimiter, source), source, rows, "str"):
-            frame.attrs["semicolons"] = delimiter == ";"
+            frame.attrs["delimiter"] = delimiter
             yield frame
 
 

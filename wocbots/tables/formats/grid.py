@@ -22,7 +22,7 @@ _CELLS_AT_A_TIME = 2_000_000  # each is a Python object until its frame is built
 
 
 def frames(lines: Iterator[Line], source: Source, rows: int, dtype: str) -> Iterator[pd.DataFrame]:
-    top = _without_title(list(islice(lines, TOP_LINES)))
+    top = _without_title(list(islice(lines, TOP_LINES)), source)
     if not top:
         return
     check_columns(extent(top[0][1]), source.name)
@@ -32,9 +32,10 @@ def frames(lines: Iterator[Line], source: Source, rows: int, dtype: str) -> Iter
         yield pd.DataFrame(batch, columns=header, dtype=dtype)
 
 
-def _without_title(top: list[Line]) -> list[Line]:
+def _without_title(top: list[Line], source: Source) -> list[Line]:
     """A title is the lines at the start that are much shorter than the usual one."""
-    extents = [extent(cells) for _, cells in top]
+    # With no header, a first line that ends in blanks may be a row, so its blanks count.
+    extents = [len(cells) if source.options.header is False else extent(cells) for _, cells in top]
     usual = median_high(extents or [0])
     start = next((at for at, each in enumerate(extents) if each >= usual or each > max(2, usual / 2)), 0)
     return top[start:]
