@@ -68,15 +68,17 @@ class LocalCrowd(Source):
         with crowd_file.writing(self._path, create=False) as file:
             self._load(file)
             with file.transaction():
-                self._decide_unanswered(file, rows)
+                self._decide_unanswered(file, rows, labels, bool(recurring))
                 receipt = take_outcomes(file, labels, recurring)
             self._load(file)
         return receipt
 
-    def _decide_unanswered(self, file: CrowdFile, rows: LabelledRows) -> None:
+    def _decide_unanswered(
+        self, file: CrowdFile, rows: LabelledRows, labels: Mapping[str, bool], recurring: bool
+    ) -> None:
         """Predictions from a file aren't stored, so rows that bring their columns are decided now.
 
-        Not if an aggregator's verdict awaits the outcome: that one was given before the outcome was known.
+        A stored verdict is preferred, since an aggregator gave it before the outcome was known.
         """
         crowd, columns, ids = self._gathering.crowd, self.describe().columns, rows.ids
         if not any(match_column(rows.frame, column.name) for column in columns):
@@ -84,9 +86,16 @@ class LocalCrowd(Source):
         current = (
             stored for stored in file.history.latest_for(ids) if stored.crowd.training == crowd.training
         )
-        awaiting = {each for stored in current for each in stored.ids}
-        awaiting -= {each for reported in file.outcomes.latest_for(awaiting) for each in reported.ids}
-        if chosen := [row for row, each in enumerate(ids) if each not in awaiting]:
+        answered = {each for stored in current for each in stored.ids}
+        for earlier in file.outcomes.latest_for(
+            answered
+        ):  # a verdict that has its outcome serves only for a repeat
+            answered -= {
+                each
+                for each, label in zip(earlier.ids, earlier.labels, strict=True)
+                if recurring or label != labels[each]
+            }
+        if chosen := [row for row, each in enumerate(ids) if each not in answered]:
             batch = Batch(len(chosen), [ids[row] for row in chosen], parse(rows.frame.iloc[chosen], columns))
             for part in batch.split(crowd.rows_a_round):
                 transcript = self._hold_round(part)

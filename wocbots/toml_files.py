@@ -1,6 +1,5 @@
 """Reading TOML, and the files that describe a floor plan and a crowd's agents."""
 
-import tomllib
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -9,6 +8,7 @@ from pydantic import BaseModel, ValidationError
 from wocbots.casting import Role
 from wocbots.crowd.floor_plan import Cell, FloorPlan, Passage, Room
 from wocbots.errors import InputError
+from wocbots.tables.toml import read_toml
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -46,15 +46,6 @@ def read_agents(path: Path) -> tuple[list[Role], dict[str, Any]]:
     return [
         Role(each.columns, each.name, each.model_extra or {}) for each in agents.agent
     ], agents.model_extra or {}
-
-
-def read_toml(path: Path) -> dict[str, Any]:
-    try:
-        return tomllib.loads(path.read_text("utf-8-sig"))
-    except OSError as error:
-        raise InputError(f"Can't read {path}: {error.strerror}.") from error
-    except (UnicodeDecodeError, tomllib.TOMLDecodeError) as error:
-        raise InputError(f"{path} is not TOML in UTF-8: {error}.") from error
 
 
 def _read(path: Path, model: type[M]) -> M:

@@ -1,6 +1,5 @@
 """A service takes each setting from a flag, or else the environment, or else a TOML file."""
 
-import tomllib
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +7,7 @@ from typer import Context
 from typer.core import TyperCommand
 
 from wocbots.errors import InputError, did_you_mean
+from wocbots.tables.toml import read_toml
 
 
 class ServiceCommand(TyperCommand):
@@ -22,10 +22,7 @@ def load_settings(context: Context, path: Path | None) -> Path | None:
     """Make the file's values the defaults of the flags that they are named after."""
     if path is None:
         return None
-    try:
-        given = {_key(key): value for key, value in tomllib.loads(path.read_text("utf-8-sig")).items()}
-    except (OSError, ValueError) as error:
-        raise InputError(f"Can't read {path} as TOML: {error}.") from error
+    given = {_key(key): value for key, value in read_toml(path).items()}
     options = {_key(option.opts[0]): option for option in context.command.params}
     for key in given.keys() - options.keys():
         raise InputError(f'{path} has the unknown setting "{key}". {did_you_mean(key, options)}')

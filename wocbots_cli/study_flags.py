@@ -16,7 +16,7 @@ CsvOut = Annotated[Path | None, Option(metavar="FILE", help="The CSV to write; e
 
 def read_settings(path: Path) -> "Settings":
     from wocbots.hybrid.settings import parse_settings
-    from wocbots.toml_files import read_toml
+    from wocbots.tables.toml import read_toml
 
     return parse_settings(read_toml(path), str(path))
 

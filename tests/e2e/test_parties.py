@@ -34,10 +34,11 @@ def models_of(cluster, party):
 
 
 def serve_all(cluster, *flags):
-    """Parties start first, and the aggregator last. The shop can be made to lie, and the bank to set off a signal."""
+    """Parties start first, and the aggregator last. Two can be made to lie, and the bank to set off a signal."""
     order = cluster.folder / "order"
     traits = {
         "shop": [f"--trait=truth=scripted:{cluster.folder / 'lie'}"],
+        "registry": [f"--trait=truth=scripted:{cluster.folder / 'relayed-lie'}"],
         "bank": [f"--trait=interaction=tripwire:{order}-meeting", f"--trait=movement=tripwire:{order}-walk"],
     }
     for party in PARTIES:
@@ -79,7 +80,8 @@ def shared(founded, tmp_path_factory):
 @pytest.fixture
 def cluster(shared):
     """The running copy, whole again after the test before."""
-    (shared.folder / "lie").unlink(missing_ok=True)
+    for lie in shared.folder.glob("*lie"):
+        lie.unlink()
     for name, child in list(shared.running.items()):
         if child.process.poll() is not None:
             shared.restart(name)
@@ -276,14 +278,15 @@ def test_a_shift_in_the_base_rate_suspends_no_one(cluster):
 
 
 def test_a_party_that_alters_what_it_relays_changes_no_verdict_and_is_pointed_at(cluster):
+    """In this walk, the registry is who brings the bureau's opinions to the bank."""
     client = cluster.client()
     honest = probability(client)
-    (cluster.folder / "lie").write_text("relays")
+    (cluster.folder / "relayed-lie").write_text("relays")
     assert probability(client).equals(honest)
     client.report_outcomes(NEW[:500])
-    assert auc(client) >= auc(client, without=["shop"]) - 0.01
+    assert auc(client) >= auc(client, without=["registry"]) - 0.01
     assert [name for name, member in cluster.states().items() if "altered" in " ".join(member.notes)] == [
-        "shop"
+        "registry"
     ]
 
 

@@ -115,7 +115,9 @@ def status_text(status: Status) -> str:
         summary
         if status.rules
         else "The crowd is not trained yet. Once the parties have joined, run `wocbots train`.",
-        table(("agent", "state", "trust", "accuracy", "right since", "columns"), rows, numbers=(2, 3, 4)),
+        table(
+            ("agent", "state", "trust", "accuracy", "right on outcomes", "columns"), rows, numbers=(2, 3, 4)
+        ),
         "\n".join(printable(f"{member.name}: {note}") for member in status.members for note in member.notes),
     ]
     return "\n\n".join(filter(None, parts))
