@@ -63,6 +63,8 @@ def _tls(url: str, certs: Path | None) -> TLSConfig | None:
     authority, certificate, key = files = [certs / name for name in ("ca.pem", "cert.pem", "key.pem")]
     if not all(file.is_file() for file in files):
         raise InputError(f"{certs} must hold the engine's ca.pem, and a cert.pem and key.pem to show it.")
+    for variable in ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"):
+        os.environ.pop(variable, None)  # or the SDK would trust those authorities in place of the engine's
     return TLSConfig((str(certificate), str(key)), str(authority), verify=True)
 
 
