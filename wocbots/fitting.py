@@ -91,7 +91,9 @@ def _teach(
     trainer: Trainer,
     progress: Callable[[str], None],
 ) -> Fitted:
+    venue = crowd.settings.venue([*crowd.agents, *cast.agents])
     for agent in cast.agents:
+        agent.policies.check_target(agent.name, venue)
         if sits_out({name: table[name] for name in agent.columns}, needs_every_cell=False).all():
             raise InputError(
                 f'{agent.name} has nothing to learn from: every cell of "{agent.columns[0]}" is blank.'

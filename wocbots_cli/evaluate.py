@@ -6,8 +6,18 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from wocbots.tables.options import ReadOptions
-from wocbots_cli.flags import Data, Id, Json, LabelColumn, Source, Threshold, Without, require_other_file
-from wocbots_cli.output import note, print_json, progress
+from wocbots_cli.flags import (
+    Data,
+    Id,
+    Json,
+    LabelColumn,
+    Source,
+    Threshold,
+    Without,
+    require_one_result,
+    require_other_file,
+)
+from wocbots_cli.output import is_printed, note, note_page, print_json, progress
 from wocbots_cli.reading import reads_tables
 from wocbots_cli.sources import Connection, Remarks, asks_a_crowd
 
@@ -43,6 +53,7 @@ def evaluate(
     from wocbots.reports.terminal import levels_text, scores_text
     from wocbots.tables.reading import read_table
 
+    require_one_result(report, as_json)
     require_other_file(report, source, data)
     with connection.open(source) as crowd:
         rows = crowd.labelled(read_table(data, reading), target, id_column)
@@ -54,7 +65,7 @@ def evaluate(
             _write_report(crowd, result, warnings, report)
     if as_json:
         print_json({"scores": result.scores, "levels": result.levels, "training_rows": seen})
-    else:
+    elif not is_printed(report):
         print(
             f"Scores on {result.scores.rows:,} rows:\n{scores_text(result.scores)}\n\n{levels_text(result.levels)}"
         )
@@ -78,4 +89,4 @@ def _write_report(crowd: "source.Source", result: "Evaluation", warnings: list[s
     with whole_file(path) as draft, progress() as show:
         appraisal = appraise(crowd, result, lambda doing: show(printable(doing)))
         draft.write_text(evaluation_page(result, appraisal, warnings), encoding="utf-8")
-    note(f"Wrote {path}. Open it in a browser.")
+    note_page(path)

@@ -7,8 +7,8 @@ from typer import Argument, Option
 
 from wocbots.errors import InputError
 from wocbots.tables.options import ReadOptions
-from wocbots_cli.flags import Id, Json, Source, Without, require_other_file
-from wocbots_cli.output import note, print_json
+from wocbots_cli.flags import Id, Json, Source, Without, require_one_result, require_other_file
+from wocbots_cli.output import is_printed, note_page, print_json
 from wocbots_cli.reading import reads_tables
 from wocbots_cli.sources import Connection, asks_a_crowd
 
@@ -51,6 +51,7 @@ def explain(
     from wocbots.reports.terminal import explanation_text
     from wocbots.tables.reading import read_table
 
+    require_one_result(html, as_json)
     require_other_file(html, source, data or source)
     with connection.open(source) as crowd:
         if data:
@@ -65,7 +66,7 @@ def explain(
         _write_page(story, html)
     if as_json:
         print_json(story)
-    else:
+    elif not is_printed(html):
         print(explanation_text(story))
 
 
@@ -75,7 +76,7 @@ def _write_page(story: "Explanation", path: Path) -> None:
 
     with whole_file(path) as draft:
         draft.write_text(explanation_page(story), encoding="utf-8")
-    note(f"Wrote {path}. Open it in a browser.")
+    note_page(path)
 
 
 def _choose(frame: "pd.DataFrame", row: str | None, id_column: str) -> "pd.DataFrame":

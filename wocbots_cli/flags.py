@@ -9,6 +9,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from wocbots.errors import InputError
+from wocbots_cli.output import is_printed
 
 Command = Callable[..., None]
 
@@ -37,6 +38,11 @@ Without = Annotated[
 def require_other_file(out: Path | None, *inputs: str | Path) -> None:
     if out and out.exists() and any(Path(each).exists() and out.samefile(each) for each in inputs):
         raise InputError(f"{out} is one of this command's inputs, and would be lost. Write to another file.")
+
+
+def require_one_result(page: Path | None, as_json: bool) -> None:
+    if as_json and is_printed(page):
+        raise InputError("The page and the JSON can't both go to standard output. Name a file for the page.")
 
 
 def flag_group(parameter: str, build: Callable[..., object]) -> Callable[[Command], Command]:

@@ -3,10 +3,11 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option, echo
+from typer import Argument, Option
 
 from wocbots.errors import InputError
 from wocbots.tables.options import ReadOptions
+from wocbots_cli.output import note_page
 from wocbots_cli.reading import reads_tables
 
 if TYPE_CHECKING:
@@ -39,7 +40,7 @@ def report(
     if out.resolve() == records.resolve():
         raise InputError(f"The report would replace {records}. Pass another name to --out.")
     write_report(records, out, reading, team, control, gamma)
-    echo(f"Wrote {out}. Open it in a browser.", err=True)
+    note_page(out)
 
 
 def write_report(

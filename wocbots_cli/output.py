@@ -4,11 +4,21 @@ import json
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 
 def note(*lines: str) -> None:
     for line in lines:
         print(line, file=sys.stderr, flush=True)
+
+
+def is_printed(path: Path | None) -> bool:
+    return path == Path("-")
+
+
+def note_page(path: Path) -> None:
+    if not is_printed(path):
+        note(f"Wrote {path}. Open it in a browser.")
 
 
 def print_json(value: object) -> None:

@@ -152,6 +152,20 @@ def test_explain_gives_the_row_asked_for_as_text_and_as_json(wocbots, fitted):
     )
 
 
+@pytest.mark.parametrize(("command", "flag"), [("explain", "--html"), ("evaluate", "--report")])
+def test_a_page_sent_to_standard_output_comes_alone(wocbots, fitted, command, flag):
+    result = wocbots(command, "loans.crowd", "new.csv", f"{flag}=-")
+    assert result.out.startswith("<!doctype html>") and result.out.rstrip().endswith("</html>")
+    assert "Wrote" not in result.notes
+    assert "Wrote a.html. Open it" in wocbots(command, "loans.crowd", "new.csv", f"{flag}=a.html").notes
+
+
+def test_a_row_with_no_verdict_is_given_no_total(wocbots, fitted):
+    everyone = (f"--without=agent-0{number}" for number in (1, 2, 3))
+    text = wocbots("explain", "loans.crowd", "new.csv", *everyone).out
+    assert "has no verdict" in text and text.count("verdict") == 1 and "base rate" not in text
+
+
 def test_agents_and_a_building_come_from_toml_files(wocbots):
     columns = dict(
         zip(
@@ -183,6 +197,7 @@ FILES = {
     "twice.csv": "id,age,default\n" + "".join(f"{n // 2},{n},{n % 2}\n" for n in range(8)),
     "closet.toml": '[[room]]\nname = "closet"\nwidth = 1\ndepth = 2\n',
     "typo.toml": '[[room]]\nname = "hall"\nwidht = 4\ndepth = 2\n',
+    "upstairs.toml": '[[room]]\nname = "hall"\nwidth = 9\ndepth = 2\nflor = 1\n',
     "late.csv": "id,default\nnobody,yes\n",
 }
 REST = "--target=default --id=id --out=loans.crowd"
@@ -205,6 +220,18 @@ AGENT = "serve agent --join=127.0.0.1:9 --id=id"
         (f"fit loans.csv {REST} --trait=hidden=many", 'The setting "hidden" is wrong'),
         (f"fit loans.csv {REST} --arena=closet.toml", "2 cells, too few for 16 agents"),
         (f"fit loans.csv {REST} --arena=typo.toml", "room 1 width: Field required"),
+        (f"fit loans.csv {REST} --arena=upstairs.toml", "room 1 flor"),
+        (f"fit loans.csv {REST} --trait=movement=toward:oops", 'takes a cell, as in "toward:4,2,0"'),
+        (f"fit loans.csv {REST} --trait=movement=toward:9,9,0", "[9,9,0], which is outside the arena"),
+        (f"fit loans.csv {REST} --trait=movement=follow:agent-1", 'follows "agent-1", but no agent has'),
+        (f"fit loans.csv {REST} --trait=interaction=selective:5%", "takes a margin of accuracy"),
+        (f"fit loans.csv {REST} --trait=interaction=selective:nan", "takes a margin of accuracy"),
+        (
+            f"fit loans.csv {REST} --trait=movement=misspelt",
+            "can't be loaded from user_policies:hug_teh_wall",
+        ),
+        ("explain loans.crowd new.csv --html=- --json", "can't both go to standard output"),
+        ("evaluate loans.crowd new.csv --report=- --json", "can't both go to standard output"),
         (f"fit missing.csv {REST}", "missing.csv"),
         (f"fit empty.csv {REST}", "empty.csv"),
         (f"fit header.csv {REST}", "header.csv has no rows"),

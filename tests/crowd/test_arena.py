@@ -116,6 +116,11 @@ def test_agents_reach_a_target_through_doors_and_stairs():
     assert [path[-1] for path in walk.paths.values()] == [(4, 2, 1)] * 2
 
 
+def test_a_target_outside_a_shrunken_arena_becomes_the_nearest_cell():
+    walk = walk_of(2, Settings("paper"), movement="toward:3,3,0")
+    assert [path[-1] for path in walk.paths.values()] == [(1, 1, 0)] * 2
+
+
 def test_teleporting_is_legal_only_where_the_plan_allows_it():
     assert not walk_of(8, Settings("paper"), movement="teleport").refusals
     with pytest.raises(InputError, match="a teleports, which the floor plan forbids"):

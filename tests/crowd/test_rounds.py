@@ -116,6 +116,13 @@ def test_an_agent_whose_policy_fails_is_named_and_sits_out(policies, reason):
     )
 
 
+@pytest.mark.parametrize(("kind", "name"), [("truth", "shout"), ("scoring", "overreact")])
+def test_an_agent_that_claims_more_than_certainty_sits_out(kind, name):
+    loud = {f"at_{place}": Policies(**{kind: name}) for place in range(4)}
+    absent = round_of(gathering_of(trained("paper"), **loud), NEW[:20])[0].occasion.absent
+    assert set(absent.values()) == {f'its {kind} policy "{name}" raised ValueError'}
+
+
 def test_a_selective_agent_declines_meetings_and_thinks_without_those_it_shuns():
     choosy = gathering_of(trained(), at_1=Policies(interaction="selective:-1"))
     transcript, ordinary = round_of(choosy, NEW[:20])[0], round_of(gathering_of(trained()), NEW[:20])[0]

@@ -41,3 +41,11 @@ def _trip(order):
         pid, number = map(int, order.read_text().split())
         order.unlink()
         os.kill(pid, number)
+
+
+def shout(opinion):
+    return 100 * opinion
+
+
+def overreact(listener, speaker):
+    return 100 * listener.belief

@@ -26,7 +26,7 @@ class Debater:
 
     def truth(self) -> Floats:
         """The belief that it chooses to show."""
-        return self._conduct.show(self.belief)
+        return self._conduct.show_belief(self.belief)
 
     def update_prediction(self, speaker: str, heard: Floats, speaker_trust: Floats) -> Floats:
         """Take in what the speaker showed. Returns the change that this agent makes to the speaker's trust."""

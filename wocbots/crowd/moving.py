@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from math import dist
 from random import Random
 
 from wocbots.crowd.arena import Positions
@@ -62,9 +63,14 @@ def teleport(view: View) -> list[Cell]:
 
 
 def toward(view: View, argument: str) -> list[Cell]:
-    """Head for the cell written as `x,y,floor`."""
-    x, y, floor = map(int, argument.split(","))
-    return _approach(view, (x, y, floor))
+    """Head for the cell written as `x,y,floor`, or the nearest one: the default arena shrinks with the roster."""
+    target, cells = read_cell(argument), view.venue.plan.room_of
+    return _approach(view, target if target in cells else min(cells, key=lambda cell: dist(cell, target)))
+
+
+def read_cell(text: str) -> Cell:
+    x, y, floor = map(int, text.split(","))
+    return x, y, floor
 
 
 def follow(view: View, argument: str) -> list[Cell]:

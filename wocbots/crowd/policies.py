@@ -13,7 +13,8 @@ import numpy as np
 from wocbots.arrays import Floats
 from wocbots.crowd import moving, paper, talking
 from wocbots.crowd.arena import Proposal
-from wocbots.errors import AgentError, InputError
+from wocbots.crowd.walk import Venue
+from wocbots.errors import AgentError, InputError, did_you_mean
 
 Policy = Callable[..., Any]
 
@@ -33,6 +34,10 @@ BUILT_IN: dict[str, dict[str, Policy]] = {
     "truth": {"truthful": talking.truthful, "deceiving": talking.deceiving},
     "scoring": {"influence": paper.persuaded, "stubborn": talking.stubborn},
 }
+ARGUMENTS: dict[Policy, tuple[Callable[[str], object], str]] = {  # its reader, and what a user must write
+    moving.toward: (moving.read_cell, 'a cell, as in "toward:4,2,0"'),
+    talking.selective: (talking.read_margin, 'a margin of accuracy from -1 to 1, as in "selective:0.05"'),
+}
 MOST_CHOICES = 16  # cells in one proposal
 
 
@@ -51,6 +56,19 @@ class Policies:
         for kind in BUILT_IN:
             load(kind, getattr(self, kind))
 
+    def check_target(self, agent: str, venue: Venue) -> None:
+        """For a venue with the whole crowd in it, where a target that is missing must be a slip."""
+        name, _, target = self.movement.partition(":")
+        if name == "follow" and target not in venue.columns:
+            raise InputError(
+                f'{agent} follows "{target}", but no agent has that name. {did_you_mean(target, venue.columns)}'
+            )
+        if name == "toward" and moving.read_cell(target) not in venue.plan.room_of:
+            raise InputError(
+                f"{agent} heads toward [{target}], which is outside the arena. "
+                "Choose a cell in it, counting from 0, or give a bigger floor plan."
+            )
+
 
 @cache
 def load(kind: str, choice: str) -> Policy:
@@ -61,7 +79,17 @@ def load(kind: str, choice: str) -> Policy:
         raise InputError(f'The {kind} policy "{name}" takes no argument, but got "{argument}".')
     if not argument and taken and taken.default is Parameter.empty:
         raise InputError(f'The {kind} policy "{name}" needs an argument. Write it as "{name}:...".')
+    if argument and policy in ARGUMENTS:
+        _check_argument(policy, f'The {kind} policy "{name}"', argument)
     return (lambda *given: policy(*given, argument=argument)) if argument else policy
+
+
+def _check_argument(policy: Policy, title: str, argument: str) -> None:
+    read, wanted = ARGUMENTS[policy]
+    try:
+        read(argument)
+    except ValueError:
+        raise InputError(f'{title} takes {wanted}, but got "{argument}".') from None
 
 
 def _installed(kind: str, name: str) -> Policy:
@@ -69,7 +97,14 @@ def _installed(kind: str, name: str) -> Policy:
     if name not in installed.names:
         known = ", ".join([*BUILT_IN[kind], *sorted(installed.names)])
         raise InputError(f'There is no {kind} policy "{name}". The known ones are: {known}.')
-    policy: Policy = installed[name].load()
+    try:
+        policy: Policy = installed[name].load()
+        signature(policy)
+    except Exception as error:
+        raise InputError(
+            f'The {kind} policy "{name}" can\'t be loaded from {installed[name].value} '
+            f"({type(error).__name__}: {error}). Mend or reinstall its package."
+        ) from error
     return policy
 
 
@@ -93,9 +128,13 @@ class Conduct:
         with self._policy("truth") as policy:
             return _like(opinion, policy(opinion))
 
+    def show_belief(self, belief: Floats) -> Floats:
+        with self._policy("truth") as policy:
+            return _belief_like(belief, policy(belief))
+
     def score(self, listener: paper.Stance, speaker: paper.Stance) -> Floats:
         with self._policy("scoring") as policy:
-            return _like(listener.belief, policy(listener, speaker))
+            return _belief_like(listener.belief, policy(listener, speaker))
 
     @contextmanager
     def _policy(self, kind: str) -> Iterator[Policy]:
@@ -114,3 +153,10 @@ def _like(original: Floats, answer: Floats) -> Floats:
     if not np.array_equal(np.isfinite(answer), np.isfinite(original)):
         raise ValueError("a policy must answer with one finite number for each row it was given one")
     return answer
+
+
+def _belief_like(original: Floats, answer: Floats) -> Floats:
+    belief = _like(original, answer)
+    if (np.abs(belief) > 1).any():  # or an agent could sway others by claiming more than certainty
+        raise ValueError("a belief is from -1 to 1")
+    return belief

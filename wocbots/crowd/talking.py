@@ -21,7 +21,13 @@ def always(me: Peer, other: Peer) -> bool:
 
 def selective(me: Peer, other: Peer, argument: str = "0.05") -> bool:
     """Decline agents whose accuracy is more than `argument` below one's own."""
-    return other.record.prior_accuracy >= me.record.prior_accuracy - float(argument)
+    return other.record.prior_accuracy >= me.record.prior_accuracy - read_margin(argument)
+
+
+def read_margin(text: str) -> float:
+    if not -1 <= (margin := float(text)) <= 1:
+        raise ValueError("accuracies differ by 1 at most")
+    return margin
 
 
 def truthful(opinion: Floats) -> Floats:

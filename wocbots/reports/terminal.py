@@ -133,7 +133,8 @@ def explanation_text(story: Explanation, most_agents: int | None = None) -> str:
         for agent in shown
     ]
     sums = [(f"{len(rest)} others", sum(agent.share for agent in rest))] * bool(rest)
-    sums += [("base rate", story.base)] * (story.rules != "paper") + [("verdict", story.total)]
+    if story.probability is not None:
+        sums += [("base rate", story.base)] * (story.rules != "paper") + [("verdict", story.total)]
     rows += [(name, "", "", f"{share:+z.{digits}f}", "", "") for name, share in sums]
     parts = [
         _headline(story),
