@@ -56,7 +56,7 @@ class Split:
         """Scaled just as an agent's are."""
         labels = self.taught[TARGET].to_numpy(bool)
         encoders = {name: fit_encoder(self.taught[name].to_numpy(float), labels, "paper") for name in columns}
-        return np.hstack([each.encode(films[name].to_numpy(float)) for name, each in encoders.items()])
+        return np.vstack([each.encode(films[name].to_numpy(float)) for name, each in encoders.items()]).T
 
 
 class Troupe:
