@@ -85,6 +85,7 @@ for group in (serve, certs, spawn, games):
 
 def run() -> None:
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # its C core would print its own account of our errors
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # spinning threads crawl where processes share cores
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))  # so that clean-up runs
     try:
         app(prog_name="wocbots")

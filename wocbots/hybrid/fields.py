@@ -9,7 +9,7 @@ from wocbots.arrays import Bools, Floats
 from wocbots.errors import InputError, did_you_mean
 from wocbots.tables.distinct import Distinct, distinct
 from wocbots.tables.headers import source_of
-from wocbots.tables.numerals import read_numbers
+from wocbots.tables.numerals import read_numbers, scale_percentages
 from wocbots.tables.spelling import canonical, fold
 
 YES_OR_NO = dict.fromkeys(("1", "yes", "y", "true"), 1.0) | dict.fromkeys(("0", "no", "n", "false"), 0.0)
@@ -37,7 +37,7 @@ def choices(cells: "pd.Series[str]", allowed: tuple[str, ...]) -> "pd.Series[str
 
 def numbers(cells: "pd.Series[str]") -> Floats:
     values = distinct(cells)
-    return values.spread(_numbers(values), np.nan)
+    return values.spread(scale_percentages(_numbers(values), values.texts), np.nan)
 
 
 def whole_numbers(cells: "pd.Series[str]") -> Floats:

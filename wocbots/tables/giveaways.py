@@ -1,7 +1,6 @@
 """Finding a column that gives the label away, as one recorded after the outcome does."""
 
 import numpy as np
-from sklearn.metrics import roc_auc_score
 
 from wocbots.arrays import Bools, Floats
 from wocbots.tables.cells import Categories, Cells, Table, blanks
@@ -18,9 +17,15 @@ def giveaways(table: Table, labels: Bools) -> list[str]:
 
 def _best_auc(cells: Cells, labels: Bools) -> float:
     if isinstance(cells, Categories):
-        return float(roc_auc_score(labels, _rate_among_the_others(cells, labels)))
+        return _auc(_rate_among_the_others(cells, labels), labels)
     filled = np.where(blanks(cells), np.nanmin(cells, initial=0) - 1, cells)
-    return max(0.5 + abs(float(roc_auc_score(labels, each)) - 0.5) for each in (filled, blanks(cells)))
+    return max(0.5 + abs(_auc(each, labels) - 0.5) for each in (filled, 1.0 * blanks(cells)))
+
+
+def _auc(values: Floats, labels: Bools) -> float:
+    """The ROC AUC. Through scikit-learn, this check took a fifth of a whole fit."""
+    yes, no = np.sort(values[labels]), np.sort(values[~labels])
+    return float((np.searchsorted(no, yes, "left") + np.searchsorted(no, yes, "right")).mean() / 2 / len(no))
 
 
 def _rate_among_the_others(cells: Categories, labels: Bools) -> Floats:

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from wocbots.crowd.network import Network
 from wocbots.errors import InputError
@@ -75,13 +74,15 @@ class Optimiser:
 
 def _batches(job: Job, device: torch.device) -> Iterator[tuple[Tensor, ...]]:
     """The arguments of `Stack.find_slopes` for each step."""
+    padded = np.zeros((len(job.labels), job.inputs.shape[1] + 1), np.float32)
+    padded[:, :-1] = job.inputs
     inputs, labels, offsets, weights = (
-        torch.from_numpy(np.array(array, np.float32, order="C")).to(device)
-        for array in (job.inputs, job.labels, job.offsets, job.weights.T)
+        torch.from_numpy(np.require(array, np.float32, "CW")).to(device)
+        for array in (padded, job.labels, job.offsets, job.weights.T)
     )
     in_training = torch.tensor(job.folds[:, None] != np.arange(job.copies), device=device)
     for rows in torch.split(rows_of_steps(len(labels), job.schedule).to(device), STEPS_GATHERED):
-        gathered = functional.pad(functional.embedding(rows, inputs).mT, (0, 0, 0, 1)).contiguous()
+        gathered = (inputs.index_select(0, each).T.contiguous() for each in rows)
         counted = (
             weights[rows].mT[:, :, None] * (in_training[rows].mT[:, None] / rows.shape[1])
         ).contiguous()
