@@ -25,7 +25,7 @@ RUN cd /opt/source && \
         --constraints constraints.txt --requirements pyproject.toml && \
     /opt/wocbots/bin/python -c "import cattrs, cryptography.x509, fastapi, grpc, grpc_health.v1.health, jinja2, \
         matplotlib.figure, pandas, prometheus_client, rich.progress, scipy.optimize, sklearn.metrics, sklearn.tree, \
-        sqlite_utils, torch._dynamo, typer, uvicorn" && \
+        sqlite_utils, torch, typer, uvicorn" && \
     rm -rf /root/.cache
 
 # Containers share cores, and there torch's threads would spin while they wait for each other.

@@ -39,6 +39,7 @@ services:
       - aggregator-certs:/bundles/service/aggregator
       - arena-certs:/bundles/service/arena
       - trainer-certs:/bundles/service/trainer
+      - gpu-trainer-certs:/bundles/service/trainer.gpu
       - game-certs:/bundles/service/game
       - bot-certs:/bundles/service/bot
       - operator-certs:/bundles/operator/operator
@@ -121,7 +122,7 @@ services:
       <<: *build
       args: [BASE, "TORCH=${TORCH:-cu130}"]
     command: serve trainer --listen=0.0.0.0:50051 --device=cuda
-    volumes: [trainer-certs:/certs:ro]
+    volumes: [gpu-trainer-certs:/certs:ro]
     ports: ["${WOCBOTS_ADDRESS:-127.0.0.1}:50054:50051"]
     deploy:
       resources:
@@ -164,6 +165,7 @@ volumes:
   aggregator-certs:
   arena-certs:
   trainer-certs:
+  gpu-trainer-certs:
   game-certs:
   bot-certs:
   operator-certs:

@@ -1,6 +1,7 @@
 """Fill the compose file's volumes, before any service starts.
 
 A volume at /bundles/ROLE/NAME gets a new bundle for that name, so every start renews every certificate.
+One at /bundles/ROLE/NAME.ANYTHING gets another for the same name, with a key of its own.
 An empty volume at /examples/NAME gets the example's files for that name.
 """
 
@@ -22,7 +23,7 @@ def issue_bundles() -> None:
     if not (AUTHORITY / "ca.key").exists():
         make_authority(AUTHORITY)
     for folder in Path("/bundles").glob("*/*"):
-        issue(AUTHORITY, Identity(folder.name, folder.parent.name), folder, datetime.now(UTC) + GOOD_FOR)
+        issue(AUTHORITY, Identity(folder.stem, folder.parent.name), folder, datetime.now(UTC) + GOOD_FOR)
         hand_over(folder)
 
 

@@ -75,6 +75,7 @@ def test_the_gpu_profile_reserves_a_gpu_for_a_cuda_build(compose):
     trainer = json.loads(compose("--profile=gpu", "config", "--format=json"))["services"]["gpu-trainer"]
     assert trainer["deploy"]["resources"]["reservations"]["devices"][0]["capabilities"] == ["gpu"]
     assert trainer["build"]["args"]["TORCH"].startswith("cu")
+    assert [each["source"] for each in trainer["volumes"]] == ["gpu-trainer-certs"]
 
 
 def test_killing_the_parties_trainer_leaves_the_old_crowd_serving(compose, client, files, outcomes):
