@@ -34,9 +34,9 @@ def start_agent(engine: DockerClient, plan: Plan, seconds: float) -> bool:
     with ExitStack() as undo:
         new = _create(engine, plan, fingerprint, undo)
         if old and old.status in ("running", "restarting"):
-            old.stop()
             undo.callback(old.start)
             undo.callback(new.stop)  # before that, since it has the port
+            old.stop()
         new.start()
         wait_until_joined(new, plan.name, seconds)
         new.update(restart_policy={"Name": "unless-stopped"})  # sooner, and a mistake would start it for ever

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from hashlib import file_digest, sha256
 from ipaddress import ip_address
+from itertools import pairwise
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryFile
 from typing import IO, Any
@@ -52,6 +53,8 @@ class Plan:
                 raise InputError(
                     f"{flag} is {address}, which other containers can't dial. Give that machine's network address."
                 )
+        if _log_level(self.flags) in ("warning", "error"):
+            raise InputError("An agent tells of its joining in its log, so give --log-level info or debug.")
         if not isinstance(path := self.source.path, Path):
             if not path.is_absolute():
                 raise InputError(f"{path} is on the engine's machine, so give its whole path, from /.")
@@ -108,6 +111,11 @@ class Plan:
     def _mounted(self) -> list[Mount]:
         path = self.source.path
         return [] if isinstance(path, Path) else [Mount(f"/data/{path.name}", str(path), "bind", True)]
+
+
+def _log_level(flags: Sequence[str]) -> str | None:
+    words = (word for flag in flags for word in flag.split("=", 1))
+    return dict(pairwise(words)).get("--log-level")
 
 
 def _open(path: Path) -> Any:
