@@ -113,7 +113,12 @@ class AgentServicer(agent_pb2_grpc.AgentServiceServicer):
     async def ProposeMove(self, request: pb.ProposeMoveRequest, context: Context) -> pb.ProposeMoveResponse:
         venue = _venue(request.venue.SerializeToString())
         view = View(request.agent, venue, request.step, unpack_positions(request.positions, venue.columns))
-        return pb.ProposeMoveResponse(proposal=pack_proposal(self._conduct(request.agent).propose(view)))
+        conduct = self._conduct(request.agent)
+        # A user's own policy may be slow, and must not hold up the node's rounds.
+        proposal = await compute(
+            0, lambda: conduct.propose(view), always=not conduct.policies.walk_is_built_in
+        )
+        return pb.ProposeMoveResponse(proposal=pack_proposal(proposal))
 
     async def ConfirmMoves(
         self, request: pb.ConfirmMovesRequest, context: Context

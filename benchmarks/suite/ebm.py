@@ -12,15 +12,18 @@ CACHE = Path(__file__).with_name("ebm_scores.json")
 
 def ebm_scores(split: Split, afresh: bool = False) -> dict[str, float]:
     """With `fit seconds` too, if it was fitted in this run."""
-    cached = json.loads(CACHE.read_text()) if CACHE.exists() else {}
     key = f"interpret-core {version('interpret-core')}, {split.table}, seed {split.seed}"
-    if key in cached and not afresh:
-        return cached[key]
+    if not afresh and (known := _cached().get(key)):
+        return known
     from interpret.glassbox import ExplainableBoostingClassifier
 
     started = process_time()
     model = ExplainableBoostingClassifier(n_jobs=1).fit(split.train, split.train_labels)
     seconds = process_time() - started
-    cached[key] = scores(split.test_labels, model.predict_proba(split.test)[:, 1])
-    CACHE.write_text(json.dumps(cached, indent=1, sort_keys=True) + "\n")
-    return cached[key] | {"fit seconds": seconds}
+    scored = scores(split.test_labels, model.predict_proba(split.test)[:, 1])
+    CACHE.write_text(json.dumps(_cached() | {key: scored}, indent=1, sort_keys=True) + "\n")
+    return scored | {"fit seconds": seconds}
+
+
+def _cached() -> dict[str, dict[str, float]]:
+    return json.loads(CACHE.read_text()) if CACHE.exists() else {}

@@ -52,6 +52,12 @@ class Policies:
     scoring: str = "influence"
     updates_trust: bool = True
 
+    @property
+    def walk_is_built_in(self) -> bool:
+        return all(
+            getattr(self, kind).partition(":")[0] in BUILT_IN[kind] for kind in ("placement", "movement")
+        )
+
     def check(self) -> None:
         for kind in BUILT_IN:
             load(kind, getattr(self, kind))
