@@ -17,7 +17,9 @@ $(VENV)/.installed: pyproject.toml constraints.txt
 demo: install
 	$(BIN)/wocbots demo
 
+# Tests start hundreds of processes, which must not each compile the source again.
 test: install
+	$(BIN)/python -m compileall -q wocbots wocbots_cli agent_node *_service services
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 # It runs on real Docker engines. tests/deploy/conftest.py says how to name them.

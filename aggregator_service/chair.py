@@ -10,7 +10,7 @@ from prometheus_client import Counter
 from aggregator_service.keeper import Keeper
 from aggregator_service.node import Node
 from aggregator_service.presence import Presence
-from aggregator_service.requests import conformed
+from aggregator_service.requests import require_complete
 from aggregator_service.round import Round
 from aggregator_service.walks import Walks
 from wocbots.answers import Batch, describe
@@ -60,7 +60,7 @@ class Chair:
         """The stored verdicts on a batch, for each round that it took. `seconds` is how long the client will wait."""
         crowd, deadline = self._keeper.crowd, monotonic() + (seconds or float("inf"))
         left_out = crowd.left_out(batch.without)
-        batch = conformed(batch, describe(crowd, left_out))
+        require_complete(batch, describe(crowd, left_out))
         require_within(
             self._requests + 1, self._procedure.most_requests, "requests at once", "Try again shortly."
         )

@@ -7,13 +7,16 @@ import pandas as pd
 from google.protobuf.struct_pb2 import Struct
 
 from wocbots.answers import Batch, Description
+from wocbots.crowd.crowd import Crowd
 from wocbots.errors import InputError, did_you_mean
 from wocbots.rpc.limits import ROWS_A_REQUEST, require_within
+from wocbots.rpc.messages import unpack_batch
 from wocbots.source import batch_of
 from wocbots.tables.cells import Categories, Cells
 from wocbots.tables.columns import Column
 from wocbots.tables.headers import match_column
 from wocbots.tables.parsing import parse
+from wocbots.v1 import aggregator_pb2
 
 EXACT_INTEGERS = 2**53
 
@@ -36,7 +39,16 @@ def from_json(rows: Sequence[Struct], description: Description, without: Sequenc
     return batch_of(frame, description, without, None)[0]
 
 
-def conformed(batch: Batch, description: Description) -> Batch:
+def from_packed(packed: aggregator_pb2.Batch, crowd: Crowd) -> Batch:
+    batch = unpack_batch(packed)
+    known = (column for column in crowd.columns if column.name in batch.table)
+    return replace(
+        batch,
+        table=dict(batch.table) | {column.name: _as(column, batch.table[column.name]) for column in known},
+    )
+
+
+def require_complete(batch: Batch, description: Description) -> None:
     if description.needs_ids and not batch.ids:
         raise InputError("Parties look rows up by id, and the request has none.")
     for column in description.columns:
@@ -44,9 +56,6 @@ def conformed(batch: Batch, description: Description) -> Batch:
             raise InputError(
                 f'The request has no column "{column.name}". {did_you_mean(column.name, batch.table)}'
             )
-    return replace(
-        batch, table={column.name: _as(column, batch.table[column.name]) for column in description.columns}
-    )
 
 
 def _as(column: Column, cells: Cells) -> Cells:

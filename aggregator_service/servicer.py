@@ -9,7 +9,7 @@ import numpy as np
 from aggregator_service.chair import Chair, Decided
 from aggregator_service.keeper import Keeper
 from aggregator_service.presence import Presence
-from aggregator_service.requests import from_json
+from aggregator_service.requests import from_json, from_packed
 from aggregator_service.status import status
 from aggregator_service.training import train
 from wocbots import ledger
@@ -20,7 +20,7 @@ from wocbots.errors import InputError, StateError
 from wocbots.outcomes import take_outcomes
 from wocbots.rpc import limits
 from wocbots.rpc.identity import NAME, Context, caller_of
-from wocbots.rpc.messages import pack, pack_verdicts, to_message, unpack, unpack_batch
+from wocbots.rpc.messages import pack, pack_verdicts, to_message, unpack
 from wocbots.rpc.server import Service
 from wocbots.v1 import aggregator_pb2 as pb
 from wocbots.v1 import aggregator_pb2_grpc, explanation_pb2
@@ -69,14 +69,18 @@ class AggregatorServicer(aggregator_pb2_grpc.AggregatorServiceServicer):
         self, request_iterator: AsyncIterator[pb.PredictStreamRequest], context: Context
     ) -> AsyncIterator[pb.PredictStreamResponse]:
         async for request in request_iterator:
-            rounds = await self._chair.decide(unpack_batch(request.batch), context.time_remaining())
+            rounds = await self._chair.decide(
+                from_packed(request.batch, self._keeper.crowd), context.time_remaining()
+            )
             yield pack_verdicts(joined([decided.verdicts for decided in rounds]))
 
     async def Explain(self, request: pb.ExplainRequest, context: Context) -> pb.ExplainResponse:
         if request.HasField("stored_id"):
             story = await self._keeper.use(lambda file: ledger.replay(file, request.stored_id))
         elif request.batch.rows == 1:
-            (decided,) = await self._chair.decide(unpack_batch(request.batch), context.time_remaining())
+            (decided,) = await self._chair.decide(
+                from_packed(request.batch, self._keeper.crowd), context.time_remaining()
+            )
             story = await asyncio.to_thread(explain, decided.crowd, decided.transcript, 0, decided.ids[0])
         else:
             raise InputError("Give a batch of one row, or the id of a stored verdict.")
