@@ -93,16 +93,7 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         self._validate_params()
         frame = self._frame(X, fitting=True)
-        target, y = str(getattr(y, "name", None) or "target"), _two_labels(y)
-        check_consistent_length(frame, y)
-        self.classes_ = np.unique(y)
-        weights = _check_sample_weight(sample_weight, y, ensure_non_negative=True) * compute_sample_weight(
-            self.class_weight, y
-        )
-        counted = weights > 0
-        rows = LabelledRows(
-            frame[counted], Labels(target, *map(str, self.classes_)), y[counted] == self.classes_[1]
-        )
+        rows, weights = self._labelled(frame, y, sample_weight)
         require_trainable(rows)
         settings = Settings(self.rules, self._seed(), int(self.epochs or 0), self.arena, self.vote)
         chosen = cast(rows.frame, self._wishes(frame), (), settings.seed, keep_all=not hasattr(X, "columns"))
@@ -110,13 +101,7 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             warnings.warn(f'Column "{name}" is left out: {reason}.', stacklevel=2)
         for name in giveaways(parse(rows.frame, chosen.columns), rows.positive):
             warnings.warn(giveaway_text(name), stacklevel=2)
-        fitted = fit_crowd(
-            rows,
-            chosen,
-            settings,
-            local_trainer(self.device),
-            weights=weights[counted] / weights[counted].mean(),
-        )
+        fitted = fit_crowd(rows, chosen, settings, local_trainer(self.device), weights=weights)
         self.crowd_ = replace(
             fitted.trained.crowd,
             inputs=tuple(frame.columns),
@@ -217,6 +202,17 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             )
             frame.columns = pd.Index([f"x{place}" for place in frame] if fitting else self.crowd_.inputs)
         return frame
+
+    def _labelled(self, frame: pd.DataFrame, y: Any, sample_weight: Any) -> tuple[LabelledRows, Floats]:
+        """The rows that have any weight, and their weights with a mean of 1. It sets `classes_`."""
+        target, y = str(getattr(y, "name", None) or "target"), _two_labels(y)
+        check_consistent_length(frame, y)
+        self.classes_ = np.unique(y)
+        weights = _check_sample_weight(sample_weight, y, ensure_non_negative=True)
+        weights = weights * compute_sample_weight(self.class_weight, y)
+        counted, labels = weights > 0, Labels(target, *map(str, self.classes_))
+        rows = LabelledRows(frame[counted], labels, y[counted] == self.classes_[1])
+        return rows, weights[counted] / weights[counted].mean()
 
     def _batch(self, X: Any) -> Batch:
         check_is_fitted(self)

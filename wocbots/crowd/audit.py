@@ -72,9 +72,8 @@ class Auditor:
             worse |= enough & (recent.mean - record.mean > STANDARD_ERRORS * error + 1e-6)
             now, then = now + share * recent.mean, then + share * record.mean
         silence = -np.dot(shares, np.log([self._pool.base_rate, 1 - self._pool.base_rate]))
-        return worse & (
-            (now > 0) | (silence + now > 2 * (silence + then))
-        )  # worse than silence, or twice its loss
+        # Harm is doing worse than silence, or having twice the loss.
+        return worse & ((now > 0) | (silence + now > 2 * (silence + then)))
 
     def _wild(self, opinions: Floats) -> Bools:
         """(stages, agents): often far outside its training range. Clipping hides much of that from the loss."""

@@ -43,9 +43,8 @@ class Transcript:
     # Paper rules only, else no meetings: (meetings, 2, 2, rows). For the caller and then the guest,
     # the belief it heard and its own afterwards.
     beliefs: Floats
-    unseen: Mapping[str, int] = field(
-        default_factory=dict
-    )  # cells of unknown categories, by column; not stored
+    # Cells of unknown categories, by column. It is not stored.
+    unseen: Mapping[str, int] = field(default_factory=dict)
 
     @property
     def rows(self) -> int:

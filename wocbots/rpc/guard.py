@@ -71,11 +71,10 @@ class Guard(grpc.aio.ServerInterceptor):
         except grpc.aio.AbortError:
             raise
         except Exception:
+            # The exception's text may hold cell values, so the caller is not sent it.
             code = grpc.StatusCode.INTERNAL
             log.exception("call failed", extra={"method": method})
-            await context.abort(
-                code, "an internal error; see that service's log"
-            )  # its text may hold cell values
+            await context.abort(code, "an internal error; see that service's log")
         finally:
             metrics.count_call(method, code.name, perf_counter() - started)
 
