@@ -55,7 +55,7 @@ def test_every_link_leads_somewhere(page):
 
 
 def follow(page, folder, present):
-    """Run a page's `sh` blocks as a user would. `present` counts the agents to wait for after each that starts a job."""
+    """Run a page's `sh` blocks as a user would. `present` counts the agents to await after each job."""
     address = free_address()
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
     shell = {"shell": True, "cwd": folder, "env": environment}
