@@ -77,7 +77,7 @@ def _batches(job: Job, device: torch.device) -> Iterator[tuple[Tensor, ...]]:
     padded = np.zeros((len(job.labels), job.inputs.shape[1] + 1), np.float32)
     padded[:, :-1] = job.inputs
     inputs, labels, offsets, weights = (
-        torch.from_numpy(np.require(array, np.float32, "CW")).to(device)
+        torch.from_numpy(np.require(array, np.float32, ["C", "W"])).to(device)
         for array in (padded, job.labels, job.offsets, job.weights.T)
     )
     in_training = torch.tensor(job.folds[:, None] != np.arange(job.copies), device=device)
