@@ -32,7 +32,7 @@ def relay(caller, engine, command="docker system dial-stdio"):
         dialled = subprocess.Popen(
             command.split(), stdin=far, stdout=far, env=os.environ | {"DOCKER_HOST": engine}
         )
-    with suppress(OSError), near, caller:
+    with suppress(OSError, EOFError), near, caller:
         while data := (source := select([caller, near], [], [])[0][0]).recv(2**16):
             (near if source is caller else caller).sendall(data)
     dialled.terminate()

@@ -11,7 +11,7 @@ from wocbots.crowd.trust import Record, Trust
 
 FIRST_RIDGE = 3.0
 THOUGHT_RIDGE = 20.0  # second thoughts must earn more: stacked folds flatter them on small tables
-VOICES_HEARD = 8
+AGENTS_HEARD = 8
 
 
 def fit_pool(agents: tuple[str, ...], opinions: Floats, labels: Bools, weights: Floats) -> Pool:
@@ -54,9 +54,11 @@ def with_pool(records: Mapping[str, Record], pool: Pool, opinions: Floats) -> Tr
 
 
 def listening_to(pool: Pool) -> Listening:
-    """Listen to the pooled opinion, and to the first opinions that sway it most."""
-    sway = (pool.weights * np.sqrt(pool.covariance.diagonal()))[: len(pool.agents)]
-    return Listening(pool, np.sort(np.argsort(-sway, kind="stable")[:VOICES_HEARD]))
+    """Listen to the pooled opinion, and to all that was said by the agents whose first opinions sway it most."""
+    agents = len(pool.agents)
+    sway = (pool.weights * np.sqrt(pool.covariance.diagonal()))[:agents]
+    chosen = np.sort(np.argsort(-sway, kind="stable")[:AGENTS_HEARD])
+    return Listening(pool, np.concatenate([chosen + stage * agents for stage in range(pool.stages)]))
 
 
 def regress(

@@ -12,7 +12,7 @@ Z_LIMIT = 4  # so that a wild value can't take a network far from what it was tr
 
 @dataclass(frozen=True)
 class RankEncoder:
-    """A number as its rank among the training values: from -2 to 2 or, under paper rules, as a normal score."""
+    """A number as its rank among the training values, on the scale of a normal distribution. A blank is 0."""
 
     knots: Floats
     ranks: Floats

@@ -23,7 +23,7 @@ def fit_encoder(cells: Cells, labels: Bools, rules: Rules) -> Encoder:
     values, labels = (cells[known], labels[known]) if known.any() else (np.zeros(1), np.zeros(1, bool))
     ordered = np.sort(values)
     if rules == "paper":
-        return _normal_scores(ordered)
+        return _ranks(ordered)
     edges = _edges(ordered, np.sort(values[labels]))
     return NumberEncoder(
         _ranks(ordered), float(values.mean()), float(values.std()) or 1.0, edges, not known.all()
@@ -38,15 +38,10 @@ def _categories(cells: Categories) -> CategoryEncoder:
 
 
 def _ranks(ordered: Floats) -> RankEncoder:
+    """Normal scores, since even ranks flatten the tails and bend a ratio of two columns too much to follow."""
     knots = np.unique(ordered[np.linspace(0, len(ordered) - 1, KNOTS).astype(int)])
     middle = (np.searchsorted(ordered, knots, "left") + np.searchsorted(ordered, knots, "right")) / 2
-    return RankEncoder(knots, 4 * middle / len(ordered) - 2)
-
-
-def _normal_scores(ordered: Floats) -> RankEncoder:
-    """Even ranks flatten the tails, which bends a ratio of two columns more than the paper's few units can follow."""
-    even = _ranks(ordered)
-    return RankEncoder(even.knots, np.array([NormalDist().inv_cdf(rank / 4 + 0.5) for rank in even.ranks]))
+    return RankEncoder(knots, np.array([NormalDist().inv_cdf(rank) for rank in middle / len(ordered)]))
 
 
 def _edges(ordered: Floats, positives: Floats) -> Floats:
