@@ -44,7 +44,7 @@ def test_a_network_trained_in_torch_serves_in_numpy(activation, optimiser, hidde
 
 def test_an_agent_learns_the_same_alone_as_batched_with_bigger_ones():
     small, big = Blueprint(np.array([1, 0]), (4,), 1), Blueprint(np.arange(5), (16,), 2)
-    alone, together = batched.train(job([small]))[0], batched.train(job([big, small]))[1]
+    alone, together = batched.train(job([small]))[0], batched.train(job([big] * 40 + [small]))[40]
     assert together.by_fold(INPUTS[:, [1, 0]]) == approx(alone.by_fold(INPUTS[:, [1, 0]]), abs=0.01)
 
 

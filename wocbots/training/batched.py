@@ -1,6 +1,7 @@
 """Training every agent and fold of a job at once, as batched matrix products."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -11,20 +12,24 @@ from wocbots.errors import InputError
 from wocbots.training.job import Job, Schedule
 from wocbots.training.stack import Stack
 
+CPU_STACK = 32  # agents in one product; the signals of more would not stay in the processor's cache
 STEPS_GATHERED = 16  # batches are gathered several at a time, which costs fewer calls
 MOMENTUM, SQUARES_KEPT, EPSILON = 0.9, 0.999, 1e-8  # the usual settings of Adam
 
 
 def train(job: Job, device: str = "cpu", on_step: Callable[[int], None] = lambda step: None) -> list[Network]:
     place = find_device(device)
+    size = CPU_STACK if place.type == "cpu" else len(job.blueprints)
+    parts = [slice(start, start + size) for start in range(0, len(job.blueprints), size)]
     with torch.inference_mode():
-        stack = Stack(job, place)
-        optimiser = Optimiser(stack.parameters, job.schedule)
-        for step, batch in enumerate(_batches(job, place)):
-            stack.find_slopes(*batch)
-            optimiser.step(stack.slopes, step)
+        stacks = [Stack(replace(job, blueprints=job.blueprints[part]), place) for part in parts]
+        optimisers = [Optimiser(stack.parameters, job.schedule) for stack in stacks]
+        for step, (inputs, labels, offsets, counted) in enumerate(_batches(job, place)):
+            for part, stack, optimiser in zip(parts, stacks, optimisers, strict=True):
+                stack.find_slopes(inputs, labels, offsets, counted[part])
+                optimiser.step(stack.slopes, step)
             on_step(step)
-        return stack.networks()
+        return [network for stack in stacks for network in stack.networks()]
 
 
 def find_device(name: str) -> torch.device:
