@@ -55,3 +55,10 @@ def test_the_regression_finds_the_optimum_that_scipy_finds():
         bounds=[(0, None)] * 5,
     )
     assert found == approx(best.x, abs=2e-3)
+
+
+def test_a_second_thought_does_not_stand_in_for_a_first_opinion_that_it_never_heard():
+    echo = np.array([[ONE, OTHER], [0 * ONE, ONE / 10]], np.float32)
+    pool = fit_pool(("one", "other"), echo, LABELS, np.ones(ROWS))
+    one_away = np.array([[[np.nan], [pool.neutral[1]]], [[np.nan], [0.1]]])
+    assert pool.completed(one_away)[0] == approx(0, abs=1e-6)

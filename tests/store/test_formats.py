@@ -11,7 +11,7 @@ from pytest import approx
 from tests.samples import loans
 from wocbots.local import LocalCrowd
 
-PROBABILITIES = [0.218482, 0.471492, 0.413565]
+PROBABILITIES = [0.190499, 0.535842, 0.297788]
 
 
 def test_a_crowd_file_of_format_1_predicts_replays_and_takes_outcomes(tmp_path):
@@ -20,6 +20,6 @@ def test_a_crowd_file_of_format_1_predicts_replays_and_takes_outcomes(tmp_path):
         loans(3, 1),
     )
     assert crowd.predict(rows)["probability"].tolist() == approx(PROBABILITIES, abs=1e-5)
-    assert crowd.explain(rows["id"][0]).probability == approx(0.220791, abs=1e-5)
+    assert crowd.explain(rows["id"][0]).probability == approx(0.215660, abs=1e-5)
     receipt = crowd.report_outcomes(loans(3, 1).assign(default=["yes", "no", "yes"]))
     assert (receipt.new, receipt.repeated + receipt.corrected, crowd.status().outcomes) == (0, 3, 3)

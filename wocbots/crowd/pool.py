@@ -22,11 +22,17 @@ class Pool:
     neutral: Floats  # (voices,) the opinion that says no more than the base rate
     low: Floats  # (voices,) the range seen in training, to which every opinion is clipped
     high: Floats
-    covariance: Floats  # (voices, voices), within a class
+    covariance: Floats  # (stages, agents, agents), within a class
 
     @property
     def stages(self) -> int:
         return len(self.weights) // len(self.agents)
+
+    @property
+    def spread(self) -> Floats:
+        """Each voice's standard deviation within a class."""
+        spread: Floats = np.sqrt(self.covariance.diagonal(axis1=1, axis2=2)).ravel()
+        return spread
 
     def line_up(self, opinions: Mapping[str, Floats], rows: int) -> Floats:
         """Each author's opinions (stages, rows) in this pool's order. Strangers are left out."""
@@ -45,18 +51,18 @@ class Pool:
     def completed(self, opinions: Floats) -> Floats:
         """The evidence (voices, rows), with what is missing estimated from what is there."""
         evidence = self.evidence(opinions)
-        for missing, rows in gaps(np.isnan(evidence)):
-            evidence[np.ix_(missing, rows)] = self._stand_ins(missing) @ evidence[np.ix_(~missing, rows)]
+        for missing, present, rows, regression in self._stand_ins(evidence):
+            evidence[missing[:, None], rows] = regression @ evidence[present[:, None], rows]
         return evidence
 
     def shares(self, opinions: Floats) -> Floats:
         """Each agent's part of the log-odds (agents, rows). A missing voice's goes to its stand-ins."""
         evidence = self.evidence(opinions)
         shares = self.weights[:, None] * evidence
-        for missing, rows in gaps(np.isnan(evidence)):
-            shares[np.ix_(missing, rows)] = 0
-            credit = self.weights[missing] @ self._stand_ins(missing)
-            shares[np.ix_(~missing, rows)] += credit[:, None] * evidence[np.ix_(~missing, rows)]
+        for missing, present, rows, regression in self._stand_ins(evidence):
+            shares[missing[:, None], rows] = 0
+            credit = self.weights[missing] @ regression
+            shares[present[:, None], rows] += credit[:, None] * evidence[present[:, None], rows]
         by_agent: Floats = shares.reshape(self.stages, len(self.agents), -1).sum(axis=0)
         return by_agent
 
@@ -64,10 +70,18 @@ class Pool:
         pooled: Floats = logit(self.base_rate) + self.weights @ self.completed(opinions)
         return pooled
 
-    def _stand_ins(self, missing: Bools) -> Floats:
-        """The regression (missing, present) of missing voices on present ones."""
-        precision = self._precision[missing]
-        return -np.linalg.solve(precision[:, missing], precision[:, ~missing])
+    def _stand_ins(self, evidence: Floats) -> Iterator[tuple[Ints, Ints, Ints, Floats]]:
+        """For each gap: the voices missing, those present, the rows, and the regression (missing, present).
+
+        Only voices of the same stage stand in. In training a second thought echoes the first
+        opinions that it heard, but it knows nothing of one that was never given.
+        """
+        voices = np.arange(len(self.weights)).reshape(self.stages, -1)
+        for lacking, rows in gaps(np.isnan(evidence)):
+            for stage, missing in enumerate(lacking.reshape(voices.shape)):
+                precision = self._precision[stage, missing]
+                regression = -np.linalg.solve(precision[:, missing], precision[:, ~missing])
+                yield voices[stage, missing], voices[stage, ~missing], rows, regression
 
     @cached_property
     def _precision(self) -> Floats:
@@ -94,7 +108,7 @@ class Listening:
 
     def inputs(self, heard: Floats) -> Floats:
         """What was heard, scaled for a network."""
-        scale = np.sqrt(self.pool.covariance.diagonal()[self.voices]) + 0.5
+        scale = self.pool.spread[self.voices] + 0.5
         centred = heard[0] - float(logit(self.pool.base_rate))
         return np.vstack([centred / 2, heard[1:] / scale[:, None].astype(np.float32)])
 

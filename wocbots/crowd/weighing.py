@@ -27,7 +27,7 @@ def fit_pool(agents: tuple[str, ...], opinions: Floats, labels: Bools, weights: 
         neutral=neutral,
         low=np.fmin(np.fmin.reduce(voices, axis=1), neutral),
         high=np.fmax(np.fmax.reduce(voices, axis=1), neutral),
-        covariance=_covariance(voices, labels),
+        covariance=np.array([_covariance(stage, labels) for stage in voices.reshape(opinions.shape)]),
     )
     return reweigh(unweighed, opinions, labels, weights)
 
@@ -56,7 +56,7 @@ def with_pool(records: Mapping[str, Record], pool: Pool, opinions: Floats) -> Tr
 def listening_to(pool: Pool) -> Listening:
     """Listen to the pooled opinion, and to all that was said by the agents whose first opinions sway it most."""
     agents = len(pool.agents)
-    sway = (pool.weights * np.sqrt(pool.covariance.diagonal()))[:agents]
+    sway = (pool.weights * pool.spread)[:agents]
     chosen = np.sort(np.argsort(-sway, kind="stable")[:AGENTS_HEARD])
     return Listening(pool, np.concatenate([chosen + stage * agents for stage in range(pool.stages)]))
 

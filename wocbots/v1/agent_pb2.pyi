@@ -1005,7 +1005,9 @@ class Pool(_message.Message):
     @_builtins.property
     def high(self) -> _data_pb2.Array: ...
     @_builtins.property
-    def covariance(self) -> _data_pb2.Array: ...
+    def covariance(self) -> _data_pb2.Array:
+        """(stages, agents, agents), within a class."""
+
     def __init__(
         self,
         *,
