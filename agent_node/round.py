@@ -53,6 +53,7 @@ class Round(ABC):
                 raise InputError(f'"{engagement.partner}" is not in the crowd.')
         self.name = conduct.agent
         self.rows = request.rows
+        self.last_stage = passes
         self._round = request.round
         self._conduct = conduct
         self._standing = standing
@@ -85,7 +86,10 @@ class Round(ABC):
                 visit.over.set()
         return visit.accepted
 
-    def truth(self, visit: Visit, request: pb.TruthRequest) -> pb.TruthResponse:
+    async def truth(self, visit: Visit, request: pb.TruthRequest) -> pb.TruthResponse:
+        if visit.stage > 1:  # the invitation of the first stage holds for the whole round
+            await visit.due.wait()
+            visit.accepted = self._visits[1, visit.engagement.meeting].accepted
         if visit.shown is None:
             with self._attending(visit):
                 visit.shown = self._show(visit, request)
@@ -162,15 +166,18 @@ class Round(ABC):
         )
 
     async def _call(self, engagement: pb.Engagement, stage: int, seconds: float) -> bool:
-        guest, willing = self._dial(engagement), self._standing.accepts(self._conduct, engagement.partner)
+        guest, partner = self._dial(engagement), engagement.partner
         appointment = pb.Appointment(
-            round=self._round, guest=engagement.partner, stage=stage, meeting=engagement.meeting
+            round=self._round, guest=partner, stage=stage, meeting=engagement.meeting
         )
-        invitation = pb.ShouldInteractRequest(appointment=appointment, caller_declines=not willing)
-        answer = await guest.ShouldInteract(invitation, timeout=seconds, wait_for_ready=True)
-        if willing and answer.accepted:
-            await self._converse(guest, engagement.partner, appointment, seconds)
-        return willing and answer.accepted
+        if stage == 1:
+            willing = self._standing.accepts(self._conduct, partner)
+            invitation = pb.ShouldInteractRequest(appointment=appointment, caller_declines=not willing)
+            answer = await guest.ShouldInteract(invitation, timeout=seconds, wait_for_ready=True)
+            if not (willing and answer.accepted):
+                return False
+        await self._converse(guest, partner, appointment, seconds)
+        return True
 
     async def _receive(self, stage: int, number: int) -> bool:
         visit = self._visits[stage, number]

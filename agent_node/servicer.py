@@ -27,7 +27,7 @@ from wocbots.v1 import agent_pb2_grpc
 
 log = logging.getLogger(__name__)
 
-ROUND_SECONDS = 120  # after which a round that the aggregator never closed is forgotten
+ROUND_SECONDS = 120  # after which a round that was neither finished nor closed is forgotten
 OPEN_ROUNDS = 64  # for each agent
 STANDINGS_KEPT = 16  # for each agent; rounds under way may use different ones
 
@@ -61,7 +61,7 @@ class AgentServicer(agent_pb2_grpc.AgentServiceServicer):
 
     async def Truth(self, request: pb.TruthRequest, context: Context) -> pb.TruthResponse:
         round_, visit = self._visit(request.appointment, context)
-        return round_.truth(visit, request)
+        return await round_.truth(visit, request)
 
     async def UpdatePrediction(
         self, request: pb.UpdatePredictionRequest, context: Context
@@ -104,7 +104,11 @@ class AgentServicer(agent_pb2_grpc.AgentServiceServicer):
         )
 
     async def Deliberate(self, request: pb.DeliberateRequest, context: Context) -> pb.DeliberateResponse:
-        return await self._round(request.round, request.agent).deliberate(request)
+        round_ = self._round(request.round, request.agent)
+        response = await round_.deliberate(request)
+        if request.stage == round_.last_stage and not response.missing:
+            self._close((request.round, request.agent))
+        return response
 
     async def CloseRound(self, request: pb.CloseRoundRequest, context: Context) -> pb.CloseRoundResponse:
         self._close((request.round, request.agent))

@@ -118,10 +118,11 @@ class Chair:
     async def _run(self, round_: Round) -> Transcript:
         try:
             return await round_.hold()
-        finally:
+        except BaseException:  # an agent forgets a finished round by itself, but not one that was called off
             closing = asyncio.create_task(round_.close())
             self._closing.add(closing)
             closing.add_done_callback(self._closing.discard)
+            raise
 
     def _store(
         self,

@@ -54,9 +54,7 @@ class Round:
                 for name, each in zip(self._occasion.roster, self._opinions[stage - 1], strict=True)
             }
             seals = {name: seal(each) for name, each in said.items()}
-            call = pb.DeliberateRequest(
-                stage=stage, seals=seals, skipped={*self._occasion.declined, *self._failed}
-            )
+            call = pb.DeliberateRequest(stage=stage, seals=seals, skipped=self._declined | self._failed)
             await from_all(
                 self._think_again(place, agent.name, call, said) for place, agent in self._sociable()
             )

@@ -80,12 +80,16 @@ def test_a_peer_that_rules_falsely_is_outvoted_and_with_no_majority_nobody_moves
 
 
 @pytest.mark.parametrize("count", [2, 3, 4, 5, 11, 26])
-def test_under_the_default_rules_everyone_hears_everyone_and_every_meeting_brings_news(count):
-    heard = {f"a{number}": {number} for number in range(count)}
-    for meeting in walk_of(count).meetings:
-        assert heard[meeting.caller] != heard[meeting.guest]
-        heard[meeting.caller] = heard[meeting.guest] = heard[meeting.caller] | heard[meeting.guest]
-    assert all(len(each) == count for each in heard.values())
+def test_under_the_default_rules_everyone_hears_everyone_and_every_meeting_is_needed(count):
+    def all_heard(held):
+        heard = {f"a{number}": {number} for number in range(count)}
+        for meeting in held:
+            heard[meeting.caller] = heard[meeting.guest] = heard[meeting.caller] | heard[meeting.guest]
+        return all(len(each) == count for each in heard.values())
+
+    meetings = walk_of(count).meetings
+    assert all_heard(meetings)
+    assert not any(all_heard(each for each in meetings if each != spared) for spared in meetings)
 
 
 def test_under_paper_rules_the_arena_and_the_walk_have_the_stated_sizes():

@@ -38,8 +38,11 @@ def serve_all(cluster, *flags):
     order = cluster.folder / "order"
     traits = {
         "shop": [f"--trait=truth=scripted:{cluster.folder / 'lie'}"],
-        "registry": [f"--trait=truth=scripted:{cluster.folder / 'relayed-lie'}"],
-        "bank": [f"--trait=interaction=tripwire:{order}-meeting", f"--trait=movement=tripwire:{order}-walk"],
+        "bank": [
+            f"--trait=truth=scripted:{cluster.folder / 'relayed-lie'}",
+            f"--trait=interaction=tripwire:{order}-meeting",
+            f"--trait=movement=tripwire:{order}-walk",
+        ],
     }
     for party in PARTIES:
         cluster.serve_party(party, *traits.get(party, ()))
@@ -278,15 +281,15 @@ def test_a_shift_in_the_base_rate_suspends_no_one(cluster):
 
 
 def test_a_party_that_alters_what_it_relays_changes_no_verdict_and_is_pointed_at(cluster):
-    """In this walk, the registry is who brings the bureau's opinions to the bank."""
+    """In this walk, the bank meets everyone, and passes on what it has heard."""
     client = cluster.client()
     honest = probability(client)
     (cluster.folder / "relayed-lie").write_text("relays")
     assert probability(client).equals(honest)
     client.report_outcomes(NEW[:500])
-    assert auc(client) >= auc(client, without=["registry"]) - 0.01
+    assert auc(client) >= auc(client, without=["bank"]) - 0.01
     assert [name for name, member in cluster.states().items() if "altered" in " ".join(member.notes)] == [
-        "registry"
+        "bank"
     ]
 
 

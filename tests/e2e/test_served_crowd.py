@@ -132,7 +132,9 @@ def test_the_agents_served_the_four_calls(served):
         before = calls()
         story = client.explain(NEW.dropna()[:1])
     made, meetings = calls() - before, sum(bool(change.partner) for change in story.changes) / 2
-    assert made["ShouldInteract"] >= made["Truth"] == made["UpdatePrediction"] == meetings > 0
+    passes = 1 if served.rules == "paper" else 2
+    assert passes * made["ShouldInteract"] >= made["Truth"] == made["UpdatePrediction"] == meetings > 0
+    assert not made.get("CloseRound")
     assert before["UpdateTrust"] >= len(AGENTS) and made["UpdateTrust"] == (
         meetings if served.rules == "paper" else 0
     )

@@ -8,6 +8,8 @@ from functools import cached_property
 from wocbots.crowd.arena import Positions, Refusal, Ruling
 from wocbots.crowd.floor_plan import Cell, FloorPlan
 
+MOST_THINNED = 1000  # meetings; thinning costs the square of their number
+
 
 @dataclass(frozen=True)
 class Walker:
@@ -23,7 +25,7 @@ class Venue:
     walkers: tuple[Walker, ...]  # in the roster's order
     seed: int
     steps: int  # at most
-    until_all_heard: bool  # agents may then pause, and meetings that carry nothing new are left out
+    until_all_heard: bool  # agents may then pause, and meetings that nobody needs are left out
     most_meetings: int = 0  # 0 for no limit
 
     @cached_property
@@ -90,7 +92,9 @@ class Walking:
             name: tuple(step[name] for step in self._trail) for name in self._agents if name in self.positions
         }
         cheats = tuple(refusal for refusal in self._refusals if refusal.reason != "full")
-        return Walk(self.venue.plan, paths, tuple(self._meetings), cheats)
+        thin = self.venue.until_all_heard and len(self._meetings) <= MOST_THINNED
+        meetings = thinned(self._agents, self._meetings) if thin else self._meetings
+        return Walk(self.venue.plan, paths, tuple(meetings), cheats)
 
     def _hold_meetings(self) -> None:
         sharing = defaultdict(list)
@@ -105,32 +109,39 @@ class Walking:
 
     def _enough(self) -> bool:
         at_limit = 0 < self.venue.most_meetings <= len(self._meetings)
-        return at_limit or (self.venue.until_all_heard and self._grapevine.complete)
+        return at_limit or (self.venue.until_all_heard and not self._grapevine.unheard)
 
 
 class Grapevine:
     """Whose opinion each agent has heard, when everyone passes on all they know."""
 
     def __init__(self, agents: Sequence[str]) -> None:
-        self._agents = agents
         self._heard = {name: 1 << place for place, name in enumerate(agents)}  # a bit for each author
-        self._unheard = len(agents) * (len(agents) - 1)
-
-    @property
-    def complete(self) -> bool:
-        return not self._unheard
-
-    def news(self, listener: str, speaker: str) -> list[str]:
-        """The authors whom the speaker has heard and the listener has not."""
-        new = self._heard[speaker] & ~self._heard[listener]
-        return [name for place, name in enumerate(self._agents) if new >> place & 1]
+        self.unheard = len(agents) * (len(agents) - 1)
 
     def exchange(self, one: str, other: str) -> bool:
         """Let two agents meet, and say whether either learned anything."""
         learned = (self._heard[one] ^ self._heard[other]).bit_count()
         self._heard[one] = self._heard[other] = self._heard[one] | self._heard[other]
-        self._unheard -= learned
+        self.unheard -= learned
         return learned > 0
+
+
+def thinned(agents: Sequence[str], meetings: Sequence[Meeting]) -> list[Meeting]:
+    """The meetings less each one, from the first on, without which everyone still comes to hear as much."""
+
+    def unheard_after(held: Iterable[Meeting]) -> int:
+        grapevine = Grapevine(agents)
+        for meeting in held:
+            grapevine.exchange(meeting.caller, meeting.guest)
+        return grapevine.unheard
+
+    least = unheard_after(meetings)
+    kept: list[Meeting] = []
+    for number, meeting in enumerate(meetings):
+        if unheard_after([*kept, *meetings[number + 1 :]]) > least:
+            kept.append(meeting)
+    return kept
 
 
 def meetings_of(agent: str, meetings: Iterable[Meeting]) -> dict[int, Meeting]:

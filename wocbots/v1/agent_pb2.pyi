@@ -611,7 +611,9 @@ class DeliberateRequest(_message.Message):
 
     @_builtins.property
     def skipped(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
-        """Meetings, by number, not to hold, because their agents lately failed to reach each other."""
+        """Meetings, by number, not to hold: those declined or failed at the first stage, and those
+        whose agents lately failed to reach each other.
+        """
 
     def __init__(
         self,
@@ -680,7 +682,7 @@ Global___DeliberateResponse: _TypeAlias = DeliberateResponse  # noqa: Y015
 
 @_typing.final
 class CloseRoundRequest(_message.Message):
-    """A round that is over."""
+    """A round that will not be finished."""
 
     DESCRIPTOR: _descriptor.Descriptor
 

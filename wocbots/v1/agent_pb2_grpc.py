@@ -99,14 +99,15 @@ class AgentServiceServicer:
     """
 
     def ShouldInteract(self, request, context):
-        """Asks the guest to meet. It answers once its earlier meetings are over.
+        """Asks the guest to meet, at a round's first stage. It answers once its earlier meetings are over.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def Truth(self, request, context):
-        """Asks what the guest chooses to show, as it stood before the meeting.
+        """Asks what the guest chooses to show, as it stood before the meeting. At the second stage this opens
+        the meeting, and so waits for the guest's earlier ones.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -135,14 +136,14 @@ class AgentServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def Deliberate(self, request, context):
-        """Has an agent hold its meetings and say what it thinks then.
+        """Has an agent hold its meetings and say what it thinks then. After the last stage it forgets the round.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def CloseRound(self, request, context):
-        """Lets an agent forget a round.
+        """Lets an agent forget a round that was called off.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

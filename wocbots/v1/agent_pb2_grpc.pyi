@@ -42,9 +42,11 @@ class AgentServiceStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> AgentServiceAsyncStub: ...
     ShouldInteract: _grpc.UnaryUnaryMultiCallable[_agent_pb2.ShouldInteractRequest, _agent_pb2.ShouldInteractResponse]
-    """Asks the guest to meet. It answers once its earlier meetings are over."""
+    """Asks the guest to meet, at a round's first stage. It answers once its earlier meetings are over."""
     Truth: _grpc.UnaryUnaryMultiCallable[_agent_pb2.TruthRequest, _agent_pb2.TruthResponse]
-    """Asks what the guest chooses to show, as it stood before the meeting."""
+    """Asks what the guest chooses to show, as it stood before the meeting. At the second stage this opens
+    the meeting, and so waits for the guest's earlier ones.
+    """
     UpdatePrediction: _grpc.UnaryUnaryMultiCallable[_agent_pb2.UpdatePredictionRequest, _agent_pb2.UpdatePredictionResponse]
     """Shows the guest what the caller held before the meeting. Under the default rules this ends it."""
     UpdateTrust: _grpc.UnaryUnaryMultiCallable[_agent_pb2.UpdateTrustRequest, _agent_pb2.UpdateTrustResponse]
@@ -54,9 +56,9 @@ class AgentServiceStub:
     OpenRound: _grpc.UnaryUnaryMultiCallable[_agent_pb2.OpenRoundRequest, _agent_pb2.OpenRoundResponse]
     """Gives an agent a batch of rows, and takes its first opinion."""
     Deliberate: _grpc.UnaryUnaryMultiCallable[_agent_pb2.DeliberateRequest, _agent_pb2.DeliberateResponse]
-    """Has an agent hold its meetings and say what it thinks then."""
+    """Has an agent hold its meetings and say what it thinks then. After the last stage it forgets the round."""
     CloseRound: _grpc.UnaryUnaryMultiCallable[_agent_pb2.CloseRoundRequest, _agent_pb2.CloseRoundResponse]
-    """Lets an agent forget a round."""
+    """Lets an agent forget a round that was called off."""
     ProposeMove: _grpc.UnaryUnaryMultiCallable[_agent_pb2.ProposeMoveRequest, _agent_pb2.ProposeMoveResponse]
     """Asks an agent where it would like to be placed, or to move."""
     ConfirmMoves: _grpc.UnaryUnaryMultiCallable[_agent_pb2.ConfirmMovesRequest, _agent_pb2.ConfirmMovesResponse]
@@ -74,9 +76,11 @@ class AgentServiceAsyncStub(AgentServiceStub):
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     ShouldInteract: _aio.UnaryUnaryMultiCallable[_agent_pb2.ShouldInteractRequest, _agent_pb2.ShouldInteractResponse]  # type: ignore[assignment]
-    """Asks the guest to meet. It answers once its earlier meetings are over."""
+    """Asks the guest to meet, at a round's first stage. It answers once its earlier meetings are over."""
     Truth: _aio.UnaryUnaryMultiCallable[_agent_pb2.TruthRequest, _agent_pb2.TruthResponse]  # type: ignore[assignment]
-    """Asks what the guest chooses to show, as it stood before the meeting."""
+    """Asks what the guest chooses to show, as it stood before the meeting. At the second stage this opens
+    the meeting, and so waits for the guest's earlier ones.
+    """
     UpdatePrediction: _aio.UnaryUnaryMultiCallable[_agent_pb2.UpdatePredictionRequest, _agent_pb2.UpdatePredictionResponse]  # type: ignore[assignment]
     """Shows the guest what the caller held before the meeting. Under the default rules this ends it."""
     UpdateTrust: _aio.UnaryUnaryMultiCallable[_agent_pb2.UpdateTrustRequest, _agent_pb2.UpdateTrustResponse]  # type: ignore[assignment]
@@ -86,9 +90,9 @@ class AgentServiceAsyncStub(AgentServiceStub):
     OpenRound: _aio.UnaryUnaryMultiCallable[_agent_pb2.OpenRoundRequest, _agent_pb2.OpenRoundResponse]  # type: ignore[assignment]
     """Gives an agent a batch of rows, and takes its first opinion."""
     Deliberate: _aio.UnaryUnaryMultiCallable[_agent_pb2.DeliberateRequest, _agent_pb2.DeliberateResponse]  # type: ignore[assignment]
-    """Has an agent hold its meetings and say what it thinks then."""
+    """Has an agent hold its meetings and say what it thinks then. After the last stage it forgets the round."""
     CloseRound: _aio.UnaryUnaryMultiCallable[_agent_pb2.CloseRoundRequest, _agent_pb2.CloseRoundResponse]  # type: ignore[assignment]
-    """Lets an agent forget a round."""
+    """Lets an agent forget a round that was called off."""
     ProposeMove: _aio.UnaryUnaryMultiCallable[_agent_pb2.ProposeMoveRequest, _agent_pb2.ProposeMoveResponse]  # type: ignore[assignment]
     """Asks an agent where it would like to be placed, or to move."""
     ConfirmMoves: _aio.UnaryUnaryMultiCallable[_agent_pb2.ConfirmMovesRequest, _agent_pb2.ConfirmMovesResponse]  # type: ignore[assignment]
@@ -109,7 +113,7 @@ class AgentServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _agent_pb2.ShouldInteractRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_agent_pb2.ShouldInteractResponse, _abc.Awaitable[_agent_pb2.ShouldInteractResponse]]:
-        """Asks the guest to meet. It answers once its earlier meetings are over."""
+        """Asks the guest to meet, at a round's first stage. It answers once its earlier meetings are over."""
 
     @_abc_1.abstractmethod
     def Truth(
@@ -117,7 +121,9 @@ class AgentServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _agent_pb2.TruthRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_agent_pb2.TruthResponse, _abc.Awaitable[_agent_pb2.TruthResponse]]:
-        """Asks what the guest chooses to show, as it stood before the meeting."""
+        """Asks what the guest chooses to show, as it stood before the meeting. At the second stage this opens
+        the meeting, and so waits for the guest's earlier ones.
+        """
 
     @_abc_1.abstractmethod
     def UpdatePrediction(
@@ -151,7 +157,7 @@ class AgentServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _agent_pb2.DeliberateRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_agent_pb2.DeliberateResponse, _abc.Awaitable[_agent_pb2.DeliberateResponse]]:
-        """Has an agent hold its meetings and say what it thinks then."""
+        """Has an agent hold its meetings and say what it thinks then. After the last stage it forgets the round."""
 
     @_abc_1.abstractmethod
     def CloseRound(
@@ -159,7 +165,7 @@ class AgentServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _agent_pb2.CloseRoundRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_agent_pb2.CloseRoundResponse, _abc.Awaitable[_agent_pb2.CloseRoundResponse]]:
-        """Lets an agent forget a round."""
+        """Lets an agent forget a round that was called off."""
 
     @_abc_1.abstractmethod
     def ProposeMove(
