@@ -122,9 +122,10 @@ def hold_meetings(crowd: Crowd, occasion: Occasion, opinions: Floats) -> Transcr
     conducts = conducts_of(crowd.agents)
     standings = {name: standing_of(crowd, name) for name in occasion.roster}
     meetings, rows = occasion.walk.meetings, opinions.shape[-1]
+    anyone_choosy = any(conducts[name].policies.interaction != "always" for name in occasion.roster)
     declined = tuple(
         number
-        for number, each in enumerate(meetings)
+        for number, each in enumerate(meetings if anyone_choosy else ())
         if not all(
             standings[name].accepts(conducts[name], each.partner_of(name))
             for name in (each.caller, each.guest)

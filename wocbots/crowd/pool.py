@@ -28,7 +28,7 @@ class Pool:
     def stages(self) -> int:
         return len(self.weights) // len(self.agents)
 
-    @property
+    @cached_property
     def spread(self) -> Floats:
         """Each voice's standard deviation within a class."""
         spread: Floats = np.sqrt(self.covariance.diagonal(axis1=1, axis2=2)).ravel()

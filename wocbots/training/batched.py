@@ -1,7 +1,7 @@
 """Training every agent and fold of a job at once, as batched matrix products."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -13,7 +13,7 @@ from wocbots.training.job import Job, Schedule
 from wocbots.training.stack import Stack
 
 CPU_STACK = 32  # agents in one product; the signals of more would not stay in the processor's cache
-STEPS_GATHERED = 16  # batches are gathered several at a time, which costs fewer calls
+STINT = 16  # steps whose batches are gathered at once, and which a stack takes while it is in the cache
 MOMENTUM, SQUARES_KEPT, EPSILON = 0.9, 0.999, 1e-8  # the usual settings of Adam
 
 
@@ -24,11 +24,12 @@ def train(job: Job, device: str = "cpu", on_step: Callable[[int], None] = lambda
     with torch.inference_mode():
         stacks = [Stack(replace(job, blueprints=job.blueprints[part]), place) for part in parts]
         optimisers = [Optimiser(stack.parameters, job.schedule) for stack in stacks]
-        for step, (inputs, labels, offsets, counted) in enumerate(_batches(job, place)):
+        for stint in _stints(job, place):
             for part, stack, optimiser in zip(parts, stacks, optimisers, strict=True):
-                stack.find_slopes(inputs, labels, offsets, counted[part])
-                optimiser.step(stack.slopes, step)
-            on_step(step)
+                for step, inputs, labels, offsets, counted in stint.batches(part):
+                    stack.find_slopes(inputs, labels, offsets, counted)
+                    optimiser.step(stack.slopes, step)
+            on_step(stint.steps[-1])
         return [network for stack in stacks for network in stack.networks()]
 
 
@@ -77,8 +78,24 @@ class Optimiser:
         self._parameters.addcdiv_(self._mean, size, value=-rate * unbias / (1 - MOMENTUM ** (step + 1)))
 
 
-def _batches(job: Job, device: torch.device) -> Iterator[tuple[Tensor, ...]]:
-    """The arguments of `Stack.find_slopes` for each step."""
+@dataclass(frozen=True)
+class Stint:
+    """The batches of several steps in a row."""
+
+    steps: range
+    inputs: list[Tensor]  # for each step, (inputs + 1, rows)
+    labels: Tensor  # (steps, rows)
+    offsets: Tensor
+    weights: Tensor  # (steps, rows, agents)
+    shares: Tensor  # (steps, rows, copies): a row's part of the loss, which is none in a copy's own fold
+
+    def batches(self, agents: slice) -> Iterator[tuple[int, Tensor, Tensor, Tensor, Tensor]]:
+        """Each step, with the arguments of `Stack.find_slopes` for these agents."""
+        counted = (self.weights[..., agents].mT[:, :, None] * self.shares.mT[:, None]).contiguous()
+        return zip(self.steps, self.inputs, self.labels, self.offsets, counted, strict=True)
+
+
+def _stints(job: Job, device: torch.device) -> Iterator[Stint]:
     padded = np.zeros((len(job.labels), job.inputs.shape[1] + 1), np.float32)
     padded[:, :-1] = job.inputs
     inputs, labels, offsets, weights = (
@@ -86,9 +103,12 @@ def _batches(job: Job, device: torch.device) -> Iterator[tuple[Tensor, ...]]:
         for array in (padded, job.labels, job.offsets, job.weights.T)
     )
     in_training = torch.tensor(job.folds[:, None] != np.arange(job.copies), device=device)
-    for rows in torch.split(rows_of_steps(len(labels), job.schedule).to(device), STEPS_GATHERED):
-        gathered = (inputs.index_select(0, each).T.contiguous() for each in rows)
-        counted = (
-            weights[rows].mT[:, :, None] * (in_training[rows].mT[:, None] / rows.shape[1])
-        ).contiguous()
-        yield from zip(gathered, labels[rows], offsets[rows], counted, strict=True)
+    for number, rows in enumerate(torch.split(rows_of_steps(len(labels), job.schedule).to(device), STINT)):
+        yield Stint(
+            range(number * STINT, number * STINT + len(rows)),
+            [inputs.index_select(0, each).T.contiguous() for each in rows],
+            labels[rows],
+            offsets[rows],
+            weights[rows],
+            in_training[rows] / rows.shape[1],
+        )
