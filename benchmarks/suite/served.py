@@ -2,8 +2,9 @@
 
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -11,7 +12,7 @@ import grpc
 import numpy as np
 import pandas as pd
 
-from benchmarks.suite.clock import median_seconds, seconds
+from benchmarks.suite.clock import seconds, side_by_side
 from benchmarks.suite.speed import MODELS, ROWS, peak_megabytes, resampled
 from benchmarks.suite.tables import split
 from benchmarks.suite.targets import Target
@@ -26,6 +27,7 @@ from wocbots.v1 import aggregator_pb2, aggregator_pb2_grpc
 
 TABLE = "adult"
 CLIENTS = 32
+TURNS = 20  # that rows and bare calls take
 
 
 def served(folder: Path) -> Iterator[Target | str]:
@@ -52,8 +54,10 @@ def served(folder: Path) -> Iterator[Target | str]:
         )
         with Client(address, certs=folder / "client") as client:
             asked = asked.assign(id=asked.index.astype(str))
-            ours = median_seconds(lambda: client.predict(asked, id_column="id"), 5)
-            theirs = median_seconds(lambda: trees.predict_proba(asked[each.train.columns]), 5)
+            features = asked[each.train.columns]
+            ours, theirs = side_by_side(
+                lambda: client.predict(asked, id_column="id"), lambda: trees.predict_proba(features), 9
+            )
         yield Target(
             f"Predict 100,000 rows over gRPC: {ours:.2f} s over LightGBM's {theirs:.2f} s in-process",
             ours / theirs,
@@ -75,7 +79,12 @@ def _latency(stub: aggregator_pb2_grpc.AggregatorServiceStub, rows: pd.DataFrame
     def milliseconds(request: aggregator_pb2.PredictRequest) -> float:
         return 1000 * seconds(lambda: stub.Predict(request, timeout=60))
 
-    alone, echo = np.percentile(list(map(milliseconds, requests[:300])), [50, 99]), 1000 * _echo_seconds()
+    ours, bare = [], []
+    with _echoing() as call:
+        for turn in np.split(np.arange(len(requests)), TURNS):
+            ours += [milliseconds(requests[each]) for each in turn]
+            bare += [1000 * seconds(lambda: call(b"row")) for _ in range(200)]
+    alone, echo = np.percentile(ours, [50, 99]), np.median(bare)
     yield Target(
         f"One row over gRPC: a median of {alone[0]:.1f} ms over a bare call's {echo:.2f} ms",
         alone[0] / echo,
@@ -92,11 +101,11 @@ def _latency(stub: aggregator_pb2_grpc.AggregatorServiceStub, rows: pd.DataFrame
     )
 
 
-def _echo_seconds() -> float:
+@contextmanager
+def _echoing() -> Iterator[Callable[[bytes], bytes]]:
     with subprocess.Popen([sys.executable, "-m", "benchmarks.suite.echo"], stdout=subprocess.PIPE) as server:
         try:
             with grpc.insecure_channel(f"127.0.0.1:{int(server.stdout.readline())}") as channel:
-                call = channel.unary_unary("/Echo/Echo")
-                return median_seconds(lambda: call(b"row"), 2000)
+                yield channel.unary_unary("/Echo/Echo")
         finally:
             server.kill()

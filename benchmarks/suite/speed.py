@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from collections.abc import Iterator
+from dataclasses import dataclass
 from multiprocessing import get_context
 from pathlib import Path
 from time import process_time
@@ -12,7 +13,7 @@ import pandas as pd
 
 from benchmarks.films import AGENTS
 from benchmarks.suite import peers
-from benchmarks.suite.clock import median_seconds, seconds
+from benchmarks.suite.clock import median_seconds, seconds, side_by_side
 from benchmarks.suite.ebm import ebm_scores
 from benchmarks.suite.plain_torch import one_at_a_time
 from benchmarks.suite.tables import LARGE, TABLES, read, split
@@ -96,9 +97,7 @@ def prediction_seconds(table: str) -> tuple[float, float]:
     crowd, trees = (
         MODELS[name](each).fit(each.train, each.train_labels) for name in ("four parties", "LightGBM")
     )
-    return median_seconds(lambda: crowd.predict_proba(asked), 5), median_seconds(
-        lambda: trees.predict_proba(asked), 5
-    )
+    return side_by_side(lambda: crowd.predict_proba(asked), lambda: trees.predict_proba(asked), 9)
 
 
 def prediction() -> Target:
@@ -111,15 +110,28 @@ def prediction() -> Target:
     )
 
 
+@dataclass(frozen=True)
+class Trial:
+    crowd: CrowdClassifier
+    frame: pd.DataFrame
+    labels: np.ndarray
+    asked: pd.DataFrame
+
+    def fit(self) -> None:
+        self.crowd.fit(self.frame, self.labels)
+
+    def predict(self) -> None:
+        self.crowd.predict_proba(self.asked)
+
+
 def growth(folder: Path) -> Iterator[Target]:
-    parties, taken, memory = split("adult", 0).parties, [], []
-    for rows in (ROWS, 10 * ROWS):
-        frame, labels = resampled("adult", rows)
-        crowd = CrowdClassifier(parties, random_state=0)
-        taken.append(_fit_and_predict_seconds(crowd, frame, labels, frame))
-        memory.append(_predict_megabytes(crowd, frame, folder))
-    for work, ratio in zip(("fit", "predict"), np.divide(taken[1], taken[0]), strict=True):
-        yield Target(f"1,000,000 rows over 100,000: time to {work}", ratio, at_most=12, form=".1f")
+    parties = split("adult", 0).parties
+    short, long = (
+        Trial(CrowdClassifier(parties, random_state=0), frame, labels, asked=frame)
+        for frame, labels in (resampled("adult", rows) for rows in (ROWS, 10 * ROWS))
+    )
+    yield from _tenfold("1,000,000 rows over 100,000", short, long)
+    memory = [_predict_megabytes(each.crowd, each.asked, folder) for each in (short, long)]
     yield Target(
         f"... and `wocbots predict`'s peak memory, {memory[1]:.0f} MB over {memory[0]:.0f} MB",
         memory[1] / memory[0],
@@ -128,20 +140,18 @@ def growth(folder: Path) -> Iterator[Target]:
     )
     bank = split("bank", 0)
     few, many = (
-        _fit_and_predict_seconds(
-            CrowdClassifier(agents, random_state=0), bank.train, bank.train_labels, bank.test
-        )
+        Trial(CrowdClassifier(agents, random_state=0), bank.train, bank.train_labels, asked=bank.test)
         for agents in (100, 1000)
     )
-    ratios = np.divide(many, few)
-    for work, ratio in zip(("fit", "predict"), ratios, strict=True):
-        yield Target(f"1,000 agents over 100: time to {work}", ratio, at_most=12, form=".1f")
+    yield from _tenfold("1,000 agents over 100", few, many)
 
 
-def _fit_and_predict_seconds(
-    crowd: CrowdClassifier, frame: pd.DataFrame, labels: np.ndarray, asked: pd.DataFrame
-) -> tuple[float, float]:
-    return seconds(lambda: crowd.fit(frame, labels)), median_seconds(lambda: crowd.predict_proba(asked), 3)
+def _tenfold(what: str, small: Trial, big: Trial) -> Iterator[Target]:
+    """The big fit is too slow to repeat, so the small one is timed before it and after."""
+    before, big_fit, after = (seconds(each.fit) for each in (small, big, small))
+    taken = {"fit": ((before + after) / 2, big_fit), "predict": side_by_side(small.predict, big.predict, 5)}
+    for work, (less, more) in taken.items():
+        yield Target(f"{what}, {work}: {more:.3g} s over {less:.3g} s", more / less, at_most=12, form=".1f")
 
 
 def _predict_megabytes(crowd: CrowdClassifier, frame: pd.DataFrame, folder: Path) -> float:
