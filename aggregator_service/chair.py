@@ -1,6 +1,7 @@
 """Chairing rounds: who is on the roster, running a round again when an agent fails, and storing the result."""
 
 import asyncio
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from time import monotonic
 
@@ -12,10 +13,11 @@ from aggregator_service.node import Node
 from aggregator_service.presence import Presence
 from aggregator_service.requests import require_complete
 from aggregator_service.round import Round
+from aggregator_service.sitting import Decided, Sitting
 from aggregator_service.walks import Walks
 from wocbots.answers import Batch, describe
 from wocbots.crowd.crowd import Crowd
-from wocbots.crowd.tally import Verdicts, tally
+from wocbots.crowd.tally import tally
 from wocbots.crowd.transcript import Transcript, occasion_for
 from wocbots.errors import AgentError
 from wocbots.rpc.limits import require_within
@@ -38,14 +40,6 @@ class Procedure:
     keep: int  # verdicts, and outcomes
 
 
-@dataclass(frozen=True)
-class Decided:
-    crowd: Crowd
-    ids: list[str]
-    transcript: Transcript
-    verdicts: Verdicts
-
-
 class Chair:
     def __init__(self, keeper: Keeper, presence: Presence, walks: Walks, procedure: Procedure) -> None:
         self._keeper = keeper
@@ -54,13 +48,13 @@ class Chair:
         self._procedure = procedure
         self._floor = asyncio.Semaphore(ROUNDS_AT_ONCE)
         self._requests = 0
+        self._gathering: Sitting | None = None  # the latest that other requests may attend
         self._closing: set[asyncio.Task[None]] = set()
 
-    async def decide(self, batch: Batch, seconds: float | None) -> list[Decided]:
+    async def decide(self, batch: Batch, seconds: float | None, may_share: bool = False) -> list[Decided]:
         """The stored verdicts on a batch, for each round that it took. `seconds` is how long the client will wait."""
         crowd, deadline = self._keeper.crowd, monotonic() + (seconds or float("inf"))
-        left_out = crowd.left_out(batch.without)
-        require_complete(batch, describe(crowd, left_out))
+        require_complete(batch, describe(crowd, crowd.left_out(batch.without)))
         require_within(
             self._requests + 1, self._procedure.most_requests, "requests at once", "Try again shortly."
         )
@@ -68,18 +62,25 @@ class Chair:
         try:
             await self._presence.settle(crowd, (deadline - monotonic()) / 2)
             parts = batch.split(crowd.rows_a_round)
-            return [await self._decide(crowd, part, left_out, deadline) for part in parts]
+            if may_share and len(parts) == 1:
+                if not (self._gathering and self._gathering.admits(crowd, batch)):
+                    self._gathering = Sitting(crowd, self._sit, after=self._gathering)
+                with suppress(AgentError):  # another request's rows may be the cause, so this one tries alone
+                    return [await self._gathering.attend(batch, deadline)]
+            return [await Sitting(crowd, self._sit).attend(part, deadline) for part in parts]
         finally:
             self._requests -= 1
 
-    async def _decide(self, crowd: Crowd, batch: Batch, left_out: dict[str, str], deadline: float) -> Decided:
+    async def _sit(self, sitting: Sitting) -> Decided:
         async with self._floor:
-            transcript, forgeries = await self._hold(crowd, batch, left_out, deadline)
-        return await self._keeper.use(lambda file: self._store(file, crowd, batch, transcript, forgeries))
+            batch = sitting.begin()
+            held = await self._hold(sitting, batch)
+        return await self._keeper.use(lambda file: self._store(file, sitting.crowd, batch, *held))
 
-    async def _hold(self, crowd: Crowd, batch: Batch, left_out: dict[str, str], deadline: float) -> Held:
+    async def _hold(self, sitting: Sitting, batch: Batch) -> Held:
         """Try until a round goes through. Each failure costs the roster an agent, unless the fault was our own."""
-        presence, debated = self._presence, crowd.settings.rules == "paper"
+        presence, crowd = self._presence, sitting.crowd
+        left_out, debated = crowd.left_out(batch.without), crowd.settings.rules == "paper"
         while True:
             stalls = presence.stalls()
             absent = presence.absent(crowd.agents) | left_out
@@ -89,10 +90,12 @@ class Chair:
                 agent.name: presence.nodes[agent.name] for agent in crowd.agents if agent.name not in absent
             }
             try:
-                round_ = await self._prepare(crowd, batch, absent, nodes, deadline)
+                round_ = await self._prepare(crowd, batch, absent, nodes, sitting.deadline)
                 transcript = await self._run(round_)
             except AgentError as failure:
                 _RERUNS.labels(failure.agent).inc()
+                if sitting.shared and not nodes[failure.agent].lost:
+                    raise
                 if presence.stalls() == stalls:
                     left_out = left_out | {failure.agent: failure.reason}
                 else:

@@ -6,10 +6,11 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from aggregator_service.chair import Chair, Decided
+from aggregator_service.chair import Chair
 from aggregator_service.keeper import Keeper
 from aggregator_service.presence import Presence
 from aggregator_service.requests import from_json, from_packed
+from aggregator_service.sitting import Decided
 from aggregator_service.status import status
 from aggregator_service.training import train
 from wocbots import ledger
@@ -60,7 +61,7 @@ class AggregatorServicer(aggregator_pb2_grpc.AggregatorServiceServicer):
     async def Predict(self, request: pb.PredictRequest, context: Context) -> pb.PredictResponse:
         crowd = self._keeper.crowd
         batch = from_json(request.rows, describe(crowd, crowd.left_out(request.without)), request.without)
-        rounds = await self._chair.decide(batch, context.time_remaining())
+        rounds = await self._chair.decide(batch, context.time_remaining(), may_share=True)
         return pb.PredictResponse(
             verdicts=[verdict for decided in rounds for verdict in _spelled_out(decided)]
         )

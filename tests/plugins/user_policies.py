@@ -4,6 +4,8 @@ import os
 import time
 from pathlib import Path
 
+import numpy as np
+
 
 def hug_the_wall(view):
     return sorted(view.options)
@@ -17,6 +19,13 @@ def leap(view):
 
 def crash(*given):
     raise ZeroDivisionError("a cell value")
+
+
+def squeamish(opinion):
+    """Fails on a batch that holds a row which its agent sits out."""
+    if np.isnan(opinion).any():
+        raise ValueError("a blank")
+    return opinion
 
 
 def nonsense(opinion):

@@ -13,7 +13,7 @@ from wocbots.crowd.debate import closing_stances
 from wocbots.crowd.paper import Stance, trust_weighted_votes
 from wocbots.crowd.pool import gaps
 from wocbots.crowd.transcript import Transcript
-from wocbots.tables.cells import Categories
+from wocbots.tables.cells import Categories, end_to_end
 
 LEVELS = ("very high", "high", "medium", "low", "no verdict")
 PAPER_SURENESS = (1.0, 0.9, 0.75)  # the winning side's share of the votes, as in the swarm tally
@@ -25,6 +25,10 @@ class Verdicts:
     level: Ints  # into LEVELS
     absent: Categories  # who sat each row out and why, as text; blank if nobody did
     unseen: Mapping[str, int]  # for each column, how many cells held a category that training never met
+
+    def take(self, rows: slice) -> "Verdicts":
+        """`unseen` is not kept by row, so a part has none."""
+        return Verdicts(self.probability[rows], self.level[rows], self.absent[rows], {})
 
 
 @dataclass(frozen=True)
@@ -59,17 +63,10 @@ def tally(crowd: Crowd, transcript: Transcript) -> Tally:
 
 
 def joined(parts: Sequence[Verdicts]) -> Verdicts:
-    texts = {
-        text: code
-        for code, text in enumerate(dict.fromkeys(text for part in parts for text in part.absent.names))
-    }
-    codes = [
-        np.array([*(texts[text] for text in part.absent.names), -1])[part.absent.codes] for part in parts
-    ]
     return Verdicts(
         np.concatenate([part.probability for part in parts]),
         np.concatenate([part.level for part in parts]),
-        Categories(tuple(texts), np.concatenate(codes)),
+        end_to_end([part.absent for part in parts]),
         sum((Counter(part.unseen) for part in parts), Counter()),
     )
 

@@ -1,7 +1,8 @@
 """One column's values once they have been parsed. Numpy only, since agents that only serve use it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -33,6 +34,22 @@ def blanks(cells: Cells) -> Bools:
 
 def take(table: Table, rows: Ints | Bools | slice) -> Table:
     return {name: cells[rows] for name, cells in table.items()}
+
+
+def end_to_end(parts: Sequence[Categories]) -> Categories:
+    names = dict.fromkeys(name for part in parts for name in part.names)
+    codes = {name: code for code, name in enumerate(names)}
+    recoded = [np.array([*(codes[name] for name in part.names), -1])[part.codes] for part in parts]
+    return Categories(tuple(names), np.concatenate(recoded))
+
+
+def stacked(tables: Sequence[Table]) -> Table:
+    """The rows of several tables that have the same columns."""
+
+    def column(parts: list[Any]) -> Cells:
+        return end_to_end(parts) if isinstance(parts[0], Categories) else np.concatenate(parts)
+
+    return {name: column([table[name] for table in tables]) for name in tables[0]}
 
 
 def with_blank_row(table: Table) -> Table:
