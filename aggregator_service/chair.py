@@ -63,19 +63,28 @@ class Chair:
             await self._presence.settle(crowd, (deadline - monotonic()) / 2)
             parts = batch.split(crowd.rows_a_round)
             if may_share and len(parts) == 1:
-                if not (self._gathering and self._gathering.admits(crowd, batch)):
-                    self._gathering = Sitting(crowd, self._sit, after=self._gathering)
                 with suppress(AgentError):  # another request's rows may be the cause, so this one tries alone
-                    return [await self._gathering.attend(batch, deadline)]
+                    return [await self._sitting_for(crowd, batch, deadline).attend(batch, deadline)]
             return [await Sitting(crowd, self._sit).attend(part, deadline) for part in parts]
         finally:
             self._requests -= 1
+
+    def _sitting_for(self, crowd: Crowd, batch: Batch, deadline: float) -> Sitting:
+        """Requests share a round only if they ask alike, and would wait about as long for an agent."""
+        kind = bool(batch.ids), list(batch.without), round(self._patience(deadline))
+        if not (self._gathering and self._gathering.admits(crowd, kind, batch.rows)):
+            self._gathering = Sitting(crowd, self._sit, kind, after=self._gathering)
+        return self._gathering
+
+    def _patience(self, deadline: float) -> float:
+        return min(max((deadline - monotonic()) / 4, LEAST_PATIENCE), self._procedure.patience)
 
     async def _sit(self, sitting: Sitting) -> Decided:
         async with self._floor:
             batch = sitting.begin()
             held = await self._hold(sitting, batch)
-        return await self._keeper.use(lambda file: self._store(file, sitting.crowd, batch, *held))
+        awaited = replace(batch, ids=sitting.awaited_ids())
+        return await self._keeper.use(lambda file: self._store(file, sitting.crowd, awaited, *held))
 
     async def _hold(self, sitting: Sitting, batch: Batch) -> Held:
         """Try until a round goes through. Each failure costs the roster an agent, unless the fault was our own."""
@@ -112,7 +121,7 @@ class Chair:
         self, crowd: Crowd, batch: Batch, absent: dict[str, str], nodes: dict[str, Node], deadline: float
     ) -> Round:
         roster = [agent for agent in crowd.agents if agent.name in nodes]
-        patience = min(max((deadline - monotonic()) / 4, LEAST_PATIENCE), self._procedure.patience)
+        patience = self._patience(deadline)
         walk = await self._walks.walk(crowd.settings.venue(roster), nodes, patience)
         occasion = occasion_for(crowd, roster, absent, walk, self._procedure.quorum)
         skipped = tuple(self._presence.links.to_skip(walk.meetings)) if crowd.trust.pool else ()

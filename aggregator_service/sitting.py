@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass
 
 from wocbots.answers import Batch
@@ -31,35 +32,38 @@ Decide = Callable[["Sitting"], Awaitable[Decided]]
 
 
 class Sitting:
-    """`decide` calls `begin` when it has the floor. Until then, more requests may attend."""
+    """`decide` calls `begin` when it has the floor. Until then, more requests of the same `kind` may attend."""
 
-    def __init__(self, crowd: Crowd, decide: Decide, after: "Sitting | None" = None) -> None:
+    def __init__(
+        self, crowd: Crowd, decide: Decide, kind: object = None, after: "Sitting | None" = None
+    ) -> None:
         self.crowd = crowd
-        self.deadline = float("inf")  # the earliest of its requests'
+        self.deadline = 0.0  # the latest of its requests'
+        self._kind = kind
         self._batches: list[Batch] = []
+        self._waiting: set[int] = set()  # the requests, by place, whose clients have not left
         self._open = True
-        self._waiting = 0
-        self._deciding = asyncio.create_task(self._convene(decide, after))
+        self._over = over = asyncio.Event()
+        self._deciding = asyncio.create_task(self._convene(decide, after._over if after else None))
+        self._deciding.add_done_callback(lambda _: over.set())
 
     @property
     def shared(self) -> bool:
         return len(self._batches) > 1
 
-    def admits(self, crowd: Crowd, batch: Batch) -> bool:
-        first = self._batches[0]
-        alike = (bool(batch.ids), list(batch.without)) == (bool(first.ids), list(first.without))
-        return self._open and crowd is self.crowd and alike and self._rows + batch.rows <= MOST_ROWS
+    def admits(self, crowd: Crowd, kind: object, rows: int) -> bool:
+        return self._open and crowd is self.crowd and kind == self._kind and self._rows + rows <= MOST_ROWS
 
     async def attend(self, batch: Batch, deadline: float) -> Decided:
         """The verdicts on these rows. The round is called off only when all of its clients have left."""
-        rows = slice(self._rows, self._rows + batch.rows)
+        place, rows = len(self._batches), slice(self._rows, self._rows + batch.rows)
         self._batches.append(batch)
-        self.deadline = min(self.deadline, deadline)
-        self._waiting += 1
+        self._waiting.add(place)
+        self.deadline = max(self.deadline, deadline)
         try:
             decided = await asyncio.shield(self._deciding)
         finally:
-            self._waiting -= 1
+            self._waiting.remove(place)
             if not self._waiting:
                 self._open = False
                 self._deciding.cancel()
@@ -68,16 +72,23 @@ class Sitting:
     def begin(self) -> Batch:
         """Close the door, and give everyone's rows as one batch."""
         self._open = False
+        first = self._batches[0]
         if not self.shared:
-            return self._batches[0]
+            return first
         ids = [each for batch in self._batches for each in batch.ids]
-        return Batch(
-            self._rows, ids, stacked([batch.table for batch in self._batches]), self._batches[0].without
-        )
+        return Batch(self._rows, ids, stacked([batch.table for batch in self._batches]), first.without)
 
-    async def _convene(self, decide: Decide, after: "Sitting | None") -> Decided:
-        if after and not after._deciding.done():
-            await asyncio.wait([after._deciding], timeout=GATHERING_SECONDS)
+    def awaited_ids(self) -> list[str]:
+        """The rows' ids, but blank where the client has left: no outcome may attach to a verdict that nobody got."""
+        ids: list[str] = []
+        for place, batch in enumerate(self._batches):
+            ids += batch.ids if place in self._waiting else [""] * len(batch.ids)
+        return ids
+
+    async def _convene(self, decide: Decide, earlier_is_over: asyncio.Event | None) -> Decided:
+        if earlier_is_over and not earlier_is_over.is_set():
+            with suppress(TimeoutError):
+                await asyncio.wait_for(earlier_is_over.wait(), GATHERING_SECONDS)
         return await decide(self)
 
     @property

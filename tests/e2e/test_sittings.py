@@ -2,6 +2,8 @@
 
 import signal
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing, contextmanager
 
 import grpc
@@ -11,9 +13,7 @@ from pytest import approx
 
 from aggregator_service.chair import ROUNDS_AT_ONCE
 from tests.cluster import Cluster, eventually
-from tests.samples import HANDS, features, loans
-from wocbots import CrowdClassifier
-from wocbots.casting import Role
+from tests.samples import HANDS, loans
 from wocbots.local import LocalCrowd
 from wocbots.v1 import aggregator_pb2, aggregator_pb2_grpc
 
@@ -23,10 +23,12 @@ WAITING = 4
 
 @pytest.fixture(scope="module")
 def served(tmp_path_factory):
-    taught = loans()
     with Cluster(tmp_path_factory.mktemp("sittings"), tls=False) as cluster:
-        crowd = CrowdClassifier([*HANDS, Role(["score"], traits={"truth": "squeamish"})], epochs=15)
-        crowd.fit(features(taught), taught["default"]).save(cluster.crowd)
+        loans().to_csv(cluster.folder / "loans.csv", index=False)
+        hands = "".join(f"[[agent]]\ncolumns = {hand}\n" for hand in [*HANDS, ["score"]])
+        (cluster.folder / "agents.toml").write_text(hands + 'truth = "squeamish"')
+        fit = "fit loans.csv --target=default --id=id --agents-file=agents.toml --out=served.crowd"
+        subprocess.run([sys.executable, "-m", "wocbots_cli", *fit.split()], cwd=cluster.folder, check=True)
         cluster.serve_aggregator(f"--most-requests={ROUNDS_AT_ONCE + WAITING}", "--patience=30")
         cluster.serve("node", "agent", f"--crowd={cluster.crowd}", f"--join={cluster.address}")
         cluster.wait_for("agent-01")
@@ -40,8 +42,8 @@ def served(tmp_path_factory):
 def waiting(served, requests):
     """Calls that all wait for the floor until the block ends, because the node is frozen."""
 
-    def ask(**request):
-        return served.predict.future(aggregator_pb2.PredictRequest(**request), timeout=300)
+    def ask(timeout=300, **request):
+        return served.predict.future(aggregator_pb2.PredictRequest(**request), timeout=timeout)
 
     node, before = served.running["node"].process, rounds(served)
     node.send_signal(signal.SIGSTOP)
@@ -89,6 +91,14 @@ def test_a_what_if_is_kept_apart(served):
         assert_as_alone(served, request, call)
 
 
+def test_a_client_in_a_hurry_is_kept_apart(served):
+    requests = [{"rows": [ROWS[row]], "timeout": 300 if row < 2 else 40} for row in range(WAITING)]
+    before = rounds(served)
+    with waiting(served, requests) as calls:
+        pass
+    assert all(call.result().verdicts for call in calls) and rounds(served) - before == ROUNDS_AT_ONCE + 2
+
+
 def test_a_row_that_fails_an_agent_costs_no_other_client_that_agent(served):
     requests = [{"rows": [row]} for row in (ROWS[1], ROWS[2] | {"score": None}, ROWS[3], ROWS[4])]
     with waiting(served, requests) as calls:
@@ -97,8 +107,9 @@ def test_a_row_that_fails_an_agent_costs_no_other_client_that_agent(served):
     assert "policy" in calls[1].result().verdicts[0].absent["agent-05"]
 
 
-def test_a_client_that_leaves_takes_nobody_elses_verdict_with_it(served):
-    requests = [{"rows": [row]} for row in ROWS[:WAITING]]
+def test_a_client_that_leaves_takes_nobody_elses_verdict_with_it_and_leaves_none_on_its_id(served):
+    (told,) = served.predict(aggregator_pb2.PredictRequest(rows=[ROWS[30]])).verdicts
+    requests = [{"rows": [row]} for row in (ROWS[31] | {"id": told.id}, *ROWS[1:WAITING])]
     with waiting(served, requests) as calls:
         calls[0].cancel()
         extra = aggregator_pb2.PredictRequest(rows=ROWS[:1], without=["job"])
@@ -107,3 +118,5 @@ def test_a_client_that_leaves_takes_nobody_elses_verdict_with_it(served):
         )
     for request, call in zip(requests[1:], calls[1:], strict=True):
         assert_as_alone(served, request, call)
+    with served.client() as client:
+        assert client.explain(told.id).probability == told.probability
