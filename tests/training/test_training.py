@@ -2,8 +2,10 @@ from collections import Counter
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from pytest import approx
+from sklearn.metrics import roc_auc_score
 
 from benchmarks.suite.plain_torch import one_at_a_time
 from tests.samples import HANDS, features, labels, loans, trained
@@ -12,11 +14,13 @@ from wocbots.crowd.agent import Agent
 from wocbots.crowd.crowd import Settings
 from wocbots.crowd.tally import LEVELS
 from wocbots.errors import InputError
+from wocbots.local import LocalCrowd
+from wocbots.tables.cells import Categories
 from wocbots.tables.columns import Labels
 from wocbots.training import batched
 from wocbots.training.course import enrol, first_evidence, take_course
 from wocbots.training.dealing import deal
-from wocbots.training.encoders import fit_encoder
+from wocbots.training.encoders import encode_for_training, fit_encoder
 from wocbots.training.job import Blueprint, Job, Schedule
 
 random = np.random.default_rng(0)
@@ -102,6 +106,28 @@ def test_a_bin_edge_is_put_where_the_label_changes_and_none_in_noise():
     values = np.arange(3000.0)
     assert fit_encoder(values, values >= 1234, "deliberate").edges[0] == approx(1234, abs=3)
     assert not len(fit_encoder(values, np.random.default_rng(0).random(3000) < 0.5, "deliberate").edges)
+
+
+def test_a_category_of_many_names_is_learned_and_is_kept_in_the_crowd_file(tmp_path):
+    random = np.random.default_rng(0)
+    places, effects = random.integers(600, size=9000), random.normal(0, 1.5, 600)
+    frame = pd.DataFrame({"postcode": [f"p{place}" for place in places]})
+    outcomes = random.logistic(size=9000) < effects[places]
+    CrowdClassifier(random_state=0).fit(frame[:6000], outcomes[:6000]).save(tmp_path / "many.crowd")
+    told = LocalCrowd(tmp_path / "many.crowd").predict(frame[6000:])["probability"]
+    ideal = roc_auc_score(outcomes[6000:], effects[places[6000:]])
+    assert roc_auc_score(outcomes[6000:], told) > ideal - 0.07
+
+
+def test_no_rows_leaning_gives_away_its_own_label():
+    random = np.random.default_rng(0)
+    cells = Categories(tuple(map(str, range(1, 2001))), random.integers(-1, 2000, 6000))
+    noise = random.random(6000) < 0.5
+    encoder = fit_encoder(cells, noise, "deliberate")
+    assert roc_auc_score(noise, encoder.encode(cells)[-1]) > 0.75
+    in_training = encode_for_training(encoder, cells, noise, np.arange(6000) % 3)
+    assert roc_auc_score(noise, in_training[-1]) == approx(0.5, abs=0.03)
+    assert not encoder.encode(Categories(("new",), np.zeros(1, int))).any()
 
 
 def test_the_papers_classifier_has_twice_as_many_hidden_units_as_inputs():

@@ -1,6 +1,7 @@
 """A column's cells as a network's inputs: float32, laid out (inputs, rows)."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -49,23 +50,30 @@ class NumberEncoder:
 
 @dataclass(frozen=True)
 class CategoryEncoder:
-    """One input for each name in `common`, where "" stands for a blank. Any other name sets none."""
+    """One input for each name in `common`, where "" stands for a blank, and one more for any `leanings`."""
 
     common: tuple[str, ...]
     rare: tuple[str, ...]
+    leanings: Floats | None = None  # how far each common name, then each rare one, moves the log-odds
 
     def encode(self, cells: Cells) -> Floats:
         assert isinstance(cells, Categories)
-        places = {name: place for place, name in enumerate(self.common)}
-        place_of_code = np.array([places.get(name, -1) for name in (*cells.names, "")], np.int8)
-        inputs = np.arange(max(len(places), 1), dtype=np.int8)[:, None]
-        return (place_of_code[cells.codes] == inputs).astype(np.float32)
+        places = np.array([self._places.get(name, -1) for name in (*cells.names, "")])
+        own_input = np.where(places < len(self.common), places, -1).astype(np.int8)
+        flags = own_input[cells.codes] == np.arange(max(len(self.common), 1), dtype=np.int8)[:, None]
+        if self.leanings is None:
+            return flags.astype(np.float32)
+        leanings = np.where(places < 0, 0, self.leanings[places])
+        return np.vstack([flags, leanings[cells.codes]], dtype=np.float32)
 
     def unseen(self, cells: Categories) -> int:
         """How many cells hold a name that training never met."""
-        known = {*self.common, *self.rare}
-        strangers = [name not in known for name in cells.names]
+        strangers = [name not in self._places for name in cells.names]
         return int(np.array([*strangers, False])[cells.codes].sum()) if any(strangers) else 0
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return {name: place for place, name in enumerate((*self.common, *self.rare))}
 
 
 Encoder = RankEncoder | NumberEncoder | CategoryEncoder

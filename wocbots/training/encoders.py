@@ -7,9 +7,11 @@ import numpy as np
 from wocbots.arrays import Bools, Floats, Ints
 from wocbots.crowd.crowd import Rules
 from wocbots.tables.cells import Categories, Cells
-from wocbots.tables.encoding import CategoryEncoder, Encoder, NumberEncoder, RankEncoder
+from wocbots.tables.encoding import Z_LIMIT, CategoryEncoder, Encoder, NumberEncoder, RankEncoder
+from wocbots.training.lesson import HELD_BACK
 
-MOST_INPUTS = 100  # for one category column; rarer names share the encoding of an unseen one
+MOST_INPUTS = 100  # for the names of one category column; with more names, their leanings tell them apart
+LEANING_RIDGE = 2.0  # draws the leaning of a name with few rows toward zero
 KNOTS = 64
 MOST_BINS = 16
 NATS_A_SPLIT = 8  # so much that noise rarely earns a split, since bins see every fold's labels
@@ -18,7 +20,7 @@ CANDIDATE_CUTS = 2048
 
 def fit_encoder(cells: Cells, labels: Bools, rules: Rules) -> Encoder:
     if isinstance(cells, Categories):
-        return _categories(cells)
+        return _categories(cells, labels, rules)
     known = ~np.isnan(cells)
     values, labels = (cells[known], labels[known]) if known.any() else (np.zeros(1), np.zeros(1, bool))
     ordered = np.sort(values)
@@ -30,11 +32,34 @@ def fit_encoder(cells: Cells, labels: Bools, rules: Rules) -> Encoder:
     )
 
 
-def _categories(cells: Categories) -> CategoryEncoder:
-    counts = np.bincount(cells.codes + 1, minlength=len(cells.names) + 1)
-    seen = [name for count, name in sorted(zip(-counts, ("", *cells.names), strict=True)) if count]
-    common = min(MOST_INPUTS, int((counts > 1).sum()))
-    return CategoryEncoder(tuple(seen[:common]), tuple(seen[common:]))
+def encode_for_training(encoder: Encoder, cells: Cells, labels: Bools, folds: Ints) -> Floats:
+    """A row's leaning is taken from the other folds, or it would give away the row's own label."""
+    inputs = encoder.encode(cells)
+    if isinstance(encoder, CategoryEncoder) and encoder.leanings is not None:
+        assert isinstance(cells, Categories)
+        taught = folds != HELD_BACK
+        for fold in np.unique(folds[taught]):
+            own, others = folds == fold, taught & (folds != fold)
+            inputs[-1, own] = _leanings(cells[others], labels[others])[cells.codes[own] + 1]
+    return inputs
+
+
+def _categories(cells: Categories, labels: Bools, rules: Rules) -> CategoryEncoder:
+    names = ("", *cells.names)
+    counts = np.bincount(cells.codes + 1, minlength=len(names))
+    order = sorted(np.flatnonzero(counts).tolist(), key=lambda code: (-counts[code], names[code]))
+    seen, repeated = tuple(names[code] for code in order), int((counts > 1).sum())
+    common = min(MOST_INPUTS, repeated)
+    leanings = _leanings(cells, labels)[order] if repeated > common and rules != "paper" else None
+    return CategoryEncoder(seen[:common], seen[common:], leanings)
+
+
+def _leanings(cells: Categories, labels: Bools) -> Floats:
+    """For a blank and then each name, one Newton step from the base rate's log-odds toward its own."""
+    codes, size, rate = cells.codes + 1, len(cells.names) + 1, labels.mean()
+    curvature = np.bincount(codes, minlength=size) * rate * (1 - rate)
+    leanings: Floats = np.bincount(codes, labels - rate, size) / (curvature + LEANING_RIDGE)
+    return leanings.clip(-Z_LIMIT, Z_LIMIT)
 
 
 def _ranks(ordered: Floats) -> RankEncoder:

@@ -12,7 +12,7 @@ from wocbots.crowd.agent import Agent, Model, Outsider, columns_of, sits_out
 from wocbots.crowd.network import Layer, Network
 from wocbots.tables.cells import Table
 from wocbots.tables.columns import Column
-from wocbots.training.encoders import fit_encoder
+from wocbots.training.encoders import encode_for_training, fit_encoder
 from wocbots.training.job import Blueprint, Job, Schedule, Trainer
 from wocbots.training.lesson import FOLDS, HELD_BACK, Lesson
 
@@ -64,7 +64,10 @@ class Pupils:
             name: fit_encoder(self._table[name][taught], lesson.labels[taught] == 1, lesson.rules)
             for name in columns_of(self._agents)
         }
-        encoded = {name: encoder.encode(self._table[name]) for name, encoder in encoders.items()}
+        encoded = {
+            name: encode_for_training(encoder, self._table[name], lesson.labels == 1, lesson.folds)
+            for name, encoder in encoders.items()
+        }
         owners = np.repeat(np.arange(len(encoded)), [len(each) for each in encoded.values()])
         places = {name: np.flatnonzero(owners == place) for place, name in enumerate(encoded)}
         self._inputs = np.vstack(list(encoded.values()))
