@@ -59,6 +59,9 @@ def require_complete(batch: Batch, description: Description) -> None:
 
 
 def _as(column: Column, cells: Cells) -> Cells:
+    if isinstance(cells, Categories) and column.kind == "category":  # only the names need reading
+        names = pd.DataFrame({column.name: pd.array([*cells.names, None], "str")})
+        return parse(names, [column])[column.name][cells.codes]
     if isinstance(cells, Categories):
         frame = pd.DataFrame({column.name: pd.array(cells.names, "str").take(cells.codes, allow_fill=True)})
     elif column.kind == "category":

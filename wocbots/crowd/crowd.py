@@ -94,7 +94,7 @@ class Crowd:
     @property
     def rows_a_round(self) -> int:
         """Few enough to keep a round's arrays and messages small, and each of its steps quick."""
-        return max(1000, min(200_000 // len(self.agents), 10_000))
+        return max(1000, min(200_000 // len(self.agents), 20_000))
 
     def agent(self, name: str) -> Agent:
         return next(agent for agent in self.agents if agent.name == name)

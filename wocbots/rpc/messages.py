@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from hashlib import sha256
+from itertools import compress
 from typing import Any, TypeVar
 
 import numpy as np
@@ -68,8 +69,9 @@ def seal(packed_opinion: bytes) -> bytes:
 
 def pack_texts(cells: Categories) -> data_pb2.Texts:
     """Only the names that these rows use."""
-    used, codes = np.unique(np.concatenate([[-1], cells.codes]), return_inverse=True)
-    return data_pb2.Texts(names=[cells.names[code] for code in used[1:]], codes=pack(codes[1:] - 1, "<i4"))
+    used = np.bincount(cells.codes + 1, minlength=len(cells.names) + 1)[1:] > 0
+    renumbered = np.append(used.cumsum() - 1, -1)
+    return data_pb2.Texts(names=compress(cells.names, used), codes=pack(renumbered[cells.codes], "<i4"))
 
 
 def unpack_texts(texts: data_pb2.Texts, what: str, rows: int) -> Categories:
