@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 import pandas as pd
 from sklearn.exceptions import ConvergenceWarning
 
-from benchmarks.suite import report, speed
+from benchmarks.suite import costs, report, speed
 from benchmarks.suite.accuracy import score_all
 from benchmarks.suite.ebm import ebm_scores
 from benchmarks.suite.served import served
@@ -22,16 +22,16 @@ PARTS = ("fit", "accuracy", "speed", "served")
 
 
 def fitting(quick: bool) -> list[Target]:
-    costs = speed.fit_costs(
-        ["default crowd", "four parties", "LightGBM"] if quick else [*speed.MODELS, "EBM"]
+    taken = costs.fit_costs(
+        ["default crowd", "four parties", "LightGBM"] if quick else [*costs.MODELS, costs.OWN_MODELS, "EBM"]
     )
     print(
         report.markdown(
-            ["model", *costs.columns],
-            ([model, f"{row.iloc[0]:.1f}", f"{row.iloc[1]:.0f}"] for model, row in costs.iterrows()),
+            ["model", *taken.columns],
+            ([model, f"{row.iloc[0]:.1f}", f"{row.iloc[1]:.0f}"] for model, row in taken.iterrows()),
         )
     )
-    return list(speed.fit_targets(costs))
+    return list(costs.fit_targets(taken))
 
 
 def accuracy(quick: bool, chart: Path | None) -> list[Target]:
@@ -61,7 +61,7 @@ def main() -> None:
             "accuracy": lambda: accuracy(options.quick, options.chart),
             "speed": lambda: [
                 speed.batching(),
-                speed.prediction(),
+                *speed.prediction(),
                 *(() if options.quick else speed.growth(folder)),
             ],
             "served": lambda: list(served(folder)),

@@ -18,7 +18,7 @@ HELD = 0.7  # of the ids, by the party that doesn't hold them all
 
 def score_all(split: Split) -> list[dict[str, object]]:
     """A model that appears once for each party has its scores averaged later."""
-    given = (*_crowds(split), *_peers(split))
+    given = (*_crowds(split), *_peers(split), *_with_partial_party(split))
     return [
         {"model": model, "table": split.table, "seed": split.seed, **scores(split.test_labels, each)}
         for model, each in given
@@ -38,7 +38,6 @@ def _crowds(split: Split) -> Iterator[tuple[str, np.ndarray]]:
             "four parties, one away",
             tally(four.crowd_, _round(four, split, agent.name)).verdicts.probability,
         )
-    yield "four parties, one with 70% of ids", _with_partial_party(split)
 
 
 def _round(crowd: CrowdClassifier, split: Split, *away: str) -> Transcript:
@@ -58,19 +57,19 @@ def _without_talk(crowd: CrowdClassifier, split: Split) -> np.ndarray:
     return sigmoid(pool.log_odds(_round(crowd, split).opinions))
 
 
-def _with_partial_party(split: Split) -> np.ndarray:
-    """Which party it is goes round with the seed."""
+def _with_partial_party(split: Split) -> Iterator[tuple[str, np.ndarray]]:
+    """Which party it is goes round with the seed. An agent sits out blank rows just as it does unknown ids."""
     random = np.random.default_rng(split.seed)
     train, test = split.train.copy(), split.test.copy()
     for frame in (train, test):
         unheld = random.random(len(frame)) >= HELD
         for name in split.parties[split.seed % PARTIES]:
             frame[name] = frame[name].mask(unheld)
-    return (
-        CrowdClassifier(split.parties, random_state=0)
-        .fit(train, split.train_labels)
-        .predict_proba(test)[:, 1]
-    )
+    for name, model in (
+        ("four parties, one with 70% of ids", CrowdClassifier(split.parties, random_state=0)),
+        ("LightGBM, with those cells blank", peers.lightgbm()),
+    ):
+        yield name, model.fit(train, split.train_labels).predict_proba(test)[:, 1]
 
 
 def _peers(split: Split) -> Iterator[tuple[str, np.ndarray]]:

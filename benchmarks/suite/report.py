@@ -38,7 +38,7 @@ def score_table(results: pd.DataFrame, score: str) -> str:
     means = by_table(results, score)
     return markdown(
         [score, *means.columns],
-        ([model, *(f"{each:.4f}"[1:] for each in row)] for model, row in means.iterrows()),
+        ([model, *(f"{each:.4f}".removeprefix("0") for each in row)] for model, row in means.iterrows()),
     )
 
 

@@ -1,19 +1,23 @@
 """Four agent processes behind an aggregator, with mutual TLS and storage on."""
 
+import os
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
 
 import grpc
 import numpy as np
 import pandas as pd
+from lightgbm import LGBMClassifier
 
 from benchmarks.suite.clock import seconds, side_by_side
-from benchmarks.suite.speed import MODELS, ROWS, peak_megabytes, resampled
+from benchmarks.suite.costs import fitted, peak_megabytes
+from benchmarks.suite.speed import ROWS, resampled
 from benchmarks.suite.tables import split
 from benchmarks.suite.targets import Target
 from wocbots import Client
@@ -32,9 +36,7 @@ TURNS = 20  # that rows and bare calls take
 
 def served(folder: Path) -> Iterator[Target | str]:
     each, (asked, _), path = split(TABLE, 0), resampled(TABLE, ROWS), folder / "served.crowd"
-    crowd, trees = (
-        MODELS[name](each).fit(each.train, each.train_labels) for name in ("four parties", "LightGBM")
-    )
+    crowd, trees = fitted("four parties", each), fitted("LightGBM", each)
     crowd.save(path)
     make_authority(folder)
     for identity in (AGGREGATOR, Identity("node", "service"), Identity("client", "client")):
@@ -53,17 +55,7 @@ def served(folder: Path) -> Iterator[Target | str]:
             "Seconds for an agent process to start and join", np.median(starts), at_most=1, form=".2f"
         )
         with Client(address, certs=folder / "client") as client:
-            asked = asked.assign(id=asked.index.astype(str))
-            features = asked[each.train.columns]
-            ours, theirs = side_by_side(
-                lambda: client.predict(asked, id_column="id"), lambda: trees.predict_proba(features), 9
-            )
-        yield Target(
-            f"Predict 100,000 rows over gRPC: {ours:.2f} s over LightGBM's {theirs:.2f} s in-process",
-            ours / theirs,
-            at_most=3,
-            form=".2f",
-        )
+            yield from _throughput(client, trees, asked)
         peak = max(
             peak_megabytes(Path(f"/proc/{child.process.pid}/status").read_text())
             for child in processes.children[1:]
@@ -71,6 +63,19 @@ def served(folder: Path) -> Iterator[Target | str]:
         yield Target("Peak MB of an agent process, after that", peak, at_most=120, form=".0f")
         with open_channel(Address.parse(address), load_bundle(folder / "client"), AGGREGATOR.host) as channel:
             yield from _latency(aggregator_pb2_grpc.AggregatorServiceStub(channel), each.test)
+
+
+def _throughput(client: Client, trees: LGBMClassifier, rows: pd.DataFrame) -> Iterator[Target]:
+    """The crowd's processes share all the cores, so LightGBM is timed on all of them too."""
+    asked = rows.assign(id=rows.index.astype(str))
+    for threads in (1, os.cpu_count()):
+        ours, theirs = side_by_side(
+            partial(client.predict, asked, id_column="id"),
+            partial(trees.predict_proba, rows, num_threads=threads),
+            9,
+        )
+        what = f"Predict 100,000 rows over gRPC: {ours:.2f} s over {threads}-thread LightGBM's {theirs:.2f} s"
+        yield Target(what, ours / theirs, at_most=3, form=".2f")
 
 
 def _latency(stub: aggregator_pb2_grpc.AggregatorServiceStub, rows: pd.DataFrame) -> Iterator[Target | str]:

@@ -4,19 +4,16 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
-from multiprocessing import get_context
 from pathlib import Path
-from time import process_time
 
 import numpy as np
 import pandas as pd
 
 from benchmarks.films import AGENTS
-from benchmarks.suite import peers
 from benchmarks.suite.clock import median_seconds, seconds, side_by_side
-from benchmarks.suite.ebm import ebm_scores
+from benchmarks.suite.costs import fitted, peak_megabytes
 from benchmarks.suite.plain_torch import one_at_a_time
-from benchmarks.suite.tables import LARGE, TABLES, read, split
+from benchmarks.suite.tables import LARGE, read, split
 from benchmarks.suite.targets import Target
 from wocbots import CrowdClassifier
 from wocbots.casting import Role, Wishes, cast
@@ -27,53 +24,6 @@ from wocbots.tables.labelled import LabelledRows
 from wocbots.training import batched
 
 ROWS = 100_000
-MODELS = {
-    "default crowd": lambda each: CrowdClassifier(random_state=0),
-    "four parties": lambda each: CrowdClassifier(each.parties, random_state=0),
-    "LightGBM": lambda each: peers.lightgbm(),
-    "logistic regression": lambda each: peers.logistic(),
-    "MLP": lambda each: peers.mlp(),
-}
-
-
-def fit_costs(models: list[str]) -> pd.DataFrame:
-    """Processor seconds to fit all seven tables at seed 0, and the peak memory of a process that does just that."""
-    with get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
-        costs = pool.map(_fit_cost, models, chunksize=1)
-    return pd.DataFrame(costs, models, ["fit seconds", "peak MB"])
-
-
-def _fit_cost(model: str) -> tuple[float, float]:
-    def fit(table: str) -> float:
-        each = split(table, 0)
-        if model == "EBM":
-            return ebm_scores(each, afresh=True)["fit seconds"]
-        started = process_time()
-        MODELS[model](each).fit(each.train, each.train_labels)
-        return process_time() - started
-
-    if model != "EBM":
-        fit("german")  # so that imports are not timed
-    return sum(map(fit, TABLES)), peak_megabytes(Path("/proc/self/status").read_text())
-
-
-def peak_megabytes(status: str) -> float:
-    """From the text of /proc/PID/status."""
-    return int(status.partition("VmHWM:")[2].split()[0]) / 1024
-
-
-def fit_targets(costs: pd.DataFrame) -> Iterator[Target]:
-    taken = costs["fit seconds"]
-    if "EBM" in taken:
-        yield Target(
-            "Fit: EBM's time over the default crowd's", taken["EBM"] / taken["default crowd"], 5, form=".1f"
-        )
-    yield Target(
-        "Fit: four parties' time over LightGBM's",
-        taken["four parties"] / taken["LightGBM"],
-        at_most=5,
-        form=".1f",
-    )
 
 
 def batching() -> Target:
@@ -94,20 +44,15 @@ def resampled(table: str, rows: int) -> tuple[pd.DataFrame, np.ndarray]:
 def prediction_seconds(table: str) -> tuple[float, float]:
     """Four parties' and LightGBM's, for 100,000 rows."""
     each, (asked, _) = split(table, 0), resampled(table, ROWS)
-    crowd, trees = (
-        MODELS[name](each).fit(each.train, each.train_labels) for name in ("four parties", "LightGBM")
-    )
+    crowd, trees = fitted("four parties", each), fitted("LightGBM", each)
     return side_by_side(lambda: crowd.predict_proba(asked), lambda: trees.predict_proba(asked), 9)
 
 
-def prediction() -> Target:
-    ours, theirs = np.sum([prediction_seconds(table) for table in LARGE], axis=0)
-    return Target(
-        f"Predict 100,000 rows in-process: {ours / 3:.2f} s over LightGBM's {theirs / 3:.2f} s",
-        ours / theirs,
-        at_most=0.75,
-        form=".2f",
-    )
+def prediction() -> Iterator[Target]:
+    for table in LARGE:
+        ours, theirs = prediction_seconds(table)
+        what = f"Predict 100,000 rows of {table} in-process: {ours:.2f} s over LightGBM's {theirs:.2f} s"
+        yield Target(what, ours / theirs, at_most=0.75, form=".2f")
 
 
 @dataclass(frozen=True)

@@ -49,13 +49,16 @@ def accuracy_targets(results: pd.DataFrame) -> Iterator[Target]:
     yield Target(
         "One away, AUC less the other three's average", lead(away, "average of the other three").mean(), 0
     )
-    for model in (one, four):
-        yield Target(
-            f"{model.capitalize()}, log loss less LightGBM's",
-            lead(model, "LightGBM", "log loss").mean(),
-            at_most=0,
-        )
-    for model in (one, four, away, "four parties, one with 70% of ids"):
+    rivals = {
+        one: "LightGBM",
+        four: "LightGBM",
+        away: "LightGBM, one party imputed",
+        "four parties, one with 70% of ids": "LightGBM, with those cells blank",
+    }
+    for model, rival in rivals.items():
+        less = lead(model, rival, "log loss").mean()
+        yield Target(f"{model.capitalize()}: log loss less that of {rival}", less, at_most=0)
+    for model in rivals:
         errors = by_split.loc[model, "calibration error"].groupby("table").mean().reindex(LARGE)
         yield Target(
             f"{model.capitalize()}: worst calibration error on a large table",
