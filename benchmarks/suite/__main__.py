@@ -4,12 +4,10 @@ python -m benchmarks.suite [--quick] [--only accuracy|fit|speed|served ...] [--c
 """
 
 import argparse
-import warnings
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pandas as pd
-from sklearn.exceptions import ConvergenceWarning
 
 from benchmarks.suite import costs, report, speed
 from benchmarks.suite.accuracy import score_all
@@ -76,6 +74,5 @@ def main() -> None:
             print(*(each for each in found if isinstance(each, str)), flush=True)
 
 
-warnings.simplefilter("ignore", ConvergenceWarning)  # the peers keep their defaults
 if __name__ == "__main__":
     main()

@@ -1,5 +1,6 @@
 """Every model's scores on one split."""
 
+import warnings
 from collections.abc import Iterator
 
 import numpy as np
@@ -14,6 +15,8 @@ from wocbots.crowd.weighing import fit_pool
 from wocbots.tables.parsing import parse
 
 HELD = 0.7  # of the ids, by the party that doesn't hold them all
+
+warnings.filterwarnings("ignore", ".* a category that training never met")  # as a split may well have it
 
 
 def score_all(split: Split) -> list[dict[str, object]]:

@@ -1,6 +1,7 @@
 """InterpretML's EBM, which is so slow that its scores are kept, by version, in ebm_scores.json."""
 
 import json
+import warnings
 from importlib.metadata import version
 from pathlib import Path
 from time import process_time
@@ -8,6 +9,8 @@ from time import process_time
 from benchmarks.suite.tables import Split, scores
 
 CACHE = Path(__file__).with_name("ebm_scores.json")
+
+warnings.filterwarnings("ignore", "Missing values detected")  # which its plots would not show
 
 
 def ebm_scores(split: Split, afresh: bool = False) -> dict[str, float]:

@@ -1,9 +1,12 @@
 """The models that a crowd is set against, each with its library's defaults, on one thread."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 from lightgbm import LGBMClassifier
 from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
@@ -14,6 +17,8 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from benchmarks.suite.tables import Split
 from wocbots.arrays import logit
+
+warnings.simplefilter("ignore", ConvergenceWarning)  # the peers keep their defaults
 
 
 def lightgbm() -> LGBMClassifier:

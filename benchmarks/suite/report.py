@@ -63,6 +63,6 @@ def draw(results: pd.DataFrame, path: Path) -> None:
             label.set_fontweight("bold" if label.get_text() in CHARTED else "normal")
         axes.tick_params(left=False)
         axes.set(ylim=(len(places) - 0.4, -0.6), xlabel="mean ROC AUC over seven tables")
-        axes.margins(x=0.15)
+        axes.margins(x=0.2)
         axes.grid(axis="y", color="#eef0f3")
         axes.figure.savefig(path, dpi=130)

@@ -96,17 +96,17 @@ class Stint:
 
 
 def _stints(job: Job, device: torch.device) -> Iterator[Stint]:
-    padded = np.zeros((len(job.labels), job.inputs.shape[1] + 1), np.float32)
-    padded[:, :-1] = job.inputs
     inputs, labels, offsets, weights = (
         torch.from_numpy(np.require(array, np.float32, ["C", "W"])).to(device)
-        for array in (padded, job.labels, job.offsets, job.weights.T)
+        for array in (job.inputs, job.labels, job.offsets, job.weights.T)
     )
     in_training = torch.tensor(job.folds[:, None] != np.arange(job.copies), device=device)
-    for number, rows in enumerate(torch.split(rows_of_steps(len(labels), job.schedule).to(device), STINT)):
+    batches = rows_of_steps(len(labels), job.schedule).to(device)
+    zeros = torch.zeros(1, batches.shape[1], device=device)
+    for number, rows in enumerate(torch.split(batches, STINT)):
         yield Stint(
             range(number * STINT, number * STINT + len(rows)),
-            [inputs.index_select(0, each).T.contiguous() for each in rows],
+            [torch.cat([inputs.index_select(0, each).T, zeros]) for each in rows],
             labels[rows],
             offsets[rows],
             weights[rows],

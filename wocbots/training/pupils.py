@@ -129,7 +129,7 @@ def _schedule(agent: Agent, lesson: Lesson, rows: int) -> Schedule:
         steps = (lesson.epochs or PAPER_EPOCHS) * -(-rows // batch)
     else:
         optimiser, batch, rate, decay = "adamw", 256, 0.01, min(1000 / rows, 3)
-        steps = lesson.epochs * -(-rows // batch) or max(100, min(rows // 20, 600), rows // 100)
+        steps = lesson.epochs * -(-rows // batch) or max(100, min(rows // 20, 600), min(rows // 100, 6000))
     optimiser = agent.shape.optimiser or optimiser
     rate *= 5 if optimiser == "sgd" else 1  # its steps are not scaled up to unit size, as Adam's are
     return Schedule(agent.shape.activation, optimiser, steps, batch, rate, decay, lesson.seed + lesson.stage)
