@@ -48,7 +48,7 @@ class Chair:
         self._procedure = procedure
         self._floor = asyncio.Semaphore(ROUNDS_AT_ONCE)
         self._requests = 0
-        self._gathering: Sitting | None = None  # the latest that other requests may attend
+        self._latest: Sitting | None = None  # of those that other requests may attend
         self._closing: set[asyncio.Task[None]] = set()
 
     async def decide(self, batch: Batch, seconds: float | None, may_share: bool = False) -> list[Decided]:
@@ -72,9 +72,9 @@ class Chair:
     def _sitting_for(self, crowd: Crowd, batch: Batch, deadline: float) -> Sitting:
         """Requests share a round only if they ask alike, and would wait about as long for an agent."""
         kind = bool(batch.ids), list(batch.without), round(self._patience(deadline))
-        if not (self._gathering and self._gathering.admits(crowd, kind, batch.rows)):
-            self._gathering = Sitting(crowd, self._sit, kind, after=self._gathering)
-        return self._gathering
+        if not (self._latest and self._latest.admits(crowd, kind, batch.rows)):
+            self._latest = Sitting(crowd, self._sit, kind, after=self._latest)
+        return self._latest
 
     def _patience(self, deadline: float) -> float:
         return min(max((deadline - monotonic()) / 4, LEAST_PATIENCE), self._procedure.patience)

@@ -12,9 +12,8 @@ from wocbots.crowd.transcript import Transcript
 from wocbots.tables.cells import stacked
 
 MOST_ROWS = 1000  # in a shared round
-GATHERING_SECONDS = (
-    0.1  # the most to wait for the sitting before, so that a rush makes few rounds and full ones
-)
+# The most to wait for the sitting before, so that a rush makes few rounds and full ones.
+GATHERING_SECONDS = 0.1
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from wocbots.tables.options import ReadOptions
-from wocbots_cli.flags import Data, Id, Source, Threshold, Without, require_other_file
+from wocbots_cli.flags import Data, Id, Json, Source, Threshold, Without, require_other_file
 from wocbots_cli.output import note
 from wocbots_cli.reading import reads_tables
 from wocbots_cli.sources import Connection, Remarks, asks_a_crowd
@@ -22,20 +22,21 @@ def predict(
     connection: Connection,
     reading: ReadOptions,
     out: Annotated[
-        Path | None, Option(metavar="FILE", help="Write the CSV here, and not to standard output.")
+        Path | None, Option(metavar="FILE", help="Write the verdicts here, and not to standard output.")
     ] = None,
     id_column: Id = None,
     without: Without = None,
     threshold: Threshold = 0.5,
+    as_json: Json = False,
 ) -> None:
-    """Write a verdict for each row of a table, as CSV.
+    """Write a verdict for each row of a table, as CSV or JSON Lines.
 
     \b
     Example:
       wocbots predict loans.crowd applicants.csv --out verdicts.csv
     """
     from wocbots.tables.reading import read_batches
-    from wocbots.tables.writing import write_csv
+    from wocbots.tables.writing import write_csv, write_json_lines
 
     require_other_file(out, source, data)
     remarks = Remarks()
@@ -44,5 +45,6 @@ def predict(
         verdicts = crowd.predict_batches(
             frames, without=without or (), id_column=id_column, threshold=threshold
         )
-        write_csv(map(remarks.count, verdicts), out)
+        write = write_json_lines if as_json else write_csv
+        write(map(remarks.count, verdicts), out)
     note(*remarks.lines())

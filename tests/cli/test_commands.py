@@ -74,10 +74,22 @@ def test_predict_writes_a_row_for_each_row_in_order(wocbots, fitted):
     assert (table["prediction"] == np.where(table["probability"].astype(float) >= 0.5, "yes", "no")).all()
 
 
+def test_predict_writes_json_lines_with_null_for_no_verdict(wocbots, fitted):
+    frame = loans(3, 1)
+    pd.concat([frame, frame[["id"]][:1]]).to_csv("odd.csv", index=False)
+    assert wocbots("predict", "loans.crowd", "odd.csv", "--json", "--out=told.jsonl").ok
+    *decided, blank = map(json.loads, Path("told.jsonl").read_text().splitlines())
+    table = verdicts(wocbots("predict", "loans.crowd", "odd.csv"))[:3]
+    assert decided == table.astype({"probability": float}).to_dict("records")
+    assert (blank["prediction"], blank["probability"], blank["confidence"]) == (None, None, "no verdict")
+
+
 def test_ids_come_back_as_given_and_rows_are_numbered_where_there_are_none(wocbots, fitted):
     ids = ["007", "1234567890123456789", "NA", "=1+1"]
     loans(4, 1).assign(id=ids).to_csv("odd.csv", index=False)
     assert verdicts(wocbots("predict", "loans.crowd", "odd.csv"))["id"].tolist() == [*ids[:3], "'=1+1"]
+    lines = wocbots("predict", "loans.crowd", "odd.csv", "--json").out.splitlines()
+    assert [json.loads(line)["id"] for line in lines] == ids
     loans(3, 1).drop(columns="id").to_csv("bare.csv", index=False)
     assert verdicts(wocbots("predict", "loans.crowd", "bare.csv"))["row"].tolist() == ["1", "2", "3"]
 

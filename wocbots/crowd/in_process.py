@@ -122,7 +122,7 @@ def hold_meetings(crowd: Crowd, occasion: Occasion, opinions: Floats) -> Transcr
     conducts = conducts_of(crowd.agents)
     standings = {name: standing_of(crowd, name) for name in occasion.roster}
     meetings, rows = occasion.walk.meetings, opinions.shape[-1]
-    anyone_choosy = any(conducts[name].policies.interaction != "always" for name in occasion.roster)
+    anyone_choosy = any(conducts[name].policies.is_choosy for name in occasion.roster)
     declined = tuple(
         number
         for number, each in enumerate(meetings if anyone_choosy else ())

@@ -58,6 +58,10 @@ class Policies:
             getattr(self, kind).partition(":")[0] in BUILT_IN[kind] for kind in ("placement", "movement")
         )
 
+    @property
+    def is_choosy(self) -> bool:
+        return self.interaction != "always"
+
     def check(self) -> None:
         for kind in BUILT_IN:
             load(kind, getattr(self, kind))

@@ -23,7 +23,7 @@ class Standing:
 
     def accepts(self, conduct: Conduct, other: str) -> bool:
         """Whether an agent will meet another, or take its opinion at second hand."""
-        return conduct.policies.interaction == "always" or conduct.accepts(
+        return not conduct.policies.is_choosy or conduct.accepts(
             Peer(conduct.agent, self.records[conduct.agent]), Peer(other, self.records[other])
         )
 

@@ -1,5 +1,6 @@
 """Writing files whole or not at all. Pandas is not imported, since crowd files are written this way too."""
 
+import json
 import os
 import secrets
 import shutil
@@ -30,11 +31,28 @@ def whole_file(path: Path) -> AbstractContextManager[Path]:
 
 def write_csv(batches: Iterable["pd.DataFrame"], out: Path | None) -> None:
     """One CSV table from all the batches, to standard output when `out` is None or `-`."""
+    with _text_to(out) as stream:
+        for number, batch in enumerate(batches):
+            defused = batch.apply(lambda cells: _defuse_all(cells) if cells.dtype.kind == "O" else cells)
+            header = [defuse(str(name)) for name in batch.columns] if number == 0 else False
+            defused.to_csv(stream, header=header, index=False, lineterminator="\n")
+
+
+def write_json_lines(batches: Iterable["pd.DataFrame"], out: Path | None) -> None:
+    """As `write_csv`, but an object for each row, with null where a value is missing."""
+    with _text_to(out) as stream:
+        for batch in batches:
+            rows = batch.astype(object).where(batch.notna(), None).to_dict("records")
+            stream.writelines(json.dumps(row) + "\n" for row in rows)
+
+
+@contextmanager
+def _text_to(out: Path | None) -> Iterator[TextIO]:
     if out is None or out == _STANDARD_OUTPUT:
-        _write_batches(batches, _standard_output())
+        yield _standard_output()
         return
     with whole_file(out) as draft, draft.open("w", encoding="utf-8", newline="") as stream:
-        _write_batches(batches, stream)
+        yield stream
 
 
 @contextmanager
@@ -98,13 +116,6 @@ def _start_draft(path: Path) -> Path:
     except OSError as error:
         raise InputError(f"Can't write {path}: {error.strerror}. Choose another place.") from error
     return draft
-
-
-def _write_batches(batches: Iterable["pd.DataFrame"], stream: TextIO) -> None:
-    for number, batch in enumerate(batches):
-        defused = batch.apply(lambda cells: _defuse_all(cells) if cells.dtype.kind == "O" else cells)
-        header = [defuse(str(name)) for name in batch.columns] if number == 0 else False
-        defused.to_csv(stream, header=header, index=False, lineterminator="\n")
 
 
 def _defuse_all(cells: "pd.Series[str]") -> "pd.Series[str]":
