@@ -2,20 +2,25 @@
 
 import numpy as np
 
+from agent_node.hosted_agents import Opened
 from agent_node.round import Dial, Guest, Round, Visit
-from agent_node.troupe import Opened
-from wocbots.arrays import Floats
 from wocbots.crowd.debate import Debater
-from wocbots.crowd.policies import Conduct
-from wocbots.crowd.standing import Standing
+from wocbots.crowd.policies import PolicyRunner
+from wocbots.crowd.trust_snapshot import TrustSnapshot
 from wocbots.errors import InputError, StateError
 from wocbots.rpc.messages import pack, unpack, unpack_finite
+from wocbots.tables.arrays import Floats
 from wocbots.v1 import agent_pb2 as pb
 
 
 class Debate(Round):
     def __init__(
-        self, request: pb.OpenRoundRequest, conduct: Conduct, standing: Standing, dial: Dial, opened: Opened
+        self,
+        request: pb.OpenRoundRequest,
+        conduct: PolicyRunner,
+        standing: TrustSnapshot,
+        dial: Dial,
+        opened: Opened,
     ) -> None:
         super().__init__(request, conduct, standing, dial, passes=1)
         self.opinion = pack(opened.first_opinion)

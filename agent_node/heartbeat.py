@@ -7,7 +7,7 @@ from uuid import uuid4
 
 import grpc
 
-from agent_node.troupe import Troupe
+from agent_node.hosted_agents import HostedAgents
 from wocbots.rpc.address import Address
 from wocbots.rpc.channels import open_aio_channel
 from wocbots.rpc.identity import AGGREGATOR
@@ -31,7 +31,7 @@ REFUSALS = (
 
 
 async def stay_joined(
-    troupe: Troupe, aggregator: Address, advertised: Address, bundle: Bundle | None
+    troupe: HostedAgents, aggregator: Address, advertised: Address, bundle: Bundle | None
 ) -> None:
     """Beat until cancelled or refused. An aggregator that is away is tried again, with the channel's back-off."""
     node, last_news = uuid4().hex, None

@@ -4,21 +4,21 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from threading import Lock
 
+from agent_node.hosted_agents import HostedAgents, Opened
 from agent_node.party_file import PartyFile
-from agent_node.troupe import Opened, Troupe
-from wocbots.arrays import Floats
-from wocbots.crowd.agent import Agent, Outsider, Reading, columns_of
+from wocbots.crowd.agent import Agent, ExternalModel, Reading, columns_of
 from wocbots.crowd.crowd import Settings
 from wocbots.errors import InputError, StateError
-from wocbots.rpc.lessons import unpack_lesson
 from wocbots.rpc.messages import pack
+from wocbots.rpc.stage_requests import unpack_lesson
 from wocbots.store import models
 from wocbots.store.format import explained
 from wocbots.store.schema import MODEL_FILE
+from wocbots.tables.arrays import Floats
+from wocbots.training.external_models import pack_external, unpack_external
 from wocbots.training.job import Trainer
-from wocbots.training.lesson import Lesson, without_label
-from wocbots.training.outsiders import pack_outsider, unpack_outsider
-from wocbots.training.pupils import OutsideTrainer, Pupils
+from wocbots.training.stage_request import StageRequest, without_label
+from wocbots.training.table_trainer import ExternalTrainer, TableTrainer
 from wocbots.v1 import agent_pb2 as pb
 
 REREAD_SECONDS = 0.8  # for which a round waits on a changed file; a bigger one is read meanwhile
@@ -30,28 +30,28 @@ MODELS_KEPT = (
 class Study:
     """A training under way."""
 
-    def __init__(self, pupils: Pupils, version: str, rows: int) -> None:
+    def __init__(self, pupils: TableTrainer, version: str, rows: int) -> None:
         self.pupils = pupils
-        self.outsider: Outsider | None = None
+        self.external: ExternalModel | None = None
         self.expects = version, 0, rows  # of the next lesson, with its stage in the middle
 
-    def learn(self, lesson: Lesson, outside: OutsideTrainer | None) -> Floats:
+    def learn(self, lesson: StageRequest, outside: ExternalTrainer | None) -> Floats:
         if outside and lesson.stage == 0:
-            opinions, self.outsider = self.pupils.learn_from_outsider(lesson, outside)
+            opinions, self.external = self.pupils.learn_from_outsider(lesson, outside)
         else:
             opinions = self.pupils.learn(lesson)
         self.expects = lesson.version, lesson.stage + 1, len(lesson.labels)
         return opinions
 
 
-class Party(Troupe):
+class Party(HostedAgents):
     def __init__(
         self,
         agents: Sequence[Agent],
         file: PartyFile,
         model_file: Path,
         trainer: Callable[[], Trainer],
-        outside: OutsideTrainer | None = None,
+        outside: ExternalTrainer | None = None,
     ) -> None:
         """`trainer` is called at the first lesson, so that a node which only serves never loads torch."""
         self._model_file = model_file
@@ -61,8 +61,8 @@ class Party(Troupe):
         super().__init__(
             agents, {key: each for key, each in stored.items() if file.snapshot.has(each.columns)}
         )
-        packed = {key: models.read_outsider(self._connection, key) for key in self.models}
-        self._outsiders = {key: unpack_outsider(each) for key, each in packed.items() if each is not None}
+        packed = {key: models.read_external(self._connection, key) for key in self.models}
+        self._outsiders = {key: unpack_external(each) for key, each in packed.items() if each is not None}
         self._file = file
         self._trainer = trainer
         self._outside = outside
@@ -113,15 +113,17 @@ class Party(Troupe):
         said = zip(study.pupils.models, opinions, strict=True)
         return pb.LearnResponse(opinions=[pb.Opinion(author=name, values=pack(each)) for name, each in said])
 
-    def _begin(self, agents: Sequence[Agent], ids: list[str], lesson: Lesson) -> Study:
+    def _begin(self, agents: Sequence[Agent], ids: list[str], lesson: StageRequest) -> Study:
         snapshot = self._file.current()
         columns = [snapshot.columns[name] for name in columns_of(agents)]
-        pupils = Pupils(agents, columns, snapshot.look_up(ids, columns)[0], lambda job: self._trainer()(job))
+        pupils = TableTrainer(
+            agents, columns, snapshot.look_up(ids, columns)[0], lambda job: self._trainer()(job)
+        )
         return Study(pupils, lesson.version, len(ids))
 
     def _keep(self, study: Study, version: str) -> None:
         """On disk before the aggregator hears that the lesson is learned."""
-        packed = pack_outsider(study.outsider) if study.outsider else None
+        packed = pack_external(study.external) if study.external else None
         learned = {(name, version): model for name, model in study.pupils.models.items()}
         stale = {(name, old) for name, _ in learned for old in self.versions(name)[: 1 - MODELS_KEPT]}
         stale -= set(self._in_use.items())
@@ -129,5 +131,5 @@ class Party(Troupe):
             for key, model in learned.items():
                 models.write_model(self._connection, key, model, packed)
             models.delete_models(self._connection, stale)
-        self._outsiders |= {key: study.outsider for key in learned if study.outsider}
+        self._outsiders |= {key: study.external for key in learned if study.external}
         self.models = {key: model for key, model in self.models.items() if key not in stale} | learned

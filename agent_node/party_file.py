@@ -11,8 +11,8 @@ from time import monotonic
 import numpy as np
 import pandas as pd
 
-from wocbots.arrays import Bools
 from wocbots.errors import InputError
+from wocbots.tables.arrays import Bools
 from wocbots.tables.cells import Cells, Table, take, with_blank_row
 from wocbots.tables.columns import Column
 from wocbots.tables.headers import find_column, match_column, source_of

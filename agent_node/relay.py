@@ -4,19 +4,24 @@ from collections.abc import Collection, Iterable, Mapping
 
 import numpy as np
 
+from agent_node.hosted_agents import Opened
 from agent_node.round import Dial, Guest, Round, Visit, compute
-from agent_node.troupe import Opened
-from wocbots.arrays import Floats
-from wocbots.crowd.policies import Conduct
-from wocbots.crowd.standing import Standing
+from wocbots.crowd.policies import PolicyRunner
+from wocbots.crowd.trust_snapshot import TrustSnapshot
 from wocbots.errors import InputError, StateError
 from wocbots.rpc.messages import pack, seal, unpack
+from wocbots.tables.arrays import Floats
 from wocbots.v1 import agent_pb2 as pb
 
 
 class Relay(Round):
     def __init__(
-        self, request: pb.OpenRoundRequest, conduct: Conduct, standing: Standing, dial: Dial, opened: Opened
+        self,
+        request: pb.OpenRoundRequest,
+        conduct: PolicyRunner,
+        standing: TrustSnapshot,
+        dial: Dial,
+        opened: Opened,
     ) -> None:
         super().__init__(request, conduct, standing, dial, passes=len(opened.model.thoughts))
         self.opinion = pack(conduct.show(opened.first_opinion))

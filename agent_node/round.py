@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, TypeAlias, TypeVar
 
 import grpc
 
-from wocbots.crowd.policies import Conduct
-from wocbots.crowd.standing import Standing
+from wocbots.crowd.policies import PolicyRunner
+from wocbots.crowd.trust_snapshot import TrustSnapshot
 from wocbots.errors import AgentError, DeniedError, InputError, NotFoundError, StateError
 from wocbots.rpc.identity import Identity
 from wocbots.v1 import agent_pb2 as pb
@@ -46,7 +46,12 @@ class Round(ABC):
     """What is said in a meeting is for the subclass of each set of rules."""
 
     def __init__(
-        self, request: pb.OpenRoundRequest, conduct: Conduct, standing: Standing, dial: Dial, passes: int
+        self,
+        request: pb.OpenRoundRequest,
+        conduct: PolicyRunner,
+        standing: TrustSnapshot,
+        dial: Dial,
+        passes: int,
     ) -> None:
         for engagement in request.engagements:
             if engagement.partner not in standing.records:

@@ -5,17 +5,17 @@ import logging
 from functools import lru_cache
 
 from agent_node.debate import Debate
+from agent_node.hosted_agents import HostedAgents
 from agent_node.relay import Relay
 from agent_node.round import Guest, Round, Visit, compute
-from agent_node.troupe import Troupe
+from wocbots.crowd import limits
 from wocbots.crowd.arena import rule_on
 from wocbots.crowd.moving import View
-from wocbots.crowd.policies import Conduct
-from wocbots.crowd.standing import Standing
+from wocbots.crowd.policies import PolicyRunner
+from wocbots.crowd.trust_snapshot import TrustSnapshot
 from wocbots.crowd.walk import Venue
 from wocbots.errors import DeniedError, InputError, NotFoundError
 from wocbots.recent import Recent
-from wocbots.rpc import limits
 from wocbots.rpc.address import Address
 from wocbots.rpc.channels import open_aio_channel
 from wocbots.rpc.identity import AGGREGATOR, Context, caller_of
@@ -44,11 +44,11 @@ AGGREGATOR_CALLS = (
 
 
 class AgentServicer(agent_pb2_grpc.AgentServiceServicer):
-    def __init__(self, troupe: Troupe, bundle: Bundle | None) -> None:
+    def __init__(self, troupe: HostedAgents, bundle: Bundle | None) -> None:
         self._troupe = troupe
         self._bundle = bundle
         self._rounds: dict[tuple[str, str], tuple[Round, asyncio.TimerHandle]] = {}
-        self._standings: Recent[tuple[str, int], Standing] = Recent(STANDINGS_KEPT * len(troupe.agents))
+        self._standings: Recent[tuple[str, int], TrustSnapshot] = Recent(STANDINGS_KEPT * len(troupe.agents))
         self._guests: Recent[tuple[str, str], Guest] = Recent(limits.AGENTS)
 
     async def ShouldInteract(
@@ -76,7 +76,7 @@ class AgentServicer(agent_pb2_grpc.AgentServiceServicer):
             return round_.update_trust(visit, request)
         if (caller := caller_of(context)) and caller.host != AGGREGATOR.host:
             raise DeniedError("Only the aggregator changes lasting trust.")
-        standing = from_message(request.standing, Standing)
+        standing = from_message(request.standing, TrustSnapshot)
         if self._troupe.agent(request.agent).name not in standing.records:
             raise InputError(f"The standing has no record for {request.agent}.")
         self._standings[request.agent, standing.version] = standing
@@ -143,8 +143,8 @@ class AgentServicer(agent_pb2_grpc.AgentServiceServicer):
         )
         return await asyncio.to_thread(self._troupe.learn, request)
 
-    def _conduct(self, name: str) -> Conduct:
-        return Conduct(name, self._troupe.agent(name).policies)
+    def _conduct(self, name: str) -> PolicyRunner:
+        return PolicyRunner(name, self._troupe.agent(name).policies)
 
     def _round(self, round_id: str, agent: str) -> Round:
         if (round_id, agent) not in self._rounds:
@@ -175,7 +175,7 @@ def _venue(packed: bytes) -> Venue:
     return from_message(pb.Venue.FromString(packed), Venue)
 
 
-def agent_service(troupe: Troupe, bundle: Bundle | None) -> Service:
+def agent_service(troupe: HostedAgents, bundle: Bundle | None) -> Service:
     access = dict.fromkeys(MEETING_CALLS, ("party", "service")) | dict.fromkeys(
         AGGREGATOR_CALLS, (AGGREGATOR.host,)
     )

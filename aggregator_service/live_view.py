@@ -10,9 +10,9 @@ from pathlib import Path
 from fastapi import FastAPI
 from fastapi.responses import HTMLResponse
 
-from aggregator_service.keeper import Keeper
-from aggregator_service.presence import Presence
+from aggregator_service.registry import NodeRegistry
 from aggregator_service.status import status
+from aggregator_service.store_writer import StoreWriter
 from wocbots.crowd.explanation import explain
 from wocbots.crowd.tally import LEVELS, absent_from, tally
 from wocbots.reports.explanation_page import explanation_page
@@ -41,7 +41,7 @@ class Line:
     absent: dict[str, str]
 
 
-def live_view(keeper: Keeper, presence: Presence, site: Site, password_file: Path) -> FastAPI:
+def live_view(keeper: StoreWriter, presence: NodeRegistry, site: Site, password_file: Path) -> FastAPI:
     app = new_app(site)
     private = [add_login(app, site, find_password(password_file), service="aggregator", home="/")]
 

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 
 from prometheus_client import Gauge
 
-from aggregator_service.chair import Chair, Procedure
-from aggregator_service.keeper import Keeper
-from aggregator_service.presence import Presence
+from aggregator_service.coordinator import Coordinator, RoundOptions
+from aggregator_service.registry import NodeRegistry
 from aggregator_service.servicer import AggregatorServicer
+from aggregator_service.store_writer import StoreWriter
 from aggregator_service.walks import Walks
 from wocbots.rpc.address import Address
 from wocbots.rpc.channels import open_aio_channel
@@ -31,7 +31,7 @@ _AGENTS = Gauge("wocbots_agents", "Agents of the crowd", ["state"])
 @dataclass(frozen=True)
 class AggregatorSetup:
     crowd: Path
-    procedure: Procedure
+    procedure: RoundOptions
     arena: Address | None
     peers: int  # who confirm each move where the arena service doesn't
     site: "Site | None"  # of the live view
@@ -43,8 +43,10 @@ async def serve_aggregator(setup: AggregatorSetup, listen: Address, bundle: Bund
         bundle.require(AGGREGATOR.host)
     walks = Walks(open_aio_channel(setup.arena, bundle, ARENA.host) if setup.arena else None, setup.peers)
     async with AsyncExitStack() as stack:
-        keeper = stack.enter_context(closing(Keeper(stack.enter_context(crowd_file.writing(setup.crowd)))))
-        presence = Presence(bundle, keeper.shut_out)
+        keeper = stack.enter_context(
+            closing(StoreWriter(stack.enter_context(crowd_file.writing(setup.crowd))))
+        )
+        presence = NodeRegistry(bundle, keeper.shut_out)
         _count_agents(keeper, presence)
         if setup.site:
             # Imported here, since the web framework takes as long to load as all the rest.
@@ -53,7 +55,7 @@ async def serve_aggregator(setup: AggregatorSetup, listen: Address, bundle: Bund
 
             app = live_view(keeper, presence, setup.site, setup.password_file)
             await stack.enter_async_context(serving_pages(app, setup.site))
-        chair = Chair(keeper, presence, walks, setup.procedure)
+        chair = Coordinator(keeper, presence, walks, setup.procedure)
         servicer = AggregatorServicer(keeper, presence, chair, setup.procedure.keep)
         await stack.enter_async_context(serving(servicer.service(), listen, bundle))
         if keeper.latest is None:
@@ -61,7 +63,7 @@ async def serve_aggregator(setup: AggregatorSetup, listen: Address, bundle: Bund
         await presence.keep_watch()
 
 
-def _count_agents(keeper: Keeper, presence: Presence) -> None:
+def _count_agents(keeper: StoreWriter, presence: NodeRegistry) -> None:
     def count(awaited: bool) -> int:
         agents = keeper.latest.agents if keeper.latest else ()
         return sum(awaited == bool(presence.why_absent(agent)) for agent in agents)

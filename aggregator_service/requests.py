@@ -6,12 +6,12 @@ from dataclasses import replace
 import pandas as pd
 from google.protobuf.struct_pb2 import Struct
 
-from wocbots.answers import Batch, Description
+from wocbots.client.base import batch_of
+from wocbots.crowd.answers import Batch, Description
 from wocbots.crowd.crowd import Crowd
+from wocbots.crowd.limits import ROWS_A_REQUEST, require_within
 from wocbots.errors import InputError, did_you_mean
-from wocbots.rpc.limits import ROWS_A_REQUEST, require_within
 from wocbots.rpc.messages import unpack_batch
-from wocbots.source import batch_of
 from wocbots.tables.cells import Categories, Cells
 from wocbots.tables.columns import Column
 from wocbots.tables.headers import match_column

@@ -9,11 +9,11 @@ from uuid import uuid4
 import numpy as np
 
 from aggregator_service.node import Node, from_all
-from wocbots.answers import Batch
 from wocbots.crowd.agent import Agent
+from wocbots.crowd.answers import Batch
 from wocbots.crowd.crowd import Crowd
-from wocbots.crowd.standing import standing_of
-from wocbots.crowd.transcript import Occasion, Transcript
+from wocbots.crowd.transcript import RoundContext, Transcript
+from wocbots.crowd.trust_snapshot import trust_snapshot
 from wocbots.crowd.walk import Meeting, meetings_of
 from wocbots.errors import AgentError, InputError
 from wocbots.rpc.messages import pack, pack_columns, seal, to_message, unpack
@@ -23,22 +23,22 @@ from wocbots.v1 import data_pb2
 
 class Round:
     def __init__(
-        self, crowd: Crowd, occasion: Occasion, nodes: Mapping[str, Node], batch: Batch, patience: float
+        self, crowd: Crowd, context: RoundContext, nodes: Mapping[str, Node], batch: Batch, patience: float
     ) -> None:
         self.forgeries: set[tuple[str, str]] = set()  # who altered a relayed opinion, and who says so
         self._id = uuid4().hex
         self._crowd = crowd
-        self._occasion = occasion
-        self._roster = [agent for agent in crowd.agents if agent.name in occasion.roster]
+        self._context = context
+        self._roster = [agent for agent in crowd.agents if agent.name in context.roster]
         self._nodes = nodes
         self._batch = batch
         self._patience = patience
-        self._meetings = {name: meetings_of(name, occasion.walk.meetings) for name in occasion.roster}
+        self._meetings = {name: meetings_of(name, context.walk.meetings) for name in context.roster}
         self._columns = pack_columns(batch.table)
-        self._declined = set(occasion.declined)
+        self._declined = set(context.declined)
         self._failed: set[int] = set()
         self._unseen: dict[str, int] = {}
-        debated = len(occasion.walk.meetings) * (crowd.settings.rules == "paper")
+        debated = len(context.walk.meetings) * (crowd.settings.rules == "paper")
         self._opinions = np.zeros((crowd.settings.stages, len(self._roster), batch.rows), np.float32)
         self._unheld = np.zeros(self._opinions.shape[1:], bool)
         self._beliefs = np.full((debated, 2, 2, batch.rows), np.nan, np.float32)
@@ -51,18 +51,18 @@ class Round:
         for stage in range(1, len(self._opinions)):
             said = {
                 name: pack(each)
-                for name, each in zip(self._occasion.roster, self._opinions[stage - 1], strict=True)
+                for name, each in zip(self._context.roster, self._opinions[stage - 1], strict=True)
             }
             seals = {name: seal(each) for name, each in said.items()}
             call = pb.DeliberateRequest(stage=stage, seals=seals, skipped=self._declined | self._failed)
             await from_all(
                 self._think_again(place, agent.name, call, said) for place, agent in self._sociable()
             )
-        occasion = replace(self._occasion, declined=tuple(sorted(self._declined | self._failed)))
-        return Transcript(occasion, self._opinions, self._unheld, self._beliefs, self._unseen)
+        context = replace(self._context, declined=tuple(sorted(self._declined | self._failed)))
+        return Transcript(context, self._opinions, self._unheld, self._beliefs, self._unseen)
 
     def failed_meetings(self) -> list[Meeting]:
-        return [self._occasion.walk.meetings[number] for number in sorted(self._failed)]
+        return [self._context.walk.meetings[number] for number in sorted(self._failed)]
 
     async def close(self) -> None:
         requests = (pb.CloseRoundRequest(round=self._id, agent=agent.name) for _, agent in self._sociable())
@@ -76,7 +76,7 @@ class Round:
         name, node, rows = agent.name, self._nodes[agent.name], self._batch.rows
         if not agent.solitary and node.told.get(name) != self._crowd.version:
             news = pb.UpdateTrustRequest(
-                agent=name, standing=to_message(standing_of(self._crowd, name), pb.Standing)
+                agent=name, standing=to_message(trust_snapshot(self._crowd, name), pb.Standing)
             )
             await node.ask(name, node.stub.UpdateTrust(news, timeout=self._patience))
             node.told[name] = self._crowd.version

@@ -6,23 +6,23 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from aggregator_service.chair import Chair
-from aggregator_service.keeper import Keeper
-from aggregator_service.presence import Presence
+from aggregator_service.coordinator import Coordinator
+from aggregator_service.registry import NodeRegistry
+from aggregator_service.request_batch import Decided
 from aggregator_service.requests import from_json, from_packed
-from aggregator_service.sitting import Decided
 from aggregator_service.status import status
+from aggregator_service.store_writer import StoreWriter
 from aggregator_service.training import train
-from wocbots import ledger
-from wocbots.answers import agreed_outcomes, describe
+from wocbots.crowd import limits
+from wocbots.crowd.answers import agreed_outcomes, describe
 from wocbots.crowd.explanation import explain
 from wocbots.crowd.tally import LEVELS, absent_from, joined
 from wocbots.errors import InputError, StateError
-from wocbots.outcomes import take_outcomes
-from wocbots.rpc import limits
 from wocbots.rpc.identity import NAME, Context, caller_of
 from wocbots.rpc.messages import pack, pack_verdicts, to_message, unpack
 from wocbots.rpc.server import Service
+from wocbots.store import operations
+from wocbots.store.outcome_intake import take_outcomes
 from wocbots.v1 import aggregator_pb2 as pb
 from wocbots.v1 import aggregator_pb2_grpc, explanation_pb2
 
@@ -47,7 +47,7 @@ ACCESS = {
 
 
 class AggregatorServicer(aggregator_pb2_grpc.AggregatorServiceServicer):
-    def __init__(self, keeper: Keeper, presence: Presence, chair: Chair, keep: int) -> None:
+    def __init__(self, keeper: StoreWriter, presence: NodeRegistry, chair: Coordinator, keep: int) -> None:
         self._keeper = keeper
         self._presence = presence
         self._chair = chair
@@ -77,7 +77,7 @@ class AggregatorServicer(aggregator_pb2_grpc.AggregatorServiceServicer):
 
     async def Explain(self, request: pb.ExplainRequest, context: Context) -> pb.ExplainResponse:
         if request.HasField("stored_id"):
-            story = await self._keeper.use(lambda file: ledger.replay(file, request.stored_id))
+            story = await self._keeper.use(lambda file: operations.replay(file, request.stored_id))
         elif request.batch.rows == 1:
             (decided,) = await self._chair.decide(
                 from_packed(request.batch, self._keeper.crowd), context.time_remaining()
@@ -91,7 +91,7 @@ class AggregatorServicer(aggregator_pb2_grpc.AggregatorServiceServicer):
         return to_message(await status(self._keeper, self._presence), pb.StatusResponse)
 
     async def Correlate(self, request: pb.CorrelateRequest, context: Context) -> pb.CorrelateResponse:
-        agents, correlations = await self._keeper.use(ledger.correlate)
+        agents, correlations = await self._keeper.use(operations.correlate)
         return pb.CorrelateResponse(agents=agents, correlations=pack(correlations))
 
     async def ReportOutcomes(
@@ -110,7 +110,7 @@ class AggregatorServicer(aggregator_pb2_grpc.AggregatorServiceServicer):
     ) -> pb.CountTrainedResponse:
         prints = unpack(request.fingerprints, "The fingerprints", len(request.fingerprints) // 8, dtype="<u8")
         return pb.CountTrainedResponse(
-            rows=await self._keeper.use(lambda file: ledger.count_trained(file, prints))
+            rows=await self._keeper.use(lambda file: operations.count_trained(file, prints))
         )
 
     async def Train(self, request: pb.TrainRequest, context: Context) -> AsyncIterator[pb.TrainResponse]:
@@ -123,7 +123,9 @@ class AggregatorServicer(aggregator_pb2_grpc.AggregatorServiceServicer):
         yield pb.TrainResponse(report=to_message(await training, pb.TrainingReport))
 
     async def Remove(self, request: pb.RemoveRequest, context: Context) -> pb.RemoveResponse:
-        removal = self._change_members(self._keeper.change(lambda file: ledger.remove(file, request.name)))
+        removal = self._change_members(
+            self._keeper.change(lambda file: operations.remove(file, request.name))
+        )
         self._presence.dismiss(names := await removal)
         return pb.RemoveResponse(agents=names)
 

@@ -2,20 +2,20 @@
 
 from dataclasses import replace
 
-from aggregator_service.keeper import Keeper
-from aggregator_service.presence import Presence
-from wocbots import ledger
-from wocbots.answers import Member, Status
+from aggregator_service.registry import NodeRegistry
+from aggregator_service.store_writer import StoreWriter
 from wocbots.crowd.agent import Agent
+from wocbots.crowd.answers import Member, Status
+from wocbots.store import operations
 
 
-async def status(keeper: Keeper, presence: Presence) -> Status:
+async def status(keeper: StoreWriter, presence: NodeRegistry) -> Status:
     def whereabouts(agent: Agent) -> tuple[str, list[str]]:
         node, reason = presence.nodes.get(agent.name), presence.why_absent(agent)
         notes = reason, node and node.trouble, presence.links.trouble_of(agent.name)
         return "awaited" if reason else "present", [note for note in notes if note]
 
-    stored = await keeper.use(lambda file: ledger.status(file, whereabouts))
+    stored = await keeper.use(lambda file: operations.status(file, whereabouts))
     members = {member.name for member in stored.members}
     newcomers = [
         Member(agent.name, agent.party, agent.columns, "untrained", tuple(whereabouts(agent)[1]))

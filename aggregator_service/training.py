@@ -8,32 +8,32 @@ from itertools import compress
 
 import numpy as np
 
-from aggregator_service.keeper import Keeper
 from aggregator_service.node import Node, from_all
-from aggregator_service.presence import Presence
-from wocbots import ledger
-from wocbots.answers import TrainingReport
-from wocbots.arrays import Bools, Floats
+from aggregator_service.registry import NodeRegistry
+from aggregator_service.store_writer import StoreWriter
+from wocbots.crowd import limits
 from wocbots.crowd.agent import Agent
+from wocbots.crowd.answers import TrainingReport
 from wocbots.crowd.crowd import Crowd, Settings
-from wocbots.crowd.evidence import Evidence
+from wocbots.crowd.out_of_fold import OutOfFold
 from wocbots.errors import AgentError, InputError, StateError, UnreachableError
-from wocbots.rpc import limits
-from wocbots.rpc.lessons import pack_lesson
 from wocbots.rpc.messages import from_message, unpack
+from wocbots.rpc.stage_requests import pack_lesson
+from wocbots.store import operations
+from wocbots.tables.arrays import Bools, Floats
 from wocbots.tables.columns import Labels
 from wocbots.tables.fingerprints import fingerprints
 from wocbots.tables.ids import require_unique
-from wocbots.training.course import (
+from wocbots.training.pipeline import (
     Trained,
-    enrol,
-    first_evidence,
+    deal_folds,
+    empty_crowd,
     near_miss_hint,
     require_both_labels,
     require_overlap,
-    take_course,
+    run_pipeline,
 )
-from wocbots.training.lesson import Lesson, without_label
+from wocbots.training.stage_request import StageRequest, without_label
 from wocbots.v1 import agent_pb2
 from wocbots.v1 import aggregator_pb2 as pb
 
@@ -55,7 +55,7 @@ class Desk:
     def party(self) -> str:
         return self.agents[0].party
 
-    async def learn(self, lesson: Lesson, ids: Sequence[str], target: str) -> dict[str, Floats]:
+    async def learn(self, lesson: StageRequest, ids: Sequence[str], target: str) -> dict[str, Floats]:
         """Its agents' opinions on every row, after a lesson on just those that it holds."""
         pupils = [agent.name for agent in self.agents if not (lesson.stage and agent.solitary)]
         opinions = {agent.name: np.where(self.held, np.float32(0), np.nan) for agent in self.agents}
@@ -70,20 +70,20 @@ class Desk:
 
 
 async def train(
-    request: pb.TrainRequest, keeper: Keeper, presence: Presence, progress: Callable[[str], None]
+    request: pb.TrainRequest, keeper: StoreWriter, presence: NodeRegistry, progress: Callable[[str], None]
 ) -> TrainingReport:
     joining = keeper.latest is not None and not request.everyone
-    crowd, evidence, pupils, notes = await (_joining if joining else _afresh)(request, keeper, presence)
+    crowd, out_of_fold, pupils, notes = await (_joining if joining else _afresh)(request, keeper, presence)
     pupils, unfit = _able(pupils, presence, crowd.labels.target)
     loop = asyncio.get_running_loop()
     try:
-        desks = await _seat(pupils, presence, evidence)
-        classroom = RemoteClassroom(desks, pupils, evidence.ids, crowd.labels.target)
+        desks = await _seat(pupils, presence, out_of_fold)
+        classroom = RemoteClassroom(desks, pupils, out_of_fold.ids, crowd.labels.target)
         try:
             trained = await asyncio.to_thread(
-                take_course,
+                run_pipeline,
                 crowd,
-                evidence,
+                out_of_fold,
                 pupils,
                 classroom,
                 lambda doing: loop.call_soon_threadsafe(progress, doing),
@@ -98,13 +98,13 @@ async def train(
     report = await asyncio.to_thread(_report, trained, (*unfit, *notes))
     for desk in desks:  # their next heartbeats would say so too, but a client may ask before then
         desk.node.versions |= {(agent.name, trained.crowd.agents[-1].version) for agent in desk.agents}
-    await keeper.change(lambda file: ledger.install(file, trained, {}))
+    await keeper.change(lambda file: operations.install(file, trained, {}))
     return report
 
 
 def _report(trained: Trained, notes: tuple[str, ...]) -> TrainingReport:
     """It loads scikit-learn, which most aggregators never need. On the event loop, that would miss heartbeats."""
-    from wocbots.scores import training_report
+    from wocbots.training.scores import training_report
 
     return training_report(trained, notes)
 
@@ -122,7 +122,7 @@ class RemoteClassroom:
         self._loop = asyncio.get_running_loop()
         self._dismissed = self._loop.create_future()
 
-    def __call__(self, lesson: Lesson) -> Floats:
+    def __call__(self, lesson: StageRequest) -> Floats:
         if self._dismissed.done():
             raise StateError("The training was called off.")
         return asyncio.run_coroutine_threadsafe(self._teach(lesson), self._loop).result()
@@ -130,7 +130,7 @@ class RemoteClassroom:
     def dismiss(self) -> None:
         self._dismissed.set_result(None)
 
-    async def _teach(self, lesson: Lesson) -> Floats:
+    async def _teach(self, lesson: StageRequest) -> Floats:
         learning = asyncio.ensure_future(
             from_all(desk.learn(lesson, self._ids, self._target) for desk in self._desks)
         )
@@ -140,10 +140,10 @@ class RemoteClassroom:
 
 
 # The crowd to add to, its evidence, the pupils, and notes for the user.
-Plan = tuple[Crowd, Evidence, list[Agent], list[str]]
+Plan = tuple[Crowd, OutOfFold, list[Agent], list[str]]
 
 
-async def _afresh(request: pb.TrainRequest, keeper: Keeper, presence: Presence) -> Plan:
+async def _afresh(request: pb.TrainRequest, keeper: StoreWriter, presence: NodeRegistry) -> Plan:
     ids, earlier = list(request.ids), keeper.latest
     limits.require_within(len(ids), limits.TRAINING_ROWS, "training rows", "Train on a sample.")
     if len(ids) != len(request.positive) or not request.id_column:
@@ -164,13 +164,13 @@ async def _afresh(request: pb.TrainRequest, keeper: Keeper, presence: Presence) 
         )
     default = earlier.settings if earlier else Settings()
     settings = from_message(request.settings, Settings) if request.HasField("settings") else default
-    crowd = enrol(settings, from_message(request.labels, Labels), request.id_column)
+    crowd = empty_crowd(settings, from_message(request.labels, Labels), request.id_column)
     positive = np.array(request.positive, bool)
     require_both_labels(crowd.labels, positive)
-    return crowd, first_evidence(crowd, ids, fingerprints({}, ids, len(ids)), positive), pupils, []
+    return crowd, deal_folds(crowd, ids, fingerprints({}, ids, len(ids)), positive), pupils, []
 
 
-async def _joining(request: pb.TrainRequest, keeper: Keeper, presence: Presence) -> Plan:
+async def _joining(request: pb.TrainRequest, keeper: StoreWriter, presence: NodeRegistry) -> Plan:
     crowd = keeper.crowd
     if not (pupils := _offered(presence, crowd)):
         raise StateError(
@@ -180,22 +180,22 @@ async def _joining(request: pb.TrainRequest, keeper: Keeper, presence: Presence)
     changed = request.HasField("settings") and from_message(request.settings, Settings) != crowd.settings
     if changed or from_message(request.labels, Labels) != crowd.labels:
         raise InputError("A newcomer takes the crowd's labels and settings. To change those, give --all.")
-    evidence = await keeper.use(lambda file: file.evidence(crowd))
-    if not evidence.ids:
+    out_of_fold = await keeper.use(lambda file: file.out_of_fold(crowd))
+    if not out_of_fold.ids:
         raise StateError("This crowd was fitted without --id, so a party's rows can't be matched to it.")
     new = len(
         set(zip(request.ids, request.positive, strict=False))
-        - set(zip(evidence.ids, evidence.labels.tolist(), strict=True))
+        - set(zip(out_of_fold.ids, out_of_fold.labels.tolist(), strict=True))
     )
     note = f"Newcomers learn from the crowd's training rows. To use {new:,} new or changed labels too, give --all."
-    return crowd, evidence, pupils, [note] if new else []
+    return crowd, out_of_fold, pupils, [note] if new else []
 
 
-def _offered(presence: Presence, crowd: Crowd | None) -> list[Agent]:
+def _offered(presence: NodeRegistry, crowd: Crowd | None) -> list[Agent]:
     return [agent for agent in presence.newcomers(crowd) if agent.party]
 
 
-def _able(pupils: Sequence[Agent], presence: Presence, target: str) -> tuple[list[Agent], list[str]]:
+def _able(pupils: Sequence[Agent], presence: NodeRegistry, target: str) -> tuple[list[Agent], list[str]]:
     """The pupils that can learn now, less any column that is the label itself, and notes on what was left out."""
     able, notes = [], []
     for agent in pupils:
@@ -213,13 +213,13 @@ def _able(pupils: Sequence[Agent], presence: Presence, target: str) -> tuple[lis
     return able, notes
 
 
-async def _seat(pupils: Sequence[Agent], presence: Presence, evidence: Evidence) -> list[Desk]:
+async def _seat(pupils: Sequence[Agent], presence: NodeRegistry, out_of_fold: OutOfFold) -> list[Desk]:
     async def desk(node: Node, agents: list[Agent]) -> Desk:
         party = agents[0].party
         matched = await node.ask(
-            party, node.stub.MatchIds(agent_pb2.MatchIdsRequest(ids=evidence.ids), timeout=MATCH_SECONDS)
+            party, node.stub.MatchIds(agent_pb2.MatchIdsRequest(ids=out_of_fold.ids), timeout=MATCH_SECONDS)
         )
-        held = unpack(matched.held, f"The match from {party}", len(evidence.ids), dtype="i1") != 0
+        held = unpack(matched.held, f"The match from {party}", len(out_of_fold.ids), dtype="i1") != 0
         return Desk(node, agents, held, matched.near_misses)
 
     by_node = defaultdict(list)
@@ -227,5 +227,5 @@ async def _seat(pupils: Sequence[Agent], presence: Presence, evidence: Evidence)
         by_node[presence.nodes[agent.name]].append(agent)
     desks = await from_all(desk(node, agents) for node, agents in by_node.items())
     for each in sorted(desks, key=lambda each: -each.near_misses):  # first the error that comes with a hint
-        require_overlap(each.party, each.held, evidence, each.near_misses)
+        require_overlap(each.party, each.held, out_of_fold, each.near_misses)
     return desks

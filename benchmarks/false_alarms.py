@@ -10,12 +10,12 @@ import argparse
 
 import pandas as pd
 
-from wocbots.hybrid import models
-from wocbots.hybrid.comparison import BY, TREATMENT, fit_model
-from wocbots.hybrid.measures import round_measures, seat_measures
-from wocbots.hybrid.records import NO_BOT
-from wocbots.hybrid.simulation import Design, simulate_study
-from wocbots.training.vae import fit_vae
+from wocbots.games.analysis import models
+from wocbots.games.analysis.comparison import BY, TREATMENT, fit_model
+from wocbots.games.analysis.measures import round_measures, seat_measures
+from wocbots.games.bots.vae_training import fit_vae
+from wocbots.games.records import NO_BOT
+from wocbots.games.simulation import Design, simulate_study
 
 
 def treatment_terms(seed: int) -> pd.DataFrame:

@@ -13,9 +13,9 @@ from tempfile import TemporaryDirectory
 from benchmarks.suite.clock import median_seconds
 from benchmarks.suite.tables import read
 from wocbots import Client, CrowdClassifier
+from wocbots.client.local import LocalCrowd
 from wocbots.launch.crowd import start_crowd
 from wocbots.launch.processes import Processes
-from wocbots.local import LocalCrowd
 
 FEATURES = ("budget", "vote_count", "vote_average", "runtime", "tmdb_popularity")
 AGENTS = [list(hand) for size in range(2, 6) for hand in combinations(FEATURES, size)]

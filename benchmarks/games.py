@@ -19,8 +19,8 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import psutil
 
+from wocbots.games.study_file import opened_study
 from wocbots.launch.processes import Processes
-from wocbots.store.games import opened_study
 
 SEATS, TRAINING, INTERACTION = 10, 16, 8
 ANY_PORT = "127.0.0.1:0"

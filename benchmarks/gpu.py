@@ -15,10 +15,10 @@ import numpy as np
 import torch
 from sklearn.metrics import roc_auc_score
 
-from wocbots.arrays import Floats
+from wocbots.tables.arrays import Floats
 from wocbots.training.job import Blueprint, Job, Schedule, local_trainer
-from wocbots.training.lesson import FOLDS
-from wocbots.training.pupils import HIDDEN
+from wocbots.training.stage_request import FOLDS
+from wocbots.training.table_trainer import HIDDEN
 
 SPEED_TARGET = 20
 AUC_GAP_TARGET = 0.003

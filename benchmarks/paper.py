@@ -15,7 +15,7 @@ import pandas as pd
 from paper_design import EPOCHS, FEW, FIVE, FULL, TABLE_3, Score, scores
 from paper_plots import draw_plots
 from paper_tables import Results, tables
-from paper_trial import Hand, Split, Troupe
+from paper_trial import Hand, HostedAgents, Split
 
 from wocbots.errors import WocbotsError
 from wocbots.tables.movies import build_movies
@@ -68,9 +68,9 @@ def score_seeds(films: pd.DataFrame, quick: bool, kept: Path | None) -> pd.DataF
 
 
 def training_seconds(split: Split, hands: list[Hand]) -> float:
-    Troupe(split, [hands], epochs=1)  # torch is slow on its first call
+    HostedAgents(split, [hands], epochs=1)  # torch is slow on its first call
     started = time.process_time()
-    Troupe(split, [hands], FULL)
+    HostedAgents(split, [hands], FULL)
     return time.process_time() - started
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import combinations, cycle, islice
 from typing import NamedTuple
 
-from paper_trial import Hand, Split, Troupe
+from paper_trial import Hand, HostedAgents, Split
 
 from wocbots.crowd.crowd import Vote
 
@@ -77,7 +77,7 @@ def scores(split: Split, curve: tuple[int, ...]) -> Iterator[Score]:
     alone = [[hand] for hand in TABLE_3]
     for epochs in curve:
         others = [*FIGURE_2.values(), *FIGURE_3.values()] if epochs == FULL else []
-        troupe = Troupe(split, [FIGURE_2["all five"], *alone, *others], epochs)
+        troupe = HostedAgents(split, [FIGURE_2["all five"], *alone, *others], epochs)
         for hand in TABLE_3:
             yield Score("table 3", ", ".join(hand), "alone", epochs, troupe.alone(hand))
         if epochs == FULL:
@@ -90,7 +90,7 @@ def scores(split: Split, curve: tuple[int, ...]) -> Iterator[Score]:
 
 
 def _crowds(
-    troupe: Troupe, part: str, crowds: dict[str, list[Hand]], votes: tuple[Vote, ...]
+    troupe: HostedAgents, part: str, crowds: dict[str, list[Hand]], votes: tuple[Vote, ...]
 ) -> Iterator[Score]:
     for setup, hands in crowds.items():
         for vote, accuracy in troupe.together(hands, votes).items():

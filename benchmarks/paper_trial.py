@@ -9,20 +9,20 @@ import pandas as pd
 from sklearn.model_selection import train_test_split
 from sklearn.neural_network import MLPClassifier
 
-from wocbots.arrays import Floats
 from wocbots.casting import Role, Wishes, cast
 from wocbots.crowd.agent import Reading
 from wocbots.crowd.crowd import Crowd, Settings, Vote
-from wocbots.crowd.in_process import conducts_of, hold_meetings, take_walk
+from wocbots.crowd.local_runner import conducts_of, hold_meetings, take_walk
 from wocbots.crowd.revision import committed
 from wocbots.crowd.tally import tally
-from wocbots.crowd.transcript import Transcript, occasion_for
-from wocbots.fitting import fit_crowd
+from wocbots.crowd.transcript import Transcript, round_context
+from wocbots.tables.arrays import Floats
 from wocbots.tables.labelled import labelled_rows
 from wocbots.tables.parsing import parse
-from wocbots.training.course import dismiss
 from wocbots.training.encoders import fit_encoder
+from wocbots.training.fitting import fit_crowd
 from wocbots.training.job import local_trainer
+from wocbots.training.pipeline import dismiss
 
 TARGET = "outcome"
 
@@ -59,7 +59,7 @@ class Split:
         return np.vstack([each.encode(films[name].to_numpy(float)) for name, each in encoders.items()]).T
 
 
-class Troupe:
+class HostedAgents:
     """The agents of several crowds, trained once under paper rules. A crowd is formed of them with no retraining."""
 
     def __init__(self, split: Split, crowds: Iterable[Sequence[Hand]], epochs: int) -> None:
@@ -81,7 +81,7 @@ class Troupe:
     def together(self, hands: Sequence[Hand], votes: Sequence[Vote], meet: bool = True) -> dict[str, float]:
         """The accuracy of each way of voting. All count the same rounds, since a tally changes no trust."""
         others = self._opinions.keys() - _named(hands).keys()
-        crowd = dismiss(self._trained.crowd, self._trained.evidence, list(others)).crowd
+        crowd = dismiss(self._trained.crowd, self._trained.out_of_fold, list(others)).crowd
         answers = [[_says_yes(*held, vote) for vote in votes] for held in self._rounds(crowd, meet)]
         return {
             vote: self._split.accuracy(each) for vote, each in zip(votes, np.array(answers).T, strict=True)
@@ -95,8 +95,8 @@ class Troupe:
         venue, conducts = crowd.settings.venue(roster if meet else []), conducts_of(roster)
         for row in range(len(outcomes)):
             walk = take_walk(replace(venue, seed=self._split.seed * len(outcomes) + row), conducts)
-            occasion = occasion_for(crowd, roster, absent, walk, quorum=1)
-            transcript = hold_meetings(crowd, occasion, opinions[..., [row]])
+            context = round_context(crowd, roster, absent, walk, quorum=1)
+            transcript = hold_meetings(crowd, context, opinions[..., [row]])
             yield crowd, transcript
             crowd = replace(crowd, trust=committed(crowd, crowd, transcript, outcomes[[row]]))
 

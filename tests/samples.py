@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from wocbots import CrowdClassifier
-from wocbots.crowd.in_process import Gathering
+from wocbots.crowd.local_runner import LocalRunner
 from wocbots.crowd.tally import tally
 from wocbots.tables.parsing import parse
 
@@ -55,18 +55,18 @@ def trained(rules="deliberate", agents=None, rows=1200, vote="trust"):
     return crowd.fit(features(frame), frame["default"])
 
 
-def round_of(gathering, frame, without=()):
+def round_of(runner, frame, without=()):
     """The transcript and the tally of one in-process round."""
-    table = parse(frame, gathering.crowd.columns)
-    transcript = gathering.hold_round(table, len(frame), gathering.absent(without))
-    return transcript, tally(gathering.crowd, transcript)
+    table = parse(frame, runner.crowd.columns)
+    transcript = runner.hold_round(table, len(frame), runner.absent(without))
+    return transcript, tally(runner.crowd, transcript)
 
 
-def gathering_of(classifier, **changes):
+def runner_of(classifier, **changes):
     """A trained crowd to hold rounds with. `changes` gives agents, by their place, other policies."""
     crowd = classifier.crowd_
     agents = [
         replace(agent, policies=changes.get(f"at_{place}", agent.policies))
         for place, agent in enumerate(crowd.agents)
     ]
-    return Gathering(replace(crowd, agents=tuple(agents)), classifier._gathering.models)
+    return LocalRunner(replace(crowd, agents=tuple(agents)), classifier._runner.models)

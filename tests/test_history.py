@@ -8,12 +8,11 @@ import pandas as pd
 import pytest
 
 from tests.cluster import Cluster
-from tests.samples import gathering_of, loans, round_of, trained
-from wocbots import history_export
-from wocbots.arrays import logit
+from tests.samples import loans, round_of, runner_of, trained
+from wocbots.client.local import LocalCrowd
 from wocbots.crowd.policies import Policies
-from wocbots.local import LocalCrowd
-from wocbots.store import crowd_file
+from wocbots.store import crowd_file, history_export
+from wocbots.tables.arrays import logit
 
 ASKED = loans(12, seed=1)
 
@@ -92,10 +91,10 @@ def test_the_tables_tell_the_story_that_explain_tells(stored, export, rules):
 
 def test_absences_declined_meetings_and_rows_with_no_id_or_verdict_are_kept(export, tmp_path):
     trained("paper").save(path := tmp_path / "loans.crowd")
-    gathering = gathering_of(trained("paper"), at_0=Policies(interaction="selective:-1"))
+    runner = runner_of(trained("paper"), at_0=Policies(interaction="selective:-1"))
     frame = ASKED[:2].astype({"age": float}).assign(score=np.nan)
     frame.loc[1, ["age", "income", "spend"]] = np.nan
-    transcript, tallied = round_of(gathering, frame)
+    transcript, tallied = round_of(runner, frame)
     with crowd_file.writing(path) as file, file.transaction():
         file.history.add(file.crowd(), (), transcript, tallied.verdicts.probability)
     query = export(path)

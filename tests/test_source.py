@@ -4,8 +4,8 @@ import polars as pl
 import pytest
 
 from tests.samples import loans, trained
+from wocbots.client.local import LocalCrowd
 from wocbots.errors import InputError
-from wocbots.local import LocalCrowd
 
 NEW = loans(20, 1)
 

@@ -16,27 +16,27 @@ from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
-from wocbots.answers import Batch, Scores
-from wocbots.arrays import Floats
 from wocbots.casting import Role, Wishes, cast
+from wocbots.crowd.answers import Batch, Scores
 from wocbots.crowd.crowd import Rules, Settings, Vote
 from wocbots.crowd.explanation import Explanation, explain
 from wocbots.crowd.floor_plan import FloorPlan
-from wocbots.crowd.in_process import Gathering
+from wocbots.crowd.local_runner import LocalRunner
 from wocbots.crowd.tally import joined, tally
 from wocbots.crowd.transcript import Transcript
 from wocbots.errors import InputError
-from wocbots.fitting import fit_crowd, require_trainable
 from wocbots.reports.terminal import giveaway_text, unseen_text
-from wocbots.scores import training_report
 from wocbots.store import crowd_file
+from wocbots.tables.arrays import Floats
 from wocbots.tables.columns import Labels
 from wocbots.tables.giveaways import giveaways
 from wocbots.tables.labelled import LabelledRows
 from wocbots.tables.parsing import parse
 from wocbots.tables.typed import label_values, text_headers
-from wocbots.training.course import graduate
+from wocbots.training.fitting import fit_crowd, require_trainable
 from wocbots.training.job import local_trainer
+from wocbots.training.pipeline import fit_trust
+from wocbots.training.scores import training_report
 
 
 class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -107,7 +107,7 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             inputs=tuple(frame.columns),
             labels_are_text=isinstance(self.classes_[0], str),
         )
-        self._evidence, self._gathering = fitted.trained.evidence, Gathering(self.crowd_, fitted.models)
+        self._out_of_fold, self._runner = fitted.trained.out_of_fold, LocalRunner(self.crowd_, fitted.models)
         return self
 
     def predict_proba(self, X: Any) -> Floats:
@@ -140,19 +140,19 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     @property
     def scores_(self) -> Scores:
         check_is_fitted(self)
-        return training_report(graduate(self.crowd_, self._evidence)).scores
+        return training_report(fit_trust(self.crowd_, self._out_of_fold)).scores
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write a crowd file, which the `wocbots` command can serve."""
         check_is_fitted(self)
         with crowd_file.writing(Path(path)) as file:
-            file.save(self.crowd_, self._evidence, self._gathering.models)
+            file.save(self.crowd_, self._out_of_fold, self._runner.models)
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
         with crowd_file.reading(Path(path)) as file, file.transaction():
             crowd = file.crowd()
-            models, evidence = file.models(crowd), file.evidence(crowd)
+            models, out_of_fold = file.models(crowd), file.out_of_fold(crowd)
         if not models:
             raise InputError(
                 f"The agents of {path} are with their parties. Use `wocbots.Client` to ask them."
@@ -170,7 +170,7 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             epochs=settings.epochs or None,
             arena=settings.plan,
         )
-        loaded.crowd_, loaded._evidence, loaded._gathering = crowd, evidence, Gathering(crowd, models)
+        loaded.crowd_, loaded._out_of_fold, loaded._runner = crowd, out_of_fold, LocalRunner(crowd, models)
         texts = [crowd.labels.negative, crowd.labels.positive]
         loaded.classes_ = np.sort(texts if crowd.labels_are_text else label_values(crowd.labels))
         loaded.n_features_in_ = len(crowd.inputs or crowd.columns)
@@ -220,7 +220,7 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return Batch(len(frame), (), parse(frame, self.crowd_.columns))
 
     def _hold_round(self, batch: Batch) -> Transcript:
-        return self._gathering.hold_round(batch.table, batch.rows, self._gathering.absent())
+        return self._runner.hold_round(batch.table, batch.rows, self._runner.absent())
 
     def _wishes(self, frame: pd.DataFrame) -> Wishes:
         traits = self.traits or {}

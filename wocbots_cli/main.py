@@ -8,31 +8,31 @@ from typing import Annotated
 from typer import Exit, Option, Typer
 
 from wocbots.errors import WocbotsError
-from wocbots_cli.add import add
-from wocbots_cli.certs import certs
-from wocbots_cli.demo import demo
-from wocbots_cli.evaluate import evaluate
-from wocbots_cli.explain import explain
-from wocbots_cli.fit import fit
-from wocbots_cli.game import game as games
-from wocbots_cli.health import health
-from wocbots_cli.history import history
-from wocbots_cli.movies import movies
-from wocbots_cli.outcomes import outcomes
-from wocbots_cli.panel import panel
-from wocbots_cli.predict import predict
-from wocbots_cli.remove import remove
-from wocbots_cli.serve_agent import agent
-from wocbots_cli.serve_aggregator import aggregator
-from wocbots_cli.serve_arena import arena
-from wocbots_cli.serve_bot import bot
-from wocbots_cli.serve_game import game
-from wocbots_cli.serve_trainer import trainer
-from wocbots_cli.service_settings import ServiceCommand
-from wocbots_cli.spawn import spawn
-from wocbots_cli.status import status
-from wocbots_cli.train import train
-from wocbots_cli.up import up
+from wocbots_cli.examples.demo import demo
+from wocbots_cli.examples.movies import movies
+from wocbots_cli.games.group import game as games
+from wocbots_cli.games.panel import panel
+from wocbots_cli.operating.certs import certs
+from wocbots_cli.operating.health import health
+from wocbots_cli.operating.spawn import spawn
+from wocbots_cli.operating.status import status
+from wocbots_cli.operating.up import up
+from wocbots_cli.serve.agent import agent
+from wocbots_cli.serve.aggregator import aggregator
+from wocbots_cli.serve.arena import arena
+from wocbots_cli.serve.bot import bot
+from wocbots_cli.serve.game import game
+from wocbots_cli.serve.settings import ServiceCommand
+from wocbots_cli.serve.trainer import trainer
+from wocbots_cli.training.add import add
+from wocbots_cli.training.fit import fit
+from wocbots_cli.training.remove import remove
+from wocbots_cli.training.train import train
+from wocbots_cli.verdicts.evaluate import evaluate
+from wocbots_cli.verdicts.explain import explain
+from wocbots_cli.verdicts.history import history
+from wocbots_cli.verdicts.outcomes import outcomes
+from wocbots_cli.verdicts.predict import predict
 
 app = Typer(
     help="A crowd of small agents makes one yes/no prediction from columns that different owners keep.",

@@ -22,7 +22,7 @@ def note_page(path: Path) -> None:
 
 
 def print_json(value: object) -> None:
-    from wocbots.plain import to_plain
+    from wocbots.rpc.plain import to_plain
 
     print(json.dumps(to_plain(value), indent=2, allow_nan=False))
 

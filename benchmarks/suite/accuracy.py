@@ -8,10 +8,10 @@ import numpy as np
 from benchmarks.suite import peers
 from benchmarks.suite.tables import PARTIES, Split, scores
 from wocbots import CrowdClassifier
-from wocbots.arrays import sigmoid
 from wocbots.crowd.tally import tally
 from wocbots.crowd.transcript import Transcript
 from wocbots.crowd.weighing import fit_pool
+from wocbots.tables.arrays import sigmoid
 from wocbots.tables.parsing import parse
 
 HELD = 0.7  # of the ids, by the party that doesn't hold them all
@@ -44,18 +44,19 @@ def _crowds(split: Split) -> Iterator[tuple[str, np.ndarray]]:
 
 
 def _round(crowd: CrowdClassifier, split: Split, *away: str) -> Transcript:
-    gathering = crowd._gathering
-    return gathering.hold_round(
-        parse(split.test, crowd.crowd_.columns), len(split.test), gathering.absent(away)
-    )
+    runner = crowd._runner
+    return runner.hold_round(parse(split.test, crowd.crowd_.columns), len(split.test), runner.absent(away))
 
 
 def _without_talk(crowd: CrowdClassifier, split: Split) -> np.ndarray:
     """The same first opinions, weighed by a pool that is fitted to them alone."""
-    evidence, names = crowd._evidence, tuple(agent.name for agent in crowd.crowd_.agents)
-    taught = evidence.final.folds >= 0
+    out_of_fold, names = crowd._out_of_fold, tuple(agent.name for agent in crowd.crowd_.agents)
+    taught = out_of_fold.final.folds >= 0
     pool = fit_pool(
-        names, evidence.final.opinions[:1, :, taught], evidence.labels[taught], evidence.weights[taught]
+        names,
+        out_of_fold.final.opinions[:1, :, taught],
+        out_of_fold.labels[taught],
+        out_of_fold.weights[taught],
     )
     return sigmoid(pool.log_odds(_round(crowd, split).opinions))
 

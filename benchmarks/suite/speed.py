@@ -18,10 +18,10 @@ from benchmarks.suite.targets import Target
 from wocbots import CrowdClassifier
 from wocbots.casting import Role, Wishes, cast
 from wocbots.crowd.crowd import Settings
-from wocbots.fitting import fit_crowd
 from wocbots.tables.columns import Labels
 from wocbots.tables.labelled import LabelledRows
 from wocbots.training import batched
+from wocbots.training.fitting import fit_crowd
 
 ROWS = 100_000
 

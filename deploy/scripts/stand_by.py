@@ -10,8 +10,8 @@ import sys
 import time
 from pathlib import Path
 
-from wocbots.answers import Member
-from wocbots.client import Client
+from wocbots.client.remote import Client
+from wocbots.crowd.answers import Member
 from wocbots.errors import UnreachableError
 
 READY = Path("/tmp/ready")  # what the container's health check looks for

@@ -8,9 +8,9 @@ from hashlib import sha256
 from pydantic import BaseModel
 
 from wocbots.errors import DeniedError, InputError
-from wocbots.hybrid.records import SeatKind
-from wocbots.hybrid.settings import Recruiting, Settings
-from wocbots.hybrid.study import Player
+from wocbots.games.records import SeatKind
+from wocbots.games.rules.settings import Recruiting, Settings
+from wocbots.games.rules.study import Player
 
 GUEST = "guest."  # begins the id of a player who has none from Prolific
 LONGEST_NAME = 40

@@ -6,7 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from wocbots.errors import StateError
-from wocbots.hybrid.game import Outcomes
+from wocbots.games.rules.game import Outcomes
 from wocbots.recent import Recent
 
 REPORTS_KEPT = 32

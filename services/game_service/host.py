@@ -14,12 +14,12 @@ from game_service.presence import Clock, Presence
 from game_service.referee import Referee
 from game_service.views import closing_view, lobby_view, released_view, turn_view
 from wocbots.errors import DeniedError, InputError, NotFoundError, StateError
-from wocbots.hybrid.exports import played_treatment
-from wocbots.hybrid.game import Game, Outcomes, Slot
-from wocbots.hybrid.lineup import Seat, assign, draw_lineup
-from wocbots.hybrid.records import SeatKind
-from wocbots.hybrid.study import Player
-from wocbots.store.games import GameStore
+from wocbots.games.exports import played_treatment
+from wocbots.games.records import SeatKind
+from wocbots.games.rules.game import Game, Outcomes, Slot
+from wocbots.games.rules.lineup import Seat, assign, draw_lineup
+from wocbots.games.rules.study import Player
+from wocbots.games.study_file import GameStore
 from wocbots.v1 import game_pb2 as pb
 
 log = logging.getLogger(__name__)

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from game_service.presence import Bell, Clock, Presence
 from wocbots.errors import LimitError, StateError
-from wocbots.hybrid.settings import Ending
-from wocbots.hybrid.study import Player, Study
-from wocbots.store.games import GameStore
+from wocbots.games.rules.settings import Ending
+from wocbots.games.rules.study import Player, Study
+from wocbots.games.study_file import GameStore
 
 MOST_WAITING = 2000
 

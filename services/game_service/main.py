@@ -13,12 +13,12 @@ from game_service.host import Host
 from game_service.player_pages import PlayerPages
 from game_service.researcher_pages import HOME, ResearcherPages
 from game_service.servicer import game_service
-from wocbots.hybrid.settings import Settings
+from wocbots.games.rules.settings import Settings
+from wocbots.games.study_file import hosting_study
 from wocbots.rpc.address import Address
 from wocbots.rpc.identity import GAME
 from wocbots.rpc.server import serving
 from wocbots.rpc.tls import Bundle
-from wocbots.store.games import hosting_study
 from wocbots.web.login import add_login
 from wocbots.web.pages import new_app
 from wocbots.web.passwords import find_password

@@ -11,8 +11,8 @@ from game_service.applications import Application, require_invited
 from game_service.downloads import Downloads
 from game_service.host import Host
 from wocbots.errors import NotFoundError, StateError
-from wocbots.hybrid.game import Slot
-from wocbots.hybrid.stages import longest_minutes
+from wocbots.games.rules.game import Slot
+from wocbots.games.rules.stages import longest_minutes
 from wocbots.web.pages import Templates
 
 

@@ -4,10 +4,10 @@ import logging
 
 from game_service.presence import Bell, Clock, Presence
 from wocbots.errors import DeniedError, StateError
-from wocbots.hybrid.game import Game, Slot, Status, Withdrawal, require_probability
-from wocbots.hybrid.house import House
-from wocbots.hybrid.lineup import Seat
-from wocbots.store.games import GameStore
+from wocbots.games.rules.game import Game, Slot, Status, Withdrawal, require_probability
+from wocbots.games.rules.house import House
+from wocbots.games.rules.lineup import Seat
+from wocbots.games.study_file import GameStore
 
 log = logging.getLogger(__name__)
 

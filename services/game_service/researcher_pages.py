@@ -11,7 +11,7 @@ from game_service.downloads import Downloads
 from game_service.host import Host
 from game_service.referee import Referee
 from wocbots.errors import InputError, NotFoundError
-from wocbots.hybrid.scoring import score, share_answered
+from wocbots.games.rules.scoring import score, share_answered
 from wocbots.web.pages import Templates, form_of
 
 HOME = "/admin"

@@ -3,8 +3,8 @@
 from game_service.applications import Application
 from game_service.host import Host
 from wocbots.errors import InputError
-from wocbots.hybrid.game import Game, Slot
-from wocbots.hybrid.lineup import Seat
+from wocbots.games.rules.game import Game, Slot
+from wocbots.games.rules.lineup import Seat
 from wocbots.rpc.identity import BOT, Context
 from wocbots.rpc.server import Service
 from wocbots.v1 import game_pb2 as pb

@@ -4,12 +4,12 @@ from decimal import Decimal
 
 from game_service.lobby import Lobby
 from game_service.referee import Referee
-from wocbots.hybrid.game import Game, Outcomes
-from wocbots.hybrid.lineup import Seat
-from wocbots.hybrid.payments import Payment, outcomes_awaited, pay_released, pay_team
-from wocbots.hybrid.scoring import final_scores, ranks, round_score, score
-from wocbots.hybrid.settings import Ending
-from wocbots.hybrid.study import Player, Study
+from wocbots.games.rules.game import Game, Outcomes
+from wocbots.games.rules.lineup import Seat
+from wocbots.games.rules.payments import Payment, outcomes_awaited, pay_released, pay_team
+from wocbots.games.rules.scoring import final_scores, ranks, round_score, score
+from wocbots.games.rules.settings import Ending
+from wocbots.games.rules.study import Player, Study
 from wocbots.v1 import game_pb2 as pb
 
 

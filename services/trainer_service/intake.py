@@ -7,8 +7,8 @@ import numpy as np
 
 from wocbots.crowd.network import Shape
 from wocbots.errors import InputError, StateError, UnreachableError
+from wocbots.rpc.chunks import VERSION, Parcel
 from wocbots.rpc.identity import Context
-from wocbots.rpc.parcels import VERSION, Parcel
 from wocbots.training.job import Blueprint, Job
 from wocbots.training.memory import free_bytes, require_room
 from wocbots.v1 import trainer_pb2 as pb

@@ -8,8 +8,8 @@ from trainer_service.intake import receive_job
 from trainer_service.line import Line
 from trainer_service.workshop import Workshop
 from wocbots.crowd.network import Network
+from wocbots.rpc.chunks import pieces_of
 from wocbots.rpc.identity import Context
-from wocbots.rpc.parcels import pieces_of
 from wocbots.rpc.server import Service
 from wocbots.v1 import trainer_pb2 as pb
 from wocbots.v1 import trainer_pb2_grpc

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wocbots.arrays import Floats
+from wocbots.crowd.limits import require_within
 from wocbots.errors import InputError, did_you_mean
-from wocbots.hybrid.bots import STRATEGIES, Bot, train_bot
-from wocbots.hybrid.vae import Vae
-from wocbots.rpc.limits import require_within
-from wocbots.training.vae import fit_vae
+from wocbots.games.bots.strategies import STRATEGIES, Bot, train_bot
+from wocbots.games.bots.vae import Vae
+from wocbots.games.bots.vae_training import fit_vae
+from wocbots.tables.arrays import Floats
 from wocbots.v1 import game_pb2 as pb
 
 MOST_PLAYERS = 300

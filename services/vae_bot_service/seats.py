@@ -8,7 +8,7 @@ import grpc
 import numpy as np
 
 from vae_bot_service.brain import Brain, as_table, train
-from wocbots.hybrid.vae import CollapsedError
+from wocbots.games.bots.vae import CollapsedError
 from wocbots.rpc.address import Address
 from wocbots.rpc.statuses import error_of
 from wocbots.v1 import game_pb2 as pb

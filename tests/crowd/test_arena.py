@@ -11,8 +11,8 @@ from wocbots.crowd.agent import Agent
 from wocbots.crowd.arena import Proposal, Ruling, majority, rule_on
 from wocbots.crowd.crowd import Settings
 from wocbots.crowd.floor_plan import FloorPlan, Passage, Room, open_floor
-from wocbots.crowd.in_process import conducts_of, take_walk
-from wocbots.crowd.policies import Conduct, Policies
+from wocbots.crowd.local_runner import conducts_of, take_walk
+from wocbots.crowd.policies import Policies, PolicyRunner
 from wocbots.errors import InputError
 from wocbots.toml_files import read_floor_plan
 
@@ -34,7 +34,7 @@ def walk_of(count, settings=None, **policies):
 )
 def test_every_walk_is_legal_whatever_the_agents_want(venue, movement, placement):
     assert_legal(
-        take_walk(venue, {name: Conduct(name, Policies(placement, movement)) for name in venue.columns})
+        take_walk(venue, {name: PolicyRunner(name, Policies(placement, movement)) for name in venue.columns})
     )
 
 

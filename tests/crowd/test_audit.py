@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from tests.samples import gathering_of, labels, loans, round_of, trained
+from tests.samples import labels, loans, round_of, runner_of, trained
 from wocbots.crowd.policies import Policies
 from wocbots.crowd.revision import experience_of, reweighed
 
@@ -11,19 +11,19 @@ from wocbots.crowd.revision import experience_of, reweighed
 def after(*reports):
     """The trust once each (gathering, rows) has been decided and its outcomes reported, in turn."""
     crowd = reports[0][0].crowd
-    given = [(round_of(gathering, frame)[0], labels(frame)) for gathering, frame in reports]
+    given = [(round_of(runner, frame)[0], labels(frame)) for runner, frame in reports]
     experience = experience_of(crowd, given, np.arange(sum(len(frame) for _, frame in reports)))
     return reweighed(crowd, trained(rows=5000)._evidence, experience)
 
 
 @pytest.fixture
 def honest():
-    return gathering_of(trained(rows=5000))
+    return runner_of(trained(rows=5000))
 
 
 @pytest.fixture
 def lying():
-    return gathering_of(trained(rows=5000), at_3=Policies(truth="deceiving"))
+    return runner_of(trained(rows=5000), at_3=Policies(truth="deceiving"))
 
 
 @pytest.mark.parametrize("seed", range(1, 9))

@@ -6,17 +6,17 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from tests.samples import gathering_of, loans, round_of, trained
+from tests.samples import loans, round_of, runner_of, trained
 from wocbots.crowd import paper
 from wocbots.crowd.crowd import Settings
 from wocbots.crowd.debate import Debater, closing_stances, meet
-from wocbots.crowd.in_process import hold_meetings
-from wocbots.crowd.policies import Conduct, Policies
+from wocbots.crowd.local_runner import hold_meetings
+from wocbots.crowd.policies import Policies, PolicyRunner
 from wocbots.crowd.revision import committed
-from wocbots.crowd.standing import Standing, standing_of
 from wocbots.crowd.tally import LEVELS, tally
-from wocbots.crowd.transcript import occasion_for
+from wocbots.crowd.transcript import round_context
 from wocbots.crowd.trust import Advice, Record, Trust, first_record
+from wocbots.crowd.trust_snapshot import TrustSnapshot, trust_snapshot
 from wocbots.crowd.walk import Meeting, Walk
 
 
@@ -85,9 +85,9 @@ def test_an_agent_that_sits_out_neither_moves_nor_is_moved():
 
 def two_debaters(policies):
     records = {"a": Record(0.6, 0.6, 0.6, trust=0.5), "b": Record(0.75, 0.75, 0.5, trust=0.8)}
-    standing = Standing(1, records, paper.ConfidenceWeights(), {"a": Advice(2, 1), "b": Advice(4, 4)})
-    return Debater(Conduct("a", Policies()), standing, np.array([1.0])), Debater(
-        Conduct("b", policies), standing, np.array([-1.0])
+    standing = TrustSnapshot(1, records, paper.ConfidenceWeights(), {"a": Advice(2, 1), "b": Advice(4, 4)})
+    return Debater(PolicyRunner("a", Policies()), standing, np.array([1.0])), Debater(
+        PolicyRunner("b", policies), standing, np.array([-1.0])
     )
 
 
@@ -113,7 +113,7 @@ def voting(vote, first, meetings=()):
     crowd = replace(crowd, agents=agents, settings=Settings("paper", vote=vote), trust=Trust(records))
     walk = Walk(crowd.settings.venue(agents).plan, {}, meetings)
     return crowd, hold_meetings(
-        crowd, occasion_for(crowd, agents, {}, walk, 1), np.array(first, np.float32)[None, :, None]
+        crowd, round_context(crowd, agents, {}, walk, 1), np.array(first, np.float32)[None, :, None]
     )
 
 
@@ -141,18 +141,18 @@ def test_an_outcome_makes_its_rows_trust_lasting_and_counts_the_advice():
 
 
 def test_the_aggregator_derives_the_trust_that_the_agents_themselves_reached():
-    gathering = gathering_of(trained("paper", agents=12))
-    transcript, _ = round_of(gathering, loans(50, 1))
+    runner = runner_of(trained("paper", agents=12))
+    transcript, _ = round_of(runner, loans(50, 1))
     crowd = replace(
-        gathering.crowd, trust=committed(gathering.crowd, gathering.crowd, transcript, np.arange(50) % 3 == 0)
+        runner.crowd, trust=committed(runner.crowd, runner.crowd, transcript, np.arange(50) % 3 == 0)
     )
     debaters = {
-        name: Debater(Conduct(name, Policies()), standing_of(crowd, name), said[0])
+        name: Debater(PolicyRunner(name, Policies()), trust_snapshot(crowd, name), said[0])
         for name, said in transcript.by_author().items()
     }
-    for meeting in transcript.occasion.walk.meetings:
+    for meeting in transcript.context.walk.meetings:
         meet(debaters[meeting.caller], debaters[meeting.guest])
-    stances = closing_stances(crowd, hold_meetings(crowd, transcript.occasion, transcript.opinions))
+    stances = closing_stances(crowd, hold_meetings(crowd, transcript.context, transcript.opinions))
     assert any(np.ptp(each.trust) > 0 for each in stances.values())
     for name, debater in debaters.items():
         assert stances[name].trust == approx(debater.trust)

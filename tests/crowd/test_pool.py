@@ -2,8 +2,8 @@ import numpy as np
 from pytest import approx
 from scipy.optimize import minimize
 
-from wocbots.arrays import log_loss, logit
 from wocbots.crowd.weighing import fit_pool, regress
+from wocbots.tables.arrays import log_loss, logit
 
 ROWS = 20_000
 random = np.random.default_rng(0)

@@ -1,6 +1,6 @@
 import numpy as np
 
-from tests.samples import gathering_of, loans, round_of, trained
+from tests.samples import loans, round_of, runner_of, trained
 from wocbots.crowd.paper import Stance
 from wocbots.crowd.swarm import swarm_votes
 from wocbots.crowd.tally import LEVELS
@@ -35,6 +35,6 @@ def test_agents_that_sit_out_cast_no_vote():
 def test_under_ten_agents_the_vote_is_trust_weighted():
     frame = loans(100, 1)
     swarming, weighted = (
-        round_of(gathering_of(trained("paper", vote=vote)), frame)[1] for vote in ("swarm", "trust")
+        round_of(runner_of(trained("paper", vote=vote)), frame)[1] for vote in ("swarm", "trust")
     )
     assert np.array_equal(swarming.shares, weighted.shares)

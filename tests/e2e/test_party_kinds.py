@@ -11,11 +11,11 @@ from sklearn.model_selection import train_test_split
 
 from tests.cluster import Cluster
 from tests.samples import labels, loans
-from wocbots.arrays import sigmoid
 from wocbots.crowd.crowd import Settings
 from wocbots.errors import InputError
 from wocbots.store.models import read_models
 from wocbots.store.schema import MODEL_FILE
+from wocbots.tables.arrays import sigmoid
 
 ROOT = Path(__file__).parents[2]
 EVERYONE = loans(3000)

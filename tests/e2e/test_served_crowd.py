@@ -22,7 +22,7 @@ from tests.cluster import Cluster, eventually
 from tests.samples import HANDS, features, loans
 from wocbots import CrowdClassifier
 from wocbots.casting import Role
-from wocbots.local import LocalCrowd
+from wocbots.client.local import LocalCrowd
 from wocbots.rpc.messages import pack
 from wocbots.v1 import (
     agent_pb2,

@@ -16,7 +16,7 @@ from tests.samples import features, loans
 from wocbots import CrowdClassifier
 from wocbots.casting import Role
 from wocbots.crowd.floor_plan import open_floor
-from wocbots.crowd.in_process import conducts_of, take_walk
+from wocbots.crowd.local_runner import conducts_of, take_walk
 from wocbots.rpc.messages import to_message
 from wocbots.v1 import arena_pb2, arena_pb2_grpc
 

@@ -6,10 +6,10 @@ import pytest
 
 from game_service.applications import Application
 from game_service.host import Host
-from wocbots.hybrid.exports import payments_table, records_table
-from wocbots.hybrid.game import Slot
-from wocbots.hybrid.settings import parse_settings
-from wocbots.store.games import hosting_study, read_study
+from wocbots.games.exports import payments_table, records_table
+from wocbots.games.rules.game import Slot
+from wocbots.games.rules.settings import parse_settings
+from wocbots.games.study_file import hosting_study, read_study
 
 
 class Room:

@@ -8,13 +8,13 @@ from typer.testing import CliRunner
 
 from tests.game_service.running import free_address
 from wocbots.errors import InputError, StateError
-from wocbots.hybrid.parsing import parse_records
-from wocbots.hybrid.records import COLUMNS
-from wocbots.hybrid.settings import parse_settings
-from wocbots.store.games import hosting_study
+from wocbots.games.parsing import parse_records
+from wocbots.games.records import COLUMNS
+from wocbots.games.rules.settings import parse_settings
+from wocbots.games.study_file import hosting_study
 from wocbots.tables.reading import read_table
-from wocbots_cli.game import game
-from wocbots_cli.game_demo import _keep_report
+from wocbots_cli.games.demo import _keep_report
+from wocbots_cli.games.group import game
 
 QUESTIONS = """
 team.groups = [2]
@@ -157,7 +157,7 @@ def test_settings_may_change_only_until_someone_has_joined(tmp_path, played):
 
 
 def test_the_commands_load_nothing_heavy_to_show_their_help():
-    code = "import sys, wocbots_cli.game, wocbots_cli.serve_game, wocbots_cli.serve_bot; print(*sys.modules)"
+    code = "import sys, wocbots_cli.games.group, wocbots_cli.serve.game, wocbots_cli.serve.bot; print(*sys.modules)"
     loaded = subprocess.run(
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     ).stdout.split()

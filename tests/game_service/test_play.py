@@ -3,7 +3,7 @@ import math
 import pytest
 
 from wocbots.errors import DeniedError, InputError, StateError
-from wocbots.hybrid.game import Slot
+from wocbots.games.rules.game import Slot
 
 PAIR = """
 team.groups = [1, 1]

@@ -8,9 +8,9 @@ from tests.cluster import Cluster
 from tests.e2e.test_game_browser import look
 from tests.samples import HANDS, loans
 from wocbots import CrowdClassifier
-from wocbots.appraisal import alike_groups, side_by_side
-from wocbots.local import LocalCrowd
+from wocbots.client.local import LocalCrowd
 from wocbots.reports.evaluation_charts import calibration_groups
+from wocbots.reports.worth import alike_groups, side_by_side
 
 # Agents a, c and e know one thing; b and d another; nothing can be told of f.
 LIKENESS = pd.DataFrame(

@@ -8,7 +8,7 @@ import pytest
 from tests.e2e.test_game_browser import look
 from tests.samples import HANDS, loans, round_of, trained
 from wocbots.crowd.explanation import explain, explain_rows
-from wocbots.crowd.in_process import Gathering
+from wocbots.crowd.local_runner import LocalRunner
 from wocbots.reports.explanation_page import explanation_page, moments_of
 from wocbots.reports.terminal import percent
 from wocbots.toml_files import read_floor_plan
@@ -31,13 +31,13 @@ DRAWN = """() => Object.fromEntries([...document.querySelectorAll('.token')].map
 def gathering_in(plan, rules="deliberate", agents=None):
     classifier = trained(rules, agents)
     crowd = replace(classifier.crowd_, settings=replace(classifier.crowd_.settings, plan=plan))
-    return Gathering(crowd, classifier._gathering.models)
+    return LocalRunner(crowd, classifier._runner.models)
 
 
-def liveliest(gathering, frame=None, without=()):
+def liveliest(runner, frame=None, without=()):
     """The story in which agents change sides most often."""
     frame = loans(20, seed=1) if frame is None else frame
-    stories = explain_rows(gathering.crowd, round_of(gathering, frame, without)[0], frame["id"].tolist())
+    stories = explain_rows(runner.crowd, round_of(runner, frame, without)[0], frame["id"].tolist())
     return max(stories, key=lambda story: sum(change.changed_sides for change in story.changes))
 
 
@@ -56,11 +56,11 @@ def figures(page, selector):
 
 @pytest.mark.parametrize("rules", ["deliberate", "paper"])
 def test_rows_explained_together_get_the_stories_they_get_alone(rules):
-    gathering, frame = gathering_in(None, rules), loans(3, seed=1)
+    runner, frame = gathering_in(None, rules), loans(3, seed=1)
     frame.loc[1, HANDS[3]] = np.nan
-    transcript, _ = round_of(gathering, frame)
-    for row, story in enumerate(explain_rows(gathering.crowd, transcript, "abc")):
-        alone = explain(gathering.crowd, transcript, row, story.id)
+    transcript, _ = round_of(runner, frame)
+    for row, story in enumerate(explain_rows(runner.crowd, transcript, "abc")):
+        alone = explain(runner.crowd, transcript, row, story.id)
         assert story.total == pytest.approx(alone.total)
         assert [each.reason for each in story.changes] == [each.reason for each in alone.changes]
         assert [each.after for each in story.changes] == pytest.approx([each.after for each in alone.changes])

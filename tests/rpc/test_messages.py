@@ -1,24 +1,24 @@
 import numpy as np
 import pytest
 
-from tests.samples import gathering_of, loans, round_of, trained
-from wocbots.answers import Batch, describe
+from tests.samples import loans, round_of, runner_of, trained
+from wocbots.crowd.answers import Batch, describe
 from wocbots.crowd.crowd import Settings
 from wocbots.crowd.explanation import explain
 from wocbots.crowd.floor_plan import FloorPlan, Passage, Room
-from wocbots.crowd.standing import standing_of
+from wocbots.crowd.trust_snapshot import trust_snapshot
 from wocbots.errors import InputError
-from wocbots.plain import to_plain
 from wocbots.rpc.address import Address
 from wocbots.rpc.messages import from_message, pack_batch, to_message, unpack_batch
+from wocbots.rpc.plain import to_plain
 from wocbots.tables.cells import Categories
 from wocbots.tables.columns import Column
 from wocbots.v1 import agent_pb2, aggregator_pb2, crowd_pb2, explanation_pb2
 
 
 def test_values_survive_the_round_trip():
-    gathering = gathering_of(trained())
-    crowd = gathering.crowd
+    runner = runner_of(trained())
+    crowd = runner.crowd
     plan = FloorPlan((Room("a", 2, 2), Room("b", 2, 2, -1, 0, 1)), (Passage((0, 0, 0), (0, 0, 1)),))
     for value, kind in [
         (crowd.agents[0], crowd_pb2.Agent),
@@ -26,10 +26,10 @@ def test_values_survive_the_round_trip():
         (Settings(), crowd_pb2.Settings),
         (Column("when", "date", ",", ";", True, False), crowd_pb2.Column),
         (crowd.settings.venue(crowd.agents), agent_pb2.Venue),
-        (standing_of(crowd, "agent-01"), agent_pb2.Standing),
-        (gathering.models["agent-01"].listening[1], agent_pb2.Listening),
+        (trust_snapshot(crowd, "agent-01"), agent_pb2.Standing),
+        (runner.models["agent-01"].listening[1], agent_pb2.Listening),
         (describe(crowd, {}), aggregator_pb2.DescribeResponse),
-        (explain(crowd, round_of(gathering, loans(1), ["agent-02"])[0], 0, "x"), explanation_pb2.Explanation),
+        (explain(crowd, round_of(runner, loans(1), ["agent-02"])[0], 0, "x"), explanation_pb2.Explanation),
     ]:
         wire = kind.FromString(to_message(value, kind).SerializeToString())
         assert to_plain(from_message(wire, type(value))) == to_plain(value)

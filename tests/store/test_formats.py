@@ -9,7 +9,7 @@ from pathlib import Path
 from pytest import approx
 
 from tests.samples import loans
-from wocbots.local import LocalCrowd
+from wocbots.client.local import LocalCrowd
 
 PROBABILITIES = [0.190499, 0.535842, 0.297788]
 

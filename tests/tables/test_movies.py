@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 
 from wocbots.errors import InputError
 from wocbots.tables.movies import build_movies
-from wocbots_cli.movies import movies
+from wocbots_cli.examples.movies import movies
 
 
 @pytest.fixture

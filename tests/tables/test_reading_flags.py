@@ -6,7 +6,7 @@ import typer
 from typer.testing import CliRunner
 
 from wocbots.tables.options import ReadOptions
-from wocbots_cli.reading import reads_tables
+from wocbots_cli.flags.reading import reads_tables
 
 
 def invoke(*arguments):

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from wocbots.errors import InputError
-from wocbots.store.games import STUDY_FILE
+from wocbots.games.study_file import STUDY_FILE
 from wocbots.store.history_tables import HISTORY_FILE
 from wocbots.store.schema import CROWD_FILE, MODEL_FILE
 from wocbots.tables.writing import whole_file, write_csv
@@ -107,6 +107,6 @@ def test_numbers_ids_and_ordinary_text_stay_as_they_are(tmp_path):
 
 
 def test_writing_and_the_reading_flags_load_neither_pandas_nor_numpy():
-    modules = "wocbots.tables.writing, wocbots.tables.columns, wocbots_cli.reading, wocbots_cli.movies"
+    modules = "wocbots.tables.writing, wocbots.tables.columns, wocbots_cli.flags.reading, wocbots_cli.examples.movies"
     script = f"import sys, {modules}; print(sorted({{'pandas', 'numpy'}} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[]\n"

@@ -21,9 +21,9 @@ from trainer_service.workshop import Workshop
 from wocbots.errors import DeniedError, InputError, LimitError
 from wocbots.launch.certificates import issue, make_authority
 from wocbots.rpc.address import Address
+from wocbots.rpc.chunks import pieces_of
 from wocbots.rpc.identity import TRAINER, Identity
 from wocbots.rpc.limits import MESSAGE_BYTES
-from wocbots.rpc.parcels import pieces_of
 from wocbots.rpc.remote_trainer import RemoteTrainer
 from wocbots.rpc.server import serving
 from wocbots.rpc.tls import load_bundle

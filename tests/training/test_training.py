@@ -10,18 +10,18 @@ from sklearn.metrics import roc_auc_score
 from benchmarks.suite.plain_torch import one_at_a_time
 from tests.samples import HANDS, features, labels, loans, trained
 from wocbots import CrowdClassifier
+from wocbots.client.local import LocalCrowd
 from wocbots.crowd.agent import Agent
 from wocbots.crowd.crowd import Settings
 from wocbots.crowd.tally import LEVELS
 from wocbots.errors import InputError
-from wocbots.local import LocalCrowd
 from wocbots.tables.cells import Categories
 from wocbots.tables.columns import Labels
 from wocbots.training import batched
-from wocbots.training.course import enrol, first_evidence, take_course
 from wocbots.training.dealing import deal
 from wocbots.training.encoders import encode_for_training, fit_encoder
 from wocbots.training.job import Blueprint, Job, Schedule
+from wocbots.training.pipeline import deal_folds, empty_crowd, run_pipeline
 
 random = np.random.default_rng(0)
 INPUTS = random.normal(size=(600, 5)).astype(np.float32)
@@ -61,10 +61,10 @@ def test_the_slopes_and_steps_written_by_hand_are_those_of_autograd_and_torch_op
 
 
 def test_a_big_table_is_trained_once_and_scored_on_a_tenth_that_was_held_back():
-    crowd, sides, given = enrol(Settings(), Labels("y", "0", "1"), ""), np.arange(20_000) % 2 == 0, []
-    evidence = first_evidence(crowd, (), np.zeros(20_000, np.uint64), sides)
-    done = take_course(
-        crowd, evidence, [Agent("a", ("x",))], lambda lesson: given.append(lesson) or sides[None] - 0.5
+    crowd, sides, given = empty_crowd(Settings(), Labels("y", "0", "1"), ""), np.arange(20_000) % 2 == 0, []
+    out_of_fold = deal_folds(crowd, (), np.zeros(20_000, np.uint64), sides)
+    done = run_pipeline(
+        crowd, out_of_fold, [Agent("a", ("x",))], lambda lesson: given.append(lesson) or sides[None] - 0.5
     )
     assert [np.isnan(lesson.labels).sum() for lesson in given] == [2000] * 3 and len(
         done.rehearsal.labels
@@ -81,21 +81,21 @@ def test_a_folds_copy_learns_nothing_from_that_folds_labels():
 
 
 def test_no_stage_of_the_rehearsal_depends_on_a_held_back_label():
-    crowd, sides = enrol(Settings(), Labels("y", "0", "1"), ""), SIDES == 1
-    evidence = first_evidence(crowd, (), np.zeros(600, np.uint64), sides)
-    flipped = replace(evidence, labels=sides ^ (evidence.rehearsal.folds < 0))
+    crowd, sides = empty_crowd(Settings(), Labels("y", "0", "1"), ""), SIDES == 1
+    out_of_fold = deal_folds(crowd, (), np.zeros(600, np.uint64), sides)
+    flipped = replace(out_of_fold, labels=sides ^ (out_of_fold.rehearsal.folds < 0))
 
-    def lessons(evidence):
+    def lessons(out_of_fold):
         given = []
-        take_course(
+        run_pipeline(
             crowd,
-            evidence,
+            out_of_fold,
             [Agent("a", ("x",))],
             lambda lesson: given.append(lesson) or (sides + INPUTS[:, lesson.stage])[None],
         )
         return given[:3]
 
-    for one, other in zip(lessons(evidence), lessons(flipped), strict=True):
+    for one, other in zip(lessons(out_of_fold), lessons(flipped), strict=True):
         assert np.isnan(one.labels).sum() in (120, 121) and np.array_equal(
             one.labels, other.labels, equal_nan=True
         )
@@ -131,14 +131,16 @@ def test_no_rows_leaning_gives_away_its_own_label():
 
 
 def test_the_papers_classifier_has_twice_as_many_hidden_units_as_inputs():
-    assert trained("paper")._gathering.models["agent-03"].first.layers[0].weights.shape == (1, 2, 4)
+    assert trained("paper")._runner.models["agent-03"].first.layers[0].weights.shape == (1, 2, 4)
 
 
 def test_paper_rules_drop_an_agent_under_half_accuracy():
-    crowd = enrol(Settings("paper"), Labels("y", "0", "1"), "")
-    evidence = first_evidence(crowd, (), np.zeros(600, np.uint64), SIDES == 1)
+    crowd = empty_crowd(Settings("paper"), Labels("y", "0", "1"), "")
+    out_of_fold = deal_folds(crowd, (), np.zeros(600, np.uint64), SIDES == 1)
     agents = [Agent("right", ("x",)), Agent("wrong", ("x",))]
-    crowd = take_course(crowd, evidence, agents, lambda lesson: np.array([SIDES - 0.5, 0.5 - SIDES])).crowd
+    crowd = run_pipeline(
+        crowd, out_of_fold, agents, lambda lesson: np.array([SIDES - 0.5, 0.5 - SIDES])
+    ).crowd
     assert crowd.left_out(()) == {"wrong": "dropped for an accuracy under 50%"}
 
 
@@ -153,7 +155,7 @@ def test_every_column_is_dealt_about_equally_often(columns, agents):
 
 
 def test_each_confidence_level_is_about_as_accurate_on_new_rows_as_it_promises(tmp_path):
-    from wocbots.local import LocalCrowd
+    from wocbots.client.local import LocalCrowd
 
     trained(rows=5000).save(tmp_path / "loans.crowd")
     new = loans(8000, 1)

@@ -6,10 +6,10 @@ from typing import Protocol
 
 import numpy as np
 
-from wocbots.arrays import Bools, Floats
 from wocbots.crowd.network import Network, Shape
 from wocbots.crowd.policies import Policies
 from wocbots.crowd.pool import Listening
+from wocbots.tables.arrays import Bools, Floats
 from wocbots.tables.cells import Categories, Table, blanks
 from wocbots.tables.columns import Column
 from wocbots.tables.encoding import CategoryEncoder, Encoder
@@ -34,7 +34,7 @@ def columns_of(agents: Iterable[Agent]) -> list[str]:
     return list(dict.fromkeys(name for agent in agents for name in agent.columns))
 
 
-class Outsider(Protocol):
+class ExternalModel(Protocol):
     """A model from elsewhere that gives an agent's first opinion in place of its network."""
 
     def by_fold(self, table: Table, inputs: Floats) -> Floats:
@@ -70,10 +70,10 @@ class Reading:
         self._inputs = np.zeros((self._own + heard, -(-self._rows // TILE) * TILE), np.float32)
         np.concatenate(own, out=self._inputs[: self._own, : self._rows])
 
-    def first_opinion(self, outsider: Outsider | None = None) -> Floats:
-        if outsider is not None:
+    def first_opinion(self, external: ExternalModel | None = None) -> Floats:
+        if external is not None:
             return self._opinion(
-                outsider.by_fold(self._table, self._inputs[: self._own, : self._rows].T).mean(axis=0)
+                external.by_fold(self._table, self._inputs[: self._own, : self._rows].T).mean(axis=0)
             )
         assert self._model.first is not None
         return self._opinion(self._model.first.log_odds(self._inputs[: self._own].T))

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wocbots.arrays import Bools, Floats, Ints, log_loss, logit
 from wocbots.crowd.pool import Pool
+from wocbots.tables.arrays import Bools, Floats, Ints, log_loss, logit
 
 STANDARD_ERRORS = 5
 FEWEST_ROWS = 20  # of a class, to judge an agent on it

@@ -4,19 +4,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from wocbots.arrays import Floats
 from wocbots.crowd import paper
 from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.paper import Stance
-from wocbots.crowd.policies import Conduct
-from wocbots.crowd.standing import Standing, standing_of
+from wocbots.crowd.policies import PolicyRunner
 from wocbots.crowd.transcript import Transcript
+from wocbots.crowd.trust_snapshot import TrustSnapshot, trust_snapshot
+from wocbots.tables.arrays import Floats
 
 
 class Debater:
     """One agent's belief and trust, row by row, as its meetings change them."""
 
-    def __init__(self, conduct: Conduct, standing: Standing, first_opinion: Floats) -> None:
+    def __init__(self, conduct: PolicyRunner, standing: TrustSnapshot, first_opinion: Floats) -> None:
         record = standing.records[conduct.agent]
         self.name = conduct.agent
         self._conduct = conduct
@@ -53,7 +53,7 @@ def meet(caller: Debater, guest: Debater) -> Floats:
 
 def closing_stances(crowd: Crowd, transcript: Transcript) -> dict[str, Stance]:
     """Where each agent ended. Its trust is worked out from what the others heard, never from its own word."""
-    standings = {name: standing_of(crowd, name) for name in transcript.occasion.roster}
+    standings = {name: trust_snapshot(crowd, name) for name in transcript.context.roster}
     updates_trust = {agent.name: agent.policies.updates_trust for agent in crowd.agents}
     stances = {}
     for name, (first,) in transcript.by_author().items():
@@ -61,7 +61,7 @@ def closing_stances(crowd: Crowd, transcript: Transcript) -> dict[str, Stance]:
         stances[name] = standings[name].stance(
             name, paper.first_belief(first, record), np.full(len(first), record.trust)
         )
-    for number, meeting in transcript.occasion.held():
+    for number, meeting in transcript.context.held():
         for name, (heard, after) in zip(
             (meeting.caller, meeting.guest), transcript.beliefs[number], strict=True
         ):

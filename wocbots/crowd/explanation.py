@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wocbots.arrays import Floats, sigmoid
 from wocbots.crowd import paper
 from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.floor_plan import Cell, FloorPlan
 from wocbots.crowd.pool import Pool
 from wocbots.crowd.tally import LEVELS, Tally, absent_from, tally
 from wocbots.crowd.transcript import Transcript
+from wocbots.tables.arrays import Floats, sigmoid
 from wocbots.tables.columns import Labels
 
 
@@ -96,13 +96,13 @@ def _story(
 ) -> Explanation:
     absent = absent_from(crowd, transcript, row)
     own = transcript.take(slice(row, row + 1))
-    occasion, pool = own.occasion, crowd.trust.pool
+    context, pool = own.context, crowd.trust.pool
     firsts = {
         name: _first(crowd, name, said[0]) for name, said in own.by_author().items() if name not in absent
     }
     changes = tuple(_deliberation(pool, own, turns, row, firsts) if pool else _debate(own, firsts))
     lasts = firsts | {change.agent: change.after for change in changes}
-    shares = dict(zip(occasion.roster, tallied.shares[:, row].tolist(), strict=True))
+    shares = dict(zip(context.roster, tallied.shares[:, row].tolist(), strict=True))
     accounts = tuple(
         Account(
             agent.name,
@@ -110,7 +110,7 @@ def _story(
             agent.version,
             absent.get(agent.name, ""),
             shares.get(agent.name, 0.0),
-            occasion.walk.paths.get(agent.name, ()),
+            context.walk.paths.get(agent.name, ()),
             firsts.get(agent.name),
             lasts.get(agent.name),
         )
@@ -127,7 +127,7 @@ def _story(
         tallied.base,
         accounts,
         changes,
-        occasion.walk.plan,
+        context.walk.plan,
         crowd.version,
         probability if decided else None,
     )
@@ -146,7 +146,7 @@ def _chance(belief: float) -> float:
 
 def _debate(transcript: Transcript, firsts: Mapping[str, float]) -> Iterator[Change]:
     now = dict(firsts)
-    for number, meeting in transcript.occasion.held():
+    for number, meeting in transcript.context.held():
         for name, (heard, after) in zip(
             (meeting.caller, meeting.guest), transcript.beliefs[number, ..., 0], strict=True
         ):
@@ -163,24 +163,24 @@ def _debate(transcript: Transcript, firsts: Mapping[str, float]) -> Iterator[Cha
 
 def _turns(pool: Pool, transcript: Transcript) -> Iterator[_Turn]:
     """An agent's opinion at any moment is the pool of all that it has said and heard by then."""
-    occasion = transcript.occasion
+    context = transcript.context
     opinions = pool.line_up(transcript.heeded(), transcript.rows)
-    known = {name: np.zeros(opinions.shape[:2], bool) for name in occasion.roster}
+    known = {name: np.zeros(opinions.shape[:2], bool) for name in context.roster}
 
     def opinion_of(name: str) -> Floats:
         return sigmoid(pool.log_odds(np.where(known[name][..., None], opinions, np.nan)))
 
     for name, voices in known.items():
         voices[0, pool.agents.index(name)] = True
-    last_step = max((meeting.step for meeting in occasion.walk.meetings), default=0)
+    last_step = max((meeting.step for meeting in context.walk.meetings), default=0)
     for stage in range(1, pool.stages):
-        for _, meeting in occasion.held():
+        for _, meeting in context.held():
             both = known[meeting.caller][stage - 1] | known[meeting.guest][stage - 1]
             for name in (meeting.caller, meeting.guest):
                 news = np.flatnonzero(both & ~known[name][stage - 1]).tolist()
                 known[name][stage - 1] = both
                 yield _Turn(name, stage, meeting.step, meeting.partner_of(name), news, opinion_of(name))
-        for name in occasion.walk.paths:
+        for name in context.walk.paths:
             known[name][stage - 1] = known[name][stage, pool.agents.index(name)] = True
             yield _Turn(name, stage, last_step, "", [], opinion_of(name))
 

@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from wocbots.arrays import Floats
 from wocbots.errors import InputError, did_you_mean
+from wocbots.tables.arrays import Floats
 
 # Each may overwrite its input, and maps 0 to 0, which lets training pad a network to its batch-mates' size.
 ACTIVATIONS: dict[str, Callable[[Floats], Floats]] = {

@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from wocbots.arrays import Floats
 from wocbots.crowd import moving, paper, talking
 from wocbots.crowd.arena import Proposal
 from wocbots.crowd.walk import Venue
 from wocbots.errors import AgentError, InputError, did_you_mean
+from wocbots.tables.arrays import Floats
 
 Policy = Callable[..., Any]
 
@@ -119,7 +119,7 @@ def _installed(kind: str, name: str) -> Policy:
 
 
 @dataclass(frozen=True)
-class Conduct:
+class PolicyRunner:
     """One agent's policies at work. If one raises or answers nonsense, the agent sits out."""
 
     agent: str

@@ -11,7 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
-from wocbots.arrays import Bools, Floats, Ints, logit
+from wocbots.tables.arrays import Bools, Floats, Ints, logit
 
 
 @dataclass(frozen=True)

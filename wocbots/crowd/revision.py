@@ -5,15 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from wocbots.arrays import Bools, Floats, Ints
 from wocbots.crowd import paper
 from wocbots.crowd.audit import Auditor, Experience
 from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.debate import closing_stances
-from wocbots.crowd.evidence import Evidence
+from wocbots.crowd.out_of_fold import OutOfFold
 from wocbots.crowd.transcript import Transcript
 from wocbots.crowd.trust import Advice, Trust
 from wocbots.crowd.weighing import reweigh, with_pool
+from wocbots.tables.arrays import Bools, Floats, Ints
 
 ROWS_WEIGHED = 20_000  # the most training rows, and the most outcomes, that weights are refitted to
 ROWS_AUDITED = 500  # at a time, from the newest back
@@ -30,10 +30,10 @@ def experience_of(crowd: Crowd, reports: Sequence[tuple[Transcript, Bools]], ord
     assert crowd.trust.pool is not None
     opinions, heeded = [], []
     for transcript, _ in reports:
-        names = unchanged(crowd, transcript.occasion.roster)
+        names = unchanged(crowd, transcript.context.roster)
         said = {name: each for name, each in transcript.by_author().items() if name in names}
         opinions.append(crowd.trust.pool.line_up(said, transcript.rows))
-        counted = np.array([agent.name not in transcript.occasion.unheeded for agent in crowd.agents])
+        counted = np.array([agent.name not in transcript.context.unheeded for agent in crowd.agents])
         heeded.append(counted[:, None] & ~np.isnan(opinions[-1][0]))
     labels = np.concatenate([labels for _, labels in reports])
     joined = Experience(np.concatenate(opinions, axis=-1), np.concatenate(heeded, axis=-1), labels).take(
@@ -42,14 +42,14 @@ def experience_of(crowd: Crowd, reports: Sequence[tuple[Transcript, Bools]], ord
     return joined.take(~np.isnan(joined.opinions[0]).all(axis=0))
 
 
-def reweighed(crowd: Crowd, evidence: Evidence, experience: Experience) -> Trust:
+def reweighed(crowd: Crowd, out_of_fold: OutOfFold, experience: Experience) -> Trust:
     """Default rules: suspend those who fail their audit, and refit the weights to training and sound outcomes."""
     assert crowd.trust.pool is not None
-    sample = np.random.default_rng(0).permutation(len(evidence.labels))[:ROWS_WEIGHED]
+    sample = np.random.default_rng(0).permutation(len(out_of_fold.labels))[:ROWS_WEIGHED]
     taught, labels, weights = (
-        evidence.final.opinions[..., sample],
-        evidence.labels[sample],
-        evidence.weights[sample],
+        out_of_fold.final.opinions[..., sample],
+        out_of_fold.labels[sample],
+        out_of_fold.weights[sample],
     )
     trained = reweigh(crowd.trust.pool, taught, labels, weights)
     suspended, sound = _audit(Auditor(trained, taught, labels), experience)
@@ -99,7 +99,7 @@ def committed(
         heard, right = _score(beliefs, labels)
         return (0, 2 * right - heard) if correction else (heard, right)
 
-    names = unchanged(crowd, transcript.occasion.roster)
+    names = unchanged(crowd, transcript.context.roster)
     records = dict(crowd.trust.records)
     for name, stance in closing_stances(then, transcript).items():
         if name in names:
@@ -113,7 +113,7 @@ def committed(
                 record, trust=trust, outcomes=record.outcomes + outcomes, right=record.right + right
             )
     advice = {listener: dict(each) for listener, each in crowd.trust.advice.items()}
-    for number, meeting in transcript.occasion.held():
+    for number, meeting in transcript.context.held():
         if {meeting.caller, meeting.guest} <= names:
             for listener, (heard, _) in zip(
                 (meeting.caller, meeting.guest), transcript.beliefs[number], strict=True

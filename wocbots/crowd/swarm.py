@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from wocbots.arrays import Floats, Ints
 from wocbots.crowd.paper import Stance, persuaded
+from wocbots.tables.arrays import Floats, Ints
 
 FEWEST_AGENTS = 10
 AGREEMENT_NEEDED = [(1.0, 0)] + [(0.9, 1)] * 100 + [(0.75, 2)] * 50  # at each pass, with the level it earns

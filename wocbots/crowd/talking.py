@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from wocbots.arrays import Floats
 from wocbots.crowd.paper import Stance
 from wocbots.crowd.trust import Record
+from wocbots.tables.arrays import Floats
 
 
 @dataclass(frozen=True)

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wocbots.arrays import Bools, Floats, Ints, logit, sigmoid
 from wocbots.crowd import swarm
 from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.debate import closing_stances
 from wocbots.crowd.paper import Stance, trust_weighted_votes
 from wocbots.crowd.pool import gaps
 from wocbots.crowd.transcript import Transcript
+from wocbots.tables.arrays import Bools, Floats, Ints, logit, sigmoid
 from wocbots.tables.cells import Categories, end_to_end
 
 LEVELS = ("very high", "high", "medium", "low", "no verdict")
@@ -41,11 +41,11 @@ class Tally:
 
 
 def tally(crowd: Crowd, transcript: Transcript) -> Tally:
-    occasion, level = transcript.occasion, None
+    context, level = transcript.context, None
     if pool := crowd.trust.pool:
         base = float(logit(pool.base_rate))
         everyone = pool.shares(pool.line_up(transcript.heeded(), transcript.rows))
-        shares = everyone[[pool.agents.index(name) for name in occasion.roster]]
+        shares = everyone[[pool.agents.index(name) for name in context.roster]]
         probability = sigmoid(base + shares.sum(axis=0))
     else:
         base = 0.0
@@ -53,8 +53,8 @@ def tally(crowd: Crowd, transcript: Transcript) -> Tally:
         probability = 0.5 + 0.5 * shares.sum(axis=0) / np.maximum(np.abs(shares).sum(axis=0), 1e-12)
     if level is None:
         level = (np.maximum(probability, 1 - probability) < np.array(crowd.sureness)[:, None]).sum(axis=0)
-    heeded = [name not in occasion.unheeded for name in occasion.roster]
-    too_few = (~np.isnan(transcript.opinions[0, heeded])).sum(axis=0) < occasion.quorum
+    heeded = [name not in context.unheeded for name in context.roster]
+    too_few = (~np.isnan(transcript.opinions[0, heeded])).sum(axis=0) < context.quorum
     level = np.where(too_few, LEVELS.index("no verdict"), level)
     probability = np.where(too_few, np.nan, probability)
     return Tally(
@@ -73,10 +73,10 @@ def joined(parts: Sequence[Verdicts]) -> Verdicts:
 
 def absent_from(crowd: Crowd, transcript: Transcript, row: int) -> dict[str, str]:
     """Who sat one row out, and why."""
-    occasion = transcript.occasion
-    reasons = dict(occasion.absent)
-    for place, name in enumerate(occasion.roster):
-        if name in occasion.unheeded:
+    context = transcript.context
+    reasons = dict(context.absent)
+    for place, name in enumerate(context.roster):
+        if name in context.unheeded:
             reasons[name] = "suspended"
         elif np.isnan(transcript.opinions[0, place, row]):
             reasons[name] = "no such id" if transcript.unheld[place, row] else "blank cells"
@@ -84,16 +84,16 @@ def absent_from(crowd: Crowd, transcript: Transcript, row: int) -> dict[str, str
 
 
 def _absences(crowd: Crowd, transcript: Transcript, too_few: Bools) -> Categories:
-    occasion = transcript.occasion
-    everywhere = np.full(transcript.rows, bool(occasion.absent or occasion.unheeded))
+    context = transcript.context
+    everywhere = np.full(transcript.rows, bool(context.absent or context.unheeded))
     texts: list[str] = []
     codes = np.full(transcript.rows, -1, np.int32)
     for _, rows in gaps(
         np.vstack([everywhere, too_few, np.isnan(transcript.opinions[0]), transcript.unheld])
     ):
         reasons = [f"{name} ({why})" for name, why in absent_from(crowd, transcript, rows[0]).items()]
-        if too_few[rows[0]] and occasion.quorum > 1:
-            reasons.append(f"fewer than the quorum of {occasion.quorum} spoke")
+        if too_few[rows[0]] and context.quorum > 1:
+            reasons.append(f"fewer than the quorum of {context.quorum} spoke")
         codes[rows] = len(texts)
         texts.append("; ".join(reasons))
     return Categories(tuple(texts), codes)

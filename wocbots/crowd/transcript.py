@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from wocbots.arrays import Bools, Floats, Ints
 from wocbots.crowd.agent import Agent
 from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.walk import Meeting, Walk
+from wocbots.tables.arrays import Bools, Floats, Ints
 
 
 @dataclass(frozen=True)
-class Occasion:
+class RoundContext:
     """What the rows of a round share."""
 
     roster: Mapping[str, str]  # each agent present, and the version of its model
@@ -26,18 +26,20 @@ class Occasion:
         )
 
 
-def occasion_for(
+def round_context(
     crowd: Crowd, roster: Sequence[Agent], absent: Mapping[str, str], walk: Walk, quorum: int
-) -> Occasion:
+) -> RoundContext:
     unheeded = tuple(agent.name for agent in roster if crowd.trust.records[agent.name].suspended)
-    return Occasion({agent.name: agent.version for agent in roster}, absent, unheeded, walk, quorum=quorum)
+    return RoundContext(
+        {agent.name: agent.version for agent in roster}, absent, unheeded, walk, quorum=quorum
+    )
 
 
 @dataclass(frozen=True)
 class Transcript:
     """Agents are in the roster's order, and every array's last axis is the rows."""
 
-    occasion: Occasion
+    context: RoundContext
     opinions: Floats  # (stages, agents, rows); NaN where an agent sat out
     unheld: Bools  # (agents, rows); true where the reason was an id that its party doesn't hold
     # Paper rules only, else no meetings: (meetings, 2, 2, rows). For the caller and then the guest,
@@ -60,7 +62,7 @@ class Transcript:
 
     def by_author(self) -> dict[str, Floats]:
         """Each agent's opinions (stages, rows)."""
-        return {name: self.opinions[:, place] for place, name in enumerate(self.occasion.roster)}
+        return {name: self.opinions[:, place] for place, name in enumerate(self.context.roster)}
 
     def heeded(self) -> dict[str, Floats]:
-        return {name: said for name, said in self.by_author().items() if name not in self.occasion.unheeded}
+        return {name: said for name, said in self.by_author().items() if name not in self.context.unheeded}

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from wocbots.arrays import Bools, Floats
 from wocbots.crowd.pool import Pool
+from wocbots.tables.arrays import Bools, Floats
 
 OUTCOMES_FOR_A_RECORD = 5
 

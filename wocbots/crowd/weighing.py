@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from wocbots.arrays import Bools, Floats, log_loss, logit, sigmoid
 from wocbots.crowd.pool import Listening, Pool
 from wocbots.crowd.trust import Record, Trust
+from wocbots.tables.arrays import Bools, Floats, log_loss, logit, sigmoid
 
 FIRST_RIDGE = 3.0
 THOUGHT_RIDGE = 20.0  # second thoughts must earn more: stacked folds flatter them on small tables

@@ -30,7 +30,7 @@ def state_volume(agent: str) -> str:
 
 
 @dataclass(frozen=True)
-class Source:
+class AgentFiles:
     """The file that an agent serves from."""
 
     flag: str  # of `wocbots serve agent`
@@ -41,7 +41,7 @@ class Source:
 class Plan:
     name: str
     image: str
-    source: Source
+    source: AgentFiles
     certs: Path
     join: Address
     advertise: Address

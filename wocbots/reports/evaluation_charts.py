@@ -9,8 +9,8 @@ from matplotlib.ticker import PercentFormatter
 from scipy.stats import binomtest
 from sklearn import metrics
 
-from wocbots.arrays import Bools, Floats
 from wocbots.reports.charts import BLUE, GREY, INK, ORANGE, chart, inline_svg
+from wocbots.tables.arrays import Bools, Floats
 
 MOST_GROUPS = 10
 ROWS_A_GROUP = 20  # at the least, on average

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from wocbots.answers import Scores
-from wocbots.appraisal import ALIKE, Appraisal, Worth, alike_groups, side_by_side
-from wocbots.arrays import entropy
-from wocbots.evaluation import Evaluation
+from wocbots.crowd.answers import Scores
+from wocbots.reports.evaluation import Evaluation
 from wocbots.reports.evaluation_charts import calibration_curve, likeness_map, roc_curve
 from wocbots.reports.page import number, render_page
 from wocbots.reports.terminal import percent
+from wocbots.reports.worth import ALIKE, Appraisal, Worth, alike_groups, side_by_side
+from wocbots.tables.arrays import entropy
 from wocbots.tables.columns import Labels
 
 

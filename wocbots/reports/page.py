@@ -8,8 +8,9 @@ bar and a row of headline figures.
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 MISSING = "\N{EN DASH}"
 
@@ -33,16 +34,16 @@ def signed(value: float, digits: int = 3) -> str:
     return f"{value:+z,.{digits}f}"
 
 
-def render_page(template: str, title: str, **values: object) -> str:
-    """Every value is escaped, except a chart from `inline_svg`."""
-    return _TEMPLATES.get_template(template).render(title=title, **values)
+def render_page(template: str, title: str, package: str = "wocbots.reports", **values: object) -> str:
+    """A template of `package`. Every value is escaped, except a chart from `inline_svg`."""
+    return _templates(package).get_template(template).render(title=title, **values)
 
 
-_TEMPLATES = Environment(
-    loader=PackageLoader("wocbots.reports"),
-    autoescape=True,
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
-_TEMPLATES.filters.update(number=number, signed=signed)
+@cache
+def _templates(package: str) -> Environment:
+    loader = ChoiceLoader([PackageLoader(package), PackageLoader("wocbots.reports")])
+    templates = Environment(
+        loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    templates.filters.update(number=number, signed=signed)
+    return templates

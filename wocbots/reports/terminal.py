@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING
 
 from rich.cells import cell_len, set_cell_size
 
-from wocbots.answers import Scores, Status, TrainingReport
-from wocbots.arrays import entropy
+from wocbots.crowd.answers import Scores, Status, TrainingReport
 from wocbots.crowd.explanation import Account, Explanation
+from wocbots.tables.arrays import entropy
 
 if TYPE_CHECKING:
-    from wocbots.evaluation import Level
+    from wocbots.reports.evaluation import Level
 
 WIDEST_CELL = 60
 

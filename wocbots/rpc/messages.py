@@ -10,13 +10,13 @@ from google.protobuf.json_format import MessageToDict, ParseDict
 from google.protobuf.message import Message
 from numpy.typing import ArrayLike
 
-from wocbots.answers import Batch
+from wocbots.crowd.answers import Batch
 from wocbots.crowd.arena import Positions, Proposal, Refusal, Ruling
 from wocbots.crowd.floor_plan import Cell
+from wocbots.crowd.limits import ROWS_A_REQUEST, require_within
 from wocbots.crowd.tally import Verdicts
 from wocbots.errors import InputError, WocbotsError
-from wocbots.plain import from_plain, to_plain
-from wocbots.rpc.limits import ROWS_A_REQUEST, require_within
+from wocbots.rpc.plain import from_plain, to_plain
 from wocbots.tables.cells import Categories, Table
 from wocbots.v1 import aggregator_pb2, arena_pb2, data_pb2
 

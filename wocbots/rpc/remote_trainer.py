@@ -10,8 +10,8 @@ from wocbots.crowd.network import Network
 from wocbots.errors import UnreachableError, WocbotsError
 from wocbots.rpc.address import Address
 from wocbots.rpc.channels import open_channel
+from wocbots.rpc.chunks import Parcel, pieces_of
 from wocbots.rpc.identity import TRAINER
-from wocbots.rpc.parcels import Parcel, pieces_of
 from wocbots.rpc.statuses import error_of
 from wocbots.rpc.tls import Bundle, require_tls_off_loopback
 from wocbots.training.job import Job

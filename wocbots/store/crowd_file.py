@@ -12,7 +12,7 @@ from sqlite_utils import Database
 
 from wocbots.crowd.agent import Model
 from wocbots.crowd.crowd import Crowd
-from wocbots.crowd.evidence import Evidence, Run
+from wocbots.crowd.out_of_fold import OutOfFold, Run
 from wocbots.errors import InputError, StateError
 from wocbots.store import crowds, models
 from wocbots.store.format import explained
@@ -50,7 +50,7 @@ class CrowdFile:
         stored = models.read_models(self._connection, [agent.name for agent in crowd.agents])
         return {name: model for (name, _), model in stored.items()}
 
-    def evidence(self, crowd: Crowd) -> Evidence:
+    def out_of_fold(self, crowd: Crowd) -> OutOfFold:
         ids, packed = self._database.execute("SELECT ids, arrays FROM training_rows").fetchone()
         arrays = np.load(BytesIO(packed), allow_pickle=False)
         said = {row["agent"]: row for row in self._database.table("evidence").rows}
@@ -62,36 +62,36 @@ class CrowdFile:
             )
 
         given = arrays["fingerprints"], arrays["labels"], arrays["weights"]
-        return Evidence(tuple(json.loads(ids)), *given, rehearsal=run("rehearsal"), final=run("final"))
+        return OutOfFold(tuple(json.loads(ids)), *given, rehearsal=run("rehearsal"), final=run("final"))
 
-    def save(self, crowd: Crowd, evidence: Evidence, trained: Mapping[str, Model]) -> Crowd:
+    def save(self, crowd: Crowd, out_of_fold: OutOfFold, trained: Mapping[str, Model]) -> Crowd:
         """Make this the crowd, with the models just `trained`. Stored verdicts and outcomes stay."""
         with self.transaction():
             wanted = {(agent.name, agent.version) for agent in crowd.agents}
             models.delete_models(self._connection, set(models.keys(self._connection)) - wanted)
             for name, model in trained.items():
                 models.write_model(self._connection, (name, crowd.agent(name).version), model)
-            self._write_evidence(crowd, evidence)
+            self._write_out_of_fold(crowd, out_of_fold)
             return crowds.write_crowd(self._connection, crowd)
 
     def save_trust(self, crowd: Crowd) -> Crowd:
         with self.transaction():
             return crowds.write_trust(self._connection, crowd)
 
-    def _write_evidence(self, crowd: Crowd, evidence: Evidence) -> None:
-        runs = {"rehearsal": evidence.rehearsal, "final": evidence.final}
+    def _write_out_of_fold(self, crowd: Crowd, out_of_fold: OutOfFold) -> None:
+        runs = {"rehearsal": out_of_fold.rehearsal, "final": out_of_fold.final}
         packed = BytesIO()
         np.savez(
             packed,
-            fingerprints=evidence.fingerprints,
-            labels=evidence.labels,
-            weights=evidence.weights,
-            rehearsal=evidence.rehearsal.folds,
-            final=evidence.final.folds,
+            fingerprints=out_of_fold.fingerprints,
+            labels=out_of_fold.labels,
+            weights=out_of_fold.weights,
+            rehearsal=out_of_fold.rehearsal.folds,
+            final=out_of_fold.final.folds,
         )
         self._database.table("training_rows").delete_where()
         self._database.table("training_rows").insert(
-            {"ids": json.dumps(evidence.ids), "arrays": packed.getvalue()}
+            {"ids": json.dumps(out_of_fold.ids), "arrays": packed.getvalue()}
         )
         self._database.table("evidence").delete_where()
         for place, agent in enumerate(crowd.agents):

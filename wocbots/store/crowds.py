@@ -5,7 +5,7 @@ from dataclasses import replace
 from sqlite3 import Connection
 
 from wocbots.crowd.crowd import Crowd
-from wocbots.plain import from_plain, to_plain
+from wocbots.rpc.plain import from_plain, to_plain
 
 
 def write_crowd(connection: Connection, crowd: Crowd) -> Crowd:

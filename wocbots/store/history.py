@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 from sqlite_utils import Database
 
-from wocbots.arrays import Floats
 from wocbots.crowd.crowd import Crowd
-from wocbots.crowd.transcript import Occasion, Transcript
+from wocbots.crowd.transcript import RoundContext, Transcript
 from wocbots.crowd.walk import Walk
 from wocbots.errors import NotFoundError
-from wocbots.plain import from_plain, to_plain
 from wocbots.recent import Recent
+from wocbots.rpc.plain import from_plain, to_plain
 from wocbots.store.crowds import read_crowd
+from wocbots.tables.arrays import Floats
 
 KEEP = 1_000_000  # verdicts, and as many outcomes
 ROWS_A_ROUND_COUNTS = 10  # at the least, so that rounds of one row can't grow to a million
@@ -24,7 +24,7 @@ TIDY_EVERY = 1000  # rounds
 
 
 @dataclass(frozen=True)
-class Round:
+class StoredRound:
     """Rows of a stored round, with the crowd as it was then."""
 
     number: int
@@ -49,7 +49,7 @@ class History:
     ) -> None:
         last = "SELECT rows_before + max(rows, ?) FROM rounds ORDER BY id DESC LIMIT 1"
         (before,) = self._database.execute(last, [ROWS_A_ROUND_COUNTS]).fetchone() or (0,)
-        occasion = self._occasion_number(crowd, transcript.occasion)
+        occasion = self._context_number(crowd, transcript.context)
         number = self._database.execute(
             "INSERT INTO rounds VALUES (NULL, datetime('now'), ?, ?, ?, ?, ?, ?, ?, ?)",
             [
@@ -71,7 +71,7 @@ class History:
     def count(self) -> int:
         return self._database.execute("SELECT coalesce(sum(rows), 0) FROM rounds").fetchone()[0]
 
-    def latest_for(self, ids: Collection[str]) -> Iterator[Round]:
+    def latest_for(self, ids: Collection[str]) -> Iterator[StoredRound]:
         """The latest verdict on each of these ids, newest round first. A row that got none is passed over."""
         wanted = set(ids) - {""}
         for number, text, given in self._database.execute(
@@ -86,7 +86,7 @@ class History:
                 wanted -= found.keys()
                 yield self.round(number, sorted(found.values()))
 
-    def newest(self, rows: int) -> Iterator[Round]:
+    def newest(self, rows: int) -> Iterator[StoredRound]:
         """The last `rows` verdicts, newest round first."""
         for number, size in self._database.execute(
             "SELECT id, rows FROM rounds ORDER BY id DESC LIMIT ?", [rows]
@@ -95,7 +95,7 @@ class History:
                 yield self.round(number, range(max(size - rows, 0), size))
             rows -= size
 
-    def round(self, number: int, rows: Sequence[int]) -> Round:
+    def round(self, number: int, rows: Sequence[int]) -> StoredRound:
         stored = next(self._database.query("SELECT * FROM rounds WHERE id = ?", [min(number, 2**62)]), None)
         if stored is None or not all(0 <= row < stored["rows"] for row in rows):
             raise NotFoundError("That verdict is not stored. Old ones make way for new.")
@@ -105,7 +105,7 @@ class History:
         )
         ids, chosen = json.loads(stored["ids"]) or [""] * whole.rows, np.array(rows)
         probability = np.frombuffer(stored["probability"])[chosen]
-        return Round(
+        return StoredRound(
             number,
             stored["held_at"],
             crowd,
@@ -116,13 +116,13 @@ class History:
             whole.take(chosen),
         )
 
-    def occasion(self, number: int) -> tuple[Crowd, Occasion]:
+    def occasion(self, number: int) -> tuple[Crowd, RoundContext]:
         query = """SELECT trust, walks.walk, occasion FROM occasions JOIN walks ON walks.id = occasions.walk
             WHERE occasions.id = ?"""
         version, walk, occasion = self._database.execute(query, [number]).fetchone()
         crowd = read_crowd(self._database.conn, version)
         assert crowd is not None
-        return crowd, from_plain(json.loads(occasion) | {"walk": json.loads(walk)}, Occasion)
+        return crowd, from_plain(json.loads(occasion) | {"walk": json.loads(walk)}, RoundContext)
 
     def tidy(self) -> None:
         """Delete what no stored round or outcome rests on. Rounds under way may rest on the newest trusts."""
@@ -136,7 +136,7 @@ class History:
         ):
             self._database.execute(statement)
 
-    def _occasion_number(self, crowd: Crowd, occasion: Occasion) -> int:
+    def _context_number(self, crowd: Crowd, occasion: RoundContext) -> int:
         walk = occasion.walk
         if id(walk) not in self._walk_texts:  # the entry holds the walk, so that its id stays its own
             self._walk_texts[id(walk)] = walk, json.dumps(to_plain(walk))
@@ -161,7 +161,7 @@ def packed(transcript: Transcript) -> list[bytes]:
     return [np.moveaxis(array, -1, 0).tobytes() for array in arrays]
 
 
-def unpacked(crowd: Crowd, occasion: Occasion, blobs: Sequence[bytes], rows: int) -> Transcript:
+def unpacked(crowd: Crowd, occasion: RoundContext, blobs: Sequence[bytes], rows: int) -> Transcript:
     agents = len(occasion.roster)
     meetings = len(occasion.walk.meetings) if crowd.settings.rules == "paper" else 0
     layouts = ("<f4", (crowd.settings.stages, agents)), ("?", (agents,)), ("<f4", (meetings, 2, 2))

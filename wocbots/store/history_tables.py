@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from sqlite3 import Connection
 
 from wocbots.crowd.explanation import Explanation, explain_rows
-from wocbots.crowd.transcript import Occasion
+from wocbots.crowd.transcript import RoundContext
 from wocbots.store.format import Format
-from wocbots.store.history import Round
+from wocbots.store.history import StoredRound
 
 _SCHEMA = """
 CREATE TABLE verdicts (
@@ -43,10 +43,10 @@ class HistoryTables:
         self._connection = connection
         self._walks: dict[object, int] = {}
 
-    def add(self, stored: Round, first: int, outcomes: Mapping[str, bool]) -> None:
+    def add(self, stored: StoredRound, first: int, outcomes: Mapping[str, bool]) -> None:
         """Replay the rows of a round, as the verdicts numbered from `first`."""
         self._add_agents(stored)
-        walk, labels = self._walk_number(stored.transcript.occasion), stored.crowd.labels
+        walk, labels = self._walk_number(stored.transcript.context), stored.crowd.labels
         happened = {
             each: labels.positive if positive else labels.negative for each, positive in outcomes.items()
         }
@@ -58,7 +58,7 @@ class HistoryTables:
             self._insert("verdicts", [(verdict, *setting, *answer, happened.get(story.id))])
             self._add_story(verdict, story)
 
-    def _add_agents(self, stored: Round) -> None:
+    def _add_agents(self, stored: StoredRound) -> None:
         self._connection.executemany(
             "INSERT OR IGNORE INTO agents VALUES (?, ?, ?, ?)",
             (
@@ -84,7 +84,7 @@ class HistoryTables:
             changes.append((verdict, *when, each.before, each.after, each.changed_sides, each.reason))
         self._insert("changes", changes)
 
-    def _walk_number(self, occasion: Occasion) -> int:
+    def _walk_number(self, occasion: RoundContext) -> int:
         """A walk is written once, however many verdicts rest on it."""
         walk = occasion.walk
         key = walk.plan, tuple(walk.paths.items()), walk.meetings, occasion.declined
@@ -93,7 +93,7 @@ class HistoryTables:
             self._add_walk(self._walks[key], occasion)
         return self._walks[key]
 
-    def _add_walk(self, number: int, occasion: Occasion) -> None:
+    def _add_walk(self, number: int, occasion: RoundContext) -> None:
         walk = occasion.walk
         moves = (
             (number, agent, step, *cell, walk.plan.room_of[cell].name)

@@ -7,15 +7,15 @@ from sqlite3 import Connection
 
 from wocbots.crowd.agent import Model
 from wocbots.crowd.pool import Listening
-from wocbots.plain import from_plain, to_plain
+from wocbots.rpc.plain import from_plain, to_plain
 
 Key = tuple[str, str]  # an agent's name, and a version of its model
 
 
-def write_model(connection: Connection, key: Key, model: Model, outsider: bytes | None = None) -> None:
+def write_model(connection: Connection, key: Key, model: Model, external: bytes | None = None) -> None:
     """Agents trained together listen alike, so what they listen to is stored once."""
     text = json.dumps(to_plain(replace(model, listening=())))
-    connection.execute("INSERT OR REPLACE INTO models VALUES (?, ?, ?, ?)", (*key, text, outsider))
+    connection.execute("INSERT OR REPLACE INTO models VALUES (?, ?, ?, ?)", (*key, text, external))
     if not connection.execute("SELECT 1 FROM listenings WHERE version = ?", key[1:]).fetchone():
         connection.execute(
             "INSERT INTO listenings VALUES (?, ?)", (key[1], json.dumps(to_plain(model.listening)))
@@ -35,7 +35,7 @@ def read_models(connection: Connection, agents: Collection[str]) -> dict[Key, Mo
     }
 
 
-def read_outsider(connection: Connection, key: Key) -> bytes | None:
+def read_external(connection: Connection, key: Key) -> bytes | None:
     return connection.execute("SELECT outsider FROM models WHERE agent = ? AND version = ?", key).fetchone()[
         0
     ]

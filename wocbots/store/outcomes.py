@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from sqlite_utils import Database
 
-from wocbots.arrays import Bools, Ints
 from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.transcript import Transcript
-from wocbots.store.history import History, Round, packed, unpacked
+from wocbots.store.history import History, StoredRound, packed, unpacked
+from wocbots.tables.arrays import Bools, Ints
 
 _GIVEN = "(SELECT value FROM json_each(?))"
 _COLUMNS = "occasion, id, number, positive, opinions, unheld, beliefs"
@@ -48,7 +48,7 @@ class Outcomes:
         query = f"SELECT {_COLUMNS} FROM outcomes WHERE number IN ({latest})"
         return self._reported(self._database.execute(query, [json.dumps(list(ids))]))
 
-    def add(self, outcomes: Iterable[tuple[Round, int, bool]], keep: int) -> list[Reported]:
+    def add(self, outcomes: Iterable[tuple[StoredRound, int, bool]], keep: int) -> list[Reported]:
         """Each is a stored round, a row of it, and that row's label."""
         (last,) = self._database.execute("SELECT coalesce(max(number), 0) FROM outcomes").fetchone()
         self._database.conn.executemany(

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from wocbots.arrays import Bools, Floats, Ints
+from wocbots.tables.arrays import Bools, Floats, Ints
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from wocbots.arrays import Bools, Floats
+from wocbots.tables.arrays import Bools, Floats
 
 _ISO = r"\d{4}-\d\d|\d{8}"
 _DAY_AND_MONTH = (

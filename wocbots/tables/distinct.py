@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from pandas.api.types import infer_dtype
 
-from wocbots.arrays import Bools, Ints
 from wocbots.errors import InputError
+from wocbots.tables.arrays import Bools, Ints
 from wocbots.tables.headers import source_of
 from wocbots.tables.spelling import BLANKS, spell
 

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from wocbots.arrays import Floats
+from wocbots.tables.arrays import Floats
 from wocbots.tables.cells import Categories, Cells
 
 Z_LIMIT = 4  # so that a wild value can't take a network far from what it was trained on

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from pandas.util import hash_array
 
-from wocbots.arrays import Bools, Ints
+from wocbots.tables.arrays import Bools, Ints
 from wocbots.tables.cells import Categories, Cells, Table
 
 FEWEST_ORIGINALS = 15  # of each label

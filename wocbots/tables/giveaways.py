@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from wocbots.arrays import Bools, Floats
+from wocbots.tables.arrays import Bools, Floats
 from wocbots.tables.cells import Categories, Cells, Table, blanks
 
 TOO_GOOD = 0.995  # the ROC AUC of one column alone

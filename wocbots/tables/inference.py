@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from wocbots.arrays import Bools
+from wocbots.tables.arrays import Bools
 from wocbots.tables.columns import Column
 from wocbots.tables.dates import needs_order, read_dates
 from wocbots.tables.distinct import Distinct, distinct, holds_numbers

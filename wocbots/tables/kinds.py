@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from wocbots.arrays import Bools, Ints
+from wocbots.tables.arrays import Bools, Ints
 from wocbots.tables.columns import Kind
 from wocbots.tables.dates import read_dates
 from wocbots.tables.distinct import distinct, holds_numbers

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from wocbots.arrays import Bools
+from wocbots.tables.arrays import Bools
 from wocbots.tables.columns import Labels
 from wocbots.tables.headers import find_column, source_of
 from wocbots.tables.ids import read_ids

@@ -5,8 +5,8 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 
-from wocbots.arrays import Floats
 from wocbots.errors import InputError, did_you_mean
+from wocbots.tables.arrays import Floats
 from wocbots.tables.columns import Labels
 from wocbots.tables.distinct import Distinct, distinct
 from wocbots.tables.formulas import restore

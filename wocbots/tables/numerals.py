@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from wocbots.arrays import Bools, Floats
+from wocbots.tables.arrays import Bools, Floats
 
 MARKS = (".", ",")
 OTHER_MARK = {".": ",", ",": "."}

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from wocbots.arrays import Floats
+from wocbots.tables.arrays import Floats
 from wocbots.tables.cells import Categories, Cells
 from wocbots.tables.columns import Column
 from wocbots.tables.dates import days_since_1970, read_dates, unclear_century

@@ -4,11 +4,11 @@ from statistics import NormalDist
 
 import numpy as np
 
-from wocbots.arrays import Bools, Floats, Ints
 from wocbots.crowd.crowd import Rules
+from wocbots.tables.arrays import Bools, Floats, Ints
 from wocbots.tables.cells import Categories, Cells
 from wocbots.tables.encoding import Z_LIMIT, CategoryEncoder, Encoder, NumberEncoder, RankEncoder
-from wocbots.training.lesson import HELD_BACK
+from wocbots.training.stage_request import HELD_BACK
 
 MOST_INPUTS = 100  # for the names of one category column; with more names, their leanings tell them apart
 LEANING_RIDGE = 2.0  # draws the leaning of a name with few rows toward zero

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from wocbots.arrays import Floats, Ints
 from wocbots.crowd.network import Network
+from wocbots.tables.arrays import Floats, Ints
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,87 @@
+"""The agents that a node serves, and their models."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+from wocbots.crowd.agent import Agent, Model, Reading
+from wocbots.errors import InputError, NotFoundError, StateError, did_you_mean
+from wocbots.rpc.messages import unpack_table
+from wocbots.store.crowds import read_crowd
+from wocbots.store.format import explained
+from wocbots.store.models import Key, read_models
+from wocbots.store.schema import CROWD_FILE
+from wocbots.tables.arrays import Floats
+from wocbots.tables.cells import Categories
+from wocbots.v1 import agent_pb2 as pb
+
+
+@dataclass(frozen=True)
+class Opened:
+    """One agent's start on a batch of rows."""
+
+    model: Model
+    reading: Reading
+    first_opinion: Floats
+    unheld: bytes = b""
+
+
+class HostedAgents:
+    """Agents whose columns come with each round. They are trained already, and learn nothing here."""
+
+    def __init__(self, agents: Sequence[Agent], models: dict[Key, Model]) -> None:
+        self.agents = {agent.name: agent for agent in agents}
+        self.models = models
+
+    @property
+    def trouble(self) -> str:
+        """Anything wrong that the operator should see. It holds no cell value."""
+        return ""
+
+    def agent(self, name: str) -> Agent:
+        if name not in self.agents:
+            raise NotFoundError(f'This node serves no agent "{name}".')
+        return self.agents[name]
+
+    def versions(self, name: str) -> list[str]:
+        return [version for agent, version in list(self.models) if agent == name]
+
+    def model(self, name: str, version: str) -> Model:
+        if (name, version) not in self.models:
+            raise NotFoundError(f'{name} has no model "{version}".')
+        return self.models[name, version]
+
+    def open(self, request: pb.OpenRoundRequest) -> Opened:
+        model, table = self.model(request.agent, request.version), unpack_table(request.table, request.rows)
+        for column in model.columns:
+            if column.name not in table or isinstance(table[column.name], Categories) != (
+                column.kind == "category"
+            ):
+                raise InputError(f'{request.agent} needs the {column.kind} column "{column.name}".')
+        reading = Reading(model, table, {}, request.version)
+        return Opened(model, reading, reading.first_opinion())
+
+    def in_use(self, versions: Mapping[str, str]) -> None:
+        """Hear from the aggregator which models the crowd uses."""
+
+    def match_ids(self, request: pb.MatchIdsRequest) -> pb.MatchIdsResponse:
+        raise StateError("This node serves a crowd file, and holds no rows of its own.")
+
+    def learn(self, request: pb.LearnRequest) -> pb.LearnResponse:
+        raise StateError("This node serves a crowd file, and holds no rows to learn from.")
+
+
+def agents_from(path: Path, names: Sequence[str]) -> HostedAgents:
+    """These agents of a crowd file, or all whose models it holds."""
+    with closing(CROWD_FILE.open(path)) as connection, explained(path):
+        crowd = read_crowd(connection)
+        agents = {agent.name: agent for agent in (crowd.agents if crowd else ()) if not agent.party}
+        if not agents:
+            raise InputError(f"{path} holds no agent's model. A party serves its own, with --data.")
+        for name in set(names) - agents.keys():
+            raise InputError(f'{path} has no agent "{name}". {did_you_mean(name, agents)}')
+        chosen = [agents[name] for name in names or agents]
+        for agent in chosen:
+            agent.policies.check()
+        return HostedAgents(chosen, read_models(connection, [agent.name for agent in chosen]))

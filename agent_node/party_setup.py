@@ -1,0 +1,100 @@
+"""Setting a party up from its file, with every mistake found before it joins."""
+
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryFile
+
+import numpy as np
+
+from agent_node.party import Party
+from agent_node.party_file import PartyFile
+from wocbots.casting import Cast, Role, Wishes, cast
+from wocbots.errors import InputError
+from wocbots.rpc.tls import Bundle
+from wocbots.tables.cells import Categories
+from wocbots.tables.options import ReadOptions
+from wocbots.tables.parsing import parse
+from wocbots.training.external_models import ProbabilityColumn, find_classifier, fit_sklearn
+from wocbots.training.job import Trainer
+from wocbots.training.table_trainer import ExternalTrainer
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Outside:
+    """Where first opinions come from, if not from the agent's own network."""
+
+    model: str | None = None
+    probability: str | None = None
+
+    def trainer(self) -> ExternalTrainer | None:
+        if self.probability:
+            return lambda job: ProbabilityColumn()
+        return partial(fit_sklearn, find_classifier(self.model)) if self.model else None
+
+
+def party_name(given: Sequence[str], bundle: Bundle | None, data: Path) -> str:
+    if bundle:
+        bundle.require("party")
+    names = {*given, *([bundle.identity.name] if bundle else [])} or {data.name.partition(".")[0]}
+    if len(names) > 1:
+        raise InputError(
+            f"A party has one name, which with --certs is its certificate's, but got {sorted(names)}."
+        )
+    if not (name := names.pop()) or "/" in name:
+        raise InputError(f"\"{name}\" can't be a party's name. Give one without a slash, with --name.")
+    return name
+
+
+def found_party(
+    name: str,
+    data: Path,
+    id_column: str,
+    reading: ReadOptions,
+    wishes: Wishes | None,
+    outside: Outside,
+    state: Path,
+    trainer: Callable[[], Trainer],
+) -> Party:
+    file, wishes = PartyFile(data, id_column, reading), wishes or Wishes()
+    if outside.probability:
+        if outside.model or wishes.roles or wishes.count:
+            raise InputError(
+                "--probability names the agent's one column, so it goes with no --model or --agent."
+            )
+        wishes = replace(wishes, roles=[Role([outside.probability])])
+    chosen = cast(file.snapshot.frame, replace(wishes, count=wishes.count or 1), [file.snapshot.id_column])
+    if outside.model and len(chosen.agents) > 1:
+        raise InputError("--model makes one agent. Start another node for any other.")
+    if outside.probability:
+        _require_probabilities(file, chosen)
+    log.info(
+        "file read",
+        extra={"columns": {each.name: each.reading for each in chosen.columns}, "left_out": chosen.left_out},
+    )
+    agents = [
+        replace(agent, name=f"{name}/{agent.name}" if len(chosen.agents) > 1 else name, party=name)
+        for agent in chosen.agents
+    ]
+    return Party(agents, file, _model_file(state, name), trainer, outside.trainer())
+
+
+def _require_probabilities(file: PartyFile, chosen: Cast) -> None:
+    ((name, cells),) = parse(file.snapshot.frame, chosen.columns).items()
+    if isinstance(cells, Categories) or (np.abs(cells - 0.5) > 0.5).any():
+        raise InputError(f'Column "{name}" must hold probabilities, from 0 to 1.')
+
+
+def _model_file(state: Path, name: str) -> Path:
+    try:
+        state.mkdir(parents=True, exist_ok=True)
+        TemporaryFile(dir=state).close()
+    except OSError as error:
+        raise InputError(
+            f"Can't keep models in {state}: {error.strerror}. Give --state a folder that can be written."
+        ) from error
+    return state / f"{name}.models"

@@ -1,0 +1,95 @@
+"""Requests that arrive together and share a round, which costs little more than one of them."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+from wocbots.crowd.answers import Batch
+from wocbots.crowd.crowd import Crowd
+from wocbots.crowd.tally import Verdicts
+from wocbots.crowd.transcript import Transcript
+from wocbots.tables.cells import stacked
+
+MOST_ROWS = 1000  # in a shared round
+# The most to wait for the sitting before, so that a rush makes few rounds and full ones.
+GATHERING_SECONDS = 0.1
+
+
+@dataclass(frozen=True)
+class Decided:
+    crowd: Crowd
+    ids: list[str]
+    transcript: Transcript
+    verdicts: Verdicts
+
+    def take(self, rows: slice) -> "Decided":
+        return Decided(self.crowd, self.ids[rows], self.transcript.take(rows), self.verdicts.take(rows))
+
+
+Decide = Callable[["RequestBatch"], Awaitable[Decided]]
+
+
+class RequestBatch:
+    """`decide` calls `begin` when it has the floor. Until then, more requests of the same `kind` may attend."""
+
+    def __init__(
+        self, crowd: Crowd, decide: Decide, kind: object = None, after: "RequestBatch | None" = None
+    ) -> None:
+        self.crowd = crowd
+        self.deadline = 0.0  # the latest of its requests'
+        self._kind = kind
+        self._batches: list[Batch] = []
+        self._waiting: set[int] = set()  # the requests, by place, whose clients have not left
+        self._open = True
+        self._over = over = asyncio.Event()
+        self._deciding = asyncio.create_task(self._convene(decide, after._over if after else None))
+        self._deciding.add_done_callback(lambda _: over.set())
+
+    @property
+    def shared(self) -> bool:
+        return len(self._batches) > 1
+
+    def admits(self, crowd: Crowd, kind: object, rows: int) -> bool:
+        return self._open and crowd is self.crowd and kind == self._kind and self._rows + rows <= MOST_ROWS
+
+    async def attend(self, batch: Batch, deadline: float) -> Decided:
+        """The verdicts on these rows. The round is called off only when all of its clients have left."""
+        place, rows = len(self._batches), slice(self._rows, self._rows + batch.rows)
+        self._batches.append(batch)
+        self._waiting.add(place)
+        self.deadline = max(self.deadline, deadline)
+        try:
+            decided = await asyncio.shield(self._deciding)
+        finally:
+            self._waiting.remove(place)
+            if not self._waiting:
+                self._open = False
+                self._deciding.cancel()
+        return decided.take(rows) if self.shared else decided
+
+    def begin(self) -> Batch:
+        """Close the door, and give everyone's rows as one batch."""
+        self._open = False
+        first = self._batches[0]
+        if not self.shared:
+            return first
+        ids = [each for batch in self._batches for each in batch.ids]
+        return Batch(self._rows, ids, stacked([batch.table for batch in self._batches]), first.without)
+
+    def awaited_ids(self) -> list[str]:
+        """The rows' ids, but blank where the client has left: no outcome may attach to a verdict that nobody got."""
+        ids: list[str] = []
+        for place, batch in enumerate(self._batches):
+            ids += batch.ids if place in self._waiting else [""] * len(batch.ids)
+        return ids
+
+    async def _convene(self, decide: Decide, earlier_is_over: asyncio.Event | None) -> Decided:
+        if earlier_is_over and not earlier_is_over.is_set():
+            with suppress(TimeoutError):
+                await asyncio.wait_for(earlier_is_over.wait(), GATHERING_SECONDS)
+        return await decide(self)
+
+    @property
+    def _rows(self) -> int:
+        return sum(batch.rows for batch in self._batches)

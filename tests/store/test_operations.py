@@ -1,0 +1,192 @@
+import sqlite3
+from contextlib import ExitStack
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from tests.samples import labels, loans, round_of, trained
+from wocbots.casting import Role, Wishes, cast
+from wocbots.crowd.answers import agreed_outcomes
+from wocbots.crowd.explanation import explain
+from wocbots.crowd.local_runner import LocalRunner
+from wocbots.errors import InputError, NotFoundError, StateError
+from wocbots.store import crowd_file, operations
+from wocbots.store.outcome_intake import take_outcomes
+from wocbots.training.fitting import add_agents, training_rows_in
+from wocbots.training.job import local_trainer
+
+NEW = loans(200, 1)
+
+
+@pytest.fixture(params=["deliberate", "paper"])
+def rules(request):
+    return request.param
+
+
+@pytest.fixture
+def opened(tmp_path, rules):
+    """Opens a new crowd file that has decided NEW."""
+    with ExitStack() as stack:
+
+        def open_one(name="a"):
+            trained(rules).save(tmp_path / name)
+            file = stack.enter_context(crowd_file.writing(tmp_path / name))
+            decide(file, NEW)
+            return file
+
+        yield open_one
+
+
+def decide(file, frame, keep=10**6):
+    crowd = file.crowd()
+    transcript, tallied = round_of(LocalRunner(crowd, file.models(crowd)), frame)
+    with file.transaction():
+        file.history.add(crowd, frame["id"].tolist(), transcript, tallied.verdicts.probability, keep)
+    return transcript
+
+
+def report(file, frame, flip=False, recurring=None):
+    return take_outcomes(file, agreed_outcomes(frame["id"], (labels(frame) ^ flip).tolist()), recurring)
+
+
+def weights(file):
+    trust = file.crowd().trust
+    return trust.records, trust.advice, trust.pool and trust.pool.weights.tolist()
+
+
+def test_outcomes_change_trust_and_a_repeat_counts_once(opened):
+    file = opened()
+    before = weights(file)
+    assert report(file, NEW).new == 200
+    after, version = weights(file), file.crowd().version
+    decide(file, NEW)
+    again = report(file, NEW)
+    assert (again.new, again.repeated, again.corrected) == (0, 200, 0)
+    assert before != after == weights(file) and file.crowd().version == version
+
+
+def test_a_corrected_outcome_is_as_if_it_had_been_right_at_first(opened):
+    wrong, right = opened("wrong"), opened("right")
+    report(wrong, NEW, flip=np.arange(200) < 60)
+    report(right, NEW)
+    assert weights(wrong) != weights(right)
+    assert report(wrong, NEW).corrected == 60
+    assert weights(wrong) == weights(right)
+
+
+def test_an_outcome_with_no_verdict_is_named_and_the_rest_are_kept(opened):
+    receipt = take_outcomes(opened(), {"nobody": True, NEW["id"][0]: True})
+    assert (receipt.new, receipt.unknown) == (1, ("nobody",))
+
+
+def test_an_id_with_both_labels_changes_nothing(opened):
+    file = opened()
+    with pytest.raises(InputError, match="given with both labels"):
+        report(file, NEW.iloc[[1, 0, 0]], flip=np.array([False, False, True]))
+    assert file.outcomes.count() == 0
+
+
+def retrain(file, rules):
+    other = trained(rules, rows=600)
+    file.save(other.crowd_, other._out_of_fold, other._runner.models)
+
+
+def test_an_outcome_bears_only_on_the_models_behind_its_verdict(opened, rules):
+    file = opened()
+    retrain(file, rules)
+    before = weights(file)
+    assert report(file, NEW).new == 200 and weights(file) == before
+    decide(file, NEW)
+    assert report(file, NEW).new == 200 and file.crowd().trust.records["agent-01"].outcomes == 200
+
+
+def test_a_stored_verdict_replays_exactly_after_outcomes_and_retraining(opened, rules):
+    file = opened()
+    report(file, NEW[:100])
+    told = explain(file.crowd(), decide(file, NEW), 150, NEW["id"][150])
+    report(file, NEW[100:])
+    retrain(file, rules)
+    file.history.tidy()
+    assert operations.replay(file, NEW["id"][150]) == told
+    assert (
+        told.trust_version < file.crowd().version and told.agents[0].version != file.crowd().agents[0].version
+    )
+
+
+def test_old_verdicts_make_way_and_their_outcomes_stay_correctable(opened):
+    file = opened()
+    report(file, NEW[:5])
+    for seed in range(2, 6):
+        decide(file, loans(100, seed), keep=250)
+    file.history.tidy()
+    assert file.history.count() == 300
+    with pytest.raises(NotFoundError):
+        operations.replay(file, NEW["id"][0])
+    assert report(file, NEW[:5], flip=True).corrected == 5
+
+
+def test_removing_an_agent_keeps_what_outcomes_taught_about_the_rest(opened):
+    file = opened()
+    report(file, NEW)
+    assert operations.remove(file, "agent-02") == ["agent-02"]
+    assert (
+        sorted(file.models(file.crowd()))
+        == list(file.crowd().trust.records)
+        == ["agent-01", "agent-03", "agent-04"]
+    )
+    assert file.crowd().trust.records["agent-01"].outcomes == 200
+    assert decide(file, NEW.drop(columns=["income", "joined"])).rows == 200
+
+
+def test_a_file_in_use_is_not_written_by_another(opened, tmp_path, rules):
+    opened()
+    with pytest.raises(StateError, match="in use"):
+        trained(rules).save(tmp_path / "a")
+
+
+def test_a_file_of_a_later_format_is_refused(tmp_path):
+    trained().save(tmp_path / "a")
+    sqlite3.connect(tmp_path / "a").execute("PRAGMA user_version = 99").connection.close()
+    with pytest.raises(InputError, match="has format 99"), crowd_file.reading(tmp_path / "a"):
+        pass
+
+
+def test_an_outcome_still_counts_once_after_the_founding_agents_have_left(opened):
+    file = opened()
+    crowd, out_of_fold = file.crowd(), file.out_of_fold(file.crowd())
+    rows = training_rows_in(loans(), crowd, out_of_fold)
+    newcomer = cast(rows.frame, Wishes([Role(["score"], "late")]), ())
+    added = add_agents(crowd, out_of_fold, rows, newcomer, local_trainer("cpu"))
+    operations.install(file, added.trained, added.models)
+    decide(file, NEW)
+    report(file, NEW)
+    for agent in crowd.agents:
+        operations.remove(file, agent.name)
+    decide(file, NEW)
+    assert report(file, NEW).new == 0
+
+
+def test_an_id_decided_again_with_other_cells_is_a_new_case_or_a_correction_only_if_told(opened):
+    next_month = loans(200, 2).assign(id=NEW["id"])
+    changed = int((labels(NEW) != labels(next_month)).sum())
+    for recurring, expected in ((True, (200, 0)), (False, (0, changed))):
+        file = opened(str(recurring))
+        report(file, NEW)
+        decide(file, next_month)
+        with pytest.raises(InputError, match="Give --recurring"):
+            report(file, next_month)
+        receipt = report(file, next_month, recurring=recurring)
+        assert (receipt.new, receipt.corrected) == expected
+        assert report(file, next_month, recurring=recurring).repeated == 200
+        assert list(file.outcomes.labels_in(1).values()) == labels(NEW if recurring else next_month).tolist()
+
+
+def test_outcomes_under_other_labels_are_left_alone(opened):
+    file = opened()
+    report(file, NEW)
+    crowd = file.crowd()
+    swapped = replace(crowd, training="other", labels=replace(crowd.labels, negative="yes", positive="no"))
+    file.save(swapped, file.out_of_fold(crowd), {})
+    assert len(report(file, NEW, flip=True).unknown) == 200
+    assert list(file.outcomes.labels_in(1).values()) == labels(NEW).tolist()

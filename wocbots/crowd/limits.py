@@ -1,0 +1,13 @@
+"""How big a crowd, and what is asked of it, may be."""
+
+from wocbots.errors import LimitError
+
+ROWS_A_REQUEST = 100_000  # of predictions or outcomes; a stream may hold any number of requests
+TRAINING_ROWS = 1_000_000
+AGENTS = 1000
+AGENTS_A_PARTY = 100
+
+
+def require_within(count: int, limit: int, what: str, fix: str) -> None:
+    if count > limit:
+        raise LimitError(f"{count:,} {what} is past the limit of {limit:,}. {fix}")

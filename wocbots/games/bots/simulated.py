@@ -1,0 +1,84 @@
+"""Simulated players: they learn their indicator gradually and imperfectly, and drift toward the others.
+
+A player keeps no state. To make a live seat answer the same after a restart, draw the player from
+`default_rng([seed, seat])` and give each forecast `default_rng([seed, seat, round_number])`.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from wocbots.games.world import TRAINING_ROUNDS, ideal_log_odds
+from wocbots.tables.arrays import Floats, sigmoid
+
+NOISE = 0.10
+LATITUDE = 0.2
+"""How far another forecast may lie from a bounded-confidence player's own and still be heeded."""
+
+
+@dataclass(frozen=True)
+class SimulatedPlayer:
+    indicator: str
+    boldness: float
+    """Multiplies the ideal log-odds."""
+    bias: float
+    quirks: tuple[float, ...]
+    """A wrong idea of the indicator's shape, as the weights of cos(j pi x) for j = 1, 2, 3."""
+    learning_rounds: float
+    """The time constant of learning."""
+    noise: float
+    pliancy: float
+    """The share of the way that a revision moves toward the others."""
+    latitude: float
+
+    def belief(self, round_number: ArrayLike, reading: ArrayLike) -> Floats:
+        """The chance of rain before reporting noise. Rounds count from 1; arrays go element by element."""
+        learned = 1 - np.exp(-np.asarray(round_number) / self.learning_rounds)
+        angle = np.pi * np.asarray(reading)
+        quirk = sum(weight * np.cos(j * angle) for j, weight in enumerate(self.quirks, start=1))
+        ideal = ideal_log_odds({self.indicator: reading})
+        return sigmoid(learned * self.boldness * ideal + self.bias + quirk)
+
+    def forecast(self, round_number: int, reading: float, rng: np.random.Generator) -> float:
+        """The first forecast of a round, from 0 to 1."""
+        return float(self.forecasts(round_number, reading, rng))
+
+    def forecasts(self, round_numbers: ArrayLike, readings: ArrayLike, rng: np.random.Generator) -> Floats:
+        """Many rounds at once: every shape is (rounds,)."""
+        return np.clip(rng.normal(self.belief(round_numbers, readings), self.noise), 0, 1)
+
+    def revise(self, first: float, others: Floats) -> float:
+        """The final forecast, given those shown by the others: shape (others,), NaN where missing.
+
+        A player who missed the first forecast (NaN) takes the others' mean, or NaN if there is none.
+        """
+        shown = others[~np.isnan(others)]
+        if np.isnan(first):
+            return float(shown.mean()) if shown.size else first
+        heeded = shown[np.abs(shown - first) <= self.latitude]
+        return float(first + self.pliancy * (heeded.mean() - first)) if heeded.size else first
+
+
+def draw_player(
+    indicator: str,
+    rng: np.random.Generator,
+    *,
+    noise: float = NOISE,
+    bounded: bool = False,
+    training_rounds: int = TRAINING_ROUNDS,
+) -> SimulatedPlayer:
+    """A player with random traits, who learns faster in a shorter game.
+
+    A `bounded` player heeds only forecasts near its own.
+    """
+    return SimulatedPlayer(
+        indicator=indicator,
+        boldness=float(np.exp(rng.normal(0, 0.3))),
+        bias=rng.normal(0, 0.25),
+        quirks=tuple(rng.normal(0, 0.2, size=3).tolist()),
+        learning_rounds=rng.uniform(5, 25) * max(training_rounds, 1) / TRAINING_ROUNDS,
+        noise=noise,
+        pliancy=rng.uniform(0.2, 0.6),
+        latitude=LATITUDE if bounded else 1.0,
+    )

@@ -1,0 +1,1 @@
+"""Learning from a forecasting team's own history."""

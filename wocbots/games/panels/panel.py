@@ -1,0 +1,87 @@
+"""A forecasting team's own history: who shares information, whom to trust, and what to expect next."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import sparse, stats
+from scipy.sparse.csgraph import connected_components
+
+from wocbots.games.fields import name_key
+from wocbots.games.panels.pooling import FOLDS, Pool, cross_validate, fit_pool
+from wocbots.games.panels.sharing import find_sharing
+
+
+@dataclass(frozen=True)
+class Score:
+    """Brier scores, (f - y)^2, over the resolved questions."""
+
+    pooled: float
+    """Cross-validated."""
+    mean: float
+    margin: float
+    """Half the width of a 95% interval for the difference between the two."""
+
+
+@dataclass(frozen=True)
+class Panel:
+    forecasters: pd.DataFrame
+    """By forecaster, most trusted first: `resolved`, `brier`, `trust` and what `find_sharing` gives."""
+    open_questions: pd.DataFrame
+    """By question: `answers`, `mean`, `pooled`."""
+    resolved: int
+    score: Score | None
+    """None with fewer resolved questions than folds. Everyone then has the same trust."""
+
+
+def study_panels(history: pd.DataFrame, seed: int = 0) -> list[Panel]:
+    """`history` has one row for each `question` and `forecaster`, with `probability` and `outcome`.
+
+    People whom no chain of common questions links are separate panels, in the order of their first rows.
+    """
+    return [_study(rows, seed) for _, rows in history.groupby(_panel_of_each_row(history), sort=False)]
+
+
+def _panel_of_each_row(history: pd.DataFrame) -> "pd.Series[int]":
+    questions, people = (pd.factorize(history[column])[0] for column in ("question", "forecaster"))
+    people = people + questions.max() + 1
+    links = sparse.coo_array((np.ones(len(history)), (questions, people)), shape=(people.max() + 1,) * 2)
+    return pd.Series(connected_components(links, directed=False)[1][questions], history.index, dtype=int)
+
+
+def _study(history: pd.DataFrame, seed: int) -> Panel:
+    forecasts = history.pivot(index="question", columns="forecaster", values="probability")
+    # The folds follow this order, so that neither the rows' order nor a name's spelling moves the score.
+    forecasts = forecasts.sort_index(key=lambda questions: questions.map(name_key))
+    outcomes = history.groupby("question")["outcome"].first()[forecasts.index]
+    past, known = forecasts[outcomes.notna()], outcomes.dropna()
+    pool, score = _pool_and_score(past, known, seed)
+    people = pd.DataFrame(
+        {
+            "resolved": past.count(),
+            "brier": (past.sub(known, axis=0) ** 2).mean(),
+            "trust": pool.weights * len(pool.weights),
+        }
+    ).join(find_sharing(forecasts, outcomes))
+    ranked = people.sort_values(["trust", "brier"], ascending=[False, True])
+    return Panel(ranked, _open_questions(forecasts[outcomes.isna()], pool), len(known), score)
+
+
+def _pool_and_score(past: pd.DataFrame, known: "pd.Series[float]", seed: int) -> tuple[Pool, Score | None]:
+    if len(known) < FOLDS:
+        return Pool(np.full(past.shape[1], 1 / past.shape[1]), bias=0), None
+    forecasts, outcomes = past.to_numpy(), known.to_numpy() == 1
+    pooled = (cross_validate(forecasts, outcomes, seed) - outcomes) ** 2
+    mean = (np.nanmean(forecasts, axis=1) - outcomes) ** 2
+    margin = stats.t.isf(0.025, len(known) - 1) * stats.sem(pooled - mean)
+    return fit_pool(forecasts, outcomes), Score(float(pooled.mean()), float(mean.mean()), float(margin))
+
+
+def _open_questions(forecasts: pd.DataFrame, pool: Pool) -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            "answers": forecasts.count(axis=1),
+            "mean": forecasts.mean(axis=1),
+            "pooled": pool.forecast(forecasts.to_numpy()),
+        }
+    )

@@ -1,0 +1,1 @@
+"""Studies and panels laid out for people."""

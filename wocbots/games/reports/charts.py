@@ -1,0 +1,95 @@
+"""The charts of a game report: the paper's Figures 3 and 4, and one team's forecasts round by round."""
+
+from collections.abc import Sequence
+from itertools import compress, cycle
+
+import numpy as np
+import pandas as pd
+from markupsafe import Markup
+from matplotlib.ticker import MaxNLocator
+from sklearn.decomposition import PCA
+
+from wocbots.games.bots.strategies import VaeBot
+from wocbots.games.bots.vae import UNPLACED, Vae
+from wocbots.reports.charts import BLUE, GREEN, GREY, INK, ORANGE, PINK, RED, SKY, chart, inline_svg
+
+CLUSTER_LOOKS = ((BLUE, "o"), (GREEN, "s"), (PINK, "^"), (SKY, "D"), (RED, "v"))
+
+
+def weight_correlations(vae: Vae, labels: Sequence[str]) -> Markup:
+    """Figure 3a. Uncentred, since the mean of a row depends on how the latent units happen to be turned."""
+    order = [seat for seat in np.argsort(vae.clusters, kind="stable") if vae.clusters[seat] != UNPLACED]
+    directions = vae.decoder[order] / np.linalg.norm(vae.decoder[order], axis=1, keepdims=True)
+    with chart(height=3.8) as axes:
+        edges = np.arange(len(order) + 1) - 0.5
+        cells = axes.pcolormesh(edges, edges, directions @ directions.T, cmap="RdBu", vmin=-1, vmax=1)
+        axes.set_yticks(range(len(order)), [labels[seat] for seat in order])
+        axes.set_xticks(range(len(order)), [labels[seat].split()[-1] for seat in order])
+        axes.set(xlabel="Seat", aspect="equal")
+        axes.invert_yaxis()
+        axes.figure.colorbar(cells, shrink=0.7, ticks=[-1, 0, 1])
+        return inline_svg(axes, "Correlations between the players' decoder weights")
+
+
+def weight_map(bot: VaeBot, seats: Sequence[int]) -> Markup:
+    """Figure 3b."""
+    vae, placed = bot.vae, bot.vae.clusters != UNPLACED
+    rows = np.pad(np.vstack([vae.decoder, bot.row]), ((0, 0), (0, 1)))  # one unit still makes a plane
+    with np.errstate(invalid="ignore"):  # identical rows leave no variance to explain
+        points = PCA(2).fit(rows[:-1][placed]).transform(rows)
+    (x, y), (bot_x, bot_y) = points[:-1].T, points[-1]
+    with chart(height=3.8) as axes:
+        for members, (colour, marker) in zip(vae.members, cycle(CLUSTER_LOOKS)):
+            axes.scatter(x[members], y[members], c=colour, marker=marker, label=f"Cluster of {members.sum()}")
+        for seat, point in compress(zip(seats, points[:-1], strict=True), placed):
+            axes.annotate(str(seat), point, (4, 4), textcoords="offset points", fontsize=8)
+        axes.scatter(bot_x, bot_y, c=ORANGE, marker="*", s=220, label="Bot")
+        axes.set(xlabel="First component", ylabel="Second component")
+        axes.margins(0.12)
+        axes.figure.legend(
+            loc="outside upper center", ncols=4, columnspacing=0.6, handletextpad=0, fontsize=9
+        )
+        return inline_svg(axes, "The players' and the bot's decoder weights in two dimensions")
+
+
+def teams_by_treatment(teams: pd.DataFrame, measure: str, label: str) -> Markup:
+    """A panel of Figure 4: a dot for each team, over its treatment's quartiles."""
+    by_treatment = teams.dropna(subset=[measure]).groupby("treatment")[measure]
+    names, values = [str(name) for name, _ in by_treatment], [each.to_numpy() for _, each in by_treatment]
+    with chart(height=3.0) as axes:
+        lines = {"color": GREY}
+        axes.boxplot(
+            values,
+            tick_labels=names,
+            widths=0.5,
+            showfliers=False,
+            showcaps=False,
+            boxprops=lines,
+            whiskerprops=lines,
+            medianprops={"color": INK},
+        )
+        for position, each in enumerate(values, start=1):
+            offsets = np.linspace(-0.2, 0.2, len(each) + 2)[1:-1]
+            axes.scatter(position + offsets, each, s=20, alpha=0.8, zorder=3)
+        axes.set(xlabel="Treatment", ylabel=label)
+        return inline_svg(axes, f"{label} of each team, by treatment")
+
+
+def forecasts_by_round(records: pd.DataFrame) -> Markup:
+    """One team's interaction phase."""
+    players, bots = records[records["kind"] != "bot"], records[records["kind"] == "bot"]
+    by_round = players.groupby("round")
+    with chart(width=5.6) as axes:
+        axes.scatter(
+            players["round"], players["first"], s=9, c=GREY, alpha=0.5, lw=0, label="First forecasts"
+        )
+        axes.plot(by_round["final"].median(), marker=".", c=BLUE, lw=1.2, label="Median final")
+        if len(bots):
+            axes.scatter(bots["round"], bots["first"], s=30, c=ORANGE, marker="*", zorder=3, label="Bot")
+        axes.plot(by_round["outcome"].first(), "s", c=INK, markersize=3.5, label="Outcome")
+        axes.set(xlabel="Round", ylabel="Probability", ylim=(-0.05, 1.05))
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+        axes.figure.legend(
+            loc="outside upper center", ncols=4, columnspacing=0.8, handletextpad=0.2, fontsize=9
+        )
+        return inline_svg(axes, "The team's forecasts and the outcome in each interaction round")

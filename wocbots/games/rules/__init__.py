@@ -1,0 +1,1 @@
+"""How a game is played, scored and paid. No I/O."""

@@ -1,0 +1,130 @@
+"""One team's game: where it stands, what has been answered, and what may be answered or shown now."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from wocbots.errors import InputError, StateError
+from wocbots.games.rules.lineup import Lineup, Seat
+from wocbots.games.rules.settings import Settings
+from wocbots.games.rules.stages import Step, schedule
+from wocbots.tables.arrays import Floats
+
+Status = Literal["running", "paused", "finished", "stopped"]
+Outcomes = Mapping[int, bool]
+"""By round, those that are known."""
+
+
+class Slot(NamedTuple):
+    """Where one answer goes. A missed answer has no entry."""
+
+    seat: int
+    round: int
+    stage: str
+
+
+@dataclass(frozen=True)
+class Withdrawal:
+    """A bot gave up its seat, and is not shown from this round on."""
+
+    round: int
+    reason: str
+
+
+@dataclass
+class Game:
+    number: int
+    settings: Settings
+    lineup: Lineup
+    began: float
+    report_key: str
+    position: int = 0
+    """An index into `steps`."""
+    status: Status = "running"
+    answers: dict[Slot, float] = field(default_factory=dict)
+    withdrawals: dict[int, Withdrawal] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        return f"team-{self.number:02}"
+
+    @cached_property
+    def steps(self) -> list[Step]:
+        return schedule(self.settings)
+
+    @property
+    def step(self) -> Step:
+        return self.steps[self.position]
+
+    @property
+    def is_over(self) -> bool:
+        return self.status in ("finished", "stopped")
+
+    @cached_property
+    def players(self) -> list[Seat]:
+        return [seat for seat in self.lineup.seats if seat.kind != "bot"]
+
+    @property
+    def rounds_played(self) -> int:
+        """Those whose answers have all closed."""
+        return self.step.round - (self.step.stage != "feedback")
+
+    def bots(self, round_number: int) -> list[Seat]:
+        """Those that had not withdrawn by this round."""
+        gone = {seat for seat, withdrawal in self.withdrawals.items() if withdrawal.round <= round_number}
+        return [seat for seat in self.lineup.seats if seat.kind == "bot" and seat.number not in gone]
+
+    def shown(self, round_number: int) -> list[Seat]:
+        """Whose first forecasts the team sees in an interaction round, in the order of their places."""
+        by_place = {seat.place: seat for seat in (*self.players, *self.bots(round_number))}
+        return [by_place[place] for place in sorted(by_place)]
+
+    def asked(self) -> list[Seat]:
+        """Who answers in this stage."""
+        if self.step.stage == "collecting":
+            return self.bots(self.step.round)
+        return self.players if self.step.stage in ("first", "revise") else []
+
+    def awaited(self) -> list[Seat]:
+        return [seat for seat in self.asked() if self.slot(seat) not in self.answers]
+
+    def slot(self, seat: Seat) -> Slot:
+        return Slot(seat.number, self.step.round, self.step.stage)
+
+    def require_open(self, seat: Seat, slot: Slot) -> None:
+        if self.status != "running":
+            raise StateError(f"The game is {self.status}, so it takes no answers.")
+        if slot != self.slot(seat) or seat not in self.asked():
+            raise StateError(f"That answer for round {slot.round} is too late, or is not asked for yet.")
+
+    def first(self, seat: Seat, round_number: int) -> float | None:
+        return self.answers.get(
+            Slot(seat.number, round_number, "collecting" if seat.kind == "bot" else "first")
+        )
+
+    def final(self, seat: Seat, round_number: int) -> float | None:
+        return self.answers.get(
+            Slot(seat.number, round_number, "collecting" if seat.kind == "bot" else "revise")
+        )
+
+    def firsts(self, seats: Iterable[Seat], round_number: int) -> Floats:
+        """(seats,) NaN where missed."""
+        return np.array([self.first(seat, round_number) for seat in seats], float)
+
+    def reading(self, seat: Seat, round_number: int) -> float | None:
+        return self.lineup.weather[round_number - 1].readings[seat.indicator] if seat.indicator else None
+
+    def outcomes_due(self, entered: Outcomes) -> Outcomes:
+        """Those of the rounds played. `entered` holds the outcomes of a study's own questions."""
+        if self.lineup.weather:
+            played = self.lineup.weather[: self.rounds_played]
+            return {number: weather.rained for number, weather in enumerate(played, start=1)}
+        return {number: outcome for number, outcome in entered.items() if number <= self.rounds_played}
+
+
+def require_probability(forecast: float) -> None:
+    if not 0 <= forecast <= 1:
+        raise InputError(f"A forecast is a probability from 0 to 1, not {forecast}.")

@@ -1,0 +1,69 @@
+"""How each person's part ended, and what they are owed."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from decimal import ROUND_UP, Decimal
+
+from wocbots.games.rules.game import Game, Outcomes
+from wocbots.games.rules.lineup import Seat
+from wocbots.games.rules.scoring import final_scores, ranks, share_answered
+from wocbots.games.rules.settings import Ending, Payments
+
+CENT = Decimal("0.01")
+
+
+@dataclass(frozen=True)
+class Payment:
+    ending: Ending
+    base: Decimal
+    bonus: Decimal | None
+    """None while an outcome that could change it is unknown."""
+    rank: int | None = None
+    """Among the people who compete for the bonuses."""
+    score: float | None = None
+
+
+def pay_released(ending: Ending, terms: Payments) -> Payment:
+    return Payment(ending, terms.waiting, Decimal(0))
+
+
+def pay_team(game: Game, entered: Outcomes) -> dict[Seat, Payment]:
+    """For each player of a game that is over. Only people who answered often enough compete for bonuses."""
+    terms, outcomes = game.settings.payments, game.outcomes_due(entered)
+    active = [
+        seat for seat in game.players if share_answered(game, seat) >= game.settings.scoring.least_answered
+    ]
+    scores = final_scores(game, game.players, outcomes)
+    ranked = ranks(
+        {seat: score for seat, score in scores.items() if seat.kind == "person" and seat in active}
+    )
+    bonuses = split_bonuses(ranked, terms.bonuses)
+    ending: Ending = "completed" if game.status == "finished" else "stopped"
+    settled = not outcomes_awaited(game, entered)
+    return {
+        seat: Payment(
+            ending,
+            terms.base,
+            bonuses.get(seat, Decimal(0)) if settled else None,
+            ranked.get(seat),
+            scores.get(seat),
+        )
+        if seat in active
+        else Payment("inactive", terms.inactive, Decimal(0), score=scores.get(seat))
+        for seat in game.players
+    }
+
+
+def outcomes_awaited(game: Game, entered: Outcomes) -> int:
+    """How many of the interaction rounds played have no outcome yet."""
+    played = range(game.settings.training_rounds + 1, game.rounds_played + 1)
+    return len(set(played).difference(game.outcomes_due(entered)))
+
+
+def split_bonuses(ranked: Mapping[Seat, int], bonuses: Sequence[Decimal]) -> dict[Seat, Decimal]:
+    """Those who tie share equally the bonuses of the ranks that they fill, rounded up to a cent."""
+    shares = {}
+    for seat, rank in ranked.items():
+        tied = list(ranked.values()).count(rank)
+        shares[seat] = (sum(bonuses[rank - 1 : rank - 1 + tied], Decimal(0)) / tied).quantize(CENT, ROUND_UP)
+    return shares

@@ -1,0 +1,46 @@
+"""A study: its settings, everyone who consented, their games, and the outcomes entered so far."""
+
+from dataclasses import dataclass, field
+
+from wocbots.errors import InputError
+from wocbots.games.records import SeatKind
+from wocbots.games.rules.game import Game
+from wocbots.games.rules.settings import Ending, Settings
+
+
+@dataclass(frozen=True)
+class Player:
+    id: str
+    """Prolific's participant id, or else one of ours."""
+    token_hash: str
+    joined: float
+    kind: SeatKind = "person"
+    name: str = ""
+    study_id: str = ""
+    session_id: str = ""
+    released: Ending | None = None
+    """Why the lobby let this player go without a game."""
+
+
+@dataclass
+class Study:
+    settings: Settings
+    codes: dict[Ending, str]
+    teams: int
+    """Recruiting stops when this many games have begun."""
+    players: dict[str, Player] = field(default_factory=dict)
+    games: dict[int, Game] = field(default_factory=dict)
+    entered: dict[int, bool] = field(default_factory=dict)
+    """By question, from 1."""
+
+    @property
+    def is_recruiting(self) -> bool:
+        return len(self.games) < self.teams
+
+    def require_question(self, number: int) -> None:
+        if not self.settings.questions:
+            raise InputError("This study plays the weather game, which draws its own outcomes.")
+        if not 1 <= number <= len(self.settings.questions):
+            raise InputError(
+                f"There is no question {number}. Choose from 1 to {len(self.settings.questions)}."
+            )

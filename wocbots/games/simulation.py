@@ -1,0 +1,194 @@
+"""Whole games among simulated players, with no clock and no network."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from datetime import date, timedelta
+
+import numpy as np
+import pandas as pd
+
+from wocbots.errors import InputError, did_you_mean
+from wocbots.games.bots.simulated import NOISE, SimulatedPlayer, draw_player
+from wocbots.games.bots.strategies import GAMMA, STRATEGIES, Bot, train_bot
+from wocbots.games.bots.vae import CollapsedError, Vae
+from wocbots.games.records import NO_BOT, Record, records_frame
+from wocbots.games.world import (
+    GROUP_SIZES,
+    INTERACTION_ROUNDS,
+    TRAINING_ROUNDS,
+    World,
+    deal_indicators,
+    draw_world,
+)
+from wocbots.tables.arrays import Bools, Floats
+
+TREATMENTS = (*STRATEGIES, NO_BOT)
+# Made-up dates, so that the report's models have the same structure as in a real study.
+FIRST_DAY, TEAMS_A_DAY = date(2000, 1, 1), 6
+
+
+@dataclass(frozen=True)
+class Design:
+    """The defaults are the paper's study."""
+
+    teams: int = 30
+    treatments: tuple[str, ...] = ("vae", "random")
+    group_sizes: tuple[int, ...] = GROUP_SIZES
+    training_rounds: int = TRAINING_ROUNDS
+    interaction_rounds: int = INTERACTION_ROUNDS
+    bots: int = 1
+    extra_seats: bool = False
+    gamma: float = GAMMA
+    noise: float = NOISE
+    missing: float = 0.0
+    """The chance that any one answer is missed."""
+    bounded: bool = False
+
+    def __post_init__(self) -> None:
+        if unknown := [name for name in self.treatments if name not in TREATMENTS]:
+            raise InputError(f'There is no treatment "{unknown[0]}". {did_you_mean(unknown[0], TREATMENTS)}')
+        if not np.isfinite([self.gamma, self.noise, self.missing]).all():
+            raise InputError("Gamma, the noise and the share of missing answers must be finite numbers.")
+        if self.bots > sum(self.group_sizes) and not self.extra_seats:
+            raise InputError(
+                f"There are more bots ({self.bots}) than players' places ({sum(self.group_sizes)}). "
+                "Use fewer bots, or give them extra seats."
+            )
+
+
+@dataclass(frozen=True)
+class Team:
+    world: World
+    players: list[SimulatedPlayer]
+    firsts: Floats
+    """(rounds, players), NaN where missed."""
+
+
+@dataclass(frozen=True)
+class Study:
+    records: pd.DataFrame
+    collapsed: dict[str, str]
+    """By team: why its VAE was not played. Such a team played without a bot, and its treatment says so."""
+
+
+def draw_team(design: Design, rng: np.random.Generator) -> Team:
+    """A team with all its first forecasts, which no bot or team-mate affects."""
+    rounds = np.arange(1, design.training_rounds + design.interaction_rounds + 1)
+    world = draw_world(len(rounds), rng)
+    players = [
+        draw_player(
+            indicator, rng, noise=design.noise, bounded=design.bounded, training_rounds=design.training_rounds
+        )
+        for indicator in deal_indicators(design.group_sizes, rng)
+    ]
+    firsts = np.column_stack(
+        [each.forecasts(rounds, world.readings[each.indicator], rng) for each in players]
+    )
+    return Team(world, players, _with_gaps(firsts, design.missing, rng))
+
+
+def simulate_study(design: Design, fit: Callable[[Floats, int], Vae], seed: int = 0) -> Study:
+    """`fit` is `wocbots.games.bots.vae_training.fit_vae`. A team's game does not depend on how many follow it."""
+    frames, collapsed = [], {}
+    for number, treatment in enumerate(_assign(design, np.random.default_rng(seed))):
+        rng = np.random.default_rng([seed, number + 1])
+        name, team = f"team-{number + 1:02}", draw_team(design, rng)
+        try:
+            bots = _train_bots(treatment, team, design, fit)
+        except CollapsedError as error:
+            bots, treatment, collapsed[name] = [], NO_BOT, str(error)
+        day = FIRST_DAY + timedelta(number // TEAMS_A_DAY)
+        game = _Game(name, day.isoformat(), treatment, team, design.training_rounds)
+        frames.append(records_frame(game.records(_interact(team, bots, design, rng))))
+    return Study(pd.concat(frames, ignore_index=True), collapsed)
+
+
+def _assign(design: Design, rng: np.random.Generator) -> list[str]:
+    """Shuffled blocks that hold each treatment once."""
+    blocks = [rng.permutation(design.treatments) for _ in range(design.teams)]
+    return [str(treatment) for treatment in np.concatenate(blocks)[: design.teams]]
+
+
+def _train_bots(treatment: str, team: Team, design: Design, fit: Callable[[Floats, int], Vae]) -> list[Bot]:
+    if treatment not in STRATEGIES:
+        return []
+    training, sources = team.firsts[: design.training_rounds], len(design.group_sizes)
+    return [train_bot(treatment, training, lambda rounds: fit(rounds, sources), design.gamma)] * design.bots
+
+
+@dataclass(frozen=True)
+class _Interaction:
+    shown: Bools
+    """(players,)"""
+    finals: Floats
+    """(interaction rounds, players)"""
+    bot_forecasts: Floats
+    """(interaction rounds, bots)"""
+
+
+def _interact(team: Team, bots: list[Bot], design: Design, rng: np.random.Generator) -> _Interaction:
+    firsts, seats = team.firsts[design.training_rounds :], np.arange(len(team.players))
+    shown = rng.permutation(seats) >= (0 if design.extra_seats else len(bots))
+    finals, bot_forecasts = np.empty_like(firsts), np.empty((len(firsts), len(bots)))
+    for row, answers in enumerate(firsts):
+        bot_forecasts[row] = [bot.forecast(answers, rng) for bot in bots]
+        for seat, player in enumerate(team.players):
+            others = np.append(answers[shown & (seats != seat)], bot_forecasts[row])
+            finals[row, seat] = player.revise(answers[seat], others)
+    return _Interaction(shown, _with_gaps(finals, design.missing, rng), bot_forecasts)
+
+
+def _with_gaps(answers: Floats, missing: float, rng: np.random.Generator) -> Floats:
+    return np.where(rng.uniform(size=answers.shape) < missing, np.nan, answers)
+
+
+@dataclass(frozen=True)
+class _Game:
+    name: str
+    date: str
+    treatment: str
+    team: Team
+    training_rounds: int
+
+    def records(self, interaction: _Interaction) -> Iterator[Record]:
+        for row in range(len(self.team.firsts)):
+            yield from (self._player(row, seat, interaction) for seat in range(len(self.team.players)))
+            if row >= self.training_rounds:
+                forecasts = interaction.bot_forecasts[row - self.training_rounds]
+                yield from (self._bot(row, *each) for each in enumerate(forecasts, len(self.team.players)))
+
+    def _player(self, row: int, seat: int, interaction: _Interaction) -> Record:
+        world, indicator = self.team.world, self.team.players[seat].indicator
+        training = row < self.training_rounds
+        return Record(
+            team=self.name,
+            date=self.date,
+            treatment=self.treatment,
+            round=row + 1,
+            phase="training" if training else "interaction",
+            seat=seat + 1,
+            player=f"simulated-{seat + 1}",
+            kind="simulated",
+            shown=training or bool(interaction.shown[seat]),
+            indicator=indicator,
+            reading=world.readings[indicator][row],
+            z_score=world.z_scores[indicator][row],
+            first=self.team.firsts[row, seat],
+            final=None if training else interaction.finals[row - self.training_rounds, seat],
+            outcome=int(world.rained[row]),
+        )
+
+    def _bot(self, row: int, seat: int, forecast: float) -> Record:
+        return Record(
+            team=self.name,
+            date=self.date,
+            treatment=self.treatment,
+            round=row + 1,
+            phase="interaction",
+            seat=seat + 1,
+            player=self.treatment,
+            kind="bot",
+            first=forecast,
+            final=forecast,
+            outcome=int(self.team.world.rained[row]),
+        )

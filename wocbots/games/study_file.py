@@ -1,0 +1,178 @@
+"""A study's file: its settings, players, games, answers and outcomes. Each change is one transaction."""
+
+import json
+import secrets
+import sqlite3
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from dataclasses import asdict, astuple
+from pathlib import Path
+from typing import get_args
+
+from sqlite_utils import Database
+
+from wocbots.errors import InputError, StateError
+from wocbots.games.rules.game import Game, Slot, Status, Withdrawal
+from wocbots.games.rules.lineup import Lineup, Seat
+from wocbots.games.rules.settings import Ending, Settings
+from wocbots.games.rules.study import Player, Study
+from wocbots.rpc.plain import from_plain, to_plain
+from wocbots.store.format import Format, explained
+from wocbots.store.locks import locked
+
+SCHEMA = """
+CREATE TABLE study (id INTEGER PRIMARY KEY, settings TEXT NOT NULL, codes TEXT NOT NULL, teams INTEGER NOT NULL);
+CREATE TABLE players (
+    id TEXT PRIMARY KEY, token_hash TEXT NOT NULL UNIQUE, joined REAL NOT NULL, kind TEXT NOT NULL,
+    name TEXT NOT NULL, study_id TEXT NOT NULL, session_id TEXT NOT NULL, released TEXT
+);
+CREATE TABLE games (number INTEGER PRIMARY KEY, began REAL NOT NULL, report_key TEXT NOT NULL, lineup TEXT NOT NULL);
+CREATE TABLE progress (game INTEGER PRIMARY KEY REFERENCES games, position INTEGER NOT NULL, status TEXT NOT NULL);
+CREATE TABLE answers (
+    game INTEGER REFERENCES games, round INTEGER, stage TEXT, seat INTEGER,
+    forecast REAL NOT NULL CHECK (forecast BETWEEN 0 AND 1), received REAL NOT NULL,
+    PRIMARY KEY (game, round, stage, seat)
+) WITHOUT ROWID;
+CREATE TABLE withdrawals (
+    game INTEGER REFERENCES games, seat INTEGER, round INTEGER NOT NULL, reason TEXT NOT NULL,
+    PRIMARY KEY (game, seat)
+);
+CREATE TABLE outcomes (question INTEGER PRIMARY KEY, outcome INTEGER)
+"""
+STUDY_FILE = Format("study file", "wocbots serve game", int.from_bytes(b"WoCG"), 1, SCHEMA)
+
+
+class GameStore:
+    def __init__(self, connection: sqlite3.Connection, path: Path) -> None:
+        self._connection = connection
+        self._database = Database(connection, execute_plugins=False)
+        self._path = path
+
+    def study(self) -> Study:
+        """All of it as of one moment, even while a service writes."""
+        with self._transaction():
+            row = self._database.table("study").get(1)
+            study = Study(
+                Settings.model_validate_json(row["settings"]), json.loads(row["codes"]), row["teams"]
+            )
+            players = self._database.table("players").rows_where(order_by="joined")
+            study.players = {player["id"]: Player(**player) for player in players}
+            study.games = self._games(study.settings)
+            study.entered = self.outcomes()
+        return study
+
+    def outcomes(self) -> dict[int, bool]:
+        rows = self._database.execute("SELECT question, outcome FROM outcomes WHERE outcome IS NOT NULL")
+        return {question: bool(outcome) for question, outcome in rows}
+
+    def set_up(self, settings: Settings) -> None:
+        """In place of any earlier settings. An ending without a completion code gets a random one."""
+        codes = {ending: secrets.token_hex(4).upper() for ending in get_args(Ending)} | settings.codes
+        row = {"id": 1, "settings": settings.model_dump_json(), "codes": json.dumps(codes)}
+        outcomes = [(number, each.outcome) for number, each in enumerate(settings.questions, start=1)]
+        with self._transaction():
+            self._database.table("study").insert(row | {"teams": settings.recruiting.teams}, replace=True)
+            self._database.execute("DELETE FROM outcomes")
+            self._connection.executemany("INSERT INTO outcomes VALUES (?, ?)", outcomes)
+
+    def set_teams(self, teams: int) -> None:
+        with self._transaction():
+            self._database.table("study").update(1, {"teams": teams})
+
+    def save_player(self, player: Player) -> None:
+        with self._transaction():
+            self._database.table("players").insert(asdict(player), replace=True)
+
+    def add_game(self, game: Game) -> None:
+        row = (game.number, game.began, game.report_key, json.dumps(to_plain(game.lineup)))
+        with self._transaction():
+            self._database.execute("INSERT INTO games VALUES (?, ?, ?, ?)", row)
+            self._database.execute(
+                "INSERT INTO progress VALUES (?, ?, ?)", (game.number, game.position, game.status)
+            )
+
+    def move(self, game: Game, position: int, status: Status) -> None:
+        with self._transaction():
+            self._database.execute("REPLACE INTO progress VALUES (?, ?, ?)", (game.number, position, status))
+
+    def add_answers(self, game: Game, answers: Mapping[Slot, float], received: float) -> None:
+        rows = [(game.number, slot.round, slot.stage, slot.seat, answers[slot], received) for slot in answers]
+        with self._transaction():
+            self._connection.executemany("INSERT INTO answers VALUES (?, ?, ?, ?, ?, ?)", rows)
+
+    def add_withdrawal(self, game: Game, bot: Seat, withdrawal: Withdrawal) -> None:
+        row = (game.number, bot.number, *astuple(withdrawal))
+        with self._transaction():
+            self._database.execute("INSERT INTO withdrawals VALUES (?, ?, ?, ?)", row)
+
+    def enter_outcomes(self, outcomes: Mapping[int, bool | None]) -> None:
+        """None takes an outcome back."""
+        with self._transaction():
+            self._connection.executemany("REPLACE INTO outcomes VALUES (?, ?)", outcomes.items())
+
+    def _games(self, settings: Settings) -> dict[int, Game]:
+        games = {}
+        query = "SELECT games.*, position, status FROM games JOIN progress ON game = number ORDER BY number"
+        for row in self._database.query(query):
+            lineup = from_plain(json.loads(row.pop("lineup")), Lineup)
+            games[row["number"]] = Game(settings=settings, lineup=lineup, **row)
+        for game, *slot, forecast in self._database.execute(
+            "SELECT game, seat, round, stage, forecast FROM answers"
+        ):
+            games[game].answers[Slot(*slot)] = forecast
+        for game, seat, *withdrawal in self._database.execute("SELECT * FROM withdrawals"):
+            games[game].withdrawals[seat] = Withdrawal(*withdrawal)
+        return games
+
+    @contextmanager
+    def _transaction(self) -> Iterator[None]:
+        with explained(self._path), self._database.atomic():
+            yield
+
+
+@contextmanager
+def opened_study(path: Path) -> Iterator[GameStore]:
+    """An existing file, whether or not a service is running on it."""
+    with closing(STUDY_FILE.open(path)) as connection:
+        yield GameStore(connection, path)
+
+
+def read_study(path: Path) -> Study:
+    with opened_study(path) as store:
+        return store.study()
+
+
+def is_study_file(path: Path) -> bool:
+    try:
+        STUDY_FILE.open(path).close()
+    except InputError:
+        return False
+    return True
+
+
+@contextmanager
+def hosting_study(path: Path, settings: Settings | None) -> Iterator[GameStore]:
+    """The file for the one service that runs its games, made if need be. No settings means those it holds."""
+    with locked(path, f"Another game service is running on {path}. Stop it, or name another file."):
+        if not path.exists():
+            with STUDY_FILE.creating(path) as connection:
+                GameStore(connection, path).set_up(settings or Settings())
+        with closing(STUDY_FILE.open_to_write(path)) as connection:
+            connection.execute("PRAGMA journal_mode = WAL")  # so that an export never holds up an answer
+            connection.execute("PRAGMA synchronous = FULL")
+            store = GameStore(connection, path)
+            if settings:
+                _adopt(store, settings, path)
+            yield store
+
+
+def _adopt(store: GameStore, settings: Settings, path: Path) -> None:
+    study = store.study()
+    changed = [name for name, value in settings if value != getattr(study.settings, name)]
+    if changed and (study.players or study.games):
+        raise StateError(
+            f"The study in {path} began with other settings ({', '.join(changed)}). "
+            "Leave out --settings to go on with it, or give --store a new file."
+        )
+    if changed:
+        store.set_up(settings)

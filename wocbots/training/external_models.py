@@ -1,0 +1,86 @@
+"""Models from elsewhere as an agent's first opinion: a scikit-learn classifier, or probabilities in a file."""
+
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
+
+import numpy as np
+
+from wocbots.crowd.agent import ExternalModel
+from wocbots.errors import InputError
+from wocbots.tables.arrays import Floats, logit
+from wocbots.tables.cells import Categories, Table
+from wocbots.training.job import Job
+
+MARGIN = 1e-3  # a model's 0 or 1 is not taken as certainty
+
+
+@dataclass(frozen=True)
+class ProbabilityColumn:
+    """The agent's one column is its probability of the positive label."""
+
+    def by_fold(self, table: Table, inputs: Floats) -> Floats:
+        (cells,) = table.values()
+        assert not isinstance(cells, Categories)
+        return logit(cells, MARGIN)[None]
+
+
+@dataclass(frozen=True)
+class SklearnModel:
+    """A fitted copy of a classifier for each fold. They read the encoded inputs, which have no blanks or text."""
+
+    copies: list[Any]
+
+    def by_fold(self, table: Table, inputs: Floats) -> Floats:
+        return np.array([_log_odds(copy, inputs.astype(np.float32)) for copy in self.copies])
+
+
+def find_classifier(name: str) -> Any:
+    """The classifier that `module:attribute` is, or that calling it gives. The module may be in this folder."""
+    from sklearn.base import is_classifier
+
+    sys.path.append(str(Path.cwd()))
+    try:
+        found = resolve_name(name)
+        classifier = found() if callable(found) else found
+        if is_classifier(classifier):
+            return classifier
+    except (AttributeError, ImportError, TypeError, ValueError) as error:
+        raise InputError(f'Can\'t load the model "{name}": {error}. Write it as module:name.') from error
+    raise InputError(f'"{name}" is not a scikit-learn classifier.')
+
+
+def fit_sklearn(classifier: Any, job: Job) -> SklearnModel:
+    from sklearn.base import clone
+
+    folds = ((job.folds != fold) & (job.weights[0] > 0) for fold in range(job.copies))
+    return SklearnModel(
+        [clone(classifier).fit(job.inputs[rows], job.labels[rows].astype(int)) for rows in folds]
+    )
+
+
+def pack_external(external: ExternalModel) -> bytes:
+    if isinstance(external, SklearnModel):
+        import skops.io
+
+        return skops.io.dumps(external.copies)
+    return b""
+
+
+def unpack_external(packed: bytes) -> ExternalModel:
+    """Only for a party's own model file: this builds objects of whatever types the bytes name."""
+    if not packed:
+        return ProbabilityColumn()
+    import skops.io
+
+    return SklearnModel(skops.io.loads(packed, trusted=skops.io.get_untrusted_types(data=packed)))
+
+
+def _log_odds(classifier: Any, inputs: Floats) -> Floats:
+    if hasattr(classifier, "predict_proba"):
+        return logit(classifier.predict_proba(inputs)[:, 1], MARGIN)
+    if hasattr(classifier, "decision_function"):
+        return classifier.decision_function(inputs)
+    return 2.0 * classifier.predict(inputs) - 1

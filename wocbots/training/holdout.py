@@ -1,0 +1,53 @@
+"""Scores and confidence levels from rows that no stage of training saw."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from wocbots.crowd.crowd import Crowd
+from wocbots.crowd.local_runner import conducts_of, hold_meetings, take_walk
+from wocbots.crowd.policies import Policies
+from wocbots.crowd.tally import tally
+from wocbots.crowd.transcript import round_context
+from wocbots.tables.arrays import Bools, Floats
+
+ACCURACY_OF_LEVELS = (0.95, 0.85, 0.7)  # very high, high, medium
+NEVER = 2.0
+
+
+@dataclass(frozen=True)
+class HoldoutRun:
+    """A crowd trained as the real one is, but with some rows held back, and its opinions on those."""
+
+    crowd: Crowd
+    opinions: Floats  # (stages, agents, rows)
+    labels: Bools
+
+    def probability(self, without: Collection[str] = ()) -> Floats:
+        """Its verdicts, NaN where there is none. Agents keep to the default policies here."""
+        crowd = replace(
+            self.crowd, agents=tuple(replace(agent, policies=Policies()) for agent in self.crowd.agents)
+        )
+        absent = crowd.left_out(without)
+        opinions = self.opinions[:, [agent.name not in absent for agent in crowd.agents]]
+        roster = [agent for agent in crowd.agents if agent.name not in absent]
+        walkers = roster if crowd.settings.rules == "paper" else []  # the opinions hold the rest of the talk
+        walk = take_walk(crowd.settings.venue(walkers), conducts_of(walkers))
+        transcript = hold_meetings(crowd, round_context(crowd, roster, absent, walk, quorum=1), opinions)
+        return tally(crowd, transcript).verdicts.probability
+
+
+def sureness(rehearsal: HoldoutRun) -> tuple[float, float, float]:
+    """How sure a verdict must be for each level, so that the held-back rows of that level were as accurate."""
+    probability = rehearsal.probability()
+    sure = np.maximum(probability, 1 - probability)
+    order = np.argsort(-sure)[: int((~np.isnan(sure)).sum())]
+    sure, right = sure[order], ((probability >= 0.5) == rehearsal.labels)[order]
+    cuts = [NEVER]
+    for accuracy in ACCURACY_OF_LEVELS:
+        band = (sure >= accuracy) & (sure < cuts[-1])
+        # Laplace's rule of succession, so that a few lucky rows earn no level.
+        reached = np.flatnonzero((right[band].cumsum() + 1) / (np.arange(band.sum()) + 3) >= accuracy)
+        cuts.append(float(sure[band][reached[-1]]) if len(reached) else cuts[-1])
+    return cuts[1], cuts[2], cuts[3]

@@ -1,0 +1,149 @@
+"""The flags that say who a crowd's agents are, by which rules they decide, and where they are trained."""
+
+import csv
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from typer import Option
+
+from wocbots.errors import InputError
+from wocbots_cli.flags.groups import Certs, flag_group
+
+if TYPE_CHECKING:
+    from wocbots.casting import Wishes
+    from wocbots.crowd.crowd import Settings
+    from wocbots.training.job import Trainer
+
+Target = Annotated[str, Option(metavar="COL", help="The column to predict. It has two labels.")]
+Positive = Annotated[str | None, Option(metavar="LABEL", help="The label that probabilities are of.")]
+
+
+def _wishes(
+    agents: Annotated[int | None, Option(metavar="N", help="How many agents to deal the columns to.")] = None,
+    agent: Annotated[
+        list[str] | None, Option(metavar="COL,COL", help="One agent's columns. May be repeated.")
+    ] = None,
+    agents_file: Annotated[
+        Path | None, Option(metavar="FILE", help="A TOML file with each agent's columns and policies.")
+    ] = None,
+    ignore: Annotated[
+        list[str] | None, Option(metavar="COL", help="A column that no agent reads. May be repeated.")
+    ] = None,
+    trait: Annotated[
+        list[str] | None,
+        Option(
+            metavar="KEY=VALUE",
+            help="A policy or shape for every agent, such as movement=teleport or hidden=8,8.",
+        ),
+    ] = None,
+) -> "Wishes | None":
+    """None if no flag was given, which spares an agent that only serves from loading pandas."""
+    if agents is None and not (agent or agents_file or ignore or trait):
+        return None
+    from wocbots.casting import Role, Wishes
+    from wocbots.toml_files import read_agents
+
+    roles, traits = read_agents(agents_file) if agents_file else ([], {})
+    roles += [Role(columns) for columns in csv.reader(agent or [], skipinitialspace=True)]
+    if roles and agents is not None:
+        raise InputError(
+            "Give either --agents, to have the columns dealt, or each agent's columns, but not both."
+        )
+    return Wishes(roles, agents, ignore or (), traits | dict(map(_trait, trait or ())))
+
+
+def _trait(text: str) -> tuple[str, Any]:
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise InputError(f'--trait takes KEY=VALUE, such as movement=teleport, but got "{text}".')
+    return key.replace("-", "_"), value.split(",") if key == "hidden" else value
+
+
+def _settings(
+    rules: Annotated[
+        Literal["deliberate", "paper"] | None, Option(help="How the crowd decides.  [default: deliberate]")
+    ] = None,
+    seed: Annotated[
+        int | None, Option(metavar="N", help="For training and for the walk.  [default: 0]")
+    ] = None,
+    epochs: Annotated[
+        int | None, Option(min=1, metavar="N", help="Passes over the rows. By default the rules choose.")
+    ] = None,
+    arena: Annotated[
+        Path | None, Option(metavar="FILE", help="A floor plan in TOML. By default, one open room.")
+    ] = None,
+    vote: Annotated[
+        Literal["trust", "accuracy", "unweighted", "swarm"] | None,
+        Option(help="Paper rules: the tally.  [default: trust]"),
+    ] = None,
+    steps: Annotated[
+        int | None, Option(min=1, metavar="N", help="Paper rules: the steps of the walk.")
+    ] = None,
+    most_meetings: Annotated[
+        int | None, Option(min=1, metavar="N", help="Paper rules: end the walk after this many.")
+    ] = None,
+    confidence_weights: Annotated[
+        tuple[float, float, float] | None,
+        Option(metavar="A P R", help="Paper rules: of accuracy, precision and recall."),
+    ] = None,
+) -> "Settings | None":
+    """None if no flag was given."""
+    from wocbots.crowd.crowd import Settings
+    from wocbots.crowd.paper import ConfidenceWeights
+    from wocbots.toml_files import read_floor_plan
+
+    chosen: dict[str, Any] = {
+        "rules": rules,
+        "seed": seed,
+        "epochs": epochs,
+        "plan": arena and read_floor_plan(arena),
+        "vote": vote,
+        "steps": steps,
+        "most_meetings": most_meetings,
+        "confidence_weights": confidence_weights and ConfidenceWeights(*confidence_weights),
+    }
+    given = {name: value for name, value in chosen.items() if value is not None}
+    return Settings(**given) if given else None
+
+
+def _trainer(
+    device: Annotated[
+        str | None, Option(metavar="NAME", help="Where torch trains: cpu, cuda or auto.  [default: cpu]")
+    ] = None,
+    address: Annotated[
+        str | None,
+        Option(
+            "--trainer",
+            metavar="HOST:PORT",
+            help="Train on a trainer service. It is sent the encoded rows and their labels.",
+        ),
+    ] = None,
+    certs: Certs = None,
+) -> "Callable[[], Trainer]":
+    """Torch takes a second to load, so that waits for the first job, unless a device has to be checked."""
+    from wocbots.training.job import local_trainer
+
+    if address and device:
+        raise InputError("A trainer has its own device, so give --device or --trainer, but not both.")
+    if address:
+        trainer = _remote_trainer(address, certs)
+    elif device in (None, "cpu", "auto"):
+        return cache(lambda: local_trainer(device or "cpu"))
+    else:
+        trainer = local_trainer(str(device))
+    return lambda: trainer
+
+
+def _remote_trainer(address: str, certs: Path | None) -> "Trainer":
+    from wocbots.rpc.address import Address
+    from wocbots.rpc.remote_trainer import RemoteTrainer
+    from wocbots.rpc.tls import load_bundle
+
+    return RemoteTrainer(Address.parse(address), load_bundle(certs))
+
+
+casts_agents = flag_group("wishes", _wishes)
+sets_rules = flag_group("settings", _settings)
+trains = flag_group("trainer", _trainer)

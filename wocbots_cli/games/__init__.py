@@ -1,0 +1,1 @@
+"""`wocbots game`, and `wocbots panel`."""

@@ -1,0 +1,54 @@
+"""`wocbots panel`"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, echo
+
+from wocbots.tables.options import ReadOptions
+from wocbots_cli.flags.reading import reads_tables
+
+
+@reads_tables
+def panel(
+    forecasts: Annotated[Path, Argument(help="A table with one row for each question and forecaster.")],
+    reading: ReadOptions,
+    question: Annotated[str, Option(metavar="COL", help="The column that names the question.")] = "question",
+    forecaster: Annotated[
+        str, Option(metavar="COL", help="The column that names the person.")
+    ] = "forecaster",
+    probability: Annotated[str, Option(metavar="COL", help="The column of forecasts.")] = "probability",
+    outcome: Annotated[str, Option(metavar="COL", help="The column of 1, 0 or blank if open.")] = "outcome",
+    percent: Annotated[bool, Option("--percent", help="Forecasts run from 0 to 100.")] = False,
+    top: Annotated[int, Option(min=1, metavar="N", help="How many people to list in each panel.")] = 12,
+    as_json: Annotated[bool, Option("--json", help="Print everything as JSON.")] = False,
+    seed: Annotated[int, Option(min=0, metavar="N", help="Seeds the cross-validation's folds.")] = 0,
+) -> None:
+    """Learn from a forecasting team's history, and pool its open questions.
+
+    Shows who shares information, how far to trust each person, and the pool's cross-validated score beside
+    the plain mean's.
+
+    \b
+    Example:
+      wocbots panel forecasts.csv
+    """
+    from rich.console import Console
+
+    from wocbots.games.panels.panel import study_panels
+    from wocbots.games.parsing import parse_history
+    from wocbots.games.reports.panel import panels_json, panels_text
+    from wocbots.tables.reading import read_table
+
+    headers = {"question": question, "forecaster": forecaster, "probability": probability, "outcome": outcome}
+    history, replaced = parse_history(read_table(forecasts, reading), headers, percent)
+    if replaced:
+        echo(
+            f"Where a person answered a question again, their last row counts: {replaced:,} replaced.",
+            err=True,
+        )
+    panels = study_panels(history, seed)
+    if as_json:
+        echo(panels_json(panels))
+    else:
+        Console().print(panels_text(panels, top))

@@ -1,0 +1,1 @@
+"""Commands that start a crowd's processes and look after them."""

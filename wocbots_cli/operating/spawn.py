@@ -1,0 +1,160 @@
+"""`wocbots spawn`."""
+
+from contextlib import AbstractContextManager
+from dataclasses import astuple, dataclass
+from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option, Typer
+
+from wocbots.errors import InputError
+from wocbots_cli.flags.groups import Id, Json, flag_group
+from wocbots_cli.output import print_json
+
+if TYPE_CHECKING:
+    from docker import DockerClient
+
+    from wocbots.launch.containers_plan import AgentFiles
+
+
+spawn = Typer(name="spawn", help="Start, list and stop agents on a Docker engine.", no_args_is_help=True)
+
+
+@dataclass(frozen=True)
+class Engine:
+    url: Annotated[
+        str | None,
+        Option(
+            "--engine",
+            metavar="URL",
+            help="ssh://USER@HOST, tcp://HOST:PORT or unix://PATH. By default, the one that `docker` uses.",
+        ),
+    ] = None
+    engine_certs: Annotated[
+        Path | None,
+        Option(metavar="DIR", envvar="DOCKER_CERT_PATH", help="For tcp://: ca.pem, cert.pem and key.pem."),
+    ] = None
+
+    def connected(self) -> "AbstractContextManager[DockerClient]":
+        from wocbots.launch.containers_engine import connected
+
+        return connected(self.url, self.engine_certs)
+
+
+def _source(
+    data: Annotated[
+        Path | None, Option(metavar="FILE", help="A party's table on this machine, to copy to the container.")
+    ] = None,
+    data_there: Annotated[
+        str | None,
+        Option(metavar="PATH", help="A party's table on the engine's machine, to mount read-only."),
+    ] = None,
+    crowd: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="A crowd file on this machine, to copy and serve agents from."),
+    ] = None,
+) -> "AgentFiles":
+    from wocbots.launch.containers_plan import AgentFiles
+
+    paths = (
+        ("--data", data),
+        ("--data", PurePosixPath(data_there) if data_there else None),
+        ("--crowd", crowd),
+    )
+    if len(given := [AgentFiles(flag, path) for flag, path in paths if path]) != 1:
+        raise InputError("Give one of --data, --data-there and --crowd.")
+    return given[0]
+
+
+uses_an_engine = flag_group("engine", Engine)
+
+
+@spawn.command()
+@uses_an_engine
+@flag_group("source", _source)
+def start(
+    certs: Annotated[Path, Option(metavar="DIR", help="The agent's own bundle, which gives it its name.")],
+    join: Annotated[
+        str, Option(metavar="HOST:PORT", help="The aggregator, as the engine's machine sees it.")
+    ],
+    advertise: Annotated[
+        str, Option(metavar="HOST:PORT", help="The engine's machine, and a free port there for the agent.")
+    ],
+    source: "AgentFiles",
+    engine: Engine,
+    flags: Annotated[
+        list[str] | None, Argument(metavar="[-- FLAGS]", help="More flags for `wocbots serve agent`.")
+    ] = None,
+    id_column: Id = None,
+    image: Annotated[str, Option(metavar="NAME", help="An image that the engine has.")] = "wocbots",
+    timeout: Annotated[float, Option(min=1, metavar="SECONDS", help="How long it may take to join.")] = 60,
+) -> None:
+    """Start an agent in a container, and wait until it has joined its crowd.
+
+    Run it again, and the container is replaced if anything has changed, and else left as it is.
+
+    \b
+    Example:
+      wocbots spawn start --engine ssh://me@10.0.0.6 --data insurer.csv --id customer \\
+        --certs certs/insurer --join 10.0.0.5:50051 --advertise 10.0.0.6:50061
+    """
+    from wocbots.launch.containers import start_agent
+    from wocbots.launch.containers_plan import Plan
+    from wocbots.rpc.address import Address
+    from wocbots.rpc.tls import load_bundle
+
+    is_party = source.flag == "--data"
+    if is_party and not id_column:
+        raise InputError("A party looks its rows up by id. Name that column with --id.")
+    bundle = load_bundle(certs)
+    assert bundle is not None
+    bundle.require("party" if is_party else "service")
+    flags = [f"--id={id_column}"] * is_party + (flags or [])
+    plan = Plan(
+        bundle.identity.name, image, source, certs, Address.parse(join), Address.parse(advertise), flags
+    )
+    with engine.connected() as docker:
+        started = start_agent(docker, plan, timeout)
+    print(f"{plan.name} has joined {join}." if started else f"{plan.name} is running already.")
+
+
+@spawn.command("list")
+@uses_an_engine
+def list_(engine: Engine, as_json: Json = False) -> None:
+    """List the agents that were spawned on an engine.
+
+    \b
+    Example:
+      wocbots spawn list --engine ssh://me@10.0.0.6
+    """
+    from wocbots.launch.containers import list_agents
+    from wocbots.reports.terminal import table
+
+    with engine.connected() as docker:
+        agents = list_agents(docker)
+    if as_json:
+        print_json(agents)
+    elif agents:
+        print(table(("name", "state", "joins", "at", "image"), map(astuple, agents)))
+    else:
+        print("No agent was spawned on this engine.")
+
+
+@spawn.command()
+@uses_an_engine
+def stop(
+    name: Annotated[str, Argument(metavar="NAME", help="As `wocbots spawn list` shows it.")],
+    engine: Engine,
+    forget: Annotated[bool, Option("--forget", help="Delete its trained models too.")] = False,
+) -> None:
+    """Stop an agent and remove its container. The crowd awaits it until `wocbots remove`.
+
+    \b
+    Example:
+      wocbots spawn stop insurer --engine ssh://me@10.0.0.6
+    """
+    from wocbots.launch.containers import stop_agent
+
+    with engine.connected() as docker:
+        stop_agent(docker, name, forget)
+    print(f"Stopped {name}, and {'deleted' if forget else 'kept'} its models.")

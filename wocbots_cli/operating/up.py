@@ -1,0 +1,69 @@
+"""`wocbots up`."""
+
+import signal
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from wocbots.errors import StateError
+from wocbots_cli.output import note
+from wocbots_cli.serve.aggregator import Quorum
+
+if TYPE_CHECKING:
+    from wocbots.launch.processes import Child, Entry
+
+
+def up(
+    path: Annotated[Path, Argument(metavar="CROWD", help="The crowd file.")],
+    port: Annotated[
+        int, Option(min=0, max=65535, metavar="P", help="The aggregator's port on 127.0.0.1.")
+    ] = 50051,
+    quorum: Quorum = 1,
+    web: Annotated[
+        int | None, Option(min=0, max=65535, metavar="P", help="Serve a live view of the crowd on this port.")
+    ] = None,
+) -> None:
+    """Serve a crowd on this machine: the arena, the aggregator and a process for each agent. Ctrl-C stops them all.
+
+    \b
+    Example:
+      wocbots up loans.crowd --port 50051
+    """
+    from wocbots.launch.crowd import start_crowd
+    from wocbots.launch.processes import Processes
+
+    flags = [f"--quorum={quorum}", *([] if web is None else [f"--web=127.0.0.1:{web}"])]
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, signal.default_int_handler)  # a shell starts background jobs with Ctrl-C ignored
+    try:
+        with Processes(_pass_on_trouble) as processes:
+            aggregator = start_crowd(processes, path, port, flags)
+            if web is not None:
+                url, login = aggregator.wait_for("serving pages")["url"], aggregator.wait_for("login is on")
+                note(f"The live view is at {url}, and its password is in {login['password_in']}.")
+            print(
+                f"Serving grpc://{aggregator.address} with {len(processes.children)} processes. Ctrl-C stops them.",
+                flush=True,
+            )
+            _watch(processes.children, aggregator)
+    except KeyboardInterrupt:
+        note("Stopped.")
+
+
+def _watch(children: "list[Child]", aggregator: "Child") -> None:
+    running = children
+    while aggregator in running:
+        time.sleep(0.2)
+        ended = [child for child in running if child.process.poll() is not None]
+        note(*(f"{child.name} has stopped, with status {child.process.returncode}." for child in ended))
+        running = [child for child in running if child not in ended]
+    raise StateError(
+        "The crowd can't go on without its aggregator. Start it again; nothing acknowledged is lost."
+    )
+
+
+def _pass_on_trouble(name: str, entry: "Entry") -> None:
+    if entry["level"] == "ERROR":
+        note(f"{name}: {entry['event']} {entry.get('exc_info', '')}")

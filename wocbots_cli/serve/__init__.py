@@ -1,0 +1,1 @@
+"""`wocbots serve`: a command for each service."""

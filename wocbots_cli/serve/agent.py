@@ -1,0 +1,98 @@
+"""`wocbots serve agent`."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from wocbots.errors import InputError
+from wocbots.tables.options import ReadOptions
+from wocbots_cli.flags.crowd import casts_agents, trains
+from wocbots_cli.flags.groups import Id
+from wocbots_cli.flags.reading import reads_tables
+from wocbots_cli.serve.hosting import Hosting, Listen, hosts_a_service
+
+if TYPE_CHECKING:
+    from wocbots.casting import Wishes
+    from wocbots.training.job import Trainer
+
+
+@reads_tables
+@hosts_a_service
+@trains
+@casts_agents
+def agent(
+    join: Annotated[str, Option(metavar="HOST:PORT", help="The aggregator.")],
+    wishes: "Wishes | None",
+    trainer: "Callable[[], Trainer]",
+    hosting: Hosting,
+    reading: ReadOptions,
+    data: Annotated[
+        Path | None, Option(metavar="FILE", help="A party's own table. Its cells stay here.")
+    ] = None,
+    id_column: Id = None,
+    crowd: Annotated[
+        Path | None, Option(metavar="FILE", help="A crowd file to serve agents from, in place of --data.")
+    ] = None,
+    name: Annotated[
+        list[str] | None,
+        Option(
+            "--name",
+            metavar="NAME",
+            help="The party's name; by default its certificate's or file's. With --crowd, the agents to serve.",
+        ),
+    ] = None,
+    state: Annotated[
+        Path | None, Option(metavar="DIR", help="Where a party keeps its models.  [default: beside --data]")
+    ] = None,
+    model: Annotated[
+        str | None, Option(metavar="MODULE:NAME", help="A scikit-learn classifier to give first opinions.")
+    ] = None,
+    probability: Annotated[
+        str | None, Option(metavar="COL", help="A column that holds the first opinions already.")
+    ] = None,
+    listen: Listen = "127.0.0.1:0",
+    advertise: Annotated[
+        str | None, Option(metavar="HOST:PORT", help="Where others reach this node, if not at --listen.")
+    ] = None,
+) -> None:
+    """Serve a party's agent from its own table, or agents from a crowd file.
+
+    \b
+    Example:
+      wocbots serve agent --data bureau.csv --id customer --join 127.0.0.1:50051
+    """
+    from agent_node.hosted_agents import agents_from
+    from agent_node.main import serve_node
+    from wocbots.rpc.address import Address
+    from wocbots.rpc.logs import start_logging
+    from wocbots.rpc.tls import load_bundle, require_tls_off_loopback
+
+    aggregator, advertised = Address.parse(join), Address.parse(advertise) if advertise else None
+    bundle = load_bundle(hosting.certs)
+    for address in (aggregator, Address.parse(listen)):
+        require_tls_off_loopback(address, bundle)
+    start_logging("agent", hosting.log_level)
+    if crowd and not (data or wishes or model or probability):
+        troupe = agents_from(crowd, name or ())
+    elif data and id_column and not crowd:
+        from agent_node.party_setup import Outside, found_party, party_name
+
+        party = party_name(name or (), bundle, data)
+        troupe = found_party(
+            party,
+            data,
+            id_column,
+            reading,
+            wishes,
+            Outside(model, probability),
+            state or data.parent,
+            trainer,
+        )
+    else:
+        raise InputError(
+            "Give --data and --id to serve a party's table, or just --crowd to serve agents that are trained."
+        )
+    hosting.run("agent", listen, partial(serve_node, troupe, aggregator, advertised))

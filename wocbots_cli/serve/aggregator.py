@@ -1,0 +1,63 @@
+"""`wocbots serve aggregator`."""
+
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from wocbots_cli.serve.hosting import Hosting, Listen, hosts_a_service
+
+Quorum = Annotated[
+    int, Option(min=1, metavar="N", help="The fewest agents with an opinion for a row to get a verdict.")
+]
+
+
+@hosts_a_service
+def aggregator(
+    crowd: Annotated[
+        Path, Option(metavar="FILE", help="The crowd file. It is made if need be, for parties to join.")
+    ],
+    hosting: Hosting,
+    listen: Listen = "127.0.0.1:50051",
+    arena: Annotated[
+        str | None, Option(metavar="HOST:PORT", help="The arena service. Without one, peers confirm moves.")
+    ] = None,
+    peers: Annotated[int, Option(min=1, metavar="N", help="How many peers confirm each move.")] = 3,
+    quorum: Quorum = 1,
+    patience: Annotated[
+        float, Option(min=0.1, max=30, metavar="SECONDS", help="The wait for an agent at each step.")
+    ] = 5,
+    most_requests: Annotated[
+        int, Option(min=1, metavar="N", help="Refuse requests past this many at once.")
+    ] = 64,
+    keep: Annotated[
+        int, Option(min=1, metavar="N", help="How many verdicts, and outcomes, to keep.")
+    ] = 1_000_000,
+    web: Annotated[
+        str | None, Option(metavar="HOST:PORT", help="Serve a live view of the crowd here, behind a login.")
+    ] = None,
+    password_file: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Its password, unless WOCBOTS_PASSWORD is set; else CROWD.password."),
+    ] = None,
+) -> None:
+    """Open rounds, tally them, answer clients and take outcomes.
+
+    \b
+    Example:
+      wocbots serve aggregator --crowd loans.crowd --listen 127.0.0.1:50051
+    """
+    from aggregator_service.coordinator import RoundOptions
+    from aggregator_service.main import AggregatorSetup, serve_aggregator
+    from wocbots.rpc.address import Address
+
+    setup = AggregatorSetup(
+        crowd,
+        RoundOptions(quorum, patience, most_requests, keep),
+        Address.parse(arena) if arena else None,
+        peers,
+        hosting.site(web) if web else None,
+        password_file or Path(f"{crowd}.password"),
+    )
+    hosting.run("aggregator", listen, partial(serve_aggregator, setup))

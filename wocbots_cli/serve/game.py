@@ -1,0 +1,50 @@
+"""`wocbots serve game`."""
+
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from wocbots_cli.games.flags import read_settings
+from wocbots_cli.serve.hosting import Hosting, Listen, hosts_a_service
+
+
+@hosts_a_service
+def game(
+    hosting: Hosting,
+    store: Annotated[Path, Option(metavar="FILE", help="The study file. It is made if need be.")] = Path(
+        "study.db"
+    ),
+    settings: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="A TOML file; else the study's own settings, or the paper's."),
+    ] = None,
+    web: Annotated[
+        str, Option(metavar="HOST:PORT", help="Where to serve the pages. Anywhere but loopback needs HTTPS.")
+    ] = "127.0.0.1:8000",
+    listen: Listen = "127.0.0.1:50055",
+    password_file: Annotated[
+        Path | None,
+        Option(
+            metavar="FILE",
+            help="The researcher's password, unless WOCBOTS_PASSWORD is set; else STORE.password.",
+        ),
+    ] = None,
+    no_login: Annotated[bool, Option("--no-login", help="Ask for no password. Only on loopback.")] = False,
+) -> None:
+    """Host forecasting games: the players' page at /, and the researcher's at /admin.
+
+    \b
+    Example:
+      wocbots serve game --store study.db --settings study.toml
+    """
+    from game_service.main import GameSetup, serve_game
+
+    setup = GameSetup(
+        store=store,
+        settings=read_settings(settings) if settings else None,
+        site=hosting.site(web),
+        password_file=None if no_login else password_file or Path(f"{store}.password"),
+    )
+    hosting.run("game", listen, partial(serve_game, setup))

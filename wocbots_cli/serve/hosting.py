@@ -1,0 +1,96 @@
+"""The flags and the start-up that every `wocbots serve` command shares."""
+
+import os
+import signal
+import sys
+import threading
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Option
+
+from wocbots.errors import InputError
+from wocbots_cli.flags.groups import Certs, flag_group
+from wocbots_cli.serve.settings import load_settings
+
+if TYPE_CHECKING:
+    from wocbots.rpc.address import Address
+    from wocbots.rpc.tls import Bundle
+    from wocbots.web.site import Site
+
+Listen = Annotated[
+    str, Option(metavar="HOST:PORT", help="Where to serve gRPC. Anywhere but loopback needs --certs.")
+]
+
+
+@dataclass(frozen=True)
+class Hosting:
+    config: Annotated[
+        Path | None,
+        Option(
+            metavar="FILE",
+            is_eager=True,
+            callback=load_settings,
+            help="These flags, in TOML. WOCBOTS_SERVICE_FLAG in the environment sets one too.",
+        ),
+    ] = None
+    certs: Certs = None
+    metrics: Annotated[str | None, Option(metavar="HOST:PORT", help="Serve Prometheus metrics here.")] = None
+    https_cert: Annotated[
+        Path | None, Option(metavar="FILE", help="An ordinary HTTPS certificate, for pages and metrics.")
+    ] = None
+    https_key: Annotated[Path | None, Option(metavar="FILE", help="The key of that certificate.")] = None
+    behind_proxy: Annotated[
+        bool, Option("--behind-proxy", help="A proxy in front of pages and metrics does the HTTPS.")
+    ] = False
+    log_level: Annotated[Literal["debug", "info", "warning", "error"], Option(help="How much to log.")] = (
+        "info"
+    )
+    tethered: Annotated[bool, Option("--tethered", hidden=True, help="Stop when standard input closes.")] = (
+        False
+    )
+
+    @property
+    def https(self) -> tuple[Path, Path] | None:
+        if bool(self.https_cert) != bool(self.https_key):
+            raise InputError("--https-cert and --https-key go together. Give both.")
+        return (self.https_cert, self.https_key) if self.https_cert and self.https_key else None
+
+    def site(self, web: str) -> "Site":
+        from wocbots.rpc.address import Address
+        from wocbots.web.site import Site
+
+        return Site(Address.parse(web), self.https, self.behind_proxy)
+
+    def run(
+        self, service: str, listen: str, main: Callable[["Address", "Bundle | None"], Awaitable[None]]
+    ) -> None:
+        """Run a service until it is told to stop."""
+        import logging
+
+        from wocbots.rpc.address import Address
+        from wocbots.rpc.logs import start_logging
+        from wocbots.rpc.metrics import serve_metrics
+        from wocbots.rpc.server import run_until_stopped
+        from wocbots.rpc.tls import load_bundle, require_tls_off_loopback
+
+        address, bundle = Address.parse(listen), load_bundle(self.certs)
+        require_tls_off_loopback(address, bundle)
+        start_logging(service, self.log_level)
+        if self.metrics:
+            bound = serve_metrics(Address.parse(self.metrics), self.https, self.behind_proxy)
+            logging.getLogger(__name__).info("serving metrics", extra={"address": str(bound)})
+        if self.tethered:
+            threading.Thread(target=_stop_with_parent, daemon=True).start()
+        run_until_stopped(lambda: main(address, bundle))
+
+
+def _stop_with_parent() -> None:
+    """The pipe closes however the parent ends, `kill -9` included."""
+    os.read(sys.stdin.fileno(), 1)
+    os.kill(os.getpid(), signal.SIGTERM)
+
+
+hosts_a_service = flag_group("hosting", Hosting)

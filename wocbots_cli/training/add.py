@@ -1,0 +1,63 @@
+"""`wocbots add`."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument
+
+from wocbots.errors import InputError
+from wocbots.tables.options import ReadOptions
+from wocbots_cli.flags.crowd import casts_agents, trains
+from wocbots_cli.flags.groups import Data, Json
+from wocbots_cli.flags.reading import reads_tables
+from wocbots_cli.output import progress
+from wocbots_cli.training.output import show_reading, show_report
+
+if TYPE_CHECKING:
+    from wocbots.casting import Wishes
+    from wocbots.training.job import Trainer
+
+
+@reads_tables
+@trains
+@casts_agents
+def add(
+    path: Annotated[Path, Argument(metavar="CROWD", help="The crowd file.")],
+    data: Data,
+    wishes: "Wishes | None",
+    trainer: "Callable[[], Trainer]",
+    reading: ReadOptions,
+    as_json: Json = False,
+) -> None:
+    """Add agents for new columns to a crowd file. No other agent is retrained.
+
+    DATA holds the new columns for the rows that the crowd was fitted on, with their ids.
+
+    \b
+    Example:
+      wocbots add loans.crowd incomes.csv --agent income,employer
+    """
+    from wocbots.casting import cast
+    from wocbots.store import crowd_file, operations
+    from wocbots.tables.reading import read_table
+    from wocbots.training.fitting import add_agents, training_rows_in
+    from wocbots.training.scores import training_report
+
+    if not (wishes and wishes.roles):
+        raise InputError("Say which columns the new agent reads, with --agent COL,COL.")
+    with crowd_file.writing(path, create=False) as file:
+        crowd = file.crowd()
+        out_of_fold = file.out_of_fold(crowd)
+        rows = training_rows_in(read_table(data, reading), crowd, out_of_fold)
+        chosen = cast(
+            rows.frame,
+            wishes,
+            (crowd.labels.target, crowd.id_column),
+            taken=[each.name for each in crowd.agents],
+        )
+        show_reading(rows, chosen)
+        with progress() as doing:
+            fitted = add_agents(crowd, out_of_fold, rows, chosen, trainer(), doing)
+        operations.install(file, fitted.trained, fitted.models)
+    show_report(training_report(fitted.trained), as_json)

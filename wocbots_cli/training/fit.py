@@ -1,0 +1,63 @@
+"""`wocbots fit`."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from wocbots.tables.options import ReadOptions
+from wocbots_cli.flags.crowd import Positive, Target, casts_agents, sets_rules, trains
+from wocbots_cli.flags.groups import Data, Id, Json
+from wocbots_cli.flags.reading import reads_tables
+from wocbots_cli.output import note, progress
+from wocbots_cli.training.output import show_reading, show_report
+
+if TYPE_CHECKING:
+    from wocbots.casting import Wishes
+    from wocbots.crowd.crowd import Settings
+    from wocbots.training.job import Trainer
+
+
+@reads_tables
+@trains
+@sets_rules
+@casts_agents
+def fit(
+    data: Data,
+    target: Target,
+    out: Annotated[Path, Option(metavar="CROWD", help="The crowd file to write.")],
+    wishes: "Wishes | None",
+    settings: "Settings | None",
+    trainer: "Callable[[], Trainer]",
+    reading: ReadOptions,
+    id_column: Id = None,
+    positive: Positive = None,
+    as_json: Json = False,
+) -> None:
+    """Train a crowd on one table, and score it on rows that training never saw.
+
+    \b
+    Example:
+      wocbots fit loans.csv --target default --id customer --out loans.crowd
+    """
+    from wocbots.casting import Wishes, cast
+    from wocbots.crowd.crowd import Settings
+    from wocbots.store import crowd_file, operations
+    from wocbots.tables.labelled import labelled_rows
+    from wocbots.tables.reading import read_table
+    from wocbots.training.fitting import fit_crowd, require_trainable
+    from wocbots.training.scores import training_report
+
+    settings = settings or Settings()
+    rows = labelled_rows(read_table(data, reading), target, positive, id_column)
+    require_trainable(rows)
+    chosen = cast(rows.frame, wishes or Wishes(), (rows.labels.target, rows.id_column), settings.seed)
+    with crowd_file.writing(out) as file:
+        show_reading(rows, chosen)
+        with progress() as doing:
+            fitted = fit_crowd(rows, chosen, settings, trainer(), doing)
+        operations.install(file, fitted.trained, fitted.models)
+        kept = file.history.count()
+    note(f"Wrote {out}." + f" The {kept:,} verdicts that it held are still there." * bool(kept))
+    show_report(training_report(fitted.trained), as_json)

@@ -1,0 +1,59 @@
+"""`wocbots train`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from wocbots.tables.options import ReadOptions
+from wocbots_cli.flags.connection import Connection, asks_a_crowd
+from wocbots_cli.flags.crowd import Positive, Target, sets_rules
+from wocbots_cli.flags.groups import Aggregator, Data, Json
+from wocbots_cli.flags.reading import reads_tables
+from wocbots_cli.output import progress
+from wocbots_cli.training.output import show_report
+
+if TYPE_CHECKING:
+    from wocbots.crowd.crowd import Settings
+
+
+@reads_tables
+@asks_a_crowd
+@sets_rules
+def train(
+    aggregator: Aggregator,
+    data: Data,
+    target: Target,
+    id_column: Annotated[
+        str, Option("--id", metavar="COL", help="The column of ids that the parties share.")
+    ],
+    settings: "Settings | None",
+    connection: Connection,
+    reading: ReadOptions,
+    positive: Positive = None,
+    everyone: Annotated[
+        bool, Option("--all", help="Train every party again, and not just newcomers.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    """Train the parties that have joined an aggregator, from a table of ids and labels.
+
+    Only the ids and the labels are sent. Each party is shown the labels of the ids that it holds.
+
+    \b
+    Example:
+      wocbots train grpc://127.0.0.1:50051 labels.csv --id customer --target default
+    """
+    from wocbots.tables.reading import read_table
+
+    frame = read_table(data, reading)
+    with connection.client(aggregator) as client, progress() as doing:
+        report = client.train(
+            frame,
+            target=target,
+            id_column=id_column,
+            positive=positive,
+            everyone=everyone,
+            settings=settings,
+            progress=doing,
+        )
+    show_report(report, as_json)

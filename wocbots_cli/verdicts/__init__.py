@@ -1,0 +1,1 @@
+"""Commands that ask a crowd, and tell it what happened."""

@@ -1,0 +1,45 @@
+"""`wocbots history`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from wocbots.errors import InputError
+from wocbots_cli.flags.groups import require_other_file
+from wocbots_cli.output import note, progress
+
+USUAL_VERDICTS = 1000
+
+
+def history(
+    crowd: Annotated[str, Argument(metavar="CROWD", help="The crowd file. An aggregator may be serving it.")],
+    out: Annotated[Path, Option(metavar="FILE", help="The SQLite file to write.")],
+    row: Annotated[
+        list[str] | None, Option(metavar="ID", help="Just the latest verdict on this id. May be repeated.")
+    ] = None,
+    last: Annotated[
+        int | None,
+        Option(
+            min=1,
+            metavar="N",
+            help=f"Just the newest N verdicts.  [default: {USUAL_VERDICTS}, without --row]",
+        ),
+    ] = None,
+) -> None:
+    """Replay stored verdicts into SQLite tables of opinions, moves, meetings and changes of belief.
+
+    \b
+    Example:
+      wocbots history loans.crowd --out history.db --last 500
+    """
+    from wocbots.store.history_export import export_history
+
+    if crowd.startswith("grpc://"):
+        raise InputError("The history is read from the crowd file. Name the file that the aggregator serves.")
+    require_other_file(out, crowd)
+    ids = row or []
+    with progress() as doing:
+        exported = export_history(Path(crowd), out, ids, last or len(ids) or USUAL_VERDICTS, doing)
+    more = " Raise --last for more." if not ids and exported.written < exported.stored else ""
+    note(f"Wrote {exported.written:,} of the {exported.stored:,} stored verdicts to {out}.{more}")

@@ -1,0 +1,50 @@
+"""`wocbots predict`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from wocbots.tables.options import ReadOptions
+from wocbots_cli.flags.connection import Connection, Remarks, asks_a_crowd
+from wocbots_cli.flags.groups import Data, Id, Json, SourceArgument, Threshold, Without, require_other_file
+from wocbots_cli.flags.reading import reads_tables
+from wocbots_cli.output import note
+
+ROWS_AT_A_TIME = 50_000
+
+
+@reads_tables
+@asks_a_crowd
+def predict(
+    source: SourceArgument,
+    data: Data,
+    connection: Connection,
+    reading: ReadOptions,
+    out: Annotated[
+        Path | None, Option(metavar="FILE", help="Write the verdicts here, and not to standard output.")
+    ] = None,
+    id_column: Id = None,
+    without: Without = None,
+    threshold: Threshold = 0.5,
+    as_json: Json = False,
+) -> None:
+    """Write a verdict for each row of a table, as CSV or JSON Lines.
+
+    \b
+    Example:
+      wocbots predict loans.crowd applicants.csv --out verdicts.csv
+    """
+    from wocbots.tables.reading import read_batches
+    from wocbots.tables.writing import write_csv, write_json_lines
+
+    require_other_file(out, source, data)
+    remarks = Remarks()
+    with connection.open(source) as crowd:
+        frames = read_batches(data, reading, ROWS_AT_A_TIME)
+        verdicts = crowd.predict_batches(
+            frames, without=without or (), id_column=id_column, threshold=threshold
+        )
+        write = write_json_lines if as_json else write_csv
+        write(map(remarks.count, verdicts), out)
+    note(*remarks.lines())
