@@ -11,7 +11,7 @@ import numpy as np
 
 from agent_node.party import Party
 from agent_node.party_file import PartyFile
-from wocbots.casting import Cast, Role, Wishes, cast
+from wocbots.casting import CrowdSpec, PlannedAgents, Role, plan_agents
 from wocbots.errors import InputError
 from wocbots.rpc.tls import Bundle
 from wocbots.tables.cells import Categories
@@ -55,19 +55,19 @@ def found_party(
     data: Path,
     id_column: str,
     reading: ReadOptions,
-    wishes: Wishes | None,
+    spec: CrowdSpec | None,
     outside: Outside,
     state: Path,
     trainer: Callable[[], Trainer],
 ) -> Party:
-    file, wishes = PartyFile(data, id_column, reading), wishes or Wishes()
+    file, spec = PartyFile(data, id_column, reading), spec or CrowdSpec()
     if outside.probability:
-        if outside.model or wishes.roles or wishes.count:
+        if outside.model or spec.roles or spec.count:
             raise InputError(
                 "--probability names the agent's one column, so it goes with no --model or --agent."
             )
-        wishes = replace(wishes, roles=[Role([outside.probability])])
-    chosen = cast(file.snapshot.frame, replace(wishes, count=wishes.count or 1), [file.snapshot.id_column])
+        spec = replace(spec, roles=[Role([outside.probability])])
+    chosen = plan_agents(file.snapshot.frame, replace(spec, count=spec.count or 1), [file.snapshot.id_column])
     if outside.model and len(chosen.agents) > 1:
         raise InputError("--model makes one agent. Start another node for any other.")
     if outside.probability:
@@ -83,7 +83,7 @@ def found_party(
     return Party(agents, file, _model_file(state, name), trainer, outside.trainer())
 
 
-def _require_probabilities(file: PartyFile, chosen: Cast) -> None:
+def _require_probabilities(file: PartyFile, chosen: PlannedAgents) -> None:
     ((name, cells),) = parse(file.snapshot.frame, chosen.columns).items()
     if isinstance(cells, Categories) or (np.abs(cells - 0.5) > 0.5).any():
         raise InputError(f'Column "{name}" must hold probabilities, from 0 to 1.')

@@ -18,10 +18,10 @@ from wocbots.crowd.tally import LEVELS, absent_from, tally
 from wocbots.reports.explanation_page import explanation_page
 from wocbots.reports.terminal import percent
 from wocbots.store.crowd_file import CrowdFile
-from wocbots.web.gate import POLICY
 from wocbots.web.login import add_login
 from wocbots.web.pages import Templates, new_app
 from wocbots.web.passwords import find_password
+from wocbots.web.security import POLICY
 from wocbots.web.site import Site
 
 VERDICTS_SHOWN = 15

@@ -16,7 +16,8 @@ import torch
 from sklearn.metrics import roc_auc_score
 
 from wocbots.tables.arrays import Floats
-from wocbots.training.job import Blueprint, Job, Schedule, local_trainer
+from wocbots.training.job import Job, NetworkSpec, Schedule
+from wocbots.training.local_trainer import local_trainer
 from wocbots.training.stage_request import FOLDS
 from wocbots.training.table_trainer import HIDDEN
 
@@ -36,9 +37,9 @@ def draw_rows(count: int, random: np.random.Generator) -> tuple[Floats, Floats]:
 def make_job(agents: int, rows: int, random: np.random.Generator) -> Job:
     """With the networks and the schedule that the default rules give a large table."""
     inputs, labels = draw_rows(rows, random)
-    hands = (random.choice(INPUTS, INPUTS_AN_AGENT, replace=False) for _ in range(agents))
+    subsets = (random.choice(INPUTS, INPUTS_AN_AGENT, replace=False) for _ in range(agents))
     return Job(
-        blueprints=tuple(Blueprint(hand, (HIDDEN,), seed) for seed, hand in enumerate(hands)),
+        specs=tuple(NetworkSpec(subset, (HIDDEN,), seed) for seed, subset in enumerate(subsets)),
         schedule=Schedule("relu", "adamw", 600, 256, learning_rate=0.01, weight_decay=1000 / rows, seed=0),
         inputs=inputs,
         labels=labels,
@@ -56,7 +57,7 @@ def measure(job: Job, device: str, inputs: Floats, labels: Floats) -> tuple[floa
     started = time.perf_counter()
     networks = trainer(job)
     seconds = time.perf_counter() - started
-    pairs = zip(networks, job.blueprints, strict=True)
+    pairs = zip(networks, job.specs, strict=True)
     auc = roc_auc_score(labels, sum(network.log_odds(inputs[:, each.inputs]) for network, each in pairs))
     name = torch.cuda.get_device_name() if device == "cuda" else f"CPU, {torch.get_num_threads()} threads"
     print(f"{name}: {seconds:.1f} s, ROC AUC {auc:.4f}")

@@ -15,7 +15,7 @@ import pandas as pd
 from paper_design import EPOCHS, FEW, FIVE, FULL, TABLE_3, Score, scores
 from paper_plots import draw_plots
 from paper_tables import Results, tables
-from paper_trial import Hand, HostedAgents, Split
+from paper_trial import PaperAgents, Split, Subset
 
 from wocbots.errors import WocbotsError
 from wocbots.tables.movies import build_movies
@@ -67,10 +67,10 @@ def score_seeds(films: pd.DataFrame, quick: bool, kept: Path | None) -> pd.DataF
     return pd.concat(done.values())
 
 
-def training_seconds(split: Split, hands: list[Hand]) -> float:
-    HostedAgents(split, [hands], epochs=1)  # torch is slow on its first call
+def training_seconds(split: Split, subsets: list[Subset]) -> float:
+    PaperAgents(split, [subsets], epochs=1)  # torch is slow on its first call
     started = time.process_time()
-    HostedAgents(split, [hands], FULL)
+    PaperAgents(split, [subsets], FULL)
     return time.process_time() - started
 
 
@@ -81,7 +81,7 @@ def main() -> None:
         f"{len(films):,} films, {films['outcome'].mean():.1%} of them hits. Accuracy in %, as mean ± deviation.\n"
     )
     print("\n\n".join(tables(results)))
-    agents, network = (training_seconds(Split(films, 0), hands) for hands in (list(TABLE_3), [FIVE]))
+    agents, network = (training_seconds(Split(films, 0), subsets) for subsets in (list(TABLE_3), [FIVE]))
     print(
         f"\nTraining Table 3's agents took {agents:.1f} s, and one network on five columns {network:.1f} s."
     )

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import combinations, cycle, islice
 from typing import NamedTuple
 
-from paper_trial import Hand, HostedAgents, Split
+from paper_trial import PaperAgents, Split, Subset
 
 from wocbots.crowd.crowd import Vote
 
@@ -20,7 +20,7 @@ EPOCHS = (1, 2, 5, 10, 20, 30, 40, 50)
 FEW, FULL = 5, 50
 
 # Each agent of Table 3, with the accuracy that the paper gives it after 5 and after 50 epochs.
-TABLE_3: dict[Hand, tuple[float, float]] = {
+TABLE_3: dict[Subset, tuple[float, float]] = {
     (BUDGET, "revenue"): (98, 100),
     (BUDGET, AVERAGE, COUNT): (77.2, 77.6),
     (BUDGET, POPULARITY, AVERAGE, COUNT): (75.4, 75.7),
@@ -34,16 +34,16 @@ TABLE_3: dict[Hand, tuple[float, float]] = {
 }
 
 
-def five_agents(*columns: str) -> list[Hand]:
+def five_agents(*columns: str) -> list[Subset]:
     """Budget with each other column, then all the columns, then budget with two. Copies make up the number."""
     first, *rest = columns
-    hands = [(first, *others) for size in (1, len(rest), 2) for others in combinations(rest, size)]
-    return list(islice(cycle(hands), 5))
+    subsets = [(first, *others) for size in (1, len(rest), 2) for others in combinations(rest, size)]
+    return list(islice(cycle(subsets), 5))
 
 
-def every_agent(*columns: str) -> list[Hand]:
+def every_agent(*columns: str) -> list[Subset]:
     """One for each set of two or more columns."""
-    return [hand for size in range(2, len(columns) + 1) for hand in combinations(columns, size)]
+    return [subset for size in range(2, len(columns) + 1) for subset in combinations(columns, size)]
 
 
 FIGURE_2 = {
@@ -74,35 +74,37 @@ class Score(NamedTuple):
 
 def scores(split: Split, curve: tuple[int, ...]) -> Iterator[Score]:
     """`curve` are the epochs of Figure 4, FEW and FULL among them."""
-    alone = [[hand] for hand in TABLE_3]
+    alone = [[subset] for subset in TABLE_3]
     for epochs in curve:
         others = [*FIGURE_2.values(), *FIGURE_3.values()] if epochs == FULL else []
-        troupe = HostedAgents(split, [FIGURE_2["all five"], *alone, *others], epochs)
-        for hand in TABLE_3:
-            yield Score("table 3", ", ".join(hand), "alone", epochs, troupe.alone(hand))
+        agents = PaperAgents(split, [FIGURE_2["all five"], *alone, *others], epochs)
+        for subset in TABLE_3:
+            yield Score("table 3", ", ".join(subset), "alone", epochs, agents.alone(subset))
         if epochs == FULL:
-            yield from _crowds(troupe, "figure 2", FIGURE_2, VOTES)
-            yield from _crowds(troupe, "figure 3", FIGURE_3, ("trust",))
+            yield from _crowds(agents, "figure 2", FIGURE_2, VOTES)
+            yield from _crowds(agents, "figure 3", FIGURE_3, ("trust",))
         else:
-            accuracy = troupe.together(FIGURE_2["all five"], ["trust"])["trust"]
+            accuracy = agents.together(FIGURE_2["all five"], ["trust"])["trust"]
             yield Score("figure 2", "all five", "trust", epochs, accuracy)
     yield from _mlps(split)
 
 
 def _crowds(
-    troupe: HostedAgents, part: str, crowds: dict[str, list[Hand]], votes: tuple[Vote, ...]
+    agents: PaperAgents, part: str, crowds: dict[str, list[Subset]], votes: tuple[Vote, ...]
 ) -> Iterator[Score]:
-    for setup, hands in crowds.items():
-        for vote, accuracy in troupe.together(hands, votes).items():
+    for setup, subsets in crowds.items():
+        for vote, accuracy in agents.together(subsets, votes).items():
             yield Score(part, setup, vote, FULL, accuracy)
-        yield Score(part, setup, "no meetings", FULL, troupe.together(hands, ["trust"], meet=False)["trust"])
+        yield Score(
+            part, setup, "no meetings", FULL, agents.together(subsets, ["trust"], meet=False)["trust"]
+        )
 
 
 def _mlps(split: Split) -> Iterator[Score]:
-    curves: dict[Hand, list[float]] = {}
+    curves: dict[Subset, list[float]] = {}
     for part, crowds in (("figure 2", FIGURE_2), ("figure 3", FIGURE_3)):
-        for setup, hands in crowds.items():
-            columns = tuple(sorted({name for hand in hands for name in hand}))
+        for setup, subsets in crowds.items():
+            columns = tuple(sorted({name for subset in subsets for name in subset}))
             if columns not in curves:
                 curves[columns] = split.mlp_accuracies(columns, FULL)
             for epochs, accuracy in enumerate(curves[columns], start=1):

@@ -44,7 +44,7 @@ def _figure_2(axes: Axes, results: Results) -> None:
 
 
 def _figure_3(axes: Axes, results: Results) -> None:
-    labels = {setup: f"{setup}\n{len(hands)} agents" for setup, hands in FIGURE_3.items()}
+    labels = {setup: f"{setup}\n{len(subsets)} agents" for setup, subsets in FIGURE_3.items()}
     _compare(axes, results, "figure 3", labels, ["MLP", "trust", "no meetings"])
 
 

@@ -31,9 +31,9 @@ def tables(results: Results) -> Iterator[str]:
 
 def _table_3(results: Results) -> str:
     rows = []
-    for hand, paper in TABLE_3.items():
-        few, full = (_spread(results.of("table 3", ", ".join(hand), "alone", each)) for each in (FEW, FULL))
-        rows.append((", ".join(hand), f"{paper[0]:g}", few, f"{paper[1]:g}", full))
+    for subset, paper in TABLE_3.items():
+        few, full = (_spread(results.of("table 3", ", ".join(subset), "alone", each)) for each in (FEW, FULL))
+        rows.append((", ".join(subset), f"{paper[0]:g}", few, f"{paper[1]:g}", full))
     return _markdown(
         "Table 3", ("Columns", f"Paper, {FEW} epochs", "Ours", f"Paper, {FULL} epochs", "Ours"), rows
     )
@@ -48,10 +48,17 @@ def _figure_2(results: Results) -> str:
 
 def _figure_3(results: Results) -> str:
     rows = []
-    for setup, hands in FIGURE_3.items():
+    for setup, subsets in FIGURE_3.items():
         mlp, crowd, silent = (results.of("figure 3", setup, each) for each in ("MLP", "trust", "no meetings"))
         rows.append(
-            (setup, str(len(hands)), _spread(mlp), _spread(crowd), _gain(crowd - mlp), _gain(crowd - silent))
+            (
+                setup,
+                str(len(subsets)),
+                _spread(mlp),
+                _spread(crowd),
+                _gain(crowd - mlp),
+                _gain(crowd - silent),
+            )
         )
     return _markdown(
         "Figure 3", ("Columns", "Agents", "MLP", "Crowd", "Crowd less MLP", "Meetings add"), rows

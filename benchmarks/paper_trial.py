@@ -9,7 +9,7 @@ import pandas as pd
 from sklearn.model_selection import train_test_split
 from sklearn.neural_network import MLPClassifier
 
-from wocbots.casting import Role, Wishes, cast
+from wocbots.casting import CrowdSpec, Role, plan_agents
 from wocbots.crowd.agent import Reading
 from wocbots.crowd.crowd import Crowd, Settings, Vote
 from wocbots.crowd.local_runner import conducts_of, hold_meetings, take_walk
@@ -21,12 +21,12 @@ from wocbots.tables.labelled import labelled_rows
 from wocbots.tables.parsing import parse
 from wocbots.training.encoders import fit_encoder
 from wocbots.training.fitting import fit_crowd
-from wocbots.training.job import local_trainer
+from wocbots.training.local_trainer import local_trainer
 from wocbots.training.pipeline import dismiss
 
 TARGET = "outcome"
 
-Hand = tuple[str, ...]  # one agent's columns
+Subset = tuple[str, ...]  # one agent's columns
 
 
 class Split:
@@ -41,7 +41,7 @@ class Split:
     def accuracy(self, answers: Sequence[bool] | np.ndarray) -> float:
         return 100 * float(np.mean(np.asarray(answers) == self.outcomes))
 
-    def mlp_accuracies(self, columns: Hand, epochs: int) -> list[float]:
+    def mlp_accuracies(self, columns: Subset, epochs: int) -> list[float]:
         """After each epoch. It is scikit-learn's network, so that a fault in our training can't lower the bar too."""
         taught, asked = (self._inputs(films, columns) for films in (self.taught, self.asked))
         random = np.random.RandomState(self.seed)  # a plain seed would give every epoch the same order
@@ -52,20 +52,22 @@ class Split:
             for _ in range(epochs)
         ]
 
-    def _inputs(self, films: pd.DataFrame, columns: Hand) -> Floats:
+    def _inputs(self, films: pd.DataFrame, columns: Subset) -> Floats:
         """Scaled just as an agent's are."""
         labels = self.taught[TARGET].to_numpy(bool)
         encoders = {name: fit_encoder(self.taught[name].to_numpy(float), labels, "paper") for name in columns}
         return np.vstack([each.encode(films[name].to_numpy(float)) for name, each in encoders.items()]).T
 
 
-class HostedAgents:
+class PaperAgents:
     """The agents of several crowds, trained once under paper rules. A crowd is formed of them with no retraining."""
 
-    def __init__(self, split: Split, crowds: Iterable[Sequence[Hand]], epochs: int) -> None:
-        hands = {name: hand for crowd in crowds for name, hand in _named(crowd).items()}
+    def __init__(self, split: Split, crowds: Iterable[Sequence[Subset]], epochs: int) -> None:
+        subsets = {name: subset for crowd in crowds for name, subset in _named(crowd).items()}
         rows = labelled_rows(split.taught, TARGET, "1", None)
-        chosen = cast(rows.frame, Wishes([Role(hand, name) for name, hand in hands.items()]), [TARGET])
+        chosen = plan_agents(
+            rows.frame, CrowdSpec([Role(subset, name) for name, subset in subsets.items()]), [TARGET]
+        )
         fitted = fit_crowd(rows, chosen, Settings("paper", split.seed, epochs), local_trainer("cpu"))
         asked = parse(split.asked, chosen.columns)
         self._split = split
@@ -74,13 +76,15 @@ class HostedAgents:
             name: Reading(model, asked, {}, "").first_opinion() for name, model in fitted.models.items()
         }
 
-    def alone(self, hand: Hand) -> float:
-        (name,) = _named([hand])
+    def alone(self, subset: Subset) -> float:
+        (name,) = _named([subset])
         return self._split.accuracy(self._opinions[name] >= 0)
 
-    def together(self, hands: Sequence[Hand], votes: Sequence[Vote], meet: bool = True) -> dict[str, float]:
+    def together(
+        self, subsets: Sequence[Subset], votes: Sequence[Vote], meet: bool = True
+    ) -> dict[str, float]:
         """The accuracy of each way of voting. All count the same rounds, since a tally changes no trust."""
-        others = self._opinions.keys() - _named(hands).keys()
+        others = self._opinions.keys() - _named(subsets).keys()
         crowd = dismiss(self._trained.crowd, self._trained.out_of_fold, list(others)).crowd
         answers = [[_says_yes(*held, vote) for vote in votes] for held in self._rounds(crowd, meet)]
         return {
@@ -106,11 +110,11 @@ def _says_yes(crowd: Crowd, transcript: Transcript, vote: Vote) -> bool:
     return bool(tally(voting, transcript).verdicts.probability[0] >= 0.5)
 
 
-def _named(hands: Iterable[Hand]) -> dict[str, Hand]:
+def _named(subsets: Iterable[Subset]) -> dict[str, Subset]:
     """Copies of an agent are numbered, and so start from weights of their own."""
-    copies: Counter[Hand] = Counter()
+    copies: Counter[Subset] = Counter()
     named = {}
-    for hand in hands:
-        copies[hand] += 1
-        named[f"{'+'.join(hand)}#{copies[hand]}"] = hand
+    for subset in subsets:
+        copies[subset] += 1
+        named[f"{'+'.join(subset)}#{copies[subset]}"] = subset
     return named

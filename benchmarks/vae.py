@@ -16,7 +16,7 @@ from sklearn.decomposition import PCA
 from wocbots.games.bots.strategies import Bot, RandomBot, SourcesBot, VaeBot
 from wocbots.games.bots.vae import Vae, after_burn_in
 from wocbots.games.bots.vae_training import cluster_rows, fit_vae
-from wocbots.games.simulation import Design, Team, draw_team
+from wocbots.games.simulation import Design, SimulatedTeam, draw_team
 from wocbots.games.world import TRAINING_ROUNDS, ideal_log_odds
 from wocbots.tables.arrays import Floats, Ints, sigmoid
 
@@ -32,12 +32,12 @@ def pca_clusters(training: Floats) -> Ints:
     return cluster_rows(pca.components_.T * np.sqrt(pca.explained_variance_), 3)
 
 
-def recovered(clusters: Ints, team: Team) -> bool:
+def recovered(clusters: Ints, team: SimulatedTeam) -> bool:
     indicators = np.array([player.indicator for player in team.players])
     return np.array_equal(clusters[:, None] == clusters, indicators[:, None] == indicators)
 
 
-def brier_scores(team: Team, vae: Vae, rng: np.random.Generator) -> dict[str, float]:
+def brier_scores(team: SimulatedTeam, vae: Vae, rng: np.random.Generator) -> dict[str, float]:
     training, later = np.split(team.firsts, [TRAINING_ROUNDS])
     bots: dict[str, Bot] = {
         "random": RandomBot(),

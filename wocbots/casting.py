@@ -1,4 +1,4 @@
-"""Who the agents are: their names, columns, policies and shapes, from a user's wishes and a table's columns."""
+"""Who the agents are: their names, columns, policies and shapes, from a user's choices and a table's columns."""
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -13,10 +13,10 @@ from wocbots.crowd.agent import Agent
 from wocbots.crowd.network import Shape
 from wocbots.crowd.policies import Policies
 from wocbots.errors import InputError, did_you_mean
+from wocbots.tables.column_subsets import choose_subsets
 from wocbots.tables.columns import Column
 from wocbots.tables.headers import find_column, source_of
 from wocbots.tables.inference import choose_columns
-from wocbots.training.dealing import deal
 
 TRAITS = {each.name: kind for kind in (Policies, Shape) for each in fields(kind)}
 
@@ -31,8 +31,8 @@ class Role:
 
 
 @dataclass(frozen=True)
-class Wishes:
-    """Either `roles`, or a `count` of agents to deal the columns to; with neither, the usual count."""
+class CrowdSpec:
+    """Either `roles`, or a `count` of agents to share the columns among; with neither, the usual count."""
 
     roles: Sequence[Role] = ()
     count: int | None = None
@@ -41,26 +41,26 @@ class Wishes:
 
 
 @dataclass(frozen=True)
-class Cast:
+class PlannedAgents:
     agents: list[Agent]
     columns: list[Column]
     left_out: dict[str, str]  # columns of no use, and why
 
 
-def cast(
+def plan_agents(
     frame: pd.DataFrame,
-    wishes: Wishes,
+    spec: CrowdSpec,
     reserved: Collection[str],
     seed: int = 0,
     taken: Collection[str] = (),
     keep_all: bool = False,
-) -> Cast:
+) -> PlannedAgents:
     """`reserved` are the headers of the label and the id, and `taken` the names of agents there already."""
-    barred = {*reserved, *(find_column(frame, name) for name in wishes.ignore)}
-    if wishes.roles:
-        hands = [_hand(frame, role, barred) for role in wishes.roles]
+    barred = {*reserved, *(find_column(frame, name) for name in spec.ignore)}
+    if spec.roles:
+        subsets = [_columns_of(frame, role, barred) for role in spec.roles]
         columns, left_out = choose_columns(
-            frame, list(dict.fromkeys(name for hand in hands for name in hand)), keep_all=True
+            frame, list(dict.fromkeys(name for subset in subsets for name in subset)), keep_all=True
         )
     else:
         columns, left_out = choose_columns(
@@ -69,26 +69,26 @@ def cast(
         if not columns:
             why = "".join(f' "{name}" is left out: {reason}.' for name, reason in list(left_out.items())[:5])
             raise InputError(f"There is no column to learn from in {source_of(frame)}.{why}")
-        hands = deal([column.name for column in columns], wishes.count, seed)
-    roles = wishes.roles or [Role(hand) for hand in hands]
+        subsets = choose_subsets([column.name for column in columns], spec.count, seed)
+    roles = spec.roles or [Role(subset) for subset in subsets]
     spare = _spare_names({*taken, *(role.name for role in roles)})
     agents = [
-        _agent(role.name or next(spare), hand, {**wishes.traits, **role.traits})
-        for role, hand in zip(roles, hands, strict=True)
+        _agent(role.name or next(spare), subset, {**spec.traits, **role.traits})
+        for role, subset in zip(roles, subsets, strict=True)
     ]
     for name, times in Counter([*taken, *(agent.name for agent in agents)]).most_common(1):
         if times > 1:
             raise InputError(f'Two agents are called "{name}". Give each its own name.')
-    return Cast(agents, columns, left_out)
+    return PlannedAgents(agents, columns, left_out)
 
 
-def _hand(frame: pd.DataFrame, role: Role, barred: Collection[str]) -> tuple[str, ...]:
+def _columns_of(frame: pd.DataFrame, role: Role, barred: Collection[str]) -> tuple[str, ...]:
     if isinstance(role.columns, str) or not len(role.columns):
         raise InputError(f"Each agent needs a list of at least one column, but got {role.columns!r}.")
-    hand = tuple(dict.fromkeys(find_column(frame, str(name)) for name in role.columns))
-    for name in set(hand).intersection(barred):
+    subset = tuple(dict.fromkeys(find_column(frame, str(name)) for name in role.columns))
+    for name in set(subset).intersection(barred):
         raise InputError(f'No agent may read "{name}": it is the label, the id or a column to ignore.')
-    return hand
+    return subset
 
 
 def _spare_names(taken: Collection[str]) -> Iterator[str]:

@@ -16,7 +16,7 @@ from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
-from wocbots.casting import Role, Wishes, cast
+from wocbots.casting import CrowdSpec, Role, plan_agents
 from wocbots.crowd.answers import Batch, Scores
 from wocbots.crowd.crowd import Rules, Settings, Vote
 from wocbots.crowd.explanation import Explanation, explain
@@ -25,16 +25,16 @@ from wocbots.crowd.local_runner import LocalRunner
 from wocbots.crowd.tally import joined, tally
 from wocbots.crowd.transcript import Transcript
 from wocbots.errors import InputError
-from wocbots.reports.terminal import giveaway_text, unseen_text
+from wocbots.reports.terminal import leakage_text, unseen_text
 from wocbots.store import crowd_file
 from wocbots.tables.arrays import Floats
 from wocbots.tables.columns import Labels
-from wocbots.tables.giveaways import giveaways
 from wocbots.tables.labelled import LabelledRows
+from wocbots.tables.leakage import leaking_columns
 from wocbots.tables.parsing import parse
 from wocbots.tables.typed import label_values, text_headers
 from wocbots.training.fitting import fit_crowd, require_trainable
-from wocbots.training.job import local_trainer
+from wocbots.training.local_trainer import local_trainer
 from wocbots.training.pipeline import fit_trust
 from wocbots.training.scores import training_report
 
@@ -96,11 +96,13 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         rows, weights = self._labelled(frame, y, sample_weight)
         require_trainable(rows)
         settings = Settings(self.rules, self._seed(), int(self.epochs or 0), self.arena, self.vote)
-        chosen = cast(rows.frame, self._wishes(frame), (), settings.seed, keep_all=not hasattr(X, "columns"))
+        chosen = plan_agents(
+            rows.frame, self._crowd_spec(frame), (), settings.seed, keep_all=not hasattr(X, "columns")
+        )
         for name, reason in chosen.left_out.items():
             warnings.warn(f'Column "{name}" is left out: {reason}.', stacklevel=2)
-        for name in giveaways(parse(rows.frame, chosen.columns), rows.positive):
-            warnings.warn(giveaway_text(name), stacklevel=2)
+        for name in leaking_columns(parse(rows.frame, chosen.columns), rows.positive):
+            warnings.warn(leakage_text(name), stacklevel=2)
         fitted = fit_crowd(rows, chosen, settings, local_trainer(self.device), weights=weights)
         self.crowd_ = replace(
             fitted.trained.crowd,
@@ -222,15 +224,15 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _hold_round(self, batch: Batch) -> Transcript:
         return self._runner.hold_round(batch.table, batch.rows, self._runner.absent())
 
-    def _wishes(self, frame: pd.DataFrame) -> Wishes:
+    def _crowd_spec(self, frame: pd.DataFrame) -> CrowdSpec:
         traits = self.traits or {}
         if self.agents is None or isinstance(self.agents, int | np.integer):
-            return Wishes(count=None if self.agents is None else int(self.agents), traits=traits)
+            return CrowdSpec(count=None if self.agents is None else int(self.agents), traits=traits)
         if not len(self.agents):
             raise InputError(
                 "`agents` is an empty list. Give each agent's columns, or None to have them dealt."
             )
-        return Wishes(
+        return CrowdSpec(
             [each if isinstance(each, Role) else Role(_names_of(each, frame)) for each in self.agents],
             traits=traits,
         )

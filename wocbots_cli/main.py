@@ -3,36 +3,24 @@
 import os
 import signal
 import sys
+from types import ModuleType
 from typing import Annotated
 
 from typer import Exit, Option, Typer
+from typer.core import TyperCommand
 
 from wocbots.errors import WocbotsError
-from wocbots_cli.examples.demo import demo
-from wocbots_cli.examples.movies import movies
-from wocbots_cli.games.group import game as games
-from wocbots_cli.games.panel import panel
-from wocbots_cli.operating.certs import certs
-from wocbots_cli.operating.health import health
-from wocbots_cli.operating.spawn import spawn
-from wocbots_cli.operating.status import status
-from wocbots_cli.operating.up import up
-from wocbots_cli.serve.agent import agent
-from wocbots_cli.serve.aggregator import aggregator
-from wocbots_cli.serve.arena import arena
-from wocbots_cli.serve.bot import bot
-from wocbots_cli.serve.game import game
+from wocbots_cli.certs import init, issue, shut_out
+from wocbots_cli.examples import demo, movies
+from wocbots_cli.games import check, export, panel, payments, report, simulate
+from wocbots_cli.games import demo as game_demo
+from wocbots_cli.games import outcomes as game_outcomes
+from wocbots_cli.operating import health, status, up
+from wocbots_cli.serve import agent, aggregator, arena, bot, game, trainer
 from wocbots_cli.serve.settings import ServiceCommand
-from wocbots_cli.serve.trainer import trainer
-from wocbots_cli.training.add import add
-from wocbots_cli.training.fit import fit
-from wocbots_cli.training.remove import remove
-from wocbots_cli.training.train import train
-from wocbots_cli.verdicts.evaluate import evaluate
-from wocbots_cli.verdicts.explain import explain
-from wocbots_cli.verdicts.history import history
-from wocbots_cli.verdicts.outcomes import outcomes
-from wocbots_cli.verdicts.predict import predict
+from wocbots_cli.spawn import list_, start, stop
+from wocbots_cli.training import add, fit, remove, train
+from wocbots_cli.verdicts import evaluate, explain, history, outcomes, predict
 
 app = Typer(
     help="A crowd of small agents makes one yes/no prediction from columns that different owners keep.",
@@ -58,29 +46,28 @@ def _options(
     pass
 
 
-for command in (
-    demo,
-    fit,
-    predict,
-    evaluate,
-    explain,
-    history,
-    outcomes,
-    up,
-    status,
-    health,
-    train,
-    add,
-    remove,
-    movies,
-    panel,
-):
-    app.command()(command)
-serve = Typer(name="serve", help="Run one service.", no_args_is_help=True)
-for service in (agent, arena, aggregator, trainer, bot, game):
-    serve.command(cls=ServiceCommand)(service)
-for group in (serve, certs, spawn, games):
-    app.add_typer(group)
+def _add_commands(group: Typer, *modules: ModuleType, cls: type[TyperCommand] = TyperCommand) -> None:
+    """Each module holds one command: the function of the same name."""
+    for module in modules:
+        name = module.__name__.rpartition(".")[2]
+        group.command(name.rstrip("_").replace("_", "-"), cls=cls)(getattr(module, name))
+
+
+def _group(name: str, summary: str) -> Typer:
+    app.add_typer(group := Typer(name=name, help=summary, no_args_is_help=True))
+    return group
+
+
+_add_commands(app, demo, fit, predict, evaluate, explain, history, outcomes)
+_add_commands(app, up, status, health, train, add, remove, movies, panel)
+_serve = _group("serve", "Run one service.")
+_add_commands(_serve, agent, arena, aggregator, trainer, bot, game, cls=ServiceCommand)
+_certs = _group("certs", "Make the certificates for mutual TLS, and shut a name out.")
+_add_commands(_certs, init, issue, shut_out)
+_spawn = _group("spawn", "Start, list and stop agents on a Docker engine.")
+_add_commands(_spawn, start, list_, stop)
+_game = _group("game", "Forecasting games of people and bots, and their data.")
+_add_commands(_game, game_demo, check, export, payments, game_outcomes, simulate, report)
 
 
 def run() -> None:

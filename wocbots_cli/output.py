@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from wocbots.errors import InputError
+
 
 def note(*lines: str) -> None:
     for line in lines:
@@ -14,6 +16,16 @@ def note(*lines: str) -> None:
 
 def is_printed(path: Path | None) -> bool:
     return path == Path("-")
+
+
+def require_other_file(out: Path | None, *inputs: str | Path) -> None:
+    if out and out.exists() and any(Path(each).exists() and out.samefile(each) for each in inputs):
+        raise InputError(f"{out} is one of this command's inputs, and would be lost. Write to another file.")
+
+
+def require_one_result(page: Path | None, as_json: bool) -> None:
+    if as_json and is_printed(page):
+        raise InputError("The page and the JSON can't both go to standard output. Name a file for the page.")
 
 
 def note_page(path: Path) -> None:

@@ -7,14 +7,14 @@ import torch
 from torch import nn
 
 from wocbots.training.batched import learning_rate, rows_of_steps
-from wocbots.training.job import Blueprint, Job
+from wocbots.training.job import Job, NetworkSpec
 from wocbots.training.stack import first_weights
 
 ACTIVATIONS = {"relu": nn.ReLU, "tanh": nn.Tanh, "silu": nn.SiLU}
 
 
 def one_at_a_time(job: Job) -> list[Callable[[np.ndarray], np.ndarray]]:
-    """For each blueprint, a function from its inputs to each copy's log-odds."""
+    """For each spec, a function from its inputs to each copy's log-odds."""
 
     def by_fold(copies: list[nn.Module]) -> Callable[[np.ndarray], np.ndarray]:
         return lambda inputs: np.array(
@@ -22,18 +22,17 @@ def one_at_a_time(job: Job) -> list[Callable[[np.ndarray], np.ndarray]]:
         )
 
     return [
-        by_fold([_train(job, place, copy) for copy in range(job.copies)])
-        for place in range(len(job.blueprints))
+        by_fold([_train(job, place, copy) for copy in range(job.copies)]) for place in range(len(job.specs))
     ]
 
 
 def _train(job: Job, place: int, copy: int) -> nn.Module:
-    schedule, blueprint = job.schedule, job.blueprints[place]
-    network = _network(blueprint, job, copy)
+    schedule, spec = job.schedule, job.specs[place]
+    network = _network(spec, job, copy)
     inputs, labels, offsets, counted = (
         torch.tensor(array, dtype=torch.float32)
         for array in (
-            job.inputs[:, blueprint.inputs],
+            job.inputs[:, spec.inputs],
             job.labels,
             job.offsets,
             job.weights[place] * (job.folds != copy),
@@ -53,9 +52,9 @@ def _train(job: Job, place: int, copy: int) -> nn.Module:
     return network
 
 
-def _network(blueprint: Blueprint, job: Job, copy: int) -> nn.Module:
+def _network(spec: NetworkSpec, job: Job, copy: int) -> nn.Module:
     layers: list[nn.Module] = []
-    for weights in first_weights(blueprint, job.copies):
+    for weights in first_weights(spec, job.copies):
         linear = nn.Linear(weights.shape[2], weights.shape[1])
         linear.load_state_dict({"weight": weights[copy], "bias": torch.zeros(weights.shape[1])})
         layers += [linear, ACTIVATIONS[job.schedule.activation]()]

@@ -16,7 +16,7 @@ from benchmarks.suite.plain_torch import one_at_a_time
 from benchmarks.suite.tables import LARGE, read, split
 from benchmarks.suite.targets import Target
 from wocbots import CrowdClassifier
-from wocbots.casting import Role, Wishes, cast
+from wocbots.casting import CrowdSpec, Role, plan_agents
 from wocbots.crowd.crowd import Settings
 from wocbots.tables.columns import Labels
 from wocbots.tables.labelled import LabelledRows
@@ -29,7 +29,7 @@ ROWS = 100_000
 def batching() -> Target:
     films, labels = read("movies")
     rows, jobs = LabelledRows(films, Labels("outcome", "0", "1"), labels == 1), []
-    chosen = cast(films, Wishes([Role(hand) for hand in AGENTS]), ())
+    chosen = plan_agents(films, CrowdSpec([Role(subset) for subset in AGENTS]), ())
     fit_crowd(rows, chosen, Settings("paper"), lambda job: jobs.append(job) or batched.train(job))
     ratio = seconds(lambda: one_at_a_time(jobs[-1])) / median_seconds(lambda: batched.train(jobs[-1]), 3)
     return Target("The paper's 26 agents: one at a time over batched", ratio, 15, form=".0f")

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from game_service.presence import Bell, Clock, Presence
+from game_service.presence import Clock, Notifier, Presence
 from wocbots.errors import LimitError, StateError
 from wocbots.games.rules.settings import Ending
 from wocbots.games.rules.study import Player, Study
@@ -14,7 +14,7 @@ MOST_WAITING = 2000
 class Lobby:
     def __init__(self, study: Study, store: GameStore, clock: Clock) -> None:
         self.present = Presence(clock)
-        self.bell = Bell()
+        self.changes = Notifier()
         self._study = study
         self._store = store
         self._clock = clock
@@ -55,7 +55,7 @@ class Lobby:
         self.save(player)
         self._waiting.append(player.id)
         self.present.see(player.id)
-        self.bell.ring()
+        self.changes.notify()
 
     def save(self, player: Player) -> None:
         self._store.save_player(player)
@@ -64,7 +64,7 @@ class Lobby:
     def remove(self, players: list[Player]) -> None:
         for player in players:
             self._waiting.remove(player.id)
-            self.bell.ring()
+            self.changes.notify()
 
     def release(self, players: list[Player], ending: Ending) -> None:
         for player in players:

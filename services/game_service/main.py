@@ -8,12 +8,12 @@ from pathlib import Path
 from fastapi import FastAPI
 from fastapi.staticfiles import StaticFiles
 
+from game_service.controller import StudyController
 from game_service.downloads import Downloads
-from game_service.host import Host
 from game_service.player_pages import PlayerPages
 from game_service.researcher_pages import HOME, ResearcherPages
 from game_service.servicer import game_service
-from wocbots.games.rules.settings import Settings
+from wocbots.games.rules.settings import StudySettings
 from wocbots.games.study_file import hosting_study
 from wocbots.rpc.address import Address
 from wocbots.rpc.identity import GAME
@@ -30,7 +30,7 @@ TICK_SECONDS = 0.05
 @dataclass(frozen=True)
 class GameSetup:
     store: Path
-    settings: Settings | None  # None goes on with those in the store
+    settings: StudySettings | None  # None goes on with those in the store
     site: Site
     password_file: Path | None  # None turns the login off
 
@@ -39,23 +39,26 @@ async def serve_game(setup: GameSetup, listen: Address, bundle: Bundle | None) -
     if bundle:
         bundle.require(GAME.host)
     with hosting_study(setup.store, setup.settings) as store:
-        host = Host(store)
+        controller = StudyController(store)
         gc.freeze()  # or each full collection would walk every imported module, and hold answers up for 0.15 s
-        async with serving_pages(_app(host, setup), setup.site), serving(game_service(host), listen, bundle):
+        async with (
+            serving_pages(_app(controller, setup), setup.site),
+            serving(game_service(controller), listen, bundle),
+        ):
             try:
                 while True:
-                    host.tick()
+                    controller.tick()
                     await asyncio.sleep(TICK_SECONDS)
             finally:
-                host.dismiss_watchers()
+                controller.dismiss_watchers()
 
 
-def _app(host: Host, setup: GameSetup) -> FastAPI:
-    app, downloads = new_app(setup.site), Downloads(setup.store, host.study.settings.bots.gamma)
-    app.include_router(PlayerPages(host, downloads).routes())
+def _app(controller: StudyController, setup: GameSetup) -> FastAPI:
+    app, downloads = new_app(setup.site), Downloads(setup.store, controller.study.settings.bots.gamma)
+    app.include_router(PlayerPages(controller, downloads).routes())
     password = find_password(setup.password_file) if setup.password_file else None
     signed_in = add_login(app, setup.site, password, service="game", home=HOME)
-    researcher = ResearcherPages(host, downloads, setup.site.behind_proxy)
+    researcher = ResearcherPages(controller, downloads, setup.site.behind_proxy)
     app.include_router(researcher.routes(), dependencies=[signed_in])
     app.mount("/static", StaticFiles(packages=[("game_service", "static")]))
     return app

@@ -7,16 +7,16 @@ from fastapi.responses import HTMLResponse, JSONResponse, Response
 from google.protobuf.json_format import MessageToDict
 from pydantic import BaseModel, ConfigDict
 
-from game_service.applications import Application, require_invited
+from game_service.controller import StudyController
 from game_service.downloads import Downloads
-from game_service.host import Host
+from game_service.signup import Signup, require_invited
 from wocbots.errors import NotFoundError, StateError
 from wocbots.games.rules.game import Slot
 from wocbots.games.rules.stages import longest_minutes
 from wocbots.web.pages import Templates
 
 
-class Consent(Application):
+class Consent(Signup):
     consent: Literal[True]
 
 
@@ -30,8 +30,8 @@ class Answer(BaseModel):
 
 
 class PlayerPages:
-    def __init__(self, host: Host, downloads: Downloads) -> None:
-        self._host = host
+    def __init__(self, controller: StudyController, downloads: Downloads) -> None:
+        self._controller = controller
         self._downloads = downloads
         self._templates = Templates("game_service")
 
@@ -45,20 +45,20 @@ class PlayerPages:
         return router
 
     async def page(self, request: Request) -> Response:
-        settings, link = self._host.study.settings, request.query_params
+        settings, link = self._controller.study.settings, request.query_params
         require_invited(link.get("passphrase", ""), settings.recruiting)
         return self._templates.page(
             "play.html",
             settings.title,
             settings=settings,
-            codes=self._host.study.codes,
+            codes=self._controller.study.codes,
             minutes=longest_minutes(settings),
             full=self._is_full_for(link.get("PROLIFIC_PID", "")),
         )
 
     async def enter(self, consent: Consent, request: Request) -> Response:
         try:
-            self._host.enter(_token(request), consent, "person")
+            self._controller.enter(_token(request), consent, "person")
         except StateError:
             if not self._is_full_for(consent.prolific_pid):
                 raise
@@ -66,23 +66,26 @@ class PlayerPages:
         return JSONResponse({"admitted": True})
 
     async def watch(self, request: Request) -> Response:
-        view = await self._host.watch(_token(request), request.query_params.get("after", ""))
+        view = await self._controller.watch(_token(request), request.query_params.get("after", ""))
         return JSONResponse(MessageToDict(view, always_print_fields_with_no_presence=True))
 
     async def answer(self, answer: Answer, request: Request) -> Response:
         slot = Slot(answer.seat, answer.round, answer.stage)
-        return JSONResponse({"forecast": self._host.answer(_token(request), slot, answer.forecast)})
+        return JSONResponse({"forecast": self._controller.answer(_token(request), slot, answer.forecast)})
 
     async def report(self, key: str) -> Response:
-        study = self._host.study
+        study = self._controller.study
         for game in study.games.values():
             if study.settings.share_report and game.is_over and game.report_key == key:
-                return HTMLResponse(await self._downloads.team_report(game.name, self._host.entered()))
+                return HTMLResponse(await self._downloads.team_report(game.name, self._controller.entered()))
         raise NotFoundError("There is no such report.")
 
     def _is_full_for(self, prolific_id: str) -> bool:
         """One who has joined and comes back in another browser must not be handed the code for latecomers."""
-        return not self._host.study.is_recruiting and prolific_id.lower() not in self._host.study.players
+        return (
+            not self._controller.study.is_recruiting
+            and prolific_id.lower() not in self._controller.study.players
+        )
 
 
 def _token(request: Request) -> str:

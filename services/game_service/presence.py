@@ -29,18 +29,18 @@ class Presence:
         return who in self._seen and who in self
 
 
-class Bell:
+class Notifier:
     def __init__(self) -> None:
-        self._rung = asyncio.Event()
+        self._event = asyncio.Event()
 
-    def ring(self) -> None:
-        self._rung.set()
-        self._rung = asyncio.Event()
+    def notify(self) -> None:
+        self._event.set()
+        self._event = asyncio.Event()
 
-    def ring_for_good(self) -> None:
-        self._rung.set()
+    def close(self) -> None:
+        self._event.set()
 
     async def wait(self) -> None:
         with suppress(TimeoutError):
             async with asyncio.timeout(WATCH_SECONDS):
-                await self._rung.wait()
+                await self._event.wait()

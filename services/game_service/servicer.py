@@ -1,10 +1,10 @@
 """The game's calls, for bots and for programs that take a player's seat."""
 
-from game_service.applications import Application
-from game_service.host import Host
+from game_service.controller import StudyController
+from game_service.signup import Signup
 from wocbots.errors import InputError
 from wocbots.games.rules.game import Game, Slot
-from wocbots.games.rules.lineup import Seat
+from wocbots.games.rules.plan import Seat
 from wocbots.rpc.identity import BOT, Context
 from wocbots.rpc.server import Service
 from wocbots.v1 import game_pb2 as pb
@@ -14,35 +14,35 @@ LONGEST_REASON = 500
 
 
 class GameServicer(game_pb2_grpc.GameServiceServicer):
-    def __init__(self, host: Host) -> None:
-        self._host = host
+    def __init__(self, controller: StudyController) -> None:
+        self._controller = controller
 
     async def Enter(self, request: pb.EnterRequest, context: Context) -> pb.EnterResponse:
-        self._host.enter(
-            request.token, Application(name=request.name, passphrase=request.passphrase), "agent"
+        self._controller.enter(
+            request.token, Signup(name=request.name, passphrase=request.passphrase), "agent"
         )
         return pb.EnterResponse()
 
     async def Watch(self, request: pb.WatchRequest, context: Context) -> pb.WatchResponse:
-        return pb.WatchResponse(view=await self._host.watch(request.token, request.after))
+        return pb.WatchResponse(view=await self._controller.watch(request.token, request.after))
 
     async def Answer(self, request: pb.AnswerRequest, context: Context) -> pb.AnswerResponse:
         if not request.HasField("forecast"):
             raise InputError("The answer has no forecast.")
         slot = Slot(request.seat, request.round, request.stage)
-        return pb.AnswerResponse(forecast=self._host.answer(request.token, slot, request.forecast))
+        return pb.AnswerResponse(forecast=self._controller.answer(request.token, slot, request.forecast))
 
     async def TakeBotSeats(
         self, request: pb.TakeBotSeatsRequest, context: Context
     ) -> pb.TakeBotSeatsResponse:
-        return pb.TakeBotSeatsResponse(seats=[_bot_seat(*each) for each in self._host.bot_seats()])
+        return pb.TakeBotSeatsResponse(seats=[_bot_seat(*each) for each in self._controller.bot_seats()])
 
     async def Withdraw(self, request: pb.WithdrawRequest, context: Context) -> pb.WithdrawResponse:
-        self._host.withdraw(request.token, request.reason[:LONGEST_REASON])
+        self._controller.withdraw(request.token, request.reason[:LONGEST_REASON])
         return pb.WithdrawResponse()
 
 
-def game_service(host: Host) -> Service:
+def game_service(controller: StudyController) -> Service:
     players = ("operator", "client", "party")
     access = {
         "Enter": players,
@@ -52,13 +52,16 @@ def game_service(host: Host) -> Service:
         "Withdraw": (BOT.host,),
     }
     return Service(
-        "wocbots.v1.GameService", GameServicer(host), game_pb2_grpc.add_GameServiceServicer_to_server, access
+        "wocbots.v1.GameService",
+        GameServicer(controller),
+        game_pb2_grpc.add_GameServiceServicer_to_server,
+        access,
     )
 
 
 def _bot_seat(token: str, game: Game, seat: Seat) -> pb.BotSeat:
     recipe = pb.BotRecipe(
-        strategy=game.lineup.treatment,
+        strategy=game.plan.treatment,
         gamma=game.settings.bots.gamma,
         sources=game.settings.sources,
         seed=seat.seed,

@@ -3,10 +3,10 @@
 from decimal import Decimal
 
 from game_service.lobby import Lobby
-from game_service.referee import Referee
+from game_service.runner import GameRunner
 from wocbots.games.rules.game import Game, Outcomes
-from wocbots.games.rules.lineup import Seat
 from wocbots.games.rules.payments import Payment, outcomes_awaited, pay_released, pay_team
+from wocbots.games.rules.plan import Seat
 from wocbots.games.rules.scoring import final_scores, ranks, round_score, score
 from wocbots.games.rules.settings import Ending
 from wocbots.games.rules.study import Player, Study
@@ -26,8 +26,8 @@ def released_view(study: Study, ending: Ending) -> pb.View:
     return pb.View(version=ending, closing=_closing(study, pay_released(ending, study.settings.payments)))
 
 
-def turn_view(study: Study, referee: Referee, seat: Seat, entered: Outcomes) -> pb.View:
-    game, step = referee.game, referee.game.step
+def turn_view(study: Study, runner: GameRunner, seat: Seat, entered: Outcomes) -> pb.View:
+    game, step = runner.game, runner.game.step
     turn = pb.Turn(
         seat=seat.number,
         round=step.round,
@@ -45,7 +45,7 @@ def turn_view(study: Study, referee: Referee, seat: Seat, entered: Outcomes) -> 
         if step.stage == "feedback":
             _show_outcome(turn, game, seat, game.outcomes_due(entered))
     version = f"{game.position}.{game.status}"
-    return pb.View(version=version, seconds_left=referee.seconds_left, seconds=step.seconds, turn=turn)
+    return pb.View(version=version, seconds_left=runner.seconds_left, seconds=step.seconds, turn=turn)
 
 
 def closing_view(study: Study, game: Game, seat: Seat, entered: Outcomes) -> pb.View:

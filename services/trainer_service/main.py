@@ -3,9 +3,9 @@
 import asyncio
 import logging
 
-from trainer_service.line import Line
+from trainer_service.job_queue import JobQueue
+from trainer_service.job_runner import JobRunner
 from trainer_service.servicer import trainer_service
-from trainer_service.workshop import Workshop
 from wocbots.rpc.address import Address
 from wocbots.rpc.identity import TRAINER
 from wocbots.rpc.server import serving
@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 async def serve_trainer(device: str, most_waiting: int, listen: Address, bundle: Bundle | None) -> None:
     if bundle:
         bundle.require(TRAINER.host)
-    workshop = Workshop(device)
-    log.info("device chosen", extra={"device": workshop.device})
-    async with serving(trainer_service(workshop, Line(most_waiting)), listen, bundle):
+    runner = JobRunner(device)
+    log.info("device chosen", extra={"device": runner.device})
+    async with serving(trainer_service(runner, JobQueue(most_waiting)), listen, bundle):
         await asyncio.Event().wait()

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from traceback import clear_frames
 
-from trainer_service.intake import receive_job
-from trainer_service.line import Line
-from trainer_service.workshop import Workshop
+from trainer_service.job_queue import JobQueue
+from trainer_service.job_runner import JobRunner
+from trainer_service.receiving import receive_job
 from wocbots.crowd.network import Network
-from wocbots.rpc.chunks import pieces_of
+from wocbots.rpc.chunks import chunks_of
 from wocbots.rpc.identity import Context
 from wocbots.rpc.server import Service
 from wocbots.v1 import trainer_pb2 as pb
@@ -20,29 +20,29 @@ ACCESS = {"Fit": ("operator", "party", "train")}
 class TrainerServicer:
     """It reads and writes through the context. A generator would keep its turn and its job until collected."""
 
-    def __init__(self, workshop: Workshop, line: Line) -> None:
-        self._workshop = workshop
-        self._line = line
+    def __init__(self, runner: JobRunner, queue: JobQueue) -> None:
+        self._runner = runner
+        self._queue = queue
 
     async def Fit(self, request_iterator: object, context: Context) -> None:
-        async with self._line.turn(lambda ahead: self._tell(context, ahead=ahead)):
-            with _forgetting():
+        async with self._queue.turn(lambda ahead: self._tell(context, ahead=ahead)):
+            with _clearing_tracebacks():
                 networks = await self._train(context)
-        for piece in pieces_of(networks):
-            await context.write(pb.FitResponse(networks=piece))
+        for chunk in chunks_of(networks):
+            await context.write(pb.FitResponse(networks=chunk))
 
     async def _train(self, context: Context) -> list[Network]:
         await self._tell(context)
         job = await receive_job(context)
-        return await self._workshop.train(job, lambda done: self._tell(context, done, job.schedule.steps))
+        return await self._runner.train(job, lambda done: self._tell(context, done, job.schedule.steps))
 
     async def _tell(self, context: Context, steps_done: int = 0, steps: int = 0, ahead: int = 0) -> None:
-        progress = pb.Progress(ahead=ahead, steps_done=steps_done, steps=steps, device=self._workshop.device)
+        progress = pb.Progress(ahead=ahead, steps_done=steps_done, steps=steps, device=self._runner.device)
         await context.write(pb.FitResponse(progress=progress))
 
 
 @contextmanager
-def _forgetting() -> Iterator[None]:
+def _clearing_tracebacks() -> Iterator[None]:
     """An error's traceback would keep the job in memory until Python next collected its cycles."""
     try:
         yield
@@ -52,6 +52,6 @@ def _forgetting() -> Iterator[None]:
         raise
 
 
-def trainer_service(workshop: Workshop, line: Line) -> Service:
+def trainer_service(runner: JobRunner, queue: JobQueue) -> Service:
     add = trainer_pb2_grpc.add_TrainerServiceServicer_to_server
-    return Service("wocbots.v1.TrainerService", TrainerServicer(workshop, line), add, ACCESS)
+    return Service("wocbots.v1.TrainerService", TrainerServicer(runner, queue), add, ACCESS)

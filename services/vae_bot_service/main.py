@@ -16,4 +16,4 @@ async def serve_bot(game: Address, listen: Address, bundle: Bundle | None) -> No
     async with open_aio_channel(game, bundle, GAME.host) as channel:
         seats = Seats(GameServiceStub(channel), game)
         async with serving(bot_service(seats), listen, bundle):
-            await seats.keep()
+            await seats.run()

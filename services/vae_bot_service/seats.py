@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import grpc
 import numpy as np
 
-from vae_bot_service.brain import Brain, as_table, train
+from vae_bot_service.trained_bot import TrainedBot, as_table, train
 from wocbots.games.bots.vae import CollapsedError
 from wocbots.rpc.address import Address
 from wocbots.rpc.statuses import error_of
@@ -25,7 +25,7 @@ POLL_SECONDS = 0.5
 class HeldSeat:
     def __init__(self, game: "GameServiceAsyncStub", seat: pb.BotSeat) -> None:
         self.seat = seat
-        self.brain: Brain | None = None
+        self.bot: TrainedBot | None = None
         self._game = game
 
     async def play(self) -> None:
@@ -52,12 +52,12 @@ class HeldSeat:
     async def _take_turn(self, turn: pb.Turn) -> None:
         if turn.phase != "interaction":
             return
-        if self.brain is None:
+        if self.bot is None:
             players = len(turn.training[0].values) if turn.training else 0
-            self.brain = await train(self.seat.recipe, as_table(turn.training, players))
-            log.info("trained", extra={"team": self.seat.team, "clusters": self.brain.clusters})
+            self.bot = await train(self.seat.recipe, as_table(turn.training, players))
+            log.info("trained", extra={"team": self.seat.team, "clusters": self.bot.clusters})
         if turn.asked:
-            forecast = self.brain.forecast(turn.round, np.array(turn.firsts.values))
+            forecast = self.bot.forecast(turn.round, np.array(turn.firsts.values))
             answer = pb.AnswerRequest(
                 token=self.seat.token, seat=turn.seat, round=turn.round, stage=turn.stage, forecast=forecast
             )
@@ -83,7 +83,7 @@ class Seats:
     def held(self) -> list[HeldSeat]:
         return [seat for seat, _ in self._held.values()]
 
-    async def keep(self) -> None:
+    async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
             while True:
                 if (offered := await self._offered()) is not None:

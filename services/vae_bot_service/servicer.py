@@ -1,7 +1,7 @@
 """The bot's own calls."""
 
-from vae_bot_service.brain import as_table, train
 from vae_bot_service.seats import HeldSeat, Seats
+from vae_bot_service.trained_bot import as_table, train
 from wocbots.errors import InputError
 from wocbots.rpc.identity import Context
 from wocbots.rpc.server import Service
@@ -21,9 +21,9 @@ class BotServicer(bot_pb2_grpc.BotServiceServicer):
             raise InputError("There is no round to forecast. Give at least one.")
         players = len(request.rounds[0].values)
         training, rounds = as_table(request.training, players), as_table(request.rounds, players)
-        brain = await train(request.recipe, training)
-        forecasts = [brain.forecast(*each) for each in enumerate(rounds, start=len(training) + 1)]
-        return pb.ForecastResponse(forecasts=forecasts, clusters=brain.clusters)
+        bot = await train(request.recipe, training)
+        forecasts = [bot.forecast(*each) for each in enumerate(rounds, start=len(training) + 1)]
+        return pb.ForecastResponse(forecasts=forecasts, clusters=bot.clusters)
 
 
 def bot_service(seats: Seats) -> Service:
@@ -38,6 +38,6 @@ def _described(held: HeldSeat) -> pb.HeldSeat:
         team=held.seat.team,
         seat=held.seat.seat,
         strategy=held.seat.recipe.strategy,
-        trained=held.brain is not None,
-        clusters=held.brain.clusters if held.brain else (),
+        trained=held.bot is not None,
+        clusters=held.bot.clusters if held.bot else (),
     )

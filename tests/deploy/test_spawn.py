@@ -17,7 +17,7 @@ from tests.samples import loans, trained
 from wocbots import Client
 from wocbots.errors import NotFoundError
 from wocbots.launch.containers import stop_agent
-from wocbots.launch.containers_engine import connected
+from wocbots.launch.docker_engine import connected
 from wocbots.launch.processes import Processes
 
 CONTAINER = "wocbots-agent-insurer"

@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
-from tests.game_service.running import PASSWORD, Services
+from tests.services.game_service.running import PASSWORD, Services
 from wocbots.launch.processes import Processes
 
 SCREENS = {

@@ -8,7 +8,7 @@ import httpx
 import numpy as np
 import pytest
 
-from tests.game_service.running import Services, WebPlayer
+from tests.services.game_service.running import Services, WebPlayer
 from wocbots.games.exports import records_table
 from wocbots.games.simulation import Design, draw_team
 from wocbots.games.study_file import read_study

@@ -9,8 +9,8 @@ from tests.e2e.test_game_browser import look
 from tests.samples import HANDS, loans
 from wocbots import CrowdClassifier
 from wocbots.client.local import LocalCrowd
+from wocbots.reports.ablation import alike_groups, clustered
 from wocbots.reports.evaluation_charts import calibration_groups
-from wocbots.reports.worth import alike_groups, side_by_side
 
 # Agents a, c and e know one thing; b and d another; nothing can be told of f.
 LIKENESS = pd.DataFrame(
@@ -93,7 +93,7 @@ def test_a_lone_agent_is_worth_the_distance_from_guessing(report, tmp_path):
     assert "only one agent" in page.text_content("main")
 
 
-def test_parties_are_appraised_over_grpc(report, tmp_path):
+def test_parties_are_scored_over_grpc(report, tmp_path):
     taught, asked = loans(400), loans(200, seed=1)
     asked[["id", "default"]].to_csv(tmp_path / "asked.csv", index=False)
     with Cluster(tmp_path, tls=False) as cluster:
@@ -116,7 +116,7 @@ def test_parties_are_appraised_over_grpc(report, tmp_path):
 
 def test_like_agents_are_grouped_and_set_side_by_side():
     assert alike_groups(LIKENESS) == [["a", "c", "e"], ["b", "d"]]
-    order = side_by_side(LIKENESS).index
+    order = clustered(LIKENESS).index
     assert np.ptp(order.get_indexer([*"ace"])) == 2
     assert np.ptp(order.get_indexer([*"bd"])) == 1
 

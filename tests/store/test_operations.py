@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from tests.samples import labels, loans, round_of, trained
-from wocbots.casting import Role, Wishes, cast
+from wocbots.casting import CrowdSpec, Role, plan_agents
 from wocbots.crowd.answers import agreed_outcomes
 from wocbots.crowd.explanation import explain
 from wocbots.crowd.local_runner import LocalRunner
@@ -14,7 +14,7 @@ from wocbots.errors import InputError, NotFoundError, StateError
 from wocbots.store import crowd_file, operations
 from wocbots.store.outcome_intake import take_outcomes
 from wocbots.training.fitting import add_agents, training_rows_in
-from wocbots.training.job import local_trainer
+from wocbots.training.local_trainer import local_trainer
 
 NEW = loans(200, 1)
 
@@ -156,7 +156,7 @@ def test_an_outcome_still_counts_once_after_the_founding_agents_have_left(opened
     file = opened()
     crowd, out_of_fold = file.crowd(), file.out_of_fold(file.crowd())
     rows = training_rows_in(loans(), crowd, out_of_fold)
-    newcomer = cast(rows.frame, Wishes([Role(["score"], "late")]), ())
+    newcomer = plan_agents(rows.frame, CrowdSpec([Role(["score"], "late")]), ())
     added = add_agents(crowd, out_of_fold, rows, newcomer, local_trainer("cpu"))
     operations.install(file, added.trained, added.models)
     decide(file, NEW)

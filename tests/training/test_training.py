@@ -16,11 +16,11 @@ from wocbots.crowd.crowd import Settings
 from wocbots.crowd.tally import LEVELS
 from wocbots.errors import InputError
 from wocbots.tables.cells import Categories
+from wocbots.tables.column_subsets import choose_subsets
 from wocbots.tables.columns import Labels
 from wocbots.training import batched
-from wocbots.training.dealing import deal
 from wocbots.training.encoders import encode_for_training, fit_encoder
-from wocbots.training.job import Blueprint, Job, Schedule
+from wocbots.training.job import Job, NetworkSpec, Schedule
 from wocbots.training.pipeline import deal_folds, empty_crowd, run_pipeline
 
 random = np.random.default_rng(0)
@@ -29,11 +29,9 @@ SIDES = (INPUTS[:, 0] * INPUTS[:, 1] > 0).astype(np.float32)
 FOLDS = np.arange(600) % 3
 
 
-def job(blueprints, activation="relu", optimiser="adamw", sides=SIDES):
+def job(specs, activation="relu", optimiser="adamw", sides=SIDES):
     schedule = Schedule(activation, optimiser, 150, 128, 0.2 if optimiser == "sgd" else 0.03, 0.01, 0)
-    return Job(
-        tuple(blueprints), schedule, INPUTS, sides, np.zeros(600), np.ones((len(blueprints), 600)), FOLDS, 3
-    )
+    return Job(tuple(specs), schedule, INPUTS, sides, np.zeros(600), np.ones((len(specs), 600)), FOLDS, 3)
 
 
 @pytest.mark.parametrize(
@@ -41,20 +39,20 @@ def job(blueprints, activation="relu", optimiser="adamw", sides=SIDES):
     [("relu", "adamw", (8,)), ("tanh", "adam", (8, 4)), ("silu", "sgd", (8,))],
 )
 def test_a_network_trained_in_torch_serves_in_numpy(activation, optimiser, hidden):
-    (network,) = batched.train(job([Blueprint(np.array([0, 1]), hidden, 1)], activation, optimiser))
+    (network,) = batched.train(job([NetworkSpec(np.array([0, 1]), hidden, 1)], activation, optimiser))
     assert [layer.weights.shape[2] for layer in network.layers] == [*hidden, 1]
     assert ((network.log_odds(INPUTS[:, :2]) > 0) == SIDES).mean() > 0.9
 
 
 def test_an_agent_learns_the_same_alone_as_batched_with_bigger_ones():
-    small, big = Blueprint(np.array([1, 0]), (4,), 1), Blueprint(np.arange(5), (16,), 2)
+    small, big = NetworkSpec(np.array([1, 0]), (4,), 1), NetworkSpec(np.arange(5), (16,), 2)
     alone, together = batched.train(job([small]))[0], batched.train(job([big] * 40 + [small]))[40]
     assert together.by_fold(INPUTS[:, [1, 0]]) == approx(alone.by_fold(INPUTS[:, [1, 0]]), abs=0.01)
 
 
 @pytest.mark.parametrize(("activation", "optimiser"), [("relu", "adamw"), ("tanh", "adam"), ("silu", "sgd")])
-def test_the_slopes_and_steps_written_by_hand_are_those_of_autograd_and_torch_optim(activation, optimiser):
-    work = job([Blueprint(np.arange(5), (6, 3), 1)], activation, optimiser)
+def test_the_gradients_and_steps_written_by_hand_are_those_of_autograd_and_torch_optim(activation, optimiser):
+    work = job([NetworkSpec(np.arange(5), (6, 3), 1)], activation, optimiser)
     work = replace(work, schedule=replace(work.schedule, steps=30))
     (batched_network,), (plain_network,) = batched.train(work), one_at_a_time(work)
     assert batched_network.by_fold(INPUTS) == approx(plain_network(INPUTS), abs=1e-3)
@@ -72,9 +70,9 @@ def test_a_big_table_is_trained_once_and_scored_on_a_tenth_that_was_held_back():
 
 
 def test_a_folds_copy_learns_nothing_from_that_folds_labels():
-    blueprints = [Blueprint(np.arange(5), (8,), 1)]
+    specs = [NetworkSpec(np.arange(5), (8,), 1)]
     true, flipped = (
-        batched.train(job(blueprints, sides=sides))[0].by_fold(INPUTS)
+        batched.train(job(specs, sides=sides))[0].by_fold(INPUTS)
         for sides in (SIDES, np.where(FOLDS == 0, 1 - SIDES, SIDES))
     )
     assert np.array_equal(true[0], flipped[0]) and not np.allclose(true[1], flipped[1], atol=0.1)
@@ -148,10 +146,10 @@ def test_paper_rules_drop_an_agent_under_half_accuracy():
     ("columns", "agents"), [(1, None), (2, None), (5, 3), (12, None), (30, 26), (300, None), (8, 40)]
 )
 def test_every_column_is_dealt_about_equally_often(columns, agents):
-    hands = deal([f"c{number}" for number in range(columns)], agents, seed=0)
-    dealt = Counter(name for hand in hands for name in hand)
+    subsets = choose_subsets([f"c{number}" for number in range(columns)], agents, seed=0)
+    dealt = Counter(name for subset in subsets for name in subset)
     assert len(dealt) == columns and max(dealt.values()) - min(dealt.values()) <= 1
-    assert len(hands) == agents if agents else len(hands) <= 26
+    assert len(subsets) == agents if agents else len(subsets) <= 26
 
 
 def test_each_confidence_level_is_about_as_accurate_on_new_rows_as_it_promises(tmp_path):

@@ -6,10 +6,10 @@ from decimal import Decimal
 
 import pandas as pd
 
-from wocbots.games.records import NO_BOT, Record, records_frame
+from wocbots.games.records import NO_BOT, SeatRecord, records_frame
 from wocbots.games.rules.game import Game
-from wocbots.games.rules.lineup import Seat
 from wocbots.games.rules.payments import Payment, pay_released, pay_team
+from wocbots.games.rules.plan import Seat
 from wocbots.games.rules.scoring import share_answered
 from wocbots.games.rules.study import Player, Study
 
@@ -47,16 +47,16 @@ def played_treatment(game: Game) -> str:
     rounds = range(game.settings.training_rounds + 1, game.rounds_played + 1)
     answered = any(game.first(bot, number) is not None for bot in bots for number in rounds)
     never_came = game.is_over and rounds and not answered
-    return game.lineup.treatment if bots and not never_came else NO_BOT
+    return game.plan.treatment if bots and not never_came else NO_BOT
 
 
-def _records(study: Study, game: Game) -> Iterator[Record]:
+def _records(study: Study, game: Game) -> Iterator[SeatRecord]:
     outcomes = game.outcomes_due(study.entered)
     date, treatment = datetime.fromtimestamp(game.began, UTC).date().isoformat(), played_treatment(game)
     for number in range(1, max([game.rounds_played, *(slot.round for slot in game.answers)]) + 1):
         training, shown = number <= study.settings.training_rounds, game.shown(number)
         for seat in game.players + ([] if training else game.bots(number)):
-            yield Record(
+            yield SeatRecord(
                 team=game.name,
                 date=date,
                 treatment=treatment,
@@ -69,7 +69,7 @@ def _records(study: Study, game: Game) -> Iterator[Record]:
                 shown=training or seat in shown,
                 indicator=seat.indicator,
                 reading=game.reading(seat, number),
-                z_score=game.lineup.weather[number - 1].z_scores[seat.indicator] if seat.indicator else None,
+                z_score=game.plan.weather[number - 1].z_scores[seat.indicator] if seat.indicator else None,
                 first=game.first(seat, number),
                 final=game.final(seat, number),
                 outcome=outcomes.get(number),
@@ -79,7 +79,7 @@ def _records(study: Study, game: Game) -> Iterator[Record]:
 def _occupant(study: Study, game: Game, seat: Seat) -> str:
     if seat.player:
         return study.players[seat.player].name or seat.player
-    return game.lineup.treatment if seat.kind == "bot" else f"{seat.kind}-{seat.place}"
+    return game.plan.treatment if seat.kind == "bot" else f"{seat.kind}-{seat.place}"
 
 
 def _payment_row(study: Study, player: Player, payment: Payment) -> dict[str, object]:

@@ -18,7 +18,7 @@ NO_BOT = "none"
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
-class Record:
+class SeatRecord:
     """One seat in one round. None, a blank cell, is whatever was missed, is not known or does not apply.
 
     A bot always has a seat number of its own, and rows in the interaction phase only. When it takes a
@@ -56,7 +56,7 @@ class Record:
     """1 if it rained, or the answer was yes; 0 if not; None until it is known."""
 
 
-COLUMNS = tuple(field.name for field in fields(Record))
+COLUMNS = tuple(field.name for field in fields(SeatRecord))
 TEXTS = ("team", "date", "treatment", "phase", "question", "player", "kind", "indicator")
 NUMBERS = ("reading", "z_score", "first", "final", "outcome")
 TYPES = (
@@ -66,7 +66,7 @@ TYPES = (
 )
 
 
-def records_frame(records: Iterable[Record]) -> pd.DataFrame:
+def records_frame(records: Iterable[SeatRecord]) -> pd.DataFrame:
     """The table, with COLUMNS in order and NaN for None."""
     rows = [[getattr(record, column) for column in COLUMNS] for record in records]
     return pd.DataFrame(rows, columns=list(COLUMNS)).astype(TYPES)

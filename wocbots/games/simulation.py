@@ -11,7 +11,7 @@ from wocbots.errors import InputError, did_you_mean
 from wocbots.games.bots.simulated import NOISE, SimulatedPlayer, draw_player
 from wocbots.games.bots.strategies import GAMMA, STRATEGIES, Bot, train_bot
 from wocbots.games.bots.vae import CollapsedError, Vae
-from wocbots.games.records import NO_BOT, Record, records_frame
+from wocbots.games.records import NO_BOT, SeatRecord, records_frame
 from wocbots.games.world import (
     GROUP_SIZES,
     INTERACTION_ROUNDS,
@@ -57,7 +57,7 @@ class Design:
 
 
 @dataclass(frozen=True)
-class Team:
+class SimulatedTeam:
     world: World
     players: list[SimulatedPlayer]
     firsts: Floats
@@ -65,13 +65,13 @@ class Team:
 
 
 @dataclass(frozen=True)
-class Study:
+class SimulatedStudy:
     records: pd.DataFrame
     collapsed: dict[str, str]
     """By team: why its VAE was not played. Such a team played without a bot, and its treatment says so."""
 
 
-def draw_team(design: Design, rng: np.random.Generator) -> Team:
+def draw_team(design: Design, rng: np.random.Generator) -> SimulatedTeam:
     """A team with all its first forecasts, which no bot or team-mate affects."""
     rounds = np.arange(1, design.training_rounds + design.interaction_rounds + 1)
     world = draw_world(len(rounds), rng)
@@ -84,10 +84,10 @@ def draw_team(design: Design, rng: np.random.Generator) -> Team:
     firsts = np.column_stack(
         [each.forecasts(rounds, world.readings[each.indicator], rng) for each in players]
     )
-    return Team(world, players, _with_gaps(firsts, design.missing, rng))
+    return SimulatedTeam(world, players, _with_gaps(firsts, design.missing, rng))
 
 
-def simulate_study(design: Design, fit: Callable[[Floats, int], Vae], seed: int = 0) -> Study:
+def simulate_study(design: Design, fit: Callable[[Floats, int], Vae], seed: int = 0) -> SimulatedStudy:
     """`fit` is `wocbots.games.bots.vae_training.fit_vae`. A team's game does not depend on how many follow it."""
     frames, collapsed = [], {}
     for number, treatment in enumerate(_assign(design, np.random.default_rng(seed))):
@@ -100,7 +100,7 @@ def simulate_study(design: Design, fit: Callable[[Floats, int], Vae], seed: int 
         day = FIRST_DAY + timedelta(number // TEAMS_A_DAY)
         game = _Game(name, day.isoformat(), treatment, team, design.training_rounds)
         frames.append(records_frame(game.records(_interact(team, bots, design, rng))))
-    return Study(pd.concat(frames, ignore_index=True), collapsed)
+    return SimulatedStudy(pd.concat(frames, ignore_index=True), collapsed)
 
 
 def _assign(design: Design, rng: np.random.Generator) -> list[str]:
@@ -109,7 +109,9 @@ def _assign(design: Design, rng: np.random.Generator) -> list[str]:
     return [str(treatment) for treatment in np.concatenate(blocks)[: design.teams]]
 
 
-def _train_bots(treatment: str, team: Team, design: Design, fit: Callable[[Floats, int], Vae]) -> list[Bot]:
+def _train_bots(
+    treatment: str, team: SimulatedTeam, design: Design, fit: Callable[[Floats, int], Vae]
+) -> list[Bot]:
     if treatment not in STRATEGIES:
         return []
     training, sources = team.firsts[: design.training_rounds], len(design.group_sizes)
@@ -126,7 +128,7 @@ class _Interaction:
     """(interaction rounds, bots)"""
 
 
-def _interact(team: Team, bots: list[Bot], design: Design, rng: np.random.Generator) -> _Interaction:
+def _interact(team: SimulatedTeam, bots: list[Bot], design: Design, rng: np.random.Generator) -> _Interaction:
     firsts, seats = team.firsts[design.training_rounds :], np.arange(len(team.players))
     shown = rng.permutation(seats) >= (0 if design.extra_seats else len(bots))
     finals, bot_forecasts = np.empty_like(firsts), np.empty((len(firsts), len(bots)))
@@ -147,20 +149,20 @@ class _Game:
     name: str
     date: str
     treatment: str
-    team: Team
+    team: SimulatedTeam
     training_rounds: int
 
-    def records(self, interaction: _Interaction) -> Iterator[Record]:
+    def records(self, interaction: _Interaction) -> Iterator[SeatRecord]:
         for row in range(len(self.team.firsts)):
             yield from (self._player(row, seat, interaction) for seat in range(len(self.team.players)))
             if row >= self.training_rounds:
                 forecasts = interaction.bot_forecasts[row - self.training_rounds]
                 yield from (self._bot(row, *each) for each in enumerate(forecasts, len(self.team.players)))
 
-    def _player(self, row: int, seat: int, interaction: _Interaction) -> Record:
+    def _player(self, row: int, seat: int, interaction: _Interaction) -> SeatRecord:
         world, indicator = self.team.world, self.team.players[seat].indicator
         training = row < self.training_rounds
-        return Record(
+        return SeatRecord(
             team=self.name,
             date=self.date,
             treatment=self.treatment,
@@ -178,8 +180,8 @@ class _Game:
             outcome=int(world.rained[row]),
         )
 
-    def _bot(self, row: int, seat: int, forecast: float) -> Record:
-        return Record(
+    def _bot(self, row: int, seat: int, forecast: float) -> SeatRecord:
+        return SeatRecord(
             team=self.name,
             date=self.date,
             treatment=self.treatment,

@@ -13,8 +13,8 @@ from sqlite_utils import Database
 
 from wocbots.errors import InputError, StateError
 from wocbots.games.rules.game import Game, Slot, Status, Withdrawal
-from wocbots.games.rules.lineup import Lineup, Seat
-from wocbots.games.rules.settings import Ending, Settings
+from wocbots.games.rules.plan import GamePlan, Seat
+from wocbots.games.rules.settings import Ending, StudySettings
 from wocbots.games.rules.study import Player, Study
 from wocbots.rpc.plain import from_plain, to_plain
 from wocbots.store.format import Format, explained
@@ -53,7 +53,7 @@ class GameStore:
         with self._transaction():
             row = self._database.table("study").get(1)
             study = Study(
-                Settings.model_validate_json(row["settings"]), json.loads(row["codes"]), row["teams"]
+                StudySettings.model_validate_json(row["settings"]), json.loads(row["codes"]), row["teams"]
             )
             players = self._database.table("players").rows_where(order_by="joined")
             study.players = {player["id"]: Player(**player) for player in players}
@@ -65,7 +65,7 @@ class GameStore:
         rows = self._database.execute("SELECT question, outcome FROM outcomes WHERE outcome IS NOT NULL")
         return {question: bool(outcome) for question, outcome in rows}
 
-    def set_up(self, settings: Settings) -> None:
+    def set_up(self, settings: StudySettings) -> None:
         """In place of any earlier settings. An ending without a completion code gets a random one."""
         codes = {ending: secrets.token_hex(4).upper() for ending in get_args(Ending)} | settings.codes
         row = {"id": 1, "settings": settings.model_dump_json(), "codes": json.dumps(codes)}
@@ -84,7 +84,7 @@ class GameStore:
             self._database.table("players").insert(asdict(player), replace=True)
 
     def add_game(self, game: Game) -> None:
-        row = (game.number, game.began, game.report_key, json.dumps(to_plain(game.lineup)))
+        row = (game.number, game.began, game.report_key, json.dumps(to_plain(game.plan)))
         with self._transaction():
             self._database.execute("INSERT INTO games VALUES (?, ?, ?, ?)", row)
             self._database.execute(
@@ -110,12 +110,12 @@ class GameStore:
         with self._transaction():
             self._connection.executemany("REPLACE INTO outcomes VALUES (?, ?)", outcomes.items())
 
-    def _games(self, settings: Settings) -> dict[int, Game]:
+    def _games(self, settings: StudySettings) -> dict[int, Game]:
         games = {}
         query = "SELECT games.*, position, status FROM games JOIN progress ON game = number ORDER BY number"
         for row in self._database.query(query):
-            lineup = from_plain(json.loads(row.pop("lineup")), Lineup)
-            games[row["number"]] = Game(settings=settings, lineup=lineup, **row)
+            plan = from_plain(json.loads(row.pop("lineup")), GamePlan)
+            games[row["number"]] = Game(settings=settings, plan=plan, **row)
         for game, *slot, forecast in self._database.execute(
             "SELECT game, seat, round, stage, forecast FROM answers"
         ):
@@ -151,12 +151,12 @@ def is_study_file(path: Path) -> bool:
 
 
 @contextmanager
-def hosting_study(path: Path, settings: Settings | None) -> Iterator[GameStore]:
+def hosting_study(path: Path, settings: StudySettings | None) -> Iterator[GameStore]:
     """The file for the one service that runs its games, made if need be. No settings means those it holds."""
     with locked(path, f"Another game service is running on {path}. Stop it, or name another file."):
         if not path.exists():
             with STUDY_FILE.creating(path) as connection:
-                GameStore(connection, path).set_up(settings or Settings())
+                GameStore(connection, path).set_up(settings or StudySettings())
         with closing(STUDY_FILE.open_to_write(path)) as connection:
             connection.execute("PRAGMA journal_mode = WAL")  # so that an export never holds up an answer
             connection.execute("PRAGMA synchronous = FULL")
@@ -166,7 +166,7 @@ def hosting_study(path: Path, settings: Settings | None) -> Iterator[GameStore]:
             yield store
 
 
-def _adopt(store: GameStore, settings: Settings, path: Path) -> None:
+def _adopt(store: GameStore, settings: StudySettings, path: Path) -> None:
     study = store.study()
     changed = [name for name, value in settings if value != getattr(study.settings, name)]
     if changed and (study.players or study.games):

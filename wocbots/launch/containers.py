@@ -9,8 +9,8 @@ from docker import DockerClient
 from docker.errors import ImageNotFound, NotFound
 
 from wocbots.errors import InputError, NotFoundError, StateError, did_you_mean
+from wocbots.launch.container_spec import LABEL, ContainerSpec, container_name, state_volume
 from wocbots.launch.containers_log import wait_until_joined
-from wocbots.launch.containers_plan import LABEL, Plan, container_name, state_volume
 
 Container = Any  # the Docker SDK has no types
 
@@ -24,26 +24,26 @@ class Spawned:
     image: str
 
 
-def start_agent(engine: DockerClient, plan: Plan, seconds: float) -> bool:
+def start_agent(engine: DockerClient, spec: ContainerSpec, seconds: float) -> bool:
     """Returns once the agent has joined, or False at once if it runs as planned. A failure changes nothing."""
-    _require_image(engine, plan.image)
-    fingerprint = plan.fingerprint(engine.images.get(plan.image).id)
-    old = _ours(engine.containers.get, container_name(plan.name))
+    _require_image(engine, spec.image)
+    fingerprint = spec.fingerprint(engine.images.get(spec.image).id)
+    old = _ours(engine.containers.get, container_name(spec.name))
     if old and old.status == "running" and old.labels.get(f"{LABEL}.plan") == fingerprint:
         return False
     with ExitStack() as undo:
-        new = _create(engine, plan, fingerprint, undo)
+        new = _create(engine, spec, fingerprint, undo)
         if old and old.status in ("running", "restarting"):
             undo.callback(old.start)
             undo.callback(new.stop)  # before that, since it has the port
             old.stop()
         new.start()
-        wait_until_joined(new, plan.name, seconds)
+        wait_until_joined(new, spec.name, seconds)
         new.update(restart_policy={"Name": "unless-stopped"})  # sooner, and a mistake would start it for ever
         undo.pop_all()
     if old:
         old.remove(v=True)
-    new.rename(container_name(plan.name))
+    new.rename(container_name(spec.name))
     return True
 
 
@@ -75,16 +75,16 @@ def stop_agent(engine: DockerClient, name: str, forget: bool) -> None:
         volume.remove()
 
 
-def _create(engine: DockerClient, plan: Plan, fingerprint: str, undo: ExitStack) -> Container:
+def _create(engine: DockerClient, spec: ContainerSpec, fingerprint: str, undo: ExitStack) -> Container:
     """Under a passing name, since the container that it replaces runs until this one is ready to."""
-    draft = f"{container_name(plan.name)}.new"
+    draft = f"{container_name(spec.name)}.new"
     if abandoned := _ours(engine.containers.get, draft):
         abandoned.remove(v=True, force=True)
-    if not _ours(engine.volumes.get, state_volume(plan.name)):
-        undo.callback(engine.volumes.create(state_volume(plan.name), labels={LABEL: plan.name}).remove)
-    container = engine.containers.create(name=draft, **plan.settings(fingerprint))
+    if not _ours(engine.volumes.get, state_volume(spec.name)):
+        undo.callback(engine.volumes.create(state_volume(spec.name), labels={LABEL: spec.name}).remove)
+    container = engine.containers.create(name=draft, **spec.settings(fingerprint))
     undo.callback(container.remove, v=True, force=True)
-    for folder, archive in plan.archives():
+    for folder, archive in spec.archives():
         container.put_archive(folder, archive)
     return container
 

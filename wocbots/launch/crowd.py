@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 
-from wocbots.launch.processes import Child, Processes
+from wocbots.launch.processes import Processes, ServiceProcess
 from wocbots.store.crowds import read_crowd
 from wocbots.store.format import explained
 from wocbots.store.schema import CROWD_FILE
@@ -13,7 +13,7 @@ MOST_NODES = 64  # a bigger crowd's agents share processes
 ANY_PORT = "127.0.0.1:0"
 
 
-def start_crowd(processes: Processes, path: Path, port: int, flags: Sequence[object] = ()) -> Child:
+def start_crowd(processes: Processes, path: Path, port: int, flags: Sequence[object] = ()) -> ServiceProcess:
     """Returns the aggregator once every agent has joined it. `flags` are for `wocbots serve aggregator`."""
     with closing(CROWD_FILE.open(path)) as connection, explained(path):
         crowd = read_crowd(connection)

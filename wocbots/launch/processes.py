@@ -18,13 +18,13 @@ STOP_SECONDS = 10
 Entry = dict[str, Any]
 
 
-class Child:
+class ServiceProcess:
     """One `wocbots serve ...` process, and the entries of its log."""
 
     def __init__(self, name: str, arguments: list[str], on_entry: Callable[[str, Entry], None]) -> None:
         self.name = name
         self.process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "wocbots_cli", *arguments, "--tethered"],
+            [sys.executable, "-P", "-m", "wocbots_cli", *arguments, "--stop-with-parent"],
             stdin=subprocess.PIPE,
             stderr=subprocess.PIPE,
             text=True,
@@ -84,11 +84,11 @@ class Processes:
     """Starts children, and stops them all when the block ends."""
 
     def __init__(self, on_entry: Callable[[str, Entry], None] = lambda name, entry: None) -> None:
-        self.children: list[Child] = []
+        self.children: list[ServiceProcess] = []
         self._on_entry = on_entry
 
-    def start(self, name: str, *arguments: object) -> Child:
-        self.children.append(Child(name, [str(each) for each in arguments], self._on_entry))
+    def start(self, name: str, *arguments: object) -> ServiceProcess:
+        self.children.append(ServiceProcess(name, [str(each) for each in arguments], self._on_entry))
         return self.children[-1]
 
     def __enter__(self) -> Self:

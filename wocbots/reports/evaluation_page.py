@@ -5,19 +5,19 @@ from collections.abc import Sequence
 import numpy as np
 
 from wocbots.crowd.answers import Scores
+from wocbots.reports.ablation import ALIKE, Ablation, Worth, alike_groups, clustered
 from wocbots.reports.evaluation import Evaluation
 from wocbots.reports.evaluation_charts import calibration_curve, likeness_map, roc_curve
 from wocbots.reports.page import number, render_page
 from wocbots.reports.terminal import percent
-from wocbots.reports.worth import ALIKE, Appraisal, Worth, alike_groups, side_by_side
 from wocbots.tables.arrays import entropy
 from wocbots.tables.columns import Labels
 
 
-def evaluation_page(result: Evaluation, appraisal: Appraisal, warnings: Sequence[str] = ()) -> str:
+def evaluation_page(result: Evaluation, ablation: Ablation, warnings: Sequence[str] = ()) -> str:
     scores, labels, decided = result.scores, result.rows.positive, ~np.isnan(result.probability)
     as_scored = np.where(decided, result.probability, result.base_rate)
-    paper, correlations = appraisal.rules == "paper", appraisal.correlations
+    paper, correlations = ablation.rules == "paper", ablation.correlations
     measure = "accuracy" if paper else "log_loss"  # a share of the votes makes a poor probability
 
     def ranked(worths: Sequence[Worth]) -> list[Worth]:
@@ -34,9 +34,9 @@ def evaluation_page(result: Evaluation, appraisal: Appraisal, warnings: Sequence
         calibration=decided.any() and calibration_curve(result.probability[decided], labels[decided]),
         levels=result.levels,
         measure=measure,
-        agents=ranked(appraisal.agents),
-        parties=ranked(appraisal.parties),
-        likeness=len(correlations) > 1 and likeness_map(side_by_side(correlations)),
+        agents=ranked(ablation.agents),
+        parties=ranked(ablation.parties),
+        likeness=len(correlations) > 1 and likeness_map(clustered(correlations)),
         groups=alike_groups(correlations),
         alike=ALIKE,
         percent=percent,

@@ -54,7 +54,7 @@ def unseen_text(column: str, cells: int) -> str:
     return f'{cells:,} {"cell" if cells == 1 else "cells"} of "{column}" held a category that training never met.'
 
 
-def giveaway_text(column: str) -> str:
+def leakage_text(column: str) -> str:
     return printable(f'"{column}" alone gives the label away. If it is known only afterwards, leave it out.')
 
 

@@ -1,4 +1,4 @@
-"""Dataclasses with large arrays, sent in pieces. The arrays travel as they lie in memory, and land in place."""
+"""Dataclasses with large arrays, sent in chunks. The arrays travel as they lie in memory, and land in place."""
 
 import json
 from collections.abc import Iterator
@@ -16,11 +16,11 @@ from wocbots.v1 import trainer_pb2 as pb
 T = TypeVar("T")
 
 VERSION = version("wocbots")
-PIECE_BYTES = 2**20
+CHUNK_BYTES = 2**20
 ALIGNMENT = 8  # the widest number's
 
 
-def pieces_of(value: object) -> Iterator[pb.Piece]:
+def chunks_of(value: object) -> Iterator[pb.Piece]:
     contents: list[np.ndarray] = []
     size = 0
 
@@ -38,7 +38,7 @@ def pieces_of(value: object) -> Iterator[pb.Piece]:
     yield from (pb.Piece(data=data) for data in _bytes_of(contents))
 
 
-class Parcel:
+class ChunkAssembler:
     """A value as it arrives."""
 
     def __init__(self, outline: pb.Outline) -> None:
@@ -47,22 +47,22 @@ class Parcel:
         self._filled = 0
 
     @property
-    def is_whole(self) -> bool:
+    def is_complete(self) -> bool:
         return self._filled == len(self._bytes)
 
     def add(self, data: bytes) -> None:
         if not 0 < len(data) <= len(self._bytes) - self._filled:
-            raise InputError("A parcel's pieces don't add up to the size in its outline.")
+            raise InputError("The chunks don't add up to the size in their outline.")
         self._bytes[self._filled : self._filled + len(data)] = np.frombuffer(data, np.uint8)
         self._filled += len(data)
 
-    def open(self, kind: type[T]) -> T:
+    def value(self, kind: type[T]) -> T:
         converter = Converter(detailed_validation=False)
         converter.register_structure_hook_func(_is_array, lambda place, _: self._array(**place))
         try:
             return converter.structure(json.loads(self._json), kind)
         except (KeyError, OverflowError, TypeError, ValueError) as error:
-            raise InputError(f"A parcel holds no whole {kind.__name__}.") from error
+            raise InputError(f"The chunks hold no whole {kind.__name__}.") from error
 
     def _array(self, dtype: str, shape: list[int], start: int) -> np.ndarray:
         if dtype not in DTYPES:
@@ -71,13 +71,13 @@ class Parcel:
 
 
 def _bytes_of(arrays: list[np.ndarray]) -> Iterator[bytes]:
-    """Small arrays share a piece, since a crowd's networks have thousands."""
+    """Small arrays share a chunk, since a crowd's networks have thousands."""
     waiting = bytearray()
     for array in arrays:
         flat = array.ravel().view(np.uint8)
-        for start in range(0, len(flat), PIECE_BYTES):
-            waiting += flat[start : start + PIECE_BYTES].data
-            if len(waiting) >= PIECE_BYTES:
+        for start in range(0, len(flat), CHUNK_BYTES):
+            waiting += flat[start : start + CHUNK_BYTES].data
+            if len(waiting) >= CHUNK_BYTES:
                 yield bytes(waiting)
                 waiting.clear()
         waiting += bytes(_padded(len(flat)) - len(flat))

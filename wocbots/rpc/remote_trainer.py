@@ -10,7 +10,7 @@ from wocbots.crowd.network import Network
 from wocbots.errors import UnreachableError, WocbotsError
 from wocbots.rpc.address import Address
 from wocbots.rpc.channels import open_channel
-from wocbots.rpc.chunks import Parcel, pieces_of
+from wocbots.rpc.chunks import ChunkAssembler, chunks_of
 from wocbots.rpc.identity import TRAINER
 from wocbots.rpc.statuses import error_of
 from wocbots.rpc.tls import Bundle, require_tls_off_loopback
@@ -41,16 +41,16 @@ class RemoteTrainer:
         require_tls_off_loopback(self.address, self.bundle)
 
     def __call__(self, job: Job) -> list[Network]:
-        requests = (pb.FitRequest(job=piece) for piece in pieces_of(job))
+        requests = (pb.FitRequest(job=chunk) for chunk in chunks_of(job))
         # Closing the channel cancels the call.
         with open_channel(self.address, self.bundle, TRAINER.host) as channel:
-            pieces = self._pieces_among(TrainerServiceStub(channel).Fit(requests, timeout=JOB_SECONDS))
-            parcel = Parcel(next(pieces).outline)
-            for piece in pieces:
-                parcel.add(piece.data)
-        return parcel.open(list[Network])
+            chunks = self._chunks_among(TrainerServiceStub(channel).Fit(requests, timeout=JOB_SECONDS))
+            assembler = ChunkAssembler(next(chunks).outline)
+            for chunk in chunks:
+                assembler.add(chunk.data)
+        return assembler.value(list[Network])
 
-    def _pieces_among(self, responses: Iterator[pb.FitResponse]) -> Iterator[pb.Piece]:
+    def _chunks_among(self, responses: Iterator[pb.FitResponse]) -> Iterator[pb.Piece]:
         has_answered = False
         try:
             for response in responses:

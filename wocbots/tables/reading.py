@@ -8,12 +8,12 @@ import pandas as pd
 
 from wocbots.errors import InputError
 from wocbots.tables.formats import database, delimited, json_lines, parquet, workbook
-from wocbots.tables.formats.source import Source, opened
+from wocbots.tables.formats.source import TableSource, opened
 from wocbots.tables.headers import source_of
 from wocbots.tables.limits import check_cells, check_columns
 from wocbots.tables.options import AUTOMATIC, ReadOptions
 
-Reader = Callable[[Source, int], Iterator[pd.DataFrame]]
+Reader = Callable[[TableSource, int], Iterator[pd.DataFrame]]
 
 _ROWS_AT_A_TIME = 10_000
 _READERS: dict[bytes, Reader] = {
@@ -48,13 +48,13 @@ def read_batches(path: Path, options: ReadOptions, rows: int) -> Iterator[pd.Dat
             raise InputError(f"{source.name} has no rows. It needs a header and at least one row under it.")
 
 
-def _reader_of(source: Source) -> Reader:
+def _reader_of(source: TableSource) -> Reader:
     with source.path.open("rb") as stream:
         start = stream.read(256)
     return next((read for mark, read in _READERS.items() if re.match(mark, start)), delimited.read)
 
 
-def _stamped(batch: pd.DataFrame, source: Source, start: int) -> pd.DataFrame:
+def _stamped(batch: pd.DataFrame, source: TableSource, start: int) -> pd.DataFrame:
     batch.columns = _column_names(list(batch.columns), source)
     batch.index = pd.RangeIndex(start, start + len(batch))
     notes = {"source": source.name, "decimal": source.options.decimal, "day_first": source.options.day_first}
@@ -62,7 +62,7 @@ def _stamped(batch: pd.DataFrame, source: Source, start: int) -> pd.DataFrame:
     return batch
 
 
-def _column_names(headers: list[str], source: Source) -> "pd.Index[str]":
+def _column_names(headers: list[str], source: TableSource) -> "pd.Index[str]":
     check_columns(len(headers), source.name)
     names = pd.Index([header.strip() or f"unnamed_{number}" for number, header in enumerate(headers, 1)])
     if names.has_duplicates:

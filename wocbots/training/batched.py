@@ -19,10 +19,10 @@ MOMENTUM, SQUARES_KEPT, EPSILON = 0.9, 0.999, 1e-8  # the usual settings of Adam
 
 def train(job: Job, device: str = "cpu", on_step: Callable[[int], None] = lambda step: None) -> list[Network]:
     place = find_device(device)
-    size = CPU_STACK if place.type == "cpu" else len(job.blueprints)
-    parts = [slice(start, start + size) for start in range(0, len(job.blueprints), size)]
+    size = CPU_STACK if place.type == "cpu" else len(job.specs)
+    parts = [slice(start, start + size) for start in range(0, len(job.specs), size)]
     with torch.inference_mode():
-        stacks = [Stack(replace(job, blueprints=job.blueprints[part]), place) for part in parts]
+        stacks = [Stack(replace(job, specs=job.specs[part]), place) for part in parts]
         optimisers = [Optimiser(stack.parameters, job.schedule) for stack in stacks]
         for stint in _stints(job, place):
             for part, stack, optimiser in zip(parts, stacks, optimisers, strict=True):

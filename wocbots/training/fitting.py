@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from wocbots.casting import Cast
+from wocbots.casting import PlannedAgents
 from wocbots.crowd import limits
 from wocbots.crowd.agent import Model, sits_out
 from wocbots.crowd.crowd import Crowd, Settings
@@ -46,7 +46,7 @@ def require_trainable(rows: LabelledRows) -> None:
 
 def fit_crowd(
     rows: LabelledRows,
-    cast: Cast,
+    plan_agents: PlannedAgents,
     settings: Settings,
     trainer: Trainer,
     progress: Callable[[str], None] = lambda doing: None,
@@ -54,8 +54,10 @@ def fit_crowd(
 ) -> Fitted:
     """For rows that have passed `require_trainable`."""
     ids = rows.ids
-    table = parse(rows.frame, cast.columns)
-    crowd = replace(empty_crowd(settings, rows.labels, rows.id_column), fingerprinted=tuple(cast.columns))
+    table = parse(rows.frame, plan_agents.columns)
+    crowd = replace(
+        empty_crowd(settings, rows.labels, rows.id_column), fingerprinted=tuple(plan_agents.columns)
+    )
     out_of_fold = deal_folds(
         crowd,
         ids,
@@ -64,43 +66,45 @@ def fit_crowd(
         weights,
         originals(table, rows.positive),
     )
-    return _teach(crowd, out_of_fold, cast, table, trainer, progress)
+    return _teach(crowd, out_of_fold, plan_agents, table, trainer, progress)
 
 
 def add_agents(
     crowd: Crowd,
     out_of_fold: OutOfFold,
     rows: LabelledRows,
-    cast: Cast,
+    plan_agents: PlannedAgents,
     trainer: Trainer,
     progress: Callable[[str], None] = lambda doing: None,
 ) -> Fitted:
     """Train newcomers on what `training_rows_in` gave. The other agents are not touched."""
     known = {column.name: column for column in crowd.columns}
-    cast = replace(cast, columns=[known.get(column.name, column) for column in cast.columns])
+    plan_agents = replace(
+        plan_agents, columns=[known.get(column.name, column) for column in plan_agents.columns]
+    )
     places = pd.Index(rows.ids).get_indexer(pd.Index(out_of_fold.ids)) if out_of_fold.ids else slice(-1)
-    table = take(with_blank_row(parse(rows.frame, cast.columns)), places)
-    return _teach(crowd, out_of_fold, cast, table, trainer, progress)
+    table = take(with_blank_row(parse(rows.frame, plan_agents.columns)), places)
+    return _teach(crowd, out_of_fold, plan_agents, table, trainer, progress)
 
 
 def _teach(
     crowd: Crowd,
     out_of_fold: OutOfFold,
-    cast: Cast,
+    plan_agents: PlannedAgents,
     table: Table,
     trainer: Trainer,
     progress: Callable[[str], None],
 ) -> Fitted:
-    venue = crowd.settings.venue([*crowd.agents, *cast.agents])
-    for agent in cast.agents:
+    venue = crowd.settings.venue([*crowd.agents, *plan_agents.agents])
+    for agent in plan_agents.agents:
         agent.policies.check_target(agent.name, venue)
         if sits_out({name: table[name] for name in agent.columns}, needs_every_cell=False).all():
             raise InputError(
                 f'{agent.name} has nothing to learn from: every cell of "{agent.columns[0]}" is blank.'
             )
-    pupils = TableTrainer(cast.agents, cast.columns, table, trainer)
-    crowd = replace(crowd, columns=tuple(dict.fromkeys([*crowd.columns, *cast.columns])))
-    return Fitted(run_pipeline(crowd, out_of_fold, cast.agents, pupils.learn, progress), pupils.models)
+    pupils = TableTrainer(plan_agents.agents, plan_agents.columns, table, trainer)
+    crowd = replace(crowd, columns=tuple(dict.fromkeys([*crowd.columns, *plan_agents.columns])))
+    return Fitted(run_pipeline(crowd, out_of_fold, plan_agents.agents, pupils.learn, progress), pupils.models)
 
 
 def training_rows_in(frame: pd.DataFrame, crowd: Crowd, out_of_fold: OutOfFold) -> LabelledRows:

@@ -2,13 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Annotated
+
+from cattrs import override
 
 from wocbots.crowd.network import Network
 from wocbots.tables.arrays import Floats, Ints
 
 
 @dataclass(frozen=True)
-class Blueprint:
+class NetworkSpec:
     """One agent's network."""
 
     inputs: Ints  # its columns of the job's inputs
@@ -31,27 +34,14 @@ class Schedule:
 class Job:
     """Networks of one depth. Each is trained `copies` times, copy k on the rows that are not in fold k."""
 
-    blueprints: tuple[Blueprint, ...]
+    specs: Annotated[tuple[NetworkSpec, ...], override(rename="blueprints")]  # its key on the wire
     schedule: Schedule
     inputs: Floats  # (rows, inputs)
     labels: Floats  # (rows,)
     offsets: Floats  # (rows,) log-odds that a network's output is added to
-    weights: Floats  # (blueprints, rows); 0 where an agent sits a row out
+    weights: Floats  # (specs, rows); 0 where an agent sits a row out
     folds: Ints  # (rows,)
     copies: int
 
 
 Trainer = Callable[[Job], list[Network]]
-
-
-def local_trainer(device: str) -> Trainer:
-    """Trains in this process. Torch is loaded now, and not before."""
-    from wocbots.training.batched import find_device, train
-    from wocbots.training.memory import room_for
-
-    def train_here(job: Job) -> list[Network]:
-        with room_for(job, device):
-            return train(job, device)
-
-    find_device(device)
-    return train_here

@@ -37,12 +37,12 @@ def free_bytes(device: str = "cpu") -> float:
 
 def bytes_needed(job: Job) -> int:
     """Roughly what training takes, beyond the job itself."""
-    sizes = [max(layer) for layer in zip(*map(widths, job.blueprints), strict=True)]
-    networks, batch = len(job.blueprints) * job.copies, min(job.schedule.batch, len(job.labels))
+    sizes = [max(layer) for layer in zip(*map(widths, job.specs), strict=True)]
+    networks, batch = len(job.specs) * job.copies, min(job.schedule.batch, len(job.labels))
     tables = sum(each.nbytes for each in vars(job).values() if isinstance(each, np.ndarray))
     # Each weight comes with its slope and Adam's two moments.
     weights = 4 * networks * sum(n * m for n, m in pairwise(sizes))
-    signals = batch * (len(job.blueprints) * sizes[0] + 3 * networks * sum(sizes[1:]))
+    signals = batch * (len(job.specs) * sizes[0] + 3 * networks * sum(sizes[1:]))
     return tables + FLOAT_BYTES * (weights + signals) + 3 * INDEX_BYTES * job.schedule.steps * batch
 
 

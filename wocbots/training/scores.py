@@ -5,7 +5,7 @@ from sklearn import metrics
 
 from wocbots.crowd.answers import Contribution, Scores, TrainingReport
 from wocbots.tables.arrays import Bools, Floats, log_loss, logit
-from wocbots.tables.giveaways import giveaways
+from wocbots.tables.leakage import leaking_columns
 from wocbots.training.pipeline import Trained
 
 
@@ -51,4 +51,4 @@ def training_report(trained: Trained, notes: tuple[str, ...] = ()) -> TrainingRe
 def _gives_it_away(opinions: Floats, labels: Bools) -> bool:
     """Whether any of these agents' first opinions (agents, rows) are too good to be true."""
     tables = ((each[~np.isnan(each)], labels[~np.isnan(each)]) for each in opinions)
-    return any(giveaways({"opinion": each}, known) for each, known in tables)
+    return any(leaking_columns({"opinion": each}, known) for each, known in tables)

@@ -15,7 +15,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from wocbots.crowd.network import Layer, Network
-from wocbots.training.job import Blueprint, Job
+from wocbots.training.job import Job, NetworkSpec
 
 OUTPUTS = 2  # a softmax over no and yes, as in the paper
 
@@ -33,14 +33,14 @@ ACTIVATIONS = {
 }
 
 
-def widths(blueprint: Blueprint) -> list[int]:
-    return [len(blueprint.inputs), *blueprint.hidden, OUTPUTS]
+def widths(spec: NetworkSpec) -> list[int]:
+    return [len(spec.inputs), *spec.hidden, OUTPUTS]
 
 
-def first_weights(blueprint: Blueprint, copies: int) -> list[Tensor]:
+def first_weights(spec: NetworkSpec, copies: int) -> list[Tensor]:
     """Each layer's starting weights (copies, outputs, inputs), which depend on the agent's seed alone."""
-    random = np.random.default_rng(blueprint.seed)
-    drawn = [random.uniform(-1, 1, (copies, n, m)) / np.sqrt(n) for n, m in pairwise(widths(blueprint))]
+    random = np.random.default_rng(spec.seed)
+    drawn = [random.uniform(-1, 1, (copies, n, m)) / np.sqrt(n) for n, m in pairwise(widths(spec))]
     return [torch.tensor(weights, dtype=torch.float32).mT for weights in drawn]
 
 
@@ -50,15 +50,15 @@ class Stack:
     def __init__(self, job: Job, device: torch.device) -> None:
         self._job = job
         self._activation = ACTIVATIONS[job.schedule.activation]
-        sizes = np.max([widths(blueprint) for blueprint in job.blueprints], axis=0).tolist()
-        lead = len(job.blueprints), job.copies
+        sizes = np.max([widths(spec) for spec in job.specs], axis=0).tolist()
+        lead = len(job.specs), job.copies
         shapes = [(*lead, m, width) for n, m in pairwise(sizes) for width in (n, 1)]  # weights, then biases
         parameters = torch.zeros(sum(map(prod, shapes)))
         columns = torch.full((lead[0], sizes[0]), job.inputs.shape[1])  # the row of zeros that ends a batch
-        for place, blueprint in enumerate(job.blueprints):
-            columns[place, : len(blueprint.inputs)] = torch.tensor(blueprint.inputs)
+        for place, spec in enumerate(job.specs):
+            columns[place, : len(spec.inputs)] = torch.tensor(spec.inputs)
             for (padded, _), drawn in zip(
-                _layers(parameters, shapes), first_weights(blueprint, job.copies), strict=True
+                _layers(parameters, shapes), first_weights(spec, job.copies), strict=True
             ):
                 padded[place, :, : drawn.shape[1], : drawn.shape[2]] = drawn
         # One flat tensor, so that the optimiser's step is one call.
@@ -105,10 +105,10 @@ class Stack:
     def networks(self) -> list[Network]:
         layers = [(weights.cpu().numpy().mT, biases.cpu().numpy().mT) for weights, biases in self._layers]
         networks = []
-        for place, blueprint in enumerate(self._job.blueprints):
+        for place, spec in enumerate(self._job.specs):
             *hidden, last = (
                 Layer(weights[place, :, :n, :m].copy(), biases[place, :, :, :m].copy())
-                for (weights, biases), (n, m) in zip(layers, pairwise(widths(blueprint)), strict=True)
+                for (weights, biases), (n, m) in zip(layers, pairwise(widths(spec)), strict=True)
             )
             yes_less_no = Layer(np.diff(last.weights), np.diff(last.biases))
             networks.append(Network((*hidden, yes_less_no), self._job.schedule.activation))

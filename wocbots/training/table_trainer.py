@@ -13,7 +13,7 @@ from wocbots.tables.arrays import Floats, Ints, logit
 from wocbots.tables.cells import Table
 from wocbots.tables.columns import Column
 from wocbots.training.encoders import encode_for_training, fit_encoder
-from wocbots.training.job import Blueprint, Job, Schedule, Trainer
+from wocbots.training.job import Job, NetworkSpec, Schedule, Trainer
 from wocbots.training.stage_request import FOLDS, HELD_BACK, StageRequest
 
 HIDDEN = 16
@@ -101,7 +101,7 @@ class TableTrainer:
         offsets = np.full(len(taught), _base(lesson)) if lesson.heard is None else lesson.heard[0]
         weights = lesson.weights[taught] / lesson.weights[taught].mean()
         return Job(
-            tuple(_blueprint(self._agents[member], places[member], lesson) for member in members),
+            tuple(_network_spec(self._agents[member], places[member], lesson) for member in members),
             _schedule(self._agents[members[0]], lesson, rows=int(taught.sum())),
             inputs.T[taught],
             lesson.labels[taught],
@@ -120,9 +120,9 @@ class TableTrainer:
             self.models[name] = replace(model, thoughts=thoughts, listening=listening)
 
 
-def _blueprint(agent: Agent, inputs: Ints, lesson: StageRequest) -> Blueprint:
+def _network_spec(agent: Agent, inputs: Ints, lesson: StageRequest) -> NetworkSpec:
     hidden = agent.shape.hidden or (2 * len(inputs) if lesson.rules == "paper" else HIDDEN,)
-    return Blueprint(inputs, hidden, seed=crc32(f"{lesson.seed}/{agent.name}/{lesson.stage}".encode()))
+    return NetworkSpec(inputs, hidden, seed=crc32(f"{lesson.seed}/{agent.name}/{lesson.stage}".encode()))
 
 
 def _schedule(agent: Agent, lesson: StageRequest, rows: int) -> Schedule:

@@ -18,7 +18,7 @@ from fastapi.staticfiles import StaticFiles
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from wocbots.errors import DeniedError, InputError, LimitError, NotFoundError, StateError, WocbotsError
-from wocbots.web.gate import Gate
+from wocbots.web.security import SecurityMiddleware
 from wocbots.web.site import Site
 
 _STATUSES = {InputError: 400, DeniedError: 403, NotFoundError: 404, StateError: 409, LimitError: 429}
@@ -44,9 +44,9 @@ SHARED_TEMPLATES = Templates()
 
 
 def new_app(site: Site) -> FastAPI:
-    """An app behind the gate, whose handlers may raise any of our errors."""
+    """An app with the security middleware, whose handlers may raise any of our errors."""
     app = FastAPI(openapi_url=None)
-    app.add_middleware(Gate, site=site)
+    app.add_middleware(SecurityMiddleware, site=site)
     app.add_exception_handler(WocbotsError, _explain)
     app.add_exception_handler(RequestValidationError, _explain_invalid)
     app.add_exception_handler(404, _explain_unknown)

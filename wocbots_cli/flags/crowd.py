@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Option
 
 from wocbots.errors import InputError
-from wocbots_cli.flags.groups import Certs, flag_group
+from wocbots_cli.flags.groups import flag_group
+from wocbots_cli.flags.parameters import Certs
 
 if TYPE_CHECKING:
-    from wocbots.casting import Wishes
+    from wocbots.casting import CrowdSpec
     from wocbots.crowd.crowd import Settings
     from wocbots.training.job import Trainer
 
@@ -20,7 +21,7 @@ Target = Annotated[str, Option(metavar="COL", help="The column to predict. It ha
 Positive = Annotated[str | None, Option(metavar="LABEL", help="The label that probabilities are of.")]
 
 
-def _wishes(
+def _crowd_spec(
     agents: Annotated[int | None, Option(metavar="N", help="How many agents to deal the columns to.")] = None,
     agent: Annotated[
         list[str] | None, Option(metavar="COL,COL", help="One agent's columns. May be repeated.")
@@ -38,11 +39,11 @@ def _wishes(
             help="A policy or shape for every agent, such as movement=teleport or hidden=8,8.",
         ),
     ] = None,
-) -> "Wishes | None":
+) -> "CrowdSpec | None":
     """None if no flag was given, which spares an agent that only serves from loading pandas."""
     if agents is None and not (agent or agents_file or ignore or trait):
         return None
-    from wocbots.casting import Role, Wishes
+    from wocbots.casting import CrowdSpec, Role
     from wocbots.toml_files import read_agents
 
     roles, traits = read_agents(agents_file) if agents_file else ([], {})
@@ -51,7 +52,7 @@ def _wishes(
         raise InputError(
             "Give either --agents, to have the columns dealt, or each agent's columns, but not both."
         )
-    return Wishes(roles, agents, ignore or (), traits | dict(map(_trait, trait or ())))
+    return CrowdSpec(roles, agents, ignore or (), traits | dict(map(_trait, trait or ())))
 
 
 def _trait(text: str) -> tuple[str, Any]:
@@ -123,7 +124,7 @@ def _trainer(
     certs: Certs = None,
 ) -> "Callable[[], Trainer]":
     """Torch takes a second to load, so that waits for the first job, unless a device has to be checked."""
-    from wocbots.training.job import local_trainer
+    from wocbots.training.local_trainer import local_trainer
 
     if address and device:
         raise InputError("A trainer has its own device, so give --device or --trainer, but not both.")
@@ -144,6 +145,6 @@ def _remote_trainer(address: str, certs: Path | None) -> "Trainer":
     return RemoteTrainer(Address.parse(address), load_bundle(certs))
 
 
-casts_agents = flag_group("wishes", _wishes)
+specifies_agents = flag_group("spec", _crowd_spec)
 sets_rules = flag_group("settings", _settings)
 trains = flag_group("trainer", _trainer)

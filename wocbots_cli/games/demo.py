@@ -11,7 +11,7 @@ from typing import Annotated
 from typer import Option, echo
 
 from wocbots.errors import InputError, StateError
-from wocbots.launch.processes import Child, Entry, Processes
+from wocbots.launch.processes import Entry, Processes, ServiceProcess
 from wocbots_cli.games.report import write_report
 
 SETTINGS = Path(__file__).with_suffix(".toml")
@@ -65,7 +65,7 @@ def _start(processes: Processes, store: Path, settings: Path, port: int) -> str:
     return str(game.wait_for("serving pages")["url"])
 
 
-def _wait(event: threading.Event, children: list[Child]) -> None:
+def _wait(event: threading.Event, children: list[ServiceProcess]) -> None:
     while not event.wait(0.5):
         for child in children:
             if child.process.poll() is not None:

@@ -8,13 +8,13 @@ from typer import Argument, Option
 from wocbots.errors import InputError
 
 if TYPE_CHECKING:
-    from wocbots.games.rules.settings import Settings
+    from wocbots.games.rules.settings import StudySettings
 
 StudyFile = Annotated[Path, Argument(metavar="STORE", help="The study file of `wocbots serve game`.")]
 CsvOut = Annotated[Path | None, Option(metavar="FILE", help="The CSV to write; else standard output.")]
 
 
-def read_settings(path: Path) -> "Settings":
+def read_settings(path: Path) -> "StudySettings":
     from wocbots.games.rules.settings import parse_settings
     from wocbots.tables.toml import read_toml
 

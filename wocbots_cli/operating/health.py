@@ -5,9 +5,9 @@ from typing import Annotated
 from typer import Argument
 
 from wocbots.errors import StateError
-from wocbots_cli.flags.groups import Certs
+from wocbots_cli.flags.parameters import Certs
 
-PATIENCE_SECONDS = 10
+TIMEOUT_SECONDS = 10
 
 
 def health(
@@ -31,7 +31,7 @@ def health(
     with open_channel(address, bundle, bundle.identity.host if bundle else "") as channel:
         try:
             check = health_pb2_grpc.HealthStub(channel).Check
-            answer = check(health_pb2.HealthCheckRequest(), timeout=PATIENCE_SECONDS)
+            answer = check(health_pb2.HealthCheckRequest(), timeout=TIMEOUT_SECONDS)
         except grpc.RpcError as failure:
             raise error_of(failure, "service", address) from None
     if answer.status != answer.SERVING:

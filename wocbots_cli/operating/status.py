@@ -1,7 +1,7 @@
 """`wocbots status`."""
 
 from wocbots_cli.flags.connection import Connection, asks_a_crowd
-from wocbots_cli.flags.groups import Json, SourceArgument
+from wocbots_cli.flags.parameters import Json, SourceArgument
 from wocbots_cli.output import print_json
 
 

@@ -12,7 +12,7 @@ from wocbots_cli.output import note
 from wocbots_cli.serve.aggregator import Quorum
 
 if TYPE_CHECKING:
-    from wocbots.launch.processes import Child, Entry
+    from wocbots.launch.processes import Entry, ServiceProcess
 
 
 def up(
@@ -52,7 +52,7 @@ def up(
         note("Stopped.")
 
 
-def _watch(children: "list[Child]", aggregator: "Child") -> None:
+def _watch(children: "list[ServiceProcess]", aggregator: "ServiceProcess") -> None:
     running = children
     while aggregator in running:
         time.sleep(0.2)

@@ -9,23 +9,23 @@ from typer import Option
 
 from wocbots.errors import InputError
 from wocbots.tables.options import ReadOptions
-from wocbots_cli.flags.crowd import casts_agents, trains
-from wocbots_cli.flags.groups import Id
+from wocbots_cli.flags.crowd import specifies_agents, trains
+from wocbots_cli.flags.parameters import Id
 from wocbots_cli.flags.reading import reads_tables
 from wocbots_cli.serve.hosting import Hosting, Listen, hosts_a_service
 
 if TYPE_CHECKING:
-    from wocbots.casting import Wishes
+    from wocbots.casting import CrowdSpec
     from wocbots.training.job import Trainer
 
 
 @reads_tables
 @hosts_a_service
 @trains
-@casts_agents
+@specifies_agents
 def agent(
     join: Annotated[str, Option(metavar="HOST:PORT", help="The aggregator.")],
-    wishes: "Wishes | None",
+    spec: "CrowdSpec | None",
     trainer: "Callable[[], Trainer]",
     hosting: Hosting,
     reading: ReadOptions,
@@ -75,7 +75,7 @@ def agent(
     for address in (aggregator, Address.parse(listen)):
         require_tls_off_loopback(address, bundle)
     start_logging("agent", hosting.log_level)
-    if crowd and not (data or wishes or model or probability):
+    if crowd and not (data or spec or model or probability):
         troupe = agents_from(crowd, name or ())
     elif data and id_column and not crowd:
         from agent_node.party_setup import Outside, found_party, party_name
@@ -86,7 +86,7 @@ def agent(
             data,
             id_column,
             reading,
-            wishes,
+            spec,
             Outside(model, probability),
             state or data.parent,
             trainer,

@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Option
 
 from wocbots.errors import InputError
-from wocbots_cli.flags.groups import Certs, flag_group
+from wocbots_cli.flags.groups import flag_group
+from wocbots_cli.flags.parameters import Certs
 from wocbots_cli.serve.settings import load_settings
 
 if TYPE_CHECKING:
@@ -48,9 +49,7 @@ class Hosting:
     log_level: Annotated[Literal["debug", "info", "warning", "error"], Option(help="How much to log.")] = (
         "info"
     )
-    tethered: Annotated[bool, Option("--tethered", hidden=True, help="Stop when standard input closes.")] = (
-        False
-    )
+    stop_with_parent: Annotated[bool, Option("--stop-with-parent", hidden=True)] = False
 
     @property
     def https(self) -> tuple[Path, Path] | None:
@@ -82,7 +81,7 @@ class Hosting:
         if self.metrics:
             bound = serve_metrics(Address.parse(self.metrics), self.https, self.behind_proxy)
             logging.getLogger(__name__).info("serving metrics", extra={"address": str(bound)})
-        if self.tethered:
+        if self.stop_with_parent:
             threading.Thread(target=_stop_with_parent, daemon=True).start()
         run_until_stopped(lambda: main(address, bundle))
 

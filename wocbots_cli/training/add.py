@@ -8,24 +8,24 @@ from typer import Argument
 
 from wocbots.errors import InputError
 from wocbots.tables.options import ReadOptions
-from wocbots_cli.flags.crowd import casts_agents, trains
-from wocbots_cli.flags.groups import Data, Json
+from wocbots_cli.flags.crowd import specifies_agents, trains
+from wocbots_cli.flags.parameters import Data, Json
 from wocbots_cli.flags.reading import reads_tables
 from wocbots_cli.output import progress
 from wocbots_cli.training.output import show_reading, show_report
 
 if TYPE_CHECKING:
-    from wocbots.casting import Wishes
+    from wocbots.casting import CrowdSpec
     from wocbots.training.job import Trainer
 
 
 @reads_tables
 @trains
-@casts_agents
+@specifies_agents
 def add(
     path: Annotated[Path, Argument(metavar="CROWD", help="The crowd file.")],
     data: Data,
-    wishes: "Wishes | None",
+    spec: "CrowdSpec | None",
     trainer: "Callable[[], Trainer]",
     reading: ReadOptions,
     as_json: Json = False,
@@ -38,21 +38,21 @@ def add(
     Example:
       wocbots add loans.crowd incomes.csv --agent income,employer
     """
-    from wocbots.casting import cast
+    from wocbots.casting import plan_agents
     from wocbots.store import crowd_file, operations
     from wocbots.tables.reading import read_table
     from wocbots.training.fitting import add_agents, training_rows_in
     from wocbots.training.scores import training_report
 
-    if not (wishes and wishes.roles):
+    if not (spec and spec.roles):
         raise InputError("Say which columns the new agent reads, with --agent COL,COL.")
     with crowd_file.writing(path, create=False) as file:
         crowd = file.crowd()
         out_of_fold = file.out_of_fold(crowd)
         rows = training_rows_in(read_table(data, reading), crowd, out_of_fold)
-        chosen = cast(
+        chosen = plan_agents(
             rows.frame,
-            wishes,
+            spec,
             (crowd.labels.target, crowd.id_column),
             taken=[each.name for each in crowd.agents],
         )

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from wocbots.tables.options import ReadOptions
-from wocbots_cli.flags.crowd import Positive, Target, casts_agents, sets_rules, trains
-from wocbots_cli.flags.groups import Data, Id, Json
+from wocbots_cli.flags.crowd import Positive, Target, sets_rules, specifies_agents, trains
+from wocbots_cli.flags.parameters import Data, Id, Json
 from wocbots_cli.flags.reading import reads_tables
 from wocbots_cli.output import note, progress
 from wocbots_cli.training.output import show_reading, show_report
 
 if TYPE_CHECKING:
-    from wocbots.casting import Wishes
+    from wocbots.casting import CrowdSpec
     from wocbots.crowd.crowd import Settings
     from wocbots.training.job import Trainer
 
@@ -22,12 +22,12 @@ if TYPE_CHECKING:
 @reads_tables
 @trains
 @sets_rules
-@casts_agents
+@specifies_agents
 def fit(
     data: Data,
     target: Target,
     out: Annotated[Path, Option(metavar="CROWD", help="The crowd file to write.")],
-    wishes: "Wishes | None",
+    spec: "CrowdSpec | None",
     settings: "Settings | None",
     trainer: "Callable[[], Trainer]",
     reading: ReadOptions,
@@ -41,7 +41,7 @@ def fit(
     Example:
       wocbots fit loans.csv --target default --id customer --out loans.crowd
     """
-    from wocbots.casting import Wishes, cast
+    from wocbots.casting import CrowdSpec, plan_agents
     from wocbots.crowd.crowd import Settings
     from wocbots.store import crowd_file, operations
     from wocbots.tables.labelled import labelled_rows
@@ -52,7 +52,7 @@ def fit(
     settings = settings or Settings()
     rows = labelled_rows(read_table(data, reading), target, positive, id_column)
     require_trainable(rows)
-    chosen = cast(rows.frame, wishes or Wishes(), (rows.labels.target, rows.id_column), settings.seed)
+    chosen = plan_agents(rows.frame, spec or CrowdSpec(), (rows.labels.target, rows.id_column), settings.seed)
     with crowd_file.writing(out) as file:
         show_reading(rows, chosen)
         with progress() as doing:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from wocbots_cli.output import note, print_json
 
 if TYPE_CHECKING:
-    from wocbots.casting import Cast
+    from wocbots.casting import PlannedAgents
     from wocbots.crowd.answers import TrainingReport
     from wocbots.tables.labelled import LabelledRows
 
@@ -20,10 +20,10 @@ def show_report(report: "TrainingReport", as_json: bool) -> None:
         print(training_text(report))
 
 
-def show_reading(rows: "LabelledRows", chosen: "Cast") -> None:
+def show_reading(rows: "LabelledRows", chosen: "PlannedAgents") -> None:
     """How the table was understood, so that a misreading is seen before it is relied on."""
-    from wocbots.reports.terminal import giveaway_text, printable, table
-    from wocbots.tables.giveaways import giveaways
+    from wocbots.reports.terminal import leakage_text, printable, table
+    from wocbots.tables.leakage import leaking_columns
     from wocbots.tables.parsing import parse
 
     labels = rows.labels
@@ -38,7 +38,7 @@ def show_reading(rows: "LabelledRows", chosen: "Cast") -> None:
     note(*rows.notes)
     note(
         *(
-            f"Warning: {giveaway_text(name)}"
-            for name in giveaways(parse(rows.frame, chosen.columns), rows.positive)
+            f"Warning: {leakage_text(name)}"
+            for name in leaking_columns(parse(rows.frame, chosen.columns), rows.positive)
         )
     )

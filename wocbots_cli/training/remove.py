@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Argument
 
 from wocbots_cli.flags.connection import Connection, asks_a_crowd
-from wocbots_cli.flags.groups import SourceArgument
+from wocbots_cli.flags.parameters import SourceArgument
 
 
 @asks_a_crowd

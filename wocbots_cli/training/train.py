@@ -7,7 +7,7 @@ from typer import Option
 from wocbots.tables.options import ReadOptions
 from wocbots_cli.flags.connection import Connection, asks_a_crowd
 from wocbots_cli.flags.crowd import Positive, Target, sets_rules
-from wocbots_cli.flags.groups import Aggregator, Data, Json
+from wocbots_cli.flags.parameters import Aggregator, Data, Json
 from wocbots_cli.flags.reading import reads_tables
 from wocbots_cli.output import progress
 from wocbots_cli.training.output import show_report

@@ -6,20 +6,19 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from wocbots.tables.options import ReadOptions
-from wocbots_cli.flags.connection import Connection, Remarks, asks_a_crowd
-from wocbots_cli.flags.groups import (
-    Data,
-    Id,
-    Json,
-    LabelColumn,
-    SourceArgument,
-    Threshold,
-    Without,
+from wocbots_cli.flags.connection import Connection, asks_a_crowd
+from wocbots_cli.flags.parameters import Data, Id, Json, LabelColumn, SourceArgument, Threshold, Without
+from wocbots_cli.flags.reading import reads_tables
+from wocbots_cli.output import (
+    is_printed,
+    note,
+    note_page,
+    print_json,
+    progress,
     require_one_result,
     require_other_file,
 )
-from wocbots_cli.flags.reading import reads_tables
-from wocbots_cli.output import is_printed, note, note_page, print_json, progress
+from wocbots_cli.verdicts.warnings import VerdictWarnings
 
 if TYPE_CHECKING:
     from wocbots.client.base import CrowdSource
@@ -72,21 +71,21 @@ def evaluate(
 
 
 def _warnings(result: "Evaluation", seen: int) -> list[str]:
-    remarks = Remarks()
-    remarks.count(result.verdicts)
+    warnings = VerdictWarnings()
+    warnings.count(result.verdicts)
     flattered = (
         f"Warning: the crowd was trained on {seen:,} of these rows, so the scores flatter it. Use other rows."
     )
-    return [*result.rows.notes, *remarks.lines(), *[flattered] * bool(seen)]
+    return [*result.rows.notes, *warnings.lines(), *[flattered] * bool(seen)]
 
 
 def _write_report(crowd: "CrowdSource", result: "Evaluation", warnings: list[str], path: Path) -> None:
+    from wocbots.reports.ablation import ablate
     from wocbots.reports.evaluation_page import evaluation_page
     from wocbots.reports.terminal import printable
-    from wocbots.reports.worth import appraise
     from wocbots.tables.writing import whole_file
 
     with whole_file(path) as draft, progress() as show:
-        appraisal = appraise(crowd, result, lambda doing: show(printable(doing)))
-        draft.write_text(evaluation_page(result, appraisal, warnings), encoding="utf-8")
+        ablation = ablate(crowd, result, lambda doing: show(printable(doing)))
+        draft.write_text(evaluation_page(result, ablation, warnings), encoding="utf-8")
     note_page(path)

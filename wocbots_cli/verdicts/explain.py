@@ -8,9 +8,9 @@ from typer import Argument, Option
 from wocbots.errors import InputError
 from wocbots.tables.options import ReadOptions
 from wocbots_cli.flags.connection import Connection, asks_a_crowd
-from wocbots_cli.flags.groups import Id, Json, SourceArgument, Without, require_one_result, require_other_file
+from wocbots_cli.flags.parameters import Id, Json, SourceArgument, Without
 from wocbots_cli.flags.reading import reads_tables
-from wocbots_cli.output import is_printed, note_page, print_json
+from wocbots_cli.output import is_printed, note_page, print_json, require_one_result, require_other_file
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -56,26 +56,26 @@ def explain(
     with connection.open(source) as crowd:
         if data:
             chosen = _choose(read_table(data, reading), row, id_column or crowd.describe().id_column)
-            story = crowd.explain(chosen, without=without or (), id_column=id_column)
-            story = replace(story, id=story.id or row or "1")
+            explanation = crowd.explain(chosen, without=without or (), id_column=id_column)
+            explanation = replace(explanation, id=explanation.id or row or "1")
         elif row and not without:
-            story = crowd.explain(row)
+            explanation = crowd.explain(row)
         else:
             raise InputError("Give a table, or else just --row with the id of a stored verdict.")
     if html:
-        _write_page(story, html)
+        _write_page(explanation, html)
     if as_json:
-        print_json(story)
+        print_json(explanation)
     elif not is_printed(html):
-        print(explanation_text(story))
+        print(explanation_text(explanation))
 
 
-def _write_page(story: "Explanation", path: Path) -> None:
+def _write_page(explanation: "Explanation", path: Path) -> None:
     from wocbots.reports.explanation_page import explanation_page
     from wocbots.tables.writing import whole_file
 
     with whole_file(path) as draft:
-        draft.write_text(explanation_page(story), encoding="utf-8")
+        draft.write_text(explanation_page(explanation), encoding="utf-8")
     note_page(path)
 
 

@@ -6,8 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from wocbots.errors import InputError
-from wocbots_cli.flags.groups import require_other_file
-from wocbots_cli.output import note, progress
+from wocbots_cli.output import note, progress, require_other_file
 
 USUAL_VERDICTS = 1000
 

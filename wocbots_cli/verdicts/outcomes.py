@@ -7,7 +7,7 @@ from typer import Option
 from wocbots.errors import InputError
 from wocbots.tables.options import ReadOptions
 from wocbots_cli.flags.connection import Connection, asks_a_crowd
-from wocbots_cli.flags.groups import Data, Id, Json, LabelColumn, SourceArgument
+from wocbots_cli.flags.parameters import Data, Id, Json, LabelColumn, SourceArgument
 from wocbots_cli.flags.reading import reads_tables
 from wocbots_cli.output import note, print_json
 

@@ -6,10 +6,11 @@ from typing import Annotated
 from typer import Option
 
 from wocbots.tables.options import ReadOptions
-from wocbots_cli.flags.connection import Connection, Remarks, asks_a_crowd
-from wocbots_cli.flags.groups import Data, Id, Json, SourceArgument, Threshold, Without, require_other_file
+from wocbots_cli.flags.connection import Connection, asks_a_crowd
+from wocbots_cli.flags.parameters import Data, Id, Json, SourceArgument, Threshold, Without
 from wocbots_cli.flags.reading import reads_tables
-from wocbots_cli.output import note
+from wocbots_cli.output import note, require_other_file
+from wocbots_cli.verdicts.warnings import VerdictWarnings
 
 ROWS_AT_A_TIME = 50_000
 
@@ -39,12 +40,12 @@ def predict(
     from wocbots.tables.writing import write_csv, write_json_lines
 
     require_other_file(out, source, data)
-    remarks = Remarks()
+    warnings = VerdictWarnings()
     with connection.open(source) as crowd:
         frames = read_batches(data, reading, ROWS_AT_A_TIME)
         verdicts = crowd.predict_batches(
             frames, without=without or (), id_column=id_column, threshold=threshold
         )
         write = write_json_lines if as_json else write_csv
-        write(map(remarks.count, verdicts), out)
-    note(*remarks.lines())
+        write(map(warnings.count, verdicts), out)
+    note(*warnings.lines())

@@ -16,7 +16,7 @@ async function enter(event) {
   find("#enter button").disabled = true;
   if (!hasToken()) newToken();
   try {
-    const { admitted } = await call("/api/enter", application());
+    const { admitted } = await call("/api/enter", signup());
     admitted ? follow() : location.reload();
   } catch (refusal) {
     say("#problem", refusal.message);
@@ -24,7 +24,7 @@ async function enter(event) {
   find("#enter button").disabled = false;
 }
 
-function application() {
+function signup() {
   const ids = ["PROLIFIC_PID", "STUDY_ID", "SESSION_ID", "passphrase"].map((name) => [name.toLowerCase(), link.get(name) ?? ""]);
   return { consent: true, name: find("#name").value, ...Object.fromEntries(ids) };
 }

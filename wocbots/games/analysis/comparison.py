@@ -22,7 +22,7 @@ class UnfittableError(StateError):
 
 
 @dataclass(frozen=True)
-class Model:
+class Regression:
     """The names are columns of the measures. Text becomes dummies, and numbers are standardised."""
 
     title: str
@@ -95,7 +95,7 @@ def compare_teams(teams: pd.DataFrame, measure: str, treatment: str, control: st
     )
 
 
-def fit_model(model: Model, measures: pd.DataFrame, control: str) -> Fit:
+def fit_model(model: Regression, measures: pd.DataFrame, control: str) -> Fit:
     """`control` is the treatment that the others are compared with."""
     rows = _complete_rows(model, measures)
     require_comparison(rows, control)
@@ -128,13 +128,13 @@ def _require_spread(deviation: float) -> None:
         raise UnfittableError("The measure does not vary.")
 
 
-def _complete_rows(model: Model, measures: pd.DataFrame) -> pd.DataFrame:
+def _complete_rows(model: Regression, measures: pd.DataFrame) -> pd.DataFrame:
     """A predictor that no row has, such as difficulty for custom questions, costs no rows."""
     rows = measures.dropna(subset=[model.outcome])
     return rows.dropna(subset=[name for name in model.predictors if rows[name].notna().any()])
 
 
-def _design(model: Model, rows: pd.DataFrame, control: str) -> pd.DataFrame:
+def _design(model: Regression, rows: pd.DataFrame, control: str) -> pd.DataFrame:
     others = sorted(set(rows["treatment"]) - {control})
     treatments = {f"{TREATMENT}{name}": (rows["treatment"] == name).to_numpy(float) for name in others}
     columns: dict[str, Floats] = {"intercept": np.ones(len(rows)), **treatments}

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pandas as pd
 
-from wocbots.games.analysis.comparison import Model
+from wocbots.games.analysis.comparison import Regression
 from wocbots.games.analysis.measures import DISTANCES
 
 CONTROLS = ("difficulty", "collective_error", "training_error")
@@ -16,31 +16,33 @@ TEAM_MEASURES = {
 }
 
 POLARISATION = (
-    Model("Change in spread", "sd_change", ("z_range",)),
-    Model("Final spread", "final_sd", ("z_range",)),
+    Regression("Change in spread", "sd_change", ("z_range",)),
+    Regression("Final spread", "final_sd", ("z_range",)),
 )
 INFLUENCE = tuple(
-    Model(f"Distance from {source} to {target}", f"{source}_to_{target}", moderator=f"{target}_difficulty")
+    Regression(
+        f"Distance from {source} to {target}", f"{source}_to_{target}", moderator=f"{target}_difficulty"
+    )
     for source, target in DISTANCES
 )
-IMPROVEMENT = Model("Improvement", "improvement", CONTROLS, "indicator")
+IMPROVEMENT = Regression("Improvement", "improvement", CONTROLS, "indicator")
 ACCURACY = (
-    Model("Improvement, over all indicators", "improvement", (*CONTROLS, "indicator")),
+    Regression("Improvement, over all indicators", "improvement", (*CONTROLS, "indicator")),
     IMPROVEMENT,
-    Model("Improved or not", "improved", CONTROLS, "indicator", logistic=True),
-    Model("Final error", "final_error", CONTROLS, "indicator"),
+    Regression("Improved or not", "improved", CONTROLS, "indicator", logistic=True),
+    Regression("Final error", "final_error", CONTROLS, "indicator"),
     replace(IMPROVEMENT, title="Improvement, with |z| for difficulty", controls=("z_size", *CONTROLS[1:])),
 )
 PERFORMANCE = tuple(
-    Model(title, name, CONTROLS, "minority_indicator") for name, title in TEAM_MEASURES.items()
+    Regression(title, name, CONTROLS, "minority_indicator") for name, title in TEAM_MEASURES.items()
 )
 
 
-def subset_models(seats: pd.DataFrame) -> list[tuple[Model, pd.DataFrame]]:
+def subset_models(seats: pd.DataFrame) -> list[tuple[Regression, pd.DataFrame]]:
     """Improvement again among those who see each indicator, and in the teams whose minority sees it."""
     within = {"indicator": "players who see", "minority_indicator": "teams whose minority sees"}
     return [
-        (Model(f"Improvement in {who} {indicator}", "improvement", CONTROLS), rows)
+        (Regression(f"Improvement in {who} {indicator}", "improvement", CONTROLS), rows)
         for column, who in within.items()
         for indicator, rows in seats.groupby(column)
     ]

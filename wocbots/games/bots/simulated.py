@@ -13,7 +13,7 @@ from wocbots.games.world import TRAINING_ROUNDS, ideal_log_odds
 from wocbots.tables.arrays import Floats, sigmoid
 
 NOISE = 0.10
-LATITUDE = 0.2
+CONFIDENCE_BOUND = 0.2
 """How far another forecast may lie from a bounded-confidence player's own and still be heeded."""
 
 
@@ -23,22 +23,22 @@ class SimulatedPlayer:
     boldness: float
     """Multiplies the ideal log-odds."""
     bias: float
-    quirks: tuple[float, ...]
+    shape_errors: tuple[float, ...]
     """A wrong idea of the indicator's shape, as the weights of cos(j pi x) for j = 1, 2, 3."""
     learning_rounds: float
     """The time constant of learning."""
     noise: float
-    pliancy: float
+    revision_rate: float
     """The share of the way that a revision moves toward the others."""
-    latitude: float
+    confidence_bound: float
 
     def belief(self, round_number: ArrayLike, reading: ArrayLike) -> Floats:
         """The chance of rain before reporting noise. Rounds count from 1; arrays go element by element."""
         learned = 1 - np.exp(-np.asarray(round_number) / self.learning_rounds)
         angle = np.pi * np.asarray(reading)
-        quirk = sum(weight * np.cos(j * angle) for j, weight in enumerate(self.quirks, start=1))
+        shape_error = sum(weight * np.cos(j * angle) for j, weight in enumerate(self.shape_errors, start=1))
         ideal = ideal_log_odds({self.indicator: reading})
-        return sigmoid(learned * self.boldness * ideal + self.bias + quirk)
+        return sigmoid(learned * self.boldness * ideal + self.bias + shape_error)
 
     def forecast(self, round_number: int, reading: float, rng: np.random.Generator) -> float:
         """The first forecast of a round, from 0 to 1."""
@@ -56,8 +56,8 @@ class SimulatedPlayer:
         shown = others[~np.isnan(others)]
         if np.isnan(first):
             return float(shown.mean()) if shown.size else first
-        heeded = shown[np.abs(shown - first) <= self.latitude]
-        return float(first + self.pliancy * (heeded.mean() - first)) if heeded.size else first
+        heeded = shown[np.abs(shown - first) <= self.confidence_bound]
+        return float(first + self.revision_rate * (heeded.mean() - first)) if heeded.size else first
 
 
 def draw_player(
@@ -76,9 +76,9 @@ def draw_player(
         indicator=indicator,
         boldness=float(np.exp(rng.normal(0, 0.3))),
         bias=rng.normal(0, 0.25),
-        quirks=tuple(rng.normal(0, 0.2, size=3).tolist()),
+        shape_errors=tuple(rng.normal(0, 0.2, size=3).tolist()),
         learning_rounds=rng.uniform(5, 25) * max(training_rounds, 1) / TRAINING_ROUNDS,
         noise=noise,
-        pliancy=rng.uniform(0.2, 0.6),
-        latitude=LATITUDE if bounded else 1.0,
+        revision_rate=rng.uniform(0.2, 0.6),
+        confidence_bound=CONFIDENCE_BOUND if bounded else 1.0,
     )

@@ -8,7 +8,7 @@ from scipy import sparse, stats
 from scipy.sparse.csgraph import connected_components
 
 from wocbots.games.fields import name_key
-from wocbots.games.panels.pooling import FOLDS, Pool, cross_validate, fit_pool
+from wocbots.games.panels.pooling import FOLDS, ForecastPool, cross_validate, fit_pool
 from wocbots.games.panels.sharing import find_sharing
 
 
@@ -67,9 +67,11 @@ def _study(history: pd.DataFrame, seed: int) -> Panel:
     return Panel(ranked, _open_questions(forecasts[outcomes.isna()], pool), len(known), score)
 
 
-def _pool_and_score(past: pd.DataFrame, known: "pd.Series[float]", seed: int) -> tuple[Pool, Score | None]:
+def _pool_and_score(
+    past: pd.DataFrame, known: "pd.Series[float]", seed: int
+) -> tuple[ForecastPool, Score | None]:
     if len(known) < FOLDS:
-        return Pool(np.full(past.shape[1], 1 / past.shape[1]), bias=0), None
+        return ForecastPool(np.full(past.shape[1], 1 / past.shape[1]), bias=0), None
     forecasts, outcomes = past.to_numpy(), known.to_numpy() == 1
     pooled = (cross_validate(forecasts, outcomes, seed) - outcomes) ** 2
     mean = (np.nanmean(forecasts, axis=1) - outcomes) ** 2
@@ -77,7 +79,7 @@ def _pool_and_score(past: pd.DataFrame, known: "pd.Series[float]", seed: int) ->
     return fit_pool(forecasts, outcomes), Score(float(pooled.mean()), float(mean.mean()), float(margin))
 
 
-def _open_questions(forecasts: pd.DataFrame, pool: Pool) -> pd.DataFrame:
+def _open_questions(forecasts: pd.DataFrame, pool: ForecastPool) -> pd.DataFrame:
     return pd.DataFrame(
         {
             "answers": forecasts.count(axis=1),

@@ -22,7 +22,7 @@ PRIOR = np.array([len(SCALES) - 1] + [1] * (len(SCALES) - 1))
 
 
 @dataclass(frozen=True)
-class Pool:
+class ForecastPool:
     weights: Floats
     """(forecasters,) on each one's log-odds. With no history, they are equal and add up to 1."""
     bias: float
@@ -32,7 +32,7 @@ class Pool:
         return sigmoid(_log_odds(forecasts) @ self.weights + self.bias)
 
 
-def fit_pool(forecasts: Floats, outcomes: Bools) -> Pool:
+def fit_pool(forecasts: Floats, outcomes: Bools) -> ForecastPool:
     """Ridge regressions toward the mean log-odds, one for each of SCALES, averaged by their evidence."""
     log_odds = _log_odds(forecasts)
     consensus, people = log_odds.mean(axis=1), log_odds.shape[1]
@@ -44,7 +44,7 @@ def fit_pool(forecasts: Floats, outcomes: Bools) -> Pool:
     posteriors = [fit_posterior(inputs * scale, outcomes, offset=consensus) for scale in scales]
     credence = softmax(np.log(PRIOR) + [each.log_evidence for each in posteriors])
     bias, stretch, *along_axes = credence @ (scales * [each.weights for each in posteriors])
-    return Pool((1 + stretch) / people + np.array(along_axes) @ axes, float(bias))
+    return ForecastPool((1 + stretch) / people + np.array(along_axes) @ axes, float(bias))
 
 
 def cross_validate(forecasts: Floats, outcomes: Bools, seed: int = 0) -> Floats:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from wocbots.errors import InputError, did_you_mean
 from wocbots.games.analysis import models
-from wocbots.games.analysis.comparison import Model, UnfittableError, default_control, require_comparison
+from wocbots.games.analysis.comparison import Regression, UnfittableError, default_control, require_comparison
 from wocbots.games.analysis.measures import DISTANCES, round_measures, seat_measures, team_measures
 from wocbots.games.bots.strategies import GAMMA
 from wocbots.games.reports.charts import teams_by_treatment
@@ -34,7 +34,7 @@ ACCURACY = {
 
 
 @dataclass(frozen=True)
-class Section:
+class ReportSection:
     means: Table
     models: list[ModelView]
 
@@ -116,11 +116,15 @@ def _study(records: pd.DataFrame, control: str) -> dict[str, object] | None:
     teams = team_measures(rounds)
     obstacle = _why_no_comparison(teams, control)
 
-    def fitted(pairs: Iterable[tuple[Model, pd.DataFrame]]) -> list[ModelView]:
+    def fitted(pairs: Iterable[tuple[Regression, pd.DataFrame]]) -> list[ModelView]:
         return [] if obstacle else [view_model(model, rows, control) for model, rows in pairs]
 
-    def section(measures: pd.DataFrame, labels: dict[str, str], its_models: Iterable[Model]) -> Section:
-        return Section(treatment_means(measures, labels), fitted((model, measures) for model in its_models))
+    def section(
+        measures: pd.DataFrame, labels: dict[str, str], its_models: Iterable[Regression]
+    ) -> ReportSection:
+        return ReportSection(
+            treatment_means(measures, labels), fitted((model, measures) for model in its_models)
+        )
 
     has_groups = rounds[list(INFLUENCE)].notna().any(axis=None)
     return {

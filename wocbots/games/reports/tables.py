@@ -6,7 +6,7 @@ from itertools import product
 
 import pandas as pd
 
-from wocbots.games.analysis.comparison import Fit, Model, UnfittableError, compare_teams, fit_model
+from wocbots.games.analysis.comparison import Fit, Regression, UnfittableError, compare_teams, fit_model
 from wocbots.games.analysis.models import TEAM_MEASURES
 from wocbots.reports.page import MISSING, Table, number
 
@@ -27,7 +27,7 @@ def treatment_means(measures: pd.DataFrame, labels: Mapping[str, str]) -> Table:
     return Table(["Measure", *means.index], rows)
 
 
-def view_model(model: Model, measures: pd.DataFrame, control: str) -> ModelView:
+def view_model(model: Regression, measures: pd.DataFrame, control: str) -> ModelView:
     try:
         fit = fit_model(model, measures, control)
     except UnfittableError as error:
@@ -72,7 +72,7 @@ def _summary(fit: Fit) -> str:
     return summary if fit.converged else f"{summary}; did not converge"
 
 
-def _notes(model: Model, fit: Fit) -> str:
+def _notes(model: Regression, fit: Fit) -> str:
     unit = "log-odds" if model.logistic else "standard deviations of the measure"
     effect = "teams, nested in dates" if fit.nested else "teams; the dates add nothing to them"
     notes = [

@@ -8,8 +8,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from wocbots.errors import InputError, StateError
-from wocbots.games.rules.lineup import Lineup, Seat
-from wocbots.games.rules.settings import Settings
+from wocbots.games.rules.plan import GamePlan, Seat
+from wocbots.games.rules.settings import StudySettings
 from wocbots.games.rules.stages import Step, schedule
 from wocbots.tables.arrays import Floats
 
@@ -37,8 +37,8 @@ class Withdrawal:
 @dataclass
 class Game:
     number: int
-    settings: Settings
-    lineup: Lineup
+    settings: StudySettings
+    plan: GamePlan
     began: float
     report_key: str
     position: int = 0
@@ -65,7 +65,7 @@ class Game:
 
     @cached_property
     def players(self) -> list[Seat]:
-        return [seat for seat in self.lineup.seats if seat.kind != "bot"]
+        return [seat for seat in self.plan.seats if seat.kind != "bot"]
 
     @property
     def rounds_played(self) -> int:
@@ -75,7 +75,7 @@ class Game:
     def bots(self, round_number: int) -> list[Seat]:
         """Those that had not withdrawn by this round."""
         gone = {seat for seat, withdrawal in self.withdrawals.items() if withdrawal.round <= round_number}
-        return [seat for seat in self.lineup.seats if seat.kind == "bot" and seat.number not in gone]
+        return [seat for seat in self.plan.seats if seat.kind == "bot" and seat.number not in gone]
 
     def shown(self, round_number: int) -> list[Seat]:
         """Whose first forecasts the team sees in an interaction round, in the order of their places."""
@@ -115,12 +115,12 @@ class Game:
         return np.array([self.first(seat, round_number) for seat in seats], float)
 
     def reading(self, seat: Seat, round_number: int) -> float | None:
-        return self.lineup.weather[round_number - 1].readings[seat.indicator] if seat.indicator else None
+        return self.plan.weather[round_number - 1].readings[seat.indicator] if seat.indicator else None
 
     def outcomes_due(self, entered: Outcomes) -> Outcomes:
         """Those of the rounds played. `entered` holds the outcomes of a study's own questions."""
-        if self.lineup.weather:
-            played = self.lineup.weather[: self.rounds_played]
+        if self.plan.weather:
+            played = self.plan.weather[: self.rounds_played]
             return {number: weather.rained for number, weather in enumerate(played, start=1)}
         return {number: outcome for number, outcome in entered.items() if number <= self.rounds_played}
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from decimal import ROUND_UP, Decimal
 
 from wocbots.games.rules.game import Game, Outcomes
-from wocbots.games.rules.lineup import Seat
+from wocbots.games.rules.plan import Seat
 from wocbots.games.rules.scoring import final_scores, ranks, share_answered
 from wocbots.games.rules.settings import Ending, Payments
 

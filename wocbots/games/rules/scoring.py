@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from wocbots.games.records import Phase
 from wocbots.games.rules.game import Game, Outcomes
-from wocbots.games.rules.lineup import Seat
+from wocbots.games.rules.plan import Seat
 
 K = TypeVar("K")
 

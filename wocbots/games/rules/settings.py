@@ -20,7 +20,7 @@ Code = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,40}$")]
 FEWEST_TRAINING_ROUNDS = 5  # for a VAE, which can't place a player from fewer than three answers
 
 
-class Section(BaseModel):
+class SettingsSection(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
     @model_validator(mode="before")
@@ -34,7 +34,7 @@ class Section(BaseModel):
         return given
 
 
-class Team(Section):
+class TeamSettings(SettingsSection):
     groups: tuple[Size, ...] = Field(
         default=world.GROUP_SIZES, min_length=1, max_length=len(world.INDICATORS)
     )
@@ -50,12 +50,12 @@ class Team(Section):
         return self.size - self.simulated - self.agents
 
 
-class Rounds(Section):
+class Rounds(SettingsSection):
     training: Count = world.TRAINING_ROUNDS
     interaction: Count = Field(default=world.INTERACTION_ROUNDS, ge=1)
 
 
-class Timers(Section):
+class Timers(SettingsSection):
     lobby: Seconds = 600
     briefing: Seconds = 20
     first: Seconds = 10
@@ -65,7 +65,7 @@ class Timers(Section):
     wait_for_absent: bool = False
 
 
-class Bots(Section):
+class Bots(SettingsSection):
     treatments: tuple[Literal[Strategy, "none"], ...] = Field(default=("vae", "random"), min_length=1)
     count: Size = 1
     extra_seats: bool = False
@@ -74,7 +74,7 @@ class Bots(Section):
     blind: bool = False
 
 
-class Recruiting(Section):
+class Recruiting(SettingsSection):
     teams: Count = 30
     start: Literal["when_full", "by_hand"] = "when_full"
     prolific: bool = False
@@ -82,12 +82,12 @@ class Recruiting(Section):
     fill_with_simulated: bool = False
 
 
-class Scoring(Section):
+class Scoring(SettingsSection):
     missed: float = Field(default=1.0, ge=0.25, le=1)  # under 0.25, silence would beat an honest 50%
     least_answered: float = Field(default=0.5, ge=0, le=1)
 
 
-class Payments(Section):
+class Payments(SettingsSection):
     show: bool = False
     currency: str = Field(default="GBP", min_length=1, max_length=10)
     base: Money = Decimal(8)
@@ -96,19 +96,19 @@ class Payments(Section):
     inactive: Money = Decimal(0)
 
 
-class Question(Section):
+class Question(SettingsSection):
     text: Text
     outcome: bool | None = None
     training: bool = False
 
 
-class Settings(Section):
+class StudySettings(SettingsSection):
     title: Text = "Forecast together"
     consent: Text | None = None
     instructions: Text | None = None
     seed: int | None = Field(default=None, ge=0, strict=True)
     share_report: bool = False
-    team: Team = Team()
+    team: TeamSettings = TeamSettings()
     rounds: Rounds = Rounds()
     timers: Timers = Timers()
     bots: Bots = Bots()
@@ -181,9 +181,9 @@ class Settings(Section):
         return self
 
 
-def parse_settings(values: dict[str, Any], source: str) -> Settings:
+def parse_settings(values: dict[str, Any], source: str) -> StudySettings:
     try:
-        return Settings.model_validate(values)
+        return StudySettings.model_validate(values)
     except ValidationError as error:
         first = error.errors()[0]
         place = ".".join(str(part + 1) if isinstance(part, int) else part for part in first["loc"][:2])

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from wocbots.games.records import Phase
-from wocbots.games.rules.settings import Settings
+from wocbots.games.rules.settings import StudySettings
 
 Stage = Literal["briefing", "first", "collecting", "revise", "feedback"]
 """Players answer in `first` and `revise`. Bots answer in `collecting`, once first forecasts have closed."""
@@ -19,7 +19,7 @@ class Step:
     seconds: float
 
 
-def schedule(settings: Settings) -> list[Step]:
+def schedule(settings: StudySettings) -> list[Step]:
     timers, steps = settings.timers, []
     for number in range(1, settings.all_rounds + 1):
         phase: Phase = "training" if number <= settings.training_rounds else "interaction"
@@ -33,6 +33,6 @@ def schedule(settings: Settings) -> list[Step]:
     return steps
 
 
-def longest_minutes(settings: Settings) -> int:
+def longest_minutes(settings: StudySettings) -> int:
     """If every timer runs out, and the bots answer at once."""
     return math.ceil(sum(step.seconds for step in schedule(settings) if step.stage != "collecting") / 60)

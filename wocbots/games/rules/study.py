@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from wocbots.errors import InputError
 from wocbots.games.records import SeatKind
 from wocbots.games.rules.game import Game
-from wocbots.games.rules.settings import Ending, Settings
+from wocbots.games.rules.settings import Ending, StudySettings
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Player:
 
 @dataclass
 class Study:
-    settings: Settings
+    settings: StudySettings
     codes: dict[Ending, str]
     teams: int
     """Recruiting stops when this many games have begun."""

@@ -7,12 +7,12 @@ from contextlib import closing
 import pandas as pd
 
 from wocbots.errors import InputError
-from wocbots.tables.formats.source import Source
+from wocbots.tables.formats.source import TableSource
 
 _TABLES = "SELECT name FROM sqlite_master WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*'"
 
 
-def read(source: Source, rows: int) -> Iterator[pd.DataFrame]:
+def read(source: TableSource, rows: int) -> Iterator[pd.DataFrame]:
     address = f"{source.path.resolve().as_uri()}?mode=ro"
     try:
         # The batches may be drawn by another thread than the one that started reading.

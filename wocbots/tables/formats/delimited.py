@@ -10,7 +10,7 @@ from clevercsv import Detector
 
 from wocbots.errors import InputError
 from wocbots.tables.formats.grid import Line, frames
-from wocbots.tables.formats.source import Source
+from wocbots.tables.formats.source import TableSource
 from wocbots.tables.formats.text import decoded
 
 _DELIMITERS = ",;\t|"
@@ -18,7 +18,7 @@ _SAMPLE_CHARACTERS = 8000
 _EXCEL_HINT = re.compile(r"sep=(.)\s*")
 
 
-def read(source: Source, rows: int) -> Iterator[pd.DataFrame]:
+def read(source: TableSource, rows: int) -> Iterator[pd.DataFrame]:
     with decoded(source) as stream:
         sample = stream.readlines(_SAMPLE_CHARACTERS) + stream.readlines(1)
         if any("\0" in line for line in sample):
@@ -43,7 +43,7 @@ def _candidates(text: str) -> list[str]:
     return [each for each in _DELIMITERS if each in text] or [" " if many_spaces else ","]
 
 
-def _lines(text: Iterable[str], delimiter: str, source: Source) -> Iterator[Line]:
+def _lines(text: Iterable[str], delimiter: str, source: TableSource) -> Iterator[Line]:
     records = csv.reader(text, delimiter=delimiter, skipinitialspace=True, strict=True)
     number = 1
     try:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from wocbots.errors import InputError
-from wocbots.tables.formats.source import Source
+from wocbots.tables.formats.source import TableSource
 from wocbots.tables.limits import check_columns
 from wocbots.tables.numerals import MARKS, read_numbers
 from wocbots.tables.spelling import BLANKS, spell
@@ -21,7 +21,7 @@ _TOTALS = ("total", "totals", "grand total", "sum")
 _CELLS_AT_A_TIME = 2_000_000  # each is a Python object until its frame is built
 
 
-def frames(lines: Iterator[Line], source: Source, rows: int, dtype: str) -> Iterator[pd.DataFrame]:
+def frames(lines: Iterator[Line], source: TableSource, rows: int, dtype: str) -> Iterator[pd.DataFrame]:
     top = _without_title(list(islice(lines, TOP_LINES)), source)
     if not top:
         return
@@ -32,7 +32,7 @@ def frames(lines: Iterator[Line], source: Source, rows: int, dtype: str) -> Iter
         yield pd.DataFrame(batch, columns=header, dtype=dtype)
 
 
-def _without_title(top: list[Line], source: Source) -> list[Line]:
+def _without_title(top: list[Line], source: TableSource) -> list[Line]:
     """A title is the lines at the start that are much shorter than the usual one."""
     # With no header, a first line that ends in blanks may be a row, so its blanks count.
     extents = [len(cells) if source.options.header is False else extent(cells) for _, cells in top]
@@ -41,7 +41,7 @@ def _without_title(top: list[Line], source: Source) -> list[Line]:
     return top[start:]
 
 
-def _split_header(top: list[Line], source: Source) -> tuple[list[str], list[Line]]:
+def _split_header(top: list[Line], source: TableSource) -> tuple[list[str], list[Line]]:
     if source.options.header is False:
         return [f"column_{at + 1}" for at in range(len(top[0][1]))], top
     (number, first), below = top[0], top[1:]
@@ -75,7 +75,7 @@ def _are_numbers(texts: Iterable[str]) -> bool:
     return len(filled) > 0 and any(not np.isnan(read_numbers(filled, mark)).any() for mark in MARKS)
 
 
-def _refusing_totals(lines: Iterable[Line], source: Source) -> Iterator[Line]:
+def _refusing_totals(lines: Iterable[Line], source: TableSource) -> Iterator[Line]:
     """A last line such as `Total,,1200` would pass for one more row."""
     line: Line = (0, [""])
     for line in lines:
@@ -85,7 +85,7 @@ def _refusing_totals(lines: Iterable[Line], source: Source) -> Iterator[Line]:
         raise InputError(f"Line {number} of {source.name} holds totals, not a row of the table. Remove it.")
 
 
-def _records(lines: Iterable[Line], header: list[str], source: Source) -> Iterator[list[Any]]:
+def _records(lines: Iterable[Line], header: list[str], source: TableSource) -> Iterator[list[Any]]:
     width = len(header)
     for number, cells in lines:
         if len(cells) < width or (len(cells) > width and extent(cells) > width):

@@ -8,11 +8,11 @@ from typing import Any
 import pandas as pd
 
 from wocbots.errors import InputError
-from wocbots.tables.formats.source import Source
+from wocbots.tables.formats.source import TableSource
 from wocbots.tables.formats.text import decoded
 
 
-def read(source: Source, rows: int) -> Iterator[pd.DataFrame]:
+def read(source: TableSource, rows: int) -> Iterator[pd.DataFrame]:
     # A first pass finds every key, so that all batches have the same columns.
     header = list(dict.fromkeys(key for record in _records(source) for key in record))
     cells = ([record.get(key) for key in header] for record in _records(source))
@@ -20,7 +20,7 @@ def read(source: Source, rows: int) -> Iterator[pd.DataFrame]:
         yield pd.DataFrame(batch, columns=header, dtype=object)
 
 
-def _records(source: Source) -> Iterator[dict[str, Any]]:
+def _records(source: TableSource) -> Iterator[dict[str, Any]]:
     with decoded(source) as stream:
         for number, line in enumerate(stream, 1):
             if line.strip():

@@ -7,10 +7,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from wocbots.errors import InputError
-from wocbots.tables.formats.source import Source
+from wocbots.tables.formats.source import TableSource
 
 
-def read(source: Source, rows: int) -> Iterator[pd.DataFrame]:
+def read(source: TableSource, rows: int) -> Iterator[pd.DataFrame]:
     try:
         with pq.ParquetFile(source.path, buffer_size=2**20, pre_buffer=False) as file:
             for batch in file.iter_batches(rows):

@@ -18,7 +18,7 @@ from wocbots.tables.spelling import fold
 
 
 @dataclass(frozen=True)
-class Source:
+class TableSource:
     name: str
     path: Path
     options: ReadOptions
@@ -38,7 +38,7 @@ class Source:
 
 
 @contextmanager
-def opened(path: Path, options: ReadOptions) -> Iterator[Source]:
+def opened(path: Path, options: ReadOptions) -> Iterator[TableSource]:
     name = "standard input" if str(path) == "-" else path.name or str(path)
     with ExitStack() as cleanup:
         try:
@@ -48,7 +48,7 @@ def opened(path: Path, options: ReadOptions) -> Iterator[Source]:
         except OSError as error:
             raise InputError(f"Can't read {path}: {error.strerror}.") from error
         check_bytes(plain.stat().st_size, name)
-        yield Source(name, plain, options)
+        yield TableSource(name, plain, options)
 
 
 def _on_disk(path: Path, name: str, cleanup: ExitStack) -> Path:

@@ -7,14 +7,14 @@ from typing import TextIO
 import chardet
 
 from wocbots.errors import InputError
-from wocbots.tables.formats.source import Source
+from wocbots.tables.formats.source import TableSource
 
 _SAMPLE_BYTES = 2**24
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 
 
 @contextmanager
-def decoded(source: Source) -> Iterator[TextIO]:
+def decoded(source: TableSource) -> Iterator[TextIO]:
     encoding = source.options.encoding or _detect_encoding(source)
     try:
         stream = source.path.open(encoding=encoding, newline="")
@@ -33,7 +33,7 @@ def decoded(source: Source) -> Iterator[TextIO]:
             ) from error
 
 
-def _detect_encoding(source: Source) -> str:
+def _detect_encoding(source: TableSource) -> str:
     with source.path.open("rb") as stream:
         sample = stream.read(_SAMPLE_BYTES)
     found = chardet.detect(sample, max_bytes=_SAMPLE_BYTES, include_encodings=_ENCODINGS)["encoding"]

@@ -11,10 +11,10 @@ import pandas as pd
 
 from wocbots.errors import InputError
 from wocbots.tables.formats.grid import TOP_LINES, Line, extent, frames
-from wocbots.tables.formats.source import Source
+from wocbots.tables.formats.source import TableSource
 
 
-def read(source: Source, rows: int) -> Iterator[pd.DataFrame]:
+def read(source: TableSource, rows: int) -> Iterator[pd.DataFrame]:
     from openpyxl import load_workbook  # slow to import, and most tables are not workbooks
 
     with source.path.open("rb") as stream:
@@ -30,7 +30,7 @@ def read(source: Source, rows: int) -> Iterator[pd.DataFrame]:
             ) from error
 
 
-def _candidates(book: Any, source: Source) -> list[str]:
+def _candidates(book: Any, source: TableSource) -> list[str]:
     """Unless one is named, hidden sheets and those with only a column of notes are passed over."""
     if source.options.sheet is not None:
         return [sheet.title for sheet in book.worksheets]

@@ -1,0 +1,196 @@
+"""Runs a study: lets players in, forms teams, and leads each token to its seat."""
+
+import logging
+import secrets
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from game_service.lobby import Lobby
+from game_service.presence import Clock, Presence
+from game_service.runner import GameRunner
+from game_service.signup import Signup, hash_of
+from game_service.views import closing_view, lobby_view, released_view, turn_view
+from wocbots.errors import DeniedError, InputError, NotFoundError, StateError
+from wocbots.games.exports import played_treatment
+from wocbots.games.records import SeatKind
+from wocbots.games.rules.game import Game, Outcomes, Slot
+from wocbots.games.rules.plan import Seat, assign, draw_plan
+from wocbots.games.rules.study import Player
+from wocbots.games.study_file import GameStore
+from wocbots.v1 import game_pb2 as pb
+
+log = logging.getLogger(__name__)
+
+MOST_TEAMS = 1000
+BOT_SERVICE = "bot service"
+
+Seating = tuple[GameRunner, Seat]
+
+
+class StudyController:
+    def __init__(self, store: GameStore, clock: Clock = time.time) -> None:
+        self.study = store.study()
+        self.lobby = Lobby(self.study, store, clock)
+        self.runners: dict[int, GameRunner] = {}
+        self._store = store
+        self._clock = clock
+        self._services = Presence(clock)
+        self._ids = {player.token_hash: player.id for player in self.study.players.values()}
+        self._seatings: dict[str, Seating] = {}  # by player id
+        self._bot_seatings: dict[str, Seating] = {}  # by token
+        for game in self.study.games.values():
+            self._run(game)
+
+    @property
+    def lacks_bot_service(self) -> bool:
+        return self.study.settings.has_bots and not self._services.is_proven(BOT_SERVICE)
+
+    def tick(self) -> None:
+        self._form_teams()
+        for runner in self.runners.values():
+            runner.tick()
+
+    def enter(self, token: str, signup: Signup, kind: SeatKind) -> None:
+        if hash_of(token) in self._ids:
+            return
+        player = signup.as_player(token, kind, self.study.settings, self._clock())
+        self.lobby.admit(player)
+        self._ids[player.token_hash] = player.id
+        self._form_teams()
+
+    async def watch(self, token: str, after: str) -> pb.View:
+        view = self.view(token)
+        if view.version != after:
+            return view
+        seating = self._seating(token)
+        await (seating[0] if seating else self.lobby).changes.wait()
+        return self._view(token)
+
+    def dismiss_watchers(self) -> None:
+        """Answer every open `watch` now and every later one at once, so that the servers can stop."""
+        self.lobby.changes.close()
+        for runner in self.runners.values():
+            runner.changes.close()
+
+    def view(self, token: str) -> pb.View:
+        """Asking for it is the sign that a seat is connected."""
+        if seating := self._seating(token):
+            seating[0].present.see(seating[1])
+        else:
+            self.lobby.present.see(self._player(token).id)
+        return self._view(token)
+
+    def answer(self, token: str, slot: Slot, forecast: float) -> float:
+        if not (seating := self._seating(token)):
+            raise StateError("You have no seat in a game.")
+        runner, seat = seating
+        return runner.answer(seat, slot, forecast)
+
+    def bot_seats(self) -> Iterator[tuple[str, Game, Seat]]:
+        """Those still to be played, each with its token."""
+        self._services.see(BOT_SERVICE)
+        for token, (runner, seat) in self._bot_seatings.items():
+            if not runner.game.is_over and seat.number not in runner.game.withdrawals:
+                yield token, runner.game, seat
+
+    def withdraw(self, token: str, reason: str) -> None:
+        if token not in self._bot_seatings:
+            raise DeniedError("Only a bot can withdraw.")
+        runner, seat = self._bot_seatings[token]
+        runner.withdraw(seat, reason)
+
+    def start_game(self) -> None:
+        """With whoever is waiting, even if they are too few."""
+        if not self.study.is_recruiting:
+            raise StateError("The study has all its teams. Raise the number of teams first.")
+        if self.study.settings.questions and not self.lobby.ready:
+            raise StateError("Nobody is waiting in the lobby.")
+        self._begin()
+
+    def recruit(self, teams: int) -> None:
+        if not 0 <= teams <= MOST_TEAMS:
+            raise InputError(f"The number of teams is from 0 to {MOST_TEAMS}.")
+        self._store.set_teams(teams)
+        self.study.teams = teams
+
+    def entered(self) -> Outcomes:
+        """Read afresh, since `wocbots game outcomes` may add to them at any time."""
+        return self._store.outcomes() if self.study.settings.questions else {}
+
+    def enter_outcome(self, question: int, outcome: bool | None) -> None:
+        self.study.require_question(question)
+        self._store.enter_outcomes({question: outcome})
+
+    def new_token(self, player_id: str) -> str:
+        """For a player who has lost their browser. The old token stops working."""
+        if not (player := self.study.players.get(player_id)):
+            raise NotFoundError("No player has that id.")
+        token = secrets.token_urlsafe(24)
+        self.lobby.save(replace(player, token_hash=hash_of(token)))
+        self._ids[hash_of(token)] = self._ids.pop(player.token_hash)
+        return token
+
+    def _player(self, token: str) -> Player:
+        if not (player_id := self._ids.get(hash_of(token))):
+            raise DeniedError("That token holds no seat.")
+        return self.study.players[player_id]
+
+    def _seating(self, token: str) -> Seating | None:
+        return self._bot_seatings.get(token) or self._seatings.get(self._player(token).id)
+
+    def _view(self, token: str) -> pb.View:
+        if not (seating := self._seating(token)):
+            player = self._player(token)
+            return (
+                released_view(self.study, player.released)
+                if player.released
+                else lobby_view(self.study, self.lobby, player)
+            )
+        runner, seat = seating
+        if runner.game.is_over:
+            return closing_view(self.study, runner.game, seat, self.entered())
+        return turn_view(self.study, runner, seat, self.entered())
+
+    def _form_teams(self) -> None:
+        overdue = self.lobby.overdue  # taken first, so that each has had the chance of a filled team
+        while self.study.is_recruiting and self._team_is_due():
+            self._begin()
+        if not self.study.is_recruiting:
+            self.lobby.close()
+        self.lobby.release([player for player in overdue if self.lobby.holds(player)], "no_team")
+
+    def _team_is_due(self) -> bool:
+        recruiting, ready = self.study.settings.recruiting, self.lobby.ready
+        if not ready or not self.study.settings.team.people:
+            return False
+        if recruiting.fill_with_simulated and not self.lobby.seconds_left(ready[0]):
+            return True
+        return recruiting.start == "when_full" and not self.lobby.needed
+
+    def _begin(self) -> None:
+        settings, number = self.study.settings, len(self.study.games) + 1
+        rng = np.random.default_rng(None if settings.seed is None else [settings.seed, number])
+        # A team that was stopped, or lost its bot, leaves its treatment to be dealt again.
+        dealt = [played_treatment(game) for game in self.study.games.values() if game.status != "stopped"]
+        treatment = assign(settings.bots.treatments, dealt, rng)
+        players = self.lobby.ready[: settings.team.people]
+        plan = draw_plan(settings, treatment, {player.id: player.kind for player in players}, rng)
+        game = Game(number, settings, plan, self._clock(), report_key=secrets.token_urlsafe(16))
+        self._store.add_game(game)
+        self.study.games[number] = game
+        self._run(game)
+        self.lobby.remove(players)
+        log.info("game began", extra={"team": game.name, "treatment": treatment, "players": len(players)})
+        if self.lacks_bot_service:
+            log.warning("no bot service is connected; start one with `wocbots serve bot`")
+
+    def _run(self, game: Game) -> None:
+        runner = self.runners[game.number] = GameRunner(game, self._store, self._clock)
+        for seat in game.plan.seats:
+            if seat.kind == "bot":
+                self._bot_seatings[secrets.token_urlsafe(24)] = runner, seat
+            elif seat.player:
+                self._seatings[seat.player] = runner, seat

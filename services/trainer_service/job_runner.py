@@ -1,0 +1,60 @@
+"""Training one job on a thread, where it can be watched and cancelled."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+from wocbots.crowd.network import Network
+from wocbots.training.batched import find_device, train
+from wocbots.training.job import Job
+from wocbots.training.memory import room_for
+
+log = logging.getLogger(__name__)
+
+REPORT_SECONDS = 0.25
+
+
+class JobCancelledError(Exception):
+    """Ends a training from inside its loop."""
+
+
+@dataclass
+class Tracker:
+    steps_done: int = 0
+    cancelled: bool = False
+
+    def on_step(self, step: int) -> None:
+        if self.cancelled:
+            raise JobCancelledError
+        self.steps_done = step + 1
+
+
+class JobRunner:
+    def __init__(self, device: str) -> None:
+        self.device = str(find_device(device))
+        self._thread = ThreadPoolExecutor(1)  # so that a job never overlaps one that is still stopping
+
+    async def train(self, job: Job, tell_steps: Callable[[int], Awaitable[None]]) -> list[Network]:
+        tracker = Tracker()
+        training = asyncio.wrap_future(self._thread.submit(self._train, job, tracker))
+        try:
+            while not training.done():
+                await tell_steps(tracker.steps_done)
+                await asyncio.wait([training], timeout=REPORT_SECONDS)
+            networks = training.result()
+            await tell_steps(tracker.steps_done)
+            return networks
+        finally:
+            tracker.cancelled = True
+            training.cancel()
+
+    def _train(self, job: Job, tracker: Tracker) -> list[Network]:
+        facts = {"networks": len(job.specs), "rows": len(job.labels), "steps": job.schedule.steps}
+        log.info("job started", extra=facts)
+        try:
+            with room_for(job, self.device):
+                return train(job, self.device, tracker.on_step)
+        finally:
+            log.info("job ended", extra=facts | {"steps_done": tracker.steps_done})

@@ -1,0 +1,69 @@
+"""A trained bot, from the wire's messages."""
+
+import asyncio
+import math
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+import numpy as np
+
+from wocbots.crowd.limits import require_within
+from wocbots.errors import InputError, did_you_mean
+from wocbots.games.bots.strategies import STRATEGIES, Bot, train_bot
+from wocbots.games.bots.vae import Vae
+from wocbots.games.bots.vae_training import fit_vae
+from wocbots.tables.arrays import Floats
+from wocbots.v1 import game_pb2 as pb
+
+MOST_PLAYERS = 300
+MOST_ROUNDS = 1000
+
+_TRAINER = ThreadPoolExecutor(1)  # off the event loop, so that other teams' bots answer meanwhile
+
+
+@dataclass(frozen=True)
+class TrainedBot:
+    bot: Bot
+    seed: int
+    clusters: list[int]
+
+    def forecast(self, round_number: int, firsts: Floats) -> float:
+        """The same for the same round, so a restart changes nothing."""
+        return self.bot.forecast(firsts, np.random.default_rng([self.seed, round_number]))
+
+
+async def train(recipe: pb.BotRecipe, training: Floats) -> TrainedBot:
+    """May raise CollapsedError."""
+    return await asyncio.wrap_future(_TRAINER.submit(_train, recipe, training))
+
+
+def as_table(rounds: Sequence[pb.Forecasts], players: int) -> Floats:
+    """(rounds, players), NaN where missed."""
+    require_within(len(rounds), MOST_ROUNDS, "rounds", "Send fewer.")
+    require_within(players, MOST_PLAYERS, "players", "Split the team.")
+    if any(len(each.values) != players for each in rounds):
+        raise InputError(
+            f"Every round needs a forecast from each of the {players} players. Give NaN for one missed."
+        )
+    table = np.array([each.values for each in rounds], float).reshape(len(rounds), players)
+    if ((table < 0) | (table > 1)).any():
+        raise InputError("A forecast is a probability from 0 to 1, or NaN if it was missed.")
+    return table
+
+
+def _train(recipe: pb.BotRecipe, training: Floats) -> TrainedBot:
+    if recipe.strategy not in STRATEGIES:
+        raise InputError(
+            f'There is no strategy "{recipe.strategy}". {did_you_mean(recipe.strategy, STRATEGIES)}'
+        )
+    if not math.isfinite(recipe.gamma):
+        raise InputError("Gamma must be a finite number. The paper's is 2.")
+    clusters: list[int] = []
+
+    def fit(forecasts: Floats) -> Vae:
+        vae = fit_vae(forecasts, recipe.sources, recipe.seed)
+        clusters.extend(vae.clusters.tolist())
+        return vae
+
+    return TrainedBot(train_bot(recipe.strategy, training, fit, recipe.gamma), recipe.seed, clusters)

@@ -1,0 +1,27 @@
+"""Jobs for a trainer, and a way to compare what comes back."""
+
+import numpy as np
+
+from wocbots.training.job import Job, NetworkSpec, Schedule
+
+ENDLESS = 300_000  # steps; minutes of work
+
+
+def job(rows=200, columns=6, agents=3, steps=20, hidden=(8,)):
+    random = np.random.default_rng(0)
+    inputs = random.standard_normal((rows, columns), np.float32)
+    return Job(
+        specs=tuple(NetworkSpec(np.arange(2 + seed % 3), hidden, seed) for seed in range(agents)),
+        schedule=Schedule("relu", "adamw", steps, batch=16, learning_rate=0.01, weight_decay=0.1, seed=1),
+        inputs=inputs,
+        labels=(inputs[:, 0] + random.logistic(size=rows) > 0).astype(float),
+        offsets=np.zeros(rows),
+        weights=np.ones((agents, rows), np.float32),
+        folds=(np.arange(rows) % 3).astype(np.int8),
+        copies=3,
+    )
+
+
+def weights_of(networks):
+    layers = [layer for network in networks for layer in network.layers]
+    return np.concatenate([each.ravel() for layer in layers for each in (layer.weights, layer.biases)])

@@ -1,0 +1,138 @@
+"""What one agent's container is made of."""
+
+import tarfile
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from hashlib import file_digest, sha256
+from ipaddress import ip_address
+from itertools import pairwise
+from pathlib import Path, PurePosixPath
+from tempfile import TemporaryFile
+from typing import IO, Any
+
+from docker.types import LogConfig, Mount
+
+from wocbots.errors import InputError
+from wocbots.rpc.address import Address
+from wocbots.rpc.tls import FILES
+
+LABEL = "wocbots.agent"
+USER = 10001  # this and the port are as in deploy/Dockerfile
+PORT = 50051
+
+
+def container_name(agent: str) -> str:
+    return f"wocbots-agent-{agent}"
+
+
+def state_volume(agent: str) -> str:
+    return f"wocbots-agent-{agent}-state"
+
+
+@dataclass(frozen=True)
+class AgentFiles:
+    """The file that an agent serves from."""
+
+    flag: str  # of `wocbots serve agent`
+    path: Path | PurePosixPath  # a Path is copied from this machine; the other lies on the engine's
+
+
+@dataclass(frozen=True)
+class ContainerSpec:
+    name: str
+    image: str
+    source: AgentFiles
+    certs: Path
+    join: Address
+    advertise: Address
+    flags: Sequence[str] = ()  # more for `wocbots serve agent`
+
+    def __post_init__(self) -> None:
+        for flag, address in (("--join", self.join), ("--advertise", self.advertise)):
+            if address.is_loopback or address.is_wildcard or not address.port:
+                raise InputError(
+                    f"{flag} is {address}, which other containers can't dial. Give that machine's network address."
+                )
+        if _log_level(self.flags) in ("warning", "error"):
+            raise InputError("An agent tells of its joining in its log, so give --log-level info or debug.")
+        if not isinstance(path := self.source.path, Path):
+            if not path.is_absolute():
+                raise InputError(f"{path} is on the engine's machine, so give its whole path, from /.")
+        elif not path.is_file():
+            raise InputError(
+                f"There is no file at {path}. For one on the engine's machine, give --data-there."
+            )
+
+    def fingerprint(self, image_id: str) -> str:
+        """Changes if anything that goes into the container does."""
+        digest = sha256(repr((image_id, self._command(), str(self._mounted()))).encode())
+        for paths in self._copied().values():
+            for path in paths:
+                with _open(path) as file:
+                    digest.update(file_digest(file, "sha256").digest())
+        return digest.hexdigest()
+
+    def settings(self, fingerprint: str) -> dict[str, Any]:
+        """For the SDK's `containers.create`."""
+        facts = {"plan": fingerprint, "join": str(self.join), "advertise": str(self.advertise)}
+        nameless = [Mount(folder, None) for folder in self._copied()]  # so that they go with the container
+        return {
+            "image": self.image,
+            "command": self._command(),
+            "labels": {LABEL: self.name} | {f"{LABEL}.{key}": value for key, value in facts.items()},
+            "mounts": [Mount("/state", state_volume(self.name)), *nameless, *self._mounted()],
+            "ports": {PORT: (_interface(self.advertise), self.advertise.port)},
+            "read_only": True,
+            "tmpfs": {"/tmp": ""},
+            "cap_drop": ["ALL"],
+            "security_opt": ["no-new-privileges:true"],
+            "log_config": LogConfig(type="json-file", config={"max-size": "10m", "max-file": "3"}),
+        }
+
+    def archives(self) -> Iterator[tuple[str, IO[bytes]]]:
+        """For each folder of the container, a tar of its files, which only the agent can read."""
+        for folder, paths in self._copied().items():
+            with TemporaryFile() as archive:
+                with tarfile.open(fileobj=archive, mode="w", dereference=True) as tar:
+                    for path in paths:
+                        tar.add(path, path.name, filter=_as_the_agents)
+                archive.seek(0)
+                yield folder, archive
+
+    def _command(self) -> list[str]:
+        places = f"--listen=0.0.0.0:{PORT}", f"--advertise={self.advertise}", f"--join={self.join}"
+        source = f"{self.source.flag}=/data/{self.source.path.name}"
+        return ["serve", "agent", source, "--state=/state", *places, *self.flags]
+
+    def _copied(self) -> dict[str, list[Path]]:
+        data = {"/data": [self.source.path]} if isinstance(self.source.path, Path) else {}
+        return {"/certs": [self.certs / name for name in FILES], **data}
+
+    def _mounted(self) -> list[Mount]:
+        path = self.source.path
+        return [] if isinstance(path, Path) else [Mount(f"/data/{path.name}", str(path), "bind", True)]
+
+
+def _log_level(flags: Sequence[str]) -> str | None:
+    words = (word for flag in flags for word in flag.split("=", 1))
+    return dict(pairwise(words)).get("--log-level")
+
+
+def _open(path: Path) -> Any:
+    try:
+        return path.open("rb")
+    except OSError as error:
+        raise InputError(f"Can't read {path}: {error.strerror}.") from error
+
+
+def _as_the_agents(entry: tarfile.TarInfo) -> tarfile.TarInfo:
+    entry.uid, entry.gid, entry.uname, entry.gname, entry.mode = USER, USER, "", "", 0o600
+    return entry
+
+
+def _interface(advertised: Address) -> str:
+    """Docker publishes on an address, or on all of them, but not on a name."""
+    try:
+        return str(ip_address(advertised.host))
+    except ValueError:
+        return ""

@@ -1,0 +1,104 @@
+"""What each agent and party is worth to a crowd, and which agents know the same thing."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.cluster import hierarchy
+
+from wocbots.client.base import CrowdSource
+from wocbots.crowd.answers import Member, Scores
+from wocbots.reports.evaluation import Evaluation, evaluate
+from wocbots.tables.arrays import Floats
+
+ALIKE = 0.9  # the correlation from which two agents are said to know the same thing
+
+
+@dataclass(frozen=True)
+class Worth:
+    """An agent or a party, and how the crowd scores with it and without it."""
+
+    name: str
+    columns: tuple[str, ...]
+    trust: float
+    absent: str  # why it had no part in the scores, if it had none
+    together: Scores
+    without: Scores
+
+    @property
+    def accuracy(self) -> float:
+        return self.together.accuracy - self.without.accuracy
+
+    @property
+    def log_loss(self) -> float:
+        return self.without.log_loss - self.together.log_loss
+
+
+@dataclass(frozen=True)
+class Ablation:
+    rules: str
+    agents: list[Worth]
+    parties: list[Worth]  # those with several agents
+    correlations: pd.DataFrame
+
+
+def ablate(
+    source: CrowdSource, result: Evaluation, progress: Callable[[str], None] = lambda doing: None
+) -> Ablation:
+    """Ask about the rows of `result` again for each agent and party, leaving it out."""
+    status = source.status()
+    members = [member for member in status.members if member.record]
+    absent = _absences(members, result.without)
+
+    def worth(name: str, group: Sequence[Member]) -> Worth:
+        reason = absent[group[0].name] if all(each.name in absent for each in group) else ""
+        progress(f"Scoring without {name}")
+        rest = result if reason else evaluate(source, result.rows, [*result.without, name], result.threshold)
+        columns = tuple(dict.fromkeys(column for each in group for column in each.columns))
+        return Worth(name, columns, _trust(group, status.rules), reason, result.scores, rest.scores)
+
+    parties = {each.party: [other for other in members if other.party == each.party] for each in members}
+    return Ablation(
+        status.rules,
+        [worth(member.name, [member]) for member in members],
+        [worth(party, group) for party, group in parties.items() if party and len(group) > 1],
+        source.correlations(),
+    )
+
+
+def clustered(correlations: pd.DataFrame) -> pd.DataFrame:
+    """The correlations of two or more agents, in an order that puts like agents next to each other."""
+    order = hierarchy.leaves_list(_dendrogram(correlations))
+    return correlations.iloc[order, order]
+
+
+def alike_groups(correlations: pd.DataFrame) -> list[list[str]]:
+    """Groups in which every two agents correlate at ALIKE or more, the biggest first."""
+    if len(correlations) < 2:
+        return []
+    numbers = hierarchy.fcluster(_dendrogram(correlations), 1 - ALIKE, criterion="distance")
+    groups = [correlations.index[numbers == number].tolist() for number in dict.fromkeys(numbers)]
+    return sorted((group for group in groups if len(group) > 1), key=len, reverse=True)
+
+
+def _dendrogram(correlations: pd.DataFrame) -> Floats:
+    distances = (1 - correlations.fillna(0).to_numpy(np.float64)).clip(min=0)
+    return hierarchy.linkage(distances[np.triu_indices(len(distances), 1)], "complete", optimal_ordering=True)
+
+
+def _absences(members: Sequence[Member], without: Sequence[str]) -> dict[str, str]:
+    """As in `Crowd.left_out`, a word of `without` means a column only if no agent or party bears it."""
+    columns = set(without) - {name for each in members for name in (each.name, each.party)}
+    away = {each.name: each.state for each in members if each.state in ("awaited", "suspended")}
+    return away | {
+        each.name: "left out on request"
+        for each in members
+        if {each.name, each.party} & set(without) or columns & set(each.columns)
+    }
+
+
+def _trust(group: Sequence[Member], rules: str) -> float:
+    """Parts of the crowd's say add up, and the paper's scores don't."""
+    total = sum(each.record.trust for each in group if each.record)
+    return total / len(group) if rules == "paper" else total

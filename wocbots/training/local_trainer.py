@@ -1,0 +1,17 @@
+"""A `Trainer` that works in this process."""
+
+from wocbots.crowd.network import Network
+from wocbots.training.job import Job, Trainer
+
+
+def local_trainer(device: str) -> Trainer:
+    """Torch is loaded now, and not on import."""
+    from wocbots.training.batched import find_device, train
+    from wocbots.training.memory import room_for
+
+    def train_here(job: Job) -> list[Network]:
+        with room_for(job, device):
+            return train(job, device)
+
+    find_device(device)
+    return train_here

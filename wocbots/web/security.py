@@ -1,0 +1,69 @@
+"""Middleware that refuses other sites' requests, and tells browsers to run only our code."""
+
+from urllib.parse import urlsplit
+
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.responses import PlainTextResponse, Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from wocbots.rpc.address import Address
+from wocbots.web.site import Site
+
+BODY_BYTES = 64 * 1024
+# Inline styles are for reports and charts. No inline script runs, whatever text a user has supplied.
+POLICY = (
+    "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; "
+    "base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
+)
+HEADERS = {
+    "Content-Security-Policy": POLICY,
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+
+
+class SecurityMiddleware:
+    def __init__(self, app: ASGIApp, site: Site) -> None:
+        self._app = app
+        self._site = site
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                for name, value in HEADERS.items():
+                    MutableHeaders(scope=message).setdefault(name, value)
+            await send(message)
+
+        refusal = self._refusal(scope.get("method", ""), Headers(scope=scope))
+        await (refusal or self._app)(scope, receive, send_with_headers)
+
+    def _refusal(self, method: str, headers: Headers) -> Response | None:
+        # Another site can point its own name at 127.0.0.1, and would then count as the same origin.
+        if not self._site.is_encrypted and not _is_loopback(headers.get("host", "")):
+            return PlainTextResponse("Open this page as localhost, or serve it with --behind-proxy.", 403)
+        if _is_from_another_site(headers) and not _follows_a_link(method, headers):
+            return PlainTextResponse("Requests from another site's page are refused.", 403)
+        if "transfer-encoding" in headers or int(headers.get("content-length", 0)) > BODY_BYTES:
+            return PlainTextResponse(f"A request must state its length, at most {BODY_BYTES:,} bytes.", 413)
+        return None
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return Address(urlsplit(f"//{host}").hostname or "", 0).is_loopback
+    except ValueError:
+        return False
+
+
+def _is_from_another_site(headers: Headers) -> bool:
+    """Browsers send Sec-Fetch-Site, or the older ones Origin. A request with neither comes from no page."""
+    if source := headers.get("sec-fetch-site"):
+        return source not in ("same-origin", "none")
+    origin = headers.get("origin")
+    return origin is not None and origin.partition("://")[2] != headers.get("host")
+
+
+def _follows_a_link(method: str, headers: Headers) -> bool:
+    """As a participant does who comes from Prolific. No GET changes anything."""
+    return method == "GET" and headers.get("sec-fetch-dest") == "document"

@@ -1,0 +1,27 @@
+"""Single arguments and flags that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+SourceArgument = Annotated[
+    str, Argument(metavar="SOURCE", help="A crowd file, or an aggregator as grpc://HOST:PORT.")
+]
+Aggregator = Annotated[str, Argument(metavar="grpc://HOST:PORT", help="The aggregator.")]
+Data = Annotated[Path, Argument(metavar="DATA", help="The table; - is standard input.")]
+Certs = Annotated[
+    Path | None,
+    Option(
+        metavar="DIR", envvar="WOCBOTS_CERTS", help="A bundle from `wocbots certs issue`, for mutual TLS."
+    ),
+]
+Id = Annotated[str | None, Option("--id", metavar="COL", help="The column that identifies a row.")]
+LabelColumn = Annotated[
+    str | None, Option("--target", metavar="COL", help="The column of labels, if it has another name here.")
+]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+Threshold = Annotated[float, Option(metavar="P", help="The least probability that gives the positive label.")]
+Without = Annotated[
+    list[str] | None, Option(metavar="AGENT|PARTY|COLUMN", help="Leave these agents out. May be repeated.")
+]

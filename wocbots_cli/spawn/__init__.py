@@ -1,0 +1,1 @@
+"""`wocbots spawn`: agents in containers."""

@@ -1,0 +1,87 @@
+"""`wocbots spawn start`."""
+
+from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from wocbots.errors import InputError
+from wocbots_cli.flags.groups import flag_group
+from wocbots_cli.flags.parameters import Id
+from wocbots_cli.spawn.flags import Engine, uses_an_engine
+
+if TYPE_CHECKING:
+    from wocbots.launch.container_spec import AgentFiles
+
+
+def _source(
+    data: Annotated[
+        Path | None, Option(metavar="FILE", help="A party's table on this machine, to copy to the container.")
+    ] = None,
+    data_there: Annotated[
+        str | None,
+        Option(metavar="PATH", help="A party's table on the engine's machine, to mount read-only."),
+    ] = None,
+    crowd: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="A crowd file on this machine, to copy and serve agents from."),
+    ] = None,
+) -> "AgentFiles":
+    from wocbots.launch.container_spec import AgentFiles
+
+    paths = (
+        ("--data", data),
+        ("--data", PurePosixPath(data_there) if data_there else None),
+        ("--crowd", crowd),
+    )
+    if len(given := [AgentFiles(flag, path) for flag, path in paths if path]) != 1:
+        raise InputError("Give one of --data, --data-there and --crowd.")
+    return given[0]
+
+
+@uses_an_engine
+@flag_group("source", _source)
+def start(
+    certs: Annotated[Path, Option(metavar="DIR", help="The agent's own bundle, which gives it its name.")],
+    join: Annotated[
+        str, Option(metavar="HOST:PORT", help="The aggregator, as the engine's machine sees it.")
+    ],
+    advertise: Annotated[
+        str, Option(metavar="HOST:PORT", help="The engine's machine, and a free port there for the agent.")
+    ],
+    source: "AgentFiles",
+    engine: Engine,
+    flags: Annotated[
+        list[str] | None, Argument(metavar="[-- FLAGS]", help="More flags for `wocbots serve agent`.")
+    ] = None,
+    id_column: Id = None,
+    image: Annotated[str, Option(metavar="NAME", help="An image that the engine has.")] = "wocbots",
+    timeout: Annotated[float, Option(min=1, metavar="SECONDS", help="How long it may take to join.")] = 60,
+) -> None:
+    """Start an agent in a container, and wait until it has joined its crowd.
+
+    Run it again, and the container is replaced if anything has changed, and else left as it is.
+
+    \b
+    Example:
+      wocbots spawn start --engine ssh://me@10.0.0.6 --data insurer.csv --id customer \\
+        --certs certs/insurer --join 10.0.0.5:50051 --advertise 10.0.0.6:50061
+    """
+    from wocbots.launch.container_spec import ContainerSpec
+    from wocbots.launch.containers import start_agent
+    from wocbots.rpc.address import Address
+    from wocbots.rpc.tls import load_bundle
+
+    is_party = source.flag == "--data"
+    if is_party and not id_column:
+        raise InputError("A party looks its rows up by id. Name that column with --id.")
+    bundle = load_bundle(certs)
+    assert bundle is not None
+    bundle.require("party" if is_party else "service")
+    flags = [f"--id={id_column}"] * is_party + (flags or [])
+    spec = ContainerSpec(
+        bundle.identity.name, image, source, certs, Address.parse(join), Address.parse(advertise), flags
+    )
+    with engine.connected() as docker:
+        started = start_agent(docker, spec, timeout)
+    print(f"{spec.name} has joined {join}." if started else f"{spec.name} is running already.")
