@@ -12,8 +12,8 @@ def test_agents_crowds_and_the_mlp_all_learn_an_easy_table(monkeypatch):
     trial = import_module("paper_trial")
     films = pd.DataFrame(np.random.default_rng(0).normal(size=(1500, 3)), columns=list("abc"))
     split = trial.Split(films.assign(outcome=(films["a"] > 0).astype(int)), seed=0, most_asked=50)
-    hands = [("a", "b"), ("a", "c"), ("a", "b", "c")]
-    troupe = trial.HostedAgents(split, [hands], epochs=20)
-    assert troupe.alone(hands[0]) > 85
-    assert troupe.together(hands, ["trust"])["trust"] > 85
-    assert split.mlp_accuracies(hands[2], epochs=20)[-1] > 85
+    subsets = [("a", "b"), ("a", "c"), ("a", "b", "c")]
+    agents = trial.PaperAgents(split, [subsets], epochs=20)
+    assert agents.alone(subsets[0]) > 85
+    assert agents.together(subsets, ["trust"])["trust"] > 85
+    assert split.mlp_accuracies(subsets[2], epochs=20)[-1] > 85

@@ -136,7 +136,7 @@ def test_over_ssh_it_is_replaced_by_one_that_mounts_its_file_and_keeps_its_model
     (container,) = second.inspect(
         "inspect", *second.docker("ps", "-aq", "--filter=label=wocbots.agent").split()
     )
-    assert [(each["AgentFiles"], each["RW"]) for each in container["Mounts"] if each["Type"] == "bind"] == [
+    assert [(each["Source"], each["RW"]) for each in container["Mounts"] if each["Type"] == "bind"] == [
         (str(table), False)
     ]
     eventually(lambda: assert_frame_equal(verdicts(client, outcomes), before))
