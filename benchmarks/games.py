@@ -20,7 +20,9 @@ import numpy as np
 import psutil
 
 from wocbots.games.study_file import opened_study
+from wocbots.launch.ports import reserve
 from wocbots.launch.processes import Processes
+from wocbots.rpc.address import Address
 
 SEATS, TRAINING, INTERACTION = 10, 16, 8
 ANY_PORT = "127.0.0.1:0"
@@ -74,11 +76,13 @@ def run(folder: Path, teams: int, think: tuple[float, float]) -> None:
     store, settings = folder / "study.db", folder / "study.toml"
     settings.write_text(f"{SETTINGS}recruiting = {{ teams = {teams} }}")
     with Processes() as processes, ThreadPoolExecutor(teams * SEATS) as threads:
-        flags = ("--store", store, "--settings", settings, "--web", ANY_PORT, "--listen", ANY_PORT)
+        address = str(reserve(Address.parse(ANY_PORT)))
+        flags = ("--store", store, "--settings", settings, "--web", address, "--listen", ANY_PORT)
         game = processes.start("game", "serve", "game", *flags)
-        bot = processes.start("bot", "serve", "bot", "--game", game.address, "--listen", ANY_PORT)
-        bot.wait_for("joined the game")
-        address = game.wait_for("serving pages")["url"].removeprefix("http://")
+        print(
+            "The bot serves at",
+            processes.start("bot", "serve", "bot", "--game", game.address, "--listen", ANY_PORT).address,
+        )
         service, began = psutil.Process(game.process.pid), time.perf_counter()
         service.cpu_percent()
         players = [Player(address, think, seed) for seed in range(teams * SEATS)]

@@ -10,7 +10,7 @@ from datetime import UTC, datetime, timedelta
 from wocbots import Client
 from wocbots.errors import UnreachableError
 from wocbots.launch.certificates import issue, make_authority
-from wocbots.launch.processes import Processes
+from wocbots.launch.processes import Processes, ServiceProcess
 from wocbots.rpc.identity import Identity
 
 
@@ -27,18 +27,37 @@ def eventually(condition, seconds=90):
     return result
 
 
+class LoggedProcess(ServiceProcess):
+    def __init__(self, name, arguments, log):
+        self._log, self._first = log, len(log)
+        super().__init__(name, arguments, lambda name, entry: log.append(entry))
+
+    def wait_for(self, event):
+        """The first entry of this process's log for the event."""
+
+        def entries():
+            return [entry for entry in self._log[self._first :] if entry["event"] == event]
+
+        self.wait_until(entries)
+        return entries()[0]
+
+
 class Cluster(Processes):
     """Each party has a folder of its own, with its file, its models and nothing else."""
 
     def __init__(self, folder, tls=True):
         self.logs = defaultdict(list)
-        super().__init__(lambda name, entry: self.logs[name].append(entry))
+        super().__init__()
         self.folder, self.tls = folder, tls
         self.crowd = folder / "served.crowd"
         self.address, self.arena = free_address(), free_address()
         self.running, self._commands = {}, {}
         if tls and not (folder / "certs").exists():
             make_authority(folder / "certs")
+
+    def start(self, name, *arguments):
+        self.children.append(LoggedProcess(name, arguments, self.logs[name]))
+        return self.children[-1]
 
     def bundle(self, name, role, grants=(), days=1):
         out = self.folder / "certs" / f"{name}-{role}"

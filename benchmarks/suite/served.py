@@ -22,6 +22,7 @@ from benchmarks.suite.tables import split
 from benchmarks.suite.targets import Target
 from wocbots import Client
 from wocbots.launch.certificates import issue, make_authority
+from wocbots.launch.crowd import wait_until_joined
 from wocbots.launch.processes import Processes
 from wocbots.rpc.address import Address
 from wocbots.rpc.channels import open_channel
@@ -47,10 +48,12 @@ def served(folder: Path) -> Iterator[Target | str]:
             "aggregator", "serve", "aggregator", *own, f"--certs={folder}/aggregator"
         ).address
         node = "serve", "agent", *own, f"--join={address}", f"--certs={folder}/node"
-        starts = [
-            seconds(lambda name=agent.name: processes.start(name, *node, f"--name={name}").wait_for("joined"))
-            for agent in crowd.crowd_.agents
-        ]
+        with Client(address, certs=folder / "client") as client:
+
+            def join(name: str) -> None:
+                wait_until_joined(processes.start(name, *node, f"--name={name}"), [name], client)
+
+            starts = [seconds(lambda name=agent.name: join(name)) for agent in crowd.crowd_.agents]
         yield Target(
             "Seconds for an agent process to start and join", np.median(starts), at_most=1, form=".2f"
         )

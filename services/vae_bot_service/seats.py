@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import grpc
 import numpy as np
+from tenacity import after_log, retry, retry_if_exception_type, wait_fixed
 
 from vae_bot_service.trained_bot import TrainedBot, as_table, train
 from wocbots.games.bots.vae import CollapsedError
@@ -20,6 +21,7 @@ log = logging.getLogger(__name__)
 
 CALL_SECONDS = 10
 POLL_SECONDS = 0.5
+LOG_RETRY = after_log(log, logging.DEBUG)
 
 
 class HeldSeat:
@@ -28,17 +30,11 @@ class HeldSeat:
         self.bot: TrainedBot | None = None
         self._game = game
 
+    @retry(
+        retry=retry_if_exception_type(grpc.aio.AioRpcError), wait=wait_fixed(POLL_SECONDS), after=LOG_RETRY
+    )
     async def play(self) -> None:
         """Until the game is over or the bot withdraws. After a failed call, the next view says what is owed."""
-        while True:
-            try:
-                await self._follow()
-                break
-            except grpc.aio.AioRpcError as error:
-                log.debug("call failed", extra={"team": self.seat.team, "status": error.code().name})
-                await asyncio.sleep(POLL_SECONDS)
-
-    async def _follow(self) -> None:
         view = pb.View()
         while not view.HasField("closing"):
             request = pb.WatchRequest(token=self.seat.token, after=view.version)

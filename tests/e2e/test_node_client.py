@@ -9,6 +9,7 @@ import pytest
 
 from tests.samples import loans, trained
 from wocbots import Client
+from wocbots.launch.crowd import wait_until_joined
 from wocbots.launch.processes import Processes
 
 EXAMPLE = Path(__file__).parents[2] / "examples/node"
@@ -33,7 +34,9 @@ def test_the_node_client_gets_the_python_clients_verdicts_and_errors(wocbots, tm
         serve = "serve", "aggregator", f"--crowd={crowd}", "--listen=127.0.0.1:0"
         address = processes.start("aggregator", *serve, f"--certs={tmp_path / 'aggregator'}").address
         serve = "serve", "agent", f"--crowd={crowd}", f"--join={address}"
-        processes.start("agents", *serve, f"--certs={tmp_path / 'agents'}").wait_for("joined")
+        node = processes.start("agents", *serve, f"--certs={tmp_path / 'agents'}")
+        with Client(address, certs=tmp_path / "app") as client:
+            wait_until_joined(node, [agent.name for agent in client.status().members], client)
         verdicts = [json.loads(line) for line in ask(rows).stdout.splitlines()]
         refused = ask(rows.drop(columns="income"))
         with Client(address, certs=tmp_path / "app") as client:

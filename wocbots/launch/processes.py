@@ -1,4 +1,4 @@
-"""`wocbots` commands as child processes that never outlive this one."""
+"""`wocbots serve` commands as child processes that never outlive this one."""
 
 import json
 import os
@@ -6,25 +6,46 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable
-from types import TracebackType
+from argparse import ArgumentParser
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
 from typing import Any, Self
 
+import grpc
+
 from wocbots.errors import StateError
+from wocbots.launch.ports import reserve
+from wocbots.rpc.address import Address
+from wocbots.rpc.health import is_serving, open_own_channel
+from wocbots.rpc.tls import load_bundle
 
 START_SECONDS = 120
 STOP_SECONDS = 10
+POLL_SECONDS = 0.05
 
 Entry = dict[str, Any]
 
+_FLAGS = ArgumentParser(add_help=False, allow_abbrev=False)  # those that say how to reach a service
+_FLAGS.add_argument("--listen", type=Address.parse)
+_FLAGS.add_argument("--certs", type=Path)
+
 
 class ServiceProcess:
-    """One `wocbots serve ...` process, and the entries of its log."""
+    """One process. Each entry of its log goes to `on_entry`."""
 
-    def __init__(self, name: str, arguments: list[str], on_entry: Callable[[str, Entry], None]) -> None:
+    def __init__(
+        self, name: str, arguments: Sequence[object], on_entry: Callable[[str, Entry], None]
+    ) -> None:
         self.name = name
+        words = [str(each) for each in arguments]
+        self._flags = _FLAGS.parse_known_args(words)[0]
+        if self._flags.listen and not self._flags.listen.port:
+            self._flags.listen = reserve(self._flags.listen)
+            words.append(f"--listen={self._flags.listen}")
         self.process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "wocbots_cli", *arguments, "--stop-with-parent"],
+            [sys.executable, "-P", "-m", "wocbots_cli", *words, "--stop-with-parent"],
             stdin=subprocess.PIPE,
             stderr=subprocess.PIPE,
             text=True,
@@ -32,25 +53,38 @@ class ServiceProcess:
             env=_environment(),
             start_new_session=True,  # Ctrl-C reaches only the parent, which stops them in order
         )
-        self._firsts: dict[str, Entry] = {}
-        self._last_words = ""
-        self._news = threading.Condition()
-        self._ended = False
-        threading.Thread(target=self._read, args=(on_entry,), daemon=True).start()
-
-    def wait_for(self, event: str) -> Entry:
-        """The first log entry for this event. If the process ends instead, its last words are the error."""
-        with self._news:
-            self._news.wait_for(lambda: event in self._firsts or self._ended, START_SECONDS)
-        if event not in self._firsts:
-            raise StateError(
-                self._last_words.removeprefix("Error: ") or f"The {self.name} process did not start."
-            )
-        return self._firsts[event]
+        self.last_error = ""
+        self._reader = threading.Thread(target=self._read, args=(on_entry,), daemon=True)
+        self._reader.start()
 
     @property
+    def has_ended(self) -> bool:
+        """And its log has been read to the end."""
+        return not self._reader.is_alive() and self.process.poll() is not None
+
+    @cached_property
     def address(self) -> str:
-        return str(self.wait_for("listening")["address"])
+        """Its --listen address, once it passes a health check there."""
+        with open_own_channel(self._flags.listen, load_bundle(self._flags.certs)) as channel:
+            self.wait_until(lambda: _passes_health_check(channel))
+        return str(self._flags.listen)
+
+    def wait_until(self, is_ready: Callable[[], bool]) -> None:
+        """If the process ends instead, its own error is raised."""
+        deadline = time.monotonic() + START_SECONDS
+        while not is_ready():
+            if self.has_ended or time.monotonic() > deadline:
+                raise StateError(self.last_error or f"The {self.name} process did not start.")
+            time.sleep(POLL_SECONDS)
+
+    def reap(self, seconds: float) -> None:
+        """Wait for it to end, and kill it if it won't."""
+        with suppress(subprocess.TimeoutExpired):
+            self.process.wait(seconds)
+        self.process.kill()
+        self.process.wait()
+        assert self.process.stdin is not None
+        self.process.stdin.close()
 
     def _read(self, on_entry: Callable[[str, Entry], None]) -> None:
         assert self.process.stderr is not None
@@ -59,15 +93,15 @@ class ServiceProcess:
                 try:
                     entry = dict(json.loads(line))
                 except (TypeError, ValueError):
-                    self._last_words = line.strip()
+                    self.last_error = line.strip().removeprefix("Error: ")
                     entry = {"level": "PLAIN", "event": line.rstrip()}
                 on_entry(self.name, entry)
-                with self._news:
-                    self._firsts.setdefault(entry["event"], entry)
-                    self._news.notify_all()
-        with self._news:
-            self._ended = True
-            self._news.notify_all()
+
+
+def _passes_health_check(channel: grpc.Channel) -> bool:
+    with suppress(grpc.RpcError):
+        return is_serving(channel, seconds=1, wait_for_ready=True)
+    return False
 
 
 def _environment() -> dict[str, str]:
@@ -88,23 +122,15 @@ class Processes:
         self._on_entry = on_entry
 
     def start(self, name: str, *arguments: object) -> ServiceProcess:
-        self.children.append(ServiceProcess(name, [str(each) for each in arguments], self._on_entry))
+        self.children.append(ServiceProcess(name, arguments, self._on_entry))
         return self.children[-1]
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
-    ) -> None:
+    def __exit__(self, *exception: object) -> None:
         for child in reversed(self.children):
             child.process.terminate()
         deadline = time.monotonic() + STOP_SECONDS
         for child in self.children:
-            try:
-                child.process.wait(deadline - time.monotonic())
-            except subprocess.TimeoutExpired:
-                child.process.kill()
-                child.process.wait()
-            assert child.process.stdin is not None
-            child.process.stdin.close()
+            child.reap(deadline - time.monotonic())

@@ -13,9 +13,13 @@ VARIABLE = "WOCBOTS_PASSWORD"
 SHORTEST = 12
 
 
+def password_source(file: Path) -> str:
+    return VARIABLE if os.environ.get(VARIABLE) else str(file)
+
+
 def find_password(file: Path) -> str:
     """From WOCBOTS_PASSWORD, or else from the file, which is made with a random one if it is not there."""
-    source = VARIABLE if os.environ.get(VARIABLE) else str(file)
+    source = password_source(file)
     password = os.environ.get(VARIABLE) or _read_or_make(file)
     if len(password) < SHORTEST:
         raise InputError(f"The password in {source} is too short. Use at least {SHORTEST} characters.")

@@ -6,16 +6,20 @@ import webbrowser
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option, echo
 
 from wocbots.errors import InputError, StateError
-from wocbots.launch.processes import Entry, Processes, ServiceProcess
+from wocbots.launch.ports import LOOPBACK, reserve
+from wocbots.rpc.address import Address
+from wocbots.web.passwords import password_source
 from wocbots_cli.games.report import write_report
 
+if TYPE_CHECKING:
+    from wocbots.launch.processes import Entry, Processes, ServiceProcess
+
 SETTINGS = Path(__file__).with_suffix(".toml")
-ANY_PORT = "127.0.0.1:0"
 
 
 def demo(
@@ -32,12 +36,14 @@ def demo(
     Example:
       wocbots game demo
     """
+    from wocbots.launch.processes import Processes
+
     if out.is_dir() or not out.parent.is_dir():
         raise InputError(f"Can't write the report as {out}. Give --out a file in a folder that exists.")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     over = threading.Event()
 
-    def notice(name: str, entry: Entry) -> None:
+    def notice(name: str, entry: "Entry") -> None:
         if entry["event"] == "game over":
             over.set()
         elif entry["event"] == "bot withdrew":
@@ -47,7 +53,7 @@ def demo(
         store = Path(folder, "demo.db")
         url = _start(processes, store, settings, port)
         echo(f"Play at {url}")
-        password = processes.children[0].wait_for("login is on")["password_in"]
+        password = password_source(Path(f"{store}.password"))
         echo(f"The researcher's view is at {url}/admin, and its password is in {password}", err=True)
         echo("Ctrl-C stops the demo.", err=True)
         if browser:
@@ -58,14 +64,16 @@ def demo(
         _wait(threading.Event(), processes.children)
 
 
-def _start(processes: Processes, store: Path, settings: Path, port: int) -> str:
-    flags = ("--store", store, "--settings", settings, "--web", f"127.0.0.1:{port}", "--listen", ANY_PORT)
-    game = processes.start("game", "serve", "game", *flags)
-    processes.start("bot", "serve", "bot", "--game", game.address, "--listen", ANY_PORT)
-    return str(game.wait_for("serving pages")["url"])
+def _start(processes: "Processes", store: Path, settings: Path, port: int) -> str:
+    site, listen = reserve(Address(LOOPBACK, port)), f"--listen={LOOPBACK}:0"
+    game = processes.start(
+        "game", "serve", "game", "--store", store, "--settings", settings, "--web", site, listen
+    )
+    processes.start("bot", "serve", "bot", "--game", game.address, listen)
+    return f"http://{site}"
 
 
-def _wait(event: threading.Event, children: list[ServiceProcess]) -> None:
+def _wait(event: threading.Event, children: "list[ServiceProcess]") -> None:
     while not event.wait(0.5):
         for child in children:
             if child.process.poll() is not None:

@@ -20,20 +20,17 @@ def health(
       wocbots health 127.0.0.1:50051 --certs certs/aggregator
     """
     import grpc
-    from grpc_health.v1 import health_pb2, health_pb2_grpc
 
     from wocbots.rpc.address import Address
-    from wocbots.rpc.channels import open_channel
+    from wocbots.rpc.health import is_serving, open_own_channel
     from wocbots.rpc.statuses import error_of
     from wocbots.rpc.tls import load_bundle
 
-    address, bundle = Address.parse(service), load_bundle(certs)
-    with open_channel(address, bundle, bundle.identity.host if bundle else "") as channel:
+    address = Address.parse(service)
+    with open_own_channel(address, load_bundle(certs)) as channel:
         try:
-            check = health_pb2_grpc.HealthStub(channel).Check
-            answer = check(health_pb2.HealthCheckRequest(), timeout=TIMEOUT_SECONDS)
+            if not is_serving(channel, TIMEOUT_SECONDS):
+                raise StateError(f"The service at {address} is stopping.")
         except grpc.RpcError as failure:
             raise error_of(failure, "service", address) from None
-    if answer.status != answer.SERVING:
-        raise StateError(f"The service at {address} is stopping.")
     print(f"The service at {address} is serving.")

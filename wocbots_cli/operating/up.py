@@ -32,17 +32,22 @@ def up(
       wocbots up loans.crowd --port 50051
     """
     from wocbots.launch.crowd import start_crowd
+    from wocbots.launch.ports import LOOPBACK, reserve
     from wocbots.launch.processes import Processes
+    from wocbots.rpc.address import Address
+    from wocbots.web.passwords import password_source
 
-    flags = [f"--quorum={quorum}", *([] if web is None else [f"--web=127.0.0.1:{web}"])]
+    site, password_file = None if web is None else reserve(Address(LOOPBACK, web)), Path(f"{path}.password")
+    flags = [f"--quorum={quorum}", *([f"--web={site}", f"--password-file={password_file}"] if site else [])]
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, signal.default_int_handler)  # a shell starts background jobs with Ctrl-C ignored
     try:
         with Processes(_pass_on_trouble) as processes:
             aggregator = start_crowd(processes, path, port, flags)
-            if web is not None:
-                url, login = aggregator.wait_for("serving pages")["url"], aggregator.wait_for("login is on")
-                note(f"The live view is at {url}, and its password is in {login['password_in']}.")
+            if site:
+                note(
+                    f"The live view is at http://{site}, and its password is in {password_source(password_file)}."
+                )
             print(
                 f"Serving grpc://{aggregator.address} with {len(processes.children)} processes. Ctrl-C stops them.",
                 flush=True,

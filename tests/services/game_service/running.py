@@ -37,7 +37,7 @@ class Services:
             *("game", "serve", "game", "--store", self.store, "--settings", self.settings),
             *("--web", self.web, "--listen", self.grpc, "--password-file", self.password, *flags),
         )
-        self.game.wait_for("listening")
+        assert self.game.address == self.grpc
 
     def start_bot(self, *flags):
         self.bot = self.processes.start(
