@@ -58,6 +58,28 @@ def test_up_serves_a_crowd_and_leaves_no_process_however_it_ends(path, ending):
     assert list(path.parent.iterdir()) == [path]
 
 
+def test_up_restarts_an_agent_that_dies_ever_more_slowly_but_not_one_that_was_removed(path):
+    def node(name):
+        return eventually(lambda: [each for each in up.children() if f"--name={name}" in each.cmdline()])[0]
+
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with psutil.Popen([*WOCBOTS, "up", path, "--port=0"], **pipes) as up:
+        try:
+            with Client(re.search(r"grpc://\S+", up.stdout.readline())[0]) as client:
+                before = client.predict(loans(20, 1))
+                for delay in (1, 2):
+                    node("agent-01").kill()
+                    said = f"agent-01 has stopped, with status -9. Restarting it in {delay} s.\n"
+                    assert up.stderr.readline() == said
+                eventually(lambda: client.predict(loans(20, 1)).equals(before))
+                client.remove("agent-02")
+                assert re.match("agent-02 has stopped.*so it stays stopped", up.stderr.readline())
+                children = up.children()
+        finally:
+            up.terminate()
+    assert len(children) == 3 and all_gone(children)
+
+
 def test_a_port_in_use_gets_one_message(path):
     with socket.create_server(("127.0.0.1", 0), reuse_port=True) as holder:
         result = subprocess.run(

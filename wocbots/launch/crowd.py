@@ -1,36 +1,69 @@
 """A crowd file served on loopback: the arena, the aggregator, and a process for each agent."""
 
-from collections.abc import Collection, Sequence
+import time
+from collections.abc import Callable, Collection, Sequence
 from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from wocbots.client.remote import Client
 from wocbots.launch.ports import LOOPBACK, reserve
 from wocbots.launch.processes import Processes, ServiceProcess
+from wocbots.launch.supervisor import Supervised
 from wocbots.rpc.address import Address
 from wocbots.store.crowds import read_crowd
 from wocbots.store.format import explained
 from wocbots.store.schema import CROWD_FILE
 
 MOST_NODES = 64  # a bigger crowd's agents share processes
+WATCH_SECONDS = 0.2
 
 
-def start_crowd(processes: Processes, path: Path, port: int, flags: Sequence[object] = ()) -> ServiceProcess:
-    """Returns the aggregator once every agent has joined it. `flags` are for `wocbots serve aggregator`."""
-    with closing(CROWD_FILE.open(path)) as connection, explained(path):
-        crowd = read_crowd(connection)
-    names = [agent.name for agent in crowd.agents if not agent.party] if crowd else []
+@dataclass(frozen=True)
+class RunningCrowd:
+    aggregator: ServiceProcess
+    others: list[Supervised]
+
+    @property
+    def address(self) -> str:
+        return self.aggregator.address
+
+    def supervise(self, say: Callable[[str], None]) -> None:
+        """Restart the arena and the nodes whenever they die. Returns when the aggregator does."""
+        while not self.aggregator.has_ended:
+            for each in self.others:
+                each.check(say)
+            time.sleep(WATCH_SECONDS)
+
+
+def start_crowd(processes: Processes, path: Path, port: int, flags: Sequence[object] = ()) -> RunningCrowd:
+    """Returns once every agent has joined. `flags` are for `wocbots serve aggregator`."""
+    names = _agents_in(path)
     listen = reserve(Address(LOOPBACK, port))
-    arena = processes.start("arena", "serve", "arena", f"--listen={LOOPBACK}:0")
-    places = f"--crowd={path}", f"--listen={listen}", f"--arena={arena.address}"
+    arena = Supervised(processes, "arena", ["serve", "arena", f"--listen={reserve(Address(LOOPBACK, 0))}"])
+    places = f"--crowd={path}", f"--listen={listen}", f"--arena={arena.process.address}"
     aggregator = processes.start("aggregator", "serve", "aggregator", *places, *flags)
-    serve = "serve", "agent", f"--crowd={path}", f"--join={aggregator.address}"
     groups = [names[first::MOST_NODES] for first in range(min(len(names), MOST_NODES))]
-    nodes = [processes.start(group[0], *serve, *(f"--name={name}" for name in group)) for group in groups]
+
+    def serve(group: Collection[str]) -> list[str]:
+        return [
+            "serve",
+            "agent",
+            f"--crowd={path}",
+            f"--join={listen}",
+            *(f"--name={name}" for name in group),
+        ]
+
+    def remaining(group: Collection[str]) -> list[str]:
+        kept = [name for name in _agents_in(path) if name in group]
+        return kept and serve(kept)
+
     with Client(aggregator.address) as client:
+        nodes = [Supervised(processes, each[0], serve(each), partial(remaining, each)) for each in groups]
         for node, group in zip(nodes, groups, strict=True):
-            wait_until_joined(node, group, client)
-    return aggregator
+            wait_until_joined(node.process, group, client)
+    return RunningCrowd(aggregator, [arena, *nodes])
 
 
 def wait_until_joined(node: ServiceProcess, agents: Collection[str], client: Client) -> None:
@@ -38,3 +71,9 @@ def wait_until_joined(node: ServiceProcess, agents: Collection[str], client: Cli
     node.wait_until(
         lambda: not any(each.name in agents and each.state == "awaited" for each in client.status().members)
     )
+
+
+def _agents_in(path: Path) -> list[str]:
+    with closing(CROWD_FILE.open(path)) as connection, explained(path):
+        crowd = read_crowd(connection)
+    return [agent.name for agent in crowd.agents if not agent.party] if crowd else []

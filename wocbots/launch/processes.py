@@ -125,6 +125,10 @@ class Processes:
         self.children.append(ServiceProcess(name, arguments, self._on_entry))
         return self.children[-1]
 
+    def forget(self, ended: ServiceProcess) -> None:
+        ended.reap(0)
+        self.children.remove(ended)
+
     def __enter__(self) -> Self:
         return self
 

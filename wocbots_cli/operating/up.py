@@ -1,7 +1,6 @@
 """`wocbots up`."""
 
 import signal
-import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,7 +11,7 @@ from wocbots_cli.output import note
 from wocbots_cli.serve.aggregator import Quorum
 
 if TYPE_CHECKING:
-    from wocbots.launch.processes import Entry, ServiceProcess
+    from wocbots.launch.processes import Entry
 
 
 def up(
@@ -26,6 +25,8 @@ def up(
     ] = None,
 ) -> None:
     """Serve a crowd on this machine: the arena, the aggregator and a process for each agent. Ctrl-C stops them all.
+
+    An agent that dies is started again.
 
     \b
     Example:
@@ -43,30 +44,22 @@ def up(
         signal.signal(stop, signal.default_int_handler)  # a shell starts background jobs with Ctrl-C ignored
     try:
         with Processes(_pass_on_trouble) as processes:
-            aggregator = start_crowd(processes, path, port, flags)
+            crowd = start_crowd(processes, path, port, flags)
             if site:
                 note(
                     f"The live view is at http://{site}, and its password is in {password_source(password_file)}."
                 )
             print(
-                f"Serving grpc://{aggregator.address} with {len(processes.children)} processes. Ctrl-C stops them.",
+                f"Serving grpc://{crowd.address} with {len(processes.children)} processes. Ctrl-C stops them.",
                 flush=True,
             )
-            _watch(processes.children, aggregator)
+            crowd.supervise(note)
+            note(f"aggregator has stopped, with status {crowd.aggregator.process.returncode}.")
+            raise StateError(
+                "The crowd can't go on without its aggregator. Start it again; nothing acknowledged is lost."
+            )
     except KeyboardInterrupt:
         note("Stopped.")
-
-
-def _watch(children: "list[ServiceProcess]", aggregator: "ServiceProcess") -> None:
-    running = children
-    while aggregator in running:
-        time.sleep(0.2)
-        ended = [child for child in running if child.process.poll() is not None]
-        note(*(f"{child.name} has stopped, with status {child.process.returncode}." for child in ended))
-        running = [child for child in running if child not in ended]
-    raise StateError(
-        "The crowd can't go on without its aggregator. Start it again; nothing acknowledged is lost."
-    )
 
 
 def _pass_on_trouble(name: str, entry: "Entry") -> None:
