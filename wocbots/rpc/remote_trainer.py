@@ -7,20 +7,21 @@ from dataclasses import dataclass
 import grpc
 
 from wocbots.crowd.network import Network
-from wocbots.errors import UnreachableError, WocbotsError
+from wocbots.errors import UnreachableError
 from wocbots.rpc.address import Address
 from wocbots.rpc.channels import open_channel
 from wocbots.rpc.chunks import ChunkAssembler, chunks_of
 from wocbots.rpc.identity import TRAINER
 from wocbots.rpc.statuses import error_of
 from wocbots.rpc.tls import Bundle, require_tls_off_loopback
+from wocbots.rpc.watchdog import Watchdog
 from wocbots.training.job import Job
 from wocbots.v1 import trainer_pb2 as pb
 from wocbots.v1.trainer_pb2_grpc import TrainerServiceStub
 
 log = logging.getLogger(__name__)
 
-JOB_SECONDS = 24 * 3600  # a trainer that has died is found out much sooner, by the channel's pings
+JOB_SECONDS = 24 * 3600  # a trainer that has died or frozen is found out in seconds
 BROKEN = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED)
 
 
@@ -42,15 +43,19 @@ class RemoteTrainer:
 
     def __call__(self, job: Job) -> list[Network]:
         requests = (pb.FitRequest(job=chunk) for chunk in chunks_of(job))
-        # Closing the channel cancels the call.
-        with open_channel(self.address, self.bundle, TRAINER.host) as channel:
-            chunks = self._chunks_among(TrainerServiceStub(channel).Fit(requests, timeout=JOB_SECONDS))
-            assembler = ChunkAssembler(next(chunks).outline)
-            for chunk in chunks:
-                assembler.add(chunk.data)
+        with self._channel() as channel:  # closing it cancels the call
+            call = TrainerServiceStub(channel).Fit(requests, timeout=JOB_SECONDS)
+            with Watchdog(self._channel(), call.cancel) as watchdog:
+                chunks = self._chunks_among(call, watchdog)
+                assembler = ChunkAssembler(next(chunks).outline)
+                for chunk in chunks:
+                    assembler.add(chunk.data)
         return assembler.value(list[Network])
 
-    def _chunks_among(self, responses: Iterator[pb.FitResponse]) -> Iterator[pb.Piece]:
+    def _channel(self) -> grpc.Channel:
+        return open_channel(self.address, self.bundle, TRAINER.host)
+
+    def _chunks_among(self, responses: Iterator[pb.FitResponse], watchdog: Watchdog) -> Iterator[pb.Piece]:
         has_answered = False
         try:
             for response in responses:
@@ -60,12 +65,10 @@ class RemoteTrainer:
                 else:
                     yield response.networks
         except grpc.RpcError as failure:
-            raise self._explain(failure, has_answered) from None
-
-    def _explain(self, failure: grpc.RpcError, has_answered: bool) -> WocbotsError:
-        if has_answered and failure.code() in BROKEN:
-            return UnreachableError(
-                f"The trainer at {self.address} went away in the middle of a job, so nothing was changed. "
-                "Start it, and train again."
-            )
-        return error_of(failure, "trainer", self.address)
+            if watchdog.found_frozen:
+                trouble = "has stopped answering, so nothing was changed. Restart it"
+            elif has_answered and failure.code() in BROKEN:
+                trouble = "went away in the middle of a job, so nothing was changed. Start it"
+            else:
+                raise error_of(failure, "trainer", self.address) from None
+            raise UnreachableError(f"The trainer at {self.address} {trouble}, and train again.") from None
