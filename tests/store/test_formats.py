@@ -1,25 +1,241 @@
-"""A file that an earlier release wrote must open whole.
+"""Stored names, versions and migrations, tried on the files that the release wrote."""
 
-format-1.crowd has two agents, fitted to `loans(60)`. It has decided `loans(3, 1)`, and holds their outcomes.
+import json
+import shutil
+import signal
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+from dataclasses import dataclass, fields, is_dataclass, replace
+from pathlib import Path
+from typing import get_args, get_type_hints
+
+import pytest
+
+from tests.released.questions import FILES
+from wocbots.crowd.agent import Model
+from wocbots.crowd.crowd import Crowd
+from wocbots.crowd.pool import Listening
+from wocbots.crowd.transcript import RoundContext
+from wocbots.crowd.walk import Walk
+from wocbots.errors import InputError, StateError
+from wocbots.games import study_file
+from wocbots.games.rules.plan import GamePlan
+from wocbots.games.rules.study import Player
+from wocbots.games.study_file import STUDY_FILE
+from wocbots.store import stored_names
+from wocbots.store.codec import stored_converter
+from wocbots.store.locks import locked
+from wocbots.store.schema import CROWD_FILE, MODEL_FILE
+from wocbots.store.stored_names import from_stored, to_stored
+
+FORMATS = {".crowd": CROWD_FILE, ".models": MODEL_FILE, ".study": STUDY_FILE}
+RELEASED = sorted(str(path.relative_to(FILES)) for path in FILES.rglob("*") if path.suffix in FORMATS)
+ONE_OF_EACH = ["default.crowd", "served/bank/bank.models", "weather.study"]
+
+
+def copy_of(name, folder):
+    return Path(shutil.copy(FILES / name, folder))
+
+
+def with_migrations(path, *more):
+    kind = FORMATS[path.suffix]
+    return replace(kind, migrations=(*kind.migrations, *more))
+
+
+def contents(path):
+    with closing(sqlite3.connect(path)) as connection:
+        assert connection.execute("PRAGMA integrity_check").fetchone() == ("ok",)
+        return connection.execute("PRAGMA user_version").fetchone(), list(connection.iterdump())
+
+
+def add_notes(connection):
+    connection.execute("CREATE TABLE notes AS SELECT 'first' AS note")
+
+
+def extend_notes(connection):
+    connection.execute("UPDATE notes SET note = note || ', second'")
+
+
+def empty_every_table(connection):
+    """It writes more than SQLite's cache holds, so that uncommitted pages reach the disk."""
+    connection.execute("PRAGMA cache_size = 1")
+    for (table,) in connection.execute("SELECT name FROM sqlite_schema WHERE type = 'table'").fetchall():
+        connection.execute(f"DELETE FROM {table}")
+    connection.execute("CREATE TABLE filler AS SELECT randomblob(1000000)")
+
+
+def dataclasses_in(kind):
+    if not is_dataclass(kind):
+        return {each for argument in get_args(kind) for each in dataclasses_in(argument)}
+    hints = get_type_hints(kind)
+    return {kind}.union(*(dataclasses_in(hints[field.name]) for field in fields(kind)))
+
+
+@pytest.mark.parametrize(
+    ("names", "roots"),
+    [(stored_names.NAMES, [Crowd, Model, RoundContext]), (study_file.NAMES, [Player, GamePlan])],
+)
+def test_every_stored_field_has_a_stored_name(names, roots):
+    declared = {kind: {name.split("=")[-1] for name in text.split()} for kind, text in names.items()}
+    stored = set().union(*map(dataclasses_in, roots))
+    assert declared == {kind: {field.name for field in fields(kind)} for kind in stored}
+
+
+def test_a_renamed_field_keeps_its_stored_name_or_is_not_stored_at_all():
+    @dataclass
+    class Point:
+        across: int
+
+    converter = stored_converter({Point: "x=across"})
+    assert converter.unstructure(Point(1)) == {"x": 1}
+    assert converter.structure({"x": 1}, Point) == Point(1)
+    with pytest.raises(TypeError, match=r"differ in \['across', 'x'\]"):
+        stored_converter({Point: "x"}).unstructure(Point(1))
+
+
+@pytest.mark.parametrize("name", ["default.crowd", "paper.crowd", "swarm.crowd", "served/served.crowd"])
+def test_todays_code_writes_the_json_that_a_migrated_file_holds(name, tmp_path):
+    """So a stored name can't change, come or go without a migration."""
+    kinds = {
+        "SELECT crowd FROM crowds": Crowd,
+        "SELECT model FROM models": Model,
+        "SELECT listening FROM listenings": list[Listening],
+        "SELECT walk FROM walks": Walk,
+        "SELECT json_set(occasion, '$.walk', json(walks.walk)) FROM occasions JOIN walks "
+        "ON walks.id = occasions.walk": RoundContext,
+    }
+    with closing(CROWD_FILE.open(copy_of(name, tmp_path))) as connection:
+        for query, kind in kinds.items():
+            for (text,) in connection.execute(query):
+                assert json.loads(json.dumps(to_stored(from_stored(json.loads(text), kind)))) == json.loads(
+                    text
+                )
+
+
+def test_todays_code_writes_the_settings_and_lineups_that_a_migrated_study_holds(tmp_path):
+    def stored(path):
+        query = "SELECT settings, lineup FROM study, games ORDER BY number"
+        with closing(STUDY_FILE.open(path)) as connection:
+            return [list(map(json.loads, row)) for row in connection.execute(query)]
+
+    for name in ("weather.study", "questions.study"):
+        study = study_file.read_study(released := copy_of(name, tmp_path))
+        with study_file.hosting_study(again := released.with_suffix(".db"), study.settings) as store:
+            for game in study.games.values():
+                store.add_game(game)
+        assert stored(again) == stored(released) != []
+
+
+@pytest.mark.parametrize("name", RELEASED)
+def test_a_migrated_file_has_the_tables_and_indexes_of_a_new_one(name, tmp_path):
+    def layout(path):
+        query = """SELECT s.type, s.name, tbl_name, c.name, c.type, c.pk FROM sqlite_schema AS s
+            LEFT JOIN pragma_table_info(s.name) AS c ORDER BY s.name, c.cid"""
+        with closing(kind.open_to_write(path)) as connection:
+            return connection.execute(query).fetchall()
+
+    kind = FORMATS[Path(name).suffix]
+    assert layout(copy_of(name, tmp_path)) == layout(tmp_path / "new")
+
+
+@pytest.mark.parametrize("name", ONE_OF_EACH)
+@pytest.mark.parametrize("halfway", [False, True])
+def test_a_writer_runs_each_migration_that_is_due_once_and_in_order(name, halfway, tmp_path):
+    path = copy_of(name, tmp_path)
+    if halfway:
+        with_migrations(path, add_notes).open_to_write(path).close()
+    later = with_migrations(path, add_notes, extend_notes)
+    for _ in range(2):
+        with closing(later.open_to_write(path)) as connection:
+            assert connection.execute("SELECT note FROM notes").fetchall() == [("first, second",)]
+    assert later.version_of(path) == FORMATS[path.suffix].version + 2
+
+
+@pytest.mark.parametrize("name", ONE_OF_EACH)
+def test_a_reader_sees_a_migrated_copy_and_leaves_the_file_alone(name, tmp_path):
+    path = copy_of(name, tmp_path)
+    with closing(sqlite3.connect(path)) as earlier_writer:
+        earlier_writer.execute("BEGIN IMMEDIATE")
+        with closing(with_migrations(path, add_notes).open(path)) as connection:
+            assert connection.execute("SELECT note FROM notes").fetchall() == [("first",)]
+            with pytest.raises(sqlite3.OperationalError, match="readonly"):
+                connection.execute("DELETE FROM notes")
+    assert path.read_bytes() == (FILES / name).read_bytes()
+    assert list(tmp_path.iterdir()) == [path]
+
+
+@pytest.mark.parametrize("name", ONE_OF_EACH)
+@pytest.mark.parametrize(
+    "fault",
+    [
+        lambda connection: connection.execute("SELECT * FROM missing"),
+        lambda connection: connection.executescript("SELECT 1"),
+        lambda connection: connection.commit(),
+    ],
+)
+def test_a_migration_that_fails_or_tries_to_commit_changes_nothing(name, fault, tmp_path):
+    before = contents(path := copy_of(name, tmp_path))
+    with pytest.raises(StateError, match=path.name):
+        with_migrations(path, empty_every_table, fault).open_to_write(path)
+    assert contents(path) == before
+
+
+KILLED_WHILE_MIGRATING = """
+import os, signal, sys
+from tests.store.test_formats import Path, empty_every_table, with_migrations
+path = Path(sys.argv[1])
+with_migrations(path, empty_every_table, lambda _: os.kill(os.getpid(), signal.SIGKILL)).open_to_write(path)
 """
 
-import shutil
-from pathlib import Path
 
-from pytest import approx
+@pytest.mark.parametrize("name", ONE_OF_EACH)
+def test_a_migration_that_is_killed_changes_nothing_and_can_run_again(name, tmp_path):
+    before = contents(path := copy_of(name, tmp_path))
+    killed = subprocess.run([sys.executable, "-c", KILLED_WHILE_MIGRATING, path], cwd=FILES.parents[2])
+    assert killed.returncode == -signal.SIGKILL
+    assert sum(each.stat().st_size for each in tmp_path.iterdir()) > 900_000, "nothing had reached the disk"
+    FORMATS[path.suffix].open(path).close()
+    assert contents(path) == before
+    with closing(with_migrations(path, add_notes).open_to_write(path)) as connection:
+        assert connection.execute("SELECT note FROM notes").fetchall() == [("first",)]
 
-from tests.samples import loans
-from wocbots.client.local import LocalCrowd
 
-PROBABILITIES = [0.190499, 0.535842, 0.297788]
-
-
-def test_a_crowd_file_of_format_1_predicts_replays_and_takes_outcomes(tmp_path):
-    crowd, rows = (
-        LocalCrowd(Path(shutil.copy(Path(__file__).with_name("format-1.crowd"), tmp_path))),
-        loans(3, 1),
+@pytest.mark.parametrize(
+    ("name", "command"),
+    [
+        ("default.crowd", ["status", "{}"]),
+        ("default.crowd", ["remove", "{}", "agent-01"]),
+        ("default.crowd", ["fit", FILES / "train.csv", "--target=default", "--out={}"]),
+        ("weather.study", ["game", "report", "{}", "--out=-"]),
+        ("questions.study", ["game", "outcomes", "{}", "--yes=2"]),
+    ],
+)
+def test_a_file_of_a_later_version_is_refused_and_left_alone(name, command, tmp_path, wocbots):
+    path = copy_of(name, tmp_path)
+    (later := with_migrations(path, add_notes)).open_to_write(path).close()
+    before = path.read_bytes()
+    refusal = (
+        f"has format {later.version}, and this wocbots reads up to {later.version - 1}. Upgrade wocbots."
     )
-    assert crowd.predict(rows)["probability"].tolist() == approx(PROBABILITIES, abs=1e-5)
-    assert crowd.explain(rows["id"][0]).probability == approx(0.215660, abs=1e-5)
-    receipt = crowd.report_outcomes(loans(3, 1).assign(default=["yes", "no", "yes"]))
-    assert (receipt.new, receipt.repeated + receipt.corrected, crowd.status().outcomes) == (0, 3, 3)
+    assert refusal in wocbots(*(str(word).format(path) for word in command)).error
+    assert path.read_bytes() == before
+
+
+def test_a_model_file_of_a_later_version_is_refused(tmp_path):
+    path = copy_of("served/bank/bank.models", tmp_path)
+    with_migrations(path, add_notes).open_to_write(path).close()
+    with pytest.raises(InputError, match="Upgrade wocbots"):
+        MODEL_FILE.open_to_write(path)
+
+
+def test_a_study_is_not_migrated_under_a_service_that_is_running(tmp_path, monkeypatch, wocbots):
+    before = contents(path := copy_of("questions.study", tmp_path))
+    monkeypatch.setattr(study_file, "STUDY_FILE", later := with_migrations(path, add_notes))
+    with locked(path, "held by the service"):
+        assert wocbots("game", "payments", path).ok
+        assert "An earlier wocbots is serving" in wocbots("game", "outcomes", path, "--no=2").error
+    assert contents(path) == before
+    assert wocbots("game", "outcomes", path, "--no=2").ok
+    assert later.version_of(path) == later.version

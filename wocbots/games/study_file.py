@@ -4,8 +4,7 @@ import json
 import secrets
 import sqlite3
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
-from dataclasses import asdict, astuple
+from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
 from typing import get_args
 
@@ -13,10 +12,10 @@ from sqlite_utils import Database
 
 from wocbots.errors import InputError, StateError
 from wocbots.games.rules.game import Game, Slot, Status, Withdrawal
-from wocbots.games.rules.plan import GamePlan, Seat
+from wocbots.games.rules.plan import GamePlan, Seat, Weather
 from wocbots.games.rules.settings import Ending, StudySettings
 from wocbots.games.rules.study import Player, Study
-from wocbots.rpc.plain import from_plain, to_plain
+from wocbots.store.codec import stored_converter
 from wocbots.store.format import Format, explained
 from wocbots.store.locks import locked
 
@@ -39,7 +38,14 @@ CREATE TABLE withdrawals (
 );
 CREATE TABLE outcomes (question INTEGER PRIMARY KEY, outcome INTEGER)
 """
-STUDY_FILE = Format("study file", "wocbots serve game", int.from_bytes(b"WoCG"), 1, SCHEMA)
+STUDY_FILE = Format("study file", "wocbots serve game", int.from_bytes(b"WoCG"), SCHEMA)
+NAMES: dict[type, str] = {
+    Player: "id token_hash joined kind name study_id session_id released",
+    GamePlan: "treatment seats weather",
+    Seat: "number kind place seed indicator player",
+    Weather: "readings z_scores rained",
+}
+_stored = stored_converter(NAMES)
 
 
 class GameStore:
@@ -56,7 +62,7 @@ class GameStore:
                 StudySettings.model_validate_json(row["settings"]), json.loads(row["codes"]), row["teams"]
             )
             players = self._database.table("players").rows_where(order_by="joined")
-            study.players = {player["id"]: Player(**player) for player in players}
+            study.players = {player["id"]: _stored.structure(player, Player) for player in players}
             study.games = self._games(study.settings)
             study.entered = self.outcomes()
         return study
@@ -81,10 +87,10 @@ class GameStore:
 
     def save_player(self, player: Player) -> None:
         with self._transaction():
-            self._database.table("players").insert(asdict(player), replace=True)
+            self._database.table("players").insert(_stored.unstructure(player), replace=True)
 
     def add_game(self, game: Game) -> None:
-        row = (game.number, game.began, game.report_key, json.dumps(to_plain(game.plan)))
+        row = (game.number, game.began, game.report_key, json.dumps(_stored.unstructure(game.plan)))
         with self._transaction():
             self._database.execute("INSERT INTO games VALUES (?, ?, ?, ?)", row)
             self._database.execute(
@@ -101,7 +107,7 @@ class GameStore:
             self._connection.executemany("INSERT INTO answers VALUES (?, ?, ?, ?, ?, ?)", rows)
 
     def add_withdrawal(self, game: Game, bot: Seat, withdrawal: Withdrawal) -> None:
-        row = (game.number, bot.number, *astuple(withdrawal))
+        row = (game.number, bot.number, withdrawal.round, withdrawal.reason)
         with self._transaction():
             self._database.execute("INSERT INTO withdrawals VALUES (?, ?, ?, ?)", row)
 
@@ -113,9 +119,9 @@ class GameStore:
     def _games(self, settings: StudySettings) -> dict[int, Game]:
         games = {}
         query = "SELECT games.*, position, status FROM games JOIN progress ON game = number ORDER BY number"
-        for row in self._database.query(query):
-            plan = from_plain(json.loads(row.pop("lineup")), GamePlan)
-            games[row["number"]] = Game(settings=settings, plan=plan, **row)
+        for number, began, key, text, position, status in self._database.execute(query):
+            plan = _stored.structure(json.loads(text), GamePlan)
+            games[number] = Game(number, settings, plan, began, key, position=position, status=status)
         for game, *slot, forecast in self._database.execute(
             "SELECT game, seat, round, stage, forecast FROM answers"
         ):
@@ -132,19 +138,21 @@ class GameStore:
 
 @contextmanager
 def opened_study(path: Path) -> Iterator[GameStore]:
-    """An existing file, whether or not a service is running on it."""
-    with closing(STUDY_FILE.open(path)) as connection:
+    """An existing file to write to. A service may be running on it, unless the file has to be migrated."""
+    busy = f"An earlier wocbots is serving {path}. Stop it, and try again."
+    alone = locked(path, busy) if STUDY_FILE.version_of(path) < STUDY_FILE.version else nullcontext()
+    with alone, closing(STUDY_FILE.open_to_write(path)) as connection:
         yield GameStore(connection, path)
 
 
 def read_study(path: Path) -> Study:
-    with opened_study(path) as store:
-        return store.study()
+    with closing(STUDY_FILE.open(path)) as connection:
+        return GameStore(connection, path).study()
 
 
 def is_study_file(path: Path) -> bool:
     try:
-        STUDY_FILE.open(path).close()
+        STUDY_FILE.version_of(path)
     except InputError:
         return False
     return True

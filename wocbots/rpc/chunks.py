@@ -10,7 +10,7 @@ import numpy as np
 from cattrs import Converter
 
 from wocbots.errors import InputError
-from wocbots.rpc.plain import DTYPES
+from wocbots.store.codec import DTYPES
 from wocbots.v1 import trainer_pb2 as pb
 
 T = TypeVar("T")

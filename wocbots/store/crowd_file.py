@@ -1,4 +1,4 @@
-"""The crowd file: one SQLite database with a crowd, its models, its training evidence and its history."""
+"""The crowd file: one SQLite database with a crowd, its models, out-of-fold predictions and history."""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -126,7 +126,7 @@ def writing(path: Path, create: bool = True) -> Iterator[CrowdFile]:
 
 def _require_crowd_file(path: Path, is_output: bool) -> None:
     try:
-        CROWD_FILE.open(path).close()
+        CROWD_FILE.version_of(path)
     except InputError as error:
         if not is_output:
             raise

@@ -5,18 +5,18 @@ from dataclasses import replace
 from sqlite3 import Connection
 
 from wocbots.crowd.crowd import Crowd
-from wocbots.rpc.plain import from_plain, to_plain
+from wocbots.store.stored_names import from_stored, to_stored
 
 
 def write_crowd(connection: Connection, crowd: Crowd) -> Crowd:
     """Store a crowd whose agents have changed. Returns it with its new version."""
-    connection.execute("INSERT INTO crowds (crowd) VALUES (?)", [json.dumps(to_plain(crowd))])
+    connection.execute("INSERT INTO crowds (crowd) VALUES (?)", [json.dumps(to_stored(crowd))])
     return write_trust(connection, crowd)
 
 
 def write_trust(connection: Connection, crowd: Crowd) -> Crowd:
     """Store just what outcomes change, which leaves out the bulk of the pool."""
-    trust = to_plain(crowd.trust)
+    trust = to_stored(crowd.trust)
     trust["pool"] = trust["pool"] and {name: trust["pool"][name] for name in ("base_rate", "weights")}
     insert = "INSERT INTO trusts (crowd, saved_at, trust) SELECT max(id), datetime('now'), ? FROM crowds"
     return replace(crowd, version=connection.execute(insert, [json.dumps(trust)]).lastrowid or 0)
@@ -33,4 +33,4 @@ def read_crowd(connection: Connection, version: int | None = None) -> Crowd | No
         return None
     crowd, trust = json.loads(found[1]), json.loads(found[2])
     trust["pool"] = trust["pool"] and crowd["trust"]["pool"] | trust["pool"]
-    return from_plain(crowd | {"trust": trust, "version": found[0]}, Crowd)
+    return from_stored(crowd | {"trust": trust, "version": found[0]}, Crowd)

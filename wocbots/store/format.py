@@ -1,10 +1,10 @@
-"""Opening and creating our SQLite files, each of which says what it is and which version of its format.
+"""Opening, creating and migrating our SQLite files, each of which states its kind and its version.
 
 Only the standard library is used, since sqlite-utils loads pandas and agents that only serve must not.
 """
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,22 +20,24 @@ class Format:
     noun: str  # what messages call such a file
     made_by: str  # the command that makes one
     application_id: int
-    version: int
-    schema: str
+    schema: str  # of the latest version
+    migrations: tuple[Callable[[sqlite3.Connection], None], ...] = ()  # the first takes version 1 to 2
+
+    @property
+    def version(self) -> int:
+        return 1 + len(self.migrations)
+
+    def version_of(self, path: Path) -> int:
+        with explained(path), closing(self._connect(path)) as connection:
+            return self._stored_version(connection, path)
 
     def open(self, path: Path) -> sqlite3.Connection:
-        """A connection to an existing file. It may pass between threads, but only one may use it at a time."""
-        if not path.is_file():
-            raise InputError(f"There is no {self.noun} at {path}. Make one with `{self.made_by}`.")
-        # Not "ro": a reader may have to roll back what a killed writer left. A protected file still opens.
-        uri = f"{path.resolve().as_uri()}?mode=rw"
-        with explained(path):
-            connection = sqlite3.connect(uri, BUSY_SECONDS, uri=True, check_same_thread=False)
-            try:
-                self._check(connection, path)
-            except BaseException:
-                connection.close()
-                raise
+        """A connection that only reads. For a file of an earlier version, it reads a migrated copy."""
+        with explained(path), _closed_on_error(self._connect(path)) as connection:
+            if self._migrations_due(connection, path):
+                with closing(connection) as original:
+                    connection = self._migrated_copy(original, path)
+            connection.execute("PRAGMA query_only = ON")
         return connection
 
     @contextmanager
@@ -49,29 +51,75 @@ class Format:
             yield connection
 
     def open_to_write(self, path: Path) -> sqlite3.Connection:
-        """Create the file if need be, and find out now whether it can be written."""
+        """Create or migrate the file if need be, and find out now whether it can be written."""
         if not path.exists():
             with self.creating(path):
                 pass
-        connection = self.open(path)
-        with explained(path):
+        with explained(path), _closed_on_error(self._connect(path)) as connection:
+            if self._migrations_due(connection, path):
+                self._migrate(connection, path)
             connection.executescript(f"BEGIN; PRAGMA user_version = {self.version}; ROLLBACK")
         return connection
 
-    def _check(self, connection: sqlite3.Connection, path: Path) -> None:
+    def _connect(self, path: Path) -> sqlite3.Connection:
+        """The connection may pass between threads, but only one may use it at a time."""
+        if not path.is_file():
+            raise InputError(f"There is no {self.noun} at {path}. Make one with `{self.made_by}`.")
+        # Not "ro": a reader may have to roll back what a killed writer left. A protected file still opens.
+        uri = f"{path.resolve().as_uri()}?mode=rw"
+        return sqlite3.connect(uri, BUSY_SECONDS, uri=True, check_same_thread=False)
+
+    def _stored_version(self, connection: sqlite3.Connection, path: Path) -> int:
         try:
-            (application,) = connection.execute("PRAGMA application_id").fetchone()
+            query = "SELECT * FROM pragma_application_id, pragma_user_version"
+            application, version = connection.execute(query).fetchone()
         except sqlite3.DatabaseError as error:
             if error.sqlite_errorcode != sqlite3.SQLITE_NOTADB:
                 raise
             application = None
-        if application != self.application_id:
+        if application != self.application_id or version < 1:
             raise InputError(f"{path} is not a {self.noun}. `{self.made_by}` makes one.")
-        (version,) = connection.execute("PRAGMA user_version").fetchone()
-        if version != self.version:
+        return version
+
+    def _migrations_due(self, connection: sqlite3.Connection, path: Path) -> int:
+        if (version := self._stored_version(connection, path)) > self.version:
             raise InputError(
-                f"{path} has format {version}, and this wocbots reads {self.version}. Upgrade wocbots."
+                f"{path} has format {version}, and this wocbots reads up to {self.version}. Upgrade wocbots."
             )
+        return self.version - version
+
+    def _migrated_copy(self, original: sqlite3.Connection, path: Path) -> sqlite3.Connection:
+        """SQLite keeps a database without a name in a temporary file, which goes with its connection."""
+        with _closed_on_error(sqlite3.connect("", check_same_thread=False)) as copy:
+            original.backup(copy)
+            self._migrate(copy, path)
+        return copy
+
+    def _migrate(self, connection: sqlite3.Connection, path: Path) -> None:
+        """In one transaction. The version is read again within it, since another writer may have been first."""
+        connection.execute("BEGIN IMMEDIATE")
+        done = len(self.migrations) - self._migrations_due(connection, path)
+        connection.set_authorizer(_deny_commits)
+        for migration in self.migrations[done:]:
+            migration(connection)
+        connection.set_authorizer(None)
+        connection.execute(f"PRAGMA user_version = {self.version}")
+        connection.commit()
+
+
+def _deny_commits(action: int, *_: object) -> int:
+    """`executescript` and `with connection` commit, which would leave a file between two versions."""
+    return sqlite3.SQLITE_DENY if action == sqlite3.SQLITE_TRANSACTION else sqlite3.SQLITE_OK
+
+
+@contextmanager
+def _closed_on_error(connection: sqlite3.Connection) -> Iterator[sqlite3.Connection]:
+    """Closing rolls back whatever was not committed."""
+    try:
+        yield connection
+    except BaseException:
+        connection.close()
+        raise
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from hashlib import sha256
 from typing import Any
 
@@ -14,8 +14,8 @@ from wocbots.crowd.transcript import RoundContext, Transcript
 from wocbots.crowd.walk import Walk
 from wocbots.errors import NotFoundError
 from wocbots.recent import Recent
-from wocbots.rpc.plain import from_plain, to_plain
 from wocbots.store.crowds import read_crowd
+from wocbots.store.stored_names import from_stored, to_stored
 from wocbots.tables.arrays import Floats
 
 KEEP = 1_000_000  # verdicts, and as many outcomes
@@ -30,7 +30,7 @@ class StoredRound:
     number: int
     held_at: str
     crowd: Crowd
-    occasion: int
+    context_number: int
     rows: Sequence[int]  # their places in the round
     ids: list[str]
     probability: Floats  # as it was given
@@ -49,11 +49,11 @@ class History:
     ) -> None:
         last = "SELECT rows_before + max(rows, ?) FROM rounds ORDER BY id DESC LIMIT 1"
         (before,) = self._database.execute(last, [ROWS_A_ROUND_COUNTS]).fetchone() or (0,)
-        occasion = self._context_number(crowd, transcript.context)
+        context_number = self._context_number(crowd, transcript.context)
         number = self._database.execute(
             "INSERT INTO rounds VALUES (NULL, datetime('now'), ?, ?, ?, ?, ?, ?, ?, ?)",
             [
-                occasion,
+                context_number,
                 before,
                 transcript.rows,
                 json.dumps(list(ids)),
@@ -99,9 +99,9 @@ class History:
         stored = next(self._database.query("SELECT * FROM rounds WHERE id = ?", [min(number, 2**62)]), None)
         if stored is None or not all(0 <= row < stored["rows"] for row in rows):
             raise NotFoundError("That verdict is not stored. Old ones make way for new.")
-        crowd, occasion = self.occasion(stored["occasion"])
+        crowd, context = self.context(stored["occasion"])
         whole = unpacked(
-            crowd, occasion, [stored["opinions"], stored["unheld"], stored["beliefs"]], stored["rows"]
+            crowd, context, [stored["opinions"], stored["unheld"], stored["beliefs"]], stored["rows"]
         )
         ids, chosen = json.loads(stored["ids"]) or [""] * whole.rows, np.array(rows)
         probability = np.frombuffer(stored["probability"])[chosen]
@@ -116,13 +116,13 @@ class History:
             whole.take(chosen),
         )
 
-    def occasion(self, number: int) -> tuple[Crowd, RoundContext]:
+    def context(self, number: int) -> tuple[Crowd, RoundContext]:
         query = """SELECT trust, walks.walk, occasion FROM occasions JOIN walks ON walks.id = occasions.walk
             WHERE occasions.id = ?"""
-        version, walk, occasion = self._database.execute(query, [number]).fetchone()
+        version, walk, context = self._database.execute(query, [number]).fetchone()
         crowd = read_crowd(self._database.conn, version)
         assert crowd is not None
-        return crowd, from_plain(json.loads(occasion) | {"walk": json.loads(walk)}, RoundContext)
+        return crowd, from_stored(json.loads(context) | {"walk": json.loads(walk)}, RoundContext)
 
     def tidy(self) -> None:
         """Delete what no stored round or outcome rests on. Rounds under way may rest on the newest trusts."""
@@ -136,13 +136,14 @@ class History:
         ):
             self._database.execute(statement)
 
-    def _context_number(self, crowd: Crowd, occasion: RoundContext) -> int:
-        walk = occasion.walk
+    def _context_number(self, crowd: Crowd, context: RoundContext) -> int:
+        walk = context.walk
         if id(walk) not in self._walk_texts:  # the entry holds the walk, so that its id stays its own
-            self._walk_texts[id(walk)] = walk, json.dumps(to_plain(walk))
+            self._walk_texts[id(walk)] = walk, json.dumps(to_stored(walk))
         walk_number = self._once("walks", walk=self._walk_texts[id(walk)][1])
-        rest = json.dumps({name: value for name, value in vars(occasion).items() if name != "walk"})
-        return self._once("occasions", trust=crowd.version, walk=walk_number, occasion=rest)
+        rest = to_stored(replace(context, walk=Walk(walk.plan, {}, ())))  # a long walk is slow to convert
+        del rest["walk"]
+        return self._once("occasions", trust=crowd.version, walk=walk_number, occasion=json.dumps(rest))
 
     def _once(self, table: str, **values: Any) -> int:
         """The number of the row with these values, which is added if there is none."""
@@ -161,12 +162,12 @@ def packed(transcript: Transcript) -> list[bytes]:
     return [np.moveaxis(array, -1, 0).tobytes() for array in arrays]
 
 
-def unpacked(crowd: Crowd, occasion: RoundContext, blobs: Sequence[bytes], rows: int) -> Transcript:
-    agents = len(occasion.roster)
-    meetings = len(occasion.walk.meetings) if crowd.settings.rules == "paper" else 0
+def unpacked(crowd: Crowd, context: RoundContext, blobs: Sequence[bytes], rows: int) -> Transcript:
+    agents = len(context.roster)
+    meetings = len(context.walk.meetings) if crowd.settings.rules == "paper" else 0
     layouts = ("<f4", (crowd.settings.stages, agents)), ("?", (agents,)), ("<f4", (meetings, 2, 2))
     opinions, unheld, beliefs = (
         np.ascontiguousarray(np.moveaxis(np.frombuffer(blob, dtype).reshape(rows, *shape), 0, -1))
         for blob, (dtype, shape) in zip(blobs, layouts, strict=True)
     )
-    return Transcript(occasion, opinions, unheld, beliefs)
+    return Transcript(context, opinions, unheld, beliefs)

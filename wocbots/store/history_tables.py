@@ -33,7 +33,7 @@ CREATE TABLE meetings (
 )
 """
 
-HISTORY_FILE = Format("history file", "wocbots history", int.from_bytes(b"WoCh"), 1, _SCHEMA)
+HISTORY_FILE = Format("history file", "wocbots history", int.from_bytes(b"WoCh"), _SCHEMA)
 
 
 class HistoryTables:

@@ -7,30 +7,30 @@ from sqlite3 import Connection
 
 from wocbots.crowd.agent import Model
 from wocbots.crowd.pool import Listening
-from wocbots.rpc.plain import from_plain, to_plain
+from wocbots.store.stored_names import from_stored, to_stored
 
 Key = tuple[str, str]  # an agent's name, and a version of its model
 
 
 def write_model(connection: Connection, key: Key, model: Model, external: bytes | None = None) -> None:
     """Agents trained together listen alike, so what they listen to is stored once."""
-    text = json.dumps(to_plain(replace(model, listening=())))
+    text = json.dumps(to_stored(replace(model, listening=())))
     connection.execute("INSERT OR REPLACE INTO models VALUES (?, ?, ?, ?)", (*key, text, external))
     if not connection.execute("SELECT 1 FROM listenings WHERE version = ?", key[1:]).fetchone():
         connection.execute(
-            "INSERT INTO listenings VALUES (?, ?)", (key[1], json.dumps(to_plain(model.listening)))
+            "INSERT INTO listenings VALUES (?, ?)", (key[1], json.dumps(to_stored(model.listening)))
         )
 
 
 def read_models(connection: Connection, agents: Collection[str]) -> dict[Key, Model]:
     """Every stored version of these agents' models, oldest first."""
     listenings = {
-        version: tuple(from_plain(each, Listening) for each in json.loads(text))
+        version: tuple(from_stored(each, Listening) for each in json.loads(text))
         for version, text in connection.execute("SELECT version, listening FROM listenings")
     }
     query = "SELECT agent, version, model FROM models WHERE agent IN (SELECT value FROM json_each(?)) ORDER BY rowid"
     return {
-        (agent, version): replace(from_plain(json.loads(text), Model), listening=listenings[version])
+        (agent, version): replace(from_stored(json.loads(text), Model), listening=listenings[version])
         for agent, version, text in connection.execute(query, [json.dumps(list(agents))])
     }
 

@@ -20,7 +20,7 @@ _COLUMNS = "occasion, id, number, positive, opinions, unheld, beliefs"
 
 @dataclass(frozen=True)
 class Reported:
-    """Outcomes of one occasion, with the crowd as it was then."""
+    """Outcomes that share a round context, with the crowd as it was then."""
 
     crowd: Crowd
     transcript: Transcript
@@ -58,7 +58,7 @@ class Outcomes:
                     stored.ids[row],
                     stored.number,
                     label,
-                    stored.occasion,
+                    stored.context_number,
                     *packed(stored.transcript.take(slice(row, row + 1))),
                 )
                 for stored, row, label in outcomes
@@ -83,12 +83,12 @@ class Outcomes:
 
     def _reported(self, rows: Iterable[tuple[Any, ...]]) -> list[Reported]:
         groups = defaultdict(list)
-        for occasion, *row in rows:
-            groups[occasion].append(row)
+        for context_number, *row in rows:
+            groups[context_number].append(row)
         reported = []
         for number, group in groups.items():
-            crowd, occasion = self._history.occasion(number)
+            crowd, context = self._history.context(number)
             ids, numbers, labels, *blobs = zip(*group, strict=True)
-            transcript = unpacked(crowd, occasion, [b"".join(each) for each in blobs], len(group))
+            transcript = unpacked(crowd, context, [b"".join(each) for each in blobs], len(group))
             reported.append(Reported(crowd, transcript, list(ids), np.array(numbers), np.array(labels, bool)))
         return reported

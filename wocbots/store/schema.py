@@ -37,5 +37,5 @@ CREATE TABLE forgeries (agent TEXT, version TEXT, witness TEXT, rounds INTEGER, 
 CREATE TABLE shut_out (name TEXT PRIMARY KEY)
 """
 
-CROWD_FILE = Format("crowd file", "wocbots fit", int.from_bytes(b"WoCc"), 1, _MODELS + _CROWD)
-MODEL_FILE = Format("party's model file", "wocbots serve agent", int.from_bytes(b"WoCm"), 1, _MODELS)
+CROWD_FILE = Format("crowd file", "wocbots fit", int.from_bytes(b"WoCc"), _MODELS + _CROWD)
+MODEL_FILE = Format("party's model file", "wocbots serve agent", int.from_bytes(b"WoCm"), _MODELS)

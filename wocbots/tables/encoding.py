@@ -50,21 +50,21 @@ class NumberEncoder:
 
 @dataclass(frozen=True)
 class CategoryEncoder:
-    """One input for each name in `common`, where "" stands for a blank, and one more for any `leanings`."""
+    """One input for each name in `common`, where "" stands for a blank, and one more for a `target_encoding`."""
 
     common: tuple[str, ...]
     rare: tuple[str, ...]
-    leanings: Floats | None = None  # how far each common name, then each rare one, moves the log-odds
+    target_encoding: Floats | None = None  # how far each name, common then rare, moves the log-odds
 
     def encode(self, cells: Cells) -> Floats:
         assert isinstance(cells, Categories)
         places = np.array([self._places.get(name, -1) for name in (*cells.names, "")])
         own_input = np.where(places < len(self.common), places, -1).astype(np.int8)
         flags = own_input[cells.codes] == np.arange(max(len(self.common), 1), dtype=np.int8)[:, None]
-        if self.leanings is None:
+        if self.target_encoding is None:
             return flags.astype(np.float32)
-        leanings = np.where(places < 0, 0, self.leanings[places])
-        return np.vstack([flags, leanings[cells.codes]], dtype=np.float32)
+        encoded = np.where(places < 0, 0, self.target_encoding[places])
+        return np.vstack([flags, encoded[cells.codes]], dtype=np.float32)
 
     def unseen(self, cells: Categories) -> int:
         """How many cells hold a name that training never met."""

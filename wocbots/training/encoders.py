@@ -10,8 +10,8 @@ from wocbots.tables.cells import Categories, Cells
 from wocbots.tables.encoding import Z_LIMIT, CategoryEncoder, Encoder, NumberEncoder, RankEncoder
 from wocbots.training.stage_request import HELD_BACK
 
-MOST_INPUTS = 100  # for the names of one category column; with more names, their leanings tell them apart
-LEANING_RIDGE = 2.0  # draws the leaning of a name with few rows toward zero
+MOST_INPUTS = 100  # for the names of one category column; a target encoding tells more of them apart
+TARGET_ENCODING_RIDGE = 2.0  # draws the target encoding of a name with few rows toward zero
 KNOTS = 64
 MOST_BINS = 16
 NATS_A_SPLIT = 8  # so much that noise rarely earns a split, since bins see every fold's labels
@@ -33,14 +33,14 @@ def fit_encoder(cells: Cells, labels: Bools, rules: Rules) -> Encoder:
 
 
 def encode_for_training(encoder: Encoder, cells: Cells, labels: Bools, folds: Ints) -> Floats:
-    """A row's leaning is taken from the other folds, or it would give away the row's own label."""
+    """A row's target encoding is taken from the other folds, or it would give away the row's own label."""
     inputs = encoder.encode(cells)
-    if isinstance(encoder, CategoryEncoder) and encoder.leanings is not None:
+    if isinstance(encoder, CategoryEncoder) and encoder.target_encoding is not None:
         assert isinstance(cells, Categories)
         taught = folds != HELD_BACK
         for fold in np.unique(folds[taught]):
             own, others = folds == fold, taught & (folds != fold)
-            inputs[-1, own] = _leanings(cells[others], labels[others])[cells.codes[own] + 1]
+            inputs[-1, own] = _target_encoding(cells[others], labels[others])[cells.codes[own] + 1]
     return inputs
 
 
@@ -50,16 +50,16 @@ def _categories(cells: Categories, labels: Bools, rules: Rules) -> CategoryEncod
     order = sorted(np.flatnonzero(counts).tolist(), key=lambda code: (-counts[code], names[code]))
     seen, repeated = tuple(names[code] for code in order), int((counts > 1).sum())
     common = min(MOST_INPUTS, repeated)
-    leanings = _leanings(cells, labels)[order] if repeated > common and rules != "paper" else None
-    return CategoryEncoder(seen[:common], seen[common:], leanings)
+    encoded = _target_encoding(cells, labels)[order] if repeated > common and rules != "paper" else None
+    return CategoryEncoder(seen[:common], seen[common:], encoded)
 
 
-def _leanings(cells: Categories, labels: Bools) -> Floats:
+def _target_encoding(cells: Categories, labels: Bools) -> Floats:
     """For a blank and then each name, one Newton step from the base rate's log-odds toward its own."""
     codes, size, rate = cells.codes + 1, len(cells.names) + 1, labels.mean()
     curvature = np.bincount(codes, minlength=size) * rate * (1 - rate)
-    leanings: Floats = np.bincount(codes, labels - rate, size) / (curvature + LEANING_RIDGE)
-    return leanings.clip(-Z_LIMIT, Z_LIMIT)
+    steps: Floats = np.bincount(codes, labels - rate, size) / (curvature + TARGET_ENCODING_RIDGE)
+    return steps.clip(-Z_LIMIT, Z_LIMIT)
 
 
 def _ranks(ordered: Floats) -> RankEncoder:

@@ -1,0 +1,58 @@
+"""The names in the JSON of crowd and model files. Changing a stored name takes a migration in schema.py."""
+
+from cattrs.strategies import configure_tagged_union
+
+from wocbots.crowd import (
+    agent,
+    arena,
+    crowd,
+    floor_plan,
+    network,
+    paper,
+    policies,
+    pool,
+    transcript,
+    trust,
+    walk,
+)
+from wocbots.store.codec import stored_converter
+from wocbots.tables import columns, encoding
+
+NAMES: dict[type, str] = {
+    crowd.Crowd: "training settings labels id_column columns agents trust base_rate sureness fingerprinted "
+    "inputs labels_are_text version",
+    crowd.Settings: "rules seed epochs plan vote steps most_meetings confidence_weights",
+    paper.ConfidenceWeights: "accuracy precision recall",
+    floor_plan.FloorPlan: "rooms passages teleport",
+    floor_plan.Room: "name width depth x y floor",
+    floor_plan.Passage: "start end",
+    columns.Labels: "target negative positive",
+    columns.Column: "name kind decimal delimiter decimal_unseen day_first",
+    agent.Agent: "name columns party policies shape solitary version",
+    policies.Policies: "placement movement interaction truth scoring updates_trust",
+    network.Shape: "hidden activation optimiser",
+    trust.Trust: "records pool advice",
+    trust.Record: "accuracy precision recall trust outcomes right suspended",
+    trust.Advice: "heard right",
+    pool.Pool: "agents base_rate weights neutral low high covariance",
+    pool.Listening: "pool voices",
+    agent.Model: "columns encoders needs_every_cell first thoughts listening",
+    encoding.RankEncoder: "knots ranks",
+    encoding.NumberEncoder: "rank mean deviation edges flags_blanks",
+    encoding.CategoryEncoder: "common rare leanings=target_encoding",
+    network.Network: "layers activation",
+    network.Layer: "weights biases",
+    transcript.RoundContext: "roster absent unheeded walk declined quorum",
+    walk.Walk: "plan paths meetings refusals",
+    walk.Meeting: "step caller guest",
+    arena.Refusal: "agent cell reason",
+}
+ENCODER_KINDS: dict[type, str] = {
+    encoding.RankEncoder: "RankEncoder",
+    encoding.NumberEncoder: "NumberEncoder",
+    encoding.CategoryEncoder: "CategoryEncoder",
+}
+
+_converter = stored_converter(NAMES)
+configure_tagged_union(encoding.Encoder, _converter, tag_generator=ENCODER_KINDS.__getitem__, tag_name="kind")
+to_stored, from_stored = _converter.unstructure, _converter.structure
