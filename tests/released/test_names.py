@@ -9,6 +9,7 @@ from contextlib import closing
 from functools import reduce
 from importlib import import_module
 from inspect import signature
+from typing import get_type_hints
 
 import pandas as pd
 import pytest
@@ -49,8 +50,8 @@ CALLABLES = {
 ATTRIBUTES = {
     "wocbots.WocbotsError": "args",
     "wocbots.Client": "__enter__ __exit__",
-    "wocbots.crowd.moving.View": "me venue step positions options empty_cells random",
-    "wocbots.crowd.talking.Peer": "name record",
+    "wocbots.crowd.moving.View": "me venue.plan step positions options empty_cells random",
+    "wocbots.crowd.talking.Peer": "name record.accuracy record.prior_accuracy",
     "wocbots.crowd.paper.Stance": "belief trust confidence prior_performance certainty",
     "wocbots.crowd.explanation.Explanation": "id rules labels prediction probability confidence base total agents "
     "changes plan trust_version",
@@ -198,8 +199,10 @@ def test_a_callable_keeps_its_path_and_parameters(path):
 
 @pytest.mark.parametrize("path", ATTRIBUTES)
 def test_a_type_keeps_its_path_and_attributes(path):
-    kind = pkgutil.resolve_name(path)
-    assert set(ATTRIBUTES[path].split()) <= {*dir(kind), *getattr(kind, "__dataclass_fields__", ())}
+    for attribute in ATTRIBUTES[path].split():
+        *owners, name = attribute.split(".")
+        kind = reduce(lambda kind, owner: get_type_hints(kind)[owner], owners, pkgutil.resolve_name(path))
+        assert name in {*dir(kind), *get_type_hints(kind)}
 
 
 def test_a_fitted_classifier_keeps_its_scores():

@@ -84,17 +84,17 @@ class HistoryTables:
             changes.append((verdict, *when, each.before, each.after, each.changed_sides, each.reason))
         self._insert("changes", changes)
 
-    def _walk_number(self, occasion: RoundContext) -> int:
+    def _walk_number(self, context: RoundContext) -> int:
         """A walk is written once, however many verdicts rest on it."""
-        walk = occasion.walk
-        key = walk.plan, tuple(walk.paths.items()), walk.meetings, occasion.declined
+        walk = context.walk
+        key = walk.plan, tuple(walk.paths.items()), walk.meetings, context.declined
         if key not in self._walks:
             self._walks[key] = len(self._walks) + 1
-            self._add_walk(self._walks[key], occasion)
+            self._add_walk(self._walks[key], context)
         return self._walks[key]
 
-    def _add_walk(self, number: int, occasion: RoundContext) -> None:
-        walk = occasion.walk
+    def _add_walk(self, number: int, context: RoundContext) -> None:
+        walk = context.walk
         moves = (
             (number, agent, step, *cell, walk.plan.room_of[cell].name)
             for agent, path in walk.paths.items()
@@ -102,7 +102,7 @@ class HistoryTables:
         )
         self._insert("moves", moves)
         meetings = (
-            (number, each.step, each.caller, each.guest, place in occasion.declined)
+            (number, each.step, each.caller, each.guest, place in context.declined)
             for place, each in enumerate(walk.meetings)
         )
         self._insert("meetings", meetings)

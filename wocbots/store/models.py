@@ -36,9 +36,8 @@ def read_models(connection: Connection, agents: Collection[str]) -> dict[Key, Mo
 
 
 def read_external(connection: Connection, key: Key) -> bytes | None:
-    return connection.execute("SELECT outsider FROM models WHERE agent = ? AND version = ?", key).fetchone()[
-        0
-    ]
+    query = "SELECT outsider FROM models WHERE agent = ? AND version = ?"
+    return connection.execute(query, key).fetchone()[0]
 
 
 def keys(connection: Connection) -> list[Key]:
