@@ -173,9 +173,9 @@ class StudyController:
     def _begin(self) -> None:
         settings, number = self.study.settings, len(self.study.games) + 1
         rng = np.random.default_rng(None if settings.seed is None else [settings.seed, number])
-        # A team that was stopped, or lost its bot, leaves its treatment to be dealt again.
-        dealt = [played_treatment(game) for game in self.study.games.values() if game.status != "stopped"]
-        treatment = assign(settings.bots.treatments, dealt, rng)
+        # A team that was stopped, or lost its bot, leaves its treatment to be assigned again.
+        assigned = [played_treatment(game) for game in self.study.games.values() if game.status != "stopped"]
+        treatment = assign(settings.bots.treatments, assigned, rng)
         players = self.lobby.ready[: settings.team.people]
         plan = draw_plan(settings, treatment, {player.id: player.kind for player in players}, rng)
         game = Game(number, settings, plan, self._clock(), report_key=secrets.token_urlsafe(16))

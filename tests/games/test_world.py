@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from wocbots.errors import InputError
-from wocbots.games.world import INDICATORS, deal_indicators, draw_world, ideal_log_odds
+from wocbots.games.world import INDICATORS, assign_indicators, draw_world, ideal_log_odds
 from wocbots.tables.arrays import sigmoid
 
 
@@ -42,7 +42,7 @@ def test_oracle_is_calibrated(world):
 
 
 def test_any_indicator_may_go_to_the_majority():
-    deals = [Counter(deal_indicators((5, 3, 2), np.random.default_rng(seed))) for seed in range(20)]
+    deals = [Counter(assign_indicators((5, 3, 2), np.random.default_rng(seed))) for seed in range(20)]
     assert {tuple(sorted(deal.values())) for deal in deals} == {(2, 3, 5)}
     assert {deal.most_common(1)[0][0] for deal in deals} == set(INDICATORS)
 
@@ -50,7 +50,7 @@ def test_any_indicator_may_go_to_the_majority():
 @pytest.mark.parametrize("sizes", [(), (4, 3, 2, 1), (5, 0)])
 def test_impossible_groups_are_refused(sizes):
     with pytest.raises(InputError, match="1 to 3 groups"):
-        deal_indicators(sizes, np.random.default_rng(0))
+        assign_indicators(sizes, np.random.default_rng(0))
 
 
 def test_one_round_is_a_world():

@@ -13,8 +13,7 @@ Phase = Literal["training", "interaction"]
 SeatKind = Literal["person", "simulated", "agent", "bot"]
 PHASES: tuple[Phase, ...] = get_args(Phase)
 SEAT_KINDS: tuple[SeatKind, ...] = get_args(SeatKind)
-NO_BOT = "none"
-"""The treatment of a team without a bot."""
+NO_BOT = "none"  # the treatment of a team without a bot
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -26,34 +25,24 @@ class SeatRecord:
     """
 
     team: str
-    date: str
-    """The day the game began, as 2026-03-31."""
+    date: str  # the day the game began, as 2026-03-31
     treatment: str
     """What the team was assigned: its bots' strategy (`vae`, `random`, `sources`), NO_BOT or any label."""
-    round: int
-    """From 1, counting on through both phases."""
+    round: int  # from 1, counting on through both phases
     phase: Phase
-    question: str | None = None
-    """The text of a custom question."""
-    seat: int
-    """Unique in the team."""
-    player: str | None = None
-    """A name or id. For a bot, its strategy."""
+    question: str | None = None  # the text of a custom question
+    seat: int  # unique in the team
+    player: str | None = None  # A name or id. For a bot, its strategy.
     kind: SeatKind
-    shown: bool = True
-    """False when a bot's forecast was displayed in place of this one."""
+    shown: bool = True  # False when a bot's forecast was displayed in place of this one
     indicator: str | None = None
     """The source this seat sees; seats that share one form a group. None for bots and custom questions."""
-    reading: float | None = None
-    """The indicator's value as shown, from 0 to 1."""
-    z_score: float | None = None
-    """The indicator's z-score in this round, from `World.z_scores`."""
-    first: float | None = None
-    """The forecast made alone, from 0 to 1. In training it is the only one."""
+    reading: float | None = None  # the indicator's value as shown, from 0 to 1
+    z_score: float | None = None  # the indicator's z-score in this round, from `World.z_scores`
+    first: float | None = None  # The forecast made alone, from 0 to 1. In training it is the only one.
     final: float | None = None
     """The forecast after seeing the others; None in training. A bot's is the same as its first."""
-    outcome: int | None = None
-    """1 if it rained, or the answer was yes; 0 if not; None until it is known."""
+    outcome: int | None = None  # 1 if it rained, or the answer was yes; 0 if not; None until it is known
 
 
 COLUMNS = tuple(field.name for field in fields(SeatRecord))

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import date, timedelta
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -11,13 +12,13 @@ from wocbots.errors import InputError, did_you_mean
 from wocbots.games.bots.simulated import NOISE, SimulatedPlayer, draw_player
 from wocbots.games.bots.strategies import GAMMA, STRATEGIES, Bot, train_bot
 from wocbots.games.bots.vae import CollapsedError, Vae
-from wocbots.games.records import NO_BOT, SeatRecord, records_frame
+from wocbots.games.records import NO_BOT, Phase, SeatRecord, records_frame
 from wocbots.games.world import (
     GROUP_SIZES,
     INTERACTION_ROUNDS,
     TRAINING_ROUNDS,
     World,
-    deal_indicators,
+    assign_indicators,
     draw_world,
 )
 from wocbots.tables.arrays import Bools, Floats
@@ -40,8 +41,7 @@ class Design:
     extra_seats: bool = False
     gamma: float = GAMMA
     noise: float = NOISE
-    missing: float = 0.0
-    """The chance that any one answer is missed."""
+    missing: float = 0.0  # the chance that any one answer is missed
     bounded: bool = False
 
     def __post_init__(self) -> None:
@@ -60,8 +60,7 @@ class Design:
 class SimulatedTeam:
     world: World
     players: list[SimulatedPlayer]
-    firsts: Floats
-    """(rounds, players), NaN where missed."""
+    firsts: Floats  # (rounds, players), NaN where missed
 
 
 @dataclass(frozen=True)
@@ -79,7 +78,7 @@ def draw_team(design: Design, rng: np.random.Generator) -> SimulatedTeam:
         draw_player(
             indicator, rng, noise=design.noise, bounded=design.bounded, training_rounds=design.training_rounds
         )
-        for indicator in deal_indicators(design.group_sizes, rng)
+        for indicator in assign_indicators(design.group_sizes, rng)
     ]
     firsts = np.column_stack(
         [each.forecasts(rounds, world.readings[each.indicator], rng) for each in players]
@@ -98,8 +97,8 @@ def simulate_study(design: Design, fit: Callable[[Floats, int], Vae], seed: int 
         except CollapsedError as error:
             bots, treatment, collapsed[name] = [], NO_BOT, str(error)
         day = FIRST_DAY + timedelta(number // TEAMS_A_DAY)
-        game = _Game(name, day.isoformat(), treatment, team, design.training_rounds)
-        frames.append(records_frame(game.records(_interact(team, bots, design, rng))))
+        interaction = _interact(team, bots, design, rng)
+        frames.append(records_frame(_records(name, day, treatment, team, interaction)))
     return SimulatedStudy(pd.concat(frames, ignore_index=True), collapsed)
 
 
@@ -120,12 +119,9 @@ def _train_bots(
 
 @dataclass(frozen=True)
 class _Interaction:
-    shown: Bools
-    """(players,)"""
-    finals: Floats
-    """(interaction rounds, players)"""
-    bot_forecasts: Floats
-    """(interaction rounds, bots)"""
+    shown: Bools  # (players,)
+    finals: Floats  # (interaction rounds, players)
+    bot_forecasts: Floats  # (interaction rounds, bots)
 
 
 def _interact(team: SimulatedTeam, bots: list[Bot], design: Design, rng: np.random.Generator) -> _Interaction:
@@ -144,53 +140,28 @@ def _with_gaps(answers: Floats, missing: float, rng: np.random.Generator) -> Flo
     return np.where(rng.uniform(size=answers.shape) < missing, np.nan, answers)
 
 
-@dataclass(frozen=True)
-class _Game:
-    name: str
-    date: str
-    treatment: str
-    team: SimulatedTeam
-    training_rounds: int
-
-    def records(self, interaction: _Interaction) -> Iterator[SeatRecord]:
-        for row in range(len(self.team.firsts)):
-            yield from (self._player(row, seat, interaction) for seat in range(len(self.team.players)))
-            if row >= self.training_rounds:
-                forecasts = interaction.bot_forecasts[row - self.training_rounds]
-                yield from (self._bot(row, *each) for each in enumerate(forecasts, len(self.team.players)))
-
-    def _player(self, row: int, seat: int, interaction: _Interaction) -> SeatRecord:
-        world, indicator = self.team.world, self.team.players[seat].indicator
-        training = row < self.training_rounds
-        return SeatRecord(
-            team=self.name,
-            date=self.date,
-            treatment=self.treatment,
-            round=row + 1,
-            phase="training" if training else "interaction",
-            seat=seat + 1,
-            player=f"simulated-{seat + 1}",
-            kind="simulated",
-            shown=training or bool(interaction.shown[seat]),
-            indicator=indicator,
-            reading=world.readings[indicator][row],
-            z_score=world.z_scores[indicator][row],
-            first=self.team.firsts[row, seat],
-            final=None if training else interaction.finals[row - self.training_rounds, seat],
-            outcome=int(world.rained[row]),
-        )
-
-    def _bot(self, row: int, seat: int, forecast: float) -> SeatRecord:
-        return SeatRecord(
-            team=self.name,
-            date=self.date,
-            treatment=self.treatment,
-            round=row + 1,
-            phase="interaction",
-            seat=seat + 1,
-            player=self.treatment,
-            kind="bot",
-            first=forecast,
-            final=forecast,
-            outcome=int(self.team.world.rained[row]),
-        )
+def _records(
+    name: str, day: date, treatment: str, team: SimulatedTeam, interaction: _Interaction
+) -> Iterator[SeatRecord]:
+    world, training_rounds = team.world, len(team.firsts) - len(interaction.finals)
+    of_team = partial(SeatRecord, team=name, date=day.isoformat(), treatment=treatment)
+    for row, firsts in enumerate(team.firsts):
+        training, later = row < training_rounds, row - training_rounds
+        phase: Phase = "training" if training else "interaction"
+        record = partial(of_team, round=row + 1, phase=phase, outcome=int(world.rained[row]))
+        for seat, player in enumerate(team.players):
+            yield record(
+                seat=seat + 1,
+                player=f"simulated-{seat + 1}",
+                kind="simulated",
+                shown=training or bool(interaction.shown[seat]),
+                indicator=player.indicator,
+                reading=world.readings[player.indicator][row],
+                z_score=world.z_scores[player.indicator][row],
+                first=firsts[seat],
+                final=None if training else interaction.finals[later, seat],
+            )
+        for seat, forecast in enumerate(
+            () if training else interaction.bot_forecasts[later], len(firsts) + 1
+        ):
+            yield record(seat=seat, player=treatment, kind="bot", first=forecast, final=forecast)

@@ -28,10 +28,8 @@ INTERACTION_ROUNDS = 50
 class World:
     """The weather of a whole game, drawn before it starts. Every array has the shape (rounds,)."""
 
-    readings: dict[str, Floats]
-    """By indicator: what a player is shown, from 0 to 1."""
-    z_scores: dict[str, Floats]
-    """By indicator: its noisy push toward rain. No player sees it."""
+    readings: dict[str, Floats]  # by indicator: what a player is shown, from 0 to 1
+    z_scores: dict[str, Floats]  # By indicator: its noisy push toward rain. No player sees it.
     chance: Floats
     rained: Bools
 
@@ -46,15 +44,15 @@ def draw_world(rounds: int, rng: np.random.Generator) -> World:
     return World(readings, z_scores, chance, rained=rng.uniform(size=rounds) < chance)
 
 
-def deal_indicators(group_sizes: Sequence[int], rng: np.random.Generator) -> list[str]:
+def assign_indicators(group_sizes: Sequence[int], rng: np.random.Generator) -> list[str]:
     """Each seat's indicator. Which indicator goes to which group, and who is in it, are both random."""
     if not 1 <= len(group_sizes) <= len(INDICATORS) or min(group_sizes) < 1:
         raise InputError(
             f"The weather has {len(INDICATORS)} indicators, so a team needs 1 to {len(INDICATORS)} groups "
             f"of at least one player, not {list(group_sizes)}. The paper's sizes are 5, 3 and 2."
         )
-    dealt = np.repeat(rng.permutation(INDICATORS)[: len(group_sizes)], group_sizes)
-    return [str(indicator) for indicator in rng.permutation(dealt)]
+    assigned = np.repeat(rng.permutation(INDICATORS)[: len(group_sizes)], group_sizes)
+    return [str(indicator) for indicator in rng.permutation(assigned)]
 
 
 def ideal_log_odds(readings: Mapping[str, ArrayLike]) -> Floats:

@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from wocbots.errors import InputError, StateError, did_you_mean
-from wocbots_cli.games.flags import CsvOut, StudyFile, spare_study
+from wocbots_cli.games.flags import CsvOut, StudyFile
 
 
 def export(
@@ -24,7 +24,6 @@ def export(
     from wocbots.games.study_file import read_study
     from wocbots.tables.writing import write_csv
 
-    spare_study(store, out)
     study = read_study(store)
     games = {game.name: game for game in study.games.values() if game.status == "finished" or not finished}
     if team is not None and team not in games:

@@ -5,8 +5,6 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from wocbots.errors import InputError
-
 if TYPE_CHECKING:
     from wocbots.games.rules.settings import StudySettings
 
@@ -19,8 +17,3 @@ def read_settings(path: Path) -> "StudySettings":
     from wocbots.tables.toml import read_toml
 
     return parse_settings(read_toml(path), str(path))
-
-
-def spare_study(store: Path, out: Path | None) -> None:
-    if out and out.resolve() == store.resolve():
-        raise InputError(f"That would replace the study in {store}. Pass another name to --out.")

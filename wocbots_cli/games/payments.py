@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Option, echo
 
 from wocbots.errors import StateError
-from wocbots_cli.games.flags import CsvOut, StudyFile, spare_study
+from wocbots_cli.games.flags import CsvOut, StudyFile
 
 
 def payments(
@@ -23,7 +23,6 @@ def payments(
     from wocbots.games.study_file import read_study
     from wocbots.tables.writing import write_csv
 
-    spare_study(store, out)
     study = read_study(store)
     table = payments_table(study)
     if playing := [game.name for game in study.games.values() if not game.is_over]:

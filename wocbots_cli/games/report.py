@@ -5,10 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from wocbots.errors import InputError
 from wocbots.tables.options import ReadOptions
 from wocbots_cli.flags.reading import reads_tables
-from wocbots_cli.output import note_page
+from wocbots_cli.output import note_page, require_other_file
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -37,8 +36,7 @@ def report(
     Example:
       wocbots game report study.csv --out study.html
     """
-    if out.resolve() == records.resolve():
-        raise InputError(f"The report would replace {records}. Pass another name to --out.")
+    require_other_file(out, records)
     write_report(records, out, reading, team, control, gamma)
     note_page(out)
 

@@ -84,7 +84,7 @@ def test_bad_records_are_named_by_row(saved, tmp_path, rows, message):
 
 def test_report_does_not_replace_its_own_records(saved):
     table = saved(RECORDS + ROW)
-    with pytest.raises(InputError, match="would replace"):
+    with pytest.raises(InputError, match="would be lost"):
         run(report, table, "--out", table)
 
 

@@ -5,7 +5,6 @@ import sys
 import pandas as pd
 import pytest
 from typer.testing import CliRunner
-from wocbots_cli.games.group import game
 
 from tests.services.game_service.running import free_address
 from wocbots.errors import InputError, StateError
@@ -15,6 +14,7 @@ from wocbots.games.rules.settings import parse_settings
 from wocbots.games.study_file import hosting_study
 from wocbots.tables.reading import read_table
 from wocbots_cli.games.demo import _keep_report
+from wocbots_cli.main import app
 
 QUESTIONS = """
 team.groups = [2]
@@ -25,7 +25,7 @@ FORMULA = "=HYPERLINK(A1)"
 
 
 def run(*arguments):
-    return CliRunner().invoke(game, list(map(str, arguments)), catch_exceptions=False)
+    return CliRunner().invoke(app, ["game", *map(str, arguments)], catch_exceptions=False)
 
 
 def table(result):
@@ -114,7 +114,7 @@ def test_an_outcome_without_its_question_is_not_dropped_in_silence(played, tmp_p
         ("outcomes {store} --no 1 --yes 3", "no question 3"),
         ("outcomes {store} --yes 2 --no 2", "two different outcomes"),
         ("export {store} --team team-1", 'Did you mean "team-01"'),
-        ("export {store} --out {store}", "would replace the study"),
+        ("export {store} --out {store}", "is a wocbots database, and would be lost"),
         ("export {store}.missing", "There is no study file"),
         ("payments {here}", "is not a study file"),
         ("check {store}.toml", "Can't read"),
@@ -160,7 +160,7 @@ def test_settings_may_change_only_until_someone_has_joined(tmp_path, played):
 
 
 def test_the_commands_load_nothing_heavy_to_show_their_help():
-    code = "import sys, wocbots_cli.games.group, wocbots_cli.serve.game, wocbots_cli.serve.bot; print(*sys.modules)"
+    code = "import sys, wocbots_cli.main; print(*sys.modules)"
     loaded = subprocess.run(
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     ).stdout.split()

@@ -28,8 +28,7 @@ class Regression:
     title: str
     outcome: str
     controls: tuple[str, ...] = ()
-    moderator: str | None = None
-    """A further control, which also interacts with the treatment."""
+    moderator: str | None = None  # a further control, which also interacts with the treatment
     logistic: bool = False
 
     @property
@@ -41,14 +40,12 @@ class Regression:
 class Fit:
     terms: pd.DataFrame
     """By term: `estimate`, `standard_error` and `p`; and `robust_p`, from the jackknife over teams."""
-    baseline: str | None
-    """The moderator's level, if it has levels, at which a treatment's own term holds."""
+    baseline: str | None  # the moderator's level, if it has levels, at which a treatment's own term holds
     rows: int
     teams: int
     nested: bool
     converged: bool
-    left_out: list[str]
-    """Terms that these data lack, or cannot tell apart from the rest."""
+    left_out: list[str]  # terms that these data lack, or cannot tell apart from the rest
 
     @property
     def effects(self) -> pd.DataFrame:
@@ -59,8 +56,7 @@ class Fit:
 
 @dataclass(frozen=True)
 class TeamTest:
-    difference: float
-    """The treatment's mean less the control's."""
+    difference: float  # the treatment's mean less the control's
     t_test_p: float
     wilcoxon_p: float
 

@@ -18,14 +18,10 @@ SMALLEST_VARIANCE = 1e-8
 
 @dataclass(frozen=True)
 class Sample:
-    outcome: Floats
-    """(rows,)"""
-    design: Floats
-    """(rows, terms)"""
-    teams: Ints
-    """(rows,) codes from 0."""
-    dates: Ints
-    """(rows,) codes from 0."""
+    outcome: Floats  # (rows,)
+    design: Floats  # (rows, terms)
+    teams: Ints  # (rows,) codes from 0
+    dates: Ints  # (rows,) codes from 0
 
     @property
     def nested(self) -> bool:
@@ -53,8 +49,7 @@ class Estimates:
     """Each array has the shape (terms,)."""
 
     values: Floats
-    errors: Floats
-    """Standard errors if the model is right: if a team's rows share nothing but its intercept."""
+    errors: Floats  # standard errors if the model is right: if a team's rows share nothing but its intercept
     robust_errors: Floats
     """From leaving out each team in turn, which needs only independent teams. Never below `errors`."""
     converged: bool

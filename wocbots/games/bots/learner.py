@@ -14,8 +14,7 @@ from wocbots.tables.arrays import Floats, sigmoid
 WAVES = 3
 PRIOR_SD = 0.7
 
-History = list[tuple[float, bool]]
-"""A seat's shown forecasts, each with its outcome."""
+History = list[tuple[float, bool]]  # a seat's shown forecasts, each with its outcome
 
 
 class Learner:

@@ -12,10 +12,8 @@ TOLERANCE = 1e-6
 
 @dataclass(frozen=True)
 class Posterior:
-    weights: Floats
-    """(inputs,) the most probable."""
-    log_evidence: float
-    """How well this prior foresaw the outcomes, by Laplace's approximation."""
+    weights: Floats  # (inputs,) the most probable
+    log_evidence: float  # how well this prior foresaw the outcomes, by Laplace's approximation
 
 
 def fit_posterior(inputs: Floats, outcomes: Bools, offset: Floats | float = 0.0) -> Posterior:

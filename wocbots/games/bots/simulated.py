@@ -20,16 +20,13 @@ CONFIDENCE_BOUND = 0.2
 @dataclass(frozen=True)
 class SimulatedPlayer:
     indicator: str
-    boldness: float
-    """Multiplies the ideal log-odds."""
+    boldness: float  # multiplies the ideal log-odds
     bias: float
     shape_errors: tuple[float, ...]
     """A wrong idea of the indicator's shape, as the weights of cos(j pi x) for j = 1, 2, 3."""
-    learning_rounds: float
-    """The time constant of learning."""
+    learning_rounds: float  # the time constant of learning
     noise: float
-    revision_rate: float
-    """The share of the way that a revision moves toward the others."""
+    revision_rate: float  # the share of the way that a revision moves toward the others
     confidence_bound: float
 
     def belief(self, round_number: ArrayLike, reading: ArrayLike) -> Floats:

@@ -81,12 +81,9 @@ def cluster_weights(sizes: Ints, gamma: float) -> Floats:
 class SourcesBot:
     """Adds up each cluster's evidence once, however many players repeat it."""
 
-    means: Floats
-    """(players,) each player's mean forecast in training."""
-    members: Bools
-    """(clusters, players)"""
-    shared: Floats
-    """(clusters,) the share of a member's variance that the others in the cluster have too."""
+    means: Floats  # (players,) each player's mean forecast in training
+    members: Bools  # (clusters, players)
+    shared: Floats  # (clusters,) the share of a member's variance that the others in the cluster have too
 
     @classmethod
     def from_training(cls, training: Floats, vae: Vae) -> "SourcesBot":

@@ -7,8 +7,7 @@ import numpy as np
 from wocbots.errors import StateError
 from wocbots.tables.arrays import Bools, Floats, Ints
 
-UNPLACED = -1
-"""The cluster of a player whose answers were too few, or all the same."""
+UNPLACED = -1  # the cluster of a player whose answers were too few, or all the same
 
 
 class CollapsedError(StateError):
@@ -19,20 +18,14 @@ class CollapsedError(StateError):
 class Vae:
     """Players keep the order of the training columns. An unplaced player's weights are all zero."""
 
-    means: Floats
-    """(players,) each player's mean forecast in training."""
-    deviations: Floats
-    """(players,) and its standard deviation."""
+    means: Floats  # (players,) each player's mean forecast in training
+    deviations: Floats  # (players,) and its standard deviation
     encoder: Floats
     """(players + 1, units) from standardised forecasts to the latent mean. The last row is the bias."""
-    spread_encoder: Floats
-    """(players + 1, units) the same, to the latent log-variance."""
-    decoder: Floats
-    """(players, units) from the latent to standardised forecasts."""
-    decoder_bias: Floats
-    """(players,)"""
-    clusters: Ints
-    """(players,) from 0, the largest cluster first, or UNPLACED."""
+    spread_encoder: Floats  # (players + 1, units) the same, to the latent log-variance
+    decoder: Floats  # (players, units) from the latent to standardised forecasts
+    decoder_bias: Floats  # (players,)
+    clusters: Ints  # (players,) from 0, the largest cluster first, or UNPLACED
     units_in_use: int
     beyond_chance: bool
     """False if players who answered at random would move together as much, so that the clusters are a guess."""

@@ -16,22 +16,18 @@ from wocbots.games.panels.sharing import find_sharing
 class Score:
     """Brier scores, (f - y)^2, over the resolved questions."""
 
-    pooled: float
-    """Cross-validated."""
+    pooled: float  # cross-validated
     mean: float
-    margin: float
-    """Half the width of a 95% interval for the difference between the two."""
+    margin: float  # half the width of a 95% interval for the difference between the two
 
 
 @dataclass(frozen=True)
 class Panel:
     forecasters: pd.DataFrame
     """By forecaster, most trusted first: `resolved`, `brier`, `trust` and what `find_sharing` gives."""
-    open_questions: pd.DataFrame
-    """By question: `answers`, `mean`, `pooled`."""
+    open_questions: pd.DataFrame  # by question: `answers`, `mean`, `pooled`
     resolved: int
-    score: Score | None
-    """None with fewer resolved questions than folds. Everyone then has the same trust."""
+    score: Score | None  # None with fewer resolved questions than folds. Everyone then has the same trust.
 
 
 def study_panels(history: pd.DataFrame, seed: int = 0) -> list[Panel]:

@@ -23,8 +23,7 @@ PRIOR = np.array([len(SCALES) - 1] + [1] * (len(SCALES) - 1))
 
 @dataclass(frozen=True)
 class ForecastPool:
-    weights: Floats
-    """(forecasters,) on each one's log-odds. With no history, they are equal and add up to 1."""
+    weights: Floats  # (forecasters,) on each one's log-odds. With no history, they are equal and add up to 1.
     bias: float
 
     def forecast(self, forecasts: Floats) -> Floats:

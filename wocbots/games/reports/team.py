@@ -30,8 +30,7 @@ class TeamView:
     treatment: str
     scores: Table
     rounds: Markup | None
-    sources: Sources | str
-    """Or why there are none."""
+    sources: Sources | str  # or why there are none
 
 
 def view_team(records: pd.DataFrame, gamma: float) -> TeamView:

@@ -14,8 +14,7 @@ from wocbots.games.rules.stages import Step, schedule
 from wocbots.tables.arrays import Floats
 
 Status = Literal["running", "paused", "finished", "stopped"]
-Outcomes = Mapping[int, bool]
-"""By round, those that are known."""
+Outcomes = Mapping[int, bool]  # by round, those that are known
 
 
 class Slot(NamedTuple):
@@ -41,8 +40,7 @@ class Game:
     plan: GamePlan
     began: float
     report_key: str
-    position: int = 0
-    """An index into `steps`."""
+    position: int = 0  # an index into `steps`
     status: Status = "running"
     answers: dict[Slot, float] = field(default_factory=dict)
     withdrawals: dict[int, Withdrawal] = field(default_factory=dict)

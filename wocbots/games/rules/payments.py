@@ -16,10 +16,8 @@ CENT = Decimal("0.01")
 class Payment:
     ending: Ending
     base: Decimal
-    bonus: Decimal | None
-    """None while an outcome that could change it is unknown."""
-    rank: int | None = None
-    """Among the people who compete for the bonuses."""
+    bonus: Decimal | None  # None while an outcome that could change it is unknown
+    rank: int | None = None  # among the people who compete for the bonuses
     score: float | None = None
 
 

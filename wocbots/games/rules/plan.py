@@ -8,15 +8,14 @@ import numpy as np
 
 from wocbots.games.records import NO_BOT, SeatKind
 from wocbots.games.rules.settings import StudySettings
-from wocbots.games.world import deal_indicators, draw_world
+from wocbots.games.world import assign_indicators, draw_world
 
 
 @dataclass(frozen=True)
 class Seat:
     number: int
     kind: SeatKind
-    place: int
-    """Its number on the others' screens. A bot that takes a player's place has the same."""
+    place: int  # Its number on the others' screens. A bot that takes a player's place has the same.
     seed: int
     indicator: str | None = None
     player: str | None = None
@@ -34,15 +33,14 @@ class Weather:
 class GamePlan:
     treatment: str
     seats: tuple[Seat, ...]
-    weather: tuple[Weather, ...]
-    """One for each round, or none in a study with its own questions."""
+    weather: tuple[Weather, ...]  # one for each round, or none in a study with its own questions
 
 
 def assign(treatments: Sequence[str], so_far: Iterable[str], rng: np.random.Generator) -> str:
     """A random one of what is left of the current block, which holds each treatment as often as it is listed."""
-    shares, dealt = Counter(treatments), Counter(so_far)
-    block = 1 + min(dealt[name] // share for name, share in shares.items())
-    left = Counter({name: block * share for name, share in shares.items()}) - dealt
+    shares, assigned = Counter(treatments), Counter(so_far)
+    block = 1 + min(assigned[name] // share for name, share in shares.items())
+    left = Counter({name: block * share for name, share in shares.items()}) - assigned
     return str(rng.choice(list(left.elements())))
 
 
@@ -56,10 +54,10 @@ def draw_plan(
     if weather:
         occupants += [(None, "agent")] * settings.team.agents
         occupants += [(None, "simulated")] * (settings.team.size - len(occupants))
-        indicators = deal_indicators(settings.team.groups, rng)
+        indicators = assign_indicators(settings.team.groups, rng)
     bots = 0 if treatment == NO_BOT else settings.bots.count
     occupants += [(None, "bot")] * bots
-    places = _deal_places(len(indicators), bots, settings.bots.extra_seats, rng)
+    places = _assign_places(len(indicators), bots, settings.bots.extra_seats, rng)
     seats = (
         Seat(number, kind, place, int(rng.integers(2**31)), indicator, player)
         for number, ((player, kind), place, indicator) in enumerate(
@@ -69,7 +67,7 @@ def draw_plan(
     return GamePlan(treatment, tuple(seats), weather)
 
 
-def _deal_places(players: int, bots: int, extra_seats: bool, rng: np.random.Generator) -> list[int]:
+def _assign_places(players: int, bots: int, extra_seats: bool, rng: np.random.Generator) -> list[int]:
     """The players' places and then the bots', shuffled so that a place gives no bot away."""
     replaced = 0 if extra_seats else min(bots, players)
     places: list[int] = (1 + rng.permutation(players + bots - replaced)).tolist()

@@ -10,28 +10,24 @@ from wocbots.games.rules.settings import Ending, StudySettings
 
 @dataclass(frozen=True)
 class Player:
-    id: str
-    """Prolific's participant id, or else one of ours."""
+    id: str  # Prolific's participant id, or else one of ours
     token_hash: str
     joined: float
     kind: SeatKind = "person"
     name: str = ""
     study_id: str = ""
     session_id: str = ""
-    released: Ending | None = None
-    """Why the lobby let this player go without a game."""
+    released: Ending | None = None  # why the lobby let this player go without a game
 
 
 @dataclass
 class Study:
     settings: StudySettings
     codes: dict[Ending, str]
-    teams: int
-    """Recruiting stops when this many games have begun."""
+    teams: int  # recruiting stops when this many games have begun
     players: dict[str, Player] = field(default_factory=dict)
     games: dict[int, Game] = field(default_factory=dict)
-    entered: dict[int, bool] = field(default_factory=dict)
-    """By question, from 1."""
+    entered: dict[int, bool] = field(default_factory=dict)  # by question, from 1
 
     @property
     def is_recruiting(self) -> bool:
