@@ -1,0 +1,1 @@
+"""`wocbots certs`: a command for each step of mutual TLS."""

@@ -1,0 +1,28 @@
+"""`wocbots certs shut-out`."""
+
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option, Typer
+
+from wocbots_cli.flags.connection import Connection, asks_a_crowd
+from wocbots_cli.certs.flags import Authority, Name
+from wocbots_cli.flags.parameters import Aggregator
+
+
+@asks_a_crowd
+def shut_out(
+    aggregator: Aggregator,
+    name: Name,
+    connection: Connection,
+    lift: Annotated[bool, Option("--lift", help="Let the name in again.")] = False,
+) -> None:
+    """Have an aggregator refuse every certificate of one name, from now on.
+
+    \b
+    Example:
+      wocbots certs shut-out grpc://10.0.0.5:50051 bureau --certs certs/operator
+    """
+    with connection.client(aggregator) as client:
+        print(f"Shut out: {', '.join(client.shut_out(name, lift=lift)) or 'nobody'}.")
