@@ -11,7 +11,7 @@ from agent_node.hosted_agents import HostedAgents
 from wocbots.rpc.address import Address
 from wocbots.rpc.channels import open_aio_channel
 from wocbots.rpc.identity import AGGREGATOR
-from wocbots.rpc.limits import HEARTBEAT_SECONDS
+from wocbots.rpc.limits import HEARTBEAT_SECONDS, PROTOCOL
 from wocbots.rpc.messages import to_message
 from wocbots.rpc.statuses import error_of
 from wocbots.rpc.tls import Bundle
@@ -31,22 +31,26 @@ REFUSALS = (
 
 
 async def stay_joined(
-    troupe: HostedAgents, aggregator: Address, advertised: Address, bundle: Bundle | None
+    hosted: HostedAgents, aggregator: Address, advertised: Address, bundle: Bundle | None
 ) -> None:
     """Beat until cancelled or refused. An aggregator that is away is tried again, with the channel's back-off."""
     node, last_news = uuid4().hex, None
-    agents = [to_message(agent, crowd_pb2.Agent) for agent in troupe.agents.values()]
+    agents = [to_message(agent, crowd_pb2.Agent) for agent in hosted.agents.values()]
     async with open_aio_channel(aggregator, bundle, AGGREGATOR.host) as channel:
         stub = aggregator_pb2_grpc.AggregatorServiceStub(channel)
         try:
             while True:
-                offers = [pb.Offer(agent=agent, versions=troupe.versions(agent.name)) for agent in agents]
+                offers = [pb.Offer(agent=agent, versions=hosted.versions(agent.name)) for agent in agents]
                 beat = pb.JoinRequest(
-                    node=node, address=str(advertised), offers=offers, trouble=troupe.trouble
+                    node=node,
+                    address=str(advertised),
+                    offers=offers,
+                    trouble=hosted.trouble,
+                    protocol=PROTOCOL,
                 )
                 try:
                     answer = await stub.Join(beat, timeout=JOIN_SECONDS)
-                    troupe.in_use(dict(answer.versions))
+                    hosted.in_use(dict(answer.versions))
                     news = answer.trouble
                 except grpc.aio.AioRpcError as failure:
                     if failure.code() in REFUSALS:

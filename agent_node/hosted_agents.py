@@ -16,12 +16,13 @@ from wocbots.tables.arrays import Floats
 from wocbots.tables.cells import Categories
 from wocbots.v1 import agent_pb2 as pb
 
+RowsRequest = pb.TruthRequest | pb.OpenRoundRequest
+
 
 @dataclass(frozen=True)
 class Opened:
     """One agent's start on a batch of rows."""
 
-    model: Model
     reading: Reading
     first_opinion: Floats
     unheld: bytes = b""
@@ -52,7 +53,11 @@ class HostedAgents:
             raise NotFoundError(f'{name} has no model "{version}".')
         return self.models[name, version]
 
-    def open(self, request: pb.OpenRoundRequest) -> Opened:
+    def may_block(self, request: RowsRequest) -> bool:
+        """Whether `open` may take long, however few the rows."""
+        return False
+
+    def open(self, request: RowsRequest) -> Opened:
         model, table = self.model(request.agent, request.version), unpack_table(request.table, request.rows)
         for column in model.columns:
             if column.name not in table or isinstance(table[column.name], Categories) != (
@@ -60,7 +65,7 @@ class HostedAgents:
             ):
                 raise InputError(f'{request.agent} needs the {column.kind} column "{column.name}".')
         reading = Reading(model, table, {}, request.version)
-        return Opened(model, reading, reading.first_opinion())
+        return Opened(reading, reading.first_opinion())
 
     def in_use(self, versions: Mapping[str, str]) -> None:
         """Hear from the aggregator which models the crowd uses."""
@@ -70,6 +75,9 @@ class HostedAgents:
 
     def learn(self, request: pb.LearnRequest) -> pb.LearnResponse:
         raise StateError("This node serves a crowd file, and holds no rows to learn from.")
+
+    def share_listening(self, request: pb.ShareListeningRequest) -> pb.ShareListeningResponse:
+        raise StateError("This node serves a crowd file, which says what its agents hear.")
 
 
 def agents_from(path: Path, names: Sequence[str]) -> HostedAgents:

@@ -74,6 +74,9 @@ class PartyFile:
         self._stamp, self._noticed = self._stamp_now(), 0.0
         self.snapshot = Snapshot(read_table(path, options), id_column)
 
+    def is_changing(self) -> bool:
+        return self._stamp_now() != self._stamp or not (self._reading is None or self._reading.done())
+
     def current(self, seconds: float | None = None) -> Snapshot:
         """The newest contents that could be read within so many seconds of noticing a change."""
         with self._lock:

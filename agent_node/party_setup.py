@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Outside:
+class ExternalSource:
     """Where first opinions come from, if not from the agent's own network."""
 
     model: str | None = None
@@ -50,27 +50,27 @@ def party_name(given: Sequence[str], bundle: Bundle | None, data: Path) -> str:
     return name
 
 
-def found_party(
+def set_up_party(
     name: str,
     data: Path,
     id_column: str,
     reading: ReadOptions,
     spec: CrowdSpec | None,
-    outside: Outside,
+    external: ExternalSource,
     state: Path,
     trainer: Callable[[], Trainer],
 ) -> Party:
     file, spec = PartyFile(data, id_column, reading), spec or CrowdSpec()
-    if outside.probability:
-        if outside.model or spec.roles or spec.count:
+    if external.probability:
+        if external.model or spec.roles or spec.count:
             raise InputError(
                 "--probability names the agent's one column, so it goes with no --model or --agent."
             )
-        spec = replace(spec, roles=[Role([outside.probability])])
+        spec = replace(spec, roles=[Role([external.probability])])
     chosen = plan_agents(file.snapshot.frame, replace(spec, count=spec.count or 1), [file.snapshot.id_column])
-    if outside.model and len(chosen.agents) > 1:
+    if external.model and len(chosen.agents) > 1:
         raise InputError("--model makes one agent. Start another node for any other.")
-    if outside.probability:
+    if external.probability:
         _require_probabilities(file, chosen)
     log.info(
         "file read",
@@ -80,7 +80,7 @@ def found_party(
         replace(agent, name=f"{name}/{agent.name}" if len(chosen.agents) > 1 else name, party=name)
         for agent in chosen.agents
     ]
-    return Party(agents, file, _model_file(state, name), trainer, outside.trainer())
+    return Party(agents, file, _model_file(state, name), trainer, external.trainer())
 
 
 def _require_probabilities(file: PartyFile, chosen: PlannedAgents) -> None:

@@ -2,24 +2,37 @@
 
 import asyncio
 import logging
+from collections.abc import Callable
 from functools import lru_cache
+from typing import TypeVar
 
-from agent_node.debate import Debate
-from agent_node.hosted_agents import HostedAgents
-from agent_node.relay import Relay
-from agent_node.round import Guest, Round, Visit, compute
+from cachetools import LRUCache
+
+from agent_node.hosted_agents import HostedAgents, Opened, RowsRequest
+from agent_node.meetings import Guest, Meetings, Visit
+from agent_node.open_rounds import OpenRounds
 from wocbots.crowd import limits
+from wocbots.crowd.agent import Reading
 from wocbots.crowd.arena import rule_on
 from wocbots.crowd.moving import View
+from wocbots.crowd.paper.debate import Debater
+from wocbots.crowd.paper.trust_snapshot import TrustSnapshot
 from wocbots.crowd.policies import PolicyRunner
-from wocbots.crowd.trust_snapshot import TrustSnapshot
+from wocbots.crowd.trust import Record
 from wocbots.crowd.walk import Venue
-from wocbots.errors import DeniedError, InputError, NotFoundError
-from wocbots.recent import Recent
+from wocbots.errors import DeniedError, InputError
 from wocbots.rpc.address import Address
 from wocbots.rpc.channels import open_aio_channel
 from wocbots.rpc.identity import AGGREGATOR, Context, caller_of
-from wocbots.rpc.messages import from_message, pack_proposal, pack_ruling, unpack_positions, unpack_proposal
+from wocbots.rpc.messages import (
+    from_message,
+    pack,
+    pack_proposal,
+    pack_ruling,
+    unpack_finite,
+    unpack_positions,
+    unpack_proposal,
+)
 from wocbots.rpc.server import Service
 from wocbots.rpc.tls import Bundle
 from wocbots.v1 import agent_pb2 as pb
@@ -27,101 +40,100 @@ from wocbots.v1 import agent_pb2_grpc
 
 log = logging.getLogger(__name__)
 
-ROUND_SECONDS = 120  # after which a round that was neither finished nor closed is forgotten
-OPEN_ROUNDS = 64  # for each agent
-STANDINGS_KEPT = 16  # for each agent; rounds under way may use different ones
+T = TypeVar("T")
 
+ROWS_WORTH_A_THREAD = 500
 MEETING_CALLS = ("ShouldInteract", "Truth", "UpdatePrediction", "UpdateTrust")
-AGGREGATOR_CALLS = (
-    "OpenRound",
-    "Deliberate",
-    "CloseRound",
-    "ProposeMove",
-    "ConfirmMoves",
-    "MatchIds",
-    "Learn",
-)
+ACCESS = {
+    method.name: ("party", "service") if method.name in MEETING_CALLS else (AGGREGATOR.host,)
+    for method in pb.DESCRIPTOR.services_by_name["AgentService"].methods
+}
 
 
 class AgentServicer(agent_pb2_grpc.AgentServiceServicer):
-    def __init__(self, troupe: HostedAgents, bundle: Bundle | None) -> None:
-        self._troupe = troupe
+    def __init__(self, hosted: HostedAgents, bundle: Bundle | None) -> None:
+        self._hosted = hosted
         self._bundle = bundle
-        self._rounds: dict[tuple[str, str], tuple[Round, asyncio.TimerHandle]] = {}
-        self._standings: Recent[tuple[str, int], TrustSnapshot] = Recent(STANDINGS_KEPT * len(troupe.agents))
-        self._guests: Recent[tuple[str, str], Guest] = Recent(limits.AGENTS)
+        self._rounds = OpenRounds(len(hosted.agents))
+        self._guests: LRUCache[tuple[str, str], Guest] = LRUCache(limits.AGENTS)
 
     async def ShouldInteract(
         self, request: pb.ShouldInteractRequest, context: Context
     ) -> pb.ShouldInteractResponse:
-        round_, visit = self._visit(request.appointment, context)
-        return pb.ShouldInteractResponse(
-            accepted=await round_.should_interact(visit, request.caller_declines)
-        )
+        if request.HasField("appointment"):
+            meetings, visit = self._visit(request.appointment, context)
+            return pb.ShouldInteractResponse(
+                accepted=await meetings.should_interact(visit, request.caller_declines)
+            )
+        acts = self._asked_by_aggregator(request.agent, context)
+        records = {name: from_message(each, Record) for name, each in request.records.items()}
+        return pb.ShouldInteractResponse(declined=acts.declined(records))
 
     async def Truth(self, request: pb.TruthRequest, context: Context) -> pb.TruthResponse:
-        round_, visit = self._visit(request.appointment, context)
-        return await round_.truth(visit, request)
+        if request.HasField("appointment"):
+            meetings, visit = self._visit(request.appointment, context)
+            return pb.TruthResponse(stance=meetings.truth(visit))
+        acts = self._asked_by_aggregator(request.agent, context)
+        opened = await self._open(request)
+        shown = pack(acts.show(opened.first_opinion))
+        if opened.reading.model.thoughts:
+            self._rounds.open(request.round, request.agent, opened.reading)
+        return pb.TruthResponse(opinion=shown, unheld=opened.unheld, unseen=opened.reading.unseen())
 
     async def UpdatePrediction(
         self, request: pb.UpdatePredictionRequest, context: Context
     ) -> pb.UpdatePredictionResponse:
-        round_, visit = self._visit(request.appointment, context)
-        round_.update_prediction(visit, request)
-        return pb.UpdatePredictionResponse()
+        if request.HasField("appointment"):
+            meetings, visit = self._visit(request.appointment, context)
+            meetings.update_prediction(visit, request.stance)
+            return pb.UpdatePredictionResponse()
+        acts = self._asked_by_aggregator(request.agent, context)
+        reading, stage = self._rounds.find(request.round, request.agent, Reading), request.stage
+        heard = unpack_finite(request.heard, "What was heard", *reading.shape_heard(stage))
+        if stage == len(reading.model.thoughts):
+            self._rounds.close(request.round, request.agent)
+        thought = await _compute(
+            lambda: reading.second_thought(stage, heard), heard.shape[1] >= ROWS_WORTH_A_THREAD
+        )
+        return pb.UpdatePredictionResponse(opinion=pack(acts.show(thought)))
 
     async def UpdateTrust(self, request: pb.UpdateTrustRequest, context: Context) -> pb.UpdateTrustResponse:
-        if not request.HasField("standing"):
-            round_, visit = self._visit(request.appointment, context)
-            return round_.update_trust(visit, request)
-        if (caller := caller_of(context)) and caller.host != AGGREGATOR.host:
-            raise DeniedError("Only the aggregator changes lasting trust.")
-        standing = from_message(request.standing, TrustSnapshot)
-        if self._troupe.agent(request.agent).name not in standing.records:
-            raise InputError(f"The standing has no record for {request.agent}.")
-        self._standings[request.agent, standing.version] = standing
+        if request.HasField("appointment"):
+            meetings, visit = self._visit(request.appointment, context)
+            return pb.UpdateTrustResponse(change=meetings.update_trust(visit, request.change))
+        record = request.standing.records[self._asked_by_aggregator(request.agent, context).agent]
+        facts = {"agent": request.agent, "trust": record.trust, "suspended": record.suspended}
+        log.log(logging.WARNING if record.suspended else logging.INFO, "trust changed", extra=facts)
         return pb.UpdateTrustResponse()
 
     async def OpenRound(self, request: pb.OpenRoundRequest, context: Context) -> pb.OpenRoundResponse:
-        conduct, key = self._conduct(request.agent), (request.round, request.agent)
-        limits.require_within(request.rows, limits.ROWS_A_REQUEST, "rows in one round", "Send fewer.")
-        limits.require_within(
-            len(self._rounds) + 1, OPEN_ROUNDS * len(self._troupe.agents), "open rounds", "Close some."
-        )
-        if not request.rows:
-            raise InputError("A round needs at least one row.")
-        if (standing := self._standings.get((request.agent, request.trust_version))) is None:
-            raise NotFoundError(
-                f"{request.agent} has not been told version {request.trust_version} of the trust."
-            )
-        # A party may first have to read its file again, however few the rows.
-        opened = await compute(request.rows, lambda: self._troupe.open(request), always=bool(request.ids))
-        round_ = (Relay if opened.model.thoughts else Debate)(request, conduct, standing, self._dial, opened)
-        if key not in self._rounds:
-            self._rounds[key] = round_, asyncio.get_running_loop().call_later(ROUND_SECONDS, self._close, key)
+        if (
+            not {request.agent, *(each.partner for each in request.engagements)}
+            <= request.standing.records.keys()
+        ):
+            raise InputError("The request needs the records of the agent and of each of its partners.")
+        snapshot, opened = from_message(request.standing, TrustSnapshot), await self._open(request)
+        debater = Debater(self._hosted.agent(request.agent).acts, snapshot, opened.first_opinion)
+        self._rounds.open(request.round, request.agent, Meetings(request, debater, self._dial))
         return pb.OpenRoundResponse(
-            opinion=round_.opinion, unheld=opened.unheld, unseen=opened.reading.unseen()
+            opinion=pack(opened.first_opinion), unheld=opened.unheld, unseen=opened.reading.unseen()
         )
 
     async def Deliberate(self, request: pb.DeliberateRequest, context: Context) -> pb.DeliberateResponse:
-        round_ = self._round(request.round, request.agent)
-        response = await round_.deliberate(request)
-        if request.stage == round_.last_stage and not response.missing:
-            self._close((request.round, request.agent))
+        response = await self._rounds.find(request.round, request.agent, Meetings).hold(request.patience)
+        self._rounds.close(request.round, request.agent)
         return response
 
     async def CloseRound(self, request: pb.CloseRoundRequest, context: Context) -> pb.CloseRoundResponse:
-        self._close((request.round, request.agent))
+        self._rounds.close(request.round, request.agent)
         return pb.CloseRoundResponse()
 
     async def ProposeMove(self, request: pb.ProposeMoveRequest, context: Context) -> pb.ProposeMoveResponse:
         venue = _venue(request.venue.SerializeToString())
         view = View(request.agent, venue, request.step, unpack_positions(request.positions, venue.columns))
-        conduct = self._conduct(request.agent)
+        acts = self._hosted.agent(request.agent).acts
         # A user's own policy may be slow, and must not hold up the node's rounds.
-        proposal = await compute(
-            0, lambda: conduct.propose(view), always=not conduct.policies.walk_is_built_in
-        )
+        proposal = await _compute(lambda: acts.propose(view), slow=not acts.policies.walk_is_built_in)
         return pb.ProposeMoveResponse(proposal=pack_proposal(proposal))
 
     async def ConfirmMoves(
@@ -135,31 +147,39 @@ class AgentServicer(agent_pb2_grpc.AgentServiceServicer):
         return pb.ConfirmMovesResponse(ruling=pack_ruling(rule_on(venue.plan, positions, proposals)))
 
     async def MatchIds(self, request: pb.MatchIdsRequest, context: Context) -> pb.MatchIdsResponse:
-        return await asyncio.to_thread(self._troupe.match_ids, request)
+        return await asyncio.to_thread(self._hosted.match_ids, request)
 
     async def Learn(self, request: pb.LearnRequest, context: Context) -> pb.LearnResponse:
         log.info(
-            "learning", extra={"stage": request.stage, "rows": len(request.ids), "version": request.version}
+            "learning", extra={"stage": request.stage, "rows": len(request.folds), "version": request.version}
         )
-        return await asyncio.to_thread(self._troupe.learn, request)
+        return await asyncio.to_thread(self._hosted.learn, request)
 
-    def _conduct(self, name: str) -> PolicyRunner:
-        return PolicyRunner(name, self._troupe.agent(name).policies)
+    async def ShareListening(
+        self, request: pb.ShareListeningRequest, context: Context
+    ) -> pb.ShareListeningResponse:
+        return self._hosted.share_listening(request)
 
-    def _round(self, round_id: str, agent: str) -> Round:
-        if (round_id, agent) not in self._rounds:
-            raise NotFoundError(f'No round "{round_id}" is open for "{agent}".')
-        return self._rounds[round_id, agent][0]
+    def service(self) -> Service:
+        return Service(
+            "wocbots.v1.AgentService", self, agent_pb2_grpc.add_AgentServiceServicer_to_server, ACCESS
+        )
 
-    def _visit(self, appointment: pb.Appointment, context: Context) -> tuple[Round, Visit]:
-        round_ = self._round(appointment.round, appointment.guest)
-        return round_, round_.visit(appointment, caller_of(context))
+    def _asked_by_aggregator(self, name: str, context: Context) -> PolicyRunner:
+        if (caller := caller_of(context)) and caller.host != AGGREGATOR.host:
+            raise DeniedError("Only the aggregator may make this call outside a meeting.")
+        return self._hosted.agent(name).acts
 
-    def _close(self, key: tuple[str, str]) -> None:
-        if key in self._rounds:
-            round_, expiry = self._rounds.pop(key)
-            expiry.cancel()
-            round_.close()
+    async def _open(self, request: RowsRequest) -> Opened:
+        limits.require_within(request.rows, limits.ROWS_A_REQUEST, "rows in one round", "Send fewer.")
+        if not request.rows:
+            raise InputError("A round needs at least one row.")
+        slow = request.rows >= ROWS_WORTH_A_THREAD or self._hosted.may_block(request)
+        return await _compute(lambda: self._hosted.open(request), slow)
+
+    def _visit(self, appointment: pb.Appointment, context: Context) -> tuple[Meetings, Visit]:
+        meetings = self._rounds.find(appointment.round, appointment.guest, Meetings)
+        return meetings, meetings.visit(appointment, caller_of(context))
 
     def _dial(self, engagement: pb.Engagement) -> Guest:
         key = engagement.address, engagement.identity
@@ -175,13 +195,6 @@ def _venue(packed: bytes) -> Venue:
     return from_message(pb.Venue.FromString(packed), Venue)
 
 
-def agent_service(troupe: HostedAgents, bundle: Bundle | None) -> Service:
-    access = dict.fromkeys(MEETING_CALLS, ("party", "service")) | dict.fromkeys(
-        AGGREGATOR_CALLS, (AGGREGATOR.host,)
-    )
-    return Service(
-        "wocbots.v1.AgentService",
-        AgentServicer(troupe, bundle),
-        agent_pb2_grpc.add_AgentServiceServicer_to_server,
-        access,
-    )
+async def _compute(work: Callable[[], T], slow: bool) -> T:
+    """Slow work goes to a thread, so that the node keeps its heartbeat and its other rounds."""
+    return await asyncio.to_thread(work) if slow else work()

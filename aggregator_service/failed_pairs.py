@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 from time import monotonic
 
 from wocbots.crowd.walk import Meeting
@@ -27,10 +27,6 @@ class FailedPairs:
 
     def broken(self) -> list[tuple[str, str]]:
         return [pair for pair, when in list(self._failed.items()) if monotonic() - when < RETRY_SECONDS]
-
-    def to_skip(self, meetings: Sequence[Meeting]) -> set[int]:
-        broken = set(self.broken())
-        return {number for number, each in enumerate(meetings) if (each.caller, each.guest) in broken}
 
     def to_drop(self, roster: Collection[str]) -> dict[str, str]:
         """Who must sit out for no broken pair to remain, and why: first whoever is in most, and on a tie the guest."""

@@ -41,18 +41,18 @@ class Line:
     absent: dict[str, str]
 
 
-def live_view(keeper: StoreWriter, presence: NodeRegistry, site: Site, password_file: Path) -> FastAPI:
+def live_view(store: StoreWriter, registry: NodeRegistry, site: Site, password_file: Path) -> FastAPI:
     app = new_app(site)
     private = [add_login(app, site, find_password(password_file), service="aggregator", home="/")]
 
     @app.get("/", dependencies=private)
     async def overview() -> HTMLResponse:
-        now, lines = await status(keeper, presence), await keeper.use(_latest)
-        return TEMPLATES.page("crowd.html", "The crowd", now=now, crowd=keeper.latest, lines=lines)
+        now, lines = await status(store, registry), await store.use(_latest)
+        return TEMPLATES.page("crowd.html", "The crowd", now=now, crowd=store.latest, lines=lines)
 
     @app.get("/rounds/{number}/{row}", dependencies=private)
     async def explanation(number: int, row: int) -> HTMLResponse:
-        stored = await keeper.use(lambda file: file.history.round(number, [row]))
+        stored = await store.use(lambda file: file.history.round(number, [row]))
         story = await asyncio.to_thread(explain, stored.crowd, stored.transcript, 0, stored.ids[0])
         return _allowed_its_script(await asyncio.to_thread(explanation_page, story))
 

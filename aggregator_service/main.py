@@ -31,7 +31,7 @@ _AGENTS = Gauge("wocbots_agents", "Agents of the crowd", ["state"])
 @dataclass(frozen=True)
 class AggregatorSetup:
     crowd: Path
-    procedure: RoundOptions
+    options: RoundOptions
     arena: Address | None
     peers: int  # who confirm each move where the arena service doesn't
     site: "Site | None"  # of the live view
@@ -43,30 +43,30 @@ async def serve_aggregator(setup: AggregatorSetup, listen: Address, bundle: Bund
         bundle.require(AGGREGATOR.host)
     walks = Walks(open_aio_channel(setup.arena, bundle, ARENA.host) if setup.arena else None, setup.peers)
     async with AsyncExitStack() as stack:
-        keeper = stack.enter_context(
+        store = stack.enter_context(
             closing(StoreWriter(stack.enter_context(crowd_file.writing(setup.crowd))))
         )
-        presence = NodeRegistry(bundle, keeper.shut_out)
-        _count_agents(keeper, presence)
+        registry = NodeRegistry(bundle, store.shut_out)
+        _count_agents(store, registry)
         if setup.site:
             # Imported here, since the web framework takes as long to load as all the rest.
             from aggregator_service.live_view import live_view
             from wocbots.web.site import serving_pages
 
-            app = live_view(keeper, presence, setup.site, setup.password_file)
+            app = live_view(store, registry, setup.site, setup.password_file)
             await stack.enter_async_context(serving_pages(app, setup.site))
-        chair = Coordinator(keeper, presence, walks, setup.procedure)
-        servicer = AggregatorServicer(keeper, presence, chair, setup.procedure.keep)
+        coordinator = Coordinator(store, registry, walks, setup.options)
+        servicer = AggregatorServicer(store, registry, coordinator, walks, setup.options.keep)
         await stack.enter_async_context(serving(servicer.service(), listen, bundle))
-        if keeper.latest is None:
+        if store.latest is None:
             log.info("waiting for parties to join, and then for `wocbots train`")
-        await presence.keep_watch()
+        await registry.keep_watch()
 
 
-def _count_agents(keeper: StoreWriter, presence: NodeRegistry) -> None:
+def _count_agents(store: StoreWriter, registry: NodeRegistry) -> None:
     def count(awaited: bool) -> int:
-        agents = keeper.latest.agents if keeper.latest else ()
-        return sum(awaited == bool(presence.why_absent(agent)) for agent in agents)
+        agents = store.latest.agents if store.latest else ()
+        return sum(awaited == bool(registry.why_absent(agent)) for agent in agents)
 
     _AGENTS.labels("present").set_function(lambda: count(awaited=False))
     _AGENTS.labels("awaited").set_function(lambda: count(awaited=True))

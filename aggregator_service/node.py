@@ -5,7 +5,7 @@ import logging
 from collections.abc import Awaitable, Iterable
 from dataclasses import dataclass, field
 from time import monotonic
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import grpc
 
@@ -21,6 +21,7 @@ T = TypeVar("T")
 
 LAPSE_SECONDS = 5 * HEARTBEAT_SECONDS
 LONGEST_REST = 60  # seconds
+TELL_SECONDS = 10
 
 
 @dataclass(eq=False)
@@ -31,7 +32,6 @@ class Node:
     channel: grpc.aio.Channel
     agents: dict[str, Agent]
     versions: set[tuple[str, str]] = field(default_factory=set)  # each agent's models
-    told: dict[str, int] = field(default_factory=dict)  # the trust version that each agent has
     trouble: str = ""
     last_beat: float = field(default_factory=monotonic)
     lost: str = "not reached yet"  # why calls to it are not being tried; its next heartbeat may clear this
@@ -40,6 +40,7 @@ class Node:
 
     def __post_init__(self) -> None:
         self.stub = agent_pb2_grpc.AgentServiceStub(self.channel)
+        self._telling: set[asyncio.Future[Any]] = set()
 
     @property
     def host(self) -> str:
@@ -49,24 +50,28 @@ class Node:
     def away(self) -> str:
         return self.lost or ("no heartbeat" if monotonic() - self.last_beat > LAPSE_SECONDS else "")
 
-    async def ask(self, agent: str, call: Awaitable[T]) -> T:
-        """A call's answer. If there is none, the agent has to sit out."""
+    async def ask(self, agent: str, call: Awaitable[T], seconds: float) -> T:
+        """A call's answer. If there is none in time, the agent has to sit out."""
         try:
-            return await call
+            async with asyncio.timeout(seconds):
+                return await call
+        except TimeoutError:
+            if not self.lost:
+                self.rest_until = monotonic() + min(LONGEST_REST, 10 * self.silences)
+                self.silences += 1
+            reason = self.lost = "no answer in time"
         except grpc.aio.AioRpcError as failure:
-            gone = {
-                grpc.StatusCode.UNAVAILABLE: "connection lost",
-                grpc.StatusCode.DEADLINE_EXCEEDED: "no answer in time",
-            }
-            if failure.code() == grpc.StatusCode.DEADLINE_EXCEEDED and not self.lost:
-                self.rest_until, self.silences = (
-                    monotonic() + min(LONGEST_REST, 10 * self.silences),
-                    self.silences + 1,
-                )
-            self.lost = gone.get(failure.code(), self.lost)
-            reason = gone.get(failure.code()) or (failure.details() or failure.code().name)[:200]
-            log.warning("agent failed", extra={"agent": agent, "reason": reason})
-            raise AgentError(agent, reason) from None
+            reason = (failure.details() or failure.code().name)[:200]
+            if failure.code() == grpc.StatusCode.UNAVAILABLE:
+                reason = self.lost = "connection lost"
+        log.warning("agent failed", extra={"agent": agent, "reason": reason})
+        raise AgentError(agent, reason)
+
+    def tell(self, call: Awaitable[object]) -> None:
+        """Make a call that nothing waits for, and that may fail."""
+        telling = asyncio.gather(asyncio.wait_for(call, TELL_SECONDS), return_exceptions=True)
+        self._telling.add(telling)
+        telling.add_done_callback(self._telling.discard)
 
 
 async def from_all(calls: Iterable[Awaitable[T]]) -> list[T]:

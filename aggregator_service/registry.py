@@ -6,19 +6,24 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 from time import monotonic
 
+from cachetools import LRUCache
+
 from aggregator_service.failed_pairs import FailedPairs
+from aggregator_service.format_1 import unknown_listeners
 from aggregator_service.node import LAPSE_SECONDS, Node
 from wocbots.crowd import limits
 from wocbots.crowd.agent import Agent
 from wocbots.crowd.crowd import Crowd
+from wocbots.crowd.paper.trust_snapshot import trust_snapshot
 from wocbots.errors import DeniedError, InputError, StateError
-from wocbots.recent import Recent
 from wocbots.rpc.address import Address
 from wocbots.rpc.channels import answers, open_aio_channel
 from wocbots.rpc.identity import Identity
-from wocbots.rpc.messages import from_message
+from wocbots.rpc.limits import PROTOCOL
+from wocbots.rpc.messages import from_message, to_message
 from wocbots.rpc.tls import Bundle
 from wocbots.v1 import aggregator_pb2 as pb
+from wocbots.v1.agent_pb2 import Standing, UpdateTrustRequest
 
 log = logging.getLogger(__name__)
 
@@ -35,9 +40,11 @@ class NodeRegistry:
         self._settled = False
         self._awake = monotonic()
         self._stalls = 0
-        self._replaced: Recent[str, None] = Recent(limits.AGENTS)  # ids of nodes whose name another has taken
-        self._removed: Recent[str, None] = Recent(limits.AGENTS)
-        self.links = FailedPairs()
+        self._replaced: LRUCache[str, None] = LRUCache(
+            limits.AGENTS
+        )  # ids of nodes whose name another has taken
+        self._removed: LRUCache[str, None] = LRUCache(limits.AGENTS)
+        self.failed_pairs = FailedPairs()
 
     async def keep_watch(self) -> None:
         while True:
@@ -90,8 +97,20 @@ class NodeRegistry:
             return node.away or "its node lacks the model that the crowd uses"
         return node.away
 
-    def absent(self, agents: Iterable[Agent]) -> dict[str, str]:
-        return {agent.name: reason for agent in agents if (reason := self.why_absent(agent))}
+    def absent(self, crowd: Crowd) -> dict[str, str]:
+        absent = {agent.name: reason for agent in crowd.agents if (reason := self.why_absent(agent))}
+        absent = dict.fromkeys(unknown_listeners(crowd), "it has yet to say what its model hears") | absent
+        return absent | self.failed_pairs.to_drop({agent.name for agent in crowd.agents} - absent.keys())
+
+    def tell_trust(self, crowd: Crowd, earlier: Crowd) -> None:
+        for agent in crowd.agents:
+            changed = crowd.trust.records[agent.name] != earlier.trust.records.get(agent.name)
+            if changed and not (agent.solitary or self.why_absent(agent)):
+                node, snapshot = (
+                    self.nodes[agent.name],
+                    to_message(trust_snapshot(crowd, agent.name, ()), Standing),
+                )
+                node.tell(node.stub.UpdateTrust(UpdateTrustRequest(agent=agent.name, standing=snapshot)))
 
     def newcomers(self, crowd: Crowd | None) -> list[Agent]:
         """The agents on offer that are not in the crowd, by name."""
@@ -102,7 +121,7 @@ class NodeRegistry:
         """Just after start-up, give the nodes a moment to find the aggregator, so that they aren't called absent."""
         deadline = monotonic() + seconds
         while not self._settled and monotonic() < deadline:
-            self._settled = not self.absent(crowd.agents) or monotonic() - self._last_arrival > LAPSE_SECONDS
+            self._settled = not self.absent(crowd) or monotonic() - self._last_arrival > LAPSE_SECONDS
             await asyncio.sleep(0 if self._settled else 0.05)
 
     def _known(self, node_id: str, caller: Identity | None) -> Node | None:
@@ -114,6 +133,11 @@ class NodeRegistry:
         agents = {offer.agent.name: from_message(offer.agent, Agent) for offer in request.offers}
         if not (request.node and agents) or "" in agents:
             raise InputError("A node needs an id, and at least one agent with a name.")
+        if request.protocol != PROTOCOL and not all(agent.solitary for agent in agents.values()):
+            older = "this node" if request.protocol < PROTOCOL else "the aggregator"
+            raise StateError(
+                f"This node and the aggregator are of different releases. Upgrade wocbots on {older}."
+            )
         if request.node in self._removed:
             raise StateError(
                 "This node's agents were removed from the crowd. Started again, it joins as a newcomer."
@@ -134,7 +158,7 @@ class NodeRegistry:
         channel = open_aio_channel(address, self._bundle, caller.host if caller else "")
         node = Node(request.node, str(address), caller, channel, agents)
         self.nodes |= dict.fromkeys(agents, node)
-        self.links.forget(agents)
+        self.failed_pairs.forget(agents)
         self._last_arrival = monotonic()
         return node
 

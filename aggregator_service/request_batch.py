@@ -12,8 +12,8 @@ from wocbots.crowd.transcript import Transcript
 from wocbots.tables.cells import stacked
 
 MOST_ROWS = 1000  # in a shared round
-# The most to wait for the sitting before, so that a rush makes few rounds and full ones.
-GATHERING_SECONDS = 0.1
+# The most to wait for the batch before, so that a rush makes few rounds and full ones.
+FILL_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ Decide = Callable[["RequestBatch"], Awaitable[Decided]]
 
 
 class RequestBatch:
-    """`decide` calls `begin` when it has the floor. Until then, more requests of the same `kind` may attend."""
+    """`decide` calls `begin` when its round can start. Until then, more requests of the same `kind` may join."""
 
     def __init__(
         self, crowd: Crowd, decide: Decide, kind: object = None, after: "RequestBatch | None" = None
@@ -43,7 +43,7 @@ class RequestBatch:
         self._waiting: set[int] = set()  # the requests, by place, whose clients have not left
         self._open = True
         self._over = over = asyncio.Event()
-        self._deciding = asyncio.create_task(self._convene(decide, after._over if after else None))
+        self._deciding = asyncio.create_task(self._decide_after(decide, after._over if after else None))
         self._deciding.add_done_callback(lambda _: over.set())
 
     @property
@@ -53,7 +53,7 @@ class RequestBatch:
     def admits(self, crowd: Crowd, kind: object, rows: int) -> bool:
         return self._open and crowd is self.crowd and kind == self._kind and self._rows + rows <= MOST_ROWS
 
-    async def attend(self, batch: Batch, deadline: float) -> Decided:
+    async def join(self, batch: Batch, deadline: float) -> Decided:
         """The verdicts on these rows. The round is called off only when all of its clients have left."""
         place, rows = len(self._batches), slice(self._rows, self._rows + batch.rows)
         self._batches.append(batch)
@@ -69,7 +69,7 @@ class RequestBatch:
         return decided.take(rows) if self.shared else decided
 
     def begin(self) -> Batch:
-        """Close the door, and give everyone's rows as one batch."""
+        """Admit no more, and give everyone's rows as one batch."""
         self._open = False
         first = self._batches[0]
         if not self.shared:
@@ -84,10 +84,10 @@ class RequestBatch:
             ids += batch.ids if place in self._waiting else [""] * len(batch.ids)
         return ids
 
-    async def _convene(self, decide: Decide, earlier_is_over: asyncio.Event | None) -> Decided:
+    async def _decide_after(self, decide: Decide, earlier_is_over: asyncio.Event | None) -> Decided:
         if earlier_is_over and not earlier_is_over.is_set():
             with suppress(TimeoutError):
-                await asyncio.wait_for(earlier_is_over.wait(), GATHERING_SECONDS)
+                await asyncio.wait_for(earlier_is_over.wait(), FILL_SECONDS)
         return await decide(self)
 
     @property

@@ -7,12 +7,14 @@ from typing import Any, TypeVar
 import numpy as np
 
 from aggregator_service.coordinator import Coordinator
+from aggregator_service.format_1 import fetch_hearings
 from aggregator_service.registry import NodeRegistry
 from aggregator_service.request_batch import Decided
 from aggregator_service.requests import from_json, from_packed
 from aggregator_service.status import status
 from aggregator_service.store_writer import StoreWriter
 from aggregator_service.training import train
+from aggregator_service.walks import Walks
 from wocbots.crowd import limits
 from wocbots.crowd.answers import agreed_outcomes, describe
 from wocbots.crowd.explanation import explain
@@ -47,21 +49,24 @@ ACCESS = {
 
 
 class AggregatorServicer(aggregator_pb2_grpc.AggregatorServiceServicer):
-    def __init__(self, keeper: StoreWriter, presence: NodeRegistry, chair: Coordinator, keep: int) -> None:
-        self._keeper = keeper
-        self._presence = presence
-        self._chair = chair
+    def __init__(
+        self, store: StoreWriter, registry: NodeRegistry, coordinator: Coordinator, walks: Walks, keep: int
+    ) -> None:
+        self._store = store
+        self._registry = registry
+        self._coordinator = coordinator
+        self._walks = walks
         self._keep = keep
         self._changing: asyncio.Task[Any] | None = None
 
     async def Describe(self, request: pb.DescribeRequest, context: Context) -> pb.DescribeResponse:
-        crowd = self._keeper.crowd
-        return to_message(describe(crowd, crowd.left_out(request.without)), pb.DescribeResponse)
+        crowd = self._store.crowd
+        return to_message(describe(crowd, request.without), pb.DescribeResponse)
 
     async def Predict(self, request: pb.PredictRequest, context: Context) -> pb.PredictResponse:
-        crowd = self._keeper.crowd
-        batch = from_json(request.rows, describe(crowd, crowd.left_out(request.without)), request.without)
-        rounds = await self._chair.decide(batch, context.time_remaining(), may_share=True)
+        crowd = self._store.crowd
+        batch = from_json(request.rows, describe(crowd, request.without), request.without)
+        rounds = await self._coordinator.decide(batch, context.time_remaining(), may_share=True)
         return pb.PredictResponse(
             verdicts=[verdict for decided in rounds for verdict in _spelled_out(decided)]
         )
@@ -70,17 +75,17 @@ class AggregatorServicer(aggregator_pb2_grpc.AggregatorServiceServicer):
         self, request_iterator: AsyncIterator[pb.PredictStreamRequest], context: Context
     ) -> AsyncIterator[pb.PredictStreamResponse]:
         async for request in request_iterator:
-            rounds = await self._chair.decide(
-                from_packed(request.batch, self._keeper.crowd), context.time_remaining()
+            rounds = await self._coordinator.decide(
+                from_packed(request.batch, self._store.crowd), context.time_remaining()
             )
             yield pack_verdicts(joined([decided.verdicts for decided in rounds]))
 
     async def Explain(self, request: pb.ExplainRequest, context: Context) -> pb.ExplainResponse:
         if request.HasField("stored_id"):
-            story = await self._keeper.use(lambda file: operations.replay(file, request.stored_id))
+            story = await self._store.use(lambda file: operations.replay(file, request.stored_id))
         elif request.batch.rows == 1:
-            (decided,) = await self._chair.decide(
-                from_packed(request.batch, self._keeper.crowd), context.time_remaining()
+            (decided,) = await self._coordinator.decide(
+                from_packed(request.batch, self._store.crowd), context.time_remaining()
             )
             story = await asyncio.to_thread(explain, decided.crowd, decided.transcript, 0, decided.ids[0])
         else:
@@ -88,10 +93,10 @@ class AggregatorServicer(aggregator_pb2_grpc.AggregatorServiceServicer):
         return pb.ExplainResponse(explanation=to_message(story, explanation_pb2.Explanation))
 
     async def Status(self, request: pb.StatusRequest, context: Context) -> pb.StatusResponse:
-        return to_message(await status(self._keeper, self._presence), pb.StatusResponse)
+        return to_message(await status(self._store, self._registry), pb.StatusResponse)
 
     async def Correlate(self, request: pb.CorrelateRequest, context: Context) -> pb.CorrelateResponse:
-        agents, correlations = await self._keeper.use(operations.correlate)
+        agents, correlations = await self._store.use(operations.correlate)
         return pb.CorrelateResponse(agents=agents, correlations=pack(correlations))
 
     async def ReportOutcomes(
@@ -102,7 +107,9 @@ class AggregatorServicer(aggregator_pb2_grpc.AggregatorServiceServicer):
         )
         labels = agreed_outcomes(request.ids, request.positive)
         recurring = request.recurring if request.HasField("recurring") else None
-        receipt = await self._keeper.change(lambda file: take_outcomes(file, labels, recurring, self._keep))
+        earlier = self._store.crowd
+        receipt = await self._store.change(lambda file: take_outcomes(file, labels, recurring, self._keep))
+        self._registry.tell_trust(self._store.crowd, earlier)
         return to_message(receipt, pb.ReportOutcomesResponse)
 
     async def CountTrained(
@@ -110,12 +117,14 @@ class AggregatorServicer(aggregator_pb2_grpc.AggregatorServiceServicer):
     ) -> pb.CountTrainedResponse:
         prints = unpack(request.fingerprints, "The fingerprints", len(request.fingerprints) // 8, dtype="<u8")
         return pb.CountTrainedResponse(
-            rows=await self._keeper.use(lambda file: operations.count_trained(file, prints))
+            rows=await self._store.use(lambda file: operations.count_trained(file, prints))
         )
 
     async def Train(self, request: pb.TrainRequest, context: Context) -> AsyncIterator[pb.TrainResponse]:
         news: asyncio.Queue[str] = asyncio.Queue()
-        training = self._change_members(train(request, self._keeper, self._presence, news.put_nowait))
+        training = self._change_members(
+            train(request, self._store, self._registry, self._walks, news.put_nowait)
+        )
         training.add_done_callback(lambda _: news.put_nowait(""))
         context.add_done_callback(lambda _: training.cancel())  # type: ignore[arg-type]
         while doing := await news.get():
@@ -123,10 +132,8 @@ class AggregatorServicer(aggregator_pb2_grpc.AggregatorServiceServicer):
         yield pb.TrainResponse(report=to_message(await training, pb.TrainingReport))
 
     async def Remove(self, request: pb.RemoveRequest, context: Context) -> pb.RemoveResponse:
-        removal = self._change_members(
-            self._keeper.change(lambda file: operations.remove(file, request.name))
-        )
-        self._presence.dismiss(names := await removal)
+        removal = self._change_members(self._store.change(lambda file: operations.remove(file, request.name)))
+        self._registry.dismiss(names := await removal)
         return pb.RemoveResponse(agents=names)
 
     async def ShutOut(self, request: pb.ShutOutRequest, context: Context) -> pb.ShutOutResponse:
@@ -134,12 +141,14 @@ class AggregatorServicer(aggregator_pb2_grpc.AggregatorServiceServicer):
             raise StateError("Names come from certificates, and this aggregator runs in plain text.")
         if caller.name == request.name or not NAME.fullmatch(request.name):
             raise InputError(f'"{request.name}" is your own name, or none that a certificate could bear.')
-        await self._keeper.change(lambda file: file.incidents.set_shut_out(request.name, not request.lift))
-        return pb.ShutOutResponse(names=sorted(self._keeper.shut_out))
+        await self._store.change(lambda file: file.shut_out.put(request.name, not request.lift))
+        return pb.ShutOutResponse(names=sorted(self._store.shut_out))
 
     async def Join(self, request: pb.JoinRequest, context: Context) -> pb.JoinResponse:
-        crowd = self._keeper.latest
-        node = await self._presence.join(request, caller_of(context), crowd)
+        crowd = self._store.latest
+        node = await self._registry.join(request, caller_of(context), crowd)
+        if crowd and not node.lost:
+            await fetch_hearings(node, self._store)
         versions = {
             agent.name: agent.version
             for agent in (crowd.agents if crowd else ())
@@ -152,7 +161,7 @@ class AggregatorServicer(aggregator_pb2_grpc.AggregatorServiceServicer):
         return pb.JoinResponse(versions=versions, trouble=trouble)
 
     async def Leave(self, request: pb.LeaveRequest, context: Context) -> pb.LeaveResponse:
-        self._presence.leave(request.node, caller_of(context))
+        self._registry.leave(request.node, caller_of(context))
         return pb.LeaveResponse()
 
     def _change_members(self, change: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
@@ -165,7 +174,7 @@ class AggregatorServicer(aggregator_pb2_grpc.AggregatorServiceServicer):
 
     def service(self) -> Service:
         add = aggregator_pb2_grpc.add_AggregatorServiceServicer_to_server
-        return Service("wocbots.v1.AggregatorService", self, add, ACCESS, self._keeper.shut_out)
+        return Service("wocbots.v1.AggregatorService", self, add, ACCESS, self._store.shut_out)
 
 
 def _spelled_out(decided: Decided) -> Iterator[pb.Verdict]:

@@ -9,17 +9,17 @@ from wocbots.crowd.answers import Member, Status
 from wocbots.store import operations
 
 
-async def status(keeper: StoreWriter, presence: NodeRegistry) -> Status:
+async def status(store: StoreWriter, registry: NodeRegistry) -> Status:
     def whereabouts(agent: Agent) -> tuple[str, list[str]]:
-        node, reason = presence.nodes.get(agent.name), presence.why_absent(agent)
-        notes = reason, node and node.trouble, presence.links.trouble_of(agent.name)
+        node, reason = registry.nodes.get(agent.name), registry.why_absent(agent)
+        notes = reason, node and node.trouble, registry.failed_pairs.trouble_of(agent.name)
         return "awaited" if reason else "present", [note for note in notes if note]
 
-    stored = await keeper.use(lambda file: operations.status(file, whereabouts))
+    stored = await store.use(lambda file: operations.status(file, whereabouts))
     members = {member.name for member in stored.members}
     newcomers = [
         Member(agent.name, agent.party, agent.columns, "untrained", tuple(whereabouts(agent)[1]))
-        for agent in presence.newcomers(None)
+        for agent in registry.newcomers(None)
         if agent.name not in members
     ]
     return replace(stored, members=(*stored.members, *newcomers))

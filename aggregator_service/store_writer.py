@@ -15,7 +15,7 @@ T = TypeVar("T")
 class StoreWriter:
     def __init__(self, file: CrowdFile) -> None:
         self.latest = file.latest()
-        self.shut_out = file.incidents.shut_out()
+        self.shut_out = file.shut_out.names()
         self._file = file
         self._thread = ThreadPoolExecutor(1)
 
@@ -37,7 +37,7 @@ class StoreWriter:
         def changing() -> T:
             result = self._use(work)
             self.latest = self._file.latest()
-            shut_out = self._file.incidents.shut_out()
+            shut_out = self._file.shut_out.names()
             self.shut_out |= shut_out  # in place, since the guard holds this set
             self.shut_out &= shut_out
             return result

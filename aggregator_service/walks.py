@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from uuid import uuid4
 
 import grpc
+from cachetools import LRUCache
 
 from aggregator_service.node import Node, from_all
 from wocbots.crowd.arena import Ruling, confirmers, majority
 from wocbots.crowd.policies import MOST_CHOICES
 from wocbots.crowd.walk import Venue, Walk, Walking
 from wocbots.errors import AgentError
-from wocbots.recent import Recent
 from wocbots.rpc.messages import pack_positions, to_message, unpack_ruling
 from wocbots.v1 import agent_pb2, arena_pb2, arena_pb2_grpc
 
@@ -27,6 +27,7 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 WALKS_KEPT = 64
+ARENA_SECONDS = 3  # after which the peers take over
 
 
 class Walks:
@@ -35,32 +36,30 @@ class Walks:
     def __init__(self, arena: grpc.aio.Channel | None, peers: int) -> None:
         self._arena = arena_pb2_grpc.ArenaServiceStub(arena) if arena else None
         self._peers = peers
-        self._outings: Recent[Any, Outing] = Recent(WALKS_KEPT)
+        self._walks: LRUCache[Any, RemoteWalk] = LRUCache(WALKS_KEPT)
 
-    async def walk(self, venue: Venue, nodes: Mapping[str, Node], patience: float) -> Walk:
-        """The roster's walk, or a way around one that drags on."""
+    async def walk(self, venue: Venue, nodes: Mapping[str, Node], timeout: float) -> Walk:
+        """The roster's walk. If it drags on, an agent that is much slower than the rest has to sit out."""
         key = venue, tuple(nodes[name].agents[name].policies for name in venue.columns)
-        outing = self._outings.get(key)
-        if outing is None or (outing.task.done() and outing.task.exception()):
-            outing = Outing(venue, nodes, patience, self._arena, self._peers)
-        self._outings[key] = outing
-        if not outing.task.done():
-            await asyncio.wait([outing.task], timeout=outing.started + 2 * patience - monotonic())
-        if not outing.task.done():
-            if venue.until_all_heard:  # the aggregator supplies every opinion, and the verdict is the same
-                return Walk(venue.plan, {}, ())
-            outing.blame_any_laggard()
-        return await asyncio.shield(outing.task)
+        walk = self._walks.get(key)
+        if walk is None or (walk.task.done() and walk.task.exception()):
+            walk = RemoteWalk(venue, nodes, timeout, self._arena, self._peers)
+        self._walks[key] = walk
+        if not walk.task.done():
+            await asyncio.wait([walk.task], timeout=walk.started + 2 * timeout - monotonic())
+        if not (walk.task.done() or venue.until_all_heard):  # no client waits for the walk of a training
+            walk.blame_any_laggard()
+        return await asyncio.shield(walk.task)
 
 
-class Outing:
+class RemoteWalk:
     """The calls of one walk."""
 
     def __init__(
         self,
         venue: Venue,
         nodes: Mapping[str, Node],
-        patience: float,
+        timeout: float,
         arena: "ArenaServiceAsyncStub | None",
         peers: int,
     ) -> None:
@@ -69,7 +68,7 @@ class Outing:
         self._agents = list(venue.columns)
         self._venue = to_message(venue, agent_pb2.Venue)
         self._nodes = nodes
-        self._patience = patience
+        self._timeout = timeout
         self._arena = arena
         self._peers = peers
         self._waited = dict.fromkeys(self._agents, 0.0)
@@ -84,7 +83,7 @@ class Outing:
 
     async def _ask(self, name: str, call: Awaitable[T]) -> T:
         started = monotonic()
-        answer = await self._nodes[name].ask(name, call)
+        answer = await self._nodes[name].ask(name, call, self._timeout)
         self._waited[name] += monotonic() - started
         return answer
 
@@ -106,7 +105,7 @@ class Outing:
         request = agent_pb2.ProposeMoveRequest(
             agent=name, venue=self._venue, step=self._walking.step, positions=positions
         )
-        answer = await self._ask(name, node.stub.ProposeMove(request, timeout=self._patience))
+        answer = await self._ask(name, node.stub.ProposeMove(request))
         # Whatever name it gave, an agent proposes only for itself.
         return arena_pb2.Proposal(agent=name, cells=answer.proposal.cells[:MOST_CHOICES])
 
@@ -119,9 +118,11 @@ class Outing:
                 registration = arena_pb2.RegisterRequest(
                     walk=self._id, plan=self._venue.plan, agents=self._agents
                 )
-                await self._arena.Register(registration, timeout=self._patience)
+                await self._arena.Register(registration, timeout=min(self._timeout, ARENA_SECONDS))
             turn = arena_pb2.MoveRequest(walk=self._id, turn=self._walking.turn, proposals=proposals)
-            return unpack_ruling((await self._arena.Move(turn, timeout=self._patience)).ruling, self._agents)
+            return unpack_ruling(
+                (await self._arena.Move(turn, timeout=min(self._timeout, ARENA_SECONDS))).ruling, self._agents
+            )
         except grpc.aio.AioRpcError as failure:
             log.warning("arena failed", extra={"status": failure.code().name})
             self._arena = None
@@ -135,8 +136,7 @@ class Outing:
             name: self._nodes[name] for name in confirmers(self._agents, self._walking.turn, self._peers)
         }
         answers = await from_all(
-            self._ask(name, node.stub.ConfirmMoves(request, timeout=self._patience))
-            for name, node in asked.items()
+            self._ask(name, node.stub.ConfirmMoves(request)) for name, node in asked.items()
         )
         rulings = [unpack_ruling(answer.ruling, self._agents) for answer in answers]
         for name, ruling in zip(asked, rulings, strict=True):

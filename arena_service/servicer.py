@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass, field
 
+from cachetools import LRUCache
+
 from wocbots.crowd.arena import Ruling, rule_on
 from wocbots.crowd.floor_plan import FloorPlan
 from wocbots.errors import InputError, NotFoundError, StateError
-from wocbots.recent import Recent
 from wocbots.rpc.identity import AGGREGATOR, Context
 from wocbots.rpc.messages import from_message, pack_ruling, unpack_proposal
 from wocbots.rpc.server import Service
@@ -25,7 +26,7 @@ class Arena:
 
 class ArenaServicer(arena_pb2_grpc.ArenaServiceServicer):
     def __init__(self) -> None:
-        self._arenas: Recent[str, Arena] = Recent(WALKS_KEPT)
+        self._arenas: LRUCache[str, Arena] = LRUCache(WALKS_KEPT)
 
     async def Register(self, request: pb.RegisterRequest, context: Context) -> pb.RegisterResponse:
         plan = from_message(request.plan, FloorPlan)

@@ -15,11 +15,10 @@ import numpy as np
 import torch
 from sklearn.metrics import roc_auc_score
 
+from wocbots.crowd.recipe import Recipe
 from wocbots.tables.arrays import Floats
 from wocbots.training.job import Job, NetworkSpec, Schedule
 from wocbots.training.local_trainer import local_trainer
-from wocbots.training.stage_request import FOLDS
-from wocbots.training.table_trainer import HIDDEN
 
 SPEED_TARGET = 20
 AUC_GAP_TARGET = 0.003
@@ -39,14 +38,14 @@ def make_job(agents: int, rows: int, random: np.random.Generator) -> Job:
     inputs, labels = draw_rows(rows, random)
     subsets = (random.choice(INPUTS, INPUTS_AN_AGENT, replace=False) for _ in range(agents))
     return Job(
-        specs=tuple(NetworkSpec(subset, (HIDDEN,), seed) for seed, subset in enumerate(subsets)),
+        specs=tuple(NetworkSpec(subset, (Recipe.hidden,), seed) for seed, subset in enumerate(subsets)),
         schedule=Schedule("relu", "adamw", 600, 256, learning_rate=0.01, weight_decay=1000 / rows, seed=0),
         inputs=inputs,
         labels=labels,
         offsets=np.zeros(rows, np.float32),
         weights=np.ones((agents, rows), np.float32),
-        folds=np.arange(rows) % FOLDS["deliberate"],
-        copies=FOLDS["deliberate"],
+        folds=np.arange(rows) % Recipe.folds,
+        copies=Recipe.folds,
     )
 
 

@@ -12,17 +12,20 @@ from sklearn.neural_network import MLPClassifier
 from wocbots.casting import CrowdSpec, Role, plan_agents
 from wocbots.crowd.agent import Reading
 from wocbots.crowd.crowd import Crowd, Settings, Vote
-from wocbots.crowd.local_runner import conducts_of, hold_meetings, take_walk
-from wocbots.crowd.revision import committed
+from wocbots.crowd.local_walk import take_walk
+from wocbots.crowd.paper.debate import hold_meetings
+from wocbots.crowd.paper.revision import committed
+from wocbots.crowd.paper.rules import PaperRules, venue_of
 from wocbots.crowd.tally import tally
-from wocbots.crowd.transcript import Transcript, round_context
+from wocbots.crowd.transcript import Transcript, round_context, transcript_of
+from wocbots.crowd.walk import NO_WALK
 from wocbots.tables.arrays import Floats
 from wocbots.tables.labelled import labelled_rows
 from wocbots.tables.parsing import parse
 from wocbots.training.encoders import fit_encoder
 from wocbots.training.fitting import fit_crowd
 from wocbots.training.local_trainer import local_trainer
-from wocbots.training.pipeline import dismiss
+from wocbots.training.pipeline import remove_agents
 
 TARGET = "outcome"
 
@@ -55,7 +58,10 @@ class Split:
     def _inputs(self, films: pd.DataFrame, columns: Subset) -> Floats:
         """Scaled just as an agent's are."""
         labels = self.taught[TARGET].to_numpy(bool)
-        encoders = {name: fit_encoder(self.taught[name].to_numpy(float), labels, "paper") for name in columns}
+        encoders = {
+            name: fit_encoder(self.taught[name].to_numpy(float), labels, with_labels=False)
+            for name in columns
+        }
         return np.vstack([each.encode(films[name].to_numpy(float)) for name, each in encoders.items()]).T
 
 
@@ -85,7 +91,7 @@ class PaperAgents:
     ) -> dict[str, float]:
         """The accuracy of each way of voting. All count the same rounds, since a tally changes no trust."""
         others = self._opinions.keys() - _named(subsets).keys()
-        crowd = dismiss(self._trained.crowd, self._trained.out_of_fold, list(others)).crowd
+        crowd = remove_agents(self._trained.crowd, self._trained.out_of_fold, list(others)).crowd
         answers = [[_says_yes(*held, vote) for vote in votes] for held in self._rounds(crowd, meet)]
         return {
             vote: self._split.accuracy(each) for vote, each in zip(votes, np.array(answers).T, strict=True)
@@ -93,14 +99,15 @@ class PaperAgents:
 
     def _rounds(self, crowd: Crowd, meet: bool) -> Iterator[tuple[Crowd, Transcript]]:
         """The paper's loop: a round and a new walk for each film, whose outcome is reported before the next."""
-        absent, outcomes = crowd.left_out(()), self._split.outcomes
-        roster = [agent for agent in crowd.agents if agent.name not in absent]
-        opinions = np.array([[self._opinions[agent.name] for agent in roster]])
-        venue, conducts = crowd.settings.venue(roster if meet else []), conducts_of(roster)
+        context, outcomes = round_context(crowd, PaperRules().left_out(crowd)), self._split.outcomes
+        opinions = np.array([[self._opinions[name] for name in context.roster]])
         for row in range(len(outcomes)):
-            walk = take_walk(replace(venue, seed=self._split.seed * len(outcomes) + row), conducts)
-            context = round_context(crowd, roster, absent, walk, quorum=1)
-            transcript = hold_meetings(crowd, context, opinions[..., [row]])
+            venue = replace(
+                venue_of(crowd.settings, map(crowd.agent, context.roster)),
+                seed=self._split.seed * len(outcomes) + row,
+            )
+            context = replace(context, walk=take_walk(venue, crowd.agents) if meet else NO_WALK)
+            transcript = hold_meetings(crowd, transcript_of(context, opinions[..., [row]]))
             yield crowd, transcript
             crowd = replace(crowd, trust=committed(crowd, crowd, transcript, outcomes[[row]]))
 

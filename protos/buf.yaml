@@ -16,3 +16,6 @@ breaking:
   except:
     - FIELD_NO_DELETE
     - ENUM_VALUE_NO_DELETE
+  ignore_only:
+    MESSAGE_NO_DELETE: # buf takes the hidden entry type of a reserved map field for a deleted message
+      - wocbots/v1/agent.proto

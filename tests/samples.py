@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from wocbots import CrowdClassifier
+from wocbots.crowd.answers import Batch
 from wocbots.crowd.local_runner import LocalRunner
 from wocbots.crowd.tally import tally
 from wocbots.tables.parsing import parse
@@ -55,10 +56,10 @@ def trained(rules="deliberate", agents=None, rows=1200, vote="trust"):
     return crowd.fit(features(frame), frame["default"])
 
 
-def round_of(runner, frame, without=()):
+def round_of(runner, frame, without=(), quorum=1):
     """The transcript and the tally of one in-process round."""
     table = parse(frame, runner.crowd.columns)
-    transcript = runner.hold_round(table, len(frame), runner.absent(without))
+    transcript = runner.hold_round(Batch(len(frame), (), table, without), quorum)
     return transcript, tally(runner.crowd, transcript)
 
 

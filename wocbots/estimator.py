@@ -18,12 +18,11 @@ from sklearn.utils.validation import _check_sample_weight, check_is_fitted, vali
 
 from wocbots.casting import CrowdSpec, Role, plan_agents
 from wocbots.crowd.answers import Batch, Scores
-from wocbots.crowd.crowd import Rules, Settings, Vote
+from wocbots.crowd.crowd import Settings, Vote
 from wocbots.crowd.explanation import Explanation, explain
 from wocbots.crowd.floor_plan import FloorPlan
 from wocbots.crowd.local_runner import LocalRunner
 from wocbots.crowd.tally import joined, tally
-from wocbots.crowd.transcript import Transcript
 from wocbots.errors import InputError
 from wocbots.reports.terminal import leakage_text, unseen_text
 from wocbots.store import crowd_file
@@ -70,7 +69,7 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def __init__(
         self,
         agents: int | Sequence[Sequence[str | int] | Role] | None = None,
-        rules: Rules = "deliberate",
+        rules: str = "deliberate",
         random_state: int | np.random.RandomState | None = None,
         *,
         vote: Vote = "trust",
@@ -115,7 +114,7 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def predict_proba(self, X: Any) -> Floats:
         """(rows, 2), in the order of `classes_`. A row with no verdict gets the base rate, with a warning."""
         batches = self._batch(X).split(self.crowd_.rows_a_round)
-        verdicts = joined([tally(self.crowd_, self._hold_round(batch)).verdicts for batch in batches])
+        verdicts = joined([tally(self.crowd_, self._runner.hold_round(batch)).verdicts for batch in batches])
         undecided = np.isnan(verdicts.probability)
         if undecided.any():
             why = verdicts.absent.names[verdicts.absent.codes[undecided][0]]
@@ -137,7 +136,7 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         batch = self._batch(X)
         if batch.rows != 1:
             raise InputError(f"An explanation is of one row, but X has {batch.rows:,}.")
-        return explain(self.crowd_, self._hold_round(batch), 0, "")
+        return explain(self.crowd_, self._runner.hold_round(batch), 0, "")
 
     @property
     def scores_(self) -> Scores:
@@ -220,9 +219,6 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         frame = self._frame(X, fitting=False)
         return Batch(len(frame), (), parse(frame, self.crowd_.columns))
-
-    def _hold_round(self, batch: Batch) -> Transcript:
-        return self._runner.hold_round(batch.table, batch.rows, self._runner.absent())
 
     def _crowd_spec(self, frame: pd.DataFrame) -> CrowdSpec:
         traits = self.traits or {}

@@ -8,6 +8,7 @@ import numpy as np
 from benchmarks.suite import peers
 from benchmarks.suite.tables import PARTIES, Split, scores
 from wocbots import CrowdClassifier
+from wocbots.crowd.answers import Batch
 from wocbots.crowd.tally import tally
 from wocbots.crowd.transcript import Transcript
 from wocbots.crowd.weighing import fit_pool
@@ -44,8 +45,7 @@ def _crowds(split: Split) -> Iterator[tuple[str, np.ndarray]]:
 
 
 def _round(crowd: CrowdClassifier, split: Split, *away: str) -> Transcript:
-    runner = crowd._runner
-    return runner.hold_round(parse(split.test, crowd.crowd_.columns), len(split.test), runner.absent(away))
+    return crowd._runner.hold_round(Batch(len(split.test), (), parse(split.test, crowd.crowd_.columns), away))
 
 
 def _without_talk(crowd: CrowdClassifier, split: Split) -> np.ndarray:

@@ -5,9 +5,10 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from cachetools import LRUCache
+
 from wocbots.errors import StateError
 from wocbots.games.rules.game import Outcomes
-from wocbots.recent import Recent
 
 REPORTS_KEPT = 32
 
@@ -17,7 +18,7 @@ class Downloads:
         self._gamma = gamma
         self._store = store.resolve()
         self._one_report_at_a_time = asyncio.Lock()
-        self._team_reports: Recent[object, bytes] = Recent(REPORTS_KEPT)
+        self._team_reports: LRUCache[object, bytes] = LRUCache(REPORTS_KEPT)
 
     async def records(self) -> bytes:
         return await _game_command("export", self._store)

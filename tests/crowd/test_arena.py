@@ -11,8 +11,9 @@ from wocbots.crowd.agent import Agent
 from wocbots.crowd.arena import Proposal, Ruling, majority, rule_on
 from wocbots.crowd.crowd import Settings
 from wocbots.crowd.floor_plan import FloorPlan, Passage, Room, open_floor
-from wocbots.crowd.local_runner import conducts_of, take_walk
-from wocbots.crowd.policies import Policies, PolicyRunner
+from wocbots.crowd.local_walk import take_walk
+from wocbots.crowd.paper.rules import venue_of
+from wocbots.crowd.policies import Policies
 from wocbots.errors import InputError
 from wocbots.toml_files import read_floor_plan
 
@@ -24,7 +25,12 @@ def walk_of(count, settings=None, **policies):
     agents = [
         Agent(f"a{number}", (f"c{number % 2}",), policies=Policies(**policies)) for number in range(count)
     ]
-    return take_walk((settings or Settings()).venue(agents), conducts_of(agents))
+    venue = (
+        venue_of(settings, agents)
+        if settings and settings.rules == "paper"
+        else (settings or Settings()).venue(agents)
+    )
+    return take_walk(venue, agents)
 
 
 @given(
@@ -34,7 +40,7 @@ def walk_of(count, settings=None, **policies):
 )
 def test_every_walk_is_legal_whatever_the_agents_want(venue, movement, placement):
     assert_legal(
-        take_walk(venue, {name: PolicyRunner(name, Policies(placement, movement)) for name in venue.columns})
+        take_walk(venue, [Agent(name, (), policies=Policies(placement, movement)) for name in venue.columns])
     )
 
 
@@ -80,16 +86,11 @@ def test_a_peer_that_rules_falsely_is_outvoted_and_with_no_majority_nobody_moves
 
 
 @pytest.mark.parametrize("count", [2, 3, 4, 5, 11, 26])
-def test_under_the_default_rules_everyone_hears_everyone_and_every_meeting_is_needed(count):
-    def all_heard(held):
-        heard = {f"a{number}": {number} for number in range(count)}
-        for meeting in held:
-            heard[meeting.caller] = heard[meeting.guest] = heard[meeting.caller] | heard[meeting.guest]
-        return all(len(each) == count for each in heard.values())
-
-    meetings = walk_of(count).meetings
-    assert all_heard(meetings)
-    assert not any(all_heard(each for each in meetings if each != spared) for spared in meetings)
+def test_under_the_default_rules_each_agent_meets_eight_others_or_all_and_no_pair_meets_twice(count):
+    walk = walk_of(count)
+    assert min(map(len, walk.partners.values())) == min(8, count - 1) and len(walk.partners) == count
+    assert len({(each.caller, each.guest) for each in walk.meetings}) == len(walk.meetings)
+    assert walk.meetings[-1].step == len(walk.paths["a0"]) - 1
 
 
 def test_under_paper_rules_the_arena_and_the_walk_have_the_stated_sizes():

@@ -4,16 +4,20 @@ import numpy as np
 import pytest
 
 from tests.samples import labels, loans, round_of, runner_of, trained
+from wocbots.crowd.deliberate.revision import experience_of, reweighed
+from wocbots.crowd.outcomes import Reported
 from wocbots.crowd.policies import Policies
-from wocbots.crowd.revision import experience_of, reweighed
 
 
 def after(*reports):
-    """The trust once each (gathering, rows) has been decided and its outcomes reported, in turn."""
+    """The trust once each (runner, rows) has been decided and its outcomes reported, in turn."""
     crowd = reports[0][0].crowd
-    given = [(round_of(runner, frame)[0], labels(frame)) for runner, frame in reports]
-    experience = experience_of(crowd, given, np.arange(sum(len(frame) for _, frame in reports)))
-    return reweighed(crowd, trained(rows=5000)._evidence, experience)
+    given = [
+        Reported(crowd, round_of(runner, frame)[0], [], 10_000 * place + np.arange(len(frame)), labels(frame))
+        for place, (runner, frame) in enumerate(reports)
+    ]
+    experience = experience_of(crowd, given)
+    return reweighed(crowd, trained(rows=5000)._out_of_fold, experience)
 
 
 @pytest.fixture
@@ -53,7 +57,7 @@ def test_only_the_liar_is_suspended_and_its_lies_leave_the_weights_alone(honest,
 
 
 def test_a_liar_that_mends_its_ways_is_heeded_again_but_not_one_that_merely_stays_away(honest, lying):
-    honest.crowd = replace(honest.crowd, trust=after((lying, loans(500, 1))))
+    honest = replace(honest, crowd=replace(honest.crowd, trust=after((lying, loans(500, 1)))))
     assert not after((lying, loans(500, 1)), (honest, loans(500, 2))).suspended
     away = loans(500, 2).assign(score=np.nan, noise=np.nan)
     assert list(after((lying, loans(500, 1)), (honest, away)).suspended) == ["agent-04"]

@@ -7,16 +7,15 @@ import pytest
 from pytest import approx
 
 from tests.samples import loans, round_of, runner_of, trained
-from wocbots.crowd import paper
+from wocbots.crowd import equations as paper
 from wocbots.crowd.crowd import Settings
-from wocbots.crowd.debate import Debater, closing_stances, meet
-from wocbots.crowd.local_runner import hold_meetings
+from wocbots.crowd.paper.debate import Debater, closing_stances, hold_meetings, meet
+from wocbots.crowd.paper.revision import committed
+from wocbots.crowd.paper.trust_snapshot import TrustSnapshot, trust_snapshot
 from wocbots.crowd.policies import Policies, PolicyRunner
-from wocbots.crowd.revision import committed
 from wocbots.crowd.tally import LEVELS, tally
-from wocbots.crowd.transcript import round_context
+from wocbots.crowd.transcript import round_context, transcript_of
 from wocbots.crowd.trust import Advice, Record, Trust, first_record
-from wocbots.crowd.trust_snapshot import TrustSnapshot, trust_snapshot
 from wocbots.crowd.walk import Meeting, Walk
 
 
@@ -85,9 +84,9 @@ def test_an_agent_that_sits_out_neither_moves_nor_is_moved():
 
 def two_debaters(policies):
     records = {"a": Record(0.6, 0.6, 0.6, trust=0.5), "b": Record(0.75, 0.75, 0.5, trust=0.8)}
-    standing = TrustSnapshot(1, records, paper.ConfidenceWeights(), {"a": Advice(2, 1), "b": Advice(4, 4)})
-    return Debater(PolicyRunner("a", Policies()), standing, np.array([1.0])), Debater(
-        PolicyRunner("b", policies), standing, np.array([-1.0])
+    snapshot = TrustSnapshot(1, records, paper.ConfidenceWeights(), {"a": Advice(2, 1), "b": Advice(4, 4)})
+    return Debater(PolicyRunner("a", Policies()), snapshot, np.array([1.0])), Debater(
+        PolicyRunner("b", policies), snapshot, np.array([-1.0])
     )
 
 
@@ -112,9 +111,8 @@ def voting(vote, first, meetings=()):
     records = {agent.name: record for agent, record in zip(agents, given, strict=False)}
     crowd = replace(crowd, agents=agents, settings=Settings("paper", vote=vote), trust=Trust(records))
     walk = Walk(crowd.settings.venue(agents).plan, {}, meetings)
-    return crowd, hold_meetings(
-        crowd, round_context(crowd, agents, {}, walk, 1), np.array(first, np.float32)[None, :, None]
-    )
+    context = replace(round_context(crowd, {}), walk=walk)
+    return crowd, hold_meetings(crowd, transcript_of(context, np.array(first, np.float32)[None, :, None]))
 
 
 @pytest.mark.parametrize(
@@ -147,12 +145,14 @@ def test_the_aggregator_derives_the_trust_that_the_agents_themselves_reached():
         runner.crowd, trust=committed(runner.crowd, runner.crowd, transcript, np.arange(50) % 3 == 0)
     )
     debaters = {
-        name: Debater(PolicyRunner(name, Policies()), trust_snapshot(crowd, name), said[0])
+        name: Debater(
+            PolicyRunner(name, Policies()), trust_snapshot(crowd, name, crowd.trust.records), said[0]
+        )
         for name, said in transcript.by_author().items()
     }
     for meeting in transcript.context.walk.meetings:
         meet(debaters[meeting.caller], debaters[meeting.guest])
-    stances = closing_stances(crowd, hold_meetings(crowd, transcript.context, transcript.opinions))
+    stances = closing_stances(crowd, hold_meetings(crowd, transcript))
     assert any(np.ptp(each.trust) > 0 for each in stances.values())
     for name, debater in debaters.items():
         assert stances[name].trust == approx(debater.trust)

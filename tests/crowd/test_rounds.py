@@ -1,18 +1,18 @@
-from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pytest
 from pytest import approx
 from sklearn.metrics import roc_auc_score
 
-from tests.samples import labels, loans, round_of, runner_of, trained
+from tests.samples import HANDS, features, labels, loans, round_of, runner_of, trained
+from wocbots import CrowdClassifier
+from wocbots.casting import Role
 from wocbots.crowd.explanation import explain
-from wocbots.crowd.local_runner import LocalRunner
 from wocbots.crowd.policies import Policies
-from wocbots.crowd.tally import LEVELS, absent_from, tally
-from wocbots.errors import InputError
+from wocbots.crowd.tally import LEVELS, absent_from
+from wocbots.errors import AgentError, InputError
 from wocbots.tables.arrays import logit
-from wocbots.tables.parsing import parse
 
 CROWDS = {
     "deliberate": {},
@@ -64,14 +64,30 @@ def test_second_thoughts_find_an_effect_that_spans_two_agents():
     )
 
 
-def test_under_the_default_rules_the_order_of_meetings_cannot_change_a_verdict():
+def test_an_agent_hears_one_by_one_at_most_eight_and_only_those_whom_it_met():
+    crowd = trained(agents=20).crowd_
+    (hearing,) = crowd.hearings
+    heard = {name: set(hearing.stages[1].authors_heard_by(name)) for name in crowd.hearing_of}
+    assert all(len(each) == 8 and each <= {name, *crowd.walk.partners[name]} for name, each in heard.items())
+    assert len(heard) == 20 and len({frozenset(each) for each in heard.values()}) > 10
+
+
+def test_an_explanation_shows_each_second_thought_as_it_was_said_and_nothing_else():
     runner = runner_of(trained())
-    reseeded = LocalRunner(
-        replace(runner.crowd, settings=replace(runner.crowd.settings, seed=5)), runner.models
+    transcript, _ = round_of(runner, NEW.dropna()[:1])
+    story, pools = (
+        explain(runner.crowd, transcript, 0, ""),
+        [each.pool for each in runner.crowd.hearings[0].stages],
     )
-    (one, first), (other, second) = round_of(runner, NEW[:50]), round_of(reseeded, NEW[:50])
-    assert one.context.walk.meetings != other.context.walk.meetings
-    assert np.array_equal(first.shares, second.shares)
+    assert [(each.stage, each.agent) for each in story.changes] == list(
+        product((1, 2), transcript.context.roster)
+    )
+    for change in story.changes:
+        heard, said = (
+            pools[change.stage - 1].log_odds(transcript.opinions),
+            transcript.by_author()[change.agent],
+        )
+        assert logit(change.after, 0) - heard == approx(said[change.stage], abs=1e-5)
 
 
 def test_an_agent_sits_out_when_all_its_cells_are_blank_or_under_paper_rules_any():
@@ -86,9 +102,7 @@ def test_an_agent_sits_out_when_all_its_cells_are_blank_or_under_paper_rules_any
 def test_with_too_few_present_a_row_gets_no_verdict_and_the_others_go_on():
     runner = runner_of(trained())
     frame = NEW[:2].assign(score=[np.nan, 1.0], noise=[np.nan, 0.5])
-    verdicts = tally(
-        runner.crowd, runner.hold_round(parse(frame, runner.crowd.columns), 2, {}, quorum=4)
-    ).verdicts
+    verdicts = round_of(runner, frame, quorum=4)[1].verdicts
     assert np.isnan(verdicts.probability).tolist() == [True, False]
     assert (LEVELS[verdicts.level[0]], verdicts.absent.names) == (
         "no verdict",
@@ -103,7 +117,6 @@ def test_with_everyone_left_out_no_row_gets_a_verdict(runner):
 @pytest.mark.parametrize(
     ("policies", "reason"),
     [
-        (Policies(movement="crash"), 'its movement policy "crash" raised ZeroDivisionError'),
         (Policies(truth="crash"), 'its truth policy "crash" raised ZeroDivisionError'),
         (Policies(truth="nonsense"), 'its truth policy "nonsense" raised ValueError'),
     ],
@@ -123,15 +136,36 @@ def test_an_agent_that_claims_more_than_certainty_sits_out(kind, name):
     assert set(absent.values()) == {f'its {kind} policy "{name}" raised ValueError'}
 
 
-def test_a_selective_agent_declines_meetings_and_thinks_without_those_it_shuns():
-    choosy = runner_of(trained(), at_1=Policies(interaction="selective:-1"))
-    transcript, ordinary = round_of(choosy, NEW[:20])[0], round_of(runner_of(trained()), NEW[:20])[0]
-    meetings = transcript.context.walk.meetings
-    assert transcript.context.declined == tuple(
-        n for n, each in enumerate(meetings) if "agent-02" in (each.caller, each.guest)
+def test_under_paper_rules_an_agent_that_fails_on_the_walk_sits_out():
+    transcript, _ = round_of(runner_of(trained("paper"), at_1=Policies(movement="crash")), NEW[:20])
+    assert transcript.context.absent == {"agent-02": 'its movement policy "crash" raised ZeroDivisionError'}
+
+
+def fitted_with(**traits):
+    roles, frame = (
+        [Role(each, traits=traits if place == 1 else {}) for place, each in enumerate(HANDS)],
+        loans(300),
     )
-    assert not np.allclose(transcript.opinions[1, 1], ordinary.opinions[1, 1])
-    assert np.array_equal(transcript.opinions[1, 0], ordinary.opinions[1, 0])
+    return CrowdClassifier(roles, epochs=5).fit(features(frame), labels(frame))
+
+
+def test_a_policy_that_fails_on_the_walk_of_a_training_stops_it_by_name():
+    with pytest.raises(AgentError, match=r'agent-02.*movement policy "crash"'):
+        fitted_with(movement="crash")
+
+
+def test_an_agent_that_declines_everyone_neither_hears_nor_is_heard_not_even_in_the_pool():
+    runner = runner_of(fitted_with(interaction="selective:-1"))
+    frame = NEW.dropna()[:20]
+    said, own_changed, rest_changed = (
+        round_of(runner, each)[0].opinions
+        for each in (frame, frame.assign(income=9), frame.assign(age=20, score=3))
+    )
+    assert not runner.crowd.walk.partners["agent-02"]
+    assert np.array_equal(said[:, [0, 2, 3]], own_changed[:, [0, 2, 3]]) and np.array_equal(
+        said[:, 1], rest_changed[:, 1]
+    )
+    assert not np.allclose(said[1, 1], own_changed[1, 1]) and not np.allclose(said[1, 2], rest_changed[1, 2])
 
 
 def test_an_unknown_policy_lists_the_known_ones():

@@ -1,5 +1,7 @@
 """Who may call what, under mutual TLS."""
 
+from functools import partial
+
 import grpc
 import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
@@ -33,7 +35,7 @@ ALLOWED = {
     "ReportOutcomes": {"operator", "reporter"},
     **dict.fromkeys(["Train", "CountTrained"], frozenset({"operator", "teacher"})),
     **dict.fromkeys(["Remove", "ShutOut"], frozenset({"operator"})),
-    **dict.fromkeys(["Join", "Leave", "ShouldInteract", "Truth", "UpdatePrediction", "UpdateTrust"], NODES),
+    **dict.fromkeys(["Join", "Leave"], NODES),
 }
 FRAME = loans(300)
 
@@ -42,7 +44,7 @@ FRAME = loans(300)
 def cluster(tmp_path_factory):
     with Cluster(tmp_path_factory.mktemp("access")) as cluster:
         FRAME[["id", "noise"]].dropna().to_csv(cluster.file_of("bank"), index=False)
-        cluster.serve_party("bank", "--probability=noise")
+        cluster.serve_party("bank", "--probability=noise", "--listen=127.0.0.1:0")
         cluster.serve_arena()
         cluster.serve_aggregator()
         cluster.wait_for("bank")
@@ -127,7 +129,7 @@ def test_a_party_cannot_pass_for_the_aggregator(cluster):
 def test_a_party_cannot_join_as_another(cluster, agent):
     stub = aggregator_pb2_grpc.AggregatorServiceStub(channel(cluster, "aggregator", "shop", "party"))
     request = aggregator_pb2.JoinRequest(
-        node="n", address=cluster.running["bank"].address, offers=[{"agent": agent}]
+        node="n", protocol=2, address=cluster.running["bank"].address, offers=[{"agent": agent}]
     )
     assert code_of(lambda: stub.Join(request)) in ("PERMISSION_DENIED", "INVALID_ARGUMENT")
     assert cluster.states()["bank"].notes == ()
@@ -144,30 +146,28 @@ def test_only_the_partner_in_an_open_round_may_question_an_agent(cluster):
     )
     question = agent_pb2.TruthRequest(appointment={"round": "r", "guest": "bank", "stage": 1})
     assert code_of(lambda: shop.Truth(question)) == "NOT_FOUND"
-    standing = {"version": 99, "records": {"bank": {}, "shop": {}}}
-    news = agent_pb2.UpdateTrustRequest(
-        agent="bank", standing=standing | {"confidence_weights": {"recall": 1}}
-    )
-    assert [code_of(lambda stub=stub: stub.UpdateTrust(news)) for stub in (shop, aggregator)] == [
-        "PERMISSION_DENIED",
-        "OK",
-    ]
+    standing = {"records": {"bank": {}, "shop": {}}, "confidence_weights": {"recall": 1}}
+    rows = {"round": "r", "agent": "bank", "version": status.members[0].version, "rows": 1, "ids": ["x"]}
+    for method, fields in (
+        ("ShouldInteract", {"agent": "bank"}),
+        ("Truth", rows),
+        ("UpdatePrediction", {"round": "r", "agent": "bank", "stage": 2, "heard": bytes(12)}),
+        ("UpdateTrust", {"agent": "bank", "standing": standing}),
+    ):
+        request = getattr(agent_pb2, f"{method}Request")(**fields)
+        codes = [code_of(partial(getattr(stub, method), request)) for stub in (shop, aggregator)]
+        assert codes == ["PERMISSION_DENIED", "OK"], method
     engagements = [{"partner": "shop", "identity": "shop.party.wocbots"}]
-    opening = {"round": "r", "agent": "bank", "version": status.members[0].version, "trust_version": 99}
-    aggregator.OpenRound(agent_pb2.OpenRoundRequest(**opening, rows=1, ids=["x"], engagements=engagements))
-    aggregator.Deliberate.future(
-        agent_pb2.DeliberateRequest(round="r", agent="bank", stage=1, patience=30)
-    ).add_done_callback(id)
+    aggregator.OpenRound(agent_pb2.OpenRoundRequest(**rows, standing=standing, engagements=engagements))
+    deliberation = agent_pb2.DeliberateRequest(round="r", agent="bank", patience=30)
+    aggregator.Deliberate.future(deliberation).add_done_callback(id)
     invitation = agent_pb2.ShouldInteractRequest(appointment=question.appointment)
     assert (
         code_of(lambda: other.ShouldInteract(invitation))
         == code_of(lambda: other.Truth(question))
         == "PERMISSION_DENIED"
     )
-    assert (
-        shop.ShouldInteract(invitation, timeout=20).accepted
-        and shop.Truth(question).opinions[0].author == "bank"
-    )
+    assert shop.ShouldInteract(invitation, timeout=20).accepted and shop.Truth(question).stance.belief
 
 
 def test_a_name_that_is_shut_out_stays_out_after_a_restart(cluster):

@@ -12,6 +12,7 @@ from sklearn.metrics import roc_auc_score
 
 from tests.cluster import Cluster, eventually
 from tests.samples import HANDS, labels, loans
+from wocbots.crowd.crowd import Settings
 from wocbots.errors import StateError, UnreachableError
 
 PARTIES = dict(zip(["registry", "bank", "shop", "bureau"], HANDS, strict=True))
@@ -34,13 +35,12 @@ def models_of(cluster, party):
 
 
 def serve_all(cluster, *flags):
-    """Parties start first, and the aggregator last. Two can be made to lie, and the bank to set off a signal."""
+    """Parties start first, and the aggregator last. The shop can be made to lie, and the bank to set off a signal."""
     order = cluster.folder / "order"
     traits = {
         "shop": [f"--trait=truth=scripted:{cluster.folder / 'lie'}"],
         "bank": [
-            f"--trait=truth=scripted:{cluster.folder / 'relayed-lie'}",
-            f"--trait=interaction=tripwire:{order}-meeting",
+            f"--trait=truth=tripwire:{order}-round",
             f"--trait=movement=tripwire:{order}-walk",
         ],
     }
@@ -140,8 +140,8 @@ def test_a_node_picks_up_new_rows_and_keeps_its_last_good_copy(cluster):
     eventually(lambda: not cluster.states()["bureau"].notes)
 
 
-def strike(cluster, victim, number, when="meeting"):
-    """Have the bank signal a process in the middle of its next meeting, or walk."""
+def strike(cluster, victim, number, when="round"):
+    """Have the bank signal a process in the middle of its next round, or walk."""
     (cluster.folder / f"order-{when}").write_text(f"{cluster.running[victim].process.pid} {number}")
 
 
@@ -160,19 +160,6 @@ def test_an_agent_that_dies_or_freezes_mid_round_is_named_and_rejoins_as_it_was(
         cluster.restart("shop")
     cluster.wait_for("shop")
     assert probability(client).equals(whole) and models_of(cluster, "shop") == weights
-
-
-@pytest.mark.parametrize(("number", "away"), [(signal.SIGKILL, "bureau"), (signal.SIGSTOP, "registry")])
-def test_when_the_arena_dies_or_freezes_mid_walk_peers_take_over(cluster, number, away):
-    client = cluster.client(timeout=12)
-    strike(cluster, "arena", number, "walk")
-    verdicts = probability(client, NEW[:50], without=[away, "shop"])
-    assert not (cluster.folder / "order-walk").exists() and verdicts.notna().sum() > 25
-    assert [entry["validated_by"] for entry in cluster.logs["aggregator"] if entry["event"] == "walked"][
-        -1
-    ] == "peers"
-    cluster.restart("arena").wait_for("listening")
-    assert probability(client, NEW[:50], without=[away, "shop"]).equals(verdicts)
 
 
 def test_an_aggregator_killed_mid_round_loses_nothing_and_its_client_is_answered(cluster):
@@ -201,35 +188,10 @@ def test_an_aggregator_that_froze_mid_round_blames_nobody_for_the_silence(cluste
     strike(cluster, "aggregator", signal.SIGSTOP)
     with ThreadPoolExecutor() as pool:
         asking = pool.submit(probability, cluster.client())
-        eventually(lambda: not (cluster.folder / "order-meeting").exists())
+        eventually(lambda: not (cluster.folder / "order-round").exists())
         time.sleep(6.5)  # past both the heartbeats' lapse and the deadline of its calls
         aggregator.send_signal(signal.SIGCONT)
         assert asking.result().equals(expected)
-
-
-def test_a_party_that_shuns_meetings_changes_no_verdict_is_pointed_at_and_is_not_waited_for_again(cluster):
-    def failures():
-        return sum(entry["event"] == "agents could not meet" for entry in cluster.logs["aggregator"])
-
-    client, before = cluster.client(), failures()
-    honest = probability(client)
-    (cluster.folder / "lie").write_text("silence")
-    for _ in range(4):
-        assert probability(client).equals(honest)
-    assert "could not meet" in " ".join(cluster.states()["shop"].notes) and 1 <= failures() - before <= 3
-    (cluster.folder / "lie").unlink()
-    cluster.restart("shop")
-    cluster.wait_for(*PARTIES)
-
-
-def test_a_party_that_drags_its_feet_on_the_walk_holds_up_no_verdict(cluster):
-    client = cluster.client(timeout=8)
-    (cluster.folder / "order-walk-slowly").touch()
-    hurried = probability(client, NEW[:50], without=["registry"])
-    assert not [change for change in client.explain(NEW[:1], without=["registry"]).changes if change.partner]
-    (cluster.folder / "order-walk-slowly").unlink()
-    eventually(lambda: client.explain(NEW[:1], without=["registry"]).changes)
-    assert probability(client, NEW[:50], without=["registry"]).equals(hurried)
 
 
 @pytest.mark.parametrize("victim", ["shop", "aggregator"])
@@ -280,19 +242,6 @@ def test_a_shift_in_the_base_rate_suspends_no_one(cluster):
     assert client.report_outcomes(shifted).suspended == {}
 
 
-def test_a_party_that_alters_what_it_relays_changes_no_verdict_and_is_pointed_at(cluster):
-    """In this walk, the bank meets everyone, and passes on what it has heard."""
-    client = cluster.client()
-    honest = probability(client)
-    (cluster.folder / "relayed-lie").write_text("relays")
-    assert probability(client).equals(honest)
-    client.report_outcomes(NEW[:500])
-    assert auc(client) >= auc(client, without=["bank"]) - 0.01
-    assert [name for name, member in cluster.states().items() if "altered" in " ".join(member.notes)] == [
-        "bank"
-    ]
-
-
 @pytest.mark.parametrize(("lie", "rows"), [("inverts", 100), ("exaggerates", 600), ("second thoughts", 1100)])
 def test_a_liar_is_suspended_after_500_outcomes_and_heeded_again_once_honest(cluster, lie, rows):
     client, told = cluster.client(), LATER[rows : rows + 500]
@@ -322,3 +271,14 @@ def test_a_party_can_be_removed_with_no_one_retrained(cluster):
     cluster.wait_for("bureau")
     client.train(TAUGHT, **TRAIN)
     assert auc(client) > away + 0.02
+
+
+@pytest.mark.parametrize(("number", "seed"), [(signal.SIGKILL, 1), (signal.SIGSTOP, 2)])
+def test_when_the_arena_dies_or_freezes_mid_walk_peers_take_over(cluster, number, seed):
+    client = cluster.client()
+    strike(cluster, "arena", number, "walk")
+    client.train(TAUGHT[:300], **TRAIN, everyone=True, settings=Settings(seed=seed, epochs=1))
+    walks = [entry for entry in cluster.logs["aggregator"] if entry["event"] == "walked"]
+    assert not (cluster.folder / "order-walk").exists() and walks[-1]["validated_by"] == "peers"
+    assert all(len(agent.hears) == 3 for agent in client.explain(NEW[:1]).agents)
+    cluster.restart("arena").wait_for("listening")

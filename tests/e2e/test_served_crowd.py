@@ -57,6 +57,7 @@ def served(request, tmp_path_factory):
                 f"--name={name}",
                 f"--join={cluster.address}",
                 "--metrics=127.0.0.1:0",
+                "--listen=127.0.0.1:0",
             )
         cluster.wait_for(*AGENTS)
         cluster.rules = request.param
@@ -77,7 +78,8 @@ def test_grpc_and_in_process_agree(served):
         .str.contains("agent-05 \\(left out on request")
         .all()
     )
-    assert any(entry.get("validated_by") == "arena" for entry in served.logs["aggregator"])
+    walks = {entry["validated_by"] for entry in served.logs["aggregator"] if entry["event"] == "walked"}
+    assert walks == ({"arena"} if served.rules == "paper" else set())
 
 
 def test_they_still_agree_after_outcomes_have_changed_the_trust(served):
@@ -132,12 +134,18 @@ def test_the_agents_served_the_four_calls(served):
         before = calls()
         story = client.explain(NEW.dropna()[:1])
     made, meetings = calls() - before, sum(bool(change.partner) for change in story.changes) / 2
-    passes = 1 if served.rules == "paper" else 2
-    assert passes * made["ShouldInteract"] >= made["Truth"] == made["UpdatePrediction"] == meetings > 0
-    assert not made.get("CloseRound")
-    assert before["UpdateTrust"] >= len(AGENTS) and made["UpdateTrust"] == (
-        meetings if served.rules == "paper" else 0
-    )
+    assert not made.get("CloseRound") and before["UpdateTrust"] >= len(AGENTS)
+    if served.rules == "paper":
+        assert (
+            made["ShouldInteract"]
+            >= made["Truth"]
+            == made["UpdatePrediction"]
+            == made["UpdateTrust"]
+            == meetings
+            > 0
+        )
+    else:
+        assert made[made > 0].to_dict() == {"Truth": len(AGENTS), "UpdatePrediction": 2 * len(AGENTS)}
 
 
 def test_an_agent_that_only_serves_loads_neither_torch_nor_scikit_learn_nor_pandas(served):
@@ -232,7 +240,7 @@ def test_a_meeting_refuses_malformed_calls_and_counts_a_retry_once(served):
         round="mine",
         agent="agent-03",
         version=status.members[2].version,
-        trust_version=status.trust_version,
+        standing={"records": {"agent-02": {}, "agent-03": {}}, "confidence_weights": {"recall": 1}},
         rows=1,
     )
     assert status_of(stub.OpenRound, opening)[0] == Code.INVALID_ARGUMENT
@@ -240,34 +248,27 @@ def test_a_meeting_refuses_malformed_calls_and_counts_a_retry_once(served):
         opening.table.columns.add(name=name, numbers=pack([1], "<f8"))
     opening.engagements.add(meeting=0, partner="agent-02")
     stub.OpenRound(opening)
-    deliberation = agent_pb2.DeliberateRequest(round="mine", agent="agent-03", stage=1, patience=np.nan)
+    deliberation = agent_pb2.DeliberateRequest(round="mine", agent="agent-03", patience=np.nan)
     assert status_of(stub.Deliberate, deliberation)[0] == Code.INVALID_ARGUMENT
     deliberation.patience = 30
     vote = stub.Deliberate.future(deliberation)
 
     def update(belief=(-0.9,), trust=(1,)):
         stance = {"belief": pack(belief), "trust": pack(trust, "<f8")}
-        return agent_pb2.UpdatePredictionRequest(
-            appointment=appointment, stance=stance, opinions=[{"author": "agent-02", "values": pack(belief)}]
-        )
+        return agent_pb2.UpdatePredictionRequest(appointment=appointment, stance=stance)
 
     assert (
         status_of(stub.Truth, agent_pb2.TruthRequest(appointment=appointment))[0] == Code.FAILED_PRECONDITION
     )
     assert stub.ShouldInteract(agent_pb2.ShouldInteractRequest(appointment=appointment)).accepted
     shown = stub.Truth(agent_pb2.TruthRequest(appointment=appointment))
-    for wrong in [update(belief=[1, 1]), update(belief=[np.inf])] + [update(trust=[np.nan])] * (
-        served.rules == "paper"
-    ):
+    for wrong in (update(belief=[1, 1]), update(belief=[np.inf]), update(trust=[np.nan])):
         assert status_of(stub.UpdatePrediction, wrong)[0] == Code.INVALID_ARGUMENT
     stub.UpdatePrediction(update())
     stub.UpdatePrediction(update(belief=[0.9]))
     assert stub.Truth(agent_pb2.TruthRequest(appointment=appointment)) == shown
-    if served.rules == "paper":
-        stub.UpdateTrust(agent_pb2.UpdateTrustRequest(appointment=appointment, change=pack([0], "<f8")))
-        assert np.frombuffer(vote.result().beliefs, "<f4")[0] == approx(-0.9)
-    else:
-        assert vote.result().forgers == ["agent-02"]
+    stub.UpdateTrust(agent_pb2.UpdateTrustRequest(appointment=appointment, change=pack([0], "<f8")))
+    assert np.frombuffer(vote.result().beliefs, "<f4")[0] == approx(-0.9)
     stub.CloseRound(agent_pb2.CloseRoundRequest(round="mine", agent="agent-03"))
     assert status_of(stub.Truth, agent_pb2.TruthRequest(appointment=appointment))[0] == Code.NOT_FOUND
     assert_same(served, NEW)

@@ -16,7 +16,7 @@ from tests.samples import features, loans
 from wocbots import CrowdClassifier
 from wocbots.casting import Role
 from wocbots.crowd.floor_plan import open_floor
-from wocbots.crowd.local_runner import conducts_of, take_walk
+from wocbots.crowd.local_walk import take_walk
 from wocbots.rpc.messages import to_message
 from wocbots.v1 import arena_pb2, arena_pb2_grpc
 
@@ -43,7 +43,14 @@ def cluster(tmp_path_factory):
         cluster.serve_arena()
         for first in range(3):
             names = (f"--name={agent.name}" for agent in cluster.agents[first::3])
-            cluster.serve(first, "agent", f"--crowd={cluster.crowd}", f"--join={cluster.address}", *names)
+            cluster.serve(
+                first,
+                "agent",
+                f"--crowd={cluster.crowd}",
+                f"--join={cluster.address}",
+                "--listen=127.0.0.1:0",
+                *names,
+            )
         yield cluster
 
 
@@ -54,13 +61,13 @@ async def walk_over_grpc(cluster, venue, arena):
         )
         for place, agent in enumerate(cluster.agents)
     }
-    return await Walks(arena and grpc.aio.insecure_channel(arena), peers=3).walk(venue, nodes, patience=30)
+    return await Walks(arena and grpc.aio.insecure_channel(arena), peers=3).walk(venue, nodes, timeout=30)
 
 
 @settings(max_examples=15)
 @given(venue=venues(most_agents=6))
 def test_the_arena_and_the_peers_allow_the_same_legal_walk(cluster, venue, walk_log):
-    expected = take_walk(venue, conducts_of(cluster.agents))
+    expected = take_walk(venue, cluster.agents)
     for arena, validator in ((cluster.running["arena"].address, "arena"), (None, "peers")):
         walk = asyncio.run(walk_over_grpc(cluster, venue, arena))
         assert_legal(walk)

@@ -1,7 +1,6 @@
 """Policies as a user's own package would supply them."""
 
 import os
-import time
 from pathlib import Path
 
 import numpy as np
@@ -34,14 +33,12 @@ def nonsense(opinion):
 
 def tripped_step(view, argument):
     _trip(Path(argument))
-    if Path(f"{argument}-slowly").exists():
-        time.sleep(0.9)
     return view.options
 
 
-def tripped_meeting(me, other, argument):
+def tripped_truth(opinion, argument):
     _trip(Path(argument))
-    return True
+    return opinion
 
 
 def _trip(order):

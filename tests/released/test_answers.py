@@ -107,14 +107,18 @@ def test_first_opinions_and_shares_are_the_same_under_default_rules(answers, nam
 
 
 @pytest.mark.parametrize("name", DEFAULT_RULES)
-@pytest.mark.parametrize("question", ["explain", "replay"])
-def test_an_explanations_walk_is_the_same_under_default_rules(answers, name, question):
-    assert_same(*answers(name, question))
+def test_a_replay_keeps_its_walk_and_shows_second_thoughts_in_place_of_meetings(answers, name):
+    today, released = answers(name, "replay")
+    assert_same(today, released, but={"changes", "last_opinion"})
+    for story in today.values():
+        # Only a party's own file said what it hears, and the telco was removed before the upgrade.
+        spoke = [each["name"] for each in story["agents"] if not each["absent"] and each["name"] != "telco"]
+        assert [change["agent"] for change in story["changes"]] == 2 * spoke
 
 
 @pytest.mark.parametrize("name", DEFAULT_RULES)
-def test_the_historys_walks_are_the_same_under_default_rules(answers, name):
-    assert_same(*answers(name, "history"))
+def test_the_history_keeps_the_walks_of_the_release(answers, name):
+    assert_same(*answers(name, "history"), but={"changes", "last_opinion"})
 
 
 @pytest.mark.parametrize("name", STUDIES)

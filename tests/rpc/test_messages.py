@@ -6,7 +6,7 @@ from wocbots.crowd.answers import Batch, describe
 from wocbots.crowd.crowd import Settings
 from wocbots.crowd.explanation import explain
 from wocbots.crowd.floor_plan import FloorPlan, Passage, Room
-from wocbots.crowd.trust_snapshot import trust_snapshot
+from wocbots.crowd.paper.trust_snapshot import trust_snapshot
 from wocbots.errors import InputError
 from wocbots.rpc.address import Address
 from wocbots.rpc.messages import from_message, pack_batch, to_message, unpack_batch
@@ -26,8 +26,8 @@ def test_values_survive_the_round_trip():
         (Settings(), crowd_pb2.Settings),
         (Column("when", "date", ",", ";", True, False), crowd_pb2.Column),
         (crowd.settings.venue(crowd.agents), agent_pb2.Venue),
-        (trust_snapshot(crowd, "agent-01"), agent_pb2.Standing),
-        (runner.models["agent-01"].listening[1], agent_pb2.Listening),
+        (trust_snapshot(crowd, "agent-01", ["agent-02"]), agent_pb2.Standing),
+        (crowd.trust.pool, agent_pb2.Pool),
         (describe(crowd, {}), aggregator_pb2.DescribeResponse),
         (explain(crowd, round_of(runner, loans(1), ["agent-02"])[0], 0, "x"), explanation_pb2.Explanation),
     ]:

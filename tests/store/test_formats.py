@@ -16,7 +16,7 @@ import pytest
 from tests.released.questions import FILES
 from wocbots.crowd.agent import Model
 from wocbots.crowd.crowd import Crowd
-from wocbots.crowd.pool import Listening
+from wocbots.crowd.hearing import Hearing
 from wocbots.crowd.transcript import RoundContext
 from wocbots.crowd.walk import Walk
 from wocbots.errors import InputError, StateError
@@ -101,7 +101,7 @@ def test_todays_code_writes_the_json_that_a_migrated_file_holds(name, tmp_path):
     kinds = {
         "SELECT crowd FROM crowds": Crowd,
         "SELECT model FROM models": Model,
-        "SELECT listening FROM listenings": list[Listening],
+        "SELECT hearing FROM hearings": Hearing,
         "SELECT walk FROM walks": Walk,
         "SELECT json_set(occasion, '$.walk', json(walks.walk)) FROM occasions JOIN walks "
         "ON walks.id = occasions.walk": RoundContext,

@@ -86,7 +86,11 @@ def test_the_tables_tell_the_story_that_explain_tells(stored, export, rules):
         assert tuple(moves.loc[agent.name, ["x", "y", "floor"]].itertuples(index=False)) == agent.path
     meetings = query("SELECT * FROM meetings")
     pairs = {(each.step, *sorted([each.agent, each.partner])) for each in story.changes if each.partner}
-    assert sorted(meetings[["step", "caller", "guest"]].itertuples(index=False)) == sorted(pairs)
+    if rules == "paper":
+        assert sorted(meetings[["step", "caller", "guest"]].itertuples(index=False)) == sorted(pairs)
+    else:
+        heard = {tuple(sorted([agent.name, other])) for agent in story.agents for other in agent.hears}
+        assert set(meetings[["caller", "guest"]].itertuples(index=False)) == heard and not pairs
 
 
 def test_absences_declined_meetings_and_rows_with_no_id_or_verdict_are_kept(export, tmp_path):

@@ -13,6 +13,7 @@ from wocbots import CrowdClassifier
 from wocbots.client.local import LocalCrowd
 from wocbots.crowd.agent import Agent
 from wocbots.crowd.crowd import Settings
+from wocbots.crowd.rule_sets import rules_of
 from wocbots.crowd.tally import LEVELS
 from wocbots.errors import InputError
 from wocbots.tables.cells import Categories
@@ -20,8 +21,9 @@ from wocbots.tables.column_subsets import choose_subsets
 from wocbots.tables.columns import Labels
 from wocbots.training import batched
 from wocbots.training.encoders import encode_for_training, fit_encoder
+from wocbots.training.folds import deal_folds
 from wocbots.training.job import Job, NetworkSpec, Schedule
-from wocbots.training.pipeline import deal_folds, empty_crowd, run_pipeline
+from wocbots.training.pipeline import Pipeline, empty_crowd
 
 random = np.random.default_rng(0)
 INPUTS = random.normal(size=(600, 5)).astype(np.float32)
@@ -61,11 +63,10 @@ def test_the_gradients_and_steps_written_by_hand_are_those_of_autograd_and_torch
 def test_a_big_table_is_trained_once_and_scored_on_a_tenth_that_was_held_back():
     crowd, sides, given = empty_crowd(Settings(), Labels("y", "0", "1"), ""), np.arange(20_000) % 2 == 0, []
     out_of_fold = deal_folds(crowd, (), np.zeros(20_000, np.uint64), sides)
-    done = run_pipeline(
-        crowd, out_of_fold, [Agent("a", ("x",))], lambda lesson: given.append(lesson) or sides[None] - 0.5
-    )
-    assert [np.isnan(lesson.labels).sum() for lesson in given] == [2000] * 3 and len(
-        done.rehearsal.labels
+    pipeline = Pipeline(lambda request: given.append(request) or {"a": sides - 0.5})
+    done = pipeline.train(crowd, out_of_fold, [Agent("a", ("x",))])
+    assert [np.isnan(request.labels).sum() for request in given] == [2000] * 3 and len(
+        done.holdout.labels
     ) == 2000
 
 
@@ -78,32 +79,28 @@ def test_a_folds_copy_learns_nothing_from_that_folds_labels():
     assert np.array_equal(true[0], flipped[0]) and not np.allclose(true[1], flipped[1], atol=0.1)
 
 
-def test_no_stage_of_the_rehearsal_depends_on_a_held_back_label():
+def test_no_stage_of_the_holdout_run_depends_on_a_held_back_label():
     crowd, sides = empty_crowd(Settings(), Labels("y", "0", "1"), ""), SIDES == 1
     out_of_fold = deal_folds(crowd, (), np.zeros(600, np.uint64), sides)
-    flipped = replace(out_of_fold, labels=sides ^ (out_of_fold.rehearsal.folds < 0))
+    flipped = replace(out_of_fold, labels=sides ^ (out_of_fold.holdout.folds < 0))
 
-    def lessons(out_of_fold):
+    def requests(out_of_fold):
         given = []
-        run_pipeline(
-            crowd,
-            out_of_fold,
-            [Agent("a", ("x",))],
-            lambda lesson: given.append(lesson) or (sides + INPUTS[:, lesson.stage])[None],
-        )
+        pipeline = Pipeline(lambda request: given.append(request) or {"a": sides + INPUTS[:, request.stage]})
+        pipeline.train(crowd, out_of_fold, [Agent("a", ("x",))])
         return given[:3]
 
-    for one, other in zip(lessons(out_of_fold), lessons(flipped), strict=True):
+    for one, other in zip(requests(out_of_fold), requests(flipped), strict=True):
         assert np.isnan(one.labels).sum() in (120, 121) and np.array_equal(
             one.labels, other.labels, equal_nan=True
         )
-        assert np.array_equal(one.heard, other.heard)
+        assert not one.stage or np.array_equal(one.heard.inputs, other.heard.inputs)
 
 
 def test_a_bin_edge_is_put_where_the_label_changes_and_none_in_noise():
     values = np.arange(3000.0)
-    assert fit_encoder(values, values >= 1234, "deliberate").edges[0] == approx(1234, abs=3)
-    assert not len(fit_encoder(values, np.random.default_rng(0).random(3000) < 0.5, "deliberate").edges)
+    assert fit_encoder(values, values >= 1234, with_labels=True).edges[0] == approx(1234, abs=3)
+    assert not len(fit_encoder(values, np.random.default_rng(0).random(3000) < 0.5, with_labels=True).edges)
 
 
 def test_a_category_of_many_names_is_learned_and_is_kept_in_the_crowd_file(tmp_path):
@@ -121,7 +118,7 @@ def test_no_rows_leaning_gives_away_its_own_label():
     random = np.random.default_rng(0)
     cells = Categories(tuple(map(str, range(1, 2001))), random.integers(-1, 2000, 6000))
     noise = random.random(6000) < 0.5
-    encoder = fit_encoder(cells, noise, "deliberate")
+    encoder = fit_encoder(cells, noise, with_labels=True)
     assert roc_auc_score(noise, encoder.encode(cells)[-1]) > 0.75
     in_training = encode_for_training(encoder, cells, noise, np.arange(6000) % 3)
     assert roc_auc_score(noise, in_training[-1]) == approx(0.5, abs=0.03)
@@ -136,10 +133,9 @@ def test_paper_rules_drop_an_agent_under_half_accuracy():
     crowd = empty_crowd(Settings("paper"), Labels("y", "0", "1"), "")
     out_of_fold = deal_folds(crowd, (), np.zeros(600, np.uint64), SIDES == 1)
     agents = [Agent("right", ("x",)), Agent("wrong", ("x",))]
-    crowd = run_pipeline(
-        crowd, out_of_fold, agents, lambda lesson: np.array([SIDES - 0.5, 0.5 - SIDES])
-    ).crowd
-    assert crowd.left_out(()) == {"wrong": "dropped for an accuracy under 50%"}
+    pipeline = Pipeline(lambda request: {"right": SIDES - 0.5, "wrong": 0.5 - SIDES})
+    crowd = pipeline.train(crowd, out_of_fold, agents).crowd
+    assert rules_of(crowd).left_out(crowd) == {"wrong": "dropped for an accuracy under 50%"}
 
 
 @pytest.mark.parametrize(

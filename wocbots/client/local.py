@@ -26,7 +26,8 @@ class LocalCrowd(CrowdSource):
             self._load(file)
 
     def describe(self, without: Sequence[str] = ()) -> Description:
-        return describe(self._runner.crowd, self._runner.absent(without))
+        crowd = self._runner.crowd
+        return describe(crowd, [*without, *(agent.name for agent in crowd.agents if agent.party)])
 
     def status(self) -> Status:
         with crowd_file.reading(self._path) as file:
@@ -48,7 +49,7 @@ class LocalCrowd(CrowdSource):
             raise InputError(
                 f"The agents of {self._path} are with their parties. Ask its aggregator, as grpc://HOST:PORT."
             )
-        return self._runner.hold_round(batch.table, batch.rows, self._runner.absent(batch.without))
+        return self._runner.hold_round(batch)
 
     def _batch_rows(self, description: Description) -> int:
         return self._runner.crowd.rows_a_round

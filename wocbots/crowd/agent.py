@@ -7,8 +7,8 @@ from typing import Protocol
 import numpy as np
 
 from wocbots.crowd.network import Network, Shape
-from wocbots.crowd.policies import Policies
-from wocbots.crowd.pool import Listening
+from wocbots.crowd.policies import Policies, PolicyRunner
+from wocbots.errors import InputError
 from wocbots.tables.arrays import Bools, Floats
 from wocbots.tables.cells import Categories, Table, blanks
 from wocbots.tables.columns import Column
@@ -28,6 +28,10 @@ class Agent:
     solitary: bool = False  # gives first opinions only: it neither walks, meets nor thinks again
     version: str = ""  # of its model; agents trained together share one
 
+    @property
+    def acts(self) -> PolicyRunner:
+        return PolicyRunner(self.name, self.policies)
+
 
 def columns_of(agents: Iterable[Agent]) -> list[str]:
     """Every column that these agents read, once each."""
@@ -46,9 +50,8 @@ class Model:
     columns: tuple[Column, ...]
     encoders: Mapping[str, Encoder]
     needs_every_cell: bool  # under paper rules one blank makes the agent sit a row out; otherwise only all do
-    first: Network | None  # None if an outsider gives the first opinion
+    first: Network | None  # None if an external model gives the first opinion
     thoughts: tuple[Network, ...] = ()
-    listening: tuple[Listening, ...] = ()  # for each of the thoughts
 
 
 class Reading:
@@ -61,13 +64,13 @@ class Reading:
         for name, encoder in model.encoders.items():
             if (version, name) not in encoded:
                 encoded[version, name] = encoder.encode(table[name])
-        self._model = model
+        self.model = model
         self._table = table
         self._sits_out = sits_out({name: table[name] for name in model.encoders}, model.needs_every_cell)
         own = [encoded[version, name] for name in model.encoders]
         self._own, self._rows = sum(map(len, own)), len(self._sits_out)
-        heard = max((1 + len(each.voices) for each in model.listening), default=0)
-        self._inputs = np.zeros((self._own + heard, -(-self._rows // TILE) * TILE), np.float32)
+        width = max((each.layers[0].weights.shape[1] for each in model.thoughts), default=self._own)
+        self._inputs = np.zeros((width, -(-self._rows // TILE) * TILE), np.float32)
         np.concatenate(own, out=self._inputs[: self._own, : self._rows])
 
     def first_opinion(self, external: ExternalModel | None = None) -> Floats:
@@ -75,20 +78,25 @@ class Reading:
             return self._opinion(
                 external.by_fold(self._table, self._inputs[: self._own, : self._rows].T).mean(axis=0)
             )
-        assert self._model.first is not None
-        return self._opinion(self._model.first.log_odds(self._inputs[: self._own].T))
+        assert self.model.first is not None
+        return self._opinion(self.model.first.log_odds(self._inputs[: self._own].T))
+
+    def shape_heard(self, stage: int) -> tuple[int, int]:
+        if not 1 <= stage <= len(self.model.thoughts):
+            raise InputError(f"The model has no second thought {stage}.")
+        return self.model.thoughts[stage - 1].layers[0].weights.shape[1] - self._own, self._rows
 
     def second_thought(self, stage: int, heard: Floats) -> Floats:
-        """A correction to the pooled log-odds, from these columns and what `Listening.hear` gave."""
+        """A correction to the pooled log-odds, from these columns and what was heard (inputs, rows)."""
         inputs = self._inputs[: self._own + len(heard)]
-        inputs[self._own :, : self._rows] = self._model.listening[stage - 1].inputs(heard)
-        return self._opinion(self._model.thoughts[stage - 1].log_odds(inputs.T))
+        inputs[self._own :, : self._rows] = heard
+        return self._opinion(self.model.thoughts[stage - 1].log_odds(inputs.T))
 
     def unseen(self) -> dict[str, int]:
         """For each category column, how many cells hold a name that training never met."""
         counts = {
             name: encoder.unseen(cells)
-            for name, encoder in self._model.encoders.items()
+            for name, encoder in self.model.encoders.items()
             if isinstance(encoder, CategoryEncoder) and isinstance(cells := self._table[name], Categories)
         }
         return {name: count for name, count in counts.items() if count}

@@ -1,10 +1,11 @@
 """What is asked of a crowd and what it answers, whether it is in a file or behind an aggregator."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.limits import ROWS_A_REQUEST
+from wocbots.crowd.rule_sets import rules_of
 from wocbots.crowd.trust import Record
 from wocbots.errors import InputError
 from wocbots.tables.cells import Table, take
@@ -15,9 +16,9 @@ from wocbots.tables.columns import Column, Labels
 class Batch:
     """Rows to decide."""
 
-    rows: int
-    ids: Sequence[str]  # one for each row, or none
-    table: Table
+    rows: int = 0
+    ids: Sequence[str] = ()  # one for each row, or none
+    table: Table = field(default_factory=dict)
     without: Sequence[str] = ()
 
     def split(self, size: int) -> list["Batch"]:
@@ -41,7 +42,8 @@ class Description:
     fingerprinted: tuple[Column, ...]
 
 
-def describe(crowd: Crowd, absent: Mapping[str, str]) -> Description:
+def describe(crowd: Crowd, without: Iterable[str] = ()) -> Description:
+    absent = rules_of(crowd).left_out(crowd, without)
     roster = [agent for agent in crowd.agents if agent.name not in absent]
     return Description(
         crowd.labels,

@@ -19,9 +19,9 @@ class OutOfFold:
     fingerprints: Ints
     labels: Bools
     weights: Floats
-    rehearsal: Run  # holds rows back, for honest scores
-    final: Run  # the one that is served: it learns from every row or, if there are plenty, is the rehearsal
+    holdout: Run  # holds rows back, for honest scores
+    final: Run  # the one that is served: it learns from every row or, if there are plenty, is the holdout run
 
     @property
-    def is_rehearsal_final(self) -> bool:
+    def is_holdout_final(self) -> bool:
         return bool((self.final.folds < 0).any())

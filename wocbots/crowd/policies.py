@@ -1,6 +1,6 @@
 """Policies by name: the built-in ones, and those that installed packages add through entry points."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
@@ -10,8 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from wocbots.crowd import moving, paper, talking
+from wocbots.crowd import equations, moving, talking
 from wocbots.crowd.arena import Proposal
+from wocbots.crowd.trust import Record
 from wocbots.crowd.walk import Venue
 from wocbots.errors import AgentError, InputError, did_you_mean
 from wocbots.tables.arrays import Floats
@@ -32,7 +33,7 @@ BUILT_IN: dict[str, dict[str, Policy]] = {
     },
     "interaction": {"always": talking.always, "selective": talking.selective},
     "truth": {"truthful": talking.truthful, "deceiving": talking.deceiving},
-    "scoring": {"influence": paper.persuaded, "stubborn": talking.stubborn},
+    "scoring": {"influence": equations.persuaded, "stubborn": talking.stubborn},
 }
 ARGUMENTS: dict[Policy, tuple[Callable[[str], object], str]] = {  # its reader, and what a user must write
     moving.toward: (moving.read_cell, 'a cell, as in "toward:4,2,0"'),
@@ -130,9 +131,12 @@ class PolicyRunner:
             cells = tuple((int(x), int(y), int(floor)) for x, y, floor in policy(view))
             return Proposal(self.agent, cells[:MOST_CHOICES])
 
-    def accepts(self, me: talking.Peer, other: talking.Peer) -> bool:
+    def accepts(self, other: str, records: Mapping[str, Record]) -> bool:
         with self._policy("interaction") as policy:
-            return bool(policy(me, other))
+            return bool(policy(*(talking.Peer(name, records[name]) for name in (self.agent, other))))
+
+    def declined(self, records: Mapping[str, Record]) -> tuple[str, ...]:
+        return tuple(name for name in records if name != self.agent and not self.accepts(name, records))
 
     def show(self, opinion: Floats) -> Floats:
         with self._policy("truth") as policy:
@@ -142,7 +146,7 @@ class PolicyRunner:
         with self._policy("truth") as policy:
             return _belief_like(belief, policy(belief))
 
-    def score(self, listener: paper.Stance, speaker: paper.Stance) -> Floats:
+    def score(self, listener: equations.Stance, speaker: equations.Stance) -> Floats:
         with self._policy("scoring") as policy:
             return _belief_like(listener.belief, policy(listener, speaker))
 

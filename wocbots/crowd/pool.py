@@ -89,30 +89,6 @@ class Pool:
         return np.linalg.inv(self.covariance)
 
 
-@dataclass(frozen=True)
-class Listening:
-    """What second thoughts hear. It is fixed at training, so newcomers and outcomes leave it alone."""
-
-    pool: Pool
-    voices: Ints  # heard one by one, beside the pooled opinion
-
-    def hear(self, opinions: Floats) -> Floats:
-        """(1 + voices, rows): the pooled log-odds, then the evidence of each voice listened to."""
-        evidence = self.pool.completed(opinions)
-        pooled = logit(self.pool.base_rate) + self.pool.weights @ evidence
-        return np.vstack([pooled, evidence[self.voices]], dtype=np.float32)
-
-    def hear_from(self, authors: Mapping[str, Floats], rows: int) -> Floats:
-        """As `hear`, from each author's opinions (stages, rows)."""
-        return self.hear(self.pool.line_up(authors, rows))
-
-    def inputs(self, heard: Floats) -> Floats:
-        """What was heard, scaled for a network."""
-        scale = self.pool.spread[self.voices] + 0.5
-        centred = heard[0] - float(logit(self.pool.base_rate))
-        return np.vstack([centred / 2, heard[1:] / scale[:, None].astype(np.float32)])
-
-
 def gaps(missing: Bools) -> Iterator[tuple[Bools, Ints]]:
     """Each distinct way of being incomplete in (things, rows): which things lack, and in which rows."""
     rows = np.flatnonzero(missing.any(axis=0))

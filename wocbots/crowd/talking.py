@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from wocbots.crowd.paper import Stance
+from wocbots.crowd.equations import Stance
 from wocbots.crowd.trust import Record
 from wocbots.tables.arrays import Floats
 

@@ -6,17 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wocbots.crowd import swarm
 from wocbots.crowd.crowd import Crowd
-from wocbots.crowd.debate import closing_stances
-from wocbots.crowd.paper import Stance, trust_weighted_votes
 from wocbots.crowd.pool import gaps
+from wocbots.crowd.rule_sets import rules_of
 from wocbots.crowd.transcript import Transcript
-from wocbots.tables.arrays import Bools, Floats, Ints, logit, sigmoid
+from wocbots.tables.arrays import Bools, Floats, Ints
 from wocbots.tables.cells import Categories, end_to_end
 
 LEVELS = ("very high", "high", "medium", "low", "no verdict")
-PAPER_SURENESS = (1.0, 0.9, 0.75)  # the winning side's share of the votes, as in the swarm tally
 
 
 @dataclass(frozen=True)
@@ -33,33 +30,24 @@ class Verdicts:
 
 @dataclass(frozen=True)
 class Tally:
-    """`base` plus a row's shares is its log-odds, or under paper rules the votes for less those against."""
-
     verdicts: Verdicts
     base: float
     shares: Floats  # (agents on the roster, rows)
 
 
 def tally(crowd: Crowd, transcript: Transcript) -> Tally:
-    context, level = transcript.context, None
-    if pool := crowd.trust.pool:
-        base = float(logit(pool.base_rate))
-        everyone = pool.shares(pool.line_up(transcript.heeded(), transcript.rows))
-        shares = everyone[[pool.agents.index(name) for name in context.roster]]
-        probability = sigmoid(base + shares.sum(axis=0))
-    else:
-        base = 0.0
-        shares, level = _votes(crowd, closing_stances(crowd, transcript), transcript.rows)
-        probability = 0.5 + 0.5 * shares.sum(axis=0) / np.maximum(np.abs(shares).sum(axis=0), 1e-12)
+    context, count = transcript.context, rules_of(crowd).count(crowd, transcript)
+    probability, level = count.probability, count.level
     if level is None:
-        level = (np.maximum(probability, 1 - probability) < np.array(crowd.sureness)[:, None]).sum(axis=0)
+        level = (np.maximum(probability, 1 - probability) < np.array(crowd.confidence_cuts)[:, None]).sum(
+            axis=0
+        )
     heeded = [name not in context.unheeded for name in context.roster]
     too_few = (~np.isnan(transcript.opinions[0, heeded])).sum(axis=0) < context.quorum
     level = np.where(too_few, LEVELS.index("no verdict"), level)
     probability = np.where(too_few, np.nan, probability)
-    return Tally(
-        Verdicts(probability, level, _absences(crowd, transcript, too_few), transcript.unseen), base, shares
-    )
+    verdicts = Verdicts(probability, level, _absences(crowd, transcript, too_few), transcript.unseen)
+    return Tally(verdicts, count.base, count.shares)
 
 
 def joined(parts: Sequence[Verdicts]) -> Verdicts:
@@ -97,17 +85,3 @@ def _absences(crowd: Crowd, transcript: Transcript, too_few: Bools) -> Categorie
         codes[rows] = len(texts)
         texts.append("; ".join(reasons))
     return Categories(tuple(texts), codes)
-
-
-def _votes(crowd: Crowd, stances: dict[str, Stance], rows: int) -> tuple[Floats, Ints | None]:
-    """Each agent's signed votes (agents, rows), with confidence levels if the way of voting has its own."""
-    vote = crowd.settings.vote
-    if vote == "swarm" and len(stances) >= swarm.FEWEST_AGENTS:
-        return swarm.swarm_votes(list(stances.values()), crowd.settings.seed)
-    votes = np.zeros((len(stances), rows))
-    for place, (name, stance) in enumerate(stances.items()):
-        accuracy = crowd.trust.records[name].prior_accuracy
-        fixed = {"unweighted": 100.0, "accuracy": 100 * accuracy}
-        count = fixed[vote] if vote in fixed else trust_weighted_votes(accuracy, stance.trust)
-        votes[place] = np.nan_to_num(np.sign(stance.belief).astype(np.float64)) * count
-    return votes, None

@@ -1,9 +1,10 @@
 """All that was said in a round. With the crowd's trust, it gives the verdicts again, exactly."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
-from wocbots.crowd.agent import Agent
+import numpy as np
+
 from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.walk import Meeting, Walk
 from wocbots.tables.arrays import Bools, Floats, Ints
@@ -19,6 +20,12 @@ class RoundContext:
     walk: Walk
     declined: tuple[int, ...] = ()  # the meetings, by number, that one side would not hold
     quorum: int = 1
+    unheard: Mapping[str, tuple[str, ...]] = field(
+        default_factory=dict
+    )  # for a listener: declined, or declining
+
+    def muted_for(self, listener: str) -> tuple[str, ...]:
+        return (*self.unheeded, *self.unheard.get(listener, ()))
 
     def held(self) -> Iterator[tuple[int, Meeting]]:
         return (
@@ -26,13 +33,10 @@ class RoundContext:
         )
 
 
-def round_context(
-    crowd: Crowd, roster: Sequence[Agent], absent: Mapping[str, str], walk: Walk, quorum: int
-) -> RoundContext:
-    unheeded = tuple(agent.name for agent in roster if crowd.trust.records[agent.name].suspended)
-    return RoundContext(
-        {agent.name: agent.version for agent in roster}, absent, unheeded, walk, quorum=quorum
-    )
+def round_context(crowd: Crowd, absent: Mapping[str, str], quorum: int = 1) -> RoundContext:
+    roster = {agent.name: agent.version for agent in crowd.agents if agent.name not in absent}
+    unheeded = tuple(name for name in roster if crowd.trust.records[name].suspended)
+    return RoundContext(roster, absent, unheeded, crowd.walk, quorum=quorum)
 
 
 @dataclass(frozen=True)
@@ -42,7 +46,7 @@ class Transcript:
     context: RoundContext
     opinions: Floats  # (stages, agents, rows); NaN where an agent sat out
     unheld: Bools  # (agents, rows); true where the reason was an id that its party doesn't hold
-    # Paper rules only, else no meetings: (meetings, 2, 2, rows). For the caller and then the guest,
+    # Only of direct meetings: (meetings, 2, 2, rows). For the caller and then the guest,
     # the belief it heard and its own afterwards.
     beliefs: Floats
     # Cells of unknown categories, by column. It is not stored.
@@ -66,3 +70,9 @@ class Transcript:
 
     def heeded(self) -> dict[str, Floats]:
         return {name: said for name, said in self.by_author().items() if name not in self.context.unheeded}
+
+
+def transcript_of(context: RoundContext, opinions: Floats) -> Transcript:
+    """Of a round with no direct meetings, in which every id was held."""
+    no_beliefs = np.empty((0, 2, 2, opinions.shape[-1]), np.float32)
+    return Transcript(context, opinions, np.zeros(opinions.shape[1:], bool), no_beliefs)

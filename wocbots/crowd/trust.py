@@ -61,3 +61,9 @@ def first_record(opinions: Floats, labels: Bools) -> Record:
     hits = int((yes & labels).sum())
     precision = hits / max(int(yes.sum()), 1)
     return Record(float((yes == labels).mean()), precision, hits / max(int(labels.sum()), 1), trust=precision)
+
+
+def count_right(opinions: Floats, labels: Bools) -> tuple[int, int]:
+    """How many rows had an opinion or belief, and on how many it took the right side."""
+    spoke = ~np.isnan(opinions)
+    return int(spoke.sum()), int((spoke & ((opinions >= 0) == labels)).sum())

@@ -1,14 +1,14 @@
 """The walk: who meets whom, and when, for one roster and seed. It never sees a row."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 from wocbots.crowd.arena import Positions, Refusal, Ruling
-from wocbots.crowd.floor_plan import Cell, FloorPlan
+from wocbots.crowd.floor_plan import Cell, FloorPlan, open_floor
 
-MOST_THINNED = 1000  # meetings; thinning costs the square of their number
+AGENTS_HEARD = 8  # the most that an agent hears one by one
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Venue:
     walkers: tuple[Walker, ...]  # in the roster's order
     seed: int
     steps: int  # at most
-    until_all_heard: bool  # agents may then pause, and meetings that nobody needs are left out
+    until_all_heard: bool  # it then ends once each has met as many as it can hear; agents may pause
     most_meetings: int = 0  # 0 for no limit
 
     @cached_property
@@ -50,6 +50,18 @@ class Walk:
     meetings: tuple[Meeting, ...]
     refusals: tuple[Refusal, ...] = ()
 
+    @cached_property
+    def partners(self) -> Mapping[str, set[str]]:
+        """Whom each agent meets."""
+        partners = defaultdict(set)
+        for each in self.meetings:
+            partners[each.caller].add(each.guest)
+            partners[each.guest].add(each.caller)
+        return partners
+
+
+NO_WALK = Walk(open_floor(0), {}, ())
+
 
 class Walking:
     """A walk under way. Ask `movers()` for proposals, have them ruled on, and `record` the ruling."""
@@ -63,7 +75,7 @@ class Walking:
         self._trail: list[Positions] = []
         self._meetings: list[Meeting] = []
         self._refusals: list[Refusal] = []
-        self._grapevine = Grapevine(self._agents)
+        self._met: dict[str, set[str]] = {name: set() for name in self._agents}
 
     @property
     def step(self) -> int:
@@ -92,56 +104,26 @@ class Walking:
             name: tuple(step[name] for step in self._trail) for name in self._agents if name in self.positions
         }
         cheats = tuple(refusal for refusal in self._refusals if refusal.reason != "full")
-        thin = self.venue.until_all_heard and len(self._meetings) <= MOST_THINNED
-        meetings = thinned(self._agents, self._meetings) if thin else self._meetings
-        return Walk(self.venue.plan, paths, tuple(meetings), cheats)
+        return Walk(self.venue.plan, paths, tuple(self._meetings), cheats)
 
     def _hold_meetings(self) -> None:
         sharing = defaultdict(list)
         for name in self._agents:
             if name in self.positions:
                 sharing[self.positions[name]].append(name)
-        for pair in sharing.values():
-            if len(pair) == 2 and not self._enough():
-                news = self._grapevine.exchange(*pair)
-                if news or not self.venue.until_all_heard:
-                    self._meetings.append(Meeting(self.step, *pair))
+        for caller, guest in (pair for pair in sharing.values() if len(pair) == 2):
+            if not (self._at_limit() or (self.venue.until_all_heard and guest in self._met[caller])):
+                self._meetings.append(Meeting(self.step, caller, guest))
+                self._met[caller].add(guest)
+                self._met[guest].add(caller)
+
+    def _at_limit(self) -> bool:
+        return 0 < self.venue.most_meetings <= len(self._meetings)
 
     def _enough(self) -> bool:
-        at_limit = 0 < self.venue.most_meetings <= len(self._meetings)
-        return at_limit or (self.venue.until_all_heard and not self._grapevine.unheard)
-
-
-class Grapevine:
-    """Whose opinion each agent has heard, when everyone passes on all they know."""
-
-    def __init__(self, agents: Sequence[str]) -> None:
-        self._heard = {name: 1 << place for place, name in enumerate(agents)}  # a bit for each author
-        self.unheard = len(agents) * (len(agents) - 1)
-
-    def exchange(self, one: str, other: str) -> bool:
-        """Let two agents meet, and say whether either learned anything."""
-        learned = (self._heard[one] ^ self._heard[other]).bit_count()
-        self._heard[one] = self._heard[other] = self._heard[one] | self._heard[other]
-        self.unheard -= learned
-        return learned > 0
-
-
-def thinned(agents: Sequence[str], meetings: Sequence[Meeting]) -> list[Meeting]:
-    """The meetings less each one, from the first on, without which everyone still comes to hear as much."""
-
-    def unheard_after(held: Iterable[Meeting]) -> int:
-        grapevine = Grapevine(agents)
-        for meeting in held:
-            grapevine.exchange(meeting.caller, meeting.guest)
-        return grapevine.unheard
-
-    least = unheard_after(meetings)
-    kept: list[Meeting] = []
-    for number, meeting in enumerate(meetings):
-        if unheard_after([*kept, *meetings[number + 1 :]]) > least:
-            kept.append(meeting)
-    return kept
+        wanted = min(AGENTS_HEARD, len(self.positions) - 1)
+        all_heard = all(len(self._met[name]) >= wanted for name in self.positions)
+        return self._at_limit() or (self.venue.until_all_heard and all_heard)
 
 
 def meetings_of(agent: str, meetings: Iterable[Meeting]) -> dict[int, Meeting]:

@@ -5,13 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from wocbots.crowd.pool import Listening, Pool
+from wocbots.crowd.pool import Pool
 from wocbots.crowd.trust import Record, Trust
 from wocbots.tables.arrays import Bools, Floats, log_loss, logit, sigmoid
 
 FIRST_RIDGE = 3.0
 THOUGHT_RIDGE = 20.0  # second thoughts must earn more: stacked folds flatter them on small tables
-AGENTS_HEARD = 8
 
 
 def fit_pool(agents: tuple[str, ...], opinions: Floats, labels: Bools, weights: Floats) -> Pool:
@@ -53,14 +52,6 @@ def with_pool(records: Mapping[str, Record], pool: Pool, opinions: Floats) -> Tr
     return Trust({name: replace(record, trust=parts[name]) for name, record in records.items()}, pool)
 
 
-def listening_to(pool: Pool) -> Listening:
-    """Listen to the pooled opinion, and to all that was said by the agents whose first opinions sway it most."""
-    agents = len(pool.agents)
-    sway = (pool.weights * pool.spread)[:agents]
-    chosen = np.sort(np.argsort(-sway, kind="stable")[:AGENTS_HEARD])
-    return Listening(pool, np.concatenate([chosen + stage * agents for stage in range(pool.stages)]))
-
-
 def regress(
     evidence: Floats, labels: Bools, weights: Floats, base: float, ridge: float, prior: Floats
 ) -> Floats:
@@ -74,10 +65,12 @@ def regress(
     fitted, best = prior.copy(), loss(prior)
     for _ in range(50):
         chance = sigmoid(base + fitted @ evidence)
-        slope = evidence @ (weights * (chance - labels)) + ridge * (fitted - prior)
-        free, step = (fitted > 0) | (slope < 0), np.zeros(len(fitted))
+        gradient = evidence @ (weights * (chance - labels)) + ridge * (fitted - prior)
+        free, step = (fitted > 0) | (gradient < 0), np.zeros(len(fitted))
         scaled = evidence[free] * np.sqrt(weights * chance * (1 - chance))
-        step[free] = _bounded_step(fitted[free], slope[free], scaled @ scaled.T + ridge * np.eye(len(scaled)))
+        step[free] = _bounded_step(
+            fitted[free], gradient[free], scaled @ scaled.T + ridge * np.eye(len(scaled))
+        )
         while (reached := loss(trial := np.maximum(fitted + step, 0))) > best and np.abs(step).max() > 1e-9:
             step /= 2
         fitted, best, gain = trial, reached, best - reached
@@ -86,12 +79,12 @@ def regress(
     return fitted
 
 
-def _bounded_step(fitted: Floats, slope: Floats, curvature: Floats) -> Floats:
+def _bounded_step(fitted: Floats, gradient: Floats, curvature: Floats) -> Floats:
     """Newton's step, with the coefficients held still that it would push from zero to below."""
     free = np.ones(len(fitted), bool)
     while True:
         step = np.zeros(len(fitted))
-        step[free] = -np.linalg.solve(curvature[np.ix_(free, free)], slope[free])
+        step[free] = -np.linalg.solve(curvature[np.ix_(free, free)], gradient[free])
         stuck = (fitted <= 0) & (step < 0)
         if not stuck.any():
             return step
@@ -105,11 +98,11 @@ def _miscalibration(first: Floats, labels: Bools, weights: Floats) -> Floats:
     first = np.nan_to_num(first)
     for _ in range(20):
         chance = sigmoid(first + shift[:, None])
-        excess, slope = (
+        excess, gradient = (
             (counted * (chance - labels)).sum(axis=1),
             (counted * chance * (1 - chance)).sum(axis=1),
         )
-        shift -= (step := np.clip(excess / (slope + 1), -1, 1))
+        shift -= (step := np.clip(excess / (gradient + 1), -1, 1))
         if np.abs(step).max() < 1e-2:
             break
     return shift

@@ -9,6 +9,7 @@ from scipy.cluster import hierarchy
 
 from wocbots.client.base import CrowdSource
 from wocbots.crowd.answers import Member, Scores
+from wocbots.crowd.rule_sets import rules_named
 from wocbots.reports.evaluation import Evaluation, evaluate
 from wocbots.tables.arrays import Floats
 
@@ -101,4 +102,4 @@ def _absences(members: Sequence[Member], without: Sequence[str]) -> dict[str, st
 def _trust(group: Sequence[Member], rules: str) -> float:
     """Parts of the crowd's say add up, and the paper's scores don't."""
     total = sum(each.record.trust for each in group if each.record)
-    return total / len(group) if rules == "paper" else total
+    return total / len(group) if rules_named(rules).unit == "votes" else total

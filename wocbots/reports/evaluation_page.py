@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from wocbots.crowd.answers import Scores
+from wocbots.crowd.rule_sets import rules_named
 from wocbots.reports.ablation import ALIKE, Ablation, Worth, alike_groups, clustered
 from wocbots.reports.evaluation import Evaluation
 from wocbots.reports.evaluation_charts import calibration_curve, likeness_map, roc_curve
@@ -17,7 +18,7 @@ from wocbots.tables.columns import Labels
 def evaluation_page(result: Evaluation, ablation: Ablation, warnings: Sequence[str] = ()) -> str:
     scores, labels, decided = result.scores, result.rows.positive, ~np.isnan(result.probability)
     as_scored = np.where(decided, result.probability, result.base_rate)
-    paper, correlations = ablation.rules == "paper", ablation.correlations
+    paper, correlations = rules_named(ablation.rules).unit == "votes", ablation.correlations
     measure = "accuracy" if paper else "log_loss"  # a share of the votes makes a poor probability
 
     def ranked(worths: Sequence[Worth]) -> list[Worth]:

@@ -4,7 +4,8 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
-from wocbots.crowd.explanation import Account, Change, Explanation
+from wocbots.crowd.explanation import Account, Explanation
+from wocbots.crowd.rules import Change
 from wocbots.reports.floors import floors_of, frame_of
 from wocbots.reports.page import render_page
 from wocbots.reports.terminal import percent
@@ -47,7 +48,7 @@ def explanation_page(story: Explanation) -> str:
         "explanation.html",
         _title(story),
         story=story,
-        paper=story.rules == "paper",
+        paper=story.unit == "votes",
         headlines=_headlines(story, diaries),
         diaries=diaries,
         biggest=by_share[:shown],
@@ -90,7 +91,7 @@ def _sums(story: Explanation, others: list[Account]) -> dict[str, float]:
     sums = {f"{len(others)} others": sum(agent.share for agent in others)} if others else {}
     if story.probability is None:
         return sums
-    return sums | ({} if story.rules == "paper" else {"Base rate": story.base}) | {"Verdict": story.total}
+    return sums | ({} if story.unit == "votes" else {"Base rate": story.base}) | {"Verdict": story.total}
 
 
 def _title(story: Explanation) -> str:
@@ -103,7 +104,7 @@ def _title(story: Explanation) -> str:
 def _headlines(story: Explanation, diaries: list[Diary]) -> dict[str, str]:
     figures = {}
     if story.probability is not None:
-        measure = "Votes for" if story.rules == "paper" else "Probability of"
+        measure = "Votes for" if story.unit == "votes" else "Probability of"
         figures = {
             f"{measure} “{story.labels.positive}”": percent(story.probability),
             "Confidence": story.confidence,

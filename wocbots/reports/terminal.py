@@ -127,18 +127,18 @@ def explanation_text(story: Explanation, most_agents: int | None = None) -> str:
     """With `most_agents`, just the verdict and the biggest shares."""
     agents = sorted(story.agents, key=lambda agent: -abs(agent.share))
     shown, rest = agents[:most_agents], agents[len(agents[:most_agents]) :]
-    digits, unit = (1, "votes") if story.rules == "paper" else (3, "log-odds")
+    digits = 1 if story.unit == "votes" else 3
     rows = [
         (agent.name, *_opinions(agent), f"{agent.share:+z.{digits}f}", listed(agent.columns), agent.absent)
         for agent in shown
     ]
     sums = [(f"{len(rest)} others", sum(agent.share for agent in rest))] * bool(rest)
     if story.probability is not None:
-        sums += [("base rate", story.base)] * (story.rules != "paper") + [("verdict", story.total)]
+        sums += [("base rate", story.base)] * (story.unit != "votes") + [("verdict", story.total)]
     rows += [(name, "", "", f"{share:+z.{digits}f}", "", "") for name, share in sums]
     parts = [
         _headline(story),
-        table(("agent", "at first", "at last", unit, "columns", "absent"), rows, numbers=(1, 2, 3)),
+        table(("agent", "at first", "at last", story.unit, "columns", "absent"), rows, numbers=(1, 2, 3)),
     ]
     if most_agents is None:
         parts += [_changes_of_mind(story), _meetings(story)]
@@ -149,7 +149,7 @@ def _headline(story: Explanation) -> str:
     row, labels = f"Row {story.id}" if story.id else "This row", story.labels
     if story.probability is None:
         return printable(f"{row} has no verdict, because too few agents had an opinion.")
-    measure = "share of the votes for" if story.rules == "paper" else "probability of"
+    measure = "share of the votes for" if story.unit == "votes" else "probability of"
     verdict = f'{row}: {labels.target} is "{story.prediction}", with {story.confidence} confidence.'
     return printable(f'{verdict} The {measure} "{labels.positive}" is {percent(story.probability)}.')
 
@@ -162,7 +162,7 @@ def _changes_of_mind(story: Explanation) -> str:
     rows = [
         (
             each.agent,
-            f"pass {each.stage}, step {each.step}",
+            f"step {each.step}" if each.partner else f"second thought {each.stage}",
             each.partner,
             percent(each.before),
             percent(each.after),
@@ -176,9 +176,8 @@ def _changes_of_mind(story: Explanation) -> str:
 
 
 def _meetings(story: Explanation) -> str:
-    met: dict[str, list[str]] = {}
+    met = {agent.name: list(agent.hears) for agent in story.agents}
     for change in story.changes:
-        if change.partner and change.stage == 1:
-            met.setdefault(change.agent, []).append(change.partner)
-    rows = [(name, ", ".join(dict.fromkeys(met[name]))) for name in sorted(met)]
-    return f"Meetings:\n{table(('agent', 'met'), rows)}" if rows else "No agents met."
+        met[change.agent] += [change.partner] * bool(change.partner)
+    rows = [(name, ", ".join(dict.fromkeys(others))) for name, others in met.items() if others]
+    return f"Who heard whom:\n{table(('agent', 'heard'), rows)}" if rows else "No agents met."

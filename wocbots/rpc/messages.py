@@ -1,7 +1,6 @@
 """Between messages and the library's own types. What arrives malformed is an InputError."""
 
 from collections.abc import Iterable, Mapping
-from hashlib import sha256
 from itertools import compress
 from typing import Any, TypeVar
 
@@ -61,10 +60,6 @@ def unpack_finite(data: bytes, what: str, *shape: int, dtype: str = "<f4") -> np
     if np.isnan(array).any():
         raise InputError(f"{what} holds NaN.")
     return array
-
-
-def seal(packed_opinion: bytes) -> bytes:
-    return sha256(packed_opinion).digest()
 
 
 def pack_texts(cells: Categories) -> data_pb2.Texts:

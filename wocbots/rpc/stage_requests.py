@@ -1,60 +1,53 @@
-"""A lesson on the wire."""
+"""A stage of training on the wire."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from wocbots.crowd.crowd import Settings
-from wocbots.crowd.pool import Listening
+from wocbots.crowd.hearing import Heard
+from wocbots.crowd.rule_sets import rules_named
 from wocbots.errors import InputError
-from wocbots.rpc.messages import from_message, pack, to_message, unpack, unpack_finite
-from wocbots.training.stage_request import FOLDS, HELD_BACK, StageRequest
+from wocbots.rpc.messages import pack, unpack, unpack_finite
+from wocbots.training.stage_request import HELD_BACK, StageRequest
 from wocbots.v1 import agent_pb2 as pb
 
 
-def pack_lesson(
-    lesson: StageRequest, agents: Sequence[str], ids: Sequence[str], target: str
-) -> pb.LearnRequest:
-    return pb.LearnRequest(
-        agents=agents,
-        version=lesson.version,
-        stage=lesson.stage,
-        rules=lesson.rules,
-        seed=lesson.seed,
-        epochs=lesson.epochs,
-        ids=ids,
+def pack_stage(request: StageRequest, ids: Sequence[str], target: str) -> pb.LearnRequest:
+    message = pb.LearnRequest(
+        agents=request.agents,
+        version=request.version,
+        stage=request.stage,
+        rules=request.rules,
+        seed=request.seed,
+        epochs=request.epochs,
+        ids=() if request.stage else ids,
         target=target,
-        labels=pack(lesson.labels),
-        folds=pack(lesson.folds, "i1"),
-        listening=to_message(lesson.listening, pb.Listening) if lesson.listening else None,
-        heard=b"" if lesson.heard is None else pack(lesson.heard),
+        labels=pack(request.labels),
+        folds=pack(request.folds, "i1"),
     )
+    if heard := request.heard:
+        message.pooled, message.heard = pack(heard.pooled), pack(heard.inputs)
+        for name, places in heard.places.items():
+            message.places[name].places.extend(places.tolist())
+    return message
 
 
-def unpack_lesson(request: pb.LearnRequest) -> StageRequest:
-    settings, rows = Settings(request.rules), len(request.ids)  # type: ignore[arg-type]
-    labels, folds = (
-        unpack(request.labels, "The labels", rows),
-        unpack(request.folds, "The folds", rows, dtype="i1"),
-    )
-    taught = folds != HELD_BACK
-    if not (request.agents and taught.any() and np.isin(labels[taught], (0, 1)).all()):
-        raise InputError("A lesson needs agents, and a label of 0 or 1 for every row that is not held back.")
-    if request.stage >= settings.stages or not np.isin(folds[taught], range(FOLDS[settings.rules])).all():
-        raise InputError(f"The lesson has a stage or a fold that {settings.rules} rules don't.")
-    listening = from_message(request.listening, Listening) if request.stage else None
-    heard = (
-        unpack_finite(request.heard, "What was heard", 1 + len(listening.voices), rows) if listening else None
-    )
-    return StageRequest(
-        request.version,
-        request.stage,
-        settings.rules,
-        request.seed,
-        request.epochs,
-        labels,
-        folds,
-        np.ones(rows),
-        listening,
-        heard,
-    )
+def unpack_stage(message: pb.LearnRequest) -> StageRequest:
+    recipe, rows = rules_named(message.rules).recipe, len(message.folds if message.stage else message.ids)
+    labels = unpack(message.labels, "The labels", rows)
+    folds = unpack(message.folds, "The folds", rows, dtype="i1")
+    learned = folds != HELD_BACK
+    if not (message.agents and learned.any() and np.isin(labels[learned], (0, 1)).all()):
+        raise InputError("Training needs agents, and a label of 0 or 1 for every row that is not held back.")
+    if message.stage >= recipe.stages or not np.isin(folds[learned], range(recipe.folds)).all():
+        raise InputError(f"The request has a stage or a fold that {message.rules} rules don't.")
+    settings = message.version, message.stage, message.rules, message.seed, message.epochs
+    heard = _heard(message, rows) if message.stage else None
+    return StageRequest(list(message.agents), *settings, labels, folds, np.ones(rows), heard)
+
+
+def _heard(message: pb.LearnRequest, rows: int) -> Heard:
+    places = {name: np.array(message.places[name].places, int) for name in message.agents}
+    inputs = 1 + max(each.max(initial=0) for each in places.values())
+    pooled = unpack_finite(message.pooled, "The pooled opinion", rows)
+    return Heard(pooled, unpack_finite(message.heard, "What was heard", inputs, rows), places)

@@ -12,15 +12,16 @@ from sqlite_utils import Database
 
 from wocbots.crowd.agent import Model
 from wocbots.crowd.crowd import Crowd
+from wocbots.crowd.hearing import Hearing
 from wocbots.crowd.out_of_fold import OutOfFold, Run
 from wocbots.errors import InputError, StateError
 from wocbots.store import crowds, models
 from wocbots.store.format import explained
 from wocbots.store.history import History
-from wocbots.store.incidents import Incidents
 from wocbots.store.locks import locked
 from wocbots.store.outcomes import Outcomes
 from wocbots.store.schema import CROWD_FILE
+from wocbots.store.shut_out import ShutOut
 
 
 class CrowdFile:
@@ -30,7 +31,7 @@ class CrowdFile:
         self._database = Database(connection, execute_plugins=False)
         self.history = History(self._database)
         self.outcomes = Outcomes(self._database, self.history)
-        self.incidents = Incidents(self._database)
+        self.shut_out = ShutOut(self._database)
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -57,12 +58,10 @@ class CrowdFile:
 
         def run(name: str) -> Run:
             opinions = [np.frombuffer(said[agent.name][name], "<f4") for agent in crowd.agents]
-            return Run(
-                arrays[name], np.stack([each.reshape(crowd.settings.stages, -1) for each in opinions], 1)
-            )
+            return Run(arrays[name], np.stack([each.reshape(-1, len(arrays[name])) for each in opinions], 1))
 
         given = arrays["fingerprints"], arrays["labels"], arrays["weights"]
-        return OutOfFold(tuple(json.loads(ids)), *given, rehearsal=run("rehearsal"), final=run("final"))
+        return OutOfFold(tuple(json.loads(ids)), *given, holdout=run("rehearsal"), final=run("final"))
 
     def save(self, crowd: Crowd, out_of_fold: OutOfFold, trained: Mapping[str, Model]) -> Crowd:
         """Make this the crowd, with the models just `trained`. Stored verdicts and outcomes stay."""
@@ -74,19 +73,22 @@ class CrowdFile:
             self._write_out_of_fold(crowd, out_of_fold)
             return crowds.write_crowd(self._connection, crowd)
 
+    def add_hearing(self, hearing: Hearing) -> None:
+        crowds.write_hearing(self._connection, hearing)
+
     def save_trust(self, crowd: Crowd) -> Crowd:
         with self.transaction():
             return crowds.write_trust(self._connection, crowd)
 
     def _write_out_of_fold(self, crowd: Crowd, out_of_fold: OutOfFold) -> None:
-        runs = {"rehearsal": out_of_fold.rehearsal, "final": out_of_fold.final}
+        runs = {"rehearsal": out_of_fold.holdout, "final": out_of_fold.final}
         packed = BytesIO()
         np.savez(
             packed,
             fingerprints=out_of_fold.fingerprints,
             labels=out_of_fold.labels,
             weights=out_of_fold.weights,
-            rehearsal=out_of_fold.rehearsal.folds,
+            rehearsal=out_of_fold.holdout.folds,
             final=out_of_fold.final.folds,
         )
         self._database.table("training_rows").delete_where()
@@ -119,7 +121,7 @@ def writing(path: Path, create: bool = True) -> Iterator[CrowdFile]:
             with explained(path):
                 yield file
         except BaseException:
-            if not existed and file.latest() is None and not file.incidents.shut_out():
+            if not existed and file.latest() is None and not file.shut_out.names():
                 path.unlink()
             raise
 

@@ -5,13 +5,26 @@ from dataclasses import replace
 from sqlite3 import Connection
 
 from wocbots.crowd.crowd import Crowd
+from wocbots.crowd.hearing import Hearing
 from wocbots.store.stored_names import from_stored, to_stored
 
 
 def write_crowd(connection: Connection, crowd: Crowd) -> Crowd:
     """Store a crowd whose agents have changed. Returns it with its new version."""
-    connection.execute("INSERT INTO crowds (crowd) VALUES (?)", [json.dumps(to_stored(crowd))])
+    connection.execute(
+        "INSERT INTO crowds (crowd) VALUES (?)", [json.dumps(to_stored(replace(crowd, hearings=())))]
+    )
+    stored = {version for (version,) in connection.execute("SELECT version FROM hearings")}
+    for hearing in crowd.hearings:
+        if hearing.version not in stored:
+            write_hearing(connection, hearing)
     return write_trust(connection, crowd)
+
+
+def write_hearing(connection: Connection, hearing: Hearing) -> None:
+    connection.execute(
+        "INSERT INTO hearings VALUES (?, ?)", [hearing.version, json.dumps(to_stored(hearing))]
+    )
 
 
 def write_trust(connection: Connection, crowd: Crowd) -> Crowd:
@@ -33,4 +46,7 @@ def read_crowd(connection: Connection, version: int | None = None) -> Crowd | No
         return None
     crowd, trust = json.loads(found[1]), json.loads(found[2])
     trust["pool"] = trust["pool"] and crowd["trust"]["pool"] | trust["pool"]
-    return from_stored(crowd | {"trust": trust, "version": found[0]}, Crowd)
+    query = "SELECT hearing FROM hearings WHERE version IN (SELECT value FROM json_each(?)) ORDER BY rowid"
+    versions = json.dumps([agent["version"] for agent in crowd["agents"]])
+    hearings = [json.loads(text) for (text,) in connection.execute(query, [versions])]
+    return from_stored(crowd | {"trust": trust, "hearings": hearings, "version": found[0]}, Crowd)

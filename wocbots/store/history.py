@@ -7,13 +7,14 @@ from hashlib import sha256
 from typing import Any
 
 import numpy as np
+from cachetools import LRUCache
 from sqlite_utils import Database
 
 from wocbots.crowd.crowd import Crowd
+from wocbots.crowd.rule_sets import rules_of
 from wocbots.crowd.transcript import RoundContext, Transcript
-from wocbots.crowd.walk import Walk
+from wocbots.crowd.walk import NO_WALK, Walk
 from wocbots.errors import NotFoundError
-from wocbots.recent import Recent
 from wocbots.store.crowds import read_crowd
 from wocbots.store.stored_names import from_stored, to_stored
 from wocbots.tables.arrays import Floats
@@ -42,7 +43,7 @@ class History:
 
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._walk_texts: Recent[int, tuple[Walk, str]] = Recent(16)
+        self._walk_texts: LRUCache[int, tuple[Walk, str]] = LRUCache(16)
 
     def add(
         self, crowd: Crowd, ids: Sequence[str], transcript: Transcript, probability: Floats, keep: int = KEEP
@@ -141,7 +142,7 @@ class History:
         if id(walk) not in self._walk_texts:  # the entry holds the walk, so that its id stays its own
             self._walk_texts[id(walk)] = walk, json.dumps(to_stored(walk))
         walk_number = self._once("walks", walk=self._walk_texts[id(walk)][1])
-        rest = to_stored(replace(context, walk=Walk(walk.plan, {}, ())))  # a long walk is slow to convert
+        rest = to_stored(replace(context, walk=NO_WALK))  # a long walk is slow to convert
         del rest["walk"]
         return self._once("occasions", trust=crowd.version, walk=walk_number, occasion=json.dumps(rest))
 
@@ -164,8 +165,7 @@ def packed(transcript: Transcript) -> list[bytes]:
 
 def unpacked(crowd: Crowd, context: RoundContext, blobs: Sequence[bytes], rows: int) -> Transcript:
     agents = len(context.roster)
-    meetings = len(context.walk.meetings) if crowd.settings.rules == "paper" else 0
-    layouts = ("<f4", (crowd.settings.stages, agents)), ("?", (agents,)), ("<f4", (meetings, 2, 2))
+    layouts = ("<f4", (rules_of(crowd).recipe.stages, agents)), ("?", (agents,)), ("<f4", (-1, 2, 2))
     opinions, unheld, beliefs = (
         np.ascontiguousarray(np.moveaxis(np.frombuffer(blob, dtype).reshape(rows, *shape), 0, -1))
         for blob, (dtype, shape) in zip(blobs, layouts, strict=True)

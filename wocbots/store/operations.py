@@ -1,6 +1,7 @@
 """What a crowd file is asked to do beyond storing: change members, replay and report."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,12 +10,12 @@ from wocbots.crowd.agent import Agent, Model
 from wocbots.crowd.answers import Member, Status
 from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.explanation import Explanation, explain
-from wocbots.crowd.revision import carried_over
+from wocbots.crowd.outcomes import OutcomeLog
+from wocbots.crowd.rule_sets import rules_of
 from wocbots.errors import InputError, NotFoundError, did_you_mean
 from wocbots.store.crowd_file import CrowdFile
-from wocbots.store.outcome_intake import with_outcomes
 from wocbots.tables.arrays import Floats, Ints
-from wocbots.training.pipeline import Trained, dismiss
+from wocbots.training.pipeline import Trained, remove_agents
 
 ROWS_CORRELATED = 20_000  # so that a big crowd's file is not held for long
 FEWEST_ROWS_SHARED = 10
@@ -23,9 +24,9 @@ FEWEST_ROWS_SHARED = 10
 def install(file: CrowdFile, trained: Trained, models: Mapping[str, Model]) -> Crowd:
     """Make this the file's crowd. Outcomes go on counting for the agents whose models are unchanged."""
     with file.transaction():
-        crowd = file.save(carried_over(trained.crowd, file.latest()), trained.out_of_fold, models)
-        revised = with_outcomes(file, crowd)
-        return crowd if revised is crowd else file.save_trust(revised)
+        crowd, log = trained.crowd, OutcomeLog(file.outcomes.newest, lambda: trained.out_of_fold)
+        trust = rules_of(crowd).revised_trust(crowd, file.latest() or crowd, log)
+        return file.save(replace(crowd, trust=trust), trained.out_of_fold, models)
 
 
 def remove(file: CrowdFile, name: str) -> list[str]:
@@ -35,7 +36,7 @@ def remove(file: CrowdFile, name: str) -> list[str]:
     if not names:
         known = [agent.name for agent in crowd.agents]
         raise InputError(f'The crowd has no agent or party "{name}". {did_you_mean(name, known)}')
-    install(file, dismiss(crowd, file.out_of_fold(crowd), names), {})
+    install(file, remove_agents(crowd, file.out_of_fold(crowd), names), {})
     return names
 
 
@@ -69,11 +70,6 @@ def status(file: CrowdFile, whereabouts: Callable[[Agent], tuple[str, list[str]]
         record, (state, notes) = crowd.trust.records[agent.name], whereabouts(agent)
         if record.suspended:
             state, notes = "suspended", [record.suspended, *notes]
-        if witnesses := file.incidents.forgeries_by(agent):
-            seen = ", ".join(
-                f"{name} in {rounds:,} round{'s' * (rounds > 1)}" for name, rounds in witnesses.items()
-            )
-            notes = [*notes, f"altered opinions that it relayed, as seen by {seen}"]
         members.append(
             Member(agent.name, agent.party, agent.columns, state, tuple(notes), agent.version, record)
         )

@@ -2,17 +2,16 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import TypeVar
-
-import numpy as np
 
 from wocbots.crowd.answers import Receipt
 from wocbots.crowd.crowd import Crowd
-from wocbots.crowd.revision import ROWS_WEIGHED, committed, experience_of, reweighed
+from wocbots.crowd.outcomes import OutcomeLog, Reported
+from wocbots.crowd.rule_sets import rules_of
 from wocbots.errors import InputError
 from wocbots.store.crowd_file import CrowdFile
 from wocbots.store.history import KEEP, StoredRound
-from wocbots.store.outcomes import Reported
 
 Stored = TypeVar("Stored", StoredRound, Reported)
 
@@ -40,28 +39,11 @@ def take_outcomes(
         ]
         new = [(*verdicts[each], labels[each]) for each in labels if each in verdicts and each not in known]
         corrected, added = file.outcomes.reverse(wrong), file.outcomes.add(new, keep)
-        if crowd.settings.rules == "paper":
-            for reports, correction in ((corrected, True), (added, False)):
-                for each in reports:
-                    crowd = replace(
-                        crowd, trust=committed(crowd, each.crowd, each.transcript, each.labels, correction)
-                    )
         if corrected or added:
-            crowd = file.save_trust(with_outcomes(file, crowd))
+            log = OutcomeLog(file.outcomes.newest, partial(file.out_of_fold, crowd), added, corrected)
+            crowd = file.save_trust(replace(crowd, trust=rules_of(crowd).revised_trust(crowd, crowd, log)))
     unknown = tuple(each for each in labels if each not in verdicts and each not in known)
     return Receipt(len(new), len(known) - len(wrong), len(wrong), unknown, crowd.trust.suspended)
-
-
-def with_outcomes(file: CrowdFile, crowd: Crowd) -> Crowd:
-    """Default rules: trust worked out afresh from training and the newest outcomes, so that none counts twice."""
-    reports = file.outcomes.newest(ROWS_WEIGHED) if crowd.trust.pool else []
-    if not reports:
-        return crowd
-    order = np.argsort(np.concatenate([each.numbers for each in reports]))
-    experience = experience_of(crowd, [(each.transcript, each.labels) for each in reports], order)
-    if not len(experience.labels):
-        return crowd
-    return replace(crowd, trust=reweighed(crowd, file.out_of_fold(crowd), experience))
 
 
 def _by_id(crowd: Crowd, groups: Iterable[Stored]) -> dict[str, tuple[Stored, int]]:

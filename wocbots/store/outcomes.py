@@ -3,30 +3,16 @@
 import json
 from collections import defaultdict
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from sqlite_utils import Database
 
-from wocbots.crowd.crowd import Crowd
-from wocbots.crowd.transcript import Transcript
+from wocbots.crowd.outcomes import Reported
 from wocbots.store.history import History, StoredRound, packed, unpacked
-from wocbots.tables.arrays import Bools, Ints
 
 _GIVEN = "(SELECT value FROM json_each(?))"
 _COLUMNS = "occasion, id, number, positive, opinions, unheld, beliefs"
-
-
-@dataclass(frozen=True)
-class Reported:
-    """Outcomes that share a round context, with the crowd as it was then."""
-
-    crowd: Crowd
-    transcript: Transcript
-    ids: list[str]
-    numbers: Ints  # the order in which they were reported
-    labels: Bools
 
 
 class Outcomes:

@@ -1,10 +1,10 @@
 """The formats of the crowd file and of a party's model file. docs/formats.md describes them."""
 
+from wocbots.store import migrations
 from wocbots.store.format import Format
 
 _MODELS = """
 CREATE TABLE models (agent TEXT, version TEXT, model TEXT, outsider BLOB, PRIMARY KEY (agent, version));
-CREATE TABLE listenings (version TEXT PRIMARY KEY, listening TEXT);
 """
 
 _CROWD = """
@@ -12,6 +12,7 @@ CREATE TABLE crowds (id INTEGER PRIMARY KEY AUTOINCREMENT, crowd TEXT);
 CREATE TABLE trusts (
     version INTEGER PRIMARY KEY AUTOINCREMENT, crowd INTEGER REFERENCES crowds, saved_at TEXT, trust TEXT
 );
+CREATE TABLE hearings (version TEXT, hearing TEXT);
 CREATE TABLE training_rows (ids TEXT, arrays BLOB);
 CREATE TABLE evidence (agent TEXT PRIMARY KEY, rehearsal BLOB, final BLOB);
 
@@ -33,9 +34,22 @@ CREATE TABLE outcomes (
 CREATE INDEX outcomes_by_round ON outcomes (round);
 CREATE INDEX outcomes_by_occasion ON outcomes (occasion);
 
-CREATE TABLE forgeries (agent TEXT, version TEXT, witness TEXT, rounds INTEGER, PRIMARY KEY (agent, version, witness));
 CREATE TABLE shut_out (name TEXT PRIMARY KEY)
 """
 
-CROWD_FILE = Format("crowd file", "wocbots fit", int.from_bytes(b"WoCc"), _MODELS + _CROWD)
-MODEL_FILE = Format("party's model file", "wocbots serve agent", int.from_bytes(b"WoCm"), _MODELS)
+_LISTENINGS = "CREATE TABLE listenings (version TEXT PRIMARY KEY, listening TEXT)"  # of models of format 1
+
+CROWD_FILE = Format(
+    "crowd file",
+    "wocbots fit",
+    int.from_bytes(b"WoCc"),
+    _MODELS + _CROWD,
+    (migrations.hear_from_the_aggregator,),
+)
+MODEL_FILE = Format(
+    "party's model file",
+    "wocbots serve agent",
+    int.from_bytes(b"WoCm"),
+    _MODELS + _LISTENINGS,
+    (migrations.mark_as_newer,),
+)

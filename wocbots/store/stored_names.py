@@ -6,9 +6,10 @@ from wocbots.crowd import (
     agent,
     arena,
     crowd,
+    equations,
     floor_plan,
+    hearing,
     network,
-    paper,
     policies,
     pool,
     transcript,
@@ -19,10 +20,11 @@ from wocbots.store.codec import stored_converter
 from wocbots.tables import columns, encoding
 
 NAMES: dict[type, str] = {
-    crowd.Crowd: "training settings labels id_column columns agents trust base_rate sureness fingerprinted "
-    "inputs labels_are_text version",
+    crowd.Crowd: "training settings labels id_column columns agents trust base_rate "
+    "sureness=confidence_cuts fingerprinted "
+    "inputs labels_are_text walk hearings version",
     crowd.Settings: "rules seed epochs plan vote steps most_meetings confidence_weights",
-    paper.ConfidenceWeights: "accuracy precision recall",
+    equations.ConfidenceWeights: "accuracy precision recall",
     floor_plan.FloorPlan: "rooms passages teleport",
     floor_plan.Room: "name width depth x y floor",
     floor_plan.Passage: "start end",
@@ -35,14 +37,15 @@ NAMES: dict[type, str] = {
     trust.Record: "accuracy precision recall trust outcomes right suspended",
     trust.Advice: "heard right",
     pool.Pool: "agents base_rate weights neutral low high covariance",
-    pool.Listening: "pool voices",
-    agent.Model: "columns encoders needs_every_cell first thoughts listening",
+    hearing.Hearing: "version stages unheard",
+    hearing.Listening: "pool voices",
+    agent.Model: "columns encoders needs_every_cell first thoughts",
     encoding.RankEncoder: "knots ranks",
     encoding.NumberEncoder: "rank mean deviation edges flags_blanks",
     encoding.CategoryEncoder: "common rare leanings=target_encoding",
     network.Network: "layers activation",
     network.Layer: "weights biases",
-    transcript.RoundContext: "roster absent unheeded walk declined quorum",
+    transcript.RoundContext: "roster absent unheeded walk declined quorum unheard",
     walk.Walk: "plan paths meetings refusals",
     walk.Meeting: "step caller guest",
     arena.Refusal: "agent cell reason",

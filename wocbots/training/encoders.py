@@ -4,7 +4,6 @@ from statistics import NormalDist
 
 import numpy as np
 
-from wocbots.crowd.crowd import Rules
 from wocbots.tables.arrays import Bools, Floats, Ints
 from wocbots.tables.cells import Categories, Cells
 from wocbots.tables.encoding import Z_LIMIT, CategoryEncoder, Encoder, NumberEncoder, RankEncoder
@@ -18,13 +17,13 @@ NATS_A_SPLIT = 8  # so much that noise rarely earns a split, since bins see ever
 CANDIDATE_CUTS = 2048
 
 
-def fit_encoder(cells: Cells, labels: Bools, rules: Rules) -> Encoder:
+def fit_encoder(cells: Cells, labels: Bools, with_labels: bool) -> Encoder:
     if isinstance(cells, Categories):
-        return _categories(cells, labels, rules)
+        return _categories(cells, labels, with_labels)
     known = ~np.isnan(cells)
     values, labels = (cells[known], labels[known]) if known.any() else (np.zeros(1), np.zeros(1, bool))
     ordered = np.sort(values)
-    if rules == "paper":
+    if not with_labels:
         return _ranks(ordered)
     edges = _edges(ordered, np.sort(values[labels]))
     return NumberEncoder(
@@ -44,13 +43,13 @@ def encode_for_training(encoder: Encoder, cells: Cells, labels: Bools, folds: In
     return inputs
 
 
-def _categories(cells: Categories, labels: Bools, rules: Rules) -> CategoryEncoder:
+def _categories(cells: Categories, labels: Bools, with_labels: bool) -> CategoryEncoder:
     names = ("", *cells.names)
     counts = np.bincount(cells.codes + 1, minlength=len(names))
     order = sorted(np.flatnonzero(counts).tolist(), key=lambda code: (-counts[code], names[code]))
     seen, repeated = tuple(names[code] for code in order), int((counts > 1).sum())
     common = min(MOST_INPUTS, repeated)
-    encoded = _target_encoding(cells, labels)[order] if repeated > common and rules != "paper" else None
+    encoded = _target_encoding(cells, labels)[order] if repeated > common and with_labels else None
     return CategoryEncoder(seen[:common], seen[common:], encoded)
 
 

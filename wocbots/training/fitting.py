@@ -20,15 +20,9 @@ from wocbots.tables.ids import read_ids, require_unique
 from wocbots.tables.labelled import LabelledRows, rows_labelled_as
 from wocbots.tables.matching import near_misses
 from wocbots.tables.parsing import parse
+from wocbots.training.folds import deal_folds, require_both_labels, require_overlap
 from wocbots.training.job import Trainer
-from wocbots.training.pipeline import (
-    Trained,
-    deal_folds,
-    empty_crowd,
-    require_both_labels,
-    require_overlap,
-    run_pipeline,
-)
+from wocbots.training.pipeline import Pipeline, Trained, empty_crowd
 from wocbots.training.table_trainer import TableTrainer
 
 
@@ -46,7 +40,7 @@ def require_trainable(rows: LabelledRows) -> None:
 
 def fit_crowd(
     rows: LabelledRows,
-    plan_agents: PlannedAgents,
+    planned: PlannedAgents,
     settings: Settings,
     trainer: Trainer,
     progress: Callable[[str], None] = lambda doing: None,
@@ -54,10 +48,8 @@ def fit_crowd(
 ) -> Fitted:
     """For rows that have passed `require_trainable`."""
     ids = rows.ids
-    table = parse(rows.frame, plan_agents.columns)
-    crowd = replace(
-        empty_crowd(settings, rows.labels, rows.id_column), fingerprinted=tuple(plan_agents.columns)
-    )
+    table = parse(rows.frame, planned.columns)
+    crowd = replace(empty_crowd(settings, rows.labels, rows.id_column), fingerprinted=tuple(planned.columns))
     out_of_fold = deal_folds(
         crowd,
         ids,
@@ -66,45 +58,43 @@ def fit_crowd(
         weights,
         originals(table, rows.positive),
     )
-    return _teach(crowd, out_of_fold, plan_agents, table, trainer, progress)
+    return _train(crowd, out_of_fold, planned, table, trainer, progress)
 
 
 def add_agents(
     crowd: Crowd,
     out_of_fold: OutOfFold,
     rows: LabelledRows,
-    plan_agents: PlannedAgents,
+    planned: PlannedAgents,
     trainer: Trainer,
     progress: Callable[[str], None] = lambda doing: None,
 ) -> Fitted:
     """Train newcomers on what `training_rows_in` gave. The other agents are not touched."""
     known = {column.name: column for column in crowd.columns}
-    plan_agents = replace(
-        plan_agents, columns=[known.get(column.name, column) for column in plan_agents.columns]
-    )
+    planned = replace(planned, columns=[known.get(column.name, column) for column in planned.columns])
     places = pd.Index(rows.ids).get_indexer(pd.Index(out_of_fold.ids)) if out_of_fold.ids else slice(-1)
-    table = take(with_blank_row(parse(rows.frame, plan_agents.columns)), places)
-    return _teach(crowd, out_of_fold, plan_agents, table, trainer, progress)
+    table = take(with_blank_row(parse(rows.frame, planned.columns)), places)
+    return _train(crowd, out_of_fold, planned, table, trainer, progress)
 
 
-def _teach(
+def _train(
     crowd: Crowd,
     out_of_fold: OutOfFold,
-    plan_agents: PlannedAgents,
+    planned: PlannedAgents,
     table: Table,
     trainer: Trainer,
     progress: Callable[[str], None],
 ) -> Fitted:
-    venue = crowd.settings.venue([*crowd.agents, *plan_agents.agents])
-    for agent in plan_agents.agents:
+    venue = crowd.settings.venue([*crowd.agents, *planned.agents])
+    for agent in planned.agents:
         agent.policies.check_target(agent.name, venue)
         if sits_out({name: table[name] for name in agent.columns}, needs_every_cell=False).all():
             raise InputError(
                 f'{agent.name} has nothing to learn from: every cell of "{agent.columns[0]}" is blank.'
             )
-    pupils = TableTrainer(plan_agents.agents, plan_agents.columns, table, trainer)
-    crowd = replace(crowd, columns=tuple(dict.fromkeys([*crowd.columns, *plan_agents.columns])))
-    return Fitted(run_pipeline(crowd, out_of_fold, plan_agents.agents, pupils.learn, progress), pupils.models)
+    learner = TableTrainer(planned.agents, planned.columns, table, trainer)
+    crowd = replace(crowd, columns=tuple(dict.fromkeys([*crowd.columns, *planned.columns])))
+    return Fitted(Pipeline(learner.learn, progress).train(crowd, out_of_fold, planned.agents), learner.models)
 
 
 def training_rows_in(frame: pd.DataFrame, crowd: Crowd, out_of_fold: OutOfFold) -> LabelledRows:

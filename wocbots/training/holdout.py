@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from wocbots.crowd.crowd import Crowd
-from wocbots.crowd.local_runner import conducts_of, hold_meetings, take_walk
 from wocbots.crowd.policies import Policies
+from wocbots.crowd.rule_sets import rules_of
 from wocbots.crowd.tally import tally
 from wocbots.crowd.transcript import round_context
 from wocbots.tables.arrays import Bools, Floats
@@ -26,24 +26,19 @@ class HoldoutRun:
 
     def probability(self, without: Collection[str] = ()) -> Floats:
         """Its verdicts, NaN where there is none. Agents keep to the default policies here."""
-        crowd = replace(
-            self.crowd, agents=tuple(replace(agent, policies=Policies()) for agent in self.crowd.agents)
-        )
-        absent = crowd.left_out(without)
-        opinions = self.opinions[:, [agent.name not in absent for agent in crowd.agents]]
-        roster = [agent for agent in crowd.agents if agent.name not in absent]
-        walkers = roster if crowd.settings.rules == "paper" else []  # the opinions hold the rest of the talk
-        walk = take_walk(crowd.settings.venue(walkers), conducts_of(walkers))
-        transcript = hold_meetings(crowd, round_context(crowd, roster, absent, walk, quorum=1), opinions)
-        return tally(crowd, transcript).verdicts.probability
+        honest = tuple(replace(agent, policies=Policies()) for agent in self.crowd.agents)
+        crowd, rules = replace(self.crowd, agents=honest), rules_of(self.crowd)
+        context = round_context(crowd, rules.left_out(crowd, without))
+        said = self.opinions[:, [agent.name in context.roster for agent in crowd.agents]]
+        return tally(crowd, rules.replay(crowd, context, said)).verdicts.probability
 
 
-def sureness(rehearsal: HoldoutRun) -> tuple[float, float, float]:
+def confidence_cuts(holdout: HoldoutRun) -> tuple[float, float, float]:
     """How sure a verdict must be for each level, so that the held-back rows of that level were as accurate."""
-    probability = rehearsal.probability()
+    probability = holdout.probability()
     sure = np.maximum(probability, 1 - probability)
     order = np.argsort(-sure)[: int((~np.isnan(sure)).sum())]
-    sure, right = sure[order], ((probability >= 0.5) == rehearsal.labels)[order]
+    sure, right = sure[order], ((probability >= 0.5) == holdout.labels)[order]
     cuts = [NEVER]
     for accuracy in ACCURACY_OF_LEVELS:
         band = (sure >= accuracy) & (sure < cuts[-1])

@@ -30,10 +30,10 @@ def score(probability: Floats, labels: Bools, base_rate: float, threshold: float
 
 
 def training_report(trained: Trained, notes: tuple[str, ...] = ()) -> TrainingReport:
-    crowd, rehearsal = trained.crowd, trained.rehearsal
+    crowd, holdout = trained.crowd, trained.holdout
 
     def scored(*without: str) -> Scores:
-        return score(rehearsal.probability(without), rehearsal.labels, crowd.base_rate)
+        return score(holdout.probability(without), holdout.labels, crowd.base_rate)
 
     scores, parties = scored(), []
     for party in dict.fromkeys(agent.party for agent in crowd.agents if agent.party):

@@ -1,7 +1,7 @@
 """Agents that learn side by side from one table: a whole crowd in `fit`, or one party's agents in its node."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from zlib import crc32
 
@@ -14,10 +14,7 @@ from wocbots.tables.cells import Table
 from wocbots.tables.columns import Column
 from wocbots.training.encoders import encode_for_training, fit_encoder
 from wocbots.training.job import Job, NetworkSpec, Schedule, Trainer
-from wocbots.training.stage_request import FOLDS, HELD_BACK, StageRequest
-
-HIDDEN = 16
-PAPER_EPOCHS = 50
+from wocbots.training.stage_request import HELD_BACK, StageRequest
 
 ExternalTrainer = Callable[[Job], ExternalModel]
 
@@ -26,131 +23,134 @@ class TableTrainer:
     def __init__(
         self, agents: Sequence[Agent], columns: Sequence[Column], table: Table, trainer: Trainer
     ) -> None:
-        self._agents = agents
+        self._agents = {agent.name: agent for agent in agents}
         self._columns = {column.name: column for column in columns}
         self._table = table
         self._trainer = trainer
         self.models: dict[str, Model] = {}
 
-    def learn(self, lesson: StageRequest) -> Floats:
-        """Train each agent's next network, and give its opinions (agents, rows). Stage 0 starts afresh."""
-        if lesson.stage == 0:
-            self._prepare(lesson)
+    def learn(self, request: StageRequest) -> dict[str, Floats]:
+        """Train the next network of each agent named, and give its opinions. Stage 0 starts afresh."""
+        if request.stage == 0:
+            self._prepare(request)
         inputs, places = self._inputs, self._places
-        if lesson.listening and lesson.heard is not None:
-            heard = lesson.listening.inputs(lesson.heard)
-            extra = len(inputs) + np.arange(len(heard))
-            inputs, places = np.vstack([inputs, heard]), [np.concatenate([own, extra]) for own in places]
-        opinions = np.full(self._sits_out.shape, np.nan, np.float32)
-        for members in self._batch_mates():
-            networks = self._trainer(self._job(lesson, members, inputs, places))
-            for member, network in zip(members, networks, strict=True):
-                network = network if lesson.stage else _shifted(network, _base(lesson))
-                self._keep(self._agents[member].name, network, lesson)
-                opinions[member] = _out_of_fold(network.by_fold(inputs[places[member]].T), lesson.folds)
-        return np.where(self._sits_out, np.nan, opinions)
+        if heard := request.heard:
+            places = {
+                name: np.append(places[name], len(inputs) + heard.places[name]) for name in request.agents
+            }
+            inputs = np.vstack([inputs, heard.inputs])
+        opinions = {}
+        for names in self._trainable_together(request.agents):
+            networks = self._trainer(self._job(request, names, inputs, places))
+            for name, network in zip(names, networks, strict=True):
+                network = network if request.stage else _shifted(network, _base(request))
+                self._keep(name, network, request.stage)
+                opinions[name] = self._opinions(name, network.by_fold(inputs[places[name]].T), request.folds)
+        return opinions
 
-    def learn_from_outsider(
-        self, lesson: StageRequest, teach: ExternalTrainer
-    ) -> tuple[Floats, ExternalModel]:
-        """Stage 0 for a lone agent whose first opinions are to come from a model that `teach` makes."""
-        self._prepare(lesson)
-        external = teach(self._job(lesson, [0], self._inputs, self._places))
-        opinions = _out_of_fold(external.by_fold(self._table, self._inputs.T), lesson.folds)
-        return np.where(self._sits_out, np.nan, opinions).astype(np.float32), external
+    def learn_external(
+        self, request: StageRequest, fit: ExternalTrainer
+    ) -> tuple[dict[str, Floats], ExternalModel]:
+        """Stage 0 for a lone agent whose first opinions are to come from a model that `fit` makes."""
+        self._prepare(request)
+        (name,) = request.agents
+        external = fit(self._job(request, [name], self._inputs, self._places))
+        return {
+            name: self._opinions(name, external.by_fold(self._table, self._inputs.T), request.folds)
+        }, external
 
-    def _prepare(self, lesson: StageRequest) -> None:
+    def _prepare(self, request: StageRequest) -> None:
         """Fit the encoders and encode the table, leaving each agent with a model that has no networks yet."""
-        taught, paper = lesson.folds != HELD_BACK, lesson.rules == "paper"
+        learned, recipe, agents = request.folds != HELD_BACK, request.recipe, self._agents.values()
         encoders = {
-            name: fit_encoder(self._table[name][taught], lesson.labels[taught] == 1, lesson.rules)
-            for name in columns_of(self._agents)
+            name: fit_encoder(
+                self._table[name][learned], request.labels[learned] == 1, recipe.encodes_with_labels
+            )
+            for name in columns_of(agents)
         }
         encoded = {
-            name: encode_for_training(encoder, self._table[name], lesson.labels == 1, lesson.folds)
+            name: encode_for_training(encoder, self._table[name], request.labels == 1, request.folds)
             for name, encoder in encoders.items()
         }
         owners = np.repeat(np.arange(len(encoded)), [len(each) for each in encoded.values()])
         places = {name: np.flatnonzero(owners == place) for place, name in enumerate(encoded)}
         self._inputs = np.vstack(list(encoded.values()))
-        self._places = [np.concatenate([places[name] for name in agent.columns]) for agent in self._agents]
-        self._sits_out = np.array(
-            [sits_out({n: self._table[n] for n in agent.columns}, paper) for agent in self._agents]
-        )
+        self._places = {
+            agent.name: np.concatenate([places[name] for name in agent.columns]) for agent in agents
+        }
+        self._sits_out = {
+            agent.name: sits_out({name: self._table[name] for name in agent.columns}, recipe.needs_every_cell)
+            for agent in agents
+        }
         self.models = {
             agent.name: Model(
                 tuple(self._columns[name] for name in agent.columns),
                 {name: encoders[name] for name in agent.columns},
-                needs_every_cell=paper,
+                recipe.needs_every_cell,
                 first=None,
             )
-            for agent in self._agents
+            for agent in agents
         }
 
-    def _batch_mates(self) -> list[list[int]]:
-        """The agents, by place, in groups whose networks can be trained as one."""
+    def _trainable_together(self, names: Sequence[str]) -> list[list[str]]:
+        """The agents in groups whose networks can be trained as one."""
         groups = defaultdict(list)
-        for place, agent in enumerate(self._agents):
-            groups[max(len(agent.shape.hidden), 1), agent.shape.activation, agent.shape.optimiser].append(
-                place
-            )
+        for name in names:
+            shape = self._agents[name].shape
+            groups[max(len(shape.hidden), 1), shape.activation, shape.optimiser].append(name)
         return list(groups.values())
 
-    def _job(self, lesson: StageRequest, members: list[int], inputs: Floats, places: list[Ints]) -> Job:
-        taught = lesson.folds != HELD_BACK
-        offsets = np.full(len(taught), _base(lesson)) if lesson.heard is None else lesson.heard[0]
-        weights = lesson.weights[taught] / lesson.weights[taught].mean()
+    def _job(
+        self, request: StageRequest, names: list[str], inputs: Floats, places: Mapping[str, Ints]
+    ) -> Job:
+        learned = request.folds != HELD_BACK
+        offsets = request.heard.pooled if request.heard else np.full(len(learned), _base(request))
+        weights = request.weights[learned] / request.weights[learned].mean()
         return Job(
-            tuple(_network_spec(self._agents[member], places[member], lesson) for member in members),
-            _schedule(self._agents[members[0]], lesson, rows=int(taught.sum())),
-            inputs.T[taught],
-            lesson.labels[taught],
-            offsets[taught],
-            weights=~self._sits_out[members][:, taught] * weights.astype(np.float32),
-            folds=lesson.folds[taught],
-            copies=1 if lesson.rules == "paper" else FOLDS[lesson.rules],
+            tuple(_network_spec(self._agents[name], places[name], request) for name in names),
+            _schedule(self._agents[names[0]], request, rows=int(learned.sum())),
+            inputs.T[learned],
+            request.labels[learned],
+            offsets[learned],
+            weights=~np.array([self._sits_out[name][learned] for name in names]) * weights.astype(np.float32),
+            folds=request.folds[learned],
+            copies=request.recipe.copies,
         )
 
-    def _keep(self, name: str, network: Network, lesson: StageRequest) -> None:
+    def _keep(self, name: str, network: Network, stage: int) -> None:
         model = self.models[name]
-        if lesson.listening is None:
-            self.models[name] = replace(model, first=network)
-        else:
-            thoughts, listening = (*model.thoughts, network), (*model.listening, lesson.listening)
-            self.models[name] = replace(model, thoughts=thoughts, listening=listening)
+        self.models[name] = (
+            replace(model, thoughts=(*model.thoughts, network)) if stage else replace(model, first=network)
+        )
+
+    def _opinions(self, name: str, by_fold: Floats, folds: Ints) -> Floats:
+        """Each row's opinion from the copy that didn't learn it, or from all of them if it was held back."""
+        opinions = by_fold.mean(axis=0)
+        for fold, copy in enumerate(by_fold):
+            opinions[folds == fold] = copy[folds == fold]
+        return np.where(self._sits_out[name], np.nan, opinions).astype(np.float32)
 
 
-def _network_spec(agent: Agent, inputs: Ints, lesson: StageRequest) -> NetworkSpec:
-    hidden = agent.shape.hidden or (2 * len(inputs) if lesson.rules == "paper" else HIDDEN,)
-    return NetworkSpec(inputs, hidden, seed=crc32(f"{lesson.seed}/{agent.name}/{lesson.stage}".encode()))
+def _network_spec(agent: Agent, inputs: Ints, request: StageRequest) -> NetworkSpec:
+    hidden = agent.shape.hidden or (request.recipe.hidden or 2 * len(inputs),)
+    return NetworkSpec(inputs, hidden, seed=crc32(f"{request.seed}/{agent.name}/{request.stage}".encode()))
 
 
-def _schedule(agent: Agent, lesson: StageRequest, rows: int) -> Schedule:
-    if lesson.rules == "paper":
-        optimiser, batch, rate, decay = "adam", max(32, min(rows // 32, 1024)), 0.005, 0.01
-        steps = (lesson.epochs or PAPER_EPOCHS) * -(-rows // batch)
-    else:
-        optimiser, batch, rate, decay = "adamw", 256, 0.01, min(1000 / rows, 3)
-        steps = lesson.epochs * -(-rows // batch) or max(100, min(rows // 20, 600), min(rows // 100, 6000))
+def _schedule(agent: Agent, request: StageRequest, rows: int) -> Schedule:
+    optimiser, steps, batch, rate, decay = request.recipe.descent(rows, request.epochs)
     optimiser = agent.shape.optimiser or optimiser
     rate *= 5 if optimiser == "sgd" else 1  # its steps are not scaled up to unit size, as Adam's are
-    return Schedule(agent.shape.activation, optimiser, steps, batch, rate, decay, lesson.seed + lesson.stage)
+    return Schedule(
+        agent.shape.activation, optimiser, steps, batch, rate, decay, request.seed + request.stage
+    )
 
 
-def _base(lesson: StageRequest) -> float:
+def _base(request: StageRequest) -> float:
     """The log-odds that first opinions start from, so that weight decay draws them to the base rate."""
-    taught = lesson.folds != HELD_BACK
-    return float(logit(np.average(lesson.labels[taught], weights=lesson.weights[taught]), margin=1e-4))
+    learned = request.folds != HELD_BACK
+    return float(logit(np.average(request.labels[learned], weights=request.weights[learned]), margin=1e-4))
 
 
 def _shifted(network: Network, log_odds: float) -> Network:
     *hidden, last = network.layers
     return replace(network, layers=(*hidden, Layer(last.weights, last.biases + log_odds)))
-
-
-def _out_of_fold(by_fold: Floats, folds: Ints) -> Floats:
-    """Each row's opinion from the copy that didn't learn it, or from all of them if it was held back."""
-    opinions: Floats = by_fold.mean(axis=0)
-    for fold, copy in enumerate(by_fold):
-        opinions[folds == fold] = copy[folds == fold]
-    return opinions

@@ -41,6 +41,7 @@ class Appointment(_message.Message):
     guest: _builtins.str
     """The agent called."""
     stage: _builtins.int
+    """Always 1."""
     meeting: _builtins.int
     """Its number in the walk."""
     def __init__(
@@ -61,7 +62,7 @@ Global___Appointment: _TypeAlias = Appointment  # noqa: Y015
 
 @_typing.final
 class Opinion(_message.Message):
-    """One agent's opinion or second thought, under its own name whoever passes it on."""
+    """One agent's opinion or second thought."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -114,21 +115,51 @@ class ShouldInteractRequest(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class RecordsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        @_builtins.property
+        def value(self) -> _crowd_pb2.Record: ...
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _crowd_pb2.Record | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["value", b"value"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     APPOINTMENT_FIELD_NUMBER: _builtins.int
     CALLER_DECLINES_FIELD_NUMBER: _builtins.int
+    AGENT_FIELD_NUMBER: _builtins.int
+    RECORDS_FIELD_NUMBER: _builtins.int
     caller_declines: _builtins.bool
-    """True if the caller's own policy declines, so that the guest needn't wait for it."""
+    agent: _builtins.str
+    """From the aggregator: the agent asked, and the records of all the crowd."""
     @_builtins.property
-    def appointment(self) -> Global___Appointment: ...
+    def appointment(self) -> Global___Appointment:
+        """In a meeting. `caller_declines` is true if the caller's own policy declines, so that the guest needn't wait."""
+
+    @_builtins.property
+    def records(self) -> _containers.MessageMap[_builtins.str, _crowd_pb2.Record]: ...
     def __init__(
         self,
         *,
         appointment: Global___Appointment | None = ...,
         caller_declines: _builtins.bool = ...,
+        agent: _builtins.str = ...,
+        records: _abc.Mapping[_builtins.str, _crowd_pb2.Record] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["appointment", b"appointment"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["appointment", b"appointment", "caller_declines", b"caller_declines"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "appointment", b"appointment", "caller_declines", b"caller_declines", "records", b"records"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -141,15 +172,22 @@ class ShouldInteractResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     ACCEPTED_FIELD_NUMBER: _builtins.int
+    DECLINED_FIELD_NUMBER: _builtins.int
     accepted: _builtins.bool
+    """In a meeting."""
+    @_builtins.property
+    def declined(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """To the aggregator."""
+
     def __init__(
         self,
         *,
         accepted: _builtins.bool = ...,
+        declined: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["accepted", b"accepted"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["accepted", b"accepted", "declined", b"declined"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -157,27 +195,44 @@ Global___ShouldInteractResponse: _TypeAlias = ShouldInteractResponse  # noqa: Y0
 
 @_typing.final
 class TruthRequest(_message.Message):
-    """A request for the guest's side."""
+    """A request for what an agent shows."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     APPOINTMENT_FIELD_NUMBER: _builtins.int
-    HEARD_FIELD_NUMBER: _builtins.int
+    ROUND_FIELD_NUMBER: _builtins.int
+    AGENT_FIELD_NUMBER: _builtins.int
+    VERSION_FIELD_NUMBER: _builtins.int
+    ROWS_FIELD_NUMBER: _builtins.int
+    IDS_FIELD_NUMBER: _builtins.int
+    TABLE_FIELD_NUMBER: _builtins.int
+    round: _builtins.str
+    """From the aggregator, as in OpenRoundRequest."""
+    agent: _builtins.str
+    version: _builtins.str
+    rows: _builtins.int
     @_builtins.property
-    def appointment(self) -> Global___Appointment: ...
-    @_builtins.property
-    def heard(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The authors whose opinions the caller has already."""
+    def appointment(self) -> Global___Appointment:
+        """In a meeting."""
 
+    @_builtins.property
+    def ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def table(self) -> _data_pb2.Table: ...
     def __init__(
         self,
         *,
         appointment: Global___Appointment | None = ...,
-        heard: _abc.Iterable[_builtins.str] | None = ...,
+        round: _builtins.str = ...,
+        agent: _builtins.str = ...,
+        version: _builtins.str = ...,
+        rows: _builtins.int = ...,
+        ids: _abc.Iterable[_builtins.str] | None = ...,
+        table: _data_pb2.Table | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["appointment", b"appointment"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["appointment", b"appointment", "table", b"table"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["appointment", b"appointment", "heard", b"heard"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "appointment", b"appointment", "ids", b"ids", "round", b"round", "rows", b"rows", "table", b"table", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -185,33 +240,54 @@ Global___TruthRequest: _TypeAlias = TruthRequest  # noqa: Y015
 
 @_typing.final
 class TruthResponse(_message.Message):
-    """The guest's side."""
+    """What an agent shows."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
-    OPINIONS_FIELD_NUMBER: _builtins.int
-    HEARD_FIELD_NUMBER: _builtins.int
-    STANCE_FIELD_NUMBER: _builtins.int
-    @_builtins.property
-    def opinions(self) -> _containers.RepeatedCompositeFieldContainer[Global___Opinion]:
-        """Default rules: the opinions that the caller lacks, and the authors whom the guest has heard."""
+    @_typing.final
+    class UnseenEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
 
-    @_builtins.property
-    def heard(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.int
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.int = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    STANCE_FIELD_NUMBER: _builtins.int
+    OPINION_FIELD_NUMBER: _builtins.int
+    UNHELD_FIELD_NUMBER: _builtins.int
+    UNSEEN_FIELD_NUMBER: _builtins.int
+    opinion: _builtins.bytes
+    """To the aggregator, as in OpenRoundResponse."""
+    unheld: _builtins.bytes
     @_builtins.property
     def stance(self) -> Global___Stance:
-        """Paper rules."""
+        """In a meeting."""
 
+    @_builtins.property
+    def unseen(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]: ...
     def __init__(
         self,
         *,
-        opinions: _abc.Iterable[Global___Opinion] | None = ...,
-        heard: _abc.Iterable[_builtins.str] | None = ...,
         stance: Global___Stance | None = ...,
+        opinion: _builtins.bytes = ...,
+        unheld: _builtins.bytes = ...,
+        unseen: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["stance", b"stance"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["heard", b"heard", "opinions", b"opinions", "stance", b"stance"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["opinion", b"opinion", "stance", b"stance", "unheld", b"unheld", "unseen", b"unseen"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -219,33 +295,42 @@ Global___TruthResponse: _TypeAlias = TruthResponse  # noqa: Y015
 
 @_typing.final
 class UpdatePredictionRequest(_message.Message):
-    """The caller's side."""
+    """What an agent is to hear."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     APPOINTMENT_FIELD_NUMBER: _builtins.int
-    OPINIONS_FIELD_NUMBER: _builtins.int
     STANCE_FIELD_NUMBER: _builtins.int
+    ROUND_FIELD_NUMBER: _builtins.int
+    AGENT_FIELD_NUMBER: _builtins.int
+    STAGE_FIELD_NUMBER: _builtins.int
+    HEARD_FIELD_NUMBER: _builtins.int
+    round: _builtins.str
+    """From the aggregator, after Truth."""
+    agent: _builtins.str
+    stage: _builtins.int
+    """1 or 2."""
+    heard: _builtins.bytes
+    """(inputs, rows) float32s, as in training: the pooled opinion and then single opinions, each centred and scaled."""
     @_builtins.property
-    def appointment(self) -> Global___Appointment: ...
-    @_builtins.property
-    def opinions(self) -> _containers.RepeatedCompositeFieldContainer[Global___Opinion]:
-        """Default rules: the opinions that the guest lacks."""
+    def appointment(self) -> Global___Appointment:
+        """In a meeting."""
 
     @_builtins.property
-    def stance(self) -> Global___Stance:
-        """Paper rules."""
-
+    def stance(self) -> Global___Stance: ...
     def __init__(
         self,
         *,
         appointment: Global___Appointment | None = ...,
-        opinions: _abc.Iterable[Global___Opinion] | None = ...,
         stance: Global___Stance | None = ...,
+        round: _builtins.str = ...,
+        agent: _builtins.str = ...,
+        stage: _builtins.int = ...,
+        heard: _builtins.bytes = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["appointment", b"appointment", "stance", b"stance"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["appointment", b"appointment", "opinions", b"opinions", "stance", b"stance"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "appointment", b"appointment", "heard", b"heard", "round", b"round", "stage", b"stage", "stance", b"stance"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -253,16 +338,21 @@ Global___UpdatePredictionRequest: _TypeAlias = UpdatePredictionRequest  # noqa: 
 
 @_typing.final
 class UpdatePredictionResponse(_message.Message):
-    """Empty."""
+    """What came of it."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    OPINION_FIELD_NUMBER: _builtins.int
+    opinion: _builtins.bytes
+    """To the aggregator: the second thought."""
     def __init__(
         self,
+        *,
+        opinion: _builtins.bytes = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["opinion", b"opinion"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -379,7 +469,7 @@ class UpdateTrustRequest(_message.Message):
     STANDING_FIELD_NUMBER: _builtins.int
     change: _builtins.bytes
     agent: _builtins.str
-    """From the aggregator."""
+    """From the aggregator, with the agent's own record alone."""
     @_builtins.property
     def appointment(self) -> Global___Appointment:
         """From a caller: a float64 for each row, to add to the guest's trust for this round."""
@@ -469,17 +559,15 @@ class OpenRoundRequest(_message.Message):
     ROUND_FIELD_NUMBER: _builtins.int
     AGENT_FIELD_NUMBER: _builtins.int
     VERSION_FIELD_NUMBER: _builtins.int
-    TRUST_VERSION_FIELD_NUMBER: _builtins.int
     ROWS_FIELD_NUMBER: _builtins.int
     IDS_FIELD_NUMBER: _builtins.int
     TABLE_FIELD_NUMBER: _builtins.int
     ENGAGEMENTS_FIELD_NUMBER: _builtins.int
+    STANDING_FIELD_NUMBER: _builtins.int
     round: _builtins.str
     agent: _builtins.str
     version: _builtins.str
     """Of the model to use."""
-    trust_version: _builtins.int
-    """Of the Standing to use."""
     rows: _builtins.int
     @_builtins.property
     def ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
@@ -489,7 +577,11 @@ class OpenRoundRequest(_message.Message):
     def table(self) -> _data_pb2.Table: ...
     @_builtins.property
     def engagements(self) -> _containers.RepeatedCompositeFieldContainer[Global___Engagement]:
-        """In order. The agent holds all of them at each stage."""
+        """In order."""
+
+    @_builtins.property
+    def standing(self) -> Global___Standing:
+        """The records of the agent and its partners. Unset for a solitary agent."""
 
     def __init__(
         self,
@@ -497,15 +589,15 @@ class OpenRoundRequest(_message.Message):
         round: _builtins.str = ...,
         agent: _builtins.str = ...,
         version: _builtins.str = ...,
-        trust_version: _builtins.int = ...,
         rows: _builtins.int = ...,
         ids: _abc.Iterable[_builtins.str] | None = ...,
         table: _data_pb2.Table | None = ...,
         engagements: _abc.Iterable[Global___Engagement] | None = ...,
+        standing: Global___Standing | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["table", b"table"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["standing", b"standing", "table", b"table"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "engagements", b"engagements", "ids", b"ids", "round", b"round", "rows", b"rows", "table", b"table", "trust_version", b"trust_version", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "engagements", b"engagements", "ids", b"ids", "round", b"round", "rows", b"rows", "standing", b"standing", "table", b"table", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -564,71 +656,27 @@ Global___OpenRoundResponse: _TypeAlias = OpenRoundResponse  # noqa: Y015
 
 @_typing.final
 class DeliberateRequest(_message.Message):
-    """The call to hold one stage's meetings. Repeated, it holds none and only takes what is supplied."""
+    """The call to hold a round's meetings. Repeated, it holds none again."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
-    @_typing.final
-    class SealsEntry(_message.Message):
-        DESCRIPTOR: _descriptor.Descriptor
-
-        KEY_FIELD_NUMBER: _builtins.int
-        VALUE_FIELD_NUMBER: _builtins.int
-        key: _builtins.str
-        value: _builtins.bytes
-        def __init__(
-            self,
-            *,
-            key: _builtins.str = ...,
-            value: _builtins.bytes = ...,
-        ) -> None: ...
-        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
-        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-        def WhichOneof(self, oneof_group: _Never) -> None: ...
-
     ROUND_FIELD_NUMBER: _builtins.int
     AGENT_FIELD_NUMBER: _builtins.int
-    STAGE_FIELD_NUMBER: _builtins.int
     PATIENCE_FIELD_NUMBER: _builtins.int
-    SEALS_FIELD_NUMBER: _builtins.int
-    SUPPLIED_FIELD_NUMBER: _builtins.int
-    SKIPPED_FIELD_NUMBER: _builtins.int
     round: _builtins.str
     agent: _builtins.str
-    stage: _builtins.int
-    """1 or 2 under the default rules; 1 under paper rules."""
     patience: _builtins.float
     """Seconds for all the meetings. The agent then gives up on those that are left."""
-    @_builtins.property
-    def seals(self) -> _containers.ScalarMap[_builtins.str, _builtins.bytes]:
-        """The SHA-256 of what each author said at the stage before. A copy that differs has been altered."""
-
-    @_builtins.property
-    def supplied(self) -> _containers.RepeatedCompositeFieldContainer[Global___Opinion]:
-        """Opinions that meetings can't bring, or didn't."""
-
-    @_builtins.property
-    def skipped(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
-        """Meetings, by number, not to hold: those declined or failed at the first stage, and those
-        whose agents lately failed to reach each other.
-        """
-
     def __init__(
         self,
         *,
         round: _builtins.str = ...,
         agent: _builtins.str = ...,
-        stage: _builtins.int = ...,
         patience: _builtins.float = ...,
-        seals: _abc.Mapping[_builtins.str, _builtins.bytes] | None = ...,
-        supplied: _abc.Iterable[Global___Opinion] | None = ...,
-        skipped: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "patience", b"patience", "round", b"round", "seals", b"seals", "skipped", b"skipped", "stage", b"stage", "supplied", b"supplied"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "patience", b"patience", "round", b"round"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -636,45 +684,31 @@ Global___DeliberateRequest: _TypeAlias = DeliberateRequest  # noqa: Y015
 
 @_typing.final
 class DeliberateResponse(_message.Message):
-    """What came of one stage's meetings."""
+    """What came of the meetings."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
-    OPINION_FIELD_NUMBER: _builtins.int
-    MISSING_FIELD_NUMBER: _builtins.int
     BELIEFS_FIELD_NUMBER: _builtins.int
     DECLINED_FIELD_NUMBER: _builtins.int
     FAILED_FIELD_NUMBER: _builtins.int
-    FORGERS_FIELD_NUMBER: _builtins.int
-    opinion: _builtins.bytes
-    """Default rules: the second thought or, instead, the authors that it still needs to hear."""
     beliefs: _builtins.bytes
-    """Paper rules: for each engagement, the belief it heard and then its own."""
-    @_builtins.property
-    def missing(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    """For each engagement, the belief it heard and then its own."""
     @_builtins.property
     def declined(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """Meetings, by number."""
 
     @_builtins.property
     def failed(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
-    @_builtins.property
-    def forgers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Partners who passed on an opinion that broke its seal."""
-
     def __init__(
         self,
         *,
-        opinion: _builtins.bytes = ...,
-        missing: _abc.Iterable[_builtins.str] | None = ...,
         beliefs: _builtins.bytes = ...,
         declined: _abc.Iterable[_builtins.int] | None = ...,
         failed: _abc.Iterable[_builtins.int] | None = ...,
-        forgers: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["beliefs", b"beliefs", "declined", b"declined", "failed", b"failed", "forgers", b"forgers", "missing", b"missing", "opinion", b"opinion"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["beliefs", b"beliefs", "declined", b"declined", "failed", b"failed"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -761,7 +795,7 @@ class Venue(_message.Message):
     seed: _builtins.int
     steps: _builtins.int
     until_all_heard: _builtins.bool
-    """If so, agents may pause."""
+    """If so, the walk ends once each agent has met eight others, or all. Agents may then pause."""
     most_meetings: _builtins.int
     @_builtins.property
     def plan(self) -> _arena_pb2.FloorPlan: ...
@@ -1056,10 +1090,99 @@ class Listening(_message.Message):
 Global___Listening: _TypeAlias = Listening  # noqa: Y015
 
 @_typing.final
+class ShareListeningRequest(_message.Message):
+    """A model of format 1."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    AGENT_FIELD_NUMBER: _builtins.int
+    VERSION_FIELD_NUMBER: _builtins.int
+    agent: _builtins.str
+    version: _builtins.str
+    def __init__(
+        self,
+        *,
+        agent: _builtins.str = ...,
+        version: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "version", b"version"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ShareListeningRequest: _TypeAlias = ShareListeningRequest  # noqa: Y015
+
+@_typing.final
+class ShareListeningResponse(_message.Message):
+    """What each of its second thoughts hears."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    STAGES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def stages(self) -> _containers.RepeatedCompositeFieldContainer[Global___Listening]: ...
+    def __init__(
+        self,
+        *,
+        stages: _abc.Iterable[Global___Listening] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["stages", b"stages"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ShareListeningResponse: _TypeAlias = ShareListeningResponse  # noqa: Y015
+
+@_typing.final
+class Places(_message.Message):
+    """The rows of `heard` that one agent gets."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PLACES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def places(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
+    def __init__(
+        self,
+        *,
+        places: _abc.Iterable[_builtins.int] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["places", b"places"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Places: _TypeAlias = Places  # noqa: Y015
+
+@_typing.final
 class LearnRequest(_message.Message):
     """One stage of training. Stage 0 starts a model; after its last stage the node stores it."""
 
     DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class PlacesEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        @_builtins.property
+        def value(self) -> Global___Places: ...
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: Global___Places | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["value", b"value"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
 
     AGENTS_FIELD_NUMBER: _builtins.int
     VERSION_FIELD_NUMBER: _builtins.int
@@ -1070,11 +1193,12 @@ class LearnRequest(_message.Message):
     IDS_FIELD_NUMBER: _builtins.int
     LABELS_FIELD_NUMBER: _builtins.int
     FOLDS_FIELD_NUMBER: _builtins.int
-    LISTENING_FIELD_NUMBER: _builtins.int
+    POOLED_FIELD_NUMBER: _builtins.int
     HEARD_FIELD_NUMBER: _builtins.int
+    PLACES_FIELD_NUMBER: _builtins.int
     TARGET_FIELD_NUMBER: _builtins.int
     version: _builtins.str
-    """To store the model under. Empty for a rehearsal, whose model is thrown away."""
+    """To store the model under. Empty for a holdout run, whose model is thrown away."""
     stage: _builtins.int
     """0 for first opinions; 1 and 2 for second thoughts."""
     rules: _builtins.str
@@ -1084,6 +1208,10 @@ class LearnRequest(_message.Message):
     """1 or 0 for each id, or NaN where the row is held back."""
     folds: _builtins.bytes
     """An int8 for each id: its fold, or -1 where it is held back."""
+    pooled: _builtins.bytes
+    """For second thoughts: the pooled log-odds that they correct, (inputs, ids) float32s to learn from beside the
+    agent's own columns, and which of those inputs each agent gets.
+    """
     heard: _builtins.bytes
     target: _builtins.str
     """The name of the label's column. A party that has a column of this name must not learn from it."""
@@ -1091,12 +1219,10 @@ class LearnRequest(_message.Message):
     def agents(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
     def ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Only ids that the party holds."""
+        """Only ids that the party holds. They come with stage 0, and hold for the later stages."""
 
     @_builtins.property
-    def listening(self) -> Global___Listening:
-        """For second thoughts: (1 + voices, ids) float32s, the pooled log-odds and then each voice heard."""
-
+    def places(self) -> _containers.MessageMap[_builtins.str, Global___Places]: ...
     def __init__(
         self,
         *,
@@ -1109,13 +1235,14 @@ class LearnRequest(_message.Message):
         ids: _abc.Iterable[_builtins.str] | None = ...,
         labels: _builtins.bytes = ...,
         folds: _builtins.bytes = ...,
-        listening: Global___Listening | None = ...,
+        pooled: _builtins.bytes = ...,
         heard: _builtins.bytes = ...,
+        places: _abc.Mapping[_builtins.str, Global___Places] | None = ...,
         target: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["listening", b"listening"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agents", b"agents", "epochs", b"epochs", "folds", b"folds", "heard", b"heard", "ids", b"ids", "labels", b"labels", "listening", b"listening", "rules", b"rules", "seed", b"seed", "stage", b"stage", "target", b"target", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agents", b"agents", "epochs", b"epochs", "folds", b"folds", "heard", b"heard", "ids", b"ids", "labels", b"labels", "places", b"places", "pooled", b"pooled", "rules", b"rules", "seed", b"seed", "stage", b"stage", "target", b"target", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

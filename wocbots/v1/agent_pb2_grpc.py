@@ -26,8 +26,10 @@ if _version_not_supported:
 
 
 class AgentServiceStub:
-    """The first four calls make a meeting. An agent takes them only in an open round, from the partner
-    that the round names; a retry gets the same answer and counts once. The aggregator makes the rest.
+    """Under the default rules the aggregator makes every call: ShouldInteract at training, and then for each round Truth
+    once and UpdatePrediction twice. Under paper rules the first four calls make a meeting of two agents, and bear an
+    appointment. An agent takes those only in an open round, from the partner that the round names; a retry gets the
+    same answer and counts once.
     """
 
     def __init__(self, channel):
@@ -91,52 +93,62 @@ class AgentServiceStub:
                 request_serializer=wocbots_dot_v1_dot_agent__pb2.LearnRequest.SerializeToString,
                 response_deserializer=wocbots_dot_v1_dot_agent__pb2.LearnResponse.FromString,
                 _registered_method=True)
+        self.ShareListening = channel.unary_unary(
+                '/wocbots.v1.AgentService/ShareListening',
+                request_serializer=wocbots_dot_v1_dot_agent__pb2.ShareListeningRequest.SerializeToString,
+                response_deserializer=wocbots_dot_v1_dot_agent__pb2.ShareListeningResponse.FromString,
+                _registered_method=True)
 
 
 class AgentServiceServicer:
-    """The first four calls make a meeting. An agent takes them only in an open round, from the partner
-    that the round names; a retry gets the same answer and counts once. The aggregator makes the rest.
+    """Under the default rules the aggregator makes every call: ShouldInteract at training, and then for each round Truth
+    once and UpdatePrediction twice. Under paper rules the first four calls make a meeting of two agents, and bear an
+    appointment. An agent takes those only in an open round, from the partner that the round names; a retry gets the
+    same answer and counts once.
     """
 
     def ShouldInteract(self, request, context):
-        """Asks the guest to meet, at a round's first stage. It answers once its earlier meetings are over.
+        """Asks whom an agent declines to hear and be heard by. In a meeting, asks the guest to meet; it answers once its
+        earlier meetings are over.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def Truth(self, request, context):
-        """Asks what the guest chooses to show, as it stood before the meeting. At the second stage this opens
-        the meeting, and so waits for the guest's earlier ones.
+        """Gives an agent a batch of rows, and takes the first opinion that it shows. In a meeting, takes the guest's
+        stance from before the meeting.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def UpdatePrediction(self, request, context):
-        """Shows the guest what the caller held before the meeting. Under the default rules this ends it.
+        """Brings an agent what it may hear, and takes its second thought. After its last it forgets the round. In a
+        meeting, brings the caller's stance from before the meeting.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def UpdateTrust(self, request, context):
-        """From a caller, under paper rules: trades the changes of equation 7, and ends the meeting.
-        From the aggregator: says whom to heed, whenever the crowd's trust has changed.
+        """Tells an agent its record, when outcomes have changed it. In a meeting, trades the changes of equation 7, and
+        ends the meeting.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def OpenRound(self, request, context):
-        """Gives an agent a batch of rows, and takes its first opinion.
+        """Gives an agent a batch of rows and its meetings, and takes its first opinion. A solitary agent always gets this
+        in place of Truth.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def Deliberate(self, request, context):
-        """Has an agent hold its meetings and say what it thinks then. After the last stage it forgets the round.
+        """Has an agent hold its meetings, and takes its beliefs. It then forgets the round.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -171,7 +183,14 @@ class AgentServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def Learn(self, request, context):
-        """Teaches a node's agents one stage, and takes their out-of-fold opinions.
+        """Trains a node's agents one stage, and takes their out-of-fold opinions.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ShareListening(self, request, context):
+        """Asks, once, what a model of format 1 listens to. The aggregator knows that of any later model.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -235,6 +254,11 @@ def add_AgentServiceServicer_to_server(servicer, server):
                     request_deserializer=wocbots_dot_v1_dot_agent__pb2.LearnRequest.FromString,
                     response_serializer=wocbots_dot_v1_dot_agent__pb2.LearnResponse.SerializeToString,
             ),
+            'ShareListening': grpc.unary_unary_rpc_method_handler(
+                    servicer.ShareListening,
+                    request_deserializer=wocbots_dot_v1_dot_agent__pb2.ShareListeningRequest.FromString,
+                    response_serializer=wocbots_dot_v1_dot_agent__pb2.ShareListeningResponse.SerializeToString,
+            ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
             'wocbots.v1.AgentService', rpc_method_handlers)
@@ -244,8 +268,10 @@ def add_AgentServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class AgentService:
-    """The first four calls make a meeting. An agent takes them only in an open round, from the partner
-    that the round names; a retry gets the same answer and counts once. The aggregator makes the rest.
+    """Under the default rules the aggregator makes every call: ShouldInteract at training, and then for each round Truth
+    once and UpdatePrediction twice. Under paper rules the first four calls make a meeting of two agents, and bear an
+    appointment. An agent takes those only in an open round, from the partner that the round names; a retry gets the
+    same answer and counts once.
     """
 
     @staticmethod
@@ -535,6 +561,33 @@ class AgentService:
             '/wocbots.v1.AgentService/Learn',
             wocbots_dot_v1_dot_agent__pb2.LearnRequest.SerializeToString,
             wocbots_dot_v1_dot_agent__pb2.LearnResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ShareListening(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/wocbots.v1.AgentService/ShareListening',
+            wocbots_dot_v1_dot_agent__pb2.ShareListeningRequest.SerializeToString,
+            wocbots_dot_v1_dot_agent__pb2.ShareListeningResponse.FromString,
             options,
             channel_credentials,
             insecure,

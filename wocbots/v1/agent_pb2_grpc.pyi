@@ -33,8 +33,10 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class AgentServiceStub:
-    """The first four calls make a meeting. An agent takes them only in an open round, from the partner
-    that the round names; a retry gets the same answer and counts once. The aggregator makes the rest.
+    """Under the default rules the aggregator makes every call: ShouldInteract at training, and then for each round Truth
+    once and UpdatePrediction twice. Under paper rules the first four calls make a meeting of two agents, and bear an
+    appointment. An agent takes those only in an open round, from the partner that the round names; a retry gets the
+    same answer and counts once.
     """
 
     @_typing.overload
@@ -42,21 +44,27 @@ class AgentServiceStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> AgentServiceAsyncStub: ...
     ShouldInteract: _grpc.UnaryUnaryMultiCallable[_agent_pb2.ShouldInteractRequest, _agent_pb2.ShouldInteractResponse]
-    """Asks the guest to meet, at a round's first stage. It answers once its earlier meetings are over."""
+    """Asks whom an agent declines to hear and be heard by. In a meeting, asks the guest to meet; it answers once its
+    earlier meetings are over.
+    """
     Truth: _grpc.UnaryUnaryMultiCallable[_agent_pb2.TruthRequest, _agent_pb2.TruthResponse]
-    """Asks what the guest chooses to show, as it stood before the meeting. At the second stage this opens
-    the meeting, and so waits for the guest's earlier ones.
+    """Gives an agent a batch of rows, and takes the first opinion that it shows. In a meeting, takes the guest's
+    stance from before the meeting.
     """
     UpdatePrediction: _grpc.UnaryUnaryMultiCallable[_agent_pb2.UpdatePredictionRequest, _agent_pb2.UpdatePredictionResponse]
-    """Shows the guest what the caller held before the meeting. Under the default rules this ends it."""
+    """Brings an agent what it may hear, and takes its second thought. After its last it forgets the round. In a
+    meeting, brings the caller's stance from before the meeting.
+    """
     UpdateTrust: _grpc.UnaryUnaryMultiCallable[_agent_pb2.UpdateTrustRequest, _agent_pb2.UpdateTrustResponse]
-    """From a caller, under paper rules: trades the changes of equation 7, and ends the meeting.
-    From the aggregator: says whom to heed, whenever the crowd's trust has changed.
+    """Tells an agent its record, when outcomes have changed it. In a meeting, trades the changes of equation 7, and
+    ends the meeting.
     """
     OpenRound: _grpc.UnaryUnaryMultiCallable[_agent_pb2.OpenRoundRequest, _agent_pb2.OpenRoundResponse]
-    """Gives an agent a batch of rows, and takes its first opinion."""
+    """Gives an agent a batch of rows and its meetings, and takes its first opinion. A solitary agent always gets this
+    in place of Truth.
+    """
     Deliberate: _grpc.UnaryUnaryMultiCallable[_agent_pb2.DeliberateRequest, _agent_pb2.DeliberateResponse]
-    """Has an agent hold its meetings and say what it thinks then. After the last stage it forgets the round."""
+    """Has an agent hold its meetings, and takes its beliefs. It then forgets the round."""
     CloseRound: _grpc.UnaryUnaryMultiCallable[_agent_pb2.CloseRoundRequest, _agent_pb2.CloseRoundResponse]
     """Lets an agent forget a round that was called off."""
     ProposeMove: _grpc.UnaryUnaryMultiCallable[_agent_pb2.ProposeMoveRequest, _agent_pb2.ProposeMoveResponse]
@@ -66,31 +74,41 @@ class AgentServiceStub:
     MatchIds: _grpc.UnaryUnaryMultiCallable[_agent_pb2.MatchIdsRequest, _agent_pb2.MatchIdsResponse]
     """Asks which of the training ids a party holds, so that it is sent labels for those alone."""
     Learn: _grpc.UnaryUnaryMultiCallable[_agent_pb2.LearnRequest, _agent_pb2.LearnResponse]
-    """Teaches a node's agents one stage, and takes their out-of-fold opinions."""
+    """Trains a node's agents one stage, and takes their out-of-fold opinions."""
+    ShareListening: _grpc.UnaryUnaryMultiCallable[_agent_pb2.ShareListeningRequest, _agent_pb2.ShareListeningResponse]
+    """Asks, once, what a model of format 1 listens to. The aggregator knows that of any later model."""
 
 @_typing.type_check_only
 class AgentServiceAsyncStub(AgentServiceStub):
-    """The first four calls make a meeting. An agent takes them only in an open round, from the partner
-    that the round names; a retry gets the same answer and counts once. The aggregator makes the rest.
+    """Under the default rules the aggregator makes every call: ShouldInteract at training, and then for each round Truth
+    once and UpdatePrediction twice. Under paper rules the first four calls make a meeting of two agents, and bear an
+    appointment. An agent takes those only in an open round, from the partner that the round names; a retry gets the
+    same answer and counts once.
     """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     ShouldInteract: _aio.UnaryUnaryMultiCallable[_agent_pb2.ShouldInteractRequest, _agent_pb2.ShouldInteractResponse]  # type: ignore[assignment]
-    """Asks the guest to meet, at a round's first stage. It answers once its earlier meetings are over."""
+    """Asks whom an agent declines to hear and be heard by. In a meeting, asks the guest to meet; it answers once its
+    earlier meetings are over.
+    """
     Truth: _aio.UnaryUnaryMultiCallable[_agent_pb2.TruthRequest, _agent_pb2.TruthResponse]  # type: ignore[assignment]
-    """Asks what the guest chooses to show, as it stood before the meeting. At the second stage this opens
-    the meeting, and so waits for the guest's earlier ones.
+    """Gives an agent a batch of rows, and takes the first opinion that it shows. In a meeting, takes the guest's
+    stance from before the meeting.
     """
     UpdatePrediction: _aio.UnaryUnaryMultiCallable[_agent_pb2.UpdatePredictionRequest, _agent_pb2.UpdatePredictionResponse]  # type: ignore[assignment]
-    """Shows the guest what the caller held before the meeting. Under the default rules this ends it."""
+    """Brings an agent what it may hear, and takes its second thought. After its last it forgets the round. In a
+    meeting, brings the caller's stance from before the meeting.
+    """
     UpdateTrust: _aio.UnaryUnaryMultiCallable[_agent_pb2.UpdateTrustRequest, _agent_pb2.UpdateTrustResponse]  # type: ignore[assignment]
-    """From a caller, under paper rules: trades the changes of equation 7, and ends the meeting.
-    From the aggregator: says whom to heed, whenever the crowd's trust has changed.
+    """Tells an agent its record, when outcomes have changed it. In a meeting, trades the changes of equation 7, and
+    ends the meeting.
     """
     OpenRound: _aio.UnaryUnaryMultiCallable[_agent_pb2.OpenRoundRequest, _agent_pb2.OpenRoundResponse]  # type: ignore[assignment]
-    """Gives an agent a batch of rows, and takes its first opinion."""
+    """Gives an agent a batch of rows and its meetings, and takes its first opinion. A solitary agent always gets this
+    in place of Truth.
+    """
     Deliberate: _aio.UnaryUnaryMultiCallable[_agent_pb2.DeliberateRequest, _agent_pb2.DeliberateResponse]  # type: ignore[assignment]
-    """Has an agent hold its meetings and say what it thinks then. After the last stage it forgets the round."""
+    """Has an agent hold its meetings, and takes its beliefs. It then forgets the round."""
     CloseRound: _aio.UnaryUnaryMultiCallable[_agent_pb2.CloseRoundRequest, _agent_pb2.CloseRoundResponse]  # type: ignore[assignment]
     """Lets an agent forget a round that was called off."""
     ProposeMove: _aio.UnaryUnaryMultiCallable[_agent_pb2.ProposeMoveRequest, _agent_pb2.ProposeMoveResponse]  # type: ignore[assignment]
@@ -100,11 +118,15 @@ class AgentServiceAsyncStub(AgentServiceStub):
     MatchIds: _aio.UnaryUnaryMultiCallable[_agent_pb2.MatchIdsRequest, _agent_pb2.MatchIdsResponse]  # type: ignore[assignment]
     """Asks which of the training ids a party holds, so that it is sent labels for those alone."""
     Learn: _aio.UnaryUnaryMultiCallable[_agent_pb2.LearnRequest, _agent_pb2.LearnResponse]  # type: ignore[assignment]
-    """Teaches a node's agents one stage, and takes their out-of-fold opinions."""
+    """Trains a node's agents one stage, and takes their out-of-fold opinions."""
+    ShareListening: _aio.UnaryUnaryMultiCallable[_agent_pb2.ShareListeningRequest, _agent_pb2.ShareListeningResponse]  # type: ignore[assignment]
+    """Asks, once, what a model of format 1 listens to. The aggregator knows that of any later model."""
 
 class AgentServiceServicer(metaclass=_abc_1.ABCMeta):
-    """The first four calls make a meeting. An agent takes them only in an open round, from the partner
-    that the round names; a retry gets the same answer and counts once. The aggregator makes the rest.
+    """Under the default rules the aggregator makes every call: ShouldInteract at training, and then for each round Truth
+    once and UpdatePrediction twice. Under paper rules the first four calls make a meeting of two agents, and bear an
+    appointment. An agent takes those only in an open round, from the partner that the round names; a retry gets the
+    same answer and counts once.
     """
 
     @_abc_1.abstractmethod
@@ -113,7 +135,9 @@ class AgentServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _agent_pb2.ShouldInteractRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_agent_pb2.ShouldInteractResponse, _abc.Awaitable[_agent_pb2.ShouldInteractResponse]]:
-        """Asks the guest to meet, at a round's first stage. It answers once its earlier meetings are over."""
+        """Asks whom an agent declines to hear and be heard by. In a meeting, asks the guest to meet; it answers once its
+        earlier meetings are over.
+        """
 
     @_abc_1.abstractmethod
     def Truth(
@@ -121,8 +145,8 @@ class AgentServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _agent_pb2.TruthRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_agent_pb2.TruthResponse, _abc.Awaitable[_agent_pb2.TruthResponse]]:
-        """Asks what the guest chooses to show, as it stood before the meeting. At the second stage this opens
-        the meeting, and so waits for the guest's earlier ones.
+        """Gives an agent a batch of rows, and takes the first opinion that it shows. In a meeting, takes the guest's
+        stance from before the meeting.
         """
 
     @_abc_1.abstractmethod
@@ -131,7 +155,9 @@ class AgentServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _agent_pb2.UpdatePredictionRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_agent_pb2.UpdatePredictionResponse, _abc.Awaitable[_agent_pb2.UpdatePredictionResponse]]:
-        """Shows the guest what the caller held before the meeting. Under the default rules this ends it."""
+        """Brings an agent what it may hear, and takes its second thought. After its last it forgets the round. In a
+        meeting, brings the caller's stance from before the meeting.
+        """
 
     @_abc_1.abstractmethod
     def UpdateTrust(
@@ -139,8 +165,8 @@ class AgentServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _agent_pb2.UpdateTrustRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_agent_pb2.UpdateTrustResponse, _abc.Awaitable[_agent_pb2.UpdateTrustResponse]]:
-        """From a caller, under paper rules: trades the changes of equation 7, and ends the meeting.
-        From the aggregator: says whom to heed, whenever the crowd's trust has changed.
+        """Tells an agent its record, when outcomes have changed it. In a meeting, trades the changes of equation 7, and
+        ends the meeting.
         """
 
     @_abc_1.abstractmethod
@@ -149,7 +175,9 @@ class AgentServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _agent_pb2.OpenRoundRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_agent_pb2.OpenRoundResponse, _abc.Awaitable[_agent_pb2.OpenRoundResponse]]:
-        """Gives an agent a batch of rows, and takes its first opinion."""
+        """Gives an agent a batch of rows and its meetings, and takes its first opinion. A solitary agent always gets this
+        in place of Truth.
+        """
 
     @_abc_1.abstractmethod
     def Deliberate(
@@ -157,7 +185,7 @@ class AgentServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _agent_pb2.DeliberateRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_agent_pb2.DeliberateResponse, _abc.Awaitable[_agent_pb2.DeliberateResponse]]:
-        """Has an agent hold its meetings and say what it thinks then. After the last stage it forgets the round."""
+        """Has an agent hold its meetings, and takes its beliefs. It then forgets the round."""
 
     @_abc_1.abstractmethod
     def CloseRound(
@@ -197,6 +225,14 @@ class AgentServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _agent_pb2.LearnRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_agent_pb2.LearnResponse, _abc.Awaitable[_agent_pb2.LearnResponse]]:
-        """Teaches a node's agents one stage, and takes their out-of-fold opinions."""
+        """Trains a node's agents one stage, and takes their out-of-fold opinions."""
+
+    @_abc_1.abstractmethod
+    def ShareListening(
+        self,
+        request: _agent_pb2.ShareListeningRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_agent_pb2.ShareListeningResponse, _abc.Awaitable[_agent_pb2.ShareListeningResponse]]:
+        """Asks, once, what a model of format 1 listens to. The aggregator knows that of any later model."""
 
 def add_AgentServiceServicer_to_server(servicer: AgentServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

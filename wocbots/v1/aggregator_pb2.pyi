@@ -967,12 +967,15 @@ class JoinRequest(_message.Message):
     ADDRESS_FIELD_NUMBER: _builtins.int
     OFFERS_FIELD_NUMBER: _builtins.int
     TROUBLE_FIELD_NUMBER: _builtins.int
+    PROTOCOL_FIELD_NUMBER: _builtins.int
     node: _builtins.str
     """Drawn afresh each time the process starts."""
     address: _builtins.str
     """HOST:PORT at which the aggregator and the other agents can reach it."""
     trouble: _builtins.str
     """Something wrong that the operator should see. It must hold no cell value."""
+    protocol: _builtins.int
+    """The version of these protos that the node follows: 2. A node whose agents are all solitary may leave it out."""
     @_builtins.property
     def offers(self) -> _containers.RepeatedCompositeFieldContainer[Global___Offer]: ...
     def __init__(
@@ -982,10 +985,11 @@ class JoinRequest(_message.Message):
         address: _builtins.str = ...,
         offers: _abc.Iterable[Global___Offer] | None = ...,
         trouble: _builtins.str = ...,
+        protocol: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "node", b"node", "offers", b"offers", "trouble", b"trouble"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "node", b"node", "offers", b"offers", "protocol", b"protocol", "trouble", b"trouble"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

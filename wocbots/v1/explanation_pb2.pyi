@@ -37,6 +37,7 @@ class Explanation(_message.Message):
     CHANGES_FIELD_NUMBER: _builtins.int
     PLAN_FIELD_NUMBER: _builtins.int
     TRUST_VERSION_FIELD_NUMBER: _builtins.int
+    UNIT_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     rules: _builtins.str
     prediction: _builtins.str
@@ -46,6 +47,8 @@ class Explanation(_message.Message):
     base: _builtins.float
     """`base` plus the agents' shares is the verdict's log-odds or, under paper rules, its margin of votes."""
     trust_version: _builtins.int
+    unit: _builtins.str
+    """Of `base` and the shares: "log-odds" or "votes"."""
     @_builtins.property
     def labels(self) -> _crowd_pb2.Labels: ...
     @_builtins.property
@@ -70,10 +73,11 @@ class Explanation(_message.Message):
         changes: _abc.Iterable[Global___Change] | None = ...,
         plan: _arena_pb2.FloorPlan | None = ...,
         trust_version: _builtins.int = ...,
+        unit: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_probability", b"_probability", "labels", b"labels", "plan", b"plan", "probability", b"probability"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_probability", b"_probability", "agents", b"agents", "base", b"base", "changes", b"changes", "confidence", b"confidence", "id", b"id", "labels", b"labels", "plan", b"plan", "prediction", b"prediction", "probability", b"probability", "rules", b"rules", "trust_version", b"trust_version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_probability", b"_probability", "agents", b"agents", "base", b"base", "changes", b"changes", "confidence", b"confidence", "id", b"id", "labels", b"labels", "plan", b"plan", "prediction", b"prediction", "probability", b"probability", "rules", b"rules", "trust_version", b"trust_version", "unit", b"unit"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__probability: _TypeAlias = _typing.Literal["probability"]  # noqa: Y015
     _WhichOneofArgType__probability: _TypeAlias = _typing.Literal["_probability", b"_probability"]  # noqa: Y015
@@ -95,6 +99,7 @@ class Account(_message.Message):
     LAST_OPINION_FIELD_NUMBER: _builtins.int
     SHARE_FIELD_NUMBER: _builtins.int
     PATH_FIELD_NUMBER: _builtins.int
+    HEARS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     version: _builtins.str
     """Of its model."""
@@ -107,7 +112,11 @@ class Account(_message.Message):
     def columns(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
     def path(self) -> _containers.RepeatedCompositeFieldContainer[_arena_pb2.Cell]:
-        """Its cell at each step of the walk."""
+        """Its cell at each step of the walk, which under the default rules was taken at training."""
+
+    @_builtins.property
+    def hears(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The others whom it hears one by one before a second thought."""
 
     def __init__(
         self,
@@ -120,10 +129,11 @@ class Account(_message.Message):
         last_opinion: _builtins.float | None = ...,
         share: _builtins.float = ...,
         path: _abc.Iterable[_arena_pb2.Cell] | None = ...,
+        hears: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_first_opinion", b"_first_opinion", "_last_opinion", b"_last_opinion", "first_opinion", b"first_opinion", "last_opinion", b"last_opinion"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_first_opinion", b"_first_opinion", "_last_opinion", b"_last_opinion", "absent", b"absent", "columns", b"columns", "first_opinion", b"first_opinion", "last_opinion", b"last_opinion", "name", b"name", "path", b"path", "share", b"share", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_first_opinion", b"_first_opinion", "_last_opinion", b"_last_opinion", "absent", b"absent", "columns", b"columns", "first_opinion", b"first_opinion", "hears", b"hears", "last_opinion", b"last_opinion", "name", b"name", "path", b"path", "share", b"share", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__first_opinion: _TypeAlias = _typing.Literal["first_opinion"]  # noqa: Y015
     _WhichOneofArgType__first_opinion: _TypeAlias = _typing.Literal["_first_opinion", b"_first_opinion"]  # noqa: Y015
@@ -151,8 +161,9 @@ class Change(_message.Message):
     REASON_FIELD_NUMBER: _builtins.int
     agent: _builtins.str
     stage: _builtins.int
-    """Which pass through the walk: 1, or under the default rules also 2."""
+    """1 for a meeting; 1 or 2 for a second thought."""
     step: _builtins.int
+    """Of the walk, for a meeting."""
     partner: _builtins.str
     """Empty for a second thought."""
     before: _builtins.float

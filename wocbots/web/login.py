@@ -4,11 +4,11 @@ import secrets
 import time
 from collections import deque
 
+from cachetools import LRUCache
 from fastapi import Depends, FastAPI, HTTPException, Request, params
 from fastapi.responses import RedirectResponse, Response
 
 from wocbots.errors import InputError
-from wocbots.recent import Recent
 from wocbots.web.pages import SHARED_TEMPLATES, form_of
 from wocbots.web.site import Site
 
@@ -36,8 +36,8 @@ class _Login:
         self._cookie = cookie  # named for the service, since a host's ports share their cookies
         self._home = home
         self._secure = secure
-        self._expiries: Recent[str, float] = Recent(REMEMBERED)
-        self._failures: Recent[str, deque[float]] = Recent(REMEMBERED)
+        self._expiries: LRUCache[str, float] = LRUCache(REMEMBERED)
+        self._failures: LRUCache[str, deque[float]] = LRUCache(REMEMBERED)
 
     async def require(self, request: Request) -> None:
         if self._expiries.get(request.cookies.get(self._cookie, ""), 0) < time.time():

@@ -1,15 +1,9 @@
 """`wocbots certs init`."""
 
-from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Annotated, Literal
 
-from typer import Argument, Option, Typer
-
-from wocbots_cli.flags.connection import Connection, asks_a_crowd
+from wocbots_cli.certs.flags import Authority
 from wocbots_cli.certs.issue import issue
-from wocbots_cli.certs.flags import Authority, Name
-from wocbots_cli.flags.parameters import Aggregator
 
 
 def init(authority: Authority = Path("certs")) -> None:
@@ -26,5 +20,3 @@ def init(authority: Authority = Path("certs")) -> None:
     issue("aggregator", "service", authority)
     issue("arena", "service", authority)
     issue("operator", "operator", authority)
-
-

@@ -4,11 +4,9 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Annotated, Literal
 
-from typer import Argument, Option, Typer
+from typer import Option
 
-from wocbots_cli.flags.connection import Connection, asks_a_crowd
 from wocbots_cli.certs.flags import Authority, Name
-from wocbots_cli.flags.parameters import Aggregator
 
 
 def issue(
@@ -32,5 +30,3 @@ def issue(
     expires = datetime.now(UTC) + timedelta(days)
     certificates.issue(authority, Identity(name, role, frozenset(grant or ())), authority / name, expires)
     print(f"Issued {authority / name} to the {role} {name}, until {expires:%Y-%m-%d}.")
-
-

@@ -1,13 +1,11 @@
 """`wocbots certs shut-out`."""
 
-from datetime import UTC, datetime, timedelta
-from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
-from typer import Argument, Option, Typer
+from typer import Option
 
+from wocbots_cli.certs.flags import Name
 from wocbots_cli.flags.connection import Connection, asks_a_crowd
-from wocbots_cli.certs.flags import Authority, Name
 from wocbots_cli.flags.parameters import Aggregator
 
 

@@ -64,7 +64,8 @@ def _trait(text: str) -> tuple[str, Any]:
 
 def _settings(
     rules: Annotated[
-        Literal["deliberate", "paper"] | None, Option(help="How the crowd decides.  [default: deliberate]")
+        str | None,
+        Option(metavar="NAME", help="How the crowd decides: deliberate or paper.  [default: deliberate]"),
     ] = None,
     seed: Annotated[
         int | None, Option(metavar="N", help="For training and for the walk.  [default: 0]")
@@ -92,7 +93,8 @@ def _settings(
 ) -> "Settings | None":
     """None if no flag was given."""
     from wocbots.crowd.crowd import Settings
-    from wocbots.crowd.paper import ConfidenceWeights
+    from wocbots.crowd.equations import ConfidenceWeights
+    from wocbots.crowd.rule_sets import rules_named
     from wocbots.toml_files import read_floor_plan
 
     chosen: dict[str, Any] = {
@@ -106,7 +108,8 @@ def _settings(
         "confidence_weights": confidence_weights and ConfidenceWeights(*confidence_weights),
     }
     given = {name: value for name, value in chosen.items() if value is not None}
-    return Settings(**given) if given else None
+    rules_named((settings := Settings(**given)).rules).check(settings)
+    return settings if given else None
 
 
 def _trainer(

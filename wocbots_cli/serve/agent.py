@@ -76,18 +76,18 @@ def agent(
         require_tls_off_loopback(address, bundle)
     start_logging("agent", hosting.log_level)
     if crowd and not (data or spec or model or probability):
-        troupe = agents_from(crowd, name or ())
+        hosted = agents_from(crowd, name or ())
     elif data and id_column and not crowd:
-        from agent_node.party_setup import Outside, found_party, party_name
+        from agent_node.party_setup import ExternalSource, party_name, set_up_party
 
         party = party_name(name or (), bundle, data)
-        troupe = found_party(
+        hosted = set_up_party(
             party,
             data,
             id_column,
             reading,
             spec,
-            Outside(model, probability),
+            ExternalSource(model, probability),
             state or data.parent,
             trainer,
         )
@@ -95,4 +95,4 @@ def agent(
         raise InputError(
             "Give --data and --id to serve a party's table, or just --crowd to serve agents that are trained."
         )
-    hosting.run("agent", listen, partial(serve_node, troupe, aggregator, advertised))
+    hosting.run("agent", listen, partial(serve_node, hosted, aggregator, advertised))

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from wocbots.crowd.paper import ConfidenceWeights, Stance, confidence, persuaded
+from wocbots.crowd.equations import ConfidenceWeights, Stance, confidence, persuaded
 from wocbots.crowd.trust import OUTCOMES_FOR_A_RECORD, first_record
 from wocbots.games.bots.logistic import fit_posterior
 from wocbots.tables.arrays import Floats, sigmoid

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from wocbots.crowd.paper import Stance, persuaded
+from wocbots.crowd.equations import Stance, persuaded
 from wocbots.tables.arrays import Floats, Ints
 
 FEWEST_AGENTS = 10

@@ -1,0 +1,53 @@
+"""Finishing the migration of a crowd of format 1, in which only a party's own file said what its agents hear."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+
+from aggregator_service.node import Node
+from aggregator_service.store_writer import StoreWriter
+from wocbots.crowd.agent import Agent
+from wocbots.crowd.crowd import Crowd
+from wocbots.crowd.hearing import Hearing, Listening, hear
+from wocbots.crowd.pool import Pool
+from wocbots.crowd.rule_sets import rules_of
+from wocbots.errors import AgentError, InputError
+from wocbots.rpc.messages import from_message
+from wocbots.store.crowd_file import CrowdFile
+from wocbots.tables.arrays import Ints
+from wocbots.v1 import agent_pb2 as pb
+
+SHARE_SECONDS = 3
+
+
+@dataclass(frozen=True)
+class SharedListening:
+    pool: Pool
+    voices: Ints
+
+
+def unknown_listeners(crowd: Crowd) -> list[str]:
+    thinkers = crowd.agents if rules_of(crowd).recipe.stages > 1 else ()
+    return [agent.name for agent in thinkers if not agent.solitary and agent.name not in crowd.hearing_of]
+
+
+async def fetch_hearings(node: Node, store: StoreWriter) -> None:
+    for name in node.agents.keys() & unknown_listeners(store.crowd):
+        agent = store.crowd.agent(name)
+        request = pb.ShareListeningRequest(agent=name, version=agent.version)
+        with suppress(AgentError):  # it is logged, and the agent stays absent
+            answer = await node.ask(name, node.stub.ShareListening(request), SHARE_SECONDS)
+            await store.change(partial(CrowdFile.add_hearing, hearing=_hearing(agent, answer)))
+
+
+def _hearing(agent: Agent, answer: pb.ShareListeningResponse) -> Hearing:
+    try:
+        shared = [from_message(each, SharedListening) for each in answer.stages]
+        first, second = (Listening(each.pool, {agent.name: each.voices}) for each in shared)
+        for listening in (first, second):  # what can't be used must fail here, and not in everyone's rounds
+            list(hear(listening, {}, {agent.name: ()}, rows=1))
+    except (ArithmeticError, IndexError, ValueError) as error:
+        raise InputError(
+            f"The model file of {agent.name} doesn't say what it hears. Restore it from a copy."
+        ) from error
+    return Hearing(agent.version, (first, second), {})

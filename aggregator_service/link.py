@@ -1,0 +1,194 @@
+"""A round's link to agents in other processes."""
+
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, TypeVar
+from uuid import uuid4
+
+import numpy as np
+
+from aggregator_service.node import Node, from_all
+from aggregator_service.registry import NodeRegistry
+from aggregator_service.walks import Walks
+from wocbots.crowd.answers import Batch
+from wocbots.crowd.crowd import Crowd
+from wocbots.crowd.paper.debate import snapshots_for
+from wocbots.crowd.transcript import RoundContext, Transcript, transcript_of
+from wocbots.crowd.walk import Meeting, Venue, Walk, meetings_of
+from wocbots.errors import AgentError, InputError
+from wocbots.rpc.messages import pack, pack_columns, to_message, unpack
+from wocbots.tables.arrays import Floats
+from wocbots.v1 import agent_pb2 as pb
+from wocbots.v1 import crowd_pb2, data_pb2
+
+T = TypeVar("T")
+
+
+class RemoteLink:
+    """`timeout` is the most seconds to wait for an agent at each exchange."""
+
+    def __init__(
+        self, crowd: Crowd, batch: Batch, registry: NodeRegistry, walks: Walks, timeout: float
+    ) -> None:
+        self.nodes: dict[str, Node] = {}  # of the agents who were found present
+        self.failed: dict[str, Node] = {}
+        self._crowd = crowd
+        self._batch = batch
+        self._registry = registry
+        self._walks = walks
+        self._timeout = timeout
+        self._attempt = ""
+        self._open: list[str] = []  # agents who remember this attempt
+
+    def absent(self) -> dict[str, str]:
+        absent = self._registry.absent(self._crowd)
+        self.nodes |= {
+            agent.name: self._registry.nodes[agent.name]
+            for agent in self._crowd.agents
+            if agent.name not in absent
+        }
+        return absent
+
+    async def truth(self, context: RoundContext) -> Transcript:
+        def call(name: str) -> Awaitable[pb.TruthResponse | pb.OpenRoundResponse]:
+            if self._crowd.agent(name).solitary:
+                return self._open_round(name)
+            return self.nodes[name].stub.Truth(pb.TruthRequest(**self._rows_for(name)))
+
+        return await self._first_opinions(context, call)
+
+    async def update_prediction(self, stage: int, heard: Mapping[str, Floats]) -> list[Floats]:
+        def call(name: str) -> Awaitable[pb.UpdatePredictionResponse]:
+            request = pb.UpdatePredictionRequest(
+                round=self._attempt, agent=name, stage=stage, heard=pack(heard[name])
+            )
+            return self.nodes[name].stub.UpdatePrediction(request)
+
+        answers = await self._exchange(list(heard), call)
+        return [self._unpack(name, each.opinion, "Its second thought") for name, each in answers.items()]
+
+    async def should_interact(self, agents: Sequence[str]) -> dict[str, tuple[str, ...]]:
+        def call(name: str) -> Awaitable[pb.ShouldInteractResponse]:
+            return self.nodes[name].stub.ShouldInteract(
+                pb.ShouldInteractRequest(agent=name, records=self._records)
+            )
+
+        answers = await self._exchange(agents, call)
+        return {name: tuple(sorted(self._records.keys() & each.declined)) for name, each in answers.items()}
+
+    async def walk(self, venue: Venue) -> Walk:
+        with self._noting_failure():
+            return await self._walks.walk(venue, self.nodes, self._timeout)
+
+    async def meet(self, context: RoundContext) -> Transcript:
+        snapshots = snapshots_for(self._crowd, context)
+        own = {name: meetings_of(name, context.walk.meetings) for name in context.walk.paths}
+
+        def call(name: str) -> Awaitable[pb.OpenRoundResponse]:
+            engagements = [self._engagement(name, *each) for each in own.get(name, {}).items()]
+            return self._open_round(
+                name, engagements=engagements, standing=to_message(snapshots[name], pb.Standing)
+            )
+
+        return await self._hold_meetings(await self._first_opinions(context, call), own)
+
+    def close(self) -> None:
+        """An agent forgets a finished round by itself, but not one that was called off."""
+        for name in filter(self._registry.nodes.__contains__, self._open):
+            node = self._registry.nodes[name]
+            node.tell(node.stub.CloseRound(pb.CloseRoundRequest(round=self._attempt, agent=name)))
+        self._open = []
+
+    async def _first_opinions(
+        self, context: RoundContext, call: Callable[[str], Awaitable[pb.TruthResponse | pb.OpenRoundResponse]]
+    ) -> Transcript:
+        self.close()
+        self._attempt, rows = uuid4().hex, self._batch.rows
+        self._open = [name for name in context.roster if not self._crowd.agent(name).solitary]
+        transcript = transcript_of(context, np.empty((1, len(context.roster), rows), np.float32))
+        unseen: dict[str, int] = {}
+        for place, (name, answer) in enumerate((await self._exchange(list(context.roster), call)).items()):
+            agent = self._crowd.agent(name)
+            transcript.opinions[0, place] = self._unpack(name, answer.opinion, "Its opinion")
+            if answer.unheld:
+                transcript.unheld[place] = self._unpack(name, answer.unheld, "Its unheld rows", dtype="i1")
+            prefix = f"{agent.party}: " if agent.party else ""
+            unseen |= {prefix + each: count for each, count in answer.unseen.items() if each in agent.columns}
+        return replace(transcript, unseen=unseen)
+
+    async def _hold_meetings(self, first: Transcript, own: Mapping[str, Mapping[int, Meeting]]) -> Transcript:
+        """An agent gets as long again as its meetings may take, so one that waited in vain can still say so."""
+
+        def call(name: str) -> Awaitable[pb.DeliberateResponse]:
+            request = pb.DeliberateRequest(round=self._attempt, agent=name, patience=self._timeout)
+            return self.nodes[name].stub.Deliberate(request)
+
+        answers, meetings = await self._exchange(list(own), call, waits=2), first.context.walk.meetings
+        failed = {number for name, each in answers.items() for number in own[name].keys() & each.failed}
+        self._registry.failed_pairs.note(meetings[number] for number in sorted(failed))
+        if failed:  # a meeting can't be made up for, so one of its agents sits out
+            raise AgentError(*next(iter(self._registry.failed_pairs.to_drop(own).items())))
+        beliefs = np.full((len(meetings), 2, 2, first.rows), np.nan, np.float32)
+        for name, answer in answers.items():
+            held = self._unpack(name, answer.beliefs, "Its beliefs", len(own[name]), 2).clip(-1, 1)
+            held[:, 1, np.isnan(first.by_author()[name][0])] = np.nan
+            beliefs[list(own[name]), [int(each.guest == name) for each in own[name].values()]] = held
+        declined = {number for name, each in answers.items() for number in own[name].keys() & each.declined}
+        return replace(
+            first, context=replace(first.context, declined=tuple(sorted(declined))), beliefs=beliefs
+        )
+
+    async def _exchange(
+        self, names: Sequence[str], call: Callable[[str], Awaitable[T]], waits: int = 1
+    ) -> dict[str, T]:
+        with self._noting_failure():
+            answers = await from_all(
+                self.nodes[name].ask(name, call(name), waits * self._timeout) for name in names
+            )
+        return dict(zip(names, answers, strict=True))
+
+    def _open_round(self, name: str, **meetings: Any) -> Awaitable[pb.OpenRoundResponse]:
+        return self.nodes[name].stub.OpenRound(pb.OpenRoundRequest(**self._rows_for(name), **meetings))
+
+    def _rows_for(self, name: str) -> dict[str, Any]:
+        """A party's agent gets ids, and any other just its own columns."""
+        agent, batch = self._crowd.agent(name), self._batch
+        fields = {"round": self._attempt, "agent": name, "version": agent.version, "rows": batch.rows}
+        if agent.party:
+            return fields | {"ids": batch.ids}
+        return fields | {"table": data_pb2.Table(columns=[self._columns[each] for each in agent.columns])}
+
+    def _engagement(self, name: str, number: int, meeting: Meeting) -> pb.Engagement:
+        node = self.nodes[partner := meeting.partner_of(name)]
+        return pb.Engagement(
+            meeting=number,
+            calls=meeting.caller == name,
+            partner=partner,
+            address=node.address,
+            identity=node.host,
+        )
+
+    def _unpack(self, name: str, data: bytes, what: str, *shape: int, dtype: str = "<f4") -> Floats:
+        with self._noting_failure():
+            try:
+                return unpack(data, what, *shape, self._batch.rows, dtype=dtype)
+            except InputError as error:
+                raise AgentError(name, f"malformed answer: {error}") from None
+
+    @contextmanager
+    def _noting_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except AgentError as failure:
+            self.failed[failure.agent] = self.nodes[failure.agent]
+            raise
+
+    @cached_property
+    def _columns(self) -> dict[str, data_pb2.TableColumn]:
+        return pack_columns(self._batch.table)
+
+    @cached_property
+    def _records(self) -> dict[str, crowd_pb2.Record]:
+        return {name: to_message(each, crowd_pb2.Record) for name, each in self._crowd.trust.records.items()}

@@ -1,0 +1,79 @@
+"""What second thoughts hear. It is fixed at training, so newcomers and outcomes leave it alone."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from wocbots.crowd.pool import Pool
+from wocbots.crowd.walk import AGENTS_HEARD
+from wocbots.tables.arrays import Floats, Ints, logit
+
+
+@dataclass(frozen=True)
+class Listening:
+    """One second thought of agents who were trained together."""
+
+    pool: Pool
+    voices: Mapping[str, Ints]  # that each listener hears one by one, beside the pooled opinion
+
+    def authors_heard_by(self, listener: str) -> list[str]:
+        agents = self.pool.agents
+        return list(dict.fromkeys(agents[voice % len(agents)] for voice in self.voices[listener]))
+
+
+@dataclass(frozen=True)
+class Hearing:
+    version: str  # of the listeners' models
+    stages: tuple[Listening, ...]  # for each second thought
+    unheard: Mapping[str, tuple[str, ...]]  # whom each listener declined or was declined by
+
+
+@dataclass(frozen=True)
+class Heard:
+    """What some listeners hear before a second thought."""
+
+    pooled: Floats  # (rows,) the log-odds that the thought corrects
+    inputs: Floats  # (inputs, rows), scaled for a network: the pooled opinion, and then single voices
+    places: Mapping[str, Ints]  # the inputs that each listener gets
+
+    def take(self, listeners: Sequence[str], rows: Ints) -> "Heard":
+        """No more than these listeners get, on these rows."""
+        used = np.unique(np.concatenate([self.places[name] for name in listeners]))
+        places = {name: np.searchsorted(used, self.places[name]) for name in listeners}
+        return Heard(self.pooled[rows], self.inputs[np.ix_(used, rows)], places)
+
+    def by(self, listener: str) -> Floats:
+        places = self.places[listener]
+        return self.inputs if len(places) == len(self.inputs) else self.inputs[places]
+
+
+def listening_to(pool: Pool, acquaintances: Mapping[str, Collection[str]]) -> Listening:
+    """Each listener hears all that was said by those of its acquaintances whose first opinions sway the pool most."""
+    agents = len(pool.agents)
+    by_sway = np.argsort(-(pool.weights * pool.spread)[:agents], kind="stable").tolist()
+
+    def voices(known: Collection[str]) -> Ints:
+        chosen = np.sort([place for place in by_sway if pool.agents[place] in known][:AGENTS_HEARD])
+        return np.concatenate([chosen + stage * agents for stage in range(pool.stages)])
+
+    return Listening(pool, {name: voices(known) for name, known in acquaintances.items()})
+
+
+def hear(
+    listening: Listening, said: Mapping[str, Floats], muted: Mapping[str, Collection[str]], rows: int
+) -> Iterator[Heard]:
+    """What the listeners in `muted` hear of each author's opinions (stages, rows), less those muted for each."""
+    alike = defaultdict(list)
+    for listener, authors in muted.items():
+        alike[frozenset(authors) - {listener}].append(listener)
+    pool = listening.pool
+    base = float(logit(pool.base_rate))
+    for silent, listeners in alike.items():
+        evidence = pool.completed(pool.line_up({name: said[name] for name in said.keys() - silent}, rows))
+        pooled = (base + pool.weights @ evidence).astype(np.float32)
+        used = np.unique(np.concatenate([listening.voices[name] for name in listeners]))
+        voices = evidence[used].astype(np.float32) / (pool.spread[used, None] + 0.5).astype(np.float32)
+        places = {name: np.append(0, 1 + np.searchsorted(used, listening.voices[name])) for name in listeners}
+        yield Heard(pooled, np.vstack([(pooled - base) / 2, voices]), places)

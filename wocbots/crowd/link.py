@@ -1,0 +1,41 @@
+"""How a round reaches its agents."""
+
+from collections.abc import Coroutine, Mapping, Sequence
+from typing import Any, Protocol, TypeVar
+
+from wocbots.crowd.transcript import RoundContext, Transcript
+from wocbots.crowd.walk import Venue, Walk
+from wocbots.tables.arrays import Floats
+
+T = TypeVar("T")
+
+
+class Link(Protocol):
+    """Carries the calls on one batch of rows, to all agents at once. If one fails, it raises an AgentError."""
+
+    def absent(self) -> Mapping[str, str]:
+        """The agents that can't be reached now, and why."""
+
+    async def truth(self, context: RoundContext) -> Transcript:
+        """The first opinion that each agent of the roster shows."""
+
+    async def update_prediction(self, stage: int, heard: Mapping[str, Floats]) -> Sequence[Floats]:
+        """Bring these agents what each may hear (inputs, rows), and take their second thoughts."""
+
+    async def should_interact(self, agents: Sequence[str]) -> Mapping[str, tuple[str, ...]]:
+        """Whom of the crowd each of these agents declines."""
+
+    async def walk(self, venue: Venue) -> Walk:
+        """Have the walkers propose their moves, and have those validated."""
+
+    async def meet(self, context: RoundContext) -> Transcript:
+        """Have the agents form first opinions, and then hold the walk's meetings directly with each other."""
+
+
+def run_now(steps: Coroutine[Any, Any, T]) -> T:
+    """Run a coroutine that never waits. `asyncio.run` would refuse where a loop is running, as in a notebook."""
+    try:
+        steps.send(None)
+    except StopIteration as end:
+        return end.value
+    raise RuntimeError("only a link within this process can do without an event loop")

@@ -1,0 +1,30 @@
+"""Outcomes, as the rules see them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from wocbots.crowd.crowd import Crowd
+from wocbots.crowd.out_of_fold import OutOfFold
+from wocbots.crowd.transcript import Transcript
+from wocbots.tables.arrays import Bools, Ints
+
+
+@dataclass(frozen=True)
+class Reported:
+    """Outcomes of rows that were decided in one round context, with the crowd as it was then."""
+
+    crowd: Crowd
+    transcript: Transcript
+    ids: list[str]
+    numbers: Ints  # the order in which they were reported
+    labels: Bools
+
+
+@dataclass(frozen=True)
+class OutcomeLog:
+    """What trust may be revised from. What is costly to read is read on request."""
+
+    newest: Callable[[int], Sequence[Reported]]
+    training: Callable[[], OutOfFold]
+    added: Sequence[Reported] = ()  # just now
+    corrected: Sequence[Reported] = ()

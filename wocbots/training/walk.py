@@ -1,0 +1,43 @@
+"""The walk that is taken at training. It settles who hears whom, so that a round needs no meetings."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+
+from wocbots.crowd.crowd import Crowd
+from wocbots.crowd.link import Link
+from wocbots.crowd.walk import Walk
+from wocbots.errors import AgentError
+
+
+@dataclass(frozen=True)
+class Acquaintances:
+    walk: Walk  # with just the meetings that both sides accepted
+    heard: dict[str, set[str]]  # whom each newcomer may hear one by one
+    unheard: dict[str, tuple[str, ...]]  # who is left out even of the pooled opinion that it hears
+
+
+async def take_training_walk(crowd: Crowd, newcomers: Collection[str], link: Link) -> Acquaintances:
+    """An earlier agent that is away, or fails, is met by no one. A newcomer that fails ends the training."""
+    away = set(link.absent()) - set(newcomers)
+    while True:
+        walkers = [agent for agent in crowd.agents if not agent.solitary and agent.name not in away]
+        try:
+            declined = await link.should_interact([agent.name for agent in walkers])
+            walk = await link.walk(crowd.settings.venue(walkers))
+            break
+        except AgentError as failure:
+            if failure.agent in newcomers:
+                raise
+            away.add(failure.agent)
+    refused = {
+        pair for one, others in declined.items() for other in others for pair in ((one, other), (other, one))
+    }
+    walk = replace(
+        walk, meetings=tuple(each for each in walk.meetings if (each.caller, each.guest) not in refused)
+    )
+    solitary = {
+        agent.name for agent in crowd.agents if agent.solitary
+    }  # they walk nowhere, and anyone may hear them
+    unheard = {name: tuple(sorted(other for one, other in refused if one == name)) for name in newcomers}
+    heard = {name: {name, *walk.partners[name], *solitary.difference(unheard[name])} for name in newcomers}
+    return Acquaintances(walk, heard, unheard)
