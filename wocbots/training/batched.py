@@ -13,7 +13,7 @@ from wocbots.training.job import Job, Schedule
 from wocbots.training.stack import Stack
 
 CPU_STACK = 32  # agents in one product; the signals of more would not stay in the processor's cache
-STINT = 16  # steps whose batches are gathered at once, and which a stack takes while it is in the cache
+GROUP_STEPS = 16  # steps whose batches are gathered at once, and which a stack takes while it is in the cache
 MOMENTUM, SQUARES_KEPT, EPSILON = 0.9, 0.999, 1e-8  # the usual settings of Adam
 
 
@@ -24,12 +24,12 @@ def train(job: Job, device: str = "cpu", on_step: Callable[[int], None] = lambda
     with torch.inference_mode():
         stacks = [Stack(replace(job, specs=job.specs[part]), place) for part in parts]
         optimisers = [Optimiser(stack.parameters, job.schedule) for stack in stacks]
-        for stint in _stints(job, place):
+        for group in _step_groups(job, place):
             for part, stack, optimiser in zip(parts, stacks, optimisers, strict=True):
-                for step, inputs, labels, offsets, counted in stint.batches(part):
-                    stack.find_slopes(inputs, labels, offsets, counted)
-                    optimiser.step(stack.slopes, step)
-            on_step(stint.steps[-1])
+                for step, inputs, labels, offsets, counted in group.batches(part):
+                    stack.backward(inputs, labels, offsets, counted)
+                    optimiser.step(stack.gradients, step)
+            on_step(group.steps[-1])
         return [network for stack in stacks for network in stack.networks()]
 
 
@@ -64,22 +64,22 @@ class Optimiser:
         self._schedule = schedule
         self._mean, self._square = torch.zeros_like(parameters), torch.zeros_like(parameters)
 
-    def step(self, slopes: Tensor, step: int) -> None:
+    def step(self, gradients: Tensor, step: int) -> None:
         rate, kind = learning_rate(self._schedule, step), self._schedule.optimiser
-        self._mean.lerp_(slopes, 1 - MOMENTUM)
+        self._mean.lerp_(gradients, 1 - MOMENTUM)
         if kind == "sgd":
             self._parameters.add_(self._mean, alpha=-rate / (1 - MOMENTUM))
             return
         if kind == "adamw":
             self._parameters.mul_(1 - rate * self._schedule.weight_decay)
-        self._square.lerp_(slopes.square(), 1 - SQUARES_KEPT)
+        self._square.lerp_(gradients.square(), 1 - SQUARES_KEPT)
         unbias = (1 - SQUARES_KEPT ** (step + 1)) ** 0.5
         size = self._square.sqrt().add_(EPSILON * unbias)
         self._parameters.addcdiv_(self._mean, size, value=-rate * unbias / (1 - MOMENTUM ** (step + 1)))
 
 
 @dataclass(frozen=True)
-class Stint:
+class StepGroup:
     """The batches of several steps in a row."""
 
     steps: range
@@ -90,12 +90,12 @@ class Stint:
     shares: Tensor  # (steps, rows, copies): a row's part of the loss, which is none in a copy's own fold
 
     def batches(self, agents: slice) -> Iterator[tuple[int, Tensor, Tensor, Tensor, Tensor]]:
-        """Each step, with the arguments of `Stack.find_slopes` for these agents."""
+        """Each step, with the arguments of `Stack.backward` for these agents."""
         counted = (self.weights[..., agents].mT[:, :, None] * self.shares.mT[:, None]).contiguous()
         return zip(self.steps, self.inputs, self.labels, self.offsets, counted, strict=True)
 
 
-def _stints(job: Job, device: torch.device) -> Iterator[Stint]:
+def _step_groups(job: Job, device: torch.device) -> Iterator[StepGroup]:
     inputs, labels, offsets, weights = (
         torch.from_numpy(np.require(array, np.float32, ["C", "W"])).to(device)
         for array in (job.inputs, job.labels, job.offsets, job.weights.T)
@@ -103,9 +103,9 @@ def _stints(job: Job, device: torch.device) -> Iterator[Stint]:
     in_training = torch.tensor(job.folds[:, None] != np.arange(job.copies), device=device)
     batches = rows_of_steps(len(labels), job.schedule).to(device)
     zeros = torch.zeros(1, batches.shape[1], device=device)
-    for number, rows in enumerate(torch.split(batches, STINT)):
-        yield Stint(
-            range(number * STINT, number * STINT + len(rows)),
+    for number, rows in enumerate(torch.split(batches, GROUP_STEPS)):
+        yield StepGroup(
+            range(number * GROUP_STEPS, number * GROUP_STEPS + len(rows)),
             [torch.cat([inputs.index_select(0, each).T, zeros]) for each in rows],
             labels[rows],
             offsets[rows],

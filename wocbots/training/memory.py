@@ -40,7 +40,7 @@ def bytes_needed(job: Job) -> int:
     sizes = [max(layer) for layer in zip(*map(widths, job.specs), strict=True)]
     networks, batch = len(job.specs) * job.copies, min(job.schedule.batch, len(job.labels))
     tables = sum(each.nbytes for each in vars(job).values() if isinstance(each, np.ndarray))
-    # Each weight comes with its slope and Adam's two moments.
+    # Each weight comes with its gradient and Adam's two moments.
     weights = 4 * networks * sum(n * m for n, m in pairwise(sizes))
     signals = batch * (len(job.specs) * sizes[0] + 3 * networks * sum(sizes[1:]))
     return tables + FLOAT_BYTES * (weights + signals) + 3 * INDEX_BYTES * job.schedule.steps * batch

@@ -1,4 +1,4 @@
-"""All of a job's networks as one stack of matrices, with their slopes written out by hand.
+"""All of a job's networks as one stack of matrices, with their gradients written out by hand.
 
 Networks this small spend most of a step in autograd's bookkeeping, so it is not used. Signals are
 laid out (agents, copies, units, rows).
@@ -23,13 +23,19 @@ OUTPUTS = 2  # a softmax over no and yes, as in the paper
 @dataclass(frozen=True)
 class Activation:
     forward: Callable[[Tensor], Tensor]
-    backward: Callable[[Tensor, Tensor, Tensor], Tensor]  # from the slope after it, its input and its output
+    backward: Callable[
+        [Tensor, Tensor, Tensor], Tensor
+    ]  # from the gradient after it, its input and its output
 
 
 ACTIVATIONS = {
-    "relu": Activation(torch.relu_, lambda slope, _, out: torch.ops.aten.threshold_backward(slope, out, 0)),
-    "tanh": Activation(torch.tanh_, lambda slope, _, out: torch.ops.aten.tanh_backward(slope, out)),
-    "silu": Activation(functional.silu, lambda slope, given, _: torch.ops.aten.silu_backward(slope, given)),
+    "relu": Activation(
+        torch.relu_, lambda gradient, _, out: torch.ops.aten.threshold_backward(gradient, out, 0)
+    ),
+    "tanh": Activation(torch.tanh_, lambda gradient, _, out: torch.ops.aten.tanh_backward(gradient, out)),
+    "silu": Activation(
+        functional.silu, lambda gradient, given, _: torch.ops.aten.silu_backward(gradient, given)
+    ),
 }
 
 
@@ -45,7 +51,7 @@ def first_weights(spec: NetworkSpec, copies: int) -> list[Tensor]:
 
 
 class Stack:
-    """Small networks are padded with zeros to the size of the biggest. No slope reaches the padding."""
+    """Small networks are padded with zeros to the size of the biggest. No gradient reaches the padding."""
 
     def __init__(self, job: Job, device: torch.device) -> None:
         self._job = job
@@ -63,13 +69,13 @@ class Stack:
                 padded[place, :, : drawn.shape[1], : drawn.shape[2]] = drawn
         # One flat tensor, so that the optimiser's step is one call.
         self.parameters = parameters.to(device)
-        self.slopes = torch.zeros_like(self.parameters)
+        self.gradients = torch.zeros_like(self.parameters)
         self._columns = columns.flatten().to(device)
-        self._layers, self._slopes = _layers(self.parameters, shapes), _layers(self.slopes, shapes)
+        self._layers, self._gradients = _layers(self.parameters, shapes), _layers(self.gradients, shapes)
         self._sign = torch.tensor([[-1.0], [1.0]], device=device)
 
-    def find_slopes(self, inputs: Tensor, labels: Tensor, offsets: Tensor, counted: Tensor) -> None:
-        """Set `slopes` to those of the log loss on one batch.
+    def backward(self, inputs: Tensor, labels: Tensor, offsets: Tensor, counted: Tensor) -> None:
+        """Set `gradients` to those of the log loss on one batch.
 
         `inputs` is (inputs + 1, rows), ending in zeros. `counted` weighs each row: (agents, copies, rows).
         """
@@ -86,20 +92,20 @@ class Stack:
             )
             sums.append(summed.view(agents * copies, -1, rows))
         no, yes = sums[-1].unbind(dim=1)
-        slope = (yes - no).add_(offsets).sigmoid_().sub_(labels).mul_(counted.view(-1, rows))[
+        gradient = (yes - no).add_(offsets).sigmoid_().sub_(labels).mul_(counted.view(-1, rows))[
             :, None
         ] * self._sign
         for depth in reversed(range(len(self._layers))):
-            signal, (of_weights, of_biases) = signals[depth], self._slopes[depth]
+            signal, (of_weights, of_biases) = signals[depth], self._gradients[depth]
             torch.bmm(
-                slope.view(len(signal), -1, rows),
+                gradient.view(len(signal), -1, rows),
                 signal.mT,
                 out=of_weights.view(len(signal), -1, signal.shape[1]),
             )
-            torch.sum(slope, dim=2, out=of_biases.view(len(slope), -1))
+            torch.sum(gradient, dim=2, out=of_biases.view(len(gradient), -1))
             if depth:
-                slope = self._activation.backward(
-                    torch.bmm(self._layers[depth][0].flatten(0, 1).mT, slope), sums[depth - 1], signal
+                gradient = self._activation.backward(
+                    torch.bmm(self._layers[depth][0].flatten(0, 1).mT, gradient), sums[depth - 1], signal
                 )
 
     def networks(self) -> list[Network]:

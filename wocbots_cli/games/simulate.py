@@ -15,7 +15,8 @@ def simulate(
     ] = None,
     teams: Annotated[int, Option(min=1, max=1000, help="How many teams play.")] = 30,
     treatments: Annotated[
-        str, Option(metavar="LIST", help="Dealt to teams in balance: any of vae, random, sources and none.")
+        str,
+        Option(metavar="LIST", help="Assigned to teams in balance: any of vae, random, sources and none."),
     ] = "vae,random",
     groups: Annotated[str, Option(metavar="SIZES", help="How many players see each indicator.")] = "5,3,2",
     training_rounds: Annotated[int, Option(min=0, max=1000, help="Rounds played alone.")] = 110,

@@ -16,7 +16,7 @@ def bot(
     ] = "127.0.0.1:50055",
     listen: Listen = "127.0.0.1:50056",
 ) -> None:
-    """Play every bot seat of a game service, by the strategy that each team was dealt.
+    """Play every bot seat of a game service, by the strategy that each team was assigned.
 
     \b
     Example:

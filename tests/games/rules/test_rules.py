@@ -68,11 +68,11 @@ def test_bots_take_players_places_or_extra_seats(extra, places):
 def test_treatments_are_dealt_at_random_and_in_balance():
     orders = set()
     for seed in range(10):
-        rng, dealt = np.random.default_rng(seed), []
+        rng, assigned = np.random.default_rng(seed), []
         for _ in range(30):
-            dealt.append(assign(("vae", "vae", "random"), dealt, rng))
-        assert all(dealt[start : start + 3].count("random") == 1 for start in range(0, 30, 3))
-        orders.add(tuple(dealt))
+            assigned.append(assign(("vae", "vae", "random"), assigned, rng))
+        assert all(assigned[start : start + 3].count("random") == 1 for start in range(0, 30, 3))
+        orders.add(tuple(assigned))
     assert len(orders) == 10
 
 
