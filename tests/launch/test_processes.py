@@ -25,3 +25,8 @@ def test_a_service_that_cannot_start_gives_its_own_error(tmp_path):
         _ = processes.start(
             "aggregator", "serve", "aggregator", f"--crowd={path}", "--listen=127.0.0.1:0"
         ).address
+
+
+def test_a_process_that_was_given_no_port_has_no_address():
+    with Processes() as processes, pytest.raises(StateError, match="given no --listen"):
+        _ = processes.start("agent", "serve", "agent", "--help").address

@@ -65,6 +65,8 @@ class ServiceProcess:
     @cached_property
     def address(self) -> str:
         """Its --listen address, once it passes a health check there."""
+        if not self._flags.listen:
+            raise StateError(f"The {self.name} process has no address, since it was given no --listen.")
         with open_own_channel(self._flags.listen, load_bundle(self._flags.certs)) as channel:
             self.wait_until(lambda: _passes_health_check(channel))
         return str(self._flags.listen)
