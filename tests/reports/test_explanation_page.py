@@ -10,7 +10,7 @@ from tests.samples import HANDS, loans, round_of, trained
 from wocbots.crowd.explanation import explain, explain_rows
 from wocbots.crowd.local_runner import LocalRunner
 from wocbots.reports.explanation_page import explanation_page, moments_of
-from wocbots.reports.terminal import percent
+from wocbots.reports.terminal import explanation_text, percent
 from wocbots.toml_files import read_floor_plan
 
 BUILDING = read_floor_plan(Path(__file__).parents[2] / "examples/arena/building.toml")
@@ -27,6 +27,10 @@ DRAWN = """() => Object.fromEntries([...document.querySelectorAll('.token')].map
   }];
 }))"""
 
+# Where each agent's dot lies along its track, from 0 to 1.
+CHARTED = """() => [...document.querySelectorAll('.roster .track')].map(
+  track => parseFloat(getComputedStyle(track, '::after').left) / track.clientWidth)"""
+
 
 def gathering_in(plan, rules="deliberate", agents=None):
     classifier = trained(rules, agents)
@@ -39,6 +43,15 @@ def liveliest(runner, frame=None, without=()):
     frame = loans(20, seed=1) if frame is None else frame
     stories = explain_rows(runner.crowd, round_of(runner, frame, without)[0], frame["id"].tolist())
     return max(stories, key=lambda story: sum(change.changed_sides for change in story.changes))
+
+
+def renamed(story, rename):
+    def new(name):
+        return name and rename(name)
+
+    agents = [replace(each, name=new(each.name), hears=tuple(map(new, each.hears))) for each in story.agents]
+    changes = [replace(each, agent=new(each.agent), partner=new(each.partner)) for each in story.changes]
+    return replace(story, agents=tuple(agents), changes=tuple(changes))
 
 
 @pytest.fixture
@@ -88,14 +101,75 @@ def test_the_command_writes_the_verdict_and_shares_that_it_prints(
     shares = sorted(
         (agent["share"] for agent in story["agents"] if not agent["absent"]), key=abs, reverse=True
     )
-    assert figures(page, "tbody .share") == pytest.approx(shares, abs=0.05 if rules == "paper" else 0.0005)
-    widths = np.array([bar.bounding_box()["width"] for bar in page.locator("tbody .bar span").all()])
+    assert figures(page, "tr:not(.sum) .share") == pytest.approx(
+        shares, abs=0.05 if rules == "paper" else 0.0005
+    )
+    widths = np.array([bar.bounding_box()["width"] for bar in page.locator("tr:not(.sum) .bar span").all()])
     assert widths / widths[0] == pytest.approx(np.abs(shares) / abs(shares[0]), abs=0.02)
     look(f"explain-{rules}", page)
 
 
-def test_agents_are_drawn_on_their_floors_in_the_colour_of_that_moment(page_of):
+def test_shares_start_from_the_base_rate_and_end_in_the_verdict(page_of):
+    story = liveliest(gathering_in(None))
+    page, rate = page_of(story), percent((loans()["default"] == "yes").mean())
+    first, *_, last = page.locator("#biggest tbody th").all_text_contents()
+    assert (first, last) == (f"Start: base rate, {rate}", f"Verdict, {percent(story.probability)}")
+    *parts, verdict = figures(page, "#biggest .share")
+    assert sum(parts) == pytest.approx(verdict, abs=0.003)
+    note, _, start, *_ = explanation_text(story).splitlines()[2:]
+    assert "start from the base rate" in note and start.split()[:3] == ["base", "rate", rate]
+
+
+@pytest.mark.parametrize("walked", [True, False])
+def test_second_thoughts_are_three_moments_that_chart_what_each_agent_said(page_of, walked):
+    story = liveliest(gathering_in(None))
+    if not walked:
+        story = replace(story, agents=tuple(replace(each, path=()) for each in story.agents))
+    page = page_of(story)
+    said = {"First opinions": [agent.first_opinion for agent in story.agents]}
+    for stage, title in enumerate(["Second thoughts", "Second thoughts again"], start=1):
+        said[title] = [change.after for change in story.changes if change.stage == stage]
+    assert [moment.title for moment in moments_of(story)] == list(said)
+    for title, opinions in said.items():
+        assert page.text_content("#moment") == title
+        assert page.locator("#events li").count() == 4
+        assert page.locator(".opinion").all_text_contents() == list(map(percent, opinions))
+        assert page.evaluate(CHARTED) == pytest.approx(opinions, abs=0.01)
+        page.keyboard.press("ArrowRight")
+    assert page.locator("#walk .token").count() == 4 * walked
+    look(f"explain-thoughts-{walked}", page)
+
+
+def test_a_chosen_agent_shows_whom_it_heard_and_its_walk(page_of):
     story = liveliest(gathering_in(BUILDING))
+    chosen = replace(story.agents[1], hears=("agent-01", "agent-04"))
+    page = page_of(replace(story, agents=(story.agents[0], chosen, *story.agents[2:])), "phone")
+    page.click(".roster button >> nth=1")
+    assert page.locator(".heard").count() == 0
+    page.click("#next")
+    assert page.locator(".heard > span:not(.opinion)").all_text_contents() == list(chosen.hears)
+    assert f"agent-04, then at {percent(story.agents[3].first_opinion)}" in page.text_content("#events")
+    page.click("#walk summary")
+    ends = {name: token["cell"] for name, token in page.evaluate(DRAWN).items()}
+    assert ends == {agent.name: list(agent.path[-1]) for agent in story.agents}
+    page.click(".story summary >> nth=2")
+    page.click(".story[open] a >> nth=-1")
+    assert page.text_content("#moment") == "Second thoughts again"
+    assert page.locator("#events b").all_text_contents() == ["agent-03"]
+    look("explain-chosen", page)
+
+
+def test_rules_with_no_changes_and_no_walk_show_first_opinions(page_of):
+    story = liveliest(gathering_in(None))
+    story = replace(story, changes=(), agents=tuple(replace(each, path=()) for each in story.agents))
+    page = page_of(story)
+    assert page.evaluate(CHARTED) == pytest.approx([each.first_opinion for each in story.agents], abs=0.01)
+    assert not page.is_visible(".controls")
+    assert "heard" not in explanation_text(story)
+
+
+def test_agents_are_drawn_on_their_floors_in_the_colour_of_that_moment(page_of):
+    story = liveliest(gathering_in(BUILDING, "paper", 26))
     page, moments = page_of(story), moments_of(story)
     assert [page.locator(each).count() for each in ("[data-floor]", ".room", "path.door", ".stairs")] == [
         2,
@@ -123,30 +197,27 @@ def test_agents_are_drawn_on_their_floors_in_the_colour_of_that_moment(page_of):
     look("explain-building", page)
 
 
-def test_buttons_keys_and_stories_step_through_the_replay(page_of):
-    story = liveliest(gathering_in(None))
+def test_buttons_keys_and_stories_step_from_meeting_to_meeting(page_of):
+    story = liveliest(gathering_in(None, "paper"))
     page, moments = page_of(story), moments_of(story)
-    last = len(moments) - 1
-    meeting = next(place for place, each in enumerate(moments) if each.changes)
+    last, stops = len(moments) - 1, [place for place, each in enumerate(moments) if each.changes]
     turn = next(place for place, each in enumerate(moments) if any(c.changed_sides for c in each.changes))
-    buttons = [("#next", 1), ("#last", last), ("#back", last - 1), ("#first", 0), ("#meeting", meeting)]
+    before_last = max(place for place in stops if place < last)
+    assert len(stops) < last
+    buttons = [*(("#next", place) for place in stops), ("#first", 0), ("#last", last), ("#back", before_last)]
     for button, place in [*buttons, ("#first", 0), ("#turn", turn)]:
         page.click(button)
         assert page.text_content("#moment") == moments[place].title
     assert all(change.reason in page.text_content("#events") for change in moments[turn].changes)
     page.focus("#slider")
-    for key, place in [
-        ("End", last),
-        ("ArrowRight", last),
-        ("ArrowLeft", last - 1),
-        ("Home", 0),
-        ("ArrowRight", 1),
-    ]:
+    keys = [("End", last), ("ArrowRight", last), ("ArrowLeft", before_last), ("Home", 0), ("ArrowLeft", 0)]
+    for key, place in [*keys, ("ArrowRight", stops[0])]:
         page.keyboard.press(key)
         assert page.input_value("#slider") == str(place)
     page.click(".story summary >> nth=1")
     page.click(".story[open] a >> nth=-1")
-    assert page.text_content("#moment") == "Pass 2, second thoughts"
+    step = max(change.step for change in story.changes if change.agent == story.agents[1].name)
+    assert page.text_content("#moment") == f"Step {step}"
     assert page.locator("#events b").all_text_contents() == [story.agents[1].name]
 
 
@@ -167,13 +238,13 @@ def test_a_big_crowd_sums_its_small_shares_and_fits_a_phone(page_of):
     assert len(parts) == 9
     assert sum(parts) == pytest.approx(story.total, abs=0.5)
     assert verdict == pytest.approx(story.total, abs=0.05)
-    assert page.locator(".shares tbody tr").count() == page.locator(".roster button").count() == 26
+    assert page.locator(".shares tbody tr:not(.sum)").count() == page.locator(".roster button").count() == 26
     look("explain-26", page)
 
 
 def test_absent_agents_are_named_and_one_with_blank_cells_still_walks(page_of):
     frame = loans(1, seed=1).assign(score=np.nan, noise=np.nan)
-    page = page_of(liveliest(gathering_in(None), frame, without=["age"]))
+    page = page_of(liveliest(gathering_in(None, "paper"), frame, without=["age"]))
     assert page.locator(".warning").all_text_contents() == [
         "Sat out (blank cells): agent-04.",
         "Sat out (left out on request): agent-01.",
@@ -183,35 +254,66 @@ def test_absent_agents_are_named_and_one_with_blank_cells_still_walks(page_of):
     assert coloured == {"agent-02": True, "agent-03": True, "agent-04": False}
 
 
-@pytest.mark.parametrize("left", [0, 1])
-def test_a_row_with_no_verdict_says_so(page_of, left):
+def test_an_absent_agent_neither_hears_nor_is_heard(page_of):
     frame = loans(1, seed=1).assign(score=np.nan, noise=np.nan)
-    page = page_of(liveliest(gathering_in(None), frame, without=[hand[0] for hand in HANDS[: 4 - left]]))
+    story = liveliest(gathering_in(None), frame, without=["age"])
+    page = page_of(story)
+    page.click("#last")
+    page.click(".roster button >> nth=1")
+    assert page.locator(".heard b").all_text_contents() == ["3"]
+    assert page.locator(".silent .opinion").all_text_contents() == ["absent"] * 2
+    heard = explanation_text(story).partition("Who heard whom:")[2]
+    assert heard.split()[2:] == ["agent-02", "agent-03", "agent-03", "agent-02"]
+
+
+@pytest.mark.parametrize("left", [0, 1])
+@pytest.mark.parametrize("rules", ["deliberate", "paper"])
+def test_a_row_with_no_verdict_says_so(page_of, rules, left):
+    frame, without = (
+        loans(1, seed=1).assign(score=np.nan, noise=np.nan),
+        [hand[0] for hand in HANDS[: 4 - left]],
+    )
+    page = page_of(liveliest(gathering_in(None, rules), frame, without))
     assert page.text_content("h1") == "Row c1-000000 has no verdict"
-    assert page.locator(".token").count() == left
+    assert page.locator(".token").count() == (left if rules == "paper" else 4)
+    assert page.locator(".opinion").all_text_contents() == ["absent"] * 4
+    assert page.locator(".sum, .verdict").count() == 0
 
 
-def test_a_users_text_stays_text(page_of):
-    story = liveliest(gathering_in(BUILDING))
-    renamed = {agent.name: HOSTILE + agent.name for agent in story.agents} | {"": ""}
+@pytest.mark.parametrize("rules", ["deliberate", "paper"])
+def test_long_ids_labels_and_names_fit_a_narrow_phone_and_a_terminal(page_of, rules):
+    story = renamed(liveliest(gathering_in(None, rules), without=["age"]), lambda name: name.rjust(200, "W"))
+    labels = replace(story.labels, target="T" * 200, negative="N" * 200, positive="Y" * 200)
+    story = replace(story, id="I" * 200, labels=labels, prediction=labels.positive)
+    page = page_of(story, "phone")
+    page.set_viewport_size({"width": 360, "height": 640})
+    page.click("#next")
+    page.click(".story summary >> nth=1")
+    look(f"explain-long-{rules}", page)
+    assert page.locator("h1").bounding_box()["height"] < 640
+    assert story.id in page.inner_text("main") and story.agents[1].name in page.inner_text("main")
+    shares = explanation_text(story).split("\n\n")[1]
+    assert max(map(len, shares.splitlines())) < 120 and "Wagent-02" in shares
+
+
+@pytest.mark.parametrize("rules", ["deliberate", "paper"])
+def test_a_users_text_stays_text(page_of, rules):
+    story = renamed(liveliest(gathering_in(None, rules)), lambda name: HOSTILE + name)
     story = replace(
         story,
         id=HOSTILE,
         labels=replace(story.labels, target=HOSTILE, positive=HOSTILE),
         plan=replace(BUILDING, rooms=tuple(replace(room, name="<script>") for room in BUILDING.rooms)),
-        agents=tuple(replace(each, name=renamed[each.name], columns=("<script>",)) for each in story.agents),
-        changes=tuple(
-            replace(each, agent=renamed[each.agent], partner=renamed[each.partner], reason=HOSTILE)
-            for each in story.changes
-        ),
+        agents=tuple(replace(each, columns=("<script>",)) for each in story.agents),
+        changes=tuple(replace(each, reason=HOSTILE) for each in story.changes),
     )
     page = page_of(story, "phone")
-    page.click("#meeting")
+    page.click("#next")
     assert page.locator("script").count() == 2
     assert page.locator(".shares small").all_text_contents() == ["<script>"] * 4
-    assert page.locator("#events small").all_text_contents() == [HOSTILE] * 2
+    assert page.locator("#events small").all_text_contents() == [HOSTILE] * (2 if rules == "paper" else 4)
     assert page.title().startswith(f"Row {HOSTILE}: {HOSTILE} is")
-    look("explain-markup", page)
+    look(f"explain-markup-{rules}", page)
 
 
 def test_the_page_may_not_replace_an_input_or_go_in_a_missing_folder(wocbots, saved, tmp_path):

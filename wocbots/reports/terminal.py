@@ -7,7 +7,8 @@ from rich.cells import cell_len, set_cell_size
 
 from wocbots.crowd.answers import Scores, Status, TrainingReport
 from wocbots.crowd.explanation import Account, Explanation
-from wocbots.tables.arrays import entropy
+from wocbots.crowd.rules import Change
+from wocbots.tables.arrays import entropy, sigmoid
 
 if TYPE_CHECKING:
     from wocbots.reports.evaluation import Level
@@ -39,15 +40,16 @@ def listed(names: Sequence[str]) -> str:
     return text if len(text) <= WIDEST_CELL else f"{text[: WIDEST_CELL - 3]}..."
 
 
+def shortened(name: str, most: int = 40) -> str:
+    """Keeps both ends, since long names often differ at only one."""
+    return name if len(name) <= most else f"{name[: most // 2 - 2]}...{name[1 - most // 2 :]}"
+
+
 def percent(probability: float) -> str:
     """Rounding must not turn a probability into a certainty."""
-    return (
-        ">99.9%"
-        if 0.9995 <= probability < 1
-        else "<0.1%"
-        if 0 < probability < 0.0005
-        else f"{probability:.1%}"
-    )
+    if 0.9995 <= probability < 1:
+        return ">99.9%"
+    return "<0.1%" if 0 < probability < 0.0005 else f"{probability:.1%}"
 
 
 def unseen_text(column: str, cells: int) -> str:
@@ -125,24 +127,28 @@ def status_text(status: Status) -> str:
 
 def explanation_text(story: Explanation, most_agents: int | None = None) -> str:
     """With `most_agents`, just the verdict and the biggest shares."""
+    parts = [_headline(story), _shares(story, most_agents)]
+    if most_agents is None and story.changes:
+        parts += [_changes_of_mind(story), _who_heard_whom(story)]
+    return "\n\n".join(parts)
+
+
+def _shares(story: Explanation, most_agents: int | None) -> str:
     agents = sorted(story.agents, key=lambda agent: -abs(agent.share))
     shown, rest = agents[:most_agents], agents[len(agents[:most_agents]) :]
-    digits = 1 if story.unit == "votes" else 3
+    signed = ("{:+z.1f}" if story.unit == "votes" else "{:+z.3f}").format
     rows = [
-        (agent.name, *_opinions(agent), f"{agent.share:+z.{digits}f}", listed(agent.columns), agent.absent)
-        for agent in shown
+        (shortened(each.name), *_opinions(each), signed(each.share), listed(each.columns), each.absent)
+        for each in shown
     ]
-    sums = [(f"{len(rest)} others", sum(agent.share for agent in rest))] * bool(rest)
+    rows += [(f"{len(rest)} others", "", "", signed(sum(each.share for each in rest)), "", "")] * bool(rest)
+    note = "Each share is a vote, for (+) or against (-):\n" if story.unit == "votes" else ""
     if story.probability is not None:
-        sums += [("base rate", story.base)] * (story.unit != "votes") + [("verdict", story.total)]
-    rows += [(name, "", "", f"{share:+z.{digits}f}", "", "") for name, share in sums]
-    parts = [
-        _headline(story),
-        table(("agent", "at first", "at last", story.unit, "columns", "absent"), rows, numbers=(1, 2, 3)),
-    ]
-    if most_agents is None:
-        parts += [_changes_of_mind(story), _meetings(story)]
-    return "\n\n".join(parts)
+        rows.append(("verdict", "", percent(story.probability), signed(story.total), "", ""))
+        if story.unit != "votes":
+            rows.insert(0, ("base rate", percent(float(sigmoid(story.base))), "", signed(story.base), "", ""))
+            note = "Shares, in log-odds, start from the base rate and add up to the verdict:\n"
+    return note + table(("agent", "at first", "at last", story.unit, "columns", "absent"), rows, (1, 2, 3))
 
 
 def _headline(story: Explanation) -> str:
@@ -158,26 +164,32 @@ def _opinions(agent: Account) -> list[str]:
     return ["" if each is None else percent(each) for each in (agent.first_opinion, agent.last_opinion)]
 
 
+def when(change: Change) -> str:
+    return f"step {change.step}" if change.partner else f"second thoughts{' again' * (change.stage - 1)}"
+
+
+def heard_by(story: Explanation) -> dict[str, list[str]]:
+    """Whose own opinions reached each agent. One that sat out neither heard nor was heard."""
+    spoke = {agent.name for agent in story.agents if not agent.absent}
+    heard: dict[str, dict[str, None]] = {agent.name: {} for agent in story.agents}
+    hears = {agent.name: agent.hears for agent in story.agents}
+    for change in story.changes:
+        heard[change.agent] |= dict.fromkeys([change.partner] if change.partner else hears[change.agent])
+    return {name: [other for other in others if other in spoke] for name, others in heard.items()}
+
+
 def _changes_of_mind(story: Explanation) -> str:
     rows = [
-        (
-            each.agent,
-            f"step {each.step}" if each.partner else f"second thought {each.stage}",
-            each.partner,
-            percent(each.before),
-            percent(each.after),
-            each.reason,
-        )
+        (shortened(each.agent), when(each), percent(each.before), percent(each.after), each.reason)
         for each in story.changes
         if each.changed_sides
     ]
-    changes = table(("agent", "when", "with", "from", "to", "why"), rows, numbers=(3, 4))
-    return f"Changes of mind:\n{changes}" if rows else "No agent changed sides."
+    changes = table(("agent", "when", "from", "to", "why"), rows, numbers=(2, 3))
+    return f"Changes of sides:\n{changes}" if rows else "No agent changed sides."
 
 
-def _meetings(story: Explanation) -> str:
-    met = {agent.name: list(agent.hears) for agent in story.agents}
-    for change in story.changes:
-        met[change.agent] += [change.partner] * bool(change.partner)
-    rows = [(name, ", ".join(dict.fromkeys(others))) for name, others in met.items() if others]
-    return f"Who heard whom:\n{table(('agent', 'heard'), rows)}" if rows else "No agents met."
+def _who_heard_whom(story: Explanation) -> str:
+    rows = [(shortened(name), ", ".join(map(shortened, of))) for name, of in heard_by(story).items() if of]
+    return (
+        f"Who heard whom:\n{table(('agent', 'heard'), rows)}" if rows else "No agent heard another by name."
+    )

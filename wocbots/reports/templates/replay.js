@@ -1,5 +1,5 @@
 const { agents, moments } = JSON.parse(document.getElementById("story").textContent);
-const PACE = { busy: 1000, quiet: 300 }; // milliseconds a moment
+const PACE = { busy: 1400, quiet: 300 }; // milliseconds a moment
 const SIDE_BY_SIDE = 0.23; // how far from a cell's middle each of two agents stands
 
 const byId = (id) => document.getElementById(id);
@@ -20,11 +20,14 @@ function opinionsAt(moment) {
   return opinions;
 }
 
-const cellOf = (agent) => agents[agent].path[moments[now].step];
+const cellOf = (agent) => agents[agent].path[moments[now].step] ?? agents[agent].path.at(-1);
 const eventsOf = (moment) => moment.events.filter((event) => followed === null || event.agent === followed);
-const nextWith = (wanted) => moments.findIndex((moment, at) => at > now && eventsOf(moment).some(wanted));
-const nextMeeting = () => nextWith((event) => event.partner !== null);
-const nextTurn = () => nextWith((event) => event.turned);
+const nextWith = (wanted) => moments.findIndex((moment, at) => at > now && wanted(moment));
+const nextTurn = () => nextWith((moment) => eventsOf(moment).some((event) => event.turned));
+const isThought = (moment) => moment.events.some((event) => event.partner === null);
+// Back and Next skip the steps of a walk at which nothing is said. Play and the slider show them.
+const isStop = (moment) => moment === moments[0] || isThought(moment) || eventsOf(moment).length > 0;
+const heardNow = () => (followed !== null && isThought(moments[now]) ? agents[followed].heard : []);
 
 // Even the least sure agent gets a tint, so that its side shows.
 function paint(element, opinion) {
@@ -33,6 +36,7 @@ function paint(element, opinion) {
   const strength = 20 + 80 * Math.abs(2 * opinion.probability - 1);
   element.dataset.side = opinion.probability >= 0.5 ? "yes" : "no";
   element.style.setProperty("--tint", `color-mix(in srgb, var(--${element.dataset.side}) ${strength}%, white)`);
+  element.style.setProperty("--now", opinion.probability);
   element.style.setProperty("--on-tint", strength > 75 ? "white" : "var(--ink)");
 }
 
@@ -52,7 +56,7 @@ function showTokens(opinions) {
 
 function showMeetings() {
   for (const layer of all(".meetings")) layer.replaceChildren();
-  const met = moments[now].events.filter((event) => event.partner !== null);
+  const met = moments[now].events.filter((event) => event.partner !== null && tokens.has(event.agent));
   for (const [x, y, floor] of new Map(met.map(({ agent }) => [String(cellOf(agent)), cellOf(agent)])).values()) {
     const layer = onFloor(floor, ".meetings");
     const mark = layer.appendChild(document.createElementNS(layer.namespaceURI, "path"));
@@ -74,6 +78,7 @@ function showRoster(opinions) {
   all(".roster button").forEach((button, agent) => {
     paint(button, opinions[agent]);
     button.querySelector(".opinion").textContent = opinions[agent]?.text ?? "absent";
+    button.classList.toggle("heard", heardNow().includes(agent));
     button.setAttribute("aria-pressed", agent === followed);
   });
 }
@@ -91,12 +96,17 @@ function told(event, before) {
   return made("li", made("b", agents[event.agent].name), `${met}: `, change, ...turn, made("small", event.reason));
 }
 
+const introduced = ({ name, opinion, columns }) =>
+  made("li", made("b", name), `: ${opinion?.text ?? "sat out"}`, made("small", `reads ${columns.join(", ")}`));
+
 function showEvents() {
   const before = opinionsAt(now - 1);
-  const lines = eventsOf(moments[now]).map((event) => told(event, before[event.agent]));
+  const chosen = followed === null ? agents : [agents[followed]];
+  const lines = now ? eventsOf(moments[now]).map((event) => told(event, before[event.agent])) : chosen.map(introduced);
+  const voices = heardNow().map((agent) => made("small", `${agents[agent].name}, then at ${before[agent].text}`));
+  if (voices.length) lines.push(made("li", "Whom it hears one by one:", ...voices));
   const quiet = followed === null ? "No opinions are traded." : `${agents[followed].name} hears nothing.`;
-  const otherwise = now ? quiet : "Each agent has read its own columns, and heard from no one.";
-  byId("events").replaceChildren(...(lines.length ? lines : [made("li", otherwise)]));
+  byId("events").replaceChildren(...(lines.length ? lines : [made("li", quiet)]));
   byId("moment").textContent = moments[now].title;
 }
 
@@ -105,8 +115,7 @@ function showControls() {
   byId("slider").setAttribute("aria-valuetext", moments[now].title);
   byId("play").textContent = timer ? "Pause" : "Play";
   // Not `disabled`, which would take the focus away from someone at the keyboard.
-  const ends = { first: !now, back: !now, next: now === last, last: now === last };
-  const spent = { ...ends, meeting: nextMeeting() < 0, turn: nextTurn() < 0 };
+  const spent = { first: !now, back: !now, next: nextWith(isStop) < 0, last: now === last, turn: nextTurn() < 0 };
   for (const [id, isSpent] of Object.entries(spent)) byId(id).setAttribute("aria-disabled", isSpent);
 }
 
@@ -121,11 +130,10 @@ function show(moment, playing = false) {
 
 const actions = {
   first: () => show(0),
-  back: () => show(now - 1),
+  back: () => show(moments.slice(0, now).findLastIndex(isStop)),
   play: () => (timer ? show(now) : show(now === last ? 0 : now + 1, true)),
-  next: () => show(now + 1),
+  next: () => show(Math.max(nextWith(isStop), now)),
   last: () => show(last),
-  meeting: () => show(Math.max(nextMeeting(), now)),
   turn: () => show(Math.max(nextTurn(), now)),
 };
 for (const [id, action] of Object.entries(actions)) byId(id).addEventListener("click", action);
