@@ -159,7 +159,7 @@ def test_explain_gives_the_row_asked_for_as_text_and_as_json(wocbots, fitted):
     text = wocbots("explain", "loans.crowd", "new.csv", "--row=c1-000007").out
     assert (
         text.startswith("Row c1-000007: default is")
-        and "Meetings:" in text
+        and "Who heard whom:" in text
         and f"{story['agents'][0]['share']:+.3f}" in text
     )
 
