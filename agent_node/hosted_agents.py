@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from wocbots.crowd.agent import Agent, Model, Reading
+from wocbots.crowd.rule_sets import rules_of
 from wocbots.errors import InputError, NotFoundError, StateError, did_you_mean
 from wocbots.rpc.messages import unpack_table
 from wocbots.store.crowds import read_crowd
@@ -31,9 +32,10 @@ class Opened:
 class HostedAgents:
     """Agents whose columns come with each round. They are trained already, and learn nothing here."""
 
-    def __init__(self, agents: Sequence[Agent], models: dict[Key, Model]) -> None:
+    def __init__(self, agents: Sequence[Agent], models: dict[Key, Model], needs_port: bool = False) -> None:
         self.agents = {agent.name: agent for agent in agents}
         self.models = models
+        self.needs_port = needs_port  # for direct meetings
 
     @property
     def trouble(self) -> str:
@@ -85,11 +87,13 @@ def agents_from(path: Path, names: Sequence[str]) -> HostedAgents:
     with closing(CROWD_FILE.open(path)) as connection, explained(path):
         crowd = read_crowd(connection)
         agents = {agent.name: agent for agent in (crowd.agents if crowd else ()) if not agent.party}
-        if not agents:
+        if not (crowd and agents):
             raise InputError(f"{path} holds no agent's model. A party serves its own, with --data.")
         for name in set(names) - agents.keys():
             raise InputError(f'{path} has no agent "{name}". {did_you_mean(name, agents)}')
         chosen = [agents[name] for name in names or agents]
         for agent in chosen:
             agent.policies.check()
-        return HostedAgents(chosen, read_models(connection, [agent.name for agent in chosen]))
+        return HostedAgents(
+            chosen, read_models(connection, [agent.name for agent in chosen]), rules_of(crowd).meets_directly
+        )

@@ -1,25 +1,37 @@
 """Start-up of a node."""
 
 import socket
-from dataclasses import replace
+from contextlib import AsyncExitStack
+from dataclasses import dataclass, replace
+from functools import partial
 
-from agent_node.heartbeat import stay_joined
+from agent_node.connection import Connection
 from agent_node.hosted_agents import HostedAgents
 from agent_node.servicer import AgentServicer
 from wocbots.rpc.address import Address
+from wocbots.rpc.channels import open_aio_channel
+from wocbots.rpc.identity import AGGREGATOR
 from wocbots.rpc.server import serving
 from wocbots.rpc.tls import Bundle
 
 
-async def serve_node(
-    hosted: HostedAgents,
-    aggregator: Address,
-    advertise: Address | None,
-    listen: Address,
-    bundle: Bundle | None,
-) -> None:
-    async with serving(AgentServicer(hosted, bundle).service(), listen, bundle) as bound:
-        await stay_joined(hosted, aggregator, advertise or _reachable(bound), bundle)
+@dataclass(frozen=True)
+class NodeSetup:
+    hosted: HostedAgents
+    aggregator: Address
+    proxy: str | None  # an HTTP CONNECT proxy on the way there
+    listen: Address | None
+    advertise: Address | None
+
+
+async def serve_node(setup: NodeSetup, bundle: Bundle | None) -> None:
+    servicer, port = AgentServicer(setup.hosted, bundle), None
+    async with AsyncExitStack() as stack:
+        if setup.listen:
+            bound = await stack.enter_async_context(serving(servicer.service(), setup.listen, bundle))
+            port = setup.advertise or _reachable(bound)
+        dial = partial(open_aio_channel, setup.aggregator, bundle, AGGREGATOR.host, setup.proxy)
+        await Connection(setup.hosted, servicer, setup.aggregator, dial, port).stay_joined()
 
 
 def _reachable(bound: Address) -> Address:

@@ -1,9 +1,11 @@
 """Taking requests through rounds, and storing the verdicts before they are given."""
 
 import asyncio
+import logging
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from time import monotonic
+from uuid import uuid4
 
 import numpy as np
 from prometheus_client import Counter
@@ -21,7 +23,10 @@ from wocbots.crowd.round import hold_round
 from wocbots.crowd.tally import tally
 from wocbots.crowd.transcript import Transcript
 from wocbots.errors import AgentError
+from wocbots.rpc.logs import note_round
 from wocbots.store.crowd_file import CrowdFile
+
+log = logging.getLogger(__name__)
 
 ROUNDS_AT_ONCE = 4
 LEAST_TIMEOUT = 1.0  # so that one client in a hurry can't make an agent look absent to all the others
@@ -79,6 +84,7 @@ class Coordinator:
         return min(max((deadline - monotonic()) / 4, LEAST_TIMEOUT), self._options.timeout)
 
     async def _decide(self, requests: RequestBatch) -> Decided:
+        note_round(uuid4().hex)
         async with self._rounds_at_once:
             batch = requests.begin()
             transcript = await self._hold(requests, batch)
@@ -102,13 +108,13 @@ class Coordinator:
             _RERUNS.labels(name).inc()
             if self._registry.stalls() != stalls:
                 node.lost = ""
-            elif requests.shared and not node.lost:
+            elif requests.shared and not node.away:
                 raise AgentError(name, transcript.context.absent[name])
-        return (
-            await self._hold(requests, batch)
-            if link.failed and self._registry.stalls() != stalls
-            else transcript
-        )
+        if link.failed and self._registry.stalls() != stalls:
+            await self._registry.settle(requests.crowd, (requests.deadline - monotonic()) / 2)
+            return await self._hold(requests, batch)
+        log.debug("round held", extra={"rows": batch.rows, "absent": transcript.context.absent})
+        return transcript
 
     def _save(self, file: CrowdFile, crowd: Crowd, batch: Batch, transcript: Transcript) -> Decided:
         verdicts = tally(crowd, transcript).verdicts

@@ -4,12 +4,12 @@ from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
+from itertools import count
 from typing import Any, TypeVar
-from uuid import uuid4
 
 import numpy as np
 
-from aggregator_service.node import Node, from_all
+from aggregator_service.node import Call, Node, ask_all
 from aggregator_service.registry import NodeRegistry
 from aggregator_service.walks import Walks
 from wocbots.crowd.answers import Batch
@@ -18,6 +18,7 @@ from wocbots.crowd.paper.debate import snapshots_for
 from wocbots.crowd.transcript import RoundContext, Transcript, transcript_of
 from wocbots.crowd.walk import Meeting, Venue, Walk, meetings_of
 from wocbots.errors import AgentError, InputError
+from wocbots.rpc.logs import current_round
 from wocbots.rpc.messages import pack, pack_columns, to_message, unpack
 from wocbots.tables.arrays import Floats
 from wocbots.v1 import agent_pb2 as pb
@@ -39,6 +40,7 @@ class RemoteLink:
         self._registry = registry
         self._walks = walks
         self._timeout = timeout
+        self._attempts = (f"{current_round()}/{number}" for number in count(1))
         self._attempt = ""
         self._open: list[str] = []  # agents who remember this attempt
 
@@ -72,7 +74,7 @@ class RemoteLink:
     async def should_interact(self, agents: Sequence[str]) -> dict[str, tuple[str, ...]]:
         def call(name: str) -> Awaitable[pb.ShouldInteractResponse]:
             return self.nodes[name].stub.ShouldInteract(
-                pb.ShouldInteractRequest(agent=name, records=self._records)
+                pb.ShouldInteractRequest(agent=name, records=self._records, round=current_round())
             )
 
         answers = await self._exchange(agents, call)
@@ -105,7 +107,7 @@ class RemoteLink:
         self, context: RoundContext, call: Callable[[str], Awaitable[pb.TruthResponse | pb.OpenRoundResponse]]
     ) -> Transcript:
         self.close()
-        self._attempt, rows = uuid4().hex, self._batch.rows
+        self._attempt, rows = next(self._attempts), self._batch.rows
         self._open = [name for name in context.roster if not self._crowd.agent(name).solitary]
         transcript = transcript_of(context, np.empty((1, len(context.roster), rows), np.float32))
         unseen: dict[str, int] = {}
@@ -144,8 +146,8 @@ class RemoteLink:
         self, names: Sequence[str], call: Callable[[str], Awaitable[T]], waits: int = 1
     ) -> dict[str, T]:
         with self._noting_failure():
-            answers = await from_all(
-                self.nodes[name].ask(name, call(name), waits * self._timeout) for name in names
+            answers = await ask_all(
+                [Call(self.nodes[name], name, call(name)) for name in names], waits * self._timeout
             )
         return dict(zip(names, answers, strict=True))
 

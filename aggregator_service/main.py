@@ -65,8 +65,9 @@ async def serve_aggregator(setup: AggregatorSetup, listen: Address, bundle: Bund
 
 def _count_agents(store: StoreWriter, registry: NodeRegistry) -> None:
     def count(awaited: bool) -> int:
-        agents = store.latest.agents if store.latest else ()
-        return sum(awaited == bool(registry.why_absent(agent)) for agent in agents)
+        crowd = store.latest
+        absent = len(registry.absent(crowd)) if crowd else 0
+        return len(crowd.agents) - absent if crowd and not awaited else absent
 
     _AGENTS.labels("present").set_function(lambda: count(awaited=False))
     _AGENTS.labels("awaited").set_function(lambda: count(awaited=True))

@@ -1,18 +1,20 @@
-"""A node as the aggregator sees it, and calling it."""
+"""A node as the aggregator sees it, and calling it: over the stream that it opened, or else at its port."""
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Iterable
+from collections.abc import Awaitable, Sequence
 from dataclasses import dataclass, field
 from time import monotonic
-from typing import Any, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar, cast
 
 import grpc
 
+from aggregator_service.node_stream import NodeStream
 from wocbots.crowd.agent import Agent
 from wocbots.errors import AgentError
 from wocbots.rpc.identity import Identity
 from wocbots.rpc.limits import HEARTBEAT_SECONDS
+from wocbots.rpc.statuses import CallError
 from wocbots.v1 import agent_pb2_grpc
 
 log = logging.getLogger(__name__)
@@ -21,15 +23,18 @@ T = TypeVar("T")
 
 LAPSE_SECONDS = 5 * HEARTBEAT_SECONDS
 LONGEST_REST = 60  # seconds
+PROBE_SECONDS = 3
 TELL_SECONDS = 10
+
+_background: set[asyncio.Future[Any]] = set()  # the loop itself holds tasks only weakly
 
 
 @dataclass(eq=False)
 class Node:
     id: str
-    address: str
+    address: str  # of its port; empty if it has none
     identity: Identity | None
-    channel: grpc.aio.Channel
+    channel: grpc.aio.Channel | NodeStream
     agents: dict[str, Agent]
     versions: set[tuple[str, str]] = field(default_factory=set)  # each agent's models
     trouble: str = ""
@@ -37,10 +42,12 @@ class Node:
     lost: str = "not reached yet"  # why calls to it are not being tried; its next heartbeat may clear this
     silences: int = 0  # rounds in a row that it left unanswered
     rest_until: float = 0  # before which it is not tried again, though its heart may beat
+    disconnected: str = ""  # why, if it must join afresh
 
     def __post_init__(self) -> None:
-        self.stub = agent_pb2_grpc.AgentServiceStub(self.channel)
-        self._telling: set[asyncio.Future[Any]] = set()
+        self.stub = agent_pb2_grpc.AgentServiceStub(cast(grpc.aio.Channel, self.channel))
+        if isinstance(self.channel, NodeStream):
+            self.channel.ended.add_done_callback(lambda ended: self.disconnect(ended.result()))
 
     @property
     def host(self) -> str:
@@ -48,37 +55,87 @@ class Node:
 
     @property
     def away(self) -> str:
-        return self.lost or ("no heartbeat" if monotonic() - self.last_beat > LAPSE_SECONDS else "")
+        lapsed = monotonic() - self.last_beat > LAPSE_SECONDS
+        return self.disconnected or self.lost or "no heartbeat" * lapsed
 
     async def ask(self, agent: str, call: Awaitable[T], seconds: float) -> T:
-        """A call's answer. If there is none in time, the agent has to sit out."""
-        try:
-            async with asyncio.timeout(seconds):
-                return await call
-        except TimeoutError:
-            if not self.lost:
-                self.rest_until = monotonic() + min(LONGEST_REST, 10 * self.silences)
-                self.silences += 1
-            reason = self.lost = "no answer in time"
-        except grpc.aio.AioRpcError as failure:
-            reason = (failure.details() or failure.code().name)[:200]
-            if failure.code() == grpc.StatusCode.UNAVAILABLE:
-                reason = self.lost = "connection lost"
-        log.warning("agent failed", extra={"agent": agent, "reason": reason})
-        raise AgentError(agent, reason)
+        (answer,) = await ask_all([Call(self, agent, call)], seconds)
+        return answer
 
     def tell(self, call: Awaitable[object]) -> None:
         """Make a call that nothing waits for, and that may fail."""
         telling = asyncio.gather(asyncio.wait_for(call, TELL_SECONDS), return_exceptions=True)
-        self._telling.add(telling)
-        telling.add_done_callback(self._telling.discard)
+        _background.add(telling)
+        telling.add_done_callback(_background.discard)
+
+    async def answers(self) -> bool:
+        """Any reply will do, even that it has no health service."""
+        if self.disconnected:
+            return False
+        check: Any = self.channel.unary_unary("/grpc.health.v1.Health/Check")
+        try:
+            await asyncio.wait_for(check(b""), PROBE_SECONDS)
+        except (CallError, grpc.aio.AioRpcError) as error:
+            return error.code() == grpc.StatusCode.UNIMPLEMENTED
+        except (ConnectionError, TimeoutError):
+            return False
+        return True
+
+    def disconnect(self, reason: str) -> None:
+        """Fail the calls under way."""
+        if not self.disconnected:
+            self.disconnected = reason
+            if isinstance(self.channel, NodeStream):
+                self.channel.end(reason)
+            else:
+                self.tell(self.channel.close(None))
+
+    def note_silence(self) -> str:
+        if not self.lost:
+            self.rest_until = monotonic() + min(LONGEST_REST, 10 * self.silences)
+            self.silences += 1
+        self.lost = "no answer in time"
+        return self.lost
+
+    def note_failure(self, call: asyncio.Future[Any]) -> str:
+        error = ConnectionError(self.disconnected) if call.cancelled() else call.exception()
+        if isinstance(error, ConnectionError | grpc.aio.UsageError):
+            return self.disconnected or str(error)
+        assert isinstance(error, CallError | grpc.aio.AioRpcError), error
+        if error.code() == grpc.StatusCode.UNAVAILABLE:
+            self.lost = "connection lost"
+            return self.lost
+        return (error.details() or error.code().name)[:200]
 
 
-async def from_all(calls: Iterable[Awaitable[T]]) -> list[T]:
-    """Every answer, in order. The first failure calls the rest off."""
-    tasks = [asyncio.ensure_future(call) for call in calls]
+class Call(NamedTuple, Generic[T]):
+    node: Node
+    agent: str
+    answer: Awaitable[T]
+
+
+async def ask_all(calls: Sequence[Call[T]], seconds: float) -> list[T]:
+    """Every answer, in order. The first failure calls the rest off, and its agent has to sit out."""
+    answers = [asyncio.ensure_future(call.answer) for call in calls]
     try:
-        return await asyncio.gather(*tasks)
+        done, late = (
+            await asyncio.wait(answers, timeout=seconds, return_when=asyncio.FIRST_EXCEPTION)
+            if calls
+            else ((), ())
+        )
     finally:
-        for task in tasks:
-            task.cancel()
+        for answer in answers:
+            answer.cancel()
+    pairs = list(zip(calls, answers, strict=True))
+    failed = [
+        (call, answer)
+        for call, answer in pairs
+        if answer in done and (answer.cancelled() or answer.exception())
+    ]
+    reasons = {call.agent: call.node.note_failure(answer) for call, answer in failed}
+    reasons = reasons or {call.agent: call.node.note_silence() for call, answer in pairs if answer in late}
+    for agent, reason in reasons.items():
+        log.warning("agent failed", extra={"agent": agent, "reason": reason})
+    if reasons:
+        raise AgentError(*next(iter(reasons.items())))
+    return [answer.result() for answer in answers]

@@ -11,13 +11,15 @@ from cachetools import LRUCache
 from aggregator_service.failed_pairs import FailedPairs
 from aggregator_service.format_1 import unknown_listeners
 from aggregator_service.node import LAPSE_SECONDS, Node
+from aggregator_service.node_stream import NodeStream
 from wocbots.crowd import limits
 from wocbots.crowd.agent import Agent
 from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.paper.trust_snapshot import trust_snapshot
+from wocbots.crowd.rule_sets import rules_of
 from wocbots.errors import DeniedError, InputError, StateError
 from wocbots.rpc.address import Address
-from wocbots.rpc.channels import answers, open_aio_channel
+from wocbots.rpc.channels import open_aio_channel
 from wocbots.rpc.identity import Identity
 from wocbots.rpc.limits import PROTOCOL
 from wocbots.rpc.messages import from_message, to_message
@@ -27,8 +29,9 @@ from wocbots.v1.agent_pb2 import Standing, UpdateTrustRequest
 
 log = logging.getLogger(__name__)
 
+NO_PORT = "these rules need its node to be started with --listen"
 STALL_SECONDS = 1.5
-PROBE_SECONDS = 3
+SILENCE_SECONDS = 30  # after which a node's calls are given up, however long they were allowed
 
 
 class NodeRegistry:
@@ -49,29 +52,40 @@ class NodeRegistry:
     async def keep_watch(self) -> None:
         while True:
             self.stalls()
+            for node in self.nodes.values():
+                if monotonic() - node.last_beat > SILENCE_SECONDS:
+                    node.disconnect("no heartbeat")
             await asyncio.sleep(STALL_SECONDS / 5)
 
     def stalls(self) -> int:
         """How often this process has stood still. The silence of nodes in that time is not held against them."""
         if monotonic() - self._awake > STALL_SECONDS:
             self._stalls += 1
+            self._settled, self._last_arrival = False, monotonic()  # nodes may have to dial again
             for node in self.nodes.values():
                 node.last_beat += monotonic() - self._awake
         self._awake = monotonic()
         return self._stalls
 
-    async def join(self, request: pb.JoinRequest, caller: Identity | None, crowd: Crowd | None) -> Node:
-        node = self._known(request.node, caller) or await self._admit(request, caller, crowd)
+    async def join(
+        self, request: pb.JoinRequest, caller: Identity | None, crowd: Crowd | None, stream: NodeStream | None
+    ) -> Node:
+        """Take a heartbeat, from a stream or else from a node that is called at its port."""
+        if caller and caller.name in self._shut_out:  # the guard checks a stream only when it is opened
+            raise DeniedError(f'The name "{caller.name}" is shut out of this crowd.')
+        node = self._known(request.node, caller)
+        if node is None or node.disconnected or (stream and node.channel is not stream):
+            node = await self._admit(request, caller, crowd, stream)
         node.versions |= {
             (offer.agent.name, version) for offer in request.offers for version in offer.versions
         }
-        node.trouble = request.trouble[:200]
+        node.trouble, node.last_beat = request.trouble[:200], monotonic()
         if node.lost and monotonic() >= node.rest_until:
-            node.lost = (
-                "" if await answers(node.channel, PROBE_SECONDS) else f"can't be reached at {node.address}"
+            unreachable = (
+                "its node doesn't read its stream" if stream else f"can't be reached at {node.address}"
             )
+            node.lost = "" if await node.answers() else unreachable
             log.info("node unreachable" if node.lost else "node present", extra={"agents": list(node.agents)})
-        node.last_beat = monotonic()
         return node
 
     def leave(self, node_id: str, caller: Identity | None) -> None:
@@ -100,7 +114,15 @@ class NodeRegistry:
     def absent(self, crowd: Crowd) -> dict[str, str]:
         absent = {agent.name: reason for agent in crowd.agents if (reason := self.why_absent(agent))}
         absent = dict.fromkeys(unknown_listeners(crowd), "it has yet to say what its model hears") | absent
-        return absent | self.failed_pairs.to_drop({agent.name for agent in crowd.agents} - absent.keys())
+        if rules_of(crowd).meets_directly:
+            present = [agent for agent in crowd.agents if agent.name not in absent]
+            absent |= {agent.name: NO_PORT for agent in present if self.lacks_port(agent)}
+            absent |= self.failed_pairs.to_drop({agent.name for agent in present} - absent.keys())
+        return absent
+
+    def lacks_port(self, agent: Agent) -> bool:
+        """For meetings, which a solitary agent doesn't hold."""
+        return not (agent.solitary or self.nodes[agent.name].address)
 
     def tell_trust(self, crowd: Crowd, earlier: Crowd) -> None:
         for agent in crowd.agents:
@@ -118,7 +140,7 @@ class NodeRegistry:
         return [self.nodes[name].agents[name] for name in sorted(self.nodes) if name not in members]
 
     async def settle(self, crowd: Crowd, seconds: float) -> None:
-        """Just after start-up, give the nodes a moment to find the aggregator, so that they aren't called absent."""
+        """After start-up or a stall, give the nodes a moment to find the aggregator before they are called absent."""
         deadline = monotonic() + seconds
         while not self._settled and monotonic() < deadline:
             self._settled = not self.absent(crowd) or monotonic() - self._last_arrival > LAPSE_SECONDS
@@ -129,7 +151,9 @@ class NodeRegistry:
             (node for node in self.nodes.values() if node.id == node_id and node.identity == caller), None
         )
 
-    async def _admit(self, request: pb.JoinRequest, caller: Identity | None, crowd: Crowd | None) -> Node:
+    async def _admit(
+        self, request: pb.JoinRequest, caller: Identity | None, crowd: Crowd | None, stream: NodeStream | None
+    ) -> Node:
         agents = {offer.agent.name: from_message(offer.agent, Agent) for offer in request.offers}
         if not (request.node and agents) or "" in agents:
             raise InputError("A node needs an id, and at least one agent with a name.")
@@ -145,18 +169,21 @@ class NodeRegistry:
         self._require_places(agents.values())
         for agent in agents.values():
             _require_entitled(agent, caller, crowd)
-        address = Address.parse(request.address)
+        address = str(Address.parse(request.address)) if request.address or not stream else ""
         while rival := next((self.nodes[name] for name in agents if name in self.nodes), None):
-            restarted = rival.address == str(address) and request.node not in self._replaced
-            if not restarted and await answers(rival.channel, PROBE_SECONDS):
+            restarted = address and rival.address == address and request.node not in self._replaced
+            if not (restarted or rival.id == request.node) and await rival.answers():
                 name = next(name for name in agents if name in rival.agents)
                 raise StateError(
                     f'Another node already serves "{name}". Stop that one, or give this one another name.'
                 )
-            self._replaced[rival.id] = None
+            if rival.id != request.node:
+                self._replaced[rival.id] = None
             self._drop(rival)
-        channel = open_aio_channel(address, self._bundle, caller.host if caller else "")
-        node = Node(request.node, str(address), caller, channel, agents)
+        channel = stream or open_aio_channel(
+            Address.parse(address), self._bundle, caller.host if caller else ""
+        )
+        node = Node(request.node, address, caller, channel, agents)
         self.nodes |= dict.fromkeys(agents, node)
         self.failed_pairs.forget(agents)
         self._last_arrival = monotonic()
@@ -174,6 +201,7 @@ class NodeRegistry:
             limits.require_within(count, limits.AGENTS_A_PARTY, "agents of one party", "Serve fewer.")
 
     def _drop(self, node: Node) -> None:
+        node.disconnect("connection lost")
         self.nodes = {name: each for name, each in self.nodes.items() if each is not node}
 
 

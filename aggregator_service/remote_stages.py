@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from aggregator_service.link import RemoteLink
-from aggregator_service.node import Node, from_all
+from aggregator_service.node import Call, Node, ask_all
 from aggregator_service.registry import NodeRegistry
 from aggregator_service.walks import Walks
 from wocbots.crowd.agent import Agent
@@ -47,20 +47,19 @@ class NodeTrainer:
     def party(self) -> str:
         return self.agents[0].party
 
-    async def learn(self, request: StageRequest, target: str) -> dict[str, Floats]:
-        """Its agents' opinions on every row, after learning from just those that it holds."""
-        if not (names := [agent.name for agent in self.agents if agent.name in request.agents]):
-            return {}
-        message = await asyncio.to_thread(
-            lambda: pack_stage(request.take(names, self.rows), self.ids, target)
-        )
-        answer = await self.node.ask(self.party, self.node.stub.Learn(message), STAGE_SECONDS)
+    def message(self, request: StageRequest, target: str) -> pb.LearnRequest | None:
+        """With just its own agents, and the rows that it holds."""
+        names = [agent.name for agent in self.agents if agent.name in request.agents]
+        return pack_stage(request.take(names, self.rows), self.ids, target) if names else None
+
+    def opinions(self, names: Sequence[str], answer: pb.LearnResponse, rows: int) -> dict[str, Floats]:
+        """On every row, with NaN where it holds none."""
         said = {opinion.author: opinion.values for opinion in answer.opinions}
-        opinions = {name: np.full(len(request.folds), np.nan, np.float32) for name in names}
-        for name in names:
-            given = unpack(said.get(name, b""), f"The opinion of {name}", len(self.rows))
-            opinions[name][self.rows] = given.clip(-STRONGEST, STRONGEST)
-        return dict(opinions)
+        opinions = np.full((len(names), rows), np.nan, np.float32)
+        opinions[:, self.rows] = [
+            unpack(said.get(name, b""), f"The opinion of {name}", len(self.rows)) for name in names
+        ]
+        return dict(zip(names, opinions.clip(-STRONGEST, STRONGEST), strict=True))
 
 
 async def match_ids(agents: Sequence[Agent], registry: NodeRegistry, rows: OutOfFold) -> list[NodeTrainer]:
@@ -68,10 +67,8 @@ async def match_ids(agents: Sequence[Agent], registry: NodeRegistry, rows: OutOf
     for agent in agents:
         by_node[registry.nodes[agent.name]].append(agent)
     request = pb.MatchIdsRequest(ids=rows.ids)
-    asked = (
-        node.ask(own[0].party, node.stub.MatchIds(request), MATCH_SECONDS) for node, own in by_node.items()
-    )
-    matches = zip(by_node.items(), await from_all(asked), strict=True)
+    calls = [Call(node, own[0].party, node.stub.MatchIds(request)) for node, own in by_node.items()]
+    matches = zip(by_node.items(), await ask_all(calls, MATCH_SECONDS), strict=True)
     trainers = []
     for (node, own), match in sorted(
         matches, key=lambda each: -each[1].near_misses
@@ -98,8 +95,18 @@ class RemoteStages:
         self._closed = self._loop.create_future()
 
     def learn(self, request: StageRequest) -> dict[str, Floats]:
-        answers = self._on_loop(from_all(each.learn(request, self._target) for each in self._trainers))
-        return {name: said for each in answers for name, said in each.items()}
+        asked = [
+            (each, message) for each in self._trainers if (message := each.message(request, self._target))
+        ]
+
+        async def ask() -> list[pb.LearnResponse]:
+            calls = [Call(each.node, each.party, each.node.stub.Learn(message)) for each, message in asked]
+            return await ask_all(calls, STAGE_SECONDS)
+
+        opinions: dict[str, Floats] = {}
+        for (each, message), answer in zip(asked, self._on_loop(ask()), strict=True):
+            opinions |= each.opinions(message.agents, answer, len(request.folds))
+        return opinions
 
     def walk(self, crowd: Crowd, newcomers: Collection[str]) -> Acquaintances:
         link = RemoteLink(crowd, Batch(), self._registry, self._walks, MOVE_SECONDS)

@@ -2,12 +2,14 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Coroutine, Iterator
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
 
 from aggregator_service.coordinator import Coordinator
 from aggregator_service.format_1 import fetch_hearings
+from aggregator_service.node_stream import NodeStream
 from aggregator_service.registry import NodeRegistry
 from aggregator_service.request_batch import Decided
 from aggregator_service.requests import from_json, from_packed
@@ -20,7 +22,7 @@ from wocbots.crowd.answers import agreed_outcomes, describe
 from wocbots.crowd.explanation import explain
 from wocbots.crowd.tally import LEVELS, absent_from, joined
 from wocbots.errors import InputError, StateError
-from wocbots.rpc.identity import NAME, Context, caller_of
+from wocbots.rpc.identity import NAME, Context, Identity, caller_of
 from wocbots.rpc.messages import pack, pack_verdicts, to_message, unpack
 from wocbots.rpc.server import Service
 from wocbots.store import operations
@@ -43,6 +45,7 @@ ACCESS = {
     "Train": ("operator", "train"),
     "Remove": ("operator",),
     "ShutOut": ("operator",),
+    "Attach": ("party", "service"),
     "Join": ("party", "service"),
     "Leave": ("party", "service"),
 }
@@ -144,25 +147,30 @@ class AggregatorServicer(aggregator_pb2_grpc.AggregatorServiceServicer):
         await self._store.change(lambda file: file.shut_out.put(request.name, not request.lift))
         return pb.ShutOutResponse(names=sorted(self._store.shut_out))
 
+    async def Attach(self, request_iterator: AsyncIterator[pb.AttachRequest], context: Context) -> None:  # type: ignore[override]
+        stream = NodeStream()
+        await stream.run(context, partial(self._join, caller_of(context), stream))
+
     async def Join(self, request: pb.JoinRequest, context: Context) -> pb.JoinResponse:
-        crowd = self._store.latest
-        node = await self._registry.join(request, caller_of(context), crowd)
-        if crowd and not node.lost:
-            await fetch_hearings(node, self._store)
-        versions = {
-            agent.name: agent.version
-            for agent in (crowd.agents if crowd else ())
-            if agent.name in node.agents
-        }
-        trouble = (
-            node.lost
-            and f"The aggregator can't reach this node at {node.address}. Check --listen and --advertise."
-        )
-        return pb.JoinResponse(versions=versions, trouble=trouble)
+        return await self._join(caller_of(context), None, request)
 
     async def Leave(self, request: pb.LeaveRequest, context: Context) -> pb.LeaveResponse:
         self._registry.leave(request.node, caller_of(context))
         return pb.LeaveResponse()
+
+    async def _join(
+        self, caller: Identity | None, stream: NodeStream | None, request: pb.JoinRequest
+    ) -> pb.JoinResponse:
+        crowd = self._store.latest
+        node = await self._registry.join(request, caller, crowd, stream)
+        if crowd and not node.lost:
+            await fetch_hearings(node, self._store)
+        versions = {
+            each.name: each.version for each in (crowd.agents if crowd else ()) if each.name in node.agents
+        }
+        return pb.JoinResponse(
+            versions=versions, trouble=node.lost and f"The aggregator says of this node: {node.lost}."
+        )
 
     def _change_members(self, change: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         """Start a change to the crowd's members, unless one is under way."""

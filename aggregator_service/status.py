@@ -10,9 +10,13 @@ from wocbots.store import operations
 
 
 async def status(store: StoreWriter, registry: NodeRegistry) -> Status:
+    absent = registry.absent(store.latest) if store.latest else {}
+
     def whereabouts(agent: Agent) -> tuple[str, list[str]]:
-        node, reason = registry.nodes.get(agent.name), registry.why_absent(agent)
-        notes = reason, node and node.trouble, registry.failed_pairs.trouble_of(agent.name)
+        node, reason = registry.nodes.get(agent.name), absent.get(agent.name) or registry.why_absent(agent)
+        notes = dict.fromkeys(
+            [reason, node.trouble if node else "", registry.failed_pairs.trouble_of(agent.name)]
+        )
         return "awaited" if reason else "present", [note for note in notes if note]
 
     stored = await store.use(lambda file: operations.status(file, whereabouts))

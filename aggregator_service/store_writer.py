@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from typing import TypeVar
 
 from wocbots.crowd.crowd import Crowd
@@ -29,7 +30,7 @@ class StoreWriter:
 
     async def use(self, work: Callable[[CrowdFile], T]) -> T:
         """Do `work` in a transaction. Whatever it wrote is on disk when this returns."""
-        return await asyncio.wrap_future(self._thread.submit(self._use, work))
+        return await asyncio.wrap_future(self._thread.submit(copy_context().run, self._use, work))
 
     async def change(self, work: Callable[[CrowdFile], T]) -> T:
         """As `use`, for work that changes the crowd. It is read again even if the caller has stopped waiting."""

@@ -16,6 +16,7 @@ from wocbots.crowd.agent import Agent
 from wocbots.crowd.answers import TrainingReport
 from wocbots.crowd.crowd import Crowd, Settings
 from wocbots.crowd.out_of_fold import OutOfFold
+from wocbots.crowd.rule_sets import rules_of
 from wocbots.errors import AgentError, InputError, StateError, UnreachableError
 from wocbots.rpc.messages import from_message
 from wocbots.store import operations
@@ -38,6 +39,12 @@ async def train(
     joining = store.latest is not None and not request.everyone
     crowd, out_of_fold, newcomers, notes = await (_joining if joining else _afresh)(request, store, registry)
     newcomers, unfit = _able(newcomers, registry, crowd.labels.target)
+    if portless := [
+        each.name for each in newcomers if rules_of(crowd).meets_directly and registry.lacks_port(each)
+    ]:
+        raise StateError(
+            f"Under {crowd.settings.rules} rules agents meet directly. Start the node of {portless[0]} with --listen."
+        )
     loop = asyncio.get_running_loop()
     try:
         parties = await match_ids(newcomers, registry, out_of_fold)

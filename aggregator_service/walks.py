@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Mapping, Sequence
+from functools import partial
 from statistics import median_low
 from time import monotonic
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -11,11 +12,12 @@ from uuid import uuid4
 import grpc
 from cachetools import LRUCache
 
-from aggregator_service.node import Node, from_all
+from aggregator_service.node import Call, Node, ask_all
 from wocbots.crowd.arena import Ruling, confirmers, majority
 from wocbots.crowd.policies import MOST_CHOICES
 from wocbots.crowd.walk import Venue, Walk, Walking
 from wocbots.errors import AgentError
+from wocbots.rpc.logs import current_round
 from wocbots.rpc.messages import pack_positions, to_message, unpack_ruling
 from wocbots.v1 import agent_pb2, arena_pb2, arena_pb2_grpc
 
@@ -81,16 +83,20 @@ class RemoteWalk:
         if self._waited[slowest] > 3 * median_low(self._waited.values()):
             raise AgentError(slowest, "too slow to walk")
 
-    async def _ask(self, name: str, call: Awaitable[T]) -> T:
+    async def _ask(self, calls: Mapping[str, Awaitable[T]]) -> list[T]:
         started = monotonic()
-        answer = await self._nodes[name].ask(name, call, self._timeout)
-        self._waited[name] += monotonic() - started
-        return answer
+
+        async def timed(name: str) -> T:
+            answer = await calls[name]
+            self._waited[name] += monotonic() - started
+            return answer
+
+        return await ask_all([Call(self._nodes[name], name, timed(name)) for name in calls], self._timeout)
 
     async def _walk(self) -> Walk:
         while movers := self._walking.movers():
             positions = pack_positions(self._walking.positions)
-            proposals = await from_all(self._proposal_of(name, positions) for name in movers)
+            proposals = await self._proposals_of(movers, positions)
             ruling = await self._ruling_of_arena(proposals) or await self._ruling_of_peers(
                 proposals, positions
             )
@@ -100,14 +106,22 @@ class RemoteWalk:
         log.info("walked", extra={**facts, "validated_by": "arena" if self._arena else "peers"})
         return walk
 
-    async def _proposal_of(self, name: str, positions: Mapping[str, arena_pb2.Cell]) -> arena_pb2.Proposal:
-        node = self._nodes[name]
-        request = agent_pb2.ProposeMoveRequest(
-            agent=name, venue=self._venue, step=self._walking.step, positions=positions
+    async def _proposals_of(
+        self, movers: Sequence[str], positions: Mapping[str, arena_pb2.Cell]
+    ) -> list[arena_pb2.Proposal]:
+        request = partial(
+            agent_pb2.ProposeMoveRequest, venue=self._venue, step=self._walking.step, round=current_round()
         )
-        answer = await self._ask(name, node.stub.ProposeMove(request))
-        # Whatever name it gave, an agent proposes only for itself.
-        return arena_pb2.Proposal(agent=name, cells=answer.proposal.cells[:MOST_CHOICES])
+        answers = await self._ask(
+            {
+                name: self._nodes[name].stub.ProposeMove(request(agent=name, positions=positions))
+                for name in movers
+            }
+        )
+        return [  # whatever name it gave, an agent proposes only for itself
+            arena_pb2.Proposal(agent=name, cells=answer.proposal.cells[:MOST_CHOICES])
+            for name, answer in zip(movers, answers, strict=True)
+        ]
 
     async def _ruling_of_arena(self, proposals: Sequence[arena_pb2.Proposal]) -> Ruling | None:
         """None if there is no arena service, or it has failed; the peers then take over."""
@@ -116,10 +130,12 @@ class RemoteWalk:
         try:
             if self._walking.turn == 0:
                 registration = arena_pb2.RegisterRequest(
-                    walk=self._id, plan=self._venue.plan, agents=self._agents
+                    walk=self._id, plan=self._venue.plan, agents=self._agents, round=current_round()
                 )
                 await self._arena.Register(registration, timeout=min(self._timeout, ARENA_SECONDS))
-            turn = arena_pb2.MoveRequest(walk=self._id, turn=self._walking.turn, proposals=proposals)
+            turn = arena_pb2.MoveRequest(
+                walk=self._id, turn=self._walking.turn, proposals=proposals, round=current_round()
+            )
             return unpack_ruling(
                 (await self._arena.Move(turn, timeout=min(self._timeout, ARENA_SECONDS))).ruling, self._agents
             )
@@ -131,13 +147,11 @@ class RemoteWalk:
     async def _ruling_of_peers(
         self, proposals: Sequence[arena_pb2.Proposal], positions: Mapping[str, arena_pb2.Cell]
     ) -> Ruling:
-        request = agent_pb2.ConfirmMovesRequest(venue=self._venue, positions=positions, proposals=proposals)
-        asked = {
-            name: self._nodes[name] for name in confirmers(self._agents, self._walking.turn, self._peers)
-        }
-        answers = await from_all(
-            self._ask(name, node.stub.ConfirmMoves(request)) for name, node in asked.items()
+        request = agent_pb2.ConfirmMovesRequest(
+            venue=self._venue, positions=positions, proposals=proposals, round=current_round()
         )
+        asked = confirmers(self._agents, self._walking.turn, self._peers)
+        answers = await self._ask({name: self._nodes[name].stub.ConfirmMoves(request) for name in asked})
         rulings = [unpack_ruling(answer.ruling, self._agents) for answer in answers]
         for name, ruling in zip(asked, rulings, strict=True):
             if not set(ruling.positions.values()) <= self._walking.venue.plan.room_of.keys():

@@ -1,8 +1,8 @@
 """What stands before every handler: who may call it, and what of its errors the caller may see."""
 
 import logging
-from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager
 from time import perf_counter
 from typing import Any
 
@@ -11,7 +11,8 @@ import grpc
 from wocbots.errors import DeniedError, WocbotsError
 from wocbots.rpc import metrics
 from wocbots.rpc.identity import Context, caller_of
-from wocbots.rpc.statuses import status_of
+from wocbots.rpc.logs import note_round
+from wocbots.rpc.statuses import CallError, status_of
 
 log = logging.getLogger(__name__)
 
@@ -42,11 +43,11 @@ class Guard(grpc.aio.ServerInterceptor):
         behaviour = getattr(handler, kind)
 
         async def answer(request: Any, context: Context) -> Any:
-            async with self._guarding(method, context):
+            async with self._guarding(method, request, context):
                 return await behaviour(request, context)
 
         async def stream(request: Any, context: Context) -> AsyncIterator[Any]:
-            async with self._guarding(method, context):
+            async with self._guarding(method, request, context):
                 responses = behaviour(request, context)
                 if isinstance(responses, AsyncIterator):
                     async for response in responses:
@@ -57,26 +58,13 @@ class Guard(grpc.aio.ServerInterceptor):
         return handler._replace(**{kind: stream if handler.response_streaming else answer})
 
     @asynccontextmanager
-    async def _guarding(self, method: str, context: Context) -> AsyncIterator[None]:
-        started, code = perf_counter(), grpc.StatusCode.CANCELLED
+    async def _guarding(self, method: str, request: object, context: Context) -> AsyncIterator[None]:
         try:
-            self._admit(method, context)
-            yield
-            code = grpc.StatusCode.OK
-        except WocbotsError as error:
-            code, details = status_of(error)
-            # The message is left out of the log, since it may quote the caller's cells.
-            log.warning("call refused", extra={"method": method, "status": code.name, "peer": context.peer()})
-            await context.abort(code, details)
-        except grpc.aio.AbortError:
-            raise
-        except Exception:
-            # The exception's text may hold cell values, so the caller is not sent it.
-            code = grpc.StatusCode.INTERNAL
-            log.exception("call failed", extra={"method": method})
-            await context.abort(code, "an internal error; see that service's log")
-        finally:
-            metrics.count_call(method, code.name, perf_counter() - started)
+            with serving_call(method, request, context):
+                self._admit(method, context)
+                yield
+        except CallError as error:
+            await context.abort(error.code(), error.details())
 
     def _admit(self, method: str, context: Context) -> None:
         name = method.rpartition("/")[2]
@@ -88,3 +76,30 @@ class Guard(grpc.aio.ServerInterceptor):
             if not caller.keys.intersection(self._access[method]):
                 allowed = ", ".join(sorted(self._access[method]))
                 raise DeniedError(f"{caller.host} may not call {name}, which takes one of: {allowed}.")
+
+
+@contextmanager
+def serving_call(method: str, request: object, context: Context | None = None) -> Iterator[None]:
+    """Count a call, mark its log lines with its round, and turn its errors into what the caller may see."""
+    started, code = perf_counter(), grpc.StatusCode.CANCELLED
+    note_round(getattr(request, "round", "") or getattr(getattr(request, "appointment", None), "round", ""))
+    try:
+        yield
+        code = grpc.StatusCode.OK
+    except WocbotsError as error:
+        code, details = status_of(error)
+        # The message is left out of the log, since it may quote the caller's cells.
+        peer = context.peer() if context else "aggregator"
+        log.warning("call refused", extra={"method": method, "status": code.name, "peer": peer})
+        raise CallError(code, details) from None
+    except grpc.aio.AbortError:
+        raise
+    except Exception:
+        # The exception's text may hold cell values, so the caller is not sent it.
+        code = grpc.StatusCode.INTERNAL
+        log.exception("call failed", extra={"method": method})
+        raise CallError(code, "an internal error; see that service's log") from None
+    finally:
+        seconds = perf_counter() - started
+        metrics.count_call(method, code.name, seconds)
+        log.debug("call served", extra={"method": method, "status": code.name, "seconds": seconds})

@@ -49,9 +49,9 @@ GAME = Identity("game", "service")
 TRAINER = Identity("trainer", "service")
 
 
-def caller_of(context: Context) -> Identity | None:
-    """None in plain text, where everyone on this machine is trusted."""
-    facts = context.auth_context()
+def caller_of(context: Context | None) -> Identity | None:
+    """None for a caller who is trusted: anyone in plain text on this machine, or the aggregator on a node's stream."""
+    facts = context.auth_context() if context else {}
     if b"ssl" not in facts.get("transport_security_type", ()):
         return None
     return Identity.from_names(name.decode() for name in facts.get("x509_subject_alternative_name", ()))

@@ -1,8 +1,20 @@
 """A service's log: one JSON object a line, on standard error."""
 
 import logging
+from contextvars import ContextVar
 
 from pythonjsonlogger.json import JsonFormatter
+
+_round: ContextVar[str] = ContextVar("round", default="")
+
+
+def note_round(round_id: str) -> None:
+    """Put this id on each line that this task, and those it starts, log. `ID/2` is a second attempt at round `ID`."""
+    _round.set(round_id.partition("/")[0][:64])
+
+
+def current_round() -> str:
+    return _round.get()
 
 
 def start_logging(service: str, level: str) -> None:
@@ -12,4 +24,11 @@ def start_logging(service: str, level: str) -> None:
     handler.setFormatter(
         JsonFormatter(["levelname", "message"], rename_fields=renamed, static_fields=fields, timestamp=True)
     )
+    handler.addFilter(_add_round)
     logging.basicConfig(level=level.upper(), handlers=[handler])
+
+
+def _add_round(record: logging.LogRecord) -> bool:
+    if round_id := current_round():
+        record.round = round_id
+    return True

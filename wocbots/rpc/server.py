@@ -29,7 +29,7 @@ _OPEN_TO_ANY_ROLE = (
 _OPTIONS = [
     *MESSAGE_OPTIONS,
     ("grpc.so_reuseport", 0),  # or a second server would silently share a busy port
-    ("grpc.http2.min_ping_interval_without_data_ms", 5000),  # our channels ping every 10 s
+    ("grpc.http2.min_ping_interval_without_data_ms", 5000),  # a client may ping more often than ours do
 ]
 GRACE_SECONDS = 2
 

@@ -24,6 +24,19 @@ _CODES: dict[type[WocbotsError], grpc.StatusCode] = {
 LONGEST_DETAILS = 2000  # a status travels in a header, and gRPC drops headers past 8 KB
 
 
+class CallError(Exception):
+    """A call's status, where gRPC itself doesn't carry the call."""
+
+    def __init__(self, code: grpc.StatusCode, details: str) -> None:
+        super().__init__(code, details)
+
+    def code(self) -> grpc.StatusCode:
+        return self.args[0]
+
+    def details(self) -> str:
+        return self.args[1]
+
+
 def status_of(error: WocbotsError) -> tuple[grpc.StatusCode, str]:
     if isinstance(error, AgentError):
         return grpc.StatusCode.ABORTED, error.reason

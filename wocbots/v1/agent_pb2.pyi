@@ -140,9 +140,11 @@ class ShouldInteractRequest(_message.Message):
     CALLER_DECLINES_FIELD_NUMBER: _builtins.int
     AGENT_FIELD_NUMBER: _builtins.int
     RECORDS_FIELD_NUMBER: _builtins.int
+    ROUND_FIELD_NUMBER: _builtins.int
     caller_declines: _builtins.bool
     agent: _builtins.str
     """From the aggregator: the agent asked, and the records of all the crowd."""
+    round: _builtins.str
     @_builtins.property
     def appointment(self) -> Global___Appointment:
         """In a meeting. `caller_declines` is true if the caller's own policy declines, so that the guest needn't wait."""
@@ -156,10 +158,11 @@ class ShouldInteractRequest(_message.Message):
         caller_declines: _builtins.bool = ...,
         agent: _builtins.str = ...,
         records: _abc.Mapping[_builtins.str, _crowd_pb2.Record] | None = ...,
+        round: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["appointment", b"appointment"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "appointment", b"appointment", "caller_declines", b"caller_declines", "records", b"records"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "appointment", b"appointment", "caller_declines", b"caller_declines", "records", b"records", "round", b"round"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -565,6 +568,7 @@ class OpenRoundRequest(_message.Message):
     ENGAGEMENTS_FIELD_NUMBER: _builtins.int
     STANDING_FIELD_NUMBER: _builtins.int
     round: _builtins.str
+    """The round's id, a slash, and the number of this attempt at it."""
     agent: _builtins.str
     version: _builtins.str
     """Of the model to use."""
@@ -850,9 +854,12 @@ class ProposeMoveRequest(_message.Message):
     VENUE_FIELD_NUMBER: _builtins.int
     STEP_FIELD_NUMBER: _builtins.int
     POSITIONS_FIELD_NUMBER: _builtins.int
+    ROUND_FIELD_NUMBER: _builtins.int
     agent: _builtins.str
     step: _builtins.int
     """0 for a placement."""
+    round: _builtins.str
+    """The round that is waiting for the walk, for the log."""
     @_builtins.property
     def venue(self) -> Global___Venue: ...
     @_builtins.property
@@ -864,10 +871,11 @@ class ProposeMoveRequest(_message.Message):
         venue: Global___Venue | None = ...,
         step: _builtins.int = ...,
         positions: _abc.Mapping[_builtins.str, _arena_pb2.Cell] | None = ...,
+        round: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["venue", b"venue"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "positions", b"positions", "step", b"step", "venue", b"venue"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "positions", b"positions", "round", b"round", "step", b"step", "venue", b"venue"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -925,6 +933,9 @@ class ConfirmMovesRequest(_message.Message):
     VENUE_FIELD_NUMBER: _builtins.int
     POSITIONS_FIELD_NUMBER: _builtins.int
     PROPOSALS_FIELD_NUMBER: _builtins.int
+    ROUND_FIELD_NUMBER: _builtins.int
+    round: _builtins.str
+    """The round that is waiting for the walk, for the log."""
     @_builtins.property
     def venue(self) -> Global___Venue: ...
     @_builtins.property
@@ -937,10 +948,11 @@ class ConfirmMovesRequest(_message.Message):
         venue: Global___Venue | None = ...,
         positions: _abc.Mapping[_builtins.str, _arena_pb2.Cell] | None = ...,
         proposals: _abc.Iterable[_arena_pb2.Proposal] | None = ...,
+        round: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["venue", b"venue"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["positions", b"positions", "proposals", b"proposals", "venue", b"venue"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["positions", b"positions", "proposals", b"proposals", "round", b"round", "venue", b"venue"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

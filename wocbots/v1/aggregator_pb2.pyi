@@ -971,7 +971,7 @@ class JoinRequest(_message.Message):
     node: _builtins.str
     """Drawn afresh each time the process starts."""
     address: _builtins.str
-    """HOST:PORT at which the aggregator and the other agents can reach it."""
+    """HOST:PORT at which others can reach it. On a stream it may be empty, unless agents are to meet directly."""
     trouble: _builtins.str
     """Something wrong that the operator should see. It must hold no cell value."""
     protocol: _builtins.int
@@ -1042,6 +1042,95 @@ class JoinResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___JoinResponse: _TypeAlias = JoinResponse  # noqa: Y015
+
+@_typing.final
+class Part(_message.Message):
+    """A piece of one message on a node's stream. The pieces of different calls may alternate.
+
+    Call 0 is the heartbeat: the node sends a JoinRequest first and then every second, and gets a JoinResponse for it.
+    The aggregator numbers its own calls from 1. The node answers each exactly once, in any order, even if it was cancelled.
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CALL_FIELD_NUMBER: _builtins.int
+    METHOD_FIELD_NUMBER: _builtins.int
+    DATA_FIELD_NUMBER: _builtins.int
+    MORE_FIELD_NUMBER: _builtins.int
+    STATUS_FIELD_NUMBER: _builtins.int
+    CANCEL_FIELD_NUMBER: _builtins.int
+    call: _builtins.int
+    method: _builtins.str
+    """From the aggregator: the method of AgentService, such as "Truth"."""
+    data: _builtins.bytes
+    """The serialised request or response or, with a status, the error's text."""
+    more: _builtins.bool
+    """Whether the message goes on in a later part."""
+    status: _builtins.int
+    """From the node: a gRPC status code, if the call failed."""
+    cancel: _builtins.bool
+    """From the aggregator, with no data: the answer is no longer wanted."""
+    def __init__(
+        self,
+        *,
+        call: _builtins.int = ...,
+        method: _builtins.str = ...,
+        data: _builtins.bytes = ...,
+        more: _builtins.bool = ...,
+        status: _builtins.int = ...,
+        cancel: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["call", b"call", "cancel", b"cancel", "data", b"data", "method", b"method", "more", b"more", "status", b"status"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Part: _TypeAlias = Part  # noqa: Y015
+
+@_typing.final
+class AttachRequest(_message.Message):
+    """From a node."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PARTS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def parts(self) -> _containers.RepeatedCompositeFieldContainer[Global___Part]: ...
+    def __init__(
+        self,
+        *,
+        parts: _abc.Iterable[Global___Part] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["parts", b"parts"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AttachRequest: _TypeAlias = AttachRequest  # noqa: Y015
+
+@_typing.final
+class AttachResponse(_message.Message):
+    """To a node."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PARTS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def parts(self) -> _containers.RepeatedCompositeFieldContainer[Global___Part]: ...
+    def __init__(
+        self,
+        *,
+        parts: _abc.Iterable[Global___Part] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["parts", b"parts"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AttachResponse: _TypeAlias = AttachResponse  # noqa: Y015
 
 @_typing.final
 class LeaveRequest(_message.Message):

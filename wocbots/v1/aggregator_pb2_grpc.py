@@ -90,6 +90,11 @@ class AggregatorServiceStub:
                 request_serializer=wocbots_dot_v1_dot_aggregator__pb2.ShutOutRequest.SerializeToString,
                 response_deserializer=wocbots_dot_v1_dot_aggregator__pb2.ShutOutResponse.FromString,
                 _registered_method=True)
+        self.Attach = channel.stream_stream(
+                '/wocbots.v1.AggregatorService/Attach',
+                request_serializer=wocbots_dot_v1_dot_aggregator__pb2.AttachRequest.SerializeToString,
+                response_deserializer=wocbots_dot_v1_dot_aggregator__pb2.AttachResponse.FromString,
+                _registered_method=True)
         self.Join = channel.unary_unary(
                 '/wocbots.v1.AggregatorService/Join',
                 request_serializer=wocbots_dot_v1_dot_aggregator__pb2.JoinRequest.SerializeToString,
@@ -183,8 +188,15 @@ class AggregatorServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Attach(self, request_iterator, context):
+        """Joins a node that opens no port. The stream carries its heartbeats, and the aggregator's calls to AgentService.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Join(self, request, context):
-        """Offers a node's agents. A node repeats it every second, as its heartbeat.
+        """Joins a node that serves AgentService at a port of its own. The node repeats it every second, as its heartbeat.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -254,6 +266,11 @@ def add_AggregatorServiceServicer_to_server(servicer, server):
                     servicer.ShutOut,
                     request_deserializer=wocbots_dot_v1_dot_aggregator__pb2.ShutOutRequest.FromString,
                     response_serializer=wocbots_dot_v1_dot_aggregator__pb2.ShutOutResponse.SerializeToString,
+            ),
+            'Attach': grpc.stream_stream_rpc_method_handler(
+                    servicer.Attach,
+                    request_deserializer=wocbots_dot_v1_dot_aggregator__pb2.AttachRequest.FromString,
+                    response_serializer=wocbots_dot_v1_dot_aggregator__pb2.AttachResponse.SerializeToString,
             ),
             'Join': grpc.unary_unary_rpc_method_handler(
                     servicer.Join,
@@ -564,6 +581,33 @@ class AggregatorService:
             '/wocbots.v1.AggregatorService/ShutOut',
             wocbots_dot_v1_dot_aggregator__pb2.ShutOutRequest.SerializeToString,
             wocbots_dot_v1_dot_aggregator__pb2.ShutOutResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Attach(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_stream(
+            request_iterator,
+            target,
+            '/wocbots.v1.AggregatorService/Attach',
+            wocbots_dot_v1_dot_aggregator__pb2.AttachRequest.SerializeToString,
+            wocbots_dot_v1_dot_aggregator__pb2.AttachResponse.FromString,
             options,
             channel_credentials,
             insecure,

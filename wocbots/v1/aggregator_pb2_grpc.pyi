@@ -55,8 +55,10 @@ class AggregatorServiceStub:
     """Takes an agent or a party out of the crowd, and has its node stop."""
     ShutOut: _grpc.UnaryUnaryMultiCallable[_aggregator_pb2.ShutOutRequest, _aggregator_pb2.ShutOutResponse]
     """Refuses every call from a name, or takes them again."""
+    Attach: _grpc.StreamStreamMultiCallable[_aggregator_pb2.AttachRequest, _aggregator_pb2.AttachResponse]
+    """Joins a node that opens no port. The stream carries its heartbeats, and the aggregator's calls to AgentService."""
     Join: _grpc.UnaryUnaryMultiCallable[_aggregator_pb2.JoinRequest, _aggregator_pb2.JoinResponse]
-    """Offers a node's agents. A node repeats it every second, as its heartbeat."""
+    """Joins a node that serves AgentService at a port of its own. The node repeats it every second, as its heartbeat."""
     Leave: _grpc.UnaryUnaryMultiCallable[_aggregator_pb2.LeaveRequest, _aggregator_pb2.LeaveResponse]
     """Says that a node is stopping. Its agents stay in the crowd, and are awaited."""
 
@@ -87,8 +89,10 @@ class AggregatorServiceAsyncStub(AggregatorServiceStub):
     """Takes an agent or a party out of the crowd, and has its node stop."""
     ShutOut: _aio.UnaryUnaryMultiCallable[_aggregator_pb2.ShutOutRequest, _aggregator_pb2.ShutOutResponse]  # type: ignore[assignment]
     """Refuses every call from a name, or takes them again."""
+    Attach: _aio.StreamStreamMultiCallable[_aggregator_pb2.AttachRequest, _aggregator_pb2.AttachResponse]  # type: ignore[assignment]
+    """Joins a node that opens no port. The stream carries its heartbeats, and the aggregator's calls to AgentService."""
     Join: _aio.UnaryUnaryMultiCallable[_aggregator_pb2.JoinRequest, _aggregator_pb2.JoinResponse]  # type: ignore[assignment]
-    """Offers a node's agents. A node repeats it every second, as its heartbeat."""
+    """Joins a node that serves AgentService at a port of its own. The node repeats it every second, as its heartbeat."""
     Leave: _aio.UnaryUnaryMultiCallable[_aggregator_pb2.LeaveRequest, _aggregator_pb2.LeaveResponse]  # type: ignore[assignment]
     """Says that a node is stopping. Its agents stay in the crowd, and are awaited."""
 
@@ -184,12 +188,20 @@ class AggregatorServiceServicer(metaclass=_abc_1.ABCMeta):
         """Refuses every call from a name, or takes them again."""
 
     @_abc_1.abstractmethod
+    def Attach(
+        self,
+        request_iterator: _MaybeAsyncIterator[_aggregator_pb2.AttachRequest],
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_aggregator_pb2.AttachResponse], _abc.AsyncIterator[_aggregator_pb2.AttachResponse]]:
+        """Joins a node that opens no port. The stream carries its heartbeats, and the aggregator's calls to AgentService."""
+
+    @_abc_1.abstractmethod
     def Join(
         self,
         request: _aggregator_pb2.JoinRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_aggregator_pb2.JoinResponse, _abc.Awaitable[_aggregator_pb2.JoinResponse]]:
-        """Offers a node's agents. A node repeats it every second, as its heartbeat."""
+        """Joins a node that serves AgentService at a port of its own. The node repeats it every second, as its heartbeat."""
 
     @_abc_1.abstractmethod
     def Leave(

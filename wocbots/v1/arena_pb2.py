@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16wocbots/v1/arena.proto\x12\nwocbots.v1\"+\n\x04\x43\x65ll\x12\t\n\x01x\x18\x01 \x01(\x11\x12\t\n\x01y\x18\x02 \x01(\x11\x12\r\n\x05\x66loor\x18\x03 \x01(\x11\"W\n\x04Room\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05width\x18\x02 \x01(\x05\x12\r\n\x05\x64\x65pth\x18\x03 \x01(\x05\x12\t\n\x01x\x18\x04 \x01(\x11\x12\t\n\x01y\x18\x05 \x01(\x11\x12\r\n\x05\x66loor\x18\x06 \x01(\x11\"I\n\x07Passage\x12\x1f\n\x05start\x18\x01 \x01(\x0b\x32\x10.wocbots.v1.Cell\x12\x1d\n\x03\x65nd\x18\x02 \x01(\x0b\x32\x10.wocbots.v1.Cell\"e\n\tFloorPlan\x12\x1f\n\x05rooms\x18\x01 \x03(\x0b\x32\x10.wocbots.v1.Room\x12%\n\x08passages\x18\x02 \x03(\x0b\x32\x13.wocbots.v1.Passage\x12\x10\n\x08teleport\x18\x03 \x01(\x08\":\n\x08Proposal\x12\r\n\x05\x61gent\x18\x01 \x01(\t\x12\x1f\n\x05\x63\x65lls\x18\x02 \x03(\x0b\x32\x10.wocbots.v1.Cell\"H\n\x07Refusal\x12\r\n\x05\x61gent\x18\x01 \x01(\t\x12\x1e\n\x04\x63\x65ll\x18\x02 \x01(\x0b\x32\x10.wocbots.v1.Cell\x12\x0e\n\x06reason\x18\x03 \x01(\t\"\xa9\x01\n\x06Ruling\x12\x34\n\tpositions\x18\x01 \x03(\x0b\x32!.wocbots.v1.Ruling.PositionsEntry\x12%\n\x08refusals\x18\x02 \x03(\x0b\x32\x13.wocbots.v1.Refusal\x1a\x42\n\x0ePositionsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x1f\n\x05value\x18\x02 \x01(\x0b\x32\x10.wocbots.v1.Cell:\x02\x38\x01\"T\n\x0fRegisterRequest\x12\x0c\n\x04walk\x18\x01 \x01(\t\x12#\n\x04plan\x18\x02 \x01(\x0b\x32\x15.wocbots.v1.FloorPlan\x12\x0e\n\x06\x61gents\x18\x03 \x03(\t\"\x12\n\x10RegisterResponse\"R\n\x0bMoveRequest\x12\x0c\n\x04walk\x18\x01 \x01(\t\x12\x0c\n\x04turn\x18\x02 \x01(\r\x12\'\n\tproposals\x18\x03 \x03(\x0b\x32\x14.wocbots.v1.Proposal\"2\n\x0cMoveResponse\x12\"\n\x06ruling\x18\x01 \x01(\x0b\x32\x12.wocbots.v1.Ruling2\x90\x01\n\x0c\x41renaService\x12\x45\n\x08Register\x12\x1b.wocbots.v1.RegisterRequest\x1a\x1c.wocbots.v1.RegisterResponse\x12\x39\n\x04Move\x12\x17.wocbots.v1.MoveRequest\x1a\x18.wocbots.v1.MoveResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16wocbots/v1/arena.proto\x12\nwocbots.v1\"+\n\x04\x43\x65ll\x12\t\n\x01x\x18\x01 \x01(\x11\x12\t\n\x01y\x18\x02 \x01(\x11\x12\r\n\x05\x66loor\x18\x03 \x01(\x11\"W\n\x04Room\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05width\x18\x02 \x01(\x05\x12\r\n\x05\x64\x65pth\x18\x03 \x01(\x05\x12\t\n\x01x\x18\x04 \x01(\x11\x12\t\n\x01y\x18\x05 \x01(\x11\x12\r\n\x05\x66loor\x18\x06 \x01(\x11\"I\n\x07Passage\x12\x1f\n\x05start\x18\x01 \x01(\x0b\x32\x10.wocbots.v1.Cell\x12\x1d\n\x03\x65nd\x18\x02 \x01(\x0b\x32\x10.wocbots.v1.Cell\"e\n\tFloorPlan\x12\x1f\n\x05rooms\x18\x01 \x03(\x0b\x32\x10.wocbots.v1.Room\x12%\n\x08passages\x18\x02 \x03(\x0b\x32\x13.wocbots.v1.Passage\x12\x10\n\x08teleport\x18\x03 \x01(\x08\":\n\x08Proposal\x12\r\n\x05\x61gent\x18\x01 \x01(\t\x12\x1f\n\x05\x63\x65lls\x18\x02 \x03(\x0b\x32\x10.wocbots.v1.Cell\"H\n\x07Refusal\x12\r\n\x05\x61gent\x18\x01 \x01(\t\x12\x1e\n\x04\x63\x65ll\x18\x02 \x01(\x0b\x32\x10.wocbots.v1.Cell\x12\x0e\n\x06reason\x18\x03 \x01(\t\"\xa9\x01\n\x06Ruling\x12\x34\n\tpositions\x18\x01 \x03(\x0b\x32!.wocbots.v1.Ruling.PositionsEntry\x12%\n\x08refusals\x18\x02 \x03(\x0b\x32\x13.wocbots.v1.Refusal\x1a\x42\n\x0ePositionsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x1f\n\x05value\x18\x02 \x01(\x0b\x32\x10.wocbots.v1.Cell:\x02\x38\x01\"c\n\x0fRegisterRequest\x12\x0c\n\x04walk\x18\x01 \x01(\t\x12#\n\x04plan\x18\x02 \x01(\x0b\x32\x15.wocbots.v1.FloorPlan\x12\x0e\n\x06\x61gents\x18\x03 \x03(\t\x12\r\n\x05round\x18\x04 \x01(\t\"\x12\n\x10RegisterResponse\"a\n\x0bMoveRequest\x12\x0c\n\x04walk\x18\x01 \x01(\t\x12\x0c\n\x04turn\x18\x02 \x01(\r\x12\'\n\tproposals\x18\x03 \x03(\x0b\x32\x14.wocbots.v1.Proposal\x12\r\n\x05round\x18\x04 \x01(\t\"2\n\x0cMoveResponse\x12\"\n\x06ruling\x18\x01 \x01(\x0b\x32\x12.wocbots.v1.Ruling2\x90\x01\n\x0c\x41renaService\x12\x45\n\x08Register\x12\x1b.wocbots.v1.RegisterRequest\x1a\x1c.wocbots.v1.RegisterResponse\x12\x39\n\x04Move\x12\x17.wocbots.v1.MoveRequest\x1a\x18.wocbots.v1.MoveResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -50,13 +50,13 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_RULING_POSITIONSENTRY']._serialized_start=588
   _globals['_RULING_POSITIONSENTRY']._serialized_end=654
   _globals['_REGISTERREQUEST']._serialized_start=656
-  _globals['_REGISTERREQUEST']._serialized_end=740
-  _globals['_REGISTERRESPONSE']._serialized_start=742
-  _globals['_REGISTERRESPONSE']._serialized_end=760
-  _globals['_MOVEREQUEST']._serialized_start=762
-  _globals['_MOVEREQUEST']._serialized_end=844
-  _globals['_MOVERESPONSE']._serialized_start=846
-  _globals['_MOVERESPONSE']._serialized_end=896
-  _globals['_ARENASERVICE']._serialized_start=899
-  _globals['_ARENASERVICE']._serialized_end=1043
+  _globals['_REGISTERREQUEST']._serialized_end=755
+  _globals['_REGISTERRESPONSE']._serialized_start=757
+  _globals['_REGISTERRESPONSE']._serialized_end=775
+  _globals['_MOVEREQUEST']._serialized_start=777
+  _globals['_MOVEREQUEST']._serialized_end=874
+  _globals['_MOVERESPONSE']._serialized_start=876
+  _globals['_MOVERESPONSE']._serialized_end=926
+  _globals['_ARENASERVICE']._serialized_start=929
+  _globals['_ARENASERVICE']._serialized_end=1073
 # @@protoc_insertion_point(module_scope)

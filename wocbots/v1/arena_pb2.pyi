@@ -248,7 +248,10 @@ class RegisterRequest(_message.Message):
     WALK_FIELD_NUMBER: _builtins.int
     PLAN_FIELD_NUMBER: _builtins.int
     AGENTS_FIELD_NUMBER: _builtins.int
+    ROUND_FIELD_NUMBER: _builtins.int
     walk: _builtins.str
+    round: _builtins.str
+    """The round that is waiting for the walk, for the log."""
     @_builtins.property
     def plan(self) -> Global___FloorPlan: ...
     @_builtins.property
@@ -259,10 +262,11 @@ class RegisterRequest(_message.Message):
         walk: _builtins.str = ...,
         plan: Global___FloorPlan | None = ...,
         agents: _abc.Iterable[_builtins.str] | None = ...,
+        round: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["plan", b"plan"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agents", b"agents", "plan", b"plan", "walk", b"walk"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agents", b"agents", "plan", b"plan", "round", b"round", "walk", b"walk"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -294,9 +298,12 @@ class MoveRequest(_message.Message):
     WALK_FIELD_NUMBER: _builtins.int
     TURN_FIELD_NUMBER: _builtins.int
     PROPOSALS_FIELD_NUMBER: _builtins.int
+    ROUND_FIELD_NUMBER: _builtins.int
     walk: _builtins.str
     turn: _builtins.int
     """Counted from 0."""
+    round: _builtins.str
+    """The round that is waiting for the walk, for the log."""
     @_builtins.property
     def proposals(self) -> _containers.RepeatedCompositeFieldContainer[Global___Proposal]:
         """In the order that settles a contested cell."""
@@ -307,10 +314,11 @@ class MoveRequest(_message.Message):
         walk: _builtins.str = ...,
         turn: _builtins.int = ...,
         proposals: _abc.Iterable[Global___Proposal] | None = ...,
+        round: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["proposals", b"proposals", "turn", b"turn", "walk", b"walk"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["proposals", b"proposals", "round", b"round", "turn", b"turn", "walk", b"walk"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

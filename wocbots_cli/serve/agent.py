@@ -12,7 +12,7 @@ from wocbots.tables.options import ReadOptions
 from wocbots_cli.flags.crowd import specifies_agents, trains
 from wocbots_cli.flags.parameters import Id
 from wocbots_cli.flags.reading import reads_tables
-from wocbots_cli.serve.hosting import Hosting, Listen, hosts_a_service
+from wocbots_cli.serve.hosting import Hosting, hosts_a_service
 
 if TYPE_CHECKING:
     from wocbots.casting import CrowdSpec
@@ -53,7 +53,15 @@ def agent(
     probability: Annotated[
         str | None, Option(metavar="COL", help="A column that holds the first opinions already.")
     ] = None,
-    listen: Listen = "127.0.0.1:0",
+    proxy: Annotated[
+        str | None, Option(metavar="URL", help="Reach the aggregator through this HTTP CONNECT proxy.")
+    ] = None,
+    listen: Annotated[
+        str | None,
+        Option(
+            metavar="HOST:PORT", help="Open a port, which only paper rules need. By default there is none."
+        ),
+    ] = None,
     advertise: Annotated[
         str | None, Option(metavar="HOST:PORT", help="Where others reach this node, if not at --listen.")
     ] = None,
@@ -65,14 +73,18 @@ def agent(
       wocbots serve agent --data bureau.csv --id customer --join 127.0.0.1:50051
     """
     from agent_node.hosted_agents import agents_from
-    from agent_node.main import serve_node
+    from agent_node.main import NodeSetup, serve_node
     from wocbots.rpc.address import Address
+    from wocbots.rpc.channels import proxy_address
     from wocbots.rpc.logs import start_logging
     from wocbots.rpc.tls import load_bundle, require_tls_off_loopback
 
-    aggregator, advertised = Address.parse(join), Address.parse(advertise) if advertise else None
+    if advertise and not listen:
+        raise InputError("--advertise says where the port of --listen is reached. Give both, or neither.")
+    aggregator = Address.parse(join)
+    port, advertised = (Address.parse(each) if each else None for each in (listen, advertise))
     bundle = load_bundle(hosting.certs)
-    for address in (aggregator, Address.parse(listen)):
+    for address in filter(None, (aggregator, port, proxy_address(proxy) if proxy else None)):
         require_tls_off_loopback(address, bundle)
     start_logging("agent", hosting.log_level)
     if crowd and not (data or spec or model or probability):
@@ -95,4 +107,5 @@ def agent(
         raise InputError(
             "Give --data and --id to serve a party's table, or just --crowd to serve agents that are trained."
         )
-    hosting.run("agent", listen, partial(serve_node, hosted, aggregator, advertised))
+    port = port or (Address("127.0.0.1", 0) if hosted.needs_port else None)
+    hosting.run_with("agent", partial(serve_node, NodeSetup(hosted, aggregator, proxy, port, advertised)))

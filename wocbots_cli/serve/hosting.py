@@ -6,18 +6,19 @@ import sys
 import threading
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Option
 
 from wocbots.errors import InputError
+from wocbots.rpc.address import Address
 from wocbots_cli.flags.groups import flag_group
 from wocbots_cli.flags.parameters import Certs
 from wocbots_cli.serve.settings import load_settings
 
 if TYPE_CHECKING:
-    from wocbots.rpc.address import Address
     from wocbots.rpc.tls import Bundle
     from wocbots.web.site import Site
 
@@ -58,32 +59,35 @@ class Hosting:
         return (self.https_cert, self.https_key) if self.https_cert and self.https_key else None
 
     def site(self, web: str) -> "Site":
-        from wocbots.rpc.address import Address
         from wocbots.web.site import Site
 
         return Site(Address.parse(web), self.https, self.behind_proxy)
 
     def run(
-        self, service: str, listen: str, main: Callable[["Address", "Bundle | None"], Awaitable[None]]
+        self, service: str, listen: str, main: Callable[[Address, "Bundle | None"], Awaitable[None]]
     ) -> None:
-        """Run a service until it is told to stop."""
+        """Run a service at its address until it is told to stop."""
+        from wocbots.rpc.tls import load_bundle, require_tls_off_loopback
+
+        require_tls_off_loopback(address := Address.parse(listen), load_bundle(self.certs))
+        self.run_with(service, partial(main, address))
+
+    def run_with(self, service: str, main: Callable[["Bundle | None"], Awaitable[None]]) -> None:
         import logging
 
-        from wocbots.rpc.address import Address
         from wocbots.rpc.logs import start_logging
         from wocbots.rpc.metrics import serve_metrics
         from wocbots.rpc.server import run_until_stopped
-        from wocbots.rpc.tls import load_bundle, require_tls_off_loopback
+        from wocbots.rpc.tls import load_bundle
 
-        address, bundle = Address.parse(listen), load_bundle(self.certs)
-        require_tls_off_loopback(address, bundle)
+        bundle = load_bundle(self.certs)
         start_logging(service, self.log_level)
         if self.metrics:
             bound = serve_metrics(Address.parse(self.metrics), self.https, self.behind_proxy)
             logging.getLogger(__name__).info("serving metrics", extra={"address": str(bound)})
         if self.stop_with_parent:
             threading.Thread(target=_stop_with_parent, daemon=True).start()
-        run_until_stopped(lambda: main(address, bundle))
+        run_until_stopped(lambda: main(bundle))
 
 
 def _stop_with_parent() -> None:

@@ -1,0 +1,122 @@
+"""Joining an aggregator by dialling out to it, staying joined, and leaving."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from uuid import uuid4
+
+import grpc
+
+from agent_node.hosted_agents import HostedAgents
+from agent_node.servicer import AgentServicer
+from agent_node.stream_calls import StreamCalls
+from wocbots.errors import StateError
+from wocbots.rpc.address import Address
+from wocbots.rpc.limits import HEARTBEAT_SECONDS, PROTOCOL
+from wocbots.rpc.messages import to_message
+from wocbots.rpc.statuses import error_of
+from wocbots.rpc.stream import HEARTBEAT, Inbox, Outbox
+from wocbots.v1 import aggregator_pb2 as pb
+from wocbots.v1 import aggregator_pb2_grpc, crowd_pb2
+
+log = logging.getLogger(__name__)
+
+# The aggregator answers every heartbeat. A connection that is silent this long was cut, though it looks alive.
+SILENCE_SECONDS = 15
+REFUSALS = (
+    grpc.StatusCode.INVALID_ARGUMENT,
+    grpc.StatusCode.FAILED_PRECONDITION,
+    grpc.StatusCode.PERMISSION_DENIED,
+    grpc.StatusCode.RESOURCE_EXHAUSTED,
+)
+
+
+class Connection:
+    """`dial` opens a channel to the `aggregator`. `port` is where other agents reach this node, if they can."""
+
+    def __init__(
+        self,
+        hosted: HostedAgents,
+        servicer: AgentServicer,
+        aggregator: Address,
+        dial: Callable[[], grpc.aio.Channel],
+        port: Address | None,
+    ) -> None:
+        self._hosted = hosted
+        self._servicer = servicer
+        self._aggregator = aggregator
+        self._dial = dial
+        self._hello = pb.JoinRequest(node=uuid4().hex, address=str(port or ""), protocol=PROTOCOL)
+        self._trouble: str | None = None
+
+    async def stay_joined(self) -> None:
+        """Until cancelled or refused. Each stream gets a connection of its own, since the last may be dead."""
+        while True:
+            async with self._dial() as channel:
+                stub = aggregator_pb2_grpc.AggregatorServiceStub(channel)
+                try:
+                    await self._attach(stub)
+                except TimeoutError:
+                    self._report(f"The aggregator at {self._aggregator} has fallen silent.")
+                except grpc.aio.AioRpcError as failure:
+                    self._report(self._explain(failure))
+                except asyncio.CancelledError:
+                    with suppress(grpc.aio.AioRpcError):
+                        await stub.Leave(pb.LeaveRequest(node=self._hello.node), timeout=1)
+                    raise
+            await asyncio.sleep(HEARTBEAT_SECONDS)
+
+    async def _attach(self, stub: "aggregator_pb2_grpc.AggregatorServiceAsyncStub") -> None:
+        inbox, outbox = Inbox(), Outbox()
+        calls, beating = StreamCalls(self._servicer, outbox), asyncio.create_task(self._beat(outbox))
+        stream = stub.Attach(pb.AttachRequest(parts=parts) async for parts in outbox.frames())
+        try:
+            async with asyncio.timeout(SILENCE_SECONDS) as silence:
+                async for frame in stream:
+                    silence.reschedule(asyncio.get_running_loop().time() + SILENCE_SECONDS)
+                    for part in frame.parts:
+                        if part.cancel:
+                            calls.cancel(part.call)
+                        elif (data := inbox.add(part)) is not None:
+                            self._hear(data) if part.call == HEARTBEAT else calls.start(
+                                part.call, part.method, data
+                            )
+        finally:
+            beating.cancel()
+            calls.close()
+
+    async def _beat(self, outbox: Outbox) -> None:
+        agents = [to_message(agent, crowd_pb2.Agent) for agent in self._hosted.agents.values()]
+        while True:
+            offers = [pb.Offer(agent=agent, versions=self._hosted.versions(agent.name)) for agent in agents]
+            heartbeat = pb.JoinRequest(offers=offers, trouble=self._hosted.trouble)
+            heartbeat.MergeFrom(self._hello)
+            outbox.put(HEARTBEAT, heartbeat.SerializeToString())
+            await asyncio.sleep(HEARTBEAT_SECONDS)
+
+    def _hear(self, data: bytes) -> None:
+        answer = pb.JoinResponse.FromString(data)
+        self._hosted.in_use(dict(answer.versions))
+        self._report(answer.trouble)
+
+    def _explain(self, failure: grpc.aio.AioRpcError) -> str:
+        """Raises if trying again would be of no use."""
+        if failure.code() == grpc.StatusCode.UNIMPLEMENTED:
+            raise StateError(
+                f"The service at {self._aggregator} is an older aggregator, or none at all. "
+                "Upgrade wocbots on the aggregator, or check the port."
+            ) from None
+        error = error_of(failure, "aggregator", self._aggregator)
+        if failure.code() in REFUSALS:
+            raise error from None
+        return str(error)
+
+    def _report(self, trouble: str) -> None:
+        if trouble == self._trouble:
+            return
+        self._trouble = trouble
+        if trouble:
+            log.warning("not joined", extra={"reason": trouble})
+        else:
+            log.info("joined", extra={"aggregator": str(self._aggregator)})

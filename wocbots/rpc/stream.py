@@ -1,0 +1,56 @@
+"""Many calls at once over the one stream that a node opens, in parts, so that a big message holds up no small one."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import AsyncIterator, Iterator
+from typing import Any
+
+from wocbots.errors import LimitError
+from wocbots.v1.aggregator_pb2 import Part
+
+HEARTBEAT = 0  # in place of a call's number
+PART_BYTES = 2**18
+MOST_BYTES = 2**31 - 1  # of one message, which is all that protobuf can read
+
+
+class Outbox:
+    def __init__(self) -> None:
+        self._messages: asyncio.Queue[Iterator[Part]] = asyncio.Queue()
+
+    def put(self, call: int, data: bytes = b"", **fields: Any) -> None:
+        self._messages.put_nowait(
+            Part(
+                call=call,
+                data=data[start : start + PART_BYTES],
+                more=start + PART_BYTES < len(data),
+                **fields,
+            )
+            for start in range(0, len(data) or 1, PART_BYTES)
+        )
+
+    async def frames(self) -> AsyncIterator[list[Part]]:
+        """Messages take turns, a part each. Small parts that are waiting travel together."""
+        while True:
+            frame: list[Part] = []
+            size = 0
+            while not frame or (size < PART_BYTES and not self._messages.empty()):
+                message = await self._messages.get()
+                frame.append(part := next(message))
+                size += part.ByteSize()
+                if part.more:
+                    self._messages.put_nowait(message)
+            yield frame
+
+
+class Inbox:
+    def __init__(self) -> None:
+        self._unfinished: dict[int, bytearray] = defaultdict(bytearray)
+
+    def add(self, part: Part) -> bytes | None:
+        """The whole message, once this is its last part."""
+        if not (part.more or part.call in self._unfinished):
+            return part.data
+        self._unfinished[part.call] += part.data
+        if len(self._unfinished[part.call]) > MOST_BYTES:
+            raise LimitError("A message is past the limit of 2 GB.")
+        return None if part.more else bytes(self._unfinished.pop(part.call))
