@@ -2,7 +2,8 @@
 
 import asyncio
 import logging
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from time import monotonic
 from uuid import uuid4
@@ -12,11 +13,10 @@ from prometheus_client import Counter
 
 from aggregator_service.link import RemoteLink
 from aggregator_service.registry import NodeRegistry
-from aggregator_service.request_batch import Decided, RequestBatch
-from aggregator_service.requests import require_complete
+from aggregator_service.request_batch import MOST_ROWS, Decided, RequestBatch
 from aggregator_service.store_writer import StoreWriter
 from aggregator_service.walks import Walks
-from wocbots.crowd.answers import Batch, describe
+from wocbots.crowd.answers import Batch
 from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.limits import require_within
 from wocbots.crowd.round import hold_round
@@ -55,23 +55,29 @@ class Coordinator:
         self._requests = 0
         self._latest: RequestBatch | None = None  # of those that other requests may join
 
-    async def decide(self, batch: Batch, seconds: float | None, may_share: bool = False) -> list[Decided]:
-        """The stored verdicts on a batch, for each round that it took. `seconds` is how long the client will wait."""
-        crowd, deadline = self._store.crowd, monotonic() + (seconds or float("inf"))
-        require_complete(batch, describe(crowd, batch.without))
+    @contextmanager
+    def admitted(self) -> Iterator[None]:
+        """Around the whole of a request, so that one too many is refused before any work is done on it."""
         require_within(
             self._requests + 1, self._options.most_requests, "requests at once", "Try again shortly."
         )
         self._requests += 1
         try:
-            await self._registry.settle(crowd, (deadline - monotonic()) / 2)
-            parts = batch.split(crowd.rows_a_round)
-            if may_share and len(parts) == 1:
-                with suppress(AgentError):  # another request's rows may be the cause, so this one tries alone
-                    return [await self._batch_for(crowd, batch, deadline).join(batch, deadline)]
-            return [await RequestBatch(crowd, self._decide).join(part, deadline) for part in parts]
+            yield
         finally:
             self._requests -= 1
+
+    async def decide(self, crowd: Crowd, batch: Batch, seconds: float | None) -> list[Decided]:
+        """The stored verdicts on a batch, for each round that it took. `seconds` is how long the client will wait."""
+        deadline = monotonic() + (seconds or float("inf"))
+        await self._registry.settle(crowd, (deadline - monotonic()) / 2)
+        if batch.rows < MOST_ROWS:
+            with suppress(AgentError):  # another request's rows may be the cause, so this one tries alone
+                return [await self._batch_for(crowd, batch, deadline).join(batch, deadline)]
+        return [
+            await RequestBatch(crowd, self._decide).join(part, deadline)
+            for part in batch.split(crowd.rows_a_round)
+        ]
 
     def _batch_for(self, crowd: Crowd, batch: Batch, deadline: float) -> RequestBatch:
         """Requests share a round only if they ask alike, and would wait about as long for an agent."""

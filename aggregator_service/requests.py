@@ -1,24 +1,23 @@
 """What any client may send, brought into the form that the agents were trained on."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import pandas as pd
 from google.protobuf.struct_pb2 import Struct
 
-from wocbots.client.base import batch_of
+from wocbots.client.frames import batch_of, small_batch
 from wocbots.crowd.answers import Batch, Description
-from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.limits import ROWS_A_REQUEST, require_within
 from wocbots.errors import InputError, did_you_mean
 from wocbots.rpc.messages import unpack_batch
 from wocbots.tables.cells import Categories, Cells
 from wocbots.tables.columns import Column
+from wocbots.tables.few_rows import EXACT_INTEGERS, FEW, parse_few
 from wocbots.tables.headers import match_column
 from wocbots.tables.parsing import parse
 from wocbots.v1 import aggregator_pb2
-
-EXACT_INTEGERS = 2**53
 
 
 def from_json(rows: Sequence[Struct], description: Description, without: Sequence[str]) -> Batch:
@@ -31,6 +30,10 @@ def from_json(rows: Sequence[Struct], description: Description, without: Sequenc
             raise InputError(
                 f"Row {number} holds a list or an object. A cell is a number, text, a boolean or null."
             )
+    if 0 < len(records) <= FEW:
+        cells = {name: [record[name] for record in records] for name in records[0]}
+        if batch := small_batch(cells, description, without, description.id_column or None):
+            return batch
     frame = pd.DataFrame(records, dtype=object)
     frame.attrs["source"] = "the request"
     header = match_column(frame, description.id_column)
@@ -39,16 +42,15 @@ def from_json(rows: Sequence[Struct], description: Description, without: Sequenc
     return batch_of(frame, description, without, None)[0]
 
 
-def from_packed(packed: aggregator_pb2.Batch, crowd: Crowd) -> Batch:
+def from_packed(packed: aggregator_pb2.Batch, description: Description) -> Batch:
     batch = unpack_batch(packed)
-    known = (column for column in crowd.columns if column.name in batch.table)
+    _require_complete(batch, description)
     return replace(
-        batch,
-        table=dict(batch.table) | {column.name: _as(column, batch.table[column.name]) for column in known},
+        batch, table={each.name: _as(each, batch.table[each.name]) for each in description.columns}
     )
 
 
-def require_complete(batch: Batch, description: Description) -> None:
+def _require_complete(batch: Batch, description: Description) -> None:
     if description.needs_ids and not batch.ids:
         raise InputError("Parties look rows up by id, and the request has none.")
     for column in description.columns:
@@ -59,6 +61,9 @@ def require_complete(batch: Batch, description: Description) -> None:
 
 
 def _as(column: Column, cells: Cells) -> Cells:
+    if isinstance(cells, Categories) and len(cells.names) <= FEW:
+        with suppress(InputError):
+            return parse_few([*cells.names, None], column)[cells.codes]
     if isinstance(cells, Categories) and column.kind == "category":  # only the names need reading
         names = pd.DataFrame({column.name: pd.array([*cells.names, None], "str")})
         return parse(names, [column])[column.name][cells.codes]

@@ -1,9 +1,9 @@
 """The aggregator's calls. Each converts its messages and hands over."""
 
 import asyncio
-from collections.abc import AsyncIterator, Coroutine, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
-from typing import Any, TypeVar
 
 import numpy as np
 
@@ -16,26 +16,28 @@ from aggregator_service.requests import from_json, from_packed
 from aggregator_service.status import status
 from aggregator_service.store_writer import StoreWriter
 from aggregator_service.training import train
+from aggregator_service.training_job import TrainingJob
 from aggregator_service.walks import Walks
 from wocbots.crowd import limits
-from wocbots.crowd.answers import agreed_outcomes, describe
+from wocbots.crowd.answers import Batch, Description, agreed_outcomes, describe
 from wocbots.crowd.explanation import explain
 from wocbots.crowd.tally import LEVELS, absent_from, joined
-from wocbots.errors import InputError, StateError
+from wocbots.errors import InputError, NotFoundError, StateError, UnreachableError
 from wocbots.rpc.identity import NAME, Context, Identity, caller_of
 from wocbots.rpc.messages import pack, pack_verdicts, to_message, unpack
 from wocbots.rpc.server import Service
 from wocbots.store import operations
 from wocbots.store.outcome_intake import take_outcomes
+from wocbots.tables.few_rows import FEW
 from wocbots.v1 import aggregator_pb2 as pb
 from wocbots.v1 import aggregator_pb2_grpc, explanation_pb2
 
-T = TypeVar("T")
-
+WATCH_SECONDS = 10
 ASKERS = ("operator", "client")
 ACCESS = {
     "Describe": ASKERS,
     "Predict": ASKERS,
+    "PredictBatch": ASKERS,
     "PredictStream": ASKERS,
     "Explain": ASKERS,
     "Status": ASKERS,
@@ -43,6 +45,8 @@ ACCESS = {
     "ReportOutcomes": ("operator", "outcomes"),
     "CountTrained": ("operator", "train"),
     "Train": ("operator", "train"),
+    "WatchTraining": ("operator", "train"),
+    "CancelTraining": ("operator", "train"),
     "Remove": ("operator",),
     "ShutOut": ("operator",),
     "Attach": ("party", "service"),
@@ -60,43 +64,48 @@ class AggregatorServicer(aggregator_pb2_grpc.AggregatorServiceServicer):
         self._coordinator = coordinator
         self._walks = walks
         self._keep = keep
-        self._changing: asyncio.Task[Any] | None = None
+        self._job: TrainingJob | None = None
+        self._removing = asyncio.Lock()
 
     async def Describe(self, request: pb.DescribeRequest, context: Context) -> pb.DescribeResponse:
         crowd = self._store.crowd
         return to_message(describe(crowd, request.without), pb.DescribeResponse)
 
     async def Predict(self, request: pb.PredictRequest, context: Context) -> pb.PredictResponse:
-        crowd = self._store.crowd
-        batch = from_json(request.rows, describe(crowd, request.without), request.without)
-        rounds = await self._coordinator.decide(batch, context.time_remaining(), may_share=True)
+        read = partial(from_json, request.rows, without=request.without)
+        rounds = await self._decide(read, len(request.rows), request.without, context)
         return pb.PredictResponse(
             verdicts=[verdict for decided in rounds for verdict in _spelled_out(decided)]
         )
+
+    async def PredictBatch(
+        self, request: pb.PredictBatchRequest, context: Context
+    ) -> pb.PredictBatchResponse:
+        if request.agents_digest not in ("", self._store.crowd.agents_digest):
+            raise StateError("The crowd's agents have just changed. Ask again.")
+        return pb.PredictBatchResponse(verdicts=_packed(await self._decide_packed(request.batch, context)))
 
     async def PredictStream(
         self, request_iterator: AsyncIterator[pb.PredictStreamRequest], context: Context
     ) -> AsyncIterator[pb.PredictStreamResponse]:
         async for request in request_iterator:
-            rounds = await self._coordinator.decide(
-                from_packed(request.batch, self._store.crowd), context.time_remaining()
-            )
-            yield pack_verdicts(joined([decided.verdicts for decided in rounds]))
+            yield _packed(await self._decide_packed(request.batch, context))
 
     async def Explain(self, request: pb.ExplainRequest, context: Context) -> pb.ExplainResponse:
         if request.HasField("stored_id"):
             story = await self._store.use(lambda file: operations.replay(file, request.stored_id))
         elif request.batch.rows == 1:
-            (decided,) = await self._coordinator.decide(
-                from_packed(request.batch, self._store.crowd), context.time_remaining()
-            )
+            (decided,) = await self._decide_packed(request.batch, context)
             story = await asyncio.to_thread(explain, decided.crowd, decided.transcript, 0, decided.ids[0])
         else:
             raise InputError("Give a batch of one row, or the id of a stored verdict.")
         return pb.ExplainResponse(explanation=to_message(story, explanation_pb2.Explanation))
 
     async def Status(self, request: pb.StatusRequest, context: Context) -> pb.StatusResponse:
-        return to_message(await status(self._store, self._registry), pb.StatusResponse)
+        training = self._job.steps[-1] if self._job and self._job.is_running else ""
+        return to_message(
+            replace(await status(self._store, self._registry), training=training), pb.StatusResponse
+        )
 
     async def Correlate(self, request: pb.CorrelateRequest, context: Context) -> pb.CorrelateResponse:
         agents, correlations = await self._store.use(operations.correlate)
@@ -124,19 +133,36 @@ class AggregatorServicer(aggregator_pb2_grpc.AggregatorServiceServicer):
         )
 
     async def Train(self, request: pb.TrainRequest, context: Context) -> AsyncIterator[pb.TrainResponse]:
-        news: asyncio.Queue[str] = asyncio.Queue()
-        training = self._change_members(
-            train(request, self._store, self._registry, self._walks, news.put_nowait)
+        self._require_no_training()
+        job = self._job = TrainingJob(partial(train, request, self._store, self._registry, self._walks))
+        seen = 0
+        while steps := await job.steps_after(seen):
+            seen += len(steps)
+            for step in steps:
+                yield pb.TrainResponse(job=job.id, doing=step)
+        yield pb.TrainResponse(job=job.id, report=to_message(job.report(), pb.TrainingReport))
+
+    async def WatchTraining(
+        self, request: pb.WatchTrainingRequest, context: Context
+    ) -> pb.WatchTrainingResponse:
+        job = self._latest_job(request.job)
+        steps = await job.steps_after(
+            request.seen, min(WATCH_SECONDS, (context.time_remaining() or 3600) / 2)
         )
-        training.add_done_callback(lambda _: news.put_nowait(""))
-        context.add_done_callback(lambda _: training.cancel())  # type: ignore[arg-type]
-        while doing := await news.get():
-            yield pb.TrainResponse(doing=doing)
-        yield pb.TrainResponse(report=to_message(await training, pb.TrainingReport))
+        report = None if job.is_running else to_message(job.report(), pb.TrainingReport)
+        return pb.WatchTrainingResponse(job=job.id, steps=steps, report=report)
+
+    async def CancelTraining(
+        self, request: pb.CancelTrainingRequest, context: Context
+    ) -> pb.CancelTrainingResponse:
+        await self._latest_job().cancel()
+        return pb.CancelTrainingResponse()
 
     async def Remove(self, request: pb.RemoveRequest, context: Context) -> pb.RemoveResponse:
-        removal = self._change_members(self._store.change(lambda file: operations.remove(file, request.name)))
-        self._registry.dismiss(names := await removal)
+        self._require_no_training()
+        async with self._removing:
+            names = await self._store.change(lambda file: operations.remove(file, request.name))
+        self._registry.dismiss(names)
         return pb.RemoveResponse(agents=names)
 
     async def ShutOut(self, request: pb.ShutOutRequest, context: Context) -> pb.ShutOutResponse:
@@ -172,17 +198,40 @@ class AggregatorServicer(aggregator_pb2_grpc.AggregatorServiceServicer):
             versions=versions, trouble=node.lost and f"The aggregator says of this node: {node.lost}."
         )
 
-    def _change_members(self, change: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
-        """Start a change to the crowd's members, unless one is under way."""
-        if self._changing and not self._changing.done():
-            change.close()
-            raise StateError("A training is under way. Wait for it to end.")
-        self._changing = asyncio.create_task(change)
-        return self._changing
+    async def _decide(
+        self, read: Callable[[Description], Batch], rows: int, without: Sequence[str], context: Context
+    ) -> list[Decided]:
+        with self._coordinator.admitted():
+            description = describe(crowd := self._store.crowd, without)
+            batch = read(description) if rows <= FEW else await asyncio.to_thread(read, description)
+            return await self._coordinator.decide(crowd, batch, context.time_remaining())
+
+    async def _decide_packed(self, batch: pb.Batch, context: Context) -> list[Decided]:
+        return await self._decide(partial(from_packed, batch), batch.rows, batch.without, context)
+
+    def _require_no_training(self) -> None:
+        if self._removing.locked() or (self._job and self._job.is_running):
+            raise StateError(
+                "A training is under way. Wait for it to end, or cancel it with `wocbots training --cancel`."
+            )
+
+    def _latest_job(self, job_id: str = "") -> TrainingJob:
+        if job_id and not (self._job and self._job.id == job_id):
+            raise UnreachableError(
+                "The aggregator has restarted, or begun another training, since that one. "
+                "Unless it had ended, the crowd is as it was; `wocbots status` shows it."
+            )
+        if self._job is None:
+            raise NotFoundError("There has been no training since the aggregator started.")
+        return self._job
 
     def service(self) -> Service:
         add = aggregator_pb2_grpc.add_AggregatorServiceServicer_to_server
         return Service("wocbots.v1.AggregatorService", self, add, ACCESS, self._store.shut_out)
+
+
+def _packed(rounds: Sequence[Decided]) -> pb.PredictStreamResponse:
+    return pack_verdicts(joined([decided.verdicts for decided in rounds]))
 
 
 def _spelled_out(decided: Decided) -> Iterator[pb.Verdict]:

@@ -10,6 +10,7 @@ import numpy as np
 from aggregator_service.registry import NodeRegistry
 from aggregator_service.remote_stages import RemoteStages, match_ids
 from aggregator_service.store_writer import StoreWriter
+from aggregator_service.training_job import STORING
 from aggregator_service.walks import Walks
 from wocbots.crowd import limits
 from wocbots.crowd.agent import Agent
@@ -61,6 +62,7 @@ async def train(
     report = await asyncio.to_thread(_report, trained, (*unfit, *notes))
     for each in parties:  # their next heartbeats would say so too, but a client may ask before then
         each.node.versions |= {(agent.name, trained.crowd.agents[-1].version) for agent in each.agents}
+    progress(STORING)
     await store.change(lambda file: operations.install(file, trained, {}))
     return report
 

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 from wocbots.errors import WocbotsError
 
 if TYPE_CHECKING:
-    from wocbots.client import Client
+    from wocbots.client import AsyncClient, Client
     from wocbots.estimator import CrowdClassifier
 
-__all__ = ["Client", "CrowdClassifier", "WocbotsError"]
+__all__ = ["AsyncClient", "Client", "CrowdClassifier", "WocbotsError"]
 
 # Imported on first use: an agent process must not pay for pandas and scikit-learn.
-_HOMES = {"Client": "wocbots.client", "CrowdClassifier": "wocbots.estimator"}
+_HOMES = {"AsyncClient": "wocbots.client", "Client": "wocbots.client", "CrowdClassifier": "wocbots.estimator"}
 
 
 def __getattr__(name: str) -> object:

@@ -19,7 +19,7 @@ from wocbots_cli.operating import health, status, up
 from wocbots_cli.serve import agent, aggregator, arena, bot, game, trainer
 from wocbots_cli.serve.settings import ServiceCommand
 from wocbots_cli.spawn import list_, start, stop
-from wocbots_cli.training import add, fit, remove, train
+from wocbots_cli.training import add, fit, remove, train, training
 from wocbots_cli.verdicts import evaluate, explain, history, outcomes, predict
 
 app = Typer(
@@ -59,7 +59,7 @@ def _group(name: str, summary: str) -> Typer:
 
 
 _add_commands(app, demo, fit, predict, evaluate, explain, history, outcomes)
-_add_commands(app, up, status, health, train, add, remove, movies, panel)
+_add_commands(app, up, status, health, train, training, add, remove, movies, panel)
 _serve = _group("serve", "Run one service.")
 _add_commands(_serve, agent, arena, aggregator, trainer, bot, game, cls=ServiceCommand)
 _certs = _group("certs", "Make the certificates for mutual TLS, and shut a name out.")

@@ -1,7 +1,6 @@
 """Asking a crowd with data frames. A subclass says how: in-process from a file, or through an aggregator."""
 
 from abc import ABC, abstractmethod
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Self
@@ -9,18 +8,18 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from wocbots.client.frames import Options, Question, batch_of
 from wocbots.crowd.answers import Batch, Description, Receipt, Status, agreed_outcomes
 from wocbots.crowd.explanation import Explanation
-from wocbots.crowd.tally import LEVELS, Verdicts, joined
+from wocbots.crowd.tally import Verdicts, joined
 from wocbots.errors import InputError
 from wocbots.tables.arrays import Floats, Ints
-from wocbots.tables.cells import blanks
 from wocbots.tables.fingerprints import fingerprints
-from wocbots.tables.headers import find_column, match_column, source_of
+from wocbots.tables.headers import match_column, source_of
 from wocbots.tables.ids import read_ids
 from wocbots.tables.labelled import LabelledRows, rows_labelled_as
 from wocbots.tables.parsing import parse
-from wocbots.tables.typed import label_values, text_headers
+from wocbots.tables.typed import text_headers
 
 BY_CHANCE = 0.2  # with no ids to go by, up to this share of new rows may just look like training rows
 
@@ -52,25 +51,11 @@ class CrowdSource(ABC):
         threshold: float = 0.5,
     ) -> Iterator[pd.DataFrame]:
         """As `predict`, for a table that comes in parts. Only one part is held at a time."""
-        if not 0 < threshold < 1:
-            raise InputError(f"The threshold is a probability between 0 and 1, not {threshold}.")
-        without = _names(without)
-        description, done = self.describe(without), 0
-        for frame in map(text_headers, frames):
-            batch, id_header = batch_of(frame, description, without, id_column)
-            key = {id_header: batch.ids} if id_header else {"row": np.arange(done, done + batch.rows) + 1}
-            verdicts = joined(list(self._decide(batch.split(self._batch_rows(description)))))
-            columns = _columns(verdicts, description, threshold)
-            if id_header in columns:
-                raise InputError(
-                    f'The id column is called "{id_header}", as a column of verdicts is. Rename it.'
-                )
-            table = pd.DataFrame(key | columns, index=frame.index)
-            table.attrs["unseen"] = Counter(verdicts.unseen)
-            table.attrs["filled"] = {name: not blanks(cells).all() for name, cells in batch.table.items()}
-            table.attrs["lacks_id"] = "" if id_header else description.id_column
-            done += batch.rows
-            yield table
+        options = Options.checked(without, id_column, threshold)
+        description, done = self.describe(options.without), 0
+        for frame in frames:
+            yield (verdicts := self._predict(frame, description, options, done))
+            description, done = replace(description, agents_digest=""), done + len(verdicts)
 
     def explain(
         self, row: pd.DataFrame | str | int, *, without: Sequence[str] = (), id_column: str | None = None
@@ -78,7 +63,7 @@ class CrowdSource(ABC):
         """Why a one-row frame gets its verdict now or, given an id, why its latest stored verdict was given."""
         if isinstance(row, str | int | np.integer):
             return self._replay(str(row))
-        without = _names(without)
+        without = Options.checked(without, id_column).without
         batch, _ = batch_of(text_headers(row), self.describe(without), without, id_column)
         if batch.rows != 1:
             raise InputError(f"An explanation is of one row, but the table has {batch.rows:,}.")
@@ -149,6 +134,12 @@ class CrowdSource(ABC):
     def close(self) -> None:  # noqa: B027
         """Let go of any connection."""
 
+    def _predict(
+        self, frame: pd.DataFrame, description: Description, options: Options, rows_before: int = 0
+    ) -> pd.DataFrame:
+        question = Question(frame, description, options)
+        return question.answer(joined(list(self._decide(question.batch, description))), rows_before)
+
     @abstractmethod
     def describe(self, without: Sequence[str] = ()) -> Description: ...
 
@@ -160,10 +151,7 @@ class CrowdSource(ABC):
         """Take an agent or a party out of the crowd. Nobody else is retrained."""
 
     @abstractmethod
-    def _batch_rows(self, description: Description) -> int: ...
-
-    @abstractmethod
-    def _decide(self, batches: Sequence[Batch]) -> Iterator[Verdicts]: ...
+    def _decide(self, batch: Batch, description: Description) -> Iterator[Verdicts]: ...
 
     @abstractmethod
     def _explain(self, batch: Batch) -> Explanation: ...
@@ -179,37 +167,3 @@ class CrowdSource(ABC):
 
     @abstractmethod
     def _count_trained(self, prints: Ints) -> int: ...
-
-
-def batch_of(
-    frame: pd.DataFrame, description: Description, without: Sequence[str], id_column: str | None
-) -> tuple[Batch, str | None]:
-    """The rows as a crowd takes them, and the header of their ids if they have any."""
-    if not len(frame):
-        raise InputError(f"There are no rows in {source_of(frame)}.")
-    if (name := id_column or description.id_column) in frame.index.names and name not in frame.columns:
-        frame = frame.reset_index(name)
-    if id_column or description.needs_ids:
-        header: str | None = find_column(frame, id_column or description.id_column)
-    else:
-        header = match_column(frame, description.id_column) if description.id_column else None
-    ids = read_ids(frame, header) if header else []
-    return Batch(len(frame), ids, parse(frame, description.columns), without), header
-
-
-def _names(without: Sequence[str]) -> Sequence[str]:
-    return [without] if isinstance(without, str) else without
-
-
-def _columns(verdicts: Verdicts, description: Description, threshold: float) -> dict[str, object]:
-    probability = verdicts.probability
-    yes = probability >= threshold
-    # A level says how sure the crowd is of its own side, so an answer that a threshold overturns has the lowest.
-    level = np.where(yes == (probability >= 0.5), verdicts.level, LEVELS.index("low"))
-    choices = pd.array(label_values(description.labels))
-    return {
-        "prediction": choices.take(np.where(np.isnan(probability), -1, yes), allow_fill=True),
-        "probability": probability,
-        "confidence": pd.array(LEVELS, "str").take(level),
-        "absent": pd.array([*verdicts.absent.names, ""], "str").take(verdicts.absent.codes),
-    }

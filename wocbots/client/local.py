@@ -51,11 +51,9 @@ class LocalCrowd(CrowdSource):
             )
         return self._runner.hold_round(batch)
 
-    def _batch_rows(self, description: Description) -> int:
-        return self._runner.crowd.rows_a_round
-
-    def _decide(self, batches: Sequence[Batch]) -> Iterator[Verdicts]:
-        return (tally(self._runner.crowd, self._hold_round(batch)).verdicts for batch in batches)
+    def _decide(self, batch: Batch, description: Description) -> Iterator[Verdicts]:
+        crowd = self._runner.crowd
+        return (tally(crowd, self._hold_round(part)).verdicts for part in batch.split(crowd.rows_a_round))
 
     def _explain(self, batch: Batch) -> Explanation:
         return explain(self._runner.crowd, self._hold_round(batch), 0, "".join(batch.ids))

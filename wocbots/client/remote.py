@@ -1,28 +1,27 @@
 """The Python client of an aggregator."""
 
-import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import islice
 from os import PathLike
-from pathlib import Path
+from time import monotonic
 from typing import TypeVar
 
-import grpc
 import pandas as pd
+from tenacity import Retrying
 
 from wocbots.client.base import CrowdSource
+from wocbots.client.connection import Connection, batch_requests
+from wocbots.client.frames import Options
 from wocbots.crowd import limits
 from wocbots.crowd.answers import Batch, Description, Receipt, Status, TrainingReport
 from wocbots.crowd.crowd import Settings
 from wocbots.crowd.explanation import Explanation
 from wocbots.crowd.tally import Verdicts
-from wocbots.errors import DeniedError
-from wocbots.rpc.address import Address
+from wocbots.errors import DeniedError, InputError, StateError
 from wocbots.rpc.channels import open_channel
 from wocbots.rpc.identity import AGGREGATOR
 from wocbots.rpc.messages import from_message, pack, pack_batch, to_message, unpack, unpack_verdicts
-from wocbots.rpc.statuses import error_of
-from wocbots.rpc.tls import load_bundle
 from wocbots.tables.arrays import Floats, Ints
 from wocbots.tables.ids import require_unique
 from wocbots.tables.labelled import LabelledRows, labelled_rows
@@ -30,11 +29,6 @@ from wocbots.v1 import aggregator_pb2 as pb
 from wocbots.v1 import aggregator_pb2_grpc, crowd_pb2
 
 T = TypeVar("T")
-
-BATCH_ROWS = 20_000
-BATCH_CELLS = 2_000_000
-RETRY_SECONDS = 0.2
-TRAINING_SECONDS = 6 * 3600
 
 
 class Client(CrowdSource):
@@ -47,19 +41,36 @@ class Client(CrowdSource):
     def __init__(
         self, address: str, *, certs: str | PathLike[str] | None = None, timeout: float = 60
     ) -> None:
-        self._address = Address.parse(address)
-        self._channel = open_channel(
-            self._address, load_bundle(Path(certs) if certs else None), AGGREGATOR.host
-        )
+        self.connection = Connection(address, certs, timeout)
+        self._channel = open_channel(self.connection.address, self.connection.bundle, AGGREGATOR.host)
         self._stub = aggregator_pb2_grpc.AggregatorServiceStub(self._channel)
-        self._timeout = timeout
-        self._has_answered = False
 
     def close(self) -> None:
         self._channel.close()
 
+    def predict(
+        self,
+        frame: pd.DataFrame,
+        *,
+        without: Sequence[str] = (),
+        id_column: str | None = None,
+        threshold: float = 0.5,
+    ) -> pd.DataFrame:
+        options = Options.checked(without, id_column, threshold)
+        if known := self.connection.descriptions.get(options.without):
+            try:
+                return self._predict(frame, known, options)
+            except (InputError, StateError):  # perhaps only because the crowd has other agents now
+                if self.describe(options.without) == known:
+                    raise
+        return self._predict(frame, self.describe(options.without), options)
+
     def describe(self, without: Sequence[str] = ()) -> Description:
-        return from_message(self._call(self._stub.Describe, pb.DescribeRequest(without=without)), Description)
+        description = from_message(
+            self._call(self._stub.Describe, pb.DescribeRequest(without=without)), Description
+        )
+        self.connection.descriptions[tuple(without)] = description
+        return description
 
     def status(self) -> Status:
         return from_message(self._call(self._stub.Status, pb.StatusRequest()), Status)
@@ -94,32 +105,31 @@ class Client(CrowdSource):
             settings=to_message(settings, crowd_pb2.Settings) if settings else None,
             everyone=everyone,
         )
-        news = self._stub.Train(request, timeout=TRAINING_SECONDS)
-        try:
-            while not (item := next(news)).HasField("report"):
-                progress(item.doing)
-        except grpc.RpcError as failure:
-            raise error_of(failure, "aggregator", self._address) from None
-        finally:
-            news.cancel()
-        item.report.notes.extend(rows.notes)
-        return from_message(item.report, TrainingReport)
+        with self.connection.calling():
+            job = next(news := self._stub.Train(request, timeout=self.connection.timeout)).job
+        news.cancel()
+        report = self.watch_training(progress=progress, job=job)
+        return replace(report, notes=(*report.notes, *rows.notes))
 
-    def _batch_rows(self, description: Description) -> int:
-        return min(BATCH_ROWS, description.most_rows, BATCH_CELLS // max(len(description.columns), 1))
+    def watch_training(
+        self, *, progress: Callable[[str], None] = lambda doing: None, job: str = ""
+    ) -> TrainingReport:
+        """Wait for the latest training to end, and give its report. Leaving early doesn't stop the training."""
+        request = pb.WatchTrainingRequest(job=job)
+        while True:
+            news = self._call(self._stub.WatchTraining, request)
+            for step in news.steps:
+                progress(step)
+            if news.HasField("report"):
+                return from_message(news.report, TrainingReport)
+            request.job, request.seen = news.job, request.seen + len(news.steps)
 
-    def _decide(self, batches: Sequence[Batch]) -> Iterator[Verdicts]:
-        answered: list[Verdicts] = []
+    def cancel_training(self) -> None:
+        self._call(self._stub.CancelTraining, pb.CancelTrainingRequest())
 
-        def stream_the_rest(timeout: float) -> None:
-            rest = batches[len(answered) :]
-            requests = (pb.PredictStreamRequest(batch=pack_batch(batch)) for batch in rest)
-            responses = self._stub.PredictStream(requests, timeout=timeout)
-            for response, batch in zip(responses, rest, strict=True):
-                answered.append(unpack_verdicts(response, batch.rows))
-
-        self._persist(stream_the_rest, self._timeout * len(batches))
-        return iter(answered)
+    def _decide(self, batch: Batch, description: Description) -> Iterator[Verdicts]:
+        for request in batch_requests(batch, description):
+            yield unpack_verdicts(self._call(self._stub.PredictBatch, request).verdicts, request.batch.rows)
 
     def _explain(self, batch: Batch) -> Explanation:
         response = self._call(self._stub.Explain, pb.ExplainRequest(batch=pack_batch(batch)))
@@ -152,21 +162,8 @@ class Client(CrowdSource):
             return 0  # who was in training is not every client's business
 
     def _call(self, method: Callable[..., T], request: object) -> T:
-        return self._persist(lambda timeout: method(request, timeout=timeout), self._timeout)
-
-    def _persist(self, attempt: Callable[[float], T], seconds: float) -> T:
-        deadline = time.monotonic() + seconds
-        while True:
-            try:
-                answer = attempt(deadline - time.monotonic())
-            except grpc.RpcError as failure:
-                gone = self._has_answered and failure.code() in (
-                    grpc.StatusCode.UNAVAILABLE,
-                    grpc.StatusCode.CANCELLED,
-                )
-                if not gone or time.monotonic() + RETRY_SECONDS > deadline:
-                    raise error_of(failure, "aggregator", self._address) from None
-                time.sleep(RETRY_SECONDS)
-            else:
-                self._has_answered = True
-                return answer
+        deadline = monotonic() + self.connection.timeout
+        with self.connection.calling():
+            return Retrying(**self.connection.retries)(
+                lambda: method(request, timeout=deadline - monotonic())
+            )

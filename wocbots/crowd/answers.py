@@ -22,6 +22,8 @@ class Batch:
     without: Sequence[str] = ()
 
     def split(self, size: int) -> list["Batch"]:
+        if self.rows <= size:
+            return [self]
         parts = (slice(start, min(start + size, self.rows)) for start in range(0, self.rows, size))
         return [
             Batch(part.stop - part.start, self.ids[part], take(self.table, part), self.without)
@@ -40,6 +42,7 @@ class Description:
     base_rate: float
     most_rows: int
     fingerprinted: tuple[Column, ...]
+    agents_digest: str  # changes whenever the agents do
 
 
 def describe(crowd: Crowd, without: Iterable[str] = ()) -> Description:
@@ -53,6 +56,7 @@ def describe(crowd: Crowd, without: Iterable[str] = ()) -> Description:
         crowd.base_rate,
         ROWS_A_REQUEST,
         crowd.fingerprinted,
+        crowd.agents_digest,
     )
 
 
@@ -74,6 +78,7 @@ class Status:
     trust_version: int
     verdicts: int
     outcomes: int
+    training: str = ""  # the step that a training under way has reached
 
 
 @dataclass(frozen=True)

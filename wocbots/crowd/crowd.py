@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from hashlib import sha256
 from math import isnan
 from typing import Literal, get_args
 
@@ -94,6 +95,10 @@ class Crowd:
         """For each agent that has second thoughts."""
         known = {(name, each.version): each for each in self.hearings for name in each.stages[0].voices}
         return {each.name: known[key] for each in self.agents if (key := (each.name, each.version)) in known}
+
+    @cached_property
+    def agents_digest(self) -> str:
+        return sha256(repr([(agent.name, agent.version) for agent in self.agents]).encode()).hexdigest()[:16]
 
     def unchanged_since(self, roster: Mapping[str, str]) -> set[str]:
         """The agents whose model is still the one they had on that roster. An outcome bears on no other."""

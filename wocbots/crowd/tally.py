@@ -51,6 +51,8 @@ def tally(crowd: Crowd, transcript: Transcript) -> Tally:
 
 
 def joined(parts: Sequence[Verdicts]) -> Verdicts:
+    if len(parts) == 1:
+        return parts[0]
     return Verdicts(
         np.concatenate([part.probability for part in parts]),
         np.concatenate([part.level for part in parts]),

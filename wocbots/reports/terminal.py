@@ -120,6 +120,7 @@ def status_text(status: Status) -> str:
         table(
             ("agent", "state", "trust", "accuracy", "right on outcomes", "columns"), rows, numbers=(2, 3, 4)
         ),
+        status.training and f"A training is under way ({status.training}). `wocbots training` watches it.",
         "\n".join(printable(f"{member.name}: {note}") for member in status.members for note in member.notes),
     ]
     return "\n\n".join(filter(None, parts))

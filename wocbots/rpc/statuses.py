@@ -50,7 +50,9 @@ def error_of(failure: grpc.RpcError, service: str, address: object) -> WocbotsEr
     if code == grpc.StatusCode.DEADLINE_EXCEEDED:
         return UnreachableError(f"The {service} at {address} did not answer in time.")
     if code == grpc.StatusCode.UNIMPLEMENTED:
-        return InputError(f"The service at {address} is no {service}. Check the port.")
+        return InputError(
+            f"The service at {address} is no {service}, or an older one. Check the port, or upgrade it."
+        )
     if code == grpc.StatusCode.UNAVAILABLE:
         return UnreachableError(
             f"No {service} answers at {address}. Check that it is running there and, if it uses TLS, "

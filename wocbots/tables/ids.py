@@ -15,9 +15,13 @@ from wocbots.tables.headers import find_column
 def read_ids(frame: pd.DataFrame, column: str) -> list[str]:
     """Each row's id without its outer spaces or our apostrophe, or "" for a blank. "NA" is an id too."""
     values = distinct(frame[find_column(frame, column)], blanks=("",))
-    texts = np.array([restore(text).strip() for text in values.texts.tolist()], object)
+    texts = np.array([read_id(text) for text in values.texts.tolist()], object)
     ids: list[str] = values.spread(texts, "").tolist()
     return ids
+
+
+def read_id(text: str) -> str:
+    return restore(text.strip()).strip()
 
 
 def require_unique(ids: Sequence[str], source: str) -> None:

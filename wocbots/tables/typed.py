@@ -14,7 +14,7 @@ def text_headers(frame: Any) -> pd.DataFrame:
         frame = frame.to_pandas()
     if not isinstance(frame, pd.DataFrame):
         raise InputError(f"Expected a data frame, but got a {type(frame).__name__}.")
-    return frame.rename(columns=str)
+    return frame if all(type(each) is str for each in frame.columns.tolist()) else frame.rename(columns=str)
 
 
 def label_values(labels: Labels) -> list[Any]:

@@ -59,12 +59,15 @@ class DescribeResponse(_message.Message):
     BASE_RATE_FIELD_NUMBER: _builtins.int
     MOST_ROWS_FIELD_NUMBER: _builtins.int
     FINGERPRINTED_FIELD_NUMBER: _builtins.int
+    AGENTS_DIGEST_FIELD_NUMBER: _builtins.int
     id_column: _builtins.str
     needs_ids: _builtins.bool
     """Whether a party looks rows up by id."""
     base_rate: _builtins.float
     most_rows: _builtins.int
     """The most rows in one request."""
+    agents_digest: _builtins.str
+    """Changes whenever the agents do, and with them perhaps the rest of this answer."""
     @_builtins.property
     def labels(self) -> _crowd_pb2.Labels: ...
     @_builtins.property
@@ -85,10 +88,11 @@ class DescribeResponse(_message.Message):
         base_rate: _builtins.float = ...,
         most_rows: _builtins.int = ...,
         fingerprinted: _abc.Iterable[_crowd_pb2.Column] | None = ...,
+        agents_digest: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["labels", b"labels"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["base_rate", b"base_rate", "columns", b"columns", "fingerprinted", b"fingerprinted", "id_column", b"id_column", "labels", b"labels", "most_rows", b"most_rows", "needs_ids", b"needs_ids"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agents_digest", b"agents_digest", "base_rate", b"base_rate", "columns", b"columns", "fingerprinted", b"fingerprinted", "id_column", b"id_column", "labels", b"labels", "most_rows", b"most_rows", "needs_ids", b"needs_ids"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -239,6 +243,54 @@ class Batch(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Batch: _TypeAlias = Batch  # noqa: Y015
+
+@_typing.final
+class PredictBatchRequest(_message.Message):
+    """Rows to decide."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    BATCH_FIELD_NUMBER: _builtins.int
+    AGENTS_DIGEST_FIELD_NUMBER: _builtins.int
+    agents_digest: _builtins.str
+    """If set, and not what Describe would now say, the call fails with FAILED_PRECONDITION and nothing is decided."""
+    @_builtins.property
+    def batch(self) -> Global___Batch: ...
+    def __init__(
+        self,
+        *,
+        batch: Global___Batch | None = ...,
+        agents_digest: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["batch", b"batch"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agents_digest", b"agents_digest", "batch", b"batch"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PredictBatchRequest: _TypeAlias = PredictBatchRequest  # noqa: Y015
+
+@_typing.final
+class PredictBatchResponse(_message.Message):
+    """Their verdicts."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    VERDICTS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def verdicts(self) -> Global___PredictStreamResponse: ...
+    def __init__(
+        self,
+        *,
+        verdicts: Global___PredictStreamResponse | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["verdicts", b"verdicts"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["verdicts", b"verdicts"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PredictBatchResponse: _TypeAlias = PredictBatchResponse  # noqa: Y015
 
 @_typing.final
 class PredictStreamRequest(_message.Message):
@@ -445,12 +497,15 @@ class StatusResponse(_message.Message):
     TRUST_VERSION_FIELD_NUMBER: _builtins.int
     VERDICTS_FIELD_NUMBER: _builtins.int
     OUTCOMES_FIELD_NUMBER: _builtins.int
+    TRAINING_FIELD_NUMBER: _builtins.int
     rules: _builtins.str
     """Empty until the crowd is trained."""
     trust_version: _builtins.int
     verdicts: _builtins.int
     """How many are stored."""
     outcomes: _builtins.int
+    training: _builtins.str
+    """The step that a training under way has reached."""
     @_builtins.property
     def members(self) -> _containers.RepeatedCompositeFieldContainer[Global___Member]: ...
     def __init__(
@@ -461,10 +516,11 @@ class StatusResponse(_message.Message):
         trust_version: _builtins.int = ...,
         verdicts: _builtins.int = ...,
         outcomes: _builtins.int = ...,
+        training: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["members", b"members", "outcomes", b"outcomes", "rules", b"rules", "trust_version", b"trust_version", "verdicts", b"verdicts"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["members", b"members", "outcomes", b"outcomes", "rules", b"rules", "training", b"training", "trust_version", b"trust_version", "verdicts", b"verdicts"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -820,7 +876,9 @@ class TrainResponse(_message.Message):
 
     DOING_FIELD_NUMBER: _builtins.int
     REPORT_FIELD_NUMBER: _builtins.int
+    JOB_FIELD_NUMBER: _builtins.int
     doing: _builtins.str
+    job: _builtins.str
     @_builtins.property
     def report(self) -> Global___TrainingReport: ...
     def __init__(
@@ -828,16 +886,110 @@ class TrainResponse(_message.Message):
         *,
         doing: _builtins.str = ...,
         report: Global___TrainingReport | None = ...,
+        job: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["doing", b"doing", "news", b"news", "report", b"report"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["doing", b"doing", "news", b"news", "report", b"report"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["doing", b"doing", "job", b"job", "news", b"news", "report", b"report"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_news: _TypeAlias = _typing.Literal["doing", "report"]  # noqa: Y015
     _WhichOneofArgType_news: _TypeAlias = _typing.Literal["news", b"news"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_news) -> _WhichOneofReturnType_news | None: ...
 
 Global___TrainResponse: _TypeAlias = TrainResponse  # noqa: Y015
+
+@_typing.final
+class WatchTrainingRequest(_message.Message):
+    """The training to watch."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    JOB_FIELD_NUMBER: _builtins.int
+    SEEN_FIELD_NUMBER: _builtins.int
+    job: _builtins.str
+    """Empty for whichever is the latest."""
+    seen: _builtins.int
+    """How many of its steps the caller knows of."""
+    def __init__(
+        self,
+        *,
+        job: _builtins.str = ...,
+        seen: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["job", b"job", "seen", b"seen"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___WatchTrainingRequest: _TypeAlias = WatchTrainingRequest  # noqa: Y015
+
+@_typing.final
+class WatchTrainingResponse(_message.Message):
+    """News of a training."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    JOB_FIELD_NUMBER: _builtins.int
+    STEPS_FIELD_NUMBER: _builtins.int
+    REPORT_FIELD_NUMBER: _builtins.int
+    job: _builtins.str
+    @_builtins.property
+    def steps(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Those begun since."""
+
+    @_builtins.property
+    def report(self) -> Global___TrainingReport:
+        """Set once it has ended."""
+
+    def __init__(
+        self,
+        *,
+        job: _builtins.str = ...,
+        steps: _abc.Iterable[_builtins.str] | None = ...,
+        report: Global___TrainingReport | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["report", b"report"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["job", b"job", "report", b"report", "steps", b"steps"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___WatchTrainingResponse: _TypeAlias = WatchTrainingResponse  # noqa: Y015
+
+@_typing.final
+class CancelTrainingRequest(_message.Message):
+    """Empty."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CancelTrainingRequest: _TypeAlias = CancelTrainingRequest  # noqa: Y015
+
+@_typing.final
+class CancelTrainingResponse(_message.Message):
+    """Empty."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CancelTrainingResponse: _TypeAlias = CancelTrainingResponse  # noqa: Y015
 
 @_typing.final
 class RemoveRequest(_message.Message):

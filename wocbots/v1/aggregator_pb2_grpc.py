@@ -45,6 +45,11 @@ class AggregatorServiceStub:
                 request_serializer=wocbots_dot_v1_dot_aggregator__pb2.PredictRequest.SerializeToString,
                 response_deserializer=wocbots_dot_v1_dot_aggregator__pb2.PredictResponse.FromString,
                 _registered_method=True)
+        self.PredictBatch = channel.unary_unary(
+                '/wocbots.v1.AggregatorService/PredictBatch',
+                request_serializer=wocbots_dot_v1_dot_aggregator__pb2.PredictBatchRequest.SerializeToString,
+                response_deserializer=wocbots_dot_v1_dot_aggregator__pb2.PredictBatchResponse.FromString,
+                _registered_method=True)
         self.PredictStream = channel.stream_stream(
                 '/wocbots.v1.AggregatorService/PredictStream',
                 request_serializer=wocbots_dot_v1_dot_aggregator__pb2.PredictStreamRequest.SerializeToString,
@@ -79,6 +84,16 @@ class AggregatorServiceStub:
                 '/wocbots.v1.AggregatorService/Train',
                 request_serializer=wocbots_dot_v1_dot_aggregator__pb2.TrainRequest.SerializeToString,
                 response_deserializer=wocbots_dot_v1_dot_aggregator__pb2.TrainResponse.FromString,
+                _registered_method=True)
+        self.WatchTraining = channel.unary_unary(
+                '/wocbots.v1.AggregatorService/WatchTraining',
+                request_serializer=wocbots_dot_v1_dot_aggregator__pb2.WatchTrainingRequest.SerializeToString,
+                response_deserializer=wocbots_dot_v1_dot_aggregator__pb2.WatchTrainingResponse.FromString,
+                _registered_method=True)
+        self.CancelTraining = channel.unary_unary(
+                '/wocbots.v1.AggregatorService/CancelTraining',
+                request_serializer=wocbots_dot_v1_dot_aggregator__pb2.CancelTrainingRequest.SerializeToString,
+                response_deserializer=wocbots_dot_v1_dot_aggregator__pb2.CancelTrainingResponse.FromString,
                 _registered_method=True)
         self.Remove = channel.unary_unary(
                 '/wocbots.v1.AggregatorService/Remove',
@@ -120,6 +135,13 @@ class AggregatorServiceServicer:
 
     def Predict(self, request, context):
         """Gives verdicts on rows written as plain JSON objects.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def PredictBatch(self, request, context):
+        """Gives verdicts on one packed batch.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -168,7 +190,22 @@ class AggregatorServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def Train(self, request, context):
-        """Trains parties' agents. The crowd that was serving goes on until the new one is whole.
+        """Starts a job that trains parties' agents, and follows it. The job goes on if the caller leaves, and the crowd that
+        was serving goes on until the new one is whole.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def WatchTraining(self, request, context):
+        """Waits up to ten seconds for news of the latest training. If that failed, so does this call, in the same way.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def CancelTraining(self, request, context):
+        """Stops the training under way. The crowd stays as it was.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -222,6 +259,11 @@ def add_AggregatorServiceServicer_to_server(servicer, server):
                     request_deserializer=wocbots_dot_v1_dot_aggregator__pb2.PredictRequest.FromString,
                     response_serializer=wocbots_dot_v1_dot_aggregator__pb2.PredictResponse.SerializeToString,
             ),
+            'PredictBatch': grpc.unary_unary_rpc_method_handler(
+                    servicer.PredictBatch,
+                    request_deserializer=wocbots_dot_v1_dot_aggregator__pb2.PredictBatchRequest.FromString,
+                    response_serializer=wocbots_dot_v1_dot_aggregator__pb2.PredictBatchResponse.SerializeToString,
+            ),
             'PredictStream': grpc.stream_stream_rpc_method_handler(
                     servicer.PredictStream,
                     request_deserializer=wocbots_dot_v1_dot_aggregator__pb2.PredictStreamRequest.FromString,
@@ -256,6 +298,16 @@ def add_AggregatorServiceServicer_to_server(servicer, server):
                     servicer.Train,
                     request_deserializer=wocbots_dot_v1_dot_aggregator__pb2.TrainRequest.FromString,
                     response_serializer=wocbots_dot_v1_dot_aggregator__pb2.TrainResponse.SerializeToString,
+            ),
+            'WatchTraining': grpc.unary_unary_rpc_method_handler(
+                    servicer.WatchTraining,
+                    request_deserializer=wocbots_dot_v1_dot_aggregator__pb2.WatchTrainingRequest.FromString,
+                    response_serializer=wocbots_dot_v1_dot_aggregator__pb2.WatchTrainingResponse.SerializeToString,
+            ),
+            'CancelTraining': grpc.unary_unary_rpc_method_handler(
+                    servicer.CancelTraining,
+                    request_deserializer=wocbots_dot_v1_dot_aggregator__pb2.CancelTrainingRequest.FromString,
+                    response_serializer=wocbots_dot_v1_dot_aggregator__pb2.CancelTrainingResponse.SerializeToString,
             ),
             'Remove': grpc.unary_unary_rpc_method_handler(
                     servicer.Remove,
@@ -338,6 +390,33 @@ class AggregatorService:
             '/wocbots.v1.AggregatorService/Predict',
             wocbots_dot_v1_dot_aggregator__pb2.PredictRequest.SerializeToString,
             wocbots_dot_v1_dot_aggregator__pb2.PredictResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def PredictBatch(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/wocbots.v1.AggregatorService/PredictBatch',
+            wocbots_dot_v1_dot_aggregator__pb2.PredictBatchRequest.SerializeToString,
+            wocbots_dot_v1_dot_aggregator__pb2.PredictBatchResponse.FromString,
             options,
             channel_credentials,
             insecure,
@@ -527,6 +606,60 @@ class AggregatorService:
             '/wocbots.v1.AggregatorService/Train',
             wocbots_dot_v1_dot_aggregator__pb2.TrainRequest.SerializeToString,
             wocbots_dot_v1_dot_aggregator__pb2.TrainResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def WatchTraining(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/wocbots.v1.AggregatorService/WatchTraining',
+            wocbots_dot_v1_dot_aggregator__pb2.WatchTrainingRequest.SerializeToString,
+            wocbots_dot_v1_dot_aggregator__pb2.WatchTrainingResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CancelTraining(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/wocbots.v1.AggregatorService/CancelTraining',
+            wocbots_dot_v1_dot_aggregator__pb2.CancelTrainingRequest.SerializeToString,
+            wocbots_dot_v1_dot_aggregator__pb2.CancelTrainingResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -37,6 +37,8 @@ class AggregatorServiceStub:
     """Says what a prediction needs and gives."""
     Predict: _grpc.UnaryUnaryMultiCallable[_aggregator_pb2.PredictRequest, _aggregator_pb2.PredictResponse]
     """Gives verdicts on rows written as plain JSON objects."""
+    PredictBatch: _grpc.UnaryUnaryMultiCallable[_aggregator_pb2.PredictBatchRequest, _aggregator_pb2.PredictBatchResponse]
+    """Gives verdicts on one packed batch."""
     PredictStream: _grpc.StreamStreamMultiCallable[_aggregator_pb2.PredictStreamRequest, _aggregator_pb2.PredictStreamResponse]
     """Gives verdicts on a table of any size: one response for each packed batch, in order."""
     Explain: _grpc.UnaryUnaryMultiCallable[_aggregator_pb2.ExplainRequest, _aggregator_pb2.ExplainResponse]
@@ -50,7 +52,13 @@ class AggregatorServiceStub:
     CountTrained: _grpc.UnaryUnaryMultiCallable[_aggregator_pb2.CountTrainedRequest, _aggregator_pb2.CountTrainedResponse]
     """Counts how many of some rows the crowd was trained on."""
     Train: _grpc.UnaryStreamMultiCallable[_aggregator_pb2.TrainRequest, _aggregator_pb2.TrainResponse]
-    """Trains parties' agents. The crowd that was serving goes on until the new one is whole."""
+    """Starts a job that trains parties' agents, and follows it. The job goes on if the caller leaves, and the crowd that
+    was serving goes on until the new one is whole.
+    """
+    WatchTraining: _grpc.UnaryUnaryMultiCallable[_aggregator_pb2.WatchTrainingRequest, _aggregator_pb2.WatchTrainingResponse]
+    """Waits up to ten seconds for news of the latest training. If that failed, so does this call, in the same way."""
+    CancelTraining: _grpc.UnaryUnaryMultiCallable[_aggregator_pb2.CancelTrainingRequest, _aggregator_pb2.CancelTrainingResponse]
+    """Stops the training under way. The crowd stays as it was."""
     Remove: _grpc.UnaryUnaryMultiCallable[_aggregator_pb2.RemoveRequest, _aggregator_pb2.RemoveResponse]
     """Takes an agent or a party out of the crowd, and has its node stop."""
     ShutOut: _grpc.UnaryUnaryMultiCallable[_aggregator_pb2.ShutOutRequest, _aggregator_pb2.ShutOutResponse]
@@ -71,6 +79,8 @@ class AggregatorServiceAsyncStub(AggregatorServiceStub):
     """Says what a prediction needs and gives."""
     Predict: _aio.UnaryUnaryMultiCallable[_aggregator_pb2.PredictRequest, _aggregator_pb2.PredictResponse]  # type: ignore[assignment]
     """Gives verdicts on rows written as plain JSON objects."""
+    PredictBatch: _aio.UnaryUnaryMultiCallable[_aggregator_pb2.PredictBatchRequest, _aggregator_pb2.PredictBatchResponse]  # type: ignore[assignment]
+    """Gives verdicts on one packed batch."""
     PredictStream: _aio.StreamStreamMultiCallable[_aggregator_pb2.PredictStreamRequest, _aggregator_pb2.PredictStreamResponse]  # type: ignore[assignment]
     """Gives verdicts on a table of any size: one response for each packed batch, in order."""
     Explain: _aio.UnaryUnaryMultiCallable[_aggregator_pb2.ExplainRequest, _aggregator_pb2.ExplainResponse]  # type: ignore[assignment]
@@ -84,7 +94,13 @@ class AggregatorServiceAsyncStub(AggregatorServiceStub):
     CountTrained: _aio.UnaryUnaryMultiCallable[_aggregator_pb2.CountTrainedRequest, _aggregator_pb2.CountTrainedResponse]  # type: ignore[assignment]
     """Counts how many of some rows the crowd was trained on."""
     Train: _aio.UnaryStreamMultiCallable[_aggregator_pb2.TrainRequest, _aggregator_pb2.TrainResponse]  # type: ignore[assignment]
-    """Trains parties' agents. The crowd that was serving goes on until the new one is whole."""
+    """Starts a job that trains parties' agents, and follows it. The job goes on if the caller leaves, and the crowd that
+    was serving goes on until the new one is whole.
+    """
+    WatchTraining: _aio.UnaryUnaryMultiCallable[_aggregator_pb2.WatchTrainingRequest, _aggregator_pb2.WatchTrainingResponse]  # type: ignore[assignment]
+    """Waits up to ten seconds for news of the latest training. If that failed, so does this call, in the same way."""
+    CancelTraining: _aio.UnaryUnaryMultiCallable[_aggregator_pb2.CancelTrainingRequest, _aggregator_pb2.CancelTrainingResponse]  # type: ignore[assignment]
+    """Stops the training under way. The crowd stays as it was."""
     Remove: _aio.UnaryUnaryMultiCallable[_aggregator_pb2.RemoveRequest, _aggregator_pb2.RemoveResponse]  # type: ignore[assignment]
     """Takes an agent or a party out of the crowd, and has its node stop."""
     ShutOut: _aio.UnaryUnaryMultiCallable[_aggregator_pb2.ShutOutRequest, _aggregator_pb2.ShutOutResponse]  # type: ignore[assignment]
@@ -114,6 +130,14 @@ class AggregatorServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_aggregator_pb2.PredictResponse, _abc.Awaitable[_aggregator_pb2.PredictResponse]]:
         """Gives verdicts on rows written as plain JSON objects."""
+
+    @_abc_1.abstractmethod
+    def PredictBatch(
+        self,
+        request: _aggregator_pb2.PredictBatchRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_aggregator_pb2.PredictBatchResponse, _abc.Awaitable[_aggregator_pb2.PredictBatchResponse]]:
+        """Gives verdicts on one packed batch."""
 
     @_abc_1.abstractmethod
     def PredictStream(
@@ -169,7 +193,25 @@ class AggregatorServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _aggregator_pb2.TrainRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_aggregator_pb2.TrainResponse], _abc.AsyncIterator[_aggregator_pb2.TrainResponse]]:
-        """Trains parties' agents. The crowd that was serving goes on until the new one is whole."""
+        """Starts a job that trains parties' agents, and follows it. The job goes on if the caller leaves, and the crowd that
+        was serving goes on until the new one is whole.
+        """
+
+    @_abc_1.abstractmethod
+    def WatchTraining(
+        self,
+        request: _aggregator_pb2.WatchTrainingRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_aggregator_pb2.WatchTrainingResponse, _abc.Awaitable[_aggregator_pb2.WatchTrainingResponse]]:
+        """Waits up to ten seconds for news of the latest training. If that failed, so does this call, in the same way."""
+
+    @_abc_1.abstractmethod
+    def CancelTraining(
+        self,
+        request: _aggregator_pb2.CancelTrainingRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_aggregator_pb2.CancelTrainingResponse, _abc.Awaitable[_aggregator_pb2.CancelTrainingResponse]]:
+        """Stops the training under way. The crowd stays as it was."""
 
     @_abc_1.abstractmethod
     def Remove(

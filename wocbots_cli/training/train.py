@@ -38,6 +38,7 @@ def train(
     """Train the parties that have joined an aggregator, from a table of ids and labels.
 
     Only the ids and the labels are sent. Each party is shown the labels of the ids that it holds.
+    The training goes on if this command is stopped; `wocbots training` watches or cancels it.
 
     \b
     Example:

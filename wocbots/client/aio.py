@@ -1,0 +1,113 @@
+"""The asyncio client of an aggregator."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from functools import wraps
+from os import PathLike
+from time import monotonic
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+
+import pandas as pd
+from tenacity import AsyncRetrying
+
+from wocbots.client.connection import batch_requests
+from wocbots.client.frames import Options, Question
+from wocbots.client.remote import Client
+from wocbots.crowd.answers import Description
+from wocbots.crowd.tally import joined
+from wocbots.errors import InputError, StateError
+from wocbots.rpc.channels import open_aio_channel
+from wocbots.rpc.identity import AGGREGATOR
+from wocbots.rpc.messages import unpack_verdicts
+from wocbots.v1 import aggregator_pb2_grpc
+
+T = TypeVar("T")
+P = ParamSpec("P")
+
+ROWS_WORTH_A_THREAD = 1000
+
+
+def _on_a_thread(
+    method: Callable[Concatenate[Client, P], T],
+) -> Callable[Concatenate["AsyncClient", P], Coroutine[Any, Any, T]]:
+    @wraps(method)
+    async def call(self: "AsyncClient", /, *given: P.args, **named: P.kwargs) -> T:
+        return await asyncio.to_thread(method, self._blocking, *given, **named)
+
+    return call
+
+
+class AsyncClient:
+    """`Client` for asyncio, with the same arguments. Make it within the event loop that will use it.
+
+    `predict` runs on the loop, so thousands may be awaited at once, and cancelling one cancels its call.
+    The other methods, which are called seldom, run on the loop's threads.
+    """
+
+    def __init__(
+        self, address: str, *, certs: str | PathLike[str] | None = None, timeout: float = 60
+    ) -> None:
+        self._blocking = Client(address, certs=certs, timeout=timeout)
+        self._connection = self._blocking.connection
+        self._channel = open_aio_channel(self._connection.address, self._connection.bundle, AGGREGATOR.host)
+        self._stub = aggregator_pb2_grpc.AggregatorServiceStub(self._channel)
+
+    async def predict(
+        self,
+        frame: pd.DataFrame,
+        *,
+        without: Sequence[str] = (),
+        id_column: str | None = None,
+        threshold: float = 0.5,
+    ) -> pd.DataFrame:
+        """As `Client.predict`."""
+        options = Options.checked(without, id_column, threshold)
+        if known := self._connection.descriptions.get(options.without):
+            try:
+                return await self._predict(frame, known, options)
+            except (InputError, StateError):
+                if await self.describe(options.without) == known:
+                    raise
+        return await self._predict(frame, await self.describe(options.without), options)
+
+    describe = _on_a_thread(Client.describe)
+    explain = _on_a_thread(Client.explain)
+    report_outcomes = _on_a_thread(Client.report_outcomes)
+    status = _on_a_thread(Client.status)
+    roster = _on_a_thread(Client.roster)
+    correlations = _on_a_thread(Client.correlations)
+    train = _on_a_thread(Client.train)
+    watch_training = _on_a_thread(Client.watch_training)
+    cancel_training = _on_a_thread(Client.cancel_training)
+    remove = _on_a_thread(Client.remove)
+    shut_out = _on_a_thread(Client.shut_out)
+
+    async def close(self) -> None:
+        self._blocking.close()
+        await self._channel.close(None)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.close()
+
+    async def _predict(self, frame: pd.DataFrame, description: Description, options: Options) -> pd.DataFrame:
+        if len(frame) < ROWS_WORTH_A_THREAD:
+            question = Question(frame, description, options)
+        else:
+            question = await asyncio.to_thread(Question, frame, description, options)
+        parts = [
+            unpack_verdicts((await self._call(self._stub.PredictBatch, request)).verdicts, request.batch.rows)
+            for request in batch_requests(question.batch, description)
+        ]
+        return question.answer(joined(parts))
+
+    async def _call(self, method: Callable[..., Awaitable[T]], request: object) -> T:
+        deadline = monotonic() + self._connection.timeout
+
+        async def attempt() -> T:
+            return await method(request, timeout=deadline - monotonic())
+
+        with self._connection.calling():
+            return await AsyncRetrying(**self._connection.retries)(attempt)
