@@ -1,5 +1,6 @@
 """A column's cells as a network's inputs: float32, laid out (inputs, rows)."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -7,24 +8,49 @@ import numpy as np
 
 from wocbots.tables.arrays import Floats
 from wocbots.tables.cells import Categories, Cells
+from wocbots.tables.interpolation import Interpolator
 
 Z_LIMIT = 4  # so that a wild value can't take a network far from what it was trained on
 
 
+class BaseEncoder(ABC):
+    @property
+    @abstractmethod
+    def width(self) -> int:
+        """How many inputs a cell becomes."""
+
+    @abstractmethod
+    def encode_into(self, inputs: Floats, cells: Cells) -> None:
+        """Overwrite all of `inputs` (width, rows)."""
+
+    def encode(self, cells: Cells) -> Floats:
+        inputs = np.empty((self.width, len(cells)), np.float32)
+        self.encode_into(inputs, cells)
+        return inputs
+
+
 @dataclass(frozen=True)
-class RankEncoder:
+class RankEncoder(BaseEncoder):
     """A number as its rank among the training values, on the scale of a normal distribution. A blank is 0."""
 
     knots: Floats
     ranks: Floats
 
-    def encode(self, cells: Cells) -> Floats:
+    @property
+    def width(self) -> int:
+        return 1
+
+    def encode_into(self, inputs: Floats, cells: Cells) -> None:
         assert not isinstance(cells, Categories)
-        return np.where(np.isnan(cells), 0, np.interp(cells, self.knots, self.ranks)).astype(np.float32)[None]
+        inputs[0] = np.where(np.isnan(cells), 0, self.interpolate(cells))
+
+    @cached_property
+    def interpolate(self) -> Interpolator:
+        return Interpolator(self.knots, self.ranks)
 
 
 @dataclass(frozen=True)
-class NumberEncoder:
+class NumberEncoder(BaseEncoder):
     """A number as its rank, its z-score and its bin between `edges`. A blank sets a flag and nothing else."""
 
     rank: RankEncoder
@@ -33,38 +59,48 @@ class NumberEncoder:
     edges: Floats
     flags_blanks: bool  # only if training saw some; otherwise the flag's weights would be noise
 
-    def encode(self, cells: Cells) -> Floats:
+    @cached_property
+    def width(self) -> int:
+        return 2 + (len(self.edges) + 1 if len(self.edges) else 0) + self.flags_blanks
+
+    def encode_into(self, inputs: Floats, cells: Cells) -> None:
         assert not isinstance(cells, Categories)
-        blank, bins = np.isnan(cells), len(self.edges) + 1 if len(self.edges) else 0
-        inputs = np.empty((2 + bins + self.flags_blanks, len(cells)), np.float32)
-        inputs[0] = np.interp(cells, self.rank.knots, self.rank.ranks)
+        blank = np.isnan(cells)
+        inputs[0] = self.rank.interpolate(cells)
         inputs[1] = ((cells - self.mean) / self.deviation).clip(-Z_LIMIT, Z_LIMIT)
-        if bins:
-            inputs[2], inputs[3 : 2 + bins] = 1, cells > self.edges[:, None]
-            inputs[2 : 1 + bins] -= inputs[3 : 2 + bins]
-        inputs[2 + bins :] = 0
-        if blank.any():
-            inputs[: 2 + bins, blank], inputs[2 + bins :, blank] = 0, 1
-        return inputs
+        if np.count_nonzero(blank):
+            inputs[:2, np.flatnonzero(blank)] = 0
+        if len(self.edges):
+            within = cells <= self._bounds
+            inputs[2 : 1 + len(within)] = within[1:] > within[:-1]
+        if self.flags_blanks:
+            inputs[-1] = blank
+
+    @cached_property
+    def _bounds(self) -> Floats:
+        """A column of the bins' upper bounds, after one that no number is within."""
+        return np.concatenate([[np.nan], self.edges, [np.inf]])[:, None]
 
 
 @dataclass(frozen=True)
-class CategoryEncoder:
+class CategoryEncoder(BaseEncoder):
     """One input for each name in `common`, where "" stands for a blank, and one more for a `target_encoding`."""
 
     common: tuple[str, ...]
     rare: tuple[str, ...]
     target_encoding: Floats | None = None  # how far each name, common then rare, moves the log-odds
 
-    def encode(self, cells: Cells) -> Floats:
+    @property
+    def width(self) -> int:
+        return max(len(self.common), 1) + (self.target_encoding is not None)
+
+    def encode_into(self, inputs: Floats, cells: Cells) -> None:
         assert isinstance(cells, Categories)
         places = np.array([self._places.get(name, -1) for name in (*cells.names, "")])
         own_input = np.where(places < len(self.common), places, -1).astype(np.int8)
-        flags = own_input[cells.codes] == np.arange(max(len(self.common), 1), dtype=np.int8)[:, None]
-        if self.target_encoding is None:
-            return flags.astype(np.float32)
-        encoded = np.where(places < 0, 0, self.target_encoding[places])
-        return np.vstack([flags, encoded[cells.codes]], dtype=np.float32)
+        inputs[:] = own_input.take(cells.codes) == np.arange(len(inputs), dtype=np.int8)[:, None]
+        if self.target_encoding is not None:
+            inputs[-1] = np.where(places < 0, 0, self.target_encoding[places]).take(cells.codes)
 
     def unseen(self, cells: Categories) -> int:
         """How many cells hold a name that training never met."""
