@@ -53,6 +53,11 @@ class Network:
     layers: tuple[Layer, ...]
     activation: str
 
+    @property
+    def width(self) -> int:
+        """How many inputs it reads."""
+        return int(self.layers[0].weights.shape[1])
+
     def by_fold(self, inputs: Floats) -> Floats:
         """Log-odds (folds, rows) for inputs (rows, inputs). It is quickest if each input is contiguous."""
         first, *later = self.layers
@@ -69,5 +74,42 @@ class Network:
         return np.vstack(list(self.layers[0].weights.mT))
 
     def log_odds(self, inputs: Floats) -> Floats:
+        """The mean of `by_fold`."""
+        if self._merged is not None:
+            return self._merged.log_odds(inputs)
         blocks = (inputs[start : start + BLOCK] for start in range(0, len(inputs), BLOCK))
         return np.concatenate([self.by_fold(block).mean(axis=0) for block in blocks])
+
+    @cached_property
+    def _merged(self) -> "MergedFolds | None":
+        """Only for the usual shape. A lone fold is left as it is: it votes, and rounding could turn a vote."""
+        first, last, folds = self.layers[0], self.layers[-1], len(self.layers[0].weights)
+        if self.activation != "relu" or len(self.layers) != 2 or folds == 1:
+            return None
+        outputs, biases = last.weights.ravel() / folds, first.biases.ravel()
+        offset = outputs.astype(np.float64) @ biases + last.biases.mean(dtype=np.float64)
+        return MergedFolds(self._first_layers, -biases[:, None], outputs, float(offset))
+
+
+@dataclass(frozen=True)
+class MergedFolds:
+    """The mean of perceptrons with one hidden ReLU layer, as one wider perceptron.
+
+    Since relu(x + b) = max(x, -b) + b, the hidden biases take no pass of their own: they end up in `offset`.
+    """
+
+    hidden: Floats  # (units, inputs)
+    floors: Floats  # (units, 1)
+    outputs: Floats  # (units,)
+    offset: float
+
+    def log_odds(self, inputs: Floats) -> Floats:
+        # numpy's maximum is four times as quick with a whole array as with a scalar or a broadcast column.
+        floors = self.floors.repeat(min(len(inputs), BLOCK), axis=1)
+        log_odds = np.empty(len(inputs), np.float32)
+        for start in range(0, len(inputs), BLOCK):
+            signal = self.hidden @ inputs[start : start + BLOCK].T
+            np.maximum(signal, floors[:, : signal.shape[1]], out=signal)
+            np.matmul(self.outputs, signal, out=log_odds[start : start + BLOCK])
+        log_odds += self.offset
+        return log_odds
