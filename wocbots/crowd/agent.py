@@ -17,6 +17,10 @@ from wocbots.tables.encoding import CategoryEncoder, Encoder
 # Rows are padded to a multiple of this. BLAS sums a ragged edge in another order, and float32 would show it.
 TILE = 32
 
+# glibc keeps freed memory only up to twice the largest block, under 32 MB, that was ever freed (mallopt(3)).
+# Unless this untouched one is, each round asks the system for its pages anew, and takes half as long again.
+np.empty(30 * 2**20, np.uint8)
+
 
 @dataclass(frozen=True)
 class Agent:
@@ -61,17 +65,14 @@ class Reading:
         self, model: Model, table: Table, encoded: dict[tuple[str, str], Floats], version: str
     ) -> None:
         """`encoded` holds inputs by version and column, so that agents trained together encode once."""
-        for name, encoder in model.encoders.items():
-            if (version, name) not in encoded:
-                encoded[version, name] = encoder.encode(table[name])
         self.model = model
         self._table = table
         self._sits_out = sits_out({name: table[name] for name in model.encoders}, model.needs_every_cell)
-        own = [encoded[version, name] for name in model.encoders]
-        self._own, self._rows = sum(map(len, own)), len(self._sits_out)
-        width = max((each.layers[0].weights.shape[1] for each in model.thoughts), default=self._own)
-        self._inputs = np.zeros((width, -(-self._rows // TILE) * TILE), np.float32)
-        np.concatenate(own, out=self._inputs[: self._own, : self._rows])
+        self._own, self._rows = sum(each.width for each in model.encoders.values()), len(self._sits_out)
+        width = max((each.width for each in model.thoughts), default=self._own)
+        self._inputs = np.empty((width, -(-self._rows // TILE) * TILE), np.float32)
+        self._inputs[:, self._rows :] = 0
+        self._encode(encoded, version)
 
     def first_opinion(self, external: ExternalModel | None = None) -> Floats:
         if external is not None:
@@ -84,7 +85,7 @@ class Reading:
     def shape_heard(self, stage: int) -> tuple[int, int]:
         if not 1 <= stage <= len(self.model.thoughts):
             raise InputError(f"The model has no second thought {stage}.")
-        return self.model.thoughts[stage - 1].layers[0].weights.shape[1] - self._own, self._rows
+        return self.model.thoughts[stage - 1].width - self._own, self._rows
 
     def second_thought(self, stage: int, heard: Floats) -> Floats:
         """A correction to the pooled log-odds, from these columns and what was heard (inputs, rows)."""
@@ -101,8 +102,19 @@ class Reading:
         }
         return {name: count for name, count in counts.items() if count}
 
+    def _encode(self, encoded: dict[tuple[str, str], Floats], version: str) -> None:
+        """Straight into the networks' inputs: fresh memory for a copy costs about as much as the encoding."""
+        unfilled = self._inputs[:, : self._rows]
+        for name, encoder in self.model.encoders.items():
+            inputs, unfilled = unfilled[: encoder.width], unfilled[encoder.width :]
+            if (version, name) in encoded:
+                inputs[:] = encoded[version, name]
+            else:
+                encoder.encode_into(inputs, self._table[name])
+                encoded[version, name] = inputs
+
     def _opinion(self, log_odds: Floats) -> Floats:
-        return np.where(self._sits_out, np.nan, log_odds[: self._rows]).astype(np.float32)
+        return np.where(self._sits_out, np.nan, log_odds[: self._rows]).astype(np.float32, copy=False)
 
 
 def sits_out(table: Table, needs_every_cell: bool) -> Bools:
