@@ -1,7 +1,9 @@
 import numpy as np
+import pytest
 from pytest import approx
 from scipy.optimize import minimize
 
+from wocbots.crowd.pool import gaps
 from wocbots.crowd.weighing import fit_pool, regress
 from wocbots.tables.arrays import log_loss, logit
 
@@ -62,3 +64,30 @@ def test_a_second_thought_does_not_stand_in_for_a_first_opinion_that_it_never_he
     pool = fit_pool(("one", "other"), echo, LABELS, np.ones(ROWS))
     one_away = np.array([[[np.nan], [pool.neutral[1]]], [[np.nan], [0.1]]])
     assert pool.completed(one_away)[0] == approx(0, abs=1e-6)
+
+
+@pytest.mark.parametrize("things", [1, 8, 21])
+@pytest.mark.parametrize("rate", [0, 0.05, 0.5, 1])
+@pytest.mark.parametrize("rows", [0, 1, 300])
+def test_gaps_group_the_incomplete_rows_by_what_they_lack(things, rate, rows):
+    missing, expected = np.random.default_rng(0).random((things, rows)) < rate, {}
+    for row in np.flatnonzero(missing.any(axis=0)):
+        expected.setdefault(tuple(missing[:, row]), []).append(row)
+    assert [(tuple(lacking), list(group)) for lacking, group in gaps(missing)] == sorted(expected.items())
+
+
+@pytest.mark.parametrize("alike", [False, True])
+def test_each_row_is_completed_and_shared_out_by_the_regression_on_the_voices_that_it_has(alike):
+    random = np.random.default_rng(0)
+    said = (random.normal(size=(2, 4, ROWS)) + np.array([[ONE], [OTHER]])).astype(np.float32)
+    pool = fit_pool(tuple("abcd"), said, LABELS, np.ones(ROWS))
+    opinions = np.where(random.random((2, 4, 1 if alike else 200)) < 0.4, np.nan, said[..., :200])
+    evidence, weights = pool.evidence(opinions).reshape(opinions.shape), pool.weights.reshape(2, 4)
+    completed, shares = np.zeros(opinions.shape), np.zeros((4, 200))
+    for stage, row in np.ndindex(2, 200):
+        has, covariance = ~np.isnan(opinions[stage, :, row]), pool.covariance[stage]
+        parts = covariance[:, has] @ np.linalg.inv(covariance[has][:, has]) * evidence[stage, has, row]
+        completed[stage, :, row] = parts.sum(axis=1)
+        shares[has, row] += weights[stage] @ parts
+    assert pool.completed(opinions) == approx(completed.reshape(8, -1), abs=1e-9)
+    assert pool.shares(opinions) == approx(shares, abs=1e-9)

@@ -45,43 +45,51 @@ class Pool:
     def evidence(self, opinions: Floats) -> Floats:
         """How far each voice is from neutral (voices, rows)."""
         voices = opinions[: self.stages].reshape(len(self.weights), -1)
-        evidence: Floats = np.clip(voices, self.low[:, None], self.high[:, None]) - self.neutral[:, None]
+        evidence: Floats = voices.clip(self.low[:, None], self.high[:, None])
+        evidence -= self.neutral[:, None]
         return evidence
 
     def completed(self, opinions: Floats) -> Floats:
         """The evidence (voices, rows), with what is missing estimated from what is there."""
         evidence = self.evidence(opinions)
-        for missing, present, rows, regression in self._stand_ins(evidence):
-            evidence[missing[:, None], rows] = regression @ evidence[present[:, None], rows]
+        for lacking, rows in gaps(np.isnan(evidence)):
+            given = evidence.take(rows, axis=1)
+            for missing, present, regression in self._stand_ins(lacking):
+                evidence[missing[:, None], rows] = regression @ given[present]
         return evidence
 
     def shares(self, opinions: Floats) -> Floats:
         """Each agent's part of the log-odds (agents, rows). A missing voice's goes to its stand-ins."""
         evidence = self.evidence(opinions)
-        shares = self.weights[:, None] * evidence
-        for missing, present, rows, regression in self._stand_ins(evidence):
-            shares[missing[:, None], rows] = 0
-            credit = self.weights[missing] @ regression
-            shares[present[:, None], rows] += credit[:, None] * evidence[present[:, None], rows]
-        by_agent: Floats = shares.reshape(self.stages, len(self.agents), -1).sum(axis=0)
-        return by_agent
+        shares = self._by_agent(self.weights, evidence)
+        for lacking, rows in gaps(np.isnan(evidence)):
+            weights, given = self.weights.copy(), evidence.take(rows, axis=1)
+            for missing, present, regression in self._stand_ins(lacking):
+                weights[present] += self.weights[missing] @ regression
+            given[lacking] = 0
+            shares[:, rows] = self._by_agent(weights, given)
+        return shares
 
     def log_odds(self, opinions: Floats) -> Floats:
         pooled: Floats = logit(self.base_rate) + self.weights @ self.completed(opinions)
         return pooled
 
-    def _stand_ins(self, evidence: Floats) -> Iterator[tuple[Ints, Ints, Ints, Floats]]:
-        """For each gap: the voices missing, those present, the rows, and the regression (missing, present).
+    def _by_agent(self, weights: Floats, evidence: Floats) -> Floats:
+        """The weighted evidence of each agent's voices, summed (agents, rows)."""
+        shape = self.stages, len(self.agents)
+        return np.einsum("sa,sar->ar", weights.reshape(shape), evidence.reshape(*shape, -1))
+
+    def _stand_ins(self, lacking: Bools) -> Iterator[tuple[Ints, Ints, Floats]]:
+        """For each stage: the voices missing, those present, and the regression (missing, present).
 
         Only voices of the same stage stand in. In training a second thought echoes the first
         opinions that it heard, but it knows nothing of one that was never given.
         """
         voices = np.arange(len(self.weights)).reshape(self.stages, -1)
-        for lacking, rows in gaps(np.isnan(evidence)):
-            for stage, missing in enumerate(lacking.reshape(voices.shape)):
-                precision = self._precision[stage, missing]
-                regression = -np.linalg.solve(precision[:, missing], precision[:, ~missing])
-                yield voices[stage, missing], voices[stage, ~missing], rows, regression
+        for stage, missing in enumerate(lacking.reshape(voices.shape)):
+            precision, present = self._precision[stage][missing], ~missing
+            regression = -np.linalg.solve(precision[:, missing], precision[:, present])
+            yield voices[stage][missing], voices[stage][present], regression
 
     @cached_property
     def _precision(self) -> Floats:
@@ -94,9 +102,12 @@ def gaps(missing: Bools) -> Iterator[tuple[Bools, Ints]]:
     rows = np.flatnonzero(missing.any(axis=0))
     if not len(rows):
         return
-    packed = np.ascontiguousarray(np.packbits(missing[:, rows], axis=0).T)
-    _, kinds, counts = np.unique(
-        packed.view(f"V{packed.shape[1]}")[:, 0], return_inverse=True, return_counts=True
-    )
-    for group in np.split(rows[np.argsort(kinds, kind="stable")], np.cumsum(counts)[:-1]):
+    if (missing == missing[:, :1]).all():  # a lone row, or someone away for the whole round
+        yield missing[:, 0], rows
+        return
+    packed = np.packbits(missing.take(rows, axis=1), axis=0)
+    order = np.lexsort(packed[::-1])
+    packed = packed.take(order, axis=1)
+    changes = np.flatnonzero((packed[:, 1:] != packed[:, :-1]).any(axis=0))
+    for group in np.split(rows[order], changes + 1):
         yield missing[:, group[0]], group
