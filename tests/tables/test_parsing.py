@@ -92,6 +92,13 @@ def test_an_error_counts_rows_from_the_start_of_the_file(csv):
         parse(csv("X,y\n1,a\n2,b\n3,c\nfour,d\n").iloc[2:], [NUMBER])
 
 
+@pytest.mark.parametrize("dtype", ["float64", "float32", "Float64", "Int64", "double[pyarrow]", object])
+def test_a_blank_among_typed_numbers_is_nan(dtype):
+    cells = pd.Series([3, pd.NA], dtype="Int64").astype(dtype)
+    (numbers,) = parse(pd.DataFrame({NUMBER.name: cells}), [NUMBER]).values()
+    assert numbers.dtype == np.float64 and np.array_equal(numbers, [3, np.nan], equal_nan=True)
+
+
 def test_typed_numbers_ignore_the_decimal_mark():
     assert parsed(replace(NUMBER, decimal=","), 1.234, "1.234", "1,5") == [1.234, 1234, 1.5]
 

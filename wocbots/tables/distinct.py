@@ -44,7 +44,7 @@ class Distinct:
 
     def spread(self, values: NDArray[Scalar], blank: object) -> NDArray[Scalar]:
         """From a value for each text to a value for each row."""
-        return np.append(values, np.array([blank], values.dtype))[self.codes]
+        return np.append(values, np.array([blank], values.dtype)).take(self.codes)
 
     def first(self, among: Bools) -> tuple[int, str]:
         """The number of the first row that holds one of these texts, and that text."""
@@ -68,7 +68,7 @@ def distinct(cells: "pd.Series[Any]", decimal: str = ".", blanks: tuple[str, ...
     texts = pc.utf8_trim_whitespace(spelled)
     kept = ~np.asarray(pc.is_in(pc.utf8_lower(texts), pa.array(blanks, pa.large_string())), bool)
     renumbered = np.append(np.where(kept, np.cumsum(kept) - 1, -1), -1)
-    return Distinct(cells, pd.Index(pd.array(texts.filter(kept), _TEXT)), renumbered[codes])
+    return Distinct(cells, pd.Index(pd.array(texts.filter(kept), _TEXT)), renumbered.take(codes))
 
 
 def holds_numbers(cells: "pd.Series[Any]") -> bool:

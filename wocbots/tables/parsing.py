@@ -45,7 +45,7 @@ def _parse_categories(cells: "pd.Series[Any]") -> Categories:
 
 def _parse_numbers(cells: "pd.Series[Any]", column: Column) -> Floats:
     if holds_numbers(cells):
-        typed = cells.to_numpy(np.float64, na_value=np.nan)
+        typed = _as_floats(cells)
         if not np.isinf(typed).any():
             return typed
     decimal = cells.attrs.get("decimal", column.decimal)
@@ -58,6 +58,13 @@ def _parse_numbers(cells: "pd.Series[Any]", column: Column) -> Floats:
     values.refuse(np.isnan(numbers), lambda text: _why_no_number(text, decimal))
     values.refuse(np.isinf(numbers), lambda _: f"which is not a finite number. {_CORRECT_IT}")
     return values.spread(scale_percentages(numbers, values.texts), np.nan)
+
+
+def _as_floats(cells: "pd.Series[Any]") -> Floats:
+    """Numpy's own numbers have no blank but NaN, which spares pandas a search that is slow for one row."""
+    if isinstance(cells.dtype, np.dtype) and cells.dtype != object:
+        return cells.to_numpy(np.float64)
+    return cells.to_numpy(np.float64, na_value=np.nan)
 
 
 def _mark_is_in_doubt(cells: "pd.Series[Any]", column: Column) -> bool:
