@@ -13,7 +13,7 @@ from benchmarks.films import AGENTS
 from benchmarks.suite.clock import median_seconds, seconds, side_by_side
 from benchmarks.suite.costs import fitted, peak_megabytes
 from benchmarks.suite.plain_torch import one_at_a_time
-from benchmarks.suite.tables import LARGE, read, split
+from benchmarks.suite.tables import LARGE, Split, read, split
 from benchmarks.suite.targets import Target
 from wocbots import CrowdClassifier
 from wocbots.casting import CrowdSpec, Role, plan_agents
@@ -24,6 +24,7 @@ from wocbots.training import batched
 from wocbots.training.fitting import fit_crowd
 
 ROWS = 100_000
+TRAINING_ROWS = 20_000  # of the made-up table
 
 
 def batching() -> Target:
@@ -41,18 +42,30 @@ def resampled(table: str, rows: int) -> tuple[pd.DataFrame, np.ndarray]:
     return frame.iloc[chosen].reset_index(drop=True), labels[chosen]
 
 
-def prediction_seconds(table: str) -> tuple[float, float]:
-    """Four parties' and LightGBM's, for 100,000 rows."""
-    each, (asked, _) = split(table, 0), resampled(table, ROWS)
+def twenty_columns() -> Split:
+    """Two categories and eighteen columns of numbers that never repeat, six of them with a long tail."""
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(random.normal(size=(TRAINING_ROWS + ROWS, 20))).add_prefix("x")
+    log_odds = frame.x0 - frame.x1 + frame.x2 * frame.x3 + frame.x12 / 2 + (frame.x19 > 1)
+    labels = (log_odds + random.logistic(size=len(frame)) > 0).to_numpy(int)
+    frame.iloc[:, 12:18] = np.exp(frame.iloc[:, 12:18])
+    frame = frame.assign(**{name: pd.qcut(frame[name], 6, list("abcdef")) for name in ("x18", "x19")})
+    return Split("twenty columns", 0, frame[ROWS:], frame[:ROWS], labels[ROWS:], labels[:ROWS])
+
+
+def prediction_time(each: Split, asked: pd.DataFrame) -> Target:
+    """Four parties' over LightGBM's."""
     crowd, trees = fitted("four parties", each), fitted("LightGBM", each)
-    return side_by_side(lambda: crowd.predict_proba(asked), lambda: trees.predict_proba(asked), 9)
+    ours, theirs = side_by_side(lambda: crowd.predict_proba(asked), lambda: trees.predict_proba(asked), 9)
+    what = f"Predict 100,000 rows of {each.table} in-process: {ours:.2f} s over LightGBM's {theirs:.2f} s"
+    return Target(what, ours / theirs, at_most=0.5, form=".2f")
 
 
 def prediction() -> Iterator[Target]:
     for table in LARGE:
-        ours, theirs = prediction_seconds(table)
-        what = f"Predict 100,000 rows of {table} in-process: {ours:.2f} s over LightGBM's {theirs:.2f} s"
-        yield Target(what, ours / theirs, at_most=0.75, form=".2f")
+        yield prediction_time(split(table, 0), resampled(table, ROWS)[0])
+    twenty = twenty_columns()
+    yield prediction_time(twenty, twenty.test)
 
 
 @dataclass(frozen=True)
