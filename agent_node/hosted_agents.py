@@ -8,7 +8,7 @@ from pathlib import Path
 from wocbots.crowd.agent import Agent, Model, Reading
 from wocbots.crowd.rule_sets import rules_of
 from wocbots.errors import InputError, NotFoundError, StateError, did_you_mean
-from wocbots.rpc.messages import unpack_table
+from wocbots.rpc.messages import pack, unpack_table
 from wocbots.store.crowds import read_crowd
 from wocbots.store.format import explained
 from wocbots.store.models import Key, read_models
@@ -27,6 +27,10 @@ class Opened:
     reading: Reading
     first_opinion: Floats
     unheld: bytes = b""
+
+    @property
+    def unseen_rows(self) -> dict[str, bytes]:
+        return {name: pack(rows, "?") for name, rows in self.reading.unseen().items()}
 
 
 class HostedAgents:

@@ -78,7 +78,7 @@ class AgentServicer(agent_pb2_grpc.AgentServiceServicer):
         shown = pack(acts.show(opened.first_opinion))
         if opened.reading.model.thoughts:
             self._rounds.open(request.round, request.agent, opened.reading)
-        return pb.TruthResponse(opinion=shown, unheld=opened.unheld, unseen=opened.reading.unseen())
+        return pb.TruthResponse(opinion=shown, unheld=opened.unheld, unseen_rows=opened.unseen_rows)
 
     async def UpdatePrediction(
         self, request: pb.UpdatePredictionRequest, context: Context
@@ -116,7 +116,7 @@ class AgentServicer(agent_pb2_grpc.AgentServiceServicer):
         debater = Debater(self._hosted.agent(request.agent).acts, snapshot, opened.first_opinion)
         self._rounds.open(request.round, request.agent, Meetings(request, debater, self._dial))
         return pb.OpenRoundResponse(
-            opinion=pack(opened.first_opinion), unheld=opened.unheld, unseen=opened.reading.unseen()
+            opinion=pack(opened.first_opinion), unheld=opened.unheld, unseen_rows=opened.unseen_rows
         )
 
     async def Deliberate(self, request: pb.DeliberateRequest, context: Context) -> pb.DeliberateResponse:

@@ -12,6 +12,7 @@ import numpy as np
 from aggregator_service.node import Call, Node, ask_all
 from aggregator_service.registry import NodeRegistry
 from aggregator_service.walks import Walks
+from wocbots.crowd.agent import Agent
 from wocbots.crowd.answers import Batch
 from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.paper.debate import snapshots_for
@@ -20,7 +21,7 @@ from wocbots.crowd.walk import Meeting, Venue, Walk, meetings_of
 from wocbots.errors import AgentError, InputError
 from wocbots.rpc.logs import current_round
 from wocbots.rpc.messages import pack, pack_columns, to_message, unpack
-from wocbots.tables.arrays import Floats
+from wocbots.tables.arrays import Bools, Floats
 from wocbots.v1 import agent_pb2 as pb
 from wocbots.v1 import crowd_pb2, data_pb2
 
@@ -110,15 +111,21 @@ class RemoteLink:
         self._attempt, rows = next(self._attempts), self._batch.rows
         self._open = [name for name in context.roster if not self._crowd.agent(name).solitary]
         transcript = transcript_of(context, np.empty((1, len(context.roster), rows), np.float32))
-        unseen: dict[str, int] = {}
+        unseen: dict[str, Bools] = {}
         for place, (name, answer) in enumerate((await self._exchange(list(context.roster), call)).items()):
-            agent = self._crowd.agent(name)
             transcript.opinions[0, place] = self._unpack(name, answer.opinion, "Its opinion")
             if answer.unheld:
                 transcript.unheld[place] = self._unpack(name, answer.unheld, "Its unheld rows", dtype="i1")
-            prefix = f"{agent.party}: " if agent.party else ""
-            unseen |= {prefix + each: count for each, count in answer.unseen.items() if each in agent.columns}
+            unseen |= self._unseen(self._crowd.agent(name), answer)
         return replace(transcript, unseen=unseen)
+
+    def _unseen(self, agent: Agent, answer: pb.TruthResponse | pb.OpenRoundResponse) -> dict[str, Bools]:
+        counts = answer.unseen if isinstance(answer, pb.OpenRoundResponse) else {}
+        found = {column: np.arange(self._batch.rows) < count for column, count in counts.items()}
+        for column, flags in answer.unseen_rows.items():
+            found[column] = self._unpack(agent.name, flags, "Its unseen cells", dtype="i1") != 0
+        prefix = f"{agent.party}: " if agent.party else ""
+        return {prefix + column: rows for column, rows in found.items() if column in agent.columns}
 
     async def _hold_meetings(self, first: Transcript, own: Mapping[str, Mapping[int, Meeting]]) -> Transcript:
         """An agent gets as long again as its meetings may take, so one that waited in vain can still say so."""

@@ -24,7 +24,11 @@ class Decided:
     verdicts: Verdicts
 
     def take(self, rows: slice) -> "Decided":
-        return Decided(self.crowd, self.ids[rows], self.transcript.take(rows), self.verdicts.take(rows))
+        transcript, whole = self.transcript.take(rows), self.verdicts
+        verdicts = Verdicts(
+            whole.probability[rows], whole.level[rows], whole.absent[rows], transcript.unseen_counts
+        )
+        return Decided(self.crowd, self.ids[rows], transcript, verdicts)
 
 
 Decide = Callable[["RequestBatch"], Awaitable[Decided]]

@@ -31,11 +31,15 @@ CALLERS = {
 }
 ASKERS, NODES = {"operator", "client", "reporter", "teacher"}, {"party", "impostor", "service", "aggregator"}
 ALLOWED = {
-    **dict.fromkeys(["Describe", "Predict", "PredictStream", "Explain", "Status", "Correlate"], ASKERS),
+    **dict.fromkeys(
+        ["Describe", "Predict", "PredictBatch", "PredictStream", "Explain", "Status", "Correlate"], ASKERS
+    ),
     "ReportOutcomes": {"operator", "reporter"},
-    **dict.fromkeys(["Train", "CountTrained"], frozenset({"operator", "teacher"})),
+    **dict.fromkeys(
+        ["Train", "WatchTraining", "CancelTraining", "CountTrained"], frozenset({"operator", "teacher"})
+    ),
     **dict.fromkeys(["Remove", "ShutOut"], frozenset({"operator"})),
-    **dict.fromkeys(["Join", "Leave"], NODES),
+    **dict.fromkeys(["Attach", "Join", "Leave"], NODES),
 }
 FRAME = loans(300)
 

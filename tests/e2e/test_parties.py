@@ -201,11 +201,10 @@ def test_a_training_that_dies_halfway_leaves_the_previous_crowd_serving(cluster,
 
     def sabotage(doing):
         if doing == "Learning second thoughts":
-            cluster.kill(victim)
+            cluster.restart(victim)
 
     with pytest.raises(UnreachableError):
         client.train(TAUGHT[:1500], **TRAIN, everyone=True, progress=sabotage)
-    cluster.restart(victim)
     cluster.wait_for(*PARTIES)
     assert probability(client).equals(before)
 

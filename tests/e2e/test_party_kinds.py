@@ -20,6 +20,7 @@ from wocbots.tables.arrays import sigmoid
 ROOT = Path(__file__).parents[2]
 EVERYONE = loans(3000)
 TAUGHT, NEW = EVERYONE[:2000], EVERYONE[2000:]
+LISTEN = "--listen=127.0.0.1:0"  # for paper rules
 TRAIN = {"target": "default", "id_column": "id"}
 
 
@@ -58,9 +59,9 @@ def mixed(tmp_path_factory):
         EVERYONE[["id"]].assign(p=sigmoid(EVERYONE["score"])).to_csv(cluster.file_of("vendor"), index=False)
         EVERYONE[["id", "income", "visits"]].to_csv(cluster.file_of("bank"), index=False)
         EVERYONE[["id", "spend"]].to_csv(cluster.file_of("plain"), index=False)
-        cluster.serve_party("forest", "--model=sklearn.ensemble:HistGradientBoostingClassifier")
-        cluster.serve_party("vendor", "--probability=p")
-        cluster.serve_party("bank", "--agent=income", "--agent=visits")
+        cluster.serve_party("forest", "--model=sklearn.ensemble:HistGradientBoostingClassifier", LISTEN)
+        cluster.serve_party("vendor", "--probability=p", LISTEN)
+        cluster.serve_party("bank", "--agent=income", "--agent=visits", LISTEN)
         cluster.serve_aggregator()
         protos, descriptors = (
             sorted((ROOT / "protos/wocbots/v1").glob("*.proto")),

@@ -6,7 +6,7 @@ from base64 import b64encode
 import numpy as np
 import pytest
 
-from tests.cluster import Cluster, eventually, free_address
+from tests.cluster import Cluster, eventually
 from tests.samples import loans
 from tests.wiretap import Wiretap
 from wocbots.errors import UnreachableError
@@ -29,16 +29,9 @@ def tapped(tmp_path_factory):
         secret.to_csv(cluster.file_of("clinic"), index=False)
         FRAME[["id", "income", "age"]].to_csv(cluster.file_of("bank"), index=False)
         cluster.serve_aggregator()
-        taps = [Wiretap(cluster.address)]
-        for party, flags in (("bank", []), ("clinic", ["--model=leaky_model:Leaky"])):
-            taps.append(Wiretap(listen := free_address()))
-            cluster.serve_party(
-                party,
-                f"--listen={listen}",
-                f"--advertise={taps[-1].address}",
-                f"--join={taps[0].address}",
-                *flags,
-            )
+        taps = [Wiretap(cluster.address), Wiretap(cluster.address)]
+        cluster.serve_party("bank", f"--join={taps[0].address}")
+        cluster.serve_party("clinic", f"--join={taps[1].address}", "--model=leaky_model:Leaky")
         cluster.wait_for("bank", "clinic")
         with pytest.raises(UnreachableError, match="clinic failed") as failure:
             client.train(FRAME, **TRAIN)
@@ -60,7 +53,7 @@ def tapped(tmp_path_factory):
     cluster.outside = b"\n".join(
         [*(each for tap in taps for each in tap.streams), *stores, repr(said).encode()]
     )
-    cluster.received = b"".join(taps[2].streams)
+    cluster.received = b"".join(taps[1].streams)
     return cluster
 
 

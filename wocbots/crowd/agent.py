@@ -93,14 +93,14 @@ class Reading:
         inputs[self._own :, : self._rows] = heard
         return self._opinion(self.model.thoughts[stage - 1].log_odds(inputs.T))
 
-    def unseen(self) -> dict[str, int]:
-        """For each category column, how many cells hold a name that training never met."""
-        counts = {
+    def unseen(self) -> dict[str, Bools]:
+        """For each category column, which cells hold a name that training never met."""
+        found = {
             name: encoder.unseen(cells)
             for name, encoder in self.model.encoders.items()
             if isinstance(encoder, CategoryEncoder) and isinstance(cells := self._table[name], Categories)
         }
-        return {name: count for name, count in counts.items() if count}
+        return {name: rows for name, rows in found.items() if rows is not None}
 
     def _encode(self, encoded: dict[tuple[str, str], Floats], version: str) -> None:
         """Straight into the networks' inputs: fresh memory for a copy costs about as much as the encoding."""

@@ -14,7 +14,7 @@ from wocbots.crowd.paper.debate import hold_meetings
 from wocbots.crowd.round import hold_round
 from wocbots.crowd.transcript import RoundContext, Transcript, transcript_of
 from wocbots.crowd.walk import Venue, Walk
-from wocbots.tables.arrays import Floats
+from wocbots.tables.arrays import Bools, Floats
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class LocalLink:
     def _first_opinions(self, context: RoundContext) -> Transcript:
         encoded: dict[tuple[str, str], Floats] = {}
         opinions = np.empty((1, len(context.roster), self.batch.rows), np.float32)
-        unseen: dict[str, int] = {}
+        unseen: dict[str, Bools] = {}
         for place, (name, version) in enumerate(context.roster.items()):
             reading = self._readings[name] = Reading(self.models[name], self.batch.table, encoded, version)
             opinions[0, place] = reading.first_opinion()

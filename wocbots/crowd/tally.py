@@ -23,10 +23,6 @@ class Verdicts:
     absent: Categories  # who sat each row out and why, as text; blank if nobody did
     unseen: Mapping[str, int]  # for each column, how many cells held a category that training never met
 
-    def take(self, rows: slice) -> "Verdicts":
-        """`unseen` is not kept by row, so a part has none."""
-        return Verdicts(self.probability[rows], self.level[rows], self.absent[rows], {})
-
 
 @dataclass(frozen=True)
 class Tally:
@@ -46,7 +42,7 @@ def tally(crowd: Crowd, transcript: Transcript) -> Tally:
     too_few = (~np.isnan(transcript.opinions[0, heeded])).sum(axis=0) < context.quorum
     level = np.where(too_few, LEVELS.index("no verdict"), level)
     probability = np.where(too_few, np.nan, probability)
-    verdicts = Verdicts(probability, level, _absences(crowd, transcript, too_few), transcript.unseen)
+    verdicts = Verdicts(probability, level, _absences(crowd, transcript, too_few), transcript.unseen_counts)
     return Tally(verdicts, count.base, count.shares)
 
 

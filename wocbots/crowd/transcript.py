@@ -50,11 +50,15 @@ class Transcript:
     # the belief it heard and its own afterwards.
     beliefs: Floats
     # Cells of unknown categories, by column. It is not stored.
-    unseen: Mapping[str, int] = field(default_factory=dict)
+    unseen: Mapping[str, Bools] = field(default_factory=dict)
 
     @property
     def rows(self) -> int:
         return self.opinions.shape[-1]
+
+    @property
+    def unseen_counts(self) -> dict[str, int]:
+        return {name: int(cells.sum()) for name, cells in self.unseen.items() if cells.any()}
 
     def take(self, rows: Ints | Bools | slice) -> "Transcript":
         return replace(
@@ -62,6 +66,7 @@ class Transcript:
             opinions=self.opinions[..., rows],
             unheld=self.unheld[..., rows],
             beliefs=self.beliefs[..., rows],
+            unseen={name: cells[rows] for name, cells in self.unseen.items()},
         )
 
     def by_author(self) -> dict[str, Floats]:

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from wocbots.tables.arrays import Floats
+from wocbots.tables.arrays import Bools, Floats
 from wocbots.tables.cells import Categories, Cells
 from wocbots.tables.interpolation import Interpolator
 
@@ -102,10 +102,10 @@ class CategoryEncoder(BaseEncoder):
         if self.target_encoding is not None:
             inputs[-1] = np.where(places < 0, 0, self.target_encoding[places]).take(cells.codes)
 
-    def unseen(self, cells: Categories) -> int:
-        """How many cells hold a name that training never met."""
+    def unseen(self, cells: Categories) -> Bools | None:
+        """Which cells hold a name that training never met, if any does."""
         strangers = [name not in self._places for name in cells.names]
-        return int(np.array([*strangers, False])[cells.codes].sum()) if any(strangers) else 0
+        return rows if any(strangers) and (rows := np.array([*strangers, False])[cells.codes]).any() else None
 
     @cached_property
     def _places(self) -> dict[str, int]:

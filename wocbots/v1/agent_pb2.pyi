@@ -248,18 +248,18 @@ class TruthResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     @_typing.final
-    class UnseenEntry(_message.Message):
+    class UnseenRowsEntry(_message.Message):
         DESCRIPTOR: _descriptor.Descriptor
 
         KEY_FIELD_NUMBER: _builtins.int
         VALUE_FIELD_NUMBER: _builtins.int
         key: _builtins.str
-        value: _builtins.int
+        value: _builtins.bytes
         def __init__(
             self,
             *,
             key: _builtins.str = ...,
-            value: _builtins.int = ...,
+            value: _builtins.bytes = ...,
         ) -> None: ...
         _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
         def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
@@ -270,7 +270,7 @@ class TruthResponse(_message.Message):
     STANCE_FIELD_NUMBER: _builtins.int
     OPINION_FIELD_NUMBER: _builtins.int
     UNHELD_FIELD_NUMBER: _builtins.int
-    UNSEEN_FIELD_NUMBER: _builtins.int
+    UNSEEN_ROWS_FIELD_NUMBER: _builtins.int
     opinion: _builtins.bytes
     """To the aggregator, as in OpenRoundResponse."""
     unheld: _builtins.bytes
@@ -279,18 +279,18 @@ class TruthResponse(_message.Message):
         """In a meeting."""
 
     @_builtins.property
-    def unseen(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]: ...
+    def unseen_rows(self) -> _containers.ScalarMap[_builtins.str, _builtins.bytes]: ...
     def __init__(
         self,
         *,
         stance: Global___Stance | None = ...,
         opinion: _builtins.bytes = ...,
         unheld: _builtins.bytes = ...,
-        unseen: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
+        unseen_rows: _abc.Mapping[_builtins.str, _builtins.bytes] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["stance", b"stance"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["opinion", b"opinion", "stance", b"stance", "unheld", b"unheld", "unseen", b"unseen"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["opinion", b"opinion", "stance", b"stance", "unheld", b"unheld", "unseen_rows", b"unseen_rows"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -614,6 +614,26 @@ class OpenRoundResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     @_typing.final
+    class UnseenRowsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.bytes
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.bytes = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
     class UnseenEntry(_message.Message):
         DESCRIPTOR: _descriptor.Descriptor
 
@@ -635,24 +655,30 @@ class OpenRoundResponse(_message.Message):
 
     OPINION_FIELD_NUMBER: _builtins.int
     UNHELD_FIELD_NUMBER: _builtins.int
+    UNSEEN_ROWS_FIELD_NUMBER: _builtins.int
     UNSEEN_FIELD_NUMBER: _builtins.int
     opinion: _builtins.bytes
     unheld: _builtins.bytes
     """A byte for each row: 1 where the party doesn't hold the id. Empty if it holds them all."""
     @_builtins.property
-    def unseen(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
-        """For each column, how many cells held a category that training never met."""
+    def unseen_rows(self) -> _containers.ScalarMap[_builtins.str, _builtins.bytes]:
+        """For each column with a category that training never met: a byte for each row, 1 where it holds one. A node may
+        give just the count instead, which is less exact when requests share a round.
+        """
 
+    @_builtins.property
+    def unseen(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]: ...
     def __init__(
         self,
         *,
         opinion: _builtins.bytes = ...,
         unheld: _builtins.bytes = ...,
+        unseen_rows: _abc.Mapping[_builtins.str, _builtins.bytes] | None = ...,
         unseen: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["opinion", b"opinion", "unheld", b"unheld", "unseen", b"unseen"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["opinion", b"opinion", "unheld", b"unheld", "unseen", b"unseen", "unseen_rows", b"unseen_rows"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
