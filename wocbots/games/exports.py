@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
-from decimal import Decimal
 
 import pandas as pd
 
@@ -83,6 +82,8 @@ def _occupant(study: Study, game: Game, seat: Seat) -> str:
 
 
 def _payment_row(study: Study, player: Player, payment: Payment) -> dict[str, object]:
+    total = None if payment.bonus is None else payment.base + payment.bonus
+    amounts = {"base": payment.base, "bonus": payment.bonus, "total": total}
     return {
         "player": player.id,
         "name": player.name,
@@ -93,11 +94,4 @@ def _payment_row(study: Study, player: Player, payment: Payment) -> dict[str, ob
         "score": payment.score,
         "rank": payment.rank,
         "currency": study.settings.payments.currency,
-        "base": _amount(payment.base),
-        "bonus": _amount(payment.bonus),
-        "total": _amount(None if payment.bonus is None else payment.base + payment.bonus),
-    }
-
-
-def _amount(money: Decimal | None) -> str | None:
-    return None if money is None else f"{money:.2f}"
+    } | {name: None if money is None else f"{money:.2f}" for name, money in amounts.items()}

@@ -70,9 +70,8 @@ def require_filled(table: pd.DataFrame, column: str, header: str) -> None:
 def require_one_value(table: pd.DataFrame, column: str, per: list[str]) -> None:
     first = table.groupby(per)[column].transform("first")
     differs = (table[column].notna() & (table[column] != first)).to_numpy()
-    refuse_rows(
-        table, differs, f"gives another {column} than an earlier row of its {per[-1]}. Make them agree."
-    )
+    reason = f"gives another {column} than an earlier row of its {per[-1]}. Make them agree."
+    refuse_rows(table, differs, reason)
 
 
 def refuse_rows(table: pd.DataFrame, wrong: Bools, reason: str) -> None:

@@ -46,13 +46,11 @@ def parse_history(table: pd.DataFrame, headers: Mapping[str, str], percent: bool
 
     `headers` gives the file's names for `question`, `forecaster`, `probability` and `outcome`.
     """
-    probabilities = partial(
-        fields.probabilities, percent=percent, advice="" if percent else ", or pass --percent"
-    )
+    advice = "" if percent else ", or pass --percent"
     readers: dict[str, Reader] = {
         "question": fields.names,
         "forecaster": fields.names,
-        "probability": probabilities,
+        "probability": partial(fields.probabilities, percent=percent, advice=advice),
         "outcome": fields.yes_or_no,
     }
     rows = _read(table, headers, readers)

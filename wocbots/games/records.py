@@ -46,13 +46,8 @@ class SeatRecord:
 
 
 COLUMNS = tuple(field.name for field in fields(SeatRecord))
-TEXTS = ("team", "date", "treatment", "phase", "question", "player", "kind", "indicator")
-NUMBERS = ("reading", "z_score", "first", "final", "outcome")
-TYPES = (
-    dict.fromkeys(TEXTS, "str")
-    | dict.fromkeys(NUMBERS, "float64")
-    | {"round": "int64", "seat": "int64", "shown": "bool"}
-)
+TYPES = dict.fromkeys(COLUMNS, "str") | {"round": "int64", "seat": "int64", "shown": "bool"}
+TYPES |= dict.fromkeys(("reading", "z_score", "first", "final", "outcome"), "float64")
 
 
 def records_frame(records: Iterable[SeatRecord]) -> pd.DataFrame:

@@ -80,10 +80,8 @@ def draw_team(design: Design, rng: np.random.Generator) -> SimulatedTeam:
         )
         for indicator in assign_indicators(design.group_sizes, rng)
     ]
-    firsts = np.column_stack(
-        [each.forecasts(rounds, world.readings[each.indicator], rng) for each in players]
-    )
-    return SimulatedTeam(world, players, _with_gaps(firsts, design.missing, rng))
+    firsts = [each.forecasts(rounds, world.readings[each.indicator], rng) for each in players]
+    return SimulatedTeam(world, players, _with_gaps(np.column_stack(firsts), design.missing, rng))
 
 
 def simulate_study(design: Design, fit: Callable[[Floats, int], Vae], seed: int = 0) -> SimulatedStudy:
@@ -161,7 +159,6 @@ def _records(
                 first=firsts[seat],
                 final=None if training else interaction.finals[later, seat],
             )
-        for seat, forecast in enumerate(
-            () if training else interaction.bot_forecasts[later], len(firsts) + 1
-        ):
-            yield record(seat=seat, player=treatment, kind="bot", first=forecast, final=forecast)
+        if not training:
+            for seat, forecast in enumerate(interaction.bot_forecasts[later], start=len(firsts) + 1):
+                yield record(seat=seat, player=treatment, kind="bot", first=forecast, final=forecast)

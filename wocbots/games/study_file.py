@@ -58,14 +58,10 @@ class GameStore:
         """All of it as of one moment, even while a service writes."""
         with self._transaction():
             row = self._database.table("study").get(1)
-            study = Study(
-                StudySettings.model_validate_json(row["settings"]), json.loads(row["codes"]), row["teams"]
-            )
-            players = self._database.table("players").rows_where(order_by="joined")
-            study.players = {player["id"]: _stored.structure(player, Player) for player in players}
-            study.games = self._games(study.settings)
-            study.entered = self.outcomes()
-        return study
+            settings, codes = StudySettings.model_validate_json(row["settings"]), json.loads(row["codes"])
+            rows = self._database.table("players").rows_where(order_by="joined")
+            players = {player["id"]: _stored.structure(player, Player) for player in rows}
+            return Study(settings, codes, row["teams"], players, self._games(settings), self.outcomes())
 
     def outcomes(self) -> dict[int, bool]:
         rows = self._database.execute("SELECT question, outcome FROM outcomes WHERE outcome IS NOT NULL")
@@ -82,8 +78,7 @@ class GameStore:
             self._connection.executemany("INSERT INTO outcomes VALUES (?, ?)", outcomes)
 
     def set_teams(self, teams: int) -> None:
-        with self._transaction():
-            self._database.table("study").update(1, {"teams": teams})
+        self._write("UPDATE study SET teams = ?", (teams,))
 
     def save_player(self, player: Player) -> None:
         with self._transaction():
@@ -93,28 +88,22 @@ class GameStore:
         row = (game.number, game.began, game.report_key, json.dumps(_stored.unstructure(game.plan)))
         with self._transaction():
             self._database.execute("INSERT INTO games VALUES (?, ?, ?, ?)", row)
-            self._database.execute(
-                "INSERT INTO progress VALUES (?, ?, ?)", (game.number, game.position, game.status)
-            )
+            self.move(game, game.position, game.status)
 
     def move(self, game: Game, position: int, status: Status) -> None:
-        with self._transaction():
-            self._database.execute("REPLACE INTO progress VALUES (?, ?, ?)", (game.number, position, status))
+        self._write("REPLACE INTO progress VALUES (?, ?, ?)", (game.number, position, status))
 
     def add_answers(self, game: Game, answers: Mapping[Slot, float], received: float) -> None:
         rows = [(game.number, slot.round, slot.stage, slot.seat, answers[slot], received) for slot in answers]
-        with self._transaction():
-            self._connection.executemany("INSERT INTO answers VALUES (?, ?, ?, ?, ?, ?)", rows)
+        self._write("INSERT INTO answers VALUES (?, ?, ?, ?, ?, ?)", *rows)
 
     def add_withdrawal(self, game: Game, bot: Seat, withdrawal: Withdrawal) -> None:
         row = (game.number, bot.number, withdrawal.round, withdrawal.reason)
-        with self._transaction():
-            self._database.execute("INSERT INTO withdrawals VALUES (?, ?, ?, ?)", row)
+        self._write("INSERT INTO withdrawals VALUES (?, ?, ?, ?)", row)
 
     def enter_outcomes(self, outcomes: Mapping[int, bool | None]) -> None:
         """None takes an outcome back."""
-        with self._transaction():
-            self._connection.executemany("REPLACE INTO outcomes VALUES (?, ?)", outcomes.items())
+        self._write("REPLACE INTO outcomes VALUES (?, ?)", *outcomes.items())
 
     def _games(self, settings: StudySettings) -> dict[int, Game]:
         games = {}
@@ -122,13 +111,16 @@ class GameStore:
         for number, began, key, text, position, status in self._database.execute(query):
             plan = _stored.structure(json.loads(text), GamePlan)
             games[number] = Game(number, settings, plan, began, key, position=position, status=status)
-        for game, *slot, forecast in self._database.execute(
-            "SELECT game, seat, round, stage, forecast FROM answers"
-        ):
+        query = "SELECT game, seat, round, stage, forecast FROM answers"
+        for game, *slot, forecast in self._database.execute(query):
             games[game].answers[Slot(*slot)] = forecast
         for game, seat, *withdrawal in self._database.execute("SELECT * FROM withdrawals"):
             games[game].withdrawals[seat] = Withdrawal(*withdrawal)
         return games
+
+    def _write(self, statement: str, *rows: tuple[object, ...]) -> None:
+        with self._transaction():
+            self._connection.executemany(statement, rows)
 
     @contextmanager
     def _transaction(self) -> Iterator[None]:

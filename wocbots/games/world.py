@@ -67,8 +67,7 @@ def ideal_log_odds(readings: Mapping[str, ArrayLike]) -> Floats:
         signal = signal + (effect - mean) / np.sqrt(variance + 1)
         explained += variance / (variance + 1)
     # The probit approximation to a sigmoid averaged over all that is unseen.
-    log_odds: Floats = signal / np.sqrt(1 + np.pi / 8 * (len(INDICATORS) - explained))
-    return log_odds
+    return signal / np.sqrt(1 + np.pi / 8 * (len(INDICATORS) - explained))
 
 
 @cache
@@ -78,5 +77,4 @@ def _moments(indicator: str) -> tuple[float, float]:
 
 
 def _z_scores(values: Floats) -> Floats:
-    z_scores: Floats = (values - values.mean()) / (values.std() or 1)
-    return z_scores
+    return (values - values.mean()) / (values.std() or 1)

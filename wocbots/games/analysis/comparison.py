@@ -99,17 +99,15 @@ def fit_model(model: Regression, measures: pd.DataFrame, control: str) -> Fit:
     wanted = _design(model, rows, control)
     design = _independent_columns(wanted)
     degrees = _degrees_of_freedom(design, rows["team"])
-    outcome, teams, dates = (
-        rows[model.outcome].to_numpy(),
-        *(pd.factorize(rows[key])[0] for key in ("team", "date")),
-    )
+    outcome = rows[model.outcome].to_numpy()
+    teams, dates = (pd.factorize(rows[key])[0] for key in ("team", "date"))
     sample = Sample(outcome if model.logistic else stats.zscore(outcome), design.to_numpy(), teams, dates)
     try:
         estimates = fit_logistic(sample) if model.logistic else fit_linear(sample)
     except np.linalg.LinAlgError as error:
         raise UnfittableError("The data vary too little to estimate this model.") from error
     return Fit(
-        terms=_tested(estimates, degrees).set_axis(design.columns),
+        terms=_tested(estimates, *degrees).set_axis(design.columns),
         baseline=_baseline(rows[model.moderator]) if model.moderator else None,
         rows=len(rows),
         teams=rows["team"].nunique(),
@@ -175,11 +173,9 @@ def _degrees_of_freedom(design: pd.DataFrame, teams: "pd.Series[str]") -> tuple[
     return np.where(between, among, within), np.full(len(between), among)
 
 
-def _tested(estimates: Estimates, degrees: tuple[Floats, Floats]) -> pd.DataFrame:
-    p, robust_p = (
-        2 * stats.t.sf(np.abs(estimates.values) / errors, freedom)
-        for errors, freedom in zip((estimates.errors, estimates.robust_errors), degrees, strict=True)
-    )
-    return pd.DataFrame(
-        {"estimate": estimates.values, "standard_error": estimates.errors, "p": p, "robust_p": robust_p}
+def _tested(estimates: Estimates, degrees: Floats, robust_degrees: Floats) -> pd.DataFrame:
+    sizes = np.abs(estimates.values)
+    return pd.DataFrame({"estimate": estimates.values, "standard_error": estimates.errors}).assign(
+        p=2 * stats.t.sf(sizes / estimates.errors, degrees),
+        robust_p=2 * stats.t.sf(sizes / estimates.robust_errors, robust_degrees),
     )

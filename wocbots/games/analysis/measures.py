@@ -13,6 +13,7 @@ from wocbots.tables.arrays import sigmoid
 ROUND = ["team", "round"]
 SEAT = ["team", "seat"]
 LATE_TRAINING_ROUNDS = 55
+ROLES = ("majority", "middle", "minority")
 DISTANCES = (
     ("minority", "majority"),
     ("minority", "middle"),
@@ -38,7 +39,8 @@ def seat_measures(records: pd.DataFrame) -> pd.DataFrame:
         collective_error=_mean_of_others(first_error, seats),
     )
     seats = seats.join(_training_errors(players), on=SEAT).join(_roles(seats), on=["team", "indicator"])
-    return seats.join(_minority_indicators(seats), on="team")
+    minority_indicators = seats[seats["role"] == "minority"].groupby("team")["indicator"].first()
+    return seats.join(minority_indicators.rename("minority_indicator"), on="team")
 
 
 def round_measures(records: pd.DataFrame) -> pd.DataFrame:
@@ -56,26 +58,14 @@ def round_measures(records: pd.DataFrame) -> pd.DataFrame:
         training_error=by_round["training_error"].mean(),
     )
     displayed = records[(records["phase"] == "interaction") & records["shown"]]
-    return (
-        rounds.join(_between_groups(seats))
-        .join(_median_errors(seats))
-        .join(_median_errors(displayed).add_suffix("_with_bot"))
-        .reset_index()
-    )
+    rounds = rounds.join(_between_groups(seats)).join(_median_errors(seats))
+    return rounds.join(_median_errors(displayed).add_suffix("_with_bot")).reset_index()
 
 
 def team_measures(rounds: pd.DataFrame) -> pd.DataFrame:
     """Each team's means of its `round_measures`."""
     by_team = rounds.drop(columns=["round", "outcome"]).groupby(["team", "treatment"])
     return by_team.mean(numeric_only=True).reset_index()
-
-
-def with_brier_scores(records: pd.DataFrame) -> pd.DataFrame:
-    """Adds `first_brier` and `final_brier`, as (f - y)^2: half of the two-term score in the paper."""
-    return records.assign(
-        first_brier=(records["first"] - records["outcome"]) ** 2,
-        final_brier=(records["final"] - records["outcome"]) ** 2,
-    )
 
 
 def training_forecasts(records: pd.DataFrame) -> pd.DataFrame:
@@ -92,9 +82,8 @@ def _mean_of_others(values: "pd.Series[float]", seats: pd.DataFrame) -> "pd.Seri
 
 def _training_errors(players: pd.DataFrame) -> "pd.Series[float]":
     training = players[players["phase"] == "training"]
-    late = training[
-        training["round"] > training.groupby("team")["round"].transform("max") - LATE_TRAINING_ROUNDS
-    ]
+    last_round = training.groupby("team")["round"].transform("max")
+    late = training[training["round"] > last_round - LATE_TRAINING_ROUNDS]
     errors = late.assign(training_error=(late["first"] - late["outcome"]).abs())
     return errors.groupby(SEAT)["training_error"].mean()
 
@@ -102,9 +91,8 @@ def _training_errors(players: pd.DataFrame) -> "pd.Series[float]":
 def _roles(seats: pd.DataFrame) -> "pd.Series[Any]":
     """By team and indicator. Groups that tie for largest or smallest have no role."""
     sizes = seats.groupby(["team", "indicator"])["seat"].nunique().rename("size").reset_index()
-    largest, smallest = (
-        sizes["size"] == sizes.groupby("team")["size"].transform(end) for end in ("max", "min")
-    )
+    by_team = sizes.groupby("team")["size"]
+    largest, smallest = (sizes["size"] == by_team.transform(end) for end in ("max", "min"))
     alone = ~sizes.duplicated(["team", "size"], keep=False)
     role = np.select(
         [~largest & ~smallest, largest & ~smallest & alone, smallest & ~largest & alone],
@@ -114,17 +102,9 @@ def _roles(seats: pd.DataFrame) -> "pd.Series[Any]":
     return sizes.assign(role=role).set_index(["team", "indicator"])["role"]
 
 
-def _minority_indicators(seats: pd.DataFrame) -> "pd.Series[Any]":
-    return (
-        seats[seats["role"] == "minority"].groupby("team")["indicator"].first().rename("minority_indicator")
-    )
-
-
 def _between_groups(seats: pd.DataFrame) -> pd.DataFrame:
     """Equations 7 and 8 and their mirror images, with each group's difficulty."""
-    groups = {
-        role: seats[seats["role"] == role].groupby(ROUND) for role in ("majority", "middle", "minority")
-    }
+    groups = {role: seats[seats["role"] == role].groupby(ROUND) for role in ROLES}
     distances = {
         f"{source}_to_{target}": (groups[source]["first"].median() - groups[target]["final"].median()).abs()
         for source, target in DISTANCES

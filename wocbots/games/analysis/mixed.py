@@ -102,13 +102,11 @@ def _standard_errors(
         weighted = effects[rows].T.multiply(weights[rows])
         return (weighted @ effects[rows]).toarray(), weighted @ response[rows]
 
-    curvature, pull = sums(np.arange(len(response)))
+    curvature, score = sums(np.arange(len(response)))
     curvature = curvature + np.diag(prior_sd**-2)
     by_team = (sums(np.flatnonzero(sample.teams == team)) for team in np.unique(sample.teams))
-    without = np.array(
-        [np.linalg.solve(curvature - own, pull - own_pull)[:terms] for own, own_pull in by_team]
-    )
-    jackknife = np.sqrt((len(without) - 1) * without.var(axis=0))
+    without = [np.linalg.solve(curvature - own, score - own_score)[:terms] for own, own_score in by_team]
+    jackknife = np.sqrt((len(without) - 1) * np.var(without, axis=0))
     errors = np.sqrt(np.linalg.inv(curvature).diagonal()[:terms])
     # A term that rests on two or three teams can get a tiny jackknife error by luck.
     return errors, np.maximum(errors, jackknife)

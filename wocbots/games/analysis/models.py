@@ -20,10 +20,8 @@ POLARISATION = (
     Regression("Final spread", "final_sd", ("z_range",)),
 )
 INFLUENCE = tuple(
-    Regression(
-        f"Distance from {source} to {target}", f"{source}_to_{target}", moderator=f"{target}_difficulty"
-    )
-    for source, target in DISTANCES
+    Regression(f"Distance from {start} to {end}", f"{start}_to_{end}", moderator=f"{end}_difficulty")
+    for start, end in DISTANCES
 )
 IMPROVEMENT = Regression("Improvement", "improvement", CONTROLS, "indicator")
 ACCURACY = (

@@ -65,5 +65,4 @@ def _stance(forecast: float, history: History) -> Stance:
 
 def _waves(readings: ArrayLike) -> Floats:
     """Cosines of the reading, (..., WAVES + 1): enough for a slope or for wind's valley."""
-    waves: Floats = PRIOR_SD * np.cos(np.pi * np.multiply.outer(readings, np.arange(WAVES + 1)))
-    return waves
+    return PRIOR_SD * np.cos(np.pi * np.multiply.outer(readings, np.arange(WAVES + 1)))

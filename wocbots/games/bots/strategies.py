@@ -53,9 +53,7 @@ class VaeBot:
     @property
     def shares(self) -> Floats:
         """(players,) each player's part in the bot. They add up to 1."""
-        sizes = self.vae.sizes
-        shares: Floats = (cluster_weights(sizes, self.gamma) / sizes) @ self.vae.members
-        return shares
+        return (cluster_weights(self.vae.sizes, self.gamma) / self.vae.sizes) @ self.vae.members
 
     @property
     def row(self) -> Floats:
@@ -73,8 +71,7 @@ class VaeBot:
 def cluster_weights(sizes: Ints, gamma: float) -> Floats:
     """The paper's equation 5: proportional to 1 / size^gamma."""
     log_weights = -gamma * np.log(sizes)
-    weights: Floats = np.exp(log_weights - np.logaddexp.reduce(log_weights))
-    return weights
+    return np.exp(log_weights - np.logaddexp.reduce(log_weights))
 
 
 @dataclass(frozen=True)

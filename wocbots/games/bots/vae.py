@@ -33,14 +33,12 @@ class Vae:
     @property
     def members(self) -> Bools:
         """(clusters, players) who is in each cluster."""
-        members: Bools = self.clusters == np.arange(self.clusters.max() + 1)[:, None]
-        return members
+        return self.clusters == np.arange(self.clusters.max() + 1)[:, None]
 
     @property
     def sizes(self) -> Ints:
         """(clusters,) the largest first."""
-        sizes: Ints = self.members.sum(axis=1)
-        return sizes
+        return self.members.sum(axis=1)
 
     def encode(self, forecasts: Floats) -> tuple[Floats, Floats]:
         """The latent's mean and standard deviation, (units,) each, for one round's forecasts, (players,).

@@ -13,15 +13,7 @@ from wocbots.games.bots.vae import UNPLACED, CollapsedError, Vae, after_burn_in
 from wocbots.tables.arrays import Bools, Floats, Ints
 
 EPOCHS = 300
-ADAM: dict[str, Any] = {
-    "lr": 0.03,
-    "beta1": 0.9,
-    "beta2": 0.999,
-    "eps": 1e-8,
-    "weight_decay": 0,
-    "amsgrad": False,
-    "maximize": False,
-}
+ADAM: dict[str, Any] = {"lr": 0.03, "beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "weight_decay": 0}
 FEWEST_ANSWERS = 3
 SMALLEST_DEVIATION = 1e-6
 # Players who copy each other exactly would drive the noise, and with it the loss, to minus infinity.
@@ -62,8 +54,7 @@ def cluster_rows(rows: Floats, clusters: int, seed: int = 0) -> Ints:
     directions = (rows / np.linalg.norm(rows, axis=1, keepdims=True)).round(6)
     clusters = min(clusters, len(np.unique(directions, axis=0)))
     labels = KMeans(clusters, n_init=20, random_state=seed % 2**32).fit_predict(directions)
-    rank_by_size: Ints = np.argsort(np.argsort(-np.bincount(labels), kind="stable"))[labels]
-    return rank_by_size
+    return np.argsort(np.argsort(-np.bincount(labels), kind="stable"))[labels]
 
 
 class _Network(torch.nn.Module):
@@ -98,7 +89,7 @@ def _train(scores: Floats, units: int, seed: int) -> _Network:
     for _ in range(EPOCHS):
         gradients = list(torch.autograd.grad(network.loss(inputs, answered), weights))
         with torch.no_grad():
-            adam(weights, gradients, momenta, squares, [], steps, **ADAM)
+            adam(weights, gradients, momenta, squares, [], steps, amsgrad=False, maximize=False, **ADAM)
     return network
 
 

@@ -52,13 +52,9 @@ def _study(history: pd.DataFrame, seed: int) -> Panel:
     outcomes = history.groupby("question")["outcome"].first()[forecasts.index]
     past, known = forecasts[outcomes.notna()], outcomes.dropna()
     pool, score = _pool_and_score(past, known, seed)
-    people = pd.DataFrame(
-        {
-            "resolved": past.count(),
-            "brier": (past.sub(known, axis=0) ** 2).mean(),
-            "trust": pool.weights * len(pool.weights),
-        }
-    ).join(find_sharing(forecasts, outcomes))
+    brier, trust = (past.sub(known, axis=0) ** 2).mean(), pool.weights * len(pool.weights)
+    people = pd.DataFrame({"resolved": past.count(), "brier": brier, "trust": trust})
+    people = people.join(find_sharing(forecasts, outcomes))
     ranked = people.sort_values(["trust", "brier"], ascending=[False, True])
     return Panel(ranked, _open_questions(forecasts[outcomes.isna()], pool), len(known), score)
 
@@ -76,10 +72,5 @@ def _pool_and_score(
 
 
 def _open_questions(forecasts: pd.DataFrame, pool: ForecastPool) -> pd.DataFrame:
-    return pd.DataFrame(
-        {
-            "answers": forecasts.count(axis=1),
-            "mean": forecasts.mean(axis=1),
-            "pooled": pool.forecast(forecasts.to_numpy()),
-        }
-    )
+    answers, mean = forecasts.count(axis=1), forecasts.mean(axis=1)
+    return pd.DataFrame({"answers": answers, "mean": mean, "pooled": pool.forecast(forecasts.to_numpy())})

@@ -40,8 +40,7 @@ def _clusters(correlations: Floats, in_common: Floats) -> Ints:
     # Fisher's z of two unrelated people has variance 1 / (n - 3), and the outcome takes one more degree.
     chance = stats.norm.isf(FALSE_ALARM / len(pairs[0])) / np.sqrt(np.maximum(in_common[pairs] - 4, 1))
     above_bar = np.nan_to_num(correlations[pairs]) - np.maximum(np.tanh(chance), WEAKEST_LINK)
-    clusters: Ints = fcluster(linkage(1 - above_bar, "average"), 1, "distance")
-    return clusters
+    return fcluster(linkage(1 - above_bar, "average"), 1, "distance")
 
 
 def _numbered_by_size(clusters: "pd.Series[int]") -> "pd.Series[int]":

@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from itertools import compress, cycle
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from markupsafe import Markup
+from matplotlib.artist import setp
 from matplotlib.ticker import MaxNLocator
 from sklearn.decomposition import PCA
 
@@ -14,6 +16,7 @@ from wocbots.games.bots.vae import UNPLACED, Vae
 from wocbots.reports.charts import BLUE, GREEN, GREY, INK, ORANGE, PINK, RED, SKY, chart, inline_svg
 
 CLUSTER_LOOKS = ((BLUE, "o"), (GREEN, "s"), (PINK, "^"), (SKY, "D"), (RED, "v"))
+LEGEND_ABOVE: dict[str, Any] = {"loc": "outside upper center", "ncols": 4, "fontsize": 9}
 
 
 def weight_correlations(vae: Vae, labels: Sequence[str]) -> Markup:
@@ -46,9 +49,7 @@ def weight_map(bot: VaeBot, seats: Sequence[int]) -> Markup:
         axes.scatter(bot_x, bot_y, c=ORANGE, marker="*", s=220, label="Bot")
         axes.set(xlabel="First component", ylabel="Second component")
         axes.margins(0.12)
-        axes.figure.legend(
-            loc="outside upper center", ncols=4, columnspacing=0.6, handletextpad=0, fontsize=9
-        )
+        axes.figure.legend(**LEGEND_ABOVE, columnspacing=0.6, handletextpad=0)
         return inline_svg(axes, "The players' and the bot's decoder weights in two dimensions")
 
 
@@ -57,17 +58,9 @@ def teams_by_treatment(teams: pd.DataFrame, measure: str, label: str) -> Markup:
     by_treatment = teams.dropna(subset=[measure]).groupby("treatment")[measure]
     names, values = [str(name) for name, _ in by_treatment], [each.to_numpy() for _, each in by_treatment]
     with chart(height=3.0) as axes:
-        lines = {"color": GREY}
-        axes.boxplot(
-            values,
-            tick_labels=names,
-            widths=0.5,
-            showfliers=False,
-            showcaps=False,
-            boxprops=lines,
-            whiskerprops=lines,
-            medianprops={"color": INK},
-        )
+        boxes = axes.boxplot(values, tick_labels=names, widths=0.5, showfliers=False, showcaps=False)
+        setp(boxes["boxes"] + boxes["whiskers"], color=GREY)
+        setp(boxes["medians"], color=INK)
         for position, each in enumerate(values, start=1):
             offsets = np.linspace(-0.2, 0.2, len(each) + 2)[1:-1]
             axes.scatter(position + offsets, each, s=20, alpha=0.8, zorder=3)
@@ -80,16 +73,13 @@ def forecasts_by_round(records: pd.DataFrame) -> Markup:
     players, bots = records[records["kind"] != "bot"], records[records["kind"] == "bot"]
     by_round = players.groupby("round")
     with chart(width=5.6) as axes:
-        axes.scatter(
-            players["round"], players["first"], s=9, c=GREY, alpha=0.5, lw=0, label="First forecasts"
-        )
+        rounds, firsts = players["round"], players["first"]
+        axes.scatter(rounds, firsts, s=9, c=GREY, alpha=0.5, lw=0, label="First forecasts")
         axes.plot(by_round["final"].median(), marker=".", c=BLUE, lw=1.2, label="Median final")
         if len(bots):
             axes.scatter(bots["round"], bots["first"], s=30, c=ORANGE, marker="*", zorder=3, label="Bot")
         axes.plot(by_round["outcome"].first(), "s", c=INK, markersize=3.5, label="Outcome")
         axes.set(xlabel="Round", ylabel="Probability", ylim=(-0.05, 1.05))
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-        axes.figure.legend(
-            loc="outside upper center", ncols=4, columnspacing=0.8, handletextpad=0.2, fontsize=9
-        )
+        axes.figure.legend(**LEGEND_ABOVE, columnspacing=0.8, handletextpad=0.2)
         return inline_svg(axes, "The team's forecasts and the outcome in each interaction round")

@@ -25,16 +25,7 @@ LEGEND = (
 
 
 def panels_json(panels: Sequence[Panel]) -> str:
-    listed = [
-        {
-            "resolved": panel.resolved,
-            "brier": _rounded(panel.score) if panel.score else None,
-            "forecasters": _objects(panel.forecasters),
-            "open_questions": _objects(panel.open_questions),
-        }
-        for panel in panels
-    ]
-    return json.dumps({"panels": listed}, indent=2, allow_nan=False)
+    return json.dumps({"panels": [_as_json(panel) for panel in panels]}, indent=2, allow_nan=False)
 
 
 def panels_text(panels: Sequence[Panel], top: int) -> Group:
@@ -47,8 +38,14 @@ def panels_text(panels: Sequence[Panel], top: int) -> Group:
     return Group(*parts, Text(LEGEND, "dim"))
 
 
-def _rounded(score: Score) -> dict[str, float]:
-    return {name: round(value, JSON_DIGITS) for name, value in asdict(score).items()}
+def _as_json(panel: Panel) -> dict[str, Any]:
+    scores = asdict(panel.score) if panel.score else {}
+    return {
+        "resolved": panel.resolved,
+        "brier": {name: round(value, JSON_DIGITS) for name, value in scores.items()} or None,
+        "forecasters": _objects(panel.forecasters),
+        "open_questions": _objects(panel.open_questions),
+    }
 
 
 def _objects(frame: pd.DataFrame) -> Any:
@@ -66,9 +63,8 @@ def _overview(panels: Sequence[Panel]) -> Table:
 
 def _panel(panel: Panel, title: str, top: int) -> Iterator[RenderableType]:
     people, waiting = panel.forecasters, panel.open_questions
-    yield Text(
-        f"{title}: {len(people)} people; questions: {panel.resolved} resolved, {len(waiting)} open", "bold"
-    )
+    questions = f"{panel.resolved} resolved, {len(waiting)} open"
+    yield Text(f"{title}: {len(people)} people; questions: {questions}", "bold")
     yield Text(_verdict(panel.score))
     yield _people(people.head(top))
     if len(people) > top:
@@ -97,16 +93,11 @@ def _verdict(score: Score | None) -> str:
 
 
 def _people(people: pd.DataFrame) -> Table:
-    rows = [
-        [
-            str(name),
-            MISSING if pd.isna(row["closest"]) else f"{row['closest']} ({number(row['correlation'], 2)})",
-            number(row["resolved"], 0),
-            number(row["brier"]),
-            number(row["trust"], 2),
-        ]
-        for name, row in people.iterrows()
-    ]
+    rows = []
+    for name, row in people.iterrows():
+        like = MISSING if pd.isna(row["closest"]) else f"{row['closest']} ({number(row['correlation'], 2)})"
+        figures = number(row["resolved"], 0), number(row["brier"]), number(row["trust"], 2)
+        rows.append([str(name), like, *figures])
     return _table(["Forecaster", "Most like (correlation)"], ["Resolved", "Brier", "Trust"], rows)
 
 
@@ -120,10 +111,8 @@ def _sharing(people: pd.DataFrame) -> str:
 
 
 def _table(labels: list[str], figures: list[str], rows: list[list[str]]) -> Table:
-    columns = [Column(name, overflow="fold") for name in labels] + [
-        Column(name, justify="right") for name in figures
-    ]
-    table = Table(*columns, box=box.SIMPLE_HEAD)
+    left = [Column(name, overflow="fold") for name in labels]
+    table = Table(*left, *(Column(name, justify="right") for name in figures), box=box.SIMPLE_HEAD)
     for row in rows:
         table.add_row(*map(Text, row))
     return table

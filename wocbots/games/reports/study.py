@@ -1,19 +1,18 @@
 """A study's report, as one self-contained page."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 import pandas as pd
 
 from wocbots.errors import InputError, did_you_mean
 from wocbots.games.analysis import models
 from wocbots.games.analysis.comparison import Regression, UnfittableError, default_control, require_comparison
-from wocbots.games.analysis.measures import DISTANCES, round_measures, seat_measures, team_measures
+from wocbots.games.analysis.measures import round_measures, seat_measures, team_measures
 from wocbots.games.bots.strategies import GAMMA
 from wocbots.games.reports.charts import teams_by_treatment
 from wocbots.games.reports.tables import ModelView, team_tests, treatment_means, view_model
 from wocbots.games.reports.team import view_team
-from wocbots.reports.page import Table, render_page
+from wocbots.reports.page import render_page
 
 POLARISATION = {
     "first_sd": "First spread",
@@ -21,7 +20,7 @@ POLARISATION = {
     "sd_change": "Change in spread",
     "z_range": "Range of the z-scores",
 }
-INFLUENCE = {f"{source}_to_{target}": f"Distance from {source} to {target}" for source, target in DISTANCES}
+INFLUENCE = {model.outcome: model.title for model in models.INFLUENCE}
 ACCURACY = {
     "first_error": "First error",
     "final_error": "Final error",
@@ -31,12 +30,6 @@ ACCURACY = {
     "collective_error": "Collective error",
     "training_error": "Training error",
 }
-
-
-@dataclass(frozen=True)
-class ReportSection:
-    means: Table
-    models: list[ModelView]
 
 
 def game_report(
@@ -74,9 +67,8 @@ def _chosen(column: str, name: str | None, records: pd.DataFrame) -> str | None:
 
 def _first_team(records: pd.DataFrame) -> str:
     """Figure 3 is about the VAE bot, so a team that had one comes first."""
-    return str(
-        records.sort_values("treatment", key=lambda name: name != "vae", kind="stable")["team"].iloc[0]
-    )
+    with_vae = records[records["treatment"] == "vae"]
+    return str((with_vae if len(with_vae) else records)["team"].iloc[0])
 
 
 def _headlines(records: pd.DataFrame) -> dict[str, str]:
@@ -101,9 +93,8 @@ def _warnings(records: pd.DataFrame) -> list[str]:
             "refute any finding about people."
         )
     if unknown := outcomes.isna().sum():
-        warnings.append(
-            f"The outcome is not yet known for {unknown} of {len(outcomes)} rounds. Errors omit those."
-        )
+        share = f"{unknown} of {len(outcomes)}"
+        warnings.append(f"The outcome is not yet known for {share} rounds. Errors omit those.")
     return warnings
 
 
@@ -119,12 +110,8 @@ def _study(records: pd.DataFrame, control: str) -> dict[str, object] | None:
     def fitted(pairs: Iterable[tuple[Regression, pd.DataFrame]]) -> list[ModelView]:
         return [] if obstacle else [view_model(model, rows, control) for model, rows in pairs]
 
-    def section(
-        measures: pd.DataFrame, labels: dict[str, str], its_models: Iterable[Regression]
-    ) -> ReportSection:
-        return ReportSection(
-            treatment_means(measures, labels), fitted((model, measures) for model in its_models)
-        )
+    def section(rows: pd.DataFrame, labels: dict[str, str], to_fit: Iterable[Regression]) -> object:
+        return {"means": treatment_means(rows, labels), "models": fitted((model, rows) for model in to_fit)}
 
     has_groups = rounds[list(INFLUENCE)].notna().any(axis=None)
     return {

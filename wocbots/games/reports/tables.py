@@ -33,14 +33,8 @@ def view_model(model: Regression, measures: pd.DataFrame, control: str) -> Model
     except UnfittableError as error:
         return ModelView(model.title, "not fitted", str(error), terms=None)
     rows = [
-        [
-            str(name),
-            number(term["estimate"], 2),
-            number(term["standard_error"], 2),
-            _p(term["p"]),
-            _p(term["robust_p"]),
-        ]
-        for name, term in fit.terms.iterrows()
+        [name, number(estimate, 2), number(error, 2), _p(p), _p(robust_p)]
+        for name, estimate, error, p, robust_p in fit.terms.itertuples()
     ]
     terms = Table(("Term", "Estimate", "SE", "p", "Robust p"), rows)
     return ModelView(model.title, _summary(fit), _notes(model, fit), terms)
@@ -75,9 +69,8 @@ def _summary(fit: Fit) -> str:
 def _notes(model: Regression, fit: Fit) -> str:
     unit = "log-odds" if model.logistic else "standard deviations of the measure"
     effect = "teams, nested in dates" if fit.nested else "teams; the dates add nothing to them"
-    notes = [
-        f"{fit.rows:,} rows from {fit.teams} teams. Estimates are in {unit}. Random intercepts: {effect}."
-    ]
+    sample = f"{fit.rows:,} rows from {fit.teams} teams"
+    notes = [f"{sample}. Estimates are in {unit}. Random intercepts: {effect}."]
     if fit.baseline:
         notes.append(
             f"A treatment's own row is its effect for {fit.baseline}; add an interaction for the others."

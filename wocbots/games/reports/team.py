@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import pandas as pd
 from markupsafe import Markup
 
-from wocbots.games.analysis.measures import training_forecasts, with_brier_scores
+from wocbots.games.analysis.measures import training_forecasts
 from wocbots.games.bots.strategies import VaeBot
 from wocbots.games.bots.vae import UNPLACED, CollapsedError, Vae
 from wocbots.games.bots.vae_training import fit_vae
@@ -36,18 +36,14 @@ class TeamView:
 def view_team(records: pd.DataFrame, gamma: float) -> TeamView:
     """`records` holds one team's rows."""
     interaction = records[records["phase"] == "interaction"]
+    scores = [[_who(seat), *_seat_scores(seat)] for _, seat in records.groupby("seat")]
     return TeamView(
         name=records["team"].iloc[0],
         treatment=records["treatment"].iloc[0],
-        scores=_scores(records),
+        scores=Table(("Seat", "Training", "First", "Final", "Missed"), scores),
         rounds=forecasts_by_round(interaction) if interaction["first"].notna().any() else None,
         sources=_sources(records, gamma),
     )
-
-
-def _scores(records: pd.DataFrame) -> Table:
-    rows = [[_who(seat), *_seat_scores(seat)] for _, seat in with_brier_scores(records).groupby("seat")]
-    return Table(("Seat", "Training", "First", "Final", "Missed"), rows)
 
 
 def _who(rows: pd.DataFrame) -> str:
@@ -62,10 +58,12 @@ def _who(rows: pd.DataFrame) -> str:
 
 
 def _seat_scores(rows: pd.DataFrame) -> list[str]:
+    """Brier scores, as (f - y)^2: half of the two-term score in the paper. Then the answers missed."""
     training, later = (rows[rows["phase"] == phase] for phase in PHASES)
-    scores = (training["first_brier"], later["first_brier"], later["final_brier"])
+    scored = ((training, "first"), (later, "first"), (later, "final"))
+    scores = [((phase[stage] - phase["outcome"]) ** 2).mean() for phase, stage in scored]
     missed = rows["first"].isna().sum() + later["final"].isna().sum()
-    return [*(number(each.mean()) for each in scores), str(missed)]
+    return [*map(number, scores), str(missed)]
 
 
 def _sources(records: pd.DataFrame, gamma: float) -> Sources | str:

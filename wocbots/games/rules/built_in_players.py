@@ -14,48 +14,39 @@ from wocbots.tables.arrays import Floats
 
 class SimulatedSeat:
     def __init__(self, game: Game, seat: Seat, indicator: str) -> None:
-        self._game, self._seat, self._indicator = game, seat, indicator
+        self._seed = seat.seed
+        self._readings = [weather.readings[indicator] for weather in game.plan.weather]
         rng = np.random.default_rng(seat.seed)
-        self._player = draw_player(indicator, rng, training_rounds=game.settings.training_rounds)
+        self.player = draw_player(indicator, rng, training_rounds=game.settings.training_rounds)
 
     def forecast(self, round_number: int) -> float:
-        reading = self._game.plan.weather[round_number - 1].readings[self._indicator]
-        return self._player.forecast(
-            round_number, reading, np.random.default_rng([self._seat.seed, round_number])
-        )
-
-    def revise(self, round_number: int) -> float:
-        return self._player.revise(self.forecast(round_number), _others(self._game, self._seat, round_number))
+        rng = np.random.default_rng([self._seed, round_number])
+        return self.player.forecast(round_number, self._readings[round_number - 1], rng)
 
 
 class AgentSeat:
     def __init__(self, game: Game, seat: Seat, indicator: str) -> None:
         self._game, self._seat, self._indicator = game, seat, indicator
-        self._learner = Learner()
+        self.player = Learner()
         self._rounds_learned = 0
 
     def forecast(self, round_number: int) -> float:
         while self._rounds_learned < round_number - 1:
             self._learn(self._rounds_learned + 1)
-        return self._learner.forecast(self._game.plan.weather[round_number - 1].readings[self._indicator])
-
-    def revise(self, round_number: int) -> float:
-        return self._learner.revise(
-            self.forecast(round_number), _others(self._game, self._seat, round_number)
-        )
+        return self.player.forecast(self._game.plan.weather[round_number - 1].readings[self._indicator])
 
     def _learn(self, round_number: int) -> None:
         weather = self._game.plan.weather[round_number - 1]
         alone = round_number <= self._game.settings.training_rounds
         others = None if alone else _others(self._game, self._seat, round_number)
-        self._learner.learn(weather.readings[self._indicator], weather.rained, others)
+        self.player.learn(weather.readings[self._indicator], weather.rained, others)
         self._rounds_learned = round_number
 
 
 class BuiltInPlayers:
     def __init__(self, game: Game) -> None:
         self._game = game
-        self._seats = {
+        self._seats: dict[Seat, AgentSeat | SimulatedSeat] = {
             seat: (AgentSeat if seat.kind == "agent" else SimulatedSeat)(game, seat, seat.indicator)
             for seat in game.players
             if seat.player is None and seat.indicator
@@ -63,12 +54,14 @@ class BuiltInPlayers:
 
     def answers(self) -> dict[Seat, float]:
         """What its seats still owe in this stage."""
-        step = self._game.step
-        return {
-            seat: program.forecast(step.round) if step.stage == "first" else program.revise(step.round)
-            for seat in self._game.awaited()
-            if (program := self._seats.get(seat))
-        }
+        return {seat: self._answer(seat) for seat in self._game.awaited() if seat in self._seats}
+
+    def _answer(self, seat: Seat) -> float:
+        step, program = self._game.step, self._seats[seat]
+        first = program.forecast(step.round)
+        if step.stage == "first":
+            return first
+        return program.player.revise(first, _others(self._game, seat, step.round))
 
 
 def _others(game: Game, seat: Seat, round_number: int) -> Floats:

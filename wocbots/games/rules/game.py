@@ -99,14 +99,12 @@ class Game:
             raise StateError(f"That answer for round {slot.round} is too late, or is not asked for yet.")
 
     def first(self, seat: Seat, round_number: int) -> float | None:
-        return self.answers.get(
-            Slot(seat.number, round_number, "collecting" if seat.kind == "bot" else "first")
-        )
+        stage = "collecting" if seat.kind == "bot" else "first"
+        return self.answers.get(Slot(seat.number, round_number, stage))
 
     def final(self, seat: Seat, round_number: int) -> float | None:
-        return self.answers.get(
-            Slot(seat.number, round_number, "collecting" if seat.kind == "bot" else "revise")
-        )
+        stage = "collecting" if seat.kind == "bot" else "revise"
+        return self.answers.get(Slot(seat.number, round_number, stage))
 
     def firsts(self, seats: Iterable[Seat], round_number: int) -> Floats:
         """(seats,) NaN where missed."""

@@ -28,28 +28,21 @@ def pay_released(ending: Ending, terms: Payments) -> Payment:
 def pay_team(game: Game, entered: Outcomes) -> dict[Seat, Payment]:
     """For each player of a game that is over. Only people who answered often enough compete for bonuses."""
     terms, outcomes = game.settings.payments, game.outcomes_due(entered)
-    active = [
-        seat for seat in game.players if share_answered(game, seat) >= game.settings.scoring.least_answered
-    ]
+    least = game.settings.scoring.least_answered
+    active = [seat for seat in game.players if share_answered(game, seat) >= least]
     scores = final_scores(game, game.players, outcomes)
-    ranked = ranks(
-        {seat: score for seat, score in scores.items() if seat.kind == "person" and seat in active}
-    )
+    ranked = ranks({seat: scores[seat] for seat in active if seat.kind == "person" and seat in scores})
     bonuses = split_bonuses(ranked, terms.bonuses)
     ending: Ending = "completed" if game.status == "finished" else "stopped"
     settled = not outcomes_awaited(game, entered)
-    return {
-        seat: Payment(
-            ending,
-            terms.base,
-            bonuses.get(seat, Decimal(0)) if settled else None,
-            ranked.get(seat),
-            scores.get(seat),
-        )
-        if seat in active
-        else Payment("inactive", terms.inactive, Decimal(0), score=scores.get(seat))
-        for seat in game.players
-    }
+
+    def pay(seat: Seat) -> Payment:
+        if seat not in active:
+            return Payment("inactive", terms.inactive, Decimal(0), score=scores.get(seat))
+        bonus = bonuses.get(seat, Decimal(0)) if settled else None
+        return Payment(ending, terms.base, bonus, ranked.get(seat), scores.get(seat))
+
+    return {seat: pay(seat) for seat in game.players}
 
 
 def outcomes_awaited(game: Game, entered: Outcomes) -> int:

@@ -1,6 +1,8 @@
 """A study's settings, as a TOML file gives them. The defaults are the paper's game."""
 
+from collections.abc import Iterator
 from decimal import Decimal
+from itertools import chain
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
@@ -27,10 +29,8 @@ class SettingsSection(BaseModel):
     @classmethod
     def _refuse_unknown(cls, given: Any) -> Any:
         for name in given if isinstance(given, dict) else ():
-            _require(
-                name in cls.model_fields,
-                f'there is no setting "{name}". {did_you_mean(name, cls.model_fields)}',
-            )
+            if name not in cls.model_fields:
+                raise ValueError(f'there is no setting "{name}". {did_you_mean(name, cls.model_fields)}')
         return given
 
 
@@ -136,49 +136,34 @@ class StudySettings(SettingsSection):
         return set(self.bots.treatments) != {"none"}
 
     @model_validator(mode="after")
-    def _check_seats(self) -> Self:
-        _require(
-            self.team.people >= 0,
-            f"[team] has more simulated players and agents than its {self.team.size} seats.",
-        )
-        _require(
-            self.bots.extra_seats or self.bots.count <= self.team.size,
-            "there are more bots than players' places. Lower bots.count, or set bots.extra_seats = true.",
-        )
-        _require(
-            self.training_rounds >= FEWEST_TRAINING_ROUNDS
-            or not {"vae", "sources"} & set(self.bots.treatments),
-            f"a VAE needs at least {FEWEST_TRAINING_ROUNDS} training rounds. "
-            'Add some, or set treatments = ["none"] under [bots].',
-        )
+    def _check(self) -> Self:
+        for fault in chain(self._faults(), self._faults_of_questions() if self.questions else ()):
+            raise ValueError(fault)
         return self
 
-    @model_validator(mode="after")
-    def _check_study(self) -> Self:
-        _require(
-            len(set(self.codes.values())) == len(self.codes), "each ending in [codes] needs its own code."
-        )
-        _require(
-            not (self.share_report and self.recruiting.prolific),
-            "share_report would show players each other's Prolific ids. Turn it off.",
-        )
-        return self
+    def _faults(self) -> Iterator[str]:
+        if self.team.people < 0:
+            yield f"[team] has more simulated players and agents than its {self.team.size} seats."
+        if self.bots.count > self.team.size and not self.bots.extra_seats:
+            yield "there are more bots than players' places. Lower bots.count, or set bots.extra_seats = true."
+        if self.training_rounds < FEWEST_TRAINING_ROUNDS and {"vae", "sources"} & set(self.bots.treatments):
+            fix = 'Add some, or set treatments = ["none"] under [bots].'
+            yield f"a VAE needs at least {FEWEST_TRAINING_ROUNDS} training rounds. {fix}"
+        if len(set(self.codes.values())) < len(self.codes):
+            yield "each ending in [codes] needs its own code."
+        if self.share_report and self.recruiting.prolific:
+            yield "share_report would show players each other's Prolific ids. Turn it off."
 
-    @model_validator(mode="after")
-    def _check_questions(self) -> Self:
-        if not self.questions:
-            return self
+    def _faults_of_questions(self) -> Iterator[str]:
         training = [question.training for question in self.questions]
-        _require(self.rounds == Rounds(), "[[questions]] set the rounds. Remove [rounds].")
-        _require(
-            training == sorted(training, reverse=True), "training questions must come before the others."
-        )
-        _require(not all(training), "every question is for training. Add one for the team.")
-        _require(
-            self.team.people == self.team.size and not self.recruiting.fill_with_simulated,
-            "simulated players and agents know only the weather, so [[questions]] need people in every seat.",
-        )
-        return self
+        if self.rounds != Rounds():
+            yield "[[questions]] set the rounds. Remove [rounds]."
+        if training != sorted(training, reverse=True):
+            yield "training questions must come before the others."
+        if all(training):
+            yield "every question is for training. Add one for the team."
+        if self.team.people < self.team.size or self.recruiting.fill_with_simulated:
+            yield "simulated players and agents know only the weather, so [[questions]] need people in every seat."
 
 
 def parse_settings(values: dict[str, Any], source: str) -> StudySettings:
@@ -189,8 +174,3 @@ def parse_settings(values: dict[str, Any], source: str) -> StudySettings:
         place = ".".join(str(part + 1) if isinstance(part, int) else part for part in first["loc"][:2])
         reason = str(first["ctx"]["error"]) if first["type"] == "value_error" else f"{first['msg']}."
         raise InputError(f"In {source}{f', at {place}' if place else ''}: {reason}") from error
-
-
-def _require(condition: bool, otherwise: str) -> None:
-    if not condition:
-        raise ValueError(otherwise)

@@ -34,9 +34,7 @@ class Study:
         return len(self.games) < self.teams
 
     def require_question(self, number: int) -> None:
-        if not self.settings.questions:
+        if not (count := len(self.settings.questions)):
             raise InputError("This study plays the weather game, which draws its own outcomes.")
-        if not 1 <= number <= len(self.settings.questions):
-            raise InputError(
-                f"There is no question {number}. Choose from 1 to {len(self.settings.questions)}."
-            )
+        if not 1 <= number <= count:
+            raise InputError(f"There is no question {number}. Choose from 1 to {count}.")
