@@ -144,11 +144,9 @@ class StudyController:
     def _view(self, token: str) -> pb.View:
         if not (seating := self._seating(token)):
             player = self._player(token)
-            return (
-                released_view(self.study, player.released)
-                if player.released
-                else lobby_view(self.study, self.lobby, player)
-            )
+            if player.released:
+                return released_view(self.study, player.released)
+            return lobby_view(self.study, self.lobby, player)
         runner, seat = seating
         if runner.game.is_over:
             return closing_view(self.study, runner.game, seat, self.entered())

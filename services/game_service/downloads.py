@@ -4,6 +4,7 @@ import asyncio
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Literal
 
 from cachetools import LRUCache
 
@@ -20,11 +21,8 @@ class Downloads:
         self._one_report_at_a_time = asyncio.Lock()
         self._team_reports: LRUCache[object, bytes] = LRUCache(REPORTS_KEPT)
 
-    async def records(self) -> bytes:
-        return await _game_command("export", self._store)
-
-    async def payments(self) -> bytes:
-        return await _game_command("payments", self._store)
+    async def table(self, command: Literal["export", "payments"]) -> bytes:
+        return await _game_command(command, self._store)
 
     async def report(self) -> bytes:
         async with self._one_report_at_a_time:

@@ -19,9 +19,8 @@ class Lobby:
         self._store = store
         self._clock = clock
         seated = {seat.player for game in study.games.values() for seat in game.players}
-        self._waiting = [
-            id for id, player in study.players.items() if not player.released and id not in seated
-        ]
+        unreleased = (id for id, player in study.players.items() if not player.released)
+        self._waiting = [id for id in unreleased if id not in seated]
 
     @property
     def ready(self) -> list[Player]:

@@ -10,8 +10,8 @@ from fastapi.staticfiles import StaticFiles
 
 from game_service.controller import StudyController
 from game_service.downloads import Downloads
-from game_service.player_pages import PlayerPages
-from game_service.researcher_pages import HOME, ResearcherPages
+from game_service.player_pages import player_routes
+from game_service.researcher_pages import HOME, researcher_routes
 from game_service.servicer import game_service
 from wocbots.games.rules.settings import StudySettings
 from wocbots.games.study_file import hosting_study
@@ -41,10 +41,8 @@ async def serve_game(setup: GameSetup, listen: Address, bundle: Bundle | None) -
     with hosting_study(setup.store, setup.settings) as store:
         controller = StudyController(store)
         gc.freeze()  # or each full collection would walk every imported module, and hold answers up for 0.15 s
-        async with (
-            serving_pages(_app(controller, setup), setup.site),
-            serving(game_service(controller), listen, bundle),
-        ):
+        app, service = _app(controller, setup), game_service(controller)
+        async with serving_pages(app, setup.site), serving(service, listen, bundle):
             try:
                 while True:
                     controller.tick()
@@ -55,10 +53,10 @@ async def serve_game(setup: GameSetup, listen: Address, bundle: Bundle | None) -
 
 def _app(controller: StudyController, setup: GameSetup) -> FastAPI:
     app, downloads = new_app(setup.site), Downloads(setup.store, controller.study.settings.bots.gamma)
-    app.include_router(PlayerPages(controller, downloads).routes())
+    app.include_router(player_routes(controller, downloads))
     password = find_password(setup.password_file) if setup.password_file else None
     signed_in = add_login(app, setup.site, password, service="game", home=HOME)
-    researcher = ResearcherPages(controller, downloads, setup.site.behind_proxy)
-    app.include_router(researcher.routes(), dependencies=[signed_in])
+    researcher = researcher_routes(controller, downloads, setup.site.behind_proxy)
+    app.include_router(researcher, dependencies=[signed_in])
     app.mount("/static", StaticFiles(packages=[("game_service", "static")]))
     return app

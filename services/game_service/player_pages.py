@@ -29,63 +29,50 @@ class Answer(BaseModel):
     forecast: float
 
 
-class PlayerPages:
-    def __init__(self, controller: StudyController, downloads: Downloads) -> None:
-        self._controller = controller
-        self._downloads = downloads
-        self._templates = Templates("game_service")
+def player_routes(controller: StudyController, downloads: Downloads) -> APIRouter:
+    router, templates, study = APIRouter(), Templates("game_service"), controller.study
 
-    def routes(self) -> APIRouter:
-        router = APIRouter()
-        router.get("/api/watch")(self.watch)
-        router.post("/api/answer")(self.answer)
-        router.post("/api/enter")(self.enter)
-        router.get("/")(self.page)
-        router.get("/report/{key}")(self.report)
-        return router
+    def is_full_for(prolific_id: str) -> bool:
+        """One who has joined and comes back in another browser must not be handed the code for latecomers."""
+        return not study.is_recruiting and prolific_id.lower() not in study.players
 
-    async def page(self, request: Request) -> Response:
-        settings, link = self._controller.study.settings, request.query_params
-        require_invited(link.get("passphrase", ""), settings.recruiting)
-        return self._templates.page(
-            "play.html",
-            settings.title,
-            settings=settings,
-            codes=self._controller.study.codes,
-            minutes=longest_minutes(settings),
-            full=self._is_full_for(link.get("PROLIFIC_PID", "")),
-        )
+    @router.get("/api/watch")
+    async def watch(request: Request) -> Response:
+        view = await controller.watch(_token(request), request.query_params.get("after", ""))
+        return JSONResponse(MessageToDict(view, always_print_fields_with_no_presence=True))
 
-    async def enter(self, consent: Consent, request: Request) -> Response:
+    @router.post("/api/answer")
+    async def answer(answer: Answer, request: Request) -> Response:
+        slot = Slot(answer.seat, answer.round, answer.stage)
+        return JSONResponse({"forecast": controller.answer(_token(request), slot, answer.forecast)})
+
+    @router.post("/api/enter")
+    async def enter(consent: Consent, request: Request) -> Response:
         try:
-            self._controller.enter(_token(request), consent, "person")
+            controller.enter(_token(request), consent, "person")
         except StateError:
-            if not self._is_full_for(consent.prolific_pid):
+            if not is_full_for(consent.prolific_pid):
                 raise
             return JSONResponse({"admitted": False})
         return JSONResponse({"admitted": True})
 
-    async def watch(self, request: Request) -> Response:
-        view = await self._controller.watch(_token(request), request.query_params.get("after", ""))
-        return JSONResponse(MessageToDict(view, always_print_fields_with_no_presence=True))
+    @router.get("/")
+    async def page(request: Request) -> Response:
+        settings, link = study.settings, request.query_params
+        require_invited(link.get("passphrase", ""), settings.recruiting)
+        minutes, full = longest_minutes(settings), is_full_for(link.get("PROLIFIC_PID", ""))
+        return templates.page(
+            "play.html", settings.title, settings=settings, codes=study.codes, minutes=minutes, full=full
+        )
 
-    async def answer(self, answer: Answer, request: Request) -> Response:
-        slot = Slot(answer.seat, answer.round, answer.stage)
-        return JSONResponse({"forecast": self._controller.answer(_token(request), slot, answer.forecast)})
-
-    async def report(self, key: str) -> Response:
-        study = self._controller.study
+    @router.get("/report/{key}")
+    async def report(key: str) -> Response:
         for game in study.games.values():
             if study.settings.share_report and game.is_over and game.report_key == key:
-                return HTMLResponse(await self._downloads.team_report(game.name, self._controller.entered()))
+                return HTMLResponse(await downloads.team_report(game.name, controller.entered()))
         raise NotFoundError("There is no such report.")
 
-    def _is_full_for(self, prolific_id: str) -> bool:
-        """One who has joined and comes back in another browser must not be handed the code for latecomers."""
-        return (
-            not self._controller.study.is_recruiting
-            and prolific_id.lower() not in self._controller.study.players
-        )
+    return router
 
 
 def _token(request: Request) -> str:

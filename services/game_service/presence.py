@@ -42,5 +42,4 @@ class Notifier:
 
     async def wait(self) -> None:
         with suppress(TimeoutError):
-            async with asyncio.timeout(WATCH_SECONDS):
-                await self._event.wait()
+            await asyncio.wait_for(self._event.wait(), WATCH_SECONDS)

@@ -18,94 +18,79 @@ HOME = "/admin"
 PROLIFIC_PLACEHOLDERS = "PROLIFIC_PID={{%PROLIFIC_PID%}}&STUDY_ID={{%STUDY_ID%}}&SESSION_ID={{%SESSION_ID%}}"
 
 
-class ResearcherPages:
-    def __init__(self, controller: StudyController, downloads: Downloads, behind_proxy: bool) -> None:
-        self._controller = controller
-        self._downloads = downloads
-        self._behind_proxy = behind_proxy
-        self._templates = Templates("game_service")
-        self._templates.environment.globals.update(score=score, share_answered=share_answered)
+def researcher_routes(controller: StudyController, downloads: Downloads, behind_proxy: bool) -> APIRouter:
+    router, templates, study = APIRouter(prefix=HOME), Templates("game_service"), controller.study
+    recruiting, title = study.settings.recruiting, f"Researcher: {study.settings.title}"
+    templates.environment.globals.update(
+        controller=controller, study=study, score=score, share_answered=share_answered
+    )
 
-    def routes(self) -> APIRouter:
-        router = APIRouter(prefix=HOME)
-        router.get("")(self.overview)
-        router.post("/recruit")(self.recruit)
-        router.post("/games")(self.start)
-        router.get("/games/{number}")(self.game)
-        router.post("/games/{number}/{status}")(self.set_status)
-        router.post("/questions/{number}/{outcome}")(self.enter_outcome)
-        router.post("/players/{player_id}/link")(self.new_link)
-        router.get("/records.csv")(self.records)
-        router.get("/payments.csv")(self.payments)
-        router.get("/report")(self.report)
-        return router
+    def page(template: str, request: Request, **values: Any) -> Response:
+        signed_in = hasattr(request.state, "signed_in")
+        return templates.page(template, title, entered=controller.entered(), signed_in=signed_in, **values)
 
-    async def overview(self, request: Request) -> Response:
-        prolific = self._controller.study.settings.recruiting.prolific
-        link = self._link(request, PROLIFIC_PLACEHOLDERS if prolific else "")
-        return self._page("overview.html", request, link=link)
+    def players_link(request: Request, query: str) -> str:
+        parts = filter(None, (recruiting.passphrase and f"passphrase={recruiting.passphrase}", query))
+        base = request.base_url.replace(scheme="https") if behind_proxy else request.base_url
+        return f"{base}?{'&'.join(parts)}".removesuffix("?")
 
-    async def game(self, number: int, request: Request) -> Response:
-        return self._page("game.html", request, runner=self._runner(number))
+    @router.get("")
+    async def overview(request: Request) -> Response:
+        link = players_link(request, PROLIFIC_PLACEHOLDERS if recruiting.prolific else "")
+        return page("overview.html", request, link=link)
 
-    async def recruit(self, request: Request) -> Response:
+    @router.post("/recruit")
+    async def recruit(request: Request) -> Response:
         teams = (await form_of(request)).get("teams", "")
         if not (teams.isdecimal() and len(teams) < 10):
             raise InputError("The number of teams must be a whole number.")
-        self._controller.recruit(int(teams))
+        controller.recruit(int(teams))
         return RedirectResponse(HOME, 303)
 
-    async def start(self) -> Response:
-        self._controller.start_game()
+    @router.post("/games")
+    async def start() -> Response:
+        controller.start_game()
         return RedirectResponse(HOME, 303)
 
-    async def set_status(self, number: int, status: Literal["paused", "running", "stopped"]) -> Response:
-        self._runner(number).set_status(status)
+    @router.get("/games/{number}")
+    async def game(number: int, request: Request) -> Response:
+        return page("game.html", request, runner=_runner(controller, number))
+
+    @router.post("/games/{number}/{status}")
+    async def set_status(number: int, status: Literal["paused", "running", "stopped"]) -> Response:
+        _runner(controller, number).set_status(status)
         return RedirectResponse(f"{HOME}/games/{number}", 303)
 
-    async def enter_outcome(self, number: int, outcome: Literal["yes", "no", "unknown"]) -> Response:
-        self._controller.enter_outcome(number, {"yes": True, "no": False}.get(outcome))
+    @router.post("/questions/{number}/{outcome}")
+    async def enter_outcome(number: int, outcome: Literal["yes", "no", "unknown"]) -> Response:
+        controller.enter_outcome(number, {"yes": True, "no": False}.get(outcome))
         return RedirectResponse(f"{HOME}#questions", 303)
 
-    async def new_link(self, player_id: str, request: Request) -> Response:
-        token = self._controller.new_token(player_id)
+    @router.post("/players/{player_id}/link")
+    async def new_link(player_id: str, request: Request) -> Response:
         query = "" if player_id.startswith(GUEST) else urlencode({"PROLIFIC_PID": player_id})
-        return self._page(
-            "link.html", request, player_id=player_id, link=f"{self._link(request, query)}#seat={token}"
-        )
+        link = f"{players_link(request, query)}#seat={controller.new_token(player_id)}"
+        return page("link.html", request, player_id=player_id, link=link)
 
-    async def records(self) -> Response:
-        return _csv(await self._downloads.records())
+    @router.get("/records.csv")
+    async def records() -> Response:
+        return _csv(await downloads.table("export"))
 
-    async def payments(self) -> Response:
-        return _csv(await self._downloads.payments())
+    @router.get("/payments.csv")
+    async def payments() -> Response:
+        return _csv(await downloads.table("payments"))
 
-    async def report(self) -> Response:
-        return HTMLResponse(await self._downloads.report())
+    @router.get("/report")
+    async def report() -> Response:
+        return HTMLResponse(await downloads.report())
 
-    def _runner(self, number: int) -> GameRunner:
-        if number not in self._controller.runners:
-            raise NotFoundError(f"There is no game {number}.")
-        return self._controller.runners[number]
+    return router
 
-    def _link(self, request: Request, query: str) -> str:
-        """To the players' page."""
-        passphrase = self._controller.study.settings.recruiting.passphrase
-        parts = filter(None, (passphrase and f"passphrase={passphrase}", query))
-        base = request.base_url.replace(scheme="https") if self._behind_proxy else request.base_url
-        return f"{base}?{'&'.join(parts)}".removesuffix("?")
 
-    def _page(self, template: str, request: Request, **values: Any) -> Response:
-        study = self._controller.study
-        return self._templates.page(
-            template,
-            f"Researcher: {study.settings.title}",
-            controller=self._controller,
-            study=study,
-            entered=self._controller.entered(),
-            signed_in=hasattr(request.state, "signed_in"),
-            **values,
-        )
+def _runner(controller: StudyController, number: int) -> GameRunner:
+    if number not in controller.runners:
+        raise NotFoundError(f"There is no game {number}.")
+    return controller.runners[number]
 
 
 def _csv(content: bytes) -> Response:

@@ -11,6 +11,14 @@ from wocbots.v1 import game_pb2 as pb
 from wocbots.v1 import game_pb2_grpc
 
 LONGEST_REASON = 500
+PLAYERS, BOTS = ("operator", "client", "party"), (BOT.host,)
+ACCESS = {
+    "Enter": PLAYERS,
+    "Watch": PLAYERS + BOTS,
+    "Answer": PLAYERS + BOTS,
+    "TakeBotSeats": BOTS,
+    "Withdraw": BOTS,
+}
 
 
 class GameServicer(game_pb2_grpc.GameServiceServicer):
@@ -18,9 +26,8 @@ class GameServicer(game_pb2_grpc.GameServiceServicer):
         self._controller = controller
 
     async def Enter(self, request: pb.EnterRequest, context: Context) -> pb.EnterResponse:
-        self._controller.enter(
-            request.token, Signup(name=request.name, passphrase=request.passphrase), "agent"
-        )
+        signup = Signup(name=request.name, passphrase=request.passphrase)
+        self._controller.enter(request.token, signup, "agent")
         return pb.EnterResponse()
 
     async def Watch(self, request: pb.WatchRequest, context: Context) -> pb.WatchResponse:
@@ -43,27 +50,11 @@ class GameServicer(game_pb2_grpc.GameServiceServicer):
 
 
 def game_service(controller: StudyController) -> Service:
-    players = ("operator", "client", "party")
-    access = {
-        "Enter": players,
-        "Watch": (*players, BOT.host),
-        "Answer": (*players, BOT.host),
-        "TakeBotSeats": (BOT.host,),
-        "Withdraw": (BOT.host,),
-    }
-    return Service(
-        "wocbots.v1.GameService",
-        GameServicer(controller),
-        game_pb2_grpc.add_GameServiceServicer_to_server,
-        access,
-    )
+    add = game_pb2_grpc.add_GameServiceServicer_to_server
+    return Service("wocbots.v1.GameService", GameServicer(controller), add, ACCESS)
 
 
 def _bot_seat(token: str, game: Game, seat: Seat) -> pb.BotSeat:
-    recipe = pb.BotRecipe(
-        strategy=game.plan.treatment,
-        gamma=game.settings.bots.gamma,
-        sources=game.settings.sources,
-        seed=seat.seed,
-    )
+    gamma, sources = game.settings.bots.gamma, game.settings.sources
+    recipe = pb.BotRecipe(strategy=game.plan.treatment, gamma=gamma, sources=sources, seed=seat.seed)
     return pb.BotSeat(token=token, team=game.name, seat=seat.number, recipe=recipe)

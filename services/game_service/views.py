@@ -1,7 +1,5 @@
 """What each seat is told. All that a player or a bot ever receives about a game is put together here."""
 
-from decimal import Decimal
-
 from game_service.lobby import Lobby
 from game_service.runner import GameRunner
 from wocbots.games.rules.game import Game, Outcomes
@@ -90,9 +88,8 @@ def _teammate(study: Study, game: Game, seat: Seat) -> pb.Teammate:
     kind = "" if study.settings.bots.blind else seat.kind
     first = game.first(seat, game.step.round)
     # Whole percents, as the slider gives them. More digits would give a program away.
-    return pb.Teammate(
-        name=_name(study, seat), kind=kind, forecast=None if first is None else round(first, 2)
-    )
+    forecast = None if first is None else round(first, 2)
+    return pb.Teammate(name=_name(study, seat), kind=kind, forecast=forecast)
 
 
 def _name(study: Study, seat: Seat) -> str:
@@ -102,22 +99,18 @@ def _name(study: Study, seat: Seat) -> str:
 
 
 def _closing(study: Study, payment: Payment) -> pb.Closing:
-    def amount(money: Decimal | None) -> str:
-        terms = study.settings.payments
-        return f"{money:.2f} {terms.currency}" if terms.show and money is not None else ""
-
-    return pb.Closing(
-        ending=payment.ending,
-        code=study.codes[payment.ending],
-        base=amount(payment.base),
-        bonus=amount(payment.bonus),
+    terms = study.settings.payments
+    base, bonus = (
+        f"{money:.2f} {terms.currency}" if terms.show and money is not None else ""
+        for money in (payment.base, payment.bonus)
     )
+    return pb.Closing(ending=payment.ending, code=study.codes[payment.ending], base=base, bonus=bonus)
 
 
 def _ranking(study: Study, game: Game, own: Seat, outcomes: Outcomes) -> list[pb.Placing]:
     seats = game.players + (game.bots(game.step.round) if game.step.phase == "interaction" else [])
-    scores, replaced = final_scores(game, seats, outcomes), {seat.place: seat for seat in game.players}
-    ranked = ranks(scores)
+    scores = final_scores(game, seats, outcomes)
+    ranked, names = ranks(scores), {seat.place: _name(study, seat) for seat in game.players}
     return [
         pb.Placing(
             name=_name(study, seat),
@@ -125,9 +118,7 @@ def _ranking(study: Study, game: Game, own: Seat, outcomes: Outcomes) -> list[pb
             you=seat == own,
             rank=ranked.get(seat),
             score=scores.get(seat),
-            in_place_of=_name(study, replaced[seat.place])
-            if seat.kind == "bot" and seat.place in replaced
-            else "",
+            in_place_of=names.get(seat.place, "") if seat.kind == "bot" else "",
         )
         for seat in sorted(seats, key=lambda seat: (ranked.get(seat, 0), seat.place))
     ]

@@ -27,9 +27,6 @@ class JobQueue:
                 await place.wait()
             yield
         finally:
-            self._leave(place)
-
-    def _leave(self, place: asyncio.Event) -> None:
-        for behind in self._places[self._places.index(place) :]:
-            behind.set()
-        self._places.remove(place)
+            for behind in self._places[self._places.index(place) :]:
+                behind.set()
+            self._places.remove(place)

@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 CALL_SECONDS = 10
 POLL_SECONDS = 0.5
-LOG_RETRY = after_log(log, logging.DEBUG)
+FAILED_CALL = retry_if_exception_type(grpc.aio.AioRpcError)
 
 
 class HeldSeat:
@@ -30,9 +30,7 @@ class HeldSeat:
         self.bot: TrainedBot | None = None
         self._game = game
 
-    @retry(
-        retry=retry_if_exception_type(grpc.aio.AioRpcError), wait=wait_fixed(POLL_SECONDS), after=LOG_RETRY
-    )
+    @retry(retry=FAILED_CALL, wait=wait_fixed(POLL_SECONDS), after=after_log(log, logging.DEBUG))
     async def play(self) -> None:
         """Until the game is over or the bot withdraws. After a failed call, the next view says what is owed."""
         view = pb.View()
@@ -61,9 +59,8 @@ class HeldSeat:
 
     async def _withdraw(self, reason: str) -> None:
         log.warning("withdrawing", extra={"team": self.seat.team, "reason": reason})
-        await self._game.Withdraw(
-            pb.WithdrawRequest(token=self.seat.token, reason=reason), timeout=CALL_SECONDS
-        )
+        request = pb.WithdrawRequest(token=self.seat.token, reason=reason)
+        await self._game.Withdraw(request, timeout=CALL_SECONDS)
 
 
 class Seats:
@@ -98,9 +95,8 @@ class Seats:
             response = await self._game.TakeBotSeats(pb.TakeBotSeatsRequest(), timeout=CALL_SECONDS)
         except grpc.aio.AioRpcError as failure:
             if self._connected is not False:
-                log.warning(
-                    "waiting for the game", extra={"reason": str(error_of(failure, "game", self._address))}
-                )
+                reason = str(error_of(failure, "game", self._address))
+                log.warning("waiting for the game", extra={"reason": reason})
             self._connected = False
             return None
         if not self._connected:

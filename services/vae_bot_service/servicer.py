@@ -28,9 +28,8 @@ class BotServicer(bot_pb2_grpc.BotServiceServicer):
 
 def bot_service(seats: Seats) -> Service:
     access = {"ListSeats": ("operator",), "Forecast": ("operator", "train")}
-    return Service(
-        "wocbots.v1.BotService", BotServicer(seats), bot_pb2_grpc.add_BotServiceServicer_to_server, access
-    )
+    add = bot_pb2_grpc.add_BotServiceServicer_to_server
+    return Service("wocbots.v1.BotService", BotServicer(seats), add, access)
 
 
 def _described(held: HeldSeat) -> pb.HeldSeat:

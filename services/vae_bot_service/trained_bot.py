@@ -53,10 +53,8 @@ def as_table(rounds: Sequence[pb.Forecasts], players: int) -> Floats:
 
 
 def _train(recipe: pb.BotRecipe, training: Floats) -> TrainedBot:
-    if recipe.strategy not in STRATEGIES:
-        raise InputError(
-            f'There is no strategy "{recipe.strategy}". {did_you_mean(recipe.strategy, STRATEGIES)}'
-        )
+    if (strategy := recipe.strategy) not in STRATEGIES:
+        raise InputError(f'There is no strategy "{strategy}". {did_you_mean(strategy, STRATEGIES)}')
     if not math.isfinite(recipe.gamma):
         raise InputError("Gamma must be a finite number. The paper's is 2.")
     clusters: list[int] = []
@@ -66,4 +64,4 @@ def _train(recipe: pb.BotRecipe, training: Floats) -> TrainedBot:
         clusters.extend(vae.clusters.tolist())
         return vae
 
-    return TrainedBot(train_bot(recipe.strategy, training, fit, recipe.gamma), recipe.seed, clusters)
+    return TrainedBot(train_bot(strategy, training, fit, recipe.gamma), recipe.seed, clusters)
