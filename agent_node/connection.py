@@ -50,6 +50,15 @@ class Connection:
         self._hello = pb.JoinRequest(node=uuid4().hex, address=str(port or ""), protocol=PROTOCOL)
         self._trouble: str | None = None
 
+    @property
+    def trouble(self) -> str:
+        """Why the node is not joined now. Nothing, if it is."""
+        return (
+            f"The aggregator at {self._aggregator} has yet to answer."
+            if self._trouble is None
+            else self._trouble
+        )
+
     async def stay_joined(self) -> None:
         """Until cancelled or refused. Each stream gets a connection of its own, since the last may be dead."""
         while True:

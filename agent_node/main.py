@@ -4,12 +4,14 @@ import socket
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 
 from agent_node.connection import Connection
 from agent_node.hosted_agents import HostedAgents
 from agent_node.servicer import AgentServicer
 from wocbots.rpc.address import Address
 from wocbots.rpc.channels import open_aio_channel
+from wocbots.rpc.health_socket import serving_health
 from wocbots.rpc.identity import AGGREGATOR
 from wocbots.rpc.server import serving
 from wocbots.rpc.tls import Bundle
@@ -22,6 +24,7 @@ class NodeSetup:
     proxy: str | None  # an HTTP CONNECT proxy on the way there
     listen: Address | None
     advertise: Address | None
+    health_socket: Path | None
 
 
 async def serve_node(setup: NodeSetup, bundle: Bundle | None) -> None:
@@ -31,7 +34,10 @@ async def serve_node(setup: NodeSetup, bundle: Bundle | None) -> None:
             bound = await stack.enter_async_context(serving(servicer.service(), setup.listen, bundle))
             port = setup.advertise or _reachable(bound)
         dial = partial(open_aio_channel, setup.aggregator, bundle, AGGREGATOR.host, setup.proxy)
-        await Connection(setup.hosted, servicer, setup.aggregator, dial, port).stay_joined()
+        connection = Connection(setup.hosted, servicer, setup.aggregator, dial, port)
+        if setup.health_socket:
+            await stack.enter_async_context(serving_health(setup.health_socket, lambda: connection.trouble))
+        await connection.stay_joined()
 
 
 def _reachable(bound: Address) -> Address:

@@ -1,5 +1,6 @@
 """`wocbots health`."""
 
+from pathlib import Path
 from typing import Annotated
 
 from typer import Argument
@@ -11,14 +12,36 @@ TIMEOUT_SECONDS = 10
 
 
 def health(
-    service: Annotated[str, Argument(metavar="HOST:PORT", help="Any of the services.")], certs: Certs = None
+    service: Annotated[
+        str,
+        Argument(metavar="HOST:PORT|unix:PATH", help="Any service's port, or a node's --health-socket."),
+    ],
+    certs: Certs = None,
 ) -> None:
-    """Succeed if a service is serving. It is for a container's health check, so --certs is the service's own.
+    """Succeed if the service at a port is serving, or if the node at a socket is joined to its aggregator.
+
+    It is for a container's health check, so --certs is the service's own. A socket needs none.
 
     \b
-    Example:
+    Examples:
       wocbots health 127.0.0.1:50051 --certs certs/aggregator
+      wocbots health unix:/run/wocbots/bank.sock
     """
+    if service.startswith("unix:"):
+        _ask_socket(Path(service.removeprefix("unix:")))
+    else:
+        _ask_port(service, certs)
+
+
+def _ask_socket(path: Path) -> None:
+    from wocbots.rpc.health_socket import trouble_at
+
+    if trouble := trouble_at(path, TIMEOUT_SECONDS):
+        raise StateError(trouble)
+    print("The node is joined to its aggregator.")
+
+
+def _ask_port(service: str, certs: Path | None) -> None:
     import grpc
 
     from wocbots.rpc.address import Address

@@ -65,6 +65,10 @@ def agent(
     advertise: Annotated[
         str | None, Option(metavar="HOST:PORT", help="Where others reach this node, if not at --listen.")
     ] = None,
+    health_socket: Annotated[
+        Path | None,
+        Option(metavar="PATH", help="A Unix socket at which `wocbots health` learns if the node is joined."),
+    ] = None,
 ) -> None:
     """Serve a party's agent from its own table, or agents from a crowd file.
 
@@ -108,4 +112,5 @@ def agent(
             "Give --data and --id to serve a party's table, or just --crowd to serve agents that are trained."
         )
     port = port or (Address("127.0.0.1", 0) if hosted.needs_port else None)
-    hosting.run_with("agent", partial(serve_node, NodeSetup(hosted, aggregator, proxy, port, advertised)))
+    setup = NodeSetup(hosted, aggregator, proxy, port, advertised, health_socket)
+    hosting.run_with("agent", partial(serve_node, setup))
