@@ -11,15 +11,13 @@ Bools = NDArray[np.bool_]
 
 
 def sigmoid(log_odds: ArrayLike) -> Floats:
-    probability: Floats = 0.5 + 0.5 * np.tanh(np.asarray(log_odds, np.float64) / 2)  # cannot overflow
-    return probability
+    return 0.5 + 0.5 * np.tanh(np.asarray(log_odds, np.float64) / 2)  # cannot overflow
 
 
 def logit(probability: ArrayLike, margin: float = 1e-6) -> Floats:
     """Log-odds, kept finite by holding the probability `margin` away from 0 and 1."""
     held = np.clip(np.asarray(probability, np.float64), margin, 1 - margin)
-    log_odds: Floats = np.log(held / (1 - held))
-    return log_odds
+    return np.log(held / (1 - held))
 
 
 def log_loss(log_odds: Floats, labels: Bools) -> Floats:

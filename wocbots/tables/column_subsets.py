@@ -27,9 +27,8 @@ def choose_subsets(columns: Sequence[str], agents: int | None, seed: int) -> lis
         subset: list[str] = []
         for _ in range(size):
             choices = [name for name in random.sample(columns, len(columns)) if name not in subset]
-            subset.append(
-                min(choices, key=lambda name: (uses[name], sum(together[name, held] for held in subset)))
-            )
+            costs = {name: (uses[name], sum(together[name, held] for held in subset)) for name in choices}
+            subset.append(min(costs, key=costs.__getitem__))
         uses.update(subset)
         together.update((one, other) for one in subset for other in subset)
         subsets.append(tuple(sorted(subset, key=columns.index)))

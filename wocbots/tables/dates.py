@@ -9,9 +9,7 @@ import pandas as pd
 from wocbots.tables.arrays import Bools, Floats
 
 _ISO = r"\d{4}-\d\d|\d{8}"
-_DAY_AND_MONTH = (
-    r"\d\d?(?:[/-]\d\d?[/-]\d\d|\. ?\d\d?\. ?\d{4})|\d\d\.\d\d\.\d\d"  # not a version, as 1.2.10 is
-)
+_DAY_AND_MONTH = r"\d\d?(?:[/-]\d\d?[/-]\d\d|\. ?\d\d?\. ?\d{4})|\d\d\.\d\d\.\d\d"  # not the version 1.2.10
 _WEEKDAY = r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*"
 _UTC = r"(?i)\s*(?:UTC|GMT)$"
 _FULL_YEAR = r"[^:]*\d{4}"
@@ -26,8 +24,7 @@ _CLOCKS = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S %f", " %I:%M %p", " %I:%M:%S %p
 def days_since_1970(moments: "pd.Series[Any] | pd.DatetimeIndex") -> Floats:
     """A moment with no time zone is taken to be in UTC."""
     naive = pd.DatetimeIndex(pd.to_datetime(moments, utc=True)).tz_localize(None).as_unit("us")
-    days: Floats = (naive.to_numpy() - np.datetime64(0, "us")) / np.timedelta64(1, "D")
-    return days
+    return (naive.to_numpy() - np.datetime64(0, "us")) / np.timedelta64(1, "D")
 
 
 def needs_order(texts: "pd.Index[str]") -> Bools:

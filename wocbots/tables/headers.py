@@ -18,14 +18,10 @@ def match_column(frame: pd.DataFrame, name: str) -> str | None:
     """The frame's own spelling of `name`. An exact match wins; otherwise case and spacing are ignored."""
     if name in frame.columns and frame.columns.is_unique:
         return name
-    headers = list(frame.columns)
-    matches = [each for each in headers if each == name] or [
-        each for each in headers if fold(str(each)) == fold(name)
-    ]
-    if len(matches) > 1:
-        raise InputError(
-            f'{source_of(frame)} has {len(matches)} columns called "{name}". Rename all but one.'
-        )
+    exact = [header for header in frame.columns if header == name]
+    matches = exact or [header for header in frame.columns if fold(str(header)) == fold(name)]
+    if (count := len(matches)) > 1:
+        raise InputError(f'{source_of(frame)} has {count} columns called "{name}". Rename all but one.')
     return matches[0] if matches else None
 
 

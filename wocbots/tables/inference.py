@@ -6,7 +6,6 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from wocbots.tables.arrays import Bools
 from wocbots.tables.columns import Column
 from wocbots.tables.dates import needs_order, read_dates
 from wocbots.tables.distinct import Distinct, distinct, holds_numbers
@@ -46,12 +45,9 @@ def _number_columns(table: dict[str, "pd.Series[Any]"], given: str | None) -> di
     written = {name: _written(cells) for name, cells in table.items() if not holds_numbers(cells)}
     shown = {name: _decimal_shown(values.texts) for name, values in written.items()}
     shared = _sole(shown.values())
-    return {
-        name: _number_column(name, written[name], given or shown[name] or shared)
-        if name in written
-        else Column(name, "number")
-        for name in table
-    }
+    marks = {name: given or shown[name] or shared for name in written}
+    typed = {name: Column(name, "number") for name in table}
+    return typed | {name: _number_column(name, values, marks[name]) for name, values in written.items()}
 
 
 def _number_column(name: str, values: Distinct, known: str | None) -> Column:
@@ -63,7 +59,8 @@ def _number_column(name: str, values: Distinct, known: str | None) -> Column:
 
 def _decimal_shown(texts: "pd.Index[str]") -> str | None:
     """The mark under which more of the texts are numbers."""
-    point, comma = (_numbers(_sample(texts), mark).sum() for mark in MARKS)
+    texts = texts[sample(len(texts))]
+    point, comma = (np.sum(~np.isnan(read_numbers(texts, mark))) for mark in MARKS)
     return None if point == comma else "." if point > comma else ","
 
 
@@ -85,8 +82,9 @@ def _date_columns(table: dict[str, "pd.Series[Any]"], given: bool | None) -> dic
 
 def _order_shown(texts: "pd.Index[str]") -> bool | None:
     """The order under which more of the texts are dates."""
-    ordered = _sample(texts[needs_order(texts)])
-    day_first, month_first = _dates(ordered, True).sum(), _dates(ordered, False).sum()
+    ordered = texts[needs_order(texts)]
+    ordered = ordered[sample(len(ordered))]
+    day_first, month_first = (np.sum(~np.isnan(read_dates(ordered, order))) for order in (True, False))
     return None if day_first == month_first else bool(day_first > month_first)
 
 
@@ -97,18 +95,6 @@ def _written(cells: "pd.Series[Any]") -> Distinct:
     if isinstance(cells.dtype, pd.StringDtype):
         return distinct(cells)
     return distinct(cells[np.array([isinstance(cell, str) for cell in cells], bool)])
-
-
-def _sample(texts: "pd.Index[str]") -> "pd.Index[str]":
-    return texts[sample(len(texts))]
-
-
-def _numbers(texts: "pd.Index[str]", decimal: str) -> Bools:
-    return ~np.isnan(read_numbers(texts, decimal))
-
-
-def _dates(texts: "pd.Index[str]", day_first: bool) -> Bools:
-    return ~np.isnan(read_dates(texts, day_first))
 
 
 def _sole(findings: Iterable[Finding | None]) -> Finding | None:

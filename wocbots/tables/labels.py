@@ -14,10 +14,9 @@ from wocbots.tables.headers import find_column, source_of
 from wocbots.tables.numerals import read_numbers
 from wocbots.tables.spelling import canonical, fold
 
-_YES = frozenset(
-    {"yes", "y", "true", "t", "positive", "pos", "+", "+ve", "ja", "oui", "si", "sí", "wahr", "vrai"}
-)
-_NO = frozenset({"no", "n", "false", "f", "negative", "neg", "-", "-ve", "nein", "non", "falsch", "faux"})
+_YES = {"yes", "y", "true", "t", "positive", "pos", "+", "+ve", "ja", "oui", "si", "sí", "wahr", "vrai"}
+_NO = {"no", "n", "false", "f", "negative", "neg", "-", "-ve", "nein", "non", "falsch", "faux"}
+_SIDES = dict.fromkeys(_YES, 1) | dict.fromkeys(_NO, -1)
 
 
 def find_labels(frame: pd.DataFrame, target: str, positive: str | None = None) -> Labels:
@@ -60,9 +59,7 @@ def _in_order(pair: list[str]) -> list[str]:
     numbers = read_numbers(pd.Index(pair), ".")
     if not np.isnan(numbers).any():
         return [pair[index] for index in np.argsort(numbers)]
-    return sorted(
-        pair, key=lambda label: ((canonical(label) in _YES) - (canonical(label) in _NO), fold(label))
-    )
+    return sorted(pair, key=lambda label: (_SIDES.get(canonical(label), 0), fold(label)))
 
 
 def _why_not_two(counts: Counter[str]) -> str:

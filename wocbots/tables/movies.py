@@ -14,28 +14,10 @@ from wocbots.tables.parsing import parse
 from wocbots.tables.reading import read_table
 
 _TMDB_NUMBERS = ("id", "budget", "revenue", "popularity", "runtime", "vote_average", "vote_count")
-_MEASURES = [
-    "release_year",
-    "budget",
-    "tmdb_popularity",
-    "runtime",
-    "tmdb_vote_average",
-    "tmdb_vote_count",
-    "ml_vote_average",
-    "ml_vote_count",
-    "vote_average",
-    "vote_count",
-]
-_WHOLE = (
-    "id",
-    "release_year",
-    "budget",
-    "revenue",
-    "runtime",
-    "tmdb_vote_count",
-    "ml_vote_count",
-    "vote_count",
-)
+_VOTES = ["tmdb_vote_average", "tmdb_vote_count", "ml_vote_average", "ml_vote_count"]
+_MEASURES = ["release_year", "budget", "tmdb_popularity", "runtime", *_VOTES, "vote_average", "vote_count"]
+_COUNTS = ("tmdb_vote_count", "ml_vote_count", "vote_count")
+_WHOLE = ("id", "release_year", "budget", "revenue", "runtime", *_COUNTS)
 
 
 @dataclass(frozen=True)
@@ -69,9 +51,8 @@ def _read_tmdb(path: Path) -> pd.DataFrame:
     films = pd.DataFrame(parse(table, columns)).fillna({"revenue": 0})
     films["release_year"] = pd.to_datetime(films["release_date"], unit="D").dt.year
     films["tmdb_genres"] = table["genres"].map(_genre_names)
-    return films.rename(
-        columns={name: f"tmdb_{name}" for name in ("popularity", "vote_average", "vote_count")}
-    )
+    prefixed = {name: f"tmdb_{name}" for name in ("popularity", "vote_average", "vote_count")}
+    return films.rename(columns=prefixed)
 
 
 def _genre_names(cell: str) -> list[str]:
@@ -88,12 +69,8 @@ def _with_pooled_votes(films: pd.DataFrame) -> pd.DataFrame:
 
 
 def _finished(films: pd.DataFrame) -> pd.DataFrame:
-    genres = list(map(_two_agreed_genres, films["tmdb_genres"], films["ml_genres"]))
-    films = films.assign(
-        genre_1=[first for first, _ in genres],
-        genre_2=[second for _, second in genres],
-        outcome=(films["revenue"] > 2 * films["budget"]).astype(int),
-    )
+    films[["genre_1", "genre_2"]] = list(map(_two_agreed_genres, films["tmdb_genres"], films["ml_genres"]))
+    films["outcome"] = (films["revenue"] > 2 * films["budget"]).astype(int)
     return films.round(6).astype(dict.fromkeys(_WHOLE, int)).sort_values("id", ignore_index=True)
 
 

@@ -18,9 +18,7 @@ _CURRENCY = r"(?:US|CA|AU|NZ|HK|[ACRS])?\$|[¢-¥\u20a0-\u20c0]|USD|EUR|GBP|CHF|
 _UNIT = re.compile(rf"\s*(?:{_CURRENCY}|%)\s*")
 _NEGATIVE = re.compile(r"\((.+)\)|[-\u2212](.+)|(.+)-")  # accountants write brackets or a trailing minus
 _NOT_DIGITS = re.compile(r"\D")
-_DURATION = re.compile(
-    r"-?\d{1,5} days(?: \+?\d\d:\d\d:\d\d(?:\.\d{1,9})?)?", re.ASCII
-)  # as pandas writes one
+_DURATION = re.compile(r"-?\d{1,5} days(?: \+?\d\d:\d\d:\d\d(?:\.\d{1,9})?)?", re.ASCII)  # as pandas writes
 
 
 def _unsigned(decimal: str, thousands: str) -> re.Pattern[str]:
@@ -39,7 +37,9 @@ def read_numbers(texts: "pd.Index[str]", decimal: str) -> Floats:
     pointed = pc.replace_substring(pc.if_else(plain, cells, None), ",", ".")
     numbers = np.array(pointed.cast(pa.float64()), np.float64)
     if (unread := np.isnan(numbers)).any():
-        unread &= ~np.asarray(pc.match_substring_regex(cells, _hopeless(decimal)), bool)
+        # Fractions under the other mark are common, and no number, so they are spared the slow path.
+        other_marks = rf"^-?[0-9]+[{OTHER_MARK[decimal]}](?:[0-9]{{1,2}}|[0-9]{{4,}})$"
+        unread &= ~np.asarray(pc.match_substring_regex(cells, other_marks), bool)
         numbers[unread] = [_read_number(text, decimal) for text in cells.filter(unread).to_pylist()]
     return numbers
 
@@ -56,11 +56,6 @@ def scale_percentages(figures: Floats, texts: "pd.Index[str]") -> Floats:
     numbers = figures.copy()
     numbers[percent] = [float(Decimal(str(figure)).scaleb(-2)) for figure in figures[percent]]
     return numbers
-
-
-def _hopeless(decimal: str) -> str:
-    """Common texts that are no number, to spare them the slow path: fractions under the other mark."""
-    return rf"^-?[0-9]+[{OTHER_MARK[decimal]}](?:[0-9]{{1,2}}|[0-9]{{4,}})$"
 
 
 def _read_number(text: str, decimal: str) -> float:

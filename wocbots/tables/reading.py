@@ -42,7 +42,7 @@ def read_batches(path: Path, options: ReadOptions, rows: int) -> Iterator[pd.Dat
     with opened(path, options) as source:
         start = 0
         for batch in _reader_of(source)(source, rows):
-            yield _stamped(batch, source, start)
+            yield _with_names_and_notes(batch, source, start)
             start += len(batch)
         if not start:
             raise InputError(f"{source.name} has no rows. It needs a header and at least one row under it.")
@@ -54,7 +54,7 @@ def _reader_of(source: TableSource) -> Reader:
     return next((read for mark, read in _READERS.items() if re.match(mark, start)), delimited.read)
 
 
-def _stamped(batch: pd.DataFrame, source: TableSource, start: int) -> pd.DataFrame:
+def _with_names_and_notes(batch: pd.DataFrame, source: TableSource, start: int) -> pd.DataFrame:
     batch.columns = _column_names(list(batch.columns), source)
     batch.index = pd.RangeIndex(start, start + len(batch))
     notes = {"source": source.name, "decimal": source.options.decimal, "day_first": source.options.day_first}

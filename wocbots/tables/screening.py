@@ -73,10 +73,8 @@ def _why_not_numbers(values: Distinct) -> str | None:
     row, text = values.first(~readable)
     if values.rows[readable].sum() > values.filled / 2:
         return f'mostly numbers, but row {row} holds "{text[:60]}"'
-    if (
-        figures.mean() >= _NEARLY_ALL
-        and values.texts[figures].str.replace(_FIGURE, "", regex=True).nunique() <= _UNITS
-    ):
+    units = values.texts[figures].str.replace(_FIGURE, "", regex=True)
+    if figures.mean() >= _NEARLY_ALL and units.nunique() <= _UNITS:
         return f'numbers with a unit, such as "{text[:60]}" in row {row}'
     return None
 

@@ -33,9 +33,8 @@ def write_csv(batches: Iterable["pd.DataFrame"], out: Path | None) -> None:
     """One CSV table from all the batches, to standard output when `out` is None or `-`."""
     with _text_to(out) as stream:
         for number, batch in enumerate(batches):
-            defused = batch.apply(lambda cells: _defuse_all(cells) if cells.dtype.kind == "O" else cells)
             header = [defuse(str(name)) for name in batch.columns] if number == 0 else False
-            defused.to_csv(stream, header=header, index=False, lineterminator="\n")
+            batch.apply(_defused).to_csv(stream, header=header, index=False, lineterminator="\n")
 
 
 def write_json_lines(batches: Iterable["pd.DataFrame"], out: Path | None) -> None:
@@ -118,5 +117,5 @@ def _start_draft(path: Path) -> Path:
     return draft
 
 
-def _defuse_all(cells: "pd.Series[str]") -> "pd.Series[str]":
-    return cells.map(lambda cell: defuse(str(cell)), na_action="ignore")
+def _defused(cells: "pd.Series[str]") -> "pd.Series[str]":
+    return cells.map(lambda cell: defuse(str(cell)), na_action="ignore") if cells.dtype.kind == "O" else cells

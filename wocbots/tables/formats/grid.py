@@ -60,9 +60,7 @@ def _is_data(first: list[str], below: list[list[Any]]) -> bool:
     if first == [str(number) for number in range(len(first))]:  # how pandas names columns
         return False
     columns = [{_text(cells[at]) for cells in below if at < len(cells)} for at in range(len(first))]
-    named = [
-        (cell, values) for cell, values in zip(first, columns, strict=True) if cell.lower() not in BLANKS
-    ]
+    named = [(cell, columns[at]) for at, cell in enumerate(first) if cell.lower() not in BLANKS]
     over_numbers = (_are_numbers([cell]) for cell, values in named if _are_numbers(values))
     if (leading := next(over_numbers, None)) is not None:
         return leading and all(over_numbers)
