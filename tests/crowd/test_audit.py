@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.samples import labels, loans, round_of, runner_of, trained
-from wocbots.crowd.deliberate.revision import experience_of, reweighed
+from wocbots.crowd.deliberate.revision import labelled_opinions, reweighed
 from wocbots.crowd.outcomes import Reported
 from wocbots.crowd.policies import Policies
 
@@ -16,8 +16,8 @@ def after(*reports):
         Reported(crowd, round_of(runner, frame)[0], [], 10_000 * place + np.arange(len(frame)), labels(frame))
         for place, (runner, frame) in enumerate(reports)
     ]
-    experience = experience_of(crowd, given)
-    return reweighed(crowd, trained(rows=5000)._out_of_fold, experience)
+    known = labelled_opinions(crowd, given)
+    return reweighed(crowd, trained(rows=5000)._out_of_fold, known)
 
 
 @pytest.fixture

@@ -43,21 +43,16 @@ class ConfidenceWeights:
 
 
 def confidence(record: Record, weights: ConfidenceWeights) -> float:
-    return (
-        weights.accuracy * record.accuracy
-        + weights.precision * record.precision
-        + weights.recall * record.recall
-    )
+    accuracy, precision, recall = weights.accuracy, weights.precision, weights.recall
+    return accuracy * record.accuracy + precision * record.precision + recall * record.recall
 
 
 def first_belief(log_odds: Floats, record: Record) -> Floats:
     """The classifier's side, held with the certainty of Table 2."""
-    certainty = np.clip(
-        (record.accuracy + record.precision) / 2 * record.prior_performance, 0.5, MOST_CERTAIN
-    )
-    return np.where(np.isnan(log_odds), np.nan, np.where(log_odds >= 0, certainty, -certainty)).astype(
-        np.float32
-    )
+    skill = (record.accuracy + record.precision) / 2
+    certainty = np.clip(skill * record.prior_performance, 0.5, MOST_CERTAIN)
+    belief = np.where(log_odds >= 0, certainty, -certainty)
+    return np.where(np.isnan(log_odds), np.nan, belief).astype(np.float32)
 
 
 def agreement(one: Floats, other: Floats) -> Floats:
@@ -75,9 +70,8 @@ def influence(listener: Stance, speaker: Stance) -> Floats:
 def persuaded(listener: Stance, speaker: Stance) -> Floats:
     """The listener's new belief (equation 4), which changes sides when its certainty falls under half (5)."""
     push = np.where(np.isnan(speaker.belief), 0, influence(listener, speaker))
-    certainty = np.clip(
-        listener.certainty + push * agreement(listener.belief, speaker.belief), 0.01, MOST_CERTAIN
-    )
+    moved = listener.certainty + push * agreement(listener.belief, speaker.belief)
+    certainty = np.clip(moved, 0.01, MOST_CERTAIN)
     return np.sign(listener.belief) * np.where(certainty < 0.5, certainty - 1, certainty)
 
 
@@ -93,8 +87,7 @@ def trust_change(advice: Advice, prior_performance: float, do_agree: Floats) -> 
 
 
 def adjusted(trust: Floats, change: Floats) -> Floats:
-    held: Floats = np.clip(trust + change, 0, 1)
-    return held
+    return np.clip(trust + change, 0, 1)
 
 
 def lasting(trust: float, changes: Floats) -> float:

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import product
 from math import ceil, isqrt
 
 from wocbots.errors import InputError
@@ -22,9 +21,8 @@ class Room:
 
     @property
     def cells(self) -> list[Cell]:
-        return [
-            (self.x + x, self.y + y, self.floor) for y, x in product(range(self.depth), range(self.width))
-        ]
+        xs, ys = range(self.x, self.x + self.width), range(self.y, self.y + self.depth)
+        return [(x, y, self.floor) for y in ys for x in xs]
 
 
 @dataclass(frozen=True)
@@ -52,22 +50,18 @@ class FloorPlan:
             self._check(passage)
         first = self.rooms[0]
         reached = self.distances(first.cells[0])
-        if cut_off := [
-            room.name for room in self.rooms if room.cells[0] not in reached and not self.teleport
-        ]:
-            raise InputError(
-                f'No one can reach the room "{cut_off[0]}" from "{first.name}". Add a door or stairs.'
-            )
+        for room in self.rooms:
+            if room.cells[0] not in reached and not self.teleport:
+                fix = "Add a door or stairs."
+                raise InputError(f'No one can reach the room "{room.name}" from "{first.name}". {fix}')
 
     @cached_property
     def room_of(self) -> dict[Cell, Room]:
         rooms: dict[Cell, Room] = {}
         for room in self.rooms:
             for cell in room.cells:
-                if rooms.setdefault(cell, room) is not room:
-                    raise InputError(
-                        f'The rooms "{rooms[cell].name}" and "{room.name}" overlap at {list(cell)}.'
-                    )
+                if (other := rooms.setdefault(cell, room)) is not room:
+                    raise InputError(f'The rooms "{other.name}" and "{room.name}" overlap at {list(cell)}.')
         return rooms
 
     @cached_property

@@ -45,13 +45,13 @@ def random_place(view: View) -> list[Cell]:
 
 
 def similar_together(view: View) -> list[Cell]:
-    pull = _pull_of_similar(view)
-    return [max(pull, key=pull.__getitem__)]
+    similarity = _similarity_by_cell(view)
+    return [max(similarity, key=similarity.__getitem__)]
 
 
 def similar_apart(view: View) -> list[Cell]:
-    pull = _pull_of_similar(view)
-    return [min(pull, key=pull.__getitem__)]
+    similarity = _similarity_by_cell(view)
+    return [min(similarity, key=similarity.__getitem__)]
 
 
 def one_step(view: View) -> list[Cell]:
@@ -84,14 +84,14 @@ def _approach(view: View, target: Cell) -> list[Cell]:
     return sorted(choices, key=lambda cell: steps.get(cell, 0))
 
 
-def _pull_of_similar(view: View) -> dict[Cell, float]:
+def _similarity_by_cell(view: View) -> dict[Cell, float]:
     """For each empty cell, in random order: the share of columns in common with those placed, over distance."""
-    pull = dict.fromkeys(view.shuffled(view.empty_cells), 0.0)
+    similarity = dict.fromkeys(view.shuffled(view.empty_cells), 0.0)
     mine = set(view.venue.columns[view.me])
     for name, position in view.positions.items():
         theirs = set(view.venue.columns[name])
         if common := len(mine & theirs):
             for cell, steps in view.venue.plan.distances(position).items():
-                if cell in pull:
-                    pull[cell] += common / len(mine | theirs) / steps
-    return pull
+                if cell in similarity:
+                    similarity[cell] += common / len(mine | theirs) / steps
+    return similarity

@@ -55,9 +55,8 @@ class Policies:
 
     @property
     def walk_is_built_in(self) -> bool:
-        return all(
-            getattr(self, kind).partition(":")[0] in BUILT_IN[kind] for kind in ("placement", "movement")
-        )
+        placement, movement = self.placement.partition(":")[0], self.movement.partition(":")[0]
+        return placement in BUILT_IN["placement"] and movement in BUILT_IN["movement"]
 
     @property
     def is_choosy(self) -> bool:
@@ -91,16 +90,12 @@ def load(kind: str, choice: str) -> Policy:
     if not argument and taken and taken.default is Parameter.empty:
         raise InputError(f'The {kind} policy "{name}" needs an argument. Write it as "{name}:...".')
     if argument and policy in ARGUMENTS:
-        _check_argument(policy, f'The {kind} policy "{name}"', argument)
+        read, wanted = ARGUMENTS[policy]
+        try:
+            read(argument)
+        except ValueError:
+            raise InputError(f'The {kind} policy "{name}" takes {wanted}, but got "{argument}".') from None
     return (lambda *given: policy(*given, argument=argument)) if argument else policy
-
-
-def _check_argument(policy: Policy, title: str, argument: str) -> None:
-    read, wanted = ARGUMENTS[policy]
-    try:
-        read(argument)
-    except ValueError:
-        raise InputError(f'{title} takes {wanted}, but got "{argument}".') from None
 
 
 def _installed(kind: str, name: str) -> Policy:
@@ -156,9 +151,8 @@ class PolicyRunner:
         try:
             yield load(kind, choice)
         except Exception as error:
-            raise AgentError(
-                self.agent, f'its {kind} policy "{choice}" raised {type(error).__name__}'
-            ) from error
+            reason = f'its {kind} policy "{choice}" raised {type(error).__name__}'
+            raise AgentError(self.agent, reason) from error
 
 
 def _like(original: Floats, answer: Floats) -> Floats:

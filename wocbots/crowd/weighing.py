@@ -58,9 +58,8 @@ def regress(
     """Logistic regression with no negative coefficient, drawn toward `prior`, by projected Newton steps."""
 
     def loss(trial: Floats) -> float:
-        return float(
-            weights @ log_loss(base + trial @ evidence, labels) + ridge / 2 * np.sum((trial - prior) ** 2)
-        )
+        penalty = ridge / 2 * np.sum((trial - prior) ** 2)
+        return float(weights @ log_loss(base + trial @ evidence, labels) + penalty)
 
     fitted, best = prior.copy(), loss(prior)
     for _ in range(50):
@@ -68,9 +67,8 @@ def regress(
         gradient = evidence @ (weights * (chance - labels)) + ridge * (fitted - prior)
         free, step = (fitted > 0) | (gradient < 0), np.zeros(len(fitted))
         scaled = evidence[free] * np.sqrt(weights * chance * (1 - chance))
-        step[free] = _bounded_step(
-            fitted[free], gradient[free], scaled @ scaled.T + ridge * np.eye(len(scaled))
-        )
+        curvature = scaled @ scaled.T + ridge * np.eye(len(scaled))
+        step[free] = _bounded_step(fitted[free], gradient[free], curvature)
         while (reached := loss(trial := np.maximum(fitted + step, 0))) > best and np.abs(step).max() > 1e-9:
             step /= 2
         fitted, best, gain = trial, reached, best - reached
@@ -98,10 +96,8 @@ def _miscalibration(first: Floats, labels: Bools, weights: Floats) -> Floats:
     first = np.nan_to_num(first)
     for _ in range(20):
         chance = sigmoid(first + shift[:, None])
-        excess, gradient = (
-            (counted * (chance - labels)).sum(axis=1),
-            (counted * chance * (1 - chance)).sum(axis=1),
-        )
+        excess = (counted * (chance - labels)).sum(axis=1)
+        gradient = (counted * chance * (1 - chance)).sum(axis=1)
         shift -= (step := np.clip(excess / (gradient + 1), -1, 1))
         if np.abs(step).max() < 1e-2:
             break

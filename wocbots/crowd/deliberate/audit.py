@@ -10,20 +10,20 @@ from wocbots.tables.arrays import Bools, Floats, Ints, log_loss, logit
 
 STANDARD_ERRORS = 5
 FEWEST_ROWS = 20  # of a class, to judge an agent on it
-WILD_SHARE = 0.1
+OUT_OF_RANGE_SHARE = 0.1
 FAILING = ("its first opinions", "its second thoughts", "its second thoughts")
 
 
 @dataclass(frozen=True)
-class Experience:
+class LabelledOpinions:
     """Opinions on rows whose outcomes are known, oldest first, with agents in the pool's order."""
 
     opinions: Floats  # (stages, agents, rows)
     heeded: Bools  # (agents, rows): whether the others listened to it
     labels: Bools
 
-    def take(self, rows: Ints | Bools | slice) -> "Experience":
-        return Experience(self.opinions[..., rows], self.heeded[:, rows], self.labels[rows])
+    def take(self, rows: Ints | Bools | slice) -> "LabelledOpinions":
+        return LabelledOpinions(self.opinions[..., rows], self.heeded[:, rows], self.labels[rows])
 
 
 class Auditor:
@@ -34,7 +34,7 @@ class Auditor:
         losses = self._losses(opinions, labels)
         self._records = [_summary(losses[..., side]) for side in (labels, ~labels)]
 
-    def suspects(self, recent: Experience) -> dict[int, str]:
+    def suspects(self, recent: LabelledOpinions) -> dict[int, str]:
         """The agents, by place, that fell far short of their record on these rows, and how.
 
         Each class is judged apart, so a shift in the base rate is nobody's fault. Once an agent is
@@ -46,12 +46,9 @@ class Auditor:
             opinions = clean.opinions.copy()
             opinions[:, list(found)] = np.nan
             losses = self._losses(opinions, clean.labels)
-            for place in np.flatnonzero(
-                (self._falls_short(losses, clean.labels) | self._wild(opinions))[stage]
-            ):
-                found[int(place)] = (
-                    f"suspended because {FAILING[stage]} have lately been far worse than in training"
-                )
+            failing = self._falls_short(losses, clean.labels) | self._out_of_range(opinions)
+            reason = f"suspended because {FAILING[stage]} have lately been far worse than in training"
+            found |= dict.fromkeys(np.flatnonzero(failing[stage]).tolist(), reason)
         return found
 
     def _falls_short(self, losses: Floats, labels: Bools) -> Bools:
@@ -65,22 +62,22 @@ class Auditor:
         for side, share, record in zip((labels, ~labels), shares, self._records, strict=True):
             recent = _summary(losses[..., side])
             variance = np.maximum(recent.variance, record.variance)
-            error = np.sqrt(
-                variance / np.maximum(recent.rows, 1) + record.variance / np.maximum(record.rows, 1)
+            squared_error = variance / np.maximum(recent.rows, 1) + record.variance / np.maximum(
+                record.rows, 1
             )
             enough = np.minimum(recent.rows, record.rows) >= FEWEST_ROWS
-            worse |= enough & (recent.mean - record.mean > STANDARD_ERRORS * error + 1e-6)
+            worse |= enough & (recent.mean - record.mean > STANDARD_ERRORS * np.sqrt(squared_error) + 1e-6)
             now, then = now + share * recent.mean, then + share * record.mean
         silence = -np.dot(shares, np.log([self._pool.base_rate, 1 - self._pool.base_rate]))
         # Harm is doing worse than silence, or having twice the loss.
         return worse & ((now > 0) | (silence + now > 2 * (silence + then)))
 
-    def _wild(self, opinions: Floats) -> Bools:
+    def _out_of_range(self, opinions: Floats) -> Bools:
         """(stages, agents): often far outside its training range. Clipping hides much of that from the loss."""
         low, high = (bound.reshape(self._pool.stages, -1, 1) for bound in (self._pool.low, self._pool.high))
         margin = (high - low) / 2 + 1
         outside = ((opinions < low - margin) | (opinions > high + margin)).sum(axis=-1)
-        return outside >= np.maximum(FEWEST_ROWS, WILD_SHARE * (~np.isnan(opinions)).sum(axis=-1))
+        return outside >= np.maximum(FEWEST_ROWS, OUT_OF_RANGE_SHARE * (~np.isnan(opinions)).sum(axis=-1))
 
     def _losses(self, opinions: Floats, labels: Bools) -> Floats:
         """(stages, agents, rows): what each voice alone adds to the loss of the stages before it."""

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from wocbots.crowd.crowd import Crowd
-from wocbots.crowd.deliberate.audit import Auditor, Experience
+from wocbots.crowd.deliberate.audit import Auditor, LabelledOpinions
 from wocbots.crowd.out_of_fold import OutOfFold
 from wocbots.crowd.outcomes import Reported
 from wocbots.crowd.trust import Trust, count_right
@@ -17,7 +17,7 @@ ROWS_AUDITED = 500  # at a time, from the newest back
 ROWS_TO_CLEAR = 200  # sound opinions since its last failed audit, after which an agent is heeded again
 
 
-def experience_of(crowd: Crowd, reports: Sequence[Reported]) -> Experience:
+def labelled_opinions(crowd: Crowd, reports: Sequence[Reported]) -> LabelledOpinions:
     """Reports joined, oldest outcome first, less the rows on which no present model spoke."""
     assert crowd.trust.pool is not None
     opinions, heeded = [], []
@@ -29,51 +29,42 @@ def experience_of(crowd: Crowd, reports: Sequence[Reported]) -> Experience:
         heeded.append(counted[:, None] & ~np.isnan(opinions[-1][0]))
     labels = np.concatenate([each.labels for each in reports])
     order = np.argsort(np.concatenate([each.numbers for each in reports]))
-    joined = Experience(np.concatenate(opinions, axis=-1), np.concatenate(heeded, axis=-1), labels).take(
-        order
-    )
-    return joined.take(~np.isnan(joined.opinions[0]).all(axis=0))
+    joined = LabelledOpinions(np.concatenate(opinions, axis=-1), np.concatenate(heeded, axis=-1), labels)
+    answered = ~np.isnan(joined.opinions[0]).all(axis=0)
+    return joined.take(order[answered[order]])
 
 
-def reweighed(crowd: Crowd, out_of_fold: OutOfFold, experience: Experience) -> Trust:
+def reweighed(crowd: Crowd, out_of_fold: OutOfFold, known: LabelledOpinions) -> Trust:
     """Suspend those who fail their audit, and refit the weights to training and sound outcomes."""
     assert crowd.trust.pool is not None
     sample = np.random.default_rng(0).permutation(len(out_of_fold.labels))[:ROWS_WEIGHED]
-    trained_on, labels, weights = (
-        out_of_fold.final.opinions[..., sample],
-        out_of_fold.labels[sample],
-        out_of_fold.weights[sample],
-    )
+    trained_on = out_of_fold.final.opinions[..., sample]
+    labels, weights = out_of_fold.labels[sample], out_of_fold.weights[sample]
     trained = reweigh(crowd.trust.pool, trained_on, labels, weights)
-    suspended, sound = _audit(Auditor(trained, trained_on, labels), experience)
+    suspended, sound = _audit(Auditor(trained, trained_on, labels), known)
     opinions = np.concatenate([trained_on, sound.opinions], axis=-1)
-    pool = reweigh(
-        trained,
-        opinions,
-        np.concatenate([labels, sound.labels]),
-        np.pad(weights, (0, len(sound.labels)), constant_values=1),
-    )
+    weights = np.pad(weights, (0, len(sound.labels)), constant_values=1)
+    pool = reweigh(trained, opinions, np.concatenate([labels, sound.labels]), weights)
     records = {}
     for place, name in enumerate(pool.agents):
-        outcomes, right = count_right(experience.opinions[0, place], experience.labels)
-        records[name] = replace(
-            crowd.trust.records[name], outcomes=outcomes, right=right, suspended=suspended.get(place, "")
-        )
+        outcomes, right = count_right(known.opinions[0, place], known.labels)
+        record, reason = crowd.trust.records[name], suspended.get(place, "")
+        records[name] = replace(record, outcomes=outcomes, right=right, suspended=reason)
     opinions[:, [place for place, reason in suspended.items() if reason]] = np.nan
     return with_pool(records, pool, opinions)
 
 
-def _audit(auditor: Auditor, experience: Experience) -> tuple[dict[int, str], Experience]:
-    """Each agent's result on the newest rows that can judge it, and the experience with nothing suspect in it."""
+def _audit(auditor: Auditor, known: LabelledOpinions) -> tuple[dict[int, str], LabelledOpinions]:
+    """Each agent's result on the newest rows that can judge it, and the opinions with nothing suspect in it."""
     results: dict[int, str] = {}
-    spoken = np.zeros(len(experience.heeded), int)
-    opinions, sound = experience.opinions.copy(), np.ones(len(experience.labels), bool)
+    spoken = np.zeros(len(known.heeded), int)
+    opinions, sound = known.opinions.copy(), np.ones(len(known.labels), bool)
     for end in range(len(sound), 0, -ROWS_AUDITED):
         rows = slice(max(end - ROWS_AUDITED, 0), end)
-        block = experience.take(rows)
+        block = known.take(rows)
         suspects = auditor.suspects(block)
         spoken += (~np.isnan(block.opinions[0])).sum(axis=1)
         results = dict.fromkeys(np.flatnonzero(spoken >= ROWS_TO_CLEAR).tolist(), "") | suspects | results
         sound[rows] = ~block.heeded[list(suspects)].any(axis=0)
         opinions[:, list(suspects), rows] = np.nan
-    return results, replace(experience, opinions=opinions).take(sound)
+    return results, replace(known, opinions=opinions).take(sound)

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from wocbots.crowd.crowd import Crowd
-from wocbots.crowd.deliberate.revision import ROWS_WEIGHED, experience_of, reweighed
+from wocbots.crowd.deliberate.revision import ROWS_WEIGHED, labelled_opinions, reweighed
 from wocbots.crowd.deliberate.second_thoughts import changes_in, heard_before
 from wocbots.crowd.link import Link
 from wocbots.crowd.outcomes import OutcomeLog
@@ -48,8 +48,8 @@ class DeliberateRules(Rules):
     def revised_trust(self, crowd: Crowd, earlier: Crowd, outcomes: OutcomeLog) -> Trust:
         """Worked out afresh from training and the newest outcomes, so that none counts twice."""
         reports = outcomes.newest(ROWS_WEIGHED)
-        if reports and len((experience := experience_of(crowd, reports)).labels):
-            return reweighed(crowd, outcomes.training(), experience)
+        if reports and len((known := labelled_opinions(crowd, reports)).labels):
+            return reweighed(crowd, outcomes.training(), known)
         return crowd.trust
 
     def changes(self, crowd: Crowd, transcript: Transcript) -> Iterator[list[Change]]:

@@ -41,9 +41,8 @@ class Debater:
         return change
 
     def update_trust(self, change: Floats) -> None:
-        self.trust = equations.adjusted(
-            self.trust, np.clip(change, -equations.TRUST_STEP, equations.TRUST_STEP)
-        )
+        change = np.clip(change, -equations.TRUST_STEP, equations.TRUST_STEP)
+        self.trust = equations.adjusted(self.trust, change)
 
 
 def meet(caller: Debater, guest: Debater) -> Floats:
@@ -77,6 +76,14 @@ def hold_meetings(crowd: Crowd, first: Transcript) -> Transcript:
     return replace(first, context=replace(first.context, declined=tuple(declined)), beliefs=beliefs)
 
 
+def meeting_sides(transcript: Transcript) -> Iterator[tuple[int, str, str, Floats, Floats]]:
+    """Both sides of each meeting held: its step, the listener, the speaker, the belief heard and the one after."""
+    for number, meeting in transcript.context.held():
+        for side, listener in enumerate((meeting.caller, meeting.guest)):
+            heard, after = transcript.beliefs[number, side]
+            yield meeting.step, listener, meeting.partner_of(listener), heard, after
+
+
 def closing_stances(crowd: Crowd, transcript: Transcript) -> dict[str, Stance]:
     """Where each agent ended. Its trust is worked out from what the others heard, never from its own word."""
     snapshots = snapshots_for(crowd, transcript.context)
@@ -84,19 +91,12 @@ def closing_stances(crowd: Crowd, transcript: Transcript) -> dict[str, Stance]:
     stances = {}
     for name, (first,) in transcript.by_author().items():
         record = crowd.trust.records[name]
-        stances[name] = snapshots[name].stance(
-            name, equations.first_belief(first, record), np.full(len(first), record.trust)
-        )
-    for number, meeting in transcript.context.held():
-        for name, (heard, after) in zip(
-            (meeting.caller, meeting.guest), transcript.beliefs[number], strict=True
-        ):
-            speaker = meeting.partner_of(name)
-            change = snapshots[name].trust_change(speaker, stances[name].belief, heard) * updates_trust[name]
-            stances[speaker] = replace(
-                stances[speaker], trust=equations.adjusted(stances[speaker].trust, change)
-            )
-            stances[name] = replace(stances[name], belief=after)
+        belief, trust = equations.first_belief(first, record), np.full(len(first), record.trust)
+        stances[name] = snapshots[name].stance(name, belief, trust)
+    for _, name, speaker, heard, after in meeting_sides(transcript):
+        change = snapshots[name].trust_change(speaker, stances[name].belief, heard) * updates_trust[name]
+        stances[speaker] = replace(stances[speaker], trust=equations.adjusted(stances[speaker].trust, change))
+        stances[name] = replace(stances[name], belief=after)
     return stances
 
 
@@ -106,13 +106,12 @@ def changes_in(crowd: Crowd, transcript: Transcript, row: int) -> Iterator[Chang
         for name, said in transcript.by_author().items()
         if not np.isnan(said[0, row])
     }
-    for number, meeting in transcript.context.held():
-        sides = zip((meeting.caller, meeting.guest), transcript.beliefs[number, ..., row], strict=True)
-        for name, (heard, after) in (side for side in sides if side[0] in now):
-            partner, before, now[name] = meeting.partner_of(name), now[name], chance(after)
-            side = "agreed" if (heard > 0) == (before >= 0.5) else "disagreed"
-            said = "had no opinion" if np.isnan(heard) else f"{side}, with certainty {abs(heard):.2f}"
-            yield Change(name, 1, meeting.step, partner, before, now[name], f"{partner} {said}")
+    for step, name, partner, heard, after in meeting_sides(transcript):
+        if name in now:
+            shown, before, now[name] = heard[row], now[name], chance(after[row])
+            side = "agreed" if (shown > 0) == (before >= 0.5) else "disagreed"
+            said = "had no opinion" if np.isnan(shown) else f"{side}, with certainty {abs(shown):.2f}"
+            yield Change(name, 1, step, partner, before, now[name], f"{partner} {said}")
 
 
 def chance(belief: float) -> float:

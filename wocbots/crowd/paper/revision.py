@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from wocbots.crowd import equations
 from wocbots.crowd.crowd import Crowd
-from wocbots.crowd.paper.debate import closing_stances
+from wocbots.crowd.paper.debate import closing_stances, meeting_sides
 from wocbots.crowd.transcript import Transcript
 from wocbots.crowd.trust import Advice, Trust, count_right
 from wocbots.tables.arrays import Bools, Floats
@@ -28,23 +28,17 @@ def committed(
     for name, stance in closing_stances(then, transcript).items():
         if name in names:
             record, (outcomes, right) = records[name], recount(stance.belief)
-            trust = (
-                record.trust
-                if correction
-                else equations.lasting(record.trust, stance.trust - then.trust.records[name].trust)
-            )
+            changes = stance.trust - then.trust.records[name].trust
+            trust = record.trust if correction else equations.lasting(record.trust, changes)
             records[name] = replace(
                 record, trust=trust, outcomes=record.outcomes + outcomes, right=record.right + right
             )
     advice = {listener: dict(each) for listener, each in crowd.trust.advice.items()}
-    for number, meeting in transcript.context.held():
-        if {meeting.caller, meeting.guest} <= names:
-            for listener, (heard, _) in zip(
-                (meeting.caller, meeting.guest), transcript.beliefs[number], strict=True
-            ):
-                speaker, (rows, right) = meeting.partner_of(listener), recount(heard)
-                so_far = advice.setdefault(listener, {}).get(speaker, Advice())
-                advice[listener][speaker] = Advice(so_far.heard + rows, so_far.right + right)
+    for _, listener, speaker, heard, _ in meeting_sides(transcript):
+        if {listener, speaker} <= names:
+            rows, right = recount(heard)
+            so_far = advice.setdefault(listener, {}).get(speaker, Advice())
+            advice[listener][speaker] = Advice(so_far.heard + rows, so_far.right + right)
     return Trust(records, advice=advice)
 
 

@@ -26,9 +26,8 @@ EPOCHS = 50
 
 def _descent(rows: int, epochs: int) -> Descent:
     batch = max(32, min(rows // 32, 1024))
-    return Descent(
-        "adam", (epochs or EPOCHS) * -(-rows // batch), batch, learning_rate=0.005, weight_decay=0.01
-    )
+    steps = (epochs or EPOCHS) * -(-rows // batch)
+    return Descent("adam", steps, batch, learning_rate=0.005, weight_decay=0.01)
 
 
 def venue_of(settings: Settings, roster: Iterable[Agent]) -> Venue:
@@ -64,17 +63,15 @@ class PaperRules(Rules):
     def first_trust(self, crowd: Crowd, opinions: Floats, labels: Bools, weights: Floats) -> Trust:
         records = super().first_trust(crowd, opinions, labels, weights).records
         dropped = "dropped for an accuracy under 50%"
-        return Trust(
-            {name: replace(each, suspended=dropped * (each.accuracy < 0.5)) for name, each in records.items()}
-        )
+        reasons = {name: dropped * (each.accuracy < 0.5) for name, each in records.items()}
+        return Trust({name: replace(each, suspended=reasons[name]) for name, each in records.items()})
 
     def revised_trust(self, crowd: Crowd, earlier: Crowd, outcomes: OutcomeLog) -> Trust:
         trust = carried_over(crowd, earlier)
         for reports, correction in ((outcomes.corrected, True), (outcomes.added, False)):
             for each in reports:
-                trust = committed(
-                    replace(crowd, trust=trust), each.crowd, each.transcript, each.labels, correction
-                )
+                now = replace(crowd, trust=trust)
+                trust = committed(now, each.crowd, each.transcript, each.labels, correction)
         return trust
 
     def first_opinion(self, crowd: Crowd, agent: str, log_odds: float) -> float:

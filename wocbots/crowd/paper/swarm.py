@@ -53,9 +53,8 @@ class Swarm:
         )
         for other in redrawn:
             disagrees = self.belief * np.take_along_axis(self.belief, chosen, axis=0) < 0
-            chosen = np.where(
-                disagrees & (self._performance[:, None] > self._performance[chosen]), other, chosen
-            )
+            outperforms = self._performance[:, None] > self._performance[chosen]
+            chosen = np.where(disagrees & outperforms, other, chosen)
         chosen[presenters] = presenters[:, None]
         return chosen
 

@@ -21,15 +21,12 @@ class TrustSnapshot:
 
     def stance(self, name: str, belief: Floats, trust: Floats) -> Stance:
         record = self.records[name]
-        return Stance(
-            belief, trust, equations.confidence(record, self.confidence_weights), record.prior_performance
-        )
+        confidence = equations.confidence(record, self.confidence_weights)
+        return Stance(belief, trust, confidence, record.prior_performance)
 
     def trust_change(self, speaker: str, belief: Floats, heard: Floats) -> Floats:
-        performance = self.records[speaker].prior_performance
-        return equations.trust_change(
-            self.advice.get(speaker, Advice()), performance, equations.agreement(belief, heard)
-        )
+        advice, performance = self.advice.get(speaker, Advice()), self.records[speaker].prior_performance
+        return equations.trust_change(advice, performance, equations.agreement(belief, heard))
 
 
 def trust_snapshot(crowd: Crowd, name: str, partners: Iterable[str]) -> TrustSnapshot:
