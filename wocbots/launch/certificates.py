@@ -8,6 +8,7 @@ from uuid import uuid4
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 from wocbots.errors import InputError, did_you_mean
@@ -24,12 +25,9 @@ def make_authority(folder: Path) -> None:
         )
     key = ec.generate_private_key(ec.SECP256R1())
     name = _name(f"WoC-Bots authority {uuid4().hex[:8]}")
-    certificate = (
-        _draft(name, name, key, datetime.now(UTC) + timedelta(AUTHORITY_DAYS))
-        .add_extension(x509.BasicConstraints(ca=True, path_length=0), critical=True)
-        .sign(key, hashes.SHA256())
-    )
-    _write(folder, {"ca.pem": _pem(certificate), "ca.key": _private_pem(key)})
+    draft = _draft(name, name, key, datetime.now(UTC) + timedelta(AUTHORITY_DAYS))
+    draft = draft.add_extension(x509.BasicConstraints(ca=True, path_length=0), critical=True)
+    _write(folder, {"ca.pem": _pem(draft.sign(key, hashes.SHA256())), "ca.key": _private_pem(key)})
 
 
 def issue(authority: Path, identity: Identity, out: Path, expires: datetime) -> None:
@@ -72,10 +70,8 @@ def _check(identity: Identity) -> None:
 def _draft(
     subject: x509.Name, issuer: x509.Name, key: ec.EllipticCurvePrivateKey, expires: datetime
 ) -> x509.CertificateBuilder:
-    begins = min(datetime.now(UTC), expires) - CLOCK_SKEW
-    return x509.CertificateBuilder(
-        issuer, subject, key.public_key(), x509.random_serial_number(), begins, expires
-    )
+    begins, serial = min(datetime.now(UTC), expires) - CLOCK_SKEW, x509.random_serial_number()
+    return x509.CertificateBuilder(issuer, subject, key.public_key(), serial, begins, expires)
 
 
 def _name(common_name: str) -> x509.Name:
@@ -83,13 +79,11 @@ def _name(common_name: str) -> x509.Name:
 
 
 def _pem(certificate: x509.Certificate) -> bytes:
-    return certificate.public_bytes(serialization.Encoding.PEM)
+    return certificate.public_bytes(Encoding.PEM)
 
 
 def _private_pem(key: ec.EllipticCurvePrivateKey) -> bytes:
-    return key.private_bytes(
-        serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
-    )
+    return key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
 
 
 def _write(folder: Path, files: dict[str, bytes]) -> None:

@@ -3,7 +3,6 @@
 import socket
 from dataclasses import replace
 
-from wocbots.errors import InputError
 from wocbots.rpc.address import Address
 
 LOOPBACK = "127.0.0.1"
@@ -11,14 +10,7 @@ LOOPBACK = "127.0.0.1"
 
 def reserve(address: Address) -> Address:
     """The address, with a free port in place of 0. A busy one is refused: its owner might pass our health check."""
-    family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
-    try:
-        listener = socket.create_server((address.host, address.port), family=family)
-    except OSError as error:
-        raise InputError(
-            f"Can't listen on {address}: the port is in use, or the address is not this machine's. Choose another."
-        ) from error
     # A connection leaves the port in TIME_WAIT, where the system gives it only to one who asks for it by number.
-    with listener, socket.create_connection(listener.getsockname()[:2]):
+    with address.bind() as listener, socket.create_connection(listener.getsockname()[:2]):
         listener.accept()[0].close()
         return replace(address, port=listener.getsockname()[1])

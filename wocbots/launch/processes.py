@@ -26,6 +26,7 @@ STOP_SECONDS = 10
 POLL_SECONDS = 0.05
 
 Entry = dict[str, Any]
+OnEntry = Callable[[str, Entry], None]  # given the process's name too
 
 _FLAGS = ArgumentParser(add_help=False, allow_abbrev=False)  # those that say how to reach a service
 _FLAGS.add_argument("--listen", type=Address.parse)
@@ -35,9 +36,7 @@ _FLAGS.add_argument("--certs", type=Path)
 class ServiceProcess:
     """One process. Each entry of its log goes to `on_entry`."""
 
-    def __init__(
-        self, name: str, arguments: Sequence[object], on_entry: Callable[[str, Entry], None]
-    ) -> None:
+    def __init__(self, name: str, arguments: Sequence[object], on_entry: OnEntry) -> None:
         self.name = name
         words = [str(each) for each in arguments]
         self._flags = _FLAGS.parse_known_args(words)[0]
@@ -88,7 +87,7 @@ class ServiceProcess:
         assert self.process.stdin is not None
         self.process.stdin.close()
 
-    def _read(self, on_entry: Callable[[str, Entry], None]) -> None:
+    def _read(self, on_entry: OnEntry) -> None:
         assert self.process.stderr is not None
         with self.process.stderr as lines:
             for line in lines:
@@ -108,18 +107,15 @@ def _passes_health_check(channel: grpc.Channel) -> bool:
 
 def _environment() -> dict[str, str]:
     """A child's flags are all given, so settings meant for other services must not reach it."""
-    kept = {
-        name: value
-        for name, value in os.environ.items()
-        if not name.startswith("WOCBOTS_") or name == "WOCBOTS_PASSWORD"
-    }
+    ours = {name for name in os.environ if name.startswith("WOCBOTS_")} - {"WOCBOTS_PASSWORD"}
+    kept = {name: value for name, value in os.environ.items() if name not in ours}
     return {"OMP_NUM_THREADS": "1", **kept}  # there are more processes than cores already
 
 
 class Processes:
     """Starts children, and stops them all when the block ends."""
 
-    def __init__(self, on_entry: Callable[[str, Entry], None] = lambda name, entry: None) -> None:
+    def __init__(self, on_entry: OnEntry = lambda name, entry: None) -> None:
         self.children: list[ServiceProcess] = []
         self._on_entry = on_entry
 

@@ -39,9 +39,8 @@ class Evaluation:
 def evaluate(
     source: CrowdSource, rows: LabelledRows, without: Sequence[str] = (), threshold: float = 0.5
 ) -> Evaluation:
-    verdicts = source.predict(
-        rows.frame, without=without, id_column=rows.id_column or None, threshold=threshold
-    )
+    id_column = rows.id_column or None
+    verdicts = source.predict(rows.frame, without=without, id_column=id_column, threshold=threshold)
     probability = verdicts["probability"].to_numpy()
     right = (probability >= threshold) == rows.positive
     given = {name: (verdicts["confidence"] == name).to_numpy() & ~np.isnan(probability) for name in LEVELS}

@@ -38,10 +38,9 @@ def calibration_groups(probability: Floats, labels: Bools) -> pd.DataFrame:
     rows = pd.DataFrame({"said": probability, "seen": labels})
     # Tied rows share a rank, so that their order in the file can't put them in different groups.
     grouped = rows.groupby(np.ceil(rows["said"].rank(pct=True) * count))
-    intervals = [
-        binomtest(int(seen.sum()), len(seen)).proportion_ci(method="wilson") for _, seen in grouped["seen"]
-    ]
-    return grouped.mean().assign(low=[each.low for each in intervals], high=[each.high for each in intervals])
+    tests = (binomtest(int(seen.sum()), len(seen)) for _, seen in grouped["seen"])
+    low, high = np.transpose([test.proportion_ci(method="wilson") for test in tests])
+    return grouped.mean().assign(low=low, high=high)
 
 
 def calibration_curve(probability: Floats, labels: Bools) -> Markup:
@@ -53,7 +52,7 @@ def calibration_curve(probability: Floats, labels: Bools) -> Markup:
         return inline_svg(axes, "The calibration curve")
 
 
-def likeness_map(correlations: pd.DataFrame) -> Markup:
+def correlation_map(correlations: pd.DataFrame) -> Markup:
     values, count = correlations.to_numpy(), len(correlations)
     side, lowest = min(4.2 + 0.09 * count, 9), float(np.nanmin(values, initial=0.5))
     with chart(side, side * 0.9) as axes:

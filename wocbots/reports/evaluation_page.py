@@ -8,7 +8,7 @@ from wocbots.crowd.answers import Scores
 from wocbots.crowd.rule_sets import rules_named
 from wocbots.reports.ablation import ALIKE, Ablation, Worth, alike_groups, clustered
 from wocbots.reports.evaluation import Evaluation
-from wocbots.reports.evaluation_charts import calibration_curve, likeness_map, roc_curve
+from wocbots.reports.evaluation_charts import calibration_curve, correlation_map, roc_curve
 from wocbots.reports.page import number, render_page
 from wocbots.reports.terminal import percent
 from wocbots.tables.arrays import entropy
@@ -37,7 +37,7 @@ def evaluation_page(result: Evaluation, ablation: Ablation, warnings: Sequence[s
         measure=measure,
         agents=ranked(ablation.agents),
         parties=ranked(ablation.parties),
-        likeness=len(correlations) > 1 and likeness_map(clustered(correlations)),
+        likeness=len(correlations) > 1 and correlation_map(clustered(correlations)),
         groups=alike_groups(correlations),
         alike=ALIKE,
         percent=percent,
@@ -45,15 +45,14 @@ def evaluation_page(result: Evaluation, ablation: Ablation, warnings: Sequence[s
 
 
 def _headlines(scores: Scores) -> dict[str, str]:
-    figures = {
-        "Accuracy": scores.accuracy,
-        "Balanced accuracy": scores.balanced_accuracy,
-        "Precision": scores.precision,
-        "Recall": scores.recall,
-        "ROC AUC": scores.roc_auc,
-        "Log loss": scores.log_loss,
+    return {
+        "Accuracy": number(scores.accuracy),
+        "Balanced accuracy": number(scores.balanced_accuracy),
+        "Precision": number(scores.precision),
+        "Recall": number(scores.recall),
+        "ROC AUC": number(scores.roc_auc),
+        "Log loss": number(scores.log_loss),
     }
-    return {name: number(value) for name, value in figures.items()}
 
 
 def _baseline(scores: Scores, labels: Labels) -> str:

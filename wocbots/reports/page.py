@@ -36,14 +36,17 @@ def signed(value: float, digits: int = 3) -> str:
 
 def render_page(template: str, title: str, package: str = "wocbots.reports", **values: object) -> str:
     """A template of `package`. Every value is escaped, except a chart from `inline_svg`."""
-    return _templates(package).get_template(template).render(title=title, **values)
+    return _templates(package, __package__).get_template(template).render(title=title, **values)
 
 
-@cache
-def _templates(package: str) -> Environment:
-    loader = ChoiceLoader([PackageLoader(package), PackageLoader("wocbots.reports")])
+def template_environment(*packages: str) -> Environment:
+    """Finds a template in the `templates` folder of the first of these packages that has it."""
+    loader = ChoiceLoader([PackageLoader(package) for package in packages])
     templates = Environment(
         loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     templates.filters.update(number=number, signed=signed)
     return templates
+
+
+_templates = cache(template_environment)

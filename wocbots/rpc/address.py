@@ -1,5 +1,6 @@
 """Where a service is."""
 
+import socket
 from dataclasses import dataclass
 from ipaddress import ip_address
 from urllib.parse import urlsplit
@@ -35,6 +36,14 @@ class Address:
     @property
     def is_wildcard(self) -> bool:
         return self.host in ("0.0.0.0", "::")
+
+    def bind(self, purpose: str = "listen on") -> socket.socket:
+        family = socket.AF_INET6 if ":" in self.host else socket.AF_INET
+        try:
+            return socket.create_server((self.host, self.port), family=family, backlog=2048)
+        except OSError as error:
+            cause = "the port is in use, or the address is not this machine's"
+            raise InputError(f"Can't {purpose} {self}: {cause}. Choose another.") from error
 
     def __str__(self) -> str:
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"

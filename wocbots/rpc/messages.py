@@ -144,11 +144,10 @@ def unpack_proposal(proposal: arena_pb2.Proposal) -> Proposal:
 
 
 def pack_ruling(ruling: Ruling) -> arena_pb2.Ruling:
-    refusals = (
-        arena_pb2.Refusal(agent=each.agent, cell=_pack_cell(each.cell), reason=each.reason)
-        for each in ruling.refusals
-    )
-    return arena_pb2.Ruling(positions=pack_positions(ruling.positions), refusals=refusals)
+    message = arena_pb2.Ruling(positions=pack_positions(ruling.positions))
+    for each in ruling.refusals:
+        message.refusals.add(agent=each.agent, cell=_pack_cell(each.cell), reason=each.reason)
+    return message
 
 
 def unpack_ruling(ruling: arena_pb2.Ruling, order: Iterable[str]) -> Ruling:

@@ -21,9 +21,8 @@ class Bundle:
     key: bytes = field(repr=False)
 
     def for_server(self) -> grpc.ServerCredentials:
-        return grpc.ssl_server_credentials(
-            [(self.key, self.certificate)], self.authority, require_client_auth=True
-        )
+        pair = self.key, self.certificate
+        return grpc.ssl_server_credentials([pair], self.authority, require_client_auth=True)
 
     def for_channel(self) -> grpc.ChannelCredentials:
         return grpc.ssl_channel_credentials(self.authority, self.key, self.certificate)

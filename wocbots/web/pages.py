@@ -15,9 +15,9 @@ from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, JSONResponse, Response
 from fastapi.staticfiles import StaticFiles
-from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from wocbots.errors import DeniedError, InputError, LimitError, NotFoundError, StateError, WocbotsError
+from wocbots.reports.page import template_environment
 from wocbots.web.security import SecurityMiddleware
 from wocbots.web.site import Site
 
@@ -28,13 +28,7 @@ class Templates:
     """Those in the `templates` folder of each package, and the shared ones. Every value is escaped."""
 
     def __init__(self, *packages: str) -> None:
-        self.environment = Environment(
-            loader=ChoiceLoader([PackageLoader(package) for package in (*packages, "wocbots.web")]),
-            autoescape=True,
-            undefined=StrictUndefined,
-            trim_blocks=True,
-            lstrip_blocks=True,
-        )
+        self.environment = template_environment(*packages, "wocbots.web")
 
     def page(self, template: str, title: str, status: int = 200, **values: object) -> HTMLResponse:
         return HTMLResponse(self.environment.get_template(template).render(title=title, **values), status)

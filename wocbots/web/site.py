@@ -42,7 +42,9 @@ class Site:
 async def serving_pages(app: ASGIApp, site: Site) -> AsyncIterator[str]:
     """Serve while the block runs. Gives the URL, with the port that was bound."""
     server = _Server(_configure(app, site))
-    with _bind(site.listen) as listener:
+    with site.listen.bind("serve pages at") as listener:
+        # asyncio leaves this off for a socket that it did not make, and each reply would wait 40 ms.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         bound = Address(site.listen.host, listener.getsockname()[1])
         url = f"{'https' if site.https else 'http'}://{bound}"
         running = asyncio.create_task(server.serve([listener]))
@@ -82,17 +84,3 @@ def _configure(app: ASGIApp, site: Site) -> uvicorn.Config:
             f"{certificate} and {key} are not a readable certificate and its key. Give both as PEM files."
         ) from error
     return config
-
-
-def _bind(listen: Address) -> socket.socket:
-    family = socket.AF_INET6 if ":" in listen.host else socket.AF_INET
-    try:
-        listener = socket.create_server((listen.host, listen.port), family=family, backlog=2048)
-    except OSError as error:
-        raise InputError(
-            f"Can't serve pages at {listen}: the port is in use, or the address is not this machine's. "
-            "Choose another."
-        ) from error
-    # asyncio leaves this off for a socket that it did not make, and each reply would wait 40 ms.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
