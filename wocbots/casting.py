@@ -59,13 +59,11 @@ def plan_agents(
     barred = {*reserved, *(find_column(frame, name) for name in spec.ignore)}
     if spec.roles:
         subsets = [_columns_of(frame, role, barred) for role in spec.roles]
-        columns, left_out = choose_columns(
-            frame, list(dict.fromkeys(name for subset in subsets for name in subset)), keep_all=True
-        )
+        named = list(dict.fromkeys(name for subset in subsets for name in subset))
+        columns, left_out = choose_columns(frame, named, keep_all=True)
     else:
-        columns, left_out = choose_columns(
-            frame, [name for name in frame.columns if name not in barred], keep_all=keep_all
-        )
+        allowed = [name for name in frame.columns if name not in barred]
+        columns, left_out = choose_columns(frame, allowed, keep_all=keep_all)
         if not columns:
             why = "".join(f' "{name}" is left out: {reason}.' for name, reason in list(left_out.items())[:5])
             raise InputError(f"There is no column to learn from in {source_of(frame)}.{why}")
@@ -98,17 +96,15 @@ def _spare_names(taken: Collection[str]) -> Iterator[str]:
 def _agent(name: str, columns: tuple[str, ...], traits: Mapping[str, Any]) -> Agent:
     for unknown in traits.keys() - TRAITS.keys():
         raise InputError(f'An agent has no setting "{unknown}". {did_you_mean(unknown, TRAITS)}')
-    policies, shape = (
-        _built(kind, {key: value for key, value in traits.items() if TRAITS[key] is kind})
-        for kind in (Policies, Shape)
-    )
+    policies, shape = _built(Policies, traits), _built(Shape, traits)
     policies.check()
     return Agent(name, columns, policies=policies, shape=shape)
 
 
 def _built(kind: type, traits: Mapping[str, Any]) -> Any:
+    own = {key: value for key, value in traits.items() if TRAITS[key] is kind}
     try:
-        return TypeAdapter(kind).validate_python(traits)
+        return TypeAdapter(kind).validate_python(own)
     except ValidationError as error:
         first = error.errors()[0]
         cause = first.get("ctx", {}).get("error")

@@ -95,19 +95,15 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         rows, weights = self._labelled(frame, y, sample_weight)
         require_trainable(rows)
         settings = Settings(self.rules, self._seed(), int(self.epochs or 0), self.arena, self.vote)
-        chosen = plan_agents(
-            rows.frame, self._crowd_spec(frame), (), settings.seed, keep_all=not hasattr(X, "columns")
-        )
+        is_array = not hasattr(X, "columns")
+        chosen = plan_agents(rows.frame, self._crowd_spec(frame), (), settings.seed, keep_all=is_array)
         for name, reason in chosen.left_out.items():
             warnings.warn(f'Column "{name}" is left out: {reason}.', stacklevel=2)
         for name in leaking_columns(parse(rows.frame, chosen.columns), rows.positive):
             warnings.warn(leakage_text(name), stacklevel=2)
         fitted = fit_crowd(rows, chosen, settings, local_trainer(self.device), weights=weights)
-        self.crowd_ = replace(
-            fitted.trained.crowd,
-            inputs=tuple(frame.columns),
-            labels_are_text=isinstance(self.classes_[0], str),
-        )
+        are_text = isinstance(self.classes_[0], str)
+        self.crowd_ = replace(fitted.trained.crowd, inputs=tuple(frame.columns), labels_are_text=are_text)
         self._out_of_fold, self._runner = fitted.trained.out_of_fold, LocalRunner(self.crowd_, fitted.models)
         return self
 
@@ -118,10 +114,8 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         undecided = np.isnan(verdicts.probability)
         if undecided.any():
             why = verdicts.absent.names[verdicts.absent.codes[undecided][0]]
-            warnings.warn(
-                f"{undecided.sum():,} rows have no verdict and get the base rate. Absent: {why[:200]}",
-                stacklevel=2,
-            )
+            rows = f"{undecided.sum():,} rows"
+            warnings.warn(f"{rows} have no verdict and get the base rate. Absent: {why[:200]}", stacklevel=2)
         for name, count in verdicts.unseen.items():
             warnings.warn(unseen_text(name, count), stacklevel=2)
         positive = np.where(undecided, self.crowd_.base_rate, verdicts.probability)
@@ -160,17 +154,10 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             )
         settings = crowd.settings
         roles = [
-            Role(agent.columns, agent.name, vars(agent.policies) | vars(agent.shape))
-            for agent in crowd.agents
+            Role(each.columns, each.name, vars(each.policies) | vars(each.shape)) for each in crowd.agents
         ]
-        loaded = cls(
-            roles,
-            settings.rules,
-            settings.seed,
-            vote=settings.vote,
-            epochs=settings.epochs or None,
-            arena=settings.plan,
-        )
+        loaded = cls(roles, settings.rules, settings.seed, vote=settings.vote, arena=settings.plan)
+        loaded.epochs = settings.epochs or None
         loaded.crowd_, loaded._out_of_fold, loaded._runner = crowd, out_of_fold, LocalRunner(crowd, models)
         texts = [crowd.labels.negative, crowd.labels.positive]
         loaded.classes_ = np.sort(texts if crowd.labels_are_text else label_values(crowd.labels))
@@ -198,10 +185,9 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         elif not (fitting or self.crowd_.inputs):
             raise InputError("This crowd knows its columns only by name, so X must be a data frame.")
         else:
-            frame = pd.DataFrame(
-                validate_data(self, X, reset=fitting, dtype=np.float64, ensure_all_finite="allow-nan")
-            )
-            frame.columns = pd.Index([f"x{place}" for place in frame] if fitting else self.crowd_.inputs)
+            array = validate_data(self, X, reset=fitting, dtype=np.float64, ensure_all_finite="allow-nan")
+            names = [f"x{place}" for place in range(array.shape[1])] if fitting else list(self.crowd_.inputs)
+            frame = pd.DataFrame(array, columns=names)
         return frame
 
     def _labelled(self, frame: pd.DataFrame, y: Any, sample_weight: Any) -> tuple[LabelledRows, Floats]:
@@ -228,10 +214,8 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             raise InputError(
                 "`agents` is an empty list. Give each agent's columns, or None to have them dealt."
             )
-        return CrowdSpec(
-            [each if isinstance(each, Role) else Role(_names_of(each, frame)) for each in self.agents],
-            traits=traits,
-        )
+        roles = [each if isinstance(each, Role) else Role(_names_of(each, frame)) for each in self.agents]
+        return CrowdSpec(roles, traits=traits)
 
     def _seed(self) -> int:
         if isinstance(self.random_state, int | np.integer):
@@ -254,7 +238,6 @@ def _two_labels(y: Any) -> Any:
         raise InputError(f"Input y contains NaN: {blank:,} labels are blank. Drop those rows.")
     check_classification_targets(y)
     if (count := len(np.unique(y))) != 2:
-        raise InputError(
-            f"Only binary classification is supported, and y has {count} class{'es' * (count != 1)}."
-        )
+        classes = "1 class" if count == 1 else f"{count} classes"
+        raise InputError(f"Only binary classification is supported, and y has {classes}.")
     return y

@@ -1,4 +1,4 @@
-"""Reading TOML, and the files that describe a floor plan and a crowd's agents."""
+"""The TOML files that describe a floor plan and a crowd's agents."""
 
 from pathlib import Path
 from typing import Any, TypeVar
@@ -13,14 +13,14 @@ from wocbots.tables.toml import read_toml
 M = TypeVar("M", bound=BaseModel)
 
 
-class _Joint(BaseModel, extra="forbid"):
+class _Passage(BaseModel, extra="forbid"):
     between: tuple[Cell, Cell]
 
 
 class _Plan(BaseModel, extra="forbid"):
     room: tuple[Room, ...]
-    door: tuple[_Joint, ...] = ()
-    stairs: tuple[_Joint, ...] = ()
+    door: tuple[_Passage, ...] = ()
+    stairs: tuple[_Passage, ...] = ()
     teleport: bool = False
 
 
@@ -35,29 +35,24 @@ class _Agents(BaseModel, extra="allow"):
 
 def read_floor_plan(path: Path) -> FloorPlan:
     plan = _read(path, _Plan)
-    return FloorPlan(
-        plan.room, tuple(Passage(*joint.between) for joint in (*plan.door, *plan.stairs)), plan.teleport
-    )
+    passages = tuple(Passage(*each.between) for each in (*plan.door, *plan.stairs))
+    return FloorPlan(plan.room, passages, plan.teleport)
 
 
 def read_agents(path: Path) -> tuple[list[Role], dict[str, Any]]:
     """Each agent's role, and the traits that the file gives to all of them."""
     agents = _read(path, _Agents)
-    return [
-        Role(each.columns, each.name, each.model_extra or {}) for each in agents.agent
-    ], agents.model_extra or {}
+    roles = [Role(each.columns, each.name, each.model_extra or {}) for each in agents.agent]
+    return roles, agents.model_extra or {}
 
 
 def _read(path: Path, model: type[M]) -> M:
     try:
         return model.model_validate(read_toml(path))
     except ValidationError as error:
-        faults = (
-            f"{' '.join(_spoken(each) for each in fault['loc'])}: {fault['msg']}"
-            for fault in error.errors()[:3]
-        )
+        faults = (f"{_place(fault['loc'])}: {fault['msg']}" for fault in error.errors()[:3])
         raise InputError(f"In {path}, {'; '.join(faults)}.") from error
 
 
-def _spoken(place: str | int) -> str:
-    return str(place + 1) if isinstance(place, int) else place
+def _place(path: tuple[str | int, ...]) -> str:
+    return " ".join(str(part + 1) if isinstance(part, int) else part for part in path)

@@ -26,9 +26,8 @@ def fit_encoder(cells: Cells, labels: Bools, with_labels: bool) -> Encoder:
     if not with_labels:
         return _ranks(ordered)
     edges = _edges(ordered, np.sort(values[labels]))
-    return NumberEncoder(
-        _ranks(ordered), float(values.mean()), float(values.std()) or 1.0, edges, not known.all()
-    )
+    mean, deviation = float(values.mean()), float(values.std()) or 1.0
+    return NumberEncoder(_ranks(ordered), mean, deviation, edges, flags_blanks=not known.all())
 
 
 def encode_for_training(encoder: Encoder, cells: Cells, labels: Bools, folds: Ints) -> Floats:
@@ -36,9 +35,9 @@ def encode_for_training(encoder: Encoder, cells: Cells, labels: Bools, folds: In
     inputs = encoder.encode(cells)
     if isinstance(encoder, CategoryEncoder) and encoder.target_encoding is not None:
         assert isinstance(cells, Categories)
-        taught = folds != HELD_BACK
-        for fold in np.unique(folds[taught]):
-            own, others = folds == fold, taught & (folds != fold)
+        in_training = folds != HELD_BACK
+        for fold in np.unique(folds[in_training]):
+            own, others = folds == fold, in_training & (folds != fold)
             inputs[-1, own] = _target_encoding(cells[others], labels[others])[cells.codes[own] + 1]
     return inputs
 
@@ -87,12 +86,12 @@ def _edges(ordered: Floats, positives: Floats) -> Floats:
 def _best_cut(rows: Ints, yes: Ints, low: int, high: int) -> tuple[float, int, int, int]:
     """The gain in nats of the best cut between two places, then the three places in order."""
     rows, yes = rows[low : high + 1] - rows[low], yes[low : high + 1] - yes[low]
-    left = _surprise(rows, yes)
-    gains = left[-1] - left - _surprise(rows[-1] - rows, yes[-1] - yes)
+    left = _total_log_loss(rows, yes)
+    gains = left[-1] - left - _total_log_loss(rows[-1] - rows, yes[-1] - yes)
     return float(gains.max()), low, low + int(gains.argmax()), high
 
 
-def _surprise(rows: Ints, yes: Ints) -> Floats:
+def _total_log_loss(rows: Ints, yes: Ints) -> Floats:
     """The total log loss of giving each group its own rate."""
     whole, one, other = (count * np.log(np.maximum(count, 1)) for count in (rows, yes, rows - yes))
     return whole - one - other

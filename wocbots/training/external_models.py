@@ -56,9 +56,8 @@ def fit_sklearn(classifier: Any, job: Job) -> SklearnModel:
     from sklearn.base import clone
 
     folds = ((job.folds != fold) & (job.weights[0] > 0) for fold in range(job.copies))
-    return SklearnModel(
-        [clone(classifier).fit(job.inputs[rows], job.labels[rows].astype(int)) for rows in folds]
-    )
+    labels = job.labels.astype(int)
+    return SklearnModel([clone(classifier).fit(job.inputs[rows], labels[rows]) for rows in folds])
 
 
 def pack_external(external: ExternalModel) -> bytes:

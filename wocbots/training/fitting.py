@@ -50,14 +50,8 @@ def fit_crowd(
     ids = rows.ids
     table = parse(rows.frame, planned.columns)
     crowd = replace(empty_crowd(settings, rows.labels, rows.id_column), fingerprinted=tuple(planned.columns))
-    out_of_fold = deal_folds(
-        crowd,
-        ids,
-        fingerprints(table, ids, len(rows.positive)),
-        rows.positive,
-        weights,
-        originals(table, rows.positive),
-    )
+    prints, copied_from = fingerprints(table, ids, len(rows.positive)), originals(table, rows.positive)
+    out_of_fold = deal_folds(crowd, ids, prints, rows.positive, weights, copied_from)
     return _train(crowd, out_of_fold, planned, table, trainer, progress)
 
 
@@ -100,9 +94,8 @@ def _train(
 def training_rows_in(frame: pd.DataFrame, crowd: Crowd, out_of_fold: OutOfFold) -> LabelledRows:
     """The rows of `frame` that the crowd was trained on, in training's order and with its labels."""
     if not out_of_fold.ids:
-        rows = (
-            rows_labelled_as(frame, crowd.labels, None) if match_column(frame, crowd.labels.target) else None
-        )
+        has_labels = match_column(frame, crowd.labels.target)
+        rows = rows_labelled_as(frame, crowd.labels, None) if has_labels else None
         if rows is None or not np.array_equal(rows.positive, out_of_fold.labels):
             raise InputError(
                 f"The crowd was fitted without --id, so {source_of(frame)} must hold the same "

@@ -35,9 +35,8 @@ def deal_folds(
     final = holdout if plenty else _deal(labels[dealt], count, random)
     nobody = np.zeros((recipe.stages, 0, len(labels)), np.float32)
     weights = np.ones(len(labels)) if weights is None else weights
-    return OutOfFold(
-        tuple(ids), fingerprints, labels, weights, Run(holdout[places], nobody), Run(final[places], nobody)
-    )
+    runs = Run(holdout[places], nobody), Run(final[places], nobody)
+    return OutOfFold(tuple(ids), fingerprints, labels, weights, *runs)
 
 
 def require_both_labels(labels: Labels, positive: Bools) -> None:
@@ -58,9 +57,8 @@ def require_overlap(holder: str, held: Bools, out_of_fold: OutOfFold, near_misse
         if held.any()
         else f"{holder} has no ids in common with the training rows."
     )
-    raise InputError(
-        f"{problem} {near_miss_hint(near_misses) or 'Check that both sides name the right id column.'}"
-    )
+    fix = near_miss_hint(near_misses) or "Check that both sides name the right id column."
+    raise InputError(f"{problem} {fix}")
 
 
 def near_miss_hint(count: int) -> str:
@@ -68,9 +66,9 @@ def near_miss_hint(count: int) -> str:
     return f"{count:,} ids {hint}, so write them the same way on both sides." if count else ""
 
 
-def _deal(labels: Bools, piles: int, random: np.random.Generator) -> Ints:
-    """A pile for each row, with each label's rows dealt out in turn from pile 0."""
+def _deal(labels: Bools, folds: int, random: np.random.Generator) -> Ints:
+    """A fold for each row, with each label's rows dealt out in turn from fold 0."""
     dealt = np.zeros(len(labels), np.int8)
     for side in (labels, ~labels):
-        dealt[side] = random.permutation(int(side.sum())) % piles
+        dealt[side] = random.permutation(int(side.sum())) % folds
     return dealt

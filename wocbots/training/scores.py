@@ -39,7 +39,7 @@ def training_report(trained: Trained, notes: tuple[str, ...] = ()) -> TrainingRe
     for party in dict.fromkeys(agent.party for agent in crowd.agents if agent.party):
         first = trained.out_of_fold.final.opinions[0, [agent.party == party for agent in crowd.agents]]
         adds = (scores.roc_auc or 0) - (scored(party).roc_auc or 0)
-        if _gives_it_away(first, trained.out_of_fold.labels):
+        if any(_gives_it_away(opinion, trained.out_of_fold.labels) for opinion in first):
             notes += (
                 f"Warning: {party} alone is almost never wrong. Check for a column known only afterwards.",
             )
@@ -48,7 +48,7 @@ def training_report(trained: Trained, notes: tuple[str, ...] = ()) -> TrainingRe
     return TrainingReport(len(trained.out_of_fold.labels), newest, scores, tuple(parties), notes)
 
 
-def _gives_it_away(opinions: Floats, labels: Bools) -> bool:
-    """Whether any of these agents' first opinions (agents, rows) are too good to be true."""
-    tables = ((each[~np.isnan(each)], labels[~np.isnan(each)]) for each in opinions)
-    return any(leaking_columns({"opinion": each}, known) for each, known in tables)
+def _gives_it_away(opinion: Floats, labels: Bools) -> bool:
+    """Whether an agent's first opinions are too good to be true."""
+    spoke = ~np.isnan(opinion)
+    return bool(leaking_columns({"opinion": opinion[spoke]}, labels[spoke]))

@@ -23,19 +23,13 @@ OUTPUTS = 2  # a softmax over no and yes, as in the paper
 @dataclass(frozen=True)
 class Activation:
     forward: Callable[[Tensor], Tensor]
-    backward: Callable[
-        [Tensor, Tensor, Tensor], Tensor
-    ]  # from the gradient after it, its input and its output
+    backward: Callable[[Tensor, Tensor, Tensor], Tensor]  # from the gradient after it, its input and output
 
 
 ACTIVATIONS = {
-    "relu": Activation(
-        torch.relu_, lambda gradient, _, out: torch.ops.aten.threshold_backward(gradient, out, 0)
-    ),
-    "tanh": Activation(torch.tanh_, lambda gradient, _, out: torch.ops.aten.tanh_backward(gradient, out)),
-    "silu": Activation(
-        functional.silu, lambda gradient, given, _: torch.ops.aten.silu_backward(gradient, given)
-    ),
+    "relu": Activation(torch.relu_, lambda after, _, out: torch.ops.aten.threshold_backward(after, out, 0)),
+    "tanh": Activation(torch.tanh_, lambda after, _, out: torch.ops.aten.tanh_backward(after, out)),
+    "silu": Activation(functional.silu, lambda after, given, _: torch.ops.aten.silu_backward(after, given)),
 }
 
 
@@ -63,10 +57,9 @@ class Stack:
         columns = torch.full((lead[0], sizes[0]), job.inputs.shape[1])  # the row of zeros that ends a batch
         for place, spec in enumerate(job.specs):
             columns[place, : len(spec.inputs)] = torch.tensor(spec.inputs)
-            for (padded, _), drawn in zip(
-                _layers(parameters, shapes), first_weights(spec, job.copies), strict=True
-            ):
-                padded[place, :, : drawn.shape[1], : drawn.shape[2]] = drawn
+            drawn = first_weights(spec, job.copies)
+            for (padded, _), weights in zip(_layers(parameters, shapes), drawn, strict=True):
+                padded[place, :, : weights.shape[1], : weights.shape[2]] = weights
         # One flat tensor, so that the optimiser's step is one call.
         self.parameters = parameters.to(device)
         self.gradients = torch.zeros_like(self.parameters)
@@ -86,27 +79,20 @@ class Stack:
         for depth, (weights, biases) in enumerate(self._layers):
             if depth:
                 signals.append(self._activation.forward(sums[-1]))
-            groups = len(signals[-1])
-            summed = torch.baddbmm(
-                biases.view(groups, -1, 1), weights.view(groups, -1, weights.shape[-1]), signals[-1]
-            )
+            groups, width = signals[-1].shape[:2]
+            summed = torch.baddbmm(biases.view(groups, -1, 1), weights.view(groups, -1, width), signals[-1])
             sums.append(summed.view(agents * copies, -1, rows))
         no, yes = sums[-1].unbind(dim=1)
-        gradient = (yes - no).add_(offsets).sigmoid_().sub_(labels).mul_(counted.view(-1, rows))[
-            :, None
-        ] * self._sign
+        error = (yes - no).add_(offsets).sigmoid_().sub_(labels).mul_(counted.view(-1, rows))
+        gradient = error[:, None] * self._sign
         for depth in reversed(range(len(self._layers))):
             signal, (of_weights, of_biases) = signals[depth], self._gradients[depth]
-            torch.bmm(
-                gradient.view(len(signal), -1, rows),
-                signal.mT,
-                out=of_weights.view(len(signal), -1, signal.shape[1]),
-            )
+            groups, width = signal.shape[:2]
+            torch.bmm(gradient.view(groups, -1, rows), signal.mT, out=of_weights.view(groups, -1, width))
             torch.sum(gradient, dim=2, out=of_biases.view(len(gradient), -1))
             if depth:
-                gradient = self._activation.backward(
-                    torch.bmm(self._layers[depth][0].flatten(0, 1).mT, gradient), sums[depth - 1], signal
-                )
+                of_signal = torch.bmm(self._layers[depth][0].flatten(0, 1).mT, gradient)
+                gradient = self._activation.backward(of_signal, sums[depth - 1], signal)
 
     def networks(self) -> list[Network]:
         layers = [(weights.cpu().numpy().mT, biases.cpu().numpy().mT) for weights, biases in self._layers]
@@ -123,8 +109,6 @@ class Stack:
 
 def _layers(flat: Tensor, shapes: Sequence[tuple[int, ...]]) -> list[tuple[Tensor, Tensor]]:
     """Each layer's weights and biases, as views of the flat tensor."""
-    views = [
-        part.view(shape)
-        for part, shape in zip(torch.split(flat, [prod(shape) for shape in shapes]), shapes, strict=True)
-    ]
+    parts = torch.split(flat, [prod(shape) for shape in shapes])
+    views = [part.view(shape) for part, shape in zip(parts, shapes, strict=True)]
     return list(zip(views[::2], views[1::2], strict=True))
