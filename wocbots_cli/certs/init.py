@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from wocbots_cli.certs.flags import Authority
 from wocbots_cli.certs.issue import issue
+from wocbots_cli.flags.parameters import Authority
 
 
 def init(authority: Authority = Path("certs")) -> None:

@@ -6,11 +6,11 @@ from typing import Annotated, Literal
 
 from typer import Option
 
-from wocbots_cli.certs.flags import Authority, Name
+from wocbots_cli.flags.parameters import Authority, BundleName
 
 
 def issue(
-    name: Name,
+    name: BundleName,
     role: Annotated[Literal["operator", "service", "party", "client"], Option(help="What the name may do.")],
     authority: Authority = Path("certs"),
     grant: Annotated[

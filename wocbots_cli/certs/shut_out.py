@@ -4,15 +4,14 @@ from typing import Annotated
 
 from typer import Option
 
-from wocbots_cli.certs.flags import Name
 from wocbots_cli.flags.connection import Connection, asks_a_crowd
-from wocbots_cli.flags.parameters import Aggregator
+from wocbots_cli.flags.parameters import Aggregator, BundleName
 
 
 @asks_a_crowd
 def shut_out(
     aggregator: Aggregator,
-    name: Name,
+    name: BundleName,
     connection: Connection,
     lift: Annotated[bool, Option("--lift", help="Let the name in again.")] = False,
 ) -> None:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
@@ -11,7 +11,6 @@ from wocbots_cli.output import note
 if TYPE_CHECKING:
     import pandas as pd
 
-    from wocbots.tables.arrays import Floats
 
 TARGET = "diagnosis"
 AGENTS_EXPLAINED = 6
@@ -31,12 +30,11 @@ def demo(agents: Annotated[int, Option(min=1, max=64, metavar="N", help="How man
     from wocbots.training.scores import score
 
     training, held_out = _tumours()
+    X, y = training.drop(columns=TARGET), training[TARGET]
     note(f"Training {agents} agents, each on a few columns of {len(training)} tumours...")
     with TemporaryDirectory() as folder, Processes() as processes:
         path = Path(folder, "cancer.crowd")
-        CrowdClassifier(agents, random_state=0).fit(training.drop(columns=TARGET), training[TARGET]).save(
-            path
-        )
+        CrowdClassifier(agents, random_state=0).fit(X, y).save(path)
         note("Starting the arena, the aggregator and a process for each agent...")
         address = start_crowd(processes, path, port=0).address
         note(f"Asking grpc://{address} about {len(held_out)} tumours that it has not seen...")
@@ -44,11 +42,9 @@ def demo(agents: Annotated[int, Option(min=1, max=64, metavar="N", help="How man
             probability = client.predict(held_out)["probability"].to_numpy()
             explanation = client.explain(held_out.iloc[:1])
     malignant = (held_out[TARGET] == "malignant").to_numpy()
-    rivals = {
-        f"crowd of {agents}, over gRPC": probability,
-        "one MLP on all columns": _mlp(training, held_out),
-    }
-    scores = {name: score(each, malignant, 0.5) for name, each in rivals.items()}
+    mlp = _mlp().fit(X, y).predict_proba(held_out[X.columns])[:, 1]
+    models = {f"crowd of {agents}, over gRPC": probability, "one MLP on all columns": mlp}
+    scores = {name: score(each, malignant, 0.5) for name, each in models.items()}
     rows = [(name, f"{each.accuracy:.3f}", f"{each.roc_auc:.3f}") for name, each in scores.items()]
     print(f"\n{table(('', 'accuracy', 'ROC AUC'), rows, numbers=(1, 2))}\n")
     print(f"Why the first of them, which is {held_out[TARGET].iloc[0]}, got its verdict:\n")
@@ -65,12 +61,9 @@ def _tumours() -> "list[pd.DataFrame]":
     return train_test_split(frame, test_size=0.25, stratify=frame[TARGET], random_state=0)
 
 
-def _mlp(training: "pd.DataFrame", held_out: "pd.DataFrame") -> "Floats":
+def _mlp() -> Any:
     from sklearn.neural_network import MLPClassifier
     from sklearn.pipeline import make_pipeline
     from sklearn.preprocessing import StandardScaler
 
-    mlp = make_pipeline(StandardScaler(), MLPClassifier(max_iter=1000, random_state=0))
-    return mlp.fit(training.drop(columns=TARGET), training[TARGET]).predict_proba(
-        held_out.drop(columns=TARGET)
-    )[:, 1]
+    return make_pipeline(StandardScaler(), MLPClassifier(max_iter=1000, random_state=0))

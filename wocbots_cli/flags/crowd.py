@@ -97,16 +97,10 @@ def _settings(
     from wocbots.crowd.rule_sets import rules_named
     from wocbots.toml_files import read_floor_plan
 
-    chosen: dict[str, Any] = {
-        "rules": rules,
-        "seed": seed,
-        "epochs": epochs,
-        "plan": arena and read_floor_plan(arena),
-        "vote": vote,
-        "steps": steps,
-        "most_meetings": most_meetings,
-        "confidence_weights": confidence_weights and ConfidenceWeights(*confidence_weights),
-    }
+    plan = arena and read_floor_plan(arena)
+    weights = confidence_weights and ConfidenceWeights(*confidence_weights)
+    chosen: dict[str, Any] = {"rules": rules, "seed": seed, "epochs": epochs, "plan": plan}
+    chosen |= {"vote": vote, "steps": steps, "most_meetings": most_meetings, "confidence_weights": weights}
     given = {name: value for name, value in chosen.items() if value is not None}
     rules_named((settings := Settings(**given)).rules).check(settings)
     return settings if given else None

@@ -20,10 +20,8 @@ def flag_group(parameter: str, build: Callable[..., object]) -> Callable[[Comman
 
         @wraps(command)
         def with_flags(**arguments: Any) -> None:
-            built = build(
-                **{name: arguments[name] if name in shared else arguments.pop(name) for name in flags}
-            )
-            command(**{parameter: built}, **arguments)
+            given = {name: arguments[name] if name in shared else arguments.pop(name) for name in flags}
+            command(**{parameter: build(**given)}, **arguments)
 
         with_flags.__dict__["__signature__"] = inspect.Signature(parameters)
         with_flags.__annotations__ = {each.name: each.annotation for each in parameters}

@@ -16,6 +16,8 @@ Certs = Annotated[
         metavar="DIR", envvar="WOCBOTS_CERTS", help="A bundle from `wocbots certs issue`, for mutual TLS."
     ),
 ]
+Authority = Annotated[Path, Option("--dir", metavar="DIR", help="The authority's folder.")]
+BundleName = Annotated[str, Argument(metavar="NAME", help="Small letters, digits and hyphens.")]
 Id = Annotated[str | None, Option("--id", metavar="COL", help="The column that identifies a row.")]
 LabelColumn = Annotated[
     str | None, Option("--target", metavar="COL", help="The column of labels, if it has another name here.")

@@ -66,9 +66,8 @@ def demo(
 
 def _start(processes: "Processes", store: Path, settings: Path, port: int) -> str:
     site, listen = reserve(Address(LOOPBACK, port)), f"--listen={LOOPBACK}:0"
-    game = processes.start(
-        "game", "serve", "game", "--store", store, "--settings", settings, "--web", site, listen
-    )
+    flags = "--store", store, "--settings", settings, "--web", site, listen
+    game = processes.start("game", "serve", "game", *flags)
     processes.start("bot", "serve", "bot", "--game", game.address, listen)
     return f"http://{site}"
 

@@ -30,7 +30,6 @@ def export(
         raise InputError(f'{store} has no team "{team}". {did_you_mean(team, games)}')
     records = records_table(study, [games[team]] if team else games.values())
     if records.empty:
-        raise StateError(
-            f"There is nothing to export: no {'game has finished' if finished else 'round has been played'}."
-        )
+        missing = "game has finished" if finished else "round has been played"
+        raise StateError(f"There is nothing to export: no {missing}.")
     write_csv([records.astype({"outcome": "Int64"})], out)

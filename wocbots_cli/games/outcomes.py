@@ -31,11 +31,13 @@ def outcomes(
     Example:
       wocbots game outcomes study.db --yes 1 --no 2
     """
+    from wocbots.games.parsing import parse_outcomes
     from wocbots.games.study_file import opened_study
+    from wocbots.tables.reading import read_table
 
     flags = ((True, yes), (False, no), (None, unknown))
     given = [(number, outcome) for outcome, numbers in flags for number in numbers or ()]
-    given += _read(table, reading) if table else []
+    given += parse_outcomes(read_table(table, reading)) if table else []
     if len(set(given)) > len(dict(given)):
         raise InputError("A question was given two different outcomes. Give each one once.")
     with opened_study(store) as opened:
@@ -47,10 +49,3 @@ def outcomes(
     for number, question in enumerate(study.settings.questions, start=1):
         outcome = {True: "yes", False: "no", None: "unknown"}[entered.get(number)]
         echo(f"{number:>3}  {outcome:<7}  {question.text}")
-
-
-def _read(path: Path, reading: ReadOptions) -> list[tuple[int, bool]]:
-    from wocbots.games.parsing import parse_outcomes
-    from wocbots.tables.reading import read_table
-
-    return parse_outcomes(read_table(path, reading))

@@ -7,6 +7,7 @@ from typer import Argument, Option, echo
 
 from wocbots.tables.options import ReadOptions
 from wocbots_cli.flags.reading import reads_tables
+from wocbots_cli.output import note
 
 
 @reads_tables
@@ -43,10 +44,7 @@ def panel(
     headers = {"question": question, "forecaster": forecaster, "probability": probability, "outcome": outcome}
     history, replaced = parse_history(read_table(forecasts, reading), headers, percent)
     if replaced:
-        echo(
-            f"Where a person answered a question again, their last row counts: {replaced:,} replaced.",
-            err=True,
-        )
+        note(f"Where a person answered a question again, their last row counts: {replaced:,} replaced.")
     panels = study_panels(history, seed)
     if as_json:
         echo(panels_json(panels))

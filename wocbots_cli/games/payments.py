@@ -7,6 +7,8 @@ from typer import Option, echo
 from wocbots.errors import StateError
 from wocbots_cli.games.flags import CsvOut, StudyFile
 
+UNSETTLED = "Some bonuses depend on outcomes that are unknown. Enter them with `wocbots game outcomes`."
+
 
 def payments(
     store: StudyFile,
@@ -28,10 +30,7 @@ def payments(
     if playing := [game.name for game in study.games.values() if not game.is_over]:
         echo(f"Left out, since they are still playing: {', '.join(playing)}.", err=True)
     if table["bonus"].isna().any():
-        unsettled = (
-            "Some bonuses depend on outcomes that are unknown. Enter them with `wocbots game outcomes`."
-        )
         if bonuses:
-            raise StateError(unsettled)
-        echo(unsettled, err=True)
+            raise StateError(UNSETTLED)
+        echo(UNSETTLED, err=True)
     write_csv([table.loc[table["bonus"] != "0.00", ["player", "bonus"]] if bonuses else table], out)

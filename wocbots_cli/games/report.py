@@ -1,11 +1,11 @@
 """`wocbots game report`"""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from wocbots.tables.options import ReadOptions
+from wocbots.tables.options import AUTOMATIC, ReadOptions
 from wocbots_cli.flags.reading import reads_tables
 from wocbots_cli.output import note_page, require_other_file
 
@@ -37,27 +37,21 @@ def report(
       wocbots game report study.csv --out study.html
     """
     require_other_file(out, records)
-    write_report(records, out, reading, team, control, gamma)
+    write_report(records, out, reading, team=team, control=control, gamma=gamma)
     note_page(out)
 
 
-def write_report(
-    records: Path,
-    out: Path,
-    reading: ReadOptions | None = None,
-    team: str | None = None,
-    control: str | None = None,
-    gamma: float | None = None,
-) -> None:
-    table, its_gamma = _read(records, reading or ReadOptions())
-    gamma = its_gamma if gamma is None else gamma
+def write_report(records: Path, out: Path, reading: ReadOptions = AUTOMATIC, **choices: Any) -> None:
+    """`choices` are those of `game_report`, or None for its default."""
+    table, gamma = _read(records, reading)
+    choices = {"gamma": gamma} | {name: each for name, each in choices.items() if each is not None}
 
     # Torch and statsmodels take seconds to load, so a bad file is refused first.
     from wocbots.games.reports.study import game_report
     from wocbots.tables.writing import whole_file
 
     with whole_file(out) as draft:
-        draft.write_text(game_report(table, team=team, control=control, gamma=gamma), encoding="utf-8")
+        draft.write_text(game_report(table, **choices), encoding="utf-8")
 
 
 def _read(path: Path, reading: ReadOptions) -> tuple["pd.DataFrame", float]:

@@ -1,18 +1,16 @@
 """`wocbots game simulate`"""
 
 import re
-from pathlib import Path
 from typing import Annotated
 
 from typer import Option, echo
 
 from wocbots.errors import InputError
+from wocbots_cli.games.flags import CsvOut
 
 
 def simulate(
-    out: Annotated[
-        Path | None, Option(metavar="FILE", help="The CSV to write; else standard output.")
-    ] = None,
+    out: CsvOut = None,
     teams: Annotated[int, Option(min=1, max=1000, help="How many teams play.")] = 30,
     treatments: Annotated[
         str,

@@ -41,10 +41,6 @@ def game(
     """
     from game_service.main import GameSetup, serve_game
 
-    setup = GameSetup(
-        store=store,
-        settings=read_settings(settings) if settings else None,
-        site=hosting.site(web),
-        password_file=None if no_login else password_file or Path(f"{store}.password"),
-    )
+    password_file = None if no_login else password_file or Path(f"{store}.password")
+    setup = GameSetup(store, read_settings(settings) if settings else None, hosting.site(web), password_file)
     hosting.run("game", listen, partial(serve_game, setup))
