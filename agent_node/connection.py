@@ -105,9 +105,7 @@ class Connection:
             await asyncio.sleep(HEARTBEAT_SECONDS)
 
     def _hear(self, data: bytes) -> None:
-        answer = pb.JoinResponse.FromString(data)
-        self._hosted.in_use(dict(answer.versions))
-        self._report(answer.trouble)
+        self._report(pb.JoinResponse.FromString(data).trouble)
 
     def _explain(self, failure: grpc.aio.AioRpcError) -> str:
         """Raises if trying again would be of no use."""

@@ -1,6 +1,6 @@
 """The agents that a node serves, and their models."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,9 +9,9 @@ from wocbots.crowd.agent import Agent, Model, Reading
 from wocbots.crowd.rule_sets import rules_of
 from wocbots.errors import InputError, NotFoundError, StateError, did_you_mean
 from wocbots.rpc.messages import pack, unpack_table
-from wocbots.store.crowds import read_crowd
 from wocbots.store.format import explained
 from wocbots.store.models import Key, read_models
+from wocbots.store.releases import Releases
 from wocbots.store.schema import CROWD_FILE
 from wocbots.tables.arrays import Floats
 from wocbots.tables.cells import Categories
@@ -73,9 +73,6 @@ class HostedAgents:
         reading = Reading(model, table, {}, request.version)
         return Opened(reading, reading.first_opinion())
 
-    def in_use(self, versions: Mapping[str, str]) -> None:
-        """Hear from the aggregator which models the crowd uses."""
-
     def match_ids(self, request: pb.MatchIdsRequest) -> pb.MatchIdsResponse:
         raise StateError("This node serves a crowd file, and holds no rows of its own.")
 
@@ -89,7 +86,7 @@ class HostedAgents:
 def agents_from(path: Path, names: Sequence[str]) -> HostedAgents:
     """These agents of a crowd file, or all whose models it holds."""
     with closing(CROWD_FILE.open(path)) as connection, explained(path):
-        crowd = read_crowd(connection)
+        crowd = Releases(connection).live()
         agents = {agent.name: agent for agent in (crowd.agents if crowd else ()) if not agent.party}
         if not (crowd and agents):
             raise InputError(f"{path} holds no agent's model. A party serves its own, with --data.")

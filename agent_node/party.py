@@ -1,8 +1,10 @@
 """A party's agents: they look rows up in its own file, learn from it, and keep their models beside it."""
 
+import logging
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from threading import Lock
 
@@ -10,12 +12,13 @@ from google.protobuf.json_format import ParseDict
 
 from agent_node.hosted_agents import HostedAgents, Opened, RowsRequest
 from agent_node.party_file import PartyFile
-from wocbots.crowd.agent import Agent, ExternalModel, Reading, columns_of
+from wocbots.crowd.agent import Agent, ExternalModel, Model, Reading, columns_of
 from wocbots.errors import InputError, StateError
 from wocbots.rpc.messages import pack
 from wocbots.rpc.stage_requests import unpack_stage
 from wocbots.store import models
 from wocbots.store.format import explained
+from wocbots.store.models import Key
 from wocbots.store.schema import MODEL_FILE
 from wocbots.tables.arrays import Floats
 from wocbots.training.external_models import pack_external, unpack_external
@@ -24,10 +27,10 @@ from wocbots.training.stage_request import StageRequest, without_label
 from wocbots.training.table_trainer import ExternalTrainer, TableTrainer
 from wocbots.v1 import agent_pb2 as pb
 
+log = logging.getLogger(__name__)
+
+EXTERNALS_LOADED = 4  # at a time, since every release's model is kept and one may be big
 REREAD_SECONDS = 0.8  # for which a round waits on a changed file; a bigger one is read meanwhile
-MODELS_KEPT = (
-    5  # of each agent, beside the one in use, so that an aggregator restored from a copy finds its own
-)
 
 
 @dataclass
@@ -70,41 +73,45 @@ class Party(HostedAgents):
         self._model_file = model_file
         self._connection = MODEL_FILE.open_to_write(model_file)
         stored = models.read_models(self._connection, [agent.name for agent in agents])
-        # A model that reads a column which the file has lost can't be served, and its agent needs training again.
-        super().__init__(
-            agents, {key: each for key, each in stored.items() if file.snapshot.has(each.columns)}
-        )
-        packed = {key: models.read_external(self._connection, key) for key in self.models}
-        self._externals = {key: unpack_external(each) for key, each in packed.items() if each is not None}
         self._file = file
+        file.snapshot.prepare(columns_of(agents), [])
+        newest = dict(stored.keys())
+        super().__init__(
+            agents,
+            {
+                key: each
+                for key, each in stored.items()
+                if self._can_read(key, each, key[1] == newest[key[0]])
+            },
+        )
+        self._external_keys = models.keys_with_external(self._connection)
+        self._external = lru_cache(EXTERNALS_LOADED)(self._load_external)
+        for key in self._external_keys & set(
+            newest.items()
+        ):  # loading one takes longer than a round may wait
+            self._external(key)
         self._trainer = trainer
         self._fit_external = fit_external
-        self._in_use: Mapping[str, str] = {}
         self._learning = Lock()
         self._training: Training | None = None
-        trained = [column for model in self.models.values() for column in model.columns]
-        file.snapshot.prepare(columns_of(agents), trained)
 
     @property
     def trouble(self) -> str:
         return self._file.trouble
 
     def may_block(self, request: RowsRequest) -> bool:
-        return (request.agent, request.version) in self._externals or self._file.is_changing()
+        return (request.agent, request.version) in self._external_keys or self._file.is_changing()
 
     def open(self, request: RowsRequest) -> Opened:
         if len(request.ids) != request.rows:
             raise InputError(
                 f"{request.agent} needs an id for each of {request.rows:,} rows, but got {len(request.ids):,}."
             )
-        model = self.model(request.agent, request.version)
+        model = self.model(*(key := (request.agent, request.version)))
         table, held = self._file.current(REREAD_SECONDS).look_up(list(request.ids), model.columns)
         reading = Reading(model, table, {}, request.version)
-        first = reading.first_opinion(self._externals.get((request.agent, request.version)))
+        first = reading.first_opinion(self._external(key) if key in self._external_keys else None)
         return Opened(reading, first, b"" if held.all() else pack(~held, "?"))
-
-    def in_use(self, versions: Mapping[str, str]) -> None:
-        self._in_use = versions
 
     def match_ids(self, request: pb.MatchIdsRequest) -> pb.MatchIdsResponse:
         snapshot, ids = self._file.current(), list(request.ids)
@@ -143,14 +150,27 @@ class Party(HostedAgents):
         return Training(learner, request.version, len(request.ids))
 
     def _keep(self, training: Training, version: str) -> None:
-        """On disk before the aggregator hears that the last stage is learned."""
+        """On disk before the aggregator hears of it. Earlier models stay, for earlier releases."""
         packed = pack_external(training.external) if training.external else None
         learned = {(name, version): model for name, model in training.learner.models.items()}
-        stale = {(name, old) for name, _ in learned for old in self.versions(name)[: 1 - MODELS_KEPT]}
-        stale -= set(self._in_use.items())
         with explained(self._model_file), self._connection:
             for key, model in learned.items():
                 models.write_model(self._connection, key, model, packed)
-            models.delete_models(self._connection, stale)
-        self._externals |= {key: training.external for key in learned if training.external}
-        self.models = {key: model for key, model in self.models.items() if key not in stale} | learned
+        self._external_keys |= learned.keys() if training.external else set()
+        self.models = self.models | learned
+
+    def _can_read(self, key: Key, model: Model, is_newest: bool) -> bool:
+        """A model that the file no longer fits is not offered. If the newest meets a bad cell, the node stops."""
+        try:
+            if fits := self._file.snapshot.has(model.columns):
+                self._file.snapshot.read_as(model.columns)
+            return fits
+        except InputError as error:
+            if is_newest:
+                raise
+            log.warning("model not offered", extra={"agent": key[0], "version": key[1], "reason": str(error)})
+            return False
+
+    def _load_external(self, key: Key) -> ExternalModel:
+        with closing(MODEL_FILE.open(self._model_file)) as connection:
+            return unpack_external(models.read_external(connection, key))

@@ -1,7 +1,7 @@
 """A party's own table, looked up by id and read again whenever the file changes."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import replace
 from pathlib import Path
@@ -45,7 +45,10 @@ class Snapshot:
         """Parse these columns afresh, and as trained models read them. Any fault in the cells shows now."""
         fresh, _ = choose_columns(self.frame, names, keep_all=True)
         self.columns = {name: replace(column, name=name) for name, column in zip(names, fresh, strict=True)}
-        for column in {*self.columns.values(), *trained}:
+        self.read_as([*self.columns.values(), *trained])
+
+    def read_as(self, columns: Iterable[Column]) -> None:
+        for column in set(columns) - self.cells.keys():
             self.cells[column] = with_blank_row(parse(self.frame, [column]))[column.name]
 
     def look_up(self, ids: Sequence[str], columns: Sequence[Column]) -> tuple[Table, Bools]:

@@ -4,17 +4,18 @@ import asyncio
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 from time import monotonic
 from uuid import uuid4
 
-import numpy as np
 from prometheus_client import Counter
 
 from aggregator_service.link import RemoteLink
+from aggregator_service.recording import record
 from aggregator_service.registry import NodeRegistry
 from aggregator_service.request_batch import MOST_ROWS, Decided, RequestBatch
-from aggregator_service.store_writer import StoreWriter
+from aggregator_service.store import Store
 from aggregator_service.walks import Walks
 from wocbots.crowd.answers import Batch
 from wocbots.crowd.crowd import Crowd
@@ -24,14 +25,12 @@ from wocbots.crowd.tally import tally
 from wocbots.crowd.transcript import Transcript
 from wocbots.errors import AgentError
 from wocbots.rpc.logs import note_round
-from wocbots.store.crowd_file import CrowdFile
 
 log = logging.getLogger(__name__)
 
 ROUNDS_AT_ONCE = 4
 LEAST_TIMEOUT = 1.0  # so that one client in a hurry can't make an agent look absent to all the others
 
-_VERDICTS = Counter("wocbots_verdicts", "Rows answered", ["decided"])
 _RERUNS = Counter("wocbots_rounds_run_again", "Rounds run again because an agent failed", ["agent"])
 
 
@@ -40,13 +39,10 @@ class RoundOptions:
     quorum: int  # the fewest agents who must have an opinion on a row
     timeout: float  # the most seconds to wait for an agent at each step
     most_requests: int  # being answered or waiting
-    keep: int  # verdicts, and outcomes
 
 
 class Coordinator:
-    def __init__(
-        self, store: StoreWriter, registry: NodeRegistry, walks: Walks, options: RoundOptions
-    ) -> None:
+    def __init__(self, store: Store, registry: NodeRegistry, walks: Walks, options: RoundOptions) -> None:
         self._store = store
         self._registry = registry
         self._walks = walks
@@ -67,9 +63,15 @@ class Coordinator:
         finally:
             self._requests -= 1
 
-    async def decide(self, crowd: Crowd, batch: Batch, seconds: float | None) -> list[Decided]:
-        """The stored verdicts on a batch, for each round that it took. `seconds` is how long the client will wait."""
-        deadline = monotonic() + (seconds or float("inf"))
+    async def decide(self, crowd: Crowd, batch: Batch, caller: str, seconds: float | None) -> list[Decided]:
+        """The verdicts of each round that a batch took, stored unless it is a what-if. Its client waits `seconds`."""
+        rounds = await self._rounds_for(crowd, batch, monotonic() + (seconds or float("inf")))
+        if not batch.is_in_earnest:
+            return rounds
+        note_round(rounds[-1].log_id)
+        return await self._store.write(lambda file: record(file, batch, caller, rounds))
+
+    async def _rounds_for(self, crowd: Crowd, batch: Batch, deadline: float) -> list[Decided]:
         await self._registry.settle(crowd, (deadline - monotonic()) / 2)
         if batch.rows < MOST_ROWS:
             with suppress(AgentError):  # another request's rows may be the cause, so this one tries alone
@@ -90,12 +92,15 @@ class Coordinator:
         return min(max((deadline - monotonic()) / 4, LEAST_TIMEOUT), self._options.timeout)
 
     async def _decide(self, requests: RequestBatch) -> Decided:
-        note_round(uuid4().hex)
+        note_round(log_id := uuid4().hex)
         async with self._rounds_at_once:
             batch = requests.begin()
             transcript = await self._hold(requests, batch)
-        awaited = replace(batch, ids=requests.awaited_ids())
-        return await self._store.use(lambda file: self._save(file, requests.crowd, awaited, transcript))
+        count = partial(tally, requests.crowd, transcript)
+        tallied = count() if batch.rows < MOST_ROWS else await asyncio.to_thread(count)
+        return Decided(
+            requests.crowd, list(batch.ids) or [""] * batch.rows, transcript, tallied.verdicts, log_id
+        )
 
     async def _hold(self, requests: RequestBatch, batch: Batch) -> Transcript:
         """A failure doesn't count if this process stood still, or if it may be another request's doing."""
@@ -121,14 +126,3 @@ class Coordinator:
             return await self._hold(requests, batch)
         log.debug("round held", extra={"rows": batch.rows, "absent": transcript.context.absent})
         return transcript
-
-    def _save(self, file: CrowdFile, crowd: Crowd, batch: Batch, transcript: Transcript) -> Decided:
-        verdicts = tally(crowd, transcript).verdicts
-        # A what-if is stored without its ids, or outcomes would attach to it in place of the real verdict.
-        file.history.add(
-            crowd, () if batch.without else batch.ids, transcript, verdicts.probability, self._options.keep
-        )
-        undecided = int(np.isnan(verdicts.probability).sum())
-        _VERDICTS.labels("yes").inc(batch.rows - undecided)
-        _VERDICTS.labels("no").inc(undecided)
-        return Decided(crowd, list(batch.ids) or [""] * batch.rows, transcript, verdicts)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from aggregator_service.node import Node
-from aggregator_service.store_writer import StoreWriter
+from aggregator_service.store import Store
 from wocbots.crowd.agent import Agent
 from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.hearing import Hearing, Listening, hear
@@ -31,13 +31,17 @@ def unknown_listeners(crowd: Crowd) -> list[str]:
     return [agent.name for agent in thinkers if not agent.solitary and agent.name not in crowd.hearing_of]
 
 
-async def fetch_hearings(node: Node, store: StoreWriter) -> None:
+async def fetch_hearings(node: Node, store: Store) -> None:
     for name in node.agents.keys() & unknown_listeners(store.crowd):
         agent = store.crowd.agent(name)
         request = pb.ShareListeningRequest(agent=name, version=agent.version)
         with suppress(AgentError):  # it is logged, and the agent stays absent
             answer = await node.ask(name, node.stub.ShareListening(request), SHARE_SECONDS)
-            await store.change(partial(CrowdFile.add_hearing, hearing=_hearing(agent, answer)))
+            await store.write(partial(_add, _hearing(agent, answer)), changes_crowd=True)
+
+
+def _add(hearing: Hearing, file: CrowdFile) -> None:
+    file.releases.add_hearing(hearing)
 
 
 def _hearing(agent: Agent, answer: pb.ShareListeningResponse) -> Hearing:

@@ -12,7 +12,7 @@ from fastapi.responses import HTMLResponse
 
 from aggregator_service.registry import NodeRegistry
 from aggregator_service.status import status
-from aggregator_service.store_writer import StoreWriter
+from aggregator_service.store import Store
 from wocbots.crowd.explanation import explain
 from wocbots.crowd.tally import LEVELS, absent_from, tally
 from wocbots.reports.explanation_page import explanation_page
@@ -41,18 +41,18 @@ class Line:
     absent: dict[str, str]
 
 
-def live_view(store: StoreWriter, registry: NodeRegistry, site: Site, password_file: Path) -> FastAPI:
+def live_view(store: Store, registry: NodeRegistry, site: Site, password_file: Path) -> FastAPI:
     app = new_app(site)
     private = [add_login(app, site, find_password(password_file), service="aggregator", home="/")]
 
     @app.get("/", dependencies=private)
     async def overview() -> HTMLResponse:
-        now, lines = await status(store, registry), await store.use(_latest)
-        return TEMPLATES.page("crowd.html", "The crowd", now=now, crowd=store.latest, lines=lines)
+        now, lines = await status(store, registry), await store.read(_latest)
+        return TEMPLATES.page("crowd.html", "The crowd", now=now, crowd=store.live, lines=lines)
 
-    @app.get("/rounds/{number}/{row}", dependencies=private)
-    async def explanation(number: int, row: int) -> HTMLResponse:
-        stored = await store.use(lambda file: file.history.round(number, [row]))
+    @app.get("/decisions/{number}", dependencies=private)
+    async def explanation(number: int) -> HTMLResponse:
+        stored = await store.read(lambda file: next(file.decisions.numbered([number])))
         story = await asyncio.to_thread(explain, stored.crowd, stored.transcript, 0, stored.ids[0])
         return _allowed_its_script(await asyncio.to_thread(explanation_page, story))
 
@@ -61,13 +61,13 @@ def live_view(store: StoreWriter, registry: NodeRegistry, site: Site, password_f
 
 def _latest(file: CrowdFile) -> list[Line]:
     lines = []
-    for stored in file.history.newest(VERDICTS_SHOWN):
+    for stored in file.decisions.newest(VERDICTS_SHOWN):
         verdicts = tally(stored.crowd, stored.transcript).verdicts
-        for place, row in reversed(list(enumerate(stored.rows))):
+        for place, row in reversed(list(enumerate(stored.decisions))):
             prediction = stored.crowd.prediction(verdicts.probability[place])
             lines.append(
                 Line(
-                    f"/rounds/{stored.number}/{row}",
+                    f"/decisions/{row}",
                     stored.held_at,
                     stored.ids[place],
                     prediction,

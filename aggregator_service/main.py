@@ -1,5 +1,6 @@
 """Start-up of the aggregator."""
 
+import asyncio
 import logging
 from contextlib import AsyncExitStack, closing
 from dataclasses import dataclass
@@ -8,10 +9,12 @@ from typing import TYPE_CHECKING
 
 from prometheus_client import Gauge
 
+from aggregator_service.changes import Changes
 from aggregator_service.coordinator import Coordinator, RoundOptions
+from aggregator_service.indexing import index_in_lulls
 from aggregator_service.registry import NodeRegistry
 from aggregator_service.servicer import AggregatorServicer
-from aggregator_service.store_writer import StoreWriter
+from aggregator_service.store import Store
 from aggregator_service.walks import Walks
 from wocbots.rpc.address import Address
 from wocbots.rpc.channels import open_aio_channel
@@ -33,6 +36,7 @@ class AggregatorSetup:
     crowd: Path
     options: RoundOptions
     arena: Address | None
+    approve_changes: bool
     peers: int  # who confirm each move where the arena service doesn't
     site: "Site | None"  # of the live view
     password_file: Path
@@ -43,9 +47,7 @@ async def serve_aggregator(setup: AggregatorSetup, listen: Address, bundle: Bund
         bundle.require(AGGREGATOR.host)
     walks = Walks(open_aio_channel(setup.arena, bundle, ARENA.host) if setup.arena else None, setup.peers)
     async with AsyncExitStack() as stack:
-        store = stack.enter_context(
-            closing(StoreWriter(stack.enter_context(crowd_file.writing(setup.crowd))))
-        )
+        store = stack.enter_context(closing(Store(stack.enter_context(crowd_file.writing(setup.crowd)))))
         registry = NodeRegistry(bundle, store.shut_out)
         _count_agents(store, registry)
         if setup.site:
@@ -56,16 +58,18 @@ async def serve_aggregator(setup: AggregatorSetup, listen: Address, bundle: Bund
             app = live_view(store, registry, setup.site, setup.password_file)
             await stack.enter_async_context(serving_pages(app, setup.site))
         coordinator = Coordinator(store, registry, walks, setup.options)
-        servicer = AggregatorServicer(store, registry, coordinator, walks, setup.options.keep)
+        changes = Changes(store, registry, setup.approve_changes)
+        await changes.reweight()  # by outcomes that were stored just before a crash
+        servicer = AggregatorServicer(store, registry, coordinator, changes, walks)
         await stack.enter_async_context(serving(servicer.service(), listen, bundle))
-        if store.latest is None:
+        if store.live is None:
             log.info("waiting for parties to join, and then for `wocbots train`")
-        await registry.keep_watch()
+        await asyncio.gather(registry.keep_watch(), index_in_lulls(store))
 
 
-def _count_agents(store: StoreWriter, registry: NodeRegistry) -> None:
+def _count_agents(store: Store, registry: NodeRegistry) -> None:
     def count(awaited: bool) -> int:
-        crowd = store.latest
+        crowd = store.live
         absent = len(registry.absent(crowd)) if crowd else 0
         return len(crowd.agents) - absent if crowd and not awaited else absent
 

@@ -108,7 +108,7 @@ class NodeRegistry:
         if node.identity and node.identity.name in self._shut_out:
             return "shut out"
         if agent.version and (agent.name, agent.version) not in node.versions:
-            return node.away or "its node lacks the model that the crowd uses"
+            return node.away or "its node lacks the model of that release"
         return node.away
 
     def absent(self, crowd: Crowd) -> dict[str, str]:

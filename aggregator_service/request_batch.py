@@ -22,13 +22,15 @@ class Decided:
     ids: list[str]
     transcript: Transcript
     verdicts: Verdicts
+    log_id: str
+    first_decision: int = 0  # once it is stored
 
     def take(self, rows: slice) -> "Decided":
         transcript, whole = self.transcript.take(rows), self.verdicts
         verdicts = Verdicts(
             whole.probability[rows], whole.level[rows], whole.absent[rows], transcript.unseen_counts
         )
-        return Decided(self.crowd, self.ids[rows], transcript, verdicts)
+        return Decided(self.crowd, self.ids[rows], transcript, verdicts, self.log_id)
 
 
 Decide = Callable[["RequestBatch"], Awaitable[Decided]]
@@ -44,7 +46,8 @@ class RequestBatch:
         self.deadline = 0.0  # the latest of its requests'
         self._kind = kind
         self._batches: list[Batch] = []
-        self._waiting: set[int] = set()  # the requests, by place, whose clients have not left
+        self._waiting = 0  # clients who have not left
+        self._rows = 0
         self._open = True
         self._over = over = asyncio.Event()
         self._deciding = asyncio.create_task(self._decide_after(decide, after._over if after else None))
@@ -59,14 +62,14 @@ class RequestBatch:
 
     async def join(self, batch: Batch, deadline: float) -> Decided:
         """The verdicts on these rows. The round is called off only when all of its clients have left."""
-        place, rows = len(self._batches), slice(self._rows, self._rows + batch.rows)
+        rows = slice(self._rows, self._rows + batch.rows)
         self._batches.append(batch)
-        self._waiting.add(place)
+        self._waiting, self._rows = self._waiting + 1, rows.stop
         self.deadline = max(self.deadline, deadline)
         try:
             decided = await asyncio.shield(self._deciding)
         finally:
-            self._waiting.remove(place)
+            self._waiting -= 1
             if not self._waiting:
                 self._open = False
                 self._deciding.cancel()
@@ -81,19 +84,8 @@ class RequestBatch:
         ids = [each for batch in self._batches for each in batch.ids]
         return Batch(self._rows, ids, stacked([batch.table for batch in self._batches]), first.without)
 
-    def awaited_ids(self) -> list[str]:
-        """The rows' ids, but blank where the client has left: no outcome may attach to a verdict that nobody got."""
-        ids: list[str] = []
-        for place, batch in enumerate(self._batches):
-            ids += batch.ids if place in self._waiting else [""] * len(batch.ids)
-        return ids
-
     async def _decide_after(self, decide: Decide, earlier_is_over: asyncio.Event | None) -> Decided:
         if earlier_is_over and not earlier_is_over.is_set():
             with suppress(TimeoutError):
                 await asyncio.wait_for(earlier_is_over.wait(), FILL_SECONDS)
         return await decide(self)
-
-    @property
-    def _rows(self) -> int:
-        return sum(batch.rows for batch in self._batches)

@@ -1,8 +1,10 @@
 """What any client may send, brought into the form that the agents were trained on."""
 
+import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import pandas as pd
 from google.protobuf.struct_pb2 import Struct
@@ -11,7 +13,7 @@ from wocbots.client.frames import batch_of, small_batch
 from wocbots.crowd.answers import Batch, Description
 from wocbots.crowd.limits import ROWS_A_REQUEST, require_within
 from wocbots.errors import InputError, did_you_mean
-from wocbots.rpc.messages import unpack_batch
+from wocbots.rpc.messages import unpack_batch, with_terms
 from wocbots.tables.cells import Categories, Cells
 from wocbots.tables.columns import Column
 from wocbots.tables.few_rows import EXACT_INTEGERS, FEW, parse_few
@@ -20,7 +22,22 @@ from wocbots.tables.parsing import parse
 from wocbots.v1 import aggregator_pb2
 
 
-def from_json(rows: Sequence[Struct], description: Description, without: Sequence[str]) -> Batch:
+async def read_request(
+    request: aggregator_pb2.PredictRequest | aggregator_pb2.Batch, description: Description
+) -> Batch:
+    """Many rows are read on a thread, so that other rounds and heartbeats go on."""
+    if isinstance(request, aggregator_pb2.Batch):
+        rows, read = request.rows, partial(from_packed, request, description)
+    else:
+        rows, read = len(request.rows), partial(from_json, request, description)
+    return read() if rows <= FEW else await asyncio.to_thread(read)
+
+
+def from_json(request: aggregator_pb2.PredictRequest, description: Description) -> Batch:
+    return with_terms(_rows_of(request.rows, description), request)
+
+
+def _rows_of(rows: Sequence[Struct], description: Description) -> Batch:
     require_within(len(rows), ROWS_A_REQUEST, "rows in one request", "Use PredictStream.")
     records = [dict(row.items()) for row in rows]
     for number, record in enumerate(records, 1):
@@ -32,14 +49,14 @@ def from_json(rows: Sequence[Struct], description: Description, without: Sequenc
             )
     if 0 < len(records) <= FEW:
         cells = {name: [record[name] for record in records] for name in records[0]}
-        if batch := small_batch(cells, description, without, description.id_column or None):
+        if batch := small_batch(cells, description, description.id_column or None):
             return batch
     frame = pd.DataFrame(records, dtype=object)
     frame.attrs["source"] = "the request"
     header = match_column(frame, description.id_column)
     if header and any(isinstance(each, float) and abs(each) >= EXACT_INTEGERS for each in frame[header]):
         raise InputError("An id has more digits than a JSON number keeps. Write it as a string.")
-    return batch_of(frame, description, without, None)[0]
+    return batch_of(frame, description, None)[0]
 
 
 def from_packed(packed: aggregator_pb2.Batch, description: Description) -> Batch:

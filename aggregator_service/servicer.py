@@ -1,36 +1,34 @@
 """The aggregator's calls. Each converts its messages and hands over."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from collections.abc import AsyncIterator, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from math import isnan
 
-import numpy as np
-
+from aggregator_service.changes import Changes
 from aggregator_service.coordinator import Coordinator
 from aggregator_service.format_1 import fetch_hearings
 from aggregator_service.node_stream import NodeStream
 from aggregator_service.registry import NodeRegistry
 from aggregator_service.request_batch import Decided
-from aggregator_service.requests import from_json, from_packed
+from aggregator_service.requests import read_request
 from aggregator_service.status import status
-from aggregator_service.store_writer import StoreWriter
+from aggregator_service.store import Store
 from aggregator_service.training import train
 from aggregator_service.training_job import TrainingJob
 from aggregator_service.walks import Walks
 from wocbots.crowd import limits
-from wocbots.crowd.answers import Batch, Description, agreed_outcomes, describe
+from wocbots.crowd.answers import Batch, DecisionSearch, agreed_outcomes, describe
 from wocbots.crowd.explanation import explain
 from wocbots.crowd.tally import LEVELS, absent_from, joined
-from wocbots.errors import InputError, NotFoundError, StateError, UnreachableError
+from wocbots.errors import DeniedError, InputError, NotFoundError, StateError, UnreachableError
 from wocbots.rpc.identity import NAME, Context, Identity, caller_of
-from wocbots.rpc.messages import pack, pack_verdicts, to_message, unpack
+from wocbots.rpc.messages import from_message, pack, pack_verdicts, to_message, unpack
 from wocbots.rpc.server import Service
-from wocbots.store import operations
-from wocbots.store.outcome_intake import take_outcomes
-from wocbots.tables.few_rows import FEW
+from wocbots.store import queries
 from wocbots.v1 import aggregator_pb2 as pb
-from wocbots.v1 import aggregator_pb2_grpc, explanation_pb2
+from wocbots.v1 import aggregator_pb2_grpc, explanation_pb2, records_pb2
 
 WATCH_SECONDS = 10
 ASKERS = ("operator", "client")
@@ -47,6 +45,9 @@ ACCESS = {
     "Train": ("operator", "train"),
     "WatchTraining": ("operator", "train"),
     "CancelTraining": ("operator", "train"),
+    "ListDecisions": ("operator",),
+    "ListReleases": ("operator", "train"),
+    "Promote": ("operator",),
     "Remove": ("operator",),
     "ShutOut": ("operator",),
     "Attach": ("party", "service"),
@@ -57,49 +58,70 @@ ACCESS = {
 
 class AggregatorServicer(aggregator_pb2_grpc.AggregatorServiceServicer):
     def __init__(
-        self, store: StoreWriter, registry: NodeRegistry, coordinator: Coordinator, walks: Walks, keep: int
+        self, store: Store, registry: NodeRegistry, coordinator: Coordinator, changes: Changes, walks: Walks
     ) -> None:
         self._store = store
         self._registry = registry
         self._coordinator = coordinator
-        self._walks = walks
-        self._keep = keep
+        self._changes = changes
+        self._train = partial(train, store, registry, walks, changes)
         self._job: TrainingJob | None = None
-        self._removing = asyncio.Lock()
 
     async def Describe(self, request: pb.DescribeRequest, context: Context) -> pb.DescribeResponse:
-        crowd = self._store.crowd
-        return to_message(describe(crowd, request.without), pb.DescribeResponse)
+        return to_message(
+            describe(await self._store.release(request.release), request.without), pb.DescribeResponse
+        )
 
     async def Predict(self, request: pb.PredictRequest, context: Context) -> pb.PredictResponse:
-        read = partial(from_json, request.rows, without=request.without)
-        rounds = await self._decide(read, len(request.rows), request.without, context)
+        batch, rounds = await self._decide(request, context)
         return pb.PredictResponse(
-            verdicts=[verdict for decided in rounds for verdict in _spelled_out(decided)]
+            verdicts=[each for decided in rounds for each in _spelled_out(decided, batch.threshold)]
         )
 
     async def PredictBatch(
         self, request: pb.PredictBatchRequest, context: Context
     ) -> pb.PredictBatchResponse:
-        if request.agents_digest not in ("", self._store.crowd.agents_digest):
-            raise StateError("The crowd's agents have just changed. Ask again.")
-        return pb.PredictBatchResponse(verdicts=_packed(await self._decide_packed(request.batch, context)))
+        _, rounds = await self._decide(request.batch, context, request.agents_digest)
+        return pb.PredictBatchResponse(verdicts=_packed(rounds))
 
     async def PredictStream(
         self, request_iterator: AsyncIterator[pb.PredictStreamRequest], context: Context
     ) -> AsyncIterator[pb.PredictStreamResponse]:
         async for request in request_iterator:
-            yield _packed(await self._decide_packed(request.batch, context))
+            yield _packed((await self._decide(request.batch, context))[1])
 
     async def Explain(self, request: pb.ExplainRequest, context: Context) -> pb.ExplainResponse:
         if request.HasField("stored_id"):
-            story = await self._store.use(lambda file: operations.replay(file, request.stored_id))
+            story = await self._store.read(partial(queries.replay_latest, row_id=request.stored_id))
+        elif request.HasField("decision"):
+            story = await self._store.read(partial(queries.replay, number=request.decision))
+            if (caller := caller_of(context)) and caller.role != "operator" and caller.name != story.caller:
+                raise DeniedError("Only an operator may look up by number a decision that another asked for.")
         elif request.batch.rows == 1:
-            (decided,) = await self._decide_packed(request.batch, context)
-            story = await asyncio.to_thread(explain, decided.crowd, decided.transcript, 0, decided.ids[0])
+            request.batch.what_if = True
+            batch, (each,) = await self._decide(request.batch, context)
+            story = await asyncio.to_thread(
+                explain, each.crowd, each.transcript, 0, each.ids[0], batch.threshold
+            )
         else:
-            raise InputError("Give a batch of one row, or the id of a stored verdict.")
+            raise InputError("Give a batch of one row, a decision's number, or the id of a stored verdict.")
         return pb.ExplainResponse(explanation=to_message(story, explanation_pb2.Explanation))
+
+    async def ListDecisions(
+        self, request: records_pb2.ListDecisionsRequest, context: Context
+    ) -> records_pb2.ListDecisionsResponse:
+        if not 1 <= request.most <= limits.PAGE:
+            raise InputError(f"Ask for 1 to {limits.PAGE:,} decisions at a time.")
+        found = await self._store.read(
+            partial(queries.find_decisions, search=from_message(request, DecisionSearch))
+        )
+        return await asyncio.to_thread(to_message, {"decisions": found}, records_pb2.ListDecisionsResponse)
+
+    async def ListReleases(
+        self, request: records_pb2.ListReleasesRequest, context: Context
+    ) -> records_pb2.ListReleasesResponse:
+        found = await self._store.read(lambda file: file.releases.listed(request.after, limits.PAGE))
+        return await asyncio.to_thread(to_message, {"releases": found}, records_pb2.ListReleasesResponse)
 
     async def Status(self, request: pb.StatusRequest, context: Context) -> pb.StatusResponse:
         training = self._job.steps[-1] if self._job and self._job.is_running else ""
@@ -108,20 +130,18 @@ class AggregatorServicer(aggregator_pb2_grpc.AggregatorServiceServicer):
         )
 
     async def Correlate(self, request: pb.CorrelateRequest, context: Context) -> pb.CorrelateResponse:
-        agents, correlations = await self._store.use(operations.correlate)
+        agents, correlations = await self._store.read(queries.correlate)
         return pb.CorrelateResponse(agents=agents, correlations=pack(correlations))
 
     async def ReportOutcomes(
         self, request: pb.ReportOutcomesRequest, context: Context
     ) -> pb.ReportOutcomesResponse:
         limits.require_within(
-            len(request.ids), limits.ROWS_A_REQUEST, "outcomes in one request", "Send them in parts."
+            len(request.positive), limits.ROWS_A_REQUEST, "outcomes in one request", "Send them in parts."
         )
-        labels = agreed_outcomes(request.ids, request.positive)
         recurring = request.recurring if request.HasField("recurring") else None
-        earlier = self._store.crowd
-        receipt = await self._store.change(lambda file: take_outcomes(file, labels, recurring, self._keep))
-        self._registry.tell_trust(self._store.crowd, earlier)
+        report = agreed_outcomes(request.ids, request.positive, request.decisions, recurring)
+        receipt = await self._changes.take_outcomes(report, _name_of(context))
         return to_message(receipt, pb.ReportOutcomesResponse)
 
     async def CountTrained(
@@ -129,12 +149,12 @@ class AggregatorServicer(aggregator_pb2_grpc.AggregatorServiceServicer):
     ) -> pb.CountTrainedResponse:
         prints = unpack(request.fingerprints, "The fingerprints", len(request.fingerprints) // 8, dtype="<u8")
         return pb.CountTrainedResponse(
-            rows=await self._store.use(lambda file: operations.count_trained(file, prints))
+            rows=await self._store.read(lambda file: queries.count_trained(file, prints))
         )
 
     async def Train(self, request: pb.TrainRequest, context: Context) -> AsyncIterator[pb.TrainResponse]:
         self._require_no_training()
-        job = self._job = TrainingJob(partial(train, request, self._store, self._registry, self._walks))
+        job = self._job = TrainingJob(partial(self._train, request, _name_of(context)))
         seen = 0
         while steps := await job.steps_after(seen):
             seen += len(steps)
@@ -160,17 +180,24 @@ class AggregatorServicer(aggregator_pb2_grpc.AggregatorServiceServicer):
 
     async def Remove(self, request: pb.RemoveRequest, context: Context) -> pb.RemoveResponse:
         self._require_no_training()
-        async with self._removing:
-            names = await self._store.change(lambda file: operations.remove(file, request.name))
-        self._registry.dismiss(names)
-        return pb.RemoveResponse(agents=names)
+        return pb.RemoveResponse(
+            agents=await asyncio.shield(self._changes.remove(request.name, _name_of(context)))
+        )
+
+    async def Promote(
+        self, request: records_pb2.PromoteRequest, context: Context
+    ) -> records_pb2.PromoteResponse:
+        await asyncio.shield(self._changes.promote(request.release, _name_of(context)))
+        return records_pb2.PromoteResponse()
 
     async def ShutOut(self, request: pb.ShutOutRequest, context: Context) -> pb.ShutOutResponse:
         if (caller := caller_of(context)) is None:
             raise StateError("Names come from certificates, and this aggregator runs in plain text.")
         if caller.name == request.name or not NAME.fullmatch(request.name):
             raise InputError(f'"{request.name}" is your own name, or none that a certificate could bear.')
-        await self._store.change(lambda file: file.shut_out.put(request.name, not request.lift))
+        await self._store.write(
+            lambda file: file.shut_out.put(request.name, not request.lift), changes_crowd=True
+        )
         return pb.ShutOutResponse(names=sorted(self._store.shut_out))
 
     async def Attach(self, request_iterator: AsyncIterator[pb.AttachRequest], context: Context) -> None:  # type: ignore[override]
@@ -187,7 +214,7 @@ class AggregatorServicer(aggregator_pb2_grpc.AggregatorServiceServicer):
     async def _join(
         self, caller: Identity | None, stream: NodeStream | None, request: pb.JoinRequest
     ) -> pb.JoinResponse:
-        crowd = self._store.latest
+        crowd = self._store.live
         node = await self._registry.join(request, caller, crowd, stream)
         if crowd and not node.lost:
             await fetch_hearings(node, self._store)
@@ -199,18 +226,19 @@ class AggregatorServicer(aggregator_pb2_grpc.AggregatorServiceServicer):
         )
 
     async def _decide(
-        self, read: Callable[[Description], Batch], rows: int, without: Sequence[str], context: Context
-    ) -> list[Decided]:
+        self, request: pb.PredictRequest | pb.Batch, context: Context, agents_digest: str = ""
+    ) -> tuple[Batch, list[Decided]]:
         with self._coordinator.admitted():
-            description = describe(crowd := self._store.crowd, without)
-            batch = read(description) if rows <= FEW else await asyncio.to_thread(read, description)
-            return await self._coordinator.decide(crowd, batch, context.time_remaining())
-
-    async def _decide_packed(self, batch: pb.Batch, context: Context) -> list[Decided]:
-        return await self._decide(partial(from_packed, batch), batch.rows, batch.without, context)
+            crowd = await self._store.release(request.release)
+            if agents_digest not in ("", crowd.agents_digest):
+                raise StateError("The crowd's agents have just changed. Ask again.")
+            batch = await read_request(request, describe(crowd, request.without))
+            return batch, await self._coordinator.decide(
+                crowd, batch, _name_of(context), context.time_remaining()
+            )
 
     def _require_no_training(self) -> None:
-        if self._removing.locked() or (self._job and self._job.is_running):
+        if self._job and self._job.is_running:
             raise StateError(
                 "A training is under way. Wait for it to end, or cancel it with `wocbots training --cancel`."
             )
@@ -230,17 +258,25 @@ class AggregatorServicer(aggregator_pb2_grpc.AggregatorServiceServicer):
         return Service("wocbots.v1.AggregatorService", self, add, ACCESS, self._store.shut_out)
 
 
+def _name_of(context: Context) -> str:
+    return caller.name if (caller := caller_of(context)) else ""
+
+
 def _packed(rounds: Sequence[Decided]) -> pb.PredictStreamResponse:
-    return pack_verdicts(joined([decided.verdicts for decided in rounds]))
+    return pack_verdicts(
+        joined([each.verdicts for each in rounds]), rounds[0].first_decision, rounds[0].crowd.version
+    )
 
 
-def _spelled_out(decided: Decided) -> Iterator[pb.Verdict]:
-    crowd, verdicts = decided.crowd, decided.verdicts
+def _spelled_out(decided: Decided, threshold: float) -> Iterator[pb.Verdict]:
+    crowd, verdicts, levels = decided.crowd, decided.verdicts, decided.verdicts.levels_at(threshold)
     for row, (row_id, probability) in enumerate(zip(decided.ids, verdicts.probability.tolist(), strict=True)):
         yield pb.Verdict(
             id=row_id,
-            prediction=crowd.prediction(probability),
-            probability=None if np.isnan(probability) else probability,
-            confidence=LEVELS[verdicts.level[row]],
+            prediction=crowd.prediction(probability, threshold),
+            probability=None if isnan(probability) else probability,
+            confidence=LEVELS[levels[row]],
             absent=absent_from(crowd, decided.transcript, row) if verdicts.absent.codes[row] >= 0 else None,
+            decision=decided.first_decision and decided.first_decision + row,
+            release=crowd.version,
         )

@@ -3,14 +3,14 @@
 from dataclasses import replace
 
 from aggregator_service.registry import NodeRegistry
-from aggregator_service.store_writer import StoreWriter
+from aggregator_service.store import Store
 from wocbots.crowd.agent import Agent
 from wocbots.crowd.answers import Member, Status
-from wocbots.store import operations
+from wocbots.store import queries
 
 
-async def status(store: StoreWriter, registry: NodeRegistry) -> Status:
-    absent = registry.absent(store.latest) if store.latest else {}
+async def status(store: Store, registry: NodeRegistry) -> Status:
+    absent = registry.absent(store.live) if store.live else {}
 
     def whereabouts(agent: Agent) -> tuple[str, list[str]]:
         node, reason = registry.nodes.get(agent.name), absent.get(agent.name) or registry.why_absent(agent)
@@ -19,7 +19,7 @@ async def status(store: StoreWriter, registry: NodeRegistry) -> Status:
         )
         return "awaited" if reason else "present", [note for note in notes if note]
 
-    stored = await store.use(lambda file: operations.status(file, whereabouts))
+    stored = await store.read(lambda file: queries.status(file, whereabouts))
     members = {member.name for member in stored.members}
     newcomers = [
         Member(agent.name, agent.party, agent.columns, "untrained", tuple(whereabouts(agent)[1]))

@@ -1,16 +1,17 @@
-"""Training parties' agents over gRPC. Nothing changes for clients until the new crowd is stored whole."""
+"""Training parties' agents over gRPC. Nothing changes for clients until the new release is stored whole."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
 
+from aggregator_service.changes import Changes
 from aggregator_service.registry import NodeRegistry
 from aggregator_service.remote_stages import RemoteStages, match_ids
-from aggregator_service.store_writer import StoreWriter
-from aggregator_service.training_job import STORING
+from aggregator_service.store import Store
+from aggregator_service.training_job import STORING, Progress
 from aggregator_service.walks import Walks
 from wocbots.crowd import limits
 from wocbots.crowd.agent import Agent
@@ -20,7 +21,6 @@ from wocbots.crowd.out_of_fold import OutOfFold
 from wocbots.crowd.rule_sets import rules_of
 from wocbots.errors import AgentError, InputError, StateError, UnreachableError
 from wocbots.rpc.messages import from_message
-from wocbots.store import operations
 from wocbots.tables.columns import Labels
 from wocbots.tables.fingerprints import fingerprints
 from wocbots.tables.ids import require_unique
@@ -31,13 +31,16 @@ from wocbots.v1 import aggregator_pb2 as pb
 
 
 async def train(
-    request: pb.TrainRequest,
-    store: StoreWriter,
+    store: Store,
     registry: NodeRegistry,
     walks: Walks,
-    progress: Callable[[str], None],
+    changes: Changes,
+    request: pb.TrainRequest,
+    by: str,
+    progress: Progress,
 ) -> TrainingReport:
-    joining = store.latest is not None and not request.everyone
+    live = store.live
+    joining = live and not request.everyone and (not request.candidate or _offered(registry, live))
     crowd, out_of_fold, newcomers, notes = await (_joining if joining else _afresh)(request, store, registry)
     newcomers, unfit = _able(newcomers, registry, crowd.labels.target)
     if portless := [
@@ -63,8 +66,8 @@ async def train(
     for each in parties:  # their next heartbeats would say so too, but a client may ask before then
         each.node.versions |= {(agent.name, trained.crowd.agents[-1].version) for agent in each.agents}
     progress(STORING)
-    await store.change(lambda file: operations.install(file, trained, {}))
-    return report
+    release = (await changes.install(trained, by, request.candidate, since=live)).version
+    return replace(report, release=release, live=bool(store.live and store.live.version == release))
 
 
 def _report(trained: Trained, notes: tuple[str, ...]) -> TrainingReport:
@@ -78,8 +81,8 @@ def _report(trained: Trained, notes: tuple[str, ...]) -> TrainingReport:
 Plan = tuple[Crowd, OutOfFold, list[Agent], list[str]]
 
 
-async def _afresh(request: pb.TrainRequest, store: StoreWriter, registry: NodeRegistry) -> Plan:
-    ids, earlier = list(request.ids), store.latest
+async def _afresh(request: pb.TrainRequest, store: Store, registry: NodeRegistry) -> Plan:
+    ids, earlier = list(request.ids), store.live
     limits.require_within(len(ids), limits.TRAINING_ROWS, "training rows", "Train on a sample.")
     if len(ids) != len(request.positive) or not request.id_column:
         raise InputError("Training needs the name of the id column, and one label for each id.")
@@ -105,7 +108,7 @@ async def _afresh(request: pb.TrainRequest, store: StoreWriter, registry: NodeRe
     return crowd, deal_folds(crowd, ids, fingerprints({}, ids, len(ids)), positive), newcomers, []
 
 
-async def _joining(request: pb.TrainRequest, store: StoreWriter, registry: NodeRegistry) -> Plan:
+async def _joining(request: pb.TrainRequest, store: Store, registry: NodeRegistry) -> Plan:
     crowd = store.crowd
     if not (newcomers := _offered(registry, crowd)):
         raise StateError(
@@ -115,7 +118,7 @@ async def _joining(request: pb.TrainRequest, store: StoreWriter, registry: NodeR
     changed = request.HasField("settings") and from_message(request.settings, Settings) != crowd.settings
     if changed or from_message(request.labels, Labels) != crowd.labels:
         raise InputError("A newcomer takes the crowd's labels and settings. To change those, give --all.")
-    out_of_fold = await store.use(lambda file: file.out_of_fold(crowd))
+    out_of_fold = await store.read(lambda file: file.training_rows.read(crowd))
     if not out_of_fold.ids:
         raise StateError("This crowd was fitted without --id, so a party's rows can't be matched to it.")
     new = len(

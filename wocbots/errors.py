@@ -20,6 +20,10 @@ class StateError(WocbotsError):
     """The request is fine, but not now: the crowd is untrained, say, or a name is taken."""
 
 
+class StorageError(StateError):
+    """A file can't be read or written: the disk is full, say."""
+
+
 class LimitError(WocbotsError):
     """A stated limit was passed."""
 

@@ -25,7 +25,7 @@ from wocbots.crowd.local_runner import LocalRunner
 from wocbots.crowd.tally import joined, tally
 from wocbots.errors import InputError
 from wocbots.reports.terminal import leakage_text, unseen_text
-from wocbots.store import crowd_file
+from wocbots.store import changes, crowd_file
 from wocbots.tables.arrays import Floats
 from wocbots.tables.columns import Labels
 from wocbots.tables.labelled import LabelledRows
@@ -141,13 +141,13 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """Write a crowd file, which the `wocbots` command can serve."""
         check_is_fitted(self)
         with crowd_file.writing(Path(path)) as file:
-            file.save(self.crowd_, self._out_of_fold, self._runner.models)
+            changes.install(file, self.crowd_, self._out_of_fold, self._runner.models)
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
-        with crowd_file.reading(Path(path)) as file, file.transaction():
+        with crowd_file.reading(Path(path)) as file:
             crowd = file.crowd()
-            models, out_of_fold = file.models(crowd), file.out_of_fold(crowd)
+            models, out_of_fold = file.models(crowd), file.training_rows.read(crowd)
         if not models:
             raise InputError(
                 f"The agents of {path} are with their parties. Use `wocbots.Client` to ask them."

@@ -139,7 +139,7 @@ def test_add_trains_only_the_newcomer(wocbots, by_id):
     def models():
         with sqlite3.connect("loans.crowd") as connection:
             return connection.execute(
-                "SELECT * FROM models JOIN listenings USING (version) ORDER BY agent"
+                "SELECT * FROM models JOIN hearings USING (version) ORDER BY agent"
             ).fetchall()
 
     assert wocbots(*(each for each in FIT if by_id or each != "--id=id"), *HANDS).ok

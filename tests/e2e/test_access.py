@@ -36,9 +36,10 @@ ALLOWED = {
     ),
     "ReportOutcomes": {"operator", "reporter"},
     **dict.fromkeys(
-        ["Train", "WatchTraining", "CancelTraining", "CountTrained"], frozenset({"operator", "teacher"})
+        ["Train", "WatchTraining", "CancelTraining", "ListReleases", "CountTrained"],
+        frozenset({"operator", "teacher"}),
     ),
-    **dict.fromkeys(["Remove", "ShutOut"], frozenset({"operator"})),
+    **dict.fromkeys(["Remove", "ShutOut", "Promote", "ListDecisions"], frozenset({"operator"})),
     **dict.fromkeys(["Attach", "Join", "Leave"], NODES),
 }
 FRAME = loans(300)

@@ -25,7 +25,7 @@ def test_the_live_view_is_behind_a_login_follows_the_crowd_and_explains_a_verdic
             )
         cluster.wait_for("agent-01", "agent-02", "agent-03")
         client.predict(frame[:30], id_column="id")
-        assert [urlopen(url + path).url for path in ("/", "/rounds/1/0")] == [f"{url}/login"] * 2
+        assert [urlopen(url + path).url for path in ("/", "/decisions/1")] == [f"{url}/login"] * 2
 
         faults = []
         page.on("console", lambda message: faults.append(message.text) if message.type == "error" else None)

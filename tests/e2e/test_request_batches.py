@@ -1,10 +1,9 @@
 """Calls to Predict that arrive while others are being answered."""
 
 import signal
-import sqlite3
 import subprocess
 import sys
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 
 import grpc
 import pandas as pd
@@ -29,7 +28,9 @@ def served(tmp_path_factory):
         (cluster.folder / "agents.toml").write_text(hands + 'truth = "squeamish"')
         fit = "fit loans.csv --target=default --id=id --agents-file=agents.toml --out=served.crowd"
         subprocess.run([sys.executable, "-m", "wocbots_cli", *fit.split()], cwd=cluster.folder, check=True)
-        cluster.serve_aggregator(f"--most-requests={ROUNDS_AT_ONCE + WAITING}", "--patience=30")
+        cluster.serve_aggregator(
+            f"--most-requests={ROUNDS_AT_ONCE + WAITING}", "--patience=30", "--log-level=debug"
+        )
         cluster.serve("node", "agent", f"--crowd={cluster.crowd}", f"--join={cluster.address}")
         cluster.wait_for("agent-01")
         with grpc.insecure_channel(cluster.address) as channel:
@@ -59,8 +60,11 @@ def waiting(served, requests):
 
 
 def rounds(served):
-    with closing(sqlite3.connect(served.crowd)) as connection:
-        return connection.execute("SELECT count(*) FROM rounds").fetchone()[0]
+    """How many have been held. A later call shows that the log has been read this far."""
+    seen = len(log := served.logs["aggregator"])
+    served.states()
+    eventually(lambda: any(entry.get("method", "").endswith("Status") for entry in log[seen:]))
+    return sum(entry["event"] == "round held" for entry in log)
 
 
 def assert_as_alone(served, request, call):

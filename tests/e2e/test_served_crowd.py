@@ -67,7 +67,7 @@ def served(request, tmp_path_factory):
 def assert_same(served, frame, **options):
     with served.client() as client:
         remote, local = client.predict(frame, **options), LocalCrowd(served.crowd).predict(frame, **options)
-    pd.testing.assert_frame_equal(remote, local, atol=1e-6, rtol=0)
+    pd.testing.assert_frame_equal(remote.drop(columns=["decision", "release"]), local, atol=1e-6, rtol=0)
     return remote
 
 

@@ -43,7 +43,7 @@ def test_it_trains_predicts_explains_and_takes_outcomes_alike_in_both(tmp_path, 
         cluster.serve("node", "agent", f"--crowd={cluster.crowd}", f"--join={cluster.address}")
         cluster.wait_for("agent-01")
         remote, local = (each.predict(new, id_column="id") for each in (client, LocalCrowd(cluster.crowd)))
-        pd.testing.assert_frame_equal(remote, local, atol=1e-6, rtol=0)
+        pd.testing.assert_frame_equal(remote.drop(columns=["decision", "release"]), local, atol=1e-6, rtol=0)
         story = client.explain(new["id"][0])
         loudest = max(story.agents, key=lambda agent: abs(agent.first_opinion - 0.5))
         assert story.rules == "loudest" and story.probability == approx(loudest.first_opinion)

@@ -93,7 +93,11 @@ def test_verdicts_and_scores_are_the_same(answers, name):
 
 @pytest.mark.parametrize("name", EVERY_CROWD)
 def test_trust_is_the_same_before_and_after_more_outcomes(answers, name):
-    assert_same(*answers(name, "status", "repeated outcomes", "new outcomes"), but={"address"})
+    today, released = answers(name, "status", "repeated outcomes", "new outcomes")
+    if name == "served":  # the release stored what-ifs too
+        asked = len(answers(name, "predict")[1]["predict"])
+        released["status after outcomes"]["verdicts"] = released["status"]["verdicts"] + asked
+    assert_same(today, released, but={"address"})
 
 
 @pytest.mark.parametrize("name", PAPER_RULES)

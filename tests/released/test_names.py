@@ -19,6 +19,7 @@ from typer.main import get_command
 from tests.released.questions import FILES
 from tests.samples import loans
 from wocbots import CrowdClassifier
+from wocbots.client.frames import Keywords
 from wocbots_cli.main import app
 
 ROOT = FILES.parents[2]
@@ -194,6 +195,7 @@ def test_a_callable_keeps_its_path_and_parameters(path):
     in_order, by_name = (part.split() for part in CALLABLES[path].split("*"))
     signature(pkgutil.resolve_name(path)).bind(*in_order, **dict.fromkeys(by_name))
     parameters = list(signature(pkgutil.resolve_name(path)).parameters)
+    parameters += Keywords.__annotations__ if "keywords" in parameters else []
     assert parameters[: len(in_order)] == in_order and set(by_name) <= set(parameters)
 
 

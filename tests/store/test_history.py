@@ -12,6 +12,7 @@ from tests.samples import loans, round_of, runner_of, trained
 from wocbots.client.local import LocalCrowd
 from wocbots.crowd.policies import Policies
 from wocbots.store import crowd_file, history_export
+from wocbots.store.decisions import Origin
 from wocbots.tables.arrays import logit
 
 ASKED = loans(12, seed=1)
@@ -100,7 +101,7 @@ def test_absences_declined_meetings_and_rows_with_no_id_or_verdict_are_kept(expo
     frame.loc[1, ["age", "income", "spend"]] = np.nan
     transcript, tallied = round_of(runner, frame)
     with crowd_file.writing(path) as file, file.transaction():
-        file.history.add(file.crowd(), (), transcript, tallied.verdicts.probability)
+        file.decisions.add(1, (), transcript, tallied.verdicts.probability, Origin(""))
     query = export(path)
     assert query("SELECT verdict FROM verdicts WHERE id IS NULL AND prediction IS NULL")[
         "verdict"

@@ -1,17 +1,17 @@
 """The asyncio client of an aggregator."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from collections.abc import Awaitable, Callable, Coroutine
 from functools import wraps
 from os import PathLike
 from time import monotonic
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack
 
 import pandas as pd
 from tenacity import AsyncRetrying
 
 from wocbots.client.connection import batch_requests
-from wocbots.client.frames import Options, Question
+from wocbots.client.frames import Keywords, Options, Question
 from wocbots.client.remote import Client
 from wocbots.crowd.answers import Description
 from wocbots.crowd.tally import joined
@@ -52,27 +52,23 @@ class AsyncClient:
         self._channel = open_aio_channel(self._connection.address, self._connection.bundle, AGGREGATOR.host)
         self._stub = aggregator_pb2_grpc.AggregatorServiceStub(self._channel)
 
-    async def predict(
-        self,
-        frame: pd.DataFrame,
-        *,
-        without: Sequence[str] = (),
-        id_column: str | None = None,
-        threshold: float = 0.5,
-    ) -> pd.DataFrame:
+    async def predict(self, frame: pd.DataFrame, **keywords: Unpack[Keywords]) -> pd.DataFrame:
         """As `Client.predict`."""
-        options = Options.checked(without, id_column, threshold)
-        if known := self._connection.descriptions.get(options.without):
+        options = Options(**keywords)
+        if known := self._connection.descriptions.get(options.subject):
             try:
                 return await self._predict(frame, known, options)
             except (InputError, StateError):
-                if await self.describe(options.without) == known:
+                if await self.describe(*options.subject) == known:
                     raise
-        return await self._predict(frame, await self.describe(options.without), options)
+        return await self._predict(frame, await self.describe(*options.subject), options)
 
     describe = _on_a_thread(Client.describe)
     explain = _on_a_thread(Client.explain)
     report_outcomes = _on_a_thread(Client.report_outcomes)
+    decisions = _on_a_thread(Client.decisions)
+    releases = _on_a_thread(Client.releases)
+    promote = _on_a_thread(Client.promote)
     status = _on_a_thread(Client.status)
     roster = _on_a_thread(Client.roster)
     correlations = _on_a_thread(Client.correlations)

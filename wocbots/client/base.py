@@ -1,22 +1,35 @@
 """Asking a crowd with data frames. A subclass says how: in-process from a file, or through an aggregator."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Self
+from itertools import islice
+from typing import Self, Unpack
 
 import numpy as np
 import pandas as pd
 
-from wocbots.client.frames import Options, Question, batch_of
-from wocbots.crowd.answers import Batch, Description, Receipt, Status, agreed_outcomes
+from wocbots.client.frames import Keywords, Options, Question
+from wocbots.client.records import Time, decisions_frame, read_decision_numbers, utc_text
+from wocbots.crowd.answers import (
+    Batch,
+    Decision,
+    DecisionSearch,
+    Description,
+    OutcomeReport,
+    Receipt,
+    Release,
+    Status,
+    agreed_outcomes,
+)
 from wocbots.crowd.explanation import Explanation
+from wocbots.crowd.limits import PAGE
 from wocbots.crowd.tally import Verdicts, joined
-from wocbots.errors import InputError
+from wocbots.errors import InputError, NotFoundError
 from wocbots.tables.arrays import Floats, Ints
 from wocbots.tables.fingerprints import fingerprints
 from wocbots.tables.headers import match_column, source_of
-from wocbots.tables.ids import read_ids
+from wocbots.tables.ids import read_id, read_ids
 from wocbots.tables.labelled import LabelledRows, rows_labelled_as
 from wocbots.tables.parsing import parse
 from wocbots.tables.typed import text_headers
@@ -25,46 +38,41 @@ BY_CHANCE = 0.2  # with no ids to go by, up to this share of new rows may just l
 
 
 class CrowdSource(ABC):
-    """`without` names agents, parties or columns to leave out. `id_column` overrides the one from training."""
+    """`Keywords` lists what `predict` and `explain` take beside the rows."""
 
-    def predict(
-        self,
-        frame: pd.DataFrame,
-        *,
-        without: Sequence[str] = (),
-        id_column: str | None = None,
-        threshold: float = 0.5,
-    ) -> pd.DataFrame:
+    def predict(self, frame: pd.DataFrame, **keywords: Unpack[Keywords]) -> pd.DataFrame:
         """A verdict for each row: its id (or `row`), `prediction`, `probability`, `confidence` and `absent`.
 
+        An aggregator adds `decision`, which is missing for a what-if, and `release`.
         `attrs["unseen"]` counts, by column, the cells whose category training never met.
         """
-        (verdicts,) = self.predict_batches([frame], without=without, id_column=id_column, threshold=threshold)
+        (verdicts,) = self.predict_batches([frame], **keywords)
         return verdicts
 
     def predict_batches(
-        self,
-        frames: Iterable[pd.DataFrame],
-        *,
-        without: Sequence[str] = (),
-        id_column: str | None = None,
-        threshold: float = 0.5,
+        self, frames: Iterable[pd.DataFrame], **keywords: Unpack[Keywords]
     ) -> Iterator[pd.DataFrame]:
         """As `predict`, for a table that comes in parts. Only one part is held at a time."""
-        options = Options.checked(without, id_column, threshold)
-        description, done = self.describe(options.without), 0
+        options = Options(**keywords)
+        description, done = self.describe(*options.subject), 0
         for frame in frames:
             yield (verdicts := self._predict(frame, description, options, done))
             description, done = replace(description, agents_digest=""), done + len(verdicts)
 
     def explain(
-        self, row: pd.DataFrame | str | int, *, without: Sequence[str] = (), id_column: str | None = None
+        self,
+        row: pd.DataFrame | str | int | None = None,
+        *,
+        decision: int | None = None,
+        **keywords: Unpack[Keywords],
     ) -> Explanation:
-        """Why a one-row frame gets its verdict now or, given an id, why its latest stored verdict was given."""
-        if isinstance(row, str | int | np.integer):
-            return self._replay(str(row))
-        without = Options.checked(without, id_column).without
-        batch, _ = batch_of(text_headers(row), self.describe(without), without, id_column)
+        """Why a one-row frame would get its verdict now. Or replay a stored decision: an id's latest, or by number."""
+        if (row is None) == (decision is None):
+            raise InputError("Give a one-row frame, an id or a decision's number, and only one of them.")
+        if row is None or isinstance(row, str | int | np.integer):
+            return self._replay(str(row) if decision is None else _checked_number(decision, "decision"))
+        options = Options(**keywords)
+        batch = Question(row, self.describe(*options.subject), options).batch
         if batch.rows != 1:
             raise InputError(f"An explanation is of one row, but the table has {batch.rows:,}.")
         return self._explain(batch)
@@ -76,17 +84,59 @@ class CrowdSource(ABC):
         id_column: str | None = None,
         target: str | None = None,
         recurring: bool | None = None,
+        decision_column: str | None = None,
     ) -> Receipt:
         """Tell the crowd what happened to the ids in `frame`. Rows with a blank outcome are passed over.
 
+        An outcome goes to the decision whose number is in `decision_column`, or else to the latest on its id.
         `recurring` says whether ids that were decided again, with other cells, are new cases or corrections.
         """
-        if not (id_column := id_column or self.describe().id_column):
+        trained_id = self.describe().id_column
+        if not (id_column or (decision_column and not match_column(text_headers(frame), trained_id))):
+            id_column = trained_id
+        if not (id_column or decision_column):
             raise InputError(
-                "Outcomes find their verdicts by id, and this crowd was trained without one. Give --id."
+                "Outcomes find their verdicts by id, and this crowd was trained without one. Give --id, or --decision."
             )
         rows = self.labelled(frame, target, id_column)
-        return self._record(rows, agreed_outcomes(rows.ids, rows.positive.tolist()), recurring)
+        numbers = read_decision_numbers(rows.frame, decision_column) if decision_column else []
+        return self._record(rows, agreed_outcomes(rows.ids, rows.positive.tolist(), numbers, recurring))
+
+    def decisions(
+        self,
+        row: str | int | None = None,
+        *,
+        since: Time | None = None,
+        until: Time | None = None,
+        last: int | None = None,
+    ) -> pd.DataFrame:
+        """Stored decisions, oldest first: on one id or all, from `since` up to `until`, or just the `last` few."""
+        found = list(
+            islice(self.find_decisions(row, since=since, until=until, page=min(last or PAGE, PAGE)), last)
+        )
+        return decisions_frame(found[::-1])
+
+    def find_decisions(
+        self,
+        row: str | int | None = None,
+        *,
+        since: Time | None = None,
+        until: Time | None = None,
+        page: int = PAGE,
+    ) -> Iterator[Decision]:
+        """As `decisions`, but newest first, and only a page is held at a time."""
+        if row is not None and not read_id(str(row)):
+            raise InputError("The id to look for is blank.")
+        search = DecisionSearch(
+            page, "" if row is None else read_id(str(row)), utc_text(since), utc_text(until)
+        )
+        while found := self._find_decisions(search):
+            yield from found
+            search = replace(search, before=found[-1].decision)
+
+    def promote(self, release: int) -> None:
+        """Make a release the live one, whether it is newer or older."""
+        self._promote(_checked_number(release, "release"))
 
     def labelled(self, frame: pd.DataFrame, target: str | None, id_column: str | None) -> LabelledRows:
         """The rows that have one of the crowd's labels. `target` is their column, if it has another name here."""
@@ -137,14 +187,18 @@ class CrowdSource(ABC):
     def _predict(
         self, frame: pd.DataFrame, description: Description, options: Options, rows_before: int = 0
     ) -> pd.DataFrame:
-        question = Question(frame, description, options)
-        return question.answer(joined(list(self._decide(question.batch, description))), rows_before)
+        question = Question(frame, description, options, rows_before)
+        return question.answer(joined(list(self._decide(question.batch, description))))
 
     @abstractmethod
-    def describe(self, without: Sequence[str] = ()) -> Description: ...
+    def describe(self, without: Sequence[str] = (), release: int = 0) -> Description: ...
 
     @abstractmethod
     def status(self) -> Status: ...
+
+    @abstractmethod
+    def releases(self) -> list[Release]:
+        """Oldest first."""
 
     @abstractmethod
     def remove(self, name: str) -> list[str]:
@@ -157,13 +211,26 @@ class CrowdSource(ABC):
     def _explain(self, batch: Batch) -> Explanation: ...
 
     @abstractmethod
-    def _replay(self, row_id: str) -> Explanation: ...
+    def _replay(self, subject: str | int) -> Explanation:
+        """The latest decision on an id, or the one with a number."""
 
     @abstractmethod
-    def _record(self, rows: LabelledRows, labels: Mapping[str, bool], recurring: bool | None) -> Receipt: ...
+    def _find_decisions(self, search: DecisionSearch) -> list[Decision]: ...
+
+    @abstractmethod
+    def _promote(self, release: int) -> None: ...
+
+    @abstractmethod
+    def _record(self, rows: LabelledRows, report: OutcomeReport) -> Receipt: ...
 
     @abstractmethod
     def _correlate(self) -> tuple[list[str], Floats]: ...
 
     @abstractmethod
     def _count_trained(self, prints: Ints) -> int: ...
+
+
+def _checked_number(number: int, noun: str) -> int:
+    if not 1 <= number < 2 ** (32 if noun == "release" else 63):
+        raise NotFoundError(f"There is no {noun} {number}. `wocbots {noun}s` lists those that there are.")
+    return int(number)

@@ -1,7 +1,8 @@
 """What the blocking client and the asyncio one share: where the aggregator is, what it last said, and when to retry."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -26,7 +27,7 @@ class Connection:
         self.address = Address.parse(address)
         self.bundle = load_bundle(Path(certs) if certs else None)
         self.timeout = timeout
-        self.descriptions: dict[tuple[str, ...], Description] = {}  # the latest, for each `without`
+        self.descriptions: dict[tuple[Sequence[str], int], Description] = {}  # by `without` and release
         self.retries: dict[str, Any] = {
             "retry": retry_if_exception(self._has_gone),
             "stop": stop_before_delay(timeout),
@@ -54,5 +55,6 @@ def batch_requests(batch: Batch, description: Description) -> Iterator[pb.Predic
     size = min(BATCH_ROWS, description.most_rows, BATCH_CELLS // max(len(description.columns), 1))
     for number, part in enumerate(batch.split(size)):
         yield pb.PredictBatchRequest(
-            batch=pack_batch(part), agents_digest="" if number else description.agents_digest
+            batch=pack_batch(replace(part, request_id=f"{part.request_id}/{number}")),
+            agents_digest="" if number else description.agents_digest,
         )

@@ -4,11 +4,13 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import TypedDict
+from uuid import uuid4
 
 import numpy as np
 import pandas as pd
 
-from wocbots.crowd.answers import Batch, Description
+from wocbots.crowd.answers import Batch, Description, require_threshold
 from wocbots.crowd.tally import LEVELS, Verdicts
 from wocbots.errors import InputError
 from wocbots.tables.cells import blanks
@@ -18,41 +20,65 @@ from wocbots.tables.ids import read_ids
 from wocbots.tables.parsing import parse
 from wocbots.tables.typed import label_values, text_headers
 
-VERDICT_COLUMNS = ("prediction", "probability", "confidence", "absent")
+VERDICT_COLUMNS = ("prediction", "probability", "confidence", "absent", "decision", "release")
 _TEXT = pd.StringDtype(na_value=np.nan)
 
 
-@dataclass(frozen=True)
-class Options:
+class Keywords(TypedDict, total=False):
     """What `predict` takes beside the rows."""
 
-    without: tuple[str, ...]
-    id_column: str | None
+    without: Sequence[str]  # agents, parties or columns to leave out, which makes it a what-if
+    id_column: str | None  # in place of the one from training
     threshold: float
+    what_if: bool  # store nothing
+    release: int | None  # to ask in place of the live one, as a what-if
+    request_id: str | None  # the same id gets the same decisions again, even from another process
 
-    @classmethod
-    def checked(cls, without: Sequence[str], id_column: str | None, threshold: float = 0.5) -> "Options":
-        if not 0 < threshold < 1:
-            raise InputError(f"The threshold is a probability between 0 and 1, not {threshold}.")
-        return cls((without,) if isinstance(without, str) else tuple(without), id_column, threshold)
+
+@dataclass
+class Options:
+    without: Sequence[str] = ()
+    id_column: str | None = None
+    threshold: float = 0.5
+    what_if: bool = False
+    release: int | None = None
+    request_id: str | None = None
+
+    def __post_init__(self) -> None:
+        require_threshold(self.threshold)
+        if self.release is not None and not 1 <= self.release < 2**32:
+            raise InputError(f"There is no release {self.release}. They are numbered from 1.")
+        self.without = (self.without,) if isinstance(self.without, str) else tuple(self.without)
+        self.request_id = self.request_id or uuid4().hex
+
+    @property
+    def subject(self) -> tuple[Sequence[str], int]:
+        """What a description depends on."""
+        return self.without, self.release or 0
 
 
 class Question:
     """A frame that is put to a crowd."""
 
-    def __init__(self, frame: pd.DataFrame, description: Description, options: Options) -> None:
+    def __init__(
+        self, frame: pd.DataFrame, description: Description, options: Options, rows_before: int = 0
+    ) -> None:
         frame = text_headers(frame)
-        self.batch, self._id_header = batch_of(frame, description, options.without, options.id_column)
-        self._index, self._description, self._threshold = frame.index, description, options.threshold
+        rows, self._id_header = batch_of(frame, description, options.id_column)
+        terms = *options.subject, options.what_if, options.threshold, f"{options.request_id}/{rows_before}"
+        self.batch = Batch(rows.rows, rows.ids, rows.table, *terms)
+        self._index, self._description, self._rows_before = frame.index, description, rows_before
         if self._id_header in VERDICT_COLUMNS:
             raise InputError(
                 f'The id column is called "{self._id_header}", as a column of verdicts is. Rename it.'
             )
 
-    def answer(self, verdicts: Verdicts, rows_before: int = 0) -> pd.DataFrame:
-        numbers = {"row": np.arange(self.batch.rows) + rows_before + 1}
+    def answer(self, verdicts: Verdicts) -> pd.DataFrame:
+        numbers = {"row": np.arange(self.batch.rows) + self._rows_before + 1}
         key = {self._id_header: pd.array(self.batch.ids, _TEXT)} if self._id_header else numbers
-        table = pd.DataFrame({**key, **self._columns(verdicts)}, index=self._index, copy=False)
+        table = pd.DataFrame(
+            {**key, **self._columns(verdicts), **_records(verdicts)}, index=self._index, copy=False
+        )
         table.attrs["unseen"] = Counter(verdicts.unseen)
         table.attrs["filled"] = {name: not blanks(cells).all() for name, cells in self.batch.table.items()}
         table.attrs["lacks_id"] = "" if self._id_header else self._description.id_column
@@ -60,9 +86,7 @@ class Question:
 
     def _columns(self, verdicts: Verdicts) -> dict[str, object]:
         probability = verdicts.probability
-        yes = probability >= self._threshold
-        # A level says how sure the crowd is of its own side, so an answer that a threshold overturns has the lowest.
-        level = np.where(yes == (probability >= 0.5), verdicts.level, LEVELS.index("low"))
+        yes, level = probability >= self.batch.threshold, verdicts.levels_at(self.batch.threshold)
         choices = pd.array(label_values(self._description.labels))
         return {
             "prediction": choices.take(np.where(np.isnan(probability), -1, yes), allow_fill=True),
@@ -72,8 +96,17 @@ class Question:
         }
 
 
+def _records(verdicts: Verdicts) -> dict[str, object]:
+    if verdicts.decisions is None:
+        return {}
+    return {
+        "decision": pd.arrays.IntegerArray(verdicts.decisions, verdicts.decisions == 0),
+        "release": verdicts.releases,
+    }
+
+
 def batch_of(
-    frame: pd.DataFrame, description: Description, without: Sequence[str], id_column: str | None
+    frame: pd.DataFrame, description: Description, id_column: str | None
 ) -> tuple[Batch, str | None]:
     """The rows as a crowd takes them, and the header of their ids if they have any."""
     if not len(frame):
@@ -86,21 +119,20 @@ def batch_of(
         header = match_column(frame, description.id_column) if description.id_column else None
     if len(frame) <= FEW and not frame.attrs and frame.columns.is_unique:
         cells = dict(zip(frame.columns.tolist(), frame.to_numpy(object).T.tolist(), strict=True))
-        if batch := small_batch(cells, description, without, header):
+        if batch := small_batch(cells, description, header):
             return batch, header
     ids = read_ids(frame, header) if header else []
-    return Batch(len(frame), ids, parse(frame, description.columns), without), header
+    return Batch(len(frame), ids, parse(frame, description.columns)), header
 
 
 def small_batch(
     cells: Mapping[str, Sequence[object]],
     description: Description,
-    without: Sequence[str],
     id_header: str | None,
 ) -> Batch | None:
     """None unless every header is exact and every cell is plain."""
     with suppress(InputError, KeyError, StopIteration):
         ids = read_few_ids(cells[id_header]) if id_header else []
         table = {column.name: parse_few(cells[column.name], column) for column in description.columns}
-        return Batch(len(next(iter(cells.values()))), ids, table, without)
+        return Batch(len(next(iter(cells.values()))), ids, table)
     return None

@@ -1,18 +1,32 @@
 """A crowd file, asked in this process. Predicting never writes to it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from wocbots.client.base import CrowdSource
-from wocbots.crowd.answers import Batch, Description, Receipt, Status, describe
+from wocbots.crowd.answers import (
+    Batch,
+    Decision,
+    DecisionSearch,
+    Description,
+    OutcomeReport,
+    Receipt,
+    Release,
+    Status,
+    describe,
+)
 from wocbots.crowd.explanation import Explanation, explain
 from wocbots.crowd.local_runner import LocalRunner
 from wocbots.crowd.tally import Verdicts, tally
 from wocbots.crowd.transcript import Transcript
-from wocbots.errors import InputError
-from wocbots.store import crowd_file, operations
-from wocbots.store.crowd_file import CrowdFile
-from wocbots.store.outcome_intake import take_outcomes
+from wocbots.errors import InputError, StateError
+from wocbots.store import changes, crowd_file, queries
+from wocbots.store.crowd_file import CrowdFile, local_user
+from wocbots.store.decisions import Origin
+from wocbots.store.outcome_intake import plan_intake
+from wocbots.store.schema import CROWD_FILE
 from wocbots.tables.arrays import Floats, Ints
 from wocbots.tables.headers import match_column
 from wocbots.tables.labelled import LabelledRows
@@ -21,88 +35,118 @@ from wocbots.tables.parsing import parse
 
 class LocalCrowd(CrowdSource):
     def __init__(self, path: Path) -> None:
+        CROWD_FILE.version_of(path)  # so that a wrong path is refused at once
         self._path = path
-        with crowd_file.reading(path) as file:
-            self._load(file)
+        self._runners: dict[int, LocalRunner] = {}  # by release; 0 for the live one
 
-    def describe(self, without: Sequence[str] = ()) -> Description:
-        crowd = self._runner.crowd
+    def describe(self, without: Sequence[str] = (), release: int = 0) -> Description:
+        crowd = self._runner(release).crowd
         return describe(crowd, [*without, *(agent.name for agent in crowd.agents if agent.party)])
 
     def status(self) -> Status:
         with crowd_file.reading(self._path) as file:
-            return operations.status(file, lambda agent: ("stored", []))
+            return queries.status(file, lambda agent: ("stored", []))
+
+    def releases(self) -> list[Release]:
+        with crowd_file.reading(self._path) as file:
+            return file.releases.listed()
 
     def remove(self, name: str) -> list[str]:
-        with crowd_file.writing(self._path, create=False) as file:
-            names = operations.remove(file, name)
-            self._load(file)
-        return names
+        with self._changing() as file:
+            earlier, rest = file.crowd(), changes.after_removing(file, name).write(file, local_user())
+        return [agent.name for agent in earlier.agents if agent not in rest.agents]
 
-    def _load(self, file: CrowdFile) -> None:
-        with file.transaction():
-            crowd = file.crowd()
-            self._runner = LocalRunner(crowd, file.models(crowd))
+    def _promote(self, release: int) -> None:
+        with self._changing() as file:
+            live = file.releases.live()
+            for agent in changes.promotable(file, release).agents:
+                if agent.party and not (live and agent in live.agents):
+                    raise StateError(
+                        f"Only its aggregator can tell whether {agent.party} holds the model of release {release}. "
+                        "Ask that, as grpc://HOST:PORT."
+                    )
+            if not (live and live.version == release):
+                file.releases.promote(release, local_user())
 
-    def _hold_round(self, batch: Batch) -> Transcript:
-        if not self._runner.models:
+    def _runner(self, release: int = 0) -> LocalRunner:
+        if release not in self._runners:
+            with crowd_file.reading(self._path) as file:
+                self._runners[release] = LocalRunner(crowd := file.crowd(release), file.models(crowd))
+        return self._runners[release]
+
+    @contextmanager
+    def _changing(self) -> Iterator[CrowdFile]:
+        with crowd_file.writing(self._path, create=False) as file, file.transaction():
+            yield file
+        self._runners.pop(0, None)
+
+    def _hold_round(self, runner: LocalRunner, batch: Batch) -> Transcript:
+        if not runner.models:
             raise InputError(
                 f"The agents of {self._path} are with their parties. Ask its aggregator, as grpc://HOST:PORT."
             )
-        return self._runner.hold_round(batch)
+        return runner.hold_round(batch)
 
     def _decide(self, batch: Batch, description: Description) -> Iterator[Verdicts]:
-        crowd = self._runner.crowd
-        return (tally(crowd, self._hold_round(part)).verdicts for part in batch.split(crowd.rows_a_round))
+        runner = self._runner(batch.release)
+        for part in batch.split(runner.crowd.rows_a_round):
+            yield tally(runner.crowd, self._hold_round(runner, part)).verdicts
 
     def _explain(self, batch: Batch) -> Explanation:
-        return explain(self._runner.crowd, self._hold_round(batch), 0, "".join(batch.ids))
+        runner = self._runner(batch.release)
+        return explain(runner.crowd, self._hold_round(runner, batch), 0, "".join(batch.ids), batch.threshold)
 
-    def _replay(self, row_id: str) -> Explanation:
+    def _replay(self, subject: str | int) -> Explanation:
         with crowd_file.reading(self._path) as file:
-            return operations.replay(file, row_id)
+            return (
+                queries.replay_latest(file, subject)
+                if isinstance(subject, str)
+                else queries.replay(file, subject)
+            )
 
-    def _record(self, rows: LabelledRows, labels: Mapping[str, bool], recurring: bool | None) -> Receipt:
-        with crowd_file.writing(self._path, create=False) as file:
-            self._load(file)
-            with file.transaction():
-                self._decide_unanswered(file, rows, labels, bool(recurring))
-                receipt = take_outcomes(file, labels, recurring)
-            self._load(file)
-        return receipt
+    def _find_decisions(self, search: DecisionSearch) -> list[Decision]:
+        with crowd_file.reading(self._path) as file:
+            return queries.find_decisions(file, search)
 
-    def _decide_unanswered(
-        self, file: CrowdFile, rows: LabelledRows, labels: Mapping[str, bool], recurring: bool
-    ) -> None:
+    def _record(self, rows: LabelledRows, report: OutcomeReport) -> Receipt:
+        with self._changing() as file:
+            self._decide_unanswered(file, rows, report)
+            receipt = plan_intake(file, report).write(file, local_user())
+            if reweighting := changes.after_outcomes(file):
+                receipt = replace(receipt, release=reweighting.write(file).version, live=True)
+            return replace(receipt, suspended=file.crowd().trust.suspended)
+
+    def _decide_unanswered(self, file: CrowdFile, rows: LabelledRows, report: OutcomeReport) -> None:
         """Predictions from a file aren't stored, so rows that bring their columns are decided now.
 
         A stored verdict is preferred, since an aggregator gave it before the outcome was known.
         """
-        crowd, columns, ids = self._runner.crowd, self.describe().columns, rows.ids
+        crowd, labels = file.crowd(), report.by_id
+        ids, columns = rows.ids, crowd.columns_for(crowd.agents)
         if not any(match_column(rows.frame, column.name) for column in columns):
             return
         current = (
-            stored for stored in file.history.latest_for(ids) if stored.crowd.training == crowd.training
+            stored for stored in file.decisions.latest_for(labels) if stored.crowd.training == crowd.training
         )
         answered = {each for stored in current for each in stored.ids}
         for earlier in file.outcomes.latest_for(
             answered
         ):  # a verdict that has its outcome serves only for a repeat
-            answered -= {
-                each
-                for each, label in zip(earlier.ids, earlier.labels, strict=True)
-                if recurring or label != labels[each]
-            }
-        if chosen := [row for row, each in enumerate(ids) if each not in answered]:
+            pairs = zip(earlier.ids, earlier.labels, strict=True)
+            answered -= {each for each, label in pairs if report.recurring or label != labels[each]}
+        if chosen := [row for row, each in enumerate(ids) if each in labels and each not in answered]:
             batch = Batch(len(chosen), [ids[row] for row in chosen], parse(rows.frame.iloc[chosen], columns))
+            runner = LocalRunner(crowd, file.models(crowd))
             for part in batch.split(crowd.rows_a_round):
-                transcript = self._hold_round(part)
-                file.history.add(crowd, part.ids, transcript, tally(crowd, transcript).verdicts.probability)
+                transcript = self._hold_round(runner, part)
+                given = tally(crowd, transcript).verdicts.probability
+                file.decisions.add(crowd.version, part.ids, transcript, given, Origin(local_user()))
+            file.decisions.index.catch_up()
 
     def _correlate(self) -> tuple[list[str], Floats]:
-        with crowd_file.reading(self._path) as file, file.transaction():
-            return operations.correlate(file)
+        with crowd_file.reading(self._path) as file:
+            return queries.correlate(file)
 
     def _count_trained(self, prints: Ints) -> int:
         with crowd_file.reading(self._path) as file:
-            return operations.count_trained(file, prints)
+            return queries.count_trained(file, prints)

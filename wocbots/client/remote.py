@@ -1,20 +1,30 @@
 """The Python client of an aggregator."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice
 from os import PathLike
 from time import monotonic
-from typing import TypeVar
+from typing import TypeVar, Unpack
 
 import pandas as pd
 from tenacity import Retrying
 
 from wocbots.client.base import CrowdSource
 from wocbots.client.connection import Connection, batch_requests
-from wocbots.client.frames import Options
+from wocbots.client.frames import Keywords, Options
 from wocbots.crowd import limits
-from wocbots.crowd.answers import Batch, Description, Receipt, Status, TrainingReport
+from wocbots.crowd.answers import (
+    Batch,
+    Decision,
+    DecisionSearch,
+    Description,
+    OutcomeReport,
+    Receipt,
+    Release,
+    Status,
+    TrainingReport,
+)
 from wocbots.crowd.crowd import Settings
 from wocbots.crowd.explanation import Explanation
 from wocbots.crowd.tally import Verdicts
@@ -26,7 +36,7 @@ from wocbots.tables.arrays import Floats, Ints
 from wocbots.tables.ids import require_unique
 from wocbots.tables.labelled import LabelledRows, labelled_rows
 from wocbots.v1 import aggregator_pb2 as pb
-from wocbots.v1 import aggregator_pb2_grpc, crowd_pb2
+from wocbots.v1 import aggregator_pb2_grpc, crowd_pb2, records_pb2
 
 T = TypeVar("T")
 
@@ -48,29 +58,30 @@ class Client(CrowdSource):
     def close(self) -> None:
         self._channel.close()
 
-    def predict(
-        self,
-        frame: pd.DataFrame,
-        *,
-        without: Sequence[str] = (),
-        id_column: str | None = None,
-        threshold: float = 0.5,
-    ) -> pd.DataFrame:
-        options = Options.checked(without, id_column, threshold)
-        if known := self.connection.descriptions.get(options.without):
+    def predict(self, frame: pd.DataFrame, **keywords: Unpack[Keywords]) -> pd.DataFrame:
+        options = Options(**keywords)
+        if known := self.connection.descriptions.get(options.subject):
             try:
                 return self._predict(frame, known, options)
             except (InputError, StateError):  # perhaps only because the crowd has other agents now
-                if self.describe(options.without) == known:
+                if self.describe(*options.subject) == known:
                     raise
-        return self._predict(frame, self.describe(options.without), options)
+        return self._predict(frame, self.describe(*options.subject), options)
 
-    def describe(self, without: Sequence[str] = ()) -> Description:
-        description = from_message(
-            self._call(self._stub.Describe, pb.DescribeRequest(without=without)), Description
+    def describe(self, without: Sequence[str] = (), release: int = 0) -> Description:
+        response = self._call(self._stub.Describe, pb.DescribeRequest(without=without, release=release))
+        description = self.connection.descriptions[tuple(without), release] = from_message(
+            response, Description
         )
-        self.connection.descriptions[tuple(without)] = description
         return description
+
+    def releases(self) -> list[Release]:
+        found: list[Release] = []
+        request = records_pb2.ListReleasesRequest()
+        while page := self._call(self._stub.ListReleases, request).releases:
+            found += (from_message(each, Release) for each in page)
+            request.after = found[-1].release
+        return found
 
     def status(self) -> Status:
         return from_message(self._call(self._stub.Status, pb.StatusRequest()), Status)
@@ -90,10 +101,14 @@ class Client(CrowdSource):
         id_column: str,
         positive: str | None = None,
         everyone: bool = False,
+        candidate: bool = False,
         settings: Settings | None = None,
         progress: Callable[[str], None] = lambda doing: None,
     ) -> TrainingReport:
-        """Train the parties' agents that have joined and are not trained yet, or else `everyone`."""
+        """Train the parties' agents that have joined and are not trained yet, or else `everyone`.
+
+        A `candidate` is a release that doesn't go live until it is promoted.
+        """
         rows = labelled_rows(frame, target, positive, id_column)
         require_unique(rows.ids, rows.source)
         limits.require_within(len(rows.ids), limits.TRAINING_ROWS, "training rows", "Train on a sample.")
@@ -104,6 +119,7 @@ class Client(CrowdSource):
             id_column=rows.id_column,
             settings=to_message(settings, crowd_pb2.Settings) if settings else None,
             everyone=everyone,
+            candidate=candidate,
         )
         with self.connection.calling():
             job = next(news := self._stub.Train(request, timeout=self.connection.timeout)).job
@@ -135,16 +151,30 @@ class Client(CrowdSource):
         response = self._call(self._stub.Explain, pb.ExplainRequest(batch=pack_batch(batch)))
         return from_message(response.explanation, Explanation)
 
-    def _replay(self, row_id: str) -> Explanation:
-        return from_message(
-            self._call(self._stub.Explain, pb.ExplainRequest(stored_id=row_id)).explanation, Explanation
+    def _replay(self, subject: str | int) -> Explanation:
+        request = (
+            pb.ExplainRequest(stored_id=subject)
+            if isinstance(subject, str)
+            else pb.ExplainRequest(decision=subject)
         )
+        return from_message(self._call(self._stub.Explain, request).explanation, Explanation)
 
-    def _record(self, rows: LabelledRows, labels: Mapping[str, bool], recurring: bool | None) -> Receipt:
-        receipt = Receipt(0, 0, 0, (), {})
-        outcomes = iter(labels.items())
-        while part := dict(islice(outcomes, limits.ROWS_A_REQUEST)):
-            request = pb.ReportOutcomesRequest(ids=part, positive=part.values(), recurring=recurring)
+    def _find_decisions(self, search: DecisionSearch) -> list[Decision]:
+        response = self._call(self._stub.ListDecisions, to_message(search, records_pb2.ListDecisionsRequest))
+        return [from_message(each, Decision) for each in response.decisions]
+
+    def _promote(self, release: int) -> None:
+        self._call(self._stub.Promote, records_pb2.PromoteRequest(release=release))
+
+    def _record(self, rows: LabelledRows, report: OutcomeReport) -> Receipt:
+        receipt = Receipt(0, 0, 0, ())
+        named = ((each, label, number) for number, (each, label) in report.by_decision.items())
+        outcomes = chain(((each, label, 0) for each, label in report.by_id.items()), named)
+        while part := list(islice(outcomes, limits.ROWS_A_REQUEST)):
+            ids, labels, numbers = zip(*part, strict=True)
+            request = pb.ReportOutcomesRequest(
+                ids=ids, positive=labels, decisions=numbers, recurring=report.recurring
+            )
             receipt += from_message(self._call(self._stub.ReportOutcomes, request), Receipt)
         return receipt
 

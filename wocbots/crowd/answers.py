@@ -1,7 +1,8 @@
 """What is asked of a crowd and what it answers, whether it is in a file or behind an aggregator."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import repeat
 
 from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.limits import ROWS_A_REQUEST
@@ -20,15 +21,32 @@ class Batch:
     ids: Sequence[str] = ()  # one for each row, or none
     table: Table = field(default_factory=dict)
     without: Sequence[str] = ()
+    release: int = 0  # to ask in place of the live one
+    what_if: bool = False
+    threshold: float = 0.5
+    request_id: str = ""  # the same on each retry
+
+    def __post_init__(self) -> None:
+        require_threshold(self.threshold)
+
+    @property
+    def is_in_earnest(self) -> bool:
+        """Only then are its verdicts stored, as decisions."""
+        return not (self.what_if or self.without or self.release)
 
     def split(self, size: int) -> list["Batch"]:
         if self.rows <= size:
             return [self]
         parts = (slice(start, min(start + size, self.rows)) for start in range(0, self.rows, size))
         return [
-            Batch(part.stop - part.start, self.ids[part], take(self.table, part), self.without)
+            replace(self, rows=part.stop - part.start, ids=self.ids[part], table=take(self.table, part))
             for part in parts
         ]
+
+
+def require_threshold(threshold: float) -> None:
+    if not 0 < threshold < 1:
+        raise InputError(f"The threshold is a probability between 0 and 1, not {threshold}.")
 
 
 @dataclass(frozen=True)
@@ -75,10 +93,55 @@ class Member:
 class Status:
     members: tuple[Member, ...]
     rules: str  # empty until the crowd is trained
-    trust_version: int
+    trust_version: int  # the number of the live release
     verdicts: int
     outcomes: int
     training: str = ""  # the step that a training under way has reached
+    newest_release: int = 0
+    notes: tuple[str, ...] = ()  # what an operator should know of the aggregator itself
+
+
+@dataclass(frozen=True)
+class Decision:
+    decision: int
+    id: str
+    decided_at: str  # in UTC
+    caller: str
+    release: int
+    threshold: float
+    prediction: str
+    confidence: str
+    absent: str
+    outcome: str  # the label that was reported, if any
+    round: str  # its id in the services' logs
+    probability: float | None = None
+
+
+@dataclass(frozen=True)
+class DecisionSearch:
+    """What is left empty doesn't narrow it. Times are in UTC, written as `2030-01-31 23:59:59` or the start of that."""
+
+    most: int
+    row: str = ""
+    since: str = ""
+    until: str = ""  # up to, and not including
+    before: int = 0  # a decision's number, for the next page
+
+
+@dataclass(frozen=True)
+class Promotion:
+    at: str
+    by: str
+
+
+@dataclass(frozen=True)
+class Release:
+    release: int
+    live: bool
+    made_at: str  # in UTC
+    made_by: str
+    change: str
+    promotions: tuple[Promotion, ...]  # each time it went live
 
 
 @dataclass(frozen=True)
@@ -89,23 +152,50 @@ class Receipt:
     repeated: int
     corrected: int
     unknown: tuple[str, ...]  # ids with no stored verdict
-    suspended: Mapping[str, str]
+    suspended: Mapping[str, str] = field(default_factory=dict)
+    several: int = 0  # ids with several decisions, whose outcomes went to the latest
+    release: int = 0  # that reweighting made, if any did
+    live: bool = False
 
     def __add__(self, later: "Receipt") -> "Receipt":
         counts = self.new + later.new, self.repeated + later.repeated, self.corrected + later.corrected
-        return Receipt(*counts, self.unknown + later.unknown, later.suspended)
+        last = later if later.release else self
+        return Receipt(
+            *counts,
+            self.unknown + later.unknown,
+            later.suspended,
+            self.several + later.several,
+            last.release,
+            last.live,
+        )
 
 
-def agreed_outcomes(ids: Sequence[str], positive: Sequence[bool]) -> dict[str, bool]:
-    if len(ids) != len(positive):
-        raise InputError(f"There are {len(ids):,} ids and {len(positive):,} outcomes. Give one for each.")
-    labels: dict[str, bool] = {}
-    for each, label in zip(ids, positive, strict=True):
-        if not each:
+@dataclass(frozen=True)
+class OutcomeReport:
+    by_id: Mapping[str, bool]
+    by_decision: Mapping[int, tuple[str, bool]] = field(default_factory=dict)  # with an id to check, or none
+    recurring: bool | None = None
+
+
+def agreed_outcomes(
+    ids: Sequence[str], positive: Sequence[bool], decisions: Sequence[int] = (), recurring: bool | None = None
+) -> OutcomeReport:
+    """An outcome has an id, a decision's number, or both. "" and 0 stand for none."""
+    if {len(ids), len(decisions)} - {0} != {len(positive)} - {0}:
+        raise InputError(
+            f"There are {len(ids) or len(decisions):,} ids and {len(positive):,} outcomes. Give one for each."
+        )
+    by_id: dict[str, bool] = {}
+    by_decision: dict[int, tuple[str, bool]] = {}
+    for each, number, label in zip(ids or repeat(""), decisions or repeat(0), positive, strict=False):
+        if not (each or number):
             raise InputError("An outcome has a blank id, so it can't be matched to a verdict.")
-        if labels.setdefault(each, label) != label:
-            raise InputError(f'The id "{each}" is given with both labels. Keep the right one.')
-    return labels
+        if label != (
+            by_decision.setdefault(number, (each, label))[1] if number else by_id.setdefault(each, label)
+        ):
+            what = f"Decision {number}" if number else f'The id "{each}"'
+            raise InputError(f"{what} is given with both labels. Keep the right one.")
+    return OutcomeReport(by_id, by_decision, recurring)
 
 
 @dataclass(frozen=True)
@@ -136,3 +226,5 @@ class TrainingReport:
     scores: Scores  # on rows that no stage of training saw
     parties: tuple[Contribution, ...]
     notes: tuple[str, ...] = ()
+    release: int = 0  # that it made
+    live: bool = False

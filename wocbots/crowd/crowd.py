@@ -76,7 +76,7 @@ class Crowd:
     labels_are_text: bool = False  # even if they look like numbers
     walk: Walk = NO_WALK  # of its last training, which settled whom the newest agents hear
     hearings: tuple[Hearing, ...] = ()
-    version: int = 0  # of the trust and the agents together; the store counts it up
+    version: int = 0  # the number of its release, which the store gives it
 
     @property
     def rows_a_round(self) -> int:
@@ -104,10 +104,14 @@ class Crowd:
         """The agents whose model is still the one they had on that roster. An outcome bears on no other."""
         return {agent.name for agent in self.agents if roster.get(agent.name) == agent.version}
 
-    def prediction(self, probability: float) -> str:
+    def prediction(self, probability: float, threshold: float = 0.5) -> str:
         """The label that a probability stands for; a tie is positive. Nothing, if there is no verdict."""
         return (
-            "" if isnan(probability) else self.labels.positive if probability >= 0.5 else self.labels.negative
+            ""
+            if isnan(probability)
+            else self.labels.positive
+            if probability >= threshold
+            else self.labels.negative
         )
 
     def columns_for(self, roster: Iterable[Agent]) -> list[Column]:

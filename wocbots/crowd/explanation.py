@@ -41,9 +41,14 @@ class Explanation:
     agents: tuple[Account, ...]
     changes: tuple[Change, ...]
     plan: FloorPlan
-    trust_version: int
+    trust_version: int  # the number of its release
     probability: float | None = None
     unit: str = "log-odds"  # of the base and the shares; or "votes"
+    threshold: float = 0.5
+    decision: int = 0  # its number; this and the rest are set only for a stored decision
+    decided_at: str = ""  # in UTC
+    caller: str = ""
+    other_decisions: int = 0  # how many more there are on the same id
 
     @property
     def total(self) -> float:
@@ -51,15 +56,19 @@ class Explanation:
         return self.base + sum(agent.share for agent in self.agents)
 
 
-def explain(crowd: Crowd, transcript: Transcript, row: int, row_id: str) -> Explanation:
-    (story,) = explain_rows(crowd, transcript.take(slice(row, row + 1)), [row_id])
+def explain(
+    crowd: Crowd, transcript: Transcript, row: int, row_id: str, threshold: float = 0.5
+) -> Explanation:
+    (story,) = explain_rows(crowd, transcript.take(slice(row, row + 1)), [row_id], threshold)
     return story
 
 
-def explain_rows(crowd: Crowd, transcript: Transcript, ids: Sequence[str]) -> Iterator[Explanation]:
+def explain_rows(
+    crowd: Crowd, transcript: Transcript, ids: Sequence[str], threshold: float = 0.5
+) -> Iterator[Explanation]:
     """The story of each row. Most of the work is done once for all."""
     rules, tallied = rules_of(crowd), tally(crowd, transcript)
-    walk = transcript.context.walk
+    walk, levels = transcript.context.walk, tallied.verdicts.levels_at(threshold)
     plan = walk.plan if walk.paths else crowd.settings.venue(map(crowd.agent, transcript.context.roster)).plan
     for row, (row_id, changes) in enumerate(zip(ids, rules.changes(crowd, transcript), strict=True)):
         probability = float(tallied.verdicts.probability[row])
@@ -67,8 +76,8 @@ def explain_rows(crowd: Crowd, transcript: Transcript, ids: Sequence[str]) -> It
             row_id,
             crowd.settings.rules,
             crowd.labels,
-            crowd.prediction(probability),
-            LEVELS[tallied.verdicts.level[row]],
+            crowd.prediction(probability, threshold),
+            LEVELS[levels[row]],
             tallied.base,
             tuple(_accounts(crowd, transcript, row, tallied.shares[:, row], changes)),
             tuple(changes),
@@ -76,6 +85,7 @@ def explain_rows(crowd: Crowd, transcript: Transcript, ids: Sequence[str]) -> It
             crowd.version,
             None if np.isnan(probability) else probability,
             rules.unit,
+            threshold,
         )
 
 

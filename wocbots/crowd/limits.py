@@ -3,6 +3,7 @@
 from wocbots.errors import LimitError
 
 ROWS_A_REQUEST = 100_000  # of predictions or outcomes; a stream may hold any number of requests
+PAGE = 10_000  # decisions or releases in one answer
 TRAINING_ROWS = 1_000_000
 AGENTS = 1000
 AGENTS_A_PARTY = 100

@@ -11,12 +11,13 @@ from wocbots.tables.arrays import Bools, Ints
 
 @dataclass(frozen=True)
 class Reported:
-    """Outcomes of rows that were decided in one round context, with the crowd as it was then."""
+    """Outcomes of rows that were decided in one round context."""
 
-    crowd: Crowd
+    release: int  # that decided them; 0 where that doesn't matter, and releases are mixed
     transcript: Transcript
     ids: list[str]
     numbers: Ints  # the order in which they were reported
+    decisions: Ints  # 0 where the decision is no longer stored
     labels: Bools
 
 
@@ -26,5 +27,6 @@ class OutcomeLog:
 
     newest: Callable[[int], Sequence[Reported]]
     training: Callable[[], OutOfFold]
-    added: Sequence[Reported] = ()  # just now
+    release: Callable[[int], Crowd]
+    added: Sequence[Reported] = ()  # since the last reweighting
     corrected: Sequence[Reported] = ()

@@ -22,6 +22,13 @@ class Verdicts:
     level: Ints  # into LEVELS
     absent: Categories  # who sat each row out and why, as text; blank if nobody did
     unseen: Mapping[str, int]  # for each column, how many cells held a category that training never met
+    decisions: Ints | None = None  # from an aggregator: each row's number, or 0 for a what-if
+    releases: Ints | None = None
+
+    def levels_at(self, threshold: float) -> Ints:
+        """A level says how sure the crowd is of its own side, so what a threshold overturns has the lowest."""
+        overturned = (self.probability >= threshold) != (self.probability >= 0.5)
+        return np.where(overturned, LEVELS.index("low"), self.level)
 
 
 @dataclass(frozen=True)
@@ -54,7 +61,13 @@ def joined(parts: Sequence[Verdicts]) -> Verdicts:
         np.concatenate([part.level for part in parts]),
         end_to_end([part.absent for part in parts]),
         sum((Counter(part.unseen) for part in parts), Counter()),
+        _end_to_end([part.decisions for part in parts]),
+        _end_to_end([part.releases for part in parts]),
     )
+
+
+def _end_to_end(parts: Sequence[Ints | None]) -> Ints | None:
+    return np.concatenate(given) if (given := [part for part in parts if part is not None]) else None
 
 
 def absent_from(crowd: Crowd, transcript: Transcript, row: int) -> dict[str, str]:

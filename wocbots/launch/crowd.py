@@ -12,8 +12,8 @@ from wocbots.launch.ports import LOOPBACK, reserve
 from wocbots.launch.processes import Processes, ServiceProcess
 from wocbots.launch.supervisor import Supervised
 from wocbots.rpc.address import Address
-from wocbots.store.crowds import read_crowd
 from wocbots.store.format import explained
+from wocbots.store.releases import Releases
 from wocbots.store.schema import CROWD_FILE
 
 MOST_NODES = 64  # a bigger crowd's agents share processes
@@ -75,5 +75,5 @@ def wait_until_joined(node: ServiceProcess, agents: Collection[str], client: Cli
 
 def _agents_in(path: Path) -> list[str]:
     with closing(CROWD_FILE.open(path)) as connection, explained(path):
-        crowd = read_crowd(connection)
+        crowd = Releases(connection).live()
     return [agent.name for agent in crowd.agents if not agent.party] if crowd else []

@@ -40,7 +40,9 @@ def evaluate(
     source: CrowdSource, rows: LabelledRows, without: Sequence[str] = (), threshold: float = 0.5
 ) -> Evaluation:
     id_column = rows.id_column or None
-    verdicts = source.predict(rows.frame, without=without, id_column=id_column, threshold=threshold)
+    verdicts = source.predict(
+        rows.frame, without=without, id_column=id_column, threshold=threshold, what_if=True
+    )
     probability = verdicts["probability"].to_numpy()
     right = (probability >= threshold) == rows.positive
     given = {name: (verdicts["confidence"] == name).to_numpy() & ~np.isnan(probability) for name in LEVELS}

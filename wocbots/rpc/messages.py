@@ -22,6 +22,9 @@ from wocbots.v1 import aggregator_pb2, arena_pb2, data_pb2
 T = TypeVar("T")
 M = TypeVar("M", bound=Message)
 
+TERMS = ("without", "release", "what_if", "threshold", "request_id")  # what a batch says beside its rows
+LONGEST_REQUEST_ID = 200
+
 
 def to_message(value: object, kind: type[M]) -> M:
     """A dataclass as the message with the same fields."""
@@ -96,7 +99,9 @@ def unpack_table(table: data_pb2.Table, rows: int) -> Table:
 
 def pack_batch(batch: Batch) -> aggregator_pb2.Batch:
     table = data_pb2.Table(columns=pack_columns(batch.table).values())
-    return aggregator_pb2.Batch(rows=batch.rows, ids=batch.ids, table=table, without=batch.without)
+    return aggregator_pb2.Batch(
+        rows=batch.rows, ids=batch.ids, table=table, **{name: getattr(batch, name) for name in TERMS}
+    )
 
 
 def unpack_batch(batch: aggregator_pb2.Batch) -> Batch:
@@ -105,15 +110,27 @@ def unpack_batch(batch: aggregator_pb2.Batch) -> Batch:
         raise InputError(
             f"A batch needs rows, and an id for each or for none, but has {batch.rows:,} and {len(batch.ids):,}."
         )
-    return Batch(batch.rows, list(batch.ids), unpack_table(batch.table, batch.rows), list(batch.without))
+    return with_terms(Batch(batch.rows, list(batch.ids), unpack_table(batch.table, batch.rows)), batch)
 
 
-def pack_verdicts(verdicts: Verdicts) -> aggregator_pb2.PredictStreamResponse:
+def with_terms(batch: Batch, request: aggregator_pb2.Batch | aggregator_pb2.PredictRequest) -> Batch:
+    if len(request.request_id) > LONGEST_REQUEST_ID:
+        raise InputError(f"A request_id has at most {LONGEST_REQUEST_ID} characters.")
+    threshold = request.threshold if request.HasField("threshold") else 0.5
+    terms = list(request.without), request.release, request.what_if, threshold, request.request_id
+    return Batch(batch.rows, batch.ids, batch.table, *terms)
+
+
+def pack_verdicts(
+    verdicts: Verdicts, first_decision: int, release: int
+) -> aggregator_pb2.PredictStreamResponse:
     return aggregator_pb2.PredictStreamResponse(
         probability=pack(verdicts.probability, "<f8"),
         level=pack(verdicts.level, "i1"),
         absent=pack_texts(verdicts.absent),
         unseen=verdicts.unseen,
+        first_decision=first_decision,
+        release=release,
     )
 
 
@@ -123,6 +140,8 @@ def unpack_verdicts(response: aggregator_pb2.PredictStreamResponse, rows: int) -
         unpack(response.level, "The levels", rows, dtype="i1"),
         unpack_texts(response.absent, "The absences", rows),
         dict(response.unseen),
+        (response.first_decision + np.arange(rows)) * bool(response.first_decision),
+        np.full(rows, response.release),
     )
 
 

@@ -1,110 +1,82 @@
-"""The crowd file: one SQLite database with a crowd, its models, out-of-fold predictions and history."""
+"""The crowd file: one SQLite database with a crowd's releases, their models, and its decisions and outcomes."""
 
-import json
-from collections.abc import Iterator, Mapping
+import getpass
+from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
-from io import BytesIO
 from pathlib import Path
 from sqlite3 import Connection
 
-import numpy as np
 from sqlite_utils import Database
 
 from wocbots.crowd.agent import Model
 from wocbots.crowd.crowd import Crowd
-from wocbots.crowd.hearing import Hearing
-from wocbots.crowd.out_of_fold import OutOfFold, Run
 from wocbots.errors import InputError, StateError
-from wocbots.store import crowds, models
+from wocbots.store import models
+from wocbots.store.contexts import Contexts
+from wocbots.store.decisions import Decisions
 from wocbots.store.format import explained
-from wocbots.store.history import History
 from wocbots.store.locks import locked
 from wocbots.store.outcomes import Outcomes
+from wocbots.store.releases import Releases
 from wocbots.store.schema import CROWD_FILE
 from wocbots.store.shut_out import ShutOut
+from wocbots.store.training_rows import TrainingRows
 
 
 class CrowdFile:
     def __init__(self, path: Path, connection: Connection) -> None:
         self.path = path
-        self._connection = connection
-        self._database = Database(connection, execute_plugins=False)
-        self.history = History(self._database)
-        self.outcomes = Outcomes(self._database, self.history)
+        self.connection = connection
+        self._database, contexts = Database(connection, execute_plugins=False), Contexts(connection)
+        self.releases = Releases(connection)
+        self.training_rows = TrainingRows(self._database)
+        self.decisions = Decisions(connection, self.releases, contexts)
+        self.outcomes = Outcomes(connection, contexts)
         self.shut_out = ShutOut(self._database)
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """All or nothing, and on disk by the time the block has ended."""
-        with explained(self.path), self._database.atomic():
-            yield
+        """All or nothing, and on disk by the time the block has ended. A reader sees one moment throughout."""
+        try:
+            with explained(self.path), self._database.atomic():
+                yield
+        except BaseException:
+            self.releases.clear_cache()  # a number that was rolled back will be given again
+            raise
 
-    def latest(self) -> Crowd | None:
-        return crowds.read_crowd(self._connection)
-
-    def crowd(self) -> Crowd:
-        if (crowd := self.latest()) is None:
-            raise StateError(f"The crowd in {self.path.name} is not trained yet. Run `wocbots train`.")
+    def crowd(self, release: int = 0) -> Crowd:
+        """That release, or else the live one."""
+        if (crowd := self.releases.get(release) if release else self.releases.live()) is None:
+            raise no_live_release(self.releases.newest_number())
         return crowd
 
     def models(self, crowd: Crowd) -> dict[str, Model]:
-        stored = models.read_models(self._connection, [agent.name for agent in crowd.agents])
-        return {name: model for (name, _), model in stored.items()}
+        stored = models.read_models(self.connection, [agent.name for agent in crowd.agents])
+        return {
+            agent.name: stored[key]
+            for agent in crowd.agents
+            if (key := (agent.name, agent.version)) in stored
+        }
 
-    def out_of_fold(self, crowd: Crowd) -> OutOfFold:
-        ids, packed = self._database.execute("SELECT ids, arrays FROM training_rows").fetchone()
-        arrays = np.load(BytesIO(packed), allow_pickle=False)
-        said = {row["agent"]: row for row in self._database.table("evidence").rows}
 
-        def run(name: str) -> Run:
-            opinions = [np.frombuffer(said[agent.name][name], "<f4") for agent in crowd.agents]
-            return Run(arrays[name], np.stack([each.reshape(-1, len(arrays[name])) for each in opinions], 1))
+def local_user() -> str:
+    """Who is recorded as making a change to a file directly."""
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # as in a container that is run under a bare number
+        return ""
 
-        given = arrays["fingerprints"], arrays["labels"], arrays["weights"]
-        return OutOfFold(tuple(json.loads(ids)), *given, holdout=run("rehearsal"), final=run("final"))
 
-    def save(self, crowd: Crowd, out_of_fold: OutOfFold, trained: Mapping[str, Model]) -> Crowd:
-        """Make this the crowd, with the models just `trained`. Stored verdicts and outcomes stay."""
-        with self.transaction():
-            wanted = {(agent.name, agent.version) for agent in crowd.agents}
-            models.delete_models(self._connection, set(models.keys(self._connection)) - wanted)
-            for name, model in trained.items():
-                models.write_model(self._connection, (name, crowd.agent(name).version), model)
-            self._write_out_of_fold(crowd, out_of_fold)
-            return crowds.write_crowd(self._connection, crowd)
-
-    def add_hearing(self, hearing: Hearing) -> None:
-        crowds.write_hearing(self._connection, hearing)
-
-    def save_trust(self, crowd: Crowd) -> Crowd:
-        with self.transaction():
-            return crowds.write_trust(self._connection, crowd)
-
-    def _write_out_of_fold(self, crowd: Crowd, out_of_fold: OutOfFold) -> None:
-        runs = {"rehearsal": out_of_fold.holdout, "final": out_of_fold.final}
-        packed = BytesIO()
-        np.savez(
-            packed,
-            fingerprints=out_of_fold.fingerprints,
-            labels=out_of_fold.labels,
-            weights=out_of_fold.weights,
-            rehearsal=out_of_fold.holdout.folds,
-            final=out_of_fold.final.folds,
-        )
-        self._database.table("training_rows").delete_where()
-        self._database.table("training_rows").insert(
-            {"ids": json.dumps(out_of_fold.ids), "arrays": packed.getvalue()}
-        )
-        self._database.table("evidence").delete_where()
-        for place, agent in enumerate(crowd.agents):
-            said = {name: run.opinions[:, place].astype("<f4").tobytes() for name, run in runs.items()}
-            self._database.table("evidence").insert({"agent": agent.name, **said})
+def no_live_release(newest: int) -> StateError:
+    if newest:
+        return StateError(f"No release is live yet. To make release {newest} live, run `wocbots promote`.")
+    return StateError("The crowd is not trained yet. Once the parties have joined, run `wocbots train`.")
 
 
 @contextmanager
 def reading(path: Path) -> Iterator[CrowdFile]:
-    with closing(CROWD_FILE.open(path)) as connection, explained(path):
-        yield CrowdFile(path, connection)
+    with closing(CROWD_FILE.open(path)) as connection, (file := CrowdFile(path, connection)).transaction():
+        yield file
 
 
 @contextmanager
@@ -121,7 +93,7 @@ def writing(path: Path, create: bool = True) -> Iterator[CrowdFile]:
             with explained(path):
                 yield file
         except BaseException:
-            if not existed and file.latest() is None and not file.shut_out.names():
+            if not existed and not file.releases.newest_number() and not file.shut_out.names():
                 path.unlink()
             raise
 

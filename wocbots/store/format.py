@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from wocbots.errors import InputError, StateError
+from wocbots.errors import InputError, StorageError
 from wocbots.tables.writing import whole_file
 
 BUSY_SECONDS = 30
@@ -130,6 +130,11 @@ def explained(path: Path) -> Iterator[None]:
     except (sqlite3.IntegrityError, sqlite3.ProgrammingError):
         raise
     except sqlite3.DatabaseError as error:
-        raise StateError(
+        raise StorageError(
             f"Can't use {path}: {error}. Check the disk, or restore the file from a copy."
         ) from error
+
+
+def within_range(number: int) -> int:
+    """A user's number as one that SQLite can look for."""
+    return max(0, min(number, 2**62))

@@ -6,13 +6,14 @@ from sqlite3 import Connection
 
 from wocbots.crowd.explanation import Explanation, explain_rows
 from wocbots.crowd.transcript import RoundContext
+from wocbots.store.decisions import StoredRound
 from wocbots.store.format import Format
-from wocbots.store.history import StoredRound
 
 _SCHEMA = """
 CREATE TABLE verdicts (
     verdict INTEGER PRIMARY KEY, id TEXT, round INTEGER, held_at TEXT, walk INTEGER, rules TEXT,
-    trust_version INTEGER, prediction TEXT, probability REAL, confidence TEXT, base REAL, outcome TEXT
+    trust_version INTEGER, prediction TEXT, probability REAL, confidence TEXT, base REAL, outcome TEXT,
+    decision INTEGER, asked_by TEXT, threshold REAL
 );
 CREATE INDEX verdicts_by_id ON verdicts (id);
 CREATE TABLE agents (agent TEXT, version TEXT, party TEXT, columns TEXT, PRIMARY KEY (agent, version));
@@ -43,7 +44,7 @@ class HistoryTables:
         self._connection = connection
         self._walks: dict[object, int] = {}
 
-    def add(self, stored: StoredRound, first: int, outcomes: Mapping[str, bool]) -> None:
+    def add(self, stored: StoredRound, first: int, outcomes: Mapping[int, bool]) -> None:
         """Replay the rows of a round, as the verdicts numbered from `first`."""
         self._add_agents(stored)
         walk, labels = self._walk_number(stored.transcript.context), stored.crowd.labels
@@ -51,11 +52,25 @@ class HistoryTables:
             each: labels.positive if positive else labels.negative for each, positive in outcomes.items()
         }
         for verdict, story in enumerate(
-            explain_rows(stored.crowd, stored.transcript, stored.ids), start=first
+            explain_rows(stored.crowd, stored.transcript, stored.ids, stored.origin.threshold), start=first
         ):
+            decision = int(stored.decisions[verdict - first])
             setting = story.id, stored.number, stored.held_at, walk, story.rules, story.trust_version
             answer = story.prediction, story.probability, story.confidence, story.base
-            self._insert("verdicts", [(verdict, *setting, *answer, happened.get(story.id))])
+            self._insert(
+                "verdicts",
+                [
+                    (
+                        verdict,
+                        *setting,
+                        *answer,
+                        happened.get(decision),
+                        decision,
+                        stored.origin.caller,
+                        story.threshold,
+                    )
+                ],
+            )
             self._add_story(verdict, story)
 
     def _add_agents(self, stored: StoredRound) -> None:

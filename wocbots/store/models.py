@@ -31,14 +31,10 @@ def read_listening(connection: Connection, version: str) -> list[object]:
     return [json.loads(stage) for (stage,) in connection.execute(query, [version])]
 
 
-def read_external(connection: Connection, key: Key) -> bytes | None:
+def keys_with_external(connection: Connection) -> set[Key]:
+    return set(connection.execute("SELECT agent, version FROM models WHERE outsider IS NOT NULL"))
+
+
+def read_external(connection: Connection, key: Key) -> bytes:
     query = "SELECT outsider FROM models WHERE agent = ? AND version = ?"
     return connection.execute(query, key).fetchone()[0]
-
-
-def keys(connection: Connection) -> list[Key]:
-    return connection.execute("SELECT agent, version FROM models ORDER BY rowid").fetchall()
-
-
-def delete_models(connection: Connection, unwanted: Collection[Key]) -> None:
-    connection.executemany("DELETE FROM models WHERE agent = ? AND version = ?", unwanted)

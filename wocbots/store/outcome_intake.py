@@ -1,66 +1,125 @@
-"""Taking outcomes: which are new, which repeat or correct an earlier one, and what they do to trust."""
+"""Taking outcomes: finding the decision that each belongs to, and whether it is new, a repeat or a correction."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass, field
 from typing import TypeVar
 
-from wocbots.crowd.answers import Receipt
-from wocbots.crowd.crowd import Crowd
-from wocbots.crowd.outcomes import OutcomeLog, Reported
-from wocbots.crowd.rule_sets import rules_of
-from wocbots.errors import InputError
-from wocbots.store.crowd_file import CrowdFile
-from wocbots.store.history import KEEP, StoredRound
+import numpy as np
 
-Stored = TypeVar("Stored", StoredRound, Reported)
+from wocbots.crowd.answers import OutcomeReport, Receipt
+from wocbots.crowd.crowd import Crowd
+from wocbots.crowd.outcomes import Reported
+from wocbots.errors import InputError, NotFoundError
+from wocbots.store.crowd_file import CrowdFile
+from wocbots.store.decisions import StoredRound
+
+Group = TypeVar("Group", StoredRound, Reported)
+Row = tuple[Group, int]
 
 SAME_OPINION = 1e-3  # in log-odds
 
 
-def take_outcomes(
-    file: CrowdFile, labels: Mapping[str, bool], recurring: bool | None = None, keep: int = KEEP
-) -> Receipt:
-    """Attach each outcome to the latest verdict on its id, and update the trust, in one transaction.
+@dataclass
+class Intake:
+    """What a report comes to. Working that out only reads, so it need not hold up the writer."""
+
+    new: dict[int, tuple[StoredRound, int, bool]] = field(default_factory=dict)  # by decision
+    known: dict[int, tuple[bool, bool]] = field(
+        default_factory=dict
+    )  # by outcome: its label, and the one reported
+    unknown: list[str] = field(default_factory=list)
+    several: int = 0
+
+    def write(self, file: CrowdFile, by: str) -> Receipt:
+        wrong = [number for number, (stored, reported) in self.known.items() if stored != reported]
+        file.outcomes.reverse(wrong, by)
+        file.outcomes.add(self.new.values(), by)
+        return Receipt(
+            len(self.new), len(self.known) - len(wrong), len(wrong), tuple(self.unknown), several=self.several
+        )
+
+    def take(
+        self, name: str, label: bool, verdict: Row[StoredRound] | None, earlier: Row[Reported] | None
+    ) -> None:
+        taken = label
+        if earlier:
+            old, row = earlier
+            _, taken = self.known.setdefault(int(old.numbers[row]), (bool(old.labels[row]), label))
+        elif verdict:
+            stored, row = verdict
+            *_, taken = self.new.setdefault(int(stored.decisions[row]), (stored, row, label))
+        else:
+            self.unknown.append(name)
+        if taken != label:
+            raise InputError(
+                f'"{name}" is given with both labels, by its id and by its decision. Keep the right one.'
+            )
+
+
+def plan_intake(file: CrowdFile, report: OutcomeReport) -> Intake:
+    intake = Intake()
+    _take_by_id(intake, file, report.by_id, report.recurring)
+    _take_by_decision(intake, file, report.by_decision)
+    return intake
+
+
+def _take_by_id(intake: Intake, file: CrowdFile, labels: Mapping[str, bool], recurring: bool | None) -> None:
+    """Each goes to the latest verdict on its id.
 
     An id may have an outcome already, and have been decided since with other cells. `recurring` says
     whether that is a new case. If it is None, the same label is a repeat and the other is refused.
     """
-    with file.transaction():
-        crowd = file.crowd()
-        verdicts = _by_id(crowd, file.history.latest_for(labels))
-        known = {
-            each: earlier
-            for each, earlier in _by_id(crowd, file.outcomes.latest_for(labels)).items()
-            if each not in verdicts or _is_same_case(earlier, verdicts[each], labels[each], recurring)
-        }
-        wrong = [
-            int(old.numbers[row]) for each, (old, row) in known.items() if old.labels[row] != labels[each]
-        ]
-        new = [(*verdicts[each], labels[each]) for each in labels if each in verdicts and each not in known]
-        corrected, added = file.outcomes.reverse(wrong), file.outcomes.add(new, keep)
-        if corrected or added:
-            log = OutcomeLog(file.outcomes.newest, partial(file.out_of_fold, crowd), added, corrected)
-            crowd = file.save_trust(replace(crowd, trust=rules_of(crowd).revised_trust(crowd, crowd, log)))
-    unknown = tuple(each for each in labels if each not in verdicts and each not in known)
-    return Receipt(len(new), len(known) - len(wrong), len(wrong), unknown, crowd.trust.suspended)
+    crowd, found = file.crowd(), file.decisions.index.decisions_on(labels, 2, with_verdict=True)
+    rounds = file.decisions.numbered(numbers[0] for numbers in found.values())
+    verdicts = _by_id(each for each in rounds if _is_same_question(each.crowd, crowd))
+    reports = file.outcomes.latest_for(labels)
+    outcomes = _by_id(each for each in reports if _is_same_question(file.releases.get(each.release), crowd))
+    for each, label in labels.items():
+        verdict, earlier = verdicts.get(each), outcomes.get(each)
+        if verdict and earlier and not _is_same_case(file, earlier, verdict, label, recurring):
+            earlier = None
+        intake.take(each, label, verdict, earlier)
+    intake.several = sum(len(found[each]) > 1 for each in verdicts)
 
 
-def _by_id(crowd: Crowd, groups: Iterable[Stored]) -> dict[str, tuple[Stored, int]]:
-    """Each id's group and row. What was stored under other labels answered another question."""
-    return {
-        each: (group, row)
-        for group in groups
-        if group.crowd.labels == crowd.labels
-        for row, each in enumerate(group.ids)
-    }
+def _take_by_decision(intake: Intake, file: CrowdFile, named: Mapping[int, tuple[str, bool]]) -> None:
+    verdicts, outcomes = (
+        _by_decision(file.decisions.numbered(named)),
+        _by_decision(file.outcomes.of_decisions(named)),
+    )
+    for number, (row_id, label) in named.items():
+        if number not in verdicts:
+            raise NotFoundError(
+                f"There is no decision {number}, so no outcome was kept. `wocbots decisions` lists them."
+            )
+        stored, row = verdicts[number]
+        if row_id not in ("", stored.ids[row]):
+            raise InputError(f'Decision {number} was not about the id "{row_id}", so no outcome was kept.')
+        usable = _is_same_question(stored.crowd, file.crowd()) and not np.isnan(stored.probability[row])
+        intake.take(
+            row_id or str(number),
+            label,
+            *((verdicts[number], outcomes.get(number)) if usable else (None, None)),
+        )
+
+
+def _by_id(groups: Iterable[Group]) -> dict[str, Row[Group]]:
+    return {each: (group, row) for group in groups for row, each in enumerate(group.ids)}
+
+
+def _by_decision(groups: Iterable[Group]) -> dict[int, Row[Group]]:
+    return {each: (group, row) for group in groups for row, each in enumerate(group.decisions.tolist())}
+
+
+def _is_same_question(then: Crowd, now: Crowd) -> bool:
+    return then.labels == now.labels
 
 
 def _is_same_case(
-    earlier: tuple[Reported, int], verdict: tuple[StoredRound, int], label: bool, recurring: bool | None
+    file: CrowdFile, earlier: Row[Reported], verdict: Row[StoredRound], label: bool, recurring: bool | None
 ) -> bool:
     old, row = earlier
-    if old.crowd.training != verdict[0].crowd.training:
+    if file.releases.get(old.release).training != verdict[0].crowd.training:
         return False
     if recurring is False or (recurring is None and old.labels[row] == label):
         return True

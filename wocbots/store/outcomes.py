@@ -1,80 +1,105 @@
-"""Stored outcomes. Each holds a copy of its row's transcript, so that it outlasts the round."""
+"""Stored outcomes. Each holds a copy of its row's transcript, so that reweighting reads no rounds."""
 
 import json
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
+from sqlite3 import Connection
 from typing import Any
 
 import numpy as np
-from sqlite_utils import Database
 
 from wocbots.crowd.outcomes import Reported
-from wocbots.store.history import History, StoredRound, packed, unpacked
+from wocbots.store.contexts import Contexts, packed, unpacked
+from wocbots.store.decisions import StoredRound
+
+ADDED, CORRECTED = 1, 2  # since the last reweighting, in the column `unweighed`
 
 _GIVEN = "(SELECT value FROM json_each(?))"
-_COLUMNS = "occasion, id, number, positive, opinions, unheld, beliefs"
+_COLUMNS = "occasion, release, id, number, coalesce(decision, 0), positive, opinions, unheld, beliefs"
 
 
 class Outcomes:
     """The caller holds the transaction."""
 
-    def __init__(self, database: Database, history: History) -> None:
-        self._database = database
-        self._history = history
+    def __init__(self, connection: Connection, contexts: Contexts) -> None:
+        self._connection = connection
+        self._contexts = contexts
 
     def count(self) -> int:
-        return self._database.table("outcomes").count
+        return self._connection.execute("SELECT count(*) FROM outcomes").fetchone()[0]
 
-    def labels_in(self, round_number: int) -> dict[str, bool]:
-        query = "SELECT id, positive FROM outcomes WHERE round = ?"
-        return {each: bool(positive) for each, positive in self._database.execute(query, [round_number])}
+    def labels_of(self, decisions: Iterable[int]) -> dict[int, bool]:
+        query = f"SELECT decision, positive FROM outcomes WHERE decision IN {_GIVEN}"
+        return {
+            number: bool(label)
+            for number, label in self._connection.execute(query, [json.dumps(list(decisions))])
+        }
+
+    def of_decisions(self, decisions: Iterable[int]) -> list[Reported]:
+        return self._select(f"WHERE decision IN {_GIVEN}", json.dumps(list(decisions)))
 
     def latest_for(self, ids: Collection[str]) -> list[Reported]:
-        latest = f"SELECT max(number) FROM outcomes WHERE id IN {_GIVEN} GROUP BY id"
-        query = f"SELECT {_COLUMNS} FROM outcomes WHERE number IN ({latest})"
-        return self._reported(self._database.execute(query, [json.dumps(list(ids))]))
+        """For each id, the outcome of its latest decision that has one."""
+        latest = (
+            "SELECT number FROM outcomes WHERE id = given.value ORDER BY decision DESC, number DESC LIMIT 1"
+        )
+        return self._select(
+            f"WHERE number IN (SELECT ({latest}) FROM json_each(?) AS given)", json.dumps(list(ids))
+        )
 
-    def add(self, outcomes: Iterable[tuple[StoredRound, int, bool]], keep: int) -> list[Reported]:
+    def newest(self, most: int) -> list[Reported]:
+        return self._select("ORDER BY number DESC LIMIT ?", most, by_release=False)
+
+    def unweighed(self, kind: int) -> list[Reported]:
+        return self._select("WHERE unweighed > 0 AND unweighed = ? ORDER BY number", kind)
+
+    def add(self, outcomes: Iterable[tuple[StoredRound, int, bool]], by: str) -> None:
         """Each is a stored round, a row of it, and that row's label."""
-        (last,) = self._database.execute("SELECT coalesce(max(number), 0) FROM outcomes").fetchone()
-        self._database.conn.executemany(
-            "INSERT INTO outcomes VALUES (NULL, ?, ?, ?, datetime('now'), ?, ?, ?, ?)",
+        self._connection.executemany(
+            f"INSERT INTO outcomes VALUES (NULL, ?, ?, ?, datetime('now'), ?, {ADDED}, ?, ?, ?, ?, ?)",
             (
                 (
-                    stored.ids[row],
-                    stored.number,
-                    label,
-                    stored.context_number,
+                    *(
+                        stored.ids[row],
+                        int(stored.decisions[row]),
+                        label,
+                        by,
+                        stored.crowd.version,
+                        stored.context_number,
+                    ),
                     *packed(stored.transcript.take(slice(row, row + 1))),
                 )
                 for stored, row, label in outcomes
             ),
         )
-        added = self._reported(
-            self._database.execute(f"SELECT {_COLUMNS} FROM outcomes WHERE number > ?", [last])
+
+    def reverse(self, numbers: Collection[int], by: str) -> None:
+        """Give these outcomes the other label. Two corrections that no reweighting has seen cancel out."""
+        self._connection.execute(
+            f"""UPDATE outcomes SET positive = NOT positive, reported_at = datetime('now'), reported_by = ?,
+            unweighed = CASE unweighed WHEN 0 THEN {CORRECTED} WHEN {CORRECTED} THEN 0 ELSE unweighed END
+            WHERE number IN {_GIVEN}""",
+            [by, json.dumps(list(numbers))],
         )
-        self._database.execute(
-            "DELETE FROM outcomes WHERE number <= (SELECT max(number) FROM outcomes) - ?", [keep]
-        )
-        return added
 
-    def reverse(self, numbers: Collection[int]) -> list[Reported]:
-        """Give these outcomes the other label. Returns them as corrected."""
-        update = f"UPDATE outcomes SET positive = NOT positive WHERE number IN {_GIVEN} RETURNING {_COLUMNS}"
-        return self._reported(self._database.conn.execute(update, [json.dumps(list(numbers))]))
+    def unweighed_reporters(self) -> list[str]:
+        query = "SELECT DISTINCT reported_by FROM outcomes WHERE unweighed > 0"
+        return sorted(name for (name,) in self._connection.execute(query))
 
-    def newest(self, most: int) -> list[Reported]:
-        query = f"SELECT {_COLUMNS} FROM outcomes ORDER BY number DESC LIMIT ?"
-        return self._reported(self._database.execute(query, [most]))
+    def mark_weighed(self) -> None:
+        self._connection.execute("UPDATE outcomes SET unweighed = 0 WHERE unweighed > 0")
 
-    def _reported(self, rows: Iterable[tuple[Any, ...]]) -> list[Reported]:
+    def _select(self, clauses: str, value: object, by_release: bool = True) -> list[Reported]:
         groups = defaultdict(list)
-        for context_number, *row in rows:
-            groups[context_number].append(row)
-        reported = []
-        for number, group in groups.items():
-            crowd, context = self._history.context(number)
-            ids, numbers, labels, *blobs = zip(*group, strict=True)
-            transcript = unpacked(crowd, context, [b"".join(each) for each in blobs], len(group))
-            reported.append(Reported(crowd, transcript, list(ids), np.array(numbers), np.array(labels, bool)))
-        return reported
+        for context, release, *row in self._connection.execute(
+            f"SELECT {_COLUMNS} FROM outcomes {clauses}", [value]
+        ):
+            groups[context, release * by_release].append(row)
+        return [self._reported(*key, rows) for key, rows in groups.items()]
+
+    def _reported(self, context: int, release: int, rows: Sequence[Sequence[Any]]) -> Reported:
+        ids, numbers, decisions, labels, *blobs = zip(*rows, strict=True)
+        transcript = unpacked(self._contexts.get(context), [b"".join(each) for each in blobs], len(rows))
+        return Reported(
+            release, transcript, list(ids), np.array(numbers), np.array(decisions), np.array(labels, bool)
+        )

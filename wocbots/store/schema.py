@@ -10,29 +10,35 @@ CREATE TABLE models (agent TEXT, version TEXT, model TEXT, outsider BLOB, PRIMAR
 _CROWD = """
 CREATE TABLE crowds (id INTEGER PRIMARY KEY AUTOINCREMENT, crowd TEXT);
 CREATE TABLE trusts (
-    version INTEGER PRIMARY KEY AUTOINCREMENT, crowd INTEGER REFERENCES crowds, saved_at TEXT, trust TEXT
+    version INTEGER PRIMARY KEY AUTOINCREMENT, crowd INTEGER REFERENCES crowds, saved_at TEXT, trust TEXT,
+    made_by TEXT, change TEXT
 );
+CREATE INDEX trusts_by_crowd ON trusts (crowd);
+CREATE TABLE promotions (id INTEGER PRIMARY KEY, release INTEGER REFERENCES trusts, promoted_at TEXT, promoted_by TEXT);
 CREATE TABLE hearings (version TEXT, hearing TEXT);
-CREATE TABLE training_rows (ids TEXT, arrays BLOB);
-CREATE TABLE evidence (agent TEXT PRIMARY KEY, rehearsal BLOB, final BLOB);
+CREATE TABLE training_rows (training TEXT PRIMARY KEY, ids TEXT, arrays BLOB);
+CREATE TABLE evidence (agent TEXT, version TEXT, rehearsal BLOB, final BLOB, PRIMARY KEY (agent, version));
 
 CREATE TABLE walks (id INTEGER PRIMARY KEY, digest BLOB UNIQUE, walk TEXT);
-CREATE TABLE occasions (
-    id INTEGER PRIMARY KEY, digest BLOB UNIQUE,
-    trust INTEGER REFERENCES trusts, walk INTEGER REFERENCES walks, occasion TEXT
-);
+CREATE TABLE occasions (id INTEGER PRIMARY KEY, digest BLOB UNIQUE, walk INTEGER REFERENCES walks, occasion TEXT);
 CREATE TABLE rounds (
     id INTEGER PRIMARY KEY AUTOINCREMENT, held_at TEXT, occasion INTEGER REFERENCES occasions,
-    rows_before INTEGER, rows INTEGER, ids TEXT, probability BLOB, opinions BLOB, unheld BLOB, beliefs BLOB
+    release INTEGER REFERENCES trusts, first_decision INTEGER UNIQUE, rows INTEGER,
+    caller TEXT, threshold REAL, request TEXT, checksum INTEGER, log_id TEXT,
+    ids TEXT, probability BLOB, opinions BLOB, unheld BLOB, beliefs BLOB
 );
-CREATE INDEX rounds_by_age ON rounds (rows_before);
-CREATE INDEX rounds_by_occasion ON rounds (occasion);
+CREATE INDEX rounds_by_request ON rounds (request) WHERE request IS NOT NULL;
+CREATE TABLE decision_ids (id TEXT, decision INTEGER, decided INTEGER, PRIMARY KEY (id, decision)) WITHOUT ROWID;
+CREATE TABLE unindexed (round INTEGER PRIMARY KEY REFERENCES rounds);
+CREATE TABLE totals (numbered INTEGER, decisions INTEGER);
+INSERT INTO totals VALUES (0, 0);
 CREATE TABLE outcomes (
-    number INTEGER PRIMARY KEY, id TEXT, round INTEGER, positive INTEGER, reported_at TEXT,
-    occasion INTEGER REFERENCES occasions, opinions BLOB, unheld BLOB, beliefs BLOB, UNIQUE (id, round)
+    number INTEGER PRIMARY KEY, id TEXT, decision INTEGER UNIQUE, positive INTEGER, reported_at TEXT, reported_by TEXT,
+    unweighed INTEGER, release INTEGER REFERENCES trusts, occasion INTEGER REFERENCES occasions,
+    opinions BLOB, unheld BLOB, beliefs BLOB
 );
-CREATE INDEX outcomes_by_round ON outcomes (round);
-CREATE INDEX outcomes_by_occasion ON outcomes (occasion);
+CREATE INDEX outcomes_by_id ON outcomes (id);
+CREATE INDEX outcomes_unweighed ON outcomes (unweighed) WHERE unweighed > 0;
 
 CREATE TABLE shut_out (name TEXT PRIMARY KEY)
 """
@@ -44,7 +50,7 @@ CROWD_FILE = Format(
     "wocbots fit",
     int.from_bytes(b"WoCc"),
     _MODELS + _CROWD,
-    (migrations.hear_from_the_aggregator,),
+    (migrations.hear_from_the_aggregator, migrations.number_decisions_and_releases),
 )
 MODEL_FILE = Format(
     "party's model file",

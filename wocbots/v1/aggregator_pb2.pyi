@@ -29,6 +29,9 @@ class DescribeRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     WITHOUT_FIELD_NUMBER: _builtins.int
+    RELEASE_FIELD_NUMBER: _builtins.int
+    release: _builtins.int
+    """In place of the live one."""
     @_builtins.property
     def without(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Names of agents, parties or columns."""
@@ -37,10 +40,11 @@ class DescribeRequest(_message.Message):
         self,
         *,
         without: _abc.Iterable[_builtins.str] | None = ...,
+        release: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["without", b"without"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["release", b"release", "without", b"without"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -106,6 +110,21 @@ class PredictRequest(_message.Message):
 
     ROWS_FIELD_NUMBER: _builtins.int
     WITHOUT_FIELD_NUMBER: _builtins.int
+    RELEASE_FIELD_NUMBER: _builtins.int
+    WHAT_IF_FIELD_NUMBER: _builtins.int
+    THRESHOLD_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    release: _builtins.int
+    """A release to ask in place of the live one. This, `without` or `what_if` makes the request a what-if, which stores
+    nothing and so can take no outcomes.
+    """
+    what_if: _builtins.bool
+    threshold: _builtins.float
+    """The least probability that gives the positive label. Unset, it is 0.5."""
+    request_id: _builtins.str
+    """Any text of up to 200 characters that is this request's alone. Sent again, the request gets the decisions
+    that it got before, and makes no more.
+    """
     @_builtins.property
     def rows(self) -> _containers.RepeatedCompositeFieldContainer[_struct_pb2.Struct]:
         """Keys are column names, the id column included. Null is a blank. Write long ids as strings."""
@@ -117,12 +136,18 @@ class PredictRequest(_message.Message):
         *,
         rows: _abc.Iterable[_struct_pb2.Struct] | None = ...,
         without: _abc.Iterable[_builtins.str] | None = ...,
+        release: _builtins.int = ...,
+        what_if: _builtins.bool = ...,
+        threshold: _builtins.float | None = ...,
+        request_id: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_threshold", b"_threshold", "threshold", b"threshold"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["rows", b"rows", "without", b"without"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_threshold", b"_threshold", "release", b"release", "request_id", b"request_id", "rows", b"rows", "threshold", b"threshold", "what_if", b"what_if", "without", b"without"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__threshold: _TypeAlias = _typing.Literal["threshold"]  # noqa: Y015
+    _WhichOneofArgType__threshold: _TypeAlias = _typing.Literal["_threshold", b"_threshold"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__threshold) -> _WhichOneofReturnType__threshold | None: ...
 
 Global___PredictRequest: _TypeAlias = PredictRequest  # noqa: Y015
 
@@ -157,6 +182,8 @@ class Verdict(_message.Message):
     PROBABILITY_FIELD_NUMBER: _builtins.int
     CONFIDENCE_FIELD_NUMBER: _builtins.int
     ABSENT_FIELD_NUMBER: _builtins.int
+    DECISION_FIELD_NUMBER: _builtins.int
+    RELEASE_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     prediction: _builtins.str
     """Empty, with no probability, if too few agents had an opinion."""
@@ -164,6 +191,9 @@ class Verdict(_message.Message):
     """Of the positive label."""
     confidence: _builtins.str
     """"very high", "high", "medium", "low" or "no verdict"."""
+    decision: _builtins.int
+    """The number under which it is stored; 0 for a what-if."""
+    release: _builtins.int
     @_builtins.property
     def absent(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """Each agent that sat the row out, and why."""
@@ -176,10 +206,12 @@ class Verdict(_message.Message):
         probability: _builtins.float | None = ...,
         confidence: _builtins.str = ...,
         absent: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        decision: _builtins.int = ...,
+        release: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_probability", b"_probability", "probability", b"probability"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_probability", b"_probability", "absent", b"absent", "confidence", b"confidence", "id", b"id", "prediction", b"prediction", "probability", b"probability"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_probability", b"_probability", "absent", b"absent", "confidence", b"confidence", "decision", b"decision", "id", b"id", "prediction", b"prediction", "probability", b"probability", "release", b"release"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__probability: _TypeAlias = _typing.Literal["probability"]  # noqa: Y015
     _WhichOneofArgType__probability: _TypeAlias = _typing.Literal["_probability", b"_probability"]  # noqa: Y015
@@ -219,7 +251,22 @@ class Batch(_message.Message):
     IDS_FIELD_NUMBER: _builtins.int
     TABLE_FIELD_NUMBER: _builtins.int
     WITHOUT_FIELD_NUMBER: _builtins.int
+    RELEASE_FIELD_NUMBER: _builtins.int
+    WHAT_IF_FIELD_NUMBER: _builtins.int
+    THRESHOLD_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
     rows: _builtins.int
+    release: _builtins.int
+    """A release to ask in place of the live one. This, `without` or `what_if` makes the request a what-if, which stores
+    nothing and so can take no outcomes.
+    """
+    what_if: _builtins.bool
+    threshold: _builtins.float
+    """The least probability that gives the positive label. Unset, it is 0.5."""
+    request_id: _builtins.str
+    """Any text of up to 200 characters that is this request's alone. Sent again, the request gets the decisions
+    that it got before, and makes no more.
+    """
     @_builtins.property
     def ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """One for each row, or none. Outcomes find their verdicts by id."""
@@ -235,12 +282,18 @@ class Batch(_message.Message):
         ids: _abc.Iterable[_builtins.str] | None = ...,
         table: _data_pb2.Table | None = ...,
         without: _abc.Iterable[_builtins.str] | None = ...,
+        release: _builtins.int = ...,
+        what_if: _builtins.bool = ...,
+        threshold: _builtins.float | None = ...,
+        request_id: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["table", b"table"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_threshold", b"_threshold", "table", b"table", "threshold", b"threshold"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["ids", b"ids", "rows", b"rows", "table", b"table", "without", b"without"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_threshold", b"_threshold", "ids", b"ids", "release", b"release", "request_id", b"request_id", "rows", b"rows", "table", b"table", "threshold", b"threshold", "what_if", b"what_if", "without", b"without"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__threshold: _TypeAlias = _typing.Literal["threshold"]  # noqa: Y015
+    _WhichOneofArgType__threshold: _TypeAlias = _typing.Literal["_threshold", b"_threshold"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__threshold) -> _WhichOneofReturnType__threshold | None: ...
 
 Global___Batch: _TypeAlias = Batch  # noqa: Y015
 
@@ -344,10 +397,15 @@ class PredictStreamResponse(_message.Message):
     LEVEL_FIELD_NUMBER: _builtins.int
     ABSENT_FIELD_NUMBER: _builtins.int
     UNSEEN_FIELD_NUMBER: _builtins.int
+    FIRST_DECISION_FIELD_NUMBER: _builtins.int
+    RELEASE_FIELD_NUMBER: _builtins.int
     probability: _builtins.bytes
     """A float64 for each row; NaN for no verdict."""
     level: _builtins.bytes
     """An int8 for each row: 0 very high, 1 high, 2 medium, 3 low, 4 no verdict."""
+    first_decision: _builtins.int
+    """The number of the first row's decision, which the others follow; 0 for a what-if."""
+    release: _builtins.int
     @_builtins.property
     def absent(self) -> _data_pb2.Texts:
         """Who sat each row out and why, as text."""
@@ -363,10 +421,12 @@ class PredictStreamResponse(_message.Message):
         level: _builtins.bytes = ...,
         absent: _data_pb2.Texts | None = ...,
         unseen: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
+        first_decision: _builtins.int = ...,
+        release: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["absent", b"absent"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["absent", b"absent", "level", b"level", "probability", b"probability", "unseen", b"unseen"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["absent", b"absent", "first_decision", b"first_decision", "level", b"level", "probability", b"probability", "release", b"release", "unseen", b"unseen"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -380,23 +440,27 @@ class ExplainRequest(_message.Message):
 
     BATCH_FIELD_NUMBER: _builtins.int
     STORED_ID_FIELD_NUMBER: _builtins.int
+    DECISION_FIELD_NUMBER: _builtins.int
     stored_id: _builtins.str
     """The latest stored verdict for this id, replayed with no call to any node."""
+    decision: _builtins.int
+    """A stored decision, for an operator or for the caller who asked for it."""
     @_builtins.property
     def batch(self) -> Global___Batch:
-        """One row, to be decided now."""
+        """One row, as a what-if."""
 
     def __init__(
         self,
         *,
         batch: Global___Batch | None = ...,
         stored_id: _builtins.str = ...,
+        decision: _builtins.int = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["batch", b"batch", "stored_id", b"stored_id", "subject", b"subject"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["batch", b"batch", "decision", b"decision", "stored_id", b"stored_id", "subject", b"subject"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["batch", b"batch", "stored_id", b"stored_id", "subject", b"subject"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["batch", b"batch", "decision", b"decision", "stored_id", b"stored_id", "subject", b"subject"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_subject: _TypeAlias = _typing.Literal["batch", "stored_id"]  # noqa: Y015
+    _WhichOneofReturnType_subject: _TypeAlias = _typing.Literal["batch", "stored_id", "decision"]  # noqa: Y015
     _WhichOneofArgType_subject: _TypeAlias = _typing.Literal["subject", b"subject"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_subject) -> _WhichOneofReturnType_subject | None: ...
 
@@ -498,16 +562,24 @@ class StatusResponse(_message.Message):
     VERDICTS_FIELD_NUMBER: _builtins.int
     OUTCOMES_FIELD_NUMBER: _builtins.int
     TRAINING_FIELD_NUMBER: _builtins.int
+    NEWEST_RELEASE_FIELD_NUMBER: _builtins.int
+    NOTES_FIELD_NUMBER: _builtins.int
     rules: _builtins.str
     """Empty until the crowd is trained."""
     trust_version: _builtins.int
+    """The number of the live release."""
     verdicts: _builtins.int
     """How many are stored."""
     outcomes: _builtins.int
     training: _builtins.str
     """The step that a training under way has reached."""
+    newest_release: _builtins.int
     @_builtins.property
     def members(self) -> _containers.RepeatedCompositeFieldContainer[Global___Member]: ...
+    @_builtins.property
+    def notes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """What an operator should know of the aggregator itself."""
+
     def __init__(
         self,
         *,
@@ -517,10 +589,12 @@ class StatusResponse(_message.Message):
         verdicts: _builtins.int = ...,
         outcomes: _builtins.int = ...,
         training: _builtins.str = ...,
+        newest_release: _builtins.int = ...,
+        notes: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["members", b"members", "outcomes", b"outcomes", "rules", b"rules", "training", b"training", "trust_version", b"trust_version", "verdicts", b"verdicts"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["members", b"members", "newest_release", b"newest_release", "notes", b"notes", "outcomes", b"outcomes", "rules", b"rules", "training", b"training", "trust_version", b"trust_version", "verdicts", b"verdicts"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -578,6 +652,7 @@ class ReportOutcomesRequest(_message.Message):
     IDS_FIELD_NUMBER: _builtins.int
     POSITIVE_FIELD_NUMBER: _builtins.int
     RECURRING_FIELD_NUMBER: _builtins.int
+    DECISIONS_FIELD_NUMBER: _builtins.int
     recurring: _builtins.bool
     """For ids that have an outcome already, and have been decided since with other cells: whether they are
     new cases. If it is unset, the same label is a repeat and the other label is refused.
@@ -588,16 +663,23 @@ class ReportOutcomesRequest(_message.Message):
     def positive(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bool]:
         """For each id, whether it had the positive label."""
 
+    @_builtins.property
+    def decisions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """None, or for each outcome the decision that it belongs to, or 0 for the latest on its id. With these, `ids` may
+        be left out.
+        """
+
     def __init__(
         self,
         *,
         ids: _abc.Iterable[_builtins.str] | None = ...,
         positive: _abc.Iterable[_builtins.bool] | None = ...,
         recurring: _builtins.bool | None = ...,
+        decisions: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_recurring", b"_recurring", "recurring", b"recurring"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_recurring", b"_recurring", "ids", b"ids", "positive", b"positive", "recurring", b"recurring"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_recurring", b"_recurring", "decisions", b"decisions", "ids", b"ids", "positive", b"positive", "recurring", b"recurring"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__recurring: _TypeAlias = _typing.Literal["recurring"]  # noqa: Y015
     _WhichOneofArgType__recurring: _TypeAlias = _typing.Literal["_recurring", b"_recurring"]  # noqa: Y015
@@ -636,9 +718,17 @@ class ReportOutcomesResponse(_message.Message):
     CORRECTED_FIELD_NUMBER: _builtins.int
     UNKNOWN_FIELD_NUMBER: _builtins.int
     SUSPENDED_FIELD_NUMBER: _builtins.int
+    SEVERAL_FIELD_NUMBER: _builtins.int
+    RELEASE_FIELD_NUMBER: _builtins.int
+    LIVE_FIELD_NUMBER: _builtins.int
     new: _builtins.int
     repeated: _builtins.int
     corrected: _builtins.int
+    several: _builtins.int
+    """How many ids had several decisions. Their outcomes went to the latest."""
+    release: _builtins.int
+    """The release that the reweighting made, if any, and whether it went live."""
+    live: _builtins.bool
     @_builtins.property
     def unknown(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Ids with no stored verdict. Their outcomes are not kept."""
@@ -655,10 +745,13 @@ class ReportOutcomesResponse(_message.Message):
         corrected: _builtins.int = ...,
         unknown: _abc.Iterable[_builtins.str] | None = ...,
         suspended: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        several: _builtins.int = ...,
+        release: _builtins.int = ...,
+        live: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["corrected", b"corrected", "new", b"new", "repeated", b"repeated", "suspended", b"suspended", "unknown", b"unknown"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["corrected", b"corrected", "live", b"live", "new", b"new", "release", b"release", "repeated", b"repeated", "several", b"several", "suspended", b"suspended", "unknown", b"unknown"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -719,9 +812,12 @@ class TrainRequest(_message.Message):
     ID_COLUMN_FIELD_NUMBER: _builtins.int
     SETTINGS_FIELD_NUMBER: _builtins.int
     EVERYONE_FIELD_NUMBER: _builtins.int
+    CANDIDATE_FIELD_NUMBER: _builtins.int
     id_column: _builtins.str
     everyone: _builtins.bool
     """Retrain everyone. Otherwise only newcomers learn, from the rows that the crowd was trained on."""
+    candidate: _builtins.bool
+    """Make a release that doesn't go live. If there are no newcomers, everyone is trained for it."""
     @_builtins.property
     def ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
@@ -741,10 +837,11 @@ class TrainRequest(_message.Message):
         id_column: _builtins.str = ...,
         settings: _crowd_pb2.Settings | None = ...,
         everyone: _builtins.bool = ...,
+        candidate: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["labels", b"labels", "settings", b"settings"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["everyone", b"everyone", "id_column", b"id_column", "ids", b"ids", "labels", b"labels", "positive", b"positive", "settings", b"settings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["candidate", b"candidate", "everyone", b"everyone", "id_column", b"id_column", "ids", b"ids", "labels", b"labels", "positive", b"positive", "settings", b"settings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -842,7 +939,12 @@ class TrainingReport(_message.Message):
     SCORES_FIELD_NUMBER: _builtins.int
     PARTIES_FIELD_NUMBER: _builtins.int
     NOTES_FIELD_NUMBER: _builtins.int
+    RELEASE_FIELD_NUMBER: _builtins.int
+    LIVE_FIELD_NUMBER: _builtins.int
     rows: _builtins.int
+    release: _builtins.int
+    """The release that it made, and whether that went live."""
+    live: _builtins.bool
     @_builtins.property
     def trained(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
@@ -859,10 +961,12 @@ class TrainingReport(_message.Message):
         scores: Global___Scores | None = ...,
         parties: _abc.Iterable[Global___Contribution] | None = ...,
         notes: _abc.Iterable[_builtins.str] | None = ...,
+        release: _builtins.int = ...,
+        live: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["scores", b"scores"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["notes", b"notes", "parties", b"parties", "rows", b"rows", "scores", b"scores", "trained", b"trained"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["live", b"live", "notes", b"notes", "parties", b"parties", "release", b"release", "rows", b"rows", "scores", b"scores", "trained", b"trained"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1179,7 +1283,9 @@ class JoinResponse(_message.Message):
     """Set if the aggregator can't reach the address."""
     @_builtins.property
     def versions(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
-        """The version of each of its agents that the crowd uses."""
+        """The version of each of its agents that the live release uses. A node keeps the others too, since any release
+        may be promoted again.
+        """
 
     def __init__(
         self,

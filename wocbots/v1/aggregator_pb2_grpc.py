@@ -4,6 +4,7 @@ import grpc
 import warnings
 
 from wocbots.v1 import aggregator_pb2 as wocbots_dot_v1_dot_aggregator__pb2
+from wocbots.v1 import records_pb2 as wocbots_dot_v1_dot_records__pb2
 
 GRPC_GENERATED_VERSION = '1.86.1'
 GRPC_VERSION = grpc.__version__
@@ -26,7 +27,7 @@ if _version_not_supported:
 
 
 class AggregatorServiceStub:
-    """Opens rounds, tallies them and keeps the crowd's trust. It stores every verdict and outcome before it answers.
+    """Opens rounds, tallies them and keeps the crowd's trust. It stores every decision and outcome before it answers.
     """
 
     def __init__(self, channel):
@@ -59,6 +60,16 @@ class AggregatorServiceStub:
                 '/wocbots.v1.AggregatorService/Explain',
                 request_serializer=wocbots_dot_v1_dot_aggregator__pb2.ExplainRequest.SerializeToString,
                 response_deserializer=wocbots_dot_v1_dot_aggregator__pb2.ExplainResponse.FromString,
+                _registered_method=True)
+        self.ListDecisions = channel.unary_unary(
+                '/wocbots.v1.AggregatorService/ListDecisions',
+                request_serializer=wocbots_dot_v1_dot_records__pb2.ListDecisionsRequest.SerializeToString,
+                response_deserializer=wocbots_dot_v1_dot_records__pb2.ListDecisionsResponse.FromString,
+                _registered_method=True)
+        self.ListReleases = channel.unary_unary(
+                '/wocbots.v1.AggregatorService/ListReleases',
+                request_serializer=wocbots_dot_v1_dot_records__pb2.ListReleasesRequest.SerializeToString,
+                response_deserializer=wocbots_dot_v1_dot_records__pb2.ListReleasesResponse.FromString,
                 _registered_method=True)
         self.Status = channel.unary_unary(
                 '/wocbots.v1.AggregatorService/Status',
@@ -100,6 +111,11 @@ class AggregatorServiceStub:
                 request_serializer=wocbots_dot_v1_dot_aggregator__pb2.RemoveRequest.SerializeToString,
                 response_deserializer=wocbots_dot_v1_dot_aggregator__pb2.RemoveResponse.FromString,
                 _registered_method=True)
+        self.Promote = channel.unary_unary(
+                '/wocbots.v1.AggregatorService/Promote',
+                request_serializer=wocbots_dot_v1_dot_records__pb2.PromoteRequest.SerializeToString,
+                response_deserializer=wocbots_dot_v1_dot_records__pb2.PromoteResponse.FromString,
+                _registered_method=True)
         self.ShutOut = channel.unary_unary(
                 '/wocbots.v1.AggregatorService/ShutOut',
                 request_serializer=wocbots_dot_v1_dot_aggregator__pb2.ShutOutRequest.SerializeToString,
@@ -123,7 +139,7 @@ class AggregatorServiceStub:
 
 
 class AggregatorServiceServicer:
-    """Opens rounds, tallies them and keeps the crowd's trust. It stores every verdict and outcome before it answers.
+    """Opens rounds, tallies them and keeps the crowd's trust. It stores every decision and outcome before it answers.
     """
 
     def Describe(self, request, context):
@@ -156,6 +172,20 @@ class AggregatorServiceServicer:
 
     def Explain(self, request, context):
         """Tells the story of a new verdict, or of a stored one.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListDecisions(self, request, context):
+        """Finds stored decisions, newest first.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListReleases(self, request, context):
+        """Lists the releases, oldest first.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -218,6 +248,13 @@ class AggregatorServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Promote(self, request, context):
+        """Makes a release the live one, whether it is newer or older. If a party lacks its model, nothing changes.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def ShutOut(self, request, context):
         """Refuses every call from a name, or takes them again.
         """
@@ -274,6 +311,16 @@ def add_AggregatorServiceServicer_to_server(servicer, server):
                     request_deserializer=wocbots_dot_v1_dot_aggregator__pb2.ExplainRequest.FromString,
                     response_serializer=wocbots_dot_v1_dot_aggregator__pb2.ExplainResponse.SerializeToString,
             ),
+            'ListDecisions': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListDecisions,
+                    request_deserializer=wocbots_dot_v1_dot_records__pb2.ListDecisionsRequest.FromString,
+                    response_serializer=wocbots_dot_v1_dot_records__pb2.ListDecisionsResponse.SerializeToString,
+            ),
+            'ListReleases': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListReleases,
+                    request_deserializer=wocbots_dot_v1_dot_records__pb2.ListReleasesRequest.FromString,
+                    response_serializer=wocbots_dot_v1_dot_records__pb2.ListReleasesResponse.SerializeToString,
+            ),
             'Status': grpc.unary_unary_rpc_method_handler(
                     servicer.Status,
                     request_deserializer=wocbots_dot_v1_dot_aggregator__pb2.StatusRequest.FromString,
@@ -314,6 +361,11 @@ def add_AggregatorServiceServicer_to_server(servicer, server):
                     request_deserializer=wocbots_dot_v1_dot_aggregator__pb2.RemoveRequest.FromString,
                     response_serializer=wocbots_dot_v1_dot_aggregator__pb2.RemoveResponse.SerializeToString,
             ),
+            'Promote': grpc.unary_unary_rpc_method_handler(
+                    servicer.Promote,
+                    request_deserializer=wocbots_dot_v1_dot_records__pb2.PromoteRequest.FromString,
+                    response_serializer=wocbots_dot_v1_dot_records__pb2.PromoteResponse.SerializeToString,
+            ),
             'ShutOut': grpc.unary_unary_rpc_method_handler(
                     servicer.ShutOut,
                     request_deserializer=wocbots_dot_v1_dot_aggregator__pb2.ShutOutRequest.FromString,
@@ -343,7 +395,7 @@ def add_AggregatorServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class AggregatorService:
-    """Opens rounds, tallies them and keeps the crowd's trust. It stores every verdict and outcome before it answers.
+    """Opens rounds, tallies them and keeps the crowd's trust. It stores every decision and outcome before it answers.
     """
 
     @staticmethod
@@ -471,6 +523,60 @@ class AggregatorService:
             '/wocbots.v1.AggregatorService/Explain',
             wocbots_dot_v1_dot_aggregator__pb2.ExplainRequest.SerializeToString,
             wocbots_dot_v1_dot_aggregator__pb2.ExplainResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListDecisions(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/wocbots.v1.AggregatorService/ListDecisions',
+            wocbots_dot_v1_dot_records__pb2.ListDecisionsRequest.SerializeToString,
+            wocbots_dot_v1_dot_records__pb2.ListDecisionsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListReleases(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/wocbots.v1.AggregatorService/ListReleases',
+            wocbots_dot_v1_dot_records__pb2.ListReleasesRequest.SerializeToString,
+            wocbots_dot_v1_dot_records__pb2.ListReleasesResponse.FromString,
             options,
             channel_credentials,
             insecure,
@@ -687,6 +793,33 @@ class AggregatorService:
             '/wocbots.v1.AggregatorService/Remove',
             wocbots_dot_v1_dot_aggregator__pb2.RemoveRequest.SerializeToString,
             wocbots_dot_v1_dot_aggregator__pb2.RemoveResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Promote(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/wocbots.v1.AggregatorService/Promote',
+            wocbots_dot_v1_dot_records__pb2.PromoteRequest.SerializeToString,
+            wocbots_dot_v1_dot_records__pb2.PromoteResponse.FromString,
             options,
             channel_credentials,
             insecure,

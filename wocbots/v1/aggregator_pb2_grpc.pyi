@@ -6,6 +6,7 @@ What clients, operators and nodes ask of a crowd."""
 from collections import abc as _abc
 from grpc import aio as _aio
 from wocbots.v1 import aggregator_pb2 as _aggregator_pb2
+from wocbots.v1 import records_pb2 as _records_pb2
 import abc as _abc_1
 import grpc as _grpc
 import sys
@@ -27,7 +28,7 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class AggregatorServiceStub:
-    """Opens rounds, tallies them and keeps the crowd's trust. It stores every verdict and outcome before it answers."""
+    """Opens rounds, tallies them and keeps the crowd's trust. It stores every decision and outcome before it answers."""
 
     @_typing.overload
     def __new__(cls, channel: _grpc.Channel) -> _Self: ...
@@ -43,6 +44,10 @@ class AggregatorServiceStub:
     """Gives verdicts on a table of any size: one response for each packed batch, in order."""
     Explain: _grpc.UnaryUnaryMultiCallable[_aggregator_pb2.ExplainRequest, _aggregator_pb2.ExplainResponse]
     """Tells the story of a new verdict, or of a stored one."""
+    ListDecisions: _grpc.UnaryUnaryMultiCallable[_records_pb2.ListDecisionsRequest, _records_pb2.ListDecisionsResponse]
+    """Finds stored decisions, newest first."""
+    ListReleases: _grpc.UnaryUnaryMultiCallable[_records_pb2.ListReleasesRequest, _records_pb2.ListReleasesResponse]
+    """Lists the releases, oldest first."""
     Status: _grpc.UnaryUnaryMultiCallable[_aggregator_pb2.StatusRequest, _aggregator_pb2.StatusResponse]
     """Says who is present and who is awaited, with each agent's trust and record."""
     Correlate: _grpc.UnaryUnaryMultiCallable[_aggregator_pb2.CorrelateRequest, _aggregator_pb2.CorrelateResponse]
@@ -61,6 +66,8 @@ class AggregatorServiceStub:
     """Stops the training under way. The crowd stays as it was."""
     Remove: _grpc.UnaryUnaryMultiCallable[_aggregator_pb2.RemoveRequest, _aggregator_pb2.RemoveResponse]
     """Takes an agent or a party out of the crowd, and has its node stop."""
+    Promote: _grpc.UnaryUnaryMultiCallable[_records_pb2.PromoteRequest, _records_pb2.PromoteResponse]
+    """Makes a release the live one, whether it is newer or older. If a party lacks its model, nothing changes."""
     ShutOut: _grpc.UnaryUnaryMultiCallable[_aggregator_pb2.ShutOutRequest, _aggregator_pb2.ShutOutResponse]
     """Refuses every call from a name, or takes them again."""
     Attach: _grpc.StreamStreamMultiCallable[_aggregator_pb2.AttachRequest, _aggregator_pb2.AttachResponse]
@@ -72,7 +79,7 @@ class AggregatorServiceStub:
 
 @_typing.type_check_only
 class AggregatorServiceAsyncStub(AggregatorServiceStub):
-    """Opens rounds, tallies them and keeps the crowd's trust. It stores every verdict and outcome before it answers."""
+    """Opens rounds, tallies them and keeps the crowd's trust. It stores every decision and outcome before it answers."""
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     Describe: _aio.UnaryUnaryMultiCallable[_aggregator_pb2.DescribeRequest, _aggregator_pb2.DescribeResponse]  # type: ignore[assignment]
@@ -85,6 +92,10 @@ class AggregatorServiceAsyncStub(AggregatorServiceStub):
     """Gives verdicts on a table of any size: one response for each packed batch, in order."""
     Explain: _aio.UnaryUnaryMultiCallable[_aggregator_pb2.ExplainRequest, _aggregator_pb2.ExplainResponse]  # type: ignore[assignment]
     """Tells the story of a new verdict, or of a stored one."""
+    ListDecisions: _aio.UnaryUnaryMultiCallable[_records_pb2.ListDecisionsRequest, _records_pb2.ListDecisionsResponse]  # type: ignore[assignment]
+    """Finds stored decisions, newest first."""
+    ListReleases: _aio.UnaryUnaryMultiCallable[_records_pb2.ListReleasesRequest, _records_pb2.ListReleasesResponse]  # type: ignore[assignment]
+    """Lists the releases, oldest first."""
     Status: _aio.UnaryUnaryMultiCallable[_aggregator_pb2.StatusRequest, _aggregator_pb2.StatusResponse]  # type: ignore[assignment]
     """Says who is present and who is awaited, with each agent's trust and record."""
     Correlate: _aio.UnaryUnaryMultiCallable[_aggregator_pb2.CorrelateRequest, _aggregator_pb2.CorrelateResponse]  # type: ignore[assignment]
@@ -103,6 +114,8 @@ class AggregatorServiceAsyncStub(AggregatorServiceStub):
     """Stops the training under way. The crowd stays as it was."""
     Remove: _aio.UnaryUnaryMultiCallable[_aggregator_pb2.RemoveRequest, _aggregator_pb2.RemoveResponse]  # type: ignore[assignment]
     """Takes an agent or a party out of the crowd, and has its node stop."""
+    Promote: _aio.UnaryUnaryMultiCallable[_records_pb2.PromoteRequest, _records_pb2.PromoteResponse]  # type: ignore[assignment]
+    """Makes a release the live one, whether it is newer or older. If a party lacks its model, nothing changes."""
     ShutOut: _aio.UnaryUnaryMultiCallable[_aggregator_pb2.ShutOutRequest, _aggregator_pb2.ShutOutResponse]  # type: ignore[assignment]
     """Refuses every call from a name, or takes them again."""
     Attach: _aio.StreamStreamMultiCallable[_aggregator_pb2.AttachRequest, _aggregator_pb2.AttachResponse]  # type: ignore[assignment]
@@ -113,7 +126,7 @@ class AggregatorServiceAsyncStub(AggregatorServiceStub):
     """Says that a node is stopping. Its agents stay in the crowd, and are awaited."""
 
 class AggregatorServiceServicer(metaclass=_abc_1.ABCMeta):
-    """Opens rounds, tallies them and keeps the crowd's trust. It stores every verdict and outcome before it answers."""
+    """Opens rounds, tallies them and keeps the crowd's trust. It stores every decision and outcome before it answers."""
 
     @_abc_1.abstractmethod
     def Describe(
@@ -154,6 +167,22 @@ class AggregatorServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_aggregator_pb2.ExplainResponse, _abc.Awaitable[_aggregator_pb2.ExplainResponse]]:
         """Tells the story of a new verdict, or of a stored one."""
+
+    @_abc_1.abstractmethod
+    def ListDecisions(
+        self,
+        request: _records_pb2.ListDecisionsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_records_pb2.ListDecisionsResponse, _abc.Awaitable[_records_pb2.ListDecisionsResponse]]:
+        """Finds stored decisions, newest first."""
+
+    @_abc_1.abstractmethod
+    def ListReleases(
+        self,
+        request: _records_pb2.ListReleasesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_records_pb2.ListReleasesResponse, _abc.Awaitable[_records_pb2.ListReleasesResponse]]:
+        """Lists the releases, oldest first."""
 
     @_abc_1.abstractmethod
     def Status(
@@ -220,6 +249,14 @@ class AggregatorServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_aggregator_pb2.RemoveResponse, _abc.Awaitable[_aggregator_pb2.RemoveResponse]]:
         """Takes an agent or a party out of the crowd, and has its node stop."""
+
+    @_abc_1.abstractmethod
+    def Promote(
+        self,
+        request: _records_pb2.PromoteRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_records_pb2.PromoteResponse, _abc.Awaitable[_records_pb2.PromoteResponse]]:
+        """Makes a release the live one, whether it is newer or older. If a party lacks its model, nothing changes."""
 
     @_abc_1.abstractmethod
     def ShutOut(

@@ -38,6 +38,11 @@ class Explanation(_message.Message):
     PLAN_FIELD_NUMBER: _builtins.int
     TRUST_VERSION_FIELD_NUMBER: _builtins.int
     UNIT_FIELD_NUMBER: _builtins.int
+    THRESHOLD_FIELD_NUMBER: _builtins.int
+    DECISION_FIELD_NUMBER: _builtins.int
+    DECIDED_AT_FIELD_NUMBER: _builtins.int
+    CALLER_FIELD_NUMBER: _builtins.int
+    OTHER_DECISIONS_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     rules: _builtins.str
     prediction: _builtins.str
@@ -47,8 +52,15 @@ class Explanation(_message.Message):
     base: _builtins.float
     """`base` plus the agents' shares is the verdict's log-odds or, under paper rules, its margin of votes."""
     trust_version: _builtins.int
+    """The number of its release."""
     unit: _builtins.str
     """Of `base` and the shares: "log-odds" or "votes"."""
+    threshold: _builtins.float
+    decision: _builtins.int
+    """For a stored decision: its number, its time in UTC, who asked, and how many more there are on the same id."""
+    decided_at: _builtins.str
+    caller: _builtins.str
+    other_decisions: _builtins.int
     @_builtins.property
     def labels(self) -> _crowd_pb2.Labels: ...
     @_builtins.property
@@ -74,10 +86,15 @@ class Explanation(_message.Message):
         plan: _arena_pb2.FloorPlan | None = ...,
         trust_version: _builtins.int = ...,
         unit: _builtins.str = ...,
+        threshold: _builtins.float = ...,
+        decision: _builtins.int = ...,
+        decided_at: _builtins.str = ...,
+        caller: _builtins.str = ...,
+        other_decisions: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_probability", b"_probability", "labels", b"labels", "plan", b"plan", "probability", b"probability"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_probability", b"_probability", "agents", b"agents", "base", b"base", "changes", b"changes", "confidence", b"confidence", "id", b"id", "labels", b"labels", "plan", b"plan", "prediction", b"prediction", "probability", b"probability", "rules", b"rules", "trust_version", b"trust_version", "unit", b"unit"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_probability", b"_probability", "agents", b"agents", "base", b"base", "caller", b"caller", "changes", b"changes", "confidence", b"confidence", "decided_at", b"decided_at", "decision", b"decision", "id", b"id", "labels", b"labels", "other_decisions", b"other_decisions", "plan", b"plan", "prediction", b"prediction", "probability", b"probability", "rules", b"rules", "threshold", b"threshold", "trust_version", b"trust_version", "unit", b"unit"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__probability: _TypeAlias = _typing.Literal["probability"]  # noqa: Y015
     _WhichOneofArgType__probability: _TypeAlias = _typing.Literal["_probability", b"_probability"]  # noqa: Y015

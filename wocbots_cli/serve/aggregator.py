@@ -34,6 +34,9 @@ def aggregator(
     keep: Annotated[
         int, Option(min=1, metavar="N", help="How many verdicts, and outcomes, to keep.")
     ] = 1_000_000,
+    approve_changes: Annotated[
+        bool, Option("--approve-changes", help="Let no new release go live until `wocbots promote`.")
+    ] = False,
     web: Annotated[
         str | None, Option(metavar="HOST:PORT", help="Serve a live view of the crowd here, behind a login.")
     ] = None,
@@ -54,8 +57,9 @@ def aggregator(
 
     setup = AggregatorSetup(
         crowd,
-        RoundOptions(quorum, patience, most_requests, keep),
+        RoundOptions(quorum, patience, most_requests),
         Address.parse(arena) if arena else None,
+        approve_changes,
         peers,
         hosting.site(web) if web else None,
         password_file or Path(f"{crowd}.password"),

@@ -1,6 +1,7 @@
 """`wocbots add`."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -39,7 +40,7 @@ def add(
       wocbots add loans.crowd incomes.csv --agent income,employer
     """
     from wocbots.casting import plan_agents
-    from wocbots.store import crowd_file, operations
+    from wocbots.store import changes, crowd_file
     from wocbots.tables.reading import read_table
     from wocbots.training.fitting import add_agents, training_rows_in
     from wocbots.training.scores import training_report
@@ -48,7 +49,7 @@ def add(
         raise InputError("Say which columns the new agent reads, with --agent COL,COL.")
     with crowd_file.writing(path, create=False) as file:
         crowd = file.crowd()
-        out_of_fold = file.out_of_fold(crowd)
+        out_of_fold = file.training_rows.read(crowd)
         rows = training_rows_in(read_table(data, reading), crowd, out_of_fold)
         chosen = plan_agents(
             rows.frame,
@@ -59,5 +60,7 @@ def add(
         show_reading(rows, chosen)
         with progress() as doing:
             fitted = add_agents(crowd, out_of_fold, rows, chosen, trainer(), doing)
-        operations.install(file, fitted.trained, fitted.models)
-    show_report(training_report(fitted.trained), as_json)
+        release = changes.install(
+            file, fitted.trained.crowd, fitted.trained.out_of_fold, fitted.models
+        ).version
+    show_report(replace(training_report(fitted.trained), release=release, live=True), as_json)

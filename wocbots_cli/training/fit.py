@@ -1,6 +1,7 @@
 """`wocbots fit`."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -43,7 +44,7 @@ def fit(
     """
     from wocbots.casting import CrowdSpec, plan_agents
     from wocbots.crowd.crowd import Settings
-    from wocbots.store import crowd_file, operations
+    from wocbots.store import changes, crowd_file
     from wocbots.tables.labelled import labelled_rows
     from wocbots.tables.reading import read_table
     from wocbots.training.fitting import fit_crowd, require_trainable
@@ -57,7 +58,9 @@ def fit(
         show_reading(rows, chosen)
         with progress() as doing:
             fitted = fit_crowd(rows, chosen, settings, trainer(), doing)
-        operations.install(file, fitted.trained, fitted.models)
-        kept = file.history.count()
+        release = changes.install(
+            file, fitted.trained.crowd, fitted.trained.out_of_fold, fitted.models
+        ).version
+        kept = file.decisions.count()
     note(f"Wrote {out}." + f" The {kept:,} verdicts that it held are still there." * bool(kept))
-    show_report(training_report(fitted.trained), as_json)
+    show_report(replace(training_report(fitted.trained), release=release, live=True), as_json)

@@ -71,7 +71,9 @@ class PaperRules(Rules):
         for reports, correction in ((outcomes.corrected, True), (outcomes.added, False)):
             for each in reports:
                 now = replace(crowd, trust=trust)
-                trust = committed(now, each.crowd, each.transcript, each.labels, correction)
+                trust = committed(
+                    now, outcomes.release(each.release), each.transcript, each.labels, correction
+                )
         return trust
 
     def first_opinion(self, crowd: Crowd, agent: str, log_odds: float) -> float:

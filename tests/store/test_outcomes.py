@@ -11,8 +11,9 @@ from wocbots.crowd.answers import agreed_outcomes
 from wocbots.crowd.explanation import explain
 from wocbots.crowd.local_runner import LocalRunner
 from wocbots.errors import InputError, NotFoundError, StateError
-from wocbots.store import crowd_file, operations
-from wocbots.store.outcome_intake import take_outcomes
+from wocbots.store import changes, crowd_file, queries
+from wocbots.store.decisions import Origin
+from wocbots.store.outcome_intake import plan_intake
 from wocbots.training.fitting import add_agents, training_rows_in
 from wocbots.training.local_trainer import local_trainer
 
@@ -38,16 +39,31 @@ def opened(tmp_path, rules):
         yield open_one
 
 
-def decide(file, frame, keep=10**6):
+def decide(file, frame):
     crowd = file.crowd()
     transcript, tallied = round_of(LocalRunner(crowd, file.models(crowd)), frame)
     with file.transaction():
-        file.history.add(crowd, frame["id"].tolist(), transcript, tallied.verdicts.probability, keep)
+        file.decisions.add(
+            crowd.version, frame["id"].tolist(), transcript, tallied.verdicts.probability, Origin("web")
+        )
     return transcript
 
 
-def report(file, frame, flip=False, recurring=None):
-    return take_outcomes(file, agreed_outcomes(frame["id"], (labels(frame) ^ flip).tolist()), recurring)
+def take(file, outcomes, reweight=True):
+    with file.transaction():
+        receipt = plan_intake(file, outcomes).write(file, "bank")
+        if reweight and (reweighting := changes.after_outcomes(file)):
+            reweighting.write(file)
+    return receipt
+
+
+def report(file, frame, flip=False, recurring=None, decisions=(), reweight=True):
+    ids, positive = frame["id"].tolist(), (labels(frame) ^ flip).tolist()
+    return take(file, agreed_outcomes(ids, positive, decisions, recurring), reweight)
+
+
+def remove(file, name):
+    changes.after_removing(file, name).write(file, "operator")
 
 
 def weights(file):
@@ -76,7 +92,7 @@ def test_a_corrected_outcome_is_as_if_it_had_been_right_at_first(opened):
 
 
 def test_an_outcome_with_no_verdict_is_named_and_the_rest_are_kept(opened):
-    receipt = take_outcomes(opened(), {"nobody": True, NEW["id"][0]: True})
+    receipt = take(opened(), agreed_outcomes(["nobody", NEW["id"][0]], [True, True]))
     assert (receipt.new, receipt.unknown) == (1, ("nobody",))
 
 
@@ -89,7 +105,7 @@ def test_an_id_with_both_labels_changes_nothing(opened):
 
 def retrain(file, rules):
     other = trained(rules, rows=600)
-    file.save(other.crowd_, other._out_of_fold, other._runner.models)
+    changes.install(file, other.crowd_, other._out_of_fold, other._runner.models)
 
 
 def test_an_outcome_bears_only_on_the_models_behind_its_verdict(opened, rules):
@@ -107,29 +123,18 @@ def test_a_stored_verdict_replays_exactly_after_outcomes_and_retraining(opened, 
     told = explain(file.crowd(), decide(file, NEW), 150, NEW["id"][150])
     report(file, NEW[100:])
     retrain(file, rules)
-    file.history.tidy()
-    assert operations.replay(file, NEW["id"][150]) == told
+    assert replace(queries.replay(file, 351), decided_at="") == replace(
+        told, decision=351, caller="web", other_decisions=1
+    )
     assert (
         told.trust_version < file.crowd().version and told.agents[0].version != file.crowd().agents[0].version
     )
 
 
-def test_old_verdicts_make_way_and_their_outcomes_stay_correctable(opened):
-    file = opened()
-    report(file, NEW[:5])
-    for seed in range(2, 6):
-        decide(file, loans(100, seed), keep=250)
-    file.history.tidy()
-    assert file.history.count() == 300
-    with pytest.raises(NotFoundError):
-        operations.replay(file, NEW["id"][0])
-    assert report(file, NEW[:5], flip=True).corrected == 5
-
-
 def test_removing_an_agent_keeps_what_outcomes_taught_about_the_rest(opened):
     file = opened()
     report(file, NEW)
-    assert operations.remove(file, "agent-02") == ["agent-02"]
+    remove(file, "agent-02")
     assert (
         sorted(file.models(file.crowd()))
         == list(file.crowd().trust.records)
@@ -154,15 +159,15 @@ def test_a_file_of_a_later_format_is_refused(tmp_path):
 
 def test_an_outcome_still_counts_once_after_the_founding_agents_have_left(opened):
     file = opened()
-    crowd, out_of_fold = file.crowd(), file.out_of_fold(file.crowd())
+    crowd, out_of_fold = file.crowd(), file.training_rows.read(file.crowd())
     rows = training_rows_in(loans(), crowd, out_of_fold)
     newcomer = plan_agents(rows.frame, CrowdSpec([Role(["score"], "late")]), ())
     added = add_agents(crowd, out_of_fold, rows, newcomer, local_trainer("cpu"))
-    operations.install(file, added.trained, added.models)
+    changes.install(file, added.trained.crowd, added.trained.out_of_fold, added.models)
     decide(file, NEW)
     report(file, NEW)
     for agent in crowd.agents:
-        operations.remove(file, agent.name)
+        remove(file, agent.name)
     decide(file, NEW)
     assert report(file, NEW).new == 0
 
@@ -179,7 +184,10 @@ def test_an_id_decided_again_with_other_cells_is_a_new_case_or_a_correction_only
         receipt = report(file, next_month, recurring=recurring)
         assert (receipt.new, receipt.corrected) == expected
         assert report(file, next_month, recurring=recurring).repeated == 200
-        assert list(file.outcomes.labels_in(1).values()) == labels(NEW if recurring else next_month).tolist()
+        assert (
+            list(file.outcomes.labels_of(range(1, 201)).values())
+            == labels(NEW if recurring else next_month).tolist()
+        )
 
 
 def test_outcomes_under_other_labels_are_left_alone(opened):
@@ -187,6 +195,50 @@ def test_outcomes_under_other_labels_are_left_alone(opened):
     report(file, NEW)
     crowd = file.crowd()
     swapped = replace(crowd, training="other", labels=replace(crowd.labels, negative="yes", positive="no"))
-    file.save(swapped, file.out_of_fold(crowd), {})
+    changes.install(file, swapped, file.training_rows.read(crowd), {})
     assert len(report(file, NEW, flip=True).unknown) == 200
-    assert list(file.outcomes.labels_in(1).values()) == labels(NEW).tolist()
+    assert list(file.outcomes.labels_of(range(1, 201)).values()) == labels(NEW).tolist()
+
+
+def test_an_outcome_goes_to_the_decision_that_it_names_or_else_the_latest_and_those_with_several_are_counted(
+    opened,
+):
+    file = opened()
+    decide(file, NEW[:10].assign(score=2.0))
+    assert report(file, NEW[:5], decisions=[1, 2, 3, 4, 5]).several == 0
+    receipt = report(file, NEW[5:20])
+    assert (receipt.new, receipt.several) == (15, 5)
+    assert sorted(file.outcomes.labels_of(range(300))) == [*range(1, 6), *range(11, 21), *range(206, 211)]
+    again = report(file, NEW[:2], flip=np.array([True, False]), decisions=[1, 2])
+    assert (again.new, again.corrected, again.repeated) == (0, 1, 1)
+
+
+@pytest.mark.parametrize(
+    ("decisions", "error", "message"),
+    [([1, 999], NotFoundError, "no decision 999"), ([1, 3], InputError, "Decision 3 was not about the id")],
+)
+def test_an_outcome_that_names_a_wrong_decision_keeps_the_others_out_too(opened, decisions, error, message):
+    file = opened()
+    with pytest.raises(error, match=message):
+        report(file, NEW[:2], decisions=decisions)
+    assert file.outcomes.count() == 0
+
+
+def test_reports_that_share_a_reweighting_come_to_the_same_as_one_by_one(opened):
+    apart, together = opened("apart"), opened("together")
+    for file in (apart, together):
+        report(file, NEW[:100])
+        for rows, flip in ((NEW[:30], True), (NEW[:10], False), (NEW[100:150], True), (NEW[100:], False)):
+            report(file, rows, flip, reweight=file is apart)
+    take(together, agreed_outcomes([], []))
+    assert weights(apart) == weights(together) and (apart.crowd().version, together.crowd().version) == (6, 3)
+
+
+def test_a_big_round_is_found_by_id_alike_before_and_after_it_is_indexed(opened):
+    file, big = opened(), loans(1500, 1)
+    decide(file, big)
+    decide(file, big[5:6])
+    asked, expected = big["id"][[5, 1400]], {big["id"][5]: [1701, 206, 6], big["id"][1400]: [1601]}
+    assert file.decisions.index.backlog() == 1 and file.decisions.index.decisions_on(asked) == expected
+    file.decisions.index.catch_up()
+    assert file.decisions.index.backlog() == 0 and file.decisions.index.decisions_on(asked) == expected

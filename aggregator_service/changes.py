@@ -1,0 +1,96 @@
+"""Making releases, and making one live. Changes take turns, so that each starts from the last."""
+
+import asyncio
+import logging
+from dataclasses import replace
+from functools import partial
+
+from aggregator_service.registry import NodeRegistry
+from aggregator_service.store import Store
+from wocbots.crowd.answers import OutcomeReport, Receipt
+from wocbots.crowd.crowd import Crowd
+from wocbots.errors import StateError
+from wocbots.store import changes
+from wocbots.store.outcome_intake import plan_intake
+from wocbots.training.pipeline import Trained
+
+log = logging.getLogger(__name__)
+
+
+class Changes:
+    """With `need_approval`, no release goes live until it is promoted."""
+
+    def __init__(self, store: Store, registry: NodeRegistry, need_approval: bool) -> None:
+        self.turn = asyncio.Lock()
+        self._store = store
+        self._registry = registry
+        self._goes_live = not need_approval
+        self._reweighted: Crowd | None = None  # by the latest reweighting
+
+    async def take_outcomes(self, report: OutcomeReport, by: str) -> Receipt:
+        """Reports that arrive together are all stored before the first gets its second turn, and reweights for all."""
+        async with self.turn:
+            intake = await self._store.read(partial(plan_intake, report=report))
+            receipt = await self._store.write(partial(intake.write, by=by))
+        await self.reweight()
+        if (receipt.new or receipt.corrected) and self._reweighted:
+            crowd = self._reweighted
+            return replace(
+                receipt, suspended=crowd.trust.suspended, release=crowd.version, live=self._goes_live
+            )
+        return replace(receipt, suspended=self._store.crowd.trust.suspended)
+
+    async def reweight(self) -> None:
+        """By any outcomes that are stored and not yet counted. It is finished even if the caller leaves."""
+        await asyncio.shield(self._reweight())
+
+    async def install(self, trained: Trained, by: str, candidate: bool, since: Crowd | None) -> Crowd:
+        """If other agents have gone live `since` the training began, it doesn't displace them."""
+        async with self.turn:
+            agents = await self._store.read(
+                lambda file: changes.after_training(file, trained.crowd, trained.out_of_fold, {})
+            )
+            live = self._store.live
+            undisturbed = (live and live.agents_digest) == (since and since.agents_digest)
+            return await self._write(agents, by, self._goes_live and undisturbed and not candidate)
+
+    async def remove(self, name: str, by: str) -> list[str]:
+        async with self.turn:
+            earlier, rest = (
+                self._store.crowd,
+                await self._store.read(partial(changes.after_removing, name=name)),
+            )
+            names = [agent.name for agent in earlier.agents if agent not in rest.crowd.agents]
+            await self._write(rest, by, self._goes_live)
+        if self._goes_live:
+            self._registry.dismiss(names)
+        return names
+
+    async def promote(self, number: int, by: str) -> None:
+        """Each round names the models to use, so one commit changes them for every party at once."""
+        async with self.turn:
+            crowd, live = await self._store.read(partial(changes.promotable, number=number)), self._store.live
+            for agent in crowd.agents:
+                if not (live and agent in live.agents) and (reason := self._registry.why_absent(agent)):
+                    raise StateError(
+                        f"Release {number} can't go live, because of {agent.name}: {reason}. Nothing has changed."
+                    )
+            if not (live and live.version == number):
+                await self._store.write(lambda file: file.releases.promote(number, by), changes_crowd=True)
+                log.info("release promoted", extra={"release": number, "by": by})
+
+    async def _reweight(self) -> None:
+        async with self.turn:
+            if (earlier := self._store.live) and (
+                reweighting := await self._store.read(changes.after_outcomes)
+            ):
+                write = partial(reweighting.write, live=self._goes_live)
+                self._reweighted = await self._store.write(write, changes_crowd=True)
+                self._registry.tell_trust(self._store.crowd, earlier)
+
+    async def _write(self, agents: changes.NewAgents, by: str, live: bool) -> Crowd:
+        crowd = await self._store.write(partial(agents.write, by=by, live=live), changes_crowd=True)
+        log.info(
+            "release made", extra={"release": crowd.version, "change": agents.what, "by": by, "live": live}
+        )
+        return crowd

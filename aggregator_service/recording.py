@@ -1,0 +1,65 @@
+"""Storing a request's verdicts as decisions, once however often the request is sent."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from zlib import crc32
+
+import numpy as np
+from prometheus_client import Counter
+
+from aggregator_service.request_batch import Decided
+from wocbots.crowd.answers import Batch
+from wocbots.crowd.tally import tally
+from wocbots.errors import InputError
+from wocbots.store.crowd_file import CrowdFile
+from wocbots.store.decisions import Origin, StoredRound
+from wocbots.tables.cells import Categories
+
+_VERDICTS = Counter("wocbots_verdicts", "Decisions made", ["decided"])
+
+
+def record(file: CrowdFile, batch: Batch, caller: str, rounds: Sequence[Decided]) -> list[Decided]:
+    origin = Origin(caller, batch.threshold, batch.request_id, _checksum(batch) if batch.request_id else 0)
+    if batch.request_id and (earlier := file.decisions.made_for(origin)):
+        _require_same_request(earlier, origin, rounds)
+        return [_as_given(stored) for stored in earlier]
+    numbered = []
+    for each in rounds:
+        ids, probability = each.ids if batch.ids else (), each.verdicts.probability
+        first = file.decisions.add(each.crowd.version, ids, each.transcript, probability, origin, each.log_id)
+        numbered.append(replace(each, first_decision=first))
+        _VERDICTS.labels("no").inc(undecided := int(np.isnan(probability).sum()))
+        _VERDICTS.labels("yes").inc(len(probability) - undecided)
+    return numbered
+
+
+def _checksum(batch: Batch) -> int:
+    checksum = 0
+    for cells in batch.table.values():
+        if isinstance(cells, Categories):
+            cells = np.array([crc32(name.encode()) for name in (*cells.names, "")])[cells.codes]
+        checksum = crc32(cells.tobytes(), checksum)
+    return checksum
+
+
+def _require_same_request(earlier: Sequence[StoredRound], origin: Origin, rounds: Sequence[Decided]) -> None:
+    """Other agents may read other columns, so cells are compared only if the agents are the same."""
+    then, same_agents = earlier[0].origin, earlier[0].crowd.agents_digest == rounds[0].crowd.agents_digest
+    same_ids = [each for part in earlier for each in part.ids] == [
+        each for part in rounds for each in part.ids
+    ]
+    if (
+        not same_ids
+        or then.threshold != origin.threshold
+        or (same_agents and then.checksum != origin.checksum)
+    ):
+        raise InputError(
+            "That request id was given before, with other rows or another threshold. Give a new one."
+        )
+
+
+def _as_given(stored: StoredRound) -> Decided:
+    verdicts = replace(tally(stored.crowd, stored.transcript).verdicts, probability=stored.probability)
+    return Decided(
+        stored.crowd, stored.ids, stored.transcript, verdicts, stored.log_id, int(stored.decisions[0])
+    )

@@ -1,0 +1,150 @@
+"""Decisions: the verdicts that were asked for in earnest. The caller holds the transaction.
+
+The rows that one request had in one round are kept packed together, and are numbered in order.
+"""
+
+import json
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from sqlite3 import Connection
+
+import numpy as np
+
+from wocbots.crowd.crowd import Crowd
+from wocbots.crowd.transcript import Transcript
+from wocbots.store.contexts import Contexts, packed, unpacked
+from wocbots.store.format import within_range
+from wocbots.store.id_index import IdIndex
+from wocbots.store.releases import Releases
+from wocbots.tables.arrays import Bools, Floats, Ints
+
+_COLUMNS = "first_decision, rows, id, held_at, caller, threshold, checksum, log_id, release, occasion"
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Who asked, and how."""
+
+    caller: str
+    threshold: float = 0.5
+    request: str = ""  # the caller's own id for its request, by which a retry is known
+    checksum: int = 0  # of what the request asked
+
+
+@dataclass(frozen=True)
+class StoredRound:
+    """Some rows of a stored round, with the release that decided them."""
+
+    number: int
+    held_at: str
+    origin: Origin
+    log_id: str  # which the round bears in the services' logs
+    crowd: Crowd
+    context_number: int
+    decisions: Ints
+    ids: list[str]
+    probability: Floats  # as it was given
+    transcript: Transcript
+
+    def take(self, rows: Ints | Bools | slice) -> "StoredRound":
+        ids = [self.ids[row] for row in np.arange(len(self.ids))[rows].tolist()]
+        part = replace(self, decisions=self.decisions[rows], ids=ids, probability=self.probability[rows])
+        return replace(part, transcript=self.transcript.take(rows))
+
+
+class Decisions:
+    def __init__(self, connection: Connection, releases: Releases, contexts: Contexts) -> None:
+        self.index = IdIndex(connection)
+        self._connection = connection
+        self._releases = releases
+        self._contexts = contexts
+
+    def add(
+        self,
+        release: int,
+        ids: Sequence[str],
+        transcript: Transcript,
+        probability: Floats,
+        origin: Origin,
+        log_id: str = "",
+    ) -> int:
+        """Returns the number of the first row's decision."""
+        count = "UPDATE totals SET numbered = numbered + ?1, decisions = decisions + ?1 RETURNING numbered - ?1 + 1"
+        ((first,),) = self._connection.execute(count, [transcript.rows]).fetchall()
+        asked = origin.caller, origin.threshold, origin.request or None, origin.checksum, log_id
+        said = json.dumps(list(ids)), probability.tobytes(), *packed(transcript)
+        number = self._connection.execute(
+            f"INSERT INTO rounds VALUES (NULL, datetime('now'){', ?' * 14})",
+            [self._contexts.number_of(transcript.context), release, first, transcript.rows, *asked, *said],
+        ).lastrowid
+        self.index.add(number or 0, first, ids, probability.tobytes())
+        return first
+
+    def count(self) -> int:
+        return self._connection.execute("SELECT decisions FROM totals").fetchone()[0]
+
+    def made_for(self, origin: Origin) -> list[StoredRound]:
+        """What an earlier attempt at this request left."""
+        query = f"SELECT {_COLUMNS} FROM rounds WHERE request = ? AND caller = ? ORDER BY id"
+        return [
+            self._round(*row)
+            for row in self._connection.execute(query, [origin.request, origin.caller]).fetchall()
+        ]
+
+    def numbered(self, numbers: Iterable[int]) -> Iterator[StoredRound]:
+        """Those of these decisions that are stored, newest round first."""
+        wanted = np.unique(np.array([within_range(each) for each in numbers], np.int64))
+        query = (
+            f"SELECT {_COLUMNS} FROM rounds WHERE first_decision <= ? ORDER BY first_decision DESC LIMIT 1"
+        )
+        while len(wanted) and (row := self._connection.execute(query, [int(wanted[-1])]).fetchone()):
+            first, rows = row[:2]
+            wanted, places = np.split(wanted, [np.searchsorted(wanted, first)])
+            if len(places := places[places < first + rows] - first):
+                yield self._round(*row).take(places)
+
+    def latest_for(self, ids: Collection[str]) -> Iterator[StoredRound]:
+        """The latest verdict on each of these ids, newest round first. A row that got none is passed over."""
+        return self.numbered(
+            numbers[0] for numbers in self.index.decisions_on(ids, 1, with_verdict=True).values()
+        )
+
+    def newest(
+        self, rows: int, before: int = 2**62, since: str = "", until: str = "9"
+    ) -> Iterator[StoredRound]:
+        """The last `rows` decisions below a number and within a time, newest round first."""
+        query = f"""SELECT {_COLUMNS} FROM rounds WHERE first_decision < ? AND held_at >= ? AND held_at < ?
+            ORDER BY first_decision DESC"""
+        for row in self._connection.execute(query, [before, since, until]):
+            end = min(row[1], before - row[0])
+            yield (stored := self._round(*row).take(slice(max(end - rows, 0), end)))
+            if (rows := rows - len(stored.ids)) <= 0:
+                return
+
+    def _round(
+        self,
+        first: int,
+        rows: int,
+        number: int,
+        held_at: str,
+        caller: str,
+        threshold: float,
+        checksum: int,
+        log_id: str,
+        release: int,
+        context: int,
+    ) -> StoredRound:
+        query = "SELECT ids, probability, opinions, unheld, beliefs FROM rounds WHERE id = ?"
+        ids, probability, *blobs = self._connection.execute(query, [number]).fetchone()
+        return StoredRound(
+            number,
+            held_at,
+            Origin(caller, threshold, checksum=checksum),
+            log_id,
+            self._releases.get(release),
+            context,
+            first + np.arange(rows),
+            json.loads(ids) or [""] * rows,
+            np.frombuffer(probability),
+            unpacked(self._contexts.get(context), blobs, rows),
+        )

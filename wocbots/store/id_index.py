@@ -1,0 +1,71 @@
+"""Finding decisions by their rows' ids. The caller holds the transaction.
+
+Indexing a big round takes longer than deciding it, so that is put off. Until then, look-ups read its ids.
+"""
+
+import json
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from sqlite3 import Connection
+
+import numpy as np
+
+MOST_ROWS_AT_ONCE = 1000  # a bigger round joins the backlog
+
+Entry = tuple[str, int, bool]  # an id, a decision on it, and whether that has a verdict
+
+
+class IdIndex:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def add(self, round_number: int, first: int, ids: Sequence[str], probability: bytes) -> None:
+        if len(ids) > MOST_ROWS_AT_ONCE:
+            self._connection.execute("INSERT INTO unindexed VALUES (?)", [round_number])
+        else:
+            self._insert(_entries(first, ids, probability))
+
+    def backlog(self) -> int:
+        return self._connection.execute("SELECT count(*) FROM unindexed").fetchone()[0]
+
+    def catch_up(self, rounds: int = -1) -> None:
+        """Index so many rounds of the backlog, or all."""
+        for number, entries in self._unindexed(rounds):
+            self._insert(entries)
+            self._connection.execute("DELETE FROM unindexed WHERE round = ?", [number])
+
+    def decisions_on(
+        self, ids: Collection[str], most: int = -1, with_verdict: bool = False, before: int = 2**62
+    ) -> dict[str, list[int]]:
+        """The numbers of the newest decisions on each id that has any, newest first."""
+        wanted = set(ids) - {""}
+        found: dict[str, list[int]] = defaultdict(list)
+        query = """SELECT decision FROM decision_ids WHERE id = ? AND decided >= ? AND decision < ?
+            ORDER BY decision DESC LIMIT ?"""
+        for each in wanted:
+            found[each] += (
+                number for (number,) in self._connection.execute(query, [each, with_verdict, before, most])
+            )
+        for _, entries in self._unindexed(-1):
+            for each, number, decided in entries:
+                if each in wanted and decided >= with_verdict and number < before:
+                    found[each].append(number)
+        return {
+            each: sorted(numbers, reverse=True)[: most if most > 0 else None]
+            for each, numbers in found.items()
+            if numbers
+        }
+
+    def _insert(self, entries: Iterator[Entry]) -> None:
+        self._connection.executemany("INSERT INTO decision_ids VALUES (?, ?, ?)", sorted(entries))
+
+    def _unindexed(self, most: int) -> Iterator[tuple[int, Iterator[Entry]]]:
+        query = "SELECT first_decision, ids, probability FROM rounds WHERE id = ?"
+        for (number,) in self._connection.execute("SELECT round FROM unindexed LIMIT ?", [most]).fetchall():
+            first, ids, probability = self._connection.execute(query, [number]).fetchone()
+            yield number, _entries(first, json.loads(ids), probability)
+
+
+def _entries(first: int, ids: Sequence[str], probability: bytes) -> Iterator[Entry]:
+    decided = (~np.isnan(np.frombuffer(probability))).tolist()
+    return ((each, first + row, decided[row]) for row, each in enumerate(ids) if each)

@@ -1,0 +1,111 @@
+"""What a crowd file is asked about its decisions and its agents. The caller holds the transaction."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from itertools import islice
+
+import numpy as np
+import pandas as pd
+
+from wocbots.crowd.agent import Agent
+from wocbots.crowd.answers import Decision, DecisionSearch, Member, Status
+from wocbots.crowd.explanation import Explanation, explain
+from wocbots.crowd.tally import LEVELS, tally
+from wocbots.errors import NotFoundError
+from wocbots.store.crowd_file import CrowdFile
+from wocbots.store.decisions import StoredRound
+from wocbots.tables.arrays import Floats, Ints
+
+ROWS_CORRELATED = 20_000
+FEWEST_ROWS_SHARED = 10
+
+
+def replay(file: CrowdFile, number: int) -> Explanation:
+    for stored in file.decisions.numbered([number]):
+        (row_id,), origin = stored.ids, stored.origin
+        others = sum(map(len, file.decisions.index.decisions_on([row_id]).values())) - bool(row_id)
+        story = explain(stored.crowd, stored.transcript, 0, row_id, origin.threshold)
+        given = None if np.isnan(stored.probability[0]) else float(stored.probability[0])
+        return replace(
+            story,
+            probability=given,
+            decision=number,
+            decided_at=stored.held_at,
+            caller=origin.caller,
+            other_decisions=others,
+        )
+    raise NotFoundError(f"There is no decision {number}. `wocbots decisions` lists those that there are.")
+
+
+def replay_latest(file: CrowdFile, row_id: str) -> Explanation:
+    for (number,) in file.decisions.index.decisions_on([row_id], 1, with_verdict=True).values():
+        return replay(file, number)
+    raise NotFoundError(
+        f'No verdict on the id "{row_id}" is stored. An aggregator stores those that it gives.'
+    )
+
+
+def find_decisions(file: CrowdFile, search: DecisionSearch) -> list[Decision]:
+    """Newest first."""
+    before, until = search.before or 2**62, search.until or "9"
+    if search.row:
+        numbers = file.decisions.index.decisions_on([search.row], before=before).get(search.row, [])
+        rounds = (each for each in file.decisions.numbered(numbers) if search.since <= each.held_at < until)
+    else:
+        rounds = (each for each in file.decisions.newest(search.most, before, search.since, until))
+    return list(
+        islice((each for stored in rounds for each in reversed(_decisions_in(file, stored))), search.most)
+    )
+
+
+def _decisions_in(file: CrowdFile, stored: StoredRound) -> list[Decision]:
+    crowd, origin, numbers = stored.crowd, stored.origin, stored.decisions.tolist()
+    verdicts, outcomes = tally(crowd, stored.transcript).verdicts, file.outcomes.labels_of(numbers)
+    levels, absences = verdicts.levels_at(origin.threshold), [*verdicts.absent.names, ""]
+    return [
+        Decision(
+            *(number, stored.ids[row], stored.held_at, origin.caller, crowd.version, origin.threshold),
+            crowd.prediction(probability, origin.threshold),
+            LEVELS[levels[row]],
+            absences[verdicts.absent.codes[row]],
+            crowd.prediction(outcomes.get(number, np.nan)),
+            stored.log_id,
+            None if np.isnan(probability) else probability,
+        )
+        for row, (number, probability) in enumerate(zip(numbers, stored.probability.tolist(), strict=True))
+    ]
+
+
+def count_trained(file: CrowdFile, prints: Ints) -> int:
+    return int(np.isin(prints, file.training_rows.read(file.crowd(), with_ids=False).fingerprints).sum())
+
+
+def correlate(file: CrowdFile) -> tuple[list[str], Floats]:
+    """The agents, and the correlation (agents, agents) of their first opinions in training."""
+    crowd = file.crowd()
+    first = file.training_rows.read(crowd, with_ids=False).final.opinions[0]
+    sample = np.random.default_rng(0).permutation(first.shape[1])[:ROWS_CORRELATED]
+    correlations = pd.DataFrame(first[:, sample].T).corr(min_periods=FEWEST_ROWS_SHARED)
+    return [agent.name for agent in crowd.agents], correlations.to_numpy(np.float32)
+
+
+def status(file: CrowdFile, whereabouts: Callable[[Agent], tuple[str, list[str]]]) -> Status:
+    """`whereabouts` gives an agent's state, with notes on it."""
+    if (crowd := file.releases.live()) is None:
+        return Status((), "", 0, 0, 0, newest_release=file.releases.newest_number())
+    members = []
+    for agent in crowd.agents:
+        record, (state, notes) = crowd.trust.records[agent.name], whereabouts(agent)
+        if record.suspended:
+            state, notes = "suspended", [record.suspended, *notes]
+        members.append(
+            Member(agent.name, agent.party, agent.columns, state, tuple(notes), agent.version, record)
+        )
+    return Status(
+        tuple(members),
+        crowd.settings.rules,
+        crowd.version,
+        file.decisions.count(),
+        file.outcomes.count(),
+        newest_release=file.releases.newest_number(),
+    )

@@ -1,0 +1,67 @@
+"""The rows of each training, and each model's out-of-fold predictions on them. The caller holds the transaction."""
+
+import json
+from io import BytesIO
+
+import numpy as np
+from sqlite_utils import Database
+
+from wocbots.crowd.crowd import Crowd
+from wocbots.crowd.out_of_fold import OutOfFold, Run
+
+
+class TrainingRows:
+    def __init__(self, database: Database) -> None:
+        self._rows, self._opinions = database.table("training_rows"), database.table("evidence")
+        self._database = database
+
+    def are_kept_for(self, crowd: Crowd) -> bool:
+        """A file of format 1 kept them for its latest agents only."""
+        keys = {(row["agent"], row["version"]) for row in self._opinions.rows_where(select="agent, version")}
+        return all((agent.name, agent.version) in keys for agent in crowd.agents)
+
+    def read(self, crowd: Crowd, with_ids: bool = True) -> OutOfFold:
+        query = (
+            f"SELECT {'ids' if with_ids else 'json_array()'}, arrays FROM training_rows WHERE training = ?"
+        )
+        ids, packed = self._database.execute(query, [crowd.training]).fetchone()
+        arrays = np.load(BytesIO(packed), allow_pickle=False)
+        query = "SELECT rehearsal, final FROM evidence WHERE agent = ? AND version = ?"
+        said = [
+            self._database.execute(query, [agent.name, agent.version]).fetchone() for agent in crowd.agents
+        ]
+        holdout, final = (
+            Run(
+                folds,
+                np.stack([np.frombuffer(each[place], "<f4").reshape(-1, len(folds)) for each in said], 1),
+            )
+            for place, folds in enumerate((arrays["rehearsal"], arrays["final"]))
+        )
+        return OutOfFold(
+            tuple(json.loads(ids)),
+            arrays["fingerprints"],
+            arrays["labels"],
+            arrays["weights"],
+            holdout,
+            final,
+        )
+
+    def write(self, crowd: Crowd, rows: OutOfFold) -> None:
+        """Whatever is there already stays as it is."""
+        runs = {"rehearsal": rows.holdout, "final": rows.final}
+        if not self._rows.count_where("training = ?", [crowd.training]):
+            packed = BytesIO()
+            np.savez(
+                packed,
+                fingerprints=rows.fingerprints,
+                labels=rows.labels,
+                weights=rows.weights,
+                rehearsal=rows.holdout.folds,
+                final=rows.final.folds,
+            )
+            self._rows.insert(
+                {"training": crowd.training, "ids": json.dumps(rows.ids), "arrays": packed.getvalue()}
+            )
+        for place, agent in enumerate(crowd.agents):
+            said = {name: run.opinions[:, place].astype("<f4").tobytes() for name, run in runs.items()}
+            self._opinions.insert({"agent": agent.name, "version": agent.version, **said}, ignore=True)
