@@ -74,12 +74,9 @@ def draw_team(design: Design, rng: np.random.Generator) -> SimulatedTeam:
     """A team with all its first forecasts, which no bot or team-mate affects."""
     rounds = np.arange(1, design.training_rounds + design.interaction_rounds + 1)
     world = draw_world(len(rounds), rng)
-    players = [
-        draw_player(
-            indicator, rng, noise=design.noise, bounded=design.bounded, training_rounds=design.training_rounds
-        )
-        for indicator in assign_indicators(design.group_sizes, rng)
-    ]
+    draw = partial(draw_player, rng=rng, noise=design.noise, bounded=design.bounded)
+    indicators = assign_indicators(design.group_sizes, rng)
+    players = [draw(indicator, training_rounds=design.training_rounds) for indicator in indicators]
     firsts = [each.forecasts(rounds, world.readings[each.indicator], rng) for each in players]
     return SimulatedTeam(world, players, _with_gaps(np.column_stack(firsts), design.missing, rng))
 

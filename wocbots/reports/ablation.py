@@ -60,12 +60,9 @@ def ablate(
         return Worth(name, columns, _trust(group, status.rules), reason, result.scores, rest.scores)
 
     parties = {each.party: [other for other in members if other.party == each.party] for each in members}
-    return Ablation(
-        status.rules,
-        [worth(member.name, [member]) for member in members],
-        [worth(party, group) for party, group in parties.items() if party and len(group) > 1],
-        source.correlations(),
-    )
+    by_agent = [worth(member.name, [member]) for member in members]
+    by_party = [worth(party, group) for party, group in parties.items() if party and len(group) > 1]
+    return Ablation(status.rules, by_agent, by_party, source.correlations())
 
 
 def clustered(correlations: pd.DataFrame) -> pd.DataFrame:

@@ -4,13 +4,13 @@ import json
 from collections.abc import Iterator
 from importlib.metadata import version
 from math import prod
-from typing import Any, TypeVar, get_origin
+from typing import Any, TypeVar
 
 import numpy as np
 from cattrs import Converter
 
 from wocbots.errors import InputError
-from wocbots.store.codec import DTYPES
+from wocbots.store.codec import DTYPES, is_array
 from wocbots.v1 import trainer_pb2 as pb
 
 T = TypeVar("T")
@@ -32,7 +32,7 @@ def chunks_of(value: object) -> Iterator[pb.Piece]:
         return {"dtype": array.dtype.str, "shape": array.shape, "start": start}
 
     converter = Converter()
-    converter.register_unstructure_hook_func(_is_array, set_aside)
+    converter.register_unstructure_hook_func(is_array, set_aside)
     outline = json.dumps(converter.unstructure(value))
     yield pb.Piece(outline=pb.Outline(json=outline, size=size, version=VERSION))
     yield from (pb.Piece(data=data) for data in _bytes_of(contents))
@@ -58,7 +58,7 @@ class ChunkAssembler:
 
     def value(self, kind: type[T]) -> T:
         converter = Converter(detailed_validation=False)
-        converter.register_structure_hook_func(_is_array, lambda place, _: self._array(**place))
+        converter.register_structure_hook_func(is_array, lambda place, _: self._array(**place))
         try:
             return converter.structure(json.loads(self._json), kind)
         except (KeyError, OverflowError, TypeError, ValueError) as error:
@@ -87,7 +87,3 @@ def _bytes_of(arrays: list[np.ndarray]) -> Iterator[bytes]:
 
 def _padded(size: int) -> int:
     return size + -size % ALIGNMENT
-
-
-def _is_array(kind: Any) -> bool:
-    return (get_origin(kind) or kind) is np.ndarray

@@ -17,8 +17,8 @@ DTYPES = ("<f4", "<f8", "<i4", "<i8", "<u8", "|i1", "|b1")
 def json_converter() -> Converter:
     """For arrays and cells, and for dataclasses under their own field names."""
     converter = Converter(detailed_validation=False, unstruct_collection_overrides={tuple: list})
-    converter.register_unstructure_hook_func(_is_array, _array_to_json)
-    converter.register_structure_hook_func(_is_array, _array_from_json)
+    converter.register_unstructure_hook_func(is_array, _array_to_json)
+    converter.register_structure_hook_func(is_array, _array_from_json)
     converter.register_unstructure_hook_func(_is_cell, lambda at: {"x": at[0], "y": at[1], "floor": at[2]})
     converter.register_structure_hook_func(_is_cell, lambda at, _: (at["x"], at["y"], at["floor"]))
     return converter
@@ -47,7 +47,7 @@ def _is_cell(kind: Any) -> bool:
     return kind == Cell
 
 
-def _is_array(kind: Any) -> bool:
+def is_array(kind: Any) -> bool:
     return (get_origin(kind) or kind) is np.ndarray
 
 

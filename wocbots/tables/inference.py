@@ -33,11 +33,9 @@ def choose_columns(
     )
     for name, cells in categories.items():
         check_categories(len(distinct(cells).texts), name)
-    columns = (
-        _number_columns(numbers, frame.attrs.get("decimal"))
-        | _date_columns(dates, frame.attrs.get("day_first"))
-        | {name: Column(name, "category") for name in categories}
-    )
+    columns = {name: Column(name, "category") for name in categories}
+    columns |= _number_columns(numbers, frame.attrs.get("decimal"))
+    columns |= _date_columns(dates, frame.attrs.get("day_first"))
     return [columns[name] for name in kept], left_out
 
 

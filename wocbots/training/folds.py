@@ -52,13 +52,10 @@ def require_overlap(holder: str, held: Bools, out_of_fold: OutOfFold, near_misse
     """Refuse a newcomer that holds too few of the training ids to learn from."""
     if min(out_of_fold.labels[held].sum(), (~out_of_fold.labels[held]).sum()) >= FEWEST_OF_A_LABEL:
         return
-    problem = (
-        f"{holder} holds only {held.sum():,} of the training ids, and needs {FEWEST_OF_A_LABEL} of each label."
-        if held.any()
-        else f"{holder} has no ids in common with the training rows."
-    )
+    few = f"holds only {held.sum():,} of the training ids, and needs {FEWEST_OF_A_LABEL} of each label"
+    problem = few if held.any() else "has no ids in common with the training rows"
     fix = near_miss_hint(near_misses) or "Check that both sides name the right id column."
-    raise InputError(f"{problem} {fix}")
+    raise InputError(f"{holder} {problem}. {fix}")
 
 
 def near_miss_hint(count: int) -> str:

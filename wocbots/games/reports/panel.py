@@ -53,11 +53,11 @@ def _objects(frame: pd.DataFrame) -> Any:
 
 
 def _overview(panels: Sequence[Panel]) -> Table:
-    rows = [
-        [str(position), str(len(panel.forecasters)), str(panel.resolved), str(len(panel.open_questions))]
-        + ([number(panel.score.pooled), number(panel.score.mean)] if panel.score else [MISSING] * 2)
-        for position, panel in enumerate(panels, start=1)
-    ]
+    rows = []
+    for position, panel in enumerate(panels, start=1):
+        counts = position, len(panel.forecasters), panel.resolved, len(panel.open_questions)
+        scores = (panel.score.pooled, panel.score.mean) if panel.score else (None, None)
+        rows.append([*map(str, counts), *map(number, scores)])
     return _table(["Panel"], ["People", "Resolved", "Open", "Pooled Brier", "Mean's Brier"], rows)
 
 

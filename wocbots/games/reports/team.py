@@ -48,11 +48,8 @@ def view_team(records: pd.DataFrame, gamma: float) -> TeamView:
 
 def _who(rows: pd.DataFrame) -> str:
     seat = rows[["seat", "player", "kind", "indicator"]].fillna("").iloc[0]
-    remarks = [
-        seat["kind"] if seat["kind"] not in seat["player"].lower() else "",
-        seat["indicator"],
-        "" if rows["shown"].all() else "not shown",
-    ]
+    kind = "" if seat["kind"] in seat["player"].lower() else seat["kind"]
+    remarks = kind, seat["indicator"], "" if rows["shown"].all() else "not shown"
     details = ", ".join(filter(None, remarks))
     return f"{seat['seat']}. {seat['player']}" + (f" ({details})" if details else "")
 
