@@ -7,7 +7,8 @@ from functools import partial
 
 from aggregator_service.registry import NodeRegistry
 from aggregator_service.store import Store
-from wocbots.crowd.answers import OutcomeReport, Receipt
+from wocbots.client.records import checked_number
+from wocbots.crowd.answers import OutcomeReport, Receipt, Removal
 from wocbots.crowd.crowd import Crowd
 from wocbots.errors import StateError
 from wocbots.store import changes
@@ -16,9 +17,14 @@ from wocbots.training.pipeline import Trained
 
 log = logging.getLogger(__name__)
 
+REJOIN_SECONDS = 10  # the most that a promotion waits for nodes, just after start-up
+
 
 class Changes:
-    """With `need_approval`, no release goes live until it is promoted."""
+    """With `need_approval`, no release goes live until it is promoted.
+
+    A change must be shielded from its caller's leaving, or its turn would end while it is still being written.
+    """
 
     def __init__(self, store: Store, registry: NodeRegistry, need_approval: bool) -> None:
         self.turn = asyncio.Lock()
@@ -41,8 +47,14 @@ class Changes:
         return replace(receipt, suspended=self._store.crowd.trust.suspended)
 
     async def reweight(self) -> None:
-        """By any outcomes that are stored and not yet counted. It is finished even if the caller leaves."""
-        await asyncio.shield(self._reweight())
+        """By any outcomes that are stored and not yet counted."""
+        async with self.turn:
+            if (earlier := self._store.live) and (
+                reweighting := await self._store.read(changes.after_outcomes)
+            ):
+                write = partial(reweighting.write, live=self._goes_live)
+                self._reweighted = await self._store.write(write, changes_crowd=True)
+                self._registry.tell_trust(self._store.crowd, earlier)
 
     async def install(self, trained: Trained, by: str, candidate: bool, since: Crowd | None) -> Crowd:
         """If other agents have gone live `since` the training began, it doesn't displace them."""
@@ -54,39 +66,42 @@ class Changes:
             undisturbed = (live and live.agents_digest) == (since and since.agents_digest)
             return await self._write(agents, by, self._goes_live and undisturbed and not candidate)
 
-    async def remove(self, name: str, by: str) -> list[str]:
+    async def remove(self, name: str, by: str) -> Removal:
         async with self.turn:
             earlier, rest = (
                 self._store.crowd,
                 await self._store.read(partial(changes.after_removing, name=name)),
             )
             names = [agent.name for agent in earlier.agents if agent not in rest.crowd.agents]
-            await self._write(rest, by, self._goes_live)
+            release = await self._write(rest, by, self._goes_live)
         if self._goes_live:
             self._registry.dismiss(names)
-        return names
+        return Removal(tuple(names), release.version, self._goes_live)
 
-    async def promote(self, number: int, by: str) -> None:
-        """Each round names the models to use, so one commit changes them for every party at once."""
+    async def promote(self, number: int, by: str) -> int:
+        """Each round names the models to use, so one commit changes them for every party at once.
+
+        Returns the release that was live until now, or 0.
+        """
+        crowd = await self._store.release(checked_number(number, "release"))
+        await self._registry.settle(self._store.live or crowd, REJOIN_SECONDS)
         async with self.turn:
-            crowd, live = await self._store.read(partial(changes.promotable, number=number)), self._store.live
-            for agent in crowd.agents:
-                if not (live and agent in live.agents) and (reason := self._registry.why_absent(agent)):
-                    raise StateError(
-                        f"Release {number} can't go live, because of {agent.name}: {reason}. Nothing has changed."
-                    )
+            live = self._store.live
+            self._require_models(crowd, live)
             if not (live and live.version == number):
                 await self._store.write(lambda file: file.releases.promote(number, by), changes_crowd=True)
                 log.info("release promoted", extra={"release": number, "by": by})
+                self._registry.tell_trust(crowd, live or crowd)
+        return live.version if live else 0
 
-    async def _reweight(self) -> None:
-        async with self.turn:
-            if (earlier := self._store.live) and (
-                reweighting := await self._store.read(changes.after_outcomes)
-            ):
-                write = partial(reweighting.write, live=self._goes_live)
-                self._reweighted = await self._store.write(write, changes_crowd=True)
-                self._registry.tell_trust(self._store.crowd, earlier)
+    def _require_models(self, crowd: Crowd, live: Crowd | None) -> None:
+        """An agent whose model stays the same may be away, since it is missed no more than before."""
+        absent = self._registry.absent(crowd)
+        changed = [agent for agent in crowd.agents if not (live and agent in live.agents)]
+        if reasons := [f"{agent.name}: {absent[agent.name]}" for agent in changed if agent.name in absent]:
+            raise StateError(
+                f"Release {crowd.version} can't go live, because of {'; '.join(reasons[:10])}. Nothing has changed."
+            )
 
     async def _write(self, agents: changes.NewAgents, by: str, live: bool) -> Crowd:
         crowd = await self._store.write(partial(agents.write, by=by, live=live), changes_crowd=True)

@@ -43,19 +43,21 @@ def _checksum(batch: Batch) -> int:
 
 
 def _require_same_request(earlier: Sequence[StoredRound], origin: Origin, rounds: Sequence[Decided]) -> None:
-    """Other agents may read other columns, so cells are compared only if the agents are the same."""
-    then, same_agents = earlier[0].origin, earlier[0].crowd.agents_digest == rounds[0].crowd.agents_digest
-    same_ids = [each for part in earlier for each in part.ids] == [
-        each for part in rounds for each in part.ids
-    ]
+    """Another release may read other columns, so cells are compared only if the columns are the same."""
+    first, crowd = earlier[0], rounds[0].crowd
+    same_columns = first.crowd.columns_for(first.crowd.agents) == crowd.columns_for(crowd.agents)
     if (
-        not same_ids
-        or then.threshold != origin.threshold
-        or (same_agents and then.checksum != origin.checksum)
+        _ids_in(earlier) != _ids_in(rounds)
+        or (same_columns and first.origin.checksum != origin.checksum)
+        or (first.origin.threshold, first.crowd.labels) != (origin.threshold, crowd.labels)
     ):
         raise InputError(
-            "That request id was given before, with other rows or another threshold. Give a new one."
+            "That request id was given before, with other rows, another threshold or other labels. Give a new one."
         )
+
+
+def _ids_in(rounds: Sequence[StoredRound | Decided]) -> list[str]:
+    return [each for part in rounds for each in part.ids]
 
 
 def _as_given(stored: StoredRound) -> Decided:

@@ -46,6 +46,7 @@ ACCESS = {
     "WatchTraining": ("operator", "train"),
     "CancelTraining": ("operator", "train"),
     "ListDecisions": ("operator",),
+    "CountDecisions": ("operator",),
     "ListReleases": ("operator", "train"),
     "Promote": ("operator",),
     "Remove": ("operator",),
@@ -117,6 +118,13 @@ class AggregatorServicer(aggregator_pb2_grpc.AggregatorServiceServicer):
         )
         return await asyncio.to_thread(to_message, {"decisions": found}, records_pb2.ListDecisionsResponse)
 
+    async def CountDecisions(
+        self, request: records_pb2.CountDecisionsRequest, context: Context
+    ) -> records_pb2.CountDecisionsResponse:
+        search = DecisionSearch(0, request.row, request.since, request.until)
+        count = await self._store.read(partial(queries.count_decisions, search=search))
+        return records_pb2.CountDecisionsResponse(decisions=count)
+
     async def ListReleases(
         self, request: records_pb2.ListReleasesRequest, context: Context
     ) -> records_pb2.ListReleasesResponse:
@@ -126,11 +134,12 @@ class AggregatorServicer(aggregator_pb2_grpc.AggregatorServiceServicer):
     async def Status(self, request: pb.StatusRequest, context: Context) -> pb.StatusResponse:
         training = self._job.steps[-1] if self._job and self._job.is_running else ""
         return to_message(
-            replace(await status(self._store, self._registry), training=training), pb.StatusResponse
+            replace(await status(self._store, self._registry, request.release), training=training),
+            pb.StatusResponse,
         )
 
     async def Correlate(self, request: pb.CorrelateRequest, context: Context) -> pb.CorrelateResponse:
-        agents, correlations = await self._store.read(queries.correlate)
+        agents, correlations = await self._store.read(partial(queries.correlate, release=request.release))
         return pb.CorrelateResponse(agents=agents, correlations=pack(correlations))
 
     async def ReportOutcomes(
@@ -141,7 +150,7 @@ class AggregatorServicer(aggregator_pb2_grpc.AggregatorServiceServicer):
         )
         recurring = request.recurring if request.HasField("recurring") else None
         report = agreed_outcomes(request.ids, request.positive, request.decisions, recurring)
-        receipt = await self._changes.take_outcomes(report, _name_of(context))
+        receipt = await asyncio.shield(self._changes.take_outcomes(report, _name_of(context)))
         return to_message(receipt, pb.ReportOutcomesResponse)
 
     async def CountTrained(
@@ -149,7 +158,7 @@ class AggregatorServicer(aggregator_pb2_grpc.AggregatorServiceServicer):
     ) -> pb.CountTrainedResponse:
         prints = unpack(request.fingerprints, "The fingerprints", len(request.fingerprints) // 8, dtype="<u8")
         return pb.CountTrainedResponse(
-            rows=await self._store.read(lambda file: queries.count_trained(file, prints))
+            rows=await self._store.read(lambda file: queries.count_trained(file, prints, request.release))
         )
 
     async def Train(self, request: pb.TrainRequest, context: Context) -> AsyncIterator[pb.TrainResponse]:
@@ -180,15 +189,14 @@ class AggregatorServicer(aggregator_pb2_grpc.AggregatorServiceServicer):
 
     async def Remove(self, request: pb.RemoveRequest, context: Context) -> pb.RemoveResponse:
         self._require_no_training()
-        return pb.RemoveResponse(
-            agents=await asyncio.shield(self._changes.remove(request.name, _name_of(context)))
-        )
+        removal = await asyncio.shield(self._changes.remove(request.name, _name_of(context)))
+        return to_message(removal, pb.RemoveResponse)
 
     async def Promote(
         self, request: records_pb2.PromoteRequest, context: Context
     ) -> records_pb2.PromoteResponse:
-        await asyncio.shield(self._changes.promote(request.release, _name_of(context)))
-        return records_pb2.PromoteResponse()
+        previous = await asyncio.shield(self._changes.promote(request.release, _name_of(context)))
+        return records_pb2.PromoteResponse(previous=previous)
 
     async def ShutOut(self, request: pb.ShutOutRequest, context: Context) -> pb.ShutOutResponse:
         if (caller := caller_of(context)) is None:

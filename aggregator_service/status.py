@@ -9,8 +9,8 @@ from wocbots.crowd.answers import Member, Status
 from wocbots.store import queries
 
 
-async def status(store: Store, registry: NodeRegistry) -> Status:
-    absent = registry.absent(store.live) if store.live else {}
+async def status(store: Store, registry: NodeRegistry, release: int = 0) -> Status:
+    absent = registry.absent(await store.release(release)) if release or store.live else {}
 
     def whereabouts(agent: Agent) -> tuple[str, list[str]]:
         node, reason = registry.nodes.get(agent.name), absent.get(agent.name) or registry.why_absent(agent)
@@ -19,7 +19,7 @@ async def status(store: Store, registry: NodeRegistry) -> Status:
         )
         return "awaited" if reason else "present", [note for note in notes if note]
 
-    stored = await store.read(lambda file: queries.status(file, whereabouts))
+    stored = await store.read(lambda file: queries.status(file, whereabouts, release))
     members = {member.name for member in stored.members}
     newcomers = [
         Member(agent.name, agent.party, agent.columns, "untrained", tuple(whereabouts(agent)[1]))

@@ -42,7 +42,7 @@ class Store:
 
     async def release(self, number: int) -> Crowd:
         """That release, or for 0 the live one."""
-        return await self.read(lambda file: file.crowd(number)) if number else self.crowd
+        return await self.read(lambda file: file.runnable(number)) if number else self.crowd
 
     async def read(self, work: Work[T]) -> T:
         return await asyncio.wrap_future(self._readers.submit(copy_context().run, self._read, work))

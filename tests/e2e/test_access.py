@@ -39,7 +39,9 @@ ALLOWED = {
         ["Train", "WatchTraining", "CancelTraining", "ListReleases", "CountTrained"],
         frozenset({"operator", "teacher"}),
     ),
-    **dict.fromkeys(["Remove", "ShutOut", "Promote", "ListDecisions"], frozenset({"operator"})),
+    **dict.fromkeys(
+        ["Remove", "ShutOut", "Promote", "ListDecisions", "CountDecisions"], frozenset({"operator"})
+    ),
     **dict.fromkeys(["Attach", "Join", "Leave"], NODES),
 }
 FRAME = loans(300)

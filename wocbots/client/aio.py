@@ -67,6 +67,7 @@ class AsyncClient:
     explain = _on_a_thread(Client.explain)
     report_outcomes = _on_a_thread(Client.report_outcomes)
     decisions = _on_a_thread(Client.decisions)
+    count_decisions = _on_a_thread(Client.count_decisions)
     releases = _on_a_thread(Client.releases)
     promote = _on_a_thread(Client.promote)
     status = _on_a_thread(Client.status)

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from wocbots.client.frames import Keywords, Options, Question
-from wocbots.client.records import Time, decisions_frame, read_decision_numbers, utc_text
+from wocbots.client.records import Time, checked_number, decisions_frame, read_decision_numbers, search_for
 from wocbots.crowd.answers import (
     Batch,
     Decision,
@@ -19,17 +19,18 @@ from wocbots.crowd.answers import (
     OutcomeReport,
     Receipt,
     Release,
+    Removal,
     Status,
     agreed_outcomes,
 )
 from wocbots.crowd.explanation import Explanation
 from wocbots.crowd.limits import PAGE
 from wocbots.crowd.tally import Verdicts, joined
-from wocbots.errors import InputError, NotFoundError
+from wocbots.errors import InputError
 from wocbots.tables.arrays import Floats, Ints
 from wocbots.tables.fingerprints import fingerprints
 from wocbots.tables.headers import match_column, source_of
-from wocbots.tables.ids import read_id, read_ids
+from wocbots.tables.ids import read_ids
 from wocbots.tables.labelled import LabelledRows, rows_labelled_as
 from wocbots.tables.parsing import parse
 from wocbots.tables.typed import text_headers
@@ -70,7 +71,9 @@ class CrowdSource(ABC):
         if (row is None) == (decision is None):
             raise InputError("Give a one-row frame, an id or a decision's number, and only one of them.")
         if row is None or isinstance(row, str | int | np.integer):
-            return self._replay(str(row) if decision is None else _checked_number(decision, "decision"))
+            if any(keywords.values()):
+                raise InputError("A stored decision is replayed as it was made. For a what-if, give its row.")
+            return self._replay(str(row) if decision is None else checked_number(decision, "decision"))
         options = Options(**keywords)
         batch = Question(row, self.describe(*options.subject), options).batch
         if batch.rows != 1:
@@ -110,7 +113,10 @@ class CrowdSource(ABC):
         until: Time | None = None,
         last: int | None = None,
     ) -> pd.DataFrame:
-        """Stored decisions, oldest first: on one id or all, from `since` up to `until`, or just the `last` few."""
+        """Stored decisions, oldest first: on one id or all, from `since` up to `until`, or just the `last` few.
+
+        A time with no zone is in UTC. An `until` that is just a date includes that day.
+        """
         found = list(
             islice(self.find_decisions(row, since=since, until=until, page=min(last or PAGE, PAGE)), last)
         )
@@ -125,22 +131,29 @@ class CrowdSource(ABC):
         page: int = PAGE,
     ) -> Iterator[Decision]:
         """As `decisions`, but newest first, and only a page is held at a time."""
-        if row is not None and not read_id(str(row)):
-            raise InputError("The id to look for is blank.")
-        search = DecisionSearch(
-            page, "" if row is None else read_id(str(row)), utc_text(since), utc_text(until)
-        )
+        search = replace(search_for(row, since, until), most=page)
         while found := self._find_decisions(search):
             yield from found
             search = replace(search, before=found[-1].decision)
 
-    def promote(self, release: int) -> None:
-        """Make a release the live one, whether it is newer or older."""
-        self._promote(_checked_number(release, "release"))
+    def count_decisions(
+        self, row: str | int | None = None, *, since: Time | None = None, until: Time | None = None
+    ) -> int:
+        return self._count_decisions(search_for(row, since, until))
 
-    def labelled(self, frame: pd.DataFrame, target: str | None, id_column: str | None) -> LabelledRows:
+    def promote(self, release: int) -> int:
+        """Make a release the live one, whether it is newer or older. Returns the one that was live, or 0."""
+        return self._promote(checked_number(release, "release"))
+
+    def remove(self, name: str) -> list[str]:
+        """Take an agent or a party out of the crowd. Nobody else is retrained."""
+        return list(self.remove_with_receipt(name).agents)
+
+    def labelled(
+        self, frame: pd.DataFrame, target: str | None, id_column: str | None, release: int = 0
+    ) -> LabelledRows:
         """The rows that have one of the crowd's labels. `target` is their column, if it has another name here."""
-        labels, frame = self.describe().labels, text_headers(frame)
+        labels, frame = self.describe((), release).labels, text_headers(frame)
         if not (target or match_column(frame, labels.target)):
             raise InputError(
                 f'{source_of(frame)} has no column "{labels.target}". Name its labels with --target.'
@@ -156,14 +169,14 @@ class CrowdSource(ABC):
         rows = [vars(member) | (vars(member.record) if member.record else {}) for member in members]
         return pd.DataFrame(rows).drop(columns=["record", "suspended"], errors="ignore")
 
-    def correlations(self) -> pd.DataFrame:
+    def correlations(self, release: int = 0) -> pd.DataFrame:
         """How alike each two agents' first opinions were in training, from -1 to 1. NaN where it can't be told."""
-        agents, correlations = self._correlate()
+        agents, correlations = self._correlate(release)
         return pd.DataFrame(correlations, index=agents, columns=agents)
 
-    def training_rows_in(self, frame: pd.DataFrame, id_column: str | None = None) -> int:
+    def training_rows_in(self, frame: pd.DataFrame, id_column: str | None = None, release: int = 0) -> int:
         """How many of these rows the crowd was trained on, as far as can be told."""
-        description = self.describe()
+        description = self.describe((), release)
         id_column = description.id_column and (id_column or description.id_column)
         if not all(
             match_column(frame, name)
@@ -172,7 +185,9 @@ class CrowdSource(ABC):
         ):
             return 0
         ids = read_ids(frame, id_column) if id_column else []
-        count = self._count_trained(fingerprints(parse(frame, description.fingerprinted), ids, len(frame)))
+        count = self._count_trained(
+            fingerprints(parse(frame, description.fingerprinted), ids, len(frame)), release
+        )
         return count if ids or count > BY_CHANCE * len(frame) else 0
 
     def __enter__(self) -> Self:
@@ -194,15 +209,15 @@ class CrowdSource(ABC):
     def describe(self, without: Sequence[str] = (), release: int = 0) -> Description: ...
 
     @abstractmethod
-    def status(self) -> Status: ...
+    def status(self, release: int = 0) -> Status: ...
 
     @abstractmethod
     def releases(self) -> list[Release]:
         """Oldest first."""
 
     @abstractmethod
-    def remove(self, name: str) -> list[str]:
-        """Take an agent or a party out of the crowd. Nobody else is retrained."""
+    def remove_with_receipt(self, name: str) -> Removal:
+        """As `remove`, and says which release that made."""
 
     @abstractmethod
     def _decide(self, batch: Batch, description: Description) -> Iterator[Verdicts]: ...
@@ -218,19 +233,16 @@ class CrowdSource(ABC):
     def _find_decisions(self, search: DecisionSearch) -> list[Decision]: ...
 
     @abstractmethod
-    def _promote(self, release: int) -> None: ...
+    def _count_decisions(self, search: DecisionSearch) -> int: ...
+
+    @abstractmethod
+    def _promote(self, release: int) -> int: ...
 
     @abstractmethod
     def _record(self, rows: LabelledRows, report: OutcomeReport) -> Receipt: ...
 
     @abstractmethod
-    def _correlate(self) -> tuple[list[str], Floats]: ...
+    def _correlate(self, release: int) -> tuple[list[str], Floats]: ...
 
     @abstractmethod
-    def _count_trained(self, prints: Ints) -> int: ...
-
-
-def _checked_number(number: int, noun: str) -> int:
-    if not 1 <= number < 2 ** (32 if noun == "release" else 63):
-        raise NotFoundError(f"There is no {noun} {number}. `wocbots {noun}s` lists those that there are.")
-    return int(number)
+    def _count_trained(self, prints: Ints, release: int) -> int: ...

@@ -10,6 +10,7 @@ from uuid import uuid4
 import numpy as np
 import pandas as pd
 
+from wocbots.client.records import checked_number
 from wocbots.crowd.answers import Batch, Description, require_threshold
 from wocbots.crowd.tally import LEVELS, Verdicts
 from wocbots.errors import InputError
@@ -46,8 +47,11 @@ class Options:
 
     def __post_init__(self) -> None:
         require_threshold(self.threshold)
-        if self.release is not None and not 1 <= self.release < 2**32:
-            raise InputError(f"There is no release {self.release}. They are numbered from 1.")
+        self.release = None if self.release is None else checked_number(self.release, "release")
+        if self.request_id is not None and not self.request_id.strip():
+            raise InputError(
+                "The request id is blank, so a retry would not be known. Give one, or leave it out."
+            )
         self.without = (self.without,) if isinstance(self.without, str) else tuple(self.without)
         self.request_id = self.request_id or uuid4().hex
 

@@ -14,6 +14,7 @@ from wocbots.crowd.answers import (
     OutcomeReport,
     Receipt,
     Release,
+    Removal,
     Status,
     describe,
 )
@@ -43,23 +44,25 @@ class LocalCrowd(CrowdSource):
         crowd = self._runner(release).crowd
         return describe(crowd, [*without, *(agent.name for agent in crowd.agents if agent.party)])
 
-    def status(self) -> Status:
+    def status(self, release: int = 0) -> Status:
         with crowd_file.reading(self._path) as file:
-            return queries.status(file, lambda agent: ("stored", []))
+            return queries.status(file, lambda agent: ("stored", []), release)
 
     def releases(self) -> list[Release]:
         with crowd_file.reading(self._path) as file:
             return file.releases.listed()
 
-    def remove(self, name: str) -> list[str]:
+    def remove_with_receipt(self, name: str) -> Removal:
         with self._changing() as file:
             earlier, rest = file.crowd(), changes.after_removing(file, name).write(file, local_user())
-        return [agent.name for agent in earlier.agents if agent not in rest.agents]
+        return Removal(
+            tuple(each.name for each in earlier.agents if each not in rest.agents), rest.version, True
+        )
 
-    def _promote(self, release: int) -> None:
+    def _promote(self, release: int) -> int:
         with self._changing() as file:
             live = file.releases.live()
-            for agent in changes.promotable(file, release).agents:
+            for agent in file.runnable(release).agents:
                 if agent.party and not (live and agent in live.agents):
                     raise StateError(
                         f"Only its aggregator can tell whether {agent.party} holds the model of release {release}. "
@@ -67,11 +70,13 @@ class LocalCrowd(CrowdSource):
                     )
             if not (live and live.version == release):
                 file.releases.promote(release, local_user())
+        return live.version if live else 0
 
     def _runner(self, release: int = 0) -> LocalRunner:
         if release not in self._runners:
             with crowd_file.reading(self._path) as file:
-                self._runners[release] = LocalRunner(crowd := file.crowd(release), file.models(crowd))
+                crowd = file.runnable(release)
+                self._runners[release] = LocalRunner(crowd, file.models(crowd))
         return self._runners[release]
 
     @contextmanager
@@ -108,6 +113,10 @@ class LocalCrowd(CrowdSource):
         with crowd_file.reading(self._path) as file:
             return queries.find_decisions(file, search)
 
+    def _count_decisions(self, search: DecisionSearch) -> int:
+        with crowd_file.reading(self._path) as file:
+            return queries.count_decisions(file, search)
+
     def _record(self, rows: LabelledRows, report: OutcomeReport) -> Receipt:
         with self._changing() as file:
             self._decide_unanswered(file, rows, report)
@@ -143,10 +152,10 @@ class LocalCrowd(CrowdSource):
                 file.decisions.add(crowd.version, part.ids, transcript, given, Origin(local_user()))
             file.decisions.index.catch_up()
 
-    def _correlate(self) -> tuple[list[str], Floats]:
+    def _correlate(self, release: int) -> tuple[list[str], Floats]:
         with crowd_file.reading(self._path) as file:
-            return queries.correlate(file)
+            return queries.correlate(file, release)
 
-    def _count_trained(self, prints: Ints) -> int:
+    def _count_trained(self, prints: Ints, release: int) -> int:
         with crowd_file.reading(self._path) as file:
-            return queries.count_trained(file, prints)
+            return queries.count_trained(file, prints, release)

@@ -1,15 +1,19 @@
 """Decisions as a caller names them and gets them: by time, by number, and as a frame."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import fields
 from datetime import UTC, date, datetime
+from typing import Literal
 
 import pandas as pd
 
-from wocbots.crowd.answers import Decision
-from wocbots.errors import InputError
+from wocbots.crowd.answers import Decision, DecisionSearch
+from wocbots.crowd.limits import PAGE
+from wocbots.errors import InputError, NotFoundError
 from wocbots.tables.distinct import distinct
 from wocbots.tables.headers import find_column
+from wocbots.tables.ids import read_id
 
 Time = str | date | datetime
 
@@ -17,19 +21,35 @@ _FIRST = ["decision", "id", "decided_at", "caller", "release", "threshold", "pre
 COLUMNS = [*_FIRST, *(each.name for each in fields(Decision) if each.name not in _FIRST)]
 
 
-def utc_text(time: Time | None) -> str:
-    """As the store writes times. One with no zone is in UTC already."""
+def checked_number(number: int, noun: Literal["decision", "release"]) -> int:
+    if not 1 <= number < 2 ** (32 if noun == "release" else 63):
+        raise NotFoundError(f"There is no {noun} {number}. `wocbots {noun}s` lists those that there are.")
+    return int(number)
+
+
+def search_for(row: str | int | None, since: Time | None, until: Time | None) -> DecisionSearch:
+    if row is not None and not read_id(str(row)):
+        raise InputError("The id to look for is blank.")
+    start, end = _utc_text(since, "00:00:00"), _utc_text(until, "24:00:00")
+    if end and start > end:
+        raise InputError(f"The search would begin at {since}, after it ends at {until}. Swap the two.")
+    return DecisionSearch(PAGE, "" if row is None else read_id(str(row)), start, end)
+
+
+def _utc_text(time: Time | None, clock: str) -> str:
+    """As the store writes times, which it compares as text. A bare date gets the `clock`."""
     if time is None:
         return ""
-    try:
+    with suppress(ValueError):
+        return f"{date.fromisoformat(str(time).strip())} {clock}"
+    with suppress(ValueError, OverflowError):
         moment = datetime.fromisoformat(str(time).strip())
-    except ValueError:
-        raise InputError(
-            f'"{time}" is not a time. Write it as 2030-01-31, or as 2030-01-31T09:30+01:00.'
-        ) from None
-    return (
-        (moment.astimezone(UTC) if moment.tzinfo else moment).replace(tzinfo=None).isoformat(" ", "seconds")
-    )
+        return (
+            (moment.astimezone(UTC) if moment.tzinfo else moment)
+            .replace(tzinfo=None)
+            .isoformat(" ", "seconds")
+        )
+    raise InputError(f'"{time}" is not a time. Write it as 2030-01-31, or as 2030-01-31T09:30+01:00.')
 
 
 def decisions_frame(decisions: Sequence[Decision]) -> pd.DataFrame:

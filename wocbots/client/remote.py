@@ -22,6 +22,7 @@ from wocbots.crowd.answers import (
     OutcomeReport,
     Receipt,
     Release,
+    Removal,
     Status,
     TrainingReport,
 )
@@ -83,11 +84,11 @@ class Client(CrowdSource):
             request.after = found[-1].release
         return found
 
-    def status(self) -> Status:
-        return from_message(self._call(self._stub.Status, pb.StatusRequest()), Status)
+    def status(self, release: int = 0) -> Status:
+        return from_message(self._call(self._stub.Status, pb.StatusRequest(release=release)), Status)
 
-    def remove(self, name: str) -> list[str]:
-        return list(self._call(self._stub.Remove, pb.RemoveRequest(name=name)).agents)
+    def remove_with_receipt(self, name: str) -> Removal:
+        return from_message(self._call(self._stub.Remove, pb.RemoveRequest(name=name)), Removal)
 
     def shut_out(self, name: str, *, lift: bool = False) -> list[str]:
         """Refuse every call from the certificates of this name, or take them again. Returns all who are refused."""
@@ -163,8 +164,12 @@ class Client(CrowdSource):
         response = self._call(self._stub.ListDecisions, to_message(search, records_pb2.ListDecisionsRequest))
         return [from_message(each, Decision) for each in response.decisions]
 
-    def _promote(self, release: int) -> None:
-        self._call(self._stub.Promote, records_pb2.PromoteRequest(release=release))
+    def _count_decisions(self, search: DecisionSearch) -> int:
+        request = records_pb2.CountDecisionsRequest(row=search.row, since=search.since, until=search.until)
+        return self._call(self._stub.CountDecisions, request).decisions
+
+    def _promote(self, release: int) -> int:
+        return self._call(self._stub.Promote, records_pb2.PromoteRequest(release=release)).previous
 
     def _record(self, rows: LabelledRows, report: OutcomeReport) -> Receipt:
         receipt = Receipt(0, 0, 0, ())
@@ -178,15 +183,16 @@ class Client(CrowdSource):
             receipt += from_message(self._call(self._stub.ReportOutcomes, request), Receipt)
         return receipt
 
-    def _correlate(self) -> tuple[list[str], Floats]:
-        response = self._call(self._stub.Correlate, pb.CorrelateRequest())
+    def _correlate(self, release: int) -> tuple[list[str], Floats]:
+        response = self._call(self._stub.Correlate, pb.CorrelateRequest(release=release))
         agents = list(response.agents)
         return agents, unpack(response.correlations, "The correlations", len(agents), len(agents))
 
-    def _count_trained(self, prints: Ints) -> int:
+    def _count_trained(self, prints: Ints, release: int) -> int:
         try:
             return self._call(
-                self._stub.CountTrained, pb.CountTrainedRequest(fingerprints=pack(prints, "<u8"))
+                self._stub.CountTrained,
+                pb.CountTrainedRequest(fingerprints=pack(prints, "<u8"), release=release),
             ).rows
         except DeniedError:
             return 0  # who was in training is not every client's business

@@ -12,6 +12,8 @@ from wocbots.errors import InputError
 from wocbots.tables.cells import Table, take
 from wocbots.tables.columns import Column, Labels
 
+REWEIGHTED = "reweighted by"  # how the `change` of such a release begins
+
 
 @dataclass(frozen=True)
 class Batch:
@@ -93,7 +95,7 @@ class Member:
 class Status:
     members: tuple[Member, ...]
     rules: str  # empty until the crowd is trained
-    trust_version: int  # the number of the live release
+    trust_version: int  # the number of the live release, or of the one asked for
     verdicts: int
     outcomes: int
     training: str = ""  # the step that a training under way has reached
@@ -143,6 +145,17 @@ class Release:
     change: str
     promotions: tuple[Promotion, ...]  # each time it went live
 
+    @property
+    def is_reweighting(self) -> bool:
+        return self.change.startswith(REWEIGHTED)
+
+
+@dataclass(frozen=True)
+class Removal:
+    agents: tuple[str, ...]
+    release: int  # without them
+    live: bool
+
 
 @dataclass(frozen=True)
 class Receipt:
@@ -190,9 +203,9 @@ def agreed_outcomes(
     for each, number, label in zip(ids or repeat(""), decisions or repeat(0), positive, strict=False):
         if not (each or number):
             raise InputError("An outcome has a blank id, so it can't be matched to a verdict.")
-        if label != (
-            by_decision.setdefault(number, (each, label))[1] if number else by_id.setdefault(each, label)
-        ):
+        if number and by_decision.setdefault(number, (each, label))[0] != each:
+            raise InputError(f"Decision {number} is given with two ids. Keep the right one.")
+        if label != (by_decision[number][1] if number else by_id.setdefault(each, label)):
             what = f"Decision {number}" if number else f'The id "{each}"'
             raise InputError(f"{what} is given with both labels. Keep the right one.")
     return OutcomeReport(by_id, by_decision, recurring)

@@ -8,11 +8,12 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from wocbots.crowd.agent import Model
+from wocbots.crowd.answers import REWEIGHTED
 from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.out_of_fold import OutOfFold
 from wocbots.crowd.outcomes import OutcomeLog
 from wocbots.crowd.rule_sets import rules_of
-from wocbots.errors import InputError, StateError, did_you_mean
+from wocbots.errors import InputError, did_you_mean
 from wocbots.store import models
 from wocbots.store.crowd_file import CrowdFile, local_user
 from wocbots.store.outcomes import ADDED, CORRECTED
@@ -86,16 +87,8 @@ def after_outcomes(file: CrowdFile) -> Reweighting | None:
     rows = partial(file.training_rows.read, crowd, with_ids=False)
     log = OutcomeLog(file.outcomes.newest, rows, file.releases.get, added, corrected)
     crowd = replace(crowd, trust=rules_of(crowd).revised_trust(crowd, crowd, log))
-    what = f"reweighted by {count:,} outcome{'s' * (count > 1)}"
+    what = f"{REWEIGHTED} {count:,} outcome{'s' * (count > 1)}"
     return Reweighting(crowd, what, ", ".join(file.outcomes.unweighed_reporters()))
-
-
-def promotable(file: CrowdFile, number: int) -> Crowd:
-    if not file.training_rows.are_kept_for(crowd := file.releases.get(number)):
-        raise StateError(
-            f"Release {number} can't go live: an earlier wocbots replaced its models. Train again."
-        )
-    return crowd
 
 
 def _with_outcomes(file: CrowdFile, crowd: Crowd, rows: OutOfFold) -> Crowd:

@@ -50,6 +50,14 @@ class CrowdFile:
             raise no_live_release(self.releases.newest_number())
         return crowd
 
+    def runnable(self, release: int = 0) -> Crowd:
+        """As `crowd`, but not one of those that a file of format 1 kept for replays alone."""
+        if not self.training_rows.are_kept_for(crowd := self.crowd(release)):
+            raise StateError(
+                f"Release {release} serves only for replays: an earlier wocbots replaced its models. Use a later one."
+            )
+        return crowd
+
     def models(self, crowd: Crowd) -> dict[str, Model]:
         stored = models.read_models(self.connection, [agent.name for agent in crowd.agents])
         return {

@@ -80,7 +80,10 @@ class Decisions:
         self.index.add(number or 0, first, ids, probability.tobytes())
         return first
 
-    def count(self) -> int:
+    def count(self, since: str = "", until: str = "") -> int:
+        if since or until:
+            query = "SELECT coalesce(sum(rows), 0) FROM rounds WHERE held_at >= ? AND held_at < ?"
+            return self._connection.execute(query, [since, until or "9"]).fetchone()[0]
         return self._connection.execute("SELECT decisions FROM totals").fetchone()[0]
 
     def made_for(self, origin: Origin) -> list[StoredRound]:

@@ -58,6 +58,15 @@ def find_decisions(file: CrowdFile, search: DecisionSearch) -> list[Decision]:
     )
 
 
+def count_decisions(file: CrowdFile, search: DecisionSearch) -> int:
+    """All that the search finds, on however many pages."""
+    if search.row and (search.since or search.until):
+        return len(find_decisions(file, replace(search, most=2**62)))
+    if search.row:
+        return len(file.decisions.index.decisions_on([search.row]).get(search.row, []))
+    return file.decisions.count(search.since, search.until)
+
+
 def _decisions_in(file: CrowdFile, stored: StoredRound) -> list[Decision]:
     crowd, origin, numbers = stored.crowd, stored.origin, stored.decisions.tolist()
     verdicts, outcomes = tally(crowd, stored.transcript).verdicts, file.outcomes.labels_of(numbers)
@@ -76,22 +85,25 @@ def _decisions_in(file: CrowdFile, stored: StoredRound) -> list[Decision]:
     ]
 
 
-def count_trained(file: CrowdFile, prints: Ints) -> int:
-    return int(np.isin(prints, file.training_rows.read(file.crowd(), with_ids=False).fingerprints).sum())
+def count_trained(file: CrowdFile, prints: Ints, release: int = 0) -> int:
+    rows = file.training_rows.read(file.runnable(release), with_ids=False)
+    return int(np.isin(prints, rows.fingerprints).sum())
 
 
-def correlate(file: CrowdFile) -> tuple[list[str], Floats]:
+def correlate(file: CrowdFile, release: int = 0) -> tuple[list[str], Floats]:
     """The agents, and the correlation (agents, agents) of their first opinions in training."""
-    crowd = file.crowd()
+    crowd = file.runnable(release)
     first = file.training_rows.read(crowd, with_ids=False).final.opinions[0]
     sample = np.random.default_rng(0).permutation(first.shape[1])[:ROWS_CORRELATED]
     correlations = pd.DataFrame(first[:, sample].T).corr(min_periods=FEWEST_ROWS_SHARED)
     return [agent.name for agent in crowd.agents], correlations.to_numpy(np.float32)
 
 
-def status(file: CrowdFile, whereabouts: Callable[[Agent], tuple[str, list[str]]]) -> Status:
+def status(
+    file: CrowdFile, whereabouts: Callable[[Agent], tuple[str, list[str]]], release: int = 0
+) -> Status:
     """`whereabouts` gives an agent's state, with notes on it."""
-    if (crowd := file.releases.live()) is None:
+    if (crowd := file.releases.get(release) if release else file.releases.live()) is None:
         return Status((), "", 0, 0, 0, newest_release=file.releases.newest_number())
     members = []
     for agent in crowd.agents:

@@ -66,6 +66,11 @@ class AggregatorServiceStub:
                 request_serializer=wocbots_dot_v1_dot_records__pb2.ListDecisionsRequest.SerializeToString,
                 response_deserializer=wocbots_dot_v1_dot_records__pb2.ListDecisionsResponse.FromString,
                 _registered_method=True)
+        self.CountDecisions = channel.unary_unary(
+                '/wocbots.v1.AggregatorService/CountDecisions',
+                request_serializer=wocbots_dot_v1_dot_records__pb2.CountDecisionsRequest.SerializeToString,
+                response_deserializer=wocbots_dot_v1_dot_records__pb2.CountDecisionsResponse.FromString,
+                _registered_method=True)
         self.ListReleases = channel.unary_unary(
                 '/wocbots.v1.AggregatorService/ListReleases',
                 request_serializer=wocbots_dot_v1_dot_records__pb2.ListReleasesRequest.SerializeToString,
@@ -179,6 +184,13 @@ class AggregatorServiceServicer:
 
     def ListDecisions(self, request, context):
         """Finds stored decisions, newest first.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def CountDecisions(self, request, context):
+        """Counts what ListDecisions would find on all its pages.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -315,6 +327,11 @@ def add_AggregatorServiceServicer_to_server(servicer, server):
                     servicer.ListDecisions,
                     request_deserializer=wocbots_dot_v1_dot_records__pb2.ListDecisionsRequest.FromString,
                     response_serializer=wocbots_dot_v1_dot_records__pb2.ListDecisionsResponse.SerializeToString,
+            ),
+            'CountDecisions': grpc.unary_unary_rpc_method_handler(
+                    servicer.CountDecisions,
+                    request_deserializer=wocbots_dot_v1_dot_records__pb2.CountDecisionsRequest.FromString,
+                    response_serializer=wocbots_dot_v1_dot_records__pb2.CountDecisionsResponse.SerializeToString,
             ),
             'ListReleases': grpc.unary_unary_rpc_method_handler(
                     servicer.ListReleases,
@@ -550,6 +567,33 @@ class AggregatorService:
             '/wocbots.v1.AggregatorService/ListDecisions',
             wocbots_dot_v1_dot_records__pb2.ListDecisionsRequest.SerializeToString,
             wocbots_dot_v1_dot_records__pb2.ListDecisionsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CountDecisions(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/wocbots.v1.AggregatorService/CountDecisions',
+            wocbots_dot_v1_dot_records__pb2.CountDecisionsRequest.SerializeToString,
+            wocbots_dot_v1_dot_records__pb2.CountDecisionsResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -46,6 +46,8 @@ class AggregatorServiceStub:
     """Tells the story of a new verdict, or of a stored one."""
     ListDecisions: _grpc.UnaryUnaryMultiCallable[_records_pb2.ListDecisionsRequest, _records_pb2.ListDecisionsResponse]
     """Finds stored decisions, newest first."""
+    CountDecisions: _grpc.UnaryUnaryMultiCallable[_records_pb2.CountDecisionsRequest, _records_pb2.CountDecisionsResponse]
+    """Counts what ListDecisions would find on all its pages."""
     ListReleases: _grpc.UnaryUnaryMultiCallable[_records_pb2.ListReleasesRequest, _records_pb2.ListReleasesResponse]
     """Lists the releases, oldest first."""
     Status: _grpc.UnaryUnaryMultiCallable[_aggregator_pb2.StatusRequest, _aggregator_pb2.StatusResponse]
@@ -94,6 +96,8 @@ class AggregatorServiceAsyncStub(AggregatorServiceStub):
     """Tells the story of a new verdict, or of a stored one."""
     ListDecisions: _aio.UnaryUnaryMultiCallable[_records_pb2.ListDecisionsRequest, _records_pb2.ListDecisionsResponse]  # type: ignore[assignment]
     """Finds stored decisions, newest first."""
+    CountDecisions: _aio.UnaryUnaryMultiCallable[_records_pb2.CountDecisionsRequest, _records_pb2.CountDecisionsResponse]  # type: ignore[assignment]
+    """Counts what ListDecisions would find on all its pages."""
     ListReleases: _aio.UnaryUnaryMultiCallable[_records_pb2.ListReleasesRequest, _records_pb2.ListReleasesResponse]  # type: ignore[assignment]
     """Lists the releases, oldest first."""
     Status: _aio.UnaryUnaryMultiCallable[_aggregator_pb2.StatusRequest, _aggregator_pb2.StatusResponse]  # type: ignore[assignment]
@@ -175,6 +179,14 @@ class AggregatorServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_records_pb2.ListDecisionsResponse, _abc.Awaitable[_records_pb2.ListDecisionsResponse]]:
         """Finds stored decisions, newest first."""
+
+    @_abc_1.abstractmethod
+    def CountDecisions(
+        self,
+        request: _records_pb2.CountDecisionsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_records_pb2.CountDecisionsResponse, _abc.Awaitable[_records_pb2.CountDecisionsResponse]]:
+        """Counts what ListDecisions would find on all its pages."""
 
     @_abc_1.abstractmethod
     def ListReleases(
