@@ -25,6 +25,7 @@ LAPSE_SECONDS = 5 * HEARTBEAT_SECONDS
 LONGEST_REST = 60  # seconds
 PROBE_SECONDS = 3
 TELL_SECONDS = 10
+WAIT_SLICES = 10
 
 _background: set[asyncio.Future[Any]] = set()  # the loop itself holds tasks only weakly
 
@@ -118,11 +119,7 @@ async def ask_all(calls: Sequence[Call[T]], seconds: float) -> list[T]:
     """Every answer, in order. The first failure calls the rest off, and its agent has to sit out."""
     answers = [asyncio.ensure_future(call.answer) for call in calls]
     try:
-        done, late = (
-            await asyncio.wait(answers, timeout=seconds, return_when=asyncio.FIRST_EXCEPTION)
-            if calls
-            else ((), ())
-        )
+        late = await _unanswered_after(answers, seconds)
     finally:
         for answer in answers:
             answer.cancel()
@@ -130,12 +127,26 @@ async def ask_all(calls: Sequence[Call[T]], seconds: float) -> list[T]:
     failed = [
         (call, answer)
         for call, answer in pairs
-        if answer in done and (answer.cancelled() or answer.exception())
+        if answer not in late and (answer.cancelled() or answer.exception())
     ]
     reasons = {call.agent: call.node.note_failure(answer) for call, answer in failed}
+    # An answer doesn't count from a node that was dropped meanwhile, as it is for answering twice.
+    reasons |= {call.agent: call.node.disconnected for call in calls if call.node.disconnected}
     reasons = reasons or {call.agent: call.node.note_silence() for call, answer in pairs if answer in late}
     for agent, reason in reasons.items():
         log.warning("agent failed", extra={"agent": agent, "reason": reason})
     if reasons:
         raise AgentError(*next(iter(reasons.items())))
     return [answer.result() for answer in answers]
+
+
+async def _unanswered_after(answers: Sequence[asyncio.Future[T]], seconds: float) -> set[asyncio.Future[T]]:
+    """Or at the first failure. It waits in slices, so that a pause of this process uses up only one of them."""
+    late = set(answers)
+    for _ in range(WAIT_SLICES if answers else 0):
+        done, late = await asyncio.wait(
+            late, timeout=seconds / WAIT_SLICES, return_when=asyncio.FIRST_EXCEPTION
+        )
+        if not late or any(each.cancelled() or each.exception() for each in done):
+            break
+    return late

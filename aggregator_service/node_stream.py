@@ -75,13 +75,16 @@ class NodeStream:
 
     async def _read(self, context: Context) -> None:
         inbox = Inbox()
-        while (frame := await context.read()) is not grpc.aio.EOF:
-            for part in frame.parts:
-                if part.call != HEARTBEAT and part.call not in self._unanswered:
-                    self.end("it answered a call twice, or one that was never made")
-                    return
-                if (data := inbox.add(part)) is not None:
-                    self._take(part, data)
+        try:
+            while (frame := await context.read()) is not grpc.aio.EOF:
+                for part in frame.parts:
+                    if part.call != HEARTBEAT and part.call not in self._unanswered:
+                        self.end("it answered a call twice, or one that was never made")
+                        return
+                    if (data := inbox.add(part)) is not None:
+                        self._take(part, data)
+        except DecodeError:
+            self.end("malformed answer")
 
     def _take(self, part: pb.Part, data: bytes) -> None:
         if part.call == HEARTBEAT:

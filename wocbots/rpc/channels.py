@@ -1,5 +1,6 @@
 """Channels to a service: mutual TLS with a peer checked by name, or plain text on loopback."""
 
+import os
 from contextlib import suppress
 
 import grpc
@@ -48,6 +49,8 @@ def proxy_address(proxy: str) -> Address:
 
 
 def _options(host: str, proxy: str | None = None) -> list[tuple[str, int | str]]:
-    """A proxy in the environment is meant for the web, and is not used."""
+    """The environment's proxy, and its exceptions, are meant for the web and are not used."""
+    if proxy:
+        os.environ["no_grpc_proxy"] = ""  # noqa: SIM112 (gRPC reads just this, or else `no_proxy`)
     options = [*_OPTIONS, ("grpc.http_proxy", proxy) if proxy else ("grpc.enable_http_proxy", 0)]
     return [*options, ("grpc.ssl_target_name_override", host)] if host else options

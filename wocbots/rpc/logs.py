@@ -26,6 +26,7 @@ def start_logging(service: str, level: str) -> None:
     )
     handler.addFilter(_add_round)
     logging.basicConfig(level=level.upper(), handlers=[handler])
+    logging.getLogger("grpc").setLevel(max(logging.INFO, logging.root.level))  # it has lines for every batch
 
 
 def _add_round(record: logging.LogRecord) -> bool:

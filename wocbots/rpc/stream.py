@@ -1,7 +1,7 @@
 """Many calls at once over the one stream that a node opens, in parts, so that a big message holds up no small one."""
 
 import asyncio
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import AsyncIterator, Iterator
 from typing import Any
 
@@ -15,10 +15,13 @@ MOST_BYTES = 2**31 - 1  # of one message, which is all that protobuf can read
 
 class Outbox:
     def __init__(self) -> None:
-        self._messages: asyncio.Queue[Iterator[Part]] = asyncio.Queue()
+        self._messages: dict[int, deque[Iterator[Part]]] = defaultdict(deque)  # each call's, in order
+        self._turns: asyncio.Queue[int] = asyncio.Queue()  # the calls that have any
 
     def put(self, call: int, data: bytes = b"", **fields: Any) -> None:
-        self._messages.put_nowait(
+        if call not in self._messages:
+            self._turns.put_nowait(call)
+        self._messages[call].append(
             Part(
                 call=call,
                 data=data[start : start + PART_BYTES],
@@ -29,17 +32,24 @@ class Outbox:
         )
 
     async def frames(self) -> AsyncIterator[list[Part]]:
-        """Messages take turns, a part each. Small parts that are waiting travel together."""
+        """Calls take turns, a part each. Small parts that are waiting travel together."""
         while True:
             frame: list[Part] = []
             size = 0
-            while not frame or (size < PART_BYTES and not self._messages.empty()):
-                message = await self._messages.get()
-                frame.append(part := next(message))
+            while not frame or (size < PART_BYTES and not self._turns.empty()):
+                frame.append(part := self._next_part(await self._turns.get()))
                 size += part.ByteSize()
-                if part.more:
-                    self._messages.put_nowait(message)
             yield frame
+
+    def _next_part(self, call: int) -> Part:
+        messages = self._messages[call]
+        if not (part := next(messages[0])).more:
+            messages.popleft()
+        if messages:
+            self._turns.put_nowait(call)
+        else:
+            del self._messages[call]
+        return part
 
 
 class Inbox:
