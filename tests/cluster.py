@@ -7,11 +7,15 @@ import time
 from collections import defaultdict
 from datetime import UTC, datetime, timedelta
 
+import psutil
+from typer.testing import CliRunner
+
 from wocbots import Client
 from wocbots.errors import UnreachableError
 from wocbots.launch.certificates import issue, make_authority
 from wocbots.launch.processes import Processes, ServiceProcess
 from wocbots.rpc.identity import Identity
+from wocbots_cli.main import app
 
 
 def free_address():
@@ -83,12 +87,31 @@ class Cluster(Processes):
         self.running[name] = self.start(name, "serve", *arguments)
         return self.running[name]
 
-    def serve_arena(self):
-        return self.serve("arena", "arena", f"--listen={self.arena}", *self.certs("arena", "service"))
+    def serve_arena(self, *flags):
+        return self.serve("arena", "arena", f"--listen={self.arena}", *self.certs("arena", "service"), *flags)
 
     def serve_aggregator(self, *flags):
         places = f"--crowd={self.crowd}", f"--listen={self.address}"
         return self.serve("aggregator", "aggregator", *places, *self.certs("aggregator", "service"), *flags)
+
+    def fit(self, frame, *flags):
+        """Make the crowd file from one table, as `wocbots fit` does."""
+        frame.to_csv(table := self.folder / "own.csv", index=False)
+        command = "fit", str(table), "--target=default", "--id=id", f"--out={self.crowd}", *flags
+        result = CliRunner().invoke(app, command, catch_exceptions=False)
+        assert result.exit_code == 0, result.output
+
+    def serve_agent(self, name, *flags):
+        """One agent of the crowd file."""
+        own = f"--crowd={self.crowd}", f"--name={name}", f"--join={self.address}"
+        return self.serve(name, "agent", *own, *self.certs(name, "service"), *flags)
+
+    def ports_of(self, name):
+        connections = psutil.Process(self.running[name].process.pid).net_connections()
+        return [each.laddr.port for each in connections if each.status == psutil.CONN_LISTEN]
+
+    def entries(self, name, event):
+        return [entry for entry in self.logs[name] if entry["event"] == event]
 
     def file_of(self, party):
         (self.folder / party).mkdir(exist_ok=True)

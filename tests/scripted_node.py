@@ -1,0 +1,104 @@
+"""A party's node over Attach, written from the protos alone, which misbehaves when a test tells it to."""
+
+import threading
+from collections import defaultdict
+from contextlib import suppress
+from queue import SimpleQueue
+from uuid import uuid4
+
+import grpc
+import numpy as np
+
+from wocbots.v1 import agent_pb2
+from wocbots.v1 import aggregator_pb2 as pb
+
+UNIMPLEMENTED = 12
+
+
+class ScriptedNode:
+    """One solitary agent, whose opinion of each id is in `opinions`.
+
+    `scripts[method](call, answer)`, where there is one, gives the frames to send in place of the honest answer.
+    """
+
+    def __init__(self, aggregator, name, opinions):
+        self.name, self.scripts, self.calls = name, {}, []
+        self.reading = threading.Event()
+        self.reading.set()
+        self._opinions, self._versions, self._id = opinions, set(), uuid4().hex
+        self._closed = threading.Event()
+        # Left to itself, gRPC would buffer megabytes for a node that has stopped reading.
+        self._channel = grpc.insecure_channel(aggregator, [("grpc.http2.bdp_probe", 0)])
+        threading.Thread(target=self._stay_joined, daemon=True).start()
+
+    def behave(self):
+        self.scripts = {}
+        self.reading.set()
+
+    def hold(self, method):
+        """Keep back the answers to a method until the event that this returns is set."""
+        released = threading.Event()
+        self.scripts[method] = lambda call, answer: released.wait() and [frame(call, answer)]
+        return released
+
+    def close(self):
+        self._closed.set()
+        self.reading.set()
+        self._channel.close()
+
+    def _stay_joined(self):
+        attach = self._channel.stream_stream(
+            "/wocbots.v1.AggregatorService/Attach", response_deserializer=pb.AttachResponse.FromString
+        )
+        while not self._closed.wait(0.1):
+            outbox, ended = SimpleQueue(), threading.Event()
+            threading.Thread(target=self._beat, args=(outbox, ended), daemon=True).start()
+            with suppress(grpc.RpcError, ValueError):
+                self._read(attach(iter(outbox.get, None)), outbox)
+            ended.set()
+            outbox.put(None)
+
+    def _beat(self, outbox, ended):
+        agent = {"name": self.name, "party": self.name, "columns": ["opinion"], "solitary": True}
+        while not ended.is_set():
+            offer = {"agent": agent, "versions": list(self._versions)}
+            outbox.put(frame(0, pb.JoinRequest(node=self._id, offers=[offer]).SerializeToString()))
+            ended.wait(0.2)
+
+    def _read(self, stream, outbox):
+        unfinished = defaultdict(bytes)
+        for response in stream:
+            self.reading.wait()
+            for part in response.parts:
+                if part.call and not part.cancel:
+                    unfinished[part.call] += part.data
+                    if not part.more:
+                        work = part.call, part.method, unfinished.pop(part.call), outbox
+                        threading.Thread(target=self._answer, args=work, daemon=True).start()
+
+    def _answer(self, call, method, data, outbox):
+        if not hasattr(self, method):
+            return outbox.put(frame(call, b"", status=UNIMPLEMENTED))
+        script = self.scripts.get(method, lambda call, answer: [frame(call, answer)])
+        request = getattr(agent_pb2, f"{method}Request").FromString(data)
+        self.calls.append(method)
+        for each in script(call, getattr(self, method)(request).SerializeToString()):
+            outbox.put(each)
+        return None
+
+    def MatchIds(self, request):
+        return agent_pb2.MatchIdsResponse(held=bytes(each in self._opinions for each in request.ids))
+
+    def Learn(self, request):
+        self._versions.add(request.version)
+        return agent_pb2.LearnResponse(opinions=[{"author": self.name, "values": self._of(request.ids)}])
+
+    def OpenRound(self, request):
+        return agent_pb2.OpenRoundResponse(opinion=self._of(request.ids))
+
+    def _of(self, ids):
+        return np.array([self._opinions.get(each, np.nan) for each in ids], "<f4").tobytes()
+
+
+def frame(call, data, times=1, **fields):
+    return pb.AttachRequest(parts=[pb.Part(call=call, data=data, **fields)] * times).SerializeToString()
