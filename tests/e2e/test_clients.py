@@ -3,17 +3,19 @@
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from uuid import uuid4
 
 import grpc
 import pandas as pd
 import pytest
+from tenacity import retry, retry_if_exception_type
 
 from aggregator_service.coordinator import ROUNDS_AT_ONCE
 from tests.cluster import Cluster, eventually
 from tests.samples import loans
 from tests.scripted_node import ScriptedNode
 from wocbots import AsyncClient
-from wocbots.errors import InputError, StateError
+from wocbots.errors import InputError, LimitError, StateError
 from wocbots.v1 import aggregator_pb2, aggregator_pb2_grpc
 
 EVERYONE = loans(2000)
@@ -49,8 +51,8 @@ def client(served):
 
 
 @pytest.fixture
-def newcomer(served, client, request):
-    with party(served, name := f"new-{abs(hash(request.node.name))}", "spend") as node:
+def newcomer(served, client):
+    with party(served, name := f"new-{uuid4().hex[:6]}", "spend") as node:
         served.wait_for(name)
         yield node
     if served.states()[name].state != "untrained":
@@ -79,8 +81,8 @@ def refusal(served):
 
 
 def assert_same(verdicts, expected):
-    own = [each for each in ("decision",) if each in expected]
-    pd.testing.assert_frame_equal(verdicts.drop(columns=own), expected.drop(columns=own), atol=1e-6, rtol=0)
+    alike = [each.drop(columns="decision") for each in (verdicts, expected)]
+    pd.testing.assert_frame_equal(*alike, atol=1e-6, rtol=0)
     assert verdicts.attrs == expected.attrs
 
 
@@ -105,6 +107,10 @@ def test_a_client_notices_that_the_crowd_has_changed(served, client, newcomer):
 
 
 def test_threads_share_rounds_and_one_request_too_many_is_refused_before_its_rows_are_read(served, client):
+    @retry(retry=retry_if_exception_type(LimitError))  # a wrong request may have had the last place
+    def admitted(frame):
+        return client.predict(frame)
+
     frames = [NEW[3 * each : 3 * each + 3].copy() for each in range(MOST_REQUESTS)]
     for number, frame in enumerate(frames):
         frame.loc[frame.index[: number % 4], "job"] = "astronaut"
@@ -112,13 +118,12 @@ def test_threads_share_rounds_and_one_request_too_many_is_refused_before_its_row
     assert refusal(served) == grpc.StatusCode.INVALID_ARGUMENT
     released, before = served.bureau.hold("OpenRound"), len(served.bureau.calls)
     with ThreadPoolExecutor(MOST_REQUESTS) as pool:
-        together = pool.map(client.predict, frames[:-1])
-        last = pool.submit(client.predict, frames[-1])
+        together = pool.map(admitted, frames)
         try:
             eventually(lambda: refusal(served) == grpc.StatusCode.RESOURCE_EXHAUSTED)
         finally:
             released.set()
-    for number, (verdicts, expected) in enumerate(zip([*together, last.result()], alone, strict=True)):
+    for number, (verdicts, expected) in enumerate(zip(together, alone, strict=True)):
         assert_same(verdicts, expected)
         assert verdicts.attrs["unseen"]["job"] == number % 4
     assert len(served.bureau.calls) - before <= ROUNDS_AT_ONCE + 1

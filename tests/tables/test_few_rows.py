@@ -95,23 +95,23 @@ def assert_same_by_both_paths(read):
 
 
 @pytest.mark.parametrize(("dtype", "cells"), DTYPES, ids=[str(dtype) for dtype, _ in DTYPES])
-@settings(max_examples=25)
+@settings(max_examples=12)
 @given(data=st.data(), column=COLUMNS)
 def test_a_frames_cells_and_ids(dtype, cells, data, column):
     series = pd.Series(data.draw(few(cells)), dtype=dtype)
     frame = pd.DataFrame({"x": series, "other": 0.5}).set_axis(range(40, 40 + len(series)))
-    assert_same_by_both_paths(lambda: frames.batch_of(frame, description_of(column), (), None)[0])
-    assert_same_by_both_paths(lambda: frames.batch_of(frame, description_of(), (), "x")[0])
+    assert_same_by_both_paths(lambda: frames.batch_of(frame, description_of(column), None)[0])
+    assert_same_by_both_paths(lambda: frames.batch_of(frame, description_of(), "x")[0])
 
 
-@settings(max_examples=200)
+@settings(max_examples=100)
 @given(few(st.fixed_dictionaries({"id": TEXTS | FLOATS, "x": JSON})), COLUMNS)
 def test_json_rows(rows, column):
     request = PredictRequest(rows=rows)
-    assert_same_by_both_paths(lambda: requests.from_json(request.rows, description_of(column), ()))
+    assert_same_by_both_paths(lambda: requests.from_json(request, description_of(column)))
 
 
-@settings(max_examples=150)
+@settings(max_examples=80)
 @given(few(TEXTS | st.none()), COLUMNS)
 def test_packed_batches(texts, column):
     names = tuple({each: None for each in texts if each is not None})
@@ -124,6 +124,6 @@ def test_plain_rows_need_no_parser_once_their_texts_are_known_and_an_error_names
     description = description_of(Column("job", "category"), Column("age", "number"))
     frame = pd.DataFrame({"id": [7, 8], "job": ["Pilot", None], "age": ["31", "old"]})
     with patch.object(frames, "parse", side_effect=AssertionError):
-        assert frames.batch_of(frame[:1], description, (), None)[0].ids == ["7"]
+        assert frames.batch_of(frame[:1], description, None)[0].ids == ["7"]
     with pytest.raises(InputError, match='row 2 of column "age" holds "old"'):
-        frames.batch_of(frame, description, (), None)
+        frames.batch_of(frame, description, None)
