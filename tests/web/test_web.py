@@ -59,9 +59,22 @@ def test_a_private_page_needs_the_password(client):
 
 def test_signing_out_ends_the_session_on_the_server(client):
     client.post("/login", data={"password": PASSWORD})
-    kept = client.cookies["wocbots_test"]
+    ((name, session),) = client.cookies.items()
     client.post("/logout")
-    assert client.get("/private", headers={"Cookie": f"wocbots_test={kept}"}).url.path == "/login"
+    assert client.get("/private", headers={"Cookie": f"{name}={session}"}).url.path == "/login"
+
+
+def test_two_services_on_one_host_keep_their_own_sessions(client):
+    with visiting(Site(LOOPBACK)) as other:
+        first, second = client.base_url, other.base_url
+        for url in (first, second):
+            client.post(url.join("/login"), data={"password": PASSWORD})
+        assert [client.get(url.join("/private")).url.path for url in (first, second)] == ["/private"] * 2
+        client.post(second.join("/logout"))
+        assert [client.get(url.join("/private")).url.path for url in (first, second)] == [
+            "/private",
+            "/login",
+        ]
 
 
 def test_guessing_is_cut_off(client):
@@ -75,7 +88,7 @@ def test_behind_a_proxy_any_host_is_served_and_the_cookie_is_secure():
     with visiting(Site(LOOPBACK, behind_proxy=True), follow_redirects=False) as client:
         response = client.post("/login", data={"password": PASSWORD}, headers={"Host": "games.example"})
     cookie = response.headers["set-cookie"]
-    assert {"HttpOnly", "Secure", "SameSite=strict"} <= set(cookie.split("; "))
+    assert {"HttpOnly", "Secure", "SameSite=strict", "Max-Age=43200"} <= set(cookie.split("; "))
 
 
 @pytest.mark.parametrize(

@@ -23,7 +23,8 @@ def add_login(app: FastAPI, site: Site, password: str | None, service: str, home
         if not site.listen.is_loopback or site.behind_proxy:
             raise InputError("--no-login is only for pages on loopback, with no proxy. Leave it out.")
         return Depends(lambda: None)
-    login = _Login(password, f"wocbots_{service}", home, site.is_encrypted)
+    # A host's ports share their cookies, and behind a proxy or in a container we don't know ours.
+    login = _Login(password, f"wocbots_{service}_{secrets.token_hex(4)}", home, site.is_encrypted)
     app.get("/login")(login.ask)
     app.post("/login")(login.sign_in)
     app.post("/logout")(login.sign_out)
@@ -33,7 +34,7 @@ def add_login(app: FastAPI, site: Site, password: str | None, service: str, home
 class _Login:
     def __init__(self, password: str, cookie: str, home: str, secure: bool) -> None:
         self._password = password.encode()
-        self._cookie = cookie  # named for the service, since a host's ports share their cookies
+        self._cookie = cookie
         self._home = home
         self._secure = secure
         self._expiries: LRUCache[str, float] = LRUCache(REMEMBERED)
@@ -68,7 +69,9 @@ class _Login:
         session = secrets.token_urlsafe(32)
         self._expiries[session] = time.time() + SESSION_SECONDS
         response = RedirectResponse(self._home, 303)
-        response.set_cookie(self._cookie, session, httponly=True, samesite="strict", secure=self._secure)
+        response.set_cookie(
+            self._cookie, session, SESSION_SECONDS, httponly=True, samesite="strict", secure=self._secure
+        )
         return response
 
 
