@@ -3,6 +3,7 @@
 import asyncio
 import re
 from base64 import b64encode
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
@@ -10,9 +11,8 @@ from pathlib import Path
 from fastapi import FastAPI
 from fastapi.responses import HTMLResponse
 
-from aggregator_service.registry import NodeRegistry
-from aggregator_service.status import status
 from aggregator_service.store import Store
+from wocbots.crowd.answers import Status
 from wocbots.crowd.explanation import explain
 from wocbots.crowd.tally import LEVELS, absent_from, tally
 from wocbots.reports.explanation_page import explanation_page
@@ -41,13 +41,15 @@ class Line:
     absent: dict[str, str]
 
 
-def live_view(store: Store, registry: NodeRegistry, site: Site, password_file: Path) -> FastAPI:
+def live_view(
+    store: Store, status: Callable[[], Awaitable[Status]], site: Site, password_file: Path
+) -> FastAPI:
     app = new_app(site)
     private = [add_login(app, site, find_password(password_file), service="aggregator", home="/")]
 
     @app.get("/", dependencies=private)
     async def overview() -> HTMLResponse:
-        now, lines = await status(store, registry), await store.read(_latest)
+        now, lines = await status(), await store.read(_latest)
         return TEMPLATES.page("crowd.html", "The crowd", now=now, crowd=store.live, lines=lines)
 
     @app.get("/decisions/{number}", dependencies=private)

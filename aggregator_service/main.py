@@ -50,17 +50,17 @@ async def serve_aggregator(setup: AggregatorSetup, listen: Address, bundle: Bund
         store = stack.enter_context(closing(Store(stack.enter_context(crowd_file.writing(setup.crowd)))))
         registry = NodeRegistry(bundle, store.shut_out)
         _count_agents(store, registry)
+        coordinator = Coordinator(store, registry, walks, setup.options)
+        changes = Changes(store, registry, setup.approve_changes)
+        await changes.reweight()  # by outcomes that were stored just before a crash
+        servicer = AggregatorServicer(store, registry, coordinator, changes, walks)
         if setup.site:
             # Imported here, since the web framework takes as long to load as all the rest.
             from aggregator_service.live_view import live_view
             from wocbots.web.site import serving_pages
 
-            app = live_view(store, registry, setup.site, setup.password_file)
+            app = live_view(store, servicer.status, setup.site, setup.password_file)
             await stack.enter_async_context(serving_pages(app, setup.site))
-        coordinator = Coordinator(store, registry, walks, setup.options)
-        changes = Changes(store, registry, setup.approve_changes)
-        await changes.reweight()  # by outcomes that were stored just before a crash
-        servicer = AggregatorServicer(store, registry, coordinator, changes, walks)
         await stack.enter_async_context(serving(servicer.service(), listen, bundle))
         if store.live is None:
             log.info("waiting for parties to join, and then for `wocbots train`")

@@ -18,7 +18,7 @@ from aggregator_service.store import Store
 from aggregator_service.training import train
 from aggregator_service.training_job import TrainingJob
 from aggregator_service.walks import Walks
-from wocbots.crowd import limits
+from wocbots.crowd import answers, limits
 from wocbots.crowd.answers import Batch, DecisionSearch, agreed_outcomes, describe
 from wocbots.crowd.explanation import explain
 from wocbots.crowd.tally import LEVELS, absent_from, joined
@@ -132,11 +132,11 @@ class AggregatorServicer(aggregator_pb2_grpc.AggregatorServiceServicer):
         return await asyncio.to_thread(to_message, {"releases": found}, records_pb2.ListReleasesResponse)
 
     async def Status(self, request: pb.StatusRequest, context: Context) -> pb.StatusResponse:
+        return to_message(await self.status(request.release), pb.StatusResponse)
+
+    async def status(self, release: int = 0) -> answers.Status:
         training = self._job.steps[-1] if self._job and self._job.is_running else ""
-        return to_message(
-            replace(await status(self._store, self._registry, request.release), training=training),
-            pb.StatusResponse,
-        )
+        return replace(await status(self._store, self._registry, release), training=training)
 
     async def Correlate(self, request: pb.CorrelateRequest, context: Context) -> pb.CorrelateResponse:
         agents, correlations = await self._store.read(partial(queries.correlate, release=request.release))

@@ -112,13 +112,23 @@ class Decisions:
             numbers[0] for numbers in self.index.decisions_on(ids, 1, with_verdict=True).values()
         )
 
+    def span(self, since: str = "", until: str = "9") -> range:
+        """From the first number given within a time to the last. If the clock was set back, others lie between."""
+        within = "INDEXED BY rounds_by_time WHERE held_at >= :since AND held_at < :until"
+        rounds = f"rounds {within}" if since or until != "9" else "rounds"
+        query = f"""SELECT oldest.first_decision, newest.first_decision + newest.rows
+            FROM rounds AS oldest, rounds AS newest
+            WHERE oldest.id = (SELECT min(id) FROM {rounds}) AND newest.id = (SELECT max(id) FROM {rounds})"""
+        return range(*self._connection.execute(query, {"since": since, "until": until}).fetchone() or [0])
+
     def newest(
         self, rows: int, before: int = 2**62, since: str = "", until: str = "9"
     ) -> Iterator[StoredRound]:
         """The last `rows` decisions below a number and within a time, newest round first."""
-        query = f"""SELECT {_COLUMNS} FROM rounds WHERE first_decision < ? AND held_at >= ? AND held_at < ?
-            ORDER BY first_decision DESC"""
-        for row in self._connection.execute(query, [before, since, until]):
+        span = self.span(since, until)
+        query = f"""SELECT {_COLUMNS} FROM rounds WHERE first_decision >= ? AND first_decision < ?
+            AND +held_at >= ? AND +held_at < ? ORDER BY first_decision DESC"""  # + keeps it off their index
+        for row in self._connection.execute(query, [span.start, min(before, span.stop), since, until]):
             end = min(row[1], before - row[0])
             yield (stored := self._round(*row).take(slice(max(end - rows, 0), end)))
             if (rows := rows - len(stored.ids)) <= 0:

@@ -1,6 +1,6 @@
 """What a crowd file is asked about its decisions and its agents. The caller holds the transaction."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import islice
 
@@ -49,7 +49,7 @@ def find_decisions(file: CrowdFile, search: DecisionSearch) -> list[Decision]:
     """Newest first."""
     before, until = search.before or 2**62, search.until or "9"
     if search.row:
-        numbers = file.decisions.index.decisions_on([search.row], before=before).get(search.row, [])
+        numbers = [number for number in numbers_searched(file, search) if number < before]
         rounds = (each for each in file.decisions.numbered(numbers) if search.since <= each.held_at < until)
     else:
         rounds = (each for each in file.decisions.newest(search.most, before, search.since, until))
@@ -65,6 +65,15 @@ def count_decisions(file: CrowdFile, search: DecisionSearch) -> int:
     if search.row:
         return len(file.decisions.index.decisions_on([search.row]).get(search.row, []))
     return file.decisions.count(search.since, search.until)
+
+
+def numbers_searched(file: CrowdFile, search: DecisionSearch) -> Sequence[int]:
+    """The numbers, rising, among which all the pages of a search lie."""
+    span = file.decisions.span(search.since, search.until or "9")
+    if not search.row:
+        return span
+    numbers = file.decisions.index.decisions_on([search.row], before=span.stop).get(search.row, [])
+    return [number for number in reversed(numbers) if number in span]
 
 
 def _decisions_in(file: CrowdFile, stored: StoredRound) -> list[Decision]:

@@ -86,6 +86,18 @@ class Releases:
             for number, live, at, by, change in rows
         ]
 
+    def waiting(self) -> list[int]:
+        """Those that have never been live, and that no later reweighting of their agents has overtaken."""
+        query = """SELECT (SELECT max(version) FROM trusts WHERE crowd = crowds.id) AS newest FROM crowds
+            WHERE newest AND NOT EXISTS (SELECT 1 FROM promotions WHERE release = newest) ORDER BY newest"""
+        return [number for (number,) in self._connection.execute(query)]
+
+    def main_changes(self) -> list[int]:
+        """Those that changed the agents, and those that were gone back to."""
+        query = """SELECT (SELECT min(version) FROM trusts WHERE crowd = crowds.id) AS first FROM crowds WHERE first
+            UNION SELECT release FROM promotions GROUP BY release HAVING count(*) > 1"""
+        return [number for (number,) in self._connection.execute(query)]
+
     def clear_cache(self) -> None:
         self._cache.clear()
 

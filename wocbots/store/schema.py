@@ -15,6 +15,7 @@ CREATE TABLE trusts (
 );
 CREATE INDEX trusts_by_crowd ON trusts (crowd);
 CREATE TABLE promotions (id INTEGER PRIMARY KEY, release INTEGER REFERENCES trusts, promoted_at TEXT, promoted_by TEXT);
+CREATE INDEX promotions_by_release ON promotions (release);
 CREATE TABLE hearings (version TEXT, hearing TEXT);
 CREATE TABLE training_rows (training TEXT PRIMARY KEY, ids TEXT, arrays BLOB);
 CREATE TABLE evidence (agent TEXT, version TEXT, rehearsal BLOB, final BLOB, PRIMARY KEY (agent, version));
@@ -27,6 +28,7 @@ CREATE TABLE rounds (
     caller TEXT, threshold REAL, request TEXT, checksum INTEGER, log_id TEXT,
     ids TEXT, probability BLOB, opinions BLOB, unheld BLOB, beliefs BLOB
 );
+CREATE INDEX rounds_by_time ON rounds (held_at);
 CREATE INDEX rounds_by_request ON rounds (request) WHERE request IS NOT NULL;
 CREATE TABLE decision_ids (id TEXT, decision INTEGER, decided INTEGER, PRIMARY KEY (id, decision)) WITHOUT ROWID;
 CREATE TABLE unindexed (round INTEGER PRIMARY KEY REFERENCES rounds);
