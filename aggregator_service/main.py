@@ -56,7 +56,7 @@ async def serve_aggregator(setup: AggregatorSetup, listen: Address, bundle: Bund
         servicer = AggregatorServicer(store, registry, coordinator, changes, walks)
         if setup.site:
             # Imported here, since the web framework takes as long to load as all the rest.
-            from aggregator_service.live_view import live_view
+            from aggregator_service.live_view.app import live_view
             from wocbots.web.site import serving_pages
 
             app = live_view(store, servicer.status, setup.site, setup.password_file)

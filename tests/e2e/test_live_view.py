@@ -1,54 +1,256 @@
 """The aggregator's live view, in a real browser."""
 
+import signal
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from functools import partial
 from urllib.request import urlopen
 
+import pytest
+from anyio.from_thread import start_blocking_portal
 from playwright.sync_api import expect
 
+from aggregator_service.live_view.app import live_view
+from aggregator_service.store import Store
 from tests.cluster import Cluster
-from tests.samples import features, loans
+from tests.samples import features, loans, round_of, runner_of
 from wocbots import CrowdClassifier
+from wocbots.casting import Role
+from wocbots.rpc.address import Address
+from wocbots.store import crowd_file, queries
+from wocbots.store.decisions import Origin
+from wocbots.web.site import Site, serving_pages
 
-HOSTILE = "<script>alert(1)</script>"
-SCROLLED = "document.querySelector('.table').scrollLeft"
+LOANS = loans(400)
+HOSTILE = '"><script>alert(1)</script>'
+ID, CALLER, AGENT, TARGET, YES, NO, NOTE = ((f"{start}{HOSTILE}").ljust(200, "W") for start in "icatynw")
+DAYS = ["2030-01-01 23:59:59", "2030-01-02 00:00:00", "2029-06-01 12:00:00", "2030-01-02 23:59:59"]
 
 
-def test_the_live_view_is_behind_a_login_follows_the_crowd_and_explains_a_verdict(browser, tmp_path):
-    frame = loans(400).rename(columns={"age": HOSTILE})
-    with Cluster(tmp_path, tls=False) as cluster, cluster.client() as client, browser.new_page() as page:
-        CrowdClassifier([[HOSTILE, "job"], ["score"], ["spend"]], random_state=0).fit(
-            features(frame), frame["default"]
-        ).save(cluster.crowd)
-        url = cluster.serve_aggregator("--web=127.0.0.1:0").wait_for("serving pages")["url"]
-        for name in ("agent-01", "agent-02", "agent-03"):
-            cluster.serve(
-                name, "agent", f"--crowd={cluster.crowd}", f"--name={name}", f"--join={cluster.address}"
-            )
-        cluster.wait_for("agent-01", "agent-02", "agent-03")
-        client.predict(frame[:30], id_column="id")
-        assert [urlopen(url + path).url for path in ("/", "/decisions/1")] == [f"{url}/login"] * 2
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    """An aggregator and two parties, not yet trained."""
+    with Cluster(tmp_path_factory.mktemp("view")) as cluster:
+        cluster.serve_aggregator("--web=127.0.0.1:0")
+        for party, columns in {"bank": ["age", HOSTILE], "shop": ["spend"]}.items():
+            table = LOANS.rename(columns={"score": HOSTILE})[["id", *columns]]
+            table.to_csv(cluster.file_of(party), index=False)
+            cluster.serve_party(party)
+        yield cluster
 
-        faults = []
-        page.on("console", lambda message: faults.append(message.text) if message.type == "error" else None)
-        page.on("dialog", faults.append)
-        page.goto(url)
-        page.fill("#password", (tmp_path / "served.crowd.password").read_text().strip())
+
+@pytest.fixture(scope="module")
+def old_crowd(cluster):
+    """The address of another view, on a file with years behind it, in which every name is long and hostile."""
+    path, site = cluster.folder / "old.crowd", Site(Address("127.0.0.1", 0))
+    labels = LOANS["default"].map({"yes": YES, "no": NO}).rename(TARGET)
+    classifier = CrowdClassifier([Role(["age"], AGENT), ["score"]], random_state=0)
+    classifier.fit(features(LOANS), labels).save(path)
+    with ExitStack() as stack:
+        file = stack.enter_context(crowd_file.writing(path))
+        with file.transaction():
+            add_decisions(file, runner_of(classifier))
+            add_releases(file)
+        store = stack.enter_context(closing(Store(file)))
+
+        async def status():
+            stored = await store.read(partial(queries.status, whereabouts=lambda agent: ("awaited", [NOTE])))
+            return replace(stored, notes=(NOTE,))
+
+        pages = serving_pages(live_view(store, status, site, cluster.folder / "old.password"), site)
+        portal = stack.enter_context(start_blocking_portal())
+        yield stack.enter_context(portal.wrap_async_context_manager(pages))
+
+
+def add_decisions(file, runner):
+    """Twenty on each of DAYS, every other one on the same id. Then 81 lacks an agent, and 82 has no verdict."""
+    rounds = [(20, {}, day) for day in DAYS]
+    rounds += [(1, {"without": [AGENT], "quorum": quorum}, "2031-01-01 00:00:00") for quorum in (1, 2)]
+    for rows, options, day in rounds:
+        transcript, tallied = round_of(runner, LOANS[:rows], **options)
+        ids = [f"row {row}" if row % 2 else ID for row in range(rows)]
+        first = file.decisions.add(1, ids, transcript, tallied.verdicts.probability, Origin(CALLER, 0.25))
+        file.connection.execute("UPDATE rounds SET held_at = ? WHERE first_decision = ?", [day, first])
+
+
+def add_releases(file):
+    """2 to 2,001 are reweightings that went live, and 2,002 is a candidate. Then the crowd goes back to 700."""
+    crowd = file.crowd()
+    for _ in range(2000):
+        file.releases.promote(
+            file.releases.add_reweighted(crowd, "reweighted by 1 outcome", "web").version, "web"
+        )
+    file.releases.add(crowd, f"removed {AGENT}", CALLER)
+    file.releases.promote(700, CALLER)
+
+
+@pytest.fixture(scope="module")
+def context(browser, cluster, old_crowd):
+    """One browser, signed in to both crowds."""
+    with browser.new_context() as context, context.new_page() as page:
+        for url, password in [(url_of(cluster), "served.crowd.password"), (old_crowd, "old.password")]:
+            page.goto(url)
+            page.fill("#password", (cluster.folder / password).read_text().strip())
+            page.keyboard.press("Enter")
+            expect(page).to_have_title("Crowd")
+        yield context
+
+
+@pytest.fixture
+def page(context):
+    faults = []
+    with context.new_page() as page:
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("dialog", lambda dialog: faults.append(dialog))
+        page.on("console", lambda said: "Content Security Policy" in said.text and faults.append(said.text))
+        yield page
+    assert not faults
+
+
+def url_of(cluster):
+    return cluster.running["aggregator"].wait_for("serving pages")["url"]
+
+
+def numbers(page):
+    return [int(text) for text in page.locator(".records td:first-child b").all_inner_texts()]
+
+
+def follow(page, name):
+    with page.expect_navigation():
+        page.get_by_role("link", name=name, exact=True).click()
+    return numbers(page)
+
+
+def search(page, **fields):
+    for name in ("id", "number", "since", "until"):
+        page.fill(f"[name={name}]", fields.get(name, ""))
+    with page.expect_navigation() as navigation:
         page.keyboard.press("Enter")
-        expect(page.locator("#roster")).to_contain_text(HOSTILE, timeout=60_000)
+    return navigation.value.status
 
-        page.set_viewport_size({"width": 375, "height": 667})
-        page.evaluate(f"{SCROLLED} = 40")
-        cluster.kill("agent-03")
-        verdict = client.predict(frame[30:31].assign(id="<b>latest</b>"), id_column="id").iloc[0]
-        newest = page.locator("#verdicts tbody tr").first
-        expect(newest).to_contain_text("<b>latest</b>", timeout=60_000)
-        expect(newest).to_contain_text(verdict["absent"])
-        expect(page.locator("#roster tr", has_text="agent-03")).to_contain_text("awaited")
-        assert page.evaluate(SCROLLED) == 40, "a refresh keeps a table where it was scrolled to"
-        assert page.evaluate("document.documentElement.scrollWidth") <= 375
-        page.screenshot(path=tmp_path / "live-phone.png", full_page=True)
-        page.set_viewport_size({"width": 1280, "height": 720})
-        page.screenshot(path=tmp_path / "live.png", full_page=True)
-        newest.get_by_role("link").click()
-        expect(page.locator("body")).to_contain_text(f"{verdict['probability']:.1%}", timeout=60_000)
-        page.wait_for_load_state()
-        assert not faults and page.goto(f"{url}/rounds/1/30").status == 404
+
+def down(first, last, step=1):
+    return list(range(first, last - 1, -step))
+
+
+def test_every_page_is_behind_the_login(old_crowd):
+    paths = "/", "/decisions", "/decisions/1", "/releases"
+    assert {urlopen(old_crowd + path).url for path in paths} == {f"{old_crowd}/login"}
+
+
+def test_two_crowds_on_one_host_do_not_sign_each_other_out(page, cluster, old_crowd):
+    for url in (url_of(cluster), old_crowd):
+        assert page.goto(url).url == f"{url}/"
+
+
+def test_the_view_follows_a_crowd_from_before_its_training(page, cluster):
+    with cluster.client("ada") as client:
+        cluster.wait_for("bank", "shop")
+        page.goto(url_of(cluster))
+        expect(page.locator("h1")).to_have_text("The crowd is not trained yet")
+        expect(page.locator("#roster")).to_contain_text(HOSTILE)
+        train_a_candidate(page, cluster, client)
+        follow(page, "Releases")
+        expect(page.locator("h1")).to_have_text("No release is live yet")
+        expect(page.locator("#release-1")).to_contain_text("1 waiting trained bank, shop on 400 rows ada")
+
+        client.promote(1)
+        verdicts = client.predict(LOANS[:30], threshold=0.3)
+        assert follow(page, "Decisions") == down(30, 6)
+        with page.context.new_page() as paused:
+            paused.goto(page.url)
+            follow(paused, "Pause")
+            page.type("[name=id]", "half typ")
+            client.predict(LOANS[30:33])
+            client.report_outcomes(LOANS[29:30])
+            expect(page.locator("#decision-33")).to_be_visible()
+            page.keyboard.type("ed")
+            expect(page.locator("[name=id]")).to_have_value("half typed")
+
+            cells, verdict = paused.locator("#decisions tbody").first.locator("td"), verdicts.iloc[-1]
+            expect(cells.last).to_have_text(LOANS["default"][29])
+            said = f"{verdict.prediction} ({verdict.confidence})", f"{verdict.probability:.1%}"
+            decided_at = client.decisions(verdict["id"])["decided_at"][0]
+            assert cells.all_inner_texts()[:-1] == ["30", verdict["id"], decided_at, "ada", "1", *said, "30%"]
+            assert (numbers(paused), follow(paused, "Older")) == (down(30, 6), down(5, 1))
+            assert (follow(paused, "Newer"), follow(paused, "Newer")) == (down(30, 6), down(33, 9))
+    follow(page, "30")
+    expect(page.locator("body")).to_contain_text(f"{verdict.probability:.1%}")
+    expect(page.locator("body")).to_contain_text("start from the base rate")
+
+
+def train_a_candidate(page, cluster, client):
+    """A party is paused, so that the training lasts until the page has shown it."""
+    party = cluster.running["shop"].process
+    with ThreadPoolExecutor() as pool:
+        party.send_signal(signal.SIGSTOP)
+        try:
+            training = pool.submit(client.train, LOANS, target="default", id_column="id", candidate=True)
+            expect(page.locator("#state")).to_contain_text("A training is under way: ")
+        finally:
+            party.send_signal(signal.SIGCONT)
+        training.result()
+
+
+def test_a_search_finds_by_id_number_and_dates_and_keeps_to_them_on_every_page(page, old_crowd):
+    page.goto(f"{old_crowd}/decisions")
+    search(page, id=f" {ID} ", until="2030-12-31")
+    assert (numbers(page), follow(page, "Older")) == (down(79, 31, 2), down(29, 1, 2))
+    expect(page.locator("#older")).to_have_count(0)
+    assert follow(page, "Newer") == down(79, 31, 2)
+    expect(page.locator("#newer")).to_have_count(0)
+    expect(page.locator("[name=id]")).to_have_value(ID)
+
+    search(page, since="2030-01-02", until="2030-01-02")  # the clock was wrong for 41 to 60
+    assert numbers(page) + follow(page, "Older") == down(80, 61) + down(40, 21)
+    for fields, found in [({"number": "44"}, [44]), ({"number": "44", "id": ID}, []), ({"id": "row"}, [])]:
+        assert (search(page, **fields), numbers(page)) == (200, found)
+    expect(page.locator("#found")).to_contain_text("No decision fits this search.")
+
+
+@pytest.mark.parametrize(
+    ("query", "status", "message"),
+    [
+        ("?since=31/01/2030", 400, '"31/01/2030" is not a time'),
+        ("?until=0001-01-01T00:00%2B01:00", 400, "is not a time"),
+        ("?since=2030-02-01&until=2030-01-01", 400, "Swap the two"),
+        (f"?number={HOSTILE}", 400, f'"{HOSTILE}" is not the number of a decision'),
+        ("?number=83", 404, "There is no decision 83"),
+        (f"?before={10**30}", 400, "'before'"),
+        ("/83", 404, "There is no decision 83"),
+        (f"/{10**30}", 404, "There is no decision"),
+        ("/first", 400, "'decision'"),
+    ],
+)
+def test_a_mistake_gets_a_page_that_names_it(page, old_crowd, query, status, message):
+    assert page.goto(f"{old_crowd}/decisions{query}").status == status
+    expect(page.locator("main")).to_contain_text(message)
+
+
+def test_a_row_with_no_verdict_is_listed_and_explained(page, old_crowd):
+    page.goto(old_crowd)
+    expect(page.locator("#decisions tbody").first).to_contain_text("no verdict")
+    follow(page, "82")
+    expect(page.locator("h1")).to_contain_text("has no verdict")
+
+
+def test_the_main_releases_stand_out_from_thousands_of_reweightings(page, old_crowd):
+    page.goto(f"{old_crowd}/releases")
+    assert numbers(page) == [2002, 700, 1]
+    assert page.locator("#releases td:has(.tag)").all_inner_texts() == ["2002 waiting", "700 live"]
+    expect(page.locator("#release-700 td").last).to_contain_text("by web")
+    expect(page.locator("#live span[title]")).to_have_attribute("title", CALLER)
+    assert (follow(page, "All 2,002"), follow(page, "Older")) == (down(2002, 1978), down(1977, 1953))
+    assert (follow(page, "Newer"), follow(page, "700")) == (down(2002, 1978), down(700, 676))
+
+
+@pytest.mark.parametrize("path", ["", "decisions", "releases", "decisions/81"])
+def test_long_names_stay_text_and_fit_a_desk_and_a_phone(page, old_crowd, tmp_path, path):
+    page.goto(f"{old_crowd}/{path}")
+    expect(page.locator("main")).to_contain_text(ID if path.endswith("81") else NOTE)
+    too_wide = "all => all.filter(each => each.scrollWidth > each.clientWidth).map(each => each.tagName)"
+    for width in (1280, 1100, 360):
+        page.set_viewport_size({"width": width, "height": 720})
+        assert page.locator("html, .table:has(.records)").evaluate_all(too_wide) == [], width
+        page.screenshot(path=tmp_path / f"{width}.png", full_page=path != "decisions")

@@ -52,8 +52,12 @@ async def form_of(request: Request) -> dict[str, str]:
     return dict(parse_qsl((await request.body()).decode(errors="replace")))
 
 
+def status_of(error: Exception) -> int:
+    return next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 503)
+
+
 async def _explain(request: Request, error: Exception) -> Response:
-    status = next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 503)
+    status = status_of(error)
     if "text/html" in request.headers.get("accept", ""):
         return SHARED_TEMPLATES.page("refused.html", "That did not work", status, message=str(error))
     return JSONResponse({"error": str(error)}, status)

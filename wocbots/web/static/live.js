@@ -1,6 +1,6 @@
 // Keeps each element with an id and `data-live` up to date, and asks before a form with `data-confirm` is sent.
 const EVERY_MS = 2000;
-const shown = new Map();
+const shown = new Map([...document.querySelectorAll("[data-live]")].map((each) => [each.id, each.innerHTML]));
 
 async function refresh() {
   const response = await fetch(location.href, { signal: AbortSignal.timeout(5 * EVERY_MS) });
@@ -27,7 +27,7 @@ async function keepFresh() {
   setTimeout(keepFresh, EVERY_MS);
 }
 
-if (document.querySelector("[data-live]")) setTimeout(keepFresh, EVERY_MS);
+if (shown.size) setTimeout(keepFresh, EVERY_MS);
 
 addEventListener("submit", (event) => {
   const question = event.target.dataset.confirm;

@@ -1,0 +1,85 @@
+"""The live view's addresses, and the page at each."""
+
+import asyncio
+import re
+from base64 import b64encode
+from collections.abc import Awaitable, Callable
+from functools import partial
+from hashlib import sha256
+from pathlib import Path
+from typing import Annotated
+
+from fastapi import APIRouter, FastAPI, Query
+from fastapi.responses import HTMLResponse
+
+from aggregator_service.live_view.decisions import DecisionForm, decision_page
+from aggregator_service.live_view.releases import ReleaseForm, current_releases, release_page
+from aggregator_service.store import Store
+from wocbots.crowd.answers import DecisionSearch, Status
+from wocbots.errors import InputError, NotFoundError
+from wocbots.reports.explanation_page import explanation_page
+from wocbots.reports.terminal import percent, shortened
+from wocbots.store import queries
+from wocbots.web.login import add_login
+from wocbots.web.pages import Templates, new_app, status_of
+from wocbots.web.passwords import find_password
+from wocbots.web.security import POLICY
+from wocbots.web.site import Site
+
+LATEST = DecisionSearch(most=10)
+TEMPLATES = Templates("aggregator_service")
+TEMPLATES.environment.filters.update(percent=percent, shortened=shortened)
+
+ReadStatus = Callable[[], Awaitable[Status]]
+
+
+def live_view(store: Store, status: ReadStatus, site: Site, password_file: Path) -> FastAPI:
+    app, pages = new_app(site), _Pages(store, status)
+    signed_in = add_login(app, site, find_password(password_file), service="aggregator", home="/")
+    private = APIRouter(dependencies=[signed_in])
+    private.get("/")(pages.overview)
+    private.get("/decisions")(pages.decisions)
+    private.get("/decisions/{decision}")(pages.explanation)
+    private.get("/releases")(pages.releases)
+    app.include_router(private)
+    return app
+
+
+class _Pages:
+    def __init__(self, store: Store, status: ReadStatus) -> None:
+        self._store = store
+        self._status = status
+
+    async def overview(self) -> HTMLResponse:
+        latest = await self._store.read(partial(queries.find_decisions, search=LATEST))
+        return await self._page("Crowd", latest=latest, current=await self._store.read(current_releases))
+
+    async def decisions(self, form: Annotated[DecisionForm, Query()]) -> HTMLResponse:
+        try:
+            page = await self._store.read(partial(decision_page, form=form))
+        except (InputError, NotFoundError) as error:
+            return await self._page("Decisions", status_of(error), form=form, problem=str(error))
+        return await self._page("Decisions", form=form, problem="", page=page)
+
+    async def explanation(self, decision: int) -> HTMLResponse:
+        story = await self._store.read(partial(queries.replay, number=decision))
+        return _allowed_its_script(await asyncio.to_thread(explanation_page, story))
+
+    async def releases(self, form: Annotated[ReleaseForm, Query()]) -> HTMLResponse:
+        current, page = await self._store.read(
+            lambda file: (current_releases(file), release_page(file, form))
+        )
+        return await self._page("Releases", form=form, current=current, page=page)
+
+    async def _page(self, title: str, status: int = 200, **values: object) -> HTMLResponse:
+        now = await self._status()
+        return TEMPLATES.page(
+            f"{title.lower()}.html", title, status, now=now, crowd=self._store.live, **values
+        )
+
+
+def _allowed_its_script(page: str) -> HTMLResponse:
+    """A self-contained page has its script inline. Users' text in it is escaped, so it can't add another."""
+    (script,) = re.findall(r'<script type="module">(.*?)</script>', page, re.DOTALL)
+    digest = b64encode(sha256(script.encode()).digest()).decode()
+    return HTMLResponse(page, headers={"Content-Security-Policy": f"{POLICY}; script-src 'sha256-{digest}'"})

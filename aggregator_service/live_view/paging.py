@@ -1,0 +1,39 @@
+"""Lists of numbered records, newest first. A page is named by the number it lies below, so it holds still."""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated, Generic, TypeVar
+from urllib.parse import urlencode
+
+from pydantic import BaseModel, Field
+
+T = TypeVar("T")
+
+PAGE_ROWS = 25
+
+
+class PagedForm(BaseModel, str_strip_whitespace=True):
+    """The query in a list's address."""
+
+    before: Annotated[int, Field(ge=0, le=2**62)] = 0  # 0 is the newest page, which follows new records
+
+    def link(self, before: int) -> str:
+        """To another page of the same search."""
+        return "?" + urlencode(self.model_copy(update={"before": before}).model_dump(exclude_defaults=True))
+
+
+@dataclass(frozen=True)
+class Page(Generic[T]):
+    """`newer` and `older` are the `before` of the pages beside it, if there are any."""
+
+    rows: Sequence[T]
+    newer: int | None = None
+    older: int | None = None
+
+
+def page_of(rows: Sequence[T], shown: Sequence[int], numbers: Sequence[int], before: int) -> Page[T]:
+    """`shown` are the numbers of these rows, and `numbers` those of the whole list, rising."""
+    above = numbers[bisect_left(numbers, before) :] if before else ()
+    newer = above[:PAGE_ROWS][-1] + 1 if above else None
+    return Page(rows, newer, shown[-1] if shown and numbers[0] < shown[-1] else None)
