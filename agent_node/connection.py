@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Callable
 from contextlib import suppress
+from typing import TypeAlias
 from uuid import uuid4
 
 import grpc
@@ -21,6 +22,8 @@ from wocbots.v1 import aggregator_pb2 as pb
 from wocbots.v1 import aggregator_pb2_grpc, crowd_pb2
 
 log = logging.getLogger(__name__)
+
+Stream: TypeAlias = "grpc.aio.StreamStreamCall[pb.AttachRequest, pb.AttachResponse]"
 
 # The aggregator answers every heartbeat. A connection that is silent this long was cut, though it looks alive.
 SILENCE_SECONDS = 15
@@ -77,23 +80,32 @@ class Connection:
             await asyncio.sleep(HEARTBEAT_SECONDS)
 
     async def _attach(self, stub: "aggregator_pb2_grpc.AggregatorServiceAsyncStub") -> None:
-        inbox, outbox = Inbox(), Outbox()
-        calls, beating = StreamCalls(self._servicer, outbox), asyncio.create_task(self._beat(outbox))
-        stream = stub.Attach(pb.AttachRequest(parts=parts) async for parts in outbox.frames())
+        stream, outbox = stub.Attach(), Outbox()  # type: ignore[call-arg]
+        calls = StreamCalls(self._servicer, outbox)
+        tasks = [asyncio.create_task(each) for each in (self._beat(outbox), _write(outbox, stream))]
         try:
-            async with asyncio.timeout(SILENCE_SECONDS) as silence:
-                async for frame in stream:
-                    silence.reschedule(asyncio.get_running_loop().time() + SILENCE_SECONDS)
-                    for part in frame.parts:
-                        if part.cancel:
-                            calls.cancel(part.call)
-                        elif (data := inbox.add(part)) is not None:
-                            self._hear(data) if part.call == HEARTBEAT else calls.start(
-                                part.call, part.method, data
-                            )
+            await self._read(stream, calls)
         finally:
-            beating.cancel()
             calls.close()
+            for task in tasks:
+                task.cancel()
+
+    async def _read(self, stream: Stream, calls: StreamCalls) -> None:
+        inbox = Inbox()
+        async with asyncio.timeout(SILENCE_SECONDS) as silence:
+            async for frame in stream:
+                silence.reschedule(asyncio.get_running_loop().time() + SILENCE_SECONDS)
+                for part in frame.parts:
+                    if (data := inbox.add(part)) is not None:
+                        self._take(part, data, calls)
+
+    def _take(self, part: pb.Part, data: bytes, calls: StreamCalls) -> None:
+        if part.call == HEARTBEAT:
+            self._hear(data)
+        elif part.cancel:
+            calls.cancel(part.call)
+        else:
+            calls.start(part.call, part.method, data)
 
     async def _beat(self, outbox: Outbox) -> None:
         agents = [to_message(agent, crowd_pb2.Agent) for agent in self._hosted.agents.values()]
@@ -127,3 +139,10 @@ class Connection:
             log.warning("not joined", extra={"reason": trouble})
         else:
             log.info("joined", extra={"aggregator": str(self._aggregator)})
+
+
+async def _write(outbox: Outbox, stream: Stream) -> None:
+    """A task of our own, since gRPC's would wait on the outbox for ever once the stream had ended."""
+    with suppress(grpc.aio.AioRpcError, asyncio.InvalidStateError):  # the reader is told why
+        async for parts in outbox.frames():
+            await stream.write(pb.AttachRequest(parts=parts))
