@@ -1,0 +1,130 @@
+"""A chaos run: four parties, the aggregator and the arena under mutual TLS, each with a link that can be cut."""
+
+import threading
+import time
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager, suppress
+from math import inf, nan
+
+import grpc
+import pandas as pd
+
+from tests.chaos.checks import GRACE_SECONDS, Record
+from tests.chaos.faults import PARTIES, inflict
+from tests.chaos.traffic import Traffic
+from tests.cluster import Cluster, free_address
+from tests.forwarders import Forwarder
+from tests.samples import HANDS, loans
+from wocbots import Client
+from wocbots.crowd.crowd import Settings
+from wocbots.rpc.address import Address
+from wocbots.rpc.channels import open_channel
+from wocbots.rpc.health import is_serving
+from wocbots.rpc.identity import ARENA
+from wocbots.rpc.tls import load_bundle
+
+EVERYONE = loans(5000)
+TAUGHT, NEW = EVERYONE[:1000], EVERYONE[1000:][["id", "default"]]
+LOOK_AHEAD = 16  # how far one service may run ahead in the plan, so that each one's faults span the run
+
+
+def run(folder, faults, seed, on_recovery=lambda fault: None):
+    with _trained_cluster(folder) as cluster, _client_of(cluster) as client:
+        client.describe()  # only an aggregator that has answered once is waited for
+        traffic = Traffic(client, NEW, seed)
+        with traffic.flowing():
+            _carry_out(faults, cluster, traffic, on_recovery)
+        cluster.restart("aggregator")
+        cluster.wait_for(*PARTIES)
+        stored = {each.decision: each for each in client.decisions().itertuples(index=False)}
+        at_rest = _at_rest(client, traffic.verdicts)
+        failures = traffic.failures + _logged_errors(cluster)
+    return Record(faults, traffic.verdicts, traffic.outcomes, failures, stored, at_rest)
+
+
+@contextmanager
+def _trained_cluster(folder):
+    with ExitStack() as stack:
+        cluster, trainer = stack.enter_context(Cluster(folder)), free_address()
+        targets = dict.fromkeys([*PARTIES, "aggregator"], cluster.address) | {"arena": cluster.arena}
+        cluster.links = {name: stack.enter_context(closing(Forwarder(to))) for name, to in targets.items()}
+        # One trainer, so that torch is loaded once.
+        cluster.serve("trainer", "trainer", f"--listen={trainer}", *cluster.certs("trainer", "service"))
+        cluster.serve_arena()
+        cluster.serve_aggregator(f"--arena={cluster.links['arena'].address}", "--patience=1")
+        for party, columns in zip(PARTIES, HANDS, strict=True):
+            EVERYONE[["id", *columns]].to_csv(cluster.file_of(party), index=False)
+            cluster.serve_party(party, f"--join={cluster.links[party].address}", f"--trainer={trainer}")
+        cluster.running["trainer"].wait_for("listening")
+        cluster.wait_for(*PARTIES)
+        with cluster.client() as client:
+            client.train(TAUGHT, target="default", id_column="id", settings=Settings(epochs=5))
+        cluster.kill("trainer")
+        yield cluster
+
+
+def _client_of(cluster):
+    return Client(cluster.links["aggregator"].address, certs=cluster.bundle("operator", "operator"))
+
+
+def _carry_out(faults, cluster, traffic, on_recovery):
+    """Services suffer their faults at the same time, but each recovers before its own next one."""
+    begun, turn = [], threading.Condition()
+
+    def afflict(service):
+        for fault in (each for each in faults if each.service == service):
+            with turn:
+                turn.wait_for(lambda: len(begun) >= fault.number - LOOK_AHEAD, 2 * GRACE_SECONDS)  # noqa: B023
+                begun.append(fault)
+                turn.notify_all()
+            time.sleep(fault.pause)
+            inflict(fault, cluster)
+            fault.recovered = _recovery(fault, cluster, traffic)
+            on_recovery(fault)
+
+    with ThreadPoolExecutor(len(cluster.links)) as pool:
+        list(pool.map(afflict, cluster.links))
+
+
+def _recovery(fault, cluster, traffic):
+    """Two verdicts in turn, since a round from before may yet time out during the first."""
+    deadline = fault.lifted + GRACE_SECONDS
+    if fault.service == "arena":
+        return _answer_of_arena(cluster, deadline)
+    return traffic.seen(fault.service, traffic.seen(fault.service, fault.lifted, deadline), deadline)
+
+
+def _answer_of_arena(cluster, deadline):
+    address, bundle = cluster.links["arena"].address, load_bundle(cluster.bundle("operator", "operator"))
+    with open_channel(Address.parse(address), bundle, ARENA.host) as channel:
+        while time.monotonic() < deadline:
+            with suppress(grpc.RpcError):
+                if is_serving(channel, 1, wait_for_ready=True):
+                    return time.monotonic()
+    return inf
+
+
+def _at_rest(client, verdicts):
+    alike, found = defaultdict(list), {}
+    for each in verdicts:
+        alike[each.release, each.away].append(each)
+    for (release, away), told in alike.items():
+        if away == set(PARTIES):
+            answers = [(nan, "no verdict")] * len(told)
+        else:
+            ids = pd.DataFrame({"id": [each.id for each in told]})
+            table = client.predict(ids, release=release, without=sorted(away))
+            answers = zip(table["probability"], table["confidence"], strict=True)
+        found |= dict(zip((each.decision for each in told), answers, strict=True))
+    return found
+
+
+def _logged_errors(cluster):
+    """A line that is not JSON is a traceback, or the last words of a process that ended by itself."""
+    return [
+        f"{name}: {entry['event']} {entry.get('exc_info', '')}"
+        for name, log in cluster.logs.items()
+        for entry in log
+        if entry["level"] in ("ERROR", "PLAIN")
+    ]
