@@ -80,7 +80,7 @@ class Connection:
             await asyncio.sleep(HEARTBEAT_SECONDS)
 
     async def _attach(self, stub: "aggregator_pb2_grpc.AggregatorServiceAsyncStub") -> None:
-        stream, outbox = stub.Attach(), Outbox()  # type: ignore[call-arg]
+        stream, outbox = stub.Attach(), Outbox()
         calls = StreamCalls(self._servicer, outbox)
         tasks = [asyncio.create_task(each) for each in (self._beat(outbox), _write(outbox, stream))]
         try:
