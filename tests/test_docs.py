@@ -107,6 +107,15 @@ def test_the_parties_page_leads_from_three_files_to_joint_predictions(tmp_path):
     assert (verdicts["prediction"] == truth["default"]).mean() > (truth["default"] == "no").mean() + 0.05
 
 
+def test_the_releases_page_goes_through_a_models_life(tmp_path, capfd):
+    follow("docs/releases.md", tmp_path, [2, 3])
+    printed = capfd.readouterr().out
+    first, second = (pd.read_csv(tmp_path / f"{day}-day.csv") for day in ("first", "second"))
+    assert (set(first["release"]), set(second["release"])) == ({1}, {2})
+    assert "Release 2 is better than release 1" in printed
+    assert f"is {first['probability'][0]:.1%}.\nThis is decision 1," in printed
+
+
 def test_the_python_example_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}

@@ -116,7 +116,7 @@ def test_shares_start_from_the_base_rate_and_end_in_the_verdict(page_of):
     assert (first, last) == (f"Start: base rate, {rate}", f"Verdict, {percent(story.probability)}")
     *parts, verdict = figures(page, "#biggest .share")
     assert sum(parts) == pytest.approx(verdict, abs=0.003)
-    note, _, start, *_ = explanation_text(story).splitlines()[2:]
+    note, _, start, *_ = explanation_text(story).splitlines()[3:]
     assert "start from the base rate" in note and start.split()[:3] == ["base", "rate", rate]
 
 

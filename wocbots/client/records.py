@@ -1,9 +1,10 @@
 """Decisions as a caller names them and gets them: by time, by number, and as a frame."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import fields
 from datetime import UTC, date, datetime
+from itertools import islice
 from typing import Literal
 
 import pandas as pd
@@ -54,6 +55,13 @@ def _utc_text(time: Time | None, clock: str) -> str:
 
 def decisions_frame(decisions: Sequence[Decision]) -> pd.DataFrame:
     return pd.DataFrame(map(vars, decisions), columns=COLUMNS).astype({"probability": float})
+
+
+def decisions_frames(decisions: Iterator[Decision], rows: int) -> Iterator[pd.DataFrame]:
+    """So many rows at a time. The first may have none."""
+    yield decisions_frame(list(islice(decisions, rows)))
+    while part := list(islice(decisions, rows)):
+        yield decisions_frame(part)
 
 
 def read_decision_numbers(frame: pd.DataFrame, column: str) -> list[int]:

@@ -48,21 +48,25 @@ def ablate(
     source: CrowdSource, result: Evaluation, progress: Callable[[str], None] = lambda doing: None
 ) -> Ablation:
     """Ask about the rows of `result` again for each agent and party, leaving it out."""
-    status = source.status()
+    status = result.status
     members = [member for member in status.members if member.record]
     absent = _absences(members, result.without)
 
     def worth(name: str, group: Sequence[Member]) -> Worth:
         reason = absent[group[0].name] if all(each.name in absent for each in group) else ""
         progress(f"Scoring without {name}")
-        rest = result if reason else evaluate(source, result.rows, [*result.without, name], result.threshold)
+        rest = (
+            result
+            if reason
+            else evaluate(source, result.rows, [*result.without, name], result.threshold, result.release)
+        )
         columns = tuple(dict.fromkeys(column for each in group for column in each.columns))
         return Worth(name, columns, _trust(group, status.rules), reason, result.scores, rest.scores)
 
     parties = {each.party: [other for other in members if other.party == each.party] for each in members}
     by_agent = [worth(member.name, [member]) for member in members]
     by_party = [worth(party, group) for party, group in parties.items() if party and len(group) > 1]
-    return Ablation(status.rules, by_agent, by_party, source.correlations())
+    return Ablation(status.rules, by_agent, by_party, source.correlations(result.release))
 
 
 def clustered(correlations: pd.DataFrame) -> pd.DataFrame:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from wocbots.client.base import CrowdSource
-from wocbots.crowd.answers import Scores
+from wocbots.crowd.answers import Scores, Status
 from wocbots.crowd.tally import LEVELS
 from wocbots.tables.arrays import Floats
 from wocbots.tables.labelled import LabelledRows
@@ -30,6 +30,19 @@ class Evaluation:
     scores: Scores
     levels: list[Level]  # those that some row had
     verdicts: pd.DataFrame
+    status: Status  # of the release that was asked
+
+    @property
+    def release(self) -> int:
+        return self.status.trust_version
+
+    @property
+    def away(self) -> list[str]:
+        return [each.name for each in self.status.members if each.state == "awaited"]
+
+    @property
+    def as_scored(self) -> Floats:
+        return np.where(np.isnan(self.probability), self.base_rate, self.probability)
 
     @property
     def probability(self) -> Floats:
@@ -37,11 +50,21 @@ class Evaluation:
 
 
 def evaluate(
-    source: CrowdSource, rows: LabelledRows, without: Sequence[str] = (), threshold: float = 0.5
+    source: CrowdSource,
+    rows: LabelledRows,
+    without: Sequence[str] = (),
+    threshold: float = 0.5,
+    release: int = 0,
 ) -> Evaluation:
+    """Of that release, or else the live one."""
     id_column = rows.id_column or None
     verdicts = source.predict(
-        rows.frame, without=without, id_column=id_column, threshold=threshold, what_if=True
+        rows.frame,
+        without=without,
+        id_column=id_column,
+        threshold=threshold,
+        what_if=True,
+        release=release or None,
     )
     probability = verdicts["probability"].to_numpy()
     right = (probability >= threshold) == rows.positive
@@ -49,6 +72,6 @@ def evaluate(
     levels = [
         Level(name, float(has.mean()), float(right[has].mean())) for name, has in given.items() if has.any()
     ]
-    base_rate = source.describe().base_rate
+    base_rate = source.describe((), release).base_rate
     scores = score(probability, rows.positive, base_rate, threshold)
-    return Evaluation(rows, without, threshold, base_rate, scores, levels, verdicts)
+    return Evaluation(rows, without, threshold, base_rate, scores, levels, verdicts, source.status(release))

@@ -7,6 +7,7 @@ import numpy as np
 from wocbots.crowd.answers import Scores
 from wocbots.crowd.rule_sets import rules_named
 from wocbots.reports.ablation import ALIKE, Ablation, Worth, alike_groups, clustered
+from wocbots.reports.comparison import Comparison
 from wocbots.reports.evaluation import Evaluation
 from wocbots.reports.evaluation_charts import calibration_curve, correlation_map, roc_curve
 from wocbots.reports.page import number, render_page
@@ -15,9 +16,10 @@ from wocbots.tables.arrays import entropy
 from wocbots.tables.columns import Labels
 
 
-def evaluation_page(result: Evaluation, ablation: Ablation, warnings: Sequence[str] = ()) -> str:
+def evaluation_page(
+    result: Evaluation, ablation: Ablation, warnings: Sequence[str] = (), comparison: Comparison | None = None
+) -> str:
     scores, labels, decided = result.scores, result.rows.positive, ~np.isnan(result.probability)
-    as_scored = np.where(decided, result.probability, result.base_rate)
     paper, correlations = rules_named(ablation.rules).unit == "votes", ablation.correlations
     measure = "accuracy" if paper else "log_loss"  # a share of the votes makes a poor probability
 
@@ -30,8 +32,10 @@ def evaluation_page(result: Evaluation, ablation: Ablation, warnings: Sequence[s
         headlines=_headlines(scores),
         baseline=_baseline(scores, result.rows.labels),
         warnings=warnings,
+        release=result.release,
+        comparison=comparison,
         paper=paper,
-        roc=scores.roc_auc is not None and roc_curve(as_scored, labels, result.threshold),
+        roc=scores.roc_auc is not None and roc_curve(result.as_scored, labels, result.threshold),
         calibration=decided.any() and calibration_curve(result.probability[decided], labels[decided]),
         levels=result.levels,
         measure=measure,

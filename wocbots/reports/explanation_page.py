@@ -7,7 +7,7 @@ from wocbots.crowd.explanation import Account, Explanation
 from wocbots.crowd.rules import Change
 from wocbots.reports.floors import floors_of, frame_of
 from wocbots.reports.page import render_page
-from wocbots.reports.terminal import heard_by, percent, shortened, when
+from wocbots.reports.terminal import heard_by, percent, provenance, shortened, when
 from wocbots.tables.arrays import sigmoid
 
 
@@ -26,6 +26,7 @@ def explanation_page(story: Explanation) -> str:
         "explanation.html",
         _title(story),
         story=story,
+        provenance=provenance(story),
         base_rate=float(sigmoid(story.base)),
         heard=heard_by(story),
         by_share=sorted(story.agents, key=lambda agent: (bool(agent.absent), -abs(agent.share))),

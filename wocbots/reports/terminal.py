@@ -1,5 +1,6 @@
 """Results as text for a terminal."""
 
+import shlex
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
@@ -52,6 +53,18 @@ def percent(probability: float) -> str:
     return "<0.1%" if 0 < probability < 0.0005 else f"{probability:.1%}"
 
 
+def command(*words: object) -> str:
+    """One to paste."""
+    return printable(f"`wocbots {shlex.join(map(str, words))}`")
+
+
+def release_text(release: int, live: bool, source: object) -> str:
+    """What became of the release that a change made."""
+    if live:
+        return f"Release {release} is live."
+    return f"Release {release} is held. To make it live, run {command('promote', source, release)}."
+
+
 def unseen_text(column: str, cells: int) -> str:
     return f'{cells:,} {"cell" if cells == 1 else "cells"} of "{column}" held a category that training never met.'
 
@@ -82,7 +95,7 @@ def levels_text(levels: Sequence["Level"]) -> str:
     return table(("confidence", "share", "accuracy"), rows, numbers=(1, 2))
 
 
-def training_text(report: TrainingReport) -> str:
+def training_text(report: TrainingReport, source: object) -> str:
     parties = [
         (each.party, f"{each.rows:,}", f"{each.rows / report.rows:.0%}", f"{each.adds:+z.3f}")
         for each in report.parties
@@ -94,11 +107,12 @@ def training_text(report: TrainingReport) -> str:
         f"Trained {who} on {report.rows:,} rows.",
         table(("party", "rows", "overlap", "adds to ROC AUC"), parties, numbers=(1, 2, 3)),
         f"Scores on {report.scores.rows:,} rows that no stage of training saw:\n{scores_text(report.scores)}",
+        release_text(report.release, report.live, source),
     ]
     return "\n\n".join(filter(None, parts))
 
 
-def status_text(status: Status) -> str:
+def status_text(status: Status, source: str) -> str:
     rows = []
     for member in status.members:
         record = member.record
@@ -109,29 +123,50 @@ def status_text(status: Status) -> str:
             else ""
         )
         rows.append((member.name, member.state, *figures, since, listed(member.columns)))
-    summary = (
-        f"Rules: {status.rules}. Trust version {status.trust_version}. "
-        f"Stored: {status.verdicts:,} verdicts and {status.outcomes:,} outcomes."
-    )
     parts = [
-        summary
-        if status.rules
-        else "The crowd is not trained yet. Once the parties have joined, run `wocbots train`.",
+        _summary(status, source),
         table(
             ("agent", "state", "trust", "accuracy", "right on outcomes", "columns"), rows, numbers=(2, 3, 4)
         ),
         status.training and f"A training is under way ({status.training}). `wocbots training` watches it.",
         "\n".join(printable(f"{member.name}: {note}") for member in status.members for note in member.notes),
+        "\n".join(map(printable, status.notes)),
     ]
     return "\n\n".join(filter(None, parts))
 
 
+def _summary(status: Status, source: str) -> str:
+    live, newest = status.trust_version, status.newest_release
+    if not newest:
+        return "The crowd is not trained yet. Once the parties have joined, run `wocbots train`."
+    if not live:
+        return f"No release is live yet. {release_text(newest, False, source)}"
+    stored = f"Stored: {status.verdicts:,} decisions and {status.outcomes:,} outcomes."
+    newer = f"\nRelease {newest} is newer. To make it live, run {command('promote', source, newest)}."
+    return f"Rules: {status.rules}. Release {live} is live. {stored}" + newer * (newest > live)
+
+
 def explanation_text(story: Explanation, most_agents: int | None = None) -> str:
     """With `most_agents`, just the verdict and the biggest shares."""
-    parts = [_headline(story), _shares(story, most_agents)]
+    origin = f"\n{provenance(story)}" if most_agents is None else ""
+    parts = [_headline(story) + origin, _shares(story, most_agents)]
     if most_agents is None and story.changes:
         parts += [_changes_of_mind(story), _who_heard_whom(story)]
     return "\n\n".join(parts)
+
+
+def provenance(story: Explanation) -> str:
+    """Which stored decision this is, or that it is none."""
+    terms = (
+        f"release {story.trust_version} and " * bool(story.trust_version)
+        + f"a threshold of {story.threshold:g}"
+    )
+    if not story.decision:
+        return f"This is a what-if, with {terms}. It is not stored as a decision."
+    caller, others = f" for {story.caller}" * bool(story.caller), story.other_decisions
+    text = f"This is decision {story.decision}, made{caller} at {story.decided_at} UTC, with {terms}."
+    more = f" This id has {others:,} other decision{'s' * (others > 1)}."
+    return printable(text + more * bool(others))
 
 
 def _shares(story: Explanation, most_agents: int | None) -> str:

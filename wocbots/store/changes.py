@@ -87,7 +87,7 @@ def after_outcomes(file: CrowdFile) -> Reweighting | None:
     rows = partial(file.training_rows.read, crowd, with_ids=False)
     log = OutcomeLog(file.outcomes.newest, rows, file.releases.get, added, corrected)
     crowd = replace(crowd, trust=rules_of(crowd).revised_trust(crowd, crowd, log))
-    what = f"{REWEIGHTED} {count:,} outcome{'s' * (count > 1)}"
+    what = f"{REWEIGHTED} {count:,} outcome{'s' * (count > 1)}, from release {crowd.version}"
     return Reweighting(crowd, what, ", ".join(file.outcomes.unweighed_reporters()))
 
 

@@ -31,7 +31,7 @@ def whole_file(path: Path) -> AbstractContextManager[Path]:
 
 def write_csv(batches: Iterable["pd.DataFrame"], out: Path | None) -> None:
     """One CSV table from all the batches, to standard output when `out` is None or `-`."""
-    with _text_to(out) as stream:
+    with text_to(out) as stream:
         for number, batch in enumerate(batches):
             header = [defuse(str(name)) for name in batch.columns] if number == 0 else False
             batch.apply(_defused).to_csv(stream, header=header, index=False, lineterminator="\n")
@@ -39,14 +39,14 @@ def write_csv(batches: Iterable["pd.DataFrame"], out: Path | None) -> None:
 
 def write_json_lines(batches: Iterable["pd.DataFrame"], out: Path | None) -> None:
     """As `write_csv`, but an object for each row, with null where a value is missing."""
-    with _text_to(out) as stream:
+    with text_to(out) as stream:
         for batch in batches:
             rows = batch.astype(object).where(batch.notna(), None).to_dict("records")
             stream.writelines(json.dumps(row) + "\n" for row in rows)
 
 
 @contextmanager
-def _text_to(out: Path | None) -> Iterator[TextIO]:
+def text_to(out: Path | None) -> Iterator[TextIO]:
     if out is None or out == _STANDARD_OUTPUT:
         yield _standard_output()
         return

@@ -24,6 +24,7 @@ LabelColumn = Annotated[
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Threshold = Annotated[float, Option(metavar="P", help="The least probability that gives the positive label.")]
+Release = Annotated[int | None, Option(metavar="N", help="Ask this release, as a what-if.")]
 Without = Annotated[
     list[str] | None, Option(metavar="AGENT|PARTY|COLUMN", help="Leave these agents out. May be repeated.")
 ]

@@ -9,7 +9,7 @@ from wocbots_cli.output import print_json
 def status(
     connection: Connection, source: SourceArgument = "grpc://127.0.0.1:50051", as_json: Json = False
 ) -> None:
-    """Say who is present and who is awaited, with each agent's trust and record.
+    """Say which release is live, who is present and who is awaited, with each agent's trust and record.
 
     \b
     Example:
@@ -22,4 +22,4 @@ def status(
     if as_json:
         print_json(now)
     else:
-        print(status_text(now))
+        print(status_text(now, source))

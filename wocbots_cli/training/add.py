@@ -63,4 +63,4 @@ def add(
         release = changes.install(
             file, fitted.trained.crowd, fitted.trained.out_of_fold, fitted.models
         ).version
-    show_report(replace(training_report(fitted.trained), release=release, live=True), as_json)
+    show_report(replace(training_report(fitted.trained), release=release, live=True), path, as_json)

@@ -62,5 +62,5 @@ def fit(
             file, fitted.trained.crowd, fitted.trained.out_of_fold, fitted.models
         ).version
         kept = file.decisions.count()
-    note(f"Wrote {out}." + f" The {kept:,} verdicts that it held are still there." * bool(kept))
-    show_report(replace(training_report(fitted.trained), release=release, live=True), as_json)
+    note(f"Wrote {out}." + f" The {kept:,} decisions that it held are still there." * bool(kept))
+    show_report(replace(training_report(fitted.trained), release=release, live=True), out, as_json)

@@ -1,8 +1,10 @@
 """What the commands that train tell the user, before and after."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from wocbots_cli.output import note, print_json
+from wocbots_cli.output import note, print_json, progress
 
 if TYPE_CHECKING:
     from wocbots.casting import PlannedAgents
@@ -10,14 +12,36 @@ if TYPE_CHECKING:
     from wocbots.tables.labelled import LabelledRows
 
 
-def show_report(report: "TrainingReport", as_json: bool) -> None:
+@contextmanager
+def watching(aggregator: str) -> Iterator[Callable[[str], None]]:
+    """As `progress`, for a training that is the aggregator's job, and so outlives this command."""
+    from wocbots.reports.terminal import command
+
+    steps: list[str] = []
+
+    def show(step: str) -> None:
+        steps.append(step)
+        doing(step)
+
+    try:
+        with progress() as doing:
+            yield show
+    except KeyboardInterrupt:
+        note(
+            f"{'The training' if steps else 'If the training had begun, it'} goes on at the aggregator.",
+            f"Watch it with {command('training', aggregator)}, or add --cancel to stop it.",
+        )
+        raise
+
+
+def show_report(report: "TrainingReport", source: object, as_json: bool) -> None:
     from wocbots.reports.terminal import training_text
 
     note(*report.notes)
     if as_json:
         print_json(report)
     else:
-        print(training_text(report))
+        print(training_text(report, source))
 
 
 def show_reading(rows: "LabelledRows", chosen: "PlannedAgents") -> None:

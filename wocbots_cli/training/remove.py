@@ -20,5 +20,10 @@ def remove(
     Example:
       wocbots remove grpc://127.0.0.1:50051 shop
     """
+    from wocbots.reports.terminal import printable, release_text
+
     with connection.open(source) as crowd:
-        print(f"Removed {', '.join(crowd.remove(name))}.")
+        removal = crowd.remove_with_receipt(name)
+    names = printable(", ".join(removal.agents))
+    print(f"Removed {names}." if removal.live else f"Made a release without {names}.")
+    print(release_text(removal.release, removal.live, source))

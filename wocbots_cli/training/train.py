@@ -9,8 +9,7 @@ from wocbots_cli.flags.connection import Connection, asks_a_crowd
 from wocbots_cli.flags.crowd import Positive, Target, sets_rules
 from wocbots_cli.flags.parameters import Aggregator, Data, Json
 from wocbots_cli.flags.reading import reads_tables
-from wocbots_cli.output import progress
-from wocbots_cli.training.output import show_report
+from wocbots_cli.training.output import show_report, watching
 
 if TYPE_CHECKING:
     from wocbots.crowd.crowd import Settings
@@ -33,6 +32,13 @@ def train(
     everyone: Annotated[
         bool, Option("--all", help="Train every party again, and not just newcomers.")
     ] = False,
+    candidate: Annotated[
+        bool,
+        Option(
+            "--candidate",
+            help="Hold the release until `wocbots promote`. With no newcomer, it implies --all.",
+        ),
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Train the parties that have joined an aggregator, from a table of ids and labels.
@@ -47,14 +53,15 @@ def train(
     from wocbots.tables.reading import read_table
 
     frame = read_table(data, reading)
-    with connection.client(aggregator) as client, progress() as doing:
+    with connection.client(aggregator) as client, watching(aggregator) as doing:
         report = client.train(
             frame,
             target=target,
             id_column=id_column,
             positive=positive,
             everyone=everyone,
+            candidate=candidate,
             settings=settings,
             progress=doing,
         )
-    show_report(report, as_json)
+    show_report(report, aggregator, as_json)

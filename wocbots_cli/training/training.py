@@ -6,8 +6,8 @@ from typer import Option
 
 from wocbots_cli.flags.connection import Connection, asks_a_crowd
 from wocbots_cli.flags.parameters import Aggregator, Json
-from wocbots_cli.output import note, progress
-from wocbots_cli.training.output import show_report
+from wocbots_cli.output import note
+from wocbots_cli.training.output import show_report, watching
 
 
 @asks_a_crowd
@@ -28,6 +28,6 @@ def training(
             client.cancel_training()
             note("The training was cancelled, and the crowd is as it was.")
             return
-        with progress() as doing:
+        with watching(aggregator) as doing:
             report = client.watch_training(progress=doing)
-    show_report(report, as_json)
+    show_report(report, aggregator, as_json)

@@ -22,6 +22,7 @@ from wocbots_cli.verdicts.warnings import VerdictWarnings
 
 if TYPE_CHECKING:
     from wocbots.client.base import CrowdSource
+    from wocbots.reports.comparison import Comparison
     from wocbots.reports.evaluation import Evaluation
 
 
@@ -36,50 +37,112 @@ def evaluate(
     id_column: Id = None,
     without: Without = None,
     threshold: Threshold = 0.5,
+    release: Annotated[
+        int | None, Option(metavar="N", help="Score this release, and compare it with the live one.")
+    ] = None,
     as_json: Json = False,
     report: Annotated[
         Path | None,
         Option(metavar="FILE", help="Also write a page of curves, with each agent's trust and worth."),
     ] = None,
 ) -> None:
-    """Score a crowd on rows whose labels are known. Its trust is not changed.
+    """Score a crowd on rows whose labels are known. Nothing is stored, and its trust is not changed.
 
     \b
-    Example:
+    Examples:
       wocbots evaluate loans.crowd last-month.csv --report scores.html
+      wocbots evaluate grpc://127.0.0.1:50051 last-month.csv --release 2
     """
     from wocbots.reports import evaluation
-    from wocbots.reports.terminal import levels_text, scores_text
+    from wocbots.reports.comparison import compare
     from wocbots.tables.reading import read_table
 
     require_one_result(report, as_json)
     require_other_file(report, source, data)
     with connection.open(source) as crowd:
-        rows = crowd.labelled(read_table(data, reading), target, id_column)
-        result = evaluation.evaluate(crowd, rows, without or (), threshold)
-        seen = crowd.training_rows_in(rows.frame, id_column)
-        warnings = _warnings(result, seen)
-        note(*warnings)
-        if report:
-            _write_report(crowd, result, warnings, report)
-    if as_json:
-        print_json({"scores": result.scores, "levels": result.levels, "training_rows": seen})
-    elif not is_printed(report):
-        print(
-            f"Scores on {result.scores.rows:,} rows:\n{scores_text(result.scores)}\n\n{levels_text(result.levels)}"
+        releases = _releases_to_score(crowd, release)
+        rows = crowd.labelled(read_table(data, reading), target, id_column, releases[0])
+        results = [evaluation.evaluate(crowd, rows, without or (), threshold, each) for each in releases]
+        seen = [crowd.training_rows_in(rows.frame, id_column, each) for each in releases]
+        result, comparison = (
+            results[0],
+            compare(results[0], results[1], any(seen)) if len(results) > 1 else None,
         )
+        note(*(warnings := [*rows.notes, *_warnings(results, seen)]))
+        if report:
+            _write_report(crowd, result, comparison, warnings, report)
+    if as_json:
+        scored = {"scores": result.scores, "levels": result.levels, "training_rows": seen[0]}
+        print_json(scored | {"release": result.release, "comparison": comparison, "warnings": warnings})
+    elif not is_printed(report):
+        print(_text(result, comparison))
 
 
-def _warnings(result: "Evaluation", seen: int) -> list[str]:
-    warnings = VerdictWarnings()
+def _releases_to_score(crowd: "CrowdSource", release: int | None) -> list[int]:
+    """By number, so that one which goes live meanwhile changes nothing."""
+    from wocbots.client.records import checked_number
+    from wocbots.reports.comparison import require_same_question
+
+    live = crowd.status().trust_version
+    if release is None:
+        return [live]
+    if checked_number(release, "release") == live or not live:
+        crowd.describe((), release)  # so that an unknown one is refused before the note
+        note(
+            f"{'That release is the live one' if live else 'No release is live'}, so none is compared with it."
+        )
+        return [release]
+    require_same_question(crowd, release, live)
+    return [release, live]
+
+
+def _warnings(results: "list[Evaluation]", seen: list[int]) -> list[str]:
+    """What holds for every release is said once."""
+    lines = [_warnings_on(*each) for each in zip(results, seen, strict=True)]
+    shared = [line for line in lines[0] if all(line in others for others in lines)]
+    return shared + [
+        f"Release {result.release}: {line}"
+        for result, own in zip(results, lines, strict=True)
+        for line in own
+        if line not in shared
+    ]
+
+
+def _warnings_on(result: "Evaluation", seen: int) -> list[str]:
+    from wocbots.reports.terminal import listed, printable
+
+    warnings = VerdictWarnings(take_outcomes=False)
     warnings.count(result.verdicts)
+    away = printable(listed(result.away))
     flattered = (
         f"Warning: the crowd was trained on {seen:,} of these rows, so the scores flatter it. Use other rows."
     )
-    return [*result.rows.notes, *warnings.lines(), *[flattered] * bool(seen)]
+    short = (
+        f"Warning: the scores lack {away}, and so understate the crowd. `wocbots status` says who is away."
+    )
+    return [*warnings.lines(), *[short] * bool(away), *[flattered] * bool(seen)]
 
 
-def _write_report(crowd: "CrowdSource", result: "Evaluation", warnings: list[str], path: Path) -> None:
+def _text(result: "Evaluation", comparison: "Comparison | None") -> str:
+    from wocbots.reports.terminal import levels_text, scores_text, table
+
+    scores = (
+        f"Scores on {result.scores.rows:,} rows, by release {result.release}:\n{scores_text(result.scores)}"
+    )
+    parts = [scores, levels_text(result.levels)]
+    if comparison:
+        both = comparison.table()
+        parts += [table(both.header, both.rows, numbers=(1, 2, 3, 4)), comparison.conclusion]
+    return "\n\n".join(filter(None, parts))
+
+
+def _write_report(
+    crowd: "CrowdSource",
+    result: "Evaluation",
+    comparison: "Comparison | None",
+    warnings: list[str],
+    path: Path,
+) -> None:
     from wocbots.reports.ablation import ablate
     from wocbots.reports.evaluation_page import evaluation_page
     from wocbots.reports.terminal import printable
@@ -87,5 +150,5 @@ def _write_report(crowd: "CrowdSource", result: "Evaluation", warnings: list[str
 
     with whole_file(path) as draft, progress() as show:
         ablation = ablate(crowd, result, lambda doing: show(printable(doing)))
-        draft.write_text(evaluation_page(result, ablation, warnings), encoding="utf-8")
+        draft.write_text(evaluation_page(result, ablation, warnings, comparison), encoding="utf-8")
     note_page(path)

@@ -8,9 +8,9 @@ from typer import Argument, Option
 from wocbots.errors import InputError
 from wocbots.tables.options import ReadOptions
 from wocbots_cli.flags.connection import Connection, asks_a_crowd
-from wocbots_cli.flags.parameters import Id, Json, SourceArgument, Without
+from wocbots_cli.flags.parameters import Id, Json, Release, SourceArgument, Without
 from wocbots_cli.flags.reading import reads_tables
-from wocbots_cli.output import is_printed, note_page, print_json, require_one_result, require_other_file
+from wocbots_cli.output import is_printed, note, note_page, print_json, require_one_result, require_other_file
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -25,7 +25,7 @@ def explain(
     connection: Connection,
     reading: ReadOptions,
     data: Annotated[
-        Path | None, Argument(metavar="[DATA]", help="The table. Without one, a stored verdict is replayed.")
+        Path | None, Argument(metavar="[DATA]", help="The table. Without one, a stored decision is replayed.")
     ] = None,
     row: Annotated[
         str | None,
@@ -33,41 +33,73 @@ def explain(
             metavar="ID", help="The row's id or, where there are no ids, its number.  [default: the first]"
         ),
     ] = None,
+    decision: Annotated[int | None, Option(metavar="D", help="Replay the decision with this number.")] = None,
     id_column: Id = None,
     without: Without = None,
+    threshold: Annotated[
+        float | None,
+        Option(metavar="P", help="The least probability that gives the positive label.  [default: 0.5]"),
+    ] = None,
+    release: Release = None,
     as_json: Json = False,
     html: Annotated[
-        Path | None, Option(metavar="FILE", help="Also write a page, with a replay of the arena.")
+        Path | None, Option(metavar="FILE", help="Also write a page, with a replay of what the agents said.")
     ] = None,
 ) -> None:
-    """Say why one row gets its verdict: first opinions, meetings, changes of mind and shares.
+    """Say why one row gets its verdict: each agent's opinions, changes of mind and share.
+
+    With DATA, the row is put to the crowd now, as a what-if. Without, a stored decision is replayed as it
+    was made: the one with that --decision number, or the latest on the id of --row.
 
     \b
-    Example:
+    Examples:
       wocbots explain loans.crowd applicants.csv --row 1042 --html why.html
+      wocbots explain grpc://127.0.0.1:50051 --decision 73
     """
     from dataclasses import replace
 
-    from wocbots.reports.terminal import explanation_text
+    from wocbots.client.records import checked_number
+    from wocbots.reports.terminal import command, explanation_text
     from wocbots.tables.reading import read_table
 
     require_one_result(html, as_json)
     require_other_file(html, source, data or source)
+    _require_one_subject(data, row, decision, bool(without) or (threshold, release) != (None, None))
     with connection.open(source) as crowd:
         if data:
-            chosen = _choose(read_table(data, reading), row, id_column or crowd.describe().id_column)
-            explanation = crowd.explain(chosen, without=without or (), id_column=id_column)
+            asked = 0 if release is None else checked_number(release, "release")
+            chosen = _choose(read_table(data, reading), row, id_column or crowd.describe((), asked).id_column)
+            explanation = crowd.explain(
+                chosen,
+                without=without or (),
+                id_column=id_column,
+                threshold=0.5 if threshold is None else threshold,
+                release=release,
+            )
             explanation = replace(explanation, id=explanation.id or row or "1")
-        elif row and not without:
-            explanation = crowd.explain(row)
         else:
-            raise InputError("Give a table, or else just --row with the id of a stored verdict.")
+            explanation = crowd.explain(row, decision=decision)
     if html:
         _write_page(explanation, html)
     if as_json:
         print_json(explanation)
     elif not is_printed(html):
         print(explanation_text(explanation))
+        if explanation.other_decisions:
+            note(
+                f"\nFor this id's other decisions, run {command('decisions', source, f'--row={explanation.id}')}."
+            )
+
+
+def _require_one_subject(data: Path | None, row: str | None, decision: int | None, what_if: bool) -> None:
+    if decision is not None and (data or row is not None):
+        raise InputError("--decision says which decision to replay, so it takes no table and no --row.")
+    if not (data or row) and decision is None:
+        raise InputError("Give a table, or else --decision with a number, or --row with a decided id.")
+    if what_if and not data:
+        raise InputError(
+            "A stored decision is replayed as it was made. Give a table for --without, --threshold or --release."
+        )
 
 
 def _write_page(explanation: "Explanation", path: Path) -> None:

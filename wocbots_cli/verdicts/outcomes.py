@@ -1,6 +1,6 @@
 """`wocbots outcomes`."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
@@ -10,6 +10,9 @@ from wocbots_cli.flags.connection import Connection, asks_a_crowd
 from wocbots_cli.flags.parameters import Data, Id, Json, LabelColumn, SourceArgument
 from wocbots_cli.flags.reading import reads_tables
 from wocbots_cli.output import note, print_json
+
+if TYPE_CHECKING:
+    from wocbots.crowd.answers import Receipt
 
 
 @reads_tables
@@ -21,6 +24,10 @@ def outcomes(
     reading: ReadOptions,
     target: LabelColumn = None,
     id_column: Id = None,
+    decision: Annotated[
+        str | None,
+        Option(metavar="COL", help="The column of decisions' numbers, as `predict` wrote them."),
+    ] = None,
     recurring: Annotated[
         bool | None,
         Option(
@@ -32,7 +39,8 @@ def outcomes(
 ) -> None:
     """Report what really happened to rows that the crowd decided, so that its trust learns.
 
-    An outcome that is reported again counts once, and another label corrects it.
+    An outcome goes to the decision that --decision names, or else to the latest on its id.
+    One that is reported again counts once, and another label corrects it.
 
     \b
     Example:
@@ -43,7 +51,9 @@ def outcomes(
 
     with connection.open(source) as crowd:
         rows = crowd.labelled(read_table(data, reading), target, id_column)
-        receipt = crowd.report_outcomes(rows.frame, id_column=id_column, target=target, recurring=recurring)
+        receipt = crowd.report_outcomes(
+            rows.frame, id_column=id_column, target=target, recurring=recurring, decision_column=decision
+        )
         seen = crowd.training_rows_in(rows.frame, id_column) if crowd.describe().fingerprinted else 0
     note(
         *rows.notes,
@@ -56,10 +66,30 @@ def outcomes(
             f"{unknown}. An aggregator stores the verdicts that it gives; a file needs the rows' columns too."
         )
     note(*[f"{unknown}. Their outcomes were not kept."] * bool(receipt.unknown))
-    note(*(printable(f"{name} is {reason}.") for name, reason in receipt.suspended.items()))
+    note(*_notes(receipt))
     if as_json:
         print_json(receipt)
     else:
-        print(
-            f"Outcomes: {receipt.new:,} new, {receipt.corrected:,} corrected, {receipt.repeated:,} known already."
-        )
+        print(_text(receipt, source))
+
+
+def _notes(receipt: "Receipt") -> list[str]:
+    from wocbots.reports.terminal import printable
+
+    where = f"In release {receipt.release}, " if receipt.release and not receipt.live else ""
+    several = (
+        f"{receipt.several:,} {'id has' if receipt.several == 1 else 'ids have'} several decisions, and each "
+        "outcome went to the latest. To name the decisions, give --decision COL."
+    )
+    suspended = [printable(f"{where}{name} is {reason}.") for name, reason in receipt.suspended.items()]
+    return [several] * bool(receipt.several) + suspended
+
+
+def _text(receipt: "Receipt", source: str) -> str:
+    from wocbots.reports.terminal import release_text
+
+    counts = (
+        f"Outcomes: {receipt.new:,} new, {receipt.corrected:,} corrected, {receipt.repeated:,} known already."
+    )
+    reweighted = f"\nThey reweighted the crowd. {release_text(receipt.release, receipt.live, source)}"
+    return counts + reweighted * bool(receipt.release)

@@ -7,7 +7,7 @@ from typer import Option
 
 from wocbots.tables.options import ReadOptions
 from wocbots_cli.flags.connection import Connection, asks_a_crowd
-from wocbots_cli.flags.parameters import Data, Id, Json, SourceArgument, Threshold, Without
+from wocbots_cli.flags.parameters import Data, Id, Json, Release, SourceArgument, Threshold, Without
 from wocbots_cli.flags.reading import reads_tables
 from wocbots_cli.output import note, require_other_file
 from wocbots_cli.verdicts.warnings import VerdictWarnings
@@ -28,9 +28,19 @@ def predict(
     id_column: Id = None,
     without: Without = None,
     threshold: Threshold = 0.5,
+    what_if: Annotated[bool, Option("--what-if", help="Store nothing: these are not decisions.")] = False,
+    release: Release = None,
+    request_id: Annotated[
+        str | None,
+        Option(
+            metavar="TEXT", help="Your name for this run. Run again with it, it makes no second decisions."
+        ),
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Write a verdict for each row of a table, as CSV or JSON Lines.
+
+    An aggregator stores each as a decision, and adds its number and its release.
 
     \b
     Example:
@@ -40,11 +50,17 @@ def predict(
     from wocbots.tables.writing import write_csv, write_json_lines
 
     require_other_file(out, source, data)
-    warnings = VerdictWarnings()
+    warnings = VerdictWarnings(take_outcomes=not (what_if or without or release))
     with connection.open(source) as crowd:
         frames = read_batches(data, reading, ROWS_AT_A_TIME)
         verdicts = crowd.predict_batches(
-            frames, without=without or (), id_column=id_column, threshold=threshold
+            frames,
+            without=without or (),
+            id_column=id_column,
+            threshold=threshold,
+            what_if=what_if,
+            release=release,
+            request_id=request_id,
         )
         write = write_json_lines if as_json else write_csv
         write(map(warnings.count, verdicts), out)

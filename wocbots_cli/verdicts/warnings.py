@@ -8,7 +8,8 @@ if TYPE_CHECKING:
 
 
 class VerdictWarnings:
-    def __init__(self) -> None:
+    def __init__(self, take_outcomes: bool = True) -> None:
+        self._take_outcomes = take_outcomes
         self._rows = 0
         self._lacks_id = ""
         self._undecided = 0
@@ -32,8 +33,10 @@ class VerdictWarnings:
 
         lines = [unseen_text(name, cells) for name, cells in self._unseen.items()]
         lines += [f'Every cell of "{name}" is blank.' for name, filled in self._filled.items() if not filled]
-        if self._lacks_id:
-            lines.append(f'There is no column "{self._lacks_id}", so these verdicts can take no outcomes.')
+        if self._lacks_id and self._take_outcomes:
+            lines.append(
+                f'There is no column "{self._lacks_id}", so these verdicts can take no outcomes by id.'
+            )
         for commonest, _ in self._absent.most_common(1):
             lines.append(
                 f"Agents sat out {self._absent.total():,} of {self._rows:,} rows, most often: {commonest[:200]}"

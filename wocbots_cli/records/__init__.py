@@ -1,0 +1,1 @@
+"""Commands on a crowd's decisions and releases."""

@@ -1,0 +1,88 @@
+"""`wocbots decisions`."""
+
+import json
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from wocbots_cli.flags.connection import Connection, asks_a_crowd
+from wocbots_cli.flags.parameters import Json, SourceArgument
+from wocbots_cli.output import is_printed, note, require_other_file
+
+if TYPE_CHECKING:
+    from wocbots.crowd.answers import Decision
+
+ROWS_SHOWN = 20
+ROWS_AT_A_TIME = 2000  # each may be a round of its own, and a page must come within the timeout
+
+
+@asks_a_crowd
+def decisions(
+    source: SourceArgument,
+    connection: Connection,
+    row: Annotated[str | None, Option(metavar="ID", help="Just the decisions on this id.")] = None,
+    since: Annotated[
+        str | None,
+        Option(metavar="DATE", help="From this day or time: 2030-01-31 (in UTC), or 2030-01-31T09:30+01:00."),
+    ] = None,
+    until: Annotated[
+        str | None, Option(metavar="DATE", help="To the end of this day, or up to this time.")
+    ] = None,
+    last: Annotated[
+        int | None,
+        Option(
+            min=1,
+            max=2**62,
+            metavar="N",
+            show_default=False,
+            help=f"Just the newest N.  [default: {ROWS_SHOWN}; all, with --out or --json]",
+        ),
+    ] = None,
+    out: Annotated[
+        Path | None, Option(metavar="FILE", help="Write them here, as CSV unless --json is given.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """List the stored decisions, newest first: when, for whom, by which release, and with what outcome.
+
+    \b
+    Examples:
+      wocbots decisions grpc://127.0.0.1:50051 --row 1042
+      wocbots decisions loans.crowd --since 2030-01-01 --until 2030-01-31 --out january.csv
+    """
+    from wocbots.reports.records import decisions_text
+
+    require_other_file(out, source)
+    most = last or (None if out or as_json else ROWS_SHOWN)
+    with connection.open(source) as crowd:
+        page = min(most or ROWS_AT_A_TIME, ROWS_AT_A_TIME)
+        found = islice(crowd.find_decisions(row, since=since, until=until, page=page), most)
+        if out or as_json:
+            (_write_json if as_json else _write_csv)(found, out)
+        else:
+            shown = list(found)
+            total = crowd.count_decisions(row, since=since, until=until) if len(shown) == most else len(shown)
+            print(decisions_text(shown, total - len(shown), narrowed=bool(row or since or until)))
+    if out and not is_printed(out):
+        note(f"Wrote {out}.")
+
+
+def _write_csv(found: "Iterator[Decision]", out: Path | None) -> None:
+    from wocbots.client.records import decisions_frames
+    from wocbots.tables.writing import write_csv
+
+    write_csv(decisions_frames(found, ROWS_AT_A_TIME), out)
+
+
+def _write_json(found: "Iterator[Decision]", out: Path | None) -> None:
+    """One list, written as it comes."""
+    from wocbots.tables.writing import text_to
+
+    with text_to(out) as stream:
+        count = 0
+        for count, decision in enumerate(found, 1):
+            stream.write(f"{'[' if count == 1 else ','}\n{json.dumps(vars(decision))}")
+        stream.write("\n]\n" if count else "[]\n")

@@ -1,0 +1,35 @@
+"""`wocbots promote`."""
+
+from typing import Annotated
+
+from typer import Argument
+
+from wocbots_cli.flags.connection import Connection, asks_a_crowd
+from wocbots_cli.flags.parameters import Json, SourceArgument
+from wocbots_cli.output import print_json
+
+
+@asks_a_crowd
+def promote(
+    source: SourceArgument,
+    release: Annotated[int, Argument(metavar="N", help="Its number, from `wocbots releases`.")],
+    connection: Connection,
+    as_json: Json = False,
+) -> None:
+    """Make a release the live one, for every party at once. An older one is the way back.
+
+    \b
+    Example:
+      wocbots promote grpc://127.0.0.1:50051 2
+    """
+    from wocbots.reports.terminal import command
+
+    with connection.open(source) as crowd:
+        previous = crowd.promote(release)
+    if as_json:
+        print_json({"release": release, "previous": previous or None})
+    elif previous == release:
+        print(f"Release {release} was live already.")
+    else:
+        way_back = f" To go back, run {command('promote', source, previous)}."
+        print(f"Release {release} is live." + way_back * bool(previous))
