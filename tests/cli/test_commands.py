@@ -117,7 +117,7 @@ def test_predicting_leaves_the_file_as_it_was_and_outcomes_do_not(wocbots, fitte
     assert "400 known already" in wocbots("outcomes", "loans.crowd", "new.csv").out
     assert wocbots("predict", "loans.crowd", "new.csv").out != told
     assert "of 400" in wocbots("status", "loans.crowd").out
-    assert "400 verdicts that it held are still there" in wocbots(*FIT, "--agents=2").notes
+    assert "400 decisions that it held are still there" in wocbots(*FIT, "--agents=2").notes
 
 
 def test_evaluate_warns_of_training_rows_only_when_given_them(wocbots, fitted):
