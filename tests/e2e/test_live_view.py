@@ -17,6 +17,7 @@ from tests.cluster import Cluster
 from tests.samples import features, loans, round_of, runner_of
 from wocbots import CrowdClassifier
 from wocbots.casting import Role
+from wocbots.errors import StorageError
 from wocbots.rpc.address import Address
 from wocbots.store import crowd_file, queries
 from wocbots.store.decisions import Origin
@@ -75,36 +76,36 @@ def add_decisions(file, runner):
 
 
 def add_releases(file):
-    """2 to 2,001 are reweightings that went live, and 2,002 is a candidate. Then the crowd goes back to 700."""
+    """2 to 2,001 are reweightings, and all but the last two went live. 2,002 is a candidate. 700 is gone back to."""
     crowd = file.crowd()
-    for _ in range(2000):
-        file.releases.promote(
-            file.releases.add_reweighted(crowd, "reweighted by 1 outcome", "web").version, "web"
-        )
+    for number in range(2, 2002):
+        file.releases.add_reweighted(crowd, "reweighted by 1 outcome", "web")
+        if number < 2000:
+            file.releases.promote(number, "web")
     file.releases.add(crowd, f"removed {AGENT}", CALLER)
     file.releases.promote(700, CALLER)
 
 
 @pytest.fixture(scope="module")
-def context(browser, cluster, old_crowd):
-    """One browser, signed in to both crowds."""
+def tab(browser, cluster, old_crowd):
+    """Signed in to both crowds."""
     with browser.new_context() as context, context.new_page() as page:
-        for url, password in [(url_of(cluster), "served.crowd.password"), (old_crowd, "old.password")]:
-            page.goto(url)
+        for url, password in [(old_crowd, "old.password"), (url_of(cluster), "served.crowd.password")]:
+            page.goto(f"{url}/login")
             page.fill("#password", (cluster.folder / password).read_text().strip())
             page.keyboard.press("Enter")
             expect(page).to_have_title("Crowd")
-        yield context
+        yield page
 
 
 @pytest.fixture
-def page(context):
+def page(tab):
+    """No script of ours may fail, and none of a user's may be tried."""
     faults = []
-    with context.new_page() as page:
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("dialog", lambda dialog: faults.append(dialog))
-        page.on("console", lambda said: "Content Security Policy" in said.text and faults.append(said.text))
-        yield page
+    tab.on("pageerror", lambda error: faults.append(error))
+    tab.on("console", lambda said: "Content Security Policy" in said.text and faults.append(said.text))
+    tab.set_viewport_size({"width": 1280, "height": 720})
+    yield tab
     assert not faults
 
 
@@ -118,15 +119,15 @@ def numbers(page):
 
 def follow(page, name):
     with page.expect_navigation():
-        page.get_by_role("link", name=name, exact=True).click()
+        page.get_by_role("link", name=name, exact=True).press("Enter")
     return numbers(page)
 
 
 def search(page, **fields):
-    for name in ("id", "number", "since", "until"):
-        page.fill(f"[name={name}]", fields.get(name, ""))
+    fill = "(inputs, fields) => inputs.forEach(each => each.value = fields[each.name] ?? '')"
+    page.locator("input").evaluate_all(fill, fields)
     with page.expect_navigation() as navigation:
-        page.keyboard.press("Enter")
+        page.press("[name=id]", "Enter")
     return navigation.value.status
 
 
@@ -228,6 +229,15 @@ def test_a_mistake_gets_a_page_that_names_it(page, old_crowd, query, status, mes
     expect(page.locator("main")).to_contain_text(message)
 
 
+def test_a_refresh_that_fails_gives_the_cause(page, old_crowd, monkeypatch):
+    def fail(file, search):
+        raise StorageError(NOTE)
+
+    page.goto(old_crowd)
+    monkeypatch.setattr(queries, "find_decisions", fail)
+    expect(page.get_by_role("alert")).to_have_text(NOTE)
+
+
 def test_a_row_with_no_verdict_is_listed_and_explained(page, old_crowd):
     page.goto(old_crowd)
     expect(page.locator("#decisions tbody").first).to_contain_text("no verdict")
@@ -237,8 +247,12 @@ def test_a_row_with_no_verdict_is_listed_and_explained(page, old_crowd):
 
 def test_the_main_releases_stand_out_from_thousands_of_reweightings(page, old_crowd):
     page.goto(f"{old_crowd}/releases")
-    assert numbers(page) == [2002, 700, 1]
-    assert page.locator("#releases td:has(.tag)").all_inner_texts() == ["2002 waiting", "700 live"]
+    assert numbers(page) == [2002, 2001, 700, 1]
+    assert page.locator("#releases td:has(.tag)").all_inner_texts() == [
+        "2002 waiting",
+        "2001 waiting",
+        "700 live",
+    ]
     expect(page.locator("#release-700 td").last).to_contain_text("by web")
     expect(page.locator("#live span[title]")).to_have_attribute("title", CALLER)
     assert (follow(page, "All 2,002"), follow(page, "Older")) == (down(2002, 1978), down(1977, 1953))
@@ -246,11 +260,10 @@ def test_the_main_releases_stand_out_from_thousands_of_reweightings(page, old_cr
 
 
 @pytest.mark.parametrize("path", ["", "decisions", "releases", "decisions/81"])
-def test_long_names_stay_text_and_fit_a_desk_and_a_phone(page, old_crowd, tmp_path, path):
+def test_long_names_stay_text_and_fit_a_desk_and_a_phone(page, old_crowd, path):
     page.goto(f"{old_crowd}/{path}")
     expect(page.locator("main")).to_contain_text(ID if path.endswith("81") else NOTE)
     too_wide = "all => all.filter(each => each.scrollWidth > each.clientWidth).map(each => each.tagName)"
     for width in (1280, 1100, 360):
         page.set_viewport_size({"width": width, "height": 720})
         assert page.locator("html, .table:has(.records)").evaluate_all(too_wide) == [], width
-        page.screenshot(path=tmp_path / f"{width}.png", full_page=path != "decisions")

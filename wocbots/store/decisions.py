@@ -114,11 +114,11 @@ class Decisions:
 
     def span(self, since: str = "", until: str = "9") -> range:
         """From the first number given within a time to the last. If the clock was set back, others lie between."""
-        within = "INDEXED BY rounds_by_time WHERE held_at >= :since AND held_at < :until"
-        rounds = f"rounds {within}" if since or until != "9" else "rounds"
+        ends = "SELECT (SELECT min(id) FROM rounds) AS low, (SELECT max(id) FROM rounds) AS high"
+        if since or until != "9":
+            ends = "SELECT min(id) AS low, max(id) AS high FROM rounds WHERE held_at >= :since AND held_at < :until"
         query = f"""SELECT oldest.first_decision, newest.first_decision + newest.rows
-            FROM rounds AS oldest, rounds AS newest
-            WHERE oldest.id = (SELECT min(id) FROM {rounds}) AND newest.id = (SELECT max(id) FROM {rounds})"""
+            FROM ({ends}) JOIN rounds AS oldest ON oldest.id = low JOIN rounds AS newest ON newest.id = high"""
         return range(*self._connection.execute(query, {"since": since, "until": until}).fetchone() or [0])
 
     def newest(

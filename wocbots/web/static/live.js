@@ -1,11 +1,14 @@
 // Keeps each element with an id and `data-live` up to date, and asks before a form with `data-confirm` is sent.
 const EVERY_MS = 2000;
+const banner = document.getElementById("offline");
+const LOST = banner.textContent;
 const shown = new Map([...document.querySelectorAll("[data-live]")].map((each) => [each.id, each.innerHTML]));
 
+/** Gives the service's reason, if it can't make the page. */
 async function refresh() {
   const response = await fetch(location.href, { signal: AbortSignal.timeout(5 * EVERY_MS) });
   if (response.redirected) return location.assign(response.url);
-  if (!response.ok) throw new Error(response.statusText);
+  if (!response.ok) return (await response.json()).error ?? LOST;
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
   for (const fresh of page.querySelectorAll("[data-live]")) replace(document.getElementById(fresh.id), fresh);
 }
@@ -23,7 +26,9 @@ function replace(old, fresh) {
 }
 
 async function keepFresh() {
-  document.getElementById("offline").hidden = await refresh().then(() => true, () => false);
+  const trouble = await refresh().catch(() => LOST);
+  if (trouble && trouble !== banner.textContent) banner.textContent = trouble;
+  banner.hidden = !trouble;
   setTimeout(keepFresh, EVERY_MS);
 }
 
