@@ -65,11 +65,12 @@ class Coordinator:
 
     async def decide(self, crowd: Crowd, batch: Batch, caller: str, seconds: float | None) -> list[Decided]:
         """The verdicts of each round that a batch took, stored unless it is a what-if. Its client waits `seconds`."""
+        opening = self._store.openings
         rounds = await self._rounds_for(crowd, batch, monotonic() + (seconds or float("inf")))
         note_round(rounds[-1].log_id)
         if not batch.is_in_earnest:
             return rounds
-        return await self._store.write(lambda file: record(file, batch, caller, rounds))
+        return await self._store.write(lambda file: record(file, batch, caller, rounds), opening=opening)
 
     async def _rounds_for(self, crowd: Crowd, batch: Batch, deadline: float) -> list[Decided]:
         await self._registry.settle(crowd, (deadline - monotonic()) / 2)

@@ -11,10 +11,12 @@ from prometheus_client import Gauge
 
 from aggregator_service.changes import Changes
 from aggregator_service.coordinator import Coordinator, RoundOptions
+from aggregator_service.expiry import Expiry
 from aggregator_service.indexing import index_in_lulls
 from aggregator_service.registry import NodeRegistry
 from aggregator_service.servicer import AggregatorServicer
 from aggregator_service.store import Store
+from aggregator_service.store_health import StoreHealth
 from aggregator_service.walks import Walks
 from wocbots.rpc.address import Address
 from wocbots.rpc.channels import open_aio_channel
@@ -22,6 +24,7 @@ from wocbots.rpc.identity import AGGREGATOR, ARENA
 from wocbots.rpc.server import serving
 from wocbots.rpc.tls import Bundle
 from wocbots.store import crowd_file
+from wocbots.store.retention import Retention
 
 if TYPE_CHECKING:
     from wocbots.web.site import Site
@@ -40,6 +43,8 @@ class AggregatorSetup:
     peers: int  # who confirm each move where the arena service doesn't
     site: "Site | None"  # of the live view
     password_file: Path
+    retention: Retention
+    retention_delay: float  # seconds
 
 
 async def serve_aggregator(setup: AggregatorSetup, listen: Address, bundle: Bundle | None) -> None:
@@ -52,7 +57,9 @@ async def serve_aggregator(setup: AggregatorSetup, listen: Address, bundle: Bund
         _count_agents(store, registry)
         coordinator = Coordinator(store, registry, walks, setup.options)
         changes = Changes(store, registry, setup.approve_changes)
+        expiry = Expiry(store, changes.turn, setup.retention, setup.retention_delay)
         await changes.reweight()  # by outcomes that were stored just before a crash
+        await expiry.announce()
         servicer = AggregatorServicer(store, registry, coordinator, changes, walks)
         if setup.site:
             # Imported here, since the web framework takes as long to load as all the rest.
@@ -61,10 +68,15 @@ async def serve_aggregator(setup: AggregatorSetup, listen: Address, bundle: Bund
 
             app = live_view(store, servicer.status, setup.site, setup.password_file)
             await stack.enter_async_context(serving_pages(app, setup.site))
-        await stack.enter_async_context(serving(servicer.service(), listen, bundle))
+        await stack.enter_async_context(serving(servicer.service(), listen, bundle, store.health))
         if store.live is None:
             log.info("waiting for parties to join, and then for `wocbots train`")
-        await asyncio.gather(registry.keep_watch(), index_in_lulls(store))
+        await asyncio.gather(
+            registry.keep_watch(),
+            StoreHealth(store, changes).keep_watch(),
+            index_in_lulls(store),
+            expiry.keep_deleting(),
+        )
 
 
 def _count_agents(store: Store, registry: NodeRegistry) -> None:

@@ -17,6 +17,7 @@ from aggregator_service.status import status
 from aggregator_service.store import Store
 from aggregator_service.training import train
 from aggregator_service.training_job import TrainingJob
+from aggregator_service.upkeep import Upkeep
 from aggregator_service.walks import Walks
 from wocbots.crowd import answers, limits
 from wocbots.crowd.answers import Batch, DecisionSearch, agreed_outcomes, describe
@@ -27,6 +28,7 @@ from wocbots.rpc.identity import NAME, Context, Identity, caller_of
 from wocbots.rpc.messages import from_message, pack, pack_verdicts, to_message, unpack
 from wocbots.rpc.server import Service
 from wocbots.store import queries
+from wocbots.tables.ids import read_named_ids
 from wocbots.v1 import aggregator_pb2 as pb
 from wocbots.v1 import aggregator_pb2_grpc, explanation_pb2, records_pb2
 
@@ -49,6 +51,8 @@ ACCESS = {
     "CountDecisions": ("operator",),
     "ListReleases": ("operator", "train"),
     "Promote": ("operator",),
+    "Forget": ("operator",),
+    "Backup": ("operator",),
     "Remove": ("operator",),
     "ShutOut": ("operator",),
     "Attach": ("party", "service"),
@@ -66,6 +70,7 @@ class AggregatorServicer(aggregator_pb2_grpc.AggregatorServiceServicer):
         self._coordinator = coordinator
         self._changes = changes
         self._train = partial(train, store, registry, walks, changes)
+        self._upkeep = Upkeep(store, changes.turn)
         self._job: TrainingJob | None = None
 
     async def Describe(self, request: pb.DescribeRequest, context: Context) -> pb.DescribeResponse:
@@ -197,6 +202,22 @@ class AggregatorServicer(aggregator_pb2_grpc.AggregatorServiceServicer):
     ) -> records_pb2.PromoteResponse:
         previous = await asyncio.shield(self._changes.promote(request.release, _name_of(context)))
         return records_pb2.PromoteResponse(previous=previous)
+
+    async def Forget(
+        self, request: records_pb2.ForgetRequest, context: Context
+    ) -> records_pb2.ForgetResponse:
+        limits.require_within(
+            len(request.ids), limits.ROWS_A_REQUEST, "ids in one request", "Send them in parts."
+        )
+        self._require_no_training()  # which would store the ids that it began with
+        forgotten = await asyncio.shield(self._upkeep.forget(read_named_ids(request.ids), _name_of(context)))
+        return to_message(forgotten, records_pb2.ForgetResponse)
+
+    async def Backup(
+        self, request: records_pb2.BackupRequest, context: Context
+    ) -> AsyncIterator[records_pb2.BackupResponse]:
+        async for chunk in self._upkeep.backup(_name_of(context)):
+            yield records_pb2.BackupResponse(data=chunk)
 
     async def ShutOut(self, request: pb.ShutOutRequest, context: Context) -> pb.ShutOutResponse:
         if (caller := caller_of(context)) is None:

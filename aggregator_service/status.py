@@ -1,11 +1,14 @@
 """The crowd as it stands: what is stored about each agent, and what its node is doing."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from aggregator_service.registry import NodeRegistry
 from aggregator_service.store import Store
 from wocbots.crowd.agent import Agent
 from wocbots.crowd.answers import Member, Status
+from wocbots.crowd.crowd import Crowd
+from wocbots.errors import StorageError
 from wocbots.store import queries
 
 
@@ -19,11 +22,27 @@ async def status(store: Store, registry: NodeRegistry, release: int = 0) -> Stat
         )
         return "awaited" if reason else "present", [note for note in notes if note]
 
-    stored = await store.read(lambda file: queries.status(file, whereabouts, release))
+    trouble = store.health.trouble
+    try:
+        stored = await store.read(lambda file: queries.status(file, whereabouts, release))
+    except StorageError as error:
+        if release:
+            raise
+        stored, trouble = _from_memory(store.live, whereabouts), trouble or str(error)
+    notes = trouble and f"No decision can be stored. {trouble}", *stored.notes, store.retention_note
     members = {member.name for member in stored.members}
     newcomers = [
         Member(agent.name, agent.party, agent.columns, "untrained", tuple(whereabouts(agent)[1]))
         for agent in registry.newcomers(None)
         if agent.name not in members
     ]
-    return replace(stored, members=(*stored.members, *newcomers))
+    return replace(stored, members=(*stored.members, *newcomers), notes=tuple(filter(None, notes)))
+
+
+def _from_memory(crowd: Crowd | None, whereabouts: Callable[[Agent], tuple[str, list[str]]]) -> Status:
+    notes = ("The crowd file can't be read, so its decisions and outcomes are not counted.",)
+    if crowd is None:
+        return Status((), "", 0, 0, 0, notes=notes)
+    return Status(
+        queries.members_of(crowd, whereabouts), crowd.settings.rules, crowd.version, 0, 0, notes=notes
+    )

@@ -1,18 +1,18 @@
 """The aggregator's hold on its crowd file: one writer, which commits in groups, and readers that never wait for it."""
 
 import asyncio
-import sqlite3
-import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, closing
 from contextvars import copy_context
 from functools import partial
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
+from aggregator_service.served_file import READERS, ServedFile
 from wocbots.crowd.crowd import Crowd
-from wocbots.errors import StorageError
+from wocbots.errors import StateError, StorageError
+from wocbots.rpc.health import HealthReport
 from wocbots.store.crowd_file import CrowdFile, no_live_release
 from wocbots.store.format import explained
 from wocbots.store.schema import CROWD_FILE
@@ -20,19 +20,18 @@ from wocbots.store.schema import CROWD_FILE
 T = TypeVar("T")
 Work = Callable[[CrowdFile], T]
 
-READERS = 3
-
 
 class Store:
     def __init__(self, file: CrowdFile) -> None:
+        self.path = file.path
         self.shut_out: set[str] = set()
-        self._file = file
+        self.openings = 0  # one more for each file that has taken the place of the last
+        self.failure = ""  # of a commit; it stays until it is cleared
+        self.health = HealthReport()
+        self.retention_note = ""
         self._waiting: SimpleQueue[tuple[Work[Any], Future[Any], bool]] = SimpleQueue()
         self._writer, self._readers = ThreadPoolExecutor(1), ThreadPoolExecutor(READERS)
-        self._reader_files: dict[int, CrowdFile] = {}  # by thread
-        with explained(file.path):
-            file.connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL")
-        self._remember(file)
+        self._serve(file)
 
     @property
     def crowd(self) -> Crowd:
@@ -47,28 +46,68 @@ class Store:
     async def read(self, work: Work[T]) -> T:
         return await asyncio.wrap_future(self._readers.submit(copy_context().run, self._read, work))
 
-    async def write(self, work: Work[T], changes_crowd: bool = False) -> T:
-        """Whatever `work` wrote is on disk when this returns. If it raises, it wrote nothing."""
+    async def write(self, work: Work[T], changes_crowd: bool = False, opening: int = 0) -> T:
+        """Whatever `work` wrote is on disk when this returns. If it raises, it wrote nothing.
+
+        `opening` is what `openings` was when the work was planned, if that was before this call.
+        """
+
+        def in_that_file(file: CrowdFile) -> T:
+            if planned != self.openings:
+                raise StateError("The crowd file has just been replaced. Ask again.")
+            return context.run(work, file)
+
         done: Future[T] = Future()
-        context = copy_context()
-        self._waiting.put((lambda file: context.run(work, file), done, changes_crowd))
+        context, planned = copy_context(), opening or self.openings
+        self._waiting.put((in_that_file, done, changes_crowd))
         self._writer.submit(self._commit_waiting)
         return await asyncio.wrap_future(done)
 
+    async def maintain(self, work: Work[T]) -> T:
+        """As the writer, outside any transaction. Every write waits for it."""
+        return await asyncio.wrap_future(self._writer.submit(self._maintain, work))
+
+    async def let_go_if_displaced(self) -> str:
+        """Says why, if the file is no longer the one at the path."""
+        return await asyncio.wrap_future(self._writer.submit(self._let_go_if_displaced))
+
+    async def reopen(self) -> None:
+        """Serve the file that is at the path now, if the last was let go."""
+        await asyncio.wrap_future(self._writer.submit(self._reopen))
+
     def close(self) -> None:
-        """A file at rest has no log beside it, so that it can be copied, or read from a read-only folder."""
         self._readers.shutdown()
         self._writer.shutdown()
-        for file in self._reader_files.values():
-            file.connection.close()
-        with suppress(sqlite3.OperationalError):  # someone else is reading it, and the log is as good
-            self._file.connection.executescript("PRAGMA busy_timeout = 0; PRAGMA journal_mode = DELETE")
+        self._served.close()
+
+    def _serve(self, file: CrowdFile) -> None:
+        self._remember(file)
+        served = ServedFile(file)
+        self.openings += 1
+        self._served = served
+
+    def _reopen(self) -> None:
+        if self._served.is_closed:
+            CROWD_FILE.version_of(self.path)  # so that a missing file is not made
+            with ExitStack() as opened:
+                self._serve(
+                    CrowdFile(self.path, opened.enter_context(closing(CROWD_FILE.open_to_write(self.path))))
+                )
+                opened.pop_all()
+
+    def _let_go_if_displaced(self) -> str:
+        if displacement := self._served.displacement():
+            self._served.let_go()
+        return displacement
+
+    def _maintain(self, work: Work[T]) -> T:
+        self._served.require_in_place()
+        with explained(self.path):
+            return work(self._served.writer)
 
     def _read(self, work: Work[T]) -> T:
-        if (thread := threading.get_ident()) not in self._reader_files:
-            self._reader_files[thread] = CrowdFile(self._file.path, CROWD_FILE.open(self._file.path))
-        with self._reader_files[thread].transaction():
-            return work(self._reader_files[thread])
+        with self._served.reader() as file:
+            return work(file)
 
     def _commit_waiting(self) -> None:
         """All that is waiting shares one transaction, and so one sync of the disk."""
@@ -76,11 +115,15 @@ class Store:
         if not (group := [each for each in waiting if each[1].set_running_or_notify_cancel()]):
             return
         try:
-            with self._file.transaction():
+            self._served.require_in_place()
+            with self._served.writer.transaction():
                 endings = [self._attempt(work, done) for work, done, _ in group]
+            self._served.require_in_place()
             if any(changes_crowd for *_, changes_crowd in group):
-                self._remember(self._file)
+                self._remember(self._served.writer)
         except Exception as error:
+            if isinstance(error, StorageError):
+                self.failure = str(error)
             endings = [partial(done.set_exception, error) for _, done, _ in group]
         for end in endings:
             end()
@@ -88,8 +131,8 @@ class Store:
     def _attempt(self, work: Work[T], done: Future[T]) -> Callable[[], None]:
         """Gives what to tell the caller once the group is on disk."""
         try:
-            with self._file.transaction():
-                return partial(done.set_result, work(self._file))
+            with self._served.writer.transaction():
+                return partial(done.set_result, work(self._served.writer))
         except StorageError:
             raise  # SQLite may have rolled the whole group back
         except Exception as error:

@@ -42,6 +42,7 @@ ALLOWED = {
     **dict.fromkeys(
         ["Remove", "ShutOut", "Promote", "ListDecisions", "CountDecisions"], frozenset({"operator"})
     ),
+    **dict.fromkeys(["Forget", "Backup"], frozenset({"operator"})),
     **dict.fromkeys(["Attach", "Join", "Leave"], NODES),
 }
 FRAME = loans(300)

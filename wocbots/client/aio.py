@@ -70,6 +70,8 @@ class AsyncClient:
     count_decisions = _on_a_thread(Client.count_decisions)
     releases = _on_a_thread(Client.releases)
     promote = _on_a_thread(Client.promote)
+    forget = _on_a_thread(Client.forget)
+    backup = _on_a_thread(Client.backup)
     status = _on_a_thread(Client.status)
     roster = _on_a_thread(Client.roster)
     correlations = _on_a_thread(Client.correlations)

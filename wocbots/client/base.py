@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
+from os import PathLike
 from typing import Self, Unpack
 
 import numpy as np
@@ -16,6 +17,7 @@ from wocbots.crowd.answers import (
     Decision,
     DecisionSearch,
     Description,
+    Forgotten,
     OutcomeReport,
     Receipt,
     Release,
@@ -30,7 +32,7 @@ from wocbots.errors import InputError
 from wocbots.tables.arrays import Floats, Ints
 from wocbots.tables.fingerprints import fingerprints
 from wocbots.tables.headers import match_column, source_of
-from wocbots.tables.ids import read_ids
+from wocbots.tables.ids import read_ids, read_named_ids
 from wocbots.tables.labelled import LabelledRows, rows_labelled_as
 from wocbots.tables.parsing import parse
 from wocbots.tables.typed import text_headers
@@ -149,6 +151,12 @@ class CrowdSource(ABC):
         """Take an agent or a party out of the crowd. Nobody else is retrained."""
         return list(self.remove_with_receipt(name).agents)
 
+    def forget(self, *ids: str | int) -> Forgotten:
+        """Remove these ids, with their decisions and outcomes, for good. Raises StateError if old bytes may remain."""
+        if not all(isinstance(each, str | int | np.integer) for each in ids):
+            raise InputError("Give each id as text or a whole number. For a list, write forget(*ids).")
+        return self._forget(read_named_ids(ids))
+
     def labelled(
         self, frame: pd.DataFrame, target: str | None, id_column: str | None, release: int = 0
     ) -> LabelledRows:
@@ -218,6 +226,13 @@ class CrowdSource(ABC):
     @abstractmethod
     def remove_with_receipt(self, name: str) -> Removal:
         """As `remove`, and says which release that made."""
+
+    @abstractmethod
+    def backup(self, out: str | PathLike[str]) -> None:
+        """Write a whole, checked copy of the crowd file to a new file, which only its owner can read."""
+
+    @abstractmethod
+    def _forget(self, ids: Sequence[str]) -> Forgotten: ...
 
     @abstractmethod
     def _decide(self, batch: Batch, description: Description) -> Iterator[Verdicts]: ...

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from os import PathLike
 from pathlib import Path
 
 from wocbots.client.base import CrowdSource
@@ -11,6 +12,7 @@ from wocbots.crowd.answers import (
     Decision,
     DecisionSearch,
     Description,
+    Forgotten,
     OutcomeReport,
     Receipt,
     Release,
@@ -19,13 +21,16 @@ from wocbots.crowd.answers import (
     describe,
 )
 from wocbots.crowd.explanation import Explanation, explain
+from wocbots.crowd.link import run_now
 from wocbots.crowd.local_runner import LocalRunner
 from wocbots.crowd.tally import Verdicts, tally
 from wocbots.crowd.transcript import Transcript
 from wocbots.errors import InputError, StateError
 from wocbots.store import changes, crowd_file, queries
+from wocbots.store.backups import back_up
 from wocbots.store.crowd_file import CrowdFile, local_user
 from wocbots.store.decisions import Origin
+from wocbots.store.forgetting import SoleAccess, forget
 from wocbots.store.outcome_intake import plan_intake
 from wocbots.store.schema import CROWD_FILE
 from wocbots.tables.arrays import Floats, Ints
@@ -58,6 +63,13 @@ class LocalCrowd(CrowdSource):
         return Removal(
             tuple(each.name for each in earlier.agents if each not in rest.agents), rest.version, True
         )
+
+    def backup(self, out: str | PathLike[str]) -> None:
+        back_up(self._path, Path(out))
+
+    def _forget(self, ids: Sequence[str]) -> Forgotten:
+        with crowd_file.writing(self._path, create=False) as file:
+            return run_now(forget(SoleAccess(file), ids))
 
     def _promote(self, release: int) -> int:
         with self._changing() as file:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, islice
 from os import PathLike
+from pathlib import Path
 from time import monotonic
 from typing import TypeVar, Unpack
 
@@ -19,6 +20,7 @@ from wocbots.crowd.answers import (
     Decision,
     DecisionSearch,
     Description,
+    Forgotten,
     OutcomeReport,
     Receipt,
     Release,
@@ -33,6 +35,7 @@ from wocbots.errors import DeniedError, InputError, StateError
 from wocbots.rpc.channels import open_channel
 from wocbots.rpc.identity import AGGREGATOR
 from wocbots.rpc.messages import from_message, pack, pack_batch, to_message, unpack, unpack_verdicts
+from wocbots.store.backups import new_backup
 from wocbots.tables.arrays import Floats, Ints
 from wocbots.tables.ids import require_unique
 from wocbots.tables.labelled import LabelledRows, labelled_rows
@@ -143,6 +146,18 @@ class Client(CrowdSource):
 
     def cancel_training(self) -> None:
         self._call(self._stub.CancelTraining, pb.CancelTrainingRequest())
+
+    def backup(self, out: str | PathLike[str]) -> None:
+        """It takes as long as the file needs, whatever `timeout` is."""
+        with new_backup(Path(out)) as draft, draft.open("wb") as stream, self.connection.calling():
+            chunks = self._stub.Backup(records_pb2.BackupRequest())
+            try:
+                stream.writelines(chunk.data for chunk in chunks)
+            finally:
+                chunks.cancel()
+
+    def _forget(self, ids: Sequence[str]) -> Forgotten:
+        return from_message(self._call(self._stub.Forget, records_pb2.ForgetRequest(ids=ids)), Forgotten)
 
     def _decide(self, batch: Batch, description: Description) -> Iterator[Verdicts]:
         for request in batch_requests(batch, description):

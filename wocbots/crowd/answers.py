@@ -104,6 +104,25 @@ class Status:
 
 
 @dataclass(frozen=True)
+class Forgotten:
+    """What `forget` removed."""
+
+    decisions: int
+    outcomes: int
+    trainings: int  # among whose rows one of the ids was
+    unknown: tuple[str, ...]  # the ids that nothing held
+
+    @property
+    def summary(self) -> str:
+        records = f"{counted(self.decisions, 'decision')}, {counted(self.outcomes, 'outcome')}"
+        return f"{records} and the ids' entries in {counted(self.trainings, 'training')}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+@dataclass(frozen=True)
 class Decision:
     decision: int
     id: str

@@ -1,11 +1,43 @@
-"""Asking a service how it is, by gRPC's standard health check."""
+"""Saying how a service is, and asking it, by gRPC's standard health check."""
+
+from typing import Any
 
 import grpc
-from grpc_health.v1 import health_pb2, health_pb2_grpc
+from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 
 from wocbots.rpc.address import Address
 from wocbots.rpc.channels import open_channel
+from wocbots.rpc.statuses import LONGEST_DETAILS
 from wocbots.rpc.tls import Bundle
+
+TROUBLE_KEY = (
+    "wocbots-trouble-bin"  # in the trailing metadata of a check, since its answer has no room for a cause
+)
+
+
+class HealthReport(health.aio.HealthServicer):  # type: ignore[misc]
+    """A service is serving unless it has said what its trouble is."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.trouble = ""
+        self._names = [health.OVERALL_HEALTH]
+
+    async def add(self, service: str) -> None:
+        self._names.append(service)
+        await self.say(self.trouble)
+
+    async def say(self, trouble: str) -> None:
+        self.trouble, answer = trouble, health_pb2.HealthCheckResponse
+        for name in self._names:
+            await self.set(name, answer.NOT_SERVING if trouble else answer.SERVING)
+
+    async def Check(
+        self, request: health_pb2.HealthCheckRequest, context: Any
+    ) -> health_pb2.HealthCheckResponse:
+        if self.trouble:
+            context.set_trailing_metadata([(TROUBLE_KEY, self.trouble.encode()[:LONGEST_DETAILS])])
+        return await super().Check(request, context)
 
 
 def open_own_channel(address: Address, bundle: Bundle | None) -> grpc.Channel:
@@ -14,7 +46,13 @@ def open_own_channel(address: Address, bundle: Bundle | None) -> grpc.Channel:
 
 
 def is_serving(channel: grpc.Channel, seconds: float, wait_for_ready: bool = False) -> bool:
-    """False if the service is stopping. Raises grpc.RpcError if it gives no answer."""
-    check = health_pb2_grpc.HealthStub(channel).Check
-    answer = check(health_pb2.HealthCheckRequest(), timeout=seconds, wait_for_ready=wait_for_ready)
-    return answer.status == answer.SERVING
+    return not trouble_of(channel, seconds, wait_for_ready)
+
+
+def trouble_of(channel: grpc.Channel, seconds: float, wait_for_ready: bool = False) -> str:
+    """Why the service is not serving, or nothing. Raises grpc.RpcError if it gives no answer."""
+    check = health_pb2_grpc.HealthStub(channel).Check.with_call
+    answer, call = check(health_pb2.HealthCheckRequest(), timeout=seconds, wait_for_ready=wait_for_ready)
+    if answer.status == answer.SERVING:
+        return ""
+    return dict(call.trailing_metadata()).get(TROUBLE_KEY, b"It is stopping.").decode(errors="replace")

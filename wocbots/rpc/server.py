@@ -9,12 +9,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import grpc
-from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+from grpc_health.v1 import health, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
 from wocbots.errors import InputError
 from wocbots.rpc.address import Address
 from wocbots.rpc.guard import Guard
+from wocbots.rpc.health import HealthReport
 from wocbots.rpc.identity import ROLES
 from wocbots.rpc.limits import MESSAGE_OPTIONS
 from wocbots.rpc.tls import Bundle, require_tls_off_loopback
@@ -44,15 +45,17 @@ class Service:
 
 
 @asynccontextmanager
-async def serving(service: Service, listen: Address, bundle: Bundle | None) -> AsyncIterator[Address]:
+async def serving(
+    service: Service, listen: Address, bundle: Bundle | None, report: HealthReport | None = None
+) -> AsyncIterator[Address]:
     """Serve while the block runs. Gives the address with the port that was bound."""
     require_tls_off_loopback(listen, bundle)
     access = {f"/{service.name}/{method}": keys for method, keys in service.access.items()}
     guard = Guard(access | dict.fromkeys(_OPEN_TO_ANY_ROLE, ROLES), service.shut_out)
     server = grpc.aio.server(interceptors=[guard], options=_OPTIONS)
     service.add_to_server(service.servicer, server)
-    checks = health.aio.HealthServicer()
-    await checks.set(service.name, health_pb2.HealthCheckResponse.SERVING)
+    checks = report or HealthReport()
+    await checks.add(service.name)
     health_pb2_grpc.add_HealthServicer_to_server(checks, server)
     reflection.enable_server_reflection([service.name, health.SERVICE_NAME, reflection.SERVICE_NAME], server)
     bound = Address(listen.host, _bind(server, listen, bundle))

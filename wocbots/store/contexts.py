@@ -44,6 +44,23 @@ class Contexts:
         context = from_stored(json.loads(text) | {"walk": to_stored(NO_WALK)}, RoundContext)
         return replace(context, walk=self._read[digest])
 
+    def unused(self) -> tuple[list[int], int]:
+        """Those that nothing rests on, and the last round that was looked at. It reads every round."""
+        query = (
+            "SELECT id FROM occasions EXCEPT SELECT occasion FROM rounds EXCEPT SELECT occasion FROM outcomes"
+        )
+        (last,) = self._connection.execute("SELECT coalesce(max(id), 0) FROM rounds").fetchone()
+        return [number for (number,) in self._connection.execute(query)], last
+
+    def erase(self, unused: Sequence[int], last_round: int) -> None:
+        """With their walks, unless a later round has taken one up."""
+        self._connection.execute(
+            """DELETE FROM occasions WHERE id IN (SELECT value FROM json_each(?))
+            AND id NOT IN (SELECT occasion FROM rounds WHERE id > ?)""",
+            [json.dumps(unused), last_round],
+        )
+        self._connection.execute("DELETE FROM walks WHERE id NOT IN (SELECT walk FROM occasions)")
+
     def _once(self, table: str, digest: bytes, *values: object) -> int:
         """The number of the row with this digest, which is added if there is none."""
         if found := self._connection.execute(f"SELECT id FROM {table} WHERE digest = ?", [digest]).fetchone():

@@ -2,9 +2,9 @@
 
 import getpass
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
-from sqlite3 import Connection
+from sqlite3 import Connection, ProgrammingError
 
 from sqlite_utils import Database
 
@@ -27,11 +27,12 @@ class CrowdFile:
     def __init__(self, path: Path, connection: Connection) -> None:
         self.path = path
         self.connection = connection
-        self._database, contexts = Database(connection, execute_plugins=False), Contexts(connection)
+        self._database = Database(connection, execute_plugins=False)
+        self.contexts = Contexts(connection)
         self.releases = Releases(connection)
         self.training_rows = TrainingRows(self._database)
-        self.decisions = Decisions(connection, self.releases, contexts)
-        self.outcomes = Outcomes(connection, contexts)
+        self.decisions = Decisions(connection, self.releases, self.contexts)
+        self.outcomes = Outcomes(connection, self.contexts)
         self.shut_out = ShutOut(self._database)
 
     @contextmanager
@@ -101,8 +102,9 @@ def writing(path: Path, create: bool = True) -> Iterator[CrowdFile]:
             with explained(path):
                 yield file
         except BaseException:
-            if not existed and not file.releases.newest_number() and not file.shut_out.names():
-                path.unlink()
+            with suppress(ProgrammingError):  # it was closed, because another file took its place
+                if not existed and not file.releases.newest_number() and not file.shut_out.names():
+                    path.unlink()
             raise
 
 

@@ -1,23 +1,32 @@
 """Decisions: the verdicts that were asked for in earnest. The caller holds the transaction.
 
 The rows that one request had in one round are kept packed together, and are numbered in order.
+A row that is erased keeps its place, with null for its id and zeros for the rest.
 """
 
 import json
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from hashlib import sha256
+from itertools import islice
 from sqlite3 import Connection
+from typing import Any
 
 import numpy as np
 
 from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.transcript import Transcript
+from wocbots.errors import StateError
 from wocbots.store.contexts import Contexts, packed, unpacked
 from wocbots.store.format import within_range
 from wocbots.store.id_index import IdIndex
 from wocbots.store.releases import Releases
 from wocbots.tables.arrays import Bools, Floats, Ints
 
+ERASED_AT_ONCE = 1000  # in one transaction, for which predictions wait
+
+_ERASED = "iif(instr(ids, 'null'), (SELECT count(*) FROM json_each(ids) WHERE value IS NULL), 0)"
+_PACKED = "ids, probability, opinions, unheld, beliefs"
 _COLUMNS = "first_decision, rows, id, held_at, caller, threshold, checksum, log_id, release, occasion"
 
 
@@ -82,12 +91,20 @@ class Decisions:
 
     def count(self, since: str = "", until: str = "") -> int:
         if since or until:
-            query = "SELECT coalesce(sum(rows), 0) FROM rounds WHERE held_at >= ? AND held_at < ?"
+            query = (
+                f"SELECT coalesce(sum(rows - {_ERASED}), 0) FROM rounds WHERE held_at >= ? AND held_at < ?"
+            )
             return self._connection.execute(query, [since, until or "9"]).fetchone()[0]
         return self._connection.execute("SELECT decisions FROM totals").fetchone()[0]
 
     def made_for(self, origin: Origin) -> list[StoredRound]:
         """What an earlier attempt at this request left."""
+        query = "SELECT 1 FROM forgotten_requests WHERE digest = ?"
+        if self._connection.execute(query, [_digest(origin.caller, origin.request)]).fetchone():
+            raise StateError(
+                "That request was answered before, and an id in it has since been forgotten. "
+                "To ask afresh, give a new request id."
+            )
         query = f"SELECT {_COLUMNS} FROM rounds WHERE request = ? AND caller = ? ORDER BY id"
         return [
             self._round(*row)
@@ -96,15 +113,10 @@ class Decisions:
 
     def numbered(self, numbers: Iterable[int]) -> Iterator[StoredRound]:
         """Those of these decisions that are stored, newest round first."""
-        wanted = np.unique(np.array([within_range(each) for each in numbers], np.int64))
-        query = (
-            f"SELECT {_COLUMNS} FROM rounds WHERE first_decision <= ? ORDER BY first_decision DESC LIMIT 1"
-        )
-        while len(wanted) and (row := self._connection.execute(query, [int(wanted[-1])]).fetchone()):
-            first, rows = row[:2]
-            wanted, places = np.split(wanted, [np.searchsorted(wanted, first)])
-            if len(places := places[places < first + rows] - first):
-                yield self._round(*row).take(places)
+        for row, wanted in self._rounds_with(numbers):
+            stored = self._round(*row)
+            if (held := np.isin(stored.decisions, wanted)).any():
+                yield stored.take(held)
 
     def latest_for(self, ids: Collection[str]) -> Iterator[StoredRound]:
         """The latest verdict on each of these ids, newest round first. A row that got none is passed over."""
@@ -129,10 +141,88 @@ class Decisions:
         query = f"""SELECT {_COLUMNS} FROM rounds WHERE first_decision >= ? AND first_decision < ?
             AND +held_at >= ? AND +held_at < ? ORDER BY first_decision DESC"""  # + keeps it off their index
         for row in self._connection.execute(query, [span.start, min(before, span.stop), since, until]):
-            end = min(row[1], before - row[0])
-            yield (stored := self._round(*row).take(slice(max(end - rows, 0), end)))
-            if (rows := rows - len(stored.ids)) <= 0:
+            stored = self._round(*row)
+            if end := int(np.searchsorted(stored.decisions, before)):
+                yield stored.take(slice(max(end - rows, 0), end))
+            if (rows := rows - end) <= 0:
                 return
+
+    def oldest(self, most: int) -> list[tuple[int, str]]:
+        """Their numbers and times."""
+        query = "SELECT first_decision, rows, held_at, ids FROM rounds ORDER BY first_decision LIMIT ?"
+        found = (
+            (number, held_at)
+            for first, rows, held_at, ids in self._connection.execute(query, [most])
+            for number, each in enumerate(_ids(ids, rows), first)
+            if each is not None
+        )
+        return list(islice(found, most))
+
+    def in_small_parts(self, numbers: Iterable[int]) -> Iterator[list[int]]:
+        """Each is quick to erase: some small rounds, or one big one."""
+        part: list[int] = []
+        rows = 0
+        for row, wanted in self._rounds_with(numbers):
+            part, rows = part + wanted.tolist(), rows + row[1]
+            if rows >= ERASED_AT_ONCE:
+                yield part
+                part, rows = [], 0
+        if part:
+            yield part
+
+    def erase(self, numbers: Iterable[int]) -> int:
+        """Returns how many of them were stored. No number is given again."""
+        erased = sum(self._erase_rows(row, wanted) for row, wanted in self._rounds_with(numbers))
+        self._connection.execute("UPDATE totals SET decisions = decisions - ?", [erased])
+        return erased
+
+    def retire_requests(self, numbers: Iterable[int]) -> set[str]:
+        """Drop the ids and checksums of the requests behind these decisions, and refuse retries. Returns the ids."""
+        query = "SELECT caller, request FROM rounds WHERE id = ? AND request IS NOT NULL"
+        asked = {
+            each
+            for row, _ in self._rounds_with(numbers)
+            for each in self._connection.execute(query, [row[2]])
+        }
+        clear = "UPDATE rounds SET request = NULL, checksum = 0 WHERE caller = ? AND request = ?"
+        self._connection.executemany(clear, asked)
+        digests = ([_digest(*each)] for each in asked)
+        self._connection.executemany("INSERT OR IGNORE INTO forgotten_requests VALUES (?)", digests)
+        return {request for _, request in asked}
+
+    def _rounds_with(self, numbers: Iterable[int]) -> Iterator[tuple[Any, Ints]]:
+        """Each round's `_COLUMNS`, with those of the numbers that fall in it. The newest comes first."""
+        wanted = np.unique(np.array([within_range(each) for each in numbers], np.int64))
+        query = (
+            f"SELECT {_COLUMNS} FROM rounds WHERE first_decision <= ? ORDER BY first_decision DESC LIMIT 1"
+        )
+        while len(wanted) and (row := self._connection.execute(query, [int(wanted[-1])]).fetchone()):
+            first, rows = row[:2]
+            start, end = np.searchsorted(wanted, [first, first + rows])
+            if start < end:
+                yield row, wanted[start:end]
+            wanted = wanted[:start]
+
+    def _erase_rows(self, columns: Sequence[Any], decisions: Ints) -> int:
+        first, rows, number = columns[:3]
+        text, *blobs = self._packed(number)
+        ids = _ids(text, rows)
+        places = [place for place in (decisions - first).tolist() if ids[place] is not None]
+        self.index.remove((ids[place], first + place) for place in places)
+        for place in places:
+            ids[place] = None
+        if ids.count(None) == rows:
+            self.index.remove_round(number)
+            self._connection.execute("DELETE FROM rounds WHERE id = ?", [number])
+        else:
+            rest = json.dumps(ids), *(_zeroed(blob, rows, places) for blob in blobs)
+            self._connection.execute(
+                f"UPDATE rounds SET ({_PACKED}) = (?, ?, ?, ?, ?) WHERE id = ?", [*rest, number]
+            )
+        return len(places)
+
+    def _packed(self, number: int) -> Any:
+        return self._connection.execute(f"SELECT {_PACKED} FROM rounds WHERE id = ?", [number]).fetchone()
 
     def _round(
         self,
@@ -147,9 +237,8 @@ class Decisions:
         release: int,
         context: int,
     ) -> StoredRound:
-        query = "SELECT ids, probability, opinions, unheld, beliefs FROM rounds WHERE id = ?"
-        ids, probability, *blobs = self._connection.execute(query, [number]).fetchone()
-        return StoredRound(
+        ids, probability, *blobs = self._packed(number)
+        stored = StoredRound(
             number,
             held_at,
             Origin(caller, threshold, checksum=checksum),
@@ -157,7 +246,22 @@ class Decisions:
             self._releases.get(release),
             context,
             first + np.arange(rows),
-            json.loads(ids) or [""] * rows,
+            _ids(ids, rows),
             np.frombuffer(probability),
             unpacked(self._contexts.get(context), blobs, rows),
         )
+        return stored.take(np.array([each is not None for each in stored.ids])) if "null" in ids else stored
+
+
+def _ids(text: str, rows: int) -> list[Any]:
+    return json.loads(text) or [""] * rows
+
+
+def _zeroed(blob: bytes, rows: int, places: Sequence[int]) -> bytes:
+    by_row = np.frombuffer(blob, np.uint8).reshape(rows, len(blob) // rows).copy()
+    by_row[places] = 0
+    return by_row.tobytes()
+
+
+def _digest(caller: str, request: str) -> bytes:
+    return sha256(json.dumps([caller, request]).encode()).digest()

@@ -10,9 +10,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from wocbots.errors import InputError, StorageError
+from wocbots.store.wal import set_aside_foreign_wal
 from wocbots.tables.writing import whole_file
 
 BUSY_SECONDS = 30
+
+_FIXES = {
+    "SQLITE_FULL": "Make room on its disk.",
+    "SQLITE_BUSY": "Another program, such as a sqlite3 shell, is in a transaction. Let it end.",
+}
 
 
 @dataclass(frozen=True)
@@ -28,12 +34,12 @@ class Format:
         return 1 + len(self.migrations)
 
     def version_of(self, path: Path) -> int:
-        with explained(path), closing(self._connect(path)) as connection:
+        with explained(path), closing(self.connect(path)) as connection:
             return self._stored_version(connection, path)
 
     def open(self, path: Path) -> sqlite3.Connection:
         """A connection that only reads. For a file of an earlier version, it reads a migrated copy."""
-        with explained(path), _closed_on_error(self._connect(path)) as connection:
+        with explained(path), _closed_on_error(self.connect(path)) as connection:
             if self._migrations_due(connection, path):
                 with closing(connection) as original:
                     connection = self._migrated_copy(original, path)
@@ -55,16 +61,18 @@ class Format:
         if not path.exists():
             with self.creating(path):
                 pass
-        with explained(path), _closed_on_error(self._connect(path)) as connection:
+        with explained(path), _closed_on_error(self.connect(path)) as connection:
+            connection.execute("PRAGMA secure_delete = ON")  # or what is deleted stays in the file's bytes
             if self._migrations_due(connection, path):
                 self._migrate(connection, path)
             connection.executescript(f"BEGIN; PRAGMA user_version = {self.version}; ROLLBACK")
         return connection
 
-    def _connect(self, path: Path) -> sqlite3.Connection:
-        """The connection may pass between threads, but only one may use it at a time."""
+    def connect(self, path: Path) -> sqlite3.Connection:
+        """To the file as it is. The connection may pass between threads, but only one may use it at a time."""
         if not path.is_file():
             raise InputError(f"There is no {self.noun} at {path}. Make one with `{self.made_by}`.")
+        set_aside_foreign_wal(path)
         # Not "ro": a reader may have to roll back what a killed writer left. A protected file still opens.
         uri = f"{path.resolve().as_uri()}?mode=rw"
         return sqlite3.connect(uri, BUSY_SECONDS, uri=True, check_same_thread=False)
@@ -130,9 +138,10 @@ def explained(path: Path) -> Iterator[None]:
     except (sqlite3.IntegrityError, sqlite3.ProgrammingError):
         raise
     except sqlite3.DatabaseError as error:
-        raise StorageError(
-            f"Can't use {path}: {error}. Check the disk, or restore the file from a copy."
-        ) from error
+        fix = _FIXES.get(
+            getattr(error, "sqlite_errorname", ""), "Check the disk, or restore the file from a copy."
+        )
+        raise StorageError(f"Can't use {path}: {error}. {fix}") from error
 
 
 def within_range(number: int) -> int:

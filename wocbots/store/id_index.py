@@ -5,7 +5,7 @@ Indexing a big round takes longer than deciding it, so that is put off. Until th
 
 import json
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from sqlite3 import Connection
 
 import numpy as np
@@ -25,6 +25,14 @@ class IdIndex:
         else:
             self._insert(_entries(first, ids, probability))
 
+    def remove(self, entries: Iterable[tuple[str, int]]) -> None:
+        self._connection.executemany(
+            "DELETE FROM decision_ids WHERE id = ? AND decision = ?", sorted(entries)
+        )
+
+    def remove_round(self, round_number: int) -> None:
+        self._connection.execute("DELETE FROM unindexed WHERE round = ?", [round_number])
+
     def backlog(self) -> int:
         return self._connection.execute("SELECT count(*) FROM unindexed").fetchone()[0]
 
@@ -32,7 +40,7 @@ class IdIndex:
         """Index so many rounds of the backlog, or all."""
         for number, entries in self._unindexed(rounds):
             self._insert(entries)
-            self._connection.execute("DELETE FROM unindexed WHERE round = ?", [number])
+            self.remove_round(number)
 
     def decisions_on(
         self, ids: Collection[str], most: int = -1, with_verdict: bool = False, before: int = 2**62

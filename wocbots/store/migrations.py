@@ -74,13 +74,15 @@ CREATE INDEX rounds_by_time ON rounds (held_at);
 CREATE INDEX rounds_by_request ON rounds (request) WHERE request IS NOT NULL;
 CREATE TABLE decision_ids (id TEXT, decision INTEGER, decided INTEGER, PRIMARY KEY (id, decision)) WITHOUT ROWID;
 CREATE TABLE unindexed (round INTEGER PRIMARY KEY REFERENCES rounds);
-CREATE TABLE totals (numbered INTEGER, decisions INTEGER);
+CREATE TABLE forgotten_requests (digest BLOB PRIMARY KEY) WITHOUT ROWID;
+CREATE TABLE totals (numbered INTEGER, decisions INTEGER, needs_vacuum INTEGER);
 CREATE TABLE outcomes (
     number INTEGER PRIMARY KEY, id TEXT, decision INTEGER UNIQUE, positive INTEGER, reported_at TEXT, reported_by TEXT,
     unweighed INTEGER, release INTEGER REFERENCES trusts, occasion INTEGER REFERENCES occasions,
     opinions BLOB, unheld BLOB, beliefs BLOB
 );
 CREATE INDEX outcomes_by_id ON outcomes (id);
+CREATE INDEX outcomes_by_age ON outcomes (reported_at);
 CREATE INDEX outcomes_unweighed ON outcomes (unweighed) WHERE unweighed > 0;
 """
 _ROWS_OF_3 = """
@@ -100,7 +102,7 @@ INSERT INTO rounds SELECT old.id, held_at, old.occasion, trust, first, rows, '',
     FROM old_rounds AS old JOIN old_occasions ON old_occasions.id = old.occasion
     JOIN (SELECT id, sum(rows) OVER (ORDER BY id) - rows + 1 AS first FROM old_rounds) AS numbers
     ON numbers.id = old.id;
-INSERT INTO totals SELECT coalesce(sum(rows), 0), coalesce(sum(rows), 0) FROM rounds
+INSERT INTO totals SELECT coalesce(sum(rows), 0), coalesce(sum(rows), 0), 1 FROM rounds
 """
 _OUTCOMES_OF_3 = """
 INSERT INTO outcomes SELECT number, old.id, (

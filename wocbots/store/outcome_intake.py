@@ -88,19 +88,21 @@ def _take_by_decision(intake: Intake, file: CrowdFile, named: Mapping[int, tuple
         _by_decision(file.outcomes.of_decisions(named)),
     )
     for number, (row_id, label) in named.items():
-        if number not in verdicts:
+        verdict, earlier = verdicts.get(number), outcomes.get(number)
+        if verdict:
+            stored, row = verdict
+            its_id, then, decided = stored.ids[row], stored.crowd, not np.isnan(stored.probability[row])
+        elif earlier:  # it has outlived its decision, and can still be corrected
+            old, row = earlier
+            its_id, then, decided = old.ids[row], file.releases.get(old.release), True
+        else:
             raise NotFoundError(
                 f"There is no decision {number}, so no outcome was kept. `wocbots decisions` lists them."
             )
-        stored, row = verdicts[number]
-        if row_id not in ("", stored.ids[row]):
+        if row_id not in ("", its_id):
             raise InputError(f'Decision {number} was not about the id "{row_id}", so no outcome was kept.')
-        usable = _is_same_question(stored.crowd, file.crowd()) and not np.isnan(stored.probability[row])
-        intake.take(
-            row_id or str(number),
-            label,
-            *((verdicts[number], outcomes.get(number)) if usable else (None, None)),
-        )
+        usable = decided and _is_same_question(then, file.crowd())
+        intake.take(row_id or str(number), label, *((verdict, earlier) if usable else (None, None)))
 
 
 def _by_id(groups: Iterable[Group]) -> dict[str, Row[Group]]:

@@ -11,6 +11,7 @@ import numpy as np
 from wocbots.crowd.outcomes import Reported
 from wocbots.store.contexts import Contexts, packed, unpacked
 from wocbots.store.decisions import StoredRound
+from wocbots.store.format import within_range
 
 ADDED, CORRECTED = 1, 2  # since the last reweighting, in the column `unweighed`
 
@@ -80,6 +81,28 @@ class Outcomes:
             unweighed = CASE unweighed WHEN 0 THEN {CORRECTED} WHEN {CORRECTED} THEN 0 ELSE unweighed END
             WHERE number IN {_GIVEN}""",
             [by, json.dumps(list(numbers))],
+        )
+
+    def ids_by_number(self, ids: Collection[str]) -> dict[int, str]:
+        """Of every outcome of these ids."""
+        return dict(
+            self._connection.execute(
+                f"SELECT number, id FROM outcomes WHERE id IN {_GIVEN}", [json.dumps(list(ids))]
+            )
+        )
+
+    def expired(self, before: str, newest: int | None, most: int) -> list[int]:
+        """The numbers of those last reported before a time, or not among the `newest`. Each has been counted."""
+        query = "SELECT number FROM outcomes ORDER BY number DESC LIMIT 1 OFFSET ?"
+        (last,) = (newest and self._connection.execute(query, [within_range(newest)]).fetchone()) or (0,)
+        query = "SELECT number FROM outcomes WHERE {} AND NOT unweighed LIMIT ?"
+        old = self._connection.execute(query.format("reported_at < ?"), [before, most]).fetchall()
+        surplus = self._connection.execute(query.format("number <= ?"), [last, most]).fetchall()
+        return sorted(number for (number,) in {*old, *surplus})[:most]
+
+    def erase(self, numbers: Collection[int]) -> None:
+        self._connection.execute(
+            f"DELETE FROM outcomes WHERE number IN {_GIVEN}", [json.dumps(list(numbers))]
         )
 
     def unweighed_reporters(self) -> list[str]:

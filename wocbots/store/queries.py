@@ -9,6 +9,7 @@ import pandas as pd
 
 from wocbots.crowd.agent import Agent
 from wocbots.crowd.answers import Decision, DecisionSearch, Member, Status
+from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.explanation import Explanation, explain
 from wocbots.crowd.tally import LEVELS, tally
 from wocbots.errors import NotFoundError
@@ -114,6 +115,17 @@ def status(
     """`whereabouts` gives an agent's state, with notes on it."""
     if (crowd := file.releases.get(release) if release else file.releases.live()) is None:
         return Status((), "", 0, 0, 0, newest_release=file.releases.newest_number())
+    return Status(
+        members_of(crowd, whereabouts),
+        crowd.settings.rules,
+        crowd.version,
+        file.decisions.count(),
+        file.outcomes.count(),
+        newest_release=file.releases.newest_number(),
+    )
+
+
+def members_of(crowd: Crowd, whereabouts: Callable[[Agent], tuple[str, list[str]]]) -> tuple[Member, ...]:
     members = []
     for agent in crowd.agents:
         record, (state, notes) = crowd.trust.records[agent.name], whereabouts(agent)
@@ -122,11 +134,4 @@ def status(
         members.append(
             Member(agent.name, agent.party, agent.columns, state, tuple(notes), agent.version, record)
         )
-    return Status(
-        tuple(members),
-        crowd.settings.rules,
-        crowd.version,
-        file.decisions.count(),
-        file.outcomes.count(),
-        newest_release=file.releases.newest_number(),
-    )
+    return tuple(members)

@@ -32,14 +32,16 @@ CREATE INDEX rounds_by_time ON rounds (held_at);
 CREATE INDEX rounds_by_request ON rounds (request) WHERE request IS NOT NULL;
 CREATE TABLE decision_ids (id TEXT, decision INTEGER, decided INTEGER, PRIMARY KEY (id, decision)) WITHOUT ROWID;
 CREATE TABLE unindexed (round INTEGER PRIMARY KEY REFERENCES rounds);
-CREATE TABLE totals (numbered INTEGER, decisions INTEGER);
-INSERT INTO totals VALUES (0, 0);
+CREATE TABLE forgotten_requests (digest BLOB PRIMARY KEY) WITHOUT ROWID;
+CREATE TABLE totals (numbered INTEGER, decisions INTEGER, needs_vacuum INTEGER);
+INSERT INTO totals VALUES (0, 0, 0);
 CREATE TABLE outcomes (
     number INTEGER PRIMARY KEY, id TEXT, decision INTEGER UNIQUE, positive INTEGER, reported_at TEXT, reported_by TEXT,
     unweighed INTEGER, release INTEGER REFERENCES trusts, occasion INTEGER REFERENCES occasions,
     opinions BLOB, unheld BLOB, beliefs BLOB
 );
 CREATE INDEX outcomes_by_id ON outcomes (id);
+CREATE INDEX outcomes_by_age ON outcomes (reported_at);
 CREATE INDEX outcomes_unweighed ON outcomes (unweighed) WHERE unweighed > 0;
 
 CREATE TABLE shut_out (name TEXT PRIMARY KEY)

@@ -1,6 +1,8 @@
 """The rows of each training, and each model's out-of-fold predictions on them. The caller holds the transaction."""
 
 import json
+from collections.abc import Collection
+from dataclasses import dataclass
 from io import BytesIO
 
 import numpy as np
@@ -8,6 +10,16 @@ from sqlite_utils import Database
 
 from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.out_of_fold import OutOfFold, Run
+
+
+@dataclass(frozen=True)
+class Blanked:
+    """A training's rows as they are stored, with some ids and their fingerprints left blank."""
+
+    training: str
+    ids: str
+    arrays: bytes
+    removed: set[str]
 
 
 class TrainingRows:
@@ -65,3 +77,21 @@ class TrainingRows:
         for place, agent in enumerate(crowd.agents):
             said = {name: run.opinions[:, place].astype("<f4").tobytes() for name, run in runs.items()}
             self._opinions.insert({"agent": agent.name, "version": agent.version, **said}, ignore=True)
+
+    def trainings(self) -> list[str]:
+        return [row["training"] for row in self._rows.rows_where(select="training")]
+
+    def blanked(self, training: str, unwanted: Collection[str]) -> Blanked | None:
+        """The rows keep their places, since each agent's predictions are in that order. No party holds a blank id."""
+        row = self._rows.get(training)
+        if not (removed := set(unwanted).intersection(ids := json.loads(row["ids"]))):
+            return None
+        arrays, packed = dict(np.load(BytesIO(row["arrays"]), allow_pickle=False)), BytesIO()
+        arrays["fingerprints"][[each in removed for each in ids]] = 0
+        np.savez(packed, **arrays)
+        rest = ["" if each in removed else each for each in ids]
+        return Blanked(training, json.dumps(rest), packed.getvalue(), removed)
+
+    def replace(self, rows: Blanked) -> None:
+        update = "UPDATE training_rows SET ids = ?, arrays = ? WHERE training = ?"
+        self._database.execute(update, [rows.ids, rows.arrays, rows.training])

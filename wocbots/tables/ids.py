@@ -1,7 +1,7 @@
 """The ids by which parties agree on a row. They are text, so 007 is not 7 and 19 digits keep all 19."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -22,6 +22,14 @@ def read_ids(frame: pd.DataFrame, column: str) -> list[str]:
 
 def read_id(text: str) -> str:
     return restore(text.strip()).strip()
+
+
+def read_named_ids(named: Iterable[object]) -> list[str]:
+    """Ids that were typed or passed one by one, without repeats."""
+    ids = list(dict.fromkeys(read_id(str(each)) for each in named))
+    if not ids or "" in ids:
+        raise InputError("Give at least one id, and none that is blank.")
+    return ids
 
 
 def require_unique(ids: Sequence[str], source: str) -> None:

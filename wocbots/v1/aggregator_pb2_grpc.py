@@ -121,6 +121,16 @@ class AggregatorServiceStub:
                 request_serializer=wocbots_dot_v1_dot_records__pb2.PromoteRequest.SerializeToString,
                 response_deserializer=wocbots_dot_v1_dot_records__pb2.PromoteResponse.FromString,
                 _registered_method=True)
+        self.Forget = channel.unary_unary(
+                '/wocbots.v1.AggregatorService/Forget',
+                request_serializer=wocbots_dot_v1_dot_records__pb2.ForgetRequest.SerializeToString,
+                response_deserializer=wocbots_dot_v1_dot_records__pb2.ForgetResponse.FromString,
+                _registered_method=True)
+        self.Backup = channel.unary_stream(
+                '/wocbots.v1.AggregatorService/Backup',
+                request_serializer=wocbots_dot_v1_dot_records__pb2.BackupRequest.SerializeToString,
+                response_deserializer=wocbots_dot_v1_dot_records__pb2.BackupResponse.FromString,
+                _registered_method=True)
         self.ShutOut = channel.unary_unary(
                 '/wocbots.v1.AggregatorService/ShutOut',
                 request_serializer=wocbots_dot_v1_dot_aggregator__pb2.ShutOutRequest.SerializeToString,
@@ -267,6 +277,20 @@ class AggregatorServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Forget(self, request, context):
+        """Removes ids from the crowd file's tables and bytes. It fails, and says why, if old bytes may remain.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Backup(self, request, context):
+        """Sends one moment of the crowd file, whole.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def ShutOut(self, request, context):
         """Refuses every call from a name, or takes them again.
         """
@@ -382,6 +406,16 @@ def add_AggregatorServiceServicer_to_server(servicer, server):
                     servicer.Promote,
                     request_deserializer=wocbots_dot_v1_dot_records__pb2.PromoteRequest.FromString,
                     response_serializer=wocbots_dot_v1_dot_records__pb2.PromoteResponse.SerializeToString,
+            ),
+            'Forget': grpc.unary_unary_rpc_method_handler(
+                    servicer.Forget,
+                    request_deserializer=wocbots_dot_v1_dot_records__pb2.ForgetRequest.FromString,
+                    response_serializer=wocbots_dot_v1_dot_records__pb2.ForgetResponse.SerializeToString,
+            ),
+            'Backup': grpc.unary_stream_rpc_method_handler(
+                    servicer.Backup,
+                    request_deserializer=wocbots_dot_v1_dot_records__pb2.BackupRequest.FromString,
+                    response_serializer=wocbots_dot_v1_dot_records__pb2.BackupResponse.SerializeToString,
             ),
             'ShutOut': grpc.unary_unary_rpc_method_handler(
                     servicer.ShutOut,
@@ -864,6 +898,60 @@ class AggregatorService:
             '/wocbots.v1.AggregatorService/Promote',
             wocbots_dot_v1_dot_records__pb2.PromoteRequest.SerializeToString,
             wocbots_dot_v1_dot_records__pb2.PromoteResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Forget(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/wocbots.v1.AggregatorService/Forget',
+            wocbots_dot_v1_dot_records__pb2.ForgetRequest.SerializeToString,
+            wocbots_dot_v1_dot_records__pb2.ForgetResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Backup(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/wocbots.v1.AggregatorService/Backup',
+            wocbots_dot_v1_dot_records__pb2.BackupRequest.SerializeToString,
+            wocbots_dot_v1_dot_records__pb2.BackupResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -70,6 +70,10 @@ class AggregatorServiceStub:
     """Takes an agent or a party out of the crowd, and has its node stop."""
     Promote: _grpc.UnaryUnaryMultiCallable[_records_pb2.PromoteRequest, _records_pb2.PromoteResponse]
     """Makes a release the live one, whether it is newer or older. If a party lacks its model, nothing changes."""
+    Forget: _grpc.UnaryUnaryMultiCallable[_records_pb2.ForgetRequest, _records_pb2.ForgetResponse]
+    """Removes ids from the crowd file's tables and bytes. It fails, and says why, if old bytes may remain."""
+    Backup: _grpc.UnaryStreamMultiCallable[_records_pb2.BackupRequest, _records_pb2.BackupResponse]
+    """Sends one moment of the crowd file, whole."""
     ShutOut: _grpc.UnaryUnaryMultiCallable[_aggregator_pb2.ShutOutRequest, _aggregator_pb2.ShutOutResponse]
     """Refuses every call from a name, or takes them again."""
     Attach: _grpc.StreamStreamMultiCallable[_aggregator_pb2.AttachRequest, _aggregator_pb2.AttachResponse]
@@ -120,6 +124,10 @@ class AggregatorServiceAsyncStub(AggregatorServiceStub):
     """Takes an agent or a party out of the crowd, and has its node stop."""
     Promote: _aio.UnaryUnaryMultiCallable[_records_pb2.PromoteRequest, _records_pb2.PromoteResponse]  # type: ignore[assignment]
     """Makes a release the live one, whether it is newer or older. If a party lacks its model, nothing changes."""
+    Forget: _aio.UnaryUnaryMultiCallable[_records_pb2.ForgetRequest, _records_pb2.ForgetResponse]  # type: ignore[assignment]
+    """Removes ids from the crowd file's tables and bytes. It fails, and says why, if old bytes may remain."""
+    Backup: _aio.UnaryStreamMultiCallable[_records_pb2.BackupRequest, _records_pb2.BackupResponse]  # type: ignore[assignment]
+    """Sends one moment of the crowd file, whole."""
     ShutOut: _aio.UnaryUnaryMultiCallable[_aggregator_pb2.ShutOutRequest, _aggregator_pb2.ShutOutResponse]  # type: ignore[assignment]
     """Refuses every call from a name, or takes them again."""
     Attach: _aio.StreamStreamMultiCallable[_aggregator_pb2.AttachRequest, _aggregator_pb2.AttachResponse]  # type: ignore[assignment]
@@ -269,6 +277,22 @@ class AggregatorServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_records_pb2.PromoteResponse, _abc.Awaitable[_records_pb2.PromoteResponse]]:
         """Makes a release the live one, whether it is newer or older. If a party lacks its model, nothing changes."""
+
+    @_abc_1.abstractmethod
+    def Forget(
+        self,
+        request: _records_pb2.ForgetRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_records_pb2.ForgetResponse, _abc.Awaitable[_records_pb2.ForgetResponse]]:
+        """Removes ids from the crowd file's tables and bytes. It fails, and says why, if old bytes may remain."""
+
+    @_abc_1.abstractmethod
+    def Backup(
+        self,
+        request: _records_pb2.BackupRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_records_pb2.BackupResponse], _abc.AsyncIterator[_records_pb2.BackupResponse]]:
+        """Sends one moment of the crowd file, whole."""
 
     @_abc_1.abstractmethod
     def ShutOut(

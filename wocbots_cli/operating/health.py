@@ -45,15 +45,15 @@ def _ask_port(service: str, certs: Path | None) -> None:
     import grpc
 
     from wocbots.rpc.address import Address
-    from wocbots.rpc.health import is_serving, open_own_channel
+    from wocbots.rpc.health import open_own_channel, trouble_of
     from wocbots.rpc.statuses import error_of
     from wocbots.rpc.tls import load_bundle
 
     address = Address.parse(service)
     with open_own_channel(address, load_bundle(certs)) as channel:
         try:
-            if not is_serving(channel, TIMEOUT_SECONDS):
-                raise StateError(f"The service at {address} is stopping.")
+            if trouble := trouble_of(channel, TIMEOUT_SECONDS):
+                raise StateError(f"The service at {address} is not serving. {trouble}")
         except grpc.RpcError as failure:
             raise error_of(failure, "service", address) from None
     print(f"The service at {address} is serving.")

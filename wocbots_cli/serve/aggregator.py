@@ -31,9 +31,27 @@ def aggregator(
     most_requests: Annotated[
         int, Option(min=1, metavar="N", help="Refuse requests past this many at once.")
     ] = 64,
+    keep_days: Annotated[
+        float | None,
+        Option(
+            min=0.00001,
+            max=36_500,
+            metavar="D",
+            help="Delete older decisions and outcomes; by default, none.",
+        ),
+    ] = None,
     keep: Annotated[
-        int, Option(min=1, metavar="N", help="How many verdicts, and outcomes, to keep.")
-    ] = 1_000_000,
+        int | None, Option(min=1, metavar="N", help="Delete all but the newest N decisions, and N outcomes.")
+    ] = None,
+    retention_delay: Annotated[
+        float,
+        Option(
+            min=0,
+            max=604_800,
+            metavar="SECONDS",
+            help="The time to stop a mistyped limit that would delete at once.",
+        ),
+    ] = 600,
     approve_changes: Annotated[
         bool, Option("--approve-changes", help="Let no new release go live until `wocbots promote`.")
     ] = False,
@@ -54,6 +72,7 @@ def aggregator(
     from aggregator_service.coordinator import RoundOptions
     from aggregator_service.main import AggregatorSetup, serve_aggregator
     from wocbots.rpc.address import Address
+    from wocbots.store.retention import Retention
 
     setup = AggregatorSetup(
         crowd,
@@ -63,5 +82,7 @@ def aggregator(
         peers,
         hosting.site(web) if web else None,
         password_file or Path(f"{crowd}.password"),
+        Retention(keep_days, keep),
+        retention_delay,
     )
     hosting.run("aggregator", listen, partial(serve_aggregator, setup))

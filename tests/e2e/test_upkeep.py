@@ -1,0 +1,240 @@
+"""Forgetting, backups and health, on a crowd file that is being served."""
+
+import asyncio
+import os
+import resource
+import shutil
+import sqlite3
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from itertools import count
+from threading import Event
+
+import grpc
+import pytest
+from grpc_health.v1 import health_pb2, health_pb2_grpc
+
+from tests.cluster import Cluster, eventually
+from tests.samples import loans, trained
+from tests.store.on_disk import files_holding, names_in, query
+from wocbots import AsyncClient
+from wocbots.client.local import LocalCrowd
+from wocbots.errors import StateError
+
+SEEDS = count(100)
+
+
+@pytest.fixture(scope="module")
+def served(tmp_path_factory):
+    with Cluster(tmp_path_factory.mktemp("upkeep"), tls=False) as cluster:
+        trained().save(cluster.crowd)
+        cluster.serve_aggregator("--log-level=debug")
+        cluster.serve("node", "agent", f"--crowd={cluster.crowd}", f"--join={cluster.address}")
+        cluster.wait_for("agent-01")
+        yield cluster
+
+
+@pytest.fixture
+def client(served):
+    with served.client() as client:
+        yield client
+
+
+def ask(client, rows=1, **keywords):
+    """About ids that are new."""
+    return client.predict(loans(rows, next(SEEDS)), id_column="id", **keywords)
+
+
+@contextmanager
+def traffic(served):
+    """Gives the numbers of the decisions that have been acknowledged. No request may fail."""
+    numbers, over = [], Event()
+
+    def keep_asking():
+        with served.client() as client:
+            while not over.is_set():
+                numbers.extend(ask(client, 3)["decision"])
+
+    with ThreadPoolExecutor(2) as pool:
+        askers = [pool.submit(keep_asking) for _ in range(2)]
+        try:
+            eventually(lambda: numbers)
+            yield numbers
+        finally:
+            over.set()
+    for each in askers:
+        each.result()
+
+
+@contextmanager
+def open_reader(path):
+    with closing(sqlite3.connect(path)) as reader:
+        reader.execute("BEGIN")
+        reader.execute("SELECT count(*) FROM rounds").fetchall()
+        yield
+
+
+def is_healthy(served):
+    with grpc.insecure_channel(served.address) as channel:
+        answer = health_pb2_grpc.HealthStub(channel).Check(health_pb2.HealthCheckRequest(), timeout=60)
+    return answer.status == answer.SERVING
+
+
+def assert_unhealthy(served, client, wocbots, cause):
+    eventually(lambda: cause in wocbots("health", served.address).error)
+    assert not is_healthy(served)
+    assert cause in client.status().notes[0] and client.status().members[0].state == "present"
+    eventually(lambda: any(cause in entry.get("cause", "") for entry in served.logs["aggregator"]))
+    assert ask(client, what_if=True)["probability"].notna().all()
+
+
+def assert_recovers(served, client):
+    """Returns the number of the next decision."""
+
+    def decides():
+        try:
+            return is_healthy(served) and int(ask(client)["decision"][0])
+        except StateError:
+            return False
+
+    number = eventually(decides)
+    assert LocalCrowd(served.crowd).explain(decision=number) and not client.status().notes
+    assert query(served.crowd, "PRAGMA integrity_check") == [("ok",)]
+    return number
+
+
+def test_an_id_is_forgotten_under_traffic_and_a_retry_does_not_bring_it_back(served, client):
+    rows = loans(1500, 1)
+    with traffic(served) as numbers:
+        client.predict(rows, id_column="id")
+        given = client.predict(rows[:3], id_column="id", request_id="case-of-c1-000001")
+        client.report_outcomes(rows[:3], id_column="id")
+        story = client.explain("c1-000002")
+        assert files_holding(served.folder, "c1-000001")
+        forgotten = client.forget("c1-000001")
+        assert not files_holding(served.folder, "c1-000001")
+        with pytest.raises(StateError, match="since been forgotten"):
+            client.predict(rows[:3], id_column="id", request_id="case-of-c1-000001")
+    assert (forgotten.decisions, forgotten.outcomes) == (2, 1)
+    stored = set(client.decisions()["decision"])
+    assert set(numbers) <= stored and given["decision"][1] not in stored
+    assert client.explain("c1-000002") == story and not files_holding(served.folder, "c1-000001")
+    eventually(lambda: any(entry["event"] == "ids forgotten" for entry in served.logs["aggregator"]))
+    assert "c1-000001" not in str(served.logs)
+
+
+def test_an_open_reader_holds_up_no_prediction_but_forget_says_that_bytes_remain(served, client):
+    (gone,) = ask(client)["id"]
+    with open_reader(served.crowd), traffic(served) as numbers:
+        with pytest.raises(StateError, match=r"Removed 1 decision, .* old bytes may remain. A reader"):
+            client.forget(gone)
+        assert files_holding(served.folder, gone)
+        seen = len(numbers)
+        eventually(lambda: len(numbers) > seen + 30)
+    assert client.forget(gone).unknown == (gone,) and not files_holding(served.folder, gone)
+
+
+def test_backups_under_traffic_hold_all_that_was_acknowledged(served, tmp_path, wocbots):
+    async def by_asyncio(out):
+        async with AsyncClient(served.address) as client:
+            await client.backup(out)
+
+    takers = (
+        lambda out: wocbots("backup", f"grpc://{served.address}", "--out", out),
+        lambda out: wocbots("backup", served.crowd, "--out", out),
+        lambda out: asyncio.run(by_asyncio(out)),
+    )
+    with traffic(served) as numbers:
+        for number, take in enumerate(takers):
+            acknowledged = set(numbers)
+            take(out := tmp_path / str(number))
+            assert acknowledged <= set(LocalCrowd(out).decisions()["decision"])
+            assert out.stat().st_mode & 0o777 == 0o600
+        for out in (served.crowd, f"{served.crowd}-wal"):
+            assert "never replaces" in wocbots("backup", f"grpc://{served.address}", "--out", out).error
+    assert names_in(tmp_path) == ["0", "1", "2"] and not list(served.folder.glob("*draft*"))
+
+
+def test_eighty_reports_at_once_make_few_releases_and_leave_others_answered(served, client):
+    rows = loans(80, 2)
+    client.predict(rows, id_column="id")
+    releases = len(client.releases())
+    with ThreadPoolExecutor(80) as pool:
+        reports = [
+            pool.submit(client.report_outcomes, rows[row : row + 1], id_column="id") for row in range(80)
+        ]
+        while not all(each.done() for each in reports):
+            assert ask(client)["decision"][0] and client.status().members
+    assert sum(each.result().new for each in reports) == 80
+    assert 1 <= len(client.releases()) - releases <= 20
+
+
+def test_a_file_that_is_moved_away_takes_its_decisions_and_can_be_put_back(served, client, tmp_path, wocbots):
+    (last,) = ask(client)["decision"]
+    served.crowd.rename(tmp_path / "away")
+    with pytest.raises(StateError, match="deleted or moved"):
+        ask(client)
+    assert_unhealthy(served, client, wocbots, "deleted or moved")
+    assert not served.crowd.exists() and LocalCrowd(tmp_path / "away").explain(decision=last)
+    served.crowd.write_text("not a database")
+    assert_unhealthy(served, client, wocbots, "is not a crowd file")
+    (tmp_path / "away").replace(served.crowd)
+    assert assert_recovers(served, client) == last + 1
+
+
+@pytest.mark.parametrize("restore", [os.replace, shutil.copyfile])
+def test_a_backup_that_takes_the_files_place_is_served_unharmed(served, client, tmp_path, restore):
+    client.backup(copy := tmp_path / "copy")
+    kept = LocalCrowd(copy).decisions()
+    ask(client, 50)
+    restore(copy, served.crowd)
+    assert assert_recovers(served, client) == kept["decision"].max() + 1
+    assert client.decisions()[:-1].equals(kept)
+    for stale in served.folder.glob("*.stale-*"):
+        stale.unlink()
+
+
+def test_a_log_that_is_deleted_loses_no_decision(served, client):
+    (last,) = ask(client)["decision"]
+    served.crowd.with_suffix(".crowd-wal").unlink()
+    assert assert_recovers(served, client) == last + 1
+
+
+def test_writes_that_fail_fail_health_until_they_work_again(served, client, wocbots):
+    process, unlimited = served.running["aggregator"].process.pid, resource.RLIM_INFINITY
+    (last,) = ask(client)["decision"]
+    resource.prlimit(process, resource.RLIMIT_FSIZE, (1, unlimited))
+    try:
+        with pytest.raises(StateError, match="disk I/O error"):
+            ask(client)
+        assert_unhealthy(served, client, wocbots, "disk I/O error")
+    finally:
+        resource.prlimit(process, resource.RLIMIT_FSIZE, (unlimited, unlimited))
+    assert assert_recovers(served, client) == last + 1
+
+
+@pytest.fixture
+def small_disk(tmp_path):
+    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=4m", "tmpfs", tmp_path]).returncode:
+        pytest.skip("this user can't mount a small disk")
+    yield tmp_path
+    subprocess.run(["umount", "--lazy", tmp_path], check=True)
+
+
+def test_a_full_disk_fails_health_and_backups_until_there_is_room(served, small_disk, wocbots):
+    with Cluster(small_disk, tls=False) as cluster, cluster.client() as client:
+        trained().save(cluster.crowd)
+        cluster.serve_aggregator()
+        cluster.serve("node", "agent", f"--crowd={cluster.crowd}", f"--join={cluster.address}")
+        cluster.wait_for("agent-01")
+        (filler := small_disk / "filler").write_bytes(bytes(shutil.disk_usage(small_disk).free))
+        with pytest.raises(StateError, match="disk is full"):
+            ask(client, 500)
+        assert_unhealthy(cluster, client, wocbots, "is full")
+        files = names_in(small_disk)
+        for source in (served.crowd, f"grpc://{served.address}", f"grpc://{cluster.address}"):
+            assert "No backup was made" in wocbots("backup", source, "--out", small_disk / "copy").error
+        assert names_in(small_disk) == files
+        filler.unlink()
+        assert assert_recovers(cluster, client) == 1

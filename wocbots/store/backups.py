@@ -1,0 +1,121 @@
+"""Whole copies of a crowd file or a party's model file, which may be in use."""
+
+import os
+import shutil
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from wocbots.errors import InputError, StorageError
+from wocbots.store.format import Format
+from wocbots.store.schema import CROWD_FILE, MODEL_FILE
+from wocbots.store.wal import beside
+from wocbots.tables.writing import whole_file
+
+OWNER_ONLY = 0o600
+_DRAFT = ".backup-draft"
+_SIDE_FILES = "-wal", "-shm", "-journal", ".lock", _DRAFT
+
+
+def back_up(source: Path, out: Path) -> None:
+    kind = _kind_of(source)
+    with new_backup(out) as draft:
+        _copy_into(draft, source, kind)
+
+
+def nameless_copy(crowd: Path) -> BinaryIO:
+    """Made beside the crowd file, and gone once it is closed. One may be made at a time."""
+    try:
+        (draft := beside(crowd, _DRAFT)).touch(OWNER_ONLY)
+        _copy_into(draft, crowd, CROWD_FILE)
+        return draft.open("rb")
+    except OSError as error:
+        raise StorageError(f"Can't make a copy beside {crowd}: {error.strerror}.") from error
+    finally:
+        remove_draft(crowd)
+
+
+def remove_draft(crowd: Path) -> None:
+    """An aggregator that is killed in `nameless_copy` leaves one."""
+    for suffix in (_DRAFT, f"{_DRAFT}-journal"):
+        beside(crowd, suffix).unlink(missing_ok=True)
+
+
+@contextmanager
+def new_backup(out: Path) -> Iterator[Path]:
+    """An empty file, which appears at `out` if the block has made a sound database of it."""
+    _require_unused(out)
+    try:
+        with whole_file(out) as draft:
+            draft.chmod(OWNER_ONLY)
+            yield draft
+            _require_sound(draft)
+            _require_unused(out)
+    except OSError as error:
+        raise StorageError(f"Can't write {out}: {error.strerror}. No backup was made.") from error
+    _sync(out.resolve().parent)
+
+
+def _copy_into(draft: Path, source: Path, kind: Format) -> None:
+    """One moment of `source`, in the format that it has. Unlike `.backup`, this doesn't start over at each write."""
+    try:
+        with closing(kind.connect(source)) as connection:
+            _require_room(connection, draft.parent)
+            connection.execute("VACUUM INTO ?", [str(draft)])
+    except sqlite3.DatabaseError as error:
+        raise StorageError(
+            f"Can't copy {source} into {draft.parent}: {error}. No backup was made. Check the disks."
+        ) from error
+    finally:
+        beside(draft, "-journal").unlink(missing_ok=True)
+
+
+def _kind_of(source: Path) -> Format:
+    if not source.is_file():
+        raise InputError(f"There is no file at {source}. For an aggregator, write grpc://HOST:PORT.")
+    for kind in (CROWD_FILE, MODEL_FILE):
+        try:
+            kind.version_of(source)
+        except InputError:
+            continue
+        return kind
+    raise InputError(f"{source} is neither a crowd file nor a party's model file.")
+
+
+def _require_room(source: sqlite3.Connection, folder: Path) -> None:
+    """Filling the disk to find out could stop a service that shares it."""
+    query = """SELECT (page_count - freelist_count) * page_size
+        FROM pragma_page_count, pragma_freelist_count, pragma_page_size"""
+    if (size := source.execute(query).fetchone()[0]) > (free := shutil.disk_usage(folder).free):
+        raise StorageError(
+            f"The disk of {folder} is too full: the copy takes {size / 1e6:,.1f} MB, and {free / 1e6:,.1f} MB is free. "
+            "No backup was made."
+        )
+
+
+def _require_unused(out: Path) -> None:
+    """From afar, a live file can't be told from an old backup."""
+    if out.exists():
+        raise InputError(f"{out} exists, and a backup never replaces a file. Name a new one.")
+    if suffix := next((each for each in _SIDE_FILES if out.resolve().name.endswith(each)), None):
+        raise InputError(f'A name that ends in "{suffix}" belongs beside a live file. Choose another.')
+
+
+def _require_sound(draft: Path) -> None:
+    try:
+        with closing(sqlite3.connect(draft)) as connection:
+            (verdict,) = connection.execute("PRAGMA integrity_check(1)").fetchone()
+    except sqlite3.DatabaseError as error:
+        verdict = str(error)
+    if verdict != "ok" or not draft.stat().st_size:
+        raise StorageError(f"The copy is damaged, so no backup was made. SQLite says: {verdict}")
+
+
+def _sync(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

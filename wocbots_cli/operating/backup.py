@@ -1,0 +1,37 @@
+"""`wocbots backup`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from wocbots_cli.flags.connection import Connection, asks_a_crowd
+
+
+@asks_a_crowd
+def backup(
+    source: Annotated[
+        str,
+        Argument(
+            metavar="SOURCE",
+            help="A crowd file, a party's .models file, or an aggregator as grpc://HOST:PORT.",
+        ),
+    ],
+    out: Annotated[Path, Option(metavar="FILE", help="The copy. It must be a new file.")],
+    connection: Connection,
+) -> None:
+    """Take a whole, checked copy of a file that may be in use. To restore, put the copy in the file's place.
+
+    \b
+    Examples:
+      wocbots backup grpc://127.0.0.1:50051 --out monday.crowd
+      wocbots backup bank.models --out monday.models
+    """
+    from wocbots.store.backups import back_up
+
+    if Path(source).is_file():
+        back_up(Path(source), out)
+    else:
+        with connection.open(source) as crowd:
+            crowd.backup(out)
+    print(f"Wrote {out} ({out.stat().st_size / 1e6:,.1f} MB), and checked it.")
