@@ -15,6 +15,7 @@ from typer.main import get_command
 from tests.cluster import eventually, free_address
 from tests.samples import loans
 from wocbots import Client
+from wocbots.client.local import LocalCrowd
 from wocbots.errors import UnreachableError
 from wocbots_cli.main import app
 
@@ -114,6 +115,15 @@ def test_the_releases_page_goes_through_a_models_life(tmp_path, capfd):
     assert (set(first["release"]), set(second["release"])) == ({1}, {2})
     assert "Release 2 is better than release 1" in printed
     assert f"is {first['probability'][0]:.1%}.\nThis is decision 1," in printed
+
+
+def test_the_keeping_page_backs_up_forgets_and_restores(tmp_path, capfd):
+    applicants = loans(20, 1).assign(id=[f"C-{1030 + row}" for row in range(20)])
+    for name, rows in (("loans.csv", loans(300)), ("applicants.csv", applicants)):
+        rows[["id", "score", "income", "default"]].to_csv(tmp_path / name, index=False)
+    follow("docs/keeping.md", tmp_path, [2])
+    assert capfd.readouterr().out.count(blocks("docs/keeping.md", "text")[0].splitlines()[1]) == 2
+    assert len(LocalCrowd(tmp_path / "loans.crowd").decisions()) == 19
 
 
 def test_the_python_example_runs(tmp_path, monkeypatch):
