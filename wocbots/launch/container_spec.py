@@ -1,24 +1,34 @@
 """What one agent's container is made of."""
 
 import tarfile
+from argparse import ArgumentParser
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from hashlib import file_digest, sha256
 from ipaddress import ip_address
-from itertools import pairwise
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryFile
 from typing import IO, Any
 
-from docker.types import LogConfig, Mount
+from docker.types import Healthcheck, LogConfig, Mount
 
 from wocbots.errors import InputError
+from wocbots.launch.container_crowd import copy_for_node
 from wocbots.rpc.address import Address
 from wocbots.rpc.tls import FILES
 
 LABEL = "wocbots.agent"
-USER = 10001  # this and the port are as in deploy/Dockerfile
+USER = 10001  # this, the port and the socket are as in deploy/Dockerfile
 PORT = 50051
+HEALTH_SOCKET = "/dev/shm/wocbots.sock"
+SECOND = 10**9  # the engine counts in nanoseconds
+HEALTH_CHECK = Healthcheck(
+    test=["CMD", "wocbots", "health", f"unix:{HEALTH_SOCKET}"],
+    interval=5 * SECOND,  # also the wait for the first check, and so the least that a start takes
+    timeout=20 * SECOND,
+    start_period=120 * SECOND,
+)
 
 
 def container_name(agent: str) -> str:
@@ -44,17 +54,15 @@ class ContainerSpec:
     source: AgentFiles
     certs: Path
     join: Address
-    advertise: Address
+    advertise: Address | None  # without it, no port is opened or published
     flags: Sequence[str] = ()  # more for `wocbots serve agent`
 
     def __post_init__(self) -> None:
         for flag, address in (("--join", self.join), ("--advertise", self.advertise)):
-            if address.is_loopback or address.is_wildcard or not address.port:
+            if address and (address.is_loopback or address.is_wildcard or not address.port):
                 raise InputError(
                     f"{flag} is {address}, which other containers can't dial. Give that machine's network address."
                 )
-        if _log_level(self.flags) in ("warning", "error"):
-            raise InputError("An agent tells of its joining in its log, so give --log-level info or debug.")
         if not isinstance(path := self.source.path, Path):
             if not path.is_absolute():
                 raise InputError(f"{path} is on the engine's machine, so give its whole path, from /.")
@@ -62,6 +70,15 @@ class ContainerSpec:
             raise InputError(
                 f"There is no file at {path}. For one on the engine's machine, give --data-there."
             )
+
+    @contextmanager
+    def ready_to_send(self) -> Iterator["ContainerSpec"]:
+        """The same, but with a crowd file cut down to what the node needs."""
+        if self.source.flag != "--crowd":
+            yield self
+            return
+        with copy_for_node(Path(self.source.path), _names_in(self.flags)) as copy:
+            yield replace(self, source=AgentFiles("--crowd", copy))
 
     def fingerprint(self, image_id: str) -> str:
         """Changes if anything that goes into the container does."""
@@ -74,14 +91,15 @@ class ContainerSpec:
 
     def settings(self, fingerprint: str) -> dict[str, Any]:
         """For the SDK's `containers.create`."""
-        facts = {"plan": fingerprint, "join": str(self.join), "advertise": str(self.advertise)}
+        facts = {"plan": fingerprint, "join": str(self.join), "advertise": str(self.advertise or "")}
         nameless = [Mount(folder, None) for folder in self._copied()]  # so that they go with the container
         return {
             "image": self.image,
             "command": self._command(),
             "labels": {LABEL: self.name} | {f"{LABEL}.{key}": value for key, value in facts.items()},
             "mounts": [Mount("/state", state_volume(self.name)), *nameless, *self._mounted()],
-            "ports": {PORT: (_interface(self.advertise), self.advertise.port)},
+            "ports": {PORT: (_interface(self.advertise), self.advertise.port)} if self.advertise else {},
+            "healthcheck": HEALTH_CHECK,
             "read_only": True,
             "tmpfs": {"/tmp": ""},
             "cap_drop": ["ALL"],
@@ -100,9 +118,10 @@ class ContainerSpec:
                 yield folder, archive
 
     def _command(self) -> list[str]:
-        places = f"--listen=0.0.0.0:{PORT}", f"--advertise={self.advertise}", f"--join={self.join}"
         source = f"{self.source.flag}=/data/{self.source.path.name}"
-        return ["serve", "agent", source, "--state=/state", *places, *self.flags]
+        places = "--state=/state", f"--health-socket={HEALTH_SOCKET}", f"--join={self.join}"
+        port = (f"--listen=0.0.0.0:{PORT}", f"--advertise={self.advertise}") if self.advertise else ()
+        return ["serve", "agent", source, *places, *port, *self.flags]
 
     def _copied(self) -> dict[str, list[Path]]:
         data = {"/data": [self.source.path]} if isinstance(self.source.path, Path) else {}
@@ -113,9 +132,10 @@ class ContainerSpec:
         return [] if isinstance(path, Path) else [Mount(f"/data/{path.name}", str(path), "bind", True)]
 
 
-def _log_level(flags: Sequence[str]) -> str | None:
-    words = (word for flag in flags for word in flag.split("=", 1))
-    return dict(pairwise(words)).get("--log-level")
+def _names_in(flags: Sequence[str]) -> list[str]:
+    parser = ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--name", action="append", nargs="?", const="", default=[])
+    return list(parser.parse_known_args(flags)[0].name)
 
 
 def _open(path: Path) -> Any:

@@ -9,8 +9,8 @@ from docker import DockerClient
 from docker.errors import ImageNotFound, NotFound
 
 from wocbots.errors import InputError, NotFoundError, StateError, did_you_mean
+from wocbots.launch.container_health import wait_until_joined
 from wocbots.launch.container_spec import LABEL, ContainerSpec, container_name, state_volume
-from wocbots.launch.containers_log import wait_until_joined
 
 Container = Any  # the Docker SDK has no types
 
@@ -20,7 +20,7 @@ class Spawned:
     name: str
     state: str
     join: str
-    advertise: str
+    advertise: str  # empty if it has no port
     image: str
 
 
@@ -35,7 +35,7 @@ def start_agent(engine: DockerClient, spec: ContainerSpec, seconds: float) -> bo
         new = _create(engine, spec, fingerprint, undo)
         if old and old.status in ("running", "restarting"):
             undo.callback(old.start)
-            undo.callback(new.stop)  # before that, since it has the port
+            undo.callback(new.stop)  # before that, since it may have the port
             old.stop()
         new.start()
         wait_until_joined(new, spec.name, seconds)

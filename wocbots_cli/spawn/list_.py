@@ -1,14 +1,10 @@
 """`wocbots spawn list`."""
 
 from dataclasses import astuple
-from typing import TYPE_CHECKING
 
 from wocbots_cli.flags.parameters import Json
 from wocbots_cli.output import print_json
 from wocbots_cli.spawn.flags import Engine, uses_an_engine
-
-if TYPE_CHECKING:
-    pass
 
 
 @uses_an_engine

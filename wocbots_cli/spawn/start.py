@@ -46,15 +46,19 @@ def start(
     join: Annotated[
         str, Option(metavar="HOST:PORT", help="The aggregator, as the engine's machine sees it.")
     ],
-    advertise: Annotated[
-        str, Option(metavar="HOST:PORT", help="The engine's machine, and a free port there for the agent.")
-    ],
     source: "AgentFiles",
     engine: Engine,
     flags: Annotated[
         list[str] | None, Argument(metavar="[-- FLAGS]", help="More flags for `wocbots serve agent`.")
     ] = None,
     id_column: Id = None,
+    advertise: Annotated[
+        str | None,
+        Option(
+            metavar="HOST:PORT",
+            help="Publish a port on the engine's machine, which only paper rules need. By default there is none.",
+        ),
+    ] = None,
     image: Annotated[str, Option(metavar="NAME", help="An image that the engine has.")] = "wocbots",
     timeout: Annotated[float, Option(min=1, metavar="SECONDS", help="How long it may take to join.")] = 60,
 ) -> None:
@@ -65,7 +69,7 @@ def start(
     \b
     Example:
       wocbots spawn start --engine ssh://me@10.0.0.6 --data insurer.csv --id customer \\
-        --certs certs/insurer --join 10.0.0.5:50051 --advertise 10.0.0.6:50061
+        --certs certs/insurer --join 10.0.0.5:50051
     """
     from wocbots.launch.container_spec import ContainerSpec
     from wocbots.launch.containers import start_agent
@@ -79,9 +83,8 @@ def start(
     assert bundle is not None
     bundle.require("party" if is_party else "service")
     flags = [f"--id={id_column}"] * is_party + (flags or [])
-    spec = ContainerSpec(
-        bundle.identity.name, image, source, certs, Address.parse(join), Address.parse(advertise), flags
-    )
-    with engine.connected() as docker:
-        started = start_agent(docker, spec, timeout)
+    port = Address.parse(advertise) if advertise else None
+    spec = ContainerSpec(bundle.identity.name, image, source, certs, Address.parse(join), port, flags)
+    with spec.ready_to_send() as ready, engine.connected() as docker:
+        started = start_agent(docker, ready, timeout)
     print(f"{spec.name} has joined {join}." if started else f"{spec.name} is running already.")

@@ -1,13 +1,10 @@
 """`wocbots spawn stop`."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
 from wocbots_cli.spawn.flags import Engine, uses_an_engine
-
-if TYPE_CHECKING:
-    pass
 
 
 @uses_an_engine

@@ -14,8 +14,7 @@ def start(wocbots, tmp_path, monkeypatch):
     assert wocbots("certs", "init").ok
     assert wocbots("certs", "issue", "bank", "--role=party").ok
     usual = "--data=bank.csv", "--id=customer", "--certs=certs/bank", f"--engine=unix://{tmp_path}/none.sock"
-    places = "--join=first.invalid:50051", "--advertise=second.invalid:50061"
-    return lambda *flags: wocbots("spawn", "start", *usual, *places, *flags)
+    return lambda *flags: wocbots("spawn", "start", *usual, "--join=first.invalid:50051", *flags)
 
 
 @pytest.mark.parametrize(
@@ -30,6 +29,7 @@ def start(wocbots, tmp_path, monkeypatch):
         ("--certs=certs/operator", "needs a certificate for party"),
         ("--certs=none", "none is not a bundle"),
         ("--join=127.0.0.1:50051", "--join is 127.0.0.1:50051, which other containers can't dial"),
+        ("--advertise=0.0.0.0:50061", "--advertise is 0.0.0.0:50061, which other containers can't dial"),
     ],
 )
 def test_a_mistake_gets_one_message(start, flag, message):
