@@ -31,7 +31,13 @@ RUN cd /opt/source && \
 # Containers share cores, and there torch's threads would spin while they wait for each other.
 ENV PATH=/opt/wocbots/bin:$PATH PYTHONUNBUFFERED=1 WOCBOTS_CERTS=/certs OMP_WAIT_POLICY=PASSIVE
 WORKDIR /state
-HEALTHCHECK --interval=10s --timeout=20s --start-period=120s CMD ["wocbots", "health", "127.0.0.1:50051"]
+
+# A node is asked at its socket whether it is joined, and any other service at its port.
+# /dev/shm can be written even in a read-only container.
+ENV WOCBOTS_AGENT_HEALTH_SOCKET=/dev/shm/wocbots.sock
+HEALTHCHECK --interval=10s --timeout=20s --start-period=120s CMD \
+    if [ -S "$WOCBOTS_AGENT_HEALTH_SOCKET" ]; then at="unix:$WOCBOTS_AGENT_HEALTH_SOCKET"; else at=127.0.0.1:50051; fi; \
+    exec wocbots health "$at"
 ENTRYPOINT ["wocbots"]
 
 COPY deploy/scripts examples/parties/make_files.py /opt/scripts/

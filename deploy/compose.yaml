@@ -62,37 +62,28 @@ services:
     volumes: [aggregator-certs:/certs:ro, aggregator-state:/state]
     ports: ["${WOCBOTS_ADDRESS:-127.0.0.1}:50051:50051"]
 
-  # Agents meet each other directly. Once WOCBOTS_ADDRESS is set, those on other machines are told to dial it.
+  # A party only dials out, and is healthy while it is joined. compose.paper.yaml gives it a port, for paper rules.
   # A party's encoded rows go to the trainer that it names. Without --trainer, it trains in its own container.
   bureau:
     <<: *service
-    hostname: bureau
     command: >
       serve agent --data=/data/bureau.csv --id=customer
       --state=/state --join=aggregator:50051 --trainer=${WOCBOTS_TRAINER-trainer:50051}
-      --listen=0.0.0.0:50051 --advertise=${WOCBOTS_ADDRESS:+${WOCBOTS_ADDRESS}:50061}
     volumes: [bureau-example:/data:ro, bureau-certs:/certs:ro, bureau-state:/state]
-    ports: ["${WOCBOTS_ADDRESS:-127.0.0.1}:50061:50051"]
 
   bank:
     <<: *service
-    hostname: bank
     command: >
       serve agent --data=/data/bank.csv --id=customer
       --state=/state --join=aggregator:50051 --trainer=${WOCBOTS_TRAINER-trainer:50051}
-      --listen=0.0.0.0:50051 --advertise=${WOCBOTS_ADDRESS:+${WOCBOTS_ADDRESS}:50062}
     volumes: [bank-example:/data:ro, bank-certs:/certs:ro, bank-state:/state]
-    ports: ["${WOCBOTS_ADDRESS:-127.0.0.1}:50062:50051"]
 
   shop:
     <<: *service
-    hostname: shop
     command: >
       serve agent --data=/data/shop.csv --id=customer
       --state=/state --join=aggregator:50051 --trainer=${WOCBOTS_TRAINER-trainer:50051}
-      --listen=0.0.0.0:50051 --advertise=${WOCBOTS_ADDRESS:+${WOCBOTS_ADDRESS}:50063}
     volumes: [shop-example:/data:ro, shop-certs:/certs:ro, shop-state:/state]
-    ports: ["${WOCBOTS_ADDRESS:-127.0.0.1}:50063:50051"]
 
   # Holds the labels, and trains the parties the first time. It is healthy once the crowd can answer.
   operator:

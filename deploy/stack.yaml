@@ -11,6 +11,12 @@ x-service: &service
     driver: json-file
     options: { max-size: 10m, max-file: "3" }
 
+# A party only dials out, and is healthy while it is joined. stack.paper.yaml gives it a port, for paper rules.
+# Swarm replaces an unhealthy container, so a party is given ten minutes to find its aggregator again.
+x-party: &party
+  <<: *service
+  healthcheck: { retries: 60 }
+
 x-scratch: &scratch { type: tmpfs, target: /tmp }
 
 x-private: &private { uid: "10001", gid: "10001", mode: 0400 }
@@ -47,11 +53,10 @@ services:
       placement: { constraints: [node.labels.wocbots.aggregator == true] }
 
   bureau:
-    <<: *service
+    <<: *party
     command: >
       serve agent --data=/data/bureau.csv --id=customer
       --state=/state --join=aggregator:50051 --trainer=${WOCBOTS_TRAINER:-}
-      --listen=0.0.0.0:50051 --advertise=bureau:50051
     volumes: ["${WOCBOTS_FILES:-/srv/wocbots}/bureau:/data:ro", "bureau-state:/state", *scratch]
     secrets:
       - { <<: *private, source: authority, target: /certs/ca.pem }
@@ -62,11 +67,10 @@ services:
       placement: { constraints: [node.labels.wocbots.party.bureau == true] }
 
   bank:
-    <<: *service
+    <<: *party
     command: >
       serve agent --data=/data/bank.csv --id=customer
       --state=/state --join=aggregator:50051 --trainer=${WOCBOTS_TRAINER:-}
-      --listen=0.0.0.0:50051 --advertise=bank:50051
     volumes: ["${WOCBOTS_FILES:-/srv/wocbots}/bank:/data:ro", "bank-state:/state", *scratch]
     secrets:
       - { <<: *private, source: authority, target: /certs/ca.pem }
@@ -77,11 +81,10 @@ services:
       placement: { constraints: [node.labels.wocbots.party.bank == true] }
 
   shop:
-    <<: *service
+    <<: *party
     command: >
       serve agent --data=/data/shop.csv --id=customer
       --state=/state --join=aggregator:50051 --trainer=${WOCBOTS_TRAINER:-}
-      --listen=0.0.0.0:50051 --advertise=shop:50051
     volumes: ["${WOCBOTS_FILES:-/srv/wocbots}/shop:/data:ro", "shop-state:/state", *scratch]
     secrets:
       - { <<: *private, source: authority, target: /certs/ca.pem }

@@ -1,0 +1,12 @@
+# A port for each party, on the stack's own network, since under paper rules agents meet directly. See docs/deploy.md.
+#
+#   docker stack deploy --compose-file stack.yaml --compose-file stack.paper.yaml wocbots
+version: "3.8"
+
+services:
+  bureau:
+    environment: { WOCBOTS_AGENT_LISTEN: "0.0.0.0:50051", WOCBOTS_AGENT_ADVERTISE: "bureau:50051" }
+  bank:
+    environment: { WOCBOTS_AGENT_LISTEN: "0.0.0.0:50051", WOCBOTS_AGENT_ADVERTISE: "bank:50051" }
+  shop:
+    environment: { WOCBOTS_AGENT_LISTEN: "0.0.0.0:50051", WOCBOTS_AGENT_ADVERTISE: "shop:50051" }
