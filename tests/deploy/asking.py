@@ -6,7 +6,8 @@ from tests.deploy.hosts import eventually
 
 
 def verdicts(client, outcomes, **options):
-    return client.predict(outcomes[["customer"]], **options)
+    """Without their numbers, which are new each time."""
+    return client.predict(outcomes[["customer"]], **options).drop(columns="decision")
 
 
 def auc(client, outcomes, **options):

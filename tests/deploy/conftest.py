@@ -5,6 +5,7 @@ Dockerfile's own can't be pulled. The tests across two hosts need all of these t
 
     WOCBOTS_TEST_SECOND_ENGINE    its URL. It must see this machine's temporary folder. Neither may be in a swarm.
     WOCBOTS_TEST_ADDRESSES        the first host's address and the second's, with a space between
+    WOCBOTS_TEST_ON_SECOND        a command that runs its arguments there as root, even behind a firewall, for iptables
     WOCBOTS_TEST_CUT              a command that cuts the link between them
     WOCBOTS_TEST_MEND             a command that mends it
 """
@@ -13,6 +14,7 @@ import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pandas as pd
 import pytest
 from sklearn.ensemble import HistGradientBoostingClassifier
@@ -63,9 +65,12 @@ def compose(first, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def files(tmp_path_factory):
-    """The same files that the example crowd is given."""
+    """The example crowd's files, and an insurer's, whose one column says something that the others don't know."""
     folder = tmp_path_factory.mktemp("files")
     run(sys.executable, ROOT / "examples/parties/make_files.py", folder)
+    known = pd.concat(pd.read_csv(folder / name, dtype=str) for name in ("labels.csv", "outcomes.csv"))
+    claims = np.random.default_rng(0).normal(2 * (known["default"] == "yes")).round(2)
+    known[["customer"]].assign(claims=claims).to_csv(folder / "insurer.csv", index=False)
     return folder
 
 

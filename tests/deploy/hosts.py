@@ -12,6 +12,7 @@ DEPLOY = ROOT / "deploy"
 IMAGE = "wocbots-test"
 PROJECT = "wocbots-test"
 PARTIES = ("bank", "bureau", "shop")
+LISTENING = "0A"  # a socket's state, as /proc/net/tcp writes it
 
 
 def run(*command, env=None, **options):
@@ -48,6 +49,12 @@ class Host:
     def everything(self):
         containers = self.docker("ps", "--all", "--format={{.ID}} {{.Names}} {{.State}}")
         return sorted(containers.splitlines()), sorted(self.docker("volume", "ls", "--quiet").split())
+
+    def open_ports(self, container):
+        """The TCP ports on which it listens. Docker's own name server, which it runs there as root, is left out."""
+        table = self.docker("exec", container, "sh", "-c", "cat /proc/net/tcp*")
+        rows = (line.split() for line in table.splitlines())
+        return {int(row[1].rpartition(":")[2], 16) for row in rows if row[3] == LISTENING and row[7] != "0"}
 
     def build(self):
         self.docker("build", "--file", DEPLOY / "Dockerfile", "--tag", IMAGE, "--build-arg=BASE", ROOT)

@@ -2,6 +2,7 @@
 
 import json
 import re
+import tarfile
 from io import StringIO
 
 import httpx
@@ -37,6 +38,14 @@ def test_up_leaves_every_service_healthy_unprivileged_and_on_loopback(compose):
         assert each["HostConfig"]["RestartPolicy"]["Name"] == "unless-stopped"
     bindings = [each["HostConfig"]["PortBindings"] or {} for each in containers.values()]
     assert {one["HostIp"] for ports in bindings for bound in ports.values() for one in bound} == {"127.0.0.1"}
+
+
+def test_no_party_opens_or_publishes_a_port(compose):
+    containers = compose.containers()
+    assert compose.host.open_ports(containers["aggregator"]["Id"]) == {50051}
+    for party in PARTIES:
+        assert compose.host.open_ports(containers[party]["Id"]) == set()
+        assert not containers[party]["HostConfig"]["PortBindings"]
 
 
 def test_no_two_services_share_a_volume_and_the_image_holds_no_key(compose):
@@ -99,7 +108,7 @@ def test_trust_and_history_outlast_a_clean_stop_down_and_up(compose, client, out
     assert client.report_outcomes(outcomes).new == 1000
     taught, before = verdicts(client, outcomes), client.status()
     assert not taught.equals(untaught)
-    compose("stop", *SERVICES - {"trainer"})
+    compose("stop", "--timeout=60", *SERVICES - {"trainer"})
     codes = {
         name: each["State"]["ExitCode"] for name, each in compose.containers().items() if name != "trainer"
     }
@@ -114,9 +123,9 @@ def test_trust_and_history_outlast_a_clean_stop_down_and_up(compose, client, out
     assert compose.containers()["trainer"]["State"]["ExitCode"] == 0
 
 
-def test_a_backup_restores_the_crowd_after_every_volume_is_lost(compose, client, outcomes, tmp_path):
+def test_a_backup_restores_a_killed_crowd_after_every_volume_is_lost(compose, client, outcomes, tmp_path):
     before, status = verdicts(client, outcomes), client.status()
-    compose("stop")
+    compose("kill")
     compose(
         "run",
         "--rm",
@@ -127,6 +136,8 @@ def test_a_backup_restores_the_crowd_after_every_volume_is_lost(compose, client,
         ".",
     )
     assert (tmp_path / "wocbots.tar").stat().st_mode & 0o077 == 0
+    with tarfile.open(tmp_path / "wocbots.tar") as archive:
+        assert archive.getmember("./aggregator/main.crowd-wal").size > 0  # which holds the latest decisions
     compose("down", "--volumes")
     compose(
         "run", "--rm", f"--volume={tmp_path}:/backup", "archive", "--extract", "--file=/backup/wocbots.tar"

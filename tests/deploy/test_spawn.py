@@ -12,9 +12,10 @@ from pandas.testing import assert_frame_equal
 
 from tests.deploy.asking import auc, verdicts, wait_for_states
 from tests.deploy.fronts import over_ssh, over_tls
-from tests.deploy.hosts import IMAGE, PARTIES, eventually, run
+from tests.deploy.hosts import DEPLOY, IMAGE, PARTIES, eventually, run
 from tests.samples import loans, trained
 from wocbots import Client
+from wocbots.crowd.crowd import Settings
 from wocbots.errors import NotFoundError
 from wocbots.launch.containers import stop_agent
 from wocbots.launch.docker_engine import connected
@@ -37,11 +38,7 @@ def client(compose, second):
 
 
 @pytest.fixture(scope="module")
-def table(files, outcomes):
-    """The insurer's one column says something of default that the others don't know."""
-    known = pd.concat([pd.read_csv(files / "labels.csv", dtype=str), outcomes])
-    claims = np.random.default_rng(0).normal(2 * (known["default"] == "yes")).round(2)
-    known[["customer"]].assign(claims=claims).to_csv(files / "insurer.csv", index=False)
+def table(files):
     return files / "insurer.csv"
 
 
@@ -50,19 +47,21 @@ def start(wocbots, compose, second, client, table):
     """Later flags override the usual ones."""
 
     def call(*flags, source=f"--data={table}"):
-        places = f"--join={compose.host.address}:50051", f"--advertise={second.address}:50061"
+        join = f"--join={compose.host.address}:50051"
         usual = f"--engine={second.engine}", f"--image={IMAGE}", f"--certs={compose.folder / 'insurer'}"
         trainer = f"--trainer={compose.host.address}:50053"
-        return wocbots("spawn", "start", *usual, *places, source, "--id=customer", *flags, "--", trainer)
+        quiet = "--log-level=error"  # `start` must not depend on what the agent logs
+        return wocbots("spawn", "start", *usual, join, source, "--id=customer", *flags, "--", trainer, quiet)
 
     return call
 
 
 @pytest.fixture
-def insurer(start, client, files):
+def insurer(start, second, client, files):
     """Spawned and trained."""
-    started = start()
-    assert started.ok, started.error
+    if CONTAINER not in second.docker("ps", "--format={{.Names}}").split():
+        started = start()
+        assert started.ok, started.error
     if "untrained" in {member.state for member in client.status().members}:
         client.train(pd.read_csv(files / "labels.csv", dtype=str), target="default", id_column="customer")
     wait_for_states(client, ALL_PRESENT)
@@ -73,9 +72,8 @@ def test_each_mistake_gets_its_message_and_leaves_nothing_behind(start, compose,
     assert 'The engine has no image "wocbots-none"' in start("--image=wocbots-none").error
     assert "its machine has no file at /none/a.csv" in start(source="--data-there=/none/a.csv").error
     assert 'Did you mean "customer"?' in start("--id=custome").error
-    assert "give --log-level info or debug" in start("--", "--log-level=error").error
     assert "one of its addresses and a free port" in start(f"--advertise={first}:50069").error
-    assert f"No aggregator answers at {first}:50069" in start(f"--join={first}:50069", "--timeout=15").error
+    assert f"No aggregator answers at {first}:50069" in start(f"--join={first}:50069", "--timeout=9").error
     assert second.everything() == before
 
 
@@ -101,6 +99,10 @@ def test_starting_it_again_makes_no_duplicate(insurer, start, second):
     assert second.everything() == before
     (container,) = second.inspect("inspect", CONTAINER)
     assert container["HostConfig"]["RestartPolicy"]["Name"] == "unless-stopped"
+    assert (container["State"]["Health"]["Status"], container["HostConfig"]["PortBindings"] or {}) == (
+        "healthy",
+        {},
+    )
 
 
 def test_with_the_link_cut_verdicts_name_it_absent_and_it_returns_unaided(wocbots, insurer, client, outcomes):
@@ -145,13 +147,28 @@ def test_over_ssh_it_is_replaced_by_one_that_mounts_its_file_and_keeps_its_model
 def test_over_tls_it_is_listed_stopped_and_forgotten(wocbots, insurer, second, client, tmp_path):
     with over_tls(second.engine, tmp_path) as flags:
         (listed,) = json.loads(wocbots("spawn", "list", "--json", *flags).out)
-        assert (listed["name"], listed["advertise"]) == ("insurer", f"{second.address}:50061")
-        assert f"{second.address}:50061" in wocbots("spawn", "list", *flags).out
+        assert (listed["name"], listed["advertise"]) == ("insurer", "")
+        assert listed["join"] in wocbots("spawn", "list", *flags).out
         assert wocbots("spawn", "stop", "insurer", *flags).ok
         assert f"{CONTAINER}-state" in second.everything()[1]
         assert wocbots("spawn", "stop", "insurer", "--forget", *flags).ok
     assert CONTAINER not in str(second.everything())
     wait_for_states(client, ALL_PRESENT | {"insurer": "awaited"})
+
+
+def test_with_ports_parties_on_both_hosts_meet_under_paper_rules(
+    start, compose, second, client, files, outcomes
+):
+    compose("up", "--detach", "--no-deps", *PARTIES, also=[DEPLOY / "compose.paper.yaml"])
+    assert start(f"--advertise={second.address}:50061").ok
+    assert second.open_ports(CONTAINER) == {50051}
+    wait_for_states(client, ALL_PRESENT | {"insurer": "awaited"})  # whose models were forgotten
+    labels = pd.read_csv(files / "labels.csv", dtype=str)[:500]
+    client.train(
+        labels, target="default", id_column="customer", everyone=True, settings=Settings("paper", epochs=2)
+    )
+    assert not verdicts(client, outcomes)["absent"].str.contains("insurer|bureau").any()
+    assert [(each.state, each.notes) for each in client.status().members] == [("present", ())] * 4
 
 
 def test_a_crowd_files_agents_are_served_from_the_second_host(wocbots, first, second, tmp_path):
@@ -162,12 +179,14 @@ def test_a_crowd_files_agents_are_served_from_the_second_host(wocbots, first, se
     with Processes() as processes:
         serve = "serve", "aggregator", f"--crowd={crowd}", f"--listen={first.address}:0"
         address = processes.start("aggregator", *serve, f"--certs={tmp_path / 'aggregator'}").address
-        places = f"--join={address}", f"--advertise={second.address}:50062", f"--certs={tmp_path / 'agents'}"
-        started = wocbots("spawn", "start", engine, f"--image={IMAGE}", f"--crowd={crowd}", *places)
+        places = f"--join={address}", f"--certs={tmp_path / 'agents'}"
+        start = "spawn", "start", engine, f"--image={IMAGE}", f"--crowd={crowd}", *places
+        started = wocbots(*start)
         assert started.ok, started.error
         try:
             with Client(address, certs=tmp_path / "operator") as client:
                 served = client.predict(rows)["probability"]
+            assert wocbots(*start).out == "agents is running already.\n"  # though the file has new decisions
         finally:
             wocbots("spawn", "stop", "agents", "--forget", engine)
     np.testing.assert_allclose(served, trained().predict_proba(rows)[:, 1], atol=1e-6)

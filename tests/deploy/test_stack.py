@@ -66,6 +66,9 @@ def test_the_stack_places_parties_by_label_and_answers_across_both_hosts(
         wait_for_states(client, dict.fromkeys(PARTIES, "present"))
         assert auc(client, outcomes) > pooled_auc - 0.02 > auc(client, outcomes, without=["bank", "shop"])
     assert (services_on(first), services_on(second)) == ({"aggregator", "arena", "bureau"}, {"bank", "shop"})
+    bank = second.docker("ps", "--quiet", f"--filter=name={STACK}_bank")
+    assert second.open_ports(bank) == set()
+    assert second.docker("inspect", "--format={{.State.Health.Status}}", bank) == "healthy"
     (trainer,) = first.inspect("service", "inspect", f"{STACK}_trainer")
     reserved = trainer["Spec"]["TaskTemplate"]["Resources"]["Reservations"]["GenericResources"]
     assert reserved == [{"DiscreteResourceSpec": {"Kind": "NVIDIA-GPU", "Value": 1}}]
