@@ -69,7 +69,8 @@ def read_decision_numbers(frame: pd.DataFrame, column: str) -> list[int]:
     values = distinct(frame[find_column(frame, column)])
     digits = values.texts.str.replace(r"^(\d+)[.,]00?$", r"\1", regex=True)
     values.refuse(
-        ~digits.str.fullmatch(r"[1-9][0-9]{0,17}"), lambda _: "which is not the number of a decision."
+        ~digits.str.fullmatch(r"[1-9][0-9]{0,17}"),
+        lambda _: "which is not the number of a decision. Write it in plain digits.",
     )
     numbers: list[int] = values.spread(digits.astype("int64").to_numpy(), 0).tolist()
     return numbers
