@@ -71,6 +71,7 @@ def follow(page, folder, present):
         except UnreachableError:
             return 0
 
+    started = []
     with ExitStack() as jobs:
         for block in blocks(page, "sh"):
             block = block.replace("serve aggregator", "serve aggregator --listen 127.0.0.1:50051")
@@ -81,6 +82,10 @@ def follow(page, folder, present):
                 if command.endswith("&"):
                     job = jobs.enter_context(subprocess.Popen(f"exec {command[:-1]}", **shell))
                     jobs.callback(job.send_signal, signal.SIGTERM)
+                    started.append(job)
+                elif stopping := re.fullmatch(r"kill %(\d); wait %\1", command):
+                    (job := started[int(stopping[1]) - 1]).terminate()
+                    job.wait()
                 else:
                     subprocess.run(command, check=True, **shell)
             if block.endswith("&\n"):
@@ -109,12 +114,17 @@ def test_the_parties_page_leads_from_three_files_to_joint_predictions(tmp_path):
 
 
 def test_the_releases_page_goes_through_a_models_life(tmp_path, capfd):
-    follow("docs/releases.md", tmp_path, [2, 3])
+    follow("docs/releases.md", tmp_path, [2, 3, 3])
     printed = capfd.readouterr().out
     first, second = (pd.read_csv(tmp_path / f"{day}-day.csv") for day in ("first", "second"))
     assert (set(first["release"]), set(second["release"])) == ({1}, {2})
     assert "Release 2 is better than release 1" in printed
     assert f"is {first['probability'][0]:.1%}.\nThis is decision 1," in printed
+    restored, replaced = (LocalCrowd(tmp_path / f"{name}.crowd") for name in ("lending", "replaced"))
+    assert restored.releases() == replaced.releases() and restored.status().trust_version == 1
+    assert (restored.count_decisions(), replaced.count_decisions()) == (1998, 2000)
+    assert restored.explain(decision=2).probability == pytest.approx(first["probability"][1])
+    assert b"005753" not in (tmp_path / "lending.crowd").read_bytes()
 
 
 def test_the_keeping_page_backs_up_forgets_and_restores(tmp_path, capfd):

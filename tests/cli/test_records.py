@@ -4,6 +4,7 @@ import json
 import shutil
 import sqlite3
 from contextlib import chdir, closing
+from io import StringIO
 from pathlib import Path
 
 import pandas as pd
@@ -79,6 +80,25 @@ def test_an_export_has_every_page_keeps_text_as_text_and_can_carry_corrections(w
     table.assign(default=table["outcome"].map({"yes": "no", "no": "yes"})).to_csv("all.csv", index=False)
     assert "0 new, 40 corrected" in wocbots("outcomes", "a.crowd", "all.csv", "--decision=decision").out
     assert "would be lost" in wocbots("decisions", "a.crowd", "--out=a.crowd").error
+
+
+def test_outcomes_need_no_ids_if_they_name_their_decisions(wocbots):
+    Path("late.csv").write_text("Number,default\n1.0,yes\n2,no\n")
+    receipt = json.loads(wocbots("outcomes", "a.crowd", "late.csv", "--decision=number", "--json").out)
+    assert receipt["repeated"] + receipt["corrected"] == 2
+    assert pd.read_json(StringIO(wocbots("decisions", "a.crowd", "--json").out))["outcome"].tolist()[-2:] == [
+        "no",
+        "yes",
+    ]
+    for cell, words in (("1.23457E+06", "plain digits"), ("", "blank id")):
+        Path("late.csv").write_text(f"number,default\n{cell},yes\n2,no\n")
+        assert words in wocbots("outcomes", "a.crowd", "late.csv", "--decision=number").error
+
+
+def test_a_forgotten_id_is_neither_listed_nor_counted(wocbots):
+    assert wocbots("forget", "a.crowd", "007").ok and 2 not in numbers(wocbots)
+    for flags in ([], ["--since=2030-01-01"]):
+        assert "\n19 more." in wocbots("decisions", "a.crowd", *flags).out
 
 
 def test_promotion_brings_back_a_releases_verdicts_and_is_on_the_record(wocbots):
