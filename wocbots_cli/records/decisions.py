@@ -1,6 +1,7 @@
 """`wocbots decisions`."""
 
 import json
+import sys
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -35,9 +36,7 @@ def decisions(
         int | None,
         Option(
             min=1,
-            max=2**62,
             metavar="N",
-            show_default=False,
             help=f"Just the newest N.  [default: {ROWS_SHOWN}; all, with --out or --json]",
         ),
     ] = None,
@@ -56,9 +55,9 @@ def decisions(
     from wocbots.reports.records import decisions_text
 
     require_other_file(out, source)
-    most = last or (None if out or as_json else ROWS_SHOWN)
+    most = min(last or (sys.maxsize if out or as_json else ROWS_SHOWN), sys.maxsize)
     with connection.open(source) as crowd:
-        page = min(most or ROWS_AT_A_TIME, ROWS_AT_A_TIME)
+        page = min(most, ROWS_AT_A_TIME)
         found = islice(crowd.find_decisions(row, since=since, until=until, page=page), most)
         if out or as_json:
             (_write_json if as_json else _write_csv)(found, out)
