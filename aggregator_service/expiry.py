@@ -61,7 +61,7 @@ class Expiry:
     async def _delete_some(self) -> tuple[int, int]:
         def erase(file: CrowdFile) -> tuple[int, int]:
             file.outcomes.erase(outcomes)
-            return file.decisions.erase(decisions), len(outcomes)
+            return file.erasure.erase(decisions), len(outcomes)
 
         async with self._turn:
             if self._announced != self._store.openings or monotonic() < self._start:

@@ -14,6 +14,7 @@ from wocbots.errors import InputError, StateError
 from wocbots.store import models
 from wocbots.store.contexts import Contexts
 from wocbots.store.decisions import Decisions
+from wocbots.store.erasure import Erasure
 from wocbots.store.format import explained
 from wocbots.store.locks import locked
 from wocbots.store.outcomes import Outcomes
@@ -32,6 +33,7 @@ class CrowdFile:
         self.releases = Releases(connection)
         self.training_rows = TrainingRows(self._database)
         self.decisions = Decisions(connection, self.releases, self.contexts)
+        self.erasure = Erasure(connection)
         self.outcomes = Outcomes(connection, self.contexts)
         self.shut_out = ShutOut(self._database)
 

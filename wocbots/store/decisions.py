@@ -8,7 +8,6 @@ import json
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from hashlib import sha256
-from itertools import islice
 from sqlite3 import Connection
 from typing import Any
 
@@ -23,10 +22,8 @@ from wocbots.store.id_index import IdIndex
 from wocbots.store.releases import Releases
 from wocbots.tables.arrays import Bools, Floats, Ints
 
-ERASED_AT_ONCE = 1000  # in one transaction, for which predictions wait
-
 _ERASED = "iif(instr(ids, 'null'), (SELECT count(*) FROM json_each(ids) WHERE value IS NULL), 0)"
-_PACKED = "ids, probability, opinions, unheld, beliefs"
+PACKED_COLUMNS = "ids, probability, opinions, unheld, beliefs"
 _COLUMNS = "first_decision, rows, id, held_at, caller, threshold, checksum, log_id, release, occasion"
 
 
@@ -100,7 +97,7 @@ class Decisions:
     def made_for(self, origin: Origin) -> list[StoredRound]:
         """What an earlier attempt at this request left."""
         query = "SELECT 1 FROM forgotten_requests WHERE digest = ?"
-        if self._connection.execute(query, [_digest(origin.caller, origin.request)]).fetchone():
+        if self._connection.execute(query, [request_digest(origin.caller, origin.request)]).fetchone():
             raise StateError(
                 "That request was answered before, and an id in it has since been forgotten. "
                 "To ask afresh, give a new request id."
@@ -113,7 +110,7 @@ class Decisions:
 
     def numbered(self, numbers: Iterable[int]) -> Iterator[StoredRound]:
         """Those of these decisions that are stored, newest round first."""
-        for row, wanted in self._rounds_with(numbers):
+        for row, wanted in rounds_with(self._connection, numbers):
             stored = self._round(*row)
             if (held := np.isin(stored.decisions, wanted)).any():
                 yield stored.take(held)
@@ -147,83 +144,6 @@ class Decisions:
             if (rows := rows - end) <= 0:
                 return
 
-    def oldest(self, most: int) -> list[tuple[int, str]]:
-        """Their numbers and times."""
-        query = "SELECT first_decision, rows, held_at, ids FROM rounds ORDER BY first_decision LIMIT ?"
-        found = (
-            (number, held_at)
-            for first, rows, held_at, ids in self._connection.execute(query, [most])
-            for number, each in enumerate(_ids(ids, rows), first)
-            if each is not None
-        )
-        return list(islice(found, most))
-
-    def in_small_parts(self, numbers: Iterable[int]) -> Iterator[list[int]]:
-        """Each is quick to erase: some small rounds, or one big one."""
-        part: list[int] = []
-        rows = 0
-        for row, wanted in self._rounds_with(numbers):
-            part, rows = part + wanted.tolist(), rows + row[1]
-            if rows >= ERASED_AT_ONCE:
-                yield part
-                part, rows = [], 0
-        if part:
-            yield part
-
-    def erase(self, numbers: Iterable[int]) -> int:
-        """Returns how many of them were stored. No number is given again."""
-        erased = sum(self._erase_rows(row, wanted) for row, wanted in self._rounds_with(numbers))
-        self._connection.execute("UPDATE totals SET decisions = decisions - ?", [erased])
-        return erased
-
-    def retire_requests(self, numbers: Iterable[int]) -> set[str]:
-        """Drop the ids and checksums of the requests behind these decisions, and refuse retries. Returns the ids."""
-        query = "SELECT caller, request FROM rounds WHERE id = ? AND request IS NOT NULL"
-        asked = {
-            each
-            for row, _ in self._rounds_with(numbers)
-            for each in self._connection.execute(query, [row[2]])
-        }
-        clear = "UPDATE rounds SET request = NULL, checksum = 0 WHERE caller = ? AND request = ?"
-        self._connection.executemany(clear, asked)
-        digests = ([_digest(*each)] for each in asked)
-        self._connection.executemany("INSERT OR IGNORE INTO forgotten_requests VALUES (?)", digests)
-        return {request for _, request in asked}
-
-    def _rounds_with(self, numbers: Iterable[int]) -> Iterator[tuple[Any, Ints]]:
-        """Each round's `_COLUMNS`, with those of the numbers that fall in it. The newest comes first."""
-        wanted = np.unique(np.array([within_range(each) for each in numbers], np.int64))
-        query = (
-            f"SELECT {_COLUMNS} FROM rounds WHERE first_decision <= ? ORDER BY first_decision DESC LIMIT 1"
-        )
-        while len(wanted) and (row := self._connection.execute(query, [int(wanted[-1])]).fetchone()):
-            first, rows = row[:2]
-            start, end = np.searchsorted(wanted, [first, first + rows])
-            if start < end:
-                yield row, wanted[start:end]
-            wanted = wanted[:start]
-
-    def _erase_rows(self, columns: Sequence[Any], decisions: Ints) -> int:
-        first, rows, number = columns[:3]
-        text, *blobs = self._packed(number)
-        ids = _ids(text, rows)
-        places = [place for place in (decisions - first).tolist() if ids[place] is not None]
-        self.index.remove((ids[place], first + place) for place in places)
-        for place in places:
-            ids[place] = None
-        if ids.count(None) == rows:
-            self.index.remove_round(number)
-            self._connection.execute("DELETE FROM rounds WHERE id = ?", [number])
-        else:
-            rest = json.dumps(ids), *(_zeroed(blob, rows, places) for blob in blobs)
-            self._connection.execute(
-                f"UPDATE rounds SET ({_PACKED}) = (?, ?, ?, ?, ?) WHERE id = ?", [*rest, number]
-            )
-        return len(places)
-
-    def _packed(self, number: int) -> Any:
-        return self._connection.execute(f"SELECT {_PACKED} FROM rounds WHERE id = ?", [number]).fetchone()
-
     def _round(
         self,
         first: int,
@@ -237,7 +157,7 @@ class Decisions:
         release: int,
         context: int,
     ) -> StoredRound:
-        ids, probability, *blobs = self._packed(number)
+        ids, probability, *blobs = packed_rows(self._connection, number)
         stored = StoredRound(
             number,
             held_at,
@@ -246,22 +166,32 @@ class Decisions:
             self._releases.get(release),
             context,
             first + np.arange(rows),
-            _ids(ids, rows),
+            stored_ids(ids, rows),
             np.frombuffer(probability),
             unpacked(self._contexts.get(context), blobs, rows),
         )
         return stored.take(np.array([each is not None for each in stored.ids])) if "null" in ids else stored
 
 
-def _ids(text: str, rows: int) -> list[Any]:
+def stored_ids(text: str, rows: int) -> list[Any]:
     return json.loads(text) or [""] * rows
 
 
-def _zeroed(blob: bytes, rows: int, places: Sequence[int]) -> bytes:
-    by_row = np.frombuffer(blob, np.uint8).reshape(rows, len(blob) // rows).copy()
-    by_row[places] = 0
-    return by_row.tobytes()
-
-
-def _digest(caller: str, request: str) -> bytes:
+def request_digest(caller: str, request: str) -> bytes:
     return sha256(json.dumps([caller, request]).encode()).digest()
+
+
+def rounds_with(connection: Connection, numbers: Iterable[int]) -> Iterator[tuple[Any, Ints]]:
+    """Each round's `_COLUMNS`, with those of the numbers that fall in it. The newest comes first."""
+    wanted = np.unique(np.array([within_range(each) for each in numbers], np.int64))
+    query = f"SELECT {_COLUMNS} FROM rounds WHERE first_decision <= ? ORDER BY first_decision DESC LIMIT 1"
+    while len(wanted) and (row := connection.execute(query, [int(wanted[-1])]).fetchone()):
+        first, rows = row[:2]
+        start, end = np.searchsorted(wanted, [first, first + rows])
+        if start < end:
+            yield row, wanted[start:end]
+        wanted = wanted[:start]
+
+
+def packed_rows(connection: Connection, number: int) -> Any:
+    return connection.execute(f"SELECT {PACKED_COLUMNS} FROM rounds WHERE id = ?", [number]).fetchone()

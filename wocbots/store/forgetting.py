@@ -10,7 +10,7 @@ from wocbots.crowd.answers import Forgotten
 from wocbots.errors import StateError, StorageError
 from wocbots.store.backups import remove_draft
 from wocbots.store.crowd_file import CrowdFile
-from wocbots.store.decisions import ERASED_AT_ONCE
+from wocbots.store.erasure import ERASED_AT_ONCE
 from wocbots.store.file_bytes import lingers
 from wocbots.store.training_rows import Blanked
 from wocbots.store.wal import empty_wal, stale_wals
@@ -78,12 +78,12 @@ async def forget(access: Access, ids: Collection[str]) -> Forgotten:
 
 async def _erase_decisions(access: Access, ids: Collection[str], erased: _Erased) -> None:
     def erase(numbers: list[int], file: CrowdFile) -> tuple[set[str], int]:
-        return file.decisions.retire_requests(numbers), file.decisions.erase(numbers)
+        return file.erasure.retire_requests(numbers), file.erasure.erase(numbers)
 
     found = await access.read(lambda file: file.decisions.index.decisions_on(ids))
     numbers = sorted(number for each in found.values() for number in each)
     erased.ids |= found.keys()
-    for part in await access.read(lambda file: list(file.decisions.in_small_parts(numbers))):
+    for part in await access.read(lambda file: list(file.erasure.in_small_parts(numbers))):
         requests, count = await access.write(partial(erase, part))
         erased.requests |= requests
         erased.decisions += count

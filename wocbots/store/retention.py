@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from wocbots.crowd.answers import counted
 from wocbots.errors import InputError
 from wocbots.store.crowd_file import CrowdFile
-from wocbots.store.decisions import ERASED_AT_ONCE
+from wocbots.store.erasure import ERASED_AT_ONCE
 
 _EVERY = 2**62
 
@@ -44,7 +44,7 @@ class Retention:
     def due_decisions(self, file: CrowdFile) -> list[int]:
         """The next few."""
         cutoff, surplus = self._cutoff(), self._surplus(file)
-        oldest = enumerate(file.decisions.oldest(ERASED_AT_ONCE))
+        oldest = enumerate(file.erasure.oldest(ERASED_AT_ONCE))
         return [number for place, (number, held_at) in oldest if held_at < cutoff or place < surplus]
 
     def due_outcomes(self, file: CrowdFile, most: int = ERASED_AT_ONCE) -> list[int]:

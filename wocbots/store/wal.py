@@ -50,7 +50,7 @@ def set_aside(wal: Path) -> None:
         wal.unlink()
         return
     kept = wal.rename(f"{wal}.stale-{datetime.now(UTC):%Y%m%dT%H%M%S%f}")
-    log.warning("another file's write-ahead log was set aside", extra={"file": str(kept)})
+    log.warning("another file's write-ahead log was set aside as %s", kept)
 
 
 def stale_wals(path: Path) -> list[Path]:
