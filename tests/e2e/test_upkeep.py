@@ -16,11 +16,12 @@ import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from tests.cluster import Cluster, eventually
-from tests.samples import loans, trained
+from tests.samples import labels, loans, trained
 from tests.store.on_disk import files_holding, names_in, query
 from wocbots import AsyncClient
 from wocbots.client.local import LocalCrowd
 from wocbots.errors import StateError
+from wocbots.v1 import aggregator_pb2, aggregator_pb2_grpc
 
 SEEDS = count(100)
 
@@ -160,10 +161,13 @@ def test_eighty_reports_at_once_make_few_releases_and_leave_others_answered(serv
     rows = loans(80, 2)
     client.predict(rows, id_column="id")
     releases = len(client.releases())
-    with ThreadPoolExecutor(80) as pool:
-        reports = [
-            pool.submit(client.report_outcomes, rows[row : row + 1], id_column="id") for row in range(80)
+    with grpc.insecure_channel(served.address) as channel:
+        report = aggregator_pb2_grpc.AggregatorServiceStub(channel).ReportOutcomes
+        requests = [
+            aggregator_pb2.ReportOutcomesRequest(ids=[each], positive=[label])
+            for each, label in zip(rows["id"], labels(rows).tolist(), strict=True)
         ]
+        reports = [report.future(each, timeout=120) for each in requests]
         while not all(each.done() for each in reports):
             assert ask(client)["decision"][0] and client.status().members
     assert sum(each.result().new for each in reports) == 80

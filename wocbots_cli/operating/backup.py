@@ -29,9 +29,9 @@ def backup(
     """
     from wocbots.store.backups import back_up
 
-    if Path(source).is_file():
-        back_up(Path(source), out)
+    if source.startswith("grpc://"):
+        with connection.client(source) as client:
+            client.backup(out)
     else:
-        with connection.open(source) as crowd:
-            crowd.backup(out)
+        back_up(Path(source), out)
     print(f"Wrote {out} ({out.stat().st_size / 1e6:,.1f} MB), and checked it.")
