@@ -1,6 +1,6 @@
 """The whole benchmark, in one run. It prints the tables of docs/benchmarks.md.
 
-python -m benchmarks.suite [--quick] [--only accuracy|fit|speed|served ...] [--chart FILE]
+python -m benchmarks.suite [--quick] [--only accuracy|fit|speed|served|scale ...] [--chart FILE]
 """
 
 import argparse
@@ -12,11 +12,12 @@ import pandas as pd
 from benchmarks.suite import costs, report, speed
 from benchmarks.suite.accuracy import score_all
 from benchmarks.suite.ebm import ebm_scores
+from benchmarks.suite.scale import scale
 from benchmarks.suite.served import served
 from benchmarks.suite.tables import TABLES, split
 from benchmarks.suite.targets import Target, accuracy_targets
 
-PARTS = ("fit", "accuracy", "speed", "served")
+PARTS = ("fit", "accuracy", "speed", "served", "scale")
 
 
 def fitting(quick: bool) -> list[Target]:
@@ -63,6 +64,7 @@ def main() -> None:
                 *(() if options.quick else speed.growth(folder)),
             ],
             "served": lambda: list(served(folder)),
+            "scale": lambda: [] if options.quick else list(scale(folder)),
         }
         for part in options.only:
             found = parts[part]()
@@ -71,7 +73,7 @@ def main() -> None:
                     ["", "Target", "Measured", ""], (each.cells for each in found if isinstance(each, Target))
                 )
             )
-            print(*(each for each in found if isinstance(each, str)), flush=True)
+            print(*(each for each in found if isinstance(each, str)), sep="\n", flush=True)
 
 
 if __name__ == "__main__":

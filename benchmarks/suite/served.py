@@ -1,119 +1,95 @@
-"""Four agent processes behind an aggregator, with mutual TLS and storage on."""
+"""Four nodes behind an aggregator: as parties with their own files, and as the agents of one owner's crowd file."""
 
 import os
 import subprocess
 import sys
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from datetime import UTC, datetime, timedelta
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from tempfile import mkdtemp
 
-import grpc
 import numpy as np
 import pandas as pd
-from lightgbm import LGBMClassifier
 
-from benchmarks.suite.clock import seconds, side_by_side
-from benchmarks.suite.costs import fitted, peak_megabytes
+from benchmarks.suite.clock import median_seconds, seconds, side_by_side
+from benchmarks.suite.costs import fitted
+from benchmarks.suite.deployment import parties, peaks, train, with_ids
+from benchmarks.suite.latency import from_threads, one_at_a_time, raw_requests
 from benchmarks.suite.speed import ROWS, resampled
 from benchmarks.suite.tables import split
 from benchmarks.suite.targets import Target
+from tests.cluster import Cluster
 from wocbots import Client
-from wocbots.launch.certificates import issue, make_authority
-from wocbots.launch.crowd import wait_until_joined
-from wocbots.launch.processes import Processes
-from wocbots.rpc.address import Address
-from wocbots.rpc.channels import open_channel
-from wocbots.rpc.identity import AGGREGATOR, Identity
-from wocbots.rpc.tls import load_bundle
-from wocbots.v1 import aggregator_pb2, aggregator_pb2_grpc
 
 TABLE = "adult"
-CLIENTS = 32
-TURNS = 20  # that rows and bare calls take
+THREADS = 32
+ROWS_ALONE = 500
+ROUND_TRIP = 0.04  # seconds
 
 
 def served(folder: Path) -> Iterator[Target | str]:
-    each, (asked, _), path = split(TABLE, 0), resampled(TABLE, ROWS), folder / "served.crowd"
-    crowd, trees = fitted("four parties", each), fitted("LightGBM", each)
-    crowd.save(path)
-    make_authority(folder)
-    for identity in (AGGREGATOR, Identity("node", "service"), Identity("client", "client")):
-        issue(folder, identity, folder / identity.name, datetime.now(UTC) + timedelta(1))
-    with Processes() as processes:
-        own = f"--crowd={path}", "--listen=127.0.0.1:0"
-        address = processes.start(
-            "aggregator", "serve", "aggregator", *own, f"--certs={folder}/aggregator"
-        ).address
-        node = "serve", "agent", *own, f"--join={address}", f"--certs={folder}/node"
-        with Client(address, certs=folder / "client") as client:
-
-            def join(name: str) -> None:
-                wait_until_joined(processes.start(name, *node, f"--name={name}"), [name], client)
-
-            starts = [seconds(lambda name=agent.name: join(name)) for agent in crowd.crowd_.agents]
+    each, asked = split(TABLE, 0), with_ids(*resampled(TABLE, ROWS))
+    taught, trees = with_ids(each.train, each.train_labels, "t"), fitted("LightGBM", each)
+    rival = partial(trees.predict_proba, asked[each.train.columns], num_threads=os.cpu_count())
+    with (
+        parties(folder, pd.concat([taught, asked]), each.parties) as cluster,
+        train(cluster, taught) as client,
+    ):
+        yield from _costs("Parties", cluster, client, asked[["id"]], rival)
+        yield _round_trips(cluster, client, asked[["id"]])
+    with Cluster(Path(mkdtemp(dir=folder))) as cluster, cluster.client() as client:
+        (crowd := fitted("four parties", each)).save(cluster.crowd)
+        cluster.serve_aggregator().wait_for("listening")
+        starts = [seconds(partial(_start_node, cluster, agent.name)) for agent in crowd.crowd_.agents]
+        yield from _costs("Crowd file", cluster, client, asked.drop(columns="outcome"), rival)
         yield Target(
-            "Seconds for an agent process to start and join", np.median(starts), at_most=1, form=".2f"
+            "Crowd file: seconds for a node to start and join", np.median(starts), at_most=1, form=".2f"
         )
-        with Client(address, certs=folder / "client") as client:
-            yield from _throughput(client, trees, asked)
-        peak = max(
-            peak_megabytes(Path(f"/proc/{child.process.pid}/status").read_text())
-            for child in processes.children[1:]
-        )
-        yield Target("Peak MB of an agent process, after that", peak, at_most=120, form=".0f")
-        with open_channel(Address.parse(address), load_bundle(folder / "client"), AGGREGATOR.host) as channel:
-            yield from _latency(aggregator_pb2_grpc.AggregatorServiceStub(channel), each.test)
+        peak = max(megabytes for name, megabytes in peaks(cluster).items() if name != "aggregator")
+        yield Target("Crowd file: peak MB of a node", peak, at_most=120, form=".0f")
 
 
-def _throughput(client: Client, trees: LGBMClassifier, rows: pd.DataFrame) -> Iterator[Target]:
-    """The crowd's processes share all the cores, so LightGBM is timed on all of them too."""
-    asked = rows.assign(id=rows.index.astype(str))
-    for threads in (1, os.cpu_count()):
-        ours, theirs = side_by_side(
-            partial(client.predict, asked, id_column="id"),
-            partial(trees.predict_proba, rows, num_threads=threads),
-            9,
-        )
-        what = f"Predict 100,000 rows over gRPC: {ours:.2f} s over {threads}-thread LightGBM's {theirs:.2f} s"
-        yield Target(what, ours / theirs, at_most=3, form=".2f")
+def _start_node(cluster: Cluster, name: str) -> None:
+    own = f"--crowd={cluster.crowd}", f"--name={name}", f"--join={cluster.address}"
+    cluster.serve(name, "agent", *own, *cluster.certs("node", "service")).wait_for("joined")
 
 
-def _latency(stub: aggregator_pb2_grpc.AggregatorServiceStub, rows: pd.DataFrame) -> Iterator[Target | str]:
-    requests = [aggregator_pb2.PredictRequest(rows=[row]) for row in rows.dropna()[:640].to_dict("records")]
-
-    def milliseconds(request: aggregator_pb2.PredictRequest) -> float:
-        return 1000 * seconds(lambda: stub.Predict(request, timeout=60))
-
-    ours, bare = [], []
-    with _echoing() as call:
-        for turn in np.split(np.arange(len(requests)), TURNS):
-            ours += [milliseconds(requests[each]) for each in turn]
-            bare += [1000 * seconds(lambda: call(b"row")) for _ in range(200)]
-    alone, echo = np.percentile(ours, [50, 99]), np.median(bare)
-    yield Target(
-        f"One row over gRPC: a median of {alone[0]:.1f} ms over a bare call's {echo:.2f} ms",
-        alone[0] / echo,
-        at_most=60,
-        form=".0f",
-    )
-    together: list[float] = []
-    with ThreadPoolExecutor(CLIENTS) as pool:
-        rate = len(requests) / seconds(lambda: together.extend(pool.map(milliseconds, requests)))
-    middle, tail = np.percentile(together, [50, 99])
-    yield (
-        f"One row alone has a 99th percentile of {alone[1]:.0f} ms. With {CLIENTS} clients at once the median is "
-        f"{middle:.0f} ms and the 99th percentile {tail:.0f} ms, at {rate:.0f} requests a second."
-    )
+def _costs(
+    kind: str, cluster: Cluster, client: Client, asked: pd.DataFrame, rival: partial
+) -> Iterator[Target | str]:
+    rows = asked.dropna()[:ROWS_ALONE]
+    with raw_requests(cluster, rows) as requests:
+        raw = one_at_a_time(requests)
+    yield Target(f"{kind}: one row by `Predict`, {raw}", raw.calls, at_most=20, form=".1f")
+    requests = [partial(client.predict, rows[row : row + 1], id_column="id") for row in range(len(rows))]
+    cost = one_at_a_time(requests)
+    yield Target(f"{kind}: one row by `Client.predict`, {cost}", cost.calls, at_most=35, form=".1f")
+    cost = from_threads(6 * requests, THREADS)
+    yield Target(f"{kind}: each request from {THREADS} threads, {cost}", cost.calls, at_most=8, form=".1f")
+    ours, theirs = side_by_side(partial(client.predict, asked, id_column="id"), rival, 9)
+    what = f"{kind}: 100,000 rows, {ours:.2f} s over {os.cpu_count()}-thread LightGBM's {theirs:.2f} s"
+    yield Target(what, ours / theirs, at_most=2, form=".2f")
+    yield f"{kind}: one row by `Predict` has a 99th percentile of {raw.tail:.0f} ms."
 
 
-@contextmanager
-def _echoing() -> Iterator[Callable[[bytes], bytes]]:
-    with subprocess.Popen([sys.executable, "-m", "benchmarks.suite.echo"], stdout=subprocess.PIPE) as server:
+def _round_trips(cluster: Cluster, client: Client, asked: pd.DataFrame) -> Target:
+    """All of a row's time, with the parties joined again over a slow link."""
+    delay = [
+        sys.executable,
+        "-m",
+        "benchmarks.suite.delay",
+        cluster.address.partition(":")[2],
+        str(ROUND_TRIP / 2),
+    ]
+    with subprocess.Popen(delay, stdout=subprocess.PIPE) as link:
         try:
-            with grpc.insecure_channel(f"127.0.0.1:{int(server.stdout.readline())}") as channel:
-                yield channel.unary_unary("/Echo/Echo")
+            far = f"--join=127.0.0.1:{int(link.stdout.readline())}"
+            for name in cluster.running.keys() - {"aggregator"}:
+                cluster.kill(name)
+                cluster.serve_party(name, far).wait_for("joined")
+            assert not client.predict(asked[:1])["absent"].iloc[0]
+            taken = median_seconds(partial(client.predict, asked[:1]), 30)
         finally:
-            server.kill()
+            link.kill()
+    what = f"Parties {1000 * ROUND_TRIP:.0f} ms away: one row, {1000 * taken:.0f} ms, in round trips"
+    return Target(what, taken / ROUND_TRIP, at_most=4, form=".1f")

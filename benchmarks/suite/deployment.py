@@ -1,0 +1,44 @@
+"""Crowds of real processes to measure, with mutual TLS and every decision on disk."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import mkdtemp
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.suite.costs import peak_megabytes
+from tests.cluster import Cluster
+from wocbots import Client
+
+TRAIN = {"target": "outcome", "id_column": "id"}
+
+
+def with_ids(frame: pd.DataFrame, labels: np.ndarray, prefix: str = "") -> pd.DataFrame:
+    """The ids are in no order, as a hashed customer number would be."""
+    numbers = np.random.default_rng(0).permutation(len(frame))
+    return frame.assign(id=[f"{prefix}{number:09}" for number in numbers], outcome=labels)
+
+
+@contextmanager
+def parties(folder: Path, frame: pd.DataFrame, columns: Sequence[Sequence[str]]) -> Iterator[Cluster]:
+    """A party for each list of columns, joined and not yet trained."""
+    with Cluster(Path(mkdtemp(dir=folder))) as cluster:
+        cluster.serve_aggregator().wait_for("listening")
+        for number, own in enumerate(columns, 1):
+            frame[["id", *own]].to_csv(cluster.file_of(f"party-{number}"), index=False)
+            cluster.serve_party(f"party-{number}").wait_for("joined")
+        yield cluster
+
+
+def train(cluster: Cluster, frame: pd.DataFrame, **options: object) -> Client:
+    client = cluster.client(timeout=600)
+    client.train(frame[["id", "outcome"]], **TRAIN, **options)
+    return client
+
+
+def peaks(cluster: Cluster) -> dict[str, float]:
+    """Each process's most MB so far."""
+    statuses = {name: Path(f"/proc/{each.process.pid}/status") for name, each in cluster.running.items()}
+    return {name: peak_megabytes(path.read_text()) for name, path in statuses.items()}
