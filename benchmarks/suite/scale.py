@@ -82,7 +82,7 @@ def stored_decisions(folder: Path) -> Iterator[Target]:
             ("one-row outcome", _report),
         ):
             few, many = side_by_side(*(partial(work, client, frame, count()) for client in clients), 100)
-            what = f"A {what} with 1,000,000 decisions stored over 10,000: {1000 * many:.1f} ms over {1000 * few:.1f} ms"
+            what = f"A {what}, with 1,000,000 decisions over 10,000: {1000 * many:.1f} ms over {1000 * few:.1f} ms"
             yield Target(what, many / few, at_most=1.5, form=".2f")
 
 
