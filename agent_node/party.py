@@ -108,7 +108,7 @@ class Party(HostedAgents):
                 f"{request.agent} needs an id for each of {request.rows:,} rows, but got {len(request.ids):,}."
             )
         model = self.model(*(key := (request.agent, request.version)))
-        table, held = self._file.current(REREAD_SECONDS).look_up(list(request.ids), model.columns)
+        table, held = self._file.current(REREAD_SECONDS).look_up(request.ids[:], model.columns)
         reading = Reading(model, table, {}, request.version)
         first = reading.first_opinion(self._external(key) if key in self._external_keys else None)
         return Opened(reading, first, b"" if held.all() else pack(~held, "?"))

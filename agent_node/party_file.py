@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import replace
+from itertools import repeat
 from pathlib import Path
 from threading import Lock
 from time import monotonic
@@ -53,7 +54,7 @@ class Snapshot:
 
     def look_up(self, ids: Sequence[str], columns: Sequence[Column]) -> tuple[Table, Bools]:
         """The rows with these ids, blank where there is none, and which of the ids are held."""
-        places = np.array([self._ids.get(each, -1) for each in ids], np.int64)
+        places = np.fromiter(map(self._ids.get, ids, repeat(-1)), np.int64, len(ids))
         return take({column.name: self.cells[column] for column in columns}, places), places >= 0
 
     def near_misses(self, ids: Sequence[str]) -> int:

@@ -33,7 +33,7 @@ def mean_auc(X, y):
 
 
 def test_the_public_names():
-    assert sorted(wocbots.__all__) == ["Client", "CrowdClassifier", "WocbotsError"]
+    assert sorted(wocbots.__all__) == ["AsyncClient", "Client", "CrowdClassifier", "WocbotsError"]
     assert {"predict", "explain", "report_outcomes", "roster"} <= set(dir(wocbots.Client))
 
 

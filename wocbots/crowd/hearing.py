@@ -3,15 +3,16 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
 from wocbots.crowd.pool import Pool
 from wocbots.crowd.walk import AGENTS_HEARD
-from wocbots.tables.arrays import Floats, Ints, logit
+from wocbots.tables.arrays import Floats, Ints
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Listening:
     """One second thought of agents who were trained together."""
 
@@ -69,11 +70,16 @@ def hear(
     for listener, authors in muted.items():
         alike[frozenset(authors) - {listener}].append(listener)
     pool = listening.pool
-    base = float(logit(pool.base_rate))
     for silent, listeners in alike.items():
         evidence = pool.completed(pool.line_up({name: said[name] for name in said.keys() - silent}, rows))
-        pooled = (base + pool.weights @ evidence).astype(np.float32)
-        used = np.unique(np.concatenate([listening.voices[name] for name in listeners]))
+        pooled = (pool.base + pool.weights @ evidence).astype(np.float32)
+        used, places = _inputs(listening, tuple(listeners))
         voices = evidence[used].astype(np.float32) / (pool.spread[used, None] + 0.5).astype(np.float32)
-        places = {name: np.append(0, 1 + np.searchsorted(used, listening.voices[name])) for name in listeners}
-        yield Heard(pooled, np.vstack([(pooled - base) / 2, voices]), places)
+        yield Heard(pooled, np.vstack([(pooled - pool.base) / 2, voices]), places)
+
+
+@lru_cache(32)
+def _inputs(listening: Listening, listeners: tuple[str, ...]) -> tuple[Ints, dict[str, Ints]]:
+    """The voices that any of these hears, and each one's places among the pooled opinion and those voices."""
+    used = np.unique(np.concatenate([listening.voices[name] for name in listeners]))
+    return used, {name: np.append(0, 1 + np.searchsorted(used, listening.voices[name])) for name in listeners}

@@ -134,6 +134,8 @@ class PolicyRunner:
         return tuple(name for name in records if name != self.agent and not self.accepts(name, records))
 
     def show(self, opinion: Floats) -> Floats:
+        if self.policies.truth == "truthful":  # nothing to check, and this is on every call's path
+            return opinion
         with self._policy("truth") as policy:
             return _like(opinion, policy(opinion))
 

@@ -24,7 +24,12 @@ class Pool:
     high: Floats
     covariance: Floats  # (stages, agents, agents), within a class
 
-    @property
+    @cached_property
+    def base(self) -> float:
+        """The base rate's log-odds."""
+        return float(logit(self.base_rate))
+
+    @cached_property
     def stages(self) -> int:
         return len(self.weights) // len(self.agents)
 
@@ -71,7 +76,7 @@ class Pool:
         return shares
 
     def log_odds(self, opinions: Floats) -> Floats:
-        pooled: Floats = logit(self.base_rate) + self.weights @ self.completed(opinions)
+        pooled: Floats = self.base + self.weights @ self.completed(opinions)
         return pooled
 
     def _by_agent(self, weights: Floats, evidence: Floats) -> Floats:

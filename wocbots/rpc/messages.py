@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from itertools import compress
+from math import prod
 from typing import Any, TypeVar
 
 import numpy as np
@@ -49,7 +50,7 @@ def pack(array: ArrayLike, dtype: str = "<f4") -> bytes:
 
 def unpack(data: bytes, what: str, *shape: int, dtype: str = "<f4") -> np.ndarray[Any, Any]:
     """An array of a known shape. NaN passes, as a blank; infinity does not."""
-    expected = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    expected = prod(shape) * np.dtype(dtype).itemsize
     if len(data) != expected:
         raise InputError(f"{what} has {len(data):,} bytes where {expected:,} were expected.")
     array = np.frombuffer(data, dtype).reshape(shape)

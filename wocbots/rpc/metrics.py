@@ -1,5 +1,6 @@
 """Prometheus metrics, and the endpoint that serves them."""
 
+from functools import cache
 from pathlib import Path
 
 from prometheus_client import Counter, Histogram, start_http_server
@@ -12,9 +13,15 @@ _SECONDS = Histogram("wocbots_call_seconds", "Time spent serving a call", ["meth
 
 
 def count_call(method: str, status: str, seconds: float) -> None:
+    calls, times = _series(method, status)
+    calls.inc()
+    times.observe(seconds)
+
+
+@cache
+def _series(method: str, status: str) -> tuple[Counter, Histogram]:
     name = method.rpartition("/")[2]
-    _CALLS.labels(name, status).inc()
-    _SECONDS.labels(name).observe(seconds)
+    return _CALLS.labels(name, status), _SECONDS.labels(name)
 
 
 def serve_metrics(address: Address, https: tuple[Path, Path] | None, behind_proxy: bool) -> Address:

@@ -15,7 +15,7 @@ from wocbots.crowd.rules import Change, Count, Rules
 from wocbots.crowd.transcript import RoundContext, Transcript
 from wocbots.crowd.trust import Trust
 from wocbots.crowd.weighing import fit_pool, with_pool
-from wocbots.tables.arrays import Bools, Floats, logit, sigmoid
+from wocbots.tables.arrays import Bools, Floats, sigmoid
 
 
 class DeliberateRules(Rules):
@@ -38,8 +38,7 @@ class DeliberateRules(Rules):
         assert pool is not None
         everyone = pool.shares(pool.line_up(transcript.heeded(), transcript.rows))
         shares = everyone[[pool.agents.index(name) for name in transcript.context.roster]]
-        base = float(logit(pool.base_rate))
-        return Count(sigmoid(base + shares.sum(axis=0)), shares, base)
+        return Count(sigmoid(pool.base + shares.sum(axis=0)), shares, pool.base)
 
     def first_trust(self, crowd: Crowd, opinions: Floats, labels: Bools, weights: Floats) -> Trust:
         records = super().first_trust(crowd, opinions, labels, weights).records
