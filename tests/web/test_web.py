@@ -88,7 +88,7 @@ def test_behind_a_proxy_any_host_is_served_and_the_cookie_is_secure():
     with visiting(Site(LOOPBACK, behind_proxy=True), follow_redirects=False) as client:
         response = client.post("/login", data={"password": PASSWORD}, headers={"Host": "games.example"})
     cookie = response.headers["set-cookie"]
-    assert {"HttpOnly", "Secure", "SameSite=strict", "Max-Age=43200"} <= set(cookie.split("; "))
+    assert {"HttpOnly", "Secure", "SameSite=strict"} <= set(cookie.split("; ")) and "Max-Age" not in cookie
 
 
 @pytest.mark.parametrize(

@@ -69,9 +69,7 @@ class _Login:
         session = secrets.token_urlsafe(32)
         self._expiries[session] = time.time() + SESSION_SECONDS
         response = RedirectResponse(self._home, 303)
-        response.set_cookie(
-            self._cookie, session, SESSION_SECONDS, httponly=True, samesite="strict", secure=self._secure
-        )
+        response.set_cookie(self._cookie, session, httponly=True, samesite="strict", secure=self._secure)
         return response
 
 
