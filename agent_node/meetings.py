@@ -51,7 +51,7 @@ class Meetings:
     async def hold(self, seconds: float) -> pb.DeliberateResponse:
         """Once, however often it is asked."""
         if not 0 < seconds < 3600:
-            raise InputError("The patience must be a number of seconds, above 0 and below 3,600.")
+            raise InputError("The timeout must be a number of seconds, above 0 and below 3,600.")
         self._holding = self._holding or asyncio.create_task(self._hold_in_turn(seconds))
         return await self._holding
 

@@ -1,4 +1,4 @@
-"""A node's calls. Each finds the agent or the round that it is for, and hands over."""
+"""A node's calls. Each finds the agent or the round that it is for, and passes the work on."""
 
 import asyncio
 import logging

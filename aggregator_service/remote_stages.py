@@ -22,7 +22,7 @@ from wocbots.rpc.stage_requests import pack_stage
 from wocbots.tables.arrays import Floats, Ints
 from wocbots.training.folds import require_overlap
 from wocbots.training.stage_request import StageRequest
-from wocbots.training.walk import Acquaintances, take_training_walk
+from wocbots.training.walk import TrainingWalk, take_training_walk
 from wocbots.v1 import agent_pb2 as pb
 
 T = TypeVar("T")
@@ -108,7 +108,7 @@ class RemoteStages:
             opinions |= each.opinions(message.agents, answer, len(request.folds))
         return opinions
 
-    def walk(self, crowd: Crowd, newcomers: Collection[str]) -> Acquaintances:
+    def walk(self, crowd: Crowd, newcomers: Collection[str]) -> TrainingWalk:
         link = RemoteLink(crowd, Batch(), self._registry, self._walks, MOVE_SECONDS)
         link.nodes = {agent.name: each.node for each in self._trainers for agent in each.agents}
         return self._on_loop(take_training_walk(crowd, newcomers, link))

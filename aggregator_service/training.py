@@ -24,7 +24,7 @@ from wocbots.rpc.messages import from_message
 from wocbots.tables.columns import Labels
 from wocbots.tables.fingerprints import fingerprints
 from wocbots.tables.ids import require_unique
-from wocbots.training.folds import deal_folds, near_miss_hint, require_both_labels
+from wocbots.training.folds import assign_folds, near_miss_hint, require_both_labels
 from wocbots.training.pipeline import Pipeline, Trained, empty_crowd
 from wocbots.training.stage_request import without_label
 from wocbots.v1 import aggregator_pb2 as pb
@@ -105,7 +105,7 @@ async def _afresh(request: pb.TrainRequest, store: Store, registry: NodeRegistry
     crowd = empty_crowd(settings, from_message(request.labels, Labels), request.id_column)
     positive = np.array(request.positive, bool)
     require_both_labels(crowd.labels, positive)
-    return crowd, deal_folds(crowd, ids, fingerprints({}, ids, len(ids)), positive), newcomers, []
+    return crowd, assign_folds(crowd, ids, fingerprints({}, ids, len(ids)), positive), newcomers, []
 
 
 async def _joining(request: pb.TrainRequest, store: Store, registry: NodeRegistry) -> Plan:

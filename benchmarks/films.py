@@ -18,7 +18,7 @@ from wocbots.launch.crowd import start_crowd
 from wocbots.launch.processes import Processes
 
 FEATURES = ("budget", "vote_count", "vote_average", "runtime", "tmdb_popularity")
-AGENTS = [list(hand) for size in range(2, 6) for hand in combinations(FEATURES, size)]
+AGENTS = [list(each) for size in range(2, 6) for each in combinations(FEATURES, size)]
 FILMS = 740
 TARGETS = 0.05, 1.0  # seconds in-process, and over gRPC
 

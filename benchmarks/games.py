@@ -32,7 +32,7 @@ timers = {{ briefing = 5, feedback = 0.5 }}
 """
 
 
-class Player:
+class HttpPlayer:
     """Like a browser, it keeps watching on one connection while it answers on another."""
 
     def __init__(self, address: str, think: tuple[float, float], seed: int) -> None:
@@ -48,11 +48,11 @@ class Player:
         """The seconds that each answer waited for its acknowledgement."""
         self.call(self.answering, "/api/enter", {"consent": True})
         view, answers = {"version": ""}, []
-        with ThreadPoolExecutor(1) as hand:
+        with ThreadPoolExecutor(1) as thread:
             while "closing" not in view:
                 last, view = view, self.call(self.watching, f"/api/watch?after={view['version']}")
                 if view["version"] != last["version"] and view.get("turn", {}).get("asked"):
-                    answers.append(hand.submit(self.answer, view["turn"]))
+                    answers.append(thread.submit(self.answer, view["turn"]))
         return [answer.result() for answer in answers]
 
     def answer(self, turn: dict) -> float:
@@ -85,8 +85,8 @@ def run(folder: Path, teams: int, think: tuple[float, float]) -> None:
         )
         service, began = psutil.Process(game.process.pid), time.perf_counter()
         service.cpu_percent()
-        players = [Player(address, think, seed) for seed in range(teams * SEATS)]
-        waits = 1000 * np.concatenate(list(threads.map(Player.play, players)))
+        players = [HttpPlayer(address, think, seed) for seed in range(teams * SEATS)]
+        waits = 1000 * np.concatenate(list(threads.map(HttpPlayer.play, players)))
         seconds, load, megabytes = (
             time.perf_counter() - began,
             service.cpu_percent(),

@@ -12,10 +12,10 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 import pandas as pd
-from paper_design import EPOCHS, FEW, FIVE, FULL, TABLE_3, Score, scores
+from paper_design import EPOCHS, FEW, FIVE, FULL, TABLE_3, SeedScore, scores
 from paper_plots import draw_plots
 from paper_tables import Results, tables
-from paper_trial import PaperAgents, Split, Subset
+from paper_trial import FilmSplit, PaperAgents, Subset
 
 from wocbots.errors import WocbotsError
 from wocbots.tables.movies import build_movies
@@ -59,15 +59,17 @@ def score_seeds(films: pd.DataFrame, quick: bool, kept: Path | None) -> pd.DataF
         if seed not in done:
             print(f"Seed {seed}...", file=sys.stderr, flush=True)
             split, curve = (
-                (Split(films, seed, QUICK_FILMS), (FEW, FULL)) if quick else (Split(films, seed), EPOCHS)
+                (FilmSplit(films, seed, QUICK_FILMS), (FEW, FULL))
+                if quick
+                else (FilmSplit(films, seed), EPOCHS)
             )
-            done[seed] = pd.DataFrame(scores(split, curve), columns=Score._fields).assign(seed=seed)
+            done[seed] = pd.DataFrame(scores(split, curve), columns=SeedScore._fields).assign(seed=seed)
             if kept:
                 write_csv(done.values(), kept)
     return pd.concat(done.values())
 
 
-def training_seconds(split: Split, subsets: list[Subset]) -> float:
+def training_seconds(split: FilmSplit, subsets: list[Subset]) -> float:
     PaperAgents(split, [subsets], epochs=1)  # torch is slow on its first call
     started = time.process_time()
     PaperAgents(split, [subsets], FULL)
@@ -81,7 +83,7 @@ def main() -> None:
         f"{len(films):,} films, {films['outcome'].mean():.1%} of them hits. Accuracy in %, as mean ± deviation.\n"
     )
     print("\n\n".join(tables(results)))
-    agents, network = (training_seconds(Split(films, 0), subsets) for subsets in (list(TABLE_3), [FIVE]))
+    agents, network = (training_seconds(FilmSplit(films, 0), subsets) for subsets in (list(TABLE_3), [FIVE]))
     print(
         f"\nTraining Table 3's agents took {agents:.1f} s, and one network on five columns {network:.1f} s."
     )

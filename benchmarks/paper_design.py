@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import combinations, cycle, islice
 from typing import NamedTuple
 
-from paper_trial import PaperAgents, Split, Subset
+from paper_trial import FilmSplit, PaperAgents, Subset
 
 from wocbots.crowd.crowd import Vote
 
@@ -64,7 +64,7 @@ FIGURE_3 = {
 }
 
 
-class Score(NamedTuple):
+class SeedScore(NamedTuple):
     part: str
     setup: str
     method: str  # a way of voting, "no meetings", "MLP" or "alone"
@@ -72,35 +72,35 @@ class Score(NamedTuple):
     accuracy: float
 
 
-def scores(split: Split, curve: tuple[int, ...]) -> Iterator[Score]:
+def scores(split: FilmSplit, curve: tuple[int, ...]) -> Iterator[SeedScore]:
     """`curve` are the epochs of Figure 4, FEW and FULL among them."""
     alone = [[subset] for subset in TABLE_3]
     for epochs in curve:
         others = [*FIGURE_2.values(), *FIGURE_3.values()] if epochs == FULL else []
         agents = PaperAgents(split, [FIGURE_2["all five"], *alone, *others], epochs)
         for subset in TABLE_3:
-            yield Score("table 3", ", ".join(subset), "alone", epochs, agents.alone(subset))
+            yield SeedScore("table 3", ", ".join(subset), "alone", epochs, agents.alone(subset))
         if epochs == FULL:
             yield from _crowds(agents, "figure 2", FIGURE_2, VOTES)
             yield from _crowds(agents, "figure 3", FIGURE_3, ("trust",))
         else:
             accuracy = agents.together(FIGURE_2["all five"], ["trust"])["trust"]
-            yield Score("figure 2", "all five", "trust", epochs, accuracy)
+            yield SeedScore("figure 2", "all five", "trust", epochs, accuracy)
     yield from _mlps(split)
 
 
 def _crowds(
     agents: PaperAgents, part: str, crowds: dict[str, list[Subset]], votes: tuple[Vote, ...]
-) -> Iterator[Score]:
+) -> Iterator[SeedScore]:
     for setup, subsets in crowds.items():
         for vote, accuracy in agents.together(subsets, votes).items():
-            yield Score(part, setup, vote, FULL, accuracy)
-        yield Score(
+            yield SeedScore(part, setup, vote, FULL, accuracy)
+        yield SeedScore(
             part, setup, "no meetings", FULL, agents.together(subsets, ["trust"], meet=False)["trust"]
         )
 
 
-def _mlps(split: Split) -> Iterator[Score]:
+def _mlps(split: FilmSplit) -> Iterator[SeedScore]:
     curves: dict[Subset, list[float]] = {}
     for part, crowds in (("figure 2", FIGURE_2), ("figure 3", FIGURE_3)):
         for setup, subsets in crowds.items():
@@ -108,4 +108,4 @@ def _mlps(split: Split) -> Iterator[Score]:
             if columns not in curves:
                 curves[columns] = split.mlp_accuracies(columns, FULL)
             for epochs, accuracy in enumerate(curves[columns], start=1):
-                yield Score(part, setup, "MLP", epochs, accuracy)
+                yield SeedScore(part, setup, "MLP", epochs, accuracy)

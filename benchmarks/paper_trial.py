@@ -32,12 +32,12 @@ TARGET = "outcome"
 Subset = tuple[str, ...]  # one agent's columns
 
 
-class Split:
+class FilmSplit:
     """Four fifths of the films to learn from, and the rest in the order in which they are asked."""
 
     def __init__(self, films: pd.DataFrame, seed: int, most_asked: int | None = None) -> None:
         self.seed = seed
-        self.taught, rest = train_test_split(films, test_size=0.2, random_state=seed)
+        self.training, rest = train_test_split(films, test_size=0.2, random_state=seed)
         self.asked = rest[:most_asked]
         self.outcomes = self.asked[TARGET].to_numpy(bool)
 
@@ -46,20 +46,20 @@ class Split:
 
     def mlp_accuracies(self, columns: Subset, epochs: int) -> list[float]:
         """After each epoch. It is scikit-learn's network, so that a fault in our training can't lower the bar too."""
-        taught, asked = (self._inputs(films, columns) for films in (self.taught, self.asked))
+        training, asked = (self._inputs(films, columns) for films in (self.training, self.asked))
         random = np.random.RandomState(self.seed)  # a plain seed would give every epoch the same order
         mlp = MLPClassifier(2 * len(columns), batch_size=70, learning_rate_init=0.005, random_state=random)
-        labels = self.taught[TARGET].to_numpy(bool)
+        labels = self.training[TARGET].to_numpy(bool)
         return [
-            self.accuracy(mlp.partial_fit(taught, labels, classes=[False, True]).predict(asked))
+            self.accuracy(mlp.partial_fit(training, labels, classes=[False, True]).predict(asked))
             for _ in range(epochs)
         ]
 
     def _inputs(self, films: pd.DataFrame, columns: Subset) -> Floats:
         """Scaled just as an agent's are."""
-        labels = self.taught[TARGET].to_numpy(bool)
+        labels = self.training[TARGET].to_numpy(bool)
         encoders = {
-            name: fit_encoder(self.taught[name].to_numpy(float), labels, with_labels=False)
+            name: fit_encoder(self.training[name].to_numpy(float), labels, with_labels=False)
             for name in columns
         }
         return np.vstack([each.encode(films[name].to_numpy(float)) for name, each in encoders.items()]).T
@@ -68,9 +68,9 @@ class Split:
 class PaperAgents:
     """The agents of several crowds, trained once under paper rules. A crowd is formed of them with no retraining."""
 
-    def __init__(self, split: Split, crowds: Iterable[Sequence[Subset]], epochs: int) -> None:
+    def __init__(self, split: FilmSplit, crowds: Iterable[Sequence[Subset]], epochs: int) -> None:
         subsets = {name: subset for crowd in crowds for name, subset in _named(crowd).items()}
-        rows = labelled_rows(split.taught, TARGET, "1", None)
+        rows = labelled_rows(split.training, TARGET, "1", None)
         chosen = plan_agents(
             rows.frame, CrowdSpec([Role(subset, name) for name, subset in subsets.items()]), [TARGET]
         )

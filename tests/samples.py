@@ -12,7 +12,7 @@ from wocbots.crowd.local_runner import LocalRunner
 from wocbots.crowd.tally import tally
 from wocbots.tables.parsing import parse
 
-HANDS = [["age", "job"], ["income", "joined"], ["spend", "visits"], ["score", "noise"]]
+COLUMN_SETS = [["age", "job"], ["income", "joined"], ["spend", "visits"], ["score", "noise"]]
 
 
 def loans(rows=1200, seed=0):
@@ -52,7 +52,9 @@ def labels(frame):
 @cache
 def trained(rules="deliberate", agents=None, rows=1200, vote="trust"):
     frame = loans(rows)
-    crowd = CrowdClassifier(agents or HANDS, rules, 0, vote=vote, epochs=10 if rules == "paper" else None)
+    crowd = CrowdClassifier(
+        agents or COLUMN_SETS, rules, 0, vote=vote, epochs=10 if rules == "paper" else None
+    )
     return crowd.fit(features(frame), frame["default"])
 
 

@@ -11,7 +11,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import wocbots
-from tests.samples import HANDS, features, labels, loans, trained
+from tests.samples import COLUMN_SETS, features, labels, loans, trained
 from wocbots import CrowdClassifier
 
 NEW = features(loans(300, 1))
@@ -121,8 +121,8 @@ def test_class_and_sample_weights_move_the_probabilities():
     frame = loans()
     X, y = features(frame), labels(frame)
     heavy, weighted = (
-        quick(agents=HANDS, class_weight={True: 4, False: 1}).fit(X, y),
-        quick(agents=HANDS).fit(X, y, 1 + 3 * y),
+        quick(agents=COLUMN_SETS, class_weight={True: 4, False: 1}).fit(X, y),
+        quick(agents=COLUMN_SETS).fit(X, y, 1 + 3 * y),
     )
     assert np.array_equal(heavy.predict_proba(NEW), weighted.predict_proba(NEW))
     assert heavy.predict_proba(NEW)[:, 1].mean() > y.mean() + 0.15

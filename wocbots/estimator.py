@@ -47,7 +47,7 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     Parameters
     ----------
     agents : a count, or a list with each agent's columns (names or positions) or its `Role`.
-        By default the columns are dealt to at most 26 agents.
+        By default the columns are shared among at most 26 agents.
     rules : "deliberate" or "paper".
     random_state : a seed or a `RandomState`.
     vote : under paper rules, "trust", "accuracy", "unweighted" or "swarm".
@@ -212,7 +212,7 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             return CrowdSpec(count=None if self.agents is None else int(self.agents), traits=traits)
         if not len(self.agents):
             raise InputError(
-                "`agents` is an empty list. Give each agent's columns, or None to have them dealt."
+                "`agents` is an empty list. Give each agent's columns, or None to have them shared out."
             )
         roles = [each if isinstance(each, Role) else Role(_names_of(each, frame)) for each in self.agents]
         return CrowdSpec(roles, traits=traits)

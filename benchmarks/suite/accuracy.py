@@ -51,12 +51,12 @@ def _round(crowd: CrowdClassifier, split: Split, *away: str) -> Transcript:
 def _without_talk(crowd: CrowdClassifier, split: Split) -> np.ndarray:
     """The same first opinions, weighed by a pool that is fitted to them alone."""
     out_of_fold, names = crowd._out_of_fold, tuple(agent.name for agent in crowd.crowd_.agents)
-    taught = out_of_fold.final.folds >= 0
+    training = out_of_fold.final.folds >= 0
     pool = fit_pool(
         names,
-        out_of_fold.final.opinions[:1, :, taught],
-        out_of_fold.labels[taught],
-        out_of_fold.weights[taught],
+        out_of_fold.final.opinions[:1, :, training],
+        out_of_fold.labels[training],
+        out_of_fold.weights[training],
     )
     return sigmoid(pool.log_odds(_round(crowd, split).opinions))
 

@@ -29,11 +29,11 @@ ROUND_TRIP = 0.04  # seconds
 
 def served(folder: Path) -> Iterator[Target | str]:
     each, asked = split(TABLE, 0), with_ids(*resampled(TABLE, ROWS))
-    taught, trees = with_ids(each.train, each.train_labels, "t"), fitted("LightGBM", each)
+    training, trees = with_ids(each.train, each.train_labels, "t"), fitted("LightGBM", each)
     rival = partial(trees.predict_proba, asked[each.train.columns], num_threads=os.cpu_count())
     with (
-        parties(folder, pd.concat([taught, asked]), each.parties) as cluster,
-        train(cluster, taught) as client,
+        parties(folder, pd.concat([training, asked]), each.parties) as cluster,
+        train(cluster, training) as client,
     ):
         yield from _costs("Parties", cluster, client, asked[["id"]], rival)
         yield _round_trips(cluster, client, asked[["id"]])

@@ -29,7 +29,7 @@ class Split:
 
     @property
     def parties(self) -> list[list[str]]:
-        """The columns, dealt out in turn."""
+        """The columns, shared out in turn."""
         return [list(self.train.columns[first::PARTIES]) for first in range(PARTIES)]
 
 

@@ -49,8 +49,8 @@ def learn(request, context):
     folds = np.frombuffer(request.folds, "i1")
     opinions = np.empty(len(x), "<f4")
     for fold in np.unique(folds):
-        taught = (folds != fold) & (folds >= 0)
-        opinions[folds == fold] = np.polyval(fit(x[taught], yes[taught]), x[folds == fold])
+        training = (folds != fold) & (folds >= 0)
+        opinions[folds == fold] = np.polyval(fit(x[training], yes[training]), x[folds == fold])
     if request.version:
         models[request.version] = fit(x, yes)
         saved.write_text(json.dumps(models))

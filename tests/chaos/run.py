@@ -15,7 +15,7 @@ from tests.chaos.faults import PARTIES, inflict
 from tests.chaos.traffic import Traffic
 from tests.cluster import Cluster, free_address
 from tests.forwarders import Forwarder
-from tests.samples import HANDS, loans
+from tests.samples import COLUMN_SETS, loans
 from wocbots import Client
 from wocbots.crowd.crowd import Settings
 from wocbots.rpc.address import Address
@@ -25,7 +25,7 @@ from wocbots.rpc.identity import ARENA
 from wocbots.rpc.tls import load_bundle
 
 EVERYONE = loans(5000)
-TAUGHT, NEW = EVERYONE[:1000], EVERYONE[1000:][["id", "default"]]
+TRAINING_ROWS, NEW = EVERYONE[:1000], EVERYONE[1000:][["id", "default"]]
 LOOK_AHEAD = 16  # how far one service may run ahead in the plan, so that each one's faults span the run
 
 
@@ -53,13 +53,13 @@ def _trained_cluster(folder):
         cluster.serve("trainer", "trainer", f"--listen={trainer}", *cluster.certs("trainer", "service"))
         cluster.serve_arena()
         cluster.serve_aggregator(f"--arena={cluster.links['arena'].address}", "--patience=1")
-        for party, columns in zip(PARTIES, HANDS, strict=True):
+        for party, columns in zip(PARTIES, COLUMN_SETS, strict=True):
             EVERYONE[["id", *columns]].to_csv(cluster.file_of(party), index=False)
             cluster.serve_party(party, f"--join={cluster.links[party].address}", f"--trainer={trainer}")
         cluster.running["trainer"].wait_for("listening")
         cluster.wait_for(*PARTIES)
         with cluster.client() as client:
-            client.train(TAUGHT, target="default", id_column="id", settings=Settings(epochs=5))
+            client.train(TRAINING_ROWS, target="default", id_column="id", settings=Settings(epochs=5))
         cluster.kill("trainer")
         yield cluster
 

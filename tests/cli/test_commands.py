@@ -20,7 +20,7 @@ from wocbots.rpc.tls import load_bundle
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 FIT = "fit", "loans.csv", "--target=default", "--id=id", "--out=loans.crowd", "--epochs=20"
-HANDS = "--agent=age,job", "--agent=income,joined", "--agent=spend,visits"
+COLUMN_SETS = "--agent=age,job", "--agent=income,joined", "--agent=spend,visits"
 
 
 @pytest.fixture(autouse=True)
@@ -32,7 +32,7 @@ def folder(tmp_path, monkeypatch):
 
 @pytest.fixture
 def fitted(wocbots):
-    result = wocbots(*FIT, *HANDS)
+    result = wocbots(*FIT, *COLUMN_SETS)
     assert result.ok
     return result
 
@@ -95,7 +95,7 @@ def test_ids_come_back_as_given_and_rows_are_numbered_where_there_are_none(wocbo
 
 
 def test_the_positive_label_and_the_threshold_can_be_chosen(wocbots):
-    assert wocbots(*FIT, *HANDS, "--positive=no").ok
+    assert wocbots(*FIT, *COLUMN_SETS, "--positive=no").ok
     table = verdicts(wocbots("predict", "loans.crowd", "new.csv", "--threshold=0.8"))
     chance = table["probability"].astype(float)
     assert chance.mean() > 0.55 and (table["prediction"] == np.where(chance >= 0.8, "no", "yes")).all()
@@ -142,7 +142,7 @@ def test_add_trains_only_the_newcomer(wocbots, by_id):
                 "SELECT * FROM models JOIN hearings USING (version) ORDER BY agent"
             ).fetchall()
 
-    assert wocbots(*(each for each in FIT if by_id or each != "--id=id"), *HANDS).ok
+    assert wocbots(*(each for each in FIT if by_id or each != "--id=id"), *COLUMN_SETS).ok
     before, score = models(), auc(wocbots)
     extra = loans(800)[["id", "score"]].sample(frac=0.9, random_state=0) if by_id else loans(800)
     extra.to_csv("extra.csv", index=False)
@@ -295,7 +295,7 @@ def crowd_bytes(tmp_path_factory):
     folder = tmp_path_factory.mktemp("crowd")
     loans(100).to_csv(folder / "a.csv", index=False)
     app(
-        ["fit", f"{folder}/a.csv", "--target=default", "--id=id", f"--out={folder}/a.crowd", *HANDS],
+        ["fit", f"{folder}/a.csv", "--target=default", "--id=id", f"--out={folder}/a.crowd", *COLUMN_SETS],
         standalone_mode=False,
     )
     return (folder / "a.crowd").read_bytes()

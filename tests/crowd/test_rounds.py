@@ -5,7 +5,7 @@ import pytest
 from pytest import approx
 from sklearn.metrics import roc_auc_score
 
-from tests.samples import HANDS, features, labels, loans, round_of, runner_of, trained
+from tests.samples import COLUMN_SETS, features, labels, loans, round_of, runner_of, trained
 from wocbots import CrowdClassifier
 from wocbots.casting import Role
 from wocbots.crowd.explanation import explain
@@ -143,7 +143,7 @@ def test_under_paper_rules_an_agent_that_fails_on_the_walk_sits_out():
 
 def fitted_with(**traits):
     roles, frame = (
-        [Role(each, traits=traits if place == 1 else {}) for place, each in enumerate(HANDS)],
+        [Role(each, traits=traits if place == 1 else {}) for place, each in enumerate(COLUMN_SETS)],
         loans(300),
     )
     return CrowdClassifier(roles, epochs=5).fit(features(frame), labels(frame))

@@ -104,10 +104,10 @@ def test_killing_the_parties_trainer_leaves_the_old_crowd_serving(compose, clien
 
 
 def test_trust_and_history_outlast_a_clean_stop_down_and_up(compose, client, outcomes):
-    untaught = verdicts(client, outcomes)
+    at_first = verdicts(client, outcomes)
     assert client.report_outcomes(outcomes).new == 1000
-    taught, before = verdicts(client, outcomes), client.status()
-    assert not taught.equals(untaught)
+    reweighted, before = verdicts(client, outcomes), client.status()
+    assert not reweighted.equals(at_first)
     compose("stop", "--timeout=60", *SERVICES - {"trainer"})
     codes = {
         name: each["State"]["ExitCode"] for name, each in compose.containers().items() if name != "trainer"
@@ -118,7 +118,7 @@ def test_trust_and_history_outlast_a_clean_stop_down_and_up(compose, client, out
     wait_for_states(client, ALL_PRESENT)
     assert client.status() == before
     assert before.outcomes == 1000
-    assert_frame_equal(verdicts(client, outcomes), taught)
+    assert_frame_equal(verdicts(client, outcomes), reweighted)
     compose("stop", "trainer")
     assert compose.containers()["trainer"]["State"]["ExitCode"] == 0
 

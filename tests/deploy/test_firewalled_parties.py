@@ -94,9 +94,9 @@ def test_four_firewalled_parties_join_train_predict_and_take_outcomes_through_on
         client.train(pd.read_csv(files / "labels.csv", dtype=str), target="default", id_column="customer")
         assert dict(client.roster()[["name", "state"]].to_numpy()) == dict.fromkeys(FOUR, "present")
         assert auc(client, outcomes) > pooled_auc + 0.02  # which lacks the insurer's column
-        untaught = verdicts(client, outcomes)["probability"]
+        at_first = verdicts(client, outcomes)["probability"]
         assert client.report_outcomes(outcomes).new == len(outcomes)
-        assert not verdicts(client, outcomes)["probability"].equals(untaught)
+        assert not verdicts(client, outcomes)["probability"].equals(at_first)
 
         for port in (OPEN_PORT, PUBLISHED_PORT):
             with pytest.raises(ConnectionRefusedError):

@@ -23,13 +23,13 @@ CALLERS = {
     "operator": ("operator", "operator"),
     "client": ("web", "client"),
     "reporter": ("reporter", "client", ["outcomes"]),
-    "teacher": ("teacher", "client", ["train"]),
+    "trainer": ("trainer", "client", ["train"]),
     "party": ("shop", "party"),
     "impostor": ("aggregator", "party"),
     "service": ("arena", "service"),
     "aggregator": ("aggregator", "service"),
 }
-ASKERS, NODES = {"operator", "client", "reporter", "teacher"}, {"party", "impostor", "service", "aggregator"}
+ASKERS, NODES = {"operator", "client", "reporter", "trainer"}, {"party", "impostor", "service", "aggregator"}
 ALLOWED = {
     **dict.fromkeys(
         ["Describe", "Predict", "PredictBatch", "PredictStream", "Explain", "Status", "Correlate"], ASKERS
@@ -37,7 +37,7 @@ ALLOWED = {
     "ReportOutcomes": {"operator", "reporter"},
     **dict.fromkeys(
         ["Train", "WatchTraining", "CancelTraining", "ListReleases", "CountTrained"],
-        frozenset({"operator", "teacher"}),
+        frozenset({"operator", "trainer"}),
     ),
     **dict.fromkeys(
         ["Remove", "ShutOut", "Promote", "ListDecisions", "CountDecisions"], frozenset({"operator"})

@@ -19,7 +19,7 @@ from wocbots.errors import InputError, LimitError, StateError
 from wocbots.v1 import aggregator_pb2, aggregator_pb2_grpc
 
 EVERYONE = loans(2000)
-TAUGHT, NEW = EVERYONE[:600], EVERYONE[600:].dropna()
+TRAINING_ROWS, NEW = EVERYONE[:600], EVERYONE[600:].dropna()
 TRAIN = {"target": "default", "id_column": "id"}
 MOST_REQUESTS = 16
 
@@ -34,12 +34,12 @@ def served(tmp_path_factory):
         Cluster(tmp_path_factory.mktemp("clients"), tls=False) as cluster,
         party(cluster, "bureau", "score") as cluster.bureau,
     ):
-        cluster.fit(TAUGHT, "--agent=age,job", "--epochs=3")
+        cluster.fit(TRAINING_ROWS, "--agent=age,job", "--epochs=3")
         cluster.serve_aggregator("--patience=30", f"--most-requests={MOST_REQUESTS}", "--log-level=debug")
         cluster.serve_agent("agent-01")
         cluster.wait_for("agent-01", "bureau")
         with cluster.client() as client:
-            client.train(TAUGHT, **TRAIN)
+            client.train(TRAINING_ROWS, **TRAIN)
         yield cluster
 
 
@@ -99,7 +99,7 @@ def test_a_client_notices_that_the_crowd_has_changed(served, client, newcomer):
     before = client.predict(NEW[:2])
     client.predict(anonymous, without=["bureau"])
     with served.client() as other:
-        other.train(TAUGHT, **TRAIN)
+        other.train(TRAINING_ROWS, **TRAIN)
         assert_same(after := client.predict(NEW[:2]), other.predict(NEW[:2]))
     assert not after["probability"].equals(before["probability"])
     with pytest.raises(InputError, match='no column "id"'):
@@ -169,7 +169,7 @@ def start_training_and_leave(served, newcomer):
 
     released = newcomer.hold("Learn")
     with served.client() as client, pytest.raises(KeyboardInterrupt):
-        client.train(TAUGHT, **TRAIN, progress=leave)
+        client.train(TRAINING_ROWS, **TRAIN, progress=leave)
     eventually(lambda: "Learn" in newcomer.calls)
     return released
 
@@ -180,7 +180,7 @@ def test_a_training_outlives_its_client_bars_a_second_and_can_be_watched_again(
     released = start_training_and_leave(served, newcomer)
     assert client.status().training and set(client.predict(NEW[:2])["absent"]) == {""}
     with pytest.raises(StateError, match="A training is under way"):
-        client.train(TAUGHT, **TRAIN)
+        client.train(TRAINING_ROWS, **TRAIN)
     steps = []
     report = client.watch_training(progress=lambda doing: (steps.append(doing), released.set()))
     assert (report.trained, steps[0], steps[-1]) == ((newcomer.name,), "Matching ids", "Storing the crowd")
@@ -199,4 +199,4 @@ def test_a_cancelled_training_leaves_the_crowd_as_it_was_and_can_be_run_again(
     with pytest.raises(StateError, match="cancelled, and the crowd is as it was"):
         client.watch_training()
     assert_same(client.predict(NEW), before)
-    assert client.train(TAUGHT, **TRAIN).trained == (newcomer.name,)
+    assert client.train(TRAINING_ROWS, **TRAIN).trained == (newcomer.name,)

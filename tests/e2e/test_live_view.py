@@ -260,7 +260,7 @@ def test_the_main_releases_stand_out_from_thousands_of_reweightings(page, old_cr
 
 
 @pytest.mark.parametrize("path", ["", "decisions", "releases", "decisions/81"])
-def test_long_names_stay_text_and_fit_a_desk_and_a_phone(page, old_crowd, path):
+def test_long_names_stay_text_and_fit_a_desktop_and_a_phone(page, old_crowd, path):
     page.goto(f"{old_crowd}/{path}")
     expect(page.locator("main")).to_contain_text(ID if path.endswith("81") else NOTE)
     too_wide = "all => all.filter(each => each.scrollWidth > each.clientWidth).map(each => each.tagName)"

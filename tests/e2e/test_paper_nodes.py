@@ -12,7 +12,7 @@ from tests.samples import loans
 from wocbots.errors import StateError
 
 EVERYONE = loans(1000)
-TAUGHT, NEW = EVERYONE[:400], EVERYONE[400:].dropna()
+TRAINING_ROWS, NEW = EVERYONE[:400], EVERYONE[400:].dropna()
 AGENTS = ["agent-01", "agent-02", "agent-03"]
 DEBUG = "--log-level=debug"
 
@@ -25,7 +25,9 @@ def cluster(tmp_path_factory):
         Cluster(tmp_path_factory.mktemp("paper"), tls=False) as cluster,
         closing(Forwarder(port)) as cluster.firewall,
     ):
-        cluster.fit(TAUGHT, "--rules=paper", "--agent=age", "--agent=income", "--agent=score", "--epochs=3")
+        cluster.fit(
+            TRAINING_ROWS, "--rules=paper", "--agent=age", "--agent=income", "--agent=score", "--epochs=3"
+        )
         EVERYONE[["id", "spend"]].to_csv(cluster.file_of("shop"), index=False)
         cluster.serve_arena(DEBUG)
         cluster.serve_aggregator(f"--arena={cluster.arena}", "--patience=3", DEBUG)
@@ -44,7 +46,7 @@ def test_a_node_of_a_paper_rules_crowd_file_listens_unasked_and_a_partys_does_no
 
 def test_training_a_party_with_no_port_is_refused_by_name(cluster):
     with pytest.raises(StateError, match="Start the node of shop with --listen"):
-        cluster.asker.train(TAUGHT, target="default", id_column="id")
+        cluster.asker.train(TRAINING_ROWS, target="default", id_column="id")
 
 
 def test_every_log_line_of_a_round_carries_its_id(cluster):

@@ -11,13 +11,13 @@ from pytest import approx
 from sklearn.metrics import roc_auc_score
 
 from tests.cluster import Cluster, eventually
-from tests.samples import HANDS, labels, loans
+from tests.samples import COLUMN_SETS, labels, loans
 from wocbots.crowd.crowd import Settings
 from wocbots.errors import StateError, UnreachableError
 
-PARTIES = dict(zip(["registry", "bank", "shop", "bureau"], HANDS, strict=True))
+PARTIES = dict(zip(["registry", "bank", "shop", "bureau"], COLUMN_SETS, strict=True))
 EVERYONE = loans(12_000)
-TAUGHT, NEW, LATER = EVERYONE[:5000], EVERYONE[5000:9000], EVERYONE[9000:]
+TRAINING_ROWS, NEW, LATER = EVERYONE[:5000], EVERYONE[5000:9000], EVERYONE[9000:]
 TRAIN = {"target": "default", "id_column": "id"}
 
 
@@ -26,7 +26,7 @@ def probability(client, frame=NEW, **options):
 
 
 def auc(client, **options):
-    return roc_auc_score(labels(NEW), probability(client, **options).fillna(labels(TAUGHT).mean()))
+    return roc_auc_score(labels(NEW), probability(client, **options).fillna(labels(TRAINING_ROWS).mean()))
 
 
 def models_of(cluster, party):
@@ -63,13 +63,17 @@ def founded(tmp_path_factory):
         first = [cluster.serve_party(party).name for party in list(PARTIES)[:3]]
         cluster.serve_aggregator()
         cluster.wait_for(*first)
-        cluster.seen = {"report": client.train(TAUGHT, **TRAIN), "three": auc(client)}
+        cluster.seen = {"report": client.train(TRAINING_ROWS, **TRAIN), "three": auc(client)}
         cluster.seen["weights"] = [models_of(cluster, party) for party in first]
         cluster.serve_party("bureau")
         cluster.wait_for("bureau")
-        cluster.seen |= {"waiting": auc(client), "join": client.train(TAUGHT, **TRAIN), "joined": auc(client)}
+        cluster.seen |= {
+            "waiting": auc(client),
+            "join": client.train(TRAINING_ROWS, **TRAIN),
+            "joined": auc(client),
+        }
         cluster.seen["weights after"] = [models_of(cluster, party) for party in first]
-        cluster.seen |= {"all": client.train(TAUGHT, **TRAIN, everyone=True), "retrained": auc(client)}
+        cluster.seen |= {"all": client.train(TRAINING_ROWS, **TRAIN, everyone=True), "retrained": auc(client)}
     return cluster
 
 
@@ -204,7 +208,7 @@ def test_a_training_that_dies_halfway_leaves_the_previous_crowd_serving(cluster,
             cluster.restart(victim)
 
     with pytest.raises(UnreachableError):
-        client.train(TAUGHT[:1500], **TRAIN, everyone=True, progress=sabotage)
+        client.train(TRAINING_ROWS[:1500], **TRAIN, everyone=True, progress=sabotage)
     cluster.wait_for(*PARTIES)
     assert probability(client).equals(before)
 
@@ -212,11 +216,11 @@ def test_a_training_that_dies_halfway_leaves_the_previous_crowd_serving(cluster,
 def test_training_needs_a_newcomer_or_else_everyone_present(cluster):
     client = cluster.client()
     with pytest.raises(StateError, match="give --all"):
-        client.train(TAUGHT, **TRAIN)
+        client.train(TRAINING_ROWS, **TRAIN)
     cluster.running["bureau"].process.terminate()
     cluster.running["bureau"].process.wait()
     with pytest.raises(StateError, match=r"bureau is away \(not connected\)"):
-        client.train(TAUGHT, **TRAIN, everyone=True)
+        client.train(TRAINING_ROWS, **TRAIN, everyone=True)
 
 
 def test_a_second_node_with_the_same_name_is_refused_and_the_first_goes_on(cluster):
@@ -268,7 +272,7 @@ def test_a_party_can_be_removed_with_no_one_retrained(cluster):
     )
     cluster.restart("bureau")
     cluster.wait_for("bureau")
-    client.train(TAUGHT, **TRAIN)
+    client.train(TRAINING_ROWS, **TRAIN)
     assert auc(client) > away + 0.02
 
 
@@ -276,7 +280,7 @@ def test_a_party_can_be_removed_with_no_one_retrained(cluster):
 def test_when_the_arena_dies_or_freezes_mid_walk_peers_take_over(cluster, number, seed):
     client = cluster.client()
     strike(cluster, "arena", number, "walk")
-    client.train(TAUGHT[:300], **TRAIN, everyone=True, settings=Settings(seed=seed, epochs=1))
+    client.train(TRAINING_ROWS[:300], **TRAIN, everyone=True, settings=Settings(seed=seed, epochs=1))
     walks = [entry for entry in cluster.logs["aggregator"] if entry["event"] == "walked"]
     assert not (cluster.folder / "order-walk").exists() and walks[-1]["validated_by"] == "peers"
     assert all(len(agent.hears) == 3 for agent in client.explain(NEW[:1]).agents)

@@ -19,7 +19,7 @@ from wocbots.tables.arrays import sigmoid
 
 ROOT = Path(__file__).parents[2]
 EVERYONE = loans(3000)
-TAUGHT, NEW = EVERYONE[:2000], EVERYONE[2000:]
+TRAINING_ROWS, NEW = EVERYONE[:2000], EVERYONE[2000:]
 LISTEN = "--listen=127.0.0.1:0"  # for paper rules
 TRAIN = {"target": "default", "id_column": "id"}
 
@@ -30,7 +30,7 @@ def auc(client, **options):
 
 def test_the_two_cancer_parties_with_their_rows_shuffled(data, tmp_path):
     guest, host = (pd.read_csv(data / f"parties/breast_hetero_{name}.csv") for name in ("guest", "host"))
-    taught, held_out = train_test_split(
+    training, held_out = train_test_split(
         guest[["id", "y"]], test_size=0.25, stratify=guest["y"], random_state=0
     )
     with Cluster(tmp_path) as cluster, cluster.client() as client:
@@ -40,7 +40,7 @@ def test_the_two_cancer_parties_with_their_rows_shuffled(data, tmp_path):
         cluster.serve_party("host")
         cluster.serve_aggregator()
         cluster.wait_for("guest", "host")
-        report = client.train(taught, target="y", id_column="id")
+        report = client.train(training, target="y", id_column="id")
         assert 'guest has a column called "y"' in report.notes[0] and "y" not in client.roster()["columns"][0]
         assert (
             "y"
@@ -86,7 +86,7 @@ def mixed(tmp_path_factory):
 @pytest.mark.parametrize("rules", ["paper", "deliberate"])
 def test_every_kind_of_party_joins_and_counts(mixed, rules):
     client = mixed.client()
-    client.train(TAUGHT, **TRAIN, everyone=True, settings=Settings(rules, epochs=15))
+    client.train(TRAINING_ROWS, **TRAIN, everyone=True, settings=Settings(rules, epochs=15))
     story = client.explain(NEW.dropna()[:1])
     assert len(story.agents) == 5 and all(agent.first_opinion and not agent.absent for agent in story.agents)
     if rules == "paper":
@@ -101,7 +101,7 @@ def test_every_kind_of_party_joins_and_counts(mixed, rules):
 
 def test_an_outside_model_is_the_same_after_a_restart(mixed):
     client = mixed.client()
-    client.train(TAUGHT[:500], **TRAIN, everyone=True, settings=Settings(epochs=2))
+    client.train(TRAINING_ROWS[:500], **TRAIN, everyone=True, settings=Settings(epochs=2))
     before = client.predict(NEW)
     for name in ("forest", "vendor"):
         mixed.restart(name).wait_for("joined")
@@ -111,18 +111,18 @@ def test_an_outside_model_is_the_same_after_a_restart(mixed):
 @pytest.mark.parametrize(
     ("ids", "message"),
     [
-        ("x" + TAUGHT["id"], "has no ids in common with the training rows. Check"),
-        ("00" + TAUGHT["id"], r"no ids in common .* \(007 and 7\)"),
+        ("x" + TRAINING_ROWS["id"], "has no ids in common with the training rows. Check"),
+        ("00" + TRAINING_ROWS["id"], r"no ids in common .* \(007 and 7\)"),
     ],
 )
 def test_no_ids_in_common_is_said_with_a_hint_where_zeros_are_the_cause(mixed, ids, message):
     with pytest.raises(InputError, match=message):
-        mixed.client().train(TAUGHT.assign(id=ids), **TRAIN, everyone=True)
+        mixed.client().train(TRAINING_ROWS.assign(id=ids), **TRAIN, everyone=True)
 
 
 def test_a_party_joins_a_crowd_that_was_fitted_from_one_table(tmp_path, wocbots):
     with Cluster(tmp_path, tls=False) as cluster, cluster.client() as client:
-        TAUGHT.to_csv(tmp_path / "own.csv", index=False)
+        TRAINING_ROWS.to_csv(tmp_path / "own.csv", index=False)
         assert wocbots(
             "fit",
             tmp_path / "own.csv",
@@ -137,5 +137,5 @@ def test_a_party_joins_a_crowd_that_was_fitted_from_one_table(tmp_path, wocbots)
         cluster.serve_aggregator()
         cluster.wait_for("agent-01", "bureau")
         alone = auc(client)
-        client.train(TAUGHT, **TRAIN)
+        client.train(TRAINING_ROWS, **TRAIN)
         assert auc(client) > alone + 0.03

@@ -21,7 +21,7 @@ from wocbots.errors import DeniedError, InputError, NotFoundError, StateError, U
 
 PARTIES = {"bank": ["score", "income"], "shop": ["age", "spend"]}
 EVERYONE = loans(800).dropna()
-TAUGHT, ASKED = EVERYONE[:300], EVERYONE[300:340]
+TRAINING_ROWS, ASKED = EVERYONE[:300], EVERYONE[300:340]
 UNUSED = count(340, 40)
 
 
@@ -46,7 +46,7 @@ class Lender(Cluster):
 
 def train(client, seed, rules="deliberate", **options):
     settings = Settings(rules, seed, epochs=30 if rules == "paper" else 2)
-    return client.train(TAUGHT, target="default", id_column="id", settings=settings, **options)
+    return client.train(TRAINING_ROWS, target="default", id_column="id", settings=settings, **options)
 
 
 def probabilities(client, **options):
@@ -208,7 +208,7 @@ def test_an_unknown_decision_or_release_is_refused_and_changes_nothing(cluster, 
 
 
 def test_ctrl_c_leaves_the_training_running_and_says_how_to_watch_it(cluster, client, command):
-    TAUGHT.to_csv("labels.csv", index=False)
+    TRAINING_ROWS.to_csv("labels.csv", index=False)
     with patch("wocbots_cli.output.note", lambda first_step: signal.raise_signal(signal.SIGINT)):
         stopped = command("train", "labels.csv", "--id=id", "--target=default", "--candidate")
     assert not stopped.ok and "The training goes on" in stopped.notes

@@ -12,7 +12,7 @@ from pytest import approx
 
 from aggregator_service.coordinator import ROUNDS_AT_ONCE
 from tests.cluster import Cluster, eventually
-from tests.samples import HANDS, loans
+from tests.samples import COLUMN_SETS, loans
 from wocbots.client.local import LocalCrowd
 from wocbots.v1 import aggregator_pb2, aggregator_pb2_grpc
 
@@ -22,10 +22,10 @@ WAITING = 4
 
 @pytest.fixture(scope="module")
 def served(tmp_path_factory):
-    with Cluster(tmp_path_factory.mktemp("sittings"), tls=False) as cluster:
+    with Cluster(tmp_path_factory.mktemp("batches"), tls=False) as cluster:
         loans().to_csv(cluster.folder / "loans.csv", index=False)
-        hands = "".join(f"[[agent]]\ncolumns = {hand}\n" for hand in [*HANDS, ["score"]])
-        (cluster.folder / "agents.toml").write_text(hands + 'truth = "squeamish"')
+        agents = "".join(f"[[agent]]\ncolumns = {each}\n" for each in [*COLUMN_SETS, ["score"]])
+        (cluster.folder / "agents.toml").write_text(agents + 'truth = "squeamish"')
         fit = "fit loans.csv --target=default --id=id --agents-file=agents.toml --out=served.crowd"
         subprocess.run([sys.executable, "-m", "wocbots_cli", *fit.split()], cwd=cluster.folder, check=True)
         cluster.serve_aggregator(
@@ -41,7 +41,7 @@ def served(tmp_path_factory):
 
 @contextmanager
 def waiting(served, requests):
-    """Calls that all wait for the floor until the block ends, because the node is frozen."""
+    """Calls that all wait for a round until the block ends, because the node is frozen."""
 
     def ask(timeout=300, **request):
         return served.predict.future(aggregator_pb2.PredictRequest(**request), timeout=timeout)
@@ -49,7 +49,7 @@ def waiting(served, requests):
     node, before = served.running["node"].process, rounds(served)
     node.send_signal(signal.SIGSTOP)
     try:
-        # Each names its own `without`, so these share with nobody and fill the floor.
+        # Each names its own `without`, so these share with nobody and take all the rounds at once.
         first = [ask(rows=ROWS[:1], without=["age"] * (1 + number)) for number in range(ROUNDS_AT_ONCE)]
         calls = [ask(**request) for request in requests]
         assert ask(rows=ROWS[:1]).code() == grpc.StatusCode.RESOURCE_EXHAUSTED
@@ -77,7 +77,7 @@ def assert_as_alone(served, request, call):
 
 
 def test_they_share_a_round_and_each_gets_its_own_verdicts(served):
-    blank = ROWS[20] | dict.fromkeys(HANDS[0])
+    blank = ROWS[20] | dict.fromkeys(COLUMN_SETS[0])
     requests = [{"rows": rows} for rows in (ROWS[1:2], ROWS[2:9], [blank], ROWS[9:11])]
     before = rounds(served)
     with waiting(served, requests) as calls:

@@ -9,7 +9,7 @@ from tests.released.questions import FILES, PARTIES
 from tests.store.on_disk import files_holding, query
 from wocbots.store.schema import CROWD_FILE
 
-NEW, TAUGHT = (pd.read_csv(FILES / name) for name in ("new.csv", "train.csv"))
+NEW, TRAINING_ROWS = (pd.read_csv(FILES / name) for name in ("new.csv", "train.csv"))
 
 
 def test_restored_parties_give_the_same_probabilities_and_train_on_after_a_forgetting(tmp_path, wocbots):
@@ -40,12 +40,12 @@ def test_restored_parties_give_the_same_probabilities_and_train_on_after_a_forge
         assert probabilities().equals(given) and client.status().verdicts == stored + len(NEW)
 
         next(folder.glob("*.stale-*")).unlink()
-        assert client.forget(gone := TAUGHT["id"][3]).trainings == 1
+        assert client.forget(gone := TRAINING_ROWS["id"][3]).trainings == 1
         release = client.status().trust_version
         pd.read_csv(cluster.file_of("shop")).to_csv(cluster.file_of("insurer"), index=False)
         cluster.serve_party("insurer", "--probability=risk")
         cluster.wait_for("insurer")
-        assert client.train(TAUGHT, target="default", id_column="id").release > release
+        assert client.train(TRAINING_ROWS, target="default", id_column="id").release > release
         client.promote(release)
         assert probabilities().equals(given) and not files_holding(folder, gone)
 

@@ -19,7 +19,7 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 from pytest import approx
 
 from tests.cluster import Cluster, eventually
-from tests.samples import HANDS, features, loans
+from tests.samples import COLUMN_SETS, features, loans
 from wocbots import CrowdClassifier
 from wocbots.casting import Role
 from wocbots.client.local import LocalCrowd
@@ -43,10 +43,12 @@ def served(request, tmp_path_factory):
     odd = {"interaction": "selective:0", "movement": "hug-the-wall"} | {"paper": {"truth": "deceiving"}}.get(
         request.param, {}
     )
-    taught = loans()
+    training = loans()
     with Cluster(tmp_path_factory.mktemp("served"), tls=False) as cluster:
-        crowd = CrowdClassifier([*HANDS, Role(["score", "income"], traits=odd)], request.param, 0, epochs=15)
-        crowd.fit(features(taught), taught["default"]).save(cluster.crowd)
+        crowd = CrowdClassifier(
+            [*COLUMN_SETS, Role(["score", "income"], traits=odd)], request.param, 0, epochs=15
+        )
+        crowd.fit(features(training), training["default"]).save(cluster.crowd)
         cluster.serve_arena()
         cluster.serve_aggregator(f"--arena={cluster.arena}", "--most-requests=8")
         for name in AGENTS:

@@ -20,7 +20,7 @@ from wocbots.rpc.messages import pack
 from wocbots.v1 import agent_pb2, aggregator_pb2, aggregator_pb2_grpc
 
 EVERYONE = loans(900)
-TAUGHT, NEW = EVERYONE[:600], EVERYONE[600:].dropna()
+TRAINING_ROWS, NEW = EVERYONE[:600], EVERYONE[600:].dropna()
 PASSWORD = "zq7-p/ss:w@rd"
 LOGIN = f"bank:{PASSWORD}"
 DEBUG = "--log-level=debug"
@@ -54,14 +54,14 @@ def served(tmp_path_factory):
         closing(ScriptedNode(cluster.address, "odd", EVERYONE.set_index("id")["score"])) as cluster.odd,
         pytest.MonkeyPatch.context() as patch,
     ):
-        cluster.fit(TAUGHT, "--agent=age,job", "--agent=income,spend", "--epochs=3")
+        cluster.fit(TRAINING_ROWS, "--agent=age,job", "--agent=income,spend", "--epochs=3")
         cluster.serve_aggregator("--patience=1.5", DEBUG)
         patch.setenv("no_proxy", "127.0.0.1")  # which is meant for the web, and must not overrule --proxy
         cluster.serve_agent("agent-01", proxy_flag(cluster.proxy), DEBUG)
         cluster.serve_agent("agent-02", f"--join={cluster.balancer.address}", "--listen=127.0.0.1:0", DEBUG)
         cluster.wait_for("agent-01", "agent-02", "odd")
         with cluster.client() as cluster.asker:
-            cluster.asker.train(TAUGHT, target="default", id_column="id")
+            cluster.asker.train(TRAINING_ROWS, target="default", id_column="id")
             cluster.whole = cluster.asker.predict(NEW)
             yield cluster
 

@@ -7,7 +7,7 @@ import pandas as pd
 from pytest import approx
 
 from tests.cluster import Cluster
-from tests.samples import HANDS, features, loans
+from tests.samples import COLUMN_SETS, features, loans
 from wocbots import CrowdClassifier
 from wocbots.client.local import LocalCrowd
 from wocbots.crowd.rules import Count, Rules
@@ -36,9 +36,11 @@ def install(folder, monkeypatch):
 
 def test_it_trains_predicts_explains_and_takes_outcomes_alike_in_both(tmp_path, monkeypatch):
     install(tmp_path, monkeypatch)
-    taught, new = loans(400), loans(50, 1)
+    training, new = loans(400), loans(50, 1)
     with Cluster(tmp_path, tls=False) as cluster, cluster.client() as client:
-        CrowdClassifier(HANDS, "loudest", 0).fit(features(taught), taught["default"]).save(cluster.crowd)
+        CrowdClassifier(COLUMN_SETS, "loudest", 0).fit(features(training), training["default"]).save(
+            cluster.crowd
+        )
         cluster.serve_aggregator()
         cluster.serve("node", "agent", f"--crowd={cluster.crowd}", f"--join={cluster.address}")
         cluster.wait_for("agent-01")

@@ -42,9 +42,9 @@ def test_oracle_is_calibrated(world):
 
 
 def test_any_indicator_may_go_to_the_majority():
-    deals = [Counter(assign_indicators((5, 3, 2), np.random.default_rng(seed))) for seed in range(20)]
-    assert {tuple(sorted(deal.values())) for deal in deals} == {(2, 3, 5)}
-    assert {deal.most_common(1)[0][0] for deal in deals} == set(INDICATORS)
+    teams = [Counter(assign_indicators((5, 3, 2), np.random.default_rng(seed))) for seed in range(20)]
+    assert {tuple(sorted(team.values())) for team in teams} == {(2, 3, 5)}
+    assert {team.most_common(1)[0][0] for team in teams} == set(INDICATORS)
 
 
 @pytest.mark.parametrize("sizes", [(), (4, 3, 2, 1), (5, 0)])

@@ -6,7 +6,7 @@ import pytest
 
 from tests.cluster import Cluster
 from tests.e2e.test_game_browser import look
-from tests.samples import HANDS, loans
+from tests.samples import COLUMN_SETS, loans
 from wocbots import CrowdClassifier
 from wocbots.client.local import LocalCrowd
 from wocbots.reports.ablation import alike_groups, clustered
@@ -94,16 +94,18 @@ def test_a_lone_agent_is_worth_the_distance_from_guessing(report, tmp_path):
 
 
 def test_parties_are_scored_over_grpc(report, tmp_path):
-    taught, asked = loans(400), loans(200, seed=1)
+    training, asked = loans(400), loans(200, seed=1)
     asked[["id", "default"]].to_csv(tmp_path / "asked.csv", index=False)
     with Cluster(tmp_path, tls=False) as cluster:
-        pd.concat([taught, asked])[["id", *HANDS[0], *HANDS[3]]].to_csv(cluster.file_of("bank"), index=False)
+        pd.concat([training, asked])[["id", *COLUMN_SETS[0], *COLUMN_SETS[3]]].to_csv(
+            cluster.file_of("bank"), index=False
+        )
         cluster.serve_aggregator().wait_for("listening")
         cluster.serve_party("bank", "--agent=age,job", "--agent=score,noise")
         names = ["bank/agent-01", "bank/agent-02"]
         cluster.wait_for(*names)
         with cluster.client() as client:
-            client.train(taught, target="default", id_column="id")
+            client.train(training, target="default", id_column="id")
             correlations = client.correlations()
         _, page = report(f"grpc://{cluster.address}", tmp_path / "asked.csv")
     pd.testing.assert_frame_equal(correlations, LocalCrowd(cluster.crowd).correlations())

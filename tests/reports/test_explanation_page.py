@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from tests.e2e.test_game_browser import look
-from tests.samples import HANDS, loans, round_of, trained
+from tests.samples import COLUMN_SETS, loans, round_of, trained
 from wocbots.crowd.explanation import explain, explain_rows
 from wocbots.crowd.local_runner import LocalRunner
 from wocbots.reports.explanation_page import explanation_page, moments_of
@@ -32,7 +32,7 @@ CHARTED = """() => [...document.querySelectorAll('.roster .track')].map(
   track => parseFloat(getComputedStyle(track, '::after').left) / track.clientWidth)"""
 
 
-def gathering_in(plan, rules="deliberate", agents=None):
+def runner_in(plan, rules="deliberate", agents=None):
     classifier = trained(rules, agents)
     crowd = replace(classifier.crowd_, settings=replace(classifier.crowd_.settings, plan=plan))
     return LocalRunner(crowd, classifier._runner.models)
@@ -69,8 +69,8 @@ def figures(page, selector):
 
 @pytest.mark.parametrize("rules", ["deliberate", "paper"])
 def test_rows_explained_together_get_the_stories_they_get_alone(rules):
-    runner, frame = gathering_in(None, rules), loans(3, seed=1)
-    frame.loc[1, HANDS[3]] = np.nan
+    runner, frame = runner_in(None, rules), loans(3, seed=1)
+    frame.loc[1, COLUMN_SETS[3]] = np.nan
     transcript, _ = round_of(runner, frame)
     for row, story in enumerate(explain_rows(runner.crowd, transcript, "abc")):
         alone = explain(runner.crowd, transcript, row, story.id)
@@ -81,7 +81,7 @@ def test_rows_explained_together_get_the_stories_they_get_alone(rules):
 
 @pytest.mark.parametrize("rules", ["deliberate", "paper"])
 def test_the_replay_holds_every_change_in_order_with_partners_in_one_cell(rules):
-    story = liveliest(gathering_in(None, rules))
+    story = liveliest(runner_in(None, rules))
     moments, paths = moments_of(story), {agent.name: agent.path for agent in story.agents}
     assert story.changes
     assert tuple(change for moment in moments for change in moment.changes) == story.changes
@@ -110,7 +110,7 @@ def test_the_command_writes_the_verdict_and_shares_that_it_prints(
 
 
 def test_shares_start_from_the_base_rate_and_end_in_the_verdict(page_of):
-    story = liveliest(gathering_in(None))
+    story = liveliest(runner_in(None))
     page, rate = page_of(story), percent((loans()["default"] == "yes").mean())
     first, *_, last = page.locator("#biggest tbody th").all_text_contents()
     assert (first, last) == (f"Start: base rate, {rate}", f"Verdict, {percent(story.probability)}")
@@ -122,7 +122,7 @@ def test_shares_start_from_the_base_rate_and_end_in_the_verdict(page_of):
 
 @pytest.mark.parametrize("walked", [True, False])
 def test_second_thoughts_are_three_moments_that_chart_what_each_agent_said(page_of, walked):
-    story = liveliest(gathering_in(None))
+    story = liveliest(runner_in(None))
     if not walked:
         story = replace(story, agents=tuple(replace(each, path=()) for each in story.agents))
     page = page_of(story)
@@ -141,7 +141,7 @@ def test_second_thoughts_are_three_moments_that_chart_what_each_agent_said(page_
 
 
 def test_a_chosen_agent_shows_whom_it_heard_and_its_walk(page_of):
-    story = liveliest(gathering_in(BUILDING))
+    story = liveliest(runner_in(BUILDING))
     chosen = replace(story.agents[1], hears=("agent-01", "agent-04"))
     page = page_of(replace(story, agents=(story.agents[0], chosen, *story.agents[2:])), "phone")
     page.click(".roster button >> nth=1")
@@ -160,7 +160,7 @@ def test_a_chosen_agent_shows_whom_it_heard_and_its_walk(page_of):
 
 
 def test_rules_with_no_changes_and_no_walk_show_first_opinions(page_of):
-    story = liveliest(gathering_in(None))
+    story = liveliest(runner_in(None))
     story = replace(story, changes=(), agents=tuple(replace(each, path=()) for each in story.agents))
     page = page_of(story)
     assert page.evaluate(CHARTED) == pytest.approx([each.first_opinion for each in story.agents], abs=0.01)
@@ -169,7 +169,7 @@ def test_rules_with_no_changes_and_no_walk_show_first_opinions(page_of):
 
 
 def test_agents_are_drawn_on_their_floors_in_the_colour_of_that_moment(page_of):
-    story = liveliest(gathering_in(BUILDING, "paper", 26))
+    story = liveliest(runner_in(BUILDING, "paper", 26))
     page, moments = page_of(story), moments_of(story)
     assert [page.locator(each).count() for each in ("[data-floor]", ".room", "path.door", ".stairs")] == [
         2,
@@ -198,7 +198,7 @@ def test_agents_are_drawn_on_their_floors_in_the_colour_of_that_moment(page_of):
 
 
 def test_buttons_keys_and_stories_step_from_meeting_to_meeting(page_of):
-    story = liveliest(gathering_in(None, "paper"))
+    story = liveliest(runner_in(None, "paper"))
     page, moments = page_of(story), moments_of(story)
     last, stops = len(moments) - 1, [place for place, each in enumerate(moments) if each.changes]
     turn = next(place for place, each in enumerate(moments) if any(c.changed_sides for c in each.changes))
@@ -222,7 +222,7 @@ def test_buttons_keys_and_stories_step_from_meeting_to_meeting(page_of):
 
 
 def test_play_runs_to_the_end_and_stops(page_of):
-    story = liveliest(gathering_in(None, "paper"))
+    story = liveliest(runner_in(None, "paper"))
     page = page_of(story)
     page.clock.install()
     page.click("#play")
@@ -232,7 +232,7 @@ def test_play_runs_to_the_end_and_stops(page_of):
 
 
 def test_a_big_crowd_sums_its_small_shares_and_fits_a_phone(page_of):
-    story = liveliest(gathering_in(None, "paper", 26))
+    story = liveliest(runner_in(None, "paper", 26))
     page = page_of(story, "phone")
     *parts, verdict = figures(page, "#biggest .share")
     assert len(parts) == 9
@@ -244,7 +244,7 @@ def test_a_big_crowd_sums_its_small_shares_and_fits_a_phone(page_of):
 
 def test_absent_agents_are_named_and_one_with_blank_cells_still_walks(page_of):
     frame = loans(1, seed=1).assign(score=np.nan, noise=np.nan)
-    page = page_of(liveliest(gathering_in(None, "paper"), frame, without=["age"]))
+    page = page_of(liveliest(runner_in(None, "paper"), frame, without=["age"]))
     assert page.locator(".warning").all_text_contents() == [
         "Sat out (blank cells): agent-04.",
         "Sat out (left out on request): agent-01.",
@@ -256,7 +256,7 @@ def test_absent_agents_are_named_and_one_with_blank_cells_still_walks(page_of):
 
 def test_an_absent_agent_neither_hears_nor_is_heard(page_of):
     frame = loans(1, seed=1).assign(score=np.nan, noise=np.nan)
-    story = liveliest(gathering_in(None), frame, without=["age"])
+    story = liveliest(runner_in(None), frame, without=["age"])
     page = page_of(story)
     page.click("#last")
     page.click(".roster button >> nth=1")
@@ -271,9 +271,9 @@ def test_an_absent_agent_neither_hears_nor_is_heard(page_of):
 def test_a_row_with_no_verdict_says_so(page_of, rules, left):
     frame, without = (
         loans(1, seed=1).assign(score=np.nan, noise=np.nan),
-        [hand[0] for hand in HANDS[: 4 - left]],
+        [columns[0] for columns in COLUMN_SETS[: 4 - left]],
     )
-    page = page_of(liveliest(gathering_in(None, rules), frame, without))
+    page = page_of(liveliest(runner_in(None, rules), frame, without))
     assert page.text_content("h1") == "Row c1-000000 has no verdict"
     assert page.locator(".token").count() == (left if rules == "paper" else 4)
     assert page.locator(".opinion").all_text_contents() == ["absent"] * 4
@@ -282,7 +282,7 @@ def test_a_row_with_no_verdict_says_so(page_of, rules, left):
 
 @pytest.mark.parametrize("rules", ["deliberate", "paper"])
 def test_long_ids_labels_and_names_fit_a_narrow_phone_and_a_terminal(page_of, rules):
-    story = renamed(liveliest(gathering_in(None, rules), without=["age"]), lambda name: name.rjust(200, "W"))
+    story = renamed(liveliest(runner_in(None, rules), without=["age"]), lambda name: name.rjust(200, "W"))
     labels = replace(story.labels, target="T" * 200, negative="N" * 200, positive="Y" * 200)
     story = replace(story, id="I" * 200, labels=labels, prediction=labels.positive)
     page = page_of(story, "phone")
@@ -298,7 +298,7 @@ def test_long_ids_labels_and_names_fit_a_narrow_phone_and_a_terminal(page_of, ru
 
 @pytest.mark.parametrize("rules", ["deliberate", "paper"])
 def test_a_users_text_stays_text(page_of, rules):
-    story = renamed(liveliest(gathering_in(None, rules)), lambda name: HOSTILE + name)
+    story = renamed(liveliest(runner_in(None, rules)), lambda name: HOSTILE + name)
     story = replace(
         story,
         id=HOSTILE,

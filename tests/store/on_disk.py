@@ -1,4 +1,4 @@
-"""Looking at stored files as an outsider would."""
+"""Looking at stored files without the code that wrote them."""
 
 import sqlite3
 import subprocess

@@ -131,7 +131,7 @@ def test_a_stored_verdict_replays_exactly_after_outcomes_and_retraining(opened, 
     )
 
 
-def test_removing_an_agent_keeps_what_outcomes_taught_about_the_rest(opened):
+def test_removing_an_agent_keeps_what_outcomes_showed_of_the_rest(opened):
     file = opened()
     report(file, NEW)
     remove(file, "agent-02")
@@ -157,7 +157,7 @@ def test_a_file_of_a_later_format_is_refused(tmp_path):
         pass
 
 
-def test_an_outcome_still_counts_once_after_the_founding_agents_have_left(opened):
+def test_an_outcome_still_counts_once_after_the_first_agents_have_left(opened):
     file = opened()
     crowd, out_of_fold = file.crowd(), file.training_rows.read(file.crowd())
     rows = training_rows_in(loans(), crowd, out_of_fold)

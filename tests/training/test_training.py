@@ -8,7 +8,7 @@ from pytest import approx
 from sklearn.metrics import roc_auc_score
 
 from benchmarks.suite.plain_torch import one_at_a_time
-from tests.samples import HANDS, features, labels, loans, trained
+from tests.samples import COLUMN_SETS, features, labels, loans, trained
 from wocbots import CrowdClassifier
 from wocbots.client.local import LocalCrowd
 from wocbots.crowd.agent import Agent
@@ -21,7 +21,7 @@ from wocbots.tables.column_subsets import choose_subsets
 from wocbots.tables.columns import Labels
 from wocbots.training import batched
 from wocbots.training.encoders import encode_for_training, fit_encoder
-from wocbots.training.folds import deal_folds
+from wocbots.training.folds import assign_folds
 from wocbots.training.job import Job, NetworkSpec, Schedule
 from wocbots.training.pipeline import Pipeline, empty_crowd
 
@@ -62,7 +62,7 @@ def test_the_gradients_and_steps_written_by_hand_are_those_of_autograd_and_torch
 
 def test_a_big_table_is_trained_once_and_scored_on_a_tenth_that_was_held_back():
     crowd, sides, given = empty_crowd(Settings(), Labels("y", "0", "1"), ""), np.arange(20_000) % 2 == 0, []
-    out_of_fold = deal_folds(crowd, (), np.zeros(20_000, np.uint64), sides)
+    out_of_fold = assign_folds(crowd, (), np.zeros(20_000, np.uint64), sides)
     pipeline = Pipeline(lambda request: given.append(request) or {"a": sides - 0.5})
     done = pipeline.train(crowd, out_of_fold, [Agent("a", ("x",))])
     assert [np.isnan(request.labels).sum() for request in given] == [2000] * 3 and len(
@@ -81,7 +81,7 @@ def test_a_folds_copy_learns_nothing_from_that_folds_labels():
 
 def test_no_stage_of_the_holdout_run_depends_on_a_held_back_label():
     crowd, sides = empty_crowd(Settings(), Labels("y", "0", "1"), ""), SIDES == 1
-    out_of_fold = deal_folds(crowd, (), np.zeros(600, np.uint64), sides)
+    out_of_fold = assign_folds(crowd, (), np.zeros(600, np.uint64), sides)
     flipped = replace(out_of_fold, labels=sides ^ (out_of_fold.holdout.folds < 0))
 
     def requests(out_of_fold):
@@ -114,7 +114,7 @@ def test_a_category_of_many_names_is_learned_and_is_kept_in_the_crowd_file(tmp_p
     assert roc_auc_score(outcomes[6000:], told) > ideal - 0.07
 
 
-def test_no_rows_leaning_gives_away_its_own_label():
+def test_no_rows_target_encoding_gives_away_its_own_label():
     random = np.random.default_rng(0)
     cells = Categories(tuple(map(str, range(1, 2001))), random.integers(-1, 2000, 6000))
     noise = random.random(6000) < 0.5
@@ -131,7 +131,7 @@ def test_the_papers_classifier_has_twice_as_many_hidden_units_as_inputs():
 
 def test_paper_rules_drop_an_agent_under_half_accuracy():
     crowd = empty_crowd(Settings("paper"), Labels("y", "0", "1"), "")
-    out_of_fold = deal_folds(crowd, (), np.zeros(600, np.uint64), SIDES == 1)
+    out_of_fold = assign_folds(crowd, (), np.zeros(600, np.uint64), SIDES == 1)
     agents = [Agent("right", ("x",)), Agent("wrong", ("x",))]
     pipeline = Pipeline(lambda request: {"right": SIDES - 0.5, "wrong": 0.5 - SIDES})
     crowd = pipeline.train(crowd, out_of_fold, agents).crowd
@@ -141,10 +141,10 @@ def test_paper_rules_drop_an_agent_under_half_accuracy():
 @pytest.mark.parametrize(
     ("columns", "agents"), [(1, None), (2, None), (5, 3), (12, None), (30, 26), (300, None), (8, 40)]
 )
-def test_every_column_is_dealt_about_equally_often(columns, agents):
+def test_every_column_is_used_about_equally_often(columns, agents):
     subsets = choose_subsets([f"c{number}" for number in range(columns)], agents, seed=0)
-    dealt = Counter(name for subset in subsets for name in subset)
-    assert len(dealt) == columns and max(dealt.values()) - min(dealt.values()) <= 1
+    uses = Counter(name for subset in subsets for name in subset)
+    assert len(uses) == columns and max(uses.values()) - min(uses.values()) <= 1
     assert len(subsets) == agents if agents else len(subsets) <= 26
 
 
@@ -161,7 +161,7 @@ def test_each_confidence_level_is_about_as_accurate_on_new_rows_as_it_promises(t
 def test_skewed_classes_give_calibrated_probabilities():
     frame = loans(12_000, 2)
     frame = frame[~labels(frame) | (np.arange(12_000) % 12 == 0)]
-    crowd = CrowdClassifier(HANDS, random_state=0).fit(features(frame[:4000]), labels(frame[:4000]))
+    crowd = CrowdClassifier(COLUMN_SETS, random_state=0).fit(features(frame[:4000]), labels(frame[:4000]))
     probability, truth = crowd.predict_proba(features(frame[4000:]))[:, 1], labels(frame[4000:])
     assert truth.mean() < 0.06 and probability.mean() == approx(truth.mean(), abs=0.012)
     assert probability[truth].mean() > 3 * probability[~truth].mean()

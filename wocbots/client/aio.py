@@ -11,7 +11,7 @@ import pandas as pd
 from tenacity import AsyncRetrying
 
 from wocbots.client.connection import batch_requests
-from wocbots.client.frames import Keywords, Options, Question
+from wocbots.client.frames import FrameRequest, Keywords, Options
 from wocbots.client.remote import Client
 from wocbots.crowd.answers import Description
 from wocbots.crowd.tally import joined
@@ -93,14 +93,14 @@ class AsyncClient:
 
     async def _predict(self, frame: pd.DataFrame, description: Description, options: Options) -> pd.DataFrame:
         if len(frame) < ROWS_WORTH_A_THREAD:
-            question = Question(frame, description, options)
+            asked = FrameRequest(frame, description, options)
         else:
-            question = await asyncio.to_thread(Question, frame, description, options)
+            asked = await asyncio.to_thread(FrameRequest, frame, description, options)
         parts = [
             unpack_verdicts((await self._call(self._stub.PredictBatch, request)).verdicts, request.batch.rows)
-            for request in batch_requests(question.batch, description)
+            for request in batch_requests(asked.batch, description)
         ]
-        return question.answer(joined(parts))
+        return asked.answer(joined(parts))
 
     async def _call(self, method: Callable[..., Awaitable[T]], request: object) -> T:
         deadline = monotonic() + self._connection.timeout

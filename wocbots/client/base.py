@@ -10,7 +10,7 @@ from typing import Self, Unpack
 import numpy as np
 import pandas as pd
 
-from wocbots.client.frames import Keywords, Options, Question
+from wocbots.client.frames import FrameRequest, Keywords, Options
 from wocbots.client.records import Time, checked_number, decisions_frame, read_decision_numbers, search_for
 from wocbots.crowd.answers import (
     Batch,
@@ -77,7 +77,7 @@ class CrowdSource(ABC):
                 raise InputError("A stored decision is replayed as it was made. For a what-if, give its row.")
             return self._replay(str(row) if decision is None else checked_number(decision, "decision"))
         options = Options(**keywords)
-        batch = Question(row, self.describe(*options.subject), options).batch
+        batch = FrameRequest(row, self.describe(*options.subject), options).batch
         if batch.rows != 1:
             raise InputError(f"An explanation is of one row, but the table has {batch.rows:,}.")
         return self._explain(batch)
@@ -210,8 +210,8 @@ class CrowdSource(ABC):
     def _predict(
         self, frame: pd.DataFrame, description: Description, options: Options, rows_before: int = 0
     ) -> pd.DataFrame:
-        question = Question(frame, description, options, rows_before)
-        return question.answer(joined(list(self._decide(question.batch, description))))
+        asked = FrameRequest(frame, description, options, rows_before)
+        return asked.answer(joined(list(self._decide(asked.batch, description))))
 
     @abstractmethod
     def describe(self, without: Sequence[str] = (), release: int = 0) -> Description: ...

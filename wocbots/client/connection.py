@@ -22,7 +22,7 @@ BATCH_CELLS = 2_000_000
 RETRY_SECONDS = 0.2
 
 
-class Connection:
+class ClientConnection:
     def __init__(self, address: str, certs: str | PathLike[str] | None, timeout: float) -> None:
         self.address = Address.parse(address)
         self.bundle = load_bundle(Path(certs) if certs else None)

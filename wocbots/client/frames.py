@@ -61,8 +61,8 @@ class Options:
         return self.without, self.release or 0
 
 
-class Question:
-    """A frame that is put to a crowd."""
+class FrameRequest:
+    """A frame as the batch to send, and what is needed to make a frame of its verdicts."""
 
     def __init__(
         self, frame: pd.DataFrame, description: Description, options: Options, rows_before: int = 0

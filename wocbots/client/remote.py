@@ -12,7 +12,7 @@ import pandas as pd
 from tenacity import Retrying
 
 from wocbots.client.base import CrowdSource
-from wocbots.client.connection import Connection, batch_requests
+from wocbots.client.connection import ClientConnection, batch_requests
 from wocbots.client.frames import Keywords, Options
 from wocbots.crowd import limits
 from wocbots.crowd.answers import (
@@ -55,7 +55,7 @@ class Client(CrowdSource):
     def __init__(
         self, address: str, *, certs: str | PathLike[str] | None = None, timeout: float = 60
     ) -> None:
-        self.connection = Connection(address, certs, timeout)
+        self.connection = ClientConnection(address, certs, timeout)
         self._channel = open_channel(self.connection.address, self.connection.bundle, AGGREGATOR.host)
         self._stub = aggregator_pb2_grpc.AggregatorServiceStub(self._channel)
 

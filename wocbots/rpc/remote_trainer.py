@@ -1,4 +1,4 @@
-"""A `Trainer` that hands each job to the trainer service."""
+"""A `Trainer` that sends each job to the trainer service."""
 
 import logging
 from collections.abc import Callable, Iterator

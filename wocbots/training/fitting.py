@@ -20,7 +20,7 @@ from wocbots.tables.ids import read_ids, require_unique
 from wocbots.tables.labelled import LabelledRows, rows_labelled_as
 from wocbots.tables.matching import near_misses
 from wocbots.tables.parsing import parse
-from wocbots.training.folds import deal_folds, require_both_labels, require_overlap
+from wocbots.training.folds import assign_folds, require_both_labels, require_overlap
 from wocbots.training.job import Trainer
 from wocbots.training.pipeline import Pipeline, Trained, empty_crowd
 from wocbots.training.table_trainer import TableTrainer
@@ -51,7 +51,7 @@ def fit_crowd(
     table = parse(rows.frame, planned.columns)
     crowd = replace(empty_crowd(settings, rows.labels, rows.id_column), fingerprinted=tuple(planned.columns))
     prints, copied_from = fingerprints(table, ids, len(rows.positive)), originals(table, rows.positive)
-    out_of_fold = deal_folds(crowd, ids, prints, rows.positive, weights, copied_from)
+    out_of_fold = assign_folds(crowd, ids, prints, rows.positive, weights, copied_from)
     return _train(crowd, out_of_fold, planned, table, trainer, progress)
 
 

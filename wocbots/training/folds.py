@@ -1,4 +1,4 @@
-"""Checking the training rows, and dealing them into folds."""
+"""Checking the training rows, and splitting them into folds."""
 
 from collections.abc import Sequence
 
@@ -16,7 +16,7 @@ FEWEST_OF_A_LABEL = 3
 PLENTY_OF_ROWS = 15_000  # a tenth of these is hardly missed, so the crowd is trained once, without them
 
 
-def deal_folds(
+def assign_folds(
     crowd: Crowd,
     ids: Sequence[str],
     fingerprints: Ints,
@@ -24,15 +24,15 @@ def deal_folds(
     weights: Floats | None = None,
     originals: Ints | None = None,
 ) -> OutOfFold:
-    """The training rows dealt into folds, with no opinions on them yet. A copy goes where its original does."""
+    """The training rows split into folds, with no opinions on them yet. A copy goes where its original does."""
     random = np.random.default_rng(crowd.settings.seed)
-    dealt, places = np.unique(np.arange(len(labels)) if originals is None else originals, return_inverse=True)
-    recipe = rules_of(crowd).recipe
-    count, plenty = recipe.folds, len(dealt) >= PLENTY_OF_ROWS
-    learned = _deal(labels[dealt], 10 if plenty else 5, random) > 0
-    holdout = np.full(len(dealt), HELD_BACK, np.int8)
-    holdout[learned] = _deal(labels[dealt][learned], count, random)
-    final = holdout if plenty else _deal(labels[dealt], count, random)
+    originals = np.arange(len(labels)) if originals is None else originals
+    distinct, places = np.unique(originals, return_inverse=True)
+    recipe, plenty = rules_of(crowd).recipe, len(distinct) >= PLENTY_OF_ROWS
+    learned = _stratified(labels[distinct], 10 if plenty else 5, random) > 0
+    holdout = np.full(len(distinct), HELD_BACK, np.int8)
+    holdout[learned] = _stratified(labels[distinct][learned], recipe.folds, random)
+    final = holdout if plenty else _stratified(labels[distinct], recipe.folds, random)
     nobody = np.zeros((recipe.stages, 0, len(labels)), np.float32)
     weights = np.ones(len(labels)) if weights is None else weights
     runs = Run(holdout[places], nobody), Run(final[places], nobody)
@@ -63,9 +63,9 @@ def near_miss_hint(count: int) -> str:
     return f"{count:,} ids {hint}, so write them the same way on both sides." if count else ""
 
 
-def _deal(labels: Bools, folds: int, random: np.random.Generator) -> Ints:
-    """A fold for each row, with each label's rows dealt out in turn from fold 0."""
-    dealt = np.zeros(len(labels), np.int8)
+def _stratified(labels: Bools, folds: int, random: np.random.Generator) -> Ints:
+    """A fold for each row, with each label's rows spread evenly, from fold 0."""
+    fold_of = np.zeros(len(labels), np.int8)
     for side in (labels, ~labels):
-        dealt[side] = random.permutation(int(side.sum())) % folds
-    return dealt
+        fold_of[side] = random.permutation(int(side.sum())) % folds
+    return fold_of

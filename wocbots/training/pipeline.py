@@ -23,11 +23,11 @@ from wocbots.errors import InputError
 from wocbots.tables.columns import Labels
 from wocbots.training.holdout import NEVER, HoldoutRun, confidence_cuts
 from wocbots.training.stage_request import HELD_BACK, StageRequest, StageTrainer
-from wocbots.training.walk import Acquaintances, take_training_walk
+from wocbots.training.walk import TrainingWalk, take_training_walk
 
 STAGES = ("first opinions", "second thoughts", "second thoughts again")
 
-Walker = Callable[[Crowd, Collection[str]], Acquaintances]  # for a crowd, and its newcomers
+Walker = Callable[[Crowd, Collection[str]], TrainingWalk]  # for a crowd, and its newcomers
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ def empty_crowd(settings: Settings, labels: Labels, id_column: str) -> Crowd:
     return Crowd(uuid4().hex, settings, labels, id_column, (), (), Trust({}), 0.5, (NEVER,) * 3)
 
 
-def walk_here(crowd: Crowd, newcomers: Collection[str]) -> Acquaintances:
+def walk_here(crowd: Crowd, newcomers: Collection[str]) -> TrainingWalk:
     return run_now(take_training_walk(crowd, newcomers, LocalLink(crowd)))
 
 
@@ -64,7 +64,7 @@ class Pipeline:
         version = uuid4().hex[:12]
         self._newcomers = [replace(agent, version=version) for agent in newcomers]
         self._crowd, self._rows = replace(crowd, agents=(*crowd.agents, *self._newcomers)), rows
-        self._met: Acquaintances | None = None
+        self._met: TrainingWalk | None = None
         crowd.settings.require_arena_for(self._crowd.agents)
         holdout = None if rows.is_holdout_final else self._run("Holdout run:", rows.holdout, "")[0]
         final, listenings = self._run("Learning", rows.final, version)
@@ -107,12 +107,12 @@ class Pipeline:
                     said[name][stage] = thought
         return run, tuple(listenings)
 
-    def _walk(self, run: Run) -> Acquaintances:
+    def _walk(self, run: Run) -> TrainingWalk:
         """Whom an agent accepts may depend on everyone's record, so the walk follows the first opinions."""
         crowd = replace(self._crowd, trust=_trust(self._crowd, self._rows, Run(run.folds, run.opinions[:1])))
         return self._walker(crowd, [agent.name for agent in self._newcomers if not agent.solitary])
 
-    def _listening(self, run: Run, stage: int, met: Acquaintances) -> Listening:
+    def _listening(self, run: Run, stage: int, met: TrainingWalk) -> Listening:
         learned, names = run.folds != HELD_BACK, tuple(agent.name for agent in self._crowd.agents)
         labels, weights = self._rows.labels[learned], self._rows.weights[learned]
         return listening_to(fit_pool(names, run.opinions[:stage, :, learned], labels, weights), met.heard)

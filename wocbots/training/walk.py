@@ -10,13 +10,13 @@ from wocbots.errors import AgentError
 
 
 @dataclass(frozen=True)
-class Acquaintances:
+class TrainingWalk:
     walk: Walk  # with just the meetings that both sides accepted
     heard: dict[str, set[str]]  # whom each newcomer may hear one by one
     unheard: dict[str, tuple[str, ...]]  # who is left out even of the pooled opinion that it hears
 
 
-async def take_training_walk(crowd: Crowd, newcomers: Collection[str], link: Link) -> Acquaintances:
+async def take_training_walk(crowd: Crowd, newcomers: Collection[str], link: Link) -> TrainingWalk:
     """An earlier agent that is away, or fails, is met by no one. A newcomer that fails ends the training."""
     away = set(link.absent()) - set(newcomers)
     while True:
@@ -40,4 +40,4 @@ async def take_training_walk(crowd: Crowd, newcomers: Collection[str], link: Lin
     }  # they walk nowhere, and anyone may hear them
     unheard = {name: tuple(sorted(other for one, other in refused if one == name)) for name in newcomers}
     heard = {name: {name, *walk.partners[name], *solitary.difference(unheard[name])} for name in newcomers}
-    return Acquaintances(walk, heard, unheard)
+    return TrainingWalk(walk, heard, unheard)

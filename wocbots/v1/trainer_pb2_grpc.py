@@ -47,7 +47,7 @@ class TrainerServiceServicer:
     """
 
     def Fit(self, request_iterator, context):
-        """Takes a job as a parcel, reports progress, and returns the networks as a parcel. Cancel the call to stop it.
+        """Takes a job in chunks, reports progress, and returns the networks in chunks. Cancel the call to stop it.
         A full queue, or a job too large for the trainer's memory, is RESOURCE_EXHAUSTED.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)

@@ -34,7 +34,7 @@ class TrainerServiceStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> TrainerServiceAsyncStub: ...
     Fit: _grpc.StreamStreamMultiCallable[_trainer_pb2.FitRequest, _trainer_pb2.FitResponse]
-    """Takes a job as a parcel, reports progress, and returns the networks as a parcel. Cancel the call to stop it.
+    """Takes a job in chunks, reports progress, and returns the networks in chunks. Cancel the call to stop it.
     A full queue, or a job too large for the trainer's memory, is RESOURCE_EXHAUSTED.
     """
 
@@ -44,7 +44,7 @@ class TrainerServiceAsyncStub(TrainerServiceStub):
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     Fit: _aio.StreamStreamMultiCallable[_trainer_pb2.FitRequest, _trainer_pb2.FitResponse]  # type: ignore[assignment]
-    """Takes a job as a parcel, reports progress, and returns the networks as a parcel. Cancel the call to stop it.
+    """Takes a job in chunks, reports progress, and returns the networks in chunks. Cancel the call to stop it.
     A full queue, or a job too large for the trainer's memory, is RESOURCE_EXHAUSTED.
     """
 
@@ -57,7 +57,7 @@ class TrainerServiceServicer(metaclass=_abc_1.ABCMeta):
         request_iterator: _MaybeAsyncIterator[_trainer_pb2.FitRequest],
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_trainer_pb2.FitResponse], _abc.AsyncIterator[_trainer_pb2.FitResponse]]:
-        """Takes a job as a parcel, reports progress, and returns the networks as a parcel. Cancel the call to stop it.
+        """Takes a job in chunks, reports progress, and returns the networks in chunks. Cancel the call to stop it.
         A full queue, or a job too large for the trainer's memory, is RESOURCE_EXHAUSTED.
         """
 

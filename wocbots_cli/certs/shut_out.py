@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
-from wocbots_cli.flags.connection import Connection, asks_a_crowd
+from wocbots_cli.flags.connection import ConnectionFlags, asks_a_crowd
 from wocbots_cli.flags.parameters import Aggregator, BundleName
 
 
@@ -12,7 +12,7 @@ from wocbots_cli.flags.parameters import Aggregator, BundleName
 def shut_out(
     aggregator: Aggregator,
     name: BundleName,
-    connection: Connection,
+    connection: ConnectionFlags,
     lift: Annotated[bool, Option("--lift", help="Let the name in again.")] = False,
 ) -> None:
     """Have an aggregator refuse every certificate of one name, from now on.

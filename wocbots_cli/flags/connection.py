@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Connection:
+class ConnectionFlags:
     certs: Certs = None
     timeout: Annotated[
         float, Option(min=0.1, metavar="SECONDS", help="How long to wait for an aggregator's answer.")
@@ -39,4 +39,4 @@ class Connection:
         return Client(address, certs=self.certs, timeout=self.timeout)
 
 
-asks_a_crowd = flag_group("connection", Connection)
+asks_a_crowd = flag_group("connection", ConnectionFlags)

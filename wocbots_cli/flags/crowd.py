@@ -22,7 +22,7 @@ Positive = Annotated[str | None, Option(metavar="LABEL", help="The label that pr
 
 
 def _crowd_spec(
-    agents: Annotated[int | None, Option(metavar="N", help="How many agents to deal the columns to.")] = None,
+    agents: Annotated[int | None, Option(metavar="N", help="How many agents share the columns.")] = None,
     agent: Annotated[
         list[str] | None, Option(metavar="COL,COL", help="One agent's columns. May be repeated.")
     ] = None,
@@ -50,7 +50,7 @@ def _crowd_spec(
     roles += [Role(columns) for columns in csv.reader(agent or [], skipinitialspace=True)]
     if roles and agents is not None:
         raise InputError(
-            "Give either --agents, to have the columns dealt, or each agent's columns, but not both."
+            "Give either --agents, to have the columns shared out, or each agent's columns, but not both."
         )
     return CrowdSpec(roles, agents, ignore or (), traits | dict(map(_trait, trait or ())))
 

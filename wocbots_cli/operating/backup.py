@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from wocbots_cli.flags.connection import Connection, asks_a_crowd
+from wocbots_cli.flags.connection import ConnectionFlags, asks_a_crowd
 
 
 @asks_a_crowd
@@ -18,7 +18,7 @@ def backup(
         ),
     ],
     out: Annotated[Path, Option(metavar="FILE", help="The copy. It must be a new file.")],
-    connection: Connection,
+    connection: ConnectionFlags,
 ) -> None:
     """Take a whole, checked copy of a file that may be in use. To restore, put the copy in the file's place.
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Argument
 
-from wocbots_cli.flags.connection import Connection, asks_a_crowd
+from wocbots_cli.flags.connection import ConnectionFlags, asks_a_crowd
 from wocbots_cli.flags.parameters import Json, SourceArgument
 from wocbots_cli.output import note, print_json
 
@@ -13,7 +13,7 @@ from wocbots_cli.output import note, print_json
 def forget(
     source: SourceArgument,
     ids: Annotated[list[str], Argument(metavar="ID...", help="The ids of the rows to forget.")],
-    connection: Connection,
+    connection: ConnectionFlags,
     as_json: Json = False,
 ) -> None:
     """Remove ids, with their decisions and outcomes, from a crowd file and from its bytes. It can't be undone.

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from wocbots_cli.flags.connection import Connection, asks_a_crowd
+from wocbots_cli.flags.connection import ConnectionFlags, asks_a_crowd
 from wocbots_cli.flags.parameters import Json, SourceArgument
 from wocbots_cli.output import is_printed, note, require_other_file
 
@@ -23,7 +23,7 @@ ROWS_AT_A_TIME = 2000  # each may be a round of its own, and a page must come wi
 @asks_a_crowd
 def decisions(
     source: SourceArgument,
-    connection: Connection,
+    connection: ConnectionFlags,
     row: Annotated[str | None, Option(metavar="ID", help="Just the decisions on this id.")] = None,
     since: Annotated[
         str | None,

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Argument
 
-from wocbots_cli.flags.connection import Connection, asks_a_crowd
+from wocbots_cli.flags.connection import ConnectionFlags, asks_a_crowd
 from wocbots_cli.flags.parameters import Json, SourceArgument
 from wocbots_cli.output import print_json
 
@@ -13,7 +13,7 @@ from wocbots_cli.output import print_json
 def promote(
     source: SourceArgument,
     release: Annotated[int, Argument(metavar="N", help="Its number, from `wocbots releases`.")],
-    connection: Connection,
+    connection: ConnectionFlags,
     as_json: Json = False,
 ) -> None:
     """Make a release the live one, for every party at once. An older one is the way back.

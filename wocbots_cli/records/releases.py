@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
-from wocbots_cli.flags.connection import Connection, asks_a_crowd
+from wocbots_cli.flags.connection import ConnectionFlags, asks_a_crowd
 from wocbots_cli.flags.parameters import Json, SourceArgument
 from wocbots_cli.output import print_json
 
@@ -12,7 +12,7 @@ from wocbots_cli.output import print_json
 @asks_a_crowd
 def releases(
     source: SourceArgument,
-    connection: Connection,
+    connection: ConnectionFlags,
     in_full: Annotated[bool, Option("--all", help="Give every reweighting a line of its own.")] = False,
     as_json: Json = False,
 ) -> None:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Argument
 
-from wocbots_cli.flags.connection import Connection, asks_a_crowd
+from wocbots_cli.flags.connection import ConnectionFlags, asks_a_crowd
 from wocbots_cli.flags.parameters import SourceArgument
 
 
@@ -12,7 +12,7 @@ from wocbots_cli.flags.parameters import SourceArgument
 def remove(
     source: SourceArgument,
     name: Annotated[str, Argument(metavar="AGENT|PARTY", help="Whom to take out.")],
-    connection: Connection,
+    connection: ConnectionFlags,
 ) -> None:
     """Take an agent or a party out of a crowd. Nobody else is retrained.
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from wocbots.tables.options import ReadOptions
-from wocbots_cli.flags.connection import Connection, asks_a_crowd
+from wocbots_cli.flags.connection import ConnectionFlags, asks_a_crowd
 from wocbots_cli.flags.crowd import Positive, Target, sets_rules
 from wocbots_cli.flags.parameters import Aggregator, Data, Json
 from wocbots_cli.flags.reading import reads_tables
@@ -26,7 +26,7 @@ def train(
         str, Option("--id", metavar="COL", help="The column of ids that the parties share.")
     ],
     settings: "Settings | None",
-    connection: Connection,
+    connection: ConnectionFlags,
     reading: ReadOptions,
     positive: Positive = None,
     everyone: Annotated[

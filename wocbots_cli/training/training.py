@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
-from wocbots_cli.flags.connection import Connection, asks_a_crowd
+from wocbots_cli.flags.connection import ConnectionFlags, asks_a_crowd
 from wocbots_cli.flags.parameters import Aggregator, Json
 from wocbots_cli.output import note
 from wocbots_cli.training.output import show_report, watching
@@ -13,7 +13,7 @@ from wocbots_cli.training.output import show_report, watching
 @asks_a_crowd
 def training(
     aggregator: Aggregator,
-    connection: Connection,
+    connection: ConnectionFlags,
     cancel: Annotated[bool, Option("--cancel", help="Stop it. The crowd stays as it was.")] = False,
     as_json: Json = False,
 ) -> None:

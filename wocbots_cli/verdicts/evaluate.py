@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from wocbots.tables.options import ReadOptions
-from wocbots_cli.flags.connection import Connection, asks_a_crowd
+from wocbots_cli.flags.connection import ConnectionFlags, asks_a_crowd
 from wocbots_cli.flags.parameters import Data, Id, Json, LabelColumn, SourceArgument, Threshold, Without
 from wocbots_cli.flags.reading import reads_tables
 from wocbots_cli.output import (
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 def evaluate(
     source: SourceArgument,
     data: Data,
-    connection: Connection,
+    connection: ConnectionFlags,
     reading: ReadOptions,
     target: LabelColumn = None,
     id_column: Id = None,

@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from wocbots.errors import InputError
 from wocbots.tables.options import ReadOptions
-from wocbots_cli.flags.connection import Connection, asks_a_crowd
+from wocbots_cli.flags.connection import ConnectionFlags, asks_a_crowd
 from wocbots_cli.flags.parameters import Id, Json, Release, SourceArgument, Without
 from wocbots_cli.flags.reading import reads_tables
 from wocbots_cli.output import is_printed, note, note_page, print_json, require_one_result, require_other_file
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 @asks_a_crowd
 def explain(
     source: SourceArgument,
-    connection: Connection,
+    connection: ConnectionFlags,
     reading: ReadOptions,
     data: Annotated[
         Path | None, Argument(metavar="[DATA]", help="The table. Without one, a stored decision is replayed.")

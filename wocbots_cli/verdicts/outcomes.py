@@ -6,7 +6,7 @@ from typer import Option
 
 from wocbots.errors import InputError
 from wocbots.tables.options import ReadOptions
-from wocbots_cli.flags.connection import Connection, asks_a_crowd
+from wocbots_cli.flags.connection import ConnectionFlags, asks_a_crowd
 from wocbots_cli.flags.parameters import Data, Id, Json, LabelColumn, SourceArgument
 from wocbots_cli.flags.reading import reads_tables
 from wocbots_cli.output import note, print_json
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 def outcomes(
     source: SourceArgument,
     data: Data,
-    connection: Connection,
+    connection: ConnectionFlags,
     reading: ReadOptions,
     target: LabelColumn = None,
     id_column: Id = None,

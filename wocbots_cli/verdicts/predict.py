@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from wocbots.tables.options import ReadOptions
-from wocbots_cli.flags.connection import Connection, asks_a_crowd
+from wocbots_cli.flags.connection import ConnectionFlags, asks_a_crowd
 from wocbots_cli.flags.parameters import Data, Id, Json, Release, SourceArgument, Threshold, Without
 from wocbots_cli.flags.reading import reads_tables
 from wocbots_cli.output import note, require_other_file
@@ -20,7 +20,7 @@ ROWS_AT_A_TIME = 50_000
 def predict(
     source: SourceArgument,
     data: Data,
-    connection: Connection,
+    connection: ConnectionFlags,
     reading: ReadOptions,
     out: Annotated[
         Path | None, Option(metavar="FILE", help="Write the verdicts here, and not to standard output.")

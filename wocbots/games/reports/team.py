@@ -85,7 +85,7 @@ def _finding(vae: Vae, indicators: "pd.Series[str]", rounds: int) -> str:
     if indicators.notna().all():
         pairs = set(zip(indicators[placed], vae.clusters[placed], strict=True))
         exact = len(pairs) == len(vae.sizes) == indicators[placed].nunique()
-        sentences.append(f"That {'matches' if exact else 'differs from'} how the indicators were dealt.")
+        sentences.append(f"That {'matches' if exact else 'differs from'} how the indicators were assigned.")
     if not vae.beyond_chance:
         sentences.append("It is only a guess: over this many rounds, chance alone gives patterns as strong.")
     if not placed.all():
