@@ -66,12 +66,12 @@ def test_up_restarts_an_agent_that_dies_ever_more_slowly_but_not_one_that_was_re
     with psutil.Popen([*WOCBOTS, "up", path, "--port=0"], **pipes) as up:
         try:
             with Client(re.search(r"grpc://\S+", up.stdout.readline())[0]) as client:
-                before = client.predict(loans(20, 1))
+                before = client.predict(loans(20, 1), what_if=True)
                 for delay in (1, 2):
                     node("agent-01").kill()
                     said = f"agent-01 has stopped, with status -9. Restarting it in {delay} s.\n"
                     assert up.stderr.readline() == said
-                eventually(lambda: client.predict(loans(20, 1)).equals(before))
+                eventually(lambda: client.predict(loans(20, 1), what_if=True).equals(before))
                 client.remove("agent-02")
                 assert re.match("agent-02 has stopped.*so it stays stopped", up.stderr.readline())
                 children = up.children()
