@@ -35,6 +35,7 @@ from wocbots.rpc.messages import (
 )
 from wocbots.rpc.server import Service
 from wocbots.rpc.tls import Bundle
+from wocbots.training.cancellation import on_cancellable_thread
 from wocbots.v1 import agent_pb2 as pb
 from wocbots.v1 import agent_pb2_grpc
 
@@ -153,7 +154,7 @@ class AgentServicer(agent_pb2_grpc.AgentServiceServicer):
         log.info(
             "learning", extra={"stage": request.stage, "rows": len(request.folds), "version": request.version}
         )
-        return await asyncio.to_thread(self._hosted.learn, request)
+        return await on_cancellable_thread(lambda: self._hosted.learn(request))
 
     async def ShareListening(
         self, request: pb.ShareListeningRequest, context: Context

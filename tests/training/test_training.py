@@ -1,3 +1,5 @@
+import asyncio
+import threading
 from collections import Counter
 from dataclasses import replace
 
@@ -15,14 +17,16 @@ from wocbots.crowd.agent import Agent
 from wocbots.crowd.crowd import Settings
 from wocbots.crowd.rule_sets import rules_of
 from wocbots.crowd.tally import LEVELS
-from wocbots.errors import InputError
+from wocbots.errors import InputError, StateError
 from wocbots.tables.cells import Categories
 from wocbots.tables.column_subsets import choose_subsets
 from wocbots.tables.columns import Labels
 from wocbots.training import batched
+from wocbots.training.cancellation import on_cancellable_thread
 from wocbots.training.encoders import encode_for_training, fit_encoder
 from wocbots.training.folds import assign_folds
 from wocbots.training.job import Job, NetworkSpec, Schedule
+from wocbots.training.local_trainer import local_trainer
 from wocbots.training.pipeline import Pipeline, empty_crowd
 
 random = np.random.default_rng(0)
@@ -170,3 +174,24 @@ def test_skewed_classes_give_calibrated_probabilities():
 def test_a_device_that_is_not_there_is_refused():
     with pytest.raises(InputError, match="cuda:99"):
         batched.find_device("cuda:99")
+
+
+def test_a_training_on_a_thread_stops_when_its_task_is_cancelled():
+    work, trainer, ended = job([NetworkSpec(np.arange(5), (4,), 1)]), local_trainer("cpu"), []
+
+    def train_until_stopped():
+        started.set()
+        try:
+            for _ in range(1000):
+                trainer(work)
+        except StateError as error:
+            ended.append(str(error))
+
+    async def cancel_it():
+        task = asyncio.create_task(on_cancellable_thread(train_until_stopped))
+        await asyncio.to_thread(started.wait)
+        task.cancel()
+
+    started = threading.Event()
+    asyncio.run(cancel_it())  # which waits for the thread
+    assert ended == ["The training was cancelled."] and trainer(work)

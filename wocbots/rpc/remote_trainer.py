@@ -15,6 +15,7 @@ from wocbots.rpc.identity import TRAINER
 from wocbots.rpc.statuses import error_of
 from wocbots.rpc.tls import Bundle, require_tls_off_loopback
 from wocbots.rpc.watchdog import Watchdog
+from wocbots.training.cancellation import stop_if_cancelled
 from wocbots.training.job import Job
 from wocbots.v1 import trainer_pb2 as pb
 from wocbots.v1.trainer_pb2_grpc import TrainerServiceStub
@@ -60,6 +61,7 @@ class RemoteTrainer:
         try:
             for response in responses:
                 has_answered = True
+                stop_if_cancelled()
                 if response.HasField("progress"):
                     self.on_progress(response.progress)
                 else:

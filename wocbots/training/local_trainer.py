@@ -1,6 +1,7 @@
 """A `Trainer` that works in this process."""
 
 from wocbots.crowd.network import Network
+from wocbots.training.cancellation import stop_if_cancelled
 from wocbots.training.job import Job, Trainer
 
 
@@ -11,7 +12,7 @@ def local_trainer(device: str) -> Trainer:
 
     def train_here(job: Job) -> list[Network]:
         with room_for(job, device):
-            return train(job, device)
+            return train(job, device, lambda step: stop_if_cancelled())
 
     find_device(device)
     return train_here
