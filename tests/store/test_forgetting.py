@@ -133,3 +133,15 @@ def test_a_retry_is_refused_only_to_the_caller_who_asked(path):
         assert file.decisions.made_for(replace(origin, caller="app")) == []
         with pytest.raises(StateError, match="since been forgotten"):
             file.decisions.made_for(origin)
+
+
+@pytest.mark.parametrize("odd", ["ann\0x", "ann'; --", '=ann("é")', "ann" + "n" * 197, "null"])
+def test_an_id_of_odd_text_takes_its_own_outcome_once_and_is_forgotten_alone(path, odd):
+    decide(path, rows := NEW[:2].assign(id=["ann", odd]))
+    crowd, outcomes = LocalCrowd(path), rows[["id", "default"]]
+    assert [crowd.report_outcomes(outcomes, id_column="id").new for _ in range(2)] == [2, 0]
+    assert crowd.forget(odd).outcomes == 1
+    assert (
+        query(path, "SELECT id FROM outcomes") == [("ann",)]
+        and crowd.count_decisions(since="2000-01-01") == 1
+    )

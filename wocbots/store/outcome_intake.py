@@ -1,7 +1,8 @@
 """Taking outcomes: finding the decision that each belongs to, and whether it is new, a repeat or a correction."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from typing import TypeVar
 
 import numpy as np
@@ -72,14 +73,26 @@ def _take_by_id(intake: Intake, file: CrowdFile, labels: Mapping[str, bool], rec
     crowd, found = file.crowd(), file.decisions.index.decisions_on(labels, 2, with_verdict=True)
     rounds = file.decisions.numbered(numbers[0] for numbers in found.values())
     verdicts = _by_id(each for each in rounds if _is_same_question(each.crowd, crowd))
-    reports = file.outcomes.latest_for(labels)
-    outcomes = _by_id(each for each in reports if _is_same_question(file.releases.get(each.release), crowd))
+    outcomes = _earlier_outcomes(file, labels, verdicts)
     for each, label in labels.items():
         verdict, earlier = verdicts.get(each), outcomes.get(each)
-        if verdict and earlier and not _is_same_case(file, earlier, verdict, label, recurring):
+        if verdict and earlier and not _is_same_case(earlier, verdict, label, recurring):
             earlier = None
         intake.take(each, label, verdict, earlier)
     intake.several = sum(len(found[each]) > 1 for each in verdicts)
+
+
+def _earlier_outcomes(
+    file: CrowdFile, ids: Collection[str], verdicts: Mapping[str, Row[StoredRound]]
+) -> dict[str, Row[Reported]]:
+    """Each id's latest within its verdict's training. Another training may have been live in between."""
+    live, crowd_of = file.crowd(), cache(file.releases.get)
+
+    def counts(row_id: str, release: int) -> bool:
+        then, verdict = crowd_of(release), verdicts.get(row_id)
+        return _is_same_question(then, live) and (not verdict or then.training == verdict[0].crowd.training)
+
+    return _by_id(file.outcomes.latest_for(ids, counts))
 
 
 def _take_by_decision(intake: Intake, file: CrowdFile, named: Mapping[int, tuple[str, bool]]) -> None:
@@ -118,11 +131,9 @@ def _is_same_question(then: Crowd, now: Crowd) -> bool:
 
 
 def _is_same_case(
-    file: CrowdFile, earlier: Row[Reported], verdict: Row[StoredRound], label: bool, recurring: bool | None
+    earlier: Row[Reported], verdict: Row[StoredRound], label: bool, recurring: bool | None
 ) -> bool:
     old, row = earlier
-    if file.releases.get(old.release).training != verdict[0].crowd.training:
-        return False
     if recurring is False or (recurring is None and old.labels[row] == label):
         return True
     then, now = _first_opinions(*earlier), _first_opinions(*verdict)

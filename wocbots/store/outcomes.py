@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from sqlite3 import Connection
 from typing import Any
 
@@ -39,14 +39,15 @@ class Outcomes:
     def of_decisions(self, decisions: Iterable[int]) -> list[Reported]:
         return self._select(f"WHERE decision IN {_GIVEN}", json.dumps(list(decisions)))
 
-    def latest_for(self, ids: Collection[str]) -> list[Reported]:
-        """For each id, the outcome of its latest decision that has one."""
-        latest = (
-            "SELECT number FROM outcomes WHERE id = given.value ORDER BY decision DESC, number DESC LIMIT 1"
-        )
-        return self._select(
-            f"WHERE number IN (SELECT ({latest}) FROM json_each(?) AS given)", json.dumps(list(ids))
-        )
+    def latest_for(
+        self, ids: Collection[str], counts: Callable[[str, int], bool] = lambda row_id, release: True
+    ) -> list[Reported]:
+        """For each id, the outcome of its latest decision that has one, among those of a release that `counts`."""
+        latest = [
+            next((number for number, release in self._of_id(each) if counts(each, release)), 0)
+            for each in ids
+        ]
+        return self._select(f"WHERE number IN {_GIVEN}", json.dumps(latest))
 
     def newest(self, most: int) -> list[Reported]:
         return self._select("ORDER BY number DESC LIMIT ?", most, by_release=False)
@@ -85,11 +86,7 @@ class Outcomes:
 
     def ids_by_number(self, ids: Collection[str]) -> dict[int, str]:
         """Of every outcome of these ids."""
-        return dict(
-            self._connection.execute(
-                f"SELECT number, id FROM outcomes WHERE id IN {_GIVEN}", [json.dumps(list(ids))]
-            )
-        )
+        return {number: each for each in ids for number, _ in self._of_id(each)}
 
     def expired(self, before: str, newest: int | None, most: int) -> list[int]:
         """The numbers of those last reported before a time, or not among the `newest`. Each has been counted."""
@@ -111,6 +108,11 @@ class Outcomes:
 
     def mark_weighed(self) -> None:
         self._connection.execute("UPDATE outcomes SET unweighed = 0 WHERE unweighed > 0")
+
+    def _of_id(self, row_id: str) -> list[tuple[int, int]]:
+        """Numbers and releases, latest first. The id is bound, since SQLite's JSON cuts text short at a NUL."""
+        query = "SELECT number, release FROM outcomes WHERE id = ? ORDER BY decision DESC, number DESC"
+        return self._connection.execute(query, [row_id]).fetchall()
 
     def _select(self, clauses: str, value: object, by_release: bool = True) -> list[Reported]:
         groups = defaultdict(list)
