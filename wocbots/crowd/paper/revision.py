@@ -19,26 +19,26 @@ def committed(
     look at a row's own outcome, so only the counts of who was right change.
     """
 
-    def recount(beliefs: Floats) -> tuple[int, int]:
+    def recount(beliefs: Floats, rows_before: int, right_before: int) -> tuple[int, int]:
         heard, right = count_right(beliefs, labels)
-        return (0, 2 * right - heard) if correction else (heard, right)
+        if correction:  # these records may lack the first report, if it came while other agents were live
+            return rows_before, min(max(right_before + 2 * right - heard, 0), rows_before)
+        return rows_before + heard, right_before + right
 
     names = crowd.unchanged_since(transcript.context.roster)
     records = dict(crowd.trust.records)
     for name, stance in closing_stances(then, transcript).items():
         if name in names:
-            record, (outcomes, right) = records[name], recount(stance.belief)
+            record = records[name]
+            outcomes, right = recount(stance.belief, record.outcomes, record.right)
             changes = stance.trust - then.trust.records[name].trust
             trust = record.trust if correction else equations.lasting(record.trust, changes)
-            records[name] = replace(
-                record, trust=trust, outcomes=record.outcomes + outcomes, right=record.right + right
-            )
+            records[name] = replace(record, trust=trust, outcomes=outcomes, right=right)
     advice = {listener: dict(each) for listener, each in crowd.trust.advice.items()}
     for _, listener, speaker, heard, _ in meeting_sides(transcript):
         if {listener, speaker} <= names:
-            rows, right = recount(heard)
             so_far = advice.setdefault(listener, {}).get(speaker, Advice())
-            advice[listener][speaker] = Advice(so_far.heard + rows, so_far.right + right)
+            advice[listener][speaker] = Advice(*recount(heard, so_far.heard, so_far.right))
     return Trust(records, advice=advice)
 
 
