@@ -242,3 +242,35 @@ def test_a_big_round_is_found_by_id_alike_before_and_after_it_is_indexed(opened)
     assert file.decisions.index.backlog() == 1 and file.decisions.index.decisions_on(asked) == expected
     file.decisions.index.catch_up()
     assert file.decisions.index.backlog() == 0 and file.decisions.index.decisions_on(asked) == expected
+
+
+def test_a_report_that_is_sent_again_after_a_rollback_counts_once(opened, rules):
+    file = opened()
+    report(file, NEW)
+    first = file.crowd().version
+    retrain(file, rules)
+    decide(file, NEW)
+    report(file, NEW)
+    file.releases.promote(first, "operator")
+    decide(file, NEW)
+    assert report(file, NEW).repeated == 200 == file.crowd().trust.records["agent-01"].outcomes
+
+
+def test_correcting_what_a_release_never_counted_leaves_its_records_possible(opened, rules):
+    file = opened()
+    retrain(file, rules)
+    report(file, NEW[:100])
+    file.releases.promote(1, "operator")
+    report(file, NEW[100:110])
+    assert report(file, NEW[:100], flip=True).corrected == 100
+    trust = file.crowd().trust
+    assert all(0 <= each.right <= each.outcomes for each in trust.records.values())
+    assert all(0 <= each.right <= each.heard for heard in trust.advice.values() for each in heard.values())
+
+
+def test_a_replay_gives_the_prediction_that_was_given_whatever_the_last_digit_comes_to_now(opened):
+    file = opened()
+    transcript, tallied = round_of(trained(file.crowd().settings.rules)._runner, NEW[:1])
+    given = tallied.verdicts.probability + 1e-9
+    number = file.decisions.add(1, ["tie"], transcript, given, Origin("web", float(given[0])))
+    assert queries.replay(file, number).prediction == "yes"

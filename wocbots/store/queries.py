@@ -26,10 +26,11 @@ def replay(file: CrowdFile, number: int) -> Explanation:
         (row_id,), origin = stored.ids, stored.origin
         others = sum(map(len, file.decisions.index.decisions_on([row_id]).values())) - bool(row_id)
         story = explain(stored.crowd, stored.transcript, 0, row_id, origin.threshold)
-        given = None if np.isnan(stored.probability[0]) else float(stored.probability[0])
+        given = float(stored.probability[0])
         return replace(
             story,
-            probability=given,
+            prediction=stored.crowd.prediction(given, origin.threshold),
+            probability=None if np.isnan(given) else given,
             decision=number,
             decided_at=stored.held_at,
             caller=origin.caller,
