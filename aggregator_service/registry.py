@@ -109,6 +109,8 @@ class NodeRegistry:
             return "shut out"
         if agent.version and (agent.name, agent.version) not in node.versions:
             return node.away or "its node lacks the model of that release"
+        if not (agent.party or agent.solitary) and node.agents[agent.name].policies != agent.policies:
+            return node.away or "its node has the policies of another release"
         return node.away
 
     def absent(self, crowd: Crowd) -> dict[str, str]:
@@ -169,6 +171,7 @@ class NodeRegistry:
         self._require_places(agents.values())
         for agent in agents.values():
             _require_entitled(agent, caller, crowd)
+        _require_same_crowd(agents.values(), crowd)
         address = str(Address.parse(request.address)) if request.address or not stream else ""
         while rival := next((self.nodes[name] for name in agents if name in self.nodes), None):
             restarted = address and rival.address == address and request.node not in self._replaced
@@ -216,7 +219,12 @@ def _require_entitled(agent: Agent, caller: Identity | None, crowd: Crowd | None
     member = next((each for each in crowd.agents if each.name == agent.name), None) if crowd else None
     if member and member.party != agent.party:
         raise StateError(f'The crowd has another agent called "{agent.name}". Give this one another name.')
-    if not member and not agent.party:
+
+
+def _require_same_crowd(agents: Collection[Agent], crowd: Crowd | None) -> None:
+    """After a rollback or a removal, a node of the crowd file also has agents that the live release lacks."""
+    members = {agent.name for agent in crowd.agents} if crowd else set()
+    if (stored := [agent.name for agent in agents if not agent.party]) and members.isdisjoint(stored):
         raise StateError(
-            f'The aggregator\'s crowd has no agent "{agent.name}". Serve it from the same crowd file.'
+            f'The aggregator\'s crowd has no agent "{stored[0]}". Serve it from the same crowd file.'
         )
