@@ -55,3 +55,13 @@ def test_a_release_whose_models_were_replaced_replays_but_is_neither_asked_nor_p
     for use in (lambda: crowd.promote(1), lambda: crowd.describe((), 1), lambda: crowd.correlations(1)):
         with pytest.raises(StateError, match="only for replays"):
             use()
+
+
+def test_ids_that_a_packed_batch_left_with_spaces_can_be_forgotten(tmp_path):
+    path = shutil.copyfile(FILES / "default.crowd", tmp_path / "old.crowd")
+    with closing(sqlite3.connect(path)) as old, old:
+        (row,) = old.execute("SELECT id FROM outcomes").fetchone()
+        old.execute("UPDATE rounds SET ids = replace(ids, ?, ?)", [f'"{row}"', f'"{row}  "'])
+        old.execute("UPDATE outcomes SET id = id || '  ' WHERE id = ?", [row])
+    forgotten = LocalCrowd(path).forget(row)
+    assert (forgotten.decisions, forgotten.outcomes) == (1, 1)

@@ -40,6 +40,7 @@ def number_decisions_and_releases(connection: Connection) -> None:
     for table in ("training_rows", "evidence", "occasions", "rounds", "outcomes"):
         connection.execute(f"CREATE TEMP TABLE old_{table} AS SELECT * FROM {table}")
         connection.execute(f"DROP TABLE {table}")
+    _strip_ids(connection)
     for statement in (_TABLES_OF_3 + _ROWS_OF_3).split(";"):
         connection.execute(statement)
     for first, ids, given in connection.execute("SELECT first_decision, ids, probability FROM rounds"):
@@ -49,6 +50,14 @@ def number_decisions_and_releases(connection: Connection) -> None:
     connection.execute(_OUTCOMES_OF_3)
     for table in ("training_rows", "evidence", "occasions", "rounds", "outcomes"):
         connection.execute(f"DROP TABLE old_{table}")
+
+
+def _strip_ids(connection: Connection) -> None:
+    """A packed batch kept its ids' outer spaces, with which they could be neither listed nor forgotten."""
+    connection.create_function("stripped", 1, str.strip)
+    connection.create_function("all_stripped", 1, lambda ids: json.dumps([*map(str.strip, json.loads(ids))]))
+    connection.execute("UPDATE old_rounds SET ids = all_stripped(ids) WHERE ids != all_stripped(ids)")
+    connection.execute("UPDATE old_outcomes SET id = stripped(id) WHERE id != stripped(id)")
 
 
 def mark_as_newer(connection: Connection) -> None:
