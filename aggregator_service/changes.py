@@ -31,7 +31,7 @@ class Changes:
         self._store = store
         self._registry = registry
         self._goes_live = not need_approval
-        self._reweighted: Crowd | None = None  # by the latest reweighting
+        self._reweighted: Receipt | None = None  # of the latest reweighting
 
     async def take_outcomes(self, report: OutcomeReport, by: str) -> Receipt:
         """Reports that arrive together are all stored before the first gets its second turn, and reweights for all."""
@@ -40,10 +40,7 @@ class Changes:
             receipt = await self._store.write(partial(intake.write, by=by))
         await self.reweight()
         if (receipt.new or receipt.corrected) and self._reweighted:
-            crowd = self._reweighted
-            return replace(
-                receipt, suspended=crowd.trust.suspended, release=crowd.version, live=self._goes_live
-            )
+            return receipt + self._reweighted
         return replace(receipt, suspended=self._store.crowd.trust.suspended)
 
     async def reweight(self) -> None:
@@ -54,6 +51,9 @@ class Changes:
             ):
                 write = partial(reweighting.write, live=self._goes_live)
                 self._reweighted = await self._store.write(write, changes_crowd=True)
+                if resumed := self._reweighted.resumed:
+                    facts = {"release": self._reweighted.release, "resumed": resumed}
+                    log.warning("outcomes that were rolled back or held count again", extra=facts)
                 self._registry.tell_trust(self._store.crowd, earlier)
 
     async def install(self, trained: Trained, by: str, candidate: bool, since: Crowd | None) -> Crowd:

@@ -11,15 +11,27 @@ from google.protobuf.struct_pb2 import Struct
 
 from wocbots.client.frames import batch_of, small_batch
 from wocbots.crowd.answers import Batch, Description
+from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.limits import ROWS_A_REQUEST, require_within
-from wocbots.errors import InputError, did_you_mean
-from wocbots.rpc.messages import unpack_batch, with_terms
+from wocbots.errors import InputError, StateError, did_you_mean
+from wocbots.rpc.messages import from_message, unpack_batch, with_terms
 from wocbots.tables.cells import Categories, Cells
-from wocbots.tables.columns import Column
+from wocbots.tables.columns import Column, Labels
 from wocbots.tables.few_rows import EXACT_INTEGERS, FEW, parse_few
 from wocbots.tables.headers import match_column
+from wocbots.tables.ids import read_id
 from wocbots.tables.parsing import parse
 from wocbots.v1 import aggregator_pb2
+
+
+def require_as_described(request: aggregator_pb2.PredictBatchRequest, crowd: Crowd) -> None:
+    if request.agents_digest not in ("", crowd.agents_digest):
+        raise StateError("The crowd's agents have just changed. Ask again.")
+    if request.HasField("labels") and from_message(request.labels, Labels) != crowd.labels:
+        raise StateError(
+            "A release that predicts other labels has gone live since this table's first rows were asked about. "
+            "Ask again, as a new request."
+        )
 
 
 async def read_request(
@@ -63,7 +75,9 @@ def from_packed(packed: aggregator_pb2.Batch, description: Description) -> Batch
     batch = unpack_batch(packed)
     _require_complete(batch, description)
     return replace(
-        batch, table={each.name: _as(each, batch.table[each.name]) for each in description.columns}
+        batch,
+        ids=list(map(read_id, batch.ids)),
+        table={each.name: _as(each, batch.table[each.name]) for each in description.columns},
     )
 
 

@@ -1,7 +1,7 @@
 """The aggregator's calls. Each converts its messages and hands over."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from math import isnan
@@ -12,7 +12,7 @@ from aggregator_service.format_1 import fetch_hearings
 from aggregator_service.node_stream import NodeStream
 from aggregator_service.registry import NodeRegistry
 from aggregator_service.request_batch import Decided
-from aggregator_service.requests import read_request
+from aggregator_service.requests import read_request, require_as_described
 from aggregator_service.status import status
 from aggregator_service.store import Store
 from aggregator_service.training import train
@@ -21,6 +21,7 @@ from aggregator_service.upkeep import Upkeep
 from aggregator_service.walks import Walks
 from wocbots.crowd import answers, limits
 from wocbots.crowd.answers import Batch, DecisionSearch, agreed_outcomes, describe
+from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.explanation import explain
 from wocbots.crowd.tally import LEVELS, absent_from, joined
 from wocbots.errors import DeniedError, InputError, NotFoundError, StateError, UnreachableError
@@ -28,7 +29,7 @@ from wocbots.rpc.identity import NAME, Context, Identity, caller_of
 from wocbots.rpc.messages import from_message, pack, pack_verdicts, to_message, unpack
 from wocbots.rpc.server import Service
 from wocbots.store import queries
-from wocbots.tables.ids import read_named_ids
+from wocbots.tables.ids import read_id, read_named_ids
 from wocbots.v1 import aggregator_pb2 as pb
 from wocbots.v1 import aggregator_pb2_grpc, explanation_pb2, records_pb2
 
@@ -87,7 +88,7 @@ class AggregatorServicer(aggregator_pb2_grpc.AggregatorServiceServicer):
     async def PredictBatch(
         self, request: pb.PredictBatchRequest, context: Context
     ) -> pb.PredictBatchResponse:
-        _, rounds = await self._decide(request.batch, context, request.agents_digest)
+        _, rounds = await self._decide(request.batch, context, partial(require_as_described, request))
         return pb.PredictBatchResponse(verdicts=_packed(rounds))
 
     async def PredictStream(
@@ -98,10 +99,12 @@ class AggregatorServicer(aggregator_pb2_grpc.AggregatorServiceServicer):
 
     async def Explain(self, request: pb.ExplainRequest, context: Context) -> pb.ExplainResponse:
         if request.HasField("stored_id"):
-            story = await self._store.read(partial(queries.replay_latest, row_id=request.stored_id))
+            story = await self._store.read(partial(queries.replay_latest, row_id=read_id(request.stored_id)))
+            if _is_anothers(story.caller, context):
+                story = replace(story, caller="")
         elif request.HasField("decision"):
             story = await self._store.read(partial(queries.replay, number=request.decision))
-            if (caller := caller_of(context)) and caller.role != "operator" and caller.name != story.caller:
+            if _is_anothers(story.caller, context):
                 raise DeniedError("Only an operator may look up by number a decision that another asked for.")
         elif request.batch.rows == 1:
             request.batch.what_if = True
@@ -154,7 +157,9 @@ class AggregatorServicer(aggregator_pb2_grpc.AggregatorServiceServicer):
             len(request.positive), limits.ROWS_A_REQUEST, "outcomes in one request", "Send them in parts."
         )
         recurring = request.recurring if request.HasField("recurring") else None
-        report = agreed_outcomes(request.ids, request.positive, request.decisions, recurring)
+        report = agreed_outcomes(
+            list(map(read_id, request.ids)), request.positive, request.decisions, recurring
+        )
         receipt = await asyncio.shield(self._changes.take_outcomes(report, _name_of(context)))
         return to_message(receipt, pb.ReportOutcomesResponse)
 
@@ -255,12 +260,13 @@ class AggregatorServicer(aggregator_pb2_grpc.AggregatorServiceServicer):
         )
 
     async def _decide(
-        self, request: pb.PredictRequest | pb.Batch, context: Context, agents_digest: str = ""
+        self,
+        request: pb.PredictRequest | pb.Batch,
+        context: Context,
+        check: Callable[[Crowd], None] = lambda crowd: None,
     ) -> tuple[Batch, list[Decided]]:
         with self._coordinator.admitted():
-            crowd = await self._store.release(request.release)
-            if agents_digest not in ("", crowd.agents_digest):
-                raise StateError("The crowd's agents have just changed. Ask again.")
+            check(crowd := await self._store.release(request.release))
             batch = await read_request(request, describe(crowd, request.without))
             return batch, await self._coordinator.decide(
                 crowd, batch, _name_of(context), context.time_remaining()
@@ -289,6 +295,11 @@ class AggregatorServicer(aggregator_pb2_grpc.AggregatorServiceServicer):
 
 def _name_of(context: Context) -> str:
     return caller.name if (caller := caller_of(context)) else ""
+
+
+def _is_anothers(asker: str, context: Context) -> bool:
+    """Whether a decision is not the caller's own business, as every one is an operator's."""
+    return (caller := caller_of(context)) is not None and caller.role != "operator" and caller.name != asker
 
 
 def _packed(rounds: Sequence[Decided]) -> pb.PredictStreamResponse:

@@ -170,11 +170,35 @@ def test_an_outcome_goes_to_the_decision_that_it_names_or_else_to_the_latest(clu
     assert client.decisions(last=80)["outcome"].tolist() == happened[:30] + [""] * 40 + happened[30:]
 
 
+def test_a_report_that_undoes_a_rollback_says_so(cluster, client, command, fresh):
+    client.predict(fresh)
+    undone = client.report_outcomes(fresh[:20]).release
+    client.promote(1)
+    for rows, warned in ((fresh[20:30], True), (fresh[30:], False)):
+        rows.to_csv("rows.csv", index=False)
+        notes = command("outcomes", "rows.csv").notes
+        assert (f"builds on release {undone}," in notes) == ("builds on" in notes) == warned
+
+
+def test_a_table_in_parts_goes_on_through_a_promotion_unless_its_labels_would_change(cluster, client):
+    swapped = train(client, 3, candidate=True, positive="no").release
+    parts = client.predict_batches([ASKED] * 3)
+    next(parts)
+    client.promote(2)
+    assert next(parts)["probability"].tolist() == cluster.expected[2]
+    client.promote(swapped)
+    stored = client.count_decisions()
+    with pytest.raises(StateError, match="other labels"):
+        next(parts)
+    assert client.count_decisions() == stored
+
+
 def test_callers_are_named_and_a_client_replays_by_number_only_its_own(cluster, client, command, fresh):
     with cluster.client("branch", "client", ["outcomes"]) as branch, cluster.client("web", "client") as web:
         (number,), (row,) = branch.predict(fresh[:1])["decision"], fresh["id"][:1]
         web.predict(fresh[:1])
         branch.report_outcomes(fresh[:1])
+        assert (web.explain(row).caller, branch.explain(row).caller) == ("web", "")
         assert branch.explain(decision=number) == client.explain(decision=number)
         for forbidden in (lambda: web.explain(decision=number), web.decisions, lambda: web.promote(2)):
             with pytest.raises(DeniedError):

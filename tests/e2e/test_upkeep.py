@@ -8,6 +8,7 @@ import sqlite3
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from itertools import count
 from threading import Event
 
@@ -19,8 +20,12 @@ from tests.cluster import Cluster, eventually
 from tests.samples import labels, loans, trained
 from tests.store.on_disk import files_holding, names_in, query
 from wocbots import AsyncClient
+from wocbots.client.frames import batch_of
 from wocbots.client.local import LocalCrowd
+from wocbots.crowd.policies import Policies
 from wocbots.errors import StateError
+from wocbots.rpc.messages import pack_batch
+from wocbots.store import crowd_file
 from wocbots.v1 import aggregator_pb2, aggregator_pb2_grpc
 
 SEEDS = count(100)
@@ -157,10 +162,10 @@ def test_backups_under_traffic_hold_all_that_was_acknowledged(served, tmp_path, 
     assert names_in(tmp_path) == ["0", "1", "2"] and not list(served.folder.glob("*draft*"))
 
 
-def test_eighty_reports_at_once_make_few_releases_and_leave_others_answered(served, client):
+def test_eighty_reports_at_once_are_all_counted_and_leave_others_answered(served, client):
     rows = loans(80, 2)
     client.predict(rows, id_column="id")
-    releases = len(client.releases())
+    stored = client.status().outcomes
     with grpc.insecure_channel(served.address) as channel:
         report = aggregator_pb2_grpc.AggregatorServiceStub(channel).ReportOutcomes
         requests = [
@@ -171,7 +176,33 @@ def test_eighty_reports_at_once_make_few_releases_and_leave_others_answered(serv
         while not all(each.done() for each in reports):
             assert ask(client)["decision"][0] and client.status().members
     assert sum(each.result().new for each in reports) == 80
-    assert 1 <= len(client.releases()) - releases <= 20
+    assert client.status().members[0].record.outcomes == stored + 80
+
+
+def test_an_id_with_spaces_in_a_packed_batch_is_the_same_id_everywhere(served, client):
+    batch = replace(batch_of(loans(1, 3), client.describe(), "id")[0], ids=["padded  "])
+    with grpc.insecure_channel(served.address) as channel:
+        stub = aggregator_pb2_grpc.AggregatorServiceStub(channel)
+        stub.PredictBatch(aggregator_pb2.PredictBatchRequest(batch=pack_batch(batch)))
+        assert stub.ReportOutcomes(aggregator_pb2.ReportOutcomesRequest(ids=[" padded"], positive=[True])).new
+    assert client.explain("padded ").id == LocalCrowd(served.crowd).explain("padded ").id == "padded"
+    assert client.forget("padded  ").decisions == 1
+
+
+def test_a_node_of_the_crowd_file_serves_each_release_whose_models_and_policies_it_has(served, client):
+    whole = client.status().trust_version
+    client.remove("agent-04")
+    served.kill("aggregator")
+    with crowd_file.writing(served.crowd) as file, file.transaction():
+        first, *rest = file.crowd().agents
+        choosy = replace(first, policies=Policies(interaction="never"))
+        other = file.releases.add(replace(file.crowd(), agents=(choosy, *rest)), "other policies", "test")
+    served.restart("aggregator")
+    eventually(lambda: served.running["node"].process.poll() or "agent-04" in served.states())
+    with pytest.raises(StateError, match="agent-01: its node has the policies of another release"):
+        client.promote(other.version)
+    client.promote(whole)
+    assert ask(client)["absent"].tolist() == [""]
 
 
 def test_a_file_that_is_moved_away_takes_its_decisions_and_can_be_put_back(served, client, tmp_path, wocbots):

@@ -35,6 +35,7 @@ from wocbots.store.outcome_intake import plan_intake
 from wocbots.store.schema import CROWD_FILE
 from wocbots.tables.arrays import Floats, Ints
 from wocbots.tables.headers import match_column
+from wocbots.tables.ids import read_id
 from wocbots.tables.labelled import LabelledRows
 from wocbots.tables.parsing import parse
 
@@ -116,7 +117,7 @@ class LocalCrowd(CrowdSource):
     def _replay(self, subject: str | int) -> Explanation:
         with crowd_file.reading(self._path) as file:
             return (
-                queries.replay_latest(file, subject)
+                queries.replay_latest(file, read_id(subject))
                 if isinstance(subject, str)
                 else queries.replay(file, subject)
             )
@@ -134,7 +135,7 @@ class LocalCrowd(CrowdSource):
             self._decide_unanswered(file, rows, report)
             receipt = plan_intake(file, report).write(file, local_user())
             if reweighting := changes.after_outcomes(file):
-                receipt = replace(receipt, release=reweighting.write(file).version, live=True)
+                return receipt + reweighting.write(file)
             return replace(receipt, suspended=file.crowd().trust.suspended)
 
     def _decide_unanswered(self, file: CrowdFile, rows: LabelledRows, report: OutcomeReport) -> None:

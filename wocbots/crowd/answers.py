@@ -188,6 +188,7 @@ class Receipt:
     several: int = 0  # ids with several decisions, whose outcomes went to the latest
     release: int = 0  # that reweighting made, if any did
     live: bool = False
+    resumed: int = 0  # the rolled-back or held release that it builds on, if it went live
 
     def __add__(self, later: "Receipt") -> "Receipt":
         counts = self.new + later.new, self.repeated + later.repeated, self.corrected + later.corrected
@@ -199,6 +200,7 @@ class Receipt:
             self.several + later.several,
             last.release,
             last.live,
+            self.resumed or later.resumed,
         )
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from wocbots.crowd.agent import Model
-from wocbots.crowd.answers import REWEIGHTED
+from wocbots.crowd.answers import REWEIGHTED, Receipt
 from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.out_of_fold import OutOfFold
 from wocbots.crowd.outcomes import OutcomeLog
@@ -44,12 +44,14 @@ class Reweighting:
     what: str
     by: str
 
-    def write(self, file: CrowdFile, live: bool = True) -> Crowd:
+    def write(self, file: CrowdFile, live: bool = True) -> Receipt:
+        """Gives the part of a receipt that is about the release."""
+        resumed = self.crowd.version if live and self.crowd.version != file.crowd().version else 0
         crowd = file.releases.add_reweighted(self.crowd, self.what, self.by)
         file.outcomes.mark_weighed()
         if live:
             file.releases.promote(crowd.version, self.by)
-        return crowd
+        return Receipt(0, 0, 0, (), crowd.trust.suspended, release=crowd.version, live=live, resumed=resumed)
 
 
 def install(file: CrowdFile, crowd: Crowd, rows: OutOfFold, trained: Mapping[str, Model]) -> Crowd:

@@ -305,19 +305,25 @@ class PredictBatchRequest(_message.Message):
 
     BATCH_FIELD_NUMBER: _builtins.int
     AGENTS_DIGEST_FIELD_NUMBER: _builtins.int
+    LABELS_FIELD_NUMBER: _builtins.int
     agents_digest: _builtins.str
     """If set, and not what Describe would now say, the call fails with FAILED_PRECONDITION and nothing is decided."""
     @_builtins.property
     def batch(self) -> Global___Batch: ...
+    @_builtins.property
+    def labels(self) -> _crowd_pb2.Labels:
+        """The same, if these are not the crowd's labels. For a table's later batches, which may go on with other agents."""
+
     def __init__(
         self,
         *,
         batch: Global___Batch | None = ...,
         agents_digest: _builtins.str = ...,
+        labels: _crowd_pb2.Labels | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["batch", b"batch"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["batch", b"batch", "labels", b"labels"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agents_digest", b"agents_digest", "batch", b"batch"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agents_digest", b"agents_digest", "batch", b"batch", "labels", b"labels"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -731,6 +737,7 @@ class ReportOutcomesResponse(_message.Message):
     SEVERAL_FIELD_NUMBER: _builtins.int
     RELEASE_FIELD_NUMBER: _builtins.int
     LIVE_FIELD_NUMBER: _builtins.int
+    RESUMED_FIELD_NUMBER: _builtins.int
     new: _builtins.int
     repeated: _builtins.int
     corrected: _builtins.int
@@ -739,6 +746,8 @@ class ReportOutcomesResponse(_message.Message):
     release: _builtins.int
     """The release that the reweighting made, if any, and whether it went live."""
     live: _builtins.bool
+    resumed: _builtins.int
+    """If it went live, and built on a release that had been rolled back or held: that one, whose outcomes now count."""
     @_builtins.property
     def unknown(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Ids with no stored verdict. Their outcomes are not kept."""
@@ -758,10 +767,11 @@ class ReportOutcomesResponse(_message.Message):
         several: _builtins.int = ...,
         release: _builtins.int = ...,
         live: _builtins.bool = ...,
+        resumed: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["corrected", b"corrected", "live", b"live", "new", b"new", "release", b"release", "repeated", b"repeated", "several", b"several", "suspended", b"suspended", "unknown", b"unknown"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["corrected", b"corrected", "live", b"live", "new", b"new", "release", b"release", "repeated", b"repeated", "resumed", b"resumed", "several", b"several", "suspended", b"suspended", "unknown", b"unknown"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

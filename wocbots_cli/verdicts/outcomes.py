@@ -81,8 +81,12 @@ def _notes(receipt: "Receipt") -> list[str]:
         f"{receipt.several:,} {'id has' if receipt.several == 1 else 'ids have'} several decisions, and each "
         "outcome went to the latest. To name the decisions, give --decision COL."
     )
+    resumed = (
+        f"Warning: release {receipt.release} builds on release {receipt.resumed}, which had been rolled back or "
+        "held, so that one's outcomes now count. To undo a wrong report, report the right labels."
+    )
     suspended = [printable(f"{where}{name} is {reason}.") for name, reason in receipt.suspended.items()]
-    return [several] * bool(receipt.several) + suspended
+    return [several] * bool(receipt.several) + [resumed] * bool(receipt.resumed) + suspended
 
 
 def _text(receipt: "Receipt", source: str) -> str:
