@@ -1,0 +1,31 @@
+"""Waiting for nodes' answers."""
+
+import asyncio
+import time
+
+import pytest
+
+from aggregator_service.node import Node
+from aggregator_service.node_stream import NodeStream
+from wocbots.errors import AgentError
+
+TIMEOUT = 0.5
+
+
+async def ask(answer):
+    return await Node("id", "", None, NodeStream(), {}, lost="").ask("bank", answer, TIMEOUT)
+
+
+def test_a_pause_of_the_aggregator_is_not_held_against_a_node():
+    async def answer():
+        time.sleep(1.2 * TIMEOUT)  # the whole loop stands still, though for less than a stall
+        await asyncio.sleep(0.01)
+        return "opinion"
+
+    assert asyncio.run(ask(answer())) == "opinion"
+
+
+def test_a_node_that_never_answers_is_named():
+    with pytest.raises(AgentError) as failure:
+        asyncio.run(ask(asyncio.Event().wait()))
+    assert (failure.value.agent, failure.value.reason) == ("bank", "no answer in time")
