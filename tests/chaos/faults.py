@@ -15,6 +15,7 @@ WEIGHTS = {
     "aggregator": {"kill": 1.5, "freeze": 4, "reset": 3, "silence": 2},
     "arena": {"kill": 1, "freeze": 3, "reset": 2, "silence": 2},
 }
+OPENING = sum(map(len, WEIGHTS.values()))
 BLACK_HOLE = 0.5  # the weight of a party's connection that stays silent for good
 # Either side of the wait for an agent (1 s), of a stall (1.5 s), and of the heartbeats' lapse (5 s).
 SECONDS = {0.1: 25, 0.4: 25, 0.9: 15, 1.3: 25, 2: 8, 6: 2}
@@ -33,6 +34,12 @@ class Fault:
     lifted: float = inf
     recovered: float = inf
 
+    @property
+    def alone(self):
+        """Otherwise every party would begin a fault of its own during an outage, and so be excused after it."""
+        outage = self.service == "aggregator" and self.kind in ("kill", "freeze")
+        return outage and (self.number <= OPENING or self.number % 2 == 0)
+
     def __str__(self):
         return f"fault {self.number} ({self.kind} of {self.service}, {self.seconds} s)"
 
@@ -41,7 +48,7 @@ def plan(seed, count):
     """It opens with each common kind of fault for each kind of service, so that a short run has them all."""
     draw, parties = random.Random(seed), cycle(PARTIES)
     weights = {(role, kind): weight for role, kinds in WEIGHTS.items() for kind, weight in kinds.items()}
-    opening = draw.sample(list(weights), len(weights))
+    opening = draw.sample(list(weights), OPENING)
     weights["party", "black hole"] = BLACK_HOLE
     rest = draw.choices(list(weights), list(weights.values()), k=count)
     timing = random.Random(seed)  # apart, so that a longer run begins as a shorter one does

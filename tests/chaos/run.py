@@ -29,6 +29,31 @@ TRAINING_ROWS, NEW = EVERYONE[:1000], EVERYONE[1000:][["id", "default"]]
 LOOK_AHEAD = 16  # how far one service may run ahead in the plan, so that each one's faults span the run
 
 
+class Turns:
+    """Keeps faults near the plan's order, and all others away from one that must come alone."""
+
+    def __init__(self):
+        self._begun, self._under_way, self._reserved = 0, 0, False
+        self._changed = threading.Condition()
+
+    @contextmanager
+    def of(self, fault):
+        with self._changed:
+            self._changed.wait_for(lambda: self._begun >= fault.number - LOOK_AHEAD, 2 * GRACE_SECONDS)
+            self._changed.wait_for(lambda: not self._reserved)
+            self._reserved = fault.alone
+            self._changed.wait_for(lambda: not (fault.alone and self._under_way))
+            self._begun, self._under_way = self._begun + 1, self._under_way + 1
+            self._changed.notify_all()
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._under_way -= 1
+                self._reserved &= not fault.alone
+                self._changed.notify_all()
+
+
 def run(folder, faults, seed, on_recovery=lambda fault: None):
     with _trained_cluster(folder) as cluster, _client_of(cluster) as client:
         client.describe()  # only an aggregator that has answered once is waited for
@@ -70,17 +95,14 @@ def _client_of(cluster):
 
 def _carry_out(faults, cluster, traffic, on_recovery):
     """Services suffer their faults at the same time, but each recovers before its own next one."""
-    begun, turn = [], threading.Condition()
+    turns = Turns()
 
     def afflict(service):
         for fault in (each for each in faults if each.service == service):
-            with turn:
-                turn.wait_for(lambda: len(begun) >= fault.number - LOOK_AHEAD, 2 * GRACE_SECONDS)  # noqa: B023
-                begun.append(fault)
-                turn.notify_all()
             time.sleep(fault.pause)
-            inflict(fault, cluster)
-            fault.recovered = _recovery(fault, cluster, traffic)
+            with turns.of(fault):
+                inflict(fault, cluster)
+                fault.recovered = _recovery(fault, cluster, traffic)
             on_recovery(fault)
 
     with ThreadPoolExecutor(len(cluster.links)) as pool:
