@@ -72,10 +72,9 @@ class Meetings:
     async def should_interact(self, visit: Visit, caller_declines: bool) -> bool:
         await visit.due.wait()
         if visit.accepted is None:
+            partner = visit.engagement.partner
             with _attending(visit, invited=False):
-                visit.accepted = not caller_declines and self._debater.should_interact(
-                    visit.engagement.partner
-                )
+                visit.accepted = not caller_declines and self._debater.should_interact(partner)
             if not visit.accepted:
                 visit.over.set()
         return visit.accepted
@@ -106,15 +105,12 @@ class Meetings:
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
                 for number, visit in self._visits.items():
+                    meeting = self._call(visit, seconds) if visit.engagement.calls else _receive(visit)
                     try:
-                        held[number] = await (
-                            self._call(visit, seconds) if visit.engagement.calls else _receive(visit)
-                        )
+                        held[number] = await meeting
                     except (grpc.aio.AioRpcError, InputError):
-                        log.warning(
-                            "meeting failed",
-                            extra={"agent": self._debater.name, "partner": visit.engagement.partner},
-                        )
+                        pair = {"agent": self._debater.name, "partner": visit.engagement.partner}
+                        log.warning("meeting failed", extra=pair)
         self._end_visits()
         nothing = pack(np.full(2 * self._rows, np.nan))
         return pb.DeliberateResponse(
@@ -128,10 +124,8 @@ class Meetings:
         at = pb.Appointment(round=self._round, guest=partner, stage=1, meeting=visit.engagement.meeting)
         willing = self._debater.should_interact(partner)
         invitation = pb.ShouldInteractRequest(appointment=at, caller_declines=not willing)
-        if not (
-            (await guest.ShouldInteract(invitation, timeout=seconds, wait_for_ready=True)).accepted
-            and willing
-        ):
+        reply = await guest.ShouldInteract(invitation, timeout=seconds, wait_for_ready=True)
+        if not (willing and reply.accepted):
             return False
         shown = await guest.Truth(pb.TruthRequest(appointment=at), timeout=seconds)
         await guest.UpdatePrediction(

@@ -49,15 +49,14 @@ class Training:
         return self.learner.learn(request)
 
     def leads_to(self, request: StageRequest) -> bool:
-        due = {
-            name for name, model in self.learner.models.items() if len(model.thoughts) + 1 == request.stage
-        }
-        return (request.version, len(request.folds)) == (self.version, self.rows) and due >= set(
-            request.agents
-        )
+        same_run = request.version == self.version and len(request.folds) == self.rows
+        return same_run and self._who_finished(request.stage).issuperset(request.agents)
 
     def is_done(self, stages: int) -> bool:
-        return all(len(model.thoughts) + 1 == stages for model in self.learner.models.values())
+        return self._who_finished(stages) == self.learner.models.keys()
+
+    def _who_finished(self, stages: int) -> set[str]:
+        return {name for name, model in self.learner.models.items() if len(model.thoughts) + 1 == stages}
 
 
 class Party(HostedAgents):
@@ -76,20 +75,12 @@ class Party(HostedAgents):
         self._file = file
         file.snapshot.prepare(columns_of(agents), [])
         newest = dict(stored.keys())
-        super().__init__(
-            agents,
-            {
-                key: each
-                for key, each in stored.items()
-                if self._can_read(key, each, key[1] == newest[key[0]])
-            },
-        )
+        readable = [key for key, model in stored.items() if self._can_read(key, model, key in newest.items())]
+        super().__init__(agents, {key: stored[key] for key in readable})
         self._external_keys = models.keys_with_external(self._connection)
         self._external = lru_cache(EXTERNALS_LOADED)(self._load_external)
-        for key in self._external_keys & set(
-            newest.items()
-        ):  # loading one takes longer than a round may wait
-            self._external(key)
+        for key in self._external_keys & newest.items():
+            self._external(key)  # now, since loading one takes longer than a round may wait
         self._trainer = trainer
         self._fit_external = fit_external
         self._learning = Lock()
@@ -107,7 +98,8 @@ class Party(HostedAgents):
             raise InputError(
                 f"{request.agent} needs an id for each of {request.rows:,} rows, but got {len(request.ids):,}."
             )
-        model = self.model(*(key := (request.agent, request.version)))
+        key = request.agent, request.version
+        model = self.model(*key)
         table, held = self._file.current(REREAD_SECONDS).look_up(request.ids[:], model.columns)
         reading = Reading(model, table, {}, request.version)
         first = reading.first_opinion(self._external(key) if key in self._external_keys else None)

@@ -63,20 +63,19 @@ class AgentServicer(agent_pb2_grpc.AgentServiceServicer):
     ) -> pb.ShouldInteractResponse:
         if request.HasField("appointment"):
             meetings, visit = self._visit(request.appointment, context)
-            return pb.ShouldInteractResponse(
-                accepted=await meetings.should_interact(visit, request.caller_declines)
-            )
-        acts = self._asked_by_aggregator(request.agent, context)
+            accepted = await meetings.should_interact(visit, request.caller_declines)
+            return pb.ShouldInteractResponse(accepted=accepted)
+        behaviour = self._asked_by_aggregator(request.agent, context)
         records = {name: from_message(each, Record) for name, each in request.records.items()}
-        return pb.ShouldInteractResponse(declined=acts.declined(records))
+        return pb.ShouldInteractResponse(declined=behaviour.declined(records))
 
     async def Truth(self, request: pb.TruthRequest, context: Context) -> pb.TruthResponse:
         if request.HasField("appointment"):
             meetings, visit = self._visit(request.appointment, context)
             return pb.TruthResponse(stance=meetings.truth(visit))
-        acts = self._asked_by_aggregator(request.agent, context)
+        behaviour = self._asked_by_aggregator(request.agent, context)
         opened = await self._open(request)
-        shown = pack(acts.show(opened.first_opinion))
+        shown = pack(behaviour.show(opened.first_opinion))
         if opened.reading.model.thoughts:
             self._rounds.open(request.round, request.agent, opened.reading)
         return pb.TruthResponse(opinion=shown, unheld=opened.unheld, unseen_rows=opened.unseen_rows)
@@ -88,15 +87,14 @@ class AgentServicer(agent_pb2_grpc.AgentServiceServicer):
             meetings, visit = self._visit(request.appointment, context)
             meetings.update_prediction(visit, request.stance)
             return pb.UpdatePredictionResponse()
-        acts = self._asked_by_aggregator(request.agent, context)
+        behaviour = self._asked_by_aggregator(request.agent, context)
         reading, stage = self._rounds.find(request.round, request.agent, Reading), request.stage
         heard = unpack_finite(request.heard, "What was heard", *reading.shape_heard(stage))
         if stage == len(reading.model.thoughts):
             self._rounds.close(request.round, request.agent)
-        thought = await _compute(
-            lambda: reading.second_thought(stage, heard), heard.shape[1] >= ROWS_WORTH_A_THREAD
-        )
-        return pb.UpdatePredictionResponse(opinion=pack(acts.show(thought)))
+        slow = heard.shape[1] >= ROWS_WORTH_A_THREAD
+        thought = await _compute(lambda: reading.second_thought(stage, heard), slow)
+        return pb.UpdatePredictionResponse(opinion=pack(behaviour.show(thought)))
 
     async def UpdateTrust(self, request: pb.UpdateTrustRequest, context: Context) -> pb.UpdateTrustResponse:
         if request.HasField("appointment"):
@@ -108,13 +106,11 @@ class AgentServicer(agent_pb2_grpc.AgentServiceServicer):
         return pb.UpdateTrustResponse()
 
     async def OpenRound(self, request: pb.OpenRoundRequest, context: Context) -> pb.OpenRoundResponse:
-        if (
-            not {request.agent, *(each.partner for each in request.engagements)}
-            <= request.standing.records.keys()
-        ):
+        needed = {request.agent, *(each.partner for each in request.engagements)}
+        if not needed.issubset(request.standing.records):
             raise InputError("The request needs the records of the agent and of each of its partners.")
         snapshot, opened = from_message(request.standing, TrustSnapshot), await self._open(request)
-        debater = Debater(self._hosted.agent(request.agent).acts, snapshot, opened.first_opinion)
+        debater = Debater(self._hosted.agent(request.agent).behaviour, snapshot, opened.first_opinion)
         self._rounds.open(request.round, request.agent, Meetings(request, debater, self._dial))
         return pb.OpenRoundResponse(
             opinion=pack(opened.first_opinion), unheld=opened.unheld, unseen_rows=opened.unseen_rows
@@ -132,9 +128,10 @@ class AgentServicer(agent_pb2_grpc.AgentServiceServicer):
     async def ProposeMove(self, request: pb.ProposeMoveRequest, context: Context) -> pb.ProposeMoveResponse:
         venue = _venue(request.venue.SerializeToString())
         view = View(request.agent, venue, request.step, unpack_positions(request.positions, venue.columns))
-        acts = self._hosted.agent(request.agent).acts
+        agent = self._hosted.agent(request.agent)
         # A user's own policy may be slow, and must not hold up the node's rounds.
-        proposal = await _compute(lambda: acts.propose(view), slow=not acts.policies.walk_is_built_in)
+        slow = not agent.policies.walk_is_built_in
+        proposal = await _compute(lambda: agent.behaviour.propose(view), slow)
         return pb.ProposeMoveResponse(proposal=pack_proposal(proposal))
 
     async def ConfirmMoves(
@@ -151,9 +148,8 @@ class AgentServicer(agent_pb2_grpc.AgentServiceServicer):
         return await asyncio.to_thread(self._hosted.match_ids, request)
 
     async def Learn(self, request: pb.LearnRequest, context: Context) -> pb.LearnResponse:
-        log.info(
-            "learning", extra={"stage": request.stage, "rows": len(request.folds), "version": request.version}
-        )
+        facts = {"stage": request.stage, "rows": len(request.folds), "version": request.version}
+        log.info("learning", extra=facts)
         return await on_cancellable_thread(lambda: self._hosted.learn(request))
 
     async def ShareListening(
@@ -169,7 +165,7 @@ class AgentServicer(agent_pb2_grpc.AgentServiceServicer):
     def _asked_by_aggregator(self, name: str, context: Context) -> PolicyRunner:
         if (caller := caller_of(context)) and caller.host != AGGREGATOR.host:
             raise DeniedError("Only the aggregator may make this call outside a meeting.")
-        return self._hosted.agent(name).acts
+        return self._hosted.agent(name).behaviour
 
     async def _open(self, request: RowsRequest) -> Opened:
         limits.require_within(request.rows, limits.ROWS_A_REQUEST, "rows in one round", "Send fewer.")

@@ -47,11 +47,8 @@ class RemoteLink:
 
     def absent(self) -> dict[str, str]:
         absent = self._registry.absent(self._crowd)
-        self.nodes |= {
-            agent.name: self._registry.nodes[agent.name]
-            for agent in self._crowd.agents
-            if agent.name not in absent
-        }
+        present = [agent.name for agent in self._crowd.agents if agent.name not in absent]
+        self.nodes |= {name: self._registry.nodes[name] for name in present}
         return absent
 
     async def truth(self, context: RoundContext) -> Transcript:
@@ -145,18 +142,15 @@ class RemoteLink:
             held[:, 1, np.isnan(first.by_author()[name][0])] = np.nan
             beliefs[list(own[name]), [int(each.guest == name) for each in own[name].values()]] = held
         declined = {number for name, each in answers.items() for number in own[name].keys() & each.declined}
-        return replace(
-            first, context=replace(first.context, declined=tuple(sorted(declined))), beliefs=beliefs
-        )
+        context = replace(first.context, declined=tuple(sorted(declined)))
+        return replace(first, context=context, beliefs=beliefs)
 
     async def _exchange(
         self, names: Sequence[str], call: Callable[[str], Awaitable[T]], waits: int = 1
     ) -> dict[str, T]:
         with self._noting_failure():
-            answers = await ask_all(
-                [Call(self.nodes[name], name, call(name)) for name in names], waits * self._timeout
-            )
-        return dict(zip(names, answers, strict=True))
+            calls = [Call(self.nodes[name], name, call(name)) for name in names]
+            return dict(zip(names, await ask_all(calls, waits * self._timeout), strict=True))
 
     def _open_round(self, name: str, **meetings: Any) -> Awaitable[pb.OpenRoundResponse]:
         return self.nodes[name].stub.OpenRound(pb.OpenRoundRequest(**self._rows_for(name), **meetings))

@@ -68,16 +68,14 @@ async def match_ids(agents: Sequence[Agent], registry: NodeRegistry, rows: OutOf
         by_node[registry.nodes[agent.name]].append(agent)
     request = pb.MatchIdsRequest(ids=rows.ids)
     calls = [Call(node, own[0].party, node.stub.MatchIds(request)) for node, own in by_node.items()]
-    matches = zip(by_node.items(), await ask_all(calls, MATCH_SECONDS), strict=True)
+    matches = list(zip(by_node.items(), await ask_all(calls, MATCH_SECONDS), strict=True))
+    matches.sort(key=lambda each: -each[1].near_misses)  # so that an error with a hint is the one raised
     trainers = []
-    for (node, own), match in sorted(
-        matches, key=lambda each: -each[1].near_misses
-    ):  # first the error with a hint
+    for (node, own), match in matches:
         held = unpack(match.held, f"The match from {own[0].party}", len(rows.ids), dtype="i1") != 0
         require_overlap(own[0].party, held, rows, match.near_misses)
-        trainers.append(
-            NodeTrainer(node, own, np.flatnonzero(held), list(compress(rows.ids, held)), match.near_misses)
-        )
+        ids = list(compress(rows.ids, held))
+        trainers.append(NodeTrainer(node, own, np.flatnonzero(held), ids, match.near_misses))
     return trainers
 
 

@@ -1,4 +1,4 @@
-"""The aggregator's calls. Each converts its messages and hands over."""
+"""The aggregator's calls. Each converts its messages and passes the work on."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence

@@ -42,10 +42,9 @@ async def train(
     live = store.live
     joining = live and not request.everyone and (not request.candidate or _offered(registry, live))
     crowd, out_of_fold, newcomers, notes = await (_joining if joining else _afresh)(request, store, registry)
-    newcomers, unfit = _able(newcomers, registry, crowd.labels.target)
-    if portless := [
-        each.name for each in newcomers if rules_of(crowd).meets_directly and registry.lacks_port(each)
-    ]:
+    newcomers, unfit = _ready(newcomers, registry, crowd.labels.target)
+    portless = [each.name for each in newcomers if registry.lacks_port(each)]
+    if portless and rules_of(crowd).meets_directly:
         raise StateError(
             f"Under {crowd.settings.rules} rules agents meet directly. Start the node of {portless[0]} with --listen."
         )
@@ -83,7 +82,7 @@ Plan = tuple[Crowd, OutOfFold, list[Agent], list[str]]
 
 async def _afresh(request: pb.TrainRequest, store: Store, registry: NodeRegistry) -> Plan:
     ids, earlier = list(request.ids), store.live
-    limits.require_within(len(ids), limits.TRAINING_ROWS, "training rows", "Train on a sample.")
+    limits.require_few_enough_to_train(len(ids))
     if len(ids) != len(request.positive) or not request.id_column:
         raise InputError("Training needs the name of the id column, and one label for each id.")
     require_unique(ids, "The request")
@@ -121,10 +120,8 @@ async def _joining(request: pb.TrainRequest, store: Store, registry: NodeRegistr
     out_of_fold = await store.read(lambda file: file.training_rows.read(crowd))
     if not out_of_fold.ids:
         raise StateError("This crowd was fitted without --id, so a party's rows can't be matched to it.")
-    new = len(
-        set(zip(request.ids, request.positive, strict=False))
-        - set(zip(out_of_fold.ids, out_of_fold.labels.tolist(), strict=True))
-    )
+    known = set(zip(out_of_fold.ids, out_of_fold.labels.tolist(), strict=True))
+    new = len(set(zip(request.ids, request.positive, strict=False)) - known)
     note = f"Newcomers learn from the crowd's training rows. To use {new:,} new or changed labels too, give --all."
     return crowd, out_of_fold, newcomers, [note] if new else []
 
@@ -133,19 +130,20 @@ def _offered(registry: NodeRegistry, crowd: Crowd | None) -> list[Agent]:
     return [agent for agent in registry.newcomers(crowd) if agent.party]
 
 
-def _able(newcomers: Sequence[Agent], registry: NodeRegistry, target: str) -> tuple[list[Agent], list[str]]:
+def _ready(newcomers: Sequence[Agent], registry: NodeRegistry, target: str) -> tuple[list[Agent], list[str]]:
     """The newcomers that can learn now, less any column that is the label itself, and notes on what was left out."""
-    able, notes = [], []
+    ready, notes = [], []
     for agent in newcomers:
-        blind = without_label(agent, target)
-        if reason := registry.why_absent(agent) or ("" if blind.columns else "its only column is the label"):
+        trimmed = without_label(agent, target)
+        only_label = "" if trimmed.columns else "its only column is the label"
+        if reason := registry.why_absent(agent) or only_label:
             notes.append(f"{agent.name} was not trained: {reason}.")
             continue
-        able.append(blind)
-        if blind != agent:
+        ready.append(trimmed)
+        if trimmed != agent:
             notes.append(
                 f'{agent.name} has a column called "{target}", as the label is, and does not read it.'
             )
-    if not able:
+    if not ready:
         raise StateError(" ".join(notes))
-    return able, notes
+    return ready, notes

@@ -3,7 +3,6 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Mapping, Sequence
-from functools import partial
 from statistics import median_low
 from time import monotonic
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -50,7 +49,7 @@ class Walks:
         if not walk.task.done():
             await asyncio.wait([walk.task], timeout=walk.started + 2 * timeout - monotonic())
         if not (walk.task.done() or venue.until_all_heard):  # no client waits for the walk of a training
-            walk.blame_any_laggard()
+            walk.fail_any_straggler()
         return await asyncio.shield(walk.task)
 
 
@@ -77,7 +76,7 @@ class RemoteWalk:
         self.started = monotonic()
         self.task = asyncio.create_task(self._walk())
 
-    def blame_any_laggard(self) -> None:
+    def fail_any_straggler(self) -> None:
         """If everyone is slow, it is the machine or the size of the crowd."""
         slowest = max(self._waited, key=self._waited.__getitem__)
         if self._waited[slowest] > 3 * median_low(self._waited.values()):
@@ -97,10 +96,8 @@ class RemoteWalk:
         while movers := self._walking.movers():
             positions = pack_positions(self._walking.positions)
             proposals = await self._proposals_of(movers, positions)
-            ruling = await self._ruling_of_arena(proposals) or await self._ruling_of_peers(
-                proposals, positions
-            )
-            self._walking.record(ruling)
+            ruling = await self._ruling_of_arena(proposals)
+            self._walking.record(ruling or await self._ruling_of_peers(proposals, positions))
         walk = self._walking.walk()
         facts = {"agents": len(walk.paths), "meetings": len(walk.meetings), "refusals": len(walk.refusals)}
         log.info("walked", extra={**facts, "validated_by": "arena" if self._arena else "peers"})
@@ -109,15 +106,15 @@ class RemoteWalk:
     async def _proposals_of(
         self, movers: Sequence[str], positions: Mapping[str, arena_pb2.Cell]
     ) -> list[arena_pb2.Proposal]:
-        request = partial(
-            agent_pb2.ProposeMoveRequest, venue=self._venue, step=self._walking.step, round=current_round()
-        )
-        answers = await self._ask(
-            {
-                name: self._nodes[name].stub.ProposeMove(request(agent=name, positions=positions))
-                for name in movers
-            }
-        )
+        step = self._walking.step
+
+        def call(name: str) -> Awaitable[agent_pb2.ProposeMoveResponse]:
+            request = agent_pb2.ProposeMoveRequest(
+                agent=name, venue=self._venue, step=step, positions=positions, round=current_round()
+            )
+            return self._nodes[name].stub.ProposeMove(request)
+
+        answers = await self._ask({name: call(name) for name in movers})
         return [  # whatever name it gave, an agent proposes only for itself
             arena_pb2.Proposal(agent=name, cells=answer.proposal.cells[:MOST_CHOICES])
             for name, answer in zip(movers, answers, strict=True)
@@ -127,18 +124,17 @@ class RemoteWalk:
         """None if there is no arena service, or it has failed; the peers then take over."""
         if self._arena is None:
             return None
+        timeout = min(self._timeout, ARENA_SECONDS)
         try:
             if self._walking.turn == 0:
                 registration = arena_pb2.RegisterRequest(
                     walk=self._id, plan=self._venue.plan, agents=self._agents, round=current_round()
                 )
-                await self._arena.Register(registration, timeout=min(self._timeout, ARENA_SECONDS))
+                await self._arena.Register(registration, timeout=timeout)
             turn = arena_pb2.MoveRequest(
                 walk=self._id, turn=self._walking.turn, proposals=proposals, round=current_round()
             )
-            return unpack_ruling(
-                (await self._arena.Move(turn, timeout=min(self._timeout, ARENA_SECONDS))).ruling, self._agents
-            )
+            return unpack_ruling((await self._arena.Move(turn, timeout=timeout)).ruling, self._agents)
         except grpc.aio.AioRpcError as failure:
             log.warning("arena failed", extra={"status": failure.code().name})
             self._arena = None

@@ -119,10 +119,8 @@ class CrowdSource(ABC):
 
         A time with no zone is in UTC. An `until` that is just a date includes that day.
         """
-        found = list(
-            islice(self.find_decisions(row, since=since, until=until, page=min(last or PAGE, PAGE)), last)
-        )
-        return decisions_frame(found[::-1])
+        newest_first = self.find_decisions(row, since=since, until=until, page=min(last or PAGE, PAGE))
+        return decisions_frame(list(islice(newest_first, last))[::-1])
 
     def find_decisions(
         self,
@@ -186,16 +184,12 @@ class CrowdSource(ABC):
         """How many of these rows the crowd was trained on, as far as can be told."""
         description = self.describe((), release)
         id_column = description.id_column and (id_column or description.id_column)
-        if not all(
-            match_column(frame, name)
-            for name in [id_column, *(each.name for each in description.fingerprinted)]
-            if name
-        ):
+        needed = [id_column, *(each.name for each in description.fingerprinted)]
+        if not all(match_column(frame, name) for name in needed if name):
             return 0
         ids = read_ids(frame, id_column) if id_column else []
-        count = self._count_trained(
-            fingerprints(parse(frame, description.fingerprinted), ids, len(frame)), release
-        )
+        table = parse(frame, description.fingerprinted)
+        count = self._count_trained(fingerprints(table, ids, len(frame)), release)
         return count if ids or count > BY_CHANCE * len(frame) else 0
 
     def __enter__(self) -> Self:

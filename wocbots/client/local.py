@@ -151,9 +151,8 @@ class LocalCrowd(CrowdSource):
             stored for stored in file.decisions.latest_for(labels) if stored.crowd.training == crowd.training
         )
         answered = {each for stored in current for each in stored.ids}
-        for earlier in file.outcomes.latest_for(
-            answered
-        ):  # a verdict that has its outcome serves only for a repeat
+        # A verdict that has its outcome serves only for a repeat.
+        for earlier in file.outcomes.latest_for(answered):
             pairs = zip(earlier.ids, earlier.labels, strict=True)
             answered -= {each for each, label in pairs if report.recurring or label != labels[each]}
         if chosen := [row for row, each in enumerate(ids) if each in labels and each not in answered]:

@@ -74,9 +74,8 @@ class Client(CrowdSource):
 
     def describe(self, without: Sequence[str] = (), release: int = 0) -> Description:
         response = self._call(self._stub.Describe, pb.DescribeRequest(without=without, release=release))
-        description = self.connection.descriptions[tuple(without), release] = from_message(
-            response, Description
-        )
+        description = from_message(response, Description)
+        self.connection.descriptions[tuple(without), release] = description
         return description
 
     def releases(self) -> list[Release]:
@@ -115,7 +114,7 @@ class Client(CrowdSource):
         """
         rows = labelled_rows(frame, target, positive, id_column)
         require_unique(rows.ids, rows.source)
-        limits.require_within(len(rows.ids), limits.TRAINING_ROWS, "training rows", "Train on a sample.")
+        limits.require_few_enough_to_train(len(rows.ids))
         request = pb.TrainRequest(
             ids=rows.ids,
             positive=rows.positive.tolist(),
@@ -164,15 +163,14 @@ class Client(CrowdSource):
             yield unpack_verdicts(self._call(self._stub.PredictBatch, request).verdicts, request.batch.rows)
 
     def _explain(self, batch: Batch) -> Explanation:
-        response = self._call(self._stub.Explain, pb.ExplainRequest(batch=pack_batch(batch)))
-        return from_message(response.explanation, Explanation)
+        return self._explanation(pb.ExplainRequest(batch=pack_batch(batch)))
 
     def _replay(self, subject: str | int) -> Explanation:
-        request = (
-            pb.ExplainRequest(stored_id=subject)
-            if isinstance(subject, str)
-            else pb.ExplainRequest(decision=subject)
-        )
+        if isinstance(subject, str):
+            return self._explanation(pb.ExplainRequest(stored_id=subject))
+        return self._explanation(pb.ExplainRequest(decision=subject))
+
+    def _explanation(self, request: pb.ExplainRequest) -> Explanation:
         return from_message(self._call(self._stub.Explain, request).explanation, Explanation)
 
     def _find_decisions(self, search: DecisionSearch) -> list[Decision]:
@@ -204,17 +202,14 @@ class Client(CrowdSource):
         return agents, unpack(response.correlations, "The correlations", len(agents), len(agents))
 
     def _count_trained(self, prints: Ints, release: int) -> int:
+        request = pb.CountTrainedRequest(fingerprints=pack(prints, "<u8"), release=release)
         try:
-            return self._call(
-                self._stub.CountTrained,
-                pb.CountTrainedRequest(fingerprints=pack(prints, "<u8"), release=release),
-            ).rows
+            return self._call(self._stub.CountTrained, request).rows
         except DeniedError:
             return 0  # who was in training is not every client's business
 
     def _call(self, method: Callable[..., T], request: object) -> T:
         deadline = monotonic() + self.connection.timeout
+        retrying = Retrying(**self.connection.retries)
         with self.connection.calling():
-            return Retrying(**self.connection.retries)(
-                lambda: method(request, timeout=deadline - monotonic())
-            )
+            return retrying(lambda: method(request, timeout=deadline - monotonic()))

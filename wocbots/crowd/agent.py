@@ -33,7 +33,7 @@ class Agent:
     version: str = ""  # of its model; agents trained together share one
 
     @property
-    def acts(self) -> PolicyRunner:
+    def behaviour(self) -> PolicyRunner:
         return PolicyRunner(self.name, self.policies)
 
 
@@ -76,9 +76,8 @@ class Reading:
 
     def first_opinion(self, external: ExternalModel | None = None) -> Floats:
         if external is not None:
-            return self._opinion(
-                external.by_fold(self._table, self._inputs[: self._own, : self._rows].T).mean(axis=0)
-            )
+            by_fold = external.by_fold(self._table, self._inputs[: self._own, : self._rows].T)
+            return self._opinion(by_fold.mean(axis=0))
         assert self.model.first is not None
         return self._opinion(self.model.first.log_odds(self._inputs[: self._own].T))
 

@@ -50,9 +50,8 @@ class Settings:
 
     def venue(self, roster: Iterable[Agent]) -> Venue:
         walkers = [agent for agent in roster if not agent.solitary]
-        plan = self.plan or open_floor(
-            len(walkers), any(agent.policies.movement == "teleport" for agent in walkers)
-        )
+        teleport = any(agent.policies.movement == "teleport" for agent in walkers)
+        plan = self.plan or open_floor(len(walkers), teleport)
         listed = tuple(Walker(agent.name, agent.columns) for agent in walkers)
         # Ample for random walkers. The limit stops those whose policies keep them apart for ever.
         return Venue(plan, listed, self.seed, steps=100 + 4 * len(plan.room_of), until_all_heard=True)
@@ -68,9 +67,7 @@ class Crowd:
     agents: tuple[Agent, ...]
     trust: Trust
     base_rate: float
-    confidence_cuts: tuple[
-        float, float, float
-    ]  # the least chance of being right for very high, high and medium
+    confidence_cuts: tuple[float, float, float]  # the least chance of being right, for the top three levels
     fingerprinted: tuple[Column, ...] = ()  # by which a training row is known again
     inputs: tuple[str, ...] = ()  # every column that `CrowdClassifier.fit` was given, in order
     labels_are_text: bool = False  # even if they look like numbers
@@ -106,13 +103,9 @@ class Crowd:
 
     def prediction(self, probability: float, threshold: float = 0.5) -> str:
         """The label that a probability stands for; a tie is positive. Nothing, if there is no verdict."""
-        return (
-            ""
-            if isnan(probability)
-            else self.labels.positive
-            if probability >= threshold
-            else self.labels.negative
-        )
+        if isnan(probability):
+            return ""
+        return self.labels.positive if probability >= threshold else self.labels.negative
 
     def columns_for(self, roster: Iterable[Agent]) -> list[Column]:
         """The columns that a client must send for these agents."""
@@ -122,9 +115,8 @@ class Crowd:
     def meant_by(self, choice: str) -> list[str]:
         """The agent or party of this name, or else the agents who read a column of this name."""
         named = [agent.name for agent in self.agents if choice and choice in (agent.name, agent.party)]
-        if found := named or [
-            agent.name for agent in self.agents if fold(choice) in map(fold, agent.columns)
-        ]:
-            return found
+        readers = [agent.name for agent in self.agents if fold(choice) in map(fold, agent.columns)]
+        if named or readers:
+            return named or readers
         known = dict.fromkeys(word for agent in self.agents for word in (agent.name, *agent.columns))
         raise InputError(f'The crowd has no agent, party or column "{choice}". {did_you_mean(choice, known)}')

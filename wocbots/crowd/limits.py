@@ -12,3 +12,7 @@ AGENTS_A_PARTY = 100
 def require_within(count: int, limit: int, what: str, fix: str) -> None:
     if count > limit:
         raise LimitError(f"{count:,} {what} is past the limit of {limit:,}. {fix}")
+
+
+def require_few_enough_to_train(rows: int) -> None:
+    require_within(rows, TRAINING_ROWS, "training rows", "Train on a sample.")

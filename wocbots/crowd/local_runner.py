@@ -23,9 +23,8 @@ class LocalRunner:
     models: Mapping[str, Model]
 
     def hold_round(self, batch: Batch, quorum: int = 1) -> Transcript:
-        return run_now(
-            hold_round(self.crowd, LocalLink(self.crowd, self.models, batch), batch.without, quorum)
-        )
+        link = LocalLink(self.crowd, self.models, batch)
+        return run_now(hold_round(self.crowd, link, batch.without, quorum))
 
 
 @dataclass
@@ -43,17 +42,17 @@ class LocalLink:
     async def truth(self, context: RoundContext) -> Transcript:
         transcript = self._first_opinions(context)
         for name, said in transcript.by_author().items():
-            said[0] = self.crowd.agent(name).acts.show(said[0])
+            said[0] = self.crowd.agent(name).behaviour.show(said[0])
         return transcript
 
     async def update_prediction(self, stage: int, heard: Mapping[str, Floats]) -> list[Floats]:
         return [
-            self.crowd.agent(name).acts.show(self._readings[name].second_thought(stage, inputs))
+            self.crowd.agent(name).behaviour.show(self._readings[name].second_thought(stage, inputs))
             for name, inputs in heard.items()
         ]
 
     async def should_interact(self, agents: Sequence[str]) -> dict[str, tuple[str, ...]]:
-        return {name: self.crowd.agent(name).acts.declined(self.crowd.trust.records) for name in agents}
+        return {name: self.crowd.agent(name).behaviour.declined(self.crowd.trust.records) for name in agents}
 
     async def walk(self, venue: Venue) -> Walk:
         return take_walk(venue, self.crowd.agents)

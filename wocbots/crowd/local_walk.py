@@ -15,7 +15,7 @@ def take_walk(venue: Venue, agents: Iterable[Agent]) -> Walk:
 
 @lru_cache(64)
 def _walk(venue: Venue, agents: tuple[Agent, ...]) -> Walk:
-    walking, policies = Walking(venue), {agent.name: agent.acts for agent in agents}
+    walking, policies = Walking(venue), {agent.name: agent.behaviour for agent in agents}
     while movers := walking.movers():
         views = (View(name, venue, walking.step, walking.positions) for name in movers)
         proposals = [policies[view.me].propose(view) for view in views]

@@ -44,6 +44,8 @@ class Change:
 class Rules(ABC):
     recipe = Recipe()
     unit = "log-odds"  # of a share; or "votes"
+    chief_measure = "log_loss"  # by which reports compare crowds; or "accuracy"
+    trust_adds_up = True  # a party's trust is then the sum of its agents', and otherwise their mean
     meets_directly = False  # if so, its nodes need a port that the others can reach
     confidence_cuts: tuple[float, float, float] | None = None  # None to have them calibrated
 

@@ -42,9 +42,8 @@ def tally(crowd: Crowd, transcript: Transcript) -> Tally:
     context, count = transcript.context, rules_of(crowd).count(crowd, transcript)
     probability, level = count.probability, count.level
     if level is None:
-        level = (np.maximum(probability, 1 - probability) < np.array(crowd.confidence_cuts)[:, None]).sum(
-            axis=0
-        )
+        certainty = np.maximum(probability, 1 - probability)
+        level = (certainty < np.array(crowd.confidence_cuts)[:, None]).sum(axis=0)
     heeded = [name not in context.unheeded for name in context.roster]
     too_few = (~np.isnan(transcript.opinions[0, heeded])).sum(axis=0) < context.quorum
     level = np.where(too_few, LEVELS.index("no verdict"), level)
@@ -87,9 +86,8 @@ def _absences(crowd: Crowd, transcript: Transcript, too_few: Bools) -> Categorie
     everywhere = np.full(transcript.rows, bool(context.absent or context.unheeded))
     texts: list[str] = []
     codes = np.full(transcript.rows, -1, np.int32)
-    for _, rows in gaps(
-        np.vstack([everywhere, too_few, np.isnan(transcript.opinions[0]), transcript.unheld])
-    ):
+    causes = np.vstack([everywhere, too_few, np.isnan(transcript.opinions[0]), transcript.unheld])
+    for _, rows in gaps(causes):
         reasons = [f"{name} ({why})" for name, why in absent_from(crowd, transcript, rows[0]).items()]
         if too_few[rows[0]] and context.quorum > 1:
             reasons.append(f"fewer than the quorum of {context.quorum} spoke")

@@ -20,9 +20,8 @@ class RoundContext:
     walk: Walk
     declined: tuple[int, ...] = ()  # the meetings, by number, that one side would not hold
     quorum: int = 1
-    unheard: Mapping[str, tuple[str, ...]] = field(
-        default_factory=dict
-    )  # for a listener: declined, or declining
+    # Whom each listener declined or was declined by.
+    unheard: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
     def muted_for(self, listener: str) -> tuple[str, ...]:
         return (*self.unheeded, *self.unheard.get(listener, ()))

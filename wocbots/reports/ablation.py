@@ -55,11 +55,8 @@ def ablate(
     def worth(name: str, group: Sequence[Member]) -> Worth:
         reason = absent[group[0].name] if all(each.name in absent for each in group) else ""
         progress(f"Scoring without {name}")
-        rest = (
-            result
-            if reason
-            else evaluate(source, result.rows, [*result.without, name], result.threshold, result.release)
-        )
+        without = [*result.without, name]
+        rest = result if reason else evaluate(source, result.rows, without, result.threshold, result.release)
         columns = tuple(dict.fromkeys(column for each in group for column in each.columns))
         return Worth(name, columns, _trust(group, status.rules), reason, result.scores, rest.scores)
 
@@ -90,7 +87,7 @@ def _dendrogram(correlations: pd.DataFrame) -> Floats:
 
 
 def _absences(members: Sequence[Member], without: Sequence[str]) -> dict[str, str]:
-    """As in `Crowd.left_out`, a word of `without` means a column only if no agent or party bears it."""
+    """As in `Crowd.meant_by`, a word of `without` means a column only if no agent or party bears it."""
     columns = set(without) - {name for each in members for name in (each.name, each.party)}
     away = {each.name: each.state for each in members if each.state in ("awaited", "suspended")}
     return away | {
@@ -101,6 +98,5 @@ def _absences(members: Sequence[Member], without: Sequence[str]) -> dict[str, st
 
 
 def _trust(group: Sequence[Member], rules: str) -> float:
-    """Parts of the crowd's say add up, and the paper's scores don't."""
     total = sum(each.record.trust for each in group if each.record)
-    return total / len(group) if rules_named(rules).unit == "votes" else total
+    return total if rules_named(rules).trust_adds_up else total / len(group)

@@ -67,8 +67,8 @@ def _conclusion(result: Evaluation, live: Evaluation, found: Mapping[str, Differ
     new, old = f"Release {result.release}", f"release {live.release}"
     if np.array_equal(result.as_scored, live.as_scored):
         return f"{new} gives these rows the same probabilities as {old}."
-    votes = any(rules_named(each.status.rules).unit == "votes" for each in (result, live))
-    chief = "accuracy" if votes else "log_loss"  # a share of the votes makes a poor probability
+    measures = {rules_named(each.status.rules).chief_measure for each in (result, live)}
+    chief = measures.pop() if len(measures) == 1 else "accuracy"
     signs = {name: each.sign * (-1 if name == "log_loss" else 1) for name, each in found.items() if each}
     lead, words = signs.get(chief, 0), {1: "better", -1: "worse", 0: "not clearly better or worse"}
     dissent = " and ".join(

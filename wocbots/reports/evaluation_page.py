@@ -20,11 +20,10 @@ def evaluation_page(
     result: Evaluation, ablation: Ablation, warnings: Sequence[str] = (), comparison: Comparison | None = None
 ) -> str:
     scores, labels, decided = result.scores, result.rows.positive, ~np.isnan(result.probability)
-    paper, correlations = rules_named(ablation.rules).unit == "votes", ablation.correlations
-    measure = "accuracy" if paper else "log_loss"  # a share of the votes makes a poor probability
+    rules, correlations = rules_named(ablation.rules), ablation.correlations
 
     def ranked(worths: Sequence[Worth]) -> list[Worth]:
-        return sorted(worths, key=lambda each: (bool(each.absent), -getattr(each, measure)))
+        return sorted(worths, key=lambda each: (bool(each.absent), -getattr(each, rules.chief_measure)))
 
     return render_page(
         "evaluation.html",
@@ -34,11 +33,11 @@ def evaluation_page(
         warnings=warnings,
         release=result.release,
         comparison=comparison,
-        paper=paper,
+        rules=rules,
+        measure=rules.chief_measure,
         roc=scores.roc_auc is not None and roc_curve(result.as_scored, labels, result.threshold),
         calibration=decided.any() and calibration_curve(result.probability[decided], labels[decided]),
         levels=result.levels,
-        measure=measure,
         agents=ranked(ablation.agents),
         parties=ranked(ablation.parties),
         likeness=len(correlations) > 1 and correlation_map(clustered(correlations)),

@@ -33,7 +33,7 @@ class Fitted:
 
 
 def require_trainable(rows: LabelledRows) -> None:
-    limits.require_within(len(rows.positive), limits.TRAINING_ROWS, "training rows", "Train on a sample.")
+    limits.require_few_enough_to_train(len(rows.positive))
     require_both_labels(rows.labels, rows.positive)
     require_unique(rows.ids, rows.source)  # a row that is there twice would be both learned and held back
 

@@ -79,25 +79,16 @@ class Pipeline:
         said = {agent.name: run.opinions[:, place] for place, agent in enumerate(self._crowd.agents)}
         labels = np.where(folds == HELD_BACK, np.nan, self._rows.labels)
         names = [agent.name for agent in self._newcomers]
-        first = StageRequest(
-            names,
-            version,
-            0,
-            settings.rules,
-            settings.seed,
-            settings.epochs,
-            labels,
-            folds,
-            self._rows.weights,
-        )
+        rules, seed, epochs = settings.rules, settings.seed, settings.epochs
+        first = StageRequest(names, version, 0, rules, seed, epochs, labels, folds, self._rows.weights)
         self._progress(f"{doing} {STAGES[0]}")
         for name, opinion in self._trainer(first).items():
-            said[name][:] = [
-                opinion,
-                *[0 * opinion] * (len(run.opinions) - 1),
-            ]  # all that a solitary agent adds
+            said[name][0] = opinion
+            said[name][1:] = 0 * opinion  # all that a solitary agent adds; NaN where it sits out
+        if all(each.solitary for each in self._newcomers):
+            return run, ()
         listenings = []
-        for stage in range(1, len(run.opinions) * any(not each.solitary for each in self._newcomers)):
+        for stage in range(1, len(run.opinions)):
             self._progress(f"{doing} {STAGES[stage]}")
             met = self._met = self._met or self._walk(run)
             listenings.append(self._listening(run, stage, met))

@@ -55,9 +55,8 @@ class TableTrainer:
         self._prepare(request)
         (name,) = request.agents
         external = fit(self._job(request, [name], self._inputs, self._places))
-        return {
-            name: self._opinions(name, external.by_fold(self._table, self._inputs.T), request.folds)
-        }, external
+        by_fold = external.by_fold(self._table, self._inputs.T)
+        return {name: self._opinions(name, by_fold, request.folds)}, external
 
     def _prepare(self, request: StageRequest) -> None:
         """Fit the encoders and encode the table, leaving each agent with a model that has no networks yet."""

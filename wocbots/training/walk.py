@@ -29,15 +29,11 @@ async def take_training_walk(crowd: Crowd, newcomers: Collection[str], link: Lin
             if failure.agent in newcomers:
                 raise
             away.add(failure.agent)
-    refused = {
-        pair for one, others in declined.items() for other in others for pair in ((one, other), (other, one))
-    }
-    walk = replace(
-        walk, meetings=tuple(each for each in walk.meetings if (each.caller, each.guest) not in refused)
-    )
-    solitary = {
-        agent.name for agent in crowd.agents if agent.solitary
-    }  # they walk nowhere, and anyone may hear them
+    refused = {(one, other) for one, others in declined.items() for other in others}
+    refused |= {(other, one) for one, other in refused}
+    accepted = tuple(each for each in walk.meetings if (each.caller, each.guest) not in refused)
+    walk = replace(walk, meetings=accepted)
+    solitary = {agent.name for agent in crowd.agents if agent.solitary}  # anyone may hear them, unmet
     unheard = {name: tuple(sorted(other for one, other in refused if one == name)) for name in newcomers}
     heard = {name: {name, *walk.partners[name], *solitary.difference(unheard[name])} for name in newcomers}
     return TrainingWalk(walk, heard, unheard)

@@ -16,9 +16,8 @@ def heard_before(stage: int, crowd: Crowd, transcript: Transcript) -> Iterator[H
     for hearing in crowd.hearings:
         listening = hearing.stages[stage - 1]
         listeners = [name for name in listening.voices if context.roster.get(name) == hearing.version]
-        yield from hear(
-            listening, said, {name: context.muted_for(name) for name in listeners}, transcript.rows
-        )
+        muted = {name: context.muted_for(name) for name in listeners}
+        yield from hear(listening, said, muted, transcript.rows)
 
 
 def changes_in(crowd: Crowd, transcript: Transcript) -> Iterator[list[Change]]:
@@ -40,9 +39,8 @@ def changes_in(crowd: Crowd, transcript: Transcript) -> Iterator[list[Change]]:
         for stage, name in ((stage, name) for stage in (1, 2) for name in now if (stage, name) in pooled):
             heard, thought = pooled[stage, name][row], np.nan_to_num(said[name][stage, row])
             authors = crowd.hearing_of[name].stages[stage - 1].authors_heard_by(name)
-            others = [
-                each for each in authors if each in now and each not in (name, *context.muted_for(name))
-            ]
+            unheard = name, *context.muted_for(name)
+            others = [each for each in authors if each in now and each not in unheard]
             before, now[name] = now[name], float(sigmoid(heard + thought))
             changes.append(Change(name, stage, 0, "", before, now[name], _reason(others, heard, thought)))
         yield changes

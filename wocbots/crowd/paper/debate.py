@@ -18,27 +18,27 @@ from wocbots.tables.arrays import Floats
 class Debater:
     """One agent's belief and trust, row by row, as its meetings change them."""
 
-    def __init__(self, acts: PolicyRunner, snapshot: TrustSnapshot, first_opinion: Floats) -> None:
-        record = snapshot.records[acts.agent]
-        self.name = acts.agent
-        self._acts = acts
+    def __init__(self, behaviour: PolicyRunner, snapshot: TrustSnapshot, first_opinion: Floats) -> None:
+        record = snapshot.records[behaviour.agent]
+        self.name = behaviour.agent
+        self._behaviour = behaviour
         self._snapshot = snapshot
         self.belief = equations.first_belief(first_opinion, record)
         self.trust: Floats = np.full(len(first_opinion), record.trust)
 
     def should_interact(self, other: str) -> bool:
-        return self._acts.accepts(other, self._snapshot.records)
+        return self._behaviour.accepts(other, self._snapshot.records)
 
     def truth(self) -> Floats:
         """The belief that it chooses to show."""
-        return self._acts.show_belief(self.belief)
+        return self._behaviour.show_belief(self.belief)
 
     def update_prediction(self, speaker: str, heard: Floats, speaker_trust: Floats) -> Floats:
         """Take in what the speaker showed. Returns the change that this agent makes to the speaker's trust."""
-        change = self._snapshot.trust_change(speaker, self.belief, heard) * self._acts.policies.updates_trust
+        change = self._snapshot.trust_change(speaker, self.belief, heard)
         me = self._snapshot.stance(self.name, self.belief, self.trust)
-        self.belief = self._acts.score(me, self._snapshot.stance(speaker, heard, speaker_trust))
-        return change
+        self.belief = self._behaviour.score(me, self._snapshot.stance(speaker, heard, speaker_trust))
+        return change * self._behaviour.policies.updates_trust
 
     def update_trust(self, change: Floats) -> None:
         change = np.clip(change, -equations.TRUST_STEP, equations.TRUST_STEP)
@@ -63,7 +63,7 @@ def hold_meetings(crowd: Crowd, first: Transcript) -> Transcript:
     """The transcript of first opinions, with what the walk's meetings made of them in this process."""
     snapshots, meetings = snapshots_for(crowd, first.context), first.context.walk.meetings
     debaters = {
-        name: Debater(crowd.agent(name).acts, snapshots[name], said[0])
+        name: Debater(crowd.agent(name).behaviour, snapshots[name], said[0])
         for name, said in first.by_author().items()
     }
     beliefs, declined = np.full((len(meetings), 2, 2, first.rows), np.nan, np.float32), []

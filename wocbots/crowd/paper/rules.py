@@ -41,6 +41,8 @@ class PaperRules(Rules):
         folds=10, copies=1, hidden=0, needs_every_cell=True, encodes_with_labels=False, descent=_descent
     )
     unit = "votes"
+    chief_measure = "accuracy"  # a share of the votes makes a poor probability
+    trust_adds_up = False
     meets_directly = True
     confidence_cuts = (1.0, 0.9, 0.75)  # the winning side's share of the votes, as in the swarm tally
 
@@ -63,17 +65,15 @@ class PaperRules(Rules):
     def first_trust(self, crowd: Crowd, opinions: Floats, labels: Bools, weights: Floats) -> Trust:
         records = super().first_trust(crowd, opinions, labels, weights).records
         dropped = "dropped for an accuracy under 50%"
-        reasons = {name: dropped * (each.accuracy < 0.5) for name, each in records.items()}
+        reasons = {name: dropped if each.accuracy < 0.5 else "" for name, each in records.items()}
         return Trust({name: replace(each, suspended=reasons[name]) for name, each in records.items()})
 
     def revised_trust(self, crowd: Crowd, earlier: Crowd, outcomes: OutcomeLog) -> Trust:
         trust = carried_over(crowd, earlier)
         for reports, correction in ((outcomes.corrected, True), (outcomes.added, False)):
             for each in reports:
-                now = replace(crowd, trust=trust)
-                trust = committed(
-                    now, outcomes.release(each.release), each.transcript, each.labels, correction
-                )
+                now, then = replace(crowd, trust=trust), outcomes.release(each.release)
+                trust = committed(now, then, each.transcript, each.labels, correction)
         return trust
 
     def first_opinion(self, crowd: Crowd, agent: str, log_odds: float) -> float:
