@@ -29,7 +29,7 @@ from wocbots.rpc.logs import note_round
 log = logging.getLogger(__name__)
 
 ROUNDS_AT_ONCE = 4
-LEAST_TIMEOUT = 1.0  # so that one client in a hurry can't make an agent look absent to all the others
+LEAST_TIMEOUT = 1.0  # seconds to wait for an agent, however near a client's deadline is
 
 _RERUNS = Counter("wocbots_rounds_run_again", "Rounds run again because an agent failed", ["agent"])
 
@@ -120,7 +120,7 @@ class Coordinator:
             _RERUNS.labels(name).inc()
             if self._registry.stalls() != stalls:
                 node.lost = ""
-            elif requests.shared and not node.away:
+            elif requests.shared and not node.why_away():
                 raise AgentError(name, transcript.context.absent[name])
         if link.failed and self._registry.stalls() != stalls:
             await self._registry.settle(requests.crowd, (requests.deadline - monotonic()) / 2)

@@ -26,6 +26,8 @@ LONGEST_REST = 60  # seconds
 PROBE_SECONDS = 3
 TELL_SECONDS = 10
 WAIT_SLICES = 10
+SILENT = "no answer in time"
+LONGER = 1.1  # times as long as a wait that was in vain, to be worth another try
 
 _background: set[asyncio.Future[Any]] = set()  # the loop itself holds tasks only weakly
 
@@ -42,6 +44,7 @@ class Node:
     last_beat: float = field(default_factory=monotonic)
     lost: str = "not reached yet"  # why calls to it are not being tried; its next heartbeat may clear this
     silences: int = 0  # rounds in a row that it left unanswered
+    waited: float = 0  # the most seconds that it was given, in its present silence
     rest_until: float = 0  # before which it is not tried again, though its heart may beat
     disconnected: str = ""  # why, if it must join afresh
 
@@ -54,10 +57,11 @@ class Node:
     def host(self) -> str:
         return self.identity.host if self.identity else ""
 
-    @property
-    def away(self) -> str:
+    def why_away(self, wait: float = 0) -> str:
+        """To a round that would `wait` so many seconds. Being too slow for a hastier round doesn't count."""
+        lost = "" if self.lost == SILENT and wait > LONGER * self.waited else self.lost
         lapsed = monotonic() - self.last_beat > LAPSE_SECONDS
-        return self.disconnected or self.lost or "no heartbeat" * lapsed
+        return self.disconnected or lost or "no heartbeat" * lapsed
 
     async def ask(self, agent: str, call: Awaitable[T], seconds: float) -> T:
         (answer,) = await ask_all([Call(self, agent, call)], seconds)
@@ -91,11 +95,11 @@ class Node:
             else:
                 self.tell(self.channel.close(None))
 
-    def note_silence(self) -> str:
+    def note_silence(self, seconds: float) -> str:
         if not self.lost:
             self.rest_until = monotonic() + min(LONGEST_REST, 10 * self.silences)
-            self.silences += 1
-        self.lost = "no answer in time"
+            self.silences, self.waited = self.silences + 1, 0
+        self.lost, self.waited = SILENT, max(self.waited, seconds)
         return self.lost
 
     def note_failure(self, call: asyncio.Future[Any]) -> str:
@@ -132,7 +136,9 @@ async def ask_all(calls: Sequence[Call[T]], seconds: float) -> list[T]:
     reasons = {call.agent: call.node.note_failure(answer) for call, answer in failed}
     # An answer doesn't count from a node that was dropped meanwhile, as it is for answering twice.
     reasons |= {call.agent: call.node.disconnected for call in calls if call.node.disconnected}
-    reasons = reasons or {call.agent: call.node.note_silence() for call, answer in pairs if answer in late}
+    reasons = reasons or {
+        call.agent: call.node.note_silence(seconds) for call, answer in pairs if answer in late
+    }
     for agent, reason in reasons.items():
         log.warning("agent failed", extra={"agent": agent, "reason": reason})
     if reasons:

@@ -100,21 +100,21 @@ class NodeRegistry:
             if node not in self.nodes.values():
                 self._removed[node.id] = None
 
-    def why_absent(self, agent: Agent) -> str:
-        """Nothing, if the agent can take part in a round now."""
+    def why_absent(self, agent: Agent, wait: float = 0) -> str:
+        """Nothing, if the agent can take part now in a round that would `wait` so many seconds for it."""
         node = self.nodes.get(agent.name)
         if node is None:
             return "shut out" if agent.party in self._shut_out else "not connected"
         if node.identity and node.identity.name in self._shut_out:
             return "shut out"
         if agent.version and (agent.name, agent.version) not in node.versions:
-            return node.away or "its node lacks the model of that release"
+            return node.why_away(wait) or "its node lacks the model of that release"
         if not (agent.party or agent.solitary) and node.agents[agent.name].policies != agent.policies:
-            return node.away or "its node has the policies of another release"
-        return node.away
+            return node.why_away(wait) or "its node has the policies of another release"
+        return node.why_away(wait)
 
-    def absent(self, crowd: Crowd) -> dict[str, str]:
-        absent = {agent.name: reason for agent in crowd.agents if (reason := self.why_absent(agent))}
+    def absent(self, crowd: Crowd, wait: float = 0) -> dict[str, str]:
+        absent = {agent.name: reason for agent in crowd.agents if (reason := self.why_absent(agent, wait))}
         absent = dict.fromkeys(unknown_listeners(crowd), "it has yet to say what its model hears") | absent
         if rules_of(crowd).meets_directly:
             present = [agent for agent in crowd.agents if agent.name not in absent]

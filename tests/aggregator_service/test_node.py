@@ -29,3 +29,13 @@ def test_a_node_that_never_answers_is_named():
     with pytest.raises(AgentError) as failure:
         asyncio.run(ask(asyncio.Event().wait()))
     assert (failure.value.agent, failure.value.reason) == ("bank", "no answer in time")
+
+
+def test_a_silence_keeps_a_node_only_from_rounds_that_would_wait_no_longer():
+    async def reasons():
+        node = Node("id", "", None, NodeStream(), {}, lost="")
+        for seconds in (2, 1):
+            node.note_silence(seconds)
+        return [node.why_away(wait) for wait in (1, 2.01, 5)]
+
+    assert asyncio.run(reasons()) == ["no answer in time", "no answer in time", ""]

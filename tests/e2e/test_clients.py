@@ -200,3 +200,14 @@ def test_a_cancelled_training_leaves_the_crowd_as_it_was_and_can_be_run_again(
         client.watch_training()
     assert_same(client.predict(NEW), before)
     assert client.train(TRAINING_ROWS, **TRAIN).trained == (newcomer.name,)
+
+
+def test_a_party_that_is_too_slow_for_a_hasty_client_still_counts_for_a_patient_one(served, client):
+    """Its second silence rests it for ten seconds."""
+    released = served.bureau.hold("OpenRound")
+    with served.client(timeout=4) as hasty:
+        for _ in range(2):
+            served.wait_for("bureau")
+            assert hasty.predict(NEW[:1])["absent"].item() == "bureau (no answer in time)"
+        released.set()
+        assert client.predict(NEW[:1])["absent"].item() == ""
