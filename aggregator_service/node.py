@@ -87,13 +87,18 @@ class Node:
         return True
 
     def disconnect(self, reason: str) -> None:
-        """Fail the calls under way."""
+        """Fail the calls under way, and any later ones."""
         if not self.disconnected:
             self.disconnected = reason
             if isinstance(self.channel, NodeStream):
                 self.channel.end(reason)
             else:
                 self.tell(self.channel.close(None))
+                ended = (
+                    NodeStream()
+                )  # whose calls fail when awaited; a closed channel raises as they are made
+                ended.end(reason)
+                self.stub = agent_pb2_grpc.AgentServiceStub(cast(grpc.aio.Channel, ended))
 
     def note_silence(self, seconds: float) -> str:
         if not self.lost:

@@ -3,11 +3,14 @@
 import asyncio
 import time
 
+import grpc
 import pytest
 
 from aggregator_service.node import Node
 from aggregator_service.node_stream import NodeStream
+from tests.cluster import free_address
 from wocbots.errors import AgentError
+from wocbots.v1.agent_pb2 import LearnRequest
 
 TIMEOUT = 0.5
 
@@ -39,3 +42,15 @@ def test_a_silence_keeps_a_node_only_from_rounds_that_would_wait_no_longer():
         return [node.why_away(wait) for wait in (1, 2.01, 5)]
 
     assert asyncio.run(reasons()) == ["no answer in time", "no answer in time", ""]
+
+
+def test_a_call_to_the_port_of_a_node_that_was_dropped_names_its_agent():
+    async def learn():
+        node = Node("id", address := free_address(), None, grpc.aio.insecure_channel(address), {})
+        node.disconnect("no heartbeat")
+        await node.channel.close()
+        await node.ask("bank", node.stub.Learn(LearnRequest()), TIMEOUT)
+
+    with pytest.raises(AgentError) as failure:
+        asyncio.run(learn())
+    assert (failure.value.agent, failure.value.reason) == ("bank", "no heartbeat")
