@@ -62,7 +62,7 @@ class NodeRegistry:
         if monotonic() - self._awake > STALL_SECONDS:
             self._stalls += 1
             self._settled, self._last_arrival = False, monotonic()  # nodes may have to dial again
-            for node in self.nodes.values():
+            for node in set(self.nodes.values()):
                 node.last_beat += monotonic() - self._awake
         self._awake = monotonic()
         return self._stalls
