@@ -9,6 +9,7 @@ from typing import Any
 import grpc
 from google.protobuf.message import DecodeError
 
+from wocbots.crowd import limits
 from wocbots.errors import InputError, UnreachableError
 from wocbots.rpc.identity import Context
 from wocbots.rpc.statuses import CallError
@@ -16,6 +17,8 @@ from wocbots.rpc.stream import HEARTBEAT, Inbox, Outbox
 from wocbots.v1 import aggregator_pb2 as pb
 
 Join = Callable[[pb.JoinRequest], Awaitable[pb.JoinResponse]]
+
+MOST_UNANSWERED = 32 * limits.AGENTS  # far more than one node with every agent has under way
 
 _CODES = {code.value[0]: code for code in grpc.StatusCode}
 
@@ -35,6 +38,8 @@ class NodeStream:
     ) -> Callable[[Any], asyncio.Future[Any]]:
         def call(request: Any) -> asyncio.Future[Any]:
             number, answer = next(self._numbers), asyncio.get_running_loop().create_future()
+            if len(self._unanswered) >= MOST_UNANSWERED:
+                self.end("it has left too many calls unanswered")
             if self.ended.done():
                 answer.set_exception(ConnectionError(self.ended.result()))
                 return answer

@@ -7,7 +7,7 @@ import grpc
 import pytest
 
 from aggregator_service.node import Node
-from aggregator_service.node_stream import NodeStream
+from aggregator_service.node_stream import MOST_UNANSWERED, NodeStream
 from tests.cluster import free_address
 from wocbots.errors import AgentError
 from wocbots.v1.agent_pb2 import LearnRequest
@@ -54,3 +54,15 @@ def test_a_call_to_the_port_of_a_node_that_was_dropped_names_its_agent():
     with pytest.raises(AgentError) as failure:
         asyncio.run(learn())
     assert (failure.value.agent, failure.value.reason) == ("bank", "no heartbeat")
+
+
+def test_calls_do_not_pile_up_for_ever_for_a_node_that_answers_none():
+    async def pile_up():
+        call = (stream := NodeStream()).unary_unary("/Check")
+        for _ in range(MOST_UNANSWERED):
+            call(b"").cancel()
+        assert not stream.ended.done()
+        await asyncio.wait_for(call(b""), TIMEOUT)
+
+    with pytest.raises(ConnectionError, match="too many calls unanswered"):
+        asyncio.run(pile_up())
