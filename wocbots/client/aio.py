@@ -40,8 +40,8 @@ def _on_a_thread(
 class AsyncClient:
     """`Client` for asyncio, with the same arguments. Make it within the event loop that will use it.
 
-    `predict` runs on the loop, so thousands may be awaited at once, and cancelling one cancels its call.
-    The other methods, which are called seldom, run on the loop's threads.
+    `predict` runs on the loop, so as many may be awaited at once as the aggregator takes. Cancelling one
+    cancels its call. The other methods, which are called seldom, run on the loop's threads.
     """
 
     def __init__(
