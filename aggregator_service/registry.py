@@ -43,9 +43,8 @@ class NodeRegistry:
         self._settled = False
         self._awake = monotonic()
         self._stalls = 0
-        self._replaced: LRUCache[str, None] = LRUCache(
-            limits.AGENTS
-        )  # ids of nodes whose name another has taken
+        # The ids of nodes whose name another has taken.
+        self._replaced: LRUCache[str, None] = LRUCache(limits.AGENTS)
         self._removed: LRUCache[str, None] = LRUCache(limits.AGENTS)
         self.failed_pairs = FailedPairs()
 

@@ -18,8 +18,9 @@ from benchmarks.suite.latency import from_threads, one_at_a_time, raw_requests
 from benchmarks.suite.speed import ROWS, resampled
 from benchmarks.suite.tables import split
 from benchmarks.suite.targets import Target
-from tests.cluster import Cluster
+from tests.cluster import Cluster, eventually
 from wocbots import Client
+from wocbots.store import crowd_file
 
 TABLE = "adult"
 THREADS = 32
@@ -69,7 +70,21 @@ def _costs(
     ours, theirs = side_by_side(partial(client.predict, asked, id_column="id"), rival, 9)
     what = f"{kind}: 100,000 rows, {ours:.2f} s over {os.cpu_count()}-thread LightGBM's {theirs:.2f} s"
     yield Target(what, ours / theirs, at_most=2, form=".2f")
+    yield f"{kind}: the ids of 100,000 rows are indexed afterwards, in {_indexing_seconds(cluster):.2f} s."
     yield f"{kind}: one row by `Predict` has a 99th percentile of {raw.tail:.0f} ms."
+
+
+def _indexing_seconds(cluster: Cluster) -> float:
+    """For each big round, once the aggregator has found a lull. It waits for them all."""
+
+    def backlog() -> int:
+        with crowd_file.reading(cluster.crowd) as file:
+            return file.decisions.index.backlog()
+
+    waiting = backlog()
+    eventually(lambda: backlog() < waiting)
+    left = backlog()
+    return seconds(lambda: eventually(lambda: not backlog())) / left
 
 
 def _round_trips(cluster: Cluster, client: Client, asked: pd.DataFrame) -> Target:

@@ -19,9 +19,8 @@ class Contexts:
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
-        self._written: LRUCache[int, tuple[Walk, bytes, str]] = LRUCache(
-            16
-        )  # holding a walk keeps its id its own
+        # By the walk's `id`, which stays its own while the walk is held here.
+        self._written: LRUCache[int, tuple[Walk, bytes, str]] = LRUCache(16)
         self._read: LRUCache[bytes, Walk] = LRUCache(16)
 
     def number_of(self, context: RoundContext) -> int:

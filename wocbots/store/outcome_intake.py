@@ -25,9 +25,8 @@ class Intake:
     """What a report comes to. Working that out only reads, so it need not hold up the writer."""
 
     new: dict[int, tuple[StoredRound, int, bool]] = field(default_factory=dict)  # by decision
-    known: dict[int, tuple[bool, bool]] = field(
-        default_factory=dict
-    )  # by outcome: its label, and the one reported
+    # By outcome: its label, and the one reported.
+    known: dict[int, tuple[bool, bool]] = field(default_factory=dict)
     unknown: list[str] = field(default_factory=list)
     several: int = 0
 
