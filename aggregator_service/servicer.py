@@ -143,7 +143,7 @@ class AggregatorServicer(aggregator_pb2_grpc.AggregatorServiceServicer):
         return to_message(await self.status(request.release), pb.StatusResponse)
 
     async def status(self, release: int = 0) -> answers.Status:
-        training = self._job.steps[-1] if self._job and self._job.is_running else ""
+        training = self._job.doing if self._job else ""
         return replace(await status(self._store, self._registry, release), training=training)
 
     async def Correlate(self, request: pb.CorrelateRequest, context: Context) -> pb.CorrelateResponse:
@@ -173,12 +173,15 @@ class AggregatorServicer(aggregator_pb2_grpc.AggregatorServiceServicer):
 
     async def Train(self, request: pb.TrainRequest, context: Context) -> AsyncIterator[pb.TrainResponse]:
         self._require_no_training()
+        earlier = self._job
         job = self._job = TrainingJob(partial(self._train, request, _name_of(context)))
         seen = 0
         while steps := await job.steps_after(seen):
             seen += len(steps)
             for step in steps:
                 yield pb.TrainResponse(job=job.id, doing=step)
+        if not job.steps and self._job is job:  # it was refused, so the last report can still be fetched
+            self._job = earlier
         yield pb.TrainResponse(job=job.id, report=to_message(job.report(), pb.TrainingReport))
 
     async def WatchTraining(

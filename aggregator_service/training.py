@@ -48,6 +48,7 @@ async def train(
         raise StateError(
             f"Under {crowd.settings.rules} rules agents meet directly. Start the node of {portless[0]} with --listen."
         )
+    progress("Matching ids")
     loop = asyncio.get_running_loop()
     try:
         parties = await match_ids(newcomers, registry, out_of_fold)

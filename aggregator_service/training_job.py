@@ -19,7 +19,7 @@ Progress = Callable[[str], None]
 class TrainingJob:
     def __init__(self, train: Callable[[Progress], Awaitable[TrainingReport]]) -> None:
         self.id = uuid4().hex[:12]
-        self.steps = ["Matching ids"]
+        self.steps: list[str] = []  # none until the request has passed its checks
         self._news = asyncio.Event()
         self._task = asyncio.ensure_future(train(self._begin))
         self._task.add_done_callback(self._end)
@@ -27,6 +27,10 @@ class TrainingJob:
     @property
     def is_running(self) -> bool:
         return not self._task.done()
+
+    @property
+    def doing(self) -> str:
+        return self.steps[-1] if self.steps and self.is_running else ""
 
     async def steps_after(self, seen: int, seconds: float | None = None) -> list[str]:
         """Wait for a step beyond the first `seen`, or for the end."""
@@ -42,7 +46,7 @@ class TrainingJob:
         return self._task.result()
 
     async def cancel(self) -> None:
-        if not self.is_running or self.steps[-1] == STORING:
+        if not self.is_running or self.doing == STORING:
             raise StateError("That training has ended already.")
         self._task.cancel()
         await asyncio.wait([self._task])

@@ -202,6 +202,13 @@ def test_a_cancelled_training_leaves_the_crowd_as_it_was_and_can_be_run_again(
     assert client.train(TRAINING_ROWS, **TRAIN).trained == (newcomer.name,)
 
 
+def test_a_training_that_is_refused_leaves_the_last_report_to_be_fetched(client, newcomer):
+    report = client.train(TRAINING_ROWS, **TRAIN)
+    with pytest.raises(StateError, match="No newcomer"):
+        client.train(TRAINING_ROWS, **TRAIN)
+    assert client.watch_training().release == report.release
+
+
 def test_a_party_that_is_too_slow_for_a_hasty_client_still_counts_for_a_patient_one(served, client):
     """Its second silence rests it for ten seconds."""
     released = served.bureau.hold("OpenRound")
