@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from wocbots.client.remote import Client
+from wocbots.errors import WocbotsError
 from wocbots.launch.ports import LOOPBACK, reserve
 from wocbots.launch.processes import Processes, ServiceProcess
 from wocbots.launch.supervisor import Supervised
@@ -56,7 +57,7 @@ def start_crowd(processes: Processes, path: Path, port: int, flags: Sequence[obj
         ]
 
     def remaining(group: Collection[str]) -> list[str]:
-        kept = [name for name in _agents_in(path) if name in group]
+        kept = still_in(path, group)
         return kept and serve(kept)
 
     with Client(aggregator.address) as client:
@@ -71,6 +72,14 @@ def wait_until_joined(node: ServiceProcess, agents: Collection[str], client: Cli
     node.wait_until(
         lambda: not any(each.name in agents and each.state == "awaited" for each in client.status().members)
     )
+
+
+def still_in(path: Path, agents: Collection[str]) -> list[str]:
+    """All of them, if the file can't be read just now: their node will say why, and be started again."""
+    try:
+        return [name for name in _agents_in(path) if name in agents]
+    except WocbotsError:
+        return list(agents)
 
 
 def _agents_in(path: Path) -> list[str]:
