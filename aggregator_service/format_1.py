@@ -11,7 +11,7 @@ from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.hearing import Hearing, Listening, hear
 from wocbots.crowd.pool import Pool
 from wocbots.crowd.rule_sets import rules_of
-from wocbots.errors import AgentError, InputError
+from wocbots.errors import AgentError, InputError, StateError
 from wocbots.rpc.messages import from_message
 from wocbots.store.crowd_file import CrowdFile
 from wocbots.tables.arrays import Ints
@@ -35,7 +35,8 @@ async def fetch_hearings(node: Node, store: Store) -> None:
     for name in node.agents.keys() & unknown_listeners(store.crowd):
         agent = store.crowd.agent(name)
         request = pb.ShareListeningRequest(agent=name, version=agent.version)
-        with suppress(AgentError):  # it is logged, and the agent stays absent
+        # The agent stays absent until a later heartbeat. To refuse this one would stop its node for good.
+        with suppress(AgentError, StateError):
             answer = await node.ask(name, node.stub.ShareListening(request), SHARE_SECONDS)
             await store.write(partial(_add, _hearing(agent, answer)), changes_crowd=True)
 
