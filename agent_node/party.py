@@ -1,7 +1,7 @@
 """A party's agents: they look rows up in its own file, learn from it, and keep their models beside it."""
 
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import lru_cache
@@ -21,6 +21,7 @@ from wocbots.store.format import explained
 from wocbots.store.models import Key
 from wocbots.store.schema import MODEL_FILE
 from wocbots.tables.arrays import Floats
+from wocbots.tables.headers import match_column
 from wocbots.training.external_models import pack_external, unpack_external
 from wocbots.training.job import Trainer
 from wocbots.training.stage_request import StageRequest, without_label
@@ -66,9 +67,14 @@ class Party(HostedAgents):
         file: PartyFile,
         model_file: Path,
         trainer: Callable[[], Trainer],
-        fit_external: ExternalTrainer | None = None,
+        fit_external: ExternalTrainer | None,
+        withheld: Collection[str],
     ) -> None:
-        """`trainer` is called at the first training, so that a node which only serves never loads torch."""
+        """`trainer` is called at the first training, so that a node which only serves never loads torch.
+
+        No model may read the `withheld` columns of the file, even one of an earlier release.
+        """
+        self._withheld = withheld
         self._model_file = model_file
         self._connection = MODEL_FILE.open_to_write(model_file)
         stored = models.read_models(self._connection, [agent.name for agent in agents])
@@ -154,14 +160,21 @@ class Party(HostedAgents):
     def _can_read(self, key: Key, model: Model, is_newest: bool) -> bool:
         """A model that the file no longer fits is not offered. If the newest meets a bad cell, the node stops."""
         try:
-            if fits := self._file.snapshot.has(model.columns):
+            if lost := [each.name for each in model.columns if not self._is_shared(each.name)]:
+                reason = f'It reads "{lost[0]}", which the file lacks or this node was told to leave out.'
+            else:
                 self._file.snapshot.read_as(model.columns)
-            return fits
+                return True
         except InputError as error:
             if is_newest:
                 raise
-            log.warning("model not offered", extra={"agent": key[0], "version": key[1], "reason": str(error)})
-            return False
+            reason = str(error)
+        log.warning("model not offered", extra={"agent": key[0], "version": key[1], "reason": reason})
+        return False
+
+    def _is_shared(self, column: str) -> bool:
+        header = match_column(self._file.snapshot.frame, column)
+        return header is not None and header not in self._withheld
 
     def _load_external(self, key: Key) -> ExternalModel:
         with closing(MODEL_FILE.open(self._model_file)) as connection:

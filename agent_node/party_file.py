@@ -16,7 +16,7 @@ from wocbots.errors import InputError
 from wocbots.tables.arrays import Bools
 from wocbots.tables.cells import Cells, Table, take, with_blank_row
 from wocbots.tables.columns import Column
-from wocbots.tables.headers import find_column, match_column, source_of
+from wocbots.tables.headers import find_column, source_of
 from wocbots.tables.ids import read_ids, require_unique
 from wocbots.tables.inference import choose_columns
 from wocbots.tables.matching import near_misses
@@ -38,9 +38,6 @@ class Snapshot:
         self.columns: dict[str, Column] = {}  # as a new training would read them
         self.cells: dict[Column, Cells] = {}
         self._ids = {row_id: place for place, row_id in enumerate(ids)}
-
-    def has(self, columns: Sequence[Column]) -> bool:
-        return all(match_column(self.frame, column.name) for column in columns)
 
     def prepare(self, names: Sequence[str], trained: Sequence[Column]) -> None:
         """Parse these columns afresh, and as trained models read them. Any fault in the cells shows now."""

@@ -80,7 +80,8 @@ def set_up_party(
         replace(agent, name=f"{name}/{agent.name}" if len(chosen.agents) > 1 else name, party=name)
         for agent in chosen.agents
     ]
-    return Party(agents, file, _model_file(state, name), trainer, external.trainer())
+    withheld = set(file.snapshot.frame.columns) - {*(each.name for each in chosen.columns), *chosen.left_out}
+    return Party(agents, file, _model_file(state, name), trainer, external.trainer(), withheld)
 
 
 def _require_probabilities(file: PartyFile, chosen: PlannedAgents) -> None:

@@ -100,7 +100,8 @@ class Changes:
         changed = [agent for agent in crowd.agents if not (live and agent in live.agents)]
         if reasons := [f"{agent.name}: {absent[agent.name]}" for agent in changed if agent.name in absent]:
             raise StateError(
-                f"Release {crowd.version} can't go live, because of {'; '.join(reasons[:10])}. Nothing has changed."
+                f"Release {crowd.version} can't go live, because of {'; '.join(reasons[:10])}. Nothing has changed. "
+                "Start each such node with the models and columns that it had for that release."
             )
 
     async def _write(self, agents: changes.NewAgents, by: str, live: bool) -> Crowd:

@@ -307,6 +307,8 @@ def test_a_request_id_gets_the_same_decisions_after_a_promotion_and_no_other_row
         with pytest.raises(InputError, match="given before"):
             client.predict(rows, request_id="monday", threshold=threshold)
     assert "blank" in command("predict", "rows.csv", "--request-id=").error
+    assert "at most 180" in command("predict", "rows.csv", f"--request-id={'x' * 181}").error
+    assert command("predict", "rows.csv", f"--request-id={'x' * 180}", "--what-if").ok
     assert client.count_decisions() == stored
     with cluster.client("web", "client") as other:
         assert set(other.predict(ASKED, request_id="monday")["release"]) == {2}

@@ -274,3 +274,12 @@ def test_a_replay_gives_the_prediction_that_was_given_whatever_the_last_digit_co
     given = tallied.verdicts.probability + 1e-9
     number = file.decisions.add(1, ["tie"], transcript, given, Origin("web", float(given[0])))
     assert queries.replay(file, number).prediction == "yes"
+
+
+def test_an_id_that_got_no_verdict_is_told_from_one_that_was_never_asked_about(opened):
+    file = opened()
+    transcript = decide(file, NEW[:1])
+    number = file.decisions.add(1, ["ann"], transcript, np.array([np.nan]), Origin("web"))
+    for row_id, words in (("ann", f"explain decision {number}"), ("bob", "No verdict on the id")):
+        with pytest.raises(NotFoundError, match=words):
+            queries.replay_latest(file, row_id)

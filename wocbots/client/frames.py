@@ -22,6 +22,7 @@ from wocbots.tables.parsing import parse
 from wocbots.tables.typed import label_values, text_headers
 
 VERDICT_COLUMNS = ("prediction", "probability", "confidence", "absent", "decision", "release")
+LONGEST_REQUEST_ID = 180  # which leaves room, within the aggregator's limit, for each batch's place
 _TEXT = pd.StringDtype(na_value=np.nan)
 
 
@@ -52,6 +53,8 @@ class Options:
             raise InputError(
                 "The request id is blank, so a retry would not be known. Give one, or leave it out."
             )
+        if len(self.request_id or "") > LONGEST_REQUEST_ID:
+            raise InputError(f"A request id has at most {LONGEST_REQUEST_ID} characters. Give a shorter one.")
         self.without = (self.without,) if isinstance(self.without, str) else tuple(self.without)
         self.request_id = self.request_id or uuid4().hex
 

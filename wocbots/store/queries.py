@@ -42,6 +42,10 @@ def replay(file: CrowdFile, number: int) -> Explanation:
 def replay_latest(file: CrowdFile, row_id: str) -> Explanation:
     for (number,) in file.decisions.index.decisions_on([row_id], 1, with_verdict=True).values():
         return replay(file, number)
+    for (number,) in file.decisions.index.decisions_on([row_id], 1).values():
+        raise NotFoundError(
+            f'The id "{row_id}" was asked about, but got no verdict. To see why, explain decision {number}.'
+        )
     raise NotFoundError(
         f'No verdict on the id "{row_id}" is stored. An aggregator stores those that it gives.'
     )
