@@ -12,10 +12,10 @@ from wocbots.crowd.policies import Policies
 def after(*reports):
     """The trust once each (runner, rows) has been decided and its outcomes reported, in turn."""
     crowd = reports[0][0].crowd
-    given = [
-        Reported(crowd, round_of(runner, frame)[0], [], 10_000 * place + np.arange(len(frame)), labels(frame))
-        for place, (runner, frame) in enumerate(reports)
-    ]
+    given = []
+    for place, (runner, frame) in enumerate(reports):
+        numbers = 10_000 * place + np.arange(len(frame))
+        given.append(Reported(crowd.version, round_of(runner, frame)[0], [], numbers, numbers, labels(frame)))
     known = labelled_opinions(crowd, given)
     return reweighed(crowd, trained(rows=5000)._out_of_fold, known)
 
