@@ -11,7 +11,7 @@ def test_agents_crowds_and_the_mlp_all_learn_an_easy_table(monkeypatch):
     monkeypatch.syspath_prepend(Path(__file__).parents[2] / "benchmarks")
     trial = import_module("paper_trial")
     films = pd.DataFrame(np.random.default_rng(0).normal(size=(1500, 3)), columns=list("abc"))
-    split = trial.Split(films.assign(outcome=(films["a"] > 0).astype(int)), seed=0, most_asked=50)
+    split = trial.FilmSplit(films.assign(outcome=(films["a"] > 0).astype(int)), seed=0, most_asked=50)
     subsets = [("a", "b"), ("a", "c"), ("a", "b", "c")]
     agents = trial.PaperAgents(split, [subsets], epochs=20)
     assert agents.alone(subsets[0]) > 85

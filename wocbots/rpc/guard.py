@@ -82,7 +82,7 @@ class Guard(grpc.aio.ServerInterceptor):
 def serving_call(method: str, request: object, context: Context | None = None) -> Iterator[None]:
     """Count a call, mark its log lines with its round, and turn its errors into what the caller may see."""
     started, code = perf_counter(), grpc.StatusCode.CANCELLED
-    note_round(getattr(request, "round", "") or getattr(getattr(request, "appointment", None), "round", ""))
+    note_round(_round_id_of(request))
     try:
         yield
         code = grpc.StatusCode.OK
@@ -103,3 +103,9 @@ def serving_call(method: str, request: object, context: Context | None = None) -
         seconds = perf_counter() - started
         metrics.count_call(method, code.name, seconds)
         log.debug("call served", extra={"method": method, "status": code.name, "seconds": seconds})
+
+
+def _round_id_of(request: object) -> str:
+    """A game's calls have a `round` too, which is a number and no id."""
+    found = (getattr(each, "round", "") for each in (request, getattr(request, "appointment", None)))
+    return next((each for each in found if each and isinstance(each, str)), "")
