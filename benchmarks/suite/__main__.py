@@ -49,7 +49,9 @@ def accuracy(quick: bool, chart: Path | None) -> list[Target]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--quick", action="store_true", help="one seed, with no timing of EBM and no growth")
+    parser.add_argument(
+        "--quick", action="store_true", help="one seed, with no timing of EBM, no growth and no scale"
+    )
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--chart", type=Path)
     options = parser.parse_args()
