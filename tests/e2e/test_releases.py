@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import signal
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
@@ -233,7 +232,7 @@ def test_an_unknown_decision_or_release_is_refused_and_changes_nothing(cluster, 
 
 def test_ctrl_c_leaves_the_training_running_and_says_how_to_watch_it(cluster, client, command):
     TRAINING_ROWS.to_csv("labels.csv", index=False)
-    with patch("wocbots_cli.output.note", lambda first_step: signal.raise_signal(signal.SIGINT)):
+    with patch("wocbots_cli.output.note", side_effect=KeyboardInterrupt):
         stopped = command("train", "labels.csv", "--id=id", "--target=default", "--candidate")
     assert not stopped.ok and "The training goes on" in stopped.notes
     assert f"`wocbots training grpc://{cluster.address}`" in stopped.notes
