@@ -9,12 +9,11 @@ from pathlib import Path
 from typing import BinaryIO
 
 from wocbots.errors import InputError, StorageError
-from wocbots.store.format import Format
+from wocbots.store.format import OWNER_ONLY, Format
 from wocbots.store.schema import CROWD_FILE, MODEL_FILE
 from wocbots.store.wal import beside
 from wocbots.tables.writing import whole_file
 
-OWNER_ONLY = 0o600
 _DRAFT = ".backup-draft"
 _SIDE_FILES = "-wal", "-shm", "-journal", ".lock", _DRAFT
 

@@ -14,6 +14,7 @@ from wocbots.store.wal import set_aside_foreign_wal
 from wocbots.tables.writing import whole_file
 
 BUSY_SECONDS = 30
+OWNER_ONLY = 0o600  # which SQLite also gives the files that it keeps beside one
 
 _FIXES = {
     "SQLITE_FULL": "Make room on its disk.",
@@ -50,6 +51,7 @@ class Format:
     def creating(self, path: Path) -> Iterator[sqlite3.Connection]:
         """A connection to a new file, which appears at `path` only if the block ends well."""
         with whole_file(path) as draft, explained(path), closing(sqlite3.connect(draft)) as connection:
+            draft.chmod(OWNER_ONLY)
             connection.executescript(
                 f"BEGIN; PRAGMA application_id = {self.application_id}; PRAGMA user_version = {self.version};"
                 f"{self.schema}; COMMIT"

@@ -1,0 +1,20 @@
+from contextlib import closing
+
+from aggregator_service.served_file import ServedFile
+from tests.samples import trained
+from wocbots.store import crowd_file
+
+
+def test_only_its_owner_can_read_a_new_crowd_file_or_its_write_ahead_log(tmp_path):
+    trained().save(path := tmp_path / "loans.crowd")
+    with crowd_file.writing(path) as file, closing(ServedFile(file)):
+        file.releases.live()
+        modes = {end: (tmp_path / f"loans.crowd{end}").stat().st_mode & 0o777 for end in ("", "-wal")}
+    assert modes == {"": 0o600, "-wal": 0o600}
+
+
+def test_a_file_that_its_owner_has_shared_stays_shared(tmp_path):
+    trained().save(path := tmp_path / "loans.crowd")
+    path.chmod(0o640)
+    trained().save(path)
+    assert path.stat().st_mode & 0o777 == 0o640
