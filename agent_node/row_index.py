@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import repeat
 from time import time
 
 import numpy as np
@@ -11,6 +10,7 @@ import pandas as pd
 from wocbots.errors import InputError
 from wocbots.tables.arrays import Floats, Ints
 from wocbots.tables.headers import source_of
+from wocbots.tables.id_places import IdPlaces
 from wocbots.tables.ids import read_ids, require_unique
 from wocbots.tables.sampling import read_times, time_column_of
 from wocbots.tables.times import SECONDS_A_DAY
@@ -37,11 +37,12 @@ class RowIndex:
     """One row for each id, which holds at all times."""
 
     def __init__(self, ids: Sequence[str]) -> None:
-        self.numbers = dict(zip(ids, range(len(ids)), strict=True))
+        self._places = IdPlaces(ids)
+        self.numbers = self._places.by_id
 
     def places(self, ids: Sequence[str], times: Floats | None = None) -> Ints:
         """The row that answers for each id, or -1 for none."""
-        return np.fromiter(map(self.numbers.get, ids, repeat(-1)), np.int64, len(ids))
+        return self._places.find(ids)
 
     def latest(self, ids: Sequence[str], times: Floats | float | None = None) -> Ints:
         """As `places`, however old the rows are."""

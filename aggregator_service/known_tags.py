@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import repeat
 
 import numpy as np
 
 from wocbots.tables.arrays import Bools, Ints
+from wocbots.tables.id_places import IdPlaces
 
 UNKNOWN, LACKED, HELD = range(3)
 
@@ -58,17 +58,18 @@ class KnownTags:
     """An id has one place for all parties, so that a round looks for it once."""
 
     def __init__(self) -> None:
-        self._places: dict[str, int] = {}
+        self._places = IdPlaces()
         self._parties: dict[str, PartyTags] = {}
+        self._latest: tuple[Sequence[str], Ints] = (), np.zeros(0, np.int64)
 
     def __len__(self) -> int:
-        return len(self._places)
+        return len(self._places.by_id)
 
     def places_of(self, ids: Sequence[str]) -> Ints:
-        places = np.fromiter(map(self._places.get, ids, repeat(-1)), np.int64, len(ids))
-        for row in np.flatnonzero(places < 0).tolist():
-            places[row] = self._places.setdefault(ids[row], len(self._places))
-        return places
+        """A big batch is matched ahead of its round, and then again in it."""
+        if ids is not self._latest[0]:
+            self._latest = ids, self._places.find_or_add(ids)
+        return self._latest[1]
 
     def of(self, holder: str, published: Published) -> PartyTags:
         known = self._parties.get(holder)

@@ -17,7 +17,12 @@ def median_seconds(work: Callable[[], object], times: int) -> float:
     return median(seconds(work) for _ in range(times))
 
 
-def side_by_side(one: Callable[[], object], other: Callable[[], object], times: int) -> tuple[float, float]:
+def side_by_side(
+    one: Callable[[], object],
+    other: Callable[[], object],
+    times: int,
+    rest: Callable[[], object] = lambda: None,
+) -> tuple[float, float]:
     """The median seconds of each. They take turns, so that a machine whose speed drifts slows both alike."""
-    _warm_up, *turns = [(seconds(one), seconds(other)) for _ in range(times + 1)]
-    return median(first for first, _ in turns), median(second for _, second in turns)
+    _warm_up, *turns = [(rest(), seconds(one), seconds(other)) for _ in range(times + 1)]
+    return median(first for _, first, _ in turns), median(second for _, _, second in turns)

@@ -10,10 +10,12 @@ from tempfile import mkdtemp
 import numpy as np
 import pandas as pd
 
+from aggregator_service.indexing import LONGEST_BACKLOG
 from benchmarks.suite.clock import median_seconds
 from benchmarks.suite.costs import peak_megabytes
-from tests.cluster import Cluster
+from tests.cluster import Cluster, eventually
 from wocbots import Client
+from wocbots.store import crowd_file
 
 TRAIN = {"target": "outcome", "id_column": "id"}
 ROUND_TRIP = 0.04  # seconds
@@ -58,6 +60,18 @@ def round_trips(cluster: Cluster, *requests: Callable[[], object]) -> list[float
             return [median_seconds(request, 25) / ROUND_TRIP for request in requests]
         finally:
             link.kill()
+
+
+def backlog(cluster: Cluster) -> int:
+    """How many big rounds have ids that wait to be indexed."""
+    with crowd_file.reading(cluster.crowd) as file:
+        return file.decisions.index.backlog()
+
+
+def give_lulls(*clusters: Cluster) -> None:
+    """Before a backlog is so long that indexing starts beside the requests, and slows some turns and not others."""
+    if max(map(backlog, clusters)) >= LONGEST_BACKLOG / 2:
+        eventually(lambda: not any(map(backlog, clusters)))
 
 
 def peaks(cluster: Cluster) -> dict[str, float]:

@@ -11,7 +11,7 @@ import pandas as pd
 from voprf import ristretto
 
 from benchmarks.suite.clock import seconds, side_by_side
-from benchmarks.suite.deployment import parties, round_trips, train, with_ids
+from benchmarks.suite.deployment import give_lulls, parties, round_trips, train, with_ids
 from benchmarks.suite.speed import ROWS, resampled
 from benchmarks.suite.tables import split
 from benchmarks.suite.targets import Target
@@ -35,8 +35,9 @@ def matching(folder: Path) -> Iterator[Target | str]:
         bare = np.mean([before, _bare_seconds()]) * len(ids) * len(each.parties)
         what = f"100,000 new ids with four parties: {taken:.1f} s over the bare operations' {bare:.1f} s"
         yield Target(what, taken / bare, at_most=1.5, form=".2f")
-        for rows, turns in ((ids[:1], 1000), (ids, 15)):
-            ours, theirs = side_by_side(partial(client.predict, rows), partial(rival.predict, rows), turns)
+        for rows, turns in ((ids[:1], 1000), (ids, 21)):
+            asking = partial(client.predict, rows), partial(rival.predict, rows)
+            ours, theirs = side_by_side(*asking, turns, partial(give_lulls, blind, plain))
             what = f"{len(rows):,} seen before: {1000 * ours:.1f} ms over {1000 * theirs:.1f} ms in-house"
             yield Target(what, ours / theirs, at_most=1.1, form=".2f")
         yield _new_id(blind, client, ids)

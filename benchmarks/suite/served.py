@@ -11,14 +11,22 @@ import pandas as pd
 
 from benchmarks.suite.clock import seconds, side_by_side
 from benchmarks.suite.costs import fitted
-from benchmarks.suite.deployment import ROUND_TRIP, parties, peaks, round_trips, train, with_ids
+from benchmarks.suite.deployment import (
+    ROUND_TRIP,
+    backlog,
+    give_lulls,
+    parties,
+    peaks,
+    round_trips,
+    train,
+    with_ids,
+)
 from benchmarks.suite.latency import from_threads, one_at_a_time, raw_requests
 from benchmarks.suite.speed import ROWS, resampled
 from benchmarks.suite.tables import split
 from benchmarks.suite.targets import Target
 from tests.cluster import Cluster, eventually
 from wocbots import Client
-from wocbots.store import crowd_file
 
 TABLE = "adult"
 THREADS = 32
@@ -34,6 +42,7 @@ def served(folder: Path) -> Iterator[Target | str]:
         train(cluster, training) as client,
     ):
         client.predict(asked[["id"]])  # or the ids would be new, and `matching` measures that
+        eventually(lambda: not backlog(cluster))
         yield from _costs("Parties", cluster, client, asked[["id"]], rival)
         yield _round_trips(cluster, client, asked[["id"]])
     with Cluster(Path(mkdtemp(dir=folder))) as cluster, cluster.client() as client:
@@ -65,7 +74,9 @@ def _costs(
     yield Target(f"{kind}: one row by `Client.predict`, {cost}", cost.calls, at_most=35, form=".1f")
     cost = from_threads(6 * requests, THREADS)
     yield Target(f"{kind}: each request from {THREADS} threads, {cost}", cost.calls, at_most=8, form=".1f")
-    ours, theirs = side_by_side(partial(client.predict, asked, id_column="id"), rival, 9)
+    ours, theirs = side_by_side(
+        partial(client.predict, asked, id_column="id"), rival, 9, partial(give_lulls, cluster)
+    )
     what = f"{kind}: 100,000 rows, {ours:.2f} s over {os.cpu_count()}-thread LightGBM's {theirs:.2f} s"
     yield Target(what, ours / theirs, at_most=2, form=".2f")
     yield f"{kind}: the ids of 100,000 rows are indexed afterwards, in {_indexing_seconds(cluster):.2f} s."
@@ -74,15 +85,10 @@ def _costs(
 
 def _indexing_seconds(cluster: Cluster) -> float:
     """For each big round, once the aggregator has found a lull. It waits for them all."""
-
-    def backlog() -> int:
-        with crowd_file.reading(cluster.crowd) as file:
-            return file.decisions.index.backlog()
-
-    waiting = backlog()
-    eventually(lambda: backlog() < waiting)
-    left = backlog()
-    return seconds(lambda: eventually(lambda: not backlog())) / left
+    waiting = backlog(cluster)
+    eventually(lambda: backlog(cluster) < waiting)
+    left = backlog(cluster)
+    return seconds(lambda: eventually(lambda: not backlog(cluster))) / left
 
 
 def _round_trips(cluster: Cluster, client: Client, asked: pd.DataFrame) -> Target:
