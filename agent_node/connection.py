@@ -153,6 +153,7 @@ class Connection:
             stale=bool(file.stale),
             drifted=bool(file.drifted),
             note=self._hosted.data_note,
+            dated=bool(file.snapshot.dating),
         )
 
     def _hear(self, data: bytes) -> None:

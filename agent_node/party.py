@@ -165,7 +165,7 @@ class Party(HostedAgents):
         times = unpack_times(request.times, len(ids))
         snapshot = self._file.current(REREAD_SECONDS)
         table, held = snapshot.look_up(ids, model.columns, times)
-        self._asked.note(request.purpose, request.round, ids if held.all() else list(compress(ids, held)))
+        self._asked.note(request.purpose, request.round, ids if held.all() else snapshot.own_among(ids))
         reading = Reading(model, table, {}, request.version)
         first = reading.first_opinion(self._external(key) if key in self._external_keys else None)
         note = self._with_tagging_note(self._file.note_on(snapshot, request.version, times))
@@ -174,7 +174,8 @@ class Party(HostedAgents):
     def match_ids(self, request: pb.MatchIdsRequest) -> pb.MatchIdsResponse:
         snapshot, ids = self._file.current(), list(request.ids)
         held = snapshot.look_up(ids, [], unpack_times(request.times, len(ids)))[1]
-        self._asked.note("training", request.round, own := list(compress(ids, held)))
+        self._asked.note("training", request.round, snapshot.own_among(ids))
+        own = list(compress(ids, held))
         columns = (
             snapshot.columns_to_learn(own, list(self.agents.values()))[1]
             if request.count_repeats and own

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from agent_node.paired_changes import paired_change
-from agent_node.row_index import DatedRowIndex, now
+from agent_node.row_index import DatedRowIndex
 from agent_node.snapshot import Snapshot
 from wocbots.tables.arrays import Ints
 from wocbots.tables.cells import Categories, Cells
@@ -22,6 +22,7 @@ from wocbots.tables.profiles import (
     rescaled,
     sample_rows,
 )
+from wocbots.tables.times import now
 
 Reference = Mapping[Column, Profile]  # the columns that the latest training read, as they were then
 Trainings = Mapping[str, Reference]  # by the version of their models, oldest first

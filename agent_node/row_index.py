@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from time import time
 
 import numpy as np
 import pandas as pd
@@ -13,12 +12,7 @@ from wocbots.tables.headers import source_of
 from wocbots.tables.id_places import IdPlaces
 from wocbots.tables.ids import read_ids, require_unique
 from wocbots.tables.sampling import read_times, time_column_of
-from wocbots.tables.times import SECONDS_A_DAY
-
-
-def now() -> float:
-    """In days since 1970, like every time here."""
-    return time() / SECONDS_A_DAY
+from wocbots.tables.times import now
 
 
 @dataclass(frozen=True)

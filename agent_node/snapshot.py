@@ -44,6 +44,10 @@ class Snapshot:
         """The headers that find a row, which no agent reads."""
         return [self.id_column, *([self.dating.column] if self.dating else [])]
 
+    def own_among(self, ids: Sequence[str]) -> list[str]:
+        """Those that the table holds, even with no row for the time asked."""
+        return [each for each in ids if each in self.index.numbers]
+
     def prepare(self, names: Sequence[str], trained: Sequence[Column]) -> None:
         """Parse these columns afresh, and as trained models read them. Any fault in the cells shows now."""
         if not self.dating:  # or else each training finds its own way to read them

@@ -11,6 +11,7 @@ from uuid import uuid4
 
 from prometheus_client import Counter
 
+from aggregator_service.disclosure import require_recent, requiring
 from aggregator_service.id_matching import IDS_A_CALL, IdMatcher, blind_nodes
 from aggregator_service.link import RemoteLink
 from aggregator_service.own_link import OwnLink
@@ -27,6 +28,7 @@ from wocbots.crowd.rule_sets import rules_of
 from wocbots.crowd.tally import noting_drift, tally
 from wocbots.crowd.transcript import Transcript
 from wocbots.errors import AgentError
+from wocbots.rpc.identity import EXPLAIN, Identity, has_grant
 from wocbots.rpc.logs import note_round
 
 log = logging.getLogger(__name__)
@@ -93,31 +95,38 @@ class Coordinator:
             except AgentError as failure:
                 blind = {node: name for node, name in blind.items() if name != failure.agent}
 
-    async def decide(self, crowd: Crowd, batch: Batch, caller: str, seconds: float | None) -> list[Decided]:
+    async def decide(
+        self, crowd: Crowd, batch: Batch, caller: Identity | None, seconds: float | None
+    ) -> list[Decided]:
         """The verdicts of each round that a batch took, stored unless it is a what-if. Its client waits `seconds`."""
         opening = self._store.openings
-        rounds = await self._rounds_for(crowd, batch, monotonic() + (seconds or float("inf")))
+        rounds = await self._rounds_for(crowd, batch, caller, monotonic() + (seconds or float("inf")))
         note_round(rounds[-1].log_id)
         if batch.reasons:
             rounds = [await asyncio.to_thread(each.with_reasons, batch) for each in rounds]
         if batch.is_in_earnest:
             rounds = await self._store.write(
-                partial(record, batch=batch, caller=caller, rounds=rounds), opening=opening
+                partial(record, batch=batch, caller=caller.name if caller else "", rounds=rounds),
+                opening=opening,
             )
         noted = noting_drift(rounds[0].verdicts, crowd, batch.table, batch.rows)
         return rounds if noted is rounds[0].verdicts else [replace(rounds[0], verdicts=noted), *rounds[1:]]
 
-    async def _rounds_for(self, crowd: Crowd, batch: Batch, deadline: float) -> list[Decided]:
+    async def _rounds_for(
+        self, crowd: Crowd, batch: Batch, caller: Identity | None, deadline: float
+    ) -> list[Decided]:
         await self._registry.settle(crowd, (deadline - monotonic()) / 2)
+        require_recent(caller, batch, crowd, self._registry.nodes)
+        may_explain = has_grant(caller, EXPLAIN)
         if batch.rows < MOST_ROWS:
             with suppress(AgentError):  # another request's rows may be the cause, so this one tries alone
-                return [await self._batch_for(crowd, batch, deadline).join(batch, deadline)]
+                return [await self._batch_for(crowd, batch, may_explain, deadline).join(batch, deadline)]
         return [
-            await RequestBatch(crowd, self._decide).join(part, deadline)
+            await RequestBatch(crowd, partial(self._decide, may_explain)).join(part, deadline)
             for part in batch.split(crowd.rows_a_round)
         ]
 
-    def _batch_for(self, crowd: Crowd, batch: Batch, deadline: float) -> RequestBatch:
+    def _batch_for(self, crowd: Crowd, batch: Batch, may_explain: bool, deadline: float) -> RequestBatch:
         """Requests share a round only if they ask alike, and would wait about as long for an agent."""
         kind = (
             bool(batch.ids),
@@ -125,27 +134,28 @@ class Coordinator:
             bool(batch.reasons),
             list(batch.without),
             batch.is_in_earnest,
+            may_explain,
             round(self._timeout(deadline)),
         )
         if not (self._latest and self._latest.admits(crowd, kind, batch.rows)):
-            self._latest = RequestBatch(crowd, self._decide, kind, after=self._latest)
+            self._latest = RequestBatch(crowd, partial(self._decide, may_explain), kind, after=self._latest)
         return self._latest
 
     def _timeout(self, deadline: float) -> float:
         return min(max((deadline - monotonic()) / 4, LEAST_TIMEOUT), self._options.timeout)
 
-    async def _decide(self, requests: RequestBatch) -> Decided:
+    async def _decide(self, may_explain: bool, requests: RequestBatch) -> Decided:
         note_round(log_id := uuid4().hex)
         async with self._rounds_at_once:
             batch = requests.begin()
-            transcript = await self._hold(requests, batch)
+            transcript = await self._hold(requests, batch, may_explain)
         count = partial(tally, requests.crowd, transcript)
         tallied = count() if batch.rows < MOST_ROWS else await asyncio.to_thread(count)
         return Decided(
             requests.crowd, list(batch.ids) or [""] * batch.rows, transcript, tallied.verdicts, log_id
         )
 
-    async def _hold(self, requests: RequestBatch, batch: Batch) -> Transcript:
+    async def _hold(self, requests: RequestBatch, batch: Batch, may_explain: bool) -> Transcript:
         """A failure doesn't count if this process stood still, or if it may be another request's doing."""
         stalls = self._registry.stalls()
         link = RemoteLink(
@@ -174,6 +184,9 @@ class Coordinator:
                 raise AgentError(name, transcript.context.absent[name])
         if link.failed and self._registry.stalls() != stalls:
             await self._registry.settle(requests.crowd, (requests.deadline - monotonic()) / 2)
-            return await self._hold(requests, batch)
+            return await self._hold(requests, batch, may_explain)
         log.debug("round held", extra={"rows": batch.rows, "absent": transcript.context.absent})
-        return transcript
+        if may_explain:
+            return transcript
+        kept_out = await link.kept_out_by_request(transcript.context.absent, self._options.timeout)
+        return requiring(kept_out, transcript, requests.crowd)

@@ -1,14 +1,20 @@
 """What needs `--grant explain`: agents' opinions, what gives them away, and parties' columns."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from wocbots.crowd.answers import Status, TrainingReport
+from aggregator_service.node import Node
+from wocbots.crowd.answers import Batch, Status, TrainingReport
 from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.tally import Verdicts
+from wocbots.crowd.transcript import Transcript
 from wocbots.rpc.guard import require_grant
 from wocbots.rpc.identity import EXPLAIN, Identity, has_grant
+from wocbots.tables.times import now
+
+DAYS_BACK = 7  # for a batch that waited over a weekend
+DAYS_AHEAD = 1  # for a local time east of UTC
 
 
 def require_whole_crowd(caller: Identity | None, without: Sequence[str]) -> None:
@@ -23,6 +29,34 @@ def require_live(caller: Identity | None, release: int, live: Crowd | None) -> N
         require_grant(
             caller, EXPLAIN, f"Release {release} is not live, and asking it gives away agents' opinions"
         )
+
+
+def require_recent(caller: Identity | None, batch: Batch, crowd: Crowd, nodes: Mapping[str, Node]) -> None:
+    """A dated party sits out for a time at which it has no row. Recent times tell no more than asking daily."""
+    if (
+        batch.times is None
+        or now() - DAYS_BACK <= batch.times.min() <= batch.times.max() <= now() + DAYS_AHEAD
+    ):
+        return
+    for agent in crowd.on_nodes:
+        if (node := nodes.get(agent.name)) and node.data and node.data.dated:
+            why = f"Asking as of over {DAYS_BACK} days ago, or of the future, gives away {agent.party}'s opinions"
+            require_grant(caller, EXPLAIN, why)
+
+
+def requiring(agents: Iterable[str], transcript: Transcript, crowd: Crowd) -> Transcript:
+    """With no verdict if any of these is a party's: beside the whole verdict, it would give that party's opinion."""
+    context = transcript.context
+    if not (parties := [party for name in agents if (party := crowd.agent(name).party)]):
+        return transcript
+    notes = {
+        party: f"{party}: a verdict without it needs --grant {EXPLAIN}, when its cap or a near deadline keeps it out."
+        for party in parties
+    }
+    lacking = tuple(dict.fromkeys([*context.lacking, *parties]))
+    return replace(
+        transcript, context=replace(context, lacking=lacking, data_notes={**context.data_notes, **notes})
+    )
 
 
 def status_for(caller: Identity | None, status: Status) -> Status:

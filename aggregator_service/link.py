@@ -1,16 +1,17 @@
 """A round's link to agents in other processes."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
-from itertools import count
+from itertools import compress, count
 from typing import Any, TypeVar
 
 import numpy as np
 
 from aggregator_service.id_matching import IdMatcher, blind_nodes
-from aggregator_service.node import Call, Node, ask_all
+from aggregator_service.node import SILENT, Call, Node, OverLimitError, ask_all
 from aggregator_service.registry import NodeRegistry
 from aggregator_service.shown_rows import ShownRows
 from aggregator_service.walks import Walks
@@ -57,6 +58,7 @@ class RemoteLink:
         self._walks = walks
         self._matcher = matcher
         self._timeout = timeout
+        self._over_limit: set[str] = set()
         self._shown: dict[str, ShownRows] = {}
         self._unheld: dict[str, Bools] = {}  # among the rows shown, by the party's own word
         self._attempts = (f"{current_round()}/{number}" for number in count(1))
@@ -125,6 +127,13 @@ class RemoteLink:
             )
 
         return await self._hold_meetings(await self._first_opinions(context, call), own)
+
+    async def kept_out_by_request(self, absent: Mapping[str, str], patience: float) -> list[str]:
+        """Those of the `absent` who would have answered a smaller request, or one that had more `patience`."""
+        nodes = self._registry.nodes
+        silent = [name for name, why in absent.items() if why == SILENT and name in nodes]
+        hurried = await asyncio.gather(*(nodes[name].was_hurried(patience) for name in silent))
+        return [*sorted(self._over_limit), *compress(silent, hurried)]
 
     def close(self) -> None:
         """An agent forgets a finished round by itself, but not one that was called off."""
@@ -271,6 +280,8 @@ class RemoteLink:
             yield
         except AgentError as failure:
             self.failed[failure.agent] = self.nodes[failure.agent]
+            if isinstance(failure, OverLimitError):
+                self._over_limit.add(failure.agent)
             raise
 
     @cached_property

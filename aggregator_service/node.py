@@ -35,6 +35,10 @@ LONGER = 1.1  # times as long as a wait that was in vain, to be worth another tr
 _background: set[asyncio.Future[Any]] = set()  # the loop itself holds tasks only weakly
 
 
+class OverLimitError(AgentError):
+    """The node is well, but what it was asked would pass a limit of its own."""
+
+
 @dataclass(eq=False)
 class Node:
     id: str
@@ -81,8 +85,16 @@ class Node:
     def why_away(self, wait: float = 0) -> str:
         """To a round that would `wait` so many seconds. Being too slow for a hastier round doesn't count."""
         lost = "" if self.lost == SILENT and wait > LONGER * self.waited else self.lost
-        lapsed = monotonic() - self.last_beat > LAPSE_SECONDS
-        return self.disconnected or lost or "no heartbeat" * lapsed
+        return self.disconnected or lost or "no heartbeat" * self._has_lapsed
+
+    async def was_hurried(self, patience: float) -> bool:
+        """Whether it is up, and its latest silence was in a round that waited less than so many seconds."""
+        hasty = patience > LONGER * self.waited
+        return hasty and not self._has_lapsed and await self.answers(self.waited / 2)
+
+    @property
+    def _has_lapsed(self) -> bool:
+        return monotonic() - self.last_beat > LAPSE_SECONDS
 
     async def ask(self, agent: str, call: Awaitable[T], seconds: float) -> T:
         (answer,) = await ask_all([Call(self, agent, call)], seconds)
@@ -94,13 +106,13 @@ class Node:
         _background.add(telling)
         telling.add_done_callback(_background.discard)
 
-    async def answers(self) -> bool:
+    async def answers(self, seconds: float = PROBE_SECONDS) -> bool:
         """Any reply will do, even that it has no health service."""
         if self.disconnected:
             return False
         check: Any = self.channel.unary_unary("/grpc.health.v1.Health/Check")
         try:
-            await asyncio.wait_for(check(b""), PROBE_SECONDS)
+            await asyncio.wait_for(check(b""), seconds)
         except (CallError, grpc.aio.AioRpcError) as error:
             return error.code() == grpc.StatusCode.UNIMPLEMENTED
         except (ConnectionError, TimeoutError):
@@ -168,8 +180,18 @@ async def ask_all(calls: Sequence[Call[T]], seconds: float) -> list[T]:
     for agent, reason in reasons.items():
         log.warning("agent failed", extra={"agent": agent, "reason": reason})
     if reasons:
-        raise AgentError(*next(iter(reasons.items())))
+        agent, reason = next(iter(reasons.items()))
+        is_over_limit = any(call.agent == agent and _is_over_limit(answer) for call, answer in failed)
+        raise (OverLimitError if is_over_limit else AgentError)(agent, reason)
     return [answer.result() for answer in answers]
+
+
+def _is_over_limit(answer: asyncio.Future[Any]) -> bool:
+    error = None if answer.cancelled() else answer.exception()
+    return (
+        isinstance(error, CallError | grpc.aio.AioRpcError)
+        and error.code() == grpc.StatusCode.RESOURCE_EXHAUSTED
+    )
 
 
 async def _unanswered_after(answers: Sequence[asyncio.Future[T]], seconds: float) -> set[asyncio.Future[T]]:

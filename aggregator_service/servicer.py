@@ -305,7 +305,7 @@ class AggregatorServicer(aggregator_pb2_grpc.AggregatorServiceServicer):
             batch = await read_request(request, describe(crowd, request.without))
             if may_defer:
                 await self._coordinator.match_ahead(crowd, batch, context.time_remaining())
-            rounds = await self._coordinator.decide(crowd, batch, _name_of(context), context.time_remaining())
+            rounds = await self._coordinator.decide(crowd, batch, caller, context.time_remaining())
         return batch, [
             replace(each, verdicts=verdicts_for(caller, each.verdicts, each.crowd)) for each in rounds
         ]

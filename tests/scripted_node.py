@@ -10,6 +10,10 @@ import grpc
 import numpy as np
 
 from wocbots.privacy.oprf import Key, inputs_of, new_seed
+from wocbots.rpc.address import Address
+from wocbots.rpc.channels import open_channel
+from wocbots.rpc.identity import AGGREGATOR
+from wocbots.rpc.tls import load_bundle
 from wocbots.v1 import agent_pb2
 from wocbots.v1 import aggregator_pb2 as pb
 
@@ -22,14 +26,18 @@ class ScriptedNode:
     `scripts[method](call, answer)`, where there is one, gives the frames to send in place of the honest answer.
     """
 
-    def __init__(self, aggregator, name, opinions):
+    def __init__(self, aggregator, name, opinions, bundle=None):
         self.name, self.scripts, self.calls, self.refusal = name, {}, [], ""
         self.reading = threading.Event()
         self.reading.set()
         self._opinions, self._versions, self._id = opinions, set(), uuid4().hex
         self._closed = threading.Event()
         # Left to itself, gRPC would buffer megabytes for a node that has stopped reading.
-        self._channel = grpc.insecure_channel(aggregator, [("grpc.http2.bdp_probe", 0)])
+        self._channel = (
+            open_channel(Address.parse(aggregator), load_bundle(bundle), AGGREGATOR.host)
+            if bundle
+            else grpc.insecure_channel(aggregator, [("grpc.http2.bdp_probe", 0)])
+        )
         threading.Thread(target=self._stay_joined, daemon=True).start()
 
     def behave(self):
@@ -109,9 +117,9 @@ class ScriptedNode:
 class BlindNode(ScriptedNode):
     """One that is not in-house. Its heartbeats never tell of a new edition."""
 
-    def __init__(self, aggregator, name, opinions):
+    def __init__(self, aggregator, name, opinions, bundle=None):
         self.key, self.edition, self.looked_up = Key(new_seed()), 1, 0
-        super().__init__(aggregator, name, opinions)
+        super().__init__(aggregator, name, opinions, bundle)
 
     def refresh(self, opinions):
         self._opinions, self.edition = opinions, self.edition + 1

@@ -1,7 +1,7 @@
 """Four nodes behind an aggregator: as parties with their own files, and as the agents of one owner's crowd file."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from tempfile import mkdtemp
@@ -74,21 +74,22 @@ def _costs(
     yield Target(f"{kind}: one row by `Client.predict`, {cost}", cost.calls, at_most=35, form=".1f")
     cost = from_threads(6 * requests, THREADS)
     yield Target(f"{kind}: each request from {THREADS} threads, {cost}", cost.calls, at_most=8, form=".1f")
-    ours, theirs = side_by_side(
-        partial(client.predict, asked, id_column="id"), rival, 9, partial(give_lulls, cluster)
-    )
+    ask = partial(client.predict, asked, id_column="id")
+    ours, theirs = side_by_side(ask, rival, 9, partial(give_lulls, cluster))
     what = f"{kind}: 100,000 rows, {ours:.2f} s over {os.cpu_count()}-thread LightGBM's {theirs:.2f} s"
     yield Target(what, ours / theirs, at_most=2, form=".2f")
-    yield f"{kind}: the ids of 100,000 rows are indexed afterwards, in {_indexing_seconds(cluster):.2f} s."
+    yield f"{kind}: the ids of 100,000 rows are indexed afterwards, in {_indexing_seconds(cluster, ask):.2f} s."
     yield f"{kind}: one row by `Predict` has a 99th percentile of {raw.tail:.0f} ms."
 
 
-def _indexing_seconds(cluster: Cluster) -> float:
-    """For each big round, once the aggregator has found a lull. It waits for them all."""
+def _indexing_seconds(cluster: Cluster, ask: Callable[[], object]) -> float:
+    """For all the rounds of one asking, once the aggregator has found a lull."""
+    eventually(lambda: not backlog(cluster))
+    askings = [ask() for _ in range(3)]
     waiting = backlog(cluster)
     eventually(lambda: backlog(cluster) < waiting)
     left = backlog(cluster)
-    return seconds(lambda: eventually(lambda: not backlog(cluster))) / left
+    return seconds(lambda: eventually(lambda: not backlog(cluster))) / left * waiting / len(askings)
 
 
 def _round_trips(cluster: Cluster, client: Client, asked: pd.DataFrame) -> Target:

@@ -6,13 +6,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from agent_node.row_index import Dating, now
+from agent_node.row_index import Dating
 from agent_node.snapshot import Snapshot
 from agent_node.sources import FileSource
 from tests.agent_node.parties import party_of
 from wocbots.crowd.agent import Agent
 from wocbots.errors import InputError
 from wocbots.tables.columns import Column
+from wocbots.tables.times import now
 
 
 def dates(days):

@@ -3,6 +3,7 @@
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from datetime import UTC, datetime, timedelta
 
 import pandas as pd
 import pytest
@@ -10,9 +11,9 @@ from google.protobuf.struct_pb2 import Struct
 from pytest import approx
 from sklearn.metrics import roc_auc_score
 
-from tests.cluster import Cluster
+from tests.cluster import Cluster, eventually
 from tests.monthly_rows import STEADY, monthly
-from wocbots.errors import InputError
+from wocbots.errors import DeniedError, InputError
 from wocbots.reports.evaluation import evaluate
 from wocbots.v1 import aggregator_pb2
 
@@ -79,6 +80,33 @@ def test_a_request_before_a_partys_first_row_or_with_a_blank_time_gets_no_later_
     assert "bureau" in client.predict(NEW[5:6].assign(month="2023-12-31"), what_if=True)["absent"].item()
     with pytest.raises(InputError, match='"month" is blank in row 1507'):
         ask(client, NEW[5:7].assign(month=["2024-01-01", None]))
+
+
+def test_only_a_client_that_may_see_opinions_names_an_old_or_a_future_time(lender):
+    cluster, client, _, _ = lender
+
+    def days_on(*days):
+        return NEW[5 : 5 + len(days)].assign(
+            month=[str(datetime.now(UTC).date() + timedelta(each)) for each in days]
+        )
+
+    with (
+        cluster.client("web", "client") as plain,
+        cluster.client("analyst", "client", ["explain"]) as analyst,
+    ):
+        assert ask(plain, days_on(-5, 0, 1)).tolist() == approx(ask(client, days_on(-5, 0, 1)).tolist())
+        for rows in (days_on(0, -8), days_on(0, 3), NEW[5:6].assign(month="2023-12-31")):
+            with pytest.raises(DeniedError, match=r"gives away bureau's opinions.* --grant explain"):
+                ask(plain, rows)
+            assert ask(analyst, rows).notna().all()
+
+
+def test_a_partys_log_has_an_id_that_was_asked_about_before_its_first_row(lender, wocbots):
+    cluster, client, _, _ = lender
+    row = NEW[10:11].assign(month="2023-12-31")
+    assert "bureau" in client.predict(row)["absent"].item()
+    models = cluster.file_of("bureau").with_suffix(".models")
+    eventually(lambda: "decision" in wocbots("asked", models, "--row", row["id"].item()).out)
 
 
 def test_rows_with_no_dates_are_not_evaluated_with_hindsight(lender):

@@ -20,7 +20,7 @@ class IdPlaces:
 
     def __init__(self, ids: Sequence[str] = ()) -> None:
         self.by_id = dict(zip(ids, range(len(ids)), strict=True))
-        self._hashes = pd.Index([], np.int64)  # of the first so many ids
+        self._hashes = _hashes_of(())  # of the first so many ids
         self._found_one_by_one = 0
 
     def find(self, ids: Sequence[str]) -> Ints:
@@ -47,10 +47,10 @@ class IdPlaces:
         return np.fromiter(map(self.by_id.get, ids, repeat(-1)), np.int64, len(ids))
 
     def _hash_all(self) -> None:
-        self._found_one_by_one, hashes = 0, pd.Index(_hashes_of(self.by_id))
+        self._found_one_by_one, hashes = 0, _hashes_of(self.by_id)
         if hashes.is_unique:  # asking also builds its table, before another thread can see it
             self._hashes = hashes
 
 
-def _hashes_of(ids: Collection[str]) -> Ints:
-    return np.fromiter(map(hash, ids), np.int64, len(ids))
+def _hashes_of(ids: Collection[str]) -> "pd.Index[int]":
+    return pd.Index(np.fromiter(map(hash, ids), np.int64, len(ids)))

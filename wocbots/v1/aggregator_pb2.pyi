@@ -1645,6 +1645,7 @@ class DataReport(_message.Message):
     STALE_FIELD_NUMBER: _builtins.int
     DRIFTED_FIELD_NUMBER: _builtins.int
     NOTE_FIELD_NUMBER: _builtins.int
+    DATED_FIELD_NUMBER: _builtins.int
     age_seconds: _builtins.float
     """Of the copy that it answers from."""
     stale: _builtins.bool
@@ -1653,6 +1654,8 @@ class DataReport(_message.Message):
     """That copy differs from what it was trained on."""
     note: _builtins.str
     """What a verdict that it took part in should say of this. Empty if all is well."""
+    dated: _builtins.bool
+    """Its answers depend on the times asked, so only a client that may see opinions can name any time."""
     def __init__(
         self,
         *,
@@ -1660,10 +1663,11 @@ class DataReport(_message.Message):
         stale: _builtins.bool = ...,
         drifted: _builtins.bool = ...,
         note: _builtins.str = ...,
+        dated: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["age_seconds", b"age_seconds", "drifted", b"drifted", "note", b"note", "stale", b"stale"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["age_seconds", b"age_seconds", "dated", b"dated", "drifted", b"drifted", "note", b"note", "stale", b"stale"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
