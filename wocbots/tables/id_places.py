@@ -53,4 +53,4 @@ class IdPlaces:
 
 
 def _hashes_of(ids: Collection[str]) -> "pd.Index[int]":
-    return pd.Index(np.fromiter(map(hash, ids), np.int64, len(ids)))
+    return pd.Index(np.fromiter(map(hash, ids), np.int64, len(ids)), dtype="int64")
