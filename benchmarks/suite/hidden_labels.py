@@ -17,8 +17,11 @@ from benchmarks.suite.targets import Target
 from wocbots.casting import CrowdSpec, Role, plan_agents
 from wocbots.crowd.answers import Batch
 from wocbots.crowd.crowd import Settings
+from wocbots.crowd.deliberate.revision import labelled_opinions, reweighed
 from wocbots.crowd.deliberate.second_thoughts import heard_before
 from wocbots.crowd.local_runner import LocalRunner
+from wocbots.crowd.outcomes import Reported
+from wocbots.crowd.policies import Policies
 from wocbots.crowd.tally import tally
 from wocbots.privacy.budget import EPSILON, EPSILONS, deviation_for
 from wocbots.privacy.encrypted_sums import LONGEST, plain_sums
@@ -55,7 +58,8 @@ class HiddenCrowd:
             for agent in planned.agents
         }
         self._answered, self._beliefs = defaultdict(list), {}
-        self.crowd = HiddenPipeline(self._learn).train(crowd, rows, planned.agents).crowd
+        trained = HiddenPipeline(self._learn).train(crowd, rows, planned.agents)
+        self.crowd, self._out_of_fold = trained.crowd, trained.out_of_fold
         self._runner = LocalRunner(self.crowd, {name: each.model for name, each in self._learners.items()})
         self._test = Batch(len(split.test), (), parse(split.test, planned.columns))
 
@@ -63,6 +67,19 @@ class HiddenCrowd:
         return tally(
             self.crowd, self._runner.hold_round(replace(self._test, without=away))
         ).verdicts.probability
+
+    def suspended(self, *away: str, liar: str = "") -> set[str]:
+        """Whom the audit suspends on the test rows' outcomes. A liar says the opposite of what it thinks."""
+        agents = (
+            replace(each, policies=Policies(truth="deceiving")) if each.name == liar else each
+            for each in self.crowd.agents
+        )
+        runner = replace(self._runner, crowd=replace(self.crowd, agents=tuple(agents)))
+        transcript, numbers = runner.hold_round(replace(self._test, without=away)), np.arange(self._test.rows)
+        report = Reported(self.crowd.version, transcript, [], numbers, numbers, self._split.test_labels == 1)
+        return set(
+            reweighed(self.crowd, self._out_of_fold, labelled_opinions(self.crowd, [report])).suspended
+        )
 
     def attack(self, name: str) -> tuple[float, float]:
         """The ROC AUC of that party's best guess at the labels that it learned from, and at those of new rows."""

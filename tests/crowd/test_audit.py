@@ -70,13 +70,33 @@ def test_a_liar_that_holds_few_of_the_ids_can_still_clear_its_name(honest, lying
     assert not after((lying, loans(500, 1)), (honest, sparse)).suspended
 
 
-@pytest.mark.parametrize(("unheeded", "suspended"), [((), ["agent-01"]), (("agent-04",), [])])
-def test_poor_second_thoughts_are_excused_while_another_agent_is_suspended(honest, unheeded, suspended):
+def suspended_for(thoughts, runner, roster):
+    """When agent-02's second thoughts are changed, in a round with this `roster`."""
     frame, numbers = loans(500, 1), np.arange(500)
-    transcript = round_of(honest, frame)[0]
-    said = transcript.opinions[2, 0]
-    said[:] = np.where(labels(frame), said.min(), said.max())
+    transcript = round_of(runner, frame, without=["agent-04"] * (roster == "one away"))[0]
+    for said in transcript.opinions[1:, 1]:
+        said[:] = thoughts(said, labels(frame))
+    unheeded = ("agent-04",) * (roster == "one suspended")
     transcript = replace(transcript, context=replace(transcript.context, unheeded=unheeded))
-    report = Reported(honest.crowd.version, transcript, [], numbers, numbers, labels(frame))
-    known = labelled_opinions(honest.crowd, [report])
-    assert list(reweighed(honest.crowd, trained(rows=5000)._out_of_fold, known).suspended) == suspended
+    report = Reported(runner.crowd.version, transcript, [], numbers, numbers, labels(frame))
+    known = labelled_opinions(runner.crowd, [report])
+    return list(reweighed(runner.crowd, trained(rows=5000)._out_of_fold, known).suspended)
+
+
+@pytest.mark.parametrize(
+    ("roster", "suspended"), [("all", ["agent-02"]), ("one away", []), ("one suspended", [])]
+)
+def test_useless_second_thoughts_are_excused_only_while_another_agent_is_unheard(honest, roster, suspended):
+    assert (
+        suspended_for(lambda said, _: np.random.default_rng(0).permutation(said), honest, roster) == suspended
+    )
+
+
+@pytest.mark.parametrize("roster", ["all", "one away", "one suspended"])
+@pytest.mark.parametrize(
+    "lie",
+    [lambda said, yes: np.where(yes, said.min(), said.max()), lambda said, _: said.max()],
+    ids=["wrong", "yes"],
+)
+def test_harmful_second_thoughts_are_never_excused(honest, roster, lie):
+    assert suspended_for(lie, honest, roster) == ["agent-02"]

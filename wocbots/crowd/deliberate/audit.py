@@ -9,6 +9,7 @@ from wocbots.crowd.pool import Pool
 from wocbots.tables.arrays import Bools, Floats, Ints, log_loss, logit
 
 STANDARD_ERRORS = 5
+STANDARD_ERRORS_OF_HARM = 8  # an honest thought that misses the one it leaned on does some harm too
 FEWEST_ROWS = 20  # of a class, to judge an agent on it
 OUT_OF_RANGE_SHARE = 0.1
 FAILING = ("its first opinions", "its second thoughts", "its second thoughts")
@@ -48,8 +49,13 @@ class Auditor:
             opinions, away = clean.opinions.copy(), clean.away.copy()
             opinions[:, list(found)], away[list(found)] = np.nan, True
             losses = self._losses(opinions, away, clean.labels)
-            losses[1:, _heard_a_stand_in(clean)] = np.nan
-            failing = self._falls_short(losses, clean.labels) | self._out_of_range(opinions)
+            unlike_training = np.zeros(losses.shape, bool)
+            unlike_training[1:] = _heard_a_stand_in(clean)
+            failing = (
+                self._falls_short(np.where(unlike_training, np.nan, losses), clean.labels)
+                | self._does_harm(np.where(unlike_training, losses, np.nan), clean.labels)
+                | self._out_of_range(opinions)
+            )
             reason = f"suspended because {FAILING[stage]} have lately been far worse than in training"
             found |= dict.fromkeys(np.flatnonzero(failing[stage]).tolist(), reason)
         return found
@@ -75,6 +81,16 @@ class Auditor:
         # Harm is doing worse than silence, or having twice the loss.
         return worse & ((now > 0) | (silence + now > 2 * (silence + then)))
 
+    def _does_harm(self, losses: Floats, labels: Bools) -> Bools:
+        """(stages, agents): clearly worse than silence, with the classes in the proportions of training."""
+        shares = np.array([self._pool.base_rate, 1 - self._pool.base_rate])[:, None, None]
+        rows, means, variances = np.stack([_summary(losses[..., side]) for side in (labels, ~labels)], axis=1)
+        squared_error = (shares**2 * variances / np.maximum(rows, 1)).sum(axis=0)
+        harm = (shares * means).sum(axis=0)
+        return (rows >= FEWEST_ROWS).all(axis=0) & (
+            harm > STANDARD_ERRORS_OF_HARM * np.sqrt(squared_error) + 1e-6
+        )
+
     def _out_of_range(self, opinions: Floats) -> Bools:
         """(stages, agents): often far outside its training range. Clipping hides much of that from the loss."""
         low, high = (bound.reshape(self._pool.stages, -1, 1) for bound in (self._pool.low, self._pool.high))
@@ -99,8 +115,9 @@ class Auditor:
 
 
 def _heard_a_stand_in(rows: LabelledOpinions) -> Bools:
-    """(agents, rows): it thought again while another was suspended, which its training record doesn't allow for."""
-    return rows.heeded & (~rows.heeded & ~np.isnan(rows.opinions[0])).any(axis=0)
+    """(agents, rows): another was away or suspended, which its training record doesn't allow for."""
+    unheard = rows.away | (~rows.heeded & ~np.isnan(rows.opinions[0]))
+    return unheard.sum(axis=0) > unheard
 
 
 class Summary(NamedTuple):

@@ -23,6 +23,9 @@ BASE_RATE_AGAIN, COLUMNS_AGAIN, PAIR, PAIR_WITH_OPINION = 0.01, 2.0, 0.08, 0.08
 CYCLE = 0.3  # of a date or a time, beside the column itself
 RECALL = 1.0  # how much of an effect that one second thought found is expected again in the next
 USUAL_EFFECT = 0.4  # in log-odds; a column with a greater one is expected to matter more in pairs too
+# Each effect that is fitted to few rows tells something of their labels. So a small table's effects are expected
+# to be smaller, and only the likeliest are asked about.
+ROWS_FOR_FULL_SIZE, LEAST_SIZE = 6000, 0.1
 MOST_PAIRS = 60
 MOST_SHAPES = 300
 FAINTEST = 0.01  # in log-odds over the rows; a table with less effect is not worth looking up
@@ -76,10 +79,12 @@ class SumsLearner:
         inputs = self._own if heard is None else np.vstack([self._own, heard], dtype=np.float32)
         offsets = (np.zeros(len(self._learned)) if pooled is None else pooled)[self._learned]
         sizes = self._first_sizes() if heard is None else self._later_sizes(heard[:, self._learned])
+        scale = float(np.clip(len(offsets) / ROWS_FOR_FULL_SIZE, LEAST_SIZE, 1))
+        sizes = {term: size if term == CONSTANT else scale * size for term, size in sizes.items()}
         cut = {side: self._cut(side, inputs) for side in {side for term in sizes for side in term}}
         bases = _likeliest({term: cut[term[0]][1].crossed(cut[term[1]][1]) for term in sizes}, sizes)
         chances = sigmoid(offsets)
-        weightings = choose_sums(list(bases.values()), float(chances @ (1 - chances)), deviation)
+        weightings = choose_sums(list(bases.values()), float(chances @ (1 - chances)), deviation, scale)
         axes = {side: axis for side, (axis, _) in cut.items()}
         return Question(self.stages_learned, weightings, deviation, inputs, offsets, axes, bases)
 

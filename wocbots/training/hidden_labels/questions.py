@@ -11,13 +11,20 @@ from wocbots.training.hidden_labels.bins import Basis
 from wocbots.training.hidden_labels.messages import MOST_SUMS
 
 SLACK = 2.0  # an effect may be this many times as variable as expected, and should be found even so
+FOR_THE_CONSTANT = 0.3  # of the share that it would get, since the aggregator corrects a base rate anyway
 FULLEST = 2.0  # the most that a cell's coefficients are scaled up to use its part of a row's length
 
 
-def choose_sums(bases: Sequence[Basis], information: float, deviation: float) -> list[Weighting]:
-    """At least one sum, and at most MOST_SUMS. `information` is the sum of p(1 - p) over the rows."""
+def choose_sums(
+    bases: Sequence[Basis], information: float, deviation: float, breadth: float
+) -> list[Weighting]:
+    """At least one sum, and at most MOST_SUMS. The first basis is the constant.
+
+    `information` is the sum of p(1 - p) over the rows. A `breadth` under 1 keeps to the likelier shapes.
+    """
     variances = np.concatenate([basis.variances for basis in bases])
-    shares = _shares(SLACK * variances, information, (deviation / LONGEST) ** 2)
+    shares = _shares(breadth * SLACK * variances, information, (deviation / LONGEST) ** 2)
+    shares[0] *= FOR_THE_CONSTANT
     each_basis = np.split(shares, np.cumsum([len(basis.variances) for basis in bases])[:-1])
     exact = [
         Weighting(basis.cells, _coefficients(basis, own))
