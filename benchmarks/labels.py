@@ -4,13 +4,49 @@ python -m benchmarks.labels [--epsilon E ...] [--seeds N]
 """
 
 import argparse
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from itertools import product
 
+import numpy as np
 import pandas as pd
 
 from benchmarks.suite import report
-from benchmarks.suite.hidden_labels import NO_NOISE, hidden_targets, score_hidden
-from benchmarks.suite.tables import TABLES, split
+from benchmarks.suite.hidden_labels import NO_NOISE, HiddenCrowd, model_name, score_hidden
+from benchmarks.suite.tables import TABLES, folds, read, split
+from benchmarks.suite.targets import Target
 from wocbots.privacy.budget import EPSILON
+
+# A table is cross-validated until about so many rows have been tested. On a single split of a small one, chance
+# alone sets training rows' ROC AUC further from new ones' than the attack does.
+ROWS_ATTACKED = 24_000
+SCORES = "auc", "calibration error", "attack"
+
+
+def measure(table: str, epsilon: float, seeds: int) -> list[dict[str, object]]:
+    gains, audits = [], []
+    for each in folds(table, max(ROWS_ATTACKED // len(read(table)[1]), 1) if epsilon == EPSILON else 1):
+        gains.append((crowd := HiddenCrowd(each, epsilon)).gains())
+        audits += audited(crowd) if epsilon == EPSILON else ()
+    attack = {"model": model_name(epsilon), "table": table, "attack": np.mean(gains, axis=0).max()}
+    scored = (row for seed in range(seeds) for row in score_hidden(split(table, seed), epsilon))
+    return [*scored, attack, *audits]
+
+
+def audited(crowd: HiddenCrowd) -> Iterator[dict[str, object]]:
+    yield {"audit": "all honest", "right": not crowd.suspended()}
+    for name in (agent.name for agent in crowd.crowd.agents):
+        yield {"audit": "all honest, one away", "right": not crowd.suspended(name)}
+        yield {"audit": "one liar", "right": crowd.suspended(liar=name) == {name}}
+
+
+def targets(results: pd.DataFrame) -> Iterator[Target]:
+    means = results[results["model"] == model_name(EPSILON)].groupby("table")[["auc", "attack"]].mean()
+    yield Target("Hidden labels, mean ROC AUC", means["auc"].mean(), 0.875, form=".4f")
+    yield Target(
+        "An attack's ROC AUC on training rows, less on new ones", means["attack"].mean(), at_most=0.03
+    )
+    yield Target("... on its best table", means["attack"].max(), at_most=0.03)
 
 
 def main() -> None:
@@ -18,18 +54,17 @@ def main() -> None:
     parser.add_argument("--epsilon", nargs="+", type=float, default=[1, EPSILON, 8, NO_NOISE])
     parser.add_argument("--seeds", type=int, default=5)
     options = parser.parse_args()
-    splits = [split(table, seed) for seed in range(options.seeds) for table in TABLES]
-    results = pd.DataFrame(
-        row for epsilon in options.epsilon for each in splits for row in score_hidden(each, epsilon)
-    )
-    for score in ("auc", "calibration error", "attack"):
+    with ProcessPoolExecutor() as pool:
+        jobs = [pool.submit(measure, *each, options.seeds) for each in product(TABLES, options.epsilon)]
+    results = pd.DataFrame(row for job in jobs for row in job.result())
+    for score in SCORES:
         means = results.pivot_table(score, "model", "table", sort=False)[list(TABLES)]
         rows = ([model, *(f"{each:.4f}" for each in (*row, row.mean()))] for model, row in means.iterrows())
         print(report.markdown([score, *TABLES, "mean"], rows))
     if EPSILON in options.epsilon:
-        print(
-            report.markdown(["", "Target", "Measured", ""], (each.cells for each in hidden_targets(results)))
-        )
+        print(report.markdown(["", "Target", "Measured", ""], (each.cells for each in targets(results))))
+        for audit, right in results.groupby("audit")["right"]:
+            print(f"Audits with {audit}: {right.sum():,} of {len(right):,} suspended just whom they should.")
 
 
 if __name__ == "__main__":

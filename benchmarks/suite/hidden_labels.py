@@ -8,12 +8,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 from scipy.optimize import minimize
 from sklearn.metrics import roc_auc_score
 
 from benchmarks.suite.tables import Split, scores
-from benchmarks.suite.targets import Target
 from wocbots.casting import CrowdSpec, Role, plan_agents
 from wocbots.crowd.answers import Batch
 from wocbots.crowd.crowd import Settings
@@ -36,6 +34,7 @@ from wocbots.training.hidden_labels.shares import rho_by_agent, rho_by_stage
 from wocbots.training.pipeline import empty_crowd
 from wocbots.training.stage_request import HELD_BACK, StageRequest
 
+MORE_WEIGHT = 0, 0.5, 1, 2, 4, 8, 16
 NO_NOISE = EPSILONS[1]  # at which a sum's noise is a few thousandths of what one label adds
 
 
@@ -81,14 +80,26 @@ class HiddenCrowd:
             reweighed(self.crowd, self._out_of_fold, labelled_opinions(self.crowd, [report])).suspended
         )
 
-    def attack(self, name: str) -> tuple[float, float]:
-        """The ROC AUC of that party's best guess at the labels that it learned from, and at those of new rows."""
+    def attack(self, name: str) -> tuple[np.ndarray, float]:
+        """The ROC AUC of each of that party's guesses at the labels that it learned from, and at those of new rows.
+
+        Others' second thoughts are fitted to those same labels, so it also tries giving them more weight.
+        """
         transcript = self._runner.hold_round(self._test)
         (heard,) = (each for each in heard_before(2, self.crowd, transcript) if name in each.places)
         on_new_rows = heard.pooled + np.nan_to_num(transcript.by_author()[name][2])
-        guesses = self._beliefs[name], likeliest_labels(self._beliefs[name], self._answered[name])
-        best = max(roc_auc_score(self._labels, each) for each in guesses)
-        return best, roc_auc_score(self._split.test_labels, on_new_rows)
+        others = [agent.name != name for agent in self.crowd.agents]
+        thoughts = np.nansum(self._out_of_fold.final.opinions[1, others], axis=0)[self._learned]
+        starts = self._beliefs[name], likeliest_labels(self._beliefs[name], self._answered[name])
+        guesses = (start + more * thoughts for start in starts for more in MORE_WEIGHT)
+        return (
+            np.array([roc_auc_score(self._labels, each) for each in guesses]),
+            roc_auc_score(self._split.test_labels, on_new_rows),
+        )
+
+    def gains(self) -> np.ndarray:
+        """Of each guess, on training rows over new ones, as a mean over the parties."""
+        return np.mean([np.subtract(*self.attack(agent.name)) for agent in self.crowd.agents], axis=0)
 
     def _learn(self, request: StageRequest) -> dict[str, np.ndarray]:
         opinions, heard = {}, request.heard
@@ -127,26 +138,19 @@ def likeliest_labels(beliefs: np.ndarray, answered: list) -> np.ndarray:
 
 
 def score_hidden(split: Split, epsilon: float) -> Iterator[dict[str, object]]:
-    """Which party attacks goes round with the seed."""
     hidden, where = HiddenCrowd(split, epsilon), {"table": split.table, "seed": split.seed}
-    model = "hidden labels, " + ("no noise" if epsilon == NO_NOISE else f"ε = {epsilon:g}")
-    names = [agent.name for agent in hidden.crowd.agents]
-    learned, new = hidden.attack(names[split.seed % len(names)])
     yield {
-        "model": model,
+        "model": (model := model_name(epsilon)),
         **where,
         **scores(split.test_labels, hidden.probability()),
-        "attack": learned - new,
     }
-    for name in names if epsilon == EPSILON else ():
-        yield {"model": f"{model}, one away", **where, **scores(split.test_labels, hidden.probability(name))}
+    for agent in hidden.crowd.agents if epsilon == EPSILON else ():
+        yield {
+            "model": f"{model}, one away",
+            **where,
+            **scores(split.test_labels, hidden.probability(agent.name)),
+        }
 
 
-def hidden_targets(results: pd.DataFrame) -> Iterator[Target]:
-    means = results.groupby(["model", "table"])[["auc", "attack"]].mean()
-    default = means.loc[f"hidden labels, ε = {EPSILON:g}"]
-    yield Target("Hidden labels, mean ROC AUC", default["auc"].mean(), 0.875, form=".4f")
-    yield Target(
-        "An attack's ROC AUC on training rows, less on new ones", default["attack"].mean(), at_most=0.03
-    )
-    yield Target("... on its best table", default["attack"].max(), at_most=0.03)
+def model_name(epsilon: float) -> str:
+    return "hidden labels, " + ("no noise" if epsilon == NO_NOISE else f"ε = {epsilon:g}")

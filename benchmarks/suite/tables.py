@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -9,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from sklearn.metrics import log_loss, roc_auc_score
-from sklearn.model_selection import train_test_split
+from sklearn.model_selection import RepeatedStratifiedKFold, train_test_split
 
 TABLES = ("movies", "airline", "adult", "bank", "credit", "german", "cancer")
 LARGER = TABLES[:5]
@@ -48,6 +49,15 @@ def split(table: str, seed: int) -> Split:
     return Split(
         table, seed, *train_test_split(frame, labels, test_size=0.25, stratify=labels, random_state=seed)
     )
+
+
+def folds(table: str, repeats: int) -> Iterator[Split]:
+    """Splits of the same size, in which every row is tested equally often."""
+    frame, labels = read(table)
+    for number, (train, test) in enumerate(
+        RepeatedStratifiedKFold(n_splits=4, n_repeats=repeats, random_state=0).split(frame, labels)
+    ):
+        yield Split(table, number, frame.iloc[train], frame.iloc[test], labels[train], labels[test])
 
 
 def scores(labels: np.ndarray, probability: np.ndarray) -> dict[str, float]:

@@ -164,9 +164,12 @@ def test_second_thoughts_find_what_two_parties_know_only_together():
 
 def test_an_attack_gains_little_on_training_rows_and_much_once_the_noise_is_off():
     split = split_of(5000, 10_000)
-    crowds = [HiddenCrowd(split, 4) for _ in range(2)]
-    assert (
-        np.mean([np.subtract(*each.attack(f"agent-0{party}")) for each in crowds for party in (1, 2)]) <= 0.03
-    )
-    assert np.subtract(*HiddenCrowd(split, NO_NOISE).attack("agent-01")) > 0.05
-    assert HiddenCrowd(split_of(750, 100), NO_NOISE).attack("agent-01")[0] > 0.95
+    assert np.mean([HiddenCrowd(split, 4).gains() for _ in range(2)], axis=0).max() <= 0.03
+    assert np.subtract(*HiddenCrowd(split, NO_NOISE).attack("agent-01")).max() > 0.05
+    assert HiddenCrowd(split_of(750, 100), NO_NOISE).attack("agent-01")[0].max() > 0.95
+
+
+def test_the_audit_finds_a_liar_and_blames_nobody_for_an_absence():
+    crowd = HiddenCrowd(split_of(4000, 500), 4)
+    assert [crowd.suspended(), *(crowd.suspended(agent.name) for agent in crowd.crowd.agents)] == [set()] * 5
+    assert crowd.suspended(liar="agent-01") == crowd.suspended("agent-02", liar="agent-01") == {"agent-01"}

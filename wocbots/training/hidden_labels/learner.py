@@ -65,9 +65,9 @@ class SumsLearner:
         typical = np.where(self._are_names, 0, np.median(self._own[:, learned], axis=1).round())
         self.model = Model(tuple(columns), encoders, needs_every_cell=False, first=None, typical=typical)
         self._sits_out, self._learned = sits_out(table, needs_every_cell=False), learned
-        self._sums = (
-            NO_SUMS  # of every stage so far: they say as much about a later offset as about an earlier
-        )
+        self._scale = float(np.clip(learned.sum() / ROWS_FOR_FULL_SIZE, LEAST_SIZE, 1))
+        # Of every stage so far: they say as much about a later offset as about an earlier.
+        self._sums = NO_SUMS
         self._found: list[dict[Term, float]] = []  # each stage's tables, by their mean square over the rows
 
     @property
@@ -79,12 +79,11 @@ class SumsLearner:
         inputs = self._own if heard is None else np.vstack([self._own, heard], dtype=np.float32)
         offsets = (np.zeros(len(self._learned)) if pooled is None else pooled)[self._learned]
         sizes = self._first_sizes() if heard is None else self._later_sizes(heard[:, self._learned])
-        scale = float(np.clip(len(offsets) / ROWS_FOR_FULL_SIZE, LEAST_SIZE, 1))
-        sizes = {term: size if term == CONSTANT else scale * size for term, size in sizes.items()}
+        sizes = {term: size if term == CONSTANT else self._scale * size for term, size in sizes.items()}
         cut = {side: self._cut(side, inputs) for side in {side for term in sizes for side in term}}
         bases = _likeliest({term: cut[term[0]][1].crossed(cut[term[1]][1]) for term in sizes}, sizes)
         chances = sigmoid(offsets)
-        weightings = choose_sums(list(bases.values()), float(chances @ (1 - chances)), deviation, scale)
+        weightings = choose_sums(list(bases.values()), float(chances @ (1 - chances)), deviation, self._scale)
         axes = {side: axis for side, (axis, _) in cut.items()}
         return Question(self.stages_learned, weightings, deviation, inputs, offsets, axes, bases)
 
@@ -126,7 +125,7 @@ class SumsLearner:
         }
         pairs = {term: size + RECALL * self._found[-1].get(term, 0) for term, size in pairs.items()}
         likeliest = sorted(pairs, key=lambda term: -pairs[term])[:MOST_PAIRS]
-        again = {_alone(place): COLUMNS_AGAIN / len(own) * sway[place] for place in own}
+        again = {_alone(place): self._scale * COLUMNS_AGAIN / len(own) * sway[place] for place in own}
         return {CONSTANT: BASE_RATE_AGAIN} | again | {term: pairs[term] for term in likeliest}
 
     def _cut(self, side: Side, inputs: Floats) -> tuple[Axis, Basis]:
