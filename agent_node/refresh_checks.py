@@ -11,6 +11,7 @@ from agent_node.snapshot import Snapshot
 from wocbots.tables.arrays import Ints
 from wocbots.tables.cells import Categories, Cells
 from wocbots.tables.columns import Column
+from wocbots.tables.days import now
 from wocbots.tables.profiles import (
     DRIFT,
     SUDDEN,
@@ -22,7 +23,6 @@ from wocbots.tables.profiles import (
     rescaled,
     sample_rows,
 )
-from wocbots.tables.times import now
 
 Reference = Mapping[Column, Profile]  # the columns that the latest training read, as they were then
 Trainings = Mapping[str, Reference]  # by the version of their models, oldest first

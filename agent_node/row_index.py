@@ -8,11 +8,11 @@ import pandas as pd
 
 from wocbots.errors import InputError
 from wocbots.tables.arrays import Floats, Ints
+from wocbots.tables.days import now
 from wocbots.tables.headers import source_of
 from wocbots.tables.id_places import IdPlaces
 from wocbots.tables.ids import read_ids, require_unique
 from wocbots.tables.sampling import read_times, time_column_of
-from wocbots.tables.times import now
 
 
 @dataclass(frozen=True)

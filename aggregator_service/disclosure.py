@@ -11,7 +11,7 @@ from wocbots.crowd.tally import Verdicts
 from wocbots.crowd.transcript import Transcript
 from wocbots.rpc.guard import require_grant
 from wocbots.rpc.identity import EXPLAIN, Identity, has_grant
-from wocbots.tables.times import now
+from wocbots.tables.days import now
 
 DAYS_BACK = 7  # for a batch that waited over a weekend
 DAYS_AHEAD = 1  # for a local time east of UTC

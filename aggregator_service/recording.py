@@ -25,10 +25,17 @@ def record(file: CrowdFile, batch: Batch, caller: str, rounds: Sequence[Decided]
         _require_same_request(earlier, batch, origin, rounds)
         return [_as_given(stored) for stored in earlier]
     numbered = []
-    for each in rounds:
-        ids, probability = each.ids if batch.ids else (), each.verdicts.probability
+    for each, part in zip(rounds, batch.split(rounds[0].transcript.rows), strict=True):
+        probability, reasons = each.verdicts.probability, each.verdicts.reasons
         first = file.decisions.add(
-            each.crowd.version, ids, each.transcript, probability, origin, each.log_id, each.verdicts.reasons
+            each.crowd.version,
+            part.ids,
+            each.transcript,
+            probability,
+            origin,
+            each.log_id,
+            reasons,
+            part.times,
         )
         numbered.append(replace(each, first_decision=first))
         _VERDICTS.labels("no").inc(undecided := int(np.isnan(probability).sum()))

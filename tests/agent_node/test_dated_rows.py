@@ -13,7 +13,7 @@ from tests.agent_node.parties import party_of
 from wocbots.crowd.agent import Agent
 from wocbots.errors import InputError
 from wocbots.tables.columns import Column
-from wocbots.tables.times import now
+from wocbots.tables.days import now
 
 
 def dates(days):

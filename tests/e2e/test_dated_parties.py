@@ -109,6 +109,20 @@ def test_a_partys_log_has_an_id_that_was_asked_about_before_its_first_row(lender
     eventually(lambda: "decision" in wocbots("asked", models, "--row", row["id"].item()).out)
 
 
+def test_a_decision_keeps_the_date_that_it_was_asked_as_of(lender, wocbots):
+    cluster, client, _, _ = lender
+    rows = NEW[20:35:5].assign(month=["2024-02-01", "2024-03-09 14:30:00", "2024-04-01"])
+    numbers = client.predict(rows)["decision"].tolist()
+    undated = client.predict(rows[["id"]][:1])["decision"].item()
+    client.forget(rows["id"].iloc[2])
+    stored = client.decisions().set_index("decision")["as_of"]
+    assert stored[[*numbers[:2], undated]].tolist() == [*rows["month"][:2], ""]
+    assert "asked as of 2024-02-01." in wocbots("explain", cluster.crowd, f"--decision={numbers[0]}").out
+    with closing(sqlite3.connect(cluster.crowd)) as file:
+        (times,) = file.execute("SELECT times FROM rounds WHERE first_decision = ?", numbers[:1]).fetchone()
+    assert times[16:] == bytes(8) != times[:8]
+
+
 def test_rows_with_no_dates_are_not_evaluated_with_hindsight(lender):
     _, client, _, _ = lender
     with pytest.raises(InputError, match='no column "month"'):

@@ -181,6 +181,7 @@ class Decision:
     round: str  # its id in the services' logs
     probability: float | None = None
     reasons: tuple[str, ...] = ()  # that were given with it
+    as_of: str = ""  # the date that the request gave its row, if any
 
 
 @dataclass(frozen=True)

@@ -53,6 +53,7 @@ class Explanation:
     reasons: tuple[str, ...] = ()  # asked for with a what-if, or given with the decision
     data_notes: tuple[str, ...] = ()  # on each party whose data was stale or had drifted at the time
     lacking: tuple[str, ...] = ()  # the required parties for want of which there is no verdict
+    as_of: str = ""  # the date that a stored decision's request gave its row, if any
 
     @property
     def total(self) -> float:

@@ -240,6 +240,7 @@ def provenance(story: Explanation) -> str:
         return printable(f"This is a what-if, with {terms}. It is not stored as a decision.{notes}")
     caller, others = f" for {story.caller}" * bool(story.caller), story.other_decisions
     text = f"This is decision {story.decision}, made{caller} at {story.decided_at} UTC, with {terms}."
+    text += f" It was asked as of {story.as_of}." * bool(story.as_of)
     more = f" This id has {others:,} other decision{'s' * (others > 1)}."
     return printable(text + more * bool(others) + notes)
 

@@ -23,9 +23,10 @@ from wocbots.store.id_index import IdIndex
 from wocbots.store.releases import Releases
 from wocbots.tables.arrays import Bools, Floats, Ints
 from wocbots.tables.cells import Categories
+from wocbots.tables.days import spell_date
 
 _ERASED = "iif(instr(ids, 'null'), (SELECT count(*) FROM json_each(ids) WHERE value IS NULL), 0)"
-PACKED_COLUMNS = "ids, probability, opinions, unheld, beliefs, reasons"
+PACKED_COLUMNS = "ids, probability, opinions, unheld, beliefs, reasons, times"
 _COLUMNS = "first_decision, rows, id, held_at, caller, threshold, checksum, log_id, release, occasion"
 
 
@@ -54,13 +55,19 @@ class StoredRound:
     probability: Floats  # as it was given
     transcript: Transcript
     reasons: Reasons = ()  # as they were given
+    times: Floats | None = None  # as of which the request asked, if it named any
+
+    def as_of(self, row: int) -> str:
+        return "" if self.times is None else spell_date(self.times[row])
 
     def take(self, rows: Ints | Bools | slice) -> "StoredRound":
         ids = [self.ids[row] for row in np.arange(len(self.ids))[rows].tolist()]
         part = replace(self, decisions=self.decisions[rows], ids=ids, probability=self.probability[rows])
-        return replace(
-            part, transcript=self.transcript.take(rows), reasons=tuple(each[rows] for each in self.reasons)
+        reasons, times = (
+            tuple(each[rows] for each in self.reasons),
+            None if self.times is None else self.times[rows],
         )
+        return replace(part, transcript=self.transcript.take(rows), reasons=reasons, times=times)
 
 
 class Decisions:
@@ -79,15 +86,25 @@ class Decisions:
         origin: Origin,
         log_id: str = "",
         reasons: Reasons = (),
+        times: Floats | None = None,
     ) -> int:
         """Returns the number of the first row's decision."""
         count = "UPDATE totals SET numbered = numbered + ?1, decisions = decisions + ?1 RETURNING numbered - ?1 + 1"
         ((first,),) = self._connection.execute(count, [transcript.rows]).fetchall()
         asked = origin.caller, origin.threshold, origin.request or None, origin.checksum, log_id
         said = json.dumps(list(ids)), probability.tobytes(), *packed(transcript), *_packed_reasons(reasons)
+        as_of = None if times is None else times.astype("<f8").tobytes()
         number = self._connection.execute(
-            f"INSERT INTO rounds VALUES (NULL, datetime('now'){', ?' * 16})",
-            [self._contexts.number_of(transcript.context), release, first, transcript.rows, *asked, *said],
+            f"INSERT INTO rounds VALUES (NULL, datetime('now'){', ?' * 17})",
+            [
+                self._contexts.number_of(transcript.context),
+                release,
+                first,
+                transcript.rows,
+                *asked,
+                *said,
+                as_of,
+            ],
         ).lastrowid
         self.index.add(number or 0, first, ids, probability.tobytes())
         return first
@@ -163,7 +180,7 @@ class Decisions:
         release: int,
         context: int,
     ) -> StoredRound:
-        ids, probability, *blobs, reasons = packed_rows(self._connection, number)
+        ids, probability, *blobs, reasons, times = packed_rows(self._connection, number)
         stored = StoredRound(
             number,
             held_at,
@@ -176,6 +193,7 @@ class Decisions:
             np.frombuffer(probability),
             unpacked(self._contexts.get(context), blobs, rows),
             self._reasons(number, reasons, rows) if reasons else (),
+            np.frombuffer(times, "<f8") if times else None,
         )
         return stored.take(np.array([each is not None for each in stored.ids])) if "null" in ids else stored
 

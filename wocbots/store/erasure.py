@@ -77,7 +77,7 @@ class Erasure:
         else:
             rest = json.dumps(ids), *(blob and _zeroed(blob, rows, places) for blob in blobs)
             self._connection.execute(
-                f"UPDATE rounds SET ({PACKED_COLUMNS}) = (?, ?, ?, ?, ?, ?) WHERE id = ?", [*rest, number]
+                f"UPDATE rounds SET ({PACKED_COLUMNS}) = (?, ?, ?, ?, ?, ?, ?) WHERE id = ?", [*rest, number]
             )
         return len(places)
 

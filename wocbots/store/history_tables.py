@@ -14,7 +14,7 @@ _SCHEMA = """
 CREATE TABLE verdicts (
     verdict INTEGER PRIMARY KEY, id TEXT, round INTEGER, held_at TEXT, walk INTEGER, rules TEXT,
     trust_version INTEGER, prediction TEXT, probability REAL, confidence TEXT, base REAL, outcome TEXT,
-    decision INTEGER, asked_by TEXT, threshold REAL
+    decision INTEGER, asked_by TEXT, threshold REAL, as_of TEXT
 );
 CREATE INDEX verdicts_by_id ON verdicts (id);
 CREATE TABLE agents (agent TEXT, version TEXT, party TEXT, columns TEXT, PRIMARY KEY (agent, version));
@@ -59,20 +59,8 @@ class HistoryTables:
             decision = int(stored.decisions[verdict - first])
             setting = story.id, stored.number, stored.held_at, walk, story.rules, story.trust_version
             answer = story.prediction, story.probability, story.confidence, story.base
-            self._insert(
-                "verdicts",
-                [
-                    (
-                        verdict,
-                        *setting,
-                        *answer,
-                        happened.get(decision),
-                        decision,
-                        stored.origin.caller,
-                        story.threshold,
-                    )
-                ],
-            )
+            asked = decision, stored.origin.caller, story.threshold, stored.as_of(verdict - first)
+            self._insert("verdicts", [(verdict, *setting, *answer, happened.get(decision), *asked)])
             self._add_story(verdict, story)
             given = enumerate(reasons_of(stored.reasons, verdict - first), start=1)
             self._insert("reasons", ((verdict, *each) for each in given))

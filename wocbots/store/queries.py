@@ -34,6 +34,7 @@ def replay(file: CrowdFile, number: int) -> Explanation:
             probability=None if np.isnan(given) else given,
             decision=number,
             decided_at=stored.held_at,
+            as_of=stored.as_of(0),
             caller=origin.caller,
             other_decisions=others,
             reasons=reasons_of(stored.reasons, 0),
@@ -98,6 +99,7 @@ def _decisions_in(file: CrowdFile, stored: StoredRound) -> list[Decision]:
             stored.log_id,
             None if np.isnan(probability) else probability,
             reasons_of(stored.reasons, row),
+            stored.as_of(row),
         )
         for row, (number, probability) in enumerate(zip(numbers, stored.probability.tolist(), strict=True))
     ]

@@ -1,7 +1,7 @@
 """The formats of the crowd file and of a party's model file. docs/formats.md describes them."""
 
 from wocbots.store.format import Format
-from wocbots.store.migrations import crowd_2, crowd_3, crowd_4, models
+from wocbots.store.migrations import crowd_2, crowd_3, crowd_4, crowd_5, models
 
 _MODELS = """
 CREATE TABLE models (agent TEXT, version TEXT, model TEXT, outsider BLOB, PRIMARY KEY (agent, version));
@@ -26,7 +26,8 @@ CREATE TABLE rounds (
     id INTEGER PRIMARY KEY AUTOINCREMENT, held_at TEXT, occasion INTEGER REFERENCES occasions,
     release INTEGER REFERENCES trusts, first_decision INTEGER UNIQUE, rows INTEGER,
     caller TEXT, threshold REAL, request TEXT, checksum INTEGER, log_id TEXT,
-    ids TEXT, probability BLOB, opinions BLOB, unheld BLOB, beliefs BLOB, reasons BLOB, reason_texts TEXT
+    ids TEXT, probability BLOB, opinions BLOB, unheld BLOB, beliefs BLOB, reasons BLOB, reason_texts TEXT,
+    times BLOB
 );
 CREATE INDEX rounds_by_time ON rounds (held_at);
 CREATE INDEX rounds_by_request ON rounds (request) WHERE request IS NOT NULL;
@@ -65,7 +66,12 @@ CROWD_FILE = Format(
     "wocbots fit",
     int.from_bytes(b"WoCc"),
     _MODELS + _CROWD,
-    (crowd_2.hear_from_the_aggregator, crowd_3.number_decisions_and_releases, crowd_4.crowd_3_to_4),
+    (
+        crowd_2.hear_from_the_aggregator,
+        crowd_3.number_decisions_and_releases,
+        crowd_4.crowd_3_to_4,
+        crowd_5.keep_times_asked,
+    ),
 )
 MODEL_FILE = Format(
     "party's model file",

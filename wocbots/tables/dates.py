@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from wocbots.tables.arrays import Bools, Floats
-from wocbots.tables.times import CLOCK, SECONDS_A_DAY, ZONE, clock_seconds, zone_seconds
+from wocbots.tables.days import SECONDS_A_DAY
+from wocbots.tables.times import CLOCK, ZONE, clock_seconds, zone_seconds
 
 # Excel's count of days, from 1927 to 2119. An earlier one has four digits, and could be a year.
 SERIAL = r"[1-7]\d{4}(?:[.,]\d+)?"

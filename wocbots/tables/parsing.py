@@ -11,11 +11,12 @@ from wocbots.tables.categories import parse_categories
 from wocbots.tables.cells import Cells
 from wocbots.tables.columns import Column
 from wocbots.tables.dates import days_since_1970, read_dates, unclear_century
+from wocbots.tables.days import SECONDS_A_DAY
 from wocbots.tables.distinct import distinct, holds_numbers
 from wocbots.tables.headers import find_column
 from wocbots.tables.numerals import OTHER_MARK, WHICH_MARK, read_numbers, read_two_ways, scale_percentages
 from wocbots.tables.spelling import truth
-from wocbots.tables.times import SECONDS_A_DAY, read_times
+from wocbots.tables.times import read_times
 
 _CORRECT_IT = "Correct the cell, or empty it if the value is unknown."
 _NO_TIME = (

@@ -11,6 +11,7 @@ from wocbots.errors import InputError
 from wocbots.tables.arrays import Bools, Floats, Ints
 from wocbots.tables.cells import Categories
 from wocbots.tables.columns import Column
+from wocbots.tables.days import spell_date
 from wocbots.tables.headers import find_column, source_of
 from wocbots.tables.ids import read_ids, require_unique
 from wocbots.tables.inference import choose_columns
@@ -113,7 +114,7 @@ def _require_once_a_time(ids: Sequence[str], times: Floats, column: Column, sour
 def time_text(time: float, column: Column) -> str:
     if column.kind != "date":
         return f"{time:.15g}"
-    return str(np.datetime64(round(time * 86_400), "s")).replace("T", " ").removesuffix(" 00:00:00")
+    return spell_date(time)
 
 
 def numbered(names: Sequence[str]) -> Ints:

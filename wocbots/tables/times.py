@@ -1,14 +1,13 @@
 """Times of day and durations as people write them, read as days: 14:30, 2:30 PM, 1 day 02:00:00, PT90M, 1h 30m."""
 
 import re
-from time import time
 
 import numpy as np
 import pandas as pd
 
 from wocbots.tables.arrays import Floats
+from wocbots.tables.days import SECONDS_A_DAY
 
-SECONDS_A_DAY = 86_400
 CLOCK = r"\d{1,5}:[0-5]?\d(?::(?:60|[0-5]?\d))?(?:[.,]\d+)?(?: ?[ap]\.?m\.?)?|\d\d? ?[ap]\.?m\.?"
 ZONE = r"[-+]\d\d(?::?\d\d)?|z|utc|gmt"
 
@@ -24,11 +23,6 @@ _IN_UNITS = re.compile("".join(rf"(?:({_FIGURE}) ?(?:{unit}),? ?)?" for unit in 
 _ISO = re.compile(r"p((?:[\d.,]+[wd])*)(?:t([\d.,hms]+))?", re.ASCII)  # an M before the T is months
 # The days may be those of pandas, Python or PostgreSQL, which sign them apart from the clock, or of .NET.
 _ON_A_CLOCK = re.compile(rf"(?:(-?\d{{1,6}}) days?,? |(\d{{1,6}})\.)?([-+]?)({CLOCK}) ?({ZONE})?", re.ASCII)
-
-
-def now() -> float:
-    """In days since 1970, as a date is read."""
-    return time() / SECONDS_A_DAY
 
 
 def read_times(texts: "pd.Index[str]") -> Floats:

@@ -43,6 +43,7 @@ class Explanation(_message.Message):
     DECIDED_AT_FIELD_NUMBER: _builtins.int
     CALLER_FIELD_NUMBER: _builtins.int
     OTHER_DECISIONS_FIELD_NUMBER: _builtins.int
+    AS_OF_FIELD_NUMBER: _builtins.int
     REASONS_FIELD_NUMBER: _builtins.int
     DATA_NOTES_FIELD_NUMBER: _builtins.int
     LACKING_FIELD_NUMBER: _builtins.int
@@ -64,6 +65,8 @@ class Explanation(_message.Message):
     decided_at: _builtins.str
     caller: _builtins.str
     other_decisions: _builtins.int
+    as_of: _builtins.str
+    """The date as of which parties were asked to answer it; empty if its request gave none."""
     @_builtins.property
     def labels(self) -> _crowd_pb2.Labels: ...
     @_builtins.property
@@ -106,13 +109,14 @@ class Explanation(_message.Message):
         decided_at: _builtins.str = ...,
         caller: _builtins.str = ...,
         other_decisions: _builtins.int = ...,
+        as_of: _builtins.str = ...,
         reasons: _abc.Iterable[_builtins.str] | None = ...,
         data_notes: _abc.Iterable[_builtins.str] | None = ...,
         lacking: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_probability", b"_probability", "labels", b"labels", "plan", b"plan", "probability", b"probability"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_probability", b"_probability", "agents", b"agents", "base", b"base", "caller", b"caller", "changes", b"changes", "confidence", b"confidence", "data_notes", b"data_notes", "decided_at", b"decided_at", "decision", b"decision", "id", b"id", "labels", b"labels", "lacking", b"lacking", "other_decisions", b"other_decisions", "plan", b"plan", "prediction", b"prediction", "probability", b"probability", "reasons", b"reasons", "rules", b"rules", "threshold", b"threshold", "trust_version", b"trust_version", "unit", b"unit"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_probability", b"_probability", "agents", b"agents", "as_of", b"as_of", "base", b"base", "caller", b"caller", "changes", b"changes", "confidence", b"confidence", "data_notes", b"data_notes", "decided_at", b"decided_at", "decision", b"decision", "id", b"id", "labels", b"labels", "lacking", b"lacking", "other_decisions", b"other_decisions", "plan", b"plan", "prediction", b"prediction", "probability", b"probability", "reasons", b"reasons", "rules", b"rules", "threshold", b"threshold", "trust_version", b"trust_version", "unit", b"unit"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__probability: _TypeAlias = _typing.Literal["probability"]  # noqa: Y015
     _WhichOneofArgType__probability: _TypeAlias = _typing.Literal["_probability", b"_probability"]  # noqa: Y015

@@ -74,6 +74,7 @@ class Decision(_message.Message):
     OUTCOME_FIELD_NUMBER: _builtins.int
     ROUND_FIELD_NUMBER: _builtins.int
     REASONS_FIELD_NUMBER: _builtins.int
+    AS_OF_FIELD_NUMBER: _builtins.int
     decision: _builtins.int
     id: _builtins.str
     decided_at: _builtins.str
@@ -91,6 +92,8 @@ class Decision(_message.Message):
     """The label that was reported for it, if any."""
     round: _builtins.str
     """The id that its round bears in the services' logs."""
+    as_of: _builtins.str
+    """The date as of which parties were asked to answer; empty if the request gave none."""
     @_builtins.property
     def reasons(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Those that were given with it, strongest first."""
@@ -111,10 +114,11 @@ class Decision(_message.Message):
         outcome: _builtins.str = ...,
         round: _builtins.str = ...,
         reasons: _abc.Iterable[_builtins.str] | None = ...,
+        as_of: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_probability", b"_probability", "probability", b"probability"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_probability", b"_probability", "absent", b"absent", "caller", b"caller", "confidence", b"confidence", "decided_at", b"decided_at", "decision", b"decision", "id", b"id", "outcome", b"outcome", "prediction", b"prediction", "probability", b"probability", "reasons", b"reasons", "release", b"release", "round", b"round", "threshold", b"threshold"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_probability", b"_probability", "absent", b"absent", "as_of", b"as_of", "caller", b"caller", "confidence", b"confidence", "decided_at", b"decided_at", "decision", b"decision", "id", b"id", "outcome", b"outcome", "prediction", b"prediction", "probability", b"probability", "reasons", b"reasons", "release", b"release", "round", b"round", "threshold", b"threshold"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__probability: _TypeAlias = _typing.Literal["probability"]  # noqa: Y015
     _WhichOneofArgType__probability: _TypeAlias = _typing.Literal["_probability", b"_probability"]  # noqa: Y015
