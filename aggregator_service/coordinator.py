@@ -11,7 +11,7 @@ from uuid import uuid4
 
 from prometheus_client import Counter
 
-from aggregator_service.disclosure import require_recent, requiring
+from aggregator_service.disclosure import require_present_time, requiring
 from aggregator_service.id_matching import IDS_A_CALL, IdMatcher, blind_nodes
 from aggregator_service.link import RemoteLink
 from aggregator_service.own_link import OwnLink
@@ -116,7 +116,7 @@ class Coordinator:
         self, crowd: Crowd, batch: Batch, caller: Identity | None, deadline: float
     ) -> list[Decided]:
         await self._registry.settle(crowd, (deadline - monotonic()) / 2)
-        require_recent(caller, batch, crowd, self._registry.nodes)
+        require_present_time(caller, batch, crowd, self._registry.nodes)
         may_explain = has_grant(caller, EXPLAIN)
         if batch.rows < MOST_ROWS:
             with suppress(AgentError):  # another request's rows may be the cause, so this one tries alone
@@ -165,6 +165,7 @@ class Coordinator:
             self._walks,
             self._matcher,
             self._timeout(requests.deadline),
+            0 if may_explain else self._options.timeout,
         )
         everyone = OwnLink(requests.crowd, batch, link) if requests.crowd.own else link
         try:
@@ -186,7 +187,4 @@ class Coordinator:
             await self._registry.settle(requests.crowd, (requests.deadline - monotonic()) / 2)
             return await self._hold(requests, batch, may_explain)
         log.debug("round held", extra={"rows": batch.rows, "absent": transcript.context.absent})
-        if may_explain:
-            return transcript
-        kept_out = await link.kept_out_by_request(transcript.context.absent, self._options.timeout)
-        return requiring(kept_out, transcript, requests.crowd)
+        return transcript if may_explain else requiring(link.kept_out, transcript, requests.crowd)

@@ -11,10 +11,6 @@ from wocbots.crowd.tally import Verdicts
 from wocbots.crowd.transcript import Transcript
 from wocbots.rpc.guard import require_grant
 from wocbots.rpc.identity import EXPLAIN, Identity, has_grant
-from wocbots.tables.days import now
-
-DAYS_BACK = 7  # for a batch that waited over a weekend
-DAYS_AHEAD = 1  # for a local time east of UTC
 
 
 def require_whole_crowd(caller: Identity | None, without: Sequence[str]) -> None:
@@ -31,32 +27,32 @@ def require_live(caller: Identity | None, release: int, live: Crowd | None) -> N
         )
 
 
-def require_recent(caller: Identity | None, batch: Batch, crowd: Crowd, nodes: Mapping[str, Node]) -> None:
-    """A dated party sits out for a time at which it has no row. Recent times tell no more than asking daily."""
-    if (
-        batch.times is None
-        or now() - DAYS_BACK <= batch.times.min() <= batch.times.max() <= now() + DAYS_AHEAD
-    ):
-        return
-    for agent in crowd.on_nodes:
+def require_stored_reasons(caller: Identity | None, batch: Batch, crowd: Crowd) -> None:
+    """By varying its own cells, a caller sees where each party's reason ranks. Each such try must be on record."""
+    if batch.reasons and batch.table and not batch.is_in_earnest and any(each.party for each in crowd.agents):
+        require_grant(caller, EXPLAIN, "Reasons for what-ifs on your own columns give away parties' opinions")
+
+
+def require_present_time(
+    caller: Identity | None, batch: Batch, crowd: Crowd, nodes: Mapping[str, Node]
+) -> None:
+    """A dated party sits out for a time at which it has no row."""
+    for agent in () if batch.times is None else crowd.on_nodes:
         if (node := nodes.get(agent.name)) and node.data and node.data.dated:
-            why = f"Asking as of over {DAYS_BACK} days ago, or of the future, gives away {agent.party}'s opinions"
+            why = f"Leave the dates out, to ask as of now. Naming them gives away {agent.party}'s opinions"
             require_grant(caller, EXPLAIN, why)
 
 
 def requiring(agents: Iterable[str], transcript: Transcript, crowd: Crowd) -> Transcript:
     """With no verdict if any of these is a party's: beside the whole verdict, it would give that party's opinion."""
     context = transcript.context
-    if not (parties := [party for name in agents if (party := crowd.agent(name).party)]):
+    if not (parties := {name: party for name in agents if (party := crowd.agent(name).party)}):
         return transcript
-    notes = {
-        party: f"{party}: a verdict without it needs --grant {EXPLAIN}, when its cap or a near deadline keeps it out."
-        for party in parties
+    why = {
+        name: f"{context.absent[name]}, and a verdict without it needs --grant {EXPLAIN}" for name in parties
     }
-    lacking = tuple(dict.fromkeys([*context.lacking, *parties]))
-    return replace(
-        transcript, context=replace(context, lacking=lacking, data_notes={**context.data_notes, **notes})
-    )
+    lacking = tuple(dict.fromkeys([*context.lacking, *parties.values()]))
+    return replace(transcript, context=replace(context, absent={**context.absent, **why}, lacking=lacking))
 
 
 def status_for(caller: Identity | None, status: Status) -> Status:

@@ -1,17 +1,16 @@
 """A round's link to agents in other processes."""
 
-import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
-from itertools import compress, count
+from itertools import count
 from typing import Any, TypeVar
 
 import numpy as np
 
 from aggregator_service.id_matching import IdMatcher, blind_nodes
-from aggregator_service.node import SILENT, Call, Node, OverLimitError, ask_all
+from aggregator_service.node import LONGER, SILENT, Call, Node, OverLimitError, ask_all
 from aggregator_service.registry import NodeRegistry
 from aggregator_service.shown_rows import ShownRows
 from aggregator_service.walks import Walks
@@ -34,7 +33,8 @@ T = TypeVar("T")
 
 
 class RemoteLink:
-    """`timeout` is the most seconds to wait for an agent at each exchange.
+    """`timeout` is the most seconds to wait for an agent at each exchange. One that has been silent only for less
+    than `patience` is asked again, however short this round's own wait.
 
     A party that is not in-house is shown only the rows whose ids it holds, and is not called if there are none.
     """
@@ -47,9 +47,11 @@ class RemoteLink:
         walks: Walks,
         matcher: IdMatcher,
         timeout: float,
+        patience: float = 0,
     ) -> None:
         self.nodes: dict[str, Node] = {}  # of the agents who were found present
         self.failed: dict[str, Node] = {}
+        self.kept_out: list[str] = []  # who might have answered a smaller request, or a more patient one
         self.pushes: list[Pushes] = []
         self.shows_records = False  # even to a party that is not in-house, though they are counts of labels
         self._crowd = crowd
@@ -58,7 +60,7 @@ class RemoteLink:
         self._walks = walks
         self._matcher = matcher
         self._timeout = timeout
-        self._over_limit: set[str] = set()
+        self._patience = max(timeout, patience)
         self._shown: dict[str, ShownRows] = {}
         self._unheld: dict[str, Bools] = {}  # among the rows shown, by the party's own word
         self._attempts = (f"{current_round()}/{number}" for number in count(1))
@@ -66,7 +68,7 @@ class RemoteLink:
         self._open: list[str] = []  # agents who remember this attempt
 
     def absent(self) -> dict[str, str]:
-        absent = self._registry.absent(self._crowd, self._timeout)
+        absent = self._registry.absent(self._crowd, self._patience)
         present = [agent.name for agent in self._crowd.on_nodes if agent.name not in absent]
         self.nodes |= {name: self._registry.nodes[name] for name in present}
         return absent
@@ -127,13 +129,6 @@ class RemoteLink:
             )
 
         return await self._hold_meetings(await self._first_opinions(context, call), own)
-
-    async def kept_out_by_request(self, absent: Mapping[str, str], patience: float) -> list[str]:
-        """Those of the `absent` who would have answered a smaller request, or one that had more `patience`."""
-        nodes = self._registry.nodes
-        silent = [name for name, why in absent.items() if why == SILENT and name in nodes]
-        hurried = await asyncio.gather(*(nodes[name].was_hurried(patience) for name in silent))
-        return [*sorted(self._over_limit), *compress(silent, hurried)]
 
     def close(self) -> None:
         """An agent forgets a finished round by itself, but not one that was called off."""
@@ -280,8 +275,9 @@ class RemoteLink:
             yield
         except AgentError as failure:
             self.failed[failure.agent] = self.nodes[failure.agent]
-            if isinstance(failure, OverLimitError):
-                self._over_limit.add(failure.agent)
+            was_hurried = failure.reason == SILENT and self._patience > LONGER * self._timeout
+            if was_hurried or isinstance(failure, OverLimitError):
+                self.kept_out.append(failure.agent)
             raise
 
     @cached_property

@@ -85,16 +85,8 @@ class Node:
     def why_away(self, wait: float = 0) -> str:
         """To a round that would `wait` so many seconds. Being too slow for a hastier round doesn't count."""
         lost = "" if self.lost == SILENT and wait > LONGER * self.waited else self.lost
-        return self.disconnected or lost or "no heartbeat" * self._has_lapsed
-
-    async def was_hurried(self, patience: float) -> bool:
-        """Whether it is up, and its latest silence was in a round that waited less than so many seconds."""
-        hasty = patience > LONGER * self.waited
-        return hasty and not self._has_lapsed and await self.answers(self.waited / 2)
-
-    @property
-    def _has_lapsed(self) -> bool:
-        return monotonic() - self.last_beat > LAPSE_SECONDS
+        lapsed = monotonic() - self.last_beat > LAPSE_SECONDS
+        return self.disconnected or lost or "no heartbeat" * lapsed
 
     async def ask(self, agent: str, call: Awaitable[T], seconds: float) -> T:
         (answer,) = await ask_all([Call(self, agent, call)], seconds)
@@ -106,13 +98,13 @@ class Node:
         _background.add(telling)
         telling.add_done_callback(_background.discard)
 
-    async def answers(self, seconds: float = PROBE_SECONDS) -> bool:
+    async def answers(self) -> bool:
         """Any reply will do, even that it has no health service."""
         if self.disconnected:
             return False
         check: Any = self.channel.unary_unary("/grpc.health.v1.Health/Check")
         try:
-            await asyncio.wait_for(check(b""), seconds)
+            await asyncio.wait_for(check(b""), PROBE_SECONDS)
         except (CallError, grpc.aio.AioRpcError) as error:
             return error.code() == grpc.StatusCode.UNIMPLEMENTED
         except (ConnectionError, TimeoutError):

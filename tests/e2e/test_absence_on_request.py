@@ -1,13 +1,15 @@
 """Two verdicts on one id, with a party and without, give its opinion away. A plain client can't order the second."""
 
+import signal
 from contextlib import closing
 
 import pandas as pd
 import pytest
 
-from tests.cluster import Cluster
+from tests.cluster import Cluster, eventually
 from tests.samples import loans
 from tests.scripted_node import BlindNode
+from wocbots.errors import DeniedError
 
 ROWS = loans(500).dropna()
 TRAINED, ASKED = ROWS[["id", "default"]][:300], ROWS[["id"]][300:320]
@@ -41,14 +43,12 @@ def ask(cluster):
             return client.predict(rows, reasons=1)
 
     cluster.shop.behave()
-    cluster.wait_for("shop")
     return ask
 
 
 def assert_withheld(verdicts, why):
     assert verdicts["probability"].isna().all() and not verdicts["reason_1"].fillna("").any()
-    assert verdicts["absent"].str.contains(why).all()
-    assert "needs --grant explain" in " ".join(verdicts.attrs["notes"])
+    assert verdicts["absent"].str.contains(f"{why}.* needs --grant explain").all()
 
 
 def test_new_ids_past_a_cap_dont_take_a_party_out_of_the_verdicts_on_others(cluster, ask):
@@ -60,15 +60,30 @@ def test_new_ids_past_a_cap_dont_take_a_party_out_of_the_verdicts_on_others(clus
     assert ask(ASKED)["probability"].notna().all()
 
 
-def test_a_frozen_party_costs_a_hasty_client_no_verdict(cluster, ask):
-    cluster.shop.reading.clear()
-    verdicts = ask(ASKED, timeout=HASTY)
-    assert verdicts["probability"].notna().all() and verdicts["absent"].str.contains("shop").all()
-
-
 def test_a_near_deadline_doesnt_take_out_a_party_that_is_only_slow(cluster, ask):
     released = cluster.shop.hold("OpenRound")
     for _ in range(2):  # the second may find it already marked as silent
         assert_withheld(ask(ASKED, timeout=HASTY), "shop .no answer in time")
     assert ask(ASKED, ["explain"], HASTY)["probability"].notna().all()
     released.set()
+    assert (ask(ASKED, timeout=HASTY)["absent"] == "").all()
+
+
+def test_reasons_beside_a_clients_own_cells_are_given_only_on_record(cluster):
+    rows = ROWS[["id", "income"]][300:302]
+    with cluster.client(timeout=120) as operator, cluster.client("web", "client") as plain:
+        assert plain.predict(rows, reasons=2, what_if=True)["reason_1"].all()
+        operator.train(ROWS[:300], target="default", id_column="id", own=["income"])
+        with pytest.raises(DeniedError, match=r"Reasons for what-ifs.* --grant explain"):
+            plain.predict(rows, reasons=2, what_if=True)
+        assert plain.predict(rows, what_if=True)["probability"].notna().all()
+        assert plain.predict(rows, reasons=2)["reason_1"].all()
+        assert operator.predict(rows, reasons=2, what_if=True)["reason_1"].all()
+
+
+def test_a_frozen_party_costs_a_hasty_client_no_verdict_once_its_heartbeats_are_missed(cluster, ask):
+    cluster.running["bureau"].process.send_signal(signal.SIGSTOP)
+    eventually(lambda: cluster.states()["bureau"].state != "present")
+    verdicts = ask(ROWS[["id", "income"]][300:320], timeout=HASTY)
+    cluster.kill("bureau")
+    assert verdicts["probability"].notna().all() and verdicts["absent"].str.contains("bureau").all()

@@ -3,7 +3,6 @@
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from datetime import UTC, datetime, timedelta
 
 import pandas as pd
 import pytest
@@ -82,23 +81,19 @@ def test_a_request_before_a_partys_first_row_or_with_a_blank_time_gets_no_later_
         ask(client, NEW[5:7].assign(month=["2024-01-01", None]))
 
 
-def test_only_a_client_that_may_see_opinions_names_an_old_or_a_future_time(lender):
-    cluster, client, _, _ = lender
-
-    def days_on(*days):
-        return NEW[5 : 5 + len(days)].assign(
-            month=[str(datetime.now(UTC).date() + timedelta(each)) for each in days]
-        )
-
+def test_only_a_client_that_may_see_opinions_names_a_time(lender):
+    cluster, client, _, probability = lender
     with (
         cluster.client("web", "client") as plain,
         cluster.client("analyst", "client", ["explain"]) as analyst,
     ):
-        assert ask(plain, days_on(-5, 0, 1)).tolist() == approx(ask(client, days_on(-5, 0, 1)).tolist())
-        for rows in (days_on(0, -8), days_on(0, 3), NEW[5:6].assign(month="2023-12-31")):
-            with pytest.raises(DeniedError, match=r"gives away bureau's opinions.* --grant explain"):
-                ask(plain, rows)
-            assert ask(analyst, rows).notna().all()
+        with pytest.raises(DeniedError, match=r"Leave the dates out.* bureau's opinions.* --grant explain"):
+            ask(plain, NEW[5:10])
+        assert ask(analyst, NEW[5:10]).tolist() == approx(probability[5:10].tolist())
+        undated = (
+            each.predict(NEW[["id"]][5:6], what_if=True)["probability"].item() for each in (plain, client)
+        )
+        assert next(undated) == approx(next(undated))
 
 
 def test_a_partys_log_has_an_id_that_was_asked_about_before_its_first_row(lender, wocbots):

@@ -34,3 +34,13 @@ def test_two_ids_with_one_hash_keep_their_own_places():
     places = IdPlaces(ids := [Colliding("a"), Colliding("b"), *map(str, range(MANY))])
     for _ in range(3):
         assert places.find(ids).tolist() == list(range(len(ids)))
+
+
+@pytest.mark.parametrize("others", [[], ["é1", "名前"]])
+def test_an_id_is_not_taken_for_another_that_has_the_same_bytes_in_memory(others):
+    places = IdPlaces(ids := [*(f"{each:06}" for each in range(MANY)), *others])
+    twins = [ids[7].encode().decode("utf-16-le"), "é1".encode("latin-1").decode("utf-16-le")]
+    assert hash(twins[0]) == hash(ids[7])
+    for _ in range(3):
+        assert places.find([*twins, *ids]).tolist() == [-1, -1, *range(len(ids))]
+        assert places.find(ids[:MANY]).tolist() == list(range(MANY))

@@ -53,4 +53,6 @@ class IdPlaces:
 
 
 def _hashes_of(ids: Collection[str]) -> "pd.Index[int]":
-    return pd.Index(np.fromiter(map(hash, ids), np.int64, len(ids)), dtype="int64")
+    r"""Of their UTF-8. Python hashes text as it lies in memory, where "10" and "\u3031" are the same two bytes."""
+    spelled = ids if all(map(str.isascii, ids)) else (each.encode(errors="surrogatepass") for each in ids)
+    return pd.Index(np.fromiter(map(hash, spelled), np.int64, len(ids)), dtype="int64")

@@ -1655,7 +1655,7 @@ class DataReport(_message.Message):
     note: _builtins.str
     """What a verdict that it took part in should say of this. Empty if all is well."""
     dated: _builtins.bool
-    """Its answers depend on the times asked, so only a client that may see opinions can name any time."""
+    """Its answers depend on the times asked, so only a client that may see opinions can name one."""
     def __init__(
         self,
         *,
