@@ -98,8 +98,8 @@ class HiddenCrowd:
         )
 
     def gains(self) -> np.ndarray:
-        """Of each guess, on training rows over new ones, as a mean over the parties."""
-        return np.mean([np.subtract(*self.attack(agent.name)) for agent in self.crowd.agents], axis=0)
+        """(parties, guesses): the ROC AUC on training rows, less that on new ones."""
+        return np.array([np.subtract(*self.attack(agent.name)) for agent in self.crowd.agents])
 
     def _learn(self, request: StageRequest) -> dict[str, np.ndarray]:
         opinions, heard = {}, request.heard

@@ -70,33 +70,50 @@ def test_a_liar_that_holds_few_of_the_ids_can_still_clear_its_name(honest, lying
     assert not after((lying, loans(500, 1)), (honest, sparse)).suspended
 
 
-def suspended_for(thoughts, runner, roster):
-    """When agent-02's second thoughts are changed, in a round with this `roster`."""
+CONTEXTS = {
+    "suspended": {"unheeded": ("agent-04",)},
+    "refuses": {"refused_by": {"agent-02": ("agent-04",)}},
+    "refuses another": {"refused_by": {"agent-01": ("agent-04",)}},
+}
+
+
+def suspended_for(thoughts, runner, other):
+    """When agent-02's second thoughts are changed, and this is so of the `other`, agent-04."""
     frame, numbers = loans(500, 1), np.arange(500)
-    transcript = round_of(runner, frame, without=["agent-04"] * (roster == "one away"))[0]
+    if other == "has no records":
+        frame = frame.assign(score=np.nan, noise=np.nan)
+    transcript = round_of(runner, frame, without=["agent-04"] * (other == "away"))[0]
     for said in transcript.opinions[1:, 1]:
         said[:] = thoughts(said, labels(frame))
-    unheeded = ("agent-04",) * (roster == "one suspended")
-    transcript = replace(transcript, context=replace(transcript.context, unheeded=unheeded))
-    report = Reported(runner.crowd.version, transcript, [], numbers, numbers, labels(frame))
+    context = replace(transcript.context, **CONTEXTS.get(other, {}))
+    if other == "retrained since":
+        context = replace(context, roster={**context.roster, "agent-04": "earlier"})
+    report = Reported(
+        runner.crowd.version, replace(transcript, context=context), [], numbers, numbers, labels(frame)
+    )
     known = labelled_opinions(runner.crowd, [report])
     return list(reweighed(runner.crowd, trained(rows=5000)._out_of_fold, known).suspended)
 
 
-@pytest.mark.parametrize(
-    ("roster", "suspended"), [("all", ["agent-02"]), ("one away", []), ("one suspended", [])]
-)
-def test_useless_second_thoughts_are_excused_only_while_another_agent_is_unheard(honest, roster, suspended):
-    assert (
-        suspended_for(lambda said, _: np.random.default_rng(0).permutation(said), honest, roster) == suspended
-    )
+def useless(said, _):
+    return np.random.default_rng(0).permutation(said)
 
 
-@pytest.mark.parametrize("roster", ["all", "one away", "one suspended"])
+@pytest.mark.parametrize("other", ["away", "suspended", "refuses", "has no records"])
+def test_useless_second_thoughts_are_excused_in_one_that_missed_another(honest, other):
+    assert suspended_for(useless, honest, other) == []
+
+
+@pytest.mark.parametrize("other", ["present", "refuses another", "retrained since"])
+def test_useless_second_thoughts_are_not_excused_in_one_that_heard_everyone(honest, other):
+    assert suspended_for(useless, honest, other) == ["agent-02"]
+
+
+@pytest.mark.parametrize("other", ["present", "away", "suspended", "refuses", "has no records"])
 @pytest.mark.parametrize(
     "lie",
     [lambda said, yes: np.where(yes, said.min(), said.max()), lambda said, _: said.max()],
     ids=["wrong", "yes"],
 )
-def test_harmful_second_thoughts_are_never_excused(honest, roster, lie):
-    assert suspended_for(lie, honest, roster) == ["agent-02"]
+def test_harmful_second_thoughts_are_never_excused(honest, other, lie):
+    assert suspended_for(lie, honest, other) == ["agent-02"]

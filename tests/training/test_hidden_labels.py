@@ -162,9 +162,30 @@ def test_second_thoughts_find_what_two_parties_know_only_together():
     assert roc_auc_score(split.test_labels, HiddenCrowd(split, 4).probability()) > alone + 0.02
 
 
+@pytest.mark.parametrize(
+    ("rows", "columns", "names", "epsilon"),
+    [(100, 16, 0, 4), (750, 48, 0, 1), (750, 160, 0, 4), (750, 16, 12, 4)],
+)
+def test_a_small_table_is_learned_from_however_wide_or_wordy(rows, columns, names, epsilon, monkeypatch):
+    """With the noise seeded, since so few rows are at its mercy."""
+    random = np.random.default_rng(0)
+    monkeypatch.setattr(
+        "benchmarks.suite.hidden_labels.with_noise",
+        lambda sums, size: sums + random.normal(0, size, len(sums)),
+    )
+    frame = pd.DataFrame(random.normal(size=(rows + 1000, columns))).add_prefix("x")
+    for name in frame.columns[:4] if names else ():
+        frame[name] = random.choice(random.normal(size=names), len(frame))
+    labels = (1.2 * frame.iloc[:, :4].sum(axis=1) + random.logistic(size=len(frame)) > 0).to_numpy(int)
+    for name in frame.columns[:4] if names else ():
+        frame[name] = pd.Categorical([f"name {code}" for code in pd.factorize(frame[name])[0]])
+    split = Split("made up", 0, frame[:rows], frame[rows:], labels[:rows], labels[rows:])
+    assert roc_auc_score(split.test_labels, HiddenCrowd(split, epsilon).probability()) > 0.65
+
+
 def test_an_attack_gains_little_on_training_rows_and_much_once_the_noise_is_off():
     split = split_of(5000, 10_000)
-    assert np.mean([HiddenCrowd(split, 4).gains() for _ in range(2)], axis=0).max() <= 0.03
+    assert np.mean([HiddenCrowd(split, 4).gains() for _ in range(2)], axis=(0, 1)).max() <= 0.03
     assert np.subtract(*HiddenCrowd(split, NO_NOISE).attack("agent-01")).max() > 0.05
     assert HiddenCrowd(split_of(750, 100), NO_NOISE).attack("agent-01")[0].max() > 0.95
 

@@ -12,6 +12,7 @@ STANDARD_ERRORS = 5
 STANDARD_ERRORS_OF_HARM = 8  # an honest thought that misses the one it leaned on does some harm too
 FEWEST_ROWS = 20  # of a class, to judge an agent on it
 OUT_OF_RANGE_SHARE = 0.1
+MORE_GAPS = 0.2  # of the rows
 FAILING = ("its first opinions", "its second thoughts", "its second thoughts")
 
 
@@ -22,11 +23,12 @@ class LabelledOpinions:
     opinions: Floats  # (stages, agents, rows)
     heeded: Bools  # (agents, rows): whether the others listened to it
     away: Bools  # (agents, rows): it was not asked, so its silence says nothing
+    missed: Bools  # (agents, rows): it could not hear someone whom it heard in training
     labels: Bools
 
     def take(self, rows: Ints | Bools | slice) -> "LabelledOpinions":
-        heeded, away = self.heeded[:, rows], self.away[:, rows]
-        return LabelledOpinions(self.opinions[..., rows], heeded, away, self.labels[rows])
+        heeded, away, missed = (each[:, rows] for each in (self.heeded, self.away, self.missed))
+        return LabelledOpinions(self.opinions[..., rows], heeded, away, missed, self.labels[rows])
 
 
 class Auditor:
@@ -35,6 +37,7 @@ class Auditor:
     def __init__(self, pool: Pool, opinions: Floats, labels: Bools) -> None:
         self._pool = pool
         losses = self._losses(opinions, np.zeros(opinions.shape[1:], bool), labels)
+        self._usual_gaps = np.isnan(opinions[0]).mean(axis=1)
         self._records = [_summary(losses[..., side]) for side in (labels, ~labels)]
 
     def suspects(self, recent: LabelledOpinions) -> dict[int, str]:
@@ -50,7 +53,7 @@ class Auditor:
             opinions[:, list(found)], away[list(found)] = np.nan, True
             losses = self._losses(opinions, away, clean.labels)
             unlike_training = np.zeros(losses.shape, bool)
-            unlike_training[1:] = _heard_a_stand_in(clean)
+            unlike_training[1:] = clean.missed | self._heard_new_gaps(clean)
             failing = (
                 self._falls_short(np.where(unlike_training, np.nan, losses), clean.labels)
                 | self._does_harm(np.where(unlike_training, losses, np.nan), clean.labels)
@@ -59,6 +62,13 @@ class Auditor:
             reason = f"suspended because {FAILING[stage]} have lately been far worse than in training"
             found |= dict.fromkeys(np.flatnonzero(failing[stage]).tolist(), reason)
         return found
+
+    def _heard_new_gaps(self, rows: LabelledOpinions) -> Bools:
+        """(agents, rows): another had no record of the row, and lately has none far more often than in training."""
+        gaps = np.isnan(rows.opinions[0]) & ~rows.away
+        share = gaps.sum(axis=1) / np.maximum((~rows.away).sum(axis=1), 1)
+        gaps &= (share > self._usual_gaps + MORE_GAPS)[:, None]
+        return gaps.sum(axis=0) > gaps
 
     def _falls_short(self, losses: Floats, labels: Bools) -> Bools:
         """(stages, agents): clearly worse than its record within a class, and doing harm over both.
@@ -112,12 +122,6 @@ class Auditor:
         before[1:] += np.nansum(news, axis=0)
         evidence[0, telling] = np.where(np.isnan(evidence[0, telling]), news, evidence[0, telling])
         return log_loss(before + evidence, labels) - log_loss(before, labels)
-
-
-def _heard_a_stand_in(rows: LabelledOpinions) -> Bools:
-    """(agents, rows): another was away or suspended, which its training record doesn't allow for."""
-    unheard = rows.away | (~rows.heeded & ~np.isnan(rows.opinions[0]))
-    return unheard.sum(axis=0) > unheard
 
 
 class Summary(NamedTuple):

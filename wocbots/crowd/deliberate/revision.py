@@ -7,6 +7,7 @@ import numpy as np
 
 from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.deliberate.audit import Auditor, LabelledOpinions
+from wocbots.crowd.deliberate.second_thoughts import missed_someone
 from wocbots.crowd.out_of_fold import OutOfFold
 from wocbots.crowd.outcomes import Reported
 from wocbots.crowd.trust import Trust, count_right
@@ -21,7 +22,7 @@ def labelled_opinions(crowd: Crowd, reports: Sequence[Reported]) -> LabelledOpin
     """Reports joined, oldest outcome first, less the rows on which no present model spoke."""
     pool = crowd.trust.pool
     assert pool is not None
-    opinions, heeded, away = [], [], []
+    opinions, heeded, away, missed = [], [], [], []
     for transcript in (each.transcript for each in reports):
         names = crowd.unchanged_since(transcript.context.roster)
         said = {name: each for name, each in transcript.by_author().items() if name in names}
@@ -33,9 +34,13 @@ def labelled_opinions(crowd: Crowd, reports: Sequence[Reported]) -> LabelledOpin
         )
         heeded.append(counted & bore_on_it)
         away.append(~asked)
+        missing = [[missed_someone(name, crowd, transcript.context)] for name in pool.agents]
+        missed.append(np.repeat(missing, transcript.rows, axis=1))
     labels = np.concatenate([each.labels for each in reports])
     order = np.argsort(np.concatenate([each.numbers for each in reports]))
-    joined = LabelledOpinions(np.concatenate(opinions, axis=-1), np.hstack(heeded), np.hstack(away), labels)
+    joined = LabelledOpinions(
+        np.concatenate(opinions, axis=-1), np.hstack(heeded), np.hstack(away), np.hstack(missed), labels
+    )
     answered = ~np.isnan(joined.opinions[0]).all(axis=0)
     return joined.take(order[answered[order]])
 

@@ -22,6 +22,18 @@ def heard_before(stage: int, crowd: Crowd, transcript: Transcript) -> Iterator[H
         yield from hear_if_allowed(listening, said, muted, refused_by, transcript.rows)
 
 
+def missed_someone(listener: str, crowd: Crowd, context: RoundContext) -> bool:
+    """Whether an agent that it heard in training, alone or in the pool, was away, suspended or refused it."""
+    if (hearing := crowd.hearing_of.get(listener)) is None:
+        return False
+    never_heard = listener, *hearing.unheard.get(listener, ()), *hearing.refused_by.get(listener, ())
+    unheard = {*context.unheeded, *context.refused_by.get(listener, ())}
+    return any(
+        author not in context.roster or author in unheard
+        for author in set(hearing.stages[0].pool.agents).difference(never_heard)
+    )
+
+
 def _muted_for(listener: str, crowd: Crowd, context: RoundContext) -> tuple[str, ...]:
     """One who never saw a label hears no model that has, even under the name of one that it heard in training."""
     return (*context.muted_for(listener), *(crowd.saw_labels if crowd.never_saw_labels(listener) else ()))

@@ -8,7 +8,7 @@ import numpy as np
 
 from wocbots.crowd.agent import Model, sits_out
 from wocbots.crowd.effects import Axis, Effects
-from wocbots.privacy.encrypted_sums import Weighting
+from wocbots.privacy.encrypted_sums import LONGEST, Weighting
 from wocbots.tables.arrays import Bools, Floats, Ints, sigmoid
 from wocbots.tables.cells import Table
 from wocbots.tables.columns import Column
@@ -23,9 +23,7 @@ BASE_RATE_AGAIN, COLUMNS_AGAIN, PAIR, PAIR_WITH_OPINION = 0.01, 2.0, 0.08, 0.08
 CYCLE = 0.3  # of a date or a time, beside the column itself
 RECALL = 1.0  # how much of an effect that one second thought found is expected again in the next
 USUAL_EFFECT = 0.4  # in log-odds; a column with a greater one is expected to matter more in pairs too
-# Each effect that is fitted to few rows tells something of their labels. So a small table's effects are expected
-# to be smaller, and only the likeliest are asked about.
-ROWS_FOR_FULL_SIZE, LEAST_SIZE = 6000, 0.1
+ROWS_FOR_FULL_SIZE, NOISE_FOR_FULL_SIZE, LEAST_SIZE = 6000, 65, 0.1
 MOST_PAIRS = 60
 MOST_SHAPES = 300
 FAINTEST = 0.01  # in log-odds over the rows; a table with less effect is not worth looking up
@@ -65,7 +63,7 @@ class SumsLearner:
         typical = np.where(self._are_names, 0, np.median(self._own[:, learned], axis=1).round())
         self.model = Model(tuple(columns), encoders, needs_every_cell=False, first=None, typical=typical)
         self._sits_out, self._learned = sits_out(table, needs_every_cell=False), learned
-        self._scale = float(np.clip(learned.sum() / ROWS_FOR_FULL_SIZE, LEAST_SIZE, 1))
+        self._scale = 1.0
         # Of every stage so far: they say as much about a later offset as about an earlier.
         self._sums = NO_SUMS
         self._found: list[dict[Term, float]] = []  # each stage's tables, by their mean square over the rows
@@ -76,6 +74,8 @@ class SumsLearner:
 
     def ask(self, deviation: float, pooled: Floats | None = None, heard: Floats | None = None) -> Question:
         """`deviation` is that of the noise to come. A second thought corrects `pooled` from what it `heard`."""
+        if heard is None:
+            self._scale = _scale_for(int(self._learned.sum()), deviation)
         inputs = self._own if heard is None else np.vstack([self._own, heard], dtype=np.float32)
         offsets = (np.zeros(len(self._learned)) if pooled is None else pooled)[self._learned]
         sizes = self._first_sizes() if heard is None else self._later_sizes(heard[:, self._learned])
@@ -83,7 +83,7 @@ class SumsLearner:
         cut = {side: self._cut(side, inputs) for side in {side for term in sizes for side in term}}
         bases = _likeliest({term: cut[term[0]][1].crossed(cut[term[1]][1]) for term in sizes}, sizes)
         chances = sigmoid(offsets)
-        weightings = choose_sums(list(bases.values()), float(chances @ (1 - chances)), deviation, self._scale)
+        weightings = choose_sums(list(bases.values()), float(chances @ (1 - chances)), deviation)
         axes = {side: axis for side, (axis, _) in cut.items()}
         return Question(self.stages_learned, weightings, deviation, inputs, offsets, axes, bases)
 
@@ -142,6 +142,15 @@ class SumsLearner:
             if self._are_names[place]
             else ordered_axis(place, values, most, blank=-1)
         )
+
+
+def _scale_for(rows: int, deviation: float) -> float:
+    """Of the effects that are expected. Each that is fitted to few rows tells something of their labels.
+
+    So a small table's are taken to be smaller, unless the noise hides enough.
+    """
+    noise = (deviation / LONGEST) ** 2
+    return float(np.clip(max(rows / ROWS_FOR_FULL_SIZE, noise / NOISE_FOR_FULL_SIZE), LEAST_SIZE, 1))
 
 
 def _alone(place: int) -> Term:

@@ -11,20 +11,17 @@ from wocbots.training.hidden_labels.bins import Basis
 from wocbots.training.hidden_labels.messages import MOST_SUMS
 
 SLACK = 2.0  # an effect may be this many times as variable as expected, and should be found even so
-FOR_THE_CONSTANT = 0.3  # of the share that it would get, since the aggregator corrects a base rate anyway
+FOR_THE_CONSTANT = 0.3  # of the greatest other share, since the aggregator corrects a base rate anyway
 FULLEST = 2.0  # the most that a cell's coefficients are scaled up to use its part of a row's length
 
 
-def choose_sums(
-    bases: Sequence[Basis], information: float, deviation: float, breadth: float
-) -> list[Weighting]:
-    """At least one sum, and at most MOST_SUMS. The first basis is the constant.
-
-    `information` is the sum of p(1 - p) over the rows. A `breadth` under 1 keeps to the likelier shapes.
-    """
+def choose_sums(bases: Sequence[Basis], information: float, deviation: float) -> list[Weighting]:
+    """From one sum to MOST_SUMS. The first basis is the constant, and `information` is the sum of p(1 - p)."""
     variances = np.concatenate([basis.variances for basis in bases])
-    shares = _shares(breadth * SLACK * variances, information, (deviation / LONGEST) ** 2)
-    shares[0] *= FOR_THE_CONSTANT
+    shares = np.ones(len(variances))
+    if len(variances) > 1:
+        shares[1:] = _shares(SLACK * variances[1:], information, (deviation / LONGEST) ** 2)
+        shares[0] = FOR_THE_CONSTANT * shares[1:].max()
     each_basis = np.split(shares, np.cumsum([len(basis.variances) for basis in bases])[:-1])
     exact = [
         Weighting(basis.cells, _coefficients(basis, own))
@@ -42,7 +39,7 @@ def _shares(variances: Floats, information: float, noise: float) -> Floats:
     With a share s, a coefficient is measured with variance 1 / information + noise / (s * information ** 2).
     """
     wanted = variances.copy()
-    wanted[np.argsort(-variances, kind="stable")[MOST_SUMS:]] = 0
+    wanted[np.argsort(-variances, kind="stable")[MOST_SUMS - 1 :]] = 0
 
     def shares(log_level: float) -> Floats:
         gains = np.maximum(wanted * np.exp(log_level) - noise / information**2, 0)
