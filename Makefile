@@ -5,7 +5,7 @@ STUBS ?= .
 # buf and grpcurl are looked for here first, which is where .ci/run puts them.
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: bench bench-quick chaos install demo test test-deploy lint stubs constraints
+.PHONY: bench bench-quick chaos install compile demo test test-slow test-deploy lint stubs constraints
 
 install: $(VENV)/.installed
 
@@ -18,17 +18,21 @@ demo: install
 	$(BIN)/wocbots demo
 
 # Tests start hundreds of processes, which must not each compile the source again.
-test: install
+compile: install
 	$(BIN)/python -m compileall -q wocbots wocbots_cli agent_node *_service services
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+test: compile
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -m 'not slow'
+
+test-slow: compile
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -m slow
 
 # It runs on real Docker engines. tests/deploy/conftest.py says how to name them.
 test-deploy: install
 	$(BIN)/pytest tests/deploy --timeout 1800 --durations 8
 
 # For example: make chaos CHAOS="--seed 7 --faults 150"
-chaos: install
-	$(BIN)/python -m compileall -q wocbots wocbots_cli agent_node *_service services
+chaos: compile
 	OMP_NUM_THREADS=1 $(BIN)/python -m tests.chaos $(CHAOS)
 
 bench: install

@@ -97,6 +97,7 @@ def follow(page, folder, present):
                 eventually(lambda count=count: agents() == count)
 
 
+@pytest.mark.slow
 def test_the_readmes_commands_run(tmp_path):
     for name, rows in (("loans.csv", loans(300)), ("applicants.csv", loans(20, 1))):
         rows[["id", "score", "income", "default"]].to_csv(tmp_path / name, index=False)
@@ -104,12 +105,14 @@ def test_the_readmes_commands_run(tmp_path):
     assert len(pd.read_csv(tmp_path / "verdicts.csv")) == 20 and (tmp_path / "why.html").exists()
 
 
+@pytest.mark.slow
 def test_the_tutorials_commands_run(tmp_path):
     follow("docs/tutorial.md", tmp_path, [5])
     verdicts, truth = (pd.read_csv(tmp_path / name) for name in ("verdicts.csv", "new.csv"))
     assert (verdicts["prediction"] == truth["diagnosis"]).mean() > 0.9
 
 
+@pytest.mark.slow
 def test_the_parties_page_leads_from_three_files_to_joint_predictions(tmp_path):
     follow("docs/parties.md", tmp_path, [2, 3])
     verdicts, truth = (pd.read_csv(tmp_path / name, dtype=str) for name in ("verdicts.csv", "outcomes.csv"))
@@ -117,6 +120,7 @@ def test_the_parties_page_leads_from_three_files_to_joint_predictions(tmp_path):
     assert (verdicts["prediction"] == truth["default"]).mean() > (truth["default"] == "no").mean() + 0.05
 
 
+@pytest.mark.slow
 def test_the_lending_page_ends_with_a_report_and_reasons_for_each_refusal(tmp_path, capfd):
     follow("docs/lending.md", tmp_path, [2])
     printed, verdicts = capfd.readouterr().out, pd.read_csv(tmp_path / "verdicts.csv", index_col="customer")
@@ -131,6 +135,7 @@ def test_the_lending_page_ends_with_a_report_and_reasons_for_each_refusal(tmp_pa
     assert "1. Loan is large for the income" in printed
 
 
+@pytest.mark.slow
 def test_the_releases_page_goes_through_a_models_life(tmp_path, capfd):
     follow("docs/releases.md", tmp_path, [2, 3, 3])
     printed = capfd.readouterr().out
@@ -145,6 +150,7 @@ def test_the_releases_page_goes_through_a_models_life(tmp_path, capfd):
     assert b"005753" not in (tmp_path / "lending.crowd").read_bytes()
 
 
+@pytest.mark.slow
 def test_the_keeping_page_backs_up_forgets_and_restores(tmp_path, capfd):
     applicants = loans(20, 1).assign(id=[f"C-{1030 + row}" for row in range(20)])
     for name, rows in (("loans.csv", loans(300)), ("applicants.csv", applicants)):
@@ -160,6 +166,7 @@ def test_the_certificates_page_leads_to_a_bundle_whose_key_the_authority_never_h
     assert list(tmp_path.glob("**/key.pem")) == [tmp_path / "certs/bureau/key.pem"]
 
 
+@pytest.mark.slow
 def test_the_scores_page_scores_new_customers_in_the_latest_months(tmp_path, capfd):
     monthly().rename(columns={"id": "customer"}).to_csv(tmp_path / "monthly.csv", index=False)
     follow("docs/scores.md", tmp_path, [])

@@ -9,6 +9,8 @@ from tests.chaos import checks
 from tests.chaos.faults import PARTIES, Fault, plan
 from tests.chaos.run import run
 
+pytestmark = pytest.mark.slow
+
 SEED, FAULTS = 0, 16
 
 

@@ -83,6 +83,7 @@ def follow_the_page_on_refreshes(folder, capfd):
     return before
 
 
+@pytest.mark.slow
 def test_the_pages_on_refreshes_and_on_postgresql_give_the_same_verdicts(tmp_path, monkeypatch, capfd):
     monkeypatch.setenv(
         "WOCBOTS_AGGREGATOR_IN_HOUSE", "bureau bank"

@@ -16,6 +16,7 @@ from wocbots.rpc.address import Address
 from wocbots.rpc.remote_trainer import RemoteTrainer
 
 
+@pytest.mark.slow
 def test_a_frozen_trainer_is_given_up_on_while_training_queued_or_connecting(monkeypatch):
     monkeypatch.setattr(watchdog, "PAUSE_SECONDS", 0.1)
     monkeypatch.setattr(watchdog, "ANSWER_SECONDS", 1)
