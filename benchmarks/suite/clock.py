@@ -23,6 +23,10 @@ def side_by_side(
     times: int,
     rest: Callable[[], object] = lambda: None,
 ) -> tuple[float, float]:
-    """The median seconds of each. They take turns, so that a machine whose speed drifts slows both alike."""
-    _warm_up, *turns = [(rest(), seconds(one), seconds(other)) for _ in range(times + 1)]
-    return median(first for _, first, _ in turns), median(second for _, _, second in turns)
+    """The median seconds of each. They take turns, also at going first, so that drift and rests touch both alike."""
+    taken: tuple[list[float], list[float]] = [], []
+    for turn in range(times + 1):
+        rest()
+        for which in (turn % 2, 1 - turn % 2):
+            taken[which].append(seconds((one, other)[which]))
+    return median(taken[0][1:]), median(taken[1][1:])  # the first turn warms up

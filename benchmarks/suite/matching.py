@@ -35,7 +35,7 @@ def matching(folder: Path) -> Iterator[Target | str]:
         bare = np.mean([before, _bare_seconds()]) * len(ids) * len(each.parties)
         what = f"100,000 new ids with four parties: {taken:.1f} s over the bare operations' {bare:.1f} s"
         yield Target(what, taken / bare, at_most=1.5, form=".2f")
-        for rows, turns in ((ids[:1], 1000), (ids, 21)):
+        for rows, turns in ((ids[:1], 1000), (ids, 40)):
             asking = partial(client.predict, rows), partial(rival.predict, rows)
             ours, theirs = side_by_side(*asking, turns, partial(give_lulls, blind, plain))
             what = f"{len(rows):,} seen before: {1000 * ours:.1f} ms over {1000 * theirs:.1f} ms in-house"
