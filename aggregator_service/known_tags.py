@@ -32,7 +32,7 @@ class PartyTags:
 
     def states(self, places: Ints) -> Ints:
         self._make_room(places)
-        return self._states[places]
+        return self._states.take(places)
 
     def tags(self, places: Ints) -> Ints:
         self._make_room(places)
@@ -60,15 +60,17 @@ class KnownTags:
     def __init__(self) -> None:
         self._places = IdPlaces()
         self._parties: dict[str, PartyTags] = {}
-        self._latest: tuple[Sequence[str], Ints] = (), np.zeros(0, np.int64)
+        self._latest: tuple[Sequence[str], Ints] | None = None
 
     def __len__(self) -> int:
         return len(self._places.by_id)
 
     def places_of(self, ids: Sequence[str]) -> Ints:
-        """A big batch is matched ahead of its round, and then again in it."""
-        if ids is not self._latest[0]:
-            self._latest = ids, self._places.find_or_add(ids)
+        """A big batch is matched ahead of its round, and then again in it. Kept longer, it would slow the next."""
+        latest, self._latest = self._latest, None
+        if latest and latest[0] is ids:
+            return latest[1]
+        self._latest = ids, self._places.find_or_add(ids)
         return self._latest[1]
 
     def of(self, holder: str, published: Published) -> PartyTags:
