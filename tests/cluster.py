@@ -2,7 +2,6 @@
 
 import shutil
 import signal
-import socket
 import time
 from collections import defaultdict
 from datetime import UTC, datetime, timedelta
@@ -13,14 +12,16 @@ from typer.testing import CliRunner
 from wocbots import Client
 from wocbots.errors import UnreachableError
 from wocbots.launch.certificates import issue, make_authority
+from wocbots.launch.ports import reserve
 from wocbots.launch.processes import Processes, ServiceProcess
+from wocbots.rpc.address import Address
 from wocbots.rpc.identity import Identity
 from wocbots_cli.main import app
 
 
 def free_address():
-    with socket.create_server(("127.0.0.1", 0)) as holder:
-        return f"127.0.0.1:{holder.getsockname()[1]}"
+    """Reserved, or a service that asks for any port might be given this one first."""
+    return str(reserve(Address.parse("127.0.0.1:0")))
 
 
 def eventually(condition, seconds=90):
