@@ -17,6 +17,7 @@ from wocbots.crowd.crowd import Settings
 from wocbots.errors import InputError, NotFoundError, StateError
 from wocbots.privacy.oprf import Key, inputs_of
 from wocbots.store import party_tags
+from wocbots.store.asked import find_askings
 from wocbots.store.schema import MODEL_FILE
 
 EVERYONE = loans(900).assign(score=lambda rows: rows["score"].fillna(0))
@@ -60,6 +61,12 @@ def look_ups_in(calls):
     return sum(len(request.blinded) // 32 for method, request in calls if method == "LookUp")
 
 
+def logged(cluster, party):
+    """The purposes in a party's log, as far as it has written them."""
+    with closing(MODEL_FILE.open(models_of(cluster, party))) as connection:
+        return [each.purpose for each in find_askings(connection)]
+
+
 def rejoin(cluster, party, *flags):
     cluster.running[party].process.terminate()
     cluster.running[party].process.wait()
@@ -86,6 +93,7 @@ def cluster(tmp_path_factory):
             client.explain("nobody-000001")
         with pytest.raises(InputError, match="no ids in common"):
             client.train(TRAINING_ROWS.assign(id=strangers(600, "nobody")["id"]), **TRAIN, everyone=True)
+        eventually(lambda: "what-if" in logged(cluster, "retailer"))  # a kill loses the log's last second
         cluster.restart("aggregator"), cluster.restart("retailer")
         cluster.wait_for(*FILES)
         cluster.after_restart = sent_during(cluster, "retailer", lambda: client.predict(EVERYONE))
