@@ -103,7 +103,8 @@ class Coordinator:
         rounds = await self._rounds_for(crowd, batch, caller, monotonic() + (seconds or float("inf")))
         note_round(rounds[-1].log_id)
         if batch.reasons:
-            rounds = [await asyncio.to_thread(each.with_reasons, batch) for each in rounds]
+            may_explain = has_grant(caller, EXPLAIN)
+            rounds = [await asyncio.to_thread(each.with_reasons, batch, may_explain) for each in rounds]
         if batch.is_in_earnest:
             rounds = await self._store.write(
                 partial(record, batch=batch, caller=caller.name if caller else "", rounds=rounds),

@@ -27,12 +27,6 @@ def require_live(caller: Identity | None, release: int, live: Crowd | None) -> N
         )
 
 
-def require_stored_reasons(caller: Identity | None, batch: Batch, crowd: Crowd) -> None:
-    """By varying its own cells, a caller sees where each party's reason ranks. Each such try must be on record."""
-    if batch.reasons and batch.table and not batch.is_in_earnest and any(each.party for each in crowd.agents):
-        require_grant(caller, EXPLAIN, "Reasons for what-ifs on your own columns give away parties' opinions")
-
-
 def require_present_time(
     caller: Identity | None, batch: Batch, crowd: Crowd, nodes: Mapping[str, Node]
 ) -> None:

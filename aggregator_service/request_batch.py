@@ -39,11 +39,10 @@ class Decided:
         )
         return Decided(self.crowd, self.ids[rows], transcript, verdicts, self.log_id)
 
-    def with_reasons(self, batch: Batch) -> "Decided":
+    def with_reasons(self, batch: Batch, may_explain: bool) -> "Decided":
         """As many as this batch asks for, at its threshold."""
-        reasons = reasons_for(
-            self.crowd, self.transcript, batch.threshold or self.crowd.threshold, batch.reasons
-        )
+        threshold = batch.threshold or self.crowd.threshold
+        reasons = reasons_for(self.crowd, self.transcript, threshold, batch.reasons, may_explain)
         return replace(self, verdicts=replace(self.verdicts, reasons=reasons))
 
 

@@ -11,7 +11,6 @@ from aggregator_service.coordinator import Coordinator, DeferredError
 from aggregator_service.disclosure import (
     report_for,
     require_live,
-    require_stored_reasons,
     require_whole_crowd,
     status_for,
     verdicts_for,
@@ -304,7 +303,6 @@ class AggregatorServicer(aggregator_pb2_grpc.AggregatorServiceServicer):
         with self._coordinator.admitted():
             check(crowd := await self._store.release(request.release))
             batch = await read_request(request, describe(crowd, request.without))
-            require_stored_reasons(caller, batch, crowd)
             if may_defer:
                 await self._coordinator.match_ahead(crowd, batch, context.time_remaining())
             rounds = await self._coordinator.decide(crowd, batch, caller, context.time_remaining())

@@ -7,6 +7,8 @@ The rival measure asks the whole crowd again with one column's cells drawn from 
 
 import sys
 import warnings
+from dataclasses import replace
+from functools import partial
 from time import process_time
 
 import numpy as np
@@ -14,7 +16,10 @@ import pandas as pd
 from suite.tables import Split, split
 
 from wocbots import CrowdClassifier
+from wocbots.crowd.answers import Batch
+from wocbots.crowd.reasons import reasons_for, reasons_of
 from wocbots.tables.arrays import logit
+from wocbots.tables.parsing import parse
 
 ROWS, DRAWS = 250, 40
 
@@ -30,13 +35,27 @@ def pushes_by_swapping(crowd: CrowdClassifier, rows: pd.DataFrame, others: pd.Da
     return means.rsub(given, axis=0).mul(np.sign(given), axis=0)
 
 
+def places_without_grant(crowd: CrowdClassifier, rows: pd.DataFrame) -> np.ndarray:
+    """Where a plain client finds each row's strongest reason, from 1, as each agent in turn reads its own columns."""
+    fitted, places = crowd.crowd_, []
+    said = crowd._runner.hold_round(Batch(len(rows), (), parse(rows, fitted.columns), reasons=1))
+    for own in fitted.agents:
+        agents = tuple(each if each is own else replace(each, party=each.name) for each in fitted.agents)
+        ask = partial(reasons_for, replace(fitted, agents=agents), said, fitted.threshold)
+        true, given = ask(1), ask(3, may_explain=False)
+        for row in range(len(rows)):
+            (first,), three = reasons_of(true, row), reasons_of(given, row)
+            places.append(three.index(first) + 1 if first in three else np.inf)
+    return np.array(places)
+
+
 def measure(each: Split) -> dict[str, float]:
     crowd = CrowdClassifier(each.parties, random_state=0).fit(each.train, each.train_labels)
     rows = each.test[:ROWS]
     ranks = pushes_by_swapping(crowd, rows, each.train).rank(axis=1, ascending=False, method="first")
     first = crowd.predict_reasons(rows, 1)[:, 0]
     places = np.array([ranks.iloc[row].get(name, np.inf) for row, name in enumerate(first)])
-    seconds = []
+    plain, seconds = places_without_grant(crowd, rows), []
     for ask in (crowd.predict_proba, crowd.predict_reasons):
         start = process_time()
         ask(each.train)
@@ -46,10 +65,12 @@ def measure(each: Split) -> dict[str, float]:
         "is the rival's first": np.mean(places == 1),
         "in its first three": np.mean(places <= 3),
         "time with reasons / without": seconds[1] / seconds[0],
+        "first without the grant": np.mean(plain == 1),
+        "in the first three without it": np.mean(plain <= 3),
     }
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     tables = sys.argv[1:] or ["adult", "credit", "german"]
-    print(pd.DataFrame({table: measure(split(table, 0)) for table in tables}).T.round(2).to_string())
+    print(pd.DataFrame({table: measure(split(table, 0)) for table in tables}).T.round(3).to_string())

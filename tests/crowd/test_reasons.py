@@ -18,8 +18,10 @@ from wocbots import CrowdClassifier
 from wocbots.client.local import LocalCrowd
 from wocbots.crowd.agent import Reading
 from wocbots.crowd.answers import Batch
-from wocbots.crowd.reasons import NO_REASON, fitted_to, parts_of_share
+from wocbots.crowd.pushes import Pushes, Wording
+from wocbots.crowd.reasons import NO_REASON, fitted_to, parts_of_share, reasons_for, reasons_of
 from wocbots.crowd.tally import tally
+from wocbots.crowd.transcript import round_context, transcript_of
 from wocbots.tables.parsing import parse
 
 pytestmark = pytest.mark.filterwarnings("ignore::wocbots.errors.VerdictWarning")
@@ -177,3 +179,49 @@ def test_a_bad_reasons_file_stops_fit_before_anything_is_written(worded, wocbots
 @pytest.mark.parametrize("count", [-1, 21])
 def test_the_number_of_reasons_has_limits(worded, wocbots, count):
     assert "up to 20" in wocbots("predict", worded, worded.with_name("new.csv"), "--reasons", count).error
+
+
+def with_parties(*shares):
+    """Reasons as a caller's own agent pushes ever harder, beside parties whose shares are these."""
+    runner, own = runner_of(trained()), np.linspace(0.001, 3, 300)
+    first, *others = runner.crowd.agents
+    pool = runner.crowd.trust.pool
+    plain = {"weights": np.eye(3)[0].repeat(4), "neutral": np.zeros(12), "missingness": np.zeros((2, 4))}
+    pool = replace(pool, **plain, low=np.full(12, -9.0), high=np.full(12, 9.0))
+    agents = first, *(replace(each, party=party) for each, party in zip(others, "abc", strict=True))
+    crowd = replace(runner.crowd, agents=agents, trust=replace(runner.crowd.trust, pool=pool))
+    opinions = np.zeros((3, 4, len(own)), np.float32)
+    opinions[0, 0], opinions[0, 1:] = own, np.array(shares)[:, None]
+    pushes = Pushes(first.name, 0, (Wording("own", "own"),), np.zeros((1, len(own))))
+    said = replace(transcript_of(round_context(crowd, {}), opinions), pushes=(pushes,))
+
+    def ask(may_explain):
+        reasons = reasons_for(crowd, said, 1e-6, 4, may_explain)
+        return [reasons_of(reasons, row) for row in range(len(own))]
+
+    return ask
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ((1.0, 0.7, 0.3), (1.6, 0.25, 0.15)),
+        ((0.5, 1.5, -1.0), (0.2, 0.9, -0.1)),
+        ((0.3, -0.4, -0.9), (2, -1, -2)),
+    ],
+)
+def test_varying_its_own_cells_tells_a_plain_client_only_the_parties_sides_order_and_sum(one, other):
+    one, other = with_parties(*one), with_parties(*other)
+    assert one(may_explain=False) == other(may_explain=False)
+    assert one(may_explain=True) != other(may_explain=True)
+
+
+def test_a_plain_client_gets_the_parties_reasons_in_their_true_order_with_its_own_among_them():
+    orders = dict.fromkeys(with_parties(0.5, 1.5, -1.0)(may_explain=False))
+    assert list(orders) == [("b", "a"), ("b", "a", "own"), ("b", "own", "a"), ("own", "b", "a")]
+
+
+@pytest.mark.parametrize("share", [0.05, 1.0, -1.0])
+def test_a_lone_partys_push_needs_no_estimate(share):
+    ask = with_parties(share, 0, 0)
+    assert ask(may_explain=False) == ask(may_explain=True)

@@ -3,13 +3,13 @@
 import signal
 from contextlib import closing
 
+import numpy as np
 import pandas as pd
 import pytest
 
 from tests.cluster import Cluster, eventually
 from tests.samples import loans
 from tests.scripted_node import BlindNode
-from wocbots.errors import DeniedError
 
 ROWS = loans(500).dropna()
 TRAINED, ASKED = ROWS[["id", "default"]][:300], ROWS[["id"]][300:320]
@@ -69,16 +69,16 @@ def test_a_near_deadline_doesnt_take_out_a_party_that_is_only_slow(cluster, ask)
     assert (ask(ASKED, timeout=HASTY)["absent"] == "").all()
 
 
-def test_reasons_beside_a_clients_own_cells_are_given_only_on_record(cluster):
-    rows = ROWS[["id", "income"]][300:302]
+def test_reasons_beside_a_clients_own_cells_are_ranked_exactly_only_with_the_grant(cluster, ask):
+    rows = ROWS[["id"]][300:320].merge(pd.DataFrame({"income": np.linspace(-2, 2, 41)}), how="cross")
     with cluster.client(timeout=120) as operator, cluster.client("web", "client") as plain:
-        assert plain.predict(rows, reasons=2, what_if=True)["reason_1"].all()
         operator.train(ROWS[:300], target="default", id_column="id", own=["income"])
-        with pytest.raises(DeniedError, match=r"Reasons for what-ifs.* --grant explain"):
-            plain.predict(rows, reasons=2, what_if=True)
-        assert plain.predict(rows, what_if=True)["probability"].notna().all()
-        assert plain.predict(rows, reasons=2)["reason_1"].all()
-        assert operator.predict(rows, reasons=2, what_if=True)["reason_1"].all()
+        given, true = (each.predict(rows, reasons=3, what_if=True) for each in (plain, operator))
+        assert given["probability"].equals(true["probability"])
+        assert 0.6 < (given["reason_1"] == true["reason_1"]).mean() < 1
+        decided = plain.predict(rows, reasons=3)
+        row = (given["reason_1"] != true["reason_1"]).argmax()
+        assert operator.explain(decision=decided["decision"][row]).reasons[0] == given["reason_1"][row]
 
 
 def test_a_frozen_party_costs_a_hasty_client_no_verdict_once_its_heartbeats_are_missed(cluster, ask):

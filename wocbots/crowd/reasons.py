@@ -1,7 +1,7 @@
 """The reasons for verdicts: each agent's share is divided among its columns, and the biggest parts are named."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
@@ -15,20 +15,36 @@ from wocbots.tables.spelling import fold
 
 LEAST_PART = 0.05  # of the first reason's push, below which a later one is more likely noise
 NO_REASON = "nothing stood out"  # for a verdict that the base rate alone would have given
+USUAL_PUSH = 0.4  # in log-odds: how hard parties push each way when they cancel out
 
 Reasons = tuple[
     Categories, ...
 ]  # each row's first reason, then its second and so on; blank where it has no more
 
 
-def reasons_for(crowd: Crowd, transcript: Transcript, threshold: float, most: int) -> Reasons:
-    """What pushed each row toward its verdict, strongest first. The transcript must hold the agents' pushes."""
+def reasons_for(
+    crowd: Crowd, transcript: Transcript, threshold: float, most: int, may_explain: bool = True
+) -> Reasons:
+    """What pushed each row toward its verdict, strongest first. The transcript must hold the agents' pushes.
+
+    By varying its own cells, a caller could measure a party's push against theirs, and so have its opinion.
+    Unless it `may_explain`, its own reasons are therefore ranked against estimates of the parties'.
+    """
     if not most:
         return ()
     tallied = tally(crowd, transcript)
     probability = tallied.verdicts.probability
     side = (probability >= threshold).astype(int) - (probability < threshold)  # 0 for no verdict
-    toward = _toward_verdicts(crowd, transcript, tallied.shares, side)
+    shares = dict(zip(transcript.context.roster, tallied.shares, strict=True))
+    parties = {name: share for name, share in shares.items() if crowd.agent(name).party}
+    if may_explain or len(parties) in (0, len(shares)):
+        toward = _toward_verdicts(crowd, transcript, shares, side)
+    else:
+        own = {name: share for name, share in shares.items() if name not in parties}
+        toward = _toward_verdicts(crowd, transcript, own, side)
+        theirs = _toward_verdicts(crowd, transcript, parties, side)
+        for text, estimate in _estimated(theirs, side * sum(parties.values())).items():
+            toward[text] = toward.get(text, 0) + estimate
     texts = sorted(toward)
     strength = np.vstack([*(toward[text] for text in texts), np.zeros((most, transcript.rows))])
     codes = np.argsort(-strength, axis=0, kind="stable")[:most]
@@ -42,11 +58,27 @@ def reasons_of(reasons: Reasons, row: int) -> tuple[str, ...]:
     return tuple(each.names[each.codes[row]] for each in reasons if each.codes[row] >= 0)
 
 
-def _toward_verdicts(crowd: Crowd, transcript: Transcript, shares: Floats, side: Floats) -> dict[str, Floats]:
+def _estimated(toward: Mapping[str, Floats], net: Floats) -> dict[str, Floats]:
+    """Pushes made from what verdicts and reasons tell anyway: the true ones' sides, order and `net` sum.
+
+    The second is half as hard as the first, the third a third, and so on.
+    """
+    texts = sorted(toward)
+    true = np.array([toward[text] for text in texts])
+    places = np.argsort(-true, axis=0, kind="stable").argsort(axis=0)
+    least = LEAST_PART * true.max(axis=0).clip(min=0)
+    parts, opposed = (true > least) / (1 + places), true.clip(min=0).sum(axis=0) - net > least
+    gross = np.where(opposed, (net + np.hypot(net, 2 * USUAL_PUSH)) / 2, net)
+    return dict(zip(texts, parts * _ratio(gross, parts.sum(axis=0)), strict=True))
+
+
+def _toward_verdicts(
+    crowd: Crowd, transcript: Transcript, shares: Mapping[str, Floats], side: Floats
+) -> dict[str, Floats]:
     """How far each text pushed toward the verdict. It counts only if some agent behind it has a share that way too."""
     totals: dict[str, Floats] = defaultdict(lambda: np.zeros(transcript.rows))
     backed = defaultdict[str, Floats](lambda: np.zeros(transcript.rows))
-    for name, share in zip(transcript.context.roster, shares, strict=True):
+    for name, share in shares.items():
         for wording, part in parts_of_share(crowd, transcript, name, share):
             for text, rows in ((wording.positive, side > 0), (wording.negative, side < 0)):
                 totals[text] += part * side * rows
