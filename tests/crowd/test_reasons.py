@@ -181,7 +181,7 @@ def test_the_number_of_reasons_has_limits(worded, wocbots, count):
     assert "up to 20" in wocbots("predict", worded, worded.with_name("new.csv"), "--reasons", count).error
 
 
-def with_parties(*shares):
+def with_parties(*shares, words="own"):
     """Reasons as a caller's own agent pushes ever harder, beside parties whose shares are these."""
     runner, own = runner_of(trained()), np.linspace(0.001, 3, 300)
     first, *others = runner.crowd.agents
@@ -192,7 +192,7 @@ def with_parties(*shares):
     crowd = replace(runner.crowd, agents=agents, trust=replace(runner.crowd.trust, pool=pool))
     opinions = np.zeros((3, 4, len(own)), np.float32)
     opinions[0, 0], opinions[0, 1:] = own, np.array(shares)[:, None]
-    pushes = Pushes(first.name, 0, (Wording("own", "own"),), np.zeros((1, len(own))))
+    pushes = Pushes(first.name, 0, (Wording(words, words),), np.zeros((1, len(own))))
     said = replace(transcript_of(round_context(crowd, {}), opinions), pushes=(pushes,))
 
     def ask(may_explain):
@@ -225,3 +225,32 @@ def test_a_plain_client_gets_the_parties_reasons_in_their_true_order_with_its_ow
 def test_a_lone_partys_push_needs_no_estimate(share):
     ask = with_parties(share, 0, 0)
     assert ask(may_explain=False) == ask(may_explain=True)
+
+
+@pytest.mark.parametrize(
+    ("shares", "words", "reasons"),
+    [
+        ((1.0, -1.5, 0), "own", ("a", "own")),
+        ((0.002, -0.13, 0), "own", ("own",)),
+        ((1.0, 0.01, 0), "own", ("a", "own")),
+        ((1.0, -0.2, 0), "b", ("a", "b")),
+    ],
+    ids=["outvoted", "slight", "slight beside another", "under words that a party pushes against"],
+)
+def test_a_plain_client_is_given_each_push_toward_the_verdict_that_is_not_slight(shares, words, reasons):
+    assert with_parties(*shares, words=words)(may_explain=False)[14] == reasons  # its own push is 0.14
+
+
+@pytest.mark.parametrize("rules", ["deliberate", "paper"])
+def test_a_plain_client_gets_true_reasons_and_nearly_always_the_strongest(rules):
+    runner = runner_of(trained(rules))
+    said = runner.hold_round(Batch(len(NEW), (), parse(NEW, runner.crowd.columns), reasons=1))
+    *others, own = runner.crowd.agents
+    crowd = replace(runner.crowd, agents=(*(replace(each, party=each.name) for each in others), own))
+    true, given = reasons_for(crowd, said, 0.5, 1), reasons_for(crowd, said, 0.5, 3, may_explain=False)
+    assert np.mean([reasons_of(true, row)[0] in reasons_of(given, row) for row in range(len(NEW))]) > 0.99
+    tallied = tally(crowd, said)
+    toward = tallied.shares * np.where(tallied.verdicts.probability >= 0.5, 1, -1)
+    readers = {column: place for place, each in enumerate(crowd.agents) for column in each.columns}
+    for row in range(len(NEW)):
+        assert all(toward[readers[each], row] > 0 for each in reasons_of(given, row) if each in readers)

@@ -7,6 +7,7 @@ import numpy as np
 
 from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.pushes import Wording
+from wocbots.crowd.rule_sets import rules_of
 from wocbots.crowd.tally import tally
 from wocbots.crowd.transcript import Transcript
 from wocbots.tables.arrays import Floats
@@ -15,7 +16,7 @@ from wocbots.tables.spelling import fold
 
 LEAST_PART = 0.05  # of the first reason's push, below which a later one is more likely noise
 NO_REASON = "nothing stood out"  # for a verdict that the base rate alone would have given
-USUAL_PUSH = 0.4  # in log-odds: how hard parties push each way when they cancel out
+SLIGHT = 0.125  # of a usual share
 
 Reasons = tuple[
     Categories, ...
@@ -43,8 +44,9 @@ def reasons_for(
         own = {name: share for name, share in shares.items() if name not in parties}
         toward = _toward_verdicts(crowd, transcript, own, side)
         theirs = _toward_verdicts(crowd, transcript, parties, side)
-        for text, estimate in _estimated(theirs, side * sum(parties.values())).items():
-            toward[text] = toward.get(text, 0) + estimate
+        net = side * sum(parties.values())
+        for text, estimate in _estimated(theirs, net, rules_of(crowd).usual_share).items():
+            toward[text] = np.maximum(toward.get(text, 0), 0) + estimate
     texts = sorted(toward)
     strength = np.vstack([*(toward[text] for text in texts), np.zeros((most, transcript.rows))])
     codes = np.argsort(-strength, axis=0, kind="stable")[:most]
@@ -58,17 +60,19 @@ def reasons_of(reasons: Reasons, row: int) -> tuple[str, ...]:
     return tuple(each.names[each.codes[row]] for each in reasons if each.codes[row] >= 0)
 
 
-def _estimated(toward: Mapping[str, Floats], net: Floats) -> dict[str, Floats]:
-    """Pushes made from what verdicts and reasons tell anyway: the true ones' sides, order and `net` sum.
+def _estimated(toward: Mapping[str, Floats], net: Floats, usual: float) -> dict[str, Floats]:
+    """Pushes made from no more than the true ones' sides, order and `net` sum, and which of them are slight.
 
-    The second is half as hard as the first, the third a third, and so on.
+    The second is half as hard as the first, the third a third, and so on. Parties that cancel out are taken to
+    push a `usual` share each way.
     """
     texts = sorted(toward)
     true = np.array([toward[text] for text in texts])
     places = np.argsort(-true, axis=0, kind="stable").argsort(axis=0)
-    least = LEAST_PART * true.max(axis=0).clip(min=0)
-    parts, opposed = (true > least) / (1 + places), true.clip(min=0).sum(axis=0) - net > least
-    gross = np.where(opposed, (net + np.hypot(net, 2 * USUAL_PUSH)) / 2, net)
+    parts = (true > LEAST_PART * true.max(axis=0).clip(min=0)) / (1 + places)
+    for_it = true.clip(min=0).sum(axis=0)
+    are_divided = np.minimum(for_it, for_it - net) > SLIGHT * usual
+    gross = np.where(are_divided, (net + np.hypot(net, 2 * usual)) / 2, net.clip(min=0))
     return dict(zip(texts, parts * _ratio(gross, parts.sum(axis=0)), strict=True))
 
 

@@ -44,6 +44,7 @@ class Change:
 class Rules(ABC):
     recipe = Recipe()
     unit = "log-odds"  # of a share; or "votes"
+    usual_share = 0.4  # in that unit
     chief_measure = "log_loss"  # by which reports compare crowds; or "accuracy"
     trust_adds_up = True  # a party's trust is then the sum of its agents', and otherwise their mean
     meets_directly = False  # if so, its nodes need a port that the others can reach

@@ -30,7 +30,8 @@ class AggregatorServiceStub:
     """Opens rounds, tallies them and keeps the crowd's trust. It stores every decision and outcome before it answers.
 
     A client needs the grant `explain` for Explain, Correlate, `without`, and verdicts of a release that is not live.
-    Lacking it, it is sent no member's record, no party's columns and no TrainingReport.parties.
+    Lacking it, it is sent no member's record, no party's columns and no TrainingReport.parties, and
+    reasons from its own columns are ranked against estimates of the parties' pushes.
     """
 
     def __init__(self, channel):
@@ -160,7 +161,8 @@ class AggregatorServiceServicer:
     """Opens rounds, tallies them and keeps the crowd's trust. It stores every decision and outcome before it answers.
 
     A client needs the grant `explain` for Explain, Correlate, `without`, and verdicts of a release that is not live.
-    Lacking it, it is sent no member's record, no party's columns and no TrainingReport.parties.
+    Lacking it, it is sent no member's record, no party's columns and no TrainingReport.parties, and
+    reasons from its own columns are ranked against estimates of the parties' pushes.
     """
 
     def Describe(self, request, context):
@@ -456,7 +458,8 @@ class AggregatorService:
     """Opens rounds, tallies them and keeps the crowd's trust. It stores every decision and outcome before it answers.
 
     A client needs the grant `explain` for Explain, Correlate, `without`, and verdicts of a release that is not live.
-    Lacking it, it is sent no member's record, no party's columns and no TrainingReport.parties.
+    Lacking it, it is sent no member's record, no party's columns and no TrainingReport.parties, and
+    reasons from its own columns are ranked against estimates of the parties' pushes.
     """
 
     @staticmethod

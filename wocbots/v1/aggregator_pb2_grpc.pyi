@@ -31,7 +31,8 @@ class AggregatorServiceStub:
     """Opens rounds, tallies them and keeps the crowd's trust. It stores every decision and outcome before it answers.
 
     A client needs the grant `explain` for Explain, Correlate, `without`, and verdicts of a release that is not live.
-    Lacking it, it is sent no member's record, no party's columns and no TrainingReport.parties.
+    Lacking it, it is sent no member's record, no party's columns and no TrainingReport.parties, and
+    reasons from its own columns are ranked against estimates of the parties' pushes.
     """
 
     @_typing.overload
@@ -94,7 +95,8 @@ class AggregatorServiceAsyncStub(AggregatorServiceStub):
     """Opens rounds, tallies them and keeps the crowd's trust. It stores every decision and outcome before it answers.
 
     A client needs the grant `explain` for Explain, Correlate, `without`, and verdicts of a release that is not live.
-    Lacking it, it is sent no member's record, no party's columns and no TrainingReport.parties.
+    Lacking it, it is sent no member's record, no party's columns and no TrainingReport.parties, and
+    reasons from its own columns are ranked against estimates of the parties' pushes.
     """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
@@ -153,7 +155,8 @@ class AggregatorServiceServicer(metaclass=_abc_1.ABCMeta):
     """Opens rounds, tallies them and keeps the crowd's trust. It stores every decision and outcome before it answers.
 
     A client needs the grant `explain` for Explain, Correlate, `without`, and verdicts of a release that is not live.
-    Lacking it, it is sent no member's record, no party's columns and no TrainingReport.parties.
+    Lacking it, it is sent no member's record, no party's columns and no TrainingReport.parties, and
+    reasons from its own columns are ranked against estimates of the parties' pushes.
     """
 
     @_abc_1.abstractmethod

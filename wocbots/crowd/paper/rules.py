@@ -41,6 +41,7 @@ class PaperRules(Rules):
         folds=10, copies=1, hidden=0, needs_every_cell=True, encodes_with_labels=False, descent=_descent
     )
     unit = "votes"
+    usual_share = 50.0
     chief_measure = "accuracy"  # a share of the votes makes a poor probability
     trust_adds_up = False
     meets_directly = True
