@@ -117,14 +117,15 @@ class HiddenStages:
 
     def _costs(self, party: NodeTrainer, request: StageRequest) -> dict[str, float]:
         """The rho of this stage, for each of the party's agents that is in the request."""
-        rows, stages = len(self._learned(party)), request.recipe.stages
+        rows = len(self._learned(party))
         return {
-            agent.name: rho_by_stage(self._rho[agent.name], rows, 1 if agent.solitary else stages)[
-                request.stage
-            ]
+            agent.name: rho_by_stage(self._rho[agent.name], rows, self._stages(agent))[request.stage]
             for agent in party.agents
             if agent.name in request.agents
         }
+
+    def _stages(self, agent: Agent) -> int:
+        return 1 if agent.solitary else len(self._rows.holdout.opinions)
 
     def _question(
         self, party: NodeTrainer, request: StageRequest, costs: Mapping[str, float]
@@ -204,8 +205,11 @@ class HiddenStages:
     def _cost_of_noise(self, party: NodeTrainer) -> str:
         labels = self._rows.labels[self._learned(party)]
         rows, rate = len(labels), float(labels.mean())
-        worth = min(rows_worth(rows, rate, len(each.columns), self._rho[each.name]) for each in party.agents)
+        worth = min(
+            rows_worth(rows, rate, len(each.columns), self._rho[each.name], self._stages(each))
+            for each in party.agents
+        )
         return (
             f"The noise that hides the labels makes the {rows:,} rows that {party.party} learned from worth about "
-            f"{worth:,.0f}. More rows, fewer columns or a greater --epsilon would cost it less."
+            f"{worth:,.0f}. More rows, fewer columns or a much greater --epsilon would cost it less."
         ) * (worth <= WORTH_A_NOTE * rows)

@@ -1,12 +1,13 @@
 """Four parties with hidden labels, on the benchmark's tables. It prints the tables of docs/labels.md.
 
-python -m benchmarks.labels [--epsilon E ...] [--seeds N]
+python -m benchmarks.labels [--epsilon E ...] [--tables T ...] [--seeds N]
 """
 
 import argparse
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from itertools import product
+from math import ceil
 
 import numpy as np
 import pandas as pd
@@ -17,15 +18,15 @@ from benchmarks.suite.tables import TABLES, folds, read, split
 from benchmarks.suite.targets import Target
 from wocbots.privacy.budget import EPSILON
 
-# A table is cross-validated until about so many rows have been tested. On a single split of a small one, chance
-# alone sets training rows' ROC AUC further from new ones' than the attack does.
-ROWS_ATTACKED = 24_000
+# A table of 1,000 rows or fewer is cross-validated so many times, and a bigger one less often. On a single split of
+# a small one, chance alone sets training rows' ROC AUC further from new ones' than the attack does.
+MOST_REPEATS = 100
 SCORES = "auc", "calibration error", "attack"
 
 
 def measure(table: str, epsilon: float, seeds: int) -> list[dict[str, object]]:
-    gains, audits = [], []
-    for each in folds(table, max(ROWS_ATTACKED // len(read(table)[1]), 1) if epsilon == EPSILON else 1):
+    gains, audits, repeats = [], [], MOST_REPEATS * min(1000 / len(read(table)[1]), 1) ** 2
+    for each in folds(table, ceil(repeats if epsilon == EPSILON else repeats / 10)):
         gains.append((crowd := HiddenCrowd(each, epsilon)).gains())
         audits += audited(crowd) if epsilon == EPSILON else ()
     attack = {"model": model_name(epsilon), "table": table, "attack": np.mean(gains, axis=0).max()}
@@ -52,16 +53,19 @@ def targets(results: pd.DataFrame) -> Iterator[Target]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--epsilon", nargs="+", type=float, default=[1, EPSILON, 8, NO_NOISE])
+    parser.add_argument("--tables", nargs="+", choices=TABLES, default=list(TABLES))
     parser.add_argument("--seeds", type=int, default=5)
     options = parser.parse_args()
     with ProcessPoolExecutor() as pool:
-        jobs = [pool.submit(measure, *each, options.seeds) for each in product(TABLES, options.epsilon)]
+        jobs = [
+            pool.submit(measure, *each, options.seeds) for each in product(options.tables, options.epsilon)
+        ]
     results = pd.DataFrame(row for job in jobs for row in job.result())
     for score in SCORES:
-        means = results.pivot_table(score, "model", "table", sort=False)[list(TABLES)]
+        means = results.pivot_table(score, "model", "table", sort=False)[options.tables]
         rows = ([model, *(f"{each:.4f}" for each in (*row, row.mean()))] for model, row in means.iterrows())
-        print(report.markdown([score, *TABLES, "mean"], rows))
-    if EPSILON in options.epsilon:
+        print(report.markdown([score, *options.tables, "mean"], rows))
+    if EPSILON in options.epsilon and {*options.tables} == {*TABLES}:
         print(report.markdown(["", "Target", "Measured", ""], (each.cells for each in targets(results))))
         for audit, right in results.groupby("audit")["right"]:
             print(f"Audits with {audit}: {right.sum():,} of {len(right):,} suspended just whom they should.")

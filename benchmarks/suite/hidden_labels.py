@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 from scipy.optimize import minimize
-from sklearn.metrics import roc_auc_score
+from scipy.stats import rankdata
 
 from benchmarks.suite.tables import Split, scores
 from wocbots.casting import CrowdSpec, Role, plan_agents
@@ -35,6 +35,7 @@ from wocbots.training.pipeline import empty_crowd
 from wocbots.training.stage_request import HELD_BACK, StageRequest
 
 MORE_WEIGHT = 0, 0.5, 1, 2, 4, 8, 16
+STRETCHES, STEPS = (1, 1.5, 2.5), (0.5, 1, 2)
 NO_NOISE = EPSILONS[1]  # at which a sum's noise is a few thousandths of what one label adds
 
 
@@ -84,17 +85,22 @@ class HiddenCrowd:
         """The ROC AUC of each of that party's guesses at the labels that it learned from, and at those of new rows.
 
         Others' second thoughts are fitted to those same labels, so it also tries giving them more weight.
+        A small table's opinions are timid, so it tries stretching them, and going further toward its sums.
         """
         transcript = self._runner.hold_round(self._test)
         (heard,) = (each for each in heard_before(2, self.crowd, transcript) if name in each.places)
         on_new_rows = heard.pooled + np.nan_to_num(transcript.by_author()[name][2])
         others = [agent.name != name for agent in self.crowd.agents]
         thoughts = np.nansum(self._out_of_fold.final.opinions[1, others], axis=0)[self._learned]
-        starts = self._beliefs[name], likeliest_labels(self._beliefs[name], self._answered[name])
+        starts = [beliefs := self._beliefs[name]]
+        for stretch in STRETCHES:
+            bolder = beliefs.mean() + stretch * (beliefs - beliefs.mean())
+            moves = likeliest_labels(bolder, self._answered[name]) - bolder
+            starts += [bolder + step * moves for step in STEPS]
         guesses = (start + more * thoughts for start in starts for more in MORE_WEIGHT)
         return (
-            np.array([roc_auc_score(self._labels, each) for each in guesses]),
-            roc_auc_score(self._split.test_labels, on_new_rows),
+            np.array([roc_auc(self._labels, each) for each in guesses]),
+            roc_auc(self._split.test_labels == 1, on_new_rows),
         )
 
     def gains(self) -> np.ndarray:
@@ -135,6 +141,12 @@ def likeliest_labels(beliefs: np.ndarray, answered: list) -> np.ndarray:
 
     found = minimize(dual, np.zeros(len(sums)), jac=True, method="L-BFGS-B", options={"maxiter": 40})
     return beliefs + rows @ (whitening @ found.x)
+
+
+def roc_auc(labels: np.ndarray, guess: np.ndarray) -> float:
+    """From the ranks, since scikit-learn's checks would take most of the attack's time."""
+    assert np.isfinite(guess).all() and 0 < labels.sum() < len(labels)
+    return float((rankdata(guess)[labels].mean() - (labels.sum() + 1) / 2) / (~labels).sum())
 
 
 def score_hidden(split: Split, epsilon: float) -> Iterator[dict[str, object]]:

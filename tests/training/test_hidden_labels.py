@@ -6,7 +6,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from benchmarks.suite.hidden_labels import NO_NOISE, HiddenCrowd
-from benchmarks.suite.tables import Split
+from benchmarks.suite.tables import Split, folds
 from wocbots.crowd.agent import Agent, Reading
 from wocbots.crowd.crowd import Settings
 from wocbots.privacy.encrypted_sums import LONGEST, longest_row, plain_sums
@@ -29,6 +29,17 @@ COLUMNS = [
     Column("day", "date"),
     Column("same", "number"),
 ]
+
+
+@pytest.fixture
+def seeded_noise(monkeypatch):
+    """For tables so small that they are at its mercy. It gives the generator."""
+    random = np.random.default_rng(0)
+    monkeypatch.setattr(
+        "benchmarks.suite.hidden_labels.with_noise",
+        lambda sums, size: sums + random.normal(0, size, len(sums)),
+    )
+    return random
 
 
 def awkward(rows):
@@ -57,17 +68,19 @@ def split_of(rows, new_rows):
     return Split("made up", 0, frame[:rows], frame[rows:], labels[:rows], labels[rows:])
 
 
-@pytest.mark.parametrize("rows", [8, 300, 3000])
-@pytest.mark.parametrize("deviation", [0.1, 500, 1e6])
+@pytest.mark.parametrize("rows", [8, 300, 700, 3000])
+@pytest.mark.parametrize("deviation", [0.1, 300, 1e6])
 def test_no_label_moves_the_sums_by_more_than_the_noise_allows_for(rows, deviation):
+    """And by less on a small table, unless the noise is heavy."""
     table, labels, truth = awkward(rows)
+    longest = LONGEST * (1 if deviation == 1e6 else {8: 0.2, 300: 0.2, 700: 0.25, 3000: 1}[rows]) ** 0.5
     learner = SumsLearner(COLUMNS, table, np.ones(rows, bool))
     for heard in ((), (truth, np.array([truth, truth, 0 * truth], np.float32))):
         asked = (question := learner.ask(deviation, *heard)).weightings
-        assert 0.8 * LONGEST < longest_row(asked) <= LONGEST
+        assert 0.8 * longest < longest_row(asked) <= longest
         sums = plain_sums(asked, labels)
         flipped = (plain_sums(asked, labels ^ (np.arange(rows) == row)) for row in range(8))
-        assert max(np.linalg.norm(each - sums) for each in flipped) <= LONGEST
+        assert max(np.linalg.norm(each - sums) for each in flipped) <= longest
         assert 1 <= len(sums) <= MOST_SUMS
         assert np.isfinite(learner.learn(question, sums)).all()
 
@@ -166,13 +179,8 @@ def test_second_thoughts_find_what_two_parties_know_only_together():
     ("rows", "columns", "names", "epsilon"),
     [(100, 16, 0, 4), (750, 48, 0, 1), (750, 160, 0, 4), (750, 16, 12, 4)],
 )
-def test_a_small_table_is_learned_from_however_wide_or_wordy(rows, columns, names, epsilon, monkeypatch):
-    """With the noise seeded, since so few rows are at its mercy."""
-    random = np.random.default_rng(0)
-    monkeypatch.setattr(
-        "benchmarks.suite.hidden_labels.with_noise",
-        lambda sums, size: sums + random.normal(0, size, len(sums)),
-    )
+def test_a_small_table_is_learned_from_however_wide_or_wordy(rows, columns, names, epsilon, seeded_noise):
+    random = seeded_noise
     frame = pd.DataFrame(random.normal(size=(rows + 1000, columns))).add_prefix("x")
     for name in frame.columns[:4] if names else ():
         frame[name] = random.choice(random.normal(size=names), len(frame))
@@ -188,6 +196,11 @@ def test_an_attack_gains_little_on_training_rows_and_much_once_the_noise_is_off(
     assert np.mean([HiddenCrowd(split, 4).gains() for _ in range(2)], axis=(0, 1)).max() <= 0.03
     assert np.subtract(*HiddenCrowd(split, NO_NOISE).attack("agent-01")).max() > 0.05
     assert HiddenCrowd(split_of(750, 100), NO_NOISE).attack("agent-01")[0].max() > 0.95
+
+
+def test_an_attack_gains_little_even_on_a_table_of_600_rows(data, seeded_noise):
+    gains = [HiddenCrowd(each, 4).gains() for each in folds("german", 12)]
+    assert np.mean(gains, axis=0).max() <= 0.03
 
 
 def test_the_audit_finds_a_liar_and_blames_nobody_for_an_absence():

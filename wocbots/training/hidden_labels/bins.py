@@ -15,8 +15,8 @@ from wocbots.training.column_encoders import CYCLES, FEWEST_TURNS
 
 FINE = 96  # bins of a column on its own
 COARSE = 8  # bins of either side of a pair
-# The prior variance of an effect: of a straight trend, of a bend, of a step, and of each name or a blank.
-TREND, BEND, STEP, NAME = 0.5, 0.3, 0.2, 0.7
+# The prior variance of an effect: of a straight trend, of a bend, of a step, of a blank, and of each name.
+TREND, BEND, STEP, BLANK, NAME = 0.5, 0.3, 0.2, 0.7, 1.4
 
 
 @dataclass(frozen=True)
@@ -58,15 +58,15 @@ def named_axis(place: int, values: Floats, most: int) -> tuple[Axis, Basis]:
 
 
 def ordered_axis(place: int, values: Floats, most: int, blank: float = -np.inf) -> tuple[Axis, Basis]:
-    """The first bin is for the value that stands for a blank."""
+    """The first bin is for the value that stands for a blank. A trend follows the rows' ranks, ties and all."""
     starts = _edges(values[values > blank], most)
     axis = Axis(place, np.r_[blank, np.nextafter(starts, -np.inf)].astype(np.float32))
-    known = axis.bins - 1
-    trend, even = ndtri((np.arange(known) + 0.5) / known), np.linspace(-1, 1, known)
+    counts = np.bincount(bins := axis.bin_of(values), minlength=axis.bins)[1:] + 0.01
+    trend, even = ndtri((counts.cumsum() - counts / 2) / counts.sum()), np.linspace(-1, 1, len(counts))
     gap = np.abs(even[:, None] - even)
-    prior = NAME * np.eye(axis.bins)
+    prior = BLANK * np.eye(axis.bins)
     prior[1:, 1:] = TREND * np.outer(trend, trend) + BEND * np.exp(-2 * gap**2) + STEP * np.exp(-gap / 0.15)
-    return axis, _basis(axis.bin_of(values), prior)
+    return axis, _basis(bins, prior)
 
 
 def _edges(values: Floats, most: int) -> Floats:

@@ -16,6 +16,7 @@ from wocbots.tables.encoding import PlaceEncoder
 from wocbots.training.hidden_labels.bins import COARSE, FINE, Basis, fit_bins, named_axis, ordered_axis
 from wocbots.training.hidden_labels.questions import choose_sums
 from wocbots.training.hidden_labels.regression import NO_SUMS, NoisySums, fit_effects
+from wocbots.training.hidden_labels.small_tables import FEW_COLUMNS, budget_used, effect_size
 
 # How big each kind of effect is expected to be, as a multiple of its basis's variances. Columns share theirs.
 BASE_RATE, COLUMNS = 4.0, 2.0
@@ -23,7 +24,9 @@ BASE_RATE_AGAIN, COLUMNS_AGAIN, PAIR, PAIR_WITH_OPINION = 0.01, 2.0, 0.08, 0.08
 CYCLE = 0.3  # of a date or a time, beside the column itself
 RECALL = 1.0  # how much of an effect that one second thought found is expected again in the next
 USUAL_EFFECT = 0.4  # in log-odds; a column with a greater one is expected to matter more in pairs too
-ROWS_FOR_FULL_SIZE, NOISE_FOR_FULL_SIZE, LEAST_SIZE = 6000, 65, 0.1
+CONVICTION = (
+    3.0  # in those sizes. It is less among many columns, of which a few often hold most of the effect.
+)
 MOST_PAIRS = 60
 MOST_SHAPES = 300
 FAINTEST = 0.01  # in log-odds over the rows; a table with less effect is not worth looking up
@@ -63,7 +66,7 @@ class SumsLearner:
         typical = np.where(self._are_names, 0, np.median(self._own[:, learned], axis=1).round())
         self.model = Model(tuple(columns), encoders, needs_every_cell=False, first=None, typical=typical)
         self._sits_out, self._learned = sits_out(table, needs_every_cell=False), learned
-        self._scale = 1.0
+        self._scale, self._longest = 1.0, float(LONGEST)
         # Of every stage so far: they say as much about a later offset as about an earlier.
         self._sums = NO_SUMS
         self._found: list[dict[Term, float]] = []  # each stage's tables, by their mean square over the rows
@@ -75,7 +78,9 @@ class SumsLearner:
     def ask(self, deviation: float, pooled: Floats | None = None, heard: Floats | None = None) -> Question:
         """`deviation` is that of the noise to come. A second thought corrects `pooled` from what it `heard`."""
         if heard is None:
-            self._scale = _scale_for(int(self._learned.sum()), deviation)
+            rows, rho = int(self._learned.sum()), (LONGEST / deviation) ** 2 / 2
+            self._scale = effect_size(rows, rho)
+            self._longest = LONGEST * budget_used(rows, len(self.model.columns), rho) ** 0.5
         inputs = self._own if heard is None else np.vstack([self._own, heard], dtype=np.float32)
         offsets = (np.zeros(len(self._learned)) if pooled is None else pooled)[self._learned]
         sizes = self._first_sizes() if heard is None else self._later_sizes(heard[:, self._learned])
@@ -83,7 +88,9 @@ class SumsLearner:
         cut = {side: self._cut(side, inputs) for side in {side for term in sizes for side in term}}
         bases = _likeliest({term: cut[term[0]][1].crossed(cut[term[1]][1]) for term in sizes}, sizes)
         chances = sigmoid(offsets)
-        weightings = choose_sums(list(bases.values()), float(chances @ (1 - chances)), deviation)
+        weightings = choose_sums(
+            list(bases.values()), float(chances @ (1 - chances)), deviation, self._longest
+        )
         axes = {side: axis for side, (axis, _) in cut.items()}
         return Question(self.stages_learned, weightings, deviation, inputs, offsets, axes, bases)
 
@@ -91,9 +98,9 @@ class SumsLearner:
         """Add the stage's tables to the model, and give their opinion on every row."""
         self._sums += NoisySums(question.weightings, answers, np.full(len(answers), question.deviation**2))
         bases = question.bases
-        tables = dict(
-            zip(bases, fit_effects(list(bases.values()), self._sums, question.offsets), strict=True)
-        )
+        conviction = CONVICTION * (1 if question.stage else min(FEW_COLUMNS / len(self._own), 1))
+        fitted = fit_effects(list(bases.values()), self._sums, question.offsets, conviction)
+        tables = dict(zip(bases, fitted, strict=True))
         found = {term: float(np.square(table)[bases[term].cells].mean()) for term, table in tables.items()}
         kept = {
             term: table for term, table in tables.items() if term == CONSTANT or found[term] > FAINTEST**2
@@ -142,15 +149,6 @@ class SumsLearner:
             if self._are_names[place]
             else ordered_axis(place, values, most, blank=-1)
         )
-
-
-def _scale_for(rows: int, deviation: float) -> float:
-    """Of the effects that are expected. Each that is fitted to few rows tells something of their labels.
-
-    So a small table's are taken to be smaller, unless the noise hides enough.
-    """
-    noise = (deviation / LONGEST) ** 2
-    return float(np.clip(max(rows / ROWS_FOR_FULL_SIZE, noise / NOISE_FOR_FULL_SIZE), LEAST_SIZE, 1))
 
 
 def _alone(place: int) -> Term:

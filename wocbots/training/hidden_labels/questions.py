@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.optimize import brentq
 
-from wocbots.privacy.encrypted_sums import LONGEST, Weighting, longest_row
+from wocbots.privacy.encrypted_sums import Weighting, longest_row
 from wocbots.tables.arrays import Floats
 from wocbots.training.hidden_labels.bins import Basis
 from wocbots.training.hidden_labels.messages import MOST_SUMS
@@ -15,20 +15,25 @@ FOR_THE_CONSTANT = 0.3  # of the greatest other share, since the aggregator corr
 FULLEST = 2.0  # the most that a cell's coefficients are scaled up to use its part of a row's length
 
 
-def choose_sums(bases: Sequence[Basis], information: float, deviation: float) -> list[Weighting]:
-    """From one sum to MOST_SUMS. The first basis is the constant, and `information` is the sum of p(1 - p)."""
+def choose_sums(
+    bases: Sequence[Basis], information: float, deviation: float, longest: float
+) -> list[Weighting]:
+    """From one sum to MOST_SUMS, such that no row's coefficients are longer than `longest`.
+
+    The first basis is the constant, and `information` is the sum of p(1 - p).
+    """
     variances = np.concatenate([basis.variances for basis in bases])
     shares = np.ones(len(variances))
     if len(variances) > 1:
-        shares[1:] = _shares(SLACK * variances[1:], information, (deviation / LONGEST) ** 2)
+        shares[1:] = _shares(SLACK * variances[1:], information, (deviation / longest) ** 2)
         shares[0] = FOR_THE_CONSTANT * shares[1:].max()
     each_basis = np.split(shares, np.cumsum([len(basis.variances) for basis in bases])[:-1])
     exact = [
         Weighting(basis.cells, _coefficients(basis, own))
         for basis, own in zip(bases, each_basis, strict=True)
     ]
-    scale = LONGEST / longest_row(exact)
-    while longest_row(rounded := _rounded(exact, scale)) > LONGEST:
+    scale = longest / longest_row(exact)
+    while longest_row(rounded := _rounded(exact, scale)) > longest:
         scale *= 0.98
     return rounded
 

@@ -18,7 +18,6 @@ BLOCK = 8192  # rows at a time
 MOST_STEPS = 12
 CLOSE_ENOUGH = 0.05  # root mean square of a step, in log-odds
 LONGEST_STEP = 1.0
-CONVICTION = 3.0  # how many coefficients' worth of evidence the expected size of an effect counts for
 RESIZINGS = 4
 
 
@@ -36,8 +35,11 @@ class NoisySums:
 NO_SUMS = NoisySums((), np.zeros(0), np.zeros(0))
 
 
-def fit_effects(bases: Sequence[Basis], sums: NoisySums, offsets: Floats) -> list[Floats]:
-    """For each basis, the log-odds that it adds to the `offsets` in each of its cells."""
+def fit_effects(bases: Sequence[Basis], sums: NoisySums, offsets: Floats, conviction: float) -> list[Floats]:
+    """For each basis, the log-odds that it adds to the `offsets` in each of its cells.
+
+    `conviction` is how many coefficients' worth of evidence the expected size of an effect counts for.
+    """
     scaled = [basis.shapes * np.sqrt(basis.variances) for basis in bases]
     owners = np.repeat(np.arange(len(bases)), [len(basis.variances) for basis in bases])
     fitted, added = np.zeros(len(owners)), np.zeros(len(offsets))
@@ -48,7 +50,7 @@ def fit_effects(bases: Sequence[Basis], sums: NoisySums, offsets: Floats) -> lis
     for number in range(MOST_STEPS):
         stop_if_cancelled()
         slopes, covariance, surplus = _linearised(bases, scaled, sums, sigmoid(offsets + added))
-        step = _posterior_mean(slopes, covariance, surplus + slopes @ fitted, owners) - fitted
+        step = _posterior_mean(slopes, covariance, surplus + slopes @ fitted, owners, conviction) - fitted
         moved = sum(table[basis.cells] for table, basis in zip(tables(step), bases, strict=True))
         size = np.sqrt(np.mean(np.square(moved)))
         # Heavy noise can ask for what no labels would give, and full steps would then swing to and fro.
@@ -85,7 +87,9 @@ def _by_row(cells: Sequence[Ints], tables: Sequence[Floats | Ints]) -> Iterator[
         yield np.hstack([table.take(each[rows], axis=0) for each, table in zip(cells, narrow, strict=True)])
 
 
-def _posterior_mean(slopes: Floats, covariance: Floats, seen: Floats, owners: Ints) -> Floats:
+def _posterior_mean(
+    slopes: Floats, covariance: Floats, seen: Floats, owners: Ints, conviction: float
+) -> Floats:
     """Coefficients start with variance 1. Those of one effect are resized together, by MacKay's evidence updates."""
     weighed = np.linalg.solve(covariance, slopes).T
     precision, evidence, sizes = weighed @ slopes, weighed @ seen, np.ones(len(owners))
@@ -93,5 +97,5 @@ def _posterior_mean(slopes: Floats, covariance: Floats, seen: Floats, owners: In
         posterior = np.linalg.inv(precision + np.diag(1 / sizes))
         mean = posterior @ evidence
         determined = np.bincount(owners, 1 - posterior.diagonal() / sizes)
-        sizes = ((np.bincount(owners, mean**2) + CONVICTION) / (determined + CONVICTION))[owners]
+        sizes = ((np.bincount(owners, mean**2) + conviction) / (determined + conviction))[owners]
     return mean

@@ -6,6 +6,7 @@ from math import sqrt
 
 from wocbots.crowd.agent import Agent
 from wocbots.privacy.budget import rho_of
+from wocbots.training.hidden_labels.small_tables import budget_used
 
 MOST_FOR_THOUGHTS = 0.6
 ROWS_FOR_HALF = 500  # of that, where rho is 1: pairs can be learned only from many rows, or with little noise
@@ -25,7 +26,8 @@ def rho_by_stage(rho: float, rows: int, stages: int) -> list[float]:
     return [rho * (1 - thoughts), *[rho * thoughts / (stages - 1)] * (stages - 1)]
 
 
-def rows_worth(rows: int, base_rate: float, columns: int, rho: float) -> float:
+def rows_worth(rows: int, base_rate: float, columns: int, rho: float, stages: int) -> float:
     """How many rows with plain labels would tell as much of a straight trend in each column as these do with noise."""
-    chance, noise = rows * base_rate * (1 - base_rate), (columns + 1) / (2 * rho)
+    used = rho * budget_used(rows, columns, rho_by_stage(rho, rows, stages)[0])
+    chance, noise = rows * base_rate * (1 - base_rate), (columns + 1) / (2 * used)
     return rows * chance / (chance + noise)
