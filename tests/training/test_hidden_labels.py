@@ -9,6 +9,7 @@ from benchmarks.suite.hidden_labels import NO_NOISE, HiddenCrowd
 from benchmarks.suite.tables import Split, folds
 from wocbots.crowd.agent import Agent, Reading
 from wocbots.crowd.crowd import Settings
+from wocbots.crowd.hearing import Heard
 from wocbots.privacy.encrypted_sums import LONGEST, longest_row, plain_sums
 from wocbots.store.stored_names import from_stored, to_stored
 from wocbots.tables.arrays import sigmoid
@@ -115,6 +116,20 @@ def test_answers_carry_the_noise_that_is_paid_for_and_are_given_again_only_for_t
     for other in (answer(rows < 6), answer(rows < 5, b"another"), answer(rows < 5, rho=0.03)):
         assert abs(np.corrcoef(first - exact, other - exact)[0, 1]) < 0.1
     assert [cost for _, cost in stored.values()] == [0.02, 0.02, 0.02, 0.03]
+
+
+def test_a_stage_that_wants_the_same_sums_as_the_last_asks_a_new_question():
+    """A constant column leaves nothing to ask for but the sum of all the labels."""
+    table, labels, _ = awkward(300)
+    holder, rows = LabelHolder(labels, lambda key, party, rho, fresh: fresh), np.arange(300)
+    party = HiddenTraining([Agent("a", ("same",))], COLUMNS, table, rows >= 0, holder.encrypted(rows))
+    asked = []
+    for stage in range(3):
+        heard = Heard(np.zeros(300), np.zeros((1 + stage, 300), np.float32), {"a": np.arange(1 + stage)})
+        asked.append(sums := party.sums("a", 500, heard if stage else None))
+        party.learn({"a": holder.decrypted(sums)})
+    assert len({tuple(holder.decrypted(each)) for each in asked}) == 1
+    assert len({each.question for each in asked}) == 3
 
 
 def test_what_agents_hear_depends_on_neither_the_labels_nor_the_order_of_the_rows():

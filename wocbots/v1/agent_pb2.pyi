@@ -1696,7 +1696,9 @@ class EncryptedSums(_message.Message):
     Euclidean length is at most 128.
     """
     question: _builtins.bytes
-    """A name for these sums. With the same name, labels and noise, the agent gets the answers that it got before."""
+    """A name for these sums. With the same name, labels and noise, the agent gets the answers that it got before.
+    It must differ from stage to stage, or a later one gets the earlier one's noise.
+    """
     def __init__(
         self,
         *,

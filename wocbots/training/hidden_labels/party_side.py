@@ -81,8 +81,11 @@ class HiddenTraining:
 
 
 def _digests(question: Question) -> tuple[bytes, bytes]:
-    """A name for the question, and a secret that shuffles its sums. Both are the same when it is asked again."""
-    digest = sha512()
+    """A name for the question, and a secret that shuffles its sums. Both are the same when it is asked again.
+
+    A later stage may want the very same sums, and needs fresh answers, since it takes them for new evidence.
+    """
+    digest = sha512(bytes([question.stage]))
     for each in question.weightings:
         digest.update(
             repr(each.coefficients.shape).encode() + each.coefficients.tobytes() + each.cells.tobytes()
