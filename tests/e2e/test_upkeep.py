@@ -28,7 +28,7 @@ from wocbots.rpc.messages import pack_batch
 from wocbots.store import crowd_file
 from wocbots.v1 import aggregator_pb2, aggregator_pb2_grpc
 
-SEEDS = count(100)
+ASKED = count()
 
 
 @pytest.fixture(scope="module")
@@ -48,8 +48,9 @@ def client(served):
 
 
 def ask(client, rows=1, **keywords):
-    """About ids that are new."""
-    return client.predict(loans(rows, next(SEEDS)), id_column="id", **keywords)
+    """The same cells under new ids, so that no answer depends on how much traffic went before."""
+    cases = loans(rows, 100).assign(id=lambda frame: f"{next(ASKED):06}-" + frame["id"])
+    return client.predict(cases, id_column="id", **keywords)
 
 
 @contextmanager
