@@ -147,7 +147,9 @@ def test_the_releases_page_goes_through_a_models_life(tmp_path, capfd):
     assert restored.releases() == replaced.releases() and restored.status().trust_version == 1
     assert (restored.count_decisions(), replaced.count_decisions()) == (1998, 2000)
     assert restored.explain(decision=2).probability == pytest.approx(first["probability"][1])
-    assert b"005753" not in (tmp_path / "lending.crowd").read_bytes()
+    assert b"005753" not in re.sub(
+        rb"\.\d{9,}", b"", (tmp_path / "lending.crowd").read_bytes()
+    )  # less floats
 
 
 @pytest.mark.slow

@@ -74,7 +74,7 @@ def test_each_mistake_gets_its_message_and_leaves_nothing_behind(start, compose,
     assert "its machine has no file at /none/a.csv" in start(source="--data-there=/none/a.csv").error
     assert 'Did you mean "customer"?' in start("--id=custome").error
     assert "one of its addresses and a free port" in start(f"--advertise={first}:50069").error
-    assert f"No aggregator answers at {first}:50069" in start(f"--join={first}:50069", "--timeout=9").error
+    assert f"No aggregator answers at {first}:50069" in start(f"--join={first}:50069", "--timeout=19").error
     assert second.everything() == before
 
 

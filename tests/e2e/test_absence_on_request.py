@@ -52,7 +52,7 @@ def assert_withheld(verdicts, why):
 
 
 def test_new_ids_past_a_cap_dont_take_a_party_out_of_the_verdicts_on_others(cluster, ask):
-    padded = pd.concat([ASKED, pd.DataFrame({"id": [f"new-{each}" for each in range(CAP)]})])
+    padded = pd.concat([ASKED, pd.DataFrame({"id": [f"new-{each}" for each in range(CAP + 1)]})])
     assert_withheld(withheld := ask(padded), "bureau .new ids would pass its cap")
     with cluster.client() as operator:
         assert operator.explain(decision=withheld["decision"].iloc[0]).lacking == ("bureau",)

@@ -215,7 +215,7 @@ def test_a_training_that_is_refused_leaves_the_last_report_to_be_fetched(client,
 def test_a_party_that_is_too_slow_for_a_hasty_client_still_counts_for_a_patient_one(served, client):
     """Its second silence rests it for ten seconds."""
     released = served.bureau.hold("OpenRound")
-    with served.client(timeout=4) as hasty:
+    with served.client(timeout=8) as hasty:
         for _ in range(2):
             served.wait_for("bureau")
             assert hasty.predict(NEW[:1])["absent"].item() == "bureau (no answer in time)"

@@ -19,7 +19,7 @@ MARKUP = "<img src=x onerror=alert(1)>"
 SHORT_GAME = """
 team = { simulated = 7, agents = 1 }
 rounds = { training = 6, interaction = 2 }
-timers = { briefing = 0.7, first = 60, revise = 60, feedback = 0.05, bots = 60 }
+timers = { briefing = 0.7, first = 60, revise = 60, feedback = 0.05, bots = 60, wait_for_absent = true }
 bots = { treatments = ["vae"] }
 recruiting = { teams = 1 }
 payments = { show = true }

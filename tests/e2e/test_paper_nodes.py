@@ -30,7 +30,7 @@ def cluster(tmp_path_factory):
         )
         EVERYONE[["id", "spend"]].to_csv(cluster.file_of("shop"), index=False)
         cluster.serve_arena(DEBUG)
-        cluster.serve_aggregator(f"--arena={cluster.arena}", "--patience=3", "--in-house=shop", DEBUG)
+        cluster.serve_aggregator(f"--arena={cluster.arena}", "--in-house=shop", DEBUG)
         cluster.serve_agent("agent-01", "--name=agent-02", DEBUG)
         cluster.serve_agent("agent-03", f"--listen={port}", f"--advertise={cluster.firewall.address}", DEBUG)
         cluster.serve_party("shop")

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -106,18 +107,22 @@ def leaked_ids(cluster, party):
     files = [path.read_bytes() for path in cluster.file_of(party).parent.iterdir()]
     seen = b"".join([*calls, *cluster.taps[party].streams, *files, json.dumps(cluster.logs[party]).encode()])
     foreign = sorted({*EVERYONE["id"], *strangers(600, "nobody")["id"]} - {*FILES[party]["id"]})
-    words = {seen[start : start + 8] for start in range(len(seen))}
+    words = {seen[start : start + size] for size in (8, 16) for start in range(len(seen))}
+    # Eight hex digits turn up by chance inside a round's id or a logged time, so they count only as a beginning.
+    beginnings = set(re.findall(rb"(?<![0-9a-f.])[0-9a-f]{8}", seen))
 
-    def forms(row_id, tag):
+    def is_seen(row_id, tag):
         digests = [
             hashlib.new(name, row_id.encode()) for name in ("md5", "sha1", "sha256", "sha512", "blake2b")
         ]
-        starts = [start for each in digests for start in (each.digest()[:8], each.hexdigest()[:8].encode())]
-        return [row_id.encode()[-8:], tag.tobytes(), tag.byteswap().tobytes(), *starts]
+        in_hex = [each.hexdigest().encode()[:16] for each in digests]
+        forms = {row_id.encode()[-8:], tag.tobytes(), tag.byteswap().tobytes(), *in_hex}
+        forms |= {each.digest()[:8] for each in digests}
+        return words & forms - own_ends or beginnings & {each[:8] for each in in_hex}
 
     tags = key_of(cluster, party).tags(inputs_of(foreign))
     own_ends = {each.encode()[-8:] for each in FILES[party]["id"]}
-    return [each for each, tag in zip(foreign, tags, strict=True) if words & {*forms(each, tag)} - own_ends]
+    return [each for each, tag in zip(foreign, tags, strict=True) if is_seen(each, tag)]
 
 
 @pytest.mark.parametrize("party", TAPPED)
@@ -189,7 +194,7 @@ def test_a_new_id_adds_one_exchange_and_is_found_as_soon_as_the_file_has_it(clus
         "Truth",
         *["UpdatePrediction"] * 2,
     ]
-    assert cluster.entries("retailer", "ids tagged")[-1]["new"] == 1
+    eventually(lambda: cluster.entries("retailer", "ids tagged")[-1]["new"] == 1)
     calls = sent_during(cluster, "retailer", lambda: cluster.asker.predict(strangers(1, "one")))
     assert [method for method, _ in calls] == ["LookUp"]
 

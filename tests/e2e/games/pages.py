@@ -12,6 +12,7 @@ SCREENS = {
 
 def look(name, *pages):
     for page in pages:
+        page.wait_for_load_state()  # or it may be measured without its style sheets
         width = page.viewport_size["width"]
         if folder := os.environ.get("WOCBOTS_SCREENSHOTS"):
             page.screenshot(path=Path(folder, f"{name}-{width}.png"), full_page=True)

@@ -1,19 +1,15 @@
 """A game service and a bot as real processes, and a player who makes the page's calls."""
 
 import secrets
-import socket
 import subprocess
 import sys
 import time
 
 import httpx
 
+from tests.cluster import free_address
+
 PASSWORD = "correct horse battery"
-
-
-def free_address():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return f"127.0.0.1:{listener.getsockname()[1]}"
 
 
 def wocbots(*arguments):

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
-from tests.services.game_service.running import free_address
+from tests.cluster import free_address
 from wocbots.errors import InputError, StateError
 from wocbots.games.parsing import parse_records
 from wocbots.games.records import COLUMNS
