@@ -20,7 +20,7 @@ ROWS = monthly(700, 5)
 KNOWN, NEW = ROWS[:1500], ROWS[1500:]
 LABELS = KNOWN[["id", "month", "default"]]
 UNDATED = LABELS.drop(columns="month")
-TRAIN = {"target": "default", "id_column": "id", "time": "month", "everyone": True, "epsilon": 10}
+TRAIN = {"target": "default", "id_column": "id", "time": "month", "everyone": True}
 BUREAU = ROWS[~ROWS["id"].str.endswith("0")][["id", "month", "arrears"]]
 # Rows of a later day, which give each customer's outcome away. Those of ids ending in 0 are the bureau's first.
 FUTURE = ROWS.assign(arrears=100 * ROWS["default"], month=ROWS["month"].str[:-2] + "15").query(
@@ -152,7 +152,7 @@ def test_labels_with_no_dates_draw_a_warning_about_a_dated_party(lender):
 
 def test_training_again_keeps_the_group_and_the_time(lender):
     _, client, first, _ = lender
-    again = client.train(LABELS, target="default", id_column="id", candidate=True, epsilon=10)
+    again = client.train(LABELS, target="default", id_column="id", candidate=True)
     assert (again.scored_on, again.scores.roc_auc) == (first.scored_on, approx(first.scores.roc_auc))
 
 

@@ -15,6 +15,8 @@ from wocbots.privacy.budget import epsilon_of, rho_of
 from wocbots.reports.terminal import status_text, training_text
 from wocbots.store.crowd_file import reading
 
+pytestmark = pytest.mark.real_noise
+
 EVERYONE = loans(2600).assign(score=lambda rows: rows["score"].fillna(0))
 LABELS, NEW = EVERYONE[:2000].sort_values("default"), EVERYONE[2000:]
 TRAIN = {"target": "default", "id_column": "id"}

@@ -19,7 +19,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::wocbots.errors.VerdictWarning")
 
 EVERYONE = loans(1300)
 TRAINING_ROWS, NEW = EVERYONE[:1000], EVERYONE[1000:]
-TRAIN = {"target": "default", "id_column": "id", "epsilon": 1000}  # or chance would pick some reasons
+TRAIN = {"target": "default", "id_column": "id"}
 REASONS = ["reason_1", "reason_2", "reason_3"]
 
 

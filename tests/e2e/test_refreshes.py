@@ -85,9 +85,6 @@ def follow_the_page_on_refreshes(folder, capfd):
 
 @pytest.mark.slow
 def test_the_pages_on_refreshes_and_on_postgresql_give_the_same_verdicts(tmp_path, monkeypatch, capfd):
-    monkeypatch.setenv(
-        "WOCBOTS_AGGREGATOR_IN_HOUSE", "bureau bank"
-    )  # or each training would draw its own noise
     from_files = follow_the_page_on_refreshes(tmp_path / "files", capfd)
     (passwords := tmp_path / "superuser").touch(0o600)
     passwords.write_text(f"*:*:*:owner:{PASSWORD}\n")
