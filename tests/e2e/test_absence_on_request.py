@@ -11,6 +11,8 @@ from tests.cluster import Cluster, eventually
 from tests.samples import loans
 from tests.scripted_node import BlindNode
 
+pytestmark = pytest.mark.slow
+
 ROWS = loans(500).dropna()
 TRAINED, ASKED = ROWS[["id", "default"]][:300], ROWS[["id"]][300:320]
 CAP = 1000

@@ -16,6 +16,8 @@ from wocbots.errors import DeniedError, InputError
 from wocbots.reports.evaluation import evaluate
 from wocbots.v1 import aggregator_pb2
 
+pytestmark = pytest.mark.slow
+
 ROWS = monthly(700, 5)
 KNOWN, NEW = ROWS[:1500], ROWS[1500:]
 LABELS = KNOWN[["id", "month", "default"]]

@@ -12,7 +12,7 @@ from tests.scripted_node import BlindNode
 from tests.wiretap import Wiretap
 from wocbots.errors import InputError
 
-pytestmark = pytest.mark.real_noise
+pytestmark = [pytest.mark.real_noise, pytest.mark.slow]
 
 EVERYONE = loans(700).assign(score=lambda rows: rows["score"].fillna(0))
 LABELS, NEW = EVERYONE[:600], EVERYONE[600:]

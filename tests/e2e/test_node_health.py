@@ -9,6 +9,8 @@ import pytest
 from tests.cluster import Cluster, eventually
 from wocbots.errors import StateError
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def cluster():

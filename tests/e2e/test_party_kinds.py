@@ -17,6 +17,8 @@ from wocbots.store.models import read_models
 from wocbots.store.schema import MODEL_FILE
 from wocbots.tables.arrays import sigmoid
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[2]
 EVERYONE = loans(3000)
 TRAINING_ROWS, NEW = EVERYONE[:2000], EVERYONE[2000:]

@@ -7,6 +7,8 @@ from tests.samples import loans, trained
 from tests.store.on_disk import query
 from wocbots.errors import NotFoundError
 
+pytestmark = pytest.mark.slow
+
 OLD, RECENT = loans(2500, 1), loans(30, 2)
 BY_ID = {"id_column": "id"}
 

@@ -20,6 +20,8 @@ from wocbots.rpc.limits import PROTOCOL
 from wocbots.rpc.messages import pack
 from wocbots.v1 import agent_pb2, aggregator_pb2, aggregator_pb2_grpc
 
+pytestmark = pytest.mark.slow
+
 EVERYONE = loans(900)
 TRAINING_ROWS, NEW = EVERYONE[:600], EVERYONE[600:].dropna()
 PASSWORD = "zq7-p/ss:w@rd"

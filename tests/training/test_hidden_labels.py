@@ -213,6 +213,7 @@ def test_an_attack_gains_little_on_training_rows_and_much_once_the_noise_is_off(
     assert HiddenCrowd(split_of(750, 100), NO_NOISE).attack("agent-01")[0].max() > 0.95
 
 
+@pytest.mark.slow
 def test_an_attack_gains_little_even_on_a_table_of_600_rows(data, seeded_noise):
     gains = [HiddenCrowd(each, 4).gains() for each in folds("german", 12)]
     assert np.mean(gains, axis=0).max() <= 0.03
