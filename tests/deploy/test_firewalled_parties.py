@@ -21,6 +21,8 @@ from wocbots.launch.processes import Processes
 from wocbots.rpc.address import Address
 from wocbots.rpc.identity import AGGREGATOR, Identity
 
+pytestmark = pytest.mark.real_noise
+
 FOUR = (*PARTIES, "insurer")
 OPEN_PORT, PUBLISHED_PORT = 50171, 50172
 

@@ -156,6 +156,7 @@ def test_training_again_keeps_the_group_and_the_time(lender):
     _, client, first, _ = lender
     again = client.train(LABELS, target="default", id_column="id", candidate=True)
     assert (again.scored_on, again.scores.roc_auc) == (first.scored_on, approx(first.scores.roc_auc))
+    assert again.epsilon == 0
 
 
 def test_weights_reach_the_parties_the_base_rate_and_the_scores(lender):
@@ -172,13 +173,11 @@ def test_future_rows_planted_in_a_partys_file_change_no_score_or_verdict(lender,
     first, _, report, probability = lender
     with Cluster(tmp_path) as cluster, cluster.client(timeout=120) as client:
         serve(cluster, pd.concat([FUTURE[BUREAU.columns], BUREAU]))
-        with (
-            closing(sqlite3.connect(cluster.crowd)) as file,
-            file,
-        ):  # so that the same sums get the same noise
+        with closing(sqlite3.connect(cluster.crowd)) as file, file:
             file.execute("ATTACH ? AS first", [str(first.crowd)])
             file.execute("INSERT INTO label_answers SELECT * FROM first.label_answers")
         again = client.train(LABELS, **TRAIN, group="id")
+        assert again.epsilon == 0  # as the parties asked only what had been answered
         assert vars(again.scores) == approx(vars(report.scores), abs=1e-6)
         assert ask(client).tolist() == approx(probability.tolist(), abs=1e-6)
         assert ask(client, NEW.assign(month="2024-05-15")).tolist() != approx(probability.tolist(), abs=0.01)

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import re
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -30,6 +29,7 @@ FILES = {
     "bank": EVERYONE[["id", "income", "age"]][EVERYONE.index % 3 > 0],
 }
 TAPPED = "retailer", "bank"
+HASHES = "md5", "sha1", "sha256", "sha512", "blake2b"
 
 
 def strangers(count, prefix):
@@ -107,22 +107,19 @@ def leaked_ids(cluster, party):
     files = [path.read_bytes() for path in cluster.file_of(party).parent.iterdir()]
     seen = b"".join([*calls, *cluster.taps[party].streams, *files, json.dumps(cluster.logs[party]).encode()])
     foreign = sorted({*EVERYONE["id"], *strangers(600, "nobody")["id"]} - {*FILES[party]["id"]})
-    words = {seen[start : start + size] for size in (8, 16) for start in range(len(seen))}
-    # Eight hex digits turn up by chance inside a round's id or a logged time, so they count only as a beginning.
-    beginnings = set(re.findall(rb"(?<![0-9a-f.])[0-9a-f]{8}", seen))
-
-    def is_seen(row_id, tag):
-        digests = [
-            hashlib.new(name, row_id.encode()) for name in ("md5", "sha1", "sha256", "sha512", "blake2b")
-        ]
-        in_hex = [each.hexdigest().encode()[:16] for each in digests]
-        forms = {row_id.encode()[-8:], tag.tobytes(), tag.byteswap().tobytes(), *in_hex}
-        forms |= {each.digest()[:8] for each in digests}
-        return words & forms - own_ends or beginnings & {each[:8] for each in in_hex}
-
-    tags = key_of(cluster, party).tags(inputs_of(foreign))
-    own_ends = {each.encode()[-8:] for each in FILES[party]["id"]}
-    return [each for each, tag in zip(foreign, tags, strict=True) if is_seen(each, tag)]
+    words = {seen[start : start + 8] for start in range(len(seen))}
+    words -= {each.encode()[-8:] for each in FILES[party]["id"]}
+    leaked, begun = set(), set()
+    for row_id, tag in zip(foreign, key_of(cluster, party).tags(inputs_of(foreign)), strict=True):
+        digests = [hashlib.new(name, row_id.encode()).digest() for name in HASHES]
+        in_hex = [text for each in digests if (text := each.hex().encode())[:8] in words]
+        forms = row_id.encode()[-8:], tag.tobytes(), tag.byteswap().tobytes(), *(each[:8] for each in digests)
+        if words & {*forms} or any(each[:12] in seen for each in in_hex):
+            leaked.add(row_id)
+        if in_hex:
+            begun.add(row_id)
+    # One id's first eight hex digits turn up by chance, in a round's id or a logged time, once in some 200 runs.
+    return sorted(leaked | begun if len(begun) > 1 else leaked)
 
 
 @pytest.mark.parametrize("party", TAPPED)
