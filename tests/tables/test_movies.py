@@ -96,3 +96,16 @@ def test_the_real_downloads_give_the_benchmark_table(data):
     built = build_movies(data / "movies/tmdb_5000_movies.csv", data / "movies/ml-latest-small")
     assert list(built.counts.values()) == [4803, 3536, 3086, 2812, 2811]
     pd.testing.assert_frame_equal(built.table, pd.read_csv(data / "tables/movies.csv"), rtol=0, atol=1e-9)
+
+
+def test_lists_of_films_in_a_code_page_are_read_once_it_is_named(downloads):
+    tmdb, folder = downloads
+    expected = build_movies(tmdb, folder).table
+    for path in (tmdb, folder / "movies.csv"):
+        pd.read_csv(path).assign(title="Amélie").to_csv(path, index=False, encoding="cp1252")
+    with pytest.raises(InputError, match="--encoding"):
+        build_movies(tmdb, folder)
+    app = typer.Typer()
+    app.command()(movies)
+    result = CliRunner().invoke(app, [str(tmdb), str(folder), "--encoding=cp1252"])
+    assert result.stdout == expected.to_csv(index=False)

@@ -25,7 +25,8 @@ SAVED = {
     "bom": CLEAN.encode("utf-8-sig"),
     "utf-16": CLEAN.encode("utf-16"),
     "utf-16 without a bom": CLEAN.encode("utf-16-le"),
-    "windows-1252": CLEAN.encode("cp1252"),
+    "utf-16, big-endian": ("\ufeff" + CLEAN).encode("utf-16-be"),
+    "utf-32": CLEAN.encode("utf-32"),
     "crlf": CLEAN.replace("\n", "\r\n").encode(),
     "cr": CLEAN.replace("\n", "\r").encode(),
     "semicolons": CLEAN.replace(",", ";").encode(),
@@ -175,53 +176,43 @@ def test_unusual_headers_are_still_headers(saved, text, options, header):
     assert (list(table.columns), len(table)) == (header, 2)
 
 
-def test_another_encoding_can_be_named(saved):
-    table = read_table(saved("city,n\nŁódź,1\n".encode("cp1250")), ReadOptions(encoding="cp1250"))
-    assert table["city"].tolist() == ["Łódź"]
-
-
-@pytest.mark.parametrize("rows", [4, 300])
+@pytest.mark.parametrize("plain_rows", [0, 20_000])
 @pytest.mark.parametrize(
-    ("encoding", "names"),
+    ("encoding", "word"),
     [
-        ("gbk", ["北京", "上海", "广州", "深圳"]),
-        ("gbk", ["男", "女"]),
-        ("big5", ["台北", "高雄"]),
-        ("cp932", ["東京", "大阪"]),
-        ("cp949", ["서울", "부산"]),
-        ("cp1251", ["Москва", "Казань"]),
-        ("cp1254", ["İstanbul", "Muğla"]),
+        ("cp1252", "Köln"),
+        ("cp1250", "Łódź"),
+        ("cp1251", "Город"),
+        ("cp1254", "Muğla"),
+        ("gb18030", "北京"),
+        ("big5", "台北"),
+        ("cp932", "東京"),
+        ("cp949", "서울"),
     ],
 )
-def test_another_code_page_is_not_taken_for_windows_1252(saved, encoding, names, rows):
-    cells = names * (rows // len(names))
-    path = saved(
-        ("id,city\n" + "".join(f"{row},{name}\n" for row, name in enumerate(cells))).encode(encoding)
-    )
-    with pytest.raises(InputError, match="pass --encoding"):
+def test_a_code_page_is_never_guessed_and_is_read_once_named(saved, encoding, word, plain_rows):
+    path = saved(("n,city\n" + "1,Rome\n" * plain_rows + f"2,{word}\n").encode(encoding))
+    with pytest.raises(InputError, match=f"loans.csv is not Unicode text.*--encoding: .*{encoding}"):
         read_table(path)
-    assert read_table(path, ReadOptions(encoding=encoding))["city"].tolist() == cells
+    assert read_table(path, ReadOptions(encoding=encoding))["city"].iloc[-1] == word
 
 
-@pytest.mark.parametrize("rows", [4, 300])
-@pytest.mark.parametrize(
-    "names",
-    ["£12.50|£3", "Peña|Smith", "Málaga|España", "Tromsø|Århus", "12 m²|20°C", "3 €|4 €", "Köln|Größe"],
-)
-def test_windows_1252_with_few_signs_outside_ascii_needs_no_option(saved, names, rows):
-    cells = names.split("|") * (rows // 2)
-    text = "id,note\n" + "".join(f"{row},{name}\n" for row, name in enumerate(cells))
-    assert read_table(saved(text.encode("cp1252")))["note"].tolist() == cells
+@pytest.mark.parametrize("text", ["город,долг\nx,1\n", '{"город": "x", "долг": 1}\n'])
+def test_russian_headers_are_not_read_as_western_letters(saved, text):
+    path = saved(text.encode("cp1251"))
+    with pytest.raises(InputError, match="cp1251 for Cyrillic"):
+        read_table(path)
+    assert list(read_table(path, ReadOptions(encoding="cp1251"))) == ["город", "долг"]
+
+
+def test_a_byte_order_mark_is_no_part_of_the_header_when_the_encoding_is_named(saved):
+    assert list(read_table(saved(SAVED["bom"]), ReadOptions(encoding="utf-8"))) == HEADER
 
 
 def test_a_url_in_place_of_a_file_is_not_quoted():
     with pytest.raises(InputError, match="not a URL") as refused:
         read_table(Path("postgresql://me:secret@127.0.0.1/bank"))
     assert "secret" not in str(refused.value)
-
-
-def test_a_euro_sign_does_not_turn_utf_8_into_windows_1252(saved):
-    assert read_table(saved("n\tprice\n373\t47,044.06 €\n"))["price"].tolist() == ["47,044.06 €"]
 
 
 @pytest.mark.parametrize(
@@ -234,12 +225,12 @@ def test_a_euro_sign_does_not_turn_utf_8_into_windows_1252(saved):
         ("a,b,c\n1,2,3\n1,2,3\n1,2", {}, "has 3 columns, but line 4 has 2"),
         ('a,b\n1,2\n3,"open\n5,6\n', {}, "Line 3 of loans.csv is not valid CSV"),
         ('{"a": 1}\n{"a": \n', {}, "Line 2 of loans.csv is not a JSON object"),
-        (bytes(range(256)) * 4, {}, "is not CSV, Parquet"),
+        (bytes(range(256)) * 4, {}, "is not Unicode text. Save it as CSV"),
         (gzip.compress(CLEAN.encode())[:-12], {}, "incomplete gzip"),
         (b"PAR1\x15 cut short", {}, "incomplete Parquet"),
         (b"PK\x03\x04 cut short", {}, "not a readable .xlsx"),
         (b"SQLite format 3\0 cut short", {}, "Can't read the database"),
-        (SAVED["windows-1252"], {"encoding": "utf-8"}, "not all utf-8 text"),
+        (CLEAN.encode("cp1252"), {"encoding": "utf-8"}, "is not utf-8 text"),
         (CLEAN, {"encoding": "klingon"}, '"klingon" is not an encoding'),
     ],
     ids=lambda value: value if isinstance(value, str) and "\n" not in value else "",

@@ -8,7 +8,7 @@ import pandas as pd
 from wocbots.errors import InputError
 from wocbots.tables.columns import Column
 from wocbots.tables.headers import require_columns
-from wocbots.tables.options import AUTOMATIC
+from wocbots.tables.options import AUTOMATIC, ReadOptions
 from wocbots.tables.parsing import parse
 from wocbots.tables.reading import read_batches, read_table
 
@@ -16,10 +16,10 @@ _RATINGS_AT_A_TIME = 1_000_000
 _TMDB_GENRES = {"Children": "Family", "Musical": "Music", "Sci-Fi": "Science Fiction"}
 
 
-def read_movielens(folder: Path) -> pd.DataFrame:
+def read_movielens(folder: Path, options: ReadOptions = AUTOMATIC) -> pd.DataFrame:
     """`ml_vote_average` (out of 10), `ml_vote_count` and the set `ml_genres`, indexed by TMDb id."""
     links = _numbers(read_table(_find(folder, "link")), "movieId", "tmdbId").dropna()
-    genres = _read_genres(_find(folder, "movie"))
+    genres = _read_genres(_find(folder, "movie"), options)
     films = links.join(genres, on="movieId").join(_read_votes(_find(folder, "rating")), on="movieId")
     most_rated_first = films.sort_values("ml_vote_count", ascending=False, kind="stable")
     return most_rated_first.drop_duplicates("tmdbId").set_index("tmdbId").drop(columns="movieId")
@@ -33,8 +33,8 @@ def _find(folder: Path, noun: str) -> Path:
     raise InputError(f"{folder} holds no {noun}s.csv or {noun}.csv. Name the unpacked MovieLens folder.")
 
 
-def _read_genres(path: Path) -> "pd.Series[str]":
-    table = require_columns(read_table(path), ["movieId", "genres"], "MovieLens's list of films")
+def _read_genres(path: Path, options: ReadOptions) -> "pd.Series[str]":
+    table = require_columns(read_table(path, options), ["movieId", "genres"], "MovieLens's list of films")
     genres = [{_TMDB_GENRES.get(name, name) for name in cell.split("|")} for cell in table["genres"]]
     return pd.Series(genres, _numbers(table, "movieId")["movieId"], name="ml_genres")
 

@@ -10,6 +10,7 @@ from wocbots.errors import InputError
 from wocbots.tables.columns import Column
 from wocbots.tables.headers import require_columns
 from wocbots.tables.movielens import read_movielens
+from wocbots.tables.options import ReadOptions
 from wocbots.tables.parsing import parse
 from wocbots.tables.reading import read_table
 
@@ -27,11 +28,17 @@ class Movies:
 
 
 def build_movies(
-    tmdb: Path, movielens: Path, *, keep_revenue: bool = False, unknown_revenue_fails: bool = False
+    tmdb: Path,
+    movielens: Path,
+    *,
+    encoding: str | None = None,
+    keep_revenue: bool = False,
+    unknown_revenue_fails: bool = False,
 ) -> Movies:
     """One row a film, in order of TMDb id. A budget or revenue of zero means that it is unknown."""
-    steps = {"in TMDb": (films := _read_tmdb(tmdb))}
-    steps["also in MovieLens"] = films = films.join(read_movielens(movielens), on="id", how="inner")
+    options = ReadOptions(encoding=encoding)
+    steps = {"in TMDb": (films := _read_tmdb(tmdb, options))}
+    steps["also in MovieLens"] = films = films.join(read_movielens(movielens, options), on="id", how="inner")
     steps["with a budget"] = films = films[films["budget"] > 0]
     if not unknown_revenue_fails:
         steps["with a revenue"] = films = films[films["revenue"] > 0]
@@ -44,9 +51,9 @@ def build_movies(
     return Movies(_finished(films)[["id", *_MEASURES, "genre_1", "genre_2", *extra, "outcome"]], counts)
 
 
-def _read_tmdb(path: Path) -> pd.DataFrame:
+def _read_tmdb(path: Path, options: ReadOptions) -> pd.DataFrame:
     names = [*_TMDB_NUMBERS, "release_date", "genres"]
-    table = require_columns(read_table(path), names, "TMDb's tmdb_5000_movies.csv")
+    table = require_columns(read_table(path, options), names, "TMDb's tmdb_5000_movies.csv")
     columns = [*(Column(name, "number") for name in _TMDB_NUMBERS), Column("release_date", "date")]
     films = pd.DataFrame(parse(table, columns)).fillna({"revenue": 0})
     films["release_year"] = pd.to_datetime(films["release_date"], unit="D").dt.year

@@ -10,6 +10,9 @@ def movies(
     tmdb: Annotated[Path, Argument(help="TMDb's tmdb_5000_movies.csv.")],
     movielens: Annotated[Path, Argument(help="The unpacked MovieLens folder.")],
     out: Annotated[Path | None, Option(help="Write here instead of to standard output.")] = None,
+    encoding: Annotated[
+        str | None, Option(metavar="NAME", help="The encoding of the lists of films, if it is not Unicode.")
+    ] = None,
     keep_revenue: Annotated[
         bool, Option("--keep-revenue", help="Add revenue, which gives the outcome away, for a sanity check.")
     ] = False,
@@ -28,7 +31,11 @@ def movies(
     from wocbots.tables.writing import write_csv
 
     built = build_movies(
-        tmdb, movielens, keep_revenue=keep_revenue, unknown_revenue_fails=unknown_revenue_fails
+        tmdb,
+        movielens,
+        encoding=encoding,
+        keep_revenue=keep_revenue,
+        unknown_revenue_fails=unknown_revenue_fails,
     )
     for step, count in built.counts.items():
         echo(f"{count:>7,} films {step}", err=True)

@@ -15,7 +15,9 @@ def _options(
     delimiter: Annotated[
         str | None, Option(metavar="CHAR", help='What separates the cells: a character, "tab" or "space".')
     ] = None,
-    encoding: Annotated[str | None, Option(metavar="NAME", help="The text encoding, such as cp1250.")] = None,
+    encoding: Annotated[
+        str | None, Option(metavar="NAME", help="The encoding of text that is not Unicode, such as cp1252.")
+    ] = None,
     header: Annotated[
         bool | None, Option("--header/--no-header", help="Whether the first row names the columns.")
     ] = None,
