@@ -10,6 +10,9 @@ export PATH := $(CURDIR)/.tools/bin:$(PATH)
 install: $(VENV)/.installed
 
 $(VENV)/.installed: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 14))' || { \
+		echo "WoC-Bots needs Python 3.11 to 3.13, and $(PYTHON) is not one of those." \
+			"Name one, as in: make $(MAKECMDGOALS) PYTHON=python3.13" >&2; exit 1; }
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	touch $@

@@ -3,6 +3,7 @@
 #   docker build --file deploy/Dockerfile --tag wocbots .
 #   docker build --file deploy/Dockerfile --tag wocbots:cuda --build-arg TORCH=cu130 .
 #
+# The cu130 build needs NVIDIA driver 580 or later on the host.
 # If deploy/wheels holds any wheels, everything is installed from there and nothing is downloaded.
 
 ARG BASE=python:3.11-slim

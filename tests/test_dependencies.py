@@ -2,19 +2,22 @@
 
 import re
 import sqlite3
+import subprocess
+import sys
 import tomllib
 from pathlib import Path
 
 import pytest
 from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from wocbots.errors import StorageError
 from wocbots.store.schema import CROWD_FILE
 
 ROOT = Path(__file__).parents[1]
-DECLARED = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
-RANGES = {canonicalize_name(each.name): each.specifier for each in map(Requirement, DECLARED)}
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+RANGES = {canonicalize_name(each.name): each.specifier for each in map(Requirement, PROJECT["dependencies"])}
 PINS = {
     canonicalize_name(name): version
     for name, version in re.findall(r"^(\S+)==(\S+)", (ROOT / "constraints.txt").read_text(), re.MULTILINE)
@@ -41,6 +44,27 @@ def test_whatever_installs_our_dependencies_takes_the_pins(script):
         line for line in lines if re.search(r"pip (install|download)", line) and "--no-deps" not in line
     ]
     assert installs and all(re.search(r"--constraints? constraints.txt", line) for line in installs)
+
+
+@pytest.mark.parametrize(("minor", "allowed"), [(10, False), (11, True), (13, True), (14, False)])
+def test_make_refuses_the_pythons_that_pip_would_before_it_installs_anything(tmp_path, minor, allowed):
+    python = tmp_path / "python"  # it runs `-c` as that version, and only reports anything else
+    python.write_text(
+        f"#!{sys.executable} -S\nimport sys\nsys.version_info = (3, {minor}, 0)\n"
+        "exec(sys.argv[2]) if sys.argv[1] == '-c' else sys.exit('went on to install')\n"
+    )
+    python.chmod(0o700)
+    make = ["make", "install", f"PYTHON={python}", f"VENV={tmp_path / 'venv'}"]
+    said = subprocess.run(make, cwd=ROOT, capture_output=True, text=True).stderr
+    assert (f"3.{minor}.0" in SpecifierSet(PROJECT["requires-python"])) == allowed
+    assert ("went on to install" in said, "needs Python 3.11 to 3.13" in said) == (allowed, not allowed)
+
+
+def test_the_deployment_page_names_the_driver_for_the_images_build_of_torch():
+    (cuda,) = re.findall(r"TORCH:-cu(\d\d)", (ROOT / "deploy/compose.yaml").read_text())
+    driver = {"12": 525, "13": 580}[cuda]  # the least for each major version of CUDA
+    for page in ("docs/deploy.md", "deploy/Dockerfile"):
+        assert f"NVIDIA driver {driver} or later" in (ROOT / page).read_text()
 
 
 def test_the_swarm_page_names_the_variable_that_docker_sets_for_the_stacks_gpu():
