@@ -6,6 +6,7 @@ from contextlib import suppress
 
 import pytest
 import torch
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from tests.services.trainer_service.jobs import job
 from wocbots.errors import InputError, LimitError, StateError
@@ -61,3 +62,19 @@ def test_no_tensor_is_held_when_the_cache_is_emptied_however_a_training_ends(mon
     with suppress(LimitError, StateError, KeyboardInterrupt), room_for(work, "cpu"):
         batched.train(work, "cpu", on_step)
     assert made and held == [0]
+
+
+@pytest.mark.parametrize("shape", [{"hidden": (4, 1)}, {"rows": 1}], ids=["one unit", "one row"])
+def test_no_product_with_an_inner_size_of_one_is_a_bmm_which_on_cuda_needs_a_compiler(shape):
+    outer_products = set()
+
+    class Recording(TorchDispatchMode):
+        def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+            name = operation.overloadpacket.__name__
+            if name in ("bmm", "matmul", "baddbmm", "baddbmm_") and args[-2].shape[-1] == 1:
+                outer_products.add(name)
+            return operation(*args, **(kwargs or {}))
+
+    with Recording():
+        batched.train(job(steps=2, **shape))
+    assert outer_products and outer_products <= {"baddbmm", "baddbmm_"}

@@ -2,6 +2,9 @@
 
 Networks this small spend most of a step in autograd's bookkeeping, so it is not used. Signals are
 laid out (agents, copies, units, rows).
+
+Every product is a `baddbmm`, which with `beta=0` ignores its first argument. On CUDA, torch hands a `bmm`
+with an inner size of 1 to Triton, which needs a C compiler (pytorch/pytorch#196977).
 """
 
 from collections.abc import Callable, Sequence
@@ -88,10 +91,10 @@ class Stack:
         for depth in reversed(range(len(self._layers))):
             signal, (of_weights, of_biases) = signals[depth], self._gradients[depth]
             groups, width = signal.shape[:2]
-            torch.bmm(gradient.view(groups, -1, rows), signal.mT, out=of_weights.view(groups, -1, width))
+            of_weights.view(groups, -1, width).baddbmm_(gradient.view(groups, -1, rows), signal.mT, beta=0)
             torch.sum(gradient, dim=2, out=of_biases.view(len(gradient), -1))
             if depth:
-                of_signal = torch.bmm(self._layers[depth][0].flatten(0, 1).mT, gradient)
+                of_signal = torch.baddbmm(signal, self._layers[depth][0].flatten(0, 1).mT, gradient, beta=0)
                 gradient = self._activation.backward(of_signal, sums[depth - 1], signal)
 
     def networks(self) -> list[Network]:
