@@ -3,6 +3,7 @@
 import os
 import shutil
 import sqlite3
+import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -54,7 +55,7 @@ def new_backup(out: Path) -> Iterator[Path]:
             _require_unused(out)
     except OSError as error:
         raise StorageError(f"Can't write {out}: {error.strerror}. No backup was made.") from error
-    _sync(out.resolve().parent)
+    sync_folder(out.resolve().parent)
 
 
 def _copy_into(draft: Path, source: Path, kind: Format) -> None:
@@ -112,9 +113,15 @@ def _require_sound(draft: Path) -> None:
         raise StorageError(f"The copy is damaged, so no backup was made. SQLite says: {verdict}")
 
 
-def _sync(folder: Path) -> None:
+def sync_folder(folder: Path) -> None:
+    """Make the names in a folder, and the files that were synced before, survive a power cut."""
     descriptor = os.open(folder, os.O_RDONLY)
     try:
-        os.fsync(descriptor)
+        if sys.platform == "darwin":
+            import fcntl  # which Windows lacks
+
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+        else:
+            os.fsync(descriptor)
     finally:
         os.close(descriptor)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from wocbots.errors import InputError, StorageError
-from wocbots.store.wal import set_aside_foreign_wal
+from wocbots.store.wal import require_own_wal, set_aside_foreign_wal
 from wocbots.tables.writing import whole_file
 
 BUSY_SECONDS = 30
@@ -51,8 +51,7 @@ class Format:
     @contextmanager
     def creating(self, path: Path) -> Iterator[sqlite3.Connection]:
         """A connection to a new file, which appears at `path` only if the block ends well."""
-        _require_recent_sqlite()
-        with whole_file(path) as draft, explained(path), closing(sqlite3.connect(draft)) as connection:
+        with whole_file(path) as draft, explained(path), closing(self.connect(draft)) as connection:
             draft.chmod(OWNER_ONLY)
             connection.executescript(
                 f"BEGIN; PRAGMA application_id = {self.application_id}; PRAGMA user_version = {self.version};"
@@ -77,10 +76,13 @@ class Format:
         _require_recent_sqlite()
         if not path.is_file():
             raise InputError(f"There is no {self.noun} at {path}. Make one with `{self.made_by}`.")
+        require_own_wal(path)
         set_aside_foreign_wal(path)
         # Not "ro": a reader may have to roll back what a killed writer left. A protected file still opens.
         uri = f"{path.resolve().as_uri()}?mode=rw"
-        return sqlite3.connect(uri, BUSY_SECONDS, uri=True, check_same_thread=False)
+        connection = sqlite3.connect(uri, BUSY_SECONDS, uri=True, check_same_thread=False)
+        connection.execute("PRAGMA fullfsync = ON")  # on macOS, a plain fsync stops at the drive's cache
+        return connection
 
     def _stored_version(self, connection: sqlite3.Connection, path: Path) -> int:
         try:

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from sqlite3 import Connection
 
-from wocbots.errors import StorageError
+from wocbots.errors import StateError, StorageError
 from wocbots.store.file_bytes import inode_of, uses_wal
 
 log = logging.getLogger(__name__)
@@ -27,6 +27,15 @@ def empty_wal(connection: Connection) -> bool:
         return not connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
     finally:
         connection.execute(f"PRAGMA busy_timeout = {usual}")
+
+
+def require_own_wal(path: Path) -> None:
+    """Refuse a hard link to a file in use. SQLite finds a log by the file's name, and would miss its changes."""
+    if path.stat().st_nlink > 1 and uses_wal(path) and not beside(path, "-wal").exists():
+        raise StateError(
+            f"{path} is a hard link to a file that is served under another name, where its newest changes are. "
+            "Use that name, and delete the link."
+        )
 
 
 def set_aside_foreign_wal(path: Path) -> None:
