@@ -4,7 +4,6 @@ import logging
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing
-from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from threading import Event, Lock, Thread
 
@@ -16,6 +15,7 @@ from wocbots.store import asked
 from wocbots.store.asked import Asking
 from wocbots.store.format import explained
 from wocbots.store.schema import MODEL_FILE
+from wocbots.store.steady_clock import THIS_MACHINE, Machine, SteadyClock, spell_time
 
 log = logging.getLogger(__name__)
 
@@ -24,11 +24,16 @@ ROUNDS_REMEMBERED = 1024
 
 
 class AskedLog:
-    def __init__(self, model_file: Path, terms: Terms) -> None:
+    def __init__(self, model_file: Path, terms: Terms, machine: Machine = THIS_MACHINE) -> None:
         self.trouble = ""
         self._path = model_file
         self._terms = terms
         self._connection = MODEL_FILE.open_to_write(model_file)
+        self._machine = machine
+        with explained(model_file), self._connection:
+            self._clock = SteadyClock(self._connection, machine, terms.trust_clock)
+        if terms.keep_days and (disagreement := self._clock.disagreement()):
+            log.warning("retention is on", extra={"note": disagreement})
         self._written = Counter(asked.read_look_ups(self._connection))
         self._look_ups = self._written.copy()
         self._unwritten: list[Asking] = []
@@ -43,11 +48,11 @@ class AskedLog:
         with self._lock:
             if ids and (purpose, round_id) not in self._rounds:
                 self._rounds[purpose, round_id] = None
-                self._unwritten.append(Asking(_time(), purpose, round_id, ids))
+                self._unwritten.append(Asking(spell_time(self._machine.time()), purpose, round_id, ids))
 
     def count_look_ups(self, count: int) -> None:
         """Raises, and counts none, if they would pass the cap."""
-        today, cap = _time()[:10], self._terms.look_ups_a_day
+        today, cap = spell_time(self._machine.time())[:10], self._terms.look_ups_a_day
         with self._lock:
             if cap is not None and self._look_ups[today] + count > cap:
                 raise LimitError(f"new ids would pass its cap of {cap:,} look-ups a day (UTC)")
@@ -71,8 +76,10 @@ class AskedLog:
             with explained(self._path), self._connection:
                 asked.write_askings(self._connection, askings)
                 asked.add_look_ups(self._connection, look_ups - self._written)
+                if self._clock.is_unsaved:
+                    self._clock.save(self._connection)
                 if self._terms.keep_days:
-                    asked.erase_before(self._connection, _time(self._terms.keep_days))
+                    asked.erase_before(self._connection, self._clock.cutoff(self._terms.keep_days))
         except StorageError as error:
             if not self.trouble:
                 log.error("log of askings not written", extra={"reason": str(error)})
@@ -81,7 +88,3 @@ class AskedLog:
         with self._lock:
             del self._unwritten[: len(askings)]
         self._written, self.trouble = look_ups, ""
-
-
-def _time(days_ago: float = 0) -> str:
-    return f"{datetime.now(UTC) - timedelta(days_ago):%Y-%m-%d %H:%M:%S}"

@@ -3,13 +3,13 @@
 import asyncio
 import logging
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
-from time import monotonic
+from functools import partial
 
 from aggregator_service.store import Store
 from wocbots.errors import StorageError
 from wocbots.store.crowd_file import CrowdFile
 from wocbots.store.retention import Retention
+from wocbots.store.steady_clock import Machine, SteadyClock, spell_time
 
 log = logging.getLogger(__name__)
 
@@ -18,36 +18,57 @@ CONTEXTS_SECONDS = 3600  # between searches for unused contexts, which read ever
 
 
 class Expiry:
-    """If anything is due when a file is opened, nothing is deleted for `delay` seconds: the limit may be mistyped."""
+    """If anything is due at start-up, nothing is deleted for `delay` seconds: the limit may be mistyped.
 
-    def __init__(self, store: Store, turn: asyncio.Lock, retention: Retention, delay: float) -> None:
+    The file's clock is kept going even with no retention, so that it is right when one is chosen.
+    """
+
+    def __init__(
+        self, store: Store, turn: asyncio.Lock, retention: Retention, delay: float, machine: Machine
+    ) -> None:
         self._store = store
         self._turn = turn
         self._retention = retention
         self._delay = delay
-        self._announced = 0  # for which of the store's openings
+        self._machine = machine
         self._rule = f"Retention deletes {retention}."
         self._start = self._next_search = 0.0
 
-    async def announce(self) -> None:
-        if not self._retention or self._announced == (opening := self._store.openings):
+    async def start(self, trust_clock: bool = False) -> None:
+        """Read the file's clock, and say what is due."""
+        self._clock = await self._store.write(
+            lambda file: SteadyClock(file.connection, self._machine, trust_clock)
+        )
+        if not self._retention:
             return
-        due = await self._store.read(self._retention.due)
-        self._announced, self._start = opening, monotonic() + self._delay * bool(due)
+        due = await self._store.read(partial(self._retention.due, cutoff=self._retention.cutoff(self._clock)))
+        self._start = self._machine.monotonic() + self._delay * bool(due)
         warning = (
             f"Retention will delete {self._retention}, which are now {due}, from "
-            f"{datetime.now(UTC) + timedelta(seconds=self._delay):%Y-%m-%d %H:%M:%S} UTC. "
+            f"{spell_time(self._machine.time() + self._delay)} UTC. "
             "To keep them, stop the aggregator before then."
         )
-        self._store.retention_note = warning if due else self._rule
-        log.warning("retention is on", extra={"note": self._store.retention_note})
+        self._note(warning if due else self._rule)
 
     async def keep_deleting(self) -> None:
-        while self._retention:
+        while True:
             with suppress(StorageError):  # health reports it
-                await self.announce()
-                await self._delete_all_due()
+                await self.tick()
             await asyncio.sleep(PAUSE_SECONDS)
+
+    async def tick(self) -> None:
+        """Keep the file's clock going, and delete all that is due."""
+        if self._clock.is_unsaved:
+            await self._store.write(lambda file: self._clock.save(file.connection))
+        if self._retention and self._machine.monotonic() >= self._start:
+            self._note(self._rule)
+            await self._delete_all_due()
+
+    def _note(self, rule: str) -> None:
+        note = f"{rule} {self._clock.disagreement() if self._retention.days else ''}".strip()
+        if note != self._store.retention_note:
+            self._store.retention_note = note
+            log.warning("retention is on", extra={"note": note})
 
     async def _delete_all_due(self) -> None:
         decisions = outcomes = 0
@@ -55,7 +76,7 @@ class Expiry:
             decisions, outcomes = decisions + deleted[0], outcomes + deleted[1]
         if decisions or outcomes:
             log.info("retention deleted", extra={"decisions": decisions, "outcomes": outcomes})
-            if monotonic() >= self._next_search:
+            if self._machine.monotonic() >= self._next_search:
                 await self._delete_unused_contexts()
 
     async def _delete_some(self) -> tuple[int, int, int]:
@@ -65,16 +86,14 @@ class Expiry:
             return file.erasure.erase(decisions), len(outcomes), len(tags)
 
         async with self._turn:
-            if self._announced != self._store.openings or monotonic() < self._start:
-                return 0, 0, 0
-            self._store.retention_note = self._rule
-            decisions = await self._store.read(self._retention.due_decisions)
-            outcomes = await self._store.read(self._retention.due_outcomes)
-            tags = await self._store.read(self._retention.due_look_ups)
+            cutoff = self._retention.cutoff(self._clock)
+            decisions = await self._store.read(partial(self._retention.due_decisions, cutoff=cutoff))
+            outcomes = await self._store.read(partial(self._retention.due_outcomes, cutoff=cutoff))
+            tags = await self._store.read(partial(self._retention.due_look_ups, cutoff=cutoff))
             return await self._store.write(erase) if decisions or outcomes or tags else (0, 0, 0)
 
     async def _delete_unused_contexts(self) -> None:
         async with self._turn:
             unused = await self._store.read(lambda file: file.contexts.unused())
             await self._store.write(lambda file: file.contexts.erase(*unused))
-        self._next_search = monotonic() + CONTEXTS_SECONDS
+        self._next_search = self._machine.monotonic() + CONTEXTS_SECONDS

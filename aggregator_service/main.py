@@ -29,6 +29,7 @@ from wocbots.rpc.server import serving
 from wocbots.rpc.tls import Bundle
 from wocbots.store import crowd_file
 from wocbots.store.retention import Retention
+from wocbots.store.steady_clock import THIS_MACHINE
 
 if TYPE_CHECKING:
     from wocbots.web.site import Site
@@ -51,6 +52,7 @@ class AggregatorSetup:
     password_file: Path
     retention: Retention
     retention_delay: float  # seconds
+    trust_clock: bool
 
 
 async def serve_aggregator(setup: AggregatorSetup, listen: Address, bundle: Bundle | None) -> None:
@@ -69,9 +71,9 @@ async def serve_aggregator(setup: AggregatorSetup, listen: Address, bundle: Bund
         report_days_left(registry.identities)
         coordinator = Coordinator(store, registry, walks, matcher, setup.options)
         changes = Changes(store, registry, setup.approve_changes)
-        expiry = Expiry(store, changes.turn, setup.retention, setup.retention_delay)
+        expiry = Expiry(store, changes.turn, setup.retention, setup.retention_delay, THIS_MACHINE)
         await changes.reweight()  # by outcomes that were stored just before a crash
-        await expiry.announce()
+        await expiry.start(setup.trust_clock)
         servicer = AggregatorServicer(store, registry, coordinator, changes, walks, matcher)
         if setup.site:
             # Imported here, since the web framework takes as long to load as all the rest.

@@ -5,6 +5,8 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from sqlite3 import Connection
 from typing import NamedTuple
 
+from wocbots.store.steady_clock import is_before_cutoff
+
 
 class Asking(NamedTuple):
     asked_at: str  # in UTC
@@ -45,7 +47,7 @@ def erase_ids(connection: Connection, ids: Collection[str]) -> int:
 
 
 def erase_before(connection: Connection, time: str) -> None:
-    connection.execute("DELETE FROM asked WHERE asked_at < ?", [time])
+    connection.execute(f"DELETE FROM asked WHERE {is_before_cutoff('asked_at')}", {"cutoff": time})
 
 
 def read_look_ups(connection: Connection, since: str = "", until: str = "") -> dict[str, int]:

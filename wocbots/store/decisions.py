@@ -25,7 +25,7 @@ from wocbots.tables.arrays import Bools, Floats, Ints
 from wocbots.tables.cells import Categories
 from wocbots.tables.days import spell_date
 
-_ERASED = "iif(instr(ids, 'null'), (SELECT count(*) FROM json_each(ids) WHERE value IS NULL), 0)"
+ERASED_ROWS = "iif(instr(ids, 'null'), (SELECT count(*) FROM json_each(ids) WHERE value IS NULL), 0)"
 PACKED_COLUMNS = "ids, probability, opinions, unheld, beliefs, reasons, times"
 _COLUMNS = "first_decision, rows, id, held_at, caller, threshold, checksum, log_id, release, occasion"
 
@@ -111,9 +111,7 @@ class Decisions:
 
     def count(self, since: str = "", until: str = "") -> int:
         if since or until:
-            query = (
-                f"SELECT coalesce(sum(rows - {_ERASED}), 0) FROM rounds WHERE held_at >= ? AND held_at < ?"
-            )
+            query = f"SELECT coalesce(sum(rows - {ERASED_ROWS}), 0) FROM rounds WHERE held_at >= ? AND held_at < ?"
             return self._connection.execute(query, [since, until or "9"]).fetchone()[0]
         return self._connection.execute("SELECT decisions FROM totals").fetchone()[0]
 

@@ -8,8 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from wocbots.store.decisions import PACKED_COLUMNS, packed_rows, request_digest, rounds_with, stored_ids
+from wocbots.store.decisions import (
+    ERASED_ROWS,
+    PACKED_COLUMNS,
+    packed_rows,
+    request_digest,
+    rounds_with,
+    stored_ids,
+)
 from wocbots.store.id_index import IdIndex
+from wocbots.store.steady_clock import is_before_cutoff
 from wocbots.tables.arrays import Ints
 
 ERASED_AT_ONCE = 1000  # in one transaction, for which predictions wait
@@ -22,14 +30,16 @@ class Erasure:
 
     def oldest(self, most: int) -> list[tuple[int, str]]:
         """Their numbers and times."""
-        query = "SELECT first_decision, rows, held_at, ids FROM rounds ORDER BY first_decision LIMIT ?"
-        found = (
-            (number, held_at)
-            for first, rows, held_at, ids in self._connection.execute(query, [most])
-            for number, each in enumerate(stored_ids(ids, rows), first)
-            if each is not None
+        return self._first("ORDER BY first_decision", most)
+
+    def made_before(self, cutoff: str, most: int) -> list[int]:
+        return [number for number, _ in self._first(f"WHERE {is_before_cutoff('held_at')}", most, cutoff)]
+
+    def count_before(self, cutoff: str) -> int:
+        query = (
+            f"SELECT coalesce(sum(rows - {ERASED_ROWS}), 0) FROM rounds WHERE {is_before_cutoff('held_at')}"
         )
-        return list(islice(found, most))
+        return self._connection.execute(query, {"cutoff": cutoff}).fetchone()[0]
 
     def in_small_parts(self, numbers: Iterable[int]) -> Iterator[list[int]]:
         """Each is quick to erase: some small rounds, or one big one."""
@@ -62,6 +72,16 @@ class Erasure:
         digests = ([request_digest(*each)] for each in asked)
         self._connection.executemany("INSERT OR IGNORE INTO forgotten_requests VALUES (?)", digests)
         return {request for _, request in asked}
+
+    def _first(self, clauses: str, most: int, cutoff: str = "") -> list[tuple[int, str]]:
+        query = f"SELECT first_decision, rows, held_at, ids FROM rounds {clauses} LIMIT :most"
+        found = (
+            (number, held_at)
+            for first, rows, held_at, ids in self._connection.execute(query, {"most": most, "cutoff": cutoff})
+            for number, each in enumerate(stored_ids(ids, rows), first)
+            if each is not None
+        )
+        return list(islice(found, most))
 
     def _erase_rows(self, columns: Sequence[Any], decisions: Ints) -> int:
         first, rows, number = columns[:3]

@@ -30,9 +30,8 @@ class LookedUp:
         return {each for each in ids if self._connection.execute(query, [each]).rowcount}
 
     def older_than(self, time: str, most: int) -> list[int]:
-        """Rows are numbered in the order of their times."""
-        query = "SELECT rowid, looked_up_at FROM looked_up ORDER BY rowid LIMIT ?"
-        return [number for number, at in self._connection.execute(query, [most]) if at < time]
+        query = "SELECT rowid FROM looked_up WHERE looked_up_at < ? LIMIT ?"
+        return [number for (number,) in self._connection.execute(query, [time, most])]
 
     def erase_rows(self, numbers: Sequence[int]) -> None:
         query = "DELETE FROM looked_up WHERE rowid IN (SELECT value FROM json_each(?))"

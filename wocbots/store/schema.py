@@ -1,10 +1,16 @@
 """The formats of the crowd file and of a party's model file. docs/formats.md describes them."""
 
 from wocbots.store.format import Format
-from wocbots.store.migrations import crowd_2, crowd_3, crowd_4, crowd_5, models
+from wocbots.store.migrations import crowd_2, crowd_3, crowd_4, crowd_5, crowd_6, models
 
 _MODELS = """
 CREATE TABLE models (agent TEXT, version TEXT, model TEXT, outsider BLOB, PRIMARY KEY (agent, version));
+"""
+
+_CLOCK = """
+CREATE TABLE clock (time TEXT);
+INSERT INTO clock VALUES (NULL);
+CREATE TABLE backdated (time TEXT PRIMARY KEY, clock TEXT) WITHOUT ROWID;
 """
 
 _CROWD = """
@@ -34,8 +40,10 @@ CREATE INDEX rounds_by_request ON rounds (request) WHERE request IS NOT NULL;
 CREATE TABLE decision_ids (id TEXT, decision INTEGER, decided INTEGER, PRIMARY KEY (id, decision)) WITHOUT ROWID;
 CREATE TABLE unindexed (round INTEGER PRIMARY KEY REFERENCES rounds);
 CREATE TABLE forgotten_requests (digest BLOB PRIMARY KEY) WITHOUT ROWID;
-CREATE TABLE totals (numbered INTEGER, decisions INTEGER, needs_vacuum INTEGER);
-INSERT INTO totals VALUES (0, 0, 0);
+CREATE TABLE totals (numbered INTEGER, decisions INTEGER, needs_vacuum INTEGER, is_backup INTEGER);
+INSERT INTO totals VALUES (0, 0, 0, 0);
+CREATE TABLE forgotten_ids (entry BLOB PRIMARY KEY, salt BLOB, digest BLOB) WITHOUT ROWID;
+CREATE TABLE losses (next_decision INTEGER PRIMARY KEY, found_at TEXT, last_decision INTEGER);
 CREATE TABLE outcomes (
     number INTEGER PRIMARY KEY, id TEXT, decision INTEGER UNIQUE, positive INTEGER, reported_at TEXT, reported_by TEXT,
     unweighed INTEGER, release INTEGER REFERENCES trusts, occasion INTEGER REFERENCES occasions,
@@ -45,7 +53,19 @@ CREATE INDEX outcomes_by_id ON outcomes (id);
 CREATE INDEX outcomes_by_age ON outcomes (reported_at);
 CREATE INDEX outcomes_unweighed ON outcomes (unweighed) WHERE unweighed > 0;
 
+CREATE TRIGGER round_added AFTER INSERT ON rounds BEGIN
+    UPDATE clock SET time = NEW.held_at WHERE time IS NULL;
+    REPLACE INTO backdated SELECT NEW.held_at, time FROM clock WHERE NEW.held_at < time;
+END;
+CREATE TRIGGER outcome_added AFTER INSERT ON outcomes BEGIN
+    REPLACE INTO backdated SELECT NEW.reported_at, time FROM clock WHERE NEW.reported_at < time;
+END;
+CREATE TRIGGER outcome_corrected AFTER UPDATE OF positive ON outcomes BEGIN
+    REPLACE INTO backdated SELECT NEW.reported_at, time FROM clock WHERE NEW.reported_at < time;
+END;
+
 CREATE TABLE looked_up (id TEXT, holder TEXT, key BLOB, tag INTEGER, looked_up_at TEXT, UNIQUE (id, holder));
+CREATE INDEX looked_up_by_time ON looked_up (looked_up_at);
 CREATE TABLE refusals (agent TEXT PRIMARY KEY, parties TEXT);
 CREATE TABLE label_answers (key BLOB PRIMARY KEY, party TEXT, rho REAL, answers BLOB);
 
@@ -58,6 +78,9 @@ CREATE TABLE id_keys (number INTEGER PRIMARY KEY AUTOINCREMENT, seed BLOB);
 CREATE TABLE id_tags (id TEXT PRIMARY KEY, key INTEGER, tag INTEGER) WITHOUT ROWID;
 CREATE TABLE asked (number INTEGER PRIMARY KEY, asked_at TEXT, purpose TEXT, round TEXT, ids TEXT);
 CREATE INDEX asked_by_time ON asked (asked_at);
+CREATE TRIGGER asking_added AFTER INSERT ON asked BEGIN
+    REPLACE INTO backdated SELECT NEW.asked_at, time FROM clock WHERE NEW.asked_at < time;
+END;
 CREATE TABLE look_ups (day TEXT PRIMARY KEY, served INTEGER)
 """
 
@@ -65,18 +88,19 @@ CROWD_FILE = Format(
     "crowd file",
     "wocbots fit",
     int.from_bytes(b"WoCc"),
-    _MODELS + _CROWD,
+    _MODELS + _CLOCK + _CROWD,
     (
         crowd_2.hear_from_the_aggregator,
         crowd_3.number_decisions_and_releases,
         crowd_4.crowd_3_to_4,
         crowd_5.keep_times_asked,
+        crowd_6.keep_clock_and_what_restores_need,
     ),
 )
 MODEL_FILE = Format(
     "party's model file",
     "wocbots serve agent",
     int.from_bytes(b"WoCm"),
-    _MODELS + _PARTY,
-    (models.mark_as_newer, models.models_2_to_3),
+    _MODELS + _CLOCK + _PARTY,
+    (models.mark_as_newer, models.models_2_to_3, models.keep_clock),
 )

@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Option
 
 from wocbots_cli.serve.hosting import Hosting, Listen, hosts_a_service
+from wocbots_cli.serve.terms import TrustClock
 
 Quorum = Annotated[
     int, Option(min=1, metavar="N", help="The fewest agents with an opinion for a row to get a verdict.")
@@ -60,6 +61,7 @@ def aggregator(
             help="The time to stop a mistyped limit that would delete at once.",
         ),
     ] = 600,
+    trust_clock: TrustClock = False,
     approve_changes: Annotated[
         bool, Option("--approve-changes", help="Let no new release go live until `wocbots promote`.")
     ] = False,
@@ -94,5 +96,6 @@ def aggregator(
         password_file or Path(f"{crowd}.password"),
         Retention(keep_days, keep),
         retention_delay,
+        trust_clock,
     )
     hosting.run("aggregator", listen, partial(serve_aggregator, setup))

@@ -7,6 +7,11 @@ from typer import Option
 from agent_node.terms import Terms
 from wocbots_cli.flags.groups import flag_group
 
+TrustClock = Annotated[
+    bool,
+    Option("--trust-clock", help="Have --keep-days believe the clock at this start, as after a long stop."),
+]
+
 
 def _terms(
     refuse: Annotated[
@@ -24,8 +29,10 @@ def _terms(
             help="Delete older entries from the log that `wocbots asked` shows; by default, none.",
         ),
     ] = None,
+    trust_clock: TrustClock = False,
 ) -> Terms:
-    return Terms(tuple(dict.fromkeys(each.strip() for each in refuse or ())), look_ups_a_day, keep_days)
+    refused = tuple(dict.fromkeys(each.strip() for each in refuse or ()))
+    return Terms(refused, look_ups_a_day, keep_days, trust_clock)
 
 
 sets_terms = flag_group("terms", _terms)

@@ -1,4 +1,4 @@
-"""A party's model file, from format 1 to 3."""
+"""A party's model file, from format 1 to 4."""
 
 from sqlite3 import Connection
 
@@ -9,6 +9,14 @@ CREATE TABLE asked (number INTEGER PRIMARY KEY, asked_at TEXT, purpose TEXT, rou
 CREATE INDEX asked_by_time ON asked (asked_at);
 CREATE TABLE look_ups (day TEXT PRIMARY KEY, served INTEGER)
 """
+_MODEL_STATEMENTS_OF_4 = (
+    "CREATE TABLE clock (time TEXT)",
+    "INSERT INTO clock VALUES ((SELECT asked_at FROM asked ORDER BY number DESC LIMIT 1))",
+    "CREATE TABLE backdated (time TEXT PRIMARY KEY, clock TEXT) WITHOUT ROWID",
+    """CREATE TRIGGER asking_added AFTER INSERT ON asked BEGIN
+    REPLACE INTO backdated SELECT NEW.asked_at, time FROM clock WHERE NEW.asked_at < time;
+END""",
+)
 
 
 def mark_as_newer(connection: Connection) -> None:
@@ -20,6 +28,12 @@ def models_2_to_3(connection: Connection) -> None:
     for statement in _MODEL_TABLES_OF_3.split(";"):
         connection.execute(statement)
     upgrade_models(connection)
+
+
+def keep_clock(connection: Connection) -> None:
+    """Model file 3 to 4: the log of what was asked ages by a clock that is kept in the file."""
+    for statement in _MODEL_STATEMENTS_OF_4:
+        connection.execute(statement)
 
 
 def upgrade_models(connection: Connection) -> None:

@@ -1,0 +1,84 @@
+"""The clock by which a file's records age. It is kept in the file, and follows the machine's clock without jumping.
+
+The file's triggers list in `backdated` each time that a record was given while the machine's clock was behind this one.
+"""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from sqlite3 import Connection
+
+DAY = 86_400
+BELIEVED_SECONDS = 600  # a smaller difference, as after a restart, is taken up at once
+SAVE_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class Machine:
+    """The machine's two clocks, in seconds. Only `time` can be set wrongly."""
+
+    time: Callable[[], float]
+    monotonic: Callable[[], float]
+
+
+THIS_MACHINE = Machine(time.time, time.monotonic)
+
+
+class SteadyClock:
+    """Runs at twice the true speed while it is behind the machine's clock, and at half while it is ahead.
+
+    A long stop can't be told from a clock that is wrong at start-up, so both are made up in that way.
+    The caller holds the transaction.
+    """
+
+    def __init__(self, connection: Connection, machine: Machine, trusted: bool = False) -> None:
+        (stored,) = connection.execute("SELECT CAST(strftime('%s', time) AS REAL) FROM clock").fetchone()
+        self._machine = machine
+        self._time: float = machine.time() if trusted or stored is None else stored
+        self._read_at = machine.monotonic()
+        if trusted:
+            connection.execute("UPDATE backdated SET clock = min(clock, ?)", [spell_time(self._time)])
+        self.save(connection)
+
+    @property
+    def is_unsaved(self) -> bool:
+        return self._machine.monotonic() - self._saved_at >= SAVE_SECONDS
+
+    def save(self, connection: Connection) -> None:
+        connection.execute("UPDATE clock SET time = ?", [spell_time(self._read()[0])])
+        self._saved_at = self._machine.monotonic()
+
+    def cutoff(self, days: float) -> str:
+        """Return the time that is so many days ago by both clocks."""
+        return spell_time(min(self._read()) - days * DAY)
+
+    def disagreement(self) -> str:
+        """Say how the two clocks differ, if they do by a day or more."""
+        steady, shown = self._read()
+        if abs(shown - steady) < DAY:
+            return ""
+        return (
+            f"The machine's clock says {spell_time(shown)[:10]}, but by the time that this file has been served it is "
+            f"{spell_time(steady)[:10]}. Retention goes by the earlier date until the two meet. "
+            "If the machine's clock is right, start once with --trust-clock."
+        )
+
+    def _read(self) -> tuple[float, float]:
+        """Return this clock's time, and the machine's."""
+        shown, now = self._machine.time(), self._machine.monotonic()
+        passed, self._read_at = now - self._read_at, now
+        if abs(shown - self._time) <= BELIEVED_SECONDS:
+            self._time = shown
+        else:
+            self._time = min(max(shown, self._time + passed / 2), self._time + passed * 2)
+        return self._time, shown
+
+
+def is_before_cutoff(column: str) -> str:
+    """Return the SQL for whether a record, whose time is in this column, was truly stored before `:cutoff`."""
+    return f"{column} < :cutoff AND NOT EXISTS (SELECT 1 FROM backdated WHERE time = {column} AND clock >= :cutoff)"
+
+
+def spell_time(seconds: float) -> str:
+    return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M:%S}"
