@@ -1,5 +1,6 @@
 """Finding the table in lines of cells, as CSV files and sheets hold them: under any title, by its header."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from statistics import median_high
@@ -18,6 +19,7 @@ Line = tuple[int, list[Any]]  # its number in the file, and its cells, of which 
 
 TOP_LINES = 50
 _TOTALS = ("total", "totals", "grand total", "sum")
+_CODE = re.compile(r"[^\W\d]*[ .:]*\d+|[A-Z]{1,2}")  # X1, Column 2, 3 or Y
 _CELLS_AT_A_TIME = 2_000_000  # each is a Python object until its frame is built
 
 
@@ -44,6 +46,8 @@ def _without_title(top: list[Line], source: TableSource) -> list[Line]:
 def _split_header(top: list[Line], source: TableSource) -> tuple[list[str], list[Line]]:
     if source.options.header is False:
         return [f"column_{at + 1}" for at in range(len(top[0][1]))], top
+    if source.options.header is None and _has_second_header([cells for _, cells in top]):
+        top = _without_codes(top, source)
     (number, first), below = top[0], top[1:]
     width = max(extent(cells[: len(first)]) for _, cells in top)
     header = [_text(cell) for cell in first[:width]]
@@ -55,17 +59,46 @@ def _split_header(top: list[Line], source: TableSource) -> tuple[list[str], list
     return header, below
 
 
+def _has_second_header(lines: list[list[Any]]) -> bool:
+    """Whether line two has words over all columns of numbers, two at least, and no value that comes again."""
+    if len(lines) < 3 or lines[1] in (lines[0], *lines[2:]):
+        return False
+    named = _named_columns([_text(cell) for cell in lines[1]], lines[2:])
+    if any(cell in values for cell, values in named):
+        return False
+    over_numbers = (cell for cell, values in named if _are_numbers(values))
+    are_words = (any(map(str.isalpha, cell)) and not _are_numbers([cell]) for cell in over_numbers)
+    return list(islice(are_words, 2)) == [True, True] and all(are_words)
+
+
+def _without_codes(top: list[Line], source: TableSource) -> list[Line]:
+    """Of two headers, drop a first that is mostly codes. Otherwise either could hold the names."""
+    first, second = ([text for text in map(_text, cells) if text] for _, cells in top[:2])
+    codes = sum(bool(_CODE.fullmatch(text)) for text in first)
+    if codes > len(first) / 2 and len(set(second)) == len(second) >= len(first):
+        return top[1:]
+    raise InputError(
+        f"{source.name} seems to have two header rows, in lines {top[0][0]} and {top[1][0]}. Remove the one "
+        f"that doesn't name the columns, or pass --header if line {top[1][0]} is data."
+    )
+
+
 def _is_data(first: list[str], below: list[list[Any]]) -> bool:
     """Whether the line has numbers wherever the rest do or, lacking any, mostly repeats their values."""
     if first == [str(number) for number in range(len(first))]:  # how pandas names columns
         return False
-    columns = [{_text(cells[at]) for cells in below if at < len(cells)} for at in range(len(first))]
-    named = [(cell, columns[at]) for at, cell in enumerate(first) if cell.lower() not in BLANKS]
+    named = _named_columns(first, below)
     over_numbers = (_are_numbers([cell]) for cell, values in named if _are_numbers(values))
     if (leading := next(over_numbers, None)) is not None:
         return leading and all(over_numbers)
     repeated_header = any([_text(cell) for cell in cells] == first for cells in below)
     return not repeated_header and sum(cell in values for cell, values in named) > len(first) / 2
+
+
+def _named_columns(line: list[str], below: list[list[Any]]) -> list[tuple[str, set[str]]]:
+    """Return each filled cell of the line, with the values under it."""
+    filled = [(at, cell) for at, cell in enumerate(line) if cell.lower() not in BLANKS]
+    return [(cell, {_text(cells[at]) for cells in below if at < len(cells)}) for at, cell in filled]
 
 
 def _are_numbers(texts: Iterable[str]) -> bool:
