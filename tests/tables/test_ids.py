@@ -109,6 +109,19 @@ def test_ids_that_came_back_from_a_float_as_integers_get_a_note(rounded):
     assert not rounding_note(map(str, LONG), "a.csv")
 
 
+@pytest.mark.parametrize(
+    "written",
+    ["+905321234567", "+90 532 123 45 67", "90-532-123-4567", "+90 (532) 123-4567", "0090 532 1234567"],
+)
+def test_phone_numbers_that_differ_only_in_punctuation_are_near_misses(written):
+    assert near_misses(["905321234567"], [written]) == near_misses([written], ["905321234567"]) == 1
+    assert near_misses(["905321234568"], [written]) == 0
+
+
+def test_short_ids_that_differ_in_a_dash_are_no_near_misses():
+    assert near_misses(["1-23", "5"], ["12-3", "-5"]) == 0
+
+
 def test_near_misses_count_what_a_float_or_a_format_changed():
     whole, rounded = [str(each) for each in LONG], [str(int(float(each))) for each in LONG]
     assert near_misses(rounded, whole) == len(set(whole) - set(rounded)) > 150

@@ -5,8 +5,10 @@ from collections.abc import Collection, Iterable
 from zlib import crc32
 
 from wocbots.tables.ids import EXACT_INTEGERS
+from wocbots.tables.spelling import fold
 
 _NOISE = re.compile(r"^0+(?=.)|(?<=\d)\.(?=\d{3}\b)")
+_PHONE_NUMBER = re.compile(r"[+(]*(?:\d[\s()\u2010-\u2015-]*){7,17}")
 _LONG_NUMBER = re.compile(r"[1-9]\d{15,39}", re.ASCII)
 _ENOUGH_IDS = 20  # of which each would be a float by a chance of a half at most
 
@@ -20,8 +22,10 @@ def near_misses(held: Collection[str], wanted: Iterable[str]) -> int:
 
 
 def loosely(row_id: str) -> str:
-    """An id without leading zeros, points between thousands, letter case, or the digits that a float would lose."""
-    bare = _NOISE.sub("", row_id).casefold()
+    """An id without leading zeros, thousands points, letter case, a phone number's marks, or digits a float loses."""
+    if _PHONE_NUMBER.fullmatch(row_id):
+        row_id = "".join(filter(str.isdigit, row_id))
+    bare = fold(_NOISE.sub("", row_id))
     return repr(float(bare)) if _LONG_NUMBER.fullmatch(bare) else bare
 
 

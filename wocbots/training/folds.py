@@ -112,7 +112,10 @@ def require_overlap(holder: str, held: Bools, out_of_fold: OutOfFold, near_misse
 
 
 def near_miss_hint(count: int) -> str:
-    causes = "leading zeros (007 and 7), letter case, thousands marks or last digits that a float has lost"
+    causes = (
+        "leading zeros (007 and 7), letter case, thousands marks, "
+        "a phone number's plus sign, spaces or dashes, or last digits that a float has lost"
+    )
     hint = f"differ only in {causes}. Ids are matched as text"
     return f"{count:,} ids {hint}, so write them the same way on both sides." if count else ""
 

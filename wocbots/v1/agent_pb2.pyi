@@ -1251,7 +1251,9 @@ class MatchIdsResponse(_message.Message):
     held: _builtins.bytes
     """A byte for each id: 1 if it is held."""
     near_misses: _builtins.int
-    """How many more would match but for leading zeros, letter case, thousands marks or digits that a float lost."""
+    """How many more would match but for leading zeros, letter case, thousands marks, a phone number's
+    punctuation or digits that a float lost.
+    """
     dated: _builtins.bool
     """Whether its rows are dated, so that its answers depend on the times."""
     near_repeats: _builtins.int
