@@ -110,6 +110,44 @@ def test_the_other_decimal_mark_is_refused_until_the_option_allows_it(csv):
     assert plain(parse(csv(text, decimal=","), [NUMBER])["x"]) == [1.5, 1.25]
 
 
+@pytest.mark.parametrize("decimal", [None, ".", ","])
+def test_a_column_with_both_decimal_marks_is_sent_to_neither_option(csv, decimal):
+    with pytest.raises(InputError, match=r'"\d[.,]5", but it also holds "\d[.,]5"\. Write all') as refused:
+        trained_and_parsed(csv("x;y\n1,5;a\n2.5;b\n3,5;c\n", decimal=decimal))
+    assert "--decimal" not in str(refused.value)
+
+
+@pytest.mark.parametrize("day_first", [None, True, False])
+def test_a_column_with_both_date_orders_is_sent_to_neither_option(csv, day_first):
+    with pytest.raises(InputError, match=r"but it also holds .* in the same order"):
+        trained_and_parsed(csv("x,y\n31/01/2024,a\n01/30/2024,b\n29/01/2024,c\n", day_first=day_first))
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["2024-01-31", "2024-02-01 10:00", ""],
+        ["31/01/2024", "01/02/2024", "NULL"],
+        ["14:30", "09:15", "?"],
+        ["1,5", "2,25", ""],
+    ],
+)
+def test_dates_times_and_numbers_in_single_quotes_are_read_as_without_them(cells):
+    quoted = pd.DataFrame({"x": [f"'{cell}'" for cell in cells]})
+    assert trained_and_parsed(quoted) == trained_and_parsed(pd.DataFrame({"x": cells}))
+
+
+def test_a_category_keeps_its_single_quotes_as_stored_models_do():
+    assert parsed(CATEGORY, "'a'", "'4'") == ["'a'", "'4'"]
+
+
+def test_a_file_shows_the_order_of_its_dates_if_training_did_not(csv):
+    assert parsed(DATE, "01/02/2024", "31/01/2024") == [LAST_OF_JANUARY + 1, LAST_OF_JANUARY]
+    assert parsed(DATE, "02/01/2024", "01/31/2024") == [LAST_OF_JANUARY + 1, LAST_OF_JANUARY]
+    both = parse(csv("x,y\n01/02/2024,31/01/2024\n"), [DATE, Column("y", "date")])
+    assert plain(both["x"]) == [LAST_OF_JANUARY + 1]
+
+
 def test_a_file_resaved_with_semicolons_is_read_unless_a_value_is_ambiguous(csv):
     assert plain(parse(csv("x;y\n1,5;a\n1.200,25;b\n"), [NUMBER])["x"]) == [1.5, 1200.25]
     with pytest.raises(InputError, match=r'"1\.200", which may be thousands or a fraction'):

@@ -62,7 +62,12 @@ class Distinct:
 
 
 def distinct(
-    cells: "pd.Series[Any]", decimal: str = ".", blanks: tuple[str, ...] = BLANKS, *, narrowed: bool = False
+    cells: "pd.Series[Any]",
+    decimal: str = ".",
+    blanks: tuple[str, ...] = BLANKS,
+    *,
+    narrowed: bool = False,
+    unquoted: bool = False,
 ) -> Distinct:
     """Typed fractions are spelled with `decimal`, to be read like the text around them. See also `narrow`."""
     codes, spelled = _factorize(cells, decimal)
@@ -70,9 +75,16 @@ def distinct(
         spelled = pa.array([narrow(text) for text in spelled.to_pylist()], pa.large_string())
     # Straight to pyarrow: on a short column, pandas' wrappers cost several times the work.
     texts = pc.utf8_trim_whitespace(spelled)
+    if unquoted and np.asarray(pc.starts_with(texts, "'"), bool).any():
+        texts = pc.replace_substring_regex(texts, r"^'\s*([^']*?)\s*'$", r"\1")
     kept = ~np.asarray(pc.is_in(pc.utf8_lower(texts), pa.array(blanks, pa.large_string())), bool)
     renumbered = np.append(np.where(kept, np.cumsum(kept) - 1, -1), -1)
     return Distinct(cells, pd.Index(pd.array(texts.filter(kept), _TEXT)), renumbered.take(codes))
+
+
+def figures(cells: "pd.Series[Any]", decimal: str = ".") -> Distinct:
+    """Return the distinct values as they are read for numbers, dates or times: '12' in single quotes is 12."""
+    return distinct(cells, decimal, narrowed=True, unquoted=True)
 
 
 def holds_numbers(cells: "pd.Series[Any]") -> bool:

@@ -1,6 +1,6 @@
 """Working out, at training, how each column is read and which are of no use."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -10,7 +10,7 @@ import pandas as pd
 from wocbots.tables.categories import category_column
 from wocbots.tables.columns import Column
 from wocbots.tables.dates import needs_order, read_dates
-from wocbots.tables.distinct import Distinct, distinct, holds_numbers
+from wocbots.tables.distinct import Distinct, distinct, figures, holds_numbers
 from wocbots.tables.headers import find_column, source_of
 from wocbots.tables.kinds import kind_of, sample
 from wocbots.tables.limits import check_columns
@@ -86,11 +86,16 @@ def _default_decimal(values: Distinct) -> str:
     return "."
 
 
-def _date_columns(table: dict[str, "pd.Series[Any]"], given: bool | None) -> dict[str, Column]:
-    """An order that nothing shows stays None, and parsing refuses the first date that needs one."""
+def orders_shown(table: Mapping[str, "pd.Series[Any]"]) -> dict[str, bool | None]:
+    """Return whether each column of dates has the day first, by its own values or else by the others'."""
     shown = {name: _order_shown(_written(cells).texts) for name, cells in table.items()}
     shared = _sole(shown.values())
-    orders = {name: shared if own is None else own for name, own in shown.items()}
+    return {name: shared if own is None else own for name, own in shown.items()}
+
+
+def _date_columns(table: dict[str, "pd.Series[Any]"], given: bool | None) -> dict[str, Column]:
+    """An order that nothing shows stays None, and parsing refuses the first date that needs one."""
+    orders = orders_shown(table)
     return {name: Column(name, "date", day_first=orders[name] if given is None else given) for name in table}
 
 
@@ -107,8 +112,8 @@ def _written(cells: "pd.Series[Any]") -> Distinct:
     if holds_numbers(cells) or cells.dtype.kind in "mM":
         return distinct(cells.iloc[:0])
     if isinstance(cells.dtype, pd.StringDtype):
-        return distinct(cells, narrowed=True)
-    return distinct(cells[np.array([isinstance(cell, str) for cell in cells], bool)], narrowed=True)
+        return figures(cells)
+    return figures(cells[np.array([isinstance(cell, str) for cell in cells], bool)])
 
 
 def _sole(findings: Iterable[Finding | None]) -> Finding | None:

@@ -11,7 +11,7 @@ from wocbots.tables.arrays import Bools, Ints
 from wocbots.tables.codes import are_codes, named_like_codes
 from wocbots.tables.columns import Kind
 from wocbots.tables.dates import SERIAL, UNIX_TIME, read_dates
-from wocbots.tables.distinct import Distinct, distinct, holds_numbers
+from wocbots.tables.distinct import Distinct, distinct, figures, holds_numbers
 from wocbots.tables.numerals import read_numbers
 from wocbots.tables.spelling import words
 from wocbots.tables.times import read_times
@@ -43,7 +43,7 @@ def kind_of(cells: "pd.Series[Any]") -> Kind:
         return "date"
     if cells.dtype.kind == "m" or isinstance(cells.dropna().iloc[0], time | timedelta):
         return "time"
-    return _kind_of_texts(distinct(cells, narrowed=True))
+    return _kind_of_texts(figures(cells))
 
 
 def sample(count: int) -> slice:

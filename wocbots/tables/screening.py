@@ -8,7 +8,7 @@ import pandas as pd
 
 from wocbots.tables.codes import ENTITY
 from wocbots.tables.columns import Kind
-from wocbots.tables.distinct import Distinct, distinct, holds_numbers
+from wocbots.tables.distinct import Distinct, distinct, figures, holds_numbers
 from wocbots.tables.kinds import numbers_among
 from wocbots.tables.limits import MAX_CATEGORIES
 from wocbots.tables.spelling import words
@@ -31,7 +31,7 @@ def why_useless(cells: "pd.Series[Any]", kind: Kind) -> str | None:
         return None
     if kind == "number" and holds_numbers(cells) and np.modf(cells.dropna().to_numpy(float))[0].any():
         return None
-    values = distinct(cells, narrowed=True)
+    values = figures(cells) if kind == "number" else distinct(cells, narrowed=True)
     if not values.filled:
         return "all blank"
     return _why_numbers_are(values) if kind == "number" else _why_texts_are(values)
@@ -65,14 +65,14 @@ def _why_texts_are(values: Distinct) -> str | None:
 
 def _why_not_numbers(values: Distinct) -> str | None:
     """What keeps a column that is nearly numbers from being read."""
-    figures = values.holding(_FIGURE)
-    if values.rows[figures].sum() <= values.filled / 2 or (readable := numbers_among(values.texts)).all():
+    numeric = values.holding(_FIGURE)
+    if values.rows[numeric].sum() <= values.filled / 2 or (readable := numbers_among(values.texts)).all():
         return None
     row, text = values.first(~readable)
     if values.rows[readable].sum() > values.filled / 2:
         return f'mostly numbers, but row {row} holds "{text[:60]}"'
-    units = values.texts[figures].str.replace(_FIGURE, "", regex=True)
-    if figures.mean() >= _NEARLY_ALL and units.nunique() <= _UNITS:
+    units = values.texts[numeric].str.replace(_FIGURE, "", regex=True)
+    if numeric.mean() >= _NEARLY_ALL and units.nunique() <= _UNITS:
         return f'numbers with a unit, such as "{text[:60]}" in row {row}'
     return None
 
