@@ -120,9 +120,9 @@ class Party(HostedAgents):
         self._connection = MODEL_FILE.open_to_write(model_file)
         stored = models.read_models(self._connection, [agent.name for agent in agents])
         self._file = file
-        file.snapshot.prepare(columns_of(agents), [])
         newest = dict(stored.keys())
         readable = [key for key, model in stored.items() if self._can_read(key, model, key in newest.items())]
+        file.snapshot.prepare(columns_of(agents), [])
         super().__init__(agents, {key: stored[key] for key in readable})
         self._external_keys = models.keys_with_external(self._connection)
         self._external = lru_cache(EXTERNALS_LOADED)(self._load_external)

@@ -177,7 +177,7 @@ class PartyFile:
         last = new = self.snapshot
         if not (frame.attrs == last.frame.attrs and frame.equals(last.frame)):
             new = self._snapshot_of(frame)
-            new.prepare(list(last.columns), list(last.cells))
+            new.prepare(list(last.columns), last.trained)
             self._check(last, new)
         if new is not last or self.stale:
             log.info("file read again", extra={"rows": len(frame)})

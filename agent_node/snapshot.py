@@ -1,7 +1,7 @@
 """One copy of a party's table, parsed and ready to be looked up."""
 
 import logging
-from collections.abc import Collection, Iterable, KeysView, Sequence
+from collections.abc import Collection, KeysView, Sequence
 from dataclasses import replace
 from uuid import uuid4
 
@@ -17,7 +17,7 @@ from wocbots.tables.columns import Column
 from wocbots.tables.headers import find_column
 from wocbots.tables.inference import choose_columns
 from wocbots.tables.matching import near_misses
-from wocbots.tables.parsing import parse
+from wocbots.tables.parsing import parse_column
 
 log = logging.getLogger(__name__)
 
@@ -33,6 +33,7 @@ class Snapshot:
         self.dating = dating and replace(dating, column=find_column(frame, dating.column))
         self.columns: dict[str, Column] = {}  # as a new training would read them, if rows have no dates
         self.cells: dict[Column, Cells] = {}
+        self.trained: frozenset[Column] = frozenset()  # as models read them, and so must the next copy
 
     @property
     def ids(self) -> KeysView[str]:
@@ -48,15 +49,17 @@ class Snapshot:
         """Those that the table holds, even with no row for the time asked."""
         return [each for each in ids if each in self.index.numbers]
 
-    def prepare(self, names: Sequence[str], trained: Sequence[Column]) -> None:
+    def prepare(self, names: Sequence[str], trained: Collection[Column]) -> None:
         """Parse these columns afresh, and as trained models read them. Any fault in the cells shows now."""
+        self.read_as(trained)
         if not self.dating:  # or else each training finds its own way to read them
-            self.columns = _read_from(self.frame, names)
-        self.read_as([*self.columns.values(), *trained])
+            self.columns = self._infer(self.frame, names)
+            self._parse(self.columns.values())
 
-    def read_as(self, columns: Iterable[Column]) -> None:
-        for column in set(columns) - self.cells.keys():
-            self.cells[column] = with_blank_row(parse(self.frame, [column]))[column.name]
+    def read_as(self, columns: Collection[Column]) -> None:
+        """Parse the columns as a model reads them."""
+        self._parse(columns)
+        self.trained = self.trained.union(columns)
 
     def look_up(
         self, ids: Sequence[str], columns: Sequence[Column], times: Floats | None = None
@@ -77,14 +80,15 @@ class Snapshot:
         Where rows are dated, only the rows that answer decide both, so that later ones can't shape a model.
         """
         if not self.dating:
-            return list(agents), [self.columns[name] for name in columns_of(agents)]
+            self.read_as(chosen := [self.columns[name] for name in columns_of(agents)])
+            return list(agents), chosen
         places = self.index.places(ids, times)
         # With a row for each month, an account number would not look like an id.
         one_each = {each: place for each, place in zip(ids, places.tolist(), strict=True) if place >= 0}
         try:
             _, left_out = choose_columns(self.frame.iloc[list(one_each.values())], columns_of(agents))
             agents = [_without(agent, left_out) for agent in agents]
-            columns = _read_from(self.frame.iloc[np.unique(places[places >= 0])], columns_of(agents))
+            columns = self._infer(self.frame.iloc[np.unique(places[places >= 0])], columns_of(agents))
             self.read_as(columns.values())
         except InputError as error:
             log.error("can't train", extra={"reason": str(error)})
@@ -96,10 +100,18 @@ class Snapshot:
     def near_misses(self, ids: Sequence[str]) -> int:
         return near_misses(self.ids, ids)
 
+    def _parse(self, columns: Collection[Column]) -> None:
+        for column in set(columns) - self.cells.keys():
+            cells = parse_column(self.frame, column, {*columns, *self.trained})
+            self.cells[column] = with_blank_row({column.name: cells})[column.name]
 
-def _read_from(frame: pd.DataFrame, names: Sequence[str]) -> dict[str, Column]:
-    columns, _ = choose_columns(frame, names, keep_all=True)
-    return {name: replace(column, name=name) for name, column in zip(names, columns, strict=True)}
+    def _infer(self, rows: pd.DataFrame, names: Sequence[str]) -> dict[str, Column]:
+        """Work out how to read each column. Dates stay dates in a copy that has Excel's numbers for them."""
+        dates = {each.name: "date" for each in self.trained if each.kind == "date"}
+        rows = rows.copy(deep=False)
+        rows.attrs["kinds"] = dates | dict(rows.attrs.get("kinds", {}))
+        columns, _ = choose_columns(rows, names, keep_all=True)
+        return {name: replace(column, name=name) for name, column in zip(names, columns, strict=True)}
 
 
 def _without(agent: Agent, useless: Collection[str]) -> Agent:

@@ -189,3 +189,31 @@ def test_a_commit_to_sqlite_in_wal_mode_is_served(tmp_path):
         assert path.stat().st_mtime_ns == before
         database.execute("UPDATE customers SET income = income / 1000")
         assert node.start().income() == 6000.5 and node.file.stale
+
+
+SEEN = pd.Series(pd.Timestamp("2024-01-01") + pd.to_timedelta(np.arange(300) % 90, "D"))
+
+
+@pytest.mark.parametrize(
+    "respelled",
+    [(SEEN - pd.Timestamp("1899-12-30")).dt.days, SEEN.dt.strftime("%d/%m/%Y")],
+    ids=["serial", "day first"],
+)
+@pytest.mark.parametrize("trains_again", [False, True])
+def test_dates_in_another_spelling_are_taken_and_so_is_the_original_afterwards(
+    tmp_path, respelled, trains_again
+):
+    node = Node(tmp_path / "bank.csv").write(ROWS.assign(tier=SEEN)).start().train()
+    seen = node.trained[1]
+    days = node.file.snapshot.cells[seen]
+    for cells in (respelled, SEEN, respelled):
+        snapshot = node.write(ROWS.assign(tier=cells)).file.newest()
+        assert not node.file.trouble and snapshot.columns["tier"].kind == "date"
+        np.testing.assert_array_equal(snapshot.cells[seen], days)
+        if trains_again:
+            node.train()
+
+
+def test_a_reading_that_no_model_uses_binds_no_later_copy(tmp_path):
+    node = Node(tmp_path / "bank.csv").write(ROWS.assign(tier=np.arange(300) / 7)).start()
+    assert node.write(ROWS).file.newest().columns["tier"].kind == "category" and not node.file.stale
