@@ -94,10 +94,16 @@ class PartyFile:
         return self.snapshot
 
     def watch(self, columns: Collection[Column]) -> None:
-        """At start-up, the columns that the newest models read. Any with no reference takes this copy for one."""
-        known = self._reference
+        """At start-up, guard the columns that the newest models read, and those of the latest training.
+
+        That training's models may be away for this start only. A column with no reference takes this copy for one.
+        """
+        known = self._shared_reference(self.snapshot)
+        latest = next(reversed(list(self._earlier.trainings.values())), known)
         fresh = reference_of(self.snapshot, [each for each in columns if each not in known])
-        self._adopt({each: known[each] for each in columns if each in known} | dict(fresh))
+        self._adopt(
+            {each: was for each, was in known.items() if each in columns or each in latest} | dict(fresh)
+        )
 
     def note_training(self, reference: Reference, version: str) -> None:
         """From now on, each copy is compared with this. Columns that only other agents read stay as they were."""
@@ -113,8 +119,9 @@ class PartyFile:
 
     def _adopt(self, reference: Reference) -> None:
         def adopt() -> None:
-            with suppress(InputError):  # a copy that came during the training may not be readable as it was
-                self.snapshot.read_as(reference)
+            for column in reference:
+                with suppress(InputError):  # a copy that was accepted meanwhile may not be readable as it was
+                    self.snapshot.read_as([column])
             self._reference = {each: was for each, was in reference.items() if each in self.snapshot.cells}
             self._note_drift()
             self._keep()
@@ -148,13 +155,16 @@ class PartyFile:
             self._refuse(error)
 
     def _check_first(self, first: Snapshot) -> None:
-        """A column that the node is started without is withdrawn, and no fault."""
-        headers = {each: match_column(first.frame, each.name) for each in self._reference}
-        self._reference = {
-            each: self._reference[each] for each, header in headers.items() if header and self._shares(header)
-        }
+        self._reference = self._shared_reference(first)
         first.read_as(self._reference)
         self._check(self._stored_snapshot(first), first)
+
+    def _shared_reference(self, snapshot: Snapshot) -> Reference:
+        """Return the reference, less any column that the node is started without. That is withdrawn, and no fault."""
+        headers = {each: match_column(snapshot.frame, each.name) for each in self._reference}
+        return {
+            each: self._reference[each] for each, header in headers.items() if header and self._shares(header)
+        }
 
     def _stored_snapshot(self, first: Snapshot | None) -> Snapshot:
         frame = self._kept.read_frame()

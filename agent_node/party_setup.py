@@ -73,7 +73,7 @@ def set_up_party(
             )
         spec = replace(spec, roles=[Role([external.probability])])
     model_file = _model_file(state, name)
-    file = PartyFile(data, _last_good_copy(model_file), partial(_is_shared, spec))
+    file = PartyFile(data, LastGoodCopy.beside(model_file), partial(_is_shared, spec))
     chosen = _plan(file.snapshot, replace(spec, count=spec.count or 1))
     if external.model and len(chosen.agents) > 1:
         raise InputError("--model makes one agent. Start another node for any other.")
@@ -97,14 +97,6 @@ def set_up_party(
 def _is_shared(spec: CrowdSpec, header: str) -> bool:
     named = [str(name) for role in spec.roles for name in role.columns]
     return fold(header) not in map(fold, spec.ignore) and (not named or fold(header) in map(fold, named))
-
-
-def _last_good_copy(model_file: Path) -> LastGoodCopy:
-    """One that has outlived its models has nothing to guard."""
-    kept = LastGoodCopy.beside(model_file)
-    if not model_file.exists():
-        kept.path.unlink(missing_ok=True)
-    return kept
 
 
 def _plan(snapshot: Snapshot, spec: CrowdSpec) -> PlannedAgents:

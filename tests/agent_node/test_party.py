@@ -62,6 +62,21 @@ def test_a_model_from_another_scikit_learn_is_offered_only_if_it_runs(
     )
 
 
+def test_a_start_without_the_models_neither_takes_a_refused_file_nor_loses_the_last_good_copy(folder):
+    rows, models = pd.read_csv(folder / "bank.csv"), folder / "bank.models"
+
+    def start():
+        with closing(party_of(FileSource(folder / "bank.csv"), folder)) as party:
+            return len(party.file.snapshot.ids), bool(party.file.stale), bool(party.versions("bank"))
+
+    assert start() == (len(rows), False, True)
+    rows[: len(rows) // 4].to_csv(folder / "bank.csv", index=False)
+    away = models.rename(folder / "away")
+    assert start() == (len(rows), True, False)
+    away.replace(models)
+    assert start() == (len(rows), True, True)
+
+
 def test_forget_says_which_ids_the_last_good_copy_still_holds(folder, wocbots):
     rows, forget = pd.read_csv(folder / "bank.csv", dtype=str), ("forget", folder / "bank.models")
     offered(folder)

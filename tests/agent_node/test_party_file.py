@@ -217,3 +217,8 @@ def test_dates_in_another_spelling_are_taken_and_so_is_the_original_afterwards(
 def test_a_reading_that_no_model_uses_binds_no_later_copy(tmp_path):
     node = Node(tmp_path / "bank.csv").write(ROWS.assign(tier=np.arange(300) / 7)).start()
     assert node.write(ROWS).file.newest().columns["tier"].kind == "category" and not node.file.stale
+
+
+def test_a_node_that_offers_no_model_still_guards_its_latest_training(node):
+    node.trained = []
+    assert node.start().write(SPOILT).income() == ROWS.income[7] and node.file.stale
