@@ -52,7 +52,6 @@ class HiddenStages:
         self._remote = remote
         self._walker = walker
         self._store = store
-        self._opening = store.openings
         self._holder = LabelHolder(rows.labels, self._keep_first)
         self._refused: dict[str, str] = {}  # by party: why
         self._rho: dict[str, float] = {}  # by agent, for all its stages
@@ -171,9 +170,7 @@ class HiddenStages:
         return pb.LearnFromSumsRequest(version=request.version, answers=noisy)
 
     def _keep_first(self, key: bytes, party: str, rho: float, answers: Ints) -> Ints:
-        write = self._store.write(
-            lambda file: file.label_answers.keep_first(key, party, rho, answers), opening=self._opening
-        )
+        write = self._store.write(lambda file: file.label_answers.keep_first(key, party, rho, answers))
         kept, is_new = self._remote.on_loop(write)
         self._spent += rho * is_new
         return kept

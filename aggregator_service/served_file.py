@@ -22,7 +22,7 @@ class ServedFile:
     def __init__(self, writer: CrowdFile) -> None:
         self.writer, self.path = writer, writer.path
         self.is_closed = False
-        self._overwritten = False
+        self._displacement = ""
         self._inode = inode_of(self.path)
         self._readers: SimpleQueue[CrowdFile] = SimpleQueue()
         with explained(self.path), ExitStack() as opened:
@@ -41,15 +41,13 @@ class ServedFile:
         }
 
     def displacement(self) -> str:
-        """Why what is written now would not be found at the path, or nothing."""
-        if (inode := inode_of(self.path)) is None:
-            return f"{self.path} has been deleted or moved. Put it back, or put a backup there."
-        if inode == self._inode and not self.is_closed:
-            self._overwritten = self._overwritten or not uses_wal(self.path)
-        if inode != self._inode or self._overwritten or self.is_closed:
-            return f"{self.path} has been replaced, and is not open yet."
-        lost = (each for each, inode in self._side_files.items() if inode_of(each) != inode)
-        return next((f"{each} has been deleted or replaced." for each in lost), "")
+        """Say why what is written now would not be found at the path. After that, the file is never served again."""
+        if not self._displacement and (cause := self._cause()):
+            self._displacement = (
+                f"{cause} Stop the aggregator. Put the crowd's own file there, or run `wocbots restore`, "
+                "and start it again."
+            )
+        return self._displacement
 
     def require_in_place(self) -> None:
         if displacement := self.displacement():
@@ -89,6 +87,14 @@ class ServedFile:
         with suppress(sqlite3.OperationalError):  # someone else is reading it, and the log is as good
             self.writer.connection.executescript("PRAGMA busy_timeout = 0; PRAGMA journal_mode = DELETE")
 
+    def _cause(self) -> str:
+        if (inode := inode_of(self.path)) is None:
+            return f"{self.path} has been deleted or moved."
+        if inode != self._inode or not uses_wal(self.path):
+            return f"{self.path} has been replaced."
+        lost = (each for each, inode in self._side_files.items() if inode_of(each) != inode)
+        return next((f"{each} has been deleted or replaced." for each in lost), "")
+
     def _read_only(self) -> sqlite3.Connection:
         """The last connection to close writes the log into the file, whatever that holds by then. This one can't."""
         connection = sqlite3.connect(
@@ -98,8 +104,11 @@ class ServedFile:
         return connection
 
     def _empty_wal(self) -> bool:
+        """Return False, and write nothing, if another file has been copied over this one."""
+        if inode_of(self.path) == self._inode and not uses_wal(self.path):
+            return False
         with suppress(sqlite3.DatabaseError):
-            return not self._overwritten and empty_wal(self.writer.connection)
+            return empty_wal(self.writer.connection)
         return False
 
     def _close_readers(self) -> None:

@@ -1,9 +1,9 @@
 """The aggregator's hold on its crowd file: one writer, which commits in groups, and readers that never wait for it."""
 
 import asyncio
+import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, closing
 from contextvars import copy_context
 from functools import partial
 from queue import SimpleQueue
@@ -11,11 +11,11 @@ from typing import Any, TypeVar
 
 from aggregator_service.served_file import READERS, ServedFile
 from wocbots.crowd.crowd import Crowd
-from wocbots.errors import StateError, StorageError
+from wocbots.errors import StorageError
 from wocbots.rpc.health import HealthReport
+from wocbots.store import losses
 from wocbots.store.crowd_file import CrowdFile, no_live_release
 from wocbots.store.format import explained
-from wocbots.store.schema import CROWD_FILE
 
 T = TypeVar("T")
 Work = Callable[[CrowdFile], T]
@@ -25,13 +25,17 @@ class Store:
     def __init__(self, file: CrowdFile) -> None:
         self.path = file.path
         self.shut_out: set[str] = set()
-        self.openings = 0  # one more for each file that has taken the place of the last
+        self.openings = 1  # a store serves one file for its whole life
         self.failure = ""  # of a commit; it stays until it is cleared
         self.health = HealthReport()
         self.retention_note = ""
         self._waiting: SimpleQueue[tuple[Work[Any], Future[Any], bool]] = SimpleQueue()
         self._writer, self._readers = ThreadPoolExecutor(1), ThreadPoolExecutor(READERS)
-        self._serve(file)
+        with file.transaction():
+            if losses.is_backup(file.connection):  # put in place by hand, so nothing was carried forward
+                losses.go_on_after_loss(file.connection, time.time())
+        self._remember(file)
+        self._served = ServedFile(file)
 
     @property
     def crowd(self) -> Crowd:
@@ -46,20 +50,11 @@ class Store:
     async def read(self, work: Work[T]) -> T:
         return await asyncio.wrap_future(self._readers.submit(copy_context().run, self._read, work))
 
-    async def write(self, work: Work[T], changes_crowd: bool = False, opening: int = 0) -> T:
-        """Whatever `work` wrote is on disk when this returns. If it raises, it wrote nothing.
-
-        `opening` is what `openings` was when the work was planned, if that was before this call.
-        """
-
-        def in_that_file(file: CrowdFile) -> T:
-            if planned != self.openings:
-                raise StateError("The crowd file has just been replaced. Ask again.")
-            return context.run(work, file)
-
+    async def write(self, work: Work[T], changes_crowd: bool = False, opening: int = 1) -> T:
+        """Whatever `work` wrote is on disk when this returns. If it raises, it wrote nothing."""
         done: Future[T] = Future()
-        context, planned = copy_context(), opening or self.openings
-        self._waiting.put((in_that_file, done, changes_crowd))
+        context = copy_context()
+        self._waiting.put((lambda file: context.run(work, file), done, changes_crowd))
         self._writer.submit(self._commit_waiting)
         return await asyncio.wrap_future(done)
 
@@ -71,29 +66,10 @@ class Store:
         """Says why, if the file is no longer the one at the path."""
         return await asyncio.wrap_future(self._writer.submit(self._let_go_if_displaced))
 
-    async def reopen(self) -> None:
-        """Serve the file that is at the path now, if the last was let go."""
-        await asyncio.wrap_future(self._writer.submit(self._reopen))
-
     def close(self) -> None:
         self._readers.shutdown()
         self._writer.shutdown()
         self._served.close()
-
-    def _serve(self, file: CrowdFile) -> None:
-        self._remember(file)
-        served = ServedFile(file)
-        self.openings += 1
-        self._served = served
-
-    def _reopen(self) -> None:
-        if self._served.is_closed:
-            CROWD_FILE.version_of(self.path)  # so that a missing file is not made
-            with ExitStack() as opened:
-                self._serve(
-                    CrowdFile(self.path, opened.enter_context(closing(CROWD_FILE.open_to_write(self.path))))
-                )
-                opened.pop_all()
 
     def _let_go_if_displaced(self) -> str:
         if displacement := self._served.displacement():

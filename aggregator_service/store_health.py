@@ -1,4 +1,4 @@
-"""Watching that decisions can be stored, saying why not, and recovering when the cause has gone."""
+"""Watching that decisions can be stored, saying why not, and recovering when the disk has."""
 
 import asyncio
 import logging
@@ -21,9 +21,6 @@ class StoreHealth:
         self._store = store
         self._changes = changes
         self._report = store.health
-        self._newcomer: tuple[int, int, int] | None = (
-            None  # the inode, size and time of a file not yet opened
-        )
 
     async def keep_watch(self) -> None:
         while True:
@@ -38,9 +35,7 @@ class StoreHealth:
     async def _trouble(self) -> str:
         try:
             if displacement := await self._store.let_go_if_displaced():
-                if not self._has_settled():
-                    return displacement
-                await self._reopen()
+                return displacement
             _require_room(self._store.path)
             if failure := self._store.failure:
                 if not self._report.trouble:  # even a passing failure is logged
@@ -51,22 +46,6 @@ class StoreHealth:
         except (WocbotsError, OSError) as error:
             return str(error)
         return ""
-
-    def _has_settled(self) -> bool:
-        """Whether a file is at the path, and has not changed since the last check, as it would during a copy."""
-        earlier, self._newcomer = self._newcomer, None
-        if self._store.path.exists():
-            found = self._store.path.stat()
-            self._newcomer = found.st_ino, found.st_size, found.st_mtime_ns
-        return self._newcomer is not None and self._newcomer == earlier
-
-    async def _reopen(self) -> None:
-        async with self._changes.turn:
-            await self._store.reopen()
-        log.warning(
-            "crowd file opened afresh", extra={"release": self._store.live and self._store.live.version}
-        )
-        await self._changes.reweight()
 
 
 def _require_room(path: Path) -> None:

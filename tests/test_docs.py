@@ -157,8 +157,9 @@ def test_the_keeping_page_backs_up_forgets_and_restores(tmp_path, capfd):
     applicants = loans(20, 1).assign(id=[f"C-{1030 + row}" for row in range(20)])
     for name, rows in (("loans.csv", loans(300)), ("applicants.csv", applicants)):
         rows[["id", "score", "income", "default"]].to_csv(tmp_path / name, index=False)
-    follow("docs/keeping.md", tmp_path, [2])
-    assert capfd.readouterr().out.count(blocks("docs/keeping.md", "text")[0].splitlines()[1]) == 2
+    follow("docs/keeping.md", tmp_path, [2, 2])
+    printed, (forgotten, restored, *_) = capfd.readouterr().out, blocks("docs/keeping.md", "text")
+    assert forgotten.splitlines()[1] in printed and restored in printed
     assert len(LocalCrowd(tmp_path / "loans.crowd").decisions()) == 19
 
 

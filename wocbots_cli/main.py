@@ -18,7 +18,7 @@ from wocbots_cli.games import demo as game_demo
 from wocbots_cli.games import outcomes as game_outcomes
 from wocbots_cli.games import start as game_start
 from wocbots_cli.games import status as game_status
-from wocbots_cli.operating import backup, forget, health, status, up
+from wocbots_cli.operating import backup, forget, health, restore, status, up
 from wocbots_cli.party import asked, rotate_key
 from wocbots_cli.records import decisions, promote, releases
 from wocbots_cli.serve import agent, aggregator, arena, bot, game, trainer
@@ -66,7 +66,7 @@ def _group(name: str, summary: str) -> Typer:
 _add_commands(app, demo, fit, predict, evaluate, explain, history, outcomes)
 _add_commands(app, decisions, releases, promote)
 _add_commands(app, up, status, health, train, training, add, remove, movies, panel)
-_add_commands(app, backup, forget, asked, rotate_key)
+_add_commands(app, backup, restore, forget, asked, rotate_key)
 _serve = _group("serve", "Run one service.")
 _add_commands(_serve, agent, arena, aggregator, trainer, bot, game, cls=ServiceCommand)
 _certs = _group("certs", "Make, renew and revoke the certificates for mutual TLS.")

@@ -32,8 +32,11 @@ def decision_page(file: CrowdFile, form: DecisionForm) -> Page[Decision]:
     search = form.search()
     if form.number:
         return Page(_numbered(file, search, _read_number(form.number)))
-    found = find_decisions(file, search)
-    return page_of(found, [each.decision for each in found], numbers_searched(file, search), form.before)
+    found, numbers = find_decisions(file, search), numbers_searched(file, search)
+    if not search.row:  # then they are a span, which may have gaps
+        newer = file.decisions.numbers_from(max([form.before, *numbers[:1]]), PAGE_ROWS)
+        numbers = sorted({*numbers[:1], *(each for each in newer if each in numbers)})
+    return page_of(found, [each.decision for each in found], numbers, form.before)
 
 
 def _numbered(file: CrowdFile, search: DecisionSearch, number: int) -> list[Decision]:

@@ -25,7 +25,7 @@ def current_releases(file: CrowdFile) -> CurrentReleases:
 
 
 def release_page(file: CrowdFile, form: ReleaseForm) -> Page[Release]:
-    numbers = range(1, file.releases.newest_number() + 1) if form.all else _main_numbers(file)
+    numbers = file.releases.numbers() if form.all else _main_numbers(file)
     below = numbers[: bisect_left(numbers, form.before)] if form.before else numbers
     shown = below[-PAGE_ROWS:][::-1]
     return page_of(_listed(file, shown), shown, numbers, form.before)

@@ -5,7 +5,7 @@ import shutil
 import pandas as pd
 import pytest
 
-from tests.cluster import Cluster, eventually
+from tests.cluster import Cluster
 from tests.released.questions import FILES, PARTIES
 from tests.store.on_disk import files_holding, query
 from wocbots.store.schema import CROWD_FILE
@@ -36,13 +36,13 @@ def test_restored_parties_give_the_same_probabilities_and_train_on_after_a_forge
         cluster.kill("aggregator")
         cluster.kill("bank")
         assert (folder / "served.crowd-wal").stat().st_size
-        shutil.copy(tmp_path / "crowd", cluster.crowd)
+        assert wocbots("restore", tmp_path / "crowd", "--to", cluster.crowd).ok
         shutil.copy(tmp_path / "models", models)
         cluster.restart("aggregator")
         cluster.restart("bank")
         assert probabilities().equals(given) and client.status().verdicts == stored + len(NEW)
 
-        next(folder.glob("*.stale-*")).unlink()
+        (folder / "served.crowd.replaced-1").unlink()
         assert client.forget(gone := TRAINING_ROWS["id"][3]).trainings == 1
         release = client.status().trust_version
         pd.read_csv(cluster.file_of("shop")).to_csv(cluster.file_of("insurer"), index=False)
@@ -52,8 +52,11 @@ def test_restored_parties_give_the_same_probabilities_and_train_on_after_a_forge
         client.promote(release)
         assert probabilities().equals(given) and not files_holding(folder, gone)
 
-        shutil.copy(FILES / "served/served.crowd", tmp_path / "of-format-1").replace(cluster.crowd)
-        cluster.running["aggregator"].wait_for("crowd file opened afresh")
-        eventually(lambda: not client.status().notes)
+        cluster.kill("aggregator")
+        assert (
+            "Forget again" in wocbots("restore", FILES / "served/served.crowd", "--to", cluster.crowd).notes
+        )
+        cluster.restart("aggregator")
+        assert files_holding(folder, gone) == [] and not client.status().notes
         assert probabilities().equals(given)
         assert query(cluster.crowd, "PRAGMA user_version") == [(CROWD_FILE.version,)]

@@ -1,7 +1,6 @@
 """Forgetting, backups and health, on a crowd file that is being served."""
 
 import asyncio
-import os
 import resource
 import shutil
 import sqlite3
@@ -206,34 +205,22 @@ def test_a_node_of_the_crowd_file_serves_each_release_whose_models_and_policies_
     assert ask(client)["absent"].tolist() == [""]
 
 
-def test_a_file_that_is_moved_away_takes_its_decisions_and_can_be_put_back(served, client, tmp_path, wocbots):
-    (last,) = ask(client)["decision"]
-    served.crowd.rename(tmp_path / "away")
-    with pytest.raises(StateError, match="deleted or moved"):
-        ask(client)
-    assert_unhealthy(served, client, wocbots, "deleted or moved")
-    assert not served.crowd.exists() and LocalCrowd(tmp_path / "away").explain(decision=last)
-    served.crowd.write_text("not a database")
-    assert_unhealthy(served, client, wocbots, "is not a crowd file")
-    (tmp_path / "away").replace(served.crowd)
-    assert assert_recovers(served, client) == last + 1
-
-
-@pytest.mark.parametrize("restore", [os.replace, shutil.copyfile])
-def test_a_backup_that_takes_the_files_place_is_served_unharmed(served, client, tmp_path, restore):
+def test_a_replaced_file_is_not_served_until_a_restore_and_then_no_number_repeats(
+    served, client, tmp_path, wocbots
+):
     client.backup(copy := tmp_path / "copy")
-    kept = LocalCrowd(copy).decisions()
-    ask(client, 50)
-    restore(copy, served.crowd)
-    assert assert_recovers(served, client) == kept["decision"].max() + 1
-    assert client.decisions()[:-1].equals(kept)
-    for stale in served.folder.glob("*.stale-*"):
-        stale.unlink()
-
-
-def test_a_log_that_is_deleted_loses_no_decision(served, client):
     (last,) = ask(client)["decision"]
-    served.crowd.with_suffix(".crowd-wal").unlink()
+    assert "Stop that first" in wocbots("restore", copy, "--to", served.crowd).error
+    served.crowd.rename(tmp_path / "away")
+    shutil.copyfile(copy, served.crowd)
+    with pytest.raises(StateError, match="wocbots restore"):
+        ask(client)
+    assert_unhealthy(served, client, wocbots, "Stop the aggregator")
+    served.kill("aggregator")
+    (tmp_path / "away").replace(served.crowd)
+    assert wocbots("restore", copy, "--to", served.crowd).ok
+    served.restart("aggregator")
+    served.wait_for("agent-01")
     assert assert_recovers(served, client) == last + 1
 
 

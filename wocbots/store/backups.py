@@ -16,13 +16,27 @@ from wocbots.store.wal import beside
 from wocbots.tables.writing import whole_file
 
 _DRAFT = ".backup-draft"
-_SIDE_FILES = "-wal", "-shm", "-journal", ".lock", _DRAFT
+RESTORE_DRAFT = ".restore-draft"
+_SIDE_FILES = "-wal", "-shm", "-journal", ".lock", _DRAFT, RESTORE_DRAFT
+_FIRST_TO_MARK = 6  # the crowd file's format
 
 
 def back_up(source: Path, out: Path) -> None:
     kind = _kind_of(source)
     with new_backup(out) as draft:
         _copy_into(draft, source, kind)
+
+
+def copy_checked(backup: Path, draft: Path) -> None:
+    """Copy a crowd's backup to a new file, to restore it."""
+    try:
+        draft.touch(OWNER_ONLY, exist_ok=False)
+        _copy_into(draft, backup, CROWD_FILE)
+        _require_sound(draft)
+    except StorageError as error:
+        raise StorageError(
+            f"Nothing was restored. The first step is to back up {backup}, and it failed. {error}"
+        ) from error
 
 
 def nameless_copy(crowd: Path) -> BinaryIO:
@@ -38,8 +52,8 @@ def nameless_copy(crowd: Path) -> BinaryIO:
 
 
 def remove_draft(crowd: Path) -> None:
-    """An aggregator that is killed in `nameless_copy` leaves one."""
-    for suffix in (_DRAFT, f"{_DRAFT}-journal"):
+    """An aggregator that is killed in `nameless_copy` leaves one, and so does a killed restore."""
+    for suffix in (each + end for each in (_DRAFT, RESTORE_DRAFT) for end in ("", "-journal")):
         beside(crowd, suffix).unlink(missing_ok=True)
 
 
@@ -64,6 +78,9 @@ def _copy_into(draft: Path, source: Path, kind: Format) -> None:
         with closing(kind.connect(source)) as connection:
             _require_room(connection, draft.parent)
             connection.execute("VACUUM INTO ?", [str(draft)])
+        if kind is CROWD_FILE and kind.version_of(draft) >= _FIRST_TO_MARK:
+            with closing(kind.connect(draft)) as copy, copy:
+                copy.execute("UPDATE totals SET is_backup = 1")  # so that serving it repeats no number
     except sqlite3.DatabaseError as error:
         raise StorageError(
             f"Can't copy {source} into {draft.parent}: {error}. No backup was made. Check the disks."

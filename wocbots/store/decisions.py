@@ -151,6 +151,15 @@ class Decisions:
             FROM ({ends}) JOIN rounds AS oldest ON oldest.id = low JOIN rounds AS newest ON newest.id = high"""
         return range(*self._connection.execute(query, {"since": since, "until": until}).fetchone() or [0])
 
+    def numbers_from(self, first: int, most: int) -> list[int]:
+        """Return the next numbers that stored rounds have, rising. A restore leaves a gap in them."""
+        query = """SELECT first_decision, rows FROM rounds WHERE first_decision >= coalesce(
+            (SELECT max(first_decision) FROM rounds WHERE first_decision <= ?), 0) ORDER BY first_decision LIMIT ?"""
+        rounds = self._connection.execute(query, [first, most + 1]).fetchall()
+        return [each for start, rows in rounds for each in range(max(start, first), start + rows)[:most]][
+            :most
+        ]
+
     def newest(
         self, rows: int, before: int = 2**62, since: str = "", until: str = "9"
     ) -> Iterator[StoredRound]:

@@ -12,6 +12,7 @@ from wocbots.store.backups import remove_draft
 from wocbots.store.crowd_file import CrowdFile
 from wocbots.store.erasure import ERASED_AT_ONCE
 from wocbots.store.file_bytes import lingers
+from wocbots.store.forgotten_ids import note_forgotten
 from wocbots.store.training_rows import Blanked
 from wocbots.store.wal import empty_wal, stale_wals
 
@@ -57,7 +58,12 @@ class _Erased:
 
 
 async def forget(access: Access, ids: Collection[str]) -> Forgotten:
-    """It may be cut short at any step, and run again."""
+    """Erase the ids, and note their digests for a restore. It may be cut short at any step, and run again."""
+    await access.write(lambda file: note_forgotten(file.connection, ids))
+    return await erase_ids(access, ids)
+
+
+async def erase_ids(access: Access, ids: Collection[str]) -> Forgotten:
     erased, must_vacuum = _Erased(), await access.read(_needs_vacuum)
     await access.write(partial(_set_needs_vacuum, True))
     await access.read(lambda file: remove_draft(file.path))

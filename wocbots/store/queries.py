@@ -16,6 +16,7 @@ from wocbots.crowd.tally import LEVELS, tally
 from wocbots.errors import NotFoundError
 from wocbots.store.crowd_file import CrowdFile
 from wocbots.store.decisions import StoredRound
+from wocbots.store.losses import loss_notes
 from wocbots.tables.arrays import Floats, Ints
 
 ROWS_CORRELATED = 20_000
@@ -132,6 +133,7 @@ def status(
             0,
             newest_release=file.releases.newest_number(),
             label_budget=file.label_answers.spent(),
+            notes=loss_notes(file.connection),
         )
     return Status(
         members_of(crowd, whereabouts),
@@ -141,6 +143,7 @@ def status(
         file.outcomes.count(),
         newest_release=file.releases.newest_number(),
         label_budget=file.label_answers.spent(),
+        notes=loss_notes(file.connection),
     )
 
 

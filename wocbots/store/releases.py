@@ -48,6 +48,11 @@ class Releases:
     def newest_number(self) -> int:
         return self._connection.execute("SELECT coalesce(max(version), 0) FROM trusts").fetchone()[0]
 
+    def numbers(self) -> list[int]:
+        return [
+            number for (number,) in self._connection.execute("SELECT version FROM trusts ORDER BY version")
+        ]
+
     def add(self, crowd: Crowd, change: str, by: str) -> Crowd:
         """Store a crowd whose agents have changed. Returns it with its number."""
         text = json.dumps(to_stored(replace(crowd, hearings=())))

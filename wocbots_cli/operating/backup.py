@@ -20,7 +20,7 @@ def backup(
     out: Annotated[Path, Option(metavar="FILE", help="The copy. It must be a new file.")],
     connection: ConnectionFlags,
 ) -> None:
-    """Take a whole, checked copy of a file that may be in use. To restore, put the copy in the file's place.
+    """Take a whole, checked copy of a file that may be in use. `wocbots restore` puts a crowd's copy back.
 
     \b
     Examples:
