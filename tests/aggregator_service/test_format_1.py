@@ -17,7 +17,7 @@ from wocbots.store.models import read_listening
 from wocbots.store.schema import MODEL_FILE
 from wocbots.v1.agent_pb2 import ShareListeningResponse
 
-SERVED = Path(__file__).parents[1] / "released/files/served"
+SERVED = Path(__file__).parents[1] / "released/a6fb605/served"
 
 
 def test_a_node_is_not_refused_because_the_aggregator_cannot_write(tmp_path):

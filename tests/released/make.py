@@ -1,37 +1,42 @@
-"""Make the files in `files/` with a released wocbots, and record in `answers/` what it says of them.
+"""Write a release's files, and record its answers. Copy this folder into a checkout of the release, and there run:
 
-    python -m tests.released.make RELEASE/.venv/bin/wocbots
+    python -m tests.released.make files
+    python -m tests.released.make answers
 
-The committed ones are from commit a6fb605. They stand for users' files, so never make them again with later code.
-`small.crowd` is older than that, and not made here: two agents fitted to `loans(60)`, with outcomes of `loans(3, 1)`.
+The files stand for users' files, so never make them again with later code. The second step also puts to earlier
+releases' files each question that has no answer yet. This script suits the latest release only.
+`small.crowd` is older than a6fb605: two agents fitted to `loans(60)`, with outcomes of `loans(3, 1)`.
 """
 
 import json
+import os
 import re
 import shutil
 import subprocess
 import sys
-from contextlib import ExitStack, chdir, contextmanager
-from functools import partial
+from contextlib import chdir, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import numpy as np
 import pandas as pd
 
-from tests.cluster import eventually, free_address
+from tests.cluster import eventually
+from tests.released.play_studies import play_studies
 from tests.released.questions import (
-    ANSWERS,
-    CROWDS,
-    FILES,
-    PARTIES,
-    STUDIES,
+    FORGOTTEN,
+    RELEASES,
+    REVOKED_SERIAL,
+    SHUT_OUT,
+    Source,
     ask_crowd,
-    ask_parties,
+    ask_served,
     ask_study,
+    serving,
+    wocbots,
 )
 from tests.samples import loans
 
+LATEST = RELEASES[-1]
 LABELS = "--id=id", "--target=default", "--seed=0"
 AGENTS = """
 hidden = [3]
@@ -50,38 +55,42 @@ FLOORS = """
 room = [{ name = "hall", width = 3, depth = 2 }, { name = "loft", width = 2, depth = 2, floor = 1 }]
 stairs = [{ between = [[0, 0, 0], [0, 0, 1]] }]
 """
-
-
-def run(wocbots, *arguments):
-    return subprocess.run([wocbots, *arguments], stdout=subprocess.PIPE, text=True, check=True).stdout
+OWN_REASONS = 'age = { positive = "Young", negative = "Mature" }'
+BANK_REASONS = 'income = "Spending beside income"\nspend = "Spending beside income"\n'
+# These differ from run to run, or are wording that may be improved.
+UNRECORDED = {"address", "certificate", "certificates", "data_age", "ids_listed"}
+UNRECORDED |= {"notes", "data_notes", "warnings", "conclusion"}
 
 
 def write_tables():
     """With over a hundred postcodes that repeat, the column gets a target encoding."""
-    frames = {"train": loans(270), "first": loans(4, 1), "second": loans(4, 2), "new": loans(12, 3)}
+    frames = {"train": loans(220), "first": loans(4, 1), "second": loans(4, 2), "new": loans(12, 3)}
     for name, frame in frames.items():
         frame["postcode"] = [f"P{row % 110:03}" for row in range(len(frame))]
+        year = 2023 if name == "train" else 2024
+        frame["applied"] = [f"{year}-{row % 12 + 1:02}-15" for row in range(len(frame))]
         frame.to_csv(f"{name}.csv", index=False)
-    everyone = pd.concat(frames.values())
-    everyone["risk"] = (1 / (1 + np.exp((everyone["age"] - 30) / 40))).round(3)
-    columns = {
-        "bank": ["score", "income", "spend"],
-        "bureau": ["job", "joined"],
-        "shop": ["risk"],
-        "telco": ["visits", "noise"],
+    frames["new"][:6].to_csv("known.csv", index=False)
+    everyone = pd.concat(frames.values(), ignore_index=True)
+    earlier = everyone.assign(reported="2022-12-01")
+    later = everyone.assign(reported="2024-06-01", score=everyone["score"] + everyone["noise"] - 0.5)
+    tables = {
+        "bank": everyone.loc[everyone.index % 5 > 0, ["id", "income", "spend"]],
+        "branch": everyone[["id", "job", "joined", "visits"]],
+        "bureau": pd.concat([earlier, later])[["id", "reported", "score"]].round(3),
     }
-    for party, own in columns.items():
+    for party, table in tables.items():
         Path("served", party).mkdir(parents=True)
-        held = everyone[np.arange(len(everyone)) % 5 > 0] if party == "shop" else everyone
-        held[["id", *own]].to_csv(f"served/{party}/{party}.csv", index=False)
+        table.to_csv(f"served/{party}/{party}.csv", index=False)
+    Path("served/bank/reasons.toml").write_text(BANK_REASONS)
+    for name, text in {"agents": AGENTS, "floors": FLOORS, "own": OWN_REASONS}.items():
+        Path(f"{name}.toml").write_text(text)
 
 
-def make_crowds(wocbots):
-    Path("agents.toml").write_text(AGENTS)
-    Path("floors.toml").write_text(FLOORS)
+def make_crowds():
     paper = "--rules=paper", "--epochs=30", "--steps=25"
     for name, flags in {
-        "default": ["--epochs=200"],
+        "default": ["--epochs=200", "--costs=2:1", "--reasons=own.toml"],
         "paper": paper,
         "swarm": [*paper, "--vote=swarm"],
     }.items():
@@ -91,77 +100,77 @@ def make_crowds(wocbots):
         if name != "swarm":
             wocbots("add", crowd, "train.csv", "--agent=visits,score", "--trait=hidden=4")
         wocbots("outcomes", crowd, "second.csv")
-        if name == "default":
+        if name == "paper":
             wocbots("remove", crowd, "agent-04")
 
 
-@contextmanager
-def serving(program):
-    """Gives an aggregator's address, and a function that starts a party and waits for it."""
-    address = free_address()
-    with ExitStack() as stack:
-
-        def serve(*arguments):
-            process = subprocess.Popen([program, "serve", *arguments, "--log-level=error"])
-            stack.callback(process.wait)
-            stack.callback(process.terminate)
-
-        def ready():
-            status = subprocess.run([program, "status", f"grpc://{address}", "--json"], capture_output=True)
-            members = json.loads(status.stdout or "{}").get("members", [])
-            return {each["name"] for each in members if each["state"] != "awaited" and not each["notes"]}
-
-        def join(*parties):
-            for party in parties:
-                own = f"--data=served/{party}/{party}.csv", "--id=id", *PARTIES.get(party, [])
-                serve("agent", *own, f"--join={address}")
-            eventually(lambda: ready() >= set(parties))
-
-        serve("aggregator", "--crowd=served/served.crowd", f"--listen={address}")
-        yield f"grpc://{address}", join
+def make_served():
+    with serving(LATEST, Path("served")) as cluster:
+        source = Source.of(cluster)
+        training = "train", "train.csv", *LABELS, "--time=applied", "--own=age", "--reasons=own.toml"
+        source.run(*training, "--threshold=0.4", "--epsilon=8")
+        source.predict("--request-id=first", "--reasons=3", table="first.csv")
+        source.run("outcomes", "first.csv")
+        source.predict(table="known.csv")
+        cluster.kill("branch")
+        eventually(lambda: cluster.states()["branch"].state == "awaited")
+        source.predict("--request-id=second", "--reasons=3", table="second.csv")
+        cluster.restart("branch")
+        cluster.wait_for("branch")
+        source.run("outcomes", "second.csv")
+        source.run(*training, "--candidate", "--epsilon=3")
+        source.run("forget", FORGOTTEN, "c0-000007")
+        source.run("certs revoke", REVOKED_SERIAL)
+        source.run("certs shut-out", SHUT_OUT)
+    bank = pd.read_csv("served/bank/bank.csv")
+    bank.assign(income=(bank["income"] * 1000).round()).to_csv("served/bank/bank.csv", index=False)
 
 
-def make_served(program):
-    wocbots = partial(run, program)
-    with serving(program) as (aggregator, join):
-        for parties, rows in ((["bank", "bureau", "telco"], "first.csv"), (["shop"], "second.csv")):
-            join(*parties)
-            wocbots("train", aggregator, "train.csv", *LABELS[: 2 if parties == ["shop"] else 3])
-            wocbots("predict", aggregator, rows)
-            wocbots("outcomes", aggregator, rows)
-        wocbots("remove", aggregator, "telco")
-
-
-def make_files(program):
-    with TemporaryDirectory() as scratch, chdir(scratch):
+def make_files():
+    os.environ["LOGNAME"] = "analyst"  # a change to a file bears the user's login
+    (scratch := Path("/tmp/lender")).mkdir()  # a last good copy stores its source's whole path
+    with chdir(scratch):
         write_tables()
-        make_crowds(partial(run, program))
-        make_served(program)
-        run(program.with_name("python"), "-P", Path(__file__).with_name("play_studies.py"))
-        shutil.copytree(".", FILES, dirs_exist_ok=True, ignore=shutil.ignore_patterns("*.lock", "*.toml"))
+        make_served()
+        make_crowds()
+        play_studies()
+        needless = "*.lock", "certs", "agents.toml", "floors.toml", "own.toml", "known.csv"
+        shutil.copytree(".", LATEST.folder, ignore=shutil.ignore_patterns(*needless))
+    shutil.rmtree(scratch)
 
 
-def record_answers(program):
-    wocbots = partial(run, program)
-    with TemporaryDirectory() as scratch, chdir(shutil.copytree(FILES, Path(scratch, "files"))):
-        answers = {name: ask_crowd(wocbots, name) for name in CROWDS}
-        answers |= {name: ask_study(wocbots, name) for name in STUDIES}
-        with serving(program) as (aggregator, join):
-            join(*PARTIES)
-            answers["served"] = ask_parties(wocbots, aggregator)
-    for name in ("default", "paper", "served"):
-        assert any(meeting["declined"] for meeting in answers[name]["history"]["meetings"]), name
-    ANSWERS.mkdir(exist_ok=True)
-    for name, answer in answers.items():
-        (ANSWERS / f"{name}.json").write_text(with_a_line_for_each_row(answer))
+@contextmanager
+def in_a_copy_of(release):
+    with TemporaryDirectory() as scratch, chdir(shutil.copytree(release.folder, Path(scratch, "copy"))):
+        yield
+
+
+def record_answers():
+    for release in RELEASES:
+        with in_a_copy_of(release):
+            answers = {name: ask_crowd(name) for name in release.names("crowd")}
+            answers |= {name: ask_study(name) for name in release.names("study")}
+            with serving(release, Path("served")) as cluster:
+                answers["served"] = ask_served(release, cluster)
+        (folder := release.folder / "answers" / LATEST.commit).mkdir(parents=True)
+        for name, answer in answers.items():
+            answered = set().union(*release.answers(name).values())
+            if new := {question: answer[question] for question in answer if question not in answered}:
+                (folder / f"{name}.json").write_text(with_a_line_for_each_row(lasting(new)))
+
+
+def lasting(answer):
+    if isinstance(answer, dict):
+        return {key: lasting(value) for key, value in answer.items() if key not in UNRECORDED}
+    return [lasting(each) for each in answer] if isinstance(answer, list) else answer
 
 
 def with_a_line_for_each_row(answer):
-    flat = r"\{[^{}\[\]]*\}"
+    flat = r"\{[^{}\[\]]*\}|\[[^{}\[\]]{0,200}\]"
     return re.sub(flat, lambda row: re.sub(r"\n *", " ", row[0]), json.dumps(answer, indent=1)) + "\n"
 
 
 if __name__ == "__main__":
-    released = Path(sys.argv[1]).absolute()
-    make_files(released)
-    record_answers(released)
+    if not subprocess.check_output(["git", "rev-parse", "HEAD"], text=True).startswith(LATEST.commit):
+        sys.exit(f"Run this in a checkout of {LATEST.commit}, or add a release to questions.py.")
+    {"files": make_files, "answers": record_answers}[sys.argv[1]]()

@@ -1,7 +1,4 @@
-"""Play two studies into the current folder, on a clock that is wound by hand.
-
-`make.py` runs this with the release's own Python, so the imports are the release's.
-"""
+"""Play two studies into the current folder, on a clock that is wound by hand. The imports are the latest release's."""
 
 import random
 import secrets
@@ -9,13 +6,12 @@ import tomllib
 from contextlib import suppress
 from pathlib import Path
 
-from game_service.applications import Application
-from game_service.host import Host
-from wocbots.hybrid.game import Slot
-from wocbots.hybrid.settings import parse_settings
-from wocbots.store.games import hosting_study
-
+from game_service.controller import StudyController
+from game_service.signup import Signup
 from wocbots.errors import StateError
+from wocbots.games.rules.game import Slot
+from wocbots.games.rules.settings import parse_settings
+from wocbots.games.study_file import hosting_study
 
 WEATHER = """
 seed = 3
@@ -40,12 +36,12 @@ def play(path, toml, people):
     """The third person never answers, the second team's bot withdraws, and a seventh person finds no team."""
     now, draw = [1.75e9], random.Random(0)
     with hosting_study(path, parse_settings(tomllib.loads(toml), path.name)) as store:
-        host = Host(store, lambda: now[0])
+        host = StudyController(store, lambda: now[0])
         list(host.bot_seats())
         tokens = [secrets.token_urlsafe() for _ in range(people)]
         for number, token in enumerate(tokens):
             ids = {"prolific_pid": f"pid{number}", "study_id": "s1", "session_id": f"session{number}"}
-            host.enter(token, Application(name=f"Player {number}", **ids), "person")
+            host.enter(token, Signup(name=f"Player {number}", **ids), "person")
         while not host.study.games or not all(game.is_over for game in host.study.games.values()):
             now[0] += 1
             bots = list(host.bot_seats())
@@ -62,5 +58,6 @@ def play(path, toml, people):
             store.enter_outcomes({2: True, 3: False})
 
 
-play(Path("weather.study"), WEATHER, people=7)
-play(Path("questions.study"), QUESTIONS, people=3)
+def play_studies():
+    play(Path("weather.study"), WEATHER, people=7)
+    play(Path("questions.study"), QUESTIONS, people=3)

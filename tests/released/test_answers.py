@@ -1,81 +1,77 @@
-"""Files that the release wrote give today's code the answers that they gave the release."""
+"""Files that a release wrote give today's code the answers that they gave the release."""
 
 import csv
 import json
 import shutil
-from contextlib import chdir, redirect_stdout
-from io import StringIO
-from unittest.mock import patch
+from contextlib import ExitStack, chdir
+from functools import cache
+from pathlib import Path
 
+import pandas as pd
 import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
 
-from tests.cluster import Cluster
+from tests.cluster import eventually
 from tests.released.questions import (
-    ANSWERS,
-    CROWDS,
-    FILES,
-    PARTIES,
-    STUDIES,
+    FIRST,
+    RELEASES,
+    REVOKED_SERIAL,
+    SECOND,
+    SHUT_OUT,
     ask_crowd,
-    ask_parties,
+    ask_served,
     ask_study,
+    serving,
+    wocbots,
 )
-from wocbots_cli.main import run
+from wocbots.errors import DeniedError
 
-DEFAULT_RULES = ("default", "small", "served")
 PAPER_RULES = ("paper", "swarm")
-EVERY_CROWD = DEFAULT_RULES + PAPER_RULES
-WALK_KEYS = {"changes", "last_opinion", "path", "moves", "meetings"}
 
 
-def wocbots(*arguments):
-    printed = StringIO()
-    with (
-        patch("sys.argv", ["wocbots", *arguments]),
-        redirect_stdout(printed),
-        pytest.raises(SystemExit) as ending,
-    ):
-        run()
-    assert not ending.value.code
-    return printed.getvalue()
+def each_of(names_in):
+    pairs = [(release, name) for release in RELEASES for name in names_in(release)]
+    return pytest.mark.parametrize(("release", "name"), pairs, ids=lambda each: getattr(each, "commit", each))
 
 
-def ask_served(folder):
-    with Cluster(folder / "served", tls=False) as cluster:
-        cluster.serve_aggregator()
-        for party, flags in PARTIES.items():
-            cluster.serve_party(party, *flags)
-        cluster.wait_for(*PARTIES)
-        return ask_parties(wocbots, f"grpc://{cluster.address}")
+every_crowd = each_of(lambda release: [*release.names("crowd"), "served"])
+
+
+class Today:
+    """Today's answers. Each file is asked once, and each release's processes start once."""
+
+    def __init__(self, folders, stack):
+        self._folders, self._stack = folders, stack
+        self.served, self.answers = cache(self._serve), cache(self._ask)
+
+    def _in_a_copy_of(self, release):
+        return chdir(shutil.copytree(release.folder, self._folders.mktemp("copy"), dirs_exist_ok=True))
+
+    def _serve(self, release):
+        """Return the running cluster, and the answers that it gave."""
+        with self._in_a_copy_of(release):
+            cluster = self._stack.enter_context(serving(release, Path("served").absolute()))
+            return cluster, ask_served(release, cluster)
+
+    def _ask(self, release, name):
+        if name == "served":
+            return self.served(release)[1]
+        with self._in_a_copy_of(release):
+            return ask_crowd(name) if name in release.names("crowd") else ask_study(name)
 
 
 @pytest.fixture(scope="module")
-def answers(tmp_path_factory):
-    """Gives today's answers and the release's, to the questions that begin with some words."""
-    asked = {}
-
-    def ask(name):
-        with chdir(folder := shutil.copytree(FILES, tmp_path_factory.mktemp(name), dirs_exist_ok=True)):
-            if name == "served":
-                return ask_served(folder)
-            return ask_crowd(wocbots, name) if name in CROWDS else ask_study(wocbots, name)
-
-    def both(name, *words):
-        if name not in asked:
-            asked[name] = ask(name)
-        released = json.loads((ANSWERS / f"{name}.json").read_text())
-        chosen = [question for question in released if question.startswith(words)]
-        assert chosen
-        return [{question: each[question] for question in chosen} for each in (asked[name], released)]
-
-    return both
+def today(tmp_path_factory):
+    with ExitStack() as stack:
+        yield Today(tmp_path_factory, stack)
 
 
 def assert_same(today, released, but=(), where=""):
     """An object may have gained keys. The keys in `but` are not compared."""
     if isinstance(released, dict):
         for key in released.keys() - set(but):
-            assert key in today, where
+            assert key in today, f"{where}/{key}"
             assert_same(today[key], released[key], but, f"{where}/{key}")
     elif isinstance(released, list):
         assert len(today) == len(released), where
@@ -87,63 +83,134 @@ def assert_same(today, released, but=(), where=""):
         )
 
 
-@pytest.mark.parametrize("name", EVERY_CROWD)
-def test_verdicts_and_scores_are_the_same(answers, name):
-    clipped = {"log_loss"} if name in PAPER_RULES else ()  # the release understated that of unanimous votes
-    assert_same(*answers(name, "predict", "evaluate"), but=clipped)
+def keys_that_may_differ(commit, name, question):
+    if question.endswith("party away"):
+        return {"absent"}  # its words depend on when the loss was noticed
+    if commit != FIRST.commit:
+        return set()
+    if name in PAPER_RULES:
+        return {"log_loss"}  # it understated that of unanimous votes
+    if question == "explain":
+        return {"changes", "last_opinion", "path"}  # it took a walk in every round
+    if (name, question) == ("served", "status after outcomes"):
+        return {"verdicts"}  # it stored what-ifs too
+    return {"changes", "last_opinion"}  # it told of meetings in place of second thoughts
 
 
-@pytest.mark.parametrize("name", EVERY_CROWD)
-def test_trust_is_the_same_before_and_after_more_outcomes(answers, name):
-    today, released = answers(name, "status", "repeated outcomes", "new outcomes")
-    if name == "served":  # the release stored what-ifs too
-        asked = len(answers(name, "predict")[1]["predict"])
-        released["status after outcomes"]["verdicts"] = released["status"]["verdicts"] + asked
-    assert_same(today, released, but={"address"})
+def assert_same_answers(today, release, name, *words):
+    """Compare the answers to the questions that begin with any of these words."""
+    recorded = [
+        (commit, question, answer)
+        for commit, answers in release.answers(name).items()
+        for question, answer in answers.items()
+        if question.startswith(words)
+    ]
+    assert all(any(question.startswith(word) for _, question, _ in recorded) for word in words)
+    for commit, question, answer in recorded:
+        but = keys_that_may_differ(commit, name, question)
+        assert_same(today.answers(release, name)[question], answer, but, question)
 
 
-@pytest.mark.parametrize("name", PAPER_RULES)
-def test_explanations_and_history_are_the_same_under_paper_rules(answers, name):
-    assert_same(*answers(name, "explain", "replay", "history"))
+@every_crowd
+def test_verdicts_reasons_and_scores_are_the_same(today, release, name):
+    assert_same_answers(today, release, name, "predict", "evaluate")
 
 
-@pytest.mark.parametrize("name", DEFAULT_RULES)
-def test_first_opinions_and_shares_are_the_same_under_default_rules(answers, name):
-    assert_same(*answers(name, "explain", "replay", "history"), but=WALK_KEYS)
+@every_crowd
+def test_trust_and_the_label_budget_are_the_same_before_and_after_more_outcomes(today, release, name):
+    assert_same_answers(today, release, name, "status", "repeated outcomes", "new outcomes")
 
 
-@pytest.mark.parametrize("name", DEFAULT_RULES)
-def test_a_replay_keeps_its_walk_and_shows_second_thoughts_in_place_of_meetings(answers, name):
-    today, released = answers(name, "replay")
-    assert_same(today, released, but={"changes", "last_opinion"})
-    for story in today.values():
+@every_crowd
+def test_explanations_are_the_same(today, release, name):
+    assert_same_answers(today, release, name, "explain")
+
+
+@every_crowd
+def test_stored_decisions_and_releases_are_the_same(today, release, name):
+    assert_same_answers(today, release, name, "replay", "history", "decisions", "releases")
+
+
+@each_of(lambda release: ["served"])
+def test_only_what_is_asked_in_earnest_is_stored_and_a_stopped_party_is_named(today, release, name):
+    answers = today.answers(release, name)
+    stored = answers["status after outcomes"]["verdicts"] - answers["status"]["verdicts"]
+    assert stored == len(answers["predict"])
+    assert all(f"{release.absentee} (" in row["absent"] for row in answers["predict with a party away"])
+
+
+@pytest.mark.parametrize("name", ["default", "small", "served"])
+def test_a_replay_from_the_first_release_shows_second_thoughts_in_place_of_meetings(today, name):
+    stories = [story for question, story in today.answers(FIRST, name).items() if "replay" in question]
+    assert stories
+    for story in stories:
         # Only a party's own file said what it hears, and the telco was removed before the upgrade.
         spoke = [each["name"] for each in story["agents"] if not each["absent"] and each["name"] != "telco"]
         assert [change["agent"] for change in story["changes"]] == 2 * spoke
 
 
-@pytest.mark.parametrize("name", DEFAULT_RULES)
-def test_the_history_keeps_the_walks_of_the_release(answers, name):
-    assert_same(*answers(name, "history"), but={"changes", "last_opinion"})
+def test_a_last_good_copy_still_makes_a_node_refuse_a_bad_file(today):
+    """The bank's file has incomes 1,000 times too large, so its recorded answers all come from the copy."""
+    cluster, answers = today.served(SECOND)
+    assert cluster.entries("bank", "file refused")
+    assert [note.split(":")[0] for note in answers["explain"]["data_notes"]] == ["bank"]
 
 
-@pytest.mark.parametrize("name", STUDIES)
-def test_a_studys_export_and_payments_are_the_same(answers, name):
-    today, released = (
-        {command: list(csv.DictReader(lines)) for command, lines in tables.items()}
-        for tables in answers(name, "export", "payments")
+def test_ids_that_were_looked_up_are_not_looked_up_again(today, tmp_path):
+    """Six of the ids in new.csv had been decided before, and six had not."""
+
+    def look_ups(models):
+        return sum(json.loads(wocbots("asked", str(models), "--json"))["look_ups"].values())
+
+    cluster, _ = today.served(SECOND)
+    before = look_ups(shutil.copy(SECOND.folder / "served/bureau/bureau.models", tmp_path))
+    assert eventually(lambda: look_ups(cluster.folder / "bureau/bureau.models") - before) == 6
+
+
+def sign_again(bundle, serial):
+    """Give a bundle's certificate this serial number. No authority's key is kept with the files."""
+    old = x509.load_pem_x509_certificate((bundle / "cert.pem").read_bytes())
+    key = serialization.load_pem_private_key((bundle.parent / "ca.key").read_bytes(), None)
+    times = old.not_valid_before_utc, old.not_valid_after_utc
+    new = x509.CertificateBuilder(
+        old.issuer, old.subject, old.public_key(), serial, *times, [*old.extensions]
     )
-    assert_same(today, released)
-    assert all(list(today[each][0])[: len(rows[0])] == list(rows[0]) for each, rows in released.items())
+    (bundle / "cert.pem").write_bytes(new.sign(key, hashes.SHA256()).public_bytes(serialization.Encoding.PEM))
 
 
-@pytest.mark.parametrize("name", ["default", "paper"])
-def test_a_released_crowd_takes_a_newcomer_and_retrains_nobody(tmp_path, name):
+def test_a_revoked_certificate_and_a_name_that_was_shut_out_are_still_refused(today):
+    def predict(name):
+        with cluster.client(name, "client") as client:
+            return client.predict(pd.read_csv(SECOND.folder / "new.csv")[["id", "age"]], what_if=True)
+
+    cluster, _ = today.served(SECOND)
+    sign_again(cluster.bundle("old-app", "client"), int(REVOKED_SERIAL, 16))
+    sign_again(cluster.bundle("new-app", "client"), int(REVOKED_SERIAL, 16) + 1)
+    assert predict("new-app")["probability"].notna().all()
+    with pytest.raises(DeniedError, match="revoked"):
+        predict("old-app")
+    with pytest.raises(DeniedError, match="shut out"):
+        predict(SHUT_OUT)
+
+
+@each_of(lambda release: release.names("study"))
+def test_a_studys_export_and_payments_are_the_same(today, release, name):
+    for command in ("export", "payments"):
+        now, then = (
+            list(csv.DictReader(answers[command]))
+            for answers in (today.answers(release, name), release.answers(name)[release.commit])
+        )
+        assert_same(now, then)
+        assert list(now[0])[: len(then[0])] == list(then[0])
+
+
+@each_of(lambda release: ["default", "paper"])
+def test_a_released_crowd_takes_a_newcomer_and_retrains_nobody(tmp_path, release, name):
     def first_opinions():
         story = json.loads(wocbots("explain", f"{name}.crowd", "new.csv", "--json"))
         return {agent["name"]: agent["first_opinion"] for agent in story["agents"]}
 
-    with chdir(shutil.copytree(FILES, tmp_path, dirs_exist_ok=True)):
+    with chdir(shutil.copytree(release.folder, tmp_path, dirs_exist_ok=True)):
         before = first_opinions()
         wocbots("add", f"{name}.crowd", "train.csv", "--agent=age,income")
         after = first_opinions()

@@ -1,4 +1,4 @@
-"""The verdicts and outcomes in the release's files become decisions, each with its own outcome."""
+"""The verdicts and outcomes in the first release's files become decisions, each with its own outcome."""
 
 import json
 import shutil
@@ -8,7 +8,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from tests.released.questions import CROWDS, FILES
+from tests.released.questions import FILES, FIRST
 from wocbots.client.local import LocalCrowd
 from wocbots.errors import StateError
 from wocbots.store import crowd_file
@@ -33,7 +33,7 @@ def verdicts_in(old):
     ]
 
 
-@pytest.mark.parametrize("name", [*CROWDS, "served/served"])
+@pytest.mark.parametrize("name", [*FIRST.names("crowd"), "served/served"])
 def test_every_verdict_becomes_a_decision_and_keeps_its_own_outcome(tmp_path, name):
     path = shutil.copyfile(FILES / f"{name}.crowd", tmp_path / "old.crowd")
     with closing(sqlite3.connect(path)) as old, old:
