@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -18,6 +18,7 @@ from aggregator_service.own_link import OwnLink
 from aggregator_service.recording import record
 from aggregator_service.registry import NodeRegistry
 from aggregator_service.request_batch import MOST_ROWS, Decided, RequestBatch
+from aggregator_service.shuffled_rounds import hold_shuffled
 from aggregator_service.store import Store
 from aggregator_service.walks import Walks
 from wocbots.crowd.answers import Batch
@@ -122,10 +123,9 @@ class Coordinator:
         if batch.rows < MOST_ROWS:
             with suppress(AgentError):  # another request's rows may be the cause, so this one tries alone
                 return [await self._batch_for(crowd, batch, may_explain, deadline).join(batch, deadline)]
-        return [
-            await RequestBatch(crowd, partial(self._decide, may_explain)).join(part, deadline)
-            for part in batch.split(crowd.rows_a_round)
-        ]
+        whole = await RequestBatch(crowd, partial(self._decide, may_explain)).join(batch, deadline)
+        size = crowd.rows_a_round
+        return [whole.take(slice(start, start + size)) for start in range(0, batch.rows, size)]
 
     def _batch_for(self, crowd: Crowd, batch: Batch, may_explain: bool, deadline: float) -> RequestBatch:
         """Requests share a round only if they ask alike, and would wait about as long for an agent."""
@@ -148,15 +148,17 @@ class Coordinator:
     async def _decide(self, may_explain: bool, requests: RequestBatch) -> Decided:
         note_round(log_id := uuid4().hex)
         async with self._rounds_at_once:
-            batch = requests.begin()
-            transcript = await self._hold(requests, batch, may_explain)
+            batch, hold = requests.begin(), partial(self._hold, requests, may_explain)
+            transcript = await hold_shuffled(batch, requests.crowd.rows_a_round, hold)
         count = partial(tally, requests.crowd, transcript)
         tallied = count() if batch.rows < MOST_ROWS else await asyncio.to_thread(count)
         return Decided(
             requests.crowd, list(batch.ids) or [""] * batch.rows, transcript, tallied.verdicts, log_id
         )
 
-    async def _hold(self, requests: RequestBatch, batch: Batch, may_explain: bool) -> Transcript:
+    async def _hold(
+        self, requests: RequestBatch, may_explain: bool, batch: Batch, absent: Mapping[str, str]
+    ) -> Transcript:
         """A failure doesn't count if this process stood still, or if it may be another request's doing."""
         stalls = self._registry.stalls()
         link = RemoteLink(
@@ -168,6 +170,7 @@ class Coordinator:
             self._timeout(requests.deadline),
             0 if may_explain else self._options.timeout,
         )
+        link.stay_absent = absent
         everyone = OwnLink(requests.crowd, batch, link) if requests.crowd.own else link
         try:
             transcript = await hold_round(
@@ -186,6 +189,6 @@ class Coordinator:
                 raise AgentError(name, transcript.context.absent[name])
         if link.failed and self._registry.stalls() != stalls:
             await self._registry.settle(requests.crowd, (requests.deadline - monotonic()) / 2)
-            return await self._hold(requests, batch, may_explain)
+            return await self._hold(requests, may_explain, batch, absent)
         log.debug("round held", extra={"rows": batch.rows, "absent": transcript.context.absent})
         return transcript if may_explain else requiring(link.kept_out, transcript, requests.crowd)

@@ -105,7 +105,7 @@ class Matching:
         if not missed:
             return 0
         loose, one_in = await list_tags(node, self._agents[node], self._timeout, loose=True)
-        sample = [each for each in missed if is_sampled(loosely(each), one_in)][:IDS_A_CALL]
+        sample = sorted(each for each in missed if is_sampled(loosely(each), one_in))[:IDS_A_CALL]
         tags, spellings = (
             self._tags(node).tags(np.array([missed[each] for each in sample], int)),
             map(loosely, sample),
@@ -130,10 +130,15 @@ class Matching:
             node.published = published
 
     def _unknown_rows(self) -> Ints:
-        """One for each id that some party has yet to tag."""
+        """One for each id that some party has yet to tag.
+
+        The order is random, since a party that refuses some look-ups could later tell which ids were in them.
+        """
         states = [self._tags(node).states(self._places) for node in self._agents]
         rows = np.flatnonzero((np.array(states) == UNKNOWN).any(axis=0))
-        return rows[np.unique(self._places[rows], return_index=True)[1]] if len(rows) > 1 else rows
+        if len(rows) < 2:
+            return rows
+        return np.random.default_rng().permutation(rows[np.unique(self._places[rows], return_index=True)[1]])
 
     async def _find(self, rows: Ints) -> None:
         """From the crowd file, or else by one exchange with all the parties."""

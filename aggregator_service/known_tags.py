@@ -60,18 +60,12 @@ class KnownTags:
     def __init__(self) -> None:
         self._places = IdPlaces()
         self._parties: dict[str, PartyTags] = {}
-        self._latest: tuple[Sequence[str], Ints] | None = None
 
     def __len__(self) -> int:
         return len(self._places.by_id)
 
     def places_of(self, ids: Sequence[str]) -> Ints:
-        """A big batch is matched ahead of its round, and then again in it. Kept longer, it would slow the next."""
-        latest, self._latest = self._latest, None
-        if latest and latest[0] is ids:
-            return latest[1]
-        self._latest = ids, self._places.find_or_add(ids)
-        return self._latest[1]
+        return self._places.find_or_add(ids)
 
     def of(self, holder: str, published: Published) -> PartyTags:
         known = self._parties.get(holder)

@@ -53,6 +53,7 @@ class RemoteLink:
         self.failed: dict[str, Node] = {}
         self.kept_out: list[str] = []  # who might have answered a smaller request, or a more patient one
         self.pushes: list[Pushes] = []
+        self.stay_absent: Mapping[str, str] = {}  # who missed an earlier round of the request, and why
         self.shows_records = False  # even to a party that is not in-house, though they are counts of labels
         self._crowd = crowd
         self._batch = batch
@@ -68,7 +69,7 @@ class RemoteLink:
         self._open: list[str] = []  # agents who remember this attempt
 
     def absent(self) -> dict[str, str]:
-        absent = self._registry.absent(self._crowd, self._patience)
+        absent = {**self._registry.absent(self._crowd, self._patience), **self.stay_absent}
         present = [agent.name for agent in self._crowd.on_nodes if agent.name not in absent]
         self.nodes |= {name: self._registry.nodes[name] for name in present}
         return absent

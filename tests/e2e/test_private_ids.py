@@ -19,6 +19,7 @@ from wocbots.privacy.oprf import Key, inputs_of
 from wocbots.store import party_tags
 from wocbots.store.asked import find_askings
 from wocbots.store.schema import MODEL_FILE
+from wocbots.tables.id_order import hashed_order
 
 EVERYONE = loans(900).assign(score=lambda rows: rows["score"].fillna(0))
 TRAINING_ROWS, NEW = EVERYONE[:600], EVERYONE[600:]
@@ -153,7 +154,7 @@ def test_no_party_is_told_anothers_column(cluster):
 
 def test_what_a_party_is_sent_does_not_depend_on_the_other_rows_or_their_places(cluster):
     own, others = NEW[NEW.index % 2 == 0][:20], NEW[NEW.index % 2 == 1]
-    batches = own, pd.concat([others[:7], own[:5], others[50:90], own[5:]])
+    batches = own, pd.concat([others[:7], own[5:], others[50:90], own[:5]])
     alone, mixed = (
         without_rounds(sent_during(cluster, "retailer", lambda rows=rows: cluster.asker.predict(rows)))
         for rows in batches
@@ -327,4 +328,5 @@ def test_in_house_parties_give_the_same_probabilities_and_the_wiretap_then_finds
     assert verdicts["probability"].to_numpy() == pytest.approx(cluster.first["probability"], abs=1e-6)
     assert len(leaked_ids(cluster, "retailer")) >= 150
     heard = np.frombuffer(heard_by(cluster, "bank")[0], "<f4").reshape(-1, len(NEW))
+    heard = heard[:, hashed_order(NEW["id"].tolist()).argsort()]
     assert not heard[:, NEW.index % 3 == 0].any() and heard[0, NEW.index % 3 > 0].all()

@@ -14,7 +14,6 @@ from wocbots.client.exchange import Exchange
 from wocbots.client.frames import FrameRequest, Keywords, Options
 from wocbots.client.remote import Client
 from wocbots.crowd.answers import Description
-from wocbots.crowd.tally import joined
 from wocbots.errors import InputError, StateError
 from wocbots.rpc.channels import open_aio_channel
 from wocbots.rpc.identity import AGGREGATOR
@@ -105,7 +104,7 @@ class AsyncClient:
         exchange = Exchange(asked.batch, description, self._progress)
         for request in exchange.requests():
             exchange.take(await self._call(self._stub.PredictBatch, request))
-        return asked.answer(joined(exchange.verdicts))
+        return asked.answer(exchange.verdicts)
 
     async def _call(self, method: Callable[..., Awaitable[T]], request: object) -> T:
         deadline = monotonic() + self._connection.timeout

@@ -3,9 +3,13 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
+import numpy as np
+
 from wocbots.crowd.answers import Batch, Description
-from wocbots.crowd.tally import Verdicts
+from wocbots.crowd.tally import Verdicts, joined
 from wocbots.rpc.messages import pack_batch, to_message, unpack_verdicts
+from wocbots.tables.arrays import Ints
+from wocbots.tables.id_order import hashed_order
 from wocbots.tables.matching import matching_step
 from wocbots.v1 import aggregator_pb2 as pb
 from wocbots.v1 import crowd_pb2
@@ -18,11 +22,19 @@ class Exchange:
     """Send each of its `requests`, and `take` the response before asking for the next."""
 
     def __init__(self, batch: Batch, description: Description, progress: Callable[[str], None]) -> None:
-        self.verdicts: list[Verdicts] = []
         self._batch = batch
         self._description = description
         self._progress = progress
         self._response = pb.PredictBatchResponse()
+        self._rows = _rows_of_each_request(batch, description)
+        self._answers: list[Verdicts] = []
+
+    @property
+    def verdicts(self) -> Verdicts:
+        """The verdicts in the batch's order, once every request is answered."""
+        if len(self._answers) == 1:
+            return self._answers[0]
+        return _taken(joined(self._answers), np.concatenate(self._rows).argsort())
 
     def take(self, response: pb.PredictBatchResponse) -> None:
         self._response = response
@@ -37,7 +49,7 @@ class Exchange:
                 self._progress(matching_step(left + later, self._batch.rows))
                 request.may_defer, before, was_deferred = left < before, left, True
                 yield request
-            self.verdicts.append(unpack_verdicts(self._response.verdicts, request.batch.rows))
+            self._answers.append(unpack_verdicts(self._response.verdicts, request.batch.rows))
         if was_deferred:
             self._progress(matching_step(0, self._batch.rows))
 
@@ -47,8 +59,8 @@ class Exchange:
         The rest go on through a change of agents, unless a probability would then be of another label.
         """
         description = self._description
-        size = min(BATCH_ROWS, description.most_rows, BATCH_CELLS // max(len(description.columns), 1))
-        for number, part in enumerate(self._batch.split(size)):
+        for number, rows in enumerate(self._rows):
+            part = self._batch if len(self._rows) == 1 else self._batch.take(rows)
             digest = "" if number else description.agents_digest
             yield pb.PredictBatchRequest(
                 batch=pack_batch(replace(part, request_id=f"{part.request_id}/{number}")),
@@ -56,3 +68,19 @@ class Exchange:
                 labels=None if digest else to_message(description.labels, crowd_pb2.Labels),
                 may_defer=True,
             )
+
+
+def _rows_of_each_request(batch: Batch, description: Description) -> list[Ints]:
+    """Cut a batch into requests. Parties see which ids come together, so a hash of the id decides that.
+
+    A retry cuts the rows the same way, and the rows of one id keep their order.
+    """
+    size = min(BATCH_ROWS, description.most_rows, BATCH_CELLS // max(len(description.columns), 1))
+    order = hashed_order(batch.ids) if description.needs_ids and batch.rows > size else np.arange(batch.rows)
+    return [np.sort(order[start : start + size]) for start in range(0, batch.rows, size)]
+
+
+def _taken(verdicts: Verdicts, rows: Ints) -> Verdicts:
+    by_row = "probability", "level", "absent", "decisions", "releases", "thresholds"
+    taken = {name: getattr(verdicts, name)[rows] for name in by_row}
+    return replace(verdicts, reasons=tuple(each[rows] for each in verdicts.reasons), **taken)

@@ -212,7 +212,7 @@ class Client(CrowdSource):
         exchange = Exchange(batch, description, self._progress)
         for request in exchange.requests():
             exchange.take(self._call(self._stub.PredictBatch, request))
-        yield from exchange.verdicts
+        yield exchange.verdicts
 
     def _explain(self, batch: Batch) -> Explanation:
         return self._explanation(pb.ExplainRequest(batch=pack_batch(batch)))

@@ -5,13 +5,15 @@ from dataclasses import dataclass, field, replace
 from itertools import repeat
 from numbers import Integral
 
+import numpy as np
+
 from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.limits import REASONS, ROWS_A_REQUEST
 from wocbots.crowd.rule_sets import rules_of
 from wocbots.crowd.threshold import require_threshold
 from wocbots.crowd.trust import Record
 from wocbots.errors import InputError
-from wocbots.tables.arrays import Floats
+from wocbots.tables.arrays import Floats, Ints
 from wocbots.tables.cells import Table, take
 from wocbots.tables.columns import Column, Labels
 
@@ -46,12 +48,14 @@ class Batch:
         if self.rows <= size:
             return [self]
         parts = (slice(start, min(start + size, self.rows)) for start in range(0, self.rows, size))
-        return [self._part(part) for part in parts]
+        return [self.take(part) for part in parts]
 
-    def _part(self, rows: slice) -> "Batch":
+    def take(self, rows: Ints | slice) -> "Batch":
+        """Return the same request, on just these rows and in their order."""
+        places = np.arange(self.rows)[rows]
+        ids = list(map(self.ids.__getitem__, places.tolist())) if self.ids else ()
         times = None if self.times is None else self.times[rows]
-        table = take(self.table, rows)
-        return replace(self, rows=rows.stop - rows.start, ids=self.ids[rows], table=table, times=times)
+        return replace(self, rows=len(places), ids=ids, table=take(self.table, rows), times=times)
 
 
 def require_reasons(count: int) -> None:

@@ -49,8 +49,9 @@ def predict(
     Example:
       wocbots predict loans.crowd applicants.csv --reasons 3 --out verdicts.csv
     """
+    from wocbots.client.frames import Options
     from wocbots.reports.terminal import printable
-    from wocbots.tables.reading import read_batches
+    from wocbots.tables.reading import read_batches, read_table
     from wocbots.tables.writing import write_csv, write_json_lines
 
     require_other_file(out, source, data)
@@ -61,7 +62,9 @@ def predict(
         return part
 
     with connection.open(source) as crowd:
-        frames = read_batches(data, reading, ROWS_AT_A_TIME)
+        # Parties see which ids come together, so they must not be asked about one stretch of the file at a time.
+        has_parties = crowd.describe(*Options(without or (), release=release).subject).needs_ids
+        frames = [read_table(data, reading)] if has_parties else read_batches(data, reading, ROWS_AT_A_TIME)
         verdicts = crowd.predict_batches(
             frames,
             without=without or (),
