@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from agent_node.refresh_checks import Reference, Trainings
+from agent_node.sizes import Sizes
 from wocbots.errors import InputError
 from wocbots.store.stored_names import from_stored, to_stored
 from wocbots.tables.columns import Column
@@ -33,6 +34,7 @@ class Origin:
     written_at: float  # in seconds since 1970
     keys: list[str]  # the headers of its ids and any dates
     shared: list[str]  # the other headers whose cells are kept
+    sizes: Sizes = field(default_factory=Sizes)  # of the copies that led to it
 
 
 class LastGoodCopy:
@@ -54,7 +56,9 @@ class LastGoodCopy:
         with self._explained():
             notes = self._notes()
             trainings = {version: _reference(pairs) for version, pairs in notes["trainings"].items()}
-            origin = Origin(*(notes[key] for key in ("location", "stamp", "written_at", "keys", "shared")))
+            sizes = notes.get("sizes", asdict(Sizes()))
+            notes["sizes"] = Sizes(sizes["trained"], tuple(map(tuple, sizes["recent"])))
+            origin = Origin(*(notes[each.name] for each in fields(Origin)))
             return origin, _reference(notes["reference"]), trainings
 
     def read_frame(self) -> pd.DataFrame:
@@ -67,7 +71,7 @@ class LastGoodCopy:
     def write(self, frame: pd.DataFrame, origin: Origin, reference: Reference, trainings: Trainings) -> None:
         """Whole or not at all. Of a column that is not shared, only the header is kept."""
         table = _as_arrow(frame, {*origin.keys, *origin.shared}, reference)
-        notes = {"format": FORMAT, **vars(origin), "attrs": frame.attrs, "reference": _pairs(reference)}
+        notes = {"format": FORMAT, **asdict(origin), "attrs": frame.attrs, "reference": _pairs(reference)}
         notes["trainings"] = {version: _pairs(each) for version, each in trainings.items()}
         table = table.replace_schema_metadata({**table.schema.metadata, _KEY: json.dumps(notes).encode()})
         draft = self.path.with_name(f".{self.path.name}.draft")

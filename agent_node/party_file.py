@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Collection
 from contextlib import suppress
+from dataclasses import replace
 from time import time
 
 import pandas as pd
@@ -11,6 +12,7 @@ from prometheus_client import Gauge
 from agent_node.change_watcher import ChangeWatcher
 from agent_node.last_good_copy import LastGoodCopy, Origin
 from agent_node.refresh_checks import Reference, drift, faults, reference_of
+from agent_node.sizes import Sizes
 from agent_node.snapshot import Snapshot
 from agent_node.sources import PartyData
 from agent_node.training_drift import TrainingDrift
@@ -110,19 +112,21 @@ class PartyFile:
         names = {column.name for column in reference}
         others = {column: was for column, was in self._reference.items() if column.name not in names}
         self._earlier.add(version, reference, self._reference)
-        self._adopt({**others, **reference})
+        self._adopt({**others, **reference}, is_training=True)
 
     def _note(self, drifted: bool) -> str:
         if not self.stale:
             return "its data has drifted since it was trained" * drifted
         return f"{self.stale}, so it answers from the last good copy{', which has drifted' * drifted}"
 
-    def _adopt(self, reference: Reference) -> None:
+    def _adopt(self, reference: Reference, *, is_training: bool = False) -> None:
         def adopt() -> None:
             for column in reference:
                 with suppress(InputError):  # a copy that was accepted meanwhile may not be readable as it was
                     self.snapshot.read_as([column])
             self._reference = {each: was for each, was in reference.items() if each in self.snapshot.cells}
+            if self._reference and (is_training or not self._sizes.trained):
+                self._sizes = self._sizes.based_on(self.snapshot.index)
             self._note_drift()
             self._keep()
 
@@ -131,20 +135,21 @@ class PartyFile:
     def _read_first(self) -> None:
         """Against the stored copy, unless the owner accepts the change or now finds rows by other columns."""
         origin = self._stored[0]
+        if origin and [*map(fold, origin.keys)] != [*map(fold, self._data.keys)]:
+            origin = None
+        self._sizes = origin.sizes if origin else Sizes()
+        has_changed = origin is not None and origin.stamp != self._watcher.stamp
         if self._data.accept_change:
             log.warning("change accepted", extra={"next": "Start without --accept-change from now on."})
-        if (
-            self._data.accept_change
-            or not origin
-            or [*map(fold, origin.keys)] != [*map(fold, self._data.keys)]
-        ):
-            origin = None
+            origin, self._sizes = None, replace(self._sizes, trained=0)
         first = None
         try:
             frame, written_at = self._source.read()
             self._take(first := self._snapshot_of(frame), self._watcher.stamp, written_at)
-            if origin and origin.stamp != self._watcher.stamp:
+            if origin and has_changed:
                 self._check_first(first)
+            if has_changed:
+                self._sizes = self._sizes.then(first.index)
         except WocbotsError as error:
             # Data that can't be read at a new place is more likely a slip in the command.
             if not (
@@ -193,12 +198,14 @@ class PartyFile:
             log.info("file read again", extra={"rows": len(frame)})
         self._take(new, stamp, written_at)
         if new is not last:
+            if self._reference:
+                self._sizes = self._sizes.then(new.index)
             self._note_drift()
             self._watcher.thread.submit(self._keep)
 
     def _check(self, last: Snapshot, new: Snapshot) -> None:
         """Until there is a model, no copy can be wrong for it."""
-        if self._reference and (found := faults(self._reference, last, new)):
+        if self._reference and (found := faults(self._reference, self._sizes, last, new)):
             raise RefusedCopyError(
                 " ".join([*found, "If that is right, restart the node once with --accept-change."])
             )
@@ -225,7 +232,7 @@ class PartyFile:
     def _keep(self) -> None:
         frame, keys = self.snapshot.frame, self.snapshot.key_columns
         shared = [header for header in frame.columns if self._shares(header)]
-        origin = Origin(self._source.location, self._stamp_taken, self._written_at, keys, shared)
+        origin = Origin(self._source.location, self._stamp_taken, self._written_at, keys, shared, self._sizes)
         notes = origin, self._reference, self._earlier.trainings
         try:
             if not self._reference:

@@ -7,11 +7,11 @@ import numpy as np
 
 from agent_node.paired_changes import paired_change
 from agent_node.row_index import DatedRowIndex
+from agent_node.sizes import FEWEST_LOST, Sizes
 from agent_node.snapshot import Snapshot
 from wocbots.tables.arrays import Ints
 from wocbots.tables.cells import Categories, Cells
 from wocbots.tables.columns import Column
-from wocbots.tables.days import now
 from wocbots.tables.profiles import (
     DRIFT,
     SUDDEN,
@@ -27,8 +27,6 @@ from wocbots.tables.profiles import (
 Reference = Mapping[Column, Profile]  # the columns that the latest training read, as they were then
 Trainings = Mapping[str, Reference]  # by the version of their models, oldest first
 
-LEAST_KEPT = 2 / 3  # of the number of ids, and of rows
-FEWEST_LOST = 10
 RESPELLED = 0.1  # of the ids
 # Powers of ten. New customers may well have a hundredth of the others' totals, but not a hundred times them.
 NEW_IDS_RANGE = -2.5, 1.7
@@ -58,13 +56,13 @@ def drift(reference: Reference, snapshot: Snapshot) -> dict[str, str]:
     return {name: how for name, how in found.items() if how}
 
 
-def faults(reference: Reference, last: Snapshot, new: Snapshot) -> list[str]:
+def faults(reference: Reference, sizes: Sizes, last: Snapshot, new: Snapshot) -> list[str]:
     """A sentence on each, for the owner alone, since it may quote a cell. Rows dated after now play no part."""
     old_ids, new_ids = _sample_ids(last), _sample_ids(new)
     old, current = (Rows(last.index.latest(ids), new.index.latest(ids)) for ids in (old_ids, new_ids))
     lost = [old_ids[place] for place in np.flatnonzero((old.last >= 0) & (old.new < 0))]
     old, current = old.where(old.last >= 0), current.where(current.new >= 0)
-    found = [*_shrinkage(last, new), *_respelling(new, lost, len(old.last))]
+    found = [*filter(None, [sizes.shrinkage(last.index, new.index)]), *_respelling(new, lost, len(old.last))]
     pairs = [old.where(old.new >= 0), *_same_dates(last, new)]
     for column, trained in reference.items():
         before, after = last.cells[column], new.cells[column]
@@ -96,13 +94,6 @@ def _changes(
         yield f"{rescaled(factor)} than at training"
 
 
-def _shrinkage(last: Snapshot, new: Snapshot) -> Iterator[str]:
-    for noun, before, after in zip(("ids", "rows"), last.index.counts(), new.index.counts(), strict=True):
-        if after < LEAST_KEPT * before and before - after >= FEWEST_LOST:
-            yield f"It has {after:,} {noun}, and had {before:,}."
-            return
-
-
 def _respelling(new: Snapshot, lost: Sequence[str], among: int) -> Iterator[str]:
     least = max(FEWEST_LOST, RESPELLED * among)
     if len(lost) >= least and (respelled := new.near_misses(lost)) >= least:
@@ -112,10 +103,10 @@ def _respelling(new: Snapshot, lost: Sequence[str], among: int) -> Iterator[str]
 def _same_dates(last: Snapshot, new: Snapshot) -> Iterator[Rows]:
     """The history that both copies hold, from which the next training will learn."""
     if isinstance(last.index, DatedRowIndex) and isinstance(new.index, DatedRowIndex):
-        past = np.flatnonzero(last.index.times <= now())
+        past = last.index.past_rows()
         rows = past[sample_rows(len(past), TABLE_SAMPLE)]
-        found = new.index.latest(last.index.ids_of(rows), times := last.index.times[rows])
-        yield Rows(rows, found).where((found >= 0) & (new.index.times[found] == times))
+        found = new.index.same_rows(last.index, rows)
+        yield Rows(rows, found).where(found >= 0)
 
 
 def _sample_ids(snapshot: Snapshot, until: float | None = None) -> list[str]:

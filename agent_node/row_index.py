@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from wocbots.errors import InputError
-from wocbots.tables.arrays import Floats, Ints
+from wocbots.tables.arrays import Bools, Floats, Ints
 from wocbots.tables.days import now
 from wocbots.tables.headers import source_of
 from wocbots.tables.id_places import IdPlaces
@@ -50,6 +50,15 @@ class RowIndex:
         """Of ids and of rows, up to now."""
         return len(self.numbers), len(self.numbers)
 
+    def past_rows(self) -> Ints:
+        """Return the rows that are not dated after now, in the table's order."""
+        return np.arange(len(self.numbers))
+
+    def holds(self, other: "RowIndex", rows: Ints) -> Bools:
+        """Return which of these rows of another copy are in this one too."""
+        ids = list(other.numbers)
+        return self.places([ids[row] for row in rows.tolist()]) >= 0
+
     def has_lapsed(self, times: Floats | None = None) -> bool:
         """Whether at any of these times there are earlier rows, and all are too old to answer."""
         return False
@@ -88,7 +97,19 @@ class DatedRowIndex(RowIndex):
         return [self._ids[each] for each in self._owners[rows].tolist()]
 
     def counts(self) -> tuple[int, int]:
-        return len(pd.unique(past := self._owners[self.times <= now()])), len(past)
+        return len(pd.unique(past := self._owners[self.past_rows()])), len(past)
+
+    def past_rows(self) -> Ints:
+        return np.flatnonzero(self.times <= now())
+
+    def holds(self, other: RowIndex, rows: Ints) -> Bools:
+        assert isinstance(other, DatedRowIndex)
+        return self.same_rows(other, rows) >= 0
+
+    def same_rows(self, other: "DatedRowIndex", rows: Ints) -> Ints:
+        """Return the row with the same id and time as each of these rows of another copy, or -1 for none."""
+        found = self.latest(other.ids_of(rows), times := other.times[rows])
+        return np.where(self.times[found] == times, found, -1)
 
     def has_lapsed(self, times: Floats | None = None) -> bool:
         asked = np.array([now()]) if times is None else times

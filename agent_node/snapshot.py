@@ -8,18 +8,25 @@ from uuid import uuid4
 import numpy as np
 import pandas as pd
 
-from agent_node.row_index import Dating, index_rows
+from agent_node.late_dates import tells_the_future
+from agent_node.row_index import DatedRowIndex, Dating, index_rows
 from wocbots.crowd.agent import Agent, columns_of
 from wocbots.errors import InputError
-from wocbots.tables.arrays import Bools, Floats
-from wocbots.tables.cells import Cells, Table, take, with_blank_row
+from wocbots.tables.arrays import Bools, Floats, Ints
+from wocbots.tables.cells import Categories, Cells, Table, take, with_blank_row
 from wocbots.tables.columns import Column
+from wocbots.tables.days import now
 from wocbots.tables.headers import find_column
 from wocbots.tables.inference import choose_columns
 from wocbots.tables.matching import near_misses
 from wocbots.tables.parsing import parse_column
 
 log = logging.getLogger(__name__)
+
+FILLED_LATER = (
+    "Its dates seem to be filled in after their rows' times, so a model would learn from the future. "
+    "If they are known when a row is written, start the node with --kind COLUMN=date."
+)
 
 
 class Snapshot:
@@ -78,6 +85,7 @@ class Snapshot:
         """The agents, less any column that is of no use to a training on these ids, and how it reads the rest.
 
         Where rows are dated, only the rows that answer decide both, so that later ones can't shape a model.
+        Dates that were filled in after the times asked are left out too.
         """
         if not self.dating:
             self.read_as(chosen := [self.columns[name] for name in columns_of(agents)])
@@ -89,16 +97,37 @@ class Snapshot:
             _, left_out = choose_columns(self.frame.iloc[list(one_each.values())], columns_of(agents))
             agents = [_without(agent, left_out) for agent in agents]
             columns = self._infer(self.frame.iloc[np.unique(places[places >= 0])], columns_of(agents))
-            self.read_as(columns.values())
+            self._parse(columns.values())
         except InputError as error:
             log.error("can't train", extra={"reason": str(error)})
             raise InputError(
                 "Its table has cells unlike those of the rows to learn from; see its log."
             ) from None
-        return agents, list(columns.values())
+        late = self._late_dates(columns.values(), places, now() if times is None else times)
+        if any(late.issuperset(agent.columns) for agent in agents):
+            raise InputError(
+                "An agent of it reads only dates that are filled in after their rows' times; see its log."
+            )
+        self.read_as(chosen := [each for each in columns.values() if each.name not in late])
+        return [_without(agent, late) for agent in agents], chosen
 
     def near_misses(self, ids: Sequence[str]) -> int:
         return near_misses(self.ids, ids)
+
+    def _late_dates(self, columns: Collection[Column], places: Ints, asked: Floats | float) -> set[str]:
+        """Return the names of the columns that tell of the future, but for any whose kind the owner has stated."""
+        assert isinstance(self.index, DatedRowIndex)
+        stated = {find_column(self.frame, name) for name in self.frame.attrs.get("kinds", {})}
+        rows, times = places[places >= 0], np.broadcast_to(asked, places.shape)[places >= 0]
+        late = set()
+        for column in columns:
+            if column.kind == "date" and column.name not in stated:
+                dates = self.cells[column]
+                assert not isinstance(dates, Categories)
+                if tells_the_future(column.name, dates[:-1], self.index.times, rows, times):
+                    late.add(column.name)
+                    log.warning("column left out", extra={"column": column.name, "reason": FILLED_LATER})
+        return late
 
     def _parse(self, columns: Collection[Column]) -> None:
         for column in set(columns) - self.cells.keys():

@@ -18,12 +18,13 @@ import pandas as pd
 
 from agent_node.refresh_checks import faults, reference_of
 from agent_node.row_index import Dating
+from agent_node.sizes import Sizes
 from agent_node.snapshot import Snapshot
 from wocbots.tables.parsing import parse
 from wocbots.tables.profiles import drift_notes, profiles_of
 
 TABLES = ("movies", "airline", "adult", "bank", "credit", "german", "cancer")
-SMALL = 300
+SMALL, MEDIUM = 300, 3000
 
 
 def read(table):
@@ -46,7 +47,7 @@ def judge(old, dating=None):
 
     def faults_of(frame):
         (new := Snapshot(frame, "id", dating)).read_as(columns)
-        return faults(reference, last, new)
+        return faults(reference, Sizes().based_on(last.index), last, new)
 
     return faults_of
 
@@ -82,6 +83,8 @@ def bad(old, random):
     yield "a column sorted on its own", old.assign(**{amount: np.sort(old[amount])})
     yield "a column gone blank", old.assign(**{random.choice(old.columns.drop("id")): np.nan})
     yield "cut to a quarter", old[: len(old) // 4]
+    yield "cut at 50% to 94%", old[: int(len(old) * random.uniform(0.5, 0.94))]
+    yield "cut at 70%, and in a new order", old.sample(frac=0.7, random_state=0)
     if coded := [name for name in old if 1 < old[name].nunique() <= 50]:
         one, other = old[name := random.choice(coded)].value_counts().index[:2]
         yield (
@@ -106,6 +109,40 @@ def real_months(credit):
         yield "a real month added to dated rows", history(pd.concat(monthly[: count + 1]))
 
 
+def life(frame, random):
+    """Yield a party's first copy and 18 more, with turnover at its own rate, and now and then erasures."""
+    rows = len(frame)
+    turnover, growth = random.uniform(0, 0.15), random.uniform(-0.01, 0.02)
+    order = random.choice(["oldest first", "newest first", "any"])
+    held, joined = np.arange(rows), rows
+    for _ in range(19):
+        listed = {"oldest first": held, "newest first": held[::-1], "any": random.permutation(held)}[order]
+        yield frame.iloc[listed % rows].assign(id=listed)
+        erased = random.uniform(0, 0.05) if random.random() < 0.2 else 0
+        leaving = turnover * random.lognormal(0, 0.2) + erased
+        joining = random.poisson(max(turnover + growth, 0) * rows * random.lognormal(0, 0.2))
+        held = np.concatenate([held[random.random(len(held)) >= leaving], joined + np.arange(joining)])
+        joined += joining
+
+
+def lives(frame, random):
+    """Judge each refresh of a life as a node does, whose owner accepts any that is refused. Then cut the last one."""
+    first, *later = life(frame, random)
+    last, columns = copy_of(first)
+    reference, sizes = reference_of(last, columns), Sizes().based_on(last.index)
+
+    def faults_of(copy):
+        copy.read_as(columns)
+        return faults(reference, sizes, last, copy)
+
+    for rows in later:
+        found = faults_of(new := Snapshot(rows, "id"))
+        yield "honest", "18 in a row, with turnover and erasures", found
+        last, sizes = new, sizes.then(new.index)
+        sizes = sizes.based_on(new.index) if found else sizes
+    yield "bad", "cut at 70% after those 18", faults_of(Snapshot(rows[: len(rows) * 7 // 10], "id"))
+
+
 def batch_notes(old, spare):
     _, columns = copy_of(old)
     profiles = profiles_of(parse(old, columns), columns)
@@ -122,7 +159,7 @@ def million_rows():
     reading, reference = process_time() - started, reference_of(last, columns)
     new, _ = copy_of(frame.assign(age=(frame["age"].astype(int) + 1).astype(str)))
     started = process_time()
-    assert not faults(reference, last, new)
+    assert not faults(reference, Sizes(), last, new)
     checking = process_time() - started
     print(
         f"1,000,000 rows of {len(columns)} columns, in CPU time: reading {reading:.1f} s, checking {checking:.1f} s"
@@ -146,6 +183,8 @@ def main(seeds=5, first=0):
             count("honest", kind, faults_of(new), where)
         for kind, new in bad(old, random):
             count("bad", kind, faults_of(new), where)
+        for group, kind, found in lives(old[:MEDIUM], random):
+            count(group, kind, found, where)
         for notes in batch_notes(old, spare):
             count("batch", "honest, of 30 rows or more", notes, where)
         for kind, found in real_months(frame[:most]) if table == "credit" and (most or seed == first) else ():

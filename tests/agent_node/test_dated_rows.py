@@ -111,3 +111,57 @@ def test_bad_dates_are_named(days, column, message):
 def test_an_age_is_not_negative():
     with pytest.raises(InputError, match="--max-age"):
         Dating("day", -1)
+
+
+WRITTEN = 19_000 + np.arange(200)
+ENDED = pd.Series(dates(WRITTEN + 90))
+SOME = np.arange(200) % 3 == 0
+
+
+def learned(name, cells, asked=WRITTEN + 20, reads=("score",), **attrs):
+    """Whether a training reads this column of a party's dated rows."""
+    ids = [f"c{number}" for number in range(200)]
+    frame = pd.DataFrame({"id": ids, "day": dates(WRITTEN), "score": WRITTEN / 7, name: cells})
+    frame.attrs = attrs
+    snapshot = Snapshot(frame, "id", Dating("day"))
+    (agent,), columns = snapshot.columns_to_learn(ids, [Agent("bank", (*reads, name))], asked * 1.0)
+    assert [each.name for each in columns] == list(agent.columns) and snapshot.trained == set(columns)
+    return name in agent.columns
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [
+        ("valid_to", ENDED.where(SOME)),
+        ("valid_to", ENDED.where(SOME, "9999-12-31")),
+        ("end", ENDED.where(SOME, "1900-01-01")),
+        ("closed_at", ENDED.where(SOME)),
+        ("closed_at", ENDED),
+    ],
+)
+def test_a_date_that_is_filled_in_later_is_not_learned_from(name, cells, caplog):
+    assert not learned(name, cells)
+    assert caplog.records[-1].column == name
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [
+        ("due_date", ENDED.where(SOME)),
+        ("contract_end", ENDED),
+        ("contract_end", pd.Series(dates(int(now()) - 150 + np.arange(200))).where(SOME)),
+        ("opened_at", pd.Series(dates(WRITTEN - 90)).where(SOME)),
+    ],
+)
+def test_a_date_that_is_known_ahead_or_is_past_is_learned_from(name, cells):
+    assert learned(name, cells)
+
+
+def test_a_late_date_is_learned_from_if_it_came_before_each_case_or_its_owner_vouches_for_it():
+    assert learned("closed_at", ENDED.where(SOME), asked=WRITTEN + 90)
+    assert learned("ends", ENDED.where(SOME), kinds={"ends": "date"})
+
+
+def test_an_agent_with_only_late_dates_stops_the_training():
+    with pytest.raises(InputError, match="only dates that are filled in after"):
+        learned("valid_to", ENDED.where(SOME), reads=())

@@ -1,5 +1,6 @@
 """A party's table as it changes, and across restarts."""
 
+import json
 import os
 import sqlite3
 import stat
@@ -222,3 +223,49 @@ def test_a_reading_that_no_model_uses_binds_no_later_copy(tmp_path):
 def test_a_node_that_offers_no_model_still_guards_its_latest_training(node):
     node.trained = []
     assert node.start().write(SPOILT).income() == ROWS.income[7] and node.file.stale
+
+
+def erased(rows, share):
+    return rows.sample(frac=1 - share, random_state=0).sort_index()
+
+
+def takes(node, rows):
+    node.write(rows).file.newest()
+    return not node.file.stale
+
+
+@pytest.mark.parametrize("share", [0.9, 0.7, 0.49, 0.34])
+def test_an_export_that_stops_early_is_refused(node, share):
+    assert not takes(node, ROWS[: int(300 * share)]) and len(node.file.snapshot.ids) == 300
+
+
+def test_a_loss_is_judged_by_what_the_party_usually_loses_even_after_a_restart(node):
+    assert not takes(node, erased(ROWS, 0.3))
+    assert takes(node, erased(ROWS, 0.15))
+    for count in range(1, 7):
+        assert takes(node, ROWS[count:])
+    assert not takes(node.start(), erased(ROWS, 0.15))
+    assert takes(node, erased(ROWS, 0.08))
+
+
+def test_a_large_loss_is_usual_once_its_owner_has_accepted_two(node):
+    for _ in range(2):
+        assert not takes(node, ROWS[:180])
+        assert takes(node.start(accept_change=True), ROWS)
+    assert takes(node.start(), ROWS[:170])
+
+
+def test_small_cuts_are_refused_once_they_add_up_to_a_third_of_the_training(node):
+    refused = [count for count in range(291, 180, -9) if not takes(node, ROWS[:count])]
+    assert refused == [192, 183]
+    assert takes(node.start(accept_change=True), ROWS[:175])
+
+
+def test_a_copy_that_was_stored_with_no_sizes_opens_whole(node):
+    table = pq.read_table(node.kept)
+    notes = json.loads(table.schema.metadata[b"wocbots"])
+    del notes["sizes"]
+    pq.write_table(table.replace_schema_metadata({"wocbots": json.dumps(notes)}), node.kept)
+    assert node.restart_on(ROWS[:210]).income() == ROWS.income[7] and node.file.stale
+    origin, reference, trainings = LastGoodCopy(node.kept).read_origin()
+    assert origin.sizes.trained == 300 and list(reference) == node.trained and list(trainings) == ["first"]

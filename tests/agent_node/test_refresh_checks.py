@@ -6,6 +6,7 @@ import pytest
 
 from agent_node.refresh_checks import drift, faults, reference_of
 from agent_node.row_index import Dating
+from agent_node.sizes import Sizes
 from agent_node.snapshot import Snapshot
 from wocbots.tables.columns import Column
 
@@ -42,7 +43,7 @@ def copy_of(frame):
 
 def found(old, new, trained=None):
     reference = reference_of(copy_of(old if trained is None else trained), COLUMNS)
-    return " ".join(faults(reference, copy_of(old), copy_of(new)))
+    return " ".join(faults(reference, Sizes(), copy_of(old), copy_of(new)))
 
 
 def a_month_later(old, seed):
@@ -156,3 +157,9 @@ def test_rows_dated_in_the_future_are_neither_judged_nor_part_of_the_reference()
     assert not found(past, planted) and not found(planted, past)
     later = copy_of(history(("2024-01-31", rows), ("2024-06-30", wild)))
     assert reference_of(later, COLUMNS, until=19_800) == reference_of(copy_of(past), COLUMNS)
+
+
+def test_a_history_may_drop_its_first_month_but_not_its_last():
+    months = [(f"2024-{month:02}-01", customers(100)) for month in range(1, 11)]
+    assert not found(history(*months), history(*months[1:]))
+    assert "stopped early" in found(history(*months), history(*months[:-1]))
