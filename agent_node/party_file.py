@@ -40,6 +40,7 @@ class PartyFile:
     """Errors here quote cells. At start-up they go to the table's owner; later, only to this node's log."""
 
     snapshot: Snapshot
+    _sizes: Sizes
 
     def __init__(self, data: PartyData, kept: LastGoodCopy, shares: Callable[[str], bool]) -> None:
         """`shares` says whether agents may read a header."""
