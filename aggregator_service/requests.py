@@ -20,6 +20,7 @@ from wocbots.tables.columns import Column, Labels
 from wocbots.tables.few_rows import FEW, parse_few
 from wocbots.tables.headers import match_column
 from wocbots.tables.ids import EXACT_INTEGERS, read_id
+from wocbots.tables.limits import check_ids
 from wocbots.tables.parsing import parse
 from wocbots.v1 import aggregator_pb2
 
@@ -73,6 +74,7 @@ def _rows_of(rows: Sequence[Struct], description: Description) -> Batch:
 
 def from_packed(packed: aggregator_pb2.Batch, description: Description) -> Batch:
     batch = unpack_batch(packed)
+    check_ids(batch.ids, "the request")
     _require_complete(batch, description)
     return replace(
         batch,

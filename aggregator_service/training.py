@@ -30,9 +30,11 @@ from wocbots.crowd.threshold import chosen_threshold, following, not_kept
 from wocbots.errors import AgentError, InputError, StateError, UnreachableError
 from wocbots.privacy.budget import EPSILON, require_epsilon
 from wocbots.rpc.messages import from_message
+from wocbots.rpc.texts import require_short_texts
 from wocbots.rpc.train_requests import unpack_sampling
 from wocbots.tables.columns import Labels
 from wocbots.tables.fingerprints import fingerprints
+from wocbots.tables.limits import check_ids
 from wocbots.tables.sampling import Sampling, require_distinct_rows
 from wocbots.training.folds import (
     PLENTY_OF_A_LABEL,
@@ -56,6 +58,8 @@ async def train(
     by: str,
     progress: Progress,
 ) -> TrainingReport:
+    await asyncio.to_thread(check_ids, request.ids, "the request")
+    await asyncio.to_thread(require_short_texts, request)
     live = store.live
     require_epsilon(epsilon := _epsilon(request, live))
     joining = (

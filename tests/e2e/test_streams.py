@@ -191,7 +191,7 @@ def test_a_node_that_answers_late_is_absent_and_its_answer_is_not_taken_for_a_la
 def test_a_node_that_stops_reading_is_absent_and_holds_up_no_one(cluster):
     """Its ids alone are megabytes, so the aggregator's writes to it block."""
     cluster.odd.reading.clear()
-    long_ids = pd.concat([NEW] * 10).assign(id=lambda rows: rows["id"] + "x" * 2000)
+    long_ids = pd.concat([NEW] * (18_000 // len(NEW))).assign(id=lambda rows: rows["id"] + "x" * 240)
     assert_only_odd_is_absent(cluster, long_ids, "no answer in time")
     eventually(lambda: "its node doesn't read its stream" in cluster.states()["odd"].notes)
     assert_only_odd_is_absent(cluster, NEW[:3], "its node doesn't read its stream")

@@ -21,6 +21,7 @@ from wocbots.tables.cells import Categories
 from wocbots.tables.few_rows import FEW, parse_few, read_few_ids
 from wocbots.tables.headers import find_column, match_column, source_of
 from wocbots.tables.ids import as_given, read_ids
+from wocbots.tables.limits import check_ids
 from wocbots.tables.parsing import parse
 from wocbots.tables.sampling import read_times
 from wocbots.tables.spelling import fold
@@ -178,6 +179,7 @@ def batch_of(
         if not float_ids and (batch := small_batch(cells, description, header)):
             return batch, header
     ids = read_ids(frame, header) if header else []
+    check_ids(ids, source_of(frame))
     dated = description.time_column
     times = read_times(frame, dated) if dated and match_column(frame, dated.name) else None
     return Batch(len(frame), ids, parse(frame, description.columns), times=times), header

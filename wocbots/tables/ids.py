@@ -25,7 +25,7 @@ _UUID = re.compile(r"\{?([0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12})\}
 _GROUPED = re.compile(r"[1-9]\d{0,2}(?:[, '\u2019\u00a0\u202f]\d{3})+", re.ASCII)  # as a spreadsheet shows it
 # 1001.0, 1.001e+03 and R's 1e+05. Not 1.000, which may be a thousand, nor 1E5, which may be hexadecimal.
 _FLOAT = re.compile(
-    r"-?(?!\d{1,3}[.,]000\Z)(?:0|[1-9]\d*)[.,]0+|-?[1-9](?:[.,]\d+[eE]\+?|[eE]\+)\d\d?", re.ASCII
+    r"-?(?!\d{1,3}[.,]000\Z)(?:0|[1-9]\d{0,308})[.,]0+|-?[1-9](?:[.,]\d+[eE]\+?|[eE]\+)\d\d?", re.ASCII
 )
 _LOST_DIGITS = (
     "which was stored as a floating-point number and may have lost its last digits. "

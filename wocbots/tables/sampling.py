@@ -15,6 +15,7 @@ from wocbots.tables.days import spell_date
 from wocbots.tables.headers import find_column, source_of
 from wocbots.tables.ids import read_ids, require_unique
 from wocbots.tables.inference import choose_columns
+from wocbots.tables.limits import check_ids
 from wocbots.tables.parsing import parse
 
 _EIGHT_DIGIT_DATES = 1900_01_01, 2200_01_01
@@ -89,6 +90,7 @@ def require_distinct_rows(
     ids: Sequence[str], sampling: Sampling, source: str, advice: str = _NAME_THEM
 ) -> None:
     """An id may come once for each time, or often in one group. Else it could be both learned and scored."""
+    check_ids(ids, source)
     if "" in ids:
         require_unique(ids, source)
     if not ids or len(set(ids)) == len(ids):
