@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from aggregator_service.id_matching import IdMatcher, blind_nodes
-from aggregator_service.node import LONGER, SILENT, Call, Node, OverLimitError, ask_all
+from aggregator_service.node import LONGER, LONGEST_NOTE, SILENT, Call, Node, OverLimitError, ask_all
 from aggregator_service.registry import NodeRegistry
 from aggregator_service.shown_rows import ShownRows
 from aggregator_service.walks import Walks
@@ -195,7 +195,7 @@ class RemoteLink:
         for name in context.roster:
             data, party = self.nodes[name].data, self._crowd.agent(name).party
             if note := answers[name].data_note if name in answers else data and data.note:
-                notes[party] = f"{party}: {note[:200]}."
+                notes[party] = f"{party}: {note[:LONGEST_NOTE]}."
         return replace(context, data_notes=notes) if notes else context
 
     def _unseen(self, agent: Agent, answer: pb.TruthResponse | pb.OpenRoundResponse) -> dict[str, Bools]:

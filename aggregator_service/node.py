@@ -9,6 +9,7 @@ from time import monotonic
 from typing import Any, Generic, NamedTuple, TypeVar, cast
 
 import grpc
+from google.protobuf.message import Message
 
 from aggregator_service.known_tags import Published
 from aggregator_service.node_stream import NodeStream
@@ -17,6 +18,8 @@ from wocbots.errors import AgentError
 from wocbots.rpc.identity import Identity
 from wocbots.rpc.limits import HEARTBEAT_SECONDS
 from wocbots.rpc.statuses import CallError
+from wocbots.rpc.texts import make_printable
+from wocbots.tables.printable import printable
 from wocbots.v1 import agent_pb2_grpc
 from wocbots.v1.aggregator_pb2 import DataReport
 
@@ -25,6 +28,7 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 LAPSE_SECONDS = 5 * HEARTBEAT_SECONDS
+LONGEST_NOTE = 200  # characters that are kept of a node's error or note
 LONGEST_REST = 60  # seconds
 PROBE_SECONDS = 3
 TELL_SECONDS = 10
@@ -65,6 +69,7 @@ class Node:
     def __post_init__(self) -> None:
         self.stub = agent_pb2_grpc.AgentServiceStub(cast(grpc.aio.Channel, self.channel))
         if isinstance(self.channel, NodeStream):
+            self.channel.agents = self.agents
             self.channel.ended.add_done_callback(lambda ended: self.disconnect(ended.result()))
 
     @property
@@ -140,7 +145,7 @@ class Node:
         if error.code() == grpc.StatusCode.UNAVAILABLE:
             self.lost = "connection lost"
             return self.lost
-        return (error.details() or error.code().name)[:200]
+        return printable((error.details() or error.code().name)[:LONGEST_NOTE])
 
 
 class Call(NamedTuple, Generic[T]):
@@ -150,7 +155,10 @@ class Call(NamedTuple, Generic[T]):
 
 
 async def ask_all(calls: Sequence[Call[T]], seconds: float) -> list[T]:
-    """Every answer, in order. The first failure calls the rest off, and its agent has to sit out."""
+    """Every answer, in order. The first failure calls the rest off, and its agent has to sit out.
+
+    A node's words enter here and in its heartbeat, and lose their control characters as they do.
+    """
     answers = [asyncio.ensure_future(call.answer) for call in calls]
     try:
         late = await _unanswered_after(answers, seconds)
@@ -175,7 +183,11 @@ async def ask_all(calls: Sequence[Call[T]], seconds: float) -> list[T]:
         agent, reason = next(iter(reasons.items()))
         is_over_limit = any(call.agent == agent and _is_over_limit(answer) for call, answer in failed)
         raise (OverLimitError if is_over_limit else AgentError)(agent, reason)
-    return [answer.result() for answer in answers]
+    results = [answer.result() for answer in answers]
+    for each in results:
+        if isinstance(each, Message):
+            make_printable(each)
+    return results
 
 
 def _is_over_limit(answer: asyncio.Future[Any]) -> bool:

@@ -1,15 +1,18 @@
 """The aggregator's end of the stream that a node opened. To a generated stub it looks like a channel to the node."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
+from functools import partial
 from itertools import count
-from typing import Any
+from typing import Any, NamedTuple
 
 import grpc
 from google.protobuf.message import DecodeError
 
+from aggregator_service.answer_sizes import HEARTBEAT_BYTES, most_bytes
 from wocbots.crowd import limits
+from wocbots.crowd.agent import Agent
 from wocbots.errors import InputError, UnreachableError
 from wocbots.rpc.identity import Context
 from wocbots.rpc.statuses import CallError
@@ -23,12 +26,20 @@ MOST_UNANSWERED = 32 * limits.AGENTS  # far more than one node with every agent 
 _CODES = {code.value[0]: code for code in grpc.StatusCode}
 
 
+class _Awaited(NamedTuple):
+    answer: asyncio.Future[Any]
+    deserialise: Callable[[bytes], Any]
+    most_bytes: int
+
+
 class NodeStream:
     def __init__(self) -> None:
+        self.agents: Mapping[str, Agent] = {}  # of its node, once that has joined
         self.ended: asyncio.Future[str] = asyncio.get_running_loop().create_future()  # with the reason
         self._numbers = count(HEARTBEAT + 1)
         # A node answers each call exactly once, even one that was cancelled.
-        self._unanswered: dict[int, tuple[asyncio.Future[Any], Callable[[bytes], Any]]] = {}
+        self._unanswered: dict[int, _Awaited] = {}
+        self._inbox = Inbox()
         self._outbox = Outbox()
         self._heartbeat = b""
         self._has_beaten = asyncio.Event()
@@ -43,11 +54,11 @@ class NodeStream:
             if self.ended.done():
                 answer.set_exception(ConnectionError(self.ended.result()))
                 return answer
-            self._unanswered[number] = answer, response_deserializer
-            self._outbox.put(number, request_serializer(request), method=path.rpartition("/")[2])
-            answer.add_done_callback(
-                lambda _: self._outbox.put(number, cancel=True) if answer.cancelled() else None
-            )
+            data = request_serializer(request)
+            limit = most_bytes(request, len(data), self.agents)
+            self._unanswered[number] = _Awaited(answer, response_deserializer, limit)
+            self._outbox.put(number, data, method=path.rpartition("/")[2])
+            answer.add_done_callback(partial(self._stop_waiting, number))
             return answer
 
         return call
@@ -65,6 +76,7 @@ class NodeStream:
             raise UnreachableError(f"The aggregator dropped this node's stream: {self.end()}.")
         finally:
             self.end()
+            self._inbox = Inbox()  # its node stays in the registry
             for task in tasks:
                 task.cancel()
 
@@ -73,31 +85,48 @@ class NodeStream:
         if not self.ended.done():
             self.ended.set_result(reason)
         while self._unanswered:
-            _, (answer, _) = self._unanswered.popitem()
+            answer = self._unanswered.popitem()[1].answer
             if not answer.done():
                 answer.set_exception(ConnectionError(self.ended.result()))
         return self.ended.result()
 
+    def _stop_waiting(self, call: int, answer: asyncio.Future[Any]) -> None:
+        self._inbox.drop(call)
+        if answer.cancelled():
+            self._outbox.put(call, cancel=True)
+
     async def _read(self, context: Context) -> None:
-        inbox = Inbox()
         try:
             while (frame := await context.read()) is not grpc.aio.EOF:
                 for part in frame.parts:
-                    if part.call != HEARTBEAT and part.call not in self._unanswered:
-                        self.end("it answered a call twice, or one that was never made")
+                    if self.ended.done():
                         return
-                    if (data := inbox.add(part)) is not None:
-                        self._take(part, data)
+                    if part.call == HEARTBEAT:
+                        self._take_heartbeat(part)
+                    else:
+                        self._take_answer(part)
         except DecodeError:
             self.end("malformed answer")
 
-    def _take(self, part: pb.Part, data: bytes) -> None:
-        if part.call == HEARTBEAT:
+    def _take_heartbeat(self, part: pb.Part) -> None:
+        if self._inbox.size_with(part) > HEARTBEAT_BYTES:
+            self.end(f"its heartbeat is past the limit of {HEARTBEAT_BYTES:,} bytes")
+        elif (data := self._inbox.add(part)) is not None:
             self._heartbeat = data
             self._has_beaten.set()
+
+    def _take_answer(self, part: pb.Part) -> None:
+        """Keep a part only while its call is awaited, and while the answer is no longer than the call can need."""
+        if part.call not in self._unanswered:
+            self.end("it answered a call twice, or one that was never made")
             return
-        answer, deserialise = self._unanswered.pop(part.call)
-        if answer.done():
+        answer, deserialise, limit = self._unanswered[part.call]
+        if not part.more:
+            del self._unanswered[part.call]
+        if not answer.done() and self._inbox.size_with(part) > limit:
+            reason = f"malformed answer: It is longer than the {limit:,} bytes that the call can need."
+            answer.set_exception(CallError(grpc.StatusCode.INTERNAL, reason))
+        if answer.done() or (data := self._inbox.add(part)) is None:
             return
         if part.status:
             code = _CODES.get(part.status, grpc.StatusCode.UNKNOWN)

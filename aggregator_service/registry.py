@@ -10,7 +10,7 @@ from cachetools import LRUCache
 
 from aggregator_service.failed_pairs import FailedPairs
 from aggregator_service.format_1 import unknown_listeners
-from aggregator_service.node import LAPSE_SECONDS, Node
+from aggregator_service.node import LAPSE_SECONDS, LONGEST_NOTE, Node
 from aggregator_service.node_stream import NodeStream
 from wocbots.crowd import limits
 from wocbots.crowd.agent import Agent
@@ -25,7 +25,9 @@ from wocbots.rpc.guard import SHUT_OUT, require_good_standing, why_refused
 from wocbots.rpc.identity import Identity
 from wocbots.rpc.limits import PROTOCOL
 from wocbots.rpc.messages import from_message, to_message
+from wocbots.rpc.texts import require_short_texts
 from wocbots.rpc.tls import Bundle
+from wocbots.tables.printable import printable
 from wocbots.v1 import aggregator_pb2 as pb
 from wocbots.v1.agent_pb2 import ListTagsRequest, Standing, UpdateTrustRequest
 from wocbots.v1.crowd_pb2 import Record
@@ -94,7 +96,9 @@ class NodeRegistry:
         node.versions |= {
             (offer.agent.name, version) for offer in request.offers for version in offer.versions
         }
-        node.trouble, node.last_beat = request.trouble[:200], monotonic()
+        node.trouble, node.last_beat = printable(request.trouble[:LONGEST_NOTE]), monotonic()
+        if request.data.note:
+            request.data.note = printable(request.data.note[:LONGEST_NOTE])
         node.data = request.data if request.HasField("data") else node.data
         node.tags_edition = max(node.tags_edition, request.tags_edition)
         if node.lost and monotonic() >= node.rest_until:
@@ -208,6 +212,7 @@ class NodeRegistry:
     async def _admit(
         self, request: pb.JoinRequest, caller: Identity | None, crowd: Crowd | None, stream: NodeStream | None
     ) -> Node:
+        _require_plain_names(request)
         agents = {offer.agent.name: from_message(offer.agent, Agent) for offer in request.offers}
         if not (request.node and agents) or "" in agents:
             raise InputError("A node needs an id, and at least one agent with a name.")
@@ -267,6 +272,17 @@ class NodeRegistry:
     def _drop(self, node: Node) -> None:
         node.disconnect("connection lost")
         self.nodes = {name: each for name, each in self.nodes.items() if each is not node}
+
+
+def _require_plain_names(request: pb.JoinRequest) -> None:
+    """Refuse names that can't be stored or shown as they are. Notes are cut and cleaned instead."""
+    names = pb.JoinRequest(
+        node=request.node, address=request.address, offers=request.offers, refuses=request.refuses
+    )
+    require_short_texts(names)
+    for name in (request.address, *request.refuses, *(offer.agent.name for offer in request.offers)):
+        if printable(name) != name:
+            raise InputError(f"{name!r} holds a control character. Give a name in plain text.")
 
 
 def _require_entitled(agent: Agent, caller: Identity | None, crowd: Crowd | None) -> None:

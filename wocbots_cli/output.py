@@ -9,13 +9,15 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from wocbots.errors import InputError
+from wocbots.tables.printable import printable
 
 _COUNT = re.compile(r": ([\d,]+) of ([\d,]+)$")  # at the end of a step that gets a bar
 
 
 def note(*lines: str) -> None:
+    """Print each as one line of standard error, whatever control characters another's text has put in it."""
     for line in lines:
-        print(line, file=sys.stderr, flush=True)
+        print(printable(line), file=sys.stderr, flush=True)
 
 
 def is_printed(path: Path | None) -> bool:
@@ -61,7 +63,7 @@ def progress() -> Iterator[Callable[[str], None]]:
             done, total = _count_in(doing)
             shown.columns = (*columns, BarColumn()) if total else columns
             shown.update(
-                task, description=doing, completed=done, total=total + 1
+                task, description=printable(doing), completed=done, total=total + 1
             )  # a finished task's clock stops
 
         yield show

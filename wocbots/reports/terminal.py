@@ -9,6 +9,7 @@ from wocbots.crowd.answers import Certificate, Contribution, LabelBudget, Scores
 from wocbots.crowd.explanation import Account, Explanation
 from wocbots.crowd.rules import Change
 from wocbots.tables.arrays import entropy, sigmoid
+from wocbots.tables.printable import printable as printable
 
 WIDEST_CELL = 60
 DAYS_TO_RENEW = 30
@@ -26,11 +27,6 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]], numbers: Sequenc
                 [cell.rjust(width) if place in numbers else set_cell_size(cell, width) for cell in cells]
             )
     return "\n".join(f"  {'  '.join(line)}".rstrip() for line in zip(*columns, strict=True))
-
-
-def printable(text: str) -> str:
-    """A user's text can't move the cursor or recolour the terminal."""
-    return "".join(each if each.isprintable() else " " for each in text)
 
 
 def listed(names: Sequence[str]) -> str:

@@ -56,6 +56,13 @@ class Inbox:
     def __init__(self) -> None:
         self._unfinished: dict[int, bytearray] = defaultdict(bytearray)
 
+    def size_with(self, part: Part) -> int:
+        """Return how long its message would be with this part."""
+        return len(self._unfinished.get(part.call, b"")) + len(part.data)
+
+    def drop(self, call: int) -> None:
+        self._unfinished.pop(call, None)
+
     def add(self, part: Part) -> bytes | None:
         """The whole message, once this is its last part."""
         if not (part.more or part.call in self._unfinished):

@@ -4,8 +4,12 @@ import re
 
 # Where a spreadsheet would start a formula: at the start of a cell, unless it is a number or a lone sign,
 # or after a character at which some spreadsheets start a new cell.
-_FORMULA = re.compile(r"^(?=\s*[-+=@])(?![-+]?\Z|[-+][\d.,]+(?:[eE][-+]?\d+)?%?\Z)|(?<=[;\t])(?=[-+=@])")
-_APOSTROPHE = re.compile(r"^'(?=\s*[-+=@])|(?<=[;\t])'(?=[-+=@])")
+_SIGN = r"[-+\uff0d\uff0b]"
+_START = r"[-+=@\uff0d\uff0b\uff1d\uff20]"  # East Asian spreadsheets take the full-width forms too
+_FORMULA = re.compile(
+    rf"^(?=\s*{_START})(?!{_SIGN}?\Z|{_SIGN}[\d.,]+(?:[eE][-+]?\d+)?%?\Z)|(?<=[;\t])(?={_START})"
+)
+_APOSTROPHE = re.compile(rf"^'(?=\s*{_START})|(?<=[;\t])'(?={_START})")
 
 
 def defuse(text: str) -> str:

@@ -49,7 +49,7 @@ def demo(agents: Annotated[int, Option(min=1, max=64, metavar="N", help="How man
     print(f"\n{table(('', 'accuracy', 'ROC AUC'), rows, numbers=(1, 2))}\n")
     print(f"Why the first of them, which is {held_out[TARGET].iloc[0]}, got its verdict:\n")
     print(explanation_text(explanation, AGENTS_EXPLAINED))
-    note(f"\nAll {len(processes.children)} processes have stopped.")
+    note("", f"All {len(processes.children)} processes have stopped.")
 
 
 def _tumours() -> "list[pd.DataFrame]":

@@ -64,4 +64,4 @@ def up(
 
 def _pass_on_trouble(name: str, entry: "Entry") -> None:
     if entry["level"] == "ERROR":
-        note(f"{name}: {entry['event']} {entry.get('exc_info', '')}")
+        note(*f"{name}: {entry['event']} {entry.get('exc_info', '')}".split("\n"))

@@ -46,19 +46,19 @@ def show_report(report: "TrainingReport", source: object, as_json: bool) -> None
 
 def show_reading(rows: "LabelledRows", chosen: "PlannedAgents") -> None:
     """How the table was understood, so that a misreading is seen before it is relied on."""
-    from wocbots.reports.terminal import leakage_text, printable, table
+    from wocbots.reports.terminal import leakage_text, table
     from wocbots.tables.leakage import leaking_columns
     from wocbots.tables.parsing import parse
 
     labels = rows.labels
     readings = [(column.name, column.reading) for column in chosen.columns]
     note(
-        table(
+        *table(
             ("column", "read as"),
             [*readings, *((name, f"left out: {why}") for name, why in chosen.left_out.items())],
-        )
+        ).split("\n")
     )
-    note(printable(f'The positive label is "{labels.positive}" ({rows.positive.mean():.1%} of rows).'))
+    note(f'The positive label is "{labels.positive}" ({rows.positive.mean():.1%} of rows).')
     note(*rows.notes)
     note(
         *(

@@ -88,7 +88,8 @@ def explain(
         print(explanation_text(explanation))
         if explanation.other_decisions:
             note(
-                f"\nFor this id's other decisions, run {command('decisions', source, f'--row={explanation.id}')}."
+                "",
+                f"For this id's other decisions, run {command('decisions', source, f'--row={explanation.id}')}.",
             )
 
 

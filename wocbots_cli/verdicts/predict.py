@@ -50,7 +50,6 @@ def predict(
       wocbots predict loans.crowd applicants.csv --reasons 3 --out verdicts.csv
     """
     from wocbots.client.frames import Options
-    from wocbots.reports.terminal import printable
     from wocbots.tables.reading import read_batches, read_table
     from wocbots.tables.writing import write_csv, write_json_lines
 
@@ -77,4 +76,4 @@ def predict(
         )
         write = write_json_lines if as_json else write_csv
         write(map(noting, verdicts), out)
-    note(*map(printable, notes))
+    note(*notes)
