@@ -1,24 +1,36 @@
 """Whether probabilities and confidence levels hold for rows that a party lacks, and while any one party is down.
 
-python -m benchmarks.roster [--seeds N]
+    OMP_NUM_THREADS=1 python -m benchmarks.roster [--seeds N] [--in-house]
+
+The parties' labels are hidden, as they are by default, with the product's noise.
 """
 
 import argparse
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
 import pandas as pd
 
+from benchmarks.suite.hidden_labels import HiddenCrowd
 from benchmarks.suite.tables import LARGE, PARTIES, Split, split
 from wocbots import CrowdClassifier
 from wocbots.crowd.answers import Batch
 from wocbots.crowd.confidence import ACCURACY_OF_LEVELS
 from wocbots.crowd.tally import LEVELS, Verdicts, tally
+from wocbots.privacy.budget import EPSILON
 from wocbots.tables.parsing import parse
 
-LACKED = ("30% at random", "mostly positives", "mostly negatives", "by its own column", "by another's column")
+LACKED = (
+    "30% at random",
+    "mostly positives",
+    "mostly negatives",
+    "by its own column",
+    "by another's column",
+    "all but a watch list",
+)
 FEWEST_OF_A_LEVEL = 200  # rows, to judge its accuracy
 
 warnings.filterwarnings("ignore", ".* a category that training never met")
@@ -34,6 +46,8 @@ def unheld(lacked: str, rows: Split, frame: pd.DataFrame, labels: np.ndarray) ->
         return draws < np.where(given[name] > train[name].mean(), 0.6, 0.1)
     if lacked.startswith("mostly"):
         return draws < np.where(labels == ("positives" in lacked), 0.5, 0.15)
+    if lacked.endswith("watch list"):
+        return draws >= np.where(labels, 0.15, 0.01)
     return draws < 0.3
 
 
@@ -41,7 +55,23 @@ def _as_numbers(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.apply(lambda cells: cells.cat.codes if cells.dtype == "category" else cells)
 
 
-def measure(lacked: str, rows: Split) -> Iterator[dict[str, object]]:
+def hidden(rows: Split) -> Callable[..., Verdicts]:
+    """Train the parties, and return a function that gives the test rows' verdicts without the agents named."""
+    return HiddenCrowd(rows, EPSILON).verdicts
+
+
+def in_house(rows: Split) -> Callable[..., Verdicts]:
+    """As `hidden`, for parties that are sent the labels."""
+    fitted = CrowdClassifier(rows.parties, random_state=0).fit(rows.train, rows.train_labels)
+    batch = Batch(len(rows.test), (), parse(rows.test, fitted.crowd_.columns))
+    return lambda *down: (
+        tally(fitted.crowd_, fitted._runner.hold_round(replace(batch, without=down))).verdicts
+    )
+
+
+def measure(
+    lacked: str, rows: Split, learn: Callable[[Split], Callable[..., Verdicts]]
+) -> Iterator[dict[str, object]]:
     def blanked(frame: pd.DataFrame, labels: np.ndarray) -> tuple[pd.DataFrame, np.ndarray]:
         gaps = unheld(lacked, rows, frame, labels)
         return frame.assign(
@@ -49,15 +79,16 @@ def measure(lacked: str, rows: Split) -> Iterator[dict[str, object]]:
         ), gaps
 
     (train, _), (test, gaps) = blanked(rows.train, rows.train_labels), blanked(rows.test, rows.test_labels)
-    crowd = CrowdClassifier(rows.parties, random_state=0).fit(train, rows.train_labels)
-    table = parse(test, crowd.crowd_.columns)
-    for down in ((), *([agent.name] for agent in crowd.crowd_.agents)):
-        verdicts = tally(crowd.crowd_, crowd._runner.hold_round(Batch(len(test), (), table, down))).verdicts
+    without = learn(replace(rows, train=train, test=test))
+    usual = without().probability
+    for down in ((), *([f"agent-{number + 1:02}"] for number in range(PARTIES))):
+        verdicts = without(*down)
         judged = np.ones(len(test), bool) if down else gaps
         yield {
             "the party lacks": lacked,
             "rows": "all, one party down" if down else "those that it lacks",
             "gap to the true rate": abs((verdicts.probability - rows.test_labels)[judged].mean()),
+            "move in the mean": abs((verdicts.probability - usual).mean()),
             **_accuracies(verdicts, rows.test_labels, judged),
         }
 
@@ -73,9 +104,12 @@ def _accuracies(verdicts: Verdicts, labels: np.ndarray, judged: np.ndarray) -> d
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=2)
-    cases = product(LACKED, LARGE, range(parser.parse_args().seeds))
-    results = pd.DataFrame(row for lacked, *which in cases for row in measure(lacked, split(*which)))
-    worst = {"gap to the true rate": ["mean", "max"]} | {level: ["mean", "min"] for level in LEVELS[:3]}
+    parser.add_argument("--in-house", action="store_true", help="send the parties the labels")
+    given = parser.parse_args()
+    cases, learn = product(LACKED, LARGE, range(given.seeds)), in_house if given.in_house else hidden
+    results = pd.DataFrame(row for lacked, *which in cases for row in measure(lacked, split(*which), learn))
+    worst = {gap: ["mean", "max"] for gap in ("gap to the true rate", "move in the mean")}
+    worst |= {level: ["mean", "min"] for level in LEVELS[:3]}
     print(results.groupby(["rows", "the party lacks"], sort=False).agg(worst).round(3).to_string())
 
 

@@ -4,7 +4,7 @@ The sums are taken in the clear, since the encrypted ones equal them. The noise 
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -20,11 +20,12 @@ from wocbots.crowd.deliberate.second_thoughts import heard_before
 from wocbots.crowd.local_runner import LocalRunner
 from wocbots.crowd.outcomes import Reported
 from wocbots.crowd.policies import Policies
-from wocbots.crowd.tally import tally
+from wocbots.crowd.tally import Verdicts, tally
 from wocbots.privacy.budget import EPSILON, EPSILONS, deviation_for
 from wocbots.privacy.encrypted_sums import LONGEST, plain_sums
 from wocbots.privacy.noise import with_noise
 from wocbots.tables.arrays import sigmoid
+from wocbots.tables.cells import take
 from wocbots.tables.columns import Labels
 from wocbots.tables.parsing import parse
 from wocbots.training.folds import assign_folds
@@ -40,10 +41,13 @@ NO_NOISE = EPSILONS[1]  # at which a sum's noise is a few thousandths of what on
 
 
 class HiddenCrowd:
-    """A split's parties, trained in this process, with a record of all that each was sent."""
+    """A split's parties, trained in this process, with a record of all that each was sent.
 
-    def __init__(self, split: Split, epsilon: float) -> None:
-        planned = plan_agents(split.train, CrowdSpec([Role(each) for each in split.parties]), ())
+    A party holds the rows in which it has a cell. `parties` gives each one's columns, in place of the split's.
+    """
+
+    def __init__(self, split: Split, epsilon: float, parties: Sequence[list[str]] = ()) -> None:
+        planned = plan_agents(split.train, CrowdSpec([Role(each) for each in parties or split.parties]), ())
         table, labels = parse(split.train, planned.columns), split.train_labels == 1
         crowd = replace(empty_crowd(Settings(), Labels("y", "0", "1"), "id"), columns=tuple(planned.columns))
         ids = [str(each) for each in split.train.index]
@@ -51,9 +55,15 @@ class HiddenCrowd:
         self._learned = rows.holdout.folds != HELD_BACK
         self._labels, self._split = labels[self._learned], split
         self._rho = rho_by_agent(epsilon, [replace(agent, party=agent.name) for agent in planned.agents])
+        self._held = {
+            agent.name: split.train[list(agent.columns)].notna().any(axis=1).to_numpy()
+            for agent in planned.agents
+        }
         self._learners = {
             agent.name: SumsLearner(
-                [each for each in planned.columns if each.name in agent.columns], table, self._learned
+                [each for each in planned.columns if each.name in agent.columns],
+                take(table, self._held[agent.name]),
+                self._learned[self._held[agent.name]],
             )
             for agent in planned.agents
         }
@@ -63,10 +73,11 @@ class HiddenCrowd:
         self._runner = LocalRunner(self.crowd, {name: each.model for name, each in self._learners.items()})
         self._test = Batch(len(split.test), (), parse(split.test, planned.columns))
 
+    def verdicts(self, *away: str) -> Verdicts:
+        return tally(self.crowd, self._runner.hold_round(replace(self._test, without=away))).verdicts
+
     def probability(self, *away: str) -> np.ndarray:
-        return tally(
-            self.crowd, self._runner.hold_round(replace(self._test, without=away))
-        ).verdicts.probability
+        return self.verdicts(*away).probability
 
     def suspended(self, *away: str, liar: str = "") -> set[str]:
         """Whom the audit suspends on the test rows' outcomes. A liar says the opposite of what it thinks."""
@@ -108,17 +119,20 @@ class HiddenCrowd:
         return np.array([np.subtract(*self.attack(agent.name)) for agent in self.crowd.agents])
 
     def _learn(self, request: StageRequest) -> dict[str, np.ndarray]:
-        opinions, heard = {}, request.heard
+        opinions = {}
         for name in request.agents:
-            rho = rho_by_stage(self._rho[name], len(self._labels), request.recipe.stages)[request.stage]
+            held = self._held[name]
+            labels, heard = self._labels[held[self._learned]], request.heard
+            rho = rho_by_stage(self._rho[name], len(labels), request.recipe.stages)[request.stage]
             learner, deviation = self._learners[name], deviation_for(rho, LONGEST)
-            question = (
-                learner.ask(deviation, heard.pooled, heard.by(name)) if heard else learner.ask(deviation)
+            question = learner.ask(
+                deviation, *((heard.pooled[held], heard.by(name)[:, held]) if heard else ())
             )
-            answers = with_noise(plain_sums(question.weightings, self._labels), deviation)
-            opinions[name] = learner.learn(question, answers)
+            answers = with_noise(plain_sums(question.weightings, labels), deviation)
+            opinions[name] = np.full(len(held), np.nan, np.float32)
+            opinions[name][held] = learner.learn(question, answers)
             self._answered[name].append((question.weightings, answers, deviation))
-            self._beliefs[name] = question.offsets + np.nan_to_num(opinions[name][self._learned])
+            self._beliefs[name] = question.offsets + opinions[name][held & self._learned]
         return opinions
 
 
