@@ -22,8 +22,8 @@ COVERAGE = {
     "lacks the risky": (0.5, 0, 2),
     "lacks the safe": (0.5, 0, -2),
     "lacks a risky few": (0.9, 0, 3),
-    "is a watch list": (0.1, 4, -1),
-    "is a short watch list": (0.02, 4, -1),
+    "is a watch list": (0.15, 5, -1),
+    "is a short watch list": (0.02, 5, -1),
 }
 
 
