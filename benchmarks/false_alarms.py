@@ -1,14 +1,20 @@
-"""How often the game report's models find a treatment effect in studies that have none.
+"""How often the product finds what is not there: a treatment effect in a game, or near repeats in a table.
 
-    OMP_NUM_THREADS=1 python benchmarks/false_alarms.py [--studies 60]
+    OMP_NUM_THREADS=1 python benchmarks/false_alarms.py [--only games|repeats] [--studies 60] [--seed 0]
 
-Thirty simulated teams play with no bot, and half are then labelled as treated. An honest p is under 0.05
+games: Thirty simulated teams play with no bot, and half are then labelled as treated. An honest p is under 0.05
 one time in twenty.
+
+repeats: Real tables are searched whole and as four parties' shares, with and without columns that follow from
+others. Their rows are then repeated as customers' months, which the search must find.
 """
 
 import argparse
+from collections.abc import Iterator
 
+import numpy as np
 import pandas as pd
+from repeat_tables import DERIVED, credit_months, in_months, real_tables
 
 from wocbots.games.analysis import models
 from wocbots.games.analysis.comparison import BY, TREATMENT, fit_model
@@ -16,6 +22,12 @@ from wocbots.games.analysis.measures import round_measures, seat_measures
 from wocbots.games.bots.vae_training import fit_vae
 from wocbots.games.records import NO_BOT
 from wocbots.games.simulation import Design, simulate_study
+from wocbots.tables.inference import choose_columns
+from wocbots.tables.near_repeats import near_repeats
+from wocbots.tables.parsing import parse
+
+PARTIES = 4
+CUSTOMERS = 150
 
 
 def treatment_terms(seed: int) -> pd.DataFrame:
@@ -36,14 +48,54 @@ def treatment_terms(seed: int) -> pd.DataFrame:
     )
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--studies", type=int, default=60)
-    terms = pd.concat(map(treatment_terms, range(parser.parse_args().studies)))
+def print_treatment_effects(studies: int) -> None:
+    terms = pd.concat(map(treatment_terms, range(studies)))
     terms["term"] = ["interaction" if BY in name else "treatment" for name in terms.index]
     alarms = terms.set_index(["models", "term"])[["p", "robust_p"]] < 0.05
     by_kind = alarms.groupby(["models", "term"], sort=False)
     print(by_kind.mean().round(3).assign(tests=by_kind.size()))
+
+
+def seems_to_repeat(frame: pd.DataFrame) -> bool:
+    frame = frame.reset_index(drop=True)
+    return near_repeats(parse(frame, choose_columns(frame, list(frame))[0])) is not None
+
+
+def searches(random: np.random.Generator) -> Iterator[tuple[str, str, str, bool]]:
+    """Yield each search's table, its added columns, what its rows are, and whether repeats were found."""
+    for name, whole in real_tables():
+        shares = [whole.iloc[:, first::PARTIES] for first in range(PARTIES)]
+        for frame in (whole, *shares):
+            yield name, "none", "separate", seems_to_repeat(frame)
+            yield name, "none", "months", seems_to_repeat(in_months(frame[:CUSTOMERS], random))
+        for turn, derive in enumerate(DERIVED):
+            for frame in (whole, shares[turn % PARTIES]):
+                wider = frame.join(derive(len(frame), random))
+                yield name, derive.__name__, "separate", seems_to_repeat(wider)
+                yield name, derive.__name__, "months", seems_to_repeat(in_months(wider[:CUSTOMERS], random))
+    for clients in (200, 600, 2000):
+        yield "credit by month", "none", "real months", seems_to_repeat(credit_months(clients, random))
+
+
+def print_near_repeats(seed: int) -> None:
+    found = pd.DataFrame(searches(np.random.default_rng(seed)), columns=["table", "added", "rows", "found"])
+    for by in ("table", "added"):
+        counts = found.groupby([by, "rows"], sort=False)["found"].agg(
+            lambda each: f"{each.sum()} of {len(each)}"
+        )
+        print(counts.unstack(fill_value=""), end="\n\n")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=["games", "repeats"])
+    parser.add_argument("--studies", type=int, default=60)
+    parser.add_argument("--seed", type=int, default=0, help="of the added columns and months")
+    given = parser.parse_args()
+    if given.only != "repeats":
+        print_treatment_effects(given.studies)
+    if given.only != "games":
+        print_near_repeats(given.seed)
 
 
 if __name__ == "__main__":

@@ -4,6 +4,9 @@ Such rows lie in tight clumps, at least in the columns that change little. So co
 better a row's closest match fits it than other neighbours do. If many rows then have a neighbour far nearer than
 chance would put one, rows are linked up to the distance at which the number of clumps changes least.
 
+Columns that follow from others make clumps too, as a date and its tenure do. With one row taken from each clump,
+such a column can still be told from the others, so it is set aside and the search starts again.
+
 Points are laid out (columns, rows).
 """
 
@@ -13,7 +16,7 @@ import numpy as np
 from pandas.util import hash_array
 
 from wocbots.tables.arrays import Floats, Ints
-from wocbots.tables.cells import Categories, Cells, Table
+from wocbots.tables.cells import Categories, Cells, Table, take
 
 FEWEST_ROWS = 100
 THINNINGS = (1, 10)  # one row in so many is looked at, since a case with very many rows fills a neighbourhood
@@ -30,6 +33,9 @@ LINKS_A_ROW = 8
 REACHES_TRIED = 20
 FEWEST_CASES = 20
 LARGEST_CASE = 0.1  # of the rows
+MOST_UNSTEADY = 0.25  # of a steady column's variance, that may lie within cases
+MOST_UNEXPLAINED = 0.25  # of the variance of a column that follows from others
+FACTS_OF_A_PLACE = 2  # a latitude and a longitude
 
 
 @dataclass(frozen=True)
@@ -41,6 +47,68 @@ class _Clumping:
 
 def near_repeats(table: Table) -> Ints | None:
     """A case for each row, numbered from 0, or None if the rows don't seem to repeat."""
+    while (cases := _clumps(table)) is not None:
+        steady = {name: cells for name, cells in table.items() if _is_steady(cells, cases)}
+        _, firsts, sizes = np.unique(cases, return_index=True, return_counts=True)
+        shared = take(steady, firsts[sizes > 1])
+        aside = list(shared) if len(shared) == 1 or _is_place(shared) else _derived(shared)
+        if not aside:
+            return cases if shared else None
+        table = {name: cells for name, cells in table.items() if name not in aside}
+    return None
+
+
+def count_near_repeats(table: Table) -> int:
+    """How many rows share their case with another."""
+    cases = near_repeats(table)
+    return 0 if cases is None else int((np.bincount(cases)[cases] > 1).sum())
+
+
+def _is_steady(cells: Cells, cases: Ints) -> bool:
+    """Whether the column varies between cases far more than within them."""
+    ranks, sizes = _ranks_and_ties(cells)[0], np.bincount(cases)
+    within = ranks - (np.bincount(cases, ranks) / sizes)[cases]
+    return bool(np.square(within).sum() / (sizes - 1).sum() < MOST_UNSTEADY * ranks.var())
+
+
+def _derived(shared: Table) -> list[str]:
+    """The columns that follow from the rest, in a table with one row for each case. The finest are tried first."""
+    ranks = {name: _ranks_and_ties(cells)[0] for name, cells in shared.items()}
+    for name in sorted(ranks, key=lambda each: -len(np.unique(ranks[each]))):
+        others = [values for each, values in ranks.items() if each != name]
+        if others and _follows(ranks[name], np.array(others)):
+            del ranks[name]
+    return [name for name in shared if name not in ranks]
+
+
+def _follows(column: Floats, others: Floats) -> bool:
+    """Whether a case's value can be told from those of the cases that are nearest in the other columns."""
+    nearest = _neighbours(others, 1)[:, 0]
+    return bool(
+        np.square(column[nearest] - column[: len(nearest)]).mean() / 2 <= MOST_UNEXPLAINED * column.var()
+    )
+
+
+def _is_place(shared: Table) -> bool:
+    """Whether the cases are only the values of a code and what it stands for, as a postcode's names and latitude."""
+    unnamed = {name: cells for name, cells in shared.items() if not _are_names(cells)}
+    code = next((name for name, cells in unnamed.items() if _is_code(cells)), None)
+    facts = {name: cells for name, cells in unnamed.items() if name != code}
+    return any(map(_is_code, shared.values())) and len(facts) - len(_derived(facts)) <= FACTS_OF_A_PLACE
+
+
+def _is_code(cells: Cells) -> bool:
+    """Whether the cells are texts or whole numbers, and all different."""
+    values = cells.codes if isinstance(cells, Categories) else cells
+    return len(np.unique(values)) == len(values) and bool((values.round() == values).all())
+
+
+def _are_names(cells: Cells) -> bool:
+    return isinstance(cells, Categories) and len(np.unique(cells.codes)) >= FEWEST_CASES
+
+
+def _clumps(table: Table) -> Ints | None:
+    """A clump for each row, numbered from 0, or None if few rows lie in tight ones."""
     if len(table) < 2 or len(next(iter(table.values()))) < FEWEST_ROWS:
         return None
     points, ties = np.array([_ranks_and_ties(cells) for cells in table.values()], np.float32).swapaxes(0, 1)
@@ -52,12 +120,6 @@ def near_repeats(table: Table) -> Ints | None:
         if cases is not None and len(cases) > step * (cases.max() + 1):  # smaller cases need no thinning
             return cases
     return None
-
-
-def count_near_repeats(table: Table) -> int:
-    """How many rows share their case with another."""
-    cases = near_repeats(table)
-    return 0 if cases is None else int((np.bincount(cases)[cases] > 1).sum())
 
 
 def _ranks_and_ties(cells: Cells) -> tuple[Floats, Floats]:
