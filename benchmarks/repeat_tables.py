@@ -31,7 +31,7 @@ def instalment(rows: int, random: Random) -> pd.DataFrame:
     amount = 500 * np.ceil(random.lognormal(9, 0.6, rows) / 500)
     term, rate = random.choice([12, 24, 36, 60], rows), random.choice(np.linspace(0.05, 0.2, 7), rows)
     paid = amount * rate / 12 / (1 - (1 + rate / 12) ** -term)
-    return pd.DataFrame({"lent": amount, "term": term, "rate": rate, "instalment": paid.round(2)})
+    return pd.DataFrame({"lent": amount, "payments": term, "rate": rate, "instalment": paid.round(2)})
 
 
 def total(rows: int, random: Random) -> pd.DataFrame:

@@ -51,9 +51,12 @@ def near_repeats(table: Table) -> Ints | None:
         steady = {name: cells for name, cells in table.items() if _is_steady(cells, cases)}
         _, firsts, sizes = np.unique(cases, return_index=True, return_counts=True)
         shared = take(steady, firsts[sizes > 1])
-        aside = list(shared) if len(shared) == 1 or _is_place(shared) else _derived(shared)
+        if len(shared) < 2:
+            return None
+        # A place keeps one column, which may still help to tell its customers apart.
+        aside = _finest_first(shared)[1:] if _is_place(shared) else _derived(shared)
         if not aside:
-            return cases if shared else None
+            return cases
         table = {name: cells for name, cells in table.items() if name not in aside}
     return None
 
@@ -72,13 +75,17 @@ def _is_steady(cells: Cells, cases: Ints) -> bool:
 
 
 def _derived(shared: Table) -> list[str]:
-    """The columns that follow from the rest, in a table with one row for each case. The finest are tried first."""
+    """The columns that follow from the rest, in a table with one row for each case."""
     ranks = {name: _ranks_and_ties(cells)[0] for name, cells in shared.items()}
-    for name in sorted(ranks, key=lambda each: -len(np.unique(ranks[each]))):
+    for name in _finest_first(shared):
         others = [values for each, values in ranks.items() if each != name]
         if others and _follows(ranks[name], np.array(others)):
             del ranks[name]
     return [name for name in shared if name not in ranks]
+
+
+def _finest_first(table: Table) -> list[str]:
+    return sorted(table, key=lambda name: -len(np.unique(_ranks_and_ties(table[name])[0])))
 
 
 def _follows(column: Floats, others: Floats) -> bool:
