@@ -149,7 +149,8 @@ class Coordinator:
         note_round(log_id := uuid4().hex)
         async with self._rounds_at_once:
             batch, hold = requests.begin(), partial(self._hold, requests, may_explain)
-            transcript = await hold_shuffled(batch, requests.crowd.rows_a_round, hold)
+            has_parties = bool(batch.ids) and any(agent.party for agent in requests.crowd.agents)
+            transcript = await hold_shuffled(batch, requests.crowd.rows_a_round, hold, has_parties)
         count = partial(tally, requests.crowd, transcript)
         tallied = count() if batch.rows < MOST_ROWS else await asyncio.to_thread(count)
         return Decided(

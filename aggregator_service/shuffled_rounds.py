@@ -16,17 +16,18 @@ Array = np.ndarray[Any, Any]
 Hold = Callable[[Batch, Mapping[str, str]], Awaitable[Transcript]]
 
 
-async def hold_shuffled(batch: Batch, rows_a_round: int, hold: Hold) -> Transcript:
+async def hold_shuffled(batch: Batch, rows_a_round: int, hold: Hold, has_parties: bool = True) -> Transcript:
     """Return one transcript of all the rows, in the batch's order.
 
     `hold` takes some rows, and the agents who must stay absent. If an agent drops out after the first round,
-    the rounds start again without it, so that all rows have the same roster.
+    the rounds start again without it, so that all rows have the same roster. With no parties, the rows keep
+    their order, which is quicker.
     """
     if batch.rows == 1:
         return await hold(batch, {})
     columns = [*batch.table.values(), *([] if batch.times is None else [batch.times])]
-    order = hashed_order(batch.ids, columns) if batch.ids else np.arange(batch.rows)
-    parts = batch.take(order).split(rows_a_round)
+    order = hashed_order(batch.ids, columns) if has_parties else None
+    parts = (batch if order is None else batch.take(order)).split(rows_a_round)
     held: list[Transcript] = []
     absent: Mapping[str, str] = {}
     lacking: dict[str, None] = {}
@@ -39,12 +40,12 @@ async def hold_shuffled(batch: Batch, rows_a_round: int, hold: Hold) -> Transcri
     return replace(_unshuffled(held, order), context=context)
 
 
-def _unshuffled(rounds: Sequence[Transcript], order: Ints) -> Transcript:
-    places = np.empty_like(order)
-    places[order] = np.arange(len(order))
+def _unshuffled(rounds: Sequence[Transcript], order: Ints | None) -> Transcript:
+    places = None if order is None else order.argsort()
 
     def whole(parts: Sequence[Array]) -> Array:
-        return np.concatenate(parts, axis=-1).take(places, axis=-1)
+        joined = np.concatenate(parts, axis=-1)
+        return joined if places is None else joined.take(places, axis=-1)
 
     def gathered(by_round: Sequence[Mapping[Any, Array]]) -> dict[Any, Array]:
         """A round that lacks a key has zeros for it."""

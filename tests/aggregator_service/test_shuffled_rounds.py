@@ -75,7 +75,8 @@ def test_an_agent_that_fails_a_later_round_is_absent_from_the_whole_request():
 
 
 @pytest.mark.parametrize("rules", ["deliberate", "paper"])
-def test_shuffled_rounds_say_what_one_round_would(rules):
+@pytest.mark.parametrize("has_parties", [True, False])
+def test_several_rounds_say_what_one_round_would(rules, has_parties):
     runner, frame = runner_of(trained(rules)), loans(90, 3)
     frame.loc[7, "job"] = "judge"
     batch = replace(Batch(90, frame["id"].tolist(), parse(frame, runner.crowd.columns)), reasons=3)
@@ -83,7 +84,7 @@ def test_shuffled_rounds_say_what_one_round_would(rules):
     async def hold(part, absent):
         return runner.hold_round(part)
 
-    parted, whole = asyncio.run(hold_shuffled(batch, 40, hold)), runner.hold_round(batch)
+    parted, whole = asyncio.run(hold_shuffled(batch, 40, hold, has_parties)), runner.hold_round(batch)
     for name in ("opinions", "beliefs"):
         np.testing.assert_allclose(getattr(parted, name), getattr(whole, name), atol=1e-6)
     assert np.flatnonzero(parted.unseen["job"]).tolist() == [7]

@@ -53,7 +53,10 @@ class Batch:
     def take(self, rows: Ints | slice) -> "Batch":
         """Return the same request, on just these rows and in their order."""
         places = np.arange(self.rows)[rows]
-        ids = list(map(self.ids.__getitem__, places.tolist())) if self.ids else ()
+        if isinstance(rows, slice):
+            ids = self.ids[rows]
+        else:
+            ids = list(map(self.ids.__getitem__, places.tolist())) if self.ids else ()
         times = None if self.times is None else self.times[rows]
         return replace(self, rows=len(places), ids=ids, table=take(self.table, rows), times=times)
 
