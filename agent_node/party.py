@@ -250,7 +250,7 @@ class Party(HostedAgents):
         learned, labels = unpack_encrypted(request)
         agents, columns, table, reference = self._rows_to_learn(request)
         external = ProbabilityColumn() if self._fit_external else None
-        learner = HiddenTraining(agents, columns, table, learned, labels, external)
+        learner = HiddenTraining(agents, columns, table, learned, labels, self.tagger.secret(), external)
         return HiddenRun(learner, request.version, request.stages, reference, external)
 
     def _rows_to_learn(

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Collection
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from threading import Lock
@@ -98,6 +99,13 @@ class Tagger:
             return pb.LookUpResponse(edition=edition.number if edition else 0)
         self._asked.count_look_ups(-(-len(request.blinded) // oprf.POINT_BYTES))
         return pb.LookUpResponse(edition=edition.number, evaluated=edition.key.evaluate(request.blinded))
+
+    def secret(self) -> bytes:
+        """Return the seed of the party's key, which never leaves the party."""
+        with closing(MODEL_FILE.open(self._path)) as connection:
+            if stored := party_tags.newest_key(connection):
+                return stored[1]
+        raise StateError("This node has yet to match any ids, so it can't be trained.")
 
     def close(self) -> None:
         self._closed = True

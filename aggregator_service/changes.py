@@ -34,6 +34,7 @@ class Changes:
         self._registry = registry
         self._goes_live = not need_approval
         self._reweighted: Receipt | None = None  # of the latest reweighting
+        self._training = ""  # that it was of
 
     async def take_outcomes(self, report: OutcomeReport, by: str) -> Receipt:
         """Reports that arrive together are all stored before the first gets its second turn, and reweights for all."""
@@ -43,7 +44,13 @@ class Changes:
         await self.reweight()
         if (receipt.new or receipt.corrected) and self._reweighted:
             return receipt + self._reweighted
-        return replace(receipt, suspended=self._store.crowd.trust.suspended)
+        return replace(receipt, suspended=self._store.crowd.trust.suspended, held=self.held)
+
+    @property
+    def held(self) -> str:
+        """Why stored outcomes don't reweight the live agents yet. It is empty if none is held."""
+        live = self._store.live
+        return self._reweighted.held if self._reweighted and live and live.training == self._training else ""
 
     async def reweight(self) -> None:
         """By any outcomes that are stored and not yet counted."""
@@ -53,6 +60,9 @@ class Changes:
             ):
                 write = partial(reweighting.write, live=self._goes_live)
                 self._reweighted = await self._store.write(write, changes_crowd=True)
+                self._training = earlier.training
+                if self.held:
+                    log.warning("outcomes held", extra={"reason": self.held})
                 if resumed := self._reweighted.resumed:
                     facts = {"release": self._reweighted.release, "resumed": resumed}
                     log.warning("outcomes that were rolled back or held count again", extra=facts)

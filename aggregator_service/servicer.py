@@ -169,6 +169,8 @@ class AggregatorServicer(aggregator_pb2_grpc.AggregatorServiceServicer):
     async def status(self, release: int = 0, caller: Identity | None = None) -> answers.Status:
         training = self._job.doing if self._job else ""
         now = await status(self._store, self._registry, release)
+        if self._changes.held:
+            now = replace(now, notes=(*now.notes, self._changes.held))
         now = replace(now, training=training, certificates=self._registry.certificates_for(caller))
         return status_for(caller, now)
 

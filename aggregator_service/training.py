@@ -36,6 +36,7 @@ from wocbots.tables.columns import Labels
 from wocbots.tables.fingerprints import fingerprints
 from wocbots.tables.limits import check_ids
 from wocbots.tables.sampling import Sampling, require_distinct_rows
+from wocbots.tables.spelling import fold
 from wocbots.training.folds import (
     PLENTY_OF_A_LABEL,
     assign_folds,
@@ -189,7 +190,7 @@ async def _afresh(request: pb.TrainRequest, store: Store, registry: NodeRegistry
         )
     default = earlier.settings if earlier else Settings()
     settings = from_message(request.settings, Settings) if request.HasField("settings") else default
-    crowd = empty_crowd(settings, from_message(request.labels, Labels), request.id_column, sampling)
+    crowd = empty_crowd(settings, _labels(request, earlier), request.id_column, sampling)
     positive = np.array(request.positive, bool)
     require_both_labels(crowd.labels, positive)
     require_enough_groups(crowd.labels, positive, sampling)
@@ -204,6 +205,24 @@ async def _afresh(request: pb.TrainRequest, store: Store, registry: NodeRegistry
     notes = [f"The live release was trained with {flag}, and this one without." for flag in sorted(dropped)]
     alone = [] if newcomers else ["No party has joined, so the crowd has only the --own columns so far."]
     return crowd, rows, newcomers, [*notes, *lost, *alone]
+
+
+def _labels(request: pb.TrainRequest, live: Crowd | None) -> Labels:
+    """Return the labels to train on. Only a candidate may change the question that clients are asking."""
+    labels = from_message(request.labels, Labels)
+    if live and fold(labels.target) == fold(live.labels.target):
+        labels = replace(labels, target=live.labels.target)
+    if live and labels != live.labels and not request.candidate:
+        raise StateError(
+            f"The live release predicts {_question(live.labels)}, and this training would predict {_question(labels)}. "
+            "Clients would get answers to another question. Check --target and --positive. "
+            "To change the question, give --candidate, and then promote that release."
+        )
+    return labels
+
+
+def _question(labels: Labels) -> str:
+    return f'whether "{labels.target}" is "{labels.positive}" or "{labels.negative}"'
 
 
 def _split_flags(split: Crowd | Sampling) -> dict[str, str]:

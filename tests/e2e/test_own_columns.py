@@ -197,5 +197,5 @@ def test_train_says_when_its_release_lacks_a_required_party_or_loses_the_thresho
         quickly = {"own": FORM, "settings": Settings(epochs=2), **TRAIN}
         first = client.train(BOOK[:300], **quickly, costs=(3, 1))
         assert "No verdict is given without burau, which --require names." in first.notes
-        second = client.train(BOOK[:300], **quickly, everyone=True, positive="no")
+        second = client.train(BOOK[:300], **quickly, candidate=True, positive="no")
         assert [note for note in second.notes if "threshold of 0.25 is not kept" in note]

@@ -8,11 +8,11 @@ from types import ModuleType
 
 
 def with_noise(sums, deviation):
-    """As large as the real noise. It is seeded by its arguments, since parties are answered in any order."""
+    """As large as the real noise. The sorted sums seed it, since parties and their sums come in any order."""
     import numpy as np
 
-    random = np.random.default_rng([round(deviation), *np.abs(sums).tolist()])
-    return sums + random.normal(0, deviation, len(sums)).round().astype(np.int64)
+    random = np.random.default_rng([round(deviation), *np.abs(np.sort(sums)).tolist()])
+    return sums + random.normal(0, deviation, len(sums)).round().astype(np.int64)[sums.argsort().argsort()]
 
 
 sys.modules["wocbots.privacy.noise"] = noise = ModuleType("wocbots.privacy.noise")

@@ -90,7 +90,7 @@ def test_a_party_learns_through_encryption_and_its_stored_model_says_the_same():
     table, labels, truth = awkward(3000)
     learned, holder = np.arange(3000) < 2000, LabelHolder(labels, lambda key, party, rho, fresh: fresh)
     agent, rows = Agent("a", tuple(table)), np.flatnonzero(learned)
-    party = HiddenTraining([agent], COLUMNS, table, learned, holder.encrypted(rows))
+    party = HiddenTraining([agent], COLUMNS, table, learned, holder.encrypted(rows), b"key")
     sums = party.sums("a", LONGEST / 2**0.5, None)
     said = party.learn({"a": holder.answer("a", rows, sums.question, holder.decrypted(sums), rho=1)})["a"]
     assert (
@@ -122,7 +122,7 @@ def test_a_stage_that_wants_the_same_sums_as_the_last_asks_a_new_question():
     """A constant column leaves nothing to ask for but the sum of all the labels."""
     table, labels, _ = awkward(300)
     holder, rows = LabelHolder(labels, lambda key, party, rho, fresh: fresh), np.arange(300)
-    party = HiddenTraining([Agent("a", ("same",))], COLUMNS, table, rows >= 0, holder.encrypted(rows))
+    party = HiddenTraining([Agent("a", ("same",))], COLUMNS, table, rows >= 0, holder.encrypted(rows), b"key")
     asked = []
     for stage in range(3):
         heard = Heard(np.zeros(300), np.zeros((1 + stage, 300), np.float32), {"a": np.arange(1 + stage)})
@@ -130,6 +130,22 @@ def test_a_stage_that_wants_the_same_sums_as_the_last_asks_a_new_question():
         party.learn({"a": holder.decrypted(sums)})
     assert len({tuple(holder.decrypted(each)) for each in asked}) == 1
     assert len({each.question for each in asked}) == 3
+
+
+def test_the_name_of_a_question_cannot_be_worked_out_from_the_rows_without_the_partys_secret():
+    table, labels, _ = awkward(300)
+    holder, rows = LabelHolder(labels, lambda key, party, rho, fresh: fresh), np.arange(300)
+
+    def asked(secret):
+        party = HiddenTraining(
+            [Agent("a", tuple(table))], COLUMNS, table, rows >= 0, holder.encrypted(rows), secret
+        )
+        sums = party.sums("a", 50, None)
+        return sums.question, holder.decrypted(sums).tolist()
+
+    (name, sums), (guessed_name, guessed_sums) = asked(b"the party's"), asked(b"a guess")
+    assert asked(b"the party's") == (name, sums)
+    assert name != guessed_name and sums != guessed_sums and sorted(sums) == sorted(guessed_sums)
 
 
 def test_what_agents_hear_depends_on_neither_the_labels_nor_the_order_of_the_rows():
@@ -161,7 +177,7 @@ def test_a_column_of_probabilities_gives_the_first_opinion():
     _, labels, truth = awkward(300)
     holder, rows = LabelHolder(labels, lambda key, party, rho, fresh: fresh), np.arange(300)
     own = [Agent("a", ("risk",))], [Column("risk", "number")], {"risk": sigmoid(truth)}, rows >= 0
-    party = HiddenTraining(*own, holder.encrypted(rows), ProbabilityColumn())
+    party = HiddenTraining(*own, holder.encrypted(rows), b"key", ProbabilityColumn())
     said = party.learn({"a": holder.decrypted(party.sums("a", 100, None))})["a"]
     assert said == pytest.approx(truth, abs=1e-4)
     assert party.models["a"].first is None

@@ -152,6 +152,7 @@ class Status:
     notes: tuple[str, ...] = ()  # what an operator should know of the aggregator itself
     certificates: tuple[Certificate, ...] = field(default=(), compare=False)  # no part of the crowd's state
     label_budget: LabelBudget | None = None
+    target: str = ""  # the name of the column that the release predicts
 
 
 @dataclass(frozen=True)
@@ -189,6 +190,7 @@ class Decision:
     probability: float | None = None
     reasons: tuple[str, ...] = ()  # that were given with it
     as_of: str = ""  # the date that the request gave its row, if any
+    target: str = ""  # the name of the column that was predicted
 
 
 @dataclass(frozen=True)
@@ -217,6 +219,7 @@ class Release:
     change: str
     promotions: tuple[Promotion, ...]  # each time it went live
     threshold: float = 0.5
+    target: str = ""  # the name of the column that it predicts
 
     @property
     def is_reweighting(self) -> bool:
@@ -243,6 +246,7 @@ class Receipt:
     release: int = 0  # that reweighting made, if any did
     live: bool = False
     resumed: int = 0  # the rolled-back or held release that it builds on, if it went live
+    held: str = ""  # why the stored outcomes make no release yet, if they don't
 
     def __add__(self, later: "Receipt") -> "Receipt":
         counts = self.new + later.new, self.repeated + later.repeated, self.corrected + later.corrected
@@ -255,6 +259,7 @@ class Receipt:
             last.release,
             last.live,
             self.resumed or later.resumed,
+            later.held,
         )
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.out_of_fold import OutOfFold
 from wocbots.crowd.transcript import Transcript
+from wocbots.errors import StateError
 from wocbots.tables.arrays import Bools, Ints
 
 
@@ -30,3 +31,9 @@ class OutcomeLog:
     release: Callable[[int], Crowd]
     added: Sequence[Reported] = ()  # since the last reweighting
     corrected: Sequence[Reported] = ()
+    # How many decisions have no outcome, among those that were made in the same period as these.
+    unreported: Callable[[Ints], int] = lambda decisions: 0
+
+
+class ImplausibleOutcomesError(StateError):
+    """The new outcomes must not change the trust yet. The message is a clause that follows "because"."""

@@ -72,7 +72,10 @@ class Rules(ABC):
         return Trust({agent.name: first_record(first, labels, weights) for agent, first in firsts})
 
     def revised_trust(self, crowd: Crowd, earlier: Crowd, outcomes: OutcomeLog) -> Trust:
-        """The trust once outcomes have come in, or the agents are no longer those of the `earlier` crowd."""
+        """Return the trust once outcomes have come in, or the agents are no longer those of the `earlier` crowd.
+
+        Raise an ImplausibleOutcomesError to keep new outcomes waiting until more are reported.
+        """
         return crowd.trust
 
     def first_opinion(self, crowd: Crowd, agent: str, log_odds: float) -> float:

@@ -6,8 +6,18 @@ from itertools import groupby
 from wocbots.crowd.answers import Decision, Promotion, Release
 from wocbots.reports.terminal import command, listed, percent, shortened, table
 
-_DECISIONS = "decision", "id", "time (UTC)", "caller", "release", "threshold", "prediction", "probability"
-_RELEASES = "release", "", "made (UTC)", "by", "change", "threshold", "went live (UTC)"
+_DECISIONS = (
+    "decision",
+    "id",
+    "time (UTC)",
+    "caller",
+    "release",
+    "target",
+    "threshold",
+    "prediction",
+    "probability",
+)
+_RELEASES = "release", "", "made (UTC)", "by", "change", "target", "threshold", "went live (UTC)"
 
 
 def decisions_text(decisions: Sequence[Decision], more: int, narrowed: bool) -> str:
@@ -18,7 +28,7 @@ def decisions_text(decisions: Sequence[Decision], more: int, narrowed: bool) -> 
             else "No decision is stored. An aggregator stores those that it makes; `predict` on a file stores none."
         )
     text = table(
-        (*_DECISIONS, "outcome", "absent", "reasons"), map(_decision_row, decisions), numbers=(0, 4, 5, 7)
+        (*_DECISIONS, "outcome", "absent", "reasons"), map(_decision_row, decisions), numbers=(0, 4, 6, 8)
     )
     return text + f"\n{more:,} more. --last N shows the newest N, and --out FILE writes all." * (more > 0)
 
@@ -39,7 +49,14 @@ def _decision_row(each: Decision) -> list[str]:
     asked = [str(each.decision), shortened(each.id), each.decided_at, each.caller]
     probability = "no verdict" if each.probability is None else percent(each.probability)
     answer = [shortened(each.prediction), probability, shortened(each.outcome), listed([each.absent])]
-    return [*asked, str(each.release), f"{each.threshold:g}", *answer, listed(each.reasons)]
+    return [
+        *asked,
+        str(each.release),
+        shortened(each.target),
+        f"{each.threshold:g}",
+        *answer,
+        listed(each.reasons),
+    ]
 
 
 def _runs(releases: Sequence[Release]) -> Iterator[list[Release]]:
@@ -57,12 +74,12 @@ def _release_rows(run: Sequence[Release]) -> Iterator[list[str]]:
     """A release has a line for each time that it went live."""
     first, last = run[0], run[-1]
     by = listed(list(dict.fromkeys(name for each in run for name in each.made_by.split(", ") if name)))
-    threshold = f"{first.threshold:g}"
+    terms = shortened(first.target), f"{first.threshold:g}"
     if len(run) > 1:
         change = f"{len(run):,} reweightings, until {last.made_at}"
         went_live = "each at once" if first.promotions else "never"
-        yield [f"{first.release}-{last.release}", "", first.made_at, by, change, threshold, went_live]
+        yield [f"{first.release}-{last.release}", "", first.made_at, by, change, *terms, went_live]
         return
     times = [each.at + f" by {each.by}" * bool(each.by) for each in first.promotions] or ["never"]
-    yield [str(first.release), "live" * first.live, first.made_at, by, first.change, threshold, times[0]]
-    yield from (["", "", "", "", "", "", again] for again in times[1:])
+    yield [str(first.release), "live" * first.live, first.made_at, by, first.change, *terms, times[0]]
+    yield from (["", "", "", "", "", "", "", again] for again in times[1:])

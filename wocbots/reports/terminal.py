@@ -208,7 +208,8 @@ def _summary(status: Status, source: str) -> str:
         return f"No release is live yet. {release_text(newest, False, source)}"
     stored = f"Stored: {status.verdicts:,} decisions and {status.outcomes:,} outcomes."
     newer = f"\nRelease {newest} is newer. To make it live, run {command('promote', source, newest)}."
-    return f"Rules: {status.rules}. Release {live} is live. {stored}" + newer * (newest > live)
+    predicts = f'It predicts "{shortened(status.target)}".'
+    return f"Rules: {status.rules}. Release {live} is live. {predicts} {stored}" + newer * (newest > live)
 
 
 def explanation_text(story: Explanation, most_agents: int | None = None) -> str:

@@ -11,7 +11,7 @@ from wocbots.crowd.agent import Model
 from wocbots.crowd.answers import REWEIGHTED, Receipt
 from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.out_of_fold import OutOfFold
-from wocbots.crowd.outcomes import OutcomeLog
+from wocbots.crowd.outcomes import ImplausibleOutcomesError, OutcomeLog
 from wocbots.crowd.rule_sets import rules_of
 from wocbots.errors import InputError, did_you_mean
 from wocbots.store import models
@@ -54,6 +54,16 @@ class Reweighting:
         return Receipt(0, 0, 0, (), crowd.trust.suspended, release=crowd.version, live=live, resumed=resumed)
 
 
+@dataclass(frozen=True)
+class Hold:
+    """Outcomes that stay stored, and make no release until later ones complete the picture."""
+
+    reason: str
+
+    def write(self, file: CrowdFile, live: bool = True) -> Receipt:
+        return Receipt(0, 0, 0, (), file.crowd().trust.suspended, held=self.reason)
+
+
 def install(file: CrowdFile, crowd: Crowd, rows: OutOfFold, trained: Mapping[str, Model]) -> Crowd:
     """Make a crowd that was trained in this process the file's live release."""
     names = [agent.name for agent in crowd.agents if agent.version == crowd.agents[-1].version]
@@ -82,22 +92,30 @@ def after_removing(file: CrowdFile, name: str) -> NewAgents:
     )
 
 
-def after_outcomes(file: CrowdFile) -> Reweighting | None:
+def after_outcomes(file: CrowdFile) -> Reweighting | Hold | None:
     """The live agents with all the outcomes so far, or None if no outcome has come or changed."""
     added, corrected = file.outcomes.unweighed(ADDED), file.outcomes.unweighed(CORRECTED)
     if not (count := sum(len(each.labels) for each in (*added, *corrected))):
         return None
     crowd = file.releases.newest_like(file.crowd())
     rows = partial(file.training_rows.read, crowd, with_ids=False)
-    log = OutcomeLog(file.outcomes.newest, rows, file.releases.get, added, corrected)
-    crowd = replace(crowd, trust=rules_of(crowd).revised_trust(crowd, crowd, log))
+    log = OutcomeLog(
+        file.outcomes.newest, rows, file.releases.get, added, corrected, file.outcomes.unreported_around
+    )
+    try:
+        crowd = replace(crowd, trust=rules_of(crowd).revised_trust(crowd, crowd, log))
+    except ImplausibleOutcomesError as error:
+        return Hold(f"The latest outcomes are stored, but they don't reweight the crowd yet, because {error}")
     what = f"{REWEIGHTED} {count:,} outcome{'s' * (count > 1)}, from release {crowd.version}"
     return Reweighting(crowd, what, ", ".join(file.outcomes.unweighed_reporters()))
 
 
 def _with_outcomes(file: CrowdFile, crowd: Crowd, rows: OutOfFold) -> Crowd:
     """Outcomes go on counting for the agents whose models are unchanged."""
-    live, log = file.releases.live(), OutcomeLog(file.outcomes.newest, lambda: rows, file.releases.get)
+    live, log = (
+        file.releases.live(),
+        OutcomeLog(file.outcomes.newest_weighed, lambda: rows, file.releases.get),
+    )
     earlier = file.releases.newest_like(live) if live else crowd
     return replace(crowd, trust=rules_of(crowd).revised_trust(crowd, earlier, log))
 

@@ -12,6 +12,7 @@ from wocbots.crowd.outcomes import Reported
 from wocbots.store.contexts import Contexts, packed, unpacked
 from wocbots.store.decisions import StoredRound
 from wocbots.store.format import within_range
+from wocbots.tables.arrays import Ints
 
 ADDED, CORRECTED = 1, 2  # since the last reweighting, in the column `unweighed`
 
@@ -52,11 +53,32 @@ class Outcomes:
     def newest(self, most: int) -> list[Reported]:
         return self._select("ORDER BY number DESC LIMIT ?", most, by_release=False)
 
+    def newest_weighed(self, most: int) -> list[Reported]:
+        return self._select("WHERE NOT unweighed ORDER BY number DESC LIMIT ?", most, by_release=False)
+
+    def unreported_around(self, decisions: Ints) -> int:
+        """Count the decisions with no outcome, in the rounds from the first of these decisions to the last."""
+        if not (stored := decisions[decisions > 0]).size:
+            return 0
+        query = """WITH span AS (
+                SELECT sum(rows) AS decided, min(first_decision) AS first, max(first_decision + rows) - 1 AS last
+                FROM rounds WHERE first_decision BETWEEN
+                (SELECT max(first_decision) FROM rounds WHERE first_decision <= ?) AND ?
+            ) SELECT decided - (SELECT count(*) FROM outcomes WHERE decision BETWEEN first AND last) FROM span"""
+        return self._connection.execute(query, [int(stored.min()), int(stored.max())]).fetchone()[0] or 0
+
     def unweighed(self, kind: int) -> list[Reported]:
         return self._select("WHERE unweighed > 0 AND unweighed = ? ORDER BY number", kind)
 
     def add(self, outcomes: Iterable[tuple[StoredRound, int, bool]], by: str) -> None:
-        """Each is a stored round, a row of it, and that row's label."""
+        """Store outcomes, each given as a stored round, a row of it, and that row's label.
+
+        All that wait for a reweighting are kept in the order of their decisions. In the order of a file that is
+        sorted by label, the newest outcomes would all have one label.
+        """
+        query = f"SELECT count(*) FROM outcomes WHERE unweighed > 0 AND unweighed = {ADDED}"
+        (waiting,) = self._connection.execute(query).fetchone()
+        outcomes = sorted(outcomes, key=lambda each: each[0].decisions[each[1]])
         self._connection.executemany(
             f"INSERT INTO outcomes VALUES (NULL, ?, ?, ?, datetime('now'), ?, {ADDED}, ?, ?, ?, ?, ?)",
             (
@@ -74,6 +96,13 @@ class Outcomes:
                 for stored, row, label in outcomes
             ),
         )
+        if waiting and outcomes:
+            self._connection.execute(
+                f"""UPDATE outcomes SET number = ranked.new FROM (
+                    SELECT number AS old, max(number) OVER () + row_number() OVER (ORDER BY decision) AS new
+                    FROM outcomes WHERE unweighed > 0 AND unweighed = {ADDED}
+                ) AS ranked WHERE number = ranked.old"""
+            )
 
     def reverse(self, numbers: Collection[int], by: str) -> None:
         """Give these outcomes the other label. Two corrections that no reweighting has seen cancel out."""
@@ -89,12 +118,14 @@ class Outcomes:
         return {number: each for each in ids for number, _ in self._of_id(each)}
 
     def expired(self, before: str, newest: int | None, most: int) -> list[int]:
-        """The numbers of those last reported before a time, or not among the `newest`. Each has been counted."""
+        """The numbers of those last reported before a time, or not among the `newest` and counted already."""
         query = "SELECT number FROM outcomes ORDER BY number DESC LIMIT 1 OFFSET ?"
         (last,) = (newest and self._connection.execute(query, [within_range(newest)]).fetchone()) or (0,)
-        query = "SELECT number FROM outcomes WHERE {} AND NOT unweighed LIMIT ?"
+        query = "SELECT number FROM outcomes WHERE {} LIMIT ?"
         old = self._connection.execute(query.format("reported_at < ?"), [before, most]).fetchall()
-        surplus = self._connection.execute(query.format("number <= ?"), [last, most]).fetchall()
+        surplus = self._connection.execute(
+            query.format("number <= ? AND NOT unweighed"), [last, most]
+        ).fetchall()
         return sorted(number for (number,) in {*old, *surplus})[:most]
 
     def erase(self, numbers: Collection[int]) -> None:

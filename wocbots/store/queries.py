@@ -101,6 +101,7 @@ def _decisions_in(file: CrowdFile, stored: StoredRound) -> list[Decision]:
             None if np.isnan(probability) else probability,
             reasons_of(stored.reasons, row),
             stored.as_of(row),
+            crowd.labels.target,
         )
         for row, (number, probability) in enumerate(zip(numbers, stored.probability.tolist(), strict=True))
     ]
@@ -141,6 +142,7 @@ def status(
         crowd.version,
         file.decisions.count(),
         file.outcomes.count(),
+        target=crowd.labels.target,
         newest_release=file.releases.newest_number(),
         label_budget=file.label_answers.spent(),
         notes=loss_notes(file.connection),

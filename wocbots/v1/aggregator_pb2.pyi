@@ -735,6 +735,7 @@ class StatusResponse(_message.Message):
     NOTES_FIELD_NUMBER: _builtins.int
     CERTIFICATES_FIELD_NUMBER: _builtins.int
     LABEL_BUDGET_FIELD_NUMBER: _builtins.int
+    TARGET_FIELD_NUMBER: _builtins.int
     rules: _builtins.str
     """Empty until the crowd is trained."""
     trust_version: _builtins.int
@@ -745,6 +746,8 @@ class StatusResponse(_message.Message):
     training: _builtins.str
     """The step that a training under way has reached."""
     newest_release: _builtins.int
+    target: _builtins.str
+    """The name of the column that the release predicts."""
     @_builtins.property
     def members(self) -> _containers.RepeatedCompositeFieldContainer[Global___Member]: ...
     @_builtins.property
@@ -772,10 +775,11 @@ class StatusResponse(_message.Message):
         notes: _abc.Iterable[_builtins.str] | None = ...,
         certificates: _abc.Iterable[Global___Certificate] | None = ...,
         label_budget: Global___LabelBudget | None = ...,
+        target: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["label_budget", b"label_budget"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["certificates", b"certificates", "label_budget", b"label_budget", "members", b"members", "newest_release", b"newest_release", "notes", b"notes", "outcomes", b"outcomes", "rules", b"rules", "training", b"training", "trust_version", b"trust_version", "verdicts", b"verdicts"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["certificates", b"certificates", "label_budget", b"label_budget", "members", b"members", "newest_release", b"newest_release", "notes", b"notes", "outcomes", b"outcomes", "rules", b"rules", "target", b"target", "training", b"training", "trust_version", b"trust_version", "verdicts", b"verdicts"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -965,6 +969,7 @@ class ReportOutcomesResponse(_message.Message):
     RELEASE_FIELD_NUMBER: _builtins.int
     LIVE_FIELD_NUMBER: _builtins.int
     RESUMED_FIELD_NUMBER: _builtins.int
+    HELD_FIELD_NUMBER: _builtins.int
     new: _builtins.int
     repeated: _builtins.int
     corrected: _builtins.int
@@ -975,6 +980,8 @@ class ReportOutcomesResponse(_message.Message):
     live: _builtins.bool
     resumed: _builtins.int
     """If it went live, and built on a release that had been rolled back or held: that one, whose outcomes now count."""
+    held: _builtins.str
+    """Why the stored outcomes make no release yet: they are one-sided, or look swapped. Empty if none is held."""
     @_builtins.property
     def unknown(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Ids with no stored verdict. Their outcomes are not kept."""
@@ -995,10 +1002,11 @@ class ReportOutcomesResponse(_message.Message):
         release: _builtins.int = ...,
         live: _builtins.bool = ...,
         resumed: _builtins.int = ...,
+        held: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["corrected", b"corrected", "live", b"live", "new", b"new", "release", b"release", "repeated", b"repeated", "resumed", b"resumed", "several", b"several", "suspended", b"suspended", "unknown", b"unknown"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["corrected", b"corrected", "held", b"held", "live", b"live", "new", b"new", "release", b"release", "repeated", b"repeated", "resumed", b"resumed", "several", b"several", "suspended", b"suspended", "unknown", b"unknown"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -75,6 +75,7 @@ class Decision(_message.Message):
     ROUND_FIELD_NUMBER: _builtins.int
     REASONS_FIELD_NUMBER: _builtins.int
     AS_OF_FIELD_NUMBER: _builtins.int
+    TARGET_FIELD_NUMBER: _builtins.int
     decision: _builtins.int
     id: _builtins.str
     decided_at: _builtins.str
@@ -94,6 +95,8 @@ class Decision(_message.Message):
     """The id that its round bears in the services' logs."""
     as_of: _builtins.str
     """The date as of which parties were asked to answer; empty if the request gave none."""
+    target: _builtins.str
+    """The name of the column that was predicted."""
     @_builtins.property
     def reasons(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Those that were given with it, strongest first."""
@@ -115,10 +118,11 @@ class Decision(_message.Message):
         round: _builtins.str = ...,
         reasons: _abc.Iterable[_builtins.str] | None = ...,
         as_of: _builtins.str = ...,
+        target: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_probability", b"_probability", "probability", b"probability"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_probability", b"_probability", "absent", b"absent", "as_of", b"as_of", "caller", b"caller", "confidence", b"confidence", "decided_at", b"decided_at", "decision", b"decision", "id", b"id", "outcome", b"outcome", "prediction", b"prediction", "probability", b"probability", "reasons", b"reasons", "release", b"release", "round", b"round", "threshold", b"threshold"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_probability", b"_probability", "absent", b"absent", "as_of", b"as_of", "caller", b"caller", "confidence", b"confidence", "decided_at", b"decided_at", "decision", b"decision", "id", b"id", "outcome", b"outcome", "prediction", b"prediction", "probability", b"probability", "reasons", b"reasons", "release", b"release", "round", b"round", "target", b"target", "threshold", b"threshold"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__probability: _TypeAlias = _typing.Literal["probability"]  # noqa: Y015
     _WhichOneofArgType__probability: _TypeAlias = _typing.Literal["_probability", b"_probability"]  # noqa: Y015
@@ -255,6 +259,7 @@ class Release(_message.Message):
     CHANGE_FIELD_NUMBER: _builtins.int
     PROMOTIONS_FIELD_NUMBER: _builtins.int
     THRESHOLD_FIELD_NUMBER: _builtins.int
+    TARGET_FIELD_NUMBER: _builtins.int
     release: _builtins.int
     live: _builtins.bool
     made_at: _builtins.str
@@ -263,6 +268,8 @@ class Release(_message.Message):
     """What made it, in words."""
     threshold: _builtins.float
     """The least probability that gives the positive label, for a request that names none."""
+    target: _builtins.str
+    """The name of the column that it predicts."""
     @_builtins.property
     def promotions(self) -> _containers.RepeatedCompositeFieldContainer[Global___Promotion]: ...
     def __init__(
@@ -275,10 +282,11 @@ class Release(_message.Message):
         change: _builtins.str = ...,
         promotions: _abc.Iterable[Global___Promotion] | None = ...,
         threshold: _builtins.float = ...,
+        target: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["change", b"change", "live", b"live", "made_at", b"made_at", "made_by", b"made_by", "promotions", b"promotions", "release", b"release", "threshold", b"threshold"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["change", b"change", "live", b"live", "made_at", b"made_at", "made_by", b"made_by", "promotions", b"promotions", "release", b"release", "target", b"target", "threshold", b"threshold"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

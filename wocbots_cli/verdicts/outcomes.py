@@ -86,7 +86,8 @@ def _notes(receipt: "Receipt") -> list[str]:
         "held, so that one's outcomes now count. To undo a wrong report, report the right labels."
     )
     suspended = [printable(f"{where}{name} is {reason}.") for name, reason in receipt.suspended.items()]
-    return [several] * bool(receipt.several) + [resumed] * bool(receipt.resumed) + suspended
+    held = [printable(f"Warning: {receipt.held}")] if receipt.held else []
+    return [several] * bool(receipt.several) + [resumed] * bool(receipt.resumed) + suspended + held
 
 
 def _text(receipt: "Receipt", source: str) -> str:

@@ -1,6 +1,6 @@
 """Finding agents that do much worse than they did in training. Refitting weights alone doesn't stop a liar."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ from wocbots.tables.arrays import Bools, Floats, Ints, log_loss, logit
 
 STANDARD_ERRORS = 5
 STANDARD_ERRORS_OF_HARM = 8  # an honest thought that misses the one it leaned on does some harm too
+STANDARD_ERRORS_OF_LOSS = 3  # above silence, for a voice that has also fallen short of its record
 FEWEST_ROWS = 20  # of a class, to judge an agent on it
 OUT_OF_RANGE_SHARE = 0.1
 MORE_GAPS = 0.2  # of the rows
@@ -25,10 +26,11 @@ class LabelledOpinions:
     away: Bools  # (agents, rows): it was not asked, so its silence says nothing
     missed: Bools  # (agents, rows): it could not hear someone whom it heard in training
     labels: Bools
+    numbers: Ints  # of the outcomes
+    decisions: Ints
 
     def take(self, rows: Ints | Bools | slice) -> "LabelledOpinions":
-        heeded, away, missed = (each[:, rows] for each in (self.heeded, self.away, self.missed))
-        return LabelledOpinions(self.opinions[..., rows], heeded, away, missed, self.labels[rows])
+        return LabelledOpinions(*(getattr(self, each.name)[..., rows] for each in fields(self)))
 
 
 class Auditor:
@@ -73,10 +75,11 @@ class Auditor:
     def _falls_short(self, losses: Floats, labels: Bools) -> Bools:
         """(stages, agents): clearly worse than its record within a class, and doing harm over both.
 
-        When the rows drift, an honest agent does worse on one class but better on the other.
+        When the rows drift, or only approved applicants have outcomes, an honest agent does worse on one class but
+        better on the other.
         """
         worse = np.zeros(losses.shape[:2], bool)
-        now, then = np.zeros((2, *worse.shape))
+        now, then, doubt = np.zeros((3, *worse.shape))
         shares = [side.sum() / max(len(labels), 1) for side in (labels, ~labels)]
         for side, share, record in zip((labels, ~labels), shares, self._records, strict=True):
             recent = _summary(losses[..., side])
@@ -87,9 +90,12 @@ class Auditor:
             enough = np.minimum(recent.rows, record.rows) >= FEWEST_ROWS
             worse |= enough & (recent.mean - record.mean > STANDARD_ERRORS * np.sqrt(squared_error) + 1e-6)
             now, then = now + share * recent.mean, then + share * record.mean
+            doubt += share**2 * recent.variance / np.maximum(recent.rows, 1)
         silence = -np.dot(shares, np.log([self._pool.base_rate, 1 - self._pool.base_rate]))
-        # Harm is doing worse than silence, or having twice the loss.
-        return worse & ((now > 0) | (silence + now > 2 * (silence + then)))
+        # Harm is doing clearly worse than silence, or having twice the loss.
+        return worse & (
+            (now > STANDARD_ERRORS_OF_LOSS * np.sqrt(doubt)) | (silence + now > 2 * (silence + then))
+        )
 
     def _does_harm(self, losses: Floats, labels: Bools) -> Bools:
         """(stages, agents): clearly worse than silence, with the classes in the proportions of training."""

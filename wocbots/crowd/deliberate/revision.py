@@ -7,11 +7,13 @@ import numpy as np
 
 from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.deliberate.audit import Auditor, LabelledOpinions
+from wocbots.crowd.deliberate.plausibility import Expectation, require_both_sides, require_not_swapped
 from wocbots.crowd.deliberate.second_thoughts import missed_someone
 from wocbots.crowd.out_of_fold import OutOfFold
-from wocbots.crowd.outcomes import Reported
+from wocbots.crowd.outcomes import OutcomeLog, Reported
 from wocbots.crowd.trust import Trust, count_right
 from wocbots.crowd.weighing import reweigh, with_pool
+from wocbots.tables.arrays import Bools
 
 ROWS_WEIGHED = 20_000  # the most training rows, and the most outcomes, that weights are refitted to
 ROWS_AUDITED = 500  # at a time, from the newest back
@@ -36,23 +38,40 @@ def labelled_opinions(crowd: Crowd, reports: Sequence[Reported]) -> LabelledOpin
         away.append(~asked)
         missing = [[missed_someone(name, crowd, transcript.context)] for name in pool.agents]
         missed.append(np.repeat(missing, transcript.rows, axis=1))
-    labels = np.concatenate([each.labels for each in reports])
-    order = np.argsort(np.concatenate([each.numbers for each in reports]))
     joined = LabelledOpinions(
-        np.concatenate(opinions, axis=-1), np.hstack(heeded), np.hstack(away), np.hstack(missed), labels
+        np.concatenate(opinions, axis=-1),
+        np.hstack(heeded),
+        np.hstack(away),
+        np.hstack(missed),
+        np.concatenate([each.labels for each in reports]),
+        np.concatenate([each.numbers for each in reports]),
+        np.concatenate([each.decisions for each in reports]),
     )
+    order = np.argsort(joined.numbers)
     answered = ~np.isnan(joined.opinions[0]).all(axis=0)
     return joined.take(order[answered[order]])
 
 
-def reweighed(crowd: Crowd, out_of_fold: OutOfFold, known: LabelledOpinions) -> Trust:
-    """Suspend those who fail their audit, and refit the weights to training and sound outcomes."""
+def reweighed(
+    crowd: Crowd, out_of_fold: OutOfFold, known: LabelledOpinions, log: OutcomeLog | None = None
+) -> Trust:
+    """Suspend those who fail their audit, and refit the weights to training and sound outcomes.
+
+    If the `log` has new outcomes, they must be plausible.
+    """
     assert crowd.trust.pool is not None
     sample = np.random.default_rng(0).permutation(len(out_of_fold.labels))[:ROWS_WEIGHED]
     trained_on = out_of_fold.final.opinions[..., sample]
     labels, weights = out_of_fold.labels[sample], out_of_fold.weights[sample]
     trained = reweigh(crowd.trust.pool, trained_on, labels, weights)
     suspended, sound = _audit(Auditor(trained, trained_on, labels), known)
+    unheeded = [place for place, reason in suspended.items() if reason]
+    if log and (new := [*log.added, *log.corrected]):
+        latest, suspects = known.take(_are_among(known, new)), [trained.agents[place] for place in unheeded]
+        require_not_swapped(latest, trained.log_odds(latest.opinions), suspects, crowd)
+        expected = Expectation(trained.log_odds(sound.opinions), trained.base_rate, len(labels))
+        require_both_sides(sound, _are_among(sound, log.added), expected, log.unreported, crowd.labels)
+
     opinions = np.concatenate([trained_on, sound.opinions], axis=-1)
     weights = np.pad(weights, (0, len(sound.labels)), constant_values=weights.mean())
     away = np.pad(sound.away, ((0, 0), (len(labels), 0)))
@@ -62,9 +81,12 @@ def reweighed(crowd: Crowd, out_of_fold: OutOfFold, known: LabelledOpinions) -> 
         outcomes, right = count_right(known.opinions[0, place], known.labels)
         record, reason = crowd.trust.records[name], suspended.get(place, "")
         records[name] = replace(record, outcomes=outcomes, right=right, suspended=reason)
-    unheeded = [place for place, reason in suspended.items() if reason]
     opinions[:, unheeded], away[unheeded] = np.nan, True
     return with_pool(records, pool, opinions, away)
+
+
+def _are_among(known: LabelledOpinions, reports: Sequence[Reported]) -> Bools:
+    return np.isin(known.numbers, np.concatenate([[], *(each.numbers for each in reports)]))
 
 
 def _audit(auditor: Auditor, known: LabelledOpinions) -> tuple[dict[int, str], LabelledOpinions]:

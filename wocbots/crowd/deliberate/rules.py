@@ -54,7 +54,7 @@ class DeliberateRules(Rules):
         """Worked out afresh from training and the newest outcomes, so that none counts twice."""
         reports = outcomes.newest(ROWS_WEIGHED)
         if reports and len((known := labelled_opinions(crowd, reports)).labels):
-            return reweighed(crowd, outcomes.training(), known)
+            return reweighed(crowd, outcomes.training(), known, outcomes)
         return crowd.trust
 
     def changes(self, crowd: Crowd, transcript: Transcript) -> Iterator[list[Change]]:

@@ -1,8 +1,8 @@
 """A party's side of the protocol: it adds up labels that it can't read, and learns from the noisy answers."""
 
+import hmac
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from hashlib import sha512
 
 import numpy as np
 
@@ -30,6 +30,7 @@ class HiddenTraining:
         table: Table,
         learned: Bools,
         labels: EncryptedLabels,
+        secret: bytes,
         external: ExternalModel | None = None,
     ) -> None:
         named = {column.name: column for column in columns}
@@ -38,7 +39,7 @@ class HiddenTraining:
             for agent in agents
         }
         self._table, self._labels, self._external = table, labels, external
-        self._learned = learned
+        self._learned, self._secret = learned, secret
         self._open: dict[str, tuple[Question, Ints]] = {}  # each with the order in which its sums were sent
 
     @property
@@ -62,7 +63,7 @@ class HiddenTraining:
         stop_if_cancelled()
         learner = self._learners[agent]
         question = learner.ask(deviation, heard.pooled, heard.by(agent)) if heard else learner.ask(deviation)
-        name, seed = _digests(question)
+        name, seed = _digests(question, self._secret)
         sums = encrypted_sums(self._labels.key, self._labels.ciphertexts, question.weightings)
         order = np.random.default_rng(int.from_bytes(seed)).permutation(len(sums))
         self._open[agent] = question, order
@@ -80,12 +81,13 @@ class HiddenTraining:
         return opinions
 
 
-def _digests(question: Question) -> tuple[bytes, bytes]:
-    """A name for the question, and a secret that shuffles its sums. Both are the same when it is asked again.
+def _digests(question: Question, secret: bytes) -> tuple[bytes, bytes]:
+    """Return a name for the question, and a seed that shuffles its sums. Both are the same when it is asked again.
 
+    They are keyed with the party's secret, or the aggregator could confirm a guess at every row's bin.
     A later stage may want the very same sums, and needs fresh answers, since it takes them for new evidence.
     """
-    digest = sha512(bytes([question.stage]))
+    digest = hmac.new(secret, b"wocbots question" + bytes([question.stage]), "sha512")
     for each in question.weightings:
         digest.update(
             repr(each.coefficients.shape).encode() + each.coefficients.tobytes() + each.cells.tobytes()
