@@ -34,7 +34,7 @@ NAMES: dict[type, str] = {
     floor_plan.Passage: "start end",
     profiles.Profile: "rows filled nonzero quantiles magnitudes shares",
     columns.Labels: "target negative positive",
-    columns.Column: "name kind decimal delimiter decimal_unseen day_first matching not_blank",
+    columns.Column: "name kind decimal delimiter decimal_unseen day_first matching not_blank turkish_case",
     agent.Agent: "name columns party policies shape solitary version",
     policies.Policies: "placement movement interaction truth scoring updates_trust",
     network.Shape: "hidden activation optimiser",

@@ -23,12 +23,12 @@ def category_column(name: str, cells: "pd.Series[Any]") -> Column:
         not_blank = _marks_that_are_names(values, is_mark)
         values = distinct(cells, blanks=blanks_but(not_blank), narrowed=True)
     check_categories(len(values.texts), name)
-    return Column(name, "category", matching=_matching(values), not_blank=not_blank)
+    return Column(name, "category", matching=_matching(values), not_blank=not_blank, turkish_case=True)
 
 
 def parse_categories(cells: "pd.Series[Any]", column: Column) -> Categories:
     values = distinct(cells, blanks=blanks_but(column.not_blank), narrowed=bool(column.matching))
-    names = [_name(text, column.matching) for text in values.texts.tolist()]
+    names = [_name(text, column) for text in values.texts.tolist()]
     codes = {name: code for code, name in enumerate(sorted(set(names)))}
     return Categories(tuple(codes), values.spread(np.array([codes[name] for name in names], np.int64), -1))
 
@@ -50,8 +50,8 @@ def _marks_that_are_names(values: Distinct, is_mark: Bools) -> tuple[str, ...]:
     return ("na",) if "NA" in values.texts and (typed or beside_blanks or among_initials) else ()
 
 
-def _name(text: str, matching: Matching) -> str:
-    name = canonical(text)
+def _name(text: str, column: Column) -> str:
+    name, matching = canonical(text, column.turkish_case), column.matching
     if matching == "yes/no" and (said := truth(name)) is not None:
         return "true" if said else "false"
     return name.lstrip("0") or "0" if matching == "code" and name.isdecimal() else name

@@ -53,14 +53,18 @@ def narrow(text: str) -> str:
     return _OTHER_WIDTHS.sub(lambda run: unicodedata.normalize("NFKC", run[0]), _INVISIBLE.sub("", text))
 
 
-def fold(text: str) -> str:
-    """Text without its differences of case, spacing and Unicode form."""
-    return " ".join(unicodedata.normalize("NFC", text).casefold().split())
+def fold(text: str, turkish_case: bool = True) -> str:
+    """Text without its differences of case, spacing and Unicode form.
+
+    Turkish pairs I with a dotless i, and i with a dotted capital. To match in any language, all four become i.
+    """
+    folded = " ".join(unicodedata.normalize("NFC", text).casefold().split())
+    return folded.replace("i\u0307", "i").replace("\u0131", "i") if turkish_case else folded
 
 
-def canonical(text: str) -> str:
+def canonical(text: str, turkish_case: bool = True) -> str:
     """The name of a category or label, under which " Yes" is "yes" and "1.0" is "1"."""
-    return _TRAILING_ZEROS.sub(r"\1\2", fold(text))
+    return _TRAILING_ZEROS.sub(r"\1\2", fold(text, turkish_case))
 
 
 def truth(text: str) -> bool | None:
@@ -72,4 +76,4 @@ def truth(text: str) -> bool | None:
 def words(header: object) -> str:
     """A header in lower-case words, so that "customerID" and "Customer_Id" are both "customer id"."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", narrow(str(header)))
-    return " ".join(re.findall(r"[^\W_]+", spaced.lower()))
+    return " ".join(re.findall(r"[^\W_]+", fold(spaced)))

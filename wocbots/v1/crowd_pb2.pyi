@@ -211,6 +211,7 @@ class Column(_message.Message):
     DECIMAL_UNSEEN_FIELD_NUMBER: _builtins.int
     MATCHING_FIELD_NUMBER: _builtins.int
     NOT_BLANK_FIELD_NUMBER: _builtins.int
+    TURKISH_CASE_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     kind: _builtins.str
     """"number", "category", "date" or "time". A time is a time of day or a duration, in days."""
@@ -224,6 +225,8 @@ class Column(_message.Message):
     """Which spellings are one value, beyond case and spacing: "text" (full-width letters), "yes/no" (those,
     and True, 1 and Yes), "code" (those of "text", and leading zeros) or none.
     """
+    turkish_case: _builtins.bool
+    """Whether the letter i is the same with or without its dot, so that Turkish capitals match their lower case."""
     @_builtins.property
     def not_blank(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Usual marks for a blank, such as "na", that name a category in this column."""
@@ -239,10 +242,11 @@ class Column(_message.Message):
         decimal_unseen: _builtins.bool = ...,
         matching: _builtins.str = ...,
         not_blank: _abc.Iterable[_builtins.str] | None = ...,
+        turkish_case: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_day_first", b"_day_first", "day_first", b"day_first"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_day_first", b"_day_first", "day_first", b"day_first", "decimal", b"decimal", "decimal_unseen", b"decimal_unseen", "delimiter", b"delimiter", "kind", b"kind", "matching", b"matching", "name", b"name", "not_blank", b"not_blank"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_day_first", b"_day_first", "day_first", b"day_first", "decimal", b"decimal", "decimal_unseen", b"decimal_unseen", "delimiter", b"delimiter", "kind", b"kind", "matching", b"matching", "name", b"name", "not_blank", b"not_blank", "turkish_case", b"turkish_case"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__day_first: _TypeAlias = _typing.Literal["day_first"]  # noqa: Y015
     _WhichOneofArgType__day_first: _TypeAlias = _typing.Literal["_day_first", b"_day_first"]  # noqa: Y015
