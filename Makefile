@@ -51,7 +51,7 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	buf lint protos
-	buf breaking protos --against tests/released/protos.binpb
+	$(BIN)/pytest --quiet tests/released/test_protos.py
 	fresh=$$(mktemp -d) && trap 'rm -r "$$fresh"' EXIT && $(MAKE) --silent stubs STUBS="$$fresh" && \
 		diff --recursive --exclude=__init__.py --exclude=__pycache__ "$$fresh/wocbots/v1" wocbots/v1
 

@@ -174,7 +174,7 @@ class Party(HostedAgents):
     def match_ids(self, request: pb.MatchIdsRequest) -> pb.MatchIdsResponse:
         snapshot, ids = self._file.current(), list(request.ids)
         held = snapshot.look_up(ids, [], unpack_times(request.times, len(ids)))[1]
-        self._asked.note("training", request.round, snapshot.own_among(ids))
+        self._asked.note("training", request.round, known := snapshot.own_among(ids))
         own = list(compress(ids, held))
         columns = (
             snapshot.columns_to_learn(own, list(self.agents.values()))[1]
@@ -185,6 +185,7 @@ class Party(HostedAgents):
             held=pack(held, "?"),
             near_misses=snapshot.near_misses(ids),
             dated=bool(snapshot.dating),
+            out_of_time=len(known) - len(own),
             near_repeats=count_near_repeats(snapshot.look_up(own, columns)[0]),
         )
 

@@ -100,7 +100,6 @@ class Coordinator:
         self, crowd: Crowd, batch: Batch, caller: Identity | None, seconds: float | None
     ) -> list[Decided]:
         """The verdicts of each round that a batch took, stored unless it is a what-if. Its client waits `seconds`."""
-        opening = self._store.openings
         rounds = await self._rounds_for(crowd, batch, caller, monotonic() + (seconds or float("inf")))
         note_round(rounds[-1].log_id)
         if batch.reasons:
@@ -109,7 +108,6 @@ class Coordinator:
         if batch.is_in_earnest:
             rounds = await self._store.write(
                 partial(record, batch=batch, caller=caller.name if caller else "", rounds=rounds),
-                opening=opening,
             )
         noted = noting_drift(rounds[0].verdicts, crowd, batch.table, batch.rows)
         return rounds if noted is rounds[0].verdicts else [replace(rounds[0], verdicts=noted), *rounds[1:]]

@@ -53,7 +53,7 @@ class Node:
     is_blind: bool = False  # whether it may be sent only ids that it holds
     refuses: tuple[str, ...] = ()  # the parties that may not hear its agents
     learns_from_sums: bool = False
-    refusals_stored_in: int = 0  # which of the store's openings
+    refusals_are_stored: bool = False
     tags_edition: int = 0  # the newest that it has spoken of
     published: Published | None = None
     versions: set[tuple[str, str]] = field(default_factory=set)  # each agent's models

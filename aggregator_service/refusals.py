@@ -10,13 +10,13 @@ from wocbots.store.refusals import read_refusals, write_refusals
 
 async def store_refusals(node: Node, store: Store) -> None:
     """If the crowd file can't be used now, the node's next heartbeat tries again."""
-    if node.refusals_stored_in == (opening := store.openings):
+    if node.refusals_are_stored:
         return
     with suppress(StateError):
         stored = await stored_refusals(store)
         if changed := {name: node.refuses for name in node.agents if stored.get(name, ()) != node.refuses}:
-            await store.write(lambda file: write_refusals(file.connection, changed), opening=opening)
-        node.refusals_stored_in = opening
+            await store.write(lambda file: write_refusals(file.connection, changed))
+        node.refusals_are_stored = True
 
 
 async def stored_refusals(store: Store) -> dict[str, tuple[str, ...]]:

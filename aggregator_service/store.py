@@ -25,7 +25,6 @@ class Store:
     def __init__(self, file: CrowdFile) -> None:
         self.path = file.path
         self.shut_out: set[str] = set()
-        self.openings = 1  # a store serves one file for its whole life
         self.failure = ""  # of a commit; it stays until it is cleared
         self.health = HealthReport()
         self.retention_note = ""
@@ -50,7 +49,7 @@ class Store:
     async def read(self, work: Work[T]) -> T:
         return await asyncio.wrap_future(self._readers.submit(copy_context().run, self._read, work))
 
-    async def write(self, work: Work[T], changes_crowd: bool = False, opening: int = 1) -> T:
+    async def write(self, work: Work[T], changes_crowd: bool = False) -> T:
         """Whatever `work` wrote is on disk when this returns. If it raises, it wrote nothing."""
         done: Future[T] = Future()
         context = copy_context()

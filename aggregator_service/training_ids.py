@@ -65,7 +65,9 @@ async def match_ids(
         party = by_node[node][0].party
         flags = unpack(matches[node].held, f"The match from {party}", shown[node].count, dtype="i1")
         held = sent[node][flags != 0]
-        require_overlap(party, np.isin(np.arange(len(rows.ids)), held), rows, near[node])
+        require_overlap(
+            party, np.isin(np.arange(len(rows.ids)), held), rows, near[node], matches[node].out_of_time
+        )
         _require_rows_to_learn(party, rows.holdout.folds[held])
         require_no_near_repeats(party, matches[node].near_repeats, "train --all")
         own = held, [rows.ids[row] for row in held.tolist()], near[node], pack_times(rows.times, held)

@@ -143,7 +143,7 @@ def test_the_releases_page_goes_through_a_models_life(tmp_path, capfd):
     assert (set(first["release"]), set(second["release"])) == ({1}, {2})
     assert "Release 2 is better than release 1" in printed
     assert f"is {first['probability'][0]:.1%}.\nThis is decision 1," in printed
-    restored, replaced = (LocalCrowd(tmp_path / f"{name}.crowd") for name in ("lending", "replaced"))
+    restored, replaced = (LocalCrowd(tmp_path / f"lending.crowd{end}") for end in ("", ".replaced-1"))
     assert restored.releases() == replaced.releases() and restored.status().trust_version == 1
     assert (restored.count_decisions(), replaced.count_decisions()) == (1998, 2000)
     assert restored.explain(decision=2).probability == pytest.approx(first["probability"][1])

@@ -10,6 +10,7 @@ from typer import Exit, Option, Typer
 from typer.core import TyperCommand
 
 from wocbots.errors import WocbotsError
+from wocbots.tables.printable import printable
 from wocbots_cli.certs import init, issue, request, revoke, shut_out, sign
 from wocbots_cli.certs import list_ as certs_list
 from wocbots_cli.examples import demo, movies
@@ -85,6 +86,6 @@ def run() -> None:
     try:
         app(prog_name="wocbots")
     except WocbotsError as error:
-        sys.exit(f"Error: {error}")
+        sys.exit(f"Error: {printable(str(error))}")
     except OSError as error:  # such as a full disk
         sys.exit(f"Error: {error.strerror or error}{f': {error.filename}' if error.filename else ''}")

@@ -197,3 +197,9 @@ def test_a_party_whose_rows_repeat_under_other_ids_stops_a_random_split(tmp_path
         for group, count in (("customer", 60), ("id", 300)):
             report = client.train(rows, target="default", id_column="id", group=group, everyone=True)
             assert int(report.scored_on.split()[1]) == approx(count, abs=1)
+
+
+def test_labels_from_before_a_partys_first_rows_blame_the_times_and_not_the_ids(lender):
+    early = LABELS.assign(month=pd.to_datetime(LABELS["month"]) - pd.DateOffset(years=10))
+    with pytest.raises(InputError, match="no row for them as of the labels' times"):
+        lender[1].train(early, **TRAIN)

@@ -11,7 +11,6 @@ import numpy as np
 from wocbots.crowd.outcomes import Reported
 from wocbots.store.contexts import Contexts, packed, unpacked
 from wocbots.store.decisions import StoredRound
-from wocbots.store.format import within_range
 from wocbots.tables.arrays import Ints
 
 ADDED, CORRECTED = 1, 2  # since the last reweighting, in the column `unweighed`
@@ -116,17 +115,6 @@ class Outcomes:
     def ids_by_number(self, ids: Collection[str]) -> dict[int, str]:
         """Of every outcome of these ids."""
         return {number: each for each in ids for number, _ in self._of_id(each)}
-
-    def expired(self, before: str, newest: int | None, most: int) -> list[int]:
-        """The numbers of those last reported before a time, or not among the `newest` and counted already."""
-        query = "SELECT number FROM outcomes ORDER BY number DESC LIMIT 1 OFFSET ?"
-        (last,) = (newest and self._connection.execute(query, [within_range(newest)]).fetchone()) or (0,)
-        query = "SELECT number FROM outcomes WHERE {} LIMIT ?"
-        old = self._connection.execute(query.format("reported_at < ?"), [before, most]).fetchall()
-        surplus = self._connection.execute(
-            query.format("number <= ? AND NOT unweighed"), [last, most]
-        ).fetchall()
-        return sorted(number for (number,) in {*old, *surplus})[:most]
 
     def erase(self, numbers: Collection[int]) -> None:
         self._connection.execute(

@@ -1,7 +1,7 @@
 """The formats of the crowd file and of a party's model file. docs/formats.md describes them."""
 
 from wocbots.store.format import Format
-from wocbots.store.migrations import crowd_2, crowd_3, crowd_4, crowd_5, crowd_6, models
+from wocbots.store.migrations import crowd_2, crowd_3, crowd_4, crowd_5, crowd_6, models, turkish_case
 
 _MODELS = """
 CREATE TABLE models (agent TEXT, version TEXT, model TEXT, outsider BLOB, PRIMARY KEY (agent, version));
@@ -95,6 +95,7 @@ CROWD_FILE = Format(
         crowd_4.crowd_3_to_4,
         crowd_5.keep_times_asked,
         crowd_6.keep_clock_and_what_restores_need,
+        turkish_case.in_crowds,
     ),
 )
 MODEL_FILE = Format(
@@ -102,5 +103,5 @@ MODEL_FILE = Format(
     "wocbots serve agent",
     int.from_bytes(b"WoCm"),
     _MODELS + _CLOCK + _PARTY,
-    (models.mark_as_newer, models.models_2_to_3, models.keep_clock),
+    (models.mark_as_newer, models.models_2_to_3, models.keep_clock, turkish_case.in_models),
 )

@@ -101,10 +101,18 @@ def require_enough_groups(labels: Labels, positive: Bools, sampling: Sampling) -
             )
 
 
-def require_overlap(holder: str, held: Bools, out_of_fold: OutOfFold, near_misses: int) -> None:
+def require_overlap(
+    holder: str, held: Bools, out_of_fold: OutOfFold, near_misses: int, out_of_time: int = 0
+) -> None:
     """Refuse a newcomer that holds too few of the training ids to learn from."""
     if min(out_of_fold.labels[held].sum(), (~out_of_fold.labels[held]).sum()) >= FEWEST_OF_A_LABEL:
         return
+    if out_of_time > near_misses:
+        raise InputError(
+            f"{holder} knows the ids of {out_of_time:,} training rows, but has no row for them as of the "
+            "labels' times. Its rows are later, or older than its --max-age. "
+            "Give it rows from those times, or check --time on both sides."
+        )
     few = f"holds only {held.sum():,} of the training ids, and needs {FEWEST_OF_A_LABEL} of each label"
     problem = few if held.any() else "has no ids in common with the training rows"
     fix = near_miss_hint(near_misses) or "Check that both sides name the right id column."

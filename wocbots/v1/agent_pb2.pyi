@@ -1248,6 +1248,7 @@ class MatchIdsResponse(_message.Message):
     NEAR_MISSES_FIELD_NUMBER: _builtins.int
     DATED_FIELD_NUMBER: _builtins.int
     NEAR_REPEATS_FIELD_NUMBER: _builtins.int
+    OUT_OF_TIME_FIELD_NUMBER: _builtins.int
     held: _builtins.bytes
     """A byte for each id: 1 if it is held."""
     near_misses: _builtins.int
@@ -1258,6 +1259,8 @@ class MatchIdsResponse(_message.Message):
     """Whether its rows are dated, so that its answers depend on the times."""
     near_repeats: _builtins.int
     """If asked: how many of the rows look like one case seen several times. 0 if that is not common."""
+    out_of_time: _builtins.int
+    """How many of the rows that are not held have an id that the party knows, though at other times."""
     def __init__(
         self,
         *,
@@ -1265,10 +1268,11 @@ class MatchIdsResponse(_message.Message):
         near_misses: _builtins.int = ...,
         dated: _builtins.bool = ...,
         near_repeats: _builtins.int = ...,
+        out_of_time: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["dated", b"dated", "held", b"held", "near_misses", b"near_misses", "near_repeats", b"near_repeats"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["dated", b"dated", "held", b"held", "near_misses", b"near_misses", "near_repeats", b"near_repeats", "out_of_time", b"out_of_time"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1699,7 +1703,8 @@ class EncryptedSums(_message.Message):
     """
     question: _builtins.bytes
     """A name for these sums. With the same name, labels and noise, the agent gets the answers that it got before.
-    It must differ from stage to stage, or a later one gets the earlier one's noise.
+    It must differ from stage to stage, or a later one gets the earlier one's noise. Key it with a secret,
+    or the aggregator could confirm a guess at the party's rows.
     """
     def __init__(
         self,
