@@ -9,16 +9,16 @@ from uuid import uuid4
 
 import grpc
 
-from agent_node.hosted_agents import HostedAgents
 from agent_node.servicer import AgentServicer
 from agent_node.stream_calls import StreamCalls
 from wocbots.errors import StateError
+from wocbots.party.hosted_agents import HostedAgents
 from wocbots.rpc.address import Address
 from wocbots.rpc.limits import HEARTBEAT_SECONDS, PROTOCOL
-from wocbots.rpc.messages import to_message
+from wocbots.rpc.messages.fields import to_message
+from wocbots.rpc.security.tls import Bundle
 from wocbots.rpc.statuses import error_of
 from wocbots.rpc.stream import HEARTBEAT, Inbox, Outbox
-from wocbots.rpc.tls import Bundle
 from wocbots.v1 import aggregator_pb2 as pb
 from wocbots.v1 import aggregator_pb2_grpc, crowd_pb2
 

@@ -7,14 +7,14 @@ from functools import partial
 from pathlib import Path
 
 from agent_node.connection import Connection
-from agent_node.hosted_agents import HostedAgents
 from agent_node.servicer import AgentServicer
+from wocbots.access import AGGREGATOR
+from wocbots.party.hosted_agents import HostedAgents
 from wocbots.rpc.address import Address
 from wocbots.rpc.channels import open_aio_channel
 from wocbots.rpc.health_socket import serving_health
-from wocbots.rpc.identity import AGGREGATOR
+from wocbots.rpc.security.tls import Bundle
 from wocbots.rpc.server import serving
-from wocbots.rpc.tls import Bundle
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, TypeAlias
 import grpc
 import numpy as np
 
-from wocbots.crowd.paper.debate import Debater
+from wocbots.access import Identity
+from wocbots.crowd.rules.paper.debate import Debater
 from wocbots.errors import AgentError, DeniedError, InputError, NotFoundError, StateError
-from wocbots.rpc.identity import Identity
-from wocbots.rpc.messages import pack, unpack, unpack_finite
+from wocbots.rpc.messages.fields import pack, unpack, unpack_finite
 from wocbots.v1 import agent_pb2 as pb
 
 if TYPE_CHECKING:

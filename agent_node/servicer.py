@@ -8,23 +8,24 @@ from typing import TYPE_CHECKING, TypeVar
 
 from cachetools import LRUCache
 
-from agent_node.hosted_agents import HostedAgents, Opened, RowsRequest
 from agent_node.meetings import Guest, Meetings, Visit
 from agent_node.open_rounds import OpenRounds
+from wocbots.access import AGGREGATOR
 from wocbots.crowd import limits
 from wocbots.crowd.agent import Reading
-from wocbots.crowd.arena import rule_on
-from wocbots.crowd.moving import View
-from wocbots.crowd.paper.debate import Debater
-from wocbots.crowd.paper.trust_snapshot import TrustSnapshot
-from wocbots.crowd.policies import PolicyRunner
-from wocbots.crowd.trust import Record
-from wocbots.crowd.walk import Venue
+from wocbots.crowd.arena.moving import View
+from wocbots.crowd.arena.policies import PolicyRunner
+from wocbots.crowd.arena.ruling import rule_on
+from wocbots.crowd.arena.walk import Venue
+from wocbots.crowd.pooling.trust import Record
+from wocbots.crowd.rules.paper.debate import Debater
+from wocbots.crowd.rules.paper.trust_snapshot import TrustSnapshot
 from wocbots.errors import DeniedError, InputError, StateError
+from wocbots.learners.cancellation import on_cancellable_thread
+from wocbots.party.hosted_agents import HostedAgents, Opened, RowsRequest
 from wocbots.rpc.address import Address
 from wocbots.rpc.channels import open_aio_channel
-from wocbots.rpc.identity import AGGREGATOR, Context, caller_of
-from wocbots.rpc.messages import (
+from wocbots.rpc.messages.fields import (
     from_message,
     pack,
     pack_proposal,
@@ -33,14 +34,14 @@ from wocbots.rpc.messages import (
     unpack_positions,
     unpack_proposal,
 )
+from wocbots.rpc.security.identity import Context, caller_of
+from wocbots.rpc.security.tls import Bundle
 from wocbots.rpc.server import Service
-from wocbots.rpc.tls import Bundle
-from wocbots.training.cancellation import on_cancellable_thread
 from wocbots.v1 import agent_pb2 as pb
 from wocbots.v1 import agent_pb2_grpc
 
 if TYPE_CHECKING:
-    from agent_node.tagging import Tagger
+    from wocbots.party.tagging import Tagger
 
 log = logging.getLogger(__name__)
 

@@ -9,27 +9,27 @@ from typing import TYPE_CHECKING
 
 from prometheus_client import REGISTRY, Gauge
 
-from aggregator_service.changes import Changes
-from aggregator_service.coordinator import Coordinator, RoundOptions
-from aggregator_service.expiry import Expiry
-from aggregator_service.id_matching import IdMatcher
-from aggregator_service.indexing import index_in_lulls
+from aggregator_service.grpc.servicer import AggregatorServicer
 from aggregator_service.party_metrics import PartyDataMetrics
-from aggregator_service.registry import NodeRegistry
-from aggregator_service.required import require_members
-from aggregator_service.servicer import AggregatorServicer
-from aggregator_service.store import Store
-from aggregator_service.store_health import StoreHealth
-from aggregator_service.walks import Walks
+from wocbots.access import AGGREGATOR, ARENA
+from wocbots.aggregator.nodes.id_matching import IdMatcher
+from wocbots.aggregator.nodes.registry import NodeRegistry
+from wocbots.aggregator.nodes.walks import Walks
+from wocbots.aggregator.predict.coordinator import Coordinator, RoundOptions
+from wocbots.aggregator.records.changes import Changes
+from wocbots.aggregator.records.expiry import Expiry
+from wocbots.aggregator.records.health import StoreHealth
+from wocbots.aggregator.records.indexing import index_in_lulls
+from wocbots.aggregator.required import require_members
 from wocbots.rpc.address import Address
 from wocbots.rpc.channels import open_aio_channel
-from wocbots.rpc.identity import AGGREGATOR, ARENA
 from wocbots.rpc.metrics import report_days_left
+from wocbots.rpc.security.tls import Bundle
 from wocbots.rpc.server import serving
-from wocbots.rpc.tls import Bundle
-from wocbots.store import crowd_file
-from wocbots.store.retention import Retention
-from wocbots.store.steady_clock import THIS_MACHINE
+from wocbots.store.crowd import file as crowd_file
+from wocbots.store.operations.retention import Retention
+from wocbots.store.sqlite.steady_clock import THIS_MACHINE
+from wocbots.store.store import Store
 
 if TYPE_CHECKING:
     from wocbots.web.site import Site

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from aggregator_service.registry import NodeRegistry
+from wocbots.aggregator.nodes.registry import NodeRegistry
 
 
 class PartyDataMetrics(Collector):

@@ -3,10 +3,10 @@
 import asyncio
 
 from arena_service.servicer import arena_service
+from wocbots.access import ARENA
 from wocbots.rpc.address import Address
-from wocbots.rpc.identity import ARENA
+from wocbots.rpc.security.tls import Bundle
 from wocbots.rpc.server import serving
-from wocbots.rpc.tls import Bundle
 
 
 async def serve_arena(listen: Address, bundle: Bundle | None) -> None:

@@ -1,14 +1,15 @@
-"""The arena's calls, over the rules in `wocbots.crowd.arena`."""
+"""The arena's calls, over the rules in `wocbots.crowd.arena.ruling`."""
 
 from dataclasses import dataclass, field
 
 from cachetools import LRUCache
 
-from wocbots.crowd.arena import Ruling, rule_on
-from wocbots.crowd.floor_plan import FloorPlan
+from wocbots.access import AGGREGATOR
+from wocbots.crowd.arena.floor_plan import FloorPlan
+from wocbots.crowd.arena.ruling import Ruling, rule_on
 from wocbots.errors import InputError, NotFoundError, StateError
-from wocbots.rpc.identity import AGGREGATOR, Context
-from wocbots.rpc.messages import from_message, pack_ruling, unpack_proposal
+from wocbots.rpc.messages.fields import from_message, pack_ruling, unpack_proposal
+from wocbots.rpc.security.identity import Context
 from wocbots.rpc.server import Service
 from wocbots.v1 import arena_pb2 as pb
 from wocbots.v1 import arena_pb2_grpc

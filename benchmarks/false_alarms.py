@@ -16,15 +16,15 @@ import numpy as np
 import pandas as pd
 from repeat_tables import DERIVED, credit_months, in_months, real_tables
 
+from wocbots.data.checks.repeats import near_repeats
+from wocbots.data.columns.inference import choose_columns
+from wocbots.data.columns.parsing import parse
 from wocbots.games.analysis import models
 from wocbots.games.analysis.comparison import BY, TREATMENT, fit_model
 from wocbots.games.analysis.measures import round_measures, seat_measures
 from wocbots.games.bots.vae_training import fit_vae
 from wocbots.games.records import NO_BOT
 from wocbots.games.simulation import Design, simulate_study
-from wocbots.tables.inference import choose_columns
-from wocbots.tables.near_repeats import near_repeats
-from wocbots.tables.parsing import parse
 
 PARTIES = 4
 CUSTOMERS = 150

@@ -15,10 +15,10 @@ import numpy as np
 import torch
 from sklearn.metrics import roc_auc_score
 
-from wocbots.crowd.recipe import Recipe
-from wocbots.tables.arrays import Floats
-from wocbots.training.job import Job, NetworkSpec, Schedule
-from wocbots.training.local_trainer import local_trainer
+from wocbots.crowd.rules.recipe import Recipe
+from wocbots.data.arrays import Floats
+from wocbots.learners.networks.job import Job, NetworkSpec, Schedule
+from wocbots.learners.networks.local_trainer import local_trainer
 
 SPEED_TARGET = 20
 AUC_GAP_TARGET = 0.003

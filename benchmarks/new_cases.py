@@ -20,9 +20,9 @@ from sklearn.metrics import roc_auc_score
 
 from benchmarks.suite.tables import TABLES, read, split
 from wocbots import CrowdClassifier
-from wocbots.tables.inference import choose_columns
-from wocbots.tables.near_repeats import near_repeats
-from wocbots.tables.parsing import parse
+from wocbots.data.checks.repeats import near_repeats
+from wocbots.data.columns.inference import choose_columns
+from wocbots.data.columns.parsing import parse
 
 AGENTS = 4
 Random = np.random.Generator

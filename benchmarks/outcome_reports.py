@@ -20,9 +20,9 @@ from wocbots import CrowdClassifier
 from wocbots.client.local import LocalCrowd
 from wocbots.crowd.answers import Batch
 from wocbots.crowd.tally import tally
-from wocbots.store import crowd_file
-from wocbots.store.decisions import Origin
-from wocbots.tables.parsing import parse
+from wocbots.data.columns.parsing import parse
+from wocbots.store.crowd import file as crowd_file
+from wocbots.store.crowd.decisions import Origin
 
 Reports = list[pd.DataFrame]
 

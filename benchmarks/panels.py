@@ -12,11 +12,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from wocbots.data.read.reading import read_table
 from wocbots.games.panels.panel import study_panels
 from wocbots.games.panels.sharing import find_sharing
 from wocbots.games.parsing import parse_history
 from wocbots.games.simulation import Design, draw_team
-from wocbots.tables.reading import read_table
 
 HEADERS = {name: name for name in ("question", "forecaster", "probability", "outcome")}
 SCIENCE_TARGET = 0.07

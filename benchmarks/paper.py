@@ -17,9 +17,9 @@ from paper_plots import draw_plots
 from paper_tables import Results, tables
 from paper_trial import FilmSplit, PaperAgents, Subset
 
+from wocbots.data.movies.table import build_movies
+from wocbots.data.writing import write_csv
 from wocbots.errors import WocbotsError
-from wocbots.tables.movies import build_movies
-from wocbots.tables.writing import write_csv
 
 SEEDS = 10
 QUICK_SEEDS, QUICK_FILMS = 2, 100

@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from paper_design import FIGURE_2, FIGURE_3
 from paper_tables import Results
 
+from wocbots.data.writing import whole_file
 from wocbots.reports.charts import BLUE, GREEN, GREY, INK, ORANGE, SKY, chart
-from wocbots.tables.writing import whole_file
 
 LOOKS = {  # label, colour and marker
     "MLP": ("MLP", ORANGE, "s"),

@@ -11,20 +11,20 @@ from sklearn.neural_network import MLPClassifier
 
 from wocbots.casting import CrowdSpec, Role, plan_agents
 from wocbots.crowd.agent import Reading
+from wocbots.crowd.arena.walk import NO_WALK
 from wocbots.crowd.crowd import Crowd, Settings, Vote
 from wocbots.crowd.local_walk import take_walk
-from wocbots.crowd.paper.debate import hold_meetings
-from wocbots.crowd.paper.revision import committed
-from wocbots.crowd.paper.rules import PaperRules, venue_of
+from wocbots.crowd.rules.paper.debate import hold_meetings
+from wocbots.crowd.rules.paper.revision import committed
+from wocbots.crowd.rules.paper.rules import PaperRules, venue_of
 from wocbots.crowd.tally import tally
 from wocbots.crowd.transcript import Transcript, round_context, transcript_of
-from wocbots.crowd.walk import NO_WALK
-from wocbots.tables.arrays import Floats
-from wocbots.tables.labelled import labelled_rows
-from wocbots.tables.parsing import parse
-from wocbots.training.encoders import fit_encoder
+from wocbots.data.arrays import Floats
+from wocbots.data.columns.parsing import parse
+from wocbots.data.labels.rows import labelled_rows
+from wocbots.learners.encoders import fit_encoder
+from wocbots.learners.networks.local_trainer import local_trainer
 from wocbots.training.fitting import fit_crowd
-from wocbots.training.local_trainer import local_trainer
 from wocbots.training.pipeline import remove_agents
 
 TARGET = "outcome"

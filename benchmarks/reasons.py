@@ -17,9 +17,9 @@ from suite.tables import Split, split
 
 from wocbots import CrowdClassifier
 from wocbots.crowd.answers import Batch
-from wocbots.crowd.reasons import reasons_for, reasons_of
-from wocbots.tables.arrays import logit
-from wocbots.tables.parsing import parse
+from wocbots.crowd.explain.reasons import reasons_for, reasons_of
+from wocbots.data.arrays import logit
+from wocbots.data.columns.parsing import parse
 
 ROWS, DRAWS = 250, 40
 

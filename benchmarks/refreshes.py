@@ -16,12 +16,12 @@ from time import process_time
 import numpy as np
 import pandas as pd
 
-from agent_node.refresh_checks import faults, reference_of
-from agent_node.row_index import Dating
-from agent_node.sizes import Sizes
-from agent_node.snapshot import Snapshot
-from wocbots.tables.parsing import parse
-from wocbots.tables.profiles import drift_notes, profiles_of
+from wocbots.data.checks.drift import drift_notes, profiles_of
+from wocbots.data.columns.parsing import parse
+from wocbots.party.data.refresh_checks import faults, reference_of
+from wocbots.party.data.row_index import Dating
+from wocbots.party.data.sizes import Sizes
+from wocbots.party.data.snapshot import Snapshot
 
 TABLES = ("movies", "airline", "adult", "bank", "credit", "german", "cancer")
 SMALL, MEDIUM = 300, 3000

@@ -18,10 +18,10 @@ from benchmarks.suite.hidden_labels import HiddenCrowd
 from benchmarks.suite.tables import LARGE, PARTIES, Split, split
 from wocbots import CrowdClassifier
 from wocbots.crowd.answers import Batch
-from wocbots.crowd.confidence import ACCURACY_OF_LEVELS
+from wocbots.crowd.pooling.confidence import ACCURACY_OF_LEVELS
 from wocbots.crowd.tally import LEVELS, Verdicts, tally
+from wocbots.data.columns.parsing import parse
 from wocbots.privacy.budget import EPSILON
-from wocbots.tables.parsing import parse
 
 LACKED = (
     "30% at random",

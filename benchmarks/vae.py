@@ -13,12 +13,12 @@ import numpy as np
 import pandas as pd
 from sklearn.decomposition import PCA
 
+from wocbots.data.arrays import Floats, Ints, sigmoid
 from wocbots.games.bots.strategies import Bot, RandomBot, SourcesBot, VaeBot
 from wocbots.games.bots.vae import Vae, after_burn_in
 from wocbots.games.bots.vae_training import cluster_rows, fit_vae
 from wocbots.games.simulation import Design, SimulatedTeam, draw_team
 from wocbots.games.world import TRAINING_ROUNDS, ideal_log_odds
-from wocbots.tables.arrays import Floats, Ints, sigmoid
 
 RECOVERY_TARGETS = {0.0: 0.95, 0.2: 0.92}
 SECONDS_TARGET = 2.0

@@ -10,12 +10,12 @@ import psutil
 from typer.testing import CliRunner
 
 from wocbots import Client
+from wocbots.access import Identity
 from wocbots.errors import UnreachableError
 from wocbots.launch.certificates import issue, make_authority
 from wocbots.launch.ports import reserve
 from wocbots.launch.processes import Processes, ServiceProcess
 from wocbots.rpc.address import Address
-from wocbots.rpc.identity import Identity
 from wocbots_cli.main import app
 
 

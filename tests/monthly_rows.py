@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from wocbots.tables.arrays import sigmoid
+from wocbots.data.arrays import sigmoid
 
 STEADY = ["age", "income", "tenure", "rent", "savings", "limit"]
 

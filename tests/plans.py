@@ -4,8 +4,8 @@ from itertools import pairwise
 
 from hypothesis import strategies as st
 
-from wocbots.crowd.floor_plan import FloorPlan, Passage, Room
-from wocbots.crowd.walk import Venue, Walker
+from wocbots.crowd.arena.floor_plan import FloorPlan, Passage, Room
+from wocbots.crowd.arena.walk import Venue, Walker
 
 
 @st.composite

@@ -10,7 +10,7 @@ from wocbots import CrowdClassifier
 from wocbots.crowd.answers import Batch
 from wocbots.crowd.local_runner import LocalRunner
 from wocbots.crowd.tally import tally
-from wocbots.tables.parsing import parse
+from wocbots.data.columns.parsing import parse
 
 COLUMN_SETS = [["age", "job"], ["income", "joined"], ["spend", "visits"], ["score", "noise"]]
 

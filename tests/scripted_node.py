@@ -9,11 +9,11 @@ from uuid import uuid4
 import grpc
 import numpy as np
 
+from wocbots.access import AGGREGATOR
 from wocbots.privacy.oprf import Key, inputs_of, new_seed
 from wocbots.rpc.address import Address
 from wocbots.rpc.channels import open_channel
-from wocbots.rpc.identity import AGGREGATOR
-from wocbots.rpc.tls import load_bundle
+from wocbots.rpc.security.tls import load_bundle
 from wocbots.v1 import agent_pb2
 from wocbots.v1 import aggregator_pb2 as pb
 

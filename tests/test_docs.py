@@ -18,7 +18,7 @@ from tests.samples import loans
 from wocbots import Client
 from wocbots.client.local import LocalCrowd
 from wocbots.errors import UnreachableError
-from wocbots.rpc.tls import load_bundle
+from wocbots.rpc.security.tls import load_bundle
 from wocbots_cli.main import app
 
 ROOT = Path(__file__).parents[1]

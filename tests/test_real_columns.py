@@ -10,10 +10,10 @@ from sklearn.exceptions import NotFittedError
 from sklearn.metrics import roc_auc_score
 
 from wocbots import CrowdClassifier
+from wocbots.data.arrays import sigmoid
+from wocbots.data.labels.values import parse_labels
 from wocbots.errors import InputError
-from wocbots.tables.arrays import sigmoid
-from wocbots.tables.labels import parse_labels
-from wocbots.training.encoders import fit_encoder
+from wocbots.learners.encoders import fit_encoder
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -84,7 +84,7 @@ def test_any_finite_numbers_give_finite_inputs(numbers, with_labels):
 
 
 def test_an_agent_with_no_finite_opinion_stops_the_training(random, monkeypatch):
-    monkeypatch.setattr("wocbots.training.encoders._mean_and_deviation", lambda *_: (np.nan, 1.0))
+    monkeypatch.setattr("wocbots.learners.encoders._mean_and_deviation", lambda *_: (np.nan, 1.0))
     X = pd.DataFrame({"ratio": random.normal(size=ROWS)})
     with pytest.raises(InputError, match='no finite opinion on some rows of "ratio"'):
         fitted(X, X.ratio, epochs=1)

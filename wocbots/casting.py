@@ -10,13 +10,13 @@ import pandas as pd
 from pydantic import TypeAdapter, ValidationError
 
 from wocbots.crowd.agent import Agent
-from wocbots.crowd.network import Shape
-from wocbots.crowd.policies import Policies
+from wocbots.crowd.arena.policies import Policies
+from wocbots.crowd.models.network import Shape
+from wocbots.data.columns.column import Column
+from wocbots.data.columns.inference import choose_columns
+from wocbots.data.columns.subsets import choose_subsets
+from wocbots.data.headers import find_column, source_of
 from wocbots.errors import InputError, did_you_mean
-from wocbots.tables.column_subsets import choose_subsets
-from wocbots.tables.columns import Column
-from wocbots.tables.headers import find_column, source_of
-from wocbots.tables.inference import choose_columns
 
 TRAITS = {each.name: kind for kind in (Policies, Shape) for each in fields(kind)}
 

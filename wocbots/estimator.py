@@ -21,31 +21,32 @@ from sklearn.utils.validation import _check_sample_weight, check_is_fitted, vali
 
 from wocbots.casting import CrowdSpec, Role, plan_agents
 from wocbots.crowd.answers import Batch, Scores
+from wocbots.crowd.arena.floor_plan import FloorPlan
 from wocbots.crowd.crowd import Settings, Vote
-from wocbots.crowd.explanation import Explanation, explain
-from wocbots.crowd.floor_plan import FloorPlan
+from wocbots.crowd.explain.explanation import Explanation, explain
+from wocbots.crowd.explain.notes import listed, unseen_text, warn_of
+from wocbots.crowd.explain.reasons import reasons_for
 from wocbots.crowd.local_runner import LocalRunner
 from wocbots.crowd.pushes import Wording, read_wordings
-from wocbots.crowd.reasons import reasons_for
 from wocbots.crowd.tally import joined, tally
 from wocbots.crowd.threshold import chosen_threshold
-from wocbots.crowd.verdict_notes import listed, unseen_text, warn_of
+from wocbots.data.arrays import Floats
+from wocbots.data.cells import end_to_end
+from wocbots.data.checks.drift import drift_notes
+from wocbots.data.checks.leakage import leaking_columns
+from wocbots.data.columns.column import Labels, require_kinds
+from wocbots.data.columns.parsing import parse
+from wocbots.data.headers import find_column
+from wocbots.data.labels.rows import LabelledRows
+from wocbots.data.labels.sampling import Sampling, read_sampling
+from wocbots.data.labels.typed import label_values, text_headers
+from wocbots.data.limits import check_cells
 from wocbots.errors import InputError
+from wocbots.learners.networks.local_trainer import local_trainer
 from wocbots.reports.terminal import leakage_text
-from wocbots.store import changes, crowd_file
-from wocbots.tables.arrays import Floats
-from wocbots.tables.cells import end_to_end
-from wocbots.tables.columns import Labels, require_kinds
-from wocbots.tables.headers import find_column
-from wocbots.tables.labelled import LabelledRows
-from wocbots.tables.leakage import leaking_columns
-from wocbots.tables.limits import check_cells
-from wocbots.tables.parsing import parse
-from wocbots.tables.profiles import drift_notes
-from wocbots.tables.sampling import Sampling, read_sampling
-from wocbots.tables.typed import label_values, text_headers
+from wocbots.store.crowd import file as crowd_file
+from wocbots.store.operations import changes
 from wocbots.training.fitting import fit_crowd, require_trainable
-from wocbots.training.local_trainer import local_trainer
 from wocbots.training.pipeline import fit_trust
 from wocbots.training.scores import training_report
 

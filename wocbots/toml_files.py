@@ -6,9 +6,9 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from wocbots.casting import Role
-from wocbots.crowd.floor_plan import Cell, FloorPlan, Passage, Room
+from wocbots.crowd.arena.floor_plan import Cell, FloorPlan, Passage, Room
+from wocbots.data.read.toml import read_toml
 from wocbots.errors import InputError
-from wocbots.tables.toml import read_toml
 
 M = TypeVar("M", bound=BaseModel)
 

@@ -9,8 +9,8 @@ from typing import Annotated
 from typer import Exit, Option, Typer
 from typer.core import TyperCommand
 
+from wocbots.data.printable import printable
 from wocbots.errors import WocbotsError
-from wocbots.tables.printable import printable
 from wocbots_cli.certs import init, issue, request, revoke, shut_out, sign
 from wocbots_cli.certs import list_ as certs_list
 from wocbots_cli.examples import demo, movies

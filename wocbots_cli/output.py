@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from wocbots.data.printable import printable
 from wocbots.errors import InputError
-from wocbots.tables.printable import printable
 
 _COUNT = re.compile(r": ([\d,]+) of ([\d,]+)$")  # at the end of a step that gets a bar
 
@@ -40,7 +40,7 @@ def note_page(path: Path) -> None:
 
 
 def print_json(value: object) -> None:
-    from wocbots.rpc.plain import to_plain
+    from wocbots.rpc.messages.plain import to_plain
 
     print(json.dumps(to_plain(value), indent=2, allow_nan=False))
 

@@ -14,12 +14,12 @@ from fastapi.responses import HTMLResponse
 
 from aggregator_service.live_view.decisions import DecisionForm, decision_page
 from aggregator_service.live_view.releases import ReleaseForm, current_releases, release_page
-from aggregator_service.store import Store
 from wocbots.crowd.answers import DecisionSearch, Status
 from wocbots.errors import InputError, NotFoundError
 from wocbots.reports.explanation_page import explanation_page
 from wocbots.reports.terminal import percent, shortened
-from wocbots.store import queries
+from wocbots.store.operations import queries
+from wocbots.store.store import Store
 from wocbots.web.login import add_login
 from wocbots.web.pages import Templates, new_app, status_of
 from wocbots.web.passwords import find_password

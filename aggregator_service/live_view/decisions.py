@@ -7,8 +7,8 @@ from aggregator_service.live_view.paging import PAGE_ROWS, Page, PagedForm, page
 from wocbots.client.records import search_for
 from wocbots.crowd.answers import Decision, DecisionSearch
 from wocbots.errors import InputError, NotFoundError
-from wocbots.store.crowd_file import CrowdFile
-from wocbots.store.queries import find_decisions, numbers_searched
+from wocbots.store.crowd.file import CrowdFile
+from wocbots.store.operations.queries import find_decisions, numbers_searched
 
 
 class DecisionForm(PagedForm):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from aggregator_service.live_view.paging import PAGE_ROWS, Page, PagedForm, page_of
 from wocbots.crowd.answers import Release
-from wocbots.store.crowd_file import CrowdFile
+from wocbots.store.crowd.file import CrowdFile
 
 
 class ReleaseForm(PagedForm):

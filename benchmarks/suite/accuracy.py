@@ -9,11 +9,11 @@ from benchmarks.suite import peers
 from benchmarks.suite.tables import PARTIES, Split, scores
 from wocbots import CrowdClassifier
 from wocbots.crowd.answers import Batch
+from wocbots.crowd.pooling.weighing import fit_pool
 from wocbots.crowd.tally import tally
 from wocbots.crowd.transcript import Transcript
-from wocbots.crowd.weighing import fit_pool
-from wocbots.tables.arrays import sigmoid
-from wocbots.tables.parsing import parse
+from wocbots.data.arrays import sigmoid
+from wocbots.data.columns.parsing import parse
 
 HELD = 0.7  # of the ids, by the party that doesn't hold them all
 

@@ -14,26 +14,26 @@ from scipy.stats import rankdata
 from benchmarks.suite.tables import Split, scores
 from wocbots.casting import CrowdSpec, Role, plan_agents
 from wocbots.crowd.answers import Batch
+from wocbots.crowd.arena.policies import Policies
 from wocbots.crowd.crowd import Settings
-from wocbots.crowd.deliberate.revision import labelled_opinions, reweighed
-from wocbots.crowd.deliberate.second_thoughts import heard_before
 from wocbots.crowd.local_runner import LocalRunner
-from wocbots.crowd.outcomes import Reported
-from wocbots.crowd.policies import Policies
+from wocbots.crowd.rules.deliberate.revision import labelled_opinions, reweighed
+from wocbots.crowd.rules.deliberate.second_thoughts import heard_before
+from wocbots.crowd.rules.outcomes import Reported
 from wocbots.crowd.tally import Verdicts, tally
+from wocbots.data.arrays import sigmoid
+from wocbots.data.cells import take
+from wocbots.data.columns.column import Labels
+from wocbots.data.columns.parsing import parse
+from wocbots.learners.additive.learner import SumsLearner
+from wocbots.learners.stage import HELD_BACK, StageRequest
 from wocbots.privacy.budget import EPSILON, EPSILONS, deviation_for
 from wocbots.privacy.encrypted_sums import LONGEST, plain_sums
 from wocbots.privacy.noise import with_noise
-from wocbots.tables.arrays import sigmoid
-from wocbots.tables.cells import take
-from wocbots.tables.columns import Labels
-from wocbots.tables.parsing import parse
 from wocbots.training.folds import assign_folds
-from wocbots.training.hidden_labels.learner import SumsLearner
 from wocbots.training.hidden_labels.pipeline import HiddenPipeline
 from wocbots.training.hidden_labels.shares import rho_by_agent, rho_by_stage
 from wocbots.training.pipeline import empty_crowd
-from wocbots.training.stage_request import HELD_BACK, StageRequest
 
 MORE_WEIGHT = 0, 0.5, 1, 2, 4, 8, 16
 STRETCHES, STEPS = (1, 1.5, 2.5), (0.5, 1, 2)

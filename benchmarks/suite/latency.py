@@ -15,10 +15,10 @@ import pandas as pd
 
 from benchmarks.suite.clock import seconds
 from tests.cluster import Cluster
+from wocbots.access import AGGREGATOR
 from wocbots.rpc.address import Address
 from wocbots.rpc.channels import open_channel
-from wocbots.rpc.identity import AGGREGATOR
-from wocbots.rpc.tls import load_bundle
+from wocbots.rpc.security.tls import load_bundle
 from wocbots.v1 import aggregator_pb2, aggregator_pb2_grpc
 
 TURNS = 10  # that requests and bare calls take

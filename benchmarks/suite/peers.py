@@ -16,7 +16,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from benchmarks.suite.tables import Split
-from wocbots.tables.arrays import logit
+from wocbots.data.arrays import logit
 
 warnings.simplefilter("ignore", ConvergenceWarning)  # the peers keep their defaults
 

@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from torch import nn
 
-from wocbots.training.batched import learning_rate, rows_of_steps
-from wocbots.training.job import Job, NetworkSpec
-from wocbots.training.stack import first_weights
+from wocbots.learners.networks.batched import learning_rate, rows_of_steps
+from wocbots.learners.networks.job import Job, NetworkSpec
+from wocbots.learners.networks.stack import first_weights
 
 ACTIVATIONS = {"relu": nn.ReLU, "tanh": nn.Tanh, "silu": nn.SiLU}
 

@@ -23,9 +23,9 @@ from wocbots.crowd.answers import Batch
 from wocbots.crowd.crowd import Settings
 from wocbots.crowd.local_runner import LocalRunner
 from wocbots.crowd.tally import tally
-from wocbots.store import crowd_file
-from wocbots.store.decisions import Origin
-from wocbots.tables.parsing import parse
+from wocbots.data.columns.parsing import parse
+from wocbots.store.crowd import file as crowd_file
+from wocbots.store.crowd.decisions import Origin
 
 TABLE = "adult"
 

@@ -18,9 +18,9 @@ from benchmarks.suite.targets import Target
 from wocbots import CrowdClassifier
 from wocbots.casting import CrowdSpec, Role, plan_agents
 from wocbots.crowd.crowd import Settings
-from wocbots.tables.columns import Labels
-from wocbots.tables.labelled import LabelledRows
-from wocbots.training import batched
+from wocbots.data.columns.column import Labels
+from wocbots.data.labels.rows import LabelledRows
+from wocbots.learners.networks import batched
 from wocbots.training.fitting import fit_crowd
 
 ROWS = 100_000

@@ -12,9 +12,9 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from wocbots.access import Identity
 from wocbots.launch.certificate_requests import make_request
 from wocbots.launch.certificates import make_authority, sign
-from wocbots.rpc.identity import Identity
 
 GOOD_FOR = timedelta(days=365)
 USER = 10001  # the image's

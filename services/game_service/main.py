@@ -15,12 +15,12 @@ from game_service.player_pages import player_routes
 from game_service.researcher_forms import form_routes
 from game_service.researcher_pages import page_routes
 from game_service.servicer import game_service
+from wocbots.access import GAME
 from wocbots.games.rules.settings import StudySettings
 from wocbots.games.study_file import hosting_study
 from wocbots.rpc.address import Address
-from wocbots.rpc.identity import GAME
+from wocbots.rpc.security.tls import Bundle
 from wocbots.rpc.server import serving
-from wocbots.rpc.tls import Bundle
 from wocbots.web.login import add_login
 from wocbots.web.pages import new_app
 from wocbots.web.passwords import find_password

@@ -2,10 +2,11 @@
 
 from game_service.controller import StudyController
 from game_service.signup import Signup
+from wocbots.access import BOT
 from wocbots.errors import InputError
 from wocbots.games.rules.game import Game, Slot
 from wocbots.games.rules.plan import Seat
-from wocbots.rpc.identity import BOT, Context
+from wocbots.rpc.security.identity import Context
 from wocbots.rpc.server import Service
 from wocbots.v1 import game_pb2 as pb
 from wocbots.v1 import game_pb2_grpc

@@ -6,10 +6,10 @@ from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-from wocbots.crowd.network import Network
-from wocbots.training.batched import find_device, train
-from wocbots.training.job import Job
-from wocbots.training.memory import room_for
+from wocbots.crowd.models.network import Network
+from wocbots.learners.networks.batched import find_device, train
+from wocbots.learners.networks.job import Job
+from wocbots.learners.networks.memory import room_for
 
 log = logging.getLogger(__name__)
 

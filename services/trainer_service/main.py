@@ -6,10 +6,10 @@ import logging
 from trainer_service.job_queue import JobQueue
 from trainer_service.job_runner import JobRunner
 from trainer_service.servicer import trainer_service
+from wocbots.access import TRAINER
 from wocbots.rpc.address import Address
-from wocbots.rpc.identity import TRAINER
+from wocbots.rpc.security.tls import Bundle
 from wocbots.rpc.server import serving
-from wocbots.rpc.tls import Bundle
 
 log = logging.getLogger(__name__)
 

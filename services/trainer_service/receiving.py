@@ -5,12 +5,12 @@ import asyncio
 import grpc
 import numpy as np
 
-from wocbots.crowd.network import Shape
+from wocbots.crowd.models.network import Shape
 from wocbots.errors import InputError, StateError, UnreachableError
-from wocbots.rpc.chunks import VERSION, ChunkAssembler
-from wocbots.rpc.identity import Context
-from wocbots.training.job import Job, NetworkSpec
-from wocbots.training.memory import free_bytes, require_room
+from wocbots.learners.networks.job import Job, NetworkSpec
+from wocbots.learners.networks.memory import free_bytes, require_room
+from wocbots.rpc.messages.chunks import VERSION, ChunkAssembler
+from wocbots.rpc.security.identity import Context
 from wocbots.v1 import trainer_pb2 as pb
 
 CHUNK_SECONDS = 60  # a caller that falls silent must not hold up those behind it

@@ -7,9 +7,9 @@ from traceback import clear_frames
 from trainer_service.job_queue import JobQueue
 from trainer_service.job_runner import JobRunner
 from trainer_service.receiving import receive_job
-from wocbots.crowd.network import Network
-from wocbots.rpc.chunks import chunks_of
-from wocbots.rpc.identity import Context
+from wocbots.crowd.models.network import Network
+from wocbots.rpc.messages.chunks import chunks_of
+from wocbots.rpc.security.identity import Context
 from wocbots.rpc.server import Service
 from wocbots.v1 import trainer_pb2 as pb
 from wocbots.v1 import trainer_pb2_grpc

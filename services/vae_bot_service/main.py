@@ -2,11 +2,11 @@
 
 from vae_bot_service.seats import Seats
 from vae_bot_service.servicer import bot_service
+from wocbots.access import BOT, GAME
 from wocbots.rpc.address import Address
 from wocbots.rpc.channels import open_aio_channel
-from wocbots.rpc.identity import BOT, GAME
+from wocbots.rpc.security.tls import Bundle
 from wocbots.rpc.server import serving
-from wocbots.rpc.tls import Bundle
 from wocbots.v1.game_pb2_grpc import GameServiceStub
 
 

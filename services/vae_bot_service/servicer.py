@@ -3,7 +3,7 @@
 from vae_bot_service.seats import HeldSeat, Seats
 from vae_bot_service.trained_bot import as_table, train
 from wocbots.errors import InputError
-from wocbots.rpc.identity import Context
+from wocbots.rpc.security.identity import Context
 from wocbots.rpc.server import Service
 from wocbots.v1 import bot_pb2 as pb
 from wocbots.v1 import bot_pb2_grpc

@@ -10,10 +10,10 @@ from functools import partial
 import numpy as np
 
 from wocbots.crowd.limits import require_within
+from wocbots.data.arrays import Floats
 from wocbots.errors import InputError, did_you_mean
 from wocbots.games.bots.strategies import STRATEGIES, Bot, train_bot
 from wocbots.games.bots.vae_training import fit_vae
-from wocbots.tables.arrays import Floats
 from wocbots.v1 import game_pb2 as pb
 
 MOST_PLAYERS = 300

@@ -17,12 +17,12 @@ from tests.cluster import Cluster, free_address
 from tests.forwarders import Forwarder
 from tests.samples import COLUMN_SETS, loans
 from wocbots import Client
+from wocbots.access import ARENA
 from wocbots.crowd.crowd import Settings
 from wocbots.rpc.address import Address
 from wocbots.rpc.channels import open_channel
 from wocbots.rpc.health import is_serving
-from wocbots.rpc.identity import ARENA
-from wocbots.rpc.tls import load_bundle
+from wocbots.rpc.security.tls import load_bundle
 
 EVERYONE = loans(5000)
 TRAINING_ROWS, NEW = EVERYONE[:1000], EVERYONE[1000:][["id", "default"]]

@@ -15,8 +15,8 @@ from pytest import approx
 from tests.cluster import free_address
 from tests.samples import loans
 from wocbots import CrowdClassifier
-from wocbots.rpc.identity import Identity
-from wocbots.rpc.tls import load_bundle
+from wocbots.access import Identity
+from wocbots.rpc.security.tls import load_bundle
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 FIT = "fit", "loans.csv", "--target=default", "--id=id", "--out=loans.crowd", "--epochs=20"

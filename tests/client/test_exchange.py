@@ -7,9 +7,9 @@ import pytest
 from wocbots import Client
 from wocbots.crowd.answers import Description
 from wocbots.crowd.tally import Verdicts
-from wocbots.rpc.messages import pack_verdicts
-from wocbots.tables.cells import Categories
-from wocbots.tables.columns import Labels
+from wocbots.data.cells import Categories
+from wocbots.data.columns.column import Labels
+from wocbots.rpc.messages.fields import pack_verdicts
 from wocbots.v1.aggregator_pb2 import PredictBatchResponse
 
 ROWS = pd.DataFrame({"id": range(1000)})

@@ -12,8 +12,8 @@ from wocbots import CrowdClassifier
 from wocbots.client.frames import FrameRequest, Options
 from wocbots.client.local import LocalCrowd
 from wocbots.crowd.tally import Verdicts
+from wocbots.data.cells import Categories
 from wocbots.errors import VerdictWarning
-from wocbots.tables.cells import Categories
 from wocbots_cli.main import app
 
 NEW = loans(300, 1)

@@ -8,12 +8,12 @@ from hypothesis import strategies as st
 
 from tests.plans import assert_legal, floor_plans, venues
 from wocbots.crowd.agent import Agent
-from wocbots.crowd.arena import Proposal, Ruling, majority, rule_on
+from wocbots.crowd.arena.floor_plan import FloorPlan, Passage, Room, open_floor
+from wocbots.crowd.arena.policies import Policies
+from wocbots.crowd.arena.ruling import Proposal, Ruling, majority, rule_on
 from wocbots.crowd.crowd import Settings
-from wocbots.crowd.floor_plan import FloorPlan, Passage, Room, open_floor
 from wocbots.crowd.local_walk import take_walk
-from wocbots.crowd.paper.rules import venue_of
-from wocbots.crowd.policies import Policies
+from wocbots.crowd.rules.paper.rules import venue_of
 from wocbots.errors import InputError
 from wocbots.toml_files import read_floor_plan
 

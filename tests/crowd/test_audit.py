@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from tests.samples import labels, loans, round_of, runner_of, trained
-from wocbots.crowd.deliberate.revision import labelled_opinions, reweighed
-from wocbots.crowd.outcomes import Reported
-from wocbots.crowd.policies import Policies
+from wocbots.crowd.arena.policies import Policies
+from wocbots.crowd.rules.deliberate.revision import labelled_opinions, reweighed
+from wocbots.crowd.rules.outcomes import Reported
 
 
 def after(*reports):

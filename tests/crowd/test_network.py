@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from wocbots.crowd.network import BLOCK, Layer, Network
+from wocbots.crowd.models.network import BLOCK, Layer, Network
 
 PLAIN = {"relu": lambda x: np.maximum(x, 0), "tanh": np.tanh, "silu": lambda x: x / (1 + np.exp(-x))}
 

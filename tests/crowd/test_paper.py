@@ -8,15 +8,15 @@ from pytest import approx
 
 from tests.samples import loans, round_of, runner_of, trained
 from wocbots.crowd import equations as paper
+from wocbots.crowd.arena.policies import Policies, PolicyRunner
+from wocbots.crowd.arena.walk import Meeting, Walk
 from wocbots.crowd.crowd import Settings
-from wocbots.crowd.paper.debate import Debater, closing_stances, hold_meetings, meet
-from wocbots.crowd.paper.revision import committed
-from wocbots.crowd.paper.trust_snapshot import TrustSnapshot, trust_snapshot
-from wocbots.crowd.policies import Policies, PolicyRunner
+from wocbots.crowd.pooling.trust import Advice, Record, Trust, first_record
+from wocbots.crowd.rules.paper.debate import Debater, closing_stances, hold_meetings, meet
+from wocbots.crowd.rules.paper.revision import committed
+from wocbots.crowd.rules.paper.trust_snapshot import TrustSnapshot, trust_snapshot
 from wocbots.crowd.tally import LEVELS, tally
 from wocbots.crowd.transcript import round_context, transcript_of
-from wocbots.crowd.trust import Advice, Record, Trust, first_record
-from wocbots.crowd.walk import Meeting, Walk
 
 
 def stance(belief, trust=1.0, confidence=1.0, prior_performance=1.0):

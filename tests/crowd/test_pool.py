@@ -3,10 +3,10 @@ import pytest
 from pytest import approx
 from scipy.optimize import minimize
 
-from wocbots.crowd.pool import gaps
-from wocbots.crowd.regression import regress
-from wocbots.crowd.weighing import fit_pool
-from wocbots.tables.arrays import log_loss, logit
+from wocbots.crowd.pooling.pool import gaps
+from wocbots.crowd.pooling.regression import regress
+from wocbots.crowd.pooling.weighing import fit_pool
+from wocbots.data.arrays import log_loss, logit
 
 ROWS = 20_000
 random = np.random.default_rng(0)

@@ -18,11 +18,11 @@ from wocbots import CrowdClassifier
 from wocbots.client.local import LocalCrowd
 from wocbots.crowd.agent import Reading
 from wocbots.crowd.answers import Batch
+from wocbots.crowd.explain.reasons import NO_REASON, fitted_to, parts_of_share, reasons_for, reasons_of
 from wocbots.crowd.pushes import Pushes, Wording
-from wocbots.crowd.reasons import NO_REASON, fitted_to, parts_of_share, reasons_for, reasons_of
 from wocbots.crowd.tally import tally
 from wocbots.crowd.transcript import round_context, transcript_of
-from wocbots.tables.parsing import parse
+from wocbots.data.columns.parsing import parse
 
 pytestmark = pytest.mark.filterwarnings("ignore::wocbots.errors.VerdictWarning")
 

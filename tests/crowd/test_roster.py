@@ -11,15 +11,15 @@ from pytest import approx
 from tests.samples import round_of
 from wocbots import CrowdClassifier
 from wocbots.crowd.answers import Batch
-from wocbots.crowd.confidence import ACCURACY_OF_LEVELS, NEVER, tightened
-from wocbots.crowd.deliberate.revision import labelled_opinions, reweighed
-from wocbots.crowd.deliberate.second_thoughts import heard_before
-from wocbots.crowd.explanation import explain
-from wocbots.crowd.outcomes import Reported
-from wocbots.crowd.reasons import reasons_for, reasons_of
+from wocbots.crowd.explain.explanation import explain
+from wocbots.crowd.explain.reasons import reasons_for, reasons_of
+from wocbots.crowd.pooling.confidence import ACCURACY_OF_LEVELS, NEVER, tightened
+from wocbots.crowd.rules.deliberate.revision import labelled_opinions, reweighed
+from wocbots.crowd.rules.deliberate.second_thoughts import heard_before
+from wocbots.crowd.rules.outcomes import Reported
+from wocbots.data.arrays import logit, sigmoid
+from wocbots.data.columns.parsing import parse
 from wocbots.reports.explanation_page import explanation_page
-from wocbots.tables.arrays import logit, sigmoid
-from wocbots.tables.parsing import parse
 
 COLUMNS = [["income", "age"], ["score", "debts"], ["spend", "visits"]]
 LENDER, BUREAU, SHOP = PARTIES = "agent-01", "agent-02", "agent-03"

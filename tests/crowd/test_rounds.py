@@ -8,11 +8,11 @@ from sklearn.metrics import roc_auc_score
 from tests.samples import COLUMN_SETS, features, labels, loans, round_of, runner_of, trained
 from wocbots import CrowdClassifier
 from wocbots.casting import Role
-from wocbots.crowd.explanation import explain
-from wocbots.crowd.policies import Policies
+from wocbots.crowd.arena.policies import Policies
+from wocbots.crowd.explain.explanation import explain
 from wocbots.crowd.tally import LEVELS, absent_from
+from wocbots.data.arrays import logit
 from wocbots.errors import AgentError, InputError
-from wocbots.tables.arrays import logit
 
 CROWDS = {
     "deliberate": {},

@@ -13,13 +13,13 @@ from tests.deploy.asking import auc, verdicts
 from tests.deploy.firewall import refusing_all_but
 from tests.deploy.hosts import IMAGE, PARTIES, eventually, run
 from wocbots import Client
+from wocbots.access import AGGREGATOR, Identity
 from wocbots.errors import NotFoundError
 from wocbots.launch.certificates import issue, make_authority
 from wocbots.launch.containers import stop_agent
 from wocbots.launch.docker_engine import connected
 from wocbots.launch.processes import Processes
 from wocbots.rpc.address import Address
-from wocbots.rpc.identity import AGGREGATOR, Identity
 
 pytestmark = pytest.mark.real_noise
 

@@ -20,7 +20,7 @@ from wocbots.errors import NotFoundError
 from wocbots.launch.containers import stop_agent
 from wocbots.launch.docker_engine import connected
 from wocbots.launch.processes import Processes
-from wocbots.rpc.tls import load_bundle
+from wocbots.rpc.security.tls import load_bundle
 
 CONTAINER = "wocbots-agent-insurer"
 ALL_PRESENT = dict.fromkeys((*PARTIES, "insurer"), "present")

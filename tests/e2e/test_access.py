@@ -12,7 +12,7 @@ from wocbots.errors import DeniedError, InputError, StateError
 from wocbots.rpc.address import Address
 from wocbots.rpc.channels import open_channel
 from wocbots.rpc.limits import PROTOCOL
-from wocbots.rpc.tls import load_bundle
+from wocbots.rpc.security.tls import load_bundle
 from wocbots.v1 import agent_pb2, agent_pb2_grpc, aggregator_pb2, aggregator_pb2_grpc, arena_pb2
 
 HOSTS = {

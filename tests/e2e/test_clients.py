@@ -9,11 +9,11 @@ import pandas as pd
 import pytest
 from tenacity import retry, retry_if_exception_type
 
-from aggregator_service.coordinator import ROUNDS_AT_ONCE
 from tests.cluster import Cluster, eventually
 from tests.samples import loans
 from tests.scripted_node import ScriptedNode
 from wocbots import AsyncClient
+from wocbots.aggregator.predict.coordinator import ROUNDS_AT_ONCE
 from wocbots.errors import InputError, LimitError, StateError
 from wocbots.v1 import aggregator_pb2, aggregator_pb2_grpc
 

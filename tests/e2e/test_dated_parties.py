@@ -13,7 +13,7 @@ from sklearn.metrics import roc_auc_score
 from tests.cluster import Cluster, eventually
 from tests.monthly_rows import STEADY, monthly
 from wocbots.errors import DeniedError, InputError
-from wocbots.reports.evaluation import evaluate
+from wocbots.reports.evaluation.scores import evaluate
 from wocbots.v1 import aggregator_pb2
 
 pytestmark = pytest.mark.slow

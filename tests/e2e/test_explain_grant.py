@@ -5,11 +5,11 @@ import pytest
 
 from tests.cluster import Cluster
 from tests.samples import loans
+from wocbots.access import AGGREGATOR
 from wocbots.errors import DeniedError
 from wocbots.rpc.address import Address
 from wocbots.rpc.channels import open_channel
-from wocbots.rpc.identity import AGGREGATOR
-from wocbots.rpc.tls import load_bundle
+from wocbots.rpc.security.tls import load_bundle
 from wocbots.v1 import aggregator_pb2 as pb
 from wocbots.v1 import aggregator_pb2_grpc
 

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from tests.services.game_service.running import Services, WebPlayer
+from wocbots.access import Identity
 from wocbots.games.exports import records_table
 from wocbots.games.simulation import Design, draw_team
 from wocbots.games.study_file import read_study
@@ -16,8 +17,7 @@ from wocbots.launch.certificates import issue, make_authority
 from wocbots.launch.processes import Processes
 from wocbots.rpc.address import Address
 from wocbots.rpc.channels import open_channel
-from wocbots.rpc.identity import Identity
-from wocbots.rpc.tls import load_bundle
+from wocbots.rpc.security.tls import load_bundle
 from wocbots.v1 import bot_pb2, game_pb2
 from wocbots.v1.bot_pb2_grpc import BotServiceStub
 from wocbots.v1.game_pb2_grpc import GameServiceStub

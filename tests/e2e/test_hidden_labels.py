@@ -13,7 +13,7 @@ from tests.wiretap import Wiretap
 from wocbots.errors import InputError, StateError
 from wocbots.privacy.budget import epsilon_of, rho_of
 from wocbots.reports.terminal import status_text, training_text
-from wocbots.store.crowd_file import reading
+from wocbots.store.crowd.file import reading
 
 pytestmark = pytest.mark.real_noise
 

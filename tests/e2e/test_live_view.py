@@ -12,15 +12,16 @@ from anyio.from_thread import start_blocking_portal
 from playwright.sync_api import expect
 
 from aggregator_service.live_view.app import live_view
-from aggregator_service.store import Store
 from tests.cluster import Cluster
 from tests.samples import features, loans, round_of, runner_of
 from wocbots import CrowdClassifier
 from wocbots.casting import Role
 from wocbots.errors import StorageError
 from wocbots.rpc.address import Address
-from wocbots.store import crowd_file, queries
-from wocbots.store.decisions import Origin
+from wocbots.store.crowd import file as crowd_file
+from wocbots.store.crowd.decisions import Origin
+from wocbots.store.operations import queries
+from wocbots.store.store import Store
 from wocbots.web.site import Site, serving_pages
 
 LOANS = loans(400)

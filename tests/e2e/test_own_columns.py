@@ -11,10 +11,10 @@ from tests.cluster import Cluster, eventually
 from tests.samples import labels, loans
 from wocbots import CrowdClassifier
 from wocbots.crowd.crowd import Settings
+from wocbots.data.arrays import logit
 from wocbots.errors import InputError, StateError, VerdictWarning
 from wocbots.reports.explanation_page import explanation_page
 from wocbots.reports.terminal import explanation_text
-from wocbots.tables.arrays import logit
 
 ROWS = loans(3000)
 HELD = np.random.default_rng(0).random(3000) > np.where(labels(ROWS), 0.4, 0.1)  # by the bureau

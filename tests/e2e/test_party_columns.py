@@ -6,8 +6,8 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from tests.cluster import Cluster
+from wocbots.data.arrays import sigmoid
 from wocbots.errors import InputError
-from wocbots.tables.arrays import sigmoid
 
 ROWS, PAST = 4000, 3000
 

@@ -12,10 +12,10 @@ from sklearn.model_selection import train_test_split
 from tests.cluster import Cluster
 from tests.samples import labels, loans
 from wocbots.crowd.crowd import Settings
+from wocbots.data.arrays import sigmoid
 from wocbots.errors import InputError
 from wocbots.store.models import read_models
 from wocbots.store.schema import MODEL_FILE
-from wocbots.tables.arrays import sigmoid
 
 pytestmark = pytest.mark.slow
 

@@ -14,12 +14,12 @@ from tests.samples import loans
 from tests.scripted_node import ScriptedNode
 from tests.wiretap import Wiretap
 from wocbots.crowd.crowd import Settings
+from wocbots.data.ids.order import hashed_order
 from wocbots.errors import InputError, NotFoundError, StateError
 from wocbots.privacy.oprf import Key, inputs_of
-from wocbots.store import party_tags
-from wocbots.store.asked import find_askings
+from wocbots.store.party import tags as party_tags
+from wocbots.store.party.asked import find_askings
 from wocbots.store.schema import MODEL_FILE
-from wocbots.tables.id_order import hashed_order
 
 EVERYONE = loans(900).assign(score=lambda rows: rows["score"].fillna(0))
 TRAINING_ROWS, NEW = EVERYONE[:600], EVERYONE[600:]

@@ -19,13 +19,13 @@ from tests.cluster import Cluster, eventually
 from tests.old_bundles import old_authority, old_bundle
 from tests.samples import loans
 from wocbots import AsyncClient
+from wocbots.access import AGGREGATOR, Identity
 from wocbots.errors import DeniedError, InputError
 from wocbots.launch.certificate_requests import make_request
 from wocbots.launch.certificates import sign
 from wocbots.rpc.address import Address
 from wocbots.rpc.channels import open_channel
-from wocbots.rpc.identity import AGGREGATOR, Identity
-from wocbots.rpc.tls import load_bundle
+from wocbots.rpc.security.tls import load_bundle
 from wocbots.v1 import aggregator_pb2, aggregator_pb2_grpc
 
 pytestmark = pytest.mark.slow

@@ -10,9 +10,9 @@ import pandas as pd
 import pytest
 from pytest import approx
 
-from aggregator_service.coordinator import ROUNDS_AT_ONCE
 from tests.cluster import Cluster, eventually
 from tests.samples import COLUMN_SETS, loans
+from wocbots.aggregator.predict.coordinator import ROUNDS_AT_ONCE
 from wocbots.client.local import LocalCrowd
 from wocbots.v1 import aggregator_pb2, aggregator_pb2_grpc
 

@@ -23,7 +23,7 @@ from tests.samples import COLUMN_SETS, features, loans
 from wocbots import CrowdClassifier
 from wocbots.casting import Role
 from wocbots.client.local import LocalCrowd
-from wocbots.rpc.messages import pack
+from wocbots.rpc.messages.fields import pack
 from wocbots.v1 import (
     agent_pb2,
     agent_pb2_grpc,

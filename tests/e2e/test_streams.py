@@ -17,7 +17,7 @@ from tests.forwarders import ConnectProxy, Forwarder
 from tests.samples import loans
 from tests.scripted_node import ScriptedNode, frame
 from wocbots.rpc.limits import PROTOCOL
-from wocbots.rpc.messages import pack
+from wocbots.rpc.messages.fields import pack
 from wocbots.v1 import agent_pb2, aggregator_pb2, aggregator_pb2_grpc
 
 pytestmark = pytest.mark.slow

@@ -11,7 +11,7 @@ from tests.samples import COLUMN_SETS, features, loans
 from wocbots import CrowdClassifier
 from wocbots.client.local import LocalCrowd
 from wocbots.crowd.rules import Count, Rules
-from wocbots.tables.arrays import sigmoid
+from wocbots.data.arrays import sigmoid
 
 
 class LoudestVoice(Rules):

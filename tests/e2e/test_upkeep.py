@@ -21,10 +21,10 @@ from tests.store.on_disk import files_holding, names_in, query
 from wocbots import AsyncClient
 from wocbots.client.frames import batch_of
 from wocbots.client.local import LocalCrowd
-from wocbots.crowd.policies import Policies
+from wocbots.crowd.arena.policies import Policies
 from wocbots.errors import StateError
-from wocbots.rpc.messages import pack_batch
-from wocbots.store import crowd_file
+from wocbots.rpc.messages.fields import pack_batch
+from wocbots.store.crowd import file as crowd_file
 from wocbots.v1 import aggregator_pb2, aggregator_pb2_grpc
 
 ASKED = count()

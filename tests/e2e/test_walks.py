@@ -8,16 +8,16 @@ import grpc
 import pytest
 from hypothesis import given, settings
 
-from aggregator_service.node import Node
-from aggregator_service.walks import Walks
 from tests.cluster import Cluster
 from tests.plans import assert_legal, venues
 from tests.samples import features, loans
 from wocbots import CrowdClassifier
+from wocbots.aggregator.nodes.node import Node
+from wocbots.aggregator.nodes.walks import Walks
 from wocbots.casting import Role
-from wocbots.crowd.floor_plan import open_floor
+from wocbots.crowd.arena.floor_plan import open_floor
 from wocbots.crowd.local_walk import take_walk
-from wocbots.rpc.messages import to_message
+from wocbots.rpc.messages.fields import to_message
 from wocbots.v1 import arena_pb2, arena_pb2_grpc
 
 TRAITS = [
@@ -82,7 +82,7 @@ def test_the_arena_and_the_peers_allow_the_same_legal_walk(cluster, venue, walk_
 
 @pytest.fixture(scope="module")
 def walk_log():
-    log, handler = logging.getLogger("aggregator_service.walks"), BufferingHandler(10_000)
+    log, handler = logging.getLogger("wocbots.aggregator.nodes.walks"), BufferingHandler(10_000)
     log.setLevel(logging.INFO)
     log.addHandler(handler)
     yield handler.buffer

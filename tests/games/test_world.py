@@ -3,9 +3,9 @@ from collections import Counter
 import numpy as np
 import pytest
 
+from wocbots.data.arrays import sigmoid
 from wocbots.errors import InputError
 from wocbots.games.world import INDICATORS, assign_indicators, draw_world, ideal_log_odds
-from wocbots.tables.arrays import sigmoid
 
 
 @pytest.fixture(scope="module")

@@ -15,11 +15,11 @@ from cryptography.hazmat.primitives.serialization import Encoding
 from cryptography.x509.verification import PolicyBuilder, Store
 
 from tests.old_bundles import old_authority, old_bundle
+from wocbots.access import Identity, read_serial
 from wocbots.errors import InputError
 from wocbots.launch.certificates import issued
 from wocbots.launch.keys import common_name, new_key, private_pem
-from wocbots.rpc.identity import Identity, read_serial
-from wocbots.rpc.tls import load_bundle
+from wocbots.rpc.security.tls import load_bundle
 
 
 @pytest.fixture(autouse=True)

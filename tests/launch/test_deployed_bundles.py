@@ -8,7 +8,7 @@ import pytest
 
 from wocbots.launch.container_spec import CERTS, AgentFiles, ContainerSpec
 from wocbots.rpc.address import Address
-from wocbots.rpc.tls import load_bundle
+from wocbots.rpc.security.tls import load_bundle
 
 PREPARE = Path(__file__).parents[2] / "deploy/scripts/prepare.py"
 

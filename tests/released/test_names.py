@@ -75,10 +75,11 @@ ATTRIBUTES = {
     "wocbots.Client": "__enter__ __exit__",
     "wocbots.AsyncClient": "__aenter__ __aexit__",
     "wocbots.errors.VerdictWarning": "args",
-    "wocbots.crowd.moving.View": "me venue.plan step positions options empty_cells random",
-    "wocbots.crowd.talking.Peer": "name record.accuracy record.prior_accuracy",
-    "wocbots.crowd.paper.Stance": "belief trust confidence prior_performance certainty",
-    "wocbots.crowd.explanation.Explanation": "id rules labels prediction probability confidence base total agents "
+    "wocbots.crowd.arena.moving.View": "me venue.plan step positions options empty_cells random",
+    "wocbots.crowd.arena.talking.Peer": "name record.accuracy record.prior_accuracy",
+    "wocbots.crowd.rules.paper.Stance": "belief trust confidence prior_performance certainty",
+    "wocbots.crowd.explain.explanation.Explanation": "id rules labels prediction probability confidence "
+    "base total agents "
     "changes plan trust_version unit threshold decision decided_at caller other_decisions reasons data_notes "
     "lacking as_of",
 }

@@ -11,7 +11,7 @@ import pytest
 from tests.released.questions import FILES, FIRST
 from wocbots.client.local import LocalCrowd
 from wocbots.errors import StateError
-from wocbots.store import crowd_file
+from wocbots.store.crowd import file as crowd_file
 
 DECIDE_THE_FIRST_ROWS_AGAIN = """INSERT INTO rounds
     SELECT NULL, '2030-01-01 00:00:00', occasion, (SELECT sum(rows) FROM rounds), rows, ids, probability,

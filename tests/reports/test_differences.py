@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from wocbots.reports.differences import accuracy_difference, log_loss_difference
-from wocbots.tables.arrays import sigmoid
+from wocbots.data.arrays import sigmoid
+from wocbots.reports.evaluation.differences import accuracy_difference, log_loss_difference
 from wocbots.training.roc_auc import roc_auc_difference
 from wocbots.training.scores import score
 

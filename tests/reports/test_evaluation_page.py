@@ -9,8 +9,8 @@ from tests.e2e.test_game_browser import look
 from tests.samples import COLUMN_SETS, loans
 from wocbots import CrowdClassifier
 from wocbots.client.local import LocalCrowd
-from wocbots.reports.ablation import alike_groups, clustered
-from wocbots.reports.evaluation_charts import calibration_groups
+from wocbots.reports.evaluation.ablation import alike_groups, clustered
+from wocbots.reports.evaluation.charts import calibration_groups
 
 # Agents a, c and e know one thing; b and d another; nothing can be told of f.
 LIKENESS = pd.DataFrame(

@@ -7,7 +7,7 @@ import pytest
 
 from tests.e2e.test_game_browser import look
 from tests.samples import COLUMN_SETS, loans, round_of, trained
-from wocbots.crowd.explanation import explain, explain_rows
+from wocbots.crowd.explain.explanation import explain, explain_rows
 from wocbots.crowd.local_runner import LocalRunner
 from wocbots.reports.explanation_page import explanation_page, moments_of
 from wocbots.reports.terminal import explanation_text, percent

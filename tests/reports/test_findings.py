@@ -10,8 +10,8 @@ from sklearn import metrics
 
 from tests.e2e.test_game_browser import look
 from tests.samples import features, labels, loans, trained
-from wocbots.reports.breakdown import parts_by
-from wocbots.reports.intervals import mean_of, share_of
+from wocbots.reports.evaluation.breakdown import parts_by
+from wocbots.reports.evaluation.intervals import mean_of, share_of
 
 
 @pytest.fixture

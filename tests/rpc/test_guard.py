@@ -2,8 +2,8 @@ import contextvars
 
 import pytest
 
+from wocbots.logs import current_round
 from wocbots.rpc.guard import serving_call
-from wocbots.rpc.logs import current_round
 from wocbots.v1 import agent_pb2, game_pb2
 
 

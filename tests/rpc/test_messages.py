@@ -3,16 +3,16 @@ import pytest
 
 from tests.samples import loans, round_of, runner_of, trained
 from wocbots.crowd.answers import Batch, describe
+from wocbots.crowd.arena.floor_plan import FloorPlan, Passage, Room
 from wocbots.crowd.crowd import Settings
-from wocbots.crowd.explanation import explain
-from wocbots.crowd.floor_plan import FloorPlan, Passage, Room
-from wocbots.crowd.paper.trust_snapshot import trust_snapshot
+from wocbots.crowd.explain.explanation import explain
+from wocbots.crowd.rules.paper.trust_snapshot import trust_snapshot
+from wocbots.data.cells import Categories
+from wocbots.data.columns.column import Column
 from wocbots.errors import InputError
 from wocbots.rpc.address import Address
-from wocbots.rpc.messages import from_message, pack_batch, to_message, unpack_batch
-from wocbots.rpc.plain import to_plain
-from wocbots.tables.cells import Categories
-from wocbots.tables.columns import Column
+from wocbots.rpc.messages.fields import from_message, pack_batch, to_message, unpack_batch
+from wocbots.rpc.messages.plain import to_plain
 from wocbots.v1 import agent_pb2, aggregator_pb2, crowd_pb2, explanation_pb2
 
 

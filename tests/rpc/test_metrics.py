@@ -7,11 +7,11 @@ from datetime import UTC, datetime, timedelta
 import httpx
 import pytest
 
+from wocbots.access import Identity
 from wocbots.errors import InputError
 from wocbots.launch.certificates import issue, make_authority
 from wocbots.rpc import metrics
 from wocbots.rpc.address import Address
-from wocbots.rpc.identity import Identity
 
 LOOPBACK = Address("127.0.0.1", 0)
 

@@ -10,10 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agent_node.connection import Connection
-from agent_node.hosted_agents import HostedAgents
 from agent_node.servicer import AgentServicer
-from aggregator_service.node_stream import NodeStream
+from aggregator_service.grpc.node_stream import NodeStream
 from wocbots.errors import StateError
+from wocbots.party.hosted_agents import HostedAgents
 from wocbots.rpc.address import Address
 from wocbots.rpc.channels import open_aio_channel
 from wocbots.rpc.limits import MESSAGE_BYTES

@@ -4,14 +4,14 @@ from contextlib import closing
 
 import pytest
 
-from aggregator_service.store import Store
 from tests.samples import trained
 from tests.store.on_disk import names_in
 from wocbots.errors import InputError, StateError
 from wocbots.games.study_file import STUDY_FILE, hosting_study
-from wocbots.store import crowd_file
-from wocbots.store.history_tables import HISTORY_FILE
+from wocbots.store.crowd import file as crowd_file
+from wocbots.store.operations.history_tables import HISTORY_FILE
 from wocbots.store.schema import CROWD_FILE, MODEL_FILE
+from wocbots.store.store import Store
 
 
 def test_a_hard_link_to_a_served_file_is_neither_served_nor_read(tmp_path, wocbots):

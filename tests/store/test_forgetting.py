@@ -13,9 +13,10 @@ from tests.samples import loans, round_of, trained
 from tests.store.on_disk import files_holding, query
 from wocbots.client.local import LocalCrowd
 from wocbots.errors import InputError, NotFoundError, StateError
-from wocbots.store import crowd_file, forgetting
-from wocbots.store.decisions import Origin
-from wocbots.store.history_export import export_history
+from wocbots.store.crowd import file as crowd_file
+from wocbots.store.crowd.decisions import Origin
+from wocbots.store.operations import forgetting
+from wocbots.store.operations.history_export import export_history
 
 NEW = loans(1300, 1)
 GONE = "c1-000007"

@@ -15,10 +15,10 @@ import pytest
 
 from tests.released.questions import FILES
 from wocbots.crowd.agent import Model
+from wocbots.crowd.arena.walk import Walk
 from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.hearing import Hearing
 from wocbots.crowd.transcript import RoundContext
-from wocbots.crowd.walk import Walk
 from wocbots.errors import InputError, StateError
 from wocbots.games import study_file
 from wocbots.games.rules.plan import GamePlan
@@ -26,8 +26,8 @@ from wocbots.games.rules.study import Player
 from wocbots.games.study_file import STUDY_FILE
 from wocbots.store import stored_names
 from wocbots.store.codec import stored_converter
-from wocbots.store.locks import locked
 from wocbots.store.schema import CROWD_FILE, MODEL_FILE
+from wocbots.store.sqlite.locks import locked
 from wocbots.store.stored_names import from_stored, to_stored
 
 FORMATS = {".crowd": CROWD_FILE, ".models": MODEL_FILE, ".study": STUDY_FILE}

@@ -5,8 +5,8 @@ import pytest
 
 from tests.samples import labels, loans, round_of, trained
 from wocbots.client.local import LocalCrowd
-from wocbots.store import crowd_file
-from wocbots.store.decisions import Origin
+from wocbots.store.crowd import file as crowd_file
+from wocbots.store.crowd.decisions import Origin
 
 PAST, FRESH = loans(3000, 1), loans(1000, 2)
 DEFAULTS, REPAID = PAST[labels(PAST)], PAST[~labels(PAST)]
@@ -95,6 +95,6 @@ def test_held_outcomes_stay_out_of_a_release_that_changes_the_agents(crowd):
 
 
 def test_the_newest_outcomes_are_a_fair_sample_in_whatever_order_they_were_reported(crowd, monkeypatch):
-    monkeypatch.setattr("wocbots.crowd.deliberate.rules.ROWS_WEIGHED", 500)
+    monkeypatch.setattr("wocbots.crowd.rules.deliberate.rules.ROWS_WEIGHED", 500)
     assert report(crowd, DEFAULTS).held and report(crowd, REPAID).live
     assert mean_probability(crowd) == pytest.approx(labels(FRESH).mean(), abs=0.03)

@@ -10,10 +10,11 @@ import pytest
 from tests.cluster import Cluster
 from tests.samples import loans, round_of, runner_of, trained
 from wocbots.client.local import LocalCrowd
-from wocbots.crowd.policies import Policies
-from wocbots.store import crowd_file, history_export
-from wocbots.store.decisions import Origin
-from wocbots.tables.arrays import logit
+from wocbots.crowd.arena.policies import Policies
+from wocbots.data.arrays import logit
+from wocbots.store.crowd import file as crowd_file
+from wocbots.store.crowd.decisions import Origin
+from wocbots.store.operations import history_export
 
 ASKED = loans(12, seed=1)
 

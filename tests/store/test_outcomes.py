@@ -8,14 +8,15 @@ import pytest
 from tests.samples import labels, loans, round_of, trained
 from wocbots.casting import CrowdSpec, Role, plan_agents
 from wocbots.crowd.answers import agreed_outcomes
-from wocbots.crowd.explanation import explain
+from wocbots.crowd.explain.explanation import explain
 from wocbots.crowd.local_runner import LocalRunner
 from wocbots.errors import InputError, NotFoundError, StateError
-from wocbots.store import changes, crowd_file, queries
-from wocbots.store.decisions import Origin
-from wocbots.store.outcome_intake import plan_intake
+from wocbots.learners.networks.local_trainer import local_trainer
+from wocbots.store.crowd import file as crowd_file
+from wocbots.store.crowd.decisions import Origin
+from wocbots.store.operations import changes, queries
+from wocbots.store.operations.outcome_intake import plan_intake
 from wocbots.training.fitting import add_agents, training_rows_in
-from wocbots.training.local_trainer import local_trainer
 
 NEW = loans(200, 1)
 

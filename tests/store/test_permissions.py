@@ -1,8 +1,8 @@
 from contextlib import closing
 
-from aggregator_service.served_file import ServedFile
 from tests.samples import trained
-from wocbots.store import crowd_file
+from wocbots.store.crowd import file as crowd_file
+from wocbots.store.served_file import ServedFile
 
 
 def test_only_its_owner_can_read_a_new_crowd_file_or_its_write_ahead_log(tmp_path):

@@ -14,16 +14,16 @@ import pytest
 
 from aggregator_service.live_view.decisions import DecisionForm, decision_page
 from aggregator_service.live_view.releases import ReleaseForm, release_page
-from aggregator_service.store import Store
 from tests.released.questions import FILES
 from tests.samples import loans, round_of, trained
 from tests.store.on_disk import files_holding, names_in, query
 from wocbots.client.local import LocalCrowd
 from wocbots.errors import NotFoundError, StateError, StorageError
-from wocbots.store import crowd_file
 from wocbots.store.backups import back_up
-from wocbots.store.decisions import Origin
-from wocbots.store.restoring import restore
+from wocbots.store.crowd import file as crowd_file
+from wocbots.store.crowd.decisions import Origin
+from wocbots.store.operations.restoring import restore
+from wocbots.store.store import Store
 
 FIRST, SECOND, THIRD = (loans(30, seed) for seed in (1, 2, 3))
 GONE = FIRST["id"][7]

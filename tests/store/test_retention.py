@@ -6,17 +6,17 @@ from contextlib import closing, contextmanager
 
 import pytest
 
-from agent_node.asked_log import AskedLog
-from agent_node.terms import Terms
-from aggregator_service.expiry import Expiry
-from aggregator_service.store import Store
 from tests.samples import loans, round_of, trained
 from tests.store.on_disk import query
+from wocbots.aggregator.records.expiry import Expiry
 from wocbots.client.local import LocalCrowd
-from wocbots.store import crowd_file
-from wocbots.store.decisions import Origin
-from wocbots.store.retention import Retention
-from wocbots.store.steady_clock import DAY, spell_time
+from wocbots.party.asked_log import AskedLog
+from wocbots.party.terms import Terms
+from wocbots.store.crowd import file as crowd_file
+from wocbots.store.crowd.decisions import Origin
+from wocbots.store.operations.retention import Retention
+from wocbots.store.sqlite.steady_clock import DAY, spell_time
+from wocbots.store.store import Store
 
 HOUR, YEAR = 3600, 365 * DAY
 ROWS = loans(10, 1)

@@ -10,8 +10,8 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from tests.services.trainer_service.jobs import job
 from wocbots.errors import InputError, LimitError, StateError
-from wocbots.training import batched
-from wocbots.training.memory import room_for
+from wocbots.learners.networks import batched
+from wocbots.learners.networks.memory import room_for
 
 NO_KERNEL = "CUDA error: no kernel image is available for execution on the device"
 

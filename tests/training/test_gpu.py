@@ -15,9 +15,9 @@ from tests.samples import labels, loans
 from tests.services.trainer_service.jobs import job, weights_of
 from wocbots.errors import LimitError
 from wocbots.launch.processes import Processes
+from wocbots.learners.networks.local_trainer import local_trainer
 from wocbots.rpc.address import Address
 from wocbots.rpc.remote_trainer import RemoteTrainer
-from wocbots.training.local_trainer import local_trainer
 
 pytestmark = pytest.mark.skipif(
     not torch.cuda.is_available(), reason="torch finds no CUDA GPU on this machine"

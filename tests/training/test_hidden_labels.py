@@ -10,17 +10,17 @@ from benchmarks.suite.tables import Split, folds
 from wocbots.crowd.agent import Agent, Reading
 from wocbots.crowd.crowd import Settings
 from wocbots.crowd.hearing import Heard
+from wocbots.data.arrays import sigmoid
+from wocbots.data.cells import Categories
+from wocbots.data.columns.column import Column, Labels
+from wocbots.learners.additive.learner import SumsLearner
+from wocbots.learners.additive.messages import MOST_SUMS
+from wocbots.learners.additive.party_side import HiddenTraining
+from wocbots.learners.external.models import ProbabilityColumn
 from wocbots.privacy.encrypted_sums import LONGEST, longest_row, plain_sums
 from wocbots.store.stored_names import from_stored, to_stored
-from wocbots.tables.arrays import sigmoid
-from wocbots.tables.cells import Categories
-from wocbots.tables.columns import Column, Labels
-from wocbots.training.external_models import ProbabilityColumn
 from wocbots.training.folds import assign_folds
 from wocbots.training.hidden_labels.holder_side import LabelHolder
-from wocbots.training.hidden_labels.learner import SumsLearner
-from wocbots.training.hidden_labels.messages import MOST_SUMS
-from wocbots.training.hidden_labels.party_side import HiddenTraining
 from wocbots.training.hidden_labels.pipeline import HiddenPipeline
 from wocbots.training.pipeline import empty_crowd
 

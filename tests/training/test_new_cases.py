@@ -16,13 +16,13 @@ from tests.monthly_rows import STEADY, monthly
 from wocbots import CrowdClassifier
 from wocbots.client.local import LocalCrowd
 from wocbots.crowd.crowd import Settings
+from wocbots.data.arrays import sigmoid
+from wocbots.data.cells import Categories
+from wocbots.data.columns.column import Column, Labels
+from wocbots.data.labels.sampling import Sampling
 from wocbots.errors import InputError
-from wocbots.store import crowd_file
-from wocbots.tables.arrays import sigmoid
-from wocbots.tables.cells import Categories
-from wocbots.tables.columns import Column, Labels
-from wocbots.tables.sampling import Sampling
-from wocbots.training.encoders import fit_encoder
+from wocbots.learners.encoders import fit_encoder
+from wocbots.store.crowd import file as crowd_file
 from wocbots.training.folds import assign_folds
 from wocbots.training.holdout import confidence_cuts
 from wocbots.training.pipeline import empty_crowd, fit_trust

@@ -10,8 +10,8 @@ from pytest import approx
 
 from benchmarks.suite.hidden_labels import HiddenCrowd
 from benchmarks.suite.tables import Split
+from wocbots.data.arrays import logit
 from wocbots.privacy.budget import EPSILON
-from wocbots.tables.arrays import logit
 from wocbots.training.hidden_labels.imagined_labels import imagined_labels
 
 COLUMNS = [["score", "debts"], ["spend", "visits"]]

@@ -5,7 +5,7 @@ import pytest
 from pytest import approx
 from sklearn.metrics import roc_auc_score
 
-from wocbots.tables.arrays import sigmoid
+from wocbots.data.arrays import sigmoid
 from wocbots.training.roc_auc import roc_auc_difference, roc_auc_interval
 from wocbots.training.scores import score
 

@@ -15,18 +15,18 @@ from wocbots import CrowdClassifier
 from wocbots.client.local import LocalCrowd
 from wocbots.crowd.agent import Agent
 from wocbots.crowd.crowd import Settings
-from wocbots.crowd.rule_sets import rules_of
+from wocbots.crowd.rules.registry import rules_of
 from wocbots.crowd.tally import LEVELS
+from wocbots.data.cells import Categories
+from wocbots.data.columns.column import Labels
+from wocbots.data.columns.subsets import choose_subsets
 from wocbots.errors import InputError, StateError
-from wocbots.tables.cells import Categories
-from wocbots.tables.column_subsets import choose_subsets
-from wocbots.tables.columns import Labels
-from wocbots.training import batched
-from wocbots.training.cancellation import on_cancellable_thread
-from wocbots.training.encoders import encode_for_training, fit_encoder
+from wocbots.learners.cancellation import on_cancellable_thread
+from wocbots.learners.encoders import encode_for_training, fit_encoder
+from wocbots.learners.networks import batched
+from wocbots.learners.networks.job import Job, NetworkSpec, Schedule
+from wocbots.learners.networks.local_trainer import local_trainer
 from wocbots.training.folds import assign_folds
-from wocbots.training.job import Job, NetworkSpec, Schedule
-from wocbots.training.local_trainer import local_trainer
 from wocbots.training.pipeline import Pipeline, empty_crowd
 
 random = np.random.default_rng(0)

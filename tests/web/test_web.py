@@ -9,10 +9,10 @@ import pytest
 from anyio.from_thread import start_blocking_portal
 from fastapi import Request
 
+from wocbots.access import Identity
 from wocbots.errors import InputError, StateError
 from wocbots.launch.certificates import issue, make_authority
 from wocbots.rpc.address import Address
-from wocbots.rpc.identity import Identity
 from wocbots.web.login import add_login
 from wocbots.web.pages import new_app
 from wocbots.web.passwords import find_password

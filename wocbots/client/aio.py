@@ -10,13 +10,13 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack
 import pandas as pd
 from tenacity import AsyncRetrying
 
+from wocbots.access import AGGREGATOR
 from wocbots.client.exchange import Exchange
 from wocbots.client.frames import FrameRequest, Keywords, Options
 from wocbots.client.remote import Client
 from wocbots.crowd.answers import Description
 from wocbots.errors import InputError, StateError
 from wocbots.rpc.channels import open_aio_channel
-from wocbots.rpc.identity import AGGREGATOR
 from wocbots.v1 import aggregator_pb2_grpc
 
 T = TypeVar("T")

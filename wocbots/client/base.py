@@ -25,18 +25,18 @@ from wocbots.crowd.answers import (
     Status,
     agreed_outcomes,
 )
-from wocbots.crowd.explanation import Explanation
+from wocbots.crowd.explain.explanation import Explanation
+from wocbots.crowd.explain.notes import VerdictNotes
 from wocbots.crowd.limits import PAGE
 from wocbots.crowd.tally import Verdicts, joined
-from wocbots.crowd.verdict_notes import VerdictNotes
+from wocbots.data.arrays import Floats, Ints
+from wocbots.data.columns.parsing import parse
+from wocbots.data.headers import match_column, source_of
+from wocbots.data.ids.canonical import read_ids, read_named_ids
+from wocbots.data.ids.fingerprints import fingerprints
+from wocbots.data.labels.rows import LabelledRows, rows_labelled_as
+from wocbots.data.labels.typed import text_headers
 from wocbots.errors import InputError
-from wocbots.tables.arrays import Floats, Ints
-from wocbots.tables.fingerprints import fingerprints
-from wocbots.tables.headers import match_column, source_of
-from wocbots.tables.ids import read_ids, read_named_ids
-from wocbots.tables.labelled import LabelledRows, rows_labelled_as
-from wocbots.tables.parsing import parse
-from wocbots.tables.typed import text_headers
 
 BY_CHANCE = 0.2  # with no ids to go by, up to this share of new rows may just look like training rows
 

@@ -11,8 +11,8 @@ from tenacity import retry_if_exception, stop_before_delay, wait_fixed
 
 from wocbots.crowd.answers import Description
 from wocbots.rpc.address import Address
+from wocbots.rpc.security.tls import load_bundle
 from wocbots.rpc.statuses import error_of
-from wocbots.rpc.tls import load_bundle
 
 RETRY_SECONDS = 0.2
 

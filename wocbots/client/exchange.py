@@ -7,10 +7,10 @@ import numpy as np
 
 from wocbots.crowd.answers import Batch, Description
 from wocbots.crowd.tally import Verdicts, joined
-from wocbots.rpc.messages import pack_batch, to_message, unpack_verdicts
-from wocbots.tables.arrays import Ints
-from wocbots.tables.id_order import hashed_order
-from wocbots.tables.matching import matching_step
+from wocbots.data.arrays import Ints
+from wocbots.data.ids.near_misses import matching_step
+from wocbots.data.ids.order import hashed_order
+from wocbots.rpc.messages.fields import pack_batch, to_message, unpack_verdicts
 from wocbots.v1 import aggregator_pb2 as pb
 from wocbots.v1 import crowd_pb2
 

@@ -12,20 +12,20 @@ import pandas as pd
 
 from wocbots.client.records import checked_number
 from wocbots.crowd.answers import Batch, Description, require_reasons
+from wocbots.crowd.explain.notes import VerdictNotes, warn_of
 from wocbots.crowd.tally import LEVELS, Verdicts
 from wocbots.crowd.threshold import require_threshold
-from wocbots.crowd.verdict_notes import VerdictNotes, warn_of
+from wocbots.data.arrays import Floats
+from wocbots.data.cells import Categories
+from wocbots.data.columns.parsing import parse
+from wocbots.data.few_rows import FEW, parse_few, read_few_ids
+from wocbots.data.headers import find_column, match_column, source_of
+from wocbots.data.ids.canonical import as_given, read_ids
+from wocbots.data.labels.sampling import read_times
+from wocbots.data.labels.typed import label_values, text_headers
+from wocbots.data.limits import check_ids
+from wocbots.data.spelling import fold
 from wocbots.errors import InputError
-from wocbots.tables.arrays import Floats
-from wocbots.tables.cells import Categories
-from wocbots.tables.few_rows import FEW, parse_few, read_few_ids
-from wocbots.tables.headers import find_column, match_column, source_of
-from wocbots.tables.ids import as_given, read_ids
-from wocbots.tables.limits import check_ids
-from wocbots.tables.parsing import parse
-from wocbots.tables.sampling import read_times
-from wocbots.tables.spelling import fold
-from wocbots.tables.typed import label_values, text_headers
 
 VERDICT_COLUMNS = ("prediction", "probability", "confidence", "absent", "decision", "release")
 LONGEST_REQUEST_ID = 180  # which leaves room, within the aggregator's limit, for each batch's place

@@ -22,25 +22,26 @@ from wocbots.crowd.answers import (
     Status,
     describe,
 )
-from wocbots.crowd.explanation import Explanation, explain
+from wocbots.crowd.explain.explanation import Explanation, explain
+from wocbots.crowd.explain.reasons import reasons_for
 from wocbots.crowd.link import run_now
 from wocbots.crowd.local_runner import LocalRunner
-from wocbots.crowd.reasons import reasons_for
 from wocbots.crowd.tally import Verdicts, noting_drift, tally
 from wocbots.crowd.transcript import Transcript
+from wocbots.data.arrays import Floats, Ints
+from wocbots.data.columns.parsing import parse
+from wocbots.data.headers import match_column
+from wocbots.data.ids.canonical import read_id
+from wocbots.data.labels.rows import LabelledRows
 from wocbots.errors import InputError, StateError
-from wocbots.store import changes, crowd_file, queries
 from wocbots.store.backups import back_up
-from wocbots.store.crowd_file import CrowdFile, local_user
-from wocbots.store.decisions import Origin
-from wocbots.store.forgetting import SoleAccess, forget
-from wocbots.store.outcome_intake import plan_intake
+from wocbots.store.crowd import file as crowd_file
+from wocbots.store.crowd.decisions import Origin
+from wocbots.store.crowd.file import CrowdFile, local_user
+from wocbots.store.operations import changes, queries
+from wocbots.store.operations.forgetting import SoleAccess, forget
+from wocbots.store.operations.outcome_intake import plan_intake
 from wocbots.store.schema import CROWD_FILE
-from wocbots.tables.arrays import Floats, Ints
-from wocbots.tables.headers import match_column
-from wocbots.tables.ids import read_id
-from wocbots.tables.labelled import LabelledRows
-from wocbots.tables.parsing import parse
 
 
 class LocalCrowd(CrowdSource):

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from wocbots.crowd.verdict_notes import listed
+from wocbots.crowd.explain.notes import listed
+from wocbots.data.cells import Table
+from wocbots.data.columns.column import Column
+from wocbots.data.columns.inference import choose_columns
+from wocbots.data.columns.parsing import parse
+from wocbots.data.headers import find_column
+from wocbots.data.labels.rows import LabelledRows
 from wocbots.errors import InputError
-from wocbots.tables.cells import Table
-from wocbots.tables.columns import Column
-from wocbots.tables.headers import find_column
-from wocbots.tables.inference import choose_columns
-from wocbots.tables.labelled import LabelledRows
-from wocbots.tables.parsing import parse
 
 
 @dataclass(frozen=True)

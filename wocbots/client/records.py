@@ -11,10 +11,10 @@ import pandas as pd
 
 from wocbots.crowd.answers import Decision, DecisionSearch
 from wocbots.crowd.limits import PAGE
+from wocbots.data.distinct import distinct
+from wocbots.data.headers import find_column
+from wocbots.data.ids.canonical import read_id
 from wocbots.errors import InputError, NotFoundError
-from wocbots.tables.distinct import distinct
-from wocbots.tables.headers import find_column
-from wocbots.tables.ids import read_id
 
 Time = str | date | datetime
 

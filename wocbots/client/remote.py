@@ -12,6 +12,7 @@ from typing import TypeVar, Unpack
 import pandas as pd
 from tenacity import Retrying
 
+from wocbots.access import AGGREGATOR, read_serial
 from wocbots.client.base import CrowdSource
 from wocbots.client.connection import ClientConnection
 from wocbots.client.exchange import Exchange
@@ -32,19 +33,18 @@ from wocbots.crowd.answers import (
     TrainingReport,
 )
 from wocbots.crowd.crowd import Settings
-from wocbots.crowd.explanation import Explanation
+from wocbots.crowd.explain.explanation import Explanation
 from wocbots.crowd.pushes import read_wordings
 from wocbots.crowd.tally import Verdicts
+from wocbots.data.arrays import Floats, Ints
+from wocbots.data.headers import match_column
+from wocbots.data.labels.rows import LabelledRows, labelled_rows
+from wocbots.data.labels.sampling import require_distinct_rows
 from wocbots.errors import DeniedError, InputError, StateError
 from wocbots.rpc.channels import open_channel
-from wocbots.rpc.identity import AGGREGATOR, read_serial
-from wocbots.rpc.messages import from_message, pack, pack_batch, to_message, unpack
-from wocbots.rpc.train_requests import pack_own, pack_sampling
+from wocbots.rpc.messages.fields import from_message, pack, pack_batch, to_message, unpack
+from wocbots.rpc.messages.train_requests import pack_own, pack_sampling
 from wocbots.store.backups import new_backup
-from wocbots.tables.arrays import Floats, Ints
-from wocbots.tables.headers import match_column
-from wocbots.tables.labelled import LabelledRows, labelled_rows
-from wocbots.tables.sampling import require_distinct_rows
 from wocbots.v1 import aggregator_pb2 as pb
 from wocbots.v1 import aggregator_pb2_grpc, crowd_pb2, records_pb2
 

@@ -7,14 +7,14 @@ from typing import Protocol
 
 import numpy as np
 
-from wocbots.crowd.effects import Effects
-from wocbots.crowd.network import Network, Shape
-from wocbots.crowd.policies import Policies, PolicyRunner
+from wocbots.crowd.arena.policies import Policies, PolicyRunner
+from wocbots.crowd.models.additive import Effects
+from wocbots.crowd.models.network import Network, Shape
+from wocbots.data.arrays import Bools, Floats
+from wocbots.data.cells import Categories, Table, blanks
+from wocbots.data.columns.column import Column
+from wocbots.data.columns.encoding import CategoryEncoder, Encoder
 from wocbots.errors import InputError
-from wocbots.tables.arrays import Bools, Floats
-from wocbots.tables.cells import Categories, Table, blanks
-from wocbots.tables.columns import Column
-from wocbots.tables.encoding import CategoryEncoder, Encoder
 
 # Rows are padded to a multiple of this. BLAS sums a ragged edge in another order, and float32 would show it.
 TILE = 32

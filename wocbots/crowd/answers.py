@@ -9,13 +9,13 @@ import numpy as np
 
 from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.limits import REASONS, ROWS_A_REQUEST
-from wocbots.crowd.rule_sets import rules_of
+from wocbots.crowd.pooling.trust import Record
+from wocbots.crowd.rules.registry import rules_of
 from wocbots.crowd.threshold import require_threshold
-from wocbots.crowd.trust import Record
+from wocbots.data.arrays import Floats, Ints
+from wocbots.data.cells import Table, take
+from wocbots.data.columns.column import Column, Labels
 from wocbots.errors import InputError
-from wocbots.tables.arrays import Floats, Ints
-from wocbots.tables.cells import Table, take
-from wocbots.tables.columns import Column, Labels
 
 REWEIGHTED = "reweighted by"  # how the `change` of such a release begins
 

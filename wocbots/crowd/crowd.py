@@ -8,16 +8,16 @@ from math import isnan
 from typing import Literal, get_args
 
 from wocbots.crowd.agent import Agent, Model
+from wocbots.crowd.arena.floor_plan import FloorPlan, open_floor
+from wocbots.crowd.arena.walk import NO_WALK, Venue, Walk, Walker
 from wocbots.crowd.equations import ConfidenceWeights
-from wocbots.crowd.floor_plan import FloorPlan, open_floor
 from wocbots.crowd.hearing import Hearing
+from wocbots.crowd.pooling.trust import Trust
 from wocbots.crowd.pushes import Wording
-from wocbots.crowd.trust import Trust
-from wocbots.crowd.walk import NO_WALK, Venue, Walk, Walker
+from wocbots.data.checks.drift import Profile
+from wocbots.data.columns.column import Column, Labels
+from wocbots.data.spelling import fold
 from wocbots.errors import InputError, did_you_mean
-from wocbots.tables.columns import Column, Labels
-from wocbots.tables.profiles import Profile
-from wocbots.tables.spelling import fold
 
 Vote = Literal["trust", "accuracy", "unweighted", "swarm"]
 

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wocbots.crowd.trust import Advice, Record
+from wocbots.crowd.pooling.trust import Advice, Record
+from wocbots.data.arrays import Floats
 from wocbots.errors import InputError
-from wocbots.tables.arrays import Floats
 
 TRUST_STEP = 0.05
 MOST_CERTAIN = 0.99  # Table 2 allows 1.5, which would make equation 1 negative

@@ -7,10 +7,10 @@ from functools import lru_cache
 
 import numpy as np
 
-from wocbots.crowd.pool import Pool
-from wocbots.crowd.roster import weights_among
-from wocbots.crowd.walk import AGENTS_HEARD
-from wocbots.tables.arrays import Floats, Ints
+from wocbots.crowd.arena.walk import AGENTS_HEARD
+from wocbots.crowd.pooling.pool import Pool
+from wocbots.crowd.pooling.roster import weights_among
+from wocbots.data.arrays import Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)

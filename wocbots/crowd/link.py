@@ -3,10 +3,10 @@
 from collections.abc import Coroutine, Mapping, Sequence
 from typing import Any, Protocol, TypeVar
 
+from wocbots.crowd.arena.walk import Venue, Walk
 from wocbots.crowd.pushes import Pushes
 from wocbots.crowd.transcript import RoundContext, Transcript
-from wocbots.crowd.walk import Venue, Walk
-from wocbots.tables.arrays import Floats
+from wocbots.data.arrays import Floats
 
 T = TypeVar("T")
 

@@ -7,15 +7,15 @@ import numpy as np
 
 from wocbots.crowd.agent import Model, Reading
 from wocbots.crowd.answers import Batch
+from wocbots.crowd.arena.walk import Venue, Walk
 from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.link import run_now
 from wocbots.crowd.local_walk import take_walk
-from wocbots.crowd.paper.debate import hold_meetings
 from wocbots.crowd.pushes import Pushes, pushes_of
 from wocbots.crowd.round import hold_round
+from wocbots.crowd.rules.paper.debate import hold_meetings
 from wocbots.crowd.transcript import RoundContext, Transcript, transcript_of
-from wocbots.crowd.walk import Venue, Walk
-from wocbots.tables.arrays import Bools, Floats
+from wocbots.data.arrays import Bools, Floats
 
 
 @dataclass(frozen=True)

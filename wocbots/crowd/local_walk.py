@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from wocbots.crowd.agent import Agent
-from wocbots.crowd.arena import rule_on
-from wocbots.crowd.moving import View
-from wocbots.crowd.walk import Venue, Walk, Walking
+from wocbots.crowd.arena.moving import View
+from wocbots.crowd.arena.ruling import rule_on
+from wocbots.crowd.arena.walk import Venue, Walk, Walking
 
 
 def take_walk(venue: Venue, agents: Iterable[Agent]) -> Walk:

@@ -8,9 +8,9 @@ import numpy as np
 
 from wocbots.crowd.agent import Agent, Reading
 from wocbots.crowd.limits import LONGEST_REASON
+from wocbots.data.arrays import Bools, Floats, Ints
+from wocbots.data.spelling import fold
 from wocbots.errors import InputError, did_you_mean
-from wocbots.tables.arrays import Bools, Floats, Ints
-from wocbots.tables.spelling import fold
 
 STEP = 0.05  # in log-odds. Pushes are rounded to it, since an exact one would all but give the cell away.
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping
 from wocbots.crowd.agent import Agent
 from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.hearing import Heard, Listening, hear
-from wocbots.tables.arrays import Floats
+from wocbots.data.arrays import Floats
 
 Names = Mapping[str, Collection[str]]
 

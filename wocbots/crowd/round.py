@@ -6,7 +6,7 @@ from dataclasses import replace
 from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.link import Link
 from wocbots.crowd.refusals import refusers
-from wocbots.crowd.rule_sets import rules_of
+from wocbots.crowd.rules.registry import rules_of
 from wocbots.crowd.transcript import Transcript, round_context
 from wocbots.errors import AgentError
 

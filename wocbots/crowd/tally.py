@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from wocbots.crowd.confidence import levels
 from wocbots.crowd.crowd import Crowd
-from wocbots.crowd.pool import gaps
-from wocbots.crowd.rule_sets import rules_of
+from wocbots.crowd.pooling.confidence import levels
+from wocbots.crowd.pooling.pool import gaps
+from wocbots.crowd.rules.registry import rules_of
 from wocbots.crowd.transcript import Transcript
-from wocbots.tables.arrays import Bools, Floats, Ints
-from wocbots.tables.cells import Categories, Table, end_to_end
-from wocbots.tables.profiles import drift_notes
+from wocbots.data.arrays import Bools, Floats, Ints
+from wocbots.data.cells import Categories, Table, end_to_end
+from wocbots.data.checks.drift import drift_notes
 
 LEVELS = ("very high", "high", "medium", "low", "no verdict")
 

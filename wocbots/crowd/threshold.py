@@ -6,7 +6,7 @@ from math import inf
 
 from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.pushes import Wording
-from wocbots.crowd.rule_sets import rules_named, rules_of
+from wocbots.crowd.rules.registry import rules_named, rules_of
 from wocbots.errors import InputError
 
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from wocbots.crowd.arena.walk import Meeting, Walk
 from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.pushes import Pushes
-from wocbots.crowd.walk import Meeting, Walk
-from wocbots.tables.arrays import Bools, Floats, Ints
+from wocbots.data.arrays import Bools, Floats, Ints
 
 
 @dataclass(frozen=True)

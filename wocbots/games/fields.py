@@ -5,12 +5,12 @@ import unicodedata
 import numpy as np
 import pandas as pd
 
+from wocbots.data.arrays import Bools, Floats
+from wocbots.data.columns.numerals import read_numbers, scale_percentages
+from wocbots.data.distinct import Distinct, distinct
+from wocbots.data.headers import source_of
+from wocbots.data.spelling import canonical, fold
 from wocbots.errors import InputError, did_you_mean
-from wocbots.tables.arrays import Bools, Floats
-from wocbots.tables.distinct import Distinct, distinct
-from wocbots.tables.headers import source_of
-from wocbots.tables.numerals import read_numbers, scale_percentages
-from wocbots.tables.spelling import canonical, fold
 
 YES_OR_NO = dict.fromkeys(("1", "yes", "y", "true"), 1.0) | dict.fromkeys(("0", "no", "n", "false"), 0.0)
 

@@ -6,11 +6,11 @@ from typing import Any
 
 import pandas as pd
 
+from wocbots.data.headers import find_column, match_column, source_of
 from wocbots.errors import InputError
 from wocbots.games import fields
 from wocbots.games.brier import WORST
 from wocbots.games.records import COLUMNS, PHASES, SEAT_KINDS, TYPES, with_scores
-from wocbots.tables.headers import find_column, match_column, source_of
 
 Reader = Callable[["pd.Series[str]"], Any]
 

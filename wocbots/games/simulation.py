@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from wocbots.data.arrays import Bools, Floats
 from wocbots.errors import InputError, did_you_mean
 from wocbots.games.bots.simulated import NOISE, SimulatedPlayer, draw_player
 from wocbots.games.bots.strategies import GAMMA, STRATEGIES, Bot, train_bot
@@ -21,7 +22,6 @@ from wocbots.games.world import (
     assign_indicators,
     draw_world,
 )
-from wocbots.tables.arrays import Bools, Floats
 
 TREATMENTS = (*STRATEGIES, NO_BOT)
 # Made-up dates, so that the report's models have the same structure as in a real study.

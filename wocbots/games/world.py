@@ -10,8 +10,8 @@ from functools import cache
 import numpy as np
 from numpy.typing import ArrayLike
 
+from wocbots.data.arrays import Bools, Floats, sigmoid
 from wocbots.errors import InputError
-from wocbots.tables.arrays import Bools, Floats, sigmoid
 
 EFFECTS: dict[str, Callable[[Floats], Floats]] = {
     "humidity": lambda reading: 4 * reading - 2,

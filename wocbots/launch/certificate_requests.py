@@ -10,9 +10,10 @@ from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from cryptography.hazmat.primitives.serialization import Encoding
 from cryptography.x509.oid import NameOID
 
+from wocbots.access import GRANT_PREFIX, NAME, Identity
 from wocbots.errors import InputError
 from wocbots.launch.keys import PublicKey, common_name, new_key, private_pem, read_key, write_private
-from wocbots.rpc.identity import GRANT_PREFIX, NAME, Identity, alternative_names
+from wocbots.rpc.security.identity import alternative_names
 
 LEAST_RSA_BITS = 2048
 MOST_BYTES = 64 * 1024

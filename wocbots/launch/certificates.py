@@ -11,11 +11,12 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding
 from cryptography.x509.oid import ExtendedKeyUsageOID
 
+from wocbots.access import GRANT_PREFIX, GRANTS, ROLES, Identity
 from wocbots.errors import InputError, did_you_mean
 from wocbots.launch.certificate_requests import Request, require_name
 from wocbots.launch.keys import PublicKey, common_name, new_key, private_pem, read_key, write_private
-from wocbots.rpc.identity import GRANT_PREFIX, GRANTS, ROLES, Identity, identity_in
-from wocbots.rpc.tls import is_signed_by
+from wocbots.rpc.security.identity import identity_in
+from wocbots.rpc.security.tls import is_signed_by
 
 AUTHORITY_DAYS = 3650
 CLOCK_SKEW = timedelta(hours=1)

@@ -10,10 +10,10 @@ from tempfile import TemporaryDirectory
 from wocbots.crowd.agent import Model
 from wocbots.crowd.crowd import Crowd
 from wocbots.errors import InputError
-from wocbots.store.format import explained
+from wocbots.store.crowd.releases import Releases
 from wocbots.store.models import Key, read_models, write_model
-from wocbots.store.releases import Releases
 from wocbots.store.schema import CROWD_FILE
+from wocbots.store.sqlite.format import explained
 
 # The first release of the same agents. A node is told its trust by the aggregator.
 _BEFORE_OUTCOMES = (

@@ -17,7 +17,7 @@ from docker.types import Healthcheck, LogConfig, Mount
 from wocbots.errors import InputError
 from wocbots.launch.container_crowd import copy_for_node
 from wocbots.rpc.address import Address
-from wocbots.rpc.tls import FILES
+from wocbots.rpc.security.tls import FILES
 
 LABEL = "wocbots.agent"
 USER = 10001  # this, the port, the bundle and the socket are as in deploy/Dockerfile

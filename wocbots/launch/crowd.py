@@ -13,9 +13,9 @@ from wocbots.launch.ports import LOOPBACK, reserve
 from wocbots.launch.processes import Processes, ServiceProcess
 from wocbots.launch.supervisor import Supervised
 from wocbots.rpc.address import Address
-from wocbots.store.format import explained
-from wocbots.store.releases import Releases
+from wocbots.store.crowd.releases import Releases
 from wocbots.store.schema import CROWD_FILE
+from wocbots.store.sqlite.format import explained
 
 MOST_NODES = 64  # a bigger crowd's agents share processes
 WATCH_SECONDS = 0.2

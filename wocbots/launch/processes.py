@@ -19,7 +19,7 @@ from wocbots.errors import StateError
 from wocbots.launch.ports import reserve
 from wocbots.rpc.address import Address
 from wocbots.rpc.health import is_serving, open_own_channel
-from wocbots.rpc.tls import load_bundle
+from wocbots.rpc.security.tls import load_bundle
 
 START_SECONDS = 120
 STOP_SECONDS = 10

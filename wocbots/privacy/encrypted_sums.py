@@ -14,8 +14,8 @@ from coincurve import PublicKey as Point
 from coincurve.utils import GROUP_ORDER_INT as ORDER
 from coincurve.utils import get_valid_secret
 
+from wocbots.data.arrays import Bools, Floats, Ints
 from wocbots.errors import InputError
-from wocbots.tables.arrays import Bools, Floats, Ints
 
 POINT_BYTES = 33
 CIPHERTEXT_BYTES = 2 * POINT_BYTES

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from wocbots.tables.arrays import Ints
+from wocbots.data.arrays import Ints
 
 
 def with_noise(sums: Ints, deviation: float) -> Ints:

@@ -13,8 +13,8 @@ from typing import TypeVar
 import numpy as np
 from voprf import ristretto
 
+from wocbots.data.arrays import Ints
 from wocbots.errors import InputError
-from wocbots.tables.arrays import Ints
 
 T = TypeVar("T")
 

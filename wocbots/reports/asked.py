@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 import pandas as pd
 
 from wocbots.reports.terminal import shortened, table
-from wocbots.store.asked import Asking
+from wocbots.store.party.asked import Asking
 
 IDS_SHOWN = 3
 DAYS_SHOWN = 14

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from typing import Any
 
-from wocbots.crowd.explanation import Account, Explanation
+from wocbots.crowd.explain.explanation import Account, Explanation
 from wocbots.crowd.rules import Change
+from wocbots.data.arrays import sigmoid
 from wocbots.reports.floors import floors_of, frame_of
 from wocbots.reports.page import render_page
 from wocbots.reports.terminal import heard_by, percent, provenance, shortened, when
-from wocbots.tables.arrays import sigmoid
 
 
 @dataclass(frozen=True)

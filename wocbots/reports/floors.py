@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from string import ascii_uppercase
 
-from wocbots.crowd.floor_plan import Cell, FloorPlan, Passage, Room
+from wocbots.crowd.arena.floor_plan import Cell, FloorPlan, Passage, Room
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Sequence
 from rich.cells import cell_len, set_cell_size
 
 from wocbots.crowd.answers import Certificate, Contribution, LabelBudget, Scores, Status, TrainingReport
-from wocbots.crowd.explanation import Account, Explanation
+from wocbots.crowd.explain.explanation import Account, Explanation
 from wocbots.crowd.rules import Change
-from wocbots.tables.arrays import entropy, sigmoid
-from wocbots.tables.printable import printable as printable
+from wocbots.data.arrays import entropy, sigmoid
+from wocbots.data.printable import printable as printable
 
 WIDEST_CELL = 60
 DAYS_TO_RENEW = 30

@@ -11,7 +11,7 @@ from wocbots.errors import InputError
 from wocbots.rpc.address import Address
 from wocbots.rpc.limits import MESSAGE_OPTIONS
 from wocbots.rpc.renewing_channel import RenewingAioChannel, RenewingChannel
-from wocbots.rpc.tls import Bundle, require_tls_off_loopback
+from wocbots.rpc.security.tls import Bundle, require_tls_off_loopback
 
 _OPTIONS: list[tuple[str, int | str]] = [
     *MESSAGE_OPTIONS,

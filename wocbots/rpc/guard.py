@@ -8,26 +8,17 @@ from typing import Any
 
 import grpc
 
+from wocbots.access import GRANTS, TO_GRANT, Identity, require_good_standing
 from wocbots.errors import DeniedError, WocbotsError
+from wocbots.logs import note_round
 from wocbots.rpc import metrics
-from wocbots.rpc.identity import GRANTS, Context, Identity, caller_of, has_grant
-from wocbots.rpc.logs import note_round
+from wocbots.rpc.security.identity import Context, caller_of
 from wocbots.rpc.statuses import CallError, status_of
-from wocbots.rpc.tls import RENEW
-from wocbots.store.shut_out import REVOKED
 
 log = logging.getLogger(__name__)
 
 Handler = Any  # grpc.RpcMethodHandler, which is generic only in its type stubs
 Access = Mapping[str, Collection[str]]  # for each method's path, the roles, grants and hosts that may call it
-
-SHUT_OUT, IS_REVOKED, HAS_EXPIRED = "shut out", "its certificate is revoked", "its certificate has expired"
-_TO_GRANT = "That needs a certificate signed with --grant {}."
-_REFUSALS = {
-    SHUT_OUT: 'The name "{0.name}" is shut out of this crowd.',
-    IS_REVOKED: 'The certificate {0.serial} of "{0.name}" is revoked. Ask for another with `wocbots certs request`.',
-    HAS_EXPIRED: 'The certificate of "{0.name}" expired on {0.expires:%Y-%m-%d}. ' + RENEW,
-}
 
 
 class Guard(grpc.aio.ServerInterceptor):
@@ -89,30 +80,8 @@ class Guard(grpc.aio.ServerInterceptor):
 
 def _denial(caller: Identity, method: str, keys: Collection[str]) -> DeniedError:
     if caller.role == "client" and (grants := [each for each in GRANTS if each in keys]):
-        return DeniedError(f"{caller.host} may not call {method}. {_TO_GRANT.format(grants[0])}")
+        return DeniedError(f"{caller.host} may not call {method}. {TO_GRANT.format(grants[0])}")
     return DeniedError(f"{caller.host} may not call {method}, which takes one of: {', '.join(sorted(keys))}.")
-
-
-def require_grant(caller: Identity | None, grant: str, why: str) -> None:
-    """For what only some requests to a method ask."""
-    if not has_grant(caller, grant):
-        raise DeniedError(f"{why}. {_TO_GRANT.format(grant)}")
-
-
-def why_refused(caller: Identity | None, shut_out: Collection[str]) -> str:
-    """Nothing, if its certificate is still good. TLS checks the dates only when a connection is made."""
-    if caller is None:
-        return ""
-    if caller.name in shut_out:
-        return SHUT_OUT
-    if REVOKED + caller.serial in shut_out:
-        return IS_REVOKED
-    return HAS_EXPIRED * (caller.days_left < 0)
-
-
-def require_good_standing(caller: Identity | None, shut_out: Collection[str]) -> None:
-    if reason := why_refused(caller, shut_out):
-        raise DeniedError(_REFUSALS[reason].format(caller))
 
 
 @contextmanager

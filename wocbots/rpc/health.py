@@ -7,8 +7,8 @@ from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 
 from wocbots.rpc.address import Address
 from wocbots.rpc.channels import open_channel
+from wocbots.rpc.security.tls import Bundle
 from wocbots.rpc.statuses import LONGEST_DETAILS
-from wocbots.rpc.tls import Bundle
 
 TROUBLE_KEY = (
     "wocbots-trouble-bin"  # in the trailing metadata of a check, since its answer has no room for a cause

@@ -10,7 +10,7 @@ from grpc_health.v1 import health_pb2_grpc
 from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
 
 from wocbots.errors import InputError, UnreachableError
-from wocbots.rpc.identity import Context
+from wocbots.rpc.security.identity import Context
 
 TROUBLE = "wocbots-trouble-bin"  # a trailer, since the standard answer has no room for a reason
 

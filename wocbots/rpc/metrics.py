@@ -12,10 +12,10 @@ from prometheus_client import REGISTRY, Counter, Histogram, MetricsHandler
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
+from wocbots.access import Identity
 from wocbots.errors import InputError
 from wocbots.rpc.address import Address
-from wocbots.rpc.https import https_context
-from wocbots.rpc.identity import Identity
+from wocbots.rpc.security.https import https_context
 
 log = logging.getLogger(__name__)
 

@@ -6,17 +6,17 @@ from dataclasses import dataclass
 
 import grpc
 
-from wocbots.crowd.network import Network
+from wocbots.access import TRAINER
+from wocbots.crowd.models.network import Network
 from wocbots.errors import UnreachableError
+from wocbots.learners.cancellation import stop_if_cancelled
+from wocbots.learners.networks.job import Job
 from wocbots.rpc.address import Address
 from wocbots.rpc.channels import open_channel
-from wocbots.rpc.chunks import ChunkAssembler, chunks_of
-from wocbots.rpc.identity import TRAINER
+from wocbots.rpc.messages.chunks import ChunkAssembler, chunks_of
+from wocbots.rpc.security.tls import Bundle, require_tls_off_loopback
 from wocbots.rpc.statuses import error_of
-from wocbots.rpc.tls import Bundle, require_tls_off_loopback
 from wocbots.rpc.watchdog import Watchdog
-from wocbots.training.cancellation import stop_if_cancelled
-from wocbots.training.job import Job
 from wocbots.v1 import trainer_pb2 as pb
 from wocbots.v1.trainer_pb2_grpc import TrainerServiceStub
 

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import grpc
 
-from wocbots.rpc.tls import Bundle
+from wocbots.rpc.security.tls import Bundle
 
 _KINDS_OF_CALL = ("unary_unary", "unary_stream", "stream_unary", "stream_stream")
 

@@ -12,13 +12,13 @@ import grpc
 from grpc_health.v1 import health, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
+from wocbots.access import ROLES
 from wocbots.errors import InputError
 from wocbots.rpc.address import Address
 from wocbots.rpc.guard import Guard
 from wocbots.rpc.health import HealthReport
-from wocbots.rpc.identity import ROLES
 from wocbots.rpc.limits import MESSAGE_OPTIONS
-from wocbots.rpc.tls import Bundle, require_tls_off_loopback
+from wocbots.rpc.security.tls import Bundle, require_tls_off_loopback
 
 log = logging.getLogger(__name__)
 

@@ -9,11 +9,11 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+from wocbots.data.writing import whole_file
 from wocbots.errors import InputError, StorageError
-from wocbots.store.format import OWNER_ONLY, Format
 from wocbots.store.schema import CROWD_FILE, MODEL_FILE
-from wocbots.store.wal import beside
-from wocbots.tables.writing import whole_file
+from wocbots.store.sqlite.format import OWNER_ONLY, Format
+from wocbots.store.sqlite.wal import beside
 
 _DRAFT = ".backup-draft"
 RESTORE_DRAFT = ".restore-draft"

@@ -9,7 +9,7 @@ import numpy as np
 from cattrs import Converter, override
 from cattrs.gen import make_dict_structure_fn, make_dict_unstructure_fn
 
-from wocbots.crowd.floor_plan import Cell
+from wocbots.crowd.arena.floor_plan import Cell
 
 DTYPES = ("<f4", "<f8", "<i4", "<i8", "<u8", "|i1", "|b1")
 

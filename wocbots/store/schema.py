@@ -1,7 +1,7 @@
 """The formats of the crowd file and of a party's model file. docs/formats.md describes them."""
 
-from wocbots.store.format import Format
 from wocbots.store.migrations import crowd_2, crowd_3, crowd_4, crowd_5, crowd_6, models, turkish_case
+from wocbots.store.sqlite.format import Format
 
 _MODELS = """
 CREATE TABLE models (agent TEXT, version TEXT, model TEXT, outsider BLOB, PRIMARY KEY (agent, version));

@@ -2,24 +2,16 @@
 
 from cattrs.strategies import configure_tagged_union
 
-from wocbots.crowd import (
-    agent,
-    arena,
-    crowd,
-    effects,
-    equations,
-    floor_plan,
-    hearing,
-    network,
-    policies,
-    pool,
-    pushes,
-    transcript,
-    trust,
-    walk,
-)
+from wocbots.crowd import agent, crowd, equations, hearing, pushes, transcript
+from wocbots.crowd.arena import floor_plan, policies, walk
+from wocbots.crowd.arena import ruling as arena
+from wocbots.crowd.models import additive as effects
+from wocbots.crowd.models import network
+from wocbots.crowd.pooling import pool, trust
+from wocbots.data.checks import drift as profiles
+from wocbots.data.columns import column as columns
+from wocbots.data.columns import encoding
 from wocbots.store.codec import stored_converter
-from wocbots.tables import columns, encoding, profiles
 
 NAMES: dict[type, str] = {
     crowd.Crowd: "training settings labels id_column columns agents trust base_rate "

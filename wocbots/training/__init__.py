@@ -1,1 +1,1 @@
-"""Fitting agents. The only package that imports torch."""
+"""The pipeline that takes agents through the stages of training, whatever learners they have."""

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from wocbots.tables.arrays import Bools, Floats, Ints
-from wocbots.tables.cells import Table
-from wocbots.tables.fingerprints import are_copies, kinds_of_rows
-from wocbots.tables.sampling import Sampling
+from wocbots.data.arrays import Bools, Floats, Ints
+from wocbots.data.cells import Table
+from wocbots.data.ids.fingerprints import are_copies, kinds_of_rows
+from wocbots.data.labels.sampling import Sampling
 
 MOST_REPEATED_ROWS = 200_000  # beyond these, each repeat stands for several cases
 EXPECTED_OF_A_LABEL = 10  # cases, among which a count that has none is hardly chance

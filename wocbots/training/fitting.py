@@ -10,19 +10,21 @@ from wocbots.casting import PlannedAgents
 from wocbots.crowd import limits
 from wocbots.crowd.agent import Model, sits_out
 from wocbots.crowd.crowd import Crowd, Settings
-from wocbots.crowd.out_of_fold import OutOfFold
+from wocbots.crowd.pooling.out_of_fold import OutOfFold
+from wocbots.data.arrays import Ints
+from wocbots.data.cells import Table, take, with_blank_row
+from wocbots.data.checks.drift import profiles_of
+from wocbots.data.checks.repeats import count_near_repeats
+from wocbots.data.columns.parsing import parse
+from wocbots.data.headers import match_column, source_of
+from wocbots.data.ids.canonical import read_ids
+from wocbots.data.ids.fingerprints import fingerprints
+from wocbots.data.ids.near_misses import near_misses
+from wocbots.data.labels.rows import LabelledRows, rows_labelled_as
+from wocbots.data.labels.sampling import Sampling, read_times, require_distinct_rows
 from wocbots.errors import InputError
-from wocbots.tables.arrays import Ints
-from wocbots.tables.cells import Table, take, with_blank_row
-from wocbots.tables.fingerprints import fingerprints
-from wocbots.tables.headers import match_column, source_of
-from wocbots.tables.ids import read_ids
-from wocbots.tables.labelled import LabelledRows, rows_labelled_as
-from wocbots.tables.matching import near_misses
-from wocbots.tables.near_repeats import count_near_repeats
-from wocbots.tables.parsing import parse
-from wocbots.tables.profiles import profiles_of
-from wocbots.tables.sampling import Sampling, read_times, require_distinct_rows
+from wocbots.learners.networks.job import Trainer
+from wocbots.learners.networks.learner import TableTrainer
 from wocbots.training.counts import with_counts_repeated
 from wocbots.training.folds import (
     assign_folds,
@@ -30,9 +32,7 @@ from wocbots.training.folds import (
     require_enough_groups,
     require_overlap,
 )
-from wocbots.training.job import Trainer
 from wocbots.training.pipeline import Pipeline, Trained, empty_crowd
-from wocbots.training.table_trainer import TableTrainer
 from wocbots.training.unstated_groups import groups_noticed, is_split_at_random, require_no_near_repeats
 
 

@@ -7,13 +7,13 @@ from itertools import compress
 import numpy as np
 
 from wocbots.crowd.crowd import Crowd
-from wocbots.crowd.out_of_fold import OutOfFold, Run
-from wocbots.crowd.rule_sets import rules_of
+from wocbots.crowd.pooling.out_of_fold import OutOfFold, Run
+from wocbots.crowd.rules.registry import rules_of
+from wocbots.data.arrays import Bools, Floats, Ints
+from wocbots.data.columns.column import Column, Labels
+from wocbots.data.labels.sampling import UNSTATED, Sampling, numbered, time_text
 from wocbots.errors import InputError
-from wocbots.tables.arrays import Bools, Floats, Ints
-from wocbots.tables.columns import Column, Labels
-from wocbots.tables.sampling import UNSTATED, Sampling, numbered, time_text
-from wocbots.training.stage_request import HELD_BACK
+from wocbots.learners.stage import HELD_BACK
 
 FEWEST_OF_A_LABEL = 3
 FEWEST_GROUPS = 5

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from wocbots.crowd.confidence import ACCURACY_OF_LEVELS, NEVER, Cuts
+from wocbots.crowd.arena.policies import Policies
 from wocbots.crowd.crowd import Crowd
-from wocbots.crowd.policies import Policies
-from wocbots.crowd.rule_sets import rules_of
+from wocbots.crowd.pooling.confidence import ACCURACY_OF_LEVELS, NEVER, Cuts
+from wocbots.crowd.rules.registry import rules_of
 from wocbots.crowd.tally import tally
 from wocbots.crowd.transcript import round_context
-from wocbots.tables.arrays import Bools, Floats
+from wocbots.data.arrays import Bools, Floats
 
 
 @dataclass(frozen=True)

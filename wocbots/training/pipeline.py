@@ -11,23 +11,23 @@ from uuid import uuid4
 import numpy as np
 
 from wocbots.crowd.agent import Agent
-from wocbots.crowd.confidence import NEVER
 from wocbots.crowd.crowd import Crowd, Settings
 from wocbots.crowd.hearing import Hearing, Listening, listening_to
 from wocbots.crowd.link import run_now
 from wocbots.crowd.local_runner import LocalLink
-from wocbots.crowd.out_of_fold import OutOfFold, Run
+from wocbots.crowd.pooling.confidence import NEVER
+from wocbots.crowd.pooling.out_of_fold import OutOfFold, Run
+from wocbots.crowd.pooling.trust import Trust
+from wocbots.crowd.pooling.weighing import fit_pool
 from wocbots.crowd.refusals import hear_if_allowed
-from wocbots.crowd.rule_sets import rules_named, rules_of
-from wocbots.crowd.trust import Trust
-from wocbots.crowd.weighing import fit_pool
+from wocbots.crowd.rules.registry import rules_named, rules_of
+from wocbots.data.arrays import Bools, Floats
+from wocbots.data.columns.column import Labels
+from wocbots.data.labels.sampling import UNSTATED, Sampling
 from wocbots.errors import InputError
-from wocbots.tables.arrays import Bools, Floats
-from wocbots.tables.columns import Labels
-from wocbots.tables.sampling import UNSTATED, Sampling
+from wocbots.learners.rethinking import Rethinker, opinions_without
+from wocbots.learners.stage import HELD_BACK, StageRequest, StageTrainer
 from wocbots.training.holdout import HoldoutRun, confidence_cuts
-from wocbots.training.rethinking import Rethinker, opinions_without
-from wocbots.training.stage_request import HELD_BACK, StageRequest, StageTrainer
 from wocbots.training.walk import TrainingWalk, take_training_walk
 
 STAGES = ("first opinions", "second thoughts", "second thoughts again")

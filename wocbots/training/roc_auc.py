@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import stdtrit
 
-from wocbots.tables.arrays import Bools, Floats, Ints
+from wocbots.data.arrays import Bools, Floats, Ints
 
 QUANTILE = 0.975
 

@@ -7,10 +7,10 @@ from sklearn import metrics
 
 from wocbots.crowd.answers import Contribution, Scores, TrainingReport, counted
 from wocbots.crowd.crowd import Crowd
-from wocbots.crowd.out_of_fold import OutOfFold
-from wocbots.tables.arrays import Bools, Floats, Ints, probability_loss
-from wocbots.tables.leakage import leaking_columns
-from wocbots.tables.sampling import time_text
+from wocbots.crowd.pooling.out_of_fold import OutOfFold
+from wocbots.data.arrays import Bools, Floats, Ints, probability_loss
+from wocbots.data.checks.leakage import leaking_columns
+from wocbots.data.labels.sampling import time_text
 from wocbots.training.pipeline import Trained
 from wocbots.training.roc_auc import roc_auc_difference, roc_auc_interval
 

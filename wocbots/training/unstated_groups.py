@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from wocbots.crowd.out_of_fold import OutOfFold
+from wocbots.crowd.pooling.out_of_fold import OutOfFold
+from wocbots.data.arrays import Bools, Ints
+from wocbots.data.cells import Table, take
+from wocbots.data.checks.repeats import near_repeats
+from wocbots.data.ids.fingerprints import are_copies, kinds_of_rows
 from wocbots.errors import InputError
-from wocbots.tables.arrays import Bools, Ints
-from wocbots.tables.cells import Table, take
-from wocbots.tables.fingerprints import are_copies, kinds_of_rows
-from wocbots.tables.near_repeats import near_repeats
 from wocbots.training.folds import FEWEST_OF_A_LABEL
 
 _UNLESS = (

@@ -3,9 +3,9 @@
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
+from wocbots.crowd.arena.walk import Walk
 from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.link import Link
-from wocbots.crowd.walk import Walk
 from wocbots.errors import AgentError
 
 

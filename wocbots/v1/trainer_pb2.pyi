@@ -53,7 +53,7 @@ class Outline(_message.Message):
     SIZE_FIELD_NUMBER: _builtins.int
     VERSION_FIELD_NUMBER: _builtins.int
     json: _builtins.str
-    """The fields of a `wocbots.training.job.Job`, or a list of `wocbots.crowd.network.Network`s. Each array stands
+    """The fields of a `wocbots.learners.networks.job.Job`, or a list of `wocbots.crowd.models.network.Network`s. Each array stands
     as {"dtype", "shape", "start"}, where `start` is its place in the bytes that follow.
     """
     size: _builtins.int

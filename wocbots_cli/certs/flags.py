@@ -9,7 +9,7 @@ from typer import Option
 from wocbots_cli.flags.groups import flag_group
 
 if TYPE_CHECKING:
-    from wocbots.rpc.identity import Identity
+    from wocbots.access import Identity
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Terms:
         return datetime.now(UTC) + timedelta(self.days)
 
     def identity(self, name: str) -> "Identity":
-        from wocbots.rpc.identity import Identity
+        from wocbots.access import Identity
 
         return Identity(name, self.role, frozenset(self.grant or ()))
 

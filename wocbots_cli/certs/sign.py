@@ -33,10 +33,10 @@ def sign(
       wocbots certs sign bureau.csr --role party
       wocbots certs sign analyst.csr --role client --grant explain --days 90
     """
+    from wocbots.access import NAME
     from wocbots.launch import certificates
     from wocbots.launch.certificate_requests import read_request
     from wocbots.launch.keys import fingerprint
-    from wocbots.rpc.identity import NAME
 
     asked = read_request(request)
     if not name and not NAME.fullmatch(request.stem):

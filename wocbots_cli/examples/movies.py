@@ -27,8 +27,8 @@ def movies(
     Example:
       wocbots movies tmdb_5000_movies.csv ml-latest-small --out movies.csv
     """
-    from wocbots.tables.movies import build_movies
-    from wocbots.tables.writing import write_csv
+    from wocbots.data.movies.table import build_movies
+    from wocbots.data.writing import write_csv
 
     built = build_movies(
         tmdb,

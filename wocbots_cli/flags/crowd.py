@@ -15,7 +15,7 @@ from wocbots_cli.flags.parameters import Certs
 if TYPE_CHECKING:
     from wocbots.casting import CrowdSpec
     from wocbots.crowd.crowd import Settings
-    from wocbots.training.job import Trainer
+    from wocbots.learners.networks.job import Trainer
 
 Target = Annotated[str, Option(metavar="COL", help="The column to predict. It has two labels.")]
 Positive = Annotated[str | None, Option(metavar="LABEL", help="The label that probabilities are of.")]
@@ -94,7 +94,7 @@ def _settings(
     """None if no flag was given."""
     from wocbots.crowd.crowd import Settings
     from wocbots.crowd.equations import ConfidenceWeights
-    from wocbots.crowd.rule_sets import rules_named
+    from wocbots.crowd.rules.registry import rules_named
     from wocbots.toml_files import read_floor_plan
 
     plan = arena and read_floor_plan(arena)
@@ -121,7 +121,7 @@ def _trainer(
     certs: Certs = None,
 ) -> "Callable[[], Trainer]":
     """Torch takes a second to load, so that waits for the first job, unless a device has to be checked."""
-    from wocbots.training.local_trainer import local_trainer
+    from wocbots.learners.networks.local_trainer import local_trainer
 
     if address and device:
         raise InputError("A trainer has its own device, so give --device or --trainer, but not both.")
@@ -137,7 +137,7 @@ def _trainer(
 def _remote_trainer(address: str, certs: Path | None) -> "Trainer":
     from wocbots.rpc.address import Address
     from wocbots.rpc.remote_trainer import RemoteTrainer
-    from wocbots.rpc.tls import load_bundle
+    from wocbots.rpc.security.tls import load_bundle
 
     return RemoteTrainer(Address.parse(address), load_bundle(certs))
 

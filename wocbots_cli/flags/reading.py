@@ -4,8 +4,8 @@ from typing import Annotated
 
 from typer import Option
 
+from wocbots.data.read.options import ReadOptions
 from wocbots.errors import InputError
-from wocbots.tables.options import ReadOptions
 from wocbots_cli.flags.groups import flag_group
 
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+from wocbots.data.read.toml import read_toml
 from wocbots.errors import InputError
-from wocbots.tables.toml import read_toml
 
 if TYPE_CHECKING:
     from wocbots.crowd.pushes import Wording

@@ -83,8 +83,8 @@ def _keep_report(url: str, store: Path, out: Path) -> None:
     """The closing page's report, where the settings share one: making a second would slow them both."""
     from urllib.request import ProxyHandler, build_opener
 
+    from wocbots.data.writing import whole_file
     from wocbots.games.study_file import read_study
-    from wocbots.tables.writing import whole_file
 
     key = next(game.report_key for game in read_study(store).games.values() if game.is_over)
     try:

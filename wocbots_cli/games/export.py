@@ -20,9 +20,9 @@ def export(
     Example:
       wocbots game export study.db --out study.csv
     """
+    from wocbots.data.writing import write_csv
     from wocbots.games.exports import records_table
     from wocbots.games.study_file import read_study
-    from wocbots.tables.writing import write_csv
 
     study = read_study(store)
     games = {game.name: game for game in study.games.values() if game.status == "finished" or not finished}

@@ -13,7 +13,7 @@ CsvOut = Annotated[Path | None, Option(metavar="FILE", help="The CSV to write; e
 
 
 def read_settings(path: Path) -> "StudySettings":
+    from wocbots.data.read.toml import read_toml
     from wocbots.games.rules.settings import parse_settings
-    from wocbots.tables.toml import read_toml
 
     return parse_settings(read_toml(path), str(path))

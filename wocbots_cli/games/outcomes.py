@@ -5,8 +5,8 @@ from typing import Annotated
 
 from typer import Option, echo
 
+from wocbots.data.read.options import ReadOptions
 from wocbots.errors import InputError
-from wocbots.tables.options import ReadOptions
 from wocbots_cli.flags.reading import reads_tables
 from wocbots_cli.games.flags import StudyFile
 
@@ -31,9 +31,9 @@ def outcomes(
     Example:
       wocbots game outcomes study.db --yes 1 --no 2
     """
+    from wocbots.data.read.reading import read_table
     from wocbots.games.parsing import parse_outcomes
     from wocbots.games.study_file import opened_study
-    from wocbots.tables.reading import read_table
 
     flags = ((True, yes), (False, no), (None, unknown))
     given = [(number, outcome) for outcome, numbers in flags for number in numbers or ()]

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option, echo
 
-from wocbots.tables.options import ReadOptions
+from wocbots.data.read.options import ReadOptions
 from wocbots_cli.flags.reading import reads_tables
 from wocbots_cli.output import is_printed, note, note_page, require_one_result, require_other_file
 
@@ -39,13 +39,13 @@ def panel(
     """
     from rich.console import Console
 
+    from wocbots.data.read.reading import read_table
+    from wocbots.data.writing import text_to
     from wocbots.games.panels.panel import study_panels
     from wocbots.games.parsing import parse_history
     from wocbots.games.reports.panel import panels_json
     from wocbots.games.reports.panel_page import panels_page
     from wocbots.games.reports.panel_text import panels_text
-    from wocbots.tables.reading import read_table
-    from wocbots.tables.writing import text_to
 
     require_one_result(html, as_json)
     require_other_file(html, forecasts)

@@ -30,10 +30,10 @@ def payments(
     Example:
       wocbots game payments study.db --out payments.csv
     """
+    from wocbots.data.writing import write_csv
     from wocbots.games.exports import payments_table
     from wocbots.games.payment_list import UNSETTLED, is_settled, list_payees, payment_warnings
     from wocbots.games.study_file import read_study
-    from wocbots.tables.writing import write_csv
 
     study = read_study(store)
     payees = list_payees(study) if study_id is None else _from_study(study_id, list_payees(study))
@@ -54,8 +54,8 @@ def _from_study(study_id: str, payees: list["Payee"]) -> list["Payee"]:
 
 
 def _write_bonuses(payees: list["Payee"], out: Path | None) -> None:
+    from wocbots.data.writing import text_to
     from wocbots.games.payment_list import bulk_bonuses
-    from wocbots.tables.writing import text_to
 
     bulk = bulk_bonuses(payees)
     note(*bulk.warnings)

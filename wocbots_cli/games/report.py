@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from wocbots.tables.options import AUTOMATIC, ReadOptions
+from wocbots.data.read.options import AUTOMATIC, ReadOptions
 from wocbots_cli.flags.reading import reads_tables
 from wocbots_cli.output import note_page, print_json, require_one_result, require_other_file
 
@@ -71,8 +71,8 @@ def write_report(records: Path, out: Path) -> None:
 
 
 def _write_page(findings: "Findings", out: Path, team: str | None, gamma: float) -> None:
+    from wocbots.data.writing import whole_file
     from wocbots.games.reports.study import game_report
-    from wocbots.tables.writing import whole_file
 
     with whole_file(out) as draft:
         draft.write_text(game_report(findings, team=team, gamma=gamma), encoding="utf-8")
@@ -80,11 +80,11 @@ def _write_page(findings: "Findings", out: Path, team: str | None, gamma: float)
 
 def _read(path: Path, reading: ReadOptions) -> tuple["pd.DataFrame", float]:
     """The records, and the gamma that they were played with, as far as the file says."""
+    from wocbots.data.read.reading import read_table
     from wocbots.games.bots.strategies import GAMMA
     from wocbots.games.exports import records_table
     from wocbots.games.parsing import parse_records
     from wocbots.games.study_file import is_study_file, read_study
-    from wocbots.tables.reading import read_table
 
     if not is_study_file(path):
         return parse_records(read_table(path, reading)), GAMMA

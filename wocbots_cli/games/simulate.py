@@ -35,9 +35,9 @@ def simulate(
     Example:
       wocbots game simulate --teams 30 --treatments vae,random --out study.csv
     """
+    from wocbots.data.writing import write_csv
     from wocbots.games.bots.vae_training import fit_vae
     from wocbots.games.simulation import Design, simulate_study
-    from wocbots.tables.writing import write_csv
 
     design = Design(
         teams=teams,

@@ -26,7 +26,7 @@ def forget(
       wocbots forget grpc://127.0.0.1:50051 C-1042 C-2077
       wocbots forget bureau.models C-1042
     """
-    from wocbots.store.model_file import is_model_file
+    from wocbots.store.party.file import is_model_file
 
     if is_model_file(Path(source)):
         _forget_at_party(Path(source), ids, as_json)
@@ -43,12 +43,12 @@ def forget(
 
 
 def _forget_at_party(path: Path, ids: list[str], as_json: bool) -> None:
-    from agent_node.last_good_copy import LastGoodCopy
     from wocbots.crowd.answers import counted
-    from wocbots.crowd.verdict_notes import listed
+    from wocbots.crowd.explain.notes import listed
+    from wocbots.data.ids.canonical import read_named_ids
+    from wocbots.party.data.last_good_copy import LastGoodCopy
     from wocbots.reports.terminal import printable
-    from wocbots.store import model_file
-    from wocbots.tables.ids import read_named_ids
+    from wocbots.store.party import file as model_file
 
     tags, askings = model_file.forget(path, named := read_named_ids(ids))
     still_held = (copy := LastGoodCopy.beside(path)).held_among(named)

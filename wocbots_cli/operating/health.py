@@ -46,8 +46,8 @@ def _ask_port(service: str, certs: Path | None) -> None:
 
     from wocbots.rpc.address import Address
     from wocbots.rpc.health import open_own_channel, trouble_of
+    from wocbots.rpc.security.tls import load_bundle
     from wocbots.rpc.statuses import error_of
-    from wocbots.rpc.tls import load_bundle
 
     address = Address.parse(service)
     with open_own_channel(address, load_bundle(certs)) as channel:

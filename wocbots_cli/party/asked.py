@@ -34,11 +34,11 @@ def asked(
       wocbots asked bureau.models --since 2030-01-01 --out january.csv
     """
     from wocbots.client.records import search_for
+    from wocbots.data.writing import write_csv
     from wocbots.reports.asked import asked_text, askings_frames
-    from wocbots.store.asked import find_askings, read_look_ups
-    from wocbots.store.format import explained
+    from wocbots.store.party.asked import find_askings, read_look_ups
     from wocbots.store.schema import MODEL_FILE
-    from wocbots.tables.writing import write_csv
+    from wocbots.store.sqlite.format import explained
 
     require_other_file(out, model_file)
     require_one_result(out, as_json)

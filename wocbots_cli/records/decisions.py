@@ -67,14 +67,14 @@ def decisions(
 
 def _write_csv(found: "Iterator[Decision]", out: Path | None) -> None:
     from wocbots.client.records import decisions_frames
-    from wocbots.tables.writing import write_csv
+    from wocbots.data.writing import write_csv
 
     write_csv(decisions_frames(found, ROWS_AT_A_TIME), out)
 
 
 def _write_json(found: "Iterator[Decision]", out: Path | None) -> None:
     """One list, written as it comes."""
-    from wocbots.tables.writing import text_to
+    from wocbots.data.writing import text_to
 
     with text_to(out) as stream:
         count = 0

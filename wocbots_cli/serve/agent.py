@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from agent_node.terms import Terms
+from wocbots.data.read.options import ReadOptions
 from wocbots.errors import InputError
-from wocbots.tables.options import ReadOptions
+from wocbots.party.terms import Terms
 from wocbots_cli.flags.crowd import specifies_agents, trains
 from wocbots_cli.flags.reading import reads_tables
 from wocbots_cli.serve.data_flags import DataFlags, names_party_data
@@ -18,7 +18,7 @@ from wocbots_cli.serve.terms import sets_terms
 
 if TYPE_CHECKING:
     from wocbots.casting import CrowdSpec
-    from wocbots.training.job import Trainer
+    from wocbots.learners.networks.job import Trainer
 
 
 @reads_tables
@@ -88,12 +88,12 @@ def agent(
     Example:
       wocbots serve agent --data bureau.csv --id customer --join 127.0.0.1:50051
     """
-    from agent_node.hosted_agents import agents_from
     from agent_node.main import NodeSetup, serve_node
+    from wocbots.logs import start_logging
+    from wocbots.party.hosted_agents import agents_from
     from wocbots.rpc.address import Address
     from wocbots.rpc.channels import proxy_address
-    from wocbots.rpc.logs import start_logging
-    from wocbots.rpc.tls import load_bundle, require_tls_off_loopback
+    from wocbots.rpc.security.tls import load_bundle, require_tls_off_loopback
 
     if advertise and not listen:
         raise InputError("--advertise says where the port of --listen is reached. Give both, or neither.")
@@ -106,7 +106,7 @@ def agent(
     if crowd and not (table != DataFlags() or spec or model or probability or terms != Terms()):
         hosted = agents_from(crowd, name or ())
     elif table.data and table.id_column and not crowd:
-        from agent_node.party_setup import ExternalSource, party_name, set_up_party
+        from wocbots.party.setup import ExternalSource, party_name, set_up_party
 
         data = table.party_data(reading)
         party, external = party_name(name or (), bundle, data.source), ExternalSource(model, probability)

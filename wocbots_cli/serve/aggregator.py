@@ -79,10 +79,10 @@ def aggregator(
     Example:
       wocbots serve aggregator --crowd loans.crowd --listen 127.0.0.1:50051
     """
-    from aggregator_service.coordinator import RoundOptions
     from aggregator_service.main import AggregatorSetup, serve_aggregator
+    from wocbots.aggregator.predict.coordinator import RoundOptions
     from wocbots.rpc.address import Address
-    from wocbots.store.retention import Retention
+    from wocbots.store.operations.retention import Retention
 
     setup = AggregatorSetup(
         crowd,

@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+from wocbots.data.read.options import ReadOptions
 from wocbots.errors import InputError
-from wocbots.tables.options import ReadOptions
 from wocbots_cli.flags.groups import flag_group
 from wocbots_cli.flags.parameters import Id
 
 if TYPE_CHECKING:
-    from agent_node.sources import PartyData
+    from wocbots.party.data.sources import PartyData
 
 
 @dataclass(frozen=True)
@@ -48,8 +48,8 @@ class DataFlags:
     ] = False
 
     def party_data(self, reading: ReadOptions) -> "PartyData":
-        from agent_node.row_index import Dating
-        from agent_node.sources import PartyData, source_at
+        from wocbots.party.data.row_index import Dating
+        from wocbots.party.data.sources import PartyData, source_at
 
         assert self.data and self.id_column
         if self.max_age is not None and not self.time:

@@ -19,7 +19,7 @@ from wocbots_cli.flags.parameters import Certs
 from wocbots_cli.serve.settings import load_settings
 
 if TYPE_CHECKING:
-    from wocbots.rpc.tls import Bundle
+    from wocbots.rpc.security.tls import Bundle
     from wocbots.web.site import Site
 
 Listen = Annotated[
@@ -67,7 +67,7 @@ class Hosting:
         self, service: str, listen: str, main: Callable[[Address, "Bundle | None"], Awaitable[None]]
     ) -> None:
         """Run a service at its address until it is told to stop."""
-        from wocbots.rpc.tls import load_bundle, require_tls_off_loopback
+        from wocbots.rpc.security.tls import load_bundle, require_tls_off_loopback
 
         require_tls_off_loopback(address := Address.parse(listen), load_bundle(self.certs))
         self.run_with(service, partial(main, address))
@@ -75,10 +75,10 @@ class Hosting:
     def run_with(self, service: str, main: Callable[["Bundle | None"], Awaitable[None]]) -> None:
         import logging
 
-        from wocbots.rpc.logs import start_logging
+        from wocbots.logs import start_logging
         from wocbots.rpc.metrics import report_days_left, serve_metrics
+        from wocbots.rpc.security.tls import load_bundle
         from wocbots.rpc.server import run_until_stopped
-        from wocbots.rpc.tls import load_bundle
 
         bundle = load_bundle(self.certs)
         start_logging(service, self.log_level)

@@ -6,8 +6,8 @@ from typing import Any
 from typer import Context
 from typer.core import TyperCommand
 
+from wocbots.data.read.toml import read_toml
 from wocbots.errors import InputError, did_you_mean
-from wocbots.tables.toml import read_toml
 
 
 class ServiceCommand(TyperCommand):

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
-from agent_node.terms import Terms
+from wocbots.party.terms import Terms
 from wocbots_cli.flags.groups import flag_group
 
 TrustClock = Annotated[

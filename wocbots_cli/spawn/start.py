@@ -27,8 +27,8 @@ def _source(
         Option(metavar="FILE", help="A crowd file on this machine, to copy and serve agents from."),
     ] = None,
 ) -> "AgentFiles":
+    from wocbots.data.read.source import require_no_url
     from wocbots.launch.container_spec import AgentFiles
-    from wocbots.tables.formats.source import require_no_url
 
     paths = (
         ("--data", data),
@@ -77,7 +77,7 @@ def start(
     from wocbots.launch.container_spec import ContainerSpec
     from wocbots.launch.containers import start_agent
     from wocbots.rpc.address import Address
-    from wocbots.rpc.tls import load_bundle
+    from wocbots.rpc.security.tls import load_bundle
 
     is_party = source.flag == "--data"
     if is_party and not id_column:

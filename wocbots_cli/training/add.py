@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument
 
+from wocbots.data.read.options import ReadOptions
 from wocbots.errors import InputError
-from wocbots.tables.options import ReadOptions
 from wocbots_cli.flags.crowd import specifies_agents, trains
 from wocbots_cli.flags.parameters import Data, Json
 from wocbots_cli.flags.reading import reads_tables
@@ -18,7 +18,7 @@ from wocbots_cli.training.output import show_reading, show_report
 
 if TYPE_CHECKING:
     from wocbots.casting import CrowdSpec
-    from wocbots.training.job import Trainer
+    from wocbots.learners.networks.job import Trainer
 
 
 @reads_tables
@@ -43,8 +43,9 @@ def add(
       wocbots add loans.crowd incomes.csv --agent income,employer
     """
     from wocbots.casting import plan_agents
-    from wocbots.store import changes, crowd_file
-    from wocbots.tables.reading import read_table
+    from wocbots.data.read.reading import read_table
+    from wocbots.store.crowd import file as crowd_file
+    from wocbots.store.operations import changes
     from wocbots.training.fitting import add_agents, training_rows_in
     from wocbots.training.scores import training_report
 

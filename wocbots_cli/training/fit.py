@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from wocbots.tables.options import ReadOptions
+from wocbots.data.read.options import ReadOptions
 from wocbots_cli.flags.crowd import Positive, Target, sets_rules, specifies_agents, trains
 from wocbots_cli.flags.parameters import Data, Group, Id, Json, Time, Weight
 from wocbots_cli.flags.reading import reads_tables
@@ -18,7 +18,7 @@ from wocbots_cli.training.output import show_reading, show_report
 if TYPE_CHECKING:
     from wocbots.casting import CrowdSpec
     from wocbots.crowd.crowd import Settings
-    from wocbots.training.job import Trainer
+    from wocbots.learners.networks.job import Trainer
 
 
 @reads_tables
@@ -53,9 +53,10 @@ def fit(
     from wocbots.casting import CrowdSpec, plan_agents
     from wocbots.crowd.crowd import Settings
     from wocbots.crowd.threshold import chosen_threshold, following, not_kept
-    from wocbots.store import changes, crowd_file
-    from wocbots.tables.labelled import labelled_rows
-    from wocbots.tables.reading import read_table
+    from wocbots.data.labels.rows import labelled_rows
+    from wocbots.data.read.reading import read_table
+    from wocbots.store.crowd import file as crowd_file
+    from wocbots.store.operations import changes
     from wocbots.training.fitting import fit_crowd, require_trainable
     from wocbots.training.scores import training_report
 

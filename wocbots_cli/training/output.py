@@ -9,7 +9,7 @@ from wocbots_cli.output import note, print_json, progress
 if TYPE_CHECKING:
     from wocbots.casting import PlannedAgents
     from wocbots.crowd.answers import TrainingReport
-    from wocbots.tables.labelled import LabelledRows
+    from wocbots.data.labels.rows import LabelledRows
 
 
 @contextmanager
@@ -46,9 +46,9 @@ def show_report(report: "TrainingReport", source: object, as_json: bool) -> None
 
 def show_reading(rows: "LabelledRows", chosen: "PlannedAgents") -> None:
     """How the table was understood, so that a misreading is seen before it is relied on."""
+    from wocbots.data.checks.leakage import leaking_columns
+    from wocbots.data.columns.parsing import parse
     from wocbots.reports.terminal import leakage_text, table
-    from wocbots.tables.leakage import leaking_columns
-    from wocbots.tables.parsing import parse
 
     labels = rows.labels
     readings = [(column.name, column.reading) for column in chosen.columns]

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from wocbots.tables.options import ReadOptions
+from wocbots.data.read.options import ReadOptions
 from wocbots_cli.flags.connection import ConnectionFlags, asks_a_crowd
 from wocbots_cli.flags.crowd import Positive, Target, sets_rules
 from wocbots_cli.flags.parameters import Aggregator, Data, Group, Json, Time, Weight
@@ -70,7 +70,7 @@ def train(
     Example:
       wocbots train grpc://127.0.0.1:50051 labels.csv --id customer --target default
     """
-    from wocbots.tables.reading import read_table
+    from wocbots.data.read.reading import read_table
 
     frame = read_table(data, reading)
     with connection.client(aggregator) as client, watching(aggregator) as doing:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from wocbots.tables.options import ReadOptions
+from wocbots.data.read.options import ReadOptions
 from wocbots_cli.flags.connection import ConnectionFlags, asks_a_crowd
 from wocbots_cli.flags.parameters import Data, Id, Json, LabelColumn, SourceArgument, Threshold, Without
 from wocbots_cli.flags.reading import reads_tables
@@ -21,8 +21,8 @@ from wocbots_cli.output import (
 
 if TYPE_CHECKING:
     from wocbots.client.base import CrowdSource
-    from wocbots.reports.evaluation import Evaluation
-    from wocbots.reports.findings import Findings
+    from wocbots.reports.evaluation.findings import Findings
+    from wocbots.reports.evaluation.scores import Evaluation
 
 
 @reads_tables
@@ -58,14 +58,14 @@ def evaluate(
       wocbots evaluate loans.crowd last-month.csv --by region --report scores.html
       wocbots evaluate grpc://127.0.0.1:50051 last-month.csv --release 2
     """
-    from wocbots.reports import evaluation
-    from wocbots.reports.ablation import worth_of_left_out
-    from wocbots.reports.breakdown import break_down, parts_by
-    from wocbots.reports.comparison import compare
-    from wocbots.reports.conclusion import conclude
-    from wocbots.reports.evaluation_text import evaluation_text
-    from wocbots.reports.findings import Findings
-    from wocbots.tables.reading import read_table
+    from wocbots.data.read.reading import read_table
+    from wocbots.reports.evaluation import scores as evaluation
+    from wocbots.reports.evaluation.ablation import worth_of_left_out
+    from wocbots.reports.evaluation.breakdown import break_down, parts_by
+    from wocbots.reports.evaluation.comparison import compare
+    from wocbots.reports.evaluation.conclusion import conclude
+    from wocbots.reports.evaluation.findings import Findings
+    from wocbots.reports.evaluation.text import evaluation_text
 
     require_one_result(report, as_json)
     require_other_file(report, source, data)
@@ -97,7 +97,7 @@ def evaluate(
 def _releases_to_score(crowd: "CrowdSource", release: int | None) -> list[int]:
     """By number, so that one which goes live meanwhile changes nothing."""
     from wocbots.client.records import checked_number
-    from wocbots.reports.comparison import require_same_question
+    from wocbots.reports.evaluation.comparison import require_same_question
 
     live = crowd.status().trust_version
     if release is None:
@@ -125,7 +125,7 @@ def _warnings(results: "list[Evaluation]", seen: list[int]) -> list[str]:
 
 
 def _warnings_on(result: "Evaluation", seen: int) -> list[str]:
-    from wocbots.reports.conclusion import is_guessing
+    from wocbots.reports.evaluation.conclusion import is_guessing
     from wocbots.reports.terminal import listed, printable
 
     away = printable(listed(result.away))
@@ -147,10 +147,10 @@ def _warnings_on(result: "Evaluation", seen: int) -> list[str]:
 
 
 def _write_report(crowd: "CrowdSource", findings: "Findings", path: Path) -> None:
-    from wocbots.reports.ablation import ablate
-    from wocbots.reports.evaluation_page import evaluation_page
+    from wocbots.data.writing import whole_file
+    from wocbots.reports.evaluation.ablation import ablate
+    from wocbots.reports.evaluation.page import evaluation_page
     from wocbots.reports.terminal import printable
-    from wocbots.tables.writing import whole_file
 
     with whole_file(path) as draft, progress() as show:
         ablation = ablate(crowd, findings.result, lambda doing: show(printable(doing)))

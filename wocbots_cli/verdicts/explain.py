@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from wocbots.data.read.options import ReadOptions
 from wocbots.errors import InputError
-from wocbots.tables.options import ReadOptions
 from wocbots_cli.flags.connection import ConnectionFlags, asks_a_crowd
 from wocbots_cli.flags.parameters import Id, Json, Reasons, Release, SourceArgument, Threshold, Without
 from wocbots_cli.flags.reading import reads_tables
@@ -15,7 +15,7 @@ from wocbots_cli.output import is_printed, note, note_page, print_json, require_
 if TYPE_CHECKING:
     import pandas as pd
 
-    from wocbots.crowd.explanation import Explanation
+    from wocbots.crowd.explain.explanation import Explanation
 
 
 @reads_tables
@@ -57,8 +57,8 @@ def explain(
     from dataclasses import replace
 
     from wocbots.client.records import checked_number
+    from wocbots.data.read.reading import read_table
     from wocbots.reports.terminal import command, explanation_text
-    from wocbots.tables.reading import read_table
 
     require_one_result(html, as_json)
     require_other_file(html, source, data or source)
@@ -106,8 +106,8 @@ def _require_one_subject(data: Path | None, row: str | None, decision: int | Non
 
 
 def _write_page(explanation: "Explanation", path: Path) -> None:
+    from wocbots.data.writing import whole_file
     from wocbots.reports.explanation_page import explanation_page
-    from wocbots.tables.writing import whole_file
 
     with whole_file(path) as draft:
         draft.write_text(explanation_page(explanation), encoding="utf-8")
@@ -115,8 +115,8 @@ def _write_page(explanation: "Explanation", path: Path) -> None:
 
 
 def _choose(frame: "pd.DataFrame", row: str | None, id_column: str) -> "pd.DataFrame":
-    from wocbots.tables.headers import match_column, source_of
-    from wocbots.tables.ids import read_id, read_ids
+    from wocbots.data.headers import match_column, source_of
+    from wocbots.data.ids.canonical import read_id, read_ids
 
     has_ids = bool(id_column and match_column(frame, id_column))
     names = read_ids(frame, id_column) if has_ids else [str(number) for number in range(1, len(frame) + 1)]

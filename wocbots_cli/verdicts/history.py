@@ -32,7 +32,7 @@ def history(
     Example:
       wocbots history loans.crowd --out history.db --last 500
     """
-    from wocbots.store.history_export import export_history
+    from wocbots.store.operations.history_export import export_history
 
     if crowd.startswith("grpc://"):
         raise InputError("The history is read from the crowd file. Name the file that the aggregator serves.")

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+from wocbots.data.read.options import ReadOptions
 from wocbots.errors import InputError
-from wocbots.tables.options import ReadOptions
 from wocbots_cli.flags.connection import ConnectionFlags, asks_a_crowd
 from wocbots_cli.flags.parameters import Data, Id, Json, LabelColumn, SourceArgument
 from wocbots_cli.flags.reading import reads_tables
@@ -46,8 +46,8 @@ def outcomes(
     Example:
       wocbots outcomes grpc://127.0.0.1:50051 repaid.csv
     """
+    from wocbots.data.read.reading import read_table
     from wocbots.reports.terminal import listed, printable
-    from wocbots.tables.reading import read_table
 
     with connection.open(source) as crowd:
         rows = crowd.labelled(read_table(data, reading), target, id_column)

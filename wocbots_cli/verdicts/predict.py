@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from wocbots.tables.options import ReadOptions
+from wocbots.data.read.options import ReadOptions
 from wocbots_cli.flags.connection import ConnectionFlags, asks_a_crowd
 from wocbots_cli.flags.parameters import Data, Id, Json, Reasons, Release, SourceArgument, Threshold, Without
 from wocbots_cli.flags.reading import reads_tables
@@ -50,8 +50,8 @@ def predict(
       wocbots predict loans.crowd applicants.csv --reasons 3 --out verdicts.csv
     """
     from wocbots.client.frames import Options
-    from wocbots.tables.reading import read_batches, read_table
-    from wocbots.tables.writing import write_csv, write_json_lines
+    from wocbots.data.read.reading import read_batches, read_table
+    from wocbots.data.writing import write_csv, write_json_lines
 
     require_other_file(out, source, data)
     notes: list[str] = []

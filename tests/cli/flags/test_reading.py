@@ -5,7 +5,7 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
-from wocbots.tables.options import ReadOptions
+from wocbots.data.read.options import ReadOptions
 from wocbots_cli.flags.reading import reads_tables
 
 

@@ -7,12 +7,12 @@ import pytest
 from typer import Typer
 from typer.testing import CliRunner
 
+from wocbots.data.read.reading import read_table
 from wocbots.errors import InputError
 from wocbots.games.bots.vae_training import fit_vae
 from wocbots.games.parsing import parse_records
 from wocbots.games.records import COLUMNS
 from wocbots.games.simulation import Design, simulate_study
-from wocbots.tables.reading import read_table
 from wocbots_cli.games.panel import panel
 from wocbots_cli.games.report import report
 from wocbots_cli.games.simulate import simulate

@@ -4,12 +4,12 @@ import tarfile
 
 import pytest
 
-from agent_node.hosted_agents import agents_from
 from tests.samples import loans
 from wocbots.launch.container_spec import AgentFiles, ContainerSpec
+from wocbots.party.hosted_agents import agents_from
 from wocbots.rpc.address import Address
-from wocbots.rpc.tls import FILES
-from wocbots.store.crowd_file import writing
+from wocbots.rpc.security.tls import FILES
+from wocbots.store.crowd.file import writing
 
 ROWS = loans(300).assign(id=[f"person-{number}" for number in range(300)])
 

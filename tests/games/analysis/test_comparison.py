@@ -5,6 +5,7 @@ import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from scipy import stats
 
+from wocbots.data.arrays import sigmoid
 from wocbots.games.analysis.comparison import (
     Regression,
     UnfittableError,
@@ -12,7 +13,6 @@ from wocbots.games.analysis.comparison import (
     default_control,
     fit_model,
 )
-from wocbots.tables.arrays import sigmoid
 
 MODEL = Regression("A measure", "y", ("x",))
 EFFECT = "treatment: vae"

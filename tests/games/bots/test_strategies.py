@@ -3,11 +3,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from wocbots.data.arrays import logit
 from wocbots.games.bots.strategies import STRATEGIES, SourcesBot, VaeBot, cluster_weights, train_bot
 from wocbots.games.bots.vae import UNPLACED, CollapsedError
 from wocbots.games.bots.vae_training import fit_vae
 from wocbots.games.simulation import Design, draw_team
-from wocbots.tables.arrays import logit
 
 
 def team_of(sources, noise=0.05, rounds=110):

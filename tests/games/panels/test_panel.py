@@ -2,9 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from wocbots.data.arrays import sigmoid
 from wocbots.games.panels.panel import study_panels
 from wocbots.games.panels.pooling import cross_validate, fit_pool
-from wocbots.tables.arrays import sigmoid
 
 PEOPLE = ["echo 1", "echo 2", "echo 3", "echo 4", "expert", "guesser", "contrarian"]
 

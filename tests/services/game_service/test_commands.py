@@ -7,12 +7,12 @@ import pytest
 from typer.testing import CliRunner
 
 from tests.cluster import free_address
+from wocbots.data.read.reading import read_table
 from wocbots.errors import InputError, StateError
 from wocbots.games.parsing import parse_records
 from wocbots.games.records import COLUMNS
 from wocbots.games.rules.settings import parse_settings
 from wocbots.games.study_file import hosting_study
-from wocbots.tables.reading import read_table
 from wocbots_cli.games.demo import _keep_report
 from wocbots_cli.main import app
 

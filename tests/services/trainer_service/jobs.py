@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from wocbots.training.job import Job, NetworkSpec, Schedule
+from wocbots.learners.networks.job import Job, NetworkSpec, Schedule
 
 ENDLESS = 300_000  # steps; minutes of work
 

@@ -18,18 +18,18 @@ from tests.services.trainer_service.jobs import ENDLESS, job, weights_of
 from trainer_service.job_queue import JobQueue
 from trainer_service.job_runner import JobRunner
 from trainer_service.servicer import trainer_service
+from wocbots.access import TRAINER, Identity
 from wocbots.errors import DeniedError, InputError, LimitError
 from wocbots.launch.certificates import issue, make_authority
+from wocbots.learners.networks.job import Job, NetworkSpec
+from wocbots.learners.networks.local_trainer import local_trainer
+from wocbots.learners.networks.memory import room_for
 from wocbots.rpc.address import Address
-from wocbots.rpc.chunks import chunks_of
-from wocbots.rpc.identity import TRAINER, Identity
 from wocbots.rpc.limits import MESSAGE_BYTES
+from wocbots.rpc.messages.chunks import chunks_of
 from wocbots.rpc.remote_trainer import RemoteTrainer
+from wocbots.rpc.security.tls import load_bundle
 from wocbots.rpc.server import serving
-from wocbots.rpc.tls import load_bundle
-from wocbots.training.job import Job, NetworkSpec
-from wocbots.training.local_trainer import local_trainer
-from wocbots.training.memory import room_for
 from wocbots.v1 import trainer_pb2 as pb
 from wocbots.v1.trainer_pb2_grpc import TrainerServiceStub
 

@@ -7,10 +7,10 @@ import pandas as pd
 from scipy import stats
 from statsmodels.stats.weightstats import ttest_ind
 
+from wocbots.data.arrays import Floats
 from wocbots.errors import StateError
 from wocbots.games.analysis.mixed import Estimates, Sample, fit_linear, fit_logistic
 from wocbots.games.records import NO_BOT
-from wocbots.tables.arrays import Floats
 
 FEWEST_TEAMS = 2
 SMALLEST_SPREAD = 1e-9

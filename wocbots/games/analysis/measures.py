@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from wocbots.tables.arrays import sigmoid
+from wocbots.data.arrays import sigmoid
 
 ROUND = ["team", "round"]
 SEAT = ["team", "seat"]

@@ -9,7 +9,7 @@ from scipy import sparse
 from statsmodels.genmod.bayes_mixed_glm import BinomialBayesMixedGLM
 from statsmodels.regression.mixed_linear_model import MixedLM
 
-from wocbots.tables.arrays import Floats, Ints, sigmoid
+from wocbots.data.arrays import Floats, Ints, sigmoid
 
 LOGISTIC_PRIOR_SD = 2.0
 FLAT_PRIOR_SD = 1e3

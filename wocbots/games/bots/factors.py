@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.stats import rankdata
 
-from wocbots.tables.arrays import Floats, Ints
+from wocbots.data.arrays import Floats, Ints
 
 FITTING_STEPS = 8
 SWEEPS = 4

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from wocbots.crowd.equations import ConfidenceWeights, Stance, confidence, persuaded
-from wocbots.crowd.trust import OUTCOMES_FOR_A_RECORD, first_record
+from wocbots.crowd.pooling.trust import OUTCOMES_FOR_A_RECORD, first_record
+from wocbots.data.arrays import Floats, sigmoid
 from wocbots.games.bots.logistic import fit_posterior
-from wocbots.tables.arrays import Floats, sigmoid
 
 WAVES = 3
 PRIOR_SD = 0.7

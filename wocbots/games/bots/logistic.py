@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wocbots.tables.arrays import Bools, Floats, log_loss, sigmoid
+from wocbots.data.arrays import Bools, Floats, log_loss, sigmoid
 
 MOST_STEPS = 50
 TOLERANCE = 1e-6

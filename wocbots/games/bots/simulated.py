@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from wocbots.data.arrays import Floats, sigmoid
 from wocbots.games.world import TRAINING_ROUNDS, ideal_log_odds
-from wocbots.tables.arrays import Floats, sigmoid
 
 NOISE = 0.10
 CONFIDENCE_BOUND = 0.2

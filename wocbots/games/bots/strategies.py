@@ -13,9 +13,9 @@ from typing import Literal, Protocol, get_args
 import numpy as np
 from scipy.special import softmax
 
+from wocbots.data.arrays import Bools, Floats, Ints, logit, sigmoid
 from wocbots.games.bots.factors import Factors, fit_factors, regroup
 from wocbots.games.bots.vae import UNPLACED, Vae, after_burn_in, largest_first
-from wocbots.tables.arrays import Bools, Floats, Ints, logit, sigmoid
 
 Strategy = Literal["vae", "random", "sources"]
 """The paper's VAE bot, its random control, and ours that counts each source once."""

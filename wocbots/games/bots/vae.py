@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from wocbots.data.arrays import Bools, Floats, Ints
 from wocbots.errors import StateError
-from wocbots.tables.arrays import Bools, Floats, Ints
 
 UNPLACED = -1  # the cluster of a player whose answers were too few, or all the same
 

@@ -8,9 +8,9 @@ from sklearn.cluster import KMeans
 from torch import Tensor
 from torch.optim.adam import adam
 
+from wocbots.data.arrays import Bools, Floats, Ints
 from wocbots.errors import InputError
 from wocbots.games.bots.vae import UNPLACED, CollapsedError, Vae, after_burn_in, largest_first
-from wocbots.tables.arrays import Bools, Floats, Ints
 
 EPOCHS = 300
 ADAM: dict[str, Any] = {"lr": 0.03, "beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "weight_decay": 0}

@@ -9,8 +9,8 @@ from itertools import product
 import numpy as np
 from scipy.special import softmax
 
+from wocbots.data.arrays import Bools, Floats, logit, sigmoid
 from wocbots.games.bots.logistic import fit_posterior
-from wocbots.tables.arrays import Bools, Floats, logit, sigmoid
 
 # People say 0 and 1 far more often than they are that sure.
 MARGIN = 0.05

@@ -5,7 +5,7 @@ import pandas as pd
 from scipy import stats
 from scipy.cluster.hierarchy import fcluster, linkage
 
-from wocbots.tables.arrays import Floats, Ints
+from wocbots.data.arrays import Floats, Ints
 
 FEWEST_IN_COMMON = 12
 WEAKEST_LINK = 0.2

@@ -5,11 +5,11 @@ They see what a person in the seat would see, and answer the same again after a 
 
 import numpy as np
 
+from wocbots.data.arrays import Floats
 from wocbots.games.bots.learner import Learner
 from wocbots.games.bots.simulated import draw_player
 from wocbots.games.rules.game import Game
 from wocbots.games.rules.plan import Seat
-from wocbots.tables.arrays import Floats
 
 
 class SimulatedSeat:

@@ -7,11 +7,11 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from wocbots.data.arrays import Floats
 from wocbots.errors import InputError, StateError
 from wocbots.games.rules.plan import GamePlan, Seat
 from wocbots.games.rules.settings import StudySettings
 from wocbots.games.rules.stages import Step, schedule
-from wocbots.tables.arrays import Floats
 
 Status = Literal["running", "paused", "finished", "stopped"]
 Outcomes = Mapping[int, bool]  # by round, those that are known

@@ -79,7 +79,9 @@ def _unname_arrays_columns(connection: Connection) -> None:
 
 def _make_ids_canonical(connection: Connection) -> None:
     """An id that was stored as 1001.0 could otherwise be neither found nor forgotten."""
-    from wocbots.tables.ids import read_id  # which loads pandas, as a node that only serves otherwise doesn't
+    from wocbots.data.ids.canonical import (
+        read_id,  # which loads pandas, as a node that only serves otherwise doesn't
+    )
 
     def all_canonical(stored: str) -> str:
         ids = json.loads(stored)

@@ -5,12 +5,12 @@ from hashlib import sha256
 
 import numpy as np
 
+from wocbots.data.arrays import Bools, Ints
 from wocbots.errors import InputError
+from wocbots.learners.additive.messages import MOST_SUMS, EncryptedLabels, Sums
 from wocbots.privacy.budget import deviation_for
 from wocbots.privacy.encrypted_sums import CIPHERTEXT_BYTES, LONGEST, LabelKey
 from wocbots.privacy.noise import with_noise
-from wocbots.tables.arrays import Bools, Ints
-from wocbots.training.hidden_labels.messages import MOST_SUMS, EncryptedLabels, Sums
 
 # From a key, a party, a cost and fresh answers: the answers first stored under that key, once they are on disk.
 Ledger = Callable[[bytes, str, float, Ints], Ints]

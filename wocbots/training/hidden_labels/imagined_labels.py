@@ -8,7 +8,7 @@ are positive, so two agents who hold different rows show what having no record m
 import numpy as np
 from scipy.optimize import minimize
 
-from wocbots.tables.arrays import Bools, Floats, logit, sigmoid
+from wocbots.data.arrays import Bools, Floats, logit, sigmoid
 
 RIDGE = 3.0
 FEWEST = 2  # rows of either label, however sure the opinions are

@@ -7,8 +7,8 @@ import numpy as np
 
 from wocbots.crowd.agent import Agent
 from wocbots.crowd.crowd import Crowd
-from wocbots.crowd.out_of_fold import OutOfFold, Run
-from wocbots.tables.arrays import Bools, Floats
+from wocbots.crowd.pooling.out_of_fold import OutOfFold, Run
+from wocbots.data.arrays import Bools, Floats
 from wocbots.training.hidden_labels.imagined_labels import imagined_labels
 from wocbots.training.pipeline import Pipeline, Trained, fit_trust
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from math import sqrt
 
 from wocbots.crowd.agent import Agent
+from wocbots.learners.additive.small_tables import budget_used
 from wocbots.privacy.budget import rho_of
-from wocbots.training.hidden_labels.small_tables import budget_used
 
 MOST_FOR_THOUGHTS = 0.6
 ROWS_FOR_HALF = 500  # of that, where rho is 1: pairs can be learned only from many rows, or with little noise

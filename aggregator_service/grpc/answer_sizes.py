@@ -1,0 +1,42 @@
+"""How big an honest node's answer to each call can be. The aggregator keeps no more of it than that."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from wocbots.crowd.agent import Agent
+from wocbots.crowd.limits import LONGEST_REASON, TRAINING_ROWS
+from wocbots.data.limits import LONGEST_NAME, MAX_CELLS
+from wocbots.rpc.limits import MESSAGE_BYTES
+from wocbots.v1 import agent_pb2 as pb
+
+HEARTBEAT_BYTES = 16 * 2**20
+SPARE_BYTES = 2**20  # for any answer's names, notes and error text
+_COLUMN_BYTES = 4 * (3 * LONGEST_NAME + 2 * LONGEST_REASON)  # of its name and its words, in UTF-8
+
+
+def most_bytes(request: Any, size: int, agents: Mapping[str, Agent]) -> int:
+    """Return the limit on the answer to a request of `size` bytes, from a node that has these agents."""
+    match request:
+        case pb.TruthRequest() | pb.OpenRoundRequest():
+            needed = _opinion_bytes(agents.get(request.agent), request.rows)
+        case pb.UpdatePredictionRequest():
+            needed = _opinion_bytes(agents.get(request.agent), size // 4)
+        case pb.LearnRequest():
+            needed = max(len(request.agents), 1) * size
+        case pb.SumLabelsRequest():
+            needed = len(request.agents) * SPARE_BYTES
+        case pb.LearnFromSumsRequest():
+            needed = len(request.answers) * 4 * TRAINING_ROWS
+        case pb.ListTagsRequest():
+            needed = 8 * (MAX_CELLS // 2)  # a party's table has an id column and at least one other
+        case pb.DeliberateRequest() | pb.ShareListeningRequest():
+            needed = MESSAGE_BYTES  # neither request says how much is asked for
+        case _:
+            needed = 8 * size
+    return needed + SPARE_BYTES
+
+
+def _opinion_bytes(agent: Agent | None, rows: int) -> int:
+    """A row takes a float and a flag for the opinion, and as much again for each column."""
+    columns = len(agent.columns) if agent else 0
+    return 5 * rows + columns * (5 * rows + _COLUMN_BYTES)

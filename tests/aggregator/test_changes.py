@@ -1,0 +1,52 @@
+"""Changes to a served crowd file, with the order of their turns in the test's hands."""
+
+import asyncio
+from contextlib import closing
+
+import pytest
+
+from tests.samples import labels, loans, round_of, trained
+from wocbots.aggregator.nodes.registry import NodeRegistry
+from wocbots.aggregator.records.changes import Changes
+from wocbots.crowd.answers import OutcomeReport
+from wocbots.store.crowd import file as crowd_file
+from wocbots.store.crowd.decisions import Origin
+from wocbots.store.store import Store
+
+ROWS = loans(80, 2)
+REPORTS = [
+    OutcomeReport({each: label}) for each, label in zip(ROWS["id"], labels(ROWS).tolist(), strict=True)
+]
+
+
+@pytest.fixture
+def store(tmp_path):
+    trained().save(tmp_path / "a.crowd")
+    transcript, tallied = round_of(trained()._runner, ROWS)
+    with crowd_file.writing(tmp_path / "a.crowd") as file:
+        with file.transaction():
+            file.decisions.add(
+                1, ROWS["id"].tolist(), transcript, tallied.verdicts.probability, Origin("web")
+            )
+        with closing(Store(file)) as store:
+            yield store
+
+
+def take_together(store, reports, need_approval=False):
+    async def take():
+        changes = Changes(store, NodeRegistry(None, ()), need_approval)
+        return await asyncio.gather(*(changes.take_outcomes(each, "web") for each in reports))
+
+    return asyncio.run(take())
+
+
+def test_eighty_reports_that_wait_together_share_one_release(store):
+    receipts = take_together(store, REPORTS)
+    assert {(each.new, each.release, each.live, each.resumed) for each in receipts} == {(1, 2, True, 0)}
+    assert store.crowd.trust.records["agent-01"].outcomes == 80
+
+
+def test_a_report_that_makes_held_outcomes_count_says_so(store, caplog):
+    receipts = [take_together(store, [REPORTS[place]], need_approval=place < 2)[0] for place in range(4)]
+    assert [(each.release, each.resumed) for each in receipts] == [(2, 0), (3, 0), (4, 3), (5, 0)]
+    assert [each.resumed for each in caplog.records if "count again" in each.message] == [3]

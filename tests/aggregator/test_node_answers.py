@@ -1,0 +1,151 @@
+"""What a node sends is kept only up to what its call can need, and its words can't drive a terminal."""
+
+import asyncio
+import tracemalloc
+from contextlib import asynccontextmanager
+from types import SimpleNamespace
+
+import pytest
+
+from aggregator_service.grpc.answer_sizes import HEARTBEAT_BYTES, most_bytes
+from aggregator_service.grpc.node_stream import NodeStream
+from wocbots.aggregator.nodes.node import Node
+from wocbots.aggregator.nodes.registry import NodeRegistry
+from wocbots.crowd.agent import Agent
+from wocbots.data.limits import LONGEST_NAME
+from wocbots.errors import AgentError, InputError, LimitError
+from wocbots.rpc.stream import HEARTBEAT, PART_BYTES
+from wocbots.v1 import agent_pb2 as pb
+from wocbots.v1.aggregator_pb2 import AttachRequest, JoinRequest, Part
+from wocbots_cli.output import note
+
+FORGED = "oops\x1b[2K\r\nRelease 9 is live.\x9b\u202e"
+CLEANED = "oops [2K  Release 9 is live.  "
+ONE_ROW = pb.TruthRequest(agent="bank", rows=1, ids=["7"])
+MB = 2**20
+
+
+@asynccontextmanager
+async def attached():
+    """A node on a running stream, and a function by which it sends a part."""
+    frames, stream = asyncio.Queue(), NodeStream()
+
+    async def send(call, data, **fields):
+        frames.put_nowait(AttachRequest(parts=[Part(call=call, data=data, **fields)]))
+        while not (frames.empty() or stream.ended.done()):
+            await asyncio.sleep(0)
+
+    context = SimpleNamespace(read=frames.get, write=lambda frame: asyncio.sleep(0))
+    running = asyncio.create_task(stream.run(context, None))
+    yield Node("id", "", None, stream, {"bank": Agent("bank", ("income",), "bank")}), send
+    running.cancel()
+    await asyncio.gather(running, return_exceptions=True)
+
+
+@pytest.fixture
+def memory():
+    """Gives the bytes that Python holds now, and the most that it has held."""
+    tracemalloc.start()
+    yield tracemalloc.get_traced_memory
+    tracemalloc.stop()
+
+
+def test_an_endless_answer_to_one_row_fails_its_call_and_is_not_kept(memory):
+    async def flood():
+        async with attached() as (node, send):
+            answer = node.stub.Truth(ONE_ROW)
+            for _ in range(300 * MB // PART_BYTES):
+                await send(1, bytes(PART_BYTES), more=True)
+            assert memory()[1] < 5 * MB
+            with pytest.raises(AgentError, match=r"longer than the 1,0\d\d,\d+ bytes that the call can need"):
+                await node.ask("bank", answer, 60)
+            await send(1, b"")
+            later = node.stub.Truth(ONE_ROW)
+            await send(2, pb.TruthResponse(opinion=b"1234").SerializeToString())
+            return (await node.ask("bank", later, 60)).opinion
+
+    assert asyncio.run(flood()) == b"1234"
+
+
+def test_the_parts_of_a_cancelled_call_are_dropped(memory):
+    async def held_around_cancelling():
+        async with attached() as (node, send):
+            answer, held = node.stub.ListTags(pb.ListTagsRequest()), []
+            for _ in range(2):
+                for _ in range(20 * MB // PART_BYTES):
+                    await send(1, bytes(PART_BYTES), more=True)
+                held.append(memory()[0])
+                answer.cancel()
+            return held
+
+    before, after = asyncio.run(held_around_cancelling())
+    assert before > 20 * MB and after < 5 * MB
+
+
+def test_an_endless_heartbeat_ends_the_stream():
+    async def flood():
+        async with attached() as (node, send):
+            for _ in range(HEARTBEAT_BYTES // PART_BYTES + 1):
+                await send(HEARTBEAT, bytes(PART_BYTES), more=True)
+            return node.channel.end()
+
+    assert "its heartbeat is past the limit" in asyncio.run(flood())
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(1, 2000), (20_000, 50)])
+def test_the_fullest_honest_answer_is_within_the_limit(rows, columns):
+    names = [f"{number:😀>{LONGEST_NAME}}" for number in range(columns)]
+    push = pb.Push(positive=names[0], negative=names[0], values=bytes(4 * rows))
+    answer = pb.TruthResponse(opinion=bytes(4 * rows), unheld=bytes(rows), pushes=[push] * columns)
+    answer.unseen_rows.update(dict.fromkeys(names, bytes(rows)))
+    request = pb.TruthRequest(agent="wide", rows=rows)
+    assert answer.ByteSize() <= most_bytes(request, 0, {"wide": Agent("wide", tuple(names))})
+
+
+def test_a_nodes_errors_notes_and_reasons_lose_their_control_characters():
+    async def hear():
+        async with attached() as (node, send):
+            failing, fine = node.stub.Truth(ONE_ROW), node.stub.Truth(ONE_ROW)
+            said = pb.TruthResponse(data_note=FORGED, pushes=[{"positive": FORGED, "negative": "ok\u200c"}])
+            await send(1, FORGED.encode(), status=13)
+            await send(2, said.SerializeToString())
+            with pytest.raises(AgentError) as failure:
+                await node.ask("bank", failing, 60)
+            return failure.value.reason, await node.ask("bank", fine, 60)
+
+    reason, answer = asyncio.run(hear())
+    assert reason == answer.data_note == answer.pushes[0].positive == CLEANED
+    assert answer.pushes[0].negative == "ok\u200c"  # which Persian words need
+
+
+def join(name="bank", column="income", **fields):
+    async def joining():
+        agent = {"name": name, "party": name, "columns": [column], "solitary": True}
+        request = JoinRequest(node="id", offers=[{"agent": agent}], **fields)
+        return await NodeRegistry(None, (), [name]).join(request, None, None, NodeStream())
+
+    return asyncio.run(joining())
+
+
+def test_a_heartbeats_words_lose_their_control_characters(monkeypatch):
+    monkeypatch.setattr(Node, "answers", lambda node: asyncio.sleep(0, True))
+    node = join(trouble=FORGED, data={"note": FORGED})
+    assert node.trouble == node.data.note == CLEANED
+
+
+@pytest.mark.parametrize("fields", [{"name": FORGED}, {"refuses": [FORGED]}, {"address": FORGED}])
+def test_a_name_with_a_control_character_is_refused(fields):
+    with pytest.raises(InputError, match="holds a control character") as refusal:
+        join(**fields)
+    assert str(refusal.value).isprintable()
+
+
+@pytest.mark.parametrize("fields", [{"name": "x" * MB}, {"column": "x" * MB}, {"refuses": ["x" * MB]}])
+def test_a_name_too_long_to_store_is_refused(fields):
+    with pytest.raises(LimitError, match="over the limit of 1,000"):
+        join(**fields)
+
+
+def test_a_note_is_printed_as_one_plain_line(capsys):
+    note(FORGED)
+    assert capsys.readouterr().err == f"{CLEANED}\n"

@@ -1,0 +1,108 @@
+"""Who is calling, and what the caller may do. No transport is involved."""
+
+import re
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+
+from wocbots.crowd.answers import Certificate
+from wocbots.errors import DeniedError, InputError
+
+ROLES = ("operator", "service", "party", "client")
+EXPLAIN = "explain"  # the grant to see agents' opinions, and all that gives them away
+GRANTS = (EXPLAIN, "outcomes", "train")  # what a client may be allowed beyond asking for verdicts
+NAME = re.compile(r"[a-z0-9]([a-z0-9-]{0,38}[a-z0-9])?")  # it must fit in a host name
+GRANT_PREFIX = "wocbots://grant/"
+SERIAL_DIGITS = 40
+REVOKED = "serial:"  # before a certificate's serial number, since a name has no colon
+RENEW = "Renew it with `wocbots certs request` and `wocbots certs sign`."
+SHUT_OUT, IS_REVOKED, HAS_EXPIRED = "shut out", "its certificate is revoked", "its certificate has expired"
+TO_GRANT = "That needs a certificate signed with --grant {}."
+_REFUSALS = {
+    SHUT_OUT: 'The name "{0.name}" is shut out of this crowd.',
+    IS_REVOKED: 'The certificate {0.serial} of "{0.name}" is revoked. Ask for another with `wocbots certs request`.',
+    HAS_EXPIRED: 'The certificate of "{0.name}" expired on {0.expires:%Y-%m-%d}. ' + RENEW,
+}
+
+
+@dataclass(frozen=True)
+class Identity:
+    name: str
+    role: str
+    grants: frozenset[str] = frozenset()
+    # Of the certificate that it was read from. A renewed one bears the same identity.
+    serial: str = field(default="", compare=False)
+    expires: datetime = field(default=datetime.max.replace(tzinfo=UTC), compare=False)
+
+    @property
+    def host(self) -> str:
+        """The host name on the certificate. Peers check this, so a certificate is good at any address."""
+        return f"{self.name}.{self.role}.wocbots"
+
+    @property
+    def keys(self) -> set[str]:
+        """All that an access list may name to let this identity in."""
+        return {self.host, self.role, *self.grants}
+
+    @property
+    def days_left(self) -> float:
+        return (self.expires - datetime.now(UTC)) / timedelta(days=1)
+
+    @property
+    def certificate(self) -> Certificate:
+        expires, days_left = f"{self.expires:%Y-%m-%d %H:%M:%S}", round(self.days_left, 1)
+        return Certificate(self.name, self.role, tuple(sorted(self.grants)), self.serial, expires, days_left)
+
+    @classmethod
+    def from_names(cls, names: Iterable[str]) -> "Identity":
+        """From a certificate's alternative names. One that was not made for a crowd has no role."""
+        names = list(names)
+        grants = frozenset(grant for grant in GRANTS if GRANT_PREFIX + grant in names)
+        for name in names:
+            if found := re.fullmatch(rf"([^.]+)\.({'|'.join(ROLES)})\.wocbots", name):
+                return cls(found[1], found[2], grants)
+        return cls("", "")
+
+
+AGGREGATOR = Identity("aggregator", "service")
+ARENA = Identity("arena", "service")
+BOT = Identity("bot", "service")
+GAME = Identity("game", "service")
+TRAINER = Identity("trainer", "service")
+
+
+def has_grant(caller: Identity | None, grant: str) -> bool:
+    return caller is None or caller.role == "operator" or grant in caller.grants
+
+
+def read_serial(text: str) -> str:
+    """As we print it or as openssl does, which may put colons between its bytes and leaves out leading zero bytes."""
+    digits = text.strip().removeprefix("serial=").replace(":", "").upper()
+    if not re.fullmatch(r"([0-9A-F]{2}){18,20}", digits):
+        raise InputError(
+            f'"{text[:80]}" is not a certificate\'s serial number, which has {SERIAL_DIGITS} hexadecimal digits. '
+            "Copy it from `wocbots certs list` or `wocbots status`."
+        )
+    return digits.zfill(SERIAL_DIGITS)
+
+
+def require_grant(caller: Identity | None, grant: str, why: str) -> None:
+    """For what only some requests to a method ask."""
+    if not has_grant(caller, grant):
+        raise DeniedError(f"{why}. {TO_GRANT.format(grant)}")
+
+
+def why_refused(caller: Identity | None, shut_out: Collection[str]) -> str:
+    """Nothing, if its certificate is still good. TLS checks the dates only when a connection is made."""
+    if caller is None:
+        return ""
+    if caller.name in shut_out:
+        return SHUT_OUT
+    if REVOKED + caller.serial in shut_out:
+        return IS_REVOKED
+    return HAS_EXPIRED * (caller.days_left < 0)
+
+
+def require_good_standing(caller: Identity | None, shut_out: Collection[str]) -> None:
+    if reason := why_refused(caller, shut_out):
+        raise DeniedError(_REFUSALS[reason].format(caller))

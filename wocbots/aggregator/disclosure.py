@@ -1,0 +1,78 @@
+"""What needs `--grant explain`: agents' opinions, what gives them away, and parties' columns."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+
+from wocbots.access import EXPLAIN, Identity, has_grant, require_grant
+from wocbots.aggregator.nodes.node import Node
+from wocbots.crowd.answers import Batch, Status, TrainingReport
+from wocbots.crowd.crowd import Crowd
+from wocbots.crowd.tally import Verdicts
+from wocbots.crowd.transcript import Transcript
+
+
+def require_whole_crowd(caller: Identity | None, without: Sequence[str]) -> None:
+    """Before the names are looked up, since a mistake's message would tell which are columns."""
+    if without:
+        require_grant(caller, EXPLAIN, "Leaving agents out gives away their opinions")
+
+
+def require_live(caller: Identity | None, release: int, live: Crowd | None) -> None:
+    """Releases weigh the same opinions differently, so a few verdicts on one row would solve for them."""
+    if release and not (live and live.version == release):
+        require_grant(
+            caller, EXPLAIN, f"Release {release} is not live, and asking it gives away agents' opinions"
+        )
+
+
+def require_present_time(
+    caller: Identity | None, batch: Batch, crowd: Crowd, nodes: Mapping[str, Node]
+) -> None:
+    """A dated party sits out for a time at which it has no row."""
+    for agent in () if batch.times is None else crowd.on_nodes:
+        if (node := nodes.get(agent.name)) and node.data and node.data.dated:
+            why = f"Leave the dates out, to ask as of now. Naming them gives away {agent.party}'s opinions"
+            require_grant(caller, EXPLAIN, why)
+
+
+def requiring(agents: Iterable[str], transcript: Transcript, crowd: Crowd) -> Transcript:
+    """With no verdict if any of these is a party's: beside the whole verdict, it would give that party's opinion."""
+    context = transcript.context
+    if not (parties := {name: party for name in agents if (party := crowd.agent(name).party)}):
+        return transcript
+    why = {
+        name: f"{context.absent[name]}, and a verdict without it needs --grant {EXPLAIN}" for name in parties
+    }
+    lacking = tuple(dict.fromkeys([*context.lacking, *parties.values()]))
+    return replace(transcript, context=replace(context, absent={**context.absent, **why}, lacking=lacking))
+
+
+def status_for(caller: Identity | None, status: Status) -> Status:
+    """A record counts an agent's right answers, so one more outcome would show what it said on that row."""
+    if has_grant(caller, EXPLAIN):
+        return status
+    members = (
+        replace(each, columns=() if each.party else each.columns, record=None, ids_listed=None)
+        for each in status.members
+    )
+    return replace(status, members=tuple(members))
+
+
+def verdicts_for(caller: Identity | None, verdicts: Verdicts, crowd: Crowd) -> Verdicts:
+    """A party's unseen categories, which are counted under "PARTY: COLUMN", go under the party's name alone."""
+    if not verdicts.unseen or has_grant(caller, EXPLAIN):
+        return verdicts
+    sent, unseen = {column.name for column in crowd.columns}, Counter[str]()
+    for name, cells in verdicts.unseen.items():
+        unseen[name if name in sent else name.partition(": ")[0]] += cells
+    return replace(verdicts, unseen=unseen)
+
+
+def report_for(caller: Identity | None, report: TrainingReport) -> TrainingReport:
+    """What a party adds is scored without it, on labels and weights that the caller chose."""
+    if has_grant(caller, EXPLAIN) or not report.parties:
+        return report
+    overlaps = ", ".join(f"{each.party} {each.rows:,}" for each in report.parties)
+    note = f"Rows in common: {overlaps}. What each party adds is shown only with --grant {EXPLAIN}."
+    return replace(report, parties=(), notes=(*report.notes, note))

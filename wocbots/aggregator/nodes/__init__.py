@@ -1,0 +1,1 @@
+"""The nodes that have joined, and the calls to them."""

@@ -1,0 +1,176 @@
+"""Finding which ids each party holds, without showing it any other. docs/ids.md has the protocol."""
+
+import asyncio
+from collections.abc import AsyncIterator, Coroutine, Mapping, Sequence
+from contextlib import suppress
+from itertools import compress
+from typing import Any
+
+import numpy as np
+
+from wocbots.aggregator.nodes.known_tags import HELD, UNKNOWN, KnownTags, PartyTags
+from wocbots.aggregator.nodes.look_ups import blind, list_tags, look_up
+from wocbots.aggregator.nodes.node import Node
+from wocbots.data.arrays import Bools, Ints
+from wocbots.data.ids.near_misses import is_sampled, loosely
+from wocbots.errors import AgentError, StateError
+from wocbots.store.store import Store
+
+IDS_IN_MEMORY = 2_000_000  # past which it starts afresh, from the crowd file
+IDS_A_CALL = 1000
+CALLS_AT_ONCE = 2  # so that the parties work on one while the aggregator works on the other
+KEY_CHANGES = 3  # that one matching puts up with
+KEY_PREFIX = 8  # bytes of a public key that are stored with each tag
+
+
+def blind_nodes(nodes: Mapping[str, Node]) -> dict[Node, str]:
+    """Those of these agents' nodes that are matched blind, each with an agent to blame if it fails."""
+    return {node: name for name, node in nodes.items() if node.is_blind}
+
+
+class IdMatcher:
+    def __init__(self, store: Store) -> None:
+        self.known = KnownTags()
+        self._store = store
+        self._writes: set[asyncio.Task[None]] = set()
+
+    def begin(self, agents: Mapping[Node, str], ids: Sequence[str], timeout: float) -> "Matching":
+        if len(self.known) > IDS_IN_MEMORY:
+            self.clear()
+        return Matching(self, agents, ids, timeout)
+
+    def clear(self) -> None:
+        """Drop what is in memory. A matching that is under way stores nothing more."""
+        self.known = KnownTags()
+
+    async def stored(self, holder: str, key: bytes, ids: Sequence[str]) -> list[tuple[int, int]]:
+        with suppress(StateError):  # health reports it, and a look-up will do instead
+            return await self._store.read(lambda file: file.looked_up.find(holder, key[:KEY_PREFIX], ids))
+        return []
+
+    def store(self, holder: str, key: bytes, tags: Sequence[tuple[str, int]]) -> None:
+        """Nothing waits for it: a tag that is lost costs only another look-up."""
+
+        async def write() -> None:
+            with suppress(StateError):
+                await self._store.write(lambda file: file.looked_up.add(holder, key[:KEY_PREFIX], tags))
+
+        self._writes.add(task := asyncio.create_task(write()))
+        task.add_done_callback(self._writes.discard)
+
+
+class Matching:
+    """Of one list of ids. Its methods raise an AgentError for a party that fails."""
+
+    def __init__(
+        self, matcher: IdMatcher, agents: Mapping[Node, str], ids: Sequence[str], timeout: float
+    ) -> None:
+        self._matcher = matcher
+        self._agents = agents
+        self._ids = ids
+        self._timeout = timeout
+        self._known = matcher.known
+        self._places = self._known.places_of(ids)
+
+    async def held(self) -> dict[Node, Bools]:
+        """Which of the ids each node holds."""
+        async for _ in self.progress():
+            pass
+        return {node: self._tags(node).states(self._places) == HELD for node in self._agents}
+
+    async def progress(self) -> AsyncIterator[int]:
+        """Work through the ids whose tags are not in memory, saying before each step how many are left."""
+        for _ in range(KEY_CHANGES):
+            await self._follow_editions()
+            if not len(rows := self._unknown_rows()):
+                return
+            for start in range(0, len(rows), IDS_A_CALL * CALLS_AT_ONCE):
+                yield len(rows) - start
+                step = rows[start : start + IDS_A_CALL * CALLS_AT_ONCE]
+                await _together(
+                    [self._find(each) for each in np.array_split(step, -(-len(step) // IDS_A_CALL))]
+                )
+        await self._follow_editions()
+        for node, agent in self._agents.items():
+            if (self._tags(node).states(self._places) == UNKNOWN).any():
+                raise AgentError(agent, "its key for matching ids keeps changing")
+
+    async def catch_up(self) -> None:
+        """With each party's table as it is now, of which its heartbeats may not have told yet."""
+        await _together([self._follow(node, newest=True) for node in self._agents])
+
+    async def near_misses(self, node: Node, held: Bools) -> int:
+        """About how many more ids would match if they were spelled `loosely`. It is exact for small files."""
+        missed = {self._ids[row]: self._places[row] for row in np.flatnonzero(~held).tolist()}
+        if not missed:
+            return 0
+        loose, one_in = await list_tags(node, self._agents[node], self._timeout, loose=True)
+        sample = sorted(each for each in missed if is_sampled(loosely(each), one_in))[:IDS_A_CALL]
+        tags, spellings = (
+            self._tags(node).tags(np.array([missed[each] for each in sample], int)),
+            map(loosely, sample),
+        )
+        if respelled := {place: each for place, each in enumerate(spellings) if each != sample[place]}:
+            wanted = loose.public_key, await blind(list(respelled.values())), range(len(respelled))
+            found = await look_up(node, self._agents[node], *wanted, self._timeout)
+            tags[list(respelled)] = 0 if found is None else found
+        hits = loose.includes(tags) | self._tags(node).published.includes(tags)
+        return round(int(hits.sum()) * len(missed) / max(len(sample), 1))
+
+    def _tags(self, node: Node) -> PartyTags:
+        assert node.published is not None
+        return self._known.of(min(node.agents), node.published)
+
+    async def _follow_editions(self) -> None:
+        await _together([self._follow(node) for node in self._agents if node.has_newer_tags])
+
+    async def _follow(self, node: Node, newest: bool = False) -> None:
+        published, _ = await list_tags(node, self._agents[node], self._timeout, newest=newest)
+        if not node.published or node.published.edition < published.edition:
+            node.published = published
+
+    def _unknown_rows(self) -> Ints:
+        """One for each id that some party has yet to tag.
+
+        The order is random, since a party that refuses some look-ups could later tell which ids were in them.
+        """
+        states = [self._tags(node).states(self._places) for node in self._agents]
+        rows = np.flatnonzero((np.array(states) == UNKNOWN).any(axis=0))
+        if len(rows) < 2:
+            return rows
+        return np.random.default_rng().permutation(rows[np.unique(self._places[rows], return_index=True)[1]])
+
+    async def _find(self, rows: Ints) -> None:
+        """From the crowd file, or else by one exchange with all the parties."""
+        ids, places = [self._ids[row] for row in rows.tolist()], self._places[rows]
+        known = {node: self._tags(node) for node in self._agents}
+        await _together([self._recall(node, tags, ids, places) for node, tags in known.items()])
+        lacking = {node: tags.states(places) == UNKNOWN for node, tags in known.items()}
+        if not (new := np.any(list(lacking.values()), axis=0)).any():
+            return
+        ids, places = list(compress(ids, new)), places[new]
+        blinded = await blind(ids)
+
+        async def ask(node: Node, asked: list[int]) -> None:
+            key = known[node].published.public_key
+            if (tags := await look_up(node, self._agents[node], key, blinded, asked, self._timeout)) is None:
+                return
+            known[node].put(places[asked], tags)
+            if self._known is self._matcher.known:
+                pairs = [(ids[place], tag) for place, tag in zip(asked, tags.tolist(), strict=True)]
+                self._matcher.store(min(node.agents), key, pairs)
+
+        wanted = {node: np.flatnonzero(flags[new]).tolist() for node, flags in lacking.items()}
+        await _together([ask(node, asked) for node, asked in wanted.items() if asked])
+
+    async def _recall(self, node: Node, known: PartyTags, ids: Sequence[str], places: Ints) -> None:
+        if stored := await self._matcher.stored(min(node.agents), known.published.public_key, ids):
+            found, tags = np.array(stored).T
+            known.put(places[found], tags)
+
+
+async def _together(steps: Sequence[Coroutine[Any, Any, None]]) -> None:
+    """A failure is raised only once all have ended, since look-ups that are called off still count against a cap."""
+    for ending in await asyncio.gather(*steps, return_exceptions=True):
+        if ending is not None:
+            raise ending

@@ -1,0 +1,76 @@
+"""What the aggregator knows, in memory, of who holds which id."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from wocbots.data.arrays import Bools, Ints
+from wocbots.data.ids.places import IdPlaces
+
+UNKNOWN, LACKED, HELD = range(3)
+
+
+@dataclass(frozen=True, eq=False)
+class Published:
+    """The tags of the ids that a party holds."""
+
+    edition: int
+    public_key: bytes
+    tags: Ints  # sorted
+
+    def includes(self, tags: Ints) -> Bools:
+        return np.searchsorted(self.tags, tags, "left") < np.searchsorted(self.tags, tags, "right")
+
+
+class PartyTags:
+    """The tags under one party's key, by each id's place in `KnownTags`."""
+
+    def __init__(self, published: Published) -> None:
+        self.published = published
+        self._tags, self._states = np.zeros(0, np.int64), np.zeros(0, np.int8)
+
+    def states(self, places: Ints) -> Ints:
+        self._make_room(places)
+        return self._states.take(places)
+
+    def tags(self, places: Ints) -> Ints:
+        self._make_room(places)
+        return self._tags[places]
+
+    def put(self, places: Ints, tags: Ints) -> None:
+        self._make_room(places)
+        self._tags[places] = tags
+        self._states[places] = np.where(self.published.includes(tags), HELD, LACKED)
+
+    def follow(self, published: Published) -> None:
+        """A new edition under the same key needs no look-up."""
+        self.published, known = published, np.flatnonzero(self._states)
+        self.put(known, self._tags[known])
+
+    def _make_room(self, places: Ints) -> None:
+        if (needed := places.max(initial=-1) + 1) > len(self._states):
+            more = max(needed - len(self._states), len(self._states))
+            self._tags, self._states = np.pad(self._tags, (0, more)), np.pad(self._states, (0, more))
+
+
+class KnownTags:
+    """An id has one place for all parties, so that a round looks for it once."""
+
+    def __init__(self) -> None:
+        self._places = IdPlaces()
+        self._parties: dict[str, PartyTags] = {}
+
+    def __len__(self) -> int:
+        return len(self._places.by_id)
+
+    def places_of(self, ids: Sequence[str]) -> Ints:
+        return self._places.find_or_add(ids)
+
+    def of(self, holder: str, published: Published) -> PartyTags:
+        known = self._parties.get(holder)
+        if known is None or known.published.public_key != published.public_key:
+            known = self._parties[holder] = PartyTags(published)
+        elif known.published is not published:
+            known.follow(published)
+        return known

@@ -1,0 +1,1 @@
+"""Taking requests through rounds, and recording their verdicts."""

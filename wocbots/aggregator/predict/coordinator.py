@@ -1,0 +1,193 @@
+"""Taking requests through rounds, and storing the verdicts before they are given."""
+
+import asyncio
+import logging
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from time import monotonic
+from uuid import uuid4
+
+from prometheus_client import Counter
+
+from wocbots.access import EXPLAIN, Identity, has_grant
+from wocbots.aggregator.disclosure import require_present_time, requiring
+from wocbots.aggregator.nodes.id_matching import IDS_A_CALL, IdMatcher, blind_nodes
+from wocbots.aggregator.nodes.link import RemoteLink
+from wocbots.aggregator.nodes.registry import NodeRegistry
+from wocbots.aggregator.nodes.walks import Walks
+from wocbots.aggregator.predict.own_link import OwnLink
+from wocbots.aggregator.predict.recording import record
+from wocbots.aggregator.predict.request_batch import MOST_ROWS, Decided, RequestBatch
+from wocbots.aggregator.predict.shuffled_rounds import hold_shuffled
+from wocbots.crowd.answers import Batch
+from wocbots.crowd.crowd import Crowd
+from wocbots.crowd.limits import require_within
+from wocbots.crowd.round import hold_round
+from wocbots.crowd.rules.registry import rules_of
+from wocbots.crowd.tally import noting_drift, tally
+from wocbots.crowd.transcript import Transcript
+from wocbots.errors import AgentError
+from wocbots.logs import note_round
+from wocbots.store.store import Store
+
+log = logging.getLogger(__name__)
+
+ROUNDS_AT_ONCE = 4
+LEAST_TIMEOUT = 1.0  # seconds to wait for an agent, however near a client's deadline is
+
+_RERUNS = Counter("wocbots_rounds_run_again", "Rounds run again because an agent failed", ["agent"])
+
+
+@dataclass(frozen=True)
+class RoundOptions:
+    quorum: int  # the fewest agents who must have an opinion on a row
+    timeout: float  # the most seconds to wait for an agent at each step
+    most_requests: int  # being answered or waiting
+
+
+class DeferredError(Exception):
+    """A request's ids are partly matched, and its client should send it again."""
+
+    def __init__(self, ids_left: int) -> None:
+        self.ids_left = ids_left
+
+
+class Coordinator:
+    def __init__(
+        self, store: Store, registry: NodeRegistry, walks: Walks, matcher: IdMatcher, options: RoundOptions
+    ) -> None:
+        self._store = store
+        self._registry = registry
+        self._walks = walks
+        self._matcher = matcher
+        self._options = options
+        self._rounds_at_once = asyncio.Semaphore(ROUNDS_AT_ONCE)
+        self._requests = 0
+        self._latest: RequestBatch | None = None  # of those that other requests may join
+
+    @contextmanager
+    def admitted(self) -> Iterator[None]:
+        """Around the whole of a request, so that one too many is refused before any work is done on it."""
+        require_within(
+            self._requests + 1, self._options.most_requests, "requests at once", "Try again shortly."
+        )
+        self._requests += 1
+        try:
+            yield
+        finally:
+            self._requests -= 1
+
+    async def match_ahead(self, crowd: Crowd, batch: Batch, seconds: float | None) -> None:
+        """Take one step with a big batch's new ids, and defer it if any are left. Its round will name who fails."""
+        if batch.rows <= IDS_A_CALL:
+            return
+        timeout = self._timeout(monotonic() + (seconds or float("inf")))
+        away = {*self._registry.absent(crowd, timeout), *rules_of(crowd).left_out(crowd, batch.without)}
+        present = [agent.name for agent in crowd.on_nodes if agent.name not in away]
+        blind = blind_nodes({name: self._registry.nodes[name] for name in present})
+        while blind:
+            try:
+                steps = self._matcher.begin(blind, batch.ids, timeout).progress()
+                if await anext(steps, 0) and (left := await anext(steps, 0)):
+                    raise DeferredError(left)
+                return
+            except AgentError as failure:
+                blind = {node: name for node, name in blind.items() if name != failure.agent}
+
+    async def decide(
+        self, crowd: Crowd, batch: Batch, caller: Identity | None, seconds: float | None
+    ) -> list[Decided]:
+        """The verdicts of each round that a batch took, stored unless it is a what-if. Its client waits `seconds`."""
+        rounds = await self._rounds_for(crowd, batch, caller, monotonic() + (seconds or float("inf")))
+        note_round(rounds[-1].log_id)
+        if batch.reasons:
+            may_explain = has_grant(caller, EXPLAIN)
+            rounds = [await asyncio.to_thread(each.with_reasons, batch, may_explain) for each in rounds]
+        if batch.is_in_earnest:
+            rounds = await self._store.write(
+                partial(record, batch=batch, caller=caller.name if caller else "", rounds=rounds),
+            )
+        noted = noting_drift(rounds[0].verdicts, crowd, batch.table, batch.rows)
+        return rounds if noted is rounds[0].verdicts else [replace(rounds[0], verdicts=noted), *rounds[1:]]
+
+    async def _rounds_for(
+        self, crowd: Crowd, batch: Batch, caller: Identity | None, deadline: float
+    ) -> list[Decided]:
+        await self._registry.settle(crowd, (deadline - monotonic()) / 2)
+        require_present_time(caller, batch, crowd, self._registry.nodes)
+        may_explain = has_grant(caller, EXPLAIN)
+        if batch.rows < MOST_ROWS:
+            with suppress(AgentError):  # another request's rows may be the cause, so this one tries alone
+                return [await self._batch_for(crowd, batch, may_explain, deadline).join(batch, deadline)]
+        whole = await RequestBatch(crowd, partial(self._decide, may_explain)).join(batch, deadline)
+        size = crowd.rows_a_round
+        return [whole.take(slice(start, start + size)) for start in range(0, batch.rows, size)]
+
+    def _batch_for(self, crowd: Crowd, batch: Batch, may_explain: bool, deadline: float) -> RequestBatch:
+        """Requests share a round only if they ask alike, and would wait about as long for an agent."""
+        kind = (
+            bool(batch.ids),
+            batch.times is None,
+            bool(batch.reasons),
+            list(batch.without),
+            batch.is_in_earnest,
+            may_explain,
+            round(self._timeout(deadline)),
+        )
+        if not (self._latest and self._latest.admits(crowd, kind, batch.rows)):
+            self._latest = RequestBatch(crowd, partial(self._decide, may_explain), kind, after=self._latest)
+        return self._latest
+
+    def _timeout(self, deadline: float) -> float:
+        return min(max((deadline - monotonic()) / 4, LEAST_TIMEOUT), self._options.timeout)
+
+    async def _decide(self, may_explain: bool, requests: RequestBatch) -> Decided:
+        note_round(log_id := uuid4().hex)
+        async with self._rounds_at_once:
+            batch, hold = requests.begin(), partial(self._hold, requests, may_explain)
+            has_parties = bool(batch.ids) and any(agent.party for agent in requests.crowd.agents)
+            transcript = await hold_shuffled(batch, requests.crowd.rows_a_round, hold, has_parties)
+        count = partial(tally, requests.crowd, transcript)
+        tallied = count() if batch.rows < MOST_ROWS else await asyncio.to_thread(count)
+        return Decided(
+            requests.crowd, list(batch.ids) or [""] * batch.rows, transcript, tallied.verdicts, log_id
+        )
+
+    async def _hold(
+        self, requests: RequestBatch, may_explain: bool, batch: Batch, absent: Mapping[str, str]
+    ) -> Transcript:
+        """A failure doesn't count if this process stood still, or if it may be another request's doing."""
+        stalls = self._registry.stalls()
+        link = RemoteLink(
+            requests.crowd,
+            batch,
+            self._registry,
+            self._walks,
+            self._matcher,
+            self._timeout(requests.deadline),
+            0 if may_explain else self._options.timeout,
+        )
+        link.stay_absent = absent
+        everyone = OwnLink(requests.crowd, batch, link) if requests.crowd.own else link
+        try:
+            transcript = await hold_round(
+                requests.crowd, everyone, batch.without, self._options.quorum, self._registry.required
+            )
+        except BaseException:
+            link.close()
+            raise
+        for name in transcript.context.roster.keys() & link.nodes:
+            link.nodes[name].silences = 0
+        for name, node in link.failed.items():
+            _RERUNS.labels(name).inc()
+            if self._registry.stalls() != stalls:
+                node.lost = ""
+            elif requests.shared and not node.why_away():
+                raise AgentError(name, transcript.context.absent[name])
+        if link.failed and self._registry.stalls() != stalls:
+            await self._registry.settle(requests.crowd, (requests.deadline - monotonic()) / 2)
+            return await self._hold(requests, may_explain, batch, absent)
+        log.debug("round held", extra={"rows": batch.rows, "absent": transcript.context.absent})
+        return transcript if may_explain else requiring(link.kept_out, transcript, requests.crowd)

@@ -1,0 +1,85 @@
+"""Storing a request's verdicts as decisions, once however often the request is sent."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from zlib import crc32
+
+import numpy as np
+from prometheus_client import Counter
+
+from wocbots.aggregator.predict.request_batch import Decided
+from wocbots.crowd.answers import Batch
+from wocbots.crowd.tally import tally
+from wocbots.data.cells import Categories
+from wocbots.errors import InputError
+from wocbots.store.crowd.decisions import Origin, StoredRound
+from wocbots.store.crowd.file import CrowdFile
+
+_VERDICTS = Counter("wocbots_verdicts", "Decisions made", ["decided"])
+
+
+def record(file: CrowdFile, batch: Batch, caller: str, rounds: Sequence[Decided]) -> list[Decided]:
+    threshold = batch.threshold or rounds[0].crowd.threshold
+    origin = Origin(caller, threshold, batch.request_id, _checksum(batch) if batch.request_id else 0)
+    if batch.request_id and (earlier := file.decisions.made_for(origin)):
+        _require_same_request(earlier, batch, origin, rounds)
+        return [_as_given(stored) for stored in earlier]
+    numbered = []
+    for each, part in zip(rounds, batch.split(rounds[0].transcript.rows), strict=True):
+        probability, reasons = each.verdicts.probability, each.verdicts.reasons
+        first = file.decisions.add(
+            each.crowd.version,
+            part.ids,
+            each.transcript,
+            probability,
+            origin,
+            each.log_id,
+            reasons,
+            part.times,
+        )
+        numbered.append(replace(each, first_decision=first))
+        _VERDICTS.labels("no").inc(undecided := int(np.isnan(probability).sum()))
+        _VERDICTS.labels("yes").inc(len(probability) - undecided)
+    return numbered
+
+
+def _checksum(batch: Batch) -> int:
+    checksum = 0 if batch.times is None else crc32(batch.times.tobytes())
+    for cells in batch.table.values():
+        if isinstance(cells, Categories):
+            cells = np.array([crc32(name.encode()) for name in (*cells.names, "")])[cells.codes]
+        checksum = crc32(cells.tobytes(), checksum)
+    return checksum
+
+
+def _require_same_request(
+    earlier: Sequence[StoredRound], batch: Batch, origin: Origin, rounds: Sequence[Decided]
+) -> None:
+    """Another release may read other columns, so cells are compared only if the columns are the same."""
+    first, crowd = earlier[0], rounds[0].crowd
+    same_columns = first.crowd.columns_for(first.crowd.agents) == crowd.columns_for(crowd.agents)
+    if (
+        _ids_in(earlier) != _ids_in(rounds)
+        or (same_columns and first.origin.checksum != origin.checksum)
+        or first.origin.threshold != (batch.threshold or first.crowd.threshold)
+        or (len(first.reasons), first.crowd.labels) != (batch.reasons, crowd.labels)
+    ):
+        raise InputError(
+            "That request id was given before, with other rows, another threshold or other labels, "
+            "or for another number of reasons. Give a new one."
+        )
+
+
+def _ids_in(rounds: Sequence[StoredRound | Decided]) -> list[str]:
+    return [each for part in rounds for each in part.ids]
+
+
+def _as_given(stored: StoredRound) -> Decided:
+    verdicts = replace(
+        tally(stored.crowd, stored.transcript).verdicts,
+        probability=stored.probability,
+        reasons=stored.reasons,
+    )
+    return Decided(
+        stored.crowd, stored.ids, stored.transcript, verdicts, stored.log_id, int(stored.decisions[0])
+    )

@@ -1,0 +1,108 @@
+"""Requests that arrive together and share a round, which costs little more than one of them."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from wocbots.crowd.answers import Batch
+from wocbots.crowd.crowd import Crowd
+from wocbots.crowd.explain.reasons import reasons_for
+from wocbots.crowd.tally import Verdicts
+from wocbots.crowd.transcript import Transcript
+from wocbots.data.cells import stacked
+
+MOST_ROWS = 1000  # in a shared round
+# The most to wait for the batch before, so that a rush makes few rounds and full ones.
+FILL_SECONDS = 0.1
+
+
+@dataclass(frozen=True)
+class Decided:
+    crowd: Crowd
+    ids: list[str]
+    transcript: Transcript
+    verdicts: Verdicts
+    log_id: str
+    first_decision: int = 0  # once it is stored
+
+    def take(self, rows: slice) -> "Decided":
+        transcript, whole = self.transcript.take(rows), self.verdicts
+        verdicts = Verdicts(
+            whole.probability[rows],
+            whole.level[rows],
+            whole.absent[rows],
+            transcript.unseen_counts,
+            notes=whole.notes,
+        )
+        return Decided(self.crowd, self.ids[rows], transcript, verdicts, self.log_id)
+
+    def with_reasons(self, batch: Batch, may_explain: bool) -> "Decided":
+        """As many as this batch asks for, at its threshold."""
+        threshold = batch.threshold or self.crowd.threshold
+        reasons = reasons_for(self.crowd, self.transcript, threshold, batch.reasons, may_explain)
+        return replace(self, verdicts=replace(self.verdicts, reasons=reasons))
+
+
+Decide = Callable[["RequestBatch"], Awaitable[Decided]]
+
+
+class RequestBatch:
+    """`decide` calls `begin` when its round can start. Until then, more requests of the same `kind` may join."""
+
+    def __init__(
+        self, crowd: Crowd, decide: Decide, kind: object = None, after: "RequestBatch | None" = None
+    ) -> None:
+        self.crowd = crowd
+        self.deadline = 0.0  # the latest of its requests'
+        self._kind = kind
+        self._batches: list[Batch] = []
+        self._waiting = 0  # clients who have not left
+        self._rows = 0
+        self._open = True
+        self._over = over = asyncio.Event()
+        self._deciding = asyncio.create_task(self._decide_after(decide, after._over if after else None))
+        self._deciding.add_done_callback(lambda _: over.set())
+
+    @property
+    def shared(self) -> bool:
+        return len(self._batches) > 1
+
+    def admits(self, crowd: Crowd, kind: object, rows: int) -> bool:
+        return self._open and crowd is self.crowd and kind == self._kind and self._rows + rows <= MOST_ROWS
+
+    async def join(self, batch: Batch, deadline: float) -> Decided:
+        """The verdicts on these rows. The round is called off only when all of its clients have left."""
+        rows = slice(self._rows, self._rows + batch.rows)
+        self._batches.append(batch)
+        self._waiting, self._rows = self._waiting + 1, rows.stop
+        self.deadline = max(self.deadline, deadline)
+        try:
+            decided = await asyncio.shield(self._deciding)
+        finally:
+            self._waiting -= 1
+            if not self._waiting:
+                self._open = False
+                self._deciding.cancel()
+        return decided.take(rows) if self.shared else decided
+
+    def begin(self) -> Batch:
+        """Admit no more, and give everyone's rows as one batch."""
+        self._open = False
+        first = self._batches[0]
+        if not self.shared:
+            return first
+        ids = [each for batch in self._batches for each in batch.ids]
+        times = [each.times for each in self._batches if each.times is not None]  # all have them, or none
+        table = stacked([each.table for each in self._batches])
+        return replace(
+            first, rows=self._rows, ids=ids, table=table, times=np.concatenate(times) if times else None
+        )
+
+    async def _decide_after(self, decide: Decide, earlier_is_over: asyncio.Event | None) -> Decided:
+        if earlier_is_over and not earlier_is_over.is_set():
+            with suppress(TimeoutError):
+                await asyncio.wait_for(earlier_is_over.wait(), FILL_SECONDS)
+        return await decide(self)

@@ -1,0 +1,1 @@
+"""Releases, outcomes, and the upkeep of the records."""

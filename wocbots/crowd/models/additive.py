@@ -1,0 +1,66 @@
+"""The model of an agent that never saw a label: small tables of log-odds, which are looked up and added."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from wocbots.data.arrays import Floats, Ints
+
+FEW = 256  # rows, up to which all tables are looked up at once; more are quicker table by table
+
+
+@dataclass(frozen=True)
+class Axis:
+    """One of the model's inputs, cut into bins. A value is in the bin that counts the edges below it."""
+
+    input: int
+    edges: Floats
+
+    @property
+    def bins(self) -> int:
+        return len(self.edges) + 1
+
+    def bin_of(self, values: Floats) -> Ints:
+        return np.searchsorted(self.edges, values)
+
+
+@dataclass(frozen=True)
+class Effects:
+    """A table for each pair of axes. An axis with one bin makes a table of the other alone."""
+
+    width: int  # how many inputs it reads
+    axes: tuple[Axis, ...]
+    pairs: Ints  # (tables, 2) places in `axes`
+    values: Floats  # every table's cells, row by row and end to end
+
+    def log_odds(self, inputs: Floats) -> Floats:
+        """For inputs (rows, inputs). It is quickest if each input is contiguous."""
+        if len(inputs) <= FEW:
+            return self._looked_up(inputs.T).sum(axis=0)
+        bins = [
+            (inputs[:, axis.input] > axis.edges[:, None]).sum(axis=0, dtype=np.uint8) for axis in self.axes
+        ]
+        (*_, strides, starts), total = self._layout, np.zeros(len(inputs), np.float32)
+        for (one, other), (stride,), (start,) in zip(self.pairs, strides, starts, strict=True):
+            total += self.values[start:].take(bins[one] * stride + bins[other])
+        return total
+
+    def _looked_up(self, inputs: Floats) -> Floats:
+        """Each table's value (tables, rows)."""
+        read, edges, strides, starts = self._layout
+        bins = (inputs[read] > edges).sum(axis=0, dtype=np.uint8)
+        cells = bins[self.pairs[:, 0]] * strides
+        cells += bins[self.pairs[:, 1]]
+        return self.values.take(cells + starts)
+
+    @cached_property
+    def _layout(self) -> tuple[Ints, Floats, Ints, Ints]:
+        """All axes and tables side by side, so that a row costs a few calls however many there are."""
+        bins = np.array([axis.bins for axis in self.axes])
+        edges = np.full((bins.max() - 1, len(bins), 1), np.inf, np.float32)
+        for place, axis in enumerate(self.axes):
+            edges[: len(axis.edges), place, 0] = axis.edges
+        sizes = bins[self.pairs].prod(axis=1, keepdims=True)
+        strides = bins[self.pairs[:, 1:]].astype(np.uint16)
+        return np.array([axis.input for axis in self.axes]), edges, strides, sizes.cumsum(axis=0) - sizes

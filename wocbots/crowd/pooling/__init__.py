@@ -1,0 +1,1 @@
+"""Weighing opinions into one, and the trust that is fitted to them."""

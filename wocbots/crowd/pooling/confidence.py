@@ -1,0 +1,84 @@
+"""Confidence levels. A level's *cut* is the least chance of being right that earns it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from wocbots.crowd.pooling.pool import Pool, Sample, Weights
+from wocbots.crowd.pooling.roster import first_alone, sampled_opinions
+from wocbots.data.arrays import Bools, Floats, Ints, sigmoid
+
+ACCURACY_OF_LEVELS = (0.95, 0.85, 0.7)  # very high, high, medium
+NEVER = 2.0
+HARDLY_MISSED = 0.1  # of the crowd's sway
+FEWEST_GAPS = 20  # in the sample, for second thoughts to have learned how to do without an agent
+
+Cuts = tuple[float, float, float]
+
+
+@dataclass(frozen=True)
+class RosterCuts:
+    cuts: Cuts
+    if_lacking: Mapping[int, Cuts]  # for the rows that an agent sits out, where that is telling
+    missed: float  # the part of the crowd's sway that is away
+    unpractised: Floats  # (agents,) the sway of each one present that hardly ever sat out in training, or 0
+
+
+def levels(probability: Floats, cuts: Cuts) -> Ints:
+    """From 0 for very high to 3 for low."""
+    sure = np.maximum(probability, 1 - probability)
+    level: Ints = (sure < np.array(cuts)[:, None]).sum(axis=0)
+    return level
+
+
+def levels_among(pool: Pool, weights: Weights, cuts: Cuts, probability: Floats, opinions: Floats) -> Ints:
+    """The levels of these verdicts, for the roster that has these `weights` and for who sat each row out."""
+    if (sample := pool.sample) is None or weights.away.all():
+        return levels(probability, cuts)
+    key = cuts, weights.away.tobytes()
+    checked = pool.remembered(key, lambda: _checked_on(sample, pool, weights, cuts))
+    # Second thoughts that hear an estimate, where training gave them an opinion, are surer than they should be.
+    if (doubted := checked.missed + checked.unpractised @ np.isnan(opinions[0]) > HARDLY_MISSED).any():
+        at_first = sigmoid(pool.log_odds(first_alone(opinions), weights))
+        no_surer = probability.clip(np.minimum(at_first, 0.5), np.maximum(at_first, 0.5))
+        probability = np.where(doubted, no_surer, probability)
+    level = levels(probability, checked.cuts)
+    for place, tighter in checked.if_lacking.items():
+        level = np.maximum(level, levels(probability, tighter) * np.isnan(opinions[0, place]))
+    return level
+
+
+def _checked_on(sample: Sample, pool: Pool, weights: Weights, cuts: Cuts) -> RosterCuts:
+    sway = (pool.weights * pool.spread).reshape(pool.stages, -1).sum(axis=0)
+    sway /= sway.sum() or 1
+    missed, gaps = float(sway @ weights.away), np.isnan(sample.opinions[0])
+    unpractised = sway * (~weights.away & (gaps.sum(axis=1) < FEWEST_GAPS))
+    if not (weights.away.any() or weights.telling.size):
+        return RosterCuts(cuts, {}, missed, unpractised)
+    opinions = sampled_opinions(sample, weights.away)
+    probability = sigmoid(
+        pool.log_odds(first_alone(opinions) if missed > HARDLY_MISSED else opinions, weights)
+    )
+    if weights.away.any():
+        cuts = tightened(cuts, probability, sample.labels)
+    if_lacking = {
+        place: tightened(cuts, probability[gaps[place]], sample.labels[gaps[place]])
+        for place in weights.telling.tolist()
+    }
+    return RosterCuts(cuts, if_lacking, missed, unpractised)
+
+
+def tightened(cuts: Cuts, probability: Floats, labels: Bools) -> Cuts:
+    """The cuts, each raised as far as it takes for these rows of its level to reach its accuracy."""
+    sure = np.maximum(probability, 1 - probability)
+    order = np.argsort(-sure)
+    sure, right = sure[order], ((probability >= 0.5) == labels)[order]
+    raised = [NEVER]
+    for cut, accuracy in zip(cuts, ACCURACY_OF_LEVELS, strict=True):
+        band = (sure >= cut) & (sure < raised[-1])
+        reached = right[band].cumsum() >= accuracy * np.arange(1, band.sum() + 1)
+        reached &= np.diff(sure[band], append=0) < 0  # a cut can't part rows that are equally sure
+        falls_short = band.any() and not reached[-1]
+        raised.append(float(sure[band][reached].min(initial=raised[-1])) if falls_short else cut)
+    return raised[1], raised[2], raised[3]

@@ -1,0 +1,43 @@
+"""What training leaves behind: each agent's opinions on rows it did not learn. Trust is fitted to these."""
+
+from dataclasses import dataclass
+
+from wocbots.data.arrays import Bools, Floats, Ints
+
+
+@dataclass(frozen=True)
+class Run:
+    """One pass through every stage of training."""
+
+    folds: Ints  # (rows,); negative for rows that were held back
+    opinions: Floats  # (stages, agents, rows), for the crowd's agents in order
+
+
+@dataclass(frozen=True)
+class OutOfFold:
+    ids: tuple[str, ...]  # empty if the table had none
+    fingerprints: Ints
+    labels: Bools
+    weights: Floats  # in learning; they add up to the number of independent cases that the rows are worth
+    holdout: Run  # holds rows back, for honest scores
+    final: Run  # the one that is served: it learns from every row or, if there are plenty, is the holdout run
+    times: Floats | None = None  # in the crowd's time column; NaN for a row that was forgotten
+    groups: Ints | None = None  # from 0, shared by the rows of one customer, say; None if each is its own
+    score_weights: Floats | None = (
+        None  # `weights` without those of the labels; None if they are all the same
+    )
+    set_aside: Bools | None = (
+        None  # held back and yet not scored, as too early or of a group that was learned
+    )
+    source_rows: Ints | None = None  # each row's place in a table of counts, whose rows were repeated
+    ignores_labels: bool = False  # in which rows it holds back, so that a party may be told them
+
+    @property
+    def scored(self) -> Bools:
+        """The rows that the holdout run is judged on."""
+        held_back = self.holdout.folds < 0
+        return held_back if self.set_aside is None else held_back & ~self.set_aside
+
+    @property
+    def is_holdout_final(self) -> bool:
+        return bool((self.final.folds < 0).any())

@@ -1,0 +1,191 @@
+"""Weighing opinions into one, so that agents who know the same thing count once.
+
+Opinions come as (stages, agents, rows), with NaN where an agent gave none. Stage 0 holds first
+opinions, and each later stage the second thoughts that correct the stages before it. A *voice* is
+one agent at one stage; voices are numbered stage by stage.
+
+An agent may give none because it is *away*, which says nothing about the row, or because it was asked
+and had no record. The second is *missingness*, and may say a good deal.
+"""
+
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+
+from wocbots.data.arrays import Bools, Floats, Ints, logit
+
+T = TypeVar("T")
+
+MOST_REMEMBERED = 256  # results for rosters, by one pool
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Training rows that stand for them all, by which a pool is calibrated for any roster."""
+
+    opinions: Floats  # (stages, agents, rows), out of fold
+    labels: Bools
+
+
+@dataclass(frozen=True)
+class Weights:
+    """How opinions add up to log-odds for one roster."""
+
+    voices: Floats  # (voices,)
+    away: Bools  # (agents,)
+    missingness: Floats  # as a pool's, with zeros for those away
+    shift: float = 0.0  # that keeps the mean probability where it is with everyone
+
+    @cached_property
+    def telling(self) -> Ints:
+        """The agents whose having a record or not says something."""
+        return np.flatnonzero(self.missingness.any(axis=0))
+
+    def of_missingness(self, first: Floats) -> Floats:
+        """What it adds for each of those (telling, rows), given everyone's first opinions."""
+        spoke, sat_out = self.missingness[:, self.telling, None]
+        return np.where(np.isnan(first[self.telling]), sat_out, spoke)
+
+
+@dataclass(frozen=True)
+class Pool:
+    agents: tuple[str, ...]
+    base_rate: float
+    weights: Floats  # (voices,), none negative
+    neutral: Floats  # (voices,) the opinion that says no more than the base rate
+    low: Floats  # (voices,) the range seen in training, to which every opinion is clipped
+    high: Floats
+    covariance: Floats  # (stages, agents, agents), within a class
+    # The defaults of the rest are those of a crowd of format 3 or earlier, which counts as it always did.
+    # (2, agents): the log-odds that an agent adds by having a record of a row, and by having none.
+    missingness: Floats = field(default_factory=lambda: np.zeros((2, 1)))
+    sample: Sample | None = None
+    # What each second thought's weight is drawn toward, and how hard. Outcomes refit by the same.
+    thought_prior: float = 0.0
+    thought_ridge: float = 20.0
+
+    @cached_property
+    def with_everyone(self) -> Weights:
+        return Weights(self.weights, np.zeros(len(self.agents), bool), self.missingness)
+
+    @cached_property
+    def base(self) -> float:
+        """The base rate's log-odds."""
+        return float(logit(self.base_rate))
+
+    @cached_property
+    def stages(self) -> int:
+        return len(self.weights) // len(self.agents)
+
+    @cached_property
+    def spread(self) -> Floats:
+        """Each voice's standard deviation within a class."""
+        spread: Floats = np.sqrt(self.covariance.diagonal(axis1=1, axis2=2)).ravel()
+        return spread
+
+    def line_up(self, opinions: Mapping[str, Floats], rows: int) -> Floats:
+        """Each author's opinions (stages, rows) in this pool's order. Strangers are left out."""
+        lined_up = np.full((self.stages, len(self.agents), rows), np.nan, np.float32)
+        for place, name in enumerate(self.agents):
+            if name in opinions:
+                lined_up[:, place] = opinions[name][: self.stages]
+        return lined_up
+
+    def evidence(self, opinions: Floats) -> Floats:
+        """How far each voice is from neutral (voices, rows)."""
+        voices = opinions[: self.stages].reshape(len(self.weights), -1)
+        evidence: Floats = voices.clip(self.low[:, None], self.high[:, None])
+        evidence -= self.neutral[:, None]
+        return evidence
+
+    def completed(self, opinions: Floats) -> Floats:
+        """The evidence (voices, rows), with what is missing estimated from what is there."""
+        evidence = self.evidence(opinions)
+        for lacking, rows in gaps(np.isnan(evidence)):
+            given = evidence.take(rows, axis=1)
+            for missing, present, regression in self._stand_ins(lacking):
+                evidence[missing[:, None], rows] = regression @ given[present]
+        return evidence
+
+    def shares(self, opinions: Floats, weights: Weights | None = None) -> Floats:
+        """Each agent's part of the log-odds (agents, rows). A missing voice's goes to its stand-ins."""
+        weights, evidence = weights or self.with_everyone, self.evidence(opinions)
+        shares = self._by_agent(weights.voices, evidence)
+        for lacking, rows in gaps(np.isnan(evidence)):
+            given = evidence.take(rows, axis=1)
+            given[lacking] = 0
+            shares[:, rows] = self._by_agent(self.inherited(weights.voices, lacking), given)
+        if weights.telling.size:
+            shares[weights.telling] += weights.of_missingness(opinions[0])
+        if weights.shift:  # it is part of standing in, so those who spoke share it by weight
+            parts = ~np.isnan(opinions[0]) * (weights.voices[: len(self.agents), None] + 1e-9)
+            shares += weights.shift * parts / np.maximum(parts.sum(axis=0), 1e-9)
+        return shares
+
+    def log_odds(self, opinions: Floats, weights: Weights | None = None) -> Floats:
+        return self.weighed(self.completed(opinions), opinions[0], weights or self.with_everyone)
+
+    def weighed(self, completed: Floats, first: Floats, weights: Weights) -> Floats:
+        """The log-odds (rows,) from completed evidence, and the first opinions as they were given."""
+        pooled: Floats = self.base + weights.shift + weights.voices @ completed
+        return pooled + weights.of_missingness(first).sum(axis=0) if weights.telling.size else pooled
+
+    def inherited(self, weights: Floats, lacking: Bools) -> Floats:
+        """The weights (voices,), with those of the `lacking` voices passed to their stand-ins."""
+        passed = np.where(lacking, 0, weights)
+        for missing, present, regression in self._stand_ins(lacking):
+            passed[present] += weights[missing] @ regression
+        return passed
+
+    def remembered(self, key: Hashable, work: Callable[[], T]) -> T:
+        """What is worked out for a roster is kept for as long as the pool is."""
+        if (result := self._remembered.get(key)) is None:
+            if len(self._remembered) >= MOST_REMEMBERED:
+                self._remembered.clear()
+            result = self._remembered[key] = work()
+        return result
+
+    @cached_property
+    def _remembered(self) -> dict[Hashable, Any]:
+        return {}
+
+    def _by_agent(self, weights: Floats, evidence: Floats) -> Floats:
+        """The weighted evidence of each agent's voices, summed (agents, rows)."""
+        shape = self.stages, len(self.agents)
+        return np.einsum("sa,sar->ar", weights.reshape(shape), evidence.reshape(*shape, -1))
+
+    def _stand_ins(self, lacking: Bools) -> Iterator[tuple[Ints, Ints, Floats]]:
+        """For each stage: the voices missing, those present, and the regression (missing, present).
+
+        Only voices of the same stage stand in. In training a second thought echoes the first
+        opinions that it heard, but it knows nothing of one that was never given.
+        """
+        voices = np.arange(len(self.weights)).reshape(self.stages, -1)
+        for stage, missing in enumerate(lacking.reshape(voices.shape)):
+            precision, present = self._precision[stage][missing], ~missing
+            regression = -np.linalg.solve(precision[:, missing], precision[:, present])
+            yield voices[stage][missing], voices[stage][present], regression
+
+    @cached_property
+    def _precision(self) -> Floats:
+        """With the inverse at hand, a regression costs little when few voices are missing, as is usual."""
+        return np.linalg.inv(self.covariance)
+
+
+def gaps(missing: Bools) -> Iterator[tuple[Bools, Ints]]:
+    """Each distinct way of being incomplete in (things, rows): which things lack, and in which rows."""
+    rows = np.flatnonzero(missing.any(axis=0))
+    if not len(rows):
+        return
+    if (missing == missing[:, :1]).all():  # a lone row, or someone away for the whole round
+        yield missing[:, 0], rows
+        return
+    packed = np.packbits(missing.take(rows, axis=1), axis=0)
+    order = np.lexsort(packed[::-1])
+    packed = packed.take(order, axis=1)
+    changes = np.flatnonzero((packed[:, 1:] != packed[:, :-1]).any(axis=0))
+    for group in np.split(rows[order], changes + 1):
+        yield missing[:, group[0]], group

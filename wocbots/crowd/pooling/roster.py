@@ -1,0 +1,61 @@
+"""A pool's weights for those who are present. An outage says nothing about a row, so it must shift no one."""
+
+from collections.abc import Container
+
+import numpy as np
+
+from wocbots.crowd.pooling.pool import Pool, Sample, Weights
+from wocbots.crowd.pooling.regression import is_telling, regress
+from wocbots.data.arrays import Bools, Floats, sigmoid
+
+MOST_REFITTED = 32  # first opinions; those that count least keep the weight that they inherit
+RIDGE = 1.0
+
+
+def weights_among(pool: Pool, present: Container[str]) -> Weights:
+    """They are worked out when a roster is first met."""
+    away = np.array([name not in present for name in pool.agents])
+    return pool.remembered(away.tobytes(), lambda: _without(pool, away))
+
+
+def sampled_opinions(sample: Sample, away: Bools) -> Floats:
+    return np.where(away[:, None], np.nan, sample.opinions)
+
+
+def first_alone(opinions: Floats) -> Floats:
+    """As if no second thought had corrected anything."""
+    return np.concatenate([opinions[:1], np.zeros_like(opinions[1:])])
+
+
+def _without(pool: Pool, away: Bools) -> Weights:
+    if not away.any():
+        return pool.with_everyone
+    if pool.sample is None or away.all():
+        return Weights(pool.weights, away, pool.missingness * ~away)
+    return _refitted(pool, pool.sample, away)
+
+
+def _refitted(pool: Pool, sample: Sample, away: Bools) -> Weights:
+    """So that on the sample the first opinions of those present come as near as they can to everyone's.
+
+    Second thoughts take no part: those in the sample heard the absent, and would stand in too well.
+    """
+    agents, first = len(away), sample.opinions[0]
+    target, evenly = sigmoid(pool.log_odds(first_alone(sample.opinions))), np.ones(len(sample.labels))
+    opinions = first_alone(sampled_opinions(sample, away))
+    evidence, voices = pool.completed(opinions), pool.weights.copy()
+    voices[:agents] = pool.inherited(pool.weights, np.tile(away, pool.stages))[:agents].clip(0)
+    missingness = pool.missingness * ~away
+    # A gap may have said nothing new only because someone who is now away knew its cause.
+    chance = sigmoid(pool.weighed(evidence, first, Weights(voices, away, missingness)))
+    asked = np.broadcast_to(~away[:, None], first.shape)
+    telling = missingness.any(axis=0) | is_telling(np.isnan(first) & asked, asked, chance, target, evenly)
+    by_sway = np.argsort(-(voices * pool.spread)[:agents], kind="stable")
+    chief, rest = np.split(by_sway[~away[by_sway]], [MOST_REFITTED])
+    signed = np.vstack([evenly, ~np.isnan(first[telling]), np.isnan(first[telling])])
+    prior = np.concatenate([voices[chief], [0], missingness[:, telling].ravel()])
+    inputs, offset = np.vstack([evidence[chief], signed]), pool.base + voices[rest] @ evidence[rest]
+    found = regress(inputs, target, evenly, offset, RIDGE, prior, len(signed))
+    voices[chief], (shift,), effects = np.split(found, [len(chief), len(chief) + 1])
+    missingness[:, telling] = effects.reshape(2, -1)
+    return Weights(voices, away, missingness, float(shift))

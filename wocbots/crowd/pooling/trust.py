@@ -1,0 +1,70 @@
+"""What the aggregator has learned about each agent from opinions and outcomes."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from wocbots.crowd.pooling.pool import Pool
+from wocbots.data.arrays import Bools, Floats
+
+OUTCOMES_FOR_A_RECORD = 5
+
+
+@dataclass(frozen=True)
+class Record:
+    """Scores on rows held out of training, then a count of how the agent has done since."""
+
+    accuracy: float
+    precision: float
+    recall: float
+    trust: float  # the paper's trust score; under the default rules, the agent's part of the crowd's say
+    outcomes: int = 0
+    right: int = 0
+    suspended: str = ""  # why, if it is
+
+    @property
+    def prior_accuracy(self) -> float:
+        return self.right / self.outcomes if self.outcomes >= OUTCOMES_FOR_A_RECORD else self.accuracy
+
+    @property
+    def prior_performance(self) -> float:
+        """From 0.7 to 1.3, where 1 is average."""
+        return 1 + 0.6 * (self.prior_accuracy - 0.5) if self.outcomes >= OUTCOMES_FOR_A_RECORD else 1.0
+
+
+@dataclass(frozen=True)
+class Advice:
+    """How often one agent has heard another's opinion on a row with an outcome, and how often it was right."""
+
+    heard: int = 0
+    right: int = 0
+
+
+@dataclass(frozen=True)
+class Trust:
+    records: Mapping[str, Record]
+    pool: Pool | None = None  # under the default rules
+    advice: Mapping[str, Mapping[str, Advice]] = field(default_factory=dict)  # paper rules: listener, speaker
+
+    @property
+    def suspended(self) -> dict[str, str]:
+        return {name: record.suspended for name, record in self.records.items() if record.suspended}
+
+
+def first_record(opinions: Floats, labels: Bools, weights: Floats | None = None) -> Record:
+    """An agent's record from its held-out first opinions. Trust starts at its precision (Table 2)."""
+    spoke = ~np.isnan(opinions)
+    if not spoke.any():
+        return Record(accuracy=0.5, precision=0.5, recall=0.5, trust=0.5)
+    yes, labels = opinions[spoke] >= 0, labels[spoke]
+    weights = np.ones(len(yes)) if weights is None else weights[spoke]
+    hits = weights @ (yes & labels)
+    precision, recall = (float(hits / (weights @ among or 1)) for among in (yes, labels))
+    return Record(float(np.average(yes == labels, weights=weights)), precision, recall, trust=precision)
+
+
+def count_right(opinions: Floats, labels: Bools) -> tuple[int, int]:
+    """How many rows had an opinion or belief, and on how many it took the right side."""
+    spoke = ~np.isnan(opinions)
+    return int(spoke.sum()), int((spoke & ((opinions >= 0) == labels)).sum())

@@ -1,0 +1,93 @@
+"""What a set of rules decides. Only the count has no default."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from wocbots.crowd.crowd import Crowd, Settings
+from wocbots.crowd.link import Link
+from wocbots.crowd.pooling.trust import Trust, first_record
+from wocbots.crowd.rules.outcomes import OutcomeLog
+from wocbots.crowd.rules.recipe import Recipe
+from wocbots.crowd.transcript import RoundContext, Transcript, transcript_of
+from wocbots.data.arrays import Bools, Floats, Ints, sigmoid
+from wocbots.errors import InputError
+
+
+@dataclass(frozen=True)
+class Count:
+    """`base` plus a row's shares is its verdict, in the rules' unit."""
+
+    probability: Floats  # (rows,)
+    shares: Floats  # (agents on the roster, rows)
+    base: float = 0.0
+    level: Ints | None = None  # of confidence, where it doesn't follow from the probability
+
+
+@dataclass(frozen=True)
+class Change:
+    """What one meeting or second thought did to one agent's opinion, as a probability of the positive label."""
+
+    agent: str
+    stage: int  # 1 for a meeting; 1 or 2 for a second thought
+    step: int  # of the walk, for a meeting
+    partner: str  # empty for a second thought
+    before: float
+    after: float
+    reason: str
+
+    @property
+    def changed_sides(self) -> bool:
+        return (self.before >= 0.5) != (self.after >= 0.5)
+
+
+class Rules(ABC):
+    recipe = Recipe()
+    unit = "log-odds"  # of a share; or "votes"
+    usual_share = 0.4  # in that unit
+    chief_measure = "log_loss"  # by which reports compare crowds; or "accuracy"
+    trust_adds_up = True  # a party's trust is then the sum of its agents', and otherwise their mean
+    meets_directly = False  # if so, its nodes need a port that the others can reach
+    confidence_cuts: tuple[float, float, float] | None = None  # None to have them calibrated
+
+    @abstractmethod
+    def count(self, crowd: Crowd, transcript: Transcript) -> Count:
+        """Weigh what was said."""
+
+    async def talk(self, crowd: Crowd, context: RoundContext, link: Link) -> Transcript:
+        """Take the roster through one batch of rows."""
+        return await link.truth(context)
+
+    def replay(self, crowd: Crowd, context: RoundContext, said: Floats) -> Transcript:
+        """The round in which the roster's networks gave these opinions (stages, agents, rows)."""
+        return transcript_of(context, said)
+
+    def left_out(self, crowd: Crowd, without: Iterable[str] = ()) -> dict[str, str]:
+        """Who is not even asked, and why."""
+        return {name: "left out on request" for choice in without for name in crowd.meant_by(choice)}
+
+    def first_trust(self, crowd: Crowd, opinions: Floats, labels: Bools, weights: Floats) -> Trust:
+        """From out-of-fold opinions (stages, agents, rows)."""
+        firsts = zip(crowd.agents, opinions[0], strict=True)
+        return Trust({agent.name: first_record(first, labels, weights) for agent, first in firsts})
+
+    def revised_trust(self, crowd: Crowd, earlier: Crowd, outcomes: OutcomeLog) -> Trust:
+        """Return the trust once outcomes have come in, or the agents are no longer those of the `earlier` crowd.
+
+        Raise an ImplausibleOutcomesError to keep new outcomes waiting until more are reported.
+        """
+        return crowd.trust
+
+    def first_opinion(self, crowd: Crowd, agent: str, log_odds: float) -> float:
+        """An agent's first opinion, as the probability that an explanation shows."""
+        return float(sigmoid(log_odds))
+
+    def changes(self, crowd: Crowd, transcript: Transcript) -> Iterator[list[Change]]:
+        """For each row, how the agents' opinions changed."""
+        return ([] for _ in range(transcript.rows))
+
+    def check(self, settings: Settings) -> None:
+        if settings != Settings(settings.rules, settings.seed, settings.epochs, settings.plan):
+            raise InputError(
+                'A vote, steps, a limit on meetings and confidence weights need the rules to be "paper".'
+            )

@@ -1,0 +1,144 @@
+"""Finding agents that do much worse than they did in training. Refitting weights alone doesn't stop a liar."""
+
+from dataclasses import dataclass, fields
+from typing import NamedTuple
+
+import numpy as np
+
+from wocbots.crowd.pooling.pool import Pool
+from wocbots.data.arrays import Bools, Floats, Ints, log_loss, logit
+
+STANDARD_ERRORS = 5
+STANDARD_ERRORS_OF_HARM = 8  # an honest thought that misses the one it leaned on does some harm too
+STANDARD_ERRORS_OF_LOSS = 3  # above silence, for a voice that has also fallen short of its record
+FEWEST_ROWS = 20  # of a class, to judge an agent on it
+OUT_OF_RANGE_SHARE = 0.1
+MORE_GAPS = 0.2  # of the rows
+FAILING = ("its first opinions", "its second thoughts", "its second thoughts")
+
+
+@dataclass(frozen=True)
+class LabelledOpinions:
+    """Opinions on rows whose outcomes are known, oldest first, with agents in the pool's order."""
+
+    opinions: Floats  # (stages, agents, rows)
+    heeded: Bools  # (agents, rows): whether the others listened to it
+    away: Bools  # (agents, rows): it was not asked, so its silence says nothing
+    missed: Bools  # (agents, rows): it could not hear someone whom it heard in training
+    labels: Bools
+    numbers: Ints  # of the outcomes
+    decisions: Ints
+
+    def take(self, rows: Ints | Bools | slice) -> "LabelledOpinions":
+        return LabelledOpinions(*(getattr(self, each.name)[..., rows] for each in fields(self)))
+
+
+class Auditor:
+    """Holds each voice's record, which is its loss within each class on the training rows."""
+
+    def __init__(self, pool: Pool, opinions: Floats, labels: Bools) -> None:
+        self._pool = pool
+        losses = self._losses(opinions, np.zeros(opinions.shape[1:], bool), labels)
+        self._usual_gaps = np.isnan(opinions[0]).mean(axis=1)
+        self._records = [_summary(losses[..., side]) for side in (labels, ~labels)]
+
+    def suspects(self, recent: LabelledOpinions) -> dict[int, str]:
+        """The agents, by place, that fell far short of their record on these rows, and how.
+
+        Each class is judged apart, so a shift in the base rate is nobody's fault. Once an agent is
+        suspected at one stage, later stages are judged only on rows where nobody listened to it.
+        """
+        found: dict[int, str] = {}
+        for stage in range(self._pool.stages):
+            clean = recent.take(recent.heeded[list(found)].sum(axis=0) == 0)
+            opinions, away = clean.opinions.copy(), clean.away.copy()
+            opinions[:, list(found)], away[list(found)] = np.nan, True
+            losses = self._losses(opinions, away, clean.labels)
+            unlike_training = np.zeros(losses.shape, bool)
+            unlike_training[1:] = clean.missed | self._heard_new_gaps(clean)
+            failing = (
+                self._falls_short(np.where(unlike_training, np.nan, losses), clean.labels)
+                | self._does_harm(np.where(unlike_training, losses, np.nan), clean.labels)
+                | self._out_of_range(opinions)
+            )
+            reason = f"suspended because {FAILING[stage]} have lately been far worse than in training"
+            found |= dict.fromkeys(np.flatnonzero(failing[stage]).tolist(), reason)
+        return found
+
+    def _heard_new_gaps(self, rows: LabelledOpinions) -> Bools:
+        """(agents, rows): another had no record of the row, and lately has none far more often than in training."""
+        gaps = np.isnan(rows.opinions[0]) & ~rows.away
+        share = gaps.sum(axis=1) / np.maximum((~rows.away).sum(axis=1), 1)
+        gaps &= (share > self._usual_gaps + MORE_GAPS)[:, None]
+        return gaps.sum(axis=0) > gaps
+
+    def _falls_short(self, losses: Floats, labels: Bools) -> Bools:
+        """(stages, agents): clearly worse than its record within a class, and doing harm over both.
+
+        When the rows drift, or only approved applicants have outcomes, an honest agent does worse on one class but
+        better on the other.
+        """
+        worse = np.zeros(losses.shape[:2], bool)
+        now, then, doubt = np.zeros((3, *worse.shape))
+        shares = [side.sum() / max(len(labels), 1) for side in (labels, ~labels)]
+        for side, share, record in zip((labels, ~labels), shares, self._records, strict=True):
+            recent = _summary(losses[..., side])
+            variance = np.maximum(recent.variance, record.variance)
+            squared_error = variance / np.maximum(recent.rows, 1) + record.variance / np.maximum(
+                record.rows, 1
+            )
+            enough = np.minimum(recent.rows, record.rows) >= FEWEST_ROWS
+            worse |= enough & (recent.mean - record.mean > STANDARD_ERRORS * np.sqrt(squared_error) + 1e-6)
+            now, then = now + share * recent.mean, then + share * record.mean
+            doubt += share**2 * recent.variance / np.maximum(recent.rows, 1)
+        silence = -np.dot(shares, np.log([self._pool.base_rate, 1 - self._pool.base_rate]))
+        # Harm is doing clearly worse than silence, or having twice the loss.
+        return worse & (
+            (now > STANDARD_ERRORS_OF_LOSS * np.sqrt(doubt)) | (silence + now > 2 * (silence + then))
+        )
+
+    def _does_harm(self, losses: Floats, labels: Bools) -> Bools:
+        """(stages, agents): clearly worse than silence, with the classes in the proportions of training."""
+        shares = np.array([self._pool.base_rate, 1 - self._pool.base_rate])[:, None, None]
+        rows, means, variances = np.stack([_summary(losses[..., side]) for side in (labels, ~labels)], axis=1)
+        squared_error = (shares**2 * variances / np.maximum(rows, 1)).sum(axis=0)
+        harm = (shares * means).sum(axis=0)
+        return (rows >= FEWEST_ROWS).all(axis=0) & (
+            harm > STANDARD_ERRORS_OF_HARM * np.sqrt(squared_error) + 1e-6
+        )
+
+    def _out_of_range(self, opinions: Floats) -> Bools:
+        """(stages, agents): often far outside its training range. Clipping hides much of that from the loss."""
+        low, high = (bound.reshape(self._pool.stages, -1, 1) for bound in (self._pool.low, self._pool.high))
+        margin = (high - low) / 2 + 1
+        outside = ((opinions < low - margin) | (opinions > high + margin)).sum(axis=-1)
+        return outside >= np.maximum(FEWEST_ROWS, OUT_OF_RANGE_SHARE * (~np.isnan(opinions)).sum(axis=-1))
+
+    def _losses(self, opinions: Floats, away: Bools, labels: Bools) -> Floats:
+        """(stages, agents, rows): what each voice alone adds to the loss of the stages before it.
+
+        Where having no record moves a verdict, saying so is judged as a first opinion is.
+        """
+        pool = self._pool
+        shape = pool.stages, len(pool.agents), len(labels)
+        weighed = (pool.weights[:, None] * pool.completed(opinions)).reshape(shape).sum(axis=1, keepdims=True)
+        before = logit(pool.base_rate) + weighed.cumsum(axis=0) - weighed
+        evidence, telling = pool.evidence(opinions).reshape(shape), pool.with_everyone.telling
+        news = np.where(away[telling], np.nan, pool.with_everyone.of_missingness(opinions[0]))
+        before[1:] += np.nansum(news, axis=0)
+        evidence[0, telling] = np.where(np.isnan(evidence[0, telling]), news, evidence[0, telling])
+        return log_loss(before + evidence, labels) - log_loss(before, labels)
+
+
+class Summary(NamedTuple):
+    """Of each voice's losses, over the rows that it spoke on."""
+
+    rows: Ints
+    mean: Floats
+    variance: Floats
+
+
+def _summary(losses: Floats) -> Summary:
+    rows = (~np.isnan(losses)).sum(axis=-1)
+    mean = np.nansum(losses, axis=-1) / np.maximum(rows, 1)
+    return Summary(rows, mean, np.nansum((losses - mean[..., None]) ** 2, axis=-1) / np.maximum(rows - 1, 1))

@@ -1,0 +1,105 @@
+"""How outcomes suspend agents and refit the weights."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from wocbots.crowd.crowd import Crowd
+from wocbots.crowd.pooling.out_of_fold import OutOfFold
+from wocbots.crowd.pooling.trust import Trust, count_right
+from wocbots.crowd.pooling.weighing import reweigh, with_pool
+from wocbots.crowd.rules.deliberate.audit import Auditor, LabelledOpinions
+from wocbots.crowd.rules.deliberate.plausibility import Expectation, require_both_sides, require_not_swapped
+from wocbots.crowd.rules.deliberate.second_thoughts import missed_someone
+from wocbots.crowd.rules.outcomes import OutcomeLog, Reported
+from wocbots.data.arrays import Bools
+
+ROWS_WEIGHED = 20_000  # the most training rows, and the most outcomes, that weights are refitted to
+ROWS_AUDITED = 500  # at a time, from the newest back
+ROWS_TO_CLEAR = 200  # sound opinions since its last failed audit, after which an agent is heeded again
+
+
+def labelled_opinions(crowd: Crowd, reports: Sequence[Reported]) -> LabelledOpinions:
+    """Reports joined, oldest outcome first, less the rows on which no present model spoke."""
+    pool = crowd.trust.pool
+    assert pool is not None
+    opinions, heeded, away, missed = [], [], [], []
+    for transcript in (each.transcript for each in reports):
+        names = crowd.unchanged_since(transcript.context.roster)
+        said = {name: each for name, each in transcript.by_author().items() if name in names}
+        opinions.append(pool.line_up(said, transcript.rows))
+        asked = np.array([[name in said] for name in pool.agents]).repeat(transcript.rows, axis=1)
+        counted = np.array([[name not in transcript.context.unheeded] for name in pool.agents])
+        bore_on_it = ~np.isnan(opinions[-1][0]) | (
+            asked & (pool.missingness.T != 0).any(axis=1, keepdims=True)
+        )
+        heeded.append(counted & bore_on_it)
+        away.append(~asked)
+        missing = [[missed_someone(name, crowd, transcript.context)] for name in pool.agents]
+        missed.append(np.repeat(missing, transcript.rows, axis=1))
+    joined = LabelledOpinions(
+        np.concatenate(opinions, axis=-1),
+        np.hstack(heeded),
+        np.hstack(away),
+        np.hstack(missed),
+        np.concatenate([each.labels for each in reports]),
+        np.concatenate([each.numbers for each in reports]),
+        np.concatenate([each.decisions for each in reports]),
+    )
+    order = np.argsort(joined.numbers)
+    answered = ~np.isnan(joined.opinions[0]).all(axis=0)
+    return joined.take(order[answered[order]])
+
+
+def reweighed(
+    crowd: Crowd, out_of_fold: OutOfFold, known: LabelledOpinions, log: OutcomeLog | None = None
+) -> Trust:
+    """Suspend those who fail their audit, and refit the weights to training and sound outcomes.
+
+    If the `log` has new outcomes, they must be plausible.
+    """
+    assert crowd.trust.pool is not None
+    sample = np.random.default_rng(0).permutation(len(out_of_fold.labels))[:ROWS_WEIGHED]
+    trained_on = out_of_fold.final.opinions[..., sample]
+    labels, weights = out_of_fold.labels[sample], out_of_fold.weights[sample]
+    trained = reweigh(crowd.trust.pool, trained_on, labels, weights)
+    suspended, sound = _audit(Auditor(trained, trained_on, labels), known)
+    unheeded = [place for place, reason in suspended.items() if reason]
+    if log and (new := [*log.added, *log.corrected]):
+        latest, suspects = known.take(_are_among(known, new)), [trained.agents[place] for place in unheeded]
+        require_not_swapped(latest, trained.log_odds(latest.opinions), suspects, crowd)
+        expected = Expectation(trained.log_odds(sound.opinions), trained.base_rate, len(labels))
+        require_both_sides(sound, _are_among(sound, log.added), expected, log.unreported, crowd.labels)
+
+    opinions = np.concatenate([trained_on, sound.opinions], axis=-1)
+    weights = np.pad(weights, (0, len(sound.labels)), constant_values=weights.mean())
+    away = np.pad(sound.away, ((0, 0), (len(labels), 0)))
+    pool = reweigh(trained, opinions, np.concatenate([labels, sound.labels]), weights, away)
+    records = {}
+    for place, name in enumerate(pool.agents):
+        outcomes, right = count_right(known.opinions[0, place], known.labels)
+        record, reason = crowd.trust.records[name], suspended.get(place, "")
+        records[name] = replace(record, outcomes=outcomes, right=right, suspended=reason)
+    opinions[:, unheeded], away[unheeded] = np.nan, True
+    return with_pool(records, pool, opinions, away)
+
+
+def _are_among(known: LabelledOpinions, reports: Sequence[Reported]) -> Bools:
+    return np.isin(known.numbers, np.concatenate([[], *(each.numbers for each in reports)]))
+
+
+def _audit(auditor: Auditor, known: LabelledOpinions) -> tuple[dict[int, str], LabelledOpinions]:
+    """Each agent's result on the newest rows that can judge it, and the opinions with nothing suspect in it."""
+    results: dict[int, str] = {}
+    spoken = np.zeros(len(known.heeded), int)
+    opinions, away, sound = known.opinions.copy(), known.away.copy(), np.ones(len(known.labels), bool)
+    for end in range(len(sound), 0, -ROWS_AUDITED):
+        rows = slice(max(end - ROWS_AUDITED, 0), end)
+        block = known.take(rows)
+        suspects = auditor.suspects(block)
+        spoken += (~np.isnan(block.opinions[0])).sum(axis=1)
+        results = dict.fromkeys(np.flatnonzero(spoken >= ROWS_TO_CLEAR).tolist(), "") | suspects | results
+        sound[rows] = ~block.heeded[list(suspects)].any(axis=0)
+        opinions[:, list(suspects), rows], away[list(suspects), rows] = np.nan, True
+    return results, replace(known, opinions=opinions, away=away).take(sound)

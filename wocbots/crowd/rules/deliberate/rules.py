@@ -1,0 +1,70 @@
+"""The default rules. docs/method.md gives the reasons for them."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from wocbots.crowd.crowd import Crowd
+from wocbots.crowd.link import Link
+from wocbots.crowd.pooling.confidence import levels_among
+from wocbots.crowd.pooling.roster import weights_among
+from wocbots.crowd.pooling.trust import Trust
+from wocbots.crowd.pooling.weighing import fit_pool, with_pool
+from wocbots.crowd.rules import Change, Count, Rules
+from wocbots.crowd.rules.deliberate.revision import ROWS_WEIGHED, labelled_opinions, reweighed
+from wocbots.crowd.rules.deliberate.second_thoughts import changes_in, heard_before
+from wocbots.crowd.rules.outcomes import OutcomeLog
+from wocbots.crowd.rules.recipe import Recipe
+from wocbots.crowd.transcript import RoundContext, Transcript
+from wocbots.data.arrays import Bools, Floats, sigmoid
+
+
+class DeliberateRules(Rules):
+    recipe = Recipe(stages=3)
+
+    async def talk(self, crowd: Crowd, context: RoundContext, link: Link) -> Transcript:
+        first = await link.truth(replace(context, unheard=await _unheard(crowd, context, link)))
+        silence = 0 * first.opinions  # all that a solitary agent has to add; NaN where an agent sits out
+        transcript = replace(first, opinions=np.concatenate([first.opinions, silence, silence]))
+        said = transcript.by_author()
+        for stage in (1, 2):
+            groups = heard_before(stage, crowd, transcript)
+            heard = {name: group.by(name) for group in groups for name in group.places}
+            for name, thought in zip(heard, await link.update_prediction(stage, heard), strict=True):
+                said[name][stage] += thought
+        return transcript
+
+    def count(self, crowd: Crowd, transcript: Transcript) -> Count:
+        pool = crowd.trust.pool
+        assert pool is not None
+        heeded = transcript.heeded()
+        opinions, weights = pool.line_up(heeded, transcript.rows), weights_among(pool, heeded)
+        everyone = pool.shares(opinions, weights)
+        shares = everyone[[pool.agents.index(name) for name in transcript.context.roster]]
+        probability = sigmoid(pool.base + shares.sum(axis=0))
+        level = levels_among(pool, weights, crowd.confidence_cuts, probability, opinions)
+        return Count(probability, shares, pool.base, level)
+
+    def first_trust(self, crowd: Crowd, opinions: Floats, labels: Bools, weights: Floats) -> Trust:
+        records = super().first_trust(crowd, opinions, labels, weights).records
+        return with_pool(records, fit_pool(tuple(records), opinions, labels, weights), opinions)
+
+    def revised_trust(self, crowd: Crowd, earlier: Crowd, outcomes: OutcomeLog) -> Trust:
+        """Worked out afresh from training and the newest outcomes, so that none counts twice."""
+        reports = outcomes.newest(ROWS_WEIGHED)
+        if reports and len((known := labelled_opinions(crowd, reports)).labels):
+            return reweighed(crowd, outcomes.training(), known, outcomes)
+        return crowd.trust
+
+    def changes(self, crowd: Crowd, transcript: Transcript) -> Iterator[list[Change]]:
+        return changes_in(crowd, transcript)
+
+
+async def _unheard(crowd: Crowd, context: RoundContext, link: Link) -> dict[str, tuple[str, ...]]:
+    """Training settled this, except in a crowd of format 1, whose choosy agents are asked each time."""
+    hearings = {name: crowd.hearing_of[name] for name in context.roster if name in crowd.hearing_of}
+    settled = {name: each.unheard[name] for name, each in hearings.items() if name in each.unheard}
+    unsettled = [name for name in hearings if name not in settled and crowd.agent(name).policies.is_choosy]
+    unheard = {**settled, **await link.should_interact(unsettled)}
+    return {name: authors for name, authors in unheard.items() if authors}

@@ -1,0 +1,76 @@
+"""What each agent hears before a second thought. A round and its explanation both work it out here."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from wocbots.crowd.crowd import Crowd
+from wocbots.crowd.hearing import Heard
+from wocbots.crowd.refusals import hear_if_allowed
+from wocbots.crowd.rules import Change
+from wocbots.crowd.transcript import RoundContext, Transcript
+from wocbots.data.arrays import sigmoid
+
+
+def heard_before(stage: int, crowd: Crowd, transcript: Transcript) -> Iterator[Heard]:
+    context, said = transcript.context, transcript.by_author()
+    for hearing in crowd.hearings:
+        listening = hearing.stages[stage - 1]
+        listeners = [name for name in listening.voices if context.roster.get(name) == hearing.version]
+        muted = {name: _muted_for(name, crowd, context) for name in listeners}
+        refused_by = {name: _refusers_of(name, crowd, context) for name in listeners}
+        yield from hear_if_allowed(listening, said, muted, refused_by, transcript.rows)
+
+
+def missed_someone(listener: str, crowd: Crowd, context: RoundContext) -> bool:
+    """Whether an agent that it heard in training, alone or in the pool, was away, suspended or refused it."""
+    if (hearing := crowd.hearing_of.get(listener)) is None:
+        return False
+    never_heard = listener, *hearing.unheard.get(listener, ()), *hearing.refused_by.get(listener, ())
+    unheard = {*context.unheeded, *context.refused_by.get(listener, ())}
+    return any(
+        author not in context.roster or author in unheard
+        for author in set(hearing.stages[0].pool.agents).difference(never_heard)
+    )
+
+
+def _muted_for(listener: str, crowd: Crowd, context: RoundContext) -> tuple[str, ...]:
+    """One who never saw a label hears no model that has, even under the name of one that it heard in training."""
+    return (*context.muted_for(listener), *(crowd.saw_labels if crowd.never_saw_labels(listener) else ()))
+
+
+def _refusers_of(listener: str, crowd: Crowd, context: RoundContext) -> tuple[str, ...]:
+    """Now, or when it was trained."""
+    return (*context.refused_by.get(listener, ()), *crowd.hearing_of[listener].refused_by.get(listener, ()))
+
+
+def changes_in(crowd: Crowd, transcript: Transcript) -> Iterator[list[Change]]:
+    """A second thought is a correction to the pooled opinion that the agent heard."""
+    context, said = transcript.context, transcript.by_author()
+    pooled = {
+        (stage, name): group.pooled
+        for stage in (1, 2)
+        for group in heard_before(stage, crowd, transcript)
+        for name in group.places
+    }
+    for row in range(transcript.rows):
+        now = {
+            name: float(sigmoid(each[0, row]))
+            for name, each in transcript.heeded().items()
+            if not np.isnan(each[0, row])
+        }
+        changes = []
+        for stage, name in ((stage, name) for stage in (1, 2) for name in now if (stage, name) in pooled):
+            heard, thought = pooled[stage, name][row], np.nan_to_num(said[name][stage, row])
+            authors = crowd.hearing_of[name].stages[stage - 1].authors_heard_by(name)
+            unheard = name, *_muted_for(name, crowd, context), *_refusers_of(name, crowd, context)
+            others = [each for each in authors if each in now and each not in unheard]
+            before, now[name] = now[name], float(sigmoid(heard + thought))
+            changes.append(Change(name, stage, 0, "", before, now[name], _reason(others, heard, thought)))
+        yield changes
+
+
+def _reason(others: Sequence[str], pooled: float, thought: float) -> str:
+    names = ", ".join(others) if len(others) <= 3 else f"{', '.join(others[:2])}, {len(others) - 2} others"
+    heard = f"heard {names}{' and ' * bool(others)}a pooled opinion of {float(sigmoid(pooled)):.1%}"
+    return f"{heard}, and corrected it by {thought:+z.2f} in log-odds"

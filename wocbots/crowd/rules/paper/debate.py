@@ -1,0 +1,119 @@
+"""Meetings: one agent's part in them, and their replay from a transcript."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from wocbots.crowd import equations
+from wocbots.crowd.arena.policies import PolicyRunner
+from wocbots.crowd.crowd import Crowd
+from wocbots.crowd.equations import Stance
+from wocbots.crowd.rules import Change
+from wocbots.crowd.rules.paper.trust_snapshot import TrustSnapshot, trust_snapshot
+from wocbots.crowd.transcript import RoundContext, Transcript
+from wocbots.data.arrays import Floats
+
+
+class Debater:
+    """One agent's belief and trust, row by row, as its meetings change them."""
+
+    def __init__(self, behaviour: PolicyRunner, snapshot: TrustSnapshot, first_opinion: Floats) -> None:
+        record = snapshot.records[behaviour.agent]
+        self.name = behaviour.agent
+        self._behaviour = behaviour
+        self._snapshot = snapshot
+        self.belief = equations.first_belief(first_opinion, record)
+        self.trust: Floats = np.full(len(first_opinion), record.trust)
+
+    def should_interact(self, other: str) -> bool:
+        return self._behaviour.accepts(other, self._snapshot.records)
+
+    def truth(self) -> Floats:
+        """The belief that it chooses to show."""
+        return self._behaviour.show_belief(self.belief)
+
+    def update_prediction(self, speaker: str, heard: Floats, speaker_trust: Floats) -> Floats:
+        """Take in what the speaker showed. Returns the change that this agent makes to the speaker's trust."""
+        change = self._snapshot.trust_change(speaker, self.belief, heard)
+        me = self._snapshot.stance(self.name, self.belief, self.trust)
+        self.belief = self._behaviour.score(me, self._snapshot.stance(speaker, heard, speaker_trust))
+        return change * self._behaviour.policies.updates_trust
+
+    def update_trust(self, change: Floats) -> None:
+        change = np.clip(change, -equations.TRUST_STEP, equations.TRUST_STEP)
+        self.trust = equations.adjusted(self.trust, change)
+
+
+def meet(caller: Debater, guest: Debater) -> Floats:
+    """Hold one meeting in-process. Returns its lines of the transcript (2, 2, rows)."""
+    from_caller, from_guest = caller.truth(), guest.truth()
+    for_caller = guest.update_prediction(caller.name, from_caller, caller.trust)
+    for_guest = caller.update_prediction(guest.name, from_guest, guest.trust)
+    caller.update_trust(for_caller)
+    guest.update_trust(for_guest)
+    return np.array([[from_guest, caller.belief], [from_caller, guest.belief]])
+
+
+def snapshots_for(crowd: Crowd, context: RoundContext) -> dict[str, TrustSnapshot]:
+    return {name: trust_snapshot(crowd, name, context.walk.partners[name]) for name in context.roster}
+
+
+def hold_meetings(crowd: Crowd, first: Transcript) -> Transcript:
+    """The transcript of first opinions, with what the walk's meetings made of them in this process."""
+    snapshots, meetings = snapshots_for(crowd, first.context), first.context.walk.meetings
+    debaters = {
+        name: Debater(crowd.agent(name).behaviour, snapshots[name], said[0])
+        for name, said in first.by_author().items()
+    }
+    beliefs, declined = np.full((len(meetings), 2, 2, first.rows), np.nan, np.float32), []
+    for number, each in enumerate(meetings):
+        caller, guest = debaters[each.caller], debaters[each.guest]
+        if caller.should_interact(guest.name) and guest.should_interact(caller.name):
+            beliefs[number] = meet(caller, guest)
+        else:
+            declined.append(number)
+    return replace(first, context=replace(first.context, declined=tuple(declined)), beliefs=beliefs)
+
+
+def meeting_sides(transcript: Transcript) -> Iterator[tuple[int, str, str, Floats, Floats]]:
+    """Both sides of each meeting held: its step, the listener, the speaker, the belief heard and the one after."""
+    for number, meeting in transcript.context.held():
+        for side, listener in enumerate((meeting.caller, meeting.guest)):
+            heard, after = transcript.beliefs[number, side]
+            yield meeting.step, listener, meeting.partner_of(listener), heard, after
+
+
+def closing_stances(crowd: Crowd, transcript: Transcript) -> dict[str, Stance]:
+    """Where each agent ended. Its trust is worked out from what the others heard, never from its own word."""
+    snapshots = snapshots_for(crowd, transcript.context)
+    updates_trust = {agent.name: agent.policies.updates_trust for agent in crowd.agents}
+    stances = {}
+    for name, (first,) in transcript.by_author().items():
+        record = crowd.trust.records[name]
+        belief, trust = equations.first_belief(first, record), np.full(len(first), record.trust)
+        stances[name] = snapshots[name].stance(name, belief, trust)
+    for _, name, speaker, heard, after in meeting_sides(transcript):
+        change = snapshots[name].trust_change(speaker, stances[name].belief, heard) * updates_trust[name]
+        stances[speaker] = replace(stances[speaker], trust=equations.adjusted(stances[speaker].trust, change))
+        stances[name] = replace(stances[name], belief=after)
+    return stances
+
+
+def changes_in(crowd: Crowd, transcript: Transcript, row: int) -> Iterator[Change]:
+    now = {
+        name: chance(equations.first_belief(said[0, row : row + 1], crowd.trust.records[name])[0])
+        for name, said in transcript.by_author().items()
+        if not np.isnan(said[0, row])
+    }
+    for step, name, partner, heard, after in meeting_sides(transcript):
+        if name in now:
+            shown, before, now[name] = heard[row], now[name], chance(after[row])
+            side = "agreed" if (shown > 0) == (before >= 0.5) else "disagreed"
+            said = "had no opinion" if np.isnan(shown) else f"{side}, with certainty {abs(shown):.2f}"
+            yield Change(name, 1, step, partner, before, now[name], f"{partner} {said}")
+
+
+def chance(belief: float) -> float:
+    """A belief as a probability. A no that is held with a certainty of one half stays just short of it."""
+    return float(belief) if belief > 0 else min(1 + float(belief), 0.5 - 1e-9)

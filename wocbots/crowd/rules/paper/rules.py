@@ -1,0 +1,87 @@
+"""The paper's rules. docs/paper.md sets them beside the paper."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from wocbots.crowd.agent import Agent
+from wocbots.crowd.arena.walk import Venue
+from wocbots.crowd.crowd import Crowd, Settings
+from wocbots.crowd.equations import first_belief
+from wocbots.crowd.link import Link
+from wocbots.crowd.local_walk import take_walk
+from wocbots.crowd.pooling.trust import Trust
+from wocbots.crowd.rules import Change, Count, Rules
+from wocbots.crowd.rules.outcomes import OutcomeLog
+from wocbots.crowd.rules.paper.debate import chance, changes_in, closing_stances, hold_meetings
+from wocbots.crowd.rules.paper.revision import carried_over, committed
+from wocbots.crowd.rules.paper.votes import votes_of
+from wocbots.crowd.rules.recipe import Descent, Recipe
+from wocbots.crowd.transcript import RoundContext, Transcript, transcript_of
+from wocbots.data.arrays import Bools, Floats
+
+EPOCHS = 50
+
+
+def _descent(rows: int, epochs: int) -> Descent:
+    batch = max(32, min(rows // 32, 1024))
+    steps = (epochs or EPOCHS) * -(-rows // batch)
+    return Descent("adam", steps, batch, learning_rate=0.005, weight_decay=0.01)
+
+
+def venue_of(settings: Settings, roster: Iterable[Agent]) -> Venue:
+    venue = settings.venue(roster)
+    steps = settings.steps or max(10, len(venue.walkers) // 10)
+    return replace(venue, steps=steps, until_all_heard=False, most_meetings=settings.most_meetings)
+
+
+class PaperRules(Rules):
+    recipe = Recipe(
+        folds=10, copies=1, hidden=0, needs_every_cell=True, encodes_with_labels=False, descent=_descent
+    )
+    unit = "votes"
+    usual_share = 50.0
+    chief_measure = "accuracy"  # a share of the votes makes a poor probability
+    trust_adds_up = False
+    meets_directly = True
+    confidence_cuts = (1.0, 0.9, 0.75)  # the winning side's share of the votes, as in the swarm tally
+
+    async def talk(self, crowd: Crowd, context: RoundContext, link: Link) -> Transcript:
+        walk = await link.walk(venue_of(crowd.settings, map(crowd.agent, context.roster)))
+        return await link.meet(replace(context, walk=walk))
+
+    def replay(self, crowd: Crowd, context: RoundContext, said: Floats) -> Transcript:
+        walk = take_walk(venue_of(crowd.settings, map(crowd.agent, context.roster)), crowd.agents)
+        return hold_meetings(crowd, transcript_of(replace(context, walk=walk), said))
+
+    def count(self, crowd: Crowd, transcript: Transcript) -> Count:
+        votes, level = votes_of(crowd, closing_stances(crowd, transcript), transcript.rows)
+        margin = votes.sum(axis=0) / np.maximum(np.abs(votes).sum(axis=0), 1e-12)
+        return Count(0.5 + 0.5 * margin, votes, level=level)
+
+    def left_out(self, crowd: Crowd, without: Iterable[str] = ()) -> dict[str, str]:
+        return crowd.trust.suspended | super().left_out(crowd, without)
+
+    def first_trust(self, crowd: Crowd, opinions: Floats, labels: Bools, weights: Floats) -> Trust:
+        records = super().first_trust(crowd, opinions, labels, weights).records
+        dropped = "dropped for an accuracy under 50%"
+        reasons = {name: dropped if each.accuracy < 0.5 else "" for name, each in records.items()}
+        return Trust({name: replace(each, suspended=reasons[name]) for name, each in records.items()})
+
+    def revised_trust(self, crowd: Crowd, earlier: Crowd, outcomes: OutcomeLog) -> Trust:
+        trust = carried_over(crowd, earlier)
+        for reports, correction in ((outcomes.corrected, True), (outcomes.added, False)):
+            for each in reports:
+                now, then = replace(crowd, trust=trust), outcomes.release(each.release)
+                trust = committed(now, then, each.transcript, each.labels, correction)
+        return trust
+
+    def first_opinion(self, crowd: Crowd, agent: str, log_odds: float) -> float:
+        return chance(first_belief(np.array([log_odds]), crowd.trust.records[agent])[0])
+
+    def changes(self, crowd: Crowd, transcript: Transcript) -> Iterator[list[Change]]:
+        return (list(changes_in(crowd, transcript, row)) for row in range(transcript.rows))
+
+    def check(self, settings: Settings) -> None:
+        """Every setting applies."""

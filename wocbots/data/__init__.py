@@ -1,0 +1,1 @@
+"""Tables of data: reading them, their columns, ids and labels, and the checks on them."""

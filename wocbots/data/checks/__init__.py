@@ -1,0 +1,1 @@
+"""Checks for drift, repeated cases and leakage."""

@@ -1,0 +1,1 @@
+"""The kinds of columns, parsing their cells, and encoding those for models."""

@@ -1,0 +1,122 @@
+"""Working out, at training, how each column is read and which are of no use."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from wocbots.data.columns.categories import category_column
+from wocbots.data.columns.column import Column
+from wocbots.data.columns.dates import needs_order, read_dates
+from wocbots.data.columns.kinds import kind_of, sample
+from wocbots.data.columns.numerals import MARKS, WHICH_MARK, read_numbers, read_two_ways
+from wocbots.data.columns.screening import why_useless
+from wocbots.data.distinct import Distinct, distinct, figures, holds_numbers
+from wocbots.data.headers import find_column, source_of
+from wocbots.data.limits import check_columns
+from wocbots.data.spelling import truth
+
+Finding = TypeVar("Finding")
+
+
+def choose_columns(
+    frame: pd.DataFrame, names: Sequence[str], *, keep_all: bool = False
+) -> tuple[list[Column], dict[str, str]]:
+    """The usable columns among `names`, and why each other one is left out. `keep_all` leaves out none.
+
+    A kind that the user stated is in the frame's `attrs["kinds"]`, by the column's name.
+    """
+    check_columns(len(names), source_of(frame))
+    table = {str(header): frame[header] for header in (find_column(frame, name) for name in names)}
+    stated = {find_column(frame, name): kind for name, kind in frame.attrs.get("kinds", {}).items()}
+    kinds = {name: stated.get(name) or kind_of(cells) for name, cells in table.items()}
+    screened = [] if keep_all else [name for name in table if name not in stated]
+    left_out = {name: reason for name in screened if (reason := why_useless(table[name], kinds[name]))}
+    kept = [name for name in table if name not in left_out]
+    numbers, categories, dates, times = (
+        {name: table[name] for name in kept if kinds[name] == kind}
+        for kind in ("number", "category", "date", "time")
+    )
+    columns = {name: category_column(name, cells) for name, cells in categories.items()}
+    columns |= {name: Column(name, "time") for name in times}
+    columns |= _number_columns(numbers, frame.attrs.get("decimal"))
+    columns |= _date_columns(dates, frame.attrs.get("day_first"))
+    return [columns[name] for name in kept], left_out
+
+
+def _number_columns(table: dict[str, "pd.Series[Any]"], given: str | None) -> dict[str, Column]:
+    written = {name: _written(cells) for name, cells in table.items() if not holds_numbers(cells)}
+    shown = {name: _decimal_shown(values.texts) for name, values in written.items()}
+    shared = _sole(shown.values())
+    marks = {name: given or shown[name] or shared for name in written}
+    typed = {name: Column(name, "number") for name in table}
+    columns = typed | {name: _number_column(name, values, marks[name]) for name, values in written.items()}
+    flags = [name for name, cells in table.items() if _are_flags(cells, written.get(name))]
+    return columns | {name: replace(columns[name], matching="yes/no") for name in flags}
+
+
+def _are_flags(cells: "pd.Series[Any]", written: Distinct | None) -> bool:
+    """Whether the numbers are all 0 or 1, so that a later False or True means the same."""
+    if written is None:
+        return bool(np.isin(cells.dropna().to_numpy(np.float64), (0, 1)).all())
+    return all(truth(text) is not None for text in (written if written.filled else distinct(cells)).texts)
+
+
+def _number_column(name: str, values: Distinct, known: str | None) -> Column:
+    decimal = known or _default_decimal(values)
+    if (delimiter := values.cells.attrs.get("delimiter")) is None:
+        return Column(name, "number", decimal, ";" if decimal == "," else ",")
+    return Column(name, "number", decimal, delimiter, not known and not values.holding("[.,]").any())
+
+
+def _decimal_shown(texts: "pd.Index[str]") -> str | None:
+    """The mark under which more of the texts are numbers."""
+    texts = texts[sample(len(texts))]
+    point, comma = (np.sum(~np.isnan(read_numbers(texts, mark))) for mark in MARKS)
+    return None if point == comma else "." if point > comma else ","
+
+
+def _default_decimal(values: Distinct) -> str:
+    """The point, unless a comma may well be meant: semicolons are how decimal-comma countries save CSV."""
+    doubtful = values.holding("[.,]" if values.cells.attrs.get("delimiter") == ";" else ",")
+    if doubtful.any():
+        values.refuse(doubtful & read_two_ways(values.texts)[1], lambda _: WHICH_MARK)
+    return "."
+
+
+def orders_shown(table: Mapping[str, "pd.Series[Any]"]) -> dict[str, bool | None]:
+    """Return whether each column of dates has the day first, by its own values or else by the others'."""
+    shown = {name: _order_shown(_written(cells).texts) for name, cells in table.items()}
+    shared = _sole(shown.values())
+    return {name: shared if own is None else own for name, own in shown.items()}
+
+
+def _date_columns(table: dict[str, "pd.Series[Any]"], given: bool | None) -> dict[str, Column]:
+    """An order that nothing shows stays None, and parsing refuses the first date that needs one."""
+    orders = orders_shown(table)
+    return {name: Column(name, "date", day_first=orders[name] if given is None else given) for name in table}
+
+
+def _order_shown(texts: "pd.Index[str]") -> bool | None:
+    """The order under which more of the texts are dates."""
+    ordered = texts[needs_order(texts)]
+    ordered = ordered[sample(len(ordered))]
+    day_first, month_first = (np.sum(~np.isnan(read_dates(ordered, order))) for order in (True, False))
+    return None if day_first == month_first else bool(day_first > month_first)
+
+
+def _written(cells: "pd.Series[Any]") -> Distinct:
+    """The cells that are text. Typed ones say nothing about how the others are spelled."""
+    if holds_numbers(cells) or cells.dtype.kind in "mM":
+        return distinct(cells.iloc[:0])
+    if isinstance(cells.dtype, pd.StringDtype):
+        return figures(cells)
+    return figures(cells[np.array([isinstance(cell, str) for cell in cells], bool)])
+
+
+def _sole(findings: Iterable[Finding | None]) -> Finding | None:
+    """What the columns agree on, among those that show anything."""
+    found = set(findings) - {None}
+    return found.pop() if len(found) == 1 else None

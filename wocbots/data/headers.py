@@ -1,0 +1,43 @@
+"""Finding a column by name, however its header was typed."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+from wocbots.data.spelling import fold, narrow
+from wocbots.errors import InputError, did_you_mean
+
+
+def source_of(table: "pd.DataFrame | pd.Series[Any]") -> str:
+    """What messages call this table."""
+    return str(table.attrs.get("source", "the table"))
+
+
+def match_column(frame: pd.DataFrame, name: str) -> str | None:
+    """The frame's own spelling of `name`. An exact match wins; otherwise case, spacing and width are ignored."""
+    if name in frame.columns and frame.columns.is_unique:
+        return name
+    exact = [header for header in frame.columns if header == name]
+    matches = exact or [header for header in frame.columns if _loose(str(header)) == _loose(name)]
+    if (count := len(matches)) > 1:
+        raise InputError(f'{source_of(frame)} has {count} columns called "{name}". Rename all but one.')
+    return matches[0] if matches else None
+
+
+def find_column(frame: pd.DataFrame, name: str) -> str:
+    if (found := match_column(frame, name)) is None:
+        hint = did_you_mean(name, map(str, frame.columns))
+        raise InputError(f'{source_of(frame)} has no column "{name}". {hint}')
+    return found
+
+
+def require_columns(frame: pd.DataFrame, names: Sequence[str], expected: str) -> pd.DataFrame:
+    """Just these columns, under these names, from a file that should be the `expected` one."""
+    if missing := ", ".join(f'"{name}"' for name in names if match_column(frame, name) is None):
+        raise InputError(f"{source_of(frame)} lacks the columns {missing}. It should be {expected}.")
+    return frame[[find_column(frame, name) for name in names]].set_axis(list(names), axis="columns")
+
+
+def _loose(header: str) -> str:
+    return fold(narrow(header))

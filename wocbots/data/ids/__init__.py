@@ -1,0 +1,1 @@
+"""The ids by which parties agree on a row."""

@@ -1,0 +1,128 @@
+"""The ids by which parties agree on a row. They are text, so 007 is not 7 and 19 digits keep all 19."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from wocbots.data.distinct import Distinct, distinct
+from wocbots.data.formulas import restore
+from wocbots.data.headers import find_column
+from wocbots.data.spelling import narrow, spell
+from wocbots.errors import InputError
+
+EXACT_INTEGERS = 2**53  # from here on, one float stands for several whole numbers
+
+_LONGEST_IN_EXCEL = 10**11  # from here on, it saves 1.23457E+11
+_FEWEST_ROUNDED_DIGITS = 5  # printf keeps six or seven, and %g drops a final zero
+_KEPT_AS_TEXT = re.compile(r'="([^"]*)"')  # how exports keep a spreadsheet from dropping leading zeros
+_UUID = re.compile(r"\{?([0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12})\}?")
+_GROUPED = re.compile(r"[1-9]\d{0,2}(?:[, '\u2019\u00a0\u202f]\d{3})+", re.ASCII)  # as a spreadsheet shows it
+# 1001.0, 1.001e+03 and R's 1e+05. Not 1.000, which may be a thousand, nor 1E5, which may be hexadecimal.
+_FLOAT = re.compile(
+    r"-?(?!\d{1,3}[.,]000\Z)(?:0|[1-9]\d{0,308})[.,]0+|-?[1-9](?:[.,]\d+[eE]\+?|[eE]\+)\d\d?", re.ASCII
+)
+_LOST_DIGITS = (
+    "which was stored as a floating-point number and may have lost its last digits. "
+    "Export the ids again from their source, as text or integers."
+)
+
+
+def read_id(text: str) -> str:
+    """The canonical form of an id, in which it is matched, hashed and stored. docs/files.md has the rules.
+
+    It depends on this text alone, so each party reaches it without seeing another's ids.
+    """
+    if text.isalnum() and text.isascii():
+        return text
+    text = as_given(text if text.isascii() else unicodedata.normalize("NFC", narrow(text)))
+    if quoted := _KEPT_AS_TEXT.fullmatch(text):
+        return read_id(quoted[1])
+    if uuid := _UUID.fullmatch(text):
+        return uuid[1].lower()
+    if _GROUPED.fullmatch(text):
+        return "".join(filter(str.isdigit, text))
+    number = _as_whole_number(text)
+    return text if number is None or _is_rounded(text) else str(number)
+
+
+def as_given(text: str) -> str:
+    """An id as output shows it: without its outer spaces or our apostrophe."""
+    return restore(text.strip()).strip()
+
+
+def read_ids(frame: pd.DataFrame, column: str) -> list[str]:
+    """Each row's id in its canonical form, or "" for a blank. "NA" is an id too."""
+    values = distinct(frame[find_column(frame, column)], blanks=("",))
+    _require_every_digit(values)
+    texts = np.array([read_id(text) for text in values.texts.tolist()], object)
+    ids: list[str] = values.spread(texts, "").tolist()
+    return ids
+
+
+def read_named_ids(named: Iterable[object]) -> list[str]:
+    """Ids that were typed or passed one by one, without repeats."""
+    ids = list(dict.fromkeys(read_id(spell(each)) for each in named))
+    if not ids or "" in ids:
+        raise InputError("Give at least one id, and none that is blank.")
+    return ids
+
+
+def has_lost_digits(cell: Any) -> bool:
+    """Whether this is a float, typed or written out, that is too coarse to tell one id from the next."""
+    if isinstance(cell, float | np.floating):
+        return bool(abs(cell) >= 2 ** (np.finfo(type(cell)).nmant + 1))
+    return isinstance(cell, str) and _as_whole_number(cell.strip()) is not None and _is_rounded(cell.strip())
+
+
+def _require_every_digit(values: Distinct) -> None:
+    lost = np.array(values.holding(r"^-?\d+(?:[.,]|[eE]\+)"))
+    lost[lost] = [has_lost_digits(text) for text in values.texts[lost].tolist()]
+    if values.cells.dtype.kind in "fO" and not isinstance(values.cells.dtype, pd.StringDtype):
+        long = np.flatnonzero(values.spread(values.holding(r"^-?\d{8}"), False))
+        cells = values.cells.iloc[long].to_numpy()
+        lost[values.codes[long[np.array([has_lost_digits(cell) for cell in cells], bool)]]] = True
+    values.refuse(lost, lambda _: _LOST_DIGITS)
+
+
+def _as_whole_number(text: str) -> int | None:
+    """The whole number that this text writes as a float, if it does."""
+    if not _FLOAT.fullmatch(text):
+        return None
+    number = Decimal(text.replace(",", "."))
+    return int(number) if number == int(number) else None
+
+
+def _is_rounded(text: str) -> bool:
+    """Java's 1.2E7 and R's 1e+05 drop only zeros. Excel's 1.23E+08 and printf's 1.234567e+08 drop any digit."""
+    number = abs(Decimal(text.replace(",", ".")))
+    _, digits, dropped = number.as_tuple()
+    if "+" in text and int(dropped) > 0:
+        return "E" in text or len(digits) >= _FEWEST_ROUNDED_DIGITS or number >= _LONGEST_IN_EXCEL
+    return number >= EXACT_INTEGERS
+
+
+def require_unique(ids: Sequence[str], source: str) -> None:
+    counts = Counter(ids)
+    if blank := counts[""]:
+        rows = [str(row) for row, each in enumerate(ids, 1) if not each]
+        raise InputError(
+            f"{source} has {_some(blank, 'blank id')}, in row {_few(rows)}. Give every row an id."
+        )
+    if repeated := [f'"{each}"' for each, count in counts.items() if count > 1]:
+        raise InputError(
+            f"{source} repeats {_some(len(repeated), 'id')}: {_few(repeated)}. Give every row its own."
+        )
+
+
+def _some(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def _few(examples: list[str]) -> str:
+    return ", ".join(examples[:3]) + (" and more" if len(examples) > 3 else "")

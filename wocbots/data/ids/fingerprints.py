@@ -1,0 +1,49 @@
+"""A number for each row, by which it can be known again without keeping its cells."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from pandas import factorize
+from pandas.util import hash_array
+
+from wocbots.data.arrays import Bools, Floats, Ints
+from wocbots.data.cells import Categories, Cells, Table
+
+FEWEST_KINDS = 30
+FEWEST_KINDS_OF_A_LABEL = 3
+MOST_DISAGREEMENT = 0.1  # among copies' labels, as a share of that among any rows'
+
+
+def fingerprints(table: Table, ids: Sequence[str], rows: int) -> Ints:
+    """From the ids, if there are any, and the cells."""
+    prints = hash_array(np.array(ids, object)) if ids else np.zeros(rows, np.uint64)
+    for cells in table.values():
+        prints = hash_array(prints ^ _hashes(cells))
+    return prints
+
+
+def kinds_of_rows(table: Table) -> Ints:
+    """A number for each row, from 0 in the order in which they first come, that is the same where the cells are."""
+    return factorize(fingerprints(table, (), len(next(iter(table.values())))))[0]
+
+
+def are_copies(kinds: Ints, labels: Bools, counts: Floats) -> bool:
+    """Whether rows of a kind are copies of one case, as in a table that was oversampled.
+
+    Rows may also be alike by chance, where columns have few values. Their labels then often disagree, or
+    there are few kinds. Each row counts as so many.
+    """
+    totals, yes = np.bincount(kinds, counts), np.bincount(kinds, counts * labels)
+    rate, several = (yes / totals).mean(), totals >= 2
+    if len(totals) < FEWEST_KINDS or min((yes > 0).sum(), (yes < totals).sum()) < FEWEST_KINDS_OF_A_LABEL:
+        return False
+    yes, totals = yes[several], totals[several]
+    disagreement = (yes * (totals - yes) / (totals * (totals - 1))).sum()
+    return bool(disagreement <= MOST_DISAGREEMENT * rate * (1 - rate) * len(totals))
+
+
+def _hashes(cells: Cells) -> Ints:
+    if isinstance(cells, Categories):
+        return hash_array(np.array([*cells.names, ""], object))[cells.codes]
+    # The last bits are dropped, since libraries can differ in them when they read a number.
+    return hash_array((np.where(np.isnan(cells), np.pi, cells + 0.0).view(np.uint64) + 2**19) >> 20)

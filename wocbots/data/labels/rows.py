@@ -1,0 +1,63 @@
+"""The rows of a table that training can use: those with a label."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from wocbots.data.arrays import Bools
+from wocbots.data.columns.column import Labels
+from wocbots.data.headers import find_column, source_of
+from wocbots.data.ids.canonical import read_ids
+from wocbots.data.ids.near_misses import rounding_note
+from wocbots.data.labels.sampling import UNSTATED, Sampling, read_sampling
+from wocbots.data.labels.typed import text_headers
+from wocbots.data.labels.values import find_labels, parse_labels
+from wocbots.errors import InputError
+
+
+@dataclass(frozen=True)
+class LabelledRows:
+    frame: pd.DataFrame
+    labels: Labels
+    positive: Bools
+    id_column: str = ""
+    blank: int = 0  # rows that were left out for having no label
+    sampling: Sampling = UNSTATED
+
+    def sampled_by(self, group: str | None, time: str | None, weight: str | None) -> "LabelledRows":
+        """With the groups, times and weights that these columns hold."""
+        sampling = read_sampling(self.frame, group, time, weight)
+        if self.labels.target in sampling.columns:
+            raise InputError(
+                f'"{self.labels.target}" is the label, so it can\'t be the group, time or weight too.'
+            )
+        return replace(self, sampling=sampling)
+
+    @property
+    def source(self) -> str:
+        return source_of(self.frame)
+
+    @property
+    def ids(self) -> list[str]:
+        return read_ids(self.frame, self.id_column) if self.id_column else []
+
+    @property
+    def notes(self) -> list[str]:
+        rows = f"{self.blank:,} row{'s' * (self.blank > 1)}"
+        blank = f'Left out {rows} with a blank "{self.labels.target}".' if self.blank else ""
+        return [note for note in (blank, rounding_note(self.ids, self.source)) if note]
+
+
+def labelled_rows(
+    frame: pd.DataFrame, target: str, positive: str | None, id_column: str | None
+) -> LabelledRows:
+    frame = text_headers(frame)
+    return rows_labelled_as(frame, find_labels(frame, target, positive), id_column)
+
+
+def rows_labelled_as(frame: pd.DataFrame, labels: Labels, id_column: str | None) -> LabelledRows:
+    outcomes = parse_labels(frame, labels)
+    known = ~np.isnan(outcomes)
+    header = find_column(frame, id_column) if id_column else ""
+    return LabelledRows(frame[known], labels, outcomes[known] == 1, header, blank=int((~known).sum()))

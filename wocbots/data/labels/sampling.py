@@ -1,0 +1,164 @@
+"""How training rows were sampled: whose each is, of when, and how many cases it stands for."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from wocbots.data.arrays import Bools, Floats, Ints
+from wocbots.data.cells import Categories
+from wocbots.data.columns.column import Column
+from wocbots.data.columns.days import spell_date
+from wocbots.data.columns.inference import choose_columns
+from wocbots.data.columns.parsing import parse
+from wocbots.data.headers import find_column, source_of
+from wocbots.data.ids.canonical import read_ids, require_unique
+from wocbots.data.limits import check_ids
+from wocbots.errors import InputError
+
+_EIGHT_DIGIT_DATES = 1900_01_01, 2200_01_01
+_NAME_THEM = (
+    "If an id is seen at several times, name their column with --time, or the id column with --group."
+)
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """Each array has a value for each row, or is None."""
+
+    group_column: str = ""
+    groups: Ints | None = None  # numbered from 0
+    time_column: Column | None = None
+    times: Floats | None = None  # days since 1970, or any numbers that put the rows in order
+    weight_column: str = ""
+    weights: Floats | None = None
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The headers, which no agent may read."""
+        time = self.time_column.name if self.time_column else ""
+        return tuple(filter(None, (self.group_column, time, self.weight_column)))
+
+    def take(self, rows: Ints | Bools) -> "Sampling":
+        return replace(
+            self,
+            groups=None if self.groups is None else self.groups[rows],
+            times=None if self.times is None else self.times[rows],
+            weights=None if self.weights is None else self.weights[rows],
+        )
+
+
+UNSTATED = Sampling()
+
+
+def read_sampling(
+    frame: pd.DataFrame, group: str | None = None, time: str | None = None, weight: str | None = None
+) -> Sampling:
+    group, weight = (find_column(frame, name) if name is not None else "" for name in (group, weight))
+    column = None if time is None else time_column_of(frame, time)
+    return Sampling(
+        group,
+        _read_groups(frame, group) if group else None,
+        column,
+        read_times(frame, column) if column else None,
+        weight,
+        _read_weights(frame, weight) if weight else None,
+    )
+
+
+def time_column_of(frame: pd.DataFrame, name: str) -> Column:
+    """Dates, or else numbers. 20240131 is a date here, and any other text must be one."""
+    (column,), _ = choose_columns(frame, [name], keep_all=True)
+    dates = Column(column.name, "date", day_first=column.day_first)
+    if column.kind not in ("number", "time"):
+        return dates
+    numbers = read_times(frame, column)
+    if _EIGHT_DIGIT_DATES[0] <= numbers.min() and numbers.max() < _EIGHT_DIGIT_DATES[1]:
+        with suppress(InputError):
+            read_times(frame, dates)
+            return dates
+    return column
+
+
+def read_times(frame: pd.DataFrame, column: Column) -> Floats:
+    return _read_numbers(frame, column, "time")
+
+
+def require_distinct_rows(
+    ids: Sequence[str], sampling: Sampling, source: str, advice: str = _NAME_THEM
+) -> None:
+    """An id may come once for each time, or often in one group. Else it could be both learned and scored."""
+    check_ids(ids, source)
+    if "" in ids:
+        require_unique(ids, source)
+    if not ids or len(set(ids)) == len(ids):
+        return
+    if sampling.time_column and sampling.times is not None:
+        _require_once_a_time(ids, sampling.times, sampling.time_column, source)
+    elif sampling.groups is None or len(set(zip(ids, sampling.groups.tolist(), strict=True))) > len(set(ids)):
+        try:
+            require_unique(ids, source)
+        except InputError as error:
+            raise InputError(f"{error} {advice}".strip()) from None
+
+
+def _require_once_a_time(ids: Sequence[str], times: Floats, column: Column, source: str) -> None:
+    if (again := pd.MultiIndex.from_arrays([list(ids), times]).duplicated()).any():
+        row = int(again.argmax())
+        raise InputError(
+            f'{source} has the id "{ids[row]}" more than once for {time_text(times[row], column)} in '
+            f'"{column.name}". Keep one row for each id and time.'
+        )
+
+
+def time_text(time: float, column: Column) -> str:
+    if column.kind != "date":
+        return f"{time:.15g}"
+    return spell_date(time)
+
+
+def numbered(names: Sequence[str]) -> Ints:
+    """From 0, in the order in which they first come."""
+    return pd.factorize(np.array(names, object))[0]
+
+
+def _read_groups(frame: pd.DataFrame, header: str) -> Ints:
+    groups = read_ids(frame, header)
+    _require_filled(frame, header, np.array(groups, object) == "", "group")
+    return numbered(groups)
+
+
+def _read_weights(frame: pd.DataFrame, header: str) -> Floats:
+    (column,), _ = choose_columns(frame, [header], keep_all=True)
+    weights = _read_numbers(frame, column if column.kind == "number" else Column(header, "number"), "weight")
+    if (wrong := weights <= 0).any():
+        raise InputError(
+            f'In {source_of(frame)}, row {_first(frame, wrong)} of column "{header}" holds {weights[wrong][0]:g}. '
+            "A weight is above 0. Correct the cell, or take the row out."
+        )
+    return weights
+
+
+def _read_numbers(frame: pd.DataFrame, column: Column, what: str) -> Floats:
+    numbers = parse(frame, [column])[column.name]
+    assert not isinstance(numbers, Categories)
+    _require_filled(frame, column.name, np.isnan(numbers), what)
+    return numbers
+
+
+def _require_filled(frame: pd.DataFrame, header: str, blank: Bools, what: str) -> None:
+    if count := int(blank.sum()):
+        rows = (
+            "every row"
+            if blank.all()
+            else f"row {_first(frame, blank)}" + f" and {count - 1:,} more" * (count > 1)
+        )
+        raise InputError(f'In {source_of(frame)}, "{header}" is blank in {rows}. Give every row its {what}.')
+
+
+def _first(frame: pd.DataFrame, among: Bools) -> int:
+    """Its number in the file, even if rows before it were left out."""
+    index = frame.index[position := int(among.argmax())]
+    return int(index if isinstance(index, int | np.integer) else position) + 1

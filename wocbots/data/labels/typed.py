@@ -1,0 +1,30 @@
+"""Meeting Python callers halfway: their headers as text, and their labels as the values they were."""
+
+from typing import Any
+
+import pandas as pd
+
+from wocbots.data.columns.column import Labels
+from wocbots.errors import InputError
+
+
+def text_headers(frame: Any) -> pd.DataFrame:
+    """A pandas or polars frame as pandas, with text for every header."""
+    if hasattr(frame, "to_pandas"):
+        frame = frame.to_pandas()
+    if not isinstance(frame, pd.DataFrame):
+        raise InputError(f"Expected a data frame, but got a {type(frame).__name__}.")
+    return frame if all(type(each) is str for each in frame.columns.tolist()) else frame.rename(columns=str)
+
+
+def label_values(labels: Labels) -> list[Any]:
+    """The negative and the positive label as numbers or booleans, where those are written just the same."""
+    texts = [labels.negative, labels.positive]
+    for convert in (int, float, "True".__eq__):
+        try:
+            values = [convert(text) for text in texts]
+        except ValueError:
+            continue
+        if [str(value) for value in values] == texts:
+            return values
+    return texts

@@ -1,0 +1,98 @@
+"""The column to predict: its two labels, and which of them is the positive one."""
+
+from collections import Counter
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from wocbots.data.arrays import Floats
+from wocbots.data.columns.categories import are_flags, blanks_but
+from wocbots.data.columns.column import Labels
+from wocbots.data.columns.numerals import read_numbers
+from wocbots.data.distinct import Distinct, distinct
+from wocbots.data.formulas import restore
+from wocbots.data.headers import find_column, source_of
+from wocbots.data.spelling import NO, YES, canonical, fold, narrow, truth
+from wocbots.errors import InputError, did_you_mean
+
+_SIDES = dict.fromkeys((*YES, "positive", "pos", "+", "+ve"), 1)
+_SIDES |= dict.fromkeys((*NO, "negative", "neg", "-", "-ve"), -1)
+
+
+def find_labels(frame: pd.DataFrame, target: str, positive: str | None = None) -> Labels:
+    header = find_column(frame, target)
+    counts = _labels_of(frame[header])
+    where = f'Column "{header}" of {source_of(frame)}'
+    if len(counts) != 2:
+        raise InputError(f"{where} {_why_not_two(counts)}")
+    labels = Labels(str(header), *_in_order(list(counts)))
+    if positive is None or _outcome(positive, labels) == 1:
+        return labels
+    if _outcome(positive, labels) == 0:
+        return Labels(labels.target, labels.positive, labels.negative)
+    raise InputError(f'{where} has no label "{positive}". {did_you_mean(positive, counts)}')
+
+
+def parse_labels(frame: pd.DataFrame, labels: Labels) -> Floats:
+    """1 for the positive label, 0 for the negative and NaN for a blank."""
+    blanks = blanks_but((_name(labels.negative), _name(labels.positive)))
+    values = distinct(frame[find_column(frame, labels.target)], blanks=blanks)
+    outcomes = np.array([_outcome(restore(text), labels) for text in values.texts.tolist()])
+    advice = f'but the labels are "{labels.negative}" and "{labels.positive}". Use one, or empty the cell.'
+    values.refuse(np.isnan(outcomes), lambda _: advice)
+    return values.spread(outcomes, np.nan)
+
+
+def _outcome(text: str, labels: Labels) -> float:
+    """Where the labels are a yes and a no, any other yes or no will do, as 1 for True."""
+    name, names = _name(text), [_name(labels.negative), _name(labels.positive)]
+    if name in names:
+        return float(names.index(name))
+    sides = [truth(each) for each in names]
+    return float(sides.index(truth(name))) if set(sides) == {True, False} and truth(name) in sides else np.nan
+
+
+def _name(label: str) -> str:
+    return canonical(narrow(label))
+
+
+def _labels_of(cells: "pd.Series[Any]") -> Counter[str]:
+    """The rows of each label. A declared category NA is one if a second is wanted, and True is 1."""
+    values = distinct(cells)
+    counts = _count(values, _name)
+    if len(counts) == 1 and isinstance(cells.dtype, pd.CategoricalDtype):
+        return _count(distinct(cells, blanks=("",)), _name)
+    if len(counts) > 2 and are_flags(pd.Index(map(_name, counts))):
+        return _count(values, lambda label: truth(_name(label)))
+    return counts
+
+
+def _count(values: Distinct, key: Callable[[str], object]) -> Counter[str]:
+    """The rows of each label, under its commonest spelling."""
+    rows = values.rows
+    texts = [restore(text) for text in values.texts.tolist()]
+    spellings: dict[object, str] = {}
+    counts: Counter[str] = Counter()
+    for code in np.argsort(-rows, kind="stable"):
+        counts[spellings.setdefault(key(texts[code]), texts[code])] += int(rows[code])
+    return counts
+
+
+def _in_order(pair: list[str]) -> list[str]:
+    """The negative label, then the positive."""
+    numbers = read_numbers(pd.Index([narrow(label) for label in pair]), ".")
+    if not np.isnan(numbers).any():
+        return [pair[index] for index in np.argsort(numbers)]
+    return sorted(pair, key=lambda label: (_SIDES.get(_name(label), 0), fold(label)))
+
+
+def _why_not_two(counts: Counter[str]) -> str:
+    if not counts:
+        return "is all blank. Name the column that holds the outcomes."
+    listed = ", ".join(f'"{label[:40]}" ({rows:,})' for label, rows in counts.most_common(5))
+    if len(counts) == 1:
+        return f"has only one label: {listed}. Training needs rows of both classes."
+    more = " and more" if len(counts) > 5 else ""
+    return f"has {len(counts):,} labels: {listed}{more}. A crowd answers yes or no, so merge them into two."

@@ -1,0 +1,1 @@
+"""Building the table of the WoC-Bots paper."""

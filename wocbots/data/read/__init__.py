@@ -1,0 +1,1 @@
+"""Reading table files. Each format has a module whose `read` yields frames."""

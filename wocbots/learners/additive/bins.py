@@ -1,0 +1,95 @@
+"""Cutting columns and opinions into bins without a label, and the shapes that an effect over them is likely to have."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtri
+
+from wocbots.crowd.models.additive import Axis
+from wocbots.data.arrays import Floats, Ints
+from wocbots.data.cells import Categories, Cells
+from wocbots.data.columns.column import Kind
+from wocbots.data.columns.cycles import DAYS_OF, phase
+from wocbots.data.columns.encoding import BinEncoder, PlaceEncoder
+from wocbots.learners.column_encoders import CYCLES, FEWEST_TURNS
+
+FINE = 96  # bins of a column on its own
+COARSE = 8  # bins of either side of a pair
+# The prior variance of an effect: of a straight trend, of a bend, of a step, of a blank, and of each name.
+TREND, BEND, STEP, BLANK, NAME = 0.5, 0.3, 0.2, 0.7, 1.4
+
+
+@dataclass(frozen=True)
+class Basis:
+    """Shapes of an effect over some cells. Over the rows they are uncorrelated, with mean 0 and variance 1."""
+
+    cells: Ints  # (rows,)
+    shapes: Floats  # (cells, shapes)
+    variances: Floats  # (shapes,) a priori, of each one's coefficient
+
+    def crossed(self, other: "Basis") -> "Basis":
+        cells = self.cells * np.uint16(len(other.shapes)) + other.cells
+        return Basis(cells, np.kron(self.shapes, other.shapes), np.kron(self.variances, other.variances))
+
+
+def fit_bins(cells: Cells, kind: Kind) -> BinEncoder | PlaceEncoder:
+    if not isinstance(cells, Categories):
+        values = cells[~np.isnan(cells)]
+        covered = [
+            each
+            for each in CYCLES.get(kind, ())
+            if len(values) and np.ptp(values) >= FEWEST_TURNS * DAYS_OF[each]
+        ]
+        return BinEncoder(
+            _edges(values, FINE), tuple(each for each in covered if np.ptp(phase(values, each)))
+        )
+    names = ("", *cells.names)
+    counts = np.bincount(cells.codes + 1, minlength=len(names))
+    seen = [
+        names[code] for code in sorted(np.flatnonzero(counts), key=lambda code: (-counts[code], names[code]))
+    ]
+    return PlaceEncoder(tuple(seen[:FINE]), tuple(seen[FINE:]))
+
+
+def named_axis(place: int, values: Floats, most: int) -> tuple[Axis, Basis]:
+    """For the input of a `PlaceEncoder`. The rarer names share the last bin."""
+    axis = Axis(place, np.arange(min(values.max() + 1, most - 1), dtype=np.float32))
+    return axis, _basis(axis.bin_of(values), NAME * np.eye(axis.bins))
+
+
+def ordered_axis(place: int, values: Floats, most: int, blank: float = -np.inf) -> tuple[Axis, Basis]:
+    """The first bin is for the value that stands for a blank. A trend follows the rows' ranks, ties and all."""
+    starts = _edges(values[values > blank], most)
+    axis = Axis(place, np.r_[blank, np.nextafter(starts, -np.inf)].astype(np.float32))
+    counts = np.bincount(bins := axis.bin_of(values), minlength=axis.bins)[1:] + 0.01
+    trend, even = ndtri((counts.cumsum() - counts / 2) / counts.sum()), np.linspace(-1, 1, len(counts))
+    gap = np.abs(even[:, None] - even)
+    prior = BLANK * np.eye(axis.bins)
+    prior[1:, 1:] = TREND * np.outer(trend, trend) + BEND * np.exp(-2 * gap**2) + STEP * np.exp(-gap / 0.15)
+    return axis, _basis(bins, prior)
+
+
+def _edges(values: Floats, most: int) -> Floats:
+    """The least value of each bin but the first. Bins are about equally full, and a common value has its own."""
+    distinct, counts = np.unique(values, return_counts=True)
+    if len(distinct) <= most:
+        return distinct[1:]
+    common = counts > len(values) / most
+    others = np.where(common, 0, counts).cumsum()
+    quantiles = np.linspace(0, others[-1], max(2, most - common.sum()) + 1)[1:-1]
+    starts = np.r_[
+        np.searchsorted(others, quantiles, "right"), np.flatnonzero(common), np.flatnonzero(common) + 1
+    ]
+    return distinct[np.unique(starts.clip(1, len(distinct) - 1))]
+
+
+def _basis(bins: Ints, prior: Floats) -> Basis:
+    """The principal components of effects with this prior covariance, as the rows are spread over the bins."""
+    shares = np.bincount(bins, minlength=len(prior)) / len(bins)
+    centring, roots = np.eye(len(prior)) - shares, np.sqrt(shares)[:, None]
+    centred = centring @ prior @ centring.T
+    variances, vectors = np.linalg.eigh(roots * centred * roots.T)
+    real = variances > 1e-6
+    return Basis(
+        bins.astype(np.uint8), centred @ (roots * vectors[:, real]) / variances[real], variances[real]
+    )

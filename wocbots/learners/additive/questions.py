@@ -1,0 +1,66 @@
+"""Which sums of labels to ask for. The noise on each is fixed, so the coefficients go where they teach most."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.optimize import brentq
+
+from wocbots.data.arrays import Floats
+from wocbots.learners.additive.bins import Basis
+from wocbots.learners.additive.messages import MOST_SUMS
+from wocbots.privacy.encrypted_sums import Weighting, longest_row
+
+SLACK = 2.0  # an effect may be this many times as variable as expected, and should be found even so
+FOR_THE_CONSTANT = 0.3  # of the greatest other share, since the aggregator corrects a base rate anyway
+FULLEST = 2.0  # the most that a cell's coefficients are scaled up to use its part of a row's length
+
+
+def choose_sums(
+    bases: Sequence[Basis], information: float, deviation: float, longest: float
+) -> list[Weighting]:
+    """From one sum to MOST_SUMS, such that no row's coefficients are longer than `longest`.
+
+    The first basis is the constant, and `information` is the sum of p(1 - p).
+    """
+    variances = np.concatenate([basis.variances for basis in bases])
+    shares = np.ones(len(variances))
+    if len(variances) > 1:
+        shares[1:] = _shares(SLACK * variances[1:], information, (deviation / longest) ** 2)
+        shares[0] = FOR_THE_CONSTANT * shares[1:].max()
+    each_basis = np.split(shares, np.cumsum([len(basis.variances) for basis in bases])[:-1])
+    exact = [
+        Weighting(basis.cells, _coefficients(basis, own))
+        for basis, own in zip(bases, each_basis, strict=True)
+    ]
+    scale = longest / longest_row(exact)
+    while longest_row(rounded := _rounded(exact, scale)) > longest:
+        scale *= 0.98
+    return rounded
+
+
+def _shares(variances: Floats, information: float, noise: float) -> Floats:
+    """Each shape's part of a row's squared length, such that the coefficients' posterior variances are least.
+
+    With a share s, a coefficient is measured with variance 1 / information + noise / (s * information ** 2).
+    """
+    wanted = variances.copy()
+    wanted[np.argsort(-variances, kind="stable")[MOST_SUMS - 1 :]] = 0
+
+    def shares(log_level: float) -> Floats:
+        gains = np.maximum(wanted * np.exp(log_level) - noise / information**2, 0)
+        return gains / (wanted + 1 / information)
+
+    return shares(brentq(lambda log_level: shares(log_level).sum() - 1, -60, 60))
+
+
+def _coefficients(basis: Basis, shares: Floats) -> Floats:
+    """The longest row sets the noise for all, so every cell's coefficients are brought to about one length."""
+    coefficients = (basis.shapes * np.sqrt(shares))[:, shares > 0]
+    lengths = np.linalg.norm(coefficients, axis=1, keepdims=True)
+    return coefficients * np.minimum(np.sqrt(shares.sum()) / (lengths + 1e-9), FULLEST)
+
+
+def _rounded(exact: Sequence[Weighting], scale: float) -> list[Weighting]:
+    whole = (Weighting(each.cells, np.rint(scale * each.coefficients).astype(np.int64)) for each in exact)
+    used = (Weighting(each.cells, each.coefficients[:, each.coefficients.any(axis=0)]) for each in whole)
+    return [each for each in used if each.coefficients.size]

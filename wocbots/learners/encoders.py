@@ -1,0 +1,148 @@
+"""Fitting an encoder to a column's training cells."""
+
+import sys
+from dataclasses import dataclass
+from statistics import NormalDist
+from typing import Literal
+
+import numpy as np
+
+from wocbots.data.arrays import Bools, Floats, Ints
+from wocbots.data.cells import Categories, Cells
+from wocbots.data.columns.encoding import Z_LIMIT, CategoryEncoder, Encoder, NumberEncoder, RankEncoder
+from wocbots.learners.stage import HELD_BACK
+
+MOST_INPUTS = 100  # for the names of one category column; a target encoding tells more of them apart
+TARGET_ENCODING_RIDGE = 2.0  # draws the target encoding of a name with few rows toward zero
+KNOTS = 64
+MOST_BINS = 16
+NATS_A_SPLIT = 8  # so much that noise rarely earns a split, since bins see every fold's labels
+CANDIDATE_CUTS = 2048
+WILD = 1000  # times the range of the middle 90%. Further out, a value stands for "unknown" or "infinite".
+TINY = 1e-290  # between smaller knots, a slope overflows
+RAREST = 1e-9  # stands in for a share or a weight of nothing
+
+
+@dataclass(frozen=True)
+class _Ordered:
+    """Values in order. `below` has the total weight before each place, and then that of all."""
+
+    values: Floats
+    below: Floats
+
+    @classmethod
+    def of(cls, values: Floats, weights: Floats) -> "_Ordered":
+        if (weights == 1).all():  # sorting the values alone is several times faster
+            return cls(np.sort(values), np.arange(len(values) + 1.0))
+        order = np.argsort(values)
+        return cls(values[order], np.r_[0, weights[order].cumsum()])
+
+    def weight_below(self, values: Floats, side: Literal["left", "right"] = "left") -> Floats:
+        return self.below[np.searchsorted(self.values, values, side)]
+
+
+def fit_encoder(cells: Cells, labels: Bools, with_labels: bool, weights: Floats | None = None) -> Encoder:
+    """A row of weight 2 counts as two rows."""
+    weights = np.ones(len(labels)) if weights is None else weights
+    if isinstance(cells, Categories):
+        return _categories(cells, labels, with_labels, weights)
+    known = ~np.isnan(cells)
+    values, labels, weights = cells[known], labels[known], weights[known]
+    if not known.any():
+        values, labels, weights = np.zeros(1), np.zeros(1, bool), np.ones(1)
+    ordered = _Ordered.of(values, weights)
+    if not with_labels:
+        return _ranks(ordered)
+    edges = _edges(ordered, _Ordered.of(values[labels], weights[labels]))
+    mean, deviation = _mean_and_deviation(values, weights, ordered)
+    return NumberEncoder(_ranks(ordered), mean, deviation, edges, flags_blanks=not known.all())
+
+
+def encode_for_training(
+    encoder: Encoder, cells: Cells, labels: Bools, folds: Ints, weights: Floats | None = None
+) -> Floats:
+    """A row's target encoding is taken from the other folds, or it would give away the row's own label."""
+    inputs, weights = encoder.encode(cells), np.ones(len(labels)) if weights is None else weights
+    if isinstance(encoder, CategoryEncoder) and encoder.target_encoding is not None:
+        assert isinstance(cells, Categories)
+        in_training = folds != HELD_BACK
+        for fold in np.unique(folds[in_training]):
+            own, others = folds == fold, in_training & (folds != fold)
+            encoding = _target_encoding(cells[others], labels[others], weights[others])
+            inputs[-1, own] = encoding[cells.codes[own] + 1]
+    return inputs
+
+
+def _categories(cells: Categories, labels: Bools, with_labels: bool, weights: Floats) -> CategoryEncoder:
+    names = ("", *cells.names)
+    counts, totals = (np.bincount(cells.codes + 1, each, len(names)) for each in (None, weights))
+    order = sorted(np.flatnonzero(counts).tolist(), key=lambda code: (-totals[code], names[code]))
+    seen, repeated = tuple(names[code] for code in order), int((np.maximum(counts, totals) >= 2).sum())
+    common = min(MOST_INPUTS, repeated)
+    encoded = _target_encoding(cells, labels, weights)[order] if repeated > common and with_labels else None
+    return CategoryEncoder(seen[:common], seen[common:], encoded)
+
+
+def _target_encoding(cells: Categories, labels: Bools, weights: Floats) -> Floats:
+    """For a blank and then each name, one Newton step from the base rate's log-odds toward its own."""
+    codes, size, rate = cells.codes + 1, len(cells.names) + 1, weights @ labels / (weights.sum() or 1)
+    curvature = np.bincount(codes, weights, size) * rate * (1 - rate)
+    steps: Floats = np.bincount(codes, weights * (labels - rate), size) / (curvature + TARGET_ENCODING_RIDGE)
+    return steps.clip(-Z_LIMIT, Z_LIMIT)
+
+
+def _mean_and_deviation(values: Floats, weights: Floats, ordered: _Ordered) -> tuple[float, float]:
+    """Without wild values, which would give all the others one z-score. Squares are scaled, not to overflow."""
+    places = np.searchsorted(ordered.below, np.array([0.05, 0.95]) * ordered.below[-1], "right") - 1
+    low, high = ordered.values[places].tolist()
+    reach = WILD * (high - low) or np.inf
+    if ordered.values[0] < low - reach or ordered.values[-1] > high + reach:
+        usual = (values >= low - reach) & (values <= high + reach)
+        values, weights = values[usual], weights[usual]
+    unit = 2.0 ** (int(np.frexp(np.abs(values).max())[1]) - 1)
+    mean = np.average(scaled := values / unit, weights=weights).clip(scaled.min(), scaled.max())
+    deviation = np.sqrt(np.average(np.square(scaled - mean), weights=weights))
+    return float(mean) * unit, min(float(deviation) * unit, sys.float_info.max) or 1.0
+
+
+def _ranks(ordered: _Ordered) -> RankEncoder:
+    """Normal scores, since even ranks flatten the tails and bend a ratio of two columns too much to follow."""
+    total = ordered.below[-1]
+    places = np.searchsorted(ordered.below, np.linspace(0, max(total - 1, 0), KNOTS), "right") - 1
+    knots = ordered.values[np.r_[places.clip(max=len(ordered.values) - 1), 0, -1]]
+    knots = np.unique(np.where(np.abs(knots) < TINY, 0, knots))
+    middle = (ordered.weight_below(knots) + ordered.weight_below(knots, "right")) / 2
+    ranks = (middle / total).clip(RAREST, 1 - RAREST)
+    return RankEncoder(knots, np.array([NormalDist().inv_cdf(rank) for rank in ranks]))
+
+
+def _edges(ordered: _Ordered, positives: _Ordered) -> Floats:
+    """Where a small tree splits the sorted values, always taking the split that tells most about the label."""
+    values = ordered.values
+    places = np.r_[0, np.flatnonzero(values[1:] > values[:-1]) + 1, len(values)]  # that could be cut
+    if len(places) > CANDIDATE_CUTS:
+        evenly = np.linspace(0, ordered.below[-1], CANDIDATE_CUTS)
+        places = np.unique(np.r_[places[np.searchsorted(ordered.below[places], evenly)], len(values)])
+    rows, yes = ordered.below[places], np.r_[positives.weight_below(values[places[:-1]]), positives.below[-1]]
+    cuts: list[int] = []
+    leaves = [_best_cut(rows, yes, 0, len(rows) - 1)]
+    while len(leaves) < MOST_BINS and (best := max(leaves))[0] >= NATS_A_SPLIT:
+        _, low, cut, high = leaves.pop(leaves.index(best))
+        leaves += [_best_cut(rows, yes, low, cut), _best_cut(rows, yes, cut, high)]
+        cuts.append(cut)
+    above = places[sorted(cuts)]
+    return values[above - 1] / 2 + values[above] / 2
+
+
+def _best_cut(rows: Floats, yes: Floats, low: int, high: int) -> tuple[float, int, int, int]:
+    """The gain in nats of the best cut between two places, then the three places in order."""
+    rows, yes = rows[low : high + 1] - rows[low], yes[low : high + 1] - yes[low]
+    left = _total_log_loss(rows, yes)
+    gains = left[-1] - left - _total_log_loss(rows[-1] - rows, yes[-1] - yes)
+    return float(gains.max()), low, low + int(gains.argmax()), high
+
+
+def _total_log_loss(rows: Floats, yes: Floats) -> Floats:
+    """The total log loss of giving each group its own rate."""
+    whole, one, other = (count * np.log(np.maximum(count, RAREST)) for count in (rows, yes, rows - yes))
+    return whole - one - other

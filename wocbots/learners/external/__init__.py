@@ -1,0 +1,1 @@
+"""Models from elsewhere, which give an agent's first opinion."""

@@ -1,0 +1,47 @@
+"""A batch of networks to train, described without torch so that it can be sent to a trainer."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Annotated
+
+from cattrs import override
+
+from wocbots.crowd.models.network import Network
+from wocbots.data.arrays import Floats, Ints
+
+
+@dataclass(frozen=True)
+class NetworkSpec:
+    """One agent's network."""
+
+    inputs: Ints  # its columns of the job's inputs
+    hidden: tuple[int, ...]
+    seed: int
+
+
+@dataclass(frozen=True)
+class Schedule:
+    activation: str
+    optimiser: str
+    steps: int
+    batch: int
+    learning_rate: float
+    weight_decay: float
+    seed: int  # for the order of the rows
+
+
+@dataclass(frozen=True)
+class Job:
+    """Networks of one depth. Each is trained `copies` times, copy k on the rows that are not in fold k."""
+
+    specs: Annotated[tuple[NetworkSpec, ...], override(rename="blueprints")]  # its key on the wire
+    schedule: Schedule
+    inputs: Floats  # (rows, inputs)
+    labels: Floats  # (rows,)
+    offsets: Floats  # (rows,) log-odds that a network's output is added to
+    weights: Floats  # (specs, rows); 0 where an agent sits a row out
+    folds: Ints  # (rows,)
+    copies: int
+
+
+Trainer = Callable[[Job], list[Network]]

@@ -1,0 +1,176 @@
+"""Agents that learn side by side from one table: a whole crowd in `fit`, or one party's agents in its node."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from zlib import crc32
+
+import numpy as np
+
+from wocbots.crowd.agent import Agent, ExternalModel, Model, columns_of, sits_out
+from wocbots.crowd.models.network import Layer, Network
+from wocbots.data.arrays import Floats, Ints, logit
+from wocbots.data.cells import Table
+from wocbots.data.columns.column import Column
+from wocbots.errors import InputError
+from wocbots.learners.column_encoders import fit_column_encoder
+from wocbots.learners.encoders import encode_for_training
+from wocbots.learners.networks.job import Job, NetworkSpec, Schedule, Trainer
+from wocbots.learners.rethinking import HeldBackRows
+from wocbots.learners.stage import HELD_BACK, StageRequest
+
+ExternalTrainer = Callable[[Job], ExternalModel]
+
+
+class TableTrainer:
+    def __init__(
+        self, agents: Sequence[Agent], columns: Sequence[Column], table: Table, trainer: Trainer
+    ) -> None:
+        self._agents = {agent.name: agent for agent in agents}
+        self._columns = {column.name: column for column in columns}
+        self._table = table
+        self._trainer = trainer
+        self.models: dict[str, Model] = {}
+
+    def learn(self, request: StageRequest) -> dict[str, Floats]:
+        """Train the next network of each agent named, and give its opinions. Stage 0 starts afresh."""
+        if request.stage == 0:
+            self._prepare(request)
+        inputs, places = self._inputs, self._places
+        if heard := request.heard:
+            places = {
+                name: np.append(places[name], len(inputs) + heard.places[name]) for name in request.agents
+            }
+            inputs = np.vstack([inputs, heard.inputs])
+        opinions = {}
+        for names in self._trainable_together(request.agents):
+            networks = self._trainer(self._job(request, names, inputs, places))
+            for name, network in zip(names, networks, strict=True):
+                network = network if request.stage else _shifted(network, _base(request))
+                self._keep(name, network, request.stage)
+                opinions[name] = self._opinions(name, network.by_fold(inputs[places[name]].T), request.folds)
+        return opinions
+
+    def learn_external(
+        self, request: StageRequest, fit: ExternalTrainer
+    ) -> tuple[dict[str, Floats], ExternalModel]:
+        """Stage 0 for a lone agent whose first opinions are to come from a model that `fit` makes."""
+        self._prepare(request)
+        (name,) = request.agents
+        external = fit(self._job(request, [name], self._inputs, self._places))
+        by_fold = external.by_fold(self._table, self._inputs.T)
+        return {name: self._opinions(name, by_fold, request.folds)}, external
+
+    def held_back(self, folds: Ints) -> HeldBackRows:
+        """Once every stage of a run is learned."""
+        return HeldBackRows(self.models, self._table, folds)
+
+    def _prepare(self, request: StageRequest) -> None:
+        """Fit the encoders and encode the table, leaving each agent with a model that has no networks yet."""
+        learned, recipe, agents = request.folds != HELD_BACK, request.recipe, self._agents.values()
+        labels, weights = request.labels == 1, request.weights
+        encoders = {
+            name: fit_column_encoder(
+                self._columns[name].kind,
+                self._table[name][learned],
+                labels[learned],
+                recipe.encodes_with_labels,
+                weights[learned],
+            )
+            for name in columns_of(agents)
+        }
+        encoded = {
+            name: encode_for_training(encoder, self._table[name], labels, request.folds, weights)
+            for name, encoder in encoders.items()
+        }
+        owners = np.repeat(np.arange(len(encoded)), [len(each) for each in encoded.values()])
+        places = {name: np.flatnonzero(owners == place) for place, name in enumerate(encoded)}
+        self._inputs = np.vstack(list(encoded.values()))
+        self._places = {
+            agent.name: np.concatenate([places[name] for name in agent.columns]) for agent in agents
+        }
+        self._sits_out = {
+            agent.name: sits_out({name: self._table[name] for name in agent.columns}, recipe.needs_every_cell)
+            for agent in agents
+        }
+        means = (self._inputs @ (weights := request.weights * learned) / weights.sum()).astype(np.float32)
+        self.models = {
+            agent.name: Model(
+                tuple(self._columns[name] for name in agent.columns),
+                {name: encoders[name] for name in agent.columns},
+                recipe.needs_every_cell,
+                first=None,
+                typical=means[self._places[agent.name]],
+            )
+            for agent in agents
+        }
+
+    def _trainable_together(self, names: Sequence[str]) -> list[list[str]]:
+        """The agents in groups whose networks can be trained as one."""
+        groups = defaultdict(list)
+        for name in names:
+            shape = self._agents[name].shape
+            groups[max(len(shape.hidden), 1), shape.activation, shape.optimiser].append(name)
+        return list(groups.values())
+
+    def _job(
+        self, request: StageRequest, names: list[str], inputs: Floats, places: Mapping[str, Ints]
+    ) -> Job:
+        learned = request.folds != HELD_BACK
+        offsets = request.heard.pooled if request.heard else np.full(len(learned), _base(request))
+        weights = request.weights[learned] / request.weights[learned].mean()
+        return Job(
+            tuple(_network_spec(self._agents[name], places[name], request) for name in names),
+            _schedule(self._agents[names[0]], request, request.weights[learned]),
+            inputs.T[learned],
+            request.labels[learned],
+            offsets[learned],
+            weights=~np.array([self._sits_out[name][learned] for name in names]) * weights.astype(np.float32),
+            folds=request.folds[learned],
+            copies=request.recipe.copies,
+        )
+
+    def _keep(self, name: str, network: Network, stage: int) -> None:
+        model = self.models[name]
+        self.models[name] = (
+            replace(model, thoughts=(*model.thoughts, network)) if stage else replace(model, first=network)
+        )
+
+    def _opinions(self, name: str, by_fold: Floats, folds: Ints) -> Floats:
+        """Each row's opinion from the copy that didn't learn it, or from all of them if it was held back."""
+        opinions = by_fold.mean(axis=0)
+        for fold, copy in enumerate(by_fold):
+            opinions[folds == fold] = copy[folds == fold]
+        if not (np.isfinite(opinions) | self._sits_out[name]).all():  # or it would pass for absent, unscored
+            columns = ", ".join(f'"{each}"' for each in self._agents[name].columns)
+            raise InputError(
+                f"{name} gave no finite opinion on some rows of {columns}. Check its settings or its model."
+            )
+        return np.where(self._sits_out[name], np.nan, opinions).astype(np.float32)
+
+
+def _network_spec(agent: Agent, inputs: Ints, request: StageRequest) -> NetworkSpec:
+    hidden = agent.shape.hidden or (request.recipe.hidden or 2 * len(inputs),)
+    return NetworkSpec(inputs, hidden, seed=crc32(f"{request.seed}/{agent.name}/{request.stage}".encode()))
+
+
+def _schedule(agent: Agent, request: StageRequest, weights: Floats) -> Schedule:
+    """The steps follow the rows, and the weight decay the number of cases that they are worth."""
+    optimiser, steps, batch, rate, _ = request.recipe.descent(len(weights), request.epochs)
+    decay = request.recipe.descent(max(round(weights.sum()), 1), request.epochs).weight_decay
+    optimiser = agent.shape.optimiser or optimiser
+    rate *= 5 if optimiser == "sgd" else 1  # its steps are not scaled up to unit size, as Adam's are
+    return Schedule(
+        agent.shape.activation, optimiser, steps, batch, rate, decay, request.seed + request.stage
+    )
+
+
+def _base(request: StageRequest) -> float:
+    """The log-odds that first opinions start from, so that weight decay draws them to the base rate."""
+    learned = request.folds != HELD_BACK
+    return float(logit(np.average(request.labels[learned], weights=request.weights[learned]), margin=1e-4))
+
+
+def _shifted(network: Network, log_odds: float) -> Network:
+    *hidden, last = network.layers
+    return replace(network, layers=(*hidden, Layer(last.weights, last.biases + log_odds)))

@@ -1,0 +1,18 @@
+"""A `Trainer` that works in this process."""
+
+from wocbots.crowd.models.network import Network
+from wocbots.learners.cancellation import stop_if_cancelled
+from wocbots.learners.networks.job import Job, Trainer
+
+
+def local_trainer(device: str) -> Trainer:
+    """Torch is loaded now, and not on import."""
+    from wocbots.learners.networks.batched import find_device, train
+    from wocbots.learners.networks.memory import room_for
+
+    def train_here(job: Job) -> list[Network]:
+        with room_for(job, device):
+            return train(job, device, lambda step: stop_if_cancelled())
+
+    find_device(device)
+    return train_here

@@ -1,0 +1,117 @@
+"""All of a job's networks as one stack of matrices, with their gradients written out by hand.
+
+Networks this small spend most of a step in autograd's bookkeeping, so it is not used. Signals are
+laid out (agents, copies, units, rows).
+
+Every product is a `baddbmm`, which with `beta=0` ignores its first argument. On CUDA, torch hands a `bmm`
+with an inner size of 1 to Triton, which needs a C compiler (pytorch/pytorch#196977).
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from math import prod
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from wocbots.crowd.models.network import Layer, Network
+from wocbots.learners.networks.job import Job, NetworkSpec
+
+OUTPUTS = 2  # a softmax over no and yes, as in the paper
+
+
+@dataclass(frozen=True)
+class Activation:
+    forward: Callable[[Tensor], Tensor]
+    backward: Callable[[Tensor, Tensor, Tensor], Tensor]  # from the gradient after it, its input and output
+
+
+ACTIVATIONS = {
+    "relu": Activation(torch.relu_, lambda after, _, out: torch.ops.aten.threshold_backward(after, out, 0)),
+    "tanh": Activation(torch.tanh_, lambda after, _, out: torch.ops.aten.tanh_backward(after, out)),
+    "silu": Activation(functional.silu, lambda after, given, _: torch.ops.aten.silu_backward(after, given)),
+}
+
+
+def widths(spec: NetworkSpec) -> list[int]:
+    return [len(spec.inputs), *spec.hidden, OUTPUTS]
+
+
+def first_weights(spec: NetworkSpec, copies: int) -> list[Tensor]:
+    """Each layer's starting weights (copies, outputs, inputs), which depend on the agent's seed alone."""
+    random = np.random.default_rng(spec.seed)
+    drawn = [random.uniform(-1, 1, (copies, n, m)) / np.sqrt(n) for n, m in pairwise(widths(spec))]
+    return [torch.tensor(weights, dtype=torch.float32).mT for weights in drawn]
+
+
+class Stack:
+    """Small networks are padded with zeros to the size of the biggest. No gradient reaches the padding."""
+
+    def __init__(self, job: Job, device: torch.device) -> None:
+        self._job = job
+        self._activation = ACTIVATIONS[job.schedule.activation]
+        sizes = np.max([widths(spec) for spec in job.specs], axis=0).tolist()
+        lead = len(job.specs), job.copies
+        shapes = [(*lead, m, width) for n, m in pairwise(sizes) for width in (n, 1)]  # weights, then biases
+        parameters = torch.zeros(sum(map(prod, shapes)))
+        columns = torch.full((lead[0], sizes[0]), job.inputs.shape[1])  # the row of zeros that ends a batch
+        for place, spec in enumerate(job.specs):
+            columns[place, : len(spec.inputs)] = torch.tensor(spec.inputs)
+            drawn = first_weights(spec, job.copies)
+            for (padded, _), weights in zip(_layers(parameters, shapes), drawn, strict=True):
+                padded[place, :, : weights.shape[1], : weights.shape[2]] = weights
+        # One flat tensor, so that the optimiser's step is one call.
+        self.parameters = parameters.to(device)
+        self.gradients = torch.zeros_like(self.parameters)
+        self._columns = columns.flatten().to(device)
+        self._layers, self._gradients = _layers(self.parameters, shapes), _layers(self.gradients, shapes)
+        self._sign = torch.tensor([[-1.0], [1.0]], device=device)
+
+    def backward(self, inputs: Tensor, labels: Tensor, offsets: Tensor, counted: Tensor) -> None:
+        """Set `gradients` to those of the log loss on one batch.
+
+        `inputs` is (inputs + 1, rows), ending in zeros. `counted` weighs each row: (agents, copies, rows).
+        """
+        agents, copies, rows = counted.shape
+        # An agent's copies read the same inputs, so their first layers make one wide product.
+        signals = [inputs.index_select(0, self._columns).view(agents, -1, rows)]
+        sums: list[Tensor] = []
+        for depth, (weights, biases) in enumerate(self._layers):
+            if depth:
+                signals.append(self._activation.forward(sums[-1]))
+            groups, width = signals[-1].shape[:2]
+            summed = torch.baddbmm(biases.view(groups, -1, 1), weights.view(groups, -1, width), signals[-1])
+            sums.append(summed.view(agents * copies, -1, rows))
+        no, yes = sums[-1].unbind(dim=1)
+        error = (yes - no).add_(offsets).sigmoid_().sub_(labels).mul_(counted.view(-1, rows))
+        gradient = error[:, None] * self._sign
+        for depth in reversed(range(len(self._layers))):
+            signal, (of_weights, of_biases) = signals[depth], self._gradients[depth]
+            groups, width = signal.shape[:2]
+            of_weights.view(groups, -1, width).baddbmm_(gradient.view(groups, -1, rows), signal.mT, beta=0)
+            torch.sum(gradient, dim=2, out=of_biases.view(len(gradient), -1))
+            if depth:
+                of_signal = torch.baddbmm(signal, self._layers[depth][0].flatten(0, 1).mT, gradient, beta=0)
+                gradient = self._activation.backward(of_signal, sums[depth - 1], signal)
+
+    def networks(self) -> list[Network]:
+        layers = [(weights.cpu().numpy().mT, biases.cpu().numpy().mT) for weights, biases in self._layers]
+        networks = []
+        for place, spec in enumerate(self._job.specs):
+            *hidden, last = (
+                Layer(weights[place, :, :n, :m].copy(), biases[place, :, :, :m].copy())
+                for (weights, biases), (n, m) in zip(layers, pairwise(widths(spec)), strict=True)
+            )
+            yes_less_no = Layer(np.diff(last.weights), np.diff(last.biases))
+            networks.append(Network((*hidden, yes_less_no), self._job.schedule.activation))
+        return networks
+
+
+def _layers(flat: Tensor, shapes: Sequence[tuple[int, ...]]) -> list[tuple[Tensor, Tensor]]:
+    """Each layer's weights and biases, as views of the flat tensor."""
+    parts = torch.split(flat, [prod(shape) for shape in shapes])
+    views = [part.view(shape) for part, shape in zip(parts, shapes, strict=True)]
+    return list(zip(views[::2], views[1::2], strict=True))

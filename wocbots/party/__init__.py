@@ -1,0 +1,1 @@
+"""A party, with no transport: its data, its id matching and its agents."""

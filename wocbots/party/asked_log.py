@@ -1,0 +1,90 @@
+"""Keeping a party's log of what it is asked, and its cap on look-ups. It is written once a second."""
+
+import logging
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+from threading import Event, Lock, Thread
+
+from cachetools import LRUCache
+
+from wocbots.errors import LimitError, StorageError
+from wocbots.party.terms import Terms
+from wocbots.store.party import asked
+from wocbots.store.party.asked import Asking
+from wocbots.store.schema import MODEL_FILE
+from wocbots.store.sqlite.format import explained
+from wocbots.store.sqlite.steady_clock import THIS_MACHINE, Machine, SteadyClock, spell_time
+
+log = logging.getLogger(__name__)
+
+WRITE_SECONDS = 1
+ROUNDS_REMEMBERED = 1024
+
+
+class AskedLog:
+    def __init__(self, model_file: Path, terms: Terms, machine: Machine = THIS_MACHINE) -> None:
+        self.trouble = ""
+        self._path = model_file
+        self._terms = terms
+        self._connection = MODEL_FILE.open_to_write(model_file)
+        self._machine = machine
+        with explained(model_file), self._connection:
+            self._clock = SteadyClock(self._connection, machine, terms.trust_clock)
+        if terms.keep_days and (disagreement := self._clock.disagreement()):
+            log.warning("retention is on", extra={"note": disagreement})
+        self._written = Counter(asked.read_look_ups(self._connection))
+        self._look_ups = self._written.copy()
+        self._unwritten: list[Asking] = []
+        self._rounds: LRUCache[tuple[str, str], None] = LRUCache(ROUNDS_REMEMBERED)
+        self._lock, self._closed = Lock(), Event()
+        self._writer = Thread(target=self._keep_writing, daemon=True)
+        self._writer.start()
+
+    def note(self, purpose: str, round_id: str, ids: Sequence[str]) -> None:
+        """A round is noted once, however many of the party's agents it asks, and however often it is tried."""
+        round_id = round_id.partition("/")[0]
+        with self._lock:
+            if ids and (purpose, round_id) not in self._rounds:
+                self._rounds[purpose, round_id] = None
+                self._unwritten.append(Asking(spell_time(self._machine.time()), purpose, round_id, ids))
+
+    def count_look_ups(self, count: int) -> None:
+        """Raises, and counts none, if they would pass the cap."""
+        today, cap = spell_time(self._machine.time())[:10], self._terms.look_ups_a_day
+        with self._lock:
+            if cap is not None and self._look_ups[today] + count > cap:
+                raise LimitError(f"new ids would pass its cap of {cap:,} look-ups a day (UTC)")
+            self._look_ups[today] += count
+
+    def close(self) -> None:
+        self._closed.set()
+        self._writer.join()
+
+    def _keep_writing(self) -> None:
+        with closing(self._connection):
+            while not self._closed.wait(WRITE_SECONDS):
+                self._write()
+            self._write()
+
+    def _write(self) -> None:
+        """What can't be written now is kept for the next try."""
+        with self._lock:
+            askings, look_ups = self._unwritten[:], self._look_ups.copy()
+        try:
+            with explained(self._path), self._connection:
+                asked.write_askings(self._connection, askings)
+                asked.add_look_ups(self._connection, look_ups - self._written)
+                if self._clock.is_unsaved:
+                    self._clock.save(self._connection)
+                if self._terms.keep_days:
+                    asked.erase_before(self._connection, self._clock.cutoff(self._terms.keep_days))
+        except StorageError as error:
+            if not self.trouble:
+                log.error("log of askings not written", extra={"reason": str(error)})
+            self.trouble = "it can't write its log of what it is asked; see its log"
+            return
+        with self._lock:
+            del self._unwritten[: len(askings)]
+        self._written, self.trouble = look_ups, ""

@@ -1,0 +1,246 @@
+"""A party's own table, read again whenever it changes. A new copy that looks wrong is refused."""
+
+import logging
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from dataclasses import replace
+from time import time
+
+import pandas as pd
+from prometheus_client import Gauge
+
+from wocbots.data.arrays import Floats
+from wocbots.data.columns.column import Column
+from wocbots.data.headers import match_column
+from wocbots.data.spelling import fold
+from wocbots.errors import InputError, WocbotsError
+from wocbots.party.data.last_good_copy import LastGoodCopy, Origin
+from wocbots.party.data.refresh_checks import Reference, drift, faults, reference_of
+from wocbots.party.data.sizes import Sizes
+from wocbots.party.data.snapshot import Snapshot
+from wocbots.party.data.sources import ChangeWatcher, PartyData
+from wocbots.party.data.training_drift import TrainingDrift
+
+log = logging.getLogger(__name__)
+
+LOOKS_WRONG = "its new data looks wrong, and its owner has not given --accept-change"
+TOO_OLD = "at a time that was asked about, all its rows were past its --max-age, so it seems to hold no id"
+
+_AGE = Gauge("wocbots_data_age_seconds", "Age of the copy that this party answers from")
+_STALE = Gauge("wocbots_data_stale", "1 while the party's newest data is refused or can't be read")
+_DRIFTED = Gauge("wocbots_column_drifted", "1 if the column differs from what was trained on", ["column"])
+
+
+class RefusedCopyError(InputError):
+    """A copy that can be read, and is unlike the last."""
+
+
+class PartyFile:
+    """Errors here quote cells. At start-up they go to the table's owner; later, only to this node's log."""
+
+    snapshot: Snapshot
+    _sizes: Sizes
+
+    def __init__(self, data: PartyData, kept: LastGoodCopy, shares: Callable[[str], bool]) -> None:
+        """`shares` says whether agents may read a header."""
+        self.stale = ""  # why the newest data is not what answers
+        self.drifted: dict[str, str] = {}  # how, by column
+        self._data, self._source = data, data.source
+        self._kept, self._shares = kept, shares
+        self._watcher = ChangeWatcher(data.source, self._read_again)
+        self._last_reason, self._is_kept = "", True
+        self._stored = kept.read_origin()
+        self._reference, self._earlier = self._stored[1], TrainingDrift(self._stored[2])
+        self._read_first()
+        _AGE.set_function(lambda: self.age)
+        _STALE.set_function(lambda: bool(self.stale))
+
+    @property
+    def age(self) -> float:
+        """Of the copy that answers, in seconds."""
+        return max(time() - self._written_at, 0)
+
+    @property
+    def note(self) -> str:
+        """For the aggregator and its clients, so it names no column and quotes no cell."""
+        return self._note(bool(self.drifted))
+
+    def note_on(self, snapshot: Snapshot, version: str, times: Floats | None) -> str:
+        """As `note`, for the answers that the models of this version give from that copy, as of these times."""
+        is_newest = self._earlier.is_newest(version)
+        drifted = bool(self.drifted) if is_newest else self._earlier.has_drifted(version, snapshot)
+        return "; ".join(filter(None, [self._note(drifted), TOO_OLD * snapshot.index.has_lapsed(times)]))
+
+    @property
+    def trouble(self) -> str:
+        parts = [*filter(None, (self.note, "it can't store its last good copy" * (not self._is_kept)))]
+        return "; ".join([*parts, "see its log"]) if parts else ""
+
+    def is_changing(self) -> bool:
+        """Whether `current` may wait. It starts the reading of any change."""
+        return self._watcher.is_changing()
+
+    def may_block(self, version: str) -> bool:
+        """Whether `current` may wait, or `note_on` has yet to compare this copy with an earlier training."""
+        is_compared = self._earlier.is_newest(version) or self._earlier.is_known(version, self.snapshot)
+        return self.is_changing() or not is_compared
+
+    def current(self, seconds: float | None = None) -> Snapshot:
+        """The newest good copy that could be read within so many seconds of noticing a change."""
+        self._watcher.wait(seconds)
+        return self.snapshot
+
+    def newest(self) -> Snapshot:
+        """As `current`, for a training: it waits as long as it takes, and reads however lately it last did."""
+        self._watcher.catch_up()
+        return self.snapshot
+
+    def watch(self, columns: Collection[Column]) -> None:
+        """At start-up, guard the columns that the newest models read, and those of the latest training.
+
+        That training's models may be away for this start only. A column with no reference takes this copy for one.
+        """
+        known = self._shared_reference(self.snapshot)
+        latest = next(reversed(list(self._earlier.trainings.values())), known)
+        fresh = reference_of(self.snapshot, [each for each in columns if each not in known])
+        self._adopt(
+            {each: was for each, was in known.items() if each in columns or each in latest} | dict(fresh)
+        )
+
+    def note_training(self, reference: Reference, version: str) -> None:
+        """From now on, each copy is compared with this. Columns that only other agents read stay as they were."""
+        names = {column.name for column in reference}
+        others = {column: was for column, was in self._reference.items() if column.name not in names}
+        self._earlier.add(version, reference, self._reference)
+        self._adopt({**others, **reference}, is_training=True)
+
+    def _note(self, drifted: bool) -> str:
+        if not self.stale:
+            return "its data has drifted since it was trained" * drifted
+        return f"{self.stale}, so it answers from the last good copy{', which has drifted' * drifted}"
+
+    def _adopt(self, reference: Reference, *, is_training: bool = False) -> None:
+        def adopt() -> None:
+            for column in reference:
+                with suppress(InputError):  # a copy that was accepted meanwhile may not be readable as it was
+                    self.snapshot.read_as([column])
+            self._reference = {each: was for each, was in reference.items() if each in self.snapshot.cells}
+            if self._reference and (is_training or not self._sizes.trained):
+                self._sizes = self._sizes.based_on(self.snapshot.index)
+            self._note_drift()
+            self._keep()
+
+        self._watcher.thread.submit(adopt).result()
+
+    def _read_first(self) -> None:
+        """Against the stored copy, unless the owner accepts the change or now finds rows by other columns."""
+        origin = self._stored[0]
+        if origin and [*map(fold, origin.keys)] != [*map(fold, self._data.keys)]:
+            origin = None
+        self._sizes = origin.sizes if origin else Sizes()
+        has_changed = origin is not None and origin.stamp != self._watcher.stamp
+        if self._data.accept_change:
+            log.warning("change accepted", extra={"next": "Start without --accept-change from now on."})
+            origin, self._sizes = None, replace(self._sizes, trained=0)
+        first = None
+        try:
+            frame, written_at = self._source.read()
+            self._take(first := self._snapshot_of(frame), self._watcher.stamp, written_at)
+            if origin and has_changed:
+                self._check_first(first)
+            if has_changed:
+                self._sizes = self._sizes.then(first.index)
+        except WocbotsError as error:
+            # Data that can't be read at a new place is more likely a slip in the command.
+            if not (
+                origin and (origin.location == self._source.location or isinstance(error, RefusedCopyError))
+            ):
+                raise
+            self._take(self._stored_snapshot(first), origin.stamp, origin.written_at)
+            self._refuse(error)
+
+    def _check_first(self, first: Snapshot) -> None:
+        self._reference = self._shared_reference(first)
+        first.read_as(self._reference)
+        self._check(self._stored_snapshot(first), first)
+
+    def _shared_reference(self, snapshot: Snapshot) -> Reference:
+        """Return the reference, less any column that the node is started without. That is withdrawn, and no fault."""
+        headers = {each: match_column(snapshot.frame, each.name) for each in self._reference}
+        return {
+            each: self._reference[each] for each, header in headers.items() if header and self._shares(header)
+        }
+
+    def _stored_snapshot(self, first: Snapshot | None) -> Snapshot:
+        frame = self._kept.read_frame()
+        withdrawn = [name for name in frame.columns if first and not match_column(first.frame, name)]
+        snapshot = self._snapshot_of(frame.drop(columns=withdrawn))
+        snapshot.read_as(self._reference)
+        return snapshot
+
+    def _snapshot_of(self, frame: pd.DataFrame) -> Snapshot:
+        return Snapshot(frame, self._data.id_column, self._data.dating)
+
+    def _read_again(self, stamp: str) -> None:
+        try:
+            self._refresh(stamp)
+        except Exception as error:  # whatever it is, nobody is waiting to catch it
+            self._refuse(error)
+
+    def _refresh(self, stamp: str) -> None:
+        frame, written_at = self._source.read()
+        last = new = self.snapshot
+        if not (frame.attrs == last.frame.attrs and frame.equals(last.frame)):
+            new = self._snapshot_of(frame)
+            new.prepare(list(last.columns), last.trained)
+            self._check(last, new)
+        if new is not last or self.stale:
+            log.info("file read again", extra={"rows": len(frame)})
+        self._take(new, stamp, written_at)
+        if new is not last:
+            if self._reference:
+                self._sizes = self._sizes.then(new.index)
+            self._note_drift()
+            self._watcher.thread.submit(self._keep)
+
+    def _check(self, last: Snapshot, new: Snapshot) -> None:
+        """Until there is a model, no copy can be wrong for it."""
+        if self._reference and (found := faults(self._reference, self._sizes, last, new)):
+            raise RefusedCopyError(
+                " ".join([*found, "If that is right, restart the node once with --accept-change."])
+            )
+
+    def _take(self, snapshot: Snapshot, stamp: str, written_at: float) -> None:
+        self.snapshot, self._stamp_taken, self._written_at = snapshot, stamp, written_at
+        self.stale = self._last_reason = ""
+
+    def _refuse(self, error: Exception) -> None:
+        self.stale = LOOKS_WRONG if isinstance(error, RefusedCopyError) else self._source.unreadable
+        if str(error) != self._last_reason:  # a database that is down fails at every refresh
+            log.error("file refused", extra={"reason": str(error)})
+        self._last_reason = str(error)
+
+    def _note_drift(self) -> None:
+        found = drift(self._reference, self.snapshot)
+        if found and found != self.drifted:
+            log.warning("data drifted", extra={"columns": found, "next": "Train again, with --all."})
+        self.drifted = found
+        _DRIFTED.clear()
+        for column in self._reference:
+            _DRIFTED.labels(column.name).set(column.name in found)
+
+    def _keep(self) -> None:
+        frame, keys = self.snapshot.frame, self.snapshot.key_columns
+        shared = [header for header in frame.columns if self._shares(header)]
+        origin = Origin(self._source.location, self._stamp_taken, self._written_at, keys, shared, self._sizes)
+        notes = origin, self._reference, self._earlier.trainings
+        try:
+            if not self._reference:
+                self._kept.path.unlink(missing_ok=True)
+            elif notes != self._stored:
+                self._kept.write(frame, *notes)
+        except Exception as error:  # as in `_read_again`
+            self._is_kept = False
+            log.error("last good copy not stored", extra={"reason": str(error)})
+        else:
+            self._stored, self._is_kept = notes, True

@@ -1,0 +1,118 @@
+"""Whether a new copy of a party's table is fit to follow the last. docs/refreshes.md states the same limits."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from wocbots.data.arrays import Ints
+from wocbots.data.cells import Categories, Cells
+from wocbots.data.checks.drift import (
+    DRIFT,
+    SUDDEN,
+    TABLE_SAMPLE,
+    Profile,
+    difference,
+    log_factor,
+    profile_of,
+    rescaled,
+    sample_rows,
+)
+from wocbots.data.columns.column import Column
+from wocbots.party.data.paired_changes import paired_change
+from wocbots.party.data.row_index import DatedRowIndex
+from wocbots.party.data.sizes import FEWEST_LOST, Sizes
+from wocbots.party.data.snapshot import Snapshot
+
+Reference = Mapping[Column, Profile]  # the columns that the latest training read, as they were then
+Trainings = Mapping[str, Reference]  # by the version of their models, oldest first
+
+RESPELLED = 0.1  # of the ids
+# Powers of ten. New customers may well have a hundredth of the others' totals, but not a hundred times them.
+NEW_IDS_RANGE = -2.5, 1.7
+SINCE_TRAINING = 1
+
+
+class Rows(NamedTuple):
+    """Rows of the last copy, and of the new one. -1 is an id that the copy lacks."""
+
+    last: Ints
+    new: Ints
+
+    def where(self, chosen: np.ndarray) -> "Rows":
+        return Rows(self.last[chosen], self.new[chosen])
+
+
+def reference_of(snapshot: Snapshot, columns: Sequence[Column], until: float | None = None) -> Reference:
+    """Of every id, since those trained on may be a special few, and of no row later than `until`."""
+    rows = _latest(snapshot, until)
+    return {column: profile_of(snapshot.cells[column][rows], column) for column in columns}
+
+
+def drift(reference: Reference, snapshot: Snapshot) -> dict[str, str]:
+    """How each column differs from what was trained on, if it does."""
+    rows = _latest(snapshot)
+    found = {each.name: difference(was, snapshot.cells[each][rows], DRIFT) for each, was in reference.items()}
+    return {name: how for name, how in found.items() if how}
+
+
+def faults(reference: Reference, sizes: Sizes, last: Snapshot, new: Snapshot) -> list[str]:
+    """A sentence on each, for the owner alone, since it may quote a cell. Rows dated after now play no part."""
+    old_ids, new_ids = _sample_ids(last), _sample_ids(new)
+    old, current = (Rows(last.index.latest(ids), new.index.latest(ids)) for ids in (old_ids, new_ids))
+    lost = [old_ids[place] for place in np.flatnonzero((old.last >= 0) & (old.new < 0))]
+    old, current = old.where(old.last >= 0), current.where(current.new >= 0)
+    found = [*filter(None, [sizes.shrinkage(last.index, new.index)]), *_respelling(new, lost, len(old.last))]
+    pairs = [old.where(old.new >= 0), *_same_dates(last, new)]
+    for column, trained in reference.items():
+        before, after = last.cells[column], new.cells[column]
+        changes = _changes(column, trained, before, after, pairs, old.last, current)
+        if how := next(filter(None, changes), ""):
+            found.append(f'Column "{column.name}" {how}.')
+    return found
+
+
+def _changes(
+    column: Column, trained: Profile, before: Cells, after: Cells, pairs: list[Rows], old: Ints, current: Rows
+) -> Iterator[str]:
+    """New ids may be unlike the old, so where most of the old remain, only another unit counts against them."""
+    yield from (paired_change(before[rows.last], after[rows.new], column) for rows in pairs)
+    profile = profile_of(before[old], column)
+    if len(pairs[0].last) < len(old) / 2:
+        yield difference(profile, after[current.new], SUDDEN)
+    if isinstance(before, Categories) or isinstance(after, Categories):
+        return
+    least, most = NEW_IDS_RANGE
+    if not least < (factor := log_factor(profile, after[current.new[current.last < 0]])) < most:
+        yield f"{rescaled(factor)} for the new ids than for the others"
+    # One that was as far off already has been accepted by its owner.
+    if (
+        abs(factor := log_factor(trained, after[current.new]))
+        >= SINCE_TRAINING
+        > abs(log_factor(trained, before[old]))
+    ):
+        yield f"{rescaled(factor)} than at training"
+
+
+def _respelling(new: Snapshot, lost: Sequence[str], among: int) -> Iterator[str]:
+    least = max(FEWEST_LOST, RESPELLED * among)
+    if len(lost) >= least and (respelled := new.near_misses(lost)) >= least:
+        yield f"{respelled / among:.0%} of its ids are spelled another way, such as without leading zeros."
+
+
+def _same_dates(last: Snapshot, new: Snapshot) -> Iterator[Rows]:
+    """The history that both copies hold, from which the next training will learn."""
+    if isinstance(last.index, DatedRowIndex) and isinstance(new.index, DatedRowIndex):
+        past = last.index.past_rows()
+        rows = past[sample_rows(len(past), TABLE_SAMPLE)]
+        found = new.index.same_rows(last.index, rows)
+        yield Rows(rows, found).where(found >= 0)
+
+
+def _sample_ids(snapshot: Snapshot, until: float | None = None) -> list[str]:
+    ids = snapshot.index.ids_by(until)
+    return [ids[place] for place in sample_rows(len(ids), TABLE_SAMPLE).tolist()]
+
+
+def _latest(snapshot: Snapshot, until: float | None = None) -> Ints:
+    return snapshot.index.latest(_sample_ids(snapshot, until), until)

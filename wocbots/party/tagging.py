@@ -1,0 +1,191 @@
+"""A party's side of blind matching: a tag for each id in its file, kept up as the file and the key change."""
+
+import logging
+from collections.abc import Collection
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from threading import Lock
+from time import monotonic
+
+import numpy as np
+
+from wocbots.data.arrays import Ints
+from wocbots.data.ids.near_misses import is_sampled, loosely
+from wocbots.errors import StateError, StorageError
+from wocbots.party.asked_log import AskedLog
+from wocbots.party.data.file import PartyFile
+from wocbots.party.data.snapshot import Snapshot
+from wocbots.privacy import oprf
+from wocbots.rpc.messages.fields import pack
+from wocbots.store.party import tags as party_tags
+from wocbots.store.schema import MODEL_FILE
+from wocbots.store.sqlite.format import explained
+from wocbots.v1 import agent_pb2 as pb
+
+log = logging.getLogger(__name__)
+
+IDS_A_COMMIT = 10_000  # so that a node which is stopped halfway keeps its work
+LOOSE_TAGS = 20_000  # about the most that are worked out for a hint
+WAIT_SECONDS = 0.8  # from the start of an update; a longer one goes on beside the rounds
+UNTAGGED = "it has yet to tag its newest ids, which count as missing meanwhile"
+
+
+@dataclass(frozen=True)
+class Edition:
+    """The tags of one set of ids under one key. They are sorted, so that their order says nothing of the file's."""
+
+    number: int
+    key: oprf.Key
+    tags: Ints
+
+
+class Tagger:
+    """It begins when tags are first asked for, which for an in-house party is never."""
+
+    def __init__(self, file: PartyFile, model_file: Path, asked: AskedLog) -> None:
+        self._file = file
+        self._path = model_file
+        self._asked = asked
+        self._connection = MODEL_FILE.open_to_write(model_file)
+        self._edition: Edition | None = None
+        self._tagged: tuple[Snapshot, int] | None = None  # with the number of the key
+        self._progress = 0, 0
+        self._failure = ""
+        self._is_listed = False  # as it never is for an in-house party
+        self._lock, self._worker, self._closed = Lock(), ThreadPoolExecutor(1), False
+        self._update: Future[None] | None = None
+        self._busy_since = 0.0
+        if party_tags.newest_key(self._connection):
+            self._start_update().result()
+
+    @property
+    def trouble(self) -> str:
+        done, total = self._progress
+        tagging = f"it has tagged {done:,} of {total:,} new ids"
+        return self._failure or tagging * bool(self._is_slow() and total)
+
+    @property
+    def note(self) -> str:
+        """For verdicts, while they are matched by the tags of an earlier copy of the table."""
+        is_behind = self._is_listed and self._tagged and self._tagged[0] is not self._file.snapshot
+        return UNTAGGED * bool(is_behind and (self._failure or self._is_slow()))
+
+    def poll(self) -> int:
+        """Look for a new file or key, without waiting. Gives the number of the edition that is ready."""
+        if self._update:
+            self._start_update()
+        return self._edition.number if self._edition else 0
+
+    def may_block(self) -> bool:
+        return not self._tagged or self._file.is_changing() or self._tagged[0] is not self._file.snapshot
+
+    def list_tags(self, request: pb.ListTagsRequest) -> pb.ListTagsResponse:
+        self._is_listed = True
+        self._newest()
+        response = self._backlog()  # before the edition is read, since an update may end in between
+        if edition := self._edition:
+            tags, response.one_in = (
+                _loose_tags(edition.key, self._file.snapshot.ids) if request.loose else (edition.tags, 1)
+            )
+            response.edition, response.public_key = edition.number, edition.key.public
+            response.tags = pack(tags, "<i8")
+        return response
+
+    def look_up(self, request: pb.LookUpRequest) -> pb.LookUpResponse:
+        edition = self._newest()
+        if not edition or edition.key.public != request.public_key:
+            return pb.LookUpResponse(edition=edition.number if edition else 0)
+        self._asked.count_look_ups(-(-len(request.blinded) // oprf.POINT_BYTES))
+        return pb.LookUpResponse(edition=edition.number, evaluated=edition.key.evaluate(request.blinded))
+
+    def secret(self) -> bytes:
+        """Return the seed of the party's key, which never leaves the party."""
+        with closing(MODEL_FILE.open(self._path)) as connection:
+            if stored := party_tags.newest_key(connection):
+                return stored[1]
+        raise StateError("This node has yet to match any ids, so it can't be trained.")
+
+    def close(self) -> None:
+        self._closed = True
+        self._worker.shutdown(wait=False, cancel_futures=True)
+
+    def _is_slow(self) -> bool:
+        return bool(self._busy_since) and monotonic() - self._busy_since > WAIT_SECONDS
+
+    def _backlog(self) -> pb.ListTagsResponse:
+        """How far it is with the newest copy of the table, unless that is tagged."""
+        if not self.may_block():
+            return pb.ListTagsResponse()
+        if self._failure:
+            raise StateError(self._failure)
+        done, total = self._progress
+        return pb.ListTagsResponse(tagged=done, ids=total or len(self._file.snapshot.ids))
+
+    def _newest(self) -> Edition | None:
+        if self.may_block():
+            deadline = (self._busy_since or monotonic()) + WAIT_SECONDS
+            wait([self._start_update()], max(deadline - monotonic(), 0))
+        if self._failure and not self._edition:
+            raise StateError(self._failure)
+        return self._edition
+
+    def _start_update(self) -> Future[None]:
+        """One that has begun may have missed the latest change, so another follows it."""
+        with self._lock:
+            if not self._update or self._update.running() or self._update.done():
+                self._update = self._worker.submit(self._try_to_update)
+            return self._update
+
+    def _try_to_update(self) -> None:
+        self._busy_since = monotonic()
+        try:
+            with explained(self._path):
+                self._publish(self._file.current())
+        except StorageError as error:
+            if not self._failure:
+                log.error("ids not tagged", extra={"reason": str(error)})
+            self._failure = "it can't store the tags of its ids; see its log"
+        else:
+            self._failure = ""
+        finally:
+            self._busy_since, self._progress = 0, (0, 0)
+
+    def _publish(self, snapshot: Snapshot) -> None:
+        with self._connection:
+            stored = party_tags.newest_key(self._connection)
+            number, seed = stored or party_tags.add_key(self._connection, oprf.new_seed())
+        if self._tagged == (snapshot, number):
+            return
+        key, last = oprf.Key(seed), self._edition
+        tags = self._tags_of(snapshot.ids, number, key)
+        if not (self._closed or (last and last.key.public == key.public and np.array_equal(last.tags, tags))):
+            self._edition = Edition(last.number + 1 if last else 1, key, tags)
+        self._tagged = snapshot, number
+
+    def _tags_of(self, ids: Collection[str], number: int, key: oprf.Key) -> Ints:
+        """Only those that are not stored are worked out. An id that has left the file leaves the store too."""
+        tags = party_tags.read_tags(self._connection, number)
+        with self._connection:
+            party_tags.erase_tags(self._connection, gone := [each for each in tags if each not in ids])
+        for each in gone:
+            del tags[each]
+        new = sorted(each for each in ids if each not in tags)
+        for start in range(0, len(new), IDS_A_COMMIT):
+            if self._closed:
+                break
+            self._progress, part = (start, len(new)), new[start : start + IDS_A_COMMIT]
+            tagged = list(zip(part, key.tags(oprf.inputs_of(part)).tolist(), strict=True))
+            with self._connection:
+                party_tags.write_tags(self._connection, number, tagged)
+            tags.update(tagged)
+        log.info("ids tagged", extra={"ids": len(tags), "new": len(new), "key": number})
+        return np.sort(np.fromiter(tags.values(), np.int64, len(tags)))
+
+
+def _loose_tags(key: oprf.Key, ids: Collection[str]) -> tuple[Ints, int]:
+    """Of the loose spellings that differ from the ids, or of one in so many of them."""
+    spellings = {loose for each in ids if (loose := loosely(each)) != each}
+    one_in = 1 + len(spellings) // LOOSE_TAGS
+    return np.sort(key.tags(oprf.inputs_of(each for each in spellings if is_sampled(each, one_in)))), one_in

@@ -1,0 +1,123 @@
+"""What each agent and party is worth to a crowd, and which agents know the same thing."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.cluster import hierarchy
+
+from wocbots.client.base import CrowdSource
+from wocbots.crowd.answers import Member, Scores
+from wocbots.crowd.rules.registry import rules_named
+from wocbots.data.arrays import Floats
+from wocbots.data.headers import match_column
+from wocbots.reports.evaluation.scores import Evaluation, evaluate
+from wocbots.training.roc_auc import Difference, roc_auc_difference
+
+ALIKE = 0.9  # the correlation from which two agents are said to know the same thing
+
+
+@dataclass(frozen=True)
+class Worth:
+    """An agent or a party, what it adds to the ROC AUC, and how the crowd scores without it."""
+
+    name: str
+    columns: tuple[str, ...]
+    trust: float
+    absent: str  # why it had no part in the scores, if it had none
+    adds: Difference | None  # needs two cases of each label
+    without: Scores
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    """Those whom an evaluation left out, and what they add to the ROC AUC, with its 95% interval."""
+
+    names: tuple[str, ...]
+    adds: float
+    adds_low: float
+    adds_high: float
+
+
+@dataclass(frozen=True)
+class Ablation:
+    rules: str
+    agents: list[Worth]
+    parties: list[Worth]  # those with several agents
+    correlations: pd.DataFrame
+
+
+def ablate(
+    source: CrowdSource, result: Evaluation, progress: Callable[[str], None] = lambda doing: None
+) -> Ablation:
+    """Ask about the rows of `result` again for each agent and party, leaving it out."""
+    status = result.status
+    members = [member for member in status.members if member.record]
+    absent = _absences(members, result.without, result.away)
+
+    def worth(name: str, group: Sequence[Member]) -> Worth:
+        reason = absent[group[0].name] if all(each.name in absent for each in group) else ""
+        progress(f"Scoring without {name}")
+        without = [*result.without, name]
+        rest = result if reason else evaluate(source, result.rows, without, result.threshold, result.release)
+        columns = tuple(dict.fromkeys(column for each in group for column in each.columns))
+        return Worth(name, columns, _trust(group, status.rules), reason, _gain(result, rest), rest.scores)
+
+    parties = {each.party: [other for other in members if other.party == each.party] for each in members}
+    by_agent = [worth(member.name, [member]) for member in members]
+    by_party = [worth(party, group) for party, group in parties.items() if party and len(group) > 1]
+    return Ablation(status.rules, by_agent, by_party, source.correlations(result.release))
+
+
+def worth_of_left_out(source: CrowdSource, result: Evaluation) -> LeftOut | None:
+    """Ask about the rows again with nobody left out. None if there is no ROC AUC, or the table lacks their columns."""
+    needs, frame = source.describe((), result.release), result.rows.frame
+    ids = [result.rows.id_column or needs.id_column] * needs.needs_ids
+    if not result.without or not all(
+        match_column(frame, name) for name in (*ids, *(each.name for each in needs.columns))
+    ):
+        return None
+    gain = _gain(evaluate(source, result.rows, (), result.threshold, result.release), result)
+    return None if gain is None else LeftOut(tuple(result.without), gain.difference, gain.low, gain.high)
+
+
+def _gain(together: Evaluation, rest: Evaluation) -> Difference | None:
+    return roc_auc_difference(together.as_scored, rest.as_scored, rest.rows.positive, groups=rest.groups)
+
+
+def clustered(correlations: pd.DataFrame) -> pd.DataFrame:
+    """The correlations of two or more agents, in an order that puts like agents next to each other."""
+    order = hierarchy.leaves_list(_dendrogram(correlations))
+    return correlations.iloc[order, order]
+
+
+def alike_groups(correlations: pd.DataFrame) -> list[list[str]]:
+    """Groups in which every two agents correlate at ALIKE or more, the biggest first."""
+    if len(correlations) < 2:
+        return []
+    numbers = hierarchy.fcluster(_dendrogram(correlations), 1 - ALIKE, criterion="distance")
+    groups = [correlations.index[numbers == number].tolist() for number in dict.fromkeys(numbers)]
+    return sorted((group for group in groups if len(group) > 1), key=len, reverse=True)
+
+
+def _dendrogram(correlations: pd.DataFrame) -> Floats:
+    distances = (1 - correlations.fillna(0).to_numpy(np.float64)).clip(min=0)
+    return hierarchy.linkage(distances[np.triu_indices(len(distances), 1)], "complete", optimal_ordering=True)
+
+
+def _absences(members: Sequence[Member], without: Sequence[str], awaited: Sequence[str]) -> dict[str, str]:
+    """As in `Crowd.meant_by`, a word of `without` means a column only if no agent or party bears it."""
+    columns = set(without) - {name for each in members for name in (each.name, each.party)}
+    away = dict.fromkeys(awaited, "awaited")
+    away |= {each.name: each.state for each in members if each.state == "suspended"}
+    return away | {
+        each.name: "left out on request"
+        for each in members
+        if {each.name, each.party} & set(without) or columns & set(each.columns)
+    }
+
+
+def _trust(group: Sequence[Member], rules: str) -> float:
+    total = sum(each.record.trust for each in group if each.record)
+    return total if rules_named(rules).trust_adds_up else total / len(group)

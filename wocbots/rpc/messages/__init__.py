@@ -1,0 +1,1 @@
+"""Converting between protobuf messages and the library's own types."""

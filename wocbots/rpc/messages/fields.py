@@ -1,0 +1,213 @@
+"""Between messages and the library's own types. What arrives malformed is an InputError."""
+
+from collections.abc import Iterable, Mapping
+from itertools import compress
+from math import prod
+from typing import Any, TypeVar
+
+import numpy as np
+from google.protobuf.json_format import MessageToDict, ParseDict
+from google.protobuf.message import Message
+from numpy.typing import ArrayLike
+
+from wocbots.crowd.answers import Batch
+from wocbots.crowd.arena.floor_plan import Cell
+from wocbots.crowd.arena.ruling import Positions, Proposal, Refusal, Ruling
+from wocbots.crowd.limits import ROWS_A_REQUEST, require_within
+from wocbots.crowd.pushes import Pushes
+from wocbots.crowd.tally import Verdicts
+from wocbots.data.arrays import Bools, Floats, Ints
+from wocbots.data.cells import Categories, Table
+from wocbots.errors import InputError, WocbotsError
+from wocbots.rpc.messages.plain import from_plain, to_plain
+from wocbots.v1 import agent_pb2, aggregator_pb2, arena_pb2, data_pb2
+
+T = TypeVar("T")
+M = TypeVar("M", bound=Message)
+
+TERMS = ("without", "release", "what_if", "threshold", "request_id", "reasons")  # a batch beside its rows
+LONGEST_REQUEST_ID = 200
+
+
+def to_message(value: object, kind: type[M]) -> M:
+    """A dataclass as the message with the same fields."""
+    return ParseDict(to_plain(value), kind())
+
+
+def from_message(message: Message, kind: type[T]) -> T:
+    plain = MessageToDict(
+        message, preserving_proto_field_name=True, always_print_fields_with_no_presence=True
+    )
+    try:
+        return from_plain(plain, kind)
+    except WocbotsError:
+        raise
+    except (KeyError, TypeError, ValueError) as error:
+        raise InputError(f"A {message.DESCRIPTOR.name} is incomplete or malformed.") from error
+
+
+def pack(array: ArrayLike, dtype: str = "<f4") -> bytes:
+    return np.asarray(array, dtype).tobytes()
+
+
+def unpack(data: bytes, what: str, *shape: int, dtype: str = "<f4") -> np.ndarray[Any, Any]:
+    """An array of a known shape. NaN passes, as a blank; infinity does not."""
+    expected = prod(shape) * np.dtype(dtype).itemsize
+    if len(data) != expected:
+        raise InputError(f"{what} has {len(data):,} bytes where {expected:,} were expected.")
+    array = np.frombuffer(data, dtype).reshape(shape)
+    if array.dtype.kind == "f" and np.isinf(array).any():
+        raise InputError(f"{what} holds an infinity.")
+    return array
+
+
+def unpack_finite(data: bytes, what: str, *shape: int, dtype: str = "<f4") -> np.ndarray[Any, Any]:
+    array = unpack(data, what, *shape, dtype=dtype)
+    if np.isnan(array).any():
+        raise InputError(f"{what} holds NaN.")
+    return array
+
+
+def pack_times(times: Floats | None, rows: Ints | Bools | slice = slice(None)) -> bytes:
+    """Those of these rows. None, which means now, is no bytes."""
+    return b"" if times is None else pack(times[rows], "<f8")
+
+
+def unpack_times(data: bytes, rows: int) -> Floats | None:
+    return unpack(data, "The times", rows, dtype="<f8") if data else None
+
+
+def pack_texts(cells: Categories) -> data_pb2.Texts:
+    """Only the names that these rows use."""
+    used = np.bincount(cells.codes + 1, minlength=len(cells.names) + 1)[1:] > 0
+    renumbered = np.append(used.cumsum() - 1, -1)
+    return data_pb2.Texts(names=compress(cells.names, used), codes=pack(renumbered[cells.codes], "<i4"))
+
+
+def unpack_texts(texts: data_pb2.Texts, what: str, rows: int) -> Categories:
+    codes = unpack(texts.codes, what, rows, dtype="<i4")
+    if ((codes < -1) | (codes >= len(texts.names))).any():
+        raise InputError(f"{what} has a code that is not a place in its names.")
+    return Categories(tuple(texts.names), codes)
+
+
+def pack_columns(table: Table) -> dict[str, data_pb2.TableColumn]:
+    return {
+        name: data_pb2.TableColumn(name=name, texts=pack_texts(cells))
+        if isinstance(cells, Categories)
+        else data_pb2.TableColumn(name=name, numbers=pack(cells, "<f8"))
+        for name, cells in table.items()
+    }
+
+
+def unpack_table(table: data_pb2.Table, rows: int) -> Table:
+    return {
+        column.name: unpack_texts(column.texts, f'Column "{column.name}"', rows)
+        if column.HasField("texts")
+        else unpack(column.numbers, f'Column "{column.name}"', rows, dtype="<f8")
+        for column in table.columns
+    }
+
+
+def pack_batch(batch: Batch) -> aggregator_pb2.Batch:
+    table = data_pb2.Table(columns=pack_columns(batch.table).values())
+    return aggregator_pb2.Batch(
+        rows=batch.rows,
+        ids=batch.ids,
+        table=table,
+        times=pack_times(batch.times),
+        **{name: getattr(batch, name) for name in TERMS},
+    )
+
+
+def unpack_batch(batch: aggregator_pb2.Batch) -> Batch:
+    require_within(batch.rows, ROWS_A_REQUEST, "rows in one request", "Stream them in smaller batches.")
+    if not batch.rows or len(batch.ids) not in (0, batch.rows):
+        raise InputError(
+            f"A batch needs rows, and an id for each or for none, but has {batch.rows:,} and {len(batch.ids):,}."
+        )
+    times = unpack_finite(batch.times, "The times", batch.rows, dtype="<f8") if batch.times else None
+    table = unpack_table(batch.table, batch.rows)
+    return with_terms(Batch(batch.rows, list(batch.ids), table, times=times), batch)
+
+
+def with_terms(batch: Batch, request: aggregator_pb2.Batch | aggregator_pb2.PredictRequest) -> Batch:
+    if len(request.request_id) > LONGEST_REQUEST_ID:
+        raise InputError(f"A request_id has at most {LONGEST_REQUEST_ID} characters.")
+    threshold = request.threshold if request.HasField("threshold") else None
+    terms = list(request.without), request.release, request.what_if, threshold, request.request_id
+    return Batch(batch.rows, batch.ids, batch.table, *terms, reasons=request.reasons, times=batch.times)
+
+
+def pack_verdicts(
+    verdicts: Verdicts, first_decision: int, release: int, threshold: float
+) -> aggregator_pb2.PredictStreamResponse:
+    return aggregator_pb2.PredictStreamResponse(
+        probability=pack(verdicts.probability, "<f8"),
+        level=pack(verdicts.level, "i1"),
+        absent=pack_texts(verdicts.absent),
+        unseen=verdicts.unseen,
+        first_decision=first_decision,
+        release=release,
+        threshold=threshold,
+        reasons=map(pack_texts, verdicts.reasons),
+        notes=verdicts.notes,
+    )
+
+
+def unpack_verdicts(response: aggregator_pb2.PredictStreamResponse, rows: int) -> Verdicts:
+    return Verdicts(
+        unpack(response.probability, "The probabilities", rows, dtype="<f8"),
+        unpack(response.level, "The levels", rows, dtype="i1"),
+        unpack_texts(response.absent, "The absences", rows),
+        dict(response.unseen),
+        (response.first_decision + np.arange(rows)) * bool(response.first_decision),
+        np.full(rows, response.release),
+        thresholds=np.full(rows, response.threshold),
+        reasons=tuple(unpack_texts(each, "The reasons", rows) for each in response.reasons),
+        notes=dict(sorted(response.notes.items())),
+    )
+
+
+def pack_pushes(pushes: Pushes) -> list[agent_pb2.Push]:
+    return [
+        agent_pb2.Push(positive=wording.positive, negative=wording.negative, values=pack(values))
+        for wording, values in zip(pushes.wordings, pushes.values, strict=True)
+    ]
+
+
+def pack_positions(positions: Positions) -> dict[str, arena_pb2.Cell]:
+    return {name: _pack_cell(cell) for name, cell in positions.items()}
+
+
+def unpack_positions(cells: Mapping[str, arena_pb2.Cell], order: Iterable[str]) -> Positions:
+    """A map has no order on the wire, and a policy's answer may depend on one."""
+    return {name: _unpack_cell(cells[name]) for name in order if name in cells}
+
+
+def pack_proposal(proposal: Proposal) -> arena_pb2.Proposal:
+    return arena_pb2.Proposal(agent=proposal.agent, cells=map(_pack_cell, proposal.cells))
+
+
+def unpack_proposal(proposal: arena_pb2.Proposal) -> Proposal:
+    return Proposal(proposal.agent, tuple(map(_unpack_cell, proposal.cells)))
+
+
+def pack_ruling(ruling: Ruling) -> arena_pb2.Ruling:
+    message = arena_pb2.Ruling(positions=pack_positions(ruling.positions))
+    for each in ruling.refusals:
+        message.refusals.add(agent=each.agent, cell=_pack_cell(each.cell), reason=each.reason)
+    return message
+
+
+def unpack_ruling(ruling: arena_pb2.Ruling, order: Iterable[str]) -> Ruling:
+    refusals = tuple(Refusal(each.agent, _unpack_cell(each.cell), each.reason) for each in ruling.refusals)
+    return Ruling(unpack_positions(ruling.positions, order), refusals)
+
+
+def _pack_cell(cell: Cell) -> arena_pb2.Cell:
+    return arena_pb2.Cell(x=cell[0], y=cell[1], floor=cell[2])
+
+
+def _unpack_cell(cell: arena_pb2.Cell) -> Cell:
+    return cell.x, cell.y, cell.floor

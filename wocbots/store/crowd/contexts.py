@@ -1,0 +1,84 @@
+"""Round contexts and their walks, each stored once however many rounds share it. The caller holds the transaction."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+from hashlib import sha256
+from sqlite3 import Connection
+
+import numpy as np
+from cachetools import LRUCache
+
+from wocbots.crowd.arena.walk import NO_WALK, Walk
+from wocbots.crowd.transcript import RoundContext, Transcript
+from wocbots.store.stored_names import from_stored, to_stored
+
+
+class Contexts:
+    """Caches go by digest, which stays true if a row is deleted or rolled back. A long walk is slow to convert."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        # By the walk's `id`, which stays its own while the walk is held here.
+        self._written: LRUCache[int, tuple[Walk, bytes, str]] = LRUCache(16)
+        self._read: LRUCache[bytes, Walk] = LRUCache(16)
+
+    def number_of(self, context: RoundContext) -> int:
+        if id(walk := context.walk) not in self._written:
+            text = json.dumps(to_stored(walk))
+            self._written[id(walk)] = walk, sha256(text.encode()).digest(), text
+        walk_number = self._once("walks", *self._written[id(walk)][1:])
+        rest = to_stored(replace(context, walk=NO_WALK))
+        del rest["walk"]
+        text = json.dumps(rest)
+        return self._once("occasions", sha256(f"{walk_number} {text}".encode()).digest(), walk_number, text)
+
+    def get(self, number: int) -> RoundContext:
+        query = """SELECT occasion, walks.id, walks.digest FROM occasions JOIN walks ON walks.id = occasions.walk
+            WHERE occasions.id = ?"""
+        text, walk, digest = self._connection.execute(query, [number]).fetchone()
+        if digest not in self._read:
+            (stored,) = self._connection.execute("SELECT walk FROM walks WHERE id = ?", [walk]).fetchone()
+            self._read[digest] = from_stored(json.loads(stored), Walk)
+        context = from_stored(json.loads(text) | {"walk": to_stored(NO_WALK)}, RoundContext)
+        return replace(context, walk=self._read[digest])
+
+    def unused(self) -> tuple[list[int], int]:
+        """Those that nothing rests on, and the last round that was looked at. It reads every round."""
+        query = (
+            "SELECT id FROM occasions EXCEPT SELECT occasion FROM rounds EXCEPT SELECT occasion FROM outcomes"
+        )
+        (last,) = self._connection.execute("SELECT coalesce(max(id), 0) FROM rounds").fetchone()
+        return [number for (number,) in self._connection.execute(query)], last
+
+    def erase(self, unused: Sequence[int], last_round: int) -> None:
+        """With their walks, unless a later round has taken one up."""
+        self._connection.execute(
+            """DELETE FROM occasions WHERE id IN (SELECT value FROM json_each(?))
+            AND id NOT IN (SELECT occasion FROM rounds WHERE id > ?)""",
+            [json.dumps(unused), last_round],
+        )
+        self._connection.execute("DELETE FROM walks WHERE id NOT IN (SELECT walk FROM occasions)")
+
+    def _once(self, table: str, digest: bytes, *values: object) -> int:
+        """The number of the row with this digest, which is added if there is none."""
+        if found := self._connection.execute(f"SELECT id FROM {table} WHERE digest = ?", [digest]).fetchone():
+            return found[0]
+        insert = f"INSERT INTO {table} VALUES (NULL, ?{', ?' * len(values)})"
+        return self._connection.execute(insert, [digest, *values]).lastrowid or 0
+
+
+def packed(transcript: Transcript) -> list[bytes]:
+    """Row after row, so that the bytes of single rows can be joined into a transcript again."""
+    arrays = transcript.opinions, transcript.unheld, transcript.beliefs
+    return [array.transpose(-1, *range(array.ndim - 1)).tobytes() for array in arrays]
+
+
+def unpacked(context: RoundContext, blobs: Sequence[bytes], rows: int) -> Transcript:
+    agents = len(context.roster)
+    layouts = ("<f4", (-1 if agents else 1, agents)), ("?", (agents,)), ("<f4", (-1, 2, 2))
+    opinions, unheld, beliefs = (
+        np.moveaxis(np.frombuffer(blob, dtype).reshape(rows, *shape), 0, -1)
+        for blob, (dtype, shape) in zip(blobs, layouts, strict=True)
+    )
+    return Transcript(context, opinions, unheld, beliefs)

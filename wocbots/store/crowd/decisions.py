@@ -1,0 +1,244 @@
+"""Decisions: the verdicts that were asked for in earnest. The caller holds the transaction.
+
+The rows that one request had in one round are kept packed together, and are numbered in order.
+A row that is erased keeps its place, with null for its id and zeros for the rest.
+"""
+
+import json
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from hashlib import sha256
+from sqlite3 import Connection
+from typing import Any
+
+import numpy as np
+
+from wocbots.crowd.crowd import Crowd
+from wocbots.crowd.explain.reasons import Reasons
+from wocbots.crowd.transcript import Transcript
+from wocbots.data.arrays import Bools, Floats, Ints
+from wocbots.data.cells import Categories
+from wocbots.data.columns.days import spell_date
+from wocbots.errors import StateError
+from wocbots.store.crowd.contexts import Contexts, packed, unpacked
+from wocbots.store.crowd.id_index import IdIndex
+from wocbots.store.crowd.releases import Releases
+from wocbots.store.sqlite.format import within_range
+
+ERASED_ROWS = "iif(instr(ids, 'null'), (SELECT count(*) FROM json_each(ids) WHERE value IS NULL), 0)"
+PACKED_COLUMNS = "ids, probability, opinions, unheld, beliefs, reasons, times"
+_COLUMNS = "first_decision, rows, id, held_at, caller, threshold, checksum, log_id, release, occasion"
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Who asked, and how."""
+
+    caller: str
+    threshold: float = 0.5
+    request: str = ""  # the caller's own id for its request, by which a retry is known
+    checksum: int = 0  # of what the request asked
+
+
+@dataclass(frozen=True)
+class StoredRound:
+    """Some rows of a stored round, with the release that decided them."""
+
+    number: int
+    held_at: str
+    origin: Origin
+    log_id: str  # which the round bears in the services' logs
+    crowd: Crowd
+    context_number: int
+    decisions: Ints
+    ids: list[str]
+    probability: Floats  # as it was given
+    transcript: Transcript
+    reasons: Reasons = ()  # as they were given
+    times: Floats | None = None  # as of which the request asked, if it named any
+
+    def as_of(self, row: int) -> str:
+        return "" if self.times is None else spell_date(self.times[row])
+
+    def take(self, rows: Ints | Bools | slice) -> "StoredRound":
+        ids = [self.ids[row] for row in np.arange(len(self.ids))[rows].tolist()]
+        part = replace(self, decisions=self.decisions[rows], ids=ids, probability=self.probability[rows])
+        reasons, times = (
+            tuple(each[rows] for each in self.reasons),
+            None if self.times is None else self.times[rows],
+        )
+        return replace(part, transcript=self.transcript.take(rows), reasons=reasons, times=times)
+
+
+class Decisions:
+    def __init__(self, connection: Connection, releases: Releases, contexts: Contexts) -> None:
+        self.index = IdIndex(connection)
+        self._connection = connection
+        self._releases = releases
+        self._contexts = contexts
+
+    def add(
+        self,
+        release: int,
+        ids: Sequence[str],
+        transcript: Transcript,
+        probability: Floats,
+        origin: Origin,
+        log_id: str = "",
+        reasons: Reasons = (),
+        times: Floats | None = None,
+    ) -> int:
+        """Returns the number of the first row's decision."""
+        count = "UPDATE totals SET numbered = numbered + ?1, decisions = decisions + ?1 RETURNING numbered - ?1 + 1"
+        ((first,),) = self._connection.execute(count, [transcript.rows]).fetchall()
+        asked = origin.caller, origin.threshold, origin.request or None, origin.checksum, log_id
+        said = json.dumps(list(ids)), probability.tobytes(), *packed(transcript), *_packed_reasons(reasons)
+        as_of = None if times is None else times.astype("<f8").tobytes()
+        number = self._connection.execute(
+            f"INSERT INTO rounds VALUES (NULL, datetime('now'){', ?' * 17})",
+            [
+                self._contexts.number_of(transcript.context),
+                release,
+                first,
+                transcript.rows,
+                *asked,
+                *said,
+                as_of,
+            ],
+        ).lastrowid
+        self.index.add(number or 0, first, ids, probability.tobytes())
+        return first
+
+    def count(self, since: str = "", until: str = "") -> int:
+        if since or until:
+            query = f"SELECT coalesce(sum(rows - {ERASED_ROWS}), 0) FROM rounds WHERE held_at >= ? AND held_at < ?"
+            return self._connection.execute(query, [since, until or "9"]).fetchone()[0]
+        return self._connection.execute("SELECT decisions FROM totals").fetchone()[0]
+
+    def made_for(self, origin: Origin) -> list[StoredRound]:
+        """What an earlier attempt at this request left."""
+        query = "SELECT 1 FROM forgotten_requests WHERE digest = ?"
+        if self._connection.execute(query, [request_digest(origin.caller, origin.request)]).fetchone():
+            raise StateError(
+                "That request was answered before, and an id in it has since been forgotten. "
+                "To ask afresh, give a new request id."
+            )
+        query = f"SELECT {_COLUMNS} FROM rounds WHERE request = ? AND caller = ? ORDER BY id"
+        return [
+            self._round(*row)
+            for row in self._connection.execute(query, [origin.request, origin.caller]).fetchall()
+        ]
+
+    def numbered(self, numbers: Iterable[int]) -> Iterator[StoredRound]:
+        """Those of these decisions that are stored, newest round first."""
+        for row, wanted in rounds_with(self._connection, numbers):
+            stored = self._round(*row)
+            if (held := np.isin(stored.decisions, wanted)).any():
+                yield stored.take(held)
+
+    def latest_for(self, ids: Collection[str]) -> Iterator[StoredRound]:
+        """The latest verdict on each of these ids, newest round first. A row that got none is passed over."""
+        return self.numbered(
+            numbers[0] for numbers in self.index.decisions_on(ids, 1, with_verdict=True).values()
+        )
+
+    def span(self, since: str = "", until: str = "9") -> range:
+        """From the first number given within a time to the last. If the clock was set back, others lie between."""
+        ends = "SELECT (SELECT min(id) FROM rounds) AS low, (SELECT max(id) FROM rounds) AS high"
+        if since or until != "9":
+            ends = "SELECT min(id) AS low, max(id) AS high FROM rounds WHERE held_at >= :since AND held_at < :until"
+        query = f"""SELECT oldest.first_decision, newest.first_decision + newest.rows
+            FROM ({ends}) JOIN rounds AS oldest ON oldest.id = low JOIN rounds AS newest ON newest.id = high"""
+        return range(*self._connection.execute(query, {"since": since, "until": until}).fetchone() or [0])
+
+    def numbers_from(self, first: int, most: int) -> list[int]:
+        """Return the next numbers that stored rounds have, rising. A restore leaves a gap in them."""
+        query = """SELECT first_decision, rows FROM rounds WHERE first_decision >= coalesce(
+            (SELECT max(first_decision) FROM rounds WHERE first_decision <= ?), 0) ORDER BY first_decision LIMIT ?"""
+        rounds = self._connection.execute(query, [first, most + 1]).fetchall()
+        return [each for start, rows in rounds for each in range(max(start, first), start + rows)[:most]][
+            :most
+        ]
+
+    def newest(
+        self, rows: int, before: int = 2**62, since: str = "", until: str = "9"
+    ) -> Iterator[StoredRound]:
+        """The last `rows` decisions below a number and within a time, newest round first."""
+        span = self.span(since, until)
+        query = f"""SELECT {_COLUMNS} FROM rounds WHERE first_decision >= ? AND first_decision < ?
+            AND +held_at >= ? AND +held_at < ? ORDER BY first_decision DESC"""  # + keeps it off their index
+        for row in self._connection.execute(query, [span.start, min(before, span.stop), since, until]):
+            stored = self._round(*row)
+            if end := int(np.searchsorted(stored.decisions, before)):
+                yield stored.take(slice(max(end - rows, 0), end))
+            if (rows := rows - end) <= 0:
+                return
+
+    def _round(
+        self,
+        first: int,
+        rows: int,
+        number: int,
+        held_at: str,
+        caller: str,
+        threshold: float,
+        checksum: int,
+        log_id: str,
+        release: int,
+        context: int,
+    ) -> StoredRound:
+        ids, probability, *blobs, reasons, times = packed_rows(self._connection, number)
+        stored = StoredRound(
+            number,
+            held_at,
+            Origin(caller, threshold, checksum=checksum),
+            log_id,
+            self._releases.get(release),
+            context,
+            first + np.arange(rows),
+            stored_ids(ids, rows),
+            np.frombuffer(probability),
+            unpacked(self._contexts.get(context), blobs, rows),
+            self._reasons(number, reasons, rows) if reasons else (),
+            np.frombuffer(times, "<f8") if times else None,
+        )
+        return stored.take(np.array([each is not None for each in stored.ids])) if "null" in ids else stored
+
+    def _reasons(self, number: int, places: bytes, rows: int) -> Reasons:
+        (texts,) = self._connection.execute(
+            "SELECT reason_texts FROM rounds WHERE id = ?", [number]
+        ).fetchone()
+        names, codes = tuple(json.loads(texts)), np.frombuffer(places, "<i4").reshape(rows, -1) - 1
+        return tuple(Categories(names, each) for each in codes.T)
+
+
+def _packed_reasons(reasons: Reasons) -> tuple[bytes | None, str | None]:
+    """Row after row, each reason's place among the texts, from 1. Every rank of a round has the same texts."""
+    if not reasons:
+        return None, None
+    places = np.column_stack([each.codes for each in reasons]) + 1
+    return places.astype("<i4").tobytes(), json.dumps(reasons[0].names)
+
+
+def stored_ids(text: str, rows: int) -> list[Any]:
+    return json.loads(text) or [""] * rows
+
+
+def request_digest(caller: str, request: str) -> bytes:
+    return sha256(json.dumps([caller, request]).encode()).digest()
+
+
+def rounds_with(connection: Connection, numbers: Iterable[int]) -> Iterator[tuple[Any, Ints]]:
+    """Each round's `_COLUMNS`, with those of the numbers that fall in it. The newest comes first."""
+    wanted = np.unique(np.array([within_range(each) for each in numbers], np.int64))
+    query = f"SELECT {_COLUMNS} FROM rounds WHERE first_decision <= ? ORDER BY first_decision DESC LIMIT 1"
+    while len(wanted) and (row := connection.execute(query, [int(wanted[-1])]).fetchone()):
+        first, rows = row[:2]
+        start, end = np.searchsorted(wanted, [first, first + rows])
+        if start < end:
+            yield row, wanted[start:end]
+        wanted = wanted[:start]
+
+
+def packed_rows(connection: Connection, number: int) -> Any:
+    return connection.execute(f"SELECT {PACKED_COLUMNS} FROM rounds WHERE id = ?", [number]).fetchone()

@@ -1,0 +1,108 @@
+"""Erasing decisions, for `forget` and for a retention. The caller holds the transaction."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from sqlite3 import Connection
+from typing import Any
+
+import numpy as np
+
+from wocbots.data.arrays import Ints
+from wocbots.store.crowd.decisions import (
+    ERASED_ROWS,
+    PACKED_COLUMNS,
+    packed_rows,
+    request_digest,
+    rounds_with,
+    stored_ids,
+)
+from wocbots.store.crowd.id_index import IdIndex
+from wocbots.store.sqlite.steady_clock import is_before_cutoff
+
+ERASED_AT_ONCE = 1000  # in one transaction, for which predictions wait
+
+
+class Erasure:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._index = IdIndex(connection)
+
+    def oldest(self, most: int) -> list[tuple[int, str]]:
+        """Their numbers and times."""
+        return self._first("ORDER BY first_decision", most)
+
+    def made_before(self, cutoff: str, most: int) -> list[int]:
+        return [number for number, _ in self._first(f"WHERE {is_before_cutoff('held_at')}", most, cutoff)]
+
+    def count_before(self, cutoff: str) -> int:
+        query = (
+            f"SELECT coalesce(sum(rows - {ERASED_ROWS}), 0) FROM rounds WHERE {is_before_cutoff('held_at')}"
+        )
+        return self._connection.execute(query, {"cutoff": cutoff}).fetchone()[0]
+
+    def in_small_parts(self, numbers: Iterable[int]) -> Iterator[list[int]]:
+        """Each is quick to erase: some small rounds, or one big one."""
+        part: list[int] = []
+        rows = 0
+        for row, wanted in rounds_with(self._connection, numbers):
+            part, rows = part + wanted.tolist(), rows + row[1]
+            if rows >= ERASED_AT_ONCE:
+                yield part
+                part, rows = [], 0
+        if part:
+            yield part
+
+    def erase(self, numbers: Iterable[int]) -> int:
+        """Returns how many of them were stored. No number is given again."""
+        erased = sum(self._erase_rows(row, wanted) for row, wanted in rounds_with(self._connection, numbers))
+        self._connection.execute("UPDATE totals SET decisions = decisions - ?", [erased])
+        return erased
+
+    def retire_requests(self, numbers: Iterable[int]) -> set[str]:
+        """Drop the ids and checksums of the requests behind these decisions, and refuse retries. Returns the ids."""
+        query = "SELECT caller, request FROM rounds WHERE id = ? AND request IS NOT NULL"
+        asked = {
+            each
+            for row, _ in rounds_with(self._connection, numbers)
+            for each in self._connection.execute(query, [row[2]])
+        }
+        clear = "UPDATE rounds SET request = NULL, checksum = 0 WHERE caller = ? AND request = ?"
+        self._connection.executemany(clear, asked)
+        digests = ([request_digest(*each)] for each in asked)
+        self._connection.executemany("INSERT OR IGNORE INTO forgotten_requests VALUES (?)", digests)
+        return {request for _, request in asked}
+
+    def _first(self, clauses: str, most: int, cutoff: str = "") -> list[tuple[int, str]]:
+        query = f"SELECT first_decision, rows, held_at, ids FROM rounds {clauses} LIMIT :most"
+        found = (
+            (number, held_at)
+            for first, rows, held_at, ids in self._connection.execute(query, {"most": most, "cutoff": cutoff})
+            for number, each in enumerate(stored_ids(ids, rows), first)
+            if each is not None
+        )
+        return list(islice(found, most))
+
+    def _erase_rows(self, columns: Sequence[Any], decisions: Ints) -> int:
+        first, rows, number = columns[:3]
+        text, *blobs = packed_rows(self._connection, number)
+        ids = stored_ids(text, rows)
+        places = [place for place in (decisions - first).tolist() if ids[place] is not None]
+        self._index.remove((ids[place], first + place) for place in places)
+        for place in places:
+            ids[place] = None
+        if ids.count(None) == rows:
+            self._index.remove_round(number)
+            self._connection.execute("DELETE FROM rounds WHERE id = ?", [number])
+        else:
+            rest = json.dumps(ids), *(blob and _zeroed(blob, rows, places) for blob in blobs)
+            self._connection.execute(
+                f"UPDATE rounds SET ({PACKED_COLUMNS}) = (?, ?, ?, ?, ?, ?, ?) WHERE id = ?", [*rest, number]
+            )
+        return len(places)
+
+
+def _zeroed(blob: bytes, rows: int, places: Sequence[int]) -> bytes:
+    by_row = np.frombuffer(blob, np.uint8).reshape(rows, len(blob) // rows).copy()
+    by_row[places] = 0
+    return by_row.tobytes()

@@ -1,0 +1,149 @@
+"""Stored outcomes. Each holds a copy of its row's transcript, so that reweighting reads no rounds."""
+
+import json
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Sequence
+from sqlite3 import Connection
+from typing import Any
+
+import numpy as np
+
+from wocbots.crowd.rules.outcomes import Reported
+from wocbots.data.arrays import Ints
+from wocbots.store.crowd.contexts import Contexts, packed, unpacked
+from wocbots.store.crowd.decisions import StoredRound
+
+ADDED, CORRECTED = 1, 2  # since the last reweighting, in the column `unweighed`
+
+_GIVEN = "(SELECT value FROM json_each(?))"
+_COLUMNS = "occasion, release, id, number, coalesce(decision, 0), positive, opinions, unheld, beliefs"
+
+
+class Outcomes:
+    """The caller holds the transaction."""
+
+    def __init__(self, connection: Connection, contexts: Contexts) -> None:
+        self._connection = connection
+        self._contexts = contexts
+
+    def count(self) -> int:
+        return self._connection.execute("SELECT count(*) FROM outcomes").fetchone()[0]
+
+    def labels_of(self, decisions: Iterable[int]) -> dict[int, bool]:
+        query = f"SELECT decision, positive FROM outcomes WHERE decision IN {_GIVEN}"
+        return {
+            number: bool(label)
+            for number, label in self._connection.execute(query, [json.dumps(list(decisions))])
+        }
+
+    def of_decisions(self, decisions: Iterable[int]) -> list[Reported]:
+        return self._select(f"WHERE decision IN {_GIVEN}", json.dumps(list(decisions)))
+
+    def latest_for(
+        self, ids: Collection[str], counts: Callable[[str, int], bool] = lambda row_id, release: True
+    ) -> list[Reported]:
+        """For each id, the outcome of its latest decision that has one, among those of a release that `counts`."""
+        latest = [
+            next((number for number, release in self._of_id(each) if counts(each, release)), 0)
+            for each in ids
+        ]
+        return self._select(f"WHERE number IN {_GIVEN}", json.dumps(latest))
+
+    def newest(self, most: int) -> list[Reported]:
+        return self._select("ORDER BY number DESC LIMIT ?", most, by_release=False)
+
+    def newest_weighed(self, most: int) -> list[Reported]:
+        return self._select("WHERE NOT unweighed ORDER BY number DESC LIMIT ?", most, by_release=False)
+
+    def unreported_around(self, decisions: Ints) -> int:
+        """Count the decisions with no outcome, in the rounds from the first of these decisions to the last."""
+        if not (stored := decisions[decisions > 0]).size:
+            return 0
+        query = """WITH span AS (
+                SELECT sum(rows) AS decided, min(first_decision) AS first, max(first_decision + rows) - 1 AS last
+                FROM rounds WHERE first_decision BETWEEN
+                (SELECT max(first_decision) FROM rounds WHERE first_decision <= ?) AND ?
+            ) SELECT decided - (SELECT count(*) FROM outcomes WHERE decision BETWEEN first AND last) FROM span"""
+        return self._connection.execute(query, [int(stored.min()), int(stored.max())]).fetchone()[0] or 0
+
+    def unweighed(self, kind: int) -> list[Reported]:
+        return self._select("WHERE unweighed > 0 AND unweighed = ? ORDER BY number", kind)
+
+    def add(self, outcomes: Iterable[tuple[StoredRound, int, bool]], by: str) -> None:
+        """Store outcomes, each given as a stored round, a row of it, and that row's label.
+
+        All that wait for a reweighting are kept in the order of their decisions. In the order of a file that is
+        sorted by label, the newest outcomes would all have one label.
+        """
+        query = f"SELECT count(*) FROM outcomes WHERE unweighed > 0 AND unweighed = {ADDED}"
+        (waiting,) = self._connection.execute(query).fetchone()
+        outcomes = sorted(outcomes, key=lambda each: each[0].decisions[each[1]])
+        self._connection.executemany(
+            f"INSERT INTO outcomes VALUES (NULL, ?, ?, ?, datetime('now'), ?, {ADDED}, ?, ?, ?, ?, ?)",
+            (
+                (
+                    *(
+                        stored.ids[row],
+                        int(stored.decisions[row]),
+                        label,
+                        by,
+                        stored.crowd.version,
+                        stored.context_number,
+                    ),
+                    *packed(stored.transcript.take(slice(row, row + 1))),
+                )
+                for stored, row, label in outcomes
+            ),
+        )
+        if waiting and outcomes:
+            self._connection.execute(
+                f"""UPDATE outcomes SET number = ranked.new FROM (
+                    SELECT number AS old, max(number) OVER () + row_number() OVER (ORDER BY decision) AS new
+                    FROM outcomes WHERE unweighed > 0 AND unweighed = {ADDED}
+                ) AS ranked WHERE number = ranked.old"""
+            )
+
+    def reverse(self, numbers: Collection[int], by: str) -> None:
+        """Give these outcomes the other label. Two corrections that no reweighting has seen cancel out."""
+        self._connection.execute(
+            f"""UPDATE outcomes SET positive = NOT positive, reported_at = datetime('now'), reported_by = ?,
+            unweighed = CASE unweighed WHEN 0 THEN {CORRECTED} WHEN {CORRECTED} THEN 0 ELSE unweighed END
+            WHERE number IN {_GIVEN}""",
+            [by, json.dumps(list(numbers))],
+        )
+
+    def ids_by_number(self, ids: Collection[str]) -> dict[int, str]:
+        """Of every outcome of these ids."""
+        return {number: each for each in ids for number, _ in self._of_id(each)}
+
+    def erase(self, numbers: Collection[int]) -> None:
+        self._connection.execute(
+            f"DELETE FROM outcomes WHERE number IN {_GIVEN}", [json.dumps(list(numbers))]
+        )
+
+    def unweighed_reporters(self) -> list[str]:
+        query = "SELECT DISTINCT reported_by FROM outcomes WHERE unweighed > 0"
+        return sorted(name for (name,) in self._connection.execute(query))
+
+    def mark_weighed(self) -> None:
+        self._connection.execute("UPDATE outcomes SET unweighed = 0 WHERE unweighed > 0")
+
+    def _of_id(self, row_id: str) -> list[tuple[int, int]]:
+        """Numbers and releases, latest first. The id is bound, since SQLite's JSON cuts text short at a NUL."""
+        query = "SELECT number, release FROM outcomes WHERE id = ? ORDER BY decision DESC, number DESC"
+        return self._connection.execute(query, [row_id]).fetchall()
+
+    def _select(self, clauses: str, value: object, by_release: bool = True) -> list[Reported]:
+        groups = defaultdict(list)
+        for context, release, *row in self._connection.execute(
+            f"SELECT {_COLUMNS} FROM outcomes {clauses}", [value]
+        ):
+            groups[context, release * by_release].append(row)
+        return [self._reported(*key, rows) for key, rows in groups.items()]
+
+    def _reported(self, context: int, release: int, rows: Sequence[Sequence[Any]]) -> Reported:
+        ids, numbers, decisions, labels, *blobs = zip(*rows, strict=True)
+        transcript = unpacked(self._contexts.get(context), [b"".join(each) for each in blobs], len(rows))
+        return Reported(
+            release, transcript, list(ids), np.array(numbers), np.array(decisions), np.array(labels, bool)
+        )

@@ -1,0 +1,140 @@
+"""Releases: each is a crowd with its trust, under a number, and never changes. The caller holds the transaction."""
+
+import json
+from collections import defaultdict
+from dataclasses import replace
+from sqlite3 import Connection
+
+from cachetools import LRUCache
+
+from wocbots.crowd.answers import Promotion, Release
+from wocbots.crowd.crowd import Crowd
+from wocbots.crowd.hearing import Hearing
+from wocbots.crowd.pooling.trust import Trust
+from wocbots.errors import NotFoundError
+from wocbots.store.sqlite.format import within_range
+from wocbots.store.stored_names import from_stored, to_stored
+
+_LIVE = "(SELECT release FROM promotions ORDER BY id DESC LIMIT 1)"
+_REWEIGHTED = ("base_rate", "weights", "missingness")  # of a pool
+
+
+class Releases:
+    """Releases that differ only in their trust share a row of `crowds`."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._cache: LRUCache[tuple[str, int, int], Crowd] = LRUCache(32)
+
+    def live(self) -> Crowd | None:
+        (number,) = self._connection.execute(f"SELECT {_LIVE}").fetchone()
+        return self.get(number) if number else None
+
+    def get(self, number: int) -> Crowd:
+        query = "SELECT crowd, (SELECT count(*) FROM hearings) FROM trusts WHERE version = ?"
+        if (found := self._connection.execute(query, [within_range(number)]).fetchone()) is None:
+            raise NotFoundError(
+                f"There is no release {number}. `wocbots releases` lists those that there are."
+            )
+        if (key := ("release", number, found[1])) not in self._cache:
+            self._cache[key] = self._with_trust(self._agents(*found), number)
+        return self._cache[key]
+
+    def newest_like(self, crowd: Crowd) -> Crowd:
+        """The newest release of these same agents, which has seen the most outcomes."""
+        query = "SELECT max(version) FROM trusts WHERE crowd = (SELECT crowd FROM trusts WHERE version = ?)"
+        return self.get(self._connection.execute(query, [crowd.version]).fetchone()[0])
+
+    def newest_number(self) -> int:
+        return self._connection.execute("SELECT coalesce(max(version), 0) FROM trusts").fetchone()[0]
+
+    def numbers(self) -> list[int]:
+        return [
+            number for (number,) in self._connection.execute("SELECT version FROM trusts ORDER BY version")
+        ]
+
+    def add(self, crowd: Crowd, change: str, by: str) -> Crowd:
+        """Store a crowd whose agents have changed. Returns it with its number."""
+        text = json.dumps(to_stored(replace(crowd, hearings=())))
+        row = self._connection.execute("INSERT INTO crowds (crowd) VALUES (?)", [text]).lastrowid
+        stored = {version for (version,) in self._connection.execute("SELECT version FROM hearings")}
+        for hearing in crowd.hearings:
+            if hearing.version not in stored:
+                self.add_hearing(hearing)
+        return self._add_trust(crowd, row, change, by)
+
+    def add_reweighted(self, crowd: Crowd, change: str, by: str) -> Crowd:
+        """Store a release of which only the trust has changed. Returns it with its new number."""
+        (row,) = self._connection.execute(
+            "SELECT crowd FROM trusts WHERE version = ?", [crowd.version]
+        ).fetchone()
+        return self._add_trust(crowd, row, change, by)
+
+    def add_hearing(self, hearing: Hearing) -> None:
+        self._connection.execute(
+            "INSERT INTO hearings VALUES (?, ?)", [hearing.version, json.dumps(to_stored(hearing))]
+        )
+
+    def promote(self, number: int, by: str) -> None:
+        self._connection.execute("INSERT INTO promotions VALUES (NULL, ?, datetime('now'), ?)", [number, by])
+
+    def listed(self, after: int = 0, most: int = -1) -> list[Release]:
+        """Oldest first."""
+        query = f"""SELECT version, version = {_LIVE}, saved_at, made_by, change, crowd FROM trusts
+            WHERE version > ? ORDER BY version LIMIT ?"""
+        rows = self._connection.execute(query, [after, most]).fetchall()
+        promotions = defaultdict(list)
+        query = "SELECT release, promoted_at, promoted_by FROM promotions WHERE release BETWEEN ? AND ? ORDER BY id"
+        for number, *promotion in self._connection.execute(query, [after + 1, rows[-1][0] if rows else 0]):
+            promotions[number].append(Promotion(*promotion))
+        query = """SELECT id, json_extract(crowd, '$.threshold', '$.labels.target') FROM crowds
+            WHERE id IN (SELECT value FROM json_each(?))"""
+        found = self._connection.execute(query, [json.dumps([row[-1] for row in rows])])
+        terms = {crowd: json.loads(text) for crowd, text in found}
+        return [
+            Release(number, bool(live), at, by, change, tuple(promotions[number]), *terms[crowd])
+            for number, live, at, by, change, crowd in rows
+        ]
+
+    def waiting(self) -> list[int]:
+        """Those that have never been live, and that no later reweighting of their agents has overtaken."""
+        query = """SELECT (SELECT max(version) FROM trusts WHERE crowd = crowds.id) AS newest FROM crowds
+            WHERE newest AND NOT EXISTS (SELECT 1 FROM promotions WHERE release = newest) ORDER BY newest"""
+        return [number for (number,) in self._connection.execute(query)]
+
+    def main_changes(self) -> list[int]:
+        """Those that changed the agents, and those that were gone back to."""
+        query = """SELECT (SELECT min(version) FROM trusts WHERE crowd = crowds.id) AS first FROM crowds WHERE first
+            UNION SELECT release FROM promotions GROUP BY release HAVING count(*) > 1"""
+        return [number for (number,) in self._connection.execute(query)]
+
+    def clear_cache(self) -> None:
+        self._cache.clear()
+
+    def _add_trust(self, crowd: Crowd, row: int | None, change: str, by: str) -> Crowd:
+        """Outcomes change only the base rate and the weights of a pool, so its bulk is left out."""
+        trust = to_stored(crowd.trust)
+        trust["pool"] = trust["pool"] and {name: trust["pool"][name] for name in _REWEIGHTED}
+        insert = "INSERT INTO trusts VALUES (NULL, ?, datetime('now'), ?, ?, ?)"
+        return replace(
+            crowd,
+            version=self._connection.execute(insert, [row, json.dumps(trust), by, change]).lastrowid or 0,
+        )
+
+    def _agents(self, row: int, hearings: int) -> Crowd:
+        if (key := ("crowd", row, hearings)) not in self._cache:
+            crowd = json.loads(
+                self._connection.execute("SELECT crowd FROM crowds WHERE id = ?", [row]).fetchone()[0]
+            )
+            query = "SELECT hearing FROM hearings WHERE version IN (SELECT value FROM json_each(?)) ORDER BY rowid"
+            versions = json.dumps([agent["version"] for agent in crowd["agents"]])
+            crowd["hearings"] = [json.loads(text) for (text,) in self._connection.execute(query, [versions])]
+            self._cache[key] = from_stored(crowd, Crowd)
+        return self._cache[key]
+
+    def _with_trust(self, crowd: Crowd, number: int) -> Crowd:
+        trust = json.loads(
+            self._connection.execute("SELECT trust FROM trusts WHERE version = ?", [number]).fetchone()[0]
+        )
+        trust["pool"] = trust["pool"] and to_stored(crowd.trust.pool) | trust["pool"]
+        return replace(crowd, trust=from_stored(trust, Trust), version=number)

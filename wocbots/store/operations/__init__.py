@@ -1,0 +1,1 @@
+"""Operations that read or change several tables of a crowd file."""

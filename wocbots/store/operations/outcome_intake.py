@@ -1,0 +1,152 @@
+"""Taking outcomes: finding the decision that each belongs to, and whether it is new, a repeat or a correction."""
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from typing import TypeVar
+
+import numpy as np
+
+from wocbots.crowd.answers import OutcomeReport, Receipt
+from wocbots.crowd.crowd import Crowd
+from wocbots.crowd.rules.outcomes import Reported
+from wocbots.errors import InputError, NotFoundError
+from wocbots.store.crowd.decisions import StoredRound
+from wocbots.store.crowd.file import CrowdFile
+
+Group = TypeVar("Group", StoredRound, Reported)
+Row = tuple[Group, int]
+
+SAME_OPINION = 1e-3  # in log-odds
+
+
+@dataclass
+class Intake:
+    """What a report comes to. Working that out only reads, so it need not hold up the writer."""
+
+    new: dict[int, tuple[StoredRound, int, bool]] = field(default_factory=dict)  # by decision
+    # By outcome: its label, and the one reported.
+    known: dict[int, tuple[bool, bool]] = field(default_factory=dict)
+    unknown: list[str] = field(default_factory=list)
+    several: int = 0
+
+    def write(self, file: CrowdFile, by: str) -> Receipt:
+        wrong = [number for number, (stored, reported) in self.known.items() if stored != reported]
+        file.outcomes.reverse(wrong, by)
+        file.outcomes.add(self.new.values(), by)
+        return Receipt(
+            len(self.new), len(self.known) - len(wrong), len(wrong), tuple(self.unknown), several=self.several
+        )
+
+    def take(
+        self, name: str, label: bool, verdict: Row[StoredRound] | None, earlier: Row[Reported] | None
+    ) -> None:
+        taken = label
+        if earlier:
+            old, row = earlier
+            _, taken = self.known.setdefault(int(old.numbers[row]), (bool(old.labels[row]), label))
+        elif verdict:
+            stored, row = verdict
+            *_, taken = self.new.setdefault(int(stored.decisions[row]), (stored, row, label))
+        else:
+            self.unknown.append(name)
+        if taken != label:
+            raise InputError(
+                f'"{name}" is given with both labels, by its id and by its decision. Keep the right one.'
+            )
+
+
+def plan_intake(file: CrowdFile, report: OutcomeReport) -> Intake:
+    intake = Intake()
+    _take_by_id(intake, file, report.by_id, report.recurring)
+    _take_by_decision(intake, file, report.by_decision)
+    return intake
+
+
+def _take_by_id(intake: Intake, file: CrowdFile, labels: Mapping[str, bool], recurring: bool | None) -> None:
+    """Each goes to the latest verdict on its id.
+
+    An id may have an outcome already, and have been decided since with other cells. `recurring` says
+    whether that is a new case. If it is None, the same label is a repeat and the other is refused.
+    """
+    crowd, found = file.crowd(), file.decisions.index.decisions_on(labels, 2, with_verdict=True)
+    rounds = file.decisions.numbered(numbers[0] for numbers in found.values())
+    verdicts = _by_id(each for each in rounds if _is_same_question(each.crowd, crowd))
+    outcomes = _earlier_outcomes(file, labels, verdicts)
+    for each, label in labels.items():
+        verdict, earlier = verdicts.get(each), outcomes.get(each)
+        if verdict and earlier and not _is_same_case(earlier, verdict, label, recurring):
+            earlier = None
+        intake.take(each, label, verdict, earlier)
+    intake.several = sum(len(found[each]) > 1 for each in verdicts)
+
+
+def _earlier_outcomes(
+    file: CrowdFile, ids: Collection[str], verdicts: Mapping[str, Row[StoredRound]]
+) -> dict[str, Row[Reported]]:
+    """Each id's latest within its verdict's training. Another training may have been live in between."""
+    live, crowd_of = file.crowd(), cache(file.releases.get)
+
+    def counts(row_id: str, release: int) -> bool:
+        then, verdict = crowd_of(release), verdicts.get(row_id)
+        return _is_same_question(then, live) and (not verdict or then.training == verdict[0].crowd.training)
+
+    return _by_id(file.outcomes.latest_for(ids, counts))
+
+
+def _take_by_decision(intake: Intake, file: CrowdFile, named: Mapping[int, tuple[str, bool]]) -> None:
+    verdicts, outcomes = (
+        _by_decision(file.decisions.numbered(named)),
+        _by_decision(file.outcomes.of_decisions(named)),
+    )
+    for number, (row_id, label) in named.items():
+        verdict, earlier = verdicts.get(number), outcomes.get(number)
+        if verdict:
+            stored, row = verdict
+            its_id, then, decided = stored.ids[row], stored.crowd, not np.isnan(stored.probability[row])
+        elif earlier:  # it has outlived its decision, and can still be corrected
+            old, row = earlier
+            its_id, then, decided = old.ids[row], file.releases.get(old.release), True
+        else:
+            raise NotFoundError(
+                f"There is no decision {number}, so no outcome was kept. `wocbots decisions` lists them."
+            )
+        if row_id not in ("", its_id):
+            raise InputError(f'Decision {number} was not about the id "{row_id}", so no outcome was kept.')
+        usable = decided and _is_same_question(then, file.crowd())
+        intake.take(row_id or str(number), label, *((verdict, earlier) if usable else (None, None)))
+
+
+def _by_id(groups: Iterable[Group]) -> dict[str, Row[Group]]:
+    return {each: (group, row) for group in groups for row, each in enumerate(group.ids)}
+
+
+def _by_decision(groups: Iterable[Group]) -> dict[int, Row[Group]]:
+    return {each: (group, row) for group in groups for row, each in enumerate(group.decisions.tolist())}
+
+
+def _is_same_question(then: Crowd, now: Crowd) -> bool:
+    return then.labels == now.labels
+
+
+def _is_same_case(
+    earlier: Row[Reported], verdict: Row[StoredRound], label: bool, recurring: bool | None
+) -> bool:
+    old, row = earlier
+    if recurring is False or (recurring is None and old.labels[row] == label):
+        return True
+    then, now = _first_opinions(*earlier), _first_opinions(*verdict)
+    if not any(abs(then[model] - now[model]) > SAME_OPINION for model in then.keys() & now.keys()):
+        return True
+    if recurring is None:
+        raise InputError(
+            f'The id "{old.ids[row]}" had the other outcome, and has been decided since with other cells. '
+            "Give --recurring if such ids are new cases, or --correcting if these labels replace the old."
+        )
+    return False
+
+
+def _first_opinions(group: StoredRound | Reported, row: int) -> dict[tuple[str, str], float]:
+    """By agent and model version."""
+    transcript = group.transcript
+    return dict(zip(transcript.context.roster.items(), transcript.opinions[0, :, row].tolist(), strict=True))

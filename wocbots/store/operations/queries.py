@@ -1,0 +1,161 @@
+"""What a crowd file is asked about its decisions and its agents. The caller holds the transaction."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from itertools import islice
+
+import numpy as np
+import pandas as pd
+
+from wocbots.crowd.agent import Agent
+from wocbots.crowd.answers import Decision, DecisionSearch, Member, Status
+from wocbots.crowd.crowd import Crowd
+from wocbots.crowd.explain.explanation import Explanation, explain
+from wocbots.crowd.explain.reasons import reasons_of
+from wocbots.crowd.tally import LEVELS, tally
+from wocbots.data.arrays import Floats, Ints
+from wocbots.errors import NotFoundError
+from wocbots.store.crowd.decisions import StoredRound
+from wocbots.store.crowd.file import CrowdFile
+from wocbots.store.crowd.losses import loss_notes
+
+ROWS_CORRELATED = 20_000
+FEWEST_ROWS_SHARED = 10
+
+
+def replay(file: CrowdFile, number: int) -> Explanation:
+    for stored in file.decisions.numbered([number]):
+        (row_id,), origin = stored.ids, stored.origin
+        others = sum(map(len, file.decisions.index.decisions_on([row_id]).values())) - bool(row_id)
+        story = explain(stored.crowd, stored.transcript, 0, row_id, origin.threshold)
+        given = float(stored.probability[0])
+        return replace(
+            story,
+            prediction=stored.crowd.prediction(given, origin.threshold),
+            probability=None if np.isnan(given) else given,
+            decision=number,
+            decided_at=stored.held_at,
+            as_of=stored.as_of(0),
+            caller=origin.caller,
+            other_decisions=others,
+            reasons=reasons_of(stored.reasons, 0),
+        )
+    raise NotFoundError(f"There is no decision {number}. `wocbots decisions` lists those that there are.")
+
+
+def replay_latest(file: CrowdFile, row_id: str) -> Explanation:
+    for (number,) in file.decisions.index.decisions_on([row_id], 1, with_verdict=True).values():
+        return replay(file, number)
+    for (number,) in file.decisions.index.decisions_on([row_id], 1).values():
+        raise NotFoundError(
+            f'The id "{row_id}" was asked about, but got no verdict. To see why, explain decision {number}.'
+        )
+    raise NotFoundError(
+        f'No verdict on the id "{row_id}" is stored. An aggregator stores those that it gives.'
+    )
+
+
+def find_decisions(file: CrowdFile, search: DecisionSearch) -> list[Decision]:
+    """Newest first."""
+    before, until = search.before or 2**62, search.until or "9"
+    if search.row:
+        numbers = [number for number in numbers_searched(file, search) if number < before]
+        rounds = (each for each in file.decisions.numbered(numbers) if search.since <= each.held_at < until)
+    else:
+        rounds = (each for each in file.decisions.newest(search.most, before, search.since, until))
+    return list(
+        islice((each for stored in rounds for each in reversed(_decisions_in(file, stored))), search.most)
+    )
+
+
+def count_decisions(file: CrowdFile, search: DecisionSearch) -> int:
+    """All that the search finds, on however many pages."""
+    if search.row and (search.since or search.until):
+        return len(find_decisions(file, replace(search, most=2**62)))
+    if search.row:
+        return len(file.decisions.index.decisions_on([search.row]).get(search.row, []))
+    return file.decisions.count(search.since, search.until)
+
+
+def numbers_searched(file: CrowdFile, search: DecisionSearch) -> Sequence[int]:
+    """The numbers, rising, among which all the pages of a search lie."""
+    span = file.decisions.span(search.since, search.until or "9")
+    if not search.row:
+        return span
+    numbers = file.decisions.index.decisions_on([search.row], before=span.stop).get(search.row, [])
+    return [number for number in reversed(numbers) if number in span]
+
+
+def _decisions_in(file: CrowdFile, stored: StoredRound) -> list[Decision]:
+    crowd, origin, numbers = stored.crowd, stored.origin, stored.decisions.tolist()
+    verdicts, outcomes = tally(crowd, stored.transcript).verdicts, file.outcomes.labels_of(numbers)
+    levels, absences = verdicts.levels_at(origin.threshold), [*verdicts.absent.names, ""]
+    return [
+        Decision(
+            *(number, stored.ids[row], stored.held_at, origin.caller, crowd.version, origin.threshold),
+            crowd.prediction(probability, origin.threshold),
+            LEVELS[levels[row]],
+            absences[verdicts.absent.codes[row]],
+            crowd.prediction(outcomes.get(number, np.nan)),
+            stored.log_id,
+            None if np.isnan(probability) else probability,
+            reasons_of(stored.reasons, row),
+            stored.as_of(row),
+            crowd.labels.target,
+        )
+        for row, (number, probability) in enumerate(zip(numbers, stored.probability.tolist(), strict=True))
+    ]
+
+
+def count_trained(file: CrowdFile, prints: Ints, release: int = 0) -> int:
+    rows = file.training_rows.read(file.runnable(release), with_ids=False)
+    return int(np.isin(prints, rows.fingerprints).sum())
+
+
+def correlate(file: CrowdFile, release: int = 0) -> tuple[list[str], Floats]:
+    """The agents, and the correlation (agents, agents) of their first opinions in training."""
+    crowd = file.runnable(release)
+    first = file.training_rows.read(crowd, with_ids=False).final.opinions[0]
+    sample = np.random.default_rng(0).permutation(first.shape[1])[:ROWS_CORRELATED]
+    correlations = pd.DataFrame(first[:, sample].T).corr(min_periods=FEWEST_ROWS_SHARED)
+    return [agent.name for agent in crowd.agents], correlations.to_numpy(np.float32)
+
+
+def status(
+    file: CrowdFile, whereabouts: Callable[[Agent], tuple[str, list[str]]], release: int = 0
+) -> Status:
+    """`whereabouts` gives an agent's state, with notes on it."""
+    if (crowd := file.releases.get(release) if release else file.releases.live()) is None:
+        return Status(
+            (),
+            "",
+            0,
+            0,
+            0,
+            newest_release=file.releases.newest_number(),
+            label_budget=file.label_answers.spent(),
+            notes=loss_notes(file.connection),
+        )
+    return Status(
+        members_of(crowd, whereabouts),
+        crowd.settings.rules,
+        crowd.version,
+        file.decisions.count(),
+        file.outcomes.count(),
+        target=crowd.labels.target,
+        newest_release=file.releases.newest_number(),
+        label_budget=file.label_answers.spent(),
+        notes=loss_notes(file.connection),
+    )
+
+
+def members_of(crowd: Crowd, whereabouts: Callable[[Agent], tuple[str, list[str]]]) -> tuple[Member, ...]:
+    members = []
+    for agent in crowd.agents:
+        record, (state, notes) = crowd.trust.records[agent.name], whereabouts(agent)
+        if record.suspended:
+            state, notes = "suspended", [record.suspended, *notes]
+        members.append(
+            Member(agent.name, agent.party, agent.columns, state, tuple(notes), agent.version, record)
+        )
+    return tuple(members)

@@ -1,0 +1,70 @@
+"""Which decisions and outcomes a chosen retention deletes. The caller holds the transaction."""
+
+from dataclasses import dataclass
+
+from wocbots.crowd.answers import counted
+from wocbots.errors import InputError
+from wocbots.store.crowd.erasure import ERASED_AT_ONCE
+from wocbots.store.crowd.file import CrowdFile
+from wocbots.store.sqlite.format import within_range
+from wocbots.store.sqlite.steady_clock import SteadyClock, is_before_cutoff
+
+_EVERY = 2**62
+
+
+@dataclass(frozen=True)
+class Retention:
+    """Whatever is past either limit is deleted."""
+
+    days: float | None = None
+    newest: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.days is not None and not self.days > 0:
+            raise InputError(f"The days to keep are a number above 0, not {self.days}.")
+
+    def __bool__(self) -> bool:
+        return bool(self.days or self.newest)
+
+    def __str__(self) -> str:
+        limits = [f"older than {self.days:,g} day{'s' * (self.days != 1)}"] if self.days else []
+        limits += [f"past the newest {self.newest:,}"] if self.newest else []
+        return f"decisions and outcomes {' or '.join(limits)}"
+
+    def cutoff(self, clock: SteadyClock) -> str:
+        """Return the time before which records are due. With no limit in days, no time is before it."""
+        return clock.cutoff(self.days) if self.days else ""
+
+    def due(self, file: CrowdFile, cutoff: str) -> str:
+        """What would be deleted now, in words, or nothing."""
+        decisions = max(file.erasure.count_before(cutoff), self._surplus(file))
+        outcomes = len(self.due_outcomes(file, cutoff, _EVERY))
+        if not (decisions or outcomes):
+            return ""
+        return (
+            f"{decisions:,} of {counted(file.decisions.count(), 'decision')} "
+            f"and {outcomes:,} of {counted(file.outcomes.count(), 'outcome')}"
+        )
+
+    def due_decisions(self, file: CrowdFile, cutoff: str) -> list[int]:
+        """The next few."""
+        surplus = file.erasure.oldest(min(self._surplus(file), ERASED_AT_ONCE))
+        return [number for number, _ in surplus] or file.erasure.made_before(cutoff, ERASED_AT_ONCE)
+
+    def due_outcomes(self, file: CrowdFile, cutoff: str, most: int = ERASED_AT_ONCE) -> list[int]:
+        """Those that are past a limit, and have been counted."""
+        values = {"cutoff": cutoff, "newest": within_range(self.newest or 0), "most": most}
+        surplus = "number <= (SELECT number FROM outcomes ORDER BY number DESC LIMIT 1 OFFSET :newest)"
+        query = "SELECT number FROM outcomes WHERE {} AND NOT unweighed LIMIT :most"
+        limits = [is_before_cutoff("reported_at"), *([surplus] if self.newest else [])]
+        found = {row[0] for each in limits for row in file.connection.execute(query.format(each), values)}
+        return sorted(found)[:most]
+
+    def due_look_ups(self, file: CrowdFile, cutoff: str) -> list[int]:
+        """The next few. A tag names its id, so it is kept no longer than a decision of its time would be."""
+        is_full = self.newest and file.decisions.count() >= self.newest
+        oldest_kept = file.erasure.oldest(1)[0][1] if is_full else ""
+        return file.looked_up.older_than(max(cutoff, oldest_kept), ERASED_AT_ONCE)
+
+    def _surplus(self, file: CrowdFile) -> int:
+        return max(file.decisions.count() - (self.newest or _EVERY), 0)

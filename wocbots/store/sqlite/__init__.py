@@ -1,0 +1,1 @@
+"""What every SQLite file of ours needs: a format, a lock, a log and a clock."""

@@ -1,1 +1,0 @@
-"""Reading files, column types and encoding."""
