@@ -47,8 +47,7 @@ def opinions_without(
 class HeldBackRows:
     """What a learner keeps of a run, so that its agents can think again."""
 
-    def __init__(self, models: Mapping[str, Model], table: Table, folds: Ints) -> None:
-        held_back: Bools = folds == HELD_BACK
+    def __init__(self, models: Mapping[str, Model], table: Table, held_back: Bools) -> None:
         self._models = dict(models) if held_back.any() else {}
         self._table = take(table, held_back)
 

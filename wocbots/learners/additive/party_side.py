@@ -16,7 +16,6 @@ from wocbots.learners.additive.learner import Question, SumsLearner
 from wocbots.learners.additive.messages import EncryptedLabels, Sums
 from wocbots.learners.cancellation import stop_if_cancelled
 from wocbots.learners.rethinking import HeldBackRows
-from wocbots.learners.stage import HELD_BACK
 from wocbots.privacy.encrypted_sums import encrypted_sums
 
 
@@ -38,7 +37,7 @@ class HiddenTraining:
             agent.name: SumsLearner([named[name] for name in agent.columns], table, learned)
             for agent in agents
         }
-        self._table, self._labels, self._external = table, labels, external
+        self._table, self._labels, self.external = table, labels, external
         self._learned, self._secret = learned, secret
         self._open: dict[str, tuple[Question, Ints]] = {}  # each with the order in which its sums were sent
 
@@ -46,7 +45,7 @@ class HiddenTraining:
     def models(self) -> dict[str, Model]:
         models = {name: learner.model for name, learner in self._learners.items()}
         return (
-            {name: replace(model, first=None) for name, model in models.items()} if self._external else models
+            {name: replace(model, first=None) for name, model in models.items()} if self.external else models
         )
 
     @property
@@ -54,7 +53,7 @@ class HiddenTraining:
         return len(self._learned)
 
     def held_back(self) -> HeldBackRows:
-        return HeldBackRows(self.models, self._table, np.where(self._learned, 0, HELD_BACK))
+        return HeldBackRows(self.models, self._table, ~self._learned)
 
     def stages_learned(self, agent: str) -> int:
         return self._learners[agent].stages_learned if agent in self._learners else -1
@@ -76,8 +75,8 @@ class HiddenTraining:
             if question is None or len(shuffled) != len(order):
                 raise InputError(f"The answers for {agent} are not those to the sums that it sent.")
             opinions[agent] = self._learners[agent].learn(question, shuffled[np.argsort(order)])
-            if self._external and not question.stage:
-                opinions[agent] = self._external.by_fold(self._table, question.inputs.T).mean(axis=0)
+            if self.external and not question.stage:
+                opinions[agent] = self.external.by_fold(self._table, question.inputs.T).mean(axis=0)
         return opinions
 
 

@@ -24,16 +24,26 @@ ExternalTrainer = Callable[[Job], ExternalModel]
 
 class TableTrainer:
     def __init__(
-        self, agents: Sequence[Agent], columns: Sequence[Column], table: Table, trainer: Trainer
+        self,
+        agents: Sequence[Agent],
+        columns: Sequence[Column],
+        table: Table,
+        trainer: Trainer,
+        fit_external: ExternalTrainer | None = None,
     ) -> None:
         self._agents = {agent.name: agent for agent in agents}
         self._columns = {column.name: column for column in columns}
         self._table = table
         self._trainer = trainer
+        self._fit_external = fit_external
         self.models: dict[str, Model] = {}
+        self.external: ExternalModel | None = None
 
     def learn(self, request: StageRequest) -> dict[str, Floats]:
         """Train the next network of each agent named, and give its opinions. Stage 0 starts afresh."""
+        if request.stage == 0 and self._fit_external:
+            opinions, self.external = self.learn_external(request, self._fit_external)
+            return opinions
         if request.stage == 0:
             self._prepare(request)
         inputs, places = self._inputs, self._places
@@ -63,7 +73,7 @@ class TableTrainer:
 
     def held_back(self, folds: Ints) -> HeldBackRows:
         """Once every stage of a run is learned."""
-        return HeldBackRows(self.models, self._table, folds)
+        return HeldBackRows(self.models, self._table, folds == HELD_BACK)
 
     def _prepare(self, request: StageRequest) -> None:
         """Fit the encoders and encode the table, leaving each agent with a model that has no networks yet."""

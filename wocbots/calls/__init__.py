@@ -1,0 +1,1 @@
+"""The calls that the aggregator makes of a node, whatever carries them."""

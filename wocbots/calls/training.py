@@ -1,0 +1,69 @@
+"""The calls by which the aggregator trains a party's agents."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from wocbots.crowd.hearing import Heard
+from wocbots.data.arrays import Bools, Floats, Ints
+from wocbots.learners.additive.messages import EncryptedLabels, Sums
+from wocbots.learners.stage import StageRequest
+
+
+@dataclass(frozen=True)
+class TrainingRows:
+    """The rows of a training that one party is sent."""
+
+    ids: Sequence[str] = ()
+    times: Floats | None = None
+    target: str = ""  # the label's name, if the party has a column of that name
+
+
+@dataclass(frozen=True)
+class IdMatch:
+    """Which of those rows a party holds."""
+
+    held: Bools
+    near_misses: int = 0  # ids that would match but for their spelling
+    dated: bool = False  # whether its answers depend on the times
+    near_repeats: int = 0  # rows that look like one case seen several times
+    out_of_time: int = 0  # rows whose ids it holds only at other times
+
+
+@dataclass(frozen=True)
+class EncryptedRows:
+    """What a training with hidden labels starts from."""
+
+    rows: TrainingRows
+    held_back: Bools
+    labels: EncryptedLabels
+
+
+@dataclass(frozen=True)
+class SumsRequest:
+    """One stage of a training with hidden labels."""
+
+    version: str
+    stage: int
+    stages: int
+    deviations: Mapping[str, float]  # for each agent asked, of the noise that its sums will get
+    given: EncryptedRows | Heard  # the rows at stage 0, and what was heard at each later stage
+
+
+class TrainingCalls(Protocol):
+    """A party's part in a training. Opinions are by agent, and on the rows that the party was sent."""
+
+    async def match_ids(self, rows: TrainingRows, training: str, count_repeats: bool) -> IdMatch:
+        """Return which rows the party holds. `training` names this training in the party's own log."""
+
+    async def learn(self, request: StageRequest, rows: TrainingRows) -> Mapping[str, Floats]:
+        """Learn one stage from the labels, and return the opinions. Only stage 0 needs the `rows`."""
+
+    async def sum_labels(self, request: SumsRequest) -> Sequence[tuple[str, Sums]]:
+        """Return each agent's name with the encrypted sums that it wants to learn from."""
+
+    async def learn_from_sums(self, version: str, answers: Mapping[str, Ints]) -> Mapping[str, Floats]:
+        """Learn one stage from the noisy answers to those sums, and return the opinions."""
+
+    async def rethink(self, agent: str, stage: int, heard: Floats) -> Floats:
+        """Return a second thought on the last run's held-back rows. `heard` is (inputs, rows), flattened."""

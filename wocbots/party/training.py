@@ -1,0 +1,202 @@
+"""A party's part in a training: its agents learn from its own file, with the labels or from noisy sums of them."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import compress
+from math import prod
+from threading import Lock
+from typing import TYPE_CHECKING
+
+from wocbots.calls.training import EncryptedRows, IdMatch, SumsRequest, TrainingRows
+from wocbots.crowd.agent import Agent, ExternalModel, Model
+from wocbots.data.arrays import Bools, Floats, Ints
+from wocbots.data.cells import Table
+from wocbots.data.checks.repeats import count_near_repeats
+from wocbots.data.columns.column import Column
+from wocbots.errors import InputError, NotFoundError, StateError
+from wocbots.learners.additive.messages import Sums
+from wocbots.learners.cancellation import on_cancellable_thread
+from wocbots.learners.external.models import ProbabilityColumn, read_probabilities
+from wocbots.learners.networks.job import Trainer
+from wocbots.learners.networks.learner import ExternalTrainer, TableTrainer
+from wocbots.learners.rethinking import HeldBackRows
+from wocbots.learners.stage import HELD_BACK, StageRequest, without_label
+from wocbots.party.data.file import PartyFile
+from wocbots.party.data.refresh_checks import Reference, reference_of
+
+if TYPE_CHECKING:
+    from wocbots.learners.additive.party_side import HiddenTraining
+
+log = logging.getLogger(__name__)
+
+OUT_OF_TURN = "That stage doesn't follow the one before. Train again."
+
+# Stores a version's models, by agent, and the user's model that gives their first opinions.
+KeepModels = Callable[[str, Mapping[str, Model], ExternalModel | None], None]
+
+
+@dataclass
+class Run:
+    """One pass through the stages, by either learner."""
+
+    learner: "TableTrainer | HiddenTraining"
+    version: str  # empty in a holdout run, whose models are thrown away
+    stages: int
+    stages_learned: dict[str, int]  # by agent
+    table: Table
+    held_back: Bools
+    reference: Reference  # against which the party's later copies will be checked
+
+    def leads_to(self, version: str, stage: int, agents: Collection[str], rows: int) -> bool:
+        is_same_run = version == self.version and rows == len(self.held_back)
+        return is_same_run and all(self.stages_learned.get(name) == stage for name in agents)
+
+
+class PartyTraining:
+    """Answers the `TrainingCalls`, each on a thread.
+
+    `trainer` is called at the first training, so that a node which only serves never loads torch.
+    `note_asked` is given a purpose, a training's name and the party's ids that were asked about.
+    """
+
+    def __init__(
+        self,
+        agents: Mapping[str, Agent],
+        file: PartyFile,
+        secret: Callable[[], bytes],
+        keep: KeepModels,
+        note_asked: Callable[[str, str, list[str]], None],
+        trainer: Callable[[], Trainer],
+        fit_external: ExternalTrainer | None = None,
+    ) -> None:
+        self._agents = agents
+        self._file = file
+        self._secret = secret
+        self._keep = keep
+        self._note_asked = note_asked
+        self._trainer = trainer
+        self._fit_external = fit_external
+        self._learning = Lock()
+        self._run: Run | None = None  # under way
+        self._held_back: HeldBackRows | None = None  # of the last run that ended
+
+    @property
+    def learns_from_sums(self) -> bool:
+        return self._fit_external in (None, read_probabilities)
+
+    async def match_ids(self, rows: TrainingRows, training: str, count_repeats: bool) -> IdMatch:
+        return await asyncio.to_thread(self._match_ids, rows, training, count_repeats)
+
+    async def learn(self, request: StageRequest, rows: TrainingRows) -> Mapping[str, Floats]:
+        facts = {"stage": request.stage, "rows": len(request.folds), "version": request.version}
+        log.info("learning", extra=facts)
+        return await on_cancellable_thread(lambda: self._learn(request, rows))
+
+    async def sum_labels(self, request: SumsRequest) -> Sequence[tuple[str, Sums]]:
+        log.info("learning", extra={"stage": request.stage, "version": request.version, "labels": "hidden"})
+        return await on_cancellable_thread(lambda: self._sum_labels(request))
+
+    async def learn_from_sums(self, version: str, answers: Mapping[str, Ints]) -> Mapping[str, Floats]:
+        return await on_cancellable_thread(lambda: self._learn_from_sums(version, answers))
+
+    async def rethink(self, agent: str, stage: int, heard: Floats) -> Floats:
+        return await asyncio.to_thread(self._rethink, agent, stage, heard)
+
+    def _match_ids(self, rows: TrainingRows, training: str, count_repeats: bool) -> IdMatch:
+        snapshot, ids = self._file.current(), list(rows.ids)
+        held = snapshot.look_up(ids, [], rows.times)[1]
+        self._note_asked("training", training, known := snapshot.own_among(ids))
+        own, agents = list(compress(ids, held)), list(self._agents.values())
+        columns = snapshot.columns_to_learn(own, agents)[1] if count_repeats and own else []
+        near_repeats = count_near_repeats(snapshot.look_up(own, columns)[0])
+        return IdMatch(
+            held, snapshot.near_misses(ids), bool(snapshot.dating), near_repeats, len(known) - len(own)
+        )
+
+    def _learn(self, request: StageRequest, rows: TrainingRows) -> Mapping[str, Floats]:
+        held_back = request.folds == HELD_BACK
+        with self._learning:
+            if request.stage == 0:
+                agents, columns, table, reference = self._read(request.agents, rows)
+                learner = TableTrainer(
+                    agents, columns, table, lambda job: self._trainer()(job), self._fit_external
+                )
+                begun = dict.fromkeys(request.agents, 0)
+                self._run = Run(
+                    learner, request.version, request.recipe.stages, begun, table, held_back, reference
+                )
+            run = self._run_leading_to(request.version, request.stage, request.agents, len(held_back))
+            if not isinstance(run.learner, TableTrainer):
+                raise StateError(OUT_OF_TURN)
+            return self._end_stage(run, run.learner.learn(request))
+
+    def _sum_labels(self, request: SumsRequest) -> list[tuple[str, Sums]]:
+        with self._learning:
+            if isinstance(given := request.given, EncryptedRows):
+                self._run, heard, rows = self._begin_hidden(request, given), None, len(given.held_back)
+            else:
+                heard, rows = given, len(given.pooled)
+            learner = self._run_leading_to(request.version, request.stage, request.deviations, rows).learner
+            if isinstance(learner, TableTrainer):
+                raise StateError(OUT_OF_TURN)
+            return [
+                (name, learner.sums(name, deviation, heard)) for name, deviation in request.deviations.items()
+            ]
+
+    def _learn_from_sums(self, version: str, answers: Mapping[str, Ints]) -> Mapping[str, Floats]:
+        with self._learning:
+            if not (run := self._run) or run.version != version or isinstance(run.learner, TableTrainer):
+                raise StateError(OUT_OF_TURN)
+            return self._end_stage(run, run.learner.learn(answers))
+
+    def _rethink(self, agent: str, stage: int, heard: Floats) -> Floats:
+        if self._held_back is None:
+            raise StateError("This node has not just been trained, so it has no held-back rows.")
+        reading = self._held_back.reading(agent)
+        if heard.size != prod(shape := reading.shape_heard(stage)):
+            raise InputError(f"What was heard has {heard.size:,} values where {prod(shape):,} were expected.")
+        return reading.second_thought(stage, heard.reshape(shape))
+
+    def _begin_hidden(self, request: SumsRequest, given: EncryptedRows) -> Run:
+        from wocbots.learners.additive.party_side import HiddenTraining  # which loads scipy
+
+        if not self.learns_from_sums:
+            raise StateError("A node with --model needs the labels, which only an in-house party is sent.")
+        agents, columns, table, reference = self._read(request.deviations, given.rows)
+        external = ProbabilityColumn() if self._fit_external else None
+        learner = HiddenTraining(
+            agents, columns, table, ~given.held_back, given.labels, self._secret(), external
+        )
+        begun = dict.fromkeys(request.deviations, 0)
+        return Run(learner, request.version, request.stages, begun, table, given.held_back, reference)
+
+    def _read(
+        self, names: Collection[str], rows: TrainingRows
+    ) -> tuple[Sequence[Agent], Sequence[Column], Table, Reference]:
+        """Return these agents with the columns that they can learn from, the rows' cells, and a summary of the file."""
+        for name in set(names) - self._agents.keys():
+            raise NotFoundError(f'This node serves no agent "{name}".')
+        agents = [without_label(self._agents[name], rows.target) for name in names]
+        snapshot, ids = self._file.newest(), list(rows.ids)
+        agents, columns = snapshot.columns_to_learn(ids, agents, rows.times)
+        table, _ = snapshot.look_up(ids, columns, rows.times)
+        latest = None if rows.times is None else float(rows.times.max())
+        return agents, columns, table, reference_of(snapshot, columns, latest)
+
+    def _run_leading_to(self, version: str, stage: int, agents: Collection[str], rows: int) -> Run:
+        if not (self._run and self._run.leads_to(version, stage, agents, rows)):
+            raise StateError(OUT_OF_TURN)
+        return self._run
+
+    def _end_stage(self, run: Run, opinions: Mapping[str, Floats]) -> Mapping[str, Floats]:
+        """Return the opinions. After the last stage, the models are kept before the aggregator hears of them."""
+        for name in opinions:
+            run.stages_learned[name] += 1
+        if all(count == run.stages for count in run.stages_learned.values()):
+            self._run, self._held_back = None, HeldBackRows(run.learner.models, run.table, run.held_back)
+            if run.version:
+                self._keep(run.version, run.learner.models, run.learner.external)
+                self._file.note_training(run.reference, run.version)
+        return opinions

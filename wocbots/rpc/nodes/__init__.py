@@ -1,0 +1,1 @@
+"""The calls to a node, carried by gRPC."""
