@@ -1,124 +1,269 @@
-"""The aggregator's hold on its crowd file: one writer, which commits in groups, and readers that never wait for it."""
+"""A crowd's records, behind named operations. Nothing outside this package sees a table or a transaction."""
 
 import asyncio
-import time
-from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextvars import copy_context
+from collections.abc import Callable, Collection, Coroutine, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, closing, contextmanager
 from functools import partial
-from queue import SimpleQueue
-from typing import Any, TypeVar
+from pathlib import Path
+from typing import Any, BinaryIO, Concatenate, ParamSpec, TypeVar
 
+from wocbots.crowd.agent import Model
+from wocbots.crowd.answers import Forgotten, LabelBudget, OutcomeReport, Receipt, Release
 from wocbots.crowd.crowd import Crowd
+from wocbots.crowd.hearing import Hearing
+from wocbots.crowd.pooling.out_of_fold import OutOfFold
+from wocbots.data.arrays import Ints
 from wocbots.errors import StorageError
 from wocbots.rpc.health import HealthReport
-from wocbots.store.crowd import losses
-from wocbots.store.crowd.file import CrowdFile, no_live_release
-from wocbots.store.served_file import READERS, ServedFile
-from wocbots.store.sqlite.format import explained
+from wocbots.store import backups
+from wocbots.store.access import Access
+from wocbots.store.crowd.decisions import NewRound, Origin, StoredRound
+from wocbots.store.crowd.file import CrowdFile, no_live_release, writing
+from wocbots.store.crowd.refusals import read_refusals, write_refusals
+from wocbots.store.operations import changes, forgetting, outcome_intake, queries
+from wocbots.store.operations.retention import Retention
+from wocbots.store.schema import CROWD_FILE
+from wocbots.store.sqlite.at_rest import FileAtRest
+from wocbots.store.sqlite.served import LEAST_ROOM, ServedFile
+from wocbots.store.sqlite.steady_clock import Machine, SteadyClock
 
+P = ParamSpec("P")
 T = TypeVar("T")
-Work = Callable[[CrowdFile], T]
+
+
+def _reads(
+    work: Callable[Concatenate[CrowdFile, P], T],
+) -> Callable[Concatenate["Store", P], Coroutine[Any, Any, T]]:
+    """Make an operation of a function that reads the file."""
+
+    async def operation(store: "Store", /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return await store._access.read(lambda file: work(file, *args, **kwargs))
+
+    return operation
 
 
 class Store:
-    def __init__(self, file: CrowdFile) -> None:
-        self.path = file.path
-        self.shut_out: set[str] = set()
-        self.failure = ""  # of a commit; it stays until it is cleared
-        self.health = HealthReport()
-        self.retention_note = ""
-        self._waiting: SimpleQueue[tuple[Work[Any], Future[Any], bool]] = SimpleQueue()
-        self._writer, self._readers = ThreadPoolExecutor(1), ThreadPoolExecutor(READERS)
-        with file.transaction():
-            if losses.is_backup(file.connection):  # put in place by hand, so nothing was carried forward
-                losses.go_on_after_loss(file.connection, time.time())
-        self._remember(file)
-        self._served = ServedFile(file)
+    """A write is on disk when it returns, and has written nothing if it raises."""
+
+    def __init__(self, access: Access | CrowdFile) -> None:
+        self._access = access = ServedFile(access) if isinstance(access, CrowdFile) else access
+        self.path, self.shut_out = access.path, access.shut_out
+        # To go, with the two methods below, once nothing outside the store uses them.
+        self.read, self.write, self.maintain = access.read, access.write, access.maintain
+        self.health, self.retention_note = HealthReport(), ""
+
+    def close(self) -> None:
+        self._access.close()  # type: ignore[attr-defined]
+
+    async def let_go_if_displaced(self) -> str:
+        try:
+            await self.require_usable()
+        except StorageError as error:
+            return str(error)
+        return ""
+
+    @classmethod
+    @contextmanager
+    def open(cls, path: Path) -> Iterator["Store"]:
+        """Serve a crowd file, which is made if need be. Nothing else may write to it meanwhile."""
+        with writing(path) as file, closing(ServedFile(file)) as served:
+            yield cls(served)
+
+    @classmethod
+    def at_rest(cls, path: Path) -> "Store":
+        """Ask a crowd file directly. Reads take no lock, and no operation needs an event loop."""
+        CROWD_FILE.version_of(path)  # so that a wrong path is refused at once
+        return cls(FileAtRest(path))
+
+    @classmethod
+    @contextmanager
+    def held(cls, path: Path, create: bool = True) -> Iterator["Store"]:
+        """Ask a crowd file directly, and keep other writers out throughout, as during a training."""
+        with (file := FileAtRest(path)).holding(create):
+            yield cls(file)
+
+    def changing(self) -> AbstractAsyncContextManager[None]:
+        """Take a turn to change the crowd, so that each change starts from the last.
+
+        For a file at rest the block is also one transaction. For a served file, blocks must not be nested.
+        """
+        return self._access.changing()
+
+    # Releases. Whoever changes them does so within `changing`.
+
+    @property
+    def live(self) -> Crowd | None:
+        return self._access.standing.live
 
     @property
     def crowd(self) -> Crowd:
-        if self.live is None:
-            raise no_live_release(self._newest)
-        return self.live
+        """The live release. If there is none, the error says how to get one."""
+        live, newest = self._access.standing
+        if live is None:
+            raise no_live_release(newest)
+        return live
 
     async def release(self, number: int) -> Crowd:
-        """That release, or for 0 the live one."""
-        return await self.read(lambda file: file.runnable(number)) if number else self.crowd
+        """Return that release, or for 0 the live one."""
+        return await self._access.read(lambda file: file.runnable(number)) if number else self.crowd
 
-    async def read(self, work: Work[T]) -> T:
-        return await asyncio.wrap_future(self._readers.submit(copy_context().run, self._read, work))
+    models = _reads(CrowdFile.models)
+    status = _reads(queries.status)
+    correlate = _reads(queries.correlate)
+    count_trained = _reads(queries.count_trained)
+    plan_training = _reads(changes.after_training)
+    plan_removal = _reads(changes.after_removing)
 
-    async def write(self, work: Work[T], changes_crowd: bool = False) -> T:
-        """Whatever `work` wrote is on disk when this returns. If it raises, it wrote nothing."""
-        done: Future[T] = Future()
-        context = copy_context()
-        self._waiting.put((lambda file: context.run(work, file), done, changes_crowd))
-        self._writer.submit(self._commit_waiting)
-        return await asyncio.wrap_future(done)
+    async def training_rows(self, crowd: Crowd) -> OutOfFold:
+        return await self._access.read(lambda file: file.training_rows.read(crowd))
 
-    async def maintain(self, work: Work[T]) -> T:
-        """As the writer, outside any transaction. Every write waits for it."""
-        return await asyncio.wrap_future(self._writer.submit(self._maintain, work))
+    async def releases(self, after: int = 0, most: int = -1) -> list[Release]:
+        return await self._access.read(lambda file: file.releases.listed(after, most))
 
-    async def let_go_if_displaced(self) -> str:
-        """Says why, if the file is no longer the one at the path."""
-        return await asyncio.wrap_future(self._writer.submit(self._let_go_if_displaced))
+    async def releases_numbered(self, numbers: Iterable[int]) -> list[Release]:
+        return await self._access.read(lambda file: file.releases.numbered(numbers))
 
-    def close(self) -> None:
-        self._readers.shutdown()
-        self._writer.shutdown()
-        self._served.close()
+    async def release_numbers(self, every: bool) -> list[int]:
+        """Return rising numbers. Routine reweightings are left out unless `every` is given."""
+        return await self._access.read(
+            lambda file: file.releases.numbers() if every else file.releases.main_numbers()
+        )
 
-    def _let_go_if_displaced(self) -> str:
-        if displacement := self._served.displacement():
-            self._served.let_go()
-        return displacement
+    async def current_releases(self) -> tuple[Release | None, list[int]]:
+        """Return the live release, and the numbers of those that wait to be promoted."""
+        return await self._access.read(lambda file: file.releases.current())
 
-    def _maintain(self, work: Work[T]) -> T:
-        self._served.require_in_place()
-        with explained(self.path):
-            return work(self._served.writer)
+    async def add_release(self, agents: changes.NewAgents, by: str, live: bool = True) -> Crowd:
+        """Store what `plan_training` or `plan_removal` gave, and return it with its number."""
+        return await self._access.write(partial(agents.write, by=by, live=live), changes_crowd=True)
 
-    def _read(self, work: Work[T]) -> T:
-        with self._served.reader() as file:
-            return work(file)
+    async def install(self, crowd: Crowd, rows: OutOfFold, trained: Mapping[str, Model]) -> Crowd:
+        """Make a crowd that was trained in this process the live release."""
+        return await self._access.write(
+            lambda file: changes.install(file, crowd, rows, trained), changes_crowd=True
+        )
 
-    def _commit_waiting(self) -> None:
-        """All that is waiting shares one transaction, and so one sync of the disk."""
-        waiting = (self._waiting.get() for _ in range(self._waiting.qsize()))
-        if not (group := [each for each in waiting if each[1].set_running_or_notify_cancel()]):
-            return
-        try:
-            self._served.require_in_place()
-            with self._served.writer.transaction():
-                endings = [self._attempt(work, done) for work, done, _ in group]
-            self._served.require_in_place()
-            if any(changes_crowd for *_, changes_crowd in group):
-                self._remember(self._served.writer)
-        except Exception as error:
-            if isinstance(error, StorageError):
-                self.failure = str(error)
-            endings = [partial(done.set_exception, error) for _, done, _ in group]
-        for end in endings:
-            end()
+    async def promote(self, number: int, by: str) -> None:
+        await self._access.write(lambda file: file.releases.promote(number, by), changes_crowd=True)
 
-    def _attempt(self, work: Work[T], done: Future[T]) -> Callable[[], None]:
-        """Gives what to tell the caller once the group is on disk."""
-        try:
-            with self._served.writer.transaction():
-                return partial(done.set_result, work(self._served.writer))
-        except StorageError:
-            raise  # SQLite may have rolled the whole group back
-        except Exception as error:
-            return partial(done.set_exception, error)
+    async def add_hearing(self, hearing: Hearing) -> None:
+        await self._access.write(lambda file: file.releases.add_hearing(hearing), changes_crowd=True)
 
-    def _remember(self, file: CrowdFile) -> None:
-        with file.transaction():
-            self.live, self._newest, names = (
-                file.releases.live(),
-                file.releases.newest_number(),
-                file.shut_out.names(),
-            )
-        self.shut_out |= names  # in place, since the guard holds this set
-        self.shut_out &= names
+    # Decisions
+
+    replay = _reads(queries.replay)
+    replay_latest = _reads(queries.replay_latest)
+    find_decisions = _reads(queries.find_decisions)
+    find_decision = _reads(queries.find_decision)
+    find_page = _reads(queries.find_page)
+    count_decisions = _reads(queries.count_decisions)
+
+    async def record(self, origin: Origin, rounds: Iterable[NewRound]) -> tuple[list[int], list[StoredRound]]:
+        """Store a request's rounds once, however often it is sent.
+
+        Return each round's first decision number. For a retry, return instead the rounds that were stored before.
+        """
+        return await self._access.write(lambda file: file.decisions.add_once(origin, rounds))
+
+    async def index_backlog(self) -> int:
+        """Count the big rounds whose ids wait to be indexed."""
+        return await self._access.read(lambda file: file.decisions.index.backlog())
+
+    async def index_rounds(self, most: int = -1) -> None:
+        await self._access.write(lambda file: file.decisions.index.catch_up(most))
+
+    # Outcomes. Each change is worked out by reading, so that it doesn't hold up the writer. Use `changing`.
+
+    answered_ids = _reads(outcome_intake.answered_ids)
+
+    async def take_outcomes(self, report: OutcomeReport, by: str) -> Receipt:
+        intake = await self._access.read(partial(outcome_intake.plan_intake, report=report))
+        return await self._access.write(partial(intake.write, by=by))
+
+    async def reweight(self, live: bool = True) -> Receipt | None:
+        """Make a release of the outcomes that are not yet counted. Return None if there are none."""
+        if not (self.live and (reweighting := await self._access.read(changes.after_outcomes))):
+            return None
+        return await self._access.write(partial(reweighting.write, live=live), changes_crowd=True)
+
+    # Parties and callers
+
+    async def label_budget(self) -> LabelBudget | None:
+        return await self._access.read(lambda file: file.label_answers.spent())
+
+    async def keep_label_answers(
+        self, key: bytes, party: str, rho: float, answers: Ints
+    ) -> tuple[Ints, bool]:
+        """Return the first answers that were stored under this key, and whether they are the ones just given."""
+        return await self._access.write(lambda file: file.label_answers.keep_first(key, party, rho, answers))
+
+    async def find_tags(self, holder: str, key: bytes, ids: Sequence[str]) -> list[tuple[int, int]]:
+        """Return the place in `ids`, and the tag, of each id that has been looked up."""
+        return await self._access.read(lambda file: file.looked_up.find(holder, key, ids))
+
+    async def add_tags(self, holder: str, key: bytes, tags: Iterable[tuple[str, int]]) -> None:
+        await self._access.write(lambda file: file.looked_up.add(holder, key, tags))
+
+    async def refusals(self) -> dict[str, tuple[str, ...]]:
+        """Return, by agent, the parties that may not hear it."""
+        return await self._access.read(lambda file: read_refusals(file.connection))
+
+    async def set_refusals(self, refusals: Mapping[str, Sequence[str]]) -> None:
+        await self._access.write(lambda file: write_refusals(file.connection, refusals))
+
+    async def set_shut_out(self, entry: str, shut: bool) -> None:
+        await self._access.write(lambda file: file.shut_out.put(entry, shut), changes_crowd=True)
+
+    # Upkeep. An operation that must not overlap a change takes its own turn, so call none within `changing`.
+
+    async def start_clock(self, machine: Machine, trusted: bool) -> SteadyClock:
+        return await self._access.write(lambda file: SteadyClock(file.connection, machine, trusted))
+
+    async def save_clock(self, clock: SteadyClock) -> None:
+        await self._access.write(lambda file: clock.save(file.connection))
+
+    async def describe_due(self, retention: Retention, cutoff: str) -> str:
+        """Say what the retention would delete now. The text is empty if nothing is due."""
+        return await self._access.read(partial(retention.due, cutoff=cutoff))
+
+    async def delete_due(self, retention: Retention, cutoff: str) -> tuple[int, int, int]:
+        """Delete the next few records that are due, and count the decisions, outcomes and tags."""
+        async with self._access.turn():
+            due = await self._access.read(partial(retention.next_due, cutoff=cutoff))
+            return await self._access.write(due.erase) if any(due) else (0, 0, 0)
+
+    async def delete_unused_contexts(self) -> None:
+        async with self._access.turn():
+            unused = await self._access.read(lambda file: file.contexts.unused())
+            await self._access.write(lambda file: file.contexts.erase(*unused))
+
+    async def forget(self, ids: Collection[str]) -> Forgotten:
+        async with self._access.copying, self._access.turn():
+            return await forgetting.forget(self._access, ids)
+
+    async def copy(self) -> BinaryIO:
+        """Return a backup of a served file, which is gone once it is closed."""
+        async with self._access.copying:
+            await self._access.read(lambda file: None)  # which fails if another file has taken its place
+            return await asyncio.to_thread(backups.nameless_copy, self.path)
+
+    def back_up(self, out: Path) -> None:
+        backups.back_up(self.path, out)
+
+    async def require_usable(self) -> None:
+        """Raise if the disk is full, or if the file has been moved or replaced."""
+        await self._access.require_usable()
+
+    @property
+    def failure(self) -> str:
+        """Why a commit failed. It stays until `try_writing` succeeds."""
+        return self._access.failure
+
+    @failure.setter
+    def failure(self, failure: str) -> None:
+        self._access.failure = failure
+
+    async def try_writing(self) -> None:
+        """Write as much as a few rounds would, and leave nothing. A quota or a failed disk shows only so."""
+        await self._access.write(lambda file: file.contexts.try_writing(LEAST_ROOM // 2))
+        self._access.failure = ""

@@ -60,6 +60,11 @@ class Contexts:
         )
         self._connection.execute("DELETE FROM walks WHERE id NOT IN (SELECT walk FROM occasions)")
 
+    def try_writing(self, size: int) -> None:
+        """Write so many bytes, and leave nothing."""
+        row = self._connection.execute("INSERT INTO walks (walk) VALUES (zeroblob(?))", [size]).lastrowid
+        self._connection.execute("DELETE FROM walks WHERE id = ?", [row])
+
     def _once(self, table: str, digest: bytes, *values: object) -> int:
         """The number of the row with this digest, which is added if there is none."""
         if found := self._connection.execute(f"SELECT id FROM {table} WHERE digest = ?", [digest]).fetchone():

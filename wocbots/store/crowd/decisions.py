@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from hashlib import sha256
 from sqlite3 import Connection
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -38,6 +38,18 @@ class Origin:
     threshold: float = 0.5
     request: str = ""  # the caller's own id for its request, by which a retry is known
     checksum: int = 0  # of what the request asked
+
+
+class NewRound(NamedTuple):
+    """The rows that one request had in one round, before they are stored."""
+
+    release: int
+    ids: Sequence[str]
+    transcript: Transcript
+    probability: Floats
+    log_id: str = ""
+    reasons: Reasons = ()
+    times: Floats | None = None
 
 
 @dataclass(frozen=True)
@@ -108,6 +120,11 @@ class Decisions:
         ).lastrowid
         self.index.add(number or 0, first, ids, probability.tobytes())
         return first
+
+    def add_once(self, origin: Origin, rounds: Iterable[NewRound]) -> tuple[list[int], list[StoredRound]]:
+        if origin.request and (earlier := self.made_for(origin)):
+            return [], earlier
+        return [self.add(origin=origin, **each._asdict()) for each in rounds], []
 
     def count(self, since: str = "", until: str = "") -> int:
         if since or until:

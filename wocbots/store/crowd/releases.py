@@ -2,6 +2,7 @@
 
 import json
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import replace
 from sqlite3 import Connection
 
@@ -101,6 +102,24 @@ class Releases:
         query = """SELECT (SELECT max(version) FROM trusts WHERE crowd = crowds.id) AS newest FROM crowds
             WHERE newest AND NOT EXISTS (SELECT 1 FROM promotions WHERE release = newest) ORDER BY newest"""
         return [number for (number,) in self._connection.execute(query)]
+
+    def current(self) -> tuple[Release | None, list[int]]:
+        """Return the live release, and the numbers of those that wait to be promoted."""
+        live = self.live()
+        return self.numbered([live.version])[0] if live else None, self.waiting()
+
+    def numbered(self, numbers: Iterable[int]) -> list[Release]:
+        return [each for number in numbers for each in self.listed(number - 1, 1) if each.release == number]
+
+    def main_numbers(self) -> list[int]:
+        """Return the numbers that matter most: the live release, those that wait, and the main changes."""
+        live = self.live()
+        return sorted({*self.main_changes(), *self.waiting(), *([live.version] if live else [])})
+
+    def first_like(self, crowd: Crowd) -> Crowd:
+        """Return the first release of these same agents, which no outcome has reweighted."""
+        query = "SELECT min(version) FROM trusts WHERE crowd = (SELECT crowd FROM trusts WHERE version = ?)"
+        return self.get(self._connection.execute(query, [crowd.version]).fetchone()[0])
 
     def main_changes(self) -> list[int]:
         """Those that changed the agents, and those that were gone back to."""

@@ -4,10 +4,11 @@ import json
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Protocol, TypeVar
+from typing import TypeVar
 
 from wocbots.crowd.answers import Forgotten
 from wocbots.errors import StateError, StorageError
+from wocbots.store.access import Access
 from wocbots.store.backups import remove_draft
 from wocbots.store.crowd.erasure import ERASED_AT_ONCE
 from wocbots.store.crowd.file import CrowdFile
@@ -19,17 +20,6 @@ from wocbots.store.sqlite.wal import empty_wal, stale_wals
 T = TypeVar("T")
 
 CHECKPOINT_TRIES = 150  # about three seconds
-
-
-class Access(Protocol):
-    """To a crowd file that may be serving others between the steps."""
-
-    async def read(self, work: Callable[[CrowdFile], T]) -> T: ...
-
-    async def write(self, work: Callable[[CrowdFile], T]) -> T: ...
-
-    async def maintain(self, work: Callable[[CrowdFile], T]) -> T:
-        """As the writer, outside any transaction."""
 
 
 @dataclass(frozen=True)

@@ -63,6 +63,17 @@ def plan_intake(file: CrowdFile, report: OutcomeReport) -> Intake:
     return intake
 
 
+def answered_ids(file: CrowdFile, report: OutcomeReport) -> set[str]:
+    """Return the reported ids that have a stored verdict, of the live training, which the outcome can go to."""
+    labels, training = report.by_id, file.crowd().training
+    current = (stored for stored in file.decisions.latest_for(labels) if stored.crowd.training == training)
+    answered = {each for stored in current for each in stored.ids}
+    for earlier in file.outcomes.latest_for(answered):  # a verdict that has its outcome serves only a repeat
+        pairs = zip(earlier.ids, earlier.labels, strict=True)
+        answered -= {each for each, label in pairs if report.recurring or label != labels[each]}
+    return answered
+
+
 def _take_by_id(intake: Intake, file: CrowdFile, labels: Mapping[str, bool], recurring: bool | None) -> None:
     """Each goes to the latest verdict on its id.
 

@@ -77,6 +77,23 @@ def count_decisions(file: CrowdFile, search: DecisionSearch) -> int:
     return file.decisions.count(search.since, search.until)
 
 
+def find_decision(file: CrowdFile, search: DecisionSearch, number: int) -> list[Decision]:
+    """Return that decision, if it fits the rest of the search."""
+    if not any(file.decisions.numbered([number])):
+        raise NotFoundError(f"There is no decision {number}. Check the number, or search by id.")
+    found = find_decisions(file, replace(search, most=1, before=number + 1))
+    return [each for each in found if each.decision == number]
+
+
+def find_page(file: CrowdFile, search: DecisionSearch) -> tuple[list[Decision], Sequence[int]]:
+    """Return a page of decisions, with the rising numbers that lead to the pages on either side."""
+    numbers = numbers_searched(file, search)
+    if not search.row:  # then they are a span, which may have gaps
+        newer = file.decisions.numbers_from(max([search.before, *numbers[:1]]), search.most)
+        numbers = sorted({*numbers[:1], *(each for each in newer if each in numbers)})
+    return find_decisions(file, search), numbers
+
+
 def numbers_searched(file: CrowdFile, search: DecisionSearch) -> Sequence[int]:
     """The numbers, rising, among which all the pages of a search lie."""
     span = file.decisions.span(search.since, search.until or "9")

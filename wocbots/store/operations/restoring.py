@@ -17,12 +17,12 @@ import numpy as np
 from wocbots.crowd.link import run_now
 from wocbots.errors import InputError, StorageError
 from wocbots.store.backups import RESTORE_DRAFT, copy_checked, remove_draft, sync_folder
-from wocbots.store.crowd import file as crowd_file
 from wocbots.store.crowd import losses
 from wocbots.store.crowd.file import CrowdFile
 from wocbots.store.crowd.forgotten_ids import ForgottenId, add_forgotten, forgotten_among, read_forgotten
-from wocbots.store.operations.forgetting import SoleAccess, erase_ids
+from wocbots.store.operations.forgetting import erase_ids
 from wocbots.store.schema import CROWD_FILE
+from wocbots.store.sqlite.at_rest import FileAtRest
 from wocbots.store.sqlite.format import explained
 from wocbots.store.sqlite.locks import locked
 from wocbots.store.sqlite.wal import beside
@@ -74,8 +74,8 @@ def restore(backup: Path, path: Path, now: float | None = None) -> Restored:
         remove_draft(path)
         try:
             copy_checked(backup, draft)
-            with crowd_file.writing(draft) as file:
-                forgotten = _forget_again(file, carried.forgotten) if carried else 0
+            with (access := FileAtRest(draft)).holding() as file:
+                forgotten = _forget_again(access, carried.forgotten) if carried else 0
                 with file.transaction():
                     is_whole = carried is not None and carried.continues(file.connection)
                     if carried:
@@ -127,14 +127,14 @@ def _origin(connection: Connection) -> object:
     return connection.execute(query).fetchone() or object()  # with no release, it is like no other
 
 
-def _forget_again(file: CrowdFile, entries: set[ForgottenId]) -> int:
+def _forget_again(access: FileAtRest, entries: set[ForgottenId]) -> int:
     """Only what was forgotten after the backup, since a customer who was forgotten earlier may have come back."""
-    with file.transaction():
+    with access.holding() as file, file.transaction():
         since = entries - read_forgotten(file.connection)
         ids = forgotten_among(_stored_ids(file.connection), since) if since else set()
         add_forgotten(file.connection, since)
     if ids:
-        run_now(erase_ids(SoleAccess(file), ids))
+        run_now(erase_ids(access, ids))
     return len(ids)
 
 

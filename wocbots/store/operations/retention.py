@@ -1,6 +1,7 @@
 """Which decisions and outcomes a chosen retention deletes. The caller holds the transaction."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from wocbots.crowd.answers import counted
 from wocbots.errors import InputError
@@ -10,6 +11,19 @@ from wocbots.store.sqlite.format import within_range
 from wocbots.store.sqlite.steady_clock import SteadyClock, is_before_cutoff
 
 _EVERY = 2**62
+
+
+class Due(NamedTuple):
+    """The numbers of the next few records to delete."""
+
+    decisions: list[int]
+    outcomes: list[int]
+    tags: list[int]
+
+    def erase(self, file: CrowdFile) -> tuple[int, int, int]:
+        file.outcomes.erase(self.outcomes)
+        file.looked_up.erase_rows(self.tags)
+        return file.erasure.erase(self.decisions), len(self.outcomes), len(self.tags)
 
 
 @dataclass(frozen=True)
@@ -65,6 +79,11 @@ class Retention:
         is_full = self.newest and file.decisions.count() >= self.newest
         oldest_kept = file.erasure.oldest(1)[0][1] if is_full else ""
         return file.looked_up.older_than(max(cutoff, oldest_kept), ERASED_AT_ONCE)
+
+    def next_due(self, file: CrowdFile, cutoff: str) -> "Due":
+        return Due(
+            self.due_decisions(file, cutoff), self.due_outcomes(file, cutoff), self.due_look_ups(file, cutoff)
+        )
 
     def _surplus(self, file: CrowdFile) -> int:
         return max(file.decisions.count() - (self.newest or _EVERY), 0)

@@ -16,7 +16,7 @@ READERS = 3
 WAL_BYTES_KEPT = 2**26  # of a log that grew while a reader held it
 
 
-class ServedFile:
+class Connections:
     """All are opened at once, since one that was opened later might be to another file."""
 
     def __init__(self, writer: CrowdFile) -> None:

@@ -1,0 +1,46 @@
+"""A crowd file that is asked directly, with no event loop."""
+
+import shutil
+
+import pytest
+
+from tests.released.questions import RELEASES
+from wocbots.crowd.link import run_now
+from wocbots.errors import StateError
+from wocbots.store.store import Store
+
+
+@pytest.fixture
+def path(tmp_path):
+    return shutil.copy(min(RELEASES[-1].folder.glob("*.crowd")), tmp_path / "old.crowd")
+
+
+def test_reading_an_older_format_changes_nothing(path):
+    before, store = path.read_bytes(), Store.at_rest(path)
+    assert [each.release for each in run_now(store.releases()) if each.live] == [store.crowd.version]
+    assert path.read_bytes() == before and list(path.parent.iterdir()) == [path]
+
+
+def test_a_served_file_can_be_read_but_not_changed(path):
+    with Store.open(path) as served:
+        store = Store.at_rest(path)
+        assert store.crowd.version == served.crowd.version
+        with pytest.raises(StateError, match="in use by an aggregator"):
+            run_now(store.set_refusals({"bureau": ["shop"]}))
+    run_now(store.set_refusals({"bureau": ["shop"]}))
+    assert run_now(store.refusals()) == {"bureau": ("shop",)}
+
+
+def test_a_change_of_several_operations_is_all_or_nothing(path):
+    store = Store.at_rest(path)
+    earlier = store.crowd
+
+    async def remove_and_fail():
+        async with store.changing():
+            await store.add_release(await store.plan_removal(earlier.agents[0].name), "ann")
+            assert len(store.crowd.agents) == len(earlier.agents) - 1
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        run_now(remove_and_fail())
+    assert store.crowd.version == Store.at_rest(path).crowd.version == earlier.version

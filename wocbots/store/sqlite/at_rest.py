@@ -1,0 +1,86 @@
+"""A crowd file that is asked directly. Nothing here waits, so `run_now` can drive it without an event loop."""
+
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, nullcontext
+from pathlib import Path
+from threading import local
+from typing import TypeVar
+
+from wocbots.store.access import Standing, Work, standing_of
+from wocbots.store.crowd.file import CrowdFile, reading, writing
+
+T = TypeVar("T")
+
+
+class _Held(local):
+    file: CrowdFile | None = None  # while this thread has the lock
+
+
+class FileAtRest:
+    """A read takes no lock and changes nothing. A write takes the lock for just that change."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.failure = ""
+        self.shut_out: set[str] = set()  # whoever can open the file may ask it
+        self.copying: AbstractAsyncContextManager[None] = nullcontext()
+        self._held = _Held()
+        self._standing: Standing | None = None
+
+    @property
+    def standing(self) -> Standing:
+        """As it was when first asked for, so that a long prediction keeps its release. A change renews it."""
+        if self._standing is None:
+            with self._reading() as file:
+                self._standing = standing_of(file)
+        return self._standing
+
+    async def read(self, work: Work[T]) -> T:
+        with self._reading() as file:
+            return work(file)
+
+    async def write(self, work: Work[T], changes_crowd: bool = False) -> T:
+        with self.holding() as file, file.transaction():
+            return work(file)
+
+    async def maintain(self, work: Work[T]) -> T:
+        with self.holding() as file:
+            return work(file)
+
+    async def require_usable(self) -> None:
+        """Do nothing, since each operation opens the file afresh and meets its own errors."""
+
+    @asynccontextmanager
+    async def turn(self) -> AsyncIterator[None]:
+        with self.holding():
+            yield
+
+    @asynccontextmanager
+    async def changing(self) -> AsyncIterator[None]:
+        with self.holding() as file, file.transaction():
+            yield
+
+    @contextmanager
+    def holding(self, create: bool = False) -> Iterator[CrowdFile]:
+        """Take the file's lock, unless this thread has it already."""
+        self._standing = None
+        try:
+            if file := self._held.file:
+                yield file
+                return
+            with writing(self.path, create) as self._held.file:
+                try:
+                    yield self._held.file
+                finally:
+                    self._held.file = None
+        finally:
+            self._standing = None
+
+    @contextmanager
+    def _reading(self) -> Iterator[CrowdFile]:
+        if file := self._held.file:
+            with file.transaction():
+                yield file
+        else:
+            with reading(self.path) as file:
+                yield file
