@@ -17,7 +17,7 @@ SERIAL_DIGITS = 40
 REVOKED = "serial:"  # before a certificate's serial number, since a name has no colon
 RENEW = "Renew it with `wocbots certs request` and `wocbots certs sign`."
 SHUT_OUT, IS_REVOKED, HAS_EXPIRED = "shut out", "its certificate is revoked", "its certificate has expired"
-TO_GRANT = "That needs a certificate signed with --grant {}."
+_TO_GRANT = "That needs a certificate signed with --grant {}."
 _REFUSALS = {
     SHUT_OUT: 'The name "{0.name}" is shut out of this crowd.',
     IS_REVOKED: 'The certificate {0.serial} of "{0.name}" is revoked. Ask for another with `wocbots certs request`.',
@@ -89,7 +89,7 @@ def read_serial(text: str) -> str:
 def require_grant(caller: Identity | None, grant: str, why: str) -> None:
     """For what only some requests to a method ask."""
     if not has_grant(caller, grant):
-        raise DeniedError(f"{why}. {TO_GRANT.format(grant)}")
+        raise DeniedError(f"{why}. {_TO_GRANT.format(grant)}")
 
 
 def why_refused(caller: Identity | None, shut_out: Collection[str]) -> str:
@@ -100,9 +100,21 @@ def why_refused(caller: Identity | None, shut_out: Collection[str]) -> str:
         return SHUT_OUT
     if REVOKED + caller.serial in shut_out:
         return IS_REVOKED
-    return HAS_EXPIRED * (caller.days_left < 0)
+    return HAS_EXPIRED if caller.days_left < 0 else ""
 
 
 def require_good_standing(caller: Identity | None, shut_out: Collection[str]) -> None:
     if reason := why_refused(caller, shut_out):
         raise DeniedError(_REFUSALS[reason].format(caller))
+
+
+def require_allowed(
+    caller: Identity | None, method: str, keys: Collection[str], shut_out: Collection[str]
+) -> None:
+    """Raise unless the caller is in good standing, and has one of these roles, grants or hosts."""
+    require_good_standing(caller, shut_out)
+    if caller is None or caller.keys.intersection(keys):
+        return
+    if caller.role == "client" and (grants := [each for each in GRANTS if each in keys]):
+        raise DeniedError(f"{caller.host} may not call {method}. {_TO_GRANT.format(grants[0])}")
+    raise DeniedError(f"{caller.host} may not call {method}, which takes one of: {', '.join(sorted(keys))}.")

@@ -3,7 +3,6 @@
 import asyncio
 import re
 from base64 import b64encode
-from collections.abc import Awaitable, Callable
 from functools import partial
 from hashlib import sha256
 from pathlib import Path
@@ -14,12 +13,11 @@ from fastapi.responses import HTMLResponse
 
 from aggregator_service.live_view.decisions import DecisionForm, decision_page
 from aggregator_service.live_view.releases import ReleaseForm, current_releases, release_page
-from wocbots.crowd.answers import DecisionSearch, Status
+from wocbots.aggregator.aggregator import Aggregator
+from wocbots.crowd.answers import DecisionSearch
 from wocbots.errors import InputError, NotFoundError
 from wocbots.reports.explanation_page import explanation_page
 from wocbots.reports.terminal import percent, shortened
-from wocbots.store.operations import queries
-from wocbots.store.store import Store
 from wocbots.web.login import add_login
 from wocbots.web.pages import Templates, new_app, status_of
 from wocbots.web.passwords import find_password
@@ -30,11 +28,9 @@ LATEST = DecisionSearch(most=10)
 TEMPLATES = Templates("aggregator_service")
 TEMPLATES.environment.filters.update(percent=percent, shortened=shortened)
 
-ReadStatus = Callable[[], Awaitable[Status]]
 
-
-def live_view(store: Store, status: ReadStatus, site: Site, password_file: Path) -> FastAPI:
-    app, pages = new_app(site), _Pages(store, status)
+def live_view(aggregator: Aggregator, site: Site, password_file: Path) -> FastAPI:
+    app, pages = new_app(site), _Pages(aggregator)
     signed_in = add_login(app, site, find_password(password_file), service="aggregator", home="/")
     private = APIRouter(dependencies=[signed_in])
     private.get("/")(pages.overview)
@@ -46,12 +42,11 @@ def live_view(store: Store, status: ReadStatus, site: Site, password_file: Path)
 
 
 class _Pages:
-    def __init__(self, store: Store, status: ReadStatus) -> None:
-        self._store = store
-        self._status = status
+    def __init__(self, aggregator: Aggregator) -> None:
+        self._aggregator, self._store = aggregator, aggregator.store
 
     async def overview(self) -> HTMLResponse:
-        latest = await self._store.read(partial(queries.find_decisions, search=LATEST))
+        latest = await self._aggregator.decisions(LATEST)
         return await self._page("Crowd", latest=latest, current=await self._store.read(current_releases))
 
     async def decisions(self, form: Annotated[DecisionForm, Query()]) -> HTMLResponse:
@@ -62,7 +57,7 @@ class _Pages:
         return await self._page("Decisions", form=form, problem="", page=page)
 
     async def explanation(self, decision: int) -> HTMLResponse:
-        story = await self._store.read(partial(queries.replay, number=decision))
+        story = await self._aggregator.replay(decision)
         return _allowed_its_script(await asyncio.to_thread(explanation_page, story))
 
     async def releases(self, form: Annotated[ReleaseForm, Query()]) -> HTMLResponse:
@@ -72,7 +67,7 @@ class _Pages:
         return await self._page("Releases", form=form, current=current, page=page)
 
     async def _page(self, title: str, status: int = 200, **values: object) -> HTMLResponse:
-        now = await self._status()
+        now = await self._aggregator.status()
         return TEMPLATES.page(
             f"{title.lower()}.html", title, status, now=now, crowd=self._store.live, **values
         )

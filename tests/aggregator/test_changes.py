@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from tests.samples import labels, loans, round_of, trained
-from wocbots.aggregator.nodes.registry import NodeRegistry
+from wocbots.aggregator.agents import InProcessAgents
 from wocbots.aggregator.records.changes import Changes
 from wocbots.crowd.answers import OutcomeReport
 from wocbots.store.crowd import file as crowd_file
@@ -34,7 +34,7 @@ def store(tmp_path):
 
 def take_together(store, reports, need_approval=False):
     async def take():
-        changes = Changes(store, NodeRegistry(None, ()), need_approval)
+        changes = Changes(store, InProcessAgents(store), need_approval)
         return await asyncio.gather(*(changes.take_outcomes(each, "web") for each in reports))
 
     return asyncio.run(take())

@@ -10,15 +10,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from aggregator_service.grpc import requests
-from wocbots.client import frames
+from wocbots.aggregator.predict import requests
 from wocbots.crowd.answers import Batch, Description
 from wocbots.data.cells import Categories
 from wocbots.data.columns.column import Column, Labels
 from wocbots.data.columns.parsing import parse
 from wocbots.data.few_rows import FEW
-from wocbots.errors import InputError
-from wocbots.rpc.messages.fields import pack_batch
+from wocbots.errors import InputError, LimitError
+from wocbots.rpc.messages.fields import pack_batch, unpack_batch
 from wocbots.v1.aggregator_pb2 import PredictRequest
 
 READINGS = [
@@ -85,7 +84,7 @@ def outcome(read):
     """What was read, in a form that can be compared, or else the error."""
     try:
         batch = read()
-    except InputError as error:
+    except (InputError, LimitError) as error:
         return str(error)
     return batch.rows, list(batch.ids), {name: spelled(cells) for name, cells in batch.table.items()}
 
@@ -96,8 +95,18 @@ def spelled(cells):
     return cells.dtype, [None if np.isnan(each) else each for each in cells]
 
 
+def from_json(message, description):
+    return requests.Request(Batch(len(message.rows)), [dict(row.items()) for row in message.rows]).read(
+        description
+    )
+
+
+def from_packed(message, description):
+    return requests.Request(unpack_batch(message)).read(description)
+
+
 def assert_same_by_both_paths(read):
-    with patch.object(frames, "FEW", -1), patch.object(requests, "FEW", -1):
+    with patch.object(requests, "FEW", -1):
         whole = outcome(read)
     assert outcome(read) == whole
 
@@ -108,15 +117,15 @@ def assert_same_by_both_paths(read):
 def test_a_frames_cells_and_ids(dtype, cells, data, column):
     series = pd.Series(data.draw(few(cells)), dtype=dtype)
     frame = pd.DataFrame({"x": series, "other": 0.5}).set_axis(range(40, 40 + len(series)))
-    assert_same_by_both_paths(lambda: frames.batch_of(frame, description_of(column), None)[0])
-    assert_same_by_both_paths(lambda: frames.batch_of(frame, description_of(), "x")[0])
+    assert_same_by_both_paths(lambda: requests.batch_of(frame, description_of(column), None)[0])
+    assert_same_by_both_paths(lambda: requests.batch_of(frame, description_of(), "x")[0])
 
 
 @settings(max_examples=100)
 @given(few(st.fixed_dictionaries({"id": TEXTS | FLOATS, "x": JSON})), COLUMNS)
 def test_json_rows(rows, column):
     request = PredictRequest(rows=rows)
-    assert_same_by_both_paths(lambda: requests.from_json(request, description_of(column)))
+    assert_same_by_both_paths(lambda: from_json(request, description_of(column)))
 
 
 @settings(max_examples=80)
@@ -125,7 +134,7 @@ def test_packed_batches(texts, column):
     names = tuple({each: None for each in texts if each is not None})
     cells = Categories(names, np.array([-1 if each is None else names.index(each) for each in texts]))
     packed = pack_batch(Batch(len(texts), (), {"x": cells}))
-    assert_same_by_both_paths(lambda: requests.from_packed(packed, description_of(column)))
+    assert_same_by_both_paths(lambda: from_packed(packed, description_of(column)))
 
 
 @pytest.mark.parametrize("column", READINGS, ids=repr)
@@ -136,15 +145,15 @@ def test_a_cell_is_read_as_training_read_it_in_json_and_when_the_client_has_pack
             trained = Batch(1, (), parse(pd.DataFrame({"x": [cell]}), [column]))
         except InputError:
             continue
-        as_json = requests.from_json(PredictRequest(rows=[{"x": cell}]), description)
-        packed = requests.from_packed(pack_batch(trained), description)
+        as_json = from_json(PredictRequest(rows=[{"x": cell}]), description)
+        packed = from_packed(pack_batch(trained), description)
         assert spelled(as_json.table["x"]) == spelled(packed.table["x"]) == spelled(trained.table["x"]), cell
 
 
 def test_plain_rows_need_no_parser_once_their_texts_are_known_and_an_error_names_its_row():
     description = description_of(Column("job", "category"), Column("age", "number"))
     frame = pd.DataFrame({"id": [7, 8], "job": ["Pilot", None], "age": ["31", "old"]})
-    with patch.object(frames, "parse", side_effect=AssertionError):
-        assert frames.batch_of(frame[:1], description, None)[0].ids == ["7"]
+    with patch.object(requests, "parse", side_effect=AssertionError):
+        assert requests.batch_of(frame[:1], description, None)[0].ids == ["7"]
     with pytest.raises(InputError, match='row 2 of column "age" holds "old"'):
-        frames.batch_of(frame, description, None)
+        requests.batch_of(frame, description, None)

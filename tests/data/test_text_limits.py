@@ -5,12 +5,11 @@ import asyncio
 import pandas as pd
 import pytest
 
-from aggregator_service.grpc.requests import from_json, from_packed
 from tests.samples import loans, round_of, runner_of, trained
+from wocbots.aggregator.predict.requests import Request, batch_of
 from wocbots.aggregator.train.training import train
-from wocbots.client.frames import batch_of
 from wocbots.client.local import LocalCrowd
-from wocbots.crowd.answers import Description
+from wocbots.crowd.answers import Batch, Description
 from wocbots.data.columns.column import Labels
 from wocbots.data.formulas import defuse, restore
 from wocbots.data.ids.canonical import read_id
@@ -27,13 +26,11 @@ HUGE = "x" * 10**6
 
 
 def through_json(row_id):
-    request = pb.PredictRequest()
-    request.rows.add().update({"id": row_id})
-    return from_json(request, NEEDS_IDS)
+    return Request(Batch(1), [{"id": row_id}]).read(NEEDS_IDS)
 
 
 def through_a_batch(row_id):
-    return from_packed(pb.Batch(rows=1, ids=[row_id], what_if=True), NEEDS_IDS)
+    return Request(Batch(1, [row_id], what_if=True)).read(NEEDS_IDS)
 
 
 def through_a_frame(row_id):

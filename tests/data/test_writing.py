@@ -107,6 +107,7 @@ def test_numbers_ids_and_ordinary_text_stay_as_they_are(tmp_path):
 
 
 def test_writing_and_the_reading_flags_load_neither_pandas_nor_numpy():
-    modules = "wocbots.data.writing, wocbots.data.columns.column, wocbots_cli.flags.reading, wocbots_cli.examples.movies"
+    modules = "wocbots.data.writing, wocbots.data.columns.column"
+    modules += ", wocbots_cli.flags.reading, wocbots_cli.examples.movies"
     script = f"import sys, {modules}; print(sorted({{'pandas', 'numpy'}} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[]\n"

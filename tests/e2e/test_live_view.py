@@ -4,7 +4,6 @@ import signal
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import replace
-from functools import partial
 from urllib.request import urlopen
 
 import pytest
@@ -15,6 +14,7 @@ from aggregator_service.live_view.app import live_view
 from tests.cluster import Cluster
 from tests.samples import features, loans, round_of, runner_of
 from wocbots import CrowdClassifier
+from wocbots.aggregator.aggregator import Aggregator
 from wocbots.casting import Role
 from wocbots.errors import StorageError
 from wocbots.rpc.address import Address
@@ -54,15 +54,17 @@ def old_crowd(cluster):
         with file.transaction():
             add_decisions(file, runner_of(classifier))
             add_releases(file)
-        store = stack.enter_context(closing(Store(file)))
-
-        async def status():
-            stored = await store.read(partial(queries.status, whereabouts=lambda agent: ("awaited", [NOTE])))
-            return replace(stored, notes=(NOTE,))
-
-        pages = serving_pages(live_view(store, status, site, cluster.folder / "old.password"), site)
+        aggregator = NotingAggregator(stack.enter_context(closing(Store(file))))
+        pages = serving_pages(live_view(aggregator, site, cluster.folder / "old.password"), site)
         portal = stack.enter_context(start_blocking_portal())
         yield stack.enter_context(portal.wrap_async_context_manager(pages))
+
+
+class NotingAggregator(Aggregator):
+    async def status(self):
+        status = await super().status()
+        members = tuple(replace(each, state="awaited", notes=(NOTE,)) for each in status.members)
+        return replace(status, members=members, notes=(NOTE,))
 
 
 def add_decisions(file, runner):

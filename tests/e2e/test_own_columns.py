@@ -126,7 +126,7 @@ def test_a_new_column_joins_from_rows_in_any_order_and_retrains_no_one(trained, 
     assert not [note for note in report.notes if note.startswith("No agent learns")]
     assert report.trained == ("own-2",) and report.scores.roc_auc > trained[2].scores.roc_auc + 0.03
     assert {each.name: each.version for each in client.status().members}.items() > versions.items()
-    assert client.remove("own-2") == ["own-2"]
+    assert client.remove("own-2").agents == ("own-2",)
     assert ask(client)["probability"].tolist() == approx(trained[3]["probability"].tolist(), abs=1e-6)
 
 

@@ -264,7 +264,7 @@ def test_a_liar_is_suspended_after_500_outcomes_and_heeded_again_once_honest(clu
 def test_a_party_can_be_removed_with_no_one_retrained(cluster):
     client, weights = cluster.client(), models_of(cluster, "bank")
     away = auc(client, without=["bureau"])
-    assert client.remove("bureau") == ["bureau"]
+    assert client.remove("bureau").agents == ("bureau",)
     assert cluster.running["bureau"].process.wait(30) == 1 and auc(client) == approx(away, abs=0.005)
     assert (
         not client.predict(NEW)["absent"].str.contains("bureau").any()

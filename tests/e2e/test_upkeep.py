@@ -19,7 +19,7 @@ from tests.cluster import Cluster, eventually
 from tests.samples import labels, loans, trained
 from tests.store.on_disk import files_holding, names_in, query
 from wocbots import AsyncClient
-from wocbots.client.frames import batch_of
+from wocbots.aggregator.predict.requests import batch_of
 from wocbots.client.local import LocalCrowd
 from wocbots.crowd.arena.policies import Policies
 from wocbots.errors import StateError

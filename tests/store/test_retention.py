@@ -89,9 +89,9 @@ def test_a_clock_that_jumps_ahead_deletes_nothing_and_retention_then_keeps_time(
     with serve() as served:
         served.report(served.decide())
         machine.error = 10 * YEAR
-        assert served.after(seconds) == (10, 1) and "--trust-clock" in served.store.retention_note
+        assert served.after(seconds) == (10, 1) and "--trust-clock" in served.expiry.note
         machine.error = 0
-        assert served.after(YEAR - seconds - HOUR) == (10, 1) and "clock" not in served.store.retention_note
+        assert served.after(YEAR - seconds - HOUR) == (10, 1) and "clock" not in served.expiry.note
         assert served.after(2 * HOUR) == (0, 0)
 
 
@@ -138,7 +138,7 @@ def test_a_long_stop_is_made_up_gradually_or_at_once_on_request(serve, machine):
     with serve() as served:
         assert served.after(2 * DAY) == (20, 0) and served.after(DAY) == (10, 0)
     with serve(trust_clock=True) as served:
-        assert "10 of 10 decisions" in served.store.retention_note and served.after(0) == (0, 0)
+        assert "10 of 10 decisions" in served.expiry.note and served.after(0) == (0, 0)
 
 
 def test_a_partys_log_outlasts_a_clock_that_is_wrong_either_way(tmp_path, machine):

@@ -1,15 +1,46 @@
-"""What needs `--grant explain`: agents' opinions, what gives them away, and parties' columns."""
+"""Who may call each operation, and what each caller may see.
+
+Agents' opinions, all that gives them away, and parties' columns need `--grant explain`.
+"""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from wocbots.access import EXPLAIN, Identity, has_grant, require_grant
+from wocbots.access import EXPLAIN, NAME, REVOKED, Identity, has_grant, read_serial, require_grant
 from wocbots.aggregator.nodes.node import Node
+from wocbots.aggregator.predict.request_batch import Decided
 from wocbots.crowd.answers import Batch, Status, TrainingReport
 from wocbots.crowd.crowd import Crowd
-from wocbots.crowd.tally import Verdicts
 from wocbots.crowd.transcript import Transcript
+from wocbots.errors import InputError
+
+ASKERS = ("operator", "client")
+ACCESS = {  # by operation: the roles and grants that may call it
+    "Describe": ASKERS,
+    "Predict": ASKERS,
+    "PredictBatch": ASKERS,
+    "PredictStream": ASKERS,
+    "Explain": ("operator", EXPLAIN),
+    "Status": ASKERS,
+    "Correlate": ("operator", EXPLAIN),
+    "ReportOutcomes": ("operator", "outcomes"),
+    "CountTrained": ("operator", "train"),
+    "Train": ("operator", "train"),
+    "WatchTraining": ("operator", "train"),
+    "CancelTraining": ("operator", "train"),
+    "ListDecisions": ("operator",),
+    "CountDecisions": ("operator",),
+    "ListReleases": ("operator", "train"),
+    "Promote": ("operator",),
+    "Forget": ("operator",),
+    "Backup": ("operator",),
+    "Remove": ("operator",),
+    "ShutOut": ("operator",),
+    "Attach": ("party", "service"),
+    "Join": ("party", "service"),
+    "Leave": ("party", "service"),
+}
 
 
 def require_whole_crowd(caller: Identity | None, without: Sequence[str]) -> None:
@@ -59,14 +90,15 @@ def status_for(caller: Identity | None, status: Status) -> Status:
     return replace(status, members=tuple(members))
 
 
-def verdicts_for(caller: Identity | None, verdicts: Verdicts, crowd: Crowd) -> Verdicts:
-    """A party's unseen categories, which are counted under "PARTY: COLUMN", go under the party's name alone."""
+def decided_for(caller: Identity | None, decided: Decided) -> Decided:
+    """Count a party's unseen categories under its name alone, and not under "PARTY: COLUMN"."""
+    verdicts, crowd = decided.verdicts, decided.crowd
     if not verdicts.unseen or has_grant(caller, EXPLAIN):
-        return verdicts
+        return decided
     sent, unseen = {column.name for column in crowd.columns}, Counter[str]()
     for name, cells in verdicts.unseen.items():
         unseen[name if name in sent else name.partition(": ")[0]] += cells
-    return replace(verdicts, unseen=unseen)
+    return replace(decided, verdicts=replace(verdicts, unseen=unseen))
 
 
 def report_for(caller: Identity | None, report: TrainingReport) -> TrainingReport:
@@ -76,3 +108,16 @@ def report_for(caller: Identity | None, report: TrainingReport) -> TrainingRepor
     overlaps = ", ".join(f"{each.party} {each.rows:,}" for each in report.parties)
     note = f"Rows in common: {overlaps}. What each party adds is shown only with --grant {EXPLAIN}."
     return replace(report, parties=(), notes=(*report.notes, note))
+
+
+def shut_out_entry(name: str, serial: str, caller: Identity) -> str:
+    """Return the entry that shuts out a name or a certificate. Callers may not shut themselves out."""
+    if serial and name:
+        raise InputError("Give a name or a serial number, and not both.")
+    if serial:
+        if (serial := read_serial(serial)) == caller.serial:
+            raise InputError("That is the certificate that you are calling with. Revoke it with another.")
+        return REVOKED + serial
+    if caller.name == name or not NAME.fullmatch(name):
+        raise InputError(f'"{name}" is your own name, or none that a certificate could bear.')
+    return name

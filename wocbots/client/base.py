@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from wocbots.client.frames import FrameRequest, Keywords, Options
-from wocbots.client.records import Time, checked_number, decisions_frame, read_decision_numbers, search_for
+from wocbots.client.records import Time, decisions_frame, read_decision_numbers, search_for
 from wocbots.crowd.answers import (
     Batch,
     Decision,
@@ -27,7 +27,7 @@ from wocbots.crowd.answers import (
 )
 from wocbots.crowd.explain.explanation import Explanation
 from wocbots.crowd.explain.notes import VerdictNotes
-from wocbots.crowd.limits import PAGE
+from wocbots.crowd.limits import PAGE, checked_number
 from wocbots.crowd.tally import Verdicts, joined
 from wocbots.data.arrays import Floats, Ints
 from wocbots.data.columns.parsing import parse
@@ -151,10 +151,6 @@ class CrowdSource(ABC):
         """Make a release the live one, whether it is newer or older. Returns the one that was live, or 0."""
         return self._promote(checked_number(release, "release"))
 
-    def remove(self, name: str) -> list[str]:
-        """Take an agent or a party out of the crowd. Nobody else is retrained."""
-        return list(self.remove_with_receipt(name).agents)
-
     def forget(self, *ids: str | int) -> Forgotten:
         """Remove these ids, with their decisions and outcomes, for good. Raises StateError if old bytes may remain."""
         if not all(isinstance(each, str | int | np.integer) for each in ids):
@@ -229,8 +225,8 @@ class CrowdSource(ABC):
         """Oldest first."""
 
     @abstractmethod
-    def remove_with_receipt(self, name: str) -> Removal:
-        """As `remove`, and says which release that made."""
+    def remove(self, name: str) -> Removal:
+        """Take an agent or a party out of the crowd, and say which release that made. Nobody else is retrained."""
 
     @abstractmethod
     def backup(self, out: str | PathLike[str]) -> None:

@@ -1,8 +1,7 @@
 """From a caller's data frame to a batch of rows, and from their verdicts back to a frame."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypedDict
 from uuid import uuid4
@@ -10,21 +9,16 @@ from uuid import uuid4
 import numpy as np
 import pandas as pd
 
-from wocbots.client.records import checked_number
+from wocbots.aggregator.predict.requests import batch_of
 from wocbots.crowd.answers import Batch, Description, require_reasons
 from wocbots.crowd.explain.notes import VerdictNotes, warn_of
+from wocbots.crowd.limits import checked_number
 from wocbots.crowd.tally import LEVELS, Verdicts
 from wocbots.crowd.threshold import require_threshold
-from wocbots.data.arrays import Floats
 from wocbots.data.cells import Categories
-from wocbots.data.columns.parsing import parse
-from wocbots.data.few_rows import FEW, parse_few, read_few_ids
-from wocbots.data.headers import find_column, match_column, source_of
-from wocbots.data.ids.canonical import as_given, read_ids
-from wocbots.data.labels.sampling import read_times
+from wocbots.data.headers import match_column
+from wocbots.data.ids.canonical import as_given
 from wocbots.data.labels.typed import label_values, text_headers
-from wocbots.data.limits import check_ids
-from wocbots.data.spelling import fold
 from wocbots.errors import InputError
 
 VERDICT_COLUMNS = ("prediction", "probability", "confidence", "absent", "decision", "release")
@@ -155,54 +149,3 @@ def _records(verdicts: Verdicts) -> dict[str, object]:
         "decision": pd.arrays.IntegerArray(verdicts.decisions, verdicts.decisions == 0),
         "release": verdicts.releases,
     }
-
-
-def batch_of(
-    frame: pd.DataFrame, description: Description, id_column: str | None
-) -> tuple[Batch, str | None]:
-    """The rows as a crowd takes them, and the header of their ids if they have any."""
-    if not len(frame):
-        raise InputError(f"There are no rows in {source_of(frame)}.")
-    for name in (
-        id_column or description.id_column,
-        description.time_column and description.time_column.name,
-    ):
-        if name and name in frame.index.names and name not in frame.columns:
-            frame = frame.reset_index(name)
-    if id_column or description.needs_ids:
-        header: str | None = find_column(frame, id_column or description.id_column)
-    else:
-        header = match_column(frame, description.id_column) if description.id_column else None
-    if len(frame) <= FEW and not frame.attrs and frame.columns.is_unique:
-        cells = dict(zip(frame.columns.tolist(), frame.to_numpy(object).T.tolist(), strict=True))
-        float_ids = header and float in map(type, cells[header])  # only their dtype says how exact they are
-        if not float_ids and (batch := small_batch(cells, description, header)):
-            return batch, header
-    ids = read_ids(frame, header) if header else []
-    check_ids(ids, source_of(frame))
-    dated = description.time_column
-    times = read_times(frame, dated) if dated and match_column(frame, dated.name) else None
-    return Batch(len(frame), ids, parse(frame, description.columns), times=times), header
-
-
-def small_batch(
-    cells: Mapping[str, Sequence[object]],
-    description: Description,
-    id_header: str | None,
-) -> Batch | None:
-    """None unless every header is exact and every cell is plain."""
-    with suppress(InputError, KeyError, StopIteration):
-        ids = read_few_ids(cells[id_header]) if id_header else []
-        table = {column.name: parse_few(cells[column.name], column) for column in description.columns}
-        return Batch(len(next(iter(cells.values()))), ids, table, times=_few_times(cells, description))
-    return None
-
-
-def _few_times(cells: Mapping[str, Sequence[object]], description: Description) -> Floats | None:
-    column = description.time_column
-    if column is None or fold(column.name) not in map(fold, cells):
-        return None
-    times = parse_few(cells[column.name], column)
-    if isinstance(times, Categories) or np.isnan(times).any():
-        raise InputError("These times need the whole parser.")
-    return times

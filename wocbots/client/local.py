@@ -62,7 +62,7 @@ class LocalCrowd(CrowdSource):
         with crowd_file.reading(self._path) as file:
             return file.releases.listed()
 
-    def remove_with_receipt(self, name: str) -> Removal:
+    def remove(self, name: str) -> Removal:
         with self._changing() as file:
             earlier, rest = file.crowd(), changes.after_removing(file, name).write(file, local_user())
         return Removal(

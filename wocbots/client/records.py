@@ -5,7 +5,6 @@ from contextlib import suppress
 from dataclasses import fields
 from datetime import UTC, date, datetime
 from itertools import islice
-from typing import Literal
 
 import pandas as pd
 
@@ -14,18 +13,12 @@ from wocbots.crowd.limits import PAGE
 from wocbots.data.distinct import distinct
 from wocbots.data.headers import find_column
 from wocbots.data.ids.canonical import read_id
-from wocbots.errors import InputError, NotFoundError
+from wocbots.errors import InputError
 
 Time = str | date | datetime
 
 _FIRST = ["decision", "id", "decided_at", "caller", "release", "threshold", "prediction", "probability"]
 COLUMNS = [*_FIRST, *(each.name for each in fields(Decision) if each.name not in _FIRST)]
-
-
-def checked_number(number: int, noun: Literal["decision", "release"]) -> int:
-    if not 1 <= number < 2 ** (32 if noun == "release" else 63):
-        raise NotFoundError(f"There is no {noun} {number}. `wocbots {noun}s` lists those that there are.")
-    return int(number)
 
 
 def search_for(row: str | int | None, since: Time | None, until: Time | None) -> DecisionSearch:

@@ -102,7 +102,7 @@ class Client(CrowdSource):
     def status(self, release: int = 0) -> Status:
         return from_message(self._call(self._stub.Status, pb.StatusRequest(release=release)), Status)
 
-    def remove_with_receipt(self, name: str) -> Removal:
+    def remove(self, name: str) -> Removal:
         return from_message(self._call(self._stub.Remove, pb.RemoveRequest(name=name)), Removal)
 
     def shut_out(self, name: str, *, lift: bool = False) -> list[str]:

@@ -1,6 +1,8 @@
 """How big a crowd, and what is asked of it, may be."""
 
-from wocbots.errors import LimitError
+from typing import Literal
+
+from wocbots.errors import LimitError, NotFoundError
 
 ROWS_A_REQUEST = 100_000  # of predictions or outcomes; a stream may hold any number of requests
 PAGE = 10_000  # decisions or releases in one answer
@@ -18,3 +20,9 @@ def require_within(count: int, limit: int, what: str, fix: str) -> None:
 
 def require_few_enough_to_train(rows: int) -> None:
     require_within(rows, TRAINING_ROWS, "training rows", "Train on a sample.")
+
+
+def checked_number(number: int, noun: Literal["decision", "release"]) -> int:
+    if not 1 <= number < 2 ** (32 if noun == "release" else 63):
+        raise NotFoundError(f"There is no {noun} {number}. `wocbots {noun}s` lists those that there are.")
+    return int(number)

@@ -8,7 +8,7 @@ from typing import Any
 
 import grpc
 
-from wocbots.access import GRANTS, TO_GRANT, Identity, require_good_standing
+from wocbots.access import require_allowed
 from wocbots.errors import DeniedError, WocbotsError
 from wocbots.logs import note_round
 from wocbots.rpc import metrics
@@ -72,16 +72,7 @@ class Guard(grpc.aio.ServerInterceptor):
         name = method.rpartition("/")[2]
         if method not in self._access:
             raise DeniedError(f"Nobody may call {name}.")
-        if caller := caller_of(context):
-            require_good_standing(caller, self._shut_out)
-            if not caller.keys.intersection(keys := self._access[method]):
-                raise _denial(caller, name, keys)
-
-
-def _denial(caller: Identity, method: str, keys: Collection[str]) -> DeniedError:
-    if caller.role == "client" and (grants := [each for each in GRANTS if each in keys]):
-        return DeniedError(f"{caller.host} may not call {method}. {TO_GRANT.format(grants[0])}")
-    return DeniedError(f"{caller.host} may not call {method}, which takes one of: {', '.join(sorted(keys))}.")
+        require_allowed(caller_of(context), name, self._access[method], self._shut_out)
 
 
 @contextmanager

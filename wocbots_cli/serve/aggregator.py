@@ -80,22 +80,25 @@ def aggregator(
       wocbots serve aggregator --crowd loans.crowd --listen 127.0.0.1:50051
     """
     from aggregator_service.main import AggregatorSetup, serve_aggregator
+    from wocbots.aggregator.aggregator import AggregatorOptions
     from wocbots.aggregator.predict.coordinator import RoundOptions
+    from wocbots.aggregator.records.upkeep import UpkeepOptions
     from wocbots.rpc.address import Address
     from wocbots.store.operations.retention import Retention
 
     setup = AggregatorSetup(
         crowd,
-        RoundOptions(quorum, patience, most_requests),
+        AggregatorOptions(
+            RoundOptions(quorum, patience),
+            UpkeepOptions(Retention(keep_days, keep), retention_delay, trust_clock),
+            most_requests,
+            approve_changes,
+        ),
         Address.parse(arena) if arena else None,
-        approve_changes,
         frozenset(in_house or ()),
         tuple(dict.fromkeys(require or ())),
         peers,
         hosting.site(web) if web else None,
         password_file or Path(f"{crowd}.password"),
-        Retention(keep_days, keep),
-        retention_delay,
-        trust_clock,
     )
     hosting.run("aggregator", listen, partial(serve_aggregator, setup))

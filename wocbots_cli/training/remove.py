@@ -23,7 +23,7 @@ def remove(
     from wocbots.reports.terminal import printable, release_text
 
     with connection.open(source) as crowd:
-        removal = crowd.remove_with_receipt(name)
+        removal = crowd.remove(name)
     names = printable(", ".join(removal.agents))
     print(f"Removed {names}." if removal.live else f"Made a release without {names}.")
     print(release_text(removal.release, removal.live, source))

@@ -96,7 +96,7 @@ def evaluate(
 
 def _releases_to_score(crowd: "CrowdSource", release: int | None) -> list[int]:
     """By number, so that one which goes live meanwhile changes nothing."""
-    from wocbots.client.records import checked_number
+    from wocbots.crowd.limits import checked_number
     from wocbots.reports.evaluation.comparison import require_same_question
 
     live = crowd.status().trust_version

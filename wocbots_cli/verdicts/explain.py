@@ -56,7 +56,7 @@ def explain(
     """
     from dataclasses import replace
 
-    from wocbots.client.records import checked_number
+    from wocbots.crowd.limits import checked_number
     from wocbots.data.read.reading import read_table
     from wocbots.reports.terminal import command, explanation_text
 

@@ -1,10 +1,10 @@
-"""Taking requests through rounds, and storing the verdicts before they are given."""
+"""Taking requests through rounds with the agents on the nodes."""
 
 import asyncio
 import logging
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 from time import monotonic
 from uuid import uuid4
@@ -13,24 +13,20 @@ from prometheus_client import Counter
 
 from wocbots.access import EXPLAIN, Identity, has_grant
 from wocbots.aggregator.disclosure import require_present_time, requiring
-from wocbots.aggregator.nodes.id_matching import IDS_A_CALL, IdMatcher, blind_nodes
+from wocbots.aggregator.nodes.id_matching import IDS_A_CALL, blind_nodes
 from wocbots.aggregator.nodes.link import RemoteLink
-from wocbots.aggregator.nodes.registry import NodeRegistry
-from wocbots.aggregator.nodes.walks import Walks
+from wocbots.aggregator.nodes.nodes import Nodes
 from wocbots.aggregator.predict.own_link import OwnLink
-from wocbots.aggregator.predict.recording import record
 from wocbots.aggregator.predict.request_batch import MOST_ROWS, Decided, RequestBatch
 from wocbots.aggregator.predict.shuffled_rounds import hold_shuffled
 from wocbots.crowd.answers import Batch
 from wocbots.crowd.crowd import Crowd
-from wocbots.crowd.limits import require_within
 from wocbots.crowd.round import hold_round
 from wocbots.crowd.rules.registry import rules_of
-from wocbots.crowd.tally import noting_drift, tally
+from wocbots.crowd.tally import tally
 from wocbots.crowd.transcript import Transcript
 from wocbots.errors import AgentError
 from wocbots.logs import note_round
-from wocbots.store.store import Store
 
 log = logging.getLogger(__name__)
 
@@ -42,9 +38,8 @@ _RERUNS = Counter("wocbots_rounds_run_again", "Rounds run again because an agent
 
 @dataclass(frozen=True)
 class RoundOptions:
-    quorum: int  # the fewest agents who must have an opinion on a row
-    timeout: float  # the most seconds to wait for an agent at each step
-    most_requests: int  # being answered or waiting
+    quorum: int = 1  # the fewest agents who must have an opinion on a row
+    timeout: float = 5  # the most seconds to wait for an agent at each step
 
 
 class DeferredError(Exception):
@@ -55,35 +50,17 @@ class DeferredError(Exception):
 
 
 class Coordinator:
-    def __init__(
-        self, store: Store, registry: NodeRegistry, walks: Walks, matcher: IdMatcher, options: RoundOptions
-    ) -> None:
-        self._store = store
-        self._registry = registry
-        self._walks = walks
-        self._matcher = matcher
+    def __init__(self, nodes: Nodes, options: RoundOptions) -> None:
+        self._registry, self._walks, self._matcher = nodes.registry, nodes.walks, nodes.matcher
         self._options = options
         self._rounds_at_once = asyncio.Semaphore(ROUNDS_AT_ONCE)
-        self._requests = 0
         self._latest: RequestBatch | None = None  # of those that other requests may join
 
-    @contextmanager
-    def admitted(self) -> Iterator[None]:
-        """Around the whole of a request, so that one too many is refused before any work is done on it."""
-        require_within(
-            self._requests + 1, self._options.most_requests, "requests at once", "Try again shortly."
-        )
-        self._requests += 1
-        try:
-            yield
-        finally:
-            self._requests -= 1
-
-    async def match_ahead(self, crowd: Crowd, batch: Batch, seconds: float | None) -> None:
+    async def match_ahead(self, crowd: Crowd, batch: Batch, deadline: float) -> None:
         """Take one step with a big batch's new ids, and defer it if any are left. Its round will name who fails."""
         if batch.rows <= IDS_A_CALL:
             return
-        timeout = self._timeout(monotonic() + (seconds or float("inf")))
+        timeout = self._timeout(deadline)
         away = {*self._registry.absent(crowd, timeout), *rules_of(crowd).left_out(crowd, batch.without)}
         present = [agent.name for agent in crowd.on_nodes if agent.name not in away]
         blind = blind_nodes({name: self._registry.nodes[name] for name in present})
@@ -97,24 +74,9 @@ class Coordinator:
                 blind = {node: name for node, name in blind.items() if name != failure.agent}
 
     async def decide(
-        self, crowd: Crowd, batch: Batch, caller: Identity | None, seconds: float | None
-    ) -> list[Decided]:
-        """The verdicts of each round that a batch took, stored unless it is a what-if. Its client waits `seconds`."""
-        rounds = await self._rounds_for(crowd, batch, caller, monotonic() + (seconds or float("inf")))
-        note_round(rounds[-1].log_id)
-        if batch.reasons:
-            may_explain = has_grant(caller, EXPLAIN)
-            rounds = [await asyncio.to_thread(each.with_reasons, batch, may_explain) for each in rounds]
-        if batch.is_in_earnest:
-            rounds = await self._store.write(
-                partial(record, batch=batch, caller=caller.name if caller else "", rounds=rounds),
-            )
-        noted = noting_drift(rounds[0].verdicts, crowd, batch.table, batch.rows)
-        return rounds if noted is rounds[0].verdicts else [replace(rounds[0], verdicts=noted), *rounds[1:]]
-
-    async def _rounds_for(
         self, crowd: Crowd, batch: Batch, caller: Identity | None, deadline: float
     ) -> list[Decided]:
+        """Return the verdicts of each round that the batch took."""
         await self._registry.settle(crowd, (deadline - monotonic()) / 2)
         require_present_time(caller, batch, crowd, self._registry.nodes)
         may_explain = has_grant(caller, EXPLAIN)

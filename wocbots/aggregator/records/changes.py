@@ -6,20 +6,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from wocbots.aggregator.nodes.registry import NodeRegistry
-from wocbots.aggregator.required import require_members
-from wocbots.client.records import checked_number
+from wocbots.aggregator.agents import Agents
 from wocbots.crowd.answers import OutcomeReport, Receipt, Removal
 from wocbots.crowd.crowd import Crowd
-from wocbots.errors import StateError
+from wocbots.crowd.limits import checked_number
 from wocbots.store.operations import changes
 from wocbots.store.operations.outcome_intake import plan_intake
 from wocbots.store.store import Store
 from wocbots.training.pipeline import Trained
 
 log = logging.getLogger(__name__)
-
-REJOIN_SECONDS = 10  # the most that a promotion waits for nodes, just after start-up
 
 
 class Changes:
@@ -28,10 +24,10 @@ class Changes:
     A change must be shielded from its caller's leaving, or its turn would end while it is still being written.
     """
 
-    def __init__(self, store: Store, registry: NodeRegistry, need_approval: bool) -> None:
+    def __init__(self, store: Store, agents: Agents, need_approval: bool) -> None:
         self.turn = asyncio.Lock()
         self._store = store
-        self._registry = registry
+        self._agents = agents
         self._goes_live = not need_approval
         self._reweighted: Receipt | None = None  # of the latest reweighting
         self._training = ""  # that it was of
@@ -66,7 +62,7 @@ class Changes:
                 if resumed := self._reweighted.resumed:
                     facts = {"release": self._reweighted.release, "resumed": resumed}
                     log.warning("outcomes that were rolled back or held count again", extra=facts)
-                self._registry.tell_trust(self._store.crowd, earlier)
+                self._agents.went_live(self._store.crowd, earlier)
 
     async def install(
         self, trained: Trained, names: Sequence[str], by: str, candidate: bool, since: Crowd | None
@@ -89,11 +85,11 @@ class Changes:
                 self._store.crowd,
                 await self._store.read(partial(changes.after_removing, name=name)),
             )
-            require_members(rest.crowd, self._registry.required, "The crowd that would be left")
+            self._agents.require_members(rest.crowd, "The crowd that would be left")
             names = [agent.name for agent in earlier.agents if agent not in rest.crowd.agents]
             release = await self._write(rest, by, self._goes_live)
         if self._goes_live:
-            self._registry.dismiss(names)
+            self._agents.went_live(release, earlier, names)
         return Removal(tuple(names), release.version, self._goes_live)
 
     async def promote(self, number: int, by: str) -> int:
@@ -102,26 +98,18 @@ class Changes:
         Returns the release that was live until now, or 0.
         """
         crowd = await self._store.release(checked_number(number, "release"))
-        await self._registry.settle(self._store.live or crowd, REJOIN_SECONDS)
+        await self._agents.settle(self._store.live or crowd)
         async with self.turn:
             live = self._store.live
-            self._require_models(crowd, live)
-            require_members(crowd, self._registry.required, f"Release {number}")
+            # An agent whose model stays the same may be away, since it is missed no more than before.
+            changed = [agent for agent in crowd.agents if not (live and agent in live.agents)]
+            self._agents.require_models(crowd, changed)
+            self._agents.require_members(crowd, f"Release {number}")
             if not (live and live.version == number):
                 await self._store.write(lambda file: file.releases.promote(number, by), changes_crowd=True)
                 log.info("release promoted", extra={"release": number, "by": by})
-                self._registry.tell_trust(crowd, live or crowd)
+                self._agents.went_live(crowd, live or crowd)
         return live.version if live else 0
-
-    def _require_models(self, crowd: Crowd, live: Crowd | None) -> None:
-        """An agent whose model stays the same may be away, since it is missed no more than before."""
-        absent = self._registry.absent(crowd)
-        changed = [agent for agent in crowd.agents if not (live and agent in live.agents)]
-        if reasons := [f"{agent.name}: {absent[agent.name]}" for agent in changed if agent.name in absent]:
-            raise StateError(
-                f"Release {crowd.version} can't go live, because of {'; '.join(reasons[:10])}. Nothing has changed. "
-                "Start each such node with the models and columns that it had for that release."
-            )
 
     async def _write(self, agents: changes.NewAgents, by: str, live: bool) -> Crowd:
         crowd = await self._store.write(partial(agents.write, by=by, live=live), changes_crowd=True)

@@ -26,6 +26,7 @@ class Expiry:
     def __init__(
         self, store: Store, turn: asyncio.Lock, retention: Retention, delay: float, machine: Machine
     ) -> None:
+        self.note = ""  # for `status`
         self._store = store
         self._turn = turn
         self._retention = retention
@@ -66,8 +67,8 @@ class Expiry:
 
     def _note(self, rule: str) -> None:
         note = f"{rule} {self._clock.disagreement() if self._retention.days else ''}".strip()
-        if note != self._store.retention_note:
-            self._store.retention_note = note
+        if note != self.note:
+            self.note = note
             log.warning("retention is on", extra={"note": note})
 
     async def _delete_all_due(self) -> None:

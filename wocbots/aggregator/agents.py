@@ -1,0 +1,154 @@
+"""Where a crowd's agents run: on nodes, or in this process. The aggregator does all else in the same way for both."""
+
+import asyncio
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+from wocbots.access import Identity
+from wocbots.aggregator.nodes.nodes import Nodes
+from wocbots.aggregator.predict.coordinator import Coordinator, RoundOptions
+from wocbots.aggregator.predict.request_batch import Decided
+from wocbots.aggregator.predict.requests import Request
+from wocbots.aggregator.required import no_verdict_notes, require_members
+from wocbots.crowd.agent import Agent
+from wocbots.crowd.answers import Member
+from wocbots.crowd.crowd import Crowd
+from wocbots.crowd.local_runner import LocalRunner
+from wocbots.crowd.tally import tally
+from wocbots.errors import InputError, StateError
+from wocbots.store.store import Store
+
+T = TypeVar("T")
+
+REJOIN_SECONDS = 10  # the most that a promotion waits for nodes, just after start-up
+
+
+class Agents(ABC):
+    required: Collection[str] = ()  # the parties without which no verdict is given
+
+    @abstractmethod
+    async def decide(self, crowd: Crowd, request: Request, caller: Identity | None) -> list[Decided]:
+        """Hold the rounds for a request whose rows have been read."""
+
+    @abstractmethod
+    def whereabouts(self, crowd: Crowd | None) -> tuple[Sequence[Member], Sequence[str]]:
+        """Return each agent's state, and notes on any absence that stops all verdicts."""
+
+    @abstractmethod
+    def require_models(self, crowd: Crowd, changed: Sequence[Agent]) -> None:
+        """Raise unless these agents could serve their models of this release now."""
+
+    def require_members(self, crowd: Crowd, release: str) -> None:
+        require_members(crowd, self.required, release)
+
+    def never_asked(self, crowd: Crowd) -> Sequence[str]:
+        """Return the agents that no round here can reach."""
+        return ()
+
+    async def compute(self, work: Callable[[], T], slow: bool = True) -> T:
+        """Do some work without holding up other requests."""
+        return work()
+
+    async def settle(self, crowd: Crowd) -> None:  # noqa: B027
+        """Give agents that are on their way a moment to arrive."""
+
+    def went_live(self, crowd: Crowd, earlier: Crowd, removed: Sequence[str] = ()) -> None:  # noqa: B027
+        """Tell the agents what a new live release means for them."""
+
+
+class InProcessAgents(Agents):
+    """The agents whose models are in the store, called as functions. Nothing here needs an event loop."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._runners: dict[int, LocalRunner] = {}  # by release
+
+    async def decide(self, crowd: Crowd, request: Request, caller: Identity | None) -> list[Decided]:
+        if crowd.version not in self._runners:
+            self._runners[crowd.version] = LocalRunner(
+                crowd, await self._store.read(lambda file: file.models(crowd))
+            )
+        if not (runner := self._runners[crowd.version]).models:
+            raise InputError(
+                f"The agents of {self._store.path} are with their parties. Ask its aggregator, as grpc://HOST:PORT."
+            )
+        rounds = ((part, runner.hold_round(part)) for part in request.batch.split(crowd.rows_a_round))
+        return [
+            Decided(crowd, list(part.ids) or [""] * part.rows, said, tally(crowd, said).verdicts, "")
+            for part, said in rounds
+        ]
+
+    def whereabouts(self, crowd: Crowd | None) -> tuple[Sequence[Member], Sequence[str]]:
+        return [_member(crowd, agent, "stored", ()) for agent in crowd.agents] if crowd else (), ()
+
+    def require_models(self, crowd: Crowd, changed: Sequence[Agent]) -> None:
+        if party := next((agent.party for agent in changed if agent.party), ""):
+            raise StateError(
+                f"Only its aggregator can tell whether {party} holds the model of release {crowd.version}. "
+                "Ask that, as grpc://HOST:PORT."
+            )
+
+    def never_asked(self, crowd: Crowd) -> Sequence[str]:
+        return [agent.name for agent in crowd.agents if agent.party]
+
+
+class NodeAgents(Agents):
+    """The agents on the nodes that have joined."""
+
+    def __init__(self, nodes: Nodes, options: RoundOptions) -> None:
+        self._registry = nodes.registry
+        self._coordinator = Coordinator(nodes, options)
+        self.required = nodes.registry.required
+
+    async def decide(self, crowd: Crowd, request: Request, caller: Identity | None) -> list[Decided]:
+        if request.may_defer:
+            await self._coordinator.match_ahead(crowd, request.batch, request.deadline)
+        return await self._coordinator.decide(crowd, request.batch, caller, request.deadline)
+
+    def whereabouts(self, crowd: Crowd | None) -> tuple[Sequence[Member], Sequence[str]]:
+        absent = self._registry.absent(crowd) if crowd else {}
+        agents = *(crowd.agents if crowd else ()), *self._registry.newcomers(crowd)
+        members = [self._member(crowd, agent, absent.get(agent.name, "")) for agent in agents]
+        return members, no_verdict_notes(crowd, absent, self.required) if crowd else ()
+
+    def require_models(self, crowd: Crowd, changed: Sequence[Agent]) -> None:
+        absent = self._registry.absent(crowd)
+        if reasons := [f"{agent.name}: {absent[agent.name]}" for agent in changed if agent.name in absent]:
+            raise StateError(
+                f"Release {crowd.version} can't go live, because of {'; '.join(reasons[:10])}. Nothing has changed. "
+                "Start each such node with the models and columns that it had for that release."
+            )
+
+    async def compute(self, work: Callable[[], T], slow: bool = True) -> T:
+        return await asyncio.to_thread(work) if slow else work()
+
+    async def settle(self, crowd: Crowd) -> None:
+        await self._registry.settle(crowd, REJOIN_SECONDS)
+
+    def went_live(self, crowd: Crowd, earlier: Crowd, removed: Sequence[str] = ()) -> None:
+        self._registry.dismiss(removed)
+        self._registry.tell_trust(crowd, earlier)
+
+    def _member(self, crowd: Crowd | None, agent: Agent, absence: str) -> Member:
+        if crowd and agent.name in crowd.own:
+            return _member(crowd, agent, "present", ("runs in the aggregator",))
+        node, absence = self._registry.nodes.get(agent.name), absence or self._registry.why_absent(agent)
+        notes = absence, node.trouble if node else "", self._registry.failed_pairs.trouble_of(agent.name)
+        member = _member(
+            crowd, agent, "awaited" if absence else "present", tuple(filter(None, dict.fromkeys(notes)))
+        )
+        if node is None:
+            return member
+        return replace(
+            member, data_age=node.data_age, ids_listed=len(node.published.tags) if node.published else None
+        )
+
+
+def _member(crowd: Crowd | None, agent: Agent, state: str, notes: tuple[str, ...]) -> Member:
+    if not (record := crowd.trust.records.get(agent.name) if crowd else None):
+        return Member(agent.name, agent.party, agent.columns, "untrained", notes)
+    if record.suspended:
+        state, notes = "suspended", (record.suspended, *notes)
+    return Member(agent.name, agent.party, agent.columns, state, notes, agent.version, record)

@@ -1,0 +1,229 @@
+"""The aggregator's operations. Each takes plain values and a caller, and checks what that caller may do."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+from wocbots.access import EXPLAIN, Identity, has_grant, require_allowed
+from wocbots.aggregator import disclosure
+from wocbots.aggregator.agents import Agents, InProcessAgents, NodeAgents
+from wocbots.aggregator.nodes.nodes import Nodes
+from wocbots.aggregator.predict.coordinator import RoundOptions
+from wocbots.aggregator.predict.recording import record
+from wocbots.aggregator.predict.request_batch import Decided
+from wocbots.aggregator.predict.requests import Request
+from wocbots.aggregator.records.changes import Changes
+from wocbots.aggregator.records.upkeep import Upkeep, UpkeepOptions
+from wocbots.aggregator.train.trainings import Trainings
+from wocbots.crowd import answers, limits
+from wocbots.crowd.answers import DecisionSearch
+from wocbots.crowd.explain.explanation import Explanation, explain
+from wocbots.crowd.tally import noting_drift
+from wocbots.data.arrays import Floats, Ints
+from wocbots.data.few_rows import FEW
+from wocbots.data.ids.canonical import read_id, read_named_ids
+from wocbots.errors import DeniedError, InputError, StateError, StorageError
+from wocbots.logs import note_round
+from wocbots.store.operations import queries
+from wocbots.store.store import Store
+
+Caller = Identity | None  # None is trusted, as a caller in plain text on this machine is
+
+
+@dataclass(frozen=True)
+class AggregatorOptions:
+    rounds: RoundOptions = field(default_factory=RoundOptions)
+    upkeep: UpkeepOptions = field(default_factory=UpkeepOptions)
+    most_requests: int = 64  # being answered or waiting
+    approve_changes: bool = False  # if so, no release goes live until it is promoted
+
+
+class Aggregator:
+    """Serves the crowd in a store. Its agents run on the `nodes` or, if there are none, in this process.
+
+    A transport must shield a change from its caller's leaving, so that the change is never left half made.
+    """
+
+    def __init__(
+        self, store: Store, nodes: Nodes | None = None, options: AggregatorOptions | None = None
+    ) -> None:
+        self._options = options = options or AggregatorOptions()
+        self.store, self.nodes = store, nodes or Nodes(store)
+        self._agents: Agents = NodeAgents(nodes, options.rounds) if nodes else InProcessAgents(store)
+        self._changes = Changes(store, self._agents, options.approve_changes)
+        self._requests = 0
+        self.trainings = Trainings(store, self.nodes, self._changes)
+        self.upkeep = Upkeep(store, self._changes, options.upkeep)
+
+    async def start(self) -> None:
+        """Check the live release, count any outcomes that a crash left waiting, and announce the retention."""
+        if self.store.live:
+            self._agents.require_members(self.store.live, "The live release")
+        await self._changes.reweight()
+        await self.upkeep.start()
+
+    async def keep_watch(self, on_trouble: Callable[[str], Awaitable[None]]) -> None:
+        """Watch the nodes and look after the store, until cancelled. `on_trouble` hears when its health changes."""
+        await asyncio.gather(self.nodes.registry.keep_watch(), self.upkeep.keep_watch(on_trouble))
+
+    async def describe(
+        self, without: Sequence[str] = (), release: int = 0, caller: Caller = None
+    ) -> answers.Description:
+        self._admit(caller, "Describe")
+        disclosure.require_whole_crowd(caller, without)
+        crowd = await self.store.release(release)
+        return answers.describe(crowd, [*without, *self._agents.never_asked(crowd)])
+
+    async def predict(self, request: Request, caller: Caller = None) -> list[Decided]:
+        """Return the verdicts of each round that the request took. Unless it is a what-if, they are on disk by then."""
+        self._admit(caller, "Predict")
+        disclosure.require_whole_crowd(caller, request.batch.without)
+        disclosure.require_live(caller, request.batch.release, self.store.live)
+        with self._counting_request():
+            crowd = await self.store.release(request.batch.release)
+            description = answers.describe(crowd, [*request.batch.without, *self._agents.never_asked(crowd)])
+            batch = await self._agents.compute(
+                partial(request.read, description), slow=request.batch.rows > FEW
+            )
+            rounds = await self._agents.decide(crowd, replace(request, batch=batch), caller)
+            note_round(rounds[-1].log_id)
+            if batch.reasons:
+                exact = has_grant(caller, EXPLAIN)
+                rounds = [
+                    await self._agents.compute(partial(each.with_reasons, batch, exact)) for each in rounds
+                ]
+            if batch.is_in_earnest:
+                rounds = await self.store.write(
+                    partial(record, batch=batch, caller=_name_of(caller), rounds=rounds)
+                )
+        first, *rest = rounds
+        rounds = [
+            replace(first, verdicts=noting_drift(first.verdicts, crowd, batch.table, batch.rows)),
+            *rest,
+        ]
+        return [disclosure.decided_for(caller, each) for each in rounds]
+
+    async def explain(self, request: Request, caller: Caller = None) -> Explanation:
+        """Explain the verdict that one row would get now."""
+        self._admit(caller, "Explain")
+        if (batch := request.batch).rows != 1:
+            raise InputError("Give a batch of one row, a decision's number, or the id of a stored verdict.")
+        (each,) = await self.predict(replace(request, batch=replace(batch, what_if=True)), caller)
+        story = partial(explain, each.crowd, each.transcript, 0, each.ids[0], batch.threshold, batch.reasons)
+        return await self._agents.compute(story)
+
+    async def replay(self, subject: str | int, caller: Caller = None) -> Explanation:
+        """Explain a stored decision: the latest on an id, or the one with a number."""
+        self._admit(caller, "Explain")
+        if isinstance(subject, str):
+            story = await self.store.read(partial(queries.replay_latest, row_id=read_id(subject)))
+        else:
+            story = await self.store.read(partial(queries.replay, number=subject))
+        if caller is None or caller.role == "operator" or caller.name == story.caller:
+            return story
+        if isinstance(subject, str):
+            return replace(story, caller="")
+        raise DeniedError("Only an operator may look up by number a decision that another asked for.")
+
+    async def decisions(self, search: DecisionSearch, caller: Caller = None) -> list[answers.Decision]:
+        self._admit(caller, "ListDecisions")
+        if not 1 <= search.most <= limits.PAGE:
+            raise InputError(f"Ask for 1 to {limits.PAGE:,} decisions at a time.")
+        return await self.store.read(partial(queries.find_decisions, search=search))
+
+    async def count_decisions(self, search: DecisionSearch, caller: Caller = None) -> int:
+        self._admit(caller, "CountDecisions")
+        return await self.store.read(partial(queries.count_decisions, search=search))
+
+    async def releases(self, after: int = 0, caller: Caller = None) -> list[answers.Release]:
+        """Return one page of the releases, oldest first."""
+        self._admit(caller, "ListReleases")
+        return await self.store.read(lambda file: file.releases.listed(after, limits.PAGE))
+
+    async def status(self, release: int = 0, caller: Caller = None) -> answers.Status:
+        """Return what is stored about each agent, and where it is now. It answers even if the store can't be read."""
+        self._admit(caller, "Status")
+        crowd = await self.store.release(release) if release or self.store.live else None
+        trouble = self.upkeep.trouble
+        try:
+            status = await self.store.read(lambda file: queries.status(file, lambda agent: ("", []), release))
+        except StorageError as error:
+            if release:
+                raise
+            trouble = trouble or str(error)
+            note = "The crowd file can't be read, so its decisions and outcomes are not counted."
+            status = answers.Status((), "", 0, 0, 0, notes=(note,))
+            if crowd:
+                status = replace(status, rules=crowd.settings.rules, trust_version=crowd.version)
+        members, absences = self._agents.whereabouts(crowd)
+        notes = trouble and f"No decision can be stored. {trouble}", *status.notes, self.upkeep.expiry.note
+        status = replace(
+            status,
+            members=tuple(members),
+            notes=tuple(filter(None, (*notes, *absences, self._changes.held))),
+            training=self.trainings.doing,
+            certificates=self.nodes.registry.certificates_for(caller),
+        )
+        return disclosure.status_for(caller, status)
+
+    async def correlations(self, release: int = 0, caller: Caller = None) -> tuple[list[str], Floats]:
+        self._admit(caller, "Correlate")
+        return await self.store.read(partial(queries.correlate, release=release))
+
+    async def count_trained(self, fingerprints: Ints, release: int = 0, caller: Caller = None) -> int:
+        self._admit(caller, "CountTrained")
+        return await self.store.read(lambda file: queries.count_trained(file, fingerprints, release))
+
+    async def report_outcomes(self, report: answers.OutcomeReport, caller: Caller = None) -> answers.Receipt:
+        self._admit(caller, "ReportOutcomes")
+        return await self._changes.take_outcomes(report, _name_of(caller))
+
+    async def promote(self, release: int, caller: Caller = None) -> int:
+        """Make a release live. Return the release that was live until now, or 0."""
+        self._admit(caller, "Promote")
+        return await self._changes.promote(release, _name_of(caller))
+
+    async def remove(self, name: str, caller: Caller = None) -> answers.Removal:
+        self._admit(caller, "Remove")
+        self.trainings.require_none()
+        return await self._changes.remove(name, _name_of(caller))
+
+    async def forget(self, ids: Collection[str], caller: Caller = None) -> answers.Forgotten:
+        self._admit(caller, "Forget")
+        self.trainings.require_none()  # which would store the ids that it began with
+        self.nodes.matcher.clear()
+        return await self.upkeep.forget(read_named_ids(ids), _name_of(caller))
+
+    def backup(self, caller: Caller = None) -> AsyncIterator[bytes]:
+        self._admit(caller, "Backup")
+        return self.upkeep.backup(_name_of(caller))
+
+    async def shut_out(self, name: str, serial: str, lift: bool, caller: Caller) -> set[str]:
+        """Refuse the calls of a name or of one certificate, or take them again. Return all that are now refused."""
+        self._admit(caller, "ShutOut")
+        if caller is None:
+            raise StateError("Names come from certificates, and this aggregator runs in plain text.")
+        entry = disclosure.shut_out_entry(name, serial, caller)
+        await self.store.write(lambda file: file.shut_out.put(entry, not lift), changes_crowd=True)
+        return self.store.shut_out
+
+    def _admit(self, caller: Caller, operation: str) -> None:
+        require_allowed(caller, operation, disclosure.ACCESS[operation], self.store.shut_out)
+
+    @contextmanager
+    def _counting_request(self) -> Iterator[None]:
+        """Refuse one request too many before any work is done on it."""
+        limits.require_within(
+            self._requests + 1, self._options.most_requests, "requests at once", "Try again shortly."
+        )
+        self._requests += 1
+        try:
+            yield
+        finally:
+            self._requests -= 1
+
+
+def _name_of(caller: Caller) -> str:
+    return caller.name if caller else ""
