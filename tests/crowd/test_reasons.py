@@ -146,7 +146,7 @@ def test_a_row_with_no_verdict_has_no_reason_and_every_other_has_one(worded):
 def test_a_model_of_an_earlier_format_gives_much_the_same_reasons():
     crowd = CrowdClassifier()
     vars(crowd).update(vars(trained()))
-    models = {name: replace(model, typical=None) for name, model in crowd._runner.models.items()}
+    models = {name: replace(model, typical=0 * model.typical) for name, model in crowd._runner.models.items()}
     crowd._runner = replace(crowd._runner, models=models)
     assert (crowd.predict_reasons(NEW, 1) == trained().predict_reasons(NEW, 1)).mean() > 0.7
 

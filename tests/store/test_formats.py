@@ -1,4 +1,4 @@
-"""Stored names, versions and migrations, tried on the files that the release wrote."""
+"""Stored names, versions and migrations, tried on the files that each release wrote."""
 
 import json
 import shutil
@@ -13,7 +13,7 @@ from typing import get_args, get_type_hints
 
 import pytest
 
-from tests.released.questions import FILES
+from tests.released.questions import FILES, RELEASES
 from wocbots.crowd.agent import Model
 from wocbots.crowd.arena.walk import Walk
 from wocbots.crowd.crowd import Crowd
@@ -31,7 +31,12 @@ from wocbots.store.sqlite.locks import locked
 from wocbots.store.stored_names import from_stored, to_stored
 
 FORMATS = {".crowd": CROWD_FILE, ".models": MODEL_FILE, ".study": STUDY_FILE}
-RELEASED = sorted(str(path.relative_to(FILES)) for path in FILES.rglob("*") if path.suffix in FORMATS)
+RELEASED = sorted(
+    f"../{path.relative_to(FILES.parent)}"
+    for release in RELEASES
+    for path in release.folder.rglob("*")
+    if path.suffix in FORMATS
+)
 ONE_OF_EACH = ["default.crowd", "served/bank/bank.models", "weather.study"]
 
 
@@ -95,7 +100,7 @@ def test_a_renamed_field_keeps_its_stored_name_or_is_not_stored_at_all():
         stored_converter({Point: "x"}).unstructure(Point(1))
 
 
-@pytest.mark.parametrize("name", ["default.crowd", "paper.crowd", "swarm.crowd", "served/served.crowd"])
+@pytest.mark.parametrize("name", [each for each in RELEASED if each.endswith(".crowd")])
 def test_todays_code_writes_the_json_that_a_migrated_file_holds(name, tmp_path):
     """So a stored name can't change, come or go without a migration."""
     kinds = {
@@ -114,14 +119,30 @@ def test_todays_code_writes_the_json_that_a_migrated_file_holds(name, tmp_path):
                 )
 
 
-def test_todays_code_writes_the_settings_and_lineups_that_a_migrated_study_holds(tmp_path):
+@pytest.mark.parametrize("name", [each for each in RELEASED if not each.endswith(".study")])
+def test_every_migrated_model_has_a_typical_value_for_each_of_its_inputs(name, tmp_path):
+    with closing(FORMATS[Path(name).suffix].open(copy_of(name, tmp_path))) as connection:
+        for (text,) in connection.execute("SELECT model FROM models"):
+            model = from_stored(stored := json.loads(text), Model)
+            assert model.typical.shape == (sum(each.width for each in model.encoders.values()),)
+            assert json.loads(json.dumps(to_stored(model))) == stored
+
+
+def test_the_manual_gives_each_formats_version():
+    manual = (FILES.parents[2] / "docs/formats.md").read_text()
+    for kind in FORMATS.values():
+        assert f"| `{kind.application_id.to_bytes(4).decode()}` | {kind.version} |" in manual
+
+
+@pytest.mark.parametrize("release", RELEASES, ids=lambda release: release.commit)
+def test_todays_code_writes_the_settings_and_lineups_that_a_migrated_study_holds(release, tmp_path):
     def stored(path):
         query = "SELECT settings, lineup FROM study, games ORDER BY number"
         with closing(STUDY_FILE.open(path)) as connection:
             return [list(map(json.loads, row)) for row in connection.execute(query)]
 
     for name in ("weather.study", "questions.study"):
-        study = study_file.read_study(released := copy_of(name, tmp_path))
+        study = study_file.read_study(released := copy_of(release.folder / name, tmp_path))
         with study_file.hosting_study(again := released.with_suffix(".db"), study.settings) as store:
             for game in study.games.values():
                 store.add_game(game)

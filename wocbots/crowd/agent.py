@@ -10,6 +10,7 @@ import numpy as np
 from wocbots.crowd.arena.policies import Policies, PolicyRunner
 from wocbots.crowd.models.additive import Effects
 from wocbots.crowd.models.network import Network, Shape
+from wocbots.crowd.workspace import working_array
 from wocbots.data.arrays import Bools, Floats
 from wocbots.data.cells import Categories, Table, blanks
 from wocbots.data.columns.column import Column
@@ -18,10 +19,6 @@ from wocbots.errors import InputError
 
 # Rows are padded to a multiple of this. BLAS sums a ragged edge in another order, and float32 would show it.
 TILE = 32
-
-# glibc keeps freed memory only up to twice the largest block, under 32 MB, that was ever freed (mallopt(3)).
-# Unless this untouched one is, each round asks the system for its pages anew, and takes half as long again.
-np.empty(30 * 2**20, np.uint8)
 
 
 @dataclass(frozen=True)
@@ -40,7 +37,7 @@ class Agent:
 
 
 def columns_of(agents: Iterable[Agent]) -> list[str]:
-    """Every column that these agents read, once each."""
+    """Return every column that these agents read, once each."""
     return list(dict.fromkeys(name for agent in agents for name in agent.columns))
 
 
@@ -48,7 +45,7 @@ class ExternalModel(Protocol):
     """A model from elsewhere that gives an agent's first opinion in place of its network."""
 
     def by_fold(self, table: Table, inputs: Floats) -> Floats:
-        """Log-odds (folds, rows), from the cells or from their encoding (rows, inputs)."""
+        """Return log-odds (folds, rows), from the cells or from their encoding (rows, inputs)."""
 
 
 @dataclass(frozen=True)
@@ -57,8 +54,8 @@ class Model:
     encoders: Mapping[str, Encoder]
     needs_every_cell: bool  # under paper rules one blank makes the agent sit a row out; otherwise only all do
     first: Network | Effects | None  # None if an external model gives the first opinion
+    typical: Floats  # the mean of each of its own inputs in training
     thoughts: tuple[Network | Effects, ...] = ()
-    typical: Floats | None = None  # the mean of each of its own inputs in training; None in an earlier format
 
 
 class Reading:
@@ -67,14 +64,14 @@ class Reading:
     def __init__(
         self, model: Model, table: Table, encoded: dict[tuple[str, str], Floats], version: str
     ) -> None:
-        """`encoded` holds inputs by version and column, so that agents trained together encode once."""
+        """Encode the rows. `encoded` holds inputs by version and column, for agents trained together to share."""
         self.model = model
         self._table = table
         self._external: ExternalModel | None = None
         self._sits_out = sits_out({name: table[name] for name in model.encoders}, model.needs_every_cell)
         self._own, self._rows = sum(each.width for each in model.encoders.values()), len(self._sits_out)
         width = max((each.width for each in model.thoughts), default=self._own)
-        self._inputs = np.empty((width, -(-self._rows // TILE) * TILE), np.float32)
+        self._inputs = working_array((width, -(-self._rows // TILE) * TILE), np.float32)
         self._inputs[:, self._rows :] = 0
         self._encode(encoded, version)
 
@@ -88,22 +85,18 @@ class Reading:
         return self.model.thoughts[stage - 1].width - self._own, self._rows
 
     def second_thought(self, stage: int, heard: Floats) -> Floats:
-        """A correction to the pooled log-odds, from these columns and what was heard (inputs, rows)."""
+        """Return a correction to the pooled log-odds, from these columns and what was heard (inputs, rows)."""
         self._inputs[self._own : self._own + len(heard), : self._rows] = heard
         return self._opinion(self._log_odds(stage, self._inputs))
 
     def pushes(self, stage: int) -> Floats:
-        """How far each column moved the opinion just given (columns, rows), beside a typical cell in its place.
-
-        With no typical inputs stored, zeros stand in: a middling number, or a category that says nothing.
-        """
-        typical = np.zeros(self._own) if self.model.typical is None else self.model.typical
+        """Return how far each column moved the opinion just given (columns, rows), against a typical cell."""
         inputs, given = self._inputs.copy(), self._log_odds(stage, self._inputs)
         pushes = []
         for start, end in pairwise(
             accumulate((each.width for each in self.model.encoders.values()), initial=0)
         ):
-            inputs[start:end] = typical[start:end, None]
+            inputs[start:end] = self.model.typical[start:end, None]
             pushes.append(given - self._log_odds(stage, inputs))
             inputs[start:end] = self._inputs[start:end]
         return np.where(self._sits_out, 0, pushes)
@@ -113,7 +106,7 @@ class Reading:
         return self._rows
 
     def unseen(self) -> dict[str, Bools]:
-        """For each category column, which cells hold a name that training never met."""
+        """Return, for each category column, which cells hold a name that training never met."""
         found = {
             name: encoder.unseen(cells)
             for name, encoder in self.model.encoders.items()
@@ -122,7 +115,7 @@ class Reading:
         return {name: rows for name, rows in found.items() if rows is not None}
 
     def _encode(self, encoded: dict[tuple[str, str], Floats], version: str) -> None:
-        """Straight into the networks' inputs: fresh memory for a copy costs about as much as the encoding."""
+        """Encode straight into the networks' inputs, since a copy costs about as much as the encoding."""
         unfilled = self._inputs[:, : self._rows]
         for name, encoder in self.model.encoders.items():
             inputs, unfilled = unfilled[: encoder.width], unfilled[encoder.width :]
@@ -146,7 +139,7 @@ class Reading:
 
 
 def sits_out(table: Table, needs_every_cell: bool) -> Bools:
-    """The rows that an agent with these columns has no opinion on."""
+    """Return the rows that an agent with these columns has no opinion on."""
     blank = np.array([blanks(cells) for cells in table.values()])
     rows: Bools = np.asarray(blank.any(axis=0) if needs_every_cell else blank.all(axis=0))
     return rows

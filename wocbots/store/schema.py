@@ -1,6 +1,6 @@
 """The formats of the crowd file and of a party's model file. docs/formats.md describes them."""
 
-from wocbots.store.migrations import crowd_2, crowd_3, crowd_4, crowd_5, crowd_6, models, turkish_case
+from wocbots.store.migrations import crowd_2, crowd_3, crowd_4, crowd_6, models
 from wocbots.store.sqlite.format import Format
 
 _MODELS = """
@@ -93,9 +93,8 @@ CROWD_FILE = Format(
         crowd_2.hear_from_the_aggregator,
         crowd_3.number_decisions_and_releases,
         crowd_4.crowd_3_to_4,
-        crowd_5.keep_times_asked,
-        crowd_6.keep_clock_and_what_restores_need,
-        turkish_case.in_crowds,
+        crowd_4.keep_times_asked,
+        crowd_6.crowd_5_to_6,
     ),
 )
 MODEL_FILE = Format(
@@ -103,5 +102,5 @@ MODEL_FILE = Format(
     "wocbots serve agent",
     int.from_bytes(b"WoCm"),
     _MODELS + _CLOCK + _PARTY,
-    (models.mark_as_newer, models.models_2_to_3, models.keep_clock, turkish_case.in_models),
+    (models.mark_as_newer, models.models_2_to_3, models.models_3_to_4),
 )

@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from wocbots.crowd.workspace import working_array
 from wocbots.data.arrays import Bools, Floats, Ints, logit
 
 T = TypeVar("T")
@@ -45,7 +46,7 @@ class Weights:
         return np.flatnonzero(self.missingness.any(axis=0))
 
     def of_missingness(self, first: Floats) -> Floats:
-        """What it adds for each of those (telling, rows), given everyone's first opinions."""
+        """Return what missingness adds for each telling agent (telling, rows), given everyone's first opinions."""
         spoke, sat_out = self.missingness[:, self.telling, None]
         return np.where(np.isnan(first[self.telling]), sat_out, spoke)
 
@@ -87,22 +88,24 @@ class Pool:
         return spread
 
     def line_up(self, opinions: Mapping[str, Floats], rows: int) -> Floats:
-        """Each author's opinions (stages, rows) in this pool's order. Strangers are left out."""
-        lined_up = np.full((self.stages, len(self.agents), rows), np.nan, np.float32)
+        """Return each author's opinions (stages, rows) in this pool's order. Strangers are left out."""
+        lined_up = working_array((self.stages, len(self.agents), rows), np.float32)
+        lined_up.fill(np.nan)
         for place, name in enumerate(self.agents):
             if name in opinions:
                 lined_up[:, place] = opinions[name][: self.stages]
         return lined_up
 
     def evidence(self, opinions: Floats) -> Floats:
-        """How far each voice is from neutral (voices, rows)."""
+        """Return how far each voice is from neutral (voices, rows)."""
         voices = opinions[: self.stages].reshape(len(self.weights), -1)
-        evidence: Floats = voices.clip(self.low[:, None], self.high[:, None])
+        evidence = working_array(voices.shape, np.result_type(voices, self.low))
+        voices.clip(self.low[:, None], self.high[:, None], out=evidence)
         evidence -= self.neutral[:, None]
         return evidence
 
     def completed(self, opinions: Floats) -> Floats:
-        """The evidence (voices, rows), with what is missing estimated from what is there."""
+        """Return the evidence (voices, rows), with what is missing estimated from what is there."""
         evidence = self.evidence(opinions)
         for lacking, rows in gaps(np.isnan(evidence)):
             given = evidence.take(rows, axis=1)
@@ -111,7 +114,7 @@ class Pool:
         return evidence
 
     def shares(self, opinions: Floats, weights: Weights | None = None) -> Floats:
-        """Each agent's part of the log-odds (agents, rows). A missing voice's goes to its stand-ins."""
+        """Return each agent's part of the log-odds (agents, rows). A missing voice's goes to its stand-ins."""
         weights, evidence = weights or self.with_everyone, self.evidence(opinions)
         shares = self._by_agent(weights.voices, evidence)
         for lacking, rows in gaps(np.isnan(evidence)):
@@ -129,19 +132,19 @@ class Pool:
         return self.weighed(self.completed(opinions), opinions[0], weights or self.with_everyone)
 
     def weighed(self, completed: Floats, first: Floats, weights: Weights) -> Floats:
-        """The log-odds (rows,) from completed evidence, and the first opinions as they were given."""
+        """Return the log-odds (rows,) from completed evidence, and the first opinions as they were given."""
         pooled: Floats = self.base + weights.shift + weights.voices @ completed
         return pooled + weights.of_missingness(first).sum(axis=0) if weights.telling.size else pooled
 
     def inherited(self, weights: Floats, lacking: Bools) -> Floats:
-        """The weights (voices,), with those of the `lacking` voices passed to their stand-ins."""
+        """Return the weights (voices,), with those of the `lacking` voices passed to their stand-ins."""
         passed = np.where(lacking, 0, weights)
         for missing, present, regression in self._stand_ins(lacking):
             passed[present] += weights[missing] @ regression
         return passed
 
     def remembered(self, key: Hashable, work: Callable[[], T]) -> T:
-        """What is worked out for a roster is kept for as long as the pool is."""
+        """Return the result of `work`, which is kept under this key for as long as the pool is."""
         if (result := self._remembered.get(key)) is None:
             if len(self._remembered) >= MOST_REMEMBERED:
                 self._remembered.clear()
@@ -153,12 +156,12 @@ class Pool:
         return {}
 
     def _by_agent(self, weights: Floats, evidence: Floats) -> Floats:
-        """The weighted evidence of each agent's voices, summed (agents, rows)."""
+        """Return the weighted evidence of each agent's voices, summed (agents, rows)."""
         shape = self.stages, len(self.agents)
         return np.einsum("sa,sar->ar", weights.reshape(shape), evidence.reshape(*shape, -1))
 
     def _stand_ins(self, lacking: Bools) -> Iterator[tuple[Ints, Ints, Floats]]:
-        """For each stage: the voices missing, those present, and the regression (missing, present).
+        """Yield for each stage the voices missing, those present, and the regression (missing, present).
 
         Only voices of the same stage stand in. In training a second thought echoes the first
         opinions that it heard, but it knows nothing of one that was never given.
@@ -171,12 +174,12 @@ class Pool:
 
     @cached_property
     def _precision(self) -> Floats:
-        """With the inverse at hand, a regression costs little when few voices are missing, as is usual."""
+        """The inverse covariance, with which a regression costs little when few voices are missing."""
         return np.linalg.inv(self.covariance)
 
 
 def gaps(missing: Bools) -> Iterator[tuple[Bools, Ints]]:
-    """Each distinct way of being incomplete in (things, rows): which things lack, and in which rows."""
+    """Yield each distinct way of being incomplete in (things, rows): which things lack, and in which rows."""
     rows = np.flatnonzero(missing.any(axis=0))
     if not len(rows):
         return

@@ -34,6 +34,8 @@ def fit_pool(agents: tuple[str, ...], opinions: Floats, labels: Bools, weights: 
         covariance=np.array(
             [_covariance(stage, labels, weights) for stage in voices.reshape(opinions.shape)]
         ),
+        missingness=np.zeros((2, len(agents))),
+        sample=None,
         thought_prior=THOUGHT_TOTAL / max(len(agents), 4),
         thought_ridge=THOUGHT_RIDGE,
     )

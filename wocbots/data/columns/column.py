@@ -23,7 +23,7 @@ class Column:
     day_first: bool | None = None  # None when no training date had its day and month as leading numbers
     matching: Matching = ""
     not_blank: tuple[str, ...] = ()  # words such as "na" that name a category here
-    turkish_case: bool = False  # i matches with or without its dot; older models know those as two letters
+    turkish_case: bool = False  # in a category's name, i matches with or without its dot
 
     @property
     def reading(self) -> str:

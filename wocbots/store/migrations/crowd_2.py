@@ -5,7 +5,7 @@ from sqlite3 import Connection
 
 
 def hear_from_the_aggregator(connection: Connection) -> None:
-    """Crowd file 1 to 2: what second thoughts hear belongs to the crowd, and agents relay nothing."""
+    """Move what second thoughts hear from the models to the crowd, so that agents relay nothing."""
     connection.execute("CREATE TABLE hearings (version TEXT, hearing TEXT)")
     query = """SELECT version, listening, json_group_array(DISTINCT json_extract(value, '$.name'))
         FROM listenings, crowds, json_each(crowd, '$.agents')

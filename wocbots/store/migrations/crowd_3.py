@@ -5,6 +5,8 @@ from array import array
 from math import isnan
 from sqlite3 import Connection
 
+from wocbots.store.migrations.stored_json import execute_each
+
 _TABLES_OF_3 = """
 ALTER TABLE trusts ADD COLUMN made_by TEXT;
 ALTER TABLE trusts ADD COLUMN change TEXT;
@@ -68,13 +70,12 @@ FROM old_outcomes AS old JOIN old_occasions ON old_occasions.id = old.occasion
 
 
 def number_decisions_and_releases(connection: Connection) -> None:
-    """Crowd file 2 to 3: each trust version becomes a release that went live, and each stored verdict a decision."""
+    """Make each trust version a release that went live, and each stored verdict a decision."""
     for table in ("training_rows", "evidence", "occasions", "rounds", "outcomes"):
         connection.execute(f"CREATE TEMP TABLE old_{table} AS SELECT * FROM {table}")
         connection.execute(f"DROP TABLE {table}")
     _strip_ids(connection)
-    for statement in (_TABLES_OF_3 + _ROWS_OF_3).split(";"):
-        connection.execute(statement)
+    execute_each(connection, _TABLES_OF_3 + _ROWS_OF_3)
     for first, ids, given in connection.execute("SELECT first_decision, ids, probability FROM rounds"):
         entries = enumerate(zip(json.loads(ids), array("d", given), strict=False), first)
         rows = [(each, number, not isnan(chance)) for number, (each, chance) in entries if each]
@@ -85,7 +86,7 @@ def number_decisions_and_releases(connection: Connection) -> None:
 
 
 def _strip_ids(connection: Connection) -> None:
-    """A packed batch kept its ids' outer spaces, with which they could be neither listed nor forgotten."""
+    """Strip the outer spaces that a packed batch kept, with which ids could be neither listed nor forgotten."""
     connection.create_function("stripped", 1, str.strip)
     connection.create_function("all_stripped", 1, lambda ids: json.dumps([*map(str.strip, json.loads(ids))]))
     connection.execute("UPDATE old_rounds SET ids = all_stripped(ids) WHERE ids != all_stripped(ids)")

@@ -1,15 +1,10 @@
-"""The crowd file, from format 3 to 4."""
+"""The crowd file, from format 3 to 5."""
 
 import json
-from base64 import b64encode
-from collections.abc import Callable
 from sqlite3 import Connection
-from typing import Any
 
-from wocbots.store.migrations.models import match_cells_as_before, upgrade_models
-
-Json = dict[str, Any]
-
+from wocbots.store.migrations.models import EARLIER_MATCHING, model_of_3
+from wocbots.store.migrations.stored_json import Json, execute_each, rewrite, with_column_fields, zeros
 
 _TABLES_OF_4 = """
 CREATE TABLE looked_up (id TEXT, holder TEXT, key BLOB, tag INTEGER, looked_up_at TEXT, UNIQUE (id, holder));
@@ -29,31 +24,27 @@ _CROWD: Json = {
     "epsilon": None,
 }
 _CONTEXT: Json = {"refused_by": {}, "lacking": [], "data_notes": {}}
-_ZEROS = {"dtype": "<f8", "shape": [2, 1], "data": b64encode(bytes(16)).decode()}
-_POOL = {"missingness": _ZEROS, "sample": None, "thought_prior": 0.0, "thought_ridge": 20.0}
+_POOL = {"missingness": zeros(2, 1), "sample": None, "thought_prior": 0.0, "thought_ridge": 20.0}
 
 
 def crowd_3_to_4(connection: Connection) -> None:
-    """Ids are canonical and matched blind, a release has a threshold, and a decision may have reasons."""
-    for statement in _TABLES_OF_4.split(";"):
-        connection.execute(statement)
-    _rewrite(connection, "crowds", "crowd", _crowd)
-    _rewrite(connection, "hearings", "hearing", _hearing)
-    _rewrite(connection, "occasions", "occasion", lambda context: context | _CONTEXT)
-    match_cells_as_before(connection, "crowds", "crowd", "columns")
-    match_cells_as_before(connection, "crowds", "crowd", "fingerprinted")
-    upgrade_models(connection)
+    """Make ids canonical, and add blind matching, a release's threshold and a decision's reasons."""
+    execute_each(connection, _TABLES_OF_4)
+    rewrite(connection, "crowds", "crowd", _crowd)
+    rewrite(connection, "hearings", "hearing", _hearing)
+    rewrite(connection, "occasions", "occasion", lambda context: context | _CONTEXT)
+    rewrite(connection, "models", "model", model_of_3)
     _unname_arrays_columns(connection)
     _make_ids_canonical(connection)
 
 
-def _rewrite(connection: Connection, table: str, column: str, change: Callable[[Json], Json]) -> None:
-    connection.create_function("changed", 1, lambda text: json.dumps(change(json.loads(text))))
-    connection.execute(f"UPDATE {table} SET {column} = changed({column})")
+def keep_times_asked(connection: Connection) -> None:
+    """Take format 4 to 5, in which a decision keeps the date as of which it was asked."""
+    connection.execute("ALTER TABLE rounds ADD COLUMN times BLOB")
 
 
 def _crowd(crowd: Json) -> Json:
-    return crowd | _CROWD | {"trust": _with_pool(crowd["trust"])}
+    return with_column_fields(crowd, EARLIER_MATCHING) | _CROWD | {"trust": _with_pool(crowd["trust"])}
 
 
 def _hearing(hearing: Json) -> Json:
@@ -69,7 +60,7 @@ def _with_pool(holder: Json) -> Json:
 
 
 def _unname_arrays_columns(connection: Connection) -> None:
-    """A classifier that was fitted on an array stored x0, x1 and so on as if it had been given them."""
+    """Drop the names x0, x1 and so on, which a classifier that was fitted on an array stored as if given."""
     connection.execute(
         """UPDATE crowds SET crowd = json_set(
             crowd, '$.inputs', json((SELECT json_group_array('') FROM json_each(crowd, '$.inputs')))
@@ -78,7 +69,7 @@ def _unname_arrays_columns(connection: Connection) -> None:
 
 
 def _make_ids_canonical(connection: Connection) -> None:
-    """An id that was stored as 1001.0 could otherwise be neither found nor forgotten."""
+    """Respell ids, since one that was stored as 1001.0 could otherwise be neither found nor forgotten."""
     from wocbots.data.ids.canonical import (
         read_id,  # which loads pandas, as a node that only serves otherwise doesn't
     )

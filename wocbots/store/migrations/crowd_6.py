@@ -2,6 +2,9 @@
 
 from sqlite3 import Connection
 
+from wocbots.store.migrations.models import EARLIER_CASE, model_of_4
+from wocbots.store.migrations.stored_json import Json, rewrite, with_column_fields
+
 _STATEMENTS = (
     "CREATE TABLE clock (time TEXT)",
     """INSERT INTO clock SELECT max(time) FROM totals, (
@@ -27,6 +30,16 @@ END""",
 )
 
 
-def keep_clock_and_what_restores_need(connection: Connection) -> None:
+def crowd_5_to_6(connection: Connection) -> None:
+    """Add the file's clock and what a restore needs, and give models and columns their new fields."""
     for statement in _STATEMENTS:
         connection.execute(statement)
+    rewrite(connection, "models", "model", model_of_4)
+    rewrite(connection, "crowds", "crowd", _crowd)
+
+
+def _crowd(crowd: Json) -> Json:
+    return with_column_fields(crowd, EARLIER_CASE) | {
+        "time_column": crowd["time_column"] and crowd["time_column"] | EARLIER_CASE,
+        "own": {name: model_of_4(model) for name, model in crowd["own"].items()},
+    }

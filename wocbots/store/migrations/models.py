@@ -1,6 +1,12 @@
-"""A party's model file, from format 1 to 4."""
+"""A party's model file, from format 1 to 4, and the models in a crowd file."""
 
 from sqlite3 import Connection
+
+from wocbots.store.migrations.stored_json import Json, execute_each, rewrite, with_column_fields, zeros
+
+# A stored model knows its categories by the names that they had when it was trained.
+EARLIER_MATCHING: Json = {"matching": "", "not_blank": []}
+EARLIER_CASE: Json = {"turkish_case": False}
 
 _MODEL_TABLES_OF_3 = """
 CREATE TABLE id_keys (number INTEGER PRIMARY KEY AUTOINCREMENT, seed BLOB);
@@ -20,30 +26,44 @@ END""",
 
 
 def mark_as_newer(connection: Connection) -> None:
-    """Model file 1 to 2: nothing changes, but an older node would fail on the models that are added from now on."""
+    """Change nothing but the version, since an older node would fail on the models that are added from now on."""
 
 
 def models_2_to_3(connection: Connection) -> None:
-    """A party keeps a key, its ids' tags, and a log of what it is asked."""
-    for statement in _MODEL_TABLES_OF_3.split(";"):
-        connection.execute(statement)
-    upgrade_models(connection)
+    """Add a party's key, its ids' tags, and its log of what it is asked."""
+    execute_each(connection, _MODEL_TABLES_OF_3)
+    rewrite(connection, "models", "model", model_of_3)
 
 
-def keep_clock(connection: Connection) -> None:
-    """Model file 3 to 4: the log of what was asked ages by a clock that is kept in the file."""
+def models_3_to_4(connection: Connection) -> None:
+    """Add the clock by which that log ages, and give every model its typical inputs."""
     for statement in _MODEL_STATEMENTS_OF_4:
         connection.execute(statement)
+    rewrite(connection, "models", "model", model_of_4)
 
 
-def upgrade_models(connection: Connection) -> None:
-    """For model format 3, and the models in a crowd file of format 4."""
-    connection.execute("UPDATE models SET model = json_set(model, '$.typical', NULL)")
-    match_cells_as_before(connection, "models", "model", "columns")
+def model_of_3(model: Json) -> Json:
+    return with_column_fields(model, EARLIER_MATCHING) | {"typical": None}
 
 
-def match_cells_as_before(connection: Connection, table: str, column: str, key: str) -> None:
-    """A stored model knows its categories by the names that they had when it was trained."""
-    each = "json_set(value, '$.matching', '', '$.not_blank', json('[]'))"
-    columns = f"json((SELECT json_group_array({each}) FROM json_each({column}, '$.{key}')))"
-    connection.execute(f"UPDATE {table} SET {column} = json_set({column}, '$.{key}', {columns})")
+def model_of_4(model: Json) -> Json:
+    """Return the model with typical inputs. If it kept none, they are zeros, which stand for a middling cell."""
+    model.pop("listening", None)  # which a model of format 1 kept, and nothing reads
+    encoders = {
+        name: {"leanings": None} | each if "common" in each else each
+        for name, each in model["encoders"].items()
+    }
+    typical = model["typical"] or zeros(sum(map(_width, encoders.values())))
+    return with_column_fields(model, EARLIER_CASE) | {"encoders": encoders, "typical": typical}
+
+
+def _width(encoder: Json) -> int:
+    """Count the inputs that an encoder of format 2 makes of a cell."""
+    if "cycles" in encoder:
+        return _width(encoder["number"]) + sum(3 + each["edges"]["shape"][0] for each in encoder["cycles"])
+    if "common" in encoder:
+        return max(len(encoder["common"]), 1) + (encoder["leanings"] is not None)
+    if "edges" in encoder:
+        (edges,) = encoder["edges"]["shape"]
+        return 2 + (edges + 1 if edges else 0) + encoder["flags_blanks"]
+    return 1
