@@ -1,7 +1,7 @@
 """Start-up of the aggregator."""
 
 import logging
-from contextlib import AsyncExitStack, closing
+from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -21,7 +21,6 @@ from wocbots.rpc.health import HealthReport
 from wocbots.rpc.metrics import report_days_left
 from wocbots.rpc.security.tls import Bundle
 from wocbots.rpc.server import serving
-from wocbots.store.crowd import file as crowd_file
 from wocbots.store.store import Store
 
 if TYPE_CHECKING:
@@ -49,7 +48,7 @@ async def serve_aggregator(setup: AggregatorSetup, listen: Address, bundle: Bund
         bundle.require(AGGREGATOR.host)
     walks = Walks(open_aio_channel(setup.arena, bundle, ARENA.host) if setup.arena else None, setup.peers)
     async with AsyncExitStack() as stack:
-        store = stack.enter_context(closing(Store(stack.enter_context(crowd_file.writing(setup.crowd)))))
+        store = stack.enter_context(Store.open(setup.crowd))
         nodes, health = Nodes(store, setup.in_house, setup.required, walks, bundle), HealthReport()
         await (aggregator := Aggregator(store, nodes, setup.options)).start()
         _count_agents(store, nodes.registry)

@@ -3,7 +3,6 @@
 import asyncio
 import re
 from base64 import b64encode
-from functools import partial
 from hashlib import sha256
 from pathlib import Path
 from typing import Annotated
@@ -47,11 +46,11 @@ class _Pages:
 
     async def overview(self) -> HTMLResponse:
         latest = await self._aggregator.decisions(LATEST)
-        return await self._page("Crowd", latest=latest, current=await self._store.read(current_releases))
+        return await self._page("Crowd", latest=latest, current=await current_releases(self._store))
 
     async def decisions(self, form: Annotated[DecisionForm, Query()]) -> HTMLResponse:
         try:
-            page = await self._store.read(partial(decision_page, form=form))
+            page = await decision_page(self._store, form)
         except (InputError, NotFoundError) as error:
             return await self._page("Decisions", status_of(error), form=form, problem=str(error))
         return await self._page("Decisions", form=form, problem="", page=page)
@@ -61,9 +60,7 @@ class _Pages:
         return _allowed_its_script(await asyncio.to_thread(explanation_page, story))
 
     async def releases(self, form: Annotated[ReleaseForm, Query()]) -> HTMLResponse:
-        current, page = await self._store.read(
-            lambda file: (current_releases(file), release_page(file, form))
-        )
+        current, page = await current_releases(self._store), await release_page(self._store, form)
         return await self._page("Releases", form=form, current=current, page=page)
 
     async def _page(self, title: str, status: int = 200, **values: object) -> HTMLResponse:

@@ -6,9 +6,8 @@ from dataclasses import replace
 from aggregator_service.live_view.paging import PAGE_ROWS, Page, PagedForm, page_of
 from wocbots.client.records import search_for
 from wocbots.crowd.answers import Decision, DecisionSearch
-from wocbots.errors import InputError, NotFoundError
-from wocbots.store.crowd.file import CrowdFile
-from wocbots.store.operations.queries import find_decisions, numbers_searched
+from wocbots.errors import InputError
+from wocbots.store.store import Store
 
 
 class DecisionForm(PagedForm):
@@ -28,23 +27,11 @@ class DecisionForm(PagedForm):
         return replace(search, most=PAGE_ROWS, before=self.before)
 
 
-def decision_page(file: CrowdFile, form: DecisionForm) -> Page[Decision]:
-    search = form.search()
+async def decision_page(store: Store, form: DecisionForm) -> Page[Decision]:
     if form.number:
-        return Page(_numbered(file, search, _read_number(form.number)))
-    found, numbers = find_decisions(file, search), numbers_searched(file, search)
-    if not search.row:  # then they are a span, which may have gaps
-        newer = file.decisions.numbers_from(max([form.before, *numbers[:1]]), PAGE_ROWS)
-        numbers = sorted({*numbers[:1], *(each for each in newer if each in numbers)})
+        return Page(await store.find_decision(form.search(), _read_number(form.number)))
+    found, numbers = await store.find_page(form.search())
     return page_of(found, [each.decision for each in found], numbers, form.before)
-
-
-def _numbered(file: CrowdFile, search: DecisionSearch, number: int) -> list[Decision]:
-    """That decision, if it fits the rest of the search."""
-    if not any(file.decisions.numbered([number])):
-        raise NotFoundError(f"There is no decision {number}. Check the number, or search by id.")
-    found = find_decisions(file, replace(search, most=1, before=number + 1))
-    return [each for each in found if each.decision == number]
 
 
 def _read_number(text: str) -> int:

@@ -5,19 +5,21 @@ from dataclasses import replace
 import pytest
 
 from tests.samples import loans, round_of, trained
+from wocbots.aggregator.agents import InProcessAgents
 from wocbots.aggregator.predict.recording import record
 from wocbots.aggregator.predict.request_batch import Decided
-from wocbots.crowd.answers import Batch
+from wocbots.crowd.answers import Batch, DecisionSearch
+from wocbots.crowd.link import run_now
 from wocbots.crowd.local_runner import LocalRunner
 from wocbots.data.columns.parsing import parse
 from wocbots.errors import InputError
-from wocbots.store.crowd import file as crowd_file
+from wocbots.store.store import Store
 
 
 def test_other_cells_are_refused_even_once_the_agents_have_changed(tmp_path):
     trained().save(tmp_path / "a.crowd")
-    with crowd_file.writing(tmp_path / "a.crowd") as file, file.transaction():
-        runner = LocalRunner(crowd := file.crowd(), file.models(crowd))
+    with Store.held(tmp_path / "a.crowd") as store:
+        runner = LocalRunner(crowd := store.crowd, run_now(store.models(crowd)))
         retrained = replace(crowd, agents=tuple(replace(each, version="later") for each in crowd.agents))
 
         def ask(frame, live):
@@ -25,8 +27,14 @@ def test_other_cells_are_refused_even_once_the_agents_have_changed(tmp_path):
                 Batch(3, (), parse(frame, crowd.columns), request_id="a"),
                 round_of(runner, frame),
             )
-            (decided,) = record(
-                file, batch, "web", [Decided(live, [""] * 3, transcript, tallied.verdicts, "")]
+            (decided,) = run_now(
+                record(
+                    store,
+                    InProcessAgents(store),
+                    batch,
+                    "web",
+                    [Decided(live, [""] * 3, transcript, tallied.verdicts, "")],
+                )
             )
             return decided.first_decision
 
@@ -38,4 +46,4 @@ def test_other_cells_are_refused_even_once_the_agents_have_changed(tmp_path):
         ):
             with pytest.raises(InputError, match="given before"):
                 ask(frame, live)
-        assert file.decisions.count() == 3
+        assert run_now(store.count_decisions(DecisionSearch(0))) == 3

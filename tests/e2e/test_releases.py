@@ -102,6 +102,21 @@ def command(founded, wocbots, tmp_path, monkeypatch):
     return lambda name, *arguments: wocbots(name, f"grpc://{founded.address}", *arguments)
 
 
+@pytest.mark.parametrize("change", [{"target": "renews"}, {"target": "default", "positive": "no"}])
+def test_only_a_candidate_may_change_the_question_and_each_record_names_its_target(client, change):
+    rows, before = TRAINING_ROWS.assign(renews=TRAINING_ROWS["default"]), probabilities(client)
+    with pytest.raises(StateError, match=r'predicts whether "default" is "yes" or "no".*give --candidate'):
+        client.train(rows, id_column="id", everyone=True, **change)
+    assert probabilities(client) == before
+    client.predict(ASKED[:1])
+    assert (
+        client.status().target
+        == client.releases()[0].target
+        == client.decisions(last=1).target[0]
+        == "default"
+    )
+
+
 def test_with_approval_even_the_first_training_is_held(founded):
     assert (founded.first_report.release, founded.first_report.live) == (1, False)
     assert (founded.first_status.trust_version, founded.first_status.newest_release) == (0, 1)
@@ -336,18 +351,3 @@ def test_a_release_whose_model_a_party_has_lost_is_not_promoted_and_its_scores_w
         cluster.kill("shop")
         shutil.move(whole, cluster.models("shop"))
         cluster.restart("shop")
-
-
-@pytest.mark.parametrize("change", [{"target": "renews"}, {"target": "default", "positive": "no"}])
-def test_only_a_candidate_may_change_the_question_and_each_record_names_its_target(client, change):
-    rows, before = TRAINING_ROWS.assign(renews=TRAINING_ROWS["default"]), probabilities(client)
-    with pytest.raises(StateError, match=r'predicts whether "default" is "yes" or "no".*give --candidate'):
-        client.train(rows, id_column="id", everyone=True, **change)
-    assert probabilities(client) == before
-    client.predict(ASKED[:1])
-    assert (
-        client.status().target
-        == client.releases()[0].target
-        == client.decisions(last=1).target[0]
-        == "default"
-    )

@@ -14,10 +14,14 @@ DEFAULTS, REPAID = PAST[labels(PAST)], PAST[~labels(PAST)]
 
 def crowd_that_decided(path, rows):
     trained().save(path)
+    decide(path, rows)
+    return LocalCrowd(path)
+
+
+def decide(path, rows):
     transcript, tallied = round_of(trained()._runner, rows)
     with crowd_file.writing(path) as file, file.transaction():
         file.decisions.add(1, rows["id"].tolist(), transcript, tallied.verdicts.probability, Origin("web"))
-    return LocalCrowd(path)
 
 
 @pytest.fixture
@@ -70,6 +74,16 @@ def test_the_last_repayments_count_although_they_have_one_label(crowd):
 def test_a_real_change_of_the_rate_counts_once_every_decision_has_its_outcome(tmp_path):
     recession = PAST.drop(REPAID.index[len(REPAID) // 3 :])
     assert report(crowd_that_decided(tmp_path / "a.crowd", recession), recession).live
+
+
+def test_a_real_change_that_has_counted_holds_up_no_later_report(tmp_path):
+    recession, later = PAST[:2000].drop(REPAID.index[200:], errors="ignore"), PAST[2000:]
+    crowd = crowd_that_decided(tmp_path / "a.crowd", FRESH)
+    assert report(crowd, FRESH[:20]).live
+    decide(tmp_path / "a.crowd", recession)
+    assert report(crowd, recession).live
+    decide(tmp_path / "a.crowd", later)
+    assert report(crowd, later[::10]).live
 
 
 def test_a_lender_may_report_only_on_those_whom_it_approved(crowd):

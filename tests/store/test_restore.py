@@ -18,6 +18,7 @@ from tests.released.questions import FILES
 from tests.samples import loans, round_of, trained
 from tests.store.on_disk import files_holding, names_in, query
 from wocbots.client.local import LocalCrowd
+from wocbots.crowd.link import run_now
 from wocbots.errors import NotFoundError, StateError, StorageError
 from wocbots.store.backups import back_up
 from wocbots.store.crowd import file as crowd_file
@@ -169,10 +170,9 @@ def test_the_live_view_pages_across_the_gap_in_the_numbers(path, backup):
     first = restore(backup, path, now=time.time()).next_decision
     decide(path, SECOND)
     release = reweight(path)
-    with crowd_file.reading(path) as file:
-        page = decision_page(file, DecisionForm(before=31))
-        assert decision_page(file, DecisionForm(before=page.newer)).rows[-1].decision == first
-        assert [each.release for each in release_page(file, ReleaseForm(all=True)).rows] == [release, 1]
+    page = run_now(decision_page(store := Store.at_rest(path), DecisionForm(before=31)))
+    assert run_now(decision_page(store, DecisionForm(before=page.newer))).rows[-1].decision == first
+    assert [each.release for each in run_now(release_page(store, ReleaseForm(all=True))).rows] == [release, 1]
 
 
 def test_a_backup_of_an_earlier_format_is_migrated_and_left_as_it_is(tmp_path):

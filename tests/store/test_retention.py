@@ -41,7 +41,7 @@ class Served:
     def __init__(self, file, store, machine, trust_clock):
         self.store, self.machine = store, machine
         file.connection.create_function("datetime", 1, lambda now: spell_time(machine.time()))
-        self.expiry = Expiry(store, asyncio.Lock(), Retention(365), 0, machine)
+        self.expiry = Expiry(store, Retention(365), 0, machine)
         asyncio.run(self.expiry.start(trust_clock))
 
     def write(self, work):

@@ -67,9 +67,7 @@ class InProcessAgents(Agents):
 
     async def decide(self, crowd: Crowd, request: Request, caller: Identity | None) -> list[Decided]:
         if crowd.version not in self._runners:
-            self._runners[crowd.version] = LocalRunner(
-                crowd, await self._store.read(lambda file: file.models(crowd))
-            )
+            self._runners[crowd.version] = LocalRunner(crowd, await self._store.models(crowd))
         if not (runner := self._runners[crowd.version]).models:
             raise InputError(
                 f"The agents of {self._store.path} are with their parties. Ask its aggregator, as grpc://HOST:PORT."

@@ -1,6 +1,7 @@
 """The aggregator's operations. Each takes plain values and a caller, and checks what that caller may do."""
 
 import asyncio
+import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -26,8 +27,11 @@ from wocbots.data.few_rows import FEW
 from wocbots.data.ids.canonical import read_id, read_named_ids
 from wocbots.errors import DeniedError, InputError, StateError, StorageError
 from wocbots.logs import note_round
-from wocbots.store.operations import queries
 from wocbots.store.store import Store
+
+log = logging.getLogger(__name__)
+
+CHUNK_BYTES = 2**20
 
 Caller = Identity | None  # None is trusted, as a caller in plain text on this machine is
 
@@ -95,9 +99,7 @@ class Aggregator:
                     await self._agents.compute(partial(each.with_reasons, batch, exact)) for each in rounds
                 ]
             if batch.is_in_earnest:
-                rounds = await self.store.write(
-                    partial(record, batch=batch, caller=_name_of(caller), rounds=rounds)
-                )
+                rounds = await record(self.store, self._agents, batch, _name_of(caller), rounds)
         first, *rest = rounds
         rounds = [
             replace(first, verdicts=noting_drift(first.verdicts, crowd, batch.table, batch.rows)),
@@ -118,9 +120,9 @@ class Aggregator:
         """Explain a stored decision: the latest on an id, or the one with a number."""
         self._admit(caller, "Explain")
         if isinstance(subject, str):
-            story = await self.store.read(partial(queries.replay_latest, row_id=read_id(subject)))
+            story = await self.store.replay_latest(read_id(subject))
         else:
-            story = await self.store.read(partial(queries.replay, number=subject))
+            story = await self.store.replay(subject)
         if caller is None or caller.role == "operator" or caller.name == story.caller:
             return story
         if isinstance(subject, str):
@@ -131,16 +133,16 @@ class Aggregator:
         self._admit(caller, "ListDecisions")
         if not 1 <= search.most <= limits.PAGE:
             raise InputError(f"Ask for 1 to {limits.PAGE:,} decisions at a time.")
-        return await self.store.read(partial(queries.find_decisions, search=search))
+        return await self.store.find_decisions(search)
 
     async def count_decisions(self, search: DecisionSearch, caller: Caller = None) -> int:
         self._admit(caller, "CountDecisions")
-        return await self.store.read(partial(queries.count_decisions, search=search))
+        return await self.store.count_decisions(search)
 
     async def releases(self, after: int = 0, caller: Caller = None) -> list[answers.Release]:
         """Return one page of the releases, oldest first."""
         self._admit(caller, "ListReleases")
-        return await self.store.read(lambda file: file.releases.listed(after, limits.PAGE))
+        return await self.store.releases(after, limits.PAGE)
 
     async def status(self, release: int = 0, caller: Caller = None) -> answers.Status:
         """Return what is stored about each agent, and where it is now. It answers even if the store can't be read."""
@@ -148,7 +150,7 @@ class Aggregator:
         crowd = await self.store.release(release) if release or self.store.live else None
         trouble = self.upkeep.trouble
         try:
-            status = await self.store.read(lambda file: queries.status(file, lambda agent: ("", []), release))
+            status = await self.store.status(lambda agent: ("", []), release)
         except StorageError as error:
             if release:
                 raise
@@ -170,11 +172,11 @@ class Aggregator:
 
     async def correlations(self, release: int = 0, caller: Caller = None) -> tuple[list[str], Floats]:
         self._admit(caller, "Correlate")
-        return await self.store.read(partial(queries.correlate, release=release))
+        return await self.store.correlate(release)
 
     async def count_trained(self, fingerprints: Ints, release: int = 0, caller: Caller = None) -> int:
         self._admit(caller, "CountTrained")
-        return await self.store.read(lambda file: queries.count_trained(file, fingerprints, release))
+        return await self.store.count_trained(fingerprints, release)
 
     async def report_outcomes(self, report: answers.OutcomeReport, caller: Caller = None) -> answers.Receipt:
         self._admit(caller, "ReportOutcomes")
@@ -194,11 +196,19 @@ class Aggregator:
         self._admit(caller, "Forget")
         self.trainings.require_none()  # which would store the ids that it began with
         self.nodes.matcher.clear()
-        return await self.upkeep.forget(read_named_ids(ids), _name_of(caller))
+        forgotten = await self.store.forget(read_named_ids(ids))
+        log.info(
+            "ids forgotten", extra={"ids": len(ids), "removed": forgotten.summary, "by": _name_of(caller)}
+        )
+        return forgotten
 
-    def backup(self, caller: Caller = None) -> AsyncIterator[bytes]:
+    async def backup(self, caller: Caller = None) -> AsyncIterator[bytes]:
+        """Yield the bytes of a copy, so that a slow client doesn't keep the store's log from being emptied."""
         self._admit(caller, "Backup")
-        return self.upkeep.backup(_name_of(caller))
+        with await asyncio.shield(self.store.copy()) as copy:
+            while chunk := await asyncio.to_thread(copy.read, CHUNK_BYTES):
+                yield chunk
+        log.info("backup sent", extra={"by": _name_of(caller)})
 
     async def shut_out(self, name: str, serial: str, lift: bool, caller: Caller) -> set[str]:
         """Refuse the calls of a name or of one certificate, or take them again. Return all that are now refused."""
@@ -206,7 +216,7 @@ class Aggregator:
         if caller is None:
             raise StateError("Names come from certificates, and this aggregator runs in plain text.")
         entry = disclosure.shut_out_entry(name, serial, caller)
-        await self.store.write(lambda file: file.shut_out.put(entry, not lift), changes_crowd=True)
+        await self.store.set_shut_out(entry, not lift)
         return self.store.shut_out
 
     def _admit(self, caller: Caller, operation: str) -> None:

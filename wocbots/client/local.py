@@ -1,186 +1,97 @@
-"""A crowd file, asked in this process. Predicting never writes to it."""
+"""A crowd file, asked in this process through an `Aggregator` that has no nodes. Predicting never writes to it."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
 import numpy as np
 
+from wocbots.access import Identity
+from wocbots.aggregator.aggregator import Aggregator
+from wocbots.aggregator.predict.requests import Request
 from wocbots.client.base import CrowdSource
-from wocbots.crowd.answers import (
-    Batch,
-    Decision,
-    DecisionSearch,
-    Description,
-    Forgotten,
-    OutcomeReport,
-    Receipt,
-    Release,
-    Removal,
-    Status,
-    describe,
-)
-from wocbots.crowd.explain.explanation import Explanation, explain
-from wocbots.crowd.explain.reasons import reasons_for
+from wocbots.crowd import answers
+from wocbots.crowd.answers import Batch, DecisionSearch, Description, OutcomeReport
+from wocbots.crowd.explain.explanation import Explanation
 from wocbots.crowd.link import run_now
-from wocbots.crowd.local_runner import LocalRunner
-from wocbots.crowd.tally import Verdicts, noting_drift, tally
-from wocbots.crowd.transcript import Transcript
+from wocbots.crowd.tally import Verdicts
 from wocbots.data.arrays import Floats, Ints
 from wocbots.data.columns.parsing import parse
 from wocbots.data.headers import match_column
-from wocbots.data.ids.canonical import read_id
 from wocbots.data.labels.rows import LabelledRows
-from wocbots.errors import InputError, StateError
-from wocbots.store.backups import back_up
-from wocbots.store.crowd import file as crowd_file
-from wocbots.store.crowd.decisions import Origin
-from wocbots.store.crowd.file import CrowdFile, local_user
-from wocbots.store.operations import changes, queries
-from wocbots.store.operations.forgetting import SoleAccess, forget
-from wocbots.store.operations.outcome_intake import plan_intake
-from wocbots.store.schema import CROWD_FILE
+from wocbots.store.crowd.file import local_user
+from wocbots.store.store import Store
 
 
 class LocalCrowd(CrowdSource):
     def __init__(self, path: Path) -> None:
-        CROWD_FILE.version_of(path)  # so that a wrong path is refused at once
-        self._path = path
-        self._runners: dict[int, LocalRunner] = {}  # by release; 0 for the live one
+        self._store = Store.at_rest(path)
+        self._aggregator = Aggregator(self._store)
+        self._user = Identity(local_user(), "operator")
 
     def describe(self, without: Sequence[str] = (), release: int = 0) -> Description:
-        crowd = self._runner(release).crowd
-        return describe(crowd, [*without, *(agent.name for agent in crowd.agents if agent.party)])
+        return run_now(self._aggregator.describe(without, release))
 
-    def status(self, release: int = 0) -> Status:
-        with crowd_file.reading(self._path) as file:
-            return queries.status(file, lambda agent: ("stored", []), release)
+    def status(self, release: int = 0) -> answers.Status:
+        return run_now(self._aggregator.status(release))
 
-    def releases(self) -> list[Release]:
-        with crowd_file.reading(self._path) as file:
-            return file.releases.listed()
+    def releases(self) -> list[answers.Release]:
+        return run_now(self._store.releases())
 
-    def remove(self, name: str) -> Removal:
-        with self._changing() as file:
-            earlier, rest = file.crowd(), changes.after_removing(file, name).write(file, local_user())
-        return Removal(
-            tuple(each.name for each in earlier.agents if each not in rest.agents), rest.version, True
-        )
+    def remove(self, name: str) -> answers.Removal:
+        return run_now(self._aggregator.remove(name, self._user))
 
     def backup(self, out: str | PathLike[str]) -> None:
-        back_up(self._path, Path(out))
+        self._store.back_up(Path(out))
 
-    def _forget(self, ids: Sequence[str]) -> Forgotten:
-        with crowd_file.writing(self._path, create=False) as file:
-            return run_now(forget(SoleAccess(file), ids))
+    def _forget(self, ids: Sequence[str]) -> answers.Forgotten:
+        return run_now(self._aggregator.forget(ids, self._user))
 
     def _promote(self, release: int) -> int:
-        with self._changing() as file:
-            live = file.releases.live()
-            for agent in file.runnable(release).agents:
-                if agent.party and not (live and agent in live.agents):
-                    raise StateError(
-                        f"Only its aggregator can tell whether {agent.party} holds the model of release {release}. "
-                        "Ask that, as grpc://HOST:PORT."
-                    )
-            if not (live and live.version == release):
-                file.releases.promote(release, local_user())
-        return live.version if live else 0
-
-    def _runner(self, release: int = 0) -> LocalRunner:
-        if release not in self._runners:
-            with crowd_file.reading(self._path) as file:
-                crowd = file.runnable(release)
-                self._runners[release] = LocalRunner(crowd, file.models(crowd))
-        return self._runners[release]
-
-    @contextmanager
-    def _changing(self) -> Iterator[CrowdFile]:
-        with crowd_file.writing(self._path, create=False) as file, file.transaction():
-            yield file
-        self._runners.pop(0, None)
-
-    def _hold_round(self, runner: LocalRunner, batch: Batch) -> Transcript:
-        if not runner.models:
-            raise InputError(
-                f"The agents of {self._path} are with their parties. Ask its aggregator, as grpc://HOST:PORT."
-            )
-        return runner.hold_round(batch)
+        return run_now(self._aggregator.promote(release, self._user))
 
     def _decide(self, batch: Batch, description: Description) -> Iterator[Verdicts]:
-        runner = self._runner(batch.release)
-        crowd = runner.crowd
-        for part in batch.split(crowd.rows_a_round):
-            verdicts = tally(crowd, transcript := self._hold_round(runner, part)).verdicts
-            yield replace(
-                noting_drift(verdicts, crowd, part.table, part.rows),
-                thresholds=np.full(part.rows, crowd.threshold),
-                reasons=reasons_for(crowd, transcript, batch.threshold or crowd.threshold, batch.reasons),
+        """Ask a round's rows at a time, so that only one round's opinions are in memory."""
+        for part in batch.split(run_now(self._store.release(batch.release)).rows_a_round):
+            (decided,) = run_now(
+                self._aggregator.predict(Request(replace(part, what_if=True), is_parsed=True))
             )
+            yield replace(decided.verdicts, thresholds=np.full(part.rows, decided.crowd.threshold))
 
     def _explain(self, batch: Batch) -> Explanation:
-        runner = self._runner(batch.release)
-        transcript = self._hold_round(runner, batch)
-        return explain(runner.crowd, transcript, 0, "".join(batch.ids), batch.threshold, batch.reasons)
+        return run_now(self._aggregator.explain(Request(batch, is_parsed=True)))
 
     def _replay(self, subject: str | int) -> Explanation:
-        with crowd_file.reading(self._path) as file:
-            return (
-                queries.replay_latest(file, read_id(subject))
-                if isinstance(subject, str)
-                else queries.replay(file, subject)
-            )
+        return run_now(self._aggregator.replay(subject))
 
-    def _find_decisions(self, search: DecisionSearch) -> list[Decision]:
-        with crowd_file.reading(self._path) as file:
-            return queries.find_decisions(file, search)
+    def _find_decisions(self, search: DecisionSearch) -> list[answers.Decision]:
+        return run_now(self._aggregator.decisions(search))
 
     def _count_decisions(self, search: DecisionSearch) -> int:
-        with crowd_file.reading(self._path) as file:
-            return queries.count_decisions(file, search)
-
-    def _record(self, rows: LabelledRows, report: OutcomeReport) -> Receipt:
-        with self._changing() as file:
-            self._decide_unanswered(file, rows, report)
-            receipt = plan_intake(file, report).write(file, local_user())
-            if reweighting := changes.after_outcomes(file):
-                return receipt + reweighting.write(file)
-            return replace(receipt, suspended=file.crowd().trust.suspended)
-
-    def _decide_unanswered(self, file: CrowdFile, rows: LabelledRows, report: OutcomeReport) -> None:
-        """Predictions from a file aren't stored, so rows that bring their columns are decided now.
-
-        A stored verdict is preferred, since an aggregator gave it before the outcome was known.
-        """
-        crowd, labels = file.crowd(), report.by_id
-        ids, columns = rows.ids, crowd.columns_for(crowd.agents)
-        if not any(match_column(rows.frame, column.name) for column in columns):
-            return
-        current = (
-            stored for stored in file.decisions.latest_for(labels) if stored.crowd.training == crowd.training
-        )
-        answered = {each for stored in current for each in stored.ids}
-        # A verdict that has its outcome serves only for a repeat.
-        for earlier in file.outcomes.latest_for(answered):
-            pairs = zip(earlier.ids, earlier.labels, strict=True)
-            answered -= {each for each, label in pairs if report.recurring or label != labels[each]}
-        if chosen := [row for row, each in enumerate(ids) if each in labels and each not in answered]:
-            batch = Batch(len(chosen), [ids[row] for row in chosen], parse(rows.frame.iloc[chosen], columns))
-            runner = LocalRunner(crowd, file.models(crowd))
-            for part in batch.split(crowd.rows_a_round):
-                transcript = self._hold_round(runner, part)
-                given = tally(crowd, transcript).verdicts.probability
-                file.decisions.add(
-                    crowd.version, part.ids, transcript, given, Origin(local_user(), crowd.threshold)
-                )
-            file.decisions.index.catch_up()
+        return run_now(self._aggregator.count_decisions(search))
 
     def _correlate(self, release: int) -> tuple[list[str], Floats]:
-        with crowd_file.reading(self._path) as file:
-            return queries.correlate(file, release)
+        return run_now(self._aggregator.correlations(release))
 
     def _count_trained(self, prints: Ints, release: int) -> int:
-        with crowd_file.reading(self._path) as file:
-            return queries.count_trained(file, prints, release)
+        return run_now(self._aggregator.count_trained(prints, release))
+
+    def _record(self, rows: LabelledRows, report: OutcomeReport) -> answers.Receipt:
+        async def record() -> answers.Receipt:
+            async with self._store.changing():
+                await self._decide_unanswered(rows, report)
+                return await self._aggregator.report_outcomes(report, self._user)
+
+        return run_now(record())
+
+    async def _decide_unanswered(self, rows: LabelledRows, report: OutcomeReport) -> None:
+        """Decide the rows that bring their columns and have no stored verdict, since predicting here stores none."""
+        columns, ids = self._store.crowd.columns_for(self._store.crowd.agents), rows.ids
+        if not any(match_column(rows.frame, column.name) for column in columns):
+            return
+        wanted = report.by_id.keys() - await self._store.answered_ids(report)
+        if chosen := [row for row, each in enumerate(ids) if each in wanted]:
+            batch = Batch(len(chosen), [ids[row] for row in chosen], parse(rows.frame.iloc[chosen], columns))
+            await self._aggregator.predict(Request(batch, is_parsed=True), self._user)
+            await self._store.index_rounds()

@@ -43,17 +43,17 @@ def add(
       wocbots add loans.crowd incomes.csv --agent income,employer
     """
     from wocbots.casting import plan_agents
+    from wocbots.crowd.link import run_now
     from wocbots.data.read.reading import read_table
-    from wocbots.store.crowd import file as crowd_file
-    from wocbots.store.operations import changes
+    from wocbots.store.store import Store
     from wocbots.training.fitting import add_agents, training_rows_in
     from wocbots.training.scores import training_report
 
     if not (spec and spec.roles):
         raise InputError("Say which columns the new agent reads, with --agent COL,COL.")
-    with crowd_file.writing(path, create=False) as file:
-        crowd = file.crowd()
-        out_of_fold = file.training_rows.read(crowd)
+    with Store.held(path, create=False) as store:
+        crowd = store.crowd
+        out_of_fold = run_now(store.training_rows(crowd))
         rows, places = training_rows_in(read_table(data, reading), crowd, out_of_fold)
         timed = [crowd.time_column.name] if crowd.time_column else []
         chosen = plan_agents(
@@ -67,7 +67,7 @@ def add(
         show_reading(rows, chosen)
         with progress() as doing:
             fitted = add_agents(crowd, out_of_fold, rows, places, chosen, trainer(), doing)
-        release = changes.install(
-            file, fitted.trained.crowd, fitted.trained.out_of_fold, fitted.models
+        release = run_now(
+            store.install(fitted.trained.crowd, fitted.trained.out_of_fold, fitted.models)
         ).version
     show_report(replace(training_report(fitted.trained), release=release, live=True), path, as_json)

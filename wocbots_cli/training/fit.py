@@ -51,12 +51,13 @@ def fit(
       wocbots fit monthly.csv --target default --group customer --time month --out loans.crowd
     """
     from wocbots.casting import CrowdSpec, plan_agents
+    from wocbots.crowd.answers import DecisionSearch
     from wocbots.crowd.crowd import Settings
+    from wocbots.crowd.link import run_now
     from wocbots.crowd.threshold import chosen_threshold, following, not_kept
     from wocbots.data.labels.rows import labelled_rows
     from wocbots.data.read.reading import read_table
-    from wocbots.store.crowd import file as crowd_file
-    from wocbots.store.operations import changes
+    from wocbots.store.store import Store
     from wocbots.training.fitting import fit_crowd, require_trainable
     from wocbots.training.scores import training_report
 
@@ -69,14 +70,14 @@ def fit(
     reserved = rows.labels.target, rows.id_column, *rows.sampling.columns
     chosen = plan_agents(rows.frame, spec or CrowdSpec(), reserved, settings.seed)
     wordings = read_reasons(reasons, rows.frame.columns.tolist())
-    with crowd_file.writing(out) as file:
+    with Store.held(out) as store:
         show_reading(rows, chosen)
         with progress() as doing:
             fitted = fit_crowd(rows, chosen, settings, trainer(), doing)
-        crowd = following(live := file.releases.live(), fitted.trained.crowd, threshold, wordings)
+        crowd = following(live := store.live, fitted.trained.crowd, threshold, wordings)
         trained = replace(fitted.trained, crowd=crowd)
-        release = changes.install(file, trained.crowd, trained.out_of_fold, fitted.models).version
-        kept = file.decisions.count()
-    note(f"Wrote {out}." + f" The {kept:,} decisions that it held are still there." * bool(kept))
+        release = run_now(store.install(trained.crowd, trained.out_of_fold, fitted.models)).version
+        kept = run_now(store.count_decisions(DecisionSearch(0)))
+    note(f"Wrote {out}. The {kept:,} decisions that it held are still there." if kept else f"Wrote {out}.")
     report = training_report(trained, (*fitted.notes, *not_kept(live, crowd)))
     show_report(replace(report, release=release, live=True), out, as_json)

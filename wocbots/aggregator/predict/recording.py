@@ -2,45 +2,51 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from zlib import crc32
 
 import numpy as np
 from prometheus_client import Counter
 
-from wocbots.aggregator.predict.request_batch import Decided
+from wocbots.aggregator.agents import Agents
+from wocbots.aggregator.predict.request_batch import MOST_ROWS, Decided
 from wocbots.crowd.answers import Batch
 from wocbots.crowd.tally import tally
 from wocbots.data.cells import Categories
 from wocbots.errors import InputError
-from wocbots.store.crowd.decisions import Origin, StoredRound
-from wocbots.store.crowd.file import CrowdFile
+from wocbots.store.crowd.decisions import NewRound, Origin, StoredRound
+from wocbots.store.store import Store
 
 _VERDICTS = Counter("wocbots_verdicts", "Decisions made", ["decided"])
 
 
-def record(file: CrowdFile, batch: Batch, caller: str, rounds: Sequence[Decided]) -> list[Decided]:
-    threshold = batch.threshold or rounds[0].crowd.threshold
-    origin = Origin(caller, threshold, batch.request_id, _checksum(batch) if batch.request_id else 0)
-    if batch.request_id and (earlier := file.decisions.made_for(origin)):
-        _require_same_request(earlier, batch, origin, rounds)
-        return [_as_given(stored) for stored in earlier]
-    numbered = []
-    for each, part in zip(rounds, batch.split(rounds[0].transcript.rows), strict=True):
-        probability, reasons = each.verdicts.probability, each.verdicts.reasons
-        first = file.decisions.add(
+async def record(
+    store: Store, agents: Agents, batch: Batch, caller: str, rounds: Sequence[Decided]
+) -> list[Decided]:
+    """Return the rounds with their decisions' numbers. A retry gets the verdicts that were first given."""
+    is_big = batch.rows >= MOST_ROWS
+    checksum = await agents.compute(partial(_checksum, batch), is_big) if batch.request_id else 0
+    origin = Origin(caller, batch.threshold or rounds[0].crowd.threshold, batch.request_id, checksum)
+    new = [
+        NewRound(
             each.crowd.version,
             part.ids,
             each.transcript,
-            probability,
-            origin,
+            each.verdicts.probability,
             each.log_id,
-            reasons,
+            each.verdicts.reasons,
             part.times,
         )
-        numbered.append(replace(each, first_decision=first))
-        _VERDICTS.labels("no").inc(undecided := int(np.isnan(probability).sum()))
-        _VERDICTS.labels("yes").inc(len(probability) - undecided)
-    return numbered
+        for each, part in zip(rounds, batch.split(rounds[0].transcript.rows), strict=True)
+    ]
+    firsts, earlier = await store.record(origin, new)
+    if earlier:
+        _require_same_request(earlier, batch, origin, rounds)
+        return await agents.compute(lambda: [_as_given(stored) for stored in earlier], is_big)
+    undecided = sum(int(np.isnan(each.verdicts.probability).sum()) for each in rounds)
+    _VERDICTS.labels("no").inc(undecided)
+    _VERDICTS.labels("yes").inc(batch.rows - undecided)
+    return [replace(each, first_decision=first) for each, first in zip(rounds, firsts, strict=True)]
 
 
 def _checksum(batch: Batch) -> int:

@@ -3,12 +3,10 @@
 import asyncio
 import logging
 from contextlib import suppress
-from functools import partial
 
 from wocbots.errors import StorageError
-from wocbots.store.crowd.file import CrowdFile
 from wocbots.store.operations.retention import Retention
-from wocbots.store.sqlite.steady_clock import Machine, SteadyClock, spell_time
+from wocbots.store.sqlite.steady_clock import Machine, spell_time
 from wocbots.store.store import Store
 
 log = logging.getLogger(__name__)
@@ -18,17 +16,14 @@ CONTEXTS_SECONDS = 3600  # between searches for unused contexts, which read ever
 
 
 class Expiry:
-    """If anything is due at start-up, nothing is deleted for `delay` seconds: the limit may be mistyped.
+    """Deletes what is due. If anything is due at start-up, it waits `delay` seconds: the limit may be mistyped.
 
     The file's clock is kept going even with no retention, so that it is right when one is chosen.
     """
 
-    def __init__(
-        self, store: Store, turn: asyncio.Lock, retention: Retention, delay: float, machine: Machine
-    ) -> None:
+    def __init__(self, store: Store, retention: Retention, delay: float, machine: Machine) -> None:
         self.note = ""  # for `status`
         self._store = store
-        self._turn = turn
         self._retention = retention
         self._delay = delay
         self._machine = machine
@@ -37,12 +32,10 @@ class Expiry:
 
     async def start(self, trust_clock: bool = False) -> None:
         """Read the file's clock, and say what is due."""
-        self._clock = await self._store.write(
-            lambda file: SteadyClock(file.connection, self._machine, trust_clock)
-        )
+        self._clock = await self._store.start_clock(self._machine, trust_clock)
         if not self._retention:
             return
-        due = await self._store.read(partial(self._retention.due, cutoff=self._retention.cutoff(self._clock)))
+        due = await self._store.describe_due(self._retention, self._retention.cutoff(self._clock))
         self._start = self._machine.monotonic() + self._delay * bool(due)
         warning = (
             f"Retention will delete {self._retention}, which are now {due}, from "
@@ -60,7 +53,7 @@ class Expiry:
     async def tick(self) -> None:
         """Keep the file's clock going, and delete all that is due."""
         if self._clock.is_unsaved:
-            await self._store.write(lambda file: self._clock.save(file.connection))
+            await self._store.save_clock(self._clock)
         if self._retention and self._machine.monotonic() >= self._start:
             self._note(self._rule)
             await self._delete_all_due()
@@ -73,28 +66,12 @@ class Expiry:
 
     async def _delete_all_due(self) -> None:
         decisions = outcomes = 0
-        while any(deleted := await self._delete_some()):
+        while any(
+            deleted := await self._store.delete_due(self._retention, self._retention.cutoff(self._clock))
+        ):
             decisions, outcomes = decisions + deleted[0], outcomes + deleted[1]
         if decisions or outcomes:
             log.info("retention deleted", extra={"decisions": decisions, "outcomes": outcomes})
             if self._machine.monotonic() >= self._next_search:
-                await self._delete_unused_contexts()
-
-    async def _delete_some(self) -> tuple[int, int, int]:
-        def erase(file: CrowdFile) -> tuple[int, int, int]:
-            file.outcomes.erase(outcomes)
-            file.looked_up.erase_rows(tags)
-            return file.erasure.erase(decisions), len(outcomes), len(tags)
-
-        async with self._turn:
-            cutoff = self._retention.cutoff(self._clock)
-            decisions = await self._store.read(partial(self._retention.due_decisions, cutoff=cutoff))
-            outcomes = await self._store.read(partial(self._retention.due_outcomes, cutoff=cutoff))
-            tags = await self._store.read(partial(self._retention.due_look_ups, cutoff=cutoff))
-            return await self._store.write(erase) if decisions or outcomes or tags else (0, 0, 0)
-
-    async def _delete_unused_contexts(self) -> None:
-        async with self._turn:
-            unused = await self._store.read(lambda file: file.contexts.unused())
-            await self._store.write(lambda file: file.contexts.erase(*unused))
-        self._next_search = self._machine.monotonic() + CONTEXTS_SECONDS
+                await self._store.delete_unused_contexts()
+                self._next_search = self._machine.monotonic() + CONTEXTS_SECONDS

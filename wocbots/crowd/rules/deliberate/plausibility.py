@@ -24,7 +24,19 @@ class Expectation:
     base_rate: float
     training_rows: int
 
-    def nearest_rate(self, rate: float, rows: Bools, odds: float = 1) -> float:
+    def surprise(self, labels: Bools, rows: Bools) -> int:
+        """Return 1 if these rows have clearly too many positives, -1 if they have clearly too few, and else 0."""
+        if not rows.any():
+            return 0
+        rate = float(labels[rows].mean())
+        fair, tolerated = (self._nearest_rate(rate, rows, odds) for odds in (1, TOLERATED_ODDS))
+        return (
+            0
+            if _could_be_chance(rate, fair, int(rows.sum()), self.training_rows)
+            else int(np.sign(rate - tolerated))
+        )
+
+    def _nearest_rate(self, rate: float, rows: Bools, odds: float) -> float:
         """Return the rate nearest to `rate` that these rows could have, if their odds are off by up to that factor.
 
         A lender may report only on those whom it approved, whose rate is then the predicted one. If a party's data
@@ -59,21 +71,18 @@ def require_both_sides(
     unreported: Callable[[Ints], int],
     labels: Labels,
 ) -> None:
-    """Raise if missing outcomes may have skewed all the known ones, or the latest ones.
+    """Raise if missing outcomes may have skewed the latest ones, or else all the known ones together.
 
     The latest may be one-sided if they even the others out, as repayments do that follow the defaults.
     """
-    surprise, latest = known.labels - sigmoid(expected.log_odds), _latest(known.labels, is_new)
-    samples = [np.ones(len(latest), bool)]
-    if abs(surprise.sum()) > abs(surprise[~latest].sum()):
-        samples.append(latest)
-    for rows in filter(np.any, samples):
-        rate, count = float(known.labels[rows].mean()), int(rows.sum())
-        fair, tolerated = (expected.nearest_rate(rate, rows, odds) for odds in (1, TOLERATED_ODDS))
-        if rate == tolerated or _could_be_chance(rate, fair, count, expected.training_rows):
-            continue
-        common, rare = (labels.positive, labels.negative)[:: 1 if rate > fair else -1]
-        rare_rows = count * (1 - rate if rate > fair else rate)
+    excess, rows = known.labels - sigmoid(expected.log_odds), _latest(known.labels, is_new)
+    if abs(excess.sum()) <= abs(excess[~rows].sum()) or not expected.surprise(known.labels, rows):
+        if expected.surprise(known.labels, ~is_new):
+            return  # a real change of the rate has counted before
+        rows = np.ones(len(rows), bool)
+    if side := expected.surprise(known.labels, rows):
+        common, rare = (labels.positive, labels.negative)[::side]
+        rare_rows = np.count_nonzero(known.labels[rows] == (side < 0))
         if rare_rows + unreported(known.decisions[rows]) > TOLERATED_ODDS * rare_rows:
             raise ImplausibleOutcomesError(
                 f'far more of them are "{common}" than the crowd expected, and other decisions have no outcome yet. '
