@@ -1,4 +1,4 @@
-"""The arena's calls, over the rules in `wocbots.crowd.arena.ruling`."""
+"""The arena's gRPC calls, which apply the rules in `wocbots.crowd.arena.ruling`."""
 
 from dataclasses import dataclass, field
 

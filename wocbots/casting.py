@@ -1,4 +1,4 @@
-"""Who the agents are: their names, columns, policies and shapes, from a user's choices and a table's columns."""
+"""Planning the agents: their names, columns, policies and shapes, from a user's choices and a table's columns."""
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -32,7 +32,7 @@ class Role:
 
 @dataclass(frozen=True)
 class CrowdSpec:
-    """Either `roles`, or a `count` of agents to share the columns among; with neither, the usual count."""
+    """The agents that a user wants: `roles`, or a `count` to share the columns among, or else the usual count."""
 
     roles: Sequence[Role] = ()
     count: int | None = None
@@ -55,7 +55,7 @@ def plan_agents(
     taken: Collection[str] = (),
     keep_all: bool = False,
 ) -> PlannedAgents:
-    """`reserved` are the headers of the label and the id, and `taken` the names of agents there already."""
+    """Choose the agents and their columns. No agent reads a `reserved` header or gets a name that is `taken`."""
     barred = {*reserved, *(find_column(frame, name) for name in spec.ignore)}
     if spec.roles:
         subsets = [_columns_of(frame, role, barred) for role in spec.roles]

@@ -50,7 +50,7 @@ class AgentError(WocbotsError):
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:
-    """The end of a message about an unknown name: the nearest known one, or else the first few."""
+    """Return the end of a message about an unknown name: the nearest known name, or else the first few."""
     known = list(known)
     if nearest := get_close_matches(name, known, n=1):
         return f'Did you mean "{nearest[0]}"?'

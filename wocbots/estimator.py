@@ -153,7 +153,7 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def predict_proba(self, X: Any) -> Floats:
-        """(rows, 2), in the order of `classes_`. A row with no verdict gets the base rate, with a warning."""
+        """Return probabilities (rows, 2), ordered as `classes_`. A row with no verdict warns and gets the base rate."""
         batches = (whole := self._batch(X)).split(self.crowd_.rows_a_round)
         verdicts = joined([tally(self.crowd_, self._runner.hold_round(batch)).verdicts for batch in batches])
         undecided = np.isnan(verdicts.probability)
@@ -172,7 +172,7 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self.classes_[np.where(yes, self._positive, 1 - self._positive)]
 
     def predict_reasons(self, X: Any, n: int = 3) -> Any:
-        """(rows, n) texts: what most pushed each row toward its prediction, strongest first, and then blanks."""
+        """Return (rows, n) texts: what most pushed each row toward its prediction, strongest first, then blanks."""
         if not n:
             raise InputError("Ask for at least one reason.")
         batches, crowd = replace(self._batch(X), reasons=n).split(self.crowd_.rows_a_round), self.crowd_
@@ -181,7 +181,7 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return np.column_stack([np.array([*each.names, ""], object)[each.codes] for each in ranks])
 
     def explain(self, X: Any) -> Explanation:
-        """Why the one row of `X` gets its verdict."""
+        """Explain the verdict on the one row of `X`."""
         batch = self._batch(X)
         if batch.rows != 1:
             raise InputError(f"An explanation is of one row, but X has {batch.rows:,}.")
@@ -238,7 +238,7 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return int(str(self.classes_[1]) == self.crowd_.labels.positive)
 
     def _take_threshold_and_reasons(self) -> None:
-        """As parameters they are about `classes_[1]`, which another `fit` would take for the positive label."""
+        """Set these parameters from the crowd, in terms of `classes_[1]`, which another `fit` takes as positive."""
         threshold, words = self.crowd_.threshold, self.crowd_.wordings
         if not self._positive:
             threshold = 1 - threshold
@@ -268,7 +268,7 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return frame
 
     def _array(self, X: Any, fitting: bool) -> Any:
-        """Dense, since every cell becomes inputs of a network. Cells that aren't numbers are left to `parse`."""
+        """Validate `X` as a dense array, since every cell becomes inputs of a network. Text is left to `parse`."""
         if issparse(X):
             check_cells(prod(X.shape), "The sparse matrix")
             X = X.toarray()
@@ -290,7 +290,7 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _labelled(
         self, frame: pd.DataFrame, y: Any, sample_weight: Any, groups: Any, times: Any
     ) -> LabelledRows:
-        """The rows that have any weight. It sets `classes_`."""
+        """Set `classes_`, and return the rows that have any weight."""
         target, y = str(getattr(y, "name", None) or "target"), _two_labels(y)
         check_consistent_length(frame, y)
         self.classes_ = np.unique(y)

@@ -9,7 +9,7 @@ _round: ContextVar[str] = ContextVar("round", default="")
 
 
 def note_round(round_id: str) -> None:
-    """Put this id on each line that this task, and those it starts, log. `ID/2` is a second attempt at round `ID`."""
+    """Put this id on each line that this task and its children log. `ID/2`, a second attempt, is logged as `ID`."""
     _round.set(round_id.partition("/")[0][:64])
 
 

@@ -40,7 +40,7 @@ def read_floor_plan(path: Path) -> FloorPlan:
 
 
 def read_agents(path: Path) -> tuple[list[Role], dict[str, Any]]:
-    """Each agent's role, and the traits that the file gives to all of them."""
+    """Return each agent's role, and the traits that the file gives to all of them."""
     agents = _read(path, _Agents)
     roles = [Role(each.columns, each.name, each.model_extra or {}) for each in agents.agent]
     return roles, agents.model_extra or {}

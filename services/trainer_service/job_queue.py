@@ -1,4 +1,4 @@
-"""The queue of callers. They send their jobs only when their turn comes, so waiting takes no memory."""
+"""The queue of callers, and the thread on which each one's job trains."""
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -14,7 +14,7 @@ class JobQueue:
 
     @asynccontextmanager
     async def turn(self, tell_ahead: Callable[[int], Awaitable[None]]) -> AsyncIterator[None]:
-        """The block runs when those who came earlier have left."""
+        """Wait until earlier callers have left. A caller sends its job only then, so waiting takes no memory."""
         if len(self._places) > self._most_waiting:
             raise LimitError(
                 f"The trainer is busy, and its queue of {self._most_waiting} is full. Try again later."

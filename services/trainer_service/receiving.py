@@ -44,7 +44,7 @@ async def _next_chunk(context: Context) -> pb.Piece:
 
 
 def _require_valid(job: Job) -> None:
-    """An index out of range would spoil the GPU for every later job of this process."""
+    """Refuse a malformed job. An index out of range would spoil the GPU for every later job of this process."""
     if job.inputs.ndim != 2 or min(*job.inputs.shape, job.copies, job.schedule.steps, job.schedule.batch) < 1:
         raise InputError("A job needs a table of inputs, and at least one copy, one step and one row a step.")
     rows, columns = job.inputs.shape

@@ -18,7 +18,7 @@ ACCESS = {"Fit": ("operator", "party", "train")}
 
 
 class TrainerServicer:
-    """It reads and writes through the context. A generator would keep its turn and its job until collected."""
+    """Streams through the context, since a generator would keep its turn and its job until it was collected."""
 
     def __init__(self, runner: JobRunner, queue: JobQueue) -> None:
         self._runner = runner
@@ -43,7 +43,7 @@ class TrainerServicer:
 
 @contextmanager
 def _clearing_tracebacks() -> Iterator[None]:
-    """An error's traceback would keep the job in memory until Python next collected its cycles."""
+    """Clear the frames of any error, which would keep the job in memory until Python next collected cycles."""
     try:
         yield
     except BaseException as error:

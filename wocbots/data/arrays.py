@@ -15,22 +15,22 @@ def sigmoid(log_odds: ArrayLike) -> Floats:
 
 
 def logit(probability: ArrayLike, margin: float = 1e-6) -> Floats:
-    """Log-odds, kept finite by holding the probability `margin` away from 0 and 1."""
+    """Return the log-odds, kept finite by holding the probability `margin` away from 0 and 1."""
     held = np.clip(np.asarray(probability, np.float64), margin, 1 - margin)
     return np.log(held / (1 - held))
 
 
 def log_loss(log_odds: Floats, labels: Bools) -> Floats:
-    """Each row's loss in nats. NaN, for no opinion, stays NaN."""
+    """Return each row's loss in nats. NaN, for no opinion, stays NaN."""
     against = np.where(labels, -log_odds, log_odds)
     return np.maximum(against, 0) + np.log1p(np.exp(-np.abs(against)))  # np.logaddexp, several times faster
 
 
 def probability_loss(probability: Floats, labels: Bools) -> Floats:
-    """Each row's log loss, as scikit-learn scores it: a certainty that is wrong costs 36, for want of infinity."""
+    """Return each row's log loss as scikit-learn scores it: a wrong certainty costs 36, not infinity."""
     return log_loss(logit(probability, margin=float(np.finfo(np.float64).eps)), labels)
 
 
 def entropy(rate: float) -> float:
-    """The log loss of always answering with the true rate."""
+    """Return the log loss of always answering with the true rate."""
     return float(log_loss(logit([rate, rate]), np.array([True, False])) @ [rate, 1 - rate])

@@ -44,7 +44,7 @@ def end_to_end(parts: Sequence[Categories]) -> Categories:
 
 
 def stacked(tables: Sequence[Table]) -> Table:
-    """The rows of several tables that have the same columns."""
+    """Join the rows of several tables that have the same columns."""
 
     def column(parts: list[Any]) -> Cells:
         return end_to_end(parts) if isinstance(parts[0], Categories) else np.concatenate(parts)
@@ -53,7 +53,7 @@ def stacked(tables: Sequence[Table]) -> Table:
 
 
 def with_blank_row(table: Table) -> Table:
-    """The table with a blank row at its end, so that taking row -1 for an unknown id gives blanks."""
+    """Append a blank row, so that taking row -1 for an unknown id gives blanks."""
     return {
         name: Categories(cells.names, np.append(cells.codes, -1))
         if isinstance(cells, Categories)

@@ -23,7 +23,7 @@ _TEXT = pd.StringDtype("pyarrow", np.nan)
 
 @dataclass(frozen=True)
 class Distinct:
-    """`codes` index the trimmed `texts`, and -1 is a blank. `cells` is the column they came from."""
+    """The distinct values of the column `cells`. `codes` index the trimmed `texts`, and -1 is a blank."""
 
     cells: "pd.Series[Any]"
     texts: "pd.Index[str]"
@@ -39,15 +39,15 @@ class Distinct:
         return np.bincount(self.codes[self.codes >= 0], minlength=len(self.texts))
 
     def holding(self, pattern: str) -> Bools:
-        """Which texts hold a match for this regular expression."""
+        """Return which texts hold a match for this regular expression."""
         return np.asarray(self.texts.str.contains(pattern), bool)
 
     def spread(self, values: NDArray[Scalar], blank: object) -> NDArray[Scalar]:
-        """From a value for each text to a value for each row."""
+        """Turn a value for each text into a value for each row."""
         return np.append(values, np.array([blank], values.dtype)).take(self.codes)
 
     def first(self, among: Bools) -> tuple[int, str]:
-        """The number of the first row that holds one of these texts, and that text."""
+        """Return the number of the first row that holds one of these texts, and that text."""
         position = int(self.spread(among, False).argmax())
         index = self.cells.index[position]
         row = int(index if isinstance(index, int | np.integer) else position) + 1
@@ -69,7 +69,7 @@ def distinct(
     narrowed: bool = False,
     unquoted: bool = False,
 ) -> Distinct:
-    """Typed fractions are spelled with `decimal`, to be read like the text around them. See also `narrow`."""
+    """Return the distinct values. Typed fractions are spelled with `decimal`, like the text around them."""
     codes, spelled = _factorize(cells, decimal)
     if narrowed and not np.asarray(pc.string_is_ascii(spelled)).all():
         spelled = pa.array([narrow(text) for text in spelled.to_pylist()], pa.large_string())
@@ -88,12 +88,12 @@ def figures(cells: "pd.Series[Any]", decimal: str = ".") -> Distinct:
 
 
 def holds_numbers(cells: "pd.Series[Any]") -> bool:
-    """Whether the cells are numbers already, with no text to parse."""
+    """Return whether the cells are numbers already, with no text to parse."""
     return infer_dtype(cells) in ("integer", "floating", "mixed-integer-float", "decimal")
 
 
 def _factorize(cells: "pd.Series[Any]", decimal: str) -> tuple[Ints, Any]:
-    """Each row's code, or -1 for none, and the texts of the codes as a pyarrow array."""
+    """Return each row's code, or -1 for none, and the texts of the codes as a pyarrow array."""
     if cells.dtype == object:
         # Python holds True equal to 1, so left as they are, whichever came first would name both.
         objects = cells.to_numpy()

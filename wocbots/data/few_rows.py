@@ -20,7 +20,7 @@ LONGEST_REMEMBERED = 200
 
 
 def parse_few(cells: Sequence[object], column: Column) -> Cells:
-    """Raises InputError for a cell that is wrong or unusual. `parse` then reads it, or says what is wrong."""
+    """Parse a few cells. A wrong or unusual one raises InputError, so that the caller falls back on `parse`."""
     values = [_value(cell, column) for cell in cells]
     if column.kind != "category":
         return np.array([np.nan if each is None else each for each in values], np.float64)

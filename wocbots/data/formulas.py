@@ -18,7 +18,7 @@ def defuse(text: str) -> str:
 
 
 def restore(text: str) -> str:
-    """The text that `defuse` would have turned into this one, or else this one."""
+    """Undo `defuse`. A text that `defuse` could not have written is returned as it is."""
     if "'" not in text:
         return text
     bare = _APOSTROPHE.sub("", text)

@@ -10,12 +10,12 @@ from wocbots.errors import InputError, did_you_mean
 
 
 def source_of(table: "pd.DataFrame | pd.Series[Any]") -> str:
-    """What messages call this table."""
+    """Return the name by which messages call this table."""
     return str(table.attrs.get("source", "the table"))
 
 
 def match_column(frame: pd.DataFrame, name: str) -> str | None:
-    """The frame's own spelling of `name`. An exact match wins; otherwise case, spacing and width are ignored."""
+    """Return the frame's spelling of `name`, or None. Without an exact match, case, spacing and width are ignored."""
     if name in frame.columns and frame.columns.is_unique:
         return name
     exact = [header for header in frame.columns if header == name]
@@ -33,7 +33,7 @@ def find_column(frame: pd.DataFrame, name: str) -> str:
 
 
 def require_columns(frame: pd.DataFrame, names: Sequence[str], expected: str) -> pd.DataFrame:
-    """Just these columns, under these names, from a file that should be the `expected` one."""
+    """Return just these columns, under these names. If any is missing, the error names the `expected` file."""
     if missing := ", ".join(f'"{name}"' for name in names if match_column(frame, name) is None):
         raise InputError(f"{source_of(frame)} lacks the columns {missing}. It should be {expected}.")
     return frame[[find_column(frame, name) for name in names]].set_axis(list(names), axis="columns")

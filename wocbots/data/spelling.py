@@ -22,7 +22,7 @@ _INVISIBLE = re.compile(
 
 
 def spell(value: object, decimal: str = ".") -> str:
-    """A cell as text. Whole floats lose their ".0", as they are mostly integers that sat beside a blank."""
+    """Return a cell as text. Whole floats lose their ".0", as most are integers that sat beside a blank."""
     if isinstance(value, str):
         return value
     if isinstance(value, datetime | date):
@@ -39,7 +39,7 @@ def spell(value: object, decimal: str = ".") -> str:
 
 
 def _spell_bytes(value: bytes) -> str:
-    """Databases keep text, UUIDs and hashes as bytes, and show the last two in hexadecimal."""
+    """Return bytes as text, a UUID or hexadecimal, which is how databases show the text, UUIDs and hashes they keep."""
     with suppress(UnicodeError):
         if (text := value.decode()).isprintable():
             return text
@@ -47,14 +47,14 @@ def _spell_bytes(value: bytes) -> str:
 
 
 def narrow(text: str) -> str:
-    """Text with full-width letters and digits as plain ones. NFKC on all of it would also make 10² into 102."""
+    """Turn full-width letters and digits into plain ones. NFKC on the whole text would also turn 10² into 102."""
     if text.isascii():
         return text
     return _OTHER_WIDTHS.sub(lambda run: unicodedata.normalize("NFKC", run[0]), _INVISIBLE.sub("", text))
 
 
 def fold(text: str, turkish_case: bool = True) -> str:
-    """Text without its differences of case, spacing and Unicode form.
+    """Return the text without its differences of case, spacing and Unicode form.
 
     Turkish pairs I with a dotless i, and i with a dotted capital. To match in any language, all four become i.
     """
@@ -63,17 +63,17 @@ def fold(text: str, turkish_case: bool = True) -> str:
 
 
 def canonical(text: str, turkish_case: bool = True) -> str:
-    """The name of a category or label, under which " Yes" is "yes" and "1.0" is "1"."""
+    """Return the name of a category or label, under which " Yes" is "yes" and "1.0" is "1"."""
     return _TRAILING_ZEROS.sub(r"\1\2", fold(text, turkish_case))
 
 
 def truth(text: str) -> bool | None:
-    """What this text says if it is a yes or a no, such as True, 1.0 or N."""
+    """Return True for a yes, such as 1.0, False for a no, such as N, and None for any other text."""
     name = canonical(text)
     return True if name in YES else False if name in NO else None
 
 
 def words(header: object) -> str:
-    """A header in lower-case words, so that "customerID" and "Customer_Id" are both "customer id"."""
+    """Split a header into lower-case words, so that "customerID" and "Customer_Id" are both "customer id"."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", narrow(str(header)))
     return " ".join(re.findall(r"[^\W_]+", fold(spaced)))

@@ -25,12 +25,12 @@ _HISTORY = b"WoCh"  # an export, and so the one kind that a command makes afresh
 
 
 def whole_file(path: Path) -> AbstractContextManager[Path]:
-    """An empty file that takes the place of `path` only if the block ends well. `-` is standard output."""
+    """Give an empty file that takes the place of `path` only if the block succeeds. `-` is standard output."""
     return _printed() if path == _STANDARD_OUTPUT else _replacing(path)
 
 
 def write_csv(batches: Iterable["pd.DataFrame"], out: Path | None) -> None:
-    """One CSV table from all the batches, to standard output when `out` is None or `-`."""
+    """Write all the batches as one CSV table, to standard output when `out` is None or `-`."""
     with text_to(out) as stream:
         for number, batch in enumerate(batches):
             header = [defuse(str(name)) for name in batch.columns] if number == 0 else False
@@ -38,7 +38,7 @@ def write_csv(batches: Iterable["pd.DataFrame"], out: Path | None) -> None:
 
 
 def write_json_lines(batches: Iterable["pd.DataFrame"], out: Path | None) -> None:
-    """As `write_csv`, but an object for each row, with null where a value is missing."""
+    """Write like `write_csv`, but with a JSON object for each row, and null where a value is missing."""
     with text_to(out) as stream:
         for batch in batches:
             rows = batch.astype(object).where(batch.notna(), None).to_dict("records")
@@ -95,7 +95,7 @@ def _protect(path: Path, unless: bytes) -> None:
 
 
 def _application_id(path: Path) -> bytes:
-    """From the header of a SQLite file. Any other file has none."""
+    """Return the application id in a SQLite file's header, or no bytes for any other file."""
     with path.open("rb") as stream:
         header = stream.read(72)
     return header[68:] if header.startswith(_SQLITE) else b""

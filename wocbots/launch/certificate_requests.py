@@ -21,14 +21,14 @@ MOST_BYTES = 64 * 1024
 
 @dataclass(frozen=True)
 class Request:
-    """Only its key goes into a certificate. All else is the authority's to say."""
+    """A request for a certificate. Only its key goes into the certificate, and the authority decides the rest."""
 
     path: Path
     key: PublicKey
     names: tuple[str, ...]  # all that it asks to be called, the common names first
 
     def require_for(self, identity: Identity) -> None:
-        """Refuse one that asks for more, or other, than it is about to get."""
+        """Refuse a request that asks for any name or grant that `identity` does not have."""
         given = {identity.name, identity.host, *(GRANT_PREFIX + grant for grant in identity.grants)}
         if others := [name for name in self.names if name not in given]:
             raise InputError(

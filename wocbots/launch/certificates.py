@@ -60,7 +60,7 @@ def sign(
 
 
 def issued(authority: Path) -> list[Identity]:
-    """The authority's certificates, oldest first."""
+    """Return the authority's certificates, oldest first."""
     return [identity_in(_pem(each)) for each in _signed(authority)]
 
 
@@ -77,7 +77,7 @@ def _check(identity: Identity) -> None:
 
 
 def _require_holder(authority: Path, identity: Identity, key: PublicKey) -> None:
-    """Only the name's latest certificate counts, so a key that was replaced can't renew itself."""
+    """Refuse a key or role other than the name's latest, so that a key that was replaced can't renew itself."""
     earlier = [each for each in _signed(authority) if identity_in(_pem(each)).name == identity.name]
     if not earlier:
         return
@@ -93,7 +93,7 @@ def _require_holder(authority: Path, identity: Identity, key: PublicKey) -> None
 
 
 def _certify(authority: Path, identity: Identity, key: PublicKey, expires: datetime) -> dict[str, bytes]:
-    """The public files of a bundle."""
+    """Sign and record a certificate, and return the public files of its bundle."""
     root, root_key = _open(authority)
     expires = min(expires, root.not_valid_after_utc)
     begins = min(datetime.now(UTC), expires) - CLOCK_SKEW
@@ -111,7 +111,8 @@ def _certify(authority: Path, identity: Identity, key: PublicKey, expires: datet
 
 
 def _open(authority: Path) -> tuple[x509.Certificate, ec.EllipticCurvePrivateKey]:
-    """A root that strict verifiers refuse is written anew with the same name and key, so old bundles agree."""
+    """Return the root and its key. A root that strict verifiers refuse is signed again with its name and key."""
+    # Bundles that hold the old root still trust what the new one signs.
     root, key = _read_root(authority), read_key(authority / "ca.key")
     if not isinstance(key, ec.EllipticCurvePrivateKey) or key.public_key() != root.public_key():
         raise InputError(f"The ca.key in {authority} is not for its ca.pem. Restore both from one copy.")
@@ -128,7 +129,7 @@ def _read_root(authority: Path) -> x509.Certificate:
 
 
 def _signed(authority: Path) -> list[x509.Certificate]:
-    """The record, after any certificate that is only in a bundle's folder, and so is older than the record."""
+    """Return every certificate signed. Any found only in a bundle's folder predate the record, so they come first."""
     root, recorded, older = _read_root(authority), _recorded(authority / RECORD), set()
     for path in authority.glob("*/cert.pem"):
         with suppress(OSError, ValueError):  # then it is no bundle

@@ -23,7 +23,7 @@ _BEFORE_OUTCOMES = (
 
 @contextmanager
 def copy_for_node(path: Path, names: Collection[str]) -> Iterator[Path]:
-    """A temporary file with the live crowd and the models of these agents, or of all.
+    """Yield a temporary file with the live crowd and the models of the named agents, or of all if none is named.
 
     It is written afresh, so no deleted page comes along. Its bytes change only when the agents or their models do.
     """
@@ -40,13 +40,13 @@ def copy_for_node(path: Path, names: Collection[str]) -> Iterator[Path]:
 
 
 def _without_samples(crowd: Crowd) -> Crowd:
-    """A pool's sample holds labels of training rows, and only the aggregator weighs or passes on opinions."""
+    """Drop the pool's sample, which holds training labels. Only the aggregator weighs or passes on opinions."""
     pool = crowd.trust.pool and replace(crowd.trust.pool, sample=None)
     return replace(crowd, trust=replace(crowd.trust, pool=pool), hearings=(), version=0)
 
 
 def _read(path: Path, names: Collection[str]) -> tuple[Crowd, dict[Key, Model]]:
-    """From a backup, which is whole even while an aggregator writes to the file's log."""
+    """Read the crowd and its models from a backup, which is whole even while an aggregator writes to the file."""
     with closing(CROWD_FILE.open(path)) as original, closing(sqlite3.connect("")) as backup, explained(path):
         original.backup(backup)
         releases = Releases(backup)

@@ -10,7 +10,7 @@ POLL_SECONDS = 0.3
 
 
 def wait_until_joined(container: Any, name: str, seconds: float) -> None:
-    """The first check after the deadline has the last word, since the agent may have joined between two checks."""
+    """Wait for a passing health check. One after the deadline still counts, as the agent may just have joined."""
     deadline = time.monotonic() + seconds
     for check in _checks(container, name):
         if check["ExitCode"] == 0:
@@ -20,7 +20,7 @@ def wait_until_joined(container: Any, name: str, seconds: float) -> None:
 
 
 def _checks(container: Any, name: str) -> Iterator[dict[str, Any]]:
-    """The result of each health check, as the engine reports it."""
+    """Yield the result of each health check, as the engine reports it."""
     seen: list[dict[str, Any]] = []
     while True:
         container.reload()

@@ -75,7 +75,7 @@ class ContainerSpec:
 
     @contextmanager
     def ready_to_send(self) -> Iterator["ContainerSpec"]:
-        """The same, but with a crowd file cut down to what the node needs."""
+        """Yield this spec, with any crowd file cut down to what the node needs."""
         if self.source.flag != "--crowd":
             yield self
             return
@@ -83,7 +83,7 @@ class ContainerSpec:
             yield replace(self, source=AgentFiles("--crowd", copy))
 
     def fingerprint(self, image_id: str) -> str:
-        """Changes if anything that goes into the container does, but for what a renewal brings."""
+        """Return a hash of all that goes into the container, except the certificates that a renewal replaces."""
         digest = sha256(repr((image_id, self._command(), str(self._mounted()))).encode())
         for path in (self.certs / "key.pem", *self._copied().get("/data", ())):
             with _open(path) as file:
@@ -91,7 +91,7 @@ class ContainerSpec:
         return digest.hexdigest()
 
     def settings(self, fingerprint: str) -> dict[str, Any]:
-        """For the SDK's `containers.create`."""
+        """Return the arguments for the SDK's `containers.create`."""
         facts = {"plan": fingerprint, "join": str(self.join), "advertise": str(self.advertise or "")}
         nameless = [Mount(folder, None) for folder in self._copied()]  # so that they go with the container
         return {
@@ -124,7 +124,7 @@ class ContainerSpec:
             yield archive
 
     def has_bundle(self, archive: bytes) -> bool:
-        """Whether a tar of the container's bundle holds just what this one does."""
+        """Return whether a tar of the container's bundle holds just what this one does."""
         with tarfile.open(fileobj=BytesIO(archive)) as tar:
             held = {Path(each.name).name: file.read() for each in tar if (file := tar.extractfile(each))}
         return held == {path.name: path.read_bytes() for path in self._copied()[CERTS]}
@@ -163,7 +163,7 @@ def _as_the_agents(entry: tarfile.TarInfo) -> tarfile.TarInfo:
 
 
 def _interface(advertised: Address) -> str:
-    """Docker publishes on an address, or on all of them, but not on a name."""
+    """Return the address to publish on, or "" for all of them, since Docker can't publish on a host name."""
     try:
         return str(ip_address(advertised.host))
     except ValueError:

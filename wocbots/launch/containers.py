@@ -27,7 +27,7 @@ class Spawned:
 def start_agent(
     engine: DockerClient, spec: ContainerSpec, seconds: float
 ) -> Literal["joined", "renewed", "kept"]:
-    """Returns once the agent has joined, or at once if it runs as planned. A failure changes nothing."""
+    """Start the agent and wait for it to join, unless it runs as planned already. A failure changes nothing."""
     _require_image(engine, spec.image)
     fingerprint = spec.fingerprint(engine.images.get(spec.image).id)
     old = _ours(engine.containers.get, container_name(spec.name))
@@ -64,7 +64,7 @@ def list_agents(engine: DockerClient) -> list[Spawned]:
 
 
 def stop_agent(engine: DockerClient, name: str, forget: bool) -> None:
-    """Its container goes, with its key and its copy of the data. Its models stay, unless it is to `forget`."""
+    """Remove the agent's container, with its key and its copy of the data. `forget` removes its models too."""
     containers = _containers(engine, f"{LABEL}={name}")
     volumes = engine.volumes.list(filters={"label": f"{LABEL}={name}"}) if forget else []
     if not (containers or volumes):
@@ -78,7 +78,7 @@ def stop_agent(engine: DockerClient, name: str, forget: bool) -> None:
 
 
 def _renew(container: Container, spec: ContainerSpec) -> bool:
-    """The agent takes a new certificate as it runs."""
+    """Send the bundle if it has changed, and return whether it has. The agent takes it up without a restart."""
     chunks, _ = container.get_archive(CERTS)
     if spec.has_bundle(b"".join(chunks)):
         return False
@@ -88,7 +88,7 @@ def _renew(container: Container, spec: ContainerSpec) -> bool:
 
 
 def _create(engine: DockerClient, spec: ContainerSpec, fingerprint: str, undo: ExitStack) -> Container:
-    """Under a passing name, since the container that it replaces runs until this one is ready to."""
+    """Create the container under a temporary name, since the one that it replaces runs until this one is ready."""
     draft = f"{container_name(spec.name)}.new"
     if abandoned := _ours(engine.containers.get, draft):
         abandoned.remove(v=True, force=True)
@@ -106,7 +106,7 @@ def _containers(engine: DockerClient, label: str) -> list[Container]:
 
 
 def _ours(get: Callable[[str], Any], name: str) -> Any:
-    """The container or volume of this name, if there is one."""
+    """Return the container or volume of this name, if there is one."""
     try:
         found = get(name)
     except NotFound:

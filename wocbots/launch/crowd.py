@@ -31,7 +31,7 @@ class RunningCrowd:
         return self.aggregator.address
 
     def supervise(self, say: Callable[[str], None]) -> None:
-        """Restart the arena and the nodes whenever they die. Returns when the aggregator does."""
+        """Restart the arena and the nodes whenever they die, until the aggregator ends."""
         while not self.aggregator.has_ended:
             for each in self.others:
                 each.check(say)
@@ -39,7 +39,7 @@ class RunningCrowd:
 
 
 def start_crowd(processes: Processes, path: Path, port: int, flags: Sequence[object] = ()) -> RunningCrowd:
-    """Returns once every agent has joined. `flags` are for `wocbots serve aggregator`."""
+    """Start the crowd, and wait until every agent has joined. `flags` are for `wocbots serve aggregator`."""
     names = _agents_in(path)
     listen = reserve(Address(LOOPBACK, port))
     arena = Supervised(processes, "arena", ["serve", "arena", f"--listen={reserve(Address(LOOPBACK, 0))}"])
@@ -68,14 +68,15 @@ def start_crowd(processes: Processes, path: Path, port: int, flags: Sequence[obj
 
 
 def wait_until_joined(node: ServiceProcess, agents: Collection[str], client: Client) -> None:
-    """The aggregator is asked, since a node may have no port at which to check its health."""
+    """Wait until the aggregator awaits none of these agents. A node may have no port for a health check."""
     node.wait_until(
         lambda: not any(each.name in agents and each.state == "awaited" for each in client.status().members)
     )
 
 
 def still_in(path: Path, agents: Collection[str]) -> list[str]:
-    """All of them, if the file can't be read just now: their node will say why, and be started again."""
+    """Return the agents that are still in the crowd file."""
+    # If the file can't be read just now, all are kept: their node will say why, and be started again.
     try:
         return [name for name in _agents_in(path) if name in agents]
     except WocbotsError:

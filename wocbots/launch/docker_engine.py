@@ -25,7 +25,7 @@ FIXES = {
 
 @contextmanager
 def connected(url: str | None, certs: Path | None) -> Iterator[docker.DockerClient]:
-    """With no `url`, the engine that the `docker` command would use."""
+    """Connect to the engine at `url`, or else to the one that the `docker` command would use."""
     logging.getLogger("paramiko").addHandler(logging.NullHandler())  # or it prints its own traceback
     url = url or os.environ.get("DOCKER_HOST") or _context_host()
     tls, usual = _tls(url, certs), socket.getdefaulttimeout()
@@ -48,7 +48,7 @@ def _context_host() -> str:
 
 
 def _tls(url: str, certs: Path | None) -> TLSConfig | None:
-    """Keys and data cross this connection, so plain text is only for loopback."""
+    """Return the TLS settings. Keys and data cross this connection, so plain text is allowed only on loopback."""
     scheme, _, place = url.partition("://")
     if scheme.removeprefix("http+") in ("unix", "npipe", "ssh"):
         return None

@@ -44,7 +44,7 @@ def private_pem(key: PrivateKey) -> bytes:
 
 
 def fingerprint(key: PublicKey) -> str:
-    """The first 128 bits of its SHA-256, in groups that two people can read to each other."""
+    """Return the first 128 bits of the key's SHA-256, in groups that two people can read to each other."""
     return sha256(key.public_bytes(Encoding.DER, PublicFormat.SubjectPublicKeyInfo)).digest()[:16].hex("-", 2)
 
 
@@ -53,7 +53,7 @@ def common_name(text: str) -> x509.Name:
 
 
 def write_private(folder: Path, files: dict[str, bytes], append: bool = False) -> None:
-    """Files that only their owner can read, from the moment they exist. One that is there keeps its owner."""
+    """Write files that only their owner can read, from the moment they exist. An existing file keeps its owner."""
     mode = "ab" if append else "wb"
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -9,7 +9,7 @@ LOOPBACK = "127.0.0.1"
 
 
 def reserve(address: Address) -> Address:
-    """The address, with a free port in place of 0. A busy one is refused: its owner might pass our health check."""
+    """Return the address, with a free port in place of 0. Refuse a busy port, whose owner might pass our check."""
     # A connection leaves the port in TIME_WAIT, where the system gives it only to one who asks for it by number.
     with address.bind() as listener, socket.create_connection(listener.getsockname()[:2]):
         listener.accept()[0].close()

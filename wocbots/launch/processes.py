@@ -1,4 +1,4 @@
-"""`wocbots serve` commands as child processes that never outlive this one."""
+"""Running `wocbots serve` commands as child processes that never outlive this one, and restarting them."""
 
 import json
 import os
@@ -34,7 +34,7 @@ _FLAGS.add_argument("--certs", type=Path)
 
 
 class ServiceProcess:
-    """One process. Each entry of its log goes to `on_entry`."""
+    """One child process. Each entry of its log goes to `on_entry`."""
 
     def __init__(self, name: str, arguments: Sequence[object], on_entry: OnEntry) -> None:
         self.name = name
@@ -58,12 +58,12 @@ class ServiceProcess:
 
     @property
     def has_ended(self) -> bool:
-        """And its log has been read to the end."""
+        """Whether the process has exited, and its log has been read to the end."""
         return not self._reader.is_alive() and self.process.poll() is not None
 
     @cached_property
     def address(self) -> str:
-        """Its --listen address, once it passes a health check there."""
+        """The process's --listen address. Asking waits until it passes a health check there."""
         if not self._flags.listen:
             raise StateError(f"The {self.name} process has no address, since it was given no --listen.")
         with open_own_channel(self._flags.listen, load_bundle(self._flags.certs)) as channel:
@@ -71,7 +71,7 @@ class ServiceProcess:
         return str(self._flags.listen)
 
     def wait_until(self, is_ready: Callable[[], bool]) -> None:
-        """If the process ends instead, its own error is raised."""
+        """Wait until `is_ready` returns True. If the process ends first, raise its own error."""
         deadline = time.monotonic() + START_SECONDS
         while not is_ready():
             if self.has_ended or time.monotonic() > deadline:
@@ -79,7 +79,7 @@ class ServiceProcess:
             time.sleep(POLL_SECONDS)
 
     def reap(self, seconds: float) -> None:
-        """Wait for it to end, and kill it if it won't."""
+        """Wait for the process to end, and kill it if it does not."""
         with suppress(subprocess.TimeoutExpired):
             self.process.wait(seconds)
         self.process.kill()
@@ -106,7 +106,7 @@ def _passes_health_check(channel: grpc.Channel) -> bool:
 
 
 def _environment() -> dict[str, str]:
-    """A child's flags are all given, so settings meant for other services must not reach it."""
+    """Return a child's environment, without settings meant for other services. A child gets flags instead."""
     ours = {name for name in os.environ if name.startswith("WOCBOTS_")} - {"WOCBOTS_PASSWORD"}
     kept = {name: value for name, value in os.environ.items() if name not in ours}
     return {"OMP_NUM_THREADS": "1", **kept}  # there are more processes than cores already

@@ -10,7 +10,7 @@ LONGEST_DELAY_SECONDS = 60  # and a process that has run this long starts again 
 
 
 class Supervised:
-    """`revised` gives the arguments for a restart, if they may change: none if there is nothing left to serve."""
+    """A process that is restarted when it dies, after a wait that grows while it keeps dying."""
 
     def __init__(
         self,
@@ -26,7 +26,7 @@ class Supervised:
         self._start(arguments)
 
     def check(self, say: Callable[[str], None]) -> None:
-        """Call this often. It never waits."""
+        """Report a death, or restart the process once its wait is over. This never blocks, so call it often."""
         if self._pending and time.monotonic() >= self._starts_at:
             self._start(self._pending)
         elif self.process.has_ended and self.process in self._processes.children:

@@ -34,11 +34,12 @@ def epsilon_of(rho: float) -> float:
 
 
 def rho_of(epsilon: float) -> float:
-    """The most that stays within this epsilon."""
+    """Return the largest rho that stays within this epsilon."""
     require_epsilon(epsilon)
     return float(((epsilon - _SLACK) / _ORDERS).max())
 
 
 def deviation_for(rho: float, sensitivity: float) -> float:
-    """Of the Gaussian noise that costs `rho`, on numbers that one label moves by this Euclidean distance."""
+    """Return the deviation of Gaussian noise that costs `rho`, where one label moves the sums by `sensitivity`."""
+    # The sensitivity is a Euclidean distance.
     return sensitivity / sqrt(2 * rho)

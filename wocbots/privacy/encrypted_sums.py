@@ -35,7 +35,7 @@ class Weighting:
 
 
 def plain_sums(weightings: Sequence[Weighting], labels: Bools) -> Ints:
-    """What `encrypted_sums` decrypts to."""
+    """Return the sums that `encrypted_sums` decrypts to."""
     counts = (np.bincount(each.cells[labels], minlength=len(each.coefficients)) for each in weightings)
     return np.concatenate([count @ each.coefficients for count, each in zip(counts, weightings, strict=True)])
 
@@ -70,7 +70,7 @@ class LabelKey:
         return np.array([self._logarithm(point) for point in points], np.int64)
 
     def _logarithm(self, point: Point) -> int:
-        """Baby steps and giant steps, outward from zero, where most sums are."""
+        """Return the sum that a point stands for, by baby steps and giant steps outward from zero, where most are."""
         (up, down), above, below = self._giant_steps, point, point
         for start in range(0, self._bound + self._stride, self._stride):
             for walked, passed in ((above, start), (below, -start)):
@@ -96,7 +96,7 @@ class LabelKey:
 
 
 def encrypted_sums(public: bytes, labels: bytes, weightings: Sequence[Weighting]) -> list[bytes]:
-    """Each is blinded afresh, or the key's holder could tell which rows are in it."""
+    """Return the encrypted weighted sums. Each is blinded afresh, or the key's holder could tell its rows."""
     try:
         key = Point(public)
         totals = _cell_totals(labels, weightings)
@@ -113,7 +113,7 @@ Pair = tuple[Point, Point]
 
 
 def _cell_totals(labels: bytes, weightings: Sequence[Weighting]) -> list[dict[int, Pair]]:
-    """For each weighting, the sum of the labels in each cell that has rows."""
+    """Return, for each weighting, the sum of the labels in each cell that has rows."""
     totals: list[dict[int, Pair]] = [{} for _ in weightings]
     for start in range(0, len(labels) // CIPHERTEXT_BYTES, BLOCK):
         pairs = np.array(list(_pairs(labels[start * CIPHERTEXT_BYTES : (start + BLOCK) * CIPHERTEXT_BYTES])))
@@ -131,7 +131,7 @@ def _cell_totals(labels: bytes, weightings: Sequence[Weighting]) -> list[dict[in
 
 
 def _weighted(key: Point, totals: dict[int, Pair], coefficients: list[int]) -> bytes:
-    """Coefficients are small, so repeating a point is quicker than multiplying it."""
+    """Return one blinded sum. Coefficients are small, so repeating a point is quicker than multiplying it."""
     r, halves = get_valid_secret(), []
     for half, blinding in enumerate((Point.from_valid_secret(r), key.multiply(r))):
         added: list[Point] = [blinding]

@@ -6,7 +6,7 @@ from wocbots.data.arrays import Ints
 
 
 def with_noise(sums: Ints, deviation: float) -> Ints:
-    """Each sum plus its own draw from the discrete Gaussian distribution."""
+    """Add to each sum its own draw from the discrete Gaussian distribution."""
     from opendp import domains, measurements, metrics, mod  # slow to load, and only training needs it
 
     mod.enable_features("contrib")

@@ -28,7 +28,7 @@ def new_seed() -> bytes:
 
 
 def inputs_of(ids: Iterable[str]) -> list[bytes]:
-    """For ids in their canonical form. The RFC's inputs can't be empty, and an id can."""
+    """Return the OPRF's inputs for canonical ids. They have a prefix, since an id can be empty and an input can't."""
     return [f"id:{each}".encode()[:LONGEST_INPUT] for each in ids]
 
 
@@ -43,7 +43,7 @@ class Key:
         return _tags(map(self._evaluator.evaluate_known_input, inputs))
 
     def evaluate(self, blinded: bytes) -> list[bytes]:
-        """For each `IDS_A_PROOF` of these points: a proof, and then the evaluated points."""
+        """Return a message for each `IDS_A_PROOF` blinded points: a proof, and then the evaluated points."""
         with _refusing("A blinded id is not a point of the group, or is its identity."):
             points = [
                 ristretto.BlindedInput.deserialize(blinded[start : start + POINT_BYTES])
@@ -62,7 +62,7 @@ class Blinded:
         return b"".join(self._pairs[place][1].serialize() for place in places)
 
     def tags(self, places: Iterable[int], evaluated: Sequence[bytes], public_key: bytes) -> Ints:
-        """From a party's evaluation of those `points`."""
+        """Return the tags of the inputs at `places`, from a party's evaluation of their `points`."""
         groups = _in_groups(self._pairs[place][0] for place in places)
         with _refusing("Its evaluation of blinded ids is not one that its key gives."):
             key = ristretto.PublicKey.deserialize(public_key)
@@ -76,7 +76,7 @@ class Blinded:
 
 
 def _tags(outputs: Iterable[bytes]) -> Ints:
-    """An output's first 8 bytes. Among a million tags, a stranger's id finds a match once in 10^13 look-ups."""
+    """Return each output's first 8 bytes. Among a million tags, a stranger's id matches once in 10^13 look-ups."""
     return np.frombuffer(b"".join(each[:8] for each in outputs), "<i8")
 
 

@@ -17,7 +17,7 @@ class Address:
 
     @classmethod
     def parse(cls, text: str) -> "Address":
-        """From `HOST:PORT` or `grpc://HOST:PORT`."""
+        """Parse `HOST:PORT` or `grpc://HOST:PORT`."""
         try:
             parts = urlsplit("//" + text.removeprefix(SCHEME))
             if parts.hostname and parts.port is not None and parts.path in ("", "/"):

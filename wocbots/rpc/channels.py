@@ -26,7 +26,7 @@ _OPTIONS: list[tuple[str, int | str]] = [
 
 
 def open_channel(address: Address, bundle: Bundle | None, host: str) -> grpc.Channel:
-    """`host` is the `Identity.host` that the peer's certificate must bear."""
+    """Open a channel. `host` is the `Identity.host` that the peer's certificate must bear."""
     require_tls_off_loopback(address, bundle)
     if bundle is None:
         return grpc.insecure_channel(f"dns:///{address}", _options(""))
@@ -45,7 +45,7 @@ def open_aio_channel(
 
 
 def proxy_address(proxy: str) -> Address:
-    """Of an HTTP CONNECT proxy. The error doesn't quote the URL, which may hold a password."""
+    """Return the address of an HTTP CONNECT proxy. The error doesn't quote the URL, which may hold a password."""
     scheme, _, rest = proxy.partition("://")
     with suppress(InputError):
         if scheme == "http":
@@ -54,7 +54,7 @@ def proxy_address(proxy: str) -> Address:
 
 
 def _options(host: str, proxy: str | None = None) -> list[tuple[str, int | str]]:
-    """The environment's proxy, and its exceptions, are meant for the web and are not used."""
+    """Return a channel's options. The environment's proxy and its exceptions are for the web, and are not used."""
     if proxy:
         os.environ["no_grpc_proxy"] = ""  # noqa: SIM112 (gRPC reads just this, or else `no_proxy`)
     options = [*_OPTIONS, ("grpc.http_proxy", proxy) if proxy else ("grpc.enable_http_proxy", 0)]

@@ -1,4 +1,4 @@
-"""What stands before every handler: who may call it, and what of its errors the caller may see."""
+"""The guard in front of every handler, which checks the caller and decides which errors the caller may see."""
 
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterator, Mapping
@@ -103,6 +103,6 @@ def serving_call(method: str, request: object, context: Context | None = None) -
 
 
 def _round_id_of(request: object) -> str:
-    """A game's calls have a `round` too, which is a number and no id."""
+    """Return the request's round id, or "". A game's calls have a `round` too, but it is a number and no id."""
     found = (getattr(each, "round", "") for each in (request, getattr(request, "appointment", None)))
     return next((each for each in found if each and isinstance(each, str)), "")

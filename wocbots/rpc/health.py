@@ -1,4 +1,4 @@
-"""Saying how a service is, and asking it, by gRPC's standard health check."""
+"""Reporting a service's health, and asking for it, by gRPC's standard health check."""
 
 from typing import Any
 
@@ -16,7 +16,7 @@ TROUBLE_KEY = (
 
 
 class HealthReport(health.aio.HealthServicer):  # type: ignore[misc]
-    """A service is serving unless it has said what its trouble is."""
+    """Answers health checks. A service counts as serving unless it has reported some trouble."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -41,7 +41,7 @@ class HealthReport(health.aio.HealthServicer):  # type: ignore[misc]
 
 
 def open_own_channel(address: Address, bundle: Bundle | None) -> grpc.Channel:
-    """To the service whose bundle this is."""
+    """Open a channel to the service that runs with this bundle."""
     return open_channel(address, bundle, bundle.identity.host if bundle else "")
 
 
@@ -50,7 +50,7 @@ def is_serving(channel: grpc.Channel, seconds: float, wait_for_ready: bool = Fal
 
 
 def trouble_of(channel: grpc.Channel, seconds: float, wait_for_ready: bool = False) -> str:
-    """Why the service is not serving, or nothing. Raises grpc.RpcError if it gives no answer."""
+    """Return why the service is not serving, or "" if it is. Raise grpc.RpcError if it gives no answer."""
     check = health_pb2_grpc.HealthStub(channel).Check.with_call
     answer, call = check(health_pb2.HealthCheckRequest(), timeout=seconds, wait_for_ready=wait_for_ready)
     if answer.status == answer.SERVING:

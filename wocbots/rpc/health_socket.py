@@ -27,7 +27,7 @@ class _Health(health_pb2_grpc.HealthServicer):  # type: ignore[misc]
 
 @asynccontextmanager
 async def serving_health(path: Path, trouble: Callable[[], str]) -> AsyncIterator[None]:
-    """While the block runs, a check passes whenever there is no `trouble`."""
+    """Answer health checks while the block runs. A check passes whenever `trouble` returns ""."""
     server = grpc.aio.server()
     health_pb2_grpc.add_HealthServicer_to_server(_Health(trouble), server)
     _bind(server, path)
@@ -39,7 +39,7 @@ async def serving_health(path: Path, trouble: Callable[[], str]) -> AsyncIterato
 
 
 def trouble_at(path: Path, seconds: float) -> str:
-    """What the node at this socket says is wrong. Nothing, if it is healthy."""
+    """Return what the node at this socket says is wrong, or "" if it is healthy."""
     with grpc.insecure_channel(_target(path)) as channel:
         check = health_pb2_grpc.HealthStub(channel).Check
         try:
@@ -53,7 +53,7 @@ def trouble_at(path: Path, seconds: float) -> str:
 
 
 def _bind(server: grpc.aio.Server, path: Path) -> None:
-    """gRPC replaces any socket that it finds, which is right only for one that a killed process left."""
+    """Bind the socket, unless a live process has it. gRPC itself would replace any socket that it finds."""
     with socket.socket(socket.AF_UNIX) as probe:
         if path.is_socket() and probe.connect_ex(str(path)) == 0:
             raise InputError(f"Another process answers at {path}. Give --health-socket another path.")

@@ -30,7 +30,7 @@ class _DaysLeft(Collector):
         self.sources: list[Callable[[], Iterable[Identity]]] = []
 
     def collect(self) -> Iterable[GaugeMetricFamily]:
-        """Of several certificates with one name, the first to expire."""
+        """Report each name's days left. Of several certificates with one name, the first to expire counts."""
         found = sorted(
             (each for source in self.sources for each in source()), key=lambda each: -each.days_left
         )
@@ -47,7 +47,7 @@ REGISTRY.register(_DAYS_LEFT)
 
 
 def report_days_left(source: Callable[[], Iterable[Identity]]) -> None:
-    """`source` is called at each scrape, on another thread."""
+    """Report when the certificates from `source` expire. It is called at each scrape, on another thread."""
     _DAYS_LEFT.sources.append(source)
 
 
@@ -64,7 +64,7 @@ def _series(method: str, status: str) -> tuple[Counter, Histogram]:
 
 
 def serve_metrics(address: Address, https: tuple[Path, Path] | None, behind_proxy: bool) -> Address:
-    """`https` is a certificate and its key. Returns the address with the port that was bound."""
+    """Serve metrics on a thread, and return the address that was bound. `https` is a certificate and its key."""
     if not (address.is_loopback or https or behind_proxy):
         raise InputError(
             f"Metrics at {address} would be open to the network. Give --https-cert and --https-key, or --behind-proxy."
@@ -88,5 +88,5 @@ class _Server(ThreadingHTTPServer):
         self.socket = listener
 
     def handle_error(self, request: object, client_address: object) -> None:
-        """Such as a failed handshake. The standard library would print it among our JSON lines."""
+        """Log an error such as a failed handshake, which the standard library would print among our JSON lines."""
         log.debug("metrics request failed", exc_info=True)

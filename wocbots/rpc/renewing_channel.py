@@ -14,7 +14,7 @@ _KINDS_OF_CALL = ("unary_unary", "unary_stream", "stream_unary", "stream_stream"
 
 
 class _Channels:
-    """Each call goes out on the channel of the latest certificate. Earlier ones stay open for their calls."""
+    """Sends each call on a channel with the latest certificate, since gRPC can't change a channel's own."""
 
     def __init__(self, bundle: Bundle, dial: Callable[[grpc.ChannelCredentials], Any]) -> None:
         self._bundle = bundle
@@ -41,7 +41,7 @@ class _Channels:
 
 
 class _Method:
-    """What a generated stub keeps for each of its calls."""
+    """One method of a generated stub, which is bound to the latest channel at each call."""
 
     def __init__(self, channels: _Channels, kind: str, *given: object, **named: object) -> None:
         self._channels = channels

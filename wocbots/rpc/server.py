@@ -48,7 +48,7 @@ class Service:
 async def serving(
     service: Service, listen: Address, bundle: Bundle | None, report: HealthReport | None = None
 ) -> AsyncIterator[Address]:
-    """Serve while the block runs. Gives the address with the port that was bound."""
+    """Serve while the block runs, and yield the address with the port that was bound."""
     require_tls_off_loopback(listen, bundle)
     access = {f"/{service.name}/{method}": keys for method, keys in service.access.items()}
     guard = Guard(access | dict.fromkeys(_OPEN_TO_ANY_ROLE, ROLES), service.shut_out)

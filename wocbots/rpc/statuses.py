@@ -25,7 +25,7 @@ LONGEST_DETAILS = 2000  # a status travels in a header, and gRPC drops headers p
 
 
 class CallError(Exception):
-    """A call's status, where gRPC itself doesn't carry the call."""
+    """The status of a failed call, for calls that gRPC itself doesn't carry."""
 
     def __init__(self, code: grpc.StatusCode, details: str) -> None:
         super().__init__(code, details)
@@ -45,7 +45,7 @@ def status_of(error: WocbotsError) -> tuple[grpc.StatusCode, str]:
 
 
 def error_of(failure: grpc.RpcError, service: str, address: object) -> WocbotsError:
-    """A failed call as one of our errors. `service` is what the user calls it, such as "aggregator"."""
+    """Convert a failed call to one of our errors. `service` is what the user calls it, such as "aggregator"."""
     code, details = failure.code(), failure.details() or ""
     if code == grpc.StatusCode.DEADLINE_EXCEEDED:
         return UnreachableError(f"The {service} at {address} did not answer in time.")

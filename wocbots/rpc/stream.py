@@ -1,4 +1,4 @@
-"""Many calls at once over the one stream that a node opens, in parts, so that a big message holds up no small one."""
+"""Carrying many calls over a node's one stream. Messages go in parts, so that a big one holds up no small one."""
 
 import asyncio
 from collections import defaultdict, deque
@@ -32,7 +32,7 @@ class Outbox:
         )
 
     async def frames(self) -> AsyncIterator[list[Part]]:
-        """Calls take turns, a part each. Small parts that are waiting travel together."""
+        """Yield the parts to send. Calls take turns, a part each, and small parts that are waiting go together."""
         while True:
             frame: list[Part] = []
             size = 0
@@ -57,14 +57,14 @@ class Inbox:
         self._unfinished: dict[int, bytearray] = defaultdict(bytearray)
 
     def size_with(self, part: Part) -> int:
-        """Return how long its message would be with this part."""
+        """Return how long the part's message would be with this part added."""
         return len(self._unfinished.get(part.call, b"")) + len(part.data)
 
     def drop(self, call: int) -> None:
         self._unfinished.pop(call, None)
 
     def add(self, part: Part) -> bytes | None:
-        """The whole message, once this is its last part."""
+        """Add a part, and return its whole message if it is the last."""
         if not (part.more or part.call in self._unfinished):
             return part.data
         self._unfinished[part.call] += part.data

@@ -1,4 +1,4 @@
-"""Ending a long call whose server has frozen. Silence proves nothing, as it may be busy, so its health is checked."""
+"""Ending a long call whose server has frozen. A busy server is silent too, so its health is checked."""
 
 import threading
 from collections.abc import Callable
@@ -13,7 +13,7 @@ MOST_MISSES = 2  # in a row, since one may be this machine's own pause
 
 
 class Watchdog:
-    """Runs while its block does. It closes `channel`, which must be its own so that no upload delays a check."""
+    """Checks a server while the block runs. It closes `channel`, which must be its own so no upload delays a check."""
 
     def __init__(self, channel: grpc.Channel, on_frozen: Callable[[], object]) -> None:
         self.found_frozen = False
@@ -40,7 +40,7 @@ class Watchdog:
 
 
 def _is_silent(channel: grpc.Channel) -> bool:
-    """Any other failure is an answer of a kind, and the call itself will hear of it."""
+    """Return whether a health check times out. Any other failure will reach the watched call too."""
     try:
         is_serving(channel, ANSWER_SECONDS)
     except grpc.RpcError as failure:

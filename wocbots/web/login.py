@@ -18,7 +18,7 @@ REMEMBERED = 1000  # sessions, and addresses that guessed wrong
 
 
 def add_login(app: FastAPI, site: Site, password: str | None, service: str, home: str) -> params.Depends:
-    """Adds /login and /logout, and returns the dependency for private routes. No password means no login."""
+    """Add /login and /logout, and return the dependency for private routes. No password means no login."""
     if password is None:
         if not site.listen.is_loopback or site.behind_proxy:
             raise InputError("--no-login is only for pages on loopback, with no proxy. Leave it out.")
@@ -65,7 +65,7 @@ class _Login:
         return response
 
     def _open_session(self, secure: bool) -> Response:
-        """Safari drops a secure cookie that comes by plain HTTP, even from localhost."""
+        """Sign the browser in. `secure` is only for HTTPS: Safari drops such a cookie by HTTP, even from localhost."""
         session = secrets.token_urlsafe(32)
         self._expiries[session] = time.time() + SESSION_SECONDS
         response = RedirectResponse(self._home, 303)

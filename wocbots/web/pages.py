@@ -25,7 +25,7 @@ _STATUSES = {InputError: 400, DeniedError: 403, NotFoundError: 404, StateError: 
 
 
 class Templates:
-    """Those in the `templates` folder of each package, and the shared ones. Every value is escaped."""
+    """The templates in each package's `templates` folder, and the shared ones. Every value is escaped."""
 
     def __init__(self, *packages: str) -> None:
         self.environment = template_environment(*packages, "wocbots.web")
@@ -38,7 +38,7 @@ SHARED_TEMPLATES = Templates()
 
 
 def new_app(site: Site) -> FastAPI:
-    """An app with the security middleware, whose handlers may raise any of our errors."""
+    """Return an app with the security middleware, whose handlers may raise any of our errors."""
     app = FastAPI(openapi_url=None)
     app.add_middleware(SecurityMiddleware, site=site)
     app.add_exception_handler(WocbotsError, _explain)

@@ -18,7 +18,7 @@ def password_source(file: Path) -> str:
 
 
 def find_password(file: Path) -> str:
-    """From WOCBOTS_PASSWORD, or else from the file, which is made with a random one if it is not there."""
+    """Return the password in WOCBOTS_PASSWORD, or else in the file. A missing file is made with a random one."""
     source = password_source(file)
     password = os.environ.get(VARIABLE) or _read_or_make(file)
     if len(password) < SHORTEST:

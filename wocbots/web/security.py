@@ -55,7 +55,7 @@ class SecurityMiddleware:
 
 
 def _complete(response: MutableHeaders, root: str) -> None:
-    """A redirect to one of our pages names only its path, since a proxy may have changed the host."""
+    """Add our headers, and cut a redirect to one of our pages to its path, as a proxy may have changed the host."""
     for name, value in HEADERS.items():
         response.setdefault(name, value)
     if response.get("location", "").startswith(root):
@@ -63,7 +63,7 @@ def _complete(response: MutableHeaders, root: str) -> None:
 
 
 def _is_plain_on_loopback(headers: Headers) -> bool:
-    """Whether the browser went round the proxy, to http://localhost.
+    """Return whether the browser bypassed the proxy, and came to http://localhost.
 
     A proxy may send a loopback host too, so the origin counts first. Browsers send that with every form.
     """
@@ -80,7 +80,7 @@ def _is_loopback(host: str) -> bool:
 
 
 def _is_from_another_site(headers: Headers) -> bool:
-    """Browsers send Sec-Fetch-Site, or the older ones Origin. A request with neither comes from no page."""
+    """Judge by Sec-Fetch-Site, or by Origin for older browsers. A request with neither comes from no page."""
     if source := headers.get("sec-fetch-site"):
         return source not in ("same-origin", "none")
     origin = headers.get("origin")
@@ -88,5 +88,5 @@ def _is_from_another_site(headers: Headers) -> bool:
 
 
 def _follows_a_link(method: str, headers: Headers) -> bool:
-    """As a participant does who comes from Prolific. No GET changes anything."""
+    """Return whether the request follows a link, as a participant's from Prolific does. No GET changes anything."""
     return method == "GET" and headers.get("sec-fetch-dest") == "document"

@@ -35,13 +35,13 @@ class Site:
 
     @property
     def is_encrypted(self) -> bool:
-        """Whether browsers reach it by HTTPS. If not, only this machine's can reach it at all."""
+        """Whether browsers reach the site by HTTPS. If not, only browsers on this machine can reach it."""
         return bool(self.https or self.behind_proxy)
 
 
 @asynccontextmanager
 async def serving_pages(app: ASGIApp, site: Site) -> AsyncIterator[str]:
-    """Serve while the block runs. Gives the URL, with the port that was bound."""
+    """Serve while the block runs, and yield the URL with the port that was bound."""
     server = _Server(_configure(app, site))
     with site.listen.bind("serve pages at") as listener:
         # asyncio leaves this off for a socket that it did not make, and each reply would wait 40 ms.

@@ -32,7 +32,7 @@ _COMMON_SHARE, _COMMON_ROWS = 0.01, 5
 
 @dataclass(frozen=True)
 class Profile:
-    """Dates, which move on by nature, and constants, which teach nothing, are known only by their blanks."""
+    """A column's distribution. Dates always move on and constants teach nothing, so only their blanks count."""
 
     rows: float  # with weights, as many equal rows as would be as precise
     filled: float  # the share of the rows
@@ -43,7 +43,7 @@ class Profile:
 
 
 def sample_rows(count: int, most: int) -> Ints:
-    """At random, since every so-manyth row may be of one month. It is the same each time."""
+    """Pick at most `most` rows, the same each time. They are random, as every nth row may be of one month."""
     return np.arange(count) if count <= most else np.random.default_rng(0).choice(count, most, replace=False)
 
 
@@ -74,7 +74,7 @@ def profile_of(cells: Cells, column: Column, weights: Floats | None = None) -> P
 
 
 def difference(before: Profile, cells: Cells, tolerance: float) -> str:
-    """How the cells differ from the profile, in words that follow a column's name. Nothing, if they don't."""
+    """Describe how the cells differ from the profile, in words that follow a column's name, or return ""."""
     if not (before.rows and len(cells)):
         return ""
     filled = ~blanks(cells)
@@ -89,7 +89,7 @@ def difference(before: Profile, cells: Cells, tolerance: float) -> str:
 
 
 def drift_notes(profiles: Mapping[str, Profile], table: Table, rows: int) -> dict[str, str]:
-    """A sentence on each column of a batch that is unlike the training rows."""
+    """Return a sentence for each column of a batch that is unlike the training rows."""
     if rows < FEWEST_ROWS:
         return {}
     taken = sample_rows(rows, BATCH_SAMPLE)
@@ -104,7 +104,7 @@ def drift_notes(profiles: Mapping[str, Profile], table: Table, rows: int) -> dic
 
 
 def log_factor(before: Profile, numbers: Floats) -> float:
-    """The log10 of how many times larger the numbers are, zeros aside. It is 0 unless that is past chance."""
+    """Return the log10 of how many times larger the nonzero numbers are, or 0 if chance could explain it."""
     nonzero = numbers[np.abs(numbers) > 0]
     if not (before.magnitudes and len(nonzero)):
         return 0
@@ -157,7 +157,7 @@ def _past_chance(was: float, rows_before: float, now: float, rows: int) -> bool:
 
 
 def _chance(rows_before: float, rows: float) -> float:
-    """The distance that two samples of one distribution hardly ever reach."""
+    """Return the distance that two samples of one distribution hardly ever reach."""
     return STANDARD_ERRORS / 2 * (1 / rows_before + 1 / rows) ** 0.5
 
 

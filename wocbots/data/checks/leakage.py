@@ -23,12 +23,12 @@ def _best_auc(cells: Cells, labels: Bools) -> float:
 
 
 def _auc(values: Floats, labels: Bools) -> float:
-    """The ROC AUC. Through scikit-learn, this check took a fifth of a whole fit."""
+    """Return the ROC AUC. With scikit-learn's function, this check took a fifth of a whole fit."""
     yes, no = np.sort(values[labels]), np.sort(values[~labels])
     return float((np.searchsorted(no, yes, "left") + np.searchsorted(no, yes, "right")).mean() / 2 / len(no))
 
 
 def _rate_among_the_others(cells: Categories, labels: Bools) -> Floats:
-    """The share of positives among the other rows of each row's category."""
+    """Return the share of positives among the other rows of each row's category."""
     codes = cells.codes + 1
     return (np.bincount(codes, labels)[codes] - labels + labels.mean()) / np.bincount(codes)[codes]

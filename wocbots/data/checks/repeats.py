@@ -46,7 +46,7 @@ class _Clumping:
 
 
 def near_repeats(table: Table) -> Ints | None:
-    """A case for each row, numbered from 0, or None if the rows don't seem to repeat."""
+    """Return a case number for each row, from 0, or None if the rows don't seem to repeat."""
     while (cases := _clumps(table)) is not None:
         steady = {name: cells for name, cells in table.items() if _is_steady(cells, cases)}
         _, firsts, sizes = np.unique(cases, return_index=True, return_counts=True)
@@ -62,20 +62,20 @@ def near_repeats(table: Table) -> Ints | None:
 
 
 def count_near_repeats(table: Table) -> int:
-    """How many rows share their case with another."""
+    """Count the rows that share their case with another."""
     cases = near_repeats(table)
     return 0 if cases is None else int((np.bincount(cases)[cases] > 1).sum())
 
 
 def _is_steady(cells: Cells, cases: Ints) -> bool:
-    """Whether the column varies between cases far more than within them."""
+    """Return whether the column varies between cases far more than within them."""
     ranks, sizes = _ranks_and_ties(cells)[0], np.bincount(cases)
     within = ranks - (np.bincount(cases, ranks) / sizes)[cases]
     return bool(np.square(within).sum() / (sizes - 1).sum() < MOST_UNSTEADY * ranks.var())
 
 
 def _derived(shared: Table) -> list[str]:
-    """The columns that follow from the rest, in a table with one row for each case."""
+    """Return the columns that follow from the rest, in a table with one row for each case."""
     ranks = {name: _ranks_and_ties(cells)[0] for name, cells in shared.items()}
     for name in _finest_first(shared):
         others = [values for each, values in ranks.items() if each != name]
@@ -89,7 +89,7 @@ def _finest_first(table: Table) -> list[str]:
 
 
 def _follows(column: Floats, others: Floats) -> bool:
-    """Whether a case's value can be told from those of the cases that are nearest in the other columns."""
+    """Return whether a case's value can be predicted from the case that is nearest in the other columns."""
     nearest = _neighbours(others, 1)[:, 0]
     return bool(
         np.square(column[nearest] - column[: len(nearest)]).mean() / 2 <= MOST_UNEXPLAINED * column.var()
@@ -97,7 +97,7 @@ def _follows(column: Floats, others: Floats) -> bool:
 
 
 def _is_place(shared: Table) -> bool:
-    """Whether the cases are only the values of a code and what it stands for, as a postcode's names and latitude."""
+    """Return whether the cases are just a code and what it stands for, like a postcode, its town and latitude."""
     unnamed = {name: cells for name, cells in shared.items() if not _are_names(cells)}
     code = next((name for name, cells in unnamed.items() if _is_code(cells)), None)
     facts = {name: cells for name, cells in unnamed.items() if name != code}
@@ -105,7 +105,7 @@ def _is_place(shared: Table) -> bool:
 
 
 def _is_code(cells: Cells) -> bool:
-    """Whether the cells are texts or whole numbers, and all different."""
+    """Return whether the cells are texts or whole numbers, and all different."""
     values = cells.codes if isinstance(cells, Categories) else cells
     return len(np.unique(values)) == len(values) and bool((values.round() == values).all())
 
@@ -115,7 +115,7 @@ def _are_names(cells: Cells) -> bool:
 
 
 def _clumps(table: Table) -> Ints | None:
-    """A clump for each row, numbered from 0, or None if few rows lie in tight ones."""
+    """Return a clump for each row, numbered from 0, or None if few rows lie in tight ones."""
     if len(table) < 2 or len(next(iter(table.values()))) < FEWEST_ROWS:
         return None
     points, ties = np.array([_ranks_and_ties(cells) for cells in table.values()], np.float32).swapaxes(0, 1)
@@ -130,7 +130,7 @@ def _clumps(table: Table) -> Ints | None:
 
 
 def _ranks_and_ties(cells: Cells) -> tuple[Floats, Floats]:
-    """Each cell's rank from -0.5 to 0.5, and the share of cells that equal it. Categories go in any order."""
+    """Return each cell's rank, from -0.5 to 0.5, and the share of equal cells. Categories rank in any order."""
     if isinstance(cells, Categories):
         cells = hash_array(np.array([*cells.names, ""], object)).astype(np.float64)[cells.codes]
     _, places, counts = np.unique(cells, return_inverse=True, return_counts=True)
@@ -139,7 +139,7 @@ def _ranks_and_ties(cells: Cells) -> tuple[Floats, Floats]:
 
 
 def _clumping(points: Floats, ties: Floats, random: np.random.Generator) -> _Clumping | None:
-    """The first rows are the probes, and `ties` are theirs."""
+    """Find the column weights under which rows clump, if any. The first rows are the probes that `ties` is for."""
     far = min(FAR, points.shape[1] // 8)
     gaps = unweighed = _log_gaps(points, ties, _neighbours(points, 2 * far))
     for _ in range(REWEIGHINGS):
@@ -154,7 +154,7 @@ def _clumping(points: Floats, ties: Floats, random: np.random.Generator) -> _Clu
 
 
 def _steadiest_columns(weights: Floats) -> list[Floats]:
-    """The weights of just the steadiest columns, for each place where they drop clearly, and then those of all."""
+    """Return the weightings to try: the steadiest columns above each clear drop in weight, and then all columns."""
     ranked = np.sort(weights.ravel())[::-1]
     cuts = ranked[1:-1][ranked[1:-1] >= CLEAR_DROP * ranked[2:]]
     return [*(weights * (weights >= cut) for cut in cuts), weights]
@@ -178,19 +178,20 @@ def _clumping_under(
 
 
 def _log_gaps(points: Floats, ties: Floats, neighbours: Ints) -> Floats:
-    """(columns, probes, neighbours). Summed, they favour a match in a few columns over nearness in all."""
+    """Return the log of each gap, laid out (columns, probes, neighbours)."""
+    # A sum of logs favours a match in a few columns over nearness in all.
     gaps = np.abs(points[:, neighbours] - points[:, : len(neighbours), None])
     return np.log(gaps + ties[..., None] / 2 + FINEST_GAP)
 
 
 def _steadiness(gaps: Floats, mismatch: Floats, usual: Floats) -> Floats:
-    """For each column, how many times nearer the probes' best matches are than their usual neighbours."""
+    """Return, for each column, how many times nearer the probes' best matches are than their usual neighbours."""
     closest = np.take_along_axis(gaps, mismatch.argmin(axis=2, keepdims=True), 2)
     return np.exp(usual.mean(axis=(1, 2)) - closest.mean(axis=(1, 2)))[:, None]
 
 
 def _neighbours(points: Floats, count: int) -> Ints:
-    """The rows nearest to each probe, in no order: (probes, count)."""
+    """Return the rows nearest to each probe, in no order, laid out (probes, count)."""
     probes, lengths, found = np.arange(min(PROBES, points.shape[1])), np.square(points).sum(axis=0), []
     for some in np.array_split(
         probes, min(len(probes), 1 + points.shape[1] // 20_000)
@@ -202,7 +203,7 @@ def _neighbours(points: Floats, count: int) -> Ints:
 
 
 def _distances(points: Floats, count: int) -> Floats:
-    """From each probe to its nearest rows, in order."""
+    """Return the distances from each probe to its nearest rows, in order."""
     found = _neighbours(points, count)
     return np.sort(np.linalg.norm(points[:, found] - points[:, : len(found), None], axis=0))
 
@@ -225,7 +226,7 @@ def _cases(points: Floats, clumping: _Clumping) -> Ints | None:
 
 
 def _steadiest(tried: list[Ints]) -> Ints | None:
-    """Of ever coarser clumps, those that change least at the next step, once nearly all rows that can be linked are."""
+    """Return the clustering that changes least at the next, coarser step, of those that link nearly the most rows."""
     sizes = [np.bincount(cases) for cases in tried]
     linked = {step: each[each > 1].sum() for step, each in enumerate(sizes[:-1]) if _are_cases(each)}
     late = [step for step in reversed(linked) if linked[step] >= 0.95 * max(linked.values())]

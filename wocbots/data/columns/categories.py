@@ -16,7 +16,7 @@ _MOST_FLAG_SPELLINGS = 20
 
 
 def category_column(name: str, cells: "pd.Series[Any]") -> Column:
-    """How these training cells, and all later ones, are read."""
+    """Return the column that says how these training cells, and all later ones, are read."""
     values = distinct(cells, blanks=("",), narrowed=True)
     not_blank: tuple[str, ...] = ()
     if (is_mark := np.array([text.lower() in BLANKS for text in values.texts.tolist()], bool)).any():
@@ -38,7 +38,7 @@ def blanks_but(names: tuple[str, ...]) -> tuple[str, ...]:
 
 
 def _marks_that_are_names(values: Distinct, is_mark: Bools) -> tuple[str, ...]:
-    """Every category that a user declared is one. Otherwise only NA may be: North America, or Namibia."""
+    """Return the blank marks that are categories here: any that was declared, or else NA, as for North America."""
     cells = values.cells
     if is_mark.all():
         return ()
@@ -68,7 +68,7 @@ def _matching(values: Distinct) -> Matching:
 
 
 def are_flags(texts: "pd.Index[str]") -> bool:
-    """Whether all say yes or no, but for one name such as "unknown". F and N are two names, and so are F and M."""
+    """Return whether all texts are a yes or a no, bar one such as "unknown". F with N, or with M, is no such pair."""
     if not 0 < len(texts) <= _MOST_FLAG_SPELLINGS:
         return False
     said = {name: truth(name) for name in map(canonical, texts.tolist())}

@@ -14,7 +14,7 @@ _FARTHEST = 10**7  # days from 1970, beyond which no date has four digits
 
 
 def phase(days: Floats, cycle: Cycle) -> Floats:
-    """From 0 up to 1, in whole seconds of a day and otherwise in whole days. A blank stays NaN."""
+    """Return the part of the cycle that has passed, in whole days, or in seconds for a day. A blank stays NaN."""
     seconds = np.round(np.nan_to_num(days).clip(-_FARTHEST, _FARTHEST) * 86_400).astype(np.int64)
     whole_days, rest = np.divmod(seconds, 86_400)
     match cycle:

@@ -49,7 +49,7 @@ _ORDERED_LAYOUTS = {True: ("%d %m %Y", "%d %m %y"), False: ("%m %d %Y", "%m %d %
 
 
 def days_since_1970(moments: "pd.Series[Any] | pd.DatetimeIndex") -> Floats:
-    """A moment with no time zone is taken to be in UTC, and a period at its start."""
+    """Convert moments to days. A moment with no time zone is taken to be in UTC, and a period at its start."""
     if isinstance(moments.dtype, pd.PeriodDtype):
         moments = pd.PeriodIndex(moments).to_timestamp()
     naive = pd.DatetimeIndex(pd.to_datetime(moments, utc=True)).tz_localize(None).as_unit("us")
@@ -57,19 +57,19 @@ def days_since_1970(moments: "pd.Series[Any] | pd.DatetimeIndex") -> Floats:
 
 
 def needs_order(texts: "pd.Index[str]") -> Bools:
-    """Which texts start with the day and month as numbers, as 01/02/2024 does."""
+    """Return which texts start with the day and month as numbers, as 01/02/2024 does."""
     return np.asarray(texts.str.match(_DAY_AND_MONTH), bool)
 
 
 def unclear_century(texts: "pd.Index[str]", days: Floats) -> Bools:
-    """Which dates have a two-digit year from 30 to 69, which may as well be a birth as a date to come."""
+    """Return which dates have a two-digit year from 30 to 69, which could be a birth or a date to come."""
     unclear = (days < 0) | (days >= _START_OF_2030)
     unclear[unclear] = [not re.search(r"\d{4}", _split(text)[0]) for text in texts[unclear].tolist()]
     return unclear
 
 
 def read_dates(texts: "pd.Index[str]", day_first: bool | None) -> Floats:
-    """Each text's date, or NaN where it is none. With no order given, 01/02/2024 is none."""
+    """Return each text's date, or NaN where it is none. With no order given, 01/02/2024 is none."""
     days = np.full(len(texts), np.nan)
     iso = np.asarray(texts.str.match(_ISO), bool)
     days[iso] = _read_iso(texts[iso])
@@ -85,13 +85,13 @@ def read_dates(texts: "pd.Index[str]", day_first: bool | None) -> Floats:
 
 
 def _read_iso(texts: "pd.Index[str]") -> Floats:
-    """Nanoseconds are dropped, or pandas would read no date after 2262 beside them. A range is its start."""
+    """Read ISO 8601 dates, and a range as its start. Nanoseconds are dropped, or pandas reads no date after 2262."""
     texts = texts.str.replace(rf"{_UTC}|/\d{{4}}-\d\d-\d\d$", "", regex=True)
     return _read_as(texts.str.replace(r"(\.\d{6})\d+", r"\1", regex=True), "ISO8601")
 
 
 def _read_count(text: str) -> float:
-    """A `SERIAL` or a `UNIX_TIME`."""
+    """Read a `SERIAL` or a `UNIX_TIME` as days since 1970."""
     figure = text.replace(",", ".")
     digits = len(figure.partition(".")[0])
     if digits == 5:
@@ -124,7 +124,7 @@ def _read_as_any(texts: "pd.Index[str]", layouts: tuple[str, ...]) -> Floats:
 
 
 def _split(text: str) -> tuple[str, float]:
-    """The date in lower case, and the seconds from its start in UTC."""
+    """Split a text into its date, in lower case, and the seconds from that date's start in UTC."""
     text = " ".join(text.lower().split())
     if not (parts := _TIME_OF_DAY.fullmatch(text)):
         return text.removesuffix(" utc").removesuffix(" gmt"), 0
@@ -134,7 +134,7 @@ def _split(text: str) -> tuple[str, float]:
 
 
 def _as_words(dates: "pd.Index[str]") -> "pd.Index[str]":
-    """Turns "mon, 1st jan. 2024" into "1 jan 2024", so that a few layouts cover every punctuation."""
+    """Turn "mon, 1st jan. 2024" into "1 jan 2024", so that a few layouts cover every punctuation."""
     for pattern, replacement in _REWRITES:
         dates = dates.str.replace(pattern, replacement, regex=True)
     return dates

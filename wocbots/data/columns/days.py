@@ -13,6 +13,6 @@ def now() -> float:
 
 
 def spell_date(days: float) -> str:
-    """To the second, with no clock if it is midnight."""
+    """Write a moment to the second, with no time of day if it is midnight."""
     seconds = round(min(max(float(days), -FURTHEST_DAY), FURTHEST_DAY) * SECONDS_A_DAY)
     return str(np.datetime64(seconds, "s")).removesuffix("T00:00:00").replace("T", " ")

@@ -106,7 +106,7 @@ class CategoryEncoder(BaseEncoder):
             inputs[-1] = np.where(places < 0, 0, self.target_encoding[places]).take(cells.codes)
 
     def unseen(self, cells: Categories) -> Bools | None:
-        """Which cells hold a name that training never met, if any does."""
+        """Return which cells hold a name that training never saw, or None if no cell does."""
         strangers = [name not in self._places for name in cells.names]
         return rows if any(strangers) and (rows := np.array([*strangers, False])[cells.codes]).any() else None
 

@@ -24,7 +24,7 @@ Finding = TypeVar("Finding")
 def choose_columns(
     frame: pd.DataFrame, names: Sequence[str], *, keep_all: bool = False
 ) -> tuple[list[Column], dict[str, str]]:
-    """The usable columns among `names`, and why each other one is left out. `keep_all` leaves out none.
+    """Return the usable columns among `names`, and why each other one is left out. `keep_all` leaves out none.
 
     A kind that the user stated is in the frame's `attrs["kinds"]`, by the column's name.
     """
@@ -58,7 +58,7 @@ def _number_columns(table: dict[str, "pd.Series[Any]"], given: str | None) -> di
 
 
 def _are_flags(cells: "pd.Series[Any]", written: Distinct | None) -> bool:
-    """Whether the numbers are all 0 or 1, so that a later False or True means the same."""
+    """Return whether the numbers are all 0 or 1, so that a later False or True means the same."""
     if written is None:
         return bool(np.isin(cells.dropna().to_numpy(np.float64), (0, 1)).all())
     return all(truth(text) is not None for text in (written if written.filled else distinct(cells)).texts)
@@ -72,14 +72,14 @@ def _number_column(name: str, values: Distinct, known: str | None) -> Column:
 
 
 def _decimal_shown(texts: "pd.Index[str]") -> str | None:
-    """The mark under which more of the texts are numbers."""
+    """Return the decimal mark under which more of the texts are numbers, or None for a tie."""
     texts = texts[sample(len(texts))]
     point, comma = (np.sum(~np.isnan(read_numbers(texts, mark))) for mark in MARKS)
     return None if point == comma else "." if point > comma else ","
 
 
 def _default_decimal(values: Distinct) -> str:
-    """The point, unless a comma may well be meant: semicolons are how decimal-comma countries save CSV."""
+    """Return the point, but refuse a doubtful number. Countries with a decimal comma save CSV with semicolons."""
     doubtful = values.holding("[.,]" if values.cells.attrs.get("delimiter") == ";" else ",")
     if doubtful.any():
         values.refuse(doubtful & read_two_ways(values.texts)[1], lambda _: WHICH_MARK)
@@ -94,13 +94,13 @@ def orders_shown(table: Mapping[str, "pd.Series[Any]"]) -> dict[str, bool | None
 
 
 def _date_columns(table: dict[str, "pd.Series[Any]"], given: bool | None) -> dict[str, Column]:
-    """An order that nothing shows stays None, and parsing refuses the first date that needs one."""
+    """Return the date columns. If no value shows their order, parsing refuses the first date that needs one."""
     orders = orders_shown(table)
     return {name: Column(name, "date", day_first=orders[name] if given is None else given) for name in table}
 
 
 def _order_shown(texts: "pd.Index[str]") -> bool | None:
-    """The order under which more of the texts are dates."""
+    """Return whether more of the texts are dates with the day first than with the month first, or None for a tie."""
     ordered = texts[needs_order(texts)]
     ordered = ordered[sample(len(ordered))]
     day_first, month_first = (np.sum(~np.isnan(read_dates(ordered, order))) for order in (True, False))
@@ -108,7 +108,7 @@ def _order_shown(texts: "pd.Index[str]") -> bool | None:
 
 
 def _written(cells: "pd.Series[Any]") -> Distinct:
-    """The cells that are text. Typed ones say nothing about how the others are spelled."""
+    """Return the cells that are text. Typed cells say nothing about how the others are spelled."""
     if holds_numbers(cells) or cells.dtype.kind in "mM":
         return distinct(cells.iloc[:0])
     if isinstance(cells.dtype, pd.StringDtype):
@@ -117,6 +117,6 @@ def _written(cells: "pd.Series[Any]") -> Distinct:
 
 
 def _sole(findings: Iterable[Finding | None]) -> Finding | None:
-    """What the columns agree on, among those that show anything."""
+    """Return the finding that all columns with a finding agree on, or else None."""
     found = set(findings) - {None}
     return found.pop() if len(found) == 1 else None

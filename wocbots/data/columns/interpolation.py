@@ -1,4 +1,4 @@
-"""`np.interp` with no branches. On unsorted values, most of its time goes to those of its binary search."""
+"""A faster `np.interp`. On unsorted values, numpy spends most of its time on the branches of a binary search."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -24,7 +24,7 @@ class Interpolator:
     heights: Floats
 
     def __call__(self, values: Floats) -> Floats:
-        """The height at each value. What a NaN gets is undefined."""
+        """Return the height at each value. The result for a NaN is undefined."""
         if len(values) < FEWEST_VALUES or self._slopes is None:
             return np.interp(values, self.knots, self.heights)
         values = values.clip(self.knots[0], self.knots[-1])
@@ -35,7 +35,7 @@ class Interpolator:
         return values
 
     def _search(self, values: Floats) -> Ints:
-        """The place of the last knot that is no greater than each value."""
+        """Return the place of the last knot that is no greater than each value."""
         starts, steps = self._table
         places = starts.take(self._buckets(values)).astype(np.intp)
         beyond = np.append(self.knots, np.inf)
@@ -48,7 +48,7 @@ class Interpolator:
 
     @cached_property
     def _table(self) -> tuple[Ints, Ints]:
-        """For each bucket the last knot of those below it, and the halving steps that cross the fullest one."""
+        """The last knot below each bucket, and the steps of a binary search that can cross the fullest bucket."""
         distances = (np.arange(BUCKETS, dtype=np.uint32) << 16).view(np.float32)
         of_knots = distances[self._buckets(self.knots)]
         fullest = int(np.unique(of_knots, return_counts=True)[1].max())
@@ -58,7 +58,7 @@ class Interpolator:
 
     @cached_property
     def _slopes(self) -> Floats | None:
-        """From each knot to the next. None if the knots are too large or too close for this arithmetic."""
+        """The slope from each knot to the next, or None if the knots are too large or close for this arithmetic."""
         with np.errstate(all="ignore"):
             slopes = np.append(np.diff(self.heights) / np.diff(self.knots), 0)
         return slopes if np.isfinite(slopes).all() and np.abs(self.knots).max() < LARGEST_KNOT else None

@@ -47,12 +47,12 @@ def kind_of(cells: "pd.Series[Any]") -> Kind:
 
 
 def sample(count: int) -> slice:
-    """Enough of so many texts to judge them by."""
+    """Return a slice that takes enough of `count` texts to judge them by."""
     return slice(None, None, count // _SAMPLE + 1)
 
 
 def numbers_among(texts: "pd.Index[str]") -> Bools:
-    """Which texts are numbers under either decimal mark."""
+    """Return which texts are numbers under either decimal mark."""
     readable = ~np.isnan(read_numbers(texts, "."))
     if not readable.all() and texts.str.contains("[.,]").any():
         readable |= ~np.isnan(read_numbers(texts, ","))
@@ -73,7 +73,7 @@ def _kind_of_texts(values: Distinct) -> Kind:
 
 
 def _may_not_measure(cells: "pd.Series[Any]") -> bool:
-    """Spares nearly all typed numbers the spelling of each value."""
+    """Return whether typed numbers could be codes or dates. This quick test spares most from being spelled out."""
     named = named_like_codes(cells.name) or _MOMENT_NAME.search(words(cells.name))
     return bool(named or 19_00_00_00 < cells.dropna().iloc[0] < 21_00_00_00)
 
@@ -83,7 +83,8 @@ def _kind_of_numbers(values: Distinct) -> Kind:
 
 
 def _are_dates_in_digits(values: Distinct) -> bool:
-    """20240131 is seldom a valid date by chance. Any number could be a count of days, so that takes a name."""
+    """Return whether the numbers are dates."""
+    # 20240131 is seldom a valid date by chance. Any number could be a count of days, so a count needs a date's name.
     name = words(values.cells.name)
     named = bool(_MOMENT_NAME.search(name)) and not _SPAN_NAME.search(name)
     if named and values.holding(f"^(?:{UNIX_TIME})$").all():
@@ -95,7 +96,8 @@ def _are_dates_in_digits(values: Distinct) -> bool:
 
 
 def _are_times(texts: "pd.Index[str]") -> bool:
-    """5m and 3d may as well be metres and names. A word among a few opening hours makes them categories."""
+    """Return whether the texts are times of day or durations."""
+    # 5m and 3d could be metres and names. One word among a few opening hours makes them all categories.
     if (
         not _mostly(np.asarray(texts.str.contains(_TIME_LIKE), bool))
         or texts.str.fullmatch(_ONE_LETTER).all()
@@ -106,7 +108,8 @@ def _are_times(texts: "pd.Index[str]") -> bool:
 
 
 def _are_numbers(texts: "pd.Index[str]", rows: Ints) -> bool:
-    """Among many numbers, text is a mistake unless it is codes. Among few, only a rare word is: not 3+."""
+    """Return whether the texts are numbers, apart from some mistakes."""
+    # Among many numbers, any text but a code is a mistake. Among few, only a rare word is, so "3+" is a category.
     readable = numbers_among(texts)
     if _mostly(readable):
         return True
@@ -119,7 +122,7 @@ def _are_numbers(texts: "pd.Index[str]", rows: Ints) -> bool:
 
 
 def _are_dates(texts: "pd.Index[str]") -> bool:
-    """Judged without the numbers that could be counts of days or seconds."""
+    """Return whether the texts are dates, ignoring the numbers that could be counts of days or seconds."""
     counted = np.asarray(texts.str.fullmatch(f"(?:{SERIAL}|{UNIX_TIME})"), bool)
     if counted.all() or not _mostly(np.asarray(texts[~counted].str.contains(_DATE_LIKE), bool)):
         return False
@@ -150,7 +153,7 @@ def named_like_codes(header: object) -> bool:
 
 
 def are_codes(values: Distinct) -> bool:
-    """For a column that could be read as numbers."""
+    """Return whether a column that could be read as numbers holds codes, such as postcodes."""
     if len(values.texts) > min(values.filled / _ROWS_A_CODE, MAX_CATEGORIES):
         return False
     name = values.cells.name
@@ -158,7 +161,8 @@ def are_codes(values: Distinct) -> bool:
 
 
 def _keep_leading_zeros(values: Distinct) -> bool:
-    """Amounts in a field of fixed width have them too, but nearly all do. Two digits are months or hours."""
+    """Return whether the values have one width, and up to half of them start with a zero, as codes do."""
+    # Amounts in a field of fixed width nearly all start with a zero. Values of two digits are months or hours.
     padded = values.holding(r"^0\d\d")
     if not 0 < padded.sum() <= len(padded) / 2:
         return False

@@ -32,7 +32,7 @@ _UNSIGNED = {".": _unsigned(".", ","), ",": _unsigned(",", ".")}
 
 
 def read_numbers(texts: "pd.Index[str]", decimal: str) -> Floats:
-    """Each text's figure under this decimal mark, or NaN where it is no number. See `scale_percentages`."""
+    """Return each text's figure under this decimal mark, or NaN for no number. See also `scale_percentages`."""
     cells = pa.array(texts.array, pa.large_string())
     plain = pc.match_substring_regex(cells, rf"^-?[0-9]+(?:[{decimal}][0-9]+)?$")
     pointed = pc.replace_substring(pc.if_else(plain, cells, None), ",", ".")
@@ -46,13 +46,13 @@ def read_numbers(texts: "pd.Index[str]", decimal: str) -> Floats:
 
 
 def read_two_ways(texts: "pd.Index[str]") -> tuple[Floats, Bools]:
-    """Each text's figure under whichever mark fits, and the texts, such as 1.234, that have two."""
+    """Return each text's figure under whichever mark fits, and which texts, such as 1.234, have two readings."""
     point, comma = read_numbers(texts, "."), read_numbers(texts, ",")
     return np.fmax(point, comma), (point < comma) | (point > comma)
 
 
 def scale_percentages(figures: Floats, texts: "pd.Index[str]") -> Floats:
-    """12% as 0.12, which is what a spreadsheet stores. Dividing by 100 can be one bit off that."""
+    """Turn 12% into 0.12, exactly as a spreadsheet stores it. Dividing by 100 can be off by one bit."""
     percent = np.asarray(texts.str.contains("%", regex=False), bool)
     numbers = figures.copy()
     numbers[percent] = [float(Decimal(str(figure)).scaleb(-2)) for figure in figures[percent]]

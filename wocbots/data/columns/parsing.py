@@ -1,4 +1,4 @@
-"""From a frame to cells, the way training read each column.
+"""Parsing a frame into cells, the way training read each column.
 
 A cell that can be read alone is read the same beside any other rows.
 """
@@ -36,7 +36,7 @@ _WHICH_CENTURY = "which may be in the 1900s or the 2000s. Write the year with fo
 
 
 def parse(frame: pd.DataFrame, columns: Sequence[Column]) -> dict[str, Cells]:
-    """A decimal mark or date order given when the frame was read overrules the stored one."""
+    """Parse the columns. A decimal mark or date order given when the frame was read overrules the stored one."""
     return {column.name: parse_column(frame, column, columns) for column in columns}
 
 
@@ -75,14 +75,14 @@ def _parse_numbers(cells: "pd.Series[Any]", column: Column) -> Floats:
 
 
 def _as_floats(cells: "pd.Series[Any]") -> Floats:
-    """Numpy's own numbers have no blank but NaN, which spares pandas a search that is slow for one row."""
+    """Convert typed numbers. Numpy's have no blank but NaN, so they skip a search that is slow for one row."""
     if isinstance(cells.dtype, np.dtype) and cells.dtype != object:
         return cells.to_numpy(np.float64)
     return cells.to_numpy(np.float64, na_value=np.nan)
 
 
 def _mark_is_in_doubt(cells: "pd.Series[Any]", column: Column) -> bool:
-    """Whether this is a CSV file for whose decimal mark training's file can't vouch."""
+    """Return whether the cells come from a CSV file whose decimal mark may differ from the training file's."""
     if "decimal" in cells.attrs or "delimiter" not in cells.attrs:
         return False
     return column.decimal_unseen or cells.attrs["delimiter"] != column.delimiter
@@ -134,7 +134,7 @@ def _why_no_date(text: str, day_first: bool | None, texts: "pd.Index[str]") -> s
 
 
 def _parse_times(cells: "pd.Series[Any]") -> Floats:
-    """A plain number is days, which is how a spreadsheet stores a time."""
+    """Parse times and durations as days. A plain number is days too, which is how a spreadsheet stores a time."""
     if isinstance(cells.dtype, np.dtype) and cells.dtype.kind == "m":
         return np.asarray(cells.to_numpy() / np.timedelta64(1, "s") / SECONDS_A_DAY)
     values = figures(cells)

@@ -23,7 +23,7 @@ _ID_NAME = re.compile(rf"id( .+)?|(.+ )?(id|uuid|guid|identifier)|{ENTITY} ?(id|
 
 
 def why_useless(cells: "pd.Series[Any]", kind: Kind) -> str | None:
-    """The reason to leave this column out, if there is one."""
+    """Return the reason to leave this column out, if there is one."""
     if cells.isna().all():
         return "all blank"
     if kind in ("date", "time"):
@@ -37,7 +37,7 @@ def why_useless(cells: "pd.Series[Any]", kind: Kind) -> str | None:
 
 
 def _why_numbers_are(values: Distinct) -> str | None:
-    """Being unique or sorted is not enough: incomes often are. It takes a name or a shape as well."""
+    """Return why the numbers are useless, if their name or shape shows it. Incomes are often unique or sorted too."""
     if not _nearly_unique(values):
         return None
     if _ID_NAME.fullmatch(words(values.cells.name)) and values.texts.str.fullmatch(r"[^.,]+(\.0)?").all():
@@ -63,7 +63,7 @@ def _why_texts_are(values: Distinct) -> str | None:
 
 
 def _why_not_numbers(values: Distinct) -> str | None:
-    """What keeps a column that is nearly numbers from being read."""
+    """Return what keeps a column that is nearly all numbers from being read as numbers, if anything does."""
     numeric = values.holding(_FIGURE)
     if values.rows[numeric].sum() <= values.filled / 2 or (readable := numbers_among(values.texts)).all():
         return None

@@ -13,7 +13,7 @@ MOST_AGENTS = 1000
 
 
 def choose_subsets(columns: Sequence[str], agents: int | None, seed: int) -> list[tuple[str, ...]]:
-    """A subset for each agent. Every column is used about as often, with as many different companions as it can."""
+    """Choose each agent's columns, so that all are used about as often, and each beside as many others as possible."""
     if agents is not None and not 1 <= agents <= MOST_AGENTS:
         raise InputError(f"A crowd has from 1 to {MOST_AGENTS:,} agents, not {agents:,}.")
     size = min(SUBSET_SIZE, ceil(len(columns) / 2))

@@ -30,7 +30,7 @@ def read_times(texts: "pd.Index[str]") -> Floats:
 
 
 def read_time(text: str) -> float:
-    """NaN if it is none. Two figures, as in 1:30, are hours and minutes."""
+    """Return a time or a duration in days, or NaN if the text is neither. 1:30 is hours and minutes."""
     text = " ".join(text.lower().split())
     if parts := _ON_A_CLOCK.fullmatch(text):
         days, dotted_days, sign, clock, zone = parts.groups("")
@@ -41,7 +41,7 @@ def read_time(text: str) -> float:
 
 
 def clock_seconds(clock: str) -> float:
-    """For a match of `CLOCK`. 13:00 PM is NaN."""
+    """Return the seconds in a match of `CLOCK`, or NaN for one such as 13:00 PM."""
     figures, half = clock.rstrip(" apm."), clock.replace(".", "")[-2:]
     hours, minutes, seconds, *_ = *map(float, figures.replace(",", ".").split(":")), 0, 0
     if figures.count(":") == 1 and minutes % 1:  # a stopwatch's 1:30.5
@@ -52,7 +52,7 @@ def clock_seconds(clock: str) -> float:
 
 
 def zone_seconds(zone: str) -> int:
-    """How far a match of `ZONE` is ahead of UTC."""
+    """Return how many seconds a match of `ZONE` is ahead of UTC."""
     digits = zone[1:].replace(":", "")
     return (
         int(f"{zone[0]}1") * (3600 * int(digits[:2]) + 60 * int(digits[2:] or 0)) if digits.isdigit() else 0

@@ -34,7 +34,7 @@ _LOST_DIGITS = (
 
 
 def read_id(text: str) -> str:
-    """The canonical form of an id, in which it is matched, hashed and stored. docs/files.md has the rules.
+    """Return the canonical form of an id, in which it is matched, hashed and stored. docs/files.md has the rules.
 
     It depends on this text alone, so each party reaches it without seeing another's ids.
     """
@@ -52,12 +52,12 @@ def read_id(text: str) -> str:
 
 
 def as_given(text: str) -> str:
-    """An id as output shows it: without its outer spaces or our apostrophe."""
+    """Return an id as output shows it: without its outer spaces or our apostrophe."""
     return restore(text.strip()).strip()
 
 
 def read_ids(frame: pd.DataFrame, column: str) -> list[str]:
-    """Each row's id in its canonical form, or "" for a blank. "NA" is an id too."""
+    """Return each row's id in its canonical form, or "" for a blank. "NA" is an id too."""
     values = distinct(frame[find_column(frame, column)], blanks=("",))
     _require_every_digit(values)
     texts = np.array([read_id(text) for text in values.texts.tolist()], object)
@@ -66,7 +66,7 @@ def read_ids(frame: pd.DataFrame, column: str) -> list[str]:
 
 
 def read_named_ids(named: Iterable[object]) -> list[str]:
-    """Ids that were typed or passed one by one, without repeats."""
+    """Return the canonical forms of ids that were typed or passed one by one, without repeats."""
     ids = list(dict.fromkeys(read_id(spell(each)) for each in named))
     if not ids or "" in ids:
         raise InputError("Give at least one id, and none that is blank.")
@@ -74,7 +74,7 @@ def read_named_ids(named: Iterable[object]) -> list[str]:
 
 
 def has_lost_digits(cell: Any) -> bool:
-    """Whether this is a float, typed or written out, that is too coarse to tell one id from the next."""
+    """Return whether this is a float, typed or written out, that is too coarse to tell one id from the next."""
     if isinstance(cell, float | np.floating):
         return bool(abs(cell) >= 2 ** (np.finfo(type(cell)).nmant + 1))
     return isinstance(cell, str) and _as_whole_number(cell.strip()) is not None and _is_rounded(cell.strip())
@@ -91,7 +91,7 @@ def _require_every_digit(values: Distinct) -> None:
 
 
 def _as_whole_number(text: str) -> int | None:
-    """The whole number that this text writes as a float, if it does."""
+    """Return the whole number that this text writes as a float, if it does."""
     if not _FLOAT.fullmatch(text):
         return None
     number = Decimal(text.replace(",", "."))
@@ -99,7 +99,8 @@ def _as_whole_number(text: str) -> int | None:
 
 
 def _is_rounded(text: str) -> bool:
-    """Java's 1.2E7 and R's 1e+05 drop only zeros. Excel's 1.23E+08 and printf's 1.234567e+08 drop any digit."""
+    """Return whether a number that is written as a float may have lost digits other than zeros."""
+    # Java's 1.2E7 and R's 1e+05 drop only zeros. Excel's 1.23E+08 and printf's 1.234567e+08 drop any digit.
     number = abs(Decimal(text.replace(",", ".")))
     _, digits, dropped = number.as_tuple()
     if "+" in text and int(dropped) > 0:

@@ -15,7 +15,7 @@ MOST_DISAGREEMENT = 0.1  # among copies' labels, as a share of that among any ro
 
 
 def fingerprints(table: Table, ids: Sequence[str], rows: int) -> Ints:
-    """From the ids, if there are any, and the cells."""
+    """Return a hash of each row's cells, and of its id if there are ids."""
     prints = hash_array(np.array(ids, object)) if ids else np.zeros(rows, np.uint64)
     for cells in table.values():
         prints = hash_array(prints ^ _hashes(cells))
@@ -23,12 +23,12 @@ def fingerprints(table: Table, ids: Sequence[str], rows: int) -> Ints:
 
 
 def kinds_of_rows(table: Table) -> Ints:
-    """A number for each row, from 0 in the order in which they first come, that is the same where the cells are."""
+    """Number the distinct rows from 0, in order of first appearance. Rows with the same cells share a number."""
     return factorize(fingerprints(table, (), len(next(iter(table.values())))))[0]
 
 
 def are_copies(kinds: Ints, labels: Bools, counts: Floats) -> bool:
-    """Whether rows of a kind are copies of one case, as in a table that was oversampled.
+    """Return whether the rows of one kind are copies of one case, as in a table that was oversampled.
 
     Rows may also be alike by chance, where columns have few values. Their labels then often disagree, or
     there are few kinds. Each row counts as so many.

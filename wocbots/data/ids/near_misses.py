@@ -1,4 +1,4 @@
-"""Why ids that are meant to match don't, where no canonical form could safely make them."""
+"""Explaining why ids that should match don't, in cases that no canonical form could safely repair."""
 
 import re
 from collections.abc import Collection, Iterable
@@ -14,7 +14,7 @@ _ENOUGH_IDS = 20  # of which each would be a float by a chance of a half at most
 
 
 def near_misses(held: Collection[str], wanted: Iterable[str]) -> int:
-    """How many wanted ids are not held, but would be if they were read `loosely`."""
+    """Count the wanted ids that are not held, but would be if all ids were read `loosely`."""
     exact = set(held)
     missed = [each for each in wanted if each and each not in exact]
     loose = {loosely(each) for each in exact} if missed else set()
@@ -22,7 +22,7 @@ def near_misses(held: Collection[str], wanted: Iterable[str]) -> int:
 
 
 def loosely(row_id: str) -> str:
-    """An id without leading zeros, thousands points, letter case, a phone number's marks, or digits a float loses."""
+    """Drop an id's leading zeros, thousands points, letter case, phone punctuation and the digits a float loses."""
     if _PHONE_NUMBER.fullmatch(row_id):
         row_id = "".join(filter(str.isdigit, row_id))
     bare = fold(_NOISE.sub("", row_id))
@@ -30,17 +30,17 @@ def loosely(row_id: str) -> str:
 
 
 def is_sampled(loose_id: str, one_in: int) -> bool:
-    """A sample that two sides can agree on without seeing each other's ids."""
+    """Return whether the id is in a sample that two sides can agree on without seeing each other's ids."""
     return crc32(loose_id.encode()) % one_in == 0
 
 
 def matching_step(left: int, total: int) -> str:
-    """As progress is told. The command draws a bar for a step that ends in such a count."""
+    """Return a progress message. The command draws a bar for any step that ends in such a count."""
     return f"Matching ids: {total - left:,} of {total:,}"
 
 
 def rounding_note(ids: Iterable[str], source: str) -> str:
-    """What one side can tell alone: its long ids were floats once. Some real ids look so too, hence no error."""
+    """Return a note if the long ids seem to have been floats once. It is no error, as some real ids look the same."""
     long = {int(each) for each in ids if len(each) > 15 and _LONG_NUMBER.fullmatch(each)}
     long = {each for each in long if each >= EXACT_INTEGERS}
     if len(long) < _ENOUGH_IDS or not all(map(_could_be_a_float, long)):
@@ -52,7 +52,7 @@ def rounding_note(ids: Iterable[str], source: str) -> str:
 
 
 def _could_be_a_float(number: int) -> bool:
-    """Written in full, in the fewest digits that tell it from the next, or in a spreadsheet's 15."""
+    """Return whether the number is a float written in full, in its shortest form, or in a spreadsheet's 15 digits."""
     digits = str(number).rstrip("0")
     shortest = repr(float(number)).partition("e")[0].replace(".", "").rstrip("0")
     return float(number) == number or digits == shortest or len(digits) <= 15

@@ -13,7 +13,7 @@ SHARE_FOR_HASHING = 0.25  # of all the ids: finding so many one by one takes abo
 
 
 class IdPlaces:
-    """A big dict of text misses the processor's cache several times for each id, and a table of hashes once.
+    """The place of each id in a list, found through a table of hashes when many ids are asked for.
 
     A hash has 64 bits, as a party's tag has, so a stranger is as seldom taken for another.
     """
@@ -24,7 +24,7 @@ class IdPlaces:
         self._found_one_by_one = 0
 
     def find(self, ids: Sequence[str]) -> Ints:
-        """Each one's place, or -1 for none."""
+        """Return each id's place, or -1 for an unknown id."""
         if len(ids) < MANY:
             return self._one_by_one(ids)
         if self._found_one_by_one > SHARE_FOR_HASHING * len(self.by_id):
@@ -37,7 +37,7 @@ class IdPlaces:
         return places
 
     def find_or_add(self, ids: Sequence[str]) -> Ints:
-        """A new id takes the next place."""
+        """Return each id's place, giving a new id the next free one."""
         places = self.find(ids)
         for row in np.flatnonzero(places < 0).tolist():
             places[row] = self.by_id.setdefault(ids[row], len(self.by_id))
@@ -53,6 +53,6 @@ class IdPlaces:
 
 
 def _hashes_of(ids: Collection[str]) -> "pd.Index[int]":
-    r"""Of their UTF-8. Python hashes text as it lies in memory, where "10" and "\u3031" are the same two bytes."""
+    r"""Hash each id's UTF-8. Python hashes text as it lies in memory, where "10" and "\u3031" are the same bytes."""
     spelled = ids if all(map(str.isascii, ids)) else (each.encode(errors="surrogatepass") for each in ids)
     return pd.Index(np.fromiter(map(hash, spelled), np.int64, len(ids)), dtype="int64")

@@ -26,7 +26,7 @@ class LabelledRows:
     sampling: Sampling = UNSTATED
 
     def sampled_by(self, group: str | None, time: str | None, weight: str | None) -> "LabelledRows":
-        """With the groups, times and weights that these columns hold."""
+        """Return these rows with the groups, times and weights that the named columns hold."""
         sampling = read_sampling(self.frame, group, time, weight)
         if self.labels.target in sampling.columns:
             raise InputError(

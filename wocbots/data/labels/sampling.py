@@ -1,4 +1,4 @@
-"""How training rows were sampled: whose each is, of when, and how many cases it stands for."""
+"""How training rows were sampled: each row's group, its time, and how many cases it stands for."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -26,7 +26,7 @@ _NAME_THEM = (
 
 @dataclass(frozen=True)
 class Sampling:
-    """Each array has a value for each row, or is None."""
+    """The groups, times and weights of some rows. Each array has a value for every row, or is None."""
 
     group_column: str = ""
     groups: Ints | None = None  # numbered from 0
@@ -69,7 +69,7 @@ def read_sampling(
 
 
 def time_column_of(frame: pd.DataFrame, name: str) -> Column:
-    """Dates, or else numbers. 20240131 is a date here, and any other text must be one."""
+    """Return how to read a column of times: as dates, or else as numbers. 20240131 and any text count as dates."""
     (column,), _ = choose_columns(frame, [name], keep_all=True)
     dates = Column(column.name, "date", day_first=column.day_first)
     if column.kind not in ("number", "time"):
@@ -89,7 +89,7 @@ def read_times(frame: pd.DataFrame, column: Column) -> Floats:
 def require_distinct_rows(
     ids: Sequence[str], sampling: Sampling, source: str, advice: str = _NAME_THEM
 ) -> None:
-    """An id may come once for each time, or often in one group. Else it could be both learned and scored."""
+    """Refuse a repeated id, unless its times differ or it has one group. It could be both learned and scored."""
     check_ids(ids, source)
     if "" in ids:
         require_unique(ids, source)
@@ -120,7 +120,7 @@ def time_text(time: float, column: Column) -> str:
 
 
 def numbered(names: Sequence[str]) -> Ints:
-    """From 0, in the order in which they first come."""
+    """Number the distinct names from 0, in order of first appearance."""
     return pd.factorize(np.array(names, object))[0]
 
 

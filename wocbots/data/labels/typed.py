@@ -1,4 +1,4 @@
-"""Meeting Python callers halfway: their headers as text, and their labels as the values they were."""
+"""Converting for Python callers: their headers to text, and our labels back to the values that they gave."""
 
 from typing import Any
 
@@ -9,7 +9,7 @@ from wocbots.errors import InputError
 
 
 def text_headers(frame: Any) -> pd.DataFrame:
-    """A pandas or polars frame as pandas, with text for every header."""
+    """Return a pandas or polars frame as pandas, with text for every header."""
     if hasattr(frame, "to_pandas"):
         frame = frame.to_pandas()
     if not isinstance(frame, pd.DataFrame):
@@ -18,7 +18,7 @@ def text_headers(frame: Any) -> pd.DataFrame:
 
 
 def label_values(labels: Labels) -> list[Any]:
-    """The negative and the positive label as numbers or booleans, where those are written just the same."""
+    """Return the negative and the positive label, as numbers or booleans if those are spelled the same."""
     texts = [labels.negative, labels.positive]
     for convert in (int, float, "True".__eq__):
         try:

@@ -36,7 +36,7 @@ def find_labels(frame: pd.DataFrame, target: str, positive: str | None = None) -
 
 
 def parse_labels(frame: pd.DataFrame, labels: Labels) -> Floats:
-    """1 for the positive label, 0 for the negative and NaN for a blank."""
+    """Return 1 for the positive label, 0 for the negative and NaN for a blank."""
     blanks = blanks_but((_name(labels.negative), _name(labels.positive)))
     values = distinct(frame[find_column(frame, labels.target)], blanks=blanks)
     outcomes = np.array([_outcome(restore(text), labels) for text in values.texts.tolist()])
@@ -46,7 +46,7 @@ def parse_labels(frame: pd.DataFrame, labels: Labels) -> Floats:
 
 
 def _outcome(text: str, labels: Labels) -> float:
-    """Where the labels are a yes and a no, any other yes or no will do, as 1 for True."""
+    """Return 1, 0 or NaN for a label. Where the labels are a yes and a no, any yes or no will do, as 1 for True."""
     name, names = _name(text), [_name(labels.negative), _name(labels.positive)]
     if name in names:
         return float(names.index(name))
@@ -59,7 +59,7 @@ def _name(label: str) -> str:
 
 
 def _labels_of(cells: "pd.Series[Any]") -> Counter[str]:
-    """The rows of each label. A declared category NA is one if a second is wanted, and True is 1."""
+    """Count each label's rows. A declared category NA counts if a second label is lacking, and True counts as 1."""
     values = distinct(cells)
     counts = _count(values, _name)
     if len(counts) == 1 and isinstance(cells.dtype, pd.CategoricalDtype):
@@ -70,7 +70,7 @@ def _labels_of(cells: "pd.Series[Any]") -> Counter[str]:
 
 
 def _count(values: Distinct, key: Callable[[str], object]) -> Counter[str]:
-    """The rows of each label, under its commonest spelling."""
+    """Count each label's rows, under its commonest spelling."""
     rows = values.rows
     texts = [restore(text) for text in values.texts.tolist()]
     spellings: dict[object, str] = {}
@@ -81,7 +81,7 @@ def _count(values: Distinct, key: Callable[[str], object]) -> Counter[str]:
 
 
 def _in_order(pair: list[str]) -> list[str]:
-    """The negative label, then the positive."""
+    """Return the negative label, then the positive."""
     numbers = read_numbers(pd.Index([narrow(label) for label in pair]), ".")
     if not np.isnan(numbers).any():
         return [pair[index] for index in np.argsort(numbers)]

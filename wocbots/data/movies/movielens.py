@@ -17,7 +17,7 @@ _TMDB_GENRES = {"Children": "Family", "Musical": "Music", "Sci-Fi": "Science Fic
 
 
 def read_movielens(folder: Path, options: ReadOptions = AUTOMATIC) -> pd.DataFrame:
-    """`ml_vote_average` (out of 10), `ml_vote_count` and the set `ml_genres`, indexed by TMDb id."""
+    """Return `ml_vote_average` (out of 10), `ml_vote_count` and the set `ml_genres`, indexed by TMDb id."""
     links = _numbers(read_table(_find(folder, "link")), "movieId", "tmdbId").dropna()
     genres = _read_genres(_find(folder, "movie"), options)
     films = links.join(genres, on="movieId").join(_read_votes(_find(folder, "rating")), on="movieId")
@@ -26,7 +26,7 @@ def read_movielens(folder: Path, options: ReadOptions = AUTOMATIC) -> pd.DataFra
 
 
 def _find(folder: Path, noun: str) -> Path:
-    """GroupLens names its files in the plural, and Kaggle's copy in the singular."""
+    """Return a file's path. GroupLens names its files in the plural, and Kaggle's copy in the singular."""
     for path in (folder / f"{noun}s.csv", folder / f"{noun}.csv"):
         if path.is_file():
             return path
@@ -40,7 +40,7 @@ def _read_genres(path: Path, options: ReadOptions) -> "pd.Series[str]":
 
 
 def _read_votes(path: Path) -> pd.DataFrame:
-    """Only running totals are kept, so memory does not grow with the number of ratings."""
+    """Return each film's mean vote and count. Running totals keep memory from growing with the ratings."""
     totals = pd.DataFrame({"sum": [], "count": []})
     for batch in _read_ratings(path):
         totals = totals.add(batch.groupby("movieId")["rating"].agg(["sum", "count"]), fill_value=0)
@@ -49,7 +49,7 @@ def _read_votes(path: Path) -> pd.DataFrame:
 
 
 def _read_ratings(path: Path) -> Iterator[pd.DataFrame]:
-    """Straight into numbers: there are tens of millions, and no person has typed or resaved them."""
+    """Yield batches of ratings, read straight as numbers: there are tens of millions, and nobody has edited them."""
     names = ["movieId", "rating"]
     require_columns(next(read_batches(path, AUTOMATIC, 1)), names, "MovieLens's ratings")
     try:

@@ -35,7 +35,7 @@ def build_movies(
     keep_revenue: bool = False,
     unknown_revenue_fails: bool = False,
 ) -> Movies:
-    """One row a film, in order of TMDb id. A budget or revenue of zero means that it is unknown."""
+    """Build the table, with a row for each film in order of TMDb id. A budget or revenue of zero is unknown."""
     options = ReadOptions(encoding=encoding)
     steps = {"in TMDb": (films := _read_tmdb(tmdb, options))}
     steps["also in MovieLens"] = films = films.join(read_movielens(movielens, options), on="id", how="inner")

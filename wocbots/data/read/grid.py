@@ -1,4 +1,4 @@
-"""Finding the table in lines of cells, as CSV files and sheets hold them: under any title, by its header."""
+"""Finding the table in the lines of a CSV file or a sheet: skipping any title, and recognising the header."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -35,7 +35,7 @@ def frames(lines: Iterator[Line], source: TableSource, rows: int, dtype: str) ->
 
 
 def _without_title(top: list[Line], source: TableSource) -> list[Line]:
-    """A title is the lines at the start that are much shorter than the usual one."""
+    """Drop the title, which is the lines at the start that are much shorter than the usual line."""
     # With no header, a first line that ends in blanks may be a row, so its blanks count.
     extents = [len(cells) if source.options.header is False else extent(cells) for _, cells in top]
     usual = median_high(extents or [0])
@@ -60,7 +60,7 @@ def _split_header(top: list[Line], source: TableSource) -> tuple[list[str], list
 
 
 def _has_second_header(lines: list[list[Any]]) -> bool:
-    """Whether line two has words over all columns of numbers, two at least, and no value that comes again."""
+    """Return whether line two is a header: words over all columns of numbers (two or more), and none that recurs."""
     if len(lines) < 3 or lines[1] in (lines[0], *lines[2:]):
         return False
     named = _named_columns([_text(cell) for cell in lines[1]], lines[2:])
@@ -72,7 +72,7 @@ def _has_second_header(lines: list[list[Any]]) -> bool:
 
 
 def _without_codes(top: list[Line], source: TableSource) -> list[Line]:
-    """Of two headers, drop a first that is mostly codes. Otherwise either could hold the names."""
+    """Drop the first of two headers if it is mostly codes. Otherwise refuse, as either could hold the names."""
     first, second = ([text for text in map(_text, cells) if text] for _, cells in top[:2])
     codes = sum(bool(_CODE.fullmatch(text)) for text in first)
     if codes > len(first) / 2 and len(set(second)) == len(second) >= len(first):
@@ -84,7 +84,7 @@ def _without_codes(top: list[Line], source: TableSource) -> list[Line]:
 
 
 def _is_data(first: list[str], below: list[list[Any]]) -> bool:
-    """Whether the line has numbers wherever the rest do or, lacking any, mostly repeats their values."""
+    """Return whether the line has numbers wherever the rest do or, if they have none, mostly repeats their values."""
     if first == [str(number) for number in range(len(first))]:  # how pandas names columns
         return False
     named = _named_columns(first, below)
@@ -107,7 +107,7 @@ def _are_numbers(texts: Iterable[str]) -> bool:
 
 
 def _refusing_totals(lines: Iterable[Line], source: TableSource) -> Iterator[Line]:
-    """A last line such as `Total,,1200` would pass for one more row."""
+    """Yield the lines, but refuse a last one such as `Total,,1200`, which would pass for one more row."""
     line: Line = (0, [""])
     for line in lines:
         yield line
@@ -130,7 +130,7 @@ def _records(lines: Iterable[Line], header: list[str], source: TableSource) -> I
 
 
 def extent(cells: Sequence[Any]) -> int:
-    """How many cells there are up to the last filled one."""
+    """Count the cells up to the last filled one."""
     return next((at for at in range(len(cells), 0, -1) if _text(cells[at - 1])), 0)
 
 

@@ -9,7 +9,7 @@ from wocbots.errors import InputError
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """Whatever is None is worked out from the file."""
+    """How to read a table file. An option that is None is worked out from the file."""
 
     delimiter: str | None = None
     encoding: str | None = None
@@ -27,7 +27,7 @@ class ReadOptions:
         require_kinds(self.kinds or {})
 
     def attrs(self, source: str) -> dict[str, object]:
-        """For a frame that was read with these options: what messages call it, and what parsing needs."""
+        """Return the `attrs` of a frame that was read with these options: its name, and what parsing needs."""
         notes = {"source": source, "decimal": self.decimal, "day_first": self.day_first, "kinds": self.kinds}
         return {key: value for key, value in notes.items() if value is not None}
 

@@ -43,7 +43,7 @@ def _batches(source: TableSource, rows: int) -> Iterator[pd.DataFrame]:
 
 
 def _named_ranges(metadata: dict[str, Any], rows: int) -> dict[str, range]:
-    """An index of evenly spaced integers is stored as three numbers. A tool that drops rows leaves them stale."""
+    """Return the named indexes that pandas stored as ranges, unless a tool has since dropped rows."""
     named = [each for each in metadata.get("index_columns", ()) if isinstance(each, dict) and each["name"]]
     ranges = {str(each["name"]): range(each["start"], each["stop"], each["step"]) for each in named}
     return {name: numbers for name, numbers in ranges.items() if len(numbers) == rows}

@@ -25,7 +25,7 @@ _READERS: dict[bytes, Reader] = {
 
 
 def read_table(path: Path, options: ReadOptions = AUTOMATIC) -> pd.DataFrame:
-    """The whole table, as `read_batches` gives it."""
+    """Read the whole table, as `read_batches` gives it."""
     batches = []
     for batch in read_batches(path, options, _ROWS_AT_A_TIME):
         check_cells((batch.index[-1] + 1) * len(batch.columns), source_of(batch))
@@ -37,7 +37,7 @@ def read_table(path: Path, options: ReadOptions = AUTOMATIC) -> pd.DataFrame:
 
 
 def read_batches(path: Path, options: ReadOptions, rows: int) -> Iterator[pd.DataFrame]:
-    """The table, at most `rows` rows at a time. The path `-` is standard input.
+    """Yield the table, at most `rows` rows at a time. The path `-` is standard input.
 
     Text formats give cells exactly as written. The index counts data rows from 0, across batches.
     `attrs` holds the `source` to name in messages, and what parsing needs of the options.

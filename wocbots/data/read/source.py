@@ -1,4 +1,4 @@
-"""Whatever the user named (a file, gzip, a pipe, standard input) as a plain file that can be read twice."""
+"""Opening what the user named (a file, gzip, a pipe, standard input) as a plain file, and decoding its text."""
 
 import gzip
 import re
@@ -25,7 +25,7 @@ class TableSource:
     options: ReadOptions
 
     def choose(self, noun: str, names: Sequence[str]) -> str:
-        """The sheet or table to read: the one the user named, or else the only one."""
+        """Return the sheet or table to read: the one the user named, or else the only one."""
         wanted = self.options.sheet
         matches = [name for name in names if wanted is None or fold(name) == fold(wanted)]
         if len(matches) == 1:
@@ -39,7 +39,7 @@ class TableSource:
 
 
 def require_no_url(path: PurePath) -> None:
-    """Before any message quotes the path, since a URL may hold a password. A path has made its // into /."""
+    """Refuse a URL before any message quotes it, since it may hold a password. A path has turned its // into /."""
     if re.match(r"\w[\w+:]+:/", str(path)):
         raise InputError(
             "A table here is a file, not a URL. Save it as one. Only `wocbots serve agent` reads PostgreSQL."

@@ -46,7 +46,7 @@ def read(source: TableSource, rows: int) -> Iterator[pd.DataFrame]:
 
 @contextmanager
 def _in_the_usual_form(source: TableSource) -> Iterator[IO[bytes]]:
-    """Excel's "Strict Open XML Spreadsheet" has the same cells under other namespaces, which openpyxl skips."""
+    """Open the workbook, converting a "Strict Open XML Spreadsheet", whose namespaces openpyxl would skip."""
     with source.path.open("rb") as stream, ZipFile(stream) as archive:
         if "_rels/.rels" not in archive.namelist() or _STRICT not in archive.read("_rels/.rels"):
             yield stream
@@ -69,7 +69,7 @@ def _rename_namespaces(strict: ZipFile, copy: IO[bytes]) -> None:
 
 
 def _candidates(book: Any, source: TableSource) -> list[str]:
-    """Unless one is named, hidden sheets and those with only a column of notes are passed over."""
+    """Return the sheets to choose from. Unless one is named, hidden sheets and columns of notes are passed over."""
     if source.options.sheet is not None:
         return [sheet.title for sheet in book.worksheets]
     widths = {sheet.title: _width(sheet) for sheet in book.worksheets if sheet.sheet_state == "visible"}

@@ -13,7 +13,8 @@ Context = grpc.aio.ServicerContext[Any, Any]
 
 
 def caller_of(context: Context | None) -> Identity | None:
-    """None for a caller who is trusted: anyone in plain text on this machine, or the aggregator on a node's stream."""
+    """Return the caller's identity, or None for a trusted caller."""
+    # Trusted callers are anyone in plain text on this machine, and the aggregator on a node's stream.
     facts = context.auth_context() if context else {}
     if b"ssl" not in facts.get("transport_security_type", ()):
         return None
@@ -22,7 +23,7 @@ def caller_of(context: Context | None) -> Identity | None:
 
 @lru_cache(1024)
 def identity_in(pem: bytes) -> Identity:
-    """Raises ValueError if it is no certificate. Whether to believe it is for the caller to know."""
+    """Return the identity in a certificate, without verifying it. Raise ValueError if it is no certificate."""
     from cryptography import x509  # not needed in plain text, and slow to import
 
     certificate = x509.load_pem_x509_certificate(pem)
@@ -34,7 +35,7 @@ def identity_in(pem: bytes) -> Identity:
 
 
 def alternative_names(extensions: Iterable[Any]) -> list[str]:
-    """Among the extensions of a certificate, or of a request for one."""
+    """Return the alternative names among the extensions of a certificate, or of a request for one."""
     from cryptography import x509
 
     found = (each.value for each in extensions if isinstance(each.value, x509.SubjectAlternativeName))

@@ -1,4 +1,4 @@
-"""A bundle: the folder with one name's certificate and key, and the authority that it trusts."""
+"""TLS from a bundle (a folder with one name's certificate, key and authority), and from an HTTPS certificate."""
 
 import logging
 from contextlib import suppress
@@ -42,7 +42,7 @@ class Credentials:
 
 
 class Bundle:
-    """It follows its folder, so that a renewal needs no restart."""
+    """The credentials in a folder, which are read again when they change, so that a renewal needs no restart."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder.absolute()
@@ -54,7 +54,7 @@ class Bundle:
         return self.credentials().identity
 
     def credentials(self) -> Credentials:
-        """The last good ones. Files that are half copied, or another name's, are passed over."""
+        """Return the last good credentials. Files that are half copied, or for another name, are ignored."""
         if (stamp := self._stamp_now()) != self._stamp:
             try:
                 self._take(_read(self._folder))
@@ -69,7 +69,7 @@ class Bundle:
         served = self.credentials()
 
         def renewed() -> grpc.ServerCertificateConfiguration | None:
-            """gRPC asks before each handshake. None means no change, though its type stubs omit that."""
+            """Return new credentials for this handshake, or None for no change, which gRPC's type stubs omit."""
             nonlocal served
             earlier, served = served, self.credentials()
             return None if served == earlier else served.for_server()
