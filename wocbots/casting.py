@@ -37,7 +37,7 @@ class CrowdSpec:
     roles: Sequence[Role] = ()
     count: int | None = None
     ignore: Sequence[str] = ()
-    traits: Mapping[str, Any] = field(default_factory=dict)  # of every agent, unless its role has its own
+    traits: Mapping[str, Any] = field(default_factory=dict)  # for every agent, unless its role overrides them
 
 
 @dataclass(frozen=True)
@@ -96,12 +96,12 @@ def _spare_names(taken: Collection[str]) -> Iterator[str]:
 def _agent(name: str, columns: tuple[str, ...], traits: Mapping[str, Any]) -> Agent:
     for unknown in traits.keys() - TRAITS.keys():
         raise InputError(f'An agent has no setting "{unknown}". {did_you_mean(unknown, TRAITS)}')
-    policies, shape = _built(Policies, traits), _built(Shape, traits)
+    policies, shape = _from_traits(Policies, traits), _from_traits(Shape, traits)
     policies.check()
     return Agent(name, columns, policies=policies, shape=shape)
 
 
-def _built(kind: type, traits: Mapping[str, Any]) -> Any:
+def _from_traits(kind: type, traits: Mapping[str, Any]) -> Any:
     own = {key: value for key, value in traits.items() if TRAITS[key] is kind}
     try:
         return TypeAdapter(kind).validate_python(own)

@@ -5,7 +5,7 @@ from difflib import get_close_matches
 
 
 class WocbotsError(Exception):
-    """The root of the tree. Its message is fit to show to a user."""
+    """The base of all our errors. Its message is fit to show to a user."""
 
 
 class InputError(WocbotsError, ValueError):
@@ -56,3 +56,8 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
         return f'Did you mean "{nearest[0]}"?'
     listed = ", ".join(f'"{each}"' for each in known[:12])
     return f"Choose from {listed}{', ...' if len(known) > 12 else '.'}" if known else "There are none."
+
+
+def counted(count: int, noun: str) -> str:
+    """Return a count with its noun, such as "1 row" or "1,200 rows"."""
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"

@@ -116,10 +116,10 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.reasons = reasons
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, times: Any = None) -> Self:
-        """`groups` and `times` each have a value for every row, or name a column of `X` that no agent may read.
+        """Train the crowd. Whole numbers in `sample_weight` are counts.
 
-        `scores_` is then from groups that were not learned, and from the latest rows. Whole numbers in
-        `sample_weight` are counts.
+        `groups` and `times` each have a value for every row, or name a column of `X` that no agent may read.
+        `scores_` is then from groups that were not learned, and from the latest rows.
         """
         self.__dict__.pop("crowd_", None)  # if this fails, the old crowd must not answer with the new labels
         self._validate_params()
@@ -163,7 +163,7 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             warnings.warn(f"{rows} have no verdict and get the base rate. Absent: {why[:200]}", stacklevel=2)
         drift = drift_notes(self.crowd_.profiles, whole.table, whole.rows).values()
         unseen = (unseen_text(*each) for each in verdicts.unseen.items())
-        warn_of([*self._on_parties(), *drift, *unseen], stacklevel=2)
+        warn_of([*self._notes_on_parties(), *drift, *unseen], stacklevel=2)
         positive = np.where(undecided, self.crowd_.base_rate, verdicts.probability)
         return np.column_stack([1 - positive, positive])[:, [1 - self._positive, self._positive]]
 
@@ -246,7 +246,7 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.threshold = None if threshold == 0.5 else threshold
         self.reasons = {name: each.given for name, each in words.items()} or None
 
-    def _on_parties(self) -> list[str]:
+    def _notes_on_parties(self) -> list[str]:
         parties = list(dict.fromkeys(agent.party for agent in self.crowd_.agents if agent.party))
         note = f"These verdicts lack {listed(parties)}, since a party keeps its own model. Ask with `wocbots.Client`."
         return [note] if parties else []
@@ -296,9 +296,9 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.classes_ = np.unique(y)
         weights = _check_sample_weight(sample_weight, y, ensure_non_negative=True)
         counted = weights * compute_sample_weight(self.class_weight, y) > 0
-        sampling = replace(
-            _sampling(frame, groups, times), weights=None if sample_weight is None else weights
-        )
+        sampling = _sampling(frame, groups, times)
+        if sample_weight is not None:
+            sampling = replace(sampling, weights=weights)
         labels, positive = Labels(target, *map(str, self.classes_)), y[counted] == self.classes_[1]
         return LabelledRows(frame[counted], labels, positive, sampling=sampling.take(counted))
 

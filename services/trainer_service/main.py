@@ -3,8 +3,7 @@
 import asyncio
 import logging
 
-from trainer_service.job_queue import JobQueue
-from trainer_service.job_runner import JobRunner
+from trainer_service.jobs import JobQueue, JobRunner
 from trainer_service.servicer import trainer_service
 from wocbots.access import TRAINER
 from wocbots.rpc.address import Address

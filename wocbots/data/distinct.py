@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from pandas.api.types import infer_dtype
 
 from wocbots.data.arrays import Bools, Ints
-from wocbots.data.headers import source_of
+from wocbots.data.headers import row_number, source_of
 from wocbots.data.spelling import BLANKS, narrow, spell
 from wocbots.errors import InputError
 
@@ -49,9 +49,7 @@ class Distinct:
     def first(self, among: Bools) -> tuple[int, str]:
         """Return the number of the first row that holds one of these texts, and that text."""
         position = int(self.spread(among, False).argmax())
-        index = self.cells.index[position]
-        row = int(index if isinstance(index, int | np.integer) else position) + 1
-        return row, self.texts[int(self.codes[position])]
+        return row_number(self.cells, position), self.texts[int(self.codes[position])]
 
     def refuse(self, wrong: Bools, reason: Callable[[str], str]) -> None:
         """Raise for the first row that holds a wrong text, if any does."""
@@ -73,7 +71,7 @@ def distinct(
     codes, spelled = _factorize(cells, decimal)
     if narrowed and not np.asarray(pc.string_is_ascii(spelled)).all():
         spelled = pa.array([narrow(text) for text in spelled.to_pylist()], pa.large_string())
-    # Straight to pyarrow: on a short column, pandas' wrappers cost several times the work.
+    # This calls pyarrow directly, because on a short column pandas' wrappers cost several times the work.
     texts = pc.utf8_trim_whitespace(spelled)
     if unquoted and np.asarray(pc.starts_with(texts, "'"), bool).any():
         texts = pc.replace_substring_regex(texts, r"^'\s*([^']*?)\s*'$", r"\1")
@@ -95,7 +93,7 @@ def holds_numbers(cells: "pd.Series[Any]") -> bool:
 def _factorize(cells: "pd.Series[Any]", decimal: str) -> tuple[Ints, Any]:
     """Return each row's code, or -1 for none, and the texts of the codes as a pyarrow array."""
     if cells.dtype == object:
-        # Python holds True equal to 1, so left as they are, whichever came first would name both.
+        # Cells are spelled first, since Python holds True equal to 1 and would give both the same code.
         objects = cells.to_numpy()
         pairs = zip(objects, pd.isna(objects), strict=True)
         spelled = [None if blank else spell(cell, decimal) for cell, blank in pairs]

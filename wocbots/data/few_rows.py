@@ -1,6 +1,6 @@
 """A few rows of plain Python values, read with no data frame, which would cost more than all the rest of a round.
 
-The reading of text is left to `parse`, and remembered, so the two can't disagree.
+Text is still read by `parse`, whose results are cached, so the two ways of reading can't disagree.
 """
 
 from collections.abc import Sequence
@@ -25,9 +25,8 @@ def parse_few(cells: Sequence[object], column: Column) -> Cells:
     if column.kind != "category":
         return np.array([np.nan if each is None else each for each in values], np.float64)
     names = sorted({str(each) for each in values if each is not None})
-    return Categories(
-        tuple(names), np.array([-1 if each is None else names.index(str(each)) for each in values])
-    )
+    codes = [-1 if each is None else names.index(str(each)) for each in values]
+    return Categories(tuple(names), np.array(codes))
 
 
 def read_few_ids(cells: Sequence[object]) -> list[str]:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from wocbots.data.spelling import fold, narrow
@@ -12,6 +13,12 @@ from wocbots.errors import InputError, did_you_mean
 def source_of(table: "pd.DataFrame | pd.Series[Any]") -> str:
     """Return the name by which messages call this table."""
     return str(table.attrs.get("source", "the table"))
+
+
+def row_number(table: "pd.DataFrame | pd.Series[Any]", position: int) -> int:
+    """Return a row's number in its file, from 1, even if rows before it were left out."""
+    index = table.index[position]
+    return int(index if isinstance(index, int | np.integer) else position) + 1
 
 
 def match_column(frame: pd.DataFrame, name: str) -> str | None:

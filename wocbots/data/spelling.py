@@ -16,9 +16,8 @@ NO = frozenset({"false", "0", "no", "n", "f", "nein", "non", "falsch", "faux", "
 
 _TRAILING_ZEROS = re.compile(r"^(-?\d+)(?:\.0+|(\.\d*[1-9])0+)$")
 _OTHER_WIDTHS = re.compile("[\u3000\uff01-\uffee]+")
-_INVISIBLE = re.compile(
-    "[\u00ad\u200b\u200e\u200f\u202a-\u202e\u2060\ufeff]"
-)  # as copying from a page brings
+# Text that is copied from a web page often brings these along.
+_INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u202a-\u202e\u2060\ufeff]")
 
 
 def spell(value: object, decimal: str = ".") -> str:

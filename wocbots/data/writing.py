@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 _STANDARD_OUTPUT = Path("-")
 _SQLITE = b"SQLite format 3\0"
 _OURS = b"WoC"  # how each of our application ids begins
-_HISTORY = b"WoCh"  # an export, and so the one kind that a command makes afresh over an old one
+_HISTORY = b"WoCh"  # a history is an export, so it is the one database that a command may overwrite
 
 
 def whole_file(path: Path) -> AbstractContextManager[Path]:
@@ -62,7 +62,7 @@ def _replacing(path: Path) -> Iterator[Path]:
         with draft.open("r+b") as written:
             os.fsync(written.fileno())
         if path.exists():
-            _protect(path, unless=_application_id(draft))
+            _protect_database(path, unless=_application_id(draft))
             shutil.copymode(path, draft)
         draft.replace(path.resolve())
     finally:
@@ -86,7 +86,7 @@ def _standard_output() -> TextIO:
     return sys.stdout
 
 
-def _protect(path: Path, unless: bytes) -> None:
+def _protect_database(path: Path, unless: bytes) -> None:
     found = _application_id(path)
     if found.startswith(_OURS) and found != unless:
         raise InputError(
@@ -110,7 +110,7 @@ def _start_draft(path: Path) -> Path:
         if not real.parent.is_dir():
             raise InputError(f"Can't write {path}: there is no folder {path.parent}. Create it first.")
         if path.exists():
-            _protect(path, unless=_HISTORY)
+            _protect_database(path, unless=_HISTORY)
         draft.touch(exist_ok=False)
     except OSError as error:
         raise InputError(f"Can't write {path}: {error.strerror}. Choose another place.") from error

@@ -25,7 +25,7 @@ class Request:
 
     path: Path
     key: PublicKey
-    names: tuple[str, ...]  # all that it asks to be called, the common names first
+    names: tuple[str, ...]  # every name that it asks for, with the common names first
 
     def require_for(self, identity: Identity) -> None:
         """Refuse a request that asks for any name or grant that `identity` does not have."""
@@ -75,10 +75,10 @@ def read_request(path: Path) -> Request:
         ) from error
     if not is_whole:
         raise InputError(f"{path} was changed after it was made, or not made with its key. Ask for it again.")
-    return Request(path, _strong(key, path), names)
+    return Request(path, _require_strong(key, path), names)
 
 
-def _strong(key: object, path: Path) -> PublicKey:
+def _require_strong(key: object, path: Path) -> PublicKey:
     if isinstance(key, ec.EllipticCurvePublicKey) and isinstance(key.curve, ec.SECP256R1):
         return key
     if isinstance(key, rsa.RSAPublicKey) and key.key_size >= LEAST_RSA_BITS:

@@ -20,7 +20,7 @@ from wocbots.rpc.address import Address
 from wocbots.rpc.security.tls import FILES
 
 LABEL = "wocbots.agent"
-USER = 10001  # this, the port, the bundle and the socket are as in deploy/Dockerfile
+USER = 10001  # the user, the port and the two paths must match deploy/Dockerfile
 PORT = 50051
 CERTS = "/certs"
 HEALTH_SOCKET = "/dev/shm/wocbots.sock"
@@ -46,7 +46,7 @@ class AgentFiles:
     """The file that an agent serves from."""
 
     flag: str  # of `wocbots serve agent`
-    path: Path | PurePosixPath  # a Path is copied from this machine; the other lies on the engine's
+    path: Path | PurePosixPath  # a Path is copied from here; a PurePosixPath is on the engine's machine
 
 
 @dataclass(frozen=True)
@@ -109,7 +109,7 @@ class ContainerSpec:
         }
 
     def archives(self) -> Iterator[tuple[str, IO[bytes]]]:
-        """For each folder of the container, a tar of its files, which only the agent can read."""
+        """Yield each folder of the container with a tar of its files, which only the agent can read."""
         for folder in self._copied():
             with self.archive(folder) as archive:
                 yield folder, archive
@@ -119,7 +119,7 @@ class ContainerSpec:
         with TemporaryFile() as archive:
             with tarfile.open(fileobj=archive, mode="w", dereference=True) as tar:
                 for path in self._copied()[folder]:
-                    tar.add(path, path.name, filter=_as_the_agents)
+                    tar.add(path, path.name, filter=_owned_by_the_agent)
             archive.seek(0)
             yield archive
 
@@ -157,7 +157,7 @@ def _open(path: Path) -> Any:
         raise InputError(f"Can't read {path}: {error.strerror}.") from error
 
 
-def _as_the_agents(entry: tarfile.TarInfo) -> tarfile.TarInfo:
+def _owned_by_the_agent(entry: tarfile.TarInfo) -> tarfile.TarInfo:
     entry.uid, entry.gid, entry.uname, entry.gname, entry.mode = USER, USER, "", "", 0o600
     return entry
 

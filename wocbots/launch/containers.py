@@ -1,6 +1,7 @@
-"""Agents' containers on a Docker engine. Only what bears our label is ever touched."""
+"""Agents' containers on a Docker engine. Only containers and volumes with our label are ever touched."""
 
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -8,10 +9,10 @@ from typing import Any, Literal
 from docker import DockerClient
 from docker.errors import ImageNotFound, NotFound
 
-from wocbots.errors import InputError, NotFoundError, StateError, did_you_mean
-from wocbots.launch.container_health import wait_until_joined
+from wocbots.errors import InputError, NotFoundError, StateError, UnreachableError, did_you_mean
 from wocbots.launch.container_spec import CERTS, LABEL, ContainerSpec, container_name, state_volume
 
+POLL_SECONDS = 0.3
 Container = Any  # the Docker SDK has no types
 
 
@@ -28,20 +29,20 @@ def start_agent(
     engine: DockerClient, spec: ContainerSpec, seconds: float
 ) -> Literal["joined", "renewed", "kept"]:
     """Start the agent and wait for it to join, unless it runs as planned already. A failure changes nothing."""
-    _require_image(engine, spec.image)
-    fingerprint = spec.fingerprint(engine.images.get(spec.image).id)
-    old = _ours(engine.containers.get, container_name(spec.name))
+    fingerprint = spec.fingerprint(_image_id(engine, spec.image))
+    old = _find_ours(engine.containers.get, container_name(spec.name))
     if old and old.status == "running" and old.labels.get(f"{LABEL}.plan") == fingerprint:
         return "renewed" if _renew(old, spec) else "kept"
     with ExitStack() as undo:
         new = _create(engine, spec, fingerprint, undo)
         if old and old.status in ("running", "restarting"):
             undo.callback(old.start)
-            undo.callback(new.stop)  # before that, since it may have the port
+            undo.callback(new.stop)  # runs first, since the new one may hold the port
             old.stop()
         new.start()
-        wait_until_joined(new, spec.name, seconds)
-        new.update(restart_policy={"Name": "unless-stopped"})  # sooner, and a mistake would start it for ever
+        _wait_until_joined(new, spec.name, seconds)
+        # Only now, or the engine would restart a misconfigured agent for ever.
+        new.update(restart_policy={"Name": "unless-stopped"})
         undo.pop_all()
     if old:
         old.remove(v=True)
@@ -90,9 +91,9 @@ def _renew(container: Container, spec: ContainerSpec) -> bool:
 def _create(engine: DockerClient, spec: ContainerSpec, fingerprint: str, undo: ExitStack) -> Container:
     """Create the container under a temporary name, since the one that it replaces runs until this one is ready."""
     draft = f"{container_name(spec.name)}.new"
-    if abandoned := _ours(engine.containers.get, draft):
+    if abandoned := _find_ours(engine.containers.get, draft):
         abandoned.remove(v=True, force=True)
-    if not _ours(engine.volumes.get, state_volume(spec.name)):
+    if not _find_ours(engine.volumes.get, state_volume(spec.name)):
         undo.callback(engine.volumes.create(state_volume(spec.name), labels={LABEL: spec.name}).remove)
     container = engine.containers.create(name=draft, **spec.settings(fingerprint))
     undo.callback(container.remove, v=True, force=True)
@@ -105,7 +106,7 @@ def _containers(engine: DockerClient, label: str) -> list[Container]:
     return engine.containers.list(all=True, filters={"label": label}, ignore_removed=True)
 
 
-def _ours(get: Callable[[str], Any], name: str) -> Any:
+def _find_ours(get: Callable[[str], Any], name: str) -> Any:
     """Return the container or volume of this name, if there is one."""
     try:
         found = get(name)
@@ -118,11 +119,48 @@ def _ours(get: Callable[[str], Any], name: str) -> Any:
     return found
 
 
-def _require_image(engine: DockerClient, image: str) -> None:
+def _image_id(engine: DockerClient, image: str) -> str:
     try:
-        engine.images.get(image)
+        return engine.images.get(image).id
     except ImageNotFound:
         raise InputError(
             f'The engine has no image "{image}". Build it there from deploy/Dockerfile, '
             "bring it with `docker pull` or `docker load`, or name another with --image."
         ) from None
+
+
+def _wait_until_joined(container: Any, name: str, seconds: float) -> None:
+    """Wait for a passing health check. One after the deadline still counts, as the agent may just have joined."""
+    deadline = time.monotonic() + seconds
+    for check in _health_checks(container, name):
+        if check["ExitCode"] == 0:
+            return
+        if time.monotonic() > deadline:
+            raise UnreachableError(f"{name} did not join within {seconds:g} seconds. {_why_unhealthy(check)}")
+
+
+def _health_checks(container: Any, name: str) -> Iterator[dict[str, Any]]:
+    """Yield the result of each health check, as the engine reports it."""
+    seen: list[dict[str, Any]] = []
+    while True:
+        container.reload()
+        if container.status != "running":
+            raise StateError(f"{name} did not start. {_why_it_stopped(container)}")
+        if (checks := container.attrs["State"]["Health"]["Log"] or []) != seen:
+            yield (seen := checks)[-1]
+        time.sleep(POLL_SECONDS)
+
+
+def _why_unhealthy(check: dict[str, Any]) -> str:
+    said = check["Output"].strip().removeprefix("Error: ")
+    return "It was still starting, so give a longer --timeout." if said.startswith("No node") else said
+
+
+def _why_it_stopped(container: Any) -> str:
+    if container.attrs["State"]["OOMKilled"]:
+        return "It ran out of memory."
+    if not (said := container.logs(tail=1).decode(errors="replace").strip().removeprefix("Error: ")):
+        return "Its log is empty. Check that --image is wocbots'."
+    if said.startswith("No such option: --health-socket"):
+        return "Its image is of an earlier release. Load this release's image on the engine."
+    return said

@@ -10,8 +10,7 @@ from pathlib import Path
 from wocbots.client.remote import Client
 from wocbots.errors import WocbotsError
 from wocbots.launch.ports import LOOPBACK, reserve
-from wocbots.launch.processes import Processes, ServiceProcess
-from wocbots.launch.supervisor import Supervised
+from wocbots.launch.processes import Processes, ServiceProcess, Supervised
 from wocbots.rpc.address import Address
 from wocbots.store.crowd.releases import Releases
 from wocbots.store.schema import CROWD_FILE
@@ -48,17 +47,12 @@ def start_crowd(processes: Processes, path: Path, port: int, flags: Sequence[obj
     groups = [names[first::MOST_NODES] for first in range(min(len(names), MOST_NODES))]
 
     def serve(group: Collection[str]) -> list[str]:
-        return [
-            "serve",
-            "agent",
-            f"--crowd={path}",
-            f"--join={listen}",
-            *(f"--name={name}" for name in group),
-        ]
+        named = [f"--name={name}" for name in group]
+        return ["serve", "agent", f"--crowd={path}", f"--join={listen}", *named]
 
     def remaining(group: Collection[str]) -> list[str]:
         kept = still_in(path, group)
-        return kept and serve(kept)
+        return serve(kept) if kept else []
 
     with Client(aggregator.address) as client:
         nodes = [Supervised(processes, each[0], serve(each), partial(remaining, each)) for each in groups]

@@ -17,6 +17,7 @@ from wocbots.errors import InputError, StateError, UnreachableError
 from wocbots.rpc.address import Address
 
 ANSWER_SECONDS = 30
+_PORT_REFUSALS = ("already allocated", "already in use", "cannot assign requested address")
 FIXES = {
     "ssh": "Check that `ssh` reaches it with no prompt, and that the user there can run `docker`.",
     "tcp": "Check the address, and that --engine-certs are that engine's.",
@@ -72,9 +73,7 @@ def _refusal(error: APIError) -> str:
     said = str(error.explanation).rstrip(".")
     if "bind source path does not exist" in said:
         return f"its machine has no file at {said.rpartition(': ')[2]}."
-    if any(
-        each in said for each in ("already allocated", "already in use", "cannot assign requested address")
-    ):
+    if any(each in said for each in _PORT_REFUSALS):
         return f"{said.rpartition('): ')[2]}. Give --advertise one of its addresses and a free port."
     return f"{said}."
 

@@ -8,10 +8,10 @@ import threading
 import time
 from argparse import ArgumentParser
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import grpc
 
@@ -24,11 +24,13 @@ from wocbots.rpc.security.tls import load_bundle
 START_SECONDS = 120
 STOP_SECONDS = 10
 POLL_SECONDS = 0.05
+FIRST_DELAY_SECONDS = 1
+LONGEST_DELAY_SECONDS = 60  # a process that has run this long goes back to the first delay
 
 Entry = dict[str, Any]
-OnEntry = Callable[[str, Entry], None]  # given the process's name too
+OnEntry = Callable[[str, Entry], None]  # called with the process's name and a log entry
 
-_FLAGS = ArgumentParser(add_help=False, allow_abbrev=False)  # those that say how to reach a service
+_FLAGS = ArgumentParser(add_help=False, allow_abbrev=False)  # the flags that say how to reach a service
 _FLAGS.add_argument("--listen", type=Address.parse)
 _FLAGS.add_argument("--certs", type=Path)
 
@@ -112,7 +114,7 @@ def _environment() -> dict[str, str]:
     return {"OMP_NUM_THREADS": "1", **kept}  # there are more processes than cores already
 
 
-class Processes:
+class Processes(AbstractContextManager["Processes"]):
     """Starts children, and stops them all when the block ends."""
 
     def __init__(self, on_entry: OnEntry = lambda name, entry: None) -> None:
@@ -127,12 +129,49 @@ class Processes:
         ended.reap(0)
         self.children.remove(ended)
 
-    def __enter__(self) -> Self:
-        return self
-
     def __exit__(self, *exception: object) -> None:
         for child in reversed(self.children):
             child.process.terminate()
         deadline = time.monotonic() + STOP_SECONDS
         for child in self.children:
             child.reap(deadline - time.monotonic())
+
+
+class Supervised:
+    """A process that is restarted when it dies, after a wait that grows while it keeps dying."""
+
+    def __init__(
+        self,
+        processes: Processes,
+        name: str,
+        arguments: Sequence[str],
+        revised: Callable[[], Sequence[str]] | None = None,  # a restart's arguments; empty to stay stopped
+    ) -> None:
+        self._processes = processes
+        self._name = name
+        self._arguments = revised or (lambda: arguments)
+        self._delay = 0
+        self._start(arguments)
+
+    def check(self, say: Callable[[str], None]) -> None:
+        """Report a death, or restart the process once its wait is over. This never blocks, so call it often."""
+        if self._pending and time.monotonic() >= self._starts_at:
+            self._start(self._pending)
+        elif self.process.has_ended and self.process in self._processes.children:
+            self._processes.forget(self.process)
+            ending = f"{self._name} has stopped, with status {self.process.process.returncode}."
+            say(" ".join(filter(None, (ending, self.process.last_error, self._schedule()))))
+
+    def _start(self, arguments: Sequence[str]) -> None:
+        self.process = self._processes.start(self._name, *arguments)
+        self._starts_at = time.monotonic()
+        self._pending: Sequence[str] = ()
+
+    def _schedule(self) -> str:
+        self._pending = self._arguments()
+        if not self._pending:
+            return "It is no longer in the crowd, so it stays stopped."
+        ran_well = time.monotonic() - self._starts_at > LONGEST_DELAY_SECONDS
+        self._delay = min(max(0 if ran_well else 2 * self._delay, FIRST_DELAY_SECONDS), LONGEST_DELAY_SECONDS)
+        self._starts_at = time.monotonic() + self._delay
+        return f"Restarting it in {self._delay} s."

@@ -19,9 +19,8 @@ from wocbots.errors import InputError
 
 POINT_BYTES = 33
 CIPHERTEXT_BYTES = 2 * POINT_BYTES
-LONGEST = (
-    128  # Euclidean length of one row's coefficients over all sums: the most that its label can move them
-)
+# The greatest Euclidean length of one row's coefficients over all sums, and so the most that a label moves them.
+LONGEST = 128
 BLOCK = 2**15  # rows whose points are unpacked at a time
 SHIFT = 2**64  # added before a sum is looked up, since the library has no point for zero
 
@@ -96,7 +95,7 @@ class LabelKey:
 
 
 def encrypted_sums(public: bytes, labels: bytes, weightings: Sequence[Weighting]) -> list[bytes]:
-    """Return the encrypted weighted sums. Each is blinded afresh, or the key's holder could tell its rows."""
+    """Return the encrypted sums. Each is blinded afresh, or the key's holder could tell which rows are in it."""
     try:
         key = Point(public)
         totals = _cell_totals(labels, weightings)
@@ -123,10 +122,8 @@ def _cell_totals(labels: bytes, weightings: Sequence[Weighting]) -> list[dict[in
             for rows in np.split(order, np.flatnonzero(np.diff(cells[order])) + 1):
                 cell = int(cells[rows[0]])
                 before = total.get(cell, ())
-                mask, masked = (
-                    _add([*pairs[rows, half].tolist(), *before[half : half + 1]]) for half in (0, 1)
-                )
-                total[cell] = mask, masked
+                masks, masked = pairs[rows].T.tolist()
+                total[cell] = _add([*masks, *before[:1]]), _add([*masked, *before[1:]])
     return totals
 
 

@@ -1,16 +1,18 @@
 """Channels to a service: mutual TLS with a peer checked by name, or plain text on loopback."""
 
 import os
-from contextlib import suppress
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager, AbstractContextManager, suppress
 from functools import partial
-from typing import cast
+from operator import methodcaller
+from threading import Lock
+from typing import Any, cast
 
 import grpc
 
 from wocbots.errors import InputError
 from wocbots.rpc.address import Address
 from wocbots.rpc.limits import MESSAGE_OPTIONS
-from wocbots.rpc.renewing_channel import RenewingAioChannel, RenewingChannel
 from wocbots.rpc.security.tls import Bundle, require_tls_off_loopback
 
 _OPTIONS: list[tuple[str, int | str]] = [
@@ -23,6 +25,7 @@ _OPTIONS: list[tuple[str, int | str]] = [
     ("grpc.use_local_subchannel_pool", 1),  # or a new channel inherits an old one's back-off
     ("grpc.dns_min_time_between_resolutions_ms", 1000),  # a restarted container may have a new address
 ]
+_KINDS_OF_CALL = ("unary_unary", "unary_stream", "stream_unary", "stream_stream")
 
 
 def open_channel(address: Address, bundle: Bundle | None, host: str) -> grpc.Channel:
@@ -31,7 +34,7 @@ def open_channel(address: Address, bundle: Bundle | None, host: str) -> grpc.Cha
     if bundle is None:
         return grpc.insecure_channel(f"dns:///{address}", _options(""))
     dial = partial(grpc.secure_channel, f"dns:///{address}", options=_options(host))
-    return cast(grpc.Channel, RenewingChannel(bundle, dial))
+    return cast(grpc.Channel, _RenewingChannel(bundle, dial))
 
 
 def open_aio_channel(
@@ -41,7 +44,7 @@ def open_aio_channel(
     if bundle is None:
         return grpc.aio.insecure_channel(f"dns:///{address}", _options("", proxy))
     dial = partial(grpc.aio.secure_channel, f"dns:///{address}", options=_options(host, proxy))
-    return cast(grpc.aio.Channel, RenewingAioChannel(bundle, dial))
+    return cast(grpc.aio.Channel, _RenewingAioChannel(bundle, dial))
 
 
 def proxy_address(proxy: str) -> Address:
@@ -59,3 +62,68 @@ def _options(host: str, proxy: str | None = None) -> list[tuple[str, int | str]]
         os.environ["no_grpc_proxy"] = ""  # noqa: SIM112 (gRPC reads just this, or else `no_proxy`)
     options = [*_OPTIONS, ("grpc.http_proxy", proxy) if proxy else ("grpc.enable_http_proxy", 0)]
     return [*options, ("grpc.ssl_target_name_override", host)] if host else options
+
+
+class _Channels:
+    """Sends each call on a channel with the latest certificate, since gRPC can't change a channel's own."""
+
+    def __init__(self, bundle: Bundle, dial: Callable[[grpc.ChannelCredentials], Any]) -> None:
+        self._bundle = bundle
+        self._dial = dial
+        self._credentials = bundle.credentials()
+        self._opened = [dial(self._credentials.for_channel())]  # earlier ones stay open for their calls
+        self._is_closed = False
+        self._lock = Lock()
+
+    def __getattr__(self, name: str) -> Any:
+        return partial(_Method, self, name) if name in _KINDS_OF_CALL else getattr(self.latest(), name)
+
+    def latest(self) -> Any:
+        with self._lock:
+            if not self._is_closed and (credentials := self._bundle.credentials()) != self._credentials:
+                self._opened.append(self._dial(credentials.for_channel()))
+                self._credentials = credentials
+            return self._opened[-1]
+
+    def _to_close(self) -> list[Any]:
+        with self._lock:
+            self._is_closed = True
+            return self._opened
+
+
+class _Method:
+    """One method of a generated stub, which is bound to the latest channel at each call."""
+
+    def __init__(self, channels: _Channels, kind: str, *given: object, **named: object) -> None:
+        self._channels = channels
+        self._bind = methodcaller(kind, *given, **named)
+        self._bound: dict[object, Any] = {}
+
+    def __call__(self, *given: object, **named: object) -> Any:
+        return self._latest()(*given, **named)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._latest(), name)
+
+    def _latest(self) -> Any:
+        if (channel := self._channels.latest()) not in self._bound:
+            self._bound[channel] = self._bind(channel)
+        return self._bound[channel]
+
+
+class _RenewingChannel(_Channels, AbstractContextManager[Any]):
+    def close(self) -> None:
+        for channel in self._to_close():
+            channel.close()
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+class _RenewingAioChannel(_Channels, AbstractAsyncContextManager[Any]):
+    async def close(self, grace: float | None = None) -> None:
+        for channel in self._to_close():
+            await channel.close(grace)
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.close()

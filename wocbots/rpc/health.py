@@ -10,9 +10,7 @@ from wocbots.rpc.channels import open_channel
 from wocbots.rpc.security.tls import Bundle
 from wocbots.rpc.statuses import LONGEST_DETAILS
 
-TROUBLE_KEY = (
-    "wocbots-trouble-bin"  # in the trailing metadata of a check, since its answer has no room for a cause
-)
+TROUBLE_KEY = "wocbots-trouble-bin"  # trailing metadata, since the standard answer has no room for a cause
 
 
 class HealthReport(health.aio.HealthServicer):  # type: ignore[misc]

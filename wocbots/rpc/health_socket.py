@@ -10,9 +10,8 @@ from grpc_health.v1 import health_pb2_grpc
 from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
 
 from wocbots.errors import InputError, UnreachableError
+from wocbots.rpc.health import TROUBLE_KEY
 from wocbots.rpc.security.identity import Context
-
-TROUBLE = "wocbots-trouble-bin"  # a trailer, since the standard answer has no room for a reason
 
 
 class _Health(health_pb2_grpc.HealthServicer):  # type: ignore[misc]
@@ -21,7 +20,7 @@ class _Health(health_pb2_grpc.HealthServicer):  # type: ignore[misc]
 
     async def Check(self, request: HealthCheckRequest, context: Context) -> HealthCheckResponse:
         trouble = self._trouble()
-        context.set_trailing_metadata(((TROUBLE, trouble.encode()),))
+        context.set_trailing_metadata(((TROUBLE_KEY, trouble.encode()),))
         return HealthCheckResponse(status="NOT_SERVING" if trouble else "SERVING")
 
 
@@ -48,7 +47,7 @@ def trouble_at(path: Path, seconds: float) -> str:
             raise UnreachableError(
                 f"No node answers at {path}. It is still starting, has stopped, or has another --health-socket."
             ) from None
-    reason = dict(call.trailing_metadata()).get(TROUBLE, b"It gives no reason.")
+    reason = dict(call.trailing_metadata()).get(TROUBLE_KEY, b"It gives no reason.")
     return "" if answer.status == answer.SERVING else reason.decode()
 
 

@@ -15,7 +15,7 @@ from prometheus_client.registry import Collector
 from wocbots.access import Identity
 from wocbots.errors import InputError
 from wocbots.rpc.address import Address
-from wocbots.rpc.security.https import https_context
+from wocbots.rpc.security.tls import https_context
 
 log = logging.getLogger(__name__)
 

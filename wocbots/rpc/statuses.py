@@ -19,7 +19,7 @@ _CODES: dict[type[WocbotsError], grpc.StatusCode] = {
     StateError: grpc.StatusCode.FAILED_PRECONDITION,
     LimitError: grpc.StatusCode.RESOURCE_EXHAUSTED,
     DeniedError: grpc.StatusCode.PERMISSION_DENIED,
-    UnreachableError: grpc.StatusCode.ABORTED,  # UNAVAILABLE would say that this service is the one away
+    UnreachableError: grpc.StatusCode.ABORTED,  # UNAVAILABLE would mean that this service itself is down
 }
 LONGEST_DETAILS = 2000  # a status travels in a header, and gRPC drops headers past 8 KB
 

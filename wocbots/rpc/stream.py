@@ -16,20 +16,12 @@ MOST_BYTES = 2**31 - 1  # of one message, which is all that protobuf can read
 class Outbox:
     def __init__(self) -> None:
         self._messages: dict[int, deque[Iterator[Part]]] = defaultdict(deque)  # each call's, in order
-        self._turns: asyncio.Queue[int] = asyncio.Queue()  # the calls that have any
+        self._turns: asyncio.Queue[int] = asyncio.Queue()  # the calls that have a message waiting
 
     def put(self, call: int, data: bytes = b"", **fields: Any) -> None:
         if call not in self._messages:
             self._turns.put_nowait(call)
-        self._messages[call].append(
-            Part(
-                call=call,
-                data=data[start : start + PART_BYTES],
-                more=start + PART_BYTES < len(data),
-                **fields,
-            )
-            for start in range(0, len(data) or 1, PART_BYTES)
-        )
+        self._messages[call].append(_parts(call, data, fields))
 
     async def frames(self) -> AsyncIterator[list[Part]]:
         """Yield the parts to send. Calls take turns, a part each, and small parts that are waiting go together."""
@@ -50,6 +42,12 @@ class Outbox:
         else:
             del self._messages[call]
         return part
+
+
+def _parts(call: int, data: bytes, fields: dict[str, Any]) -> Iterator[Part]:
+    for start in range(0, len(data) or 1, PART_BYTES):
+        end = start + PART_BYTES
+        yield Part(call=call, data=data[start:end], more=end < len(data), **fields)
 
 
 class Inbox:

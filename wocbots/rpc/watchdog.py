@@ -9,7 +9,7 @@ from wocbots.rpc.health import is_serving
 
 PAUSE_SECONDS = 1
 ANSWER_SECONDS = 4
-MOST_MISSES = 2  # in a row, since one may be this machine's own pause
+MOST_MISSES = 2  # in a row, since a pause of this machine can cause one
 
 
 class Watchdog:

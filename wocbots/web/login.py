@@ -23,7 +23,7 @@ def add_login(app: FastAPI, site: Site, password: str | None, service: str, home
         if not site.listen.is_loopback or site.behind_proxy:
             raise InputError("--no-login is only for pages on loopback, with no proxy. Leave it out.")
         return Depends(lambda: None)
-    # A host's ports share their cookies, and behind a proxy or in a container we don't know ours.
+    # The name is random: a host's ports share their cookies, and a proxy or a container hides our port.
     login = _Login(password, f"wocbots_{service}_{secrets.token_hex(4)}", home)
     app.get("/login")(login.ask)
     app.post("/login")(login.sign_in)

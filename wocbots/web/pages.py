@@ -41,9 +41,9 @@ def new_app(site: Site) -> FastAPI:
     """Return an app with the security middleware, whose handlers may raise any of our errors."""
     app = FastAPI(openapi_url=None)
     app.add_middleware(SecurityMiddleware, site=site)
-    app.add_exception_handler(WocbotsError, _explain)
-    app.add_exception_handler(RequestValidationError, _explain_invalid)
-    app.add_exception_handler(404, _explain_unknown)
+    app.add_exception_handler(WocbotsError, _error_response)
+    app.add_exception_handler(RequestValidationError, _invalid_response)
+    app.add_exception_handler(404, _not_found_response)
     app.mount("/shared", StaticFiles(packages=[("wocbots.web", "static")]))
     return app
 
@@ -56,18 +56,18 @@ def status_of(error: Exception) -> int:
     return next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 503)
 
 
-async def _explain(request: Request, error: Exception) -> Response:
+async def _error_response(request: Request, error: Exception) -> Response:
     status = status_of(error)
     if "text/html" in request.headers.get("accept", ""):
         return SHARED_TEMPLATES.page("refused.html", "That did not work", status, message=str(error))
     return JSONResponse({"error": str(error)}, status)
 
 
-async def _explain_invalid(request: Request, error: Exception) -> Response:
+async def _invalid_response(request: Request, error: Exception) -> Response:
     assert isinstance(error, RequestValidationError)
     first = error.errors()[0]
-    return await _explain(request, InputError(f"{first['loc'][-1]!a}: {first['msg']}."))
+    return await _error_response(request, InputError(f"{first['loc'][-1]!a}: {first['msg']}."))
 
 
-async def _explain_unknown(request: Request, error: Exception) -> Response:
-    return await _explain(request, NotFoundError("There is no page at this address. Check the link."))
+async def _not_found_response(request: Request, error: Exception) -> Response:
+    return await _error_response(request, NotFoundError("There is no page at this address. Check the link."))

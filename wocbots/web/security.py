@@ -34,7 +34,7 @@ class SecurityMiddleware:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                _complete(MutableHeaders(scope=message), f"{scope['scheme']}://{headers.get('host')}/")
+                _finish_headers(MutableHeaders(scope=message), f"{scope['scheme']}://{headers.get('host')}/")
             await send(message)
 
         headers = Headers(scope=scope)
@@ -54,7 +54,7 @@ class SecurityMiddleware:
         return None
 
 
-def _complete(response: MutableHeaders, root: str) -> None:
+def _finish_headers(response: MutableHeaders, root: str) -> None:
     """Add our headers, and cut a redirect to one of our pages to its path, as a proxy may have changed the host."""
     for name, value in HEADERS.items():
         response.setdefault(name, value)
@@ -80,7 +80,7 @@ def _is_loopback(host: str) -> bool:
 
 
 def _is_from_another_site(headers: Headers) -> bool:
-    """Judge by Sec-Fetch-Site, or by Origin for older browsers. A request with neither comes from no page."""
+    """Return whether another site's page sent this, by Sec-Fetch-Site or the older Origin. With neither, none did."""
     if source := headers.get("sec-fetch-site"):
         return source not in ("same-origin", "none")
     origin = headers.get("origin")

@@ -13,7 +13,7 @@ from starlette.types import ASGIApp
 
 from wocbots.errors import InputError
 from wocbots.rpc.address import Address
-from wocbots.rpc.security.https import https_context
+from wocbots.rpc.security.tls import https_context
 
 log = logging.getLogger(__name__)
 

@@ -15,8 +15,7 @@ import numpy as np
 import pytest
 
 from tests.services.trainer_service.jobs import ENDLESS, job, weights_of
-from trainer_service.job_queue import JobQueue
-from trainer_service.job_runner import JobRunner
+from trainer_service.jobs import JobQueue, JobRunner
 from trainer_service.servicer import trainer_service
 from wocbots.access import TRAINER, Identity
 from wocbots.errors import DeniedError, InputError, LimitError

@@ -1,6 +1,6 @@
 """How a column's cells are distributed, and whether other cells differ from that. No label is involved.
 
-A difference counts only if it is both past chance and large, since among a million rows any is past chance.
+A difference counts only if it is both significant and large, since among a million rows any is significant.
 docs/refreshes.md states the same limits.
 """
 
@@ -13,20 +13,20 @@ from wocbots.data.arrays import Floats, Ints
 from wocbots.data.cells import Categories, Cells, Table, blanks
 from wocbots.data.columns.column import Column
 
-SUDDEN = 1.0  # the tolerance for a change from one copy to the next, by which the limits below are multiplied
-DRIFT = 0.5  # and for a change since training, which is only reported
+SUDDEN = 1.0  # multiplies the limits below, for a change from one copy of a table to the next
+DRIFT = 0.5  # multiplies them for a change since training, which is only reported
 
 DISTANCE = 0.25  # Kolmogorov-Smirnov for numbers, total variation for categories and blanks
-SHIFT = 0.75  # standard deviations; prices in a few tiers are far in distance after the least rise
-LOG_FACTOR = float(np.log10(1.8))  # so that pounds for kilograms count
-COLLAPSE = 0.2  # of their former share, below which a sparse column's values are gone
+SHIFT = 0.75  # standard deviations; without it, the least rise in a few price tiers would pass DISTANCE
+LOG_FACTOR = float(np.log10(1.8))  # low enough to catch pounds in place of kilograms
+COLLAPSE = 0.2  # a sparse column's values count as gone below this part of their former share
 STANDARD_ERRORS = 5  # chance passes this a few times in a million
 
-FEWEST_ROWS = 30  # of a batch worth checking
+FEWEST_ROWS = 30  # a smaller batch is not checked
 BATCH_SAMPLE = 2000
 TABLE_SAMPLE = 100_000
 _LEVELS = (np.arange(100) + 0.5) / 100
-_LARGEST = 1e150  # whose square is finite
+_LARGEST = 1e150  # its square is still finite
 _COMMON_SHARE, _COMMON_ROWS = 0.01, 5
 
 
@@ -34,7 +34,7 @@ _COMMON_SHARE, _COMMON_ROWS = 0.01, 5
 class Profile:
     """A column's distribution. Dates always move on and constants teach nothing, so only their blanks count."""
 
-    rows: float  # with weights, as many equal rows as would be as precise
+    rows: float  # with weights, the effective sample size
     filled: float  # the share of the rows
     nonzero: float = 0
     quantiles: tuple[float, ...] = ()
@@ -67,10 +67,9 @@ def profile_of(cells: Cells, column: Column, weights: Floats | None = None) -> P
         return Profile(rows, share, shares={cells.names[code]: float(shares[code]) for code in common})
     numbers = cells[filled]
     nonzero = numbers != 0
-    quantiles, magnitudes = _quantiles(numbers, weights), _magnitudes(numbers[nonzero], weights[nonzero])
-    return Profile(
-        rows, share, float(weights[nonzero].sum()), (*quantiles.tolist(),), (*magnitudes.tolist(),)
-    )
+    quantiles = tuple(_quantiles(numbers, weights).tolist())
+    magnitudes = tuple(_magnitudes(numbers[nonzero], weights[nonzero]).tolist())
+    return Profile(rows, share, float(weights[nonzero].sum()), quantiles, magnitudes)
 
 
 def difference(before: Profile, cells: Cells, tolerance: float) -> str:
@@ -109,24 +108,25 @@ def log_factor(before: Profile, numbers: Floats) -> float:
     if not (before.magnitudes and len(nonzero)):
         return 0
     was, now = np.array(before.magnitudes), _magnitudes(nonzero)
-    if _distance(was, now) < _chance(before.nonzero * before.rows, len(nonzero)):
+    if _distance(was, now) < _chance_distance(before.nonzero * before.rows, len(nonzero)):
         return 0
     return float(np.mean(now - was))
 
 
 def rescaled(log10: float) -> str:
     times = float(f"{10 ** min(abs(log10), 30):.2g}")
-    return f"is about {times:,.{int(times < 10)}f} times {'larger' if log10 > 0 else 'smaller'}"
+    decimals = 1 if times < 10 else 0
+    return f"is about {times:,.{decimals}f} times {'larger' if log10 > 0 else 'smaller'}"
 
 
 def _number_difference(before: Profile, numbers: Floats, rows: int, tolerance: float) -> str:
     if abs(factor := log_factor(before, numbers)) >= LOG_FACTOR * tolerance:
         return rescaled(factor)
     nonzero = np.count_nonzero(numbers) / rows
-    if nonzero < COLLAPSE * before.nonzero and _past_chance(before.nonzero, before.rows, nonzero, rows):
+    if nonzero < COLLAPSE * before.nonzero and _is_significant(before.nonzero, before.rows, nonzero, rows):
         return f"is zero in {np.mean(numbers == 0):.0%} of its cells"
     was, now = np.array(before.quantiles), _quantiles(numbers)
-    least = max(DISTANCE * tolerance, _chance(before.filled * before.rows, len(numbers)))
+    least = max(DISTANCE * tolerance, _chance_distance(before.filled * before.rows, len(numbers)))
     if _distance(was, now) < least or np.abs(now - was).mean() < SHIFT * tolerance * was.std():
         return ""
     if abs(shift := np.mean(now - was)) < np.abs(now - was).mean() / 2:
@@ -140,7 +140,9 @@ def _category_difference(before: Profile, cells: Categories, tolerance: float) -
     was, now = np.array([*before.shares.values()]), np.array([present.get(name, 0) for name in before.shares])
     distance = (np.abs(now - was).sum() + abs(now.sum() - was.sum())) / 2
     # Chance alone gives a distance that grows with the number of categories.
-    chance = _chance(before.filled * before.rows, len(cells)) * (1 + np.sqrt(was).sum() / STANDARD_ERRORS)
+    chance = _chance_distance(before.filled * before.rows, len(cells)) * (
+        1 + np.sqrt(was).sum() / STANDARD_ERRORS
+    )
     if distance < max(DISTANCE * tolerance, chance):
         return ""
     return f"has another mix of categories, as if {distance:.0%} of its cells had changed"
@@ -148,15 +150,15 @@ def _category_difference(before: Profile, cells: Categories, tolerance: float) -
 
 def _share_differs(was: float, rows_before: float, now: float, rows: int, tolerance: float) -> bool:
     large = abs(now - was) >= DISTANCE * tolerance or now < COLLAPSE * was
-    return large and _past_chance(was, rows_before, now, rows)
+    return large and _is_significant(was, rows_before, now, rows)
 
 
-def _past_chance(was: float, rows_before: float, now: float, rows: int) -> bool:
+def _is_significant(was: float, rows_before: float, now: float, rows: int) -> bool:
     pooled = (was * rows_before + now * rows) / (rows_before + rows)
     return (now - was) ** 2 > STANDARD_ERRORS**2 * pooled * (1 - pooled) * (1 / rows_before + 1 / rows)
 
 
-def _chance(rows_before: float, rows: float) -> float:
+def _chance_distance(rows_before: float, rows: float) -> float:
     """Return the distance that two samples of one distribution hardly ever reach."""
     return STANDARD_ERRORS / 2 * (1 / rows_before + 1 / rows) ** 0.5
 

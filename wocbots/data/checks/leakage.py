@@ -19,7 +19,7 @@ def _best_auc(cells: Cells, labels: Bools) -> float:
     if isinstance(cells, Categories):
         return _auc(_rate_among_the_others(cells, labels), labels)
     filled = np.where(blanks(cells), np.nanmin(cells, initial=0) - 1, cells)
-    return max(0.5 + abs(_auc(each, labels) - 0.5) for each in (filled, 1.0 * blanks(cells)))
+    return max(0.5 + abs(_auc(each, labels) - 0.5) for each in (filled, blanks(cells).astype(float)))
 
 
 def _auc(values: Floats, labels: Bools) -> float:

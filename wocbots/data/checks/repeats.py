@@ -19,16 +19,16 @@ from wocbots.data.arrays import Floats, Ints
 from wocbots.data.cells import Categories, Cells, Table, take
 
 FEWEST_ROWS = 100
-THINNINGS = (1, 10)  # one row in so many is looked at, since a case with very many rows fills a neighbourhood
+THINNINGS = (1, 10)  # every nth row is tried, since one case with very many rows fills a neighbourhood
 PROBES = 128  # rows whose neighbours are looked at, before any work is done on all rows
 FAR = 64  # the rank of a neighbour that is taken to be another case
 REWEIGHINGS = 3
 FINEST_GAP = 0.002  # in ranks from 0 to 1
 LEAST_STEADINESS = 1.5  # of the steadiest column
 CLEAR_DROP = 1.15  # from the weight of one column to that of the next
-CHANCE_NEIGHBOURS = 0.1  # that a row may expect as near as a repeat must be
+CHANCE_NEIGHBOURS = 0.1  # a repeat lies within the distance at which chance puts this many neighbours
 LEAST_CLUMPED = 0.6  # of the rows
-MOST_BY_CHANCE = 0.15  # of the rows, that may be as near another once each column is shuffled
+MOST_BY_CHANCE = 0.15  # the share of rows that may still have so near a neighbour once columns are shuffled
 LINKS_A_ROW = 8
 REACHES_TRIED = 20
 FEWEST_CASES = 20
@@ -42,7 +42,7 @@ FACTS_OF_A_PLACE = 2  # a latitude and a longitude
 class _Clumping:
     weights: Floats  # (columns, 1)
     near: float  # the distance of a usual repeat
-    far: float  # and of a neighbour that is another case
+    far: float  # the distance of a neighbour that is another case
 
 
 def near_repeats(table: Table) -> Ints | None:
@@ -79,7 +79,7 @@ def _derived(shared: Table) -> list[str]:
     ranks = {name: _ranks_and_ties(cells)[0] for name, cells in shared.items()}
     for name in _finest_first(shared):
         others = [values for each, values in ranks.items() if each != name]
-        if others and _follows(ranks[name], np.array(others)):
+        if others and _is_predictable(ranks[name], np.array(others)):
             del ranks[name]
     return [name for name in shared if name not in ranks]
 
@@ -88,12 +88,11 @@ def _finest_first(table: Table) -> list[str]:
     return sorted(table, key=lambda name: -len(np.unique(_ranks_and_ties(table[name])[0])))
 
 
-def _follows(column: Floats, others: Floats) -> bool:
+def _is_predictable(column: Floats, others: Floats) -> bool:
     """Return whether a case's value can be predicted from the case that is nearest in the other columns."""
     nearest = _neighbours(others, 1)[:, 0]
-    return bool(
-        np.square(column[nearest] - column[: len(nearest)]).mean() / 2 <= MOST_UNEXPLAINED * column.var()
-    )
+    unexplained = np.square(column[nearest] - column[: len(nearest)]).mean() / 2
+    return bool(unexplained <= MOST_UNEXPLAINED * column.var())
 
 
 def _is_place(shared: Table) -> bool:
@@ -165,7 +164,7 @@ def _clumping_under(
 ) -> _Clumping | None:
     points = points * weights
     nearest, inner, outer = _distances(points, 2 * far)[:, [0, far - 1, -1]].T
-    # Were neighbours to thin out inward as they do farther off, few would be left within this reach.
+    # Going by the density of farther neighbours, chance would put few rows within this reach.
     reach = inner * (inner / np.maximum(outer, 1e-9)) ** np.log2(far / CHANCE_NEIGHBOURS)
     unusual = inner >= np.median(inner)  # a common sort of row has twins in any table
     clumped = (nearest < reach)[unusual].mean()
@@ -193,9 +192,8 @@ def _steadiness(gaps: Floats, mismatch: Floats, usual: Floats) -> Floats:
 def _neighbours(points: Floats, count: int) -> Ints:
     """Return the rows nearest to each probe, in no order, laid out (probes, count)."""
     probes, lengths, found = np.arange(min(PROBES, points.shape[1])), np.square(points).sum(axis=0), []
-    for some in np.array_split(
-        probes, min(len(probes), 1 + points.shape[1] // 20_000)
-    ):  # to bound the memory
+    batches = min(len(probes), 1 + points.shape[1] // 20_000)  # to bound the memory
+    for some in np.array_split(probes, batches):
         apart = -2 * points[:, some].T @ points + lengths
         apart[np.arange(len(some)), some] = np.inf
         found.append(np.argpartition(apart, count - 1)[:, :count])
@@ -222,10 +220,10 @@ def _cases(points: Floats, clumping: _Clumping) -> Ints | None:
         return connected_components(links, directed=False)[1]
 
     reaches = np.geomspace(max(clumping.near, clumping.far / 100), clumping.far, REACHES_TRIED)
-    return _steadiest([linked_within(each) for each in reaches])
+    return _most_stable([linked_within(each) for each in reaches])
 
 
-def _steadiest(tried: list[Ints]) -> Ints | None:
+def _most_stable(tried: list[Ints]) -> Ints | None:
     """Return the clustering that changes least at the next, coarser step, of those that link nearly the most rows."""
     sizes = [np.bincount(cases) for cases in tried]
     linked = {step: each[each > 1].sum() for step, each in enumerate(sizes[:-1]) if _are_cases(each)}

@@ -68,7 +68,7 @@ def _matching(values: Distinct) -> Matching:
 
 
 def are_flags(texts: "pd.Index[str]") -> bool:
-    """Return whether all texts are a yes or a no, bar one such as "unknown". F with N, or with M, is no such pair."""
+    """Return whether all texts say yes or no, but for one such as "unknown". F and N don't, and nor do F and M."""
     if not 0 < len(texts) <= _MOST_FLAG_SPELLINGS:
         return False
     said = {name: truth(name) for name in map(canonical, texts.tolist())}

@@ -24,7 +24,6 @@ def phase(days: Floats, cycle: Cycle) -> Floats:
             passed = (whole_days + 3) % 7  # 1970 began on a Thursday
         case _:
             dates = whole_days.astype("datetime64[D]")
-            passed = (dates - dates.astype("datetime64[M]" if cycle == "month" else "datetime64[Y]")).astype(
-                int
-            )
+            starts = dates.astype("datetime64[M]" if cycle == "month" else "datetime64[Y]")
+            passed = (dates - starts).astype(int)
     return np.where(np.isnan(days), np.nan, passed / DAYS_OF[cycle])

@@ -23,10 +23,10 @@ _UTC = r"(?i)\s*(?:UTC|GMT)$"
 _START_OF_2030 = 21_915
 _PARTS = r"(?:(?:\d+|[a-z]+) ){1,3}\d+$"
 
-# Those that name one offset. CST, IST and BST each name several.
+# The zone names that have one offset. CST, IST and BST each name several.
 _ZONE_NAMES = {"est": -5, "edt": -4, "cdt": -5, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7}
 _ZONE_NAMES |= {"cet": 1, "cest": 2, "eet": 2, "eest": 3, "jst": 9, "kst": 9, "aest": 10, "aedt": 11}
-_TIME_OF_DAY = re.compile(  # which C's ctime puts before the year
+_TIME_OF_DAY = re.compile(  # a year may follow it, as in C's ctime
     rf"(.+?)(?: at |[ ,./t-]|(?<=\d{{4}}):)({CLOCK}) ?(?:(?:utc|gmt)?({ZONE})|({'|'.join(_ZONE_NAMES)}))?( \d{{4}})?",
     re.ASCII,
 )
@@ -56,6 +56,11 @@ def days_since_1970(moments: "pd.Series[Any] | pd.DatetimeIndex") -> Floats:
     return (naive.to_numpy() - np.datetime64(0, "us")) / np.timedelta64(1, "D")
 
 
+def are_counts(texts: "pd.Index[str]") -> Bools:
+    """Return which texts could be a `SERIAL` or a `UNIX_TIME`."""
+    return np.asarray(texts.str.fullmatch(f"(?:{SERIAL}|{UNIX_TIME})"), bool)
+
+
 def needs_order(texts: "pd.Index[str]") -> Bools:
     """Return which texts start with the day and month as numbers, as 01/02/2024 does."""
     return np.asarray(texts.str.match(_DAY_AND_MONTH), bool)
@@ -75,7 +80,7 @@ def read_dates(texts: "pd.Index[str]", day_first: bool | None) -> Floats:
     days[iso] = _read_iso(texts[iso])
     if not np.isnan(days).any():
         return days
-    counted = np.asarray(texts.str.fullmatch(f"(?:{SERIAL}|{UNIX_TIME})"), bool)
+    counted = are_counts(texts)
     days[counted] = [_read_count(text) for text in texts[counted].tolist()]
     ordered = needs_order(texts)
     clear = np.isnan(days) & ~ordered

@@ -5,7 +5,7 @@ from time import time
 import numpy as np
 
 SECONDS_A_DAY = 86_400
-FURTHEST_DAY = 10**9  # that is spelled as itself
+FURTHEST_DAY = 10**9  # a day further from 1970 is spelled as this one
 
 
 def now() -> float:

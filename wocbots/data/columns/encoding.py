@@ -37,10 +37,7 @@ class RankEncoder(BaseEncoder):
 
     knots: Floats
     ranks: Floats
-
-    @property
-    def width(self) -> int:
-        return 1
+    width = 1
 
     def encode_into(self, inputs: Floats, cells: Cells) -> None:
         assert not isinstance(cells, Categories)
@@ -174,9 +171,7 @@ class BinEncoder(BaseEncoder):
 class PlaceEncoder(CategoryEncoder):
     """A name as its place in `common`. Any other name comes after those."""
 
-    @property
-    def width(self) -> int:
-        return 1
+    width = 1
 
     def encode_into(self, inputs: Floats, cells: Cells) -> None:
         assert isinstance(cells, Categories)

@@ -47,9 +47,9 @@ def choose_columns(
 
 
 def _number_columns(table: dict[str, "pd.Series[Any]"], given: str | None) -> dict[str, Column]:
-    written = {name: _written(cells) for name, cells in table.items() if not holds_numbers(cells)}
+    written = {name: _text_cells(cells) for name, cells in table.items() if not holds_numbers(cells)}
     shown = {name: _decimal_shown(values.texts) for name, values in written.items()}
-    shared = _sole(shown.values())
+    shared = _agreed(shown.values())
     marks = {name: given or shown[name] or shared for name in written}
     typed = {name: Column(name, "number") for name in table}
     columns = typed | {name: _number_column(name, values, marks[name]) for name, values in written.items()}
@@ -88,8 +88,8 @@ def _default_decimal(values: Distinct) -> str:
 
 def orders_shown(table: Mapping[str, "pd.Series[Any]"]) -> dict[str, bool | None]:
     """Return whether each column of dates has the day first, by its own values or else by the others'."""
-    shown = {name: _order_shown(_written(cells).texts) for name, cells in table.items()}
-    shared = _sole(shown.values())
+    shown = {name: _order_shown(_text_cells(cells).texts) for name, cells in table.items()}
+    shared = _agreed(shown.values())
     return {name: shared if own is None else own for name, own in shown.items()}
 
 
@@ -107,7 +107,7 @@ def _order_shown(texts: "pd.Index[str]") -> bool | None:
     return None if day_first == month_first else bool(day_first > month_first)
 
 
-def _written(cells: "pd.Series[Any]") -> Distinct:
+def _text_cells(cells: "pd.Series[Any]") -> Distinct:
     """Return the cells that are text. Typed cells say nothing about how the others are spelled."""
     if holds_numbers(cells) or cells.dtype.kind in "mM":
         return distinct(cells.iloc[:0])
@@ -116,7 +116,7 @@ def _written(cells: "pd.Series[Any]") -> Distinct:
     return figures(cells[np.array([isinstance(cell, str) for cell in cells], bool)])
 
 
-def _sole(findings: Iterable[Finding | None]) -> Finding | None:
+def _agreed(findings: Iterable[Finding | None]) -> Finding | None:
     """Return the finding that all columns with a finding agree on, or else None."""
     found = set(findings) - {None}
     return found.pop() if len(found) == 1 else None

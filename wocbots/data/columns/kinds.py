@@ -9,7 +9,7 @@ import pandas as pd
 
 from wocbots.data.arrays import Bools, Ints
 from wocbots.data.columns.column import Kind
-from wocbots.data.columns.dates import SERIAL, UNIX_TIME, read_dates
+from wocbots.data.columns.dates import SERIAL, UNIX_TIME, are_counts, read_dates
 from wocbots.data.columns.numerals import read_numbers
 from wocbots.data.columns.times import read_times
 from wocbots.data.distinct import Distinct, distinct, figures, holds_numbers
@@ -20,8 +20,8 @@ from wocbots.data.spelling import words
 _MOSTLY = 0.9
 _SAMPLE = 2000
 _FEW = 10  # distinct numbers, which may be grades or counts beside a word such as "other"
-_RARE = 0.02  # of the rows: such a word is then a slip
-_ENOUGH_ROWS = 5  # of numbers, for a lone word to be a slip
+_RARE = 0.02  # a word in at most this share of the rows is a mistake
+_ENOUGH_ROWS = 5  # with fewer rows of numbers, a lone word is not taken for a mistake
 _CODE = r"[A-Za-z].*\d|\d.*[A-Za-z]"
 _DATE_LIKE = r"\d\D+\d|\d{8}|[A-Za-z]\W+\d{4}"
 _TIME_LIKE = r"\d:\d\d|\d ?[A-Za-z]"
@@ -33,12 +33,22 @@ _DATE_NAME = re.compile(
 _MOMENT_NAME = re.compile(rf"{_DATE_NAME.pattern}|\b(time|timestamp|ts|epoch)\b")
 _SPAN_NAME = re.compile(r"\b(since|to|until|elapsed|duration|total)\b")
 
+ENTITY = "(account|customer|client|member|patient|employee|user|order|invoice|case|loan|policy|record|serial)"
+_ROWS_A_CODE = 3  # with fewer, little is learned of each code, and their order may tell more
+_CODE_NAME = re.compile(
+    r"(.+ )?(zip|zipcode|postcode|postalcode|postal|plz|cep|pincode|fips|mcc|sic|naics|nace|sku|code|cd|id) ?\d?"
+    r"|(store|shop|branch|region|district|county|state|country|city|department|dept|merchant|product|occupation)"
+    r"( ?(id|code|no|nr|num|number))?|邮编|邮政编码|郵便番号"
+)
+# Lines of code and income by ZIP are quantities. A crowd that learned each customer's id would know no new one.
+_OTHER_NAME = re.compile(rf"\b(of|per|by|in|to|time|hhmm)\b|^id\b|{ENTITY} ?(id|code)$")
+
 
 def kind_of(cells: "pd.Series[Any]") -> Kind:
     if isinstance(cells.dtype, pd.CategoricalDtype) or not cells.notna().any():
         return "category"
     if holds_numbers(cells):
-        return _kind_of_numbers(distinct(cells)) if _may_not_measure(cells) else "number"
+        return _kind_of_numbers(distinct(cells)) if _may_be_codes_or_dates(cells) else "number"
     if cells.dtype.kind == "M" or isinstance(cells.dtype, pd.PeriodDtype):
         return "date"
     if cells.dtype.kind == "m" or isinstance(cells.dropna().iloc[0], time | timedelta):
@@ -72,7 +82,7 @@ def _kind_of_texts(values: Distinct) -> Kind:
     return "date" if not numbers_among(texts).all() and _are_dates(texts) else _kind_of_numbers(values)
 
 
-def _may_not_measure(cells: "pd.Series[Any]") -> bool:
+def _may_be_codes_or_dates(cells: "pd.Series[Any]") -> bool:
     """Return whether typed numbers could be codes or dates. This quick test spares most from being spelled out."""
     named = named_like_codes(cells.name) or _MOMENT_NAME.search(words(cells.name))
     return bool(named or 19_00_00_00 < cells.dropna().iloc[0] < 21_00_00_00)
@@ -98,10 +108,8 @@ def _are_dates_in_digits(values: Distinct) -> bool:
 def _are_times(texts: "pd.Index[str]") -> bool:
     """Return whether the texts are times of day or durations."""
     # 5m and 3d could be metres and names. One word among a few opening hours makes them all categories.
-    if (
-        not _mostly(np.asarray(texts.str.contains(_TIME_LIKE), bool))
-        or texts.str.fullmatch(_ONE_LETTER).all()
-    ):
+    time_like = np.asarray(texts.str.contains(_TIME_LIKE), bool)
+    if not _mostly(time_like) or texts.str.fullmatch(_ONE_LETTER).all():
         return False
     readable = ~np.isnan(read_times(texts))
     return bool(readable.all()) or (len(texts) > _MANY_TIMES and _mostly(readable))
@@ -123,7 +131,7 @@ def _are_numbers(texts: "pd.Index[str]", rows: Ints) -> bool:
 
 def _are_dates(texts: "pd.Index[str]") -> bool:
     """Return whether the texts are dates, ignoring the numbers that could be counts of days or seconds."""
-    counted = np.asarray(texts.str.fullmatch(f"(?:{SERIAL}|{UNIX_TIME})"), bool)
+    counted = are_counts(texts)
     if counted.all() or not _mostly(np.asarray(texts[~counted].str.contains(_DATE_LIKE), bool)):
         return False
     texts = texts[~counted]
@@ -133,18 +141,6 @@ def _are_dates(texts: "pd.Index[str]") -> bool:
 
 def _mostly(readable: Bools) -> bool:
     return bool(len(readable) and readable.mean() >= _MOSTLY)
-
-
-ENTITY = "(account|customer|client|member|patient|employee|user|order|invoice|case|loan|policy|record|serial)"
-
-_ROWS_A_CODE = 3  # with fewer, little is learned of each code, and their order may tell more
-_CODE_NAME = re.compile(
-    r"(.+ )?(zip|zipcode|postcode|postalcode|postal|plz|cep|pincode|fips|mcc|sic|naics|nace|sku|code|cd|id) ?\d?"
-    r"|(store|shop|branch|region|district|county|state|country|city|department|dept|merchant|product|occupation)"
-    r"( ?(id|code|no|nr|num|number))?|邮编|邮政编码|郵便番号"
-)
-# Lines of code and income by ZIP are quantities. A crowd that learned each customer's id would know no new one.
-_OTHER_NAME = re.compile(rf"\b(of|per|by|in|to|time|hhmm)\b|^id\b|{ENTITY} ?(id|code)$")
 
 
 def named_like_codes(header: object) -> bool:

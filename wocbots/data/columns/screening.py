@@ -33,10 +33,10 @@ def why_useless(cells: "pd.Series[Any]", kind: Kind) -> str | None:
     values = figures(cells) if kind == "number" else distinct(cells, narrowed=True)
     if not values.filled:
         return "all blank"
-    return _why_numbers_are(values) if kind == "number" else _why_texts_are(values)
+    return _why_useless_numbers(values) if kind == "number" else _why_useless_texts(values)
 
 
-def _why_numbers_are(values: Distinct) -> str | None:
+def _why_useless_numbers(values: Distinct) -> str | None:
     """Return why the numbers are useless, if their name or shape shows it. Incomes are often unique or sorted too."""
     if not _nearly_unique(values):
         return None
@@ -51,7 +51,7 @@ def _why_numbers_are(values: Distinct) -> str | None:
     return "ids" if values.filled >= _ENOUGH_ROWS and (padded or too_long_to_measure) else None
 
 
-def _why_texts_are(values: Distinct) -> str | None:
+def _why_useless_texts(values: Distinct) -> str | None:
     if _nearly_unique(values) and _ID_NAME.fullmatch(words(values.cells.name)):
         return "ids"
     if values.filled < _ENOUGH_ROWS or len(values.texts) <= values.filled / 2:

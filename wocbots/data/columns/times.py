@@ -21,7 +21,7 @@ _UNITS = {
 }
 _IN_UNITS = re.compile("".join(rf"(?:({_FIGURE}) ?(?:{unit}),? ?)?" for unit in _UNITS), re.ASCII)
 _ISO = re.compile(r"p((?:[\d.,]+[wd])*)(?:t([\d.,hms]+))?", re.ASCII)  # an M before the T is months
-# The days may be those of pandas, Python or PostgreSQL, which sign them apart from the clock, or of .NET.
+# Days may come first, as .NET writes them, or with their own sign, as pandas, Python and PostgreSQL do.
 _ON_A_CLOCK = re.compile(rf"(?:(-?\d{{1,6}}) days?,? |(\d{{1,6}})\.)?([-+]?)({CLOCK}) ?({ZONE})?", re.ASCII)
 
 
@@ -34,10 +34,11 @@ def read_time(text: str) -> float:
     text = " ".join(text.lower().split())
     if parts := _ON_A_CLOCK.fullmatch(text):
         days, dotted_days, sign, clock, zone = parts.groups("")
-        seconds = int(days or dotted_days or 0) * SECONDS_A_DAY + int(f"{sign}1") * clock_seconds(clock)
+        on_clock = -clock_seconds(clock) if sign == "-" else clock_seconds(clock)
+        seconds = int(days or dotted_days or 0) * SECONDS_A_DAY + on_clock
         return (seconds - zone_seconds(zone)) / SECONDS_A_DAY % 1 if zone else seconds / SECONDS_A_DAY
-    sign, text = ("-", text[1:]) if text.startswith("-") else ("", text)
-    return int(f"{sign}1") * _seconds_in_units(text) / SECONDS_A_DAY
+    length = _seconds_in_units(text.removeprefix("-")) / SECONDS_A_DAY
+    return -length if text.startswith("-") else length
 
 
 def clock_seconds(clock: str) -> float:
@@ -47,16 +48,15 @@ def clock_seconds(clock: str) -> float:
     if figures.count(":") == 1 and minutes % 1:  # a stopwatch's 1:30.5
         hours, minutes, seconds = 0, hours, minutes
     if half in ("am", "pm"):
-        hours = hours % 12 + 12 * (half == "pm") if hours <= 12 else np.nan
+        hours = hours % 12 + (12 if half == "pm" else 0) if hours <= 12 else np.nan
     return 3600 * hours + 60 * minutes + seconds
 
 
 def zone_seconds(zone: str) -> int:
     """Return how many seconds a match of `ZONE` is ahead of UTC."""
     digits = zone[1:].replace(":", "")
-    return (
-        int(f"{zone[0]}1") * (3600 * int(digits[:2]) + 60 * int(digits[2:] or 0)) if digits.isdigit() else 0
-    )
+    seconds = 3600 * int(digits[:2]) + 60 * int(digits[2:] or 0) if digits.isdigit() else 0
+    return -seconds if zone.startswith("-") else seconds
 
 
 def _seconds_in_units(text: str) -> float:

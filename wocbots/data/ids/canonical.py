@@ -14,11 +14,11 @@ from wocbots.data.distinct import Distinct, distinct
 from wocbots.data.formulas import restore
 from wocbots.data.headers import find_column
 from wocbots.data.spelling import narrow, spell
-from wocbots.errors import InputError
+from wocbots.errors import InputError, counted
 
 EXACT_INTEGERS = 2**53  # from here on, one float stands for several whole numbers
 
-_LONGEST_IN_EXCEL = 10**11  # from here on, it saves 1.23457E+11
+_LONGEST_IN_EXCEL = 10**11  # from here on, Excel saves a number as 1.23457E+11
 _FEWEST_ROUNDED_DIGITS = 5  # printf keeps six or seven, and %g drops a final zero
 _KEPT_AS_TEXT = re.compile(r'="([^"]*)"')  # how exports keep a spreadsheet from dropping leading zeros
 _UUID = re.compile(r"\{?([0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12})\}?")
@@ -61,8 +61,7 @@ def read_ids(frame: pd.DataFrame, column: str) -> list[str]:
     values = distinct(frame[find_column(frame, column)], blanks=("",))
     _require_every_digit(values)
     texts = np.array([read_id(text) for text in values.texts.tolist()], object)
-    ids: list[str] = values.spread(texts, "").tolist()
-    return ids
+    return values.spread(texts, "").tolist()
 
 
 def read_named_ids(named: Iterable[object]) -> list[str]:
@@ -113,17 +112,13 @@ def require_unique(ids: Sequence[str], source: str) -> None:
     if blank := counts[""]:
         rows = [str(row) for row, each in enumerate(ids, 1) if not each]
         raise InputError(
-            f"{source} has {_some(blank, 'blank id')}, in row {_few(rows)}. Give every row an id."
+            f"{source} has {counted(blank, 'blank id')}, in row {_first_few(rows)}. Give every row an id."
         )
     if repeated := [f'"{each}"' for each, count in counts.items() if count > 1]:
         raise InputError(
-            f"{source} repeats {_some(len(repeated), 'id')}: {_few(repeated)}. Give every row its own."
+            f"{source} repeats {counted(len(repeated), 'id')}: {_first_few(repeated)}. Give every row its own."
         )
 
 
-def _some(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def _few(examples: list[str]) -> str:
+def _first_few(examples: list[str]) -> str:
     return ", ".join(examples[:3]) + (" and more" if len(examples) > 3 else "")

@@ -31,7 +31,7 @@ def are_copies(kinds: Ints, labels: Bools, counts: Floats) -> bool:
     """Return whether the rows of one kind are copies of one case, as in a table that was oversampled.
 
     Rows may also be alike by chance, where columns have few values. Their labels then often disagree, or
-    there are few kinds. Each row counts as so many.
+    there are few kinds. `counts` says how many cases each row stands for.
     """
     totals, yes = np.bincount(kinds, counts), np.bincount(kinds, counts * labels)
     rate, several = (yes / totals).mean(), totals >= 2

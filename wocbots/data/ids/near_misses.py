@@ -10,7 +10,7 @@ from wocbots.data.spelling import fold
 _NOISE = re.compile(r"^0+(?=.)|(?<=\d)\.(?=\d{3}\b)")
 _PHONE_NUMBER = re.compile(r"[+(]*(?:\d[\s()\u2010-\u2015-]*){7,17}")
 _LONG_NUMBER = re.compile(r"[1-9]\d{15,39}", re.ASCII)
-_ENOUGH_IDS = 20  # of which each would be a float by a chance of a half at most
+_ENOUGH_IDS = 20  # each looks like a float by chance at most half of the time
 
 
 def near_misses(held: Collection[str], wanted: Iterable[str]) -> int:

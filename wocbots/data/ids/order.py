@@ -15,16 +15,16 @@ def hashed_order(ids: Sequence[str], columns: Iterable[Cells] = ()) -> Ints:
 
     Rows that agree in both keep their order. The order is not random, so that a retry gets the same one.
     """
-    hashes, rows = _hashes(ids), np.arange(len(ids))
+    hashes, rows = _crcs(ids), np.arange(len(ids))
     order = (hashes * len(ids) + rows).argsort()
     if np.diff(hashes[order]).all():
         return order
     mixed = hash_array(hashes)
     for cells in columns:
-        values = _hashes((*cells.names, ""))[cells.codes] if isinstance(cells, Categories) else cells
+        values = _crcs((*cells.names, ""))[cells.codes] if isinstance(cells, Categories) else cells
         mixed = hash_array(mixed ^ hash_array(values))
     return np.lexsort((mixed, hashes))
 
 
-def _hashes(texts: Sequence[str]) -> Ints:
+def _crcs(texts: Sequence[str]) -> Ints:
     return np.fromiter(map(crc32, map(str.encode, texts)), np.int64, len(texts))

@@ -8,19 +8,20 @@ import pandas as pd
 
 from wocbots.data.arrays import Ints
 
-MANY = 1000  # ids, from which they are looked for by their hashes
-SHARE_FOR_HASHING = 0.25  # of all the ids: finding so many one by one takes about as long as hashing all
+MANY = 1000  # from this many ids on, they are looked up by their hashes
+SHARE_FOR_HASHING = 0.25  # finding this share of the ids one by one takes about as long as hashing them all
 
 
 class IdPlaces:
     """The place of each id in a list, found through a table of hashes when many ids are asked for.
 
-    A hash has 64 bits, as a party's tag has, so a stranger is as seldom taken for another.
+    A big dict of text misses the processor's cache several times for each id, and a table of hashes once.
+    A hash has 64 bits, like a party's tag, so an unknown id is mistaken for a known one just as seldom.
     """
 
     def __init__(self, ids: Sequence[str] = ()) -> None:
         self.by_id = dict(zip(ids, range(len(ids)), strict=True))
-        self._hashes = _hashes_of(())  # of the first so many ids
+        self._hashes = _hashes_of(())  # of the ids that were known at the last hashing
         self._found_one_by_one = 0
 
     def find(self, ids: Sequence[str]) -> Ints:

@@ -13,7 +13,7 @@ from wocbots.data.ids.near_misses import rounding_note
 from wocbots.data.labels.sampling import UNSTATED, Sampling, read_sampling
 from wocbots.data.labels.typed import text_headers
 from wocbots.data.labels.values import find_labels, parse_labels
-from wocbots.errors import InputError
+from wocbots.errors import InputError, counted
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class LabelledRows:
 
     @property
     def notes(self) -> list[str]:
-        rows = f"{self.blank:,} row{'s' * (self.blank > 1)}"
+        rows = counted(self.blank, "row")
         blank = f'Left out {rows} with a blank "{self.labels.target}".' if self.blank else ""
         return [note for note in (blank, rounding_note(self.ids, self.source)) if note]
 

@@ -13,13 +13,13 @@ from wocbots.data.columns.column import Column
 from wocbots.data.columns.days import spell_date
 from wocbots.data.columns.inference import choose_columns
 from wocbots.data.columns.parsing import parse
-from wocbots.data.headers import find_column, source_of
+from wocbots.data.headers import find_column, row_number, source_of
 from wocbots.data.ids.canonical import read_ids, require_unique
 from wocbots.data.limits import check_ids
 from wocbots.errors import InputError
 
 _EIGHT_DIGIT_DATES = 1900_01_01, 2200_01_01
-_NAME_THEM = (
+_REPEATED_ID_ADVICE = (
     "If an id is seen at several times, name their column with --time, or the id column with --group."
 )
 
@@ -37,7 +37,7 @@ class Sampling:
 
     @property
     def columns(self) -> tuple[str, ...]:
-        """The headers, which no agent may read."""
+        """The headers of the group, time and weight columns, which no agent may read."""
         time = self.time_column.name if self.time_column else ""
         return tuple(filter(None, (self.group_column, time, self.weight_column)))
 
@@ -87,7 +87,7 @@ def read_times(frame: pd.DataFrame, column: Column) -> Floats:
 
 
 def require_distinct_rows(
-    ids: Sequence[str], sampling: Sampling, source: str, advice: str = _NAME_THEM
+    ids: Sequence[str], sampling: Sampling, source: str, advice: str = _REPEATED_ID_ADVICE
 ) -> None:
     """Refuse a repeated id, unless its times differ or it has one group. It could be both learned and scored."""
     check_ids(ids, source)
@@ -114,9 +114,7 @@ def _require_once_a_time(ids: Sequence[str], times: Floats, column: Column, sour
 
 
 def time_text(time: float, column: Column) -> str:
-    if column.kind != "date":
-        return f"{time:.15g}"
-    return spell_date(time)
+    return spell_date(time) if column.kind == "date" else f"{time:.15g}"
 
 
 def numbered(names: Sequence[str]) -> Ints:
@@ -134,8 +132,9 @@ def _read_weights(frame: pd.DataFrame, header: str) -> Floats:
     (column,), _ = choose_columns(frame, [header], keep_all=True)
     weights = _read_numbers(frame, column if column.kind == "number" else Column(header, "number"), "weight")
     if (wrong := weights <= 0).any():
+        row = row_number(frame, int(wrong.argmax()))
         raise InputError(
-            f'In {source_of(frame)}, row {_first(frame, wrong)} of column "{header}" holds {weights[wrong][0]:g}. '
+            f'In {source_of(frame)}, row {row} of column "{header}" holds {weights[wrong][0]:g}. '
             "A weight is above 0. Correct the cell, or take the row out."
         )
     return weights
@@ -150,15 +149,7 @@ def _read_numbers(frame: pd.DataFrame, column: Column, what: str) -> Floats:
 
 def _require_filled(frame: pd.DataFrame, header: str, blank: Bools, what: str) -> None:
     if count := int(blank.sum()):
-        rows = (
-            "every row"
-            if blank.all()
-            else f"row {_first(frame, blank)}" + f" and {count - 1:,} more" * (count > 1)
-        )
+        rows = "every row" if blank.all() else f"row {row_number(frame, int(blank.argmax()))}"
+        if 1 < count < len(blank):
+            rows += f" and {count - 1:,} more"
         raise InputError(f'In {source_of(frame)}, "{header}" is blank in {rows}. Give every row its {what}.')
-
-
-def _first(frame: pd.DataFrame, among: Bools) -> int:
-    """Its number in the file, even if rows before it were left out."""
-    index = frame.index[position := int(among.argmax())]
-    return int(index if isinstance(index, int | np.integer) else position) + 1

@@ -9,8 +9,7 @@ import pandas as pd
 from clevercsv import Detector
 
 from wocbots.data.read.grid import Line, frames
-from wocbots.data.read.source import TableSource
-from wocbots.data.read.text import decoded
+from wocbots.data.read.source import TableSource, decoded
 from wocbots.errors import InputError
 
 _DELIMITERS = ",;\t|"

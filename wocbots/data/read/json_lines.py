@@ -7,8 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from wocbots.data.read.source import TableSource
-from wocbots.data.read.text import decoded
+from wocbots.data.read.source import TableSource, decoded
 from wocbots.errors import InputError
 
 

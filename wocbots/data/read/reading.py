@@ -31,7 +31,9 @@ def read_table(path: Path, options: ReadOptions = AUTOMATIC) -> pd.DataFrame:
         check_cells((batch.index[-1] + 1) * len(batch.columns), source_of(batch))
         batches.append(batch)
     table = pd.concat(batches)
-    for name in batches[0].select_dtypes("category"):  # which is lost if the batches' categories differ
+    for name in batches[0].select_dtypes(
+        "category"
+    ):  # concat drops the type if the batches' categories differ
         table[name] = table[name].astype("category")
     return table
 
@@ -45,7 +47,7 @@ def read_batches(path: Path, options: ReadOptions, rows: int) -> Iterator[pd.Dat
     with opened(path, options) as source:
         start = 0
         for batch in _reader_of(source)(source, rows):
-            yield _with_names_and_notes(batch, source, start)
+            yield _with_names_and_attrs(batch, source, start)
             start += len(batch)
         if not start:
             raise InputError(f"{source.name} has no rows. It needs a header and at least one row under it.")
@@ -57,7 +59,7 @@ def _reader_of(source: TableSource) -> Reader:
     return next((read for mark, read in _READERS.items() if re.match(mark, start)), delimited.read)
 
 
-def _with_names_and_notes(batch: pd.DataFrame, source: TableSource, start: int) -> pd.DataFrame:
+def _with_names_and_attrs(batch: pd.DataFrame, source: TableSource, start: int) -> pd.DataFrame:
     batch.columns = _column_names(list(batch.columns), source)
     batch.index = pd.RangeIndex(start, start + len(batch))
     batch.attrs.update(source.options.attrs(source.name))

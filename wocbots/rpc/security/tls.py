@@ -1,6 +1,7 @@
 """TLS from a bundle (a folder with one name's certificate, key and authority), and from an HTTPS certificate."""
 
 import logging
+import ssl
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -149,3 +150,14 @@ def _require_in_date(certificate: "Certificate", folder: Path) -> None:
             f"The certificate in {folder} is good only from {begins:%Y-%m-%d %H:%M} UTC. "
             "Check this machine's clock, and the authority's."
         )
+
+
+def https_context(certificate: Path, key: Path) -> ssl.SSLContext:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    try:
+        context.load_cert_chain(certificate, key)
+    except OSError as error:
+        raise InputError(
+            f"{certificate} and {key} are not a readable certificate and its key. Give both as PEM files."
+        ) from error
+    return context

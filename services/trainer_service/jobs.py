@@ -1,12 +1,14 @@
-"""Training one job on a thread, where it can be watched and cancelled."""
+"""The queue of callers, and the thread on which each one's job trains."""
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 from wocbots.crowd.models.network import Network
+from wocbots.errors import LimitError
 from wocbots.learners.networks.batched import find_device, train
 from wocbots.learners.networks.job import Job
 from wocbots.learners.networks.memory import room_for
@@ -14,6 +16,31 @@ from wocbots.learners.networks.memory import room_for
 log = logging.getLogger(__name__)
 
 REPORT_SECONDS = 0.25
+
+
+class JobQueue:
+    def __init__(self, most_waiting: int) -> None:
+        self._most_waiting = most_waiting
+        self._places: list[asyncio.Event] = []  # a caller's is set when one ahead of it leaves
+
+    @asynccontextmanager
+    async def turn(self, tell_ahead: Callable[[int], Awaitable[None]]) -> AsyncIterator[None]:
+        """Wait until earlier callers have left. A caller sends its job only then, so waiting takes no memory."""
+        if len(self._places) > self._most_waiting:
+            raise LimitError(
+                f"The trainer is busy, and its queue of {self._most_waiting} is full. Try again later."
+            )
+        self._places.append(place := asyncio.Event())
+        try:
+            while ahead := self._places.index(place):
+                place.clear()
+                await tell_ahead(ahead)
+                await place.wait()
+            yield
+        finally:
+            for behind in self._places[self._places.index(place) :]:
+                behind.set()
+            self._places.remove(place)
 
 
 class JobCancelledError(Exception):
