@@ -3,7 +3,7 @@
 import os
 import signal
 import sys
-from types import ModuleType
+from collections.abc import Callable
 from typing import Annotated
 
 from typer import Exit, Option, Typer
@@ -11,21 +11,17 @@ from typer.core import TyperCommand
 
 from wocbots.data.printable import printable
 from wocbots.errors import WocbotsError
-from wocbots_cli.certs import init, issue, request, revoke, shut_out, sign
-from wocbots_cli.certs import list_ as certs_list
+from wocbots_cli import certs, spawn
 from wocbots_cli.examples import demo, movies
-from wocbots_cli.games import check, end, export, panel, pause, payments, report, resume, simulate
+from wocbots_cli.games import check, exports, panel, report, simulate, steering
 from wocbots_cli.games import demo as game_demo
 from wocbots_cli.games import outcomes as game_outcomes
-from wocbots_cli.games import start as game_start
-from wocbots_cli.games import status as game_status
-from wocbots_cli.operating import backup, forget, health, restore, status, up
+from wocbots_cli.operating import backup, forget, restore, status, up
 from wocbots_cli.party import asked, rotate_key
-from wocbots_cli.records import decisions, promote, releases
-from wocbots_cli.serve import agent, aggregator, arena, bot, game, trainer
-from wocbots_cli.serve.settings import ServiceCommand
-from wocbots_cli.spawn import list_, start, stop
-from wocbots_cli.training import add, fit, remove, train, training
+from wocbots_cli.records import decisions, releases
+from wocbots_cli.serve import agent, aggregator, arena, games, trainer
+from wocbots_cli.serve.hosting import ServiceCommand
+from wocbots_cli.training import add, fit, remove, train
 from wocbots_cli.verdicts import evaluate, explain, history, outcomes, predict
 
 app = Typer(
@@ -52,11 +48,12 @@ def _options(
     pass
 
 
-def _add_commands(group: Typer, *modules: ModuleType, cls: type[TyperCommand] = TyperCommand) -> None:
-    """Each module holds one command: the function of the same name."""
-    for module in modules:
-        name = module.__name__.rpartition(".")[2]
-        group.command(name.rstrip("_").replace("_", "-"), cls=cls)(getattr(module, name))
+def _add_commands(
+    group: Typer, *commands: Callable[..., None], cls: type[TyperCommand] = TyperCommand
+) -> None:
+    """Add each function as a command of the same name."""
+    for command in commands:
+        group.command(command.__name__.rstrip("_").replace("_", "-"), cls=cls)(command)
 
 
 def _group(name: str, summary: str) -> Typer:
@@ -64,23 +61,29 @@ def _group(name: str, summary: str) -> Typer:
     return group
 
 
-_add_commands(app, demo, fit, predict, evaluate, explain, history, outcomes)
-_add_commands(app, decisions, releases, promote)
-_add_commands(app, up, status, health, train, training, add, remove, movies, panel)
-_add_commands(app, backup, restore, forget, asked, rotate_key)
+_add_commands(app, demo.demo, fit.fit, predict.predict, evaluate.evaluate, explain.explain, history.history)
+_add_commands(app, outcomes.outcomes, decisions.decisions, releases.releases, releases.promote)
+_add_commands(app, up.up, status.status, status.health, train.train, train.training, add.add, remove.remove)
+_add_commands(app, movies.movies, panel.panel, backup.backup, restore.restore, forget.forget)
+_add_commands(app, asked.asked, rotate_key.rotate_key)
 _serve = _group("serve", "Run one service.")
-_add_commands(_serve, agent, arena, aggregator, trainer, bot, game, cls=ServiceCommand)
+_add_commands(_serve, agent.agent, arena.arena, aggregator.aggregator, trainer.trainer, cls=ServiceCommand)
+_add_commands(_serve, games.bot, games.game, cls=ServiceCommand)
 _certs = _group("certs", "Make, renew and revoke the certificates for mutual TLS.")
-_add_commands(_certs, init, request, sign, issue, certs_list, revoke, shut_out)
+_add_commands(_certs, certs.init, certs.request, certs.sign, certs.issue, certs.list_)
+_add_commands(_certs, certs.revoke, certs.shut_out)
 _spawn = _group("spawn", "Start, list and stop agents on a Docker engine.")
-_add_commands(_spawn, start, list_, stop)
+_add_commands(_spawn, spawn.start, spawn.list_, spawn.stop)
 _game = _group("game", "Forecasting games of people and bots, and their data.")
-_add_commands(_game, game_demo, check, game_status, game_start, pause, resume, end)
-_add_commands(_game, export, payments, game_outcomes, simulate, report)
+_add_commands(_game, game_demo.demo, check.check, steering.status)
+_add_commands(_game, steering.start, steering.pause, steering.resume, steering.end)
+_add_commands(
+    _game, exports.export, exports.payments, game_outcomes.outcomes, simulate.simulate, report.report
+)
 
 
 def run() -> None:
-    os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # its C core would print its own account of our errors
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # or gRPC's C core would print our errors again
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # spinning threads crawl where processes share cores
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))  # so that clean-up runs
     try:

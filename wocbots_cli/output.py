@@ -1,4 +1,4 @@
-"""Results go to standard output; progress and notes go to standard error."""
+"""A command's output. Results go to standard output, and progress and notes go to standard error."""
 
 import atexit
 import json
@@ -11,11 +11,11 @@ from pathlib import Path
 from wocbots.data.printable import printable
 from wocbots.errors import InputError
 
-_COUNT = re.compile(r": ([\d,]+) of ([\d,]+)$")  # at the end of a step that gets a bar
+_COUNT = re.compile(r": ([\d,]+) of ([\d,]+)$")  # ends the name of a step that gets a progress bar
 
 
 def note(*lines: str) -> None:
-    """Print each as one line of standard error, whatever control characters another's text has put in it."""
+    """Print each text as one line of standard error, even if someone has put control characters in it."""
     for line in lines:
         print(printable(line), file=sys.stderr, flush=True)
 
@@ -39,6 +39,13 @@ def note_page(path: Path) -> None:
         note(f"Wrote {path}. Open it in a browser.")
 
 
+def write_page(path: Path, html: str) -> None:
+    from wocbots.data.writing import whole_file
+
+    with whole_file(path) as draft:
+        draft.write_text(html, encoding="utf-8")
+
+
 def print_json(value: object) -> None:
     from wocbots.rpc.messages.plain import to_plain
 
@@ -47,7 +54,7 @@ def print_json(value: object) -> None:
 
 @contextmanager
 def progress() -> Iterator[Callable[[str], None]]:
-    """Gives a function to call with what is being done next. A terminal shows it with a clock; a log gets a line."""
+    """Yield a function that announces the next step. A terminal shows the step with a clock; a log gets a line."""
     from rich.console import Console
     from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
@@ -62,15 +69,14 @@ def progress() -> Iterator[Callable[[str], None]]:
         def show(doing: str) -> None:
             done, total = _count_in(doing)
             shown.columns = (*columns, BarColumn()) if total else columns
-            shown.update(
-                task, description=printable(doing), completed=done, total=total + 1
-            )  # a finished task's clock stops
+            # The total is never reached, because the clock of a finished task stops.
+            shown.update(task, description=printable(doing), completed=done, total=total + 1)
 
         yield show
 
 
 def progress_if_needed() -> Callable[[str], None]:
-    """As `progress`, for counted steps that may never come. It shows from the first until the count is full."""
+    """Return a function like that of `progress`, which shows nothing until it is called or once a count is full."""
     showing = ExitStack()
     shows: list[Callable[[str], None]] = []
 

@@ -50,7 +50,7 @@ class StudyController:
 
     @property
     def lacks_bot_service(self) -> bool:
-        return self.study.settings.has_bots and not self._services.is_proven(BOT_SERVICE)
+        return self.study.settings.has_bots and not self._services.has_called(BOT_SERVICE)
 
     @property
     def why_no_start(self) -> str | None:
@@ -68,7 +68,7 @@ class StudyController:
             runner.tick()
 
     def standing(self, token: str, signup: Signup) -> Standing:
-        """Where a browser stands with the study. It stores nothing, so it may be asked before consent."""
+        """Return where a browser stands with the study. Nothing is stored, so this may be asked before consent."""
         if self._tokens.find(token):
             return "joined"
         if self._tokens.is_retired(token):
@@ -92,7 +92,7 @@ class StudyController:
         self._form_teams()
 
     def take_seat(self, token: str, guest_token: str) -> None:
-        """A browser opens a link to a seat. If it had joined as a guest, it must not keep a second part."""
+        """Let a browser open a link to a seat. If it had joined as a guest, it gives up that second place."""
         owner, guest = self._tokens.player(token), self._tokens.find(guest_token)
         if guest is None or guest == owner:
             return
@@ -116,7 +116,7 @@ class StudyController:
             runner.changes.close()
 
     def view(self, token: str) -> pb.View:
-        """Asking for it is the sign that a seat is connected."""
+        """Return what a token's holder sees, and note that they are connected."""
         if seating := self._seating(token):
             seating[0].present.see(seating[1])
         else:
@@ -132,7 +132,7 @@ class StudyController:
         return runner.keep_draft(seat, slot, draft)
 
     def bot_seats(self) -> Iterator[tuple[str, Game, Seat]]:
-        """Those still to be played, each with its token."""
+        """Yield the bot seats that are still to be played, each with its token and game."""
         self._services.see(BOT_SERVICE)
         for token, (runner, seat) in self._bot_seatings.items():
             if not runner.game.is_over and seat.number not in runner.game.withdrawals:
@@ -166,7 +166,7 @@ class StudyController:
         return Reply(True, f"The game of {game.name} is {game.status}.")
 
     def start_game(self) -> Game:
-        """With whoever is waiting, even if they are too few."""
+        """Start a game with whoever is waiting, even if they are too few."""
         if reason := self.why_no_start:
             raise StateError(reason)
         return self._begin()
@@ -180,7 +180,7 @@ class StudyController:
         self.study.teams = teams
 
     def entered(self) -> Outcomes:
-        """Read afresh, since `wocbots game outcomes` may add to them at any time."""
+        """Read the entered outcomes afresh, since `wocbots game outcomes` may add to them at any time."""
         return self._store.outcomes() if self.study.settings.questions else {}
 
     def enter_outcome(self, question: int, outcome: bool | None) -> None:
@@ -192,7 +192,7 @@ class StudyController:
             runner.changes.notify()
 
     def new_token(self, player_id: str) -> str:
-        """For a player who has lost their browser. The old token stops working."""
+        """Return a new token for a player who has lost their browser. The old token stops working."""
         return self._tokens.renew(self.player(player_id))
 
     def _seating(self, token: str) -> Seating | None:
@@ -215,7 +215,7 @@ class StudyController:
         return turn_view(self.study, runner, seat, self.entered())
 
     def _form_teams(self) -> None:
-        overdue = self.lobby.overdue  # taken first, so that each has had the chance of a filled team
+        overdue = self.lobby.overdue  # read first, so that each of these players has had the chance of a team
         while self.study.is_recruiting and self._team_is_due():
             self._begin()
         if not self.study.is_recruiting:

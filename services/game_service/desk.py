@@ -1,5 +1,8 @@
 """What the researcher's pages and forms share."""
 
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 from urllib.parse import urlencode
 
@@ -7,7 +10,7 @@ from fastapi import Request
 from fastapi.responses import Response
 
 from game_service.controller import StudyController
-from game_service.stamps import Stamps
+from wocbots.errors import StateError
 from wocbots.games.brier import written_score
 from wocbots.games.rules.scoring import score, share_answered
 from wocbots.games.rules.study import Player
@@ -15,6 +18,27 @@ from wocbots.web.pages import Templates
 
 HOME = "/admin"
 PROLIFIC_PLACEHOLDERS = "PROLIFIC_PID={{%PROLIFIC_PID%}}&STUDY_ID={{%STUDY_ID%}}&SESSION_ID={{%SESSION_ID%}}"
+
+
+class Stamps:
+    """Issues the stamps that forms carry. A stamp goes out of date once the form's subject has changed.
+
+    A stamp holds the subject's state, and a count of the forms that changed it, in case it has changed back.
+    """
+
+    def __init__(self) -> None:
+        self._changes: Counter[str] = Counter()
+
+    def of(self, subject: str, state: object) -> str:
+        return f"{self._changes[subject]}.{state}"
+
+    @contextmanager
+    def changing(self, subject: str, state: object, stamp: str | None) -> Iterator[None]:
+        """Refuse a stale stamp, or else count the change. A post with no stamp came from no page, so is not stale."""
+        if stamp not in (None, self.of(subject, state)):
+            raise StateError("This form was sent twice, or its page was out of date.")
+        yield
+        self._changes[subject] += 1
 
 
 class Desk:
@@ -41,7 +65,7 @@ class Desk:
         return self._path(PROLIFIC_PLACEHOLDERS if self._settings.recruiting.prolific else "")
 
     def seat_path(self, player: Player) -> str | None:
-        """The one made last, if any was made since the service started."""
+        """Return the player's latest seat link, if one was made since the service started."""
         if player.id not in self.new_tokens:
             return None
         query = "" if player.is_guest else urlencode({"PROLIFIC_PID": player.id})

@@ -25,14 +25,13 @@ class Downloads:
         return await _game_command(command, self._store)
 
     async def report(self, team: str | None) -> bytes:
-        """Of the whole study, with a close look at one team."""
+        """Return the report on the whole study, with a close look at one team."""
+        flags = [f"--team={team}"] if team else []
         async with self._one_report_at_a_time:
-            return await _game_command(
-                "report", self._store, "--out=-", *([f"--team={team}"] if team else [])
-            )
+            return await _game_command("report", self._store, "--out=-", *flags)
 
     async def team_report(self, team: str, entered: Outcomes) -> bytes:
-        """Of one team alone. Its game is over, so it changes only with the outcomes."""
+        """Return the report on one team alone. Its game is over, so the report is cached until the outcomes change."""
         key = team, frozenset(entered.items())
         async with self._one_report_at_a_time:
             if key not in self._team_reports:

@@ -1,4 +1,4 @@
-"""Those who wait for a team, in the order in which they came."""
+"""The players who wait for a team, in the order in which they came."""
 
 from dataclasses import replace
 
@@ -9,7 +9,9 @@ from wocbots.games.rules.study import Player, Study
 from wocbots.games.study_file import GameStore
 
 MOST_WAITING = 2000
-SECONDS_AFTER_RESTART = 60  # the least that is left, so that players can come back and form their team
+SECONDS_AFTER_RESTART = (
+    60  # the least waiting time after a restart, so that players can return and form a team
+)
 
 
 class Lobby:
@@ -28,8 +30,8 @@ class Lobby:
 
     @property
     def ready(self) -> list[Player]:
-        """Only players who are connected are given a seat."""
-        return [player for player in self.waiting if self.present.is_proven(player.id)]
+        """Return the waiting players who are connected, since only they are given a seat."""
+        return [player for player in self.waiting if self.present.has_called(player.id)]
 
     @property
     def needed(self) -> int:
@@ -57,7 +59,7 @@ class Lobby:
         self._add(player)
 
     def readmit(self, player: Player) -> None:
-        """As the same player, who is paid for waiting only if no team comes of this either."""
+        """Let a released guest wait again as the same player, who is paid for waiting only if no team forms again."""
         if player.released == "no_team" and player.is_guest:
             self._add(replace(player, released=None, joined=self._clock()))
 

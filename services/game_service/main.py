@@ -42,7 +42,7 @@ async def serve_game(setup: GameSetup, listen: Address, bundle: Bundle | None) -
         bundle.require(GAME.host)
     with hosting_study(setup.store, setup.settings) as store:
         controller = StudyController(store)
-        gc.freeze()  # or each full collection would walk every imported module, and hold answers up for 0.15 s
+        gc.freeze()  # or each full collection would walk every imported module, and delay answers by 0.15 s
         app, service = game_app(controller, setup), game_service(controller)
         async with serving_pages(app, setup.site), serving(service, listen, bundle):
             try:

@@ -47,7 +47,7 @@ def player_routes(controller: StudyController, downloads: Downloads) -> APIRoute
 
     @router.get("/api/standing")
     async def standing(request: Request) -> Response:
-        """With it comes the completion code for leaving now. One who has joined must not be handed either."""
+        """Return a browser's standing, with the code for leaving now. A player who has joined must get no code."""
         found = controller.standing(_token(request), Signup.from_link(request.query_params))
         code = {"new": study.codes["no_consent"], "full": study.codes["full"]}.get(found, "")
         return JSONResponse({"standing": found, "code": code})

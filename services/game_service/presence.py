@@ -1,4 +1,4 @@
-"""Who is connected, and how those who wait for news are woken."""
+"""Who is connected, and how those who wait for a change are woken."""
 
 import asyncio
 from collections.abc import Callable, Hashable
@@ -11,7 +11,10 @@ ABSENT_SECONDS = 2 * WATCH_SECONDS  # long enough that a reload costs no one a r
 
 
 class Presence:
-    """Clients call at least every WATCH_SECONDS. After a restart, all count as just seen, to let them return."""
+    """Who has called lately. Clients call at least every WATCH_SECONDS.
+
+    After a restart everyone counts as just seen, so that they have time to return.
+    """
 
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
@@ -24,8 +27,8 @@ class Presence:
     def __contains__(self, who: Hashable) -> bool:
         return self._clock() - self._seen.get(who, self._started) < ABSENT_SECONDS
 
-    def is_proven(self, who: Hashable) -> bool:
-        """Connected, and not merely presumed so."""
+    def has_called(self, who: Hashable) -> bool:
+        """Say whether a client is really connected, and not merely presumed so after a restart."""
         return who in self._seen and who in self
 
 

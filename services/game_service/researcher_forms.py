@@ -20,7 +20,7 @@ class Post:
 
 
 async def _read_post(request: Request) -> Post:
-    """Before the handler begins, so that nothing can come between its check and its change."""
+    """Read the form before the handler begins, so that nothing can run between the handler's check and its change."""
     return Post(request, await form_of(request))
 
 

@@ -55,7 +55,7 @@ def page_routes(desk: Desk, downloads: Downloads) -> APIRouter:
 
 
 async def _payments(controller: StudyController) -> tuple[list[Payee], list[str]]:
-    """On a thread, so that no answer waits for thirty teams' scores. It works from a copy."""
+    """List the payees and warnings from a copy of the study, on a thread, so that no answer waits for the scoring."""
     live = controller.study
     games = {number: replace(game) for number, game in live.games.items()}
     study = replace(live, players=dict(live.players), games=games, entered=dict(controller.entered()))

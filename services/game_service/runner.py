@@ -21,7 +21,7 @@ class Draft(NamedTuple):
 
 
 class GameRunner:
-    """The open stage gets its whole time again after a pause or a restart."""
+    """Moves one game through its stages. The open stage gets its whole time again after a pause or a restart."""
 
     def __init__(self, game: Game, store: GameStore, clock: Clock) -> None:
         self.game = game
@@ -47,7 +47,7 @@ class GameRunner:
                 self._move(self.game.position, "finished")
 
     def answer(self, seat: Seat, slot: Slot, forecast: float) -> float:
-        """Gives the answer that stands, which for a repeat is the earlier one."""
+        """Record an answer, and return the answer that stands. For a repeat, that is the earlier one."""
         self._receive(seat, slot, forecast)
         if slot not in self.game.answers:
             self.game.require_open(seat, slot)
@@ -56,7 +56,7 @@ class GameRunner:
         return self.game.answers[slot]
 
     def keep_draft(self, seat: Seat, slot: Slot, draft: Draft) -> float:
-        """It becomes the answer if the stage closes without one. Gives what would count as things stand."""
+        """Keep a draft, which becomes the answer if the stage closes without one. Return what would count now."""
         self._receive(seat, slot, draft.forecast)
         if slot in self.game.answers:
             return self.game.answers[slot]
@@ -116,7 +116,7 @@ class GameRunner:
         return bool(connected) and connected.isdisjoint(awaited)
 
     def _is_lost(self, bot: Seat) -> bool:
-        """A team waits once for a bot that is away, and not again in every round."""
+        """Say whether a bot missed the last round and is still away. A team waits for it once, not in every round."""
         previous = self.game.step.round - 1
         missed = previous > self.game.settings.training_rounds and self.game.first(bot, previous) is None
         return missed and bot not in self.present

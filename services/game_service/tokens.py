@@ -45,5 +45,5 @@ class Tokens:
 
 
 def hash_of(token: str) -> str:
-    """Only this is stored, so a copy of the database opens no seat."""
+    """Return a token's hash. Only the hash is stored, so a copy of the database opens no seat."""
     return sha256(token.encode(errors="replace")).hexdigest()

@@ -58,10 +58,9 @@ def closing_view(study: Study, game: Game, seat: Seat, entered: Outcomes) -> pb.
 
 
 def _versioned(view: pb.View, deadline: float = 0, seconds_left: float = 0) -> pb.View:
-    """The version is a digest of the view, so no change can leave an open page behind."""
-    view.version = sha256(view.SerializeToString(deterministic=True) + repr(deadline).encode()).hexdigest()[
-        :16
-    ]
+    """Set a view's clock and version. The version is a digest of the view, so an open page misses no change."""
+    digest = sha256(view.SerializeToString(deterministic=True) + repr(deadline).encode())
+    view.version = digest.hexdigest()[:16]
     view.seconds_left = seconds_left
     return view
 
@@ -103,7 +102,7 @@ def _teammate(study: Study, game: Game, seat: Seat) -> pb.Teammate:
 
 
 def _name(study: Study, game: Game, seat: Seat) -> str:
-    """Never a Prolific id. In a blind study nobody has a name, or those without one would stand out."""
+    """Return a seat's name, never a Prolific id. A blind study shows no names, or the nameless would stand out."""
     chosen = study.players[seat.player].name if seat.player and not study.settings.bots.blind else ""
     if not chosen:
         return f"Player {seat.place}"

@@ -32,7 +32,7 @@ class HeldSeat:
 
     @retry(retry=FAILED_CALL, wait=wait_fixed(POLL_SECONDS), after=after_log(log, logging.DEBUG))
     async def play(self) -> None:
-        """Until the game is over or the bot withdraws. After a failed call, the next view says what is owed."""
+        """Play until the game is over or the bot withdraws. After a failed call, the next view says what is owed."""
         view = pb.View()
         while not view.HasField("closing"):
             request = pb.WatchRequest(token=self.seat.token, after=view.version)

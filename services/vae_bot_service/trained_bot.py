@@ -29,17 +29,17 @@ class TrainedBot:
     clusters: list[int]
 
     def forecast(self, round_number: int, firsts: Floats) -> float:
-        """The same for the same round, so a restart changes nothing."""
+        """Return a forecast that is seeded by the round, so that a restart changes nothing."""
         return self.bot.forecast(firsts, np.random.default_rng([self.seed, round_number]))
 
 
 async def train(recipe: pb.BotRecipe, training: Floats) -> TrainedBot:
-    """May raise CollapsedError."""
+    """Train a bot on another thread. Raises CollapsedError if the VAE learns nothing."""
     return await asyncio.wrap_future(_TRAINER.submit(_train, recipe, training))
 
 
 def as_table(rounds: Sequence[pb.Forecasts], players: int) -> Floats:
-    """(rounds, players), NaN where missed."""
+    """Check the forecasts and return them as an array (rounds, players), with NaN where one was missed."""
     require_within(len(rounds), MOST_ROUNDS, "rounds", "Send fewer.")
     require_within(players, MOST_PLAYERS, "players", "Split the team.")
     if any(len(each.values) != players for each in rounds):
@@ -57,7 +57,6 @@ def _train(recipe: pb.BotRecipe, training: Floats) -> TrainedBot:
         raise InputError(f'There is no strategy "{strategy}". {did_you_mean(strategy, STRATEGIES)}')
     if not math.isfinite(recipe.gamma):
         raise InputError("Gamma must be a finite number. The paper's is 2.")
-    bot = train_bot(
-        strategy, training, partial(fit_vae, sources=recipe.sources, seed=recipe.seed), recipe.gamma
-    )
+    fit = partial(fit_vae, sources=recipe.sources, seed=recipe.seed)
+    bot = train_bot(strategy, training, fit, recipe.gamma)
     return TrainedBot(bot, recipe.seed, bot.clusters.tolist())

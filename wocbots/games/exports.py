@@ -29,7 +29,7 @@ def payments_table(study: Study, payees: list[Payee]) -> pd.DataFrame:
 
 
 def played_treatment(game: Game) -> str:
-    """A team whose bots all withdrew, or never came, played without one, whatever it was assigned."""
+    """Return the treatment that a team really had, which is NO_BOT if its bots all withdrew or never came."""
     bots = game.bots(game.step.round)
     rounds = range(game.settings.training_rounds + 1, game.rounds_played + 1)
     answered = any(game.first(bot, number) is not None for bot in bots for number in rounds)

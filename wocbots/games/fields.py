@@ -16,12 +16,12 @@ YES_OR_NO = dict.fromkeys(("1", "yes", "y", "true"), 1.0) | dict.fromkeys(("0", 
 
 
 def name_key(name: str) -> str:
-    """A name without its case, spacing, letter width or final full stop."""
+    """Return a name without its case, spacing, letter width or final full stop."""
     return fold(unicodedata.normalize("NFKC", name)).removesuffix(".")
 
 
 def names(cells: "pd.Series[str]") -> "pd.Series[str]":
-    """Text, or NaN for an empty cell. Names with the same `name_key` get their first spelling."""
+    """Read text, with NaN for an empty cell. Names with the same `name_key` get their first spelling."""
     values = distinct(cells, blanks=("",))
     spellings: dict[str, str] = {}
     texts = np.array([spellings.setdefault(name_key(text), text) for text in values.texts], object)
@@ -48,7 +48,7 @@ def whole_numbers(cells: "pd.Series[str]") -> Floats:
 
 
 def probabilities(cells: "pd.Series[str]", percent: bool = False, advice: str = "") -> Floats:
-    """From 0 to 1. A cell is a percentage if it has the sign, or if `percent` says that all are."""
+    """Read probabilities from 0 to 1. A cell is a percentage if it has the sign, or if `percent` is set."""
     values = distinct(cells)
     read = _numbers(values) / np.where(values.texts.str.contains("%", regex=False) | percent, 100, 1)
     values.refuse((read < 0) | (read > 1), lambda _: f"which is no probability. Write 0.7 or 70%{advice}.")
@@ -56,7 +56,7 @@ def probabilities(cells: "pd.Series[str]", percent: bool = False, advice: str = 
 
 
 def yes_or_no(cells: "pd.Series[str]") -> Floats:
-    """1, 0, or NaN for a blank."""
+    """Read yes as 1, no as 0 and a blank as NaN."""
     values = distinct(cells)
     read = np.array([YES_OR_NO.get(canonical(text.replace(",", ".")), np.nan) for text in values.texts])
     values.refuse(np.isnan(read), lambda _: "but it needs 1 or 0 (or yes or no). Leave it empty if unknown.")
@@ -80,7 +80,7 @@ def refuse_rows(table: pd.DataFrame, wrong: Bools, reason: str) -> None:
 
 
 def _numbers(values: Distinct) -> Floats:
-    """Nothing in these files runs to thousands, so a comma can only be a decimal mark."""
+    """Read numbers. Nothing in these files runs to thousands, so a comma can only be a decimal mark."""
     read = read_numbers(values.texts.str.replace(",", "."), ".")
     values.refuse(~np.isfinite(read), lambda _: "which is not a number. Correct the cell, or empty it.")
     return read

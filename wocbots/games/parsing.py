@@ -1,4 +1,4 @@
-"""From a table as `read_table` gives it to a study's records or outcomes, or to a panel's history."""
+"""Parsing a table from `read_table` as a study's records or outcomes, or as a panel's history."""
 
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -32,7 +32,7 @@ _KEYS = ("team", "date", "treatment", "round", "phase", "seat", "kind")
 
 
 def parse_records(table: pd.DataFrame) -> pd.DataFrame:
-    """The tidy table of `wocbots.games.records`."""
+    """Return the tidy table of `wocbots.games.records`."""
     given = {name: name for name in COLUMNS if name not in _OPTIONAL or match_column(table, name)}
     records = _read(table, given, _RECORD_READERS).reindex(columns=COLUMNS)
     for name in _KEYS:
@@ -43,12 +43,12 @@ def parse_records(table: pd.DataFrame) -> pd.DataFrame:
         fields.require_one_value(records, name, ["team", *per])
     outcomes = records.groupby(["team", "round"])["outcome"].transform("first")
     records = records.assign(outcome=outcomes, shown=records["shown"] != 0).astype(TYPES)
-    # Scores follow any cell that was corrected. Only for a missed round does the file know better.
+    # Scores are worked out again, to follow any corrected cell. Only a missed round keeps the file's score.
     return with_scores(records, missed=records["score"].fillna(WORST))
 
 
 def parse_history(table: pd.DataFrame, headers: Mapping[str, str], percent: bool) -> tuple[pd.DataFrame, int]:
-    """What `study_panels` takes, and how many forecasts gave way to the same person's later row.
+    """Return the history for `study_panels`, and how many forecasts the same person's later rows replaced.
 
     `headers` gives the file's names for `question`, `forecaster`, `probability` and `outcome`.
     """
@@ -72,7 +72,7 @@ def parse_history(table: pd.DataFrame, headers: Mapping[str, str], percent: bool
 
 
 def parse_outcomes(table: pd.DataFrame) -> list[tuple[int, bool]]:
-    """Questions' numbers with their outcomes. A row without an outcome says nothing."""
+    """Return each question's number with its outcome. A row without an outcome is skipped."""
     readers: dict[str, Reader] = {"question": fields.whole_numbers, "outcome": fields.yes_or_no}
     known = _read(table, {name: name for name in readers}, readers).dropna(subset="outcome")
     fields.require_filled(known, "question", "question")

@@ -1,4 +1,4 @@
-"""What a whole study owes: a line for each person whose part is over, and what the list can't say yet."""
+"""What a study owes: a line for each person whose part is over, and warnings about what is not yet known."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -58,7 +58,7 @@ def is_settled(payees: list[Payee]) -> bool:
 
 
 def bulk_bonuses(payees: list[Payee]) -> BulkBonuses:
-    """Lines of `id,amount` with no header. Prolific refuses a whole list for one id that is not in its study."""
+    """Return lists of `id,amount` lines, one per Prolific study, since one foreign id gets a whole list refused."""
     owed = {payee.player: amount for payee in payees if (amount := payee.payment.beyond_approval)}
     uses_prolific = not all(payee.player.is_guest for payee in payees)
     bulk = BulkBonuses(defaultdict(str), [])

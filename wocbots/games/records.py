@@ -56,13 +56,13 @@ TYPES |= dict.fromkeys(("reading", "z_score", "first", "final", "outcome", "scor
 
 
 def records_frame(records: Iterable[SeatRecord], missed: float = WORST) -> pd.DataFrame:
-    """The table, with COLUMNS in order and NaN for None."""
+    """Return the table, with COLUMNS in order and NaN for None."""
     rows = [[getattr(record, column) for column in COLUMNS] for record in records]
     return with_scores(pd.DataFrame(rows, columns=list(COLUMNS)).astype(TYPES), missed)
 
 
 def with_scores(records: pd.DataFrame, missed: "float | pd.Series[float]") -> pd.DataFrame:
-    """`missed` is the score of a round without a forecast."""
+    """Return the records with their scores filled in. `missed` is the score of a round without a forecast."""
     cells = records[["first", "final", "outcome"]].assign(missed=missed)
     scores = [
         None if outcome is None else brier_score(first, final, outcome, penalty)

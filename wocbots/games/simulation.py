@@ -30,7 +30,7 @@ FIRST_DAY, TEAMS_A_DAY = date(2000, 1, 1), 6
 
 @dataclass(frozen=True)
 class Design:
-    """The defaults are the paper's study."""
+    """How a simulated study is set up. The defaults are the paper's study."""
 
     teams: int = 30
     treatments: tuple[str, ...] = ("vae", "random")
@@ -71,7 +71,7 @@ class SimulatedStudy:
 
 
 def draw_team(design: Design, rng: np.random.Generator) -> SimulatedTeam:
-    """A team with all its first forecasts, which no bot or team-mate affects."""
+    """Draw a team with all its first forecasts, which no bot or team-mate affects."""
     rounds = np.arange(1, design.training_rounds + design.interaction_rounds + 1)
     world = draw_world(len(rounds), rng)
     draw = partial(draw_player, rng=rng, noise=design.noise, bounded=design.bounded)
@@ -82,7 +82,7 @@ def draw_team(design: Design, rng: np.random.Generator) -> SimulatedTeam:
 
 
 def simulate_study(design: Design, fit: Callable[[Floats, int], Vae], seed: int = 0) -> SimulatedStudy:
-    """`fit` is `wocbots.games.bots.vae_training.fit_vae`. A team's game does not depend on how many follow it."""
+    """Play a study. `fit` is `vae_training.fit_vae`. A team's game does not depend on how many teams follow it."""
     frames, collapsed = [], {}
     for number, treatment in enumerate(_assign(design, np.random.default_rng(seed))):
         rng = np.random.default_rng([seed, number + 1])
@@ -98,7 +98,7 @@ def simulate_study(design: Design, fit: Callable[[Floats, int], Vae], seed: int 
 
 
 def _assign(design: Design, rng: np.random.Generator) -> list[str]:
-    """Shuffled blocks that hold each treatment once."""
+    """Return each team's treatment, from shuffled blocks that hold each treatment once."""
     blocks = [rng.permutation(design.treatments) for _ in range(design.teams)]
     return [str(treatment) for treatment in np.concatenate(blocks)[: design.teams]]
 

@@ -69,7 +69,7 @@ class GameStore:
         self._path = path
 
     def study(self) -> Study:
-        """All of it as of one moment, even while a service writes."""
+        """Read the whole study as of one moment, even while a service writes."""
         with self._transaction("DEFERRED"):
             row = self._database.table("study").get(1)
             settings, codes = StudySettings.model_validate_json(row["settings"]), json.loads(row["codes"])
@@ -82,7 +82,7 @@ class GameStore:
         return {question: bool(outcome) for question, outcome in rows}
 
     def set_up(self, settings: StudySettings) -> None:
-        """In place of any earlier settings. An ending without a completion code gets a random one."""
+        """Store the settings in place of any earlier ones. An ending without a completion code gets a random one."""
         codes = {ending: secrets.token_hex(4).upper() for ending in get_args(Ending)} | settings.codes
         row = {"id": 1, "settings": settings.model_dump_json(), "codes": json.dumps(codes)}
         outcomes = [(number, each.outcome) for number, each in enumerate(settings.questions, start=1)]
@@ -99,7 +99,7 @@ class GameStore:
             self._database.table("players").insert(_stored.unstructure(player), replace=True)
 
     def retire_token(self, token_hash: str, its_player: Player) -> None:
-        """Saves the player too, as they are without it."""
+        """Record that a token no longer works, and save its player's new state in the same transaction."""
         with self._transaction():
             self._database.execute("INSERT INTO retired_tokens VALUES (?)", (token_hash,))
             self.save_player(its_player)
@@ -125,11 +125,11 @@ class GameStore:
         self._write("INSERT INTO withdrawals VALUES (?, ?, ?, ?)", row)
 
     def enter_outcomes(self, outcomes: Mapping[int, bool | None]) -> None:
-        """None takes an outcome back."""
+        """Store outcomes by question number. None takes an outcome back."""
         self._write("REPLACE INTO outcomes VALUES (?, ?)", *outcomes.items())
 
     def leave_command(self, command: Command) -> int:
-        """For the service, which looks for them. Gives the command's id."""
+        """Store a command for the running service to find, and return the command's id."""
         with self._transaction():
             query = "INSERT INTO commands (action, game) VALUES (?, ?)"
             return self._database.execute(query, (command.action, command.game)).lastrowid or 0
@@ -170,7 +170,8 @@ class GameStore:
 
     @contextmanager
     def _transaction(self, kind: Literal["IMMEDIATE", "DEFERRED"] = "IMMEDIATE") -> Iterator[None]:
-        """A deferred one that reads and then writes would fail at once beside another writer, and not wait."""
+        """Open a transaction, or join the open one."""
+        # A deferred transaction that reads and then writes would fail beside another writer, instead of waiting.
         if self._connection.in_transaction:
             yield
             return
@@ -181,7 +182,7 @@ class GameStore:
 
 @contextmanager
 def opened_study(path: Path) -> Iterator[GameStore]:
-    """An existing file to write to. A service may be running on it, unless the file has to be migrated."""
+    """Open an existing study to write to it. A service may be running on it, unless the file needs migrating."""
     busy = f"An earlier wocbots is serving {path}. Stop it, and try again."
     alone = locked(path, busy) if STUDY_FILE.version_of(path) < STUDY_FILE.version else nullcontext()
     with alone, closing(STUDY_FILE.open_to_write(path)) as connection:
@@ -211,7 +212,7 @@ def is_study_file(path: Path) -> bool:
 
 @contextmanager
 def hosting_study(path: Path, settings: StudySettings | None) -> Iterator[GameStore]:
-    """The file for the one service that runs its games, made if need be. No settings means those it holds."""
+    """Lock and open a study for the service that runs it, making it if need be. None keeps the stored settings."""
     with locked(path, f"Another game service is running on {path}. Stop it, or name another file."):
         if not path.exists():
             with STUDY_FILE.creating(path) as connection:

@@ -45,7 +45,7 @@ def draw_world(rounds: int, rng: np.random.Generator) -> World:
 
 
 def assign_indicators(group_sizes: Sequence[int], rng: np.random.Generator) -> list[str]:
-    """Each seat's indicator. Which indicator goes to which group, and who is in it, are both random."""
+    """Return each seat's indicator. Which indicator goes to which group, and who is in it, are both random."""
     if not 1 <= len(group_sizes) <= len(INDICATORS) or min(group_sizes) < 1:
         raise InputError(
             f"The weather has {len(INDICATORS)} indicators, so a team needs 1 to {len(INDICATORS)} groups "
@@ -56,7 +56,7 @@ def assign_indicators(group_sizes: Sequence[int], rng: np.random.Generator) -> l
 
 
 def ideal_log_odds(readings: Mapping[str, ArrayLike]) -> Floats:
-    """The log-odds of rain for someone who knows the world's rules and sees only these indicators.
+    """Return the log-odds of rain for someone who knows the world's rules and sees only these indicators.
 
     The readings share any one shape, and so does the result. Given all three, this is the oracle.
     """

@@ -12,12 +12,11 @@ DAYS_SHOWN = 14
 
 
 def asked_text(askings: Sequence[Asking], most: int, look_ups: Mapping[str, int]) -> str:
-    rows = [(each.asked_at, each.purpose, f"{len(each.ids):,}", _some(each.ids)) for each in askings[:most]]
-    lines = [
-        table(("time (UTC)", "purpose", "rows", "ids"), rows, numbers=(2,))
-        if rows
-        else "No row was asked about."
+    rows = [
+        (each.asked_at, each.purpose, f"{len(each.ids):,}", _first_ids(each.ids)) for each in askings[:most]
     ]
+    header = "time (UTC)", "purpose", "rows", "ids"
+    lines = [table(header, rows, numbers=(2,)) if rows else "No row was asked about."]
     if len(askings) > most:
         lines.append("There are earlier ones. --out FILE writes all.")
     lines.append(f"\nIt served {sum(look_ups.values()):,} look-ups of blinded ids.")
@@ -27,7 +26,7 @@ def asked_text(askings: Sequence[Asking], most: int, look_ups: Mapping[str, int]
 
 
 def askings_frames(askings: Iterable[Asking]) -> Iterator[pd.DataFrame]:
-    """A line for each id. The first frame is just the header."""
+    """Yield frames with a line for each id. The first frame is just the header."""
     yield pd.DataFrame(columns=["asked_at", "purpose", "round", "id"])
     for each in askings:
         yield pd.DataFrame(
@@ -35,5 +34,6 @@ def askings_frames(askings: Iterable[Asking]) -> Iterator[pd.DataFrame]:
         )
 
 
-def _some(ids: Sequence[str]) -> str:
-    return ", ".join(map(shortened, ids[:IDS_SHOWN])) + ", ..." * (len(ids) > IDS_SHOWN)
+def _first_ids(ids: Sequence[str]) -> str:
+    shown = ", ".join(map(shortened, ids[:IDS_SHOWN]))
+    return f"{shown}, ..." if len(ids) > IDS_SHOWN else shown

@@ -39,13 +39,13 @@ _STYLE = {
 
 @contextmanager
 def chart(width: float = 4.6, height: float = 3.4) -> Iterator[Axes]:
-    """Axes to draw on, sized in inches. The default stays legible on a phone, and two fit side by side."""
+    """Yield axes to draw on, sized in inches. The default stays legible on a phone, and two fit side by side."""
     with style.context(["default", _STYLE]):
         yield Figure(figsize=(width, height), layout="constrained").add_subplot()
 
 
 def inline_svg(axes: Axes, description: str) -> Markup:
-    """The whole figure of these axes. Call it inside `chart`. Screen readers speak the description."""
+    """Return the figure of these axes as SVG. Call this inside `chart`. Screen readers speak the description."""
     figure, text = axes.get_figure(root=True), io.StringIO()
     assert figure is not None
     with warnings.catch_warnings():

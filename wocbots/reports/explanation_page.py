@@ -40,7 +40,7 @@ def explanation_page(story: Explanation) -> str:
 
 
 def moments_of(story: Explanation) -> list[Moment]:
-    """First opinions, then every step of a walk on which opinions were traded, then each second thought."""
+    """Return the replay's moments: first opinions, each step of a walk with meetings, then each second thought."""
     steps = max((len(agent.path) for agent in story.agents), default=0)
     walk = range(1, steps) if any(change.partner for change in story.changes) else ()
     moments = {f"Step {step}": Moment(f"Step {step}", step, []) for step in walk}
@@ -58,7 +58,7 @@ def _title(story: Explanation) -> str:
 
 
 def _replay(story: Explanation, moments: list[Moment]) -> dict[str, Any]:
-    """What replay.js reads. Agents are known by their places in the list."""
+    """Return the data that replay.js reads. Agents are identified by their places in the list."""
     places, heard = {agent.name: place for place, agent in enumerate(story.agents)}, heard_by(story)
 
     def speaker(agent: Account) -> dict[str, Any]:

@@ -24,7 +24,7 @@ class Floor:
 
 
 def frame_of(plan: FloorPlan) -> Room:
-    """The smallest rectangle that holds every floor."""
+    """Return the smallest rectangle that holds every floor."""
     left, top = min(room.x for room in plan.rooms), min(room.y for room in plan.rooms)
     right = max(room.x + room.width for room in plan.rooms)
     bottom = max(room.y + room.depth for room in plan.rooms)

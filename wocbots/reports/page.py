@@ -25,22 +25,22 @@ class Table:
 
 
 def number(value: float | None, digits: int = 3) -> str:
-    """A figure for a reader, or a dash where there is none. Also a filter in templates."""
+    """Format a figure for a reader, or a dash where there is none. This is also a filter in templates."""
     return f"{value:z,.{digits}f}" if value is not None and math.isfinite(value) else MISSING
 
 
 def signed(value: float, digits: int = 3) -> str:
-    """A difference for a reader. Also a filter in templates."""
+    """Format a difference with its sign. This is also a filter in templates."""
     return f"{value:+z,.{digits}f}"
 
 
 def render_page(template: str, title: str, package: str = "wocbots.reports", **values: object) -> str:
-    """A template of `package`. Every value is escaped, except a chart from `inline_svg`."""
+    """Render a template of `package`. Every value is escaped, except a chart from `inline_svg`."""
     return _templates(package, __package__).get_template(template).render(title=title, **values)
 
 
 def template_environment(*packages: str) -> Environment:
-    """Finds a template in the `templates` folder of the first of these packages that has it."""
+    """Return an environment that takes each template from the first of these packages that has it."""
     loader = ChoiceLoader([PackageLoader(package) for package in packages])
     templates = Environment(
         loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True

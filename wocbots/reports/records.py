@@ -6,31 +6,21 @@ from itertools import groupby
 from wocbots.crowd.answers import Decision, Promotion, Release
 from wocbots.reports.terminal import command, listed, percent, shortened, table
 
-_DECISIONS = (
-    "decision",
-    "id",
-    "time (UTC)",
-    "caller",
-    "release",
-    "target",
-    "threshold",
-    "prediction",
-    "probability",
-)
+_ASKED = "decision", "id", "time (UTC)", "caller"
+_TERMS = "release", "target", "threshold"
+_ANSWER = "prediction", "probability", "outcome", "absent"
 _RELEASES = "release", "", "made (UTC)", "by", "change", "target", "threshold", "went live (UTC)"
 
 
 def decisions_text(decisions: Sequence[Decision], more: int, narrowed: bool) -> str:
+    if not decisions and narrowed:
+        return "No stored decision matches."
     if not decisions:
-        return (
-            "No stored decision matches."
-            if narrowed
-            else "No decision is stored. An aggregator stores those that it makes; `predict` on a file stores none."
-        )
-    text = table(
-        (*_DECISIONS, "outcome", "absent", "reasons"), map(_decision_row, decisions), numbers=(0, 4, 6, 8)
-    )
-    return text + f"\n{more:,} more. --last N shows the newest N, and --out FILE writes all." * (more > 0)
+        return "No decision is stored. An aggregator stores those that it makes; `predict` on a file stores none."
+    text = table((*_ASKED, *_TERMS, *_ANSWER, "reasons"), map(_decision_row, decisions), numbers=(0, 4, 6, 8))
+    if more > 0:
+        text += f"\n{more:,} more. --last N shows the newest N, and --out FILE writes all."
+    return text
 
 
 def releases_text(releases: Sequence[Release], source: str, in_full: bool = False) -> str:
@@ -47,20 +37,14 @@ def releases_text(releases: Sequence[Release], source: str, in_full: bool = Fals
 
 def _decision_row(each: Decision) -> list[str]:
     asked = [str(each.decision), shortened(each.id), each.decided_at, each.caller]
+    terms = [str(each.release), shortened(each.target), f"{each.threshold:g}"]
     probability = "no verdict" if each.probability is None else percent(each.probability)
     answer = [shortened(each.prediction), probability, shortened(each.outcome), listed([each.absent])]
-    return [
-        *asked,
-        str(each.release),
-        shortened(each.target),
-        f"{each.threshold:g}",
-        *answer,
-        listed(each.reasons),
-    ]
+    return [*asked, *terms, *answer, listed(each.reasons)]
 
 
 def _runs(releases: Sequence[Release]) -> Iterator[list[Release]]:
-    """The live release, the newest, and any that someone chose to promote each stand alone."""
+    """Group routine reweightings in a row. The live release, the newest and any promoted by hand stand alone."""
 
     def kind(each: Release) -> object:
         as_made = each.promotions in ((), (Promotion(each.made_at, each.made_by),))
@@ -71,7 +55,7 @@ def _runs(releases: Sequence[Release]) -> Iterator[list[Release]]:
 
 
 def _release_rows(run: Sequence[Release]) -> Iterator[list[str]]:
-    """A release has a line for each time that it went live."""
+    """Yield the lines for a run of releases. A lone release has a line for each time that it went live."""
     first, last = run[0], run[-1]
     by = listed(list(dict.fromkeys(name for each in run for name in each.made_by.split(", ") if name)))
     terms = shortened(first.target), f"{first.threshold:g}"
@@ -80,6 +64,14 @@ def _release_rows(run: Sequence[Release]) -> Iterator[list[str]]:
         went_live = "each at once" if first.promotions else "never"
         yield [f"{first.release}-{last.release}", "", first.made_at, by, change, *terms, went_live]
         return
-    times = [each.at + f" by {each.by}" * bool(each.by) for each in first.promotions] or ["never"]
-    yield [str(first.release), "live" * first.live, first.made_at, by, first.change, *terms, times[0]]
+    times = [f"{each.at} by {each.by}" if each.by else each.at for each in first.promotions] or ["never"]
+    yield [
+        str(first.release),
+        "live" if first.live else "",
+        first.made_at,
+        by,
+        first.change,
+        *terms,
+        times[0],
+    ]
     yield from (["", "", "", "", "", "", "", again] for again in times[1:])

@@ -16,7 +16,7 @@ DAYS_TO_RENEW = 30
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]], numbers: Sequence[int] = ()) -> str:
-    """Columns in line; those at the places in `numbers` are set to the right. Empty columns are left out."""
+    """Lay out a table. The columns at the places in `numbers` are set to the right, and empty ones are left out."""
     body = [[printable(cell) for cell in row] for row in rows]
     columns = []
     for place, title in enumerate(header):
@@ -35,24 +35,24 @@ def listed(names: Sequence[str]) -> str:
 
 
 def shortened(name: str, most: int = 40) -> str:
-    """Keeps both ends, since long names often differ at only one."""
+    """Shorten a name but keep both ends, since long names often differ at only one."""
     return name if len(name) <= most else f"{name[: most // 2 - 2]}...{name[1 - most // 2 :]}"
 
 
 def percent(probability: float) -> str:
-    """Rounding must not turn a probability into a certainty."""
+    """Format a probability as a percentage, without rounding it to a certainty."""
     if 0.9995 <= probability < 1:
         return ">99.9%"
     return "<0.1%" if 0 < probability < 0.0005 else f"{probability:.1%}"
 
 
 def command(*words: object) -> str:
-    """One to paste."""
+    """Return a `wocbots` command that is ready to paste into a shell."""
     return printable(f"`wocbots {shlex.join(map(str, words))}`")
 
 
 def release_text(release: int, live: bool, source: object) -> str:
-    """What became of the release that a change made."""
+    """Say whether a new release is live or held."""
     if live:
         return f"Release {release} is live."
     return f"Release {release} is held. To make it live, run {command('promote', source, release)}."
@@ -63,25 +63,26 @@ def leakage_text(column: str) -> str:
 
 
 def scores_text(scores: Scores) -> str:
-    """Each score beside what knowing only the base rate would give."""
+    """Lay out each score beside what knowing only the base rate would give."""
     rate, all_yes = scores.base_rate, scores.base_rate >= 0.5
     lines = [
         ("accuracy", scores.accuracy, scores.majority_accuracy),
         ("balanced accuracy", scores.balanced_accuracy, 0.5),
-        ("precision", scores.precision, rate * all_yes),
+        ("precision", scores.precision, rate if all_yes else 0.0),
         ("recall", scores.recall, float(all_yes)),
         ("ROC AUC", scores.roc_auc, 0.5),
         ("log loss", scores.log_loss, entropy(rate)),
     ]
     rows = [(name, f"{ours:.3f}", f"{base:.3f}") for name, ours, base in lines if ours is not None]
     text = table(("", "crowd", f"base rate ({rate:.1%})"), rows, numbers=(1, 2))
-    undecided = (
-        f"\n{scores.undecided:,} rows got no verdict. They count as not right and, "
-        "in the ROC AUC and the log loss, as the base rate."
-    )
     if scores.roc_auc_low is not None:
         text += f"\nThe ROC AUC's 95% interval is {scores.roc_auc_low:.3f} to {scores.roc_auc_high:.3f}."
-    return text + undecided * bool(scores.undecided)
+    if scores.undecided:
+        text += (
+            f"\n{scores.undecided:,} rows got no verdict. They count as not right and, "
+            "in the ROC AUC and the log loss, as the base rate."
+        )
+    return text
 
 
 def training_text(report: TrainingReport, source: object) -> str:
@@ -92,16 +93,17 @@ def training_text(report: TrainingReport, source: object) -> str:
     who = (
         printable(", ".join(report.trained)) if len(report.trained) <= 5 else f"{len(report.trained)} agents"
     )
-    which = printable(f" ({report.scored_on})") * bool(report.scored_on)
+    which = printable(f" ({report.scored_on})") if report.scored_on else ""
     parts = [
         f"Trained {who} on {report.rows:,} rows.",
         table(("party", "rows", "overlap", "adds to ROC AUC", "95% interval"), parties, numbers=(1, 2, 3, 4)),
         f"Scores on {report.scores.rows:,} rows that no stage of training saw{which}:\n{scores_text(report.scores)}",
-        f"The threshold is {report.threshold:g}. Accuracy, precision and recall are scored at it."
-        * (report.threshold != 0.5),
-        _spending(report),
-        release_text(report.release, report.live, source),
     ]
+    if report.threshold != 0.5:
+        parts.append(
+            f"The threshold is {report.threshold:g}. Accuracy, precision and recall are scored at it."
+        )
+    parts += [_spending(report), release_text(report.release, report.live, source)]
     return "\n\n".join(filter(None, parts))
 
 
@@ -111,7 +113,7 @@ def _spending(report: TrainingReport) -> str:
     spent = (
         f"No party outside this organisation was sent a label. This training spent ε = {report.epsilon:.2f}"
     )
-    again = ", since its sums had all been answered before" * (report.epsilon == 0)
+    again = ", since its sums had all been answered before" if report.epsilon == 0 else ""
     return f"{spent}{again}.\n{_total_spent(budget)}"
 
 
@@ -124,9 +126,8 @@ def _label_budget(budget: LabelBudget | None) -> str:
     if budget is None:
         return ""
     rows = [(each.party, f"{each.sums:,}", f"{each.epsilon:.2f}") for each in budget.parties]
-    return f"{_total_spent(budget)}\n" + table(
-        ("party", "noisy sums of labels", "ε of those alone"), rows, numbers=(1, 2)
-    )
+    header = "party", "noisy sums of labels", "ε of those alone"
+    return f"{_total_spent(budget)}\n{table(header, rows, numbers=(1, 2))}"
 
 
 def _worth(party: Contribution) -> tuple[str, str]:
@@ -140,17 +141,14 @@ def status_text(status: Status, source: str) -> str:
     for member in status.members:
         record = member.record
         figures = (f"{record.trust:.2f}", f"{record.accuracy:.1%}") if record else ("", "")
-        since = (
-            f"{record.right / record.outcomes:.1%} of {record.outcomes:,}"
-            if record and record.outcomes
-            else ""
-        )
-        rows.append((member.name, member.state, *figures, since, listed(member.columns)))
+        right = ""
+        if record and record.outcomes:
+            right = f"{record.right / record.outcomes:.1%} of {record.outcomes:,}"
+        rows.append((member.name, member.state, *figures, right, listed(member.columns)))
+    header = "agent", "state", "trust", "accuracy", "right on outcomes", "columns"
     parts = [
         _summary(status, source),
-        table(
-            ("agent", "state", "trust", "accuracy", "right on outcomes", "columns"), rows, numbers=(2, 3, 4)
-        ),
+        table(header, rows, numbers=(2, 3, 4)),
         _data_ages(status),
         _ids_listed(status),
         _label_budget(status.label_budget),
@@ -181,23 +179,18 @@ def _duration(seconds: float) -> str:
 
 
 def certificates_text(certificates: Sequence[Certificate]) -> str:
-    """A name is due for renewal when the last of its certificates is."""
-    rows = [
-        (
-            each.name,
-            each.role,
-            ", ".join(each.grants),
-            f"{each.days_left:,.0f}",
-            each.expires[:10],
-            each.serial,
-        )
-        for each in certificates
-    ]
-    lasting = {each.name for each in certificates if each.days_left >= DAYS_TO_RENEW}
-    due = ", ".join(sorted({each.name for each in certificates} - lasting))
-    advice = f"\nDue for renewal within {DAYS_TO_RENEW} days: {printable(due)}. `wocbots certs request` begins one."
+    """Lay out certificates, and say which names are due for renewal: those whose last certificate expires soon."""
     header = "certificate", "role", "grants", "days left", "expires", "serial"
-    return table(header, rows, numbers=(3,)) + advice * bool(due)
+    text = table(header, map(_certificate_row, certificates), numbers=(3,))
+    lasting = {each.name for each in certificates if each.days_left >= DAYS_TO_RENEW}
+    if due := printable(", ".join(sorted({each.name for each in certificates} - lasting))):
+        text += f"\nDue for renewal within {DAYS_TO_RENEW} days: {due}. `wocbots certs request` begins one."
+    return text
+
+
+def _certificate_row(each: Certificate) -> list[str]:
+    days_left = f"{each.days_left:,.0f}"
+    return [each.name, each.role, ", ".join(each.grants), days_left, each.expires[:10], each.serial]
 
 
 def _summary(status: Status, source: str) -> str:
@@ -207,15 +200,21 @@ def _summary(status: Status, source: str) -> str:
     if not live:
         return f"No release is live yet. {release_text(newest, False, source)}"
     stored = f"Stored: {status.verdicts:,} decisions and {status.outcomes:,} outcomes."
-    newer = f"\nRelease {newest} is newer. To make it live, run {command('promote', source, newest)}."
-    predicts = f'It predicts "{shortened(status.target)}".'
-    return f"Rules: {status.rules}. Release {live} is live. {predicts} {stored}" + newer * (newest > live)
+    text = (
+        f'Rules: {status.rules}. Release {live} is live. It predicts "{shortened(status.target)}". {stored}'
+    )
+    if newest > live:
+        text += f"\nRelease {newest} is newer. To make it live, run {command('promote', source, newest)}."
+    return text
 
 
 def explanation_text(story: Explanation, most_agents: int | None = None) -> str:
-    """With `most_agents`, just the verdict and the biggest shares."""
+    """Tell the story of a verdict. With `most_agents`, give just the verdict and the biggest shares."""
     origin = f"\n{provenance(story)}" if most_agents is None else ""
-    parts = [_headline(story) + origin, *[_reasons(story)] * bool(story.reasons), _shares(story, most_agents)]
+    parts = [_headline(story) + origin]
+    if story.reasons:
+        parts.append(_reasons(story))
+    parts.append(_shares(story, most_agents))
     if most_agents is None and story.changes:
         parts += [_changes_of_mind(story), _who_heard_whom(story)]
     return "\n\n".join(parts)
@@ -227,19 +226,20 @@ def _reasons(story: Explanation) -> str:
 
 
 def provenance(story: Explanation) -> str:
-    """Which stored decision this is, or that it is none."""
-    terms = (
-        f"release {story.trust_version} and " * bool(story.trust_version)
-        + f"a threshold of {story.threshold:g}"
-    )
+    """Say which stored decision this is, or that it is a what-if."""
+    terms = f"a threshold of {story.threshold:g}"
+    if story.trust_version:
+        terms = f"release {story.trust_version} and {terms}"
     notes = "".join(f" Note on {note}" for note in story.data_notes)
     if not story.decision:
         return printable(f"This is a what-if, with {terms}. It is not stored as a decision.{notes}")
-    caller, others = f" for {story.caller}" * bool(story.caller), story.other_decisions
+    caller = f" for {story.caller}" if story.caller else ""
     text = f"This is decision {story.decision}, made{caller} at {story.decided_at} UTC, with {terms}."
-    text += f" It was asked as of {story.as_of}." * bool(story.as_of)
-    more = f" This id has {others:,} other decision{'s' * (others > 1)}."
-    return printable(text + more * bool(others) + notes)
+    if story.as_of:
+        text += f" It was asked as of {story.as_of}."
+    if others := story.other_decisions:
+        text += f" This id has {others:,} other {'decisions' if others > 1 else 'decision'}."
+    return printable(text + notes)
 
 
 def _shares(story: Explanation, most_agents: int | None) -> str:
@@ -250,7 +250,8 @@ def _shares(story: Explanation, most_agents: int | None) -> str:
         (shortened(each.name), *_opinions(each), signed(each.share), listed(each.columns), each.absent)
         for each in shown
     ]
-    rows += [(f"{len(rest)} others", "", "", signed(sum(each.share for each in rest)), "", "")] * bool(rest)
+    if rest:
+        rows.append((f"{len(rest)} others", "", "", signed(sum(each.share for each in rest)), "", ""))
     note = "Each share is a vote, for (+) or against (-):\n" if story.unit == "votes" else ""
     if story.probability is not None:
         rows.append(("verdict", "", percent(story.probability), signed(story.total), "", ""))
@@ -278,11 +279,13 @@ def _opinions(agent: Account) -> list[str]:
 
 
 def when(change: Change) -> str:
-    return f"step {change.step}" if change.partner else f"second thoughts{' again' * (change.stage - 1)}"
+    if change.partner:
+        return f"step {change.step}"
+    return "second thoughts again" if change.stage > 1 else "second thoughts"
 
 
 def heard_by(story: Explanation) -> dict[str, list[str]]:
-    """Whose own opinions reached each agent. One that sat out neither heard nor was heard."""
+    """Return whose own opinions reached each agent. An absent agent neither heard nor was heard."""
     spoke = {agent.name for agent in story.agents if not agent.absent}
     heard: dict[str, dict[str, None]] = {agent.name: {} for agent in story.agents}
     hears = {agent.name: agent.hears for agent in story.agents}

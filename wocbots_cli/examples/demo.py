@@ -29,7 +29,7 @@ def demo(agents: Annotated[int, Option(min=1, max=64, metavar="N", help="How man
     from wocbots.reports.terminal import explanation_text, table
     from wocbots.training.scores import score
 
-    training, held_out = _tumours()
+    training, held_out = _split_tumours()
     X, y = training.drop(columns=TARGET), training[TARGET]
     note(f"Training {agents} agents, each on a few columns of {len(training)} tumours...")
     with TemporaryDirectory() as folder, Processes() as processes:
@@ -52,7 +52,7 @@ def demo(agents: Annotated[int, Option(min=1, max=64, metavar="N", help="How man
     note("", f"All {len(processes.children)} processes have stopped.")
 
 
-def _tumours() -> "list[pd.DataFrame]":
+def _split_tumours() -> "list[pd.DataFrame]":
     from sklearn.datasets import load_breast_cancer
     from sklearn.model_selection import train_test_split
 

@@ -40,7 +40,7 @@ def _crowd_spec(
         ),
     ] = None,
 ) -> "CrowdSpec | None":
-    """None if no flag was given, which spares an agent that only serves from loading pandas."""
+    """Return the agents that the flags describe, or None without flags, so that a serving node needs no pandas."""
     if agents is None and not (agent or agents_file or ignore or trait):
         return None
     from wocbots.casting import CrowdSpec, Role
@@ -91,7 +91,7 @@ def _settings(
         Option(metavar="A P R", help="Paper rules: of accuracy, precision and recall."),
     ] = None,
 ) -> "Settings | None":
-    """None if no flag was given."""
+    """Return the settings that the flags give, or None if no flag was given."""
     from wocbots.crowd.crowd import Settings
     from wocbots.crowd.equations import ConfidenceWeights
     from wocbots.crowd.rules.registry import rules_named
@@ -120,7 +120,8 @@ def _trainer(
     ] = None,
     certs: Certs = None,
 ) -> "Callable[[], Trainer]":
-    """Torch takes a second to load, so that waits for the first job, unless a device has to be checked."""
+    """Return a function that gives the trainer."""
+    # Torch takes a second to load, so it is loaded for the first job, unless a device has to be checked now.
     from wocbots.learners.networks.local_trainer import local_trainer
 
     if address and device:

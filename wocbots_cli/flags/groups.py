@@ -9,12 +9,14 @@ Command = Callable[..., None]
 
 
 def flag_group(parameter: str, build: Callable[..., object]) -> Callable[[Command], Command]:
-    """A decorator that shows Typer the flags of `build` in place of a command's `parameter`."""
+    """Return a decorator that shows Typer the flags of `build` in place of a command's `parameter`."""
     flags = inspect.signature(build).parameters
 
     def decorate(command: Command) -> Command:
         own = [each for each in inspect.signature(command).parameters.values() if each.name != parameter]
-        shared = {each.name for each in own} & flags.keys()  # with another group, as --certs may be
+        shared = {
+            each.name for each in own
+        } & flags.keys()  # flags that another group has too, such as --certs
         added = [each for each in flags.values() if each.name not in shared]
         parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in (*own, *added)]
 

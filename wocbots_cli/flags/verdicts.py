@@ -1,4 +1,4 @@
-"""The flags of training that settle how a release's verdicts are given: its threshold, and the words of its reasons."""
+"""The training flags that set a release's threshold and the wording of its reasons."""
 
 from collections.abc import Collection
 from pathlib import Path

@@ -80,7 +80,7 @@ def _wait(event: threading.Event, children: "list[ServiceProcess]") -> None:
 
 
 def _keep_report(url: str, store: Path, out: Path) -> None:
-    """The closing page's report, where the settings share one: making a second would slow them both."""
+    """Save the report that the closing page shares, or else make one. Making a second would slow them both."""
     from urllib.request import ProxyHandler, build_opener
 
     from wocbots.data.writing import whole_file

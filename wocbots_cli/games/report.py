@@ -7,12 +7,10 @@ from typer import Argument, Option
 
 from wocbots.data.read.options import AUTOMATIC, ReadOptions
 from wocbots_cli.flags.reading import reads_tables
-from wocbots_cli.output import note_page, print_json, require_one_result, require_other_file
+from wocbots_cli.output import note_page, print_json, require_one_result, require_other_file, write_page
 
 if TYPE_CHECKING:
     import pandas as pd
-
-    from wocbots.games.reports.findings import Findings
 
 PAGE = Path("game-report.html")
 
@@ -52,12 +50,13 @@ def report(
 
     # Statsmodels takes seconds to load, so a bad file is refused first.
     from wocbots.games.reports.findings import require_known, study_findings
+    from wocbots.games.reports.study import game_report
     from wocbots.games.reports.study_json import findings_json
 
     require_known("team", team, table)
     findings = study_findings(table, control)
     if page:
-        _write_page(findings, page, team, played_gamma if gamma is None else gamma)
+        write_page(page, game_report(findings, team=team, gamma=played_gamma if gamma is None else gamma))
         note_page(page)
     if as_json:
         print_json(findings_json(findings, team))
@@ -65,21 +64,14 @@ def report(
 
 def write_report(records: Path, out: Path) -> None:
     from wocbots.games.reports.findings import study_findings
-
-    table, gamma = _read(records, AUTOMATIC)
-    _write_page(study_findings(table), out, None, gamma)
-
-
-def _write_page(findings: "Findings", out: Path, team: str | None, gamma: float) -> None:
-    from wocbots.data.writing import whole_file
     from wocbots.games.reports.study import game_report
 
-    with whole_file(out) as draft:
-        draft.write_text(game_report(findings, team=team, gamma=gamma), encoding="utf-8")
+    table, gamma = _read(records, AUTOMATIC)
+    write_page(out, game_report(study_findings(table), gamma=gamma))
 
 
 def _read(path: Path, reading: ReadOptions) -> tuple["pd.DataFrame", float]:
-    """The records, and the gamma that they were played with, as far as the file says."""
+    """Return the records and the gamma that they were played with. A table has no gamma, so it gets the default."""
     from wocbots.data.read.reading import read_table
     from wocbots.games.bots.strategies import GAMMA
     from wocbots.games.exports import records_table

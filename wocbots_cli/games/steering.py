@@ -1,4 +1,4 @@
-"""How `game start`, `pause`, `resume` and `end` reach a study: through its file, so they need no password."""
+"""`wocbots game status`, `start`, `pause`, `resume` and `end`. They use the study's file, so need no password."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option, echo
 
 from wocbots.errors import InputError, StateError, UnreachableError, did_you_mean
+from wocbots_cli.games.flags import StudyFile
 
 if TYPE_CHECKING:
     from wocbots.games.rules.steering import Command, GameAction, Reply
@@ -24,7 +25,68 @@ Teams = Annotated[
 AllTeams = Annotated[bool, Option("--all", help="Every team whose game this would change.")]
 
 
-def steer_teams(path: Path, action: "GameAction", teams: list[str] | None, all_teams: bool) -> None:
+def status(store: StudyFile) -> None:
+    """List a study's teams, and how far each has come. The service may be running or not.
+
+    \b
+    Example:
+      wocbots game status study.db
+    """
+    from wocbots.games.study_file import read_study
+
+    study = read_study(store)
+    echo(f"Teams begun: {len(study.games)} of {study.teams}. In the lobby: {len(study.waiting)}.")
+    for game in study.games.values():
+        echo(f"{game.name}  {game.status:<8}  round {game.step.round} of {study.settings.all_rounds}")
+
+
+def start(store: StudyFile) -> None:
+    """Start a game with whoever is in the lobby. The service must be running.
+
+    \b
+    Example:
+      wocbots game start study.db
+    """
+    from wocbots.games.rules.steering import Command
+    from wocbots.games.study_file import STUDY_FILE, is_served
+
+    STUDY_FILE.version_of(store)
+    if not is_served(store):
+        raise StateError(f"No service is running on {store}. Start one with `wocbots serve game`.")
+    _steer(store, [Command("start")])
+
+
+def pause(store: StudyFile, teams: Teams = None, all_teams: AllTeams = False) -> None:
+    """Stop the clock of some games. The service may be running or not.
+
+    \b
+    Example:
+      wocbots game pause study.db --all
+    """
+    _steer_teams(store, "pause", teams, all_teams)
+
+
+def resume(store: StudyFile, teams: Teams = None, all_teams: AllTeams = False) -> None:
+    """Go on with paused games. The open stage gets its whole time again.
+
+    \b
+    Example:
+      wocbots game resume study.db team-01
+    """
+    _steer_teams(store, "resume", teams, all_teams)
+
+
+def end(store: StudyFile, teams: Teams = None, all_teams: AllTeams = False) -> None:
+    """End games for good. Their players get the ending `stopped`, and are paid.
+
+    \b
+    Example:
+      wocbots game end study.db team-01
+    """
+    _steer_teams(store, "end", teams, all_teams)
+
+
+def _steer_teams(path: Path, action: "GameAction", teams: list[str] | None, all_teams: bool) -> None:
     from wocbots.games.rules.steering import STATUS_AFTER, Command
     from wocbots.games.study_file import read_study
 
@@ -38,13 +100,13 @@ def steer_teams(path: Path, action: "GameAction", teams: list[str] | None, all_t
         if name not in games:
             raise InputError(f'{path} has no team "{name}". {did_you_mean(name, games)}')
         games[name].require_change_to(status)
-    steer(path, [Command(action, games[name].number) for name in dict.fromkeys(chosen)])
+    _steer(path, [Command(action, games[name].number) for name in dict.fromkeys(chosen)])
 
 
-def steer(path: Path, commands: list["Command"]) -> None:
-    """One that is refused, say because its game has just finished, doesn't keep the others from being tried."""
+def _steer(path: Path, commands: list["Command"]) -> None:
+    """Try every command, even if one is refused because its game has just finished, and then report refusals."""
     refusals = []
-    with _obeying(path) as obey:
+    with _command_sender(path) as obey:
         for reply in map(obey, commands):
             if reply.done:
                 echo(reply.text)
@@ -55,7 +117,8 @@ def steer(path: Path, commands: list["Command"]) -> None:
 
 
 @contextmanager
-def _obeying(path: Path) -> Iterator[Callable[["Command"], "Reply"]]:
+def _command_sender(path: Path) -> Iterator[Callable[["Command"], "Reply"]]:
+    """Yield a function that carries out a command: through the service if one is running, or else directly."""
     from wocbots.games.study_file import hosting_study, is_served, opened_study
 
     if is_served(path):

@@ -1,8 +1,64 @@
-"""`wocbots status`."""
+"""`wocbots status` and `wocbots health`: how a crowd is doing, and whether one service is up."""
 
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument
+
+from wocbots.errors import StateError
 from wocbots_cli.flags.connection import ConnectionFlags, asks_a_crowd
-from wocbots_cli.flags.parameters import Json, SourceArgument
+from wocbots_cli.flags.parameters import Certs, Json, SourceArgument
 from wocbots_cli.output import print_json
+
+TIMEOUT_SECONDS = 10
+
+
+def health(
+    service: Annotated[
+        str,
+        Argument(metavar="HOST:PORT|unix:PATH", help="Any service's port, or a node's --health-socket."),
+    ],
+    certs: Certs = None,
+) -> None:
+    """Succeed if the service at a port is serving, or if the node at a socket is joined to its aggregator.
+
+    It is for a container's health check, so --certs is the service's own. A socket needs none.
+
+    \b
+    Examples:
+      wocbots health 127.0.0.1:50051 --certs certs/aggregator
+      wocbots health unix:/run/wocbots/bank.sock
+    """
+    if service.startswith("unix:"):
+        _ask_socket(Path(service.removeprefix("unix:")))
+    else:
+        _ask_port(service, certs)
+
+
+def _ask_socket(path: Path) -> None:
+    from wocbots.rpc.health_socket import trouble_at
+
+    if trouble := trouble_at(path, TIMEOUT_SECONDS):
+        raise StateError(trouble)
+    print("The node is joined to its aggregator.")
+
+
+def _ask_port(service: str, certs: Path | None) -> None:
+    import grpc
+
+    from wocbots.rpc.address import Address
+    from wocbots.rpc.health import open_own_channel, trouble_of
+    from wocbots.rpc.security.tls import load_bundle
+    from wocbots.rpc.statuses import error_of
+
+    address = Address.parse(service)
+    with open_own_channel(address, load_bundle(certs)) as channel:
+        try:
+            if trouble := trouble_of(channel, TIMEOUT_SECONDS):
+                raise StateError(f"The service at {address} is not serving. {trouble}")
+        except grpc.RpcError as failure:
+            raise error_of(failure, "service", address) from None
+    print(f"The service at {address} is serving.")
 
 
 @asks_a_crowd

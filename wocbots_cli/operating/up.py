@@ -39,16 +39,17 @@ def up(
     from wocbots.web.passwords import password_source
 
     site, password_file = None if web is None else reserve(Address(LOOPBACK, web)), Path(f"{path}.password")
-    flags = [f"--quorum={quorum}", *([f"--web={site}", f"--password-file={password_file}"] if site else [])]
+    flags = [f"--quorum={quorum}"]
+    if site:
+        flags += [f"--web={site}", f"--password-file={password_file}"]
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, signal.default_int_handler)  # a shell starts background jobs with Ctrl-C ignored
     try:
-        with Processes(_pass_on_trouble) as processes:
+        with Processes(_print_errors) as processes:
             crowd = start_crowd(processes, path, port, flags)
             if site:
-                note(
-                    f"The live view is at http://{site}, and its password is in {password_source(password_file)}."
-                )
+                password = password_source(password_file)
+                note(f"The live view is at http://{site}, and its password is in {password}.")
             print(
                 f"Serving grpc://{crowd.address} with {len(processes.children)} processes. Ctrl-C stops them.",
                 flush=True,
@@ -62,6 +63,6 @@ def up(
         note("Stopped.")
 
 
-def _pass_on_trouble(name: str, entry: "Entry") -> None:
+def _print_errors(name: str, entry: "Entry") -> None:
     if entry["level"] == "ERROR":
         note(*f"{name}: {entry['event']} {entry.get('exc_info', '')}".split("\n"))

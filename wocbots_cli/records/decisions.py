@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from wocbots.crowd.answers import Decision
 
 ROWS_SHOWN = 20
-ROWS_AT_A_TIME = 2000  # each may be a round of its own, and a page must come within the timeout
+ROWS_AT_A_TIME = 2000  # each row may be a round of its own, and a page must arrive within the timeout
 
 
 @asks_a_crowd
@@ -73,7 +73,7 @@ def _write_csv(found: "Iterator[Decision]", out: Path | None) -> None:
 
 
 def _write_json(found: "Iterator[Decision]", out: Path | None) -> None:
-    """One list, written as it comes."""
+    """Write the decisions as one JSON list, without holding them all in memory."""
     from wocbots.data.writing import text_to
 
     with text_to(out) as stream:

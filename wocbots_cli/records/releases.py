@@ -1,8 +1,8 @@
-"""`wocbots releases`."""
+"""`wocbots releases` and `wocbots promote`."""
 
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 from wocbots_cli.flags.connection import ConnectionFlags, asks_a_crowd
 from wocbots_cli.flags.parameters import Json, SourceArgument
@@ -30,3 +30,30 @@ def releases(
         print_json(found)
     else:
         print(releases_text(found, source, in_full))
+
+
+@asks_a_crowd
+def promote(
+    source: SourceArgument,
+    release: Annotated[int, Argument(metavar="N", help="Its number, from `wocbots releases`.")],
+    connection: ConnectionFlags,
+    as_json: Json = False,
+) -> None:
+    """Make a release the live one, for every party at once. An older one is the way back.
+
+    \b
+    Example:
+      wocbots promote grpc://127.0.0.1:50051 2
+    """
+    from wocbots.reports.terminal import command
+
+    with connection.open(source) as crowd:
+        previous = crowd.promote(release)
+    if as_json:
+        print_json({"release": release, "previous": previous or None})
+    elif previous == release:
+        print(f"Release {release} was live already.")
+    elif previous:
+        print(f"Release {release} is live. To go back, run {command('promote', source, previous)}.")
+    else:
+        print(f"Release {release} is live.")

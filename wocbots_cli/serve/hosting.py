@@ -1,4 +1,7 @@
-"""The flags and the start-up that every `wocbots serve` command shares."""
+"""The flags and the start-up that every `wocbots serve` command shares.
+
+A service takes each setting from a flag, or else the environment, or else a TOML file.
+"""
 
 import os
 import signal
@@ -8,15 +11,16 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from typer import Option
+from typer import Context, Option
+from typer.core import TyperCommand
 
-from wocbots.errors import InputError
+from wocbots.data.read.toml import read_toml
+from wocbots.errors import InputError, did_you_mean
 from wocbots.rpc.address import Address
 from wocbots_cli.flags.groups import flag_group
 from wocbots_cli.flags.parameters import Certs
-from wocbots_cli.serve.settings import load_settings
 
 if TYPE_CHECKING:
     from wocbots.rpc.security.tls import Bundle
@@ -27,6 +31,35 @@ Listen = Annotated[
 ]
 
 
+class ServiceCommand(TyperCommand):
+    """A command whose every flag can also be set by WOCBOTS_SERVICE_FLAG in the environment."""
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        for option in self.params:
+            own = f"WOCBOTS_{self.name}_{_key(option.opts[0])}".upper()
+            option.envvar = [own, option.envvar] if isinstance(option.envvar, str) else own
+
+
+def _load_settings(context: Context, path: Path | None) -> Path | None:
+    """Make the file's values the defaults of the flags that they are named after."""
+    if path is None:
+        return None
+    given = {_key(key): value for key, value in read_toml(path).items()}
+    options = {_key(option.opts[0]): option for option in context.command.params}
+    for key in given.keys() - options.keys():
+        raise InputError(f'{path} has the unknown setting "{key}". {did_you_mean(key, options)}')
+    context.default_map = {
+        str(options[key].name): [value] if options[key].multiple and not isinstance(value, list) else value
+        for key, value in given.items()
+    }
+    return path
+
+
+def _key(flag: str) -> str:
+    return flag.lstrip("-").replace("-", "_")
+
+
 @dataclass(frozen=True)
 class Hosting:
     config: Annotated[
@@ -34,7 +67,7 @@ class Hosting:
         Option(
             metavar="FILE",
             is_eager=True,
-            callback=load_settings,
+            callback=_load_settings,
             help="These flags, in TOML. WOCBOTS_SERVICE_FLAG in the environment sets one too.",
         ),
     ] = None
@@ -92,7 +125,7 @@ class Hosting:
 
 
 def _stop_with_parent() -> None:
-    """The pipe closes however the parent ends, `kill -9` included."""
+    """Stop this process when standard input closes, which it does however the parent ends, even by `kill -9`."""
     os.read(sys.stdin.fileno(), 1)
     os.kill(os.getpid(), signal.SIGTERM)
 

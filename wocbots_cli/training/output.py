@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 @contextmanager
 def watching(aggregator: str) -> Iterator[Callable[[str], None]]:
-    """As `progress`, for a training that is the aggregator's job, and so outlives this command."""
+    """Show the progress of an aggregator's training. On Ctrl-C, say that the training goes on without us."""
     from wocbots.reports.terminal import command
 
     steps: list[str] = []
@@ -45,24 +45,16 @@ def show_report(report: "TrainingReport", source: object, as_json: bool) -> None
 
 
 def show_reading(rows: "LabelledRows", chosen: "PlannedAgents") -> None:
-    """How the table was understood, so that a misreading is seen before it is relied on."""
+    """Show how the table was read, so that a misreading is seen before anyone relies on it."""
     from wocbots.data.checks.leakage import leaking_columns
     from wocbots.data.columns.parsing import parse
     from wocbots.reports.terminal import leakage_text, table
 
     labels = rows.labels
     readings = [(column.name, column.reading) for column in chosen.columns]
-    note(
-        *table(
-            ("column", "read as"),
-            [*readings, *((name, f"left out: {why}") for name, why in chosen.left_out.items())],
-        ).split("\n")
-    )
+    readings += [(name, f"left out: {why}") for name, why in chosen.left_out.items()]
+    note(*table(("column", "read as"), readings).split("\n"))
     note(f'The positive label is "{labels.positive}" ({rows.positive.mean():.1%} of rows).')
     note(*rows.notes)
-    note(
-        *(
-            f"Warning: {leakage_text(name)}"
-            for name in leaking_columns(parse(rows.frame, chosen.columns), rows.positive)
-        )
-    )
+    for name in leaking_columns(parse(rows.frame, chosen.columns), rows.positive):
+        note(f"Warning: {leakage_text(name)}")

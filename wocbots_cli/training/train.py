@@ -1,4 +1,4 @@
-"""`wocbots train`."""
+"""`wocbots train`, and `wocbots training`, which watches or cancels it."""
 
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,6 +10,7 @@ from wocbots_cli.flags.crowd import Positive, Target, sets_rules
 from wocbots_cli.flags.parameters import Aggregator, Data, Group, Json, Time, Weight
 from wocbots_cli.flags.reading import reads_tables
 from wocbots_cli.flags.verdicts import Costs, ReasonsFile, ReleaseThreshold, read_costs, read_reasons
+from wocbots_cli.output import note
 from wocbots_cli.training.output import show_report, watching
 
 if TYPE_CHECKING:
@@ -92,4 +93,27 @@ def train(
             epsilon=epsilon,
             progress=doing,
         )
+    show_report(report, aggregator, as_json)
+
+
+@asks_a_crowd
+def training(
+    aggregator: Aggregator,
+    connection: ConnectionFlags,
+    cancel: Annotated[bool, Option("--cancel", help="Stop it. The crowd stays as it was.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Watch the aggregator's latest training until it ends, and print its report.
+
+    \b
+    Example:
+      wocbots training grpc://127.0.0.1:50051
+    """
+    with connection.client(aggregator) as client:
+        if cancel:
+            client.cancel_training()
+            note("The training was cancelled, and the crowd is as it was.")
+            return
+        with watching(aggregator) as doing:
+            report = client.watch_training(progress=doing)
     show_report(report, aggregator, as_json)

@@ -95,7 +95,7 @@ def evaluate(
 
 
 def _releases_to_score(crowd: "CrowdSource", release: int | None) -> list[int]:
-    """By number, so that one which goes live meanwhile changes nothing."""
+    """Return the releases to score, by number, so that a promotion during the run changes nothing."""
     from wocbots.crowd.limits import checked_number
     from wocbots.reports.evaluation.comparison import require_same_question
 
@@ -104,16 +104,15 @@ def _releases_to_score(crowd: "CrowdSource", release: int | None) -> list[int]:
         return [live]
     if checked_number(release, "release") == live or not live:
         crowd.describe((), release)  # so that an unknown one is refused before the note
-        note(
-            f"{'That release is the live one' if live else 'No release is live'}, so none is compared with it."
-        )
+        reason = "That release is the live one" if live else "No release is live"
+        note(f"{reason}, so none is compared with it.")
         return [release]
     require_same_question(crowd, release, live)
     return [release, live]
 
 
 def _warnings(results: "list[Evaluation]", seen: list[int]) -> list[str]:
-    """What holds for every release is said once."""
+    """Return the warnings on all the releases. A warning that holds for every release is given once."""
     lines = [_warnings_on(*each) for each in zip(results, seen, strict=True)]
     shared = [line for line in lines[0] if all(line in others for others in lines)]
     return shared + [
@@ -128,31 +127,28 @@ def _warnings_on(result: "Evaluation", seen: int) -> list[str]:
     from wocbots.reports.evaluation.conclusion import is_guessing
     from wocbots.reports.terminal import listed, printable
 
-    away = printable(listed(result.away))
-    flattered = (
-        f"Warning: the crowd was trained on {seen:,} of these rows, so the scores flatter it. Use other rows."
-    )
-    short = (
-        f"Warning: the scores lack {away}, and so understate the crowd. `wocbots status` says who is away."
-    )
-    guessing = (
-        "Warning: the crowd is no better than guessing on these rows: its ROC AUC's interval reaches 0.5."
-    )
-    return [
-        *map(printable, result.verdicts.attrs["notes"]),
-        *[short] * bool(away),
-        *[flattered] * bool(seen),
-        *[guessing] * is_guessing(result),
-    ]
+    warnings = list(map(printable, result.verdicts.attrs["notes"]))
+    if away := printable(listed(result.away)):
+        warnings.append(
+            f"Warning: the scores lack {away}, and so understate the crowd. `wocbots status` says who is away."
+        )
+    if seen:
+        warnings.append(
+            f"Warning: the crowd was trained on {seen:,} of these rows, so the scores flatter it. Use other rows."
+        )
+    if is_guessing(result):
+        warnings.append(
+            "Warning: the crowd is no better than guessing on these rows: its ROC AUC's interval reaches 0.5."
+        )
+    return warnings
 
 
 def _write_report(crowd: "CrowdSource", findings: "Findings", path: Path) -> None:
     from wocbots.data.writing import whole_file
     from wocbots.reports.evaluation.ablation import ablate
     from wocbots.reports.evaluation.page import evaluation_page
-    from wocbots.reports.terminal import printable
 
     with whole_file(path) as draft, progress() as show:
-        ablation = ablate(crowd, findings.result, lambda doing: show(printable(doing)))
+        ablation = ablate(crowd, findings.result, show)
         draft.write_text(evaluation_page(findings, ablation), encoding="utf-8")
     note_page(path)

@@ -10,12 +10,18 @@ from wocbots.errors import InputError
 from wocbots_cli.flags.connection import ConnectionFlags, asks_a_crowd
 from wocbots_cli.flags.parameters import Id, Json, Reasons, Release, SourceArgument, Threshold, Without
 from wocbots_cli.flags.reading import reads_tables
-from wocbots_cli.output import is_printed, note, note_page, print_json, require_one_result, require_other_file
+from wocbots_cli.output import (
+    is_printed,
+    note,
+    note_page,
+    print_json,
+    require_one_result,
+    require_other_file,
+    write_page,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
-
-    from wocbots.crowd.explain.explanation import Explanation
 
 
 @reads_tables
@@ -62,9 +68,8 @@ def explain(
 
     require_one_result(html, as_json)
     require_other_file(html, source, data or source)
-    _require_one_subject(
-        data, row, decision, bool(without or reasons) or (threshold, release) != (None, None)
-    )
+    what_if = bool(without or reasons) or (threshold, release) != (None, None)
+    _require_one_subject(data, row, decision, what_if)
     with connection.open(source) as crowd:
         if data:
             asked = 0 if release is None else checked_number(release, "release")
@@ -81,16 +86,17 @@ def explain(
         else:
             explanation = crowd.explain(row, decision=decision)
     if html:
-        _write_page(explanation, html)
+        from wocbots.reports.explanation_page import explanation_page
+
+        write_page(html, explanation_page(explanation))
+        note_page(html)
     if as_json:
         print_json(explanation)
     elif not is_printed(html):
         print(explanation_text(explanation))
         if explanation.other_decisions:
-            note(
-                "",
-                f"For this id's other decisions, run {command('decisions', source, f'--row={explanation.id}')}.",
-            )
+            listing = command("decisions", source, f"--row={explanation.id}")
+            note("", f"For this id's other decisions, run {listing}.")
 
 
 def _require_one_subject(data: Path | None, row: str | None, decision: int | None, what_if: bool) -> None:
@@ -103,15 +109,6 @@ def _require_one_subject(data: Path | None, row: str | None, decision: int | Non
             "A stored decision is replayed as it was made. "
             "Give a table for --without, --threshold, --reasons or --release."
         )
-
-
-def _write_page(explanation: "Explanation", path: Path) -> None:
-    from wocbots.data.writing import whole_file
-    from wocbots.reports.explanation_page import explanation_page
-
-    with whole_file(path) as draft:
-        draft.write_text(explanation_page(explanation), encoding="utf-8")
-    note_page(path)
 
 
 def _choose(frame: "pd.DataFrame", row: str | None, id_column: str) -> "pd.DataFrame":
@@ -128,10 +125,6 @@ def _choose(frame: "pd.DataFrame", row: str | None, id_column: str) -> "pd.DataF
             "or leave the table out to replay the id's latest decision."
         )
     if not count:
-        how = (
-            f'--row takes a value of "{id_column}"'
-            if has_ids
-            else f"--row takes a number from 1 to {len(names):,}"
-        )
-        raise InputError(f'{source_of(frame)} has no rows called "{row}". {how}.')
+        takes = f'a value of "{id_column}"' if has_ids else f"a number from 1 to {len(names):,}"
+        raise InputError(f'{source_of(frame)} has no rows called "{row}". --row takes {takes}.')
     return frame.iloc[[names.index(row)]]

@@ -55,39 +55,39 @@ def outcomes(
             rows.frame, id_column=id_column, target=target, recurring=recurring, decision_column=decision
         )
         seen = crowd.training_rows_in(rows.frame, id_column) if crowd.describe().fingerprinted else 0
-    note(
-        *rows.notes,
-        *[f"Warning: {seen:,} of these are training rows, on which agents look better than they are."]
-        * bool(seen),
-    )
-    unknown = printable(f"{len(receipt.unknown):,} ids have no stored verdict: {listed(receipt.unknown)}")
-    if receipt.unknown and not (receipt.new or receipt.repeated or receipt.corrected):
-        raise InputError(
-            f"{unknown}. An aggregator stores the verdicts that it gives; a file needs the rows' columns too."
-        )
-    note(*[f"{unknown}. Their outcomes were not kept."] * bool(receipt.unknown))
-    note(*_notes(receipt))
+    note(*rows.notes)
+    if seen:
+        note(f"Warning: {seen:,} of these are training rows, on which agents look better than they are.")
+    if receipt.unknown:
+        unknown = printable(f"{len(receipt.unknown):,} ids have no stored verdict: {listed(receipt.unknown)}")
+        if not (receipt.new or receipt.repeated or receipt.corrected):
+            raise InputError(
+                f"{unknown}. An aggregator stores the verdicts that it gives; a file needs the rows' columns too."
+            )
+        note(f"{unknown}. Their outcomes were not kept.")
+    _note_receipt(receipt)
     if as_json:
         print_json(receipt)
     else:
         print(_text(receipt, source))
 
 
-def _notes(receipt: "Receipt") -> list[str]:
-    from wocbots.reports.terminal import printable
-
+def _note_receipt(receipt: "Receipt") -> None:
+    if receipt.several:
+        note(
+            f"{receipt.several:,} {'id has' if receipt.several == 1 else 'ids have'} several decisions, and each "
+            "outcome went to the latest. To name the decisions, give --decision COL."
+        )
+    if receipt.resumed:
+        note(
+            f"Warning: release {receipt.release} builds on release {receipt.resumed}, which had been rolled back or "
+            "held, so that one's outcomes now count. To undo a wrong report, report the right labels."
+        )
     where = f"In release {receipt.release}, " if receipt.release and not receipt.live else ""
-    several = (
-        f"{receipt.several:,} {'id has' if receipt.several == 1 else 'ids have'} several decisions, and each "
-        "outcome went to the latest. To name the decisions, give --decision COL."
-    )
-    resumed = (
-        f"Warning: release {receipt.release} builds on release {receipt.resumed}, which had been rolled back or "
-        "held, so that one's outcomes now count. To undo a wrong report, report the right labels."
-    )
-    suspended = [printable(f"{where}{name} is {reason}.") for name, reason in receipt.suspended.items()]
-    held = [printable(f"Warning: {receipt.held}")] if receipt.held else []
-    return [several] * bool(receipt.several) + [resumed] * bool(receipt.resumed) + suspended + held
+    for name, reason in receipt.suspended.items():
+        note(f"{where}{name} is {reason}.")
+    if receipt.held:
+        note(f"Warning: {receipt.held}")
 
 
 def _text(receipt: "Receipt", source: str) -> str:
@@ -96,5 +96,6 @@ def _text(receipt: "Receipt", source: str) -> str:
     counts = (
         f"Outcomes: {receipt.new:,} new, {receipt.corrected:,} corrected, {receipt.repeated:,} known already."
     )
-    reweighted = f"\nThey reweighted the crowd. {release_text(receipt.release, receipt.live, source)}"
-    return counts + reweighted * bool(receipt.release)
+    if not receipt.release:
+        return counts
+    return f"{counts}\nThey reweighted the crowd. {release_text(receipt.release, receipt.live, source)}"

@@ -8,12 +8,12 @@ const timings = [];
 
 export class Refusal extends Error {}
 
-/** The least of the last few, since any one call can be held up. */
+/** Returns the shortest of the last few round trips, since any one call can be held up. */
 export const roundTripMs = () => (timings.length ? Math.min(...timings.slice(-3), SLOWEST_LINK_MS) : 0);
 
 /**
- * `held` is for a call whose reply the service may hold back, which says nothing of the link's speed.
- * Once `wanted` says no, the call is not tried again, and gives nothing.
+ * Calls the service and returns its reply. `held` is for a call whose reply the service may delay, so it is not timed.
+ * Once `wanted` returns false, the call is not tried again, and returns nothing.
  */
 export async function call(path, { body, as, held = false, wanted = () => true } = {}) {
   while (wanted()) {

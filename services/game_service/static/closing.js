@@ -65,7 +65,7 @@ function showRanking(ranking) {
   find("#ranking").hidden = rows.length === 0;
 }
 
-/** The service takes some seconds to make it, and keeps it once made. */
+/** Shows the link to the report once it is ready. The service takes some seconds to make it, and then keeps it. */
 async function offerReport(path) {
   say("#report", path && "Preparing the report…");
   if (!path) return;

@@ -3,10 +3,10 @@ export const find = (selector) => document.querySelector(selector);
 export const study = find("#study").dataset;
 export const percent = (probability) => `${Math.round(100 * probability)}%`;
 
-/** To three places, with a half rounded up. `toFixed` alone would follow the binary value. */
+/** Formats a score to three places, with a half rounded up. `toFixed` alone would follow the binary value. */
 export const writtenScore = (score) => (Math.round(Math.round(score * 1e9) / 1e6) / 1e3).toFixed(3);
 
-/** Players count each phase's rounds from 1. */
+/** Returns a round's number as players see it. They count each phase's rounds from 1. */
 export const roundInPhase = ({ phase, round }) => (phase === "training" ? round : round - study.training);
 export const roundName = (turn) => `${turn.phase === "training" ? "training " : ""}round ${roundInPhase(turn)}`;
 
@@ -17,7 +17,7 @@ export function make(tag, className, ...children) {
   return element;
 }
 
-/** Sets an element's text, and hides it if there is none. The same text again would be read aloud again. */
+/** Sets an element's text, and hides it if there is none. Unchanged text is left alone, or it would be read aloud again. */
 export function say(selector, text) {
   const element = find(selector);
   element.hidden = !text;
@@ -30,7 +30,7 @@ export function showSection(id) {
   find(`#${id} h1`).focus();
 }
 
-/** A name, with a label if the seat is known not to be a person's. */
+/** Returns a name, with a label if the seat is known not to be a person's. */
 export function nameOf({ name, kind }) {
   const label = kind && kind !== "person" ? [" ", make("span", `tag ${kind}`, kind)] : [];
   return make("span", "name", make("bdi", "", name), ...label);

@@ -6,7 +6,7 @@ import { find, say, showSection } from "./dom.js";
 import { ensureToken, guestToken, isGuest, keepToken, link, linkedToken } from "./seat.js";
 import { showTurn } from "./turn.js";
 
-let watches = 0; // only the newest goes on
+let watches = 0; // how many watch loops have begun; only the newest goes on
 
 async function arrive() {
   const linked = linkedToken();
@@ -23,13 +23,13 @@ async function welcome() {
   if (await asNewcomer()) showSection("consent");
 }
 
-/** The browser keeps the token that it has unless the service accepts the link's. */
+/** Takes the seat of a link. The browser keeps its own token unless the service accepts the link's. */
 async function takeSeat(linked) {
   await call("/api/take-seat", { as: linked, body: { guest_token: guestToken() } });
   keepToken(linked);
 }
 
-/** Gives a newcomer's standing. Anyone else is shown where they stand, which another tab may have changed. */
+/** Returns a newcomer's standing. Anyone else is shown where they stand, which another tab may have changed. */
 async function asNewcomer() {
   const found = await call(`/api/standing${location.search}`);
   if (found.standing === "new") return found;

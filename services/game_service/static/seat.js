@@ -16,7 +16,7 @@ function stored(name) {
 export const token = () => (lastKnown = stored(key) || lastKnown);
 export const guestToken = () => stored(GUEST_KEY);
 
-/** From a link that the researcher made. Without storage, the address keeps the token in the same way. */
+/** Returns the token in a researcher's link. Without storage, the address holds our own token in the same way. */
 export const linkedToken = () => new URLSearchParams(location.hash.slice(1)).get("seat")?.replace(/[^\w-]/g, "");
 
 export function keepToken(value) {

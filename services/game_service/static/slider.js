@@ -15,13 +15,13 @@ export function showSlider(turn) {
   asking.saved ??= turn.stage === "revise" ? turn.final : turn.first;
   if (!asking.number) asking.forecast = turn.draft ?? asking.forecast; // from before a reload, or from another tab
   setSlider(asking.saved ?? asking.forecast ?? turn.first ?? 0.5);
-  if (asking.forecast !== turn.draft && !asking.draftTimer) sendDraft(asking); // say after a restart, or a refused Submit
+  if (asking.forecast !== turn.draft && !asking.draftTimer) sendDraft(asking); // as after a restart, or a refused Submit
   const subject = turn.indicator ? "chance of rain" : "chance of yes";
   say("#answer label", turn.stage === "revise" ? `Your final ${subject}` : `Your ${subject}`);
   showState();
 }
 
-/** If time ran out on a stage, a Submit that was meant for it must not answer the next, even with the bots' between. */
+/** Starts a stage. If the last one timed out, Submit is held back, even across the bots' stage, so a late press answers nothing. */
 function beginStage(turn) {
   if (isOpen()) {
     clearTimeout(settling);
@@ -50,7 +50,7 @@ function showState() {
   if (opens) focusSlider();
 }
 
-/** A screen reader says the evidence when the slider gains focus, so it must gain it anew in each stage. */
+/** Focuses the slider anew in each stage, because a screen reader speaks the evidence when it gains focus. */
 function focusSlider() {
   asking.focused = true;
   slider.blur();
@@ -66,7 +66,7 @@ function slotOf({ turn: { seat, round, stage } }) {
   return { seat, round, stage };
 }
 
-/** Drafts are numbered by the time of the move, so the latest counts, whichever tab or call arrives last. */
+/** Schedules a draft. Drafts are numbered by time, so the latest move counts, whichever tab or call arrives last. */
 function moved() {
   const stage = asking;
   setSlider((stage.forecast = slider.value / 100));
@@ -108,7 +108,7 @@ function reportOther(stage, forecast, counted) {
   reportUnsaved(stage, forecast, `${percent(counted)} counts, which came in time or from another tab.`);
 }
 
-/** It stays until another answer has been saved. */
+/** Shows a warning, which stays until another answer has been saved. */
 function reportUnsaved({ turn }, forecast, reason) {
   const which = turn.phase === "training" ? "forecast" : turn.stage === "revise" ? "final forecast" : "first forecast";
   say("#unsaved", `Not saved: your ${which} of ${percent(forecast)} in ${roundName(turn)}. ${reason}`);

@@ -23,7 +23,7 @@ class UnfittableError(StateError):
 
 @dataclass(frozen=True)
 class Regression:
-    """The names are columns of the measures. Text becomes dummies, and numbers are standardised."""
+    """A model to fit, naming columns of the measures. Text becomes dummy variables, and numbers are standardised."""
 
     title: str
     outcome: str
@@ -49,7 +49,7 @@ class Fit:
 
     @property
     def effects(self) -> pd.DataFrame:
-        """The treatments' own terms, by treatment."""
+        """Return the treatments' own terms, indexed by treatment."""
         own = self.terms.filter(regex=f"^{TREATMENT}[^{BY.strip()}]*$", axis=0)
         return own.rename(index=lambda term: term.removeprefix(TREATMENT))
 
@@ -62,7 +62,7 @@ class TeamTest:
 
 
 def default_control(treatments: "pd.Series[str]") -> str:
-    """The random bot as in the paper, or else no bot, or else the first by name."""
+    """Return the control: the random bot as in the paper, or else no bot, or else the first treatment by name."""
     present = sorted(set(treatments))
     return next((name for name in ("random", NO_BOT) if name in present), present[0])
 
@@ -79,7 +79,7 @@ def require_comparison(rows: pd.DataFrame, control: str) -> None:
 
 
 def compare_teams(teams: pd.DataFrame, measure: str, treatment: str, control: str) -> TeamTest:
-    """Welch's t-test and Wilcoxon's rank-sum test, both two-sided, on one value for each team."""
+    """Run Welch's t-test and Wilcoxon's rank-sum test, both two-sided, on one value for each team."""
     rows = teams[teams["treatment"].isin([treatment, control])].dropna(subset=[measure])
     require_comparison(rows, control)
     treated, others = (rows.loc[rows["treatment"] == name, measure] for name in (treatment, control))
@@ -92,7 +92,7 @@ def compare_teams(teams: pd.DataFrame, measure: str, treatment: str, control: st
 
 
 def fit_model(model: Regression, measures: pd.DataFrame, control: str) -> Fit:
-    """`control` is the treatment that the others are compared with."""
+    """Fit a mixed model that compares each other treatment with the treatment `control`."""
     rows = _complete_rows(model, measures)
     require_comparison(rows, control)
     _require_spread(rows[model.outcome].std())
@@ -123,7 +123,7 @@ def _require_spread(deviation: float) -> None:
 
 
 def _complete_rows(model: Regression, measures: pd.DataFrame) -> pd.DataFrame:
-    """A predictor that no row has, such as difficulty for custom questions, costs no rows."""
+    """Return the rows with no missing value, ignoring a predictor that no row has (difficulty, for own questions)."""
     rows = measures.dropna(subset=[model.outcome])
     return rows.dropna(subset=[name for name in model.predictors if rows[name].notna().any()])
 
@@ -161,7 +161,7 @@ def _independent_columns(design: pd.DataFrame) -> pd.DataFrame:
 
 
 def _degrees_of_freedom(design: pd.DataFrame, teams: "pd.Series[str]") -> tuple[Floats, Floats]:
-    """For each term, under the model and under the jackknife.
+    """Return each term's degrees of freedom, under the model and under the jackknife.
 
     A term that is constant in every team has only as many observations as there are teams.
     """

@@ -24,7 +24,7 @@ DISTANCES = (
 
 
 def seat_measures(records: pd.DataFrame) -> pd.DataFrame:
-    """The players' rows of the interaction phase, with their errors (equations 9 and 10) and controls."""
+    """Return the players' rows of the interaction phase, with their errors (equations 9 and 10) and controls."""
     players = records[records["kind"] != "bot"]
     seats = players[players["phase"] == "interaction"].reset_index(drop=True)
     first_error, final_error = ((seats[stage] - seats["outcome"]).abs() for stage in ("first", "final"))
@@ -44,7 +44,7 @@ def seat_measures(records: pd.DataFrame) -> pd.DataFrame:
 
 
 def round_measures(records: pd.DataFrame) -> pd.DataFrame:
-    """One row for each team and interaction round: polarisation, distances between groups, median errors."""
+    """Return a row for each team and interaction round: polarisation, distances between groups, median errors."""
     seats = seat_measures(records)
     by_round = seats.groupby(ROUND)
     rounds = by_round[["date", "treatment", "outcome", "minority_indicator"]].first()
@@ -63,13 +63,13 @@ def round_measures(records: pd.DataFrame) -> pd.DataFrame:
 
 
 def team_measures(rounds: pd.DataFrame) -> pd.DataFrame:
-    """Each team's means of its `round_measures`."""
+    """Return each team's means of its `round_measures`."""
     by_team = rounds.drop(columns=["round", "outcome"]).groupby(["team", "treatment"])
     return by_team.mean(numeric_only=True).reset_index()
 
 
 def training_forecasts(records: pd.DataFrame) -> pd.DataFrame:
-    """One team's training phase as the VAE sees it: a row for each round, a column for each player's seat."""
+    """Return one team's training forecasts for the VAE: a row for each round, a column for each player's seat."""
     training = records[(records["phase"] == "training") & (records["kind"] != "bot")]
     return training.pivot(index="round", columns="seat", values="first")
 
@@ -89,7 +89,7 @@ def _training_errors(players: pd.DataFrame) -> "pd.Series[float]":
 
 
 def _roles(seats: pd.DataFrame) -> "pd.Series[Any]":
-    """By team and indicator. Groups that tie for largest or smallest have no role."""
+    """Return each group's role, by team and indicator. Groups that tie for largest or smallest have no role."""
     sizes = seats.groupby(["team", "indicator"])["seat"].nunique().rename("size").reset_index()
     by_team = sizes.groupby("team")["size"]
     largest, smallest = (sizes["size"] == by_team.transform(end) for end in ("max", "min"))
@@ -103,7 +103,7 @@ def _roles(seats: pd.DataFrame) -> "pd.Series[Any]":
 
 
 def _between_groups(seats: pd.DataFrame) -> pd.DataFrame:
-    """Equations 7 and 8 and their mirror images, with each group's difficulty."""
+    """Return the distances between groups (equations 7 and 8, both ways round), and each group's difficulty."""
     groups = {role: seats[seats["role"] == role].groupby(ROUND) for role in ROLES}
     distances = {
         f"{source}_to_{target}": (groups[source]["first"].median() - groups[target]["final"].median()).abs()
@@ -114,7 +114,7 @@ def _between_groups(seats: pd.DataFrame) -> pd.DataFrame:
 
 
 def _median_errors(seats: pd.DataFrame) -> pd.DataFrame:
-    """Equations 11 and 12."""
+    """Return the error and the improvement of each round's median forecast (equations 11 and 12)."""
     medians = seats.groupby(ROUND)[["first", "final", "outcome"]].median()
     first, final = ((medians[stage] - medians["outcome"]).abs() for stage in ("first", "final"))
     return pd.DataFrame({"median_error": final, "median_improvement": first - final})

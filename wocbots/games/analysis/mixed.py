@@ -25,7 +25,7 @@ class Sample:
 
     @property
     def nested(self) -> bool:
-        """One date, or a date for every team, cannot be told apart from the intercept or the teams."""
+        """Say whether dates get an effect. One date would duplicate the intercept, and a date per team the teams."""
         return bool(0 < self.dates.max() < self.teams.max())
 
     @property
@@ -34,29 +34,29 @@ class Sample:
 
     @property
     def levels(self) -> Ints:
-        """(random effects,) the grouping that each belongs to."""
+        """Return the grouping that each random effect belongs to, with the shape (random effects,)."""
         return np.concatenate([np.full(codes.max() + 1, level) for level, codes in enumerate(self.groupings)])
 
     @property
     def all_effects(self) -> sparse.csr_array:
-        """(rows, terms + random effects)"""
+        """Return the design with a dummy column for each random effect: (rows, terms + random effects)."""
         dummies = [sparse.eye_array(codes.max() + 1, format="csr")[codes] for codes in self.groupings]
         return sparse.hstack([sparse.csr_array(self.design), *dummies], format="csr")
 
 
 @dataclass(frozen=True)
 class Estimates:
-    """Each array has the shape (terms,)."""
+    """A model's coefficients and their standard errors. Each array has the shape (terms,)."""
 
     values: Floats
     errors: Floats  # standard errors if the model is right: if a team's rows share nothing but its intercept
     robust_errors: Floats
-    """From leaving out each team in turn, which needs only independent teams. Never below `errors`."""
+    """Errors from leaving out each team in turn, which assumes only independent teams. Never below `errors`."""
     converged: bool
 
 
 def fit_linear(sample: Sample) -> Estimates:
-    """Variances by restricted maximum likelihood."""
+    """Fit a linear mixed model, estimating the variances by restricted maximum likelihood."""
     names = [f"x{column}" for column in range(sample.design.shape[1])]
     data = pd.DataFrame(sample.design, columns=names).assign(y=sample.outcome, team=sample.teams)
     model = MixedLM.from_formula(
@@ -76,13 +76,14 @@ def fit_linear(sample: Sample) -> Estimates:
 
 
 def fit_logistic(sample: Sample) -> Estimates:
-    """By variational Bayes, whose own deviations ignore that team and treatment trade off, and go unused."""
+    """Fit a logistic mixed model by variational Bayes."""
+    # That method's standard deviations are not used, as they ignore that team and treatment effects trade off.
     terms, effects, levels = sample.design.shape[1], sample.all_effects, sample.levels
     model = BinomialBayesMixedGLM(
         sample.outcome, sample.design, effects[:, terms:], levels, fe_p=LOGISTIC_PRIOR_SD
     )
     size = effects.shape[1] + len(sample.groupings)
-    with warnings.catch_warnings(action="ignore"):  # convergence is returned
+    with warnings.catch_warnings(action="ignore"):  # the result reports convergence instead
         result = model.fit_vb(mean=np.zeros(size), sd=np.full(size, 0.3))
     log_odds = effects @ np.append(result.fe_mean, result.vc_mean)
     chance = sigmoid(log_odds)
@@ -95,7 +96,8 @@ def fit_logistic(sample: Sample) -> Estimates:
 def _standard_errors(
     sample: Sample, response: Floats, weights: Floats, prior_sd: Floats
 ) -> tuple[Floats, Floats]:
-    """With its variances held, a mixed model is a weighted ridge regression (Henderson's equations)."""
+    """Return the model's standard errors and the robust ones."""
+    # With its variances held fixed, a mixed model is a weighted ridge regression (Henderson's equations).
     effects, terms = sample.all_effects, sample.design.shape[1]
 
     def sums(rows: Ints) -> tuple[Floats, Floats]:

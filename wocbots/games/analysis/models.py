@@ -37,7 +37,7 @@ PERFORMANCE = tuple(
 
 
 def subset_models(seats: pd.DataFrame) -> list[tuple[Regression, pd.DataFrame]]:
-    """Improvement again among those who see each indicator, and in the teams whose minority sees it."""
+    """Return models of improvement for those who see each indicator, and for the teams whose minority sees it."""
     within = {"indicator": "players who see", "minority_indicator": "teams whose minority sees"}
     return [
         (Regression(f"Improvement in {who} {indicator}", "improvement", CONTROLS), rows)

@@ -1,4 +1,4 @@
-"""Each seat's scores, from the tidy table. They are those that its player was shown, ranked and paid by."""
+"""Each seat's scores, from the tidy table. Players were shown these scores, and ranked and paid by them."""
 
 import pandas as pd
 
@@ -9,7 +9,7 @@ WHO = ["team", "seat", "player", "kind", "indicator"]
 
 
 def seat_scores(records: pd.DataFrame) -> pd.DataFrame:
-    """`first` is what the interaction rounds' first forecasts would have scored, over those that were given."""
+    """Return each seat's scores. `first` scores the first forecasts that it gave in interaction rounds."""
     rows = [[*seat[WHO].iloc[0], seat["shown"].all(), *_scores(seat)] for _, seat in records.groupby(WHO[:2])]
     return pd.DataFrame(rows, columns=[*WHO, "shown", "training", "first", "final", "missed"])
 
@@ -19,7 +19,7 @@ def closed_rounds(records: pd.DataFrame) -> pd.DataFrame:
 
 
 def missed_answers(records: pd.DataFrame) -> "pd.Series[bool]":
-    """For each answer that was due in a round that closed, whether it is missing."""
+    """Return whether each answer that was due in a closed round is missing."""
     closed = closed_rounds(records)
     return pd.concat([closed["first"], closed.loc[closed["phase"] == "interaction", "final"]]).isna()
 

@@ -11,51 +11,50 @@ FITTING_STEPS = 8
 SWEEPS = 4
 PRIOR_ROUNDS = 4  # the weight of the team's typical loading in each player's own
 SMALLEST_VARIANCE = 1e-5
-# In typical loadings: how far a player's slope on a factor may be from 1, and each of two bends from 0.
+# Prior standard deviations, in typical loadings: of a player's slope around 1, and of each of two bends around 0.
 SLOPE_DEVIATION, BEND_DEVIATION = 0.45, 0.3
 SLOPES = np.linspace(-1, 3, 41)
-# The evidence that it takes to leave a source with one player, whose noise could be all of it.
+# The evidence needed to leave a source with one player, whose noise alone could look like a source.
 LONE_SOURCE_NATS = 4
 
 
 @dataclass(frozen=True)
 class Factors:
-    """A departure is a forecast less its player's mean, or NaN if it is missing. A factor has a variance of 1."""
+    """A fitted factor model, in which each factor has a variance of 1.
+
+    The model describes departures. A departure is a forecast less its player's mean, or NaN if it is missing.
+    """
 
     clusters: Ints  # (players,) from 0
     loadings: Floats  # (players,) none negative
-    typical: float  # loading
-    noise: float  # variance
+    typical: float  # a player's typical loading
+    noise: float  # the variance that the factors leave unexplained
 
-    def heard(self, departures: Floats) -> tuple[Floats, Floats]:
-        """For departures (..., players): each factor's log-likelihood `pull * f - precision * f² / 2`, as those two."""
+    def likelihood(self, departures: Floats) -> tuple[Floats, Floats]:
+        """Return `pull` and `precision` in each factor's log-likelihood, `pull * f - precision * f² / 2`."""
         loadings = np.eye(self.clusters.max() + 1)[self.clusters] * self.loadings[:, None]
-        return np.nan_to_num(departures) @ loadings / self.noise, ~np.isnan(
-            departures
-        ) @ loadings**2 / self.noise
+        answered = ~np.isnan(departures)  # (..., players)
+        return np.nan_to_num(departures) @ loadings / self.noise, answered @ loadings**2 / self.noise
 
     def posterior(self, departures: Floats) -> tuple[Floats, Floats]:
-        """Each factor's mean and variance, if it is normal."""
-        pull, precision = self.heard(departures)
+        """Return each factor's mean and variance, if it is normal."""
+        pull, precision = self.likelihood(departures)
         return pull / (1 + precision), 1 / (1 + precision)
 
 
 def fit_factors(departures: Floats, clusters: Ints) -> Factors:
-    """By expectation-maximisation, for departures (rounds, players)."""
+    """Fit the loadings by expectation-maximisation, to departures of the shape (rounds, players)."""
     answered, filled = (~np.isnan(departures)).astype(float), np.nan_to_num(departures)
     covariance = filled.T @ filled / np.maximum(answered.T @ answered, 1)
     variance, unshared = covariance.diagonal().mean(), np.linalg.eigvalsh(covariance)[: -clusters.max() - 1]
     noise = max(unshared.mean() if len(unshared) else variance / 2, SMALLEST_VARIANCE)
     typical = np.sqrt(max(variance - noise, SMALLEST_VARIANCE))
-    factors, prior = (
-        Factors(clusters, np.full(len(clusters), typical), typical, noise),
-        PRIOR_ROUNDS * noise / typical**2,
-    )
+    factors = Factors(clusters, np.full(len(clusters), typical), typical, noise)
+    prior = PRIOR_ROUNDS * noise / typical**2
     for _ in range(FITTING_STEPS):
         mean, spread = (each[:, clusters] for each in factors.posterior(departures))
-        loadings = ((filled * mean).sum(axis=0) + prior * typical) / (
-            (answered * (mean**2 + spread)).sum(axis=0) + prior
-        )
+        precision = (answered * (mean**2 + spread)).sum(axis=0) + prior
+        loadings = ((filled * mean).sum(axis=0) + prior * typical) / precision
         factors = Factors(clusters, np.maximum(loadings, 0), typical, noise)
     return factors
 
@@ -80,7 +79,8 @@ def regroup(departures: Floats, clusters: Ints) -> Ints:
 
 
 def _log_evidence(departures: Floats, factor: Floats, spread: Floats, team: Factors) -> float:
-    """That a player follows this factor, perhaps along a bent curve: one who misreads an indicator still reads it."""
+    """Return the log-evidence that a player follows this factor."""
+    # The curve may be bent, because a player who misreads an indicator still depends on that indicator.
     answered, slopes = ~np.isnan(departures), team.typical * SLOPES
     factor, rounds = factor[answered], answered.sum()
     residuals = departures[answered] - np.outer(slopes, factor)  # (slopes, rounds)
@@ -90,7 +90,6 @@ def _log_evidence(departures: Floats, factor: Floats, spread: Floats, team: Fact
     bends = np.cos(np.outer(angle, [2, 3])) * BEND_DEVIATION * team.typical
     curvatures, pulls = 1 + (bends**2).sum(axis=0) / noises[:, None], residuals @ bends / noises[:, None]
     misfits = (residuals**2).sum(axis=1) / noises + rounds * np.log(noises)
-    misfits += (np.log(curvatures) - pulls**2 / curvatures).sum(axis=1) + (
-        (SLOPES - 1) / SLOPE_DEVIATION
-    ) ** 2
+    slope_penalties = ((SLOPES - 1) / SLOPE_DEVIATION) ** 2
+    misfits += (np.log(curvatures) - pulls**2 / curvatures).sum(axis=1) + slope_penalties
     return float(np.logaddexp.reduce(-misfits / 2))

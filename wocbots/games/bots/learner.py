@@ -18,7 +18,7 @@ History = list[tuple[float, bool]]  # a seat's shown forecasts, each with its ou
 
 
 class Learner:
-    """In each round call `forecast`, then `revise` if the others are shown, then `learn`.
+    """An agent that plays. In each round call `forecast`, then `revise` if the others are shown, then `learn`.
 
     Only `learn` changes it, and nothing is random: replaying those calls restores it after a restart.
     `others` has the shape (others,), NaN where missing, with each seat in the same place in every round.
@@ -34,7 +34,7 @@ class Learner:
         return float(sigmoid(_waves(reading) @ self._weights))
 
     def revise(self, first: float, others: Floats) -> float:
-        """Meet each of the others in turn, by equations 1 to 5."""
+        """Return the final forecast, after meeting each of the others in turn by equations 1 to 5."""
         own = _stance(first, [])
         for place, forecast in enumerate(others):
             own = replace(own, belief=persuaded(own, _stance(forecast, self._histories[place])))
@@ -51,7 +51,7 @@ class Learner:
 
 
 def _stance(forecast: float, history: History) -> Stance:
-    """The likelier side is the opinion, and its chance the certainty. Too short a history counts as none."""
+    """Return a forecast as a stance: the likelier side, with its chance as certainty. A short history is ignored."""
     said, happened = np.reshape(history if len(history) >= OUTCOMES_FOR_A_RECORD else [], (-1, 2)).T
     record = first_record(said - 0.5, happened == 1)
     record = replace(record, outcomes=len(said), right=round(record.accuracy * len(said)))
@@ -64,5 +64,5 @@ def _stance(forecast: float, history: History) -> Stance:
 
 
 def _waves(readings: ArrayLike) -> Floats:
-    """Cosines of the reading, (..., WAVES + 1): enough for a slope or for wind's valley."""
+    """Return cosines of the reading, (..., WAVES + 1). They are enough to fit a slope, or the wind's U shape."""
     return PRIOR_SD * np.cos(np.pi * np.multiply.outer(readings, np.arange(WAVES + 1)))

@@ -17,7 +17,7 @@ class Posterior:
 
 
 def fit_posterior(inputs: Floats, outcomes: Bools, offset: Floats | float = 0.0) -> Posterior:
-    """Inputs are (rows, inputs). Each weight's prior is N(0, 1), so an input's scale is its prior's."""
+    """Fit weights to inputs (rows, inputs). Each weight's prior is N(0, 1), so scaling an input scales its prior."""
 
     def loss(weights: Floats) -> float:
         return float(log_loss(offset + inputs @ weights, outcomes).sum() + weights @ weights / 2)

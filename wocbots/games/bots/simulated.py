@@ -14,7 +14,7 @@ from wocbots.games.world import TRAINING_ROUNDS, ideal_log_odds
 
 NOISE = 0.10
 CONFIDENCE_BOUND = 0.2
-"""How far another forecast may lie from a bounded-confidence player's own and still be heeded."""
+"""How far another forecast may lie from a bounded-confidence player's own and still influence it."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class SimulatedPlayer:
     confidence_bound: float
 
     def belief(self, round_number: ArrayLike, reading: ArrayLike) -> Floats:
-        """The chance of rain before reporting noise. Rounds count from 1; arrays go element by element."""
+        """Return the chance of rain before reporting noise. Rounds count from 1; arrays go element by element."""
         learned = 1 - np.exp(-np.asarray(round_number) / self.learning_rounds)
         angle = np.pi * np.asarray(reading)
         shape_error = sum(weight * np.cos(j * angle) for j, weight in enumerate(self.shape_errors, start=1))
@@ -38,23 +38,23 @@ class SimulatedPlayer:
         return sigmoid(learned * self.boldness * ideal + self.bias + shape_error)
 
     def forecast(self, round_number: int, reading: float, rng: np.random.Generator) -> float:
-        """The first forecast of a round, from 0 to 1."""
+        """Return the first forecast of a round, from 0 to 1."""
         return float(self.forecasts(round_number, reading, rng))
 
     def forecasts(self, round_numbers: ArrayLike, readings: ArrayLike, rng: np.random.Generator) -> Floats:
-        """Many rounds at once: every shape is (rounds,)."""
+        """Return the first forecasts of many rounds at once. Every shape is (rounds,)."""
         return np.clip(rng.normal(self.belief(round_numbers, readings), self.noise), 0, 1)
 
     def revise(self, first: float, others: Floats) -> float:
-        """The final forecast, given those shown by the others: shape (others,), NaN where missing.
+        """Return the final forecast, given those shown by the others: shape (others,), NaN where missing.
 
         A player who missed the first forecast (NaN) takes the others' mean, or NaN if there is none.
         """
         shown = others[~np.isnan(others)]
         if np.isnan(first):
             return float(shown.mean()) if shown.size else first
-        heeded = shown[np.abs(shown - first) <= self.confidence_bound]
-        return float(first + self.revision_rate * (heeded.mean() - first)) if heeded.size else first
+        near = shown[np.abs(shown - first) <= self.confidence_bound]
+        return float(first + self.revision_rate * (near.mean() - first)) if near.size else first
 
 
 def draw_player(
@@ -65,9 +65,9 @@ def draw_player(
     bounded: bool = False,
     training_rounds: int = TRAINING_ROUNDS,
 ) -> SimulatedPlayer:
-    """A player with random traits, who learns faster in a shorter game.
+    """Return a player with random traits, who learns faster in a shorter game.
 
-    A `bounded` player heeds only forecasts near its own.
+    A `bounded` player is influenced only by forecasts near its own.
     """
     return SimulatedPlayer(
         indicator=indicator,

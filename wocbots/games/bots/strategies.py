@@ -21,7 +21,7 @@ Strategy = Literal["vae", "random", "sources"]
 """The paper's VAE bot, its random control, and ours that counts each source once."""
 STRATEGIES: tuple[Strategy, ...] = get_args(Strategy)
 GAMMA = 2.0
-MARGIN = 0.02  # from 0 and 1, for a team's mean forecast
+MARGIN = 0.02  # how far a team's mean forecast is kept from 0 and 1
 # An indicator is bounded, so its factor is taken to be uniform. These values of it have a variance of about 1.
 LEVELS = np.linspace(-1, 1, 21) * np.sqrt(3)
 
@@ -29,16 +29,16 @@ LEVELS = np.linspace(-1, 1, 21) * np.sqrt(3)
 class Bot(Protocol):
     @property
     def clusters(self) -> Ints:
-        """(players,) who it thinks shares a source, from the largest cluster. Empty if it has no idea."""
+        """Return each player's cluster, numbered from the largest. Empty if the bot looks for no sources."""
 
     def forecast(self, firsts: Floats, rng: np.random.Generator) -> float:
-        """A probability, from one round's first forecasts: shape (players,), NaN where missing."""
+        """Return a probability, from one round's first forecasts: shape (players,), NaN where missing."""
 
 
 def train_bot(
     strategy: Strategy, training: Floats, fit: Callable[[Floats], Vae], gamma: float = GAMMA
 ) -> Bot:
-    """`fit` is `wocbots.games.bots.vae_training.fit_vae`, with sources and seed bound. It may raise CollapsedError."""
+    """Train a bot. `fit` is `vae_training.fit_vae` with its sources and seed bound, and may raise CollapsedError."""
     if strategy == "random":
         return RandomBot()
     vae = fit(training)
@@ -65,12 +65,12 @@ class VaeBot:
 
     @property
     def shares(self) -> Floats:
-        """(players,) each player's part in the bot. They add up to 1."""
+        """Return each player's share in the bot, with the shape (players,). The shares add up to 1."""
         return (cluster_weights(self.vae.sizes, self.gamma) / self.vae.sizes) @ self.vae.members
 
     @property
     def row(self) -> Floats:
-        """(units,) the bot's own row of the decoder."""
+        """Return the bot's own row of the decoder, with the shape (units,)."""
         return self.shares @ self.vae.decoder
 
     def forecast(self, firsts: Floats, rng: np.random.Generator) -> float:
@@ -82,14 +82,14 @@ class VaeBot:
 
 
 def cluster_weights(sizes: Ints, gamma: float) -> Floats:
-    """The paper's equation 5: proportional to 1 / size^gamma."""
+    """Return a weight for each cluster, proportional to 1 / size^gamma (the paper's equation 5)."""
     log_weights = -gamma * np.log(sizes)
     return np.exp(log_weights - np.logaddexp.reduce(log_weights))
 
 
 @dataclass(frozen=True)
 class SourcesBot:
-    """Adds up each source's evidence once, however many players repeat it, and however boldly."""
+    """A bot that counts each source's evidence once, however many players repeat it, and however boldly."""
 
     means: Floats  # (placed,) each player's mean forecast in training
     placed: Bools  # (players,)
@@ -99,9 +99,8 @@ class SourcesBot:
     def from_training(cls, training: Floats, vae: Vae) -> "SourcesBot":
         placed = vae.clusters != UNPLACED
         departures = (after_burn_in(training) - vae.means)[:, placed]
-        return cls(
-            vae.means[placed], placed, fit_factors(departures, regroup(departures, vae.clusters[placed]))
-        )
+        clusters = regroup(departures, vae.clusters[placed])
+        return cls(vae.means[placed], placed, fit_factors(departures, clusters))
 
     @property
     def clusters(self) -> Ints:
@@ -111,7 +110,7 @@ class SourcesBot:
 
     def forecast(self, firsts: Floats, rng: np.random.Generator) -> float:
         base = np.clip(self.means.mean(), MARGIN, 1 - MARGIN)
-        pull, precision = self.factors.heard(firsts[self.placed] - self.means)
+        pull, precision = self.factors.likelihood(firsts[self.placed] - self.means)
         likelihood = softmax(np.outer(pull, LEVELS) - np.outer(precision, LEVELS**2) / 2, axis=1)
         log_odds_a_unit = self.factors.typical / (base * (1 - base))
         return float(sigmoid(logit(base) + log_odds_a_unit * (likelihood @ LEVELS).sum()))

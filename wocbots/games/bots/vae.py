@@ -16,12 +16,12 @@ class CollapsedError(StateError):
 
 @dataclass(frozen=True)
 class Vae:
-    """Players keep the order of the training columns. An unplaced player's weights are all zero."""
+    """A fitted VAE. Players keep the order of the training columns, and an unplaced player's weights are zero."""
 
     means: Floats  # (players,) each player's mean forecast in training
     deviations: Floats  # (players,) and its standard deviation
     encoder: Floats
-    """(players + 1, units) from standardised forecasts to the latent mean. The last row is the bias."""
+    """Weights (players + 1, units) from standardised forecasts to the latent mean. The last row is the bias."""
     spread_encoder: Floats  # (players + 1, units) the same, to the latent log-variance
     decoder: Floats  # (players, units) from the latent to standardised forecasts
     decoder_bias: Floats  # (players,)
@@ -32,16 +32,16 @@ class Vae:
 
     @property
     def members(self) -> Bools:
-        """(clusters, players) who is in each cluster."""
+        """Return who is in each cluster, with the shape (clusters, players)."""
         return self.clusters == np.arange(self.clusters.max() + 1)[:, None]
 
     @property
     def sizes(self) -> Ints:
-        """(clusters,) the largest first."""
+        """Return the size of each cluster, the largest first."""
         return self.members.sum(axis=1)
 
     def encode(self, forecasts: Floats) -> tuple[Floats, Floats]:
-        """The latent's mean and standard deviation, (units,) each, for one round's forecasts, (players,).
+        """Return the latent's mean and standard deviation, (units,) each, for one round's forecasts, (players,).
 
         A missing forecast (NaN) counts as that player's mean.
         """
@@ -50,10 +50,10 @@ class Vae:
 
 
 def largest_first(clusters: Ints) -> Ints:
-    """The same clusters, numbered from the largest."""
+    """Return the same clusters, numbered from the largest."""
     return np.argsort(np.argsort(-np.bincount(clusters), kind="stable"))[clusters]
 
 
 def after_burn_in(training: Floats) -> Floats:
-    """The training rounds, (rounds, players), without the first eleventh: the paper's 10 of 110."""
+    """Return the training rounds, (rounds, players), without the first eleventh: the paper's 10 of 110."""
     return training[len(training) // 11 :]

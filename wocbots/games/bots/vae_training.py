@@ -50,7 +50,7 @@ def fit_vae(training: Floats, sources: int = 3, seed: int = 0) -> Vae:
 
 
 def cluster_rows(rows: Floats, clusters: int, seed: int = 0) -> Ints:
-    """K-means on the directions of the rows, (players, units). Cluster 0 is the largest."""
+    """Cluster the directions of the rows, (players, units), by k-means. Cluster 0 is the largest."""
     directions = (rows / np.linalg.norm(rows, axis=1, keepdims=True)).round(6)
     clusters = min(clusters, len(np.unique(directions, axis=0)))
     return largest_first(KMeans(clusters, n_init=20, random_state=seed % 2**32).fit_predict(directions))
@@ -67,7 +67,7 @@ class _Network(torch.nn.Module):
         self.log_noise = torch.nn.Parameter(torch.zeros(()))
 
     def loss(self, inputs: Tensor, answered: Tensor) -> Tensor:
-        """The negative evidence lower bound. It sums over players: a mean would let the KL term win."""
+        """Return the negative evidence lower bound. It sums over players, as a mean would let the KL term win."""
         mean, log_variance = inputs @ self.encoder, inputs @ self.spread_encoder
         residual = inputs[:, :-1] - mean @ self.decoder.T - self.decoder_bias
         # With a linear decoder the expectation over latent samples has this closed form.
@@ -93,7 +93,7 @@ def _train(scores: Floats, units: int, seed: int) -> _Network:
 
 
 def _placeable(forecasts: Floats) -> Bools:
-    """(players,) who answered often enough, and not always the same."""
+    """Return, for each player, whether they answered often enough and not always the same."""
     answers = [column[~np.isnan(column)] for column in forecasts.T]
     placed = np.array([len(each) >= FEWEST_ANSWERS and each.std() > SMALLEST_DEVIATION for each in answers])
     if placed.sum() < 2:
@@ -106,7 +106,7 @@ def _placeable(forecasts: Floats) -> Bools:
 
 
 def _units_in_use(network: _Network, scores: Floats) -> int:
-    """Counted along the latent's principal axes, since a linear VAE may settle in any rotation."""
+    """Count the active units along the latent's principal axes, since a linear VAE may settle in any rotation."""
     latent = _array(_inputs(scores) @ network.encoder)
     variances = np.linalg.eigvalsh(np.atleast_2d(np.cov(latent.T)))
     if not (in_use := int((variances > VARIANCE_IN_USE).sum())):
@@ -118,7 +118,7 @@ def _units_in_use(network: _Network, scores: Floats) -> int:
 
 
 def _beyond_chance(scores: Floats) -> bool:
-    """Whether the strongest shared pattern passes Marchenko and Pastur's bound for unrelated players."""
+    """Say whether the strongest shared pattern passes Marchenko and Pastur's bound for unrelated players."""
     rounds, players = scores.shape
     strongest = np.linalg.eigvalsh(np.corrcoef(np.nan_to_num(scores).T))[-1]
     return bool(strongest > (1 + np.sqrt(players / rounds)) ** 2)
@@ -134,7 +134,7 @@ def _array(tensor: Tensor) -> Floats:
 
 
 def _for_all(rows: Floats | Ints, placed: Bools, others: float) -> Floats:
-    """Rows for the placed players, spread out to one for every player."""
+    """Return a row for every player: `rows` for the placed players, and `others` for the rest."""
     spread = np.full((len(placed), *rows.shape[1:]), others, np.float64)
     spread[placed] = rows
     return spread

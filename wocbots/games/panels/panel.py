@@ -31,7 +31,7 @@ class Panel:
 
 
 def study_panels(history: pd.DataFrame, seed: int = 0) -> list[Panel]:
-    """`history` has one row for each `question` and `forecaster`, with `probability` and `outcome`.
+    """Analyse a history: a row for each `question` and `forecaster`, with `probability` and `outcome`.
 
     People whom no chain of common questions links are separate panels, in the order of their first rows.
     """

@@ -12,27 +12,27 @@ from scipy.special import softmax
 from wocbots.data.arrays import Bools, Floats, logit, sigmoid
 from wocbots.games.bots.logistic import fit_posterior
 
-# People say 0 and 1 far more often than they are that sure.
+# Forecasts are kept this far from 0 and 1, which people say far more often than they are that sure.
 MARGIN = 0.05
 FOLDS = 5
-# Prior deviations: of the correction that all share, and of the differences between people. Half of the
-# prior goes to no correction at all, which is what a short history then mostly keeps.
+# Pairs of prior standard deviations: of the correction that everyone shares, and of the differences between
+# people. Half of the prior goes to no correction at all, so a short history changes the weights little.
 SCALES = ((0.0, 0.0), *product((0.5, 2.0), (0.0, 0.25, 0.5, 1.0, 2.0, 4.0)))
 PRIOR = np.array([len(SCALES) - 1] + [1] * (len(SCALES) - 1))
 
 
 @dataclass(frozen=True)
 class ForecastPool:
-    weights: Floats  # (forecasters,) on each one's log-odds. With no history, they are equal and add up to 1.
+    weights: Floats  # (forecasters,) weights on log-odds. With no history, they are equal and add up to 1.
     bias: float
 
     def forecast(self, forecasts: Floats) -> Floats:
-        """(questions,)"""
+        """Return the pooled probability of each question."""
         return sigmoid(_log_odds(forecasts) @ self.weights + self.bias)
 
 
 def fit_pool(forecasts: Floats, outcomes: Bools) -> ForecastPool:
-    """Ridge regressions toward the mean log-odds, one for each of SCALES, averaged by their evidence."""
+    """Fit ridge regressions toward the mean log-odds, one for each of SCALES, and average them by their evidence."""
     log_odds = _log_odds(forecasts)
     consensus, people = log_odds.mean(axis=1), log_odds.shape[1]
     # The regression runs along the departures' own axes, of which there are no more than questions.
@@ -47,7 +47,7 @@ def fit_pool(forecasts: Floats, outcomes: Bools) -> ForecastPool:
 
 
 def cross_validate(forecasts: Floats, outcomes: Bools, seed: int = 0) -> Floats:
-    """(questions,) each pooled by a fit that saw neither its forecasts nor its outcome."""
+    """Return each question's pooled forecast, from a fit that saw neither its forecasts nor its outcome."""
     folds = np.random.default_rng(seed).permutation(len(outcomes)) % FOLDS
     pooled = np.empty(len(outcomes))
     for held in (folds == fold for fold in np.unique(folds)):
@@ -56,6 +56,6 @@ def cross_validate(forecasts: Floats, outcomes: Bools, seed: int = 0) -> Floats:
 
 
 def _log_odds(forecasts: Floats) -> Floats:
-    """Someone who did not answer is taken to agree with the mean of those who did."""
+    """Return the forecasts' log-odds. Someone who did not answer is given the mean of those who did."""
     log_odds = logit(forecasts, MARGIN)
     return np.where(np.isnan(log_odds), np.nanmean(log_odds, axis=1, keepdims=True), log_odds)

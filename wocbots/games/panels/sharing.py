@@ -13,7 +13,7 @@ FALSE_ALARM = 0.05
 
 
 def find_sharing(forecasts: pd.DataFrame, outcomes: "pd.Series[float]") -> pd.DataFrame:
-    """By forecaster: a `group` from 1, the largest first; the `closest` colleague; and their `correlation`.
+    """Return each forecaster's `group` (from 1, the largest first), `closest` colleague and their `correlation`.
 
     `forecasts` has a row for each question and a column for each forecaster; `outcomes` is NaN while open.
     Each of the three results is missing where there is none.
@@ -33,7 +33,7 @@ def find_sharing(forecasts: pd.DataFrame, outcomes: "pd.Series[float]") -> pd.Da
 
 
 def _clusters(correlations: Floats, in_common: Floats) -> Ints:
-    """Average linkage: two clusters join while their pairs, on average, correlate above the bar."""
+    """Cluster by average linkage: two clusters join while their pairs, on average, correlate above the bar."""
     pairs = np.triu_indices(len(correlations), 1)
     if not len(pairs[0]):
         return np.ones(1, int)

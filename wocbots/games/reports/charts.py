@@ -20,7 +20,7 @@ LEGEND_ABOVE: dict[str, Any] = {"loc": "outside upper center", "ncols": 4, "font
 
 
 def weight_correlations(vae: Vae, labels: Sequence[str]) -> Markup:
-    """Figure 3a. Uncentred, since the mean of a row depends on how the latent units happen to be turned."""
+    """Draw Figure 3a. The correlations are uncentred, since a row's mean depends on how the latent is rotated."""
     order = [seat for seat in np.argsort(vae.clusters, kind="stable") if vae.clusters[seat] != UNPLACED]
     directions = vae.decoder[order] / np.linalg.norm(vae.decoder[order], axis=1, keepdims=True)
     with chart(height=3.8) as axes:
@@ -35,7 +35,7 @@ def weight_correlations(vae: Vae, labels: Sequence[str]) -> Markup:
 
 
 def weight_map(bot: VaeBot, seats: Sequence[int]) -> Markup:
-    """Figure 3b."""
+    """Draw Figure 3b: the players' and the bot's decoder weights in two dimensions."""
     vae, placed = bot.vae, bot.vae.clusters != UNPLACED
     rows = np.pad(np.vstack([vae.decoder, bot.row]), ((0, 0), (0, 1)))  # one unit still makes a plane
     with np.errstate(invalid="ignore"):  # identical rows leave no variance to explain
@@ -54,7 +54,7 @@ def weight_map(bot: VaeBot, seats: Sequence[int]) -> Markup:
 
 
 def teams_by_treatment(teams: pd.DataFrame, measure: str, label: str) -> Markup:
-    """A panel of Figure 4: a dot for each team, over its treatment's quartiles."""
+    """Draw a panel of Figure 4: a dot for each team, over its treatment's quartiles."""
     by_treatment = teams.dropna(subset=[measure]).groupby("treatment")[measure]
     names, values = [str(name) for name, _ in by_treatment], [each.to_numpy() for _, each in by_treatment]
     with chart(height=3.0) as axes:
@@ -69,7 +69,7 @@ def teams_by_treatment(teams: pd.DataFrame, measure: str, label: str) -> Markup:
 
 
 def forecasts_by_round(records: pd.DataFrame) -> Markup:
-    """One team's interaction phase."""
+    """Draw the forecasts and outcomes of one team's interaction phase."""
     players, bots = records[records["kind"] != "bot"], records[records["kind"] == "bot"]
     by_round = players.groupby("round")
     with chart(width=5.6) as axes:

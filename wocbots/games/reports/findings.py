@@ -82,7 +82,7 @@ class Findings:
 
 
 def study_findings(records: pd.DataFrame, control: str | None = None) -> Findings:
-    """From the tidy table of `wocbots.games.records`. `control` is the treatment to compare the others with."""
+    """Analyse the tidy table of `wocbots.games.records`. `control` is the treatment to compare the others with."""
     if records.empty:
         return Findings(records, None, [], seat_scores(records), None)
     require_known("treatment", control, records)

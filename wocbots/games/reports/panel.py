@@ -1,4 +1,4 @@
-"""What there is to say of a team's panels, in sentences and tables for any medium, and as JSON."""
+"""The findings on a team's panels, as sentences and tables for a page or a terminal, and as JSON."""
 
 import json
 from collections.abc import Sequence
@@ -72,7 +72,7 @@ def open_table(questions: pd.DataFrame) -> Table:
 
 
 def sharing(people: pd.DataFrame) -> tuple[str, list[str]]:
-    """A sentence, and the members of each group that follows it."""
+    """Return a sentence on who shares information, and the members of each group to list after it."""
     if people["closest"].isna().all():
         return f"To tell who shares information, people need {FEWEST_IN_COMMON} questions in common.", []
     if groups := [", ".join(sorted(members.index)) for _, members in people.groupby("group")]:

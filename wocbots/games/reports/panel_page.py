@@ -25,9 +25,8 @@ def _trust_chart(panel: Panel) -> Markup:
     assert panel.score is not None
     with chart(6.4, 3.4) as axes:
         axes.axhline(1, color=GREY, linewidth=0.8)
-        axes.scatter(
-            panel.forecasters["brier"], panel.forecasters["trust"], s=18, color=BLUE, label="a person"
-        )
+        people = panel.forecasters
+        axes.scatter(people["brier"], people["trust"], s=18, color=BLUE, label="a person")
         axes.axvline(panel.score.pooled, color=ORANGE, label="the pool")
         axes.axvline(panel.score.mean, color=GREY, linestyle="--", label="the plain mean")
         axes.set(xlabel="Brier score (lower is better)", ylabel="Trust (1 is an equal say)")

@@ -15,7 +15,7 @@ NARROWEST_LABEL = 14
 
 
 def panels_text(panels: Sequence[Panel], top: int, width: int) -> Group:
-    """`top` is how many people to list in each panel."""
+    """Lay out the panels for a terminal, listing the `top` most trusted people of each."""
     parts: list[RenderableType] = []
     if len(panels) > 1:
         sentence, overview = findings.overview(panels)
@@ -41,7 +41,7 @@ def _panel(panel: Panel, title: str, top: int, width: int) -> Iterator[Renderabl
 
 
 def _laid_out(cells: Table, width: int) -> RenderableType:
-    """Labels fold to fit. Where the figures still wouldn't, each row becomes a paragraph."""
+    """Fit a table to the width by folding its labels. If the figures still don't fit, each row becomes a paragraph."""
     widest = [max(map(len, column)) for column in zip(cells.header, *cells.rows, strict=True)]
     needed = [min(each, NARROWEST_LABEL) for each in widest[: cells.labels]] + widest[cells.labels :]
     if sum(needed) + GAP * len(needed) + 1 > width:

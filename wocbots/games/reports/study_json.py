@@ -11,7 +11,7 @@ from wocbots.games.reports.findings import Comparison, Findings, Fitted, Section
 
 
 def findings_json(findings: Findings, team: str | None = None) -> object:
-    """With `team`, only its seats' scores are listed."""
+    """Return the findings as plain values. With `team`, only that team's seats' scores are listed."""
     scores = findings.scores if team is None else findings.scores[findings.scores["team"] == team]
     summary = {
         "share_missed": findings.share_missed,

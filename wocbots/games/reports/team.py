@@ -35,7 +35,7 @@ class TeamView:
 
 
 def view_team(records: pd.DataFrame, gamma: float) -> TeamView:
-    """`records` holds one team's rows."""
+    """Return the scores and charts of one team, whose rows are `records`."""
     interaction = records[records["phase"] == "interaction"]
     scores = [[_who(seat), *_written_scores(seat)] for _, seat in seat_scores(records).iterrows()]
     return TeamView(

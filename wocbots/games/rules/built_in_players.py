@@ -53,7 +53,7 @@ class BuiltInPlayers:
         }
 
     def answers(self) -> dict[Seat, float]:
-        """What its seats still owe in this stage."""
+        """Return the answers that the built-in seats still owe in this stage."""
         return {seat: self._answer(seat) for seat in self._game.awaited() if seat in self._seats}
 
     def _answer(self, seat: Seat) -> float:

@@ -67,26 +67,27 @@ class Game:
 
     @property
     def rounds_played(self) -> int:
-        """Those whose answers have all closed."""
+        """Return how many rounds have closed all their answers."""
         return self.step.round - (self.step.stage != "feedback")
 
     def bots(self, round_number: int) -> list[Seat]:
-        """Those that had not withdrawn by this round."""
+        """Return the bots that had not withdrawn by this round."""
         gone = {seat for seat, withdrawal in self.withdrawals.items() if withdrawal.round <= round_number}
         return [seat for seat in self.plan.seats if seat.kind == "bot" and seat.number not in gone]
 
     def shown(self, round_number: int) -> list[Seat]:
-        """Whose first forecasts the team sees in an interaction round, in the order of their places."""
+        """Return the seats whose first forecasts the team sees in an interaction round, in order of place."""
         by_place = {seat.place: seat for seat in (*self.players, *self.bots(round_number))}
         return [by_place[place] for place in sorted(by_place)]
 
     def seen_by(self, viewer: Seat, round_number: int) -> list[Seat]:
-        """The others that are shown. A bot in the viewer's own place would be one too many for a blind study."""
+        """Return the other seats that a viewer sees."""
+        # A blind study hides a bot in the viewer's own place, because the viewer would count one player too many.
         others = [seat for seat in self.shown(round_number) if seat != viewer]
         return [seat for seat in others if seat.place != viewer.place] if self.settings.bots.blind else others
 
     def asked(self) -> list[Seat]:
-        """Who answers in this stage."""
+        """Return the seats that answer in this stage."""
         if self.step.stage == "collecting":
             return self.bots(self.step.round)
         return self.players if self.step.stage in ("first", "revise") else []
@@ -103,7 +104,8 @@ class Game:
         self.require_current(seat, slot)
 
     def require_current(self, seat: Seat, slot: Slot) -> None:
-        """The messages name no round, since players count each phase's rounds from 1."""
+        """Refuse an answer that is not for the open stage."""
+        # The messages name no round, since players count each phase's rounds from 1.
         if self.is_over:
             raise StateError("It came too late: the game is over.")
         if slot == self.slot(seat) and seat in self.asked():
@@ -125,14 +127,14 @@ class Game:
         return self.answers.get(Slot(seat.number, round_number, stage))
 
     def firsts(self, seats: Iterable[Seat], round_number: int) -> Floats:
-        """(seats,) NaN where missed."""
+        """Return these seats' first forecasts, with NaN for one that was missed."""
         return np.array([self.first(seat, round_number) for seat in seats], float)
 
     def reading(self, seat: Seat, round_number: int) -> float | None:
         return self.plan.weather[round_number - 1].readings[seat.indicator] if seat.indicator else None
 
     def outcomes_due(self, entered: Outcomes) -> Outcomes:
-        """Those of the rounds played. `entered` holds the outcomes of a study's own questions."""
+        """Return the outcomes of the rounds played. `entered` holds the outcomes of a study's own questions."""
         if self.plan.weather:
             played = self.plan.weather[: self.rounds_played]
             return {number: weather.rained for number, weather in enumerate(played, start=1)}

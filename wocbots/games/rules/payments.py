@@ -26,7 +26,7 @@ class Payment:
 
     @property
     def beyond_approval(self) -> Decimal | None:
-        """Prolific pays the base fee when a submission is approved. All else has to be sent as a bonus."""
+        """Return what must be sent as a bonus. Prolific itself pays the base fee when a submission is approved."""
         return self.bonus if self.ending in ("completed", "stopped") else self.total
 
 
@@ -35,7 +35,7 @@ def pay_released(ending: Ending, terms: Payments) -> Payment:
 
 
 def pay_team(game: Game, entered: Outcomes) -> dict[Seat, Payment]:
-    """For each player of a game that is over. Only people who answered often enough compete for bonuses."""
+    """Return each player's payment once a game is over. Only people who answered often enough compete for bonuses."""
     terms, outcomes = game.settings.payments, game.outcomes_due(entered)
     active = [seat for seat in game.players if is_active(game, seat)]
     scores = final_scores(game, game.players, outcomes)
@@ -54,13 +54,13 @@ def pay_team(game: Game, entered: Outcomes) -> dict[Seat, Payment]:
 
 
 def outcomes_awaited(game: Game, entered: Outcomes) -> list[int]:
-    """The interaction rounds played that have no outcome yet."""
+    """Return the interaction rounds played that have no outcome yet."""
     played = range(game.settings.training_rounds + 1, game.rounds_played + 1)
     return sorted(set(played).difference(game.outcomes_due(entered)))
 
 
 def split_bonuses(ranked: Mapping[Seat, int], bonuses: Sequence[Decimal]) -> dict[Seat, Decimal]:
-    """Those who tie share equally the bonuses of the ranks that they fill, rounded up to a cent."""
+    """Return each seat's bonus. Seats that tie share the bonuses of the ranks they fill, rounded up to a cent."""
     shares = {}
     for seat, rank in ranked.items():
         tied = list(ranked.values()).count(rank)

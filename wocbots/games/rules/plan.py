@@ -15,11 +15,11 @@ from wocbots.games.world import assign_indicators, draw_world
 class Seat:
     number: int
     kind: SeatKind
-    place: int  # Its number on the others' screens. A bot that takes a player's place has the same.
+    place: int  # The number that the others see. A bot in a player's place has that player's number.
     seed: int
     indicator: str | None = None
     player: str | None = None
-    """The id of whoever joined to take it. None if the service plays it, or a bot does."""
+    """The id of the player who joined to take the seat. None if the service or a bot plays it."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class GamePlan:
 
 
 def assign(treatments: Sequence[str], so_far: Iterable[str], rng: np.random.Generator) -> str:
-    """A random one of what is left of the current block, which holds each treatment as often as it is listed."""
+    """Draw a treatment from what is left of the current block, which holds each one as often as it is listed."""
     shares, assigned = Counter(treatments), Counter(so_far)
     block = 1 + min(assigned[name] // share for name, share in shares.items())
     left = Counter({name: block * share for name, share in shares.items()}) - assigned
@@ -47,7 +47,7 @@ def assign(treatments: Sequence[str], so_far: Iterable[str], rng: np.random.Gene
 def draw_plan(
     settings: StudySettings, treatment: str, players: dict[str, SeatKind], rng: np.random.Generator
 ) -> GamePlan:
-    """In the weather game, simulated players take any seats that `players` leave empty."""
+    """Draw a game's plan. In the weather game, simulated players take any seats that `players` leave empty."""
     weather = () if settings.questions else _draw_weather(settings.all_rounds, rng)
     occupants: list[tuple[str | None, SeatKind]] = list(players.items())
     indicators: Sequence[str | None] = [None] * len(occupants)
@@ -68,7 +68,7 @@ def draw_plan(
 
 
 def _assign_places(players: int, bots: int, extra_seats: bool, rng: np.random.Generator) -> list[int]:
-    """The players' places and then the bots', shuffled so that a place gives no bot away."""
+    """Return the players' places and then the bots', shuffled so that a place gives no bot away."""
     replaced = 0 if extra_seats else min(bots, players)
     places: list[int] = (1 + rng.permutation(players + bots - replaced)).tolist()
     return places + [int(place) for place in rng.choice(places[:players], replaced, replace=False)]

@@ -19,7 +19,7 @@ def round_score(game: Game, seat: Seat, round_number: int, outcome: bool) -> flo
 
 
 def score(game: Game, seat: Seat, phase: Phase, outcomes: Outcomes) -> float | None:
-    """Over the phase's rounds that are in `outcomes`, or None if there are none."""
+    """Return a seat's mean score over the phase's rounds that are in `outcomes`, or None if there are none."""
     training = game.settings.training_rounds
     scores = [
         round_score(game, seat, number, outcome)
@@ -30,13 +30,13 @@ def score(game: Game, seat: Seat, phase: Phase, outcomes: Outcomes) -> float | N
 
 
 def final_scores(game: Game, seats: list[Seat], outcomes: Outcomes) -> dict[Seat, float]:
-    """Empty until an interaction round has an outcome."""
+    """Return each seat's score in the interaction phase. Empty until one of its rounds has an outcome."""
     scores = {seat: score(game, seat, "interaction", outcomes) for seat in seats}
     return {seat: value for seat, value in scores.items() if value is not None}
 
 
 def ranks(scores: Mapping[K, float]) -> dict[K, int]:
-    """Equal scores share the better rank: 1, 1, 3."""
+    """Rank the scores from the lowest. Equal scores share the better rank: 1, 1, 3."""
     return {key: 1 + sum(other < own for other in scores.values()) for key, own in scores.items()}
 
 
@@ -46,7 +46,8 @@ def share_answered(game: Game, seat: Seat) -> float:
 
 
 def is_active(game: Game, seat: Seat) -> bool:
-    """In a game that was ended early, a player who had not left is credited with the rounds that never came."""
+    """Say whether a player answered often enough."""
+    # If the game was ended early, a player who had not left is credited with the rounds that never came.
     answered, rounds = _attendance(game, seat), game.settings.all_rounds
     had_left = answered[-MISSES_OF_A_LEAVER:].count(False) == MISSES_OF_A_LEAVER
     share = share_answered(game, seat) if had_left else (rounds - answered.count(False)) / rounds
@@ -54,7 +55,7 @@ def is_active(game: Game, seat: Seat) -> bool:
 
 
 def _attendance(game: Game, seat: Seat) -> list[bool]:
-    """Whether each round has any forecast from this player. One that never closed counts only if it has."""
+    """Return whether the player gave any forecast in each round. An unclosed round counts only if they did."""
     answered = [
         game.first(seat, number) is not None or game.final(seat, number) is not None
         for number in range(1, game.step.round + 1)

@@ -128,7 +128,7 @@ class StudySettings(SettingsSection):
 
     @property
     def sources(self) -> int:
-        """How many clusters the VAE looks for."""
+        """Return how many clusters the VAE looks for."""
         return self.bots.sources or len(world.INDICATORS if self.questions else self.team.groups)
 
     @property

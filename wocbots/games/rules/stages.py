@@ -34,5 +34,5 @@ def schedule(settings: StudySettings) -> list[Step]:
 
 
 def longest_minutes(settings: StudySettings) -> int:
-    """If every timer runs out, and the bots answer at once."""
+    """Return how long a game lasts if every timer runs out and the bots answer at once."""
     return math.ceil(sum(step.seconds for step in schedule(settings) if step.stage != "collecting") / 60)

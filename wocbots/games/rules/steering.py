@@ -13,7 +13,7 @@ STATUS_AFTER: dict[GameAction, Status] = {"pause": "paused", "resume": "running"
 @dataclass(frozen=True)
 class Command:
     action: Action
-    game: int = 0  # its number; none is needed to start one
+    game: int = 0  # the game's number, which `start` does not need
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,7 @@ class Player:
 
     @property
     def label(self) -> str:
-        """For the researcher's eyes."""
+        """Return what the researcher's pages call this player."""
         return self.name or self.id
 
 
@@ -47,7 +47,7 @@ class Study:
 
     @property
     def waiting(self) -> list[Player]:
-        """Those in the lobby, connected or not, in the order in which they came."""
+        """Return the players in the lobby, connected or not, in the order in which they came."""
         seated = {seat.player for game in self.games.values() for seat in game.players}
         unseated = (player for player in self.players.values() if player.id not in seated)
         return [player for player in unseated if not (player.released or player.took_seat_of)]

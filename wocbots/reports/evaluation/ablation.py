@@ -32,7 +32,7 @@ class Worth:
 
 @dataclass(frozen=True)
 class LeftOut:
-    """Those whom an evaluation left out, and what they add to the ROC AUC, with its 95% interval."""
+    """The agents that an evaluation left out, and what they add to the ROC AUC, with its 95% interval."""
 
     names: tuple[str, ...]
     adds: float
@@ -71,12 +71,12 @@ def ablate(
 
 
 def worth_of_left_out(source: CrowdSource, result: Evaluation) -> LeftOut | None:
-    """Ask about the rows again with nobody left out. None if there is no ROC AUC, or the table lacks their columns."""
+    """Return what the agents that were left out add, or None without a ROC AUC or the columns that they read."""
     needs, frame = source.describe((), result.release), result.rows.frame
-    ids = [result.rows.id_column or needs.id_column] * needs.needs_ids
-    if not result.without or not all(
-        match_column(frame, name) for name in (*ids, *(each.name for each in needs.columns))
-    ):
+    names = [each.name for each in needs.columns]
+    if needs.needs_ids:
+        names.insert(0, result.rows.id_column or needs.id_column)
+    if not result.without or not all(match_column(frame, name) for name in names):
         return None
     gain = _gain(evaluate(source, result.rows, (), result.threshold, result.release), result)
     return None if gain is None else LeftOut(tuple(result.without), gain.difference, gain.low, gain.high)
@@ -87,13 +87,13 @@ def _gain(together: Evaluation, rest: Evaluation) -> Difference | None:
 
 
 def clustered(correlations: pd.DataFrame) -> pd.DataFrame:
-    """The correlations of two or more agents, in an order that puts like agents next to each other."""
+    """Return the correlations of two or more agents, in an order that puts like agents next to each other."""
     order = hierarchy.leaves_list(_dendrogram(correlations))
     return correlations.iloc[order, order]
 
 
 def alike_groups(correlations: pd.DataFrame) -> list[list[str]]:
-    """Groups in which every two agents correlate at ALIKE or more, the biggest first."""
+    """Return groups in which every two agents correlate at ALIKE or more, the biggest first."""
     if len(correlations) < 2:
         return []
     numbers = hierarchy.fcluster(_dendrogram(correlations), 1 - ALIKE, criterion="distance")
@@ -107,7 +107,8 @@ def _dendrogram(correlations: pd.DataFrame) -> Floats:
 
 
 def _absences(members: Sequence[Member], without: Sequence[str], awaited: Sequence[str]) -> dict[str, str]:
-    """As in `Crowd.meant_by`, a word of `without` means a column only if no agent or party bears it."""
+    """Return why each absent agent had no part in the scores."""
+    # As in `Crowd.meant_by`, a word of `without` means a column only if no agent or party has that name.
     columns = set(without) - {name for each in members for name in (each.name, each.party)}
     away = dict.fromkeys(awaited, "awaited")
     away |= {each.name: each.state for each in members if each.state == "suspended"}

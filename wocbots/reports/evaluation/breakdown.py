@@ -18,8 +18,10 @@ from wocbots.training.roc_auc import QUANTILE
 from wocbots.training.scores import score
 
 MOST_PARTS = 40
-BANDS = 5  # for a column with more numbers than that
-LEAST_GAP = 0.02  # between a probability and a rate, to be worth a warning however many rows show it
+BANDS = 5  # how many bands a column of over MOST_PARTS different numbers is cut into
+LEAST_GAP = (
+    0.02  # the least gap between probability and rate that is worth a warning, however many rows show it
+)
 
 
 @dataclass(frozen=True)
@@ -28,16 +30,16 @@ class Parts:
 
     column: str
     cells: Categories  # with no blanks
-    in_order: bool  # as months and numbers are
+    in_order: bool  # whether the parts have an order, as months and numbers do
 
 
 @dataclass(frozen=True)
 class Calibration:
-    """Of the rows that got a verdict."""
+    """How the probabilities compare with the labels, on the rows that got a verdict."""
 
-    said: float  # their mean probability
+    said: float  # the mean probability
     seen: Estimate  # the share that was positive
-    is_off: bool  # by more than chance
+    is_off: bool  # whether the two differ by more than chance explains
 
 
 @dataclass(frozen=True)
@@ -86,7 +88,10 @@ def break_down(result: Evaluation, parts: Parts) -> Breakdown:
 
 
 def calibration_of(result: Evaluation, rows: Bools, tests: int = 1) -> Calibration | None:
-    """Among several `tests`, chance flags any one of them only 1 time in 20. Shares of votes are never flagged."""
+    """Return the calibration of these rows, or None if none of them got a verdict.
+
+    Chance flags any one of several `tests` only 1 time in 20. Shares of votes are never flagged.
+    """
     rows = rows & result.decided
     labels, groups = result.rows.positive[rows], result.groups[rows]
     seen, widened = share_of(labels, groups), share_of(labels, groups, 1 - (1 - QUANTILE) / tests)
@@ -112,7 +117,7 @@ def _part(result: Evaluation, name: str, rows: Bools, among: int) -> Part:
 def _row(part: Part) -> list[str]:
     said = seen = auc = MISSING
     if found := part.calibration:
-        said = "* " * found.is_off + percent(found.said)
+        said = f"* {percent(found.said)}" if found.is_off else percent(found.said)
         seen = f"{percent(found.seen.value)} ({100 * found.seen.low:.0f} to {100 * found.seen.high:.0f})"
     if part.roc_auc:
         auc = f"{number(part.roc_auc.value, 2)} ({part.roc_auc.low:.2f} to {part.roc_auc.high:.2f})"
@@ -123,7 +128,7 @@ def _row(part: Part) -> list[str]:
 
 
 def _by_category(cells: Categories, written: "pd.Series[str]") -> Categories:
-    """The commonest values, in alphabetical order and as the table first spells them, and then all the others."""
+    """Group rows by the commonest values, in alphabetical order and as first spelled, and put the rest together."""
     codes, firsts, counts = np.unique(cells.codes, return_index=True, return_counts=True)
     spelled = {
         code: spell(written.iloc[row]).strip() for code, row in zip(codes.tolist(), firsts, strict=True)
@@ -138,7 +143,7 @@ def _by_category(cells: Categories, written: "pd.Series[str]") -> Categories:
 
 
 def _by_month(days: Floats) -> Categories:
-    """Or by year, if the months are too many."""
+    """Group rows by month, or by year if the months are too many."""
     dates = np.floor(days).astype("datetime64[D]")
     periods = dates.astype("datetime64[M]")
     if len(np.unique(periods[~np.isnan(days)])) > MOST_PARTS:
@@ -148,7 +153,7 @@ def _by_month(days: Floats) -> Categories:
 
 
 def _by_number(numbers: Floats) -> Categories:
-    """Each value or, if they are too many, bands with about as many rows."""
+    """Group rows by value or, if the values are too many, into bands with about as many rows each."""
     codes, values = pd.factorize(numbers, sort=True)
     if len(values) <= MOST_PARTS:
         return Categories(tuple(map(spell, values)), codes)

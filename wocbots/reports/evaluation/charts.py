@@ -14,9 +14,9 @@ from wocbots.reports.evaluation.breakdown import Breakdown
 from wocbots.reports.evaluation.intervals import share_of
 
 MOST_GROUPS = 10
-ROWS_A_GROUP = 20  # at the least, on average
-MOST_NAMED = 60  # agents on the map's axes
-MOST_FIGURED = 8  # agents on a map whose cells bear their figures
+ROWS_A_GROUP = 20  # the least that a calibration group has, on average
+MOST_NAMED = 60  # the most agents that the map's axes name
+MOST_WITH_NUMBERS = 8  # the most agents for which the map's cells show numbers
 LONGEST_NAME = 16
 
 
@@ -33,7 +33,7 @@ def roc_curve(probability: Floats, labels: Bools, yes: Bools, threshold: float) 
 
 
 def calibration_groups(probability: Floats, labels: Bools, cases: Ints) -> pd.DataFrame:
-    """Rows in groups of about one size: the mean probability `said`, the share `seen` positive, and its interval.
+    """Return groups of about one size, with the mean probability `said`, the share `seen` positive and its interval.
 
     Rows that share a number in `cases` are one piece of evidence.
     """
@@ -60,11 +60,10 @@ def calibration_by_part(breakdown: Breakdown) -> Markup:
     places, seen = range(len(found)), [each.seen for each in found.values()]
     with chart(min(4.6 + 0.12 * len(found), 9), 3.8) as axes:
         axes.vlines(places, [each.low for each in seen], [each.high for each in seen], color=BLUE, alpha=0.4)
-        line = "-" * breakdown.in_order
+        line = "-" if breakdown.in_order else ""
         axes.plot([each.value for each in seen], f"o{line}", c=BLUE, ms=4.5, label="Were positive")
-        axes.plot(
-            [each.said for each in found.values()], f"D{line}", c=ORANGE, ms=4.5, label="Mean probability"
-        )
+        said = [each.said for each in found.values()]
+        axes.plot(said, f"D{line}", c=ORANGE, ms=4.5, label="Mean probability")
         axes.set_xticks(places, map(_shortened, found), rotation=45, ha="right", rotation_mode="anchor")
         axes.set(ylim=(0, None), xlim=(-0.5, len(found) - 0.5))
         axes.yaxis.set_major_formatter(PercentFormatter(1))
@@ -83,7 +82,7 @@ def correlation_map(correlations: pd.DataFrame) -> Markup:
         axes.set_yticks(range(len(names)), names)
         axes.tick_params(length=0, labelsize=9 if count <= 30 else 7)
         axes.spines[:].set_visible(False)
-        if count <= MOST_FIGURED:
+        if count <= MOST_WITH_NUMBERS:
             _write_figures(axes, values, dark_from=lowest + 0.6 * (1 - lowest))
         axes.figure.colorbar(cells, shrink=0.6)
         return inline_svg(axes, "The correlation of each two agents' first opinions")
@@ -104,6 +103,6 @@ def _unit_square(axes: Axes, across: str, up: str) -> None:
 
 
 def _shortened(name: str) -> str:
-    """Both ends are kept, since the agents of one party differ only in their last letters."""
+    """Shorten a name but keep both ends, since the agents of one party differ only in their last letters."""
     half = LONGEST_NAME // 2
     return name if len(name) <= LONGEST_NAME else f"{name[: half - 1]}…{name[-half:]}"

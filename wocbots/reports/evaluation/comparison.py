@@ -10,7 +10,7 @@ from wocbots.crowd.answers import Scores
 from wocbots.crowd.rules.registry import rules_named
 from wocbots.data.columns.column import Labels
 from wocbots.errors import InputError
-from wocbots.reports.evaluation import differences
+from wocbots.reports.evaluation.intervals import accuracy_difference, log_loss_difference
 from wocbots.reports.evaluation.scores import Evaluation
 from wocbots.reports.page import MISSING, Table, number, signed
 from wocbots.training.roc_auc import Difference, roc_auc_difference
@@ -49,12 +49,12 @@ def require_same_question(source: CrowdSource, release: int, live: int) -> None:
 
 
 def compare(result: Evaluation, live: Evaluation, trained_on: bool) -> Comparison:
-    """`trained_on` says whether either has seen any of the rows."""
+    """Compare a release with the live one. `trained_on` says whether either was trained on any of the rows."""
     pair = result.as_scored, live.as_scored, result.rows.positive
     found = {
         "roc_auc": roc_auc_difference(*pair, groups=result.groups),
-        "log_loss": differences.log_loss_difference(*pair, result.groups),
-        "accuracy": differences.accuracy_difference(result.right, live.right, result.groups),
+        "log_loss": log_loss_difference(*pair, result.groups),
+        "accuracy": accuracy_difference(result.right, live.right, result.groups),
     }
     conclusion = _conclusion(result, live, found)
     if result.threshold != live.threshold:
@@ -65,7 +65,7 @@ def compare(result: Evaluation, live: Evaluation, trained_on: bool) -> Compariso
 
 
 def _conclusion(result: Evaluation, live: Evaluation, found: Mapping[str, Difference | None]) -> str:
-    """One measure decides, since the best of three would show a difference by chance too often."""
+    """Say which release is better. One measure decides, as the best of three would differ by chance too often."""
     new, old = f"Release {result.release}", f"release {live.release}"
     if np.array_equal(result.as_scored, live.as_scored):
         return f"{new} gives these rows the same probabilities as {old}."
@@ -78,7 +78,8 @@ def _conclusion(result: Evaluation, live: Evaluation, found: Mapping[str, Differ
         for name, sign in signs.items()
         if sign not in (0, lead) and name != "log_loss"
     )
-    return f"{new} is {words[lead]} than {old} in {MEASURES[chief]}{f', though {dissent}' * bool(dissent)}."
+    finding = f"{new} is {words[lead]} than {old} in {MEASURES[chief]}"
+    return f"{finding}, though {dissent}." if dissent else f"{finding}."
 
 
 def _question(labels: Labels) -> str:

@@ -21,7 +21,7 @@ class Conclusion:
 
 
 def conclude(result: Evaluation, trained_on: bool, breakdown: Breakdown | None = None) -> Conclusion:
-    """`trained_on` says whether the crowd has seen any of the rows."""
+    """Return the advice and its findings. `trained_on` says whether the crowd was trained on any of the rows."""
     saving, gap = _saving(result), _calibration_gap(result)
     parts = listed(breakdown.miscalibrated) if breakdown else ""
     findings = (
@@ -38,7 +38,7 @@ def conclude(result: Evaluation, trained_on: bool, breakdown: Breakdown | None =
 
 
 def is_guessing(result: Evaluation) -> bool:
-    """Whether the ROC AUC's interval reaches down to a half."""
+    """Say whether the ROC AUC's interval reaches down to a half."""
     return result.scores.roc_auc_low is not None and result.scores.roc_auc_low <= 0.5
 
 
@@ -92,19 +92,19 @@ def _calls(result: Evaluation) -> str:
 
 
 def _miss_cost(result: Evaluation) -> float:
-    """In false alarms: the cost for which the threshold is the right one. A share of the votes implies none."""
+    """Return the cost of a miss, in false alarms, that the threshold implies. A share of votes implies equal costs."""
     return 1.0 if result.counts_votes else (1 - result.threshold) / result.threshold
 
 
 def _default_label(result: Evaluation) -> tuple[bool, str]:
-    """The cheaper label to give to every row: whether it is the positive one, and its name."""
+    """Return the cheaper label to give to every row: whether it is the positive one, and its name."""
     rate = result.scores.base_rate
     is_positive = rate * _miss_cost(result) > 1 - rate
     return is_positive, _labels(result)[not is_positive]
 
 
 def _saving(result: Evaluation) -> Estimate | None:
-    """The part of the cost of giving every row one label that the crowd saves. A row with no verdict saves none."""
+    """Return the share of the cost of one label for all rows that the crowd saves. An undecided row saves nothing."""
     positive = result.rows.positive
     if_wrong = np.where(positive, _miss_cost(result), 1)
     without = if_wrong * (positive != _default_label(result)[0])
@@ -142,12 +142,12 @@ def _calibration_gap(result: Evaluation) -> str:
 
 
 def _undecided(result: Evaluation) -> str:
-    scores = result.scores
-    share = percent(scores.undecided / scores.rows)
-    return f"It gave no verdict on {scores.undecided:,} of the rows ({share})." * bool(scores.undecided)
+    if not (undecided := result.scores.undecided):
+        return ""
+    return f"It gave no verdict on {undecided:,} of the rows ({percent(undecided / result.scores.rows)})."
 
 
 def _labels(result: Evaluation) -> tuple[str, str]:
-    """The positive and the negative, in quotes."""
+    """Return the positive and the negative label, in quotes."""
     labels = result.rows.labels
     return f'"{shortened(labels.positive)}"', f'"{shortened(labels.negative)}"'

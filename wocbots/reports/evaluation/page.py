@@ -60,7 +60,7 @@ def _ranked(worths: Sequence[Worth]) -> list[Worth]:
 
 
 def _headlines(result: Evaluation) -> dict[str, tuple[str, str]]:
-    """Each score, and its interval."""
+    """Return each score, and its interval."""
     return {
         title: (number(getattr(result.scores, name)), " to ".join(map(number, result.intervals[name] or ())))
         for name, title in TITLES.items()

@@ -67,7 +67,7 @@ class Evaluation:
 
     @property
     def away(self) -> list[str]:
-        """A crowd file has none of its parties' models, so they are away too."""
+        """Return the agents that could not answer. A crowd file has none of its parties' models, so they count."""
         return [
             each.name
             for each in self.status.members
@@ -104,7 +104,7 @@ class Evaluation:
 
     @property
     def levels(self) -> list[Level]:
-        """Those that some row had."""
+        """Return the share and accuracy of each confidence level that some row had."""
         given = {name: (self.verdicts["confidence"] == name).to_numpy() & self.decided for name in LEVELS}
         return [
             Level(name, float(has.mean()), float(self.right[has].mean()))
@@ -120,23 +120,20 @@ class Evaluation:
 
     @cached_property
     def intervals(self) -> dict[str, tuple[float, float] | None]:
-        """The 95% interval of each score, or None where the rows are too few."""
-        labels, groups, scores = self.rows.positive, self.groups, self.scores
+        """Return the 95% interval of each score, or None where the rows are too few."""
+        labels, groups = self.rows.positive, self.groups
+        low, high = self.scores.roc_auc_low, self.scores.roc_auc_high
+        calls = (self.right == labels).astype(float)  # their ROC AUC is the balanced accuracy
 
         def right_among(rows: Bools | slice) -> tuple[float, float] | None:
             return _ends(share_of(self.right[rows], groups[rows]))
 
         return {
             "accuracy": right_among(slice(None)),
-            # It is the ROC AUC of the calls themselves.
-            "balanced_accuracy": roc_auc_interval(
-                (self.right == labels).astype(float), labels, groups=groups
-            ),
+            "balanced_accuracy": roc_auc_interval(calls, labels, groups=groups),
             "precision": right_among(self.called_positive),
             "recall": right_among(labels),
-            "roc_auc": None
-            if scores.roc_auc_low is None or scores.roc_auc_high is None
-            else (scores.roc_auc_low, scores.roc_auc_high),
+            "roc_auc": None if low is None or high is None else (low, high),
             "log_loss": _ends(mean_of(probability_loss(self.as_scored, labels), groups)),
         }
 
@@ -148,7 +145,7 @@ def evaluate(
     threshold: float | None = None,
     release: int = 0,
 ) -> Evaluation:
-    """Of that release, or else the live one."""
+    """Score a release on labelled rows. Release 0 means the live one."""
     id_column, description = rows.id_column or None, source.describe((), release)
     _require_times(rows, description)
     threshold = description.threshold if threshold is None else threshold
@@ -175,7 +172,7 @@ def _require_times(rows: LabelledRows, description: Description) -> None:
 
 
 def _groups(rows: LabelledRows, *columns: str) -> Ints:
-    """By the first of these columns that the table has, such as that of customers. A blank is a group of its own."""
+    """Number the rows by the first of these columns that the table has. Each blank is a group of its own."""
     own = np.arange(len(rows.positive))
     for header in filter(None, (name and match_column(rows.frame, name) for name in columns)):
         codes = pd.factorize(rows.frame[header].replace("", None))[0]

@@ -21,8 +21,9 @@ def evaluation_text(findings: Findings) -> str:
         table(("confidence", "share", "accuracy"), levels, numbers=(1, 2)),
     ]
     if breakdown := findings.breakdown:
-        starred = "\n* Further from the share that was positive than chance explains."
-        parts.append(_table(breakdown.table()) + starred * bool(breakdown.miscalibrated))
+        parts.append(_table(breakdown.table()))
+        if breakdown.miscalibrated:
+            parts[-1] += "\n* Further from the share that was positive than chance explains."
     if comparison := findings.comparison:
         parts += [_table(comparison.table()), comparison.conclusion]
     if findings.left_out:

@@ -1,5 +1,7 @@
-"""`wocbots spawn start`."""
+"""`wocbots spawn`: starting, listing and stopping agents in containers."""
 
+from contextlib import AbstractContextManager
+from dataclasses import astuple, dataclass
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Annotated
 
@@ -7,14 +9,40 @@ from typer import Argument, Option
 
 from wocbots.errors import InputError
 from wocbots_cli.flags.groups import flag_group
-from wocbots_cli.flags.parameters import Id
-from wocbots_cli.spawn.flags import Engine, uses_an_engine
+from wocbots_cli.flags.parameters import Id, Json
+from wocbots_cli.output import print_json
 
 if TYPE_CHECKING:
+    from docker import DockerClient
+
     from wocbots.launch.container_spec import AgentFiles
 
 
-def _source(
+@dataclass(frozen=True)
+class Engine:
+    url: Annotated[
+        str | None,
+        Option(
+            "--engine",
+            metavar="URL",
+            help="ssh://USER@HOST, tcp://HOST:PORT or unix://PATH. By default, the one that `docker` uses.",
+        ),
+    ] = None
+    engine_certs: Annotated[
+        Path | None,
+        Option(metavar="DIR", envvar="DOCKER_CERT_PATH", help="For tcp://: ca.pem, cert.pem and key.pem."),
+    ] = None
+
+    def connected(self) -> "AbstractContextManager[DockerClient]":
+        from wocbots.launch.docker_engine import connected
+
+        return connected(self.url, self.engine_certs)
+
+
+uses_an_engine = flag_group("engine", Engine)
+
+
+def _agent_files(
     data: Annotated[
         Path | None, Option(metavar="FILE", help="A party's table on this machine, to copy to the container.")
     ] = None,
@@ -42,7 +70,7 @@ def _source(
 
 
 @uses_an_engine
-@flag_group("source", _source)
+@flag_group("source", _agent_files)
 def start(
     certs: Annotated[Path, Option(metavar="DIR", help="The agent's own bundle, which gives it its name.")],
     join: Annotated[
@@ -85,7 +113,9 @@ def start(
     bundle = load_bundle(certs)
     assert bundle is not None
     bundle.require("party" if is_party else "service")
-    flags = [f"--id={id_column}"] * is_party + (flags or [])
+    flags = flags or []
+    if is_party:
+        flags = [f"--id={id_column}", *flags]
     port = Address.parse(advertise) if advertise else None
     spec = ContainerSpec(bundle.identity.name, image, source, certs, Address.parse(join), port, flags)
     with spec.ready_to_send() as ready, engine.connected() as docker:
@@ -96,3 +126,43 @@ def start(
         "kept": "is running already",
     }
     print(f"{spec.name} {said[outcome]}.")
+
+
+@uses_an_engine
+def list_(engine: Engine, as_json: Json = False) -> None:
+    """List the agents that were spawned on an engine.
+
+    \b
+    Example:
+      wocbots spawn list --engine ssh://me@10.0.0.6
+    """
+    from wocbots.launch.containers import list_agents
+    from wocbots.reports.terminal import table
+
+    with engine.connected() as docker:
+        agents = list_agents(docker)
+    if as_json:
+        print_json(agents)
+    elif agents:
+        print(table(("name", "state", "joins", "at", "image"), map(astuple, agents)))
+    else:
+        print("No agent was spawned on this engine.")
+
+
+@uses_an_engine
+def stop(
+    name: Annotated[str, Argument(metavar="NAME", help="As `wocbots spawn list` shows it.")],
+    engine: Engine,
+    forget: Annotated[bool, Option("--forget", help="Delete its trained models too.")] = False,
+) -> None:
+    """Stop an agent and remove its container. The crowd awaits it until `wocbots remove`.
+
+    \b
+    Example:
+      wocbots spawn stop insurer --engine ssh://me@10.0.0.6
+    """
+    from wocbots.launch.containers import stop_agent
+
+    with engine.connected() as docker:
+        stop_agent(docker, name, forget)
+    print(f"Stopped {name}, and {'deleted' if forget else 'kept'} its models.")

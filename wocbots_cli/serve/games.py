@@ -1,4 +1,4 @@
-"""`wocbots serve game`."""
+"""`wocbots serve game` and `wocbots serve bot`."""
 
 from functools import partial
 from pathlib import Path
@@ -44,3 +44,23 @@ def game(
     password_file = None if no_login else password_file or Path(f"{store}.password")
     setup = GameSetup(store, read_settings(settings) if settings else None, hosting.site(web), password_file)
     hosting.run("game", listen, partial(serve_game, setup))
+
+
+@hosts_a_service
+def bot(
+    hosting: Hosting,
+    game: Annotated[
+        str, Option(metavar="HOST:PORT", help="The game service's gRPC address.")
+    ] = "127.0.0.1:50055",
+    listen: Listen = "127.0.0.1:50056",
+) -> None:
+    """Play every bot seat of a game service, by the strategy that each team was assigned.
+
+    \b
+    Example:
+      wocbots serve bot --game 127.0.0.1:50055
+    """
+    from vae_bot_service.main import serve_bot
+    from wocbots.rpc.address import Address
+
+    hosting.run("bot", listen, partial(serve_bot, Address.parse(game)))

@@ -1,0 +1,207 @@
+"""`wocbots certs`: a command for each step of mutual TLS."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Argument, Option
+
+from wocbots.errors import InputError
+from wocbots_cli.flags.connection import ConnectionFlags, asks_a_crowd
+from wocbots_cli.flags.groups import flag_group
+from wocbots_cli.flags.parameters import Aggregator, Authority, BundleName, Json
+from wocbots_cli.output import print_json
+
+if TYPE_CHECKING:
+    from wocbots.access import Identity
+
+Bundles = Annotated[Path, Option("--dir", metavar="DIR", help="The bundle will be DIR/NAME.")]
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What the authority states in a certificate."""
+
+    role: Annotated[Literal["operator", "service", "party", "client"], Option(help="What the name may do.")]
+    grant: Annotated[
+        list[str] | None,
+        Option(
+            metavar="explain|outcomes|train",
+            help="What a client may do beyond asking for verdicts. May be repeated.",
+        ),
+    ] = None
+    days: Annotated[int, Option(min=1, max=3650, metavar="N", help="How long it is good for.")] = 365
+
+    @property
+    def expires(self) -> datetime:
+        return datetime.now(UTC) + timedelta(self.days)
+
+    def identity(self, name: str) -> "Identity":
+        from wocbots.access import Identity
+
+        return Identity(name, self.role, frozenset(self.grant or ()))
+
+
+def _described(identity: "Identity") -> str:
+    grants = f", with --grant {' and '.join(sorted(identity.grants))}" if identity.grants else ""
+    return f"the {identity.role} {identity.name}{grants}, until {identity.expires:%Y-%m-%d}"
+
+
+sets_terms = flag_group("terms", Terms)
+
+
+def init(
+    authority: Authority = Path("certs"),
+    authority_only: Annotated[
+        bool, Option("--authority-only", help="Make no bundle, since each machine will send a request.")
+    ] = False,
+) -> None:
+    """Make an authority, with bundles for an aggregator, an arena and an operator on this machine.
+
+    \b
+    Example:
+      wocbots certs init --dir certs --authority-only
+    """
+    from wocbots.launch.certificates import make_authority
+
+    make_authority(authority)
+    print(f"Made an authority in {authority}. Keep {authority / 'ca.key'} to yourself.")
+    if not authority_only:
+        _issue_bundle("aggregator", Terms("service"), authority)
+        _issue_bundle("arena", Terms("service"), authority)
+        _issue_bundle("operator", Terms("operator"), authority)
+
+
+def request(name: BundleName, bundles: Bundles = Path("certs")) -> None:
+    """Make a key on the machine that will use it, and a request for the authority to sign.
+
+    If the bundle has a key already, it is kept, and the request is for a renewal.
+
+    \b
+    Example:
+      wocbots certs request bureau
+    """
+    from wocbots.launch.certificate_requests import make_request
+    from wocbots.launch.keys import fingerprint
+
+    folder = bundles / name
+    verb = "Kept" if (folder / "key.pem").exists() else "Made"
+    made = make_request(name, folder)
+    print(
+        f"{verb} the key {folder / 'key.pem'}, which stays here. Its fingerprint is {fingerprint(made.key)}."
+    )
+    print(f"Send {made.path} to the authority. Put the cert.pem and ca.pem that come back in {folder}.")
+
+
+@sets_terms
+def sign(
+    request: Annotated[Path, Argument(metavar="REQUEST", help="A file from `wocbots certs request`.")],
+    terms: Terms,
+    authority: Authority = Path("certs"),
+    name: Annotated[
+        str | None,
+        Option("--name", metavar="NAME", help="Whose request it must be.  [default: the file's name]"),
+    ] = None,
+    out: Annotated[
+        Path | None, Option(metavar="FOLDER", help="Where to write cert.pem and ca.pem.  [default: DIR/NAME]")
+    ] = None,
+    replace: Annotated[
+        bool, Option("--replace", help="Give a name that is in use to another key, or another role.")
+    ] = False,
+) -> None:
+    """Sign a request, for a new name or a renewal. One for another's name or role is refused.
+
+    \b
+    Examples:
+      wocbots certs sign bureau.csr --role party
+      wocbots certs sign analyst.csr --role client --grant explain --days 90
+    """
+    from wocbots.access import NAME
+    from wocbots.launch import certificates
+    from wocbots.launch.certificate_requests import read_request
+    from wocbots.launch.keys import fingerprint
+
+    asked = read_request(request)
+    if not name and not NAME.fullmatch(request.stem):
+        raise InputError(f"{request} is not called NAME.csr. Say whose request it is with --name.")
+    identity = terms.identity(name or request.stem)
+    folder = out or authority / identity.name
+    signed = certificates.sign(authority, asked, identity, folder, terms.expires, replace)
+    print(f"Signed the key {fingerprint(asked.key)} for {_described(signed)}.")
+    print(f"Send back {folder / 'cert.pem'} and {folder / 'ca.pem'}. Neither is secret.")
+
+
+@sets_terms
+def issue(name: BundleName, terms: Terms, authority: Authority = Path("certs")) -> None:
+    """Make a whole bundle in DIR/NAME, with a new key, for use on this machine.
+
+    For any other machine, `certs request` and `certs sign` leave the key where it is used.
+
+    \b
+    Example:
+      wocbots certs issue web --role client
+    """
+    _issue_bundle(name, terms, authority)
+
+
+def _issue_bundle(name: str, terms: Terms, authority: Path) -> None:
+    from wocbots.launch import certificates
+
+    issued = certificates.issue(authority, terms.identity(name), authority / name, terms.expires)
+    print(f"Issued {authority / name} to {_described(issued)}.")
+
+
+def list_(authority: Authority = Path("certs"), as_json: Json = False) -> None:
+    """List the authority's certificates that have not expired, with their serial numbers and the days left.
+
+    \b
+    Example:
+      wocbots certs list --dir certs
+    """
+    from wocbots.launch.certificates import issued
+    from wocbots.reports.terminal import certificates_text
+
+    found = [
+        each.certificate
+        for each in sorted(issued(authority), key=lambda each: each.name)
+        if each.days_left > 0
+    ]
+    if as_json:
+        print_json(found)
+    else:
+        print(certificates_text(found) or "The authority has no certificate that is still good.")
+
+
+@asks_a_crowd
+def revoke(
+    aggregator: Aggregator,
+    serial: Annotated[str, Argument(metavar="SERIAL", help="As `certs list` or `status` prints it.")],
+    connection: ConnectionFlags,
+    lift: Annotated[bool, Option("--lift", help="Take the certificate again.")] = False,
+) -> None:
+    """Have an aggregator refuse one certificate, from now on. Others of its name go on working.
+
+    \b
+    Example:
+      wocbots certs revoke grpc://10.0.0.5:50051 3F1C9A6E52D07B84C1E5A90B7D2F6483AC50E917 --certs certs/operator
+    """
+    with connection.client(aggregator) as client:
+        print(f"Revoked: {', '.join(client.revoke(serial, lift=lift)) or 'none'}.")
+
+
+@asks_a_crowd
+def shut_out(
+    aggregator: Aggregator,
+    name: BundleName,
+    connection: ConnectionFlags,
+    lift: Annotated[bool, Option("--lift", help="Let the name in again.")] = False,
+) -> None:
+    """Have an aggregator refuse every certificate of one name, from now on.
+
+    \b
+    Example:
+      wocbots certs shut-out grpc://10.0.0.5:50051 bureau --certs certs/operator
+    """
+    with connection.client(aggregator) as client:
+        print(f"Shut out: {', '.join(client.shut_out(name, lift=lift)) or 'nobody'}.")

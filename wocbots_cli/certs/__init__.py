@@ -1,1 +1,0 @@
-"""`wocbots certs`: a command for each step of mutual TLS."""

@@ -1,1 +1,0 @@
-"""`wocbots spawn`: agents in containers."""
