@@ -5,22 +5,21 @@ import logging
 from collections.abc import Callable
 from contextlib import suppress
 from typing import TypeAlias
-from uuid import uuid4
 
 import grpc
 
 from agent_node.servicer import AgentServicer
 from agent_node.stream_calls import StreamCalls
+from wocbots.calls.node import HEARTBEAT_SECONDS
 from wocbots.errors import StateError
 from wocbots.party.hosted_agents import HostedAgents
 from wocbots.rpc.address import Address
-from wocbots.rpc.limits import HEARTBEAT_SECONDS, PROTOCOL
-from wocbots.rpc.messages.fields import to_message
+from wocbots.rpc.nodes.heartbeats import pack_heartbeat
 from wocbots.rpc.security.tls import Bundle
 from wocbots.rpc.statuses import error_of
 from wocbots.rpc.stream import HEARTBEAT, Inbox, Outbox
 from wocbots.v1 import aggregator_pb2 as pb
-from wocbots.v1 import aggregator_pb2_grpc, crowd_pb2
+from wocbots.v1 import aggregator_pb2_grpc
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +36,7 @@ REFUSALS = (
 
 
 class Connection:
-    """`dial` opens a channel to the `aggregator`. `port` is where other agents reach this node, if they can."""
+    """Keeps a node joined. `dial` opens a channel to the `aggregator`."""
 
     def __init__(
         self,
@@ -45,7 +44,6 @@ class Connection:
         servicer: AgentServicer,
         aggregator: Address,
         dial: Callable[[], grpc.aio.Channel],
-        port: Address | None,
         bundle: Bundle | None = None,
     ) -> None:
         self._hosted = hosted
@@ -54,20 +52,12 @@ class Connection:
         self._dial = dial
         self._bundle = bundle
         self._shown = ""  # the serial number of the certificate that the aggregator knows this node by
-        self._hello = pb.JoinRequest(
-            node=uuid4().hex,
-            address=str(port or ""),
-            protocol=PROTOCOL,
-            matches_blind=hosted.tagger is not None,
-            learns_from_sums=hosted.learns_from_sums,
-            refuses=hosted.terms.refuses,
-        )
         self._unknown_refused: list[str] = []
         self._trouble: str | None = None
 
     @property
     def trouble(self) -> str:
-        """Why the node is not joined now. Nothing, if it is."""
+        """Return why the node is not joined now, if it is not."""
         return (
             f"The aggregator at {self._aggregator} has yet to answer."
             if self._trouble is None
@@ -75,7 +65,7 @@ class Connection:
         )
 
     async def stay_joined(self) -> None:
-        """Until cancelled or refused. Each stream gets a connection of its own, since the last may be dead."""
+        """Stay joined until cancelled or refused. Each stream dials afresh, since the last connection may be dead."""
         while True:
             async with self._dial() as channel:
                 stub = aggregator_pb2_grpc.AggregatorServiceStub(channel)
@@ -87,7 +77,7 @@ class Connection:
                     self._report(self._explain(failure))
                 except asyncio.CancelledError:
                     with suppress(grpc.aio.AioRpcError):
-                        await stub.Leave(pb.LeaveRequest(node=self._hello.node), timeout=1)
+                        await stub.Leave(pb.LeaveRequest(node=self._hosted.id), timeout=1)
                     raise
             await asyncio.sleep(HEARTBEAT_SECONDS)
 
@@ -122,39 +112,22 @@ class Connection:
             calls.start(part.call, part.method, data)
 
     async def _beat(self, outbox: Outbox) -> None:
-        agents = [to_message(agent, crowd_pb2.Agent) for agent in self._hosted.agents.values()]
         while True:
-            offers = [pb.Offer(agent=agent, versions=self._hosted.versions(agent.name)) for agent in agents]
-            heartbeat = pb.JoinRequest(offers=offers, data=self._data_report(), trouble=self._hosted.trouble)
-            heartbeat.tags_edition = self._hosted.tagger.poll() if self._hosted.tagger else 0
-            heartbeat.MergeFrom(self._hello)
-            outbox.put(HEARTBEAT, heartbeat.SerializeToString())
+            outbox.put(HEARTBEAT, pack_heartbeat(self._hosted.heartbeat()).SerializeToString())
             await asyncio.sleep(HEARTBEAT_SECONDS)
 
     async def _show_renewals(self, stub: "aggregator_pb2_grpc.AggregatorServiceAsyncStub") -> None:
-        """By one call with the new certificate. Dialling again would fail the rounds and trainings under way."""
+        """Show each new certificate in one call. Dialling again would fail the rounds and trainings under way."""
         while True:
             await asyncio.sleep(HEARTBEAT_SECONDS)
             if (serial := self._serial()) != self._shown:
-                request = pb.JoinRequest(node=self._hello.node, trouble=self._hosted.trouble)
+                request = pb.JoinRequest(node=self._hosted.id, trouble=self._hosted.heartbeat().trouble)
                 with suppress(grpc.aio.AioRpcError):
                     await stub.Join(request, timeout=SILENCE_SECONDS)
                     self._shown = serial
 
     def _serial(self) -> str:
         return self._bundle.identity.serial if self._bundle else ""
-
-    def _data_report(self) -> pb.DataReport | None:
-        if not (file := self._hosted.file):
-            return None
-        file.is_changing()  # so that a change is read, and judged, though no round comes
-        return pb.DataReport(
-            age_seconds=file.age,
-            stale=bool(file.stale),
-            drifted=bool(file.drifted),
-            note=self._hosted.data_note,
-            dated=bool(file.snapshot.dating),
-        )
 
     def _hear(self, data: bytes) -> None:
         response = pb.JoinResponse.FromString(data)
@@ -164,7 +137,7 @@ class Connection:
         self._unknown_refused = unknown
 
     def _explain(self, failure: grpc.aio.AioRpcError) -> str:
-        """Raises if trying again would be of no use."""
+        """Return what went wrong, or raise if trying again would be of no use."""
         if failure.code() == grpc.StatusCode.UNIMPLEMENTED:
             raise StateError(
                 f"The service at {self._aggregator} is an older aggregator, or none at all. "
@@ -186,7 +159,7 @@ class Connection:
 
 
 async def _write(outbox: Outbox, stream: Stream) -> None:
-    """A task of our own, since gRPC's would wait on the outbox for ever once the stream had ended."""
+    """Send the outbox's frames. A task of gRPC's own would wait on the outbox for ever once the stream had ended."""
     with suppress(grpc.aio.AioRpcError, asyncio.InvalidStateError):  # the reader is told why
         async for parts in outbox.frames():
             await stream.write(pb.AttachRequest(parts=parts))

@@ -28,19 +28,19 @@ class NodeSetup:
 
 
 async def serve_node(setup: NodeSetup, bundle: Bundle | None) -> None:
-    servicer, port = AgentServicer(setup.hosted, bundle), None
+    servicer = AgentServicer(setup.hosted, bundle)
     async with AsyncExitStack() as stack:
         stack.callback(setup.hosted.close)
         if setup.listen:
             bound = await stack.enter_async_context(serving(servicer.service(), setup.listen, bundle))
-            port = setup.advertise or _reachable(bound)
+            setup.hosted.address = str(setup.advertise or _reachable(bound))
         dial = partial(open_aio_channel, setup.aggregator, bundle, AGGREGATOR.host, setup.proxy)
-        connection = Connection(setup.hosted, servicer, setup.aggregator, dial, port, bundle)
+        connection = Connection(setup.hosted, servicer, setup.aggregator, dial, bundle)
         if setup.health_socket:
             await stack.enter_async_context(serving_health(setup.health_socket, lambda: connection.trouble))
         await connection.stay_joined()
 
 
 def _reachable(bound: Address) -> Address:
-    """Others can't dial 0.0.0.0, so a node that listens there gives this machine's name."""
+    """Return the address for others to dial, which has this machine's name in place of 0.0.0.0."""
     return replace(bound, host=socket.gethostname()) if bound.is_wildcard else bound

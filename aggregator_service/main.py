@@ -19,6 +19,7 @@ from wocbots.rpc.address import Address
 from wocbots.rpc.channels import open_aio_channel
 from wocbots.rpc.health import HealthReport
 from wocbots.rpc.metrics import report_days_left
+from wocbots.rpc.nodes.walks import GrpcArena
 from wocbots.rpc.security.tls import Bundle
 from wocbots.rpc.server import serving
 from wocbots.store.store import Store
@@ -46,10 +47,11 @@ class AggregatorSetup:
 async def serve_aggregator(setup: AggregatorSetup, listen: Address, bundle: Bundle | None) -> None:
     if bundle:
         bundle.require(AGGREGATOR.host)
-    walks = Walks(open_aio_channel(setup.arena, bundle, ARENA.host) if setup.arena else None, setup.peers)
+    arena = GrpcArena(open_aio_channel(setup.arena, bundle, ARENA.host)) if setup.arena else None
+    walks, identity = Walks(arena, setup.peers), (lambda: bundle.identity) if bundle else None
     async with AsyncExitStack() as stack:
         store = stack.enter_context(Store.open(setup.crowd))
-        nodes, health = Nodes(store, setup.in_house, setup.required, walks, bundle), HealthReport()
+        nodes, health = Nodes(store, setup.in_house, setup.required, walks, identity), HealthReport()
         await (aggregator := Aggregator(store, nodes, setup.options)).start()
         _count_agents(store, nodes.registry)
         REGISTRY.register(party_metrics := PartyDataMetrics(nodes.registry))
@@ -62,9 +64,9 @@ async def serve_aggregator(setup: AggregatorSetup, listen: Address, bundle: Bund
 
             app = live_view(aggregator, setup.site, setup.password_file)
             await stack.enter_async_context(serving_pages(app, setup.site))
-        await stack.enter_async_context(
-            serving(AggregatorServicer(aggregator).service(), listen, bundle, health)
-        )
+        servicer = AggregatorServicer(aggregator)
+        servicer.bundle = bundle
+        await stack.enter_async_context(serving(servicer.service(), listen, bundle, health))
         if store.live is None:
             log.info("waiting for parties to join, and then for `wocbots train`")
         await aggregator.keep_watch(health.say)

@@ -10,6 +10,7 @@ import grpc
 import numpy as np
 
 from wocbots.access import AGGREGATOR
+from wocbots.calls.node import PROTOCOL
 from wocbots.privacy.oprf import Key, inputs_of, new_seed
 from wocbots.rpc.address import Address
 from wocbots.rpc.channels import open_channel
@@ -75,7 +76,7 @@ class ScriptedNode:
         while not ended.is_set():
             offer = {"agent": agent, "versions": list(self._versions)}
             hello = pb.JoinRequest(node=self._id, offers=[offer], matches_blind=hasattr(self, "LookUp"))
-            hello.learns_from_sums = hasattr(self, "SumLabels")
+            hello.protocol, hello.learns_from_sums = PROTOCOL, hasattr(self, "SumLabels")
             outbox.put(frame(0, hello.SerializeToString()))
             ended.wait(0.2)
 
@@ -107,8 +108,8 @@ class ScriptedNode:
         self._versions.add(request.version)
         return agent_pb2.LearnResponse(opinions=[{"author": self.name, "values": self._of(request.ids)}])
 
-    def OpenRound(self, request):
-        return agent_pb2.OpenRoundResponse(opinion=self._of(request.ids))
+    def Truth(self, request):
+        return agent_pb2.TruthResponse(opinion=self._of(request.ids))
 
     def _of(self, ids):
         return np.array([self._opinions.get(each, np.nan) for each in ids], "<f4").tobytes()

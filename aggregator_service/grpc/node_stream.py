@@ -14,6 +14,7 @@ from aggregator_service.grpc.answer_sizes import HEARTBEAT_BYTES, most_bytes
 from wocbots.crowd import limits
 from wocbots.crowd.agent import Agent
 from wocbots.errors import InputError, UnreachableError
+from wocbots.rpc.nodes.node import GrpcNode
 from wocbots.rpc.security.identity import Context
 from wocbots.rpc.statuses import CallError
 from wocbots.rpc.stream import HEARTBEAT, Inbox, Outbox
@@ -34,7 +35,7 @@ class _Awaited(NamedTuple):
 
 class NodeStream:
     def __init__(self) -> None:
-        self.agents: Mapping[str, Agent] = {}  # of its node, once that has joined
+        self.agents: Mapping[str, Agent] = {}  # of its node, from its first heartbeat
         self.ended: asyncio.Future[str] = asyncio.get_running_loop().create_future()  # with the reason
         self._numbers = count(HEARTBEAT + 1)
         # A node answers each call exactly once, even one that was cancelled.
@@ -81,7 +82,7 @@ class NodeStream:
                 task.cancel()
 
     def end(self, reason: str = "connection lost") -> str:
-        """Fail the calls under way. Gives the first reason for which the stream was ended."""
+        """Fail the calls under way. Return the first reason for which the stream was ended."""
         if not self.ended.done():
             self.ended.set_result(reason)
         while self._unanswered:
@@ -143,7 +144,7 @@ class NodeStream:
                 await context.write(pb.AttachResponse(parts=parts))
 
     async def _beat(self, join: Join) -> None:
-        """Apart from the reading, since `join` may itself call the node."""
+        """Pass each heartbeat on. This runs apart from the reading, since `join` may itself call the node."""
         while await self._has_beaten.wait():
             self._has_beaten.clear()
             try:
@@ -151,3 +152,16 @@ class NodeStream:
             except DecodeError:
                 raise InputError("Call 0 of a stream must be a JoinRequest.") from None
             self._outbox.put(HEARTBEAT, (await join(heartbeat)).SerializeToString())
+
+
+class NodeOnStream(GrpcNode):
+    def __init__(self, stream: NodeStream) -> None:
+        super().__init__(stream, "its node doesn't read its stream")
+        self._stream = stream
+
+    @property
+    def ended(self) -> str:
+        return self._stream.ended.result() if self._stream.ended.done() else ""
+
+    def end(self, reason: str) -> None:
+        self._stream.end(reason)

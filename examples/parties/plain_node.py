@@ -57,10 +57,10 @@ def learn(request, context):
     return message["LearnResponse"](opinions=[{"author": name, "values": opinions.tobytes()}])
 
 
-def open_round(request, context):
+def truth(request, context):
     opinion = np.polyval(models[request.version], look_up(request.ids)).astype("<f4")
     unheld = bytes(each not in values for each in request.ids)
-    return message["OpenRoundResponse"](opinion=opinion.tobytes(), unheld=unheld)
+    return message["TruthResponse"](opinion=opinion.tobytes(), unheld=unheld)
 
 
 def serialise(response):
@@ -68,7 +68,7 @@ def serialise(response):
 
 
 server = grpc.server(ThreadPoolExecutor(4), options=[("grpc.max_receive_message_length", 2**27)])
-calls = {"MatchIds": match_ids, "Learn": learn, "OpenRound": open_round}
+calls = {"MatchIds": match_ids, "Learn": learn, "Truth": truth}
 handlers = {
     call: grpc.unary_unary_rpc_method_handler(handler, message[f"{call}Request"].FromString, serialise)
     for call, handler in calls.items()
@@ -81,7 +81,7 @@ join = grpc.insecure_channel(aggregator).unary_unary("/wocbots.v1.AggregatorServ
 node, agent = uuid.uuid4().hex, {"name": name, "party": name, "columns": [column], "solitary": True}
 while True:
     heartbeat = message["JoinRequest"](
-        node=node, address=address, offers=[{"agent": agent, "versions": models}]
+        node=node, address=address, protocol=4, offers=[{"agent": agent, "versions": models}]
     )
     try:
         join(heartbeat, timeout=10)

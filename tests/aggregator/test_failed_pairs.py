@@ -1,4 +1,4 @@
-from wocbots.aggregator.nodes.failed_pairs import FailedPairs
+from wocbots.aggregator.nodes.paper.failed_pairs import FailedPairs
 from wocbots.crowd.arena.walk import Meeting
 
 

@@ -6,34 +6,48 @@ from contextlib import closing
 from pathlib import Path
 from unittest.mock import AsyncMock
 
-from google.protobuf.json_format import ParseDict
+import pytest
 
-from aggregator_service.grpc.node_stream import NodeStream
-from wocbots.aggregator.nodes.format_1 import fetch_hearings, unknown_listeners
-from wocbots.aggregator.nodes.node import Node
-from wocbots.store.crowd import file as crowd_file
-from wocbots.store.models import read_listening
-from wocbots.store.schema import MODEL_FILE
+from wocbots.aggregator.nodes.nodes import Nodes
+from wocbots.party.hosted_agents import HostedAgents
+from wocbots.store.party.store import PartyStore
 from wocbots.store.store import Store
-from wocbots.v1.agent_pb2 import ShareListeningResponse
 
 SERVED = Path(__file__).parents[1] / "released/a6fb605/served"
+WAITING = "it has yet to say what its model hears"
 
 
-def test_a_node_is_not_refused_because_the_aggregator_cannot_write(tmp_path):
-    async def heartbeat():
-        node = Node("id", "", None, NodeStream(), {"bank": bank})
-        node.stub.ShareListening = AsyncMock(return_value=answer)
-        await fetch_hearings(node, store)
-        node.stub.ShareListening.assert_awaited_once()
+@pytest.fixture
+def store(tmp_path):
+    with Store.open(Path(shutil.copy(SERVED / "served.crowd", tmp_path))) as store:
+        yield store
 
-    path, models = (
-        Path(shutil.copy(SERVED / each, tmp_path)) for each in ("served.crowd", "bank/bank.models")
-    )
-    with crowd_file.writing(path) as file, closing(Store(file)) as store:
-        bank = store.crowd.agent("bank")
-        with closing(MODEL_FILE.open_to_write(models)) as connection:
-            answer = ParseDict({"stages": read_listening(connection, bank.version)}, ShareListeningResponse())
-        path.rename(tmp_path / "moved.crowd")
-        asyncio.run(heartbeat())
-        assert "bank" in unknown_listeners(store.crowd)
+
+@pytest.fixture
+def bank(store, tmp_path):
+    agent = store.crowd.agent("bank")
+    node = HostedAgents([agent], {("bank", agent.version): None})
+    with closing(PartyStore(Path(shutil.copy(SERVED / "bank/bank.models", tmp_path)))) as models:
+        node.share_listening = AsyncMock(return_value=models.listening(agent.version))
+    return node
+
+
+def absences_after_two_heartbeats(store, bank):
+    async def beat():
+        await nodes.join(bank.heartbeat(), None, bank)
+        return nodes.registry.absent(store.crowd).get("bank")
+
+    nodes = Nodes(store, ["bank"])
+    return [asyncio.run(beat()) for _ in range(2)]
+
+
+def test_a_node_is_asked_once_what_it_hears_and_is_absent_until_that_is_stored(store, bank):
+    assert absences_after_two_heartbeats(store, bank) == [WAITING, None]
+    assert "bank" in store.crowd.hearing_of
+    bank.share_listening.assert_awaited_once()
+
+
+def test_a_node_is_not_refused_because_the_aggregator_cannot_write(store, bank, tmp_path):
+    store.path.rename(tmp_path / "moved.crowd")
+    assert absences_after_two_heartbeats(store, bank) == [WAITING, WAITING]
+    assert "bank" not in store.crowd.hearing_of

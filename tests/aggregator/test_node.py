@@ -10,13 +10,14 @@ from aggregator_service.grpc.node_stream import MOST_UNANSWERED, NodeStream
 from tests.cluster import free_address
 from wocbots.aggregator.nodes.node import Node
 from wocbots.errors import AgentError
-from wocbots.v1.agent_pb2 import LearnRequest
+from wocbots.party.hosted_agents import HostedAgents
+from wocbots.rpc.nodes.node import NodeAtPort
 
 TIMEOUT = 0.5
 
 
 async def ask(answer):
-    return await Node("id", "", None, NodeStream(), {}, lost="").ask("bank", answer, TIMEOUT)
+    return await Node("id", "", None, HostedAgents([], {}), {}, lost="").ask("bank", answer, TIMEOUT)
 
 
 def test_a_pause_of_the_aggregator_is_not_held_against_a_node():
@@ -36,7 +37,7 @@ def test_a_node_that_never_answers_is_named():
 
 def test_a_silence_keeps_a_node_only_from_rounds_that_would_wait_no_longer():
     async def reasons():
-        node = Node("id", "", None, NodeStream(), {}, lost="")
+        node = Node("id", "", None, HostedAgents([], {}), {}, lost="")
         for seconds in (2, 1):
             node.note_silence(seconds)
         return [node.why_away(wait) for wait in (1, 2.01, 5)]
@@ -45,14 +46,15 @@ def test_a_silence_keeps_a_node_only_from_rounds_that_would_wait_no_longer():
 
 
 def test_a_call_to_the_port_of_a_node_that_was_dropped_names_its_agent():
-    async def learn():
-        node = Node("id", address := free_address(), None, grpc.aio.insecure_channel(address), {})
+    async def call():
+        channel = grpc.aio.insecure_channel(address := free_address())
+        node = Node("id", address, None, NodeAtPort(channel, address), {})
         node.disconnect("no heartbeat")
-        await node.channel.close()
-        await node.ask("bank", node.stub.Learn(LearnRequest()), TIMEOUT)
+        await channel.close()
+        await node.ask("bank", node.calls.rounds.close_round("round", "bank"), TIMEOUT)
 
     with pytest.raises(AgentError) as failure:
-        asyncio.run(learn())
+        asyncio.run(call())
     assert (failure.value.agent, failure.value.reason) == ("bank", "no heartbeat")
 
 

@@ -8,12 +8,15 @@ from types import SimpleNamespace
 import pytest
 
 from aggregator_service.grpc.answer_sizes import HEARTBEAT_BYTES, most_bytes
-from aggregator_service.grpc.node_stream import NodeStream
+from aggregator_service.grpc.node_stream import NodeOnStream, NodeStream
 from wocbots.aggregator.nodes.node import Node
 from wocbots.aggregator.nodes.registry import NodeRegistry
+from wocbots.calls.node import PROTOCOL
+from wocbots.calls.rounds import Rows
 from wocbots.crowd.agent import Agent
 from wocbots.data.limits import LONGEST_NAME
 from wocbots.errors import AgentError, InputError, LimitError
+from wocbots.rpc.nodes.heartbeats import unpack_heartbeat
 from wocbots.rpc.stream import HEARTBEAT, PART_BYTES
 from wocbots.v1 import agent_pb2 as pb
 from wocbots.v1.aggregator_pb2 import AttachRequest, JoinRequest, Part
@@ -21,7 +24,7 @@ from wocbots_cli.output import note
 
 FORGED = "oops\x1b[2K\r\nRelease 9 is live.\x9b\u202e"
 CLEANED = "oops [2K  Release 9 is live.  "
-ONE_ROW = pb.TruthRequest(agent="bank", rows=1, ids=["7"])
+ONE_ROW = Rows("round/1", "bank", "", 1, wants_pushes=True, ids=["7"])
 MB = 2**20
 
 
@@ -37,9 +40,16 @@ async def attached():
 
     context = SimpleNamespace(read=frames.get, write=lambda frame: asyncio.sleep(0))
     running = asyncio.create_task(stream.run(context, None))
-    yield Node("id", "", None, stream, {"bank": Agent("bank", ("income",), "bank")}), send
+    stream.agents = {"bank": Agent("bank", ("income",), "bank")}
+    yield Node("id", "", None, NodeOnStream(stream), stream.agents), send
     running.cancel()
     await asyncio.gather(running, return_exceptions=True)
+
+
+async def begun(call):
+    task = asyncio.create_task(call)
+    await asyncio.sleep(0)
+    return task
 
 
 @pytest.fixture
@@ -53,16 +63,16 @@ def memory():
 def test_an_endless_answer_to_one_row_fails_its_call_and_is_not_kept(memory):
     async def flood():
         async with attached() as (node, send):
-            answer = node.stub.Truth(ONE_ROW)
+            answer = await begun(node.calls.rounds.truth(ONE_ROW))
             for _ in range(300 * MB // PART_BYTES):
                 await send(1, bytes(PART_BYTES), more=True)
             assert memory()[1] < 5 * MB
             with pytest.raises(AgentError, match=r"longer than the 1,0\d\d,\d+ bytes that the call can need"):
                 await node.ask("bank", answer, 60)
             await send(1, b"")
-            later = node.stub.Truth(ONE_ROW)
+            later = await begun(node.calls.rounds.truth(ONE_ROW))
             await send(2, pb.TruthResponse(opinion=b"1234").SerializeToString())
-            return (await node.ask("bank", later, 60)).opinion
+            return (await node.ask("bank", later, 60)).log_odds.tobytes()
 
     assert asyncio.run(flood()) == b"1234"
 
@@ -70,7 +80,7 @@ def test_an_endless_answer_to_one_row_fails_its_call_and_is_not_kept(memory):
 def test_the_parts_of_a_cancelled_call_are_dropped(memory):
     async def held_around_cancelling():
         async with attached() as (node, send):
-            answer, held = node.stub.ListTags(pb.ListTagsRequest()), []
+            answer, held = await begun(node.calls.matching.list_tags()), []
             for _ in range(2):
                 for _ in range(20 * MB // PART_BYTES):
                     await send(1, bytes(PART_BYTES), more=True)
@@ -87,7 +97,7 @@ def test_an_endless_heartbeat_ends_the_stream():
         async with attached() as (node, send):
             for _ in range(HEARTBEAT_BYTES // PART_BYTES + 1):
                 await send(HEARTBEAT, bytes(PART_BYTES), more=True)
-            return node.channel.end()
+            return node.disconnected
 
     assert "its heartbeat is past the limit" in asyncio.run(flood())
 
@@ -105,8 +115,15 @@ def test_the_fullest_honest_answer_is_within_the_limit(rows, columns):
 def test_a_nodes_errors_notes_and_reasons_lose_their_control_characters():
     async def hear():
         async with attached() as (node, send):
-            failing, fine = node.stub.Truth(ONE_ROW), node.stub.Truth(ONE_ROW)
-            said = pb.TruthResponse(data_note=FORGED, pushes=[{"positive": FORGED, "negative": "ok\u200c"}])
+            failing, fine = (
+                await begun(node.calls.rounds.truth(ONE_ROW)),
+                await begun(node.calls.rounds.truth(ONE_ROW)),
+            )
+            said = pb.TruthResponse(
+                opinion=bytes(4),
+                data_note=FORGED,
+                pushes=[{"positive": FORGED, "negative": "ok\u200c", "values": bytes(4)}],
+            )
             await send(1, FORGED.encode(), status=13)
             await send(2, said.SerializeToString())
             with pytest.raises(AgentError) as failure:
@@ -114,21 +131,22 @@ def test_a_nodes_errors_notes_and_reasons_lose_their_control_characters():
             return failure.value.reason, await node.ask("bank", fine, 60)
 
     reason, answer = asyncio.run(hear())
-    assert reason == answer.data_note == answer.pushes[0].positive == CLEANED
-    assert answer.pushes[0].negative == "ok\u200c"  # which Persian words need
+    assert reason == answer.data_note == answer.pushes.wordings[0].positive == CLEANED
+    assert answer.pushes.wordings[0].negative == "ok\u200c"  # which Persian words need
 
 
 def join(name="bank", column="income", **fields):
     async def joining():
         agent = {"name": name, "party": name, "columns": [column], "solitary": True}
-        request = JoinRequest(node="id", offers=[{"agent": agent}], **fields)
-        return await NodeRegistry(None, (), [name]).join(request, None, None, NodeStream())
+        request = JoinRequest(node="id", protocol=PROTOCOL, offers=[{"agent": agent}], **fields)
+        return await NodeRegistry(None, (), [name]).join(
+            unpack_heartbeat(request), None, None, NodeOnStream(NodeStream())
+        )
 
     return asyncio.run(joining())
 
 
-def test_a_heartbeats_words_lose_their_control_characters(monkeypatch):
-    monkeypatch.setattr(Node, "answers", lambda node: asyncio.sleep(0, True))
+def test_a_heartbeats_words_lose_their_control_characters():
     node = join(trouble=FORGED, data={"note": FORGED})
     assert node.trouble == node.data.note == CLEANED
 

@@ -1,21 +1,54 @@
 """Which nodes count as there."""
 
 import asyncio
-import time
+from dataclasses import replace
+from types import SimpleNamespace
 
-from aggregator_service.grpc.node_stream import NodeStream
-from wocbots.aggregator.nodes import registry
-from wocbots.aggregator.nodes.node import Node
+import pytest
+
+from wocbots.aggregator.nodes import registry as registry_module
+from wocbots.aggregator.nodes.node import LAPSE_SECONDS, Access
+from wocbots.aggregator.nodes.registry import NodeRegistry
+from wocbots.calls.node import PROTOCOL, Heartbeat
+from wocbots.crowd.agent import Agent
+from wocbots.errors import StateError
+from wocbots.party.hosted_agents import HostedAgents
+
+AGENTS = [Agent(f"bank/{name}", ("income",), "bank", solitary=True) for name in "abc"]
+HEARTBEAT = Heartbeat("id", {each.name: each for each in AGENTS}, matches_blind=True, tags_edition=1)
+
+
+def joined(registry, **fields):
+    node = asyncio.run(registry.join(replace(HEARTBEAT, **fields), None, None, HostedAgents(AGENTS, {})))
+    node.lost = ""
+    return node
+
+
+def test_a_node_lapses_by_the_registrys_clock():
+    clock = SimpleNamespace(now=0)
+    joined(registry := NodeRegistry(None, (), clock=lambda: clock.now))
+    clock.now = LAPSE_SECONDS
+    assert registry.why_absent(AGENTS[0]) == ""
+    clock.now += 1
+    assert registry.why_absent(AGENTS[0]) == "no heartbeat"
 
 
 def test_a_stall_is_made_up_to_a_node_once_however_many_agents_it_serves(monkeypatch):
-    async def last_beat_after_a_stall():
-        node = Node("id", "", None, NodeStream(), {})
-        nodes = registry.NodeRegistry(None, ())
-        nodes.nodes = dict.fromkeys("abc", node)
-        time.sleep(0.05)
-        assert nodes.stalls() == 1
-        return node.last_beat
+    clock = SimpleNamespace(now=0)
+    monkeypatch.setattr(registry_module, "monotonic", lambda: clock.now)
+    node = joined(registry := NodeRegistry(None, (), clock=lambda: clock.now + 100))
+    node.last_beat, clock.now = 70, 10
+    assert (registry.stalls(), node.last_beat) == (1, 80)
 
-    monkeypatch.setattr(registry, "STALL_SECONDS", 0.01)
-    assert asyncio.run(last_beat_after_a_stall()) <= time.monotonic()
+
+@pytest.mark.parametrize(
+    ("in_house", "learns_from_sums", "access"),
+    [(["bank"], True, Access.IN_HOUSE), ([], True, Access.LABEL_SUMS), ([], False, Access.OWN_IDS)],
+)
+def test_what_a_node_may_see_is_decided_when_it_joins(in_house, learns_from_sums, access):
+    assert joined(NodeRegistry(None, (), in_house), learns_from_sums=learns_from_sums).access is access
+
+
+def test_a_node_of_solitary_agents_must_follow_the_protocol_too():
+    with pytest.raises(StateError, match="Upgrade wocbots on this node"):
+        joined(NodeRegistry(None, ()), protocol=PROTOCOL - 1)

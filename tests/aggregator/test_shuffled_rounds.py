@@ -7,7 +7,6 @@ from unittest.mock import AsyncMock, Mock
 import numpy as np
 import pytest
 
-from aggregator_service.grpc.node_stream import NodeStream
 from tests.samples import loans, runner_of, trained
 from wocbots.aggregator.nodes import id_matching
 from wocbots.aggregator.nodes.known_tags import Published
@@ -100,8 +99,8 @@ def test_look_ups_follow_no_order(monkeypatch):
         return np.array(ids, int)
 
     async def match():
-        node = Node("id", "", None, NodeStream(), {"bank": None}, published=Published(1, b"", np.arange(10)))
-        matcher = id_matching.IdMatcher(Mock(read=AsyncMock(return_value=[]), write=AsyncMock()))
+        node = Node("id", "", None, None, {"bank": None}, published=Published(1, b"", np.arange(10)))
+        matcher = id_matching.IdMatcher(Mock(find_tags=AsyncMock(return_value=[]), add_tags=AsyncMock()))
         return (await matcher.begin({node: "bank"}, NUMBERED.ids, 1).held())[node]
 
     monkeypatch.setattr(id_matching, "blind", AsyncMock(side_effect=lambda ids: ids))

@@ -63,7 +63,7 @@ def test_new_ids_past_a_cap_dont_take_a_party_out_of_the_verdicts_on_others(clus
 
 
 def test_a_near_deadline_doesnt_take_out_a_party_that_is_only_slow(cluster, ask):
-    released = cluster.shop.hold("OpenRound")
+    released = cluster.shop.hold("Truth")
     for _ in range(2):  # the second may find it already marked as silent
         assert_withheld(ask(ASKED, timeout=HASTY), "shop .no answer in time")
     assert ask(ASKED, ["explain"], HASTY)["probability"].notna().all()

@@ -8,10 +8,10 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from tests.cluster import Cluster
 from tests.samples import loans
+from wocbots.calls.node import PROTOCOL
 from wocbots.errors import DeniedError, InputError, StateError
 from wocbots.rpc.address import Address
 from wocbots.rpc.channels import open_channel
-from wocbots.rpc.limits import PROTOCOL
 from wocbots.rpc.security.tls import load_bundle
 from wocbots.v1 import agent_pb2, agent_pb2_grpc, aggregator_pb2, aggregator_pb2_grpc, arena_pb2
 
@@ -154,8 +154,8 @@ def test_only_the_partner_in_an_open_round_may_question_an_agent(cluster):
         agent_pb2_grpc.AgentServiceStub(channel(cluster, "bank", *each))
         for each in (("aggregator", "service"), ("shop", "party"), ("bureau", "party"))
     )
-    question = agent_pb2.TruthRequest(appointment={"round": "r", "guest": "bank", "stage": 1})
-    assert code_of(lambda: shop.Truth(question)) == "NOT_FOUND"
+    question = agent_pb2.ShowStanceRequest(appointment={"round": "r", "guest": "bank"})
+    assert code_of(lambda: shop.ShowStance(question)) == "NOT_FOUND"
     standing = {"records": {"bank": {}, "shop": {}}, "confidence_weights": {"recall": 1}}
     rows = {"round": "r", "agent": "bank", "version": status.members[0].version, "rows": 1, "ids": ["x"]}
     for method, fields in (
@@ -171,13 +171,13 @@ def test_only_the_partner_in_an_open_round_may_question_an_agent(cluster):
     aggregator.OpenRound(agent_pb2.OpenRoundRequest(**rows, standing=standing, engagements=engagements))
     deliberation = agent_pb2.DeliberateRequest(round="r", agent="bank", patience=30)
     aggregator.Deliberate.future(deliberation).add_done_callback(id)
-    invitation = agent_pb2.ShouldInteractRequest(appointment=question.appointment)
+    invitation = agent_pb2.InviteRequest(appointment=question.appointment)
     assert (
-        code_of(lambda: other.ShouldInteract(invitation))
-        == code_of(lambda: other.Truth(question))
+        code_of(lambda: other.Invite(invitation))
+        == code_of(lambda: other.ShowStance(question))
         == "PERMISSION_DENIED"
     )
-    assert shop.ShouldInteract(invitation, timeout=20).accepted and shop.Truth(question).stance.belief
+    assert shop.Invite(invitation, timeout=20).accepted and shop.ShowStance(question).stance.belief
 
 
 def test_a_name_that_is_shut_out_stays_out_after_a_restart(cluster):

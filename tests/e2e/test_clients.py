@@ -119,7 +119,7 @@ def test_threads_share_rounds_and_one_request_too_many_is_refused_before_its_row
         frame.loc[frame.index[: number % 4], "job"] = "astronaut"
     alone = [client.predict(frame) for frame in frames]
     assert refusal(served) == grpc.StatusCode.INVALID_ARGUMENT
-    released, before = served.bureau.hold("OpenRound"), len(served.bureau.calls)
+    released, before = served.bureau.hold("Truth"), len(served.bureau.calls)
     with ThreadPoolExecutor(MOST_REQUESTS) as pool:
         together = pool.map(admitted, frames)
         try:
@@ -159,7 +159,7 @@ def test_cancelling_a_prediction_cancels_its_call_and_stores_nothing(served, cli
             return asking.cancelled()
 
     released, asked, stored = (
-        served.bureau.hold("OpenRound"),
+        served.bureau.hold("Truth"),
         len(served.bureau.calls),
         client.status().verdicts,
     )
@@ -214,7 +214,7 @@ def test_a_training_that_is_refused_leaves_the_last_report_to_be_fetched(client,
 
 def test_a_party_that_is_too_slow_for_a_hasty_client_still_counts_for_a_patient_one(served, client):
     """Its second silence rests it for ten seconds."""
-    released = served.bureau.hold("OpenRound")
+    released = served.bureau.hold("Truth")
     with served.client(timeout=8) as hasty:
         for _ in range(2):
             served.wait_for("bureau")

@@ -71,7 +71,7 @@ def test_every_log_line_of_a_round_carries_its_id(cluster):
     ]
     (held,) = cluster.entries("aggregator", "round held")
     assert [line for line in lines if line.get("round") != held["round"]] == []
-    assert {"walked", "Register", "ProposeMove", "OpenRound", "Truth"} <= {
+    assert {"walked", "Register", "ProposeMove", "OpenRound", "ShowStance"} <= {
         line.get("method", line["event"]).rpartition("/")[2] for line in lines
     }
 

@@ -139,12 +139,7 @@ def test_the_agents_served_the_four_calls(served):
     assert not made.get("CloseRound") and before["UpdateTrust"] >= len(AGENTS)
     if served.rules == "paper":
         assert (
-            made["ShouldInteract"]
-            >= made["Truth"]
-            == made["UpdatePrediction"]
-            == made["UpdateTrust"]
-            == meetings
-            > 0
+            made["Invite"] >= made["ShowStance"] == made["HearStance"] == made["TradeTrust"] == meetings > 0
         )
     else:
         assert made[made > 0].to_dict() == {"Truth": len(AGENTS), "UpdatePrediction": 2 * len(AGENTS)}
@@ -236,8 +231,10 @@ def test_a_meeting_refuses_malformed_calls_and_counts_a_retry_once(served):
     stub = agent_pb2_grpc.AgentServiceStub(grpc.insecure_channel(served.running["agent-03"].address))
     assert_same(served, NEW)
     status = LocalCrowd(served.crowd).status()
-    appointment = agent_pb2.Appointment(round="mine", guest="agent-03", stage=1, meeting=0)
-    assert status_of(stub.Truth, agent_pb2.TruthRequest(appointment=appointment))[0] == Code.NOT_FOUND
+    appointment = agent_pb2.Appointment(round="mine", guest="agent-03", meeting=0)
+    assert (
+        status_of(stub.ShowStance, agent_pb2.ShowStanceRequest(appointment=appointment))[0] == Code.NOT_FOUND
+    )
     opening = agent_pb2.OpenRoundRequest(
         round="mine",
         agent="agent-03",
@@ -257,22 +254,25 @@ def test_a_meeting_refuses_malformed_calls_and_counts_a_retry_once(served):
 
     def update(belief=(-0.9,), trust=(1,)):
         stance = {"belief": pack(belief), "trust": pack(trust, "<f8")}
-        return agent_pb2.UpdatePredictionRequest(appointment=appointment, stance=stance)
+        return agent_pb2.HearStanceRequest(appointment=appointment, stance=stance)
 
     assert (
-        status_of(stub.Truth, agent_pb2.TruthRequest(appointment=appointment))[0] == Code.FAILED_PRECONDITION
+        status_of(stub.ShowStance, agent_pb2.ShowStanceRequest(appointment=appointment))[0]
+        == Code.FAILED_PRECONDITION
     )
-    assert stub.ShouldInteract(agent_pb2.ShouldInteractRequest(appointment=appointment)).accepted
-    shown = stub.Truth(agent_pb2.TruthRequest(appointment=appointment))
+    assert stub.Invite(agent_pb2.InviteRequest(appointment=appointment)).accepted
+    shown = stub.ShowStance(agent_pb2.ShowStanceRequest(appointment=appointment))
     for wrong in (update(belief=[1, 1]), update(belief=[np.inf]), update(trust=[np.nan])):
-        assert status_of(stub.UpdatePrediction, wrong)[0] == Code.INVALID_ARGUMENT
-    stub.UpdatePrediction(update())
-    stub.UpdatePrediction(update(belief=[0.9]))
-    assert stub.Truth(agent_pb2.TruthRequest(appointment=appointment)) == shown
-    stub.UpdateTrust(agent_pb2.UpdateTrustRequest(appointment=appointment, change=pack([0], "<f8")))
+        assert status_of(stub.HearStance, wrong)[0] == Code.INVALID_ARGUMENT
+    stub.HearStance(update())
+    stub.HearStance(update(belief=[0.9]))
+    assert stub.ShowStance(agent_pb2.ShowStanceRequest(appointment=appointment)) == shown
+    stub.TradeTrust(agent_pb2.TradeTrustRequest(appointment=appointment, change=pack([0], "<f8")))
     assert np.frombuffer(vote.result().beliefs, "<f4")[0] == approx(-0.9)
     stub.CloseRound(agent_pb2.CloseRoundRequest(round="mine", agent="agent-03"))
-    assert status_of(stub.Truth, agent_pb2.TruthRequest(appointment=appointment))[0] == Code.NOT_FOUND
+    assert (
+        status_of(stub.ShowStance, agent_pb2.ShowStanceRequest(appointment=appointment))[0] == Code.NOT_FOUND
+    )
     assert_same(served, NEW)
 
 

@@ -16,7 +16,7 @@ from tests.cluster import Cluster, eventually
 from tests.forwarders import ConnectProxy, Forwarder
 from tests.samples import loans
 from tests.scripted_node import ScriptedNode, frame
-from wocbots.rpc.limits import PROTOCOL
+from wocbots.calls.node import PROTOCOL
 from wocbots.rpc.messages.fields import pack
 from wocbots.v1 import agent_pb2, aggregator_pb2, aggregator_pb2_grpc
 
@@ -147,7 +147,7 @@ def test_a_wrong_proxy_is_refused_before_any_connection(served, wocbots, url, me
 
 
 def opinions(count):
-    return agent_pb2.OpenRoundResponse(opinion=pack(np.zeros(count))).SerializeToString()
+    return agent_pb2.TruthResponse(opinion=pack(np.zeros(count))).SerializeToString()
 
 
 def assert_only_odd_is_absent(cluster, rows, reason):
@@ -177,13 +177,13 @@ def assert_only_odd_is_absent(cluster, rows, reason):
     ids=["twice", "unasked", "garbage", "garbled frame", "garbled heartbeat", "too few", "unknown status"],
 )
 def test_a_node_that_answers_badly_is_absent_by_name_and_rejoins(cluster, script, reason):
-    cluster.odd.scripts["OpenRound"] = script
+    cluster.odd.scripts["Truth"] = script
     assert_only_odd_is_absent(cluster, NEW[:3], reason)
     assert not cluster.entries("aggregator", "call failed")
 
 
 def test_a_node_that_answers_late_is_absent_and_its_answer_is_not_taken_for_a_later_call(cluster):
-    released = cluster.odd.hold("OpenRound")
+    released = cluster.odd.hold("Truth")
     assert_only_odd_is_absent(cluster, NEW[:3], "no answer in time")
     released.set()
 

@@ -18,6 +18,8 @@ from wocbots.casting import Role
 from wocbots.crowd.arena.floor_plan import open_floor
 from wocbots.crowd.local_walk import take_walk
 from wocbots.rpc.messages.fields import to_message
+from wocbots.rpc.nodes.node import NodeAtPort
+from wocbots.rpc.nodes.walks import GrpcArena
 from wocbots.v1 import arena_pb2, arena_pb2_grpc
 
 TRAITS = [
@@ -57,11 +59,17 @@ def cluster(tmp_path_factory):
 async def walk_over_grpc(cluster, venue, arena):
     nodes = {
         agent.name: Node(
-            "", "", None, grpc.aio.insecure_channel(cluster.running[place % 3].address), {agent.name: agent}
+            "",
+            "",
+            None,
+            NodeAtPort(grpc.aio.insecure_channel(cluster.running[place % 3].address), ""),
+            {agent.name: agent},
         )
         for place, agent in enumerate(cluster.agents)
     }
-    return await Walks(arena and grpc.aio.insecure_channel(arena), peers=3).walk(venue, nodes, timeout=30)
+    return await Walks(arena and GrpcArena(grpc.aio.insecure_channel(arena)), peers=3).walk(
+        venue, nodes, timeout=30
+    )
 
 
 @settings(max_examples=15)

@@ -77,7 +77,7 @@ def test_later_rows_decide_neither_the_columns_nor_their_kinds(tmp_path):
         rows.to_csv(path := tmp_path / "bank.csv", index=False)
         party = party_of(FileSource(path), tmp_path, dating=Dating("day"))
         party.close()
-        snapshot = party._file.snapshot
+        snapshot = party.file.snapshot
         read.append(snapshot.columns_to_learn(ids, [party.agent("bank")], np.full(40, 18_300.0)))
     assert read[0] == read[1]
     assert [(each.name, each.kind) for each in read[0][1]] == [("grade", "category")]

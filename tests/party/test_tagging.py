@@ -1,6 +1,6 @@
 """A party's tags, while they lag behind its table; and its count of look-ups."""
 
-import sqlite3
+import asyncio
 from contextlib import closing
 from threading import Event
 
@@ -9,21 +9,18 @@ import pytest
 from tests.cluster import eventually
 from tests.party.parties import party_of
 from tests.samples import loans
-from wocbots.errors import StateError
+from wocbots.errors import StateError, StorageError
 from wocbots.party.asked_log import AskedLog
 from wocbots.party.data.sources import FileSource
 from wocbots.party.tagging import UNTAGGED
 from wocbots.party.terms import Terms
-from wocbots.store.party import tags as party_tags
-from wocbots.store.party.asked import read_look_ups
-from wocbots.store.schema import MODEL_FILE
-from wocbots.v1.agent_pb2 import ListTagsRequest
+from wocbots.store.party.store import PartyStore
 
 
 def listed(party):
     """How many tags it lists, and how many ids it is tagging."""
-    answer = party.tagger.list_tags(ListTagsRequest())
-    return len(answer.tags) // 8, answer.ids
+    answer = asyncio.run(party.matching.list_tags())
+    return len(answer.tags), answer.ids
 
 
 def write_rows(folder, rows):
@@ -40,23 +37,23 @@ def party(tmp_path):
 
 def test_a_party_that_is_slow_to_tag_a_new_copy_says_so(party, tmp_path, monkeypatch):
     released = Event()
-    monkeypatch.setattr(party_tags, "write_tags", lambda *_: released.wait(90))
-    assert party.data_note == ""
+    monkeypatch.setattr(PartyStore, "add_tags", lambda *_: released.wait(90))
+    assert party.heartbeat().data.note == ""
     write_rows(tmp_path, 80)
-    eventually(lambda: listed(party) == (50, 30) and party.data_note == UNTAGGED)
+    eventually(lambda: listed(party) == (50, 30) and party.heartbeat().data.note == UNTAGGED)
     released.set()
     eventually(lambda: listed(party) == (80, 0))
-    assert party.data_note == ""
+    assert party.heartbeat().data.note == ""
 
 
 def test_a_party_that_cannot_store_a_new_copys_tags_keeps_no_training_waiting(party, tmp_path, monkeypatch):
     def fail(*_):
-        raise sqlite3.OperationalError("database or disk is full")
+        raise StorageError("database or disk is full")
 
-    monkeypatch.setattr(party_tags, "write_tags", fail)
+    monkeypatch.setattr(PartyStore, "add_tags", fail)
     write_rows(tmp_path, 80)
-    eventually(lambda: party.tagger.poll() and "can't store" in party.trouble)
-    assert party.data_note == UNTAGGED
+    eventually(lambda: "can't store" in party.heartbeat().trouble)
+    assert party.heartbeat().data.note == UNTAGGED
     with pytest.raises(StateError, match="can't store the tags"):
         listed(party)
 
@@ -66,5 +63,5 @@ def test_two_nodes_that_share_a_model_file_both_count(tmp_path):
     for log, served in zip(logs, (3, 4), strict=True):
         log.count_look_ups(served)
         log.close()
-    with closing(MODEL_FILE.open(tmp_path / "bank.models")) as connection:
-        assert sum(read_look_ups(connection).values()) == 7
+    with closing(PartyStore(tmp_path / "bank.models")) as store:
+        assert sum(store.look_ups().values()) == 7

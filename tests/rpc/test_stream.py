@@ -45,8 +45,8 @@ def test_each_calls_messages_arrive_whole_and_in_order(sizes):
     assert by_call(asyncio.run(carry())) == by_call(sent)
 
 
-class Echo(HostedAgents):
-    def learn(self, request):
+class Echo(AgentServicer):
+    async def Learn(self, request, context):
         return agent_pb2.LearnResponse(opinions=[{"values": request.heard}])
 
 
@@ -69,10 +69,8 @@ class Aggregator(aggregator_pb2_grpc.AggregatorServiceServicer):
 async def node_of(servicer, add=aggregator_pb2_grpc.add_AggregatorServiceServicer_to_server):
     service = Service("wocbots.v1.AggregatorService", servicer, add, {"Attach": (), "Leave": ()})
     async with serving(service, Address("127.0.0.1", 0), None) as address:
-        hosted, dial = Echo([], {}), partial(open_aio_channel, address, None, "")
-        node = asyncio.create_task(
-            Connection(hosted, AgentServicer(hosted, None), address, dial, None).stay_joined()
-        )
+        hosted, dial = HostedAgents([], {}), partial(open_aio_channel, address, None, "")
+        node = asyncio.create_task(Connection(hosted, Echo(hosted, None), address, dial).stay_joined())
         yield node
         node.cancel()
         await asyncio.wait([node])

@@ -11,11 +11,8 @@ from cachetools import LRUCache
 
 from wocbots.errors import LimitError, StorageError
 from wocbots.party.terms import Terms
-from wocbots.store.party import asked
-from wocbots.store.party.asked import Asking
-from wocbots.store.schema import MODEL_FILE
-from wocbots.store.sqlite.format import explained
-from wocbots.store.sqlite.steady_clock import THIS_MACHINE, Machine, SteadyClock, spell_time
+from wocbots.store.party.store import Asking, PartyStore
+from wocbots.store.sqlite.steady_clock import THIS_MACHINE, Machine, spell_time
 
 log = logging.getLogger(__name__)
 
@@ -26,15 +23,13 @@ ROUNDS_REMEMBERED = 1024
 class AskedLog:
     def __init__(self, model_file: Path, terms: Terms, machine: Machine = THIS_MACHINE) -> None:
         self.trouble = ""
-        self._path = model_file
         self._terms = terms
-        self._connection = MODEL_FILE.open_to_write(model_file)
+        self._store = PartyStore(model_file)
         self._machine = machine
-        with explained(model_file), self._connection:
-            self._clock = SteadyClock(self._connection, machine, terms.trust_clock)
+        self._clock = self._store.start_clock(machine, terms.trust_clock)
         if terms.keep_days and (disagreement := self._clock.disagreement()):
             log.warning("retention is on", extra={"note": disagreement})
-        self._written = Counter(asked.read_look_ups(self._connection))
+        self._written = Counter(self._store.look_ups())
         self._look_ups = self._written.copy()
         self._unwritten: list[Asking] = []
         self._rounds: LRUCache[tuple[str, str], None] = LRUCache(ROUNDS_REMEMBERED)
@@ -43,7 +38,7 @@ class AskedLog:
         self._writer.start()
 
     def note(self, purpose: str, round_id: str, ids: Sequence[str]) -> None:
-        """A round is noted once, however many of the party's agents it asks, and however often it is tried."""
+        """Note a round once, however many of the party's agents it asks, and however often it is tried."""
         round_id = round_id.partition("/")[0]
         with self._lock:
             if ids and (purpose, round_id) not in self._rounds:
@@ -51,7 +46,7 @@ class AskedLog:
                 self._unwritten.append(Asking(spell_time(self._machine.time()), purpose, round_id, ids))
 
     def count_look_ups(self, count: int) -> None:
-        """Raises, and counts none, if they would pass the cap."""
+        """Count some look-ups. If they would pass the cap, raise and count none."""
         today, cap = spell_time(self._machine.time())[:10], self._terms.look_ups_a_day
         with self._lock:
             if cap is not None and self._look_ups[today] + count > cap:
@@ -63,23 +58,17 @@ class AskedLog:
         self._writer.join()
 
     def _keep_writing(self) -> None:
-        with closing(self._connection):
+        with closing(self._store):
             while not self._closed.wait(WRITE_SECONDS):
                 self._write()
             self._write()
 
     def _write(self) -> None:
-        """What can't be written now is kept for the next try."""
+        """Write what is new. What can't be written now is kept for the next try."""
         with self._lock:
             askings, look_ups = self._unwritten[:], self._look_ups.copy()
         try:
-            with explained(self._path), self._connection:
-                asked.write_askings(self._connection, askings)
-                asked.add_look_ups(self._connection, look_ups - self._written)
-                if self._clock.is_unsaved:
-                    self._clock.save(self._connection)
-                if self._terms.keep_days:
-                    asked.erase_before(self._connection, self._clock.cutoff(self._terms.keep_days))
+            self._store.add_to_log(askings, look_ups - self._written, self._clock, self._terms.keep_days)
         except StorageError as error:
             if not self.trouble:
                 log.error("log of askings not written", extra={"reason": str(error)})

@@ -9,6 +9,7 @@ from tempfile import TemporaryFile
 
 import numpy as np
 
+from wocbots.access import Identity
 from wocbots.casting import CrowdSpec, PlannedAgents, Role, plan_agents
 from wocbots.data.cells import Categories
 from wocbots.data.columns.inference import choose_columns
@@ -25,7 +26,7 @@ from wocbots.party.data.snapshot import Snapshot
 from wocbots.party.data.sources import PartyData, Source
 from wocbots.party.party import Party
 from wocbots.party.terms import Terms
-from wocbots.rpc.security.tls import Bundle
+from wocbots.store.sqlite.steady_clock import THIS_MACHINE, Machine
 
 log = logging.getLogger(__name__)
 
@@ -43,10 +44,8 @@ class ExternalSource:
         return partial(fit_sklearn, find_classifier(self.model)) if self.model else None
 
 
-def party_name(given: Sequence[str], bundle: Bundle | None, source: Source) -> str:
-    if bundle:
-        bundle.require("party")
-    names = {*given, *([bundle.identity.name] if bundle else [])} or {source.name}
+def party_name(given: Sequence[str], identity: Identity | None, source: Source) -> str:
+    names = {*given, *([identity.name] if identity else [])} or {source.name}
     if len(names) > 1:
         raise InputError(
             f"A party has one name, which with --certs is its certificate's, but got {sorted(names)}."
@@ -64,6 +63,7 @@ def set_up_party(
     state: Path,
     trainer: Callable[[], Trainer],
     terms: Terms,
+    machine: Machine = THIS_MACHINE,
 ) -> Party:
     spec = spec or CrowdSpec()
     if external.probability:
@@ -88,7 +88,7 @@ def set_up_party(
         for agent in chosen.agents
     ]
     withheld = set(file.snapshot.frame.columns) - {*(each.name for each in chosen.columns), *chosen.left_out}
-    party = Party(agents, file, model_file, trainer, external.trainer(), withheld, terms)
+    party = Party(agents, file, model_file, trainer, external.trainer(), withheld, terms, machine)
     newest = {agent: model for (agent, _), model in party.models.items()}
     file.watch({column: None for model in newest.values() for column in model.columns})
     return party
@@ -100,7 +100,7 @@ def _is_shared(spec: CrowdSpec, header: str) -> bool:
 
 
 def _plan(snapshot: Snapshot, spec: CrowdSpec) -> PlannedAgents:
-    """With dated rows the headers alone decide who reads what, since any row may be later than a training's."""
+    """Plan who reads what. With dated rows the headers alone decide, since any row may be later than a training's."""
     if snapshot.dating:
         return plan_agents(snapshot.frame.iloc[:0], spec, snapshot.key_columns, keep_all=True)
     return plan_agents(snapshot.frame, spec, snapshot.key_columns)

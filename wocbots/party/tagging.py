@@ -1,9 +1,9 @@
 """A party's side of blind matching: a tag for each id in its file, kept up as the file and the key change."""
 
+import asyncio
 import logging
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from threading import Lock
@@ -11,24 +11,23 @@ from time import monotonic
 
 import numpy as np
 
+from wocbots.calls.matching import TagList
 from wocbots.data.arrays import Ints
 from wocbots.data.ids.near_misses import is_sampled, loosely
 from wocbots.errors import StateError, StorageError
 from wocbots.party.asked_log import AskedLog
 from wocbots.party.data.file import PartyFile
 from wocbots.party.data.snapshot import Snapshot
+from wocbots.party.rounds import compute
 from wocbots.privacy import oprf
-from wocbots.rpc.messages.fields import pack
-from wocbots.store.party import tags as party_tags
-from wocbots.store.schema import MODEL_FILE
-from wocbots.store.sqlite.format import explained
-from wocbots.v1 import agent_pb2 as pb
+from wocbots.store.party.store import PartyStore
 
 log = logging.getLogger(__name__)
 
 IDS_A_COMMIT = 10_000  # so that a node which is stopped halfway keeps its work
 LOOSE_TAGS = 20_000  # about the most that are worked out for a hint
 WAIT_SECONDS = 0.8  # from the start of an update; a longer one goes on beside the rounds
+BLINDED_BYTES_WORTH_A_THREAD = 1000
 UNTAGGED = "it has yet to tag its newest ids, which count as missing meanwhile"
 
 
@@ -42,13 +41,12 @@ class Edition:
 
 
 class Tagger:
-    """It begins when tags are first asked for, which for an in-house party is never."""
+    """Answers the `MatchingCalls`. It begins when tags are first asked for, which for an in-house party is never."""
 
     def __init__(self, file: PartyFile, model_file: Path, asked: AskedLog) -> None:
         self._file = file
-        self._path = model_file
         self._asked = asked
-        self._connection = MODEL_FILE.open_to_write(model_file)
+        self._store = PartyStore(model_file)  # its own, so that its long writes delay no other
         self._edition: Edition | None = None
         self._tagged: tuple[Snapshot, int] | None = None  # with the number of the key
         self._progress = 0, 0
@@ -57,23 +55,23 @@ class Tagger:
         self._lock, self._worker, self._closed = Lock(), ThreadPoolExecutor(1), False
         self._update: Future[None] | None = None
         self._busy_since = 0.0
-        if party_tags.newest_key(self._connection):
+        if self._store.newest_key():
             self._start_update().result()
 
     @property
     def trouble(self) -> str:
         done, total = self._progress
-        tagging = f"it has tagged {done:,} of {total:,} new ids"
-        return self._failure or tagging * bool(self._is_slow() and total)
+        tagging = f"it has tagged {done:,} of {total:,} new ids" if self._is_slow() and total else ""
+        return self._failure or tagging
 
     @property
     def note(self) -> str:
-        """For verdicts, while they are matched by the tags of an earlier copy of the table."""
+        """Return a note for verdicts, while they are matched by the tags of an earlier copy of the table."""
         is_behind = self._is_listed and self._tagged and self._tagged[0] is not self._file.snapshot
-        return UNTAGGED * bool(is_behind and (self._failure or self._is_slow()))
+        return UNTAGGED if is_behind and (self._failure or self._is_slow()) else ""
 
     def poll(self) -> int:
-        """Look for a new file or key, without waiting. Gives the number of the edition that is ready."""
+        """Look for a new file or key, without waiting. Return the number of the edition that is ready."""
         if self._update:
             self._start_update()
         return self._edition.number if self._edition else 0
@@ -81,47 +79,50 @@ class Tagger:
     def may_block(self) -> bool:
         return not self._tagged or self._file.is_changing() or self._tagged[0] is not self._file.snapshot
 
-    def list_tags(self, request: pb.ListTagsRequest) -> pb.ListTagsResponse:
-        self._is_listed = True
-        self._newest()
-        response = self._backlog()  # before the edition is read, since an update may end in between
-        if edition := self._edition:
-            tags, response.one_in = (
-                _loose_tags(edition.key, self._file.snapshot.ids) if request.loose else (edition.tags, 1)
-            )
-            response.edition, response.public_key = edition.number, edition.key.public
-            response.tags = pack(tags, "<i8")
-        return response
+    async def list_tags(self, loose: bool = False) -> TagList:
+        return await asyncio.to_thread(self._list_tags, loose)
 
-    def look_up(self, request: pb.LookUpRequest) -> pb.LookUpResponse:
-        edition = self._newest()
-        if not edition or edition.key.public != request.public_key:
-            return pb.LookUpResponse(edition=edition.number if edition else 0)
-        self._asked.count_look_ups(-(-len(request.blinded) // oprf.POINT_BYTES))
-        return pb.LookUpResponse(edition=edition.number, evaluated=edition.key.evaluate(request.blinded))
+    async def look_up(self, public_key: bytes, blinded: bytes) -> tuple[int, Sequence[bytes]]:
+        slow = len(blinded) >= BLINDED_BYTES_WORTH_A_THREAD or self.may_block()
+        return await compute(lambda: self._look_up(public_key, blinded), slow)
 
     def secret(self) -> bytes:
         """Return the seed of the party's key, which never leaves the party."""
-        with closing(MODEL_FILE.open(self._path)) as connection:
-            if stored := party_tags.newest_key(connection):
-                return stored[1]
+        if stored := self._store.newest_key():
+            return stored[1]
         raise StateError("This node has yet to match any ids, so it can't be trained.")
 
     def close(self) -> None:
         self._closed = True
         self._worker.shutdown(wait=False, cancel_futures=True)
 
+    def _list_tags(self, loose: bool) -> TagList:
+        self._is_listed = True
+        self._newest()
+        backlog = self._backlog()  # before the edition is read, since an update may end in between
+        if not (edition := self._edition):
+            return TagList(0, b"", np.empty(0, np.int64), 1, *backlog)
+        tags, one_in = _loose_tags(edition.key, self._file.snapshot.ids) if loose else (edition.tags, 1)
+        return TagList(edition.number, edition.key.public, tags, one_in, *backlog)
+
+    def _look_up(self, public_key: bytes, blinded: bytes) -> tuple[int, Sequence[bytes]]:
+        edition = self._newest()
+        if not edition or edition.key.public != public_key:
+            return edition.number if edition else 0, ()
+        self._asked.count_look_ups(-(-len(blinded) // oprf.POINT_BYTES))
+        return edition.number, edition.key.evaluate(blinded)
+
     def _is_slow(self) -> bool:
         return bool(self._busy_since) and monotonic() - self._busy_since > WAIT_SECONDS
 
-    def _backlog(self) -> pb.ListTagsResponse:
-        """How far it is with the newest copy of the table, unless that is tagged."""
+    def _backlog(self) -> tuple[int, int]:
+        """Return how many of the newest copy's ids it has tagged, and of how many. Both are 0 once it is done."""
         if not self.may_block():
-            return pb.ListTagsResponse()
+            return 0, 0
         if self._failure:
             raise StateError(self._failure)
         done, total = self._progress
-        return pb.ListTagsResponse(tagged=done, ids=total or len(self._file.snapshot.ids))
+        return done, total or len(self._file.snapshot.ids)
 
     def _newest(self) -> Edition | None:
         if self.may_block():
@@ -132,7 +133,7 @@ class Tagger:
         return self._edition
 
     def _start_update(self) -> Future[None]:
-        """One that has begun may have missed the latest change, so another follows it."""
+        """Start an update. One that has begun may have missed the latest change, so another follows it."""
         with self._lock:
             if not self._update or self._update.running() or self._update.done():
                 self._update = self._worker.submit(self._try_to_update)
@@ -141,8 +142,7 @@ class Tagger:
     def _try_to_update(self) -> None:
         self._busy_since = monotonic()
         try:
-            with explained(self._path):
-                self._publish(self._file.current())
+            self._publish(self._file.current())
         except StorageError as error:
             if not self._failure:
                 log.error("ids not tagged", extra={"reason": str(error)})
@@ -153,9 +153,7 @@ class Tagger:
             self._busy_since, self._progress = 0, (0, 0)
 
     def _publish(self, snapshot: Snapshot) -> None:
-        with self._connection:
-            stored = party_tags.newest_key(self._connection)
-            number, seed = stored or party_tags.add_key(self._connection, oprf.new_seed())
+        number, seed = self._store.key_or_new(oprf.new_seed())
         if self._tagged == (snapshot, number):
             return
         key, last = oprf.Key(seed), self._edition
@@ -165,10 +163,9 @@ class Tagger:
         self._tagged = snapshot, number
 
     def _tags_of(self, ids: Collection[str], number: int, key: oprf.Key) -> Ints:
-        """Only those that are not stored are worked out. An id that has left the file leaves the store too."""
-        tags = party_tags.read_tags(self._connection, number)
-        with self._connection:
-            party_tags.erase_tags(self._connection, gone := [each for each in tags if each not in ids])
+        """Return the ids' tags, working out only the new ones. An id that has left the file leaves the store too."""
+        tags = self._store.tags(number)
+        self._store.erase_tags(gone := [each for each in tags if each not in ids])
         for each in gone:
             del tags[each]
         new = sorted(each for each in ids if each not in tags)
@@ -177,15 +174,14 @@ class Tagger:
                 break
             self._progress, part = (start, len(new)), new[start : start + IDS_A_COMMIT]
             tagged = list(zip(part, key.tags(oprf.inputs_of(part)).tolist(), strict=True))
-            with self._connection:
-                party_tags.write_tags(self._connection, number, tagged)
+            self._store.add_tags(number, tagged)
             tags.update(tagged)
         log.info("ids tagged", extra={"ids": len(tags), "new": len(new), "key": number})
         return np.sort(np.fromiter(tags.values(), np.int64, len(tags)))
 
 
 def _loose_tags(key: oprf.Key, ids: Collection[str]) -> tuple[Ints, int]:
-    """Of the loose spellings that differ from the ids, or of one in so many of them."""
+    """Return the tags of the loose spellings that differ from the ids, or of one in so many of them."""
     spellings = {loose for each in ids if (loose := loosely(each)) != each}
     one_in = 1 + len(spellings) // LOOSE_TAGS
     return np.sort(key.tags(oprf.inputs_of(each for each in spellings if is_sampled(each, one_in)))), one_in

@@ -35,13 +35,10 @@ class Appointment(_message.Message):
 
     ROUND_FIELD_NUMBER: _builtins.int
     GUEST_FIELD_NUMBER: _builtins.int
-    STAGE_FIELD_NUMBER: _builtins.int
     MEETING_FIELD_NUMBER: _builtins.int
     round: _builtins.str
     guest: _builtins.str
     """The agent called."""
-    stage: _builtins.int
-    """Always 1."""
     meeting: _builtins.int
     """Its number in the walk."""
     def __init__(
@@ -49,12 +46,11 @@ class Appointment(_message.Message):
         *,
         round: _builtins.str = ...,
         guest: _builtins.str = ...,
-        stage: _builtins.int = ...,
         meeting: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["guest", b"guest", "meeting", b"meeting", "round", b"round", "stage", b"stage"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["guest", b"guest", "meeting", b"meeting", "round", b"round"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -139,8 +135,190 @@ class Stance(_message.Message):
 Global___Stance: _TypeAlias = Stance  # noqa: Y015
 
 @_typing.final
+class InviteRequest(_message.Message):
+    """An invitation to meet."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    APPOINTMENT_FIELD_NUMBER: _builtins.int
+    CALLER_DECLINES_FIELD_NUMBER: _builtins.int
+    caller_declines: _builtins.bool
+    """True if the caller's own policy declines, so that the guest needn't wait."""
+    @_builtins.property
+    def appointment(self) -> Global___Appointment: ...
+    def __init__(
+        self,
+        *,
+        appointment: Global___Appointment | None = ...,
+        caller_declines: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["appointment", b"appointment"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["appointment", b"appointment", "caller_declines", b"caller_declines"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___InviteRequest: _TypeAlias = InviteRequest  # noqa: Y015
+
+@_typing.final
+class InviteResponse(_message.Message):
+    """The answer to an invitation."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ACCEPTED_FIELD_NUMBER: _builtins.int
+    accepted: _builtins.bool
+    def __init__(
+        self,
+        *,
+        accepted: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["accepted", b"accepted"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___InviteResponse: _TypeAlias = InviteResponse  # noqa: Y015
+
+@_typing.final
+class ShowStanceRequest(_message.Message):
+    """A request for the guest's stance."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    APPOINTMENT_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def appointment(self) -> Global___Appointment: ...
+    def __init__(
+        self,
+        *,
+        appointment: Global___Appointment | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["appointment", b"appointment"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["appointment", b"appointment"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ShowStanceRequest: _TypeAlias = ShowStanceRequest  # noqa: Y015
+
+@_typing.final
+class ShowStanceResponse(_message.Message):
+    """The guest's stance."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    STANCE_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def stance(self) -> Global___Stance: ...
+    def __init__(
+        self,
+        *,
+        stance: Global___Stance | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["stance", b"stance"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["stance", b"stance"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ShowStanceResponse: _TypeAlias = ShowStanceResponse  # noqa: Y015
+
+@_typing.final
+class HearStanceRequest(_message.Message):
+    """The caller's stance."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    APPOINTMENT_FIELD_NUMBER: _builtins.int
+    STANCE_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def appointment(self) -> Global___Appointment: ...
+    @_builtins.property
+    def stance(self) -> Global___Stance: ...
+    def __init__(
+        self,
+        *,
+        appointment: Global___Appointment | None = ...,
+        stance: Global___Stance | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["appointment", b"appointment", "stance", b"stance"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["appointment", b"appointment", "stance", b"stance"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___HearStanceRequest: _TypeAlias = HearStanceRequest  # noqa: Y015
+
+@_typing.final
+class HearStanceResponse(_message.Message):
+    """Empty."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___HearStanceResponse: _TypeAlias = HearStanceResponse  # noqa: Y015
+
+@_typing.final
+class TradeTrustRequest(_message.Message):
+    """The caller's half of equation 7."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    APPOINTMENT_FIELD_NUMBER: _builtins.int
+    CHANGE_FIELD_NUMBER: _builtins.int
+    change: _builtins.bytes
+    """A float64 for each row, to add to the guest's trust for this round."""
+    @_builtins.property
+    def appointment(self) -> Global___Appointment: ...
+    def __init__(
+        self,
+        *,
+        appointment: Global___Appointment | None = ...,
+        change: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["appointment", b"appointment"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["appointment", b"appointment", "change", b"change"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TradeTrustRequest: _TypeAlias = TradeTrustRequest  # noqa: Y015
+
+@_typing.final
+class TradeTrustResponse(_message.Message):
+    """The guest's half of equation 7."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CHANGE_FIELD_NUMBER: _builtins.int
+    change: _builtins.bytes
+    """A float64 for each row, to add to the caller's trust."""
+    def __init__(
+        self,
+        *,
+        change: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["change", b"change"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TradeTrustResponse: _TypeAlias = TradeTrustResponse  # noqa: Y015
+
+@_typing.final
 class ShouldInteractRequest(_message.Message):
-    """An invitation."""
+    """The records of all the crowd, for one agent to choose by."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -165,33 +343,23 @@ class ShouldInteractRequest(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-    APPOINTMENT_FIELD_NUMBER: _builtins.int
-    CALLER_DECLINES_FIELD_NUMBER: _builtins.int
     AGENT_FIELD_NUMBER: _builtins.int
     RECORDS_FIELD_NUMBER: _builtins.int
     ROUND_FIELD_NUMBER: _builtins.int
-    caller_declines: _builtins.bool
     agent: _builtins.str
-    """From the aggregator: the agent asked, and the records of all the crowd."""
     round: _builtins.str
-    @_builtins.property
-    def appointment(self) -> Global___Appointment:
-        """In a meeting. `caller_declines` is true if the caller's own policy declines, so that the guest needn't wait."""
-
     @_builtins.property
     def records(self) -> _containers.MessageMap[_builtins.str, _crowd_pb2.Record]: ...
     def __init__(
         self,
         *,
-        appointment: Global___Appointment | None = ...,
-        caller_declines: _builtins.bool = ...,
         agent: _builtins.str = ...,
         records: _abc.Mapping[_builtins.str, _crowd_pb2.Record] | None = ...,
         round: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["appointment", b"appointment"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "appointment", b"appointment", "caller_declines", b"caller_declines", "records", b"records", "round", b"round"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "records", b"records", "round", b"round"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -199,27 +367,21 @@ Global___ShouldInteractRequest: _TypeAlias = ShouldInteractRequest  # noqa: Y015
 
 @_typing.final
 class ShouldInteractResponse(_message.Message):
-    """The answer to an invitation."""
+    """The agents that it declines."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
-    ACCEPTED_FIELD_NUMBER: _builtins.int
     DECLINED_FIELD_NUMBER: _builtins.int
-    accepted: _builtins.bool
-    """In a meeting."""
     @_builtins.property
-    def declined(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """To the aggregator."""
-
+    def declined(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
         self,
         *,
-        accepted: _builtins.bool = ...,
         declined: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["accepted", b"accepted", "declined", b"declined"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["declined", b"declined"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -227,11 +389,10 @@ Global___ShouldInteractResponse: _TypeAlias = ShouldInteractResponse  # noqa: Y0
 
 @_typing.final
 class TruthRequest(_message.Message):
-    """A request for what an agent shows."""
+    """A batch of rows for one agent."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
-    APPOINTMENT_FIELD_NUMBER: _builtins.int
     ROUND_FIELD_NUMBER: _builtins.int
     AGENT_FIELD_NUMBER: _builtins.int
     VERSION_FIELD_NUMBER: _builtins.int
@@ -242,26 +403,26 @@ class TruthRequest(_message.Message):
     TIMES_FIELD_NUMBER: _builtins.int
     WANTS_PUSHES_FIELD_NUMBER: _builtins.int
     round: _builtins.str
-    """From the aggregator, as in OpenRoundRequest."""
+    """The round's id, a slash, and the number of this attempt at it."""
     agent: _builtins.str
     version: _builtins.str
+    """Of the model to use."""
     rows: _builtins.int
     purpose: _builtins.str
+    """"decision" or "what-if", for the party's own log."""
     times: _builtins.bytes
+    """A float64 for each id, in days since 1970-01-01. The party answers from no row that is later. Empty for now."""
     wants_pushes: _builtins.bool
     """Whether a client wants reasons, for which the answer may bring pushes."""
     @_builtins.property
-    def appointment(self) -> Global___Appointment:
-        """In a meeting."""
+    def ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """A party's agent gets ids, and any other its own columns."""
 
-    @_builtins.property
-    def ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
     def table(self) -> _data_pb2.Table: ...
     def __init__(
         self,
         *,
-        appointment: Global___Appointment | None = ...,
         round: _builtins.str = ...,
         agent: _builtins.str = ...,
         version: _builtins.str = ...,
@@ -272,9 +433,9 @@ class TruthRequest(_message.Message):
         times: _builtins.bytes = ...,
         wants_pushes: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["appointment", b"appointment", "table", b"table"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["table", b"table"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "appointment", b"appointment", "ids", b"ids", "purpose", b"purpose", "round", b"round", "rows", b"rows", "table", b"table", "times", b"times", "version", b"version", "wants_pushes", b"wants_pushes"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "ids", b"ids", "purpose", b"purpose", "round", b"round", "rows", b"rows", "table", b"table", "times", b"times", "version", b"version", "wants_pushes", b"wants_pushes"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -282,7 +443,7 @@ Global___TruthRequest: _TypeAlias = TruthRequest  # noqa: Y015
 
 @_typing.final
 class TruthResponse(_message.Message):
-    """What an agent shows."""
+    """The first opinion that an agent shows."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -306,22 +467,20 @@ class TruthResponse(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-    STANCE_FIELD_NUMBER: _builtins.int
     OPINION_FIELD_NUMBER: _builtins.int
     UNHELD_FIELD_NUMBER: _builtins.int
     UNSEEN_ROWS_FIELD_NUMBER: _builtins.int
     PUSHES_FIELD_NUMBER: _builtins.int
     DATA_NOTE_FIELD_NUMBER: _builtins.int
     opinion: _builtins.bytes
-    """To the aggregator, as in OpenRoundResponse."""
     unheld: _builtins.bytes
+    """A byte for each row: 1 where the party doesn't hold the id. Empty if it holds them all."""
     data_note: _builtins.str
+    """As in a heartbeat's DataReport, at the moment of this answer."""
     @_builtins.property
-    def stance(self) -> Global___Stance:
-        """In a meeting."""
+    def unseen_rows(self) -> _containers.ScalarMap[_builtins.str, _builtins.bytes]:
+        """For each column with a category that training never met: a byte for each row, 1 where it holds one."""
 
-    @_builtins.property
-    def unseen_rows(self) -> _containers.ScalarMap[_builtins.str, _builtins.bytes]: ...
     @_builtins.property
     def pushes(self) -> _containers.RepeatedCompositeFieldContainer[Global___Push]:
         """Only if they were wanted. Without them, a reason names just the party."""
@@ -329,16 +488,15 @@ class TruthResponse(_message.Message):
     def __init__(
         self,
         *,
-        stance: Global___Stance | None = ...,
         opinion: _builtins.bytes = ...,
         unheld: _builtins.bytes = ...,
         unseen_rows: _abc.Mapping[_builtins.str, _builtins.bytes] | None = ...,
         pushes: _abc.Iterable[Global___Push] | None = ...,
         data_note: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["stance", b"stance"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["data_note", b"data_note", "opinion", b"opinion", "pushes", b"pushes", "stance", b"stance", "unheld", b"unheld", "unseen_rows", b"unseen_rows"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data_note", b"data_note", "opinion", b"opinion", "pushes", b"pushes", "unheld", b"unheld", "unseen_rows", b"unseen_rows"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -346,19 +504,16 @@ Global___TruthResponse: _TypeAlias = TruthResponse  # noqa: Y015
 
 @_typing.final
 class UpdatePredictionRequest(_message.Message):
-    """What an agent is to hear."""
+    """What an agent is to hear, after Truth."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
-    APPOINTMENT_FIELD_NUMBER: _builtins.int
-    STANCE_FIELD_NUMBER: _builtins.int
     ROUND_FIELD_NUMBER: _builtins.int
     AGENT_FIELD_NUMBER: _builtins.int
     STAGE_FIELD_NUMBER: _builtins.int
     HEARD_FIELD_NUMBER: _builtins.int
     WANTS_PUSHES_FIELD_NUMBER: _builtins.int
     round: _builtins.str
-    """From the aggregator, after Truth."""
     agent: _builtins.str
     stage: _builtins.int
     """1 or 2."""
@@ -366,26 +521,18 @@ class UpdatePredictionRequest(_message.Message):
     """(inputs, rows) float32s, as in training: the pooled opinion and then single opinions, each centred and scaled."""
     wants_pushes: _builtins.bool
     """Whether a client wants reasons, for which the answer may bring pushes."""
-    @_builtins.property
-    def appointment(self) -> Global___Appointment:
-        """In a meeting."""
-
-    @_builtins.property
-    def stance(self) -> Global___Stance: ...
     def __init__(
         self,
         *,
-        appointment: Global___Appointment | None = ...,
-        stance: Global___Stance | None = ...,
         round: _builtins.str = ...,
         agent: _builtins.str = ...,
         stage: _builtins.int = ...,
         heard: _builtins.bytes = ...,
         wants_pushes: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["appointment", b"appointment", "stance", b"stance"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "appointment", b"appointment", "heard", b"heard", "round", b"round", "stage", b"stage", "stance", b"stance", "wants_pushes", b"wants_pushes"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "heard", b"heard", "round", b"round", "stage", b"stage", "wants_pushes", b"wants_pushes"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -400,7 +547,7 @@ class UpdatePredictionResponse(_message.Message):
     OPINION_FIELD_NUMBER: _builtins.int
     PUSHES_FIELD_NUMBER: _builtins.int
     opinion: _builtins.bytes
-    """To the aggregator: the second thought."""
+    """The second thought."""
     @_builtins.property
     def pushes(self) -> _containers.RepeatedCompositeFieldContainer[Global___Push]:
         """Only if they were wanted. Without them, a reason names just the party."""
@@ -520,34 +667,26 @@ Global___Standing: _TypeAlias = Standing  # noqa: Y015
 
 @_typing.final
 class UpdateTrustRequest(_message.Message):
-    """A change of trust: for a meeting, or lasting."""
+    """A change of an agent's record."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
-    APPOINTMENT_FIELD_NUMBER: _builtins.int
-    CHANGE_FIELD_NUMBER: _builtins.int
     AGENT_FIELD_NUMBER: _builtins.int
     STANDING_FIELD_NUMBER: _builtins.int
-    change: _builtins.bytes
     agent: _builtins.str
-    """From the aggregator, with the agent's own record alone."""
     @_builtins.property
-    def appointment(self) -> Global___Appointment:
-        """From a caller: a float64 for each row, to add to the guest's trust for this round."""
+    def standing(self) -> Global___Standing:
+        """It holds the agent's own record alone."""
 
-    @_builtins.property
-    def standing(self) -> Global___Standing: ...
     def __init__(
         self,
         *,
-        appointment: Global___Appointment | None = ...,
-        change: _builtins.bytes = ...,
         agent: _builtins.str = ...,
         standing: Global___Standing | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["appointment", b"appointment", "standing", b"standing"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["standing", b"standing"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "appointment", b"appointment", "change", b"change", "standing", b"standing"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "standing", b"standing"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -555,21 +694,16 @@ Global___UpdateTrustRequest: _TypeAlias = UpdateTrustRequest  # noqa: Y015
 
 @_typing.final
 class UpdateTrustResponse(_message.Message):
-    """The guest's half of equation 7."""
+    """Empty."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
-    CHANGE_FIELD_NUMBER: _builtins.int
-    change: _builtins.bytes
-    """A float64 for each row, to add to the caller's trust."""
     def __init__(
         self,
-        *,
-        change: _builtins.bytes = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["change", b"change"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -613,7 +747,7 @@ Global___Engagement: _TypeAlias = Engagement  # noqa: Y015
 
 @_typing.final
 class OpenRoundRequest(_message.Message):
-    """A batch of rows for one agent."""
+    """A batch of rows and the meetings for one agent. Fields that TruthRequest has too mean the same here."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -629,21 +763,14 @@ class OpenRoundRequest(_message.Message):
     PURPOSE_FIELD_NUMBER: _builtins.int
     WANTS_PUSHES_FIELD_NUMBER: _builtins.int
     round: _builtins.str
-    """The round's id, a slash, and the number of this attempt at it."""
     agent: _builtins.str
     version: _builtins.str
-    """Of the model to use."""
     rows: _builtins.int
     times: _builtins.bytes
-    """A float64 for each id, in days since 1970-01-01. The party answers from no row that is later. Empty for now."""
     purpose: _builtins.str
-    """"decision" or "what-if", for the party's own log."""
     wants_pushes: _builtins.bool
-    """Whether a client wants reasons, for which the answer may bring pushes."""
     @_builtins.property
-    def ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """A party's agent gets ids, and any other its own columns."""
-
+    def ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
     def table(self) -> _data_pb2.Table: ...
     @_builtins.property
@@ -652,7 +779,7 @@ class OpenRoundRequest(_message.Message):
 
     @_builtins.property
     def standing(self) -> Global___Standing:
-        """The records of the agent and its partners. Unset for a solitary agent."""
+        """The records of the agent and its partners."""
 
     def __init__(
         self,
@@ -679,7 +806,7 @@ Global___OpenRoundRequest: _TypeAlias = OpenRoundRequest  # noqa: Y015
 
 @_typing.final
 class OpenRoundResponse(_message.Message):
-    """An agent's first opinion."""
+    """An agent's first opinion. Its fields mean the same as in TruthResponse."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -703,62 +830,30 @@ class OpenRoundResponse(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-    @_typing.final
-    class UnseenEntry(_message.Message):
-        DESCRIPTOR: _descriptor.Descriptor
-
-        KEY_FIELD_NUMBER: _builtins.int
-        VALUE_FIELD_NUMBER: _builtins.int
-        key: _builtins.str
-        value: _builtins.int
-        def __init__(
-            self,
-            *,
-            key: _builtins.str = ...,
-            value: _builtins.int = ...,
-        ) -> None: ...
-        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
-        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-        def WhichOneof(self, oneof_group: _Never) -> None: ...
-
     OPINION_FIELD_NUMBER: _builtins.int
     UNHELD_FIELD_NUMBER: _builtins.int
     UNSEEN_ROWS_FIELD_NUMBER: _builtins.int
-    UNSEEN_FIELD_NUMBER: _builtins.int
     PUSHES_FIELD_NUMBER: _builtins.int
     DATA_NOTE_FIELD_NUMBER: _builtins.int
     opinion: _builtins.bytes
     unheld: _builtins.bytes
-    """A byte for each row: 1 where the party doesn't hold the id. Empty if it holds them all."""
     data_note: _builtins.str
-    """As in a heartbeat's DataReport, at the moment of this answer."""
     @_builtins.property
-    def unseen_rows(self) -> _containers.ScalarMap[_builtins.str, _builtins.bytes]:
-        """For each column with a category that training never met: a byte for each row, 1 where it holds one. A node may
-        give just the count instead, which is less exact when requests share a round.
-        """
-
+    def unseen_rows(self) -> _containers.ScalarMap[_builtins.str, _builtins.bytes]: ...
     @_builtins.property
-    def unseen(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]: ...
-    @_builtins.property
-    def pushes(self) -> _containers.RepeatedCompositeFieldContainer[Global___Push]:
-        """Only if they were wanted. Without them, a reason names just the party."""
-
+    def pushes(self) -> _containers.RepeatedCompositeFieldContainer[Global___Push]: ...
     def __init__(
         self,
         *,
         opinion: _builtins.bytes = ...,
         unheld: _builtins.bytes = ...,
         unseen_rows: _abc.Mapping[_builtins.str, _builtins.bytes] | None = ...,
-        unseen: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
         pushes: _abc.Iterable[Global___Push] | None = ...,
         data_note: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["data_note", b"data_note", "opinion", b"opinion", "pushes", b"pushes", "unheld", b"unheld", "unseen", b"unseen", "unseen_rows", b"unseen_rows"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data_note", b"data_note", "opinion", b"opinion", "pushes", b"pushes", "unheld", b"unheld", "unseen_rows", b"unseen_rows"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1217,7 +1312,7 @@ class MatchIdsRequest(_message.Message):
     round: _builtins.str
     """Names this training, for the party's own log."""
     times: _builtins.bytes
-    """As in OpenRoundRequest. An id may come once for each time."""
+    """As in TruthRequest. An id may come once for each time."""
     count_repeats: _builtins.bool
     """Set if the rows are to be split at random, which is unsound if many are nearly the same."""
     @_builtins.property
@@ -1469,7 +1564,7 @@ class LearnRequest(_message.Message):
     seed: _builtins.int
     epochs: _builtins.int
     times: _builtins.bytes
-    """As in OpenRoundRequest. They come with the ids."""
+    """As in TruthRequest. They come with the ids."""
     weights: _builtins.bytes
     """How many independent cases each id is worth. Empty if they are all worth 1."""
     labels: _builtins.bytes

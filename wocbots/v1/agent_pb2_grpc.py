@@ -27,9 +27,7 @@ if _version_not_supported:
 
 class AgentServiceStub:
     """Under the default rules the aggregator makes every call: ShouldInteract at training, and then for each round Truth
-    once and UpdatePrediction twice. Under paper rules the first four calls make a meeting of two agents, and bear an
-    appointment. An agent takes those only in an open round, from the partner that the round names; a retry gets the
-    same answer and counts once.
+    once and UpdatePrediction twice. A solitary agent is asked only Truth, under any rules.
     """
 
     def __init__(self, channel):
@@ -58,6 +56,11 @@ class AgentServiceStub:
                 request_serializer=wocbots_dot_v1_dot_agent__pb2.UpdateTrustRequest.SerializeToString,
                 response_deserializer=wocbots_dot_v1_dot_agent__pb2.UpdateTrustResponse.FromString,
                 _registered_method=True)
+        self.CloseRound = channel.unary_unary(
+                '/wocbots.v1.AgentService/CloseRound',
+                request_serializer=wocbots_dot_v1_dot_agent__pb2.CloseRoundRequest.SerializeToString,
+                response_deserializer=wocbots_dot_v1_dot_agent__pb2.CloseRoundResponse.FromString,
+                _registered_method=True)
         self.OpenRound = channel.unary_unary(
                 '/wocbots.v1.AgentService/OpenRound',
                 request_serializer=wocbots_dot_v1_dot_agent__pb2.OpenRoundRequest.SerializeToString,
@@ -68,10 +71,25 @@ class AgentServiceStub:
                 request_serializer=wocbots_dot_v1_dot_agent__pb2.DeliberateRequest.SerializeToString,
                 response_deserializer=wocbots_dot_v1_dot_agent__pb2.DeliberateResponse.FromString,
                 _registered_method=True)
-        self.CloseRound = channel.unary_unary(
-                '/wocbots.v1.AgentService/CloseRound',
-                request_serializer=wocbots_dot_v1_dot_agent__pb2.CloseRoundRequest.SerializeToString,
-                response_deserializer=wocbots_dot_v1_dot_agent__pb2.CloseRoundResponse.FromString,
+        self.Invite = channel.unary_unary(
+                '/wocbots.v1.AgentService/Invite',
+                request_serializer=wocbots_dot_v1_dot_agent__pb2.InviteRequest.SerializeToString,
+                response_deserializer=wocbots_dot_v1_dot_agent__pb2.InviteResponse.FromString,
+                _registered_method=True)
+        self.ShowStance = channel.unary_unary(
+                '/wocbots.v1.AgentService/ShowStance',
+                request_serializer=wocbots_dot_v1_dot_agent__pb2.ShowStanceRequest.SerializeToString,
+                response_deserializer=wocbots_dot_v1_dot_agent__pb2.ShowStanceResponse.FromString,
+                _registered_method=True)
+        self.HearStance = channel.unary_unary(
+                '/wocbots.v1.AgentService/HearStance',
+                request_serializer=wocbots_dot_v1_dot_agent__pb2.HearStanceRequest.SerializeToString,
+                response_deserializer=wocbots_dot_v1_dot_agent__pb2.HearStanceResponse.FromString,
+                _registered_method=True)
+        self.TradeTrust = channel.unary_unary(
+                '/wocbots.v1.AgentService/TradeTrust',
+                request_serializer=wocbots_dot_v1_dot_agent__pb2.TradeTrustRequest.SerializeToString,
+                response_deserializer=wocbots_dot_v1_dot_agent__pb2.TradeTrustResponse.FromString,
                 _registered_method=True)
         self.ProposeMove = channel.unary_unary(
                 '/wocbots.v1.AgentService/ProposeMove',
@@ -127,46 +145,46 @@ class AgentServiceStub:
 
 class AgentServiceServicer:
     """Under the default rules the aggregator makes every call: ShouldInteract at training, and then for each round Truth
-    once and UpdatePrediction twice. Under paper rules the first four calls make a meeting of two agents, and bear an
-    appointment. An agent takes those only in an open round, from the partner that the round names; a retry gets the
-    same answer and counts once.
+    once and UpdatePrediction twice. A solitary agent is asked only Truth, under any rules.
     """
 
     def ShouldInteract(self, request, context):
-        """Asks whom an agent declines to hear and be heard by. In a meeting, asks the guest to meet; it answers once its
-        earlier meetings are over.
+        """Asks whom an agent declines to hear and be heard by.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def Truth(self, request, context):
-        """Gives an agent a batch of rows, and takes the first opinion that it shows. In a meeting, takes the guest's
-        stance from before the meeting.
+        """Gives an agent a batch of rows, and takes the first opinion that it shows.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def UpdatePrediction(self, request, context):
-        """Brings an agent what it may hear, and takes its second thought. After its last it forgets the round. In a
-        meeting, brings the caller's stance from before the meeting.
+        """Brings an agent what it may hear, and takes its second thought. After its last it forgets the round.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def UpdateTrust(self, request, context):
-        """Tells an agent its record, when outcomes have changed it. In a meeting, trades the changes of equation 7, and
-        ends the meeting.
+        """Tells an agent its record, when outcomes have changed it.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def CloseRound(self, request, context):
+        """Lets an agent forget a round that was called off.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def OpenRound(self, request, context):
-        """Gives an agent a batch of rows and its meetings, and takes its first opinion. A solitary agent always gets this
-        in place of Truth.
+        """Under paper rules, gives an agent a batch of rows and its meetings, and takes its first opinion.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -179,8 +197,31 @@ class AgentServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
-    def CloseRound(self, request, context):
-        """Lets an agent forget a round that was called off.
+    def Invite(self, request, context):
+        """Asks the guest to meet; it answers once its earlier meetings are over. This call and the next three make a meeting
+        of two agents. The guest takes them only in an open round, from the partner that the round names. A retry gets the
+        same answer and counts once.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ShowStance(self, request, context):
+        """Takes the guest's stance from before the meeting.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def HearStance(self, request, context):
+        """Brings the caller's stance from before the meeting.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def TradeTrust(self, request, context):
+        """Trades the changes of equation 7, and ends the meeting.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -281,6 +322,11 @@ def add_AgentServiceServicer_to_server(servicer, server):
                     request_deserializer=wocbots_dot_v1_dot_agent__pb2.UpdateTrustRequest.FromString,
                     response_serializer=wocbots_dot_v1_dot_agent__pb2.UpdateTrustResponse.SerializeToString,
             ),
+            'CloseRound': grpc.unary_unary_rpc_method_handler(
+                    servicer.CloseRound,
+                    request_deserializer=wocbots_dot_v1_dot_agent__pb2.CloseRoundRequest.FromString,
+                    response_serializer=wocbots_dot_v1_dot_agent__pb2.CloseRoundResponse.SerializeToString,
+            ),
             'OpenRound': grpc.unary_unary_rpc_method_handler(
                     servicer.OpenRound,
                     request_deserializer=wocbots_dot_v1_dot_agent__pb2.OpenRoundRequest.FromString,
@@ -291,10 +337,25 @@ def add_AgentServiceServicer_to_server(servicer, server):
                     request_deserializer=wocbots_dot_v1_dot_agent__pb2.DeliberateRequest.FromString,
                     response_serializer=wocbots_dot_v1_dot_agent__pb2.DeliberateResponse.SerializeToString,
             ),
-            'CloseRound': grpc.unary_unary_rpc_method_handler(
-                    servicer.CloseRound,
-                    request_deserializer=wocbots_dot_v1_dot_agent__pb2.CloseRoundRequest.FromString,
-                    response_serializer=wocbots_dot_v1_dot_agent__pb2.CloseRoundResponse.SerializeToString,
+            'Invite': grpc.unary_unary_rpc_method_handler(
+                    servicer.Invite,
+                    request_deserializer=wocbots_dot_v1_dot_agent__pb2.InviteRequest.FromString,
+                    response_serializer=wocbots_dot_v1_dot_agent__pb2.InviteResponse.SerializeToString,
+            ),
+            'ShowStance': grpc.unary_unary_rpc_method_handler(
+                    servicer.ShowStance,
+                    request_deserializer=wocbots_dot_v1_dot_agent__pb2.ShowStanceRequest.FromString,
+                    response_serializer=wocbots_dot_v1_dot_agent__pb2.ShowStanceResponse.SerializeToString,
+            ),
+            'HearStance': grpc.unary_unary_rpc_method_handler(
+                    servicer.HearStance,
+                    request_deserializer=wocbots_dot_v1_dot_agent__pb2.HearStanceRequest.FromString,
+                    response_serializer=wocbots_dot_v1_dot_agent__pb2.HearStanceResponse.SerializeToString,
+            ),
+            'TradeTrust': grpc.unary_unary_rpc_method_handler(
+                    servicer.TradeTrust,
+                    request_deserializer=wocbots_dot_v1_dot_agent__pb2.TradeTrustRequest.FromString,
+                    response_serializer=wocbots_dot_v1_dot_agent__pb2.TradeTrustResponse.SerializeToString,
             ),
             'ProposeMove': grpc.unary_unary_rpc_method_handler(
                     servicer.ProposeMove,
@@ -356,9 +417,7 @@ def add_AgentServiceServicer_to_server(servicer, server):
  # This class is part of an EXPERIMENTAL API.
 class AgentService:
     """Under the default rules the aggregator makes every call: ShouldInteract at training, and then for each round Truth
-    once and UpdatePrediction twice. Under paper rules the first four calls make a meeting of two agents, and bear an
-    appointment. An agent takes those only in an open round, from the partner that the round names; a retry gets the
-    same answer and counts once.
+    once and UpdatePrediction twice. A solitary agent is asked only Truth, under any rules.
     """
 
     @staticmethod
@@ -470,6 +529,33 @@ class AgentService:
             _registered_method=True)
 
     @staticmethod
+    def CloseRound(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/wocbots.v1.AgentService/CloseRound',
+            wocbots_dot_v1_dot_agent__pb2.CloseRoundRequest.SerializeToString,
+            wocbots_dot_v1_dot_agent__pb2.CloseRoundResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
     def OpenRound(request,
             target,
             options=(),
@@ -524,7 +610,7 @@ class AgentService:
             _registered_method=True)
 
     @staticmethod
-    def CloseRound(request,
+    def Invite(request,
             target,
             options=(),
             channel_credentials=None,
@@ -537,9 +623,90 @@ class AgentService:
         return grpc.experimental.unary_unary(
             request,
             target,
-            '/wocbots.v1.AgentService/CloseRound',
-            wocbots_dot_v1_dot_agent__pb2.CloseRoundRequest.SerializeToString,
-            wocbots_dot_v1_dot_agent__pb2.CloseRoundResponse.FromString,
+            '/wocbots.v1.AgentService/Invite',
+            wocbots_dot_v1_dot_agent__pb2.InviteRequest.SerializeToString,
+            wocbots_dot_v1_dot_agent__pb2.InviteResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ShowStance(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/wocbots.v1.AgentService/ShowStance',
+            wocbots_dot_v1_dot_agent__pb2.ShowStanceRequest.SerializeToString,
+            wocbots_dot_v1_dot_agent__pb2.ShowStanceResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def HearStance(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/wocbots.v1.AgentService/HearStance',
+            wocbots_dot_v1_dot_agent__pb2.HearStanceRequest.SerializeToString,
+            wocbots_dot_v1_dot_agent__pb2.HearStanceResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def TradeTrust(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/wocbots.v1.AgentService/TradeTrust',
+            wocbots_dot_v1_dot_agent__pb2.TradeTrustRequest.SerializeToString,
+            wocbots_dot_v1_dot_agent__pb2.TradeTrustResponse.FromString,
             options,
             channel_credentials,
             insecure,

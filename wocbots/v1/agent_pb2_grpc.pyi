@@ -34,9 +34,7 @@ GRPC_VERSION: str
 
 class AgentServiceStub:
     """Under the default rules the aggregator makes every call: ShouldInteract at training, and then for each round Truth
-    once and UpdatePrediction twice. Under paper rules the first four calls make a meeting of two agents, and bear an
-    appointment. An agent takes those only in an open round, from the partner that the round names; a retry gets the
-    same answer and counts once.
+    once and UpdatePrediction twice. A solitary agent is asked only Truth, under any rules.
     """
 
     @_typing.overload
@@ -44,29 +42,30 @@ class AgentServiceStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> AgentServiceAsyncStub: ...
     ShouldInteract: _grpc.UnaryUnaryMultiCallable[_agent_pb2.ShouldInteractRequest, _agent_pb2.ShouldInteractResponse]
-    """Asks whom an agent declines to hear and be heard by. In a meeting, asks the guest to meet; it answers once its
-    earlier meetings are over.
-    """
+    """Asks whom an agent declines to hear and be heard by."""
     Truth: _grpc.UnaryUnaryMultiCallable[_agent_pb2.TruthRequest, _agent_pb2.TruthResponse]
-    """Gives an agent a batch of rows, and takes the first opinion that it shows. In a meeting, takes the guest's
-    stance from before the meeting.
-    """
+    """Gives an agent a batch of rows, and takes the first opinion that it shows."""
     UpdatePrediction: _grpc.UnaryUnaryMultiCallable[_agent_pb2.UpdatePredictionRequest, _agent_pb2.UpdatePredictionResponse]
-    """Brings an agent what it may hear, and takes its second thought. After its last it forgets the round. In a
-    meeting, brings the caller's stance from before the meeting.
-    """
+    """Brings an agent what it may hear, and takes its second thought. After its last it forgets the round."""
     UpdateTrust: _grpc.UnaryUnaryMultiCallable[_agent_pb2.UpdateTrustRequest, _agent_pb2.UpdateTrustResponse]
-    """Tells an agent its record, when outcomes have changed it. In a meeting, trades the changes of equation 7, and
-    ends the meeting.
-    """
-    OpenRound: _grpc.UnaryUnaryMultiCallable[_agent_pb2.OpenRoundRequest, _agent_pb2.OpenRoundResponse]
-    """Gives an agent a batch of rows and its meetings, and takes its first opinion. A solitary agent always gets this
-    in place of Truth.
-    """
-    Deliberate: _grpc.UnaryUnaryMultiCallable[_agent_pb2.DeliberateRequest, _agent_pb2.DeliberateResponse]
-    """Has an agent hold its meetings, and takes its beliefs. It then forgets the round."""
+    """Tells an agent its record, when outcomes have changed it."""
     CloseRound: _grpc.UnaryUnaryMultiCallable[_agent_pb2.CloseRoundRequest, _agent_pb2.CloseRoundResponse]
     """Lets an agent forget a round that was called off."""
+    OpenRound: _grpc.UnaryUnaryMultiCallable[_agent_pb2.OpenRoundRequest, _agent_pb2.OpenRoundResponse]
+    """Under paper rules, gives an agent a batch of rows and its meetings, and takes its first opinion."""
+    Deliberate: _grpc.UnaryUnaryMultiCallable[_agent_pb2.DeliberateRequest, _agent_pb2.DeliberateResponse]
+    """Has an agent hold its meetings, and takes its beliefs. It then forgets the round."""
+    Invite: _grpc.UnaryUnaryMultiCallable[_agent_pb2.InviteRequest, _agent_pb2.InviteResponse]
+    """Asks the guest to meet; it answers once its earlier meetings are over. This call and the next three make a meeting
+    of two agents. The guest takes them only in an open round, from the partner that the round names. A retry gets the
+    same answer and counts once.
+    """
+    ShowStance: _grpc.UnaryUnaryMultiCallable[_agent_pb2.ShowStanceRequest, _agent_pb2.ShowStanceResponse]
+    """Takes the guest's stance from before the meeting."""
+    HearStance: _grpc.UnaryUnaryMultiCallable[_agent_pb2.HearStanceRequest, _agent_pb2.HearStanceResponse]
+    """Brings the caller's stance from before the meeting."""
+    TradeTrust: _grpc.UnaryUnaryMultiCallable[_agent_pb2.TradeTrustRequest, _agent_pb2.TradeTrustResponse]
+    """Trades the changes of equation 7, and ends the meeting."""
     ProposeMove: _grpc.UnaryUnaryMultiCallable[_agent_pb2.ProposeMoveRequest, _agent_pb2.ProposeMoveResponse]
     """Asks an agent where it would like to be placed, or to move."""
     ConfirmMoves: _grpc.UnaryUnaryMultiCallable[_agent_pb2.ConfirmMovesRequest, _agent_pb2.ConfirmMovesResponse]
@@ -95,36 +94,35 @@ class AgentServiceStub:
 @_typing.type_check_only
 class AgentServiceAsyncStub(AgentServiceStub):
     """Under the default rules the aggregator makes every call: ShouldInteract at training, and then for each round Truth
-    once and UpdatePrediction twice. Under paper rules the first four calls make a meeting of two agents, and bear an
-    appointment. An agent takes those only in an open round, from the partner that the round names; a retry gets the
-    same answer and counts once.
+    once and UpdatePrediction twice. A solitary agent is asked only Truth, under any rules.
     """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     ShouldInteract: _aio.UnaryUnaryMultiCallable[_agent_pb2.ShouldInteractRequest, _agent_pb2.ShouldInteractResponse]  # type: ignore[assignment]
-    """Asks whom an agent declines to hear and be heard by. In a meeting, asks the guest to meet; it answers once its
-    earlier meetings are over.
-    """
+    """Asks whom an agent declines to hear and be heard by."""
     Truth: _aio.UnaryUnaryMultiCallable[_agent_pb2.TruthRequest, _agent_pb2.TruthResponse]  # type: ignore[assignment]
-    """Gives an agent a batch of rows, and takes the first opinion that it shows. In a meeting, takes the guest's
-    stance from before the meeting.
-    """
+    """Gives an agent a batch of rows, and takes the first opinion that it shows."""
     UpdatePrediction: _aio.UnaryUnaryMultiCallable[_agent_pb2.UpdatePredictionRequest, _agent_pb2.UpdatePredictionResponse]  # type: ignore[assignment]
-    """Brings an agent what it may hear, and takes its second thought. After its last it forgets the round. In a
-    meeting, brings the caller's stance from before the meeting.
-    """
+    """Brings an agent what it may hear, and takes its second thought. After its last it forgets the round."""
     UpdateTrust: _aio.UnaryUnaryMultiCallable[_agent_pb2.UpdateTrustRequest, _agent_pb2.UpdateTrustResponse]  # type: ignore[assignment]
-    """Tells an agent its record, when outcomes have changed it. In a meeting, trades the changes of equation 7, and
-    ends the meeting.
-    """
-    OpenRound: _aio.UnaryUnaryMultiCallable[_agent_pb2.OpenRoundRequest, _agent_pb2.OpenRoundResponse]  # type: ignore[assignment]
-    """Gives an agent a batch of rows and its meetings, and takes its first opinion. A solitary agent always gets this
-    in place of Truth.
-    """
-    Deliberate: _aio.UnaryUnaryMultiCallable[_agent_pb2.DeliberateRequest, _agent_pb2.DeliberateResponse]  # type: ignore[assignment]
-    """Has an agent hold its meetings, and takes its beliefs. It then forgets the round."""
+    """Tells an agent its record, when outcomes have changed it."""
     CloseRound: _aio.UnaryUnaryMultiCallable[_agent_pb2.CloseRoundRequest, _agent_pb2.CloseRoundResponse]  # type: ignore[assignment]
     """Lets an agent forget a round that was called off."""
+    OpenRound: _aio.UnaryUnaryMultiCallable[_agent_pb2.OpenRoundRequest, _agent_pb2.OpenRoundResponse]  # type: ignore[assignment]
+    """Under paper rules, gives an agent a batch of rows and its meetings, and takes its first opinion."""
+    Deliberate: _aio.UnaryUnaryMultiCallable[_agent_pb2.DeliberateRequest, _agent_pb2.DeliberateResponse]  # type: ignore[assignment]
+    """Has an agent hold its meetings, and takes its beliefs. It then forgets the round."""
+    Invite: _aio.UnaryUnaryMultiCallable[_agent_pb2.InviteRequest, _agent_pb2.InviteResponse]  # type: ignore[assignment]
+    """Asks the guest to meet; it answers once its earlier meetings are over. This call and the next three make a meeting
+    of two agents. The guest takes them only in an open round, from the partner that the round names. A retry gets the
+    same answer and counts once.
+    """
+    ShowStance: _aio.UnaryUnaryMultiCallable[_agent_pb2.ShowStanceRequest, _agent_pb2.ShowStanceResponse]  # type: ignore[assignment]
+    """Takes the guest's stance from before the meeting."""
+    HearStance: _aio.UnaryUnaryMultiCallable[_agent_pb2.HearStanceRequest, _agent_pb2.HearStanceResponse]  # type: ignore[assignment]
+    """Brings the caller's stance from before the meeting."""
+    TradeTrust: _aio.UnaryUnaryMultiCallable[_agent_pb2.TradeTrustRequest, _agent_pb2.TradeTrustResponse]  # type: ignore[assignment]
+    """Trades the changes of equation 7, and ends the meeting."""
     ProposeMove: _aio.UnaryUnaryMultiCallable[_agent_pb2.ProposeMoveRequest, _agent_pb2.ProposeMoveResponse]  # type: ignore[assignment]
     """Asks an agent where it would like to be placed, or to move."""
     ConfirmMoves: _aio.UnaryUnaryMultiCallable[_agent_pb2.ConfirmMovesRequest, _agent_pb2.ConfirmMovesResponse]  # type: ignore[assignment]
@@ -152,9 +150,7 @@ class AgentServiceAsyncStub(AgentServiceStub):
 
 class AgentServiceServicer(metaclass=_abc_1.ABCMeta):
     """Under the default rules the aggregator makes every call: ShouldInteract at training, and then for each round Truth
-    once and UpdatePrediction twice. Under paper rules the first four calls make a meeting of two agents, and bear an
-    appointment. An agent takes those only in an open round, from the partner that the round names; a retry gets the
-    same answer and counts once.
+    once and UpdatePrediction twice. A solitary agent is asked only Truth, under any rules.
     """
 
     @_abc_1.abstractmethod
@@ -163,9 +159,7 @@ class AgentServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _agent_pb2.ShouldInteractRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_agent_pb2.ShouldInteractResponse, _abc.Awaitable[_agent_pb2.ShouldInteractResponse]]:
-        """Asks whom an agent declines to hear and be heard by. In a meeting, asks the guest to meet; it answers once its
-        earlier meetings are over.
-        """
+        """Asks whom an agent declines to hear and be heard by."""
 
     @_abc_1.abstractmethod
     def Truth(
@@ -173,9 +167,7 @@ class AgentServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _agent_pb2.TruthRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_agent_pb2.TruthResponse, _abc.Awaitable[_agent_pb2.TruthResponse]]:
-        """Gives an agent a batch of rows, and takes the first opinion that it shows. In a meeting, takes the guest's
-        stance from before the meeting.
-        """
+        """Gives an agent a batch of rows, and takes the first opinion that it shows."""
 
     @_abc_1.abstractmethod
     def UpdatePrediction(
@@ -183,9 +175,7 @@ class AgentServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _agent_pb2.UpdatePredictionRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_agent_pb2.UpdatePredictionResponse, _abc.Awaitable[_agent_pb2.UpdatePredictionResponse]]:
-        """Brings an agent what it may hear, and takes its second thought. After its last it forgets the round. In a
-        meeting, brings the caller's stance from before the meeting.
-        """
+        """Brings an agent what it may hear, and takes its second thought. After its last it forgets the round."""
 
     @_abc_1.abstractmethod
     def UpdateTrust(
@@ -193,9 +183,15 @@ class AgentServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _agent_pb2.UpdateTrustRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_agent_pb2.UpdateTrustResponse, _abc.Awaitable[_agent_pb2.UpdateTrustResponse]]:
-        """Tells an agent its record, when outcomes have changed it. In a meeting, trades the changes of equation 7, and
-        ends the meeting.
-        """
+        """Tells an agent its record, when outcomes have changed it."""
+
+    @_abc_1.abstractmethod
+    def CloseRound(
+        self,
+        request: _agent_pb2.CloseRoundRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_agent_pb2.CloseRoundResponse, _abc.Awaitable[_agent_pb2.CloseRoundResponse]]:
+        """Lets an agent forget a round that was called off."""
 
     @_abc_1.abstractmethod
     def OpenRound(
@@ -203,9 +199,7 @@ class AgentServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _agent_pb2.OpenRoundRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_agent_pb2.OpenRoundResponse, _abc.Awaitable[_agent_pb2.OpenRoundResponse]]:
-        """Gives an agent a batch of rows and its meetings, and takes its first opinion. A solitary agent always gets this
-        in place of Truth.
-        """
+        """Under paper rules, gives an agent a batch of rows and its meetings, and takes its first opinion."""
 
     @_abc_1.abstractmethod
     def Deliberate(
@@ -216,12 +210,39 @@ class AgentServiceServicer(metaclass=_abc_1.ABCMeta):
         """Has an agent hold its meetings, and takes its beliefs. It then forgets the round."""
 
     @_abc_1.abstractmethod
-    def CloseRound(
+    def Invite(
         self,
-        request: _agent_pb2.CloseRoundRequest,
+        request: _agent_pb2.InviteRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_agent_pb2.CloseRoundResponse, _abc.Awaitable[_agent_pb2.CloseRoundResponse]]:
-        """Lets an agent forget a round that was called off."""
+    ) -> _typing.Union[_agent_pb2.InviteResponse, _abc.Awaitable[_agent_pb2.InviteResponse]]:
+        """Asks the guest to meet; it answers once its earlier meetings are over. This call and the next three make a meeting
+        of two agents. The guest takes them only in an open round, from the partner that the round names. A retry gets the
+        same answer and counts once.
+        """
+
+    @_abc_1.abstractmethod
+    def ShowStance(
+        self,
+        request: _agent_pb2.ShowStanceRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_agent_pb2.ShowStanceResponse, _abc.Awaitable[_agent_pb2.ShowStanceResponse]]:
+        """Takes the guest's stance from before the meeting."""
+
+    @_abc_1.abstractmethod
+    def HearStance(
+        self,
+        request: _agent_pb2.HearStanceRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_agent_pb2.HearStanceResponse, _abc.Awaitable[_agent_pb2.HearStanceResponse]]:
+        """Brings the caller's stance from before the meeting."""
+
+    @_abc_1.abstractmethod
+    def TradeTrust(
+        self,
+        request: _agent_pb2.TradeTrustRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_agent_pb2.TradeTrustResponse, _abc.Awaitable[_agent_pb2.TradeTrustResponse]]:
+        """Trades the changes of equation 7, and ends the meeting."""
 
     @_abc_1.abstractmethod
     def ProposeMove(

@@ -1704,7 +1704,7 @@ class JoinRequest(_message.Message):
     trouble: _builtins.str
     """Something wrong that the operator should see. It must hold no cell value."""
     protocol: _builtins.int
-    """The version of these protos that the node follows: 3. A node whose agents are all solitary may leave it out."""
+    """The version of these protos that the node follows: 4."""
     matches_blind: _builtins.bool
     """Whether it serves ListTags and LookUp. A party's node that doesn't is refused, unless the party is in-house."""
     tags_edition: _builtins.int

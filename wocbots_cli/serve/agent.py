@@ -109,7 +109,10 @@ def agent(
         from wocbots.party.setup import ExternalSource, party_name, set_up_party
 
         data = table.party_data(reading)
-        party, external = party_name(name or (), bundle, data.source), ExternalSource(model, probability)
+        if bundle:
+            bundle.require("party")
+        party = party_name(name or (), bundle.identity if bundle else None, data.source)
+        external = ExternalSource(model, probability)
         hosted = set_up_party(party, data, spec, external, state or data.source.folder, trainer, terms)
     else:
         raise InputError(

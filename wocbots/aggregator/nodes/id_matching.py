@@ -10,7 +10,7 @@ import numpy as np
 
 from wocbots.aggregator.nodes.known_tags import HELD, UNKNOWN, KnownTags, PartyTags
 from wocbots.aggregator.nodes.look_ups import blind, list_tags, look_up
-from wocbots.aggregator.nodes.node import Node
+from wocbots.aggregator.nodes.node import Access, Node
 from wocbots.data.arrays import Bools, Ints
 from wocbots.data.ids.near_misses import is_sampled, loosely
 from wocbots.errors import AgentError, StateError
@@ -24,8 +24,8 @@ KEY_PREFIX = 8  # bytes of a public key that are stored with each tag
 
 
 def blind_nodes(nodes: Mapping[str, Node]) -> dict[Node, str]:
-    """Those of these agents' nodes that are matched blind, each with an agent to blame if it fails."""
-    return {node: name for name, node in nodes.items() if node.is_blind}
+    """Return those of these agents' nodes that are matched blind, each with an agent to blame if it fails."""
+    return {node: name for name, node in nodes.items() if node.access is not Access.IN_HOUSE}
 
 
 class IdMatcher:
@@ -45,22 +45,22 @@ class IdMatcher:
 
     async def stored(self, holder: str, key: bytes, ids: Sequence[str]) -> list[tuple[int, int]]:
         with suppress(StateError):  # health reports it, and a look-up will do instead
-            return await self._store.read(lambda file: file.looked_up.find(holder, key[:KEY_PREFIX], ids))
+            return await self._store.find_tags(holder, key[:KEY_PREFIX], ids)
         return []
 
     def store(self, holder: str, key: bytes, tags: Sequence[tuple[str, int]]) -> None:
-        """Nothing waits for it: a tag that is lost costs only another look-up."""
+        """Store tags in the background. A tag that is lost costs only another look-up."""
 
         async def write() -> None:
             with suppress(StateError):
-                await self._store.write(lambda file: file.looked_up.add(holder, key[:KEY_PREFIX], tags))
+                await self._store.add_tags(holder, key[:KEY_PREFIX], tags)
 
         self._writes.add(task := asyncio.create_task(write()))
         task.add_done_callback(self._writes.discard)
 
 
 class Matching:
-    """Of one list of ids. Its methods raise an AgentError for a party that fails."""
+    """The matching of one list of ids. Its methods raise an AgentError for a party that fails."""
 
     def __init__(
         self, matcher: IdMatcher, agents: Mapping[Node, str], ids: Sequence[str], timeout: float
@@ -73,7 +73,7 @@ class Matching:
         self._places = self._known.places_of(ids)
 
     async def held(self) -> dict[Node, Bools]:
-        """Which of the ids each node holds."""
+        """Return which of the ids each node holds."""
         async for _ in self.progress():
             pass
         return {node: self._tags(node).states(self._places) == HELD for node in self._agents}
@@ -96,11 +96,11 @@ class Matching:
                 raise AgentError(agent, "its key for matching ids keeps changing")
 
     async def catch_up(self) -> None:
-        """With each party's table as it is now, of which its heartbeats may not have told yet."""
+        """Catch up with each party's table as it is now, of which its heartbeats may not have told yet."""
         await _together([self._follow(node, newest=True) for node in self._agents])
 
     async def near_misses(self, node: Node, held: Bools) -> int:
-        """About how many more ids would match if they were spelled `loosely`. It is exact for small files."""
+        """Return about how many more ids would match if spelled `loosely`. It is exact for small files."""
         missed = {self._ids[row]: self._places[row] for row in np.flatnonzero(~held).tolist()}
         if not missed:
             return 0
@@ -130,7 +130,7 @@ class Matching:
             node.published = published
 
     def _unknown_rows(self) -> Ints:
-        """One for each id that some party has yet to tag.
+        """Return one row for each id that some party has yet to tag.
 
         The order is random, since a party that refuses some look-ups could later tell which ids were in them.
         """
@@ -141,7 +141,7 @@ class Matching:
         return np.random.default_rng().permutation(rows[np.unique(self._places[rows], return_index=True)[1]])
 
     async def _find(self, rows: Ints) -> None:
-        """From the crowd file, or else by one exchange with all the parties."""
+        """Find these rows' tags in the crowd file, or else by one exchange with all the parties."""
         ids, places = [self._ids[row] for row in rows.tolist()], self._places[rows]
         known = {node: self._tags(node) for node in self._agents}
         await _together([self._recall(node, tags, ids, places) for node, tags in known.items()])
@@ -170,7 +170,7 @@ class Matching:
 
 
 async def _together(steps: Sequence[Coroutine[Any, Any, None]]) -> None:
-    """A failure is raised only once all have ended, since look-ups that are called off still count against a cap."""
+    """Run the steps, and raise a failure only once all have ended. A cancelled look-up still counts against a cap."""
     for ending in await asyncio.gather(*steps, return_exceptions=True):
         if ending is not None:
             raise ending

@@ -44,7 +44,7 @@ class PartyTags:
         self._states[places] = np.where(self.published.includes(tags), HELD, LACKED)
 
     def follow(self, published: Published) -> None:
-        """A new edition under the same key needs no look-up."""
+        """Take a new edition under the same key, which needs no look-up."""
         self.published, known = published, np.flatnonzero(self._states)
         self.put(known, self._tags[known])
 

@@ -1,46 +1,89 @@
-"""All that the aggregator knows of its nodes, and their joining and leaving."""
+"""All that the aggregator knows of its nodes, and their joining."""
 
-from collections.abc import Collection
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Callable, Collection
+from contextlib import asynccontextmanager, suppress
+from time import monotonic
 
-from aggregator_service.grpc.node_stream import NodeStream
 from wocbots.access import Identity
-from wocbots.aggregator.nodes.format_1 import fetch_hearings
+from wocbots.aggregator.nodes.format_1 import complete_migration
 from wocbots.aggregator.nodes.id_matching import IdMatcher
-from wocbots.aggregator.nodes.refusals import store_refusals
+from wocbots.aggregator.nodes.node import Node
 from wocbots.aggregator.nodes.registry import NodeRegistry
 from wocbots.aggregator.nodes.walks import Walks
-from wocbots.rpc.security.tls import Bundle
+from wocbots.calls.node import HEARTBEAT_SECONDS, Heartbeat, HeartbeatReply, LocalNode, NodeCalls
+from wocbots.crowd.crowd import Crowd
+from wocbots.errors import StateError
 from wocbots.store.store import Store
-from wocbots.v1 import aggregator_pb2 as pb
+
+log = logging.getLogger(__name__)
 
 
 class Nodes:
+    """`own_identity` gives the aggregator's own, if it has one. `clock` measures the nodes' lapses and rests."""
+
     def __init__(
         self,
         store: Store,
         in_house: Collection[str] = (),
         required: Collection[str] = (),
         walks: Walks | None = None,
-        bundle: Bundle | None = None,
+        own_identity: Callable[[], Identity] | None = None,
+        clock: Callable[[], float] = monotonic,
     ) -> None:
         self._store = store
-        self.registry = NodeRegistry(bundle, store.shut_out, in_house, required)
+        self.registry = NodeRegistry(own_identity, store.shut_out, in_house, required, clock)
         self.matcher = IdMatcher(store)
         self.walks = walks or Walks(None, 3)
 
-    async def join(
-        self, request: pb.JoinRequest, caller: Identity | None, stream: NodeStream | None
-    ) -> pb.JoinResponse:
+    async def join(self, heartbeat: Heartbeat, caller: Identity | None, calls: NodeCalls) -> HeartbeatReply:
+        """Take a heartbeat. A node that gives the same `calls` again has stayed joined; other calls join it afresh."""
         crowd = self._store.live
-        node = await self.registry.join(request, caller, crowd, stream)
-        await store_refusals(node, self._store)
-        if crowd and not node.lost:
-            await fetch_hearings(node, self._store)
-        versions = {
-            each.name: each.version for each in (crowd.agents if crowd else ()) if each.name in node.agents
-        }
-        return pb.JoinResponse(
-            versions=versions,
-            trouble=node.lost and f"The aggregator says of this node: {node.lost}.",
-            unknown_refused=self.registry.unknown_refused(node, crowd),
+        node = await self.registry.join(heartbeat, caller, crowd, calls)
+        if node.is_due_a_try:
+            node.lost = await calls.why_unreachable() or await complete_migration(node, self._store)
+            log.info("node unreachable" if node.lost else "node present", extra={"agents": list(node.agents)})
+        if not node.refusals_are_stored:
+            await self._store_refusals(node)
+        return HeartbeatReply(
+            {each.name: each.version for each in (crowd.agents if crowd else ()) if each.name in node.agents},
+            node.lost and f"The aggregator says of this node: {node.lost}.",
+            self.registry.unknown_refused(node, crowd),
         )
+
+    @asynccontextmanager
+    async def joined(self, node: LocalNode, caller: Identity | None = None) -> AsyncIterator[None]:
+        """Keep a node of this process, such as a Party, joined and beating while the block runs."""
+
+        async def keep_beating() -> None:
+            while True:
+                await asyncio.sleep(HEARTBEAT_SECONDS)
+                await self.join(node.heartbeat(), caller, node)
+
+        await self.join(first := node.heartbeat(), caller, node)
+        beating = asyncio.create_task(keep_beating())
+        try:
+            yield
+        finally:
+            beating.cancel()
+            self.registry.leave(first.node, caller)
+            with suppress(asyncio.CancelledError):
+                await beating  # which raises any refusal
+
+    async def settle(self, crowd: Crowd, seconds: float) -> Crowd:
+        """Wait for nodes that are on their way, and return the release as their joining has left it."""
+        if not await self.registry.settle(crowd, seconds):
+            return crowd
+        live = self._store.live
+        return live if live and live.version == crowd.version else await self._store.release(crowd.version)
+
+    async def _store_refusals(self, node: Node) -> None:
+        """Store whom it refuses, since a newcomer learns from stored opinions whose author may then be away."""
+        with suppress(StateError):  # its next heartbeat tries again
+            stored = await self._store.refusals()
+            if changed := {
+                name: node.refuses for name in node.agents if stored.get(name, ()) != node.refuses
+            }:
+                await self._store.set_refusals(changed)
+            node.refusals_are_stored = True

@@ -3,33 +3,23 @@
 import asyncio
 import logging
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import replace
 from time import monotonic
 
 from cachetools import LRUCache
 
-from aggregator_service.grpc.node_stream import NodeStream
 from wocbots.access import SHUT_OUT, Identity, require_good_standing, why_refused
-from wocbots.aggregator.nodes.failed_pairs import FailedPairs
-from wocbots.aggregator.nodes.format_1 import unknown_listeners
-from wocbots.aggregator.nodes.node import LAPSE_SECONDS, LONGEST_NOTE, Node
+from wocbots.aggregator.nodes.node import BLANK_RECORD, LAPSE_SECONDS, LONGEST_NOTE, Access, Node
+from wocbots.aggregator.nodes.paper.failed_pairs import FailedPairs, why_no_meetings
+from wocbots.calls.node import PROTOCOL, Heartbeat, NodeCalls
 from wocbots.crowd import limits
 from wocbots.crowd.agent import Agent
 from wocbots.crowd.answers import Certificate
 from wocbots.crowd.crowd import Crowd
-from wocbots.crowd.rules.paper.trust_snapshot import trust_snapshot
 from wocbots.crowd.rules.registry import rules_of
 from wocbots.data.printable import printable
 from wocbots.errors import DeniedError, InputError, StateError
-from wocbots.rpc.address import Address
-from wocbots.rpc.channels import open_aio_channel
-from wocbots.rpc.limits import PROTOCOL
-from wocbots.rpc.messages.fields import from_message, to_message
-from wocbots.rpc.messages.texts import require_short_texts
-from wocbots.rpc.security.tls import Bundle
-from wocbots.v1 import aggregator_pb2 as pb
-from wocbots.v1.agent_pb2 import ListTagsRequest, Standing, UpdateTrustRequest
-from wocbots.v1.crowd_pb2 import Record
 
 log = logging.getLogger(__name__)
 
@@ -38,16 +28,20 @@ SILENCE_SECONDS = 30  # after which a node's calls are given up, however long th
 
 
 class NodeRegistry:
+    """The `clock` measures lapses and rests. This process's own stalls and waits are measured in real time."""
+
     def __init__(
         self,
-        bundle: Bundle | None,
+        own_identity: Callable[[], Identity] | None,
         shut_out: Collection[str],
         in_house: Collection[str] = (),
         required: Collection[str] = (),
+        clock: Callable[[], float] = monotonic,
     ) -> None:
         self.nodes: dict[str, Node] = {}  # by the name of each agent on offer
         self.required = required  # the parties without which no verdict is given
-        self._bundle = bundle
+        self._own_identity = own_identity
+        self._clock = clock
         self._shut_out = shut_out
         self._in_house = in_house
         self._last_arrival = monotonic()
@@ -57,55 +51,48 @@ class NodeRegistry:
         # The ids of nodes whose name another has taken.
         self._replaced: LRUCache[str, None] = LRUCache(limits.AGENTS)
         self._removed: LRUCache[str, None] = LRUCache(limits.AGENTS)
-        self.failed_pairs = FailedPairs()
+        self.failed_pairs = FailedPairs(clock)
 
     async def keep_watch(self) -> None:
         while True:
             self.stalls()
             for node in self.nodes.values():
-                if monotonic() - node.last_beat > SILENCE_SECONDS:
+                if self._clock() - node.last_beat > SILENCE_SECONDS:
                     node.disconnect("no heartbeat")
                 elif reason := why_refused(node.identity, self._shut_out):
                     node.disconnect(reason)
             await asyncio.sleep(STALL_SECONDS / 5)
 
     def stalls(self) -> int:
-        """How often this process has stood still. The silence of nodes in that time is not held against them."""
+        """Return how often this process has stood still. The silence of nodes in that time is not held against them."""
         if monotonic() - self._awake > STALL_SECONDS:
             self._stalls += 1
             self._settled, self._last_arrival = False, monotonic()  # nodes may have to dial again
             for node in set(self.nodes.values()):
-                node.last_beat += monotonic() - self._awake
+                node.last_beat = min(node.last_beat + monotonic() - self._awake, self._clock())
         self._awake = monotonic()
         return self._stalls
 
     async def join(
-        self, request: pb.JoinRequest, caller: Identity | None, crowd: Crowd | None, stream: NodeStream | None
+        self, heartbeat: Heartbeat, caller: Identity | None, crowd: Crowd | None, calls: NodeCalls
     ) -> Node:
-        """Take a heartbeat, from a stream or else from a node that is called at its port.
+        """Take a heartbeat, and admit its node if that is not yet joined through these calls."""
+        node = self._known(heartbeat.node, caller)
+        require_good_standing(node.identity if node and node.calls is calls else caller, self._shut_out)
+        if node is None or node.disconnected or node.calls is not calls:
+            node = await self._admit(heartbeat, caller, crowd, calls)
+        node.versions |= {(name, each) for name, versions in heartbeat.versions.items() for each in versions}
+        node.trouble, node.last_beat = printable(heartbeat.trouble[:LONGEST_NOTE]), self._clock()
+        if data := heartbeat.data:
+            node.data = replace(data, note=printable(data.note[:LONGEST_NOTE]))
+        node.tags_edition = max(node.tags_edition, heartbeat.tags_edition)
+        return node
 
-        A node also calls Join with a renewed certificate, which from then on vouches for its open stream.
-        """
-        node = self._known(request.node, caller)
-        if node and not stream:
-            node.identity = caller
-        require_good_standing(node.identity if node and node.channel is stream else caller, self._shut_out)
-        if node is None or node.disconnected or (stream and node.channel is not stream):
-            node = await self._admit(request, caller, crowd, stream)
-        node.versions |= {
-            (offer.agent.name, version) for offer in request.offers for version in offer.versions
-        }
-        node.trouble, node.last_beat = printable(request.trouble[:LONGEST_NOTE]), monotonic()
-        if request.data.note:
-            request.data.note = printable(request.data.note[:LONGEST_NOTE])
-        node.data = request.data if request.HasField("data") else node.data
-        node.tags_edition = max(node.tags_edition, request.tags_edition)
-        if node.lost and monotonic() >= node.rest_until:
-            unreachable = (
-                "its node doesn't read its stream" if stream else f"can't be reached at {node.address}"
-            )
-            node.lost = "" if await node.answers() else unreachable
-            log.info("node unreachable" if node.lost else "node present", extra={"agents": list(node.agents)})
+    def renew(self, node_id: str, caller: Identity | None) -> Node | None:
+        """Return the caller's node, if it is connected. The caller's certificate vouches for it from now on."""
+        if (node := self._known(node_id, caller)) is None or node.disconnected:
+            return None
+        node.identity = caller
         return node
 
     def leave(self, node_id: str, caller: Identity | None) -> None:
@@ -121,7 +108,7 @@ class NodeRegistry:
                 self._removed[node.id] = None
 
     def why_absent(self, agent: Agent, wait: float = 0) -> str:
-        """Nothing, if the agent can take part now in a round that would `wait` so many seconds for it."""
+        """Return why the agent can't take part in a round that would `wait` so many seconds for it, if it can't."""
         node = self.nodes.get(agent.name)
         if node is None:
             return SHUT_OUT if agent.party in self._shut_out else "not connected"
@@ -135,7 +122,6 @@ class NodeRegistry:
 
     def absent(self, crowd: Crowd, wait: float = 0) -> dict[str, str]:
         absent = {agent.name: reason for agent in crowd.on_nodes if (reason := self.why_absent(agent, wait))}
-        absent = dict.fromkeys(unknown_listeners(crowd), "it has yet to say what its model hears") | absent
         if rules_of(crowd).meets_directly:
             present = [agent for agent in crowd.on_nodes if agent.name not in absent]
             absent |= {agent.name: reason for agent in present if (reason := self.why_no_meetings(agent))}
@@ -143,34 +129,26 @@ class NodeRegistry:
         return absent
 
     def identities(self) -> list[Identity]:
-        """Of the nodes that have joined, once for each certificate. Any thread may ask."""
+        """Return the identities of the nodes, once for each certificate. Any thread may ask."""
         found = (node.identity for node in list(self.nodes.values()) if node.identity)
         return sorted({each.serial: each for each in found}.values(), key=lambda each: each.name)
 
     def certificates_for(self, caller: Identity | None) -> tuple[Certificate, ...]:
-        """The aggregator's and the caller's own, and for an operator every node's too."""
-        if self._bundle is None:
+        """Return the aggregator's and the caller's own certificates, and for an operator every node's too."""
+        if self._own_identity is None:
             return ()
         nodes = self.identities() if caller is None or caller.role == "operator" else []
-        return tuple(each.certificate for each in (self._bundle.identity, caller, *nodes) if each)
+        return tuple(each.certificate for each in (self._own_identity(), caller, *nodes) if each)
 
     def is_in_house(self, party: str) -> bool:
-        """Whether it is of the aggregator's own organisation, as an agent of no party is."""
+        """Return whether a party is of the aggregator's own organisation, as an agent of no party is."""
         return not party or party in self._in_house
 
     def why_no_meetings(self, agent: Agent) -> str:
-        """Nothing, if it can take part under rules whose agents meet directly, and pass on what they hear."""
-        node = self.nodes[agent.name]
-        if not self.is_in_house(agent.party):
-            return f"these rules show it every id, so they need --in-house {agent.party} on the aggregator"
-        if node.refuses:
-            return "these rules can't keep its opinions from anyone, and its node was started with --refuse"
-        return "these rules need its node to be started with --listen" * (
-            not (agent.solitary or node.address)
-        )
+        return why_no_meetings(self.nodes[agent.name], agent)
 
     def refusals(self) -> dict[str, tuple[str, ...]]:
-        """For each agent on offer, the parties that may not hear it."""
+        """Return, for each agent on offer, the parties that may not hear it."""
         return {name: node.refuses for name, node in self.nodes.items()}
 
     def unknown_refused(self, node: Node, crowd: Crowd | None) -> list[str]:
@@ -182,26 +160,30 @@ class NodeRegistry:
             if agent.solitary or self.why_absent(agent):
                 continue
             node, now, then = self.nodes[agent.name], crowd.trust, earlier.trust
-            if not node.is_blind:
-                changed = now.records[agent.name] != then.records.get(agent.name)
-                standing = to_message(trust_snapshot(crowd, agent.name, ()), Standing)
+            record = now.records[agent.name]
+            if node.access is Access.IN_HOUSE:
+                changed = record != then.records.get(agent.name)
             else:  # any figure that moved with one outcome would give that outcome away
                 changed = now.suspended.get(agent.name) != then.suspended.get(agent.name)
-                standing = Standing(records={agent.name: Record(suspended=now.records[agent.name].suspended)})
+                record = replace(BLANK_RECORD, suspended=record.suspended)
             if changed:
-                node.tell(node.stub.UpdateTrust(UpdateTrustRequest(agent=agent.name, standing=standing)))
+                node.tell(node.calls.rounds.update_trust(agent.name, record))
 
     def newcomers(self, crowd: Crowd | None) -> list[Agent]:
-        """The agents on offer that are not in the crowd, by name."""
+        """Return the agents on offer that are not in the crowd, by name."""
         members = {agent.name for agent in crowd.agents} if crowd else set()
         return [self.nodes[name].agents[name] for name in sorted(self.nodes) if name not in members]
 
-    async def settle(self, crowd: Crowd, seconds: float) -> None:
-        """After start-up or a stall, give the nodes a moment to find the aggregator before they are called absent."""
-        deadline = monotonic() + seconds
+    async def settle(self, crowd: Crowd, seconds: float) -> bool:
+        """After start-up or a stall, give the nodes a moment to find the aggregator. Return whether it had to wait."""
+        deadline, waited = monotonic() + seconds, False
         while not self._settled and monotonic() < deadline:
-            self._settled = not self.absent(crowd) or monotonic() - self._last_arrival > LAPSE_SECONDS
-            await asyncio.sleep(0 if self._settled else 0.05)
+            if self.absent(crowd) and monotonic() - self._last_arrival <= LAPSE_SECONDS:
+                await asyncio.sleep(0.05)
+                waited = True
+            else:
+                self._settled = True
+        return waited
 
     def _known(self, node_id: str, caller: Identity | None) -> Node | None:
         return next(
@@ -209,18 +191,39 @@ class NodeRegistry:
         )
 
     async def _admit(
-        self, request: pb.JoinRequest, caller: Identity | None, crowd: Crowd | None, stream: NodeStream | None
+        self, heartbeat: Heartbeat, caller: Identity | None, crowd: Crowd | None, calls: NodeCalls
     ) -> Node:
-        _require_plain_names(request)
-        agents = {offer.agent.name: from_message(offer.agent, Agent) for offer in request.offers}
-        if not (request.node and agents) or "" in agents:
+        self._require_admissible(heartbeat, caller, crowd)
+        agents, address, access = heartbeat.agents, heartbeat.address, self._access_of(heartbeat)
+        while rival := next((self.nodes[name] for name in agents if name in self.nodes), None):
+            restarted = address and rival.address == address and heartbeat.node not in self._replaced
+            is_gone = restarted or rival.id == heartbeat.node or rival.disconnected
+            if not (is_gone or await rival.calls.why_unreachable()):
+                name = next(name for name in agents if name in rival.agents)
+                raise StateError(
+                    f'Another node already serves "{name}". Stop that one, or give this one another name.'
+                )
+            if rival.id != heartbeat.node:
+                self._replaced[rival.id] = None
+            self._drop(rival)
+        node = Node(heartbeat.node, address, caller, calls, agents, access, heartbeat.refuses, self._clock)
+        if access is not Access.IN_HOUSE and not heartbeat.tags_edition:
+            node.tell(calls.matching.list_tags())  # which sets it tagging its ids
+        self.nodes |= dict.fromkeys(agents, node)
+        self.failed_pairs.forget(agents)
+        self._last_arrival = monotonic()
+        return node
+
+    def _require_admissible(self, heartbeat: Heartbeat, caller: Identity | None, crowd: Crowd | None) -> None:
+        agents = heartbeat.agents
+        if not (heartbeat.node and agents) or "" in agents:
             raise InputError("A node needs an id, and at least one agent with a name.")
-        if request.protocol != PROTOCOL and not all(agent.solitary for agent in agents.values()):
-            older = "this node" if request.protocol < PROTOCOL else "the aggregator"
+        if heartbeat.protocol != PROTOCOL:
+            older = "this node" if heartbeat.protocol < PROTOCOL else "the aggregator"
             raise StateError(
                 f"This node and the aggregator are of different releases. Upgrade wocbots on {older}."
             )
-        if request.node in self._removed:
+        if heartbeat.node in self._removed:
             raise StateError(
                 "This node's agents were removed from the crowd. Started again, it joins as a newcomer."
             )
@@ -228,34 +231,17 @@ class NodeRegistry:
         for agent in agents.values():
             _require_entitled(agent, caller, crowd)
         _require_same_crowd(agents.values(), crowd)
-        outside = [agent.party for agent in agents.values() if not self.is_in_house(agent.party)]
-        if outside and not request.matches_blind:
+
+    def _access_of(self, heartbeat: Heartbeat) -> Access:
+        outside = [agent.party for agent in heartbeat.agents.values() if not self.is_in_house(agent.party)]
+        if not outside:
+            return Access.IN_HOUSE
+        if not heartbeat.matches_blind:
             raise StateError(
                 "This node can't match ids blind, so it would be sent ids that it doesn't hold. If it is of the "
                 f"aggregator's own organisation, start the aggregator with --in-house {outside[0]}."
             )
-        address = str(Address.parse(request.address)) if request.address or not stream else ""
-        while rival := next((self.nodes[name] for name in agents if name in self.nodes), None):
-            restarted = address and rival.address == address and request.node not in self._replaced
-            if not (restarted or rival.id == request.node) and await rival.answers():
-                name = next(name for name in agents if name in rival.agents)
-                raise StateError(
-                    f'Another node already serves "{name}". Stop that one, or give this one another name.'
-                )
-            if rival.id != request.node:
-                self._replaced[rival.id] = None
-            self._drop(rival)
-        channel = stream or open_aio_channel(
-            Address.parse(address), self._bundle, caller.host if caller else ""
-        )
-        node = Node(request.node, address, caller, channel, agents, bool(outside), tuple(request.refuses))
-        node.learns_from_sums = request.learns_from_sums
-        if node.is_blind and not request.tags_edition:
-            node.tell(node.stub.ListTags(ListTagsRequest()))  # which sets it tagging its ids
-        self.nodes |= dict.fromkeys(agents, node)
-        self.failed_pairs.forget(agents)
-        self._last_arrival = monotonic()
-        return node
+        return Access.LABEL_SUMS if heartbeat.learns_from_sums else Access.OWN_IDS
 
     def _require_places(self, agents: Iterable[Agent]) -> None:
         staying = [
@@ -273,19 +259,8 @@ class NodeRegistry:
         self.nodes = {name: each for name, each in self.nodes.items() if each is not node}
 
 
-def _require_plain_names(request: pb.JoinRequest) -> None:
-    """Refuse names that can't be stored or shown as they are. Notes are cut and cleaned instead."""
-    names = pb.JoinRequest(
-        node=request.node, address=request.address, offers=request.offers, refuses=request.refuses
-    )
-    require_short_texts(names)
-    for name in (request.address, *request.refuses, *(offer.agent.name for offer in request.offers)):
-        if printable(name) != name:
-            raise InputError(f"{name!r} holds a control character. Give a name in plain text.")
-
-
 def _require_entitled(agent: Agent, caller: Identity | None, crowd: Crowd | None) -> None:
-    """A party speaks only under its own name, and only a service for the agents of a crowd file."""
+    """Refuse a party that speaks under another's name, and any but a service for the agents of a crowd file."""
     if agent.party and agent.name.partition("/")[0] != agent.party:
         raise InputError(
             f'An agent of the party "{agent.party}" is called "{agent.party}" or "{agent.party}/...".'
@@ -298,7 +273,7 @@ def _require_entitled(agent: Agent, caller: Identity | None, crowd: Crowd | None
 
 
 def _require_same_crowd(agents: Collection[Agent], crowd: Crowd | None) -> None:
-    """After a rollback or a removal, a node of the crowd file also has agents that the live release lacks."""
+    """Refuse a node of another crowd file. After a rollback, one of the same file may have a few more agents."""
     members = {agent.name for agent in crowd.agents} if crowd else set()
     if (stored := [agent.name for agent in agents if not agent.party]) and members.isdisjoint(stored):
         raise StateError(

@@ -52,6 +52,7 @@ class DeferredError(Exception):
 class Coordinator:
     def __init__(self, nodes: Nodes, options: RoundOptions) -> None:
         self._registry, self._walks, self._matcher = nodes.registry, nodes.walks, nodes.matcher
+        self._nodes = nodes
         self._options = options
         self._rounds_at_once = asyncio.Semaphore(ROUNDS_AT_ONCE)
         self._latest: RequestBatch | None = None  # of those that other requests may join
@@ -77,7 +78,7 @@ class Coordinator:
         self, crowd: Crowd, batch: Batch, caller: Identity | None, deadline: float
     ) -> list[Decided]:
         """Return the verdicts of each round that the batch took."""
-        await self._registry.settle(crowd, (deadline - monotonic()) / 2)
+        crowd = await self._nodes.settle(crowd, (deadline - monotonic()) / 2)
         require_present_time(caller, batch, crowd, self._registry.nodes)
         may_explain = has_grant(caller, EXPLAIN)
         if batch.rows < MOST_ROWS:

@@ -8,7 +8,6 @@ from dataclasses import replace
 import numpy as np
 
 from wocbots.aggregator.nodes.id_matching import IdMatcher
-from wocbots.aggregator.nodes.refusals import stored_refusals
 from wocbots.aggregator.nodes.registry import NodeRegistry
 from wocbots.aggregator.nodes.walks import Walks
 from wocbots.aggregator.records.changes import Changes
@@ -81,7 +80,7 @@ async def train(
     loop = asyncio.get_running_loop()
     try:
         parties = await match_ids(newcomers, registry, matcher, dated, progress)
-        refusals = await stored_refusals(store) | registry.refusals()
+        refusals = await store.refusals() | registry.refusals()
         with closing(RemoteStages(parties, crowd.labels.target, registry, walks, matcher)) as stages:
             run = TrainingRun(
                 stages, refusals, store, lambda doing: loop.call_soon_threadsafe(progress, doing)

@@ -14,13 +14,12 @@ from wocbots.crowd.answers import Batch
 from wocbots.crowd.arena.floor_plan import Cell
 from wocbots.crowd.arena.ruling import Positions, Proposal, Refusal, Ruling
 from wocbots.crowd.limits import ROWS_A_REQUEST, require_within
-from wocbots.crowd.pushes import Pushes
 from wocbots.crowd.tally import Verdicts
 from wocbots.data.arrays import Bools, Floats, Ints
 from wocbots.data.cells import Categories, Table
 from wocbots.errors import InputError, WocbotsError
 from wocbots.rpc.messages.plain import from_plain, to_plain
-from wocbots.v1 import agent_pb2, aggregator_pb2, arena_pb2, data_pb2
+from wocbots.v1 import aggregator_pb2, arena_pb2, data_pb2
 
 T = TypeVar("T")
 M = TypeVar("M", bound=Message)
@@ -167,13 +166,6 @@ def unpack_verdicts(response: aggregator_pb2.PredictStreamResponse, rows: int) -
         reasons=tuple(unpack_texts(each, "The reasons", rows) for each in response.reasons),
         notes=dict(sorted(response.notes.items())),
     )
-
-
-def pack_pushes(pushes: Pushes) -> list[agent_pb2.Push]:
-    return [
-        agent_pb2.Push(positive=wording.positive, negative=wording.negative, values=pack(values))
-        for wording, values in zip(pushes.wordings, pushes.values, strict=True)
-    ]
 
 
 def pack_positions(positions: Positions) -> dict[str, arena_pb2.Cell]:

@@ -1,10 +1,12 @@
-"""Pairs of agents that lately failed to meet, as when a firewall stands between them."""
+"""What keeps agents from meeting: their nodes' terms, or a failure such as a firewall between them."""
 
 import logging
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from time import monotonic
 
+from wocbots.aggregator.nodes.node import Access, Node
+from wocbots.crowd.agent import Agent
 from wocbots.crowd.arena.walk import Meeting
 
 log = logging.getLogger(__name__)
@@ -12,24 +14,39 @@ log = logging.getLogger(__name__)
 RETRY_SECONDS = 60
 
 
+def why_no_meetings(node: Node, agent: Agent) -> str:
+    """Return why an agent can't take part where agents meet directly and pass on what they hear, if it can't."""
+    if node.access is not Access.IN_HOUSE:
+        return f"these rules show it every id, so they need --in-house {agent.party} on the aggregator"
+    if node.refuses:
+        return "these rules can't keep its opinions from anyone, and its node was started with --refuse"
+    return "" if agent.solitary or node.address else "these rules need its node to be started with --listen"
+
+
 class FailedPairs:
-    def __init__(self) -> None:
+    """The pairs of agents that lately failed to meet."""
+
+    def __init__(self, clock: Callable[[], float] = monotonic) -> None:
+        self._clock = clock
         self._failed: dict[tuple[str, str], float] = {}  # by caller and guest, when
 
     def note(self, failed: Iterable[Meeting]) -> None:
-        """`failed` is in the walk's order. An agent's later meetings failed only because it was kept waiting."""
+        """Note failed meetings, given in the walk's order. An agent's later ones failed only from its delay."""
         delayed: set[str] = set()
         for meeting in failed:
             if delayed.isdisjoint(pair := (meeting.caller, meeting.guest)):
-                self._failed[pair] = monotonic()
+                self._failed[pair] = self._clock()
                 log.warning("agents could not meet", extra={"caller": meeting.caller, "guest": meeting.guest})
             delayed.update(pair)
 
     def broken(self) -> list[tuple[str, str]]:
-        return [pair for pair, when in list(self._failed.items()) if monotonic() - when < RETRY_SECONDS]
+        return [pair for pair, when in list(self._failed.items()) if self._clock() - when < RETRY_SECONDS]
 
     def to_drop(self, roster: Collection[str]) -> dict[str, str]:
-        """Who must sit out for no broken pair to remain, and why: first whoever is in most, and on a tie the guest."""
+        """Return who must sit out so that no broken pair remains, and why.
+
+        The agent in most pairs goes first, and on a tie the guest.
+        """
         dropped = {}
         pairs = [pair for pair in self.broken() if all(name in roster for name in pair)]
         while pairs:

@@ -1,0 +1,122 @@
+"""One attempt at a round: sending each agent the rows that it may see, and gathering the answers."""
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+import numpy as np
+
+from wocbots.aggregator.nodes.id_matching import IdMatcher, blind_nodes
+from wocbots.aggregator.nodes.node import LONGEST_NOTE, Call, Node, ask_all
+from wocbots.aggregator.nodes.shown_rows import ShownRows
+from wocbots.calls.node import NodeCalls
+from wocbots.calls.rounds import Answer, NamedCells, Rows
+from wocbots.crowd.answers import Batch
+from wocbots.crowd.crowd import Crowd
+from wocbots.crowd.limits import LONGEST_REASON
+from wocbots.crowd.pushes import Pushes
+from wocbots.crowd.transcript import RoundContext, Transcript, transcript_of
+from wocbots.data.arrays import Bools, Floats
+from wocbots.errors import AgentError
+
+T = TypeVar("T")
+
+
+class Attempt:
+    """A party that is not in-house is shown only the rows whose ids it holds, and is not called if there are none."""
+
+    def __init__(
+        self,
+        name: str,
+        crowd: Crowd,
+        batch: Batch,
+        nodes: Mapping[str, Node],
+        matcher: IdMatcher,
+        timeout: float,
+    ) -> None:
+        self.id = name
+        self.nodes = nodes
+        self.timeout = timeout
+        self.pushes: list[Pushes] = []
+        self.opened: list[str] = []  # the agents who remember this attempt
+        self._crowd = crowd
+        self._batch = batch
+        self._matcher = matcher
+        self._columns = {column: NamedCells(column, cells) for column, cells in batch.table.items()}
+        self._shown: dict[str, ShownRows] = {}
+        self._unheld: dict[str, Bools] = {}  # among the rows shown, by the party's own word
+
+    async def first_opinions(
+        self, context: RoundContext, call: Callable[[NodeCalls, Rows], Awaitable[Answer]]
+    ) -> Transcript:
+        await self._match_ids(context.roster)
+        asked = [name for name in context.roster if self._shown[name].count]
+        self.opened = [name for name in asked if not self._crowd.agent(name).solitary]
+        answers = await self.ask(asked, lambda calls, name: call(calls, self._rows_for(name)))
+        opinions = np.empty((1, len(context.roster), self._batch.rows), np.float32)
+        transcript = transcript_of(self._with_data_notes(context, answers), opinions)
+        unseen: dict[str, Bools] = {}
+        for place, name in enumerate(context.roster):
+            agent, shown = self._crowd.agent(name), self._shown[name]
+            opinions[0, place], transcript.unheld[place] = self._take(name, answers), ~shown.flags
+            if (answer := answers.get(name)) is None:
+                continue
+            if answer.unheld is not None:
+                transcript.unheld[place] |= shown.spread(answer.unheld, False)
+                self._unheld[name] = answer.unheld
+            prefix = f"{agent.party}: " if agent.party else ""
+            for column, flags in answer.unseen.items():
+                if column in agent.columns:
+                    unseen[prefix + column] = shown.spread(flags, False)
+        return replace(transcript, unseen=unseen)
+
+    async def second_thoughts(self, stage: int, heard: Mapping[str, Floats]) -> list[Floats]:
+        def call(calls: NodeCalls, name: str) -> Awaitable[Answer]:
+            inputs = self._shown[name].cut(heard[name])
+            inputs = np.where(self._unheld[name], 0, inputs) if name in self._unheld else inputs
+            return calls.rounds.update_prediction(self.id, name, stage, inputs, bool(self._batch.reasons))
+
+        answers = await self.ask([name for name in heard if self._shown[name].count], call)
+        return [self._take(name, answers) for name in heard]
+
+    async def ask(
+        self, names: Sequence[str], call: Callable[[NodeCalls, str], Awaitable[T]], waits: int = 1
+    ) -> dict[str, T]:
+        calls = [Call(self.nodes[name], name, call(self.nodes[name].calls, name)) for name in names]
+        return dict(zip(names, await ask_all(calls, waits * self.timeout), strict=True))
+
+    async def _match_ids(self, roster: Mapping[str, str]) -> None:
+        self._shown = dict.fromkeys(roster, ShownRows(np.ones(self._batch.rows, bool)))
+        if blind := blind_nodes({name: self.nodes[name] for name in roster}):
+            held = await self._matcher.begin(blind, self._batch.ids, self.timeout).held()
+            shown = {node: ShownRows(flags) for node, flags in held.items()}
+            self._shown |= {name: shown[self.nodes[name]] for name in roster if self.nodes[name] in shown}
+
+    def _rows_for(self, name: str) -> Rows:
+        agent, batch, shown = self._crowd.agent(name), self._batch, self._shown[name]
+        asked = self.id, name, agent.version, shown.count, bool(batch.reasons)
+        if not agent.party:
+            return Rows(*asked, columns=[self._columns[each] for each in agent.columns])
+        times = None if batch.times is None else shown.cut(batch.times)
+        return Rows(*asked, shown.ids(batch.ids), times, "decision" if batch.is_in_earnest else "what-if")
+
+    def _take(self, name: str, answers: Mapping[str, Answer]) -> Floats:
+        """Keep an agent's pushes, and return its log-odds on all the rows, with NaN on those that it was not shown."""
+        if (answer := answers.get(name)) is None:
+            return np.full(self._batch.rows, np.nan, np.float32)
+        if pushes := answer.pushes:
+            agent = self._crowd.agent(name)
+            longest = max(len(text) for each in pushes.wordings for text in (each.positive, each.negative))
+            if len(pushes.wordings) > len(agent.columns) or (agent.party and longest > LONGEST_REASON):
+                raise AgentError(name, "malformed answer: Its reasons are too many or too long.")
+            self.pushes.append(replace(pushes, values=self._shown[name].spread(pushes.values, np.nan)))
+        return self._shown[name].spread(answer.log_odds, np.nan)
+
+    def _with_data_notes(self, context: RoundContext, answers: Mapping[str, Answer]) -> RoundContext:
+        """Add each party's note, even if it was not asked, since its stale copy may be why it lacks these ids."""
+        notes = {}
+        for name in context.roster:
+            data, party = self.nodes[name].data, self._crowd.agent(name).party
+            if note := answers[name].data_note if name in answers else data and data.note:
+                notes[party] = f"{party}: {note[:LONGEST_NOTE]}."
+        return replace(context, data_notes=notes) if notes else context

@@ -1,0 +1,1 @@
+"""Direct meetings between nodes, which only the paper's rules hold."""

@@ -1,0 +1,127 @@
+"""A round's calls over gRPC, and their messages."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from cachetools import cached
+
+from wocbots.calls.rounds import Answer, NamedCells, Rows
+from wocbots.crowd.pooling.trust import Record
+from wocbots.crowd.pushes import Pushes, Wording
+from wocbots.data.arrays import Bools, Floats
+from wocbots.logs import current_round
+from wocbots.rpc.messages.fields import pack, pack_columns, pack_times, unpack, unpack_table, unpack_times
+from wocbots.rpc.nodes.stub import Stub, reading_answer
+from wocbots.v1 import agent_pb2 as pb
+from wocbots.v1 import crowd_pb2, data_pb2
+
+
+class GrpcRounds:
+    """Makes the `RoundCalls` through a stub."""
+
+    def __init__(self, stub: Stub) -> None:
+        self._stub = stub
+
+    async def truth(self, rows: Rows) -> Answer:
+        return unpack_opinion(await self._stub.Truth(pb.TruthRequest(**pack_rows(rows))), rows)
+
+    async def update_prediction(
+        self, round_id: str, agent: str, stage: int, heard: Floats, wants_pushes: bool
+    ) -> Answer:
+        request = pb.UpdatePredictionRequest(
+            round=round_id, agent=agent, stage=stage, heard=pack(heard), wants_pushes=wants_pushes
+        )
+        response, rows = await self._stub.UpdatePrediction(request), heard.shape[-1]
+        with reading_answer():
+            pushes = _unpack_pushes(response.pushes, agent, stage, rows) if wants_pushes else None
+            return Answer(unpack(response.opinion, "Its second thought", rows), pushes)
+
+    async def close_round(self, round_id: str, agent: str) -> None:
+        await self._stub.CloseRound(pb.CloseRoundRequest(round=round_id, agent=agent))
+
+    async def should_interact(self, agent: str, records: Mapping[str, Record]) -> Sequence[str]:
+        request = pb.ShouldInteractRequest(agent=agent, records=_pack_records(records), round=current_round())
+        return (await self._stub.ShouldInteract(request)).declined
+
+    async def update_trust(self, agent: str, record: Record) -> None:
+        standing = pb.Standing(records=_pack_records({agent: record}))
+        await self._stub.UpdateTrust(pb.UpdateTrustRequest(agent=agent, standing=standing))
+
+
+def pack_rows(rows: Rows) -> dict[str, Any]:
+    """Return the fields that TruthRequest and OpenRoundRequest share."""
+    return {
+        "round": rows.round,
+        "agent": rows.agent,
+        "version": rows.version,
+        "rows": rows.count,
+        "wants_pushes": rows.wants_pushes,
+        "ids": rows.ids,
+        "times": pack_times(rows.times),
+        "purpose": rows.purpose,
+        "table": data_pb2.Table(columns=map(_pack_column, rows.columns)) if rows.columns else None,
+    }
+
+
+def unpack_rows(request: pb.TruthRequest | pb.OpenRoundRequest) -> Rows:
+    return Rows(
+        request.round,
+        request.agent,
+        request.version,
+        request.rows,
+        request.wants_pushes,
+        request.ids[:],
+        unpack_times(request.times, request.rows),
+        request.purpose,
+        [NamedCells(*each) for each in unpack_table(request.table, request.rows).items()],
+    )
+
+
+def pack_opinion(answer: Answer) -> dict[str, Any]:
+    """Return the fields that TruthResponse and OpenRoundResponse share."""
+    return {
+        "opinion": pack(answer.log_odds),
+        "pushes": pack_pushes(answer.pushes),
+        "unheld": b"" if answer.unheld is None else pack(answer.unheld, "?"),
+        "unseen_rows": {name: pack(flags, "?") for name, flags in answer.unseen.items()},
+        "data_note": answer.data_note,
+    }
+
+
+def unpack_opinion(response: pb.TruthResponse | pb.OpenRoundResponse, rows: Rows) -> Answer:
+    def flags(data: bytes, what: str) -> Bools:
+        return unpack(data, what, rows.count, dtype="i1") != 0
+
+    with reading_answer():
+        return Answer(
+            unpack(response.opinion, "Its opinion", rows.count),
+            _unpack_pushes(response.pushes, rows.agent, 0, rows.count) if rows.wants_pushes else None,
+            flags(response.unheld, "Its unheld rows") if response.unheld else None,
+            {name: flags(each, "Its unseen cells") for name, each in response.unseen_rows.items()},
+            response.data_note,
+        )
+
+
+def pack_pushes(pushes: Pushes | None) -> list[pb.Push]:
+    pairs = zip(pushes.wordings, pushes.values, strict=True) if pushes else ()
+    return [pb.Push(**vars(wording), values=pack(values)) for wording, values in pairs]
+
+
+def _unpack_pushes(pushes: Sequence[pb.Push], agent: str, stage: int, rows: int) -> Pushes | None:
+    if not pushes:
+        return None
+    wordings = tuple(Wording(each.positive, each.negative) for each in pushes)
+    return Pushes(
+        agent, stage, wordings, np.array([unpack(each.values, "Its pushes", rows) for each in pushes])
+    )
+
+
+def _pack_records(records: Mapping[str, Record]) -> dict[str, crowd_pb2.Record]:
+    return {name: crowd_pb2.Record(**vars(each)) for name, each in records.items()}
+
+
+@cached(WeakKeyDictionary(), key=lambda column: column)
+def _pack_column(column: NamedCells) -> data_pb2.TableColumn:
+    return pack_columns({column.name: column.cells})[column.name]
