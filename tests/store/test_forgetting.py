@@ -15,8 +15,8 @@ from wocbots.client.local import LocalCrowd
 from wocbots.errors import InputError, NotFoundError, StateError
 from wocbots.store.crowd import file as crowd_file
 from wocbots.store.crowd.decisions import Origin
-from wocbots.store.operations import forgetting
 from wocbots.store.operations.history_export import export_history
+from wocbots.store.sqlite import old_bytes
 
 NEW = loans(1300, 1)
 GONE = "c1-000007"
@@ -79,7 +79,7 @@ def test_copies_that_a_growing_index_left_in_its_pages_are_cleared(path):
 
 def test_the_file_is_not_rewritten_when_deleting_is_enough(path, monkeypatch):
     decide(path, NEW[:20])
-    monkeypatch.setattr(forgetting, "_vacuum", None)
+    monkeypatch.setattr(old_bytes, "_vacuum", None)
     assert LocalCrowd(path).forget(GONE).decisions == 1 and not files_holding(path.parent, GONE)
 
 

@@ -40,7 +40,7 @@ def copy_checked(backup: Path, draft: Path) -> None:
 
 
 def nameless_copy(crowd: Path) -> BinaryIO:
-    """Made beside the crowd file, and gone once it is closed. One may be made at a time."""
+    """Return a copy, made beside the crowd file, that is gone once it is closed. One may be made at a time."""
     try:
         (draft := beside(crowd, _DRAFT)).touch(OWNER_ONLY)
         _copy_into(draft, crowd, CROWD_FILE)
@@ -52,14 +52,14 @@ def nameless_copy(crowd: Path) -> BinaryIO:
 
 
 def remove_draft(crowd: Path) -> None:
-    """An aggregator that is killed in `nameless_copy` leaves one, and so does a killed restore."""
+    """Delete the draft that a killed restore, or an aggregator killed in `nameless_copy`, left."""
     for suffix in (each + end for each in (_DRAFT, RESTORE_DRAFT) for end in ("", "-journal")):
         beside(crowd, suffix).unlink(missing_ok=True)
 
 
 @contextmanager
 def new_backup(out: Path) -> Iterator[Path]:
-    """An empty file, which appears at `out` if the block has made a sound database of it."""
+    """Yield an empty file, which appears at `out` if the block has made a sound database of it."""
     _require_unused(out)
     try:
         with whole_file(out) as draft:
@@ -73,7 +73,7 @@ def new_backup(out: Path) -> Iterator[Path]:
 
 
 def _copy_into(draft: Path, source: Path, kind: Format) -> None:
-    """One moment of `source`, in the format that it has. Unlike `.backup`, this doesn't start over at each write."""
+    """Copy one moment of `source`, in its own format. Unlike `.backup`, this doesn't start over at each write."""
     try:
         with closing(kind.connect(source)) as connection:
             _require_room(connection, draft.parent)
@@ -102,7 +102,7 @@ def _kind_of(source: Path) -> Format:
 
 
 def _require_room(source: sqlite3.Connection, folder: Path) -> None:
-    """Filling the disk to find out could stop a service that shares it."""
+    """Refuse a copy that won't fit. Filling the disk to find out could stop a service that shares it."""
     query = """SELECT (page_count - freelist_count) * page_size
         FROM pragma_page_count, pragma_freelist_count, pragma_page_size"""
     if (size := source.execute(query).fetchone()[0]) > (free := shutil.disk_usage(folder).free):
@@ -113,7 +113,7 @@ def _require_room(source: sqlite3.Connection, folder: Path) -> None:
 
 
 def _require_unused(out: Path) -> None:
-    """From afar, a live file can't be told from an old backup."""
+    """Refuse a name that is taken. From afar, a live file can't be told from an old backup."""
     if out.exists():
         raise InputError(f"{out} exists, and a backup never replaces a file. Name a new one.")
     if suffix := next((each for each in _SIDE_FILES if out.resolve().name.endswith(each)), None):

@@ -15,7 +15,7 @@ DTYPES = ("<f4", "<f8", "<i4", "<i8", "<u8", "|i1", "|b1")
 
 
 def json_converter() -> Converter:
-    """For arrays and cells, and for dataclasses under their own field names."""
+    """Return a converter for arrays and cells, and for dataclasses under their own field names."""
     converter = Converter(detailed_validation=False, unstruct_collection_overrides={tuple: list})
     converter.register_unstructure_hook_func(is_array, _array_to_json)
     converter.register_structure_hook_func(is_array, _array_from_json)
@@ -25,7 +25,7 @@ def json_converter() -> Converter:
 
 
 def stored_converter(names: Mapping[type, str]) -> Converter:
-    """`names` gives each dataclass its stored names, with `stored=field` where the field is called otherwise."""
+    """Return a converter that uses each dataclass's stored `names`, in which `stored=field` renames a field."""
 
     def renames(kind: type) -> dict[str, Any]:
         pairs = [name.split("=") for name in names.get(kind, "").split()]

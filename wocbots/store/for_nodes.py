@@ -47,7 +47,7 @@ def copy_for_node(path: Path, names: Collection[str]) -> Iterator[Path]:
 
 
 def _without_samples(crowd: Crowd) -> Crowd:
-    """A pool's sample holds labels of training rows, and only the aggregator weighs or passes on opinions."""
+    """Return the crowd without its pools' samples, which hold labels, and which only the aggregator needs."""
     pool = crowd.trust.pool and replace(crowd.trust.pool, sample=None)
     return replace(crowd, trust=replace(crowd.trust, pool=pool), hearings=(), version=0)
 

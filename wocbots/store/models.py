@@ -17,7 +17,7 @@ def write_model(connection: Connection, key: Key, model: Model, external: bytes 
 
 
 def read_models(connection: Connection, agents: Collection[str]) -> dict[Key, Model]:
-    """Every stored version of these agents' models, oldest first."""
+    """Return every stored version of these agents' models, oldest first."""
     query = "SELECT agent, version, model FROM models WHERE agent IN (SELECT value FROM json_each(?)) ORDER BY rowid"
     return {
         (agent, version): from_stored(json.loads(text), Model)
@@ -26,7 +26,7 @@ def read_models(connection: Connection, agents: Collection[str]) -> dict[Key, Mo
 
 
 def read_listening(connection: Connection, version: str) -> list[object]:
-    """What a party's model of format 1 hears, as JSON. Nothing, for a later model."""
+    """Return what a party's model of format 1 hears, as JSON. For a later model the list is empty."""
     query = "SELECT value FROM listenings, json_each(listening) WHERE version = ? ORDER BY key"
     return [json.loads(stage) for (stage,) in connection.execute(query, [version])]
 

@@ -43,7 +43,7 @@ def _reads(
 
 
 class Store:
-    """A write is on disk when it returns, and has written nothing if it raises."""
+    """A crowd's records. A write is on disk when it returns, and has written nothing if it raises."""
 
     def __init__(self, access: Access | CrowdFile) -> None:
         self._access = access = ServedFile(access) if isinstance(access, CrowdFile) else access

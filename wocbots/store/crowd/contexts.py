@@ -1,4 +1,4 @@
-"""Round contexts and their walks, each stored once however many rounds share it. The caller holds the transaction."""
+"""Round contexts and their walks, each stored once however many rounds share it."""
 
 import json
 from collections.abc import Sequence
@@ -11,14 +11,15 @@ from cachetools import LRUCache
 
 from wocbots.crowd.arena.walk import NO_WALK, Walk
 from wocbots.crowd.transcript import RoundContext, Transcript
+from wocbots.store.crowd.table import Table
 from wocbots.store.stored_names import from_stored, to_stored
 
 
-class Contexts:
-    """Caches go by digest, which stays true if a row is deleted or rolled back. A long walk is slow to convert."""
+class Contexts(Table):
+    """The stored contexts. A long walk is slow to convert, so it is cached by digest, which survives a rollback."""
 
     def __init__(self, connection: Connection) -> None:
-        self._connection = connection
+        super().__init__(connection)
         # By the walk's `id`, which stays its own while the walk is held here.
         self._written: LRUCache[int, tuple[Walk, bytes, str]] = LRUCache(16)
         self._read: LRUCache[bytes, Walk] = LRUCache(16)
@@ -38,21 +39,21 @@ class Contexts:
             WHERE occasions.id = ?"""
         text, walk, digest = self._connection.execute(query, [number]).fetchone()
         if digest not in self._read:
-            (stored,) = self._connection.execute("SELECT walk FROM walks WHERE id = ?", [walk]).fetchone()
+            stored = self._value("SELECT walk FROM walks WHERE id = ?", walk)
             self._read[digest] = from_stored(json.loads(stored), Walk)
         context = from_stored(json.loads(text) | {"walk": to_stored(NO_WALK)}, RoundContext)
         return replace(context, walk=self._read[digest])
 
     def unused(self) -> tuple[list[int], int]:
-        """Those that nothing rests on, and the last round that was looked at. It reads every round."""
+        """Return the contexts that nothing rests on, and the last round that was looked at. It reads every round."""
         query = (
             "SELECT id FROM occasions EXCEPT SELECT occasion FROM rounds EXCEPT SELECT occasion FROM outcomes"
         )
-        (last,) = self._connection.execute("SELECT coalesce(max(id), 0) FROM rounds").fetchone()
-        return [number for (number,) in self._connection.execute(query)], last
+        last = self._value("SELECT coalesce(max(id), 0) FROM rounds")
+        return self._values(query), last
 
     def erase(self, unused: Sequence[int], last_round: int) -> None:
-        """With their walks, unless a later round has taken one up."""
+        """Erase contexts with their walks, unless a later round has taken one up."""
         self._connection.execute(
             """DELETE FROM occasions WHERE id IN (SELECT value FROM json_each(?))
             AND id NOT IN (SELECT occasion FROM rounds WHERE id > ?)""",
@@ -66,7 +67,7 @@ class Contexts:
         self._connection.execute("DELETE FROM walks WHERE id = ?", [row])
 
     def _once(self, table: str, digest: bytes, *values: object) -> int:
-        """The number of the row with this digest, which is added if there is none."""
+        """Return the number of the row with this digest, which is added if there is none."""
         if found := self._connection.execute(f"SELECT id FROM {table} WHERE digest = ?", [digest]).fetchone():
             return found[0]
         insert = f"INSERT INTO {table} VALUES (NULL, ?{', ?' * len(values)})"
@@ -74,7 +75,7 @@ class Contexts:
 
 
 def packed(transcript: Transcript) -> list[bytes]:
-    """Row after row, so that the bytes of single rows can be joined into a transcript again."""
+    """Pack a transcript row after row, so that the bytes of single rows can be joined into a transcript again."""
     arrays = transcript.opinions, transcript.unheld, transcript.beliefs
     return [array.transpose(-1, *range(array.ndim - 1)).tobytes() for array in arrays]
 

@@ -1,4 +1,4 @@
-"""Decisions: the verdicts that were asked for in earnest. The caller holds the transaction.
+"""Decisions: the verdicts that were asked for in earnest.
 
 The rows that one request had in one round are kept packed together, and are numbered in order.
 A row that is erased keeps its place, with null for its id and zeros for the rest.
@@ -23,6 +23,7 @@ from wocbots.errors import StateError
 from wocbots.store.crowd.contexts import Contexts, packed, unpacked
 from wocbots.store.crowd.id_index import IdIndex
 from wocbots.store.crowd.releases import Releases
+from wocbots.store.crowd.table import Table
 from wocbots.store.sqlite.format import within_range
 
 ERASED_ROWS = "iif(instr(ids, 'null'), (SELECT count(*) FROM json_each(ids) WHERE value IS NULL), 0)"
@@ -82,10 +83,10 @@ class StoredRound:
         return replace(part, transcript=self.transcript.take(rows), reasons=reasons, times=times)
 
 
-class Decisions:
+class Decisions(Table):
     def __init__(self, connection: Connection, releases: Releases, contexts: Contexts) -> None:
         self.index = IdIndex(connection)
-        self._connection = connection
+        super().__init__(connection)
         self._releases = releases
         self._contexts = contexts
 
@@ -100,7 +101,7 @@ class Decisions:
         reasons: Reasons = (),
         times: Floats | None = None,
     ) -> int:
-        """Returns the number of the first row's decision."""
+        """Store a round, and return the number of the first row's decision."""
         count = "UPDATE totals SET numbered = numbered + ?1, decisions = decisions + ?1 RETURNING numbered - ?1 + 1"
         ((first,),) = self._connection.execute(count, [transcript.rows]).fetchall()
         asked = origin.caller, origin.threshold, origin.request or None, origin.checksum, log_id
@@ -129,11 +130,11 @@ class Decisions:
     def count(self, since: str = "", until: str = "") -> int:
         if since or until:
             query = f"SELECT coalesce(sum(rows - {ERASED_ROWS}), 0) FROM rounds WHERE held_at >= ? AND held_at < ?"
-            return self._connection.execute(query, [since, until or "9"]).fetchone()[0]
-        return self._connection.execute("SELECT decisions FROM totals").fetchone()[0]
+            return self._value(query, since, until or "9")
+        return self._value("SELECT decisions FROM totals")
 
     def made_for(self, origin: Origin) -> list[StoredRound]:
-        """What an earlier attempt at this request left."""
+        """Return the rounds that an earlier attempt at this request left."""
         query = "SELECT 1 FROM forgotten_requests WHERE digest = ?"
         if self._connection.execute(query, [request_digest(origin.caller, origin.request)]).fetchone():
             raise StateError(
@@ -147,20 +148,20 @@ class Decisions:
         ]
 
     def numbered(self, numbers: Iterable[int]) -> Iterator[StoredRound]:
-        """Those of these decisions that are stored, newest round first."""
+        """Yield those of these decisions that are stored, newest round first."""
         for row, wanted in rounds_with(self._connection, numbers):
             stored = self._round(*row)
             if (held := np.isin(stored.decisions, wanted)).any():
                 yield stored.take(held)
 
     def latest_for(self, ids: Collection[str]) -> Iterator[StoredRound]:
-        """The latest verdict on each of these ids, newest round first. A row that got none is passed over."""
+        """Yield the latest verdict on each of these ids, newest round first. A row that got none is passed over."""
         return self.numbered(
             numbers[0] for numbers in self.index.decisions_on(ids, 1, with_verdict=True).values()
         )
 
     def span(self, since: str = "", until: str = "9") -> range:
-        """From the first number given within a time to the last. If the clock was set back, others lie between."""
+        """Return the numbers from the first given within a time to the last. Others lie between if the clock went back."""
         ends = "SELECT (SELECT min(id) FROM rounds) AS low, (SELECT max(id) FROM rounds) AS high"
         if since or until != "9":
             ends = "SELECT min(id) AS low, max(id) AS high FROM rounds WHERE held_at >= :since AND held_at < :until"
@@ -180,7 +181,7 @@ class Decisions:
     def newest(
         self, rows: int, before: int = 2**62, since: str = "", until: str = "9"
     ) -> Iterator[StoredRound]:
-        """The last `rows` decisions below a number and within a time, newest round first."""
+        """Yield the last `rows` decisions below a number and within a time, newest round first."""
         span = self.span(since, until)
         query = f"""SELECT {_COLUMNS} FROM rounds WHERE first_decision >= ? AND first_decision < ?
             AND +held_at >= ? AND +held_at < ? ORDER BY first_decision DESC"""  # + keeps it off their index
@@ -222,15 +223,13 @@ class Decisions:
         return stored.take(np.array([each is not None for each in stored.ids])) if "null" in ids else stored
 
     def _reasons(self, number: int, places: bytes, rows: int) -> Reasons:
-        (texts,) = self._connection.execute(
-            "SELECT reason_texts FROM rounds WHERE id = ?", [number]
-        ).fetchone()
+        texts = self._value("SELECT reason_texts FROM rounds WHERE id = ?", number)
         names, codes = tuple(json.loads(texts)), np.frombuffer(places, "<i4").reshape(rows, -1) - 1
         return tuple(Categories(names, each) for each in codes.T)
 
 
 def _packed_reasons(reasons: Reasons) -> tuple[bytes | None, str | None]:
-    """Row after row, each reason's place among the texts, from 1. Every rank of a round has the same texts."""
+    """Pack each reason's place among the texts, from 1, row after row. Every rank has the same texts."""
     if not reasons:
         return None, None
     places = np.column_stack([each.codes for each in reasons]) + 1
@@ -246,7 +245,7 @@ def request_digest(caller: str, request: str) -> bytes:
 
 
 def rounds_with(connection: Connection, numbers: Iterable[int]) -> Iterator[tuple[Any, Ints]]:
-    """Each round's `_COLUMNS`, with those of the numbers that fall in it. The newest comes first."""
+    """Yield each round's `_COLUMNS`, with those of the numbers that fall in it. The newest comes first."""
     wanted = np.unique(np.array([within_range(each) for each in numbers], np.int64))
     query = f"SELECT {_COLUMNS} FROM rounds WHERE first_decision <= ? ORDER BY first_decision DESC LIMIT 1"
     while len(wanted) and (row := connection.execute(query, [int(wanted[-1])]).fetchone()):

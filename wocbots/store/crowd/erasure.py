@@ -1,4 +1,4 @@
-"""Erasing decisions, for `forget` and for a retention. The caller holds the transaction."""
+"""Erasing decisions, for `forget` and for a retention."""
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
@@ -18,18 +18,19 @@ from wocbots.store.crowd.decisions import (
     stored_ids,
 )
 from wocbots.store.crowd.id_index import IdIndex
+from wocbots.store.crowd.table import Table
 from wocbots.store.sqlite.steady_clock import is_before_cutoff
 
 ERASED_AT_ONCE = 1000  # in one transaction, for which predictions wait
 
 
-class Erasure:
+class Erasure(Table):
     def __init__(self, connection: Connection) -> None:
-        self._connection = connection
+        super().__init__(connection)
         self._index = IdIndex(connection)
 
     def oldest(self, most: int) -> list[tuple[int, str]]:
-        """Their numbers and times."""
+        """Return the numbers and times of the oldest decisions."""
         return self._first("ORDER BY first_decision", most)
 
     def made_before(self, cutoff: str, most: int) -> list[int]:
@@ -42,7 +43,7 @@ class Erasure:
         return self._connection.execute(query, {"cutoff": cutoff}).fetchone()[0]
 
     def in_small_parts(self, numbers: Iterable[int]) -> Iterator[list[int]]:
-        """Each is quick to erase: some small rounds, or one big one."""
+        """Split decisions into parts that are quick to erase: some small rounds, or one big one."""
         part: list[int] = []
         rows = 0
         for row, wanted in rounds_with(self._connection, numbers):
@@ -54,7 +55,7 @@ class Erasure:
             yield part
 
     def erase(self, numbers: Iterable[int]) -> int:
-        """Returns how many of them were stored. No number is given again."""
+        """Erase decisions, and return how many of them were stored. No number is given again."""
         erased = sum(self._erase_rows(row, wanted) for row, wanted in rounds_with(self._connection, numbers))
         self._connection.execute("UPDATE totals SET decisions = decisions - ?", [erased])
         return erased

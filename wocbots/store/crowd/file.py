@@ -1,7 +1,7 @@
 """The crowd file: one SQLite database with a crowd's releases, their models, and its decisions and outcomes."""
 
 import getpass
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from sqlite3 import Connection, ProgrammingError
@@ -13,8 +13,10 @@ from wocbots.crowd.crowd import Crowd
 from wocbots.errors import InputError, StateError
 from wocbots.store import models
 from wocbots.store.crowd.contexts import Contexts
+from wocbots.store.crowd.continuity import Continuity
 from wocbots.store.crowd.decisions import Decisions
 from wocbots.store.crowd.erasure import Erasure
+from wocbots.store.crowd.forgotten_ids import ForgottenIds
 from wocbots.store.crowd.label_answers import LabelAnswers
 from wocbots.store.crowd.looked_up import LookedUp
 from wocbots.store.crowd.outcomes import Outcomes
@@ -33,17 +35,19 @@ class CrowdFile:
         self._database = Database(connection, execute_plugins=False)
         self.contexts = Contexts(connection)
         self.releases = Releases(connection)
-        self.training_rows = TrainingRows(self._database)
+        self.training_rows = TrainingRows(connection)
         self.decisions = Decisions(connection, self.releases, self.contexts)
         self.erasure = Erasure(connection)
         self.outcomes = Outcomes(connection, self.contexts)
         self.label_answers = LabelAnswers(connection)
         self.looked_up = LookedUp(connection)
-        self.shut_out = ShutOut(self._database)
+        self.shut_out = ShutOut(connection)
+        self.continuity = Continuity(connection)
+        self.forgotten_ids = ForgottenIds(connection)
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """All or nothing, and on disk by the time the block has ended. A reader sees one moment throughout."""
+        """Make the block all or nothing, and on disk by its end. A reader sees one moment throughout."""
         try:
             with explained(self.path), self._database.atomic():
                 yield
@@ -52,13 +56,13 @@ class CrowdFile:
             raise
 
     def crowd(self, release: int = 0) -> Crowd:
-        """That release, or else the live one."""
+        """Return that release, or else the live one."""
         if (crowd := self.releases.get(release) if release else self.releases.live()) is None:
             raise no_live_release(self.releases.newest_number())
         return crowd
 
     def runnable(self, release: int = 0) -> Crowd:
-        """As `crowd`, but not one of those that a file of format 1 kept for replays alone."""
+        """Return a release as `crowd` does, unless it is one that a file of format 1 kept for replays alone."""
         if not self.training_rows.are_kept_for(crowd := self.crowd(release)):
             raise StateError(
                 f"Release {release} serves only for replays: an earlier wocbots replaced its models. Use a later one."
@@ -73,9 +77,13 @@ class CrowdFile:
             if (key := (agent.name, agent.version)) in stored
         } | dict(crowd.own)
 
+    def add_models(self, crowd: Crowd, trained: Mapping[str, Model]) -> None:
+        for name, model in trained.items():
+            models.write_model(self.connection, (name, crowd.agent(name).version), model)
+
 
 def local_user() -> str:
-    """Who is recorded as making a change to a file directly."""
+    """Return who is recorded as making a change to a file directly."""
     try:
         return getpass.getuser()
     except (KeyError, OSError):  # as in a container that is run under a bare number
@@ -96,7 +104,7 @@ def reading(path: Path) -> Iterator[CrowdFile]:
 
 @contextmanager
 def writing(path: Path, create: bool = True) -> Iterator[CrowdFile]:
-    """The file for this process alone, made if need be. A new one that is never saved to is removed again."""
+    """Yield the file for this process alone, made if need be. A new file is removed if the block fails to fill it."""
     existed = path.exists()
     with ExitStack() as stack:
         if existed or not create:

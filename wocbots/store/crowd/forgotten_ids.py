@@ -1,13 +1,12 @@
-"""Salted digests of the ids that were forgotten, so that a restore can forget them again.
-
-The caller holds the transaction.
-"""
+"""Salted digests of the ids that were forgotten, so that a restore can forget them again."""
 
 import hmac
+import json
 import secrets
-from collections.abc import Collection, Iterable
-from sqlite3 import Connection
+from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
+
+from wocbots.store.crowd.table import Table
 
 
 class ForgottenId(NamedTuple):
@@ -16,25 +15,30 @@ class ForgottenId(NamedTuple):
     digest: bytes
 
 
-def note_forgotten(connection: Connection, ids: Collection[str]) -> None:
-    """A file's entries share a salt, so that a restore digests each stored id once."""
-    (salt,) = connection.execute("SELECT salt FROM forgotten_ids").fetchone() or [secrets.token_bytes(16)]
-    add_forgotten(
-        connection, (ForgottenId(secrets.token_bytes(16), salt, _digest(salt, each)) for each in ids)
-    )
+class ForgottenIds(Table):
+    def note(self, ids: Collection[str]) -> None:
+        """Add these ids' digests. A file's entries share a salt, so that a restore digests each stored id once."""
+        (salt,) = self._values("SELECT salt FROM forgotten_ids LIMIT 1") or [secrets.token_bytes(16)]
+        self.add(ForgottenId(secrets.token_bytes(16), salt, _digest(salt, each)) for each in ids)
 
+    def add(self, entries: Iterable[ForgottenId]) -> None:
+        self._connection.executemany("INSERT INTO forgotten_ids VALUES (?, ?, ?)", entries)
 
-def add_forgotten(connection: Connection, entries: Iterable[ForgottenId]) -> None:
-    connection.executemany("INSERT INTO forgotten_ids VALUES (?, ?, ?)", entries)
+    def entries(self) -> set[ForgottenId]:
+        return {ForgottenId(*row) for row in self._connection.execute("SELECT * FROM forgotten_ids")}
 
+    def still_stored(self, entries: Collection[ForgottenId]) -> set[str]:
+        """Return the ids, in any table, that these entries are of."""
+        salts, digests = {each.salt for each in entries}, {each.digest for each in entries}
+        return {each for each in self._stored_ids() for salt in salts if _digest(salt, each) in digests}
 
-def read_forgotten(connection: Connection) -> set[ForgottenId]:
-    return {ForgottenId(*row) for row in connection.execute("SELECT * FROM forgotten_ids")}
-
-
-def forgotten_among(ids: Iterable[str], entries: Collection[ForgottenId]) -> set[str]:
-    salts, digests = {each.salt for each in entries}, {each.digest for each in entries}
-    return {each for each in ids for salt in salts if _digest(salt, each) in digests}
+    def _stored_ids(self) -> Iterator[str]:
+        for (text,) in self._connection.execute(
+            "SELECT ids FROM rounds UNION ALL SELECT ids FROM training_rows"
+        ):
+            yield from filter(None, json.loads(text))
+        for (each,) in self._connection.execute("SELECT id FROM outcomes UNION ALL SELECT id FROM looked_up"):
+            yield each
 
 
 def _digest(salt: bytes, row_id: str) -> bytes:

@@ -1,4 +1,4 @@
-"""Finding decisions by their rows' ids. The caller holds the transaction.
+"""Finding decisions by their rows' ids.
 
 Indexing a big round takes longer than deciding it, so that is put off. Until then, look-ups read its ids.
 """
@@ -6,19 +6,17 @@ Indexing a big round takes longer than deciding it, so that is put off. Until th
 import json
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from sqlite3 import Connection
 
 import numpy as np
+
+from wocbots.store.crowd.table import Table
 
 MOST_ROWS_AT_ONCE = 1000  # a bigger round joins the backlog
 
 Entry = tuple[str, int, bool]  # an id, a decision on it, and whether that has a verdict
 
 
-class IdIndex:
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
-
+class IdIndex(Table):
     def add(self, round_number: int, first: int, ids: Sequence[str], probability: bytes) -> None:
         if len(ids) > MOST_ROWS_AT_ONCE:
             self._connection.execute("INSERT INTO unindexed VALUES (?)", [round_number])
@@ -34,7 +32,7 @@ class IdIndex:
         self._connection.execute("DELETE FROM unindexed WHERE round = ?", [round_number])
 
     def backlog(self) -> int:
-        return self._connection.execute("SELECT count(*) FROM unindexed").fetchone()[0]
+        return self._value("SELECT count(*) FROM unindexed")
 
     def catch_up(self, rounds: int = -1) -> None:
         """Index so many rounds of the backlog, or all."""
@@ -45,15 +43,13 @@ class IdIndex:
     def decisions_on(
         self, ids: Collection[str], most: int = -1, with_verdict: bool = False, before: int = 2**62
     ) -> dict[str, list[int]]:
-        """The numbers of the newest decisions on each id that has any, newest first."""
+        """Return the numbers of the newest decisions on each id that has any, newest first."""
         wanted = set(ids) - {""}
         found: dict[str, list[int]] = defaultdict(list)
         query = """SELECT decision FROM decision_ids WHERE id = ? AND decided >= ? AND decision < ?
             ORDER BY decision DESC LIMIT ?"""
         for each in wanted:
-            found[each] += (
-                number for (number,) in self._connection.execute(query, [each, with_verdict, before, most])
-            )
+            found[each] += self._values(query, each, with_verdict, before, most)
         for _, entries in self._unindexed(-1):
             for each, number, decided in entries:
                 if each in wanted and decided >= with_verdict and number < before:
@@ -69,7 +65,7 @@ class IdIndex:
 
     def _unindexed(self, most: int) -> Iterator[tuple[int, Iterator[Entry]]]:
         query = "SELECT first_decision, ids, probability FROM rounds WHERE id = ?"
-        for (number,) in self._connection.execute("SELECT round FROM unindexed LIMIT ?", [most]).fetchall():
+        for number in self._values("SELECT round FROM unindexed LIMIT ?", most):
             first, ids, probability = self._connection.execute(query, [number]).fetchone()
             yield number, _entries(first, json.loads(ids), probability)
 

@@ -1,18 +1,16 @@
-"""The tags of the ids that an aggregator has looked up. The caller holds the transaction."""
+"""The tags of the ids that an aggregator has looked up."""
 
 import json
 from collections.abc import Collection, Iterable, Sequence
-from sqlite3 import Connection
+
+from wocbots.store.crowd.table import Table
 
 
-class LookedUp:
+class LookedUp(Table):
     """A `holder` names a party's node. Its `key` is the start of its public key, under which alone a tag is good."""
 
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
-
     def find(self, holder: str, key: bytes, ids: Sequence[str]) -> list[tuple[int, int]]:
-        """The place in `ids`, and the tag, of each that is stored."""
+        """Return the place in `ids`, and the tag, of each that is stored."""
         query = """SELECT wanted.key, looked_up.id, tag FROM json_each(?) AS wanted
             CROSS JOIN looked_up ON looked_up.id = wanted.value AND holder = ? AND looked_up.key = ?"""
         found = self._connection.execute(query, [json.dumps(ids), holder, key])
@@ -25,13 +23,13 @@ class LookedUp:
         self._connection.executemany(insert, ((each, holder, key, tag) for each, tag in tags))
 
     def erase(self, ids: Collection[str]) -> set[str]:
-        """Returns those that were stored."""
+        """Erase the tags of these ids, and return the ids that had any."""
         query = "DELETE FROM looked_up WHERE id = ?"
         return {each for each in ids if self._connection.execute(query, [each]).rowcount}
 
     def older_than(self, time: str, most: int) -> list[int]:
         query = "SELECT rowid FROM looked_up WHERE looked_up_at < ? LIMIT ?"
-        return [number for (number,) in self._connection.execute(query, [time, most])]
+        return self._values(query, time, most)
 
     def erase_rows(self, numbers: Sequence[int]) -> None:
         query = "DELETE FROM looked_up WHERE rowid IN (SELECT value FROM json_each(?))"

@@ -12,6 +12,9 @@ from wocbots.crowd.rules.outcomes import Reported
 from wocbots.data.arrays import Ints
 from wocbots.store.crowd.contexts import Contexts, packed, unpacked
 from wocbots.store.crowd.decisions import StoredRound
+from wocbots.store.crowd.table import Table
+from wocbots.store.sqlite.format import within_range
+from wocbots.store.sqlite.steady_clock import is_before_cutoff
 
 ADDED, CORRECTED = 1, 2  # since the last reweighting, in the column `unweighed`
 
@@ -19,15 +22,13 @@ _GIVEN = "(SELECT value FROM json_each(?))"
 _COLUMNS = "occasion, release, id, number, coalesce(decision, 0), positive, opinions, unheld, beliefs"
 
 
-class Outcomes:
-    """The caller holds the transaction."""
-
+class Outcomes(Table):
     def __init__(self, connection: Connection, contexts: Contexts) -> None:
-        self._connection = connection
+        super().__init__(connection)
         self._contexts = contexts
 
     def count(self) -> int:
-        return self._connection.execute("SELECT count(*) FROM outcomes").fetchone()[0]
+        return self._value("SELECT count(*) FROM outcomes")
 
     def labels_of(self, decisions: Iterable[int]) -> dict[int, bool]:
         query = f"SELECT decision, positive FROM outcomes WHERE decision IN {_GIVEN}"
@@ -42,7 +43,7 @@ class Outcomes:
     def latest_for(
         self, ids: Collection[str], counts: Callable[[str, int], bool] = lambda row_id, release: True
     ) -> list[Reported]:
-        """For each id, the outcome of its latest decision that has one, among those of a release that `counts`."""
+        """Return, for each id, the outcome of its latest decision that has one, in a release that `counts`."""
         latest = [
             next((number for number, release in self._of_id(each) if counts(each, release)), 0)
             for each in ids
@@ -64,7 +65,7 @@ class Outcomes:
                 FROM rounds WHERE first_decision BETWEEN
                 (SELECT max(first_decision) FROM rounds WHERE first_decision <= ?) AND ?
             ) SELECT decided - (SELECT count(*) FROM outcomes WHERE decision BETWEEN first AND last) FROM span"""
-        return self._connection.execute(query, [int(stored.min()), int(stored.max())]).fetchone()[0] or 0
+        return self._value(query, int(stored.min()), int(stored.max())) or 0
 
     def unweighed(self, kind: int) -> list[Reported]:
         return self._select("WHERE unweighed > 0 AND unweighed = ? ORDER BY number", kind)
@@ -76,7 +77,7 @@ class Outcomes:
         sorted by label, the newest outcomes would all have one label.
         """
         query = f"SELECT count(*) FROM outcomes WHERE unweighed > 0 AND unweighed = {ADDED}"
-        (waiting,) = self._connection.execute(query).fetchone()
+        waiting = self._value(query)
         outcomes = sorted(outcomes, key=lambda each: each[0].decisions[each[1]])
         self._connection.executemany(
             f"INSERT INTO outcomes VALUES (NULL, ?, ?, ?, datetime('now'), ?, {ADDED}, ?, ?, ?, ?, ?)",
@@ -113,8 +114,20 @@ class Outcomes:
         )
 
     def ids_by_number(self, ids: Collection[str]) -> dict[int, str]:
-        """Of every outcome of these ids."""
+        """Return the id of every outcome of these ids, by the outcome's number."""
         return {number: each for each in ids for number, _ in self._of_id(each)}
+
+    def due(self, cutoff: str, newest: int | None, most: int) -> list[int]:
+        """Return outcomes that have been counted, and are older than `cutoff` or not among the `newest`."""
+        values = {"cutoff": cutoff, "newest": within_range(newest or 0), "most": most}
+        limits = [is_before_cutoff("reported_at")]
+        if newest:
+            limits.append(
+                "number <= (SELECT number FROM outcomes ORDER BY number DESC LIMIT 1 OFFSET :newest)"
+            )
+        query = "SELECT number FROM outcomes WHERE {} AND NOT unweighed LIMIT :most"
+        found = {row[0] for each in limits for row in self._connection.execute(query.format(each), values)}
+        return sorted(found)[:most]
 
     def erase(self, numbers: Collection[int]) -> None:
         self._connection.execute(
@@ -123,13 +136,13 @@ class Outcomes:
 
     def unweighed_reporters(self) -> list[str]:
         query = "SELECT DISTINCT reported_by FROM outcomes WHERE unweighed > 0"
-        return sorted(name for (name,) in self._connection.execute(query))
+        return sorted(self._values(query))
 
     def mark_weighed(self) -> None:
         self._connection.execute("UPDATE outcomes SET unweighed = 0 WHERE unweighed > 0")
 
     def _of_id(self, row_id: str) -> list[tuple[int, int]]:
-        """Numbers and releases, latest first. The id is bound, since SQLite's JSON cuts text short at a NUL."""
+        """Return its outcomes' numbers and releases, latest first. JSON would cut the id short at a NUL."""
         query = "SELECT number, release FROM outcomes WHERE id = ? ORDER BY decision DESC, number DESC"
         return self._connection.execute(query, [row_id]).fetchall()
 
@@ -138,7 +151,7 @@ class Outcomes:
         for context, release, *row in self._connection.execute(
             f"SELECT {_COLUMNS} FROM outcomes {clauses}", [value]
         ):
-            groups[context, release * by_release].append(row)
+            groups[context, release if by_release else 0].append(row)
         return [self._reported(*key, rows) for key, rows in groups.items()]
 
     def _reported(self, context: int, release: int, rows: Sequence[Sequence[Any]]) -> Reported:

@@ -1,4 +1,4 @@
-"""Releases: each is a crowd with its trust, under a number, and never changes. The caller holds the transaction."""
+"""Releases: each is a crowd with its trust, under a number, and never changes."""
 
 import json
 from collections import defaultdict
@@ -13,6 +13,7 @@ from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.hearing import Hearing
 from wocbots.crowd.pooling.trust import Trust
 from wocbots.errors import NotFoundError
+from wocbots.store.crowd.table import Table
 from wocbots.store.sqlite.format import within_range
 from wocbots.store.stored_names import from_stored, to_stored
 
@@ -20,15 +21,15 @@ _LIVE = "(SELECT release FROM promotions ORDER BY id DESC LIMIT 1)"
 _REWEIGHTED = ("base_rate", "weights", "missingness")  # of a pool
 
 
-class Releases:
-    """Releases that differ only in their trust share a row of `crowds`."""
+class Releases(Table):
+    """The stored releases. Those that differ only in their trust share a row of `crowds`."""
 
     def __init__(self, connection: Connection) -> None:
-        self._connection = connection
+        super().__init__(connection)
         self._cache: LRUCache[tuple[str, int, int], Crowd] = LRUCache(32)
 
     def live(self) -> Crowd | None:
-        (number,) = self._connection.execute(f"SELECT {_LIVE}").fetchone()
+        number = self._value(f"SELECT {_LIVE}")
         return self.get(number) if number else None
 
     def get(self, number: int) -> Crowd:
@@ -42,23 +43,24 @@ class Releases:
         return self._cache[key]
 
     def newest_like(self, crowd: Crowd) -> Crowd:
-        """The newest release of these same agents, which has seen the most outcomes."""
-        query = "SELECT max(version) FROM trusts WHERE crowd = (SELECT crowd FROM trusts WHERE version = ?)"
-        return self.get(self._connection.execute(query, [crowd.version]).fetchone()[0])
+        """Return the newest release of these same agents, which has seen the most outcomes."""
+        return self.get(self._value("SELECT max(version) FROM trusts WHERE crowd = ?", self._row_of(crowd)))
+
+    def first_like(self, crowd: Crowd) -> Crowd:
+        """Return the first release of these same agents, which no outcome has reweighted."""
+        return self.get(self._value("SELECT min(version) FROM trusts WHERE crowd = ?", self._row_of(crowd)))
 
     def newest_number(self) -> int:
-        return self._connection.execute("SELECT coalesce(max(version), 0) FROM trusts").fetchone()[0]
+        return self._value("SELECT coalesce(max(version), 0) FROM trusts")
 
     def numbers(self) -> list[int]:
-        return [
-            number for (number,) in self._connection.execute("SELECT version FROM trusts ORDER BY version")
-        ]
+        return self._values("SELECT version FROM trusts ORDER BY version")
 
     def add(self, crowd: Crowd, change: str, by: str) -> Crowd:
         """Store a crowd whose agents have changed. Returns it with its number."""
         text = json.dumps(to_stored(replace(crowd, hearings=())))
         row = self._connection.execute("INSERT INTO crowds (crowd) VALUES (?)", [text]).lastrowid
-        stored = {version for (version,) in self._connection.execute("SELECT version FROM hearings")}
+        stored = set(self._values("SELECT version FROM hearings"))
         for hearing in crowd.hearings:
             if hearing.version not in stored:
                 self.add_hearing(hearing)
@@ -66,10 +68,7 @@ class Releases:
 
     def add_reweighted(self, crowd: Crowd, change: str, by: str) -> Crowd:
         """Store a release of which only the trust has changed. Returns it with its new number."""
-        (row,) = self._connection.execute(
-            "SELECT crowd FROM trusts WHERE version = ?", [crowd.version]
-        ).fetchone()
-        return self._add_trust(crowd, row, change, by)
+        return self._add_trust(crowd, self._row_of(crowd), change, by)
 
     def add_hearing(self, hearing: Hearing) -> None:
         self._connection.execute(
@@ -80,7 +79,7 @@ class Releases:
         self._connection.execute("INSERT INTO promotions VALUES (NULL, ?, datetime('now'), ?)", [number, by])
 
     def listed(self, after: int = 0, most: int = -1) -> list[Release]:
-        """Oldest first."""
+        """Return the releases after a number, oldest first."""
         query = f"""SELECT version, version = {_LIVE}, saved_at, made_by, change, crowd FROM trusts
             WHERE version > ? ORDER BY version LIMIT ?"""
         rows = self._connection.execute(query, [after, most]).fetchall()
@@ -98,10 +97,10 @@ class Releases:
         ]
 
     def waiting(self) -> list[int]:
-        """Those that have never been live, and that no later reweighting of their agents has overtaken."""
+        """Return the releases that have never been live, and that no later reweighting of their agents has overtaken."""
         query = """SELECT (SELECT max(version) FROM trusts WHERE crowd = crowds.id) AS newest FROM crowds
             WHERE newest AND NOT EXISTS (SELECT 1 FROM promotions WHERE release = newest) ORDER BY newest"""
-        return [number for (number,) in self._connection.execute(query)]
+        return self._values(query)
 
     def current(self) -> tuple[Release | None, list[int]]:
         """Return the live release, and the numbers of those that wait to be promoted."""
@@ -116,22 +115,20 @@ class Releases:
         live = self.live()
         return sorted({*self.main_changes(), *self.waiting(), *([live.version] if live else [])})
 
-    def first_like(self, crowd: Crowd) -> Crowd:
-        """Return the first release of these same agents, which no outcome has reweighted."""
-        query = "SELECT min(version) FROM trusts WHERE crowd = (SELECT crowd FROM trusts WHERE version = ?)"
-        return self.get(self._connection.execute(query, [crowd.version]).fetchone()[0])
-
     def main_changes(self) -> list[int]:
-        """Those that changed the agents, and those that were gone back to."""
+        """Return the releases that changed the agents, and those that were gone back to."""
         query = """SELECT (SELECT min(version) FROM trusts WHERE crowd = crowds.id) AS first FROM crowds WHERE first
             UNION SELECT release FROM promotions GROUP BY release HAVING count(*) > 1"""
-        return [number for (number,) in self._connection.execute(query)]
+        return self._values(query)
 
     def clear_cache(self) -> None:
         self._cache.clear()
 
+    def _row_of(self, crowd: Crowd) -> int:
+        return self._value("SELECT crowd FROM trusts WHERE version = ?", crowd.version)
+
     def _add_trust(self, crowd: Crowd, row: int | None, change: str, by: str) -> Crowd:
-        """Outcomes change only the base rate and the weights of a pool, so its bulk is left out."""
+        """Store a release's trust. Of its pool, only the parts that outcomes change are stored."""
         trust = to_stored(crowd.trust)
         trust["pool"] = trust["pool"] and {name: trust["pool"][name] for name in _REWEIGHTED}
         insert = "INSERT INTO trusts VALUES (NULL, ?, datetime('now'), ?, ?, ?)"
@@ -142,18 +139,14 @@ class Releases:
 
     def _agents(self, row: int, hearings: int) -> Crowd:
         if (key := ("crowd", row, hearings)) not in self._cache:
-            crowd = json.loads(
-                self._connection.execute("SELECT crowd FROM crowds WHERE id = ?", [row]).fetchone()[0]
-            )
+            crowd = json.loads(self._value("SELECT crowd FROM crowds WHERE id = ?", row))
             query = "SELECT hearing FROM hearings WHERE version IN (SELECT value FROM json_each(?)) ORDER BY rowid"
             versions = json.dumps([agent["version"] for agent in crowd["agents"]])
-            crowd["hearings"] = [json.loads(text) for (text,) in self._connection.execute(query, [versions])]
+            crowd["hearings"] = [json.loads(text) for text in self._values(query, versions)]
             self._cache[key] = from_stored(crowd, Crowd)
         return self._cache[key]
 
     def _with_trust(self, crowd: Crowd, number: int) -> Crowd:
-        trust = json.loads(
-            self._connection.execute("SELECT trust FROM trusts WHERE version = ?", [number]).fetchone()[0]
-        )
+        trust = json.loads(self._value("SELECT trust FROM trusts WHERE version = ?", number))
         trust["pool"] = trust["pool"] and to_stored(crowd.trust.pool) | trust["pool"]
         return replace(crowd, trust=from_stored(trust, Trust), version=number)

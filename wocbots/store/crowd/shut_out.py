@@ -1,12 +1,9 @@
 """The names, and the single certificates, whose calls are refused."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 from wocbots.access import REVOKED
-
-if TYPE_CHECKING:
-    from sqlite_utils import Database  # it loads pandas, and every service's guard needs this module
+from wocbots.store.crowd.table import Table
 
 
 def names_among(entries: Iterable[str]) -> list[str]:
@@ -17,16 +14,10 @@ def serials_among(entries: Iterable[str]) -> list[str]:
     return sorted(each.removeprefix(REVOKED) for each in entries if each.startswith(REVOKED))
 
 
-class ShutOut:
-    """The caller holds the transaction."""
-
-    def __init__(self, database: "Database") -> None:
-        self._database = database
-
+class ShutOut(Table):
     def names(self) -> set[str]:
-        return {row["name"] for row in self._database.table("shut_out").rows}
+        return set(self._values("SELECT name FROM shut_out"))
 
     def put(self, name: str, shut: bool) -> None:
-        self._database.table("shut_out").delete_where("name = ?", [name])
-        if shut:
-            self._database.table("shut_out").insert({"name": name})
+        query = "INSERT OR IGNORE INTO shut_out VALUES (?)" if shut else "DELETE FROM shut_out WHERE name = ?"
+        self._connection.execute(query, [name])

@@ -1,4 +1,4 @@
-"""The rows of each training, and each model's out-of-fold predictions on them. The caller holds the transaction."""
+"""The rows of each training, and each model's out-of-fold predictions on them."""
 
 import json
 from collections.abc import Collection
@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from io import BytesIO
 
 import numpy as np
-from sqlite_utils import Database
 
 from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.pooling.out_of_fold import OutOfFold, Run
+from wocbots.store.crowd.table import Table
 
 _OPTIONAL_ARRAYS = ("times", "groups", "score_weights", "set_aside", "source_rows")
 
@@ -24,25 +24,21 @@ class Blanked:
     removed: set[str]
 
 
-class TrainingRows:
-    def __init__(self, database: Database) -> None:
-        self._rows, self._opinions = database.table("training_rows"), database.table("evidence")
-        self._database = database
-
+class TrainingRows(Table):
     def are_kept_for(self, crowd: Crowd) -> bool:
-        """A file of format 1 kept them for its latest agents only."""
-        keys = {(row["agent"], row["version"]) for row in self._opinions.rows_where(select="agent, version")}
+        """Say whether the rows are stored. A file of format 1 kept them for its latest agents only."""
+        keys = set(self._connection.execute("SELECT agent, version FROM evidence"))
         return all((agent.name, agent.version) in keys for agent in crowd.agents)
 
     def read(self, crowd: Crowd, with_ids: bool = True) -> OutOfFold:
         query = (
             f"SELECT {'ids' if with_ids else 'json_array()'}, arrays FROM training_rows WHERE training = ?"
         )
-        ids, packed = self._database.execute(query, [crowd.training]).fetchone()
+        ids, packed = self._connection.execute(query, [crowd.training]).fetchone()
         arrays = np.load(BytesIO(packed), allow_pickle=False)
         query = "SELECT rehearsal, final FROM evidence WHERE agent = ? AND version = ?"
         said = [
-            self._database.execute(query, [agent.name, agent.version]).fetchone() for agent in crowd.agents
+            self._connection.execute(query, [agent.name, agent.version]).fetchone() for agent in crowd.agents
         ]
         holdout, final = (
             Run(
@@ -63,9 +59,8 @@ class TrainingRows:
         )
 
     def write(self, crowd: Crowd, rows: OutOfFold) -> None:
-        """Whatever is there already stays as it is."""
-        runs = {"rehearsal": rows.holdout, "final": rows.final}
-        if not self._rows.count_where("training = ?", [crowd.training]):
+        """Store the rows and each agent's predictions. Whatever is there already stays as it is."""
+        if crowd.training not in self.trainings():
             packed = BytesIO()
             np.savez(
                 packed,
@@ -77,22 +72,26 @@ class TrainingRows:
                 ignores_labels=rows.ignores_labels,
                 **{name: each for name in _OPTIONAL_ARRAYS if (each := getattr(rows, name)) is not None},
             )
-            self._rows.insert(
-                {"training": crowd.training, "ids": json.dumps(rows.ids), "arrays": packed.getvalue()}
-            )
+            stored = crowd.training, json.dumps(rows.ids), packed.getvalue()
+            self._connection.execute("INSERT INTO training_rows VALUES (?, ?, ?)", stored)
         for place, agent in enumerate(crowd.agents):
-            said = {name: run.opinions[:, place].astype("<f4").tobytes() for name, run in runs.items()}
-            self._opinions.insert({"agent": agent.name, "version": agent.version, **said}, ignore=True)
+            said = (run.opinions[:, place].astype("<f4").tobytes() for run in (rows.holdout, rows.final))
+            insert = "INSERT OR IGNORE INTO evidence VALUES (?, ?, ?, ?)"
+            self._connection.execute(insert, [agent.name, agent.version, *said])
 
     def trainings(self) -> list[str]:
-        return [row["training"] for row in self._rows.rows_where(select="training")]
+        return self._values("SELECT training FROM training_rows")
 
     def blanked(self, training: str, unwanted: Collection[str]) -> Blanked | None:
-        """The rows keep their places, since each agent's predictions are in that order. No party holds a blank id."""
-        row = self._rows.get(training)
-        if not (removed := set(unwanted).intersection(ids := json.loads(row["ids"]))):
+        """Return a training's rows with these ids blank, or None if it has none of them.
+
+        The rows keep their places, since each agent's predictions are in that order. No party holds a blank id.
+        """
+        query = "SELECT ids, arrays FROM training_rows WHERE training = ?"
+        stored_ids, stored_arrays = self._connection.execute(query, [training]).fetchone()
+        if not (removed := set(unwanted).intersection(ids := json.loads(stored_ids))):
             return None
-        arrays, packed = dict(np.load(BytesIO(row["arrays"]), allow_pickle=False)), BytesIO()
+        arrays, packed = dict(np.load(BytesIO(stored_arrays), allow_pickle=False)), BytesIO()
         arrays["fingerprints"][gone := [each in removed for each in ids]] = 0
         if "times" in arrays:
             arrays["times"][gone] = np.nan
@@ -102,4 +101,4 @@ class TrainingRows:
 
     def replace(self, rows: Blanked) -> None:
         update = "UPDATE training_rows SET ids = ?, arrays = ? WHERE training = ?"
-        self._database.execute(update, [rows.ids, rows.arrays, rows.training])
+        self._connection.execute(update, [rows.ids, rows.arrays, rows.training])

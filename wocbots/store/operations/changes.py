@@ -8,13 +8,12 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from wocbots.crowd.agent import Model
-from wocbots.crowd.answers import REWEIGHTED, Receipt
+from wocbots.crowd.answers import REWEIGHTED, Receipt, counted
 from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.pooling.out_of_fold import OutOfFold
 from wocbots.crowd.rules.outcomes import ImplausibleOutcomesError, OutcomeLog
 from wocbots.crowd.rules.registry import rules_of
 from wocbots.errors import InputError, did_you_mean
-from wocbots.store import models
 from wocbots.store.crowd.file import CrowdFile, local_user
 from wocbots.store.crowd.outcomes import ADDED, CORRECTED
 from wocbots.training.pipeline import remove_agents
@@ -29,8 +28,7 @@ class NewAgents:
 
     def write(self, file: CrowdFile, by: str, live: bool = True) -> Crowd:
         with file.transaction():
-            for name, model in self.models.items():
-                models.write_model(file.connection, (name, self.crowd.agent(name).version), model)
+            file.add_models(self.crowd, self.models)
             file.training_rows.write(self.crowd, self.rows)
             crowd = file.releases.add(self.crowd, self.what, by)
             if live:
@@ -45,7 +43,7 @@ class Reweighting:
     by: str
 
     def write(self, file: CrowdFile, live: bool = True) -> Receipt:
-        """Gives the part of a receipt that is about the release."""
+        """Store the release, and return the part of a receipt that is about the release."""
         resumed = self.crowd.version if live and self.crowd.version != file.crowd().version else 0
         crowd = file.releases.add_reweighted(self.crowd, self.what, self.by)
         file.outcomes.mark_weighed()
@@ -93,7 +91,7 @@ def after_removing(file: CrowdFile, name: str) -> NewAgents:
 
 
 def after_outcomes(file: CrowdFile) -> Reweighting | Hold | None:
-    """The live agents with all the outcomes so far, or None if no outcome has come or changed."""
+    """Return the live agents with all the outcomes so far, or None if no outcome has come or changed."""
     added, corrected = file.outcomes.unweighed(ADDED), file.outcomes.unweighed(CORRECTED)
     if not (count := sum(len(each.labels) for each in (*added, *corrected))):
         return None
@@ -106,12 +104,12 @@ def after_outcomes(file: CrowdFile) -> Reweighting | Hold | None:
         crowd = replace(crowd, trust=rules_of(crowd).revised_trust(crowd, crowd, log))
     except ImplausibleOutcomesError as error:
         return Hold(f"The latest outcomes are stored, but they don't reweight the crowd yet, because {error}")
-    what = f"{REWEIGHTED} {count:,} outcome{'s' * (count > 1)}, from release {crowd.version}"
+    what = f"{REWEIGHTED} {counted(count, 'outcome')}, from release {crowd.version}"
     return Reweighting(crowd, what, ", ".join(file.outcomes.unweighed_reporters()))
 
 
 def _with_outcomes(file: CrowdFile, crowd: Crowd, rows: OutOfFold) -> Crowd:
-    """Outcomes go on counting for the agents whose models are unchanged."""
+    """Return the crowd with the outcomes that go on counting for the agents whose models are unchanged."""
     live, log = (
         file.releases.live(),
         OutcomeLog(file.outcomes.newest_weighed, lambda: rows, file.releases.get),

@@ -25,7 +25,7 @@ def export_history(
     last: int,
     progress: Callable[[str], None] = lambda doing: None,
 ) -> Exported:
-    """The `last` verdicts or, given `ids`, the `last` of the latest verdicts on them."""
+    """Export the `last` verdicts or, given `ids`, the `last` of the latest verdicts on them."""
     with HISTORY_FILE.creating(out) as connection, crowd_file.reading(crowd) as file, connection:
         if not (stored := file.decisions.count()):
             raise InputError(
@@ -51,7 +51,7 @@ def _latest_for(decisions: Decisions, ids: Sequence[str]) -> list[StoredRound]:
 
 
 def _parts(rounds: Iterable[StoredRound], rows: int) -> Iterator[StoredRound]:
-    """The newest `rows` rows in parts of a bounded size. Both the rounds and the parts come newest first."""
+    """Yield the newest `rows` rows in parts of a bounded size. Both the rounds and the parts come newest first."""
     for stored in rounds:
         end = len(stored.ids)
         while size := min(end, rows, ROWS_AT_A_TIME):

@@ -40,7 +40,7 @@ HISTORY_FILE = Format("history file", "wocbots history", int.from_bytes(b"WoCh")
 
 
 class HistoryTables:
-    """Fills a new history file. Blank text is written as NULL. The caller commits."""
+    """The writer of a new history file. Blank text is written as NULL. The caller commits."""
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
@@ -92,7 +92,7 @@ class HistoryTables:
         self._insert("changes", changes)
 
     def _walk_number(self, context: RoundContext) -> int:
-        """A walk is written once, however many verdicts rest on it."""
+        """Return a walk's number. It is written once, however many verdicts rest on it."""
         walk = context.walk
         key = walk.plan, tuple(walk.paths.items()), walk.meetings, context.declined
         if key not in self._walks:

@@ -75,7 +75,7 @@ def answered_ids(file: CrowdFile, report: OutcomeReport) -> set[str]:
 
 
 def _take_by_id(intake: Intake, file: CrowdFile, labels: Mapping[str, bool], recurring: bool | None) -> None:
-    """Each goes to the latest verdict on its id.
+    """Give each label to the latest verdict on its id.
 
     An id may have an outcome already, and have been decided since with other cells. `recurring` says
     whether that is a new case. If it is None, the same label is a repeat and the other is refused.
@@ -95,7 +95,7 @@ def _take_by_id(intake: Intake, file: CrowdFile, labels: Mapping[str, bool], rec
 def _earlier_outcomes(
     file: CrowdFile, ids: Collection[str], verdicts: Mapping[str, Row[StoredRound]]
 ) -> dict[str, Row[Reported]]:
-    """Each id's latest within its verdict's training. Another training may have been live in between."""
+    """Return each id's latest outcome within its verdict's training. Another may have been live in between."""
     live, crowd_of = file.crowd(), cache(file.releases.get)
 
     def counts(row_id: str, release: int) -> bool:
@@ -158,6 +158,6 @@ def _is_same_case(
 
 
 def _first_opinions(group: StoredRound | Reported, row: int) -> dict[tuple[str, str], float]:
-    """By agent and model version."""
+    """Return a row's first opinions, by agent and model version."""
     transcript = group.transcript
     return dict(zip(transcript.context.roster.items(), transcript.opinions[0, :, row].tolist(), strict=True))

@@ -17,7 +17,6 @@ from wocbots.data.arrays import Floats, Ints
 from wocbots.errors import NotFoundError
 from wocbots.store.crowd.decisions import StoredRound
 from wocbots.store.crowd.file import CrowdFile
-from wocbots.store.crowd.losses import loss_notes
 
 ROWS_CORRELATED = 20_000
 FEWEST_ROWS_SHARED = 10
@@ -56,7 +55,7 @@ def replay_latest(file: CrowdFile, row_id: str) -> Explanation:
 
 
 def find_decisions(file: CrowdFile, search: DecisionSearch) -> list[Decision]:
-    """Newest first."""
+    """Return a page of the decisions that a search finds, newest first."""
     before, until = search.before or 2**62, search.until or "9"
     if search.row:
         numbers = [number for number in numbers_searched(file, search) if number < before]
@@ -69,7 +68,7 @@ def find_decisions(file: CrowdFile, search: DecisionSearch) -> list[Decision]:
 
 
 def count_decisions(file: CrowdFile, search: DecisionSearch) -> int:
-    """All that the search finds, on however many pages."""
+    """Count all that the search finds, on however many pages."""
     if search.row and (search.since or search.until):
         return len(find_decisions(file, replace(search, most=2**62)))
     if search.row:
@@ -95,7 +94,7 @@ def find_page(file: CrowdFile, search: DecisionSearch) -> tuple[list[Decision], 
 
 
 def numbers_searched(file: CrowdFile, search: DecisionSearch) -> Sequence[int]:
-    """The numbers, rising, among which all the pages of a search lie."""
+    """Return the numbers, rising, among which all the pages of a search lie."""
     span = file.decisions.span(search.since, search.until or "9")
     if not search.row:
         return span
@@ -130,7 +129,7 @@ def count_trained(file: CrowdFile, prints: Ints, release: int = 0) -> int:
 
 
 def correlate(file: CrowdFile, release: int = 0) -> tuple[list[str], Floats]:
-    """The agents, and the correlation (agents, agents) of their first opinions in training."""
+    """Return the agents, and the correlation (agents, agents) of their first opinions in training."""
     crowd = file.runnable(release)
     first = file.training_rows.read(crowd, with_ids=False).final.opinions[0]
     sample = np.random.default_rng(0).permutation(first.shape[1])[:ROWS_CORRELATED]
@@ -141,18 +140,14 @@ def correlate(file: CrowdFile, release: int = 0) -> tuple[list[str], Floats]:
 def status(
     file: CrowdFile, whereabouts: Callable[[Agent], tuple[str, list[str]]], release: int = 0
 ) -> Status:
-    """`whereabouts` gives an agent's state, with notes on it."""
+    """Return a release's status. `whereabouts` gives an agent's state, with notes on it."""
+    newest, budget, notes = (
+        file.releases.newest_number(),
+        file.label_answers.spent(),
+        file.continuity.loss_notes(),
+    )
     if (crowd := file.releases.get(release) if release else file.releases.live()) is None:
-        return Status(
-            (),
-            "",
-            0,
-            0,
-            0,
-            newest_release=file.releases.newest_number(),
-            label_budget=file.label_answers.spent(),
-            notes=loss_notes(file.connection),
-        )
+        return Status((), "", 0, 0, 0, newest_release=newest, label_budget=budget, notes=notes)
     return Status(
         members_of(crowd, whereabouts),
         crowd.settings.rules,
@@ -160,9 +155,9 @@ def status(
         file.decisions.count(),
         file.outcomes.count(),
         target=crowd.labels.target,
-        newest_release=file.releases.newest_number(),
-        label_budget=file.label_answers.spent(),
-        notes=loss_notes(file.connection),
+        newest_release=newest,
+        label_budget=budget,
+        notes=notes,
     )
 
 

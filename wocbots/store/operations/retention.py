@@ -7,8 +7,7 @@ from wocbots.crowd.answers import counted
 from wocbots.errors import InputError
 from wocbots.store.crowd.erasure import ERASED_AT_ONCE
 from wocbots.store.crowd.file import CrowdFile
-from wocbots.store.sqlite.format import within_range
-from wocbots.store.sqlite.steady_clock import SteadyClock, is_before_cutoff
+from wocbots.store.sqlite.steady_clock import SteadyClock
 
 _EVERY = 2**62
 
@@ -28,7 +27,7 @@ class Due(NamedTuple):
 
 @dataclass(frozen=True)
 class Retention:
-    """Whatever is past either limit is deleted."""
+    """A limit in days, in decisions, or both. Whatever is past either is deleted."""
 
     days: float | None = None
     newest: int | None = None
@@ -41,7 +40,7 @@ class Retention:
         return bool(self.days or self.newest)
 
     def __str__(self) -> str:
-        limits = [f"older than {self.days:,g} day{'s' * (self.days != 1)}"] if self.days else []
+        limits = [f"older than {self.days:,g} day{'' if self.days == 1 else 's'}"] if self.days else []
         limits += [f"past the newest {self.newest:,}"] if self.newest else []
         return f"decisions and outcomes {' or '.join(limits)}"
 
@@ -50,9 +49,9 @@ class Retention:
         return clock.cutoff(self.days) if self.days else ""
 
     def due(self, file: CrowdFile, cutoff: str) -> str:
-        """What would be deleted now, in words, or nothing."""
+        """Say what would be deleted now. The text is empty if nothing is due."""
         decisions = max(file.erasure.count_before(cutoff), self._surplus(file))
-        outcomes = len(self.due_outcomes(file, cutoff, _EVERY))
+        outcomes = len(file.outcomes.due(cutoff, self.newest, _EVERY))
         if not (decisions or outcomes):
             return ""
         return (
@@ -61,29 +60,19 @@ class Retention:
         )
 
     def due_decisions(self, file: CrowdFile, cutoff: str) -> list[int]:
-        """The next few."""
+        """Return the next few decisions to delete."""
         surplus = file.erasure.oldest(min(self._surplus(file), ERASED_AT_ONCE))
         return [number for number, _ in surplus] or file.erasure.made_before(cutoff, ERASED_AT_ONCE)
 
-    def due_outcomes(self, file: CrowdFile, cutoff: str, most: int = ERASED_AT_ONCE) -> list[int]:
-        """Those that are past a limit, and have been counted."""
-        values = {"cutoff": cutoff, "newest": within_range(self.newest or 0), "most": most}
-        surplus = "number <= (SELECT number FROM outcomes ORDER BY number DESC LIMIT 1 OFFSET :newest)"
-        query = "SELECT number FROM outcomes WHERE {} AND NOT unweighed LIMIT :most"
-        limits = [is_before_cutoff("reported_at"), *([surplus] if self.newest else [])]
-        found = {row[0] for each in limits for row in file.connection.execute(query.format(each), values)}
-        return sorted(found)[:most]
-
     def due_look_ups(self, file: CrowdFile, cutoff: str) -> list[int]:
-        """The next few. A tag names its id, so it is kept no longer than a decision of its time would be."""
+        """Return the next few due tags. A tag names its id, so it is kept no longer than a decision of its time."""
         is_full = self.newest and file.decisions.count() >= self.newest
         oldest_kept = file.erasure.oldest(1)[0][1] if is_full else ""
         return file.looked_up.older_than(max(cutoff, oldest_kept), ERASED_AT_ONCE)
 
-    def next_due(self, file: CrowdFile, cutoff: str) -> "Due":
-        return Due(
-            self.due_decisions(file, cutoff), self.due_outcomes(file, cutoff), self.due_look_ups(file, cutoff)
-        )
+    def next_due(self, file: CrowdFile, cutoff: str) -> Due:
+        outcomes = file.outcomes.due(cutoff, self.newest, ERASED_AT_ONCE)
+        return Due(self.due_decisions(file, cutoff), outcomes, self.due_look_ups(file, cutoff))
 
     def _surplus(self, file: CrowdFile) -> int:
         return max(file.decisions.count() - (self.newest or _EVERY), 0)

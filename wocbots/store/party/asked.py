@@ -21,7 +21,7 @@ def write_askings(connection: Connection, askings: Iterable[Asking]) -> None:
 
 
 def find_askings(connection: Connection, row: str = "", since: str = "", until: str = "") -> Iterator[Asking]:
-    """Newest first. Each is read by a query of its own, so that a slow reader doesn't lock the node out."""
+    """Yield entries newest first, each by a query of its own, so that a slow reader doesn't lock the node out."""
     query = """SELECT number, asked_at, purpose, round, ids FROM asked
         WHERE number < :before AND asked_at >= :since AND (asked_at < :until OR :until = '') AND instr(ids, :text)
         ORDER BY number DESC LIMIT 1"""

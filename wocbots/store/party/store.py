@@ -17,7 +17,7 @@ from wocbots.store.sqlite.steady_clock import Machine, SteadyClock
 
 
 class PartyStore:
-    """Each operation is one transaction. Any thread may call one, and several stores may share a file."""
+    """An open model file. Each operation is one transaction, and any thread may call one."""
 
     def __init__(self, path: Path, read_only: bool = False) -> None:
         """Open the file. Unless it is only to be read, it is made or migrated if need be."""

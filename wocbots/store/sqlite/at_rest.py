@@ -17,7 +17,7 @@ class _Held(local):
 
 
 class FileAtRest:
-    """A read takes no lock and changes nothing. A write takes the lock for just that change."""
+    """Access in which a read takes no lock and changes nothing. A write takes the lock for just that change."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -29,7 +29,7 @@ class FileAtRest:
 
     @property
     def standing(self) -> Standing:
-        """As it was when first asked for, so that a long prediction keeps its release. A change renews it."""
+        """The releases as they were when first asked for, so that a long prediction keeps its release. A change renews it."""
         if self._standing is None:
             with self._reading() as file:
                 self._standing = standing_of(file)

@@ -17,7 +17,7 @@ WAL_BYTES_KEPT = 2**26  # of a log that grew while a reader held it
 
 
 class Connections:
-    """All are opened at once, since one that was opened later might be to another file."""
+    """A served file's connections. All are opened at once, since a later one might be to another file."""
 
     def __init__(self, writer: CrowdFile) -> None:
         self.writer, self.path = writer, writer.path
@@ -64,7 +64,7 @@ class Connections:
             self._readers.put(file)
 
     def let_go(self) -> None:
-        """Of a displaced file. One that was moved takes its last decisions along, and is held until it has."""
+        """Close a displaced file. One that was moved is held until it has taken its last decisions along."""
         if self.is_closed or not (self._empty_wal() or self.path.exists()):
             return
         wal, shm = (each if inode_of(each) == inode else None for each, inode in self._side_files.items())
@@ -78,7 +78,7 @@ class Connections:
                 set_aside(wal)
 
     def close(self) -> None:
-        """A file at rest has no log beside it, so that it can be copied, or read from a read-only folder."""
+        """Close the file and leave no log beside it, so that it can be copied, or read from a read-only folder."""
         if self.displacement():
             self.let_go()
             return
@@ -96,7 +96,7 @@ class Connections:
         return next((f"{each} has been deleted or replaced." for each in lost), "")
 
     def _read_only(self) -> sqlite3.Connection:
-        """The last connection to close writes the log into the file, whatever that holds by then. This one can't."""
+        """Open a connection to close last. Any other would write the log into whatever file is there by then."""
         connection = sqlite3.connect(
             f"{self.path.resolve().as_uri()}?mode=ro", uri=True, check_same_thread=False
         )

@@ -25,13 +25,13 @@ def inode_of(path: Path) -> Inode | None:
 
 
 def uses_wal(path: Path) -> bool:
-    """Whether the file itself says that it has a write-ahead log."""
+    """Say whether the file's header says that it has a write-ahead log."""
     header = os.pread(_descriptor(path), 20, 0)
     return header.startswith(_MAGIC) and header[18:] == b"\2\2"
 
 
 def lingers(path: Path, texts: Collection[bytes]) -> bool:
-    """Whether any text is in the unused middle of a page. Moving a row leaves a copy there, despite `secure_delete`."""
+    """Say whether a text is in a page's unused middle, where moving a row leaves a copy despite `secure_delete`."""
     return any(text in unused for unused in _unused_bytes(_descriptor(path)) for text in texts)
 
 
@@ -51,7 +51,7 @@ def _gap(page: bytes) -> bytes:
 
 
 def _descriptor(path: Path) -> int:
-    """Closing a file drops every lock that this process has on it, SQLite's too. So it stays open until deleted."""
+    """Return a descriptor that stays open until the file is deleted. Closing it would drop SQLite's locks too."""
     with _opening:
         if (inode := inode_of(path)) is None or inode not in _descriptors:
             for gone in [each for each, held in _descriptors.items() if not os.fstat(held).st_nlink]:

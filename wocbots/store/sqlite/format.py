@@ -40,7 +40,7 @@ class Format:
             return self._stored_version(connection, path)
 
     def open(self, path: Path) -> sqlite3.Connection:
-        """A connection that only reads. For a file of an earlier version, it reads a migrated copy."""
+        """Return a connection that only reads. For a file of an earlier version, it reads a migrated copy."""
         with explained(path), _closed_on_error(self.connect(path)) as connection:
             if self._migrations_due(connection, path):
                 with closing(connection) as original:
@@ -50,7 +50,7 @@ class Format:
 
     @contextmanager
     def creating(self, path: Path) -> Iterator[sqlite3.Connection]:
-        """A connection to a new file, which appears at `path` only if the block ends well."""
+        """Yield a connection to a new file, which appears at `path` only if the block ends well."""
         with whole_file(path) as draft, explained(path), closing(self.connect(draft)) as connection:
             draft.chmod(OWNER_ONLY)
             connection.executescript(
@@ -72,7 +72,7 @@ class Format:
         return connection
 
     def connect(self, path: Path) -> sqlite3.Connection:
-        """To the file as it is. The connection may pass between threads, but only one may use it at a time."""
+        """Connect to the file as it is. Threads may share the connection, but only one may use it at a time."""
         _require_recent_sqlite()
         if not path.is_file():
             raise InputError(f"There is no {self.noun} at {path}. Make one with `{self.made_by}`.")
@@ -104,14 +104,14 @@ class Format:
         return self.version - version
 
     def _migrated_copy(self, original: sqlite3.Connection, path: Path) -> sqlite3.Connection:
-        """SQLite keeps a database without a name in a temporary file, which goes with its connection."""
+        """Return a migrated copy in a nameless temporary file, which goes with its connection."""
         with _closed_on_error(sqlite3.connect("", check_same_thread=False)) as copy:
             original.backup(copy)
             self._migrate(copy, path)
         return copy
 
     def _migrate(self, connection: sqlite3.Connection, path: Path) -> None:
-        """In one transaction. The version is read again within it, since another writer may have been first."""
+        """Migrate in one transaction. The version is read again in it, since another writer may have been first."""
         connection.execute("BEGIN IMMEDIATE")
         done = len(self.migrations) - self._migrations_due(connection, path)
         connection.set_authorizer(_deny_commits)
@@ -123,7 +123,7 @@ class Format:
 
 
 def _require_recent_sqlite() -> None:
-    """It comes with Python, so pip can't ask for it."""
+    """Refuse an old SQLite. It comes with Python, so pip can't ask for it."""
     if sqlite3.sqlite_version_info < LEAST_SQLITE:
         raise StorageError(
             f"This Python has SQLite {sqlite3.sqlite_version}, and wocbots needs {'.'.join(map(str, LEAST_SQLITE))} "
@@ -132,13 +132,13 @@ def _require_recent_sqlite() -> None:
 
 
 def _deny_commits(action: int, *_: object) -> int:
-    """`executescript` and `with connection` commit, which would leave a file between two versions."""
+    """Refuse commits, as by `executescript`, which would leave a file between two versions."""
     return sqlite3.SQLITE_DENY if action == sqlite3.SQLITE_TRANSACTION else sqlite3.SQLITE_OK
 
 
 @contextmanager
 def _closed_on_error(connection: sqlite3.Connection) -> Iterator[sqlite3.Connection]:
-    """Closing rolls back whatever was not committed."""
+    """Close the connection if the block fails, which rolls back whatever was not committed."""
     try:
         yield connection
     except BaseException:
@@ -148,7 +148,7 @@ def _closed_on_error(connection: sqlite3.Connection) -> Iterator[sqlite3.Connect
 
 @contextmanager
 def explained(path: Path) -> Iterator[None]:
-    """SQLite's complaints about a file, such as a full disk or a damaged page, as one of our errors."""
+    """Turn SQLite's complaints about a file, such as a full disk or a damaged page, into one of our errors."""
     try:
         yield
     except (sqlite3.IntegrityError, sqlite3.ProgrammingError):
@@ -161,5 +161,5 @@ def explained(path: Path) -> Iterator[None]:
 
 
 def within_range(number: int) -> int:
-    """A user's number as one that SQLite can look for."""
+    """Return a user's number as one that SQLite can look for."""
     return max(0, min(number, 2**62))

@@ -14,7 +14,6 @@ from typing import Any, TypeVar
 from wocbots.errors import StorageError
 from wocbots.store.access import Work, standing_of
 from wocbots.store.backups import remove_draft
-from wocbots.store.crowd import losses
 from wocbots.store.crowd.file import CrowdFile
 from wocbots.store.sqlite.connections import READERS, Connections
 from wocbots.store.sqlite.format import explained
@@ -34,8 +33,8 @@ class ServedFile:
         self._waiting: SimpleQueue[tuple[Work[Any], Future[Any], bool]] = SimpleQueue()
         self._writer, self._readers = ThreadPoolExecutor(1), ThreadPoolExecutor(READERS)
         with file.transaction():
-            if losses.is_backup(file.connection):  # put in place by hand, so nothing was carried forward
-                losses.go_on_after_loss(file.connection, time.time())
+            if file.continuity.is_backup():  # put in place by hand, so nothing was carried forward
+                file.continuity.go_on_after_loss(time.time())
         remove_draft(file.path)
         self._remember(file)
         self._connections = Connections(file)

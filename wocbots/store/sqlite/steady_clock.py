@@ -26,7 +26,7 @@ THIS_MACHINE = Machine(time.time, time.monotonic)
 
 
 class SteadyClock:
-    """Runs at twice the true speed while it is behind the machine's clock, and at half while it is ahead.
+    """A clock that runs at twice the true speed while it is behind the machine's, and at half while it is ahead.
 
     A long stop can't be told from a clock that is wrong at start-up, so both are made up in that way.
     The caller holds the transaction.

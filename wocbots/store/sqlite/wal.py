@@ -39,7 +39,9 @@ def require_own_wal(path: Path) -> None:
 
 
 def set_aside_foreign_wal(path: Path) -> None:
-    """SQLite plays any log that it finds into the file beside it, and so would wreck a restored backup.
+    """Move another file's log away.
+
+    SQLite plays any log that it finds into the file beside it, and so would wreck a restored backup.
 
     A backup, like a file at rest, says that it has no log. One that is there was left by the file before.
     """
@@ -54,7 +56,7 @@ def set_aside_foreign_wal(path: Path) -> None:
 
 
 def set_aside(wal: Path) -> None:
-    """It may hold the last decisions of a file that was moved away."""
+    """Rename a log, which may hold the last decisions of a file that was moved away."""
     if not wal.stat().st_size:
         wal.unlink()
         return

@@ -1,0 +1,119 @@
+"""Going on from a backup without undoing what must never be undone, such as a number that was given."""
+
+from datetime import UTC, datetime
+from hashlib import sha256
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from wocbots.errors import StateError
+from wocbots.store.crowd.forgotten_ids import ForgottenId, ForgottenIds
+from wocbots.store.crowd.label_answers import LabelAnswers
+from wocbots.store.crowd.table import Table
+from wocbots.store.sqlite.steady_clock import spell_time
+
+EPOCH = datetime(2025, 1, 1, tzinfo=UTC).timestamp()
+DECISIONS_A_SECOND = 10**6  # more than a crowd can make; numbers fit a spreadsheet's 15 digits until 2056
+
+_MERGED = (
+    "shut_out",
+    "refusals",
+    "forgotten_requests",
+    "losses",
+)  # the replaced file's rows are added to these
+
+
+class Carried(NamedTuple):
+    """What a restore takes over from the file that it replaces."""
+
+    origin: object
+    is_backup: bool
+    numbers: tuple[int, int]
+    clock: str | None
+    forgotten: set[ForgottenId]
+    answers: list[Any]
+    rows: dict[str, list[Any]]
+
+
+class Continuity(Table):
+    def is_backup(self) -> bool:
+        return bool(self._value("SELECT is_backup FROM totals"))
+
+    def last_numbers(self) -> tuple[int, int]:
+        """Return the last number that was given to a decision, and to a release."""
+        query = "SELECT numbered, coalesce((SELECT seq FROM sqlite_sequence WHERE name = 'trusts'), 0) FROM totals"
+        return self._connection.execute(query).fetchone()
+
+    def go_on_after(self, decision: int, release: int) -> None:
+        """Make a backup the live file, whose next decision and release get higher numbers than these."""
+        decision, release = map(max, (decision, release), self.last_numbers())
+        self._connection.execute("UPDATE totals SET numbered = ?, is_backup = 0", [decision])
+        self._connection.execute("DELETE FROM sqlite_sequence WHERE name = 'trusts'")
+        self._connection.execute("INSERT INTO sqlite_sequence VALUES ('trusts', ?)", [release])
+
+    def go_on_after_loss(self, now: float) -> None:
+        """Skip every number that the lost file can have given, and record the loss.
+
+        The new numbers come from the time, because a fixed step would repeat if the same backup were needed twice.
+        """
+        if (seconds := now - EPOCH) < 0:
+            raise StateError(
+                f"The clock says {spell_time(now)}, and new numbers are made from it. Set it right."
+            )
+        by_time = int(seconds * DECISIONS_A_SECOND), int(seconds)
+        pairs = zip(by_time, self.last_numbers(), strict=True)
+        decision, release = (new if new > last else last + new for new, last in pairs)
+        last_stored = "SELECT coalesce(max(first_decision + rows - 1), 0) FROM rounds"
+        self._connection.execute(
+            f"INSERT INTO losses VALUES (?, ?, ({last_stored}))", [decision + 1, spell_time(now)]
+        )
+        self.go_on_after(decision, release)
+
+    def loss_notes(self) -> tuple[str, ...]:
+        """Say what may be missing since each loss."""
+        return tuple(
+            f"On {found_at[:10]} this crowd went on from a backup, without the file that it replaced. "
+            f"Whatever came after decision {last} may be missing: decisions, outcomes, releases, revocations, "
+            "forgotten ids and spent ε. Revoke and forget again whatever you did since that backup. "
+            f"Decisions went on from number {first}."
+            for first, found_at, last in self._connection.execute(
+                "SELECT * FROM losses ORDER BY next_decision"
+            )
+        )
+
+    def to_carry(self) -> Carried:
+        return Carried(
+            self._origin(),
+            self.is_backup(),
+            self.last_numbers(),
+            self._value("SELECT time FROM clock"),
+            ForgottenIds(self._connection).entries(),
+            self._connection.execute("SELECT key, party, rho, answers FROM label_answers").fetchall(),
+            {table: self._connection.execute(f"SELECT * FROM {table}").fetchall() for table in _MERGED},
+        )
+
+    def take_over(self, carried: Carried) -> bool:
+        """Add what the replaced file knew, and return whether that file went on from this backup.
+
+        Another crowd's file did not, nor did an older copy, or the empty file that an aggregator makes for a lost one.
+        """
+        is_later = all(a >= b for a, b in zip(carried.numbers, self.last_numbers(), strict=True))
+        if is_whole := is_later and not carried.is_backup and carried.origin == self._origin():
+            self._connection.execute("DELETE FROM shut_out")  # so that a lifted revocation stays lifted
+            self._connection.execute("UPDATE clock SET time = coalesce(?, time)", [carried.clock])
+        for table, rows in carried.rows.items():
+            for row in rows:
+                self._connection.execute(f"REPLACE INTO {table} VALUES ({', '.join('?' * len(row))})", row)
+        label_answers = LabelAnswers(self._connection)
+        for key, party, rho, packed in carried.answers:
+            kept, _ = label_answers.keep_first(key, party, rho, answers := np.frombuffer(packed, "<i8"))
+            if not np.array_equal(kept, answers):  # each file drew its own noise, so both were spent
+                label_answers.keep_first(sha256(key + packed).digest(), party, rho, answers)
+        self.go_on_after(*carried.numbers)
+        return is_whole
+
+    def _origin(self) -> object:
+        """Return what every copy of one crowd file has in common: the time and the model of its first release."""
+        query = """SELECT saved_at, json_extract(crowds.crowd, '$.agents[0].version')
+            FROM trusts JOIN crowds ON crowds.id = trusts.crowd ORDER BY version LIMIT 1"""
+        return self._connection.execute(query).fetchone() or object()  # with no release, it is like no other

@@ -1,0 +1,57 @@
+"""Clearing what was erased from the bytes of a crowd file, and from the files beside it."""
+
+import json
+from collections.abc import Collection
+from functools import partial
+
+from wocbots.errors import StateError, StorageError
+from wocbots.store.access import Access
+from wocbots.store.backups import remove_draft
+from wocbots.store.crowd.file import CrowdFile
+from wocbots.store.sqlite.file_bytes import lingers
+from wocbots.store.sqlite.wal import empty_wal, stale_wals
+
+CHECKPOINT_TRIES = 150  # about three seconds
+
+
+async def begin_erasing(access: Access) -> bool:
+    """Mark the file until `clear_bytes` has finished, and return whether it was marked already.
+
+    It is after an upgrade or an unfinished `forget`, when nobody knows what the free space holds.
+    """
+    must_vacuum = await access.read(
+        lambda file: bool(file.connection.execute("SELECT needs_vacuum FROM totals").fetchone()[0])
+    )
+    await access.write(partial(_set_needs_vacuum, True))
+    await access.read(lambda file: remove_draft(file.path))
+    return must_vacuum
+
+
+async def clear_bytes(access: Access, texts: Collection[str], must_vacuum: bool) -> None:
+    """Clear these texts from the file's bytes. A rewrite holds up the writer, so it is done only if need be."""
+    spellings = {form.encode() for text in texts for form in (text, json.dumps(text)[1:-1])}
+    await _empty_wal(access)
+    if must_vacuum or await access.read(lambda file: lingers(file.path, spellings)):
+        await _vacuum(access)
+        await _empty_wal(access)
+    await access.write(partial(_set_needs_vacuum, False))
+    if stale := await access.read(lambda file: stale_wals(file.path)):
+        raise StateError(f"{stale[0]} is the log of an earlier crowd file, and may hold them. Delete it.")
+
+
+async def _empty_wal(access: Access) -> None:
+    for _ in range(CHECKPOINT_TRIES):
+        if await access.maintain(lambda file: empty_wal(file.connection)):
+            return
+    raise StateError("A reader, such as a sqlite3 shell or a backup, is in a transaction. Let it end.")
+
+
+async def _vacuum(access: Access) -> None:
+    try:
+        await access.maintain(lambda file: file.connection.execute("VACUUM").fetchall())
+    except StorageError as error:
+        raise StateError(f"{error} Rewriting it takes its size again, beside it and in TMPDIR.") from error
+
+
+def _set_needs_vacuum(needed: bool, file: CrowdFile) -> None:
+    file.connection.execute("UPDATE totals SET needs_vacuum = ?", [needed])
