@@ -26,6 +26,7 @@ from wocbots.crowd.crowd import Settings, Vote
 from wocbots.crowd.explain.explanation import Explanation, explain
 from wocbots.crowd.explain.notes import listed, unseen_text, warn_of
 from wocbots.crowd.explain.reasons import reasons_for
+from wocbots.crowd.link import run_now
 from wocbots.crowd.local_runner import LocalRunner
 from wocbots.crowd.pushes import Wording, read_wordings
 from wocbots.crowd.tally import joined, tally
@@ -44,8 +45,7 @@ from wocbots.data.limits import check_cells
 from wocbots.errors import InputError
 from wocbots.learners.networks.local_trainer import local_trainer
 from wocbots.reports.terminal import leakage_text
-from wocbots.store.crowd import file as crowd_file
-from wocbots.store.operations import changes
+from wocbots.store.store import Store
 from wocbots.training.fitting import fit_crowd, require_trainable
 from wocbots.training.pipeline import fit_trust
 from wocbots.training.scores import training_report
@@ -195,14 +195,13 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def save(self, path: str | PathLike[str]) -> None:
         """Write a crowd file, which the `wocbots` command can serve."""
         check_is_fitted(self)
-        with crowd_file.writing(Path(path)) as file:
-            changes.install(file, self.crowd_, self._out_of_fold, self._runner.models)
+        with Store.held(Path(path)) as store:
+            run_now(store.install(self.crowd_, self._out_of_fold, self._runner.models))
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
-        with crowd_file.reading(Path(path)) as file:
-            crowd = file.crowd()
-            models, out_of_fold = file.models(crowd), file.training_rows.read(crowd)
+        crowd = (store := Store.at_rest(Path(path))).crowd
+        models, out_of_fold = run_now(store.models(crowd)), run_now(store.training_rows(crowd))
         if not models:
             raise InputError(
                 f"The agents of {path} are with their parties. Use `wocbots.Client` to ask them."

@@ -2,7 +2,7 @@
 
 import signal
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from dataclasses import replace
 from urllib.request import urlopen
 
@@ -49,12 +49,11 @@ def old_crowd(cluster):
     labels = LOANS["default"].map({"yes": YES, "no": NO}).rename(TARGET)
     classifier = CrowdClassifier([Role(["age"], AGENT), ["score"]], random_state=0)
     classifier.fit(features(LOANS), labels).save(path)
+    with crowd_file.writing(path) as file, file.transaction():
+        add_decisions(file, runner_of(classifier))
+        add_releases(file)
     with ExitStack() as stack:
-        file = stack.enter_context(crowd_file.writing(path))
-        with file.transaction():
-            add_decisions(file, runner_of(classifier))
-            add_releases(file)
-        aggregator = NotingAggregator(stack.enter_context(closing(Store(file))))
+        aggregator = NotingAggregator(stack.enter_context(Store.open(path)))
         pages = serving_pages(live_view(aggregator, site, cluster.folder / "old.password"), site)
         portal = stack.enter_context(start_blocking_portal())
         yield stack.enter_context(portal.wrap_async_context_manager(pages))

@@ -17,9 +17,7 @@ from wocbots.crowd.crowd import Settings
 from wocbots.data.ids.order import hashed_order
 from wocbots.errors import InputError, NotFoundError, StateError
 from wocbots.privacy.oprf import Key, inputs_of
-from wocbots.store.party import tags as party_tags
-from wocbots.store.party.asked import find_askings
-from wocbots.store.schema import MODEL_FILE
+from wocbots.store.party.store import PartyStore
 
 EVERYONE = loans(900).assign(score=lambda rows: rows["score"].fillna(0))
 TRAINING_ROWS, NEW = EVERYONE[:600], EVERYONE[600:]
@@ -42,8 +40,8 @@ def models_of(cluster, party):
 
 
 def key_of(cluster, party):
-    with closing(MODEL_FILE.open(models_of(cluster, party))) as connection:
-        return Key(party_tags.newest_key(connection)[1])
+    with closing(PartyStore(models_of(cluster, party), read_only=True)) as store:
+        return Key(store.newest_key()[1])
 
 
 def sent_during(cluster, party, action):
@@ -65,8 +63,8 @@ def look_ups_in(calls):
 
 def logged(cluster, party):
     """The purposes in a party's log, as far as it has written them."""
-    with closing(MODEL_FILE.open(models_of(cluster, party))) as connection:
-        return [each.purpose for each in find_askings(connection)]
+    with closing(PartyStore(models_of(cluster, party), read_only=True)) as store:
+        return [each.purpose for each in store.askings()]
 
 
 def rejoin(cluster, party, *flags):

@@ -16,7 +16,7 @@ from wocbots.store.store import Store
 
 def test_a_hard_link_to_a_served_file_is_neither_served_nor_read(tmp_path, wocbots):
     trained().save(path := tmp_path / "loans.crowd")
-    with crowd_file.writing(path) as file, closing(Store(file)):
+    with Store.open(path):
         (link := tmp_path / "link.crowd").hardlink_to(path)
         before = names_in(tmp_path)
         with pytest.raises(StateError, match="hard link"), crowd_file.writing(link):

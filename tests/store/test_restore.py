@@ -7,7 +7,6 @@ import shutil
 import subprocess
 import sys
 import time
-from contextlib import closing
 
 import numpy as np
 import pytest
@@ -160,7 +159,7 @@ def test_a_clock_that_was_never_set_makes_no_numbers(path, backup):
 
 def test_a_backup_that_is_served_without_a_restore_counts_as_a_loss_once(path, backup):
     for _ in range(2):
-        with crowd_file.writing(backup) as file, closing(Store(file)):
+        with Store.open(backup):
             pass
     assert decide(backup, SECOND) > 10**12 and len(LocalCrowd(backup).status().notes) == 1
 
@@ -205,25 +204,25 @@ def in_another_process(*command):
 @pytest.mark.parametrize("command", ["mv", "cp"])
 def test_a_file_that_takes_the_served_ones_place_is_neither_served_nor_harmed(path, backup, command):
     before = backup.read_bytes()
-    with crowd_file.writing(path) as file, closing(Store(file)) as store:
-        asyncio.run(store.write(lambda file: file.shut_out.put("in the log", True)))
+    with Store.open(path) as store:
+        asyncio.run(store.set_shut_out("in the log", True))
         in_another_process(command, backup, path)
         for _ in range(2):
-            for use in (store.read, store.write):
+            for use in (store.refusals, store.try_writing, store.require_usable):
                 with pytest.raises(StorageError, match=r"has been replaced.*wocbots restore"):
-                    asyncio.run(use(lambda file: file.shut_out.names()))
-            assert asyncio.run(store.let_go_if_displaced())
+                    asyncio.run(use())
     assert path.read_bytes() == before and not path.with_name("loans.crowd-wal").exists()
 
 
 @pytest.mark.parametrize("moved", ["loans.crowd", "loans.crowd-wal"])
 def test_a_file_or_log_that_is_moved_away_stops_the_serving_and_loses_nothing(path, tmp_path, moved):
-    with crowd_file.writing(path) as file, closing(Store(file)) as store:
-        asyncio.run(store.write(lambda file: file.shut_out.put("in the log", True)))
+    with Store.open(path) as store:
+        asyncio.run(store.set_shut_out("in the log", True))
         path.with_name(moved).rename(tmp_path / moved)
-        assert "Stop the aggregator" in asyncio.run(store.let_go_if_displaced())
+        with pytest.raises(StorageError, match="Stop the aggregator"):
+            asyncio.run(store.require_usable())
         if not path.exists():
             (tmp_path / moved).rename(path)
         with pytest.raises(StorageError):
-            asyncio.run(store.write(lambda file: None))
+            asyncio.run(store.try_writing())
     assert query(path, "SELECT * FROM shut_out") == [("in the log",)]

@@ -12,7 +12,6 @@ from wocbots.aggregator.records.expiry import Expiry
 from wocbots.client.local import LocalCrowd
 from wocbots.party.asked_log import AskedLog
 from wocbots.party.terms import Terms
-from wocbots.store.crowd import file as crowd_file
 from wocbots.store.crowd.decisions import Origin
 from wocbots.store.operations.retention import Retention
 from wocbots.store.sqlite.steady_clock import DAY, spell_time
@@ -38,14 +37,16 @@ class FakeMachine:
 class Served:
     """The aggregator's store and expiry, with SQLite's clock replaced by the test's."""
 
-    def __init__(self, file, store, machine, trust_clock):
+    def __init__(self, store, machine, trust_clock):
         self.store, self.machine = store, machine
-        file.connection.create_function("datetime", 1, lambda now: spell_time(machine.time()))
+        self.write(
+            lambda file: file.connection.create_function("datetime", 1, lambda _: spell_time(machine.time()))
+        )
         self.expiry = Expiry(store, Retention(365), 0, machine)
         asyncio.run(self.expiry.start(trust_clock))
 
     def write(self, work):
-        return asyncio.run(self.store.write(work))
+        return asyncio.run(self.store._access.write(work))
 
     def decide(self, rows=ROWS):
         transcript, tallied = round_of(trained()._runner, rows)
@@ -78,8 +79,8 @@ def serve(tmp_path, machine):
 
     @contextmanager
     def serve(trust_clock=False):
-        with crowd_file.writing(path) as file, closing(Store(file)) as store:
-            yield Served(file, store, machine, trust_clock)
+        with Store.open(path) as store:
+            yield Served(store, machine, trust_clock)
 
     return serve
 

@@ -15,9 +15,9 @@ from typing import IO, Any
 from docker.types import Healthcheck, LogConfig, Mount
 
 from wocbots.errors import InputError
-from wocbots.launch.container_crowd import copy_for_node
 from wocbots.rpc.address import Address
 from wocbots.rpc.security.tls import FILES
+from wocbots.store.for_nodes import copy_for_node
 
 LABEL = "wocbots.agent"
 USER = 10001  # the user, the port and the two paths must match deploy/Dockerfile

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable, Collection, Sequence
-from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -12,9 +11,7 @@ from wocbots.errors import WocbotsError
 from wocbots.launch.ports import LOOPBACK, reserve
 from wocbots.launch.processes import Processes, ServiceProcess, Supervised
 from wocbots.rpc.address import Address
-from wocbots.store.crowd.releases import Releases
-from wocbots.store.schema import CROWD_FILE
-from wocbots.store.sqlite.format import explained
+from wocbots.store.for_nodes import live_crowd
 
 MOST_NODES = 64  # a bigger crowd's agents share processes
 WATCH_SECONDS = 0.2
@@ -78,6 +75,5 @@ def still_in(path: Path, agents: Collection[str]) -> list[str]:
 
 
 def _agents_in(path: Path) -> list[str]:
-    with closing(CROWD_FILE.open(path)) as connection, explained(path):
-        crowd = Releases(connection).live()
+    crowd = live_crowd(path)
     return [agent.name for agent in crowd.on_nodes if not agent.party] if crowd else []

@@ -13,8 +13,6 @@ from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.hearing import Hearing
 from wocbots.crowd.pooling.out_of_fold import OutOfFold
 from wocbots.data.arrays import Ints
-from wocbots.errors import StorageError
-from wocbots.rpc.health import HealthReport
 from wocbots.store import backups
 from wocbots.store.access import Access
 from wocbots.store.crowd.decisions import NewRound, Origin, StoredRound
@@ -48,19 +46,11 @@ class Store:
     def __init__(self, access: Access | CrowdFile) -> None:
         self._access = access = ServedFile(access) if isinstance(access, CrowdFile) else access
         self.path, self.shut_out = access.path, access.shut_out
-        # To go, with the two methods below, once nothing outside the store uses them.
+        # To go, with `close`, once nothing outside the store uses them.
         self.read, self.write, self.maintain = access.read, access.write, access.maintain
-        self.health, self.retention_note = HealthReport(), ""
 
     def close(self) -> None:
         self._access.close()  # type: ignore[attr-defined]
-
-    async def let_go_if_displaced(self) -> str:
-        try:
-            await self.require_usable()
-        except StorageError as error:
-            return str(error)
-        return ""
 
     @classmethod
     @contextmanager
@@ -258,10 +248,6 @@ class Store:
     def failure(self) -> str:
         """Why a commit failed. It stays until `try_writing` succeeds."""
         return self._access.failure
-
-    @failure.setter
-    def failure(self, failure: str) -> None:
-        self._access.failure = failure
 
     async def try_writing(self) -> None:
         """Write as much as a few rounds would, and leave nothing. A quota or a failed disk shows only so."""

@@ -26,7 +26,7 @@ def forget(
       wocbots forget grpc://127.0.0.1:50051 C-1042 C-2077
       wocbots forget bureau.models C-1042
     """
-    from wocbots.store.party.file import is_model_file
+    from wocbots.store.party.store import is_model_file
 
     if is_model_file(Path(source)):
         _forget_at_party(Path(source), ids, as_json)
@@ -48,9 +48,9 @@ def _forget_at_party(path: Path, ids: list[str], as_json: bool) -> None:
     from wocbots.data.ids.canonical import read_named_ids
     from wocbots.party.data.last_good_copy import LastGoodCopy
     from wocbots.reports.terminal import printable
-    from wocbots.store.party import file as model_file
+    from wocbots.store.party.store import forget_ids
 
-    tags, askings = model_file.forget(path, named := read_named_ids(ids))
+    tags, askings = forget_ids(path, named := read_named_ids(ids))
     still_held = (copy := LastGoodCopy.beside(path)).held_among(named)
     if as_json:
         print_json({"tags": tags, "askings": askings, "in_last_good_copy": still_held})

@@ -36,16 +36,14 @@ def asked(
     from wocbots.client.records import search_for
     from wocbots.data.writing import write_csv
     from wocbots.reports.asked import asked_text, askings_frames
-    from wocbots.store.party.asked import find_askings, read_look_ups
-    from wocbots.store.schema import MODEL_FILE
-    from wocbots.store.sqlite.format import explained
+    from wocbots.store.party.store import PartyStore
 
     require_other_file(out, model_file)
     require_one_result(out, as_json)
     search = search_for(row, since, until)
-    with closing(MODEL_FILE.open(model_file)) as connection, explained(model_file):
-        look_ups = read_look_ups(connection, search.since, search.until)
-        found = partial(find_askings, connection, search.row, search.since, search.until)
+    with closing(PartyStore(model_file, read_only=True)) as store:
+        look_ups = store.look_ups(search.since, search.until)
+        found = partial(store.askings, search.row, search.since, search.until)
         if out:
             write_csv(askings_frames(found()), out)
         if as_json:

@@ -11,7 +11,7 @@ def rotate_key(model_file: ModelFile) -> None:
       wocbots rotate-key bureau.models
     """
     from wocbots.privacy.oprf import new_seed
-    from wocbots.store.party.file import replace_key
+    from wocbots.store.party.store import replace_key
 
     replace_key(model_file, new_seed())
     print(f"{model_file} has a new key. A running node changes over once it has tagged its ids again.")

@@ -1,1 +1,1 @@
-"""The tables of a crowd file. The caller holds the transaction."""
+"""The tables of a crowd file."""

@@ -161,7 +161,7 @@ class Decisions(Table):
         )
 
     def span(self, since: str = "", until: str = "9") -> range:
-        """Return the numbers from the first given within a time to the last. Others lie between if the clock went back."""
+        """Return the span of the numbers given within a time. If the clock was set back, others lie in it too."""
         ends = "SELECT (SELECT min(id) FROM rounds) AS low, (SELECT max(id) FROM rounds) AS high"
         if since or until != "9":
             ends = "SELECT min(id) AS low, max(id) AS high FROM rounds WHERE held_at >= :since AND held_at < :until"

@@ -97,7 +97,7 @@ class Releases(Table):
         ]
 
     def waiting(self) -> list[int]:
-        """Return the releases that have never been live, and that no later reweighting of their agents has overtaken."""
+        """Return the releases that were never live, and that no later reweighting of their agents has overtaken."""
         query = """SELECT (SELECT max(version) FROM trusts WHERE crowd = crowds.id) AS newest FROM crowds
             WHERE newest AND NOT EXISTS (SELECT 1 FROM promotions WHERE release = newest) ORDER BY newest"""
         return self._values(query)

@@ -1,9 +1,8 @@
 """Removing ids from a crowd file: first from its tables, and then from its bytes."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TypeVar
 
 from wocbots.crowd.answers import Forgotten
 from wocbots.errors import StateError
@@ -12,24 +11,6 @@ from wocbots.store.crowd.erasure import ERASED_AT_ONCE
 from wocbots.store.crowd.file import CrowdFile
 from wocbots.store.crowd.training_rows import Blanked
 from wocbots.store.sqlite.old_bytes import begin_erasing, clear_bytes
-
-T = TypeVar("T")
-
-
-@dataclass(frozen=True)
-class SoleAccess:
-    """For a process that has the file to itself. It never waits, so it needs no event loop."""
-
-    file: CrowdFile
-
-    async def read(self, work: Callable[[CrowdFile], T]) -> T:
-        with self.file.transaction():
-            return work(self.file)
-
-    write = read
-
-    async def maintain(self, work: Callable[[CrowdFile], T]) -> T:
-        return work(self.file)
 
 
 @dataclass

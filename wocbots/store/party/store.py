@@ -7,6 +7,7 @@ from sqlite3 import Connection
 from threading import Lock
 
 from wocbots.crowd.agent import Model
+from wocbots.errors import InputError
 from wocbots.store import models
 from wocbots.store.models import Key
 from wocbots.store.party import asked, tags
@@ -116,3 +117,32 @@ class PartyStore:
         """Open another connection, so that a round doesn't wait behind a long write."""
         with closing(MODEL_FILE.open(self.path)) as connection, explained(self.path):
             yield connection
+
+
+def is_model_file(path: Path) -> bool:
+    try:
+        return bool(MODEL_FILE.version_of(path))
+    except InputError:
+        return False
+
+
+def replace_key(path: Path, seed: bytes) -> None:
+    """Give the party a new key. A node may be serving from the file."""
+    with _rewriting(path) as connection:
+        tags.add_key(connection, seed)
+
+
+def forget_ids(path: Path, ids: Collection[str]) -> tuple[int, int]:
+    """Erase ids, and count the tags and the entries of the log that were on them."""
+    with _rewriting(path) as connection:
+        return tags.erase_tags(connection, ids), asked.erase_ids(connection, ids)
+
+
+@contextmanager
+def _rewriting(path: Path) -> Iterator[Connection]:
+    """Hold one transaction, after which nothing that it deleted is left in the file's bytes."""
+    MODEL_FILE.version_of(path)  # so that a missing file is not made
+    with explained(path), closing(MODEL_FILE.open_to_write(path)) as connection:
+        with connection:
+            yield connection
+        connection.execute("VACUUM")

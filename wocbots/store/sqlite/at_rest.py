@@ -29,7 +29,7 @@ class FileAtRest:
 
     @property
     def standing(self) -> Standing:
-        """The releases as they were when first asked for, so that a long prediction keeps its release. A change renews it."""
+        """The releases as first read, so that a long prediction keeps its release. A change renews them."""
         if self._standing is None:
             with self._reading() as file:
                 self._standing = standing_of(file)
