@@ -137,6 +137,10 @@ def learned(name, cells, asked=WRITTEN + 20, reads=("score",), **attrs):
         ("end", ENDED.where(SOME, "1900-01-01")),
         ("closed_at", ENDED.where(SOME)),
         ("closed_at", ENDED),
+        ("last_payment_date", ENDED),
+        ("valid_to", ENDED.str.replace("-", "").where(SOME, "99991231")),
+        ("valid_to", pd.Series(WRITTEN + 90 + 25_569).where(SOME)),
+        ("valid_to", pd.Series((WRITTEN + 90) * 86_400).where(SOME, 0)),
     ],
 )
 def test_a_date_that_is_filled_in_later_is_not_learned_from(name, cells, caplog):
@@ -148,7 +152,8 @@ def test_a_date_that_is_filled_in_later_is_not_learned_from(name, cells, caplog)
     ("name", "cells"),
     [
         ("due_date", ENDED.where(SOME)),
-        ("contract_end", ENDED),
+        ("expiry_date", ENDED),
+        ("salary", pd.Series(np.linspace(20_000, 70_000, 200).round())),
         ("contract_end", pd.Series(dates(int(now()) - 150 + np.arange(200))).where(SOME)),
         ("opened_at", pd.Series(dates(WRITTEN - 90)).where(SOME)),
     ],

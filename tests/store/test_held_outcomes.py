@@ -102,6 +102,11 @@ def test_swapped_labels_suspend_nobody_and_count_once_corrected(crowd, rows):
     assert (receipt.corrected, receipt.held, receipt.live, receipt.suspended) == (rows, "", True, {})
 
 
+def test_an_honest_report_does_not_cover_for_a_swapped_one(crowd):
+    assert report(crowd, swapped(PAST[2500:])).held and report(crowd, PAST[:1000]).held
+    assert report(crowd, PAST[2500:]).live
+
+
 def test_held_outcomes_stay_out_of_a_release_that_changes_the_agents(crowd):
     report(crowd, DEFAULTS)
     crowd.remove("agent-01")

@@ -57,7 +57,9 @@ class LastGoodCopy:
             notes = self._notes()
             trainings = {version: _reference(pairs) for version, pairs in notes["trainings"].items()}
             sizes = notes.get("sizes", asdict(Sizes()))
-            notes["sizes"] = Sizes(sizes["trained"], tuple(map(tuple, sizes["recent"])))
+            notes["sizes"] = Sizes(
+                sizes["trained"], tuple(map(tuple, sizes["recent"])), tuple(sizes["endorsed"])
+            )
             origin = Origin(*(notes[each.name] for each in fields(Origin)))
             return origin, _reference(notes["reference"]), trainings
 

@@ -3,6 +3,7 @@
 import re
 
 import numpy as np
+import pandas as pd
 
 from wocbots.data.arrays import Floats, Ints
 from wocbots.data.columns.days import now
@@ -11,8 +12,8 @@ from wocbots.data.spelling import words
 SLIPS = 0.01  # the share of a column's cells that may be mistakes, and so shows nothing
 # Placeholders for "not yet", such as 1900-01-01 and 9999-12-31, are this early or this far ahead.
 _START_OF_1900, _TEN_YEARS = -25_567, 3653
-_PLANNED = re.compile(r"\b(due|deadline|maturity|scheduled|planned|expected|next)\b")
-_HAPPENED = re.compile(r"ed\b")
+_PLANNED = re.compile(r"\b(due|deadline|maturity|scheduled|planned|expected|next|expir\w+|renewal)\b")
+_EXCEL_1970, _SECONDS_A_DAY = 25_569, 86_400
 
 
 def tells_the_future(name: str, dates: Floats, row_times: Floats, rows: Ints, asked: Floats | float) -> bool:
@@ -27,5 +28,21 @@ def tells_the_future(name: str, dates: Floats, row_times: Floats, rows: Ints, as
         return False
     # A valid_to may be a later row's time, but nothing that has happened is later than every row and than now.
     to_come = is_set & (dates > max(now(), row_times.max()))
-    never_waits = np.mean(~is_set) <= SLIPS and not _HAPPENED.search(words(name))
-    return not (never_waits or to_come.sum() > SLIPS * is_set.sum())
+    return bool(to_come.sum() <= SLIPS * is_set.sum())
+
+
+def as_dates(numbers: Floats, row_times: Floats) -> Floats | None:
+    """Return a column of numbers as dates, if nearly all are 20240131, Excel's serials or Unix times of its period.
+
+    The one commonest value may be a placeholder, such as 0 or 99991231.
+    """
+    values, places, counts = np.unique(numbers, return_inverse=True, return_counts=True)
+    counts[np.isnan(values)] = 0
+    digits = pd.to_datetime(pd.Series(values).map("{:.0f}".format), format="%Y%m%d", errors="coerce")
+    spelled = ((digits - pd.Timestamp(0).as_unit("s")) / pd.Timedelta(days=1)).to_numpy(float)
+    for days in (spelled, values - _EXCEL_1970, values / _SECONDS_A_DAY, values / _SECONDS_A_DAY / 1000):
+        fits = (days >= row_times.min() - 1) & (days <= now() + 365)
+        strays = counts[~fits].sum() - counts[~fits].max(initial=0)
+        if fits.sum() > 2 and strays <= SLIPS * counts[fits].sum():
+            return np.where(fits, days, np.nan)[places]
+    return None

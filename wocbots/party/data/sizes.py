@@ -1,7 +1,6 @@
 """Whether a new copy of a party's table has shrunk by more than this party's copies usually do."""
 
 from dataclasses import dataclass, replace
-from itertools import pairwise
 
 import numpy as np
 
@@ -22,6 +21,7 @@ class Sizes:
 
     trained: int = 0  # ids at the latest training, or at a later change that the owner accepted
     recent: tuple[tuple[int, int], ...] = ()  # ids and rows, oldest first
+    endorsed: tuple[int, ...] = ()  # the latest values of `trained`
 
     def then(self, index: RowIndex) -> "Sizes":
         """Return the sizes with one more copy."""
@@ -29,12 +29,19 @@ class Sizes:
 
     def based_on(self, index: RowIndex) -> "Sizes":
         """Return the sizes, with later copies held to this copy's number of ids."""
-        return replace(self if self.recent else self.then(index), trained=index.counts()[0])
+        ids, sizes = index.counts()[0], self if self.recent else self.then(index)
+        return replace(sizes, trained=ids, endorsed=(*self.endorsed[-REFRESHES_KEPT:], ids))
 
     @property
     def usual_loss(self) -> float:
-        """The second largest share that a recent refresh lost, since one purge makes no habit."""
-        losses = [np.max(1 - after / np.maximum(before, 1)) for before, after in pairwise(self.recent)]
+        """The second largest share that a recent refresh lost for good, since one purge makes no habit.
+
+        What the next copy brought back was a short export, and must not raise the limit, unless the owner accepted it.
+        """
+        sizes = np.array([*self.recent, *self.recent[-1:]]).reshape(-1, 2)
+        before, copies, after = sizes[:-2], sizes[1:-1], sizes[2:]
+        lasting = np.where(np.isin(copies[:, :1], self.endorsed), copies, np.maximum(copies, after))
+        losses = (1 - lasting / np.maximum(before, 1)).max(axis=1)
         return float(sorted([0, 0, *losses])[-2])
 
     def shrinkage(self, last: RowIndex, new: RowIndex) -> str:

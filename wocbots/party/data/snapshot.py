@@ -18,7 +18,7 @@ from wocbots.data.columns.parsing import parse_column
 from wocbots.data.headers import find_column
 from wocbots.data.ids.near_misses import near_misses
 from wocbots.errors import InputError
-from wocbots.party.data.late_dates import tells_the_future
+from wocbots.party.data.late_dates import as_dates, tells_the_future
 from wocbots.party.data.row_index import DatedRowIndex, Dating, index_rows
 
 log = logging.getLogger(__name__)
@@ -121,10 +121,11 @@ class Snapshot:
         rows, times = places[places >= 0], np.broadcast_to(asked, places.shape)[places >= 0]
         late = set()
         for column in columns:
-            if column.kind == "date" and column.name not in stated:
-                dates = self.cells[column]
-                assert not isinstance(dates, Categories)
-                if tells_the_future(column.name, dates[:-1], self.index.times, rows, times):
+            if column.kind in ("date", "number") and column.name not in stated:
+                cells = self.cells[column]
+                assert not isinstance(cells, Categories)
+                dates = cells[:-1] if column.kind == "date" else as_dates(cells[:-1], self.index.times)
+                if dates is not None and tells_the_future(column.name, dates, self.index.times, rows, times):
                     late.add(column.name)
                     log.warning("column left out", extra={"column": column.name, "reason": FILLED_LATER})
         return late

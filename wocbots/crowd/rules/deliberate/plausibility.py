@@ -13,6 +13,7 @@ from wocbots.data.columns.column import Labels
 
 TOLERATED_ODDS = 1.5  # the factor by which missing outcomes may have skewed the odds of the positive label
 LOG_LIKELIHOOD_RATIO = 12  # chance reaches it about once in a million
+BLOCK = 200  # outcomes
 CONFIRMED, CONTRADICTED = 3, -4  # in standard errors of the correlation between opinions and labels
 
 
@@ -55,9 +56,15 @@ def require_not_swapped(
     `log_odds` are the crowd's on these rows, and `suspects` are the agents that the audit would suspend.
     """
     labels, accused = crowd.labels, set(suspects) - crowd.trust.suspended.keys()
-    blamed = accused or _agreement(log_odds, new.labels) < CONTRADICTED
-    confirmed = any(_agreement(first, new.labels) > CONFIRMED for first in new.opinions[0])
-    if blamed and (not confirmed or len(suspects) == len(crowd.agents)):
+    confirmed = [first for first in new.opinions[0] if _agreement(first, new.labels) > CONFIRMED]
+    # Each block is judged apart too, or an honest report would cover for a swapped one that waits with it.
+    blocks = [slice(None), *(slice(start, start + BLOCK) for start in range(0, len(log_odds), BLOCK // 2))]
+    is_reversed = any(
+        _agreement(log_odds[rows], new.labels[rows]) < CONTRADICTED
+        and all(_agreement(first[rows], new.labels[rows]) < 0 for first in confirmed)
+        for rows in blocks
+    )
+    if is_reversed or (accused and (not confirmed or len(suspects) == len(crowd.agents))):
         raise ImplausibleOutcomesError(
             f'they contradict the agents, as they would if "{labels.positive}" and "{labels.negative}" were swapped. '
             "Report them again with the right labels. If they are right, check the parties' data, and train again."
