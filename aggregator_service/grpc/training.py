@@ -1,9 +1,11 @@
 """The calls that start, watch and cancel a training."""
 
+import asyncio
 from collections.abc import AsyncIterator
 
 from wocbots.aggregator.aggregator import Aggregator
 from wocbots.rpc.messages.fields import to_message
+from wocbots.rpc.messages.train_requests import unpack_plan
 from wocbots.rpc.security.identity import Context, caller_of
 from wocbots.v1 import aggregator_pb2 as pb
 
@@ -14,7 +16,8 @@ class TrainingServicer:
     _aggregator: Aggregator
 
     async def Train(self, request: pb.TrainRequest, context: Context) -> AsyncIterator[pb.TrainResponse]:
-        async for job, news in self._aggregator.trainings.start(request, caller_of(context)):
+        plan = await asyncio.to_thread(unpack_plan, request)
+        async for job, news in self._aggregator.trainings.start(plan, caller_of(context)):
             if isinstance(news, str):
                 yield pb.TrainResponse(job=job, doing=news)
             else:

@@ -26,14 +26,13 @@ from wocbots.data.cells import take
 from wocbots.data.columns.column import Labels
 from wocbots.data.columns.parsing import parse
 from wocbots.learners.additive.learner import SumsLearner
-from wocbots.learners.stage import HELD_BACK, StageRequest
+from wocbots.learners.learner import HELD_BACK, StageRequest
 from wocbots.privacy.budget import EPSILON, EPSILONS, deviation_for
 from wocbots.privacy.encrypted_sums import LONGEST, plain_sums
 from wocbots.privacy.noise import with_noise
 from wocbots.training.folds import assign_folds
-from wocbots.training.hidden_labels.pipeline import HiddenPipeline
 from wocbots.training.hidden_labels.shares import rho_by_agent, rho_by_stage
-from wocbots.training.pipeline import empty_crowd
+from wocbots.training.pipeline import Pipeline, empty_crowd
 
 MORE_WEIGHT = 0, 0.5, 1, 2, 4, 8, 16
 STRETCHES, STEPS = (1, 1.5, 2.5), (0.5, 1, 2)
@@ -45,6 +44,8 @@ class HiddenCrowd:
 
     A party holds the rows in which it has a cell. `parties` gives each one's columns, in place of the split's.
     """
+
+    sees_labels = False
 
     def __init__(self, split: Split, epsilon: float, parties: Sequence[list[str]] = ()) -> None:
         planned = plan_agents(split.train, CrowdSpec([Role(each) for each in parties or split.parties]), ())
@@ -68,7 +69,8 @@ class HiddenCrowd:
             for agent in planned.agents
         }
         self._answered, self._beliefs = defaultdict(list), {}
-        trained = HiddenPipeline(self._learn).train(crowd, rows, planned.agents)
+        self.agents = planned.agents
+        trained = Pipeline([self]).train(crowd, rows)
         self.crowd, self._out_of_fold = trained.crowd, trained.out_of_fold
         self._runner = LocalRunner(self.crowd, {name: each.model for name, each in self._learners.items()})
         self._test = Batch(len(split.test), (), parse(split.test, planned.columns))
@@ -118,7 +120,7 @@ class HiddenCrowd:
         """(parties, guesses): the ROC AUC on training rows, less that on new ones."""
         return np.array([np.subtract(*self.attack(agent.name)) for agent in self.crowd.agents])
 
-    def _learn(self, request: StageRequest) -> dict[str, np.ndarray]:
+    def learn(self, request: StageRequest) -> dict[str, np.ndarray]:
         opinions = {}
         for name in request.agents:
             held = self._held[name]

@@ -8,7 +8,7 @@ from benchmarks.repeat_tables import DERIVED, in_months, made_up_customers, tenu
 from wocbots.data.checks.repeats import near_repeats
 from wocbots.data.columns.inference import choose_columns
 from wocbots.data.columns.parsing import parse
-from wocbots.training.unstated_groups import groups_noticed
+from wocbots.training.repeats import groups_noticed
 
 
 def cells_of(frame):

@@ -1,13 +1,10 @@
 """Ids and other text that would be stored have a length limit, and no text of ours starts a formula."""
 
-import asyncio
-
 import pandas as pd
 import pytest
 
 from tests.samples import loans, round_of, runner_of, trained
 from wocbots.aggregator.predict.requests import Request, batch_of
-from wocbots.aggregator.train.training import train
 from wocbots.client.local import LocalCrowd
 from wocbots.crowd.answers import Batch, Description
 from wocbots.data.columns.column import Labels
@@ -16,6 +13,7 @@ from wocbots.data.ids.canonical import read_id
 from wocbots.data.labels.rows import labelled_rows
 from wocbots.data.limits import LONGEST_ID
 from wocbots.errors import LimitError
+from wocbots.rpc.messages.train_requests import unpack_plan
 from wocbots.store.crowd import file as crowd_file
 from wocbots.store.crowd.decisions import Origin
 from wocbots.training.fitting import require_trainable
@@ -65,7 +63,7 @@ def test_an_id_past_the_limit_is_not_fitted():
 )
 def test_a_training_with_text_past_the_limit_is_refused_before_any_work(fields, limit):
     with pytest.raises(LimitError, match=f"over the limit of {limit}:"):
-        asyncio.run(train(*[None] * 5, pb.TrainRequest(**fields), "", None))
+        unpack_plan(pb.TrainRequest(**fields))
 
 
 def test_a_longer_id_that_was_stored_can_be_found_and_forgotten(tmp_path):

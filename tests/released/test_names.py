@@ -25,6 +25,7 @@ from tests.released.removals import ROOT, is_removed
 from tests.samples import loans
 from wocbots import CrowdClassifier
 from wocbots.client.frames import Keywords
+from wocbots.client.training import TrainKeywords
 from wocbots_cli.main import app
 
 CLIENTS = "Client", "AsyncClient"
@@ -282,7 +283,8 @@ def folder(tmp_path, monkeypatch):
 def test_a_callable_keeps_its_path_and_parameters(path):
     in_order, by_name = (kept(part, path + "({})") for part in CALLABLES[path].split("*"))
     parameters = list(signature(pkgutil.resolve_name(path)).parameters)
-    parameters += Keywords.__annotations__ if "keywords" in parameters else []
+    if "keywords" in parameters:
+        parameters += (TrainKeywords if path.endswith(".train") else Keywords).__annotations__
     assert_kept(in_order + by_name, parameters, path + "({})")
     assert parameters[: len(in_order)] == in_order
     signature(pkgutil.resolve_name(path)).bind(*in_order, **dict.fromkeys(by_name))

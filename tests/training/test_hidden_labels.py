@@ -7,6 +7,7 @@ from sklearn.metrics import roc_auc_score
 
 from benchmarks.suite.hidden_labels import NO_NOISE, HiddenCrowd
 from benchmarks.suite.tables import Split, folds
+from tests.training.scripted_learner import ScriptedLearner
 from wocbots.crowd.agent import Agent, Reading
 from wocbots.crowd.crowd import Settings
 from wocbots.crowd.hearing import Heard
@@ -21,8 +22,7 @@ from wocbots.privacy.encrypted_sums import LONGEST, longest_row, plain_sums
 from wocbots.store.stored_names import from_stored, to_stored
 from wocbots.training.folds import assign_folds
 from wocbots.training.hidden_labels.holder_side import LabelHolder
-from wocbots.training.hidden_labels.pipeline import HiddenPipeline
-from wocbots.training.pipeline import empty_crowd
+from wocbots.training.pipeline import Pipeline, empty_crowd
 
 COLUMNS = [
     Column("amount", "number"),
@@ -167,7 +167,7 @@ def test_what_agents_hear_depends_on_neither_the_labels_nor_the_order_of_the_row
             return {name: said[name][order] / (1 + 9 * request.stage) for name in request.agents}
 
         rows = assign_folds(crowd, ids[order].tolist(), np.zeros(600, int), labels, hides_labels=True)
-        HiddenPipeline(learn).train(crowd, rows, agents)
+        Pipeline([ScriptedLearner(agents, learn, sees_labels=False)]).train(crowd, rows)
         return np.vstack(inputs)
 
     assert heard(random.permutation(600)) == pytest.approx(heard(np.arange(600)), abs=1e-6)

@@ -11,6 +11,7 @@ from sklearn.metrics import roc_auc_score
 
 from benchmarks.suite.plain_torch import one_at_a_time
 from tests.samples import COLUMN_SETS, features, labels, loans, trained
+from tests.training.scripted_learner import ScriptedLearner
 from wocbots import CrowdClassifier
 from wocbots.client.local import LocalCrowd
 from wocbots.crowd.agent import Agent
@@ -67,9 +68,11 @@ def test_the_gradients_and_steps_written_by_hand_are_those_of_autograd_and_torch
 def test_a_big_table_is_trained_once_and_scored_on_a_tenth_that_was_held_back():
     crowd, sides, given = empty_crowd(Settings(), Labels("y", "0", "1"), ""), np.arange(20_000) % 2 == 0, []
     out_of_fold = assign_folds(crowd, (), np.zeros(20_000, np.uint64), sides)
-    pipeline = Pipeline(lambda request: given.append(request) or {"a": sides - 0.5})
-    done = pipeline.train(crowd, out_of_fold, [Agent("a", ("x",))])
-    assert [np.isnan(request.labels).sum() for request in given] == [2000] * 3 and len(
+    learner = ScriptedLearner(
+        [Agent("a", ("x",))], lambda request: given.append(request) or {"a": sides - 0.5}
+    )
+    done = Pipeline([learner]).train(crowd, out_of_fold)
+    assert [np.isnan(request.labels.values).sum() for request in given] == [2000] * 3 and len(
         done.holdout.labels
     ) == 2000
 
@@ -90,13 +93,16 @@ def test_no_stage_of_the_holdout_run_depends_on_a_held_back_label():
 
     def requests(out_of_fold):
         given = []
-        pipeline = Pipeline(lambda request: given.append(request) or {"a": sides + INPUTS[:, request.stage]})
-        pipeline.train(crowd, out_of_fold, [Agent("a", ("x",))])
+        learner = ScriptedLearner(
+            [Agent("a", ("x",))],
+            lambda request: given.append(request) or {"a": sides + INPUTS[:, request.stage]},
+        )
+        Pipeline([learner]).train(crowd, out_of_fold)
         return given[:3]
 
     for one, other in zip(requests(out_of_fold), requests(flipped), strict=True):
-        assert np.isnan(one.labels).sum() in (120, 121) and np.array_equal(
-            one.labels, other.labels, equal_nan=True
+        assert np.isnan(one.labels.values).sum() in (120, 121) and np.array_equal(
+            one.labels.values, other.labels.values, equal_nan=True
         )
         assert not one.stage or np.array_equal(one.heard.inputs, other.heard.inputs)
 
@@ -137,8 +143,8 @@ def test_paper_rules_drop_an_agent_under_half_accuracy():
     crowd = empty_crowd(Settings("paper"), Labels("y", "0", "1"), "")
     out_of_fold = assign_folds(crowd, (), np.zeros(600, np.uint64), SIDES == 1)
     agents = [Agent("right", ("x",)), Agent("wrong", ("x",))]
-    pipeline = Pipeline(lambda request: {"right": SIDES - 0.5, "wrong": 0.5 - SIDES})
-    crowd = pipeline.train(crowd, out_of_fold, agents).crowd
+    learner = ScriptedLearner(agents, lambda request: {"right": SIDES - 0.5, "wrong": 0.5 - SIDES})
+    crowd = Pipeline([learner]).train(crowd, out_of_fold).crowd
     assert rules_of(crowd).left_out(crowd) == {"wrong": "dropped for an accuracy under 50%"}
 
 

@@ -7,7 +7,7 @@ from typing import Protocol
 from wocbots.crowd.hearing import Heard
 from wocbots.data.arrays import Bools, Floats, Ints
 from wocbots.learners.additive.messages import EncryptedLabels, Sums
-from wocbots.learners.stage import StageRequest
+from wocbots.learners.learner import StageRequest
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """The Python client of an aggregator."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain, islice
@@ -17,7 +17,7 @@ from wocbots.client.base import CrowdSource
 from wocbots.client.connection import ClientConnection
 from wocbots.client.exchange import Exchange
 from wocbots.client.frames import Keywords, Options
-from wocbots.client.own_columns import OwnColumns, read_own
+from wocbots.client.training import TrainKeywords, TrainOptions
 from wocbots.crowd import limits
 from wocbots.crowd.answers import (
     Batch,
@@ -32,21 +32,17 @@ from wocbots.crowd.answers import (
     Status,
     TrainingReport,
 )
-from wocbots.crowd.crowd import Settings
 from wocbots.crowd.explain.explanation import Explanation
-from wocbots.crowd.pushes import read_wordings
 from wocbots.crowd.tally import Verdicts
 from wocbots.data.arrays import Floats, Ints
-from wocbots.data.headers import match_column
 from wocbots.data.labels.rows import LabelledRows, labelled_rows
-from wocbots.data.labels.sampling import require_distinct_rows
 from wocbots.errors import DeniedError, InputError, StateError
 from wocbots.rpc.channels import open_channel
 from wocbots.rpc.messages.fields import from_message, pack, pack_batch, to_message, unpack
-from wocbots.rpc.messages.train_requests import pack_own, pack_sampling
+from wocbots.rpc.messages.train_requests import pack_plan
 from wocbots.store.backups import new_backup
 from wocbots.v1 import aggregator_pb2 as pb
-from wocbots.v1 import aggregator_pb2_grpc, crowd_pb2, records_pb2
+from wocbots.v1 import aggregator_pb2_grpc, records_pb2
 
 T = TypeVar("T")
 
@@ -121,59 +117,23 @@ class Client(CrowdSource):
         target: str,
         id_column: str,
         positive: str | None = None,
-        group: str | None = None,
-        time: str | None = None,
-        weight: str | None = None,
-        own: Sequence[str] = (),
-        everyone: bool = False,
-        candidate: bool = False,
-        settings: Settings | None = None,
-        threshold: float | None = None,
-        costs: tuple[float, float] | None = None,
-        reasons: Mapping[str, object] | None = None,
-        epsilon: float | None = None,
         progress: Callable[[str], None] = lambda doing: None,
+        **keywords: Unpack[TrainKeywords],
     ) -> TrainingReport:
         """Train the parties' agents that have joined and are not trained yet, or else `everyone`.
 
-        A `candidate` is a release that doesn't go live until it is promoted. `group`, `time` and `weight` name
-        columns: the scores are then from groups that were not learned, from the latest rows, and weighted.
-        `own` names columns that will come with each request, for an agent that the aggregator runs itself.
-        Training everyone again keeps the live release's `group`, `time` and `own`, unless others are given.
-        `reasons` has their words. The `costs` of a miss and a false alarm may choose the `threshold`. The live
-        release's words and threshold are kept unless others are given.
-        `epsilon` is the privacy budget for the labels, which the parties that are not in-house share. By default
-        it is 4, or the live release's if that is less.
+        `TrainKeywords` lists the other options. The live release's words and threshold are kept unless others are
+        given, and so are its `group`, `time` and `own` when everyone is trained again. By default `epsilon` is 4,
+        or the live release's if that is less.
         """
-        rows, again = labelled_rows(frame, target, positive, id_column), everyone or candidate
-        live = self._live_description()
-        if again and live:
-            group, time = _split_as(live, rows.frame, group, time)
-        rows = rows.sampled_by(group, time, weight)
-        require_distinct_rows(rows.ids, rows.sampling, rows.source)
-        limits.require_few_enough_to_train(len(rows.ids))
-        own_columns = _own_columns(rows, [own] if isinstance(own, str) else own, live, again)
-        wordings = read_wordings(reasons, rows.frame.columns.tolist(), "`reasons`") if reasons else {}
-        request = pb.TrainRequest(
-            ids=rows.ids,
-            positive=rows.positive.tolist(),
-            labels=to_message(rows.labels, crowd_pb2.Labels),
-            id_column=rows.id_column,
-            settings=to_message(settings, crowd_pb2.Settings) if settings else None,
-            everyone=everyone,
-            candidate=candidate,
-            threshold=threshold,
-            costs=costs,
-            epsilon=epsilon,
-            wordings={name: to_message(each, pb.Wording) for name, each in wordings.items()},
-            **pack_sampling(rows.sampling),
-            **pack_own(own_columns.columns, own_columns.table),
-        )
+        options, rows = TrainOptions(**keywords), labelled_rows(frame, target, positive, id_column)
+        plan, notes = options.plan(rows, self._live_description())
+        request = pack_plan(plan)
         with self.connection.calling():
             job = next(news := self._stub.Train(request, timeout=self.connection.timeout)).job
         news.cancel()
         report = self.watch_training(progress=progress, job=job)
-        return replace(report, notes=(*report.notes, *rows.notes, *own_columns.notes))
+        return replace(report, notes=(*report.notes, *notes))
 
     def watch_training(
         self, *, progress: Callable[[str], None] = lambda doing: None, job: str = ""
@@ -192,7 +152,7 @@ class Client(CrowdSource):
         self._call(self._stub.CancelTraining, pb.CancelTrainingRequest())
 
     def backup(self, out: str | PathLike[str]) -> None:
-        """It takes as long as the file needs, whatever `timeout` is."""
+        """Write a copy of the crowd file. It takes as long as the file needs, whatever `timeout` is."""
         with new_backup(Path(out)) as draft, draft.open("wb") as stream, self.connection.calling():
             chunks = self._stub.Backup(records_pb2.BackupRequest())
             try:
@@ -265,22 +225,3 @@ class Client(CrowdSource):
         retrying = Retrying(**self.connection.retries)
         with self.connection.calling():
             return retrying(lambda: method(request, timeout=deadline - monotonic()))
-
-
-def _split_as(
-    live: Description, frame: pd.DataFrame, group: str | None, time: str | None
-) -> tuple[str | None, str | None]:
-    """For each that is not named, the live release's column, if the table has it."""
-    if group is None and live.group_column:
-        group = match_column(frame, live.group_column)
-    if time is None and live.time_column:
-        time = match_column(frame, live.time_column.name)
-    return group, time
-
-
-def _own_columns(
-    rows: LabelledRows, named: Sequence[str], live: Description | None, again: bool
-) -> OwnColumns:
-    read = [column.name for column in live.columns] if live else []
-    kept = again and all(match_column(rows.frame, name) for name in read)
-    return read_own(rows, named or (read if kept else ()), already_read=read)

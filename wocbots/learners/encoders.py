@@ -1,4 +1,4 @@
-"""Fitting an encoder to a column's training cells."""
+"""Fitting an encoder to a column's training cells. Dates and times get the cycles that their labels follow."""
 
 import sys
 from dataclasses import dataclass
@@ -9,8 +9,18 @@ import numpy as np
 
 from wocbots.data.arrays import Bools, Floats, Ints
 from wocbots.data.cells import Categories, Cells
-from wocbots.data.columns.encoding import Z_LIMIT, CategoryEncoder, Encoder, NumberEncoder, RankEncoder
-from wocbots.learners.stage import HELD_BACK
+from wocbots.data.columns.column import Kind
+from wocbots.data.columns.cycles import DAYS_OF, Cycle, phase
+from wocbots.data.columns.encoding import (
+    Z_LIMIT,
+    CategoryEncoder,
+    CycleEncoder,
+    Encoder,
+    NumberEncoder,
+    RankEncoder,
+    TimeEncoder,
+)
+from wocbots.learners.learner import HELD_BACK
 
 MOST_INPUTS = 100  # for the names of one category column; a target encoding tells more of them apart
 TARGET_ENCODING_RIDGE = 2.0  # draws the target encoding of a name with few rows toward zero
@@ -21,6 +31,8 @@ CANDIDATE_CUTS = 2048
 WILD = 1000  # times the range of the middle 90%. Further out, a value stands for "unknown" or "infinite".
 TINY = 1e-290  # between smaller knots, a slope overflows
 RAREST = 1e-9  # stands in for a share or a weight of nothing
+CYCLES: dict[Kind, tuple[Cycle, ...]] = {"date": ("day", "week", "month", "year"), "time": ("day", "week")}
+FEWEST_TURNS = 1.5  # in a single one, a trend would pass for a cycle and be expected to start over.
 
 
 @dataclass(frozen=True)
@@ -42,7 +54,7 @@ class _Ordered:
 
 
 def fit_encoder(cells: Cells, labels: Bools, with_labels: bool, weights: Floats | None = None) -> Encoder:
-    """A row of weight 2 counts as two rows."""
+    """Fit an encoder to the cells. A row of weight 2 counts as two rows."""
     weights = np.ones(len(labels)) if weights is None else weights
     if isinstance(cells, Categories):
         return _categories(cells, labels, with_labels, weights)
@@ -61,7 +73,7 @@ def fit_encoder(cells: Cells, labels: Bools, with_labels: bool, weights: Floats 
 def encode_for_training(
     encoder: Encoder, cells: Cells, labels: Bools, folds: Ints, weights: Floats | None = None
 ) -> Floats:
-    """A row's target encoding is taken from the other folds, or it would give away the row's own label."""
+    """Encode the cells. A row's target encoding comes from the other folds, or it would give away the row's label."""
     inputs, weights = encoder.encode(cells), np.ones(len(labels)) if weights is None else weights
     if isinstance(encoder, CategoryEncoder) and encoder.target_encoding is not None:
         assert isinstance(cells, Categories)
@@ -84,7 +96,7 @@ def _categories(cells: Categories, labels: Bools, with_labels: bool, weights: Fl
 
 
 def _target_encoding(cells: Categories, labels: Bools, weights: Floats) -> Floats:
-    """For a blank and then each name, one Newton step from the base rate's log-odds toward its own."""
+    """Return, for a blank and then each name, one Newton step from the base rate's log-odds toward its own."""
     codes, size, rate = cells.codes + 1, len(cells.names) + 1, weights @ labels / (weights.sum() or 1)
     curvature = np.bincount(codes, weights, size) * rate * (1 - rate)
     steps: Floats = np.bincount(codes, weights * (labels - rate), size) / (curvature + TARGET_ENCODING_RIDGE)
@@ -92,7 +104,10 @@ def _target_encoding(cells: Categories, labels: Bools, weights: Floats) -> Float
 
 
 def _mean_and_deviation(values: Floats, weights: Floats, ordered: _Ordered) -> tuple[float, float]:
-    """Without wild values, which would give all the others one z-score. Squares are scaled, not to overflow."""
+    """Return the mean and deviation without wild values, which would give all the others one z-score.
+
+    Squares are scaled, so that they don't overflow.
+    """
     places = np.searchsorted(ordered.below, np.array([0.05, 0.95]) * ordered.below[-1], "right") - 1
     low, high = ordered.values[places].tolist()
     reach = WILD * (high - low) or np.inf
@@ -106,7 +121,7 @@ def _mean_and_deviation(values: Floats, weights: Floats, ordered: _Ordered) -> t
 
 
 def _ranks(ordered: _Ordered) -> RankEncoder:
-    """Normal scores, since even ranks flatten the tails and bend a ratio of two columns too much to follow."""
+    """Return an encoder of normal scores. Even ranks flatten the tails, and bend a ratio of two columns too much."""
     total = ordered.below[-1]
     places = np.searchsorted(ordered.below, np.linspace(0, max(total - 1, 0), KNOTS), "right") - 1
     knots = ordered.values[np.r_[places.clip(max=len(ordered.values) - 1), 0, -1]]
@@ -117,7 +132,7 @@ def _ranks(ordered: _Ordered) -> RankEncoder:
 
 
 def _edges(ordered: _Ordered, positives: _Ordered) -> Floats:
-    """Where a small tree splits the sorted values, always taking the split that tells most about the label."""
+    """Return where a small tree splits the sorted values, always taking the split that tells most about the label."""
     values = ordered.values
     places = np.r_[0, np.flatnonzero(values[1:] > values[:-1]) + 1, len(values)]  # that could be cut
     if len(places) > CANDIDATE_CUTS:
@@ -135,7 +150,7 @@ def _edges(ordered: _Ordered, positives: _Ordered) -> Floats:
 
 
 def _best_cut(rows: Floats, yes: Floats, low: int, high: int) -> tuple[float, int, int, int]:
-    """The gain in nats of the best cut between two places, then the three places in order."""
+    """Return the gain in nats of the best cut between two places, then the three places in order."""
     rows, yes = rows[low : high + 1] - rows[low], yes[low : high + 1] - yes[low]
     left = _total_log_loss(rows, yes)
     gains = left[-1] - left - _total_log_loss(rows[-1] - rows, yes[-1] - yes)
@@ -143,6 +158,27 @@ def _best_cut(rows: Floats, yes: Floats, low: int, high: int) -> tuple[float, in
 
 
 def _total_log_loss(rows: Floats, yes: Floats) -> Floats:
-    """The total log loss of giving each group its own rate."""
+    """Return the total log loss of giving each group its own rate."""
     whole, one, other = (count * np.log(np.maximum(count, RAREST)) for count in (rows, yes, rows - yes))
     return whole - one - other
+
+
+def fit_column_encoder(
+    kind: Kind, cells: Cells, labels: Bools, with_labels: bool, weights: Floats
+) -> Encoder:
+    encoder = fit_encoder(cells, labels, with_labels, weights)
+    if kind not in CYCLES or isinstance(cells, Categories) or not isinstance(encoder, NumberEncoder):
+        return encoder
+    knots = encoder.rank.knots
+    span = np.ptp(knots[1:-1] if len(knots) > 3 else knots)  # the ends may be stand-ins, such as 9999-12-31
+    covered = [cycle for cycle in CYCLES[kind] if span >= FEWEST_TURNS * DAYS_OF[cycle]]
+    cycles = [CycleEncoder(cycle, _cycle_edges(phase(cells, cycle), labels, weights)) for cycle in covered]
+    followed = tuple(each for each in cycles if len(each.edges))
+    return TimeEncoder(encoder, followed) if followed else encoder
+
+
+def _cycle_edges(phases: Floats, labels: Bools, weights: Floats) -> Floats:
+    """Return where the labels' rate changes within the cycle. Noise rarely earns an edge."""
+    encoder = fit_encoder(phases, labels, True, weights)
+    assert isinstance(encoder, NumberEncoder)
+    return encoder.edges

@@ -5,24 +5,23 @@ import logging
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import compress
-from math import prod
 from threading import Lock
 from typing import TYPE_CHECKING
 
+from wocbots.calls.rounds import reshaped
 from wocbots.calls.training import EncryptedRows, IdMatch, SumsRequest, TrainingRows
 from wocbots.crowd.agent import Agent, ExternalModel, Model
 from wocbots.data.arrays import Bools, Floats, Ints
 from wocbots.data.cells import Table
 from wocbots.data.checks.repeats import count_near_repeats
 from wocbots.data.columns.column import Column
-from wocbots.errors import InputError, NotFoundError, StateError
+from wocbots.errors import NotFoundError, StateError
 from wocbots.learners.additive.messages import Sums
 from wocbots.learners.cancellation import on_cancellable_thread
 from wocbots.learners.external.models import ProbabilityColumn, read_probabilities
+from wocbots.learners.learner import HeldBackRows, StageRequest, without_label
 from wocbots.learners.networks.job import Trainer
-from wocbots.learners.networks.learner import ExternalTrainer, TableTrainer
-from wocbots.learners.rethinking import HeldBackRows
-from wocbots.learners.stage import HELD_BACK, StageRequest, without_label
+from wocbots.learners.networks.learner import ExternalTrainer, NetworkLearner
 from wocbots.party.data.file import PartyFile
 from wocbots.party.data.refresh_checks import Reference, reference_of
 
@@ -41,7 +40,7 @@ KeepModels = Callable[[str, Mapping[str, Model], ExternalModel | None], None]
 class Run:
     """One pass through the stages, by either learner."""
 
-    learner: "TableTrainer | HiddenTraining"
+    learner: "NetworkLearner | HiddenTraining"
     version: str  # empty in a holdout run, whose models are thrown away
     stages: int
     stages_learned: dict[str, int]  # by agent
@@ -90,7 +89,7 @@ class PartyTraining:
         return await asyncio.to_thread(self._match_ids, rows, training, count_repeats)
 
     async def learn(self, request: StageRequest, rows: TrainingRows) -> Mapping[str, Floats]:
-        facts = {"stage": request.stage, "rows": len(request.folds), "version": request.version}
+        facts = {"stage": request.stage, "rows": len(request.held_back), "version": request.version}
         log.info("learning", extra=facts)
         return await on_cancellable_thread(lambda: self._learn(request, rows))
 
@@ -116,11 +115,11 @@ class PartyTraining:
         )
 
     def _learn(self, request: StageRequest, rows: TrainingRows) -> Mapping[str, Floats]:
-        held_back = request.folds == HELD_BACK
+        held_back = request.held_back
         with self._learning:
             if request.stage == 0:
                 agents, columns, table, reference = self._read(request.agents, rows)
-                learner = TableTrainer(
+                learner = NetworkLearner(
                     agents, columns, table, lambda job: self._trainer()(job), self._fit_external
                 )
                 begun = dict.fromkeys(request.agents, 0)
@@ -128,7 +127,7 @@ class PartyTraining:
                     learner, request.version, request.recipe.stages, begun, table, held_back, reference
                 )
             run = self._run_leading_to(request.version, request.stage, request.agents, len(held_back))
-            if not isinstance(run.learner, TableTrainer):
+            if not isinstance(run.learner, NetworkLearner):
                 raise StateError(OUT_OF_TURN)
             return self._end_stage(run, run.learner.learn(request))
 
@@ -139,7 +138,7 @@ class PartyTraining:
             else:
                 heard, rows = given, len(given.pooled)
             learner = self._run_leading_to(request.version, request.stage, request.deviations, rows).learner
-            if isinstance(learner, TableTrainer):
+            if isinstance(learner, NetworkLearner):
                 raise StateError(OUT_OF_TURN)
             return [
                 (name, learner.sums(name, deviation, heard)) for name, deviation in request.deviations.items()
@@ -147,7 +146,7 @@ class PartyTraining:
 
     def _learn_from_sums(self, version: str, answers: Mapping[str, Ints]) -> Mapping[str, Floats]:
         with self._learning:
-            if not (run := self._run) or run.version != version or isinstance(run.learner, TableTrainer):
+            if not (run := self._run) or run.version != version or isinstance(run.learner, NetworkLearner):
                 raise StateError(OUT_OF_TURN)
             return self._end_stage(run, run.learner.learn(answers))
 
@@ -155,9 +154,7 @@ class PartyTraining:
         if self._held_back is None:
             raise StateError("This node has not just been trained, so it has no held-back rows.")
         reading = self._held_back.reading(agent)
-        if heard.size != prod(shape := reading.shape_heard(stage)):
-            raise InputError(f"What was heard has {heard.size:,} values where {prod(shape):,} were expected.")
-        return reading.second_thought(stage, heard.reshape(shape))
+        return reading.second_thought(stage, reshaped(heard, "What was heard", *reading.shape_heard(stage)))
 
     def _begin_hidden(self, request: SumsRequest, given: EncryptedRows) -> Run:
         from wocbots.learners.additive.party_side import HiddenTraining  # which loads scipy

@@ -24,8 +24,7 @@ from wocbots.data.labels.rows import LabelledRows, rows_labelled_as
 from wocbots.data.labels.sampling import Sampling, read_times, require_distinct_rows
 from wocbots.errors import InputError
 from wocbots.learners.networks.job import Trainer
-from wocbots.learners.networks.learner import TableTrainer
-from wocbots.training.counts import with_counts_repeated
+from wocbots.learners.networks.learner import NetworkLearner
 from wocbots.training.folds import (
     assign_folds,
     require_both_labels,
@@ -33,7 +32,12 @@ from wocbots.training.folds import (
     require_overlap,
 )
 from wocbots.training.pipeline import Pipeline, Trained, empty_crowd
-from wocbots.training.unstated_groups import groups_noticed, is_split_at_random, require_no_near_repeats
+from wocbots.training.repeats import (
+    groups_noticed,
+    is_split_at_random,
+    require_no_near_repeats,
+    with_counts_repeated,
+)
 
 
 @dataclass(frozen=True)
@@ -59,7 +63,7 @@ def fit_crowd(
     progress: Callable[[str], None] = lambda doing: None,
     label_weights: tuple[float, float] = (1, 1),
 ) -> Fitted:
-    """For rows that have passed `require_trainable`. `label_weights`, for no and yes, bear on no score."""
+    """Fit a crowd to rows that passed `require_trainable`. `label_weights`, for no and yes, bear on no score."""
     ids, labels, sampling = rows.ids, rows.positive, rows.sampling
     crowd = empty_crowd(settings, rows.labels, rows.id_column, sampling)
     timed = [each for each in [crowd.time_column] if each and each.name in rows.frame]
@@ -114,15 +118,15 @@ def _train(
             raise InputError(
                 f'{agent.name} has nothing to learn from: every cell of "{agent.columns[0]}" is blank.'
             )
-    learner = TableTrainer(planned.agents, planned.columns, table, trainer)
+    learner = NetworkLearner(planned.agents, planned.columns, table, trainer)
     columns = tuple(dict.fromkeys([*crowd.columns, *planned.columns]))
     profiles = profiles_of(table, planned.columns, out_of_fold.score_weights)
     crowd = replace(crowd, columns=columns, profiles={**profiles, **crowd.profiles})
-    return Fitted(Pipeline(learner.learn, progress).train(crowd, out_of_fold, planned.agents), learner.models)
+    return Fitted(Pipeline([learner], progress).train(crowd, out_of_fold), learner.models)
 
 
 def training_rows_in(frame: pd.DataFrame, crowd: Crowd, out_of_fold: OutOfFold) -> tuple[LabelledRows, Ints]:
-    """The rows of `frame` that the crowd was trained on, and each training row's place among them, or -1."""
+    """Return the rows of `frame` that the crowd was trained on, and each training row's place among them, or -1."""
     if not out_of_fold.ids:
         return _in_the_same_order(frame, crowd, out_of_fold)
     ids, timed = read_ids(frame, crowd.id_column), crowd.time_column

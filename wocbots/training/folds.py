@@ -13,7 +13,7 @@ from wocbots.data.arrays import Bools, Floats, Ints
 from wocbots.data.columns.column import Column, Labels
 from wocbots.data.labels.sampling import UNSTATED, Sampling, numbered, time_text
 from wocbots.errors import InputError
-from wocbots.learners.stage import HELD_BACK
+from wocbots.learners.learner import HELD_BACK
 
 FEWEST_OF_A_LABEL = 3
 FEWEST_GROUPS = 5
@@ -30,7 +30,7 @@ def assign_folds(
     label_weights: tuple[float, float] = (1, 1),
     hides_labels: bool = False,
 ) -> OutOfFold:
-    """The training rows split into folds, with no opinions on them yet. A group's rows share a fold.
+    """Return the training rows split into folds, with no opinions on them yet. A group's rows share a fold.
 
     A stratified holdout would tell of the labels, so it is drawn by id if it `hides_labels` or a party may yet join.
     """
@@ -71,7 +71,7 @@ def assign_folds(
 
 
 def _groups_of(ids: Sequence[str], sampling: Sampling, rows: int) -> Ints:
-    """Numbered from 0. Unless there are others, the rows of an id are a group."""
+    """Return each row's group, numbered from 0. Unless there are others, the rows of an id are a group."""
     if sampling.groups is not None:
         return np.unique(sampling.groups, return_inverse=True)[1]
     return numbered(ids) if ids and sampling.times is not None else np.arange(rows)
@@ -129,7 +129,7 @@ def near_miss_hint(count: int) -> str:
 
 
 def _design_effect(labels: Bools, groups: Ints, weights: Floats) -> float:
-    """How many rows tell as much as one of another group would, since a group's labels go together."""
+    """Return how many rows tell as much as one of another group would, since a group's labels go together."""
     if np.bincount(groups).max() == 1:
         return 1
     surprises = weights * (labels - np.average(labels, weights=weights))
@@ -139,7 +139,7 @@ def _design_effect(labels: Bools, groups: Ints, weights: Floats) -> float:
 def _hold_back(
     labels: Bools, groups: Ints, sampling: Sampling, one_in: int, draw: Callable[[Bools], Bools]
 ) -> tuple[Bools, Bools]:
-    """The rows that the holdout run doesn't learn, and those of them that it is scored on."""
+    """Return the rows that the holdout run doesn't learn, and those of them that it is scored on."""
     if sampling.times is None or sampling.time_column is None:
         drawn = draw(np.ones(len(labels), bool))
         return drawn, drawn
@@ -159,7 +159,7 @@ def _hold_back(
 
 
 def _first_late_time(labels: Bools, times: Floats, column: Column, share: float) -> float:
-    """The time from which the rows are nearest to this share of all, with each label before it and since."""
+    """Return the time from which the rows are nearest to this share of all, with each label before it and since."""
     moments, places = np.unique(times, return_inverse=True)
     if len(moments) == 1:
         raise InputError(
@@ -179,7 +179,7 @@ def _first_late_time(labels: Bools, times: Floats, column: Column, share: float)
 
 
 def _drawn_by_id(ids: Sequence[str], groups: Ints, one_in: int, seed: int) -> Bools:
-    """The rows of one group in so many. It depends on neither their labels nor their order."""
+    """Return the rows of one group in so many. It depends on neither their labels nor their order."""
     hashes = b"".join(blake2b(f"{seed}/{each}".encode(), digest_size=8).digest() for each in ids)
     _, firsts, groups = np.unique(groups[by_id := np.argsort(ids)], return_index=True, return_inverse=True)
     ranks = np.frombuffer(hashes, "<u8")[by_id[firsts]].argsort().argsort()
@@ -187,7 +187,7 @@ def _drawn_by_id(ids: Sequence[str], groups: Ints, one_in: int, seed: int) -> Bo
 
 
 def _stratified(labels: Bools, groups: Ints, folds: int, random: np.random.Generator) -> Ints:
-    """A fold for each row, from fold 0. Groups with more and with fewer positives are each spread evenly."""
+    """Return a fold for each row, from fold 0. Groups with more and with fewer positives are each spread evenly."""
     _, groups, sizes = np.unique(groups, return_inverse=True, return_counts=True)
     rich = np.bincount(groups, labels) * len(labels) > sizes * labels.sum()
     fold_of = np.zeros(len(sizes), np.int8)

@@ -24,7 +24,7 @@ class HoldoutRun:
     weights: Floats  # in the scores, with a mean of 1
 
     def probability(self, without: Collection[str] = ()) -> Floats:
-        """Its verdicts, NaN where there is none. Agents keep to the default policies here."""
+        """Return its verdicts, NaN where there is none. Agents keep to the default policies here."""
         honest = tuple(replace(agent, policies=Policies()) for agent in self.crowd.agents)
         crowd, rules = replace(self.crowd, agents=honest), rules_of(self.crowd)
         context = round_context(crowd, rules.left_out(crowd, without))
@@ -33,7 +33,7 @@ class HoldoutRun:
 
 
 def confidence_cuts(holdout: HoldoutRun) -> Cuts:
-    """How sure a verdict must be for each level, so that the held-back rows of that level were as accurate."""
+    """Return how sure a verdict must be for each level, so that the held-back rows of that level were as accurate."""
     probability = holdout.probability()
     sure = np.maximum(probability, 1 - probability)
     order = np.argsort(-sure)[: int((~np.isnan(sure)).sum())]

@@ -36,7 +36,7 @@ class Difference:
 def roc_auc_interval(
     probability: Floats, labels: Bools, weights: Floats | None = None, groups: Ints | None = None
 ) -> tuple[float, float] | None:
-    """Wilson's interval, which keeps a width near 0 and 1. It needs two groups with each label."""
+    """Return Wilson's interval, which keeps a width near 0 and 1. It needs two groups with each label."""
     sample = _Sample.of(labels, weights, groups)
     if sample is None:
         return None
@@ -51,7 +51,7 @@ def roc_auc_interval(
 def roc_auc_difference(
     new: Floats, old: Floats, labels: Bools, weights: Floats | None = None, groups: Ints | None = None
 ) -> Difference | None:
-    """It is paired, so rows that are hard for both don't widen it. It needs two groups with each label."""
+    """Return the paired difference, which rows that are hard for both don't widen. Each label needs two groups."""
     sample = _Sample.of(labels, weights, groups)
     if sample is None:
         return None
@@ -83,7 +83,7 @@ class _Sample:
         return float(stdtrit(self.rarer - 1, QUANTILE))
 
     def placements(self, probability: Floats) -> Floats:
-        """The share of the other label against which each row is ranked rightly. A tie counts half."""
+        """Return the share of the other label against which each row is ranked rightly. A tie counts half."""
         ranks = np.unique(probability, return_inverse=True)[1]
         yes, no = (np.bincount(ranks, self.shares * side) for side in (self.labels, ~self.labels))
         return np.where(self.labels, (no.cumsum() - no / 2)[ranks], 1 - (yes.cumsum() - yes / 2)[ranks])

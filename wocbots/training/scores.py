@@ -23,7 +23,7 @@ def score(
     weights: Floats | None = None,
     groups: Ints | None = None,
 ) -> Scores:
-    """A row with no verdict is never right. In the ROC AUC and the log loss it has the training `base_rate`.
+    """Score the verdicts. A row with none is never right, and has the `base_rate` in the ROC AUC and the log loss.
 
     Every score is weighted by `weights`. Rows that share a number in `groups` widen the ROC AUC's interval.
     """
@@ -77,7 +77,7 @@ def training_report(trained: Trained, notes: tuple[str, ...] = ()) -> TrainingRe
 
 
 def _worth(trained: Trained, party: str) -> tuple[float, float | None, float | None]:
-    """The ROC AUC that is lost without it, and the ends of that figure's interval."""
+    """Return the ROC AUC that is lost without it, and the ends of that figure's interval."""
     holdout = trained.holdout
     both = holdout.probability(), replace(holdout, opinions=trained.without[party]).probability([party])
     together, rest = (np.nan_to_num(each, nan=trained.crowd.base_rate) for each in both)
@@ -88,7 +88,7 @@ def _worth(trained: Trained, party: str) -> tuple[float, float | None, float | N
 
 
 def scored_weights_and_groups(rows: OutOfFold) -> tuple[Floats | None, Ints | None]:
-    """Those of the holdout's rows, as `score` and `roc_auc_difference` take them."""
+    """Return the weights and groups of the holdout's rows, as `score` and `roc_auc_difference` take them."""
     weights = None if rows.score_weights is None else rows.score_weights[rows.scored]
     return weights, None if rows.groups is None else rows.groups[rows.scored]
 
@@ -107,7 +107,7 @@ def _scored_on(crowd: Crowd, rows: OutOfFold) -> str:
 
 
 def _on_returning_cases(rows: OutOfFold) -> tuple[str, ...]:
-    """Split by time alone, the latest rows may be of customers whose earlier rows were learned."""
+    """Return a note if, split by time alone, the latest rows may be of customers whose earlier rows were learned."""
     if rows.groups is None or rows.times is None:
         return ()
     share = np.isin(rows.groups[rows.scored], rows.groups[rows.holdout.folds >= 0]).mean()
@@ -119,6 +119,6 @@ def _on_returning_cases(rows: OutOfFold) -> tuple[str, ...]:
 
 
 def _gives_it_away(opinion: Floats, labels: Bools) -> bool:
-    """Whether an agent's first opinions are too good to be true."""
+    """Return whether an agent's first opinions are too good to be true."""
     spoke = ~np.isnan(opinion)
     return bool(leaking_columns({"opinion": opinion[spoke]}, labels[spoke]))

@@ -1,11 +1,12 @@
 """The walk that is taken at training. It settles who hears whom, so that a round needs no meetings."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 
 from wocbots.crowd.arena.walk import Walk
 from wocbots.crowd.crowd import Crowd
-from wocbots.crowd.link import Link
+from wocbots.crowd.link import Link, run_now
+from wocbots.crowd.local_runner import LocalLink
 from wocbots.errors import AgentError
 
 
@@ -17,8 +18,16 @@ class TrainingWalk:
     refused_by: dict[str, tuple[str, ...]] = field(default_factory=dict)  # whose parties refuse its own
 
 
+# From a crowd, its newcomers, and whether its records come from no true label, so that anyone may be shown them.
+Walker = Callable[[Crowd, Collection[str], bool], TrainingWalk]
+
+
+def walk_here(crowd: Crowd, newcomers: Collection[str], labels_hidden: bool) -> TrainingWalk:
+    return run_now(take_training_walk(crowd, newcomers, LocalLink(crowd)))
+
+
 async def take_training_walk(crowd: Crowd, newcomers: Collection[str], link: Link) -> TrainingWalk:
-    """An earlier agent that is away, or fails, is met by no one. A newcomer that fails ends the training."""
+    """Walk the crowd. An earlier agent that is away or fails is met by no one. If a newcomer fails, so does this."""
     away = set(link.absent()) - set(newcomers)
     while True:
         walkers = [agent for agent in crowd.agents if not agent.solitary and agent.name not in away]

@@ -40,7 +40,7 @@ class TrainingJob:
         return self.steps[seen:]
 
     def report(self) -> TrainingReport:
-        """Of a job that has ended. It raises whatever stopped it."""
+        """Return the report of a job that has ended, or raise whatever stopped it."""
         if self._task.cancelled():
             raise StateError("The training was cancelled, and the crowd is as it was.")
         return self._task.result()

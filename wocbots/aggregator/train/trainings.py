@@ -8,17 +8,20 @@ from wocbots.aggregator.disclosure import ACCESS, report_for
 from wocbots.aggregator.nodes.nodes import Nodes
 from wocbots.aggregator.records.changes import Changes
 from wocbots.aggregator.train.job import TrainingJob
-from wocbots.aggregator.train.training import train
+from wocbots.aggregator.train.plan import TrainingPlan
+from wocbots.aggregator.train.training import PlanRunner
 from wocbots.crowd.answers import TrainingReport
 from wocbots.errors import NotFoundError, StateError, UnreachableError
+from wocbots.privacy.noise import with_noise
 from wocbots.store.store import Store
-from wocbots.v1 import aggregator_pb2 as pb
+from wocbots.training.hidden_labels.holder_side import Noise
 
 
 class Trainings:
-    def __init__(self, store: Store, nodes: Nodes, changes: Changes) -> None:
+    def __init__(self, store: Store, nodes: Nodes, changes: Changes, noise: Noise = with_noise) -> None:
+        """`noise` hides the labels from the parties. Only a test gives another, so that it can be seeded."""
         self._store = store
-        self._train = partial(train, store, nodes.registry, nodes.walks, nodes.matcher, changes)
+        self._runner = PlanRunner(store, nodes, changes, noise)
         self._job: TrainingJob | None = None
 
     @property
@@ -27,13 +30,13 @@ class Trainings:
         return self._job.doing if self._job else ""
 
     async def start(
-        self, plan: pb.TrainRequest, caller: Identity | None = None
+        self, plan: TrainingPlan, caller: Identity | None = None
     ) -> AsyncIterator[tuple[str, str | TrainingReport]]:
         """Yield the job's id with each step, and last with its report. The training goes on if the caller leaves."""
         self._admit(caller, "Train")
         self.require_none()
         earlier = self._job
-        job = self._job = TrainingJob(partial(self._train, plan, caller.name if caller else ""))
+        job = self._job = TrainingJob(partial(self._runner.train, plan, caller.name if caller else ""))
         seen = 0
         while steps := await job.steps_after(seen):
             seen += len(steps)

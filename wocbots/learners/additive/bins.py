@@ -11,7 +11,7 @@ from wocbots.data.cells import Categories, Cells
 from wocbots.data.columns.column import Kind
 from wocbots.data.columns.cycles import DAYS_OF, phase
 from wocbots.data.columns.encoding import BinEncoder, PlaceEncoder
-from wocbots.learners.column_encoders import CYCLES, FEWEST_TURNS
+from wocbots.learners.encoders import CYCLES, FEWEST_TURNS
 
 FINE = 96  # bins of a column on its own
 COARSE = 8  # bins of either side of a pair
@@ -52,13 +52,13 @@ def fit_bins(cells: Cells, kind: Kind) -> BinEncoder | PlaceEncoder:
 
 
 def named_axis(place: int, values: Floats, most: int) -> tuple[Axis, Basis]:
-    """For the input of a `PlaceEncoder`. The rarer names share the last bin."""
+    """Cut the input of a `PlaceEncoder` into bins. The rarer names share the last bin."""
     axis = Axis(place, np.arange(min(values.max() + 1, most - 1), dtype=np.float32))
     return axis, _basis(axis.bin_of(values), NAME * np.eye(axis.bins))
 
 
 def ordered_axis(place: int, values: Floats, most: int, blank: float = -np.inf) -> tuple[Axis, Basis]:
-    """The first bin is for the value that stands for a blank. A trend follows the rows' ranks, ties and all."""
+    """Cut an input into bins, of which the first is for blanks. A trend follows the rows' ranks, ties and all."""
     starts = _edges(values[values > blank], most)
     axis = Axis(place, np.r_[blank, np.nextafter(starts, -np.inf)].astype(np.float32))
     counts = np.bincount(bins := axis.bin_of(values), minlength=axis.bins)[1:] + 0.01
@@ -70,7 +70,7 @@ def ordered_axis(place: int, values: Floats, most: int, blank: float = -np.inf) 
 
 
 def _edges(values: Floats, most: int) -> Floats:
-    """The least value of each bin but the first. Bins are about equally full, and a common value has its own."""
+    """Return the least value of each bin but the first. Bins are about equally full, and a common value has its own."""
     distinct, counts = np.unique(values, return_counts=True)
     if len(distinct) <= most:
         return distinct[1:]
@@ -84,7 +84,7 @@ def _edges(values: Floats, most: int) -> Floats:
 
 
 def _basis(bins: Ints, prior: Floats) -> Basis:
-    """The principal components of effects with this prior covariance, as the rows are spread over the bins."""
+    """Return the principal components of effects with this prior covariance, as the rows are spread over the bins."""
     shares = np.bincount(bins, minlength=len(prior)) / len(bins)
     centring, roots = np.eye(len(prior)) - shares, np.sqrt(shares)[:, None]
     centred = centring @ prior @ centring.T

@@ -76,7 +76,10 @@ class SumsLearner:
         return len(self._found)
 
     def ask(self, deviation: float, pooled: Floats | None = None, heard: Floats | None = None) -> Question:
-        """`deviation` is that of the noise to come. A second thought corrects `pooled` from what it `heard`."""
+        """Choose the next stage's sums, given the `deviation` of the noise to come.
+
+        A second thought corrects `pooled` from what it `heard`.
+        """
         if heard is None:
             rows, rho = int(self._learned.sum()), (LONGEST / deviation) ** 2 / 2
             self._scale = effect_size(rows, rho)
@@ -120,7 +123,7 @@ class SumsLearner:
         return {CONSTANT: BASE_RATE} | {_alone(place): size for place, size in enumerate(sizes.tolist())}
 
     def _later_sizes(self, heard: Floats) -> dict[Term, float]:
-        """Each column again, and the likeliest pairs: of two columns, or of a column and a first opinion."""
+        """Return the sizes of each column again, and of the likeliest pairs of a column with another or an opinion."""
         own, first = range(len(self._own)), self._found[0]
         sway = [np.sqrt(first.get(_alone(place), 0) + 0.005) / USUAL_EFFECT for place in own]
         spreads = heard[1 : 1 + (len(heard) - 1) // self.stages_learned].std(axis=1, dtype=np.float64) + 1e-9
@@ -160,7 +163,7 @@ def _pair(one: int, other: int) -> Term:
 
 
 def _likeliest(bases: Mapping[Term, Basis], sizes: Mapping[Term, float]) -> dict[Term, Basis]:
-    """The bases at their expected sizes, with the MOST_SHAPES shapes that vary most, and the constant."""
+    """Return the bases at their expected sizes, with the MOST_SHAPES shapes that vary most, and the constant."""
     variances = {term: sizes[term] * basis.variances for term, basis in bases.items()}
     least = np.sort(np.concatenate(list(variances.values())))[-MOST_SHAPES:][0]
     kept = {term: (each >= least) | (term == CONSTANT) for term, each in variances.items()}

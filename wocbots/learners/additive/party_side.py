@@ -15,7 +15,6 @@ from wocbots.errors import InputError
 from wocbots.learners.additive.learner import Question, SumsLearner
 from wocbots.learners.additive.messages import EncryptedLabels, Sums
 from wocbots.learners.cancellation import stop_if_cancelled
-from wocbots.learners.rethinking import HeldBackRows
 from wocbots.privacy.encrypted_sums import encrypted_sums
 
 
@@ -47,16 +46,6 @@ class HiddenTraining:
         return (
             {name: replace(model, first=None) for name, model in models.items()} if self.external else models
         )
-
-    @property
-    def rows(self) -> int:
-        return len(self._learned)
-
-    def held_back(self) -> HeldBackRows:
-        return HeldBackRows(self.models, self._table, ~self._learned)
-
-    def stages_learned(self, agent: str) -> int:
-        return self._learners[agent].stages_learned if agent in self._learners else -1
 
     def sums(self, agent: str, deviation: float, heard: Heard | None) -> Sums:
         stop_if_cancelled()

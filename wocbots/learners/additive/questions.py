@@ -18,7 +18,7 @@ FULLEST = 2.0  # the most that a cell's coefficients are scaled up to use its pa
 def choose_sums(
     bases: Sequence[Basis], information: float, deviation: float, longest: float
 ) -> list[Weighting]:
-    """From one sum to MOST_SUMS, such that no row's coefficients are longer than `longest`.
+    """Choose from one sum to MOST_SUMS, such that no row's coefficients are longer than `longest`.
 
     The first basis is the constant, and `information` is the sum of p(1 - p).
     """
@@ -39,7 +39,7 @@ def choose_sums(
 
 
 def _shares(variances: Floats, information: float, noise: float) -> Floats:
-    """Each shape's part of a row's squared length, such that the coefficients' posterior variances are least.
+    """Return each shape's part of a row's squared length, such that the posterior variances are least.
 
     With a share s, a coefficient is measured with variance 1 / information + noise / (s * information ** 2).
     """
@@ -54,7 +54,7 @@ def _shares(variances: Floats, information: float, noise: float) -> Floats:
 
 
 def _coefficients(basis: Basis, shares: Floats) -> Floats:
-    """The longest row sets the noise for all, so every cell's coefficients are brought to about one length."""
+    """Return each cell's coefficients, all of about one length, since the longest row sets the noise for all."""
     coefficients = (basis.shapes * np.sqrt(shares))[:, shares > 0]
     lengths = np.linalg.norm(coefficients, axis=1, keepdims=True)
     return coefficients * np.minimum(np.sqrt(shares.sum()) / (lengths + 1e-9), FULLEST)

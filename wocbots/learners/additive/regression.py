@@ -36,7 +36,7 @@ NO_SUMS = NoisySums((), np.zeros(0), np.zeros(0))
 
 
 def fit_effects(bases: Sequence[Basis], sums: NoisySums, offsets: Floats, conviction: float) -> list[Floats]:
-    """For each basis, the log-odds that it adds to the `offsets` in each of its cells.
+    """Return, for each basis, the log-odds that it adds to the `offsets` in each of its cells.
 
     `conviction` is how many coefficients' worth of evidence the expected size of an effect counts for.
     """
@@ -64,7 +64,7 @@ def fit_effects(bases: Sequence[Basis], sums: NoisySums, offsets: Floats, convic
 def _linearised(
     bases: Sequence[Basis], scaled: Sequence[Floats], sums: NoisySums, chances: Floats
 ) -> tuple[Floats, Floats, Floats]:
-    """How the sums move with each coefficient, their covariance, and how far they are above what is expected."""
+    """Return how the sums move with each coefficient, their covariance, and how far they are above what is expected."""
     asked = _by_row([each.cells for each in sums.weightings], [each.coefficients for each in sums.weightings])
     slopes, covariance, surplus = np.zeros((1, 1)), np.diag(sums.variances), sums.values.astype(np.float64)
     blocks = np.split(chances.astype(np.float32), range(BLOCK, len(chances), BLOCK))
@@ -80,7 +80,7 @@ def _linearised(
 
 
 def _by_row(cells: Sequence[Ints], tables: Sequence[Floats | Ints]) -> Iterator[Floats]:
-    """Each block's rows of all the tables, side by side."""
+    """Yield each block's rows of all the tables, side by side."""
     narrow = [table.astype(np.float32) for table in tables]
     for start in range(0, len(cells[0]), BLOCK):
         rows = slice(start, start + BLOCK)
@@ -90,7 +90,7 @@ def _by_row(cells: Sequence[Ints], tables: Sequence[Floats | Ints]) -> Iterator[
 def _posterior_mean(
     slopes: Floats, covariance: Floats, seen: Floats, owners: Ints, conviction: float
 ) -> Floats:
-    """Coefficients start with variance 1. Those of one effect are resized together, by MacKay's evidence updates."""
+    """Fit the coefficients. They start with variance 1, and each effect's are resized by MacKay's evidence updates."""
     weighed = np.linalg.solve(covariance, slopes).T
     precision, evidence, sizes = weighed @ slopes, weighed @ seen, np.ones(len(owners))
     for _ in range(RESIZINGS + 1):

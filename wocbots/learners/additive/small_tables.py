@@ -11,16 +11,16 @@ ROWS_FOR_FULL_SIZE, NOISE_FOR_FULL_SIZE, LEAST_SIZE = 6000, 210, 0.1
 
 
 def budget_used(rows: int, columns: int, rho: float) -> float:
-    """The part of each stage's budget that its sums make use of. Spread over many columns, a little teaches nothing."""
+    """Return the part of each stage's budget that its sums use. Spread over many columns, a little teaches nothing."""
     part = max((rows / ROWS_FOR_FULL_USE) ** 2, _noise(rho) / NOISE_FOR_FULL_USE, LEAST_USE)
     return min(part * sqrt(max(columns / FEW_COLUMNS, 1)), 1)
 
 
 def effect_size(rows: int, rho: float) -> float:
-    """The variance that its effects are expected to have, beside those of a large table."""
+    """Return the variance that its effects are expected to have, beside those of a large table."""
     return min(max(rows / ROWS_FOR_FULL_SIZE, _noise(rho) / NOISE_FOR_FULL_SIZE, LEAST_SIZE), 1)
 
 
 def _noise(rho: float) -> float:
-    """Its variance, where a label moves the sums by 1. Enough of it hides the labels with no other help."""
+    """Return the noise's variance, where a label moves the sums by 1. Enough noise hides the labels by itself."""
     return 1 / (2 * rho)

@@ -46,7 +46,7 @@ def read_probabilities(job: Job) -> ProbabilityColumn:
 
 
 def find_classifier(name: str) -> Any:
-    """The classifier that `module:attribute` is, or that calling it gives. The module may be in this folder."""
+    """Return the classifier that `module:attribute` is, or that calling it gives. The module may be in this folder."""
     from sklearn.base import is_classifier
 
     sys.path.append(str(Path.cwd()))
@@ -61,7 +61,7 @@ def find_classifier(name: str) -> Any:
 
 
 def fit_sklearn(classifier: Any, job: Job) -> SklearnModel:
-    """A classifier that takes no weights learns without them. The pool and the scores still have them."""
+    """Fit a copy for each fold. A classifier that takes no weights learns without them; the pool still has them."""
     from sklearn.base import clone
     from sklearn.utils.validation import has_fit_parameter
 
@@ -84,7 +84,7 @@ def pack_external(external: ExternalModel) -> bytes:
 
 
 def unpack_external(packed: bytes) -> ExternalModel:
-    """Only for a party's own model file: this builds objects of whatever types the bytes name."""
+    """Load a model, from a party's own model file only: this builds objects of whatever types the bytes name."""
     if not packed:
         return ProbabilityColumn()
     import sklearn
@@ -108,12 +108,12 @@ def unpack_external(packed: bytes) -> ExternalModel:
 
 
 def _saved_by(caught: list[warnings.WarningMessage]) -> str:
-    """The version that scikit-learn warned of, if it did."""
+    """Return the version that scikit-learn warned of, if it did."""
     return max((getattr(each.message, "original_sklearn_version", "") for each in caught), default="")
 
 
 def _try_out(classifier: Any) -> None:
-    """One from another version may load, and yet lack an attribute that predicting needs."""
+    """Predict one row, since a model from another version may load and yet lack an attribute that this needs."""
     if hasattr(classifier, "n_features_in_"):
         _log_odds(classifier, np.zeros((1, classifier.n_features_in_), np.float32))
 

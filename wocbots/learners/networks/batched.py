@@ -39,7 +39,7 @@ def train(job: Job, device: str = "cpu", on_step: Callable[[int], None] = lambda
 
 @cache
 def find_device(name: str) -> torch.device:
-    """One that has been seen to compute. A build of torch with no kernels for a card still finds it, and its memory."""
+    """Return a device that has been seen to compute. Torch finds a card even if it has no kernels for it."""
     if name == "auto":
         return _gpu_or_cpu()
     try:
@@ -63,7 +63,7 @@ def _gpu_or_cpu() -> torch.device:
 
 
 def rows_of_steps(rows: int, schedule: Schedule) -> Tensor:
-    """(steps, batch): epoch after shuffled epoch."""
+    """Return the rows of each step (steps, batch), from one shuffled epoch after another."""
     random = np.random.default_rng(schedule.seed)
     size = min(schedule.batch, rows)
     epochs = [random.permutation(rows) for _ in range(-(-schedule.steps * size // rows))]
@@ -108,7 +108,7 @@ class StepGroup:
     shares: Tensor  # (steps, rows, copies): a row's part of the loss, which is none in a copy's own fold
 
     def batches(self, agents: slice) -> Iterator[tuple[int, Tensor, Tensor, Tensor, Tensor]]:
-        """Each step, with the arguments of `Stack.backward` for these agents."""
+        """Yield each step, with the arguments of `Stack.backward` for these agents."""
         counted = (self.weights[..., agents].mT[:, :, None] * self.shares.mT[:, None]).contiguous()
         return zip(self.steps, self.inputs, self.labels, self.offsets, counted, strict=True)
 

@@ -13,16 +13,18 @@ from wocbots.data.arrays import Floats, Ints, logit
 from wocbots.data.cells import Table
 from wocbots.data.columns.column import Column
 from wocbots.errors import InputError
-from wocbots.learners.column_encoders import fit_column_encoder
-from wocbots.learners.encoders import encode_for_training
+from wocbots.learners.encoders import encode_for_training, fit_column_encoder
+from wocbots.learners.learner import HELD_BACK, HeldBackRows, StageLabels, StageRequest
 from wocbots.learners.networks.job import Job, NetworkSpec, Schedule, Trainer
-from wocbots.learners.rethinking import HeldBackRows
-from wocbots.learners.stage import HELD_BACK, StageRequest
 
 ExternalTrainer = Callable[[Job], ExternalModel]
 
 
-class TableTrainer:
+class NetworkLearner:
+    """Fits a network for each agent and stage. A model from `fit_external` gives a lone agent's first opinions."""
+
+    sees_labels = True
+
     def __init__(
         self,
         agents: Sequence[Agent],
@@ -31,21 +33,23 @@ class TableTrainer:
         trainer: Trainer,
         fit_external: ExternalTrainer | None = None,
     ) -> None:
-        self._agents = {agent.name: agent for agent in agents}
-        self._columns = {column.name: column for column in columns}
-        self._table = table
+        self.agents = agents
+        self.columns = columns
+        self.table = table
+        self._named = {agent.name: agent for agent in agents}
         self._trainer = trainer
         self._fit_external = fit_external
         self.models: dict[str, Model] = {}
         self.external: ExternalModel | None = None
 
     def learn(self, request: StageRequest) -> dict[str, Floats]:
-        """Train the next network of each agent named, and give its opinions. Stage 0 starts afresh."""
-        if request.stage == 0 and self._fit_external:
-            opinions, self.external = self.learn_external(request, self._fit_external)
-            return opinions
+        """Train the next network of each agent named. Return opinions from copies that didn't learn each row."""
         if request.stage == 0:
             self._prepare(request)
+            if self._fit_external:
+                (name,) = request.agents
+                self.external = self._fit_external(self._job(request, [name], self._inputs, self._places))
+                return {name: self._opinions(name, self.external.by_fold(self.table, self._inputs.T))}
         inputs, places = self._inputs, self._places
         if heard := request.heard:
             places = {
@@ -56,33 +60,26 @@ class TableTrainer:
         for names in self._trainable_together(request.agents):
             networks = self._trainer(self._job(request, names, inputs, places))
             for name, network in zip(names, networks, strict=True):
-                network = network if request.stage else _shifted(network, _base(request))
+                network = network if request.stage else _shifted(network, _base(self._labels))
                 self._keep(name, network, request.stage)
-                opinions[name] = self._opinions(name, network.by_fold(inputs[places[name]].T), request.folds)
+                opinions[name] = self._opinions(name, network.by_fold(inputs[places[name]].T))
         return opinions
 
-    def learn_external(
-        self, request: StageRequest, fit: ExternalTrainer
-    ) -> tuple[dict[str, Floats], ExternalModel]:
-        """Stage 0 for a lone agent whose first opinions are to come from a model that `fit` makes."""
-        self._prepare(request)
-        (name,) = request.agents
-        external = fit(self._job(request, [name], self._inputs, self._places))
-        by_fold = external.by_fold(self._table, self._inputs.T)
-        return {name: self._opinions(name, by_fold, request.folds)}, external
-
-    def held_back(self, folds: Ints) -> HeldBackRows:
-        """Once every stage of a run is learned."""
-        return HeldBackRows(self.models, self._table, folds == HELD_BACK)
+    def rethink(self, stage: int, heard: Mapping[str, Floats]) -> dict[str, Floats]:
+        held_back = HeldBackRows(self.models, self.table, self._labels.folds == HELD_BACK)
+        return {name: held_back.reading(name).second_thought(stage, inputs) for name, inputs in heard.items()}
 
     def _prepare(self, request: StageRequest) -> None:
         """Fit the encoders and encode the table, leaving each agent with a model that has no networks yet."""
-        learned, recipe, agents = request.folds != HELD_BACK, request.recipe, self._agents.values()
-        labels, weights = request.labels == 1, request.weights
+        assert request.labels, "a learner that sees labels is given them"
+        self._labels = request.labels
+        learned, recipe, agents = ~request.held_back, request.recipe, self.agents
+        labels, folds, weights = self._labels.values == 1, self._labels.folds, self._labels.weights
+        columns = {column.name: column for column in self.columns}
         encoders = {
             name: fit_column_encoder(
-                self._columns[name].kind,
-                self._table[name][learned],
+                columns[name].kind,
+                self.table[name][learned],
                 labels[learned],
                 recipe.encodes_with_labels,
                 weights[learned],
@@ -90,7 +87,7 @@ class TableTrainer:
             for name in columns_of(agents)
         }
         encoded = {
-            name: encode_for_training(encoder, self._table[name], labels, request.folds, weights)
+            name: encode_for_training(encoder, self.table[name], labels, folds, weights)
             for name, encoder in encoders.items()
         }
         owners = np.repeat(np.arange(len(encoded)), [len(each) for each in encoded.values()])
@@ -100,13 +97,13 @@ class TableTrainer:
             agent.name: np.concatenate([places[name] for name in agent.columns]) for agent in agents
         }
         self._sits_out = {
-            agent.name: sits_out({name: self._table[name] for name in agent.columns}, recipe.needs_every_cell)
+            agent.name: sits_out({name: self.table[name] for name in agent.columns}, recipe.needs_every_cell)
             for agent in agents
         }
-        means = (self._inputs @ (weights := request.weights * learned) / weights.sum()).astype(np.float32)
+        means = (self._inputs @ (weights := weights * learned) / weights.sum()).astype(np.float32)
         self.models = {
             agent.name: Model(
-                tuple(self._columns[name] for name in agent.columns),
+                tuple(columns[name] for name in agent.columns),
                 {name: encoders[name] for name in agent.columns},
                 recipe.needs_every_cell,
                 first=None,
@@ -116,27 +113,27 @@ class TableTrainer:
         }
 
     def _trainable_together(self, names: Sequence[str]) -> list[list[str]]:
-        """The agents in groups whose networks can be trained as one."""
+        """Return the agents in groups whose networks can be trained as one."""
         groups = defaultdict(list)
         for name in names:
-            shape = self._agents[name].shape
+            shape = self._named[name].shape
             groups[max(len(shape.hidden), 1), shape.activation, shape.optimiser].append(name)
         return list(groups.values())
 
     def _job(
         self, request: StageRequest, names: list[str], inputs: Floats, places: Mapping[str, Ints]
     ) -> Job:
-        learned = request.folds != HELD_BACK
-        offsets = request.heard.pooled if request.heard else np.full(len(learned), _base(request))
-        weights = request.weights[learned] / request.weights[learned].mean()
+        labels, learned = self._labels, self._labels.folds != HELD_BACK
+        offsets = request.heard.pooled if request.heard else np.full(len(learned), _base(self._labels))
+        weights = labels.weights[learned] / labels.weights[learned].mean()
         return Job(
-            tuple(_network_spec(self._agents[name], places[name], request) for name in names),
-            _schedule(self._agents[names[0]], request, request.weights[learned]),
+            tuple(_network_spec(self._named[name], places[name], request) for name in names),
+            _schedule(self._named[names[0]], request, labels.weights[learned]),
             inputs.T[learned],
-            request.labels[learned],
+            labels.values[learned],
             offsets[learned],
             weights=~np.array([self._sits_out[name][learned] for name in names]) * weights.astype(np.float32),
-            folds=request.folds[learned],
+            folds=labels.folds[learned],
             copies=request.recipe.copies,
         )
 
@@ -146,13 +143,13 @@ class TableTrainer:
             replace(model, thoughts=(*model.thoughts, network)) if stage else replace(model, first=network)
         )
 
-    def _opinions(self, name: str, by_fold: Floats, folds: Ints) -> Floats:
-        """Each row's opinion from the copy that didn't learn it, or from all of them if it was held back."""
-        opinions = by_fold.mean(axis=0)
+    def _opinions(self, name: str, by_fold: Floats) -> Floats:
+        """Return each row's opinion from the copy that didn't learn it, or from all of them if it was held back."""
+        opinions, folds = by_fold.mean(axis=0), self._labels.folds
         for fold, copy in enumerate(by_fold):
             opinions[folds == fold] = copy[folds == fold]
         if not (np.isfinite(opinions) | self._sits_out[name]).all():  # or it would pass for absent, unscored
-            columns = ", ".join(f'"{each}"' for each in self._agents[name].columns)
+            columns = ", ".join(f'"{each}"' for each in self._named[name].columns)
             raise InputError(
                 f"{name} gave no finite opinion on some rows of {columns}. Check its settings or its model."
             )
@@ -165,7 +162,7 @@ def _network_spec(agent: Agent, inputs: Ints, request: StageRequest) -> NetworkS
 
 
 def _schedule(agent: Agent, request: StageRequest, weights: Floats) -> Schedule:
-    """The steps follow the rows, and the weight decay the number of cases that they are worth."""
+    """Return the schedule. The steps follow the rows, and the weight decay the number of cases that they are worth."""
     optimiser, steps, batch, rate, _ = request.recipe.descent(len(weights), request.epochs)
     decay = request.recipe.descent(max(round(weights.sum()), 1), request.epochs).weight_decay
     optimiser = agent.shape.optimiser or optimiser
@@ -175,10 +172,10 @@ def _schedule(agent: Agent, request: StageRequest, weights: Floats) -> Schedule:
     )
 
 
-def _base(request: StageRequest) -> float:
-    """The log-odds that first opinions start from, so that weight decay draws them to the base rate."""
-    learned = request.folds != HELD_BACK
-    return float(logit(np.average(request.labels[learned], weights=request.weights[learned]), margin=1e-4))
+def _base(labels: StageLabels) -> float:
+    """Return the log-odds that first opinions start from, so that weight decay draws them to the base rate."""
+    learned = labels.folds != HELD_BACK
+    return float(logit(np.average(labels.values[learned], weights=labels.weights[learned]), margin=1e-4))
 
 
 def _shifted(network: Network, log_odds: float) -> Network:

@@ -6,7 +6,7 @@ from wocbots.learners.networks.job import Job, Trainer
 
 
 def local_trainer(device: str) -> Trainer:
-    """Torch is loaded now, and not on import."""
+    """Return a trainer for this device. Torch is loaded now, and not on import."""
     from wocbots.learners.networks.batched import find_device, train
     from wocbots.learners.networks.memory import room_for
 

@@ -23,7 +23,7 @@ INDEX_BYTES = 8
 
 
 def free_bytes(device: str = "cpu") -> float:
-    """Infinite where the system doesn't say."""
+    """Return the free memory, which is infinite where the system doesn't say."""
     if (place := find_device(device)).type == "cuda":
         reusable = torch.cuda.memory_reserved(place) - torch.cuda.memory_allocated(place)
         return torch.cuda.mem_get_info(place)[0] + reusable
@@ -37,7 +37,7 @@ def free_bytes(device: str = "cpu") -> float:
 
 
 def bytes_needed(job: Job) -> int:
-    """Roughly what training takes, beyond the job itself."""
+    """Return roughly what training takes, beyond the job itself."""
     sizes = [max(layer) for layer in zip(*map(widths, job.specs), strict=True)]
     networks, batch = len(job.specs) * job.copies, min(job.schedule.batch, len(job.labels))
     tables = sum(each.nbytes for each in vars(job).values() if isinstance(each, np.ndarray))
@@ -54,7 +54,7 @@ def require_room(needed: int, free: float) -> None:
 
 @contextmanager
 def room_for(job: Job, device: str) -> Iterator[None]:
-    """Refuses a job that can't fit, and explains one that turns out not to."""
+    """Refuse a job that can't fit, and explain one that turns out not to."""
     require_room(bytes_needed(job), free_bytes(device))
     try:
         yield

@@ -41,7 +41,7 @@ def widths(spec: NetworkSpec) -> list[int]:
 
 
 def first_weights(spec: NetworkSpec, copies: int) -> list[Tensor]:
-    """Each layer's starting weights (copies, outputs, inputs), which depend on the agent's seed alone."""
+    """Return each layer's starting weights (copies, outputs, inputs), which depend on the agent's seed alone."""
     random = np.random.default_rng(spec.seed)
     drawn = [random.uniform(-1, 1, (copies, n, m)) / np.sqrt(n) for n, m in pairwise(widths(spec))]
     return [torch.tensor(weights, dtype=torch.float32).mT for weights in drawn]
@@ -111,7 +111,7 @@ class Stack:
 
 
 def _layers(flat: Tensor, shapes: Sequence[tuple[int, ...]]) -> list[tuple[Tensor, Tensor]]:
-    """Each layer's weights and biases, as views of the flat tensor."""
+    """Return each layer's weights and biases, as views of the flat tensor."""
     parts = torch.split(flat, [prod(shape) for shape in shapes])
     views = [part.view(shape) for part, shape in zip(parts, shapes, strict=True)]
     return list(zip(views[::2], views[1::2], strict=True))

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -12,9 +11,10 @@ from wocbots.crowd.rules.registry import rules_named
 from wocbots.data.arrays import Floats, Ints
 from wocbots.errors import InputError
 from wocbots.learners.additive.messages import EncryptedLabels, Sums
-from wocbots.learners.stage import HELD_BACK, StageRequest
+from wocbots.learners.learner import HELD_BACK, StageLabels, StageRequest
 from wocbots.privacy.encrypted_sums import CIPHERTEXT_BYTES
 from wocbots.rpc.messages.fields import pack, pack_times, unpack, unpack_finite, unpack_times
+from wocbots.rpc.nodes.stub import Stub, reading_answer
 from wocbots.rpc.security.identity import Context
 from wocbots.v1 import agent_pb2 as pb
 
@@ -22,9 +22,9 @@ FLOAT_BYTES, ANSWER_BYTES = 4, 8
 
 
 class GrpcTraining:
-    """Makes the `TrainingCalls` through an AgentService stub. A malformed answer raises InputError."""
+    """Makes the `TrainingCalls` through an AgentService stub."""
 
-    def __init__(self, stub: Any) -> None:
+    def __init__(self, stub: Stub) -> None:
         self._stub = stub
 
     async def match_ids(self, rows: TrainingRows, training: str, count_repeats: bool) -> IdMatch:
@@ -32,7 +32,8 @@ class GrpcTraining:
             ids=rows.ids, times=pack_times(rows.times), round=training, count_repeats=count_repeats
         )
         match = await self._stub.MatchIds(request)
-        held = unpack(match.held, "The match", len(rows.ids), dtype="i1") != 0
+        with reading_answer():
+            held = unpack(match.held, "The match", len(rows.ids), dtype="i1") != 0
         return IdMatch(held, match.near_misses, match.dated, match.near_repeats, match.out_of_time)
 
     async def learn(self, request: StageRequest, rows: TrainingRows) -> Mapping[str, Floats]:
@@ -50,9 +51,8 @@ class GrpcTraining:
 
     async def rethink(self, agent: str, stage: int, heard: Floats) -> Floats:
         response = await self._stub.Rethink(pb.RethinkRequest(agent=agent, stage=stage, heard=pack(heard)))
-        return unpack(
-            response.opinion, f"The second thought of {agent}", len(response.opinion) // FLOAT_BYTES
-        )
+        with reading_answer():
+            return unpack(response.opinion, "Its second thought", len(response.opinion) // FLOAT_BYTES)
 
 
 class TrainingServicer:
@@ -65,7 +65,13 @@ class TrainingServicer:
     async def MatchIds(self, request: pb.MatchIdsRequest, context: Context) -> pb.MatchIdsResponse:
         rows = await asyncio.to_thread(_unpack_rows, request)
         match = await self.training.match_ids(rows, request.round, request.count_repeats)
-        return pb.MatchIdsResponse(**vars(match) | {"held": pack(match.held, "?")})
+        return pb.MatchIdsResponse(
+            held=pack(match.held, "?"),
+            near_misses=match.near_misses,
+            dated=match.dated,
+            near_repeats=match.near_repeats,
+            out_of_time=match.out_of_time,
+        )
 
     async def Learn(self, request: pb.LearnRequest, context: Context) -> pb.LearnResponse:
         opinions = await self.training.learn(*await asyncio.to_thread(_unpack_stage, request))
@@ -93,7 +99,8 @@ class TrainingServicer:
 
 
 def _pack_stage(request: StageRequest, rows: TrainingRows) -> pb.LearnRequest:
-    weights = np.where(request.folds == HELD_BACK, 1, request.weights)  # a weight may tell of its label
+    assert request.labels, "a party that is sent no labels is asked for sums"
+    weights = np.where(request.held_back, 1, request.labels.weights)  # a weight may tell of its label
     message = pb.LearnRequest(
         agents=request.agents,
         version=request.version,
@@ -102,8 +109,8 @@ def _pack_stage(request: StageRequest, rows: TrainingRows) -> pb.LearnRequest:
         seed=request.seed,
         epochs=request.epochs,
         weights=b"" if (weights == 1).all() else pack(weights),
-        labels=pack(request.labels),
-        folds=pack(request.folds, "i1"),
+        labels=pack(request.labels.values),
+        folds=pack(request.labels.folds, "i1"),
     )
     if request.heard:
         _pack_heard(request.heard, message)
@@ -126,8 +133,8 @@ def _unpack_stage(message: pb.LearnRequest) -> tuple[StageRequest, TrainingRows]
         raise InputError("A row's weight must be above 0.")
     settings = message.version, message.stage, message.rules, message.seed, message.epochs
     heard = _unpack_heard(message, rows) if message.stage else None
-    request = StageRequest(list(message.agents), *settings, labels, folds, weights.astype(np.float64), heard)
-    return request, _unpack_rows(message)
+    known = StageLabels(labels, folds, weights.astype(np.float64))
+    return StageRequest(list(message.agents), *settings, ~learned, known, heard), _unpack_rows(message)
 
 
 def _pack_sums_request(request: SumsRequest) -> pb.SumLabelsRequest:
@@ -191,6 +198,7 @@ def _pack_opinions(opinions: Mapping[str, Floats]) -> list[pb.Opinion]:
     return [pb.Opinion(author=name, values=pack(each)) for name, each in opinions.items()]
 
 
+@reading_answer()
 def _unpack_opinions(opinions: Iterable[pb.Opinion]) -> dict[str, Floats]:
     return {
         each.author: unpack(each.values, "An opinion", len(each.values) // FLOAT_BYTES) for each in opinions

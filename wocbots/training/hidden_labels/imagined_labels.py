@@ -6,7 +6,6 @@ are positive, so two agents who hold different rows show what having no record m
 """
 
 import numpy as np
-from scipy.optimize import minimize
 
 from wocbots.data.arrays import Bools, Floats, logit, sigmoid
 
@@ -15,7 +14,7 @@ FEWEST = 2  # rows of either label, however sure the opinions are
 
 
 def imagined_labels(opinions: Floats) -> Bools:
-    """For opinions (stages, agents, rows), with NaN where there is none."""
+    """Make up a label for each row from opinions (stages, agents, rows), which are NaN where there is none."""
     first, *thoughts = opinions.astype(np.float64)
     spoke = ~np.isnan(first)
     chances = np.nan_to_num(sigmoid(first))
@@ -32,6 +31,8 @@ def _pooled(before: Floats, said: Floats, chances: Floats, spoke: Bools) -> Floa
 
     `chances` are each agent's own probabilities.
     """
+    from scipy.optimize import minimize  # slow to load, and only training needs it
+
     evidence = np.vstack([said, spoke])
     sums = (evidence * np.vstack([chances, chances])).sum(axis=1)
     bounds = [(0, None)] * len(said) + [(None, None)] * len(spoke)
@@ -46,7 +47,7 @@ def _pooled(before: Floats, said: Floats, chances: Floats, spoke: Bools) -> Floa
 
 
 def _drawn(chances: Floats) -> Bools:
-    """Systematic sampling from the least likely row up, which strays far less than separate draws would."""
+    """Draw labels systematically from the least likely row up, which strays far less than separate draws would."""
     order, labels = np.argsort(chances, kind="stable"), np.zeros(len(chances), bool)
     labels[order] = np.diff(np.rint(chances[order].cumsum()), prepend=0) > 0
     labels[order[:FEWEST]], labels[order[-FEWEST:]] = False, True

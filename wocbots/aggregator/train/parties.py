@@ -1,0 +1,139 @@
+"""The parties of a training, and finding the rows that each holds."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from uuid import uuid4
+
+import numpy as np
+
+from wocbots.aggregator.nodes.id_matching import IdMatcher
+from wocbots.aggregator.nodes.look_ups import StillTaggingError
+from wocbots.aggregator.nodes.node import Access, Call, Node, ask_all
+from wocbots.aggregator.nodes.nodes import Nodes
+from wocbots.aggregator.train.job import Progress
+from wocbots.calls.training import TrainingCalls, TrainingRows
+from wocbots.crowd.agent import Agent
+from wocbots.crowd.pooling.out_of_fold import OutOfFold
+from wocbots.data.arrays import Bools, Ints
+from wocbots.data.ids.near_misses import matching_step
+from wocbots.data.spelling import fold
+from wocbots.errors import AgentError, InputError
+from wocbots.learners.learner import HELD_BACK
+from wocbots.training.folds import require_overlap
+from wocbots.training.repeats import is_split_at_random, require_no_near_repeats
+
+MATCH_SECONDS = 300
+TAGGING_PAUSE = 2  # seconds between looks at a party that is tagging its ids
+STEPS_SHOWN = 100
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingParty:
+    """One node's agents in a training, and the rows that it holds."""
+
+    node: Node
+    agents: Sequence[Agent]
+    rows: Ints  # in the order in which it is sent them
+    sent: TrainingRows
+    near_misses: int
+    is_dated: bool
+
+    @property
+    def name(self) -> str:
+        return self.agents[0].party
+
+    @property
+    def is_in_house(self) -> bool:
+        return self.node.access is Access.IN_HOUSE
+
+    @property
+    def calls(self) -> TrainingCalls:
+        return self.node.calls.training
+
+    def among(self, names: Collection[str]) -> list[str]:
+        """Return those of these agents that are the party's."""
+        return [agent.name for agent in self.agents if agent.name in names]
+
+
+async def match_ids(
+    agents: Sequence[Agent],
+    nodes: Nodes,
+    rows: OutOfFold,
+    target: str,
+    progress: Progress,
+) -> list[TrainingParty]:
+    """Return the agents' parties, each with the training rows that it holds."""
+    by_node = defaultdict(list)
+    for agent in agents:
+        by_node[nodes.registry.nodes[agent.name]].append(agent)
+    outside = {node: own[0].party for node, own in by_node.items() if node.access is not Access.IN_HOUSE}
+    known, near = await _match_privately(nodes.matcher, outside, rows.ids, progress)
+    by_id = await asyncio.to_thread(_sorted_by_id, rows) if outside else np.zeros(0, int)
+    shown = {
+        node: by_id[known[node][by_id]] if node in outside else np.arange(len(rows.ids)) for node in by_node
+    }
+    asking = uuid4().hex, is_split_at_random(rows)
+    calls = [
+        Call(node, own[0].party, node.calls.training.match_ids(_rows_at(shown[node], rows), *asking))
+        for node, own in by_node.items()
+    ]
+    matches = dict(zip(by_node, await ask_all(calls, MATCH_SECONDS), strict=True))
+    near = {node: match.near_misses for node, match in matches.items()} | near
+    parties = []
+    for node in sorted(by_node, key=lambda node: -near[node]):  # so that an error with a hint comes first
+        own, match = by_node[node], matches[node]
+        party, held = own[0].party, shown[node][match.held]
+        require_overlap(party, np.isin(np.arange(len(rows.ids)), held), rows, near[node], match.out_of_time)
+        _require_rows_to_learn(party, rows.holdout.folds[held])
+        require_no_near_repeats(party, match.near_repeats, "train --all")
+        # The label's name goes only to a party that must leave out a column of that name.
+        has_label = any(fold(target) == fold(name) for each in own for name in node.agents[each.name].columns)
+        sent = _rows_at(held, rows, target if has_label else "")
+        parties.append(TrainingParty(node, own, held, sent, near[node], match.dated))
+    return parties
+
+
+def _rows_at(places: Ints, rows: OutOfFold, target: str = "") -> TrainingRows:
+    times = None if rows.times is None else rows.times[places]
+    return TrainingRows([rows.ids[row] for row in places.tolist()], times, target)
+
+
+def _require_rows_to_learn(party: str, folds: Ints) -> None:
+    if (folds == HELD_BACK).all():
+        raise InputError(
+            f"{party} holds only rows that are held back for the score, as the latest are with --time. "
+            "Give it earlier rows too, or train without it."
+        )
+
+
+def _sorted_by_id(rows: OutOfFold) -> Ints:
+    """Return the order in which a party that is not in-house is sent rows. That of the file may follow the labels."""
+    within_an_id = np.argsort(rows.holdout.folds == HELD_BACK if rows.times is None else rows.times)
+    return np.array(sorted(within_an_id.tolist(), key=rows.ids.__getitem__))
+
+
+async def _match_privately(
+    matcher: IdMatcher, parties: Mapping[Node, str], ids: Sequence[str], progress: Progress
+) -> tuple[Mapping[Node, Bools], dict[Node, int]]:
+    """Return the rows whose ids each node holds, and its near misses."""
+    if not parties:
+        return {}, {}
+    matching, shown_at = matcher.begin(parties, ids, MATCH_SECONDS), len(ids)
+    while True:
+        try:
+            await matching.catch_up()
+            async for left in matching.progress():
+                if shown_at - left >= len(ids) / STEPS_SHOWN:
+                    progress(matching_step(shown_at := left, len(ids)))
+            break
+        except StillTaggingError as tagging:
+            progress(f"Waiting for {tagging.agent}: {tagging.reason}")
+            await asyncio.sleep(TAGGING_PAUSE)
+    held, near = await matching.held(), dict.fromkeys(parties, 0)
+    for node in parties:
+        with suppress(AgentError):  # a hint is not worth the training, as when a cap has just been reached
+            near[node] = await matching.near_misses(node, held[node])
+    return held, near

@@ -1,0 +1,205 @@
+"""Where a training starts from: the crowd to add to, its rows and the newcomers, checked before any node is called."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from wocbots.aggregator.nodes.node import Access
+from wocbots.aggregator.nodes.registry import NodeRegistry
+from wocbots.aggregator.train.own_columns import dropped_columns, new_columns, own_learner
+from wocbots.aggregator.train.plan import TrainingPlan
+from wocbots.crowd import limits
+from wocbots.crowd.agent import Agent
+from wocbots.crowd.crowd import Crowd, Settings
+from wocbots.crowd.pooling.out_of_fold import OutOfFold
+from wocbots.crowd.pushes import read_wordings
+from wocbots.crowd.rules.registry import rules_of
+from wocbots.crowd.threshold import chosen_threshold, following
+from wocbots.data.columns.column import Labels
+from wocbots.data.ids.fingerprints import fingerprints
+from wocbots.data.labels.sampling import Sampling, require_distinct_rows
+from wocbots.data.spelling import fold
+from wocbots.errors import InputError, StateError
+from wocbots.learners.learner import without_label
+from wocbots.learners.networks.learner import NetworkLearner
+from wocbots.privacy.budget import EPSILON, require_epsilon
+from wocbots.store.store import Store
+from wocbots.training.folds import (
+    PLENTY_OF_A_LABEL,
+    assign_folds,
+    require_both_labels,
+    require_enough_groups,
+)
+from wocbots.training.pipeline import empty_crowd
+
+
+@dataclass(frozen=True)
+class Start:
+    crowd: Crowd  # with the threshold, the words and the epsilon of the release to come
+    rows: OutOfFold
+    newcomers: Sequence[Agent]  # on nodes
+    own: NetworkLearner | None
+    unfit: Sequence[str]  # notes on the agents and columns that can't be trained
+    notes: Sequence[str]
+
+
+# The crowd to add to, its out-of-fold predictions, and notes for the user.
+Base = tuple[Crowd, OutOfFold, list[str]]
+
+
+async def start_of(plan: TrainingPlan, store: Store, registry: NodeRegistry) -> Start:
+    plan.check()
+    live = store.live
+    require_epsilon(epsilon := _epsilon(plan, live))
+    joining = live and not plan.everyone and (not plan.candidate or _has_newcomer(plan, registry, live))
+    crowd, rows, notes = await (_joining if joining else _afresh)(plan, store, registry)
+    offered = _offered(registry, crowd if joining else None)
+    own = await asyncio.to_thread(own_learner, plan, crowd, rows, list(registry.nodes))
+    threshold = chosen_threshold(plan.threshold, plan.costs, crowd.settings.rules)
+    wordings = read_wordings(plan.wordings, plan.wordings.keys(), "the request") if plan.wordings else {}
+    crowd = replace(following(live, crowd, threshold, wordings), epsilon=epsilon)
+    newcomers, unfit = _ready(offered, registry, crowd.labels.target)
+    if not (newcomers or own):
+        raise StateError(" ".join(unfit))
+    for agent in newcomers if rules_of(crowd).meets_directly else ():
+        if reason := registry.why_no_meetings(agent):
+            raise StateError(f"{agent.name} can't be trained under {crowd.settings.rules} rules: {reason}.")
+    _require_labels_can_be_hidden(newcomers, registry, rows)
+    return Start(crowd, rows, newcomers, own, unfit, notes)
+
+
+def _epsilon(plan: TrainingPlan, live: Crowd | None) -> float:
+    """Return the budget. A forgotten flag must never tell parties more, so the live one is kept only if smaller."""
+    if plan.epsilon is not None:
+        return plan.epsilon
+    return min(live.epsilon, EPSILON) if live and live.epsilon else EPSILON
+
+
+async def _afresh(plan: TrainingPlan, store: Store, registry: NodeRegistry) -> Base:
+    ids, earlier = plan.ids, store.live
+    limits.require_few_enough_to_train(len(ids))
+    if len(ids) != len(plan.positive) or not plan.id_column:
+        raise InputError("Training needs the name of the id column, and one label for each id.")
+    sampling = plan.sampling
+    require_distinct_rows(ids, sampling, "The request")
+    for agent in earlier.on_nodes if earlier else ():
+        if not agent.party:
+            raise StateError(
+                f"{agent.name} was trained from a table, so only `wocbots fit` can train everyone again."
+            )
+        if reason := registry.why_absent(replace(agent, version="")):
+            raise StateError(
+                f"{agent.name} is away ({reason}). Bring it back, or drop it with `wocbots remove`."
+            )
+    lost = dropped_columns(plan, earlier) if earlier else []
+    if not ((newcomers := _offered(registry, None)) or plan.own_columns):
+        raise StateError(
+            "No party has joined yet. Start each with `wocbots serve agent --data FILE --join HOST:PORT`."
+        )
+    settings = plan.settings or (earlier.settings if earlier else Settings())
+    crowd = empty_crowd(settings, _labels(plan, earlier), plan.id_column, sampling)
+    require_both_labels(crowd.labels, plan.positive)
+    require_enough_groups(crowd.labels, plan.positive, sampling)
+    known_by = {} if sampling.times is None else {"time": sampling.times}
+    crowd = replace(crowd, fingerprinted=(crowd.time_column,) if crowd.time_column else ())
+    prints = fingerprints(known_by, ids, len(ids))
+    outside = not all(registry.is_in_house(each.party) for each in newcomers)
+    rows = assign_folds(crowd, ids, prints, plan.positive, sampling, hides_labels=outside)
+    dropped = _split_flags(earlier).keys() - _split_flags(crowd).keys() if earlier else ()
+    notes = [f"The live release was trained with {flag}, and this one without." for flag in sorted(dropped)]
+    alone = [] if newcomers else ["No party has joined, so the crowd has only the --own columns so far."]
+    return crowd, rows, [*notes, *lost, *alone]
+
+
+def _labels(plan: TrainingPlan, live: Crowd | None) -> Labels:
+    """Return the labels to train on. Only a candidate may change the question that clients are asking."""
+    labels = plan.labels
+    if live and fold(labels.target) == fold(live.labels.target):
+        labels = replace(labels, target=live.labels.target)
+    if live and labels != live.labels and not plan.candidate:
+        raise StateError(
+            f"The live release predicts {_question(live.labels)}, and this training would predict {_question(labels)}. "
+            "Clients would get answers to another question. Check --target and --positive. "
+            "To change the question, give --candidate, and then promote that release."
+        )
+    return labels
+
+
+def _question(labels: Labels) -> str:
+    return f'whether "{labels.target}" is "{labels.positive}" or "{labels.negative}"'
+
+
+def _split_flags(split: Crowd | Sampling) -> dict[str, str]:
+    names = {"--group": split.group_column, "--time": split.time_column.name if split.time_column else ""}
+    return {flag: name for flag, name in names.items() if name}
+
+
+async def _joining(plan: TrainingPlan, store: Store, registry: NodeRegistry) -> Base:
+    crowd = store.crowd
+    if not _has_newcomer(plan, registry, crowd):
+        raise StateError(
+            "No newcomer has joined yet; `wocbots status` lists one once it has. "
+            "To train everyone again instead, give --all."
+        )
+    if plan.settings not in (None, crowd.settings) or plan.labels != crowd.labels:
+        raise InputError("A newcomer takes the crowd's labels and settings. To change those, give --all.")
+    out_of_fold = await store.training_rows(crowd)
+    sampling = plan.sampling
+    weighs_anew = (
+        sampling.weights is not None and np.ptp(sampling.weights) and out_of_fold.score_weights is None
+    )
+    if weighs_anew or _split_flags(sampling).items() - _split_flags(crowd).items():
+        raise InputError(
+            "A newcomer takes the crowd's groups, times and weights. To change those, give --all."
+        )
+    if not out_of_fold.ids:
+        raise StateError("This crowd was fitted without --id, so a party's rows can't be matched to it.")
+    known = set(zip(out_of_fold.ids, out_of_fold.labels.tolist(), strict=True))
+    new = len(set(zip(plan.ids, plan.positive.tolist(), strict=False)) - known)
+    note = f"Newcomers learn from the crowd's training rows. To use {new:,} new or changed labels too, give --all."
+    return crowd, out_of_fold, [note] if new else []
+
+
+def _has_newcomer(plan: TrainingPlan, registry: NodeRegistry, crowd: Crowd) -> bool:
+    return bool(_offered(registry, crowd) or new_columns(plan, crowd))
+
+
+def _offered(registry: NodeRegistry, crowd: Crowd | None) -> list[Agent]:
+    return [agent for agent in registry.newcomers(crowd) if agent.party]
+
+
+def _ready(newcomers: Sequence[Agent], registry: NodeRegistry, target: str) -> tuple[list[Agent], list[str]]:
+    """Return the newcomers that can learn now, less any column that is the label, and notes on what is left out."""
+    ready, notes = [], []
+    for agent in newcomers:
+        trimmed = without_label(agent, target)
+        only_label = "" if trimmed.columns else "its only column is the label"
+        if reason := registry.why_absent(agent) or only_label:
+            notes.append(f"{agent.name} was not trained: {reason}.")
+            continue
+        ready.append(trimmed)
+        if trimmed != agent:
+            notes.append(
+                f'{agent.name} has a column called "{target}", as the label is, and does not read it.'
+            )
+    return ready, notes
+
+
+def _require_labels_can_be_hidden(
+    newcomers: Sequence[Agent], registry: NodeRegistry, rows: OutOfFold
+) -> None:
+    for agent in (each for each in newcomers if not registry.is_in_house(each.party)):
+        in_house = f"If it is of the aggregator's own organisation, start the aggregator with --in-house {agent.party}."
+        if registry.nodes[agent.name].access is Access.OWN_IDS:
+            raise StateError(
+                f"{agent.party} would have to be sent the labels, as a node with --model must. {in_house} "
+                "If not, start its node without --model."
+            )
+        if not rows.ignores_labels:
+            raise StateError(
+                f"{agent.party} can't join this crowd, whose held-back rows were chosen by their labels and so would "
+                f"tell of them. Give --all, or fit the crowd again if it has {PLENTY_OF_A_LABEL} rows of each label. "
+                f"{in_house}"
+            )

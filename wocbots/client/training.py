@@ -1,0 +1,109 @@
+"""Making a training's plan from a table and the options of `Client.train`."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TypedDict
+
+from wocbots.aggregator.train.plan import TrainingPlan
+from wocbots.crowd import limits
+from wocbots.crowd.answers import Description
+from wocbots.crowd.crowd import Settings
+from wocbots.crowd.explain.notes import listed
+from wocbots.crowd.pushes import read_wordings
+from wocbots.data.columns.column import Column
+from wocbots.data.columns.inference import choose_columns
+from wocbots.data.columns.parsing import parse
+from wocbots.data.headers import find_column, match_column
+from wocbots.data.labels.rows import LabelledRows
+from wocbots.data.labels.sampling import require_distinct_rows
+from wocbots.errors import InputError
+
+
+class TrainKeywords(TypedDict, total=False):
+    """What `train` takes beside the rows, their label and their id."""
+
+    group: str | None  # a column: the scores are then from groups that were not learned
+    time: str | None  # a column: the scores are then from the latest rows
+    weight: str | None  # a column: how much each row counts
+    own: Sequence[
+        str
+    ]  # columns that will come with each request, for an agent that the aggregator runs itself
+    everyone: bool  # train all agents again, and not just the newcomers
+    candidate: bool  # make a release that doesn't go live until it is promoted
+    settings: Settings | None
+    threshold: float | None
+    costs: tuple[float, float] | None  # of a miss and a false alarm, which choose the threshold
+    reasons: Mapping[str, object] | None  # the words for the `own` columns
+    epsilon: float | None  # the privacy budget for the labels, which the parties that are not in-house share
+
+
+@dataclass(frozen=True)
+class TrainOptions:
+    group: str | None = None
+    time: str | None = None
+    weight: str | None = None
+    own: Sequence[str] = ()
+    everyone: bool = False
+    candidate: bool = False
+    settings: Settings | None = None
+    threshold: float | None = None
+    costs: tuple[float, float] | None = None
+    reasons: Mapping[str, object] | None = None
+    epsilon: float | None = None
+
+    def plan(self, rows: LabelledRows, live: Description | None) -> tuple[TrainingPlan, list[str]]:
+        """Return the plan for these rows, and notes on how they were read."""
+        frame, group, time = rows.frame, self.group, self.time
+        own = [self.own] if isinstance(self.own, str) else self.own
+        already_read = [column.name for column in live.columns] if live else []
+        if live and (
+            self.everyone or self.candidate
+        ):  # keep the live release's columns, if the table has them
+            if group is None and live.group_column:
+                group = match_column(frame, live.group_column)
+            if time is None and live.time_column:
+                time = match_column(frame, live.time_column.name)
+            if not own and all(match_column(frame, name) for name in already_read):
+                own = already_read
+        rows = rows.sampled_by(group, time, self.weight)
+        require_distinct_rows(rows.ids, rows.sampling, rows.source)
+        limits.require_few_enough_to_train(len(rows.ids))
+        columns, notes = _own_columns(rows, own, already_read)
+        plan = TrainingPlan(
+            rows.ids,
+            rows.positive,
+            rows.labels,
+            rows.id_column,
+            rows.sampling,
+            columns,
+            parse(rows.frame, columns),
+            everyone=self.everyone,
+            candidate=self.candidate,
+            settings=self.settings,
+            threshold=self.threshold,
+            costs=self.costs,
+            wordings=read_wordings(self.reasons, frame.columns.tolist(), "`reasons`") if self.reasons else {},
+            epsilon=self.epsilon,
+        )
+        return plan, [*rows.notes, *notes]
+
+
+def _own_columns(
+    rows: LabelledRows, names: Sequence[str], already_read: Sequence[str]
+) -> tuple[Sequence[Column], list[str]]:
+    """Return the columns of these names, with notes on how they are read and on the columns that go unused."""
+    reserved = rows.labels.target, rows.id_column, *rows.sampling.columns
+    headers = list(dict.fromkeys(find_column(rows.frame, each) for each in names))
+    for header in set(headers).intersection(reserved):
+        raise InputError(
+            f'"{header}" is the label, the id, or the group, time or weight, so no agent may read it. '
+            "Leave it out of --own."
+        )
+    columns = choose_columns(rows.frame, headers, keep_all=True)[0] if headers else []
+    notes = [f'"{column.name}" is read from each request, as a {column.reading}.' for column in columns]
+    if unused := [name for name in rows.frame.columns if name not in (*reserved, *headers, *already_read)]:
+        notes.append(
+            f"No agent learns from {listed(unused)} in {rows.source}. "
+            "To use a column that will come with each request, name it with --own."
+        )
+    return columns, notes
