@@ -30,18 +30,18 @@ class Identity:
     name: str
     role: str
     grants: frozenset[str] = frozenset()
-    # Of the certificate that it was read from. A renewed one bears the same identity.
+    # These describe the certificate. They are not compared, since a renewed one bears the same identity.
     serial: str = field(default="", compare=False)
     expires: datetime = field(default=datetime.max.replace(tzinfo=UTC), compare=False)
 
     @property
     def host(self) -> str:
-        """The host name on the certificate. Peers check this, so a certificate is good at any address."""
+        """Return the certificate's host name. Peers check this name, so a certificate is good at any address."""
         return f"{self.name}.{self.role}.wocbots"
 
     @property
     def keys(self) -> set[str]:
-        """All that an access list may name to let this identity in."""
+        """Return the host, role and grants, any of which an access list may name to admit this identity."""
         return {self.host, self.role, *self.grants}
 
     @property
@@ -55,7 +55,7 @@ class Identity:
 
     @classmethod
     def from_names(cls, names: Iterable[str]) -> "Identity":
-        """From a certificate's alternative names. One that was not made for a crowd has no role."""
+        """Read an identity from a certificate's alternative names. A certificate not made for a crowd has no role."""
         names = list(names)
         grants = frozenset(grant for grant in GRANTS if GRANT_PREFIX + grant in names)
         for name in names:
@@ -76,7 +76,7 @@ def has_grant(caller: Identity | None, grant: str) -> bool:
 
 
 def read_serial(text: str) -> str:
-    """As we print it or as openssl does, which may put colons between its bytes and leaves out leading zero bytes."""
+    """Read a serial number as we print it, or as openssl does: perhaps with colons, and with no leading zero bytes."""
     digits = text.strip().removeprefix("serial=").replace(":", "").upper()
     if not re.fullmatch(r"([0-9A-F]{2}){18,20}", digits):
         raise InputError(
@@ -87,13 +87,13 @@ def read_serial(text: str) -> str:
 
 
 def require_grant(caller: Identity | None, grant: str, why: str) -> None:
-    """For what only some requests to a method ask."""
+    """Raise unless the caller has the grant. Use this where only some requests to a method need the grant."""
     if not has_grant(caller, grant):
         raise DeniedError(f"{why}. {_TO_GRANT.format(grant)}")
 
 
 def why_refused(caller: Identity | None, shut_out: Collection[str]) -> str:
-    """Nothing, if its certificate is still good. TLS checks the dates only when a connection is made."""
+    """Return why the caller is refused, or "". Expiry is checked here too, since TLS checks it only on connecting."""
     if caller is None:
         return ""
     if caller.name in shut_out:

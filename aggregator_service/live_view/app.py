@@ -57,7 +57,7 @@ class _Pages:
 
     async def explanation(self, decision: int) -> HTMLResponse:
         story = await self._aggregator.replay(decision)
-        return _allowed_its_script(await asyncio.to_thread(explanation_page, story))
+        return _with_script_allowed(await asyncio.to_thread(explanation_page, story))
 
     async def releases(self, form: Annotated[ReleaseForm, Query()]) -> HTMLResponse:
         current, page = await current_releases(self._store), await release_page(self._store, form)
@@ -70,8 +70,8 @@ class _Pages:
         )
 
 
-def _allowed_its_script(page: str) -> HTMLResponse:
-    """A self-contained page has its script inline. Users' text in it is escaped, so it can't add another."""
+def _with_script_allowed(page: str) -> HTMLResponse:
+    """Return the page with a policy that allows its one inline script. Users' text is escaped, so it adds no other."""
     (script,) = re.findall(r'<script type="module">(.*?)</script>', page, re.DOTALL)
     digest = b64encode(sha256(script.encode()).digest()).decode()
     return HTMLResponse(page, headers={"Content-Security-Policy": f"{POLICY}; script-src 'sha256-{digest}'"})

@@ -11,7 +11,7 @@ from wocbots.store.store import Store
 
 
 class DecisionForm(PagedForm):
-    """Fields are kept as they were typed, so that a mistake can be shown beside them."""
+    """A search for decisions. Fields are kept as they were typed, so that a mistake can be shown beside them."""
 
     id: str = ""
     number: str = ""

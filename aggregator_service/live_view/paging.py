@@ -1,4 +1,4 @@
-"""Lists of numbered records, newest first. A page is named by the number it lies below, so it holds still."""
+"""Paging of numbered records, newest first. A page lists those below a number, so new records don't shift it."""
 
 from bisect import bisect_left
 from collections.abc import Sequence
@@ -19,13 +19,13 @@ class PagedForm(BaseModel, str_strip_whitespace=True):
     before: Annotated[int, Field(ge=0, le=2**62)] = 0  # 0 is the newest page, which follows new records
 
     def link(self, before: int) -> str:
-        """To another page of the same search."""
+        """Return the query string of another page of the same search."""
         return "?" + urlencode(self.model_copy(update={"before": before}).model_dump(exclude_defaults=True))
 
 
 @dataclass(frozen=True)
 class Page(Generic[T]):
-    """`newer` and `older` are the `before` of the pages beside it, if there are any."""
+    """One page of a list. `newer` and `older` are the `before` of the pages beside it, if there are any."""
 
     rows: Sequence[T]
     newer: int | None = None
@@ -33,7 +33,7 @@ class Page(Generic[T]):
 
 
 def page_of(rows: Sequence[T], shown: Sequence[int], numbers: Sequence[int], before: int) -> Page[T]:
-    """`shown` are the numbers of these rows, and `numbers` those of the whole list, rising."""
+    """Return the page of these rows. `shown` are their numbers, and `numbers` those of the whole list, ascending."""
     above = numbers[bisect_left(numbers, before) :] if before else ()
     newer = above[:PAGE_ROWS][-1] + 1 if above else None
     return Page(rows, newer, shown[-1] if shown and numbers[0] < shown[-1] else None)

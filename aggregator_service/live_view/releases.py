@@ -1,4 +1,4 @@
-"""The releases that matter now, and a page of their history."""
+"""The live and waiting releases, and a page of the release history."""
 
 from bisect import bisect_left
 from dataclasses import dataclass

@@ -8,7 +8,7 @@ from wocbots.errors import StateError, did_you_mean
 
 
 def require_members(crowd: Crowd, required: Collection[str], release: str) -> None:
-    """`release` says which this crowd is, as the start of a sentence."""
+    """Raise if the crowd lacks a required party. `release` names the crowd at the start of the error message."""
     for party in (each for each in required if not crowd.agents_of(each)):
         known = dict.fromkeys(agent.party or agent.name for agent in crowd.agents)
         raise StateError(

@@ -57,7 +57,7 @@ class AsyncClient:
         self._stub = aggregator_pb2_grpc.AggregatorServiceStub(self._channel)
 
     async def predict(self, frame: pd.DataFrame, **keywords: Unpack[Keywords]) -> pd.DataFrame:
-        """As `Client.predict`."""
+        """Return a verdict for each row, as `Client.predict` does."""
         options = Options(**keywords)
         if known := self._connection.descriptions.get(options.subject):
             try:

@@ -42,10 +42,10 @@ BY_CHANCE = 0.2  # with no ids to go by, up to this share of new rows may just l
 
 
 class CrowdSource(ABC):
-    """`Keywords` lists what `predict` and `explain` take beside the rows."""
+    """A crowd that can be asked with data frames. `Keywords` lists the options of `predict` and `explain`."""
 
     def predict(self, frame: pd.DataFrame, **keywords: Unpack[Keywords]) -> pd.DataFrame:
-        """A verdict for each row: its id (or `row`), `prediction`, `probability`, `confidence` and `absent`.
+        """Return each row's verdict: its id (or `row`), `prediction`, `probability`, `confidence` and `absent`.
 
         An aggregator adds `decision`, which is missing for a what-if, and `release`.
         With `reasons`, the columns `reason_1` and so on follow.
@@ -58,9 +58,9 @@ class CrowdSource(ABC):
     def predict_batches(
         self, frames: Iterable[pd.DataFrame], **keywords: Unpack[Keywords]
     ) -> Iterator[pd.DataFrame]:
-        """As `predict`, for a table that comes in parts. Only one part is held at a time.
+        """Yield the verdicts on a table that comes in parts, as `predict` would. Only one part is held at a time.
 
-        Nothing is warned of: each part's `attrs["notes"]` covers all the rows so far.
+        No warning is issued: each part's `attrs["notes"]` covers all the rows so far.
         """
         options = Options(**keywords)
         description, done, notes = self.describe(*options.subject), 0, VerdictNotes()
@@ -75,7 +75,10 @@ class CrowdSource(ABC):
         decision: int | None = None,
         **keywords: Unpack[Keywords],
     ) -> Explanation:
-        """Why a one-row frame would get its verdict now. Or replay a stored decision: an id's latest, or by number."""
+        """Explain the verdict that a one-row frame would get now, or replay a stored decision.
+
+        Give an id to replay its latest decision, or `decision` to replay a decision by number.
+        """
         if (row is None) == (decision is None):
             raise InputError("Give a one-row frame, an id or a decision's number, and only one of them.")
         if row is None or isinstance(row, str | int | np.integer):
@@ -97,7 +100,7 @@ class CrowdSource(ABC):
         recurring: bool | None = None,
         decision_column: str | None = None,
     ) -> Receipt:
-        """Tell the crowd what happened to the ids in `frame`. Rows with a blank outcome are passed over.
+        """Tell the crowd what happened to the ids in `frame`. Rows with a blank outcome are skipped.
 
         An outcome goes to the decision whose number is in `decision_column`, or else to the latest on its id.
         `recurring` says whether ids that were decided again, with other cells, are new cases or corrections.
@@ -121,7 +124,7 @@ class CrowdSource(ABC):
         until: Time | None = None,
         last: int | None = None,
     ) -> pd.DataFrame:
-        """Stored decisions, oldest first: on one id or all, from `since` up to `until`, or just the `last` few.
+        """Return stored decisions, oldest first: on one id or all, from `since` up to `until`, or the `last` few.
 
         A time with no zone is in UTC. An `until` that is just a date includes that day.
         """
@@ -136,7 +139,7 @@ class CrowdSource(ABC):
         until: Time | None = None,
         page: int = PAGE,
     ) -> Iterator[Decision]:
-        """As `decisions`, but newest first, and only a page is held at a time."""
+        """Yield stored decisions, newest first, with the filters of `decisions`. Only one page is held at a time."""
         search = replace(search_for(row, since, until), most=page)
         while found := self._find_decisions(search):
             yield from found
@@ -148,7 +151,7 @@ class CrowdSource(ABC):
         return self._count_decisions(search_for(row, since, until))
 
     def promote(self, release: int) -> int:
-        """Make a release the live one, whether it is newer or older. Returns the one that was live, or 0."""
+        """Make a release the live one, whether it is newer or older. Return the release that was live, or 0."""
         return self._promote(checked_number(release, "release"))
 
     def forget(self, *ids: str | int) -> Forgotten:
@@ -160,7 +163,7 @@ class CrowdSource(ABC):
     def labelled(
         self, frame: pd.DataFrame, target: str | None, id_column: str | None, release: int = 0
     ) -> LabelledRows:
-        """The rows that have one of the crowd's labels. `target` is their column, if it has another name here."""
+        """Return the rows that have one of the crowd's labels. `target` names their column, if it is renamed here."""
         labels, frame = self.describe((), release).labels, text_headers(frame)
         if not (target or match_column(frame, labels.target)):
             raise InputError(
@@ -172,18 +175,18 @@ class CrowdSource(ABC):
         return rows
 
     def roster(self) -> pd.DataFrame:
-        """A row for each agent: its party, columns, state, trust and record."""
+        """Return a row for each agent, with its party, columns, state, trust and record."""
         members = self.status().members
         rows = [vars(member) | (vars(member.record) if member.record else {}) for member in members]
         return pd.DataFrame(rows).drop(columns=["record", "suspended"], errors="ignore")
 
     def correlations(self, release: int = 0) -> pd.DataFrame:
-        """How alike each two agents' first opinions were in training, from -1 to 1. NaN where it can't be told."""
+        """Return the correlation of each two agents' first opinions in training, or NaN where it is unknown."""
         agents, correlations = self._correlate(release)
         return pd.DataFrame(correlations, index=agents, columns=agents)
 
     def training_rows_in(self, frame: pd.DataFrame, id_column: str | None = None, release: int = 0) -> int:
-        """How many of these rows the crowd was trained on, as far as can be told."""
+        """Estimate how many of these rows the crowd was trained on."""
         description = self.describe((), release)
         id_column = description.id_column and (id_column or description.id_column)
         needed = [id_column, *(each.name for each in description.fingerprinted)]
@@ -201,7 +204,7 @@ class CrowdSource(ABC):
         self.close()
 
     def close(self) -> None:  # noqa: B027
-        """Let go of any connection."""
+        """Close the connection, if there is one."""
 
     def _predict(
         self,
@@ -222,7 +225,7 @@ class CrowdSource(ABC):
 
     @abstractmethod
     def releases(self) -> list[Release]:
-        """Oldest first."""
+        """Return the releases, oldest first."""
 
     @abstractmethod
     def remove(self, name: str) -> Removal:
@@ -243,7 +246,7 @@ class CrowdSource(ABC):
 
     @abstractmethod
     def _replay(self, subject: str | int) -> Explanation:
-        """The latest decision on an id, or the one with a number."""
+        """Explain the latest decision on an id, or the decision with this number."""
 
     @abstractmethod
     def _find_decisions(self, search: DecisionSearch) -> list[Decision]: ...

@@ -1,4 +1,4 @@
-"""What the blocking client and the asyncio one share: where the aggregator is, what it last said, and when to retry."""
+"""What the blocking and asyncio clients share: the address, cached descriptions and the retry policy."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -24,7 +24,7 @@ class ClientConnection:
         self.timeout = timeout
         self.descriptions: dict[tuple[Sequence[str], int], Description] = {}  # by `without` and release
         self.retries: dict[str, Any] = {
-            "retry": retry_if_exception(self._has_gone),
+            "retry": retry_if_exception(self._should_retry),
             "stop": stop_before_delay(timeout),
             "wait": wait_fixed(RETRY_SECONDS),
             "reraise": True,
@@ -39,7 +39,7 @@ class ClientConnection:
             raise error_of(failure, "aggregator", self.address) from None
         self._has_answered = True
 
-    def _has_gone(self, error: BaseException) -> bool:
-        """An aggregator that never answered is more likely mistyped than restarting."""
+    def _should_retry(self, error: BaseException) -> bool:
+        """Return whether to retry. An aggregator that never answered is more likely mistyped than restarting."""
         gone = grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED
         return self._has_answered and isinstance(error, grpc.RpcError) and error.code() in gone

@@ -19,7 +19,7 @@ BATCH_CELLS = 2_000_000
 
 
 class Exchange:
-    """Send each of its `requests`, and `take` the response before asking for the next."""
+    """The requests for one batch. Send each of `requests`, and `take` its response before asking for the next."""
 
     def __init__(self, batch: Batch, description: Description, progress: Callable[[str], None]) -> None:
         self._batch = batch
@@ -31,7 +31,7 @@ class Exchange:
 
     @property
     def verdicts(self) -> Verdicts:
-        """The verdicts in the batch's order, once every request is answered."""
+        """Return the verdicts in the batch's order, once every request is answered."""
         if len(self._answers) == 1:
             return self._answers[0]
         return _taken(joined(self._answers), np.concatenate(self._rows).argsort())
@@ -40,7 +40,7 @@ class Exchange:
         self._response = response
 
     def requests(self) -> Iterator[pb.PredictBatchRequest]:
-        """One with many new ids is sent again until they are matched, for as long as that makes headway."""
+        """Yield the requests to send. A request with many new ids is repeated while matching them makes progress."""
         later, was_deferred = self._batch.rows, False
         for request in self._parts():
             later, before = later - request.batch.rows, request.batch.rows + 1
@@ -54,8 +54,9 @@ class Exchange:
             self._progress(matching_step(0, self._batch.rows))
 
     def _parts(self) -> Iterator[pb.PredictBatchRequest]:
-        """The first is refused if the description is out of date, so that no verdict rests on rows that were misread.
+        """Yield a request for each part of the batch.
 
+        The first is refused if the description is out of date, so that no verdict rests on rows that were misread.
         The rest go on through a change of agents, unless a probability would then be of another label.
         """
         description = self._description

@@ -27,7 +27,7 @@ _TEXT = pd.StringDtype(na_value=np.nan)
 
 
 class Keywords(TypedDict, total=False):
-    """What `predict` takes beside the rows."""
+    """The keyword arguments of `predict`."""
 
     without: Sequence[str]  # agents, parties or columns to leave out, which makes it a what-if
     id_column: str | None  # in place of the one from training
@@ -63,7 +63,7 @@ class Options:
 
     @property
     def subject(self) -> tuple[Sequence[str], int]:
-        """What a description depends on."""
+        """Return the options that a description depends on: `without` and the release."""
         return self.without, self.release or 0
 
 
@@ -79,19 +79,21 @@ class FrameRequest:
         self.batch = Batch(rows.rows, rows.ids, rows.table, *terms, reasons=options.reasons, times=rows.times)
         self._index, self._description, self._rows_before = frame.index, description, rows_before
         self._ids = _ids_as_given(frame, self._id_header, rows.ids) if self._id_header else []
-        self._unused = [] if options.without else _unused(frame, description, self._id_header)
+        self._unused = [] if options.without else _unused_columns(frame, description, self._id_header)
         if self._id_header in (*VERDICT_COLUMNS, *_reason_columns(options.reasons)):
             raise InputError(
                 f'The id column is called "{self._id_header}", as a column of verdicts is. Rename it.'
             )
 
     def answer(self, verdicts: Verdicts, so_far: VerdictNotes | None = None) -> pd.DataFrame:
-        """Its notes are added to those `so_far` on a table in parts. Otherwise the caller of `predict` is warned."""
+        """Return the verdicts as a frame, and warn of their notes or, for a table in parts, add them to `so_far`."""
         numbers = {"row": np.arange(self.batch.rows) + self._rows_before + 1}
         key = {self._id_header: pd.array(self._ids, _TEXT)} if self._id_header else numbers
         reasons = dict(zip(_reason_columns(self.batch.reasons), map(_texts, verdicts.reasons), strict=True))
         table = pd.DataFrame(
-            {**key, **self._columns(verdicts), **_records(verdicts), **reasons}, index=self._index, copy=False
+            {**key, **self._columns(verdicts), **_decision_columns(verdicts), **reasons},
+            index=self._index,
+            copy=False,
         )
         table.attrs["unseen"] = Counter(verdicts.unseen)
         notes = so_far or VerdictNotes()
@@ -114,8 +116,8 @@ class FrameRequest:
         }
 
 
-def _unused(frame: pd.DataFrame, description: Description, id_header: str | None) -> list[str]:
-    """The columns that a crowd with parties doesn't read, but for the label and the group, which no agent may."""
+def _unused_columns(frame: pd.DataFrame, description: Description, id_header: str | None) -> list[str]:
+    """Return the columns that a crowd with parties ignores, except the label and group, which no agent may read."""
     if not description.needs_ids:
         return []
     read = (*description.columns, description.time_column)
@@ -128,7 +130,7 @@ def _unused(frame: pd.DataFrame, description: Description, id_header: str | None
 
 
 def _ids_as_given(frame: pd.DataFrame, header: str, ids: Sequence[str]) -> list[str]:
-    """Not in their canonical form, so that the caller can join the verdicts to its own rows."""
+    """Return the ids as the caller wrote them, so that the caller can join the verdicts to its own rows."""
     cells = frame[header] if header in frame.columns else frame.index.get_level_values(header)
     pairs = zip(cells.tolist(), ids, strict=True)
     return [as_given(cell) if isinstance(cell, str) and cell != each else each for cell, each in pairs]
@@ -142,7 +144,7 @@ def _reason_columns(count: int) -> list[str]:
     return [f"reason_{place + 1}" for place in range(count)]
 
 
-def _records(verdicts: Verdicts) -> dict[str, object]:
+def _decision_columns(verdicts: Verdicts) -> dict[str, object]:
     if verdicts.decisions is None:
         return {}
     return {

@@ -1,4 +1,4 @@
-"""Decisions as a caller names them and gets them: by time, by number, and as a frame."""
+"""Reading a caller's search for decisions, and returning the decisions as frames."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -31,7 +31,7 @@ def search_for(row: str | int | None, since: Time | None, until: Time | None) ->
 
 
 def _utc_text(time: Time | None, clock: str) -> str:
-    """As the store writes times, which it compares as text. A bare date gets the `clock`."""
+    """Return a time as the store writes it, since the store compares times as text. A bare date gets the `clock`."""
     if time is None:
         return ""
     with suppress(ValueError):
@@ -52,14 +52,14 @@ def decisions_frame(decisions: Sequence[Decision]) -> pd.DataFrame:
 
 
 def decisions_frames(decisions: Iterator[Decision], rows: int) -> Iterator[pd.DataFrame]:
-    """So many rows at a time. The first may have none."""
+    """Yield the decisions in frames of at most `rows` rows. The first frame may be empty."""
     yield decisions_frame(list(islice(decisions, rows)))
     while part := list(islice(decisions, rows)):
         yield decisions_frame(part)
 
 
 def read_decision_numbers(frame: pd.DataFrame, column: str) -> list[int]:
-    """0 for a blank. A column with blanks may have been written with a final ".0"."""
+    """Return a column's decision numbers, with 0 for a blank. A column with blanks may have a final ".0" on each."""
     values = distinct(frame[find_column(frame, column)])
     digits = values.texts.str.replace(r"^(\d+)[.,]00?$", r"\1", regex=True)
     values.refuse(

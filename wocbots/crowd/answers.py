@@ -16,6 +16,7 @@ from wocbots.data.arrays import Floats, Ints
 from wocbots.data.cells import Table, take
 from wocbots.data.columns.column import Column, Labels
 from wocbots.errors import InputError
+from wocbots.errors import counted as counted
 
 REWEIGHTED = "reweighted by"  # how the `change` of such a release begins
 
@@ -32,7 +33,7 @@ class Batch:
     what_if: bool = False
     threshold: float | None = None  # in place of the release's
     request_id: str = ""  # the same on each retry
-    times: Floats | None = None  # as of which parties answer each row, in days since 1970; None for now
+    times: Floats | None = None  # each row's as-of date for parties, in days since 1970; None means now
     reasons: int = 0  # the most to give for each verdict
 
     def __post_init__(self) -> None:
@@ -41,7 +42,7 @@ class Batch:
 
     @property
     def is_in_earnest(self) -> bool:
-        """Only then are its verdicts stored, as decisions."""
+        """Return whether the verdicts are stored as decisions, which those of a what-if are not."""
         return not (self.what_if or self.without or self.release)
 
     def split(self, size: int) -> list["Batch"]:
@@ -80,7 +81,7 @@ class Description:
     agents_digest: str  # changes whenever the agents do
     time_column: Column | None = None  # which a request may hold, to have parties answer as of its dates
     threshold: float = 0.5  # the release's own
-    group_column: str = ""  # that training was given
+    group_column: str = ""  # the column of groups that training was given
 
 
 def describe(crowd: Crowd, without: Iterable[str] = ()) -> Description:
@@ -127,7 +128,7 @@ class Certificate:
 @dataclass(frozen=True)
 class PartyBudget:
     party: str
-    sums: int  # of labels, that it was given with noise
+    sums: int  # how many noisy sums of labels it was given
     epsilon: float  # of those alone
 
 
@@ -161,17 +162,13 @@ class Forgotten:
 
     decisions: int
     outcomes: int
-    trainings: int  # among whose rows one of the ids was
+    trainings: int  # that had one of the ids among their rows
     unknown: tuple[str, ...]  # the ids that nothing held
 
     @property
     def summary(self) -> str:
         records = f"{counted(self.decisions, 'decision')}, {counted(self.outcomes, 'outcome')}"
         return f"{records} and the ids' entries in {counted(self.trainings, 'training')}"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 @dataclass(frozen=True)
@@ -195,7 +192,7 @@ class Decision:
 
 @dataclass(frozen=True)
 class DecisionSearch:
-    """What is left empty doesn't narrow it. Times are in UTC, written as `2030-01-31 23:59:59` or the start of that."""
+    """A filter on decisions. Empty fields match all. Times are in UTC, as `2030-01-31 23:59:59` or a prefix of it."""
 
     most: int
     row: str = ""
@@ -229,7 +226,7 @@ class Release:
 @dataclass(frozen=True)
 class Removal:
     agents: tuple[str, ...]
-    release: int  # without them
+    release: int  # the new release, without those agents
     live: bool
 
 
@@ -273,7 +270,10 @@ class OutcomeReport:
 def agreed_outcomes(
     ids: Sequence[str], positive: Sequence[bool], decisions: Sequence[int] = (), recurring: bool | None = None
 ) -> OutcomeReport:
-    """An outcome has an id, a decision's number, or both. "" and 0 stand for none."""
+    """Return the outcomes as a report, and raise if they conflict.
+
+    Each has an id, a decision's number or both. "" stands for no id, and 0 for no number.
+    """
     if {len(ids), len(decisions)} - {0} != {len(positive)} - {0}:
         raise InputError(
             f"There are {len(ids) or len(decisions):,} ids and {len(positive):,} outcomes. Give one for each."

@@ -70,41 +70,37 @@ class Crowd:
     trust: Trust
     base_rate: float
     confidence_cuts: tuple[float, float, float]  # the least chance of being right, for the top three levels
-    fingerprinted: tuple[Column, ...] = ()  # by which a training row is known again
+    fingerprinted: tuple[Column, ...] = ()  # the columns by which a training row is recognised
     inputs: tuple[str, ...] = ()  # every column that `CrowdClassifier.fit` was given, in order
     labels_are_text: bool = False  # even if they look like numbers
     walk: Walk = NO_WALK  # of its last training, which settled whom the newest agents hear
     hearings: tuple[Hearing, ...] = ()
     version: int = 0  # the number of its release, which the store gives it
-    threshold: float = (
-        0.5  # the least probability that gives the positive label, unless a request says otherwise
-    )
-    wordings: Mapping[str, Wording] = field(
-        default_factory=dict
-    )  # of the columns that clients send, as reasons
-    group_column: str = ""  # whose groups its scores are new ones of
-    time_column: Column | None = None  # whose latest rows it was scored on
+    threshold: float = 0.5  # the least probability that gives the positive label; a request may override it
+    wordings: Mapping[str, Wording] = field(default_factory=dict)  # how reasons name the clients' columns
+    group_column: str = ""  # the crowd was scored on groups of this column that it did not learn from
+    time_column: Column | None = None  # the crowd was scored on the latest rows by this column
     own: Mapping[str, Model] = field(default_factory=dict)  # of the agents that the aggregator runs itself
     profiles: Mapping[str, Profile] = field(default_factory=dict)  # of `columns`, in the training rows
     epsilon: float | None = None  # the budget for labels that its last training with parties was given
 
     @property
     def rows_a_round(self) -> int:
-        """Few enough to keep a round's arrays and messages small, and each of its steps quick."""
+        """Return the most rows in a round: few enough to keep its arrays and messages small, and its steps quick."""
         return max(1000, min(200_000 // len(self.agents), 20_000))
 
     @property
     def date_column(self) -> Column | None:
-        """The time column, unless it holds mere numbers. Parties answer as of its dates."""
+        """Return the time column if it holds dates and not plain numbers. Parties answer as of these dates."""
         return self.time_column if self.time_column and self.time_column.kind == "date" else None
 
     @cached_property
     def on_nodes(self) -> tuple[Agent, ...]:
-        """The agents that need a node: all but the aggregator's own."""
+        """Return the agents that need a node, which are all but the aggregator's own."""
         return tuple(agent for agent in self.agents if agent.name not in self.own)
 
     def agents_of(self, party: str) -> list[str]:
-        """Or the agent of that name."""
+        """Return the names of the party's agents, or of the one agent with this name."""
         return [agent.name for agent in self.agents if party and party in (agent.name, agent.party)]
 
     def agent(self, name: str) -> Agent:
@@ -116,17 +112,17 @@ class Crowd:
 
     @cached_property
     def hearing_of(self) -> dict[str, Hearing]:
-        """For each agent that has second thoughts."""
+        """Return the hearing of each agent that has second thoughts."""
         known = {(name, each.version): each for each in self.hearings for name in each.stages[0].voices}
         return {each.name: known[key] for each in self.agents if (key := (each.name, each.version)) in known}
 
     def never_saw_labels(self, agent: str) -> bool:
-        """Whether it learned from noisy sums alone, and so may be heard by others who do."""
+        """Return whether the agent learned from noisy sums alone, and so may be heard by others that did."""
         return agent not in self.saw_labels
 
     @cached_property
     def saw_labels(self) -> frozenset[str]:
-        """The agents whose models may have. A name proves nothing, since an agent may leave and come back."""
+        """Return the agents whose models may have seen labels. It goes by version, since a name can be reused."""
         hidden = {each.version for each in self.hearings if each.labels_hidden}
         return frozenset(agent.name for agent in self.agents if agent.version not in hidden)
 
@@ -135,22 +131,22 @@ class Crowd:
         return sha256(repr([(agent.name, agent.version) for agent in self.agents]).encode()).hexdigest()[:16]
 
     def unchanged_since(self, roster: Mapping[str, str]) -> set[str]:
-        """The agents whose model is still the one they had on that roster. An outcome bears on no other."""
+        """Return the agents that still have the model they had on that roster. An outcome bears only on these."""
         return {agent.name for agent in self.agents if roster.get(agent.name) == agent.version}
 
     def prediction(self, probability: float, threshold: float | None = None) -> str:
-        """The label that a probability stands for; a tie is positive. Nothing, if there is no verdict."""
+        """Return the label that a probability stands for, or "" if there is no verdict. A tie is positive."""
         if isnan(probability):
             return ""
         return self.labels.positive if probability >= (threshold or self.threshold) else self.labels.negative
 
     def columns_for(self, roster: Iterable[Agent]) -> list[Column]:
-        """The columns that a client must send for these agents."""
+        """Return the columns that a client must send for these agents."""
         needed = {name for agent in roster if not agent.party for name in agent.columns}
         return [column for column in self.columns if column.name in needed]
 
     def meant_by(self, choice: str) -> list[str]:
-        """The agent or party of this name, or else the agents who read a column of this name."""
+        """Return the agent or the party's agents of this name, or else the agents that read a column of this name."""
         named = self.agents_of(choice)
         readers = [agent.name for agent in self.agents if fold(choice) in map(fold, agent.columns)]
         if named or readers:

@@ -1,7 +1,7 @@
 """Equations 1 to 7 of Grimes and Breen (2019).
 
 A *belief* is a certainty with a sign: +0.8 is yes with certainty 0.8, -0.8 is no, and NaN is an
-agent that sits the row out. Arrays hold one entry for each row.
+agent with no opinion on the row. Arrays hold one entry for each row.
 """
 
 from dataclasses import dataclass
@@ -48,7 +48,7 @@ def confidence(record: Record, weights: ConfidenceWeights) -> float:
 
 
 def first_belief(log_odds: Floats, record: Record) -> Floats:
-    """The classifier's side, held with the certainty of Table 2."""
+    """Return the classifier's side as a belief, held with the certainty of Table 2."""
     skill = (record.accuracy + record.precision) / 2
     certainty = np.clip(skill * record.prior_performance, 0.5, MOST_CERTAIN)
     belief = np.where(log_odds >= 0, certainty, -certainty)
@@ -56,19 +56,19 @@ def first_belief(log_odds: Floats, record: Record) -> Floats:
 
 
 def agreement(one: Floats, other: Floats) -> Floats:
-    """The paper's doAgree: +1 or -1, and 0 where either sits out."""
+    """Return the paper's doAgree: +1 or -1, and 0 where either agent has no opinion."""
     product = one * other
     return (product > 0).astype(np.float64) - (product < 0)
 
 
 def influence(listener: Stance, speaker: Stance) -> Floats:
-    """How far the speaker moves the listener's certainty (equations 1 to 3)."""
+    """Return how far the speaker moves the listener's certainty (equations 1 to 3)."""
     acceptance = 1 - listener.certainty
     return acceptance * speaker.confidence * speaker.trust * speaker.certainty * speaker.prior_performance
 
 
 def persuaded(listener: Stance, speaker: Stance) -> Floats:
-    """The listener's new belief (equation 4), which changes sides when its certainty falls under half (5)."""
+    """Return the listener's new belief (equation 4), which changes sides when its certainty falls under half (5)."""
     push = np.where(np.isnan(speaker.belief), 0, influence(listener, speaker))
     moved = listener.certainty + push * agreement(listener.belief, speaker.belief)
     certainty = np.clip(moved, 0.01, MOST_CERTAIN)
@@ -76,12 +76,12 @@ def persuaded(listener: Stance, speaker: Stance) -> Floats:
 
 
 def trust_weighted_votes(prior_accuracy: float | Floats, trust: Floats) -> Floats:
-    """Equation 6."""
+    """Return an agent's number of votes (equation 6)."""
     return (prior_accuracy + trust) / 2 * 100
 
 
 def trust_change(advice: Advice, prior_performance: float, do_agree: Floats) -> Floats:
-    """What a listener adds to a speaker's trust (equation 7). With no past advice to judge by, nothing."""
+    """Return what a listener adds to a speaker's trust (equation 7), which is 0 with no past advice to judge by."""
     correct = advice.right / advice.heard if advice.heard else 0.0
     return TRUST_STEP * min(correct * prior_performance, 1.0) * do_agree
 
@@ -91,7 +91,7 @@ def adjusted(trust: Floats, change: Floats) -> Floats:
 
 
 def lasting(trust: float, changes: Floats) -> float:
-    """A trust score after each row's change has been made to it in turn."""
+    """Return a trust score after each row's change has been made to it in turn."""
     for change in changes.tolist():
         trust = min(max(trust + change, 0.0), 1.0)
     return trust

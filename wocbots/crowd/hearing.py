@@ -43,7 +43,7 @@ class Heard:
     places: Mapping[str, Ints]  # the inputs that each listener gets
 
     def take(self, listeners: Sequence[str], rows: Ints) -> "Heard":
-        """No more than these listeners get, on these rows."""
+        """Return only what these listeners hear, on these rows."""
         used = np.unique(np.concatenate([self.places[name] for name in listeners]))
         places = {name: np.searchsorted(used, self.places[name]) for name in listeners}
         return Heard(self.pooled[rows], self.inputs[np.ix_(used, rows)], places)
@@ -54,7 +54,7 @@ class Heard:
 
 
 def listening_to(pool: Pool, acquaintances: Mapping[str, Collection[str]]) -> Listening:
-    """Each listener hears all that was said by those of its acquaintances whose first opinions sway the pool most."""
+    """Choose whom each listener hears in full: the acquaintances whose first opinions sway the pool most."""
     agents = len(pool.agents)
     by_sway = np.argsort(-(pool.weights * pool.spread)[:agents], kind="stable").tolist()
 
@@ -68,7 +68,7 @@ def listening_to(pool: Pool, acquaintances: Mapping[str, Collection[str]]) -> Li
 def hear(
     listening: Listening, said: Mapping[str, Floats], muted: Mapping[str, Collection[str]], rows: int
 ) -> Iterator[Heard]:
-    """What the listeners in `muted` hear of each author's opinions (stages, rows), less those muted for each."""
+    """Yield what each listener in `muted` hears of the authors' opinions (stages, rows), less those muted for it."""
     alike = defaultdict(list)
     for listener, authors in muted.items():
         alike[frozenset(authors) - {listener}].append(listener)
@@ -84,6 +84,6 @@ def hear(
 
 @lru_cache(32)
 def _inputs(listening: Listening, listeners: tuple[str, ...]) -> tuple[Ints, dict[str, Ints]]:
-    """The voices that any of these hears, and each one's places among the pooled opinion and those voices."""
+    """Return the voices that any listener hears, and each listener's places among the pooled opinion and those."""
     used = np.unique(np.concatenate([listening.voices[name] for name in listeners]))
     return used, {name: np.append(0, 1 + np.searchsorted(used, listening.voices[name])) for name in listeners}

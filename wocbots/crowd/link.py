@@ -16,22 +16,22 @@ class Link(Protocol):
 
     @property
     def pushes(self) -> Sequence[Pushes]:
-        """Those that came with the opinions since `truth` or `meet`, if the batch wants reasons."""
+        """Return the pushes that came with the opinions since `truth` or `meet`, if the batch wants reasons."""
 
     def absent(self) -> Mapping[str, str]:
-        """The agents that can't be reached now, and why."""
+        """Return the agents that can't be reached now, and why."""
 
     def refusals(self) -> Mapping[str, tuple[str, ...]]:
-        """For agents that can be reached, the parties that may not hear them."""
+        """Return, for each agent that can be reached, the parties that may not hear it."""
 
     async def truth(self, context: RoundContext) -> Transcript:
-        """The first opinion that each agent of the roster shows."""
+        """Collect the first opinion that each agent on the roster shows."""
 
     async def update_prediction(self, stage: int, heard: Mapping[str, Floats]) -> Sequence[Floats]:
-        """Bring these agents what each may hear (inputs, rows), and take their second thoughts."""
+        """Send each agent what it may hear (inputs, rows), and return their second thoughts."""
 
     async def should_interact(self, agents: Sequence[str]) -> Mapping[str, tuple[str, ...]]:
-        """Whom of the crowd each of these agents declines."""
+        """Return the members of the crowd whom each of these agents declines."""
 
     async def walk(self, venue: Venue) -> Walk:
         """Have the walkers propose their moves, and have those validated."""

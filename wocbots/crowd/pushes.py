@@ -24,13 +24,13 @@ class Wording:
 
     @property
     def given(self) -> dict[str, str]:
-        """As a reasons file has it."""
+        """Return the wording as a reasons file writes it."""
         return {side: text for side, text in vars(self).items() if text}
 
 
 @dataclass(frozen=True)
 class Pushes:
-    """On one opinion or second thought of an agent. Columns with the same wording are summed."""
+    """The columns' pushes on one opinion or second thought of an agent. Columns with the same wording are summed."""
 
     agent: str
     stage: int
@@ -42,7 +42,7 @@ class Pushes:
 
 
 def pushes_of(agent: Agent, reading: Reading, stage: int, words: Mapping[str, Wording]) -> Pushes:
-    """Just after the reading has given that stage's opinion. Nothing in it tells a party's columns by name or order."""
+    """Return the pushes on the opinion that the reading just gave. They hide a party's column names and order."""
     places = defaultdict(list)
     for place, column in enumerate(reading.model.columns):
         given, otherwise = words.get(column.name, Wording()), "" if agent.party else column.name
@@ -58,7 +58,7 @@ def pushes_of(agent: Agent, reading: Reading, stage: int, words: Mapping[str, Wo
 def read_wordings(
     given: Mapping[str, object], columns: Collection[str], source: object
 ) -> dict[str, Wording]:
-    """By column. Each has one text, or a table with one for `positive`, for `negative` or for both."""
+    """Read each column's wording: one text, or a table with a text for `positive`, for `negative` or for both."""
     if not given:
         raise InputError(f'{source} gives no words. Write a line for each column, as: debt = "Amount owed"')
     alike = {fold(name): name for name in columns}

@@ -11,7 +11,7 @@ Names = Mapping[str, Collection[str]]
 
 
 def refusers(crowd: Crowd, refusals: Names) -> dict[str, tuple[str, ...]]:
-    """For each agent that anyone refuses, who does. `refusals` gives the parties that each agent refuses."""
+    """Return, for each refused agent, the agents that refuse it. `refusals` gives the parties that each refuses."""
     if not any(refusals.values()):
         return {}
     refusing = [name for name in _authors(crowd) if refusals.get(name)]
@@ -23,20 +23,20 @@ def refusers(crowd: Crowd, refusals: Names) -> dict[str, tuple[str, ...]]:
 
 
 def _authors(crowd: Crowd) -> list[str]:
-    """With any that were removed, since the stored second thoughts of those who heard them still echo them."""
+    """Return all agents' names, with removed ones, whom their listeners' stored second thoughts still echo."""
     heard = (name for hearing in crowd.hearings for stage in hearing.stages for name in stage.pool.agents)
     return list(dict.fromkeys([*(agent.name for agent in crowd.agents), *heard]))
 
 
 def _refuses(author: str, listener: Agent, refusals: Names) -> bool:
-    """A party's agents are called PARTY or PARTY/NAME."""
+    """Return whether the author refuses the listener's party. A party's agents are called PARTY or PARTY/NAME."""
     return listener.party != author.partition("/")[0] and listener.party in refusals[author]
 
 
 def hear_if_allowed(
     listening: Listening, said: Mapping[str, Floats], muted: Names, refused_by: Names, rows: int
 ) -> Iterator[Heard]:
-    """As `hear`. One who is refused gets just the others' first opinions, since a second thought may echo anyone."""
+    """Yield what `hear` does, but give a refused listener only first opinions: a second thought may echo anyone."""
     yield from hear(listening, said, {name: muted[name] for name in muted if not refused_by.get(name)}, rows)
     for listener in filter(refused_by.get, muted):
         allowed = {name: each if name == listener else _first_only(each) for name, each in said.items()}
@@ -44,7 +44,7 @@ def hear_if_allowed(
 
 
 def _first_only(opinions: Floats) -> Floats:
-    """As a solitary agent speaks: it corrects nothing, and has NaN where it sits out."""
+    """Return the opinions as a solitary agent gives them: with no corrections, and NaN where it has no opinion."""
     kept = opinions.copy()
     kept[1:] = 0 * kept[0]
     return kept

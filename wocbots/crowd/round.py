@@ -14,7 +14,7 @@ from wocbots.errors import AgentError
 async def hold_round(
     crowd: Crowd, link: Link, without: Sequence[str] = (), quorum: int = 1, required: Collection[str] = ()
 ) -> Transcript:
-    """If an agent fails, the round starts again without it, so that no verdict depends on when it failed.
+    """Hold a round. If an agent fails, start again without it, so that no verdict depends on when it failed.
 
     A what-if may ask what the verdict would be `without` a party that is `required`.
     """

@@ -24,7 +24,7 @@ LEVELS = ("very high", "high", "medium", "low", "no verdict")
 class Verdicts:
     probability: Floats  # of the positive label, or its share of the votes; NaN for no verdict
     level: Ints  # into LEVELS
-    absent: Categories  # who sat each row out and why, as text; blank if nobody did
+    absent: Categories  # who was absent from each row and why, as text; blank if nobody was
     unseen: Mapping[str, int]  # for each column, how many cells held a category that training never met
     decisions: Ints | None = None  # from an aggregator: each row's number, or 0 for a what-if
     releases: Ints | None = None
@@ -34,7 +34,7 @@ class Verdicts:
     notes: Mapping[str, str] = field(default_factory=dict)  # on each party or column whose data may mislead
 
     def levels_at(self, threshold: float | Floats) -> Ints:
-        """A level says how sure the crowd is of its own side, so what a threshold overturns has the lowest."""
+        """Return the confidence levels at a threshold. A verdict that it moves off the crowd's own side is "low"."""
         overturned = (self.probability >= threshold) != (self.probability >= 0.5)
         return np.where(overturned, LEVELS.index("low"), self.level)
 
@@ -50,8 +50,8 @@ def tally(crowd: Crowd, transcript: Transcript) -> Tally:
     context, count = transcript.context, rules_of(crowd).count(crowd, transcript)
     probability = count.probability
     level = levels(probability, crowd.confidence_cuts) if count.level is None else count.level
-    heeded = [name not in context.unheeded for name in context.roster]
-    too_few = (~np.isnan(transcript.opinions[0, heeded])).sum(axis=0) < context.quorum
+    counted = [name not in context.unheeded for name in context.roster]
+    too_few = (~np.isnan(transcript.opinions[0, counted])).sum(axis=0) < context.quorum
     undecided = too_few | bool(context.lacking)
     level = np.where(undecided, LEVELS.index("no verdict"), level)
     probability = np.where(undecided, np.nan, probability)
@@ -66,7 +66,7 @@ def tally(crowd: Crowd, transcript: Transcript) -> Tally:
 
 
 def noting_drift(verdicts: Verdicts, crowd: Crowd, table: Table, rows: int) -> Verdicts:
-    """With a note on each column of the batch that is unlike the training rows. No verdict changes."""
+    """Add a note on each column of the batch that is unlike the training rows. No verdict changes."""
     found = drift_notes(crowd.profiles, table, rows)
     return replace(verdicts, notes={**verdicts.notes, **found}) if found else verdicts
 
@@ -92,7 +92,7 @@ def _end_to_end(parts: Sequence[NDArray[Any] | None]) -> NDArray[Any] | None:
 
 
 def absent_from(crowd: Crowd, transcript: Transcript, row: int) -> dict[str, str]:
-    """Who sat one row out, and why."""
+    """Return the agents whose opinions on one row are missing or not counted, and why."""
     context = transcript.context
     reasons = dict(context.absent)
     for place, name in enumerate(context.roster):

@@ -11,13 +11,13 @@ from wocbots.errors import InputError
 
 
 def require_threshold(threshold: float | None) -> None:
-    """None stands for the release's own."""
+    """Raise unless the threshold is between 0 and 1, or is None, which stands for the release's own."""
     if threshold is not None and not 0 < threshold < 1:
         raise InputError(f"The threshold is a probability between 0 and 1, not {threshold}.")
 
 
 def chosen_threshold(threshold: float | None, costs: Sequence[float] | None, rules: str) -> float | None:
-    """`costs` are those of a miss and of a false alarm. None, if neither was given."""
+    """Return the threshold given, or the one implied by the `costs` of a miss and a false alarm, or else None."""
     if costs is not None:
         if threshold is not None:
             raise InputError("Costs choose the threshold, so give one or the other, but not both.")
@@ -34,13 +34,13 @@ def chosen_threshold(threshold: float | None, costs: Sequence[float] | None, rul
 def following(
     live: Crowd | None, crowd: Crowd, threshold: float | None, wordings: Mapping[str, Wording]
 ) -> Crowd:
-    """The crowd with this threshold and these words. Those not given are the live one's, if they mean the same."""
+    """Return the crowd with this threshold and wording. Any not given are the live crowd's, if they mean the same."""
     earlier = live if live and _mean_the_same(live, crowd) else crowd
     return replace(crowd, threshold=threshold or earlier.threshold, wordings={**earlier.wordings, **wordings})
 
 
 def not_kept(live: Crowd | None, crowd: Crowd) -> list[str]:
-    """Notes on what the live release had, and the crowd that is `following` it has lost."""
+    """Return a note on each setting of the live release that `following` could not carry over to the crowd."""
     if live is None or _mean_the_same(live, crowd):
         return []
     lost = {
@@ -59,7 +59,7 @@ def _mean_the_same(live: Crowd, crowd: Crowd) -> bool:
 
 
 def _break_even(costs: Sequence[float]) -> float:
-    """The probability at which either verdict is expected to cost the same."""
+    """Return the probability at which either verdict is expected to cost the same."""
     if len(costs) != 2 or not all(0 < each < inf for each in costs):
         given = ":".join(f"{each:g}" for each in costs)
         raise InputError(

@@ -25,7 +25,7 @@ class RoundContext:
     unheard: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     # For each listener, the agents whose nodes now refuse its party.
     refused_by: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    lacking: tuple[str, ...] = ()  # required parties of which no agent is heeded; no row gets a verdict
+    lacking: tuple[str, ...] = ()  # required parties with no agent that counts; no row gets a verdict
     # A sentence on each party whose data was stale or had drifted.
     data_notes: Mapping[str, str] = field(default_factory=dict)
 
@@ -53,7 +53,7 @@ class Transcript:
     """Agents are in the roster's order, and every array's last axis is the rows."""
 
     context: RoundContext
-    opinions: Floats  # (stages, agents, rows); NaN where an agent sat out
+    opinions: Floats  # (stages, agents, rows); NaN where an agent had no opinion
     unheld: Bools  # (agents, rows); true where the reason was an id that its party doesn't hold
     # Only of direct meetings: (meetings, 2, 2, rows). For the caller and then the guest,
     # the belief it heard and its own afterwards.
@@ -81,7 +81,7 @@ class Transcript:
         )
 
     def by_author(self) -> dict[str, Floats]:
-        """Each agent's opinions (stages, rows)."""
+        """Return each agent's opinions (stages, rows)."""
         return {name: self.opinions[:, place] for place, name in enumerate(self.context.roster)}
 
     def heeded(self) -> dict[str, Floats]:
@@ -89,6 +89,6 @@ class Transcript:
 
 
 def transcript_of(context: RoundContext, opinions: Floats) -> Transcript:
-    """Of a round with no direct meetings, in which every id was held."""
+    """Return the transcript of a round with no direct meetings, in which every id was held."""
     no_beliefs = np.empty((0, 2, 2, opinions.shape[-1]), np.float32)
     return Transcript(context, opinions, np.zeros(opinions.shape[1:], bool), no_beliefs)

@@ -42,7 +42,7 @@ async def record(
     firsts, earlier = await store.record(origin, new)
     if earlier:
         _require_same_request(earlier, batch, origin, rounds)
-        return await agents.compute(lambda: [_as_given(stored) for stored in earlier], is_big)
+        return await agents.compute(lambda: [_as_decided(stored) for stored in earlier], is_big)
     undecided = sum(int(np.isnan(each.verdicts.probability).sum()) for each in rounds)
     _VERDICTS.labels("no").inc(undecided)
     _VERDICTS.labels("yes").inc(batch.rows - undecided)
@@ -61,7 +61,10 @@ def _checksum(batch: Batch) -> int:
 def _require_same_request(
     earlier: Sequence[StoredRound], batch: Batch, origin: Origin, rounds: Sequence[Decided]
 ) -> None:
-    """Another release may read other columns, so cells are compared only if the columns are the same."""
+    """Raise unless a retry matches the first request.
+
+    Another release may read other columns, so cells are compared only if the columns are the same.
+    """
     first, crowd = earlier[0], rounds[0].crowd
     same_columns = first.crowd.columns_for(first.crowd.agents) == crowd.columns_for(crowd.agents)
     if (
@@ -80,7 +83,7 @@ def _ids_in(rounds: Sequence[StoredRound | Decided]) -> list[str]:
     return [each for part in rounds for each in part.ids]
 
 
-def _as_given(stored: StoredRound) -> Decided:
+def _as_decided(stored: StoredRound) -> Decided:
     verdicts = replace(
         tally(stored.crowd, stored.transcript).verdicts,
         probability=stored.probability,

@@ -15,7 +15,7 @@ from wocbots.crowd.transcript import Transcript
 from wocbots.data.cells import stacked
 
 MOST_ROWS = 1000  # in a shared round
-# The most to wait for the batch before, so that a rush makes few rounds and full ones.
+# The longest wait for the previous batch. Waiting lets a burst of requests share a few full rounds.
 FILL_SECONDS = 0.1
 
 
@@ -40,7 +40,7 @@ class Decided:
         return Decided(self.crowd, self.ids[rows], transcript, verdicts, self.log_id)
 
     def with_reasons(self, batch: Batch, may_explain: bool) -> "Decided":
-        """As many as this batch asks for, at its threshold."""
+        """Return a copy with as many reasons as the batch asks for, at the batch's threshold."""
         threshold = batch.threshold or self.crowd.threshold
         reasons = reasons_for(self.crowd, self.transcript, threshold, batch.reasons, may_explain)
         return replace(self, verdicts=replace(self.verdicts, reasons=reasons))
@@ -50,13 +50,13 @@ Decide = Callable[["RequestBatch"], Awaitable[Decided]]
 
 
 class RequestBatch:
-    """`decide` calls `begin` when its round can start. Until then, more requests of the same `kind` may join."""
+    """Requests of one `kind` that share a round. More may join until `decide` calls `begin` to start the round."""
 
     def __init__(
         self, crowd: Crowd, decide: Decide, kind: object = None, after: "RequestBatch | None" = None
     ) -> None:
         self.crowd = crowd
-        self.deadline = 0.0  # the latest of its requests'
+        self.deadline = 0.0  # the latest deadline of its requests
         self._kind = kind
         self._batches: list[Batch] = []
         self._waiting = 0  # clients who have not left
@@ -74,7 +74,7 @@ class RequestBatch:
         return self._open and crowd is self.crowd and kind == self._kind and self._rows + rows <= MOST_ROWS
 
     async def join(self, batch: Batch, deadline: float) -> Decided:
-        """The verdicts on these rows. The round is called off only when all of its clients have left."""
+        """Add these rows, and return their verdicts. The round is cancelled only when all of its clients have left."""
         rows = slice(self._rows, self._rows + batch.rows)
         self._batches.append(batch)
         self._waiting, self._rows = self._waiting + 1, rows.stop
@@ -89,7 +89,7 @@ class RequestBatch:
         return decided.take(rows) if self.shared else decided
 
     def begin(self) -> Batch:
-        """Admit no more, and give everyone's rows as one batch."""
+        """Stop admitting requests, and return all their rows as one batch."""
         self._open = False
         first = self._batches[0]
         if not self.shared:

@@ -1,4 +1,4 @@
-"""What any client may send, brought into the form that the agents were trained on."""
+"""Converting a client's rows into the form that the agents were trained on."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -28,9 +28,7 @@ class Request:
     """A caller's rows as they were sent, and the terms on which to decide them."""
 
     batch: Batch
-    records: Iterable[Mapping[str, object]] | None = (
-        None  # the rows as JSON objects, if the batch has only terms
-    )
+    records: Iterable[Mapping[str, object]] | None = None  # the rows as JSON, if the batch holds none
     is_parsed: bool = False  # by this process, so that its cells need no more reading
     deadline: float = inf  # by `time.monotonic`
     may_defer: bool = False  # whether the caller will send it again while its new ids are being matched
@@ -79,7 +77,7 @@ def _from_columns(batch: Batch, description: Description) -> Batch:
     return replace(
         batch,
         ids=list(map(read_id, batch.ids)),
-        table={each.name: _as(each, batch.table[each.name]) for each in description.columns},
+        table={each.name: _parse_cells(each, batch.table[each.name]) for each in description.columns},
     )
 
 
@@ -93,7 +91,7 @@ def _require_complete(batch: Batch, description: Description) -> None:
             )
 
 
-def _as(column: Column, cells: Cells) -> Cells:
+def _parse_cells(column: Column, cells: Cells) -> Cells:
     if isinstance(cells, Categories) and len(cells.names) <= FEW:
         with suppress(InputError):
             return parse_few([*cells.names, None], column)[cells.codes]

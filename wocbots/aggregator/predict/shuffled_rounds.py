@@ -48,7 +48,7 @@ def _unshuffled(rounds: Sequence[Transcript], order: Ints | None) -> Transcript:
         return joined if places is None else joined.take(places, axis=-1)
 
     def gathered(by_round: Sequence[Mapping[Any, Array]]) -> dict[Any, Array]:
-        """A round that lacks a key has zeros for it."""
+        """Join each key's arrays across the rounds. A round that lacks a key has zeros for it."""
         samples = {key: array for each in by_round for key, array in each.items()}
         return {
             key: whole(

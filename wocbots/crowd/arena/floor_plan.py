@@ -35,7 +35,7 @@ class Passage:
 
 @dataclass(frozen=True)
 class FloorPlan:
-    """Rooms have walls: only a passage leads from one to another, unless agents may `teleport`."""
+    """An arena's rooms. Only a passage leads from one room to another, unless agents may `teleport`."""
 
     rooms: tuple[Room, ...]
     passages: tuple[Passage, ...] = ()
@@ -66,7 +66,7 @@ class FloorPlan:
 
     @cached_property
     def neighbours(self) -> dict[Cell, list[Cell]]:
-        """The cells one step from each cell."""
+        """Return the cells that are one step from each cell."""
         neighbours = {
             cell: [beside for beside in _beside(cell) if self.room_of.get(beside) is room]
             for cell, room in self.room_of.items()
@@ -77,7 +77,7 @@ class FloorPlan:
         return neighbours
 
     def distances(self, origin: Cell) -> dict[Cell, int]:
-        """The steps from `origin` to each cell that can be reached on foot."""
+        """Return the number of steps from `origin` to each cell that can be reached on foot."""
         steps, queue = {origin: 0}, [origin]
         for cell in queue:
             for neighbour in self.neighbours[cell]:
@@ -105,7 +105,7 @@ class FloorPlan:
 
 
 def open_floor(agents: int, teleport: bool = False) -> FloorPlan:
-    """The default arena: one room with about two cells for each agent."""
+    """Return the default arena: one room with about two cells for each agent."""
     depth = isqrt(2 * max(agents, 1))
     return FloorPlan((Room("arena", ceil(2 * max(agents, 1) / depth), depth),), teleport=teleport)
 

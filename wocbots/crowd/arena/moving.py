@@ -22,7 +22,7 @@ class View:
 
     @cached_property
     def random(self) -> Random:
-        """The only randomness a policy may use, if its walk is to be the same everywhere."""
+        """Return the only randomness that a policy may use, if its walk is to be the same everywhere."""
         return Random(f"{self.venue.seed}/{self.me}/{self.step}")
 
     def shuffled(self, cells: Sequence[Cell]) -> list[Cell]:
@@ -35,9 +35,10 @@ class View:
 
     @property
     def options(self) -> list[Cell]:
-        """The cells one step away, in random order, with this one where agents may pause."""
+        """Return the cells one step away, in random order. The current cell is among them if agents may pause."""
         here = self.positions[self.me]
-        return self.shuffled(self.venue.plan.neighbours[here] + [here] * self.venue.until_all_heard)
+        neighbours = self.venue.plan.neighbours[here]
+        return self.shuffled([*neighbours, here] if self.venue.until_all_heard else neighbours)
 
 
 def random_place(view: View) -> list[Cell]:
@@ -85,7 +86,7 @@ def _approach(view: View, target: Cell) -> list[Cell]:
 
 
 def _similarity_by_cell(view: View) -> dict[Cell, float]:
-    """For each empty cell, in random order: the share of columns in common with those placed, over distance."""
+    """Score each empty cell, in random order: the share of columns in common with placed agents, over distance."""
     similarity = dict.fromkeys(view.shuffled(view.empty_cells), 0.0)
     mine = set(view.venue.columns[view.me])
     for name, position in view.positions.items():

@@ -68,7 +68,7 @@ class Policies:
             load(kind, getattr(self, kind))
 
     def check_target(self, agent: str, venue: Venue) -> None:
-        """For a venue with the whole crowd in it, where a target that is missing must be a slip."""
+        """Raise if the agent heads for an unknown agent or cell. The venue must hold the whole crowd."""
         name, _, target = self.movement.partition(":")
         if name == "follow" and target not in venue.columns:
             raise InputError(
@@ -117,7 +117,7 @@ def _installed(kind: str, name: str) -> Policy:
 
 @dataclass(frozen=True)
 class PolicyRunner:
-    """One agent's policies at work. If one raises or answers nonsense, the agent sits out."""
+    """Runs one agent's policies. If a policy raises or gives an invalid answer, the agent is excluded."""
 
     agent: str
     policies: Policies
@@ -138,15 +138,15 @@ class PolicyRunner:
         if self.policies.truth == "truthful":  # nothing to check, and this is on every call's path
             return opinion
         with self._policy("truth") as policy:
-            return _like(opinion, policy(opinion))
+            return _checked_answer(opinion, policy(opinion))
 
     def show_belief(self, belief: Floats) -> Floats:
         with self._policy("truth") as policy:
-            return _belief_like(belief, policy(belief))
+            return _checked_belief(belief, policy(belief))
 
     def score(self, listener: equations.Stance, speaker: equations.Stance) -> Floats:
         with self._policy("scoring") as policy:
-            return _belief_like(listener.belief, policy(listener, speaker))
+            return _checked_belief(listener.belief, policy(listener, speaker))
 
     @contextmanager
     def _policy(self, kind: str) -> Iterator[Policy]:
@@ -158,16 +158,16 @@ class PolicyRunner:
             raise AgentError(self.agent, reason) from error
 
 
-def _like(original: Floats, answer: Floats) -> Floats:
-    """A policy's answer, which must be finite in just the rows where the original is."""
+def _checked_answer(original: Floats, answer: Floats) -> Floats:
+    """Return a policy's answer, after checking that it is finite in the same rows as the original."""
     answer = np.asarray(answer, np.float32)
     if not np.array_equal(np.isfinite(answer), np.isfinite(original)):
         raise ValueError("a policy must answer with one finite number for each row it was given one")
     return answer
 
 
-def _belief_like(original: Floats, answer: Floats) -> Floats:
-    belief = _like(original, answer)
+def _checked_belief(original: Floats, answer: Floats) -> Floats:
+    belief = _checked_answer(original, answer)
     if (np.abs(belief) > 1).any():  # or an agent could sway others by claiming more than certainty
         raise ValueError("a belief is from -1 to 1")
     return belief

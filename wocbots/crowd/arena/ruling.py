@@ -51,7 +51,7 @@ def rule_on(plan: FloorPlan, positions: Positions, proposals: Sequence[Proposal]
 
 
 def objection(plan: FloorPlan, here: Cell | None, there: Cell, occupants: int) -> str:
-    """Why an agent may not go `there`, or nothing if it may. `here` is None before it is placed."""
+    """Return why an agent may not go `there`, or "" if it may. `here` is None before the agent is placed."""
     if there not in plan.room_of:
         return "out of bounds"
     if here is None:
@@ -64,10 +64,10 @@ def objection(plan: FloorPlan, here: Cell | None, there: Cell, occupants: int) -
 
 
 def majority(positions: Positions, rulings: Sequence[Ruling]) -> Ruling:
-    """The ruling that more than half of the peers asked agree on. Without one, nobody moves."""
+    """Return the ruling that more than half of the peers agree on. If there is none, nobody moves."""
     return next((each for each in rulings if 2 * rulings.count(each) > len(rulings)), Ruling(positions))
 
 
 def confirmers(agents: Sequence[str], turn: int, count: int) -> list[str]:
-    """The peers who confirm a turn. The duty goes round."""
+    """Return the peers who confirm a turn. The duty rotates among the agents."""
     return [agents[(turn + offset) % len(agents)] for offset in range(min(count, len(agents)))]

@@ -19,13 +19,13 @@ class Walker:
 
 @dataclass(frozen=True)
 class Venue:
-    """What holds for a whole walk."""
+    """The settings of a whole walk."""
 
     plan: FloorPlan
     walkers: tuple[Walker, ...]  # in the roster's order
     seed: int
     steps: int  # at most
-    until_all_heard: bool  # it then ends once each has met as many as it can hear; agents may pause
+    until_all_heard: bool  # end once each agent has met as many as it can hear, and let agents pause
     most_meetings: int = 0  # 0 for no limit
 
     @cached_property
@@ -52,7 +52,7 @@ class Walk:
 
     @cached_property
     def partners(self) -> Mapping[str, set[str]]:
-        """Whom each agent meets."""
+        """Return the agents whom each agent meets."""
         partners = defaultdict(set)
         for each in self.meetings:
             partners[each.caller].add(each.guest)
@@ -79,14 +79,14 @@ class Walking:
 
     @property
     def step(self) -> int:
-        """0 while agents are being placed, which takes a turn each. After that, all move each turn."""
+        """Return the step. It is 0 while agents are placed, which takes a turn each; then all move on each turn."""
         return max(0, self.turn - len(self._agents) + 1)
 
     def movers(self) -> list[str]:
-        """Who proposes now, in the order that settles a contested cell. Nobody, once the walk is over."""
+        """Return who proposes now, in the order that settles a contested cell. The list is empty after the walk."""
         if self.turn < len(self._agents):
             return [self._agents[self.turn]]
-        if len(self.positions) < 2 or self.step > self.venue.steps or self._enough():
+        if len(self.positions) < 2 or self.step > self.venue.steps or self._has_enough_meetings():
             return []
         first = self.step % len(self._agents)
         return [name for name in self._agents[first:] + self._agents[:first] if name in self.positions]
@@ -120,12 +120,12 @@ class Walking:
     def _at_limit(self) -> bool:
         return 0 < self.venue.most_meetings <= len(self._meetings)
 
-    def _enough(self) -> bool:
+    def _has_enough_meetings(self) -> bool:
         wanted = min(AGENTS_HEARD, len(self.positions) - 1)
         all_heard = all(len(self._met[name]) >= wanted for name in self.positions)
         return self._at_limit() or (self.venue.until_all_heard and all_heard)
 
 
 def meetings_of(agent: str, meetings: Iterable[Meeting]) -> dict[int, Meeting]:
-    """One agent's meetings in order, by their numbers in the walk."""
+    """Return one agent's meetings in order, keyed by their numbers in the walk."""
     return {number: each for number, each in enumerate(meetings) if agent in (each.caller, each.guest)}

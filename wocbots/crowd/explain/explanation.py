@@ -1,4 +1,4 @@
-"""The story of one verdict, worked out from its transcript. Opinions here are probabilities of the positive label."""
+"""The explanation of one verdict, from its transcript. Opinions here are probabilities of the positive label."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -23,7 +23,7 @@ class Account:
     name: str
     columns: tuple[str, ...]
     version: str
-    absent: str  # why it sat out, if it did
+    absent: str  # why it was absent, if it was
     share: float
     path: tuple[Cell, ...]
     first_opinion: float | None = None
@@ -52,12 +52,12 @@ class Explanation:
     other_decisions: int = 0  # how many more there are on the same id
     reasons: tuple[str, ...] = ()  # asked for with a what-if, or given with the decision
     data_notes: tuple[str, ...] = ()  # on each party whose data was stale or had drifted at the time
-    lacking: tuple[str, ...] = ()  # the required parties for want of which there is no verdict
+    lacking: tuple[str, ...] = ()  # required parties that were absent, so that there is no verdict
     as_of: str = ""  # the date that a stored decision's request gave its row, if any
 
     @property
     def total(self) -> float:
-        """The verdict's log-odds or, under paper rules, the votes for less the votes against."""
+        """Return the verdict's log-odds or, under paper rules, the votes for less the votes against."""
         return self.base + sum(agent.share for agent in self.agents)
 
 
@@ -69,7 +69,7 @@ def explain(
     threshold: float | None = None,
     reasons: int = 0,
 ) -> Explanation:
-    """At that threshold, or else the release's. For any `reasons`, the round must have been asked for them."""
+    """Explain one row at this threshold, or the release's. To give `reasons`, the round must have asked for them."""
     said, threshold = transcript.take(slice(row, row + 1)), threshold or crowd.threshold
     (story,) = explain_rows(crowd, said, [row_id], threshold)
     return replace(story, reasons=reasons_of(reasons_for(crowd, said, threshold, reasons), 0))
@@ -78,7 +78,7 @@ def explain(
 def explain_rows(
     crowd: Crowd, transcript: Transcript, ids: Sequence[str], threshold: float
 ) -> Iterator[Explanation]:
-    """The story of each row. Most of the work is done once for all."""
+    """Yield the explanation of each row. Most of the work is done once for all rows."""
     rules, tallied = rules_of(crowd), tally(crowd, transcript)
     walk, levels = transcript.context.walk, tallied.verdicts.levels_at(threshold)
     plan = walk.plan if walk.paths else crowd.settings.venue(map(crowd.agent, transcript.context.roster)).plan

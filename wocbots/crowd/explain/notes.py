@@ -15,7 +15,7 @@ MOST_NAMED = 10
 
 
 class VerdictNotes:
-    """They add up over the batches of one table."""
+    """The notes on a table's verdicts, gathered over its batches."""
 
     def __init__(self) -> None:
         self._rows = self._undecided = 0
@@ -27,10 +27,10 @@ class VerdictNotes:
         self.unused: Sequence[str] = ()  # columns whose cells a caller may think that the parties are sent
 
     def add(self, batch: Batch, verdicts: Verdicts, lacks_id: str) -> None:
-        """`lacks_id` is the crowd's id column, if the rows came without it."""
+        """Count one batch's verdicts. `lacks_id` is the crowd's id column, if the rows came without it."""
         self._rows += batch.rows
         self._undecided += int(np.count_nonzero(np.isnan(verdicts.probability)))
-        self._lacks_id = lacks_id * batch.is_in_earnest
+        self._lacks_id = lacks_id if batch.is_in_earnest else ""
         self._unseen.update(verdicts.unseen)
         self._on_data |= verdicts.notes
         for name, cells in batch.table.items():
@@ -38,7 +38,8 @@ class VerdictNotes:
         if names := verdicts.absent.names:
             counts = np.bincount(verdicts.absent.codes + 1, minlength=len(names) + 1)[1:]
             for who, rows in zip(names, counts.tolist(), strict=True):
-                self._absent.update({who: rows} if who and rows else {})
+                if who and rows:
+                    self._absent[who] += rows
 
     def lines(self) -> list[str]:
         lines = [note for subject, note in self._on_data.items() if self._filled.get(subject, True)]
@@ -58,12 +59,15 @@ class VerdictNotes:
             lines.append(
                 f"Agents sat out {self._absent.total():,} of {self._rows:,} rows, most often: {commonest[:200]}"
             )
-        return lines + [f"{self._undecided:,} rows got no verdict."] * bool(self._undecided)
+        if self._undecided:
+            lines.append(f"{self._undecided:,} rows got no verdict.")
+        return lines
 
 
 def listed(names: Sequence[str]) -> str:
     rest = len(names) - MOST_NAMED
-    return ", ".join(f'"{name}"' for name in names[:MOST_NAMED]) + f" and {rest:,} more" * (rest > 0)
+    named = ", ".join(f'"{name}"' for name in names[:MOST_NAMED])
+    return f"{named} and {rest:,} more" if rest > 0 else named
 
 
 def unseen_text(column: str, cells: int) -> str:
@@ -71,6 +75,6 @@ def unseen_text(column: str, cells: int) -> str:
 
 
 def warn_of(lines: list[str], stacklevel: int) -> None:
-    """A party wrote parts of them, so what could drive a terminal is left out."""
+    """Issue each line as a warning, without control characters, since a party wrote parts of the text."""
     for line in lines:
         warnings.warn("".join(filter(str.isprintable, line)), VerdictWarning, stacklevel + 1)

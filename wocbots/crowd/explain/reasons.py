@@ -18,15 +18,13 @@ LEAST_PART = 0.05  # of the first reason's push, below which a later one is more
 NO_REASON = "nothing stood out"  # for a verdict that the base rate alone would have given
 SLIGHT = 0.125  # of a usual share
 
-Reasons = tuple[
-    Categories, ...
-]  # each row's first reason, then its second and so on; blank where it has no more
+Reasons = tuple[Categories, ...]  # each row's first reason, then its second and so on; blank after its last
 
 
 def reasons_for(
     crowd: Crowd, transcript: Transcript, threshold: float, most: int, may_explain: bool = True
 ) -> Reasons:
-    """What pushed each row toward its verdict, strongest first. The transcript must hold the agents' pushes.
+    """Return what pushed each row toward its verdict, strongest first. The transcript must hold the agents' pushes.
 
     By varying its own cells, a caller could measure a party's push against theirs, and so have its opinion.
     Unless it `may_explain`, its own reasons are therefore ranked against estimates of the parties'.
@@ -61,7 +59,7 @@ def reasons_of(reasons: Reasons, row: int) -> tuple[str, ...]:
 
 
 def _estimated(toward: Mapping[str, Floats], net: Floats, usual: float) -> dict[str, Floats]:
-    """Pushes made from no more than the true ones' sides, order and `net` sum, and which of them are slight.
+    """Estimate pushes from only the true ones' sides, order and `net` sum, and which of them are slight.
 
     The second is half as hard as the first, the third a third, and so on. Parties that cancel out are taken to
     push a `usual` share each way.
@@ -79,7 +77,7 @@ def _estimated(toward: Mapping[str, Floats], net: Floats, usual: float) -> dict[
 def _toward_verdicts(
     crowd: Crowd, transcript: Transcript, shares: Mapping[str, Floats], side: Floats
 ) -> dict[str, Floats]:
-    """How far each text pushed toward the verdict. It counts only if some agent behind it has a share that way too."""
+    """Return each text's push toward the verdict. It counts only if an agent behind it has a share that way too."""
     totals: dict[str, Floats] = defaultdict(lambda: np.zeros(transcript.rows))
     backed = defaultdict[str, Floats](lambda: np.zeros(transcript.rows))
     for name, share in shares.items():
@@ -93,20 +91,16 @@ def _toward_verdicts(
 def parts_of_share(
     crowd: Crowd, transcript: Transcript, name: str, share: Floats
 ) -> Iterator[tuple[Wording, Floats]]:
-    """They add up to the agent's share. What its columns don't explain goes under its party's name, if any."""
+    """Yield parts that add up to the agent's share. What its columns don't explain goes under its party, if any."""
     party, place = crowd.agent(name).party, list(transcript.context.roster).index(name)
     spoken = np.where(np.isnan(transcript.opinions[0, place]), 0, share)
     pushes = _weighed_pushes(crowd, transcript, name)
     parts = fitted_to(spoken, np.array(list(pushes.values()))) if len(pushes) > 1 else [spoken] * len(pushes)
     for wording, part in zip(pushes, parts, strict=True):
-        yield (
-            (
-                Wording(wording.positive or party, wording.negative or party)
-                if party
-                else _reworded(crowd, wording)
-            ),
-            part,
-        )
+        if party:
+            yield Wording(wording.positive or party, wording.negative or party), part
+        else:
+            yield _reworded(crowd, wording), part
     unheld = np.where(transcript.unheld[place], share, 0)
     yield Wording(*[f"{party} holds no record"] * 2), unheld
     blank = share - spoken - unheld
@@ -116,7 +110,7 @@ def parts_of_share(
 
 
 def _reworded(crowd: Crowd, wording: Wording) -> Wording:
-    """An agent that is sent its columns calls them by name. Their words may be from an earlier table's headers."""
+    """Replace column names with the crowd's words for them, which may be keyed by an earlier table's headers."""
     words = {fold(name): each for name, each in crowd.wordings.items()} | dict(crowd.wordings)
     positive, negative = (
         words.get(name, words.get(fold(name), Wording())) for name in (wording.positive, wording.negative)
@@ -125,7 +119,7 @@ def _reworded(crowd: Crowd, wording: Wording) -> Wording:
 
 
 def _weighed_pushes(crowd: Crowd, transcript: Transcript, name: str) -> dict[Wording, Floats]:
-    """Summed over the agent's opinion and second thoughts, each at its weight in the pool."""
+    """Sum the agent's pushes over its opinion and second thoughts, each at its weight in the pool."""
     pool, summed = crowd.trust.pool, defaultdict[Wording, Floats](lambda: np.zeros(transcript.rows))
     for each in transcript.pushes:
         if each.agent == name:
@@ -136,7 +130,7 @@ def _weighed_pushes(crowd: Crowd, transcript: Transcript, name: str) -> dict[Wor
 
 
 def fitted_to(share: Floats, pushes: Floats) -> Floats:
-    """Pushes (columns, rows) made to add up to the share, as far as they can without any changing sides.
+    """Scale pushes (columns, rows) to add up to the share, as far as they can without any changing sides.
 
     Those on one side are stretched, and those on the other shrunk, by the same fraction.
     """

@@ -35,7 +35,7 @@ class Effects:
     values: Floats  # every table's cells, row by row and end to end
 
     def log_odds(self, inputs: Floats) -> Floats:
-        """For inputs (rows, inputs). It is quickest if each input is contiguous."""
+        """Return the log-odds for inputs (rows, inputs). It is quickest if each input is contiguous."""
         if len(inputs) <= FEW:
             return self._looked_up(inputs.T).sum(axis=0)
         bins = [
@@ -47,7 +47,7 @@ class Effects:
         return total
 
     def _looked_up(self, inputs: Floats) -> Floats:
-        """Each table's value (tables, rows)."""
+        """Return each table's value for each row (tables, rows)."""
         read, edges, strides, starts = self._layout
         bins = (inputs[read] > edges).sum(axis=0, dtype=np.uint8)
         cells = bins[self.pairs[:, 0]] * strides
@@ -56,7 +56,7 @@ class Effects:
 
     @cached_property
     def _layout(self) -> tuple[Ints, Floats, Ints, Ints]:
-        """All axes and tables side by side, so that a row costs a few calls however many there are."""
+        """Lay all axes and tables side by side, so that a row costs a few calls however many there are."""
         bins = np.array([axis.bins for axis in self.axes])
         edges = np.full((bins.max() - 1, len(bins), 1), np.inf, np.float32)
         for place, axis in enumerate(self.axes):

@@ -20,20 +20,20 @@ Cuts = tuple[float, float, float]
 @dataclass(frozen=True)
 class RosterCuts:
     cuts: Cuts
-    if_lacking: Mapping[int, Cuts]  # for the rows that an agent sits out, where that is telling
+    if_lacking: Mapping[int, Cuts]  # for rows that lack an agent's opinion, where that is informative
     missed: float  # the part of the crowd's sway that is away
-    unpractised: Floats  # (agents,) the sway of each one present that hardly ever sat out in training, or 0
+    unpractised: Floats  # (agents,) the sway of each present agent that had few gaps in training, or 0
 
 
 def levels(probability: Floats, cuts: Cuts) -> Ints:
-    """From 0 for very high to 3 for low."""
+    """Return each probability's confidence level, from 0 for very high to 3 for low."""
     sure = np.maximum(probability, 1 - probability)
     level: Ints = (sure < np.array(cuts)[:, None]).sum(axis=0)
     return level
 
 
 def levels_among(pool: Pool, weights: Weights, cuts: Cuts, probability: Floats, opinions: Floats) -> Ints:
-    """The levels of these verdicts, for the roster that has these `weights` and for who sat each row out."""
+    """Return the verdicts' levels, allowing for the roster that has these `weights` and for missing opinions."""
     if (sample := pool.sample) is None or weights.away.all():
         return levels(probability, cuts)
     key = cuts, weights.away.tobytes()
@@ -70,7 +70,7 @@ def _checked_on(sample: Sample, pool: Pool, weights: Weights, cuts: Cuts) -> Ros
 
 
 def tightened(cuts: Cuts, probability: Floats, labels: Bools) -> Cuts:
-    """The cuts, each raised as far as it takes for these rows of its level to reach its accuracy."""
+    """Return the cuts, each raised until the rows at its level reach that level's accuracy."""
     sure = np.maximum(probability, 1 - probability)
     order = np.argsort(-sure)
     sure, right = sure[order], ((probability >= 0.5) == labels)[order]

@@ -23,18 +23,14 @@ class OutOfFold:
     final: Run  # the one that is served: it learns from every row or, if there are plenty, is the holdout run
     times: Floats | None = None  # in the crowd's time column; NaN for a row that was forgotten
     groups: Ints | None = None  # from 0, shared by the rows of one customer, say; None if each is its own
-    score_weights: Floats | None = (
-        None  # `weights` without those of the labels; None if they are all the same
-    )
-    set_aside: Bools | None = (
-        None  # held back and yet not scored, as too early or of a group that was learned
-    )
+    score_weights: Floats | None = None  # `weights` without the labels' weights; None if all are equal
+    set_aside: Bools | None = None  # held back but not scored: too early, or in a group that was learned
     source_rows: Ints | None = None  # each row's place in a table of counts, whose rows were repeated
-    ignores_labels: bool = False  # in which rows it holds back, so that a party may be told them
+    ignores_labels: bool = False  # the holdout was chosen without labels, so a party may be told its rows
 
     @property
     def scored(self) -> Bools:
-        """The rows that the holdout run is judged on."""
+        """Return which rows the holdout run is scored on."""
         held_back = self.holdout.folds < 0
         return held_back if self.set_aside is None else held_back & ~self.set_aside
 

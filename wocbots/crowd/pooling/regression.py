@@ -16,7 +16,7 @@ def regress(
     prior: Floats,
     signed: int = 0,
 ) -> Floats:
-    """Coefficients for evidence (inputs, rows), drawn toward `prior`, by projected Newton steps.
+    """Fit coefficients for evidence (inputs, rows), drawn toward `prior`, by projected Newton steps.
 
     A label may be a probability. No coefficient is negative, but for the last `signed` ones.
     """
@@ -43,23 +43,23 @@ def regress(
 
 
 def is_telling(
-    sat_out: Bools, asked: Bools, chance: Floats, labels: Bools | Floats, weights: Floats
+    missing: Bools, asked: Bools, chance: Floats, labels: Bools | Floats, weights: Floats
 ) -> Bools:
-    """(agents,): whether the rows that each sat out differ from its others, beyond what `chance` foresaw.
+    """Return whether each agent's missing opinions predict the label, beyond what `chance` already does.
 
     It is the score test for adding that fact to a regression.
     """
     telling, variance = np.zeros(len(asked), bool), weights * chance * (1 - chance)
-    for place in np.flatnonzero(sat_out.any(axis=1)):
-        share = variance @ sat_out[place] / (variance @ asked[place] or 1)
-        centred = (sat_out[place] - share) * asked[place]
+    for place in np.flatnonzero(missing.any(axis=1)):
+        share = variance @ missing[place] / (variance @ asked[place] or 1)
+        centred = (missing[place] - share) * asked[place]
         score = centred @ (weights * (labels - chance))
         telling[place] = abs(score) > TELLING_ERRORS * np.sqrt(centred**2 @ variance)
     return telling
 
 
 def _bounded_step(at_floor: Bools, gradient: Floats, curvature: Floats) -> Floats:
-    """Newton's step, with the coefficients held still that it would push from zero to below."""
+    """Return Newton's step, holding still the coefficients that it would push from zero to below."""
     free = np.ones(len(gradient), bool)
     while True:
         step = np.zeros(len(gradient))

@@ -13,7 +13,7 @@ RIDGE = 1.0
 
 
 def weights_among(pool: Pool, present: Container[str]) -> Weights:
-    """They are worked out when a roster is first met."""
+    """Return the pool's weights for the agents present. They are computed when a roster is first seen."""
     away = np.array([name not in present for name in pool.agents])
     return pool.remembered(away.tobytes(), lambda: _without(pool, away))
 
@@ -23,7 +23,7 @@ def sampled_opinions(sample: Sample, away: Bools) -> Floats:
 
 
 def first_alone(opinions: Floats) -> Floats:
-    """As if no second thought had corrected anything."""
+    """Return the opinions with every second thought set to zero."""
     return np.concatenate([opinions[:1], np.zeros_like(opinions[1:])])
 
 
@@ -36,7 +36,7 @@ def _without(pool: Pool, away: Bools) -> Weights:
 
 
 def _refitted(pool: Pool, sample: Sample, away: Bools) -> Weights:
-    """So that on the sample the first opinions of those present come as near as they can to everyone's.
+    """Refit the weights, so that on the sample the first opinions of those present come nearest to everyone's.
 
     Second thoughts take no part: those in the sample heard the absent, and would stand in too well.
     """

@@ -29,7 +29,7 @@ class Record:
 
     @property
     def prior_performance(self) -> float:
-        """From 0.7 to 1.3, where 1 is average."""
+        """Return the agent's past performance, from 0.7 to 1.3, where 1 is average."""
         return 1 + 0.6 * (self.prior_accuracy - 0.5) if self.outcomes >= OUTCOMES_FOR_A_RECORD else 1.0
 
 
@@ -53,7 +53,7 @@ class Trust:
 
 
 def first_record(opinions: Floats, labels: Bools, weights: Floats | None = None) -> Record:
-    """An agent's record from its held-out first opinions. Trust starts at its precision (Table 2)."""
+    """Return an agent's record from its holdout first opinions. Trust starts at its precision (Table 2)."""
     spoke = ~np.isnan(opinions)
     if not spoke.any():
         return Record(accuracy=0.5, precision=0.5, recall=0.5, trust=0.5)
@@ -65,6 +65,6 @@ def first_record(opinions: Floats, labels: Bools, weights: Floats | None = None)
 
 
 def count_right(opinions: Floats, labels: Bools) -> tuple[int, int]:
-    """How many rows had an opinion or belief, and on how many it took the right side."""
+    """Return how many rows had an opinion or belief, and on how many it took the right side."""
     spoke = ~np.isnan(opinions)
     return int(spoke.sum()), int((spoke & ((opinions >= 0) == labels)).sum())

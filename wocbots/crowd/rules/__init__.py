@@ -1,4 +1,4 @@
-"""What a set of rules decides. Only the count has no default."""
+"""The interface of a set of rules. Only `count` has no default."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
@@ -16,7 +16,7 @@ from wocbots.errors import InputError
 
 @dataclass(frozen=True)
 class Count:
-    """`base` plus a row's shares is its verdict, in the rules' unit."""
+    """The result of weighing a round. `base` plus a row's shares is its verdict, in the rules' unit."""
 
     probability: Floats  # (rows,)
     shares: Floats  # (agents on the roster, rows)
@@ -59,15 +59,15 @@ class Rules(ABC):
         return await link.truth(context)
 
     def replay(self, crowd: Crowd, context: RoundContext, said: Floats) -> Transcript:
-        """The round in which the roster's networks gave these opinions (stages, agents, rows)."""
+        """Return the round in which the roster's networks gave these opinions (stages, agents, rows)."""
         return transcript_of(context, said)
 
     def left_out(self, crowd: Crowd, without: Iterable[str] = ()) -> dict[str, str]:
-        """Who is not even asked, and why."""
+        """Return the agents that are not asked at all, and why."""
         return {name: "left out on request" for choice in without for name in crowd.meant_by(choice)}
 
     def first_trust(self, crowd: Crowd, opinions: Floats, labels: Bools, weights: Floats) -> Trust:
-        """From out-of-fold opinions (stages, agents, rows)."""
+        """Return a new crowd's trust, from out-of-fold opinions (stages, agents, rows)."""
         firsts = zip(crowd.agents, opinions[0], strict=True)
         return Trust({agent.name: first_record(first, labels, weights) for agent, first in firsts})
 
@@ -79,11 +79,11 @@ class Rules(ABC):
         return crowd.trust
 
     def first_opinion(self, crowd: Crowd, agent: str, log_odds: float) -> float:
-        """An agent's first opinion, as the probability that an explanation shows."""
+        """Return an agent's first opinion as the probability that an explanation shows."""
         return float(sigmoid(log_odds))
 
     def changes(self, crowd: Crowd, transcript: Transcript) -> Iterator[list[Change]]:
-        """For each row, how the agents' opinions changed."""
+        """Yield, for each row, how the agents' opinions changed."""
         return ([] for _ in range(transcript.rows))
 
     def check(self, settings: Settings) -> None:

@@ -24,6 +24,6 @@ class Recipe:
     folds: int = 3
     copies: int = 3  # of each network; copy k does not learn from fold k
     hidden: int = 16  # units; 0 for twice the inputs
-    needs_every_cell: bool = False  # or else an agent sits a row out only if all its cells are blank
+    needs_every_cell: bool = False  # or else an agent lacks an opinion only if all its cells are blank
     encodes_with_labels: bool = True  # bins and target encodings
     descent: Callable[[int, int], Descent] = default_descent  # from the rows, and the epochs or 0

@@ -43,7 +43,7 @@ class Auditor:
         self._records = [_summary(losses[..., side]) for side in (labels, ~labels)]
 
     def suspects(self, recent: LabelledOpinions) -> dict[int, str]:
-        """The agents, by place, that fell far short of their record on these rows, and how.
+        """Return the agents, by place, that fell far short of their record on these rows, and how.
 
         Each class is judged apart, so a shift in the base rate is nobody's fault. Once an agent is
         suspected at one stage, later stages are judged only on rows where nobody listened to it.
@@ -66,14 +66,14 @@ class Auditor:
         return found
 
     def _heard_new_gaps(self, rows: LabelledOpinions) -> Bools:
-        """(agents, rows): another had no record of the row, and lately has none far more often than in training."""
+        """Flag (agents, rows) where another agent had no record, and lately lacks far more than in training."""
         gaps = np.isnan(rows.opinions[0]) & ~rows.away
         share = gaps.sum(axis=1) / np.maximum((~rows.away).sum(axis=1), 1)
         gaps &= (share > self._usual_gaps + MORE_GAPS)[:, None]
         return gaps.sum(axis=0) > gaps
 
     def _falls_short(self, losses: Floats, labels: Bools) -> Bools:
-        """(stages, agents): clearly worse than its record within a class, and doing harm over both.
+        """Flag the voices (stages, agents) that are clearly worse than their record in a class, and do harm overall.
 
         When the rows drift, or only approved applicants have outcomes, an honest agent does worse on one class but
         better on the other.
@@ -98,7 +98,7 @@ class Auditor:
         )
 
     def _does_harm(self, losses: Floats, labels: Bools) -> Bools:
-        """(stages, agents): clearly worse than silence, with the classes in the proportions of training."""
+        """Flag the voices (stages, agents) that are clearly worse than silence, at the class balance of training."""
         shares = np.array([self._pool.base_rate, 1 - self._pool.base_rate])[:, None, None]
         rows, means, variances = np.stack([_summary(losses[..., side]) for side in (labels, ~labels)], axis=1)
         squared_error = (shares**2 * variances / np.maximum(rows, 1)).sum(axis=0)
@@ -108,14 +108,17 @@ class Auditor:
         )
 
     def _out_of_range(self, opinions: Floats) -> Bools:
-        """(stages, agents): often far outside its training range. Clipping hides much of that from the loss."""
+        """Flag the voices (stages, agents) that are often far outside their training range.
+
+        Clipping hides much of that from the loss.
+        """
         low, high = (bound.reshape(self._pool.stages, -1, 1) for bound in (self._pool.low, self._pool.high))
         margin = (high - low) / 2 + 1
         outside = ((opinions < low - margin) | (opinions > high + margin)).sum(axis=-1)
         return outside >= np.maximum(FEWEST_ROWS, OUT_OF_RANGE_SHARE * (~np.isnan(opinions)).sum(axis=-1))
 
     def _losses(self, opinions: Floats, away: Bools, labels: Bools) -> Floats:
-        """(stages, agents, rows): what each voice alone adds to the loss of the stages before it.
+        """Return what each voice alone adds to the loss of the stages before it (stages, agents, rows).
 
         Where having no record moves a verdict, saying so is judged as a first opinion is.
         """
@@ -124,14 +127,14 @@ class Auditor:
         weighed = (pool.weights[:, None] * pool.completed(opinions)).reshape(shape).sum(axis=1, keepdims=True)
         before = logit(pool.base_rate) + weighed.cumsum(axis=0) - weighed
         evidence, telling = pool.evidence(opinions).reshape(shape), pool.with_everyone.telling
-        news = np.where(away[telling], np.nan, pool.with_everyone.of_missingness(opinions[0]))
-        before[1:] += np.nansum(news, axis=0)
-        evidence[0, telling] = np.where(np.isnan(evidence[0, telling]), news, evidence[0, telling])
+        of_gaps = np.where(away[telling], np.nan, pool.with_everyone.of_missingness(opinions[0]))
+        before[1:] += np.nansum(of_gaps, axis=0)
+        evidence[0, telling] = np.where(np.isnan(evidence[0, telling]), of_gaps, evidence[0, telling])
         return log_loss(before + evidence, labels) - log_loss(before, labels)
 
 
 class Summary(NamedTuple):
-    """Of each voice's losses, over the rows that it spoke on."""
+    """The count, mean and variance of each voice's losses, over the rows that it spoke on."""
 
     rows: Ints
     mean: Floats

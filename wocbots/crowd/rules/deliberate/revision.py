@@ -17,11 +17,11 @@ from wocbots.data.arrays import Bools
 
 ROWS_WEIGHED = 20_000  # the most training rows, and the most outcomes, that weights are refitted to
 ROWS_AUDITED = 500  # at a time, from the newest back
-ROWS_TO_CLEAR = 200  # sound opinions since its last failed audit, after which an agent is heeded again
+ROWS_TO_CLEAR = 200  # sound opinions since its last failed audit, after which an agent counts again
 
 
 def labelled_opinions(crowd: Crowd, reports: Sequence[Reported]) -> LabelledOpinions:
-    """Reports joined, oldest outcome first, less the rows on which no present model spoke."""
+    """Join the reports, oldest outcome first, and drop the rows on which no current model gave an opinion."""
     pool = crowd.trust.pool
     assert pool is not None
     opinions, heeded, away, missed = [], [], [], []
@@ -65,9 +65,9 @@ def reweighed(
     labels, weights = out_of_fold.labels[sample], out_of_fold.weights[sample]
     trained = reweigh(crowd.trust.pool, trained_on, labels, weights)
     suspended, sound = _audit(Auditor(trained, trained_on, labels), known)
-    unheeded = [place for place, reason in suspended.items() if reason]
+    excluded = [place for place, reason in suspended.items() if reason]
     if log and (new := [*log.added, *log.corrected]):
-        latest, suspects = known.take(_are_among(known, new)), [trained.agents[place] for place in unheeded]
+        latest, suspects = known.take(_are_among(known, new)), [trained.agents[place] for place in excluded]
         require_not_swapped(latest, trained.log_odds(latest.opinions), suspects, crowd)
         expected = Expectation(trained.log_odds(sound.opinions), trained.base_rate, len(labels))
         require_both_sides(sound, _are_among(sound, log.added), expected, log.unreported, crowd.labels)
@@ -81,7 +81,7 @@ def reweighed(
         outcomes, right = count_right(known.opinions[0, place], known.labels)
         record, reason = crowd.trust.records[name], suspended.get(place, "")
         records[name] = replace(record, outcomes=outcomes, right=right, suspended=reason)
-    opinions[:, unheeded], away[unheeded] = np.nan, True
+    opinions[:, excluded], away[excluded] = np.nan, True
     return with_pool(records, pool, opinions, away)
 
 
@@ -90,7 +90,7 @@ def _are_among(known: LabelledOpinions, reports: Sequence[Reported]) -> Bools:
 
 
 def _audit(auditor: Auditor, known: LabelledOpinions) -> tuple[dict[int, str], LabelledOpinions]:
-    """Each agent's result on the newest rows that can judge it, and the opinions with nothing suspect in it."""
+    """Return each agent's result on the newest rows that can judge it, and the opinions with suspect ones removed."""
     results: dict[int, str] = {}
     spoken = np.zeros(len(known.heeded), int)
     opinions, away, sound = known.opinions.copy(), known.away.copy(), np.ones(len(known.labels), bool)

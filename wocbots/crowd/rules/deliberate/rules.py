@@ -25,7 +25,7 @@ class DeliberateRules(Rules):
 
     async def talk(self, crowd: Crowd, context: RoundContext, link: Link) -> Transcript:
         first = await link.truth(replace(context, unheard=await _unheard(crowd, context, link)))
-        silence = 0 * first.opinions  # all that a solitary agent has to add; NaN where an agent sits out
+        silence = 0 * first.opinions  # all that a solitary agent has to add; NaN where it has no opinion
         transcript = replace(first, opinions=np.concatenate([first.opinions, silence, silence]))
         said = transcript.by_author()
         for stage in (1, 2):
@@ -51,7 +51,7 @@ class DeliberateRules(Rules):
         return with_pool(records, fit_pool(tuple(records), opinions, labels, weights), opinions)
 
     def revised_trust(self, crowd: Crowd, earlier: Crowd, outcomes: OutcomeLog) -> Trust:
-        """Worked out afresh from training and the newest outcomes, so that none counts twice."""
+        """Compute the trust afresh from training and the newest outcomes, so that no outcome counts twice."""
         reports = outcomes.newest(ROWS_WEIGHED)
         if reports and len((known := labelled_opinions(crowd, reports)).labels):
             return reweighed(crowd, outcomes.training(), known, outcomes)
@@ -62,7 +62,7 @@ class DeliberateRules(Rules):
 
 
 async def _unheard(crowd: Crowd, context: RoundContext, link: Link) -> dict[str, tuple[str, ...]]:
-    """Training settled this, except in a crowd of format 1, whose choosy agents are asked each time."""
+    """Return whom each listener does not hear. Training settled this, but format 1's choosy agents are asked now."""
     hearings = {name: crowd.hearing_of[name] for name in context.roster if name in crowd.hearing_of}
     settled = {name: each.unheard[name] for name, each in hearings.items() if name in each.unheard}
     unsettled = [name for name in hearings if name not in settled and crowd.agent(name).policies.is_choosy]

@@ -23,7 +23,7 @@ def heard_before(stage: int, crowd: Crowd, transcript: Transcript) -> Iterator[H
 
 
 def missed_someone(listener: str, crowd: Crowd, context: RoundContext) -> bool:
-    """Whether an agent that it heard in training, alone or in the pool, was away, suspended or refused it."""
+    """Return whether an agent heard in training, alone or in the pool, was away, suspended or refused the listener."""
     if (hearing := crowd.hearing_of.get(listener)) is None:
         return False
     never_heard = listener, *hearing.unheard.get(listener, ()), *hearing.refused_by.get(listener, ())
@@ -35,17 +35,20 @@ def missed_someone(listener: str, crowd: Crowd, context: RoundContext) -> bool:
 
 
 def _muted_for(listener: str, crowd: Crowd, context: RoundContext) -> tuple[str, ...]:
-    """One who never saw a label hears no model that has, even under the name of one that it heard in training."""
+    """Return whom the listener may not hear.
+
+    A listener that never saw a label hears no model that has, even under a name that it heard in training.
+    """
     return (*context.muted_for(listener), *(crowd.saw_labels if crowd.never_saw_labels(listener) else ()))
 
 
 def _refusers_of(listener: str, crowd: Crowd, context: RoundContext) -> tuple[str, ...]:
-    """Now, or when it was trained."""
+    """Return the agents that refuse the listener now, or did when it was trained."""
     return (*context.refused_by.get(listener, ()), *crowd.hearing_of[listener].refused_by.get(listener, ()))
 
 
 def changes_in(crowd: Crowd, transcript: Transcript) -> Iterator[list[Change]]:
-    """A second thought is a correction to the pooled opinion that the agent heard."""
+    """Yield each row's changes of opinion. A second thought corrects the pooled opinion that the agent heard."""
     context, said = transcript.context, transcript.by_author()
     pooled = {
         (stage, name): group.pooled
@@ -72,5 +75,7 @@ def changes_in(crowd: Crowd, transcript: Transcript) -> Iterator[list[Change]]:
 
 def _reason(others: Sequence[str], pooled: float, thought: float) -> str:
     names = ", ".join(others) if len(others) <= 3 else f"{', '.join(others[:2])}, {len(others) - 2} others"
-    heard = f"heard {names}{' and ' * bool(others)}a pooled opinion of {float(sigmoid(pooled)):.1%}"
-    return f"{heard}, and corrected it by {thought:+z.2f} in log-odds"
+    heard = f"a pooled opinion of {float(sigmoid(pooled)):.1%}"
+    if others:
+        heard = f"{names} and {heard}"
+    return f"heard {heard}, and corrected it by {thought:+z.2f} in log-odds"

@@ -30,7 +30,7 @@ class Debater:
         return self._behaviour.accepts(other, self._snapshot.records)
 
     def truth(self) -> Floats:
-        """The belief that it chooses to show."""
+        """Return the belief that this agent chooses to show."""
         return self._behaviour.show_belief(self.belief)
 
     def update_prediction(self, speaker: str, heard: Floats, speaker_trust: Floats) -> Floats:
@@ -60,7 +60,7 @@ def snapshots_for(crowd: Crowd, context: RoundContext) -> dict[str, TrustSnapsho
 
 
 def hold_meetings(crowd: Crowd, first: Transcript) -> Transcript:
-    """The transcript of first opinions, with what the walk's meetings made of them in this process."""
+    """Hold the walk's meetings in this process, and add them to the transcript of first opinions."""
     snapshots, meetings = snapshots_for(crowd, first.context), first.context.walk.meetings
     debaters = {
         name: Debater(crowd.agent(name).behaviour, snapshots[name], said[0])
@@ -77,7 +77,7 @@ def hold_meetings(crowd: Crowd, first: Transcript) -> Transcript:
 
 
 def meeting_sides(transcript: Transcript) -> Iterator[tuple[int, str, str, Floats, Floats]]:
-    """Both sides of each meeting held: its step, the listener, the speaker, the belief heard and the one after."""
+    """Yield both sides of each meeting held: the step, listener, speaker, belief heard and listener's new belief."""
     for number, meeting in transcript.context.held():
         for side, listener in enumerate((meeting.caller, meeting.guest)):
             heard, after = transcript.beliefs[number, side]
@@ -85,7 +85,7 @@ def meeting_sides(transcript: Transcript) -> Iterator[tuple[int, str, str, Float
 
 
 def closing_stances(crowd: Crowd, transcript: Transcript) -> dict[str, Stance]:
-    """Where each agent ended. Its trust is worked out from what the others heard, never from its own word."""
+    """Return each agent's final stance. Its trust comes from what the others heard, never from its own word."""
     snapshots = snapshots_for(crowd, transcript.context)
     updates_trust = {agent.name: agent.policies.updates_trust for agent in crowd.agents}
     stances = {}
@@ -115,5 +115,5 @@ def changes_in(crowd: Crowd, transcript: Transcript, row: int) -> Iterator[Chang
 
 
 def chance(belief: float) -> float:
-    """A belief as a probability. A no that is held with a certainty of one half stays just short of it."""
+    """Convert a belief to a probability. A no with a certainty of one half stays just under 0.5."""
     return float(belief) if belief > 0 else min(1 + float(belief), 0.5 - 1e-9)

@@ -43,7 +43,7 @@ def committed(
 
 
 def carried_over(crowd: Crowd, earlier: Crowd) -> Trust:
-    """The crowd's trust, with the records and advice that its unchanged agents had in the earlier one."""
+    """Return the crowd's trust, with the records and advice that its unchanged agents had in the earlier crowd."""
     names = crowd.unchanged_since({agent.name: agent.version for agent in earlier.agents})
     records = {**crowd.trust.records, **{name: earlier.trust.records[name] for name in names}}
     advice = {

@@ -84,4 +84,4 @@ class PaperRules(Rules):
         return (list(changes_in(crowd, transcript, row)) for row in range(transcript.rows))
 
     def check(self, settings: Settings) -> None:
-        """Every setting applies."""
+        """Accept any settings, since all of them apply under paper rules."""

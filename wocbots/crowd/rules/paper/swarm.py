@@ -14,7 +14,7 @@ DRAWS = 3  # the first, and two more for an agent that is unhappy with its prese
 
 
 def swarm_votes(stances: Sequence[Stance], seed: int) -> tuple[Floats, Ints]:
-    """Each agent's signed votes (agents, rows), and each row's confidence level."""
+    """Return each agent's signed votes (agents, rows), and each row's confidence level."""
     swarm = Swarm(stances)
     votes, levels = np.zeros(swarm.belief.shape), np.full(swarm.belief.shape[1], LOW)
     rows = np.arange(len(levels))
@@ -45,7 +45,10 @@ class Swarm:
         self._performance = np.array([stance.prior_performance for stance in stances])
 
     def choose(self, presenters: Ints, draws: Floats) -> Ints:
-        """Whom each agent follows (agents, rows), for uniform draws (DRAWS, agents). Presenters lead themselves."""
+        """Return whom each agent follows (agents, rows), from uniform draws (DRAWS, agents).
+
+        A presenter follows itself.
+        """
         appeal = self.trust + (self._confidence + (self._performance - 0.7) / 0.6)[:, None]
         bounds = np.where(np.isnan(self.belief), 0, appeal)[presenters].cumsum(axis=0)
         chosen, *redrawn = (
@@ -59,12 +62,12 @@ class Swarm:
         return chosen
 
     def votes(self, chosen: Ints) -> Floats:
-        """One vote from each agent, for its presenter's side."""
+        """Return one vote from each agent, for its presenter's side."""
         sides = np.sign(np.take_along_axis(self.belief, chosen, axis=0))
         return np.where(np.isnan(self.belief), 0, np.nan_to_num(sides))
 
     def meet(self, presenters: Ints, chosen: Ints) -> None:
-        """Each follower in turn meets its presenter."""
+        """Have each follower in turn meet its presenter."""
         rows = np.arange(self.belief.shape[1])
         for agent in np.setdiff1d(np.arange(len(chosen)), presenters):
             follower, presenter = self._stance(np.full(len(rows), agent)), self._stance(chosen[agent])
@@ -72,6 +75,6 @@ class Swarm:
             self.belief[chosen[agent], rows] = persuaded(presenter, follower)
 
     def _stance(self, agents: Ints) -> Stance:
-        """The stance of one agent for each row."""
+        """Return a stance made of one given agent for each row."""
         at = agents, np.arange(len(agents))
         return Stance(self.belief[at], self.trust[at], self._confidence[agents], self._performance[agents])

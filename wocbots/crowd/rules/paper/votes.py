@@ -9,7 +9,7 @@ from wocbots.data.arrays import Floats, Ints
 
 
 def votes_of(crowd: Crowd, stances: dict[str, Stance], rows: int) -> tuple[Floats, Ints | None]:
-    """Each agent's signed votes (agents, rows), with confidence levels if the way of voting has its own."""
+    """Return each agent's signed votes (agents, rows), with confidence levels if the way of voting has its own."""
     vote = crowd.settings.vote
     if vote == "swarm" and len(stances) >= swarm.FEWEST_AGENTS:
         return swarm.swarm_votes(list(stances.values()), crowd.settings.seed)
