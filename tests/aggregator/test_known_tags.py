@@ -6,7 +6,7 @@ from contextlib import closing
 import numpy as np
 
 from wocbots.aggregator.nodes.known_tags import HELD, UNKNOWN, KnownTags, Published
-from wocbots.store.crowd.looked_up import LookedUp
+from wocbots.store.crowd.parties import LookedUp
 from wocbots.store.schema import CROWD_FILE
 
 

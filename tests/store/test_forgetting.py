@@ -16,7 +16,7 @@ from wocbots.errors import InputError, NotFoundError, StateError
 from wocbots.store.crowd import file as crowd_file
 from wocbots.store.crowd.decisions import Origin
 from wocbots.store.operations.history_export import export_history
-from wocbots.store.sqlite import old_bytes
+from wocbots.store.sqlite_access import old_bytes
 
 NEW = loans(1300, 1)
 GONE = "c1-000007"

@@ -2,7 +2,7 @@ from contextlib import closing
 
 from tests.samples import trained
 from wocbots.store.crowd import file as crowd_file
-from wocbots.store.sqlite.connections import Connections
+from wocbots.store.sqlite_access.connections import Connections
 
 
 def test_only_its_owner_can_read_a_new_crowd_file_or_its_write_ahead_log(tmp_path):

@@ -22,7 +22,7 @@ from wocbots.errors import NotFoundError, StateError, StorageError
 from wocbots.store.backups import back_up
 from wocbots.store.crowd import file as crowd_file
 from wocbots.store.crowd.decisions import Origin
-from wocbots.store.operations.restoring import restore
+from wocbots.store.sqlite_access.restoring import restore
 from wocbots.store.store import Store
 
 FIRST, SECOND, THIRD = (loans(30, seed) for seed in (1, 2, 3))

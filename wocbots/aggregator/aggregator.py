@@ -150,7 +150,7 @@ class Aggregator:
         crowd = await self.store.release(release) if release or self.store.live else None
         trouble = self.upkeep.trouble
         try:
-            status = await self.store.status(lambda agent: ("", []), release)
+            status = await self.store.status(release)
         except StorageError as error:
             if release:
                 raise

@@ -23,18 +23,3 @@ def read_models(connection: Connection, agents: Collection[str]) -> dict[Key, Mo
         (agent, version): from_stored(json.loads(text), Model)
         for agent, version, text in connection.execute(query, [json.dumps(list(agents))])
     }
-
-
-def read_listening(connection: Connection, version: str) -> list[object]:
-    """Return what a party's model of format 1 hears, as JSON. For a later model the list is empty."""
-    query = "SELECT value FROM listenings, json_each(listening) WHERE version = ? ORDER BY key"
-    return [json.loads(stage) for (stage,) in connection.execute(query, [version])]
-
-
-def keys_with_external(connection: Connection) -> set[Key]:
-    return set(connection.execute("SELECT agent, version FROM models WHERE outsider IS NOT NULL"))
-
-
-def read_external(connection: Connection, key: Key) -> bytes:
-    query = "SELECT outsider FROM models WHERE agent = ? AND version = ?"
-    return connection.execute(query, key).fetchone()[0]

@@ -17,13 +17,13 @@ from wocbots.store import backups
 from wocbots.store.access import Access
 from wocbots.store.crowd.decisions import NewRound, Origin, StoredRound
 from wocbots.store.crowd.file import CrowdFile, no_live_release, writing
-from wocbots.store.crowd.refusals import read_refusals, write_refusals
-from wocbots.store.operations import changes, forgetting, outcome_intake, queries
+from wocbots.store.operations import changes, outcome_intake, queries
 from wocbots.store.operations.retention import Retention
 from wocbots.store.schema import CROWD_FILE
-from wocbots.store.sqlite.at_rest import FileAtRest
-from wocbots.store.sqlite.served import LEAST_ROOM, ServedFile
 from wocbots.store.sqlite.steady_clock import Machine, SteadyClock
+from wocbots.store.sqlite_access.at_rest import FileAtRest
+from wocbots.store.sqlite_access.old_bytes import erase_for_good
+from wocbots.store.sqlite_access.served import LEAST_ROOM, ServedFile
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -46,8 +46,6 @@ class Store:
     def __init__(self, access: Access | CrowdFile) -> None:
         self._access = access = ServedFile(access) if isinstance(access, CrowdFile) else access
         self.path, self.shut_out = access.path, access.shut_out
-        # To go, with `close`, once nothing outside the store uses them.
-        self.read, self.write, self.maintain = access.read, access.write, access.maintain
 
     def close(self) -> None:
         self._access.close()  # type: ignore[attr-defined]
@@ -196,10 +194,10 @@ class Store:
 
     async def refusals(self) -> dict[str, tuple[str, ...]]:
         """Return, by agent, the parties that may not hear it."""
-        return await self._access.read(lambda file: read_refusals(file.connection))
+        return await self._access.read(lambda file: file.refusals.by_agent())
 
     async def set_refusals(self, refusals: Mapping[str, Sequence[str]]) -> None:
-        await self._access.write(lambda file: write_refusals(file.connection, refusals))
+        await self._access.write(lambda file: file.refusals.put(refusals))
 
     async def set_shut_out(self, entry: str, shut: bool) -> None:
         await self._access.write(lambda file: file.shut_out.put(entry, shut), changes_crowd=True)
@@ -228,8 +226,10 @@ class Store:
             await self._access.write(lambda file: file.contexts.erase(*unused))
 
     async def forget(self, ids: Collection[str]) -> Forgotten:
+        """Erase the ids, and note their digests for a restore. It may be cut short at any step, and run again."""
         async with self._access.copying, self._access.turn():
-            return await forgetting.forget(self._access, ids)
+            await self._access.write(lambda file: file.forgotten_ids.note(ids))
+            return await erase_for_good(self._access, ids)
 
     async def copy(self) -> BinaryIO:
         """Return a backup of a served file, which is gone once it is closed."""

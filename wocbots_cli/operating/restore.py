@@ -24,7 +24,7 @@ def restore(
       wocbots restore monday.crowd --to loans.crowd
     """
     from wocbots.crowd.answers import counted
-    from wocbots.store.operations import restoring
+    from wocbots.store.sqlite_access import restoring
 
     restored = restoring.restore(backup, to)
     print(f"Restored {to} from {backup}. The next decision is number {restored.next_decision}.")

@@ -8,7 +8,7 @@ import numpy as np
 
 from wocbots.errors import StateError
 from wocbots.store.crowd.forgotten_ids import ForgottenId, ForgottenIds
-from wocbots.store.crowd.label_answers import LabelAnswers
+from wocbots.store.crowd.parties import LabelAnswers
 from wocbots.store.crowd.table import Table
 from wocbots.store.sqlite.steady_clock import spell_time
 

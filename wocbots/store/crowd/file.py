@@ -17,9 +17,8 @@ from wocbots.store.crowd.continuity import Continuity
 from wocbots.store.crowd.decisions import Decisions
 from wocbots.store.crowd.erasure import Erasure
 from wocbots.store.crowd.forgotten_ids import ForgottenIds
-from wocbots.store.crowd.label_answers import LabelAnswers
-from wocbots.store.crowd.looked_up import LookedUp
 from wocbots.store.crowd.outcomes import Outcomes
+from wocbots.store.crowd.parties import LabelAnswers, LookedUp, Refusals
 from wocbots.store.crowd.releases import Releases
 from wocbots.store.crowd.shut_out import ShutOut
 from wocbots.store.crowd.training_rows import TrainingRows
@@ -41,6 +40,7 @@ class CrowdFile:
         self.outcomes = Outcomes(connection, self.contexts)
         self.label_answers = LabelAnswers(connection)
         self.looked_up = LookedUp(connection)
+        self.refusals = Refusals(connection)
         self.shut_out = ShutOut(connection)
         self.continuity = Continuity(connection)
         self.forgotten_ids = ForgottenIds(connection)

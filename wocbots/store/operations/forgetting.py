@@ -1,16 +1,14 @@
-"""Removing ids from a crowd file: first from its tables, and then from its bytes."""
+"""Removing ids from a crowd's tables, a few records at a time."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import partial
 
 from wocbots.crowd.answers import Forgotten
-from wocbots.errors import StateError
 from wocbots.store.access import Access
 from wocbots.store.crowd.erasure import ERASED_AT_ONCE
 from wocbots.store.crowd.file import CrowdFile
 from wocbots.store.crowd.training_rows import Blanked
-from wocbots.store.sqlite.old_bytes import begin_erasing, clear_bytes
 
 
 @dataclass
@@ -22,28 +20,15 @@ class _Erased:
     trainings: int = 0
 
 
-async def forget(access: Access, ids: Collection[str]) -> Forgotten:
-    """Erase the ids, and note their digests for a restore. It may be cut short at any step, and run again."""
-    await access.write(lambda file: file.forgotten_ids.note(ids))
-    return await erase_ids(access, ids)
-
-
-async def erase_ids(access: Access, ids: Collection[str]) -> Forgotten:
-    erased, must_vacuum = _Erased(), await begin_erasing(access)
+async def erase_ids(access: Access, ids: Collection[str]) -> tuple[Forgotten, set[str]]:
+    """Erase the ids. Return what was removed, and the request ids that went with it."""
+    erased = _Erased()
     await _erase_decisions(access, ids, erased)
     await _erase_outcomes(access, ids, erased)
     await _blank_training_rows(access, ids, erased)
     erased.ids |= await access.write(lambda file: file.looked_up.erase(ids))
     unknown = tuple(each for each in ids if each not in erased.ids)
-    forgotten = Forgotten(erased.decisions, erased.outcomes, erased.trainings, unknown)
-    try:
-        await clear_bytes(access, {*ids, *erased.requests}, must_vacuum)
-    except StateError as error:
-        raise StateError(
-            f"Removed {forgotten.summary} from the tables, but the old bytes may remain. {error} "
-            "Then run `wocbots forget` again."
-        ) from error
-    return forgotten
+    return Forgotten(erased.decisions, erased.outcomes, erased.trainings, unknown), erased.requests
 
 
 async def _erase_decisions(access: Access, ids: Collection[str], erased: _Erased) -> None:

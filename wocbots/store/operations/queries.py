@@ -1,15 +1,13 @@
 """What a crowd file is asked about its decisions and its agents. The caller holds the transaction."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
 
 import numpy as np
 import pandas as pd
 
-from wocbots.crowd.agent import Agent
-from wocbots.crowd.answers import Decision, DecisionSearch, Member, Status
-from wocbots.crowd.crowd import Crowd
+from wocbots.crowd.answers import Decision, DecisionSearch, Status
 from wocbots.crowd.explain.explanation import Explanation, explain
 from wocbots.crowd.explain.reasons import reasons_of
 from wocbots.crowd.tally import LEVELS, tally
@@ -137,10 +135,8 @@ def correlate(file: CrowdFile, release: int = 0) -> tuple[list[str], Floats]:
     return [agent.name for agent in crowd.agents], correlations.to_numpy(np.float32)
 
 
-def status(
-    file: CrowdFile, whereabouts: Callable[[Agent], tuple[str, list[str]]], release: int = 0
-) -> Status:
-    """Return a release's status. `whereabouts` gives an agent's state, with notes on it."""
+def status(file: CrowdFile, release: int = 0) -> Status:
+    """Return the part of a release's status that is stored. It lists no members."""
     newest, budget, notes = (
         file.releases.newest_number(),
         file.label_answers.spent(),
@@ -149,7 +145,7 @@ def status(
     if (crowd := file.releases.get(release) if release else file.releases.live()) is None:
         return Status((), "", 0, 0, 0, newest_release=newest, label_budget=budget, notes=notes)
     return Status(
-        members_of(crowd, whereabouts),
+        (),
         crowd.settings.rules,
         crowd.version,
         file.decisions.count(),
@@ -159,15 +155,3 @@ def status(
         label_budget=budget,
         notes=notes,
     )
-
-
-def members_of(crowd: Crowd, whereabouts: Callable[[Agent], tuple[str, list[str]]]) -> tuple[Member, ...]:
-    members = []
-    for agent in crowd.agents:
-        record, (state, notes) = crowd.trust.records[agent.name], whereabouts(agent)
-        if record.suspended:
-            state, notes = "suspended", [record.suspended, *notes]
-        members.append(
-            Member(agent.name, agent.party, agent.columns, state, tuple(notes), agent.version, record)
-        )
-    return tuple(members)

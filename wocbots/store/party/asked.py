@@ -34,7 +34,7 @@ def find_askings(connection: Connection, row: str = "", since: str = "", until: 
 
 
 def erase_ids(connection: Connection, ids: Collection[str]) -> int:
-    """Returns how many entries there were on them."""
+    """Erase ids from the log, and count the entries that were on them."""
     erased, unwanted = 0, set(ids)
     for (number,) in connection.execute("SELECT number FROM asked").fetchall():
         (stored,) = connection.execute("SELECT ids FROM asked WHERE number = ?", [number]).fetchone()
@@ -51,13 +51,13 @@ def erase_before(connection: Connection, time: str) -> None:
 
 
 def read_look_ups(connection: Connection, since: str = "", until: str = "") -> dict[str, int]:
-    """How many blinded ids were evaluated on each day, in UTC, oldest first."""
+    """Return how many blinded ids were evaluated on each day, in UTC, oldest first."""
     query = "SELECT day, served FROM look_ups WHERE day >= ? AND day <= ? ORDER BY day"
     return dict(connection.execute(query, [since[:10], until or "9"]))
 
 
 def add_look_ups(connection: Connection, served: Mapping[str, int]) -> None:
-    """Several nodes of a party may share its model file."""
+    """Add to each day's count, since several nodes of a party may share its model file."""
     add = (
         "INSERT INTO look_ups VALUES (?, ?) ON CONFLICT (day) DO UPDATE SET served = served + excluded.served"
     )

@@ -1,5 +1,6 @@
 """A party's model file, behind named operations: its models, its key and tags, and its log of what it was asked."""
 
+import json
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -10,11 +11,13 @@ from wocbots.crowd.agent import Model
 from wocbots.errors import InputError
 from wocbots.store import models
 from wocbots.store.models import Key
-from wocbots.store.party import asked, tags
+from wocbots.store.party import asked
 from wocbots.store.party.asked import Asking
 from wocbots.store.schema import MODEL_FILE
 from wocbots.store.sqlite.format import explained
 from wocbots.store.sqlite.steady_clock import Machine, SteadyClock
+
+_NEWEST_KEY = "SELECT number, seed FROM id_keys ORDER BY number DESC LIMIT 1"
 
 
 class PartyStore:
@@ -42,40 +45,43 @@ class PartyStore:
 
     def keys_with_external(self) -> set[Key]:
         with self._transaction() as connection:
-            return models.keys_with_external(connection)
+            return set(connection.execute("SELECT agent, version FROM models WHERE outsider IS NOT NULL"))
 
     def external(self, key: Key) -> bytes:
         """Return the packed external model that this model wraps."""
         with self._reading() as connection:
-            return models.read_external(connection, key)
+            query = "SELECT outsider FROM models WHERE agent = ? AND version = ?"
+            return connection.execute(query, key).fetchone()[0]
 
     def listening(self, version: str) -> list[object]:
         """Return what a model of format 1 hears, as JSON. For a later model the list is empty."""
         with self._reading() as connection:
-            return models.read_listening(connection, version)
+            query = "SELECT value FROM listenings, json_each(listening) WHERE version = ? ORDER BY key"
+            return [json.loads(stage) for (stage,) in connection.execute(query, [version])]
 
     def newest_key(self) -> tuple[int, bytes] | None:
         """Return the number and the seed of the party's key for matching ids."""
         with self._reading() as connection:
-            return tags.newest_key(connection)
+            return connection.execute(_NEWEST_KEY).fetchone()
 
     def key_or_new(self, seed: bytes) -> tuple[int, bytes]:
         """Return the newest key. If there is none, make one of this seed."""
         with self._transaction() as connection:
-            return tags.newest_key(connection) or tags.add_key(connection, seed)
+            return connection.execute(_NEWEST_KEY).fetchone() or _add_key(connection, seed)
 
     def tags(self, key: int) -> dict[str, int]:
         with self._transaction() as connection:
-            return tags.read_tags(connection, key)
+            return dict(connection.execute("SELECT id, tag FROM id_tags WHERE key = ?", [key]))
 
     def add_tags(self, key: int, tagged: Iterable[tuple[str, int]]) -> None:
         """Store ids' tags, unless that key has been replaced meanwhile."""
         with self._transaction() as connection:
-            tags.write_tags(connection, key, tagged)
+            insert = "INSERT OR REPLACE INTO id_tags SELECT ?, number, ? FROM id_keys WHERE number = ?"
+            connection.executemany(insert, ((each, tag, key) for each, tag in tagged))
 
     def erase_tags(self, ids: Iterable[str]) -> None:
         with self._transaction() as connection:
-            tags.erase_tags(connection, ids)
+            _erase_tags(connection, ids)
 
     def start_clock(self, machine: Machine, trusted: bool) -> SteadyClock:
         with self._transaction() as connection:
@@ -129,13 +135,13 @@ def is_model_file(path: Path) -> bool:
 def replace_key(path: Path, seed: bytes) -> None:
     """Give the party a new key. A node may be serving from the file."""
     with _rewriting(path) as connection:
-        tags.add_key(connection, seed)
+        _add_key(connection, seed)
 
 
 def forget_ids(path: Path, ids: Collection[str]) -> tuple[int, int]:
     """Erase ids, and count the tags and the entries of the log that were on them."""
     with _rewriting(path) as connection:
-        return tags.erase_tags(connection, ids), asked.erase_ids(connection, ids)
+        return _erase_tags(connection, ids), asked.erase_ids(connection, ids)
 
 
 @contextmanager
@@ -146,3 +152,14 @@ def _rewriting(path: Path) -> Iterator[Connection]:
         with connection:
             yield connection
         connection.execute("VACUUM")
+
+
+def _add_key(connection: Connection, seed: bytes) -> tuple[int, bytes]:
+    """Store a key in place of the last, which is deleted with its tags."""
+    connection.execute("DELETE FROM id_keys")
+    connection.execute("DELETE FROM id_tags")
+    return connection.execute("INSERT INTO id_keys VALUES (NULL, ?) RETURNING *", [seed]).fetchall()[0]
+
+
+def _erase_tags(connection: Connection, ids: Iterable[str]) -> int:
+    return connection.executemany("DELETE FROM id_tags WHERE id = ?", ([each] for each in ids)).rowcount

@@ -15,8 +15,8 @@ from wocbots.errors import StorageError
 from wocbots.store.access import Work, standing_of
 from wocbots.store.backups import remove_draft
 from wocbots.store.crowd.file import CrowdFile
-from wocbots.store.sqlite.connections import READERS, Connections
 from wocbots.store.sqlite.format import explained
+from wocbots.store.sqlite_access.connections import READERS, Connections
 
 T = TypeVar("T")
 

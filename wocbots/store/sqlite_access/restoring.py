@@ -13,11 +13,11 @@ from wocbots.store.backups import RESTORE_DRAFT, copy_checked, remove_draft, syn
 from wocbots.store.crowd.continuity import Carried
 from wocbots.store.crowd.file import reading
 from wocbots.store.crowd.forgotten_ids import ForgottenId
-from wocbots.store.operations.forgetting import erase_ids
 from wocbots.store.schema import CROWD_FILE
-from wocbots.store.sqlite.at_rest import FileAtRest
 from wocbots.store.sqlite.locks import locked
 from wocbots.store.sqlite.wal import beside
+from wocbots.store.sqlite_access.at_rest import FileAtRest
+from wocbots.store.sqlite_access.old_bytes import erase_for_good
 
 _FIRST_TO_NOTE_FORGETTING = 6  # format
 
@@ -84,7 +84,7 @@ def _forget_again(access: FileAtRest, entries: set[ForgottenId]) -> int:
         ids = file.forgotten_ids.still_stored(since) if since else set()
         file.forgotten_ids.add(since)
     if ids:
-        run_now(erase_ids(access, ids))
+        run_now(erase_for_good(access, ids))
     return len(ids)
 
 

@@ -4,20 +4,36 @@ import json
 from collections.abc import Collection
 from functools import partial
 
+from wocbots.crowd.answers import Forgotten
 from wocbots.errors import StateError, StorageError
 from wocbots.store.access import Access
 from wocbots.store.backups import remove_draft
 from wocbots.store.crowd.file import CrowdFile
+from wocbots.store.operations.forgetting import erase_ids
 from wocbots.store.sqlite.file_bytes import lingers
 from wocbots.store.sqlite.wal import empty_wal, stale_wals
 
 CHECKPOINT_TRIES = 150  # about three seconds
 
 
-async def begin_erasing(access: Access) -> bool:
-    """Mark the file until `clear_bytes` has finished, and return whether it was marked already.
+async def erase_for_good(access: Access, ids: Collection[str]) -> Forgotten:
+    """Erase ids from the tables, and then from the bytes."""
+    must_vacuum = await _begin_erasing(access)
+    forgotten, requests = await erase_ids(access, ids)
+    try:
+        await _clear_bytes(access, {*ids, *requests}, must_vacuum)
+    except StateError as error:
+        raise StateError(
+            f"Removed {forgotten.summary} from the tables, but the old bytes may remain. {error} "
+            "Then run `wocbots forget` again."
+        ) from error
+    return forgotten
 
-    It is after an upgrade or an unfinished `forget`, when nobody knows what the free space holds.
+
+async def _begin_erasing(access: Access) -> bool:
+    """Mark the file until `_clear_bytes` has finished, and return whether it was marked already.
+
+    A file is marked after an upgrade or an unfinished `forget`, when nobody knows what the free space holds.
     """
     must_vacuum = await access.read(
         lambda file: bool(file.connection.execute("SELECT needs_vacuum FROM totals").fetchone()[0])
@@ -27,7 +43,7 @@ async def begin_erasing(access: Access) -> bool:
     return must_vacuum
 
 
-async def clear_bytes(access: Access, texts: Collection[str], must_vacuum: bool) -> None:
+async def _clear_bytes(access: Access, texts: Collection[str], must_vacuum: bool) -> None:
     """Clear these texts from the file's bytes. A rewrite holds up the writer, so it is done only if need be."""
     spellings = {form.encode() for text in texts for form in (text, json.dumps(text)[1:-1])}
     await _empty_wal(access)
