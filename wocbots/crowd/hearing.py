@@ -10,6 +10,7 @@ import numpy as np
 from wocbots.crowd.arena.walk import AGENTS_HEARD
 from wocbots.crowd.pooling.pool import Pool
 from wocbots.crowd.pooling.roster import weights_among
+from wocbots.crowd.workspace import working_array
 from wocbots.data.arrays import Floats, Ints
 
 
@@ -50,7 +51,10 @@ class Heard:
 
     def by(self, listener: str) -> Floats:
         places = self.places[listener]
-        return self.inputs if len(places) == len(self.inputs) else self.inputs[places]
+        if len(places) == len(self.inputs):
+            return self.inputs
+        heard = working_array((len(places), self.inputs.shape[1]), self.inputs.dtype)
+        return self.inputs.take(places, axis=0, out=heard, mode="clip")  # the default mode copies twice
 
 
 def listening_to(pool: Pool, acquaintances: Mapping[str, Collection[str]]) -> Listening:
@@ -78,8 +82,10 @@ def hear(
         evidence = pool.completed(opinions := pool.line_up(audible, rows))
         pooled = pool.weighed(evidence, opinions[0], weights_among(pool, audible)).astype(np.float32)
         used, places = _inputs(listening, tuple(listeners))
-        voices = evidence[used].astype(np.float32) / (pool.spread[used, None] + 0.5).astype(np.float32)
-        yield Heard(pooled, np.vstack([(pooled - pool.base) / 2, voices]), places)
+        inputs = working_array((1 + len(used), rows), np.float32)
+        inputs[0], inputs[1:] = (pooled - pool.base) / 2, evidence[used]
+        inputs[1:] /= (pool.spread[used, None] + 0.5).astype(np.float32)
+        yield Heard(pooled, inputs, places)
 
 
 @lru_cache(32)
