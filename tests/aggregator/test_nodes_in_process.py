@@ -1,8 +1,6 @@
 """An aggregator and its nodes in one process, with no socket."""
 
 import asyncio
-import subprocess
-import sys
 from contextlib import AsyncExitStack
 
 import numpy as np

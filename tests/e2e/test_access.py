@@ -46,6 +46,7 @@ ALLOWED = {
     ),
     **dict.fromkeys(["Forget", "Backup"], frozenset({"operator"})),
     **dict.fromkeys(["Attach", "Join", "Leave"], NODES),
+    **dict.fromkeys(["Invite", "ShowStance", "HearStance", "TradeTrust"], NODES),
 }
 FRAME = loans(300)
 

@@ -72,18 +72,6 @@ class Node:
         self.last_beat = self.clock()
 
     @property
-    def stub(self) -> Any:
-        return self.calls.stub  # type: ignore[attr-defined]
-
-    @property
-    def is_blind(self) -> bool:
-        return self.access is not Access.IN_HOUSE
-
-    @property
-    def learns_from_sums(self) -> bool:
-        return self.access is not Access.OWN_IDS
-
-    @property
     def disconnected(self) -> str:
         """Return why it must join afresh, if it must."""
         return self._dropped or self.calls.ended

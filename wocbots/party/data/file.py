@@ -36,13 +36,13 @@ class RefusedCopyError(InputError):
 
 
 class PartyFile:
-    """Errors here quote cells. At start-up they go to the table's owner; later, only to this node's log."""
+    """A party's table as it changes. Errors quote cells, so after start-up they go only to this node's log."""
 
     snapshot: Snapshot
     _sizes: Sizes
 
     def __init__(self, data: PartyData, kept: LastGoodCopy, shares: Callable[[str], bool]) -> None:
-        """`shares` says whether agents may read a header."""
+        """Read the table. `shares` says whether agents may read a header."""
         self.stale = ""  # why the newest data is not what answers
         self.drifted: dict[str, str] = {}  # how, by column
         self._data, self._source = data, data.source
@@ -57,41 +57,42 @@ class PartyFile:
 
     @property
     def age(self) -> float:
-        """Of the copy that answers, in seconds."""
+        """Return the age of the copy that answers, in seconds."""
         return max(time() - self._written_at, 0)
 
     @property
     def note(self) -> str:
-        """For the aggregator and its clients, so it names no column and quotes no cell."""
+        """Return a note for the aggregator and its clients. It names no column and quotes no cell."""
         return self._note(bool(self.drifted))
 
     def note_on(self, snapshot: Snapshot, version: str, times: Floats | None) -> str:
-        """As `note`, for the answers that the models of this version give from that copy, as of these times."""
+        """Return the note on the answers that this version's models give from that copy, as of these times."""
         is_newest = self._earlier.is_newest(version)
         drifted = bool(self.drifted) if is_newest else self._earlier.has_drifted(version, snapshot)
-        return "; ".join(filter(None, [self._note(drifted), TOO_OLD * snapshot.index.has_lapsed(times)]))
+        lapsed = TOO_OLD if snapshot.index.has_lapsed(times) else ""
+        return "; ".join(filter(None, [self._note(drifted), lapsed]))
 
     @property
     def trouble(self) -> str:
-        parts = [*filter(None, (self.note, "it can't store its last good copy" * (not self._is_kept)))]
+        parts = [*filter(None, (self.note, "" if self._is_kept else "it can't store its last good copy"))]
         return "; ".join([*parts, "see its log"]) if parts else ""
 
     def is_changing(self) -> bool:
-        """Whether `current` may wait. It starts the reading of any change."""
+        """Return whether `current` may wait, and start the reading of any change."""
         return self._watcher.is_changing()
 
     def may_block(self, version: str) -> bool:
-        """Whether `current` may wait, or `note_on` has yet to compare this copy with an earlier training."""
+        """Return whether `current` may wait, or `note_on` has yet to compare this copy with an earlier training."""
         is_compared = self._earlier.is_newest(version) or self._earlier.is_known(version, self.snapshot)
         return self.is_changing() or not is_compared
 
     def current(self, seconds: float | None = None) -> Snapshot:
-        """The newest good copy that could be read within so many seconds of noticing a change."""
+        """Return the newest good copy that could be read within so many seconds of noticing a change."""
         self._watcher.wait(seconds)
         return self.snapshot
 
     def newest(self) -> Snapshot:
-        """As `current`, for a training: it waits as long as it takes, and reads however lately it last did."""
+        """Return the newest good copy for a training. It reads any change now, however long that takes."""
         self._watcher.catch_up()
         return self.snapshot
 
@@ -108,7 +109,7 @@ class PartyFile:
         )
 
     def note_training(self, reference: Reference, version: str) -> None:
-        """From now on, each copy is compared with this. Columns that only other agents read stay as they were."""
+        """Compare each later copy with this reference. Columns that only other agents read stay as they were."""
         names = {column.name for column in reference}
         others = {column: was for column, was in self._reference.items() if column.name not in names}
         self._earlier.add(version, reference, self._reference)
@@ -116,8 +117,10 @@ class PartyFile:
 
     def _note(self, drifted: bool) -> str:
         if not self.stale:
-            return "its data has drifted since it was trained" * drifted
-        return f"{self.stale}, so it answers from the last good copy{', which has drifted' * drifted}"
+            return "its data has drifted since it was trained" if drifted else ""
+        return (
+            f"{self.stale}, so it answers from the last good copy{', which has drifted' if drifted else ''}"
+        )
 
     def _adopt(self, reference: Reference, *, is_training: bool = False) -> None:
         def adopt() -> None:
@@ -133,7 +136,7 @@ class PartyFile:
         self._watcher.thread.submit(adopt).result()
 
     def _read_first(self) -> None:
-        """Against the stored copy, unless the owner accepts the change or now finds rows by other columns."""
+        """Check the table against the stored copy, unless the owner accepts it or finds rows by other columns."""
         origin = self._stored[0]
         if origin and [*map(fold, origin.keys)] != [*map(fold, self._data.keys)]:
             origin = None
@@ -204,7 +207,7 @@ class PartyFile:
             self._watcher.thread.submit(self._keep)
 
     def _check(self, last: Snapshot, new: Snapshot) -> None:
-        """Until there is a model, no copy can be wrong for it."""
+        """Raise if the new copy looks wrong. Until there is a model, no copy can be wrong for it."""
         if self._reference and (found := faults(self._reference, self._sizes, last, new)):
             raise RefusedCopyError(
                 " ".join([*found, "If that is right, restart the node once with --accept-change."])

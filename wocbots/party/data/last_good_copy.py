@@ -71,7 +71,7 @@ class LastGoodCopy:
             return frame
 
     def write(self, frame: pd.DataFrame, origin: Origin, reference: Reference, trainings: Trainings) -> None:
-        """Whole or not at all. Of a column that is not shared, only the header is kept."""
+        """Store the copy, whole or not at all. Of a column that is not shared, only the header is kept."""
         table = _as_arrow(frame, {*origin.keys, *origin.shared}, reference)
         notes = {"format": FORMAT, **asdict(origin), "attrs": frame.attrs, "reference": _pairs(reference)}
         notes["trainings"] = {version: _pairs(each) for version, each in trainings.items()}
@@ -112,7 +112,7 @@ def _reference(pairs: list[Any]) -> Reference:
 
 
 def _as_arrow(frame: pd.DataFrame, kept: Collection[str], columns: Collection[Column]) -> Any:
-    """Only a column of numbers is read with a decimal mark. In any other, a typed fraction has a point."""
+    """Return the frame as an Arrow table. A typed fraction gets a decimal mark only in a column of numbers."""
     marks = {each.name: frame.attrs.get("decimal", each.decimal) for each in columns if each.kind == "number"}
     cells = {
         name: _of_one_type(frame[name], marks.get(name, ".")) if name in kept else None
@@ -122,7 +122,7 @@ def _as_arrow(frame: pd.DataFrame, kept: Collection[str], columns: Collection[Co
 
 
 def _of_one_type(cells: "pd.Series[Any]", decimal: str) -> "pd.Series[Any]":
-    """A workbook or SQLite may mix text and numbers in a column, and Parquet can't."""
+    """Return the cells in one type. A workbook or SQLite may mix text and numbers, and Parquet can't."""
     if cells.dtype != object or pd.api.types.infer_dtype(cells) in ("floating", "string", "boolean"):
         return cells
     spelled = [

@@ -21,7 +21,7 @@ ROUNDING = 0.005  # as a log10
 
 
 def paired_change(before: Cells, after: Cells, column: Column) -> str:
-    """In words that follow the column's name, and may quote its cells. The two have the same id in each row."""
+    """Describe how a column has changed for the same ids. The words follow its name, and may quote its cells."""
     filled = ~blanks(before) & ~blanks(after)
     return (
         (filled.any() and _change_of_cells(before[filled], after[filled], column))
@@ -46,7 +46,7 @@ def _change_of_cells(before: Cells, after: Cells, column: Column) -> str:
 
 
 def _destinations(codes: Ints) -> dict[int, tuple[int, int, float]]:
-    """For each code whose rows nearly all took one other: that one, how many rows it had, and the share that went."""
+    """Return, for each code whose rows nearly all took one other, that code, its rows and the share that went."""
     (sources, targets), moved = np.unique(codes[:, codes[0] != codes[1]], axis=1, return_counts=True)
     rows = np.bincount(codes[0])[sources]
     return {
@@ -56,7 +56,7 @@ def _destinations(codes: Ints) -> dict[int, tuple[int, int, float]]:
 
 
 def _exchanged(codes: Ints, names: tuple[str, ...], longest: int) -> str:
-    """Two codes, or a ring of up to `longest`, that have taken each other's rows."""
+    """Describe two codes, or a ring of up to `longest`, that have taken each other's rows."""
     destinations = _destinations(codes)
     while destinations:
         path, code = {}, next(iter(destinations))
@@ -68,14 +68,13 @@ def _exchanged(codes: Ints, names: tuple[str, ...], longest: int) -> str:
         excess = sum(path[each][2] for each in ring) - 1
         variance = sum(0.25 / path[each][1] for each in ring)
         if 0 < len(ring) <= longest and excess**2 > (STANDARD_ERRORS - 1) ** 2 * variance:
-            return f'has "{names[ring[0]]}" and "{names[ring[1]]}" swapped' + ", with others" * (
-                len(ring) > 2
-            )
+            others = ", with others" if len(ring) > 2 else ""
+            return f'has "{names[ring[0]]}" and "{names[ring[1]]}" swapped{others}'
     return ""
 
 
 def _exchanged_numbers(before: Floats, after: Floats) -> str:
-    """Only in pairs, since a count of months goes round in a ring by nature."""
+    """Describe two swapped numbers. Only pairs count, since a count of months goes round in a ring by nature."""
     codes, numbers = pd.factorize(np.concatenate([before, after]))
     if len(numbers) > MOST_CODES:
         return ""
@@ -92,7 +91,7 @@ def _renamed(codes: Ints, names: tuple[str, ...]) -> str:
 
 
 def _in_another_unit(before: Floats, after: Floats) -> str:
-    """In all rows or some. Payments leap as far from month to month, but as often up as down."""
+    """Describe a change of unit in all rows or some. Monthly payments leap as far, but as often up as down."""
     nonzero = (before != 0) & (after != 0)
     factors = np.log10(np.abs(after[nonzero])) - np.log10(np.abs(before[nonzero]))
     if len(np.unique(before[nonzero])) < FEWEST_VALUES:
@@ -108,22 +107,21 @@ def _in_another_unit(before: Floats, after: Floats) -> str:
 
 def _reversed(before: Floats, after: Floats) -> str:
     is_reversed = _rank_correlation(before, after) < min(OPPOSITE, -STANDARD_ERRORS / len(before) ** 0.5)
-    return "runs the other way: what was high is low" * is_reversed
+    return "runs the other way: what was high is low" if is_reversed else ""
 
 
 def _shuffled(before: Cells, after: Cells) -> str:
-    """As when one column of a spreadsheet is sorted on its own. Ranks that are given afresh stay related."""
+    """Describe a column that was sorted on its own. Ranks that are given afresh stay related, and pass."""
     if isinstance(before, Categories) or isinstance(after, Categories):
         return ""
     if np.array_equal(before, after, equal_nan=True) or len(np.unique(before)) < FEWEST_ROWS:
         return ""
     same_cells = np.array_equal(np.sort(before), np.sort(after), equal_nan=True)
-    return "holds the same values at other ids" * (
-        same_cells and _rank_correlation(before, after) < UNRELATED
-    )
+    is_shuffled = same_cells and _rank_correlation(before, after) < UNRELATED
+    return "holds the same values at other ids" if is_shuffled else ""
 
 
 def _rank_correlation(before: Floats, after: Floats) -> float:
-    """0 for a constant. Rows with a blank are passed over."""
+    """Return the rank correlation of the rows with no blank, or 0 for a constant."""
     ranks = pd.DataFrame({"before": before, "after": after}).dropna().rank()
     return float(ranks["before"].corr(ranks["after"])) if (ranks.std() > 0).all() else 0

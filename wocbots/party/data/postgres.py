@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from ipaddress import ip_address
 from typing import Any
 
 import pandas as pd
@@ -11,7 +12,6 @@ from psycopg.types.string import TextLoader
 
 from wocbots.data.limits import check_cells, check_columns
 from wocbots.errors import InputError, LimitError
-from wocbots.rpc.address import Address
 
 MAX_ROWS = 10_000_000  # unlike a file, a result has no size that is known beforehand
 _ROWS_AT_A_TIME = 10_000
@@ -32,7 +32,7 @@ _NO_PASSWORD = "Keep any password out of it, where other users can see it: use P
 
 
 def connection_parameters(url: str) -> dict[str, Any]:
-    """No error quotes the URL, in case there is a password in it."""
+    """Return a URL's parameters. No error quotes the URL, in case there is a password in it."""
     try:
         given: dict[str, Any] | None = conninfo_to_dict(url)
     except psycopg.Error:
@@ -51,7 +51,10 @@ def connection_parameters(url: str) -> dict[str, Any]:
 
 
 def read(parameters: dict[str, Any], query: str, source: str) -> pd.DataFrame:
-    """Errors may quote cells. A cursor takes just one SELECT, so no query can end the read-only transaction."""
+    """Return the query's rows. Errors may quote cells.
+
+    A cursor takes just one SELECT, so no query can end the read-only transaction.
+    """
     try:
         connection = psycopg.connect(**parameters)
     except psycopg.Error as error:
@@ -73,7 +76,7 @@ def read(parameters: dict[str, Any], query: str, source: str) -> pd.DataFrame:
 
 def _batches(connection: psycopg.Connection[Any], query: str, source: str) -> Iterator[pd.DataFrame]:
     for kind in psycopg.postgres.types:
-        for oid in (kind.array_oid, *[kind.oid] * (kind.name not in _DTYPES)):
+        for oid in [kind.array_oid] if kind.name in _DTYPES else [kind.array_oid, kind.oid]:
             connection.adapters.register_loader(oid, TextLoader)
     with connection.cursor("wocbots") as cursor:
         cursor.execute(query.encode())
@@ -96,9 +99,16 @@ def _dtypes(columns: list[psycopg.Column], source: str) -> dict[str, str]:
 
 
 def _is_local(given: dict[str, Any]) -> bool:
-    """Whether every host is loopback or a Unix socket."""
+    """Return whether every host is loopback or a Unix socket."""
     hosts = ",".join(given.get(key) or os.environ.get(f"PG{key.upper()}", "") for key in ("host", "hostaddr"))
-    return all(host[:1] in "/@" or Address(host, 0).is_loopback for host in hosts.split(","))
+    return all(host[:1] in "/@" or _is_loopback(host) for host in hosts.split(","))
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
 
 
 def _chooses_tls(given: dict[str, Any]) -> bool:

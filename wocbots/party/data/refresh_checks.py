@@ -44,20 +44,20 @@ class Rows(NamedTuple):
 
 
 def reference_of(snapshot: Snapshot, columns: Sequence[Column], until: float | None = None) -> Reference:
-    """Of every id, since those trained on may be a special few, and of no row later than `until`."""
+    """Summarise the rows up to `until`. Every id counts, since those trained on may be a special few."""
     rows = _latest(snapshot, until)
     return {column: profile_of(snapshot.cells[column][rows], column) for column in columns}
 
 
 def drift(reference: Reference, snapshot: Snapshot) -> dict[str, str]:
-    """How each column differs from what was trained on, if it does."""
+    """Return how each column differs from what was trained on, if it does."""
     rows = _latest(snapshot)
     found = {each.name: difference(was, snapshot.cells[each][rows], DRIFT) for each, was in reference.items()}
     return {name: how for name, how in found.items() if how}
 
 
 def faults(reference: Reference, sizes: Sizes, last: Snapshot, new: Snapshot) -> list[str]:
-    """A sentence on each, for the owner alone, since it may quote a cell. Rows dated after now play no part."""
+    """Return a sentence on each fault, for the owner alone, since it may quote a cell. Future rows play no part."""
     old_ids, new_ids = _sample_ids(last), _sample_ids(new)
     old, current = (Rows(last.index.latest(ids), new.index.latest(ids)) for ids in (old_ids, new_ids))
     lost = [old_ids[place] for place in np.flatnonzero((old.last >= 0) & (old.new < 0))]
@@ -101,7 +101,7 @@ def _respelling(new: Snapshot, lost: Sequence[str], among: int) -> Iterator[str]
 
 
 def _same_dates(last: Snapshot, new: Snapshot) -> Iterator[Rows]:
-    """The history that both copies hold, from which the next training will learn."""
+    """Yield the history that both copies hold, from which the next training will learn."""
     if isinstance(last.index, DatedRowIndex) and isinstance(new.index, DatedRowIndex):
         past = last.index.past_rows()
         rows = past[sample_rows(len(past), TABLE_SAMPLE)]

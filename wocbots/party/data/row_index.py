@@ -35,19 +35,19 @@ class RowIndex:
         self.numbers = self._places.by_id
 
     def places(self, ids: Sequence[str], times: Floats | None = None) -> Ints:
-        """The row that answers for each id, or -1 for none."""
+        """Return the row that answers for each id, or -1 for none."""
         return self._places.find(ids)
 
     def latest(self, ids: Sequence[str], times: Floats | float | None = None) -> Ints:
-        """As `places`, however old the rows are."""
+        """Return each id's latest row, however old it is."""
         return self.places(ids)
 
     def ids_by(self, until: float | None = None) -> list[str]:
-        """Those that have a row by that time."""
+        """Return the ids that have a row by that time."""
         return list(self.numbers)
 
     def counts(self) -> tuple[int, int]:
-        """Of ids and of rows, up to now."""
+        """Return the numbers of ids and of rows, up to now."""
         return len(self.numbers), len(self.numbers)
 
     def past_rows(self) -> Ints:
@@ -60,7 +60,7 @@ class RowIndex:
         return self.places([ids[row] for row in rows.tolist()]) >= 0
 
     def has_lapsed(self, times: Floats | None = None) -> bool:
-        """Whether at any of these times there are earlier rows, and all are too old to answer."""
+        """Return whether at any of these times there are earlier rows, and all are too old to answer."""
         return False
 
 
@@ -83,7 +83,7 @@ class DatedRowIndex(RowIndex):
         return np.where(asked - self.times[rows] <= self._max_age, rows, -1)
 
     def latest(self, ids: Sequence[str], times: Floats | float | None = None) -> Ints:
-        """No row answers for a time that is NaN."""
+        """Return each id's latest row. No row answers for a time that is NaN."""
         owners, asked = super().places(ids), now() if times is None else times
         ranks = self._moments.searchsorted(asked, "right") - 1
         rows = self._order[self._keys.searchsorted(owners * len(self._moments) + ranks, "right") - 1]
@@ -117,7 +117,7 @@ class DatedRowIndex(RowIndex):
         return bool(((newest >= 0) & (asked - self._moments[newest] > self._max_age)).any())
 
     def repeats(self) -> Ints:
-        """Pairs of rows that have the same id and time, shaped (pairs, 2)."""
+        """Return the pairs of rows that have the same id and time, shaped (pairs, 2)."""
         firsts = np.flatnonzero(np.diff(self._keys) == 0)
         return np.column_stack([self._order[firsts], self._order[firsts + 1]])
 

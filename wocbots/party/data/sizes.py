@@ -34,7 +34,7 @@ class Sizes:
 
     @property
     def usual_loss(self) -> float:
-        """The second largest share that a recent refresh lost for good, since one purge makes no habit.
+        """Return the second largest share that a recent refresh lost for good, since one purge makes no habit.
 
         What the next copy brought back was a short export, and must not raise the limit, unless the owner accepted it.
         """

@@ -44,16 +44,16 @@ class Snapshot:
 
     @property
     def ids(self) -> KeysView[str]:
-        """Each id once, in the table's order. With dated rows, one may have no row for a given time."""
+        """Return each id once, in the table's order. With dated rows, one may have no row for a given time."""
         return self.index.numbers.keys()
 
     @property
     def key_columns(self) -> list[str]:
-        """The headers that find a row, which no agent reads."""
+        """Return the headers that find a row, which no agent reads."""
         return [self.id_column, *([self.dating.column] if self.dating else [])]
 
     def own_among(self, ids: Sequence[str]) -> list[str]:
-        """Those that the table holds, even with no row for the time asked."""
+        """Return the ids that the table holds, even with no row for the time asked."""
         return [each for each in ids if each in self.index.numbers]
 
     def prepare(self, names: Sequence[str], trained: Collection[Column]) -> None:
@@ -71,7 +71,7 @@ class Snapshot:
     def look_up(
         self, ids: Sequence[str], columns: Sequence[Column], times: Floats | None = None
     ) -> tuple[Table, Bools]:
-        """The rows with these ids, blank where there is none, and which of the ids are held.
+        """Return the rows with these ids, blank where there is none, and which of the ids are held.
 
         `times` are days since 1970, one for each id, and None means now. Where rows are dated, an id's latest
         row at or before its time answers, unless that is older than the greatest age allowed.
@@ -82,7 +82,7 @@ class Snapshot:
     def columns_to_learn(
         self, ids: Sequence[str], agents: Sequence[Agent], times: Floats | None = None
     ) -> tuple[list[Agent], list[Column]]:
-        """The agents, less any column that is of no use to a training on these ids, and how it reads the rest.
+        """Return the agents, less any column of no use to a training on these ids, and how to read the rest.
 
         Where rows are dated, only the rows that answer decide both, so that later ones can't shape a model.
         Dates that were filled in after the times asked are left out too.

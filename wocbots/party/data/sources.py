@@ -30,11 +30,11 @@ class Source(ABC):
 
     @abstractmethod
     def stamp(self) -> str:
-        """It changes when the table should be read again."""
+        """Return a text that changes when the table should be read again."""
 
     @abstractmethod
     def read(self) -> tuple[pd.DataFrame, float]:
-        """The table, and the time that it dates from, in seconds since 1970."""
+        """Return the table, and the time that it dates from, in seconds since 1970."""
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class FileSource(Source):
         self._log = self._find_log()
 
     def stamp(self) -> str:
-        """SQLite in WAL mode commits to a second file, a moment before readers see it. So it is read twice."""
+        """Return the files' stamp. SQLite commits to its log a moment before readers see it, so it is read twice."""
         main, log = _status(self._path), _status(self._log)
         settling = log and time() - log[2] / 1e9 < COMMIT_SECONDS
         return f"{main} {log} {settling} {self._options_text}"
@@ -121,7 +121,7 @@ def source_at(data: str, options: ReadOptions, query: str | None, refresh: float
 
 
 def _status(path: Path) -> tuple[int, int, int] | None:
-    """Nothing for an empty file, since even a reader of SQLite leaves an empty log."""
+    """Return a file's status, or None for an empty file, since even a reader of SQLite leaves an empty log."""
     with suppress(OSError):
         if (status := path.stat()).st_size:
             return status.st_ino, status.st_size, status.st_mtime_ns
@@ -134,7 +134,7 @@ READING_SHARE, BURST_SECONDS = 0.2, 2
 
 class ChangeWatcher:
     def __init__(self, source: Source, read_again: Callable[[str], None]) -> None:
-        """`read_again` is given the source's stamp, and must raise nothing."""
+        """Watch a source. `read_again` is given its stamp, and must raise nothing."""
         self.stamp = source.stamp()
         self.thread = ThreadPoolExecutor(1)
         self._source, self._read_again = source, read_again
@@ -143,7 +143,7 @@ class ChangeWatcher:
         self._noticed = self._rest_until = -float("inf")
 
     def is_changing(self) -> bool:
-        """Whether there is a reading to wait for. It starts one if there is a change."""
+        """Return whether there is a reading to wait for. Start one if there is a change."""
         with self._lock:
             is_free = monotonic() >= self._rest_until and not self._is_reading()
             if is_free and (stamp := self._source.stamp()) != self.stamp:
@@ -152,7 +152,7 @@ class ChangeWatcher:
             return self._is_reading() and not self._source.is_polled
 
     def wait(self, seconds: float | None) -> None:
-        """For at most so many seconds from when a change was noticed."""
+        """Wait for a reading, at most so many seconds from when its change was noticed."""
         for _ in range(2):  # a reading under way may have begun before the latest change
             if not (self.is_changing() and self._reading):
                 return

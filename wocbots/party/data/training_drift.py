@@ -7,14 +7,14 @@ TRAININGS_KEPT = 10  # an older model is judged as the oldest of these is
 
 
 class TrainingDrift:
-    """Each model is compared with a copy only once, and only if it is asked."""
+    """Each model's drift. A model is compared with a copy only once, and only if it is asked."""
 
     def __init__(self, trainings: Trainings) -> None:
         self.trainings = trainings
         self._found: dict[str, tuple[str, bool]] = {}  # by version: a copy's id, and whether it had drifted
 
     def add(self, version: str, reference: Reference, before: Reference) -> None:
-        """The reference `before` serves for any model that an earlier wocbots trained."""
+        """Add a version's reference. The one from `before` serves for models that an earlier wocbots trained."""
         earlier = self.trainings or ({"": before} if before else {})
         self.trainings = dict([*earlier.items(), (version, reference)][-TRAININGS_KEPT:])
 

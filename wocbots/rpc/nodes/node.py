@@ -44,12 +44,12 @@ class GrpcNode(ABC):
     """Makes the `NodeCalls` on a channel, or on a stream that looks like one."""
 
     def __init__(self, channel: Any, unreachable: str) -> None:
-        self.stub = stub_on(channel)
-        self.rounds = GrpcRounds(self.stub)
-        self.walks = GrpcWalks(self.stub)
-        self.meetings = GrpcMeetings(self.stub)
-        self.matching = GrpcMatching(self.stub)
-        self.training = GrpcTraining(self.stub)
+        self._stub = stub_on(channel)
+        self.rounds = GrpcRounds(self._stub)
+        self.walks = GrpcWalks(self._stub)
+        self.meetings = GrpcMeetings(self._stub)
+        self.matching = GrpcMatching(self._stub)
+        self.training = GrpcTraining(self._stub)
         self._check_health = channel.unary_unary("/grpc.health.v1.Health/Check")
         self._unreachable = unreachable
 
@@ -72,7 +72,7 @@ class GrpcNode(ABC):
         return ""
 
     async def share_listening(self, agent: str, version: str) -> Sequence[object]:
-        shared = await self.stub.ShareListening(pb.ShareListeningRequest(agent=agent, version=version))
+        shared = await self._stub.ShareListening(pb.ShareListeningRequest(agent=agent, version=version))
         return [
             MessageToDict(each, preserving_proto_field_name=True, always_print_fields_with_no_presence=True)
             for each in shared.stages
