@@ -60,7 +60,8 @@ class AgentServicer(TrainingServicer, MeetingServicer, agent_pb2_grpc.AgentServi
     async def UpdatePrediction(
         self, request: pb.UpdatePredictionRequest, context: Context
     ) -> pb.UpdatePredictionResponse:
-        heard = unpack_finite(request.heard, "What was heard", len(request.heard) // 4)
+        data = request.heard  # read once, since each reading copies it
+        heard = unpack_finite(data, "What was heard", len(data) // 4)
         answer = await self._hosted.rounds.update_prediction(
             request.round, request.agent, request.stage, heard, request.wants_pushes
         )
