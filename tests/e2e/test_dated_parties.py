@@ -172,6 +172,10 @@ def test_weights_reach_the_parties_the_base_rate_and_the_scores(lender):
 def test_future_rows_planted_in_a_partys_file_change_no_score_or_verdict(lender, tmp_path):
     first, _, report, probability = lender
     with Cluster(tmp_path) as cluster, cluster.client(timeout=120) as client:
+        for party in ("bank", "bureau"):  # its state holds the secret with which it names its sums
+            state, copy = (each.file_of(party).with_suffix(".models") for each in (first, cluster))
+            with closing(sqlite3.connect(state)) as file:
+                file.execute("VACUUM INTO ?", [str(copy)])
         serve(cluster, pd.concat([FUTURE[BUREAU.columns], BUREAU]))
         with closing(sqlite3.connect(cluster.crowd)) as file, file:
             file.execute("ATTACH ? AS first", [str(first.crowd)])
