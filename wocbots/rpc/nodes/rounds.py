@@ -30,10 +30,12 @@ class GrpcRounds:
     async def update_prediction(
         self, round_id: str, agent: str, stage: int, heard: Floats, wants_pushes: bool
     ) -> Answer:
-        request = pb.UpdatePredictionRequest(
-            round=round_id, agent=agent, stage=stage, heard=pack(heard), wants_pushes=wants_pushes
+        response = await self._stub.UpdatePrediction(
+            pb.UpdatePredictionRequest(
+                round=round_id, agent=agent, stage=stage, heard=pack(heard), wants_pushes=wants_pushes
+            )
         )
-        response, rows = await self._stub.UpdatePrediction(request), heard.shape[-1]
+        rows = heard.shape[-1]
         with reading_answer():
             pushes = _unpack_pushes(response.pushes, agent, stage, rows) if wants_pushes else None
             return Answer(unpack(response.opinion, "Its second thought", rows), pushes)

@@ -40,7 +40,9 @@ class _CheckedChannel:
 
         async def checked(request: Any, **options: Any) -> Any:
             try:
-                answer = await call(request, **options)
+                sent = call(request, **options)
+                del request  # so that the next agent's request reuses its memory
+                answer = await sent
             except grpc.aio.UsageError as error:  # the channel is closed
                 raise ConnectionError(str(error)) from None
             except (CallError, grpc.aio.AioRpcError) as error:
