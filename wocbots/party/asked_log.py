@@ -11,7 +11,8 @@ from cachetools import LRUCache
 
 from wocbots.errors import LimitError, StorageError
 from wocbots.party.terms import Terms
-from wocbots.store.party.store import Asking, PartyStore
+from wocbots.store.party.asked import Asking
+from wocbots.store.party.store import PartyStore
 from wocbots.store.sqlite.steady_clock import THIS_MACHINE, Machine, spell_time
 
 log = logging.getLogger(__name__)
