@@ -1,7 +1,6 @@
 """Changes to a served crowd file, with the order of their turns in the test's hands."""
 
 import asyncio
-from contextlib import closing
 
 import pytest
 
@@ -9,8 +8,7 @@ from tests.samples import labels, loans, round_of, trained
 from wocbots.aggregator.agents import InProcessAgents
 from wocbots.aggregator.records.changes import Changes
 from wocbots.crowd.answers import OutcomeReport
-from wocbots.store.crowd import file as crowd_file
-from wocbots.store.crowd.decisions import Origin
+from wocbots.store.crowd.decisions import NewRound, Origin
 from wocbots.store.store import Store
 
 ROWS = loans(80, 2)
@@ -23,13 +21,10 @@ REPORTS = [
 def store(tmp_path):
     trained().save(tmp_path / "a.crowd")
     transcript, tallied = round_of(trained()._runner, ROWS)
-    with crowd_file.writing(tmp_path / "a.crowd") as file:
-        with file.transaction():
-            file.decisions.add(
-                1, ROWS["id"].tolist(), transcript, tallied.verdicts.probability, Origin("web")
-            )
-        with closing(Store(file)) as store:
-            yield store
+    with Store.open(tmp_path / "a.crowd") as store:
+        decided = NewRound(1, ROWS["id"].tolist(), transcript, tallied.verdicts.probability)
+        asyncio.run(store.record(Origin("web"), [decided]))
+        yield store
 
 
 def take_together(store, reports, need_approval=False):

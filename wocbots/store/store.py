@@ -43,12 +43,9 @@ def _reads(
 class Store:
     """A crowd's records. A write is on disk when it returns, and has written nothing if it raises."""
 
-    def __init__(self, access: Access | CrowdFile) -> None:
-        self._access = access = ServedFile(access) if isinstance(access, CrowdFile) else access
+    def __init__(self, access: Access) -> None:
+        self._access = access
         self.path, self.shut_out = access.path, access.shut_out
-
-    def close(self) -> None:
-        self._access.close()  # type: ignore[attr-defined]
 
     @classmethod
     @contextmanager

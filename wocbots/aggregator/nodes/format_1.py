@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 from wocbots.aggregator.nodes.node import Node
 from wocbots.crowd.agent import Agent
@@ -12,6 +13,7 @@ from wocbots.crowd.rules.registry import rules_of
 from wocbots.data.arrays import Ints
 from wocbots.errors import AgentError, InputError, StateError
 from wocbots.store.codec import json_converter
+from wocbots.store.migrations.crowd_4 import with_pool
 from wocbots.store.store import Store
 
 SHARE_SECONDS = 3
@@ -39,9 +41,9 @@ async def complete_migration(node: Node, store: Store) -> str:
     return "it has yet to say what its model hears" if unknown else ""
 
 
-def _hearing(agent: Agent, stages: Sequence[object]) -> Hearing:
+def _hearing(agent: Agent, stages: Sequence[Any]) -> Hearing:
     try:
-        shared = json_converter().structure(stages, list[SharedListening])
+        shared = json_converter().structure([with_pool(each) for each in stages], list[SharedListening])
         first, second = (Listening(each.pool, {agent.name: each.voices}) for each in shared)
         for listening in (first, second):  # what can't be used must fail here, and not in everyone's rounds
             list(hear(listening, {}, {agent.name: ()}, rows=1))

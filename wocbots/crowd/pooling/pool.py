@@ -9,7 +9,7 @@ and had no record. The second is *missingness*, and may say a good deal.
 """
 
 from collections.abc import Callable, Hashable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -60,13 +60,12 @@ class Pool:
     low: Floats  # (voices,) the range seen in training, to which every opinion is clipped
     high: Floats
     covariance: Floats  # (stages, agents, agents), within a class
-    # The defaults of the rest are those of a crowd of format 3 or earlier, which counts as it always did.
     # (2, agents): the log-odds that an agent adds by having a record of a row, and by having none.
-    missingness: Floats = field(default_factory=lambda: np.zeros((2, 1)))
-    sample: Sample | None = None
+    missingness: Floats
+    sample: Sample | None  # without one, the weights are not calibrated for a roster
     # What each second thought's weight is drawn toward, and how hard. Outcomes refit by the same.
-    thought_prior: float = 0.0
-    thought_ridge: float = 20.0
+    thought_prior: float
+    thought_ridge: float
 
     @cached_property
     def with_everyone(self) -> Weights:

@@ -44,18 +44,19 @@ def keep_times_asked(connection: Connection) -> None:
 
 
 def _crowd(crowd: Json) -> Json:
-    return with_column_fields(crowd, EARLIER_MATCHING) | _CROWD | {"trust": _with_pool(crowd["trust"])}
+    return with_column_fields(crowd, EARLIER_MATCHING) | _CROWD | {"trust": with_pool(crowd["trust"])}
 
 
 def _hearing(hearing: Json) -> Json:
     return hearing | {
         "refused_by": {},
         "labels_hidden": False,
-        "stages": [_with_pool(each) for each in hearing["stages"]],
+        "stages": [with_pool(each) for each in hearing["stages"]],
     }
 
 
-def _with_pool(holder: Json) -> Json:
+def with_pool(holder: Json) -> Json:
+    """Return a trust or a listening whose pool has the fields of format 4."""
     return holder | {"pool": holder["pool"] and holder["pool"] | _POOL}
 
 
