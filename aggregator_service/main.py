@@ -64,8 +64,7 @@ async def serve_aggregator(setup: AggregatorSetup, listen: Address, bundle: Bund
 
             app = live_view(aggregator, setup.site, setup.password_file)
             await stack.enter_async_context(serving_pages(app, setup.site))
-        servicer = AggregatorServicer(aggregator)
-        servicer.bundle = bundle
+        servicer = AggregatorServicer(aggregator, bundle)
         await stack.enter_async_context(serving(servicer.service(), listen, bundle, health))
         if store.live is None:
             log.info("waiting for parties to join, and then for `wocbots train`")

@@ -52,7 +52,9 @@ def held_sequences(data: Split, folder: Path) -> Iterator[tuple[str, bool]]:
     fitted = CrowdClassifier(data.parties, random_state=data.seed)
     fitted.fit(data.train, pd.Series(data.train_labels, name="outcome")).save(decided)
     rows = pd.DataFrame({"id": np.arange(len(data.test)).astype(str), "outcome": data.test_labels})
-    transcript = fitted._runner.hold_round(Batch(len(rows), (), parse(data.test, fitted.crowd_.columns)))
+    transcript = fitted._runner.hold_round(
+        Batch(len(rows), (), parse(data.test, fitted.crowd_.schema.columns))
+    )
     probability = tally(fitted.crowd_, transcript).verdicts.probability
     with crowd_file.writing(decided) as file, file.transaction():
         file.decisions.add(1, rows.id.tolist(), transcript, probability, Origin("benchmark"))

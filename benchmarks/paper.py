@@ -17,7 +17,7 @@ from paper_plots import draw_plots
 from paper_tables import Results, tables
 from paper_trial import FilmSplit, PaperAgents, Subset
 
-from wocbots.data.movies.table import build_movies
+from wocbots.data.movie_table import build_movies
 from wocbots.data.writing import write_csv
 from wocbots.errors import WocbotsError
 

@@ -38,7 +38,7 @@ def pushes_by_swapping(crowd: CrowdClassifier, rows: pd.DataFrame, others: pd.Da
 def places_without_grant(crowd: CrowdClassifier, rows: pd.DataFrame) -> np.ndarray:
     """Where a plain client finds each row's strongest reason, from 1, as each agent in turn reads its own columns."""
     fitted, places = crowd.crowd_, []
-    said = crowd._runner.hold_round(Batch(len(rows), (), parse(rows, fitted.columns), reasons=1))
+    said = crowd._runner.hold_round(Batch(len(rows), (), parse(rows, fitted.schema.columns), reasons=1))
     for own in fitted.agents:
         agents = tuple(each if each is own else replace(each, party=each.name) for each in fitted.agents)
         ask = partial(reasons_for, replace(fitted, agents=agents), said, fitted.threshold)

@@ -63,7 +63,7 @@ def hidden(rows: Split) -> Callable[..., Verdicts]:
 def in_house(rows: Split) -> Callable[..., Verdicts]:
     """As `hidden`, for parties that are sent the labels."""
     fitted = CrowdClassifier(rows.parties, random_state=0).fit(rows.train, rows.train_labels)
-    batch = Batch(len(rows.test), (), parse(rows.test, fitted.crowd_.columns))
+    batch = Batch(len(rows.test), (), parse(rows.test, fitted.crowd_.schema.columns))
     return lambda *down: (
         tally(fitted.crowd_, fitted._runner.hold_round(replace(batch, without=down))).verdicts
     )

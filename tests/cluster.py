@@ -13,8 +13,7 @@ from wocbots import Client
 from wocbots.access import Identity
 from wocbots.errors import UnreachableError
 from wocbots.launch.certificates import issue, make_authority
-from wocbots.launch.ports import reserve
-from wocbots.launch.processes import Processes, ServiceProcess
+from wocbots.launch.processes import Processes, ServiceProcess, reserve
 from wocbots.rpc.address import Address
 from wocbots_cli.main import app
 

@@ -60,7 +60,7 @@ def trained(rules="deliberate", agents=None, rows=1200, vote="trust"):
 
 def round_of(runner, frame, without=(), quorum=1):
     """The transcript and the tally of one in-process round."""
-    table = parse(frame, runner.crowd.columns)
+    table = parse(frame, runner.crowd.schema.columns)
     transcript = runner.hold_round(Batch(len(frame), (), table, without), quorum)
     return transcript, tally(runner.crowd, transcript)
 

@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from itertools import count
+from math import ceil, comb
+from random import Random
 from typing import Any
 
 import pandas as pd
@@ -14,7 +16,6 @@ from wocbots.crowd.arena.policies import Policies
 from wocbots.crowd.models.network import Shape
 from wocbots.data.columns.column import Column
 from wocbots.data.columns.inference import choose_columns
-from wocbots.data.columns.subsets import choose_subsets
 from wocbots.data.headers import find_column, source_of
 from wocbots.errors import InputError, did_you_mean
 
@@ -109,3 +110,31 @@ def _from_traits(kind: type, traits: Mapping[str, Any]) -> Any:
         first = error.errors()[0]
         cause = first.get("ctx", {}).get("error")
         raise InputError(str(cause or f'The setting "{first["loc"][0]}" is wrong: {first["msg"]}.')) from None
+
+
+SUBSET_SIZE = 4  # columns an agent, unless it takes more to cover them all
+USUAL_AGENTS = 26
+MOST_AGENTS = 1000
+
+
+def choose_subsets(columns: Sequence[str], agents: int | None, seed: int) -> list[tuple[str, ...]]:
+    """Choose each agent's columns, so that all are used about as often, and each beside as many others as possible."""
+    if agents is not None and not 1 <= agents <= MOST_AGENTS:
+        raise InputError(f"A crowd has from 1 to {MOST_AGENTS:,} agents, not {agents:,}.")
+    size = min(SUBSET_SIZE, ceil(len(columns) / 2))
+    agents = agents or min(USUAL_AGENTS, comb(len(columns), size), max(2 * len(columns), 3))
+    size = max(size, ceil(len(columns) / agents))
+    random = Random(seed)
+    uses: Counter[str] = Counter()
+    together: Counter[tuple[str, str]] = Counter()
+    subsets = []
+    for _ in range(agents):
+        subset: list[str] = []
+        for _ in range(size):
+            choices = [name for name in random.sample(columns, len(columns)) if name not in subset]
+            costs = {name: (uses[name], sum(together[name, held] for held in subset)) for name in choices}
+            subset.append(min(costs, key=costs.__getitem__))
+        uses.update(subset)
+        together.update((one, other) for one in subset for other in subset)
+        subsets.append(tuple(sorted(subset, key=columns.index)))
+    return subsets

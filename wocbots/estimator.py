@@ -148,7 +148,7 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         are_text = isinstance(self.classes_[0], str)
         inputs = ("",) * self.n_features_in_ if is_array else tuple(frame.columns)  # an array names none
         crowd = replace(fitted.trained.crowd, threshold=threshold, wordings=wordings)
-        self.crowd_ = replace(crowd, inputs=inputs, labels_are_text=are_text)
+        self.crowd_ = crowd.with_schema(inputs=inputs, labels_are_text=are_text)
         self._out_of_fold, self._runner = fitted.trained.out_of_fold, LocalRunner(self.crowd_, fitted.models)
         return self
 
@@ -161,7 +161,7 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             why = verdicts.absent.names[verdicts.absent.codes[undecided][0]]
             rows = f"{undecided.sum():,} rows"
             warnings.warn(f"{rows} have no verdict and get the base rate. Absent: {why[:200]}", stacklevel=2)
-        drift = drift_notes(self.crowd_.profiles, whole.table, whole.rows).values()
+        drift = drift_notes(self.crowd_.schema.profiles, whole.table, whole.rows).values()
         unseen = (unseen_text(*each) for each in verdicts.unseen.items())
         warn_of([*self._notes_on_parties(), *drift, *unseen], stacklevel=2)
         positive = np.where(undecided, self.crowd_.base_rate, verdicts.probability)
@@ -214,9 +214,9 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         loaded.epochs = settings.epochs or None
         loaded.crowd_, loaded._out_of_fold, loaded._runner = crowd, out_of_fold, LocalRunner(crowd, models)
         texts = [crowd.labels.negative, crowd.labels.positive]
-        loaded.classes_ = np.sort(texts if crowd.labels_are_text else label_values(crowd.labels))
+        loaded.classes_ = np.sort(texts if crowd.schema.labels_are_text else label_values(crowd.labels))
         loaded._take_threshold_and_reasons()
-        names = crowd.inputs or [column.name for column in crowd.columns]
+        names = crowd.schema.inputs or [column.name for column in crowd.schema.columns]
         loaded.n_features_in_ = len(names)
         if any(names):
             loaded.feature_names_in_ = np.array(names, object)
@@ -257,11 +257,11 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 validate_data(self, frame, skip_check_array=True)
             if frame.empty:
                 raise InputError("X is empty.")
-        elif not (fitting or self.crowd_.inputs):
+        elif not (fitting or self.crowd_.schema.inputs):
             raise InputError("This crowd knows its columns only by name, so X must be a data frame.")
         else:
             array = self._array(X, fitting)
-            given = ("",) * array.shape[1] if fitting else self.crowd_.inputs
+            given = ("",) * array.shape[1] if fitting else self.crowd_.schema.inputs
             names = [name or f"x{place}" for place, name in enumerate(given)]
             frame = pd.DataFrame(array, columns=names).infer_objects()
         return frame
@@ -309,7 +309,7 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _batch(self, X: Any) -> Batch:
         check_is_fitted(self)
         frame = self._frame(X, fitting=False)
-        return Batch(len(frame), (), parse(frame, self.crowd_.columns))
+        return Batch(len(frame), (), parse(frame, self.crowd_.schema.columns))
 
     def _crowd_spec(self, frame: pd.DataFrame) -> CrowdSpec:
         traits = self.traits or {}

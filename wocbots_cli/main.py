@@ -9,7 +9,7 @@ from typing import Annotated
 from typer import Exit, Option, Typer
 from typer.core import TyperCommand
 
-from wocbots.data.printable import printable
+from wocbots.data.escaping import printable
 from wocbots.errors import WocbotsError
 from wocbots_cli import certs, spawn
 from wocbots_cli.examples import demo, movies

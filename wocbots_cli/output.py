@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from wocbots.data.printable import printable
+from wocbots.data.escaping import printable
 from wocbots.errors import InputError
 
 _COUNT = re.compile(r": ([\d,]+) of ([\d,]+)$")  # ends the name of a step that gets a progress bar

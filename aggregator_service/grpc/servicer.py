@@ -29,6 +29,7 @@ from wocbots.rpc.messages.fields import (
     with_terms,
 )
 from wocbots.rpc.security.identity import Context, caller_of
+from wocbots.rpc.security.tls import Bundle
 from wocbots.rpc.server import Service
 from wocbots.store.crowd.shut_out import names_among, serials_among
 from wocbots.v1 import aggregator_pb2 as pb
@@ -36,8 +37,8 @@ from wocbots.v1 import aggregator_pb2_grpc, explanation_pb2, records_pb2
 
 
 class AggregatorServicer(NodesServicer, TrainingServicer):
-    def __init__(self, aggregator: Aggregator) -> None:
-        self._aggregator = aggregator
+    def __init__(self, aggregator: Aggregator, bundle: Bundle | None = None) -> None:
+        self._aggregator, self.bundle = aggregator, bundle
 
     def service(self) -> Service:
         add = aggregator_pb2_grpc.add_AggregatorServiceServicer_to_server

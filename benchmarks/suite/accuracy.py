@@ -45,7 +45,9 @@ def _crowds(split: Split) -> Iterator[tuple[str, np.ndarray]]:
 
 
 def _round(crowd: CrowdClassifier, split: Split, *away: str) -> Transcript:
-    return crowd._runner.hold_round(Batch(len(split.test), (), parse(split.test, crowd.crowd_.columns), away))
+    return crowd._runner.hold_round(
+        Batch(len(split.test), (), parse(split.test, crowd.crowd_.schema.columns), away)
+    )
 
 
 def _without_talk(crowd: CrowdClassifier, split: Split) -> np.ndarray:

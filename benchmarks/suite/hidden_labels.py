@@ -50,7 +50,9 @@ class HiddenCrowd:
     def __init__(self, split: Split, epsilon: float, parties: Sequence[list[str]] = ()) -> None:
         planned = plan_agents(split.train, CrowdSpec([Role(each) for each in parties or split.parties]), ())
         table, labels = parse(split.train, planned.columns), split.train_labels == 1
-        crowd = replace(empty_crowd(Settings(), Labels("y", "0", "1"), "id"), columns=tuple(planned.columns))
+        crowd = empty_crowd(Settings(), Labels("y", "0", "1"), "id").with_schema(
+            columns=tuple(planned.columns)
+        )
         ids = [str(each) for each in split.train.index]
         rows = assign_folds(crowd, ids, np.zeros(len(ids), int), labels, hides_labels=True)
         self._learned = rows.holdout.folds != HELD_BACK

@@ -95,7 +95,7 @@ def _with_decisions(folder: Path, frame: pd.DataFrame, decisions: int) -> Cluste
     with crowd_file.writing(cluster.crowd) as file, file.transaction():
         crowd = file.crowd()
         transcript = LocalRunner(crowd, file.models(crowd)).hold_round(
-            Batch(100, (), parse(frame[:100], crowd.columns))
+            Batch(100, (), parse(frame[:100], crowd.schema.columns))
         )
         given = tally(crowd, transcript).verdicts.probability
         for ids in np.random.default_rng(0).permutation(decisions).reshape(-1, 100):

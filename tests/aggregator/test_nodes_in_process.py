@@ -21,7 +21,7 @@ def test_nodes_in_this_process_give_the_verdicts_of_the_crowd_file(rules, tmp_pa
     trained(rules).save(path := tmp_path / "loans.crowd")
 
     async def verdicts(store):
-        request = Request(Batch(40, table=parse(loans(40, 3), store.crowd.columns), what_if=True))
+        request = Request(Batch(40, table=parse(loans(40, 3), store.crowd.schema.columns), what_if=True))
         hosts = {agent.name: agents_from(path, [agent.name]) for agent in store.crowd.agents}
         async with AsyncExitStack() as stack:
             nodes = Nodes(store)

@@ -6,8 +6,8 @@ import pytest
 
 from tests.samples import loans, round_of, trained
 from wocbots.aggregator.agents import InProcessAgents
-from wocbots.aggregator.predict.recording import record
 from wocbots.aggregator.predict.request_batch import Decided
+from wocbots.aggregator.records.recording import record
 from wocbots.crowd.answers import Batch, DecisionSearch
 from wocbots.crowd.link import run_now
 from wocbots.crowd.local_runner import LocalRunner
@@ -24,7 +24,7 @@ def test_other_cells_are_refused_even_once_the_agents_have_changed(tmp_path):
 
         def ask(frame, live):
             batch, (transcript, tallied) = (
-                Batch(3, (), parse(frame, crowd.columns), request_id="a"),
+                Batch(3, (), parse(frame, crowd.schema.columns), request_id="a"),
                 round_of(runner, frame),
             )
             (decided,) = run_now(

@@ -78,7 +78,7 @@ def test_an_agent_that_fails_a_later_round_is_absent_from_the_whole_request():
 def test_several_rounds_say_what_one_round_would(rules, has_parties):
     runner, frame = runner_of(trained(rules)), loans(90, 3)
     frame.loc[7, "job"] = "judge"
-    batch = replace(Batch(90, frame["id"].tolist(), parse(frame, runner.crowd.columns)), reasons=3)
+    batch = replace(Batch(90, frame["id"].tolist(), parse(frame, runner.crowd.schema.columns)), reasons=3)
 
     async def hold(part, absent):
         return runner.hold_round(part)

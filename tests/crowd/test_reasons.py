@@ -79,7 +79,7 @@ def test_the_first_reason_is_a_column_whose_swap_most_changes_the_verdict():
 @pytest.mark.parametrize("rules", ["deliberate", "paper"])
 def test_the_parts_of_each_agent_add_up_to_its_share(rules):
     runner = runner_of(trained(rules))
-    said = runner.hold_round(Batch(len(NEW), (), parse(NEW, runner.crowd.columns), reasons=1))
+    said = runner.hold_round(Batch(len(NEW), (), parse(NEW, runner.crowd.schema.columns), reasons=1))
     for name, share in zip(said.context.roster, tally(runner.crowd, said).shares, strict=True):
         parts = list(parts_of_share(runner.crowd, said, name, share))
         assert sum(part for _, part in parts) == approx(share, abs=1e-4)
@@ -244,7 +244,7 @@ def test_a_plain_client_is_given_each_push_toward_the_verdict_that_is_not_slight
 @pytest.mark.parametrize("rules", ["deliberate", "paper"])
 def test_a_plain_client_gets_true_reasons_and_nearly_always_the_strongest(rules):
     runner = runner_of(trained(rules))
-    said = runner.hold_round(Batch(len(NEW), (), parse(NEW, runner.crowd.columns), reasons=1))
+    said = runner.hold_round(Batch(len(NEW), (), parse(NEW, runner.crowd.schema.columns), reasons=1))
     *others, own = runner.crowd.agents
     crowd = replace(runner.crowd, agents=(*(replace(each, party=each.name) for each in others), own))
     true, given = reasons_for(crowd, said, 0.5, 1), reasons_for(crowd, said, 0.5, 3, may_explain=False)

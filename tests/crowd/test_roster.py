@@ -88,7 +88,7 @@ def test_having_no_record_has_a_share_and_being_away_has_none():
 def test_the_page_and_the_reasons_show_what_having_no_record_counted_for():
     frame, _, unheld = applicants("the risky", 20, 1)
     runner, row = fitted("the risky")._runner, frame[unheld][:1].assign(income=0.0, spend=0.0)
-    transcript = runner.hold_round(Batch(1, (), parse(row, runner.crowd.columns), reasons=1))
+    transcript = runner.hold_round(Batch(1, (), parse(row, runner.crowd.schema.columns), reasons=1))
     story = explain(runner.crowd, transcript, 0, "")
     assert f"{story.agents[1].share:+.3f}" in explanation_page(story)
     assert reasons_of(reasons_for(runner.crowd, transcript, 0.3, 1), 0) == ("score, debts: left blank",)

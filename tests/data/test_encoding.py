@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from wocbots.data.cells import Categories
-from wocbots.data.columns.cycles import phase
+from wocbots.data.columns.days import phase
 from wocbots.data.columns.encoding import Z_LIMIT, CategoryEncoder, CycleEncoder, NumberEncoder, RankEncoder
 from wocbots.data.columns.interpolation import FEWEST_VALUES, Interpolator
 

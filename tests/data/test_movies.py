@@ -5,7 +5,7 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
-from wocbots.data.movies.table import build_movies
+from wocbots.data.movie_table import build_movies
 from wocbots.errors import InputError
 from wocbots_cli.examples.movies import movies
 

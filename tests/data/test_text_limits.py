@@ -8,7 +8,7 @@ from wocbots.aggregator.predict.requests import Request, batch_of
 from wocbots.client.local import LocalCrowd
 from wocbots.crowd.answers import Batch, Description
 from wocbots.data.columns.column import Labels
-from wocbots.data.formulas import defuse, restore
+from wocbots.data.escaping import defuse, restore
 from wocbots.data.ids.canonical import read_id
 from wocbots.data.labels.rows import labelled_rows
 from wocbots.data.limits import LONGEST_ID

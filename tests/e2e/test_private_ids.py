@@ -14,7 +14,7 @@ from tests.samples import loans
 from tests.scripted_node import ScriptedNode
 from tests.wiretap import Wiretap
 from wocbots.crowd.crowd import Settings
-from wocbots.data.ids.order import hashed_order
+from wocbots.data.ids.fingerprints import hashed_order
 from wocbots.errors import InputError, NotFoundError, StateError
 from wocbots.privacy.oprf import Key, inputs_of
 from wocbots.store.party.store import PartyStore

@@ -3,8 +3,7 @@
 import pytest
 
 from wocbots.errors import InputError, StateError
-from wocbots.launch.ports import reserve
-from wocbots.launch.processes import Processes
+from wocbots.launch.processes import Processes, reserve
 from wocbots.rpc.address import Address
 
 

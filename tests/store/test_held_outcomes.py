@@ -117,3 +117,19 @@ def test_the_newest_outcomes_are_a_fair_sample_in_whatever_order_they_were_repor
     monkeypatch.setattr("wocbots.crowd.rules.deliberate.rules.ROWS_WEIGHED", 500)
     assert report(crowd, DEFAULTS).held and report(crowd, REPAID).live
     assert mean_probability(crowd) == pytest.approx(labels(FRESH).mean(), abs=0.03)
+
+
+@pytest.mark.parametrize("expired", [100, 2900])
+def test_outcomes_stay_held_when_a_retention_deletes_their_decisions(tmp_path, expired):
+    crowd = crowd_that_decided(path := tmp_path / "a.crowd", PAST[:expired])
+    decide(path, PAST[expired:])
+    assert report(crowd, DEFAULTS[:-1]).held
+    with crowd_file.writing(path) as file, file.transaction():
+        file.erasure.erase(range(1, expired + 1))
+    assert report(crowd, DEFAULTS[-1:]).held
+
+
+def test_held_outcomes_expire_by_age_like_any_other(crowd, tmp_path):
+    assert report(crowd, DEFAULTS).held
+    with crowd_file.reading(tmp_path / "a.crowd") as file:
+        assert len(file.outcomes.due("9999", None, len(PAST))) == len(DEFAULTS)

@@ -18,10 +18,10 @@ from tests.samples import loans, round_of, trained
 from tests.store.on_disk import files_holding, names_in, query
 from wocbots.client.local import LocalCrowd
 from wocbots.crowd.link import run_now
-from wocbots.errors import NotFoundError, StateError, StorageError
-from wocbots.store.backups import back_up
+from wocbots.errors import InputError, NotFoundError, StateError, StorageError
 from wocbots.store.crowd import file as crowd_file
 from wocbots.store.crowd.decisions import Origin
+from wocbots.store.sqlite_access.backups import back_up
 from wocbots.store.sqlite_access.restoring import restore
 from wocbots.store.store import Store
 
@@ -226,3 +226,11 @@ def test_a_file_or_log_that_is_moved_away_stops_the_serving_and_loses_nothing(pa
         with pytest.raises(StorageError):
             asyncio.run(store.try_writing())
     assert query(path, "SELECT * FROM shut_out") == [("in the log",)]
+
+
+def test_a_backup_of_another_crowd_replaces_nothing(path, tmp_path):
+    trained(rows=600).save(other := tmp_path / "other.crowd")
+    before = path.read_bytes()
+    with pytest.raises(InputError, match="another crowd"):
+        restore(other, path)
+    assert path.read_bytes() == before

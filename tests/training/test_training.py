@@ -13,6 +13,7 @@ from benchmarks.suite.plain_torch import one_at_a_time
 from tests.samples import COLUMN_SETS, features, labels, loans, trained
 from tests.training.scripted_learner import ScriptedLearner
 from wocbots import CrowdClassifier
+from wocbots.casting import choose_subsets
 from wocbots.client.local import LocalCrowd
 from wocbots.crowd.agent import Agent
 from wocbots.crowd.crowd import Settings
@@ -20,7 +21,6 @@ from wocbots.crowd.rules.registry import rules_of
 from wocbots.crowd.tally import LEVELS
 from wocbots.data.cells import Categories
 from wocbots.data.columns.column import Labels
-from wocbots.data.columns.subsets import choose_subsets
 from wocbots.errors import InputError, StateError
 from wocbots.learners.cancellation import on_cancellable_thread
 from wocbots.learners.encoders import encode_for_training, fit_encoder

@@ -12,10 +12,10 @@ from wocbots.aggregator import disclosure
 from wocbots.aggregator.agents import Agents, InProcessAgents, NodeAgents
 from wocbots.aggregator.nodes.nodes import Nodes
 from wocbots.aggregator.predict.coordinator import RoundOptions
-from wocbots.aggregator.predict.recording import record
 from wocbots.aggregator.predict.request_batch import Decided
 from wocbots.aggregator.predict.requests import Request
 from wocbots.aggregator.records.changes import Changes
+from wocbots.aggregator.records.recording import record
 from wocbots.aggregator.records.upkeep import Upkeep, UpkeepOptions
 from wocbots.aggregator.train.trainings import Trainings
 from wocbots.crowd import answers, limits
@@ -27,7 +27,9 @@ from wocbots.data.few_rows import FEW
 from wocbots.data.ids.canonical import read_id, read_named_ids
 from wocbots.errors import DeniedError, InputError, StateError, StorageError
 from wocbots.logs import note_round
+from wocbots.privacy.noise import with_noise
 from wocbots.store.store import Store
+from wocbots.training.hidden_labels.holder_side import Noise
 
 log = logging.getLogger(__name__)
 
@@ -42,6 +44,7 @@ class AggregatorOptions:
     upkeep: UpkeepOptions = field(default_factory=UpkeepOptions)
     most_requests: int = 64  # being answered or waiting
     approve_changes: bool = False  # if so, no release goes live until it is promoted
+    noise: Noise = with_noise  # that hides the labels; only a test has reason to replace it
 
 
 class Aggregator:
@@ -58,7 +61,7 @@ class Aggregator:
         self._agents: Agents = NodeAgents(nodes, options.rounds) if nodes else InProcessAgents(store)
         self._changes = Changes(store, self._agents, options.approve_changes)
         self._requests = 0
-        self.trainings = Trainings(store, self.nodes, self._changes)
+        self.trainings = Trainings(store, self.nodes, self._changes, options.noise)
         self.upkeep = Upkeep(store, self._changes, options.upkeep)
 
     async def start(self) -> None:
@@ -98,14 +101,17 @@ class Aggregator:
                 rounds = [
                     await self._agents.compute(partial(each.with_reasons, batch, exact)) for each in rounds
                 ]
-            if batch.is_in_earnest:
+            if batch.is_recorded:
                 rounds = await record(self.store, self._agents, batch, _name_of(caller), rounds)
         first, *rest = rounds
         rounds = [
             replace(first, verdicts=noting_drift(first.verdicts, crowd, batch.table, batch.rows)),
             *rest,
         ]
-        return [disclosure.decided_for(caller, each) for each in rounds]
+        return [
+            replace(each, verdicts=disclosure.verdicts_for(caller, each.verdicts, each.crowd))
+            for each in rounds
+        ]
 
     async def explain(self, request: Request, caller: Caller = None) -> Explanation:
         """Explain the verdict that one row would get now."""

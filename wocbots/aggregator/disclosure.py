@@ -9,9 +9,9 @@ from dataclasses import replace
 
 from wocbots.access import EXPLAIN, NAME, REVOKED, Identity, has_grant, read_serial, require_grant
 from wocbots.aggregator.nodes.node import Node
-from wocbots.aggregator.predict.request_batch import Decided
 from wocbots.crowd.answers import Batch, Status, TrainingReport
 from wocbots.crowd.crowd import Crowd
+from wocbots.crowd.tally import Verdicts
 from wocbots.crowd.transcript import Transcript
 from wocbots.errors import InputError
 
@@ -90,15 +90,14 @@ def status_for(caller: Identity | None, status: Status) -> Status:
     return replace(status, members=tuple(members))
 
 
-def decided_for(caller: Identity | None, decided: Decided) -> Decided:
+def verdicts_for(caller: Identity | None, verdicts: Verdicts, crowd: Crowd) -> Verdicts:
     """Count a party's unseen categories under its name alone, and not under "PARTY: COLUMN"."""
-    verdicts, crowd = decided.verdicts, decided.crowd
     if not verdicts.unseen or has_grant(caller, EXPLAIN):
-        return decided
-    sent, unseen = {column.name for column in crowd.columns}, Counter[str]()
+        return verdicts
+    sent, unseen = {column.name for column in crowd.schema.columns}, Counter[str]()
     for name, cells in verdicts.unseen.items():
         unseen[name if name in sent else name.partition(": ")[0]] += cells
-    return replace(decided, verdicts=replace(verdicts, unseen=unseen))
+    return replace(verdicts, unseen=unseen)
 
 
 def report_for(caller: Identity | None, report: TrainingReport) -> TrainingReport:

@@ -8,8 +8,8 @@ import numpy as np
 from wocbots.crowd.answers import Batch, Description
 from wocbots.crowd.tally import Verdicts, joined
 from wocbots.data.arrays import Ints
+from wocbots.data.ids.fingerprints import hashed_order
 from wocbots.data.ids.near_misses import matching_step
-from wocbots.data.ids.order import hashed_order
 from wocbots.rpc.messages.fields import pack_batch, to_message, unpack_verdicts
 from wocbots.v1 import aggregator_pb2 as pb
 from wocbots.v1 import crowd_pb2

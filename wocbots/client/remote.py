@@ -40,7 +40,7 @@ from wocbots.errors import DeniedError, InputError, StateError
 from wocbots.rpc.channels import open_channel
 from wocbots.rpc.messages.fields import from_message, pack, pack_batch, to_message, unpack
 from wocbots.rpc.messages.train_requests import pack_plan
-from wocbots.store.backups import new_backup
+from wocbots.store.sqlite_access.backups import new_backup
 from wocbots.v1 import aggregator_pb2 as pb
 from wocbots.v1 import aggregator_pb2_grpc, records_pb2
 

@@ -15,8 +15,7 @@ from wocbots.crowd.threshold import require_threshold
 from wocbots.data.arrays import Floats, Ints
 from wocbots.data.cells import Table, take
 from wocbots.data.columns.column import Column, Labels
-from wocbots.errors import InputError
-from wocbots.errors import counted as counted
+from wocbots.errors import InputError, counted
 
 REWEIGHTED = "reweighted by"  # how the `change` of such a release begins
 
@@ -41,7 +40,7 @@ class Batch:
         require_reasons(self.reasons)
 
     @property
-    def is_in_earnest(self) -> bool:
+    def is_recorded(self) -> bool:
         """Return whether the verdicts are stored as decisions, which those of a what-if are not."""
         return not (self.what_if or self.without or self.release)
 
@@ -89,16 +88,16 @@ def describe(crowd: Crowd, without: Iterable[str] = ()) -> Description:
     roster = [agent for agent in crowd.agents if agent.name not in absent]
     return Description(
         crowd.labels,
-        crowd.id_column,
+        crowd.schema.id_column,
         any(agent.party for agent in roster),
         tuple(crowd.columns_for(roster)),
         crowd.base_rate,
         ROWS_A_REQUEST,
-        crowd.fingerprinted,
+        crowd.schema.fingerprinted,
         crowd.agents_digest,
-        time_column=crowd.date_column if any(agent.party for agent in roster) else None,
+        time_column=crowd.schema.date_column if any(agent.party for agent in roster) else None,
         threshold=crowd.threshold,
-        group_column=crowd.group_column,
+        group_column=crowd.schema.group_column,
     )
 
 

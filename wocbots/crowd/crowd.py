@@ -1,11 +1,11 @@
 """A trained crowd: its agents, its rules and its trust. Nodes' models are kept apart."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from hashlib import sha256
 from math import isnan
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 from wocbots.crowd.agent import Agent, Model
 from wocbots.crowd.arena.floor_plan import FloorPlan, open_floor
@@ -60,28 +60,40 @@ class Settings:
 
 
 @dataclass(frozen=True)
+class Schema:
+    """The columns of the training table, as far as the aggregator knows them."""
+
+    id_column: str = ""  # empty if the training table had none
+    columns: tuple[Column, ...] = ()  # those that clients send, which leaves out what parties hold
+    fingerprinted: tuple[Column, ...] = ()  # the columns by which a training row is recognised
+    inputs: tuple[str, ...] = ()  # every column that `CrowdClassifier.fit` was given, in order
+    labels_are_text: bool = False  # even if they look like numbers
+    group_column: str = ""  # the crowd was scored on groups of this column that it did not learn from
+    time_column: Column | None = None  # the crowd was scored on the latest rows by this column
+    profiles: Mapping[str, Profile] = field(default_factory=dict)  # of `columns`, in the training rows
+
+    @property
+    def date_column(self) -> Column | None:
+        """Return the time column if it holds dates and not plain numbers. Parties answer as of these dates."""
+        return self.time_column if self.time_column and self.time_column.kind == "date" else None
+
+
+@dataclass(frozen=True)
 class Crowd:
     training: str  # names its last training from scratch; joining and leaving don't change it
     settings: Settings
     labels: Labels
-    id_column: str  # empty if the training table had none
-    columns: tuple[Column, ...]  # those that clients send, which leaves out what parties hold
+    schema: Schema
     agents: tuple[Agent, ...]
     trust: Trust
     base_rate: float
     confidence_cuts: tuple[float, float, float]  # the least chance of being right, for the top three levels
-    fingerprinted: tuple[Column, ...] = ()  # the columns by which a training row is recognised
-    inputs: tuple[str, ...] = ()  # every column that `CrowdClassifier.fit` was given, in order
-    labels_are_text: bool = False  # even if they look like numbers
     walk: Walk = NO_WALK  # of its last training, which settled whom the newest agents hear
     hearings: tuple[Hearing, ...] = ()
     version: int = 0  # the number of its release, which the store gives it
     threshold: float = 0.5  # the least probability that gives the positive label; a request may override it
     wordings: Mapping[str, Wording] = field(default_factory=dict)  # how reasons name the clients' columns
-    group_column: str = ""  # the crowd was scored on groups of this column that it did not learn from
-    time_column: Column | None = None  # the crowd was scored on the latest rows by this column
     own: Mapping[str, Model] = field(default_factory=dict)  # of the agents that the aggregator runs itself
-    profiles: Mapping[str, Profile] = field(default_factory=dict)  # of `columns`, in the training rows
     epsilon: float | None = None  # the budget for labels that its last training with parties was given
 
     @property
@@ -89,10 +101,8 @@ class Crowd:
         """Return the most rows in a round: few enough to keep its arrays and messages small, and its steps quick."""
         return max(1000, min(200_000 // len(self.agents), 20_000))
 
-    @property
-    def date_column(self) -> Column | None:
-        """Return the time column if it holds dates and not plain numbers. Parties answer as of these dates."""
-        return self.time_column if self.time_column and self.time_column.kind == "date" else None
+    def with_schema(self, **changes: Any) -> "Crowd":
+        return replace(self, schema=replace(self.schema, **changes))
 
     @cached_property
     def on_nodes(self) -> tuple[Agent, ...]:
@@ -143,7 +153,7 @@ class Crowd:
     def columns_for(self, roster: Iterable[Agent]) -> list[Column]:
         """Return the columns that a client must send for these agents."""
         needed = {name for agent in roster if not agent.party for name in agent.columns}
-        return [column for column in self.columns if column.name in needed]
+        return [column for column in self.schema.columns if column.name in needed]
 
     def meant_by(self, choice: str) -> list[str]:
         """Return the agent or the party's agents of this name, or else the agents that read a column of this name."""

@@ -67,7 +67,7 @@ def tally(crowd: Crowd, transcript: Transcript) -> Tally:
 
 def noting_drift(verdicts: Verdicts, crowd: Crowd, table: Table, rows: int) -> Verdicts:
     """Add a note on each column of the batch that is unlike the training rows. No verdict changes."""
-    found = drift_notes(crowd.profiles, table, rows)
+    found = drift_notes(crowd.schema.profiles, table, rows)
     return replace(verdicts, notes={**verdicts.notes, **found}) if found else verdicts
 
 

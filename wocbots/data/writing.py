@@ -12,7 +12,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, TextIO
 
-from wocbots.data.formulas import defuse
+from wocbots.data.escaping import defuse
 from wocbots.errors import InputError
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ import numpy as np
 from wocbots.data.arrays import Bools, Floats, Ints
 from wocbots.data.cells import Categories, Cells
 from wocbots.data.columns.column import Kind
-from wocbots.data.columns.cycles import DAYS_OF, Cycle, phase
+from wocbots.data.columns.days import DAYS_OF, Cycle, phase
 from wocbots.data.columns.encoding import (
     Z_LIMIT,
     CategoryEncoder,

@@ -9,7 +9,7 @@ from wocbots.crowd.answers import Certificate, Contribution, LabelBudget, Scores
 from wocbots.crowd.explain.explanation import Account, Explanation
 from wocbots.crowd.rules import Change
 from wocbots.data.arrays import entropy, sigmoid
-from wocbots.data.printable import printable as printable
+from wocbots.data.escaping import printable as printable
 
 WIDEST_CELL = 60
 DAYS_TO_RENEW = 30

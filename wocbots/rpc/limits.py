@@ -5,5 +5,3 @@ MESSAGE_OPTIONS: list[tuple[str, int | str]] = [
     ("grpc.max_receive_message_length", MESSAGE_BYTES),
     ("grpc.max_send_message_length", MESSAGE_BYTES),
 ]
-HEARTBEAT_SECONDS = 1
-PROTOCOL = 3  # of the calls between a node and the aggregator

@@ -13,7 +13,6 @@ from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.hearing import Hearing
 from wocbots.crowd.pooling.out_of_fold import OutOfFold
 from wocbots.data.arrays import Ints
-from wocbots.store import backups
 from wocbots.store.access import Access
 from wocbots.store.crowd.decisions import NewRound, Origin, StoredRound
 from wocbots.store.crowd.file import CrowdFile, no_live_release, writing
@@ -21,6 +20,7 @@ from wocbots.store.operations import changes, outcome_intake, queries
 from wocbots.store.operations.retention import Retention
 from wocbots.store.schema import CROWD_FILE
 from wocbots.store.sqlite.steady_clock import Machine, SteadyClock
+from wocbots.store.sqlite_access import backups
 from wocbots.store.sqlite_access.at_rest import FileAtRest
 from wocbots.store.sqlite_access.old_bytes import erase_for_good
 from wocbots.store.sqlite_access.served import LEAST_ROOM, ServedFile

@@ -14,10 +14,9 @@ from wocbots.data.columns import encoding
 from wocbots.store.codec import stored_converter
 
 NAMES: dict[type, str] = {
-    crowd.Crowd: "training settings labels id_column columns agents trust base_rate "
-    "sureness=confidence_cuts fingerprinted "
-    "inputs labels_are_text walk hearings version group_column time_column own threshold wordings profiles "
-    "epsilon",
+    crowd.Crowd: "training settings labels schema agents trust base_rate sureness=confidence_cuts walk hearings "
+    "version own threshold wordings epsilon",
+    crowd.Schema: "id_column columns fingerprinted inputs labels_are_text group_column time_column profiles",
     pushes.Wording: "positive negative",
     crowd.Settings: "rules seed epochs plan vote steps most_meetings confidence_weights",
     equations.ConfidenceWeights: "accuracy precision recall",

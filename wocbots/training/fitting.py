@@ -66,8 +66,8 @@ def fit_crowd(
     """Fit a crowd to rows that passed `require_trainable`. `label_weights`, for no and yes, bear on no score."""
     ids, labels, sampling = rows.ids, rows.positive, rows.sampling
     crowd = empty_crowd(settings, rows.labels, rows.id_column, sampling)
-    timed = [each for each in [crowd.time_column] if each and each.name in rows.frame]
-    crowd = replace(crowd, fingerprinted=(*planned.columns, *timed))
+    timed = [each for each in [crowd.schema.time_column] if each and each.name in rows.frame]
+    crowd = crowd.with_schema(fingerprinted=(*planned.columns, *timed))
     table: Table = parse(rows.frame, planned.columns)
     prints = fingerprints({**table, **parse(rows.frame, timed)}, ids, len(labels))
     # An id is one case, whatever it weighs.
@@ -95,7 +95,7 @@ def add_agents(
     progress: Callable[[str], None] = lambda doing: None,
 ) -> Fitted:
     """Train newcomers on what `training_rows_in` gave. The other agents are not touched."""
-    known = {column.name: column for column in crowd.columns}
+    known = {column.name: column for column in crowd.schema.columns}
     planned = replace(planned, columns=[known.get(column.name, column) for column in planned.columns])
     table = parse(rows.frame, planned.columns)
     if is_split_at_random(out_of_fold):
@@ -119,9 +119,9 @@ def _train(
                 f'{agent.name} has nothing to learn from: every cell of "{agent.columns[0]}" is blank.'
             )
     learner = NetworkLearner(planned.agents, planned.columns, table, trainer)
-    columns = tuple(dict.fromkeys([*crowd.columns, *planned.columns]))
+    columns = tuple(dict.fromkeys([*crowd.schema.columns, *planned.columns]))
     profiles = profiles_of(table, planned.columns, out_of_fold.score_weights)
-    crowd = replace(crowd, columns=columns, profiles={**profiles, **crowd.profiles})
+    crowd = crowd.with_schema(columns=columns, profiles={**profiles, **crowd.schema.profiles})
     return Fitted(Pipeline([learner], progress).train(crowd, out_of_fold), learner.models)
 
 
@@ -129,7 +129,7 @@ def training_rows_in(frame: pd.DataFrame, crowd: Crowd, out_of_fold: OutOfFold) 
     """Return the rows of `frame` that the crowd was trained on, and each training row's place among them, or -1."""
     if not out_of_fold.ids:
         return _in_the_same_order(frame, crowd, out_of_fold)
-    ids, timed = read_ids(frame, crowd.id_column), crowd.time_column
+    ids, timed = read_ids(frame, crowd.schema.id_column), crowd.schema.time_column
     given, wanted, sampling = pd.Index(ids), pd.Index(out_of_fold.ids), Sampling()
     if timed and out_of_fold.times is not None and match_column(frame, timed.name):
         sampling = Sampling(time_column=timed, times=(times := read_times(frame, timed)))
@@ -140,7 +140,9 @@ def training_rows_in(frame: pd.DataFrame, crowd: Crowd, out_of_fold: OutOfFold) 
     places = given.get_indexer(wanted)
     held = places >= 0
     require_overlap(source_of(frame), held, out_of_fold, near_misses(ids, out_of_fold.ids))
-    rows = LabelledRows(frame.iloc[places[held]], crowd.labels, out_of_fold.labels[held], crowd.id_column)
+    rows = LabelledRows(
+        frame.iloc[places[held]], crowd.labels, out_of_fold.labels[held], crowd.schema.id_column
+    )
     return rows, np.where(held, held.cumsum() - 1, -1)
 
 

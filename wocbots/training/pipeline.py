@@ -11,7 +11,7 @@ from uuid import uuid4
 
 import numpy as np
 
-from wocbots.crowd.crowd import Crowd, Settings
+from wocbots.crowd.crowd import Crowd, Schema, Settings
 from wocbots.crowd.pooling.confidence import NEVER
 from wocbots.crowd.pooling.out_of_fold import OutOfFold, Run
 from wocbots.crowd.pooling.trust import Trust
@@ -37,8 +37,8 @@ class Trained:
 
 def empty_crowd(settings: Settings, labels: Labels, id_column: str, sampling: Sampling = UNSTATED) -> Crowd:
     rules_named(settings.rules).check(settings)
-    crowd = Crowd(uuid4().hex, settings, labels, id_column, (), (), Trust({}), 0.5, (NEVER,) * 3)
-    return replace(crowd, group_column=sampling.group_column, time_column=sampling.time_column)
+    schema = Schema(id_column, group_column=sampling.group_column, time_column=sampling.time_column)
+    return Crowd(uuid4().hex, settings, labels, schema, (), Trust({}), 0.5, (NEVER,) * 3)
 
 
 class Pipeline:
@@ -139,8 +139,10 @@ def remove_agents(crowd: Crowd, rows: OutOfFold, names: Sequence[str]) -> Traine
     holdout, final = (Run(run.folds, run.opinions[:, stay]) for run in (rows.holdout, rows.final))
     own = {name: model for name, model in crowd.own.items() if name not in names}
     columns = tuple(crowd.columns_for(agents))
-    profiles = {each.name: crowd.profiles[each.name] for each in columns if each.name in crowd.profiles}
-    crowd = replace(crowd, agents=agents, columns=columns, own=own, profiles=profiles)
+    profiles = {
+        each.name: crowd.schema.profiles[each.name] for each in columns if each.name in crowd.schema.profiles
+    }
+    crowd = replace(crowd.with_schema(columns=columns, profiles=profiles), agents=agents, own=own)
     return fit_trust(crowd, replace(rows, holdout=holdout, final=final))
 
 

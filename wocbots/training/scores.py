@@ -5,12 +5,13 @@ from dataclasses import replace
 import numpy as np
 from sklearn import metrics
 
-from wocbots.crowd.answers import Contribution, Scores, TrainingReport, counted
+from wocbots.crowd.answers import Contribution, Scores, TrainingReport
 from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.pooling.out_of_fold import OutOfFold
 from wocbots.data.arrays import Bools, Floats, Ints, probability_loss
 from wocbots.data.checks.leakage import leaking_columns
 from wocbots.data.labels.sampling import time_text
+from wocbots.errors import counted
 from wocbots.training.pipeline import Trained
 from wocbots.training.roc_auc import roc_auc_difference, roc_auc_interval
 
@@ -95,14 +96,14 @@ def scored_weights_and_groups(rows: OutOfFold) -> tuple[Floats | None, Ints | No
 
 def _scored_on(crowd: Crowd, rows: OutOfFold) -> str:
     words = []
-    if crowd.time_column and rows.times is not None:
+    if crowd.schema.time_column and rows.times is not None:
         for first in np.sort(rows.times[rows.scored & ~np.isnan(rows.times)])[:1]:
             words.append(
-                f'the latest by "{crowd.time_column.name}", from {time_text(first, crowd.time_column)}'
+                f'the latest by "{crowd.schema.time_column.name}", from {time_text(first, crowd.schema.time_column)}'
             )
-    if crowd.group_column:
+    if crowd.schema.group_column:
         count = rows.scored.sum() if rows.groups is None else len(np.unique(rows.groups[rows.scored]))
-        words.append(f'of {counted(int(count), "new group")} in "{crowd.group_column}"')
+        words.append(f'of {counted(int(count), "new group")} in "{crowd.schema.group_column}"')
     return ", ".join(words)
 
 

@@ -27,7 +27,7 @@ def movies(
     Example:
       wocbots movies tmdb_5000_movies.csv ml-latest-small --out movies.csv
     """
-    from wocbots.data.movies.table import build_movies
+    from wocbots.data.movie_table import build_movies
     from wocbots.data.writing import write_csv
 
     built = build_movies(

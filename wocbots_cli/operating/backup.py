@@ -27,7 +27,7 @@ def backup(
       wocbots backup grpc://127.0.0.1:50051 --out monday.crowd
       wocbots backup bank.models --out monday.models
     """
-    from wocbots.store.backups import back_up
+    from wocbots.store.sqlite_access.backups import back_up
 
     if source.startswith("grpc://"):
         with connection.client(source) as client:

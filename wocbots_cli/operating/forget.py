@@ -43,9 +43,9 @@ def forget(
 
 
 def _forget_at_party(path: Path, ids: list[str], as_json: bool) -> None:
-    from wocbots.crowd.answers import counted
     from wocbots.crowd.explain.notes import listed
     from wocbots.data.ids.canonical import read_named_ids
+    from wocbots.errors import counted
     from wocbots.party.data.last_good_copy import LastGoodCopy
     from wocbots.reports.terminal import printable
     from wocbots.store.party.store import forget_ids

@@ -23,7 +23,7 @@ def restore(
     Example:
       wocbots restore monday.crowd --to loans.crowd
     """
-    from wocbots.crowd.answers import counted
+    from wocbots.errors import counted
     from wocbots.store.sqlite_access import restoring
 
     restored = restoring.restore(backup, to)

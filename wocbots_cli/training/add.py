@@ -55,14 +55,14 @@ def add(
         crowd = store.crowd
         out_of_fold = run_now(store.training_rows(crowd))
         rows, places = training_rows_in(read_table(data, reading), crowd, out_of_fold)
-        timed = [crowd.time_column.name] if crowd.time_column else []
+        timed = [crowd.schema.time_column.name] if crowd.schema.time_column else []
         chosen = plan_agents(
             rows.frame,
             spec,
-            (crowd.labels.target, crowd.id_column, crowd.group_column, *timed),
+            (crowd.labels.target, crowd.schema.id_column, crowd.schema.group_column, *timed),
             taken=[each.name for each in crowd.agents],
         )
-        columns = [*rows.frame.columns, *(each.name for each in crowd.columns)]
+        columns = [*rows.frame.columns, *(each.name for each in crowd.schema.columns)]
         crowd = replace(crowd, wordings={**crowd.wordings, **read_reasons(reasons, columns)})
         show_reading(rows, chosen)
         with progress() as doing:

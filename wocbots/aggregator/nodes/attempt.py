@@ -98,7 +98,7 @@ class Attempt:
         if not agent.party:
             return Rows(*asked, columns=[self._columns[each] for each in agent.columns])
         times = None if batch.times is None else shown.cut(batch.times)
-        return Rows(*asked, shown.ids(batch.ids), times, "decision" if batch.is_in_earnest else "what-if")
+        return Rows(*asked, shown.ids(batch.ids), times, "decision" if batch.is_recorded else "what-if")
 
     def _take(self, name: str, answers: Mapping[str, Answer]) -> Floats:
         """Keep an agent's pushes, and return its log-odds on all the rows, with NaN on those that it was not shown."""

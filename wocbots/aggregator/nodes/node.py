@@ -14,7 +14,7 @@ from wocbots.aggregator.nodes.known_tags import Published
 from wocbots.calls.node import HEARTBEAT_SECONDS, DataReport, NodeCalls
 from wocbots.crowd.agent import Agent
 from wocbots.crowd.pooling.trust import Record
-from wocbots.data.printable import printable
+from wocbots.data.escaping import printable
 from wocbots.errors import AgentError, LimitError, WocbotsError
 
 log = logging.getLogger(__name__)

@@ -18,7 +18,7 @@ from wocbots.crowd.agent import Agent
 from wocbots.crowd.answers import Certificate
 from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.rules.registry import rules_of
-from wocbots.data.printable import printable
+from wocbots.data.escaping import printable
 from wocbots.errors import DeniedError, InputError, StateError
 
 log = logging.getLogger(__name__)

@@ -95,7 +95,7 @@ class Coordinator:
             batch.times is None,
             bool(batch.reasons),
             list(batch.without),
-            batch.is_in_earnest,
+            batch.is_recorded,
             may_explain,
             round(self._timeout(deadline)),
         )

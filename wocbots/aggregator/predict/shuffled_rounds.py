@@ -10,7 +10,7 @@ from wocbots.crowd.answers import Batch
 from wocbots.crowd.pushes import Pushes
 from wocbots.crowd.transcript import Transcript
 from wocbots.data.arrays import Ints
-from wocbots.data.ids.order import hashed_order
+from wocbots.data.ids.fingerprints import hashed_order
 
 Array = np.ndarray[Any, Any]
 Hold = Callable[[Batch, Mapping[str, str]], Awaitable[Transcript]]

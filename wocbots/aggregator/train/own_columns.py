@@ -29,7 +29,7 @@ NAME = "own"
 
 def new_columns(plan: TrainingPlan, crowd: Crowd | None) -> list[str]:
     """Return those of the plan's columns that no agent of the crowd reads from requests yet."""
-    known = {fold(column.name) for column in crowd.columns} if crowd else set()
+    known = {fold(column.name) for column in crowd.schema.columns} if crowd else set()
     return [column.name for column in plan.own_columns if fold(column.name) not in known]
 
 
@@ -70,10 +70,10 @@ def _places(plan: TrainingPlan, crowd: Crowd, rows: OutOfFold) -> Ints:
         return np.arange(len(rows.ids))
     ids, times = tuple(plan.ids), plan.sampling.times
     given, wanted = pd.Index(ids), pd.Index(rows.ids)
-    if crowd.time_column and rows.times is not None:
+    if crowd.schema.time_column and rows.times is not None:
         if times is None:
             raise InputError(
-                f"The crowd's rows are dated, so --own needs --time {crowd.time_column.name} too."
+                f"The crowd's rows are dated, so --own needs --time {crowd.schema.time_column.name} too."
             )
         given, wanted = (
             pd.MultiIndex.from_arrays([given, times]),
@@ -90,6 +90,8 @@ def _places(plan: TrainingPlan, crowd: Crowd, rows: OutOfFold) -> Ints:
 
 def with_own_models(crowd: Crowd, learner: NetworkLearner, rows: OutOfFold) -> Crowd:
     """Return the trained crowd, holding what a node would: the learner's models and its columns."""
-    profiles = {**crowd.profiles, **profiles_of(learner.table, learner.columns, rows.score_weights)}
+    profiles = {**crowd.schema.profiles, **profiles_of(learner.table, learner.columns, rows.score_weights)}
     own = {**crowd.own, **learner.models}
-    return replace(crowd, columns=(*crowd.columns, *learner.columns), profiles=profiles, own=own)
+    return replace(
+        crowd.with_schema(columns=(*crowd.schema.columns, *learner.columns), profiles=profiles), own=own
+    )

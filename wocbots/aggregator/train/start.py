@@ -12,7 +12,7 @@ from wocbots.aggregator.train.own_columns import dropped_columns, new_columns, o
 from wocbots.aggregator.train.plan import TrainingPlan
 from wocbots.crowd import limits
 from wocbots.crowd.agent import Agent
-from wocbots.crowd.crowd import Crowd, Settings
+from wocbots.crowd.crowd import Crowd, Schema, Settings
 from wocbots.crowd.pooling.out_of_fold import OutOfFold
 from wocbots.crowd.pushes import read_wordings
 from wocbots.crowd.rules.registry import rules_of
@@ -103,11 +103,11 @@ async def _afresh(plan: TrainingPlan, store: Store, registry: NodeRegistry) -> B
     require_both_labels(crowd.labels, plan.positive)
     require_enough_groups(crowd.labels, plan.positive, sampling)
     known_by = {} if sampling.times is None else {"time": sampling.times}
-    crowd = replace(crowd, fingerprinted=(crowd.time_column,) if crowd.time_column else ())
+    crowd = crowd.with_schema(fingerprinted=(crowd.schema.time_column,) if crowd.schema.time_column else ())
     prints = fingerprints(known_by, ids, len(ids))
     outside = not all(registry.is_in_house(each.party) for each in newcomers)
     rows = assign_folds(crowd, ids, prints, plan.positive, sampling, hides_labels=outside)
-    dropped = _split_flags(earlier).keys() - _split_flags(crowd).keys() if earlier else ()
+    dropped = _split_flags(earlier.schema).keys() - _split_flags(crowd.schema).keys() if earlier else ()
     notes = [f"The live release was trained with {flag}, and this one without." for flag in sorted(dropped)]
     alone = [] if newcomers else ["No party has joined, so the crowd has only the --own columns so far."]
     return crowd, rows, [*notes, *lost, *alone]
@@ -131,7 +131,7 @@ def _question(labels: Labels) -> str:
     return f'whether "{labels.target}" is "{labels.positive}" or "{labels.negative}"'
 
 
-def _split_flags(split: Crowd | Sampling) -> dict[str, str]:
+def _split_flags(split: Schema | Sampling) -> dict[str, str]:
     names = {"--group": split.group_column, "--time": split.time_column.name if split.time_column else ""}
     return {flag: name for flag, name in names.items() if name}
 
@@ -150,7 +150,7 @@ async def _joining(plan: TrainingPlan, store: Store, registry: NodeRegistry) -> 
     weighs_anew = (
         sampling.weights is not None and np.ptp(sampling.weights) and out_of_fold.score_weights is None
     )
-    if weighs_anew or _split_flags(sampling).items() - _split_flags(crowd).items():
+    if weighs_anew or _split_flags(sampling).items() - _split_flags(crowd.schema).items():
         raise InputError(
             "A newcomer takes the crowd's groups, times and weights. To change those, give --all."
         )

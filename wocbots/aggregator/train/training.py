@@ -46,7 +46,7 @@ class PlanRunner:
         live, start = self.store.live, await start_of(plan, self.store, self.nodes.registry)
         progress("Matching ids")
         crowd = start.crowd
-        rows = start.rows if crowd.date_column else replace(start.rows, times=None)
+        rows = start.rows if crowd.schema.date_column else replace(start.rows, times=None)
         try:
             parties = await match_ids(start.newcomers, self.nodes, rows, crowd.labels.target, progress)
             trained, hidden = await self._learn(start, parties, progress)

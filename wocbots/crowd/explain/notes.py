@@ -30,7 +30,7 @@ class VerdictNotes:
         """Count one batch's verdicts. `lacks_id` is the crowd's id column, if the rows came without it."""
         self._rows += batch.rows
         self._undecided += int(np.count_nonzero(np.isnan(verdicts.probability)))
-        self._lacks_id = lacks_id if batch.is_in_earnest else ""
+        self._lacks_id = lacks_id if batch.is_recorded else ""
         self._unseen.update(verdicts.unseen)
         self._on_data |= verdicts.notes
         for name, cells in batch.table.items():

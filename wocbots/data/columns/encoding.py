@@ -8,7 +8,7 @@ import numpy as np
 
 from wocbots.data.arrays import Bools, Floats
 from wocbots.data.cells import Categories, Cells
-from wocbots.data.columns.cycles import Cycle, phase
+from wocbots.data.columns.days import Cycle, phase
 from wocbots.data.columns.interpolation import Interpolator
 
 Z_LIMIT = 4  # so that a wild value can't take a network far from what it was trained on

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from wocbots.data.distinct import Distinct, distinct
-from wocbots.data.formulas import restore
+from wocbots.data.escaping import restore
 from wocbots.data.headers import find_column
 from wocbots.data.spelling import narrow, spell
 from wocbots.errors import InputError, counted

@@ -1,6 +1,7 @@
-"""A number for each row, by which it can be known again without keeping its cells."""
+"""Hashes of rows, to recognise a row without its cells and to order rows without revealing the caller's order."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from zlib import crc32
 
 import numpy as np
 from pandas import factorize
@@ -47,3 +48,23 @@ def _hashes(cells: Cells) -> Ints:
         return hash_array(np.array([*cells.names, ""], object))[cells.codes]
     # The last bits are dropped, since libraries can differ in them when they read a number.
     return hash_array((np.where(np.isnan(cells), np.pi, cells + 0.0).view(np.uint64) + 2**19) >> 20)
+
+
+def hashed_order(ids: Sequence[str], columns: Iterable[Cells] = ()) -> Ints:
+    """Return the rows in the order of their ids' hashes, and an id's rows in that of their cells' hashes.
+
+    Rows that agree in both keep their order. The order is not random, so that a retry gets the same one.
+    """
+    hashes, rows = _crcs(ids), np.arange(len(ids))
+    order = (hashes * len(ids) + rows).argsort()
+    if np.diff(hashes[order]).all():
+        return order
+    mixed = hash_array(hashes)
+    for cells in columns:
+        values = _crcs((*cells.names, ""))[cells.codes] if isinstance(cells, Categories) else cells
+        mixed = hash_array(mixed ^ hash_array(values))
+    return np.lexsort((mixed, hashes))
+
+
+def _crcs(texts: Sequence[str]) -> Ints:
+    return np.fromiter(map(crc32, map(str.encode, texts)), np.int64, len(texts))

@@ -12,7 +12,7 @@ from wocbots.data.columns.categories import are_flags, blanks_but
 from wocbots.data.columns.column import Labels
 from wocbots.data.columns.numerals import read_numbers
 from wocbots.data.distinct import Distinct, distinct
-from wocbots.data.formulas import restore
+from wocbots.data.escaping import restore
 from wocbots.data.headers import find_column, source_of
 from wocbots.data.spelling import NO, YES, canonical, fold, narrow, truth
 from wocbots.errors import InputError, did_you_mean

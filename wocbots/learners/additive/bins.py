@@ -9,7 +9,7 @@ from wocbots.crowd.models.additive import Axis
 from wocbots.data.arrays import Floats, Ints
 from wocbots.data.cells import Categories, Cells
 from wocbots.data.columns.column import Kind
-from wocbots.data.columns.cycles import DAYS_OF, phase
+from wocbots.data.columns.days import DAYS_OF, phase
 from wocbots.data.columns.encoding import BinEncoder, PlaceEncoder
 from wocbots.learners.encoders import CYCLES, FEWEST_TURNS
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping
 
 from google.protobuf.message import Message
 
+from wocbots.data.escaping import printable
 from wocbots.data.limits import LONGEST_NAME, check_lengths
-from wocbots.data.printable import printable
 
 
 def make_printable(message: Message) -> None:

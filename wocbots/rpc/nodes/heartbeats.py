@@ -6,7 +6,7 @@ from functools import lru_cache
 from wocbots.calls.node import DataReport, Heartbeat
 from wocbots.crowd import limits
 from wocbots.crowd.agent import Agent
-from wocbots.data.printable import printable
+from wocbots.data.escaping import printable
 from wocbots.errors import InputError
 from wocbots.rpc.address import Address
 from wocbots.rpc.messages.fields import from_message, to_message

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from wocbots.errors import StateError
+from wocbots.errors import InputError, StateError
 from wocbots.store.crowd.forgotten_ids import ForgottenId, ForgottenIds
 from wocbots.store.crowd.parties import LabelAnswers
 from wocbots.store.crowd.table import Table
@@ -95,10 +95,15 @@ class Continuity(Table):
     def take_over(self, carried: Carried) -> bool:
         """Add what the replaced file knew, and return whether that file went on from this backup.
 
-        Another crowd's file did not, nor did an older copy, or the empty file that an aggregator makes for a lost one.
+        An older copy did not, and nor did the empty file that an aggregator makes for a lost one.
         """
+        if carried.origin and self._origin() not in (None, carried.origin):
+            raise InputError(
+                "The backup is of another crowd than the file that it would replace. "
+                "Check both names or, if you mean it, move that file away first."
+            )
         is_later = all(a >= b for a, b in zip(carried.numbers, self.last_numbers(), strict=True))
-        if is_whole := is_later and not carried.is_backup and carried.origin == self._origin():
+        if is_whole := is_later and not carried.is_backup and carried.origin is not None:
             self._connection.execute("DELETE FROM shut_out")  # so that a lifted revocation stays lifted
             self._connection.execute("UPDATE clock SET time = coalesce(?, time)", [carried.clock])
         for table, rows in carried.rows.items():
@@ -116,4 +121,4 @@ class Continuity(Table):
         """Return what every copy of one crowd file has in common: the time and the model of its first release."""
         query = """SELECT saved_at, json_extract(crowds.crowd, '$.agents[0].version')
             FROM trusts JOIN crowds ON crowds.id = trusts.crowd ORDER BY version LIMIT 1"""
-        return self._connection.execute(query).fetchone() or object()  # with no release, it is like no other
+        return self._connection.execute(query).fetchone()

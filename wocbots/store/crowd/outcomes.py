@@ -1,6 +1,7 @@
 """Stored outcomes. Each holds a copy of its row's transcript, so that reweighting reads no rounds."""
 
 import json
+import sys
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from sqlite3 import Connection
@@ -57,15 +58,23 @@ class Outcomes(Table):
         return self._select("WHERE NOT unweighed ORDER BY number DESC LIMIT ?", most, by_release=False)
 
     def unreported_around(self, decisions: Ints) -> int:
-        """Count the decisions with no outcome, in the rounds from the first of these decisions to the last."""
-        if not (stored := decisions[decisions > 0]).size:
-            return 0
-        query = """WITH span AS (
-                SELECT sum(rows) AS decided, min(first_decision) AS first, max(first_decision + rows) - 1 AS last
-                FROM rounds WHERE first_decision BETWEEN
-                (SELECT max(first_decision) FROM rounds WHERE first_decision <= ?) AND ?
-            ) SELECT decided - (SELECT count(*) FROM outcomes WHERE decision BETWEEN first AND last) FROM span"""
-        return self._value(query, int(stored.min()), int(stored.max())) or 0
+        """Count the decisions with no outcome, in the rounds from the first of these decisions to the last.
+
+        Those that a retention has deleted count too, since nothing shows that they had one.
+        """
+        if not decisions.all():
+            return sys.maxsize
+        query = "SELECT first_decision, rows FROM rounds WHERE first_decision <= ? ORDER BY first_decision DESC LIMIT 1"
+        (first, _), (start, rows) = (
+            self._connection.execute(query, [int(each)]).fetchone() or (1, int(each))
+            for each in (decisions.min(), decisions.max())
+        )
+        end = max(start + rows, int(decisions.max()) + 1)
+        return (
+            end
+            - first
+            - self._value("SELECT count(*) FROM outcomes WHERE decision >= ? AND decision < ?", first, end)
+        )
 
     def unweighed(self, kind: int) -> list[Reported]:
         return self._select("WHERE unweighed > 0 AND unweighed = ? ORDER BY number", kind)
@@ -118,14 +127,14 @@ class Outcomes(Table):
         return {number: each for each in ids for number, _ in self._of_id(each)}
 
     def due(self, cutoff: str, newest: int | None, most: int) -> list[int]:
-        """Return outcomes that have been counted, and are older than `cutoff` or not among the `newest`."""
+        """Return outcomes that are older than `cutoff`, or that have been counted and are not among the `newest`."""
         values = {"cutoff": cutoff, "newest": within_range(newest or 0), "most": most}
         limits = [is_before_cutoff("reported_at")]
         if newest:
             limits.append(
-                "number <= (SELECT number FROM outcomes ORDER BY number DESC LIMIT 1 OFFSET :newest)"
+                "NOT unweighed AND number <= (SELECT number FROM outcomes ORDER BY number DESC LIMIT 1 OFFSET :newest)"
             )
-        query = "SELECT number FROM outcomes WHERE {} AND NOT unweighed LIMIT :most"
+        query = "SELECT number FROM outcomes WHERE {} LIMIT :most"
         found = {row[0] for each in limits for row in self._connection.execute(query.format(each), values)}
         return sorted(found)[:most]
 

@@ -5,6 +5,7 @@ from sqlite3 import Connection
 from wocbots.store.migrations.models import EARLIER_CASE, model_of_4
 from wocbots.store.migrations.stored_json import Json, rewrite, with_column_fields
 
+_SCHEMA = "id_column columns fingerprinted inputs labels_are_text group_column time_column profiles"
 _STATEMENTS = (
     "CREATE TABLE clock (time TEXT)",
     """INSERT INTO clock SELECT max(time) FROM totals, (
@@ -39,7 +40,9 @@ def crowd_5_to_6(connection: Connection) -> None:
 
 
 def _crowd(crowd: Json) -> Json:
-    return with_column_fields(crowd, EARLIER_CASE) | {
+    crowd = with_column_fields(crowd, EARLIER_CASE) | {
         "time_column": crowd["time_column"] and crowd["time_column"] | EARLIER_CASE,
         "own": {name: model_of_4(model) for name, model in crowd["own"].items()},
     }
+    schema = {name: crowd.pop(name) for name in _SCHEMA.split()}
+    return crowd | {"schema": schema}

@@ -8,12 +8,12 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from wocbots.crowd.agent import Model
-from wocbots.crowd.answers import REWEIGHTED, Receipt, counted
+from wocbots.crowd.answers import REWEIGHTED, Receipt
 from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.pooling.out_of_fold import OutOfFold
 from wocbots.crowd.rules.outcomes import ImplausibleOutcomesError, OutcomeLog
 from wocbots.crowd.rules.registry import rules_of
-from wocbots.errors import InputError, did_you_mean
+from wocbots.errors import InputError, counted, did_you_mean
 from wocbots.store.crowd.file import CrowdFile, local_user
 from wocbots.store.crowd.outcomes import ADDED, CORRECTED
 from wocbots.training.pipeline import remove_agents

@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from wocbots.crowd.answers import counted
-from wocbots.errors import InputError
+from wocbots.errors import InputError, counted
 from wocbots.store.crowd.erasure import ERASED_AT_ONCE
 from wocbots.store.crowd.file import CrowdFile
 from wocbots.store.sqlite.steady_clock import SteadyClock

@@ -7,11 +7,11 @@ from functools import partial
 from wocbots.crowd.answers import Forgotten
 from wocbots.errors import StateError, StorageError
 from wocbots.store.access import Access
-from wocbots.store.backups import remove_draft
 from wocbots.store.crowd.file import CrowdFile
 from wocbots.store.operations.forgetting import erase_ids
 from wocbots.store.sqlite.file_bytes import lingers
 from wocbots.store.sqlite.wal import empty_wal, stale_wals
+from wocbots.store.sqlite_access.backups import remove_draft
 
 CHECKPOINT_TRIES = 150  # about three seconds
 

@@ -9,7 +9,6 @@ from pathlib import Path
 
 from wocbots.crowd.link import run_now
 from wocbots.errors import InputError, StorageError
-from wocbots.store.backups import RESTORE_DRAFT, copy_checked, remove_draft, sync_folder
 from wocbots.store.crowd.continuity import Carried
 from wocbots.store.crowd.file import reading
 from wocbots.store.crowd.forgotten_ids import ForgottenId
@@ -17,6 +16,7 @@ from wocbots.store.schema import CROWD_FILE
 from wocbots.store.sqlite.locks import locked
 from wocbots.store.sqlite.wal import beside
 from wocbots.store.sqlite_access.at_rest import FileAtRest
+from wocbots.store.sqlite_access.backups import RESTORE_DRAFT, copy_checked, remove_draft, sync_folder
 from wocbots.store.sqlite_access.old_bytes import erase_for_good
 
 _FIRST_TO_NOTE_FORGETTING = 6  # format

@@ -13,9 +13,9 @@ from typing import Any, TypeVar
 
 from wocbots.errors import StorageError
 from wocbots.store.access import Work, standing_of
-from wocbots.store.backups import remove_draft
 from wocbots.store.crowd.file import CrowdFile
 from wocbots.store.sqlite.format import explained
+from wocbots.store.sqlite_access.backups import remove_draft
 from wocbots.store.sqlite_access.connections import READERS, Connections
 
 T = TypeVar("T")

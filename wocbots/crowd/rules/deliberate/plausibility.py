@@ -89,7 +89,7 @@ def require_both_sides(
         rows = np.ones(len(rows), bool)
     if side := expected.surprise(known.labels, rows):
         common, rare = (labels.positive, labels.negative)[::side]
-        rare_rows = np.count_nonzero(known.labels[rows] == (side < 0))
+        rare_rows = int(np.sum(known.labels[rows] == (side < 0)))
         if rare_rows + unreported(known.decisions[rows]) > TOLERATED_ODDS * rare_rows:
             raise ImplausibleOutcomesError(
                 f'far more of them are "{common}" than the crowd expected, and other decisions have no outcome yet. '

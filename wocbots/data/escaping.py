@@ -1,4 +1,4 @@
-"""The apostrophe that keeps a spreadsheet from running our text as a formula."""
+"""Making others' text safe in a spreadsheet, where it could run as a formula, and in a terminal."""
 
 import re
 
@@ -23,3 +23,12 @@ def restore(text: str) -> str:
         return text
     bare = _APOSTROPHE.sub("", text)
     return bare if defuse(bare) == text else text
+
+
+# Control codes, line breaks, the marks that reorder a line, and halves of characters.
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """Return the text as one line that can't move the cursor or recolour a terminal."""
+    return _CONTROLS.sub(" ", text)

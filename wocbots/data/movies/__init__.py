@@ -1,1 +1,0 @@
-"""Building the table of the WoC-Bots paper."""
