@@ -14,8 +14,12 @@ from wocbots.access import Identity
 from wocbots.errors import UnreachableError
 from wocbots.launch.certificates import issue, make_authority
 from wocbots.launch.processes import Processes, ServiceProcess, reserve
+from wocbots.privacy.budget import EPSILONS
 from wocbots.rpc.address import Address
 from wocbots_cli.main import app
+
+# A real process draws noise that has no seed. At this epsilon it is too small to change what is learned.
+NO_NOISE = EPSILONS[1]
 
 
 def free_address():

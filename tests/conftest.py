@@ -35,15 +35,6 @@ def pytest_collection_modifyitems(items):
             item.add_marker("slow")
 
 
-@pytest.fixture(scope="module", autouse=True)
-def seeded_noise_in_processes(request):
-    """Except in a module marked `real_noise`. The tests' own process always has the real sampler."""
-    with pytest.MonkeyPatch.context() as patch:
-        if not request.node.get_closest_marker("real_noise"):
-            patch.setenv("PYTHONPATH", str(Path(__file__).parent / "seeded_noise"), prepend=os.pathsep)
-        yield
-
-
 @pytest.fixture(scope="session")
 def data():
     """The folder of real data sets."""

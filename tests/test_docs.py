@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 from typer.main import get_command
 
-from tests.cluster import eventually, free_address
+from tests.cluster import NO_NOISE, eventually, free_address
 from tests.monthly_rows import monthly
 from tests.samples import loans
 from wocbots import Client
@@ -58,7 +58,10 @@ def test_every_link_leads_somewhere(page):
 
 
 def follow(page, folder, present):
-    """Run a page's `sh` blocks as a user would. `present` counts the agents to await after each job."""
+    """Run a page's `sh` blocks as a user would. `present` counts the agents to await after each job.
+
+    Trainings are given no noise, since it has no seed. tests/aggregator/test_examples.py has the default's accuracy.
+    """
     address = free_address()
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
     shell = {"shell": True, "cwd": folder, "env": environment}
@@ -82,6 +85,7 @@ def follow(page, folder, present):
             block = block.replace("50051", address.partition(":")[2]).replace(
                 "examples/", f"{ROOT}/examples/"
             )
+            block = block.replace("wocbots train ", f"wocbots train --epsilon {NO_NOISE} ")
             for command in re.findall(r'(?:[^\n"]|"[^"]*")+', block):
                 if command.endswith("&"):
                     job = jobs.enter_context(subprocess.Popen(f"exec {command[:-1]}", **shell))

@@ -13,7 +13,7 @@ import pandas as pd
 from tests.chaos.checks import GRACE_SECONDS, Record
 from tests.chaos.faults import PARTIES, inflict
 from tests.chaos.traffic import Traffic
-from tests.cluster import Cluster, free_address
+from tests.cluster import NO_NOISE, Cluster, free_address
 from tests.forwarders import Forwarder
 from tests.samples import COLUMN_SETS, loans
 from wocbots import Client
@@ -85,7 +85,9 @@ def _trained_cluster(folder):
         cluster.running["trainer"].wait_for("listening")
         cluster.wait_for(*PARTIES)
         with cluster.client() as client:
-            client.train(TRAINING_ROWS, target="default", id_column="id", settings=Settings(epochs=5))
+            client.train(
+                TRAINING_ROWS, target="default", id_column="id", settings=Settings(epochs=5), epsilon=NO_NOISE
+            )
         cluster.kill("trainer")
         yield cluster
 

@@ -21,8 +21,6 @@ from wocbots.launch.docker_engine import connected
 from wocbots.launch.processes import Processes
 from wocbots.rpc.address import Address
 
-pytestmark = pytest.mark.real_noise
-
 FOUR = (*PARTIES, "insurer")
 OPEN_PORT, PUBLISHED_PORT = 50171, 50172
 

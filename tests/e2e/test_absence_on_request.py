@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.cluster import Cluster, eventually
+from tests.cluster import NO_NOISE, Cluster, eventually
 from tests.samples import loans
 from tests.scripted_node import BlindNode
 
@@ -33,7 +33,7 @@ def cluster(tmp_path_factory):
             cluster.client(timeout=120) as operator,
         ):
             cluster.wait_for("bureau", "shop")
-            operator.train(TRAINED, target="default", id_column="id")
+            operator.train(TRAINED, target="default", id_column="id", epsilon=NO_NOISE)
             assert operator.predict(ASKED)["probability"].notna().all()
             yield cluster
 
@@ -74,7 +74,7 @@ def test_a_near_deadline_doesnt_take_out_a_party_that_is_only_slow(cluster, ask)
 def test_reasons_beside_a_clients_own_cells_are_ranked_exactly_only_with_the_grant(cluster, ask):
     rows = ROWS[["id"]][300:320].merge(pd.DataFrame({"income": np.linspace(-2, 2, 41)}), how="cross")
     with cluster.client(timeout=120) as operator, cluster.client("web", "client") as plain:
-        operator.train(ROWS[:300], target="default", id_column="id", own=["income"])
+        operator.train(ROWS[:300], target="default", id_column="id", epsilon=NO_NOISE, own=["income"])
         given, true = (each.predict(rows, reasons=3, what_if=True) for each in (plain, operator))
         assert given["probability"].equals(true["probability"])
         assert 0.6 < (given["reason_1"] == true["reason_1"]).mean() < 1

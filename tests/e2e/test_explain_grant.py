@@ -3,7 +3,7 @@
 import grpc
 import pytest
 
-from tests.cluster import Cluster
+from tests.cluster import NO_NOISE, Cluster
 from tests.samples import loans
 from wocbots.access import AGGREGATOR
 from wocbots.errors import DeniedError
@@ -18,7 +18,7 @@ ROWS["kind_of_job"] = ["clerk", "nurse"] * 225 + ["diver"] * 50
 PARTIES = {"bureau": ["arrears_owed"], "bank": ["salary_paid", "kind_of_job"]}
 COLUMNS = [column for columns in PARTIES.values() for column in columns]
 TRAINED, ASKED = ROWS[["id", "default"]][:400], ROWS[["id", "default"]][400:]
-TRAIN = {"target": "default", "id_column": "id"}
+TRAIN = {"target": "default", "id_column": "id", "epsilon": NO_NOISE}
 NEEDS_GRANT = "needs a certificate signed with --grant explain"
 
 

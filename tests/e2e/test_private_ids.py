@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.cluster import Cluster, eventually
+from tests.cluster import NO_NOISE, Cluster, eventually
 from tests.samples import loans
 from tests.scripted_node import ScriptedNode
 from tests.wiretap import Wiretap
@@ -21,7 +21,7 @@ from wocbots.store.party.store import PartyStore
 
 EVERYONE = loans(900).assign(score=lambda rows: rows["score"].fillna(0))
 TRAINING_ROWS, NEW = EVERYONE[:600], EVERYONE[600:]
-TRAIN = {"target": "default", "id_column": "id"}
+TRAIN = {"target": "default", "id_column": "id", "epsilon": NO_NOISE}
 FILES = {
     "bureau": EVERYONE[["id", "score"]].rename(columns={"score": "arrears_score"}),
     "retailer": EVERYONE[["id", "spend"]][EVERYONE.index % 2 == 0],

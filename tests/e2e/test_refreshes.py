@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.cluster import Cluster, eventually, free_address
+from tests.cluster import NO_NOISE, Cluster, eventually, free_address
 from tests.postgres import PASSWORD, running_postgres
 from tests.samples import loans
 from tests.test_docs import blocks, follow
@@ -40,7 +40,7 @@ def test_a_refusal_is_told_to_all_and_holds_across_a_restart_until_it_is_accepte
         cluster.serve_aggregator(f"--metrics={(port := free_address())}")
         cluster.serve_party("bank")
         cluster.wait_for("bank")
-        client.train(ROWS[["id", "default"]], target="default", id_column="id")
+        client.train(ROWS[["id", "default"]], target="default", id_column="id", epsilon=NO_NOISE)
         before = client.predict(ROWS[["id"]])
         assert not any("bank:" in note for note in before.attrs["notes"])
 
@@ -54,7 +54,9 @@ def test_a_refusal_is_told_to_all_and_holds_across_a_restart_until_it_is_accepte
         assert '"income" is about 1,000' in cluster.entries("bank", "file refused")[0]["reason"]
         assert "income" not in metrics(port) + str([stale.attrs, client.status().members[0].notes])
 
-        held = client.train(ROWS[["id", "default"]], target="default", id_column="id", candidate=True)
+        held = client.train(
+            ROWS[["id", "default"]], target="default", id_column="id", epsilon=NO_NOISE, candidate=True
+        )
         assert [note for note in held.notes if note.startswith("bank: its new data looks wrong")]
 
         cluster.restart("bank").wait_for("joined")
@@ -64,7 +66,9 @@ def test_a_refusal_is_told_to_all_and_holds_across_a_restart_until_it_is_accepte
         cluster.serve_party("bank", "--accept-change").wait_for("joined")
         assert not predict("has drifted since")["probability"].equals(before["probability"])
         assert 'wocbots_party_data_drifted{party="bank"} 1.0' in metrics(port)
-        client.train(ROWS[["id", "default"]], target="default", id_column="id", everyone=True)
+        client.train(
+            ROWS[["id", "default"]], target="default", id_column="id", epsilon=NO_NOISE, everyone=True
+        )
         cluster.wait_for("bank")
         assert not any("bank:" in note for note in client.predict(ROWS[["id"]]).attrs["notes"])
         client.promote(1)

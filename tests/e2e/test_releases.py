@@ -12,7 +12,7 @@ from unittest.mock import patch
 import pytest
 from pytest import approx
 
-from tests.cluster import Cluster, eventually
+from tests.cluster import NO_NOISE, Cluster, eventually
 from tests.samples import loans
 from wocbots.client.local import LocalCrowd
 from wocbots.crowd.crowd import Settings
@@ -45,7 +45,9 @@ class Lender(Cluster):
 
 def train(client, seed, rules="deliberate", **options):
     settings = Settings(rules, seed, epochs=30 if rules == "paper" else 2)
-    return client.train(TRAINING_ROWS, target="default", id_column="id", settings=settings, **options)
+    return client.train(
+        TRAINING_ROWS, target="default", id_column="id", settings=settings, epsilon=NO_NOISE, **options
+    )
 
 
 def probabilities(client, **options):

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.cluster import Cluster
+from tests.cluster import NO_NOISE, Cluster
 from tests.e2e.test_game_browser import look
 from tests.samples import COLUMN_SETS, loans
 from wocbots import CrowdClassifier
@@ -107,7 +107,7 @@ def test_parties_are_scored_over_grpc(report, tmp_path):
         names = ["bank/agent-01", "bank/agent-02"]
         cluster.wait_for(*names)
         with cluster.client() as client:
-            client.train(training, target="default", id_column="id")
+            client.train(training, target="default", id_column="id", epsilon=NO_NOISE)
             correlations = client.correlations()
         _, page = report(f"grpc://{cluster.address}", tmp_path / "asked.csv")
     pd.testing.assert_frame_equal(correlations, LocalCrowd(cluster.crowd).correlations())

@@ -32,9 +32,9 @@ COLUMNS = [
 ]
 
 
-@pytest.fixture
+@pytest.fixture(autouse=True)
 def seeded_noise(monkeypatch):
-    """For tables so small that they are at its mercy. It gives the generator."""
+    """Seed the noise of every `HiddenCrowd`, and return the generator."""
     random = np.random.default_rng(0)
     monkeypatch.setattr(
         "benchmarks.suite.hidden_labels.with_noise",
@@ -86,9 +86,12 @@ def test_no_label_moves_the_sums_by_more_than_the_noise_allows_for(rows, deviati
         assert np.isfinite(learner.learn(question, sums)).all()
 
 
-def test_a_party_learns_through_encryption_and_its_stored_model_says_the_same():
+def test_a_party_learns_through_encryption_and_its_stored_model_says_the_same(seeded_noise):
+    def noise(sums, deviation):
+        return sums + seeded_noise.normal(0, deviation, len(sums)).round().astype(int)
+
     table, labels, truth = awkward(3000)
-    learned, holder = np.arange(3000) < 2000, LabelHolder(labels, lambda key, party, rho, fresh: fresh)
+    learned, holder = np.arange(3000) < 2000, LabelHolder(labels, lambda key, party, rho, fresh: fresh, noise)
     agent, rows = Agent("a", tuple(table)), np.flatnonzero(learned)
     party = HiddenTraining([agent], COLUMNS, table, learned, holder.encrypted(rows), b"key")
     sums = party.sums("a", LONGEST / 2**0.5, None)
@@ -104,7 +107,8 @@ def test_a_party_learns_through_encryption_and_its_stored_model_says_the_same():
 
 
 def test_answers_carry_the_noise_that_is_paid_for_and_are_given_again_only_for_the_same_labels():
-    stored, rows, exact = {}, np.arange(10), np.arange(3000)
+    """The sampler is the real one, so each bound is more than six standard errors away."""
+    stored, rows, exact = {}, np.arange(10), np.arange(4000)
 
     def answer(labels, question=b"", rho=0.02):
         holder = LabelHolder(labels, lambda key, party, cost, fresh: stored.setdefault(key, (fresh, cost))[0])
@@ -230,7 +234,7 @@ def test_an_attack_gains_little_on_training_rows_and_much_once_the_noise_is_off(
 
 
 @pytest.mark.slow
-def test_an_attack_gains_little_even_on_a_table_of_600_rows(data, seeded_noise):
+def test_an_attack_gains_little_even_on_a_table_of_600_rows(data):
     gains = [HiddenCrowd(each, 4).gains() for each in folds("german", 12)]
     assert np.mean(gains, axis=0).max() <= 0.03
 
