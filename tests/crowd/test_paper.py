@@ -7,44 +7,51 @@ import pytest
 from pytest import approx
 
 from tests.samples import loans, round_of, runner_of, trained
-from wocbots.crowd import equations as paper
 from wocbots.crowd.arena.policies import Policies, PolicyRunner
+from wocbots.crowd.arena.talking import Stance, influence, persuaded
 from wocbots.crowd.arena.walk import Meeting, Walk
 from wocbots.crowd.crowd import Settings
-from wocbots.crowd.pooling.trust import Advice, Record, Trust, first_record
-from wocbots.crowd.rules.paper.debate import Debater, closing_stances, hold_meetings, meet
+from wocbots.crowd.pooling.trust import Advice, ConfidenceWeights, Record, Trust, first_record
+from wocbots.crowd.rules.paper import equations as paper
+from wocbots.crowd.rules.paper.debate import (
+    Debater,
+    TrustSnapshot,
+    closing_stances,
+    hold_meetings,
+    meet,
+    trust_snapshot,
+)
 from wocbots.crowd.rules.paper.revision import committed
-from wocbots.crowd.rules.paper.trust_snapshot import TrustSnapshot, trust_snapshot
 from wocbots.crowd.tally import LEVELS, tally
 from wocbots.crowd.transcript import round_context, transcript_of
 
 
 def stance(belief, trust=1.0, confidence=1.0, prior_performance=1.0):
-    return paper.Stance(np.array([belief]), np.array([trust]), confidence, prior_performance)
+    return Stance(np.array([belief]), np.array([trust]), confidence, prior_performance)
 
 
 B = {"trust": 0.8, "confidence": 0.7, "prior_performance": 1.1}
 
 
 def test_equation_1_acceptance_is_what_certainty_leaves():
-    assert paper.influence(stance(0.6), stance(1.0)) == approx(0.4)
+    assert influence(stance(0.6), stance(1.0)) == approx(0.4)
 
 
 def test_equation_2_influence_takes_confidence_trust_and_certainty():
-    assert paper.influence(stance(0.6), stance(-0.75, trust=0.8, confidence=0.7)) == approx(0.168)
+    assert influence(stance(0.6), stance(-0.75, trust=0.8, confidence=0.7)) == approx(0.168)
 
 
 def test_equation_3_prior_performance_corrects_the_influence():
-    assert paper.influence(stance(0.6), stance(-0.75, **B)) == approx(0.1848)
+    assert influence(stance(0.6), stance(-0.75, **B)) == approx(0.1848)
 
 
 def test_equation_4_agreement_raises_certainty_and_disagreement_lowers_it():
-    assert paper.persuaded(stance(0.6), stance(0.75, **B)) == approx(0.7848)
-    assert paper.persuaded(stance(-0.9), stance(0.75, **B)) == approx(-0.8538)
+    assert persuaded(stance(0.6), stance(0.75, **B)) == approx(0.7848)
+    assert persuaded(stance(-0.9), stance(0.75, **B)) == approx(-0.8538)
 
 
 def test_equation_5_an_agent_under_half_certain_changes_sides():
-    assert paper.persuaded(stance(0.6), stance(-0.75, **B)) == approx(-0.5848)
+    assert persuaded(stance(0.6), stance(-0.75, **B)) == approx(-0.5848)
 
 
 def test_equation_6_votes_average_accuracy_and_trust():
@@ -68,7 +75,7 @@ def test_table_2_from_held_out_rows():
     assert (record.accuracy, record.precision, record.recall, record.trust) == approx(
         (0.4, 2 / 3, 0.5, 2 / 3)
     )
-    assert paper.confidence(record, paper.ConfidenceWeights()) == approx(0.12 + 1 / 3 + 0.1)
+    assert paper.confidence(record, ConfidenceWeights()) == approx(0.12 + 1 / 3 + 0.1)
 
 
 def test_certainty_starts_from_the_record_and_prior_performance_after_five_outcomes():
@@ -78,13 +85,13 @@ def test_certainty_starts_from_the_record_and_prior_performance_after_five_outco
 
 
 def test_an_agent_that_sits_out_neither_moves_nor_is_moved():
-    assert paper.persuaded(stance(0.6), stance(np.nan)) == approx(0.6)
-    assert np.isnan(paper.persuaded(stance(np.nan), stance(0.6)))
+    assert persuaded(stance(0.6), stance(np.nan)) == approx(0.6)
+    assert np.isnan(persuaded(stance(np.nan), stance(0.6)))
 
 
 def two_debaters(policies):
     records = {"a": Record(0.6, 0.6, 0.6, trust=0.5), "b": Record(0.75, 0.75, 0.5, trust=0.8)}
-    snapshot = TrustSnapshot(1, records, paper.ConfidenceWeights(), {"a": Advice(2, 1), "b": Advice(4, 4)})
+    snapshot = TrustSnapshot(1, records, ConfidenceWeights(), {"a": Advice(2, 1), "b": Advice(4, 4)})
     return Debater(PolicyRunner("a", Policies()), snapshot, np.array([1.0])), Debater(
         PolicyRunner("b", policies), snapshot, np.array([-1.0])
     )

@@ -2,7 +2,7 @@ import numpy as np
 
 from tests.samples import loans, round_of, runner_of, trained
 from wocbots.crowd.rules.paper import Stance
-from wocbots.crowd.rules.paper.swarm import swarm_votes
+from wocbots.crowd.rules.paper.votes import swarm_votes
 from wocbots.crowd.tally import LEVELS
 
 

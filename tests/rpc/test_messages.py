@@ -6,7 +6,7 @@ from wocbots.crowd.answers import Batch, describe
 from wocbots.crowd.arena.floor_plan import FloorPlan, Passage, Room
 from wocbots.crowd.crowd import Settings
 from wocbots.crowd.explain.explanation import explain
-from wocbots.crowd.rules.paper.trust_snapshot import trust_snapshot
+from wocbots.crowd.rules.paper.debate import trust_snapshot
 from wocbots.data.cells import Categories
 from wocbots.data.columns.column import Column
 from wocbots.errors import InputError

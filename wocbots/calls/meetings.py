@@ -6,7 +6,7 @@ from typing import Protocol
 
 from wocbots.access import Identity
 from wocbots.calls.rounds import Answer, Rows
-from wocbots.crowd.rules.paper.trust_snapshot import TrustSnapshot
+from wocbots.crowd.rules.paper.debate import TrustSnapshot
 from wocbots.data.arrays import Floats
 
 

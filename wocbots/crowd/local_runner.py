@@ -13,7 +13,7 @@ from wocbots.crowd.link import run_now
 from wocbots.crowd.local_walk import take_walk
 from wocbots.crowd.pushes import Pushes, pushes_of
 from wocbots.crowd.round import hold_round
-from wocbots.crowd.rules.paper.debate import hold_meetings
+from wocbots.crowd.rules.registry import rules_of
 from wocbots.crowd.transcript import RoundContext, Transcript, transcript_of
 from wocbots.data.arrays import Bools, Floats
 
@@ -65,7 +65,7 @@ class LocalLink:
         return take_walk(venue, self.crowd.agents)
 
     async def meet(self, context: RoundContext) -> Transcript:
-        return hold_meetings(self.crowd, self._first_opinions(context))
+        return rules_of(self.crowd).hold_meetings(self.crowd, self._first_opinions(context))
 
     def _first_opinions(self, context: RoundContext) -> Transcript:
         encoded: dict[tuple[str, str], Floats] = {}

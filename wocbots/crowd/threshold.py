@@ -6,7 +6,7 @@ from math import inf
 
 from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.pushes import Wording
-from wocbots.crowd.rules.registry import rules_named, rules_of
+from wocbots.crowd.rules.registry import rules_named, rules_of, unit_named
 from wocbots.errors import InputError
 
 
@@ -22,9 +22,9 @@ def chosen_threshold(threshold: float | None, costs: Sequence[float] | None, rul
         if threshold is not None:
             raise InputError("Costs choose the threshold, so give one or the other, but not both.")
         threshold = _break_even(costs)
-        if rules_named(rules).unit == "votes":
+        if not (unit := unit_named(rules_named(rules).unit)).is_probability:
             raise InputError(
-                f"Under {rules} rules a verdict is a share of the votes and not a probability, "
+                f"Under {rules} rules a verdict is a {unit.quantity} and not a probability, "
                 "so costs can't choose its threshold. Give the threshold itself."
             )
     require_threshold(threshold)

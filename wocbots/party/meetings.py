@@ -11,8 +11,7 @@ import numpy as np
 
 from wocbots.calls.meetings import Appointment, Deliberation, Engagement, GuestCalls
 from wocbots.calls.rounds import Answer, Rows, reshaped
-from wocbots.crowd.rules.paper.debate import Debater
-from wocbots.crowd.rules.paper.trust_snapshot import TrustSnapshot
+from wocbots.crowd.rules.paper.debate import Debater, TrustSnapshot
 from wocbots.data.arrays import Floats
 from wocbots.errors import AgentError, DeniedError, InputError, NotFoundError, StateError, WocbotsError
 

@@ -1,12 +1,14 @@
 """The story of one verdict as a page, with a replay of what the agents said."""
 
 from dataclasses import dataclass
+from string import ascii_uppercase
 from typing import Any
 
+from wocbots.crowd.arena.floor_plan import Cell, FloorPlan, Passage, Room
 from wocbots.crowd.explain.explanation import Account, Explanation
 from wocbots.crowd.rules import Change
+from wocbots.crowd.rules.registry import unit_named
 from wocbots.data.arrays import sigmoid
-from wocbots.reports.floors import floors_of, frame_of
 from wocbots.reports.page import render_page
 from wocbots.reports.terminal import heard_by, percent, provenance, shortened, when
 
@@ -26,6 +28,7 @@ def explanation_page(story: Explanation) -> str:
         "explanation.html",
         _title(story),
         story=story,
+        unit=unit_named(story.unit),
         provenance=provenance(story),
         base_rate=float(sigmoid(story.base)),
         heard=heard_by(story),
@@ -85,3 +88,46 @@ def _replay(story: Explanation, moments: list[Moment]) -> dict[str, Any]:
 
 def _opinion(probability: float | None) -> dict[str, Any] | None:
     return None if probability is None else {"probability": probability, "text": percent(probability)}
+
+
+@dataclass(frozen=True)
+class Stairs:
+    """One end of a flight. Both ends bear the same letter."""
+
+    cell: Cell
+    letter: str
+    leads_to: int
+
+
+@dataclass(frozen=True)
+class Floor:
+    number: int
+    rooms: list[Room]
+    doors: list[Passage]
+    stairs: list[Stairs]
+
+
+def frame_of(plan: FloorPlan) -> Room:
+    """Return the smallest rectangle that holds every floor, so that a cell is at the same place in each drawing."""
+    left, top = min(room.x for room in plan.rooms), min(room.y for room in plan.rooms)
+    right = max(room.x + room.width for room in plan.rooms)
+    bottom = max(room.y + room.depth for room in plan.rooms)
+    return Room("", right - left, bottom - top, left, top)
+
+
+def floors_of(plan: FloorPlan) -> list[Floor]:
+    flights = [each for each in plan.passages if each.start[2] != each.end[2]]
+    ends = [
+        Stairs(here, ascii_uppercase[place % len(ascii_uppercase)], there[2])
+        for place, flight in enumerate(flights)
+        for here, there in ((flight.start, flight.end), (flight.end, flight.start))
+    ]
+    return [
+        Floor(
+            number,
+            [room for room in plan.rooms if room.floor == number],
+            [each for each in plan.passages if each.start[2] == each.end[2] == number],
+            [end for end in ends if end.cell[2] == number],
+        )
+        for number in sorted({room.floor for room in plan.rooms})
+    ]

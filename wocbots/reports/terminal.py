@@ -8,6 +8,7 @@ from rich.cells import cell_len, set_cell_size
 from wocbots.crowd.answers import Certificate, Contribution, LabelBudget, Scores, Status, TrainingReport
 from wocbots.crowd.explain.explanation import Account, Explanation
 from wocbots.crowd.rules import Change
+from wocbots.crowd.rules.registry import unit_named
 from wocbots.data.arrays import entropy, sigmoid
 from wocbots.data.escaping import printable as printable
 
@@ -245,19 +246,19 @@ def provenance(story: Explanation) -> str:
 def _shares(story: Explanation, most_agents: int | None) -> str:
     agents = sorted(story.agents, key=lambda agent: -abs(agent.share))
     shown, rest = agents[:most_agents], agents[len(agents[:most_agents]) :]
-    signed = ("{:+z.1f}" if story.unit == "votes" else "{:+z.3f}").format
+    unit = unit_named(story.unit)
+    signed = f"{{:+z.{unit.digits}f}}".format
     rows = [
         (shortened(each.name), *_opinions(each), signed(each.share), listed(each.columns), each.absent)
         for each in shown
     ]
     if rest:
         rows.append((f"{len(rest)} others", "", "", signed(sum(each.share for each in rest)), "", ""))
-    note = "Each share is a vote, for (+) or against (-):\n" if story.unit == "votes" else ""
     if story.probability is not None:
         rows.append(("verdict", "", percent(story.probability), signed(story.total), "", ""))
-        if story.unit != "votes":
+        if unit.is_probability:
             rows.insert(0, ("base rate", percent(float(sigmoid(story.base))), "", signed(story.base), "", ""))
-            note = "Shares, in log-odds, start from the base rate and add up to the verdict:\n"
+    note = "" if unit.is_probability and story.probability is None else f"{unit.legend}:\n"
     return note + table(("agent", "at first", "at last", story.unit, "columns", "absent"), rows, (1, 2, 3))
 
 
@@ -269,7 +270,7 @@ def _headline(story: Explanation) -> str:
     row, labels = f"Row {story.id}" if story.id else "This row", story.labels
     if story.probability is None:
         return printable(f"{row} has no verdict, because {why_no_verdict(story)}.")
-    measure = "share of the votes for" if story.unit == "votes" else "probability of"
+    measure = unit_named(story.unit).measure
     verdict = f'{row}: {labels.target} is "{story.prediction}", with {story.confidence} confidence.'
     return printable(f'{verdict} The {measure} "{labels.positive}" is {percent(story.probability)}.')
 

@@ -93,7 +93,7 @@ def _settings(
 ) -> "Settings | None":
     """Return the settings that the flags give, or None if no flag was given."""
     from wocbots.crowd.crowd import Settings
-    from wocbots.crowd.equations import ConfidenceWeights
+    from wocbots.crowd.pooling.trust import ConfidenceWeights
     from wocbots.crowd.rules.registry import rules_named
     from wocbots.toml_files import read_floor_plan
 

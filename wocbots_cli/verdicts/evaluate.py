@@ -64,8 +64,7 @@ def evaluate(
     from wocbots.reports.evaluation.breakdown import break_down, parts_by
     from wocbots.reports.evaluation.comparison import compare
     from wocbots.reports.evaluation.conclusion import conclude
-    from wocbots.reports.evaluation.findings import Findings
-    from wocbots.reports.evaluation.text import evaluation_text
+    from wocbots.reports.evaluation.findings import Findings, evaluation_text
 
     require_one_result(report, as_json)
     require_other_file(report, source, data)

@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from wocbots.crowd import equations
 from wocbots.crowd.arena import moving, talking
 from wocbots.crowd.arena.ruling import Proposal
 from wocbots.crowd.arena.walk import Venue
@@ -34,7 +33,7 @@ BUILT_IN: dict[str, dict[str, Policy]] = {
     },
     "interaction": {"always": talking.always, "selective": talking.selective},
     "truth": {"truthful": talking.truthful, "deceiving": talking.deceiving},
-    "scoring": {"influence": equations.persuaded, "stubborn": talking.stubborn},
+    "scoring": {"influence": talking.persuaded, "stubborn": talking.stubborn},
 }
 ARGUMENTS: dict[Policy, tuple[Callable[[str], object], str]] = {  # its reader, and what a user must write
     moving.toward: (moving.read_cell, 'a cell, as in "toward:4,2,0"'),
@@ -144,7 +143,7 @@ class PolicyRunner:
         with self._policy("truth") as policy:
             return _checked_belief(belief, policy(belief))
 
-    def score(self, listener: equations.Stance, speaker: equations.Stance) -> Floats:
+    def score(self, listener: talking.Stance, speaker: talking.Stance) -> Floats:
         with self._policy("scoring") as policy:
             return _checked_belief(listener.belief, policy(listener, speaker))
 

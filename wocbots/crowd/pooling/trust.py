@@ -7,6 +7,7 @@ import numpy as np
 
 from wocbots.crowd.pooling.pool import Pool
 from wocbots.data.arrays import Bools, Floats
+from wocbots.errors import InputError
 
 OUTCOMES_FOR_A_RECORD = 5
 
@@ -31,6 +32,18 @@ class Record:
     def prior_performance(self) -> float:
         """Return the agent's past performance, from 0.7 to 1.3, where 1 is average."""
         return 1 + 0.6 * (self.prior_accuracy - 0.5) if self.outcomes >= OUTCOMES_FOR_A_RECORD else 1.0
+
+
+@dataclass(frozen=True)
+class ConfidenceWeights:
+    accuracy: float = 0.3
+    precision: float = 0.5
+    recall: float = 0.2
+
+    def __post_init__(self) -> None:
+        weights = self.accuracy, self.precision, self.recall
+        if not (min(weights) >= 0 and abs(sum(weights) - 1) < 1e-6):
+            raise InputError("The confidence weights can't be negative, and must add up to 1.")
 
 
 @dataclass(frozen=True)

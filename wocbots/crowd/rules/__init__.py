@@ -1,7 +1,7 @@
 """The interface of a set of rules. Only `count` has no default."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from wocbots.crowd.crowd import Crowd, Settings
@@ -9,6 +9,7 @@ from wocbots.crowd.link import Link
 from wocbots.crowd.pooling.trust import Trust, first_record
 from wocbots.crowd.rules.outcomes import OutcomeLog
 from wocbots.crowd.rules.recipe import Recipe
+from wocbots.crowd.rules.unit import LOG_ODDS
 from wocbots.crowd.transcript import RoundContext, Transcript, transcript_of
 from wocbots.data.arrays import Bools, Floats, Ints, sigmoid
 from wocbots.errors import InputError
@@ -43,10 +44,11 @@ class Change:
 
 class Rules(ABC):
     recipe = Recipe()
-    unit = "log-odds"  # of a share; or "votes"
+    unit = LOG_ODDS.name  # of a share
     usual_share = 0.4  # in that unit
     chief_measure = "log_loss"  # by which reports compare crowds; or "accuracy"
-    trust_adds_up = True  # a party's trust is then the sum of its agents', and otherwise their mean
+    trust_meaning = "an agent's part of the crowd's say"
+    note_on_worth = ""  # for a report that scores the crowd without each agent
     meets_directly = False  # if so, its nodes need a port that the others can reach
     confidence_cuts: tuple[float, float, float] | None = None  # None to have them calibrated
 
@@ -57,6 +59,10 @@ class Rules(ABC):
     async def talk(self, crowd: Crowd, context: RoundContext, link: Link) -> Transcript:
         """Take the roster through one batch of rows."""
         return await link.truth(context)
+
+    def hold_meetings(self, crowd: Crowd, first: Transcript) -> Transcript:
+        """Add the direct meetings, if any, to the first opinions of agents that are all in this process."""
+        return first
 
     def replay(self, crowd: Crowd, context: RoundContext, said: Floats) -> Transcript:
         """Return the round in which the roster's networks gave these opinions (stages, agents, rows)."""
@@ -77,6 +83,10 @@ class Rules(ABC):
         Raise an ImplausibleOutcomesError to keep new outcomes waiting until more are reported.
         """
         return crowd.trust
+
+    def party_trust(self, trusts: Sequence[float]) -> float:
+        """Return a party's trust from that of its agents."""
+        return sum(trusts)
 
     def first_opinion(self, crowd: Crowd, agent: str, log_odds: float) -> float:
         """Return an agent's first opinion as the probability that an explanation shows."""

@@ -7,9 +7,17 @@ from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.rules import Rules
 from wocbots.crowd.rules.deliberate.rules import DeliberateRules
 from wocbots.crowd.rules.paper.rules import PaperRules
+from wocbots.crowd.rules.paper.votes import VOTES
+from wocbots.crowd.rules.unit import LOG_ODDS, Unit
 from wocbots.errors import InputError, did_you_mean
 
 BUILT_IN: dict[str, Rules] = {"deliberate": DeliberateRules(), "paper": PaperRules()}
+UNITS = {each.name: each for each in (LOG_ODDS, VOTES)}
+
+
+def unit_named(name: str) -> Unit:
+    """Return the unit of that name. A package's own is shown as log-odds are, so a client needs no package."""
+    return UNITS.get(name, LOG_ODDS)
 
 
 def rules_of(crowd: Crowd) -> Rules:

@@ -6,8 +6,9 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from wocbots.crowd.equations import ConfidenceWeights, Stance, confidence, persuaded
-from wocbots.crowd.pooling.trust import OUTCOMES_FOR_A_RECORD, first_record
+from wocbots.crowd.arena.talking import Stance, persuaded
+from wocbots.crowd.pooling.trust import OUTCOMES_FOR_A_RECORD, ConfidenceWeights, first_record
+from wocbots.crowd.rules.paper.equations import confidence
 from wocbots.data.arrays import Floats, sigmoid
 from wocbots.games.bots.logistic import fit_posterior
 

@@ -62,7 +62,8 @@ def ablate(
         without = [*result.without, name]
         rest = result if reason else evaluate(source, result.rows, without, result.threshold, result.release)
         columns = tuple(dict.fromkeys(column for each in group for column in each.columns))
-        return Worth(name, columns, _trust(group, status.rules), reason, _gain(result, rest), rest.scores)
+        trust = rules_named(status.rules).party_trust([each.record.trust for each in group if each.record])
+        return Worth(name, columns, trust, reason, _gain(result, rest), rest.scores)
 
     parties = {each.party: [other for other in members if other.party == each.party] for each in members}
     by_agent = [worth(member.name, [member]) for member in members]
@@ -117,8 +118,3 @@ def _absences(members: Sequence[Member], without: Sequence[str], awaited: Sequen
         for each in members
         if {each.name, each.party} & set(without) or columns & set(each.columns)
     }
-
-
-def _trust(group: Sequence[Member], rules: str) -> float:
-    total = sum(each.record.trust for each in group if each.record)
-    return total if rules_named(rules).trust_adds_up else total / len(group)

@@ -99,7 +99,7 @@ def calibration_of(result: Evaluation, rows: Bools, tests: int = 1) -> Calibrati
         return None
     said = float(result.probability[rows].mean())
     is_off = not widened.low <= said <= widened.high and abs(said - seen.value) >= LEAST_GAP
-    return Calibration(said, seen, is_off and not result.counts_votes)
+    return Calibration(said, seen, is_off and result.unit.is_probability)
 
 
 def _part(result: Evaluation, name: str, rows: Bools, among: int) -> Part:

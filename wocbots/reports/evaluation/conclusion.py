@@ -93,7 +93,7 @@ def _calls(result: Evaluation) -> str:
 
 def _miss_cost(result: Evaluation) -> float:
     """Return the cost of a miss, in false alarms, that the threshold implies. A share of votes implies equal costs."""
-    return 1.0 if result.counts_votes else (1 - result.threshold) / result.threshold
+    return (1 - result.threshold) / result.threshold if result.unit.is_probability else 1.0
 
 
 def _default_label(result: Evaluation) -> tuple[bool, str]:

@@ -13,9 +13,8 @@ from wocbots.reports.evaluation.charts import (
     correlation_map,
     roc_curve,
 )
-from wocbots.reports.evaluation.findings import Findings
+from wocbots.reports.evaluation.findings import Findings, left_out_text
 from wocbots.reports.evaluation.scores import Evaluation
-from wocbots.reports.evaluation.text import left_out_text
 from wocbots.reports.page import number, render_page
 from wocbots.reports.terminal import percent
 

@@ -9,7 +9,8 @@ import pandas as pd
 
 from wocbots.client.base import CrowdSource
 from wocbots.crowd.answers import Description, Scores, Status
-from wocbots.crowd.rules.registry import rules_named
+from wocbots.crowd.rules.registry import rules_named, unit_named
+from wocbots.crowd.rules.unit import Unit
 from wocbots.crowd.tally import LEVELS
 from wocbots.data.arrays import Bools, Floats, Ints, probability_loss
 from wocbots.data.columns.column import Labels
@@ -83,8 +84,8 @@ class Evaluation:
         return self.verdicts["probability"].to_numpy()
 
     @property
-    def counts_votes(self) -> bool:
-        return rules_named(self.status.rules).unit == "votes"
+    def unit(self) -> Unit:
+        return unit_named(rules_named(self.status.rules).unit)
 
     @property
     def decided(self) -> Bools:

@@ -6,7 +6,7 @@ import numpy as np
 
 from wocbots.calls.meetings import Appointment, Deliberation, Engagement, GuestCalls, MeetingCalls
 from wocbots.calls.rounds import Answer, Rows
-from wocbots.crowd.rules.paper.trust_snapshot import TrustSnapshot
+from wocbots.crowd.rules.paper.debate import TrustSnapshot
 from wocbots.data.arrays import Floats
 from wocbots.errors import InputError
 from wocbots.rpc.messages.fields import from_message, pack, to_message, unpack

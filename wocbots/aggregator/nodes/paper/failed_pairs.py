@@ -2,16 +2,25 @@
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from time import monotonic
 
 from wocbots.aggregator.nodes.node import Access, Node
 from wocbots.crowd.agent import Agent
 from wocbots.crowd.arena.walk import Meeting
+from wocbots.crowd.crowd import Crowd
+from wocbots.crowd.rules.registry import rules_of
 
 log = logging.getLogger(__name__)
 
 RETRY_SECONDS = 60
+
+
+def unable_to_meet(crowd: Crowd, agents: Iterable[Agent], nodes: Mapping[str, Node]) -> dict[str, str]:
+    """Return those of the agents whose nodes can't hold the meetings that the crowd's rules need, and why."""
+    if not rules_of(crowd).meets_directly:
+        return {}
+    return {agent.name: reason for agent in agents if (reason := why_no_meetings(nodes[agent.name], agent))}
 
 
 def why_no_meetings(node: Node, agent: Agent) -> str:
@@ -42,8 +51,16 @@ class FailedPairs:
     def broken(self) -> list[tuple[str, str]]:
         return [pair for pair, when in list(self._failed.items()) if self._clock() - when < RETRY_SECONDS]
 
+    def excluded(self, crowd: Crowd, nodes: Mapping[str, Node], absent: Collection[str]) -> dict[str, str]:
+        """Return who must be excluded from a round, besides the `absent`, so that the rest can meet, and why."""
+        if not rules_of(crowd).meets_directly:
+            return {}
+        present = [agent for agent in crowd.on_nodes if agent.name not in absent]
+        unable = unable_to_meet(crowd, present, nodes)
+        return unable | self.to_drop({agent.name for agent in present} - unable.keys())
+
     def to_drop(self, roster: Collection[str]) -> dict[str, str]:
-        """Return who must sit out so that no broken pair remains, and why.
+        """Return who must be excluded so that no broken pair remains, and why.
 
         The agent in most pairs goes first, and on a tie the guest.
         """

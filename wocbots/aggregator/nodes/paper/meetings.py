@@ -50,7 +50,7 @@ async def hold_meetings(
 
 
 def with_meetings(first: Transcript, answers: Mapping[str, Deliberation], pairs: FailedPairs) -> Transcript:
-    """Return the transcript with the beliefs. A failed meeting can't be made up for, so one of its agents sits out."""
+    """Return the transcript with the beliefs. A failed meeting can't be made up for, so it excludes an agent."""
     meetings = first.context.walk.meetings
     beliefs = np.full((len(meetings), 2, 2, first.rows), np.nan, np.float32)
     failed: set[int] = set()

@@ -1,5 +1,5 @@
 """The rules of Grimes and Breen (2019): agents sway each other in meetings, and then vote."""
 
-from wocbots.crowd.equations import Stance
+from wocbots.crowd.arena.talking import Stance
 
 __all__ = ["Stance"]

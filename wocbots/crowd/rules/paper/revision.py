@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from wocbots.crowd import equations
 from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.pooling.trust import Advice, Trust, count_right
+from wocbots.crowd.rules.paper import equations
 from wocbots.crowd.rules.paper.debate import closing_stances, meeting_sides
 from wocbots.crowd.transcript import Transcript
 from wocbots.data.arrays import Bools, Floats

@@ -1,6 +1,6 @@
 """The paper's rules. docs/paper.md sets them beside the paper."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,15 +8,15 @@ import numpy as np
 from wocbots.crowd.agent import Agent
 from wocbots.crowd.arena.walk import Venue
 from wocbots.crowd.crowd import Crowd, Settings
-from wocbots.crowd.equations import first_belief
 from wocbots.crowd.link import Link
 from wocbots.crowd.local_walk import take_walk
 from wocbots.crowd.pooling.trust import Trust
 from wocbots.crowd.rules import Change, Count, Rules
 from wocbots.crowd.rules.outcomes import OutcomeLog
 from wocbots.crowd.rules.paper.debate import chance, changes_in, closing_stances, hold_meetings
+from wocbots.crowd.rules.paper.equations import first_belief
 from wocbots.crowd.rules.paper.revision import carried_over, committed
-from wocbots.crowd.rules.paper.votes import votes_of
+from wocbots.crowd.rules.paper.votes import VOTES, votes_of
 from wocbots.crowd.rules.recipe import Descent, Recipe
 from wocbots.crowd.transcript import RoundContext, Transcript, transcript_of
 from wocbots.data.arrays import Bools, Floats
@@ -40,16 +40,20 @@ class PaperRules(Rules):
     recipe = Recipe(
         folds=10, copies=1, hidden=0, needs_every_cell=True, encodes_with_labels=False, descent=_descent
     )
-    unit = "votes"
+    unit = VOTES.name
     usual_share = 50.0
     chief_measure = "accuracy"  # a share of the votes makes a poor probability
-    trust_adds_up = False
+    trust_meaning = "the paper's score, from 0 to 1"
+    note_on_worth = "The others then take another walk, so a small difference may be chance."
     meets_directly = True
     confidence_cuts = (1.0, 0.9, 0.75)  # the winning side's share of the votes, as in the swarm tally
 
     async def talk(self, crowd: Crowd, context: RoundContext, link: Link) -> Transcript:
         walk = await link.walk(venue_of(crowd.settings, map(crowd.agent, context.roster)))
         return await link.meet(replace(context, walk=walk))
+
+    def hold_meetings(self, crowd: Crowd, first: Transcript) -> Transcript:
+        return hold_meetings(crowd, first)
 
     def replay(self, crowd: Crowd, context: RoundContext, said: Floats) -> Transcript:
         walk = take_walk(venue_of(crowd.settings, map(crowd.agent, context.roster)), crowd.agents)
@@ -76,6 +80,9 @@ class PaperRules(Rules):
                 now, then = replace(crowd, trust=trust), outcomes.release(each.release)
                 trust = committed(now, then, each.transcript, each.labels, correction)
         return trust
+
+    def party_trust(self, trusts: Sequence[float]) -> float:
+        return sum(trusts) / len(trusts)
 
     def first_opinion(self, crowd: Crowd, agent: str, log_odds: float) -> float:
         return chance(first_belief(np.array([log_odds]), crowd.trust.records[agent])[0])
