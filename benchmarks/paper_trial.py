@@ -15,8 +15,7 @@ from wocbots.crowd.arena.walk import NO_WALK
 from wocbots.crowd.crowd import Crowd, Settings, Vote
 from wocbots.crowd.local_walk import take_walk
 from wocbots.crowd.rules.paper.debate import hold_meetings
-from wocbots.crowd.rules.paper.revision import committed
-from wocbots.crowd.rules.paper.rules import PaperRules, venue_of
+from wocbots.crowd.rules.paper.rules import PaperRules, committed, venue_of
 from wocbots.crowd.tally import tally
 from wocbots.crowd.transcript import Transcript, round_context, transcript_of
 from wocbots.data.arrays import Floats

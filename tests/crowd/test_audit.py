@@ -56,7 +56,7 @@ def test_only_the_liar_is_suspended_and_its_lies_leave_the_weights_alone(honest,
     assert trust.pool.weights == pytest.approx(honest.crowd.trust.pool.weights, abs=0.02)
 
 
-def test_a_liar_that_mends_its_ways_is_heeded_again_but_not_one_that_merely_stays_away(honest, lying):
+def test_a_liar_that_mends_its_ways_counts_again_but_not_one_that_merely_stays_away(honest, lying):
     honest = replace(honest, crowd=replace(honest.crowd, trust=after((lying, loans(500, 1)))))
     assert not after((lying, loans(500, 1)), (honest, loans(500, 2))).suspended
     away = loans(500, 2).assign(score=np.nan, noise=np.nan)

@@ -21,7 +21,7 @@ from wocbots.crowd.rules.paper.debate import (
     meet,
     trust_snapshot,
 )
-from wocbots.crowd.rules.paper.revision import committed
+from wocbots.crowd.rules.paper.rules import committed
 from wocbots.crowd.tally import LEVELS, tally
 from wocbots.crowd.transcript import round_context, transcript_of
 

@@ -70,15 +70,15 @@ def listening_to(pool: Pool, acquaintances: Mapping[str, Collection[str]]) -> Li
 
 
 def hear(
-    listening: Listening, said: Mapping[str, Floats], muted: Mapping[str, Collection[str]], rows: int
+    listening: Listening, said: Mapping[str, Floats], excluded: Mapping[str, Collection[str]], rows: int
 ) -> Iterator[Heard]:
-    """Yield what each listener in `muted` hears of the authors' opinions (stages, rows), less those muted for it."""
+    """Yield what the listeners hear of the opinions (stages, rows). `excluded` says whom each may not hear."""
     alike = defaultdict(list)
-    for listener, authors in muted.items():
+    for listener, authors in excluded.items():
         alike[frozenset(authors) - {listener}].append(listener)
     pool = listening.pool
-    for silent, listeners in alike.items():
-        audible = {name: said[name] for name in said.keys() - silent}
+    for unwanted, listeners in alike.items():
+        audible = {name: said[name] for name in said.keys() - unwanted}
         evidence = pool.completed(opinions := pool.line_up(audible, rows))
         pooled = pool.weighed(evidence, opinions[0], weights_among(pool, audible)).astype(np.float32)
         used, places = _inputs(listening, tuple(listeners))

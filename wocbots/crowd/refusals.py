@@ -34,13 +34,15 @@ def _refuses(author: str, listener: Agent, refusals: Names) -> bool:
 
 
 def hear_if_allowed(
-    listening: Listening, said: Mapping[str, Floats], muted: Names, refused_by: Names, rows: int
+    listening: Listening, said: Mapping[str, Floats], excluded: Names, refused_by: Names, rows: int
 ) -> Iterator[Heard]:
     """Yield what `hear` does, but give a refused listener only first opinions: a second thought may echo anyone."""
-    yield from hear(listening, said, {name: muted[name] for name in muted if not refused_by.get(name)}, rows)
-    for listener in filter(refused_by.get, muted):
+    yield from hear(
+        listening, said, {name: excluded[name] for name in excluded if not refused_by.get(name)}, rows
+    )
+    for listener in filter(refused_by.get, excluded):
         allowed = {name: each if name == listener else _first_only(each) for name, each in said.items()}
-        yield from hear(listening, allowed, {listener: {*muted[listener], *refused_by[listener]}}, rows)
+        yield from hear(listening, allowed, {listener: {*excluded[listener], *refused_by[listener]}}, rows)
 
 
 def _first_only(opinions: Floats) -> Floats:

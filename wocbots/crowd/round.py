@@ -19,14 +19,14 @@ async def hold_round(
     A what-if may ask what the verdict would be `without` a party that is `required`.
     """
     rules = rules_of(crowd)
-    left_out = rules.left_out(crowd, without)
+    excluded = rules.left_out(crowd, without)
     unasked = {name for choice in without for name in crowd.meant_by(choice)}
     required = [party for party in required if unasked.isdisjoint(crowd.agents_of(party))]
     while True:
-        context = round_context(crowd, {**link.absent(), **left_out}, quorum, required)
+        context = round_context(crowd, {**link.absent(), **excluded}, quorum, required)
         context = replace(context, refused_by=refusers(crowd, link.refusals()))
         try:
             said = await rules.talk(crowd, context, link)
             return replace(said, pushes=tuple(link.pushes)) if link.pushes else said
         except AgentError as failure:
-            left_out[failure.agent] = failure.reason
+            excluded[failure.agent] = failure.reason

@@ -1,11 +1,11 @@
 """All that was said in a round. With the crowd's trust, it gives the verdicts again, exactly."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from wocbots.crowd.arena.walk import Meeting, Walk
+from wocbots.crowd.arena.walk import Walk
 from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.pushes import Pushes
 from wocbots.data.arrays import Bools, Floats, Ints
@@ -29,13 +29,8 @@ class RoundContext:
     # A sentence on each party whose data was stale or had drifted.
     data_notes: Mapping[str, str] = field(default_factory=dict)
 
-    def muted_for(self, listener: str) -> tuple[str, ...]:
+    def excluded_for(self, listener: str) -> tuple[str, ...]:
         return (*self.unheeded, *self.unheard.get(listener, ()))
-
-    def held(self) -> Iterator[tuple[int, Meeting]]:
-        return (
-            (number, each) for number, each in enumerate(self.walk.meetings) if number not in self.declined
-        )
 
 
 def round_context(
@@ -43,8 +38,8 @@ def round_context(
 ) -> RoundContext:
     roster = {agent.name: agent.version for agent in crowd.agents if agent.name not in absent}
     unheeded = tuple(name for name in roster if crowd.trust.records[name].suspended)
-    heeded = roster.keys() - unheeded
-    lacking = tuple(party for party in required if heeded.isdisjoint(crowd.agents_of(party)))
+    counted = roster.keys() - unheeded
+    lacking = tuple(party for party in required if counted.isdisjoint(crowd.agents_of(party)))
     return RoundContext(roster, absent, unheeded, crowd.walk, quorum=quorum, lacking=lacking)
 
 
@@ -84,7 +79,8 @@ class Transcript:
         """Return each agent's opinions (stages, rows)."""
         return {name: self.opinions[:, place] for place, name in enumerate(self.context.roster)}
 
-    def heeded(self) -> dict[str, Floats]:
+    def counted(self) -> dict[str, Floats]:
+        """Return the opinions of the agents that are not suspended."""
         return {name: said for name, said in self.by_author().items() if name not in self.context.unheeded}
 
 

@@ -128,5 +128,7 @@ def _accounts(
             context.walk.paths.get(name, ()),
             firsts.get(name),
             lasts.get(name),
-            tuple(other for other in dict.fromkeys(heard) if other not in (name, *context.muted_for(name))),
+            tuple(
+                other for other in dict.fromkeys(heard) if other not in (name, *context.excluded_for(name))
+            ),
         )

@@ -47,8 +47,8 @@ class Weights:
 
     def of_missingness(self, first: Floats) -> Floats:
         """Return what missingness adds for each telling agent (telling, rows), given everyone's first opinions."""
-        spoke, sat_out = self.missingness[:, self.telling, None]
-        return np.where(np.isnan(first[self.telling]), sat_out, spoke)
+        spoke, abstained = self.missingness[:, self.telling, None]
+        return np.where(np.isnan(first[self.telling]), abstained, spoke)
 
 
 @dataclass(frozen=True)

@@ -46,7 +46,7 @@ def fit_pool(agents: tuple[str, ...], opinions: Floats, labels: Bools, weights: 
 def reweigh(pool: Pool, opinions: Floats, labels: Bools, weights: Floats, away: Bools | None = None) -> Pool:
     """The pool with its base rate and weights fitted afresh, each stage on top of those before.
 
-    `away` is (agents, rows), and true where an agent was not asked or not heeded.
+    `away` is (agents, rows), and true where an agent was absent or suspended.
     """
     base_rate = float(np.average(labels, weights=weights))
     first, *thoughts = pool.completed(opinions).reshape(pool.stages, len(pool.agents), -1)

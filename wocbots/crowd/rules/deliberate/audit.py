@@ -22,7 +22,7 @@ class LabelledOpinions:
     """Opinions on rows whose outcomes are known, oldest first, with agents in the pool's order."""
 
     opinions: Floats  # (stages, agents, rows)
-    heeded: Bools  # (agents, rows): whether the others listened to it
+    counted: Bools  # (agents, rows): whether the others listened to it
     away: Bools  # (agents, rows): it was not asked, so its silence says nothing
     missed: Bools  # (agents, rows): it could not hear someone whom it heard in training
     labels: Bools
@@ -50,7 +50,7 @@ class Auditor:
         """
         found: dict[int, str] = {}
         for stage in range(self._pool.stages):
-            clean = recent.take(recent.heeded[list(found)].sum(axis=0) == 0)
+            clean = recent.take(recent.counted[list(found)].sum(axis=0) == 0)
             opinions, away = clean.opinions.copy(), clean.away.copy()
             opinions[:, list(found)], away[list(found)] = np.nan, True
             losses = self._losses(opinions, away, clean.labels)

@@ -24,23 +24,23 @@ def labelled_opinions(crowd: Crowd, reports: Sequence[Reported]) -> LabelledOpin
     """Join the reports, oldest outcome first, and drop the rows on which no current model gave an opinion."""
     pool = crowd.trust.pool
     assert pool is not None
-    opinions, heeded, away, missed = [], [], [], []
+    opinions, counted, away, missed = [], [], [], []
     for transcript in (each.transcript for each in reports):
         names = crowd.unchanged_since(transcript.context.roster)
         said = {name: each for name, each in transcript.by_author().items() if name in names}
         opinions.append(pool.line_up(said, transcript.rows))
         asked = np.array([[name in said] for name in pool.agents]).repeat(transcript.rows, axis=1)
-        counted = np.array([[name not in transcript.context.unheeded] for name in pool.agents])
+        in_good_standing = np.array([[name not in transcript.context.unheeded] for name in pool.agents])
         bore_on_it = ~np.isnan(opinions[-1][0]) | (
             asked & (pool.missingness.T != 0).any(axis=1, keepdims=True)
         )
-        heeded.append(counted & bore_on_it)
+        counted.append(in_good_standing & bore_on_it)
         away.append(~asked)
         missing = [[missed_someone(name, crowd, transcript.context)] for name in pool.agents]
         missed.append(np.repeat(missing, transcript.rows, axis=1))
     joined = LabelledOpinions(
         np.concatenate(opinions, axis=-1),
-        np.hstack(heeded),
+        np.hstack(counted),
         np.hstack(away),
         np.hstack(missed),
         np.concatenate([each.labels for each in reports]),
@@ -92,7 +92,7 @@ def _are_among(known: LabelledOpinions, reports: Sequence[Reported]) -> Bools:
 def _audit(auditor: Auditor, known: LabelledOpinions) -> tuple[dict[int, str], LabelledOpinions]:
     """Return each agent's result on the newest rows that can judge it, and the opinions with suspect ones removed."""
     results: dict[int, str] = {}
-    spoken = np.zeros(len(known.heeded), int)
+    spoken = np.zeros(len(known.counted), int)
     opinions, away, sound = known.opinions.copy(), known.away.copy(), np.ones(len(known.labels), bool)
     for end in range(len(sound), 0, -ROWS_AUDITED):
         rows = slice(max(end - ROWS_AUDITED, 0), end)
@@ -100,6 +100,6 @@ def _audit(auditor: Auditor, known: LabelledOpinions) -> tuple[dict[int, str], L
         suspects = auditor.suspects(block)
         spoken += (~np.isnan(block.opinions[0])).sum(axis=1)
         results = dict.fromkeys(np.flatnonzero(spoken >= ROWS_TO_CLEAR).tolist(), "") | suspects | results
-        sound[rows] = ~block.heeded[list(suspects)].any(axis=0)
+        sound[rows] = ~block.counted[list(suspects)].any(axis=0)
         opinions[:, list(suspects), rows], away[list(suspects), rows] = np.nan, True
     return results, replace(known, opinions=opinions, away=away).take(sound)

@@ -38,8 +38,8 @@ class DeliberateRules(Rules):
     def count(self, crowd: Crowd, transcript: Transcript) -> Count:
         pool = crowd.trust.pool
         assert pool is not None
-        heeded = transcript.heeded()
-        opinions, weights = pool.line_up(heeded, transcript.rows), weights_among(pool, heeded)
+        counted = transcript.counted()
+        opinions, weights = pool.line_up(counted, transcript.rows), weights_among(pool, counted)
         everyone = pool.shares(opinions, weights)
         shares = everyone[[pool.agents.index(name) for name in transcript.context.roster]]
         probability = sigmoid(pool.base + shares.sum(axis=0))
@@ -62,9 +62,13 @@ class DeliberateRules(Rules):
 
 
 async def _unheard(crowd: Crowd, context: RoundContext, link: Link) -> dict[str, tuple[str, ...]]:
-    """Return whom each listener does not hear. Training settled this, but format 1's choosy agents are asked now."""
-    hearings = {name: crowd.hearing_of[name] for name in context.roster if name in crowd.hearing_of}
-    settled = {name: each.unheard[name] for name, each in hearings.items() if name in each.unheard}
-    unsettled = [name for name in hearings if name not in settled and crowd.agent(name).policies.is_choosy]
-    unheard = {**settled, **await link.should_interact(unsettled)}
-    return {name: authors for name, authors in unheard.items() if authors}
+    """Return whom each listener declined or was declined by.
+
+    Training settles this, but format 1 had no such step. No migration can stand in for it, since a choosy agent
+    of that format judges by the records, which outcomes change, and perhaps with its party's own code.
+    """
+    listeners = [name for name in context.roster if name in crowd.hearing_of]
+    found = {name: crowd.hearing_of[name].unheard.get(name) for name in listeners}
+    if choosy := [name for name in listeners if found[name] is None and crowd.agent(name).policies.is_choosy]:
+        found.update(await link.should_interact(choosy))
+    return {name: authors for name, authors in found.items() if authors}

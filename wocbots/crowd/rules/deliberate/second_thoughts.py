@@ -17,9 +17,9 @@ def heard_before(stage: int, crowd: Crowd, transcript: Transcript) -> Iterator[H
     for hearing in crowd.hearings:
         listening = hearing.stages[stage - 1]
         listeners = [name for name in listening.voices if context.roster.get(name) == hearing.version]
-        muted = {name: _muted_for(name, crowd, context) for name in listeners}
+        excluded = {name: _excluded_for(name, crowd, context) for name in listeners}
         refused_by = {name: _refusers_of(name, crowd, context) for name in listeners}
-        yield from hear_if_allowed(listening, said, muted, refused_by, transcript.rows)
+        yield from hear_if_allowed(listening, said, excluded, refused_by, transcript.rows)
 
 
 def missed_someone(listener: str, crowd: Crowd, context: RoundContext) -> bool:
@@ -27,19 +27,19 @@ def missed_someone(listener: str, crowd: Crowd, context: RoundContext) -> bool:
     if (hearing := crowd.hearing_of.get(listener)) is None:
         return False
     never_heard = listener, *hearing.unheard.get(listener, ()), *hearing.refused_by.get(listener, ())
-    unheard = {*context.unheeded, *context.refused_by.get(listener, ())}
+    missed = {*context.unheeded, *context.refused_by.get(listener, ())}
     return any(
-        author not in context.roster or author in unheard
+        author not in context.roster or author in missed
         for author in set(hearing.stages[0].pool.agents).difference(never_heard)
     )
 
 
-def _muted_for(listener: str, crowd: Crowd, context: RoundContext) -> tuple[str, ...]:
+def _excluded_for(listener: str, crowd: Crowd, context: RoundContext) -> tuple[str, ...]:
     """Return whom the listener may not hear.
 
     A listener that never saw a label hears no model that has, even under a name that it heard in training.
     """
-    return (*context.muted_for(listener), *(crowd.saw_labels if crowd.never_saw_labels(listener) else ()))
+    return (*context.excluded_for(listener), *(crowd.saw_labels if crowd.never_saw_labels(listener) else ()))
 
 
 def _refusers_of(listener: str, crowd: Crowd, context: RoundContext) -> tuple[str, ...]:
@@ -59,15 +59,15 @@ def changes_in(crowd: Crowd, transcript: Transcript) -> Iterator[list[Change]]:
     for row in range(transcript.rows):
         now = {
             name: float(sigmoid(each[0, row]))
-            for name, each in transcript.heeded().items()
+            for name, each in transcript.counted().items()
             if not np.isnan(each[0, row])
         }
         changes = []
         for stage, name in ((stage, name) for stage in (1, 2) for name in now if (stage, name) in pooled):
             heard, thought = pooled[stage, name][row], np.nan_to_num(said[name][stage, row])
             authors = crowd.hearing_of[name].stages[stage - 1].authors_heard_by(name)
-            unheard = name, *_muted_for(name, crowd, context), *_refusers_of(name, crowd, context)
-            others = [each for each in authors if each in now and each not in unheard]
+            excluded = name, *_excluded_for(name, crowd, context), *_refusers_of(name, crowd, context)
+            others = [each for each in authors if each in now and each not in excluded]
             before, now[name] = now[name], float(sigmoid(heard + thought))
             changes.append(Change(name, stage, 0, "", before, now[name], _reason(others, heard, thought)))
         yield changes

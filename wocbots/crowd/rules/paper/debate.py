@@ -59,7 +59,7 @@ class Debater:
         return self._behaviour.show_belief(self.belief)
 
     def update_prediction(self, speaker: str, heard: Floats, speaker_trust: Floats) -> Floats:
-        """Take in what the speaker showed. Returns the change that this agent makes to the speaker's trust."""
+        """Take in what the speaker showed, and return the change that this agent makes to the speaker's trust."""
         change = self._snapshot.trust_change(speaker, self.belief, heard)
         me = self._snapshot.stance(self.name, self.belief, self.trust)
         self.belief = self._behaviour.score(me, self._snapshot.stance(speaker, heard, speaker_trust))
@@ -71,7 +71,7 @@ class Debater:
 
 
 def meet(caller: Debater, guest: Debater) -> Floats:
-    """Hold one meeting in-process. Returns its lines of the transcript (2, 2, rows)."""
+    """Hold one meeting in-process, and return its lines of the transcript (2, 2, rows)."""
     from_caller, from_guest = caller.truth(), guest.truth()
     for_caller = guest.update_prediction(caller.name, from_caller, caller.trust)
     for_guest = caller.update_prediction(guest.name, from_guest, guest.trust)
@@ -103,7 +103,9 @@ def hold_meetings(crowd: Crowd, first: Transcript) -> Transcript:
 
 def meeting_sides(transcript: Transcript) -> Iterator[tuple[int, str, str, Floats, Floats]]:
     """Yield both sides of each meeting held: the step, listener, speaker, belief heard and listener's new belief."""
-    for number, meeting in transcript.context.held():
+    for number, meeting in enumerate(transcript.context.walk.meetings):
+        if number in transcript.context.declined:
+            continue
         for side, listener in enumerate((meeting.caller, meeting.guest)):
             heard, after = transcript.beliefs[number, side]
             yield meeting.step, listener, meeting.partner_of(listener), heard, after
