@@ -15,7 +15,7 @@ import numpy as np
 import torch
 from sklearn.metrics import roc_auc_score
 
-from wocbots.crowd.rules.recipe import Recipe
+from wocbots.crowd.rules import Recipe
 from wocbots.data.arrays import Floats
 from wocbots.learners.networks.job import Job, NetworkSpec, Schedule
 from wocbots.learners.networks.local_trainer import local_trainer

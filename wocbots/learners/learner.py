@@ -6,7 +6,7 @@ from typing import Protocol
 
 from wocbots.crowd.agent import Agent, Model, Reading
 from wocbots.crowd.hearing import Heard
-from wocbots.crowd.rules.recipe import Recipe
+from wocbots.crowd.rules import Recipe
 from wocbots.crowd.rules.registry import rules_named
 from wocbots.data.arrays import Bools, Floats, Ints
 from wocbots.data.cells import Table, take

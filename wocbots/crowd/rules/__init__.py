@@ -1,18 +1,70 @@
-"""The interface of a set of rules. Only `count` has no default."""
+"""The interface of a set of rules, and the values that it supplies. Only `count` has no default."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from wocbots.crowd.crowd import Crowd, Settings
 from wocbots.crowd.link import Link
 from wocbots.crowd.pooling.trust import Trust, first_record
 from wocbots.crowd.rules.outcomes import OutcomeLog
-from wocbots.crowd.rules.recipe import Recipe
-from wocbots.crowd.rules.unit import LOG_ODDS
 from wocbots.crowd.transcript import RoundContext, Transcript, transcript_of
 from wocbots.data.arrays import Bools, Floats, Ints, sigmoid
 from wocbots.errors import InputError
+
+
+class Descent(NamedTuple):
+    optimiser: str
+    steps: int
+    batch: int
+    learning_rate: float
+    weight_decay: float
+
+
+def default_descent(rows: int, epochs: int) -> Descent:
+    steps = epochs * -(-rows // 256) or max(100, min(rows // 20, 600), min(rows // 100, 6000))
+    return Descent("adamw", steps, batch=256, learning_rate=0.01, weight_decay=min(1000 / rows, 3))
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How a set of rules has its agents trained."""
+
+    stages: int = 1  # how many opinions an agent gives on a row: its first, and any second thoughts
+    folds: int = 3
+    copies: int = 3  # of each network; copy k does not learn from fold k
+    hidden: int = 16  # units; 0 for twice the inputs
+    needs_every_cell: bool = False  # or else an agent lacks an opinion only if all its cells are blank
+    encodes_with_labels: bool = True  # bins and target encodings
+    descent: Callable[[int, int], Descent] = default_descent  # from the rows, and the epochs or 0
+
+
+@dataclass(frozen=True)
+class Unit:
+    """How a verdict and its shares are named and shown."""
+
+    name: str
+    digits: int  # of a share
+    is_probability: bool  # a verdict is then meant to be calibrated, and its shares start from the base rate
+    quantity: str  # what a verdict's number is
+    measure: str  # the same, before a label
+    title: str  # the same, as a heading
+    legend: str  # above a terminal's table of shares
+    page_legend: str
+
+
+LOG_ODDS = Unit(
+    name="log-odds",
+    digits=3,
+    is_probability=True,
+    quantity="probability",
+    measure="probability of",
+    title="Probability of",
+    legend="Shares, in log-odds, start from the base rate and add up to the verdict",
+    page_legend="The shares start from the base rate of {base_rate}, the answer before any agent speaks. "
+    "They are log-odds, and take it to the verdict.",
+)
 
 
 @dataclass(frozen=True)

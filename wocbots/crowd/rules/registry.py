@@ -4,11 +4,10 @@ from functools import cache
 from importlib.metadata import entry_points
 
 from wocbots.crowd.crowd import Crowd
-from wocbots.crowd.rules import Rules
+from wocbots.crowd.rules import LOG_ODDS, Rules, Unit
 from wocbots.crowd.rules.deliberate.rules import DeliberateRules
 from wocbots.crowd.rules.paper.rules import PaperRules
 from wocbots.crowd.rules.paper.votes import VOTES
-from wocbots.crowd.rules.unit import LOG_ODDS, Unit
 from wocbots.errors import InputError, did_you_mean
 
 BUILT_IN: dict[str, Rules] = {"deliberate": DeliberateRules(), "paper": PaperRules()}

@@ -9,8 +9,8 @@ import pandas as pd
 
 from wocbots.client.base import CrowdSource
 from wocbots.crowd.answers import Description, Scores, Status
+from wocbots.crowd.rules import Unit
 from wocbots.crowd.rules.registry import rules_named, unit_named
-from wocbots.crowd.rules.unit import Unit
 from wocbots.crowd.tally import LEVELS
 from wocbots.data.arrays import Bools, Floats, Ints, probability_loss
 from wocbots.data.columns.column import Labels

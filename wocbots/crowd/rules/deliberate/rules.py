@@ -11,11 +11,10 @@ from wocbots.crowd.pooling.confidence import levels_among
 from wocbots.crowd.pooling.roster import weights_among
 from wocbots.crowd.pooling.trust import Trust
 from wocbots.crowd.pooling.weighing import fit_pool, with_pool
-from wocbots.crowd.rules import Change, Count, Rules
+from wocbots.crowd.rules import Change, Count, Recipe, Rules
 from wocbots.crowd.rules.deliberate.revision import ROWS_WEIGHED, labelled_opinions, reweighed
 from wocbots.crowd.rules.deliberate.second_thoughts import changes_in, heard_before
 from wocbots.crowd.rules.outcomes import OutcomeLog
-from wocbots.crowd.rules.recipe import Recipe
 from wocbots.crowd.transcript import RoundContext, Transcript
 from wocbots.data.arrays import Bools, Floats, sigmoid
 

@@ -11,12 +11,11 @@ from wocbots.crowd.crowd import Crowd, Settings
 from wocbots.crowd.link import Link
 from wocbots.crowd.local_walk import take_walk
 from wocbots.crowd.pooling.trust import Advice, Trust, count_right
-from wocbots.crowd.rules import Change, Count, Rules
+from wocbots.crowd.rules import Change, Count, Descent, Recipe, Rules
 from wocbots.crowd.rules.outcomes import OutcomeLog
 from wocbots.crowd.rules.paper.debate import chance, changes_in, closing_stances, hold_meetings, meeting_sides
 from wocbots.crowd.rules.paper.equations import first_belief, lasting
 from wocbots.crowd.rules.paper.votes import VOTES, votes_of
-from wocbots.crowd.rules.recipe import Descent, Recipe
 from wocbots.crowd.transcript import RoundContext, Transcript, transcript_of
 from wocbots.data.arrays import Bools, Floats
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from wocbots.crowd.arena.talking import Stance, persuaded
 from wocbots.crowd.crowd import Crowd
+from wocbots.crowd.rules import Unit
 from wocbots.crowd.rules.paper.equations import trust_weighted_votes
-from wocbots.crowd.rules.unit import Unit
 from wocbots.data.arrays import Floats, Ints
 
 VOTES = Unit(
