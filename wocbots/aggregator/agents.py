@@ -7,17 +7,17 @@ from dataclasses import replace
 from typing import TypeVar
 
 from wocbots.access import Identity
+from wocbots.aggregator.nodes.node import BLANK_RECORD, Access
 from wocbots.aggregator.nodes.nodes import Nodes
 from wocbots.aggregator.predict.coordinator import Coordinator, RoundOptions
 from wocbots.aggregator.predict.request_batch import Decided
 from wocbots.aggregator.predict.requests import Request
-from wocbots.aggregator.required import no_verdict_notes, require_members
 from wocbots.crowd.agent import Agent
 from wocbots.crowd.answers import Member
 from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.local_runner import LocalRunner
 from wocbots.crowd.tally import tally
-from wocbots.errors import InputError, StateError
+from wocbots.errors import InputError, StateError, did_you_mean
 from wocbots.store.store import Store
 
 T = TypeVar("T")
@@ -41,7 +41,13 @@ class Agents(ABC):
         """Raise unless these agents could serve their models of this release now."""
 
     def require_members(self, crowd: Crowd, release: str) -> None:
-        require_members(crowd, self.required, release)
+        """Raise if the crowd lacks a required party. `release` names the crowd at the start of the error message."""
+        for party in (each for each in self.required if not crowd.agents_of(each)):
+            known = dict.fromkeys(agent.party or agent.name for agent in crowd.agents)
+            raise StateError(
+                f'{release} has no party "{party}", so with --require {party} it would give no verdict. '
+                f"{did_you_mean(party, known)} Start the aggregator without that, or with another name."
+            )
 
     def never_asked(self, crowd: Crowd) -> Sequence[str]:
         """Return the agents that no round here can reach."""
@@ -109,7 +115,7 @@ class NodeAgents(Agents):
         absent = self._registry.absent(crowd) if crowd else {}
         agents = *(crowd.agents if crowd else ()), *self._registry.newcomers(crowd)
         members = [self._member(crowd, agent, absent.get(agent.name, "")) for agent in agents]
-        return members, no_verdict_notes(crowd, absent, self.required) if crowd else ()
+        return members, self._registry.notes_on_required(crowd, absent) if crowd else ()
 
     def require_models(self, crowd: Crowd, changed: Sequence[Agent]) -> None:
         absent = self._registry.absent(crowd)
@@ -127,10 +133,25 @@ class NodeAgents(Agents):
 
     def went_live(self, crowd: Crowd, earlier: Crowd, removed: Sequence[str] = ()) -> None:
         self._registry.dismiss(removed)
-        self._registry.tell_trust(crowd, earlier)
+        now, then = crowd.trust, earlier.trust
+        for agent in crowd.agents:
+            if (
+                agent.solitary
+                or self._registry.why_absent(agent)
+                or not (node := self._registry.node_of(agent))
+            ):
+                continue
+            record = now.records[agent.name]
+            if node.access is Access.IN_HOUSE:
+                changed = record != then.records.get(agent.name)
+            else:  # any figure that moved with one outcome would give that outcome away
+                changed = now.suspended.get(agent.name) != then.suspended.get(agent.name)
+                record = replace(BLANK_RECORD, suspended=record.suspended)
+            if changed:
+                node.tell(node.calls.rounds.update_trust(agent.name, record))
 
     def _member(self, crowd: Crowd | None, agent: Agent, absence: str) -> Member:
-        if crowd and agent.name in crowd.own:
+        if agent.in_aggregator:
             return _member(crowd, agent, "present", ("runs in the aggregator",))
         node, absence = self._registry.nodes.get(agent.name), absence or self._registry.why_absent(agent)
         notes = absence, node.trouble if node else "", self._registry.failed_pairs.trouble_of(agent.name)

@@ -4,11 +4,11 @@ Agents' opinions, all that gives them away, and parties' columns need `--grant e
 """
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from wocbots.access import EXPLAIN, NAME, REVOKED, Identity, has_grant, read_serial, require_grant
-from wocbots.aggregator.nodes.node import Node
+from wocbots.aggregator.nodes.registry import NodeRegistry
 from wocbots.crowd.answers import Batch, Status, TrainingReport
 from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.tally import Verdicts
@@ -44,31 +44,29 @@ ACCESS = {  # by operation: the roles and grants that may call it
 
 
 def require_whole_crowd(caller: Identity | None, without: Sequence[str]) -> None:
-    """Before the names are looked up, since a mistake's message would tell which are columns."""
+    """Refuse to leave agents out. Call it before looking names up, since an error would tell which are columns."""
     if without:
         require_grant(caller, EXPLAIN, "Leaving agents out gives away their opinions")
 
 
 def require_live(caller: Identity | None, release: int, live: Crowd | None) -> None:
-    """Releases weigh the same opinions differently, so a few verdicts on one row would solve for them."""
+    """Refuse other releases. They weigh the same opinions differently, so a few verdicts would solve for those."""
     if release and not (live and live.version == release):
         require_grant(
             caller, EXPLAIN, f"Release {release} is not live, and asking it gives away agents' opinions"
         )
 
 
-def require_present_time(
-    caller: Identity | None, batch: Batch, crowd: Crowd, nodes: Mapping[str, Node]
-) -> None:
-    """A dated party sits out for a time at which it has no row."""
-    for agent in () if batch.times is None else crowd.on_nodes:
-        if (node := nodes.get(agent.name)) and node.data and node.data.dated:
+def require_present_time(caller: Identity | None, batch: Batch, crowd: Crowd, registry: NodeRegistry) -> None:
+    """Refuse dates, since a dated party gives no opinion for a time at which it has no row."""
+    for agent in () if batch.times is None else crowd.agents:
+        if (node := registry.node_of(agent)) and node.data and node.data.dated:
             why = f"Leave the dates out, to ask as of now. Naming them gives away {agent.party}'s opinions"
             require_grant(caller, EXPLAIN, why)
 
 
 def requiring(agents: Iterable[str], transcript: Transcript, crowd: Crowd) -> Transcript:
-    """With no verdict if any of these is a party's: beside the whole verdict, it would give that party's opinion."""
+    """Withhold the verdict if any of these is a party's: beside the whole one, it would give that party's opinion."""
     context = transcript.context
     if not (parties := {name: party for name in agents if (party := crowd.agent(name).party)}):
         return transcript
@@ -80,7 +78,7 @@ def requiring(agents: Iterable[str], transcript: Transcript, crowd: Crowd) -> Tr
 
 
 def status_for(caller: Identity | None, status: Status) -> Status:
-    """A record counts an agent's right answers, so one more outcome would show what it said on that row."""
+    """Hide parties' columns, and records: one more outcome in a record would show what its agent said on that row."""
     if has_grant(caller, EXPLAIN):
         return status
     members = (
@@ -101,7 +99,7 @@ def verdicts_for(caller: Identity | None, verdicts: Verdicts, crowd: Crowd) -> V
 
 
 def report_for(caller: Identity | None, report: TrainingReport) -> TrainingReport:
-    """What a party adds is scored without it, on labels and weights that the caller chose."""
+    """Hide what each party adds, since that is scored without it, on labels and weights that the caller chose."""
     if has_grant(caller, EXPLAIN) or not report.parties:
         return report
     overlaps = ", ".join(f"{each.party} {each.rows:,}" for each in report.parties)

@@ -30,6 +30,17 @@ class Agent:
     shape: Shape = field(default_factory=Shape)
     solitary: bool = False  # gives first opinions only: it neither walks, meets nor thinks again
     version: str = ""  # of its model; agents trained together share one
+    in_aggregator: bool = False  # its node runs inside the aggregator, as that of the `--own` columns does
+
+    @property
+    def walks(self) -> bool:
+        """Return whether it takes the walk. An agent that doesn't may be heard by anyone, unmet."""
+        return not (self.solitary or self.in_aggregator)
+
+    @property
+    def is_served_from_file(self) -> bool:
+        """Return whether its node is started on a crowd file, as for the agents of `wocbots fit`."""
+        return not (self.party or self.in_aggregator)
 
     @property
     def behaviour(self) -> PolicyRunner:

@@ -1,4 +1,4 @@
-"""A trained crowd: its agents, its rules and its trust. Nodes' models are kept apart."""
+"""A trained crowd: its agents, its rules and its trust. Their models are kept apart."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -7,7 +7,7 @@ from hashlib import sha256
 from math import isnan
 from typing import Any, Literal, get_args
 
-from wocbots.crowd.agent import Agent, Model
+from wocbots.crowd.agent import Agent
 from wocbots.crowd.arena.floor_plan import FloorPlan, open_floor
 from wocbots.crowd.arena.walk import NO_WALK, Venue, Walk, Walker
 from wocbots.crowd.equations import ConfidenceWeights
@@ -51,7 +51,7 @@ class Settings:
                 )
 
     def venue(self, roster: Iterable[Agent]) -> Venue:
-        walkers = [agent for agent in roster if not agent.solitary]
+        walkers = [agent for agent in roster if agent.walks]
         teleport = any(agent.policies.movement == "teleport" for agent in walkers)
         plan = self.plan or open_floor(len(walkers), teleport)
         listed = tuple(Walker(agent.name, agent.columns) for agent in walkers)
@@ -93,7 +93,6 @@ class Crowd:
     version: int = 0  # the number of its release, which the store gives it
     threshold: float = 0.5  # the least probability that gives the positive label; a request may override it
     wordings: Mapping[str, Wording] = field(default_factory=dict)  # how reasons name the clients' columns
-    own: Mapping[str, Model] = field(default_factory=dict)  # of the agents that the aggregator runs itself
     epsilon: float | None = None  # the budget for labels that its last training with parties was given
 
     @property
@@ -103,11 +102,6 @@ class Crowd:
 
     def with_schema(self, **changes: Any) -> "Crowd":
         return replace(self, schema=replace(self.schema, **changes))
-
-    @cached_property
-    def on_nodes(self) -> tuple[Agent, ...]:
-        """Return the agents that need a node, which are all but the aggregator's own."""
-        return tuple(agent for agent in self.agents if agent.name not in self.own)
 
     def agents_of(self, party: str) -> list[str]:
         """Return the names of the party's agents, or of the one agent with this name."""

@@ -75,4 +75,4 @@ def still_in(path: Path, agents: Collection[str]) -> list[str]:
 
 def _agents_in(path: Path) -> list[str]:
     crowd = live_crowd(path)
-    return [agent.name for agent in crowd.on_nodes if not agent.party] if crowd else []
+    return [agent.name for agent in crowd.agents if agent.is_served_from_file] if crowd else []

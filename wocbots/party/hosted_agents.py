@@ -99,7 +99,7 @@ class HostedAgents:
 def agents_from(path: Path, names: Sequence[str]) -> HostedAgents:
     """Return these agents of a crowd file, or all whose models it holds."""
     crowd = live_crowd(path)
-    agents = {agent.name: agent for agent in (crowd.on_nodes if crowd else ()) if not agent.party}
+    agents = {agent.name: agent for agent in (crowd.agents if crowd else ()) if agent.is_served_from_file}
     if not (crowd and agents):
         raise InputError(f"{path} holds no agent's model. A party serves its own, with --data.")
     for name in set(names) - agents.keys():

@@ -9,6 +9,7 @@ import numpy as np
 from cattrs import Converter, override
 from cattrs.gen import make_dict_structure_fn, make_dict_unstructure_fn
 
+from wocbots.crowd.agent import Agent
 from wocbots.crowd.arena.floor_plan import Cell
 
 DTYPES = ("<f4", "<f8", "<i4", "<i8", "<u8", "|i1", "|b1")
@@ -21,6 +22,10 @@ def json_converter() -> Converter:
     converter.register_structure_hook_func(is_array, _array_from_json)
     converter.register_unstructure_hook_func(_is_cell, lambda at: {"x": at[0], "y": at[1], "floor": at[2]})
     converter.register_structure_hook_func(_is_cell, lambda at, _: (at["x"], at["y"], at["floor"]))
+    converter.register_unstructure_hook_factory(  # no message says this, since no node may claim it
+        lambda kind: kind is Agent,
+        lambda kind: make_dict_unstructure_fn(kind, converter, in_aggregator=override(omit=True)),
+    )
     return converter
 
 

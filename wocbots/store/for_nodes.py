@@ -60,4 +60,5 @@ def _read(path: Path, names: Collection[str]) -> tuple[Crowd, dict[Key, Model]]:
         if (live := releases.live()) is None:
             raise InputError(f"{path} has no live release, and so no agent to serve.")
         crowd = releases.first_like(live)  # a node is told its trust by the aggregator
-        return crowd, read_models(backup, names or [agent.name for agent in crowd.agents])
+        served = [agent.name for agent in crowd.agents if agent.is_served_from_file]
+        return crowd, read_models(backup, names or served)

@@ -15,7 +15,7 @@ from wocbots.store.codec import stored_converter
 
 NAMES: dict[type, str] = {
     crowd.Crowd: "training settings labels schema agents trust base_rate sureness=confidence_cuts walk hearings "
-    "version own threshold wordings epsilon",
+    "version threshold wordings epsilon",
     crowd.Schema: "id_column columns fingerprinted inputs labels_are_text group_column time_column profiles",
     pushes.Wording: "positive negative",
     crowd.Settings: "rules seed epochs plan vote steps most_meetings confidence_weights",
@@ -26,7 +26,7 @@ NAMES: dict[type, str] = {
     profiles.Profile: "rows filled nonzero quantiles magnitudes shares",
     columns.Labels: "target negative positive",
     columns.Column: "name kind decimal delimiter decimal_unseen day_first matching not_blank turkish_case",
-    agent.Agent: "name columns party policies shape solitary version",
+    agent.Agent: "name columns party policies shape solitary version in_aggregator",
     policies.Policies: "placement movement interaction truth scoring updates_trust",
     network.Shape: "hidden activation optimiser",
     trust.Trust: "records pool advice",

@@ -137,12 +137,11 @@ def remove_agents(crowd: Crowd, rows: OutOfFold, names: Sequence[str]) -> Traine
     if not agents:
         raise InputError("That would leave the crowd with no agents.")
     holdout, final = (Run(run.folds, run.opinions[:, stay]) for run in (rows.holdout, rows.final))
-    own = {name: model for name, model in crowd.own.items() if name not in names}
     columns = tuple(crowd.columns_for(agents))
     profiles = {
         each.name: crowd.schema.profiles[each.name] for each in columns if each.name in crowd.schema.profiles
     }
-    crowd = replace(crowd.with_schema(columns=columns, profiles=profiles), agents=agents, own=own)
+    crowd = replace(crowd.with_schema(columns=columns, profiles=profiles), agents=agents)
     return fit_trust(crowd, replace(rows, holdout=holdout, final=final))
 
 

@@ -49,7 +49,7 @@ class Stages:
         self.version = uuid4().hex[:12]
         self.newcomers = [replace(agent, version=self.version) for each in learners for agent in each.agents]
         self._everyone = (*crowd.agents, *self.newcomers)
-        audible = [truth is not None or crowd.never_saw_labels(agent.name) for agent in crowd.agents]
+        audible = [truth is not None or agent.name not in crowd.saw_labels for agent in crowd.agents]
         self._audible = np.array([*audible, *(True for _ in self.newcomers)])
         self._crowd = replace(crowd, agents=tuple(compress(self._everyone, self._audible)))
         self._met: TrainingWalk | None = None

@@ -22,7 +22,7 @@ class TrainingWalk:
 Walker = Callable[[Crowd, Collection[str], bool], TrainingWalk]
 
 
-def walk_here(crowd: Crowd, newcomers: Collection[str], labels_hidden: bool) -> TrainingWalk:
+def walk_here(crowd: Crowd, newcomers: Collection[str], shows_records: bool) -> TrainingWalk:
     return run_now(take_training_walk(crowd, newcomers, LocalLink(crowd)))
 
 
@@ -30,7 +30,7 @@ async def take_training_walk(crowd: Crowd, newcomers: Collection[str], link: Lin
     """Walk the crowd. An earlier agent that is away or fails is met by no one. If a newcomer fails, so does this."""
     away = set(link.absent()) - set(newcomers)
     while True:
-        walkers = [agent for agent in crowd.agents if not agent.solitary and agent.name not in away]
+        walkers = [agent for agent in crowd.agents if agent.walks and agent.name not in away]
         try:
             declined = await link.should_interact([agent.name for agent in walkers])
             walk = await link.walk(crowd.settings.venue(walkers))
@@ -43,7 +43,10 @@ async def take_training_walk(crowd: Crowd, newcomers: Collection[str], link: Lin
     refused |= {(other, one) for one, other in refused}
     accepted = tuple(each for each in walk.meetings if (each.caller, each.guest) not in refused)
     walk = replace(walk, meetings=accepted)
-    solitary = {agent.name for agent in crowd.agents if agent.solitary}  # anyone may hear them, unmet
     unheard = {name: tuple(sorted(other for one, other in refused if one == name)) for name in newcomers}
-    heard = {name: {name, *walk.partners[name], *solitary.difference(unheard[name])} for name in newcomers}
+    everyone = {agent.name for agent in crowd.agents}
+    heard, still = {}, {agent.name for agent in crowd.agents if not agent.walks}
+    for name in newcomers:  # only two walkers need to meet before one may hear the other
+        unmet = everyone if name in still else still
+        heard[name] = {name, *walk.partners[name], *unmet.difference(unheard[name])}
     return TrainingWalk(walk, heard, unheard)

@@ -1,14 +1,15 @@
 """One attempt at a round: sending each agent the rows that it may see, and gathering the answers."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import replace
-from typing import TypeVar
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import compress
+from typing import Any, TypeVar
 
 import numpy as np
 
 from wocbots.aggregator.nodes.id_matching import IdMatcher, blind_nodes
 from wocbots.aggregator.nodes.node import LONGEST_NOTE, Call, Node, ask_all
-from wocbots.aggregator.nodes.shown_rows import ShownRows
 from wocbots.calls.node import NodeCalls
 from wocbots.calls.rounds import Answer, NamedCells, Rows
 from wocbots.crowd.answers import Batch
@@ -20,10 +21,39 @@ from wocbots.data.arrays import Bools, Floats
 from wocbots.errors import AgentError
 
 T = TypeVar("T")
+Array = np.ndarray[Any, Any]
+
+
+@dataclass(frozen=True)
+class ShownRows:
+    """Cuts arrays down to the rows that an agent is shown, and spreads its answers out. Rows are the last axis."""
+
+    flags: Bools
+
+    @cached_property
+    def count(self) -> int:
+        return int(np.count_nonzero(self.flags))
+
+    @property
+    def is_all(self) -> bool:
+        return self.count == len(self.flags)
+
+    def ids(self, ids: Sequence[str]) -> Sequence[str]:
+        return ids if self.is_all else list(compress(ids, self.flags.tobytes()))
+
+    def cut(self, array: Array) -> Array:
+        return array if self.is_all else array.compress(self.flags, axis=-1)
+
+    def spread(self, array: Array, blank: float) -> Array:
+        if self.is_all:
+            return array
+        whole = np.full((*array.shape[:-1], len(self.flags)), blank, array.dtype)
+        whole[..., self.flags] = array
+        return whole
 
 
 class Attempt:
-    """A party that is not in-house is shown only the rows whose ids it holds, and is not called if there are none."""
+    """Makes the calls. A party that is not in-house is shown only the rows that it holds, if there are any."""
 
     def __init__(
         self,

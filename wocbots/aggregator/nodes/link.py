@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from itertools import count
 
 from wocbots.aggregator.nodes.attempt import Attempt
-from wocbots.aggregator.nodes.id_matching import IdMatcher
 from wocbots.aggregator.nodes.node import (
     BLANK_RECORD,
     LONGER,
@@ -16,9 +15,8 @@ from wocbots.aggregator.nodes.node import (
     OverLimitError,
     ask_all,
 )
+from wocbots.aggregator.nodes.nodes import Nodes
 from wocbots.aggregator.nodes.paper.meetings import hold_meetings, with_meetings
-from wocbots.aggregator.nodes.registry import NodeRegistry
-from wocbots.aggregator.nodes.walks import Walks
 from wocbots.crowd.answers import Batch
 from wocbots.crowd.arena.walk import Venue, Walk
 from wocbots.crowd.crowd import Crowd
@@ -36,16 +34,7 @@ class RemoteLink:
     than `patience` is asked again, however short this round's own wait.
     """
 
-    def __init__(
-        self,
-        crowd: Crowd,
-        batch: Batch,
-        registry: NodeRegistry,
-        walks: Walks,
-        matcher: IdMatcher,
-        timeout: float,
-        patience: float = 0,
-    ) -> None:
+    def __init__(self, crowd: Crowd, batch: Batch, nodes: Nodes, timeout: float, patience: float = 0) -> None:
         self.nodes: dict[str, Node] = {}  # of the agents who were found present
         self.failed: dict[str, Node] = {}
         self.kept_out: list[str] = []  # who might have answered a smaller request, or a more patient one
@@ -53,9 +42,9 @@ class RemoteLink:
         self.shows_records = False  # even to a party that is not in-house, though they are counts of labels
         self._crowd = crowd
         self._batch = batch
-        self._registry = registry
-        self._matcher = matcher
-        self._walks = walks
+        self._registry = nodes.registry
+        self._matcher = nodes.matcher
+        self._walks = nodes.walks
         self._timeout = timeout
         self._patience = max(timeout, patience)
         self._attempt_ids = (f"{current_round()}/{number}" for number in count(1))
@@ -67,8 +56,9 @@ class RemoteLink:
 
     def absent(self) -> dict[str, str]:
         absent = {**self._registry.absent(self._crowd, self._patience), **self.stay_absent}
-        present = [agent.name for agent in self._crowd.on_nodes if agent.name not in absent]
-        self.nodes |= {name: self._registry.nodes[name] for name in present}
+        for agent in self._crowd.agents:
+            if agent.name not in absent and (node := self._registry.node_of(agent)):
+                self.nodes[agent.name] = node
         return absent
 
     def refusals(self) -> dict[str, tuple[str, ...]]:
@@ -109,7 +99,7 @@ class RemoteLink:
         """Call the latest attempt off. An agent forgets a finished round by itself."""
         if attempt := self._attempt:
             for name in attempt.opened:
-                if node := self._registry.nodes.get(name):
+                if node := self._registry.node_of(self._crowd.agent(name)):
                     node.tell(node.calls.rounds.close_round(attempt.id, name))
         self._attempt = None
 

@@ -55,6 +55,7 @@ class Node:
     access: Access = Access.IN_HOUSE
     refuses: tuple[str, ...] = ()  # the parties that may not hear its agents
     clock: Callable[[], float] = monotonic
+    is_own: bool = False  # it runs inside the aggregator, so it has no heartbeat and is never given up on
     refusals_are_stored: bool = False
     tags_edition: int = 0  # the newest that it has spoken of
     published: Published | None = None
@@ -143,12 +144,14 @@ class Call(NamedTuple, Generic[T]):
 async def ask_all(calls: Sequence[Call[T]], seconds: float) -> list[T]:
     """Return every answer, in order. The first failure calls the rest off, and its agent has to sit out."""
     answers = [asyncio.ensure_future(call.answer) for call in calls]
+    pairs = list(zip(calls, answers, strict=True))
     try:
+        if own := [answer for call, answer in pairs if call.node.is_own]:
+            await asyncio.wait(own)
         late = await _unanswered_after(answers, seconds)
     finally:
         for answer in answers:
             answer.cancel()
-    pairs = list(zip(calls, answers, strict=True))
     errors = [
         (call, error)
         for call, answer in pairs

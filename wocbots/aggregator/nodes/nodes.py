@@ -15,13 +15,14 @@ from wocbots.aggregator.nodes.walks import Walks
 from wocbots.calls.node import HEARTBEAT_SECONDS, Heartbeat, HeartbeatReply, LocalNode, NodeCalls
 from wocbots.crowd.crowd import Crowd
 from wocbots.errors import StateError
+from wocbots.party.hosted_agents import HostedAgents
 from wocbots.store.store import Store
 
 log = logging.getLogger(__name__)
 
 
 class Nodes:
-    """`own_identity` gives the aggregator's own, if it has one. `clock` measures the nodes' lapses and rests."""
+    """Takes nodes in. `own_identity` gives the aggregator's, if it has one. `clock` measures lapses and rests."""
 
     def __init__(
         self,
@@ -73,10 +74,21 @@ class Nodes:
 
     async def settle(self, crowd: Crowd, seconds: float) -> Crowd:
         """Wait for nodes that are on their way, and return the release as their joining has left it."""
+        await self._start_own_nodes(crowd)
         if not await self.registry.settle(crowd, seconds):
             return crowd
         live = self._store.live
         return live if live and live.version == crowd.version else await self._store.release(crowd.version)
+
+    async def _start_own_nodes(self, crowd: Crowd) -> None:
+        """Start a node for each agent of the release that runs in the aggregator, and has none yet."""
+        for agent in crowd.agents:
+            if agent.in_aggregator and not self.registry.node_of(agent):
+                key, models = (agent.name, agent.version), await self._store.models(crowd)
+                host = HostedAgents([agent], {key: models[agent.name]})
+                self.registry.own_nodes.setdefault(
+                    key, Node(host.id, "", None, host, host.agents, lost="", is_own=True)
+                )
 
     async def _store_refusals(self, node: Node) -> None:
         """Store whom it refuses, since a newcomer learns from stored opinions whose author may then be away."""

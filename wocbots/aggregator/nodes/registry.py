@@ -2,24 +2,25 @@
 
 import asyncio
 import logging
-from collections import Counter
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from time import monotonic
 
 from cachetools import LRUCache
 
 from wocbots.access import SHUT_OUT, Identity, require_good_standing, why_refused
-from wocbots.aggregator.nodes.node import BLANK_RECORD, LAPSE_SECONDS, LONGEST_NOTE, Access, Node
+from wocbots.aggregator.nodes.admission import access_of, require_admissible
+from wocbots.aggregator.nodes.node import LAPSE_SECONDS, LONGEST_NOTE, Access, Node
 from wocbots.aggregator.nodes.paper.failed_pairs import FailedPairs, why_no_meetings
-from wocbots.calls.node import PROTOCOL, Heartbeat, NodeCalls
+from wocbots.calls.node import Heartbeat, NodeCalls
 from wocbots.crowd import limits
 from wocbots.crowd.agent import Agent
 from wocbots.crowd.answers import Certificate
 from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.rules.registry import rules_of
+from wocbots.crowd.transcript import round_context
 from wocbots.data.escaping import printable
-from wocbots.errors import DeniedError, InputError, StateError
+from wocbots.errors import StateError
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +29,7 @@ SILENCE_SECONDS = 30  # after which a node's calls are given up, however long th
 
 
 class NodeRegistry:
-    """The `clock` measures lapses and rests. This process's own stalls and waits are measured in real time."""
+    """Tracks who is present. The `clock` measures lapses and rests; this process's stalls are in real time."""
 
     def __init__(
         self,
@@ -39,6 +40,8 @@ class NodeRegistry:
         clock: Callable[[], float] = monotonic,
     ) -> None:
         self.nodes: dict[str, Node] = {}  # by the name of each agent on offer
+        # Those inside the aggregator, by agent and version. They offer nothing to a training, and take no name.
+        self.own_nodes: dict[tuple[str, str], Node] = {}
         self.required = required  # the parties without which no verdict is given
         self._own_identity = own_identity
         self._clock = clock
@@ -107,10 +110,19 @@ class NodeRegistry:
             if node not in self.nodes.values():
                 self._removed[node.id] = None
 
+    def node_of(self, agent: Agent) -> Node | None:
+        """Return the node that serves an agent of any release."""
+        return (
+            self.own_nodes.get((agent.name, agent.version))
+            if agent.in_aggregator
+            else self.nodes.get(agent.name)
+        )
+
     def why_absent(self, agent: Agent, wait: float = 0) -> str:
         """Return why the agent can't take part in a round that would `wait` so many seconds for it, if it can't."""
-        node = self.nodes.get(agent.name)
-        if node is None:
+        if agent.in_aggregator:
+            return ""
+        if (node := self.nodes.get(agent.name)) is None:
             return SHUT_OUT if agent.party in self._shut_out else "not connected"
         if reason := why_refused(node.identity, self._shut_out):
             return reason
@@ -121,12 +133,17 @@ class NodeRegistry:
         return node.why_away(wait)
 
     def absent(self, crowd: Crowd, wait: float = 0) -> dict[str, str]:
-        absent = {agent.name: reason for agent in crowd.on_nodes if (reason := self.why_absent(agent, wait))}
+        absent = {agent.name: reason for agent in crowd.agents if (reason := self.why_absent(agent, wait))}
         if rules_of(crowd).meets_directly:
-            present = [agent for agent in crowd.on_nodes if agent.name not in absent]
+            present = [agent for agent in crowd.agents if agent.name not in absent]
             absent |= {agent.name: reason for agent in present if (reason := self.why_no_meetings(agent))}
             absent |= self.failed_pairs.to_drop({agent.name for agent in present} - absent.keys())
         return absent
+
+    def notes_on_required(self, crowd: Crowd, absent: Mapping[str, str]) -> list[str]:
+        """Return a note on each required party that the crowd lacks, or whose agents are `absent`."""
+        lacking = round_context(crowd, absent, required=self.required).lacking
+        return [f"No verdict is given without {party}, which --require names." for party in lacking]
 
     def identities(self) -> list[Identity]:
         """Return the identities of the nodes, once for each certificate. Any thread may ask."""
@@ -140,12 +157,8 @@ class NodeRegistry:
         nodes = self.identities() if caller is None or caller.role == "operator" else []
         return tuple(each.certificate for each in (self._own_identity(), caller, *nodes) if each)
 
-    def is_in_house(self, party: str) -> bool:
-        """Return whether a party is of the aggregator's own organisation, as an agent of no party is."""
-        return not party or party in self._in_house
-
     def why_no_meetings(self, agent: Agent) -> str:
-        return why_no_meetings(self.nodes[agent.name], agent)
+        return why_no_meetings(node, agent) if (node := self.node_of(agent)) else ""
 
     def refusals(self) -> dict[str, tuple[str, ...]]:
         """Return, for each agent on offer, the parties that may not hear it."""
@@ -154,20 +167,6 @@ class NodeRegistry:
     def unknown_refused(self, node: Node, crowd: Crowd | None) -> list[str]:
         agents = (*self.newcomers(None), *(crowd.agents if crowd else ())) if node.refuses else ()
         return [party for party in node.refuses if all(agent.party != party for agent in agents)]
-
-    def tell_trust(self, crowd: Crowd, earlier: Crowd) -> None:
-        for agent in crowd.on_nodes:
-            if agent.solitary or self.why_absent(agent):
-                continue
-            node, now, then = self.nodes[agent.name], crowd.trust, earlier.trust
-            record = now.records[agent.name]
-            if node.access is Access.IN_HOUSE:
-                changed = record != then.records.get(agent.name)
-            else:  # any figure that moved with one outcome would give that outcome away
-                changed = now.suspended.get(agent.name) != then.suspended.get(agent.name)
-                record = replace(BLANK_RECORD, suspended=record.suspended)
-            if changed:
-                node.tell(node.calls.rounds.update_trust(agent.name, record))
 
     def newcomers(self, crowd: Crowd | None) -> list[Agent]:
         """Return the agents on offer that are not in the crowd, by name."""
@@ -193,8 +192,13 @@ class NodeRegistry:
     async def _admit(
         self, heartbeat: Heartbeat, caller: Identity | None, crowd: Crowd | None, calls: NodeCalls
     ) -> Node:
-        self._require_admissible(heartbeat, caller, crowd)
-        agents, address, access = heartbeat.agents, heartbeat.address, self._access_of(heartbeat)
+        if heartbeat.node in self._removed:
+            raise StateError(
+                "This node's agents were removed from the crowd. Started again, it joins as a newcomer."
+            )
+        staying = [each for each in self.newcomers(None) if each.party not in self._shut_out]
+        require_admissible(heartbeat, caller, crowd, staying)
+        agents, address, access = heartbeat.agents, heartbeat.address, access_of(heartbeat, self._in_house)
         while rival := next((self.nodes[name] for name in agents if name in self.nodes), None):
             restarted = address and rival.address == address and heartbeat.node not in self._replaced
             is_gone = restarted or rival.id == heartbeat.node or rival.disconnected
@@ -214,68 +218,6 @@ class NodeRegistry:
         self._last_arrival = monotonic()
         return node
 
-    def _require_admissible(self, heartbeat: Heartbeat, caller: Identity | None, crowd: Crowd | None) -> None:
-        agents = heartbeat.agents
-        if not (heartbeat.node and agents) or "" in agents:
-            raise InputError("A node needs an id, and at least one agent with a name.")
-        if heartbeat.protocol != PROTOCOL:
-            older = "this node" if heartbeat.protocol < PROTOCOL else "the aggregator"
-            raise StateError(
-                f"This node and the aggregator are of different releases. Upgrade wocbots on {older}."
-            )
-        if heartbeat.node in self._removed:
-            raise StateError(
-                "This node's agents were removed from the crowd. Started again, it joins as a newcomer."
-            )
-        self._require_places(agents.values())
-        for agent in agents.values():
-            _require_entitled(agent, caller, crowd)
-        _require_same_crowd(agents.values(), crowd)
-
-    def _access_of(self, heartbeat: Heartbeat) -> Access:
-        outside = [agent.party for agent in heartbeat.agents.values() if not self.is_in_house(agent.party)]
-        if not outside:
-            return Access.IN_HOUSE
-        if not heartbeat.matches_blind:
-            raise StateError(
-                "This node can't match ids blind, so it would be sent ids that it doesn't hold. If it is of the "
-                f"aggregator's own organisation, start the aggregator with --in-house {outside[0]}."
-            )
-        return Access.LABEL_SUMS if heartbeat.learns_from_sums else Access.OWN_IDS
-
-    def _require_places(self, agents: Iterable[Agent]) -> None:
-        staying = [
-            node.agents[name]
-            for name, node in self.nodes.items()
-            if node.agents[name].party not in self._shut_out
-        ]
-        parties = {agent.name: agent.party for agent in (*staying, *agents)}
-        limits.require_within(len(parties), limits.AGENTS, "agents", "Serve fewer.")
-        for _, count in Counter(filter(None, parties.values())).most_common(1):
-            limits.require_within(count, limits.AGENTS_A_PARTY, "agents of one party", "Serve fewer.")
-
     def _drop(self, node: Node) -> None:
         node.disconnect("connection lost")
         self.nodes = {name: each for name, each in self.nodes.items() if each is not node}
-
-
-def _require_entitled(agent: Agent, caller: Identity | None, crowd: Crowd | None) -> None:
-    """Refuse a party that speaks under another's name, and any but a service for the agents of a crowd file."""
-    if agent.party and agent.name.partition("/")[0] != agent.party:
-        raise InputError(
-            f'An agent of the party "{agent.party}" is called "{agent.party}" or "{agent.party}/...".'
-        )
-    if caller and agent.party != (caller.name if caller.role == "party" else ""):
-        raise DeniedError(f'{caller.host} may not serve "{agent.name}".')
-    member = next((each for each in crowd.agents if each.name == agent.name), None) if crowd else None
-    if member and (member.party != agent.party or (crowd and member.name in crowd.own)):
-        raise StateError(f'The crowd has another agent called "{agent.name}". Give this one another name.')
-
-
-def _require_same_crowd(agents: Collection[Agent], crowd: Crowd | None) -> None:
-    """Refuse a node of another crowd file. After a rollback, one of the same file may have a few more agents."""
-    members = {agent.name for agent in crowd.agents} if crowd else set()
-    if (stored := [agent.name for agent in agents if not agent.party]) and members.isdisjoint(stored):
-        raise StateError(
-            f'The aggregator\'s crowd has no agent "{stored[0]}". Serve it from the same crowd file.'
-        )

@@ -16,7 +16,6 @@ from wocbots.aggregator.disclosure import require_present_time, requiring
 from wocbots.aggregator.nodes.id_matching import IDS_A_CALL, blind_nodes
 from wocbots.aggregator.nodes.link import RemoteLink
 from wocbots.aggregator.nodes.nodes import Nodes
-from wocbots.aggregator.predict.own_link import OwnLink
 from wocbots.aggregator.predict.request_batch import MOST_ROWS, Decided, RequestBatch
 from wocbots.aggregator.predict.shuffled_rounds import hold_shuffled
 from wocbots.crowd.answers import Batch
@@ -51,8 +50,7 @@ class DeferredError(Exception):
 
 class Coordinator:
     def __init__(self, nodes: Nodes, options: RoundOptions) -> None:
-        self._registry, self._walks, self._matcher = nodes.registry, nodes.walks, nodes.matcher
-        self._nodes = nodes
+        self._nodes, self._registry = nodes, nodes.registry
         self._options = options
         self._rounds_at_once = asyncio.Semaphore(ROUNDS_AT_ONCE)
         self._latest: RequestBatch | None = None  # of those that other requests may join
@@ -63,11 +61,11 @@ class Coordinator:
             return
         timeout = self._timeout(deadline)
         away = {*self._registry.absent(crowd, timeout), *rules_of(crowd).left_out(crowd, batch.without)}
-        present = [agent.name for agent in crowd.on_nodes if agent.name not in away]
+        present = [agent.name for agent in crowd.agents if agent.party and agent.name not in away]
         blind = blind_nodes({name: self._registry.nodes[name] for name in present})
         while blind:
             try:
-                steps = self._matcher.begin(blind, batch.ids, timeout).progress()
+                steps = self._nodes.matcher.begin(blind, batch.ids, timeout).progress()
                 if await anext(steps, 0) and (left := await anext(steps, 0)):
                     raise DeferredError(left)
                 return
@@ -79,7 +77,7 @@ class Coordinator:
     ) -> list[Decided]:
         """Return the verdicts of each round that the batch took."""
         crowd = await self._nodes.settle(crowd, (deadline - monotonic()) / 2)
-        require_present_time(caller, batch, crowd, self._registry.nodes)
+        require_present_time(caller, batch, crowd, self._registry)
         may_explain = has_grant(caller, EXPLAIN)
         if batch.rows < MOST_ROWS:
             with suppress(AgentError):  # another request's rows may be the cause, so this one tries alone
@@ -89,7 +87,7 @@ class Coordinator:
         return [whole.take(slice(start, start + size)) for start in range(0, batch.rows, size)]
 
     def _batch_for(self, crowd: Crowd, batch: Batch, may_explain: bool, deadline: float) -> RequestBatch:
-        """Requests share a round only if they ask alike, and would wait about as long for an agent."""
+        """Return the batch to join. Requests share one only if they ask alike, and would wait about as long."""
         kind = (
             bool(batch.ids),
             batch.times is None,
@@ -121,27 +119,19 @@ class Coordinator:
     async def _hold(
         self, requests: RequestBatch, may_explain: bool, batch: Batch, absent: Mapping[str, str]
     ) -> Transcript:
-        """A failure doesn't count if this process stood still, or if it may be another request's doing."""
+        """Hold a round. A failure doesn't count if this process stood still, or if another request may be why."""
         stalls = self._registry.stalls()
-        link = RemoteLink(
-            requests.crowd,
-            batch,
-            self._registry,
-            self._walks,
-            self._matcher,
-            self._timeout(requests.deadline),
-            0 if may_explain else self._options.timeout,
-        )
+        patience = 0 if may_explain else self._options.timeout
+        link = RemoteLink(requests.crowd, batch, self._nodes, self._timeout(requests.deadline), patience)
         link.stay_absent = absent
-        everyone = OwnLink(requests.crowd, batch, link) if requests.crowd.own else link
         try:
             transcript = await hold_round(
-                requests.crowd, everyone, batch.without, self._options.quorum, self._registry.required
+                requests.crowd, link, batch.without, self._options.quorum, self._registry.required
             )
         except BaseException:
             link.close()
             raise
-        for name in transcript.context.roster.keys() & link.nodes:
+        for name in transcript.context.roster:
             link.nodes[name].silences = 0
         for name, node in link.failed.items():
             _RERUNS.labels(name).inc()

@@ -1,10 +1,11 @@
 """Making releases, and making one live. Changes take turns, so that each starts from the last."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from wocbots.aggregator.agents import Agents
+from wocbots.crowd.agent import Model
 from wocbots.crowd.answers import OutcomeReport, Receipt, Removal
 from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.limits import checked_number
@@ -23,7 +24,7 @@ class Changes:
         self._agents = agents
         self._goes_live = not need_approval
         self._reweighted: Receipt | None = None  # of the latest reweighting
-        self._training = ""  # that it was of
+        self._held: dict[str, str] = {}  # why that made no release, by the training that it was of
 
     async def take_outcomes(self, report: OutcomeReport, by: str) -> Receipt:
         """Store the outcomes, and reweight. Reports that arrive together are all stored first, and share a release."""
@@ -36,35 +37,39 @@ class Changes:
 
     @property
     def held(self) -> str:
-        """Why stored outcomes don't reweight the live agents yet. It is empty if none is held."""
-        live = self._store.live
-        return self._reweighted.held if self._reweighted and live and live.training == self._training else ""
+        """Return why stored outcomes don't reweight the live agents yet, if any are held."""
+        return self._held.get(live.training, "") if (live := self._store.live) else ""
 
     async def reweight(self) -> None:
         """Make a release of any outcomes that are stored and not yet counted."""
         async with self._store.changing():
             if (earlier := self._store.live) and (receipt := await self._store.reweight(self._goes_live)):
-                self._reweighted = receipt
-                self._training = earlier.training
-                if self.held:
-                    log.warning("outcomes held", extra={"reason": self.held})
-                if resumed := self._reweighted.resumed:
-                    facts = {"release": self._reweighted.release, "resumed": resumed}
+                self._reweighted, self._held = receipt, {earlier.training: receipt.held}
+                if receipt.held:
+                    log.warning("outcomes held", extra={"reason": receipt.held})
+                if receipt.resumed:
+                    facts = {"release": receipt.release, "resumed": receipt.resumed}
                     log.warning("outcomes that were rolled back or held count again", extra=facts)
                 self._agents.went_live(self._store.crowd, earlier)
 
     async def install(
-        self, trained: Trained, names: Sequence[str], by: str, candidate: bool, since: Crowd | None
-    ) -> Crowd:
-        """Make a release of a training. `names` are those of the agents just trained.
+        self,
+        trained: Trained,
+        names: Sequence[str],
+        models: Mapping[str, Model],
+        by: str,
+        candidate: bool,
+        since: Crowd | None,
+    ) -> int:
+        """Make a release of a training, and return its number. `names` are those of the agents just trained.
 
         If other agents have gone live `since` the training began, it doesn't displace them.
         """
         async with self._store.changing():
-            agents = await self._store.plan_training(trained.crowd, trained.out_of_fold, names, {})
+            agents = await self._store.plan_training(trained.crowd, trained.out_of_fold, names, models)
             live = self._store.live
             undisturbed = (live and live.agents_digest) == (since and since.agents_digest)
-            return await self._write(agents, by, self._goes_live and undisturbed and not candidate)
+            return (await self._write(agents, by, self._goes_live and undisturbed and not candidate)).version
 
     async def remove(self, name: str, by: str) -> Removal:
         async with self._store.changing():

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from wocbots.aggregator.nodes.node import Call, ask_all
+from wocbots.aggregator.nodes.node import Access, Call, ask_all
 from wocbots.aggregator.train.parties import TrainingParty
 from wocbots.calls.rounds import reshaped
 from wocbots.calls.training import EncryptedRows, SumsRequest
@@ -107,7 +107,7 @@ class InHouseLearner(NodeLearner):
 
     def learn(self, request: StageRequest) -> dict[str, Floats]:
         def learn(party: TrainingParty) -> Awaitable[Mapping[str, Floats]]:
-            assert party.is_in_house, "only an in-house party may be sent labels"
+            assert party.node.access is Access.IN_HOUSE, "only an in-house party may be sent labels"
             return party.calls.learn(request.take(party.among(request.agents), party.rows), party.sent)
 
         return self._opinions(request, learn)
@@ -135,7 +135,7 @@ class HiddenLabelLearner(NodeLearner):
         self._stages = len(rows.holdout.opinions)
         self._store = store
         self._noise = noise
-        heard = [agent for agent in crowd.agents if crowd.never_saw_labels(agent.name)]
+        heard = [agent for agent in crowd.agents if agent.name not in crowd.saw_labels]
         assert crowd.epsilon is not None
         self._rho = rho_by_agent(crowd.epsilon, [*heard, *self.agents])  # for all of an agent's stages
         self._refusals: dict[str, str] = {}  # by party

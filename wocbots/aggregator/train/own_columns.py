@@ -1,7 +1,6 @@
 """The columns that come with the labels. An agent learns them as an in-house party's would, but in the aggregator."""
 
 from collections.abc import Collection
-from dataclasses import replace
 from itertools import chain, count
 
 import numpy as np
@@ -36,11 +35,12 @@ def new_columns(plan: TrainingPlan, crowd: Crowd | None) -> list[str]:
 def dropped_columns(plan: TrainingPlan, live: Crowd) -> list[str]:
     """Return notes on what training everyone again would lose. It may not lose all unasked."""
     given = {fold(column.name) for column in plan.own_columns}
-    dropped = [name for name in columns_of(map(live.agent, live.own)) if fold(name) not in given]
+    own = [agent for agent in live.agents if agent.in_aggregator]
+    dropped = [name for name in columns_of(own) if fold(name) not in given]
     if dropped and not given:
         raise StateError(
             f"The crowd reads {', '.join(dropped)} from each request. Give them beside the labels, each with --own, "
-            f'or first drop the agent "{next(iter(live.own))}" with `wocbots remove`.'
+            f'or first drop the agent "{own[0].name}" with `wocbots remove`.'
         )
     return [f'The live release reads "{name}" from each request, and this one does not.' for name in dropped]
 
@@ -58,7 +58,8 @@ def own_learner(
         require_no_near_repeats("the --own columns", count_near_repeats(table), "train --all")
     used = {*taken, *(agent.name for agent in crowd.agents)}
     name = next(each for each in chain([NAME], (f"{NAME}-{n}" for n in count(2))) if each not in used)
-    agent = Agent(name, tuple(names), solitary=rules_of(crowd).meets_directly)  # it has no port to be met at
+    # It has no port to be met at.
+    agent = Agent(name, tuple(names), solitary=rules_of(crowd).meets_directly, in_aggregator=True)
     columns = [column for column in plan.own_columns if column.name in names]
     # Torch is loaded at the first job, on the training's thread.
     return NetworkLearner([agent], columns, table, lambda job: local_trainer("cpu")(job))
@@ -88,10 +89,7 @@ def _places(plan: TrainingPlan, crowd: Crowd, rows: OutOfFold) -> Ints:
     return places
 
 
-def with_own_models(crowd: Crowd, learner: NetworkLearner, rows: OutOfFold) -> Crowd:
-    """Return the trained crowd, holding what a node would: the learner's models and its columns."""
+def with_own_columns(crowd: Crowd, learner: NetworkLearner, rows: OutOfFold) -> Crowd:
+    """Return the trained crowd, which asks clients for the learner's columns too."""
     profiles = {**crowd.schema.profiles, **profiles_of(learner.table, learner.columns, rows.score_weights)}
-    own = {**crowd.own, **learner.models}
-    return replace(
-        crowd.with_schema(columns=(*crowd.schema.columns, *learner.columns), profiles=profiles), own=own
-    )
+    return crowd.with_schema(columns=(*crowd.schema.columns, *learner.columns), profiles=profiles)

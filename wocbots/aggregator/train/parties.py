@@ -46,10 +46,6 @@ class TrainingParty:
         return self.agents[0].party
 
     @property
-    def is_in_house(self) -> bool:
-        return self.node.access is Access.IN_HOUSE
-
-    @property
     def calls(self) -> TrainingCalls:
         return self.node.calls.training
 

@@ -84,8 +84,8 @@ async def _afresh(plan: TrainingPlan, store: Store, registry: NodeRegistry) -> B
         raise InputError("Training needs the name of the id column, and one label for each id.")
     sampling = plan.sampling
     require_distinct_rows(ids, sampling, "The request")
-    for agent in earlier.on_nodes if earlier else ():
-        if not agent.party:
+    for agent in earlier.agents if earlier else ():
+        if agent.is_served_from_file:
             raise StateError(
                 f"{agent.name} was trained from a table, so only `wocbots fit` can train everyone again."
             )
@@ -105,7 +105,7 @@ async def _afresh(plan: TrainingPlan, store: Store, registry: NodeRegistry) -> B
     known_by = {} if sampling.times is None else {"time": sampling.times}
     crowd = crowd.with_schema(fingerprinted=(crowd.schema.time_column,) if crowd.schema.time_column else ())
     prints = fingerprints(known_by, ids, len(ids))
-    outside = not all(registry.is_in_house(each.party) for each in newcomers)
+    outside = any(registry.nodes[each.name].access is not Access.IN_HOUSE for each in newcomers)
     rows = assign_folds(crowd, ids, prints, plan.positive, sampling, hides_labels=outside)
     dropped = _split_flags(earlier.schema).keys() - _split_flags(crowd.schema).keys() if earlier else ()
     notes = [f"The live release was trained with {flag}, and this one without." for flag in sorted(dropped)]
@@ -190,16 +190,17 @@ def _ready(newcomers: Sequence[Agent], registry: NodeRegistry, target: str) -> t
 def _require_labels_can_be_hidden(
     newcomers: Sequence[Agent], registry: NodeRegistry, rows: OutOfFold
 ) -> None:
-    for agent in (each for each in newcomers if not registry.is_in_house(each.party)):
-        in_house = f"If it is of the aggregator's own organisation, start the aggregator with --in-house {agent.party}."
-        if registry.nodes[agent.name].access is Access.OWN_IDS:
+    for agent in newcomers:
+        access = registry.nodes[agent.name].access
+        remedy = f"If it is of the aggregator's own organisation, start the aggregator with --in-house {agent.party}."
+        if access is Access.OWN_IDS:
             raise StateError(
-                f"{agent.party} would have to be sent the labels, as a node with --model must. {in_house} "
+                f"{agent.party} would have to be sent the labels, as a node with --model must. {remedy} "
                 "If not, start its node without --model."
             )
-        if not rows.ignores_labels:
+        if access is Access.LABEL_SUMS and not rows.ignores_labels:
             raise StateError(
                 f"{agent.party} can't join this crowd, whose held-back rows were chosen by their labels and so would "
                 f"tell of them. Give --all, or fit the crowd again if it has {PLENTY_OF_A_LABEL} rows of each label. "
-                f"{in_house}"
+                f"{remedy}"
             )

@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from wocbots.aggregator.nodes.link import RemoteLink
+from wocbots.aggregator.nodes.node import Access
 from wocbots.aggregator.nodes.nodes import Nodes
 from wocbots.aggregator.records.changes import Changes
-from wocbots.aggregator.required import no_verdict_notes
 from wocbots.aggregator.train.job import STORING, Progress
 from wocbots.aggregator.train.learners import HiddenLabelLearner, InHouseLearner, LoopBridge
-from wocbots.aggregator.train.own_columns import with_own_models
+from wocbots.aggregator.train.own_columns import with_own_columns
 from wocbots.aggregator.train.parties import TrainingParty, match_ids
 from wocbots.aggregator.train.plan import TrainingPlan
 from wocbots.aggregator.train.start import Start, start_of
@@ -22,7 +22,6 @@ from wocbots.crowd.pooling.out_of_fold import OutOfFold
 from wocbots.crowd.refusals import Names, refusers
 from wocbots.crowd.threshold import not_kept
 from wocbots.errors import AgentError, StateError, UnreachableError
-from wocbots.learners.learner import Learner
 from wocbots.store.store import Store
 from wocbots.training.folds import near_miss_hint
 from wocbots.training.hidden_labels.holder_side import Noise
@@ -55,8 +54,8 @@ class PlanRunner:
                 f"Training stopped, and the crowd is as it was. {failure.agent} failed: {failure.reason}"
             ) from None
         notes = [*start.unfit, *hidden.notes, *start.notes, *_notes_on(parties, rows), *not_kept(live, crowd)]
-        notes += no_verdict_notes(trained.crowd, {}, self.nodes.registry.required)
-        if plan.epsilon is not None and all(each.is_in_house for each in parties):
+        notes += self.nodes.registry.notes_on_required(trained.crowd, {})
+        if plan.epsilon is not None and all(each.node.access is Access.IN_HOUSE for each in parties):
             notes.append("--epsilon had no effect, since all who were trained are in-house.")
         report = await asyncio.to_thread(_report, trained, tuple(notes))
         added = trained.crowd.agents[len(crowd.agents) :]
@@ -69,9 +68,8 @@ class PlanRunner:
                 (agent.name, agent.version) for agent in added if agent.name in each.node.agents
             }
         progress(STORING)
-        release = (
-            await self.changes.install(trained, report.trained, by, plan.candidate, since=live)
-        ).version
+        models = start.own.models if start.own else {}
+        release = await self.changes.install(trained, report.trained, models, by, plan.candidate, since=live)
         return replace(
             report, release=release, live=bool(self.store.live and self.store.live.version == release)
         )
@@ -82,13 +80,13 @@ class PlanRunner:
         """Run the pipeline on a thread. Return the trained crowd, and the learner that knows what it cost."""
         refusals = await self.store.refusals() | self.nodes.registry.refusals()
         with closing(LoopBridge()) as bridge:
-            outside = [each for each in parties if not each.is_in_house]
+            inside = [each for each in parties if each.node.access is Access.IN_HOUSE]
+            outside = [each for each in parties if each not in inside]
             hidden = HiddenLabelLearner(outside, start.rows, bridge, start.crowd, self.store, self.noise)
-            in_house = InHouseLearner([each for each in parties if each.is_in_house], start.rows, bridge)
-            learners: list[Learner] = [hidden, start.own, in_house] if start.own else [hidden, in_house]
+            learners = hidden, start.own, InHouseLearner(inside, start.rows, bridge)
             loop = asyncio.get_running_loop()
             pipeline = Pipeline(
-                learners,
+                [each for each in learners if each],
                 lambda doing: loop.call_soon_threadsafe(progress, doing),
                 partial(self._walk, parties, refusals, bridge),
                 measures_parties=True,
@@ -98,7 +96,7 @@ class PlanRunner:
             except NoAgentLeftError as error:
                 raise StateError(" ".join([str(error), *hidden.notes])) from None
         if start.own:
-            crowd = await asyncio.to_thread(with_own_models, trained.crowd, start.own, start.rows)
+            crowd = await asyncio.to_thread(with_own_columns, trained.crowd, start.own, start.rows)
             trained = replace(trained, crowd=crowd)
         return trained, hidden
 
@@ -109,21 +107,14 @@ class PlanRunner:
         bridge: LoopBridge,
         crowd: Crowd,
         newcomers: Collection[str],
-        labels_hidden: bool,
+        shows_records: bool,
     ) -> TrainingWalk:
-        """Take the walk with the nodes. The aggregator's own agents stay out of it, and hear all who accept them."""
-        nodes = {agent.name: each.node for each in parties for agent in each.agents}
-        own = {*crowd.own, *(name for name in newcomers if name not in nodes)}
-        agents = tuple(replace(each, solitary=True) if each.name in own else each for each in crowd.agents)
-        crowd = replace(crowd, agents=agents)
-        link = RemoteLink(
-            crowd, Batch(), self.nodes.registry, self.nodes.walks, self.nodes.matcher, MOVE_SECONDS
-        )
-        link.shows_records, link.nodes = labels_hidden, nodes
+        """Take the walk with the nodes."""
+        link = RemoteLink(crowd, Batch(), self.nodes, MOVE_SECONDS)
+        link.shows_records = shows_records
+        link.nodes = {agent.name: each.node for each in parties for agent in each.agents}
         met = bridge.wait_for(take_training_walk(crowd, newcomers, link))
-        everyone = {agent.name for agent in agents}
-        heard = {name: everyone.difference(met.unheard[name]) for name in own.intersection(newcomers)}
-        return replace(met, heard=met.heard | heard, refused_by=refusers(crowd, refusals))
+        return replace(met, refused_by=refusers(crowd, refusals))
 
 
 def _notes_on(parties: Sequence[TrainingParty], rows: OutOfFold) -> list[str]:

@@ -75,7 +75,7 @@ class CrowdFile:
             agent.name: stored[key]
             for agent in crowd.agents
             if (key := (agent.name, agent.version)) in stored
-        } | dict(crowd.own)
+        }
 
     def add_models(self, crowd: Crowd, trained: Mapping[str, Model]) -> None:
         for name, model in trained.items():

@@ -1,5 +1,6 @@
 """The crowd file, from format 5 to 6."""
 
+import json
 from sqlite3 import Connection
 
 from wocbots.store.migrations.models import EARLIER_CASE, model_of_4
@@ -32,17 +33,27 @@ END""",
 
 
 def crowd_5_to_6(connection: Connection) -> None:
-    """Add the file's clock and what a restore needs, and give models and columns their new fields."""
+    """Add the file's clock and what a restore needs, add new fields, and keep all models in one table."""
     for statement in _STATEMENTS:
         connection.execute(statement)
     rewrite(connection, "models", "model", model_of_4)
+    for (text,) in connection.execute("SELECT crowd FROM crowds ORDER BY id"):
+        _move_own_models(connection, json.loads(text))
     rewrite(connection, "crowds", "crowd", _crowd)
 
 
+def _move_own_models(connection: Connection, crowd: Json) -> None:
+    for agent in crowd["agents"]:
+        if model := crowd["own"].get(agent["name"]):
+            row = agent["name"], agent["version"], json.dumps(model_of_4(model))
+            connection.execute("INSERT OR IGNORE INTO models VALUES (?, ?, ?, NULL)", row)
+
+
 def _crowd(crowd: Json) -> Json:
+    own = crowd.pop("own")
     crowd = with_column_fields(crowd, EARLIER_CASE) | {
         "time_column": crowd["time_column"] and crowd["time_column"] | EARLIER_CASE,
-        "own": {name: model_of_4(model) for name, model in crowd["own"].items()},
+        "agents": [agent | {"in_aggregator": agent["name"] in own} for agent in crowd["agents"]],
     }
     schema = {name: crowd.pop(name) for name in _SCHEMA.split()}
     return crowd | {"schema": schema}

@@ -80,8 +80,7 @@ def after_training(
 def after_removing(file: CrowdFile, name: str) -> NewAgents:
     """Take an agent or a party out of the live crowd."""
     crowd = file.crowd()
-    names = [agent.name for agent in crowd.agents if name and name in (agent.name, agent.party)]
-    if not names:
+    if not (names := crowd.agents_of(name)):
         known = [agent.name for agent in crowd.agents]
         raise InputError(f'The crowd has no agent or party "{name}". {did_you_mean(name, known)}')
     rest = remove_agents(crowd, file.training_rows.read(crowd), names)
