@@ -161,5 +161,5 @@ class Connection:
 async def _write(outbox: Outbox, stream: Stream) -> None:
     """Send the outbox's frames. A task of gRPC's own would wait on the outbox for ever once the stream had ended."""
     with suppress(grpc.aio.AioRpcError, asyncio.InvalidStateError):  # the reader is told why
-        async for parts in outbox.frames():
-            await stream.write(pb.AttachRequest(parts=parts))
+        async for frame in outbox.frames(pb.AttachRequest):
+            await stream.write(frame)

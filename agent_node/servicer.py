@@ -1,29 +1,30 @@
 """A node's calls. Each converts its messages and passes the work on."""
 
+import asyncio
 from functools import lru_cache, partial
-from typing import Any
 
 from google.protobuf.json_format import ParseDict
 
 from wocbots.access import AGGREGATOR
-from wocbots.calls.training import TrainingCalls
 from wocbots.crowd import limits
 from wocbots.crowd.pooling.trust import Record
 from wocbots.party.hosted_agents import HostedAgents
 from wocbots.rpc.address import Address
 from wocbots.rpc.channels import open_aio_channel
 from wocbots.rpc.messages.fields import (
+    Fields,
     from_message,
     pack,
     pack_proposal,
     pack_ruling,
+    unpack,
     unpack_finite,
     unpack_proposal,
 )
+from wocbots.rpc.nodes import training
 from wocbots.rpc.nodes.meetings import GUEST_METHODS, GrpcMeetings, MeetingServicer
 from wocbots.rpc.nodes.rounds import pack_opinion, pack_pushes, unpack_rows
 from wocbots.rpc.nodes.stub import stub_on
-from wocbots.rpc.nodes.training import TrainingServicer
 from wocbots.rpc.nodes.walks import unpack_turn
 from wocbots.rpc.security.identity import Context
 from wocbots.rpc.security.tls import Bundle
@@ -37,15 +38,11 @@ ACCESS = {
 }
 
 
-class AgentServicer(TrainingServicer, MeetingServicer, agent_pb2_grpc.AgentServiceServicer):
+class AgentServicer(MeetingServicer, agent_pb2_grpc.AgentServiceServicer):
     def __init__(self, hosted: HostedAgents, bundle: Bundle | None) -> None:
         self._hosted = hosted
         self.meetings = self.guest = hosted.meetings
         hosted.meetings.dial = lru_cache(limits.AGENTS)(partial(_dial, bundle))
-
-    @property
-    def training(self) -> TrainingCalls:
-        return self._hosted.training
 
     async def ShouldInteract(
         self, request: pb.ShouldInteractRequest, context: Context
@@ -60,8 +57,7 @@ class AgentServicer(TrainingServicer, MeetingServicer, agent_pb2_grpc.AgentServi
     async def UpdatePrediction(
         self, request: pb.UpdatePredictionRequest, context: Context
     ) -> pb.UpdatePredictionResponse:
-        data = request.heard  # read once, since each reading copies it
-        heard = unpack_finite(data, "What was heard", len(data) // 4)
+        heard = unpack_finite(request.heard, "What was heard")
         answer = await self._hosted.rounds.update_prediction(
             request.round, request.agent, request.stage, heard, request.wants_pushes
         )
@@ -89,12 +85,40 @@ class AgentServicer(TrainingServicer, MeetingServicer, agent_pb2_grpc.AgentServi
 
     async def ListTags(self, request: pb.ListTagsRequest, context: Context) -> pb.ListTagsResponse:
         listed = await self._hosted.matching.list_tags(request.loose)
-        fields: dict[str, Any] = vars(listed) | {"tags": pack(listed.tags, "<i8")}
+        fields: Fields = vars(listed) | {"tags": pack(listed.tags, "<i8")}
         return pb.ListTagsResponse(**fields)
 
     async def LookUp(self, request: pb.LookUpRequest, context: Context) -> pb.LookUpResponse:
         edition, evaluated = await self._hosted.matching.look_up(request.public_key, request.blinded)
         return pb.LookUpResponse(edition=edition, evaluated=evaluated)
+
+    async def MatchIds(self, request: pb.MatchIdsRequest, context: Context) -> pb.MatchIdsResponse:
+        rows = await asyncio.to_thread(training.unpack_rows, request)
+        match = await self._hosted.training.match_ids(rows, request.round, request.count_repeats)
+        fields: Fields = vars(match) | {"held": pack(match.held, "?")}
+        return pb.MatchIdsResponse(**fields)
+
+    async def Learn(self, request: pb.LearnRequest, context: Context) -> pb.LearnResponse:
+        stage, rows = await asyncio.to_thread(training.unpack_stage, request)
+        opinions = await self._hosted.training.learn(stage, rows)
+        return pb.LearnResponse(opinions=training.pack_opinions(opinions))
+
+    async def SumLabels(self, request: pb.SumLabelsRequest, context: Context) -> pb.SumLabelsResponse:
+        asked = await asyncio.to_thread(training.unpack_sums_request, request)
+        sums = await self._hosted.training.sum_labels(asked)
+        return pb.SumLabelsResponse(sums=[pb.EncryptedSums(agent=name, **vars(each)) for name, each in sums])
+
+    async def LearnFromSums(
+        self, request: pb.LearnFromSumsRequest, context: Context
+    ) -> pb.LearnFromSumsResponse:
+        answers = {name: unpack(each, "The answers", dtype="<i8") for name, each in request.answers.items()}
+        opinions = await self._hosted.training.learn_from_sums(request.version, answers)
+        return pb.LearnFromSumsResponse(opinions=training.pack_opinions(opinions))
+
+    async def Rethink(self, request: pb.RethinkRequest, context: Context) -> pb.RethinkResponse:
+        heard = unpack_finite(request.heard, "What was heard")
+        thought = await self._hosted.training.rethink(request.agent, request.stage, heard)
+        return pb.RethinkResponse(opinion=pack(thought))
 
     async def ShareListening(
         self, request: pb.ShareListeningRequest, context: Context

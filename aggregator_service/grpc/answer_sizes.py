@@ -6,7 +6,7 @@ from typing import Any
 from wocbots.crowd.agent import Agent
 from wocbots.crowd.limits import LONGEST_REASON, TRAINING_ROWS
 from wocbots.data.limits import LONGEST_NAME, MAX_CELLS
-from wocbots.rpc.limits import MESSAGE_BYTES
+from wocbots.rpc.channels import MESSAGE_BYTES
 from wocbots.v1 import agent_pb2 as pb
 
 HEARTBEAT_BYTES = 16 * 2**20
@@ -37,6 +37,6 @@ def most_bytes(request: Any, size: int, agents: Mapping[str, Agent]) -> int:
 
 
 def _opinion_bytes(agent: Agent | None, rows: int) -> int:
-    """A row takes a float and a flag for the opinion, and as much again for each column."""
+    """Return an opinion's size. A row takes a float and a flag, and as much again for each column."""
     columns = len(agent.columns) if agent else 0
     return 5 * rows + columns * (5 * rows + _COLUMN_BYTES)

@@ -140,8 +140,8 @@ class NodeStream:
 
     async def _write(self, context: Context) -> None:
         with suppress(grpc.aio.BaseError):  # the node has gone
-            async for parts in self._outbox.frames():
-                await context.write(pb.AttachResponse(parts=parts))
+            async for frame in self._outbox.frames(pb.AttachResponse):
+                await context.write(frame)
 
     async def _beat(self, join: Join) -> None:
         """Pass each heartbeat on. This runs apart from the reading, since `join` may itself call the node."""

@@ -6,8 +6,7 @@ from dataclasses import replace
 from math import inf, isnan
 from time import monotonic
 
-from aggregator_service.grpc.nodes import NodesServicer
-from aggregator_service.grpc.training import TrainingServicer
+from aggregator_service.grpc.node_stream import NodeOnStream, NodeStream
 from wocbots.aggregator.aggregator import Aggregator
 from wocbots.aggregator.disclosure import ACCESS
 from wocbots.aggregator.predict.coordinator import DeferredError
@@ -19,6 +18,8 @@ from wocbots.crowd.explain.reasons import reasons_of
 from wocbots.crowd.tally import LEVELS, absent_from, joined
 from wocbots.data.columns.column import Labels
 from wocbots.data.ids.canonical import read_id
+from wocbots.rpc.address import Address
+from wocbots.rpc.channels import open_aio_channel
 from wocbots.rpc.messages.fields import (
     from_message,
     pack,
@@ -28,6 +29,9 @@ from wocbots.rpc.messages.fields import (
     unpack_batch,
     with_terms,
 )
+from wocbots.rpc.messages.train_requests import unpack_plan
+from wocbots.rpc.nodes.heartbeats import unpack_heartbeat
+from wocbots.rpc.nodes.node import NodeAtPort
 from wocbots.rpc.security.identity import Context, caller_of
 from wocbots.rpc.security.tls import Bundle
 from wocbots.rpc.server import Service
@@ -35,14 +39,48 @@ from wocbots.store.crowd.shut_out import names_among, serials_among
 from wocbots.v1 import aggregator_pb2 as pb
 from wocbots.v1 import aggregator_pb2_grpc, explanation_pb2, records_pb2
 
+WATCH_SECONDS = 10
 
-class AggregatorServicer(NodesServicer, TrainingServicer):
+
+class AggregatorServicer:
     def __init__(self, aggregator: Aggregator, bundle: Bundle | None = None) -> None:
-        self._aggregator, self.bundle = aggregator, bundle
+        self._aggregator = aggregator
+        self._bundle = bundle  # with which a node's port is dialled
 
     def service(self) -> Service:
         add = aggregator_pb2_grpc.add_AggregatorServiceServicer_to_server
         return Service("wocbots.v1.AggregatorService", self, add, ACCESS, self._aggregator.store.shut_out)
+
+    async def Attach(self, request_iterator: AsyncIterator[pb.AttachRequest], context: Context) -> None:
+        calls, caller = NodeOnStream(stream := NodeStream()), caller_of(context)
+
+        async def join(request: pb.JoinRequest) -> pb.JoinResponse:
+            heartbeat = unpack_heartbeat(request, stream.agents)
+            stream.agents = heartbeat.agents
+            return pb.JoinResponse(**vars(await self._aggregator.nodes.join(heartbeat, caller, calls)))
+
+        await stream.run(context, join)
+
+    async def Join(self, request: pb.JoinRequest, context: Context) -> pb.JoinResponse:
+        """Take the heartbeat of a node with a port, or the renewed certificate of a node on a stream."""
+        nodes, caller = self._aggregator.nodes, caller_of(context)
+        if node := nodes.registry.renew(request.node, caller):
+            heartbeat = unpack_heartbeat(request, node.agents)
+            return pb.JoinResponse(**vars(await nodes.join(heartbeat, caller, node.calls)))
+        heartbeat = unpack_heartbeat(request)
+        channel = open_aio_channel(
+            Address.parse(request.address), self._bundle, caller.host if caller else ""
+        )
+        try:
+            reply = await nodes.join(heartbeat, caller, NodeAtPort(channel, heartbeat.address))
+        finally:
+            if not nodes.registry.renew(request.node, caller):  # it was not admitted
+                await channel.close(None)
+        return pb.JoinResponse(**vars(reply))
+
+    async def Leave(self, request: pb.LeaveRequest, context: Context) -> pb.LeaveResponse:
+        self._aggregator.nodes.registry.leave(request.node, caller_of(context))
+        return pb.LeaveResponse()
 
     async def Describe(self, request: pb.DescribeRequest, context: Context) -> pb.DescribeResponse:
         description = await self._aggregator.describe(request.without, request.release, caller_of(context))
@@ -121,7 +159,7 @@ class AggregatorServicer(NodesServicer, TrainingServicer):
     async def CountTrained(
         self, request: pb.CountTrainedRequest, context: Context
     ) -> pb.CountTrainedResponse:
-        prints = unpack(request.fingerprints, "The fingerprints", len(request.fingerprints) // 8, dtype="<u8")
+        prints = unpack(request.fingerprints, "The fingerprints", dtype="<u8")
         rows = await self._aggregator.count_trained(prints, request.release, caller_of(context))
         return pb.CountTrainedResponse(rows=rows)
 
@@ -135,6 +173,31 @@ class AggregatorServicer(NodesServicer, TrainingServicer):
         )
         receipt = await asyncio.shield(self._aggregator.report_outcomes(report, caller_of(context)))
         return to_message(receipt, pb.ReportOutcomesResponse)
+
+    async def Train(self, request: pb.TrainRequest, context: Context) -> AsyncIterator[pb.TrainResponse]:
+        plan = await asyncio.to_thread(unpack_plan, request)
+        async for job, news in self._aggregator.trainings.start(plan, caller_of(context)):
+            if isinstance(news, str):
+                yield pb.TrainResponse(job=job, doing=news)
+            else:
+                yield pb.TrainResponse(job=job, report=to_message(news, pb.TrainingReport))
+
+    async def WatchTraining(
+        self, request: pb.WatchTrainingRequest, context: Context
+    ) -> pb.WatchTrainingResponse:
+        seconds = min(WATCH_SECONDS, (context.time_remaining() or 3600) / 2)
+        job, steps, report = await self._aggregator.trainings.watch(
+            request.job, request.seen, seconds, caller_of(context)
+        )
+        return pb.WatchTrainingResponse(
+            job=job, steps=steps, report=to_message(report, pb.TrainingReport) if report else None
+        )
+
+    async def CancelTraining(
+        self, request: pb.CancelTrainingRequest, context: Context
+    ) -> pb.CancelTrainingResponse:
+        await self._aggregator.trainings.cancel(caller_of(context))
+        return pb.CancelTrainingResponse()
 
     async def Remove(self, request: pb.RemoveRequest, context: Context) -> pb.RemoveResponse:
         removal = await asyncio.shield(self._aggregator.remove(request.name, caller_of(context)))

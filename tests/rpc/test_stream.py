@@ -15,8 +15,7 @@ from aggregator_service.grpc.node_stream import NodeStream
 from wocbots.errors import StateError
 from wocbots.party.hosted_agents import HostedAgents
 from wocbots.rpc.address import Address
-from wocbots.rpc.channels import open_aio_channel
-from wocbots.rpc.limits import MESSAGE_BYTES
+from wocbots.rpc.channels import MESSAGE_BYTES, open_aio_channel
 from wocbots.rpc.server import Service, serving
 from wocbots.rpc.stream import PART_BYTES, Inbox, Outbox
 from wocbots.v1 import agent_pb2, agent_pb2_grpc, aggregator_pb2, aggregator_pb2_grpc
@@ -33,9 +32,9 @@ def test_each_calls_messages_arrive_whole_and_in_order(sizes):
         outbox, inbox, received = Outbox(), Inbox(), []
         for call, data in sent:
             outbox.put(call, data)
-        frames = outbox.frames()
+        frames = outbox.frames(aggregator_pb2.AttachRequest)
         while len(received) < len(sent):
-            parts = await anext(frames)
+            parts = (await anext(frames)).parts
             received += [(part.call, data) for part in parts if (data := inbox.add(part)) is not None]
         return received
 
@@ -43,6 +42,19 @@ def test_each_calls_messages_arrive_whole_and_in_order(sizes):
         return [(call, crc32(data)) for call, data in sorted(messages, key=lambda each: each[0])]
 
     assert by_call(asyncio.run(carry())) == by_call(sent)
+
+
+def test_a_frame_stays_small_however_many_empty_messages_are_waiting():
+    outbox = Outbox()
+    for call in range(2**40, 2**40 + 20_000):
+        outbox.put(call, method="UpdatePrediction")
+
+    async def first_frame():
+        return await anext(outbox.frames(aggregator_pb2.AttachResponse))
+
+    frame = asyncio.run(first_frame())
+    assert len(frame.parts) > 1
+    assert frame.ByteSize() <= PART_BYTES
 
 
 class Echo(AgentServicer):

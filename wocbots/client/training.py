@@ -25,9 +25,7 @@ class TrainKeywords(TypedDict, total=False):
     group: str | None  # a column: the scores are then from groups that were not learned
     time: str | None  # a column: the scores are then from the latest rows
     weight: str | None  # a column: how much each row counts
-    own: Sequence[
-        str
-    ]  # columns that will come with each request, for an agent that the aggregator runs itself
+    own: Sequence[str]  # columns that will come with each request, for the aggregator's own agent
     everyone: bool  # train all agents again, and not just the newcomers
     candidate: bool  # make a release that doesn't go live until it is promoted
     settings: Settings | None
@@ -56,9 +54,7 @@ class TrainOptions:
         frame, group, time = rows.frame, self.group, self.time
         own = [self.own] if isinstance(self.own, str) else self.own
         already_read = [column.name for column in live.columns] if live else []
-        if live and (
-            self.everyone or self.candidate
-        ):  # keep the live release's columns, if the table has them
+        if live and (self.everyone or self.candidate):  # keep its columns, if the table has them
             if group is None and live.group_column:
                 group = match_column(frame, live.group_column)
             if time is None and live.time_column:

@@ -104,7 +104,7 @@ class PartyTraining:
         return await asyncio.to_thread(self._rethink, agent, stage, heard)
 
     def _match_ids(self, rows: TrainingRows, training: str, count_repeats: bool) -> IdMatch:
-        snapshot, ids = self._file.current(), list(rows.ids)
+        snapshot, ids = self._file.current(), rows.ids
         held = snapshot.look_up(ids, [], rows.times)[1]
         self._note_asked("training", training, known := snapshot.own_among(ids))
         own, agents = list(compress(ids, held)), list(self._agents.values())
@@ -176,7 +176,7 @@ class PartyTraining:
         for name in set(names) - self._agents.keys():
             raise NotFoundError(f'This node serves no agent "{name}".')
         agents = [without_label(self._agents[name], rows.target) for name in names]
-        snapshot, ids = self._file.newest(), list(rows.ids)
+        snapshot, ids = self._file.newest(), rows.ids
         agents, columns = snapshot.columns_to_learn(ids, agents, rows.times)
         table, _ = snapshot.look_up(ids, columns, rows.times)
         latest = None if rows.times is None else float(rows.times.max())

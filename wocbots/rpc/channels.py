@@ -12,9 +12,13 @@ import grpc
 
 from wocbots.errors import InputError
 from wocbots.rpc.address import Address
-from wocbots.rpc.limits import MESSAGE_OPTIONS
 from wocbots.rpc.security.tls import Bundle, require_tls_off_loopback
 
+MESSAGE_BYTES = 128 * 2**20
+MESSAGE_OPTIONS: list[tuple[str, int | str]] = [  # for servers too
+    ("grpc.max_receive_message_length", MESSAGE_BYTES),
+    ("grpc.max_send_message_length", MESSAGE_BYTES),
+]
 _OPTIONS: list[tuple[str, int | str]] = [
     *MESSAGE_OPTIONS,
     ("grpc.initial_reconnect_backoff_ms", 100),

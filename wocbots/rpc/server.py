@@ -15,9 +15,9 @@ from grpc_reflection.v1alpha import reflection
 from wocbots.access import ROLES
 from wocbots.errors import InputError
 from wocbots.rpc.address import Address
+from wocbots.rpc.channels import MESSAGE_OPTIONS
 from wocbots.rpc.guard import Guard
 from wocbots.rpc.health import HealthReport
-from wocbots.rpc.limits import MESSAGE_OPTIONS
 from wocbots.rpc.security.tls import Bundle, require_tls_off_loopback
 
 log = logging.getLogger(__name__)

@@ -24,7 +24,7 @@ from wocbots.learners.networks.job import Job, NetworkSpec
 from wocbots.learners.networks.local_trainer import local_trainer
 from wocbots.learners.networks.memory import room_for
 from wocbots.rpc.address import Address
-from wocbots.rpc.limits import MESSAGE_BYTES
+from wocbots.rpc.channels import MESSAGE_BYTES
 from wocbots.rpc.messages.chunks import chunks_of
 from wocbots.rpc.remote_trainer import RemoteTrainer
 from wocbots.rpc.security.tls import load_bundle

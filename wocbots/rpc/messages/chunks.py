@@ -71,7 +71,7 @@ class ChunkAssembler:
 
 
 def _bytes_of(arrays: list[np.ndarray]) -> Iterator[bytes]:
-    """Small arrays share a chunk, since a crowd's networks have thousands."""
+    """Yield the arrays' bytes in chunks. Small arrays share one, since a crowd's networks have thousands."""
     waiting = bytearray()
     for array in arrays:
         flat = array.ravel().view(np.uint8)

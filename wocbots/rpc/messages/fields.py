@@ -15,21 +15,23 @@ from wocbots.crowd.arena.floor_plan import Cell
 from wocbots.crowd.arena.ruling import Positions, Proposal, Refusal, Ruling
 from wocbots.crowd.limits import ROWS_A_REQUEST, require_within
 from wocbots.crowd.tally import Verdicts
-from wocbots.data.arrays import Bools, Floats, Ints
-from wocbots.data.cells import Categories, Table
+from wocbots.data.arrays import Bools, Floats
+from wocbots.data.cells import Categories, Cells, Table
 from wocbots.errors import InputError, WocbotsError
 from wocbots.rpc.messages.plain import from_plain, to_plain
 from wocbots.v1 import aggregator_pb2, arena_pb2, data_pb2
 
 T = TypeVar("T")
 M = TypeVar("M", bound=Message)
+# A message's fields. Protobuf copies a whole message twice to put it inside another, and its fields only once.
+Fields = dict[str, Any]
 
 TERMS = ("without", "release", "what_if", "threshold", "request_id", "reasons")  # a batch beside its rows
 LONGEST_REQUEST_ID = 200
 
 
 def to_message(value: object, kind: type[M]) -> M:
-    """A dataclass as the message with the same fields."""
+    """Return a dataclass as the message that has the same fields."""
     return ParseDict(to_plain(value), kind())
 
 
@@ -50,8 +52,10 @@ def pack(array: ArrayLike, dtype: str = "<f4") -> bytes:
 
 
 def unpack(data: bytes, what: str, *shape: int, dtype: str = "<f4") -> np.ndarray[Any, Any]:
-    """An array of a known shape. NaN passes, as a blank; infinity does not."""
-    expected = prod(shape) * np.dtype(dtype).itemsize
+    """Return an array of this shape, or a flat one if none is given. NaN passes, as a blank, and infinity doesn't."""
+    width = np.dtype(dtype).itemsize
+    shape = shape or (len(data) // width,)
+    expected = prod(shape) * width
     if len(data) != expected:
         raise InputError(f"{what} has {len(data):,} bytes where {expected:,} were expected.")
     array = np.frombuffer(data, dtype).reshape(shape)
@@ -67,9 +71,13 @@ def unpack_finite(data: bytes, what: str, *shape: int, dtype: str = "<f4") -> np
     return array
 
 
-def pack_times(times: Floats | None, rows: Ints | Bools | slice = slice(None)) -> bytes:
-    """Those of these rows. None, which means now, is no bytes."""
-    return b"" if times is None else pack(times[rows], "<f8")
+def unpack_flags(data: bytes, what: str, rows: int) -> Bools:
+    return unpack(data, what, rows, dtype="i1") != 0
+
+
+def pack_times(times: Floats | None) -> bytes:
+    """Return the times as bytes. None, which means now, is no bytes."""
+    return b"" if times is None else pack(times, "<f8")
 
 
 def unpack_times(data: bytes, rows: int) -> Floats | None:
@@ -77,7 +85,7 @@ def unpack_times(data: bytes, rows: int) -> Floats | None:
 
 
 def pack_texts(cells: Categories) -> data_pb2.Texts:
-    """Only the names that these rows use."""
+    """Return the cells as a message, with only the names that these rows use."""
     used = np.bincount(cells.codes + 1, minlength=len(cells.names) + 1)[1:] > 0
     renumbered = np.append(used.cumsum() - 1, -1)
     return data_pb2.Texts(names=compress(cells.names, used), codes=pack(renumbered[cells.codes], "<i4"))
@@ -90,13 +98,14 @@ def unpack_texts(texts: data_pb2.Texts, what: str, rows: int) -> Categories:
     return Categories(tuple(texts.names), codes)
 
 
-def pack_columns(table: Table) -> dict[str, data_pb2.TableColumn]:
-    return {
-        name: data_pb2.TableColumn(name=name, texts=pack_texts(cells))
-        if isinstance(cells, Categories)
-        else data_pb2.TableColumn(name=name, numbers=pack(cells, "<f8"))
-        for name, cells in table.items()
-    }
+def pack_column(name: str, cells: Cells) -> Fields:
+    if isinstance(cells, Categories):
+        return {"name": name, "texts": pack_texts(cells)}
+    return {"name": name, "numbers": pack(cells, "<f8")}
+
+
+def pack_table(table: Table) -> data_pb2.Table:
+    return data_pb2.Table(columns=[data_pb2.TableColumn(**pack_column(*each)) for each in table.items()])
 
 
 def unpack_table(table: data_pb2.Table, rows: int) -> Table:
@@ -109,11 +118,10 @@ def unpack_table(table: data_pb2.Table, rows: int) -> Table:
 
 
 def pack_batch(batch: Batch) -> aggregator_pb2.Batch:
-    table = data_pb2.Table(columns=pack_columns(batch.table).values())
     return aggregator_pb2.Batch(
         rows=batch.rows,
         ids=batch.ids,
-        table=table,
+        table=pack_table(batch.table),
         times=pack_times(batch.times),
         **{name: getattr(batch, name) for name in TERMS},
     )
@@ -127,7 +135,7 @@ def unpack_batch(batch: aggregator_pb2.Batch) -> Batch:
         )
     times = unpack_finite(batch.times, "The times", batch.rows, dtype="<f8") if batch.times else None
     table = unpack_table(batch.table, batch.rows)
-    return with_terms(Batch(batch.rows, list(batch.ids), table, times=times), batch)
+    return with_terms(Batch(batch.rows, batch.ids[:], table, times=times), batch)
 
 
 def with_terms(batch: Batch, request: aggregator_pb2.Batch | aggregator_pb2.PredictRequest) -> Batch:
@@ -160,7 +168,7 @@ def unpack_verdicts(response: aggregator_pb2.PredictStreamResponse, rows: int) -
         unpack(response.level, "The levels", rows, dtype="i1"),
         unpack_texts(response.absent, "The absences", rows),
         dict(response.unseen),
-        (response.first_decision + np.arange(rows)) * bool(response.first_decision),
+        response.first_decision + np.arange(rows) if response.first_decision else np.zeros(rows, int),
         np.full(rows, response.release),
         thresholds=np.full(rows, response.threshold),
         reasons=tuple(unpack_texts(each, "The reasons", rows) for each in response.reasons),
@@ -173,7 +181,7 @@ def pack_positions(positions: Positions) -> dict[str, arena_pb2.Cell]:
 
 
 def unpack_positions(cells: Mapping[str, arena_pb2.Cell], order: Iterable[str]) -> Positions:
-    """A map has no order on the wire, and a policy's answer may depend on one."""
+    """Return the positions in this order. A map has none on the wire, and a policy's answer may depend on it."""
     return {name: _unpack_cell(cells[name]) for name in order if name in cells}
 
 

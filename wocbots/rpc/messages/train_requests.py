@@ -12,7 +12,7 @@ from wocbots.errors import InputError
 from wocbots.rpc.messages.fields import (
     from_message,
     pack,
-    pack_columns,
+    pack_table,
     pack_times,
     to_message,
     unpack,
@@ -21,7 +21,7 @@ from wocbots.rpc.messages.fields import (
 )
 from wocbots.rpc.messages.texts import require_short_texts
 from wocbots.v1 import aggregator_pb2 as pb
-from wocbots.v1 import crowd_pb2, data_pb2
+from wocbots.v1 import crowd_pb2
 
 
 def pack_plan(plan: TrainingPlan) -> pb.TrainRequest:
@@ -45,7 +45,7 @@ def pack_plan(plan: TrainingPlan) -> pb.TrainRequest:
         times=pack_times(sampling.times),
         weights=b"" if sampling.weights is None else pack(sampling.weights, "<f8"),
         own_columns=[to_message(column, crowd_pb2.Column) for column in plan.own_columns],
-        own_cells=data_pb2.Table(columns=pack_columns(plan.own_cells).values()),
+        own_cells=pack_table(plan.own_cells),
     )
 
 

@@ -12,7 +12,7 @@ from wocbots.calls.matching import TagList
 from wocbots.rpc.messages.fields import unpack
 from wocbots.rpc.nodes.meetings import GrpcMeetings
 from wocbots.rpc.nodes.rounds import GrpcRounds
-from wocbots.rpc.nodes.stub import Stub, reading_answer, stub_on
+from wocbots.rpc.nodes.stub import StubCalls, reading_answer, stub_on
 from wocbots.rpc.nodes.training import GrpcTraining
 from wocbots.rpc.nodes.walks import GrpcWalks
 from wocbots.rpc.statuses import CallError
@@ -23,16 +23,13 @@ PROBE_SECONDS = 3
 _closing: set[asyncio.Task[None]] = set()  # the loop itself holds tasks only weakly
 
 
-class GrpcMatching:
-    """Makes the `MatchingCalls` through a stub."""
-
-    def __init__(self, stub: Stub) -> None:
-        self._stub = stub
+class GrpcMatching(StubCalls):
+    """Makes the `MatchingCalls`."""
 
     async def list_tags(self, loose: bool = False) -> TagList:
         found = await self._stub.ListTags(pb.ListTagsRequest(loose=loose))
         with reading_answer():
-            tags = unpack(found.tags, "Its list of tags", len(found.tags) // 8, dtype="<i8")
+            tags = unpack(found.tags, "Its list of tags", dtype="<i8")
         return TagList(found.edition, found.public_key, tags, max(found.one_in, 1), found.tagged, found.ids)
 
     async def look_up(self, public_key: bytes, blinded: bytes) -> tuple[int, Sequence[bytes]]:

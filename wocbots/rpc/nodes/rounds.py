@@ -1,7 +1,6 @@
 """A round's calls over gRPC, and their messages."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -10,19 +9,25 @@ from cachetools import cached
 from wocbots.calls.rounds import Answer, NamedCells, Rows
 from wocbots.crowd.pooling.trust import Record
 from wocbots.crowd.pushes import Pushes, Wording
-from wocbots.data.arrays import Bools, Floats
+from wocbots.data.arrays import Floats
 from wocbots.logs import current_round
-from wocbots.rpc.messages.fields import pack, pack_columns, pack_times, unpack, unpack_table, unpack_times
-from wocbots.rpc.nodes.stub import Stub, reading_answer
+from wocbots.rpc.messages.fields import (
+    Fields,
+    pack,
+    pack_column,
+    pack_times,
+    unpack,
+    unpack_flags,
+    unpack_table,
+    unpack_times,
+)
+from wocbots.rpc.nodes.stub import StubCalls, reading_answer
 from wocbots.v1 import agent_pb2 as pb
-from wocbots.v1 import crowd_pb2, data_pb2
+from wocbots.v1 import crowd_pb2
 
 
-class GrpcRounds:
-    """Makes the `RoundCalls` through a stub."""
-
-    def __init__(self, stub: Stub) -> None:
-        self._stub = stub
+class GrpcRounds(StubCalls):
+    """Makes the `RoundCalls`."""
 
     async def truth(self, rows: Rows) -> Answer:
         return unpack_opinion(await self._stub.Truth(pb.TruthRequest(**pack_rows(rows))), rows)
@@ -52,7 +57,7 @@ class GrpcRounds:
         await self._stub.UpdateTrust(pb.UpdateTrustRequest(agent=agent, standing=standing))
 
 
-def pack_rows(rows: Rows) -> dict[str, Any]:
+def pack_rows(rows: Rows) -> Fields:
     """Return the fields that TruthRequest and OpenRoundRequest share."""
     return {
         "round": rows.round,
@@ -63,7 +68,7 @@ def pack_rows(rows: Rows) -> dict[str, Any]:
         "ids": rows.ids,
         "times": pack_times(rows.times),
         "purpose": rows.purpose,
-        "table": data_pb2.Table(columns=map(_pack_column, rows.columns)) if rows.columns else None,
+        "table": {"columns": [_pack_column(each) for each in rows.columns]} if rows.columns else None,
     }
 
 
@@ -81,7 +86,7 @@ def unpack_rows(request: pb.TruthRequest | pb.OpenRoundRequest) -> Rows:
     )
 
 
-def pack_opinion(answer: Answer) -> dict[str, Any]:
+def pack_opinion(answer: Answer) -> Fields:
     """Return the fields that TruthResponse and OpenRoundResponse share."""
     return {
         "opinion": pack(answer.log_odds),
@@ -93,15 +98,13 @@ def pack_opinion(answer: Answer) -> dict[str, Any]:
 
 
 def unpack_opinion(response: pb.TruthResponse | pb.OpenRoundResponse, rows: Rows) -> Answer:
-    def flags(data: bytes, what: str) -> Bools:
-        return unpack(data, what, rows.count, dtype="i1") != 0
-
+    unheld, unseen = response.unheld, response.unseen_rows
     with reading_answer():
         return Answer(
             unpack(response.opinion, "Its opinion", rows.count),
             _unpack_pushes(response.pushes, rows.agent, 0, rows.count) if rows.wants_pushes else None,
-            flags(response.unheld, "Its unheld rows") if response.unheld else None,
-            {name: flags(each, "Its unseen cells") for name, each in response.unseen_rows.items()},
+            unpack_flags(unheld, "Its unheld rows", rows.count) if unheld else None,
+            {name: unpack_flags(each, "Its unseen cells", rows.count) for name, each in unseen.items()},
             response.data_note,
         )
 
@@ -125,5 +128,5 @@ def _pack_records(records: Mapping[str, Record]) -> dict[str, crowd_pb2.Record]:
 
 
 @cached(WeakKeyDictionary(), key=lambda column: column)
-def _pack_column(column: NamedCells) -> data_pb2.TableColumn:
-    return pack_columns({column.name: column.cells})[column.name]
+def _pack_column(column: NamedCells) -> Fields:
+    return pack_column(column.name, column.cells)

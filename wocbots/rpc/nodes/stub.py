@@ -17,6 +17,13 @@ if TYPE_CHECKING:
 Stub: TypeAlias = "AgentServiceAsyncStub"
 
 
+class StubCalls:
+    """Makes one group of a node's calls through a stub."""
+
+    def __init__(self, stub: Stub) -> None:
+        self._stub = stub
+
+
 def stub_on(channel: Any) -> Stub:
     """Return a stub on a channel or a node's stream. The answers' words lose their control characters."""
     return AgentServiceStub(cast(grpc.aio.Channel, _CheckedChannel(channel)))

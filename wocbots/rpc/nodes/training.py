@@ -1,11 +1,11 @@
-"""The training calls over gRPC, at both ends. Long lists of ids are converted on a thread."""
+"""The training calls over gRPC, and their messages. Long lists of ids are converted on a thread."""
 
 import asyncio
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from wocbots.calls.training import EncryptedRows, IdMatch, SumsRequest, TrainingCalls, TrainingRows
+from wocbots.calls.training import EncryptedRows, IdMatch, SumsRequest, TrainingRows
 from wocbots.crowd.hearing import Heard
 from wocbots.crowd.rules.registry import rules_named
 from wocbots.data.arrays import Floats, Ints
@@ -13,19 +13,13 @@ from wocbots.errors import InputError
 from wocbots.learners.additive.messages import EncryptedLabels, Sums
 from wocbots.learners.learner import HELD_BACK, StageLabels, StageRequest
 from wocbots.privacy.encrypted_sums import CIPHERTEXT_BYTES
-from wocbots.rpc.messages.fields import pack, pack_times, unpack, unpack_finite, unpack_times
-from wocbots.rpc.nodes.stub import Stub, reading_answer
-from wocbots.rpc.security.identity import Context
+from wocbots.rpc.messages.fields import pack, pack_times, unpack, unpack_finite, unpack_flags, unpack_times
+from wocbots.rpc.nodes.stub import StubCalls, reading_answer
 from wocbots.v1 import agent_pb2 as pb
 
-FLOAT_BYTES, ANSWER_BYTES = 4, 8
 
-
-class GrpcTraining:
-    """Makes the `TrainingCalls` through an AgentService stub."""
-
-    def __init__(self, stub: Stub) -> None:
-        self._stub = stub
+class GrpcTraining(StubCalls):
+    """Makes the `TrainingCalls`."""
 
     async def match_ids(self, rows: TrainingRows, training: str, count_repeats: bool) -> IdMatch:
         request = pb.MatchIdsRequest(
@@ -33,7 +27,7 @@ class GrpcTraining:
         )
         match = await self._stub.MatchIds(request)
         with reading_answer():
-            held = unpack(match.held, "The match", len(rows.ids), dtype="i1") != 0
+            held = unpack_flags(match.held, "The match", len(rows.ids))
         return IdMatch(held, match.near_misses, match.dated, match.near_repeats, match.out_of_time)
 
     async def learn(self, request: StageRequest, rows: TrainingRows) -> Mapping[str, Floats]:
@@ -52,50 +46,7 @@ class GrpcTraining:
     async def rethink(self, agent: str, stage: int, heard: Floats) -> Floats:
         response = await self._stub.Rethink(pb.RethinkRequest(agent=agent, stage=stage, heard=pack(heard)))
         with reading_answer():
-            return unpack(response.opinion, "Its second thought", len(response.opinion) // FLOAT_BYTES)
-
-
-class TrainingServicer:
-    """The training methods of an AgentService. A subclass gives `training`."""
-
-    @property
-    def training(self) -> TrainingCalls:
-        raise NotImplementedError
-
-    async def MatchIds(self, request: pb.MatchIdsRequest, context: Context) -> pb.MatchIdsResponse:
-        rows = await asyncio.to_thread(_unpack_rows, request)
-        match = await self.training.match_ids(rows, request.round, request.count_repeats)
-        return pb.MatchIdsResponse(
-            held=pack(match.held, "?"),
-            near_misses=match.near_misses,
-            dated=match.dated,
-            near_repeats=match.near_repeats,
-            out_of_time=match.out_of_time,
-        )
-
-    async def Learn(self, request: pb.LearnRequest, context: Context) -> pb.LearnResponse:
-        opinions = await self.training.learn(*await asyncio.to_thread(_unpack_stage, request))
-        return pb.LearnResponse(opinions=_pack_opinions(opinions))
-
-    async def SumLabels(self, request: pb.SumLabelsRequest, context: Context) -> pb.SumLabelsResponse:
-        sums = await self.training.sum_labels(await asyncio.to_thread(_unpack_sums_request, request))
-        return pb.SumLabelsResponse(sums=[pb.EncryptedSums(agent=name, **vars(each)) for name, each in sums])
-
-    async def LearnFromSums(
-        self, request: pb.LearnFromSumsRequest, context: Context
-    ) -> pb.LearnFromSumsResponse:
-        answers = {
-            name: unpack(each, "The answers", len(each) // ANSWER_BYTES, dtype="<i8")
-            for name, each in request.answers.items()
-        }
-        opinions = await self.training.learn_from_sums(request.version, answers)
-        return pb.LearnFromSumsResponse(opinions=_pack_opinions(opinions))
-
-    async def Rethink(self, request: pb.RethinkRequest, context: Context) -> pb.RethinkResponse:
-        heard = unpack_finite(request.heard, "What was heard", len(request.heard) // FLOAT_BYTES)
-        return pb.RethinkResponse(
-            opinion=pack(await self.training.rethink(request.agent, request.stage, heard))
-        )
+            return unpack(response.opinion, "Its second thought")
 
 
 def _pack_stage(request: StageRequest, rows: TrainingRows) -> pb.LearnRequest:
@@ -119,7 +70,7 @@ def _pack_stage(request: StageRequest, rows: TrainingRows) -> pb.LearnRequest:
     return message
 
 
-def _unpack_stage(message: pb.LearnRequest) -> tuple[StageRequest, TrainingRows]:
+def unpack_stage(message: pb.LearnRequest) -> tuple[StageRequest, TrainingRows]:
     recipe, rows = rules_named(message.rules).recipe, len(message.folds if message.stage else message.ids)
     labels = unpack(message.labels, "The labels", rows)
     folds = unpack(message.folds, "The folds", rows, dtype="i1")
@@ -134,7 +85,7 @@ def _unpack_stage(message: pb.LearnRequest) -> tuple[StageRequest, TrainingRows]
     settings = message.version, message.stage, message.rules, message.seed, message.epochs
     heard = _unpack_heard(message, rows) if message.stage else None
     known = StageLabels(labels, folds, weights.astype(np.float64))
-    return StageRequest(list(message.agents), *settings, ~learned, known, heard), _unpack_rows(message)
+    return StageRequest(list(message.agents), *settings, ~learned, known, heard), unpack_rows(message)
 
 
 def _pack_sums_request(request: SumsRequest) -> pb.SumLabelsRequest:
@@ -154,21 +105,20 @@ def _pack_sums_request(request: SumsRequest) -> pb.SumLabelsRequest:
     return message
 
 
-def _unpack_sums_request(message: pb.SumLabelsRequest) -> SumsRequest:
+def unpack_sums_request(message: pb.SumLabelsRequest) -> SumsRequest:
     are_positive = all(0 < each < np.inf for each in message.deviations)
     if not (message.agents and are_positive and len(message.deviations) == len(message.agents)):
         raise InputError("Training needs agents, and for each a deviation above 0.")
     deviations = dict(zip(message.agents, message.deviations, strict=True))
-    rows = len(message.pooled) // FLOAT_BYTES
-    given = _unpack_heard(message, rows) if message.stage else _unpack_encrypted(message)
+    given = _unpack_heard(message) if message.stage else _unpack_encrypted(message)
     return SumsRequest(message.version, message.stage, message.stages, deviations, given)
 
 
 def _unpack_encrypted(message: pb.SumLabelsRequest) -> EncryptedRows:
-    held_back = unpack(message.held_back, "The held-back rows", len(message.ids), dtype="i1") != 0
+    held_back = unpack_flags(message.held_back, "The held-back rows", len(message.ids))
     if held_back.all() or len(message.labels) != (~held_back).sum() * CIPHERTEXT_BYTES:
         raise InputError("Training needs rows that are not held back, and an encrypted label for each.")
-    return EncryptedRows(_unpack_rows(message), held_back, EncryptedLabels(message.key, message.labels))
+    return EncryptedRows(unpack_rows(message), held_back, EncryptedLabels(message.key, message.labels))
 
 
 def _pack_rows(rows: TrainingRows, message: pb.LearnRequest | pb.SumLabelsRequest) -> None:
@@ -176,9 +126,9 @@ def _pack_rows(rows: TrainingRows, message: pb.LearnRequest | pb.SumLabelsReques
     message.times, message.target = pack_times(rows.times), rows.target
 
 
-def _unpack_rows(message: pb.MatchIdsRequest | pb.LearnRequest | pb.SumLabelsRequest) -> TrainingRows:
+def unpack_rows(message: pb.MatchIdsRequest | pb.LearnRequest | pb.SumLabelsRequest) -> TrainingRows:
     target = "" if isinstance(message, pb.MatchIdsRequest) else message.target
-    return TrainingRows(list(message.ids), unpack_times(message.times, len(message.ids)), target)
+    return TrainingRows(message.ids[:], unpack_times(message.times, len(message.ids)), target)
 
 
 def _pack_heard(heard: Heard, message: pb.LearnRequest | pb.SumLabelsRequest) -> None:
@@ -187,19 +137,18 @@ def _pack_heard(heard: Heard, message: pb.LearnRequest | pb.SumLabelsRequest) ->
         message.places[name].places.extend(places.tolist())
 
 
-def _unpack_heard(message: pb.LearnRequest | pb.SumLabelsRequest, rows: int) -> Heard:
+def _unpack_heard(message: pb.LearnRequest | pb.SumLabelsRequest, *shape: int) -> Heard:
+    """Return what the agents heard. `shape` is the pooled opinion's, if the request says that elsewhere."""
     places = {name: np.array(message.places[name].places, int) for name in message.agents}
     inputs = 1 + max(each.max(initial=0) for each in places.values())
-    pooled = unpack_finite(message.pooled, "The pooled opinion", rows)
-    return Heard(pooled, unpack_finite(message.heard, "What was heard", inputs, rows), places)
+    pooled = unpack_finite(message.pooled, "The pooled opinion", *shape)
+    return Heard(pooled, unpack_finite(message.heard, "What was heard", inputs, len(pooled)), places)
 
 
-def _pack_opinions(opinions: Mapping[str, Floats]) -> list[pb.Opinion]:
+def pack_opinions(opinions: Mapping[str, Floats]) -> list[pb.Opinion]:
     return [pb.Opinion(author=name, values=pack(each)) for name, each in opinions.items()]
 
 
 @reading_answer()
 def _unpack_opinions(opinions: Iterable[pb.Opinion]) -> dict[str, Floats]:
-    return {
-        each.author: unpack(each.values, "An opinion", len(each.values) // FLOAT_BYTES) for each in opinions
-    }
+    return {each.author: unpack(each.values, "An opinion") for each in opinions}

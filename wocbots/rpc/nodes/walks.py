@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any
 from weakref import WeakKeyDictionary
 
 import grpc
@@ -15,6 +14,7 @@ from wocbots.crowd.arena.ruling import Proposal, Ruling
 from wocbots.crowd.arena.walk import Venue, Walking
 from wocbots.logs import current_round
 from wocbots.rpc.messages.fields import (
+    Fields,
     from_message,
     pack_positions,
     pack_proposal,
@@ -23,18 +23,15 @@ from wocbots.rpc.messages.fields import (
     unpack_proposal,
     unpack_ruling,
 )
-from wocbots.rpc.nodes.stub import Stub
+from wocbots.rpc.nodes.stub import StubCalls
 from wocbots.v1 import agent_pb2 as pb
 from wocbots.v1 import arena_pb2, arena_pb2_grpc
 
 log = logging.getLogger(__name__)
 
 
-class GrpcWalks:
-    """Makes the `WalkCalls` through a stub."""
-
-    def __init__(self, stub: Stub) -> None:
-        self._stub = stub
+class GrpcWalks(StubCalls):
+    """Makes the `WalkCalls`."""
 
     async def propose_move(self, agent: str, turn: Turn) -> Proposal:
         request = pb.ProposeMoveRequest(agent=agent, step=turn.step, **_pack_turn(turn))
@@ -79,7 +76,7 @@ def unpack_turn(request: pb.ProposeMoveRequest | pb.ConfirmMovesRequest, step: i
 
 
 @cached(WeakKeyDictionary(), key=lambda turn: turn)
-def _pack_turn(turn: Turn) -> dict[str, Any]:
+def _pack_turn(turn: Turn) -> Fields:
     positions = pack_positions(turn.positions)
     return {"venue": _pack_venue(turn.venue), "positions": positions, "round": current_round()}
 
