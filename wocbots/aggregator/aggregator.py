@@ -69,7 +69,7 @@ class Aggregator:
         if self.store.live:
             self._agents.require_members(self.store.live, "The live release")
         await self._changes.reweight()
-        await self.upkeep.start()
+        await self.upkeep.expiry.start(self._options.upkeep.trust_clock)
 
     async def keep_watch(self, on_trouble: Callable[[str], Awaitable[None]]) -> None:
         """Watch the nodes and look after the store, until cancelled. `on_trouble` hears when its health changes."""

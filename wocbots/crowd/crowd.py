@@ -10,9 +10,8 @@ from typing import Any, Literal, get_args
 from wocbots.crowd.agent import Agent
 from wocbots.crowd.arena.floor_plan import FloorPlan, open_floor
 from wocbots.crowd.arena.walk import NO_WALK, Venue, Walk, Walker
-from wocbots.crowd.equations import ConfidenceWeights
 from wocbots.crowd.hearing import Hearing
-from wocbots.crowd.pooling.trust import Trust
+from wocbots.crowd.pooling.trust import ConfidenceWeights, Trust
 from wocbots.crowd.pushes import Wording
 from wocbots.data.checks.drift import Profile
 from wocbots.data.columns.column import Column, Labels

@@ -2,15 +2,12 @@
 
 from cattrs.strategies import configure_tagged_union
 
-from wocbots.crowd import agent, crowd, equations, hearing, pushes, transcript
-from wocbots.crowd.arena import floor_plan, policies, walk
-from wocbots.crowd.arena import ruling as arena
-from wocbots.crowd.models import additive as effects
-from wocbots.crowd.models import network
+from wocbots.crowd import agent, crowd, hearing, pushes, transcript
+from wocbots.crowd.arena import floor_plan, policies, ruling, walk
+from wocbots.crowd.models import additive, network
 from wocbots.crowd.pooling import pool, trust
-from wocbots.data.checks import drift as profiles
-from wocbots.data.columns import column as columns
-from wocbots.data.columns import encoding
+from wocbots.data.checks import drift
+from wocbots.data.columns import column, encoding
 from wocbots.store.codec import stored_converter
 
 NAMES: dict[type, str] = {
@@ -19,13 +16,13 @@ NAMES: dict[type, str] = {
     crowd.Schema: "id_column columns fingerprinted inputs labels_are_text group_column time_column profiles",
     pushes.Wording: "positive negative",
     crowd.Settings: "rules seed epochs plan vote steps most_meetings confidence_weights",
-    equations.ConfidenceWeights: "accuracy precision recall",
+    trust.ConfidenceWeights: "accuracy precision recall",
     floor_plan.FloorPlan: "rooms passages teleport",
     floor_plan.Room: "name width depth x y floor",
     floor_plan.Passage: "start end",
-    profiles.Profile: "rows filled nonzero quantiles magnitudes shares",
-    columns.Labels: "target negative positive",
-    columns.Column: "name kind decimal delimiter decimal_unseen day_first matching not_blank turkish_case",
+    drift.Profile: "rows filled nonzero quantiles magnitudes shares",
+    column.Labels: "target negative positive",
+    column.Column: "name kind decimal delimiter decimal_unseen day_first matching not_blank turkish_case",
     agent.Agent: "name columns party policies shape solitary version in_aggregator",
     policies.Policies: "placement movement interaction truth scoring updates_trust",
     network.Shape: "hidden activation optimiser",
@@ -44,14 +41,14 @@ NAMES: dict[type, str] = {
     encoding.TimeEncoder: "number cycles",
     encoding.BinEncoder: "edges cycles",
     encoding.PlaceEncoder: "common rare leanings=target_encoding",
-    effects.Effects: "width axes pairs values",
-    effects.Axis: "input edges",
+    additive.Effects: "width axes pairs values",
+    additive.Axis: "input edges",
     network.Network: "layers activation",
     network.Layer: "weights biases",
     transcript.RoundContext: "roster absent unheeded walk declined quorum unheard refused_by lacking data_notes",
     walk.Walk: "plan paths meetings refusals",
     walk.Meeting: "step caller guest",
-    arena.Refusal: "agent cell reason",
+    ruling.Refusal: "agent cell reason",
 }
 ENCODER_KINDS: dict[type, str] = {
     encoding.RankEncoder: "RankEncoder",

@@ -25,12 +25,7 @@ from wocbots.data.labels.sampling import Sampling, read_times, require_distinct_
 from wocbots.errors import InputError
 from wocbots.learners.networks.job import Trainer
 from wocbots.learners.networks.learner import NetworkLearner
-from wocbots.training.folds import (
-    assign_folds,
-    require_both_labels,
-    require_enough_groups,
-    require_overlap,
-)
+from wocbots.training.folds import assign_folds, require_both_labels, require_enough_groups, require_overlap
 from wocbots.training.pipeline import Pipeline, Trained, empty_crowd
 from wocbots.training.repeats import (
     groups_noticed,

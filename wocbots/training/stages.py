@@ -57,7 +57,7 @@ class Stages:
 
     @property
     def crowd(self) -> Crowd:
-        """The crowd with the newcomers, who hear what they did in the last run. Its trust is not fitted yet."""
+        """Return the crowd with the newcomers, who hear what they did in the last run. Its trust is not fitted yet."""
         crowd = replace(self._crowd, agents=self._everyone)
         if self._met and self._hearing:
             return replace(crowd, walk=self._met.walk, hearings=(*crowd.hearings, self._hearing))
@@ -65,7 +65,7 @@ class Stages:
 
     @property
     def left_out(self) -> list[str]:
-        """The newcomers that their learners have stopped training."""
+        """Return the newcomers that their learners have stopped training."""
         staying = {agent.name for each in self._learners for agent in each.agents}
         return [agent.name for agent in self.newcomers if agent.name not in staying]
 

@@ -11,7 +11,7 @@ from cachetools import LRUCache
 from wocbots.access import SHUT_OUT, Identity, require_good_standing, why_refused
 from wocbots.aggregator.nodes.admission import access_of, require_admissible
 from wocbots.aggregator.nodes.node import LAPSE_SECONDS, LONGEST_NOTE, Access, Node
-from wocbots.aggregator.nodes.paper.failed_pairs import FailedPairs, why_no_meetings
+from wocbots.aggregator.nodes.paper.failed_pairs import FailedPairs, unable_to_meet
 from wocbots.calls.node import Heartbeat, NodeCalls
 from wocbots.crowd import limits
 from wocbots.crowd.agent import Agent
@@ -135,8 +135,10 @@ class NodeRegistry:
     def absent(self, crowd: Crowd, wait: float = 0) -> dict[str, str]:
         absent = {agent.name: reason for agent in crowd.agents if (reason := self.why_absent(agent, wait))}
         if rules_of(crowd).meets_directly:
-            present = [agent for agent in crowd.agents if agent.name not in absent]
-            absent |= {agent.name: reason for agent in present if (reason := self.why_no_meetings(agent))}
+            present = [
+                agent for agent in crowd.agents if not agent.in_aggregator and agent.name not in absent
+            ]
+            absent |= unable_to_meet(crowd, present, self.nodes)
             absent |= self.failed_pairs.to_drop({agent.name for agent in present} - absent.keys())
         return absent
 
@@ -156,9 +158,6 @@ class NodeRegistry:
             return ()
         nodes = self.identities() if caller is None or caller.role == "operator" else []
         return tuple(each.certificate for each in (self._own_identity(), caller, *nodes) if each)
-
-    def why_no_meetings(self, agent: Agent) -> str:
-        return why_no_meetings(node, agent) if (node := self.node_of(agent)) else ""
 
     def refusals(self) -> dict[str, tuple[str, ...]]:
         """Return, for each agent on offer, the parties that may not hear it."""

@@ -32,10 +32,7 @@ class Upkeep:
     def __init__(self, store: Store, changes: Changes, options: UpkeepOptions) -> None:
         self.trouble = ""  # why no decision can be stored now
         self.expiry = Expiry(store, options.retention, options.retention_delay, options.machine)
-        self._store, self._changes, self._options = store, changes, options
-
-    async def start(self) -> None:
-        await self.expiry.start(self._options.trust_clock)
+        self._store, self._changes = store, changes
 
     async def keep_watch(self, on_trouble: Callable[[str], Awaitable[None]]) -> None:
         await asyncio.gather(

@@ -143,7 +143,7 @@ class HiddenLabelLearner(NodeLearner):
 
     @property
     def epsilon(self) -> float | None:
-        """What this training has cost. Answers given before cost 0, and it is None if no party took part."""
+        """Return what this training has cost. Answers given before cost 0, and it is None if no party took part."""
         if self._spent:
             return epsilon_of(self._spent)
         return 0.0 if self._parties else None
@@ -166,7 +166,7 @@ class HiddenLabelLearner(NodeLearner):
 
     @cached_property
     def _holder(self) -> LabelHolder:
-        """The holder of the key, which is made on the training's thread, and only if it is needed."""
+        """Return the holder of the key, which is made on the training's thread, and only if it is needed."""
         return LabelHolder(self._labels, self._keep_first, self._noise)
 
     def _costs(self, party: TrainingParty, request: StageRequest) -> dict[str, float]:

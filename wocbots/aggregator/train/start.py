@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from wocbots.aggregator.nodes.node import Access
+from wocbots.aggregator.nodes.paper.failed_pairs import unable_to_meet
 from wocbots.aggregator.nodes.registry import NodeRegistry
 from wocbots.aggregator.train.own_columns import dropped_columns, new_columns, own_learner
 from wocbots.aggregator.train.plan import TrainingPlan
@@ -15,7 +16,6 @@ from wocbots.crowd.agent import Agent
 from wocbots.crowd.crowd import Crowd, Schema, Settings
 from wocbots.crowd.pooling.out_of_fold import OutOfFold
 from wocbots.crowd.pushes import read_wordings
-from wocbots.crowd.rules.registry import rules_of
 from wocbots.crowd.threshold import chosen_threshold, following
 from wocbots.data.columns.column import Labels
 from wocbots.data.ids.fingerprints import fingerprints
@@ -63,9 +63,8 @@ async def start_of(plan: TrainingPlan, store: Store, registry: NodeRegistry) -> 
     newcomers, unfit = _ready(offered, registry, crowd.labels.target)
     if not (newcomers or own):
         raise StateError(" ".join(unfit))
-    for agent in newcomers if rules_of(crowd).meets_directly else ():
-        if reason := registry.why_no_meetings(agent):
-            raise StateError(f"{agent.name} can't be trained under {crowd.settings.rules} rules: {reason}.")
+    for name, reason in unable_to_meet(crowd, newcomers, registry.nodes).items():
+        raise StateError(f"{name} can't be trained under {crowd.settings.rules} rules: {reason}.")
     _require_labels_can_be_hidden(newcomers, registry, rows)
     return Start(crowd, rows, newcomers, own, unfit, notes)
 

@@ -12,21 +12,19 @@ from wocbots.aggregator.train.plan import TrainingPlan
 from wocbots.aggregator.train.training import PlanRunner
 from wocbots.crowd.answers import TrainingReport
 from wocbots.errors import NotFoundError, StateError, UnreachableError
-from wocbots.privacy.noise import with_noise
 from wocbots.store.store import Store
 from wocbots.training.hidden_labels.holder_side import Noise
 
 
 class Trainings:
-    def __init__(self, store: Store, nodes: Nodes, changes: Changes, noise: Noise = with_noise) -> None:
-        """`noise` hides the labels from the parties. Only a test gives another, so that it can be seeded."""
+    def __init__(self, store: Store, nodes: Nodes, changes: Changes, noise: Noise) -> None:
         self._store = store
         self._runner = PlanRunner(store, nodes, changes, noise)
         self._job: TrainingJob | None = None
 
     @property
     def doing(self) -> str:
-        """The step that a training under way has reached."""
+        """Return the step that a training under way has reached."""
         return self._job.doing if self._job else ""
 
     async def start(
