@@ -177,8 +177,8 @@ async def _unanswered_after(answers: Sequence[asyncio.Future[T]], seconds: float
 
     It waits in slices, so that a pause of this process uses up only one of them.
     """
-    late = set(answers)
-    for _ in range(WAIT_SLICES if answers else 0):
+    late = {answer for answer in answers if not answer.done()}
+    for _ in range(WAIT_SLICES if late else 0):
         done, late = await asyncio.wait(
             late, timeout=seconds / WAIT_SLICES, return_when=asyncio.FIRST_EXCEPTION
         )
