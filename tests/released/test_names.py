@@ -336,8 +336,8 @@ def test_a_deployment_keeps_its_variables(name):
 
 
 def test_the_metrics_keep_their_names_and_labels():
-    for package in ("aggregator_service", "agent_node"):
-        for module in pkgutil.walk_packages([ROOT / package], f"{package}."):
+    for package in ("aggregator_service", "agent_node", "wocbots.party"):
+        for module in pkgutil.walk_packages([ROOT / package.replace(".", "/")], f"{package}."):
             import_module(module.name)
     collectors = REGISTRY._names_to_collectors  # a scrape shows no labels until they have been used
     assert_kept(METRICS, collectors)
