@@ -11,13 +11,12 @@ from cachetools import LRUCache
 from wocbots.access import SHUT_OUT, Identity, require_good_standing, why_refused
 from wocbots.aggregator.nodes.admission import access_of, require_admissible
 from wocbots.aggregator.nodes.node import LAPSE_SECONDS, LONGEST_NOTE, Access, Node
-from wocbots.aggregator.nodes.paper.failed_pairs import FailedPairs, unable_to_meet
+from wocbots.aggregator.nodes.paper.failed_pairs import FailedPairs
 from wocbots.calls.node import Heartbeat, NodeCalls
 from wocbots.crowd import limits
 from wocbots.crowd.agent import Agent
 from wocbots.crowd.answers import Certificate
 from wocbots.crowd.crowd import Crowd
-from wocbots.crowd.rules.registry import rules_of
 from wocbots.crowd.transcript import round_context
 from wocbots.data.escaping import printable
 from wocbots.errors import StateError
@@ -134,13 +133,7 @@ class NodeRegistry:
 
     def absent(self, crowd: Crowd, wait: float = 0) -> dict[str, str]:
         absent = {agent.name: reason for agent in crowd.agents if (reason := self.why_absent(agent, wait))}
-        if rules_of(crowd).meets_directly:
-            present = [
-                agent for agent in crowd.agents if not agent.in_aggregator and agent.name not in absent
-            ]
-            absent |= unable_to_meet(crowd, present, self.nodes)
-            absent |= self.failed_pairs.to_drop({agent.name for agent in present} - absent.keys())
-        return absent
+        return absent | self.failed_pairs.excluded(crowd, self.nodes, absent)
 
     def notes_on_required(self, crowd: Crowd, absent: Mapping[str, str]) -> list[str]:
         """Return a note on each required party that the crowd lacks, or whose agents are `absent`."""
