@@ -21,7 +21,8 @@ import numpy as np
 import psutil
 
 from wocbots.games.study_file import opened_study
-from wocbots.launch.processes import Processes, reserve
+from wocbots.launch.ports import reserve
+from wocbots.launch.processes import Processes
 from wocbots.rpc.address import Address
 
 SEATS, TRAINING, INTERACTION = 10, 16, 8

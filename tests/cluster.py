@@ -13,7 +13,8 @@ from wocbots import Client
 from wocbots.access import Identity
 from wocbots.errors import UnreachableError
 from wocbots.launch.certificates import issue, make_authority
-from wocbots.launch.processes import Processes, ServiceProcess, reserve
+from wocbots.launch.ports import reserve
+from wocbots.launch.processes import Processes, ServiceProcess
 from wocbots.privacy.budget import EPSILONS
 from wocbots.rpc.address import Address
 from wocbots_cli.main import app

@@ -3,7 +3,8 @@
 import pytest
 
 from wocbots.errors import InputError, StateError
-from wocbots.launch.processes import Processes, reserve
+from wocbots.launch.ports import reserve
+from wocbots.launch.processes import Processes
 from wocbots.rpc.address import Address
 
 

@@ -119,10 +119,6 @@ class Crowd:
         known = {(name, each.version): each for each in self.hearings for name in each.stages[0].voices}
         return {each.name: known[key] for each in self.agents if (key := (each.name, each.version)) in known}
 
-    def never_saw_labels(self, agent: str) -> bool:
-        """Return whether the agent learned from noisy sums alone, and so may be heard by others that did."""
-        return agent not in self.saw_labels
-
     @cached_property
     def saw_labels(self) -> frozenset[str]:
         """Return the agents whose models may have seen labels. It goes by version, since a name can be reused."""

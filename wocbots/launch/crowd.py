@@ -8,7 +8,8 @@ from pathlib import Path
 
 from wocbots.client.remote import Client
 from wocbots.errors import WocbotsError
-from wocbots.launch.processes import LOOPBACK, Processes, ServiceProcess, Supervised, reserve
+from wocbots.launch.ports import LOOPBACK, reserve
+from wocbots.launch.processes import Processes, ServiceProcess, Supervised
 from wocbots.rpc.address import Address
 from wocbots.store.for_nodes import live_crowd
 

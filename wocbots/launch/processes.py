@@ -2,7 +2,6 @@
 
 import json
 import os
-import socket
 import subprocess
 import sys
 import threading
@@ -10,7 +9,6 @@ import time
 from argparse import ArgumentParser
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, suppress
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -18,6 +16,7 @@ from typing import Any
 import grpc
 
 from wocbots.errors import StateError
+from wocbots.launch.ports import reserve
 from wocbots.rpc.address import Address
 from wocbots.rpc.health import is_serving, open_own_channel
 from wocbots.rpc.security.tls import load_bundle
@@ -176,14 +175,3 @@ class Supervised:
         self._delay = min(max(0 if ran_well else 2 * self._delay, FIRST_DELAY_SECONDS), LONGEST_DELAY_SECONDS)
         self._starts_at = time.monotonic() + self._delay
         return f"Restarting it in {self._delay} s."
-
-
-LOOPBACK = "127.0.0.1"
-
-
-def reserve(address: Address) -> Address:
-    """Return the address, with a free port in place of 0. Refuse a busy port, whose owner might pass our check."""
-    # A connection leaves the port in TIME_WAIT, so the system gives it only to a process that names it.
-    with address.bind() as listener, socket.create_connection(listener.getsockname()[:2]):
-        listener.accept()[0].close()
-        return replace(address, port=listener.getsockname()[1])

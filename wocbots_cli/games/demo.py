@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option, echo
 
 from wocbots.errors import InputError, StateError
-from wocbots.launch.processes import LOOPBACK, reserve
+from wocbots.launch.ports import LOOPBACK, reserve
 from wocbots.rpc.address import Address
 from wocbots.web.passwords import password_source
 from wocbots_cli.games.report import write_report

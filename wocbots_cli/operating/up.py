@@ -33,7 +33,8 @@ def up(
       wocbots up loans.crowd --port 50051
     """
     from wocbots.launch.crowd import start_crowd
-    from wocbots.launch.processes import LOOPBACK, Processes, reserve
+    from wocbots.launch.ports import LOOPBACK, reserve
+    from wocbots.launch.processes import Processes
     from wocbots.rpc.address import Address
     from wocbots.web.passwords import password_source
 

@@ -6,7 +6,7 @@ from contextlib import AsyncExitStack
 
 from game_service.main import TICK_SECONDS, GameSetup, game_app
 from tests.services.game_service.room import Room
-from wocbots.launch.processes import reserve
+from wocbots.launch.ports import reserve
 from wocbots.rpc.address import Address
 from wocbots.web.site import Site, serving_pages
 

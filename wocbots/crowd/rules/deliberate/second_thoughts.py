@@ -39,7 +39,7 @@ def _excluded_for(listener: str, crowd: Crowd, context: RoundContext) -> tuple[s
 
     A listener that never saw a label hears no model that has, even under a name that it heard in training.
     """
-    return (*context.excluded_for(listener), *(crowd.saw_labels if crowd.never_saw_labels(listener) else ()))
+    return (*context.excluded_for(listener), *(() if listener in crowd.saw_labels else crowd.saw_labels))
 
 
 def _refusers_of(listener: str, crowd: Crowd, context: RoundContext) -> tuple[str, ...]:
