@@ -1,7 +1,9 @@
 """Running a gRPC server, with health, reflection and the guard."""
 
 import asyncio
+import ctypes
 import logging
+import platform
 import signal
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping
 from contextlib import asynccontextmanager
@@ -33,6 +35,8 @@ _OPTIONS = [
     ("grpc.http2.min_ping_interval_without_data_ms", 5000),  # a client may ping more often than ours do
 ]
 GRACE_SECONDS = 2
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # as in mallopt(3)
+REUSED_BYTES = 30 * 2**20
 
 
 @dataclass(frozen=True)
@@ -79,7 +83,16 @@ def run_until_stopped(main: Callable[[], Awaitable[None]]) -> None:
         if not task.cancelled():
             task.result()
 
+    _keep_freed_memory()
     asyncio.run(stoppable())
+
+
+def _keep_freed_memory() -> None:
+    """Have glibc reuse the buffers of big messages. Asking the system for new pages adds an eighth to a big round."""
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(M_MMAP_THRESHOLD, REUSED_BYTES)
+        mallopt(M_TRIM_THRESHOLD, 2 * REUSED_BYTES)
 
 
 def _bind(server: grpc.aio.Server, listen: Address, bundle: Bundle | None) -> int:
