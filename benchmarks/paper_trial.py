@@ -98,7 +98,7 @@ class PaperAgents:
 
     def _rounds(self, crowd: Crowd, meet: bool) -> Iterator[tuple[Crowd, Transcript]]:
         """The paper's loop: a round and a new walk for each film, whose outcome is reported before the next."""
-        context, outcomes = round_context(crowd, PaperRules().left_out(crowd)), self._split.outcomes
+        context, outcomes = round_context(crowd, PaperRules().excluded(crowd)), self._split.outcomes
         opinions = np.array([[self._opinions[name] for name in context.roster]])
         for row in range(len(outcomes)):
             venue = replace(

@@ -8,7 +8,7 @@ def test_only_the_first_failure_of_a_chain_is_a_broken_link():
     assert pairs.broken() == [("a", "b"), ("d", "e")]
 
 
-def test_a_caller_that_fails_with_a_second_guest_sits_out_in_place_of_both():
+def test_a_caller_that_fails_with_a_second_guest_abstains_in_place_of_both():
     pairs = FailedPairs()
     pairs.note([Meeting(1, "a", "b")])
     assert pairs.to_drop("abc") == {"b": "could not meet a"}

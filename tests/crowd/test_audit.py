@@ -71,7 +71,7 @@ def test_a_liar_that_holds_few_of_the_ids_can_still_clear_its_name(honest, lying
 
 
 CONTEXTS = {
-    "suspended": {"unheeded": ("agent-04",)},
+    "suspended": {"suspended": ("agent-04",)},
     "refuses": {"refused_by": {"agent-02": ("agent-04",)}},
     "refuses another": {"refused_by": {"agent-01": ("agent-04",)}},
 }

@@ -14,9 +14,9 @@ def declined_by_the_first(right_in_100, *, of_format_1):
     records[first] = replace(records[first], right=right_in_100)
     crowd = replace(crowd, trust=replace(crowd.trust, records=records))
     if of_format_1:
-        crowd = replace(crowd, hearings=tuple(replace(each, unheard={}) for each in crowd.hearings))
+        crowd = replace(crowd, hearings=tuple(replace(each, declined_peers={}) for each in crowd.hearings))
     transcript, _ = round_of(replace(runner, crowd=crowd), loans(5, 1))
-    return transcript.context.unheard.get(first, ()), tuple(others)
+    return transcript.context.declined_peers.get(first, ()), tuple(others)
 
 
 def test_in_format_1_outcomes_change_whom_an_agent_declines():

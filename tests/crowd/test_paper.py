@@ -84,7 +84,7 @@ def test_certainty_starts_from_the_record_and_prior_performance_after_five_outco
     assert paper.first_belief(np.array([2.0]), replace(record, outcomes=5)) == approx(0.7 * 1.18)
 
 
-def test_an_agent_that_sits_out_neither_moves_nor_is_moved():
+def test_an_agent_that_abstains_neither_moves_nor_is_moved():
     assert persuaded(stance(0.6), stance(np.nan)) == approx(0.6)
     assert np.isnan(persuaded(stance(np.nan), stance(0.6)))
 

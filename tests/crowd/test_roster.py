@@ -94,7 +94,7 @@ def test_the_page_and_the_reasons_show_what_having_no_record_counted_for():
     assert reasons_of(reasons_for(runner.crowd, transcript, 0.3, 1), 0) == ("score, debts: left blank",)
 
 
-def test_levels_hold_where_an_agent_sits_out_that_never_did_in_training():
+def test_levels_hold_where_an_agent_abstains_that_never_did_in_training():
     frame, labels, _ = applicants("the unpredictable", 20_000, 1)
     assert_levels_hold(verdicts("the unpredictable", frame.assign(income=np.nan, age=np.nan)), labels)
 

@@ -90,7 +90,7 @@ def test_an_explanation_shows_each_second_thought_as_it_was_said_and_nothing_els
         assert logit(change.after, 0) - heard == approx(said[change.stage], abs=1e-5)
 
 
-def test_an_agent_sits_out_when_all_its_cells_are_blank_or_under_paper_rules_any():
+def test_an_agent_abstains_when_all_its_cells_are_blank_or_under_paper_rules_any():
     frame = NEW[:1].assign(age=np.nan, job=None, visits=np.nan, score=1.0, noise=0.5)
     for rules, absent in (("deliberate", ["agent-01"]), ("paper", ["agent-01", "agent-03"])):
         runner = runner_of(trained(rules))
@@ -121,7 +121,7 @@ def test_with_everyone_left_out_no_row_gets_a_verdict(runner):
         (Policies(truth="nonsense"), 'its truth policy "nonsense" raised ValueError'),
     ],
 )
-def test_an_agent_whose_policy_fails_is_named_and_sits_out(policies, reason):
+def test_an_agent_whose_policy_fails_is_named_and_abstains(policies, reason):
     transcript, tallied = round_of(runner_of(trained(), at_1=policies), NEW[:20])
     assert transcript.context.absent == {"agent-02": reason}
     assert np.array_equal(
@@ -130,13 +130,13 @@ def test_an_agent_whose_policy_fails_is_named_and_sits_out(policies, reason):
 
 
 @pytest.mark.parametrize(("kind", "name"), [("truth", "shout"), ("scoring", "overreact")])
-def test_an_agent_that_claims_more_than_certainty_sits_out(kind, name):
+def test_an_agent_that_claims_more_than_certainty_abstains(kind, name):
     loud = {f"at_{place}": Policies(**{kind: name}) for place in range(4)}
     absent = round_of(runner_of(trained("paper"), **loud), NEW[:20])[0].context.absent
     assert set(absent.values()) == {f'its {kind} policy "{name}" raised ValueError'}
 
 
-def test_under_paper_rules_an_agent_that_fails_on_the_walk_sits_out():
+def test_under_paper_rules_an_agent_that_fails_on_the_walk_abstains():
     transcript, _ = round_of(runner_of(trained("paper"), at_1=Policies(movement="crash")), NEW[:20])
     assert transcript.context.absent == {"agent-02": 'its movement policy "crash" raised ZeroDivisionError'}
 

@@ -70,7 +70,7 @@ def absent(cluster, rows):
     ],
     ids=["the identity", "off the curve", "swapped", "too few", "cut short", "none"],
 )
-def test_a_party_that_evaluates_wrongly_sits_out_and_nothing_of_it_is_kept(cluster, spoil, reason):
+def test_a_party_that_evaluates_wrongly_abstains_and_nothing_of_it_is_kept(cluster, spoil, reason):
     alter(cluster.odd, "LookUp", LookUpResponse, lambda answer: {"evaluated": spoil(answer.evaluated[0])})
     assert absent(cluster, rows := next(unasked)) == f"odd ({reason})"
     cluster.odd.behave()
@@ -86,7 +86,7 @@ def test_a_party_that_evaluates_wrongly_sits_out_and_nothing_of_it_is_kept(clust
     ],
     ids=["part of a tag", "no key", "not ready"],
 )
-def test_a_party_that_lists_wrongly_sits_out(cluster, change, reason):
+def test_a_party_that_lists_wrongly_abstains(cluster, change, reason):
     cluster.odd.refresh(OPINIONS)
     alter(cluster.odd, "ListTags", ListTagsResponse, lambda answer: change)
     assert absent(cluster, rows := next(unasked)).startswith(f"odd ({reason}")

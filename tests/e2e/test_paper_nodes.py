@@ -76,7 +76,7 @@ def test_every_log_line_of_a_round_carries_its_id(cluster):
     }
 
 
-def test_an_agent_that_others_cannot_reach_sits_out_and_says_whom_it_could_not_meet(cluster):
+def test_an_agent_that_others_cannot_reach_abstains_and_says_whom_it_could_not_meet(cluster):
     cluster.firewall.refusing = True
     cluster.firewall.reset()
     verdicts = cluster.asker.predict(NEW[:20])

@@ -145,7 +145,7 @@ def test_paper_rules_drop_an_agent_under_half_accuracy():
     agents = [Agent("right", ("x",)), Agent("wrong", ("x",))]
     learner = ScriptedLearner(agents, lambda request: {"right": SIDES - 0.5, "wrong": 0.5 - SIDES})
     crowd = Pipeline([learner]).train(crowd, out_of_fold).crowd
-    assert rules_of(crowd).left_out(crowd) == {"wrong": "dropped for an accuracy under 50%"}
+    assert rules_of(crowd).excluded(crowd) == {"wrong": "dropped for an accuracy under 50%"}
 
 
 @pytest.mark.parametrize(

@@ -79,8 +79,8 @@ class Reading:
         self.model = model
         self._table = table
         self._external: ExternalModel | None = None
-        self._sits_out = sits_out({name: table[name] for name in model.encoders}, model.needs_every_cell)
-        self._own, self._rows = sum(each.width for each in model.encoders.values()), len(self._sits_out)
+        self._abstains = abstains({name: table[name] for name in model.encoders}, model.needs_every_cell)
+        self._own, self._rows = sum(each.width for each in model.encoders.values()), len(self._abstains)
         width = max((each.width for each in model.thoughts), default=self._own)
         self._inputs = working_array((width, -(-self._rows // TILE) * TILE), np.float32)
         self._inputs[:, self._rows :] = 0
@@ -110,7 +110,7 @@ class Reading:
             inputs[start:end] = self.model.typical[start:end, None]
             pushes.append(given - self._log_odds(stage, inputs))
             inputs[start:end] = self._inputs[start:end]
-        return np.where(self._sits_out, 0, pushes)
+        return np.where(self._abstains, 0, pushes)
 
     @property
     def rows(self) -> int:
@@ -146,10 +146,10 @@ class Reading:
         return network.log_odds(inputs[: network.width].T)[: self._rows]
 
     def _opinion(self, log_odds: Floats) -> Floats:
-        return np.where(self._sits_out, np.nan, log_odds).astype(np.float32, copy=False)
+        return np.where(self._abstains, np.nan, log_odds).astype(np.float32, copy=False)
 
 
-def sits_out(table: Table, needs_every_cell: bool) -> Bools:
+def abstains(table: Table, needs_every_cell: bool) -> Bools:
     """Return the rows that an agent with these columns has no opinion on."""
     blank = np.array([blanks(cells) for cells in table.values()])
     rows: Bools = np.asarray(blank.any(axis=0) if needs_every_cell else blank.all(axis=0))

@@ -84,7 +84,7 @@ class Description:
 
 
 def describe(crowd: Crowd, without: Iterable[str] = ()) -> Description:
-    absent = rules_of(crowd).left_out(crowd, without)
+    absent = rules_of(crowd).excluded(crowd, without)
     roster = [agent for agent in crowd.agents if agent.name not in absent]
     return Description(
         crowd.labels,

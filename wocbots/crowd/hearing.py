@@ -30,7 +30,7 @@ class Listening:
 class Hearing:
     version: str  # of the listeners' models
     stages: tuple[Listening, ...]  # for each second thought
-    unheard: Mapping[str, tuple[str, ...]]  # whom each listener declined or was declined by
+    declined_peers: Mapping[str, tuple[str, ...]]  # whom each listener declined or was declined by
     refused_by: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # whose parties refused its own
     labels_hidden: bool = False  # the listeners never saw a label, and nor did anyone whom they hear
 

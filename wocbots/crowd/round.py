@@ -19,7 +19,7 @@ async def hold_round(
     A what-if may ask what the verdict would be `without` a party that is `required`.
     """
     rules = rules_of(crowd)
-    excluded = rules.left_out(crowd, without)
+    excluded = rules.excluded(crowd, without)
     unasked = {name for choice in without for name in crowd.meant_by(choice)}
     required = [party for party in required if unasked.isdisjoint(crowd.agents_of(party))]
     while True:

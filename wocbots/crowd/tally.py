@@ -50,7 +50,7 @@ def tally(crowd: Crowd, transcript: Transcript) -> Tally:
     context, count = transcript.context, rules_of(crowd).count(crowd, transcript)
     probability = count.probability
     level = levels(probability, crowd.confidence_cuts) if count.level is None else count.level
-    counted = [name not in context.unheeded for name in context.roster]
+    counted = [name not in context.suspended for name in context.roster]
     too_few = (~np.isnan(transcript.opinions[0, counted])).sum(axis=0) < context.quorum
     undecided = too_few | bool(context.lacking)
     level = np.where(undecided, LEVELS.index("no verdict"), level)
@@ -96,7 +96,7 @@ def absent_from(crowd: Crowd, transcript: Transcript, row: int) -> dict[str, str
     context = transcript.context
     reasons = dict(context.absent)
     for place, name in enumerate(context.roster):
-        if name in context.unheeded:
+        if name in context.suspended:
             reasons[name] = "suspended"
         elif np.isnan(transcript.opinions[0, place, row]):
             reasons[name] = "no such id" if transcript.unheld[place, row] else "blank cells"
@@ -105,7 +105,7 @@ def absent_from(crowd: Crowd, transcript: Transcript, row: int) -> dict[str, str
 
 def _absences(crowd: Crowd, transcript: Transcript, too_few: Bools) -> Categories:
     context = transcript.context
-    everywhere = np.full(transcript.rows, bool(context.absent or context.unheeded or context.lacking))
+    everywhere = np.full(transcript.rows, bool(context.absent or context.suspended or context.lacking))
     texts: list[str] = []
     codes = np.full(transcript.rows, -1, np.int32)
     causes = np.vstack([everywhere, too_few, np.isnan(transcript.opinions[0]), transcript.unheld])

@@ -17,12 +17,12 @@ class RoundContext:
 
     roster: Mapping[str, str]  # each agent present, and the version of its model
     absent: Mapping[str, str]  # each other agent, and why
-    unheeded: tuple[str, ...]  # present, but suspended: its opinions are noted and not counted
+    suspended: tuple[str, ...]  # present, and their opinions are noted but not counted
     walk: Walk
     declined: tuple[int, ...] = ()  # the meetings, by number, that one side would not hold
     quorum: int = 1
     # Whom each listener declined or was declined by.
-    unheard: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    declined_peers: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     # For each listener, the agents whose nodes now refuse its party.
     refused_by: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     lacking: tuple[str, ...] = ()  # required parties with no agent that counts; no row gets a verdict
@@ -30,17 +30,17 @@ class RoundContext:
     data_notes: Mapping[str, str] = field(default_factory=dict)
 
     def excluded_for(self, listener: str) -> tuple[str, ...]:
-        return (*self.unheeded, *self.unheard.get(listener, ()))
+        return (*self.suspended, *self.declined_peers.get(listener, ()))
 
 
 def round_context(
     crowd: Crowd, absent: Mapping[str, str], quorum: int = 1, required: Collection[str] = ()
 ) -> RoundContext:
     roster = {agent.name: agent.version for agent in crowd.agents if agent.name not in absent}
-    unheeded = tuple(name for name in roster if crowd.trust.records[name].suspended)
-    counted = roster.keys() - unheeded
+    suspended = tuple(name for name in roster if crowd.trust.records[name].suspended)
+    counted = roster.keys() - suspended
     lacking = tuple(party for party in required if counted.isdisjoint(crowd.agents_of(party)))
-    return RoundContext(roster, absent, unheeded, crowd.walk, quorum=quorum, lacking=lacking)
+    return RoundContext(roster, absent, suspended, crowd.walk, quorum=quorum, lacking=lacking)
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ class Transcript:
 
     def counted(self) -> dict[str, Floats]:
         """Return the opinions of the agents that are not suspended."""
-        return {name: said for name, said in self.by_author().items() if name not in self.context.unheeded}
+        return {name: said for name, said in self.by_author().items() if name not in self.context.suspended}
 
 
 def transcript_of(context: RoundContext, opinions: Floats) -> Transcript:

@@ -31,7 +31,7 @@ NAMES: dict[type, str] = {
     trust.Advice: "heard right",
     pool.Pool: "agents base_rate weights neutral low high covariance missingness sample thought_prior thought_ridge",
     pool.Sample: "opinions labels",
-    hearing.Hearing: "version stages unheard refused_by labels_hidden",
+    hearing.Hearing: "version stages unheard=declined_peers refused_by labels_hidden",
     hearing.Listening: "pool voices",
     agent.Model: "columns encoders needs_every_cell first thoughts typical",
     encoding.RankEncoder: "knots ranks",
@@ -45,7 +45,8 @@ NAMES: dict[type, str] = {
     additive.Axis: "input edges",
     network.Network: "layers activation",
     network.Layer: "weights biases",
-    transcript.RoundContext: "roster absent unheeded walk declined quorum unheard refused_by lacking data_notes",
+    transcript.RoundContext: "roster absent unheeded=suspended walk declined quorum "
+    "unheard=declined_peers refused_by lacking data_notes",
     walk.Walk: "plan paths meetings refusals",
     walk.Meeting: "step caller guest",
     ruling.Refusal: "agent cell reason",

@@ -8,7 +8,7 @@ import pandas as pd
 
 from wocbots.casting import PlannedAgents
 from wocbots.crowd import limits
-from wocbots.crowd.agent import Model, sits_out
+from wocbots.crowd.agent import Model, abstains
 from wocbots.crowd.crowd import Crowd, Settings
 from wocbots.crowd.pooling.out_of_fold import OutOfFold
 from wocbots.data.arrays import Ints
@@ -109,7 +109,7 @@ def _train(
     venue = crowd.settings.venue([*crowd.agents, *planned.agents])
     for agent in planned.agents:
         agent.policies.check_target(agent.name, venue)
-        if sits_out({name: table[name] for name in agent.columns}, needs_every_cell=False).all():
+        if abstains({name: table[name] for name in agent.columns}, needs_every_cell=False).all():
             raise InputError(
                 f'{agent.name} has nothing to learn from: every cell of "{agent.columns[0]}" is blank.'
             )

@@ -27,7 +27,7 @@ class HoldoutRun:
         """Return its verdicts, NaN where there is none. Agents keep to the default policies here."""
         honest = tuple(replace(agent, policies=Policies()) for agent in self.crowd.agents)
         crowd, rules = replace(self.crowd, agents=honest), rules_of(self.crowd)
-        context = round_context(crowd, rules.left_out(crowd, without))
+        context = round_context(crowd, rules.excluded(crowd, without))
         said = self.opinions[:, [agent.name in context.roster for agent in crowd.agents]]
         return tally(crowd, rules.replay(crowd, context, said)).verdicts.probability
 

@@ -91,9 +91,9 @@ class Pipeline:
         else:
             added = holdout.opinions[:, len(crowd.agents) :]
             final = Run(rows.final.folds, np.concatenate([rows.final.opinions, added], axis=1))
-        crowd, rows, left_out = stages.crowd, replace(rows, holdout=holdout, final=final), stages.left_out
-        trained = remove_agents(crowd, rows, left_out) if left_out else fit_trust(crowd, rows)
-        stay = [agent.name not in left_out for agent in crowd.agents]
+        crowd, rows, excluded = stages.crowd, replace(rows, holdout=holdout, final=final), stages.excluded
+        trained = remove_agents(crowd, rows, excluded) if excluded else fit_trust(crowd, rows)
+        stay = [agent.name not in excluded for agent in crowd.agents]
         return replace(trained, without={party: said[:, stay] for party, said in without.items()})
 
 
@@ -105,7 +105,7 @@ def _without_each(
     The crowd's other parties can't be measured: those who heard them no longer have the models of their holdout run.
     """
     held_back, without = holdout.folds == HELD_BACK, {}
-    parties = [agent.party or agent.name for agent in stages.newcomers if agent.name not in stages.left_out]
+    parties = [agent.party or agent.name for agent in stages.newcomers if agent.name not in stages.excluded]
     for party in dict.fromkeys([*earlier, *parties]):
         opinions = holdout.opinions[..., held_back]
         if party in earlier:
@@ -124,7 +124,7 @@ def fit_trust(crowd: Crowd, rows: OutOfFold) -> Trained:
     holdout = HoldoutRun(crowd, said, labels, weights / weights.mean())
     trust = crowd.trust if rows.is_holdout_final else _trust(crowd, rows, rows.final)
     crowd = replace(crowd, trust=trust, confidence_cuts=rules.confidence_cuts or confidence_cuts(holdout))
-    if len(dropped := rules.left_out(crowd)) == len(crowd.agents):
+    if len(dropped := rules.excluded(crowd)) == len(crowd.agents):
         raise InputError(f"Every agent was {dropped.popitem()[1]}. Try the default rules.")
     return Trained(crowd, rows, holdout)
 

@@ -64,7 +64,7 @@ class Stages:
         return crowd
 
     @property
-    def left_out(self) -> list[str]:
+    def excluded(self) -> list[str]:
         """Return the newcomers that their learners have stopped training."""
         staying = {agent.name for each in self._learners for agent in each.agents}
         return [agent.name for agent in self.newcomers if agent.name not in staying]
@@ -86,12 +86,14 @@ class Stages:
             self._progress(f"{doing} {STAGES[stage]}")
             met = self._met = self._met or self._walk(run)
             listenings.append(self._listening(run, stage, met))
-            for heard in hear_if_allowed(listenings[-1], said, met.unheard, met.refused_by, len(run.folds)):
+            for heard in hear_if_allowed(
+                listenings[-1], said, met.declined_peers, met.refused_by, len(run.folds)
+            ):
                 request = replace(first, agents=list(heard.places), stage=stage, heard=heard)
                 for name, thought in self._learn(request).items():
                     said[name][stage] = thought
         if met_before := self._met:
-            silenced = met_before.unheard, met_before.refused_by
+            silenced = met_before.declined_peers, met_before.refused_by
             self._hearing = Hearing(version, tuple(listenings), *silenced, labels_hidden=self._truth is None)
         return run
 
@@ -105,9 +107,9 @@ class Stages:
             return opinions
         absent = {agent.name for agent in self._everyone if party in (agent.party, agent.name)}
         said = {name: each for name, each in self._said(opinions).items() if name not in absent}
-        unheard = {name: authors for name, authors in hearing.unheard.items() if name in said}
+        declined_peers = {name: authors for name, authors in hearing.declined_peers.items() if name in said}
         for stage, listening in enumerate(hearing.stages, start=1):
-            groups = hear_if_allowed(listening, said, unheard, hearing.refused_by, opinions.shape[-1])
+            groups = hear_if_allowed(listening, said, declined_peers, hearing.refused_by, opinions.shape[-1])
             heard = {name: group.by(name) for group in groups for name in group.places}
             for learner, names in self._by_learner(heard):
                 for name, thought in learner.rethink(stage, {each: heard[each] for each in names}).items():
@@ -131,7 +133,7 @@ class Stages:
         opinions: dict[str, Floats] = {}
         for learner, names in self._by_learner(request.agents):
             opinions |= learner.learn(replace(request, agents=names))
-        if len(self.left_out) == len(self.newcomers):
+        if len(self.excluded) == len(self.newcomers):
             raise NoAgentLeftError
         return opinions
 
@@ -144,10 +146,10 @@ class Stages:
         """Take the walk. It follows the first opinions, since whom an agent accepts may depend on everyone's record."""
         rows = unseen_rows(self._crowd, run) if self._truth else run.folds != HELD_BACK
         trust = rules_of(self._crowd).first_trust(self._crowd, *self._known(run.opinions[:1], rows))
-        left_out = self.left_out
-        staying = tuple(agent for agent in self._crowd.agents if agent.name not in left_out)
+        excluded = self.excluded
+        staying = tuple(agent for agent in self._crowd.agents if agent.name not in excluded)
         walkers = [
-            agent.name for agent in self.newcomers if not agent.solitary and agent.name not in left_out
+            agent.name for agent in self.newcomers if not agent.solitary and agent.name not in excluded
         ]
         return self._walker(replace(self._crowd, agents=staying, trust=trust), walkers, self._truth is None)
 

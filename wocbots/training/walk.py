@@ -14,7 +14,7 @@ from wocbots.errors import AgentError
 class TrainingWalk:
     walk: Walk  # with just the meetings that both sides accepted
     heard: dict[str, set[str]]  # whom each newcomer may hear one by one
-    unheard: dict[str, tuple[str, ...]]  # who is left out even of the pooled opinion that it hears
+    declined_peers: dict[str, tuple[str, ...]]  # who is left out even of the pooled opinion that it hears
     refused_by: dict[str, tuple[str, ...]] = field(default_factory=dict)  # whose parties refuse its own
 
 
@@ -43,10 +43,12 @@ async def take_training_walk(crowd: Crowd, newcomers: Collection[str], link: Lin
     refused |= {(other, one) for one, other in refused}
     accepted = tuple(each for each in walk.meetings if (each.caller, each.guest) not in refused)
     walk = replace(walk, meetings=accepted)
-    unheard = {name: tuple(sorted(other for one, other in refused if one == name)) for name in newcomers}
+    declined_peers = {
+        name: tuple(sorted(other for one, other in refused if one == name)) for name in newcomers
+    }
     everyone = {agent.name for agent in crowd.agents}
     heard, still = {}, {agent.name for agent in crowd.agents if not agent.walks}
     for name in newcomers:  # only two walkers need to meet before one may hear the other
         unmet = everyone if name in still else still
-        heard[name] = {name, *walk.partners[name], *unmet.difference(unheard[name])}
-    return TrainingWalk(walk, heard, unheard)
+        heard[name] = {name, *walk.partners[name], *unmet.difference(declined_peers[name])}
+    return TrainingWalk(walk, heard, declined_peers)

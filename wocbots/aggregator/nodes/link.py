@@ -37,7 +37,7 @@ class RemoteLink:
     def __init__(self, crowd: Crowd, batch: Batch, nodes: Nodes, timeout: float, patience: float = 0) -> None:
         self.nodes: dict[str, Node] = {}  # of the agents who were found present
         self.failed: dict[str, Node] = {}
-        self.kept_out: list[str] = []  # who might have answered a smaller request, or a more patient one
+        self.excluded: list[str] = []  # who might have answered a smaller request, or a more patient one
         self.stay_absent: Mapping[str, str] = {}  # who missed an earlier round of the request, and why
         self.shows_records = False  # even to a party that is not in-house, though they are counts of labels
         self._crowd = crowd
@@ -118,5 +118,5 @@ class RemoteLink:
             self.failed[failure.agent] = self.nodes[failure.agent]
             was_hurried = failure.reason == SILENT and self._patience > LONGER * self._timeout
             if was_hurried or isinstance(failure, OverLimitError):
-                self.kept_out.append(failure.agent)
+                self.excluded.append(failure.agent)
             raise

@@ -60,7 +60,7 @@ class Coordinator:
         if batch.rows <= IDS_A_CALL:
             return
         timeout = self._timeout(deadline)
-        away = {*self._registry.absent(crowd, timeout), *rules_of(crowd).left_out(crowd, batch.without)}
+        away = {*self._registry.absent(crowd, timeout), *rules_of(crowd).excluded(crowd, batch.without)}
         present = [agent.name for agent in crowd.agents if agent.party and agent.name not in away]
         blind = blind_nodes({name: self._registry.nodes[name] for name in present})
         while blind:
@@ -143,4 +143,4 @@ class Coordinator:
             await self._registry.settle(requests.crowd, (requests.deadline - monotonic()) / 2)
             return await self._hold(requests, may_explain, batch, absent)
         log.debug("round held", extra={"rows": batch.rows, "absent": transcript.context.absent})
-        return transcript if may_explain else requiring(link.kept_out, transcript, requests.crowd)
+        return transcript if may_explain else requiring(link.excluded, transcript, requests.crowd)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from wocbots.aggregator.train.plan import TrainingPlan
-from wocbots.crowd.agent import Agent, columns_of, sits_out
+from wocbots.crowd.agent import Agent, abstains, columns_of
 from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.pooling.out_of_fold import OutOfFold
 from wocbots.crowd.rules.registry import rules_of
@@ -52,7 +52,7 @@ def own_learner(
     if not (names := new_columns(plan, crowd)):
         return None
     table = take(with_blank_row({name: plan.own_cells[name] for name in names}), _places(plan, crowd, rows))
-    if sits_out(table, rules_of(crowd).recipe.needs_every_cell).all():
+    if abstains(table, rules_of(crowd).recipe.needs_every_cell).all():
         raise InputError(f"There is nothing to learn from {', '.join(names)}: no row has them filled in.")
     if is_split_at_random(rows):
         require_no_near_repeats("the --own columns", count_near_repeats(table), "train --all")

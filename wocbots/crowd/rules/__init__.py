@@ -120,7 +120,7 @@ class Rules(ABC):
         """Return the round in which the roster's networks gave these opinions (stages, agents, rows)."""
         return transcript_of(context, said)
 
-    def left_out(self, crowd: Crowd, without: Iterable[str] = ()) -> dict[str, str]:
+    def excluded(self, crowd: Crowd, without: Iterable[str] = ()) -> dict[str, str]:
         """Return the agents that are not asked at all, and why."""
         return {name: "left out on request" for choice in without for name in crowd.meant_by(choice)}
 

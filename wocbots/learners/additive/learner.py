@@ -6,7 +6,7 @@ from itertools import combinations, product
 
 import numpy as np
 
-from wocbots.crowd.agent import Model, sits_out
+from wocbots.crowd.agent import Model, abstains
 from wocbots.crowd.models.additive import Axis, Effects
 from wocbots.data.arrays import Bools, Floats, Ints, sigmoid
 from wocbots.data.cells import Table
@@ -65,7 +65,7 @@ class SumsLearner:
         )
         typical = np.where(self._are_names, 0, np.median(self._own[:, learned], axis=1).round())
         self.model = Model(tuple(columns), encoders, needs_every_cell=False, first=None, typical=typical)
-        self._sits_out, self._learned = sits_out(table, needs_every_cell=False), learned
+        self._abstains, self._learned = abstains(table, needs_every_cell=False), learned
         self._scale, self._longest = 1.0, float(LONGEST)
         # Of every stage so far: they say as much about a later offset as about an earlier.
         self._sums = NO_SUMS
@@ -116,7 +116,7 @@ class SumsLearner:
             else replace(model, first=effects)
         )
         self._found.append(found)
-        return np.where(self._sits_out, np.nan, effects.log_odds(question.inputs.T)).astype(np.float32)
+        return np.where(self._abstains, np.nan, effects.log_odds(question.inputs.T)).astype(np.float32)
 
     def _first_sizes(self) -> dict[Term, float]:
         sizes = COLUMNS * self._stakes / self._stakes.sum()

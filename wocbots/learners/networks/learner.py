@@ -7,7 +7,7 @@ from zlib import crc32
 
 import numpy as np
 
-from wocbots.crowd.agent import Agent, ExternalModel, Model, columns_of, sits_out
+from wocbots.crowd.agent import Agent, ExternalModel, Model, abstains, columns_of
 from wocbots.crowd.models.network import Layer, Network
 from wocbots.data.arrays import Floats, Ints, logit
 from wocbots.data.cells import Table
@@ -96,8 +96,8 @@ class NetworkLearner:
         self._places = {
             agent.name: np.concatenate([places[name] for name in agent.columns]) for agent in agents
         }
-        self._sits_out = {
-            agent.name: sits_out({name: self.table[name] for name in agent.columns}, recipe.needs_every_cell)
+        self._abstains = {
+            agent.name: abstains({name: self.table[name] for name in agent.columns}, recipe.needs_every_cell)
             for agent in agents
         }
         means = (self._inputs @ (weights := weights * learned) / weights.sum()).astype(np.float32)
@@ -132,7 +132,7 @@ class NetworkLearner:
             inputs.T[learned],
             labels.values[learned],
             offsets[learned],
-            weights=~np.array([self._sits_out[name][learned] for name in names]) * weights.astype(np.float32),
+            weights=~np.array([self._abstains[name][learned] for name in names]) * weights.astype(np.float32),
             folds=labels.folds[learned],
             copies=request.recipe.copies,
         )
@@ -148,12 +148,12 @@ class NetworkLearner:
         opinions, folds = by_fold.mean(axis=0), self._labels.folds
         for fold, copy in enumerate(by_fold):
             opinions[folds == fold] = copy[folds == fold]
-        if not (np.isfinite(opinions) | self._sits_out[name]).all():  # or it would pass for absent, unscored
+        if not (np.isfinite(opinions) | self._abstains[name]).all():  # or it would pass for absent, unscored
             columns = ", ".join(f'"{each}"' for each in self._named[name].columns)
             raise InputError(
                 f"{name} gave no finite opinion on some rows of {columns}. Check its settings or its model."
             )
-        return np.where(self._sits_out[name], np.nan, opinions).astype(np.float32)
+        return np.where(self._abstains[name], np.nan, opinions).astype(np.float32)
 
 
 def _network_spec(agent: Agent, inputs: Ints, request: StageRequest) -> NetworkSpec:

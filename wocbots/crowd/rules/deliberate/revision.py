@@ -30,7 +30,7 @@ def labelled_opinions(crowd: Crowd, reports: Sequence[Reported]) -> LabelledOpin
         said = {name: each for name, each in transcript.by_author().items() if name in names}
         opinions.append(pool.line_up(said, transcript.rows))
         asked = np.array([[name in said] for name in pool.agents]).repeat(transcript.rows, axis=1)
-        in_good_standing = np.array([[name not in transcript.context.unheeded] for name in pool.agents])
+        in_good_standing = np.array([[name not in transcript.context.suspended] for name in pool.agents])
         bore_on_it = ~np.isnan(opinions[-1][0]) | (
             asked & (pool.missingness.T != 0).any(axis=1, keepdims=True)
         )

@@ -23,7 +23,7 @@ class DeliberateRules(Rules):
     recipe = Recipe(stages=3)
 
     async def talk(self, crowd: Crowd, context: RoundContext, link: Link) -> Transcript:
-        first = await link.truth(replace(context, unheard=await _unheard(crowd, context, link)))
+        first = await link.truth(replace(context, declined_peers=await _declined_peers(crowd, context, link)))
         silence = 0 * first.opinions  # all that a solitary agent has to add; NaN where it has no opinion
         transcript = replace(first, opinions=np.concatenate([first.opinions, silence, silence]))
         said = transcript.by_author()
@@ -60,14 +60,14 @@ class DeliberateRules(Rules):
         return changes_in(crowd, transcript)
 
 
-async def _unheard(crowd: Crowd, context: RoundContext, link: Link) -> dict[str, tuple[str, ...]]:
+async def _declined_peers(crowd: Crowd, context: RoundContext, link: Link) -> dict[str, tuple[str, ...]]:
     """Return whom each listener declined or was declined by.
 
     Training settles this, but format 1 had no such step. No migration can stand in for it, since a choosy agent
     of that format judges by the records, which outcomes change, and perhaps with its party's own code.
     """
     listeners = [name for name in context.roster if name in crowd.hearing_of]
-    found = {name: crowd.hearing_of[name].unheard.get(name) for name in listeners}
+    found = {name: crowd.hearing_of[name].declined_peers.get(name) for name in listeners}
     if choosy := [name for name in listeners if found[name] is None and crowd.agent(name).policies.is_choosy]:
         found.update(await link.should_interact(choosy))
     return {name: authors for name, authors in found.items() if authors}

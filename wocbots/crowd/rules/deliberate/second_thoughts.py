@@ -26,8 +26,8 @@ def missed_someone(listener: str, crowd: Crowd, context: RoundContext) -> bool:
     """Return whether an agent heard in training, alone or in the pool, was away, suspended or refused the listener."""
     if (hearing := crowd.hearing_of.get(listener)) is None:
         return False
-    never_heard = listener, *hearing.unheard.get(listener, ()), *hearing.refused_by.get(listener, ())
-    missed = {*context.unheeded, *context.refused_by.get(listener, ())}
+    never_heard = listener, *hearing.declined_peers.get(listener, ()), *hearing.refused_by.get(listener, ())
+    missed = {*context.suspended, *context.refused_by.get(listener, ())}
     return any(
         author not in context.roster or author in missed
         for author in set(hearing.stages[0].pool.agents).difference(never_heard)

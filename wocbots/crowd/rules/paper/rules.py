@@ -62,8 +62,8 @@ class PaperRules(Rules):
         margin = votes.sum(axis=0) / np.maximum(np.abs(votes).sum(axis=0), 1e-12)
         return Count(0.5 + 0.5 * margin, votes, level=level)
 
-    def left_out(self, crowd: Crowd, without: Iterable[str] = ()) -> dict[str, str]:
-        return crowd.trust.suspended | super().left_out(crowd, without)
+    def excluded(self, crowd: Crowd, without: Iterable[str] = ()) -> dict[str, str]:
+        return crowd.trust.suspended | super().excluded(crowd, without)
 
     def first_trust(self, crowd: Crowd, opinions: Floats, labels: Bools, weights: Floats) -> Trust:
         records = super().first_trust(crowd, opinions, labels, weights).records
