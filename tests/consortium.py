@@ -8,7 +8,7 @@ import inspect
 import shutil
 import time
 from collections import defaultdict
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
@@ -27,7 +27,7 @@ from wocbots.client.base import CrowdSource
 from wocbots.client.training import TrainOptions
 from wocbots.data.labels.rows import labelled_rows
 from wocbots.data.read.options import ReadOptions
-from wocbots.errors import DeniedError, StateError, UnreachableError, WocbotsError
+from wocbots.errors import DeniedError, UnreachableError, WocbotsError
 from wocbots.learners.networks.local_trainer import local_trainer
 from wocbots.party.data.sources import FileSource, PartyData
 from wocbots.party.hosted_agents import agents_from
@@ -297,14 +297,8 @@ class InProcessClient(CrowdSource):
         return serials_among(self._call(self._aggregator.shut_out, "", read_serial(serial), lift))
 
     def train(self, frame, *, target, id_column, positive=None, progress=lambda doing: None, **keywords):
-        options, rows, live = (
-            TrainOptions(**keywords),
-            labelled_rows(frame, target, positive, id_column),
-            None,
-        )
-        with suppress(DeniedError, StateError):
-            live = self.describe()
-        plan, notes = options.plan(rows, live)
+        options, rows = TrainOptions(**keywords), labelled_rows(frame, target, positive, id_column)
+        plan, notes = options.plan(rows, self._call(self._aggregator.trainings.describe))
 
         async def start(caller):
             job, _ = await anext(news := self._aggregator.trainings.start(plan, caller))

@@ -174,6 +174,12 @@ class AggregatorServicer:
         receipt = await asyncio.shield(self._aggregator.report_outcomes(report, caller_of(context)))
         return to_message(receipt, pb.ReportOutcomesResponse)
 
+    async def DescribeTraining(
+        self, request: pb.DescribeTrainingRequest, context: Context
+    ) -> pb.DescribeTrainingResponse:
+        columns = await self._aggregator.trainings.describe(caller_of(context))
+        return to_message(columns, pb.DescribeTrainingResponse)
+
     async def Train(self, request: pb.TrainRequest, context: Context) -> AsyncIterator[pb.TrainResponse]:
         plan = await asyncio.to_thread(unpack_plan, request)
         async for job, news in self._aggregator.trainings.start(plan, caller_of(context)):

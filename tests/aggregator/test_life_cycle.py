@@ -69,7 +69,7 @@ def party_of(name, folder):
 
 async def train(aggregator, rows, **options):
     plan, _ = TrainOptions(**options).plan(
-        labelled_rows(rows[["id", "default"]], "default", None, "id"), None
+        labelled_rows(rows[["id", "default"]], "default", None, "id"), await aggregator.trainings.describe()
     )
     *_, (_, report) = [news async for news in aggregator.trainings.start(plan, OPERATOR)]
     return report

@@ -38,7 +38,7 @@ ALLOWED = {
     **dict.fromkeys(["Explain", "Correlate"], frozenset({"operator", "analyst"})),
     "ReportOutcomes": {"operator", "reporter"},
     **dict.fromkeys(
-        ["Train", "WatchTraining", "CancelTraining", "ListReleases", "CountTrained"],
+        ["DescribeTraining", "Train", "WatchTraining", "CancelTraining", "ListReleases", "CountTrained"],
         frozenset({"operator", "trainer"}),
     ),
     **dict.fromkeys(

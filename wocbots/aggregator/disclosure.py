@@ -26,6 +26,7 @@ ACCESS = {  # by operation: the roles and grants that may call it
     "Correlate": ("operator", EXPLAIN),
     "ReportOutcomes": ("operator", "outcomes"),
     "CountTrained": ("operator", "train"),
+    "DescribeTraining": ("operator", "train"),
     "Train": ("operator", "train"),
     "WatchTraining": ("operator", "train"),
     "CancelTraining": ("operator", "train"),

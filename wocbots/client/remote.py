@@ -1,7 +1,6 @@
 """The Python client of an aggregator."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from itertools import chain, islice
 from os import PathLike
@@ -30,6 +29,7 @@ from wocbots.crowd.answers import (
     Release,
     Removal,
     Status,
+    TrainingColumns,
     TrainingReport,
 )
 from wocbots.crowd.explain.explanation import Explanation
@@ -122,12 +122,12 @@ class Client(CrowdSource):
     ) -> TrainingReport:
         """Train the parties' agents that have joined and are not trained yet, or else `everyone`.
 
-        `TrainKeywords` lists the other options. The live release's words and threshold are kept unless others are
-        given, and so are its `group`, `time` and `own` when everyone is trained again. By default `epsilon` is 4,
-        or the live release's if that is less.
+        `TrainKeywords` lists the other options. The live release's words, threshold, `group`, `time`, `weight` and
+        `own` are kept unless others are given. By default `epsilon` is 4, or the live release's if that is less.
         """
         options, rows = TrainOptions(**keywords), labelled_rows(frame, target, positive, id_column)
-        plan, notes = options.plan(rows, self._live_description())
+        live = self._call(self._stub.DescribeTraining, pb.DescribeTrainingRequest())
+        plan, notes = options.plan(rows, from_message(live, TrainingColumns))
         request = pack_plan(plan)
         with self.connection.calling():
             job = next(news := self._stub.Train(request, timeout=self.connection.timeout)).job
@@ -159,11 +159,6 @@ class Client(CrowdSource):
                 stream.writelines(chunk.data for chunk in chunks)
             finally:
                 chunks.cancel()
-
-    def _live_description(self) -> Description | None:
-        with suppress(DeniedError, StateError):  # this caller may only train, or no release is live
-            return self.describe()
-        return None
 
     def _forget(self, ids: Sequence[str]) -> Forgotten:
         return from_message(self._call(self._stub.Forget, records_pb2.ForgetRequest(ids=ids)), Forgotten)

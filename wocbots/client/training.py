@@ -6,7 +6,7 @@ from typing import TypedDict
 
 from wocbots.aggregator.train.plan import TrainingPlan
 from wocbots.crowd import limits
-from wocbots.crowd.answers import Description
+from wocbots.crowd.answers import TrainingColumns
 from wocbots.crowd.crowd import Settings
 from wocbots.crowd.explain.notes import listed
 from wocbots.crowd.pushes import read_wordings
@@ -20,7 +20,10 @@ from wocbots.errors import InputError
 
 
 class TrainKeywords(TypedDict, total=False):
-    """What `train` takes beside the rows, their label and their id."""
+    """What `train` takes beside the rows, their label and their id.
+
+    `group`, `time` and `weight` are the live release's unless they are given. The empty text drops one.
+    """
 
     group: str | None  # a column: the scores are then from groups that were not learned
     time: str | None  # a column: the scores are then from the latest rows
@@ -49,22 +52,22 @@ class TrainOptions:
     reasons: Mapping[str, object] | None = None
     epsilon: float | None = None
 
-    def plan(self, rows: LabelledRows, live: Description | None) -> tuple[TrainingPlan, list[str]]:
+    def plan(self, rows: LabelledRows, live: TrainingColumns) -> tuple[TrainingPlan, list[str]]:
         """Return the plan for these rows, and notes on how they were read."""
-        frame, group, time = rows.frame, self.group, self.time
+        frame, retrains = rows.frame, self.everyone or self.candidate
         own = [self.own] if isinstance(self.own, str) else self.own
-        already_read = [column.name for column in live.columns] if live else []
-        if live and (self.everyone or self.candidate):  # keep its columns, if the table has them
-            if group is None and live.group_column:
-                group = match_column(frame, live.group_column)
-            if time is None and live.time_column:
-                time = match_column(frame, live.time_column.name)
-            if not own and all(match_column(frame, name) for name in already_read):
-                own = already_read
-        rows = rows.sampled_by(group, time, self.weight)
+        if retrains and not own and all(match_column(frame, name) for name in live.own):
+            own = live.own
+        # A newcomer learns from the crowd's stored rows, so it needs these columns only to tell rows apart.
+        needed = retrains or len(set(rows.ids)) < len(frame)
+        rows = rows.sampled_by(
+            _given_or_kept(rows, "--group", self.group, live.group, needed),
+            _given_or_kept(rows, "--time", self.time, live.time, needed),
+            _given_or_kept(rows, "--weight", self.weight, live.weight, retrains),
+        )
         require_distinct_rows(rows.ids, rows.sampling, rows.source)
         limits.require_few_enough_to_train(len(rows.ids))
-        columns, notes = _own_columns(rows, own, already_read)
+        columns, notes = _own_columns(rows, own, live.own)
         plan = TrainingPlan(
             rows.ids,
             rows.positive,
@@ -82,6 +85,18 @@ class TrainOptions:
             epsilon=self.epsilon,
         )
         return plan, [*rows.notes, *notes]
+
+
+def _given_or_kept(rows: LabelledRows, flag: str, given: str | None, kept: str, needed: bool) -> str | None:
+    """Return the column that was given, or else the one that the live release was trained with."""
+    if given is not None or not kept:
+        return given or None
+    if (header := match_column(rows.frame, kept)) is None and needed:
+        raise InputError(
+            f'The live release was trained with {flag} "{kept}", and {rows.source} has no such column. '
+            f'Add it, name another with {flag}, or train without one by giving {flag} "".'
+        )
+    return header
 
 
 def _own_columns(

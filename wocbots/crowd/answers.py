@@ -102,6 +102,23 @@ def describe(crowd: Crowd, without: Iterable[str] = ()) -> Description:
 
 
 @dataclass(frozen=True)
+class TrainingColumns:
+    """The columns that a release was trained with, beside its ids and labels. Later trainings reuse them."""
+
+    group: str = ""
+    time: str = ""
+    weight: str = ""
+    own: tuple[str, ...] = ()  # those that come with each request
+
+
+def training_columns(crowd: Crowd) -> TrainingColumns:
+    schema = crowd.schema
+    time = schema.date_column.name if schema.date_column else ""
+    own = tuple(column.name for column in crowd.columns_for(crowd.agents))
+    return TrainingColumns(schema.group_column, time, schema.weight_column, own)
+
+
+@dataclass(frozen=True)
 class Member:
     name: str
     party: str

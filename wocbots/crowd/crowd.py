@@ -69,6 +69,7 @@ class Schema:
     labels_are_text: bool = False  # even if they look like numbers
     group_column: str = ""  # the crowd was scored on groups of this column that it did not learn from
     time_column: Column | None = None  # the crowd was scored on the latest rows by this column
+    weight_column: str = ""  # said how many cases each training row stood for
     profiles: Mapping[str, Profile] = field(default_factory=dict)  # of `columns`, in the training rows
 
     @property

@@ -13,7 +13,8 @@ from wocbots.store.codec import stored_converter
 NAMES: dict[type, str] = {
     crowd.Crowd: "training settings labels schema agents trust base_rate sureness=confidence_cuts walk hearings "
     "version threshold wordings epsilon",
-    crowd.Schema: "id_column columns fingerprinted inputs labels_are_text group_column time_column profiles",
+    crowd.Schema: "id_column columns fingerprinted inputs labels_are_text group_column time_column "
+    "weight_column profiles",
     pushes.Wording: "positive negative",
     crowd.Settings: "rules seed epochs plan vote steps most_meetings confidence_weights",
     trust.ConfidenceWeights: "accuracy precision recall",

@@ -1060,6 +1060,56 @@ class CountTrainedResponse(_message.Message):
 Global___CountTrainedResponse: _TypeAlias = CountTrainedResponse  # noqa: Y015
 
 @_typing.final
+class DescribeTrainingRequest(_message.Message):
+    """Empty."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DescribeTrainingRequest: _TypeAlias = DescribeTrainingRequest  # noqa: Y015
+
+@_typing.final
+class DescribeTrainingResponse(_message.Message):
+    """The columns that the live release was trained with, beside its ids and labels. All are empty if none is live."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    GROUP_FIELD_NUMBER: _builtins.int
+    TIME_FIELD_NUMBER: _builtins.int
+    WEIGHT_FIELD_NUMBER: _builtins.int
+    OWN_FIELD_NUMBER: _builtins.int
+    group: _builtins.str
+    time: _builtins.str
+    weight: _builtins.str
+    @_builtins.property
+    def own(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Those that come with each request."""
+
+    def __init__(
+        self,
+        *,
+        group: _builtins.str = ...,
+        time: _builtins.str = ...,
+        weight: _builtins.str = ...,
+        own: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["group", b"group", "own", b"own", "time", b"time", "weight", b"weight"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DescribeTrainingResponse: _TypeAlias = DescribeTrainingResponse  # noqa: Y015
+
+@_typing.final
 class TrainRequest(_message.Message):
     """Labelled ids to train on."""
 
@@ -1100,6 +1150,7 @@ class TrainRequest(_message.Message):
     TIMES_FIELD_NUMBER: _builtins.int
     GROUP_COLUMN_FIELD_NUMBER: _builtins.int
     GROUPS_FIELD_NUMBER: _builtins.int
+    WEIGHT_COLUMN_FIELD_NUMBER: _builtins.int
     WEIGHTS_FIELD_NUMBER: _builtins.int
     OWN_COLUMNS_FIELD_NUMBER: _builtins.int
     OWN_CELLS_FIELD_NUMBER: _builtins.int
@@ -1117,8 +1168,11 @@ class TrainRequest(_message.Message):
     group_column: _builtins.str
     """The name of the column of groups, and an int32 from 0 for each id. No group is both learned and scored."""
     groups: _builtins.bytes
+    weight_column: _builtins.str
+    """The name of the column of weights, and a float64 above 0 for each id: how much it counts, in learning and in
+    the scores.
+    """
     weights: _builtins.bytes
-    """A float64 above 0 for each id: how much it counts, in learning and in the scores."""
     epsilon: _builtins.float
     """The privacy budget for the labels, which the parties that are not in-house share. Unset, it is 4, or the live
     release's if that is less.
@@ -1170,6 +1224,7 @@ class TrainRequest(_message.Message):
         times: _builtins.bytes = ...,
         group_column: _builtins.str = ...,
         groups: _builtins.bytes = ...,
+        weight_column: _builtins.str = ...,
         weights: _builtins.bytes = ...,
         own_columns: _abc.Iterable[_crowd_pb2.Column] | None = ...,
         own_cells: _data_pb2.Table | None = ...,
@@ -1177,7 +1232,7 @@ class TrainRequest(_message.Message):
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_epsilon", b"_epsilon", "_threshold", b"_threshold", "epsilon", b"epsilon", "labels", b"labels", "own_cells", b"own_cells", "settings", b"settings", "threshold", b"threshold", "time_column", b"time_column"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_epsilon", b"_epsilon", "_threshold", b"_threshold", "candidate", b"candidate", "costs", b"costs", "epsilon", b"epsilon", "everyone", b"everyone", "group_column", b"group_column", "groups", b"groups", "id_column", b"id_column", "ids", b"ids", "labels", b"labels", "own_cells", b"own_cells", "own_columns", b"own_columns", "positive", b"positive", "settings", b"settings", "threshold", b"threshold", "time_column", b"time_column", "times", b"times", "weights", b"weights", "wordings", b"wordings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_epsilon", b"_epsilon", "_threshold", b"_threshold", "candidate", b"candidate", "costs", b"costs", "epsilon", b"epsilon", "everyone", b"everyone", "group_column", b"group_column", "groups", b"groups", "id_column", b"id_column", "ids", b"ids", "labels", b"labels", "own_cells", b"own_cells", "own_columns", b"own_columns", "positive", b"positive", "settings", b"settings", "threshold", b"threshold", "time_column", b"time_column", "times", b"times", "weight_column", b"weight_column", "weights", b"weights", "wordings", b"wordings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__epsilon: _TypeAlias = _typing.Literal["epsilon"]  # noqa: Y015
     _WhichOneofArgType__epsilon: _TypeAlias = _typing.Literal["_epsilon", b"_epsilon"]  # noqa: Y015

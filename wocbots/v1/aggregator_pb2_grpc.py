@@ -100,6 +100,11 @@ class AggregatorServiceStub:
                 request_serializer=wocbots_dot_v1_dot_aggregator__pb2.CountTrainedRequest.SerializeToString,
                 response_deserializer=wocbots_dot_v1_dot_aggregator__pb2.CountTrainedResponse.FromString,
                 _registered_method=True)
+        self.DescribeTraining = channel.unary_unary(
+                '/wocbots.v1.AggregatorService/DescribeTraining',
+                request_serializer=wocbots_dot_v1_dot_aggregator__pb2.DescribeTrainingRequest.SerializeToString,
+                response_deserializer=wocbots_dot_v1_dot_aggregator__pb2.DescribeTrainingResponse.FromString,
+                _registered_method=True)
         self.Train = channel.unary_stream(
                 '/wocbots.v1.AggregatorService/Train',
                 request_serializer=wocbots_dot_v1_dot_aggregator__pb2.TrainRequest.SerializeToString,
@@ -249,6 +254,13 @@ class AggregatorServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def DescribeTraining(self, request, context):
+        """Names the columns that the live release was trained with, so that the next training can be given the same.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Train(self, request, context):
         """Starts a job that trains parties' agents, and follows it. The job goes on if the caller leaves, and the crowd that
         was serving goes on until the new one is whole.
@@ -390,6 +402,11 @@ def add_AggregatorServiceServicer_to_server(servicer, server):
                     servicer.CountTrained,
                     request_deserializer=wocbots_dot_v1_dot_aggregator__pb2.CountTrainedRequest.FromString,
                     response_serializer=wocbots_dot_v1_dot_aggregator__pb2.CountTrainedResponse.SerializeToString,
+            ),
+            'DescribeTraining': grpc.unary_unary_rpc_method_handler(
+                    servicer.DescribeTraining,
+                    request_deserializer=wocbots_dot_v1_dot_aggregator__pb2.DescribeTrainingRequest.FromString,
+                    response_serializer=wocbots_dot_v1_dot_aggregator__pb2.DescribeTrainingResponse.SerializeToString,
             ),
             'Train': grpc.unary_stream_rpc_method_handler(
                     servicer.Train,
@@ -776,6 +793,33 @@ class AggregatorService:
             '/wocbots.v1.AggregatorService/CountTrained',
             wocbots_dot_v1_dot_aggregator__pb2.CountTrainedRequest.SerializeToString,
             wocbots_dot_v1_dot_aggregator__pb2.CountTrainedResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DescribeTraining(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/wocbots.v1.AggregatorService/DescribeTraining',
+            wocbots_dot_v1_dot_aggregator__pb2.DescribeTrainingRequest.SerializeToString,
+            wocbots_dot_v1_dot_aggregator__pb2.DescribeTrainingResponse.FromString,
             options,
             channel_credentials,
             insecure,

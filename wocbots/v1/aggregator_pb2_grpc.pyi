@@ -63,6 +63,8 @@ class AggregatorServiceStub:
     """Takes what really happened, and updates trust. A repeat counts once; another label is a correction."""
     CountTrained: _grpc.UnaryUnaryMultiCallable[_aggregator_pb2.CountTrainedRequest, _aggregator_pb2.CountTrainedResponse]
     """Counts how many of some rows the crowd was trained on."""
+    DescribeTraining: _grpc.UnaryUnaryMultiCallable[_aggregator_pb2.DescribeTrainingRequest, _aggregator_pb2.DescribeTrainingResponse]
+    """Names the columns that the live release was trained with, so that the next training can be given the same."""
     Train: _grpc.UnaryStreamMultiCallable[_aggregator_pb2.TrainRequest, _aggregator_pb2.TrainResponse]
     """Starts a job that trains parties' agents, and follows it. The job goes on if the caller leaves, and the crowd that
     was serving goes on until the new one is whole.
@@ -124,6 +126,8 @@ class AggregatorServiceAsyncStub(AggregatorServiceStub):
     """Takes what really happened, and updates trust. A repeat counts once; another label is a correction."""
     CountTrained: _aio.UnaryUnaryMultiCallable[_aggregator_pb2.CountTrainedRequest, _aggregator_pb2.CountTrainedResponse]  # type: ignore[assignment]
     """Counts how many of some rows the crowd was trained on."""
+    DescribeTraining: _aio.UnaryUnaryMultiCallable[_aggregator_pb2.DescribeTrainingRequest, _aggregator_pb2.DescribeTrainingResponse]  # type: ignore[assignment]
+    """Names the columns that the live release was trained with, so that the next training can be given the same."""
     Train: _aio.UnaryStreamMultiCallable[_aggregator_pb2.TrainRequest, _aggregator_pb2.TrainResponse]  # type: ignore[assignment]
     """Starts a job that trains parties' agents, and follows it. The job goes on if the caller leaves, and the crowd that
     was serving goes on until the new one is whole.
@@ -254,6 +258,14 @@ class AggregatorServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_aggregator_pb2.CountTrainedResponse, _abc.Awaitable[_aggregator_pb2.CountTrainedResponse]]:
         """Counts how many of some rows the crowd was trained on."""
+
+    @_abc_1.abstractmethod
+    def DescribeTraining(
+        self,
+        request: _aggregator_pb2.DescribeTrainingRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_aggregator_pb2.DescribeTrainingResponse, _abc.Awaitable[_aggregator_pb2.DescribeTrainingResponse]]:
+        """Names the columns that the live release was trained with, so that the next training can be given the same."""
 
     @_abc_1.abstractmethod
     def Train(

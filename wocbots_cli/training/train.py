@@ -65,6 +65,7 @@ def train(
 
     The aggregator is sent the ids, the labels and any --own columns, on which it trains an agent itself.
     A party learns from noisy sums of labels, and is sent no label unless it is in-house.
+    Later trainings reuse --group, --time and --weight. To drop one, give it as "".
     The training goes on if this command is stopped; `wocbots training` watches or cancels it.
 
     \b

@@ -4,8 +4,6 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from wocbots.aggregator.nodes.node import Access
 from wocbots.aggregator.nodes.paper.failed_pairs import unable_to_meet
 from wocbots.aggregator.nodes.registry import NodeRegistry
@@ -99,6 +97,7 @@ async def _afresh(plan: TrainingPlan, store: Store, registry: NodeRegistry) -> B
         )
     settings = plan.settings or (earlier.settings if earlier else Settings())
     crowd = empty_crowd(settings, _labels(plan, earlier), plan.id_column, sampling)
+    crowd = crowd.with_schema(weight_column=sampling.weight_column)
     require_both_labels(crowd.labels, plan.positive)
     require_enough_groups(crowd.labels, plan.positive, sampling)
     known_by = {} if sampling.times is None else {"time": sampling.times}
@@ -131,8 +130,9 @@ def _question(labels: Labels) -> str:
 
 
 def _split_flags(split: Schema | Sampling) -> dict[str, str]:
-    names = {"--group": split.group_column, "--time": split.time_column.name if split.time_column else ""}
-    return {flag: name for flag, name in names.items() if name}
+    time = split.time_column.name if split.time_column else ""
+    names = {"--group": split.group_column, "--time": time, "--weight": split.weight_column}
+    return {flag: fold(name) for flag, name in names.items() if name}
 
 
 async def _joining(plan: TrainingPlan, store: Store, registry: NodeRegistry) -> Base:
@@ -145,11 +145,10 @@ async def _joining(plan: TrainingPlan, store: Store, registry: NodeRegistry) -> 
     if plan.settings not in (None, crowd.settings) or plan.labels != crowd.labels:
         raise InputError("A newcomer takes the crowd's labels and settings. To change those, give --all.")
     out_of_fold = await store.training_rows(crowd)
-    sampling = plan.sampling
-    weighs_anew = (
-        sampling.weights is not None and np.ptp(sampling.weights) and out_of_fold.score_weights is None
-    )
-    if weighs_anew or _split_flags(sampling).items() - _split_flags(crowd.schema).items():
+    changed = dict(_split_flags(plan.sampling).items() - _split_flags(crowd.schema).items())
+    if out_of_fold.score_weights is not None and not crowd.schema.weight_column:
+        changed.pop("--weight", None)  # the crowd has weights, from a column whose name it was not told
+    if changed:
         raise InputError(
             "A newcomer takes the crowd's groups, times and weights. To change those, give --all."
         )

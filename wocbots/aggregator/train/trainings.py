@@ -10,7 +10,7 @@ from wocbots.aggregator.records.changes import Changes
 from wocbots.aggregator.train.job import TrainingJob
 from wocbots.aggregator.train.plan import TrainingPlan
 from wocbots.aggregator.train.training import PlanRunner
-from wocbots.crowd.answers import TrainingReport
+from wocbots.crowd.answers import TrainingColumns, TrainingReport, training_columns
 from wocbots.errors import NotFoundError, StateError, UnreachableError
 from wocbots.store.store import Store
 from wocbots.training.hidden_labels.holder_side import Noise
@@ -26,6 +26,10 @@ class Trainings:
     def doing(self) -> str:
         """Return the step that a training under way has reached."""
         return self._job.doing if self._job else ""
+
+    async def describe(self, caller: Identity | None = None) -> TrainingColumns:
+        self._admit(caller, "DescribeTraining")
+        return training_columns(live) if (live := self._store.live) else TrainingColumns()
 
     async def start(
         self, plan: TrainingPlan, caller: Identity | None = None

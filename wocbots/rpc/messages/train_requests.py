@@ -43,6 +43,7 @@ def pack_plan(plan: TrainingPlan) -> pb.TrainRequest:
         groups=b"" if sampling.groups is None else pack(sampling.groups, "<i4"),
         time_column=to_message(sampling.time_column, crowd_pb2.Column) if sampling.time_column else None,
         times=pack_times(sampling.times),
+        weight_column=sampling.weight_column,
         weights=b"" if sampling.weights is None else pack(sampling.weights, "<f8"),
         own_columns=[to_message(column, crowd_pb2.Column) for column in plan.own_columns],
         own_cells=pack_table(plan.own_cells),
@@ -78,4 +79,4 @@ def _unpack_sampling(request: pb.TrainRequest) -> Sampling:
     weights = unpack_finite(request.weights, "The weights", rows, dtype="<f8") if request.weights else None
     groups = unpack(request.groups, "The groups", rows, dtype="<i4") if grouped else None
     times = unpack_finite(request.times, "The times", rows, dtype="<f8") if column else None
-    return Sampling(grouped, groups, column, times, weights=weights)
+    return Sampling(grouped, groups, column, times, request.weight_column if request.weights else "", weights)

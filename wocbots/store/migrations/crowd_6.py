@@ -55,5 +55,5 @@ def _crowd(crowd: Json) -> Json:
         "time_column": crowd["time_column"] and crowd["time_column"] | EARLIER_CASE,
         "agents": [agent | {"in_aggregator": agent["name"] in own} for agent in crowd["agents"]],
     }
-    schema = {name: crowd.pop(name) for name in _SCHEMA.split()}
+    schema = {name: crowd.pop(name) for name in _SCHEMA.split()} | {"weight_column": ""}
     return crowd | {"schema": schema}
