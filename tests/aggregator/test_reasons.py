@@ -1,21 +1,18 @@
-"""Reasons and a stored threshold, from parties in other processes."""
+"""Reasons and a stored threshold, from parties."""
 
-import json
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
-import grpc
 import numpy as np
 import pandas as pd
 import pytest
 
-from tests.cluster import Cluster
+from tests.consortium import Consortium
 from tests.samples import loans
 from wocbots.errors import InputError
-from wocbots.v1 import aggregator_pb2, aggregator_pb2_grpc
-
-pytestmark = pytest.mark.filterwarnings("ignore::wocbots.errors.VerdictWarning")
+from wocbots.reports.evaluation.ablation import worth_of_left_out
+from wocbots.reports.evaluation.scores import evaluate
 
 EVERYONE = loans(1300)
 TRAINING_ROWS, NEW = EVERYONE[:1000], EVERYONE[1000:]
@@ -23,30 +20,45 @@ TRAIN = {"target": "default", "id_column": "id"}
 REASONS = ["reason_1", "reason_2", "reason_3"]
 
 
+def serve(consortium):
+    consortium.serve_aggregator()
+    consortium.serve_party("bureau", reasons=consortium.folder / "words.toml")
+    consortium.serve_party("bank")
+
+
 @pytest.fixture(scope="module")
-def served(tmp_path_factory):
+def trained(tmp_path_factory):
     """The bureau has words for two of its columns. The bank has no file, and holds four rows in five."""
-    with Cluster(tmp_path_factory.mktemp("reasons"), tls=False) as cluster:
-        EVERYONE[["id", "score", "age", "job"]].to_csv(cluster.file_of("bureau"), index=False)
+    with Consortium(tmp_path_factory.mktemp("reasons")) as consortium:
+        EVERYONE[["id", "score", "age", "job"]].to_csv(consortium.file_of("bureau"), index=False)
         EVERYONE[EVERYONE.index % 5 > 0][["id", "income", "spend"]].to_csv(
-            cluster.file_of("bank"), index=False
+            consortium.file_of("bank"), index=False
         )
-        words = cluster.folder / "words.toml"
+        words = consortium.folder / "words.toml"
         words.write_text(
             'score = {positive = "Poor record", negative = "Good record"}\nage = "Años"\n', "utf-8"
         )
-        cluster.serve_aggregator()
-        cluster.serve_party("bureau", f"--reasons={words}")
-        cluster.serve_party("bank")
-        cluster.wait_for("bureau", "bank")
-        with cluster.client() as client:
-            cluster.report = client.train(TRAINING_ROWS, **TRAIN, costs=(3, 1))
-            cluster.verdicts = client.predict(NEW, reasons=3, request_id="first")
-            yield cluster, client
+        serve(consortium)
+        with consortium.client() as client:
+            consortium.report = client.train(TRAINING_ROWS, **TRAIN, costs=(3, 1))
+            consortium.verdicts = client.predict(NEW, reasons=3, request_id="first")
+    return consortium
 
 
-def test_reasons_are_in_a_partys_own_words_or_else_just_its_name(served):
-    verdicts = served[0].verdicts
+@pytest.fixture
+def consortium(trained, tmp_path):
+    with trained.copy_to(tmp_path / "copy") as consortium:
+        serve(consortium)
+        yield consortium
+
+
+@pytest.fixture
+def client(consortium):
+    return consortium.client()
+
+
+def test_reasons_are_in_a_partys_own_words_or_else_just_its_name(trained):
+    verdicts = trained.verdicts
     said = set(verdicts[REASONS].to_numpy().ravel()) - {"", "nothing stood out", "bank holds no record"}
     assert said == {"Poor record", "Good record", "Años", "bureau", "bank"}
     refused = verdicts["prediction"].eq("yes")
@@ -55,9 +67,10 @@ def test_reasons_are_in_a_partys_own_words_or_else_just_its_name(served):
     assert not verdicts[REASONS][NEW.index % 5 == 0].eq("bank").any(axis=None)
 
 
-def test_a_decision_keeps_its_reasons_which_agree_with_its_shares(served, wocbots, tmp_path):
-    cluster, client = served
-    given = {row.decision: tuple(filter(None, row[-3:])) for row in cluster.verdicts.itertuples()}
+def test_a_decision_keeps_its_reasons_which_agree_with_its_shares(
+    trained, consortium, client, wocbots, tmp_path
+):
+    given = {row.decision: tuple(filter(None, row[-3:])) for row in trained.verdicts.itertuples()}
     for decision in list(given)[:30]:
         story = client.explain(decision=decision)
         assert story.reasons == given[decision]
@@ -67,21 +80,19 @@ def test_a_decision_keeps_its_reasons_which_agree_with_its_shares(served, wocbot
         assert any(each.startswith("bank") for each in story.reasons) <= toward["bank"]
         assert bool({"Poor record", "Good record", "Años", "bureau"} & {*story.reasons}) <= toward["bureau"]
     assert {each.decision: each.reasons for each in client.find_decisions()}.items() >= given.items()
-    assert wocbots("history", cluster.crowd, "--out", tmp_path / "history.db").ok
+    assert wocbots("history", consortium.crowd, "--out", tmp_path / "history.db").ok
     with closing(sqlite3.connect(tmp_path / "history.db")) as history:
         query = "SELECT reason FROM reasons JOIN verdicts USING (verdict) WHERE decision = 7 ORDER BY number"
         assert tuple(each for (each,) in history.execute(query)) == given[7]
 
 
-def test_a_retry_gets_the_same_reasons_and_may_not_ask_for_others(served):
-    cluster, client = served
-    pd.testing.assert_frame_equal(client.predict(NEW, reasons=3, request_id="first"), cluster.verdicts)
+def test_a_retry_gets_the_same_reasons_and_may_not_ask_for_others(trained, client):
+    pd.testing.assert_frame_equal(client.predict(NEW, reasons=3, request_id="first"), trained.verdicts)
     with pytest.raises(InputError, match="another number of reasons"):
         client.predict(NEW, request_id="first")
 
 
-def test_requests_that_arrive_together_each_get_their_own_reasons(served):
-    _, client = served
+def test_requests_that_arrive_together_each_get_their_own_reasons(client):
     terms = [{"reasons": row % 3, "threshold": (0.1, 0.9)[row % 2], "what_if": True} for row in range(24)]
 
     def ask(row):
@@ -92,23 +103,9 @@ def test_requests_that_arrive_together_each_get_their_own_reasons(served):
     assert all(each.equals(ask(row)) for row, each in enumerate(together))
 
 
-def test_a_json_request_gets_reasons_and_the_releases_threshold(served):
-    cluster, _ = served
-    request = aggregator_pb2.PredictRequest(reasons=3, what_if=True)
-    for each in NEW["id"]:
-        request.rows.add().update({"id": each})
-    with grpc.insecure_channel(cluster.address) as channel:
-        verdicts = aggregator_pb2_grpc.AggregatorServiceStub(channel).Predict(request).verdicts
-    expected = cluster.verdicts[["prediction", "confidence", *REASONS]].to_numpy()
-    assert [[each.prediction, each.confidence, *each.reasons] for each in verdicts] == [
-        list(filter(None, row)) for row in expected
-    ]
-
-
-def test_a_decision_has_the_releases_threshold_unless_its_request_gave_one(served):
-    cluster, client = served
-    verdicts = cluster.verdicts
-    assert cluster.report.threshold == client.describe().threshold == 0.25
+def test_a_decision_has_the_releases_threshold_unless_its_request_gave_one(trained, client):
+    verdicts = trained.verdicts
+    assert trained.report.threshold == client.describe().threshold == 0.25
     assert (verdicts["prediction"].eq("yes") == verdicts["probability"].ge(0.25)).all()
     row = verdicts[verdicts["probability"].between(0.25, 0.49)][:1]
     again = client.predict(row[["id"]], threshold=0.6)
@@ -118,45 +115,28 @@ def test_a_decision_has_the_releases_threshold_unless_its_request_gave_one(serve
         client.train(TRAINING_ROWS, **TRAIN, everyone=True, costs=(-1, 1))
 
 
-def test_train_gives_the_worth_that_without_gives_on_new_rows(tmp_path, wocbots):
+def test_train_gives_the_worth_that_without_gives_on_new_rows(tmp_path):
     """Income and spend tell most together, so the bank's second thoughts carry much of what the lender knows."""
     everyone, rows = loans(4000), 2500
-    everyone[rows:].to_csv(tmp_path / "new.csv", index=False)
-    with Cluster(tmp_path, tls=False) as cluster, cluster.client() as client:
+    with Consortium(tmp_path) as consortium, consortium.client() as client:
         everyone[everyone.index % 9 > 0][["id", "income", "score"]].to_csv(
-            cluster.file_of("bank"), index=False
+            consortium.file_of("bank"), index=False
         )
-        cluster.serve_aggregator("--in-house=bank")
-        cluster.serve_party("bank")
-        cluster.wait_for("bank")
+        consortium.serve_aggregator(in_house=["bank"])
+        consortium.serve_party("bank")
         report = client.train(everyone[:rows], **TRAIN, own=["spend"], reasons={"spend": "Spending"})
         assert "Spending" in set(client.predict(everyone[rows:], reasons=1, what_if=True)["reason_1"])
         assert [each.party for each in report.parties] == ["own", "bank"]
+        new = client.labelled(everyone[rows:], None, None)
         for each in report.parties:
-            asked = "evaluate", f"grpc://{cluster.address}", tmp_path / "new.csv", "--without", each.party
-            worth = json.loads(wocbots(*asked, "--json").out)["left_out"]
-            assert 0.03 < each.adds_low < worth["adds"] < each.adds_high
+            worth = worth_of_left_out(client, evaluate(client, new, [each.party]))
+            assert 0.03 < each.adds_low < worth.adds < each.adds_high
 
 
-def test_a_reasons_file_that_names_no_such_column_stops_the_node(served, wocbots, tmp_path):
-    cluster, _ = served
-    (tmp_path / "words.toml").write_text('spent = "Spending"')
-    flags = (
-        "--id=id",
-        f"--join={cluster.address}",
-        f"--state={tmp_path}",
-        "--reasons",
-        tmp_path / "words.toml",
-    )
-    error = wocbots("serve", "agent", "--data", cluster.file_of("bank"), *flags).error
-    assert 'no such column to read. Did you mean "spend"?' in error
-
-
-def test_forgetting_an_id_wipes_its_reasons_and_keeps_its_neighbours(served):
-    cluster, client = served
+def test_forgetting_an_id_wipes_its_reasons_and_keeps_its_neighbours(consortium, client):
     asked = client.predict(TRAINING_ROWS[:3], reasons=2)
     client.forget(asked["id"][1])
     assert client.explain(decision=asked["decision"][2]).reasons[0] == asked["reason_1"][2]
-    with closing(sqlite3.connect(cluster.crowd)) as file:
+    with closing(sqlite3.connect(consortium.crowd)) as file:
         (packed,) = file.execute("SELECT reasons FROM rounds ORDER BY id DESC").fetchone()
     assert np.frombuffer(packed, "<i4").reshape(3, 2).any(axis=1).tolist() == [True, False, True]

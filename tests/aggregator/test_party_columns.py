@@ -5,14 +5,16 @@ import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from tests.cluster import Cluster
+from tests.cluster import eventually
+from tests.consortium import Consortium
 from wocbots.data.arrays import sigmoid
 from wocbots.errors import InputError
 
 ROWS, PAST = 4000, 3000
 
 
-def test_a_party_learns_its_codes_flags_and_hours_and_answers_alike_from_another_export(tmp_path):
+def test_a_party_learns_its_codes_flags_and_hours_and_answers_alike_from_another_export(tmp_path, caplog):
+    caplog.set_level("INFO", "wocbots.party")
     random = np.random.default_rng(0)
     place, owner, region = (
         random.integers(0, 30, ROWS),
@@ -27,11 +29,10 @@ def test_a_party_learns_its_codes_flags_and_hours_and_answers_alike_from_another
         owner=owner,
         region=np.array(["", "NA", "EU"])[region],
     )
-    with Cluster(tmp_path, tls=False) as cluster, cluster.client(timeout=120) as client:
-        held.astype({"id": float}).assign(seen=seen).to_csv(cluster.file_of("bank"), index=False)
-        cluster.serve_aggregator()
-        cluster.serve_party("bank", "--kind=area=category")
-        cluster.wait_for("bank")
+    with Consortium(tmp_path) as consortium, consortium.client() as client:
+        held.astype({"id": float}).assign(seen=seen).to_csv(consortium.file_of("bank"), index=False)
+        consortium.serve_aggregator()
+        consortium.serve_party("bank", kinds={"area": "category"})
         client.train(rows[:PAST], target="y", id_column="id")
         asked = rows[PAST:][["id"]].astype(float).astype(str)
         before = client.predict(asked)
@@ -40,21 +41,20 @@ def test_a_party_learns_its_codes_flags_and_hours_and_answers_alike_from_another
         assert auc > best - 0.02
 
         again = held.assign(area=held.area.map("{:05}".format), owner=owner.astype(int))
-        again.assign(seen=seen.strftime("%d %b %Y %I:%M %p")).to_csv(cluster.file_of("bank"), index=False)
+        again.assign(seen=seen.strftime("%d %b %Y %I:%M %p")).to_csv(consortium.file_of("bank"), index=False)
         client.predict(asked[:1])  # at which the node notices the change
-        cluster.running["bank"].wait_for("file read again")
+        eventually(lambda: "file read again" in caplog.messages)
         assert client.predict(asked)["probability"].equals(before["probability"])
 
 
-def test_rounded_ids_are_named_as_the_cause_on_both_sides(tmp_path):
+def test_rounded_ids_are_named_as_the_cause_on_both_sides(tmp_path, caplog):
     ids = np.random.default_rng(0).integers(10**17, 10**18, 400)
     rows = pd.DataFrame({"id": ids, "y": np.arange(400) % 2})
-    with Cluster(tmp_path, tls=False) as cluster, cluster.client(timeout=120) as client:
+    with Consortium(tmp_path) as consortium, consortium.client() as client:
         rounded = pd.DataFrame({"id": ids.astype(float).astype(int), "x": np.arange(400) % 7})
-        rounded.to_csv(cluster.file_of("bank"), index=False)
-        cluster.serve_aggregator()
-        cluster.serve_party("bank")
-        cluster.wait_for("bank")
-        assert cluster.entries("bank", "ids look rounded")
+        rounded.to_csv(consortium.file_of("bank"), index=False)
+        consortium.serve_aggregator()
+        consortium.serve_party("bank")
+        assert "ids look rounded" in caplog.messages
         with pytest.raises(InputError, match=r"396 ids differ only in .* last digits that a float has lost"):
             client.train(rows, target="y", id_column="id")

@@ -7,7 +7,7 @@ import pytest
 from pytest import approx
 from sklearn.metrics import roc_auc_score
 
-from tests.cluster import Cluster, eventually
+from tests.consortium import Consortium
 from tests.samples import labels, loans
 from wocbots import CrowdClassifier
 from wocbots.crowd.crowd import Settings
@@ -31,30 +31,36 @@ def ask(client, rows=NEW, columns=FORM, **options):
 
 @pytest.fixture(scope="module")
 def trained(tmp_path_factory):
-    with Cluster(tmp_path_factory.mktemp("own"), tls=False) as cluster, cluster.client(timeout=120) as client:
-        ROWS.loc[HELD, ["id", "score", "spend"]].to_csv(cluster.file_of("bureau"), index=False)
-        cluster.serve_party("bureau")
-        cluster.serve_aggregator("--require=bureau")
-        cluster.wait_for("bureau")
-        yield cluster, client, client.train(BOOK, **TRAIN, own=FORM), ask(client)
+    with Consortium(tmp_path_factory.mktemp("own")) as consortium, consortium.client() as client:
+        ROWS.loc[HELD, ["id", "score", "spend"]].to_csv(consortium.file_of("bureau"), index=False)
+        consortium.serve_party("bureau")
+        consortium.serve_aggregator(required=["bureau"])
+        consortium.report, consortium.verdicts = client.train(BOOK, **TRAIN, own=FORM), ask(client)
+    return consortium
 
 
 @pytest.fixture
-def client(trained):
-    """Each test begins with the first release."""
-    yield (client := trained[1])
-    client.promote(1)
+def consortium(trained, tmp_path):
+    with trained.copy_to(tmp_path / "copy") as consortium:
+        consortium.serve_party("bureau")
+        consortium.serve_aggregator(required=["bureau"])
+        yield consortium
+
+
+@pytest.fixture
+def client(consortium):
+    return consortium.client()
 
 
 def test_the_report_names_the_agent_its_worth_and_the_column_that_goes_unused(trained):
-    report = trained[2]
+    report = trained.report
     assert report.trained == ("bureau", "own")
     assert {each.party: each.adds > 0.03 for each in report.parties} == {"own": True, "bureau": True}
     assert [note for note in report.notes if note.startswith('No agent learns from "visits" in')]
 
 
 def test_the_cells_of_a_request_count_and_the_agent_has_second_thoughts(trained, client):
-    given = trained[3]["probability"]
+    given = trained.verdicts["probability"]
     assert (ask(client, NEW.assign(age=20))["probability"] - given).mean() > 0.1
     assert ask(client, NEW[:3])["probability"].tolist() == approx(given[:3].tolist(), abs=1e-6)
     story = client.explain(NEW[:1][["id", *FORM]])
@@ -124,14 +130,14 @@ def test_a_new_column_joins_from_rows_in_any_order_and_retrains_no_one(trained, 
     book = KNOWN[["id", *FORM, "default"]].assign(hint=labels(KNOWN) + KNOWN["noise"] * 2)
     report = client.train(book[::-1][:1800], **TRAIN, own=["age", "hint"])
     assert not [note for note in report.notes if note.startswith("No agent learns")]
-    assert report.trained == ("own-2",) and report.scores.roc_auc > trained[2].scores.roc_auc + 0.03
+    assert report.trained == ("own-2",) and report.scores.roc_auc > trained.report.scores.roc_auc + 0.03
     assert {each.name: each.version for each in client.status().members}.items() > versions.items()
     assert client.remove("own-2").agents == ("own-2",)
-    assert ask(client)["probability"].tolist() == approx(trained[3]["probability"].tolist(), abs=1e-6)
+    assert ask(client)["probability"].tolist() == approx(trained.verdicts["probability"].tolist(), abs=1e-6)
 
 
-def test_a_candidate_keeps_the_columns_and_a_rollback_survives_a_restart(trained, client):
-    cluster, first = trained[0], trained[3]["probability"]
+def test_a_candidate_keeps_the_columns_and_a_rollback_survives_a_restart(trained, consortium, client):
+    first = trained.verdicts["probability"]
     with pytest.raises(StateError, match="The crowd reads age, job, income from each request"):
         client.train(KNOWN[["id", "default"]], **TRAIN, everyone=True)
     report = client.train(BOOK[:1000], **TRAIN, candidate=True)
@@ -139,8 +145,8 @@ def test_a_candidate_keeps_the_columns_and_a_rollback_survives_a_restart(trained
     candidate = ask(client, release=report.release)["probability"]
     assert np.abs(candidate - first).max() > 0.01
     client.promote(report.release)
-    cluster.restart("aggregator")
-    eventually(lambda: {each.state for each in cluster.states().values()} == {"present"})
+    consortium.restart("aggregator")
+    assert {each.state for each in consortium.states().values()} == {"present"}
     assert ask(client)["probability"].tolist() == approx(candidate.tolist(), abs=1e-6)
     client.promote(1)
     assert ask(client)["probability"].tolist() == approx(first.tolist(), abs=1e-6)
@@ -157,16 +163,14 @@ def test_a_required_party_cannot_be_removed(client):
         client.remove("bureau")
 
 
-def test_without_a_required_party_there_is_no_verdict_and_the_record_says_so(trained, client):
-    cluster = trained[0]
+def test_without_a_required_party_there_is_no_verdict_and_the_record_says_so(consortium, client):
     assert ask(client, NEW[:5], without=["bureau"])["probability"].notna().all()
-    cluster.kill("bureau")
+    consortium.kill("bureau")
     verdicts = ask(client, NEW[:5])
     assert verdicts["probability"].isna().all() and set(verdicts["confidence"]) == {"no verdict"}
     assert verdicts["absent"].str.endswith("; bureau is required").all()
     assert "No verdict is given without bureau, which --require names." in client.status().notes
-    cluster.restart("bureau")
-    cluster.wait_for("bureau")
+    consortium.restart("bureau")
     assert ask(client, NEW[:5])["probability"].notna().all()
     story = client.explain(decision=int(verdicts["decision"].iloc[0]))
     assert "has no verdict, because it required bureau." in explanation_text(story)
@@ -174,8 +178,8 @@ def test_without_a_required_party_there_is_no_verdict_and_the_record_says_so(tra
     assert "Too few agents" not in page
 
 
-def test_a_misspelt_requirement_stops_the_aggregator(trained, wocbots, tmp_path):
-    trained[1].backup(copy := tmp_path / "copy.crowd")
+def test_a_misspelt_requirement_stops_the_aggregator(client, wocbots, tmp_path):
+    client.backup(copy := tmp_path / "copy.crowd")
     result = wocbots("serve", "aggregator", f"--crowd={copy}", "--listen=127.0.0.1:0", "--require=burau")
     assert not result.ok and 'Did you mean "bureau"?' in result.error + result.notes
 
@@ -184,16 +188,16 @@ def test_a_misspelt_requirement_stops_the_aggregator(trained, wocbots, tmp_path)
     ("rules", "least_auc"), [("deliberate", 0.65), ("paper", 0.55)]
 )  # a lone vote is 0 or 1
 def test_a_lender_can_begin_with_no_party_and_no_node(rules, least_auc, tmp_path):
-    with Cluster(tmp_path, tls=False) as cluster, cluster.client(timeout=120) as client:
-        cluster.serve_aggregator().wait_for("listening")
+    with Consortium(tmp_path) as consortium, consortium.client() as client:
+        consortium.serve_aggregator()
         report = client.train(BOOK[:500], **TRAIN, own=FORM, settings=Settings(rules, epochs=10))
         assert any(note.startswith("No party has joined") for note in report.notes)
         assert roc_auc_score(labels(STRANGERS), client.predict(STRANGERS[FORM])["probability"]) > least_auc
 
 
 def test_train_says_when_its_release_lacks_a_required_party_or_loses_the_threshold(tmp_path):
-    with Cluster(tmp_path, tls=False) as cluster, cluster.client(timeout=120) as client:
-        cluster.serve_aggregator("--require=burau").wait_for("listening")
+    with Consortium(tmp_path) as consortium, consortium.client() as client:
+        consortium.serve_aggregator(required=["burau"])
         quickly = {"own": FORM, "settings": Settings(epochs=2), **TRAIN}
         first = client.train(BOOK[:300], **quickly, costs=(3, 1))
         assert "No verdict is given without burau, which --require names." in first.notes
