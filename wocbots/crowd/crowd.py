@@ -91,6 +91,7 @@ class Crowd:
     walk: Walk = NO_WALK  # of its last training, which settled whom the newest agents hear
     hearings: tuple[Hearing, ...] = ()
     version: int = 0  # the number of its release, which the store gives it
+    question: str = ""  # that its release answers, which the store gives it too
     threshold: float = 0.5  # the least probability that gives the positive label; a request may override it
     wordings: Mapping[str, Wording] = field(default_factory=dict)  # how reasons name the clients' columns
     epsilon: float | None = None  # the budget for labels that its last training with parties was given

@@ -7,6 +7,7 @@ from wocbots.errors import LimitError, NotFoundError
 ROWS_A_REQUEST = 100_000  # of predictions or outcomes; a stream may hold any number of requests
 PAGE = 10_000  # decisions or releases in one answer
 TRAINING_ROWS = 1_000_000
+QUESTIONS = 32
 AGENTS = 1000
 AGENTS_A_PARTY = 100
 REASONS = 20  # for one verdict

@@ -11,7 +11,7 @@ from wocbots.errors import WocbotsError
 from wocbots.launch.ports import LOOPBACK, reserve
 from wocbots.launch.processes import Processes, ServiceProcess, Supervised
 from wocbots.rpc.address import Address
-from wocbots.store.for_nodes import live_crowd
+from wocbots.store.for_nodes import live_crowds, served_agents
 
 MOST_NODES = 64  # a bigger crowd's agents share processes
 WATCH_SECONDS = 0.2
@@ -75,5 +75,4 @@ def still_in(path: Path, agents: Collection[str]) -> list[str]:
 
 
 def _agents_in(path: Path) -> list[str]:
-    crowd = live_crowd(path)
-    return [agent.name for agent in crowd.agents if agent.is_served_from_file] if crowd else []
+    return list(served_agents(live_crowds(path)))

@@ -16,7 +16,7 @@ from wocbots.data.read.toml import read_toml
 from wocbots.errors import InputError, NotFoundError, StateError, did_you_mean
 from wocbots.party.meetings import HostedMeetings
 from wocbots.party.rounds import HostedRounds
-from wocbots.store.for_nodes import live_crowd, stored_models
+from wocbots.store.for_nodes import live_crowds, served_agents, stored_models
 from wocbots.store.models import Key
 
 
@@ -98,13 +98,12 @@ class HostedAgents:
 
 def agents_from(path: Path, names: Sequence[str]) -> HostedAgents:
     """Return these agents of a crowd file, or all whose models it holds."""
-    crowd = live_crowd(path)
-    agents = {agent.name: agent for agent in (crowd.agents if crowd else ()) if agent.is_served_from_file}
-    if not (crowd and agents):
+    if not (agents := served_agents(crowds := live_crowds(path))):
         raise InputError(f"{path} holds no agent's model. A party serves its own, with --data.")
     for name in set(names) - agents.keys():
         raise InputError(f'{path} has no agent "{name}". {did_you_mean(name, agents)}')
     chosen = [agents[name] for name in names or agents]
     for agent in chosen:
         agent.policies.check()
-    return HostedAgents(chosen, stored_models(path, names or agents), rules_of(crowd).meets_directly)
+    needs_port = any(rules_of(crowd).meets_directly for crowd in crowds)
+    return HostedAgents(chosen, stored_models(path, names or agents), needs_port)

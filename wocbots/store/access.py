@@ -1,6 +1,6 @@
 """What the store's operations need of a database: transactions, and turns for changes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 from typing import NamedTuple, Protocol, TypeVar
@@ -13,14 +13,18 @@ Work = Callable[[CrowdFile], T]
 
 
 class Standing(NamedTuple):
-    """What every round needs, and so is kept in memory."""
+    """What every round needs of its question, and so is kept in memory."""
 
     live: Crowd | None
     newest: int  # the last release's number
 
 
-def standing_of(file: CrowdFile) -> Standing:
-    return Standing(file.releases.live(), file.releases.newest_number())
+Standings = Mapping[str, Standing]  # by question, the first one first
+
+
+def standings_of(file: CrowdFile) -> Standings:
+    releases = {name: file.releases.about(name) for name in file.questions.names()}
+    return {name: Standing(each.live(), each.newest_number()) for name, each in releases.items()}
 
 
 class Access(Protocol):
@@ -30,13 +34,13 @@ class Access(Protocol):
     copying: AbstractAsyncContextManager[None]  # by backups and `forget` in turn: a copy holds every id
 
     @property
-    def standing(self) -> Standing: ...
+    def standings(self) -> Standings: ...
 
     async def read(self, work: Work[T]) -> T:
         """Run `work` on one moment of the database."""
 
     async def write(self, work: Work[T], changes_crowd: bool = False) -> T:
-        """Run `work` in a transaction. Give `changes_crowd` if it may change `standing` or `shut_out`."""
+        """Run `work` in a transaction. Give `changes_crowd` if it may change `standings` or `shut_out`."""
 
     async def maintain(self, work: Work[T]) -> T:
         """Run `work` as the writer, outside any transaction."""

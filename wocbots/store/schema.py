@@ -14,13 +14,19 @@ CREATE TABLE backdated (time TEXT PRIMARY KEY, clock TEXT) WITHOUT ROWID;
 """
 
 _CROWD = """
+CREATE TABLE questions (number INTEGER PRIMARY KEY, name TEXT UNIQUE, decisions INTEGER);
 CREATE TABLE crowds (id INTEGER PRIMARY KEY AUTOINCREMENT, crowd TEXT);
 CREATE TABLE trusts (
     version INTEGER PRIMARY KEY AUTOINCREMENT, crowd INTEGER REFERENCES crowds, saved_at TEXT, trust TEXT,
-    made_by TEXT, change TEXT
+    made_by TEXT, change TEXT, question INTEGER DEFAULT 1
 );
+CREATE INDEX trusts_by_question ON trusts (question);
 CREATE INDEX trusts_by_crowd ON trusts (crowd);
-CREATE TABLE promotions (id INTEGER PRIMARY KEY, release INTEGER REFERENCES trusts, promoted_at TEXT, promoted_by TEXT);
+CREATE TABLE promotions (
+    id INTEGER PRIMARY KEY, release INTEGER REFERENCES trusts, promoted_at TEXT, promoted_by TEXT,
+    question INTEGER DEFAULT 1
+);
+CREATE INDEX promotions_by_question ON promotions (question);
 CREATE INDEX promotions_by_release ON promotions (release);
 CREATE TABLE hearings (version TEXT, hearing TEXT);
 CREATE TABLE training_rows (training TEXT PRIMARY KEY, ids TEXT, arrays BLOB);
@@ -33,22 +39,26 @@ CREATE TABLE rounds (
     release INTEGER REFERENCES trusts, first_decision INTEGER UNIQUE, rows INTEGER,
     caller TEXT, threshold REAL, request TEXT, checksum INTEGER, log_id TEXT,
     ids TEXT, probability BLOB, opinions BLOB, unheld BLOB, beliefs BLOB, reasons BLOB, reason_texts TEXT,
-    times BLOB
+    times BLOB, question INTEGER DEFAULT 1
 );
-CREATE INDEX rounds_by_time ON rounds (held_at);
+CREATE INDEX rounds_by_time ON rounds (held_at, question);
+CREATE INDEX rounds_by_question ON rounds (question, first_decision);
 CREATE INDEX rounds_by_request ON rounds (request) WHERE request IS NOT NULL;
-CREATE TABLE decision_ids (id TEXT, decision INTEGER, decided INTEGER, PRIMARY KEY (id, decision)) WITHOUT ROWID;
+CREATE TABLE decision_ids (
+    id TEXT, decision INTEGER, decided INTEGER, question INTEGER DEFAULT 1, PRIMARY KEY (id, decision)
+) WITHOUT ROWID;
 CREATE TABLE unindexed (round INTEGER PRIMARY KEY REFERENCES rounds);
 CREATE TABLE forgotten_requests (digest BLOB PRIMARY KEY) WITHOUT ROWID;
-CREATE TABLE totals (numbered INTEGER, decisions INTEGER, needs_vacuum INTEGER, is_backup INTEGER);
-INSERT INTO totals VALUES (0, 0, 0, 0);
+CREATE TABLE totals (numbered INTEGER, needs_vacuum INTEGER, is_backup INTEGER);
+INSERT INTO totals VALUES (0, 0, 0);
 CREATE TABLE forgotten_ids (entry BLOB PRIMARY KEY, salt BLOB, digest BLOB) WITHOUT ROWID;
 CREATE TABLE losses (next_decision INTEGER PRIMARY KEY, found_at TEXT, last_decision INTEGER);
 CREATE TABLE outcomes (
     number INTEGER PRIMARY KEY, id TEXT, decision INTEGER UNIQUE, positive INTEGER, reported_at TEXT, reported_by TEXT,
     unweighed INTEGER, release INTEGER REFERENCES trusts, occasion INTEGER REFERENCES occasions,
-    opinions BLOB, unheld BLOB, beliefs BLOB
+    opinions BLOB, unheld BLOB, beliefs BLOB, question INTEGER DEFAULT 1
 );
+CREATE INDEX outcomes_by_question ON outcomes (question);
 CREATE INDEX outcomes_by_id ON outcomes (id);
 CREATE INDEX outcomes_by_age ON outcomes (reported_at);
 CREATE INDEX outcomes_unweighed ON outcomes (unweighed) WHERE unweighed > 0;

@@ -13,9 +13,12 @@ from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.hearing import Hearing
 from wocbots.crowd.pooling.out_of_fold import OutOfFold
 from wocbots.data.arrays import Ints
-from wocbots.store.access import Access
+from wocbots.data.spelling import fold
+from wocbots.errors import InputError, NotFoundError
+from wocbots.store.access import Access, Standing, Work
 from wocbots.store.crowd.decisions import NewRound, Origin, StoredRound
 from wocbots.store.crowd.file import CrowdFile, no_live_release, writing
+from wocbots.store.crowd.questions import find_question
 from wocbots.store.operations import changes, outcome_intake, queries
 from wocbots.store.operations.retention import Retention
 from wocbots.store.schema import CROWD_FILE
@@ -35,16 +38,21 @@ def _reads(
     """Make an operation of a function that reads the file."""
 
     async def operation(store: "Store", /, *args: P.args, **kwargs: P.kwargs) -> T:
-        return await store._access.read(lambda file: work(file, *args, **kwargs))
+        return await store._read(lambda file: work(file, *args, **kwargs))
 
     return operation
 
 
 class Store:
-    """A crowd's records. A write is on disk when it returns, and has written nothing if it raises."""
+    """A crowd's records. A write is on disk when it returns, and has written nothing if it raises.
 
-    def __init__(self, access: Access) -> None:
+    Releases, decisions and outcomes are those of one question: the first, unless `about` names another.
+    All else belongs to the whole crowd.
+    """
+
+    def __init__(self, access: Access, named: str = "", may_be_new: bool = False) -> None:
         self._access = access
+        self.named, self._may_be_new = named, may_be_new  # the question, as a caller wrote it
         self.path, self.shut_out = access.path, access.shut_out
 
     @classmethod
@@ -74,23 +82,82 @@ class Store:
         """
         return self._access.changing()
 
+    # Questions
+
+    def about(self, question: str, may_be_new: bool = False) -> "Store":
+        """Return the same store with this question's records. A new question is started by its first release."""
+        return Store(self._access, question, may_be_new)
+
+    @property
+    def questions(self) -> list[str]:
+        return list(self._access.standings)
+
+    @property
+    def question(self) -> str:
+        """The question's name, as it is stored. It raises if the name is unknown, and so does all that needs it."""
+        return find_question(self.named, self._access.standings, self._may_be_new)
+
+    @property
+    def all_live(self) -> list[Crowd]:
+        """The live release of every question that has one."""
+        return [each.live for each in self._access.standings.values() if each.live]
+
+    async def require_own_target(self, target: str) -> None:
+        """Refuse to train on another question's target. It is how a mistyped or forgotten question is noticed."""
+        own, standings = self.question, self._access.standings
+        for name, (live, newest) in standings.items():
+            if name != own and fold((live or await self.about(name).release(newest)).labels.target) == fold(
+                target
+            ):
+                instead = "" if own in standings else f', so "{own}" was not started'
+                raise InputError(
+                    f'The question "{name}" already predicts "{target}"{instead}. To train that question, '
+                    f'give --question "{name}". For another question, give its column of labels another name.'
+                )
+
+    def require_own(self, crowd: Crowd, what: str) -> None:
+        """Raise if a question was named, and `what` was found by its number among another question's records."""
+        if self.named and crowd.question != self.question:
+            raise NotFoundError(
+                f'{what} belongs to the question "{crowd.question}", not to "{self.question}".'
+            )
+
+    @property
+    def _standing(self) -> Standing:
+        return self._access.standings.get(self.question, Standing(None, 0))
+
+    async def _read(self, work: Work[T]) -> T:
+        return await self._access.read(self._on_question(work))
+
+    async def _write(self, work: Work[T], changes_crowd: bool = False) -> T:
+        return await self._access.write(self._on_question(work), changes_crowd)
+
+    def _on_question(self, work: Work[T]) -> Work[T]:
+        if not self.named:
+            return work
+        question = self.question
+        return lambda file: work(file.about(question))
+
     # Releases. Whoever changes them does so within `changing`.
 
     @property
     def live(self) -> Crowd | None:
-        return self._access.standing.live
+        return self._standing.live
 
     @property
     def crowd(self) -> Crowd:
         """The live release. If there is none, the error says how to get one."""
-        live, newest = self._access.standing
+        live, newest = self._standing
         if live is None:
             raise no_live_release(newest)
         return live
 
     async def release(self, number: int) -> Crowd:
-        """Return that release, or for 0 the live one."""
-        return await self._access.read(lambda file: file.runnable(number)) if number else self.crowd
+        """Return that release, or for 0 the live one. A number needs no question, and must fit one that is named."""
+        if not number:
+            return self.crowd
+        self.require_own(crowd := await self._read(lambda file: file.runnable(number)), f"Release {number}")
+        return crowd
 
     models = _reads(CrowdFile.models)
     status = _reads(queries.status)
@@ -100,39 +167,37 @@ class Store:
     plan_removal = _reads(changes.after_removing)
 
     async def training_rows(self, crowd: Crowd) -> OutOfFold:
-        return await self._access.read(lambda file: file.training_rows.read(crowd))
+        return await self._read(lambda file: file.training_rows.read(crowd))
 
     async def releases(self, after: int = 0, most: int = -1) -> list[Release]:
-        return await self._access.read(lambda file: file.releases.listed(after, most))
+        return await self._read(lambda file: file.releases.listed(after, most))
 
     async def releases_numbered(self, numbers: Iterable[int]) -> list[Release]:
-        return await self._access.read(lambda file: file.releases.numbered(numbers))
+        return await self._read(lambda file: file.releases.numbered(numbers))
 
     async def release_numbers(self, every: bool) -> list[int]:
         """Return rising numbers. Routine reweightings are left out unless `every` is given."""
-        return await self._access.read(
+        return await self._read(
             lambda file: file.releases.numbers() if every else file.releases.main_numbers()
         )
 
     async def current_releases(self) -> tuple[Release | None, list[int]]:
         """Return the live release, and the numbers of those that wait to be promoted."""
-        return await self._access.read(lambda file: file.releases.current())
+        return await self._read(lambda file: file.releases.current())
 
     async def add_release(self, agents: changes.NewAgents, by: str, live: bool = True) -> Crowd:
         """Store what `plan_training` or `plan_removal` gave, and return it with its number."""
-        return await self._access.write(partial(agents.write, by=by, live=live), changes_crowd=True)
+        return await self._write(partial(agents.write, by=by, live=live), changes_crowd=True)
 
     async def install(self, crowd: Crowd, rows: OutOfFold, trained: Mapping[str, Model]) -> Crowd:
         """Make a crowd that was trained in this process the live release."""
-        return await self._access.write(
-            lambda file: changes.install(file, crowd, rows, trained), changes_crowd=True
-        )
+        return await self._write(lambda file: changes.install(file, crowd, rows, trained), changes_crowd=True)
 
     async def promote(self, number: int, by: str) -> None:
-        await self._access.write(lambda file: file.releases.promote(number, by), changes_crowd=True)
+        await self._write(lambda file: file.releases.promote(number, by), changes_crowd=True)
 
     async def add_hearing(self, hearing: Hearing) -> None:
-        await self._access.write(lambda file: file.releases.add_hearing(hearing), changes_crowd=True)
+        await self._write(lambda file: file.releases.add_hearing(hearing), changes_crowd=True)
 
     # Decisions
 
@@ -148,28 +213,28 @@ class Store:
 
         Return each round's first decision number. For a retry, return instead the rounds that were stored before.
         """
-        return await self._access.write(lambda file: file.decisions.add_once(origin, rounds))
+        return await self._write(lambda file: file.decisions.add_once(origin, rounds))
 
     async def index_backlog(self) -> int:
         """Count the big rounds whose ids wait to be indexed."""
-        return await self._access.read(lambda file: file.decisions.index.backlog())
+        return await self._read(lambda file: file.decisions.index.backlog())
 
     async def index_rounds(self, most: int = -1) -> None:
-        await self._access.write(lambda file: file.decisions.index.catch_up(most))
+        await self._write(lambda file: file.decisions.index.catch_up(most))
 
     # Outcomes. Each change is worked out by reading, so that it doesn't hold up the writer. Use `changing`.
 
     answered_ids = _reads(outcome_intake.answered_ids)
 
     async def take_outcomes(self, report: OutcomeReport, by: str) -> Receipt:
-        intake = await self._access.read(partial(outcome_intake.plan_intake, report=report))
-        return await self._access.write(partial(intake.write, by=by))
+        intake = await self._read(partial(outcome_intake.plan_intake, report=report))
+        return await self._write(partial(intake.write, by=by))
 
     async def reweight(self, live: bool = True) -> Receipt | None:
         """Make a release of the outcomes that are not yet counted. Return None if there are none."""
-        if not (self.live and (reweighting := await self._access.read(changes.after_outcomes))):
+        if not (self.live and (reweighting := await self._read(changes.after_outcomes))):
             return None
-        return await self._access.write(partial(reweighting.write, live=live), changes_crowd=True)
+        return await self._write(partial(reweighting.write, live=live), changes_crowd=True)
 
     # Parties and callers
 

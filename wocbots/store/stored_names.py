@@ -12,7 +12,7 @@ from wocbots.store.codec import stored_converter
 
 NAMES: dict[type, str] = {
     crowd.Crowd: "training settings labels schema agents trust base_rate sureness=confidence_cuts walk hearings "
-    "version threshold wordings epsilon",
+    "version question threshold wordings epsilon",
     crowd.Schema: "id_column columns fingerprinted inputs labels_are_text group_column time_column "
     "weight_column profiles",
     pushes.Wording: "positive negative",

@@ -22,8 +22,8 @@ from wocbots.data.columns.days import spell_date
 from wocbots.errors import StateError
 from wocbots.store.crowd.contexts import Contexts, packed, unpacked
 from wocbots.store.crowd.id_index import IdIndex
+from wocbots.store.crowd.questions import QuestionTable
 from wocbots.store.crowd.releases import Releases
-from wocbots.store.crowd.table import Table
 from wocbots.store.sqlite.format import within_range
 
 ERASED_ROWS = "iif(instr(ids, 'null'), (SELECT count(*) FROM json_each(ids) WHERE value IS NULL), 0)"
@@ -83,10 +83,14 @@ class StoredRound:
         return replace(part, transcript=self.transcript.take(rows), reasons=reasons, times=times)
 
 
-class Decisions(Table):
-    def __init__(self, connection: Connection, releases: Releases, contexts: Contexts) -> None:
-        self.index = IdIndex(connection)
-        super().__init__(connection)
+class Decisions(QuestionTable):
+    """A question's decisions. All questions share one series of numbers, so a number finds a decision of any."""
+
+    def __init__(
+        self, connection: Connection, releases: Releases, contexts: Contexts, question: str = ""
+    ) -> None:
+        super().__init__(connection, question)
+        self.index = IdIndex(connection, question)
         self._releases = releases
         self._contexts = contexts
 
@@ -102,13 +106,16 @@ class Decisions(Table):
         times: Floats | None = None,
     ) -> int:
         """Store a round, and return the number of the first row's decision."""
-        count = "UPDATE totals SET numbered = numbered + ?1, decisions = decisions + ?1 RETURNING numbered - ?1 + 1"
+        count = "UPDATE totals SET numbered = numbered + ?1 RETURNING numbered - ?1 + 1"
         ((first,),) = self._connection.execute(count, [transcript.rows]).fetchall()
+        count = """UPDATE questions SET decisions = decisions + ?
+            WHERE number = (SELECT question FROM trusts WHERE version = ?) RETURNING number"""
+        ((question,),) = self._connection.execute(count, [transcript.rows, release]).fetchall()
         asked = origin.caller, origin.threshold, origin.request or None, origin.checksum, log_id
         said = json.dumps(list(ids)), probability.tobytes(), *packed(transcript), *_packed_reasons(reasons)
         as_of = None if times is None else times.astype("<f8").tobytes()
         number = self._connection.execute(
-            f"INSERT INTO rounds VALUES (NULL, datetime('now'){', ?' * 17})",
+            f"INSERT INTO rounds VALUES (NULL, datetime('now'){', ?' * 18})",
             [
                 self._contexts.number_of(transcript.context),
                 release,
@@ -117,9 +124,10 @@ class Decisions(Table):
                 *asked,
                 *said,
                 as_of,
+                question,
             ],
         ).lastrowid
-        self.index.add(number or 0, first, ids, probability.tobytes())
+        self.index.add(number or 0, question, first, ids, probability.tobytes())
         return first
 
     def add_once(self, origin: Origin, rounds: Iterable[NewRound]) -> tuple[list[int], list[StoredRound]]:
@@ -129,9 +137,15 @@ class Decisions(Table):
 
     def count(self, since: str = "", until: str = "") -> int:
         if since or until:
-            query = f"SELECT coalesce(sum(rows - {ERASED_ROWS}), 0) FROM rounds WHERE held_at >= ? AND held_at < ?"
-            return self._value(query, since, until or "9")
-        return self._value("SELECT decisions FROM totals")
+            query = f"""SELECT coalesce(sum(rows - {ERASED_ROWS}), 0) FROM rounds
+                WHERE held_at >= ? AND held_at < ? AND +question = ?"""
+            return self._value(query, since, until or "9", self._question)
+        return self._value(
+            "SELECT coalesce(sum(decisions), 0) FROM questions WHERE number = ?", self._question
+        )
+
+    def count_of_all_questions(self) -> int:
+        return self._value("SELECT coalesce(sum(decisions), 0) FROM questions")
 
     def made_for(self, origin: Origin) -> list[StoredRound]:
         """Return the rounds that an earlier attempt at this request left."""
@@ -141,11 +155,11 @@ class Decisions(Table):
                 "That request was answered before, and an id in it has since been forgotten. "
                 "To ask afresh, give a new request id."
             )
-        query = f"SELECT {_COLUMNS} FROM rounds WHERE request = ? AND caller = ? ORDER BY id"
-        return [
-            self._round(*row)
-            for row in self._connection.execute(query, [origin.request, origin.caller]).fetchall()
-        ]
+        query = (
+            f"SELECT {_COLUMNS} FROM rounds WHERE request = ? AND caller = ? AND +question = ? ORDER BY id"
+        )
+        found = self._connection.execute(query, [origin.request, origin.caller, self._question]).fetchall()
+        return [self._round(*row) for row in found]
 
     def numbered(self, numbers: Iterable[int]) -> Iterator[StoredRound]:
         """Yield those of these decisions that are stored, newest round first."""
@@ -162,18 +176,22 @@ class Decisions(Table):
 
     def span(self, since: str = "", until: str = "9") -> range:
         """Return the span of the numbers given within a time. If the clock was set back, others lie in it too."""
-        ends = "SELECT (SELECT min(id) FROM rounds) AS low, (SELECT max(id) FROM rounds) AS high"
+        end = "(SELECT id FROM rounds WHERE question = :question ORDER BY first_decision {} LIMIT 1)"
+        ends = f"SELECT {end.format('ASC')} AS low, {end.format('DESC')} AS high"
         if since or until != "9":
-            ends = "SELECT min(id) AS low, max(id) AS high FROM rounds WHERE held_at >= :since AND held_at < :until"
+            ends = """SELECT min(id) AS low, max(id) AS high FROM rounds
+                WHERE held_at >= :since AND held_at < :until AND +question = :question"""
         query = f"""SELECT oldest.first_decision, newest.first_decision + newest.rows
             FROM ({ends}) JOIN rounds AS oldest ON oldest.id = low JOIN rounds AS newest ON newest.id = high"""
-        return range(*self._connection.execute(query, {"since": since, "until": until}).fetchone() or [0])
+        values = {"since": since, "until": until, "question": self._question}
+        return range(*self._connection.execute(query, values).fetchone() or [0])
 
     def numbers_from(self, first: int, most: int) -> list[int]:
-        """Return the next numbers that stored rounds have, rising. A restore leaves a gap in them."""
-        query = """SELECT first_decision, rows FROM rounds WHERE first_decision >= coalesce(
-            (SELECT max(first_decision) FROM rounds WHERE first_decision <= ?), 0) ORDER BY first_decision LIMIT ?"""
-        rounds = self._connection.execute(query, [first, most + 1]).fetchall()
+        """Return the next numbers that stored rounds have, rising. Restores and other questions leave gaps."""
+        query = """SELECT first_decision, rows FROM rounds WHERE question = ?1 AND first_decision >= coalesce(
+                (SELECT max(first_decision) FROM rounds WHERE question = ?1 AND first_decision <= ?2), 0
+            ) ORDER BY first_decision LIMIT ?3"""
+        rounds = self._connection.execute(query, [self._question, first, most + 1]).fetchall()
         return [each for start, rows in rounds for each in range(max(start, first), start + rows)[:most]][
             :most
         ]
@@ -183,9 +201,10 @@ class Decisions(Table):
     ) -> Iterator[StoredRound]:
         """Yield the last `rows` decisions below a number and within a time, newest round first."""
         span = self.span(since, until)
-        query = f"""SELECT {_COLUMNS} FROM rounds WHERE first_decision >= ? AND first_decision < ?
+        query = f"""SELECT {_COLUMNS} FROM rounds WHERE question = ? AND first_decision >= ? AND first_decision < ?
             AND +held_at >= ? AND +held_at < ? ORDER BY first_decision DESC"""  # + keeps it off their index
-        for row in self._connection.execute(query, [span.start, min(before, span.stop), since, until]):
+        values = self._question, span.start, min(before, span.stop), since, until
+        for row in self._connection.execute(query, values):
             stored = self._round(*row)
             if end := int(np.searchsorted(stored.decisions, before)):
                 yield stored.take(slice(max(end - rows, 0), end))

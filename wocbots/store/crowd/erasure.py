@@ -1,4 +1,4 @@
-"""Erasing decisions, for `forget` and for a retention."""
+"""Erasing decisions, for `forget` and for a retention. Both cover every question."""
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
@@ -56,9 +56,7 @@ class Erasure(Table):
 
     def erase(self, numbers: Iterable[int]) -> int:
         """Erase decisions, and return how many of them were stored. No number is given again."""
-        erased = sum(self._erase_rows(row, wanted) for row, wanted in rounds_with(self._connection, numbers))
-        self._connection.execute("UPDATE totals SET decisions = decisions - ?", [erased])
-        return erased
+        return sum(self._erase_rows(row, wanted) for row, wanted in rounds_with(self._connection, numbers))
 
     def retire_requests(self, numbers: Iterable[int]) -> set[str]:
         """Drop the ids and checksums of the requests behind these decisions, and refuse retries. Returns the ids."""
@@ -90,6 +88,9 @@ class Erasure(Table):
         ids = stored_ids(text, rows)
         places = [place for place in (decisions - first).tolist() if ids[place] is not None]
         self._index.remove((ids[place], first + place) for place in places)
+        count = """UPDATE questions SET decisions = decisions - ?
+            WHERE number = (SELECT question FROM rounds WHERE id = ?)"""
+        self._connection.execute(count, [len(places), number])
         for place in places:
             ids[place] = None
         if ids.count(None) == rows:

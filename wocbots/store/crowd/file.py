@@ -3,6 +3,7 @@
 import getpass
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
+from copy import copy
 from pathlib import Path
 from sqlite3 import Connection, ProgrammingError
 
@@ -19,6 +20,7 @@ from wocbots.store.crowd.erasure import Erasure
 from wocbots.store.crowd.forgotten_ids import ForgottenIds
 from wocbots.store.crowd.outcomes import Outcomes
 from wocbots.store.crowd.parties import LabelAnswers, LookedUp, Refusals
+from wocbots.store.crowd.questions import Questions
 from wocbots.store.crowd.releases import Releases
 from wocbots.store.crowd.shut_out import ShutOut
 from wocbots.store.crowd.training_rows import TrainingRows
@@ -28,11 +30,14 @@ from wocbots.store.sqlite.locks import locked
 
 
 class CrowdFile:
+    """The file's tables. Its releases, decisions and outcomes are the first question's, unless `about` names one."""
+
     def __init__(self, path: Path, connection: Connection) -> None:
         self.path = path
         self.connection = connection
         self._database = Database(connection, execute_plugins=False)
         self.contexts = Contexts(connection)
+        self.questions = Questions(connection)
         self.releases = Releases(connection)
         self.training_rows = TrainingRows(connection)
         self.decisions = Decisions(connection, self.releases, self.contexts)
@@ -44,6 +49,14 @@ class CrowdFile:
         self.shut_out = ShutOut(connection)
         self.continuity = Continuity(connection)
         self.forgotten_ids = ForgottenIds(connection)
+
+    def about(self, question: str) -> "CrowdFile":
+        """Return the same file, within the same transaction, with the records of the question of exactly this name."""
+        file = copy(self)
+        file.releases = self.releases.about(question)
+        file.decisions = Decisions(self.connection, file.releases, self.contexts, question)
+        file.outcomes = Outcomes(self.connection, self.contexts, question)
+        return file
 
     @contextmanager
     def transaction(self) -> Iterator[None]:

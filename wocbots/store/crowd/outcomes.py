@@ -13,22 +13,28 @@ from wocbots.crowd.rules.outcomes import Reported
 from wocbots.data.arrays import Ints
 from wocbots.store.crowd.contexts import Contexts, packed, unpacked
 from wocbots.store.crowd.decisions import StoredRound
-from wocbots.store.crowd.table import Table
+from wocbots.store.crowd.questions import QuestionTable
 from wocbots.store.sqlite.format import within_range
 from wocbots.store.sqlite.steady_clock import is_before_cutoff
 
 ADDED, CORRECTED = 1, 2  # since the last reweighting, in the column `unweighed`
 
+_UNWEIGHED = "unweighed > 0 AND +question = ?"  # + keeps it on the smaller index
 _GIVEN = "(SELECT value FROM json_each(?))"
 _COLUMNS = "occasion, release, id, number, coalesce(decision, 0), positive, opinions, unheld, beliefs"
 
 
-class Outcomes(Table):
-    def __init__(self, connection: Connection, contexts: Contexts) -> None:
-        super().__init__(connection)
+class Outcomes(QuestionTable):
+    """A question's outcomes. Those that are found by number, and those to be erased, may be of any question."""
+
+    def __init__(self, connection: Connection, contexts: Contexts, question: str = "") -> None:
+        super().__init__(connection, question)
         self._contexts = contexts
 
     def count(self) -> int:
+        return self._value("SELECT count(*) FROM outcomes WHERE question = ?", self._question)
+
+    def count_of_all_questions(self) -> int:
         return self._value("SELECT count(*) FROM outcomes")
 
     def labels_of(self, decisions: Iterable[int]) -> dict[int, bool]:
@@ -45,17 +51,21 @@ class Outcomes(Table):
         self, ids: Collection[str], counts: Callable[[str, int], bool] = lambda row_id, release: True
     ) -> list[Reported]:
         """Return, for each id, the outcome of its latest decision that has one, in a release that `counts`."""
+        question = self._question
         latest = [
-            next((number for number, release in self._of_id(each) if counts(each, release)), 0)
+            next((number for number, release in self._of_id(each, question) if counts(each, release)), 0)
             for each in ids
         ]
         return self._select(f"WHERE number IN {_GIVEN}", json.dumps(latest))
 
     def newest(self, most: int) -> list[Reported]:
-        return self._select("ORDER BY number DESC LIMIT ?", most, by_release=False)
+        return self._select(
+            "WHERE question = ? ORDER BY number DESC LIMIT ?", self._question, most, by_release=False
+        )
 
     def newest_weighed(self, most: int) -> list[Reported]:
-        return self._select("WHERE NOT unweighed ORDER BY number DESC LIMIT ?", most, by_release=False)
+        clauses = "WHERE question = ? AND NOT unweighed ORDER BY number DESC LIMIT ?"
+        return self._select(clauses, self._question, most, by_release=False)
 
     def unreported_around(self, decisions: Ints) -> int:
         """Count the decisions with no outcome, in the rounds from the first of these decisions to the last.
@@ -70,14 +80,14 @@ class Outcomes(Table):
             for each in (decisions.min(), decisions.max())
         )
         end = max(start + rows, int(decisions.max()) + 1)
-        return (
-            end
-            - first
-            - self._value("SELECT count(*) FROM outcomes WHERE decision >= ? AND decision < ?", first, end)
-        )
+        query = """SELECT coalesce(sum(rows), 0) + (
+                SELECT count(*) FROM outcomes WHERE decision >= ?1 AND decision < ?2 AND +question = ?3
+            ) FROM rounds WHERE first_decision >= ?1 AND first_decision < ?2
+            AND question IN (SELECT number FROM questions WHERE number != ?3)"""
+        return end - first - self._value(query, first, end, self._question)  # reported, or of other questions
 
     def unweighed(self, kind: int) -> list[Reported]:
-        return self._select("WHERE unweighed > 0 AND unweighed = ? ORDER BY number", kind)
+        return self._select(f"WHERE {_UNWEIGHED} AND unweighed = ? ORDER BY number", self._question, kind)
 
     def add(self, outcomes: Iterable[tuple[StoredRound, int, bool]], by: str) -> None:
         """Store outcomes, each given as a stored round, a row of it, and that row's label.
@@ -85,11 +95,11 @@ class Outcomes(Table):
         All that wait for a reweighting are kept in the order of their decisions. In the order of a file that is
         sorted by label, the newest outcomes would all have one label.
         """
-        query = f"SELECT count(*) FROM outcomes WHERE unweighed > 0 AND unweighed = {ADDED}"
-        waiting = self._value(query)
+        query = f"SELECT count(*) FROM outcomes WHERE {_UNWEIGHED} AND unweighed = {ADDED}"
+        waiting = self._value(query, question := self._question)
         outcomes = sorted(outcomes, key=lambda each: each[0].decisions[each[1]])
         self._connection.executemany(
-            f"INSERT INTO outcomes VALUES (NULL, ?, ?, ?, datetime('now'), ?, {ADDED}, ?, ?, ?, ?, ?)",
+            f"INSERT INTO outcomes VALUES (NULL, ?, ?, ?, datetime('now'), ?, {ADDED}, ?, ?, ?, ?, ?, {question:d})",
             (
                 (
                     *(
@@ -109,8 +119,9 @@ class Outcomes(Table):
             self._connection.execute(
                 f"""UPDATE outcomes SET number = ranked.new FROM (
                     SELECT number AS old, max(number) OVER () + row_number() OVER (ORDER BY decision) AS new
-                    FROM outcomes WHERE unweighed > 0 AND unweighed = {ADDED}
-                ) AS ranked WHERE number = ranked.old"""
+                    FROM outcomes WHERE {_UNWEIGHED} AND unweighed = {ADDED}
+                ) AS ranked WHERE number = ranked.old""",
+                [question],
             )
 
     def reverse(self, numbers: Collection[int], by: str) -> None:
@@ -144,21 +155,22 @@ class Outcomes(Table):
         )
 
     def unweighed_reporters(self) -> list[str]:
-        query = "SELECT DISTINCT reported_by FROM outcomes WHERE unweighed > 0"
-        return sorted(self._values(query))
+        query = f"SELECT DISTINCT reported_by FROM outcomes WHERE {_UNWEIGHED}"
+        return sorted(self._values(query, self._question))
 
     def mark_weighed(self) -> None:
-        self._connection.execute("UPDATE outcomes SET unweighed = 0 WHERE unweighed > 0")
+        self._connection.execute(f"UPDATE outcomes SET unweighed = 0 WHERE {_UNWEIGHED}", [self._question])
 
-    def _of_id(self, row_id: str) -> list[tuple[int, int]]:
+    def _of_id(self, row_id: str, question: int | None = None) -> list[tuple[int, int]]:
         """Return its outcomes' numbers and releases, latest first. JSON would cut the id short at a NUL."""
-        query = "SELECT number, release FROM outcomes WHERE id = ? ORDER BY decision DESC, number DESC"
-        return self._connection.execute(query, [row_id]).fetchall()
+        query = """SELECT number, release FROM outcomes WHERE id = ? AND question = coalesce(?, question)
+            ORDER BY decision DESC, number DESC"""
+        return self._connection.execute(query, [row_id, question]).fetchall()
 
-    def _select(self, clauses: str, value: object, by_release: bool = True) -> list[Reported]:
+    def _select(self, clauses: str, *values: object, by_release: bool = True) -> list[Reported]:
         groups = defaultdict(list)
         for context, release, *row in self._connection.execute(
-            f"SELECT {_COLUMNS} FROM outcomes {clauses}", [value]
+            f"SELECT {_COLUMNS} FROM outcomes {clauses}", values
         ):
             groups[context, release if by_release else 0].append(row)
         return [self._reported(*key, rows) for key, rows in groups.items()]

@@ -8,31 +8,40 @@ from sqlite3 import Connection
 
 from cachetools import LRUCache
 
+from wocbots.crowd import limits
 from wocbots.crowd.answers import Promotion, Release
 from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.hearing import Hearing
 from wocbots.crowd.pooling.trust import Trust
 from wocbots.errors import NotFoundError
-from wocbots.store.crowd.table import Table
+from wocbots.store.crowd.questions import Questions, QuestionTable
 from wocbots.store.sqlite.format import within_range
 from wocbots.store.stored_names import from_stored, to_stored
 
-_LIVE = "(SELECT release FROM promotions ORDER BY id DESC LIMIT 1)"
 _REWEIGHTED = ("base_rate", "weights", "missingness")  # of a pool
 
 
-class Releases(Table):
-    """The stored releases. Those that differ only in their trust share a row of `crowds`."""
+class Releases(QuestionTable):
+    """A question's releases. Those that differ only in their trust share a row of `crowds`."""
 
-    def __init__(self, connection: Connection) -> None:
-        super().__init__(connection)
-        self._cache: LRUCache[tuple[str, int, int], Crowd] = LRUCache(32)
+    def __init__(self, connection: Connection, question: str = "") -> None:
+        super().__init__(connection, question)
+        self._cache: LRUCache[tuple[str, int, int], Crowd] = LRUCache(3 * limits.QUESTIONS)
+
+    def about(self, question: str) -> "Releases":
+        releases = Releases(self._connection, question)
+        releases._cache = self._cache
+        return releases
 
     def live(self) -> Crowd | None:
-        number = self._value(f"SELECT {_LIVE}")
-        return self.get(number) if number else None
+        return self.get(number) if (number := self._live_number()) else None
+
+    def all_live(self) -> list[Crowd]:
+        """Return the live release of every question that has one."""
+        return [live for name in Questions(self._connection).names() if (live := self.about(name).live())]
 
     def get(self, number: int) -> Crowd:
+        """Return a release of any question, since they share one series of numbers."""
         query = "SELECT crowd, (SELECT count(*) FROM hearings) FROM trusts WHERE version = ?"
         if (found := self._connection.execute(query, [within_range(number)]).fetchone()) is None:
             raise NotFoundError(
@@ -51,13 +60,18 @@ class Releases(Table):
         return self.get(self._value("SELECT min(version) FROM trusts WHERE crowd = ?", self._row_of(crowd)))
 
     def newest_number(self) -> int:
-        return self._value("SELECT coalesce(max(version), 0) FROM trusts")
+        return self._value("SELECT coalesce(max(version), 0) FROM trusts WHERE question = ?", self._question)
 
     def numbers(self) -> list[int]:
-        return self._values("SELECT version FROM trusts ORDER BY version")
+        return self._values("SELECT version FROM trusts WHERE question = ? ORDER BY version", self._question)
 
     def add(self, crowd: Crowd, change: str, by: str) -> Crowd:
-        """Store a crowd whose agents have changed. Returns it with its number."""
+        """Store a crowd whose agents have changed. Returns it with its number and its question.
+
+        A first question that is given no name takes the target's.
+        """
+        questions = Questions(self._connection)
+        crowd = replace(crowd, question=self._name or next(iter(questions.names()), crowd.labels.target))
         text = json.dumps(to_stored(replace(crowd, hearings=())))
         row = self._connection.execute("INSERT INTO crowds (crowd) VALUES (?)", [text]).lastrowid
         stored = set(self._values("SELECT version FROM hearings"))
@@ -76,13 +90,16 @@ class Releases(Table):
         )
 
     def promote(self, number: int, by: str) -> None:
-        self._connection.execute("INSERT INTO promotions VALUES (NULL, ?, datetime('now'), ?)", [number, by])
+        self._connection.execute(
+            "INSERT INTO promotions SELECT NULL, version, datetime('now'), ?, question FROM trusts WHERE version = ?",
+            [by, number],
+        )
 
     def listed(self, after: int = 0, most: int = -1) -> list[Release]:
         """Return the releases after a number, oldest first."""
-        query = f"""SELECT version, version = {_LIVE}, saved_at, made_by, change, crowd FROM trusts
-            WHERE version > ? ORDER BY version LIMIT ?"""
-        rows = self._connection.execute(query, [after, most]).fetchall()
+        query = """SELECT version, version = ?, saved_at, made_by, change, crowd FROM trusts
+            WHERE question = ? AND version > ? ORDER BY version LIMIT ?"""
+        rows = self._connection.execute(query, [self._live_number(), self._question, after, most]).fetchall()
         promotions = defaultdict(list)
         query = "SELECT release, promoted_at, promoted_by FROM promotions WHERE release BETWEEN ? AND ? ORDER BY id"
         for number, *promotion in self._connection.execute(query, [after + 1, rows[-1][0] if rows else 0]):
@@ -98,9 +115,10 @@ class Releases(Table):
 
     def waiting(self) -> list[int]:
         """Return the releases that were never live, and that no later reweighting of their agents has overtaken."""
-        query = """SELECT (SELECT max(version) FROM trusts WHERE crowd = crowds.id) AS newest FROM crowds
-            WHERE newest AND NOT EXISTS (SELECT 1 FROM promotions WHERE release = newest) ORDER BY newest"""
-        return self._values(query)
+        query = """SELECT version FROM crowds
+            CROSS JOIN trusts ON version = (SELECT max(version) FROM trusts WHERE crowd = crowds.id)
+            WHERE question = ? AND NOT EXISTS (SELECT 1 FROM promotions WHERE release = version) ORDER BY version"""
+        return self._values(query, self._question)
 
     def current(self) -> tuple[Release | None, list[int]]:
         """Return the live release, and the numbers of those that wait to be promoted."""
@@ -117,12 +135,17 @@ class Releases(Table):
 
     def main_changes(self) -> list[int]:
         """Return the releases that changed the agents, and those that were gone back to."""
-        query = """SELECT (SELECT min(version) FROM trusts WHERE crowd = crowds.id) AS first FROM crowds WHERE first
-            UNION SELECT release FROM promotions GROUP BY release HAVING count(*) > 1"""
-        return self._values(query)
+        query = """SELECT version FROM crowds
+            CROSS JOIN trusts ON version = (SELECT min(version) FROM trusts WHERE crowd = crowds.id) WHERE question = ?1
+            UNION SELECT release FROM promotions WHERE question = ?1 GROUP BY release HAVING count(*) > 1"""
+        return self._values(query, self._question)
 
     def clear_cache(self) -> None:
         self._cache.clear()
+
+    def _live_number(self) -> int | None:
+        query = "SELECT (SELECT release FROM promotions WHERE question = ? ORDER BY id DESC LIMIT 1)"
+        return self._value(query, self._question)
 
     def _row_of(self, crowd: Crowd) -> int:
         return self._value("SELECT crowd FROM trusts WHERE version = ?", crowd.version)
@@ -131,11 +154,9 @@ class Releases(Table):
         """Store a release's trust. Of its pool, only the parts that outcomes change are stored."""
         trust = to_stored(crowd.trust)
         trust["pool"] = trust["pool"] and {name: trust["pool"][name] for name in _REWEIGHTED}
-        insert = "INSERT INTO trusts VALUES (NULL, ?, datetime('now'), ?, ?, ?)"
-        return replace(
-            crowd,
-            version=self._connection.execute(insert, [row, json.dumps(trust), by, change]).lastrowid or 0,
-        )
+        insert = "INSERT INTO trusts VALUES (NULL, ?, datetime('now'), ?, ?, ?, ?)"
+        values = row, json.dumps(trust), by, change, Questions(self._connection).start(crowd.question)
+        return replace(crowd, version=self._connection.execute(insert, values).lastrowid or 0)
 
     def _agents(self, row: int, hearings: int) -> Crowd:
         if (key := ("crowd", row, hearings)) not in self._cache:

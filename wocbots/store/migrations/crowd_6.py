@@ -1,6 +1,7 @@
 """The crowd file, from format 5 to 6."""
 
 import json
+from functools import partial
 from sqlite3 import Connection
 
 from wocbots.store.migrations.models import EARLIER_CASE, model_of_4
@@ -30,6 +31,20 @@ END""",
     "ALTER TABLE totals ADD COLUMN is_backup INTEGER",
     "UPDATE totals SET is_backup = 0",
 )
+_ONE_QUESTION = (
+    "CREATE TABLE questions (number INTEGER PRIMARY KEY, name TEXT UNIQUE, decisions INTEGER)",
+    """INSERT INTO questions SELECT 1, json_extract(crowds.crowd, '$.labels.target'), decisions
+        FROM totals, trusts JOIN crowds ON crowds.id = trusts.crowd WHERE version = coalesce(
+            (SELECT release FROM promotions ORDER BY id DESC LIMIT 1), (SELECT max(version) FROM trusts)
+        )""",
+    "ALTER TABLE totals DROP COLUMN decisions",
+    "CREATE INDEX trusts_by_question ON trusts (question)",
+    "CREATE INDEX promotions_by_question ON promotions (question)",
+    "CREATE INDEX outcomes_by_question ON outcomes (question)",
+    "CREATE INDEX rounds_by_question ON rounds (question, first_decision)",
+    "DROP INDEX rounds_by_time",
+    "CREATE INDEX rounds_by_time ON rounds (held_at, question)",
+)
 
 
 def crowd_5_to_6(connection: Connection) -> None:
@@ -40,6 +55,17 @@ def crowd_5_to_6(connection: Connection) -> None:
     for (text,) in connection.execute("SELECT crowd FROM crowds ORDER BY id"):
         _move_own_models(connection, json.loads(text))
     rewrite(connection, "crowds", "crowd", _crowd)
+    _make_one_question(connection)
+
+
+def _make_one_question(connection: Connection) -> None:
+    """Give every record to one question, named for the target of the live release, or else of the newest."""
+    for table in ("trusts", "promotions", "rounds", "decision_ids", "outcomes"):
+        connection.execute(f"ALTER TABLE {table} ADD COLUMN question INTEGER DEFAULT 1")
+    for statement in _ONE_QUESTION:
+        connection.execute(statement)
+    for (name,) in connection.execute("SELECT name FROM questions").fetchall():
+        rewrite(connection, "crowds", "crowd", partial(dict, question=name))
 
 
 def _move_own_models(connection: Connection, crowd: Json) -> None:

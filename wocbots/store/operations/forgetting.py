@@ -35,7 +35,7 @@ async def _erase_decisions(access: Access, ids: Collection[str], erased: _Erased
     def erase(numbers: list[int], file: CrowdFile) -> tuple[set[str], int]:
         return file.erasure.retire_requests(numbers), file.erasure.erase(numbers)
 
-    found = await access.read(lambda file: file.decisions.index.decisions_on(ids))
+    found = await access.read(lambda file: file.decisions.index.of_all_questions(ids))
     numbers = sorted(number for each in found.values() for number in each)
     erased.ids |= found.keys()
     for part in await access.read(lambda file: list(file.erasure.in_small_parts(numbers))):

@@ -7,6 +7,7 @@ from pathlib import Path
 from wocbots.errors import InputError, NotFoundError
 from wocbots.store.crowd import file as crowd_file
 from wocbots.store.crowd.decisions import Decisions, StoredRound
+from wocbots.store.crowd.questions import find_question
 from wocbots.store.operations.history_tables import HISTORY_FILE, HistoryTables
 
 ROWS_AT_A_TIME = 500
@@ -24,12 +25,15 @@ def export_history(
     ids: Sequence[str],
     last: int,
     progress: Callable[[str], None] = lambda doing: None,
+    question: str = "",
 ) -> Exported:
-    """Export the `last` verdicts or, given `ids`, the `last` of the latest verdicts on them."""
-    with HISTORY_FILE.creating(out) as connection, crowd_file.reading(crowd) as file, connection:
+    """Export a question's `last` verdicts or, given `ids`, the `last` of the latest verdicts on them."""
+    with HISTORY_FILE.creating(out) as connection, crowd_file.reading(crowd) as whole, connection:
+        file = whole.about(find_question(question, whole.questions.names()))
         if not (stored := file.decisions.count()):
             raise InputError(
-                f"{crowd} holds no verdicts. An aggregator stores those that it gives; `predict` on a file stores none."
+                f"{crowd} holds no verdicts{' on that question' if question else ''}. "
+                "An aggregator stores those that it gives; `predict` on a file stores none."
             )
         count = left = min(last, len(set(ids)) or stored)
         rounds = _latest_for(file.decisions, ids) if ids else file.decisions.newest(count)

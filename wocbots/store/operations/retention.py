@@ -26,7 +26,7 @@ class Due(NamedTuple):
 
 @dataclass(frozen=True)
 class Retention:
-    """A limit in days, in decisions, or both. Whatever is past either is deleted."""
+    """A limit in days, in decisions, or both, for all questions together. Whatever is past either is deleted."""
 
     days: float | None = None
     newest: int | None = None
@@ -54,8 +54,8 @@ class Retention:
         if not (decisions or outcomes):
             return ""
         return (
-            f"{decisions:,} of {counted(file.decisions.count(), 'decision')} "
-            f"and {outcomes:,} of {counted(file.outcomes.count(), 'outcome')}"
+            f"{decisions:,} of {counted(file.decisions.count_of_all_questions(), 'decision')} "
+            f"and {outcomes:,} of {counted(file.outcomes.count_of_all_questions(), 'outcome')}"
         )
 
     def due_decisions(self, file: CrowdFile, cutoff: str) -> list[int]:
@@ -65,7 +65,7 @@ class Retention:
 
     def due_look_ups(self, file: CrowdFile, cutoff: str) -> list[int]:
         """Return the next few due tags. A tag names its id, so it is kept no longer than a decision of its time."""
-        is_full = self.newest and file.decisions.count() >= self.newest
+        is_full = self.newest and file.decisions.count_of_all_questions() >= self.newest
         oldest_kept = file.erasure.oldest(1)[0][1] if is_full else ""
         return file.looked_up.older_than(max(cutoff, oldest_kept), ERASED_AT_ONCE)
 
@@ -74,4 +74,4 @@ class Retention:
         return Due(self.due_decisions(file, cutoff), outcomes, self.due_look_ups(file, cutoff))
 
     def _surplus(self, file: CrowdFile) -> int:
-        return max(file.decisions.count() - (self.newest or _EVERY), 0)
+        return max(file.decisions.count_of_all_questions() - (self.newest or _EVERY), 0)

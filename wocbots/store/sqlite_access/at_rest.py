@@ -6,7 +6,7 @@ from pathlib import Path
 from threading import local
 from typing import TypeVar
 
-from wocbots.store.access import Standing, Work, standing_of
+from wocbots.store.access import Standings, Work, standings_of
 from wocbots.store.crowd.file import CrowdFile, reading, writing
 
 T = TypeVar("T")
@@ -25,15 +25,15 @@ class FileAtRest:
         self.shut_out: set[str] = set()  # whoever can open the file may ask it
         self.copying: AbstractAsyncContextManager[None] = nullcontext()
         self._held = _Held()
-        self._standing: Standing | None = None
+        self._standings: Standings | None = None
 
     @property
-    def standing(self) -> Standing:
+    def standings(self) -> Standings:
         """The releases as first read, so that a long prediction keeps its release. A change renews them."""
-        if self._standing is None:
+        if self._standings is None:
             with self._reading() as file:
-                self._standing = standing_of(file)
-        return self._standing
+                self._standings = standings_of(file)
+        return self._standings
 
     async def read(self, work: Work[T]) -> T:
         with self._reading() as file:
@@ -63,7 +63,7 @@ class FileAtRest:
     @contextmanager
     def holding(self, create: bool = False) -> Iterator[CrowdFile]:
         """Take the file's lock, unless this thread has it already."""
-        self._standing = None
+        self._standings = None
         try:
             if file := self._held.file:
                 yield file
@@ -74,7 +74,7 @@ class FileAtRest:
                 finally:
                     self._held.file = None
         finally:
-            self._standing = None
+            self._standings = None
 
     @contextmanager
     def _reading(self) -> Iterator[CrowdFile]:

@@ -12,7 +12,7 @@ from queue import SimpleQueue
 from typing import Any, TypeVar
 
 from wocbots.errors import StorageError
-from wocbots.store.access import Work, standing_of
+from wocbots.store.access import Work, standings_of
 from wocbots.store.crowd.file import CrowdFile
 from wocbots.store.sqlite.format import explained
 from wocbots.store.sqlite_access.backups import remove_draft
@@ -113,6 +113,6 @@ class ServedFile:
 
     def _remember(self, file: CrowdFile) -> None:
         with file.transaction():
-            self.standing, names = standing_of(file), file.shut_out.names()
+            self.standings, names = standings_of(file), file.shut_out.names()
         self.shut_out |= names
         self.shut_out &= names
