@@ -78,7 +78,7 @@ class JobRunner:
             training.cancel()
 
     def _train(self, job: Job, tracker: Tracker) -> list[Network]:
-        facts = {"networks": len(job.specs), "rows": len(job.labels), "steps": job.schedule.steps}
+        facts = {"networks": len(job.specs), "rows": len(job.inputs), "steps": job.schedule.steps}
         log.info("job started", extra=facts)
         try:
             with room_for(job, self.device):

@@ -95,8 +95,8 @@ def _require_valid(job: Job) -> None:
     if job.inputs.ndim != 2 or min(*job.inputs.shape, job.copies, job.schedule.steps, job.schedule.batch) < 1:
         raise InputError("A job needs a table of inputs, and at least one copy, one step and one row a step.")
     rows, columns = job.inputs.shape
-    by_row = {job.labels.shape, job.offsets.shape, job.folds.shape}
-    if by_row != {(rows,)} or job.weights.shape != (len(job.specs), rows):
+    shapes = job.labels.shape, job.offsets.shape, job.folds.shape, job.weights.shape
+    if shapes != (*[(*job.target.shape, rows)] * 2, (rows,), (len(job.specs), rows)):
         raise InputError("A job's arrays disagree on the number of rows or of networks.")
     if len({len(spec.hidden) for spec in job.specs}) != 1:
         raise InputError("A job needs at least one network, and all of one depth.")

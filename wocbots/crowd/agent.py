@@ -143,7 +143,7 @@ class Reading:
             return mean
         network = self.model.thoughts[stage - 1] if stage else self.model.first
         assert network is not None
-        return network.log_odds(inputs[: network.width].T)[: self._rows]
+        return network.log_odds(inputs[: network.width].T)[..., : self._rows]
 
     def _opinion(self, log_odds: Floats) -> Floats:
         return np.where(self._abstains, np.nan, log_odds).astype(np.float32, copy=False)

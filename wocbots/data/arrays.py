@@ -14,6 +14,13 @@ def sigmoid(log_odds: ArrayLike) -> Floats:
     return 0.5 + 0.5 * np.tanh(np.asarray(log_odds, np.float64) / 2)  # cannot overflow
 
 
+def softmax(scores: ArrayLike) -> Floats:
+    """Return the probabilities (..., classes, rows) whose logs are these scores, up to a term for each row."""
+    scores = np.asarray(scores, np.float64)
+    odds = np.exp(scores - scores.max(axis=-2, keepdims=True))
+    return odds / odds.sum(axis=-2, keepdims=True)
+
+
 def logit(probability: ArrayLike, margin: float = 1e-6) -> Floats:
     """Return the log-odds, kept finite by holding the probability `margin` away from 0 and 1."""
     held = np.clip(np.asarray(probability, np.float64), margin, 1 - margin)

@@ -2,12 +2,13 @@
 
 import sys
 from dataclasses import dataclass
+from functools import partial
 from statistics import NormalDist
 from typing import Literal
 
 import numpy as np
 
-from wocbots.data.arrays import Bools, Floats, Ints
+from wocbots.data.arrays import Floats, Ints
 from wocbots.data.cells import Categories, Cells
 from wocbots.data.columns.column import Kind
 from wocbots.data.columns.days import DAYS_OF, Cycle, phase
@@ -21,6 +22,8 @@ from wocbots.data.columns.encoding import (
     TimeEncoder,
 )
 from wocbots.learners.learner import HELD_BACK
+from wocbots.targets.binary import YES_OR_NO
+from wocbots.targets.target import Target
 
 MOST_INPUTS = 100  # for the names of one category column; a target encoding tells more of them apart
 TARGET_ENCODING_RIDGE = 2.0  # draws the target encoding of a name with few rows toward zero
@@ -53,54 +56,67 @@ class _Ordered:
         return self.below[np.searchsorted(self.values, values, side)]
 
 
-def fit_encoder(cells: Cells, labels: Bools, with_labels: bool, weights: Floats | None = None) -> Encoder:
-    """Fit an encoder to the cells. A row of weight 2 counts as two rows."""
-    weights = np.ones(len(labels)) if weights is None else weights
+def fit_encoder(
+    cells: Cells, labels: Floats, with_labels: bool, weights: Floats | None = None, target: Target = YES_OR_NO
+) -> Encoder:
+    """Fit an encoder to the cells and the encoded labels. A row of weight 2 counts as two rows."""
+    weights = np.ones(len(cells)) if weights is None else weights
     if isinstance(cells, Categories):
-        return _categories(cells, labels, with_labels, weights)
+        return _categories(cells, labels, with_labels, weights, target)
     known = ~np.isnan(cells)
-    values, labels, weights = cells[known], labels[known], weights[known]
+    values, labels, weights = cells[known], labels[..., known], weights[known]
     if not known.any():
-        values, labels, weights = np.zeros(1), np.zeros(1, bool), np.ones(1)
+        values, labels, weights = np.zeros(1), np.zeros((*target.shape, 1)), np.ones(1)
     ordered = _Ordered.of(values, weights)
     if not with_labels:
         return _ranks(ordered)
-    edges = _edges(ordered, _Ordered.of(values[labels], weights[labels]))
+    by_output = [_Ordered.of(values[each != 0], each[each != 0]) for each in np.atleast_2d(weights * labels)]
+    edges = _edges(ordered, by_output, target)
     mean, deviation = _mean_and_deviation(values, weights, ordered)
     return NumberEncoder(_ranks(ordered), mean, deviation, edges, flags_blanks=not known.all())
 
 
 def encode_for_training(
-    encoder: Encoder, cells: Cells, labels: Bools, folds: Ints, weights: Floats | None = None
+    encoder: Encoder,
+    cells: Cells,
+    labels: Floats,
+    folds: Ints,
+    weights: Floats | None = None,
+    target: Target = YES_OR_NO,
 ) -> Floats:
     """Encode the cells. A row's target encoding comes from the other folds, or it would give away the row's label."""
-    inputs, weights = encoder.encode(cells), np.ones(len(labels)) if weights is None else weights
+    inputs, weights = encoder.encode(cells), np.ones(len(cells)) if weights is None else weights
     if isinstance(encoder, CategoryEncoder) and encoder.target_encoding is not None:
         assert isinstance(cells, Categories)
         in_training = folds != HELD_BACK
         for fold in np.unique(folds[in_training]):
             own, others = folds == fold, in_training & (folds != fold)
-            encoding = _target_encoding(cells[others], labels[others], weights[others])
-            inputs[-1, own] = encoding[cells.codes[own] + 1]
+            encoding = _target_encoding(cells[others], labels[..., others], weights[others], target)
+            inputs[-target.outputs :, own] = encoding[..., cells.codes[own] + 1]
     return inputs
 
 
-def _categories(cells: Categories, labels: Bools, with_labels: bool, weights: Floats) -> CategoryEncoder:
+def _categories(
+    cells: Categories, labels: Floats, with_labels: bool, weights: Floats, target: Target
+) -> CategoryEncoder:
     names = ("", *cells.names)
     counts, totals = (np.bincount(cells.codes + 1, each, len(names)) for each in (None, weights))
     order = sorted(np.flatnonzero(counts).tolist(), key=lambda code: (-totals[code], names[code]))
     seen, repeated = tuple(names[code] for code in order), int((np.maximum(counts, totals) >= 2).sum())
     common = min(MOST_INPUTS, repeated)
-    encoded = _target_encoding(cells, labels, weights)[order] if repeated > common and with_labels else None
+    is_encoded = repeated > common and with_labels
+    encoded = _target_encoding(cells, labels, weights, target)[..., order] if is_encoded else None
     return CategoryEncoder(seen[:common], seen[common:], encoded)
 
 
-def _target_encoding(cells: Categories, labels: Bools, weights: Floats) -> Floats:
-    """Return, for a blank and then each name, one Newton step from the base rate's log-odds toward its own."""
-    codes, size, rate = cells.codes + 1, len(cells.names) + 1, weights @ labels / (weights.sum() or 1)
-    curvature = np.bincount(codes, weights, size) * rate * (1 - rate)
-    steps: Floats = np.bincount(codes, weights * (labels - rate), size) / (curvature + TARGET_ENCODING_RIDGE)
-    return steps.clip(-Z_LIMIT, Z_LIMIT)
+def _target_encoding(cells: Categories, labels: Floats, weights: Floats, target: Target) -> Floats:
+    """Return, for a blank and then each name, one Newton step from the mean label's score toward its own."""
+    codes, size = cells.codes + 1, len(cells.names) + 1
+    base = target.link((labels @ weights / (weights.sum() or 1))[..., None])
+    pulls = np.atleast_2d(-weights * target.gradient(base, labels))
+    pulled = np.array([np.bincount(codes, each, size) for each in pulls]).reshape(*target.shape, size)
+    curvature = np.bincount(codes, weights, size) * target.curvature(base)
+    return (pulled / (curvature + TARGET_ENCODING_RIDGE)).clip(-Z_LIMIT, Z_LIMIT)
 
 
 def _mean_and_deviation(values: Floats, weights: Floats, ordered: _Ordered) -> tuple[float, float]:
@@ -131,54 +147,60 @@ def _ranks(ordered: _Ordered) -> RankEncoder:
     return RankEncoder(knots, np.array([NormalDist().inv_cdf(rank) for rank in ranks]))
 
 
-def _edges(ordered: _Ordered, positives: _Ordered) -> Floats:
-    """Return where a small tree splits the sorted values, always taking the split that tells most about the label."""
+def _edges(ordered: _Ordered, by_output: list[_Ordered], target: Target) -> Floats:
+    """Return where a small tree splits the sorted values, always taking the split that tells most about the label.
+
+    `by_output` has the values again for each of the target's outputs, weighted by their labels.
+    """
     values = ordered.values
     places = np.r_[0, np.flatnonzero(values[1:] > values[:-1]) + 1, len(values)]  # that could be cut
     if len(places) > CANDIDATE_CUTS:
         evenly = np.linspace(0, ordered.below[-1], CANDIDATE_CUTS)
         places = np.unique(np.r_[places[np.searchsorted(ordered.below[places], evenly)], len(values)])
-    rows, yes = ordered.below[places], np.r_[positives.weight_below(values[places[:-1]]), positives.below[-1]]
+    below = [np.r_[each.weight_below(values[places[:-1]]), each.below[-1]] for each in by_output]
+    best_cut = partial(_best_cut, target, ordered.below[places], np.reshape(below, (*target.shape, -1)))
     cuts: list[int] = []
-    leaves = [_best_cut(rows, yes, 0, len(rows) - 1)]
+    leaves = [best_cut(0, len(places) - 1)]
     while len(leaves) < MOST_BINS and (best := max(leaves))[0] >= NATS_A_SPLIT:
         _, low, cut, high = leaves.pop(leaves.index(best))
-        leaves += [_best_cut(rows, yes, low, cut), _best_cut(rows, yes, cut, high)]
+        leaves += [best_cut(low, cut), best_cut(cut, high)]
         cuts.append(cut)
     above = places[sorted(cuts)]
     return values[above - 1] / 2 + values[above] / 2
 
 
-def _best_cut(rows: Floats, yes: Floats, low: int, high: int) -> tuple[float, int, int, int]:
+def _best_cut(target: Target, rows: Floats, sums: Floats, low: int, high: int) -> tuple[float, int, int, int]:
     """Return the gain in nats of the best cut between two places, then the three places in order."""
-    rows, yes = rows[low : high + 1] - rows[low], yes[low : high + 1] - yes[low]
-    left = _total_log_loss(rows, yes)
-    gains = left[-1] - left - _total_log_loss(rows[-1] - rows, yes[-1] - yes)
+    rows, sums = rows[low : high + 1] - rows[low], sums[..., low : high + 1] - sums[..., low, None]
+    left = _total_loss(target, rows, sums)
+    gains = left[-1] - left - _total_loss(target, rows[-1] - rows, sums[..., -1:] - sums)
     return float(gains.max()), low, low + int(gains.argmax()), high
 
 
-def _total_log_loss(rows: Floats, yes: Floats) -> Floats:
-    """Return the total log loss of giving each group its own rate."""
-    whole, one, other = (count * np.log(np.maximum(count, RAREST)) for count in (rows, yes, rows - yes))
-    return whole - one - other
+def _total_loss(target: Target, rows: Floats, sums: Floats) -> Floats:
+    """Return the total loss of giving each group of rows its own mean label."""
+    means = sums / np.maximum(rows, RAREST)
+    return rows * target.loss(target.link(means, RAREST), means)
 
 
 def fit_column_encoder(
-    kind: Kind, cells: Cells, labels: Bools, with_labels: bool, weights: Floats
+    kind: Kind, cells: Cells, labels: Floats, with_labels: bool, weights: Floats, target: Target = YES_OR_NO
 ) -> Encoder:
-    encoder = fit_encoder(cells, labels, with_labels, weights)
+    encoder = fit_encoder(cells, labels, with_labels, weights, target)
     if kind not in CYCLES or isinstance(cells, Categories) or not isinstance(encoder, NumberEncoder):
         return encoder
     knots = encoder.rank.knots
     span = np.ptp(knots[1:-1] if len(knots) > 3 else knots)  # the ends may be stand-ins, such as 9999-12-31
     covered = [cycle for cycle in CYCLES[kind] if span >= FEWEST_TURNS * DAYS_OF[cycle]]
-    cycles = [CycleEncoder(cycle, _cycle_edges(phase(cells, cycle), labels, weights)) for cycle in covered]
+    cycles = [
+        CycleEncoder(cycle, _cycle_edges(phase(cells, cycle), labels, weights, target)) for cycle in covered
+    ]
     followed = tuple(each for each in cycles if len(each.edges))
     return TimeEncoder(encoder, followed) if followed else encoder
 
 
-def _cycle_edges(phases: Floats, labels: Bools, weights: Floats) -> Floats:
-    """Return where the labels' rate changes within the cycle. Noise rarely earns an edge."""
-    encoder = fit_encoder(phases, labels, True, weights)
+def _cycle_edges(phases: Floats, labels: Floats, weights: Floats, target: Target) -> Floats:
+    """Return where the labels' mean changes within the cycle. Noise rarely earns an edge."""
+    encoder = fit_encoder(phases, labels, True, weights, target)
     assert isinstance(encoder, NumberEncoder)
     return encoder.edges

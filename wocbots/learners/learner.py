@@ -12,6 +12,8 @@ from wocbots.data.arrays import Bools, Floats, Ints
 from wocbots.data.cells import Table, take
 from wocbots.data.spelling import fold
 from wocbots.errors import NotFoundError
+from wocbots.targets.binary import YES_OR_NO
+from wocbots.targets.target import Target
 
 HELD_BACK = -1  # the fold of a row that no stage may learn from; its label is withheld
 
@@ -20,7 +22,7 @@ HELD_BACK = -1  # the fold of a row that no stage may learn from; its label is w
 class StageLabels:
     """The labels of a run, and all else that was worked out from them. Each array is (rows,)."""
 
-    values: Floats  # 1, 0, or NaN where held back
+    values: Floats  # 1 or 0, a class's place or a number; NaN where held back
     folds: Ints
     weights: Floats
 
@@ -41,6 +43,7 @@ class StageRequest:
     held_back: Bools  # (rows,): those that are not learned from
     labels: StageLabels | None  # None for a learner that never sees labels
     heard: Heard | None = None  # for second thoughts
+    target: Target = YES_OR_NO
 
     @property
     def recipe(self) -> Recipe:
@@ -52,7 +55,7 @@ class StageRequest:
 
 
 class Learner(Protocol):
-    """Fits the models of some agents, here or on their nodes. Opinions are log-odds by agent, NaN where it has none."""
+    """Fits the models of some agents, here or on their nodes. Opinions are scores by agent, NaN where it has none."""
 
     @property
     def sees_labels(self) -> bool:

@@ -11,6 +11,8 @@ from cattrs.gen import make_dict_structure_fn, make_dict_unstructure_fn
 
 from wocbots.crowd.agent import Agent
 from wocbots.crowd.arena.floor_plan import Cell
+from wocbots.targets.registry import from_fields, to_fields
+from wocbots.targets.target import PerOutput, Target
 
 DTYPES = ("<f4", "<f8", "<i4", "<i8", "<u8", "|i1", "|b1")
 
@@ -26,6 +28,19 @@ def json_converter() -> Converter:
         lambda kind: kind is Agent,
         lambda kind: make_dict_unstructure_fn(kind, converter, in_aggregator=override(omit=True)),
     )
+    converter.register_unstructure_hook(
+        PerOutput, lambda each: _array_to_json(each) if np.ndim(each) else each
+    )
+    converter.register_structure_hook(
+        PerOutput, lambda each, _: _array_from_json(each, _) if isinstance(each, dict) else each
+    )
+    return with_targets(converter)
+
+
+def with_targets(converter: Converter) -> Converter:
+    """Return the converter, which now writes a target as its fields with the name of its task."""
+    converter.register_unstructure_hook(Target, to_fields)
+    converter.register_structure_hook(Target, lambda fields, _: from_fields(fields))
     return converter
 
 

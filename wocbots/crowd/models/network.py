@@ -48,7 +48,7 @@ class Layer:
 
 @dataclass(frozen=True)
 class Network:
-    """One perceptron for each training fold. The last layer has one output, the log-odds."""
+    """One perceptron for each training fold. The last layer gives a score for each of the target's outputs."""
 
     layers: tuple[Layer, ...]
     activation: str
@@ -59,14 +59,14 @@ class Network:
         return int(self.layers[0].weights.shape[1])
 
     def by_fold(self, inputs: Floats) -> Floats:
-        """Log-odds (folds, rows) for inputs (rows, inputs). It is quickest if each input is contiguous."""
+        """Scores (folds, ..., rows) for inputs (rows, inputs). It is quickest if each input is contiguous."""
         first, *later = self.layers
         signal = (self._first_layers @ inputs.T).reshape(len(first.weights), -1, len(inputs))
         signal += first.biases.mT
         for layer in later:
             signal = layer.weights.mT @ ACTIVATIONS[self.activation](signal)
             signal += layer.biases.mT
-        return signal[:, 0]
+        return signal[:, 0] if signal.shape[1] == 1 else signal
 
     @cached_property
     def _first_layers(self) -> Floats:
@@ -78,7 +78,7 @@ class Network:
         if self._merged is not None:
             return self._merged.log_odds(inputs)
         blocks = (inputs[start : start + BLOCK] for start in range(0, len(inputs), BLOCK))
-        return np.concatenate([self.by_fold(block).mean(axis=0) for block in blocks])
+        return np.concatenate([self.by_fold(block).mean(axis=0) for block in blocks], axis=-1)
 
     @cached_property
     def _merged(self) -> "MergedFolds | None":
@@ -86,9 +86,11 @@ class Network:
         first, last, folds = self.layers[0], self.layers[-1], len(self.layers[0].weights)
         if self.activation != "relu" or len(self.layers) != 2 or folds == 1:
             return None
-        outputs, biases = last.weights.ravel() / folds, first.biases.ravel()
-        offset = outputs.astype(np.float64) @ biases + last.biases.mean(dtype=np.float64)
-        return MergedFolds(self._first_layers, -biases[:, None], outputs, float(offset))
+        biases = first.biases.reshape(-1, 1)
+        outputs = last.weights.reshape(len(biases), -1).T / folds
+        offset = outputs.astype(np.float64) @ biases + last.biases.mean(axis=0, dtype=np.float64).T
+        kept = 0 if len(outputs) == 1 else slice(None)
+        return MergedFolds(self._first_layers, -biases, outputs[kept], offset[kept].astype(np.float32))
 
 
 @dataclass(frozen=True)
@@ -100,16 +102,16 @@ class MergedFolds:
 
     hidden: Floats  # (units, inputs)
     floors: Floats  # (units, 1)
-    outputs: Floats  # (units,)
-    offset: float
+    outputs: Floats  # (units,) or (outputs, units)
+    offset: Floats
 
     def log_odds(self, inputs: Floats) -> Floats:
         # numpy's maximum is four times as quick with a whole array as with a scalar or a broadcast column.
         floors = self.floors.repeat(min(len(inputs), BLOCK), axis=1)
-        log_odds = np.empty(len(inputs), np.float32)
+        log_odds = np.empty((*self.outputs.shape[:-1], len(inputs)), np.float32)
         for start in range(0, len(inputs), BLOCK):
             signal = self.hidden @ inputs[start : start + BLOCK].T
             np.maximum(signal, floors[:, : signal.shape[1]], out=signal)
-            np.matmul(self.outputs, signal, out=log_odds[start : start + BLOCK])
+            np.matmul(self.outputs, signal, out=log_odds[..., start : start + BLOCK])
         log_odds += self.offset
         return log_odds

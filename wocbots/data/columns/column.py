@@ -44,6 +44,13 @@ class Labels:
     negative: str
     positive: str
 
+    task = "binary"
+    classes = tuple[str, ...]()
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.negative, self.positive
+
 
 def require_kinds(stated: Mapping[str, str]) -> None:
     for name, kind in stated.items():

@@ -88,11 +88,13 @@ class CategoryEncoder(BaseEncoder):
 
     common: tuple[str, ...]
     rare: tuple[str, ...]
-    target_encoding: Floats | None = None  # how far each name, common then rare, moves the log-odds
+    # How far each name, common then rare, moves the score. With several outputs it has a row and an input for each.
+    target_encoding: Floats | None = None
 
     @property
     def width(self) -> int:
-        return max(len(self.common), 1) + (self.target_encoding is not None)
+        encoded = 0 if self.target_encoding is None else len(np.atleast_2d(self.target_encoding))
+        return max(len(self.common), 1) + encoded
 
     def encode_into(self, inputs: Floats, cells: Cells) -> None:
         assert isinstance(cells, Categories)
@@ -100,7 +102,8 @@ class CategoryEncoder(BaseEncoder):
         own_input = np.where(places < len(self.common), places, -1).astype(np.int8)
         inputs[:] = own_input.take(cells.codes) == np.arange(len(inputs), dtype=np.int8)[:, None]
         if self.target_encoding is not None:
-            inputs[-1] = np.where(places < 0, 0, self.target_encoding[places]).take(cells.codes)
+            by_name = np.where(places < 0, 0, self.target_encoding[..., places])
+            inputs[max(len(self.common), 1) :] = by_name.take(cells.codes, axis=-1)
 
     def unseen(self, cells: Categories) -> Bools | None:
         """Return which cells hold a name that training never saw, or None if no cell does."""

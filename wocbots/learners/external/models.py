@@ -42,6 +42,7 @@ class SklearnModel:
 
 
 def read_probabilities(job: Job) -> ProbabilityColumn:
+    job.target.require_yes_or_no("A node with --probability")
     return ProbabilityColumn()
 
 
@@ -65,6 +66,7 @@ def fit_sklearn(classifier: Any, job: Job) -> SklearnModel:
     from sklearn.base import clone
     from sklearn.utils.validation import has_fit_parameter
 
+    job.target.require_yes_or_no("A node with --model")
     labels, weights = job.labels.astype(int), job.weights[0]
     weighs = not np.isin(weights, (0, 1)).all() and has_fit_parameter(classifier, "sample_weight")
 

@@ -102,7 +102,7 @@ class StepGroup:
 
     steps: range
     inputs: list[Tensor]  # for each step, (inputs + 1, rows)
-    labels: Tensor  # (steps, rows)
+    labels: Tensor  # (steps, ..., rows)
     offsets: Tensor
     weights: Tensor  # (steps, rows, agents)
     shares: Tensor  # (steps, rows, copies): a row's part of the loss, which is none in a copy's own fold
@@ -119,14 +119,14 @@ def _step_groups(job: Job, device: torch.device) -> Iterator[StepGroup]:
         for array in (job.inputs, job.labels, job.offsets, job.weights.T)
     )
     in_training = torch.tensor(job.folds[:, None] != np.arange(job.copies), device=device)
-    batches = rows_of_steps(len(labels), job.schedule).to(device)
+    batches = rows_of_steps(len(inputs), job.schedule).to(device)
     zeros = torch.zeros(1, batches.shape[1], device=device)
     for number, rows in enumerate(torch.split(batches, GROUP_STEPS)):
         yield StepGroup(
             range(number * GROUP_STEPS, number * GROUP_STEPS + len(rows)),
             [torch.cat([inputs.index_select(0, each).T, zeros]) for each in rows],
-            labels[rows],
-            offsets[rows],
+            labels[..., rows].movedim(-2, 0),
+            offsets[..., rows].movedim(-2, 0),
             weights[rows],
             in_training[rows] / rows.shape[1],
         )

@@ -8,6 +8,8 @@ from cattrs import override
 
 from wocbots.crowd.models.network import Network
 from wocbots.data.arrays import Floats, Ints
+from wocbots.targets.binary import YES_OR_NO
+from wocbots.targets.target import Target
 
 
 @dataclass(frozen=True)
@@ -37,11 +39,12 @@ class Job:
     specs: Annotated[tuple[NetworkSpec, ...], override(rename="blueprints")]  # its key on the wire
     schedule: Schedule
     inputs: Floats  # (rows, inputs)
-    labels: Floats  # (rows,)
-    offsets: Floats  # (rows,) log-odds that a network's output is added to
+    labels: Floats  # (..., rows), as the target encodes them
+    offsets: Floats  # (..., rows) scores that a network's are added to
     weights: Floats  # (specs, rows); 0 where an agent sits a row out
     folds: Ints  # (rows,)
     copies: int
+    target: Target = YES_OR_NO
 
 
 Trainer = Callable[[Job], list[Network]]

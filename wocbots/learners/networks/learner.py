@@ -9,13 +9,14 @@ import numpy as np
 
 from wocbots.crowd.agent import Agent, ExternalModel, Model, abstains, columns_of
 from wocbots.crowd.models.network import Layer, Network
-from wocbots.data.arrays import Floats, Ints, logit
+from wocbots.data.arrays import Floats, Ints
 from wocbots.data.cells import Table
 from wocbots.data.columns.column import Column
 from wocbots.errors import InputError
 from wocbots.learners.encoders import encode_for_training, fit_column_encoder
-from wocbots.learners.learner import HELD_BACK, HeldBackRows, StageLabels, StageRequest
+from wocbots.learners.learner import HELD_BACK, HeldBackRows, StageRequest
 from wocbots.learners.networks.job import Job, NetworkSpec, Schedule, Trainer
+from wocbots.targets.target import PerOutput
 
 ExternalTrainer = Callable[[Job], ExternalModel]
 
@@ -60,7 +61,7 @@ class NetworkLearner:
         for names in self._trainable_together(request.agents):
             networks = self._trainer(self._job(request, names, inputs, places))
             for name, network in zip(names, networks, strict=True):
-                network = network if request.stage else _shifted(network, _base(self._labels))
+                network = network if request.stage else _shifted(network, self._base)
                 self._keep(name, network, request.stage)
                 opinions[name] = self._opinions(name, network.by_fold(inputs[places[name]].T))
         return opinions
@@ -74,20 +75,24 @@ class NetworkLearner:
         assert request.labels, "a learner that sees labels is given them"
         self._labels = request.labels
         learned, recipe, agents = ~request.held_back, request.recipe, self.agents
-        labels, folds, weights = self._labels.values == 1, self._labels.folds, self._labels.weights
+        target, folds, weights = request.target, self._labels.folds, self._labels.weights
+        labels = self._encoded = target.encode(np.nan_to_num(self._labels.values))
+        # First opinions start from the mean label, so that weight decay draws them to it.
+        self._base = target.base(target.average(labels[..., learned], weights[learned]), margin=1e-4)
         columns = {column.name: column for column in self.columns}
         encoders = {
             name: fit_column_encoder(
                 columns[name].kind,
                 self.table[name][learned],
-                labels[learned],
+                labels[..., learned],
                 recipe.encodes_with_labels,
                 weights[learned],
+                target,
             )
             for name in columns_of(agents)
         }
         encoded = {
-            name: encode_for_training(encoder, self.table[name], labels, folds, weights)
+            name: encode_for_training(encoder, self.table[name], labels, folds, weights, target)
             for name, encoder in encoders.items()
         }
         owners = np.repeat(np.arange(len(encoded)), [len(each) for each in encoded.values()])
@@ -124,17 +129,18 @@ class NetworkLearner:
         self, request: StageRequest, names: list[str], inputs: Floats, places: Mapping[str, Ints]
     ) -> Job:
         labels, learned = self._labels, self._labels.folds != HELD_BACK
-        offsets = request.heard.pooled if request.heard else np.full(len(learned), _base(self._labels))
+        offsets = request.heard.pooled if request.heard else np.full(self._encoded.shape, self._base)
         weights = labels.weights[learned] / labels.weights[learned].mean()
         return Job(
             tuple(_network_spec(self._named[name], places[name], request) for name in names),
             _schedule(self._named[names[0]], request, labels.weights[learned]),
             inputs.T[learned],
-            labels.values[learned],
-            offsets[learned],
+            self._encoded[..., learned],
+            offsets[..., learned],
             weights=~np.array([self._abstains[name][learned] for name in names]) * weights.astype(np.float32),
             folds=labels.folds[learned],
             copies=request.recipe.copies,
+            target=request.target,
         )
 
     def _keep(self, name: str, network: Network, stage: int) -> None:
@@ -147,7 +153,7 @@ class NetworkLearner:
         """Return each row's opinion from the copy that didn't learn it, or from all of them if it was held back."""
         opinions, folds = by_fold.mean(axis=0), self._labels.folds
         for fold, copy in enumerate(by_fold):
-            opinions[folds == fold] = copy[folds == fold]
+            np.copyto(opinions, copy, where=folds == fold)
         if not (np.isfinite(opinions) | self._abstains[name]).all():  # or it would pass for absent, unscored
             columns = ", ".join(f'"{each}"' for each in self._named[name].columns)
             raise InputError(
@@ -172,12 +178,8 @@ def _schedule(agent: Agent, request: StageRequest, weights: Floats) -> Schedule:
     )
 
 
-def _base(labels: StageLabels) -> float:
-    """Return the log-odds that first opinions start from, so that weight decay draws them to the base rate."""
-    learned = labels.folds != HELD_BACK
-    return float(logit(np.average(labels.values[learned], weights=labels.weights[learned]), margin=1e-4))
-
-
-def _shifted(network: Network, log_odds: float) -> Network:
+def _shifted(network: Network, score: PerOutput) -> Network:
     *hidden, last = network.layers
-    return replace(network, layers=(*hidden, Layer(last.weights, last.biases + log_odds)))
+    return replace(
+        network, layers=(*hidden, Layer(last.weights, last.biases + np.ravel(score).astype(np.float32)))
+    )

@@ -38,8 +38,10 @@ def free_bytes(device: str = "cpu") -> float:
 
 def bytes_needed(job: Job) -> int:
     """Return roughly what training takes, beyond the job itself."""
-    sizes = [max(layer) for layer in zip(*map(widths, job.specs), strict=True)]
-    networks, batch = len(job.specs) * job.copies, min(job.schedule.batch, len(job.labels))
+    sizes = [
+        max(layer) for layer in zip(*(widths(spec, job.target.outputs) for spec in job.specs), strict=True)
+    ]
+    networks, batch = len(job.specs) * job.copies, min(job.schedule.batch, len(job.inputs))
     tables = sum(each.nbytes for each in vars(job).values() if isinstance(each, np.ndarray))
     # Each weight comes with its gradient and Adam's two moments.
     weights = 4 * networks * sum(n * m for n, m in pairwise(sizes))

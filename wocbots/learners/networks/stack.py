@@ -19,8 +19,9 @@ from torch.nn import functional
 
 from wocbots.crowd.models.network import Layer, Network
 from wocbots.learners.networks.job import Job, NetworkSpec
+from wocbots.targets.target import Functions
 
-OUTPUTS = 2  # a softmax over no and yes, as in the paper
+TORCH = Functions(torch.sigmoid, lambda scores: scores.softmax(dim=-2), torch.exp)
 
 
 @dataclass(frozen=True)
@@ -36,14 +37,15 @@ ACTIVATIONS = {
 }
 
 
-def widths(spec: NetworkSpec) -> list[int]:
-    return [len(spec.inputs), *spec.hidden, OUTPUTS]
+def widths(spec: NetworkSpec, outputs: int) -> list[int]:
+    """Return each layer's units. A score is one last unit less the first, as in the paper's softmax of no and yes."""
+    return [len(spec.inputs), *spec.hidden, 1 + outputs]
 
 
-def first_weights(spec: NetworkSpec, copies: int) -> list[Tensor]:
+def first_weights(spec: NetworkSpec, copies: int, outputs: int = 1) -> list[Tensor]:
     """Return each layer's starting weights (copies, outputs, inputs), which depend on the agent's seed alone."""
     random = np.random.default_rng(spec.seed)
-    drawn = [random.uniform(-1, 1, (copies, n, m)) / np.sqrt(n) for n, m in pairwise(widths(spec))]
+    drawn = [random.uniform(-1, 1, (copies, n, m)) / np.sqrt(n) for n, m in pairwise(widths(spec, outputs))]
     return [torch.tensor(weights, dtype=torch.float32).mT for weights in drawn]
 
 
@@ -53,14 +55,14 @@ class Stack:
     def __init__(self, job: Job, device: torch.device) -> None:
         self._job = job
         self._activation = ACTIVATIONS[job.schedule.activation]
-        sizes = np.max([widths(spec) for spec in job.specs], axis=0).tolist()
+        sizes = np.max([widths(spec, job.target.outputs) for spec in job.specs], axis=0).tolist()
         lead = len(job.specs), job.copies
         shapes = [(*lead, m, width) for n, m in pairwise(sizes) for width in (n, 1)]  # weights, then biases
         parameters = torch.zeros(sum(map(prod, shapes)))
         columns = torch.full((lead[0], sizes[0]), job.inputs.shape[1])  # the row of zeros that ends a batch
         for place, spec in enumerate(job.specs):
             columns[place, : len(spec.inputs)] = torch.tensor(spec.inputs)
-            drawn = first_weights(spec, job.copies)
+            drawn = first_weights(spec, job.copies, job.target.outputs)
             for (padded, _), weights in zip(_layers(parameters, shapes), drawn, strict=True):
                 padded[place, :, : weights.shape[1], : weights.shape[2]] = weights
         # One flat tensor, so that the optimiser's step is one call.
@@ -68,10 +70,9 @@ class Stack:
         self.gradients = torch.zeros_like(self.parameters)
         self._columns = columns.flatten().to(device)
         self._layers, self._gradients = _layers(self.parameters, shapes), _layers(self.gradients, shapes)
-        self._sign = torch.tensor([[-1.0], [1.0]], device=device)
 
     def backward(self, inputs: Tensor, labels: Tensor, offsets: Tensor, counted: Tensor) -> None:
-        """Set `gradients` to those of the log loss on one batch.
+        """Set `gradients` to those of the target's loss on one batch.
 
         `inputs` is (inputs + 1, rows), ending in zeros. `counted` weighs each row: (agents, copies, rows).
         """
@@ -85,9 +86,9 @@ class Stack:
             groups, width = signals[-1].shape[:2]
             summed = torch.baddbmm(biases.view(groups, -1, 1), weights.view(groups, -1, width), signals[-1])
             sums.append(summed.view(agents * copies, -1, rows))
-        no, yes = sums[-1].unbind(dim=1)
-        error = (yes - no).add_(offsets).sigmoid_().sub_(labels).mul_(counted.view(-1, rows))
-        gradient = error[:, None] * self._sign
+        scores = (sums[-1][:, 1:] - sums[-1][:, :1]).add_(offsets)
+        error = self._job.target.gradient(scores, labels, TORCH).mul_(counted.view(-1, 1, rows))
+        gradient = torch.cat([error.sum(dim=1, keepdim=True).neg_(), error], dim=1)
         for depth in reversed(range(len(self._layers))):
             signal, (of_weights, of_biases) = signals[depth], self._gradients[depth]
             groups, width = signal.shape[:2]
@@ -99,14 +100,18 @@ class Stack:
 
     def networks(self) -> list[Network]:
         layers = [(weights.cpu().numpy().mT, biases.cpu().numpy().mT) for weights, biases in self._layers]
-        networks = []
+        networks, target = [], self._job.target
         for place, spec in enumerate(self._job.specs):
             *hidden, last = (
                 Layer(weights[place, :, :n, :m].copy(), biases[place, :, :, :m].copy())
-                for (weights, biases), (n, m) in zip(layers, pairwise(widths(spec)), strict=True)
+                for (weights, biases), (n, m) in zip(
+                    layers, pairwise(widths(spec, target.outputs)), strict=True
+                )
             )
-            yes_less_no = Layer(np.diff(last.weights), np.diff(last.biases))
-            networks.append(Network((*hidden, yes_less_no), self._job.schedule.activation))
+            scores = (
+                target.centred((each[..., 1:] - each[..., :1]).mT).mT for each in (last.weights, last.biases)
+            )
+            networks.append(Network((*hidden, Layer(*scores)), self._job.schedule.activation))
         return networks
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from cattrs import Converter
 
 from wocbots.errors import InputError
-from wocbots.store.codec import DTYPES, is_array
+from wocbots.store.codec import DTYPES, is_array, with_targets
 from wocbots.v1 import trainer_pb2 as pb
 
 T = TypeVar("T")
@@ -31,7 +31,7 @@ def chunks_of(value: object) -> Iterator[pb.Piece]:
         size += _padded(array.nbytes)
         return {"dtype": array.dtype.str, "shape": array.shape, "start": start}
 
-    converter = Converter()
+    converter = with_targets(Converter())
     converter.register_unstructure_hook_func(is_array, set_aside)
     outline = json.dumps(converter.unstructure(value))
     yield pb.Piece(outline=pb.Outline(json=outline, size=size, version=VERSION))
@@ -57,7 +57,7 @@ class ChunkAssembler:
         self._filled += len(data)
 
     def value(self, kind: type[T]) -> T:
-        converter = Converter(detailed_validation=False)
+        converter = with_targets(Converter(detailed_validation=False))
         converter.register_structure_hook_func(is_array, lambda place, _: self._array(**place))
         try:
             return converter.structure(json.loads(self._json), kind)
