@@ -60,6 +60,20 @@ def wocbots(monkeypatch, capsys):
     return call
 
 
+@pytest.fixture
+def command_as(wocbots, monkeypatch):
+    """Runs a command on an aggregator in this process: `command_as(client, "status")`."""
+
+    def call(client, name, *arguments):
+        with monkeypatch.context() as patch:
+            patch.setattr(
+                "wocbots_cli.flags.connection.ConnectionFlags.client", lambda flags, address: client
+            )
+            return wocbots(name, "grpc://127.0.0.1:1", *arguments)
+
+    return call
+
+
 @pytest.fixture(scope="module")
 def browser():
     chromium = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)

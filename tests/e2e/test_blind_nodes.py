@@ -1,6 +1,5 @@
 """Blind matching with nodes that answer wrongly, fail, or have just changed their ids or their key."""
 
-import time
 from contextlib import closing
 from itertools import count
 
@@ -8,7 +7,7 @@ import grpc
 import pandas as pd
 import pytest
 
-from tests.cluster import Cluster
+from tests.cluster import Cluster, eventually
 from tests.samples import loans
 from tests.scripted_node import BlindNode, frame
 from wocbots.privacy.oprf import Key, new_seed
@@ -101,9 +100,15 @@ def test_a_key_that_changes_during_a_request_is_followed(cluster):
 
 
 def test_one_party_at_its_cap_costs_the_others_no_second_look_up(cluster):
+    def once_the_other_has_failed(call, answer):
+        eventually(
+            lambda: any(each["reason"] == "capped" for each in cluster.entries("aggregator", "agent failed"))
+        )
+        return [frame(call, answer)]
+
     capped = grpc.StatusCode.RESOURCE_EXHAUSTED.value[0]
     cluster.odd.scripts["LookUp"] = lambda call, answer: [frame(call, b"capped", status=capped)]
-    cluster.sound.scripts["LookUp"] = lambda call, answer: time.sleep(0.3) or [frame(call, answer)]
+    cluster.sound.scripts["LookUp"] = once_the_other_has_failed
     before = cluster.sound.looked_up
     assert absent(cluster, next(unasked)) == "odd (capped)"
     assert cluster.sound.looked_up - before == 2

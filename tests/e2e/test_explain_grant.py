@@ -1,4 +1,4 @@
-"""A client gets verdicts. Agents' opinions, whatever gives them away, and parties' columns need a grant."""
+"""No call of the protos gives an opinion or a party's column away to a certificate without the grant."""
 
 import grpc
 import pytest
@@ -74,29 +74,6 @@ def refusal_of(call):
     return refusal.value.code(), refusal.value.details()
 
 
-def test_a_client_gets_the_same_verdicts_without_the_grant(plain, analyst):
-    assert plain.predict(ASKED, what_if=True).equals(analyst.predict(ASKED, what_if=True))
-    assert plain.predict(ASKED, release=1)["probability"].notna().all()
-
-
-@pytest.mark.parametrize(
-    "ask",
-    [
-        lambda client: client.explain(ASKED[:1]).agents[0].first_opinion,
-        lambda client: client.explain(client.predict(ASKED[:1])["id"].iloc[0]).agents[0].first_opinion,
-        lambda client: client.explain(decision=client.predict(ASKED[:1])["decision"].iloc[0]).agents[0].share,
-        lambda client: client.predict(ASKED, without=["bank"])["probability"].mean(),
-        lambda client: client.predict(ASKED, release=2)["probability"].mean(),
-        lambda client: client.correlations().loc["bank", "bureau"],
-    ],
-    ids=["a row", "an id", "its own decision", "without", "another release", "correlations"],
-)
-def test_each_way_to_an_opinion_needs_the_grant(plain, analyst, ask):
-    with pytest.raises(DeniedError, match=NEEDS_GRANT):
-        ask(plain)
-    assert abs(ask(analyst)) > 0
-
-
 @pytest.mark.parametrize("terms", [{"without": ["bank"]}, {"release": 2}])
 def test_no_call_of_the_protos_takes_a_what_if_that_gives_opinions_away(stub, terms):
     for code, details in map(refusal_of, predictions(stub, **terms)):
@@ -130,32 +107,12 @@ def test_no_answer_names_a_partys_column(stub, plain, analyst):
     assert {each.name: list(each.columns) for each in analyst.status().members} == PARTIES
 
 
-def test_only_the_grant_shows_how_many_ids_a_party_has(plain, analyst):
-    assert [each.ids_listed for each in plain.status().members] == [None, None]
-    assert [each.ids_listed for each in analyst.status().members] == [len(ROWS)] * 2
-
-
-def test_a_training_report_keeps_the_overlaps_and_not_what_each_party_adds(plain, analyst):
-    whole, cut = analyst.watch_training(), plain.watch_training()
-    assert (len(whole.parties), cut.parties, cut.scores) == (2, (), whole.scores)
-    assert all(f"{each.party} {each.rows}" in cut.notes[-1] for each in whole.parties)
-
-
-def test_the_commands_serve_a_client_without_the_grant_or_name_it(cluster, plain, wocbots, tmp_path):
-    def run(command, *flags):
-        return wocbots(command, f"grpc://{cluster.address}", *flags, *cluster.certs("web", "client"))
-
-    ASKED.to_csv(table := tmp_path / "asked.csv", index=False)
-    assert "present" in run("status").out and "trust" not in run("status").out
-    assert "ROC AUC" in run("evaluate", table).out
-    for flag in ("--without=bank", "--release=2", f"--report={tmp_path / 'report.html'}"):
-        assert NEEDS_GRANT in run("evaluate", table, flag).error
-    assert not (tmp_path / "report.html").exists()
-
-
-def test_an_outcome_shows_its_reporter_no_agents_record(plain, analyst):
-    plain.predict(ASKED[:1])
-    plain.report_outcomes(ASKED[:1])
-    assert [each.record.outcomes for each in analyst.status().members] == [1, 1]
-    assert [each.record for each in plain.status().members] == [None, None]
-    assert plain.roster()["state"].tolist() == ["present", "present"]
+def test_what_is_withheld_arrives_as_missing_and_not_as_zero(plain, analyst):
+    assert [(each.ids_listed, each.record) for each in plain.status().members] == [(None, None)] * 2
+    assert [(each.ids_listed, each.record.outcomes) for each in analyst.status().members] == [
+        (len(ROWS), 0)
+    ] * 2
+    assert (len(analyst.watch_training().parties), plain.watch_training().parties) == (2, ())
+    with pytest.raises(DeniedError, match=NEEDS_GRANT):
+        plain.explain(ASKED[:1])
+    assert analyst.explain(ASKED[:1]).agents[0].first_opinion > 0

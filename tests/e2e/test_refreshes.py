@@ -1,4 +1,4 @@
-"""A party's data going wrong under a served crowd, as the operator, a client and the owner each see it."""
+"""A party's data going wrong under a crowd of real processes, and the manual's pages on it."""
 
 import os
 import time
@@ -8,12 +8,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.cluster import NO_NOISE, Cluster, eventually, free_address
+from tests.cluster import Cluster, eventually, free_address
+from tests.consortium import Consortium
 from tests.postgres import PASSWORD, running_postgres
 from tests.samples import loans
 from tests.test_docs import blocks, follow
 from wocbots.errors import VerdictWarning
-from wocbots.reports.terminal import provenance, status_text
+from wocbots.reports.terminal import status_text
 
 ROWS = loans(400)[["id", "score", "income", "default"]]
 BANK = ROWS.drop(columns="default")
@@ -24,56 +25,31 @@ def metrics(address):
         return response.read().decode()
 
 
-def test_a_refusal_is_told_to_all_and_holds_across_a_restart_until_it_is_accepted(tmp_path):
-    def replace_file(rows):
-        rows.to_csv(draft := tmp_path / "draft.csv", index=False)
-        os.utime(draft, (time.time() - 3.2 * 86_400,) * 2)
-        draft.replace(cluster.file_of("bank"))
-
+def test_stale_and_drifted_data_reach_the_verdicts_the_status_and_the_metrics(tmp_path):
     def predict(note):
-        eventually(lambda: note in "".join(cluster.states()["bank"].notes))
+        eventually(lambda: (bank := cluster.states().get("bank")) and note in "".join(bank.notes))
         with pytest.warns(VerdictWarning, match=f"bank: .*{note}"):
-            return client.predict(ROWS[["id"]])
+            return client.predict(ROWS[["id"]])["probability"]
 
+    with Consortium(tmp_path, identities=False) as trained:
+        BANK.to_csv(file := trained.file_of("bank"), index=False)
+        os.utime(file, (time.time() - 3.2 * 86_400,) * 2)
+        trained.serve_aggregator()
+        trained.serve_party("bank")
+        trained.client().train(ROWS[["id", "default"]], target="default", id_column="id")
+        before = trained.client().predict(ROWS[["id"]])["probability"]
+    BANK.assign(income=BANK["income"] / 1000).to_csv(file, index=False)
     with Cluster(tmp_path, tls=False) as cluster, cluster.client() as client:
-        replace_file(BANK)
         cluster.serve_aggregator(f"--metrics={(port := free_address())}")
         cluster.serve_party("bank")
-        cluster.wait_for("bank")
-        client.train(ROWS[["id", "default"]], target="default", id_column="id", epsilon=NO_NOISE)
-        before = client.predict(ROWS[["id"]])
-        assert not any("bank:" in note for note in before.attrs["notes"])
-
-        replace_file(BANK.assign(income=BANK["income"] / 1000))
-        stale = predict("last good copy")
-        assert stale["probability"].equals(before["probability"])
-        assert "last good copy" in provenance(client.explain(decision=stale["decision"][0]))
-        assert "last good copy" not in provenance(client.explain(decision=before["decision"][0]))
+        assert predict("last good copy").equals(before)
         assert "Age of each party's data: bank 3 days." in status_text(client.status(), "")
-        assert 'wocbots_party_data_stale{party="bank"} 1.0' in metrics(port)
-        assert '"income" is about 1,000' in cluster.entries("bank", "file refused")[0]["reason"]
-        assert "income" not in metrics(port) + str([stale.attrs, client.status().members[0].notes])
-
-        held = client.train(
-            ROWS[["id", "default"]], target="default", id_column="id", epsilon=NO_NOISE, candidate=True
-        )
-        assert [note for note in held.notes if note.startswith("bank: its new data looks wrong")]
-
-        cluster.restart("bank").wait_for("joined")
-        assert predict("last good copy")["probability"].equals(before["probability"])
+        assert 'wocbots_party_data_stale{party="bank"} 1.0' in metrics(port) and "income" not in metrics(port)
 
         cluster.kill("bank")
-        cluster.serve_party("bank", "--accept-change").wait_for("joined")
-        assert not predict("has drifted since")["probability"].equals(before["probability"])
+        cluster.serve_party("bank", "--accept-change")
+        assert not predict("has drifted since").equals(before)
         assert 'wocbots_party_data_drifted{party="bank"} 1.0' in metrics(port)
-        client.train(
-            ROWS[["id", "default"]], target="default", id_column="id", epsilon=NO_NOISE, everyone=True
-        )
-        cluster.wait_for("bank")
-        assert not any("bank:" in note for note in client.predict(ROWS[["id"]]).attrs["notes"])
-        client.promote(1)
-        with pytest.warns(VerdictWarning, match="bank: its data has drifted"):
-            client.predict(ROWS[["id"]])
 
 
 def follow_the_page_on_refreshes(folder, capfd):

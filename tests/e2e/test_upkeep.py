@@ -1,15 +1,10 @@
-"""Forgetting, backups and health, on a crowd file that is being served."""
+"""Backups, concurrent reports and health, on a crowd file that real processes serve."""
 
 import asyncio
 import resource
 import shutil
-import sqlite3
 import subprocess
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
 from dataclasses import replace
-from itertools import count
-from threading import Event
 
 import grpc
 import pytest
@@ -17,17 +12,14 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from tests.cluster import Cluster, eventually
 from tests.samples import labels, loans, trained
-from tests.store.on_disk import files_holding, names_in, query
+from tests.store.on_disk import names_in, query
+from tests.traffic import ask, traffic
 from wocbots import AsyncClient
 from wocbots.aggregator.predict.requests import batch_of
 from wocbots.client.local import LocalCrowd
-from wocbots.crowd.arena.policies import Policies
 from wocbots.errors import StateError
 from wocbots.rpc.messages.fields import pack_batch
-from wocbots.store.crowd import file as crowd_file
 from wocbots.v1 import aggregator_pb2, aggregator_pb2_grpc
-
-ASKED = count()
 
 
 @pytest.fixture(scope="module")
@@ -44,41 +36,6 @@ def served(tmp_path_factory):
 def client(served):
     with served.client() as client:
         yield client
-
-
-def ask(client, rows=1, **keywords):
-    """The same cells under new ids, so that no answer depends on how much traffic went before."""
-    cases = loans(rows, 100).assign(id=lambda frame: f"{next(ASKED):06}-" + frame["id"])
-    return client.predict(cases, id_column="id", **keywords)
-
-
-@contextmanager
-def traffic(served):
-    """Gives the numbers of the decisions that have been acknowledged. No request may fail."""
-    numbers, over = [], Event()
-
-    def keep_asking():
-        with served.client() as client:
-            while not over.is_set():
-                numbers.extend(ask(client, 3)["decision"])
-
-    with ThreadPoolExecutor(2) as pool:
-        askers = [pool.submit(keep_asking) for _ in range(2)]
-        try:
-            eventually(lambda: numbers)
-            yield numbers
-        finally:
-            over.set()
-    for each in askers:
-        each.result()
-
-
-@contextmanager
-def open_reader(path):
-    with closing(sqlite3.connect(path)) as reader:
-        reader.execute("BEGIN")
-        reader.execute("SELECT count(*) FROM rounds").fetchall()
-        yield
 
 
 def is_healthy(served):
@@ -108,37 +65,6 @@ def assert_recovers(served, client):
     assert LocalCrowd(served.crowd).explain(decision=number) and not client.status().notes
     assert query(served.crowd, "PRAGMA integrity_check") == [("ok",)]
     return number
-
-
-def test_an_id_is_forgotten_under_traffic_and_a_retry_does_not_bring_it_back(served, client):
-    rows = loans(1500, 1)
-    with traffic(served) as numbers:
-        client.predict(rows, id_column="id")
-        given = client.predict(rows[:3], id_column="id", request_id="case-of-c1-000001")
-        client.report_outcomes(rows[:3], id_column="id")
-        story = client.explain("c1-000002")
-        assert files_holding(served.folder, "c1-000001")
-        forgotten = client.forget("c1-000001")
-        assert not files_holding(served.folder, "c1-000001")
-        with pytest.raises(StateError, match="since been forgotten"):
-            client.predict(rows[:3], id_column="id", request_id="case-of-c1-000001")
-    assert (forgotten.decisions, forgotten.outcomes) == (2, 1)
-    stored = set(client.decisions()["decision"])
-    assert set(numbers) <= stored and given["decision"][1] not in stored
-    assert client.explain("c1-000002") == story and not files_holding(served.folder, "c1-000001")
-    eventually(lambda: any(entry["event"] == "ids forgotten" for entry in served.logs["aggregator"]))
-    assert "c1-000001" not in str(served.logs)
-
-
-def test_an_open_reader_holds_up_no_prediction_but_forget_says_that_bytes_remain(served, client):
-    (gone,) = ask(client)["id"]
-    with open_reader(served.crowd), traffic(served) as numbers:
-        with pytest.raises(StateError, match=r"Removed 1 decision, .* old bytes may remain. A reader"):
-            client.forget(gone)
-        assert files_holding(served.folder, gone)
-        seen = len(numbers)
-        eventually(lambda: len(numbers) > seen + 30)
-    assert client.forget(gone).unknown == (gone,) and not files_holding(served.folder, gone)
 
 
 def test_backups_under_traffic_hold_all_that_was_acknowledged(served, tmp_path, wocbots):
@@ -187,22 +113,8 @@ def test_an_id_with_spaces_in_a_packed_batch_is_the_same_id_everywhere(served, c
         assert stub.ReportOutcomes(aggregator_pb2.ReportOutcomesRequest(ids=[" padded"], positive=[True])).new
     assert client.explain("padded ").id == LocalCrowd(served.crowd).explain("padded ").id == "padded"
     assert client.forget("padded  ").decisions == 1
-
-
-def test_a_node_of_the_crowd_file_serves_each_release_whose_models_and_policies_it_has(served, client):
-    whole = client.status().trust_version
-    client.remove("agent-04")
-    served.kill("aggregator")
-    with crowd_file.writing(served.crowd) as file, file.transaction():
-        first, *rest = file.crowd().agents
-        choosy = replace(first, policies=Policies(interaction="never"))
-        other = file.releases.add(replace(file.crowd(), agents=(choosy, *rest)), "other policies", "test")
-    served.restart("aggregator")
-    eventually(lambda: served.running["node"].process.poll() or "agent-04" in served.states())
-    with pytest.raises(StateError, match="agent-01: its node has the policies of another release"):
-        client.promote(other.version)
-    client.promote(whole)
-    assert ask(client)["absent"].tolist() == [""]
+    eventually(lambda: served.entries("aggregator", "ids forgotten"))
+    assert "padded" not in str(served.logs)
 
 
 def test_a_replaced_file_is_not_served_until_a_restore_and_then_no_number_repeats(
