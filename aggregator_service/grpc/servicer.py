@@ -12,6 +12,7 @@ from wocbots.aggregator.disclosure import ACCESS
 from wocbots.aggregator.predict.coordinator import DeferredError
 from wocbots.aggregator.predict.request_batch import Decided
 from wocbots.aggregator.predict.requests import Request
+from wocbots.client.records import read_as_of
 from wocbots.crowd import limits
 from wocbots.crowd.answers import Batch, DecisionSearch, agreed_outcomes
 from wocbots.crowd.explain.reasons import reasons_of
@@ -168,9 +169,8 @@ class AggregatorServicer:
     ) -> pb.ReportOutcomesResponse:
         _require_few(request.positive, "outcomes")
         recurring = request.recurring if request.HasField("recurring") else None
-        report = agreed_outcomes(
-            list(map(read_id, request.ids)), request.positive, request.decisions, recurring
-        )
+        ids, dates = list(map(read_id, request.ids)), list(map(read_as_of, request.as_of))
+        report = agreed_outcomes(ids, request.positive, request.decisions, recurring, dates)
         receipt = await asyncio.shield(self._aggregator.report_outcomes(report, caller_of(context)))
         return to_message(receipt, pb.ReportOutcomesResponse)
 

@@ -87,7 +87,8 @@ def keys_that_may_differ(commit, name, question):
     if question.endswith("party away"):
         return {"absent"}  # its words depend on when the loss was noticed
     if commit != FIRST.commit:
-        return set()
+        has_threshold = name in ("default", "served")
+        return {"changed_sides"} if has_threshold else set()  # it took sides at 0.5, whatever the threshold
     if name in PAPER_RULES:
         return {"log_loss"}  # it understated that of unanimous votes
     if question == "explain":

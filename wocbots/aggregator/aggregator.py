@@ -129,10 +129,12 @@ class Aggregator:
             story = await self.store.replay_latest(read_id(subject))
         else:
             story = await self.store.replay(subject)
-        if caller is None or caller.role == "operator" or caller.name == story.caller:
+        if caller is None or caller.role == "operator":
             return story
+        if caller.name == story.caller:
+            return replace(story, outcome="")
         if isinstance(subject, str):
-            return replace(story, caller="")
+            return replace(story, caller="", outcome="")
         raise DeniedError("Only an operator may look up by number a decision that another asked for.")
 
     async def decisions(self, search: DecisionSearch, caller: Caller = None) -> list[answers.Decision]:

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from wocbots.client.frames import FrameRequest, Keywords, Options
-from wocbots.client.records import Time, decisions_frame, read_decision_numbers, search_for
+from wocbots.client.records import Time, decisions_frame, read_as_of_dates, read_decision_numbers, search_for
 from wocbots.crowd.answers import (
     Batch,
     Decision,
@@ -30,6 +30,7 @@ from wocbots.crowd.explain.notes import VerdictNotes
 from wocbots.crowd.limits import PAGE, checked_number
 from wocbots.crowd.tally import Verdicts, joined
 from wocbots.data.arrays import Floats, Ints
+from wocbots.data.columns.column import Column
 from wocbots.data.columns.parsing import parse
 from wocbots.data.headers import match_column, source_of
 from wocbots.data.ids.canonical import read_ids, read_named_ids
@@ -102,7 +103,8 @@ class CrowdSource(ABC):
     ) -> Receipt:
         """Tell the crowd what happened to the ids in `frame`. Rows with a blank outcome are skipped.
 
-        An outcome goes to the decision whose number is in `decision_column`, or else to the latest on its id.
+        An outcome goes to the decision whose number is in `decision_column`, or else to the one that was asked as of
+        the date in the crowd's time column, or else to the latest on its id.
         `recurring` says whether ids that were decided again, with other cells, are new cases or corrections.
         """
         trained_id = self.describe().id_column
@@ -114,7 +116,10 @@ class CrowdSource(ABC):
             )
         rows = self.labelled(frame, target, id_column)
         numbers = read_decision_numbers(rows.frame, decision_column) if decision_column else []
-        return self._record(rows, agreed_outcomes(rows.ids, rows.positive.tolist(), numbers, recurring))
+        dates = read_as_of_dates(rows.frame, self.as_of_column())
+        return self._record(
+            rows, agreed_outcomes(rows.ids, rows.positive.tolist(), numbers, recurring, dates)
+        )
 
     def decisions(
         self,
@@ -205,6 +210,10 @@ class CrowdSource(ABC):
 
     def close(self) -> None:  # noqa: B027
         """Close the connection, if there is one."""
+
+    def as_of_column(self) -> Column | None:
+        """Return the column of dates that decisions may have been asked as of."""
+        return self.describe().time_column
 
     def _predict(
         self,

@@ -17,9 +17,11 @@ from wocbots.crowd.explain.explanation import Explanation
 from wocbots.crowd.link import run_now
 from wocbots.crowd.tally import Verdicts
 from wocbots.data.arrays import Floats, Ints
+from wocbots.data.columns.column import Column
 from wocbots.data.columns.parsing import parse
 from wocbots.data.headers import match_column
 from wocbots.data.labels.rows import LabelledRows
+from wocbots.data.labels.sampling import read_times
 from wocbots.store.crowd.file import local_user
 from wocbots.store.store import Store
 
@@ -77,6 +79,10 @@ class LocalCrowd(CrowdSource):
     def _count_trained(self, prints: Ints, release: int) -> int:
         return run_now(self._aggregator.count_trained(prints, release))
 
+    def as_of_column(self) -> Column | None:
+        """A file has no party to ask as of a date, but holds the decisions that an aggregator made so."""
+        return answers.describe(run_now(self._store.release(0))).time_column
+
     def _record(self, rows: LabelledRows, report: OutcomeReport) -> answers.Receipt:
         async def record() -> answers.Receipt:
             async with self._store.changing():
@@ -90,8 +96,12 @@ class LocalCrowd(CrowdSource):
         columns, ids = self._store.crowd.columns_for(self._store.crowd.agents), rows.ids
         if not any(match_column(rows.frame, column.name) for column in columns):
             return
-        wanted = report.by_id.keys() - await self._store.answered_ids(report)
+        wanted = {*report.by_id, *(each for each, _ in report.by_date)} - await self._store.answered_ids(
+            report
+        )
         if chosen := [row for row, each in enumerate(ids) if each in wanted]:
-            batch = Batch(len(chosen), [ids[row] for row in chosen], parse(rows.frame.iloc[chosen], columns))
+            frame, dated = rows.frame.iloc[chosen], self.as_of_column()
+            times = read_times(frame, dated) if dated and report.by_date else None
+            batch = Batch(len(chosen), [ids[row] for row in chosen], parse(frame, columns), times=times)
             await self._aggregator.predict(Request(batch, is_parsed=True), self._user)
             await self._store.index_rounds()

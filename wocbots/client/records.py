@@ -6,12 +6,16 @@ from dataclasses import fields
 from datetime import UTC, date, datetime
 from itertools import islice
 
+import numpy as np
 import pandas as pd
 
 from wocbots.crowd.answers import Decision, DecisionSearch
 from wocbots.crowd.limits import PAGE
+from wocbots.data.columns.column import Column
+from wocbots.data.columns.days import spell_date
+from wocbots.data.columns.parsing import parse
 from wocbots.data.distinct import distinct
-from wocbots.data.headers import find_column
+from wocbots.data.headers import find_column, match_column
 from wocbots.data.ids.canonical import read_id
 from wocbots.errors import InputError
 
@@ -44,6 +48,20 @@ def _utc_text(time: Time | None, clock: str) -> str:
             .isoformat(" ", "seconds")
         )
     raise InputError(f'"{time}" is not a time. Write it as 2030-01-31, or as 2030-01-31T09:30+01:00.')
+
+
+def read_as_of(text: str) -> str:
+    """Return a date as a decision's `as_of` spells it. A blank stays blank."""
+    return _utc_text(text or None, "00:00:00").removesuffix(" 00:00:00")
+
+
+def read_as_of_dates(frame: pd.DataFrame, column: Column | None) -> list[str]:
+    """Return a column's dates as `read_as_of` does, or none if the frame lacks the column."""
+    if not (column and match_column(frame, column.name)):
+        return []
+    codes, days = pd.factorize(np.asarray(parse(frame, [column])[column.name]))
+    spelled = [*map(spell_date, days), ""]
+    return [spelled[code] for code in codes.tolist()]
 
 
 def decisions_frame(decisions: Sequence[Decision]) -> pd.DataFrame:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import islice
 from os import PathLike
 from pathlib import Path
 from time import monotonic
@@ -192,13 +192,11 @@ class Client(CrowdSource):
         return self._call(self._stub.Promote, records_pb2.PromoteRequest(release=release)).previous
 
     def _record(self, rows: LabelledRows, report: OutcomeReport) -> Receipt:
-        receipt = Receipt(0, 0, 0, ())
-        named = ((each, label, number) for number, (each, label) in report.by_decision.items())
-        outcomes = chain(((each, label, 0) for each, label in report.by_id.items()), named)
+        receipt, outcomes = Receipt(0, 0, 0, ()), report.listed()
         while part := list(islice(outcomes, limits.ROWS_A_REQUEST)):
-            ids, labels, numbers = zip(*part, strict=True)
+            ids, labels, numbers, dates = zip(*part, strict=True)
             request = pb.ReportOutcomesRequest(
-                ids=ids, positive=labels, decisions=numbers, recurring=report.recurring
+                ids=ids, positive=labels, decisions=numbers, recurring=report.recurring, as_of=dates
             )
             receipt += from_message(self._call(self._stub.ReportOutcomes, request), Receipt)
         return receipt

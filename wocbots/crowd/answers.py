@@ -1,6 +1,6 @@
 """What is asked of a crowd and what it answers, whether it is in a file or behind an aggregator."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import repeat
 from numbers import Integral
@@ -204,6 +204,9 @@ class Decision:
     reasons: tuple[str, ...] = ()  # that were given with it
     as_of: str = ""  # the date that the request gave its row, if any
     target: str = ""  # the name of the column that was predicted
+    quantity: str = (
+        "probability"  # what `probability` holds under its release's rules; or "share of the votes"
+    )
 
 
 @dataclass(frozen=True)
@@ -281,30 +284,50 @@ class OutcomeReport:
     by_id: Mapping[str, bool]
     by_decision: Mapping[int, tuple[str, bool]] = field(default_factory=dict)  # with an id to check, or none
     recurring: bool | None = None
+    by_date: Mapping[tuple[str, str], bool] = field(default_factory=dict)  # by id and as-of date
+
+    def listed(self) -> Iterator[tuple[str, bool, int, str]]:
+        """Yield each outcome's id, label, decision and date, as `agreed_outcomes` takes them."""
+        yield from ((each, label, 0, "") for each, label in self.by_id.items())
+        yield from ((each, label, number, "") for number, (each, label) in self.by_decision.items())
+        yield from ((each, label, 0, date) for (each, date), label in self.by_date.items())
 
 
 def agreed_outcomes(
-    ids: Sequence[str], positive: Sequence[bool], decisions: Sequence[int] = (), recurring: bool | None = None
+    ids: Sequence[str],
+    positive: Sequence[bool],
+    decisions: Sequence[int] = (),
+    recurring: bool | None = None,
+    dates: Sequence[str] = (),
 ) -> OutcomeReport:
     """Return the outcomes as a report, and raise if they conflict.
 
-    Each has an id, a decision's number or both. "" stands for no id, and 0 for no number.
+    Each has an id, a decision's number or both. An id with no number may have the date that it was asked as of.
+    "" stands for no id or date, and 0 for no number.
     """
     if {len(ids), len(decisions)} - {0} != {len(positive)} - {0}:
         raise InputError(
             f"There are {len(ids) or len(decisions):,} ids and {len(positive):,} outcomes. Give one for each."
         )
+    if len(dates) not in (0, len(positive)):
+        raise InputError(f"There are {len(dates):,} dates and {len(positive):,} outcomes. Give one for each.")
     by_id: dict[str, bool] = {}
+    by_date: dict[tuple[str, str], bool] = {}
     by_decision: dict[int, tuple[str, bool]] = {}
-    for each, number, label in zip(ids or repeat(""), decisions or repeat(0), positive, strict=False):
+    outcomes = zip(ids or repeat(""), decisions or repeat(0), dates or repeat(""), positive, strict=False)
+    for each, number, date, label in outcomes:
         if not (each or number):
             raise InputError("An outcome has a blank id, so it can't be matched to a verdict.")
-        if number and by_decision.setdefault(number, (each, label))[0] != each:
-            raise InputError(f"Decision {number} is given with two ids. Keep the right one.")
-        if label != (by_decision[number][1] if number else by_id.setdefault(each, label)):
-            what = f"Decision {number}" if number else f'The id "{each}"'
-            raise InputError(f"{what} is given with both labels. Keep the right one.")
-    return OutcomeReport(by_id, by_decision, recurring)
+        if number:
+            if by_decision.setdefault(number, (each, label)) != (each, label):
+                both = "both labels" if by_decision[number][0] == each else "two ids"
+                raise InputError(f"Decision {number} is given with {both}. Keep the right one.")
+        elif label != (by_date.setdefault((each, date), label) if date else by_id.setdefault(each, label)):
+            raise InputError(
+                f'The id "{each}" is given with both labels{date and f" as of {date}"}. If they are the outcomes of '
+                "different decisions, give those decisions' numbers with --decision COL. If not, keep the right one."
+            )
+    return OutcomeReport(by_id, by_decision, recurring, by_date)
 
 
 @dataclass(frozen=True)

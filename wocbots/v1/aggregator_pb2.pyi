@@ -900,6 +900,7 @@ class ReportOutcomesRequest(_message.Message):
     POSITIVE_FIELD_NUMBER: _builtins.int
     RECURRING_FIELD_NUMBER: _builtins.int
     DECISIONS_FIELD_NUMBER: _builtins.int
+    AS_OF_FIELD_NUMBER: _builtins.int
     recurring: _builtins.bool
     """For ids that have an outcome already, and have been decided since with other cells: whether they are
     new cases. If it is unset, the same label is a repeat and the other label is refused.
@@ -916,6 +917,10 @@ class ReportOutcomesRequest(_message.Message):
         be left out.
         """
 
+    @_builtins.property
+    def as_of(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """None, or for each outcome the date that its id was asked as of, such as 2030-01-31, or "" for the latest on its id."""
+
     def __init__(
         self,
         *,
@@ -923,10 +928,11 @@ class ReportOutcomesRequest(_message.Message):
         positive: _abc.Iterable[_builtins.bool] | None = ...,
         recurring: _builtins.bool | None = ...,
         decisions: _abc.Iterable[_builtins.int] | None = ...,
+        as_of: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_recurring", b"_recurring", "recurring", b"recurring"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_recurring", b"_recurring", "decisions", b"decisions", "ids", b"ids", "positive", b"positive", "recurring", b"recurring"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_recurring", b"_recurring", "as_of", b"as_of", "decisions", b"decisions", "ids", b"ids", "positive", b"positive", "recurring", b"recurring"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__recurring: _TypeAlias = _typing.Literal["recurring"]  # noqa: Y015
     _WhichOneofArgType__recurring: _TypeAlias = _typing.Literal["_recurring", b"_recurring"]  # noqa: Y015

@@ -44,6 +44,7 @@ class Explanation(_message.Message):
     CALLER_FIELD_NUMBER: _builtins.int
     OTHER_DECISIONS_FIELD_NUMBER: _builtins.int
     AS_OF_FIELD_NUMBER: _builtins.int
+    OUTCOME_FIELD_NUMBER: _builtins.int
     REASONS_FIELD_NUMBER: _builtins.int
     DATA_NOTES_FIELD_NUMBER: _builtins.int
     LACKING_FIELD_NUMBER: _builtins.int
@@ -67,6 +68,8 @@ class Explanation(_message.Message):
     other_decisions: _builtins.int
     as_of: _builtins.str
     """The date as of which parties were asked to answer it; empty if its request gave none."""
+    outcome: _builtins.str
+    """The label that was reported for it, if any. Only an operator is told."""
     @_builtins.property
     def labels(self) -> _crowd_pb2.Labels: ...
     @_builtins.property
@@ -110,13 +113,14 @@ class Explanation(_message.Message):
         caller: _builtins.str = ...,
         other_decisions: _builtins.int = ...,
         as_of: _builtins.str = ...,
+        outcome: _builtins.str = ...,
         reasons: _abc.Iterable[_builtins.str] | None = ...,
         data_notes: _abc.Iterable[_builtins.str] | None = ...,
         lacking: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_probability", b"_probability", "labels", b"labels", "plan", b"plan", "probability", b"probability"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_probability", b"_probability", "agents", b"agents", "as_of", b"as_of", "base", b"base", "caller", b"caller", "changes", b"changes", "confidence", b"confidence", "data_notes", b"data_notes", "decided_at", b"decided_at", "decision", b"decision", "id", b"id", "labels", b"labels", "lacking", b"lacking", "other_decisions", b"other_decisions", "plan", b"plan", "prediction", b"prediction", "probability", b"probability", "reasons", b"reasons", "rules", b"rules", "threshold", b"threshold", "trust_version", b"trust_version", "unit", b"unit"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_probability", b"_probability", "agents", b"agents", "as_of", b"as_of", "base", b"base", "caller", b"caller", "changes", b"changes", "confidence", b"confidence", "data_notes", b"data_notes", "decided_at", b"decided_at", "decision", b"decision", "id", b"id", "labels", b"labels", "lacking", b"lacking", "other_decisions", b"other_decisions", "outcome", b"outcome", "plan", b"plan", "prediction", b"prediction", "probability", b"probability", "reasons", b"reasons", "rules", b"rules", "threshold", b"threshold", "trust_version", b"trust_version", "unit", b"unit"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__probability: _TypeAlias = _typing.Literal["probability"]  # noqa: Y015
     _WhichOneofArgType__probability: _TypeAlias = _typing.Literal["_probability", b"_probability"]  # noqa: Y015
@@ -198,6 +202,7 @@ class Change(_message.Message):
     BEFORE_FIELD_NUMBER: _builtins.int
     AFTER_FIELD_NUMBER: _builtins.int
     REASON_FIELD_NUMBER: _builtins.int
+    SIDES_AT_FIELD_NUMBER: _builtins.int
     agent: _builtins.str
     stage: _builtins.int
     """1 for a meeting; 1 or 2 for a second thought."""
@@ -208,6 +213,8 @@ class Change(_message.Message):
     before: _builtins.float
     after: _builtins.float
     reason: _builtins.str
+    sides_at: _builtins.float
+    """The opinion from which an agent is on the positive side: the threshold or, under paper rules, 0.5."""
     def __init__(
         self,
         *,
@@ -218,10 +225,11 @@ class Change(_message.Message):
         before: _builtins.float = ...,
         after: _builtins.float = ...,
         reason: _builtins.str = ...,
+        sides_at: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "agent", b"agent", "before", b"before", "partner", b"partner", "reason", b"reason", "stage", b"stage", "step", b"step"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "agent", b"agent", "before", b"before", "partner", b"partner", "reason", b"reason", "sides_at", b"sides_at", "stage", b"stage", "step", b"step"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -76,6 +76,7 @@ class Decision(_message.Message):
     REASONS_FIELD_NUMBER: _builtins.int
     AS_OF_FIELD_NUMBER: _builtins.int
     TARGET_FIELD_NUMBER: _builtins.int
+    QUANTITY_FIELD_NUMBER: _builtins.int
     decision: _builtins.int
     id: _builtins.str
     decided_at: _builtins.str
@@ -97,6 +98,8 @@ class Decision(_message.Message):
     """The date as of which parties were asked to answer; empty if the request gave none."""
     target: _builtins.str
     """The name of the column that was predicted."""
+    quantity: _builtins.str
+    """What `probability` holds under its release's rules: "probability", or "share of the votes"."""
     @_builtins.property
     def reasons(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Those that were given with it, strongest first."""
@@ -119,10 +122,11 @@ class Decision(_message.Message):
         reasons: _abc.Iterable[_builtins.str] | None = ...,
         as_of: _builtins.str = ...,
         target: _builtins.str = ...,
+        quantity: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_probability", b"_probability", "probability", b"probability"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_probability", b"_probability", "absent", b"absent", "as_of", b"as_of", "caller", b"caller", "confidence", b"confidence", "decided_at", b"decided_at", "decision", b"decision", "id", b"id", "outcome", b"outcome", "prediction", b"prediction", "probability", b"probability", "reasons", b"reasons", "release", b"release", "round", b"round", "target", b"target", "threshold", b"threshold"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_probability", b"_probability", "absent", b"absent", "as_of", b"as_of", "caller", b"caller", "confidence", b"confidence", "decided_at", b"decided_at", "decision", b"decision", "id", b"id", "outcome", b"outcome", "prediction", b"prediction", "probability", b"probability", "quantity", b"quantity", "reasons", b"reasons", "release", b"release", "round", b"round", "target", b"target", "threshold", b"threshold"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__probability: _TypeAlias = _typing.Literal["probability"]  # noqa: Y015
     _WhichOneofArgType__probability: _TypeAlias = _typing.Literal["_probability", b"_probability"]  # noqa: Y015

@@ -39,13 +39,15 @@ def outcomes(
 ) -> None:
     """Report what really happened to rows that the crowd decided, so that its trust learns.
 
-    An outcome goes to the decision that --decision names, or else to the latest on its id.
+    An outcome goes to the decision that --decision names. Otherwise it goes to the one on its id that was asked
+    as of the row's date, if the crowd was trained with --time, or else to the latest on its id.
     One that is reported again counts once, and another label corrects it.
 
     \b
     Example:
       wocbots outcomes grpc://127.0.0.1:50051 repaid.csv
     """
+    from wocbots.data.headers import match_column
     from wocbots.data.read.reading import read_table
     from wocbots.reports.terminal import listed, printable
 
@@ -55,11 +57,15 @@ def outcomes(
             rows.frame, id_column=id_column, target=target, recurring=recurring, decision_column=decision
         )
         seen = crowd.training_rows_in(rows.frame, id_column) if crowd.describe().fingerprinted else 0
+        dated = (column := crowd.as_of_column()) and match_column(rows.frame, column.name)
     note(*rows.notes)
     if seen:
         note(f"Warning: {seen:,} of these are training rows, on which agents look better than they are.")
     if receipt.unknown:
-        unknown = printable(f"{len(receipt.unknown):,} ids have no stored verdict: {listed(receipt.unknown)}")
+        when = f' as of their "{dated}"' if dated else ""
+        unknown = printable(
+            f"{len(receipt.unknown):,} ids have no stored verdict{when}: {listed(receipt.unknown)}"
+        )
         if not (receipt.new or receipt.repeated or receipt.corrected):
             raise InputError(
                 f"{unknown}. An aggregator stores the verdicts that it gives; a file needs the rows' columns too."

@@ -9,7 +9,7 @@ from wocbots.crowd.arena.floor_plan import Cell, FloorPlan
 from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.explain.reasons import reasons_for, reasons_of
 from wocbots.crowd.rules import Change
-from wocbots.crowd.rules.registry import rules_of
+from wocbots.crowd.rules.registry import rules_of, unit_named
 from wocbots.crowd.tally import LEVELS, absent_from, tally
 from wocbots.crowd.transcript import Transcript
 from wocbots.data.arrays import Floats
@@ -54,6 +54,7 @@ class Explanation:
     data_notes: tuple[str, ...] = ()  # on each party whose data was stale or had drifted at the time
     lacking: tuple[str, ...] = ()  # required parties that were absent, so that there is no verdict
     as_of: str = ""  # the date that a stored decision's request gave its row, if any
+    outcome: str = ""  # the label that was reported for a stored decision, if any; only an operator is told
 
     @property
     def total(self) -> float:
@@ -82,6 +83,7 @@ def explain_rows(
     rules, tallied = rules_of(crowd), tally(crowd, transcript)
     walk, levels = transcript.context.walk, tallied.verdicts.levels_at(threshold)
     plan = walk.plan if walk.paths else crowd.settings.venue(map(crowd.agent, transcript.context.roster)).plan
+    sides_at = unit_named(rules.unit).sides_at(threshold)
     for row, (row_id, changes) in enumerate(zip(ids, rules.changes(crowd, transcript), strict=True)):
         probability = float(tallied.verdicts.probability[row])
         yield Explanation(
@@ -92,7 +94,7 @@ def explain_rows(
             LEVELS[levels[row]],
             tallied.base,
             tuple(_accounts(crowd, transcript, row, tallied.shares[:, row], changes)),
-            tuple(changes),
+            tuple(replace(each, sides_at=sides_at) for each in changes),
             plan,
             crowd.version,
             None if np.isnan(probability) else probability,

@@ -53,6 +53,13 @@ class Unit:
     legend: str  # above a terminal's table of shares
     page_legend: str
 
+    def sides_at(self, threshold: float) -> float:
+        """Return the opinion from which an agent is on the positive side.
+
+        A threshold on votes cuts only their count, since each agent votes for the label that it thinks likelier.
+        """
+        return threshold if self.is_probability else 0.5
+
 
 LOG_ODDS = Unit(
     name="log-odds",
@@ -88,10 +95,11 @@ class Change:
     before: float
     after: float
     reason: str
+    sides_at: float = 0.5  # the opinion from which an agent is on the positive side; an explanation sets it
 
     @property
     def changed_sides(self) -> bool:
-        return (self.before >= 0.5) != (self.after >= 0.5)
+        return (self.before >= self.sides_at) != (self.after >= self.sides_at)
 
 
 class Rules(ABC):

@@ -1,13 +1,15 @@
 """Taking outcomes: finding the decision that each belongs to, and whether it is new, a repeat or a correction."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import chain
 from typing import TypeVar
 
 import numpy as np
 
-from wocbots.crowd.answers import OutcomeReport, Receipt
+from wocbots.crowd.answers import OutcomeReport, Receipt, agreed_outcomes
 from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.rules.outcomes import Reported
 from wocbots.errors import InputError, NotFoundError
@@ -57,7 +59,8 @@ class Intake:
 
 
 def plan_intake(file: CrowdFile, report: OutcomeReport) -> Intake:
-    intake = Intake()
+    report, unmatched = _with_dates_matched(file, report)
+    intake = Intake(unknown=unmatched)
     _take_by_id(intake, file, report.by_id, report.recurring)
     _take_by_decision(intake, file, report.by_decision)
     return intake
@@ -65,13 +68,49 @@ def plan_intake(file: CrowdFile, report: OutcomeReport) -> Intake:
 
 def answered_ids(file: CrowdFile, report: OutcomeReport) -> set[str]:
     """Return the reported ids that have a stored verdict, of the live training, which the outcome can go to."""
+    report, unmatched = _with_dates_matched(file, report)
     labels, training = report.by_id, file.crowd().training
     current = (stored for stored in file.decisions.latest_for(labels) if stored.crowd.training == training)
     answered = {each for stored in current for each in stored.ids}
     for earlier in file.outcomes.latest_for(answered):  # a verdict that has its outcome serves only a repeat
         pairs = zip(earlier.ids, earlier.labels, strict=True)
         answered -= {each for each, label in pairs if report.recurring or label != labels[each]}
-    return answered
+    return (answered | {each for each, _ in report.by_decision.values()}) - set(unmatched)
+
+
+def _with_dates_matched(file: CrowdFile, report: OutcomeReport) -> tuple[OutcomeReport, list[str]]:
+    """Return the report with a decision in place of each date, and the id of each dated outcome that has none.
+
+    If an id's latest verdict was asked with no date, an outcome whose date matches no verdict goes by its id alone.
+    """
+    if not report.by_date:
+        return report, []
+    asked, latest = _verdicts_by_date(file, {each for each, _ in report.by_date})
+    reported = file.outcomes.labels_of(chain.from_iterable(asked.get(key, ()) for key in report.by_date))
+    matched, unmatched = [], []
+    for each, label, number, date in report.listed():
+        if date and (each, date) in asked:  # a case that was decided twice has its outcome counted once
+            number = max(asked[each, date], key=lambda found: (found in reported, found))
+        if date and not number and latest.get(each) != "":
+            unmatched.append(each)
+        else:
+            matched.append((each, label, number))
+    ids, labels, numbers = zip(*matched, strict=True) if matched else ((), (), ())
+    return agreed_outcomes(ids, labels, numbers, report.recurring), unmatched
+
+
+def _verdicts_by_date(
+    file: CrowdFile, ids: Collection[str]
+) -> tuple[dict[tuple[str, str], list[int]], dict[str, str]]:
+    """Return the numbers of these ids' verdicts by id and as-of date, and the as-of date of each id's latest."""
+    crowd, found = file.crowd(), file.decisions.index.decisions_on(ids, with_verdict=True)
+    asked, latest = defaultdict(list), dict[str, str]()
+    for stored in file.decisions.numbered(chain.from_iterable(found.values())):
+        for row in reversed(range(len(stored.ids))) if _is_same_question(stored.crowd, crowd) else ():
+            each, date = stored.ids[row], stored.as_of(row)
+            asked[each, date].append(int(stored.decisions[row]))
+            latest.setdefault(each, date)
+    return asked, latest
 
 
 def _take_by_id(intake: Intake, file: CrowdFile, labels: Mapping[str, bool], recurring: bool | None) -> None:

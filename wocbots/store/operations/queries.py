@@ -10,6 +10,7 @@ import pandas as pd
 from wocbots.crowd.answers import Decision, DecisionSearch, Status
 from wocbots.crowd.explain.explanation import Explanation, explain
 from wocbots.crowd.explain.reasons import reasons_of
+from wocbots.crowd.rules.registry import rules_of, unit_named
 from wocbots.crowd.tally import LEVELS, tally
 from wocbots.data.arrays import Floats, Ints
 from wocbots.errors import NotFoundError
@@ -36,6 +37,7 @@ def replay(file: CrowdFile, number: int) -> Explanation:
             caller=origin.caller,
             other_decisions=others,
             reasons=reasons_of(stored.reasons, 0),
+            outcome=stored.crowd.prediction(file.outcomes.labels_of([number]).get(number, np.nan)),
         )
     raise NotFoundError(f"There is no decision {number}. `wocbots decisions` lists those that there are.")
 
@@ -116,6 +118,7 @@ def _decisions_in(file: CrowdFile, stored: StoredRound) -> list[Decision]:
             reasons_of(stored.reasons, row),
             stored.as_of(row),
             crowd.labels.target,
+            unit_named(rules_of(crowd).unit).quantity,
         )
         for row, (number, probability) in enumerate(zip(numbers, stored.probability.tolist(), strict=True))
     ]
