@@ -57,9 +57,9 @@ def copy_for_node(path: Path, names: Collection[str]) -> Iterator[Path]:
 
 
 def _without_samples(crowd: Crowd) -> Crowd:
-    """Return the crowd without its pools' samples, which hold labels, and which only the aggregator needs."""
+    """Return the crowd without what only the aggregator needs: its last stage, and its pools' samples of labels."""
     pool = crowd.trust.pool and replace(crowd.trust.pool, sample=None)
-    return replace(crowd, trust=replace(crowd.trust, pool=pool), hearings=(), version=0)
+    return replace(crowd, trust=replace(crowd.trust, pool=pool, last_stage=None), hearings=(), version=0)
 
 
 def _read(path: Path, names: Collection[str]) -> tuple[list[Crowd], dict[Key, Model]]:

@@ -5,7 +5,7 @@ from cattrs.strategies import configure_tagged_union
 from wocbots.crowd import agent, crowd, hearing, pushes, transcript
 from wocbots.crowd.arena import floor_plan, policies, ruling, walk
 from wocbots.crowd.models import additive, network
-from wocbots.crowd.pooling import pool, trust
+from wocbots.crowd.pooling import last_stage, pool, trust
 from wocbots.data.checks import drift
 from wocbots.data.columns import column, encoding
 from wocbots.store.codec import stored_converter
@@ -27,7 +27,8 @@ NAMES: dict[type, str] = {
     agent.Agent: "name columns party policies shape solitary version in_aggregator",
     policies.Policies: "placement movement interaction truth scoring updates_trust",
     network.Shape: "hidden activation optimiser",
-    trust.Trust: "records pool advice",
+    trust.Trust: "records pool advice last_stage",
+    last_stage.LastStage: "voices means deviations form weight",
     trust.Record: "accuracy precision recall trust outcomes right suspended",
     trust.Advice: "heard right",
     pool.Pool: "agents base_rate weights neutral low high covariance missingness sample thought_prior thought_ridge",

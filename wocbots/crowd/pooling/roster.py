@@ -1,9 +1,11 @@
 """A pool's weights for those who are present. An outage says nothing about a row, so it must shift no one."""
 
 from collections.abc import Container
+from dataclasses import replace
 
 import numpy as np
 
+from wocbots.crowd.pooling.last_stage import LastStage
 from wocbots.crowd.pooling.pool import Pool, Sample, Weights
 from wocbots.crowd.pooling.regression import is_telling, regress
 from wocbots.data.arrays import Bools, Floats, sigmoid
@@ -16,6 +18,13 @@ def weights_among(pool: Pool, present: Container[str]) -> Weights:
     """Return the pool's weights for the agents present. They are computed when a roster is first seen."""
     away = np.array([name not in present for name in pool.agents])
     return pool.remembered(away.tobytes(), lambda: _without(pool, away))
+
+
+def last_stage_among(stage: LastStage, pool: Pool, weights: Weights) -> LastStage:
+    """Return the last stage for the roster that has these `weights`. It too is computed when a roster is first seen."""
+    if (sample := pool.sample) is None or not weights.away.any():
+        return stage
+    return pool.remembered((stage, weights.away.tobytes()), lambda: _rescaled(stage, pool, sample, weights))
 
 
 def sampled_opinions(sample: Sample, away: Bools) -> Floats:
@@ -59,3 +68,18 @@ def _refitted(pool: Pool, sample: Sample, away: Bools) -> Weights:
     voices[chief], (shift,), effects = np.split(found, [len(chief), len(chief) + 1])
     missingness[:, telling] = effects.reshape(2, -1)
     return Weights(voices, away, missingness, float(shift))
+
+
+def _rescaled(stage: LastStage, pool: Pool, sample: Sample, weights: Weights) -> LastStage:
+    """Scale and shift what is left of the last stage, so that on the sample the verdicts come nearest to everyone's."""
+    target = sigmoid(pool.log_odds(sample.opinions) + stage.shares(pool, sample.opinions).sum(axis=0))
+    opinions, voices = sampled_opinions(sample, weights.away), len(stage.voices)
+    # The shift is a constant in each voice's curve, and so goes to the shares of those who spoke.
+    constants = np.diag((np.arange(len(stage.form)) < voices) / voices)
+    forms = np.array([stage.weight * stage.form, constants])
+    inputs = np.array(
+        [replace(stage, form=each, weight=1.0).shares(pool, opinions).sum(axis=0) for each in forms]
+    )
+    pooled, evenly = pool.log_odds(opinions, weights), np.ones(len(target))
+    found = regress(inputs, target, evenly, pooled, RIDGE, prior=np.array([1.0, 0.0]), signed=1)
+    return replace(stage, form=np.tensordot(found, forms, 1), weight=1.0)

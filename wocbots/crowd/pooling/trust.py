@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from wocbots.crowd.pooling.last_stage import LastStage
 from wocbots.crowd.pooling.pool import Pool
 from wocbots.data.arrays import Bools, Floats
 from wocbots.errors import InputError
@@ -59,6 +60,7 @@ class Trust:
     records: Mapping[str, Record]
     pool: Pool | None = None  # under the default rules
     advice: Mapping[str, Mapping[str, Advice]] = field(default_factory=dict)  # paper rules: listener, speaker
+    last_stage: LastStage | None = None  # on top of the pool, where training found that one helps
 
     @property
     def suspended(self) -> dict[str, str]:

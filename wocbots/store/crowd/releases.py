@@ -18,7 +18,7 @@ from wocbots.store.crowd.questions import Questions, QuestionTable
 from wocbots.store.sqlite.format import within_range
 from wocbots.store.stored_names import from_stored, to_stored
 
-_REWEIGHTED = ("base_rate", "weights", "missingness")  # of a pool
+_REWEIGHTED = {"pool": ("base_rate", "weights", "missingness"), "last_stage": ("weight",)}  # of a trust
 
 
 class Releases(QuestionTable):
@@ -151,9 +151,10 @@ class Releases(QuestionTable):
         return self._value("SELECT crowd FROM trusts WHERE version = ?", crowd.version)
 
     def _add_trust(self, crowd: Crowd, row: int | None, change: str, by: str) -> Crowd:
-        """Store a release's trust. Of its pool, only the parts that outcomes change are stored."""
+        """Store a release's trust. Of its pool and last stage, only the fields that outcomes change are stored."""
         trust = to_stored(crowd.trust)
-        trust["pool"] = trust["pool"] and {name: trust["pool"][name] for name in _REWEIGHTED}
+        for part, names in _REWEIGHTED.items():
+            trust[part] = trust[part] and {name: trust[part][name] for name in names}
         insert = "INSERT INTO trusts VALUES (NULL, ?, datetime('now'), ?, ?, ?, ?)"
         values = row, json.dumps(trust), by, change, Questions(self._connection).start(crowd.question)
         return replace(crowd, version=self._connection.execute(insert, values).lastrowid or 0)
@@ -169,5 +170,6 @@ class Releases(QuestionTable):
 
     def _with_trust(self, crowd: Crowd, number: int) -> Crowd:
         trust = json.loads(self._value("SELECT trust FROM trusts WHERE version = ?", number))
-        trust["pool"] = trust["pool"] and to_stored(crowd.trust.pool) | trust["pool"]
+        for part in _REWEIGHTED:
+            trust[part] = trust[part] and to_stored(getattr(crowd.trust, part)) | trust[part]
         return replace(crowd, trust=from_stored(trust, Trust), version=number)

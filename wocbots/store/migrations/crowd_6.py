@@ -8,6 +8,7 @@ from wocbots.store.migrations.models import EARLIER_CASE, model_of_4
 from wocbots.store.migrations.stored_json import Json, rewrite, with_column_fields
 
 _SCHEMA = "id_column columns fingerprinted inputs labels_are_text group_column time_column profiles"
+_TRUST: Json = {"last_stage": None}
 _STATEMENTS = (
     "CREATE TABLE clock (time TEXT)",
     """INSERT INTO clock SELECT max(time) FROM totals, (
@@ -55,6 +56,7 @@ def crowd_5_to_6(connection: Connection) -> None:
     for (text,) in connection.execute("SELECT crowd FROM crowds ORDER BY id"):
         _move_own_models(connection, json.loads(text))
     rewrite(connection, "crowds", "crowd", _crowd)
+    rewrite(connection, "trusts", "trust", lambda trust: trust | _TRUST)
     _make_one_question(connection)
 
 
@@ -80,6 +82,7 @@ def _crowd(crowd: Json) -> Json:
     crowd = with_column_fields(crowd, EARLIER_CASE) | {
         "time_column": crowd["time_column"] and crowd["time_column"] | EARLIER_CASE,
         "agents": [agent | {"in_aggregator": agent["name"] in own} for agent in crowd["agents"]],
+        "trust": crowd["trust"] | _TRUST,
     }
     schema = {name: crowd.pop(name) for name in _SCHEMA.split()} | {"weight_column": ""}
     return crowd | {"schema": schema}

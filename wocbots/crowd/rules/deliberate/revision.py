@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from wocbots.crowd.crowd import Crowd
+from wocbots.crowd.pooling.last_stage_fitting import reweigh_last_stage
 from wocbots.crowd.pooling.out_of_fold import OutOfFold
 from wocbots.crowd.pooling.trust import Trust, count_right
 from wocbots.crowd.pooling.weighing import reweigh, with_pool
@@ -75,14 +76,16 @@ def reweighed(
     opinions = np.concatenate([trained_on, sound.opinions], axis=-1)
     weights = np.pad(weights, (0, len(sound.labels)), constant_values=weights.mean())
     away = np.pad(sound.away, ((0, 0), (len(labels), 0)))
-    pool = reweigh(trained, opinions, np.concatenate([labels, sound.labels]), weights, away)
+    pool = reweigh(trained, opinions, labels := np.concatenate([labels, sound.labels]), weights, away)
+    if last_stage := crowd.trust.last_stage:
+        last_stage = reweigh_last_stage(last_stage, pool, opinions, labels, weights)
     records = {}
     for place, name in enumerate(pool.agents):
         outcomes, right = count_right(known.opinions[0, place], known.labels)
         record, reason = crowd.trust.records[name], suspended.get(place, "")
         records[name] = replace(record, outcomes=outcomes, right=right, suspended=reason)
     opinions[:, excluded], away[excluded] = np.nan, True
-    return with_pool(records, pool, opinions, away)
+    return replace(with_pool(records, pool, opinions, away), last_stage=last_stage)
 
 
 def _are_among(known: LabelledOpinions, reports: Sequence[Reported]) -> Bools:

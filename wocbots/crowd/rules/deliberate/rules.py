@@ -8,7 +8,7 @@ import numpy as np
 from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.link import Link
 from wocbots.crowd.pooling.confidence import levels_among
-from wocbots.crowd.pooling.roster import weights_among
+from wocbots.crowd.pooling.roster import last_stage_among, weights_among
 from wocbots.crowd.pooling.trust import Trust
 from wocbots.crowd.pooling.weighing import fit_pool, with_pool
 from wocbots.crowd.rules import Change, Count, Recipe, Rules
@@ -40,6 +40,8 @@ class DeliberateRules(Rules):
         counted = transcript.counted()
         opinions, weights = pool.line_up(counted, transcript.rows), weights_among(pool, counted)
         everyone = pool.shares(opinions, weights)
+        if last_stage := crowd.trust.last_stage:
+            everyone += last_stage_among(last_stage, pool, weights).shares(pool, opinions)
         shares = everyone[[pool.agents.index(name) for name in transcript.context.roster]]
         probability = sigmoid(pool.base + shares.sum(axis=0))
         level = levels_among(pool, weights, crowd.confidence_cuts, probability, opinions)

@@ -1,0 +1,135 @@
+"""Fitting the last stage: a ridge regression on top of the pool, whose penalty is chosen by cross-validation."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from wocbots.crowd.pooling.last_stage import SHAPES, LastStage
+from wocbots.crowd.pooling.pool import Pool
+from wocbots.crowd.pooling.regression import regress
+from wocbots.data.arrays import Bools, Floats, Ints, log_loss, sigmoid
+
+MOST_VOICES = 12  # those that count most in the pool; the work grows with the fourth power of this
+MOST_ROWS = 30_000
+TABLE_SHAPES = 3  # the first ones; a curve uses them all
+RIDGES = (3000, 1000, 300, 100, 30, 10, 3, 1)
+STANDARD_ERRORS = 1  # are taken off each penalty's gain, so that a gain which may be luck counts for nothing
+LEAST_DEVIATION = 1e-3  # in log-odds; a voice that varies less says nothing
+
+# From the rows' log-odds: each row's weighted loss, and its gradient and curvature.
+Loss = Callable[[Floats], tuple[Floats, Floats, Floats]]
+
+
+def fit_last_stage(
+    pool: Pool, opinions: Floats, labels: Bools, weights: Floats, folds: Ints
+) -> LastStage | None:
+    """Return a last stage for opinions (stages, agents, rows), or None if none helps on rows that it left out.
+
+    `folds` number the rows' folds from 0. Rows that resemble each other, such as one customer's, share a fold.
+    """
+    rows = np.sort(np.random.default_rng(0).permutation(len(labels))[:MOST_ROWS])
+    opinions, labels, weights, folds = (each[..., rows] for each in (opinions, labels, weights, folds))
+    unfitted = _unfitted(pool, opinions)
+    if not len(unfitted.voices):
+        return None
+
+    def loss(log_odds: Floats) -> tuple[Floats, Floats, Floats]:
+        chance = sigmoid(log_odds)
+        return (
+            weights * log_loss(log_odds, labels),
+            weights * (chance - labels),
+            weights * chance * (1 - chance),
+        )
+
+    form = _fitted_form(unfitted.shapes(pool, opinions), pool.log_odds(opinions), loss, folds)
+    return replace(unfitted, form=form) if form.any() else None
+
+
+def reweigh_last_stage(
+    stage: LastStage, pool: Pool, opinions: Floats, labels: Bools, weights: Floats
+) -> LastStage:
+    """Return the last stage with its weight fitted on top of this pool. Outcomes can fade it, but not amplify it."""
+    added = replace(stage, weight=1.0).shares(pool, opinions).sum(axis=0, keepdims=True)
+    (weight,) = regress(added, labels, weights, pool.log_odds(opinions), ridge=1, prior=np.ones(1))
+    return replace(stage, weight=min(float(weight), 1.0))
+
+
+def _unfitted(pool: Pool, opinions: Floats) -> LastStage:
+    """Return a last stage that has its voices, and no form yet."""
+    evidence = np.ma.masked_invalid(pool.evidence(opinions))
+    means, deviations = evidence.mean(axis=1).filled(0), evidence.std(axis=1).filled(0)
+    by_sway = np.argsort(-pool.weights * deviations, kind="stable")
+    voices = np.sort(by_sway[deviations[by_sway] > LEAST_DEVIATION][:MOST_VOICES])
+    return LastStage(voices, means[voices], deviations[voices], form=np.zeros(0))
+
+
+def _fitted_form(shapes: Floats, pooled: Floats, loss: Loss, folds: Ints) -> Floats:
+    """Return the quadratic form in the shapes (shapes, voices, rows) that best corrects the `pooled` log-odds.
+
+    Each feature is the product of two shapes. The shapes are centred, and then so is each product, so that a curve or
+    a table that is dropped for want of an opinion leaves the mean where it was.
+    """
+    _, voices, rows = shapes.shape
+    shapes, curvature = shapes.reshape(-1, rows).astype(np.float32), loss(pooled)[2].astype(np.float32)
+    own = np.tile(np.arange(voices), SHAPES)  # each shape's voice, which is also the place of that voice's 1s
+    both = (shapes[:voices] * curvature) @ shapes[
+        :voices
+    ].T + 1e-9  # the weight of rows on which two voices spoke
+    centring, varying = np.eye(len(shapes), dtype=np.float32), np.arange(voices, len(shapes))
+    centring[varying, own[varying]] = -(shapes[varying] @ curvature) / both.diagonal()[own[varying]]
+    centred = centring @ shapes
+    one, other = _products(voices)
+    features = np.empty((len(one) + 1, rows), np.float32)
+    means = ((centred * curvature) @ centred.T)[one, other] / both[own[one], own[other]]
+    for feature, first, second, mean in zip(features, one, other, means, strict=False):
+        np.multiply(centred[first], centred[second], out=feature)
+        feature -= mean * shapes[own[first]] * shapes[own[second]]
+    features[-1] = shapes[:voices].mean(axis=0)  # an intercept, of which each voice has a part
+    coefficients = _cross_validated(features, pooled, loss, folds)
+    form = np.zeros(centring.shape)
+    form[one, other] = coefficients[:-1]
+    np.subtract.at(form, (own[one], own[other]), coefficients[:-1] * means)
+    form[range(voices), range(voices)] += coefficients[-1] / voices
+    uncentred: Floats = centring.T @ (form + form.T) @ centring / 2
+    return uncentred
+
+
+def _products(voices: int) -> tuple[Ints, Ints]:
+    """Return the places of the two shapes in each feature. In a curve's, one is the same voice's 1s."""
+    one, other = np.triu_indices(SHAPES * voices, 1)
+    is_curve = (one < voices) & (one == other % voices)
+    is_table = (one >= voices) & (other < TABLE_SHAPES * voices) & (one % voices != other % voices)
+    return one[is_curve | is_table], other[is_curve | is_table]
+
+
+def _cross_validated(features: Floats, offsets: Floats, loss: Loss, folds: Ints) -> Floats:
+    """Return coefficients for the features (features, rows), which are all 0 unless some do better on folds left out.
+
+    Penalties are tried from the strongest down, each with one Newton step, until the gain stops growing.
+    """
+    before, gradient, curvature = loss(offsets)
+    parts = [folds == fold for fold in np.unique(folds)]
+    sums = [_newton_sums(features[:, rows], gradient[rows], curvature[rows]) for rows in parts]
+    slope, bend = (np.sum(each, axis=0) for each in zip(*sums, strict=True))
+    identity, best, ridge, last = np.eye(len(slope)), 0.0, 0, -np.inf
+    for trial in RIDGES:
+        steps = [np.linalg.solve(bend - its + trial * identity, own - slope) for own, its in sums]
+        gains = before - loss(offsets + (np.array(steps, np.float32) @ features * parts).sum(axis=0))[0]
+        if (sure := gains.sum() - STANDARD_ERRORS * gains.std() * np.sqrt(len(gains))) > best:
+            best, ridge = sure, trial
+        if gains.sum() < min(last, best):
+            break
+        last = gains.sum()
+    if not ridge:
+        return np.zeros(len(slope))
+    first = -np.linalg.solve(bend + ridge * identity, slope)
+    slope, bend = _newton_sums(features, *loss(offsets + first.astype(np.float32) @ features)[1:])
+    second: Floats = first - np.linalg.solve(bend + ridge * identity, slope + ridge * first)
+    return second
+
+
+def _newton_sums(features: Floats, gradient: Floats, curvature: Floats) -> tuple[Floats, Floats]:
+    """Return the loss's gradient and Hessian in the coefficients, from its gradient and curvature in each row."""
+    scaled = features * np.sqrt(curvature, dtype=np.float32)
+    return (features @ gradient.astype(np.float32)).astype(float), (scaled @ scaled.T).astype(float)
