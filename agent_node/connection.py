@@ -10,10 +10,11 @@ import grpc
 
 from agent_node.servicer import AgentServicer
 from agent_node.stream_calls import StreamCalls
-from wocbots.calls.node import HEARTBEAT_SECONDS
+from wocbots.calls.node import HEARTBEAT_SECONDS, HeartbeatReply
 from wocbots.errors import StateError
 from wocbots.party.hosted_agents import HostedAgents
 from wocbots.rpc.address import Address
+from wocbots.rpc.messages.fields import from_message
 from wocbots.rpc.nodes.heartbeats import pack_heartbeat
 from wocbots.rpc.security.tls import Bundle
 from wocbots.rpc.statuses import error_of
@@ -131,6 +132,7 @@ class Connection:
 
     def _hear(self, data: bytes) -> None:
         response = pb.JoinResponse.FromString(data)
+        self._hosted.hear(from_message(response, HeartbeatReply))
         self._report(response.trouble)
         if (unknown := response.unknown_refused[:]) and unknown != self._unknown_refused:
             log.warning("--refuse names no party that has joined", extra={"names": unknown})

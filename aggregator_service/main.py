@@ -66,16 +66,17 @@ async def serve_aggregator(setup: AggregatorSetup, listen: Address, bundle: Bund
             await stack.enter_async_context(serving_pages(app, setup.site))
         servicer = AggregatorServicer(aggregator, bundle)
         await stack.enter_async_context(serving(servicer.service(), listen, bundle, health))
-        if store.live is None:
+        if not store.all_live:
             log.info("waiting for parties to join, and then for `wocbots train`")
         await aggregator.keep_watch(health.say)
 
 
 def _count_agents(store: Store, registry: NodeRegistry) -> None:
     def count(awaited: bool) -> int:
-        crowd = store.live
-        absent = len(registry.absent(crowd)) if crowd else 0
-        return len(crowd.agents) - absent if crowd and not awaited else absent
+        """Count each agent once. It is awaited if any question awaits it."""
+        crowds = store.all_live
+        absent = {name for crowd in crowds for name in registry.absent(crowd)}
+        return len(absent if awaited else {agent.name for crowd in crowds for agent in crowd.agents} - absent)
 
     _AGENTS.labels("present").set_function(lambda: count(awaited=False))
     _AGENTS.labels("awaited").set_function(lambda: count(awaited=True))

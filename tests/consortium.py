@@ -141,8 +141,8 @@ class Consortium:
         """Run a coroutine on the aggregator's event loop, and return its result."""
         return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result()
 
-    def client(self, name="operator", role="operator", grants=()):
-        return InProcessClient(self, self._identity(name, role, grants))
+    def client(self, name="operator", role="operator", grants=(), question=""):
+        return InProcessClient(self, self._identity(name, role, grants), question)
 
     def file_of(self, party):
         (self.folder / party).mkdir(exist_ok=True)
@@ -248,6 +248,7 @@ class Consortium:
                 self.replies[name] = await self.aggregator.nodes.join(
                     node.heartbeat(), self._callers[name], self._lines[name]
                 )
+                node.hear(self.replies[name])
             except WocbotsError as error:
                 self.refusals[name] = error
                 await self._end_node(name)
@@ -272,8 +273,8 @@ class Consortium:
 class InProcessClient(CrowdSource):
     """Has the methods of `wocbots.Client`, and calls the consortium's aggregator directly as `caller`."""
 
-    def __init__(self, consortium, caller):
-        self._consortium, self._caller = consortium, caller
+    def __init__(self, consortium, caller, question=""):
+        self._consortium, self._caller, self._question = consortium, caller, question
 
     def describe(self, without=(), release=0):
         return self._call(self._aggregator.describe, without, release)
@@ -298,7 +299,9 @@ class InProcessClient(CrowdSource):
 
     def train(self, frame, *, target, id_column, positive=None, progress=lambda doing: None, **keywords):
         options, rows = TrainOptions(**keywords), labelled_rows(frame, target, positive, id_column)
-        plan, notes = options.plan(rows, self._call(self._aggregator.trainings.describe))
+        live = self._call(self._aggregator.trainings.describe, self._question, rows.labels.target)
+        plan, notes = options.plan(rows, live)
+        plan = replace(plan, question=self._question)
 
         async def start(caller):
             job, _ = await anext(news := self._aggregator.trainings.start(plan, caller))
@@ -374,7 +377,7 @@ class InProcessClient(CrowdSource):
     def _aggregator(self):
         if not self._consortium.aggregator:
             raise UnreachableError("The aggregator is not running.")
-        return self._consortium.aggregator
+        return self._consortium.aggregator.about(self._question)
 
     def _call(self, operation, *arguments):
         self._consortium.beat()

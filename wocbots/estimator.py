@@ -20,7 +20,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
 from wocbots.casting import CrowdSpec, Role, plan_agents
-from wocbots.crowd.answers import Batch, Scores
+from wocbots.crowd.answers import Batch, Scores, read_question
 from wocbots.crowd.arena.floor_plan import FloorPlan
 from wocbots.crowd.crowd import Settings, Vote
 from wocbots.crowd.explain.explanation import Explanation, explain
@@ -192,15 +192,16 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         return training_report(fit_trust(self.crowd_, self._out_of_fold)).scores
 
-    def save(self, path: str | PathLike[str]) -> None:
-        """Write a crowd file, which the `wocbots` command can serve."""
+    def save(self, path: str | PathLike[str], question: str | None = None) -> None:
+        """Write a crowd file, which the `wocbots` command can serve. A `question` joins those that it has."""
         check_is_fitted(self)
-        with Store.held(Path(path)) as store:
+        with Store.held(Path(path)) as whole:
+            store = run_now(whole.to_train(read_question(question), self.crowd_.labels.target))
             run_now(store.install(self.crowd_, self._out_of_fold, self._runner.models))
 
     @classmethod
-    def load(cls, path: str | PathLike[str]) -> Self:
-        crowd = (store := Store.at_rest(Path(path))).crowd
+    def load(cls, path: str | PathLike[str], question: str | None = None) -> Self:
+        crowd = (store := Store.at_rest(Path(path)).about(read_question(question))).crowd
         models, out_of_fold = run_now(store.models(crowd)), run_now(store.training_rows(crowd))
         if not models:
             raise InputError(

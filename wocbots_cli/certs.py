@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Argument, Option
 
 from wocbots.errors import InputError
-from wocbots_cli.flags.connection import ConnectionFlags, asks_a_crowd
+from wocbots_cli.flags.connection import ConnectionFlags, concerns_all_questions
 from wocbots_cli.flags.groups import flag_group
 from wocbots_cli.flags.parameters import Aggregator, Authority, BundleName, Json
 from wocbots_cli.output import print_json
@@ -173,7 +173,7 @@ def list_(authority: Authority = Path("certs"), as_json: Json = False) -> None:
         print(certificates_text(found) or "The authority has no certificate that is still good.")
 
 
-@asks_a_crowd
+@concerns_all_questions
 def revoke(
     aggregator: Aggregator,
     serial: Annotated[str, Argument(metavar="SERIAL", help="As `certs list` or `status` prints it.")],
@@ -190,7 +190,7 @@ def revoke(
         print(f"Revoked: {', '.join(client.revoke(serial, lift=lift)) or 'none'}.")
 
 
-@asks_a_crowd
+@concerns_all_questions
 def shut_out(
     aggregator: Aggregator,
     name: BundleName,

@@ -84,13 +84,15 @@ class AggregatorServicer:
         return pb.LeaveResponse()
 
     async def Describe(self, request: pb.DescribeRequest, context: Context) -> pb.DescribeResponse:
-        description = await self._aggregator.describe(request.without, request.release, caller_of(context))
+        description = await self._aggregator.about(request.question).describe(
+            request.without, request.release, caller_of(context)
+        )
         return to_message(description, pb.DescribeResponse)
 
     async def Predict(self, request: pb.PredictRequest, context: Context) -> pb.PredictResponse:
         batch = with_terms(Batch(len(request.rows)), request)
         asked = Request(batch, (dict(row.items()) for row in request.rows), deadline=_deadline(context))
-        rounds = await self._aggregator.predict(asked, caller_of(context))
+        rounds = await self._aggregator.about(request.question).predict(asked, caller_of(context))
         return pb.PredictResponse(
             verdicts=[each for decided in rounds for each in _spelled_out(decided, batch.threshold)],
             notes={subject: note for decided in rounds for subject, note in decided.verdicts.notes.items()},
@@ -107,7 +109,9 @@ class AggregatorServicer:
         )
         try:
             return pb.PredictBatchResponse(
-                verdicts=_packed(await self._aggregator.predict(asked, caller_of(context)))
+                verdicts=_packed(
+                    await self._aggregator.about(request.question).predict(asked, caller_of(context))
+                )
             )
         except DeferredError as deferred:
             return pb.PredictBatchResponse(ids_to_match=deferred.ids_left)
@@ -117,51 +121,60 @@ class AggregatorServicer:
     ) -> AsyncIterator[pb.PredictStreamResponse]:
         async for request in request_iterator:
             yield _packed(
-                await self._aggregator.predict(_request(request.batch, context), caller_of(context))
+                await self._aggregator.about(request.question).predict(
+                    _request(request.batch, context), caller_of(context)
+                )
             )
 
     async def Explain(self, request: pb.ExplainRequest, context: Context) -> pb.ExplainResponse:
         if request.HasField("stored_id") or request.HasField("decision"):
             subject = request.stored_id if request.HasField("stored_id") else request.decision
-            story = await self._aggregator.replay(subject, caller_of(context))
+            story = await self._aggregator.about(request.question).replay(subject, caller_of(context))
         else:
             asked = _request(request.batch, context) if request.batch.rows else Request(Batch())
-            story = await self._aggregator.explain(asked, caller_of(context))
+            story = await self._aggregator.about(request.question).explain(asked, caller_of(context))
         return pb.ExplainResponse(explanation=to_message(story, explanation_pb2.Explanation))
 
     async def ListDecisions(
         self, request: records_pb2.ListDecisionsRequest, context: Context
     ) -> records_pb2.ListDecisionsResponse:
-        found = await self._aggregator.decisions(from_message(request, DecisionSearch), caller_of(context))
+        found = await self._aggregator.about(request.question).decisions(
+            from_message(request, DecisionSearch), caller_of(context)
+        )
         return await asyncio.to_thread(to_message, {"decisions": found}, records_pb2.ListDecisionsResponse)
 
     async def CountDecisions(
         self, request: records_pb2.CountDecisionsRequest, context: Context
     ) -> records_pb2.CountDecisionsResponse:
         search = DecisionSearch(0, request.row, request.since, request.until)
-        count = await self._aggregator.count_decisions(search, caller_of(context))
+        count = await self._aggregator.about(request.question).count_decisions(search, caller_of(context))
         return records_pb2.CountDecisionsResponse(decisions=count)
 
     async def ListReleases(
         self, request: records_pb2.ListReleasesRequest, context: Context
     ) -> records_pb2.ListReleasesResponse:
-        found = await self._aggregator.releases(request.after, caller_of(context))
+        found = await self._aggregator.about(request.question).releases(request.after, caller_of(context))
         return await asyncio.to_thread(to_message, {"releases": found}, records_pb2.ListReleasesResponse)
 
     async def Status(self, request: pb.StatusRequest, context: Context) -> pb.StatusResponse:
         return to_message(
-            await self._aggregator.status(request.release, caller_of(context)), pb.StatusResponse
+            await self._aggregator.about(request.question).status(request.release, caller_of(context)),
+            pb.StatusResponse,
         )
 
     async def Correlate(self, request: pb.CorrelateRequest, context: Context) -> pb.CorrelateResponse:
-        agents, correlations = await self._aggregator.correlations(request.release, caller_of(context))
+        agents, correlations = await self._aggregator.about(request.question).correlations(
+            request.release, caller_of(context)
+        )
         return pb.CorrelateResponse(agents=agents, correlations=pack(correlations))
 
     async def CountTrained(
         self, request: pb.CountTrainedRequest, context: Context
     ) -> pb.CountTrainedResponse:
         prints = unpack(request.fingerprints, "The fingerprints", dtype="<u8")
-        rows = await self._aggregator.count_trained(prints, request.release, caller_of(context))
+        rows = await self._aggregator.about(request.question).count_trained(
+            prints, request.release, caller_of(context)
+        )
         return pb.CountTrainedResponse(rows=rows)
 
     async def ReportOutcomes(
@@ -171,13 +184,17 @@ class AggregatorServicer:
         recurring = request.recurring if request.HasField("recurring") else None
         ids, dates = list(map(read_id, request.ids)), list(map(read_as_of, request.as_of))
         report = agreed_outcomes(ids, request.positive, request.decisions, recurring, dates)
-        receipt = await asyncio.shield(self._aggregator.report_outcomes(report, caller_of(context)))
+        receipt = await asyncio.shield(
+            self._aggregator.about(request.question).report_outcomes(report, caller_of(context))
+        )
         return to_message(receipt, pb.ReportOutcomesResponse)
 
     async def DescribeTraining(
         self, request: pb.DescribeTrainingRequest, context: Context
     ) -> pb.DescribeTrainingResponse:
-        columns = await self._aggregator.trainings.describe(caller_of(context))
+        columns = await self._aggregator.trainings.describe(
+            request.question, request.target, caller_of(context)
+        )
         return to_message(columns, pb.DescribeTrainingResponse)
 
     async def Train(self, request: pb.TrainRequest, context: Context) -> AsyncIterator[pb.TrainResponse]:
@@ -206,13 +223,17 @@ class AggregatorServicer:
         return pb.CancelTrainingResponse()
 
     async def Remove(self, request: pb.RemoveRequest, context: Context) -> pb.RemoveResponse:
-        removal = await asyncio.shield(self._aggregator.remove(request.name, caller_of(context)))
+        removal = await asyncio.shield(
+            self._aggregator.about(request.question).remove(request.name, caller_of(context))
+        )
         return to_message(removal, pb.RemoveResponse)
 
     async def Promote(
         self, request: records_pb2.PromoteRequest, context: Context
     ) -> records_pb2.PromoteResponse:
-        previous = await asyncio.shield(self._aggregator.promote(request.release, caller_of(context)))
+        previous = await asyncio.shield(
+            self._aggregator.about(request.question).promote(request.release, caller_of(context))
+        )
         return records_pb2.PromoteResponse(previous=previous)
 
     async def Forget(

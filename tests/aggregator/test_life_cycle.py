@@ -69,7 +69,8 @@ def party_of(name, folder):
 
 async def train(aggregator, rows, **options):
     plan, _ = TrainOptions(**options).plan(
-        labelled_rows(rows[["id", "default"]], "default", None, "id"), await aggregator.trainings.describe()
+        labelled_rows(rows[["id", "default"]], "default", None, "id"),
+        await aggregator.trainings.describe("", "default"),
     )
     *_, (_, report) = [news async for news in aggregator.trainings.start(plan, OPERATOR)]
     return report

@@ -19,7 +19,7 @@ HEARTBEAT = Heartbeat("id", {each.name: each for each in AGENTS}, matches_blind=
 
 
 def joined(registry, **fields):
-    node = asyncio.run(registry.join(replace(HEARTBEAT, **fields), None, None, HostedAgents(AGENTS, {})))
+    node = asyncio.run(registry.join(replace(HEARTBEAT, **fields), None, (), HostedAgents(AGENTS, {})))
     node.lost = ""
     return node
 

@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
+from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -50,6 +51,7 @@ class AggregatorOptions:
 class Aggregator:
     """Serves the crowd in a store. Its agents run on the `nodes` or, if there are none, in this process.
 
+    Operations are on the crowd's first question, unless `about` names another.
     A transport must shield a change from its caller's leaving, so that the change is never left half made.
     """
 
@@ -60,15 +62,23 @@ class Aggregator:
         self.store, self.nodes = store, nodes or Nodes(store)
         self._agents: Agents = NodeAgents(nodes, options.rounds) if nodes else InProcessAgents(store)
         self._changes = Changes(store, self._agents, options.approve_changes)
-        self._requests = 0
+        self._requests: set[object] = set()  # under way, on any question
         self.trainings = Trainings(store, self.nodes, self._changes, options.noise)
         self.upkeep = Upkeep(store, self._changes, options.upkeep)
 
+    def about(self, question: str) -> "Aggregator":
+        """Return the same aggregator, for this question. A name that is unknown fails the operations that need it."""
+        other = copy(self)
+        other.store = self.store.about(question)
+        other._changes = self._changes.about(other.store)
+        return other
+
     async def start(self) -> None:
-        """Check the live release, count any outcomes that a crash left waiting, and announce the retention."""
-        if self.store.live:
-            self._agents.require_members(self.store.live, "The live release")
-        await self._changes.reweight()
+        """Check the live releases, count any outcomes that a crash left waiting, and announce the retention."""
+        for live in self.store.all_live:
+            which = f' of "{live.question}"' if len(self.store.questions) > 1 else ""
+            self._agents.require_members(live, f"The live release{which}")
+        await self._changes.reweight_all()
         await self.upkeep.expiry.start(self._options.upkeep.trust_clock)
 
     async def keep_watch(self, on_trouble: Callable[[str], Awaitable[None]]) -> None:
@@ -129,6 +139,7 @@ class Aggregator:
             story = await self.store.replay_latest(read_id(subject))
         else:
             story = await self.store.replay(subject)
+            await self.store.require_release(story.trust_version, f"Decision {subject}")
         if caller is None or caller.role == "operator":
             return story
         if caller.name == story.caller:
@@ -168,11 +179,14 @@ class Aggregator:
             if crowd:
                 status = replace(status, rules=crowd.settings.rules, trust_version=crowd.version)
         members, absences = self._agents.whereabouts(crowd)
+        # One node serves the stored agents of all questions, and no training can bring them into another.
+        elsewhere = {agent.name for each in self.store.all_live for agent in each.agents if not agent.party}
         notes = trouble and f"No decision can be stored. {trouble}", *status.notes, self.upkeep.expiry.note
         status = replace(
             status,
-            members=tuple(members),
-            notes=tuple(filter(None, (*notes, *absences, self._changes.held))),
+            members=tuple(each for each in members if each.record or each.name not in elsewhere),
+            questions=tuple(map(self._with_awaited, status.questions)),
+            notes=tuple(filter(None, (*notes, *absences, *self._changes.notes_on_held()))),
             training=self.trainings.doing,
             certificates=self.nodes.registry.certificates_for(caller),
         )
@@ -180,11 +194,11 @@ class Aggregator:
 
     async def correlations(self, release: int = 0, caller: Caller = None) -> tuple[list[str], Floats]:
         self._admit(caller, "Correlate")
-        return await self.store.correlate(release)
+        return await self.store.correlate((await self.store.release(release)).version)
 
     async def count_trained(self, fingerprints: Ints, release: int = 0, caller: Caller = None) -> int:
         self._admit(caller, "CountTrained")
-        return await self.store.count_trained(fingerprints, release)
+        return await self.store.count_trained(fingerprints, (await self.store.release(release)).version)
 
     async def report_outcomes(self, report: answers.OutcomeReport, caller: Caller = None) -> answers.Receipt:
         self._admit(caller, "ReportOutcomes")
@@ -213,8 +227,8 @@ class Aggregator:
     async def backup(self, caller: Caller = None) -> AsyncIterator[bytes]:
         """Yield the bytes of a copy, so that a slow client doesn't keep the store's log from being emptied."""
         self._admit(caller, "Backup")
-        with await asyncio.shield(self.store.copy()) as copy:
-            while chunk := await asyncio.to_thread(copy.read, CHUNK_BYTES):
+        with await asyncio.shield(self.store.copy()) as file:
+            while chunk := await asyncio.to_thread(file.read, CHUNK_BYTES):
                 yield chunk
         log.info("backup sent", extra={"by": _name_of(caller)})
 
@@ -227,6 +241,10 @@ class Aggregator:
         await self.store.set_shut_out(entry, not lift)
         return self.store.shut_out
 
+    def _with_awaited(self, question: answers.QuestionStatus) -> answers.QuestionStatus:
+        members, _ = self._agents.whereabouts(self.store.about(question.name).live)
+        return replace(question, awaited=tuple(each.name for each in members if each.state == "awaited"))
+
     def _admit(self, caller: Caller, operation: str) -> None:
         require_allowed(caller, operation, disclosure.ACCESS[operation], self.store.shut_out)
 
@@ -234,13 +252,13 @@ class Aggregator:
     def _counting_request(self) -> Iterator[None]:
         """Refuse one request too many before any work is done on it."""
         limits.require_within(
-            self._requests + 1, self._options.most_requests, "requests at once", "Try again shortly."
+            len(self._requests) + 1, self._options.most_requests, "requests at once", "Try again shortly."
         )
-        self._requests += 1
+        self._requests.add(request := object())
         try:
             yield
         finally:
-            self._requests -= 1
+            self._requests.remove(request)
 
 
 def _name_of(caller: Caller) -> str:

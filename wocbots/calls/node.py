@@ -47,9 +47,10 @@ class Heartbeat:
 class HeartbeatReply:
     """What the aggregator tells a node in return."""
 
-    versions: Mapping[str, str]  # of the models that the live release uses
+    versions: Mapping[str, str]  # of each agent's model, in the first question's live release that has it
     trouble: str
     unknown_refused: Sequence[str]  # the names that the node refuses, and that no party has
+    live_versions: Sequence[str]  # of all its models that a live release uses, whatever its question
 
 
 class NodeCalls(Protocol):
@@ -88,3 +89,5 @@ class LocalNode(NodeCalls, Protocol):
     """A node in the aggregator's own process."""
 
     def heartbeat(self) -> Heartbeat: ...
+
+    def hear(self, reply: HeartbeatReply) -> None: ...

@@ -48,9 +48,10 @@ class AsyncClient:
         *,
         certs: str | PathLike[str] | None = None,
         timeout: float = 60,
+        question: str | None = None,
         progress: Callable[[str], None] = lambda doing: None,
     ) -> None:
-        self._blocking = Client(address, certs=certs, timeout=timeout)
+        self._blocking = Client(address, certs=certs, timeout=timeout, question=question)
         self._progress = progress
         self._connection = self._blocking.connection
         self._channel = open_aio_channel(self._connection.address, self._connection.bundle, AGGREGATOR.host)
@@ -107,7 +108,7 @@ class AsyncClient:
         return asked.answer(exchange.verdicts)
 
     async def _call(self, method: Callable[..., Awaitable[T]], request: object) -> T:
-        deadline = monotonic() + self._connection.timeout
+        deadline, request = monotonic() + self._connection.timeout, self._connection.addressed(request)
 
         async def attempt() -> T:
             return await method(request, timeout=deadline - monotonic())

@@ -238,7 +238,7 @@ class CrowdSource(ABC):
 
     @abstractmethod
     def remove(self, name: str) -> Removal:
-        """Take an agent or a party out of the crowd, and say which release that made. Nobody else is retrained."""
+        """Take a party out of every question, or another agent out of this one. Nobody else is retrained."""
 
     @abstractmethod
     def backup(self, out: str | PathLike[str]) -> None:

@@ -4,21 +4,26 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import grpc
 from tenacity import retry_if_exception, stop_before_delay, wait_fixed
 
-from wocbots.crowd.answers import Description
+from wocbots.crowd.answers import Description, read_question
 from wocbots.rpc.address import Address
 from wocbots.rpc.security.tls import load_bundle
 from wocbots.rpc.statuses import error_of
+
+M = TypeVar("M")
 
 RETRY_SECONDS = 0.2
 
 
 class ClientConnection:
-    def __init__(self, address: str, certs: str | PathLike[str] | None, timeout: float) -> None:
+    def __init__(
+        self, address: str, certs: str | PathLike[str] | None, timeout: float, question: str | None
+    ) -> None:
+        self.question = read_question(question)
         self.address = Address.parse(address)
         self.bundle = load_bundle(Path(certs) if certs else None)
         self.timeout = timeout
@@ -30,6 +35,12 @@ class ClientConnection:
             "reraise": True,
         }
         self._has_answered = False
+
+    def addressed(self, request: M) -> M:
+        """Put the client's question on a request, unless it is one that concerns the whole crowd."""
+        if self.question and hasattr(request, "question"):
+            request.question = self.question
+        return request
 
     @contextmanager
     def calling(self) -> Iterator[None]:

@@ -27,8 +27,8 @@ from wocbots.store.store import Store
 
 
 class LocalCrowd(CrowdSource):
-    def __init__(self, path: Path) -> None:
-        self._store = Store.at_rest(path)
+    def __init__(self, path: Path, question: str | None = None) -> None:
+        self._store = Store.at_rest(path).about(answers.read_question(question))
         self._aggregator = Aggregator(self._store)
         self._user = Identity(local_user(), "operator")
 

@@ -52,7 +52,8 @@ class Client(CrowdSource):
 
     `certs` is the folder of a bundle, for mutual TLS. `timeout` is the seconds to allow each call or
     batch. An aggregator that has answered once and then goes away is waited for that long. `progress` is told how
-    far a prediction is with matching thousands of new ids.
+    far a prediction is with matching thousands of new ids. `question` is the one that this client trains and
+    asks, if it is not the crowd's first.
     """
 
     def __init__(
@@ -61,10 +62,11 @@ class Client(CrowdSource):
         *,
         certs: str | PathLike[str] | None = None,
         timeout: float = 60,
+        question: str | None = None,
         progress: Callable[[str], None] = lambda doing: None,
     ) -> None:
         self._progress = progress
-        self.connection = ClientConnection(address, certs, timeout)
+        self.connection = ClientConnection(address, certs, timeout, question)
         self._channel = open_channel(self.connection.address, self.connection.bundle, AGGREGATOR.host)
         self._stub = aggregator_pb2_grpc.AggregatorServiceStub(self._channel)
 
@@ -83,6 +85,10 @@ class Client(CrowdSource):
 
     def describe(self, without: Sequence[str] = (), release: int = 0) -> Description:
         response = self._call(self._stub.Describe, pb.DescribeRequest(without=without, release=release))
+        if self.connection.question and not response.question:  # it would answer its one question in silence
+            raise StateError(
+                "This aggregator is of an earlier release, which has one question only. Upgrade it."
+            )
         description = from_message(response, Description)
         self.connection.descriptions[tuple(without), release] = description
         return description
@@ -126,9 +132,9 @@ class Client(CrowdSource):
         `own` are kept unless others are given. By default `epsilon` is 4, or the live release's if that is less.
         """
         options, rows = TrainOptions(**keywords), labelled_rows(frame, target, positive, id_column)
-        live = self._call(self._stub.DescribeTraining, pb.DescribeTrainingRequest())
+        live = self._call(self._stub.DescribeTraining, pb.DescribeTrainingRequest(target=rows.labels.target))
         plan, notes = options.plan(rows, from_message(live, TrainingColumns))
-        request = pack_plan(plan)
+        request = self.connection.addressed(pack_plan(plan))
         with self.connection.calling():
             job = next(news := self._stub.Train(request, timeout=self.connection.timeout)).job
         news.cancel()
@@ -214,7 +220,7 @@ class Client(CrowdSource):
             return 0  # who was in training is not every client's business
 
     def _call(self, method: Callable[..., T], request: object) -> T:
-        deadline = monotonic() + self.connection.timeout
+        deadline, request = monotonic() + self.connection.timeout, self.connection.addressed(request)
         retrying = Retrying(**self.connection.retries)
         with self.connection.calling():
             return retrying(lambda: method(request, timeout=deadline - monotonic()))

@@ -61,6 +61,15 @@ class Batch:
         return replace(self, rows=len(places), ids=ids, table=take(self.table, rows), times=times)
 
 
+def read_question(name: str | None) -> str:
+    """Return a question's name, or for None "", which means the crowd's first. A blank may be an unset variable."""
+    if name is not None and not str(name).strip():
+        raise InputError(
+            "The question's name is blank. Give one, or leave it out for the crowd's first question."
+        )
+    return "" if name is None else str(name).strip()
+
+
 def require_reasons(count: int) -> None:
     if not (isinstance(count, Integral) and 0 <= count <= REASONS):
         raise InputError(f"Ask for a whole number of reasons, up to {REASONS}, not {count}.")
@@ -81,6 +90,7 @@ class Description:
     time_column: Column | None = None  # which a request may hold, to have parties answer as of its dates
     threshold: float = 0.5  # the release's own
     group_column: str = ""  # the column of groups that training was given
+    question: str = ""
 
 
 def describe(crowd: Crowd, without: Iterable[str] = ()) -> Description:
@@ -98,6 +108,7 @@ def describe(crowd: Crowd, without: Iterable[str] = ()) -> Description:
         time_column=crowd.schema.date_column if any(agent.party for agent in roster) else None,
         threshold=crowd.threshold,
         group_column=crowd.schema.group_column,
+        question=crowd.question,
     )
 
 
@@ -158,6 +169,16 @@ class LabelBudget:
 
 
 @dataclass(frozen=True)
+class QuestionStatus:
+    name: str
+    target: str
+    release: int  # the live one, or 0
+    decisions: int
+    outcomes: int
+    awaited: tuple[str, ...] = ()  # the agents of its live release that are away
+
+
+@dataclass(frozen=True)
 class Status:
     members: tuple[Member, ...]
     rules: str  # empty until the crowd is trained
@@ -170,6 +191,8 @@ class Status:
     certificates: tuple[Certificate, ...] = field(default=(), compare=False)  # no part of the crowd's state
     label_budget: LabelBudget | None = None
     target: str = ""  # the name of the column that the release predicts
+    question: str = ""  # that the fields above are about
+    questions: tuple[QuestionStatus, ...] = ()  # all of them, the first one first
 
 
 @dataclass(frozen=True)
@@ -247,6 +270,7 @@ class Removal:
     agents: tuple[str, ...]
     release: int  # the new release, without those agents
     live: bool
+    releases: Mapping[str, int] = field(default_factory=dict)  # that it made, by question
 
 
 @dataclass(frozen=True)
@@ -368,3 +392,4 @@ class TrainingReport:
     threshold: float = 0.5  # the release's
     epsilon: float | None = None  # that it spent; None if it trained no party with hidden labels
     label_budget: LabelBudget | None = None
+    question: str = ""

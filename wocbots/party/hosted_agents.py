@@ -5,7 +5,7 @@ from pathlib import Path
 from uuid import uuid4
 
 from wocbots.calls.matching import MatchingCalls
-from wocbots.calls.node import Heartbeat
+from wocbots.calls.node import Heartbeat, HeartbeatReply
 from wocbots.calls.rounds import Answer, Rows
 from wocbots.calls.training import TrainingCalls
 from wocbots.crowd.agent import Agent, Model, Reading, columns_of
@@ -59,6 +59,9 @@ class HostedAgents:
         return Heartbeat(
             self.id, self.agents, {name: self.versions(name) for name in self.agents}, self.address
         )
+
+    def hear(self, reply: HeartbeatReply) -> None:
+        """Take the answer to a heartbeat."""
 
     def agent(self, name: str) -> Agent:
         if name not in self.agents:

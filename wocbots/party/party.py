@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from wocbots.calls.node import DataReport, Heartbeat
+from wocbots.calls.node import DataReport, Heartbeat, HeartbeatReply
 from wocbots.calls.rounds import Answer, Rows
 from wocbots.crowd.agent import Agent, Reading, columns_of
 from wocbots.errors import InputError
@@ -77,6 +77,9 @@ class Party(HostedAgents):
             tags_edition=self._tagger.poll(),
             learns_from_sums=self._training.learns_from_sums,
         )
+
+    def hear(self, reply: HeartbeatReply) -> None:
+        self.file.note_live({version for _, version in list(self.models)}.intersection(reply.live_versions))
 
     def may_block(self, rows: Rows) -> bool:
         return (rows.agent, rows.version) in self._models.with_external or self.file.may_block(rows.version)

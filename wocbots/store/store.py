@@ -14,7 +14,7 @@ from wocbots.crowd.hearing import Hearing
 from wocbots.crowd.pooling.out_of_fold import OutOfFold
 from wocbots.data.arrays import Ints
 from wocbots.data.spelling import fold
-from wocbots.errors import InputError, NotFoundError
+from wocbots.errors import InputError
 from wocbots.store.access import Access, Standing, Work
 from wocbots.store.crowd.decisions import NewRound, Origin, StoredRound
 from wocbots.store.crowd.file import CrowdFile, no_live_release, writing
@@ -84,9 +84,9 @@ class Store:
 
     # Questions
 
-    def about(self, question: str, may_be_new: bool = False) -> "Store":
-        """Return the same store with this question's records. A new question is started by its first release."""
-        return Store(self._access, question, may_be_new)
+    def about(self, question: str) -> "Store":
+        """Return the same store with this question's records."""
+        return Store(self._access, question)
 
     @property
     def questions(self) -> list[str]:
@@ -102,9 +102,13 @@ class Store:
         """The live release of every question that has one."""
         return [each.live for each in self._access.standings.values() if each.live]
 
-    async def require_own_target(self, target: str) -> None:
-        """Refuse to train on another question's target. It is how a mistyped or forgotten question is noticed."""
-        own, standings = self.question, self._access.standings
+    async def to_train(self, question: str, target: str) -> "Store":
+        """Return the store about a question that may be new. Its first release will start it.
+
+        Another question's target is refused, which is how a mistyped or forgotten name is noticed.
+        """
+        store = Store(self._access, question, may_be_new=True)
+        own, standings = store.question, self._access.standings
         for name, (live, newest) in standings.items():
             if name != own and fold((live or await self.about(name).release(newest)).labels.target) == fold(
                 target
@@ -114,13 +118,12 @@ class Store:
                     f'The question "{name}" already predicts "{target}"{instead}. To train that question, '
                     f'give --question "{name}". For another question, give its column of labels another name.'
                 )
+        return store
 
-    def require_own(self, crowd: Crowd, what: str) -> None:
-        """Raise if a question was named, and `what` was found by its number among another question's records."""
-        if self.named and crowd.question != self.question:
-            raise NotFoundError(
-                f'{what} belongs to the question "{crowd.question}", not to "{self.question}".'
-            )
+    async def require_release(self, number: int, what: str) -> None:
+        """Raise if a question was named, and this release is another's. `what` begins the message."""
+        if self.named:
+            await self._read(lambda file: file.releases.require_own(file.releases.get(number), what))
 
     @property
     def _standing(self) -> Standing:
@@ -156,8 +159,8 @@ class Store:
         """Return that release, or for 0 the live one. A number needs no question, and must fit one that is named."""
         if not number:
             return self.crowd
-        self.require_own(crowd := await self._read(lambda file: file.runnable(number)), f"Release {number}")
-        return crowd
+        await self.require_release(number, f"Release {number}")
+        return await self._read(lambda file: file.runnable(number))
 
     models = _reads(CrowdFile.models)
     status = _reads(queries.status)

@@ -30,8 +30,11 @@ class DescribeRequest(_message.Message):
 
     WITHOUT_FIELD_NUMBER: _builtins.int
     RELEASE_FIELD_NUMBER: _builtins.int
+    QUESTION_FIELD_NUMBER: _builtins.int
     release: _builtins.int
     """In place of the live one."""
+    question: _builtins.str
+    """Empty for the crowd's first."""
     @_builtins.property
     def without(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Names of agents, parties or columns."""
@@ -41,10 +44,11 @@ class DescribeRequest(_message.Message):
         *,
         without: _abc.Iterable[_builtins.str] | None = ...,
         release: _builtins.int = ...,
+        question: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["release", b"release", "without", b"without"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["question", b"question", "release", b"release", "without", b"without"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -67,6 +71,7 @@ class DescribeResponse(_message.Message):
     TIME_COLUMN_FIELD_NUMBER: _builtins.int
     THRESHOLD_FIELD_NUMBER: _builtins.int
     GROUP_COLUMN_FIELD_NUMBER: _builtins.int
+    QUESTION_FIELD_NUMBER: _builtins.int
     id_column: _builtins.str
     needs_ids: _builtins.bool
     """Whether a party looks rows up by id."""
@@ -79,6 +84,8 @@ class DescribeResponse(_message.Message):
     """The release's own, which holds for a request that gives none."""
     group_column: _builtins.str
     """The column of groups that training was given, if any."""
+    question: _builtins.str
+    """The question that this is about."""
     @_builtins.property
     def labels(self) -> _crowd_pb2.Labels: ...
     @_builtins.property
@@ -107,10 +114,11 @@ class DescribeResponse(_message.Message):
         time_column: _crowd_pb2.Column | None = ...,
         threshold: _builtins.float = ...,
         group_column: _builtins.str = ...,
+        question: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["labels", b"labels", "time_column", b"time_column"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agents_digest", b"agents_digest", "base_rate", b"base_rate", "columns", b"columns", "fingerprinted", b"fingerprinted", "group_column", b"group_column", "id_column", b"id_column", "labels", b"labels", "most_rows", b"most_rows", "needs_ids", b"needs_ids", "threshold", b"threshold", "time_column", b"time_column"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agents_digest", b"agents_digest", "base_rate", b"base_rate", "columns", b"columns", "fingerprinted", b"fingerprinted", "group_column", b"group_column", "id_column", b"id_column", "labels", b"labels", "most_rows", b"most_rows", "needs_ids", b"needs_ids", "question", b"question", "threshold", b"threshold", "time_column", b"time_column"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -129,6 +137,7 @@ class PredictRequest(_message.Message):
     THRESHOLD_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
     REASONS_FIELD_NUMBER: _builtins.int
+    QUESTION_FIELD_NUMBER: _builtins.int
     release: _builtins.int
     """A release to ask in place of the live one. This, `without` or `what_if` makes the request a what-if, which stores
     nothing and so can take no outcomes.
@@ -142,6 +151,8 @@ class PredictRequest(_message.Message):
     """
     reasons: _builtins.int
     """The most reasons to give for each verdict, up to 20. They are stored with its decision."""
+    question: _builtins.str
+    """Empty for the crowd's first."""
     @_builtins.property
     def rows(self) -> _containers.RepeatedCompositeFieldContainer[_struct_pb2.Struct]:
         """Keys are column names, the id column included. Null is a blank. Write long ids as strings."""
@@ -158,10 +169,11 @@ class PredictRequest(_message.Message):
         threshold: _builtins.float | None = ...,
         request_id: _builtins.str = ...,
         reasons: _builtins.int = ...,
+        question: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_threshold", b"_threshold", "threshold", b"threshold"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_threshold", b"_threshold", "reasons", b"reasons", "release", b"release", "request_id", b"request_id", "rows", b"rows", "threshold", b"threshold", "what_if", b"what_if", "without", b"without"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_threshold", b"_threshold", "question", b"question", "reasons", b"reasons", "release", b"release", "request_id", b"request_id", "rows", b"rows", "threshold", b"threshold", "what_if", b"what_if", "without", b"without"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__threshold: _TypeAlias = _typing.Literal["threshold"]  # noqa: Y015
     _WhichOneofArgType__threshold: _TypeAlias = _typing.Literal["_threshold", b"_threshold"]  # noqa: Y015
@@ -367,10 +379,13 @@ class PredictBatchRequest(_message.Message):
     AGENTS_DIGEST_FIELD_NUMBER: _builtins.int
     LABELS_FIELD_NUMBER: _builtins.int
     MAY_DEFER_FIELD_NUMBER: _builtins.int
+    QUESTION_FIELD_NUMBER: _builtins.int
     agents_digest: _builtins.str
     """If set, and not what Describe would now say, the call fails with FAILED_PRECONDITION and nothing is decided."""
     may_defer: _builtins.bool
     """Lets the aggregator answer with `ids_to_match`, so that thousands of new ids need no long deadline."""
+    question: _builtins.str
+    """Empty for the crowd's first."""
     @_builtins.property
     def batch(self) -> Global___Batch: ...
     @_builtins.property
@@ -384,10 +399,11 @@ class PredictBatchRequest(_message.Message):
         agents_digest: _builtins.str = ...,
         labels: _crowd_pb2.Labels | None = ...,
         may_defer: _builtins.bool = ...,
+        question: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["batch", b"batch", "labels", b"labels"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agents_digest", b"agents_digest", "batch", b"batch", "labels", b"labels", "may_defer", b"may_defer"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agents_digest", b"agents_digest", "batch", b"batch", "labels", b"labels", "may_defer", b"may_defer", "question", b"question"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -426,16 +442,20 @@ class PredictStreamRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     BATCH_FIELD_NUMBER: _builtins.int
+    QUESTION_FIELD_NUMBER: _builtins.int
+    question: _builtins.str
+    """Empty for the crowd's first."""
     @_builtins.property
     def batch(self) -> Global___Batch: ...
     def __init__(
         self,
         *,
         batch: Global___Batch | None = ...,
+        question: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["batch", b"batch"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["batch", b"batch"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["batch", b"batch", "question", b"question"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -551,10 +571,13 @@ class ExplainRequest(_message.Message):
     BATCH_FIELD_NUMBER: _builtins.int
     STORED_ID_FIELD_NUMBER: _builtins.int
     DECISION_FIELD_NUMBER: _builtins.int
+    QUESTION_FIELD_NUMBER: _builtins.int
     stored_id: _builtins.str
     """The latest stored verdict for this id, replayed with no call to any node."""
     decision: _builtins.int
     """A stored decision, for an operator or for the caller who asked for it."""
+    question: _builtins.str
+    """Empty for the crowd's first."""
     @_builtins.property
     def batch(self) -> Global___Batch:
         """One row, as a what-if."""
@@ -565,10 +588,11 @@ class ExplainRequest(_message.Message):
         batch: Global___Batch | None = ...,
         stored_id: _builtins.str = ...,
         decision: _builtins.int = ...,
+        question: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["batch", b"batch", "decision", b"decision", "stored_id", b"stored_id", "subject", b"subject"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["batch", b"batch", "decision", b"decision", "stored_id", b"stored_id", "subject", b"subject"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["batch", b"batch", "decision", b"decision", "question", b"question", "stored_id", b"stored_id", "subject", b"subject"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_subject: _TypeAlias = _typing.Literal["batch", "stored_id", "decision"]  # noqa: Y015
     _WhichOneofArgType_subject: _TypeAlias = _typing.Literal["subject", b"subject"]  # noqa: Y015
@@ -605,16 +629,20 @@ class StatusRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     RELEASE_FIELD_NUMBER: _builtins.int
+    QUESTION_FIELD_NUMBER: _builtins.int
     release: _builtins.int
     """In place of the live one."""
+    question: _builtins.str
+    """Empty for the crowd's first."""
     def __init__(
         self,
         *,
         release: _builtins.int = ...,
+        question: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["release", b"release"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["question", b"question", "release", b"release"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -720,6 +748,48 @@ class Certificate(_message.Message):
 Global___Certificate: _TypeAlias = Certificate  # noqa: Y015
 
 @_typing.final
+class QuestionStatus(_message.Message):
+    """How one question stands."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    TARGET_FIELD_NUMBER: _builtins.int
+    RELEASE_FIELD_NUMBER: _builtins.int
+    DECISIONS_FIELD_NUMBER: _builtins.int
+    OUTCOMES_FIELD_NUMBER: _builtins.int
+    AWAITED_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    target: _builtins.str
+    """The name of the column that it predicts."""
+    release: _builtins.int
+    """The live release, or 0 if none is."""
+    decisions: _builtins.int
+    """How many are stored."""
+    outcomes: _builtins.int
+    @_builtins.property
+    def awaited(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The agents of its live release that are away."""
+
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        target: _builtins.str = ...,
+        release: _builtins.int = ...,
+        decisions: _builtins.int = ...,
+        outcomes: _builtins.int = ...,
+        awaited: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["awaited", b"awaited", "decisions", b"decisions", "name", b"name", "outcomes", b"outcomes", "release", b"release", "target", b"target"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___QuestionStatus: _TypeAlias = QuestionStatus  # noqa: Y015
+
+@_typing.final
 class StatusResponse(_message.Message):
     """The crowd as it stands."""
 
@@ -736,6 +806,8 @@ class StatusResponse(_message.Message):
     CERTIFICATES_FIELD_NUMBER: _builtins.int
     LABEL_BUDGET_FIELD_NUMBER: _builtins.int
     TARGET_FIELD_NUMBER: _builtins.int
+    QUESTION_FIELD_NUMBER: _builtins.int
+    QUESTIONS_FIELD_NUMBER: _builtins.int
     rules: _builtins.str
     """Empty until the crowd is trained."""
     trust_version: _builtins.int
@@ -748,6 +820,8 @@ class StatusResponse(_message.Message):
     newest_release: _builtins.int
     target: _builtins.str
     """The name of the column that the release predicts."""
+    question: _builtins.str
+    """The question that this is about."""
     @_builtins.property
     def members(self) -> _containers.RepeatedCompositeFieldContainer[Global___Member]: ...
     @_builtins.property
@@ -761,6 +835,10 @@ class StatusResponse(_message.Message):
     @_builtins.property
     def label_budget(self) -> Global___LabelBudget:
         """Unset until a party has been given sums of labels."""
+
+    @_builtins.property
+    def questions(self) -> _containers.RepeatedCompositeFieldContainer[Global___QuestionStatus]:
+        """Every question, in the order in which they were started."""
 
     def __init__(
         self,
@@ -776,10 +854,12 @@ class StatusResponse(_message.Message):
         certificates: _abc.Iterable[Global___Certificate] | None = ...,
         label_budget: Global___LabelBudget | None = ...,
         target: _builtins.str = ...,
+        question: _builtins.str = ...,
+        questions: _abc.Iterable[Global___QuestionStatus] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["label_budget", b"label_budget"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["certificates", b"certificates", "label_budget", b"label_budget", "members", b"members", "newest_release", b"newest_release", "notes", b"notes", "outcomes", b"outcomes", "rules", b"rules", "target", b"target", "training", b"training", "trust_version", b"trust_version", "verdicts", b"verdicts"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["certificates", b"certificates", "label_budget", b"label_budget", "members", b"members", "newest_release", b"newest_release", "notes", b"notes", "outcomes", b"outcomes", "question", b"question", "questions", b"questions", "rules", b"rules", "target", b"target", "training", b"training", "trust_version", b"trust_version", "verdicts", b"verdicts"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -849,16 +929,20 @@ class CorrelateRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     RELEASE_FIELD_NUMBER: _builtins.int
+    QUESTION_FIELD_NUMBER: _builtins.int
     release: _builtins.int
     """In place of the live one."""
+    question: _builtins.str
+    """Empty for the crowd's first."""
     def __init__(
         self,
         *,
         release: _builtins.int = ...,
+        question: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["release", b"release"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["question", b"question", "release", b"release"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -901,10 +985,13 @@ class ReportOutcomesRequest(_message.Message):
     RECURRING_FIELD_NUMBER: _builtins.int
     DECISIONS_FIELD_NUMBER: _builtins.int
     AS_OF_FIELD_NUMBER: _builtins.int
+    QUESTION_FIELD_NUMBER: _builtins.int
     recurring: _builtins.bool
     """For ids that have an outcome already, and have been decided since with other cells: whether they are
     new cases. If it is unset, the same label is a repeat and the other label is refused.
     """
+    question: _builtins.str
+    """Empty for the crowd's first."""
     @_builtins.property
     def ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
@@ -929,10 +1016,11 @@ class ReportOutcomesRequest(_message.Message):
         recurring: _builtins.bool | None = ...,
         decisions: _abc.Iterable[_builtins.int] | None = ...,
         as_of: _abc.Iterable[_builtins.str] | None = ...,
+        question: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_recurring", b"_recurring", "recurring", b"recurring"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_recurring", b"_recurring", "as_of", b"as_of", "decisions", b"decisions", "ids", b"ids", "positive", b"positive", "recurring", b"recurring"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_recurring", b"_recurring", "as_of", b"as_of", "decisions", b"decisions", "ids", b"ids", "positive", b"positive", "question", b"question", "recurring", b"recurring"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__recurring: _TypeAlias = _typing.Literal["recurring"]  # noqa: Y015
     _WhichOneofArgType__recurring: _TypeAlias = _typing.Literal["_recurring", b"_recurring"]  # noqa: Y015
@@ -1026,19 +1114,23 @@ class CountTrainedRequest(_message.Message):
 
     FINGERPRINTS_FIELD_NUMBER: _builtins.int
     RELEASE_FIELD_NUMBER: _builtins.int
+    QUESTION_FIELD_NUMBER: _builtins.int
     fingerprints: _builtins.bytes
     """A uint64 for each row."""
     release: _builtins.int
     """In place of the live one."""
+    question: _builtins.str
+    """Empty for the crowd's first."""
     def __init__(
         self,
         *,
         fingerprints: _builtins.bytes = ...,
         release: _builtins.int = ...,
+        question: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["fingerprints", b"fingerprints", "release", b"release"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["fingerprints", b"fingerprints", "question", b"question", "release", b"release"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1067,16 +1159,24 @@ Global___CountTrainedResponse: _TypeAlias = CountTrainedResponse  # noqa: Y015
 
 @_typing.final
 class DescribeTrainingRequest(_message.Message):
-    """Empty."""
+    """What is about to be trained."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    QUESTION_FIELD_NUMBER: _builtins.int
+    TARGET_FIELD_NUMBER: _builtins.int
+    question: _builtins.str
+    """Both as in TrainRequest. A question that Train would refuse is refused here too."""
+    target: _builtins.str
     def __init__(
         self,
+        *,
+        question: _builtins.str = ...,
+        target: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["question", b"question", "target", b"target"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1161,6 +1261,7 @@ class TrainRequest(_message.Message):
     OWN_COLUMNS_FIELD_NUMBER: _builtins.int
     OWN_CELLS_FIELD_NUMBER: _builtins.int
     EPSILON_FIELD_NUMBER: _builtins.int
+    QUESTION_FIELD_NUMBER: _builtins.int
     id_column: _builtins.str
     everyone: _builtins.bool
     """Retrain everyone. Otherwise only newcomers learn, from the rows that the crowd was trained on."""
@@ -1183,6 +1284,8 @@ class TrainRequest(_message.Message):
     """The privacy budget for the labels, which the parties that are not in-house share. Unset, it is 4, or the live
     release's if that is less.
     """
+    question: _builtins.str
+    """Empty for the crowd's first. A new name starts a question, whose target must be no other question's."""
     @_builtins.property
     def ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
@@ -1235,10 +1338,11 @@ class TrainRequest(_message.Message):
         own_columns: _abc.Iterable[_crowd_pb2.Column] | None = ...,
         own_cells: _data_pb2.Table | None = ...,
         epsilon: _builtins.float | None = ...,
+        question: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_epsilon", b"_epsilon", "_threshold", b"_threshold", "epsilon", b"epsilon", "labels", b"labels", "own_cells", b"own_cells", "settings", b"settings", "threshold", b"threshold", "time_column", b"time_column"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_epsilon", b"_epsilon", "_threshold", b"_threshold", "candidate", b"candidate", "costs", b"costs", "epsilon", b"epsilon", "everyone", b"everyone", "group_column", b"group_column", "groups", b"groups", "id_column", b"id_column", "ids", b"ids", "labels", b"labels", "own_cells", b"own_cells", "own_columns", b"own_columns", "positive", b"positive", "settings", b"settings", "threshold", b"threshold", "time_column", b"time_column", "times", b"times", "weight_column", b"weight_column", "weights", b"weights", "wordings", b"wordings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_epsilon", b"_epsilon", "_threshold", b"_threshold", "candidate", b"candidate", "costs", b"costs", "epsilon", b"epsilon", "everyone", b"everyone", "group_column", b"group_column", "groups", b"groups", "id_column", b"id_column", "ids", b"ids", "labels", b"labels", "own_cells", b"own_cells", "own_columns", b"own_columns", "positive", b"positive", "question", b"question", "settings", b"settings", "threshold", b"threshold", "time_column", b"time_column", "times", b"times", "weight_column", b"weight_column", "weights", b"weights", "wordings", b"wordings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__epsilon: _TypeAlias = _typing.Literal["epsilon"]  # noqa: Y015
     _WhichOneofArgType__epsilon: _TypeAlias = _typing.Literal["_epsilon", b"_epsilon"]  # noqa: Y015
@@ -1403,6 +1507,7 @@ class TrainingReport(_message.Message):
     THRESHOLD_FIELD_NUMBER: _builtins.int
     EPSILON_FIELD_NUMBER: _builtins.int
     LABEL_BUDGET_FIELD_NUMBER: _builtins.int
+    QUESTION_FIELD_NUMBER: _builtins.int
     rows: _builtins.int
     release: _builtins.int
     """The release that it made, and whether that went live."""
@@ -1413,6 +1518,8 @@ class TrainingReport(_message.Message):
     """The release's, at which accuracy, precision and recall are scored."""
     epsilon: _builtins.float
     """What it spent of privacy. Unset if it trained no party with hidden labels."""
+    question: _builtins.str
+    """The question that this is about."""
     @_builtins.property
     def trained(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
@@ -1437,10 +1544,11 @@ class TrainingReport(_message.Message):
         threshold: _builtins.float = ...,
         epsilon: _builtins.float | None = ...,
         label_budget: Global___LabelBudget | None = ...,
+        question: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_epsilon", b"_epsilon", "epsilon", b"epsilon", "label_budget", b"label_budget", "scores", b"scores"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_epsilon", b"_epsilon", "epsilon", b"epsilon", "label_budget", b"label_budget", "live", b"live", "notes", b"notes", "parties", b"parties", "release", b"release", "rows", b"rows", "scored_on", b"scored_on", "scores", b"scores", "threshold", b"threshold", "trained", b"trained"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_epsilon", b"_epsilon", "epsilon", b"epsilon", "label_budget", b"label_budget", "live", b"live", "notes", b"notes", "parties", b"parties", "question", b"question", "release", b"release", "rows", b"rows", "scored_on", b"scored_on", "scores", b"scores", "threshold", b"threshold", "trained", b"trained"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__epsilon: _TypeAlias = _typing.Literal["epsilon"]  # noqa: Y015
     _WhichOneofArgType__epsilon: _TypeAlias = _typing.Literal["_epsilon", b"_epsilon"]  # noqa: Y015
@@ -1578,16 +1686,20 @@ class RemoveRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     NAME_FIELD_NUMBER: _builtins.int
+    QUESTION_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """An agent or a party."""
+    question: _builtins.str
+    """Empty for the crowd's first. A party that serves other questions too is removed only if this is empty."""
     def __init__(
         self,
         *,
         name: _builtins.str = ...,
+        question: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "question", b"question"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1599,24 +1711,50 @@ class RemoveResponse(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class ReleasesEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.int
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.int = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     AGENTS_FIELD_NUMBER: _builtins.int
     RELEASE_FIELD_NUMBER: _builtins.int
     LIVE_FIELD_NUMBER: _builtins.int
+    RELEASES_FIELD_NUMBER: _builtins.int
     release: _builtins.int
     """The release without them, and whether it went live."""
     live: _builtins.bool
     @_builtins.property
     def agents(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def releases(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
+        """The release that it made for each question that lost an agent. `release` is the first of these."""
+
     def __init__(
         self,
         *,
         agents: _abc.Iterable[_builtins.str] | None = ...,
         release: _builtins.int = ...,
         live: _builtins.bool = ...,
+        releases: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agents", b"agents", "live", b"live", "release", b"release"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agents", b"agents", "live", b"live", "release", b"release", "releases", b"releases"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1831,15 +1969,20 @@ class JoinResponse(_message.Message):
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
     VERSIONS_FIELD_NUMBER: _builtins.int
+    LIVE_VERSIONS_FIELD_NUMBER: _builtins.int
     TROUBLE_FIELD_NUMBER: _builtins.int
     UNKNOWN_REFUSED_FIELD_NUMBER: _builtins.int
     trouble: _builtins.str
     """Set if the aggregator can't reach the address."""
     @_builtins.property
     def versions(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
-        """The version of each of its agents that the live release uses. A node keeps the others too, since any release
-        may be promoted again.
+        """The version of each of its agents in the first question's live release that has the agent. A node keeps the others
+        too, since another question may use them, and any release may be promoted again.
         """
+
+    @_builtins.property
+    def live_versions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The versions of its models that the live releases of all questions use."""
 
     @_builtins.property
     def unknown_refused(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
@@ -1849,12 +1992,13 @@ class JoinResponse(_message.Message):
         self,
         *,
         versions: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        live_versions: _abc.Iterable[_builtins.str] | None = ...,
         trouble: _builtins.str = ...,
         unknown_refused: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["trouble", b"trouble", "unknown_refused", b"unknown_refused", "versions", b"versions"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["live_versions", b"live_versions", "trouble", b"trouble", "unknown_refused", b"unknown_refused", "versions", b"versions"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -29,6 +29,10 @@ if _version_not_supported:
 class AggregatorServiceStub:
     """Opens rounds, tallies them and keeps the crowd's trust. It stores every decision and outcome before it answers.
 
+    A crowd may answer several questions, each with its own releases, decisions and outcomes. A request's `question`
+    chooses one, and an unknown name fails with NOT_FOUND. Releases and decisions are numbered across all questions,
+    so a request that gives such a number needs no question.
+
     A client needs the grant `explain` for Explain, Correlate, `without`, and verdicts of a release that is not live.
     Lacking it, it is sent no member's record, no party's columns and no TrainingReport.parties, and
     reasons from its own columns are ranked against estimates of the parties' pushes.
@@ -165,6 +169,10 @@ class AggregatorServiceStub:
 class AggregatorServiceServicer:
     """Opens rounds, tallies them and keeps the crowd's trust. It stores every decision and outcome before it answers.
 
+    A crowd may answer several questions, each with its own releases, decisions and outcomes. A request's `question`
+    chooses one, and an unknown name fails with NOT_FOUND. Releases and decisions are numbered across all questions,
+    so a request that gives such a number needs no question.
+
     A client needs the grant `explain` for Explain, Correlate, `without`, and verdicts of a release that is not live.
     Lacking it, it is sent no member's record, no party's columns and no TrainingReport.parties, and
     reasons from its own columns are ranked against estimates of the parties' pushes.
@@ -284,7 +292,7 @@ class AggregatorServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def Remove(self, request, context):
-        """Takes an agent or a party out of the crowd, and has its node stop.
+        """Takes a party out of every question, or another agent out of one, and has a node stop that is no longer needed.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -473,6 +481,10 @@ def add_AggregatorServiceServicer_to_server(servicer, server):
  # This class is part of an EXPERIMENTAL API.
 class AggregatorService:
     """Opens rounds, tallies them and keeps the crowd's trust. It stores every decision and outcome before it answers.
+
+    A crowd may answer several questions, each with its own releases, decisions and outcomes. A request's `question`
+    chooses one, and an unknown name fails with NOT_FOUND. Releases and decisions are numbered across all questions,
+    so a request that gives such a number needs no question.
 
     A client needs the grant `explain` for Explain, Correlate, `without`, and verdicts of a release that is not live.
     Lacking it, it is sent no member's record, no party's columns and no TrainingReport.parties, and

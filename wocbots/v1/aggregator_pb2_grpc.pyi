@@ -30,6 +30,10 @@ GRPC_VERSION: str
 class AggregatorServiceStub:
     """Opens rounds, tallies them and keeps the crowd's trust. It stores every decision and outcome before it answers.
 
+    A crowd may answer several questions, each with its own releases, decisions and outcomes. A request's `question`
+    chooses one, and an unknown name fails with NOT_FOUND. Releases and decisions are numbered across all questions,
+    so a request that gives such a number needs no question.
+
     A client needs the grant `explain` for Explain, Correlate, `without`, and verdicts of a release that is not live.
     Lacking it, it is sent no member's record, no party's columns and no TrainingReport.parties, and
     reasons from its own columns are ranked against estimates of the parties' pushes.
@@ -74,7 +78,7 @@ class AggregatorServiceStub:
     CancelTraining: _grpc.UnaryUnaryMultiCallable[_aggregator_pb2.CancelTrainingRequest, _aggregator_pb2.CancelTrainingResponse]
     """Stops the training under way. The crowd stays as it was."""
     Remove: _grpc.UnaryUnaryMultiCallable[_aggregator_pb2.RemoveRequest, _aggregator_pb2.RemoveResponse]
-    """Takes an agent or a party out of the crowd, and has its node stop."""
+    """Takes a party out of every question, or another agent out of one, and has a node stop that is no longer needed."""
     Promote: _grpc.UnaryUnaryMultiCallable[_records_pb2.PromoteRequest, _records_pb2.PromoteResponse]
     """Makes a release the live one, whether it is newer or older. If a party lacks its model, nothing changes."""
     Forget: _grpc.UnaryUnaryMultiCallable[_records_pb2.ForgetRequest, _records_pb2.ForgetResponse]
@@ -95,6 +99,10 @@ class AggregatorServiceStub:
 @_typing.type_check_only
 class AggregatorServiceAsyncStub(AggregatorServiceStub):
     """Opens rounds, tallies them and keeps the crowd's trust. It stores every decision and outcome before it answers.
+
+    A crowd may answer several questions, each with its own releases, decisions and outcomes. A request's `question`
+    chooses one, and an unknown name fails with NOT_FOUND. Releases and decisions are numbered across all questions,
+    so a request that gives such a number needs no question.
 
     A client needs the grant `explain` for Explain, Correlate, `without`, and verdicts of a release that is not live.
     Lacking it, it is sent no member's record, no party's columns and no TrainingReport.parties, and
@@ -137,7 +145,7 @@ class AggregatorServiceAsyncStub(AggregatorServiceStub):
     CancelTraining: _aio.UnaryUnaryMultiCallable[_aggregator_pb2.CancelTrainingRequest, _aggregator_pb2.CancelTrainingResponse]  # type: ignore[assignment]
     """Stops the training under way. The crowd stays as it was."""
     Remove: _aio.UnaryUnaryMultiCallable[_aggregator_pb2.RemoveRequest, _aggregator_pb2.RemoveResponse]  # type: ignore[assignment]
-    """Takes an agent or a party out of the crowd, and has its node stop."""
+    """Takes a party out of every question, or another agent out of one, and has a node stop that is no longer needed."""
     Promote: _aio.UnaryUnaryMultiCallable[_records_pb2.PromoteRequest, _records_pb2.PromoteResponse]  # type: ignore[assignment]
     """Makes a release the live one, whether it is newer or older. If a party lacks its model, nothing changes."""
     Forget: _aio.UnaryUnaryMultiCallable[_records_pb2.ForgetRequest, _records_pb2.ForgetResponse]  # type: ignore[assignment]
@@ -157,6 +165,10 @@ class AggregatorServiceAsyncStub(AggregatorServiceStub):
 
 class AggregatorServiceServicer(metaclass=_abc_1.ABCMeta):
     """Opens rounds, tallies them and keeps the crowd's trust. It stores every decision and outcome before it answers.
+
+    A crowd may answer several questions, each with its own releases, decisions and outcomes. A request's `question`
+    chooses one, and an unknown name fails with NOT_FOUND. Releases and decisions are numbered across all questions,
+    so a request that gives such a number needs no question.
 
     A client needs the grant `explain` for Explain, Correlate, `without`, and verdicts of a release that is not live.
     Lacking it, it is sent no member's record, no party's columns and no TrainingReport.parties, and
@@ -299,7 +311,7 @@ class AggregatorServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _aggregator_pb2.RemoveRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_aggregator_pb2.RemoveResponse, _abc.Awaitable[_aggregator_pb2.RemoveResponse]]:
-        """Takes an agent or a party out of the crowd, and has its node stop."""
+        """Takes a party out of every question, or another agent out of one, and has a node stop that is no longer needed."""
 
     @_abc_1.abstractmethod
     def Promote(

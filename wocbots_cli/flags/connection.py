@@ -8,7 +8,7 @@ from typer import Option
 
 from wocbots.errors import InputError
 from wocbots_cli.flags.groups import flag_group
-from wocbots_cli.flags.parameters import Certs
+from wocbots_cli.flags.parameters import Certs, Question
 from wocbots_cli.output import progress_if_needed
 
 if TYPE_CHECKING:
@@ -22,6 +22,7 @@ class ConnectionFlags:
     timeout: Annotated[
         float, Option(min=0.1, metavar="SECONDS", help="How long to wait for an aggregator's answer.")
     ] = 60
+    question: Question = None
 
     def open(self, name: str) -> "CrowdSource":
         from wocbots.client.local import LocalCrowd
@@ -32,12 +33,19 @@ class ConnectionFlags:
             raise InputError(
                 f"There is no crowd file at {name}. For an aggregator, write grpc://{name.split('//')[-1]}."
             )
-        return LocalCrowd(Path(name))
+        return LocalCrowd(Path(name), self.question)
 
     def client(self, address: str) -> "Client":
         from wocbots.client.remote import Client
 
-        return Client(address, certs=self.certs, timeout=self.timeout, progress=progress_if_needed())
+        return Client(
+            address,
+            certs=self.certs,
+            timeout=self.timeout,
+            question=self.question,
+            progress=progress_if_needed(),
+        )
 
 
 asks_a_crowd = flag_group("connection", ConnectionFlags)
+concerns_all_questions = flag_group("connection", ConnectionFlags, without=["question"])

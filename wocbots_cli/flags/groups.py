@@ -1,16 +1,18 @@
 """Giving a command a group of flags that is declared once."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import wraps
 from typing import Any
 
 Command = Callable[..., None]
 
 
-def flag_group(parameter: str, build: Callable[..., object]) -> Callable[[Command], Command]:
+def flag_group(
+    parameter: str, build: Callable[..., object], without: Collection[str] = ()
+) -> Callable[[Command], Command]:
     """Return a decorator that shows Typer the flags of `build` in place of a command's `parameter`."""
-    flags = inspect.signature(build).parameters
+    flags = {name: each for name, each in inspect.signature(build).parameters.items() if name not in without}
 
     def decorate(command: Command) -> Command:
         own = [each for each in inspect.signature(command).parameters.values() if each.name != parameter]

@@ -30,6 +30,10 @@ Weight = Annotated[str | None, Option("--weight", metavar="COL", help="How many 
 LabelColumn = Annotated[
     str | None, Option("--target", metavar="COL", help="The column of labels, if it has another name here.")
 ]
+Question = Annotated[
+    str | None,
+    Option("--question", metavar="NAME", help="Which of the crowd's questions.  [default: its first]"),
+]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Threshold = Annotated[
     float | None,

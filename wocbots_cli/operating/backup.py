@@ -5,10 +5,10 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from wocbots_cli.flags.connection import ConnectionFlags, asks_a_crowd
+from wocbots_cli.flags.connection import ConnectionFlags, concerns_all_questions
 
 
-@asks_a_crowd
+@concerns_all_questions
 def backup(
     source: Annotated[
         str,

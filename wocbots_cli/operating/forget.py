@@ -5,12 +5,12 @@ from typing import Annotated
 
 from typer import Argument
 
-from wocbots_cli.flags.connection import ConnectionFlags, asks_a_crowd
+from wocbots_cli.flags.connection import ConnectionFlags, concerns_all_questions
 from wocbots_cli.flags.parameters import Json, SourceArgument
 from wocbots_cli.output import note, print_json
 
 
-@asks_a_crowd
+@concerns_all_questions
 def forget(
     source: SourceArgument,
     ids: Annotated[list[str], Argument(metavar="ID...", help="The ids of the rows to forget.")],

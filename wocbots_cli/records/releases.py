@@ -45,15 +45,16 @@ def promote(
     Example:
       wocbots promote grpc://127.0.0.1:50051 2
     """
-    from wocbots.reports.terminal import command
+    from wocbots.reports.terminal import command, printable
 
     with connection.open(source) as crowd:
-        previous = crowd.promote(release)
+        previous, now = crowd.promote(release), crowd.status(release)
+    which = f' of "{printable(now.question)}"' if len(now.questions) > 1 else ""
     if as_json:
         print_json({"release": release, "previous": previous or None})
     elif previous == release:
-        print(f"Release {release} was live already.")
+        print(f"Release {release}{which} was live already.")
     elif previous:
-        print(f"Release {release} is live. To go back, run {command('promote', source, previous)}.")
+        print(f"Release {release}{which} is live. To go back, run {command('promote', source, previous)}.")
     else:
-        print(f"Release {release} is live.")
+        print(f"Release {release}{which} is live.")

@@ -10,7 +10,7 @@ from typer import Argument
 from wocbots.data.read.options import ReadOptions
 from wocbots.errors import InputError
 from wocbots_cli.flags.crowd import specifies_agents, trains
-from wocbots_cli.flags.parameters import Data, Json
+from wocbots_cli.flags.parameters import Data, Json, Question
 from wocbots_cli.flags.reading import reads_tables
 from wocbots_cli.flags.verdicts import ReasonsFile, read_reasons
 from wocbots_cli.output import progress
@@ -31,6 +31,7 @@ def add(
     trainer: "Callable[[], Trainer]",
     reading: ReadOptions,
     reasons: ReasonsFile = None,
+    question: Question = None,
     as_json: Json = False,
 ) -> None:
     """Add agents for new columns to a crowd file. No other agent is retrained.
@@ -43,6 +44,7 @@ def add(
       wocbots add loans.crowd incomes.csv --agent income,employer
     """
     from wocbots.casting import plan_agents
+    from wocbots.crowd.answers import read_question
     from wocbots.crowd.link import run_now
     from wocbots.data.read.reading import read_table
     from wocbots.store.store import Store
@@ -51,7 +53,8 @@ def add(
 
     if not (spec and spec.roles):
         raise InputError("Say which columns the new agent reads, with --agent COL,COL.")
-    with Store.held(path, create=False) as store:
+    with Store.held(path, create=False) as whole:
+        store = whole.about(read_question(question))
         crowd = store.crowd
         out_of_fold = run_now(store.training_rows(crowd))
         rows, places = training_rows_in(read_table(data, reading), crowd, out_of_fold)
@@ -70,4 +73,8 @@ def add(
         release = run_now(
             store.install(fitted.trained.crowd, fitted.trained.out_of_fold, fitted.models)
         ).version
-    show_report(replace(training_report(fitted.trained), release=release, live=True), path, as_json)
+    show_report(
+        replace(training_report(fitted.trained), release=release, live=True, question=crowd.question),
+        path,
+        as_json,
+    )

@@ -9,7 +9,7 @@ from typer import Option
 
 from wocbots.data.read.options import ReadOptions
 from wocbots_cli.flags.crowd import Positive, Target, sets_rules, specifies_agents, trains
-from wocbots_cli.flags.parameters import Data, Group, Id, Json, Time, Weight
+from wocbots_cli.flags.parameters import Data, Group, Id, Json, Question, Time, Weight
 from wocbots_cli.flags.reading import reads_tables
 from wocbots_cli.flags.verdicts import Costs, ReasonsFile, ReleaseThreshold, read_costs, read_reasons
 from wocbots_cli.output import note, progress
@@ -41,6 +41,7 @@ def fit(
     group: Group = None,
     time: Time = None,
     weight: Weight = None,
+    question: Question = None,
     as_json: Json = False,
 ) -> None:
     """Train a crowd on one table, and score it on rows that training never saw.
@@ -51,12 +52,13 @@ def fit(
       wocbots fit monthly.csv --target default --group customer --time month --out loans.crowd
     """
     from wocbots.casting import CrowdSpec, plan_agents
-    from wocbots.crowd.answers import DecisionSearch
+    from wocbots.crowd.answers import DecisionSearch, read_question
     from wocbots.crowd.crowd import Settings
     from wocbots.crowd.link import run_now
     from wocbots.crowd.threshold import chosen_threshold, following, not_kept
     from wocbots.data.labels.rows import labelled_rows
     from wocbots.data.read.reading import read_table
+    from wocbots.store.crowd.questions import notes_on_start
     from wocbots.store.store import Store
     from wocbots.training.fitting import fit_crowd, require_trainable
     from wocbots.training.scores import training_report
@@ -70,14 +72,17 @@ def fit(
     reserved = rows.labels.target, rows.id_column, *rows.sampling.columns
     chosen = plan_agents(rows.frame, spec or CrowdSpec(), reserved, settings.seed)
     wordings = read_reasons(reasons, rows.frame.columns.tolist())
-    with Store.held(out) as store:
+    with Store.held(out) as whole:
+        store, before = run_now(whole.to_train(read_question(question), rows.labels.target)), whole.questions
         show_reading(rows, chosen)
         with progress() as doing:
             fitted = fit_crowd(rows, chosen, settings, trainer(), doing)
         crowd = following(live := store.live, fitted.trained.crowd, threshold, wordings)
         trained = replace(fitted.trained, crowd=crowd)
-        release = run_now(store.install(trained.crowd, trained.out_of_fold, fitted.models)).version
+        release = run_now(store.install(trained.crowd, trained.out_of_fold, fitted.models))
         kept = run_now(store.count_decisions(DecisionSearch(0)))
     note(f"Wrote {out}. The {kept:,} decisions that it held are still there." if kept else f"Wrote {out}.")
-    report = training_report(trained, (*fitted.notes, *not_kept(live, crowd)))
-    show_report(replace(report, release=release, live=True), out, as_json)
+    report = training_report(
+        trained, (*fitted.notes, *not_kept(live, crowd), *notes_on_start(release.question, before))
+    )
+    show_report(replace(report, release=release.version, live=True, question=release.question), out, as_json)

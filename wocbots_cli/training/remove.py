@@ -16,6 +16,8 @@ def remove(
 ) -> None:
     """Take an agent or a party out of a crowd. Nobody else is retrained.
 
+    A party leaves every question, since one node serves them all.
+
     \b
     Example:
       wocbots remove grpc://127.0.0.1:50051 shop
@@ -26,4 +28,6 @@ def remove(
         removal = crowd.remove(name)
     names = printable(", ".join(removal.agents))
     print(f"Removed {names}." if removal.live else f"Made a release without {names}.")
-    print(release_text(removal.release, removal.live, source))
+    for question, release in sorted(removal.releases.items(), key=lambda each: each[1]):
+        which = f"{printable(question)}: " if len(removal.releases) > 1 else ""
+        print(which + release_text(release, removal.live, source))

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from wocbots.data.read.options import ReadOptions
-from wocbots_cli.flags.connection import ConnectionFlags, asks_a_crowd
+from wocbots_cli.flags.connection import ConnectionFlags, asks_a_crowd, concerns_all_questions
 from wocbots_cli.flags.crowd import Positive, Target, sets_rules
 from wocbots_cli.flags.parameters import Aggregator, Data, Group, Json, Time, Weight
 from wocbots_cli.flags.reading import reads_tables
@@ -66,6 +66,7 @@ def train(
     The aggregator is sent the ids, the labels and any --own columns, on which it trains an agent itself.
     A party learns from noisy sums of labels, and is sent no label unless it is in-house.
     Later trainings reuse --group, --time and --weight. To drop one, give it as "".
+    A new name for --question starts another question, which the same parties answer.
     The training goes on if this command is stopped; `wocbots training` watches or cancels it.
 
     \b
@@ -97,7 +98,7 @@ def train(
     show_report(report, aggregator, as_json)
 
 
-@asks_a_crowd
+@concerns_all_questions
 def training(
     aggregator: Aggregator,
     connection: ConnectionFlags,

@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from wocbots.errors import InputError
+from wocbots_cli.flags.parameters import Question
 from wocbots_cli.output import note, progress, require_other_file
 
 USUAL_VERDICTS = 1000
@@ -25,6 +26,7 @@ def history(
             help=f"Just the newest N verdicts.  [default: {USUAL_VERDICTS}, without --row]",
         ),
     ] = None,
+    question: Question = None,
 ) -> None:
     """Replay stored verdicts into SQLite tables of opinions, moves, meetings and changes of belief.
 
@@ -32,6 +34,7 @@ def history(
     Example:
       wocbots history loans.crowd --out history.db --last 500
     """
+    from wocbots.crowd.answers import read_question
     from wocbots.store.operations.history_export import export_history
 
     if crowd.startswith("grpc://"):
@@ -39,6 +42,8 @@ def history(
     require_other_file(out, crowd)
     ids = row or []
     with progress() as doing:
-        exported = export_history(Path(crowd), out, ids, last or len(ids) or USUAL_VERDICTS, doing)
+        exported = export_history(
+            Path(crowd), out, ids, last or len(ids) or USUAL_VERDICTS, doing, read_question(question)
+        )
     more = " Raise --last for more." if not ids and exported.written < exported.stored else ""
     note(f"Wrote {exported.written:,} of the {exported.stored:,} stored verdicts to {out}.{more}")

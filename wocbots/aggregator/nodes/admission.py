@@ -8,12 +8,11 @@ from wocbots.aggregator.nodes.node import Access
 from wocbots.calls.node import PROTOCOL, Heartbeat
 from wocbots.crowd import limits
 from wocbots.crowd.agent import Agent
-from wocbots.crowd.crowd import Crowd
 from wocbots.errors import DeniedError, InputError, StateError
 
 
 def require_admissible(
-    heartbeat: Heartbeat, caller: Identity | None, crowd: Crowd | None, offered: Iterable[Agent]
+    heartbeat: Heartbeat, caller: Identity | None, members: Collection[Agent], offered: Iterable[Agent]
 ) -> None:
     """Raise unless the caller may serve the heartbeat's agents, beside those that are `offered` already."""
     agents = heartbeat.agents
@@ -28,13 +27,12 @@ def require_admissible(
     limits.require_within(len(parties), limits.AGENTS, "agents", "Serve fewer.")
     for _, count in Counter(filter(None, parties.values())).most_common(1):
         limits.require_within(count, limits.AGENTS_A_PARTY, "agents of one party", "Serve fewer.")
-    members = {agent.name: agent for agent in crowd.agents} if crowd else {}
+    namesakes = [member for member in members if member.name in agents]
     for agent in agents.values():
-        _require_entitled(agent, caller, members.get(agent.name))
+        _require_entitled(agent, caller, [member for member in namesakes if member.name == agent.name])
     # After a rollback, a node of the same crowd file may have a few more agents than the crowd.
-    if (stored := [agent.name for agent in agents.values() if not agent.party]) and members.keys().isdisjoint(
-        stored
-    ):
+    stored = [agent.name for agent in agents.values() if not agent.party]
+    if stored and not any(member.name in stored for member in namesakes):
         raise StateError(
             f'The aggregator\'s crowd has no agent "{stored[0]}". Serve it from the same crowd file.'
         )
@@ -53,7 +51,7 @@ def access_of(heartbeat: Heartbeat, in_house: Collection[str]) -> Access:
     return Access.LABEL_SUMS if heartbeat.learns_from_sums else Access.OWN_IDS
 
 
-def _require_entitled(agent: Agent, caller: Identity | None, member: Agent | None) -> None:
+def _require_entitled(agent: Agent, caller: Identity | None, namesakes: Iterable[Agent]) -> None:
     """Refuse a party that speaks under another's name, and any but a service for the agents of a crowd file."""
     if agent.party and agent.name.partition("/")[0] != agent.party:
         raise InputError(
@@ -61,5 +59,5 @@ def _require_entitled(agent: Agent, caller: Identity | None, member: Agent | Non
         )
     if caller and agent.party != (caller.name if caller.role == "party" else ""):
         raise DeniedError(f'{caller.host} may not serve "{agent.name}".')
-    if member and (member.party != agent.party or member.in_aggregator):
+    if any(member.party != agent.party or member.in_aggregator for member in namesakes):
         raise StateError(f'The crowd has another agent called "{agent.name}". Give this one another name.')

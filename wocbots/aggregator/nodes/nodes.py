@@ -40,17 +40,19 @@ class Nodes:
 
     async def join(self, heartbeat: Heartbeat, caller: Identity | None, calls: NodeCalls) -> HeartbeatReply:
         """Take a heartbeat. A node that gives the same `calls` again has stayed joined; other calls join it afresh."""
-        crowd = self._store.live
-        node = await self.registry.join(heartbeat, caller, crowd, calls)
+        members = [agent for crowd in self._store.all_live for agent in crowd.agents]
+        node = await self.registry.join(heartbeat, caller, members, calls)
         if node.is_due_a_try:
             node.lost = await calls.why_unreachable() or await complete_migration(node, self._store)
             log.info("node unreachable" if node.lost else "node present", extra={"agents": list(node.agents)})
         if not node.refusals_are_stored:
             await self._store_refusals(node)
+        served = [each for each in members if each.name in node.agents]
         return HeartbeatReply(
-            {each.name: each.version for each in (crowd.agents if crowd else ()) if each.name in node.agents},
+            {each.name: each.version for each in reversed(served)},
             node.lost and f"The aggregator says of this node: {node.lost}.",
-            self.registry.unknown_refused(node, crowd),
+            self.registry.unknown_refused(node, members),
+            sorted({each.version for each in served}),
         )
 
     @asynccontextmanager
@@ -60,9 +62,9 @@ class Nodes:
         async def keep_beating() -> None:
             while True:
                 await asyncio.sleep(HEARTBEAT_SECONDS)
-                await self.join(node.heartbeat(), caller, node)
+                node.hear(await self.join(node.heartbeat(), caller, node))
 
-        await self.join(first := node.heartbeat(), caller, node)
+        node.hear(await self.join(first := node.heartbeat(), caller, node))
         beating = asyncio.create_task(keep_beating())
         try:
             yield
@@ -77,7 +79,7 @@ class Nodes:
         await self._start_own_nodes(crowd)
         if not await self.registry.settle(crowd, seconds):
             return crowd
-        live = self._store.live
+        live = self._store.about(crowd.question).live
         return live if live and live.version == crowd.version else await self._store.release(crowd.version)
 
     async def _start_own_nodes(self, crowd: Crowd) -> None:

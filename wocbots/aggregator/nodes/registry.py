@@ -76,13 +76,16 @@ class NodeRegistry:
         return self._stalls
 
     async def join(
-        self, heartbeat: Heartbeat, caller: Identity | None, crowd: Crowd | None, calls: NodeCalls
+        self, heartbeat: Heartbeat, caller: Identity | None, members: Collection[Agent], calls: NodeCalls
     ) -> Node:
-        """Take a heartbeat, and admit its node if that is not yet joined through these calls."""
+        """Take a heartbeat, and admit its node if that is not yet joined through these calls.
+
+        `members` are the agents of every question's live release.
+        """
         node = self._known(heartbeat.node, caller)
         require_good_standing(node.identity if node and node.calls is calls else caller, self._shut_out)
         if node is None or node.disconnected or node.calls is not calls:
-            node = await self._admit(heartbeat, caller, crowd, calls)
+            node = await self._admit(heartbeat, caller, members, calls)
         node.versions |= {(name, each) for name, versions in heartbeat.versions.items() for each in versions}
         node.trouble, node.last_beat = printable(heartbeat.trouble[:LONGEST_NOTE]), self._clock()
         if data := heartbeat.data:
@@ -156,8 +159,8 @@ class NodeRegistry:
         """Return, for each agent on offer, the parties that may not hear it."""
         return {name: node.refuses for name, node in self.nodes.items()}
 
-    def unknown_refused(self, node: Node, crowd: Crowd | None) -> list[str]:
-        agents = (*self.newcomers(None), *(crowd.agents if crowd else ())) if node.refuses else ()
+    def unknown_refused(self, node: Node, members: Collection[Agent]) -> list[str]:
+        agents = (*self.newcomers(None), *members) if node.refuses else ()
         return [party for party in node.refuses if all(agent.party != party for agent in agents)]
 
     def newcomers(self, crowd: Crowd | None) -> list[Agent]:
@@ -182,14 +185,14 @@ class NodeRegistry:
         )
 
     async def _admit(
-        self, heartbeat: Heartbeat, caller: Identity | None, crowd: Crowd | None, calls: NodeCalls
+        self, heartbeat: Heartbeat, caller: Identity | None, members: Collection[Agent], calls: NodeCalls
     ) -> Node:
         if heartbeat.node in self._removed:
             raise StateError(
                 "This node's agents were removed from the crowd. Started again, it joins as a newcomer."
             )
         staying = [each for each in self.newcomers(None) if each.party not in self._shut_out]
-        require_admissible(heartbeat, caller, crowd, staying)
+        require_admissible(heartbeat, caller, members, staying)
         agents, address, access = heartbeat.agents, heartbeat.address, access_of(heartbeat, self._in_house)
         while rival := next((self.nodes[name] for name in agents if name in self.nodes), None):
             restarted = address and rival.address == address and heartbeat.node not in self._replaced

@@ -53,7 +53,7 @@ class Coordinator:
         self._nodes, self._registry = nodes, nodes.registry
         self._options = options
         self._rounds_at_once = asyncio.Semaphore(ROUNDS_AT_ONCE)
-        self._latest: RequestBatch | None = None  # of those that other requests may join
+        self._latest: dict[str, RequestBatch] = {}  # by question, of those that other requests may join
 
     async def match_ahead(self, crowd: Crowd, batch: Batch, deadline: float) -> None:
         """Take one step with a big batch's new ids, and defer it if any are left. Its round will name who fails."""
@@ -97,9 +97,11 @@ class Coordinator:
             may_explain,
             round(self._timeout(deadline)),
         )
-        if not (self._latest and self._latest.admits(crowd, kind, batch.rows)):
-            self._latest = RequestBatch(crowd, partial(self._decide, may_explain), kind, after=self._latest)
-        return self._latest
+        latest = self._latest.get(crowd.question)
+        if not (latest and latest.admits(crowd, kind, batch.rows)):
+            latest = RequestBatch(crowd, partial(self._decide, may_explain), kind, after=latest)
+            self._latest[crowd.question] = latest
+        return latest
 
     def _timeout(self, deadline: float) -> float:
         return min(max((deadline - monotonic()) / 4, LEAST_TIMEOUT), self._options.timeout)

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import replace
 
 from wocbots.aggregator.agents import Agents
@@ -9,6 +10,7 @@ from wocbots.crowd.agent import Model
 from wocbots.crowd.answers import OutcomeReport, Receipt, Removal
 from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.limits import checked_number
+from wocbots.errors import InputError
 from wocbots.store.operations import changes
 from wocbots.store.store import Store
 from wocbots.training.pipeline import Trained
@@ -17,36 +19,53 @@ log = logging.getLogger(__name__)
 
 
 class Changes:
-    """Makes the releases of one store. With `need_approval`, none goes live until it is promoted."""
+    """Makes the releases of its store's question. With `need_approval`, none goes live until it is promoted."""
 
     def __init__(self, store: Store, agents: Agents, need_approval: bool) -> None:
         self._store = store
         self._agents = agents
         self._goes_live = not need_approval
-        self._reweighted: Receipt | None = None  # of the latest reweighting
-        self._held: dict[str, str] = {}  # why that made no release, by the training that it was of
+        self._reweighted: dict[str, Receipt] = {}  # of each question's latest reweighting
+        self._held: dict[str, dict[str, str]] = {}  # why that made no release, by the training that it was of
+
+    def about(self, store: Store) -> "Changes":
+        """Return the same changes, for the question of another view of the store."""
+        other = copy(self)
+        other._store = store
+        return other
 
     async def take_outcomes(self, report: OutcomeReport, by: str) -> Receipt:
         """Store the outcomes, and reweight. Reports that arrive together are all stored first, and share a release."""
         async with self._store.changing():
             receipt = await self._store.take_outcomes(report, by)
         await self.reweight()
-        if (receipt.new or receipt.corrected) and self._reweighted:
-            return receipt + self._reweighted
+        if (receipt.new or receipt.corrected) and (reweighted := self._reweighted.get(self._store.question)):
+            return receipt + reweighted
         return replace(receipt, suspended=self._store.crowd.trust.suspended, held=self.held)
 
     @property
     def held(self) -> str:
         """Return why stored outcomes don't reweight the live agents yet, if any are held."""
-        return self._held.get(live.training, "") if (live := self._store.live) else ""
+        return self._held.get(live.question, {}).get(live.training, "") if (live := self._store.live) else ""
+
+    def notes_on_held(self) -> list[str]:
+        """Say why outcomes are held, for every question. The question is named if there are several."""
+        questions = self._store.questions
+        held = {name: why for name in questions if (why := self.about(self._store.about(name)).held)}
+        return [f"{name}: {why}" if len(questions) > 1 else why for name, why in held.items()]
+
+    async def reweight_all(self) -> None:
+        for question in self._store.questions:
+            await self.about(self._store.about(question)).reweight()
 
     async def reweight(self) -> None:
         """Make a release of any outcomes that are stored and not yet counted."""
         async with self._store.changing():
             if (earlier := self._store.live) and (receipt := await self._store.reweight(self._goes_live)):
-                self._reweighted, self._held = receipt, {earlier.training: receipt.held}
+                self._reweighted[earlier.question] = receipt
+                self._held[earlier.question] = {earlier.training: receipt.held}
                 if receipt.held:
-                    log.warning("outcomes held", extra={"reason": receipt.held})
+                    log.warning("outcomes held", extra={"reason": receipt.held, "question": earlier.question})
                 if receipt.resumed:
                     facts = {"release": receipt.release, "resumed": receipt.resumed}
                     log.warning("outcomes that were rolled back or held count again", extra=facts)
@@ -69,17 +88,23 @@ class Changes:
             agents = await self._store.plan_training(trained.crowd, trained.out_of_fold, names, models)
             live = self._store.live
             undisturbed = (live and live.agents_digest) == (since and since.agents_digest)
-            return (await self._write(agents, by, self._goes_live and undisturbed and not candidate)).version
+            goes_live = self._goes_live and undisturbed and not candidate
+            return (await _write(self._store, agents, by, goes_live)).version
 
     async def remove(self, name: str, by: str) -> Removal:
+        """Take a party out of every question, since one node serves them all, or another agent out of this one."""
         async with self._store.changing():
-            earlier, rest = self._store.crowd, await self._store.plan_removal(name)
-            self._agents.require_members(rest.crowd, "The crowd that would be left")
-            names = [agent.name for agent in earlier.agents if agent not in rest.crowd.agents]
-            release = await self._write(rest, by, self._goes_live)
-        if self._goes_live:
-            self._agents.went_live(release, earlier, names)
-        return Removal(tuple(names), release.version, self._goes_live)
+            stores = self._questions_losing(name)
+            planned = [(store, store.crowd, await store.plan_removal(name)) for store in stores]
+            for *_, rest in planned:
+                self._agents.require_members(rest.crowd, "The crowd that would be left")
+            made = [(await _write(store, rest, by, self._goes_live), was) for store, was, rest in planned]
+        names = tuple(dict.fromkeys(each for _, was in made for each in was.agents_of(name)))
+        in_use = {agent.name for crowd in self._store.all_live for agent in crowd.agents}
+        for release, was in made if self._goes_live else ():
+            self._agents.went_live(release, was, [each for each in names if each not in in_use])
+        releases = {release.question: release.version for release, _ in made}
+        return Removal(names, made[0][0].version, self._goes_live, releases)
 
     async def promote(self, number: int, by: str) -> int:
         """Make a release live, and return the one that was, or 0.
@@ -87,22 +112,36 @@ class Changes:
         Each round names the models to use, so one commit changes them for every party at once.
         """
         crowd = await self._store.release(checked_number(number, "release"))
-        await self._agents.settle(self._store.live or crowd)
-        async with self._store.changing():
-            live = self._store.live
+        store = self._store.about(crowd.question)
+        await self._agents.settle(store.live or crowd)
+        async with store.changing():
+            live = store.live
             # An agent whose model stays the same may be away, since it is missed no more than before.
             changed = [agent for agent in crowd.agents if not (live and agent in live.agents)]
             self._agents.require_models(crowd, changed)
             self._agents.require_members(crowd, f"Release {number}")
             if not (live and live.version == number):
-                await self._store.promote(number, by)
-                log.info("release promoted", extra={"release": number, "by": by})
+                await store.promote(number, by)
+                log.info("release promoted", extra={"release": number, "question": crowd.question, "by": by})
                 self._agents.went_live(crowd, live or crowd)
         return live.version if live else 0
 
-    async def _write(self, agents: changes.NewAgents, by: str, live: bool) -> Crowd:
-        crowd = await self._store.add_release(agents, by, live)
-        log.info(
-            "release made", extra={"release": crowd.version, "change": agents.what, "by": by, "live": live}
-        )
-        return crowd
+    def _questions_losing(self, name: str) -> list[Store]:
+        served = [
+            crowd.question
+            for crowd in self._store.all_live
+            if any(crowd.agent(each).party for each in crowd.agents_of(name))
+        ]
+        if self._store.named and set(served) - {self._store.question}:
+            raise InputError(
+                f'One node serves "{name}" for every question, so it leaves them all together. '
+                "To remove it, name no question."
+            )
+        return [self._store.about(each) for each in served] or [self._store]
+
+
+async def _write(store: Store, agents: changes.NewAgents, by: str, live: bool) -> Crowd:
+    crowd = await store.add_release(agents, by, live)
+    facts = {"release": crowd.version, "question": crowd.question, "change": agents.what}
+    log.info("release made", extra=facts | {"by": by, "live": live})
+    return crowd

@@ -18,6 +18,9 @@ from wocbots.store.crowd.decisions import NewRound, Origin, StoredRound
 from wocbots.store.store import Store
 
 _VERDICTS = Counter("wocbots_verdicts", "Decisions made", ["decided"])
+_BY_QUESTION = Counter(
+    "wocbots_question_verdicts", "Decisions made on each question", ["question", "decided"]
+)
 
 
 async def record(
@@ -44,8 +47,9 @@ async def record(
         _require_same_request(earlier, batch, origin, rounds)
         return await agents.compute(lambda: [_as_decided(stored) for stored in earlier], is_big)
     undecided = sum(int(np.isnan(each.verdicts.probability).sum()) for each in rounds)
-    _VERDICTS.labels("no").inc(undecided)
-    _VERDICTS.labels("yes").inc(batch.rows - undecided)
+    for decided, count in (("no", undecided), ("yes", batch.rows - undecided)):
+        _VERDICTS.labels(decided).inc(count)
+        _BY_QUESTION.labels(rounds[0].crowd.question, decided).inc(count)
     return [replace(each, first_decision=first) for each, first in zip(rounds, firsts, strict=True)]
 
 

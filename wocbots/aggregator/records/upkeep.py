@@ -70,7 +70,7 @@ class Upkeep:
                 if not self.trouble:  # even a passing failure is logged
                     return failure
                 await self._store.try_writing()
-                await self._changes.reweight()  # by outcomes that were stored just before
+                await self._changes.reweight_all()  # by outcomes that were stored just before
         except (WocbotsError, OSError) as error:
             return str(error)
         return ""

@@ -30,6 +30,7 @@ class TrainingPlan:
     costs: Sequence[float] | None = None  # of a miss and a false alarm, which choose the threshold
     wordings: Mapping[str, Wording] = field(default_factory=dict)  # for own columns
     epsilon: float | None = None
+    question: str = ""  # the crowd's first, unless one is named. A new name starts a question.
 
     def check(self) -> None:
         """Raise InputError if the parts don't fit together."""

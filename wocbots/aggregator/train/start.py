@@ -120,6 +120,7 @@ def _labels(plan: TrainingPlan, live: Crowd | None) -> Labels:
         raise StateError(
             f"The live release predicts {_question(live.labels)}, and this training would predict {_question(labels)}. "
             "Clients would get answers to another question. Check --target and --positive. "
+            "To answer both questions, name the new one with --question. "
             "To change the question, give --candidate, and then promote that release."
         )
     return labels

@@ -1,25 +1,26 @@
-"""Starting, watching and cancelling trainings. One runs at a time."""
+"""Starting, watching and cancelling trainings. One runs at a time, whichever question it is of."""
 
 from collections.abc import AsyncIterator
+from dataclasses import replace
 from functools import partial
 
 from wocbots.access import Identity, require_allowed
 from wocbots.aggregator.disclosure import ACCESS, report_for
 from wocbots.aggregator.nodes.nodes import Nodes
 from wocbots.aggregator.records.changes import Changes
-from wocbots.aggregator.train.job import TrainingJob
+from wocbots.aggregator.train.job import Progress, TrainingJob
 from wocbots.aggregator.train.plan import TrainingPlan
 from wocbots.aggregator.train.training import PlanRunner
 from wocbots.crowd.answers import TrainingColumns, TrainingReport, training_columns
 from wocbots.errors import NotFoundError, StateError, UnreachableError
+from wocbots.store.crowd.questions import notes_on_start
 from wocbots.store.store import Store
 from wocbots.training.hidden_labels.holder_side import Noise
 
 
 class Trainings:
     def __init__(self, store: Store, nodes: Nodes, changes: Changes, noise: Noise) -> None:
-        self._store = store
-        self._runner = PlanRunner(store, nodes, changes, noise)
+        self._store, self._nodes, self._changes, self._noise = store, nodes, changes, noise
         self._job: TrainingJob | None = None
 
     @property
@@ -27,9 +28,11 @@ class Trainings:
         """Return the step that a training under way has reached."""
         return self._job.doing if self._job else ""
 
-    async def describe(self, caller: Identity | None = None) -> TrainingColumns:
+    async def describe(self, question: str, target: str, caller: Identity | None = None) -> TrainingColumns:
+        """Return the columns that the question was trained with. It refuses the question as a training would."""
         self._admit(caller, "DescribeTraining")
-        return training_columns(live) if (live := self._store.live) else TrainingColumns()
+        store = await self._store.to_train(question, target)
+        return training_columns(store.live) if store.live else TrainingColumns()
 
     async def start(
         self, plan: TrainingPlan, caller: Identity | None = None
@@ -38,7 +41,7 @@ class Trainings:
         self._admit(caller, "Train")
         self.require_none()
         earlier = self._job
-        job = self._job = TrainingJob(partial(self._runner.train, plan, caller.name if caller else ""))
+        job = self._job = TrainingJob(partial(self._train, plan, caller.name if caller else ""))
         seen = 0
         while steps := await job.steps_after(seen):
             seen += len(steps)
@@ -65,6 +68,13 @@ class Trainings:
             raise StateError(
                 "A training is under way. Wait for it to end, or cancel it with `wocbots training --cancel`."
             )
+
+    async def _train(self, plan: TrainingPlan, by: str, progress: Progress) -> TrainingReport:
+        store, before = await self._store.to_train(plan.question, plan.labels.target), self._store.questions
+        runner = PlanRunner(store, self._nodes, self._changes.about(store), self._noise)
+        report = await runner.train(plan, by, progress)
+        notes = *report.notes, *notes_on_start(store.question, before)
+        return replace(report, question=store.question, notes=notes)
 
     def _admit(self, caller: Identity | None, operation: str) -> None:
         require_allowed(caller, operation, ACCESS[operation], self._store.shut_out)

@@ -115,6 +115,19 @@ class PartyFile:
         self._earlier.add(version, reference, self._reference)
         self._adopt({**others, **reference}, is_training=True)
 
+    def note_live(self, versions: set[str]) -> None:
+        """Guard the columns of these versions' models too, since the newest training is of just one question."""
+
+        def guard() -> None:
+            names = {column.name for column in self._reference}
+            live = self._earlier.of_live_models()
+            if unguarded := {column: was for column, was in live.items() if column.name not in names}:
+                self._refer_to({**unguarded, **self._reference})
+
+        if versions != self._earlier.live:
+            self._earlier.live = versions
+            self._watcher.thread.submit(guard)  # a heartbeat must not wait while a big file is read
+
     def _note(self, drifted: bool) -> str:
         if not self.stale:
             return "its data has drifted since it was trained" if drifted else ""
@@ -123,17 +136,18 @@ class PartyFile:
         )
 
     def _adopt(self, reference: Reference, *, is_training: bool = False) -> None:
-        def adopt() -> None:
-            for column in reference:
-                with suppress(InputError):  # a copy that was accepted meanwhile may not be readable as it was
-                    self.snapshot.read_as([column])
-            self._reference = {each: was for each, was in reference.items() if each in self.snapshot.cells}
-            if self._reference and (is_training or not self._sizes.trained):
-                self._sizes = self._sizes.based_on(self.snapshot.index)
-            self._note_drift()
-            self._keep()
+        self._watcher.thread.submit(self._refer_to, reference, is_training).result()
 
-        self._watcher.thread.submit(adopt).result()
+    def _refer_to(self, reference: Reference, is_training: bool = False) -> None:
+        """Check later copies against this reference. Call it on the watcher's thread."""
+        for column in reference:
+            with suppress(InputError):  # a copy that was accepted meanwhile may not be readable as it was
+                self.snapshot.read_as([column])
+        self._reference = {each: was for each, was in reference.items() if each in self.snapshot.cells}
+        if self._reference and (is_training or not self._sizes.trained):
+            self._sizes = self._sizes.based_on(self.snapshot.index)
+        self._note_drift()
+        self._keep()
 
     def _read_first(self) -> None:
         """Check the table against the stored copy, unless the owner accepts it or finds rows by other columns."""

@@ -1,9 +1,9 @@
-"""Whether a party's data has drifted for a model that is not its newest, as after a rollback or beside a candidate."""
+"""Whether a party's data has drifted for a model that is not its newest, such as another question's."""
 
 from wocbots.party.data.refresh_checks import Reference, Trainings, drift
 from wocbots.party.data.snapshot import Snapshot
 
-TRAININGS_KEPT = 10  # an older model is judged as the oldest of these is
+TRAININGS_KEPT = 10  # beside those that are live; an older model is judged as the oldest of these is
 
 
 class TrainingDrift:
@@ -11,12 +11,20 @@ class TrainingDrift:
 
     def __init__(self, trainings: Trainings) -> None:
         self.trainings = trainings
+        self.live: set[str] = set()  # the versions that live releases use
         self._found: dict[str, tuple[str, bool]] = {}  # by version: a copy's id, and whether it had drifted
 
     def add(self, version: str, reference: Reference, before: Reference) -> None:
         """Add a version's reference. The one from `before` serves for models that an earlier wocbots trained."""
         earlier = self.trainings or ({"": before} if before else {})
-        self.trainings = dict([*earlier.items(), (version, reference)][-TRAININGS_KEPT:])
+        known = {**earlier, version: reference}
+        kept = {*list(known)[-TRAININGS_KEPT:], *self.live}
+        self.trainings = {each: was for each, was in known.items() if each in kept}
+
+    def of_live_models(self) -> Reference:
+        """Return a reference for each column that a live model reads."""
+        live = (reference for version, reference in self.trainings.items() if version in self.live)
+        return {column: was for reference in live for column, was in reference.items()}
 
     def is_newest(self, version: str) -> bool:
         return version == next(reversed(list(self.trainings)), version)

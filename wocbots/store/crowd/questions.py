@@ -54,8 +54,19 @@ def find_question(name: str, known: Collection[str], may_be_new: bool = False) -
     return name
 
 
+def notes_on_start(question: str, before: Collection[str]) -> list[str]:
+    """Return a note if a training has started a question beside those that there were `before`."""
+    if not before or question in before:
+        return []
+    return [f'This training started the question "{question}", beside {_quoted(before)}.']
+
+
+def _quoted(names: Collection[str]) -> str:
+    return ", ".join(f'"{each}"' for each in names)
+
+
 def _choices(name: str, known: Collection[str]) -> str:
     if not known:
         return "It is not trained yet."
-    hint, listed = did_you_mean(name, known), ", ".join(f'"{each}"' for each in known)
+    hint, listed = did_you_mean(name, known), _quoted(known)
     return f"{hint} It has {listed}." if hint.endswith("?") else f"It has {listed}."

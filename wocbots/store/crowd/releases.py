@@ -51,6 +51,13 @@ class Releases(QuestionTable):
             self._cache[key] = self._with_trust(self._agents(*found), number)
         return self._cache[key]
 
+    def require_own(self, crowd: Crowd, what: str) -> None:
+        """Raise unless the release answers this question. `what` begins the message."""
+        if crowd.question != (own := self._name or Questions(self._connection).names()[0]):
+            raise NotFoundError(
+                f'{what} belongs to the question "{crowd.question}", and not to "{own}". Check it, or --question.'
+            )
+
     def newest_like(self, crowd: Crowd) -> Crowd:
         """Return the newest release of these same agents, which has seen the most outcomes."""
         return self.get(self._value("SELECT max(version) FROM trusts WHERE crowd = ?", self._row_of(crowd)))

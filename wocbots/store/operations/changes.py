@@ -83,6 +83,10 @@ def after_removing(file: CrowdFile, name: str) -> NewAgents:
     if not (names := crowd.agents_of(name)):
         known = [agent.name for agent in crowd.agents]
         raise InputError(f'The crowd has no agent or party "{name}". {did_you_mean(name, known)}')
+    if len(names) == len(crowd.agents) and len(file.questions.names()) > 1:
+        raise InputError(
+            f'That would leave the question "{crowd.question}" with no agents, so nothing was removed.'
+        )
     rest = remove_agents(crowd, file.training_rows.read(crowd), names)
     return NewAgents(
         _with_outcomes(file, rest.crowd, rest.out_of_fold), rest.out_of_fold, f"removed {_named(names)}"

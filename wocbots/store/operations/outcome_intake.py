@@ -106,7 +106,7 @@ def _verdicts_by_date(
     crowd, found = file.crowd(), file.decisions.index.decisions_on(ids, with_verdict=True)
     asked, latest = defaultdict(list), dict[str, str]()
     for stored in file.decisions.numbered(chain.from_iterable(found.values())):
-        for row in reversed(range(len(stored.ids))) if _is_same_question(stored.crowd, crowd) else ():
+        for row in reversed(range(len(stored.ids))) if _has_same_labels(stored.crowd, crowd) else ():
             each, date = stored.ids[row], stored.as_of(row)
             asked[each, date].append(int(stored.decisions[row]))
             latest.setdefault(each, date)
@@ -121,7 +121,7 @@ def _take_by_id(intake: Intake, file: CrowdFile, labels: Mapping[str, bool], rec
     """
     crowd, found = file.crowd(), file.decisions.index.decisions_on(labels, 2, with_verdict=True)
     rounds = file.decisions.numbered(numbers[0] for numbers in found.values())
-    verdicts = _by_id(each for each in rounds if _is_same_question(each.crowd, crowd))
+    verdicts = _by_id(each for each in rounds if _has_same_labels(each.crowd, crowd))
     outcomes = _earlier_outcomes(file, labels, verdicts)
     for each, label in labels.items():
         verdict, earlier = verdicts.get(each), outcomes.get(each)
@@ -139,7 +139,7 @@ def _earlier_outcomes(
 
     def counts(row_id: str, release: int) -> bool:
         then, verdict = crowd_of(release), verdicts.get(row_id)
-        return _is_same_question(then, live) and (not verdict or then.training == verdict[0].crowd.training)
+        return _has_same_labels(then, live) and (not verdict or then.training == verdict[0].crowd.training)
 
     return _by_id(file.outcomes.latest_for(ids, counts))
 
@@ -163,7 +163,8 @@ def _take_by_decision(intake: Intake, file: CrowdFile, named: Mapping[int, tuple
             )
         if row_id not in ("", its_id):
             raise InputError(f'Decision {number} was not about the id "{row_id}", so no outcome was kept.')
-        usable = decided and _is_same_question(then, file.crowd())
+        file.releases.require_own(then, f"No outcome was kept. Decision {number}")
+        usable = decided and _has_same_labels(then, file.crowd())
         intake.take(row_id or str(number), label, *((verdict, earlier) if usable else (None, None)))
 
 
@@ -175,7 +176,7 @@ def _by_decision(groups: Iterable[Group]) -> dict[int, Row[Group]]:
     return {each: (group, row) for group in groups for row, each in enumerate(group.decisions.tolist())}
 
 
-def _is_same_question(then: Crowd, now: Crowd) -> bool:
+def _has_same_labels(then: Crowd, now: Crowd) -> bool:
     return then.labels == now.labels
 
 

@@ -7,7 +7,7 @@ from itertools import islice
 import numpy as np
 import pandas as pd
 
-from wocbots.crowd.answers import Decision, DecisionSearch, Status
+from wocbots.crowd.answers import Decision, DecisionSearch, QuestionStatus, Status
 from wocbots.crowd.explain.explanation import Explanation, explain
 from wocbots.crowd.explain.reasons import reasons_of
 from wocbots.crowd.rules.registry import rules_of, unit_named
@@ -24,7 +24,9 @@ FEWEST_ROWS_SHARED = 10
 def replay(file: CrowdFile, number: int) -> Explanation:
     for stored in file.decisions.numbered([number]):
         (row_id,), origin = stored.ids, stored.origin
-        others = sum(map(len, file.decisions.index.decisions_on([row_id]).values())) - bool(row_id)
+        others = sum(
+            map(len, file.about(stored.crowd.question).decisions.index.decisions_on([row_id]).values())
+        ) - bool(row_id)
         story = explain(stored.crowd, stored.transcript, 0, row_id, origin.threshold)
         given = float(stored.probability[0])
         return replace(
@@ -140,21 +142,33 @@ def correlate(file: CrowdFile, release: int = 0) -> tuple[list[str], Floats]:
 
 def status(file: CrowdFile, release: int = 0) -> Status:
     """Return the part of a release's status that is stored. It lists no members."""
-    newest, budget, notes = (
-        file.releases.newest_number(),
-        file.label_answers.spent(),
-        file.continuity.loss_notes(),
-    )
-    if (crowd := file.releases.get(release) if release else file.releases.live()) is None:
-        return Status((), "", 0, 0, 0, newest_release=newest, label_budget=budget, notes=notes)
-    return Status(
-        (),
-        crowd.settings.rules,
-        crowd.version,
-        file.decisions.count(),
-        file.outcomes.count(),
-        target=crowd.labels.target,
+    if crowd := file.releases.get(release) if release else file.releases.live():
+        file = file.about(crowd.question)
+    questions = {name: _question_status(file.about(name), name) for name in file.questions.names()}
+    newest = file.releases.newest_number()
+    whole = Status(
+        *((), "", 0, 0, 0),
         newest_release=newest,
-        label_budget=budget,
-        notes=notes,
+        label_budget=file.label_answers.spent(),
+        notes=file.continuity.loss_notes(),
+        question=file.releases.get(newest).question if newest else "",
+        questions=tuple(questions.values()),
+    )
+    if crowd is None:
+        return whole
+    return replace(
+        whole,
+        rules=crowd.settings.rules,
+        trust_version=crowd.version,
+        verdicts=questions[crowd.question].decisions,
+        outcomes=questions[crowd.question].outcomes,
+        target=crowd.labels.target,
+    )
+
+
+def _question_status(file: CrowdFile, name: str) -> QuestionStatus:
+    live = file.releases.live()
+    target = (live or file.releases.get(file.releases.newest_number())).labels.target
+    return QuestionStatus(
+        name, target, live.version if live else 0, file.decisions.count(), file.outcomes.count()
     )
