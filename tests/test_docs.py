@@ -57,10 +57,11 @@ def test_every_link_leads_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
 
 
-def follow(page, folder, present):
+def follow(page, folder, present, labelled=None):
     """Run a page's `sh` blocks as a user would. `present` counts the agents to await after each job.
 
-    Trainings are given no noise, since it has no seed. tests/aggregator/test_examples.py has the default's accuracy.
+    Trainings get the least noise, since it has no seed. tests/aggregator/test_examples.py has the default's accuracy.
+    Where accuracy is not the point, `labelled` saves time by training on only so many rows of labels.csv.
     """
     address = free_address()
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
@@ -86,6 +87,11 @@ def follow(page, folder, present):
                 "examples/", f"{ROOT}/examples/"
             )
             block = block.replace("wocbots train ", f"wocbots train --epsilon {NO_NOISE} ")
+            if labelled:
+                block = block.replace(
+                    "make_files.py .\n",
+                    f"make_files.py .\nhead -{labelled + 1} labels.csv > few; mv few labels.csv\n",
+                )
             for command in re.findall(r'(?:[^\n"]|"[^"]*")+', block):
                 if command.endswith("&"):
                     job = jobs.enter_context(subprocess.Popen(f"exec {command[:-1]}", **shell))

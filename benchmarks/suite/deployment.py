@@ -9,12 +9,12 @@ from tempfile import mkdtemp
 
 import numpy as np
 import pandas as pd
-from wocbots.aggregator.records.indexing import LONGEST_BACKLOG
 
 from benchmarks.suite.clock import median_seconds
 from benchmarks.suite.costs import peak_megabytes
 from tests.cluster import Cluster, eventually
 from wocbots import Client
+from wocbots.aggregator.records.upkeep import LONGEST_BACKLOG
 from wocbots.store.crowd import file as crowd_file
 
 TRAIN = {"target": "outcome", "id_column": "id"}

@@ -146,7 +146,7 @@ def test_a_known_customers_later_month_is_no_training_row(client):
 @pytest.mark.parametrize(
     ("labels", "options", "message"),
     [
-        (UNDATED, {"time": None, "everyone": False}, r"repeats 300 ids.* --time"),
+        (UNDATED, {"time": "", "group": "", "everyone": False}, r"repeats 300 ids.* --time"),
         (LABELS.assign(month=LABELS["month"].str[6].astype(int)), {}, '"month" must hold dates'),
         (LABELS[::5], {}, '"month" is 2024-01-01 in every row'),
         (LABELS.assign(branch=1), {"group": "branch"}, '"branch" has the same value in every row'),
@@ -158,7 +158,7 @@ def test_a_training_that_cant_be_split_is_refused(client, labels, options, messa
 
 
 def test_labels_with_no_dates_draw_a_warning_about_a_dated_party(client):
-    report = client.train(UNDATED[::5], **TRAIN | {"time": None}, candidate=True)
+    report = client.train(UNDATED[::5], **TRAIN | {"time": ""}, candidate=True)
     assert "The live release was trained with --time, and this one without." in report.notes
     assert [note.split(" keeps")[0] for note in report.notes if "dated rows" in note] == ["Warning: bureau"]
 

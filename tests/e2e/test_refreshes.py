@@ -4,9 +4,9 @@ import os
 import time
 from urllib.request import urlopen
 
-import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import roc_auc_score
 
 from tests.cluster import Cluster, eventually, free_address
 from tests.consortium import Consortium
@@ -52,20 +52,20 @@ def test_stale_and_drifted_data_reach_the_verdicts_the_status_and_the_metrics(tm
         assert 'wocbots_party_data_drifted{party="bank"} 1.0' in metrics(port)
 
 
-def follow_the_page_on_refreshes(folder, capfd):
-    folder.mkdir()
-    follow("docs/refreshes.md", folder, [2])
-    before, after = (pd.read_csv(folder / f"{name}.csv")["probability"] for name in ("before", "after"))
+@pytest.mark.slow
+def test_the_page_on_refreshes_gives_the_same_verdicts_after_a_bad_export(tmp_path, capfd):
+    follow("docs/refreshes.md", tmp_path, [2], labelled=500)
+    before, after = (pd.read_csv(tmp_path / f"{name}.csv")["probability"] for name in ("before", "after"))
     printed = capfd.readouterr().err
-    assert before.equals(after) and all(
-        text.strip() in printed for text in blocks("docs/refreshes.md", "text")[:2]
-    )
-    return before
+    assert before.equals(after) and before.nunique() > 100
+    assert all(text.strip() in printed for text in blocks("docs/refreshes.md", "text")[:2])
 
 
 @pytest.mark.slow
-def test_the_pages_on_refreshes_and_on_postgresql_give_the_same_verdicts(tmp_path, monkeypatch, capfd):
-    from_files = follow_the_page_on_refreshes(tmp_path / "files", capfd)
+def test_the_page_on_postgresql_gives_verdicts_from_the_database_and_prints_no_password(
+    tmp_path, monkeypatch, capfd
+):
+    """tests/party/test_postgres.py compares a database's verdicts with a file's, under seeded noise."""
     (passwords := tmp_path / "superuser").touch(0o600)
     passwords.write_text(f"*:*:*:owner:{PASSWORD}\n")
     with running_postgres() as server:
@@ -77,6 +77,8 @@ def test_the_pages_on_refreshes_and_on_postgresql_give_the_same_verdicts(tmp_pat
             "PGPASSFILE": passwords,
         }.items():
             monkeypatch.setenv(name, str(value))
-        follow("docs/postgresql.md", tmp_path, [2])
-    np.testing.assert_allclose(pd.read_csv(tmp_path / "verdicts.csv")["probability"], from_files, atol=1e-6)
+        follow("docs/postgresql.md", tmp_path, [2], labelled=500)
+    verdicts, truth = (pd.read_csv(tmp_path / name) for name in ("verdicts.csv", "outcomes.csv"))
+    assert not verdicts["absent"].fillna("").str.contains("bureau").any()
+    assert roc_auc_score(truth["default"], verdicts["probability"]) > 0.6
     assert "change-me" not in "".join(capfd.readouterr())

@@ -6,7 +6,9 @@ import pytest
 from psycopg.conninfo import conninfo_to_dict
 
 from tests.cluster import eventually
+from tests.consortium import Consortium, trainer
 from tests.postgres import PASSWORD, running_postgres
+from tests.samples import loans
 from wocbots.data.read.options import ReadOptions
 from wocbots.errors import InputError, LimitError, WocbotsError
 from wocbots.party.data import postgres
@@ -15,6 +17,8 @@ from wocbots.party.data.last_good_copy import LastGoodCopy
 from wocbots.party.data.refresh_checks import reference_of
 from wocbots.party.data.snapshot import Snapshot
 from wocbots.party.data.sources import PartyData, source_at
+from wocbots.party.setup import ExternalSource, set_up_party
+from wocbots.party.terms import Terms
 
 
 @pytest.fixture(scope="module")
@@ -70,6 +74,34 @@ def test_each_type_is_read_as_what_it_is(server):
         True,
     ]
     assert frame.iloc[1, 1:].isna().all()
+
+
+def test_a_party_gives_the_same_verdicts_from_a_database_as_from_a_file(server, tmp_path):
+    def verdicts(folder, data, query=None):
+        folder.mkdir()
+        table = PartyData(source_at(data, ReadOptions(), query, None), "id")
+        with Consortium(folder) as consortium:
+            consortium.serve_aggregator()
+            consortium.serve(
+                "bureau",
+                lambda: set_up_party("bureau", table, None, ExternalSource(), folder, trainer, Terms()),
+                "party",
+            )
+            consortium.client().train(rows[["id", "default"]][:400], target="default", id_column="id")
+            return consortium.client().predict(rows[["id"]][400:])["probability"]
+
+    rows = loans(600).dropna()
+    bureau = rows[["id", "score", "age", "job"]]
+    bureau.to_csv(file := tmp_path / "bureau.csv", index=False)
+    values = ", ".join(map(str, bureau.itertuples(index=False, name=None)))
+    server.execute(
+        f"CREATE TABLE scores (id text, score real, age int, job text); INSERT INTO scores VALUES {values}"
+    )
+    from_file = verdicts(tmp_path / "file", str(file))
+    np.testing.assert_allclose(
+        verdicts(tmp_path / "database", server.url(), "TABLE scores"), from_file, atol=1e-6
+    )
+    assert from_file.nunique() > 10
 
 
 @pytest.mark.parametrize(
