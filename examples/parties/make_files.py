@@ -53,6 +53,13 @@ def make_files(folder: Path) -> None:
     amount = random.lognormal(8.5 + 0.5 * (labels["default"] == "yes"), 0.5).round(-2)
     labels.assign(amount=amount)[:LABELLED].to_csv(folder / "loans.csv")
     (folder / "walk-ins.csv").write_text("customer,amount\nnew-1,3000\nnew-2,15000\n")
+    # A second question: customers with a high income or a good score are courted by other lenders.
+    courted = 2 * (np.log(bank["income"]) - 10.5) + (bureau["score"] - 650) / 100
+    churn = pd.DataFrame(
+        {"left": np.where(courted + random.logistic(size=CUSTOMERS) > 1.5, "yes", "no")}, ids
+    )
+    churn[:LABELLED].to_csv(folder / "churn.csv")
+    churn[LABELLED:].to_csv(folder / "churn-outcomes.csv")
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """`wocbots status` and `wocbots health`: how a crowd is doing, and whether one service is up."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument
 
@@ -9,6 +9,9 @@ from wocbots.errors import StateError
 from wocbots_cli.flags.connection import ConnectionFlags, asks_a_crowd
 from wocbots_cli.flags.parameters import Certs, Json, SourceArgument
 from wocbots_cli.output import print_json
+
+if TYPE_CHECKING:
+    from wocbots.crowd.answers import Status
 
 TIMEOUT_SECONDS = 10
 
@@ -67,6 +70,8 @@ def status(
 ) -> None:
     """Say which release is live, who is present and who is awaited, with each agent's trust and record.
 
+    If the crowd has several questions, they are all listed first.
+
     \b
     Example:
       wocbots status grpc://127.0.0.1:50051
@@ -77,5 +82,22 @@ def status(
         now = crowd.status()
     if as_json:
         print_json(now)
-    else:
-        print(status_text(now, source))
+        return
+    if len(now.questions) > 1:
+        print(_questions_text(now), end="\n\n")
+    print(status_text(now, source))
+
+
+def _questions_text(now: "Status") -> str:
+    from wocbots.reports.terminal import listed, shortened, table
+
+    rows = [
+        (
+            *(shortened(each.name), shortened(each.target), str(each.release or "none")),
+            *(f"{each.decisions:,}", f"{each.outcomes:,}", listed(each.awaited)),
+        )
+        for each in now.questions
+    ]
+    header = "question", "predicts", "live release", "decisions", "outcomes", "awaited"
+    about = f'What follows is about "{shortened(now.question)}". For another question, give --question NAME.'
+    return f"{table(header, rows, numbers=(2, 3, 4))}\n\n{about}"
