@@ -20,9 +20,9 @@ from wocbots.crowd.tally import tally
 from wocbots.crowd.transcript import Transcript, round_context, transcript_of
 from wocbots.data.arrays import Floats
 from wocbots.data.columns.parsing import parse
-from wocbots.data.labels.rows import labelled_rows
 from wocbots.learners.encoders import fit_encoder
 from wocbots.learners.networks.local_trainer import local_trainer
+from wocbots.targets.reading import labelled_rows
 from wocbots.training.fitting import fit_crowd
 from wocbots.training.pipeline import remove_agents
 

@@ -25,7 +25,6 @@ from wocbots.aggregator.predict.requests import Request
 from wocbots.aggregator.records.upkeep import UpkeepOptions
 from wocbots.client.base import CrowdSource
 from wocbots.client.training import TrainOptions
-from wocbots.data.labels.rows import labelled_rows
 from wocbots.data.read.options import ReadOptions
 from wocbots.errors import DeniedError, UnreachableError, WocbotsError
 from wocbots.learners.networks.local_trainer import local_trainer
@@ -37,6 +36,7 @@ from wocbots.store.crowd.shut_out import names_among, serials_among
 from wocbots.store.sqlite.steady_clock import Machine
 from wocbots.store.sqlite_access.backups import new_backup
 from wocbots.store.store import Store
+from wocbots.targets.reading import labelled_rows
 
 trainer = cache(lambda: local_trainer("cpu"))
 

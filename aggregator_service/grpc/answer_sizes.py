@@ -18,11 +18,11 @@ def most_bytes(request: Any, size: int, agents: Mapping[str, Agent]) -> int:
     """Return the limit on the answer to a request of `size` bytes, from a node that has these agents."""
     match request:
         case pb.TruthRequest() | pb.OpenRoundRequest():
-            needed = _opinion_bytes(agents.get(request.agent), request.rows)
+            needed = _opinion_bytes(agents.get(request.agent), request.rows * max(request.outputs, 1))
         case pb.UpdatePredictionRequest():
             needed = _opinion_bytes(agents.get(request.agent), size // 4)
         case pb.LearnRequest():
-            needed = max(len(request.agents), 1) * size
+            needed = max(len(request.agents), 1) * max(request.objective.outputs, 1) * size
         case pb.SumLabelsRequest():
             needed = len(request.agents) * SPARE_BYTES
         case pb.LearnFromSumsRequest():

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Iterator, Sequence
 from dataclasses import replace
-from math import inf, isnan
+from math import inf
 from time import monotonic
 
 from aggregator_service.grpc.node_stream import NodeOnStream, NodeStream
@@ -16,7 +16,7 @@ from wocbots.client.records import read_as_of
 from wocbots.crowd import limits
 from wocbots.crowd.answers import Batch, DecisionSearch, agreed_outcomes
 from wocbots.crowd.explain.reasons import reasons_of
-from wocbots.crowd.tally import LEVELS, absent_from, joined
+from wocbots.crowd.tally import CONFIDENCE, absent_from, joined
 from wocbots.data.columns.column import Labels
 from wocbots.data.ids.canonical import read_id
 from wocbots.rpc.address import Address
@@ -279,9 +279,8 @@ def _spelled_out(decided: Decided, threshold: float | None) -> Iterator[pb.Verdi
     for row, (row_id, probability) in enumerate(zip(decided.ids, verdicts.probability.tolist(), strict=True)):
         yield pb.Verdict(
             id=row_id,
-            prediction=crowd.prediction(probability, threshold),
-            probability=None if isnan(probability) else probability,
-            confidence=LEVELS[levels[row]],
+            **vars(crowd.spelled_out(probability, (each[row] for each in verdicts.details), threshold)),
+            confidence=CONFIDENCE[levels[row]],
             absent=absent_from(crowd, decided.transcript, row) if verdicts.absent.codes[row] >= 0 else None,
             decision=decided.first_decision and decided.first_decision + row,
             release=crowd.version,

@@ -18,13 +18,13 @@ from wocbots.aggregator.predict.coordinator import RoundOptions
 from wocbots.aggregator.predict.requests import Request
 from wocbots.client.training import TrainOptions
 from wocbots.crowd.answers import Batch, DecisionSearch, agreed_outcomes
-from wocbots.data.labels.rows import labelled_rows
 from wocbots.errors import DeniedError, NotFoundError
 from wocbots.party.data.sources import FileSource, PartyData
 from wocbots.party.party import Party
 from wocbots.party.setup import ExternalSource, set_up_party
 from wocbots.party.terms import Terms
 from wocbots.store.store import Store
+from wocbots.targets.reading import labelled_rows
 
 PARTIES = dict(zip(["registry", "bank", "shop", "bureau"], COLUMN_SETS, strict=True))
 EVERYONE = loans(1900)

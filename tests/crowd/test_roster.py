@@ -156,9 +156,8 @@ def test_a_party_that_falsely_claims_to_have_no_record_is_suspended():
 
 
 def test_a_cut_is_raised_only_as_far_as_its_rows_fall_short():
-    probability = np.repeat([0.97, 0.9, 0.86, 0.25], 20)
+    sure = np.repeat([0.97, 0.9, 0.86, 0.75], 20)
     right = np.concatenate([np.arange(20) >= wrong for wrong in (4, 0, 20, 2)])
-    labels = right == (probability >= 0.5)
-    assert tightened((0.95, 0.85, 0.7), probability[60:], labels[60:]) == (0.95, 0.85, 0.7)
-    assert tightened((0.95, 0.85, 0.7), probability[:40], np.zeros(40, bool)) == (NEVER, NEVER, NEVER)
-    assert tightened((0.95, 0.85, 0.7), probability[20:60], labels[20:60]) == (0.95, 0.9, 0.9)
+    assert tightened((0.95, 0.85, 0.7), sure[60:], right[60:]) == (0.95, 0.85, 0.7)
+    assert tightened((0.95, 0.85, 0.7), sure[:40], np.zeros(40, bool)) == (NEVER, NEVER, NEVER)
+    assert tightened((0.95, 0.85, 0.7), sure[20:60], right[20:60]) == (0.95, 0.9, 0.9)

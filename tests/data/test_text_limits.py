@@ -10,12 +10,12 @@ from wocbots.crowd.answers import Batch, Description
 from wocbots.data.columns.column import Labels
 from wocbots.data.escaping import defuse, restore
 from wocbots.data.ids.canonical import read_id
-from wocbots.data.labels.rows import labelled_rows
 from wocbots.data.limits import LONGEST_ID
 from wocbots.errors import LimitError
 from wocbots.rpc.messages.train_requests import unpack_plan
 from wocbots.store.crowd import file as crowd_file
 from wocbots.store.crowd.decisions import Origin
+from wocbots.targets.reading import labelled_rows
 from wocbots.training.fitting import require_trainable
 from wocbots.v1 import aggregator_pb2 as pb
 

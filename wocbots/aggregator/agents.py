@@ -80,7 +80,9 @@ class InProcessAgents(Agents):
             )
         rounds = ((part, runner.hold_round(part)) for part in request.batch.split(crowd.rows_a_round))
         return [
-            Decided(crowd, list(part.ids) or [""] * part.rows, said, tally(crowd, said).verdicts, "")
+            Decided(
+                crowd, list(part.ids) or [""] * part.rows, said, tally(crowd, said, part.table).verdicts, ""
+            )
             for part, said in rounds
         ]
 

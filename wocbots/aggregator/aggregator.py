@@ -100,6 +100,8 @@ class Aggregator:
         disclosure.require_live(caller, request.batch.release, self.store.live)
         with self._counting_request():
             crowd = await self.store.release(request.batch.release)
+            if request.batch.threshold or request.batch.reasons:
+                crowd.target.require_yes_or_no("Giving reasons" if request.batch.reasons else "A threshold")
             description = answers.describe(crowd, [*request.batch.without, *self._agents.never_asked(crowd)])
             batch = await self._agents.compute(
                 partial(request.read, description), slow=request.batch.rows > FEW

@@ -33,13 +33,14 @@ class Rows:
     times: Floats | None = None
     purpose: str = ""  # for the party's own log
     columns: Sequence[NamedCells] = ()
+    outputs: int = 1  # scores that it must give for each row
 
 
 @dataclass(frozen=True)
 class Answer:
     """An agent's opinion or second thought. Only an opinion comes with the last three fields."""
 
-    log_odds: Floats  # NaN where the agent sits a row out
+    log_odds: Floats  # its scores (rows,) or (outputs, rows); NaN where the agent sits a row out
     pushes: Pushes | None = None
     unheld: Bools | None = None  # the ids that its party doesn't hold, if there are any
     unseen: Mapping[str, Bools] = field(default_factory=dict)  # by column, categories new since training

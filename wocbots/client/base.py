@@ -35,9 +35,10 @@ from wocbots.data.columns.parsing import parse
 from wocbots.data.headers import match_column, source_of
 from wocbots.data.ids.canonical import read_ids, read_named_ids
 from wocbots.data.ids.fingerprints import fingerprints
-from wocbots.data.labels.rows import LabelledRows, rows_labelled_as
+from wocbots.data.labels.rows import LabelledRows
 from wocbots.data.labels.typed import text_headers
 from wocbots.errors import InputError
+from wocbots.targets.reading import rows_labelled_as
 
 BY_CHANCE = 0.2  # with no ids to go by, up to this share of new rows may just look like training rows
 
@@ -48,6 +49,8 @@ class CrowdSource(ABC):
     def predict(self, frame: pd.DataFrame, **keywords: Unpack[Keywords]) -> pd.DataFrame:
         """Return each row's verdict: its id (or `row`), `prediction`, `probability`, `confidence` and `absent`.
 
+        With several classes, `probability_CLASS` gives each one's. A number has `lower` and `upper`, the ends of its
+        90% interval, in place of the probability and the confidence.
         An aggregator adds `decision`, which is missing for a what-if, and `release`.
         With `reasons`, the columns `reason_1` and so on follow.
         `attrs["unseen"]` counts, by column, the cells whose category training never met.
@@ -175,7 +178,7 @@ class CrowdSource(ABC):
                 f'{source_of(frame)} has no column "{labels.target}". Name its labels with --target.'
             )
         rows = rows_labelled_as(frame, replace(labels, target=target or labels.target), id_column)
-        if not len(rows.positive):
+        if not len(rows.values):
             raise InputError(f'Every "{rows.labels.target}" in {rows.source} is blank.')
         return rows
 

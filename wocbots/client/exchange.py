@@ -84,4 +84,5 @@ def _rows_of_each_request(batch: Batch, description: Description) -> list[Ints]:
 def _taken(verdicts: Verdicts, rows: Ints) -> Verdicts:
     by_row = "probability", "level", "absent", "decisions", "releases", "thresholds"
     taken = {name: getattr(verdicts, name)[rows] for name in by_row}
-    return replace(verdicts, reasons=tuple(each[rows] for each in verdicts.reasons), **taken)
+    taken |= {name: tuple(each[rows] for each in getattr(verdicts, name)) for name in ("reasons", "details")}
+    return replace(verdicts, **taken)

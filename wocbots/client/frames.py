@@ -13,15 +13,16 @@ from wocbots.aggregator.predict.requests import batch_of
 from wocbots.crowd.answers import Batch, Description, require_reasons
 from wocbots.crowd.explain.notes import VerdictNotes, warn_of
 from wocbots.crowd.limits import checked_number
-from wocbots.crowd.tally import LEVELS, Verdicts
+from wocbots.crowd.tally import CONFIDENCE, Verdicts
 from wocbots.crowd.threshold import require_threshold
 from wocbots.data.cells import Categories
 from wocbots.data.headers import match_column
 from wocbots.data.ids.canonical import as_given
 from wocbots.data.labels.typed import label_values, text_headers
 from wocbots.errors import InputError
+from wocbots.targets.registry import target_for
 
-VERDICT_COLUMNS = ("prediction", "probability", "confidence", "absent", "decision", "release")
+VERDICT_COLUMNS = ("confidence", "absent", "decision", "release")  # beside those of the target
 LONGEST_REQUEST_ID = 180  # which leaves room, within the aggregator's limit, for each batch's place
 _TEXT = pd.StringDtype(na_value=np.nan)
 
@@ -80,7 +81,9 @@ class FrameRequest:
         self._index, self._description, self._rows_before = frame.index, description, rows_before
         self._ids = _ids_as_given(frame, self._id_header, rows.ids) if self._id_header else []
         self._unused = [] if options.without else _unused_columns(frame, description, self._id_header)
-        if self._id_header in (*VERDICT_COLUMNS, *_reason_columns(options.reasons)):
+        self._target = target = target_for(description.labels)
+        given = target.columns(description.labels, *target.figures(np.zeros((*target.shape, 0))), 0.5)
+        if self._id_header in (*given, *VERDICT_COLUMNS, *_reason_columns(options.reasons)):
             raise InputError(
                 f'The id column is called "{self._id_header}", as a column of verdicts is. Rename it.'
             )
@@ -104,16 +107,19 @@ class FrameRequest:
         return table
 
     def _columns(self, verdicts: Verdicts) -> dict[str, object]:
-        probability, threshold = verdicts.probability, self.batch.threshold or verdicts.thresholds
+        labels, threshold = self._description.labels, self.batch.threshold or verdicts.thresholds
         assert threshold is not None
-        yes, level = probability >= threshold, verdicts.levels_at(threshold)
-        choices = pd.array(label_values(self._description.labels))
-        return {
-            "prediction": choices.take(np.where(np.isnan(probability), -1, yes), allow_fill=True),
-            "probability": probability.copy(),
-            "confidence": pd.array(LEVELS, _TEXT).take(level),
-            "absent": _texts(verdicts.absent),
+        columns: dict[str, object] = {
+            name: pd.array(label_values(labels)).take(cells.codes, allow_fill=True)
+            if isinstance(cells, Categories)
+            else cells.copy()
+            for name, cells in self._target.columns(
+                labels, verdicts.probability, verdicts.details, threshold
+            ).items()
         }
+        if self._target.has_classes:
+            columns["confidence"] = pd.array(CONFIDENCE, _TEXT).take(verdicts.levels_at(threshold))
+        return columns | {"absent": _texts(verdicts.absent)}
 
 
 def _unused_columns(frame: pd.DataFrame, description: Description, id_header: str | None) -> list[str]:
@@ -121,7 +127,7 @@ def _unused_columns(frame: pd.DataFrame, description: Description, id_header: st
     if not description.needs_ids:
         return []
     read = (*description.columns, description.time_column)
-    known = {id_header, description.labels.target, description.group_column}
+    known = {id_header, description.labels.target, description.labels.exposure, description.group_column}
     known |= {column.name for column in read if column}
     if not (others := [name for name in frame.columns.tolist() if name not in known]):
         return []

@@ -35,12 +35,13 @@ from wocbots.crowd.answers import (
 from wocbots.crowd.explain.explanation import Explanation
 from wocbots.crowd.tally import Verdicts
 from wocbots.data.arrays import Floats, Ints
-from wocbots.data.labels.rows import LabelledRows, labelled_rows
+from wocbots.data.labels.rows import LabelledRows
 from wocbots.errors import DeniedError, InputError, StateError
 from wocbots.rpc.channels import open_channel
 from wocbots.rpc.messages.fields import from_message, pack, pack_batch, to_message, unpack
 from wocbots.rpc.messages.train_requests import pack_plan
 from wocbots.store.sqlite_access.backups import new_backup
+from wocbots.targets.reading import labelled_rows
 from wocbots.v1 import aggregator_pb2 as pb
 from wocbots.v1 import aggregator_pb2_grpc, records_pb2
 

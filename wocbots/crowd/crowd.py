@@ -17,6 +17,9 @@ from wocbots.data.checks.drift import Profile
 from wocbots.data.columns.column import Column, Labels
 from wocbots.data.spelling import fold
 from wocbots.errors import InputError, did_you_mean
+from wocbots.targets.binary import YES_OR_NO
+from wocbots.targets.intervals import Intervals
+from wocbots.targets.target import Prediction, Target
 
 Vote = Literal["trust", "accuracy", "unweighted", "swarm"]
 
@@ -86,7 +89,7 @@ class Crowd:
     schema: Schema
     agents: tuple[Agent, ...]
     trust: Trust
-    base_rate: float
+    base_rate: float  # the chief figure of a verdict before any agent speaks
     confidence_cuts: tuple[float, float, float]  # the least chance of being right, for the top three levels
     walk: Walk = NO_WALK  # of its last training, which settled whom the newest agents hear
     hearings: tuple[Hearing, ...] = ()
@@ -95,11 +98,13 @@ class Crowd:
     threshold: float = 0.5  # the least probability that gives the positive label; a request may override it
     wordings: Mapping[str, Wording] = field(default_factory=dict)  # how reasons name the clients' columns
     epsilon: float | None = None  # the budget for labels that its last training with parties was given
+    target: Target = YES_OR_NO
+    intervals: Intervals | None = None  # if it predicts numbers
 
     @property
     def rows_a_round(self) -> int:
         """Return the most rows in a round: few enough to keep its arrays and messages small, and its steps quick."""
-        return max(1000, min(200_000 // len(self.agents), 20_000))
+        return max(1000, min(200_000 // (len(self.agents) * self.target.outputs), 20_000))
 
     def with_schema(self, **changes: Any) -> "Crowd":
         return replace(self, schema=replace(self.schema, **changes))
@@ -137,9 +142,17 @@ class Crowd:
 
     def prediction(self, probability: float, threshold: float | None = None) -> str:
         """Return the label that a probability stands for, or "" if there is no verdict. A tie is positive."""
-        if isnan(probability):
-            return ""
-        return self.labels.positive if probability >= (threshold or self.threshold) else self.labels.negative
+        return self.spelled_out(probability, (), threshold).prediction
+
+    def spelled_out(
+        self, figure: float, details: Iterable[float], threshold: float | None = None
+    ) -> Prediction:
+        """Return one row's verdict from its chief figure and its details."""
+        if isnan(figure):
+            return Prediction()
+        return self.target.prediction(
+            self.labels, figure, [*map(float, details)], threshold or self.threshold
+        )
 
     def columns_for(self, roster: Iterable[Agent]) -> list[Column]:
         """Return the columns that a client must send for these agents."""

@@ -39,15 +39,17 @@ class Hearing:
 class Heard:
     """What some listeners hear before a second thought."""
 
-    pooled: Floats  # (rows,) the log-odds that the thought corrects
-    inputs: Floats  # (inputs, rows), scaled for a network: the pooled opinion, and then single voices
+    pooled: Floats  # (..., rows) the scores that the thought corrects
+    inputs: (
+        Floats  # (inputs, rows), scaled for a network: the pooled opinion, and then single voices, by output
+    )
     places: Mapping[str, Ints]  # the inputs that each listener gets
 
     def take(self, listeners: Sequence[str], rows: Ints) -> "Heard":
         """Return only what these listeners hear, on these rows."""
         used = np.unique(np.concatenate([self.places[name] for name in listeners]))
         places = {name: np.searchsorted(used, self.places[name]) for name in listeners}
-        return Heard(self.pooled[rows], self.inputs[np.ix_(used, rows)], places)
+        return Heard(self.pooled[..., rows], self.inputs[np.ix_(used, rows)], places)
 
     def by(self, listener: str) -> Floats:
         places = self.places[listener]
@@ -82,14 +84,16 @@ def hear(
         evidence = pool.completed(opinions := pool.line_up(audible, rows))
         pooled = pool.weighed(evidence, opinions[0], weights_among(pool, audible)).astype(np.float32)
         used, places = _inputs(listening, tuple(listeners))
-        inputs = working_array((1 + len(used), rows), np.float32)
+        inputs = working_array((1 + len(used), *pool.target.shape, rows), np.float32)
         inputs[0], inputs[1:] = (pooled - pool.base) / 2, evidence[used]
-        inputs[1:] /= (pool.spread[used, None] + 0.5).astype(np.float32)
-        yield Heard(pooled, inputs, places)
+        inputs[1:].T[:] /= (pool.spread[used] + 0.5).astype(np.float32)
+        yield Heard(pooled, inputs.reshape(len(inputs) * pool.target.outputs, rows), places)
 
 
 @lru_cache(32)
 def _inputs(listening: Listening, listeners: tuple[str, ...]) -> tuple[Ints, dict[str, Ints]]:
     """Return the voices that any listener hears, and each listener's places among the pooled opinion and those."""
     used = np.unique(np.concatenate([listening.voices[name] for name in listeners]))
-    return used, {name: np.append(0, 1 + np.searchsorted(used, listening.voices[name])) for name in listeners}
+    inputs = np.arange((1 + len(used)) * listening.pool.target.outputs).reshape(1 + len(used), -1)
+    places = {name: np.append(0, 1 + np.searchsorted(used, listening.voices[name])) for name in listeners}
+    return used, {name: inputs[each].ravel() for name, each in places.items()}

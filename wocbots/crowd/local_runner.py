@@ -47,7 +47,7 @@ class LocalLink:
     async def truth(self, context: RoundContext) -> Transcript:
         transcript = self._first_opinions(context)
         for name, said in transcript.by_author().items():
-            said[0] = self.crowd.agent(name).behaviour.show(said[0])
+            said[:] = self.crowd.agent(name).behaviour.show(self.crowd.target.at_stage(said, 0))
         return transcript
 
     async def update_prediction(self, stage: int, heard: Mapping[str, Floats]) -> list[Floats]:
@@ -69,11 +69,11 @@ class LocalLink:
 
     def _first_opinions(self, context: RoundContext) -> Transcript:
         encoded: dict[tuple[str, str], Floats] = {}
-        opinions = np.empty((1, len(context.roster), self.batch.rows), np.float32)
+        opinions = np.empty((self.crowd.target.outputs, len(context.roster), self.batch.rows), np.float32)
         unseen: dict[str, Bools] = {}
         for place, (name, version) in enumerate(context.roster.items()):
             reading = self._readings[name] = Reading(self.models[name], self.batch.table, encoded, version)
-            opinions[0, place] = reading.first_opinion()
+            opinions[:, place] = reading.first_opinion()
             unseen |= reading.unseen()
         self.pushes = self._pushes(0, context.roster)
         return replace(transcript_of(context, opinions), unseen=unseen)

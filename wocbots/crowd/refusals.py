@@ -41,12 +41,15 @@ def hear_if_allowed(
         listening, said, {name: excluded[name] for name in excluded if not refused_by.get(name)}, rows
     )
     for listener in filter(refused_by.get, excluded):
-        allowed = {name: each if name == listener else _first_only(each) for name, each in said.items()}
+        allowed = {
+            name: each if name == listener else _first_only(each, listening.pool.target.outputs)
+            for name, each in said.items()
+        }
         yield from hear(listening, allowed, {listener: {*excluded[listener], *refused_by[listener]}}, rows)
 
 
-def _first_only(opinions: Floats) -> Floats:
+def _first_only(opinions: Floats, outputs: int) -> Floats:
     """Return the opinions as a solitary agent gives them: with no corrections, and NaN where it has no opinion."""
     kept = opinions.copy()
-    kept[1:] = 0 * kept[0]
+    kept[outputs:] = 0 * kept[0]
     return kept

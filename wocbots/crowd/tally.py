@@ -16,14 +16,18 @@ from wocbots.crowd.transcript import Transcript
 from wocbots.data.arrays import Bools, Floats, Ints
 from wocbots.data.cells import Categories, Table, end_to_end
 from wocbots.data.checks.drift import drift_notes
+from wocbots.targets.target import Details, PerOutput
 
 LEVELS = ("very high", "high", "medium", "low", "no verdict")
+CONFIDENCE = (*LEVELS, "")  # a number has an interval, and no level
 
 
 @dataclass(frozen=True)
 class Verdicts:
-    probability: Floats  # of the positive label, or its share of the votes; NaN for no verdict
-    level: Ints  # into LEVELS
+    # The target's chief figure: the probability of the positive label or its share of the votes, the probability of
+    # the likeliest class, or the predicted number. NaN for no verdict.
+    probability: Floats
+    level: Ints  # into CONFIDENCE
     absent: Categories  # who was absent from each row and why, as text; blank if nobody was
     unseen: Mapping[str, int]  # for each column, how many cells held a category that training never met
     decisions: Ints | None = None  # from an aggregator: each row's number, or 0 for a what-if
@@ -32,6 +36,7 @@ class Verdicts:
     # If any were asked for: each row's first reason, then its second and so on; blank where it has no more.
     reasons: tuple[Categories, ...] = ()
     notes: Mapping[str, str] = field(default_factory=dict)  # on each party or column whose data may mislead
+    details: Details = ()  # each class's probability, or the ends of an interval
 
     def levels_at(self, threshold: float | Floats) -> Ints:
         """Return the confidence levels at a threshold. A verdict that it moves off the crowd's own side is "low"."""
@@ -42,14 +47,32 @@ class Verdicts:
 @dataclass(frozen=True)
 class Tally:
     verdicts: Verdicts
-    base: float
-    shares: Floats  # (agents on the roster, rows)
+    base: PerOutput
+    shares: Floats  # (agents on the roster, ..., rows), which add up from the base to the verdict's score
+    stretch: Floats  # as a `Count` has it
 
 
-def tally(crowd: Crowd, transcript: Transcript) -> Tally:
-    context, count = transcript.context, rules_of(crowd).count(crowd, transcript)
-    probability = count.probability
-    level = levels(probability, crowd.confidence_cuts) if count.level is None else count.level
+def tally(crowd: Crowd, transcript: Transcript, table: Table | None = None) -> Tally:
+    """Return the verdicts. Counts and amounts are for the exposures in the rows' `table`, or else for 1."""
+    context, count, target = transcript.context, rules_of(crowd).count(crowd, transcript), crowd.target
+    probability, details, notes = count.probability, count.details, context.data_notes
+    if name := crowd.labels.exposure:
+        exposures = (table or {}).get(name, 1.0)
+        assert not isinstance(exposures, Categories)
+        probability, details = probability * exposures, tuple(each * exposures for each in details)
+        if name not in (table or {}):
+            notes = {
+                **notes,
+                name: f'There is no column "{name}", so each prediction is for an exposure of 1.',
+            }
+    stretch = np.ones(transcript.rows) if count.stretch is None else count.stretch
+    if intervals := crowd.intervals:
+        present = {each for name in transcript.counted() for each in (name, crowd.agent(name).party)}
+        details = intervals.around(target, probability, stretch * intervals.correction(present))
+    if not target.has_classes:
+        level: Ints = np.full(transcript.rows, CONFIDENCE.index(""))
+    else:
+        level = levels(probability, crowd.confidence_cuts) if count.level is None else count.level
     counted = [name not in context.suspended for name in context.roster]
     too_few = (~np.isnan(transcript.opinions[0, counted])).sum(axis=0) < context.quorum
     undecided = too_few | bool(context.lacking)
@@ -60,9 +83,10 @@ def tally(crowd: Crowd, transcript: Transcript) -> Tally:
         level,
         _absences(crowd, transcript, too_few),
         transcript.unseen_counts,
-        notes=context.data_notes,
+        notes=notes,
+        details=tuple(np.where(undecided, np.nan, each) for each in details),
     )
-    return Tally(verdicts, count.base, count.shares)
+    return Tally(verdicts, count.base, count.shares, stretch)
 
 
 def noting_drift(verdicts: Verdicts, crowd: Crowd, table: Table, rows: int) -> Verdicts:
@@ -84,6 +108,7 @@ def joined(parts: Sequence[Verdicts]) -> Verdicts:
         thresholds=_end_to_end([part.thresholds for part in parts]),
         reasons=tuple(map(end_to_end, zip(*(part.reasons for part in parts), strict=True))),
         notes={subject: note for part in parts for subject, note in part.notes.items()},
+        details=tuple(map(np.concatenate, zip(*(part.details for part in parts), strict=True))),
     )
 
 

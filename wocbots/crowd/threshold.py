@@ -8,6 +8,8 @@ from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.pushes import Wording
 from wocbots.crowd.rules.registry import rules_named, rules_of, unit_named
 from wocbots.errors import InputError
+from wocbots.targets.binary import YES_OR_NO
+from wocbots.targets.target import Target
 
 
 def require_threshold(threshold: float | None) -> None:
@@ -16,8 +18,12 @@ def require_threshold(threshold: float | None) -> None:
         raise InputError(f"The threshold is a probability between 0 and 1, not {threshold}.")
 
 
-def chosen_threshold(threshold: float | None, costs: Sequence[float] | None, rules: str) -> float | None:
+def chosen_threshold(
+    threshold: float | None, costs: Sequence[float] | None, rules: str, target: Target = YES_OR_NO
+) -> float | None:
     """Return the threshold given, or the one implied by the `costs` of a miss and a false alarm, or else None."""
+    if costs is not None or threshold is not None:
+        target.require_yes_or_no("--threshold" if costs is None else "--costs")
     if costs is not None:
         if threshold is not None:
             raise InputError("Costs choose the threshold, so give one or the other, but not both.")

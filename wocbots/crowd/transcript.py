@@ -48,7 +48,8 @@ class Transcript:
     """Agents are in the roster's order, and every array's last axis is the rows."""
 
     context: RoundContext
-    opinions: Floats  # (stages, agents, rows); NaN where an agent had no opinion
+    # (stages, agents, rows); NaN where an agent had no opinion. With several outputs, a stage has a place for each.
+    opinions: Floats
     unheld: Bools  # (agents, rows); true where the reason was an id that its party doesn't hold
     # Only of direct meetings: (meetings, 2, 2, rows). For the caller and then the guest,
     # the belief it heard and its own afterwards.

@@ -9,10 +9,11 @@ from wocbots.crowd.pooling import last_stage, pool, trust
 from wocbots.data.checks import drift
 from wocbots.data.columns import column, encoding
 from wocbots.store.codec import stored_converter
+from wocbots.targets import intervals, target
 
 NAMES: dict[type, str] = {
     crowd.Crowd: "training settings labels schema agents trust base_rate sureness=confidence_cuts walk hearings "
-    "version question threshold wordings epsilon",
+    "version question threshold wordings epsilon target intervals",
     crowd.Schema: "id_column columns fingerprinted inputs labels_are_text group_column time_column "
     "weight_column profiles",
     pushes.Wording: "positive negative",
@@ -22,7 +23,9 @@ NAMES: dict[type, str] = {
     floor_plan.Room: "name width depth x y floor",
     floor_plan.Passage: "start end",
     drift.Profile: "rows filled nonzero quantiles magnitudes shares",
-    column.Labels: "target negative positive",
+    column.Labels: "target negative positive task classes exposure range",
+    target.Target: "outputs centre spread",  # beside "task"
+    intervals.Intervals: "knots errors never_negative corrections",
     column.Column: "name kind decimal delimiter decimal_unseen day_first matching not_blank turkish_case",
     agent.Agent: "name columns party policies shape solitary version in_aggregator",
     policies.Policies: "placement movement interaction truth scoring updates_trust",
@@ -31,7 +34,8 @@ NAMES: dict[type, str] = {
     last_stage.LastStage: "voices means deviations form weight",
     trust.Record: "accuracy precision recall trust outcomes right suspended",
     trust.Advice: "heard right",
-    pool.Pool: "agents base_rate weights neutral low high covariance missingness sample thought_prior thought_ridge",
+    pool.Pool: "agents base_rate weights neutral low high covariance missingness sample thought_prior thought_ridge "
+    "target shift",
     pool.Sample: "opinions labels",
     hearing.Hearing: "version stages unheard=declined_peers refused_by labels_hidden",
     hearing.Listening: "pool voices",

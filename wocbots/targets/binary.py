@@ -8,13 +8,14 @@ import numpy as np
 from wocbots.data.arrays import Bools, Floats, Ints, log_loss, logit, probability_loss, sigmoid
 from wocbots.data.cells import Categories
 from wocbots.data.columns.column import Labels
-from wocbots.targets.target import NUMPY, Functions, PerOutput, Prediction, Target, Values
+from wocbots.targets.target import NUMPY, Details, Functions, PerOutput, Prediction, Target, Values
 
 
 class Binary(Target):
     task = "binary"
     has_classes = has_threshold = True
     most_classes = 2
+    needs_intercept = False
 
     def faults(self, values: Floats) -> dict[str, Bools]:
         return {"a label is 0 or 1": ~np.isin(values, (0, 1))}
@@ -50,32 +51,27 @@ class Binary(Target):
         chance = sigmoid(scores)
         return chance * (1 - chance)
 
-    def balance(self, scores: Floats, encoded: Floats, weights: Floats) -> PerOutput:
-        """Return 0. Log-odds that are pooled from the base rate are balanced well enough."""
-        return 0.0
+    def figures(self, means: Floats) -> tuple[Floats, Details]:
+        return means, ()
 
-    def calls(self, scores: Floats) -> Ints:
-        return (scores >= 0).astype(np.int8)
-
-    def figures(self, means: Floats) -> tuple[Floats, Floats]:
-        return means, np.empty((0, len(means)))
-
-    def sureness(self, figure: Floats) -> Floats:
-        return np.maximum(figure, 1 - figure)
+    def decision(self, figure: Floats, details: Details) -> tuple[Ints, Floats]:
+        return (figure >= 0.5).view(np.int8), np.maximum(figure, 1 - figure)
 
     def columns(
-        self, labels: Labels, figure: Floats, details: Floats, threshold: float | Floats
+        self, labels: Labels, figure: Floats, details: Details, threshold: float | Floats
     ) -> dict[str, Floats | Categories]:
         codes = np.where(np.isnan(figure), -1, figure >= threshold)
         return {"prediction": Categories(labels.names, codes), "probability": figure}
 
-    def prediction(self, labels: Labels, figure: float, details: Floats, threshold: float) -> Prediction:
+    def prediction(
+        self, labels: Labels, figure: float, details: Sequence[float], threshold: float
+    ) -> Prediction:
         return Prediction(labels.positive if figure >= threshold else labels.negative, figure)
 
-    def deviance(self, figure: Floats, details: Floats, values: Values) -> Floats:
+    def deviance(self, figure: Floats, details: Details, values: Values) -> Floats:
         return 2 * probability_loss(figure, values)
 
-    def measures(self, figure: Floats, details: Floats, values: Values, weights: Floats) -> dict[str, float]:
+    def measures(self, figure: Floats, details: Details, values: Values, weights: Floats) -> dict[str, float]:
         return {"log_loss": float(np.average(probability_loss(figure, values), weights=weights))}
 
 

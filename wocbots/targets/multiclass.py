@@ -8,7 +8,7 @@ import numpy as np
 from wocbots.data.arrays import Bools, Floats, Ints, softmax
 from wocbots.data.cells import Categories
 from wocbots.data.columns.column import Labels
-from wocbots.targets.target import NUMPY, Functions, PerOutput, Prediction, Target, Values
+from wocbots.targets.target import NUMPY, Details, Functions, PerOutput, Prediction, Target, Values
 
 
 class Multiclass(Target):
@@ -59,7 +59,7 @@ class Multiclass(Target):
 
     def curvature(self, scores: Floats) -> Floats:
         chances = softmax(scores)
-        return chances * (1 - chances)
+        return 2 * chances * (1 - chances)  # since the other classes' scores move too
 
     def information(self, evidence: Floats, scores: Floats, weights: Floats) -> Floats:
         chances = softmax(scores)
@@ -71,28 +71,30 @@ class Multiclass(Target):
     def centred(self, scores: Floats) -> Floats:
         return scores - scores.mean(axis=-2, keepdims=True)
 
-    def calls(self, scores: Floats) -> Ints:
-        return scores.argmax(axis=-2)
+    def decision(self, figure: Floats, details: Details) -> tuple[Ints, Floats]:
+        return np.argmax(details, axis=0), figure
 
-    def figures(self, means: Floats) -> tuple[Floats, Floats]:
-        return means.max(axis=0), means
+    def figures(self, means: Floats) -> tuple[Floats, Details]:
+        return means.max(axis=0), tuple(means)
 
     def columns(
-        self, labels: Labels, figure: Floats, details: Floats, threshold: float | Floats
+        self, labels: Labels, figure: Floats, details: Details, threshold: float | Floats
     ) -> dict[str, Floats | Categories]:
-        codes = np.where(np.isnan(figure), -1, details.argmax(axis=0))
+        codes = np.where(np.isnan(figure), -1, np.argmax(details, axis=0))
         each = {f"probability_{name}": row for name, row in zip(labels.classes, details, strict=True)}
         return {"prediction": Categories(labels.classes, codes), "probability": figure, **each}
 
-    def prediction(self, labels: Labels, figure: float, details: Floats, threshold: float) -> Prediction:
-        each = dict(zip(labels.classes, details.tolist(), strict=True))
-        return Prediction(labels.classes[details.argmax()], figure, each)
+    def prediction(
+        self, labels: Labels, figure: float, details: Sequence[float], threshold: float
+    ) -> Prediction:
+        each = dict(zip(labels.classes, details, strict=True))
+        return Prediction(labels.classes[np.argmax(details)], figure, each)
 
-    def deviance(self, figure: Floats, details: Floats, values: Values) -> Floats:
-        return -2 * np.log(details[values, np.arange(len(values))].clip(np.finfo(np.float64).eps))
+    def deviance(self, figure: Floats, details: Details, values: Values) -> Floats:
+        return -2 * np.log(np.choose(values, details).clip(np.finfo(np.float64).eps))
 
-    def measures(self, figure: Floats, details: Floats, values: Values, weights: Floats) -> dict[str, float]:
-        right, totals = details.argmax(axis=0) == values, np.bincount(values, weights)
+    def measures(self, figure: Floats, details: Details, values: Values, weights: Floats) -> dict[str, float]:
+        right, totals = np.argmax(details, axis=0) == values, np.bincount(values, weights)
         recalls = np.bincount(values, weights * right)[totals > 0] / totals[totals > 0]
         return {
             "accuracy": float(np.average(right, weights=weights)),

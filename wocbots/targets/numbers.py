@@ -10,7 +10,7 @@ import numpy as np
 from wocbots.data.arrays import Bools, Floats, Ints
 from wocbots.data.cells import Categories
 from wocbots.data.columns.column import Labels
-from wocbots.targets.target import PerOutput, Prediction, Target, Values
+from wocbots.targets.target import Details, PerOutput, Prediction, Target, Values
 
 LARGEST = 1e100  # so that sums of squares can't overflow
 LARGEST_LOG = 30.0  # of a mean, in multiples of the mean label
@@ -18,8 +18,6 @@ LARGEST_LOG = 30.0  # of a mean, in multiples of the mean label
 
 class Numbers(Target):
     """Labels are scaled so that a score of 0 expects their mean, and no setting depends on their unit."""
-
-    least = -np.inf  # that a label can be
 
     def fitted(self, values: Values, weights: Floats) -> Self:
         centre = float(np.average(values, weights=weights))
@@ -36,10 +34,6 @@ class Numbers(Target):
     def decode(self, means: Floats) -> Floats:
         """Return means in the labels' own unit."""
 
-    @abstractmethod
-    def error_unit(self, figure: Floats) -> Floats:
-        """Return the size against which the error of each predicted number is measured."""
-
     def classes(self, values: Values) -> Ints:
         middle = np.median(values)
         return (values > middle if middle < values.max() else values >= middle).astype(np.int8)
@@ -51,32 +45,38 @@ class Numbers(Target):
         span = f"from {values.min():,.6g} to {values.max():,.6g}"
         return f'"{labels.target}" is read as a number {span}, with a mean of {values.mean():,.6g}.'
 
-    def calls(self, scores: Floats) -> Ints:
-        return (scores >= 0).astype(np.int8)
+    def decision(self, figure: Floats, details: Details) -> tuple[Ints, Floats]:
+        """Return whether each number is above the mean label. That is all that an agent's record counts."""
+        return (figure >= self.centre).view(np.int8), np.ones(len(figure))
 
-    def figures(self, means: Floats) -> tuple[Floats, Floats]:
+    def figures(self, means: Floats) -> tuple[Floats, Details]:
         """Return the predicted numbers, each as both ends of its interval, which the crowd's errors then widen."""
         numbers = self.decode(means)
-        return numbers, np.array([numbers, numbers])
+        return numbers, (numbers, numbers)
 
     def columns(
-        self, labels: Labels, figure: Floats, details: Floats, threshold: float | Floats
+        self, labels: Labels, figure: Floats, details: Details, threshold: float | Floats
     ) -> dict[str, Floats | Categories]:
         return {"prediction": figure, "lower": details[0], "upper": details[1]}
 
-    def prediction(self, labels: Labels, figure: float, details: Floats, threshold: float) -> Prediction:
-        return Prediction(repr(figure), value=figure, lower=float(details[0]), upper=float(details[1]))
+    def prediction(
+        self, labels: Labels, figure: float, details: Sequence[float], threshold: float
+    ) -> Prediction:
+        return Prediction(repr(figure), value=figure, lower=details[0], upper=details[1])
 
-    def measures(self, figure: Floats, details: Floats, values: Values, weights: Floats) -> dict[str, float]:
+    def measures(self, figure: Floats, details: Details, values: Values, weights: Floats) -> dict[str, float]:
         errors, (lower, upper) = values - figure, details
         means = {
             "mean_absolute_error": np.abs(errors),
             "root_mean_squared_error": np.square(errors),
             "mean_prediction": figure,
             "mean_label": values,
-            "interval_coverage": (lower <= values) & (values <= upper),
-            "interval_width": upper - lower,
         }
+        if (lower < upper).any():
+            means |= {
+                "interval_coverage": (lower <= values) & (values <= upper),
+                "interval_width": upper - lower,
+            }
         found = {name: float(np.average(each, weights=weights)) for name, each in means.items()}
         return found | {"root_mean_squared_error": found["root_mean_squared_error"] ** 0.5}
 
@@ -85,7 +85,10 @@ class Amounts(Numbers):
     """Numbers that are never negative. A score is the log of the mean, so the agents' shares multiply."""
 
     takes_exposure = True
-    least = 0.0
+
+    def fitted(self, values: Values, weights: Floats) -> Self:
+        fitted = super().fitted(values, weights)
+        return replace(fitted, centre=fitted.centre or 1.0)
 
     @property
     def dispersion(self) -> float:

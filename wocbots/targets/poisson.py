@@ -6,7 +6,7 @@ import numpy as np
 
 from wocbots.data.arrays import Bools, Floats
 from wocbots.targets.numbers import LARGEST_LOG, Amounts
-from wocbots.targets.target import NUMPY, Functions, Values
+from wocbots.targets.target import NUMPY, Details, Functions, Values
 
 
 class Poisson(Amounts):
@@ -25,5 +25,5 @@ class Poisson(Amounts):
     def curvature(self, scores: Floats) -> Floats:
         return self.mean(scores) / self.dispersion
 
-    def deviance(self, figure: Floats, details: Floats, values: Values) -> Floats:
+    def deviance(self, figure: Floats, details: Details, values: Values) -> Floats:
         return 2 * (values * np.log(np.where(values > 0, values / figure, 1)) - values + figure)

@@ -6,7 +6,7 @@ import numpy as np
 
 from wocbots.data.arrays import Floats
 from wocbots.targets.numbers import Numbers
-from wocbots.targets.target import NUMPY, Functions, PerOutput, Values
+from wocbots.targets.target import NUMPY, Details, Functions, PerOutput, Values
 
 
 class Regression(Numbers):
@@ -17,9 +17,6 @@ class Regression(Numbers):
 
     def decode(self, means: Floats) -> Floats:
         return self.centre + self.spread * means
-
-    def error_unit(self, figure: Floats) -> Floats:
-        return np.full(figure.shape, self.spread)
 
     def mean(self, scores: PerOutput) -> Floats:
         return np.asarray(scores, np.float64)
@@ -36,5 +33,5 @@ class Regression(Numbers):
     def curvature(self, scores: Floats) -> Floats:
         return np.ones(np.shape(scores))
 
-    def deviance(self, figure: Floats, details: Floats, values: Values) -> Floats:
+    def deviance(self, figure: Floats, details: Details, values: Values) -> Floats:
         return np.square(values - figure)

@@ -19,6 +19,7 @@ from wocbots.data.columns.column import Labels
 from wocbots.errors import InputError
 
 Values = NDArray[Any]  # (rows,) labels: booleans, places among the classes, or numbers
+Details = tuple[Floats, ...]  # the figures (rows,) of verdicts beyond their chief one
 PerOutput = float | Floats  # one figure, or a column (outputs, 1) of them
 
 
@@ -58,6 +59,7 @@ class Target(ABC):
     has_threshold: ClassVar[bool] = False  # a verdict is one probability, which a threshold makes a label
     takes_exposure: ClassVar[bool] = False
     most_classes: ClassVar[int] = 0
+    needs_intercept: ClassVar[bool] = True  # for pooled opinions to add up to the labels
 
     @classmethod
     def of(cls, labels: Labels) -> Self:
@@ -72,6 +74,21 @@ class Target(ABC):
     def shape(self) -> tuple[int, ...]:
         """Return the shape of one row's score."""
         return (self.outputs,) if self.outputs > 1 else ()
+
+    def at_stage(self, opinions: Floats, stage: int) -> Floats:
+        """Return a view of one stage's scores. The first axis of `opinions` has each output of each stage in turn."""
+        return opinions[stage * self.outputs : (stage + 1) * self.outputs] if self.shape else opinions[stage]
+
+    def by_voice(self, opinions: Floats) -> Floats:
+        """Return those opinions (stages * outputs, agents, rows) as (stages * agents, ..., rows)."""
+        places, agents, rows = opinions.shape
+        by_stage = opinions.reshape(places // self.outputs, self.outputs, agents, rows).swapaxes(1, 2)
+        return by_stage.reshape(len(by_stage) * agents, *self.shape, rows)
+
+    def indicators(self, flags: Bools | Floats) -> Floats:
+        """Return flags (inputs, rows) as evidence (inputs * outputs, ..., rows), with a copy for each output."""
+        copies = flags[:, None, None] * np.eye(self.outputs)[..., None]
+        return copies.reshape(len(flags) * self.outputs, *self.shape, flags.shape[-1])
 
     def require_yes_or_no(self, what: str) -> None:
         """Refuse something that works only where the answer is yes or no."""
@@ -128,7 +145,7 @@ class Target(ABC):
 
     @abstractmethod
     def curvature(self, scores: Floats) -> Floats:
-        """Return the loss's expected second derivative by each score."""
+        """Return the loss's expected second derivative by each score, or a bound that makes Newton's steps safe."""
 
     def information(self, evidence: Floats, scores: Floats, weights: Floats) -> Floats:
         """Return the loss's curvature (inputs, inputs) by the coefficients of evidence (inputs, ..., rows)."""
@@ -160,33 +177,38 @@ class Target(ABC):
     # The decision
 
     @abstractmethod
-    def calls(self, scores: Floats) -> Ints:
-        """Return the class, as `classes` numbers them, that each score favours."""
+    def figures(self, means: Floats) -> tuple[Floats, Details]:
+        """Return each verdict's chief figure (rows,), and the details that its means give."""
 
     @abstractmethod
-    def figures(self, means: Floats) -> tuple[Floats, Floats]:
-        """Return each verdict's chief figure (rows,), and the details (details, rows) that its means give."""
+    def decision(self, figure: Floats, details: Details) -> tuple[Ints, Floats]:
+        """Return the class that each verdict favours, and its chance of being right."""
 
-    def sureness(self, figure: Floats) -> Floats:
-        """Return each verdict's chance of being right, if the task has classes."""
-        return figure
+    def decision_of(self, scores: Floats) -> tuple[Ints, Floats]:
+        return self.decision(*self.figures(self.mean(scores)))
+
+    def error_unit(self, figure: Floats) -> Floats:
+        """Return the size against which the error of each predicted number is measured."""
+        return np.full(figure.shape, self.spread)
 
     @abstractmethod
     def columns(
-        self, labels: Labels, figure: Floats, details: Floats, threshold: float | Floats
+        self, labels: Labels, figure: Floats, details: Details, threshold: float | Floats
     ) -> dict[str, Floats | Categories]:
         """Return the columns that `predict` gives, starting with the prediction."""
 
     @abstractmethod
-    def prediction(self, labels: Labels, figure: float, details: Floats, threshold: float) -> Prediction:
+    def prediction(
+        self, labels: Labels, figure: float, details: Sequence[float], threshold: float
+    ) -> Prediction:
         """Return one row's verdict. `figure` is not NaN."""
 
     # Scores
 
     @abstractmethod
-    def deviance(self, figure: Floats, details: Floats, values: Values) -> Floats:
+    def deviance(self, figure: Floats, details: Details, values: Values) -> Floats:
         """Return each verdict's deviance, which is 0 for a perfect one."""
 
     @abstractmethod
-    def measures(self, figure: Floats, details: Floats, values: Values, weights: Floats) -> dict[str, float]:
+    def measures(self, figure: Floats, details: Details, values: Values, weights: Floats) -> dict[str, float]:
         """Return the scores that suit the task, beside the share of deviance explained."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from wocbots.data.arrays import Floats
 from wocbots.targets.numbers import LARGEST_LOG, Amounts
-from wocbots.targets.target import NUMPY, Functions, Values
+from wocbots.targets.target import NUMPY, Details, Functions, Values
 
 
 class Tweedie(Amounts):
@@ -23,5 +23,5 @@ class Tweedie(Amounts):
     def curvature(self, scores: Floats) -> Floats:
         return np.sqrt(self.mean(scores)) / self.dispersion
 
-    def deviance(self, figure: Floats, details: Floats, values: Values) -> Floats:
+    def deviance(self, figure: Floats, details: Details, values: Values) -> Floats:
         return 4 * np.square(np.sqrt(values) - np.sqrt(figure)) / np.sqrt(figure)

@@ -20,11 +20,12 @@ from wocbots.data.headers import match_column, source_of
 from wocbots.data.ids.canonical import read_ids
 from wocbots.data.ids.fingerprints import fingerprints
 from wocbots.data.ids.near_misses import near_misses
-from wocbots.data.labels.rows import LabelledRows, rows_labelled_as
+from wocbots.data.labels.rows import LabelledRows
 from wocbots.data.labels.sampling import Sampling, read_times, require_distinct_rows
 from wocbots.errors import InputError
 from wocbots.learners.networks.job import Trainer
 from wocbots.learners.networks.learner import NetworkLearner
+from wocbots.targets.reading import rows_labelled_as
 from wocbots.training.folds import assign_folds, require_both_labels, require_enough_groups, require_overlap
 from wocbots.training.pipeline import Pipeline, Trained, empty_crowd
 from wocbots.training.repeats import (

@@ -7,6 +7,9 @@ Unless a field says otherwise, a `bytes` field holds one little-endian float32 f
 for a row that the agent sits out. An opinion is the log-odds of the positive label, a second
 thought is a correction to the crowd's log-odds, and a belief (paper rules) is a certainty from
 0.5 to 1 with the sign of its side.
+
+For other tasks than yes or no, an opinion is a score as `Objective` describes it. With several outputs, an opinion,
+a second thought and a pooled opinion each hold all the rows' scores for the first output, then for the next.
 """
 
 from collections import abc as _abc
@@ -402,6 +405,7 @@ class TruthRequest(_message.Message):
     PURPOSE_FIELD_NUMBER: _builtins.int
     TIMES_FIELD_NUMBER: _builtins.int
     WANTS_PUSHES_FIELD_NUMBER: _builtins.int
+    OUTPUTS_FIELD_NUMBER: _builtins.int
     round: _builtins.str
     """The round's id, a slash, and the number of this attempt at it."""
     agent: _builtins.str
@@ -414,6 +418,8 @@ class TruthRequest(_message.Message):
     """A float64 for each id, in days since 1970-01-01. The party answers from no row that is later. Empty for now."""
     wants_pushes: _builtins.bool
     """Whether a client wants reasons, for which the answer may bring pushes."""
+    outputs: _builtins.int
+    """How many scores the opinion must have for each row."""
     @_builtins.property
     def ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """A party's agent gets ids, and any other its own columns."""
@@ -432,10 +438,11 @@ class TruthRequest(_message.Message):
         purpose: _builtins.str = ...,
         times: _builtins.bytes = ...,
         wants_pushes: _builtins.bool = ...,
+        outputs: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["table", b"table"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "ids", b"ids", "purpose", b"purpose", "round", b"round", "rows", b"rows", "table", b"table", "times", b"times", "version", b"version", "wants_pushes", b"wants_pushes"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "ids", b"ids", "outputs", b"outputs", "purpose", b"purpose", "round", b"round", "rows", b"rows", "table", b"table", "times", b"times", "version", b"version", "wants_pushes", b"wants_pushes"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -762,6 +769,7 @@ class OpenRoundRequest(_message.Message):
     STANDING_FIELD_NUMBER: _builtins.int
     PURPOSE_FIELD_NUMBER: _builtins.int
     WANTS_PUSHES_FIELD_NUMBER: _builtins.int
+    OUTPUTS_FIELD_NUMBER: _builtins.int
     round: _builtins.str
     agent: _builtins.str
     version: _builtins.str
@@ -769,6 +777,7 @@ class OpenRoundRequest(_message.Message):
     times: _builtins.bytes
     purpose: _builtins.str
     wants_pushes: _builtins.bool
+    outputs: _builtins.int
     @_builtins.property
     def ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
@@ -795,10 +804,11 @@ class OpenRoundRequest(_message.Message):
         standing: Global___Standing | None = ...,
         purpose: _builtins.str = ...,
         wants_pushes: _builtins.bool = ...,
+        outputs: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["standing", b"standing", "table", b"table"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "engagements", b"engagements", "ids", b"ids", "purpose", b"purpose", "round", b"round", "rows", b"rows", "standing", b"standing", "table", b"table", "times", b"times", "version", b"version", "wants_pushes", b"wants_pushes"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "engagements", b"engagements", "ids", b"ids", "outputs", b"outputs", "purpose", b"purpose", "round", b"round", "rows", b"rows", "standing", b"standing", "table", b"table", "times", b"times", "version", b"version", "wants_pushes", b"wants_pushes"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1551,6 +1561,8 @@ class LearnRequest(_message.Message):
     TIMES_FIELD_NUMBER: _builtins.int
     WEIGHTS_FIELD_NUMBER: _builtins.int
     LABELS_FIELD_NUMBER: _builtins.int
+    OBJECTIVE_FIELD_NUMBER: _builtins.int
+    VALUES_FIELD_NUMBER: _builtins.int
     FOLDS_FIELD_NUMBER: _builtins.int
     POOLED_FIELD_NUMBER: _builtins.int
     HEARD_FIELD_NUMBER: _builtins.int
@@ -1569,6 +1581,7 @@ class LearnRequest(_message.Message):
     """How many independent cases each id is worth. Empty if they are all worth 1."""
     labels: _builtins.bytes
     """1 or 0 for each id, or NaN where the row is held back."""
+    values: _builtins.bytes
     folds: _builtins.bytes
     """An int8 for each id: its fold, or -1 where it is held back."""
     pooled: _builtins.bytes
@@ -1587,6 +1600,12 @@ class LearnRequest(_message.Message):
         """Only ids that the party holds. They come with stage 0, and hold for the later stages."""
 
     @_builtins.property
+    def objective(self) -> _crowd_pb2.Objective:
+        """Set for any task but yes or no. A node that can't learn it must fail, and so `labels` is then empty. In its place
+        comes a float64 for each id: its class's place from 0, or its number for each unit of exposure, or NaN.
+        """
+
+    @_builtins.property
     def places(self) -> _containers.MessageMap[_builtins.str, Global___Places]: ...
     def __init__(
         self,
@@ -1601,15 +1620,17 @@ class LearnRequest(_message.Message):
         times: _builtins.bytes = ...,
         weights: _builtins.bytes = ...,
         labels: _builtins.bytes = ...,
+        objective: _crowd_pb2.Objective | None = ...,
+        values: _builtins.bytes = ...,
         folds: _builtins.bytes = ...,
         pooled: _builtins.bytes = ...,
         heard: _builtins.bytes = ...,
         places: _abc.Mapping[_builtins.str, Global___Places] | None = ...,
         target: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["objective", b"objective"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agents", b"agents", "epochs", b"epochs", "folds", b"folds", "heard", b"heard", "ids", b"ids", "labels", b"labels", "places", b"places", "pooled", b"pooled", "rules", b"rules", "seed", b"seed", "stage", b"stage", "target", b"target", "times", b"times", "version", b"version", "weights", b"weights"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agents", b"agents", "epochs", b"epochs", "folds", b"folds", "heard", b"heard", "ids", b"ids", "labels", b"labels", "objective", b"objective", "places", b"places", "pooled", b"pooled", "rules", b"rules", "seed", b"seed", "stage", b"stage", "target", b"target", "times", b"times", "values", b"values", "version", b"version", "weights", b"weights"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -7,6 +7,9 @@ Unless a field says otherwise, a `bytes` field holds one little-endian float32 f
 for a row that the agent sits out. An opinion is the log-odds of the positive label, a second
 thought is a correction to the crowd's log-odds, and a belief (paper rules) is a certainty from
 0.5 to 1 with the sign of its side.
+
+For other tasks than yes or no, an opinion is a score as `Objective` describes it. With several outputs, an opinion,
+a second thought and a pooled opinion each hold all the rows' scores for the first output, then for the next.
 """
 
 from collections import abc as _abc

@@ -188,6 +188,26 @@ class Verdict(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     @_typing.final
+    class ProbabilitiesEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.float
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.float = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
     class AbsentEntry(_message.Message):
         DESCRIPTOR: _descriptor.Descriptor
 
@@ -210,6 +230,10 @@ class Verdict(_message.Message):
     ID_FIELD_NUMBER: _builtins.int
     PREDICTION_FIELD_NUMBER: _builtins.int
     PROBABILITY_FIELD_NUMBER: _builtins.int
+    PROBABILITIES_FIELD_NUMBER: _builtins.int
+    VALUE_FIELD_NUMBER: _builtins.int
+    LOWER_FIELD_NUMBER: _builtins.int
+    UPPER_FIELD_NUMBER: _builtins.int
     CONFIDENCE_FIELD_NUMBER: _builtins.int
     ABSENT_FIELD_NUMBER: _builtins.int
     DECISION_FIELD_NUMBER: _builtins.int
@@ -219,12 +243,20 @@ class Verdict(_message.Message):
     prediction: _builtins.str
     """Empty, with no probability, if too few agents had an opinion."""
     probability: _builtins.float
-    """Of the positive label."""
+    """Of the positive label or, among several classes, of the predicted one."""
+    value: _builtins.float
+    """Only for a number: the one that `prediction` spells, and the ends of its 90% interval."""
+    lower: _builtins.float
+    upper: _builtins.float
     confidence: _builtins.str
-    """"very high", "high", "medium", "low" or "no verdict"."""
+    """"very high", "high", "medium", "low" or "no verdict". A predicted number has none."""
     decision: _builtins.int
     """The number under which it is stored; 0 for a what-if."""
     release: _builtins.int
+    @_builtins.property
+    def probabilities(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
+        """Only for the task "multiclass": the probability of each class."""
+
     @_builtins.property
     def absent(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """Each agent that sat the row out, and why."""
@@ -239,19 +271,36 @@ class Verdict(_message.Message):
         id: _builtins.str = ...,
         prediction: _builtins.str = ...,
         probability: _builtins.float | None = ...,
+        probabilities: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
+        value: _builtins.float | None = ...,
+        lower: _builtins.float | None = ...,
+        upper: _builtins.float | None = ...,
         confidence: _builtins.str = ...,
         absent: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         decision: _builtins.int = ...,
         release: _builtins.int = ...,
         reasons: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_probability", b"_probability", "probability", b"probability"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_lower", b"_lower", "_probability", b"_probability", "_upper", b"_upper", "_value", b"_value", "lower", b"lower", "probability", b"probability", "upper", b"upper", "value", b"value"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_probability", b"_probability", "absent", b"absent", "confidence", b"confidence", "decision", b"decision", "id", b"id", "prediction", b"prediction", "probability", b"probability", "reasons", b"reasons", "release", b"release"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_lower", b"_lower", "_probability", b"_probability", "_upper", b"_upper", "_value", b"_value", "absent", b"absent", "confidence", b"confidence", "decision", b"decision", "id", b"id", "lower", b"lower", "prediction", b"prediction", "probabilities", b"probabilities", "probability", b"probability", "reasons", b"reasons", "release", b"release", "upper", b"upper", "value", b"value"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__lower: _TypeAlias = _typing.Literal["lower"]  # noqa: Y015
+    _WhichOneofArgType__lower: _TypeAlias = _typing.Literal["_lower", b"_lower"]  # noqa: Y015
     _WhichOneofReturnType__probability: _TypeAlias = _typing.Literal["probability"]  # noqa: Y015
     _WhichOneofArgType__probability: _TypeAlias = _typing.Literal["_probability", b"_probability"]  # noqa: Y015
+    _WhichOneofReturnType__upper: _TypeAlias = _typing.Literal["upper"]  # noqa: Y015
+    _WhichOneofArgType__upper: _TypeAlias = _typing.Literal["_upper", b"_upper"]  # noqa: Y015
+    _WhichOneofReturnType__value: _TypeAlias = _typing.Literal["value"]  # noqa: Y015
+    _WhichOneofArgType__value: _TypeAlias = _typing.Literal["_value", b"_value"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__lower) -> _WhichOneofReturnType__lower | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__probability) -> _WhichOneofReturnType__probability | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__upper) -> _WhichOneofReturnType__upper | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__value) -> _WhichOneofReturnType__value | None: ...
 
 Global___Verdict: _TypeAlias = Verdict  # noqa: Y015
 
@@ -508,6 +557,7 @@ class PredictStreamResponse(_message.Message):
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
     PROBABILITY_FIELD_NUMBER: _builtins.int
+    FIGURES_FIELD_NUMBER: _builtins.int
     LEVEL_FIELD_NUMBER: _builtins.int
     ABSENT_FIELD_NUMBER: _builtins.int
     UNSEEN_FIELD_NUMBER: _builtins.int
@@ -518,8 +568,12 @@ class PredictStreamResponse(_message.Message):
     NOTES_FIELD_NUMBER: _builtins.int
     probability: _builtins.bytes
     """A float64 for each row; NaN for no verdict."""
+    figures: _builtins.bytes
+    """In its place, for any task but yes or no: (figures, rows) float64s. For classes they are the greatest probability
+    and then each class's. For a number they are the prediction, and the lower and upper ends of its interval.
+    """
     level: _builtins.bytes
-    """An int8 for each row: 0 very high, 1 high, 2 medium, 3 low, 4 no verdict."""
+    """An int8 for each row: 0 very high, 1 high, 2 medium, 3 low, 4 no verdict, 5 a number."""
     first_decision: _builtins.int
     """The number of the first row's decision, which the others follow; 0 for a what-if."""
     release: _builtins.int
@@ -545,6 +599,7 @@ class PredictStreamResponse(_message.Message):
         self,
         *,
         probability: _builtins.bytes = ...,
+        figures: _builtins.bytes = ...,
         level: _builtins.bytes = ...,
         absent: _data_pb2.Texts | None = ...,
         unseen: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
@@ -556,7 +611,7 @@ class PredictStreamResponse(_message.Message):
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["absent", b"absent"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["absent", b"absent", "first_decision", b"first_decision", "level", b"level", "notes", b"notes", "probability", b"probability", "reasons", b"reasons", "release", b"release", "threshold", b"threshold", "unseen", b"unseen"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["absent", b"absent", "figures", b"figures", "first_decision", b"first_decision", "level", b"level", "notes", b"notes", "probability", b"probability", "reasons", b"reasons", "release", b"release", "threshold", b"threshold", "unseen", b"unseen"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1244,6 +1299,8 @@ class TrainRequest(_message.Message):
 
     IDS_FIELD_NUMBER: _builtins.int
     POSITIVE_FIELD_NUMBER: _builtins.int
+    VALUES_FIELD_NUMBER: _builtins.int
+    EXPOSURES_FIELD_NUMBER: _builtins.int
     LABELS_FIELD_NUMBER: _builtins.int
     ID_COLUMN_FIELD_NUMBER: _builtins.int
     SETTINGS_FIELD_NUMBER: _builtins.int
@@ -1262,6 +1319,10 @@ class TrainRequest(_message.Message):
     OWN_CELLS_FIELD_NUMBER: _builtins.int
     EPSILON_FIELD_NUMBER: _builtins.int
     QUESTION_FIELD_NUMBER: _builtins.int
+    values: _builtins.bytes
+    """In its place, for any task but yes or no: a float64 for each id, which is its class's place or its number."""
+    exposures: _builtins.bytes
+    """A float64 above 0 for each id, if `labels` names an exposure."""
     id_column: _builtins.str
     everyone: _builtins.bool
     """Retrain everyone. Otherwise only newcomers learn, from the rows that the crowd was trained on."""
@@ -1321,6 +1382,8 @@ class TrainRequest(_message.Message):
         *,
         ids: _abc.Iterable[_builtins.str] | None = ...,
         positive: _abc.Iterable[_builtins.bool] | None = ...,
+        values: _builtins.bytes = ...,
+        exposures: _builtins.bytes = ...,
         labels: _crowd_pb2.Labels | None = ...,
         id_column: _builtins.str = ...,
         settings: _crowd_pb2.Settings | None = ...,
@@ -1342,7 +1405,7 @@ class TrainRequest(_message.Message):
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_epsilon", b"_epsilon", "_threshold", b"_threshold", "epsilon", b"epsilon", "labels", b"labels", "own_cells", b"own_cells", "settings", b"settings", "threshold", b"threshold", "time_column", b"time_column"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_epsilon", b"_epsilon", "_threshold", b"_threshold", "candidate", b"candidate", "costs", b"costs", "epsilon", b"epsilon", "everyone", b"everyone", "group_column", b"group_column", "groups", b"groups", "id_column", b"id_column", "ids", b"ids", "labels", b"labels", "own_cells", b"own_cells", "own_columns", b"own_columns", "positive", b"positive", "question", b"question", "settings", b"settings", "threshold", b"threshold", "time_column", b"time_column", "times", b"times", "weight_column", b"weight_column", "weights", b"weights", "wordings", b"wordings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_epsilon", b"_epsilon", "_threshold", b"_threshold", "candidate", b"candidate", "costs", b"costs", "epsilon", b"epsilon", "everyone", b"everyone", "exposures", b"exposures", "group_column", b"group_column", "groups", b"groups", "id_column", b"id_column", "ids", b"ids", "labels", b"labels", "own_cells", b"own_cells", "own_columns", b"own_columns", "positive", b"positive", "question", b"question", "settings", b"settings", "threshold", b"threshold", "time_column", b"time_column", "times", b"times", "values", b"values", "weight_column", b"weight_column", "weights", b"weights", "wordings", b"wordings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__epsilon: _TypeAlias = _typing.Literal["epsilon"]  # noqa: Y015
     _WhichOneofArgType__epsilon: _TypeAlias = _typing.Literal["_epsilon", b"_epsilon"]  # noqa: Y015
@@ -1448,6 +1511,81 @@ class Scores(_message.Message):
 Global___Scores: _TypeAlias = Scores  # noqa: Y015
 
 @_typing.final
+class Measures(_message.Message):
+    """The scores that suit a task, by name. "d2" is the share of deviance explained."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class CrowdEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.float
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.float = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
+    class BaselineEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.float
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.float = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    ROWS_FIELD_NUMBER: _builtins.int
+    UNDECIDED_FIELD_NUMBER: _builtins.int
+    CROWD_FIELD_NUMBER: _builtins.int
+    BASELINE_FIELD_NUMBER: _builtins.int
+    rows: _builtins.int
+    undecided: _builtins.int
+    """Rows with no verdict, which are scored as the baseline's."""
+    @_builtins.property
+    def crowd(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]: ...
+    @_builtins.property
+    def baseline(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
+        """Of giving every row the mean label."""
+
+    def __init__(
+        self,
+        *,
+        rows: _builtins.int = ...,
+        undecided: _builtins.int = ...,
+        crowd: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
+        baseline: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["baseline", b"baseline", "crowd", b"crowd", "rows", b"rows", "undecided", b"undecided"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Measures: _TypeAlias = Measures  # noqa: Y015
+
+@_typing.final
 class Contribution(_message.Message):
     """What one party brings."""
 
@@ -1462,7 +1600,7 @@ class Contribution(_message.Message):
     rows: _builtins.int
     """How many training rows it had an opinion on."""
     adds: _builtins.float
-    """The ROC AUC that the crowd loses when its opinions are not counted."""
+    """The ROC AUC that the crowd loses when its opinions are not counted or, for other tasks than yes or no, the D²."""
     adds_low: _builtins.float
     """Its 95% interval, which needs two cases of each label."""
     adds_high: _builtins.float
@@ -1499,6 +1637,7 @@ class TrainingReport(_message.Message):
     ROWS_FIELD_NUMBER: _builtins.int
     TRAINED_FIELD_NUMBER: _builtins.int
     SCORES_FIELD_NUMBER: _builtins.int
+    MEASURES_FIELD_NUMBER: _builtins.int
     PARTIES_FIELD_NUMBER: _builtins.int
     NOTES_FIELD_NUMBER: _builtins.int
     RELEASE_FIELD_NUMBER: _builtins.int
@@ -1523,7 +1662,11 @@ class TrainingReport(_message.Message):
     @_builtins.property
     def trained(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
-    def scores(self) -> Global___Scores: ...
+    def scores(self) -> Global___Scores:
+        """Only for the task "binary"."""
+
+    @_builtins.property
+    def measures(self) -> Global___Measures: ...
     @_builtins.property
     def parties(self) -> _containers.RepeatedCompositeFieldContainer[Global___Contribution]: ...
     @_builtins.property
@@ -1536,6 +1679,7 @@ class TrainingReport(_message.Message):
         rows: _builtins.int = ...,
         trained: _abc.Iterable[_builtins.str] | None = ...,
         scores: Global___Scores | None = ...,
+        measures: Global___Measures | None = ...,
         parties: _abc.Iterable[Global___Contribution] | None = ...,
         notes: _abc.Iterable[_builtins.str] | None = ...,
         release: _builtins.int = ...,
@@ -1546,9 +1690,9 @@ class TrainingReport(_message.Message):
         label_budget: Global___LabelBudget | None = ...,
         question: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_epsilon", b"_epsilon", "epsilon", b"epsilon", "label_budget", b"label_budget", "scores", b"scores"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_epsilon", b"_epsilon", "epsilon", b"epsilon", "label_budget", b"label_budget", "measures", b"measures", "scores", b"scores"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_epsilon", b"_epsilon", "epsilon", b"epsilon", "label_budget", b"label_budget", "live", b"live", "notes", b"notes", "parties", b"parties", "question", b"question", "release", b"release", "rows", b"rows", "scored_on", b"scored_on", "scores", b"scores", "threshold", b"threshold", "trained", b"trained"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_epsilon", b"_epsilon", "epsilon", b"epsilon", "label_budget", b"label_budget", "live", b"live", "measures", b"measures", "notes", b"notes", "parties", b"parties", "question", b"question", "release", b"release", "rows", b"rows", "scored_on", b"scored_on", "scores", b"scores", "threshold", b"threshold", "trained", b"trained"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__epsilon: _TypeAlias = _typing.Literal["epsilon"]  # noqa: Y015
     _WhichOneofArgType__epsilon: _TypeAlias = _typing.Literal["_epsilon", b"_epsilon"]  # noqa: Y015

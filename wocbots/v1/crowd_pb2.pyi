@@ -172,30 +172,88 @@ Global___Record: _TypeAlias = Record  # noqa: Y015
 
 @_typing.final
 class Labels(_message.Message):
-    """The column to predict and its two values."""
+    """The column to predict, its task, and the labels that it holds."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     TARGET_FIELD_NUMBER: _builtins.int
     NEGATIVE_FIELD_NUMBER: _builtins.int
     POSITIVE_FIELD_NUMBER: _builtins.int
+    TASK_FIELD_NUMBER: _builtins.int
+    CLASSES_FIELD_NUMBER: _builtins.int
+    EXPOSURE_FIELD_NUMBER: _builtins.int
+    RANGE_FIELD_NUMBER: _builtins.int
     target: _builtins.str
     negative: _builtins.str
+    """These two only for the task "binary"."""
     positive: _builtins.str
+    task: _builtins.str
+    """"binary", "multiclass", "regression", "poisson" or "tweedie". Unset, it is "binary"."""
+    exposure: _builtins.str
+    """The column of each row's time at risk, if there is one. A request without it is for an exposure of 1."""
+    @_builtins.property
+    def classes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Only for "multiclass": from 2 to 20."""
+
+    @_builtins.property
+    def range(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """None, or the least and the greatest number that agents learn from."""
+
     def __init__(
         self,
         *,
         target: _builtins.str = ...,
         negative: _builtins.str = ...,
         positive: _builtins.str = ...,
+        task: _builtins.str | None = ...,
+        classes: _abc.Iterable[_builtins.str] | None = ...,
+        exposure: _builtins.str = ...,
+        range: _abc.Iterable[_builtins.float] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_task", b"_task", "task", b"task"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_task", b"_task", "classes", b"classes", "exposure", b"exposure", "negative", b"negative", "positive", b"positive", "range", b"range", "target", b"target", "task", b"task"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__task: _TypeAlias = _typing.Literal["task"]  # noqa: Y015
+    _WhichOneofArgType__task: _TypeAlias = _typing.Literal["_task", b"_task"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__task) -> _WhichOneofReturnType__task | None: ...
+
+Global___Labels: _TypeAlias = Labels  # noqa: Y015
+
+@_typing.final
+class Objective(_message.Message):
+    """What an agent's scores stand for. A score is log-odds for "binary", and for "multiclass" the log of a class's
+    probability, less the mean of those logs. For "regression" the number is centre + spread * score, and for "poisson"
+    and "tweedie" it is centre * exp(score).
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TASK_FIELD_NUMBER: _builtins.int
+    OUTPUTS_FIELD_NUMBER: _builtins.int
+    CENTRE_FIELD_NUMBER: _builtins.int
+    SPREAD_FIELD_NUMBER: _builtins.int
+    task: _builtins.str
+    outputs: _builtins.int
+    """The scores for each row: one for each class under "multiclass", and otherwise 1."""
+    centre: _builtins.float
+    """The mean and standard deviation of labels that are numbers."""
+    spread: _builtins.float
+    def __init__(
+        self,
+        *,
+        task: _builtins.str = ...,
+        outputs: _builtins.int = ...,
+        centre: _builtins.float = ...,
+        spread: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["negative", b"negative", "positive", b"positive", "target", b"target"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["centre", b"centre", "outputs", b"outputs", "spread", b"spread", "task", b"task"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___Labels: _TypeAlias = Labels  # noqa: Y015
+Global___Objective: _TypeAlias = Objective  # noqa: Y015
 
 @_typing.final
 class Column(_message.Message):

@@ -56,10 +56,10 @@ def fit(
     from wocbots.crowd.crowd import Settings
     from wocbots.crowd.link import run_now
     from wocbots.crowd.threshold import chosen_threshold, following, not_kept
-    from wocbots.data.labels.rows import labelled_rows
     from wocbots.data.read.reading import read_table
     from wocbots.store.crowd.questions import notes_on_start
     from wocbots.store.store import Store
+    from wocbots.targets.reading import labelled_rows
     from wocbots.training.fitting import fit_crowd, require_trainable
     from wocbots.training.scores import training_report
 

@@ -83,12 +83,12 @@ class Attempt:
         asked = [name for name in context.roster if self._shown[name].count]
         self.opened = [name for name in asked if not self._crowd.agent(name).solitary]
         answers = await self.ask(asked, lambda calls, name: call(calls, self._rows_for(name)))
-        opinions = np.empty((1, len(context.roster), self._batch.rows), np.float32)
+        opinions = np.empty((self._crowd.target.outputs, len(context.roster), self._batch.rows), np.float32)
         transcript = transcript_of(self._with_data_notes(context, answers), opinions)
         unseen: dict[str, Bools] = {}
         for place, name in enumerate(context.roster):
             agent, shown = self._crowd.agent(name), self._shown[name]
-            opinions[0, place], transcript.unheld[place] = self._take(name, answers), ~shown.flags
+            opinions[:, place], transcript.unheld[place] = self._take(name, answers), ~shown.flags
             if (answer := answers.get(name)) is None:
                 continue
             if answer.unheld is not None:
@@ -125,15 +125,26 @@ class Attempt:
     def _rows_for(self, name: str) -> Rows:
         agent, batch, shown = self._crowd.agent(name), self._batch, self._shown[name]
         asked = self.id, name, agent.version, shown.count, bool(batch.reasons)
+        outputs = self._crowd.target.outputs
         if not agent.party:
-            return Rows(*asked, columns=[self._columns[each] for each in agent.columns])
+            return Rows(*asked, columns=[self._columns[each] for each in agent.columns], outputs=outputs)
         times = None if batch.times is None else shown.cut(batch.times)
-        return Rows(*asked, shown.ids(batch.ids), times, "decision" if batch.is_recorded else "what-if")
+        return Rows(
+            *asked,
+            shown.ids(batch.ids),
+            times,
+            "decision" if batch.is_recorded else "what-if",
+            outputs=outputs,
+        )
 
     def _take(self, name: str, answers: Mapping[str, Answer]) -> Floats:
-        """Keep an agent's pushes, and return its log-odds on all the rows, with NaN on those that it was not shown."""
+        """Keep an agent's pushes, and return its scores on all the rows, with NaN on those that it was not shown."""
         if (answer := answers.get(name)) is None:
             return np.full(self._batch.rows, np.nan, np.float32)
+        if answer.log_odds.shape[:-1] != self._crowd.target.shape:
+            raise AgentError(name, "malformed answer: It has the wrong number of scores for each row.")
+        if answer.log_odds.ndim > 1 and np.diff(np.isnan(answer.log_odds), axis=0).any():
+            raise AgentError(name, "malformed answer: It has scores for only some classes of a row.")
         if pushes := answer.pushes:
             agent = self._crowd.agent(name)
             longest = max(len(text) for each in pushes.wordings for text in (each.positive, each.negative))

@@ -14,6 +14,7 @@ from wocbots.data.arrays import Ints
 from wocbots.errors import AgentError, InputError, StateError
 from wocbots.store.codec import json_converter
 from wocbots.store.migrations.crowd_4 import with_pool
+from wocbots.store.migrations.crowd_6 import with_target
 from wocbots.store.store import Store
 
 SHARE_SECONDS = 3
@@ -43,7 +44,9 @@ async def complete_migration(node: Node, store: Store) -> str:
 
 def _hearing(agent: Agent, stages: Sequence[Any]) -> Hearing:
     try:
-        shared = json_converter().structure([with_pool(each) for each in stages], list[SharedListening])
+        shared = json_converter().structure(
+            [with_target(with_pool(each)) for each in stages], list[SharedListening]
+        )
         first, second = (Listening(each.pool, {agent.name: each.voices}) for each in shared)
         for listening in (first, second):  # what can't be used must fail here, and not in everyone's rounds
             list(hear(listening, {}, {agent.name: ()}, rows=1))

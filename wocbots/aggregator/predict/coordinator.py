@@ -91,6 +91,7 @@ class Coordinator:
         kind = (
             bool(batch.ids),
             batch.times is None,
+            len(batch.table),  # which has the exposures or not
             bool(batch.reasons),
             list(batch.without),
             batch.is_recorded,
@@ -112,7 +113,7 @@ class Coordinator:
             batch, hold = requests.begin(), partial(self._hold, requests, may_explain)
             has_parties = bool(batch.ids) and any(agent.party for agent in requests.crowd.agents)
             transcript = await hold_shuffled(batch, requests.crowd.rows_a_round, hold, has_parties)
-        count = partial(tally, requests.crowd, transcript)
+        count = partial(tally, requests.crowd, transcript, batch.table)
         tallied = count() if batch.rows < MOST_ROWS else await asyncio.to_thread(count)
         return Decided(
             requests.crowd, list(batch.ids) or [""] * batch.rows, transcript, tallied.verdicts, log_id

@@ -36,6 +36,7 @@ class Decided:
             whole.absent[rows],
             transcript.unseen_counts,
             notes=whole.notes,
+            details=tuple(each[rows] for each in whole.details),
         )
         return Decided(self.crowd, self.ids[rows], transcript, verdicts, self.log_id)
 

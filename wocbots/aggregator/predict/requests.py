@@ -17,7 +17,7 @@ from wocbots.data.columns.parsing import parse
 from wocbots.data.few_rows import FEW, parse_few, read_few_ids
 from wocbots.data.headers import find_column, match_column, source_of
 from wocbots.data.ids.canonical import EXACT_INTEGERS, read_id, read_ids
-from wocbots.data.labels.sampling import read_times
+from wocbots.data.labels.sampling import read_exposures, read_times
 from wocbots.data.limits import check_ids
 from wocbots.data.spelling import fold
 from wocbots.errors import InputError, StateError, did_you_mean
@@ -74,11 +74,12 @@ def _from_records(records: Sequence[Mapping[str, object]], description: Descript
 def _from_columns(batch: Batch, description: Description) -> Batch:
     check_ids(batch.ids, "the request")
     _require_complete(batch, description)
-    return replace(
-        batch,
-        ids=list(map(read_id, batch.ids)),
-        table={each.name: _parse_cells(each, batch.table[each.name]) for each in description.columns},
-    )
+    table = {each.name: _parse_cells(each, batch.table[each.name]) for each in description.columns}
+    if (name := description.labels.exposure) and name in batch.table:
+        exposures = table[name] = _parse_cells(Column(name, "number"), batch.table[name])
+        if isinstance(exposures, Categories) or not (exposures > 0).all():
+            raise InputError(f'Every "{name}" of the request must be above 0, since it is the exposure.')
+    return replace(batch, ids=list(map(read_id, batch.ids)), table=table)
 
 
 def _require_complete(batch: Batch, description: Description) -> None:
@@ -133,7 +134,10 @@ def batch_of(
     check_ids(ids, source_of(frame))
     dated = description.time_column
     times = read_times(frame, dated) if dated and match_column(frame, dated.name) else None
-    return Batch(len(frame), ids, parse(frame, description.columns), times=times), header
+    table, exposure = dict(parse(frame, description.columns)), description.labels.exposure
+    if exposure and (exposure_header := match_column(frame, exposure)):
+        table[exposure] = read_exposures(frame, exposure_header)
+    return Batch(len(frame), ids, table, times=times), header
 
 
 def _small_batch(
@@ -145,6 +149,10 @@ def _small_batch(
     with suppress(InputError, KeyError, StopIteration):
         ids = read_few_ids(cells[id_header]) if id_header else []
         table = {column.name: parse_few(cells[column.name], column) for column in description.columns}
+        if (name := description.labels.exposure) and fold(name) in map(fold, cells):
+            exposures = table[name] = parse_few(cells[name], Column(name, "number"))
+            if isinstance(exposures, Categories) or not (exposures > 0).all():
+                return None
         return Batch(len(next(iter(cells.values()))), ids, table, times=_few_times(cells, description))
     return None
 

@@ -39,6 +39,7 @@ async def record(
             each.log_id,
             each.verdicts.reasons,
             part.times,
+            each.verdicts.details,
         )
         for each, part in zip(rounds, batch.split(rounds[0].transcript.rows), strict=True)
     ]
@@ -92,6 +93,7 @@ def _as_decided(stored: StoredRound) -> Decided:
         tally(stored.crowd, stored.transcript).verdicts,
         probability=stored.probability,
         reasons=stored.reasons,
+        details=stored.details,
     )
     return Decided(
         stored.crowd, stored.ids, stored.transcript, verdicts, stored.log_id, int(stored.decisions[0])

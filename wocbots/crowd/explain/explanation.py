@@ -80,6 +80,7 @@ def explain_rows(
     crowd: Crowd, transcript: Transcript, ids: Sequence[str], threshold: float
 ) -> Iterator[Explanation]:
     """Yield the explanation of each row. Most of the work is done once for all rows."""
+    crowd.target.require_yes_or_no("An explanation")
     rules, tallied = rules_of(crowd), tally(crowd, transcript)
     walk, levels = transcript.context.walk, tallied.verdicts.levels_at(threshold)
     plan = walk.plan if walk.paths else crowd.settings.venue(map(crowd.agent, transcript.context.roster)).plan
@@ -92,7 +93,7 @@ def explain_rows(
             crowd.labels,
             crowd.prediction(probability, threshold),
             LEVELS[levels[row]],
-            tallied.base,
+            float(tallied.base),
             tuple(_accounts(crowd, transcript, row, tallied.shares[:, row], changes)),
             tuple(replace(each, sides_at=sides_at) for each in changes),
             plan,

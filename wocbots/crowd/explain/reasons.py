@@ -31,6 +31,7 @@ def reasons_for(
     """
     if not most:
         return ()
+    crowd.target.require_yes_or_no("Giving reasons")
     tallied = tally(crowd, transcript)
     probability = tallied.verdicts.probability
     side = (probability >= threshold).astype(int) - (probability < threshold)  # 0 for no verdict

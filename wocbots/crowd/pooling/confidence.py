@@ -7,7 +7,7 @@ import numpy as np
 
 from wocbots.crowd.pooling.pool import Pool, Sample, Weights
 from wocbots.crowd.pooling.roster import first_alone, sampled_opinions
-from wocbots.data.arrays import Bools, Floats, Ints, sigmoid
+from wocbots.data.arrays import Bools, Floats, Ints
 
 ACCURACY_OF_LEVELS = (0.95, 0.85, 0.7)  # very high, high, medium
 NEVER = 2.0
@@ -27,25 +27,28 @@ class RosterCuts:
 
 def levels(probability: Floats, cuts: Cuts) -> Ints:
     """Return each probability's confidence level, from 0 for very high to 3 for low."""
-    sure = np.maximum(probability, 1 - probability)
+    return _levels(np.maximum(probability, 1 - probability), cuts)
+
+
+def _levels(sure: Floats, cuts: Cuts) -> Ints:
     level: Ints = (sure < np.array(cuts)[:, None]).sum(axis=0)
     return level
 
 
-def levels_among(pool: Pool, weights: Weights, cuts: Cuts, probability: Floats, opinions: Floats) -> Ints:
+def levels_among(pool: Pool, weights: Weights, cuts: Cuts, scores: Floats, opinions: Floats) -> Ints:
     """Return the verdicts' levels, allowing for the roster that has these `weights` and for missing opinions."""
+    said, sure = pool.target.decision_of(scores)
     if (sample := pool.sample) is None or weights.away.all():
-        return levels(probability, cuts)
+        return _levels(sure, cuts)
     key = cuts, weights.away.tobytes()
     checked = pool.remembered(key, lambda: _checked_on(sample, pool, weights, cuts))
     # Second thoughts that hear an estimate, where training gave them an opinion, are surer than they should be.
     if (doubted := checked.missed + checked.unpractised @ np.isnan(opinions[0]) > HARDLY_MISSED).any():
-        at_first = sigmoid(pool.log_odds(first_alone(opinions), weights))
-        no_surer = probability.clip(np.minimum(at_first, 0.5), np.maximum(at_first, 0.5))
-        probability = np.where(doubted, no_surer, probability)
-    level = levels(probability, checked.cuts)
+        said_at_first, at_first = pool.target.decision_of(pool.log_odds(first_alone(pool, opinions), weights))
+        sure = np.where(doubted, np.minimum(sure, np.where(said == said_at_first, at_first, 0.5)), sure)
+    level = _levels(sure, checked.cuts)
     for place, tighter in checked.if_lacking.items():
-        level = np.maximum(level, levels(probability, tighter) * np.isnan(opinions[0, place]))
+        level = np.maximum(level, _levels(sure, tighter) * np.isnan(opinions[0, place]))
     return level
 
 
@@ -57,23 +60,21 @@ def _checked_on(sample: Sample, pool: Pool, weights: Weights, cuts: Cuts) -> Ros
     if not (weights.away.any() or weights.telling.size):
         return RosterCuts(cuts, {}, missed, unpractised)
     opinions = sampled_opinions(sample, weights.away)
-    probability = sigmoid(
-        pool.log_odds(first_alone(opinions) if missed > HARDLY_MISSED else opinions, weights)
-    )
+    scores = pool.log_odds(first_alone(pool, opinions) if missed > HARDLY_MISSED else opinions, weights)
+    said, sure = pool.target.decision_of(scores)
+    right = said == sample.labels
     if weights.away.any():
-        cuts = tightened(cuts, probability, sample.labels)
+        cuts = tightened(cuts, sure, right)
     if_lacking = {
-        place: tightened(cuts, probability[gaps[place]], sample.labels[gaps[place]])
-        for place in weights.telling.tolist()
+        place: tightened(cuts, sure[gaps[place]], right[gaps[place]]) for place in weights.telling.tolist()
     }
     return RosterCuts(cuts, if_lacking, missed, unpractised)
 
 
-def tightened(cuts: Cuts, probability: Floats, labels: Bools) -> Cuts:
+def tightened(cuts: Cuts, sure: Floats, right: Bools) -> Cuts:
     """Return the cuts, each raised until the rows at its level reach that level's accuracy."""
-    sure = np.maximum(probability, 1 - probability)
     order = np.argsort(-sure)
-    sure, right = sure[order], ((probability >= 0.5) == labels)[order]
+    sure, right = sure[order], right[order]
     raised = [NEVER]
     for cut, accuracy in zip(cuts, ACCURACY_OF_LEVELS, strict=True):
         band = (sure >= cut) & (sure < raised[-1])

@@ -26,7 +26,7 @@ class LastStage:
     weight: float = 1.0  # the only part that outcomes change
 
     def shares(self, pool: Pool, opinions: Floats) -> Floats:
-        """Return what it adds to each agent's share (agents, rows): its curves, and half of each of its tables.
+        """Return what it adds to each agent's share (agents, ..., rows): its curves, and half of each of its tables.
 
         A curve or a table counts only in the rows on which its voices spoke.
         """
@@ -34,11 +34,16 @@ class LastStage:
         parts = (self.form @ shapes.reshape(len(self.form), shapes.shape[-1])).reshape(shapes.shape)
         authors = self.voices % len(pool.agents) == np.arange(len(pool.agents))[:, None]
         shares: Floats = (self.weight * authors) @ np.einsum("svr,svr->vr", shapes, parts)
-        return shares
+        return pool.target.centred(shares.reshape(len(authors), *pool.target.shape, opinions.shape[-1]))
 
     def shapes(self, pool: Pool, opinions: Floats) -> Floats:
-        """Return (shapes, voices, rows): 1, three powers of the opinion's tanh, and the opinion; all 0 for none."""
-        scores = (pool.evidence(opinions)[self.voices] - self.means[:, None]) / self.deviations[:, None]
+        """Return (shapes, voices, rows): 1, three powers of the opinion's tanh, and the opinion; all 0 for none.
+
+        With several outputs, the rows come once for each, so all of them share the curves and the tables.
+        """
+        scores = (
+            pool.evidence(opinions)[self.voices].reshape(len(self.voices), -1) - self.means[:, None]
+        ) / self.deviations[:, None]
         spoke = ~np.isnan(scores)
         scores[~spoke] = 0
         squared = np.square(squashed := np.tanh(scores))

@@ -8,7 +8,8 @@ import numpy as np
 from wocbots.crowd.pooling.last_stage import SHAPES, LastStage
 from wocbots.crowd.pooling.pool import Pool
 from wocbots.crowd.pooling.regression import regress
-from wocbots.data.arrays import Bools, Floats, Ints, log_loss, sigmoid
+from wocbots.data.arrays import Floats, Ints
+from wocbots.targets.target import Values
 
 MOST_VOICES = 12  # those that count most in the pool; the work grows with the fourth power of this
 MOST_ROWS = 30_000
@@ -22,42 +23,45 @@ Loss = Callable[[Floats], tuple[Floats, Floats, Floats]]
 
 
 def fit_last_stage(
-    pool: Pool, opinions: Floats, labels: Bools, weights: Floats, folds: Ints
+    pool: Pool, opinions: Floats, labels: Values, weights: Floats, folds: Ints
 ) -> LastStage | None:
     """Return a last stage for opinions (stages, agents, rows), or None if none helps on rows that it left out.
 
     `folds` number the rows' folds from 0. Rows that resemble each other, such as one customer's, share a fold.
     """
-    rows = np.sort(np.random.default_rng(0).permutation(len(labels))[:MOST_ROWS])
+    rows = np.sort(np.random.default_rng(0).permutation(len(labels))[: MOST_ROWS // pool.target.outputs])
     opinions, labels, weights, folds = (each[..., rows] for each in (opinions, labels, weights, folds))
     unfitted = _unfitted(pool, opinions)
     if not len(unfitted.voices):
         return None
 
-    def loss(log_odds: Floats) -> tuple[Floats, Floats, Floats]:
-        chance = sigmoid(log_odds)
-        return (
-            weights * log_loss(log_odds, labels),
-            weights * (chance - labels),
-            weights * chance * (1 - chance),
-        )
+    target, encoded = pool.target, pool.target.encode(labels)
 
-    form = _fitted_form(unfitted.shapes(pool, opinions), pool.log_odds(opinions), loss, folds)
+    def loss(flat: Floats) -> tuple[Floats, Floats, Floats]:
+        scores = flat.reshape(encoded.shape)
+        losses = np.pad(weights * target.loss(scores, encoded), (0, len(flat) - len(weights)))
+        gradient, curvature = weights * target.gradient(scores, encoded), weights * target.curvature(scores)
+        return losses, gradient.ravel(), curvature.ravel()
+
+    pooled, folds = pool.log_odds(opinions).ravel(), np.tile(folds, target.outputs)
+    form = _fitted_form(unfitted.shapes(pool, opinions), pooled, loss, folds)
     return replace(unfitted, form=form) if form.any() else None
 
 
 def reweigh_last_stage(
-    stage: LastStage, pool: Pool, opinions: Floats, labels: Bools, weights: Floats
+    stage: LastStage, pool: Pool, opinions: Floats, labels: Values, weights: Floats
 ) -> LastStage:
     """Return the last stage with its weight fitted on top of this pool. Outcomes can fade it, but not amplify it."""
     added = replace(stage, weight=1.0).shares(pool, opinions).sum(axis=0, keepdims=True)
-    (weight,) = regress(added, labels, weights, pool.log_odds(opinions), ridge=1, prior=np.ones(1))
+    (weight,) = regress(
+        added, pool.target.encode(labels), weights, pool.log_odds(opinions), 1, np.ones(1), target=pool.target
+    )
     return replace(stage, weight=min(float(weight), 1.0))
 
 
 def _unfitted(pool: Pool, opinions: Floats) -> LastStage:
     """Return a last stage that has its voices, and no form yet."""
-    evidence = np.ma.masked_invalid(pool.evidence(opinions))
+    evidence = np.ma.masked_invalid(pool.evidence(opinions).reshape(len(pool.weights), -1))
     means, deviations = evidence.mean(axis=1).filled(0), evidence.std(axis=1).filled(0)
     by_sway = np.argsort(-pool.weights * deviations, kind="stable")
     voices = np.sort(by_sway[deviations[by_sway] > LEAST_DEVIATION][:MOST_VOICES])

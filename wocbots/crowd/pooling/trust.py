@@ -9,6 +9,8 @@ from wocbots.crowd.pooling.last_stage import LastStage
 from wocbots.crowd.pooling.pool import Pool
 from wocbots.data.arrays import Bools, Floats
 from wocbots.errors import InputError
+from wocbots.targets.binary import YES_OR_NO
+from wocbots.targets.target import Target, Values
 
 OUTCOMES_FOR_A_RECORD = 5
 
@@ -67,16 +69,25 @@ class Trust:
         return {name: record.suspended for name, record in self.records.items() if record.suspended}
 
 
-def first_record(opinions: Floats, labels: Bools, weights: Floats | None = None) -> Record:
-    """Return an agent's record from its holdout first opinions. Trust starts at its precision (Table 2)."""
-    spoke = ~np.isnan(opinions)
+def first_record(
+    opinions: Floats, labels: Values, weights: Floats | None = None, target: Target = YES_OR_NO
+) -> Record:
+    """Return an agent's record from its holdout first opinions. Trust starts at its precision (Table 2).
+
+    Precision and recall are of the positive label, or a mean over several classes.
+    """
+    spoke = ~np.isnan(np.atleast_2d(opinions)[0])
     if not spoke.any():
         return Record(accuracy=0.5, precision=0.5, recall=0.5, trust=0.5)
-    yes, labels = opinions[spoke] >= 0, labels[spoke]
-    weights = np.ones(len(yes)) if weights is None else weights[spoke]
-    hits = weights @ (yes & labels)
-    precision, recall = (float(hits / (weights @ among or 1)) for among in (yes, labels))
-    return Record(float(np.average(yes == labels, weights=weights)), precision, recall, trust=precision)
+    said, _ = target.decision_of(opinions[..., spoke])
+    true, _ = target.decision(*target.figures(target.encode(labels[spoke])))
+    weights = np.ones(len(said)) if weights is None else weights[spoke]
+    classes = np.arange(max(target.outputs, 2))[-target.outputs :, None]
+    hits = ((said == classes) & (true == classes)) @ weights
+    precision, recall = (
+        float(np.mean(hits / np.maximum((each == classes) @ weights, 1e-300))) for each in (said, true)
+    )
+    return Record(float(np.average(said == true, weights=weights)), precision, recall, trust=precision)
 
 
 def count_right(opinions: Floats, labels: Bools) -> tuple[int, int]:

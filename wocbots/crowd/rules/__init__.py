@@ -10,8 +10,9 @@ from wocbots.crowd.link import Link
 from wocbots.crowd.pooling.trust import Trust, first_record
 from wocbots.crowd.rules.outcomes import OutcomeLog
 from wocbots.crowd.transcript import RoundContext, Transcript, transcript_of
-from wocbots.data.arrays import Bools, Floats, Ints, sigmoid
+from wocbots.data.arrays import Floats, Ints, sigmoid
 from wocbots.errors import InputError
+from wocbots.targets.target import Details, PerOutput, Values
 
 
 class Descent(NamedTuple):
@@ -78,10 +79,14 @@ LOG_ODDS = Unit(
 class Count:
     """The result of weighing a round. `base` plus a row's shares is its verdict, in the rules' unit."""
 
-    probability: Floats  # (rows,)
-    shares: Floats  # (agents on the roster, rows)
-    base: float = 0.0
+    probability: Floats  # (rows,) the target's chief figure
+    shares: (
+        Floats  # (agents on the roster, ..., rows), with an axis for the target's outputs if it has several
+    )
+    base: PerOutput = 0.0
     level: Ints | None = None  # of confidence, where it doesn't follow from the probability
+    details: Details = ()
+    stretch: Floats | None = None  # how many times greater than usual each error should be, for those absent
 
 
 @dataclass(frozen=True)
@@ -109,6 +114,7 @@ class Rules(ABC):
     chief_measure = "log_loss"  # by which reports compare crowds; or "accuracy"
     trust_meaning = "an agent's part of the crowd's say"
     note_on_worth = ""  # for a report that scores the crowd without each agent
+    takes_any_task = False  # or else only yes or no
     meets_directly = False  # if so, its nodes need a port that the others can reach
     confidence_cuts: tuple[float, float, float] | None = None  # None to have them calibrated
 
@@ -132,10 +138,12 @@ class Rules(ABC):
         """Return the agents that are not asked at all, and why."""
         return {name: "left out on request" for choice in without for name in crowd.meant_by(choice)}
 
-    def first_trust(self, crowd: Crowd, opinions: Floats, labels: Bools, weights: Floats) -> Trust:
+    def first_trust(self, crowd: Crowd, opinions: Floats, labels: Values, weights: Floats) -> Trust:
         """Return a new crowd's trust, from out-of-fold opinions (stages, agents, rows)."""
-        firsts = zip(crowd.agents, opinions[0], strict=True)
-        return Trust({agent.name: first_record(first, labels, weights) for agent, first in firsts})
+        firsts = zip(crowd.agents, crowd.target.by_voice(opinions[: crowd.target.outputs]), strict=True)
+        return Trust(
+            {agent.name: first_record(first, labels, weights, crowd.target) for agent, first in firsts}
+        )
 
     def revised_trust(self, crowd: Crowd, earlier: Crowd, outcomes: OutcomeLog) -> Trust:
         """Return the trust once outcomes have come in, or the agents are no longer those of the `earlier` crowd.

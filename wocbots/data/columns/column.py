@@ -1,7 +1,7 @@
 """How a column is read. It is worked out at training, stored, and used again for every prediction."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, get_args
 
 from wocbots.errors import InputError
@@ -38,18 +38,21 @@ class Column:
 
 @dataclass(frozen=True)
 class Labels:
-    """The column to predict and its two values, spelled as the user wrote them."""
+    """The column to predict, its task, and the labels that it holds, spelled as the user wrote them."""
 
     target: str
-    negative: str
-    positive: str
-
-    task = "binary"
-    classes = tuple[str, ...]()
+    negative: str = ""  # these two only for the task binary
+    positive: str = ""
+    task: str = "binary"
+    classes: tuple[str, ...] = ()  # only for the task multiclass
+    exposure: str = ""  # the column of each row's time at risk, if there is one
+    # The least and greatest number that agents learn from, if given. Another range asks the same question.
+    range: tuple[float, ...] = field(default=(), compare=False)
 
     @property
     def names(self) -> tuple[str, ...]:
-        return self.negative, self.positive
+        """Return the labels in the order in which they are numbered. Labels that are numbers have none."""
+        return self.classes or ((self.negative, self.positive) if self.negative or self.positive else ())
 
 
 def require_kinds(stated: Mapping[str, str]) -> None:

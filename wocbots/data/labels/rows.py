@@ -1,18 +1,17 @@
 """The rows of a table that training can use: those with a label."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
-import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from wocbots.data.arrays import Bools
 from wocbots.data.columns.column import Labels
-from wocbots.data.headers import find_column, source_of
+from wocbots.data.headers import source_of
 from wocbots.data.ids.canonical import read_ids
 from wocbots.data.ids.near_misses import rounding_note
 from wocbots.data.labels.sampling import UNSTATED, Sampling, read_sampling
-from wocbots.data.labels.typed import text_headers
-from wocbots.data.labels.values import find_labels, parse_labels
 from wocbots.errors import InputError, counted
 
 
@@ -20,7 +19,7 @@ from wocbots.errors import InputError, counted
 class LabelledRows:
     frame: pd.DataFrame
     labels: Labels
-    positive: Bools
+    values: NDArray[Any]  # of the labels: booleans, places among the classes, or numbers
     id_column: str = ""
     blank: int = 0  # rows that were left out for having no label
     sampling: Sampling = UNSTATED
@@ -32,7 +31,17 @@ class LabelledRows:
             raise InputError(
                 f'"{self.labels.target}" is the label, so it can\'t be the group, time or weight too.'
             )
-        return replace(self, sampling=sampling)
+        exposure, exposures = self.sampling.exposure_column, self.sampling.exposures
+        return replace(self, sampling=replace(sampling, exposure_column=exposure, exposures=exposures))
+
+    @property
+    def positive(self) -> Bools:
+        """Return which rows have the positive label, for what works only where the answer is yes or no."""
+        if self.values.dtype != bool:
+            raise InputError(
+                f"This works only for the task binary, and this crowd's task is {self.labels.task}."
+            )
+        return self.values
 
     @property
     def source(self) -> str:
@@ -47,17 +56,3 @@ class LabelledRows:
         rows = counted(self.blank, "row")
         blank = f'Left out {rows} with a blank "{self.labels.target}".' if self.blank else ""
         return [note for note in (blank, rounding_note(self.ids, self.source)) if note]
-
-
-def labelled_rows(
-    frame: pd.DataFrame, target: str, positive: str | None, id_column: str | None
-) -> LabelledRows:
-    frame = text_headers(frame)
-    return rows_labelled_as(frame, find_labels(frame, target, positive), id_column)
-
-
-def rows_labelled_as(frame: pd.DataFrame, labels: Labels, id_column: str | None) -> LabelledRows:
-    outcomes = parse_labels(frame, labels)
-    known = ~np.isnan(outcomes)
-    header = find_column(frame, id_column) if id_column else ""
-    return LabelledRows(frame[known], labels, outcomes[known] == 1, header, blank=int((~known).sum()))

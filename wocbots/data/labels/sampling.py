@@ -1,4 +1,4 @@
-"""How training rows were sampled: each row's group, its time, and how many cases it stands for."""
+"""How training rows were sampled: each row's group, time and exposure, and how many cases it stands for."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -26,7 +26,7 @@ _REPEATED_ID_ADVICE = (
 
 @dataclass(frozen=True)
 class Sampling:
-    """The groups, times and weights of some rows. Each array has a value for every row, or is None."""
+    """The groups, times, weights and exposures of some rows. Each array has a value for every row, or is None."""
 
     group_column: str = ""
     groups: Ints | None = None  # numbered from 0
@@ -34,12 +34,14 @@ class Sampling:
     times: Floats | None = None  # days since 1970, or any numbers that put the rows in order
     weight_column: str = ""
     weights: Floats | None = None
+    exposure_column: str = ""
+    exposures: Floats | None = None  # the time at risk, in which a count or an amount came about
 
     @property
     def columns(self) -> tuple[str, ...]:
-        """The headers of the group, time and weight columns, which no agent may read."""
+        """The headers of the group, time, weight and exposure columns, which no agent may read."""
         time = self.time_column.name if self.time_column else ""
-        return tuple(filter(None, (self.group_column, time, self.weight_column)))
+        return tuple(filter(None, (self.group_column, time, self.weight_column, self.exposure_column)))
 
     def take(self, rows: Ints | Bools) -> "Sampling":
         return replace(
@@ -47,6 +49,7 @@ class Sampling:
             groups=None if self.groups is None else self.groups[rows],
             times=None if self.times is None else self.times[rows],
             weights=None if self.weights is None else self.weights[rows],
+            exposures=None if self.exposures is None else self.exposures[rows],
         )
 
 
@@ -64,7 +67,7 @@ def read_sampling(
         column,
         read_times(frame, column) if column else None,
         weight,
-        _read_weights(frame, weight) if weight else None,
+        _read_positive(frame, weight, "A weight") if weight else None,
     )
 
 
@@ -83,7 +86,10 @@ def time_column_of(frame: pd.DataFrame, name: str) -> Column:
 
 
 def read_times(frame: pd.DataFrame, column: Column) -> Floats:
-    return _read_numbers(frame, column, "time")
+    times = parse(frame, [column])[column.name]
+    assert not isinstance(times, Categories)
+    _require_filled(frame, column.name, np.isnan(times), "time")
+    return times
 
 
 def require_distinct_rows(
@@ -128,22 +134,27 @@ def _read_groups(frame: pd.DataFrame, header: str) -> Ints:
     return numbered(groups)
 
 
-def _read_weights(frame: pd.DataFrame, header: str) -> Floats:
+def read_exposures(frame: pd.DataFrame, header: str) -> Floats:
+    return _read_positive(frame, header, "An exposure")
+
+
+def parse_numbers(frame: pd.DataFrame, header: str) -> Floats:
+    """Return a column that must hold numbers, with NaN for a blank."""
     (column,), _ = choose_columns(frame, [header], keep_all=True)
-    weights = _read_numbers(frame, column if column.kind == "number" else Column(header, "number"), "weight")
-    if (wrong := weights <= 0).any():
+    numbers = parse(frame, [column if column.kind == "number" else Column(header, "number")])[header]
+    assert not isinstance(numbers, Categories)
+    return numbers
+
+
+def _read_positive(frame: pd.DataFrame, header: str, subject: str) -> Floats:
+    numbers = parse_numbers(frame, header)
+    _require_filled(frame, header, np.isnan(numbers), subject.split()[-1])
+    if (wrong := numbers <= 0).any():
         row = row_number(frame, int(wrong.argmax()))
         raise InputError(
-            f'In {source_of(frame)}, row {row} of column "{header}" holds {weights[wrong][0]:g}. '
-            "A weight is above 0. Correct the cell, or take the row out."
+            f'In {source_of(frame)}, row {row} of column "{header}" holds {numbers[wrong][0]:g}. '
+            f"{subject} is above 0. Correct the cell, or take the row out."
         )
-    return weights
-
-
-def _read_numbers(frame: pd.DataFrame, column: Column, what: str) -> Floats:
-    numbers = parse(frame, [column])[column.name]
-    assert not isinstance(numbers, Categories)
-    _require_filled(frame, column.name, np.isnan(numbers), what)
     return numbers
 
 

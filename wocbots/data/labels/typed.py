@@ -18,8 +18,8 @@ def text_headers(frame: Any) -> pd.DataFrame:
 
 
 def label_values(labels: Labels) -> list[Any]:
-    """Return the negative and the positive label, as numbers or booleans if those are spelled the same."""
-    texts = [labels.negative, labels.positive]
+    """Return the labels' names in order, as numbers or booleans if those are spelled the same."""
+    texts = list(labels.names)
     for convert in (int, float, "True".__eq__):
         try:
             values = [convert(text) for text in texts]

@@ -1,4 +1,4 @@
-"""The column to predict: its two labels, and which of them is the positive one."""
+"""The column to predict: its two labels and which is the positive one, or its classes, or its numbers."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -14,6 +14,7 @@ from wocbots.data.columns.numerals import read_numbers
 from wocbots.data.distinct import Distinct, distinct
 from wocbots.data.escaping import restore
 from wocbots.data.headers import find_column, source_of
+from wocbots.data.labels.sampling import parse_numbers
 from wocbots.data.spelling import NO, YES, canonical, fold, narrow, truth
 from wocbots.errors import InputError, did_you_mean
 
@@ -35,19 +36,36 @@ def find_labels(frame: pd.DataFrame, target: str, positive: str | None = None) -
     raise InputError(f'{where} has no label "{positive}". {did_you_mean(positive, counts)}')
 
 
+def find_classes(frame: pd.DataFrame, target: str, most: int) -> tuple[str, ...]:
+    """Return the column's labels in order. It must have from two to `most`."""
+    counts = _labels_of(frame[header := find_column(frame, target)])
+    where = f'Column "{header}" of {source_of(frame)}'
+    if len(counts) < 2:
+        raise InputError(f"{where} {_why_not_two(counts)}")
+    if len(counts) > most:
+        raise InputError(
+            f"{where} has {_listed(counts)}. A crowd takes up to {most} classes. "
+            "Merge the rare ones or, if they are numbers, give --task regression."
+        )
+    return tuple(_in_order(list(counts)))
+
+
 def parse_labels(frame: pd.DataFrame, labels: Labels) -> Floats:
-    """Return 1 for the positive label, 0 for the negative and NaN for a blank."""
-    blanks = blanks_but((_name(labels.negative), _name(labels.positive)))
-    values = distinct(frame[find_column(frame, labels.target)], blanks=blanks)
+    """Return each label's place among the names, which is 1 for the positive label, or its number. A blank is NaN."""
+    header = find_column(frame, labels.target)
+    if not labels.names:
+        return parse_numbers(frame, header)
+    values = distinct(frame[header], blanks=blanks_but(tuple(map(_name, labels.names))))
     outcomes = np.array([_outcome(restore(text), labels) for text in values.texts.tolist()])
-    advice = f'but the labels are "{labels.negative}" and "{labels.positive}". Use one, or empty the cell.'
+    *others, last = (f'"{name}"' for name in labels.names)
+    advice = f"but the labels are {', '.join(others)} and {last}. Use one, or empty the cell."
     values.refuse(np.isnan(outcomes), lambda _: advice)
     return values.spread(outcomes, np.nan)
 
 
 def _outcome(text: str, labels: Labels) -> float:
-    """Return 1, 0 or NaN for a label. Where the labels are a yes and a no, any yes or no will do, as 1 for True."""
-    name, names = _name(text), [_name(labels.negative), _name(labels.positive)]
+    """Return a label's place, or NaN. Where the labels are a yes and a no, any yes or no will do, as 1 for True."""
+    name, names = _name(text), [_name(each) for each in labels.names]
     if name in names:
         return float(names.index(name))
     sides = [truth(each) for each in names]
@@ -80,19 +98,26 @@ def _count(values: Distinct, key: Callable[[str], object]) -> Counter[str]:
     return counts
 
 
-def _in_order(pair: list[str]) -> list[str]:
-    """Return the negative label, then the positive."""
-    numbers = read_numbers(pd.Index([narrow(label) for label in pair]), ".")
+def _in_order(labels: list[str]) -> list[str]:
+    """Return the labels by number or by name, with a negative one first and a positive one last."""
+    numbers = read_numbers(pd.Index([narrow(label) for label in labels]), ".")
     if not np.isnan(numbers).any():
-        return [pair[index] for index in np.argsort(numbers)]
-    return sorted(pair, key=lambda label: (_SIDES.get(_name(label), 0), fold(label)))
+        return [labels[index] for index in np.argsort(numbers)]
+    return sorted(labels, key=lambda label: (_SIDES.get(_name(label), 0), fold(label)))
 
 
 def _why_not_two(counts: Counter[str]) -> str:
     if not counts:
         return "is all blank. Name the column that holds the outcomes."
-    listed = ", ".join(f'"{label[:40]}" ({rows:,})' for label, rows in counts.most_common(5))
     if len(counts) == 1:
-        return f"has only one label: {listed}. Training needs rows of both classes."
-    more = " and more" if len(counts) > 5 else ""
-    return f"has {len(counts):,} labels: {listed}{more}. A crowd answers yes or no, so merge them into two."
+        return f"has {_listed(counts)}. Training needs rows of both classes."
+    return (
+        f"has {_listed(counts)}. If it should have two, correct the others. "
+        "Otherwise give --task multiclass or, for numbers, --task regression, poisson or tweedie."
+    )
+
+
+def _listed(counts: Counter[str]) -> str:
+    listed = ", ".join(f'"{label[:40]}" ({rows:,})' for label, rows in counts.most_common(5))
+    count = "only one label" if len(counts) == 1 else f"{len(counts):,} labels"
+    return f"{count}: {listed}{' and more' if len(counts) > 5 else ''}"

@@ -149,8 +149,11 @@ def with_terms(batch: Batch, request: aggregator_pb2.Batch | aggregator_pb2.Pred
 def pack_verdicts(
     verdicts: Verdicts, first_decision: int, release: int, threshold: float
 ) -> aggregator_pb2.PredictStreamResponse:
+    figures = pack([verdicts.probability, *verdicts.details], "<f8")
     return aggregator_pb2.PredictStreamResponse(
-        probability=pack(verdicts.probability, "<f8"),
+        # A client that knows only yes and no must fail on other verdicts, and not take them for probabilities.
+        probability=b"" if verdicts.details else figures,
+        figures=figures if verdicts.details else b"",
         level=pack(verdicts.level, "i1"),
         absent=pack_texts(verdicts.absent),
         unseen=verdicts.unseen,
@@ -163,8 +166,12 @@ def pack_verdicts(
 
 
 def unpack_verdicts(response: aggregator_pb2.PredictStreamResponse, rows: int) -> Verdicts:
+    figures = response.figures or response.probability
+    probability, *details = unpack(
+        figures, "The verdicts", len(figures) // (8 * rows) or 1, rows, dtype="<f8"
+    )
     return Verdicts(
-        unpack(response.probability, "The probabilities", rows, dtype="<f8"),
+        probability,
         unpack(response.level, "The levels", rows, dtype="i1"),
         unpack_texts(response.absent, "The absences", rows),
         dict(response.unseen),
@@ -173,6 +180,7 @@ def unpack_verdicts(response: aggregator_pb2.PredictStreamResponse, rows: int) -
         thresholds=np.full(rows, response.threshold),
         reasons=tuple(unpack_texts(each, "The reasons", rows) for each in response.reasons),
         notes=dict(sorted(response.notes.items())),
+        details=tuple(details),
     )
 
 

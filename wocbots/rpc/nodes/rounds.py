@@ -43,7 +43,7 @@ class GrpcRounds(StubCalls):
         rows = heard.shape[-1]
         with reading_answer():
             pushes = _unpack_pushes(response.pushes, agent, stage, rows) if wants_pushes else None
-            return Answer(unpack(response.opinion, "Its second thought", rows), pushes)
+            return Answer(_unpack_scores(response.opinion, "Its second thought", rows), pushes)
 
     async def close_round(self, round_id: str, agent: str) -> None:
         await self._stub.CloseRound(pb.CloseRoundRequest(round=round_id, agent=agent))
@@ -64,6 +64,7 @@ def pack_rows(rows: Rows) -> Fields:
         "agent": rows.agent,
         "version": rows.version,
         "rows": rows.count,
+        "outputs": rows.outputs,
         "wants_pushes": rows.wants_pushes,
         "ids": rows.ids,
         "times": pack_times(rows.times),
@@ -83,6 +84,7 @@ def unpack_rows(request: pb.TruthRequest | pb.OpenRoundRequest) -> Rows:
         unpack_times(request.times, request.rows),
         request.purpose,
         [NamedCells(*each) for each in unpack_table(request.table, request.rows).items()],
+        request.outputs or 1,
     )
 
 
@@ -101,12 +103,18 @@ def unpack_opinion(response: pb.TruthResponse | pb.OpenRoundResponse, rows: Rows
     unheld, unseen = response.unheld, response.unseen_rows
     with reading_answer():
         return Answer(
-            unpack(response.opinion, "Its opinion", rows.count),
+            _unpack_scores(response.opinion, "Its opinion", rows.count),
             _unpack_pushes(response.pushes, rows.agent, 0, rows.count) if rows.wants_pushes else None,
             unpack_flags(unheld, "Its unheld rows", rows.count) if unheld else None,
             {name: unpack_flags(each, "Its unseen cells", rows.count) for name, each in unseen.items()},
             response.data_note,
         )
+
+
+def _unpack_scores(data: bytes, what: str, rows: int) -> Floats:
+    """Return (rows,) scores or, if there are several for each row, (outputs, rows). The round checks how many."""
+    outputs, rest = divmod(len(data), 4 * rows)
+    return unpack(data, what, outputs, rows) if outputs > 1 and not rest else unpack(data, what, rows)
 
 
 def pack_pushes(pushes: Pushes | None) -> list[pb.Push]:

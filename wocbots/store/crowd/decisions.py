@@ -25,6 +25,7 @@ from wocbots.store.crowd.id_index import IdIndex
 from wocbots.store.crowd.questions import QuestionTable
 from wocbots.store.crowd.releases import Releases
 from wocbots.store.sqlite.format import within_range
+from wocbots.targets.target import Details
 
 ERASED_ROWS = "iif(instr(ids, 'null'), (SELECT count(*) FROM json_each(ids) WHERE value IS NULL), 0)"
 PACKED_COLUMNS = "ids, probability, opinions, unheld, beliefs, reasons, times"
@@ -51,6 +52,7 @@ class NewRound(NamedTuple):
     log_id: str = ""
     reasons: Reasons = ()
     times: Floats | None = None
+    details: Details = ()
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,7 @@ class StoredRound:
     transcript: Transcript
     reasons: Reasons = ()  # as they were given
     times: Floats | None = None  # as of which the request asked, if it named any
+    details: Details = ()  # as they were given
 
     def as_of(self, row: int) -> str:
         return "" if self.times is None else spell_date(self.times[row])
@@ -80,7 +83,10 @@ class StoredRound:
             tuple(each[rows] for each in self.reasons),
             None if self.times is None else self.times[rows],
         )
-        return replace(part, transcript=self.transcript.take(rows), reasons=reasons, times=times)
+        details = tuple(each[rows] for each in self.details)
+        return replace(
+            part, transcript=self.transcript.take(rows), reasons=reasons, times=times, details=details
+        )
 
 
 class Decisions(QuestionTable):
@@ -104,6 +110,7 @@ class Decisions(QuestionTable):
         log_id: str = "",
         reasons: Reasons = (),
         times: Floats | None = None,
+        details: Details = (),
     ) -> int:
         """Store a round, and return the number of the first row's decision."""
         count = "UPDATE totals SET numbered = numbered + ?1 RETURNING numbered - ?1 + 1"
@@ -112,7 +119,8 @@ class Decisions(QuestionTable):
             WHERE number = (SELECT question FROM trusts WHERE version = ?) RETURNING number"""
         ((question,),) = self._connection.execute(count, [transcript.rows, release]).fetchall()
         asked = origin.caller, origin.threshold, origin.request or None, origin.checksum, log_id
-        said = json.dumps(list(ids)), probability.tobytes(), *packed(transcript), *_packed_reasons(reasons)
+        figures = np.column_stack([probability, *details]).tobytes()
+        said = json.dumps(list(ids)), figures, *packed(transcript), *_packed_reasons(reasons)
         as_of = None if times is None else times.astype("<f8").tobytes()
         number = self._connection.execute(
             f"INSERT INTO rounds VALUES (NULL, datetime('now'){', ?' * 18})",
@@ -224,7 +232,8 @@ class Decisions(QuestionTable):
         release: int,
         context: int,
     ) -> StoredRound:
-        ids, probability, *blobs, reasons, times = packed_rows(self._connection, number)
+        ids, figures, *blobs, reasons, times = packed_rows(self._connection, number)
+        probability, *details = np.frombuffer(figures).reshape(rows, -1).T
         stored = StoredRound(
             number,
             held_at,
@@ -234,10 +243,11 @@ class Decisions(QuestionTable):
             context,
             first + np.arange(rows),
             stored_ids(ids, rows),
-            np.frombuffer(probability),
+            probability,
             unpacked(self._contexts.get(context), blobs, rows),
             self._reasons(number, reasons, rows) if reasons else (),
             np.frombuffer(times, "<f8") if times else None,
+            tuple(details),
         )
         return stored.take(np.array([each is not None for each in stored.ids])) if "null" in ids else stored
 

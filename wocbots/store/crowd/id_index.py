@@ -85,5 +85,5 @@ class IdIndex(QuestionTable):
 
 
 def _entries(first: int, ids: Sequence[str], probability: bytes) -> Iterator[Entry]:
-    decided = (~np.isnan(np.frombuffer(probability))).tolist()
+    decided = (~np.isnan(np.frombuffer(probability).reshape(len(ids) or 1, -1)[:, 0])).tolist()
     return ((each, first + row, decided[row]) for row, each in enumerate(ids) if each)

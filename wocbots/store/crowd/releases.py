@@ -18,7 +18,10 @@ from wocbots.store.crowd.questions import Questions, QuestionTable
 from wocbots.store.sqlite.format import within_range
 from wocbots.store.stored_names import from_stored, to_stored
 
-_REWEIGHTED = {"pool": ("base_rate", "weights", "missingness"), "last_stage": ("weight",)}  # of a trust
+_REWEIGHTED = {
+    "pool": ("base_rate", "weights", "missingness", "shift"),
+    "last_stage": ("weight",),
+}  # of a trust
 
 
 class Releases(QuestionTable):

@@ -9,6 +9,7 @@ from wocbots.store.migrations.stored_json import Json, rewrite, with_column_fiel
 
 _SCHEMA = "id_column columns fingerprinted inputs labels_are_text group_column time_column profiles"
 _TRUST: Json = {"last_stage": None}
+YES_OR_NO: Json = {"task": "binary", "outputs": 1, "centre": 0.0, "spread": 1.0}
 _STATEMENTS = (
     "CREATE TABLE clock (time TEXT)",
     """INSERT INTO clock SELECT max(time) FROM totals, (
@@ -56,7 +57,13 @@ def crowd_5_to_6(connection: Connection) -> None:
     for (text,) in connection.execute("SELECT crowd FROM crowds ORDER BY id"):
         _move_own_models(connection, json.loads(text))
     rewrite(connection, "crowds", "crowd", _crowd)
-    rewrite(connection, "trusts", "trust", lambda trust: trust | _TRUST)
+    rewrite(connection, "trusts", "trust", _trust)
+    rewrite(
+        connection,
+        "hearings",
+        "hearing",
+        lambda hearing: hearing | {"stages": [*map(with_target, hearing["stages"])]},
+    )
     _make_one_question(connection)
 
 
@@ -77,12 +84,24 @@ def _move_own_models(connection: Connection, crowd: Json) -> None:
             connection.execute("INSERT OR IGNORE INTO models VALUES (?, ?, ?, NULL)", row)
 
 
+def with_target(holder: Json) -> Json:
+    """Return a trust or a listening whose pool has the fields of format 6."""
+    return holder | {"pool": holder["pool"] and holder["pool"] | {"target": YES_OR_NO, "shift": 0.0}}
+
+
+def _trust(trust: Json) -> Json:
+    return trust | _TRUST | {"pool": trust["pool"] and trust["pool"] | {"shift": 0.0}}
+
+
 def _crowd(crowd: Json) -> Json:
     own = crowd.pop("own")
     crowd = with_column_fields(crowd, EARLIER_CASE) | {
         "time_column": crowd["time_column"] and crowd["time_column"] | EARLIER_CASE,
         "agents": [agent | {"in_aggregator": agent["name"] in own} for agent in crowd["agents"]],
-        "trust": crowd["trust"] | _TRUST,
+        "labels": crowd["labels"] | {"task": "binary", "classes": [], "exposure": "", "range": []},
+        "target": YES_OR_NO,
+        "intervals": None,
+        "trust": with_target(crowd["trust"]) | _TRUST,
     }
     schema = {name: crowd.pop(name) for name in _SCHEMA.split()} | {"weight_column": ""}
     return crowd | {"schema": schema}

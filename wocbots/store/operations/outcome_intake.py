@@ -59,6 +59,7 @@ class Intake:
 
 
 def plan_intake(file: CrowdFile, report: OutcomeReport) -> Intake:
+    file.crowd().target.require_yes_or_no("Reporting outcomes")
     report, unmatched = _with_dates_matched(file, report)
     intake = Intake(unknown=unmatched)
     _take_by_id(intake, file, report.by_id, report.recurring)

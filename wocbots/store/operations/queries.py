@@ -11,7 +11,7 @@ from wocbots.crowd.answers import Decision, DecisionSearch, QuestionStatus, Stat
 from wocbots.crowd.explain.explanation import Explanation, explain
 from wocbots.crowd.explain.reasons import reasons_of
 from wocbots.crowd.rules.registry import rules_of, unit_named
-from wocbots.crowd.tally import LEVELS, tally
+from wocbots.crowd.tally import CONFIDENCE, tally
 from wocbots.data.arrays import Floats, Ints
 from wocbots.errors import NotFoundError
 from wocbots.store.crowd.decisions import StoredRound
@@ -108,21 +108,25 @@ def _decisions_in(file: CrowdFile, stored: StoredRound) -> list[Decision]:
     crowd, origin, numbers = stored.crowd, stored.origin, stored.decisions.tolist()
     verdicts, outcomes = tally(crowd, stored.transcript).verdicts, file.outcomes.labels_of(numbers)
     levels, absences = verdicts.levels_at(origin.threshold), [*verdicts.absent.names, ""]
+    said = [
+        crowd.spelled_out(figure, details, origin.threshold)
+        for figure, *details in np.column_stack([stored.probability, *stored.details]).tolist()
+    ]
     return [
         Decision(
             *(number, stored.ids[row], stored.held_at, origin.caller, crowd.version, origin.threshold),
-            crowd.prediction(probability, origin.threshold),
-            LEVELS[levels[row]],
+            each.prediction,
+            CONFIDENCE[levels[row]],
             absences[verdicts.absent.codes[row]],
             crowd.prediction(outcomes.get(number, np.nan)),
             stored.log_id,
-            None if np.isnan(probability) else probability,
+            each.probability,
             reasons_of(stored.reasons, row),
             stored.as_of(row),
             crowd.labels.target,
             unit_named(rules_of(crowd).unit).quantity,
         )
-        for row, (number, probability) in enumerate(zip(numbers, stored.probability.tolist(), strict=True))
+        for row, (number, each) in enumerate(zip(numbers, said, strict=True))
     ]
 
 
@@ -134,9 +138,10 @@ def count_trained(file: CrowdFile, prints: Ints, release: int = 0) -> int:
 def correlate(file: CrowdFile, release: int = 0) -> tuple[list[str], Floats]:
     """Return the agents, and the correlation (agents, agents) of their first opinions in training."""
     crowd = file.runnable(release)
-    first = file.training_rows.read(crowd, with_ids=False).final.opinions[0]
-    sample = np.random.default_rng(0).permutation(first.shape[1])[:ROWS_CORRELATED]
-    correlations = pd.DataFrame(first[:, sample].T).corr(min_periods=FEWEST_ROWS_SHARED)
+    first = file.training_rows.read(crowd, with_ids=False).final.opinions[: crowd.target.outputs]
+    sample = np.random.default_rng(0).permutation(first.shape[-1])[:ROWS_CORRELATED]
+    centred = [each - each.mean() for each in (pd.DataFrame(output[:, sample].T) for output in first)]
+    correlations = pd.concat(centred).corr(min_periods=FEWEST_ROWS_SHARED)
     return [agent.name for agent in crowd.agents], correlations.to_numpy(np.float32)
 
 

@@ -37,7 +37,7 @@ class Auditor:
     """Holds each voice's record, which is its loss within each class on the training rows."""
 
     def __init__(self, pool: Pool, opinions: Floats, labels: Bools) -> None:
-        self._pool = pool
+        self._pool, self._rate = pool, float(pool.base_rate)
         losses = self._losses(opinions, np.zeros(opinions.shape[1:], bool), labels)
         self._usual_gaps = np.isnan(opinions[0]).mean(axis=1)
         self._records = [_summary(losses[..., side]) for side in (labels, ~labels)]
@@ -91,7 +91,7 @@ class Auditor:
             worse |= enough & (recent.mean - record.mean > STANDARD_ERRORS * np.sqrt(squared_error) + 1e-6)
             now, then = now + share * recent.mean, then + share * record.mean
             doubt += share**2 * recent.variance / np.maximum(recent.rows, 1)
-        silence = -np.dot(shares, np.log([self._pool.base_rate, 1 - self._pool.base_rate]))
+        silence = -np.dot(shares, np.log([self._rate, 1 - self._rate]))
         # Harm is doing clearly worse than silence, or having twice the loss.
         return worse & (
             (now > STANDARD_ERRORS_OF_LOSS * np.sqrt(doubt)) | (silence + now > 2 * (silence + then))
@@ -99,7 +99,7 @@ class Auditor:
 
     def _does_harm(self, losses: Floats, labels: Bools) -> Bools:
         """Flag the voices (stages, agents) that are clearly worse than silence, at the class balance of training."""
-        shares = np.array([self._pool.base_rate, 1 - self._pool.base_rate])[:, None, None]
+        shares = np.array([self._rate, 1 - self._rate])[:, None, None]
         rows, means, variances = np.stack([_summary(losses[..., side]) for side in (labels, ~labels)], axis=1)
         squared_error = (shares**2 * variances / np.maximum(rows, 1)).sum(axis=0)
         harm = (shares * means).sum(axis=0)

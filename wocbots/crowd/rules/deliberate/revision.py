@@ -70,7 +70,7 @@ def reweighed(
     if log and (new := [*log.added, *log.corrected]):
         latest, suspects = known.take(_are_among(known, new)), [trained.agents[place] for place in excluded]
         require_not_swapped(latest, trained.log_odds(latest.opinions), suspects, crowd)
-        expected = Expectation(trained.log_odds(sound.opinions), trained.base_rate, len(labels))
+        expected = Expectation(trained.log_odds(sound.opinions), float(trained.base_rate), len(labels))
         require_both_sides(sound, _are_among(sound, log.added), expected, log.unreported, crowd.labels)
 
     opinions = np.concatenate([trained_on, sound.opinions], axis=-1)

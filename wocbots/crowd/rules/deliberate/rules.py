@@ -8,7 +8,7 @@ import numpy as np
 from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.link import Link
 from wocbots.crowd.pooling.confidence import levels_among
-from wocbots.crowd.pooling.roster import last_stage_among, weights_among
+from wocbots.crowd.pooling.roster import last_stage_among, stretch_among, weights_among
 from wocbots.crowd.pooling.trust import Trust
 from wocbots.crowd.pooling.weighing import fit_pool, with_pool
 from wocbots.crowd.rules import Change, Count, Recipe, Rules
@@ -16,11 +16,13 @@ from wocbots.crowd.rules.deliberate.revision import ROWS_WEIGHED, labelled_opini
 from wocbots.crowd.rules.deliberate.second_thoughts import changes_in, heard_before
 from wocbots.crowd.rules.outcomes import OutcomeLog
 from wocbots.crowd.transcript import RoundContext, Transcript
-from wocbots.data.arrays import Bools, Floats, sigmoid
+from wocbots.data.arrays import Floats
+from wocbots.targets.target import Values
 
 
 class DeliberateRules(Rules):
     recipe = Recipe(stages=3)
+    takes_any_task = True
 
     async def talk(self, crowd: Crowd, context: RoundContext, link: Link) -> Transcript:
         first = await link.truth(replace(context, declined_peers=await _declined_peers(crowd, context, link)))
@@ -31,7 +33,7 @@ class DeliberateRules(Rules):
             groups = heard_before(stage, crowd, transcript)
             heard = {name: group.by(name) for group in groups for name in group.places}
             for name, thought in zip(heard, await link.update_prediction(stage, heard), strict=True):
-                said[name][stage] += thought
+                crowd.target.at_stage(said[name], stage)[:] += thought
         return transcript
 
     def count(self, crowd: Crowd, transcript: Transcript) -> Count:
@@ -43,13 +45,16 @@ class DeliberateRules(Rules):
         if last_stage := crowd.trust.last_stage:
             everyone += last_stage_among(last_stage, pool, weights).shares(pool, opinions)
         shares = everyone[[pool.agents.index(name) for name in transcript.context.roster]]
-        probability = sigmoid(pool.base + shares.sum(axis=0))
-        level = levels_among(pool, weights, crowd.confidence_cuts, probability, opinions)
-        return Count(probability, shares, pool.base, level)
+        scores, target = pool.base + shares.sum(axis=0), pool.target
+        figure, details = target.figures(target.mean(scores))
+        if not target.has_classes:
+            return Count(figure, shares, pool.base, details=details, stretch=stretch_among(pool, opinions))
+        level = levels_among(pool, weights, crowd.confidence_cuts, scores, opinions)
+        return Count(figure, shares, pool.base, level, details)
 
-    def first_trust(self, crowd: Crowd, opinions: Floats, labels: Bools, weights: Floats) -> Trust:
+    def first_trust(self, crowd: Crowd, opinions: Floats, labels: Values, weights: Floats) -> Trust:
         records = super().first_trust(crowd, opinions, labels, weights).records
-        return with_pool(records, fit_pool(tuple(records), opinions, labels, weights), opinions)
+        return with_pool(records, fit_pool(tuple(records), opinions, labels, weights, crowd.target), opinions)
 
     def revised_trust(self, crowd: Crowd, earlier: Crowd, outcomes: OutcomeLog) -> Trust:
         """Compute the trust afresh from training and the newest outcomes, so that no outcome counts twice."""

@@ -1,0 +1,93 @@
+"""The interval around a predicted number. It comes from the crowd's errors on rows that it did not learn."""
+
+from collections.abc import Container, Mapping
+from dataclasses import dataclass, field
+from math import prod
+from typing import NamedTuple
+
+import numpy as np
+
+from wocbots.data.arrays import Floats
+from wocbots.targets.target import Target
+
+COVERAGE = 0.9
+MOST_BINS = 12
+ROWS_A_BIN = 150  # at least, so that each tail rests on several rows
+TAILS = np.geomspace(
+    0.15, 0.001, 120
+)  # the shares of errors to leave out at each end, narrowest interval first
+
+
+class Forecasts(NamedTuple):
+    """Numbers that were predicted for rows whose labels are known. Each array is (rows,)."""
+
+    figure: Floats
+    stretch: (
+        Floats  # how many times greater than usual the row's error is expected to be, since some were absent
+    )
+    values: Floats
+    weights: Floats
+
+    def least_covered(self) -> float:
+        """Return the weight of these rows that intervals must cover, so that they cover their share of new ones."""
+        return min(COVERAGE * (1 + 1 / len(self.values)), 1 - 1e-9) * float(self.weights.sum())
+
+
+@dataclass(frozen=True)
+class Intervals:
+    """How far labels fall below and above their predictions, which depends on the size of the prediction."""
+
+    knots: Floats  # predictions, rising
+    errors: Floats  # (2, knots): the ends of the interval, less the prediction, in the target's unit of error
+    never_negative: bool  # no training label was
+    # For each party or agent whose absence was tried in training: the true stretch over the expected one.
+    corrections: Mapping[str, float] = field(default_factory=dict)
+
+    def around(self, target: Target, figure: Floats, stretch: Floats) -> tuple[Floats, Floats]:
+        """Return the lower and the upper ends. An interval holds its prediction, and absence never narrows it."""
+        lower, upper = figure + np.maximum(stretch, 1) * self._reach(target, figure)
+        return np.maximum(lower, np.minimum(figure, 0)) if self.never_negative else lower, upper
+
+    def correction(self, present: Container[str]) -> float:
+        """Return the factor on the expected stretch, when only these parties and agents are present."""
+        return prod(factor for name, factor in self.corrections.items() if name not in present)
+
+    def correction_for(self, target: Target, tried: Forecasts) -> float:
+        """Return the factor on the expected stretch at which the intervals cover these rows as they should."""
+        errors = tried.values - tried.figure
+        reach = np.where(errors < 0, *self._reach(target, tried.figure))
+        needed = np.divide(errors, reach, out=np.where(errors == 0, 0, np.inf), where=reach != 0)
+        factors = np.where(needed <= 1, 0, needed / tried.stretch)
+        order = np.argsort(factors)
+        enough = factors[order][np.searchsorted(tried.weights[order].cumsum(), tried.least_covered())]
+        return float(max(min(enough, factors[np.isfinite(factors)].max(initial=1)), 1 / tried.stretch.max()))
+
+    def _reach(self, target: Target, figure: Floats) -> Floats:
+        return np.array([np.interp(figure, self.knots, each) for each in self.errors]) * target.error_unit(
+            figure
+        )
+
+
+def fit_intervals(target: Target, every_row: Forecasts, held_back: Forecasts) -> Intervals:
+    """Return the narrowest intervals that cover their share of the held-back rows.
+
+    Their shape comes from every row, since a few are too few for that. The width can't: a row that was learned has
+    its opinions from one copy of each model, and a new row from all of them.
+    """
+    figure, stretch, values, weights = every_row
+    errors = (values - figure) / (target.error_unit(figure) * stretch)
+    edges = np.quantile(figure, np.linspace(0, 1, np.clip(len(figure) // ROWS_A_BIN, 1, MOST_BINS) + 1)[1:-1])
+    places = np.searchsorted(edges, figure)
+    bins = [places == place for place in np.unique(places)]
+    knots = np.array([np.median(figure[rows]) for rows in bins])
+    shares = np.array([TAILS, 1 - TAILS]).T
+    ends = [np.quantile(errors[rows], shares, weights=weights[rows], method="inverted_cdf") for rows in bins]
+    for below, above in np.stack(ends, axis=-1):
+        intervals = Intervals(
+            knots, np.array([below.clip(max=0), above.clip(min=0)]), bool(values.min() >= 0)
+        )
+        lower, upper = intervals.around(target, held_back.figure, held_back.stretch)
+        covered = (lower <= held_back.values) & (held_back.values <= upper)
+        if held_back.weights @ covered >= held_back.least_covered():
+            break
+    return intervals

@@ -1,0 +1,66 @@
+"""How well verdicts of any task match their labels, beside giving every row the mean label."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from wocbots.data.arrays import Floats
+from wocbots.targets.target import Details, Target, Values
+
+Figures = tuple[
+    Floats, Details
+]  # of some verdicts: the chief figure, with NaN for no verdict, and the details
+
+
+@dataclass(frozen=True)
+class Measures:
+    """The scores that suit a task, by name. `d2` is the share of deviance explained."""
+
+    rows: int
+    undecided: int  # rows with no verdict, which are scored as the baseline's
+    crowd: Mapping[str, float]
+    baseline: Mapping[str, float]  # of giving every row the mean label
+
+
+@dataclass(frozen=True)
+class Truth:
+    """The labels of some rows, against which verdicts are scored."""
+
+    target: Target
+    values: Values  # as they were given, for each row's own exposure
+    weights: Floats
+    exposures: Floats | None = None
+
+    def measures(self, figures: Figures) -> Measures:
+        found = (self._measures(each) for each in (figures, self._baseline()))
+        return Measures(len(self.values), int(np.isnan(figures[0]).sum()), *found)
+
+    def unexplained(self, figures: Figures) -> Floats | None:
+        """Return each row's part of 1 - D², or None if all rows have one label, so that there is nothing to explain."""
+        if (self.values == self.values[0]).all():
+            return None
+        ours, baseline = (
+            self.target.deviance(*each, self.values) for each in (self._filled(figures), self._baseline())
+        )
+        return self.weights * ours / (self.weights @ baseline)
+
+    def _measures(self, figures: Figures) -> dict[str, float]:
+        found = self.target.measures(*self._filled(figures), self.values, self.weights)
+        return (
+            found if (parts := self.unexplained(figures)) is None else {"d2": 1 - float(parts.sum()), **found}
+        )
+
+    def _filled(self, figures: Figures) -> Figures:
+        (figure, details), (mean, of_mean) = figures, self._baseline()
+        pairs = zip((figure, *details), (mean, *of_mean), strict=True)
+        figure, *rest = (np.where(np.isnan(figure), otherwise, given) for given, otherwise in pairs)
+        return figure, tuple(rest)
+
+    def _baseline(self) -> Figures:
+        exposures = np.ones(len(self.values)) if self.exposures is None else self.exposures
+        labels = self.values if self.exposures is None else self.values / exposures
+        target = self.target.fitted(labels, weights := self.weights * exposures)
+        score = target.base(target.average(target.encode(labels), weights))
+        figure, details = target.figures(target.mean(np.full((*target.shape, len(labels)), score)))
+        return figure * exposures, tuple(each * exposures for each in details)
