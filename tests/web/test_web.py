@@ -26,6 +26,7 @@ def app_at(site, password=PASSWORD):
     app = new_app(site)
     signed_in = add_login(app, site, password, service="test", home="/private")
     app.get("/private", dependencies=[signed_in])(lambda: "secret")
+    app.api_route("/private/{page}", methods=["GET", "POST"], dependencies=[signed_in])(lambda page: page)
     app.api_route("/public", methods=["GET", "POST"])(lambda: "hello")
 
     @app.get("/link")
@@ -67,6 +68,49 @@ def test_signing_out_ends_the_session_on_the_server(client):
     ((name, session),) = client.cookies.items()
     client.post("/logout")
     assert client.get("/private", headers={"Cookie": f"{name}={session}"}).url.path == "/login"
+
+
+def test_signing_in_leads_to_the_page_that_was_asked_for_even_after_a_wrong_password(client):
+    wanted = "/private/a%3Fb?id=C%26D+%C3%A9&before=3"
+    form = client.post(client.get(wanted).url, data={"password": "wrong"}).url
+    page = client.post(form, data={"password": PASSWORD})
+    assert (page.url.raw_path.decode(), page.json()) == (wanted, "a?b")
+
+
+@pytest.mark.parametrize(
+    "address",
+    [
+        "//a.example",
+        "/\\a.example",
+        "/\t/a.example",
+        "https://a.example/",
+        "a.example",
+        "/x\r\nA: b",
+        "/logout",
+    ],
+)
+def test_signing_in_leads_only_to_a_page_of_this_site(address):
+    with visiting(Site(LOOPBACK), follow_redirects=False) as client:
+        signed_in = client.post("/login", params={"next": address}, data={"password": PASSWORD})
+        again = client.get("/login", params={"next": address})
+    assert signed_in.headers["location"] == again.headers["location"] == "/private"
+
+
+def test_a_form_sent_after_its_session_ended_leads_back_to_its_page(client):
+    form = client.post("/private/act", headers={"Referer": str(client.base_url.join("/private/list?page=2"))})
+    assert client.post(form.url, data={"password": PASSWORD}).url.raw_path == b"/private/list?page=2"
+
+
+def test_a_doubled_sign_in_or_sign_out_shows_the_present_state(client):
+    sessions = set()
+    for _ in range(2):
+        assert client.post("/login", data={"password": PASSWORD}).json() == "secret"
+        sessions |= set(client.cookies.values())
+    assert len(sessions) == 1
+    assert "Nothing was changed" in client.get("/logout", headers={"Accept": "text/html"}).text
+    assert client.get("/login?signed_out=true").json() == "secret"
+    for _ in range(2):
+        assert "You are signed out." in client.post("/logout").text
 
 
 def test_two_services_on_one_host_keep_their_own_sessions(client):

@@ -44,6 +44,7 @@ def new_app(site: Site) -> FastAPI:
     app.add_exception_handler(WocbotsError, _error_response)
     app.add_exception_handler(RequestValidationError, _invalid_response)
     app.add_exception_handler(404, _not_found_response)
+    app.add_exception_handler(405, _wrong_method_response)
     app.mount("/shared", StaticFiles(packages=[("wocbots.web", "static")]))
     return app
 
@@ -56,8 +57,8 @@ def status_of(error: Exception) -> int:
     return next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 503)
 
 
-async def _error_response(request: Request, error: Exception) -> Response:
-    status = status_of(error)
+async def _error_response(request: Request, error: Exception, status: int = 0) -> Response:
+    status = status or status_of(error)
     if "text/html" in request.headers.get("accept", ""):
         return SHARED_TEMPLATES.page("refused.html", "That did not work", status, message=str(error))
     return JSONResponse({"error": str(error)}, status)
@@ -67,6 +68,13 @@ async def _invalid_response(request: Request, error: Exception) -> Response:
     assert isinstance(error, RequestValidationError)
     first = error.errors()[0]
     return await _error_response(request, InputError(f"{first['loc'][-1]!a}: {first['msg']}."))
+
+
+async def _wrong_method_response(request: Request, error: Exception) -> Response:
+    """Answer a browser that opens a form's address, as from its history."""
+    return await _error_response(
+        request, InputError("This address can't be used that way. Nothing was changed."), 405
+    )
 
 
 async def _not_found_response(request: Request, error: Exception) -> Response:

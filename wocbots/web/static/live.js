@@ -4,13 +4,15 @@ const banner = document.getElementById("offline");
 const LOST = banner.textContent;
 const shown = new Map([...document.querySelectorAll("[data-live]")].map((each) => [each.id, each.innerHTML]));
 
-/** Gives the service's reason, if it can't make the page. */
+/** Shows the page as it is now, even if that is a refusal. Gives the service's reason, if it can't make the page. */
 async function refresh() {
   const response = await fetch(location.href, { signal: AbortSignal.timeout(5 * EVERY_MS) });
   if (response.redirected) return location.assign(response.url);
-  if (!response.ok) return (await response.json()).error ?? LOST;
+  if (response.headers.get("content-type")?.includes("json")) return (await response.json()).error ?? LOST;
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
-  for (const fresh of page.querySelectorAll("[data-live]")) replace(document.getElementById(fresh.id), fresh);
+  const parts = [...page.querySelectorAll("[data-live]")].filter((each) => document.getElementById(each.id));
+  for (const fresh of parts) replace(document.getElementById(fresh.id), fresh);
+  if (!response.ok && !parts.length) return LOST; // a proxy's own error page
 }
 
 function replace(old, fresh) {
