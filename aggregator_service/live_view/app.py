@@ -6,17 +6,20 @@ from base64 import b64encode
 from hashlib import sha256
 from pathlib import Path
 from typing import Annotated
+from urllib.parse import urlencode
 
 from fastapi import APIRouter, FastAPI, Query
-from fastapi.responses import HTMLResponse
+from fastapi.responses import HTMLResponse, RedirectResponse, Response
 
 from aggregator_service.live_view.decisions import DecisionForm, decision_page
-from aggregator_service.live_view.releases import ReleaseForm, current_releases, release_page
+from aggregator_service.live_view.releases import ReleaseForm, current_releases, release_address, release_page
 from wocbots.aggregator.aggregator import Aggregator
 from wocbots.crowd.answers import DecisionSearch
+from wocbots.crowd.explain.explanation import Explanation
 from wocbots.errors import InputError, NotFoundError
 from wocbots.reports.explanation_page import explanation_page
-from wocbots.reports.terminal import percent, shortened
+from wocbots.reports.records import figure_of, names_in, quantity_in
+from wocbots.reports.short_names import short_names, shortened
 from wocbots.web.login import add_login
 from wocbots.web.pages import Templates, new_app, status_of
 from wocbots.web.passwords import find_password
@@ -25,7 +28,15 @@ from wocbots.web.site import Site
 
 LATEST = DecisionSearch(most=10)
 TEMPLATES = Templates("aggregator_service")
-TEMPLATES.environment.filters.update(percent=percent, shortened=shortened)
+TEMPLATES.environment.filters.update(
+    figure_of=figure_of,
+    names_in=names_in,
+    quantity_in=quantity_in,
+    release_address=release_address,
+    short_names=short_names,
+    shortened=shortened,
+)
+TABS = {"Crowd": "/", "Decisions": "/decisions", "Releases": "/releases"}
 
 
 def live_view(aggregator: Aggregator, site: Site, password_file: Path) -> FastAPI:
@@ -55,9 +66,12 @@ class _Pages:
             return await self._page("Decisions", status_of(error), form=form, problem=str(error))
         return await self._page("Decisions", form=form, problem="", page=page)
 
-    async def explanation(self, decision: int) -> HTMLResponse:
-        story = await self._aggregator.replay(decision)
-        return _with_script_allowed(await asyncio.to_thread(explanation_page, story))
+    async def explanation(self, decision: int) -> Response:
+        try:
+            story = await self._aggregator.replay(decision)
+        except NotFoundError:  # the search says so, and offers a way on
+            return RedirectResponse(f"/decisions?number={decision}", 303)
+        return _with_script_allowed(await asyncio.to_thread(explanation_page, story, _links_from(story)))
 
     async def releases(self, form: Annotated[ReleaseForm, Query()]) -> HTMLResponse:
         current, page = await current_releases(self._store), await release_page(self._store, form)
@@ -66,8 +80,15 @@ class _Pages:
     async def _page(self, title: str, status: int = 200, **values: object) -> HTMLResponse:
         now = await self._aggregator.status()
         return TEMPLATES.page(
-            f"{title.lower()}.html", title, status, now=now, crowd=self._store.live, **values
+            f"{title.lower()}.html", title, status, tabs=TABS, now=now, crowd=self._store.live, **values
         )
+
+
+def _links_from(story: Explanation) -> dict[str, str]:
+    links = TABS | {f"Release {story.trust_version}": release_address(story.trust_version)}
+    if story.id:
+        links["All decisions on this id"] = f"/decisions?{urlencode({'id': story.id})}"
+    return links
 
 
 def _with_script_allowed(page: str) -> HTMLResponse:

@@ -35,6 +35,6 @@ async def decision_page(store: Store, form: DecisionForm) -> Page[Decision]:
 
 
 def _read_number(text: str) -> int:
-    if not re.fullmatch(r"[0-9]{1,18}", digits := text.replace(",", "")):
+    if not re.fullmatch(r"[0-9]{1,40}", digits := text.replace(",", "")):
         raise InputError(f'"{text}" is not the number of a decision. If it is an id, put it under "Id".')
     return int(digits)

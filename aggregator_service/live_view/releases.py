@@ -18,6 +18,10 @@ class CurrentReleases:
     waiting: list[int]
 
 
+def release_address(number: int) -> str:
+    return f"/releases?all=true&before={number + 1}#release-{number}"
+
+
 async def current_releases(store: Store) -> CurrentReleases:
     return CurrentReleases(*await store.current_releases())
 

@@ -4,14 +4,17 @@ import signal
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
+from urllib.parse import urlencode
 from urllib.request import urlopen
 
+import numpy as np
 import pytest
 from anyio.from_thread import start_blocking_portal
 from playwright.sync_api import expect
 
 from aggregator_service.live_view.app import live_view
 from tests.cluster import Cluster
+from tests.page_checks import alike, check_layout
 from tests.samples import features, loans, round_of, runner_of
 from wocbots import CrowdClassifier
 from wocbots.aggregator.aggregator import Aggregator
@@ -20,13 +23,13 @@ from wocbots.errors import StorageError
 from wocbots.rpc.address import Address
 from wocbots.store.crowd import file as crowd_file
 from wocbots.store.crowd.decisions import Origin
-from wocbots.store.operations import queries
 from wocbots.store.store import Store
 from wocbots.web.site import Site, serving_pages
 
 LOANS = loans(400)
 HOSTILE = '"><script>alert(1)</script>'
-ID, CALLER, AGENT, TARGET, YES, NO, NOTE = ((f"{start}{HOSTILE}").ljust(200, "W") for start in "icatynw")
+ID, CALLER, AGENT, TARGET, NOTE = ((f"{start}{HOSTILE}").ljust(200, "W") for start in "icatw")
+YES, NO = (HOSTILE + alike(word)[len(HOSTILE) :] for word in ("written off", "repaid"))
 DAYS = ["2030-01-01 23:59:59", "2030-01-02 00:00:00", "2029-06-01 12:00:00", "2030-01-02 23:59:59"]
 
 
@@ -67,13 +70,17 @@ class NotingAggregator(Aggregator):
 
 
 def add_decisions(file, runner):
-    """Twenty on each of DAYS, every other one on the same id. Then 81 lacks an agent, and 82 has no verdict."""
+    """Twenty on each of DAYS, every other one on the same id. Then 81 lacks an agent, and 82 has no verdict.
+
+    Each is asked as of a later day than the one before it in its round.
+    """
     rounds = [(20, {}, day) for day in DAYS]
     rounds += [(1, {"without": [AGENT], "quorum": quorum}, "2031-01-01 00:00:00") for quorum in (1, 2)]
     for rows, options, day in rounds:
         transcript, tallied = round_of(runner, LOANS[:rows], **options)
         ids = [f"row {row}" if row % 2 else ID for row in range(rows)]
-        first = file.decisions.add(1, ids, transcript, tallied.verdicts.probability, Origin(CALLER, 0.25))
+        said, times = (transcript, tallied.verdicts.probability), 21_000.5 + np.arange(rows)
+        first = file.decisions.add(1, ids, *said, Origin(CALLER, 0.25), times=times)
         file.connection.execute("UPDATE rounds SET held_at = ? WHERE first_decision = ?", [day, first])
 
 
@@ -139,7 +146,23 @@ def down(first, last, step=1):
 
 def test_every_page_is_behind_the_login(old_crowd):
     paths = "/", "/decisions", "/decisions/1", "/releases"
-    assert {urlopen(old_crowd + path).url for path in paths} == {f"{old_crowd}/login"}
+    assert {urlopen(old_crowd + path).url.partition("?")[0] for path in paths} == {f"{old_crowd}/login"}
+
+
+def test_signing_in_keeps_the_address_and_signing_out_twice_does_no_harm(browser, cluster, old_crowd):
+    wanted = f"{old_crowd}/releases?all=true&before=701#release-700"
+    with browser.new_context() as context, context.new_page() as page, context.new_page() as stale:
+        page.goto(wanted)
+        for password in ("wrong", (cluster.folder / "old.password").read_text().strip()):
+            page.fill("#password", password)
+            with page.expect_navigation():
+                page.keyboard.press("Enter")
+        assert page.url == wanted
+        stale.goto(old_crowd)
+        page.click("text=Sign out")
+        expect(page.get_by_role("status")).to_have_text("You are signed out.")
+        expect(stale).to_have_title("Sign in")
+        check_layout("view-sign-in", page)
 
 
 def test_two_crowds_on_one_host_do_not_sign_each_other_out(page, cluster, old_crowd):
@@ -156,7 +179,9 @@ def test_the_view_follows_a_crowd_from_before_its_training(page, cluster):
         train_a_candidate(page, cluster, client)
         follow(page, "Releases")
         expect(page.locator("h1")).to_have_text("No release is live yet")
-        expect(page.locator("#release-1")).to_contain_text("1 waiting trained bank, shop on 400 rows 50% ada")
+        expect(page.locator("#release-1")).to_contain_text(
+            "1 waiting trained bank, shop on 400 rows default 50% ada"
+        )
 
         client.promote(1)
         verdicts = client.predict(LOANS[:30], threshold=0.3)
@@ -181,6 +206,13 @@ def test_the_view_follows_a_crowd_from_before_its_training(page, cluster):
     follow(page, "30")
     expect(page.locator("body")).to_contain_text(f"{verdict.probability:.1%}")
     expect(page.locator("body")).to_contain_text("start from the base rate")
+    expect(page.locator("#outcome")).to_contain_text(f"The outcome was “{LOANS['default'][29]}”")
+    assert follow(page, "All decisions on this id") == [30]
+    search(page, number="30")
+    with cluster.client("ada") as client:
+        client.forget(verdict["id"])
+    expect(page.locator("#found")).to_contain_text("There is no decision 30.")
+    assert verdict["id"] not in page.content() and not page.is_visible("#offline")
 
 
 def train_a_candidate(page, cluster, client):
@@ -232,12 +264,20 @@ def test_a_mistake_gets_a_page_that_names_it(page, old_crowd, query, status, mes
 
 
 def test_a_refresh_that_fails_gives_the_cause(page, old_crowd, monkeypatch):
-    def fail(file, search):
+    def fail(store, search):
         raise StorageError(NOTE)
 
     page.goto(old_crowd)
-    monkeypatch.setattr(queries, "find_decisions", fail)
+    monkeypatch.setattr(Store, "find_decisions", fail)
     expect(page.get_by_role("alert")).to_have_text(NOTE)
+
+
+def test_one_ids_decisions_show_their_dates_and_labels_that_can_be_told_apart(page, old_crowd):
+    page.goto(f"{old_crowd}/decisions?{urlencode({'id': ID, 'before': 6})}")
+    dates = page.locator("[data-label='As of']").all_inner_texts()
+    assert [each.split() for each in dates] == [[f"2027-07-0{day}", "12:00:00"] for day in (5, 3, 1)]
+    for label in page.locator("[data-label=Prediction] span[title]").all():
+        assert ("written off" if label.get_attribute("title") == YES else "repaid") in label.inner_text()
 
 
 def test_a_row_with_no_verdict_is_listed_and_explained(page, old_crowd):
@@ -261,11 +301,11 @@ def test_the_main_releases_stand_out_from_thousands_of_reweightings(page, old_cr
     assert (follow(page, "Newer"), follow(page, "700")) == (down(2002, 1978), down(700, 676))
 
 
-@pytest.mark.parametrize("path", ["", "decisions", "releases", "decisions/81"])
-def test_long_names_stay_text_and_fit_a_desktop_and_a_phone(page, old_crowd, path):
+@pytest.mark.parametrize(
+    "path", ["", "decisions", "releases", "decisions/81", "decisions/82", "decisions/83", "nowhere"]
+)
+def test_long_names_stay_text_and_in_view_on_every_page(page, old_crowd, path):
     page.goto(f"{old_crowd}/{path}")
-    expect(page.locator("main")).to_contain_text(ID if path.endswith("81") else NOTE)
-    too_wide = "all => all.filter(each => each.scrollWidth > each.clientWidth).map(each => each.tagName)"
-    for width in (1280, 1100, 360):
-        page.set_viewport_size({"width": width, "height": 720})
-        assert page.locator("html, .table:has(.records)").evaluate_all(too_wide) == [], width
+    text = {"decisions/81": ID, "decisions/82": ID, "nowhere": "There is no page"}.get(path, NOTE)
+    expect(page.locator("main")).to_contain_text(text)
+    check_layout(f"view-{path.replace('/', '-')}", page, widths=(320, 390, 1200, 1280))

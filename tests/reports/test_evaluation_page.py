@@ -6,8 +6,10 @@ import pytest
 
 from tests.cluster import NO_NOISE, Cluster
 from tests.e2e.test_game_browser import look
+from tests.page_checks import alike, check_layout, is_on_first_screen
 from tests.samples import COLUMN_SETS, loans
 from wocbots import CrowdClassifier
+from wocbots.casting import Role
 from wocbots.client.local import LocalCrowd
 from wocbots.reports.evaluation.ablation import alike_groups, clustered
 from wocbots.reports.evaluation.charts import calibration_groups
@@ -82,6 +84,38 @@ def test_twins_are_mapped_together_and_markup_stays_text(report, tmp_path):
     assert page.locator("main > ul li").all_text_contents() == ["agent-01, agent-03"]
     assert page.locator("small").all_text_contents().count("<script>") == 2
     assert page.locator("script").count() == 0
+
+
+def test_a_worse_release_opens_with_a_warning_and_long_names_stay_apart_and_in_view(
+    wocbots, report, tmp_path
+):
+    def named(frame):
+        labels = frame["default"].map({"yes": alike("lost"), "no": alike("repaid")})
+        return frame.assign(**{"T" * 200: labels, "B" * 200: frame["job"].map(alike)})
+
+    crowd, training, table = tmp_path / "long.crowd", named(loans(600)), tmp_path / "new.csv"
+    roles = [Role(["score"], alike("bureau")), Role(["age"], alike("bank"))]
+    classifier = CrowdClassifier(roles, random_state=0, epochs=20)
+    classifier.fit(training[["score", "age"]], training["T" * 200]).save(crowd)
+    named(loans(900, seed=1)).to_csv(table, index=False)
+    assert wocbots("remove", crowd, alike("bureau")).ok
+    better = wocbots("evaluate", crowd, table, "--release=1", "--by", "B" * 200).out
+    assert better.startswith("Release 1 is worth using") and "- Release 1 is better than release 2" in better
+    assert wocbots("promote", crowd, 1).ok
+    printed, page = report(crowd, table, "--release=2", "--by", "B" * 200)
+    assert printed["conclusion"]["is_warning"]
+    assert page.text_content("#conclusion.doubtful p").startswith("Don't promote release 2")
+    assert is_on_first_screen(page, "#conclusion p")
+    for words, rows in [(["repaid", "lost"], "#confusion"), (sorted(set(training["job"])), "#breakdown")]:
+        names = page.locator(f"{rows} tbody td:first-child").all_text_contents()
+        assert [word in name for word, name in zip(words, names, strict=True)] == [True] * len(words)
+        assert all(f"  {name}  " in better for name in names)
+    starred = page.locator("#breakdown tr:has-text('*') td:first-child").first.text_content()
+    assert f"the probabilities are off in {starred}" in page.text_content("#conclusion")
+    check_layout("evaluate-long-worse", page)
+    _, page = report(crowd, table)
+    assert len(worth_rows(page)) == 2
+    check_layout("evaluate-long", page)
 
 
 def test_a_lone_agent_is_worth_the_distance_from_guessing(report, tmp_path):

@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 
 from tests.e2e.test_game_browser import look
+from tests.page_checks import alike, check_layout, is_on_first_screen
 from tests.samples import COLUMN_SETS, loans, round_of, trained
 from wocbots.crowd.explain.explanation import explain, explain_rows
 from wocbots.crowd.local_runner import LocalRunner
 from wocbots.reports.explanation_page import explanation_page, moments_of
-from wocbots.reports.terminal import explanation_text, percent
+from wocbots.reports.terminal import explanation_text, percent, threshold_as_share
 from wocbots.toml_files import read_floor_plan
 
 BUILDING = read_floor_plan(Path(__file__).parents[2] / "examples/arena/building.toml")
@@ -31,6 +32,8 @@ DRAWN = """() => Object.fromEntries([...document.querySelectorAll('.token')].map
 CHARTED = """() => [...document.querySelectorAll('.roster .track')].map(
   track => parseFloat(getComputedStyle(track, '::after').left) / track.clientWidth)"""
 
+LINE = "bar => bar.getBoundingClientRect().x + parseFloat(getComputedStyle(bar, '::after').left)"
+
 
 def runner_in(plan, rules="deliberate", agents=None):
     classifier = trained(rules, agents)
@@ -38,10 +41,10 @@ def runner_in(plan, rules="deliberate", agents=None):
     return LocalRunner(crowd, classifier._runner.models)
 
 
-def liveliest(runner, frame=None, without=()):
+def liveliest(runner, frame=None, without=(), threshold=0.5):
     """The story in which agents change sides most often."""
     frame = loans(20, seed=1) if frame is None else frame
-    stories = explain_rows(runner.crowd, round_of(runner, frame, without)[0], frame["id"].tolist(), 0.5)
+    stories = explain_rows(runner.crowd, round_of(runner, frame, without)[0], frame["id"].tolist(), threshold)
     return max(stories, key=lambda story: sum(change.changed_sides for change in story.changes))
 
 
@@ -118,6 +121,39 @@ def test_shares_start_from_the_base_rate_and_end_in_the_verdict(page_of):
     assert sum(parts) == pytest.approx(verdict, abs=0.003)
     note, _, start, *_ = explanation_text(story).splitlines()[3:]
     assert "start from the base rate" in note and start.split()[:3] == ["base", "rate", rate]
+
+
+def test_sides_divide_at_the_threshold_unless_it_cuts_votes():
+    for rules, sides_at in [("deliberate", 0.15), ("paper", 0.5)]:
+        story = liveliest(runner_in(None, rules), threshold=0.15)
+        crossed = [
+            min(each.before, each.after) < sides_at <= max(each.before, each.after) for each in story.changes
+        ]
+        assert any(crossed) and [each.changed_sides for each in story.changes] == crossed
+        assert (story.total >= threshold_as_share(story)) == (story.prediction == "yes")
+
+
+def test_a_refusal_below_one_half_is_drawn_on_the_side_of_refusals(page_of):
+    runner, frame = runner_in(None), loans(20, seed=1)
+    stories = explain_rows(runner.crowd, round_of(runner, frame)[0], frame["id"].tolist(), 1 / 6)
+    story = next(each for each in stories if 0.2 < each.probability < 0.45)
+    page = page_of(story)
+    assert "which reaches the threshold of 16.7%" in page.text_content("#answer")
+    *steps, verdict = (each.bounding_box() for each in page.locator("#biggest .bar span").all())
+    line = page.locator("#biggest .bar").last.evaluate(LINE)
+    assert (
+        verdict["x"] == pytest.approx(line, abs=2) and not page.locator(".sum").last.locator(".below").count()
+    )
+    ends = steps[-1]["x"], steps[-1]["x"] + steps[-1]["width"]
+    assert any(end == pytest.approx(verdict["x"] + verdict["width"], abs=1) for end in ends)
+    page.click("#last")
+    sides = page.locator(".roster button").evaluate_all("all => all.map(each => each.dataset.side)")
+    assert sides == ["yes" if each.last_opinion >= 1 / 6 else "no" for each in story.agents]
+    assert any(1 / 6 < each.last_opinion < 0.5 for each in story.agents)
+    track, mark = (page.locator(each).first.bounding_box() for each in (".track", ".track .threshold"))
+    assert (mark["x"] - track["x"]) / track["width"] == pytest.approx(1 / 6, abs=0.01)
+    assert ["threshold", "16.7%", "-1.609"] in [each.split() for each in explanation_text(story).splitlines()]
+    look("explain-threshold", page)
 
 
 @pytest.mark.parametrize("walked", [True, False])
@@ -282,18 +318,19 @@ def test_a_row_with_no_verdict_says_so(page_of, rules, left):
 
 @pytest.mark.parametrize("rules", ["deliberate", "paper"])
 def test_long_ids_labels_and_names_fit_a_narrow_phone_and_a_terminal(page_of, rules):
-    story = renamed(liveliest(runner_in(None, rules), without=["age"]), lambda name: name.rjust(200, "W"))
-    labels = replace(story.labels, target="T" * 200, negative="N" * 200, positive="Y" * 200)
-    story = replace(story, id="I" * 200, labels=labels, prediction=labels.positive)
-    page = page_of(story, "phone")
-    page.set_viewport_size({"width": 360, "height": 640})
+    story = renamed(liveliest(runner_in(None, rules), without=["age"]), alike)
+    labels = replace(story.labels, target="T" * 200, negative=alike("repaid"), positive=alike("lost"))
+    prediction = labels.positive if story.prediction == "yes" else labels.negative
+    story = replace(story, id="I" * 200, labels=labels, prediction=prediction, outcome=labels.negative)
+    page = page_of(story)
+    assert ("lost" if prediction == labels.positive else "repaid") in page.text_content("h1")
+    assert is_on_first_screen(page, "#answer")
     page.click("#next")
     page.click(".story summary >> nth=1")
-    look(f"explain-long-{rules}", page)
-    assert page.locator("h1").bounding_box()["height"] < 640
+    check_layout(f"explain-long-{rules}", page)
     assert story.id in page.inner_text("main") and story.agents[1].name in page.inner_text("main")
     shares = explanation_text(story).split("\n\n")[1]
-    assert max(map(len, shares.splitlines())) < 120 and "Wagent-02" in shares
+    assert max(map(len, shares.splitlines())) < 120 and "agent-02" in shares
 
 
 @pytest.mark.parametrize("rules", ["deliberate", "paper"])
@@ -302,6 +339,7 @@ def test_a_users_text_stays_text(page_of, rules):
     story = replace(
         story,
         id=HOSTILE,
+        prediction=HOSTILE,
         labels=replace(story.labels, target=HOSTILE, positive=HOSTILE),
         plan=replace(BUILDING, rooms=tuple(replace(room, name="<script>") for room in BUILDING.rooms)),
         agents=tuple(replace(each, columns=("<script>",)) for each in story.agents),

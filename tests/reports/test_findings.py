@@ -11,6 +11,7 @@ from sklearn import metrics
 from tests.e2e.test_game_browser import look
 from tests.samples import features, labels, loans, trained
 from wocbots.reports.evaluation.breakdown import parts_by
+from wocbots.reports.evaluation.conclusion import saving_of
 from wocbots.reports.evaluation.intervals import mean_of, share_of
 
 
@@ -86,6 +87,57 @@ def test_no_approval_rests_on_a_poor_test_or_a_poor_threshold(found, frame, flag
     conclusion = found(frame, *flags)["conclusion"]
     assert conclusion["is_warning"]
     assert advice in conclusion["advice"]
+
+
+def test_a_threshold_that_calls_nearly_every_row_positive_is_not_approved_for_lack_of_misses(found):
+    frame = loans(300, seed=1)
+    printed = found(frame, "--threshold", np.sort(trained().predict_proba(features(frame))[:, 1])[8])
+    assert printed["confusion"]["misses"] == 0 < printed["confusion"]["true_negatives"]
+    assert 'doesn\'t clearly beat calling them all "yes"' in printed["conclusion"]["advice"]
+
+
+@pytest.mark.parametrize(("miss_cost", "departures"), [(1, 10), (5, 15), (20, 40), (50, 200)])
+def test_a_threshold_that_saves_nothing_seldom_seems_to(miss_cost, departures):
+    random, rows = np.random.default_rng(0), np.arange(1000)
+    departs = rows < departures
+    chance = np.where(departs, 1 / (1 + miss_cost), 0.6)
+    lows = [saving_of(departs, random.random(1000) < chance, True, miss_cost, rows).low for _ in range(300)]
+    assert np.mean(np.array(lows) > 0) <= 0.04
+
+
+def test_rows_with_no_verdict_at_all_get_no_roc_auc(found):
+    frame = unanswerable(loans(300, seed=1), 100).assign(branch=np.repeat(["closed", "open"], [100, 200]))
+    closed, opened = found(frame, "--by", "branch")["breakdown"]["parts"]
+    assert closed["roc_auc"] is None and opened["roc_auc"]["value"] > 0.7
+    conclusion = found(frame[:100])["conclusion"]
+    assert "gave no verdict on any" in conclusion["advice"] and "ranks" not in str(conclusion["findings"])
+
+
+def test_a_share_of_the_votes_is_not_called_a_probability(wocbots, saved, tmp_path):
+    crowd, table = saved("paper")
+    text = wocbots("evaluate", crowd, table, "--by", "job", "--report", tmp_path / "r.html").out
+    assert wocbots("outcomes", crowd, table, "--id", "id").ok
+    for shown in (text, (tmp_path / "r.html").read_text(), wocbots("decisions", crowd).out):
+        assert "share of the votes" in shown and "probabilit" not in shown.lower()
+
+
+@pytest.mark.parametrize(
+    ("names", "in_order"),
+    [
+        (["Jan", "apr", "August", "Sept.", "dec"], True),
+        (["Mon", "Thursday", "Fri", "Sun"], True),
+        (["April", "Bob", "March"], False),
+        (["week 2", "week 9", "week 10"], False),
+    ],
+)
+def test_months_weekdays_and_numbered_names_keep_their_order(names, in_order):
+    parts = parts_by(pd.DataFrame({"by": names[::-1]}), "by")
+    assert (list(parts.cells.names[: len(names)]), parts.in_order) == (names, in_order)
+
+
+def test_bands_of_big_numbers_have_different_names():
+    names = parts_by(pd.DataFrame({"by": 10**9 + np.arange(100)}), "by").cells.names
+    assert names[:2] == ("1,000,000,000 to 1,000,000,019", "1,000,000,020 to 1,000,000,039")
 
 
 def test_an_id_that_comes_five_times_narrows_no_interval(found):

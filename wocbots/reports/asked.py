@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import pandas as pd
 
-from wocbots.reports.terminal import shortened, table
+from wocbots.reports.short_names import short_names
+from wocbots.reports.terminal import table
 from wocbots.store.party.asked import Asking
 
 IDS_SHOWN = 3
@@ -12,8 +13,10 @@ DAYS_SHOWN = 14
 
 
 def asked_text(askings: Sequence[Asking], most: int, look_ups: Mapping[str, int]) -> str:
+    short = short_names(name for each in askings[:most] for name in each.ids[:IDS_SHOWN])
     rows = [
-        (each.asked_at, each.purpose, f"{len(each.ids):,}", _first_ids(each.ids)) for each in askings[:most]
+        (each.asked_at, each.purpose, f"{len(each.ids):,}", _first_ids(each.ids, short))
+        for each in askings[:most]
     ]
     header = "time (UTC)", "purpose", "rows", "ids"
     lines = [table(header, rows, numbers=(2,)) if rows else "No row was asked about."]
@@ -34,6 +37,6 @@ def askings_frames(askings: Iterable[Asking]) -> Iterator[pd.DataFrame]:
         )
 
 
-def _first_ids(ids: Sequence[str]) -> str:
-    shown = ", ".join(map(shortened, ids[:IDS_SHOWN]))
+def _first_ids(ids: Sequence[str], short: Mapping[str, str]) -> str:
+    shown = ", ".join(short[each] for each in ids[:IDS_SHOWN])
     return f"{shown}, ..." if len(ids) > IDS_SHOWN else shown

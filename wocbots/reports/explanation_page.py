@@ -1,6 +1,8 @@
 """The story of one verdict as a page, with a replay of what the agents said."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import accumulate
 from string import ascii_uppercase
 from typing import Any
 
@@ -10,7 +12,16 @@ from wocbots.crowd.rules import Change
 from wocbots.crowd.rules.registry import unit_named
 from wocbots.data.arrays import sigmoid
 from wocbots.reports.page import render_page
-from wocbots.reports.terminal import heard_by, percent, provenance, shortened, when
+from wocbots.reports.short_names import shortened
+from wocbots.reports.terminal import (
+    agent_names,
+    heard_by,
+    label_names,
+    percent,
+    provenance,
+    threshold_as_share,
+    when,
+)
 
 
 @dataclass(frozen=True)
@@ -22,23 +33,32 @@ class Moment:
     changes: list[Change]
 
 
-def explanation_page(story: Explanation) -> str:
-    moments = moments_of(story)
+def explanation_page(story: Explanation, links: Mapping[str, str] | None = None) -> str:
+    """`links` has the text and address of each other page to offer, if the page is served."""
+    moments, unit = moments_of(story), unit_named(story.unit)
+    by_share = sorted(story.agents, key=lambda agent: (-abs(agent.share), bool(agent.absent)))
+    totals = list(accumulate((agent.share for agent in by_share), initial=story.base))
     return render_page(
         "explanation.html",
         _title(story),
         story=story,
-        unit=unit_named(story.unit),
+        links=links,
+        unit=unit,
+        labels=label_names(story),
+        short=agent_names(story),
+        answer=_answer(story),
+        sides_at=unit.sides_at(story.threshold),
         provenance=provenance(story),
         base_rate=float(sigmoid(story.base)),
         heard=heard_by(story),
-        by_share=sorted(story.agents, key=lambda agent: (-abs(agent.share), bool(agent.absent))),
+        steps=list(zip(by_share, totals, totals[1:], strict=False)),
+        totals=totals,
+        threshold=threshold_as_share(story),
         moments=moments,
         floors=floors_of(story.plan),
         frame=frame_of(story.plan),
         replay=_replay(story, moments),
         percent=percent,
-        shortened=shortened,
     )
 
 
@@ -57,16 +77,30 @@ def _title(story: Explanation) -> str:
     row = f"Row {shortened(story.id)}" if story.id else "This row"
     if story.probability is None:
         return f"{row} has no verdict"
-    return f"{row}: {shortened(story.labels.target)} is “{shortened(story.prediction)}”"
+    return f"{row}: {shortened(story.labels.target)} is “{label_names(story)[story.prediction]}”"
+
+
+def _answer(story: Explanation) -> str:
+    """Say in two sentences why the row got its verdict: where it stands beside the threshold, and who put it there."""
+    if story.probability is None:
+        return ""
+    labels, side = label_names(story), 1 if story.prediction == story.labels.positive else -1
+    figure = f"The {unit_named(story.unit).measure} “{labels[story.labels.positive]}” is {percent(story.probability)}"
+    text = f"{figure}, which {'reaches' if side > 0 else 'is below'} the threshold of {percent(story.threshold)}."
+    strongest = max(story.agents, key=lambda agent: side * agent.share)
+    if side * strongest.share <= 0:
+        return f"{text} No agent's share pushed toward this verdict."
+    return f"{text} The biggest share toward this verdict is that of {agent_names(story)[strongest.name]}."
 
 
 def _replay(story: Explanation, moments: list[Moment]) -> dict[str, Any]:
     """Return the data that replay.js reads. Agents are identified by their places in the list."""
     places, heard = {agent.name: place for place, agent in enumerate(story.agents)}, heard_by(story)
+    short = agent_names(story)
 
     def speaker(agent: Account) -> dict[str, Any]:
         voices = {"opinion": _opinion(agent.first_opinion), "heard": [places[of] for of in heard[agent.name]]}
-        return {"name": shortened(agent.name), "columns": agent.columns, "path": agent.path, **voices}
+        return {"name": short[agent.name], "columns": agent.columns, "path": agent.path, **voices}
 
     def event(change: Change) -> dict[str, Any]:
         return {
@@ -78,6 +112,7 @@ def _replay(story: Explanation, moments: list[Moment]) -> dict[str, Any]:
         }
 
     return {
+        "sidesAt": unit_named(story.unit).sides_at(story.threshold),
         "agents": list(map(speaker, story.agents)),
         "moments": [
             {"title": moment.title, "step": moment.step, "events": list(map(event, moment.changes))}

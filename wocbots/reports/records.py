@@ -1,23 +1,29 @@
 """Decisions and releases as text for a terminal."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 
 from wocbots.crowd.answers import Decision, Promotion, Release
-from wocbots.reports.terminal import command, listed, percent, shortened, table
+from wocbots.data.columns.column import Labels
+from wocbots.reports.short_names import short_names
+from wocbots.reports.terminal import command, listed, percent, table
 
-_ASKED = "decision", "id", "time (UTC)", "caller"
+_ASKED = "decision", "id", "as of", "time (UTC)", "caller"
 _TERMS = "release", "target", "threshold"
-_ANSWER = "prediction", "probability", "outcome", "absent"
 _RELEASES = "release", "", "made (UTC)", "by", "change", "target", "threshold", "went live (UTC)"
 
 
-def decisions_text(decisions: Sequence[Decision], more: int, narrowed: bool) -> str:
+def decisions_text(
+    decisions: Sequence[Decision], more: int, narrowed: bool, labels: Labels | None = None
+) -> str:
+    """List decisions. `labels` are those of the live release."""
     if not decisions and narrowed:
         return "No stored decision matches."
     if not decisions:
         return "No decision is stored. An aggregator stores those that it makes; `predict` on a file stores none."
-    text = table((*_ASKED, *_TERMS, *_ANSWER, "reasons"), map(_decision_row, decisions), numbers=(0, 4, 6, 8))
+    short, quantity = names_in(decisions, labels), quantity_in(decisions)
+    header = *_ASKED, *_TERMS, "prediction", quantity, "outcome", "absent", "reasons"
+    text = table(header, (_decision_row(each, short, quantity) for each in decisions), numbers=(0, 5, 7, 9))
     if more > 0:
         text += f"\n{more:,} more. --last N shows the newest N, and --out FILE writes all."
     return text
@@ -27,7 +33,8 @@ def releases_text(releases: Sequence[Release], source: str, in_full: bool = Fals
     if not releases:
         return "There is no release yet. Once the parties have joined, `wocbots train` makes the first."
     runs = [[each] for each in releases] if in_full else list(_runs(releases))
-    lines = [table(_RELEASES, (row for run in runs for row in _release_rows(run)))]
+    short = short_names(each.target for each in releases)
+    lines = [table(_RELEASES, (row for run in runs for row in _release_rows(run, short)))]
     if len(runs) < len(releases):
         lines.append("Reweightings that follow each other share a line. --all lists each.")
     if not any(each.live for each in releases):
@@ -35,11 +42,33 @@ def releases_text(releases: Sequence[Release], source: str, in_full: bool = Fals
     return "\n".join(lines)
 
 
-def _decision_row(each: Decision) -> list[str]:
-    asked = [str(each.decision), shortened(each.id), each.decided_at, each.caller]
-    terms = [str(each.release), shortened(each.target), f"{each.threshold:g}"]
-    probability = "no verdict" if each.probability is None else percent(each.probability)
-    answer = [shortened(each.prediction), probability, shortened(each.outcome), listed([each.absent])]
+def names_in(decisions: Sequence[Decision], labels: Labels | None) -> dict[str, str]:
+    """Shorten the names in these decisions. A label is told from the other one, even if no decision here has that."""
+    names = [
+        name
+        for each in decisions
+        for name in (each.id, each.caller, each.target, each.prediction, each.outcome)
+    ]
+    return short_names([*names, *([labels.positive, labels.negative] if labels else [])])
+
+
+def quantity_in(decisions: Sequence[Decision]) -> str:
+    """Return the heading for these decisions' figures, which depends on the rules that each was made under."""
+    return " or ".join(sorted({each.quantity for each in decisions}))
+
+
+def figure_of(decision: Decision, heading: str) -> str:
+    """Return a decision's figure, and say what it is unless the heading does."""
+    if decision.probability is None:
+        return "no verdict"
+    figure = percent(decision.probability)
+    return figure if decision.quantity == heading else f"{decision.quantity} {figure}"
+
+
+def _decision_row(each: Decision, short: Mapping[str, str], heading: str) -> list[str]:
+    asked = [str(each.decision), short[each.id], each.as_of, each.decided_at, each.caller]
+    terms = [str(each.release), short[each.target], f"{each.threshold:g}"]
+    answer = [short[each.prediction], figure_of(each, heading), short[each.outcome], listed([each.absent])]
     return [*asked, *terms, *answer, listed(each.reasons)]
 
 
@@ -54,11 +83,11 @@ def _runs(releases: Sequence[Release]) -> Iterator[list[Release]]:
     return (list(run) for _, run in groupby(releases, kind))
 
 
-def _release_rows(run: Sequence[Release]) -> Iterator[list[str]]:
+def _release_rows(run: Sequence[Release], short: Mapping[str, str]) -> Iterator[list[str]]:
     """Yield the lines for a run of releases. A lone release has a line for each time that it went live."""
     first, last = run[0], run[-1]
     by = listed(list(dict.fromkeys(name for each in run for name in each.made_by.split(", ") if name)))
-    terms = shortened(first.target), f"{first.threshold:g}"
+    terms = short[first.target], f"{first.threshold:g}"
     if len(run) > 1:
         change = f"{len(run):,} reweightings, until {last.made_at}"
         went_live = "each at once" if first.promotions else "never"

@@ -1,5 +1,6 @@
 """Results as text for a terminal."""
 
+import math
 import shlex
 from collections.abc import Iterable, Sequence
 
@@ -11,6 +12,8 @@ from wocbots.crowd.rules import Change
 from wocbots.crowd.rules.registry import unit_named
 from wocbots.data.arrays import entropy, sigmoid
 from wocbots.data.escaping import printable as printable
+from wocbots.reports.short_names import short_names
+from wocbots.reports.short_names import shortened as shortened
 
 WIDEST_CELL = 60
 DAYS_TO_RENEW = 30
@@ -35,9 +38,11 @@ def listed(names: Sequence[str]) -> str:
     return text if len(text) <= WIDEST_CELL else f"{text[: WIDEST_CELL - 3]}..."
 
 
-def shortened(name: str, most: int = 40) -> str:
-    """Shorten a name but keep both ends, since long names often differ at only one."""
-    return name if len(name) <= most else f"{name[: most // 2 - 2]}...{name[1 - most // 2 :]}"
+def some_of(names: Sequence[str], among: Iterable[str] = (), most: int = 3) -> str:
+    """List the first few names, and count the rest. Each is shortened so as to be told from those it is `among`."""
+    short = short_names([*names, *among])
+    text = ", ".join(short[name] for name in names[:most])
+    return f"{text} and {len(names) - most:,} more" if len(names) > most else text
 
 
 def percent(probability: float) -> str:
@@ -212,7 +217,8 @@ def _summary(status: Status, source: str) -> str:
 def explanation_text(story: Explanation, most_agents: int | None = None) -> str:
     """Tell the story of a verdict. With `most_agents`, give just the verdict and the biggest shares."""
     origin = f"\n{provenance(story)}" if most_agents is None else ""
-    parts = [_headline(story) + origin]
+    outcome = story.outcome and printable(f' The outcome was "{story.outcome}".')
+    parts = [_headline(story) + outcome + origin]
     if story.reasons:
         parts.append(_reasons(story))
     parts.append(_shares(story, most_agents))
@@ -243,19 +249,38 @@ def provenance(story: Explanation) -> str:
     return printable(text + notes)
 
 
+def label_names(story: Explanation) -> dict[str, str]:
+    return short_names([story.labels.positive, story.labels.negative])
+
+
+def agent_names(story: Explanation) -> dict[str, str]:
+    return short_names(agent.name for agent in story.agents)
+
+
+def threshold_as_share(story: Explanation) -> float:
+    """Return what the base and the shares must add up to, for the verdict to be positive."""
+    if unit_named(story.unit).is_probability:
+        return math.log(story.threshold / (1 - story.threshold))
+    return (2 * story.threshold - 1) * sum(abs(agent.share) for agent in story.agents)
+
+
 def _shares(story: Explanation, most_agents: int | None) -> str:
     agents = sorted(story.agents, key=lambda agent: -abs(agent.share))
     shown, rest = agents[:most_agents], agents[len(agents[:most_agents]) :]
-    unit = unit_named(story.unit)
+    unit, short = unit_named(story.unit), agent_names(story)
     signed = f"{{:+z.{unit.digits}f}}".format
     rows = [
-        (shortened(each.name), *_opinions(each), signed(each.share), listed(each.columns), each.absent)
+        (short[each.name], *_opinions(each), signed(each.share), listed(each.columns), each.absent)
         for each in shown
     ]
     if rest:
         rows.append((f"{len(rest)} others", "", "", signed(sum(each.share for each in rest)), "", ""))
     if story.probability is not None:
         rows.append(("verdict", "", percent(story.probability), signed(story.total), "", ""))
+        if story.threshold != 0.5:
+            rows.append(
+                ("threshold", "", percent(story.threshold), signed(threshold_as_share(story)), "", "")
+            )
         if unit.is_probability:
             rows.insert(0, ("base rate", percent(float(sigmoid(story.base))), "", signed(story.base), "", ""))
     note = "" if unit.is_probability and story.probability is None else f"{unit.legend}:\n"
@@ -296,17 +321,23 @@ def heard_by(story: Explanation) -> dict[str, list[str]]:
 
 
 def _changes_of_mind(story: Explanation) -> str:
+    short = agent_names(story)
     rows = [
-        (shortened(each.agent), when(each), percent(each.before), percent(each.after), each.reason)
+        (short[each.agent], when(each), percent(each.before), percent(each.after), each.reason)
         for each in story.changes
         if each.changed_sides
     ]
     changes = table(("agent", "when", "from", "to", "why"), rows, numbers=(2, 3))
-    return f"Changes of sides:\n{changes}" if rows else "No agent changed sides."
+    sides_at = story.changes[0].sides_at
+    where = "" if sides_at == 0.5 else f", which divide at {percent(sides_at)}"
+    return f"Changes of sides{where}:\n{changes}" if rows else "No agent changed sides."
 
 
 def _who_heard_whom(story: Explanation) -> str:
-    rows = [(shortened(name), ", ".join(map(shortened, of))) for name, of in heard_by(story).items() if of]
+    short = agent_names(story)
+    rows = [
+        (short[name], ", ".join(short[each] for each in of)) for name, of in heard_by(story).items() if of
+    ]
     return (
         f"Who heard whom:\n{table(('agent', 'heard'), rows)}" if rows else "No agent heard another by name."
     )

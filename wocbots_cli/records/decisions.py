@@ -60,7 +60,8 @@ def decisions(
         else:
             shown = list(found)
             total = crowd.count_decisions(row, since=since, until=until) if len(shown) == most else len(shown)
-            print(decisions_text(shown, total - len(shown), narrowed=bool(row or since or until)))
+            labels = crowd.describe().labels if shown else None
+            print(decisions_text(shown, total - len(shown), bool(row or since or until), labels))
     if out and not is_printed(out):
         note(f"Wrote {out}.")
 

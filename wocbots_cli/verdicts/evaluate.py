@@ -75,12 +75,13 @@ def evaluate(
         results = [evaluation.evaluate(crowd, rows, without or (), threshold, each) for each in releases]
         seen = [crowd.training_rows_in(rows.frame, id_column, each) for each in releases]
         result, breakdown = results[0], break_down(results[0], parts) if parts else None
+        comparison = compare(result, results[1], any(seen)) if len(results) > 1 else None
         findings = Findings(
             result,
-            conclude(result, bool(seen[0]), breakdown),
+            conclude(result, bool(seen[0]), breakdown, comparison),
             seen[0],
             [*rows.notes, *_warnings(results, seen)],
-            compare(result, results[1], any(seen)) if len(results) > 1 else None,
+            comparison,
             breakdown,
             worth_of_left_out(crowd, result),
         )
@@ -124,10 +125,10 @@ def _warnings(results: "list[Evaluation]", seen: list[int]) -> list[str]:
 
 def _warnings_on(result: "Evaluation", seen: int) -> list[str]:
     from wocbots.reports.evaluation.conclusion import is_guessing
-    from wocbots.reports.terminal import listed, printable
+    from wocbots.reports.terminal import printable, some_of
 
     warnings = list(map(printable, result.verdicts.attrs["notes"]))
-    if away := printable(listed(result.away)):
+    if away := printable(some_of(result.away, (each.name for each in result.status.members))):
         warnings.append(
             f"Warning: the scores lack {away}, and so understate the crowd. `wocbots status` says who is away."
         )

@@ -1,5 +1,8 @@
 """An evaluation's rates and calibration, for each value of a column or each month of its dates."""
 
+import calendar
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,7 +16,8 @@ from wocbots.data.spelling import spell
 from wocbots.reports.evaluation.intervals import Estimate, share_of
 from wocbots.reports.evaluation.scores import Evaluation
 from wocbots.reports.page import MISSING, Table, number
-from wocbots.reports.terminal import percent, shortened
+from wocbots.reports.short_names import short_names, shortened
+from wocbots.reports.terminal import percent
 from wocbots.training.roc_auc import QUANTILE
 from wocbots.training.scores import score
 
@@ -59,6 +63,7 @@ class Breakdown:
     column: str
     in_order: bool
     parts: list[Part]
+    quantity: str  # what a verdict's figure is: a probability, or a share of the votes
 
     @property
     def miscalibrated(self) -> list[str]:
@@ -67,7 +72,9 @@ class Breakdown:
     def table(self) -> Table:
         counts = shortened(self.column), "rows", "no verdict"
         rates = "called positive", "recall", "false alarm rate", "ROC AUC"
-        return Table((*counts, "mean probability", "were positive", *rates), list(map(_row, self.parts)))
+        short = short_names(each.name for each in self.parts)
+        rows = [[short[each.name], *_figures(each)] for each in self.parts]
+        return Table((*counts, f"mean {self.quantity}", "were positive", *rates), rows)
 
 
 def parts_by(frame: pd.DataFrame, name: str) -> Parts:
@@ -78,13 +85,14 @@ def parts_by(frame: pd.DataFrame, name: str) -> Parts:
     else:
         named = _by_month(cells) if column.kind == "date" else _by_number(cells)
     codes = np.where(named.codes < 0, len(named.names), named.codes)
-    return Parts(column.name, Categories((*named.names, "(blank)"), codes), column.kind != "category")
+    in_order = not isinstance(cells, Categories) or bool(_calendar_places(cells.names))
+    return Parts(column.name, Categories((*named.names, "(blank)"), codes), in_order)
 
 
 def break_down(result: Evaluation, parts: Parts) -> Breakdown:
     used = np.unique(parts.cells.codes).tolist()
     found = [_part(result, parts.cells.names[code], parts.cells.codes == code, len(used)) for code in used]
-    return Breakdown(parts.column, parts.in_order, found)
+    return Breakdown(parts.column, parts.in_order, found, result.unit.quantity)
 
 
 def calibration_of(result: Evaluation, rows: Bools, tests: int = 1) -> Calibration | None:
@@ -106,7 +114,8 @@ def _part(result: Evaluation, name: str, rows: Bools, among: int) -> Part:
     labels, yes = result.rows.positive[rows], result.called_positive[rows]
     scores = score(result.probability[rows], labels, result.base_rate, groups=result.groups[rows])
     recall, false_alarms = (float(yes[side].mean()) if side.any() else None for side in (labels, ~labels))
-    auc, low, high = scores.roc_auc, scores.roc_auc_low, scores.roc_auc_high
+    auc = scores.roc_auc if scores.undecided < scores.rows else None
+    low, high = scores.roc_auc_low, scores.roc_auc_high
     return Part(
         *(name, scores.rows, scores.undecided, float(yes.mean()), recall, false_alarms),
         None if auc is None or low is None or high is None else Estimate(auc, low, high),
@@ -114,7 +123,7 @@ def _part(result: Evaluation, name: str, rows: Bools, among: int) -> Part:
     )
 
 
-def _row(part: Part) -> list[str]:
+def _figures(part: Part) -> list[str]:
     said = seen = auc = MISSING
     if found := part.calibration:
         said = f"* {percent(found.said)}" if found.is_off else percent(found.said)
@@ -124,22 +133,42 @@ def _row(part: Part) -> list[str]:
     rates = [
         MISSING if each is None else percent(each) for each in (part.called, part.recall, part.false_alarms)
     ]
-    return [shortened(part.name), f"{part.rows:,}", f"{part.undecided:,}", said, seen, *rates, auc]
+    return [f"{part.rows:,}", f"{part.undecided:,}", said, seen, *rates, auc]
 
 
 def _by_category(cells: Categories, written: "pd.Series[str]") -> Categories:
-    """Group rows by the commonest values, in alphabetical order and as first spelled, and put the rest together."""
+    """Group rows by the commonest values, in order and as first spelled, and put the rest together."""
     codes, firsts, counts = np.unique(cells.codes, return_index=True, return_counts=True)
     spelled = {
         code: spell(written.iloc[row]).strip() for code, row in zip(codes.tolist(), firsts, strict=True)
     }
     by_size = [code for code in codes[np.argsort(-counts, kind="stable")].tolist() if code >= 0]
-    kept = sorted(by_size[: MOST_PARTS - (len(by_size) > MOST_PARTS)], key=cells.names.__getitem__)
+    order = _calendar_places(cells.names) or list(map(_natural_key, cells.names))
+    kept = sorted(by_size[: MOST_PARTS - (len(by_size) > MOST_PARTS)], key=order.__getitem__)
     places = np.append(np.full(len(cells.names), len(kept)), -1)
     places[kept] = np.arange(len(kept))
     return Categories(
         (*map(spelled.__getitem__, kept), f"({len(by_size) - len(kept):,} others)"), places[cells.codes]
     )
+
+
+def _calendar_places(names: Sequence[str]) -> list[str]:
+    """Return keys that put the names of months, or of weekdays, in the calendar's order. Other names get none."""
+    for periods in (calendar.month_name[1:], calendar.day_name[:]):
+        spellings = {
+            full[:letters].lower(): f"{place:02}"
+            for place, full in enumerate(periods)
+            for letters in (3, 4, 5, None)
+        }
+        places = [spellings.get(name.lower().removesuffix("."), "") for name in names]
+        if all(places):
+            return places
+    return []
+
+
+def _natural_key(name: str) -> str:
+    """Return a key that puts "week 9" before "week 10"."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name)
 
 
 def _by_month(days: Floats) -> Categories:
@@ -159,5 +188,9 @@ def _by_number(numbers: Floats) -> Categories:
         return Categories(tuple(map(spell, values)), codes)
     cuts = np.nanquantile(numbers, np.arange(1, BANDS) / BANDS, method="lower")
     codes, bands = pd.factorize(np.where(codes < 0, np.nan, np.searchsorted(cuts, numbers)), sort=True)
-    within = (numbers[codes == band] for band in range(len(bands)))
-    return Categories(tuple(f"{each.min():,.7g} to {each.max():,.7g}" for each in within), codes)
+    within = [numbers[codes == band] for band in range(len(bands))]
+    ends = {end for each in within for end in (each.min(), each.max())}
+    digits = next(count for count in range(7, 18) if len({f"{end:.{count}g}" for end in ends}) == len(ends))
+    return Categories(
+        tuple(f"{each.min():,.{digits}g} to {each.max():,.{digits}g}" for each in within), codes
+    )

@@ -12,12 +12,13 @@ from wocbots.data.arrays import Bools, Floats, Ints
 from wocbots.reports.charts import BLUE, GREY, INK, ORANGE, chart, inline_svg
 from wocbots.reports.evaluation.breakdown import Breakdown
 from wocbots.reports.evaluation.intervals import share_of
+from wocbots.reports.short_names import short_names
 
 MOST_GROUPS = 10
 ROWS_A_GROUP = 20  # the least that a calibration group has, on average
 MOST_NAMED = 60  # the most agents that the map's axes name
 MOST_WITH_NUMBERS = 8  # the most agents for which the map's cells show numbers
-LONGEST_NAME = 16
+LONGEST_NAME = 18
 
 
 def roc_curve(probability: Floats, labels: Bools, yes: Bools, threshold: float) -> Markup:
@@ -46,29 +47,33 @@ def calibration_groups(probability: Floats, labels: Bools, cases: Ints) -> pd.Da
     return grouped.mean().assign(low=low, high=high)
 
 
-def calibration_curve(probability: Floats, labels: Bools, cases: Ints) -> Markup:
+def calibration_curve(probability: Floats, labels: Bools, cases: Ints, quantity: str) -> Markup:
     groups = calibration_groups(probability, labels, cases)
     with chart(height=4.2) as axes:
-        _unit_square(axes, "Probability given", "Rows that were positive")
+        _unit_square(axes, f"{quantity.capitalize()} given", "Rows that were positive")
         axes.vlines(groups["said"], groups["low"], groups["high"], color=BLUE, alpha=0.4)
         axes.plot(groups["said"], groups["seen"], "o-", c=BLUE, ms=4.5)
         return inline_svg(axes, "The calibration curve")
 
 
 def calibration_by_part(breakdown: Breakdown) -> Markup:
-    found = {each.name: each.calibration for each in breakdown.parts if each.calibration}
-    places, seen = range(len(found)), [each.seen for each in found.values()]
+    found = [each.calibration for each in breakdown.parts if each.calibration]
+    short = short_names((each.name for each in breakdown.parts), LONGEST_NAME)
+    names = [short[each.name] for each in breakdown.parts if each.calibration]
+    places, seen = range(len(found)), [each.seen for each in found]
     with chart(min(4.6 + 0.12 * len(found), 9), 3.8) as axes:
         axes.vlines(places, [each.low for each in seen], [each.high for each in seen], color=BLUE, alpha=0.4)
         line = "-" if breakdown.in_order else ""
         axes.plot([each.value for each in seen], f"o{line}", c=BLUE, ms=4.5, label="Were positive")
-        said = [each.said for each in found.values()]
-        axes.plot(said, f"D{line}", c=ORANGE, ms=4.5, label="Mean probability")
-        axes.set_xticks(places, map(_shortened, found), rotation=45, ha="right", rotation_mode="anchor")
+        said = [each.said for each in found]
+        axes.plot(said, f"D{line}", c=ORANGE, ms=4.5, label=f"Mean {breakdown.quantity}")
+        axes.set_xticks(places, names, rotation=45, ha="right", rotation_mode="anchor")
         axes.set(ylim=(0, None), xlim=(-0.5, len(found) - 0.5))
         axes.yaxis.set_major_formatter(PercentFormatter(1))
-        axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2)
-        return inline_svg(axes, "The mean probability and the share that was positive, part by part")
+        axes.figure.legend(loc="outside upper center", ncols=2)
+        return inline_svg(
+            axes, f"The mean {breakdown.quantity} and the share that was positive, part by part"
+        )
 
 
 def correlation_map(correlations: pd.DataFrame) -> Markup:
@@ -77,7 +82,8 @@ def correlation_map(correlations: pd.DataFrame) -> Markup:
     with chart(side, side * 0.9) as axes:
         shades = colormaps["Blues"].with_extremes(bad=GREY)
         cells = axes.imshow(values, cmap=shades, vmin=lowest, vmax=1, interpolation="none")
-        names = [_shortened(name) for name in correlations.index] if count <= MOST_NAMED else []
+        short = short_names(correlations.index, LONGEST_NAME)
+        names = [short[name] for name in correlations.index] if count <= MOST_NAMED else []
         axes.set_xticks(range(len(names)), names, rotation=90)
         axes.set_yticks(range(len(names)), names)
         axes.tick_params(length=0, labelsize=9 if count <= 30 else 7)
@@ -100,9 +106,3 @@ def _unit_square(axes: Axes, across: str, up: str) -> None:
     axes.set(xlabel=across, ylabel=up, xlim=(-0.03, 1.03), ylim=(-0.03, 1.03))
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_formatter(PercentFormatter(1))
-
-
-def _shortened(name: str) -> str:
-    """Shorten a name but keep both ends, since the agents of one party differ only in their last letters."""
-    half = LONGEST_NAME // 2
-    return name if len(name) <= LONGEST_NAME else f"{name[: half - 1]}…{name[-half:]}"

@@ -26,6 +26,8 @@ class Comparison:
     live_scores: Scores
     differences: Mapping[str, Difference | None]  # by measure; None where the rows are too few
     conclusion: str
+    is_worse: bool  # than the live release, in the measure that decides
+    is_fair: bool  # no agent of either release was away, and neither was trained on any of the rows
 
     def table(self) -> Table:
         releases = f"release {self.release}", f"release {self.live_release} (live)"
@@ -56,19 +58,27 @@ def compare(result: Evaluation, live: Evaluation, trained_on: bool) -> Compariso
         "log_loss": log_loss_difference(*pair, result.groups),
         "accuracy": accuracy_difference(result.right, live.right, result.groups),
     }
-    conclusion = _conclusion(result, live, found)
+    conclusion, lead = _conclusion(result, live, found)
+    is_fair = not (trained_on or result.away or live.away)
     if result.threshold != live.threshold:
         conclusion += f" Each is scored at its own threshold: {result.threshold:g} and {live.threshold:g}."
-    if trained_on or result.away or live.away:
+    if not is_fair:
         conclusion += " But this is not a fair test: see the warnings."
-    return Comparison(result.release, live.release, result.scores, live.scores, found, conclusion)
+    return Comparison(
+        result.release, live.release, result.scores, live.scores, found, conclusion, lead < 0, is_fair
+    )
 
 
-def _conclusion(result: Evaluation, live: Evaluation, found: Mapping[str, Difference | None]) -> str:
-    """Say which release is better. One measure decides, as the best of three would differ by chance too often."""
+def _conclusion(
+    result: Evaluation, live: Evaluation, found: Mapping[str, Difference | None]
+) -> tuple[str, int]:
+    """Say which release is better, in words and as 1, 0 or -1 for the one that is not live.
+
+    One measure decides, as the best of three would differ by chance too often.
+    """
     new, old = f"Release {result.release}", f"release {live.release}"
     if np.array_equal(result.as_scored, live.as_scored):
-        return f"{new} gives these rows the same probabilities as {old}."
+        return f"{new} gives each of these rows the same {result.unit.quantity} as {old}.", 0
     measures = {rules_named(each.status.rules).chief_measure for each in (result, live)}
     chief = measures.pop() if len(measures) == 1 else "accuracy"
     signs = {name: each.sign * (-1 if name == "log_loss" else 1) for name, each in found.items() if each}
@@ -79,7 +89,7 @@ def _conclusion(result: Evaluation, live: Evaluation, found: Mapping[str, Differ
         if sign not in (0, lead) and name != "log_loss"
     )
     finding = f"{new} is {words[lead]} than {old} in {MEASURES[chief]}"
-    return f"{finding}, though {dissent}." if dissent else f"{finding}."
+    return f"{finding}, though {dissent}." if dissent else f"{finding}.", lead
 
 
 def _question(labels: Labels) -> str:

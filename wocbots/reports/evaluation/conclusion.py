@@ -4,10 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from wocbots.data.arrays import Bools, Floats, Ints
 from wocbots.reports.evaluation.breakdown import Breakdown, calibration_of
+from wocbots.reports.evaluation.comparison import Comparison
 from wocbots.reports.evaluation.intervals import Estimate, mean_of
-from wocbots.reports.evaluation.scores import Evaluation
-from wocbots.reports.terminal import listed, percent, printable, shortened
+from wocbots.reports.evaluation.scores import Evaluation, short_labels
+from wocbots.reports.short_names import shortened
+from wocbots.reports.terminal import percent, printable, some_of
 
 FEWEST_OF_A_LABEL = 10  # with fewer, no interval is to be trusted
 MANY_UNDECIDED = 0.05
@@ -20,39 +23,57 @@ class Conclusion:
     findings: tuple[str, ...]
 
 
-def conclude(result: Evaluation, trained_on: bool, breakdown: Breakdown | None = None) -> Conclusion:
+def conclude(
+    result: Evaluation,
+    trained_on: bool,
+    breakdown: Breakdown | None = None,
+    comparison: Comparison | None = None,
+) -> Conclusion:
     """Return the advice and its findings. `trained_on` says whether the crowd was trained on any of the rows."""
     saving, gap = _saving(result), _calibration_gap(result)
-    parts = listed(breakdown.miscalibrated) if breakdown else ""
+    parts = some_of(breakdown.miscalibrated, (each.name for each in breakdown.parts)) if breakdown else ""
     findings = (
+        comparison and comparison.conclusion,
         _ranking(result),
         _calls(result),
-        saving and _saving_text(result, saving),
+        saving and bool(result.decided.any()) and _saving_text(result, saving),
         gap,
-        breakdown and parts and f'By "{breakdown.column}", the probabilities are off in {parts}.',
+        breakdown and parts and f'By "{shortened(breakdown.column)}", the probabilities are off in {parts}.',
         _undecided(result),
     )
-    warning = _warning(result, trained_on, saving)
-    advice = warning or _approval(result, bool(gap), parts)
+    warning = _warning(result, trained_on, saving, comparison)
+    advice = warning or _approval(
+        result, f"Release {result.release}" if comparison else "The crowd", bool(gap), parts
+    )
     return Conclusion(printable(advice), bool(warning), tuple(printable(each) for each in findings if each))
 
 
 def is_guessing(result: Evaluation) -> bool:
     """Say whether the ROC AUC's interval reaches down to a half."""
-    return result.scores.roc_auc_low is not None and result.scores.roc_auc_low <= 0.5
+    low = result.scores.roc_auc_low
+    return bool(result.decided.any()) and low is not None and low <= 0.5
 
 
-def _warning(result: Evaluation, trained_on: bool, saving: Estimate | None) -> str:
+def _warning(
+    result: Evaluation, trained_on: bool, saving: Estimate | None, comparison: Comparison | None
+) -> str:
     positive = result.rows.positive
     rarer = min(len(np.unique(result.groups[side])) for side in (positive, ~positive))
     if rarer < FEWEST_OF_A_LABEL or saving is None:
         return f"These rows are too few to judge by. Evaluate on at least {FEWEST_OF_A_LABEL} cases of each label."
     if result.away:
-        return f"Don't judge by this run, since it lacks {listed(result.away)}. Evaluate again when all are back."
+        away = some_of(result.away, (each.name for each in result.status.members))
+        return f"Don't judge by this run, since it lacks {away}. Evaluate again when all are back."
+    if not result.decided.any():
+        return "The crowd gave no verdict on any of these rows, so there is nothing to judge it by."
     if is_guessing(result):
         return "Don't rely on these verdicts: on these rows the crowd is no better than guessing."
     if trained_on:
         return "Don't judge by these rows, since the crowd was trained on some. Evaluate on rows that it never saw."
+    if comparison and not comparison.is_fair:
+        return "Don't choose between the releases by this run, since it is not a fair test of the live one."
+    if comparison and comparison.is_worse:
+        return f"Don't promote release {result.release}: on these rows it is worse than the live one."
     if saving.low <= 0:
         return (
             f"The crowd ranks rows better than guessing, but at this threshold it doesn't clearly beat calling them "
@@ -61,8 +82,8 @@ def _warning(result: Evaluation, trained_on: bool, saving: Estimate | None) -> s
     return ""
 
 
-def _approval(result: Evaluation, miscalibrated: bool, parts: str) -> str:
-    advice = f"The crowd is worth using on cases like these, at its threshold of {result.threshold:.3g}."
+def _approval(result: Evaluation, subject: str, miscalibrated: bool, parts: str) -> str:
+    advice = f"{subject} is worth using on cases like these, at its threshold of {result.threshold:.3g}."
     if miscalibrated:
         advice += " But its probabilities are off, so train it again on recent outcomes."
     elif parts:
@@ -75,6 +96,8 @@ def _approval(result: Evaluation, miscalibrated: bool, parts: str) -> str:
 def _ranking(result: Evaluation) -> str:
     scores, (yes, no) = result.scores, _labels(result)
     if scores.roc_auc is None or scores.roc_auc_low is None or scores.roc_auc_high is None:
+        return ""
+    if not result.decided.any():
         return ""
     return (
         f"Given one {yes} and one {no}, it ranks them rightly {scores.roc_auc:.0%} of the time "
@@ -104,15 +127,36 @@ def _default_label(result: Evaluation) -> tuple[bool, str]:
 
 
 def _saving(result: Evaluation) -> Estimate | None:
-    """Return the share of the cost of one label for all rows that the crowd saves. An undecided row saves nothing."""
-    positive = result.rows.positive
-    if_wrong = np.where(positive, _miss_cost(result), 1)
-    without = if_wrong * (positive != _default_label(result)[0])
-    saved = np.where(result.decided, without - if_wrong * ~result.right, 0)
-    if not without.any():
-        return None
-    part = saved.sum() / without.sum()
-    return mean_of(part + (saved - part * without) / without.mean(), result.groups)  # the delta method
+    default = _default_label(result)[0]
+    departs = result.decided & (result.called_positive != default)
+    return saving_of(departs, result.rows.positive, default, _miss_cost(result), result.groups)
+
+
+def saving_of(
+    departs: Bools, positive: Bools, default: bool, miss_cost: float, groups: Ints
+) -> Estimate | None:
+    """Return what the rows that depart from the `default` label save, as a share of the cost of giving it to all.
+
+    A costly mistake that these rows happen to lack would leave the interval too narrow. So, as Agresti and Coull did
+    for a share, the interval adds two departures that were right and two that were wrong.
+    """
+
+    def estimate(departs: Bools, positive: Bools, groups: Ints) -> Estimate | None:
+        if_wrong: Floats = np.where(positive, miss_cost, 1)
+        without = if_wrong * (positive != default)
+        saved = departs * np.where(positive != default, if_wrong, -if_wrong)
+        if not without.any():
+            return None
+        part = saved.sum() / without.sum()
+        return mean_of(part + (saved - part * without) / without.mean(), groups)  # the delta method
+
+    seen = estimate(departs, positive, groups)
+    padded = estimate(
+        np.append(departs, [True] * 4),
+        np.append(positive, [True, False] * 2),
+        np.append(groups, -np.arange(1, 5)),
+    )
+    return seen and padded and Estimate(seen.value, min(padded.low, seen.value), max(padded.high, seen.value))
 
 
 def _saving_text(result: Evaluation, saving: Estimate) -> str:
@@ -127,7 +171,7 @@ def _saving_text(result: Evaluation, saving: Estimate) -> str:
     low, high = sorted((sign * saving.low, sign * min(saving.high, 1)))
     return (
         f"{costs}, its mistakes cost {abs(saving.value):.0%} {change} than calling every row "
-        f"{_default_label(result)[1]} (95% interval: {low:z.0%} to {high:z.0%})."
+        f"{_default_label(result)[1]} (95% interval: {low:z,.0%} to {high:z,.0%})."
     )
 
 
@@ -149,5 +193,5 @@ def _undecided(result: Evaluation) -> str:
 
 def _labels(result: Evaluation) -> tuple[str, str]:
     """Return the positive and the negative label, in quotes."""
-    labels = result.rows.labels
-    return f'"{shortened(labels.positive)}"', f'"{shortened(labels.negative)}"'
+    yes, no = short_labels(result.rows.labels)
+    return f'"{yes}"', f'"{no}"'

@@ -10,7 +10,7 @@ from wocbots.reports.evaluation.comparison import Comparison
 from wocbots.reports.evaluation.conclusion import Conclusion
 from wocbots.reports.evaluation.scores import Evaluation
 from wocbots.reports.page import Table
-from wocbots.reports.terminal import listed, printable, scores_text, table
+from wocbots.reports.terminal import printable, scores_text, some_of, table
 
 WIDTH = 110  # of a terminal
 
@@ -61,7 +61,7 @@ def evaluation_text(findings: Findings) -> str:
 
 def left_out_text(worth: LeftOut) -> str:
     return printable(
-        f"What {listed(worth.names)} adds to ROC AUC: {worth.adds:+z.3f} "
+        f"What {some_of(worth.names)} adds to ROC AUC: {worth.adds:+z.3f} "
         f"(95% interval: {worth.adds_low:+z.3f} to {worth.adds_high:+z.3f})."
     )
 

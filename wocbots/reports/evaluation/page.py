@@ -16,6 +16,7 @@ from wocbots.reports.evaluation.charts import (
 from wocbots.reports.evaluation.findings import Findings, left_out_text
 from wocbots.reports.evaluation.scores import Evaluation
 from wocbots.reports.page import number, render_page
+from wocbots.reports.short_names import short_names, shortened
 from wocbots.reports.terminal import percent
 
 TITLES = {
@@ -33,7 +34,7 @@ def evaluation_page(findings: Findings, ablation: Ablation) -> str:
     scores, labels, decided = result.scores, result.rows.positive, result.decided
     return render_page(
         "evaluation.html",
-        f"Predicting {result.rows.labels.target}: scores on {scores.rows:,} rows",
+        f"Predicting {shortened(result.rows.labels.target)}: scores on {scores.rows:,} rows",
         **vars(findings),
         headlines=_headlines(result),
         baseline=_baseline(scores, result.rows.labels),
@@ -41,15 +42,22 @@ def evaluation_page(findings: Findings, ablation: Ablation) -> str:
         certain_and_wrong=int((result.probability == ~labels).sum()),
         rules=rules_named(ablation.rules),
         roc=scores.roc_auc is not None
+        and decided.any()
         and roc_curve(result.as_scored, labels, result.called_positive, result.threshold),
         calibration=decided.any()
-        and calibration_curve(result.probability[decided], labels[decided], result.groups[decided]),
+        and calibration_curve(
+            result.probability[decided], labels[decided], result.groups[decided], result.unit.quantity
+        ),
         by_part=breakdown and decided.any() and calibration_by_part(breakdown),
         agents=_ranked(ablation.agents),
         parties=_ranked(ablation.parties),
         likeness=len(correlations) > 1 and correlation_map(clustered(correlations)),
         groups=alike_groups(correlations),
         alike=ALIKE,
+        short=short_names(
+            [*(each.name for each in (*ablation.agents, *ablation.parties)), *correlations.index]
+        ),
+        shortened=shortened,
         percent=percent,
     )
 

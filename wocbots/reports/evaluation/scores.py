@@ -19,7 +19,7 @@ from wocbots.data.labels.rows import LabelledRows
 from wocbots.errors import InputError
 from wocbots.reports.evaluation.intervals import Estimate, mean_of, share_of
 from wocbots.reports.page import Table
-from wocbots.reports.terminal import shortened
+from wocbots.reports.short_names import short_names
 from wocbots.training.roc_auc import roc_auc_interval
 from wocbots.training.scores import score
 
@@ -43,7 +43,7 @@ class Confusion:
     undecided_negatives: int
 
     def table(self, labels: Labels) -> Table:
-        yes, no = shortened(labels.positive), shortened(labels.negative)
+        yes, no = short_labels(labels)
         counts = {
             yes: (self.true_positives, self.misses, self.undecided_positives),
             no: (self.false_alarms, self.true_negatives, self.undecided_negatives),
@@ -137,6 +137,12 @@ class Evaluation:
             "roc_auc": None if low is None or high is None else (low, high),
             "log_loss": _ends(mean_of(probability_loss(self.as_scored, labels), groups)),
         }
+
+
+def short_labels(labels: Labels) -> tuple[str, str]:
+    """Return the positive and the negative label, shortened."""
+    short = short_names([labels.positive, labels.negative])
+    return short[labels.positive], short[labels.negative]
 
 
 def evaluate(

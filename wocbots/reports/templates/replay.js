@@ -1,4 +1,4 @@
-const { agents, moments } = JSON.parse(document.getElementById("story").textContent);
+const { agents, moments, sidesAt } = JSON.parse(document.getElementById("story").textContent);
 const PACE = { busy: 1400, quiet: 300 }; // milliseconds a moment
 const SIDE_BY_SIDE = 0.23; // how far from a cell's middle each of two agents stands
 
@@ -33,11 +33,12 @@ const heardNow = () => (followed !== null && isThought(moments[now]) ? agents[fo
 function paint(element, opinion) {
   element.classList.toggle("silent", !opinion);
   if (!opinion) return;
-  const strength = 20 + 80 * Math.abs(2 * opinion.probability - 1);
-  element.dataset.side = opinion.probability >= 0.5 ? "yes" : "no";
+  const beyond = opinion.probability - sidesAt;
+  const strength = 20 + 80 * (beyond >= 0 ? beyond / (1 - sidesAt) : -beyond / sidesAt);
+  element.dataset.side = beyond >= 0 ? "yes" : "no";
   element.style.setProperty("--tint", `color-mix(in srgb, var(--${element.dataset.side}) ${strength}%, white)`);
   element.style.setProperty("--now", opinion.probability);
-  element.style.setProperty("--on-tint", strength > 75 ? "white" : "var(--ink)");
+  element.style.setProperty("--on-tint", strength > 92 ? "white" : "black");
 }
 
 function showTokens(opinions) {
