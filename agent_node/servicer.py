@@ -17,11 +17,11 @@ from wocbots.rpc.messages.fields import (
     pack,
     pack_proposal,
     pack_ruling,
-    unpack,
     unpack_finite,
     unpack_proposal,
 )
 from wocbots.rpc.nodes import training
+from wocbots.rpc.nodes.label_sums import unpack_answer
 from wocbots.rpc.nodes.meetings import GUEST_METHODS, GrpcMeetings, MeetingServicer
 from wocbots.rpc.nodes.rounds import pack_opinion, pack_pushes, unpack_rows
 from wocbots.rpc.nodes.stub import stub_on
@@ -106,12 +106,14 @@ class AgentServicer(MeetingServicer, agent_pb2_grpc.AgentServiceServicer):
     async def SumLabels(self, request: pb.SumLabelsRequest, context: Context) -> pb.SumLabelsResponse:
         asked = await asyncio.to_thread(training.unpack_sums_request, request)
         sums = await self._hosted.training.sum_labels(asked)
-        return pb.SumLabelsResponse(sums=[pb.EncryptedSums(agent=name, **vars(each)) for name, each in sums])
+        return pb.SumLabelsResponse(
+            sums=[pb.EncryptedSums(agent=name, **vars(each)) for name, own in sums.items() for each in own]
+        )
 
     async def LearnFromSums(
         self, request: pb.LearnFromSumsRequest, context: Context
     ) -> pb.LearnFromSumsResponse:
-        answers = {name: unpack(each, "The answers", dtype="<i8") for name, each in request.answers.items()}
+        answers = {name: list(map(unpack_answer, each.answers)) for name, each in request.by_agent.items()}
         opinions = await self._hosted.training.learn_from_sums(request.version, answers)
         return pb.LearnFromSumsResponse(opinions=training.pack_opinions(opinions))
 

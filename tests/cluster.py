@@ -20,7 +20,7 @@ from wocbots.rpc.address import Address
 from wocbots_cli.main import app
 
 # A real process draws noise that has no seed. At this epsilon it is too small to change what is learned.
-NO_NOISE = EPSILONS[1]
+NO_NOISE, NO_CEILING = EPSILONS[1], "--max-epsilon=1e9"
 
 
 def free_address():
@@ -97,7 +97,9 @@ class Cluster(Processes):
 
     def serve_aggregator(self, *flags):
         places = f"--crowd={self.crowd}", f"--listen={self.address}"
-        return self.serve("aggregator", "aggregator", *places, *self.certs("aggregator", "service"), *flags)
+        return self.serve(
+            "aggregator", "aggregator", *places, NO_CEILING, *self.certs("aggregator", "service"), *flags
+        )
 
     def fit(self, frame, *flags):
         """Make the crowd file from one table, as `wocbots fit` does."""

@@ -131,8 +131,10 @@ class BlindNode(ScriptedNode):
 
     def SumLabels(self, request):
         self._ids = request.ids
+        if not request.briefings[0].HasField("offer"):
+            return agent_pb2.SumLabelsResponse()
         return agent_pb2.SumLabelsResponse(
-            sums=[{"agent": self.name, "ciphertexts": self.sums_of(request.labels)}]
+            sums=[{"agent": self.name, "ciphertexts": self.sums_of(request.encrypted[0]), "step": 1}]
         )
 
     def sums_of(self, labels):

@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 from typer.main import get_command
 
-from tests.cluster import NO_NOISE, eventually, free_address
+from tests.cluster import NO_CEILING, NO_NOISE, eventually, free_address
 from tests.monthly_rows import monthly
 from tests.samples import loans
 from wocbots import Client
@@ -81,7 +81,7 @@ def follow(page, folder, present, labelled=None):
     with ExitStack() as jobs:
         for block in blocks(page, "sh"):
             block = block.replace("\\\n", "").replace(
-                "serve aggregator", "serve aggregator --listen 127.0.0.1:50051"
+                "serve aggregator", f"serve aggregator --listen 127.0.0.1:50051 {NO_CEILING}"
             )
             block = block.replace("50051", address.partition(":")[2]).replace(
                 "examples/", f"{ROOT}/examples/"

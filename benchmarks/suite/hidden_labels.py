@@ -3,7 +3,7 @@
 The sums are taken in the clear, since the encrypted ones equal them. The noise and the pipeline are the product's.
 """
 
-from collections import defaultdict
+import pickle
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -25,13 +25,18 @@ from wocbots.data.arrays import sigmoid
 from wocbots.data.cells import take
 from wocbots.data.columns.column import Labels
 from wocbots.data.columns.parsing import parse
-from wocbots.learners.additive.learner import SumsLearner
-from wocbots.learners.learner import HELD_BACK, StageRequest
-from wocbots.privacy.budget import EPSILON, EPSILONS, deviation_for
-from wocbots.privacy.encrypted_sums import LONGEST, plain_sums
+from wocbots.data.labels.sampling import UNSTATED, Sampling
+from wocbots.learners.additive.asked import NoisySums, Question
+from wocbots.learners.additive.party_side import HiddenTraining
+from wocbots.learners.learner import StageRequest
+from wocbots.privacy.budget import EPSILON, EPSILONS, MAX_EPSILON, rho_of
+from wocbots.privacy.encrypted_sums import CIPHERTEXT_BYTES, LONGEST, Weighting, plain_sums
+from wocbots.privacy.ledger import Entry
 from wocbots.privacy.noise import with_noise
 from wocbots.training.folds import assign_folds
-from wocbots.training.hidden_labels.shares import rho_by_agent, rho_by_stage
+from wocbots.training.hidden_labels.coverage import held_back_before
+from wocbots.training.hidden_labels.holder_side import LabelHolder, Noise
+from wocbots.training.hidden_labels.spending import MONTH, Member, Spending, Terms
 from wocbots.training.pipeline import Pipeline, empty_crowd
 
 MORE_WEIGHT = 0, 0.5, 1, 2, 4, 8, 16
@@ -39,42 +44,78 @@ STRETCHES, STEPS = (1, 1.5, 2.5), (0.5, 1, 2)
 NO_NOISE = EPSILONS[1]  # at which a sum's noise is a few thousandths of what one label adds
 
 
+class InTheClear:
+    """Stands in for the encryption and the seal. A number takes as many bytes as its ciphertext would."""
+
+    def encrypt(self, labels: np.ndarray) -> list[bytes]:
+        return [each.to_bytes(CIPHERTEXT_BYTES, "little", signed=True) for each in labels.tolist()]
+
+    def decrypt(self, sums: bytes) -> np.ndarray:
+        return np.frombuffer(sums, np.uint8).reshape(-1, CIPHERTEXT_BYTES)[:, :8].copy().view("<i8")[:, 0]
+
+    def add_up(self, labels: bytes, weightings: Sequence[Weighting], expected: np.ndarray) -> list[bytes]:
+        return self.encrypt(plain_sums(weightings, self.decrypt(labels)).round().astype(int) - expected)
+
+    def close(self, question: Question) -> bytes:
+        return pickle.dumps(question)
+
+    def open(self, sealed: bytes) -> Question:
+        return pickle.loads(sealed)
+
+
+CLEAR = InTheClear()
+
+
 class HiddenCrowd:
     """A split's parties, trained in this process, with a record of all that each was sent.
 
     A party holds the rows in which it has a cell. `parties` gives each one's columns, in place of the split's.
+    To retrain, give the last crowd's `entries`, and the `month` that it is now.
     """
 
     sees_labels = False
 
-    def __init__(self, split: Split, epsilon: float, parties: Sequence[list[str]] = ()) -> None:
+    def __init__(
+        self,
+        split: Split,
+        epsilon: float,
+        parties: Sequence[list[str]] = (),
+        entries: Sequence[Entry] = (),
+        month: int = 0,
+        sampling: Sampling = UNSTATED,
+        noise: Noise | None = None,
+    ) -> None:
         planned = plan_agents(split.train, CrowdSpec([Role(each) for each in parties or split.parties]), ())
-        table, labels = parse(split.train, planned.columns), split.train_labels == 1
+        self._table, self._labels = parse(split.train, planned.columns), split.train_labels == 1
+        self.agents, self.entries, self._split, self._columns = (
+            planned.agents,
+            list(entries),
+            split,
+            planned.columns,
+        )
         crowd = empty_crowd(Settings(), Labels("y", "0", "1"), "id").with_schema(
             columns=tuple(planned.columns)
         )
         ids = [str(each) for each in split.train.index]
-        rows = assign_folds(crowd, ids, np.zeros(len(ids), int), labels, hides_labels=True)
-        self._learned = rows.holdout.folds != HELD_BACK
-        self._labels, self._split = labels[self._learned], split
-        self._rho = rho_by_agent(epsilon, [replace(agent, party=agent.name) for agent in planned.agents])
+        before = held_back_before(entries, ids, self._labels, sampling)
+        rows = assign_folds(
+            crowd, ids, np.zeros(len(ids), int), self._labels, sampling, hides_labels=True, held_before=before
+        )
         self._held = {
-            agent.name: split.train[list(agent.columns)].notna().any(axis=1).to_numpy()
-            for agent in planned.agents
+            agent.name: np.flatnonzero(split.train[list(agent.columns)].notna().any(axis=1))
+            for agent in self.agents
         }
-        self._learners = {
-            agent.name: SumsLearner(
-                [each for each in planned.columns if each.name in agent.columns],
-                take(table, self._held[agent.name]),
-                self._learned[self._held[agent.name]],
-            )
-            for agent in planned.agents
-        }
-        self._answered, self._beliefs = defaultdict(list), {}
-        self.agents = planned.agents
-        trained = Pipeline([self]).train(crowd, rows)
-        self.crowd, self._out_of_fold = trained.crowd, trained.out_of_fold
-        self._runner = LocalRunner(self.crowd, {name: each.model for name, each in self._learners.items()})
+        rho = rho_of(epsilon) / len(self.agents)
+        members = [Member(each.name, "", [each], self._held[each.name], rho) for each in self.agents]
+        terms = Terms("y", epsilon, max(epsilon, MAX_EPSILON), month * MONTH)
+        self.spending = Spending(entries, rows, members, terms)
+        self.holder = LabelHolder(self.spending, CLEAR, noise or with_noise, self.entries.extend)
+        self._parties, self._answered, self._beliefs = {}, {}, {}
+        self.trained = Pipeline([self]).train(crowd, rows)
+        self.crowd, self._out_of_fold = self.trained.crowd, self.trained.out_of_fold
+        self._runner = LocalRunner(
+            self.crowd, {name: each.models[name] for name, each in self._parties.items()}
+        )
         self._test = Batch(len(split.test), (), parse(split.test, planned.columns))
 
     def verdicts(self, *away: str) -> Verdicts:
@@ -106,7 +147,7 @@ class HiddenCrowd:
         (heard,) = (each for each in heard_before(2, self.crowd, transcript) if name in each.places)
         on_new_rows = heard.pooled + np.nan_to_num(transcript.by_author()[name][2])
         others = [agent.name != name for agent in self.crowd.agents]
-        thoughts = np.nansum(self._out_of_fold.final.opinions[1, others], axis=0)[self._learned]
+        thoughts = np.nansum(self._out_of_fold.final.opinions[1, others], axis=0)
         starts = [beliefs := self._beliefs[name]]
         for stretch in STRETCHES:
             bolder = beliefs.mean() + stretch * (beliefs - beliefs.mean())
@@ -124,32 +165,54 @@ class HiddenCrowd:
 
     def learn(self, request: StageRequest) -> dict[str, np.ndarray]:
         opinions = {}
-        for name in request.agents:
-            held = self._held[name]
-            labels, heard = self._labels[held[self._learned]], request.heard
-            rho = rho_by_stage(self._rho[name], len(labels), request.recipe.stages)[request.stage]
-            learner, deviation = self._learners[name], deviation_for(rho, LONGEST)
-            question = learner.ask(
-                deviation, *((heard.pooled[held], heard.by(name)[:, held]) if heard else ())
+        for agent in (each for each in self.agents if each.name in request.agents):
+            name, held = agent.name, self._held[agent.name]
+            own = request.take([name], held)
+            if not request.stage:
+                self.holder.begin_run(name, is_last_pass=not request.held_back.any())
+                table, learned, self._answered[name] = (
+                    take(self._table, held),
+                    int((~own.held_back).sum()),
+                    [],
+                )
+                self._parties[name] = HiddenTraining(
+                    [agent], self._columns, table, learned, CLEAR.add_up, CLEAR
+                )
+            party = self._parties[name]
+            sums = party.sums(name, self.holder.briefings(name, own)[name], own.heard)
+            answers = self.holder.answers(name, request.stage, {name: sums})
+            self._answered[name] += [
+                replace(each, rows=held[each.rows]) for each in party.evidence(name, answers[name])
+            ]
+            opinions[name] = np.full(len(request.held_back), np.nan, np.float32)
+            opinions[name][held] = party.learn(answers)[name]
+            self._beliefs[name] = (request.heard.pooled if request.heard else 0) + np.nan_to_num(
+                opinions[name]
             )
-            answers = with_noise(plain_sums(question.weightings, labels), deviation)
-            opinions[name] = np.full(len(held), np.nan, np.float32)
-            opinions[name][held] = learner.learn(question, answers)
-            self._answered[name].append((question.weightings, answers, deviation))
-            self._beliefs[name] = question.offsets + opinions[name][held & self._learned]
         return opinions
 
 
-def likeliest_labels(beliefs: np.ndarray, answered: list) -> np.ndarray:
+def likeliest_labels(beliefs: np.ndarray, answered: Sequence[NoisySums]) -> np.ndarray:
     """Each row's log-odds, moved from what was believed of it as little as makes all the sums come out right.
 
     This is the reconstruction of least relative entropy, with each sum trusted as far as its noise allows.
     """
-    rows = np.hstack([each.coefficients[each.cells] for asked, _, _ in answered for each in asked]) / LONGEST
-    sums = np.concatenate([answers for _, answers, _ in answered]) / LONGEST
-    noise = np.concatenate(
-        [np.full(len(answers), (deviation / LONGEST) ** 2) for _, answers, deviation in answered]
+    blocks = [np.zeros((len(beliefs), len(each.values))) for each in answered]
+    for block, each in zip(blocks, answered, strict=True):
+        block[each.rows] = each.weights[:, None] * np.hstack(
+            [one.coefficients[one.cells] for one in each.weightings]
+        )
+    rows = np.hstack(blocks) / LONGEST
+    sums = (
+        np.concatenate(
+            [
+                each.values + each.base_rate * block.sum(axis=0)
+                for each, block in zip(answered, blocks, strict=True)
+            ]
+        )
+        / LONGEST
     )
+    noise = np.concatenate([each.variances for each in answered]) / LONGEST**2
     whitening = np.linalg.inv(np.linalg.cholesky(rows.T @ rows / 5 + np.diag(noise))).T
 
     def dual(whitened: np.ndarray) -> tuple[float, np.ndarray]:

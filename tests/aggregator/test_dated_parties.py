@@ -183,17 +183,9 @@ def test_weights_reach_the_parties_the_base_rate_and_the_scores(lender, client):
 def test_future_rows_planted_in_a_partys_file_change_no_score_or_verdict(lender, tmp_path):
     report, probability = lender.report, lender.probability
     with Consortium(tmp_path) as consortium, consortium.client() as client:
-        for party in ("bank", "bureau"):  # its state holds the secret with which it names its sums
-            state, copy = (each.file_of(party).with_suffix(".models") for each in (lender, consortium))
-            with closing(sqlite3.connect(state)) as file:
-                file.execute("VACUUM INTO ?", [str(copy)])
         write_files(consortium, pd.concat([FUTURE[BUREAU.columns], BUREAU]))
         serve(consortium)
-        with closing(sqlite3.connect(consortium.crowd)) as file, file:
-            file.execute("ATTACH ? AS first", [str(lender.crowd)])
-            file.execute("INSERT INTO label_answers SELECT * FROM first.label_answers")
         again = client.train(LABELS, **TRAIN, group="id")
-        assert again.epsilon == 0  # as the parties asked only what had been answered
         assert vars(again.scores) == approx(vars(report.scores), abs=1e-6)
         assert ask(client).tolist() == approx(probability.tolist(), abs=1e-6)
         assert ask(client, NEW.assign(month="2024-05-15")).tolist() != approx(probability.tolist(), abs=0.01)

@@ -13,6 +13,7 @@ from wocbots.learners.additive.messages import Sums
 from wocbots.privacy.budget import epsilon_of, rho_of
 from wocbots.reports.terminal import status_text, training_text
 from wocbots.store.crowd.file import reading
+from wocbots.training.hidden_labels.shares import FOR_THE_COUNT
 
 EVERYONE = loans(2600).assign(score=lambda rows: rows["score"].fillna(0))
 LABELS, NEW = EVERYONE[:2000].sort_values("default"), EVERYONE[2000:]
@@ -21,7 +22,7 @@ FILES = {"bureau": ["score"], "bank": ["income", "age"], "shop": ["spend"]}
 
 
 def answers_to_the_bank(consortium):
-    return [each.answers["bank"].tolist() for each in consortium.sent("bank", "learn_from_sums")]
+    return [each.answers["bank"][-1].values.tolist() for each in consortium.sent("bank", "learn_from_sums")]
 
 
 def first_request(consortium):
@@ -42,7 +43,7 @@ def serve_cheat(consortium, make):
     """A party that sends whatever `make` makes of the encrypted labels."""
 
     def sums(call, honest):
-        return [("cheat", Sums(make(call.request.given.labels.ciphertexts), b""))]
+        return {"cheat": [Sums(make(call.request.briefings["cheat"].offer.labels))]}
 
     EVERYONE[["id", "noise"]].to_csv(consortium.file_of("cheat"), index=False)
     consortium.scripts["cheat"]["sum_labels"] = sums
@@ -76,24 +77,25 @@ def test_the_default_spends_four_and_says_so(trained, client):
     assert "This training spent ε = 4.00" in training_text(trained.report, "")
     budget = (status := client.status()).label_budget
     assert [each.party for each in budget.parties] == ["bank", "bureau"]
-    assert budget.parties[0].sums == sum(map(len, answers_to_the_bank(trained)))
+    assert budget.parties[0].sums == sum(map(len, answers_to_the_bank(trained))) + 2  # and two counts
     assert budget.parties[0].epsilon == pytest.approx(epsilon_of(rho_of(4) / 2))
-    assert "ε = 4.00, at δ = 1e-05" in status_text(status, "")
+    assert "ε = 4.00 in all, at δ = 1e-05" in status_text(status, "")
     assert auc(client) > 0.7
     assert abs(auc(client) - trained.report.scores.roc_auc) < 0.08
 
 
 def test_the_noise_that_a_party_is_told_of_adds_up_to_its_share(trained):
-    costs = [128**2 / 2 / each.request.deviations["bank"] ** 2 for each in trained.sent("bank", "sum_labels")]
-    assert len(costs) == 3
-    assert sum(costs) == pytest.approx(rho_of(4) / 2)
+    costs = np.zeros(len(LABELS))
+    for offer in (each.request.briefings["bank"].offer for each in trained.sent("bank", "sum_labels")):
+        costs[offer.rows] += (128 * offer.weights / offer.deviation) ** 2 / 2
+    assert costs == pytest.approx((1 - FOR_THE_COUNT) * rho_of(4) / 2)
 
 
 def test_a_party_gets_no_label_and_its_rows_in_no_order_of_theirs(trained):
     first, (matching,) = first_request(trained).given, trained.sent("bank", "match_ids")
     assert not trained.sent("bank", "learn")
     assert list(first.rows.ids) == list(matching.rows.ids) == sorted(LABELS["id"])
-    points = first.labels.ciphertexts
+    points = first_request(trained).briefings["bank"].offer.labels
     assert len({points[start : start + 33] for start in range(0, len(points), 33)}) == 2 * 1600
 
 
@@ -110,10 +112,10 @@ def test_other_labels_and_weights_change_nothing_else_that_a_party_is_first_sent
     other = other.assign(count=np.where(other["default"] == "yes", 3, 1))[["id", "default", "count"]]
     report = client.train(other, **TRAIN, weight="count", candidate=True, epsilon=1)
     first, latest = (
-        replace(each, version="", deviations=list(each.deviations), given=replace(each.given, labels=None))
+        (asdict(replace(each.given, key=b"")), (offer := each.briefings["bank"].offer).rows, offer.weights)
         for each in map(first_request, (trained, consortium))
     )
-    np.testing.assert_equal(asdict(first), asdict(latest))
+    np.testing.assert_equal(first, latest)
     assert report.epsilon == pytest.approx(1)
     assert report.label_budget.epsilon == pytest.approx(epsilon_of(rho_of(4) + rho_of(1)))
     assert any("worth about" in note for note in report.notes)
@@ -173,7 +175,8 @@ def test_a_party_with_bad_sums_is_named_and_gets_no_answer(consortium, client, m
         client.train(LABELS, **TRAIN)
     after = client.status()
     assert consortium.calls["cheat"][-1].method == "sum_labels"
-    assert (after.label_budget, after.trust_version) == (before.label_budget, before.trust_version)
+    assert after.trust_version == before.trust_version
+    assert [each.bits for each in after.label_budget.parties if each.party == "cheat"] == [0]
 
 
 def test_the_others_are_trained_without_it(consortium, client):

@@ -61,10 +61,10 @@ def test_a_party_that_holds_only_held_back_rows_is_named(tmp_path):
 def test_own_columns_are_trained_though_the_only_party_is_left_out(tmp_path):
     with Consortium(tmp_path) as consortium:
         LABELS[["id", "age"]].to_csv(consortium.file_of("cheat"), index=False)
-        consortium.scripts["cheat"]["sum_labels"] = lambda call, honest: [("cheat", Sums(bytes(66), b""))]
+        consortium.scripts["cheat"]["sum_labels"] = lambda call, honest: {"cheat": [Sums(bytes(66))]}
         serve(consortium, "cheat")
         report = consortium.client().train(LABELS, **TRAIN, own=["spend"], candidate=True)
-    assert (report.trained, report.epsilon) == (("own",), None)
+    assert (report.trained, report.bits[0].bits) == (("own",), 0)
     assert any(note.startswith("cheat was left out") for note in report.notes)
 
 

@@ -6,10 +6,10 @@ from contextlib import ExitStack
 import pandas as pd
 import pytest
 
-from tests.cluster import NO_NOISE
 from tests.deploy.asking import auc, wait_for_states
 from tests.deploy.hosts import DEPLOY, IMAGE, PARTIES, eventually
 from wocbots import Client
+from wocbots.privacy.budget import MAX_EPSILON
 
 STACK = "wocbots-stack-test"
 PORT = "50151"
@@ -68,7 +68,7 @@ def test_the_stack_places_parties_by_label_and_answers_across_both_hosts(
     with Client(f"{first.address}:{PORT}", certs=certs / "operator") as client:
         eventually(all_reached)
         labels = pd.read_csv(files / "labels.csv", dtype=str)
-        client.train(labels, target="default", id_column="customer", epsilon=NO_NOISE)
+        client.train(labels, target="default", id_column="customer", epsilon=MAX_EPSILON)
         wait_for_states(client, dict.fromkeys(PARTIES, "present"))
         assert auc(client, outcomes) > pooled_auc - 0.02 > auc(client, outcomes, without=["bank", "shop"])
     assert (services_on(first), services_on(second)) == ({"aggregator", "arena", "bureau"}, {"bank", "shop"})

@@ -21,6 +21,7 @@ from wocbots.party.data.row_index import Dating
 from wocbots.privacy.budget import rho_of
 from wocbots.reports.evaluation.ablation import worth_of_left_out
 from wocbots.reports.evaluation.scores import evaluate
+from wocbots.training.hidden_labels.shares import FOR_THE_COUNT
 from wocbots.v1 import aggregator_pb2, aggregator_pb2_grpc
 
 ROWS = monthly(300, 5)
@@ -103,11 +104,20 @@ def test_on_the_wire_a_party_gets_no_label_and_only_the_noise_and_sums_of_its_bu
     requests, (matching,) = sent(cluster, "SumLabels"), sent(cluster, "MatchIds")
     assert not sent(cluster, "Learn")
     assert list(requests[0].ids) == list(matching.ids) == sorted(LABELS["id"])
-    points = [requests[0].labels[start : start + 33] for start in range(0, len(requests[0].labels), 33)]
+    (labels,) = requests[0].encrypted
+    points = [labels[start : start + 33] for start in range(0, len(labels), 33)]
     assert len(set(points)) == len(points) > 0
-    assert sum(128**2 / 2 / each.deviations[0] ** 2 for each in requests) == approx(rho_of(3) / 2)
-    answers = [each.answers["bank"] for each in sent(cluster, "LearnFromSums")]
-    assert client.status().label_budget.parties[0].sums == sum(len(each) // 8 for each in answers)
+    persons, costs = np.unique(requests[0].ids, return_inverse=True)[1], 0
+    for offer in (each.briefings[0].offer for each in requests):
+        weights = np.bincount(
+            persons[np.frombuffer(offer.rows, "<u4")], np.frombuffer(offer.weights, "u1"), persons.max() + 1
+        )
+        costs += (128 * weights / offer.deviation) ** 2 / 2
+    assert costs.max() == approx((1 - FOR_THE_COUNT) * rho_of(3) / 2)
+    answers = [each.by_agent["bank"].answers[-1].values for each in sent(cluster, "LearnFromSums")]
+    assert (
+        client.status().label_budget.parties[0].sums == sum(map(len, answers)) + 2
+    )  # with a count for each run
 
 
 def test_a_node_that_sends_too_few_bytes_of_sums_is_named_and_gets_no_answer(cluster, client):
@@ -119,7 +129,8 @@ def test_a_node_that_sends_too_few_bytes_of_sums_is_named_and_gets_no_answer(clu
             client.train(LABELS, **TRAIN, time="month", group="id")
     after = client.status()
     assert node.calls[-1] == "SumLabels"
-    assert (after.label_budget, after.trust_version) == (before.label_budget, before.trust_version)
+    assert after.trust_version == before.trust_version
+    assert [each.bits for each in after.label_budget.parties if each.party == "cheat"] == [0]
 
 
 def test_a_json_request_gets_its_times_reasons_and_the_releases_threshold(cluster):

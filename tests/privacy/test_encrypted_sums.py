@@ -8,15 +8,17 @@ from wocbots.privacy import encrypted_sums as module
 from wocbots.privacy.encrypted_sums import LONGEST, LabelKey, Weighting, encrypted_sums, plain_sums
 
 
-def summed(key, labels, weightings):
-    return b"".join(encrypted_sums(key.public, b"".join(key.encrypt(labels)), weightings))
+def summed(key, labels, weightings, expected=None):
+    expected = np.zeros(1, int) if expected is None else expected
+    return b"".join(encrypted_sums(key.public, b"".join(key.encrypt(labels)), weightings, expected))
 
 
 @settings(max_examples=60, deadline=None, derandomize=True)
 @given(st.integers(1, 80), st.integers(1, 12), st.sampled_from([0, 0.3, 1]), st.integers(0, 2**32 - 1))
 def test_encrypted_sums_equal_the_plain_ones(rows, cells, rate, seed):
     random = np.random.default_rng(seed)
-    labels, key = random.random(rows) < rate, LabelKey(rows)
+    labels, key = (random.random(rows) < rate) * random.integers(-3, 4, rows), LabelKey(rows, 4)
+    expected = random.integers(-2, 3, 9)
     weightings = [
         Weighting(random.integers(0, cells, rows), random.integers(-most, most + 1, (cells, 3)))
         for most in (0, 2, LONGEST)
@@ -24,7 +26,9 @@ def test_encrypted_sums_equal_the_plain_ones(rows, cells, rate, seed):
     by_hand = np.concatenate([labels @ each.coefficients[each.cells] for each in weightings])
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(module, "BLOCK", 32)
-        assert key.decrypt(summed(key, labels, weightings)).tolist() == by_hand.tolist()
+        assert (
+            key.decrypt(summed(key, labels, weightings, expected)).tolist() == (by_hand - expected).tolist()
+        )
     assert plain_sums(weightings, labels).tolist() == by_hand.tolist()
 
 
@@ -42,7 +46,7 @@ def test_equal_labels_look_different_and_a_sum_of_one_row_is_not_that_row():
     key = LabelKey(20)
     encrypted = key.encrypt(np.ones(20, bool))
     first_row = Weighting(np.minimum(np.arange(20), 1), np.array([[1, 1], [0, 0]]))
-    sums = encrypted_sums(key.public, b"".join(encrypted), [first_row])
+    sums = encrypted_sums(key.public, b"".join(encrypted), [first_row], np.zeros(2, int))
     points = [each[half : half + 33] for each in (*encrypted, *sums) for half in (0, 33)]
     assert len(set(points)) == len(points)
     assert key.decrypt(b"".join(sums)).tolist() == [1, 1]
@@ -53,7 +57,9 @@ def test_what_is_not_on_the_curve_is_refused_on_either_side():
     with pytest.raises(InputError, match="points on the curve"):
         key.decrypt(off_curve)
     with pytest.raises(InputError, match="points on the curve"):
-        encrypted_sums(key.public, off_curve, [Weighting(np.zeros(1, int), np.ones((1, 1), int))])
+        encrypted_sums(
+            key.public, off_curve, [Weighting(np.zeros(1, int), np.ones((1, 1), int))], np.zeros(1, int)
+        )
 
 
 def test_another_key_reads_nothing():

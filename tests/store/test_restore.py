@@ -19,6 +19,8 @@ from tests.store.on_disk import files_holding, names_in, query
 from wocbots.client.local import LocalCrowd
 from wocbots.crowd.link import run_now
 from wocbots.errors import InputError, NotFoundError, StateError, StorageError
+from wocbots.privacy.budget import epsilon_of
+from wocbots.privacy.ledger import Cohort, Entry
 from wocbots.store.crowd import file as crowd_file
 from wocbots.store.crowd.decisions import Origin
 from wocbots.store.sqlite_access.backups import back_up
@@ -50,8 +52,10 @@ def reweight(path):
     return change(path, lambda file: file.releases.add_reweighted(file.crowd(), "test", "").version)
 
 
-def spend(path, key, answers):
-    return change(path, lambda file: file.label_answers.keep_first(key, "bank", 0.1, np.array(answers)))
+def spend(path, key):
+    one = np.ones(1, np.int64)
+    entry = Entry(key, time.time(), "bank", Cohort(key, one, one, one, one, one > 0), 0.1, one)
+    change(path, lambda file: file.label_answers.add([entry]))
 
 
 @pytest.fixture
@@ -88,17 +92,18 @@ def test_revocations_are_as_the_replaced_file_had_them_even_after_a_kill(path, t
     assert change(path, lambda file: file.shut_out.names()) == {"serial:3F", "only in the log"}
 
 
-def test_the_total_epsilon_stays_and_a_question_keeps_its_answer(path, tmp_path):
-    spend(path, b"before", [1])
+def test_the_total_epsilon_stays(path, tmp_path):
+    spend(path, "before")
     back_up(path, backup := tmp_path / "backup")
-    spend(path, b"after", [2])
+    spend(path, "after")
     spent = LocalCrowd(path).status().label_budget
     restore(backup, path)
-    assert LocalCrowd(path).status().label_budget == spent and spend(path, b"after", [3])[0].tolist() == [2]
+    assert LocalCrowd(path).status().label_budget == spent
+    assert spent.epsilon == pytest.approx(epsilon_of(0.2))
 
 
-def test_a_question_that_each_file_answered_counts_twice(path, backup):
-    spend(path, b"same", [1]), spend(backup, b"same", [2])
+def test_what_each_file_spent_counts(path, backup):
+    spend(path, "one"), spend(backup, "other")
     restore(backup, path)
     assert LocalCrowd(path).status().label_budget.parties[0].sums == 2
 

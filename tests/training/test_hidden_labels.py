@@ -1,27 +1,36 @@
 """The learner and the protocol in one process, and an attack on all that a party is sent."""
 
+from dataclasses import replace
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from benchmarks.suite.hidden_labels import NO_NOISE, HiddenCrowd
+from benchmarks.suite.hidden_labels import CLEAR, NO_NOISE, HiddenCrowd
 from benchmarks.suite.tables import Split, folds
+from tests import consortium
 from tests.training.scripted_learner import ScriptedLearner
 from wocbots.crowd.agent import Agent, Reading
 from wocbots.crowd.crowd import Settings
-from wocbots.crowd.hearing import Heard
 from wocbots.data.arrays import sigmoid
 from wocbots.data.cells import Categories
 from wocbots.data.columns.column import Column, Labels
+from wocbots.errors import InputError
 from wocbots.learners.additive.learner import SumsLearner
-from wocbots.learners.additive.messages import MOST_SUMS
+from wocbots.learners.additive.messages import MOST_SUMS, Answer, Briefing, Offer, Sums
 from wocbots.learners.additive.party_side import HiddenTraining
 from wocbots.learners.external.models import ProbabilityColumn
-from wocbots.privacy.encrypted_sums import LONGEST, longest_row, plain_sums
+from wocbots.learners.learner import StageRequest
+from wocbots.party.seal import QuestionSeal
+from wocbots.privacy.budget import rho_of
+from wocbots.privacy.encrypted_sums import LONGEST, LabelKey, encrypted_sums, longest_row, plain_sums
+from wocbots.privacy.noise import with_noise
 from wocbots.store.stored_names import from_stored, to_stored
 from wocbots.training.folds import assign_folds
 from wocbots.training.hidden_labels.holder_side import LabelHolder
+from wocbots.training.hidden_labels.spending import Member, Spending, Terms
 from wocbots.training.pipeline import Pipeline, empty_crowd
 
 COLUMNS = [
@@ -38,9 +47,29 @@ def seeded_noise(monkeypatch):
     random = np.random.default_rng(0)
     monkeypatch.setattr(
         "benchmarks.suite.hidden_labels.with_noise",
-        lambda sums, size: sums + random.normal(0, size, len(sums)),
+        lambda sums, size: sums + random.normal(0, size, len(sums)).round().astype(int),
     )
     return random
+
+
+def holder_of(labels, agent, epsilon=4, key=CLEAR, noise=lambda sums, size: sums):
+    """Return the holder of these labels, with one party's run begun, and a request for its first stage."""
+    ids, crowd = (
+        [f"c{row}" for row in range(len(labels))],
+        empty_crowd(Settings(), Labels("y", "0", "1"), "id"),
+    )
+    rows = assign_folds(crowd, ids, np.zeros(len(ids), int), labels, hides_labels=True)
+    member = Member("a", "", [agent], np.arange(len(ids)), rho_of(epsilon))
+    holder = LabelHolder(
+        Spending([], rows, [member], Terms("y", epsilon, 8, 0)), key, noise, lambda entries: None
+    )
+    holder.begin_run("a", is_last_pass=False)
+    return holder, StageRequest(["a"], "", 0, "deliberate", 0, 0, rows.scored, None)
+
+
+def learn_stage(party, holder, request):
+    sums = party.sums("a", holder.briefings("a", request)["a"], request.heard)
+    return party.learn(holder.answers("a", request.stage, {"a": sums}))["a"]
 
 
 def awkward(rows):
@@ -75,81 +104,67 @@ def test_no_label_moves_the_sums_by_more_than_the_noise_allows_for(rows, deviati
     """And by less on a small table, unless the noise is heavy."""
     table, labels, truth = awkward(rows)
     longest = LONGEST * (1 if deviation == 1e6 else {8: 0.2, 300: 0.2, 700: 0.25, 3000: 1}[rows]) ** 0.5
-    learner = SumsLearner(COLUMNS, table, np.ones(rows, bool))
+    learner, everyone = SumsLearner(COLUMNS, table, rows), np.arange(rows)
+    offer = Offer(everyone, np.ones(rows, int), b"", deviation, 5000)
+    briefing = Briefing(0.4, (LONGEST / deviation) ** 2 / 2, voices=["a", "b"])
     for heard in ((), (truth, np.array([truth, truth, 0 * truth], np.float32))):
-        asked = (question := learner.ask(deviation, *heard)).weightings
+        question, expected = learner.ask(stage := learner.begin(briefing, *heard), [], offer)
+        asked = question.weightings(stage.named, everyone)
         assert 0.8 * longest < longest_row(asked) <= longest
         sums = plain_sums(asked, labels)
-        flipped = (plain_sums(asked, labels ^ (np.arange(rows) == row)) for row in range(8))
+        flipped = (plain_sums(asked, labels ^ (everyone == row)) for row in range(8))
         assert max(np.linalg.norm(each - sums) for each in flipped) <= longest
         assert 1 <= len(sums) <= MOST_SUMS
-        assert np.isfinite(learner.learn(question, sums)).all()
+        values = np.rint((sums - expected) / question.step)[question.order]
+        answer = Answer(b"", everyone, offer.weights, values, deviation)
+        assert np.isfinite(learner.learn(stage, [question.evidence(stage.named, answer)])).all()
 
 
-def test_a_party_learns_through_encryption_and_its_stored_model_says_the_same(seeded_noise):
-    def noise(sums, deviation):
-        return sums + seeded_noise.normal(0, deviation, len(sums)).round().astype(int)
+def test_a_question_keeps_its_bound_on_cells_that_have_changed_since():
+    table, _, _ = awkward(3000)
+    learner, everyone = SumsLearner(COLUMNS, table, 3000), np.arange(3000)
+    offer = Offer(everyone, np.ones(3000, int), b"", 300, 5000)
+    question, _ = learner.ask(stage := learner.begin(Briefing(0.4, 0.1)), [], offer)
+    inflated = tuple(replace(each, values=each.values + (each.values > 0)) for each in question.tables)
+    assert longest_row(replace(question, tables=inflated).weightings(stage.named, everyone)) <= LONGEST
 
+
+def test_a_party_learns_through_encryption_and_its_stored_model_says_the_same(tmp_path):
     table, labels, truth = awkward(3000)
-    learned, holder = np.arange(3000) < 2000, LabelHolder(labels, lambda key, party, rho, fresh: fresh, noise)
-    agent, rows = Agent("a", tuple(table)), np.flatnonzero(learned)
-    party = HiddenTraining([agent], COLUMNS, table, learned, holder.encrypted(rows), b"key")
-    sums = party.sums("a", LONGEST / 2**0.5, None)
-    said = party.learn({"a": holder.answer("a", rows, sums.question, holder.decrypted(sums), rho=1)})["a"]
-    assert (
-        roc_auc_score(labels[~learned], said[~learned])
-        > roc_auc_score(labels[~learned], truth[~learned]) - 0.04
-    )
+    agent, key = Agent("a", tuple(table)), LabelKey(3000)
+    holder, request = holder_of(labels, agent, key=key, noise=consortium.seeded_noise)
+    add_up, seal = partial(encrypted_sums, key.public), QuestionSeal(tmp_path / "a.seal")
+    party, new = HiddenTraining([agent], COLUMNS, table, 2400, add_up, seal), request.held_back
+    said = learn_stage(party, holder, request)
+    assert roc_auc_score(labels[new], said[new]) > roc_auc_score(labels[new], truth[new]) - 0.04
     reading = Reading(from_stored(to_stored(model := party.models["a"]), type(model)), table, {}, "")
     assert reading.first_opinion() == pytest.approx(said, abs=1e-6)
     pushes = np.abs(reading.pushes(0)).mean(axis=1)
     assert pushes[3] == 0 < pushes[:3].min()
 
 
-def test_answers_carry_the_noise_that_is_paid_for_and_are_given_again_only_for_the_same_labels():
+def test_answers_carry_the_noise_that_is_paid_for():
     """The sampler is the real one, so each bound is more than six standard errors away."""
-    stored, rows, exact = {}, np.arange(10), np.arange(4000)
-
-    def answer(labels, question=b"", rho=0.02):
-        holder = LabelHolder(labels, lambda key, party, cost, fresh: stored.setdefault(key, (fresh, cost))[0])
-        return holder.answer("a", rows, question, exact, rho)
-
-    first = answer(rows < 5)
-    assert (first - exact).std() == pytest.approx(LONGEST / 0.2, rel=0.08)
-    assert (answer(rows < 5) == first).all()
-    for other in (answer(rows < 6), answer(rows < 5, b"another"), answer(rows < 5, rho=0.03)):
-        assert abs(np.corrcoef(first - exact, other - exact)[0, 1]) < 0.1
-    assert [cost for _, cost in stored.values()] == [0.02, 0.02, 0.02, 0.03]
-
-
-def test_a_stage_that_wants_the_same_sums_as_the_last_asks_a_new_question():
-    """A constant column leaves nothing to ask for but the sum of all the labels."""
-    table, labels, _ = awkward(300)
-    holder, rows = LabelHolder(labels, lambda key, party, rho, fresh: fresh), np.arange(300)
-    party = HiddenTraining([Agent("a", ("same",))], COLUMNS, table, rows >= 0, holder.encrypted(rows), b"key")
-    asked = []
+    labels, noise = np.arange(60_000) % 2 == 0, []
+    holder, request = holder_of(labels, Agent("a", ("x",)), noise=with_noise)
     for stage in range(3):
-        heard = Heard(np.zeros(300), np.zeros((1 + stage, 300), np.float32), {"a": np.arange(1 + stage)})
-        asked.append(sums := party.sums("a", 500, heard if stage else None))
-        party.learn({"a": holder.decrypted(sums)})
-    assert len({tuple(holder.decrypted(each)) for each in asked}) == 1
-    assert len({each.question for each in asked}) == 3
+        deviation = holder.briefings("a", replace(request, stage=stage))["a"].offer.deviation
+        zeros = Sums(b"".join(CLEAR.encrypt(np.zeros(MOST_SUMS, int))), step=(step := int(deviation / 2)))
+        ((answer,),) = holder.answers("a", stage, {"a": [zeros]}).values()
+        noise += (answer.values * step / deviation).tolist()
+    assert len(noise) == 600 and np.std(noise) == pytest.approx(1, abs=0.19)
 
 
-def test_the_name_of_a_question_cannot_be_worked_out_from_the_rows_without_the_partys_secret():
+def test_only_the_party_can_read_its_question(tmp_path):
     table, labels, _ = awkward(300)
-    holder, rows = LabelHolder(labels, lambda key, party, rho, fresh: fresh), np.arange(300)
-
-    def asked(secret):
-        party = HiddenTraining(
-            [Agent("a", tuple(table))], COLUMNS, table, rows >= 0, holder.encrypted(rows), secret
-        )
-        sums = party.sums("a", 50, None)
-        return sums.question, holder.decrypted(sums).tolist()
-
-    (name, sums), (guessed_name, guessed_sums) = asked(b"the party's"), asked(b"a guess")
-    assert asked(b"the party's") == (name, sums)
-    assert name != guessed_name and sums != guessed_sums and sorted(sums) == sorted(guessed_sums)
+    agent, seal = Agent("a", tuple(table)), QuestionSeal(tmp_path / "a.seal")
+    holder, request = holder_of(labels, agent)
+    party = HiddenTraining([agent], COLUMNS, table, 240, CLEAR.add_up, seal)
+    (sums,) = party.sums("a", holder.briefings("a", request)["a"], None)
+    assert "job" in [each.input for each in QuestionSeal(tmp_path / "a.seal").open(sums.question).cuts]
+    assert (tmp_path / "a.seal").stat().st_mode & 0o777 == 0o600
+    with pytest.raises(InputError, match="not this party's"):
+        QuestionSeal(tmp_path / "another.seal").open(sums.question)
 
 
 def test_what_agents_hear_depends_on_neither_the_labels_nor_the_order_of_the_rows():
@@ -179,10 +194,11 @@ def test_what_agents_hear_depends_on_neither_the_labels_nor_the_order_of_the_row
 
 def test_a_column_of_probabilities_gives_the_first_opinion():
     _, labels, truth = awkward(300)
-    holder, rows = LabelHolder(labels, lambda key, party, rho, fresh: fresh), np.arange(300)
-    own = [Agent("a", ("risk",))], [Column("risk", "number")], {"risk": sigmoid(truth)}, rows >= 0
-    party = HiddenTraining(*own, holder.encrypted(rows), b"key", ProbabilityColumn())
-    said = party.learn({"a": holder.decrypted(party.sums("a", 100, None))})["a"]
+    agent, table = Agent("a", ("risk",)), {"risk": sigmoid(truth)}
+    party = HiddenTraining(
+        [agent], [Column("risk", "number")], table, 240, CLEAR.add_up, CLEAR, ProbabilityColumn()
+    )
+    said = learn_stage(party, *holder_of(labels, agent))
     assert said == pytest.approx(truth, abs=1e-4)
     assert party.models["a"].first is None
 
@@ -226,9 +242,12 @@ def test_a_small_table_is_learned_from_however_wide_or_wordy(rows, columns, name
     assert roc_auc_score(split.test_labels, HiddenCrowd(split, epsilon).probability()) > 0.65
 
 
-def test_an_attack_gains_little_on_training_rows_and_much_once_the_noise_is_off():
+def test_an_attack_gains_little_on_training_rows_and_much_without_noise_or_a_limit_in_bits(monkeypatch):
     split = split_of(5000, 10_000)
     assert np.mean([HiddenCrowd(split, 4).gains() for _ in range(2)], axis=(0, 1)).max() <= 0.03
+    monkeypatch.setattr("wocbots.training.hidden_labels.holder_side.MOST_BITS", 10**9)
+    monkeypatch.setattr("wocbots.privacy.bits.SHARE_OF_INFORMATION", 1000)
+    monkeypatch.setattr("wocbots.learners.additive.learner.STEP", 0.001)
     assert np.subtract(*HiddenCrowd(split, NO_NOISE).attack("agent-01")).max() > 0.05
     assert HiddenCrowd(split_of(750, 100), NO_NOISE).attack("agent-01")[0].max() > 0.95
 

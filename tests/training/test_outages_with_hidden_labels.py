@@ -1,7 +1,6 @@
 """With hidden labels, a party's outage leaves the mean probability where it was, whichever ids the party holds."""
 
 from functools import cache
-from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -10,6 +9,7 @@ from pytest import approx
 
 from benchmarks.suite.hidden_labels import HiddenCrowd
 from benchmarks.suite.tables import Split
+from tests.consortium import seeded_noise
 from wocbots.data.arrays import logit
 from wocbots.privacy.budget import EPSILON
 from wocbots.training.hidden_labels.imagined_labels import imagined_labels
@@ -38,8 +38,7 @@ def trained(shop):
     labels = (random.logistic(size=ROWS) < risk).to_numpy(int)
     frame.loc[~held, COLUMNS[1]] = np.nan
     split = Split("made up", 0, frame[:LEARNED], frame[LEARNED:], labels[:LEARNED], labels[LEARNED:])
-    with patch("benchmarks.suite.hidden_labels.with_noise", random.normal):
-        return HiddenCrowd(split, EPSILON, COLUMNS), labels[LEARNED:], held[LEARNED:]
+    return HiddenCrowd(split, EPSILON, COLUMNS, noise=seeded_noise), labels[LEARNED:], held[LEARNED:]
 
 
 @pytest.mark.parametrize("shop", COVERAGE)

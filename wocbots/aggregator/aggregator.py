@@ -18,6 +18,7 @@ from wocbots.aggregator.predict.requests import Request
 from wocbots.aggregator.records.changes import Changes
 from wocbots.aggregator.records.recording import record
 from wocbots.aggregator.records.upkeep import Upkeep, UpkeepOptions
+from wocbots.aggregator.train.hidden_labels import Privacy
 from wocbots.aggregator.train.trainings import Trainings
 from wocbots.crowd import answers, limits
 from wocbots.crowd.answers import DecisionSearch
@@ -28,6 +29,7 @@ from wocbots.data.few_rows import FEW
 from wocbots.data.ids.canonical import read_id, read_named_ids
 from wocbots.errors import DeniedError, InputError, StateError, StorageError
 from wocbots.logs import note_round
+from wocbots.privacy.budget import MAX_EPSILON
 from wocbots.privacy.noise import with_noise
 from wocbots.store.store import Store
 from wocbots.training.hidden_labels.holder_side import Noise
@@ -45,6 +47,7 @@ class AggregatorOptions:
     upkeep: UpkeepOptions = field(default_factory=UpkeepOptions)
     most_requests: int = 64  # being answered or waiting
     approve_changes: bool = False  # if so, no release goes live until it is promoted
+    max_epsilon: float = MAX_EPSILON  # that a person may lose within a year
     noise: Noise = with_noise  # that hides the labels; only a test has reason to replace it
 
 
@@ -63,7 +66,10 @@ class Aggregator:
         self._agents: Agents = NodeAgents(nodes, options.rounds) if nodes else InProcessAgents(store)
         self._changes = Changes(store, self._agents, options.approve_changes)
         self._requests: set[object] = set()  # under way, on any question
-        self.trainings = Trainings(store, self.nodes, self._changes, options.noise)
+        self._privacy = Privacy(
+            options.max_epsilon, options.noise, options.upkeep.machine.time, nodes is not None
+        )
+        self.trainings = Trainings(store, self.nodes, self._changes, self._privacy)
         self.upkeep = Upkeep(store, self._changes, options.upkeep)
 
     def about(self, question: str) -> "Aggregator":
@@ -172,6 +178,7 @@ class Aggregator:
         trouble = self.upkeep.trouble
         try:
             status = await self.store.status(release)
+            status = replace(status, label_budget=await self._privacy.spent(self.store))
         except StorageError as error:
             if release:
                 raise

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from wocbots.crowd.hearing import Heard
-from wocbots.data.arrays import Bools, Floats, Ints
-from wocbots.learners.additive.messages import EncryptedLabels, Sums
+from wocbots.data.arrays import Bools, Floats
+from wocbots.learners.additive.messages import Answer, Briefing, Sums
 from wocbots.learners.learner import StageRequest
 
 
@@ -28,15 +28,16 @@ class IdMatch:
     dated: bool = False  # whether its answers depend on the times
     near_repeats: int = 0  # rows that look like one case seen several times
     out_of_time: int = 0  # rows whose ids it holds only at other times
+    seal: str = ""  # names the key with which it seals its questions about labels
 
 
 @dataclass(frozen=True)
-class EncryptedRows:
-    """What a training with hidden labels starts from."""
+class FirstRows:
+    """What a run with hidden labels starts from."""
 
     rows: TrainingRows
     held_back: Bools
-    labels: EncryptedLabels
+    key: bytes  # the public key with which the labels are encrypted
 
 
 @dataclass(frozen=True)
@@ -46,8 +47,8 @@ class SumsRequest:
     version: str
     stage: int
     stages: int
-    deviations: Mapping[str, float]  # for each agent asked, of the noise that its sums will get
-    given: EncryptedRows | Heard  # the rows at stage 0, and what was heard at each later stage
+    briefings: Mapping[str, Briefing]  # for each agent asked
+    given: FirstRows | Heard  # the rows at stage 0, and what was heard at each later stage
 
 
 class TrainingCalls(Protocol):
@@ -59,11 +60,13 @@ class TrainingCalls(Protocol):
     async def learn(self, request: StageRequest, rows: TrainingRows) -> Mapping[str, Floats]:
         """Learn one stage from the labels, and return the opinions. Only stage 0 needs the `rows`."""
 
-    async def sum_labels(self, request: SumsRequest) -> Sequence[tuple[str, Sums]]:
-        """Return each agent's name with the encrypted sums that it wants to learn from."""
+    async def sum_labels(self, request: SumsRequest) -> Mapping[str, Sequence[Sums]]:
+        """Return, for each agent, the encrypted sums that it wants to learn from."""
 
-    async def learn_from_sums(self, version: str, answers: Mapping[str, Ints]) -> Mapping[str, Floats]:
-        """Learn one stage from the noisy answers to those sums, and return the opinions."""
+    async def learn_from_sums(
+        self, version: str, answers: Mapping[str, Sequence[Answer]]
+    ) -> Mapping[str, Floats]:
+        """Learn one stage from the noisy answers to those sums and to earlier ones, and return the opinions."""
 
     async def rethink(self, agent: str, stage: int, heard: Floats) -> Floats:
         """Return a second thought on the last run's held-back rows. `heard` is (inputs, rows), flattened."""

@@ -157,15 +157,29 @@ class PartyBudget:
     party: str
     sums: int  # how many noisy sums of labels it was given
     epsilon: float  # of those alone
+    bits: int = 0  # the length of their codes
+
+
+@dataclass(frozen=True)
+class BitsSent:
+    """How much one party was told of the labels in one training, and the most that it could have been."""
+
+    party: str
+    bits: int
+    limit: int
 
 
 @dataclass(frozen=True)
 class LabelBudget:
     """What parties have been told of the labels, over all trainings."""
 
-    epsilon: float  # of all their sums together, which covers what each hears of the others
+    epsilon: float  # the worst-off person's total, of all parties' sums together
     delta: float
     parties: tuple[PartyBudget, ...]
+    year_epsilon: float = 0.0  # the same for the last 365 days
+    max_epsilon: float = 0.0  # the ceiling on that; 0 if no aggregator was asked
+    people: int = 0  # whose labels have been summed
+    left_out: int = 0  # the people whom the ceiling kept out of the latest sums
 
 
 @dataclass(frozen=True)
@@ -390,6 +404,8 @@ class TrainingReport:
     live: bool = False
     scored_on: str = ""  # which rows the scores are of, in words, unless they were drawn at random
     threshold: float = 0.5  # the release's
-    epsilon: float | None = None  # that it spent; None if it trained no party with hidden labels
+    epsilon: float | None = None  # that it cost the worst-off person; None if no party learned from sums
     label_budget: LabelBudget | None = None
     question: str = ""
+    bits: tuple[BitsSent, ...] = ()
+    left_out: int = 0  # the people whom the ceiling kept out of the sums

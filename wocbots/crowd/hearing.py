@@ -21,6 +21,11 @@ class Listening:
     pool: Pool
     voices: Mapping[str, Ints]  # that each listener hears one by one, beside the pooled opinion
 
+    def names_heard_by(self, listener: str) -> list[str]:
+        """Return a name for each voice that the listener hears: its stage and its agent."""
+        agents = self.pool.agents
+        return [f"{voice // len(agents)} {agents[voice % len(agents)]}" for voice in self.voices[listener]]
+
     def authors_heard_by(self, listener: str) -> list[str]:
         agents = self.pool.agents
         return list(dict.fromkeys(agents[voice % len(agents)] for voice in self.voices[listener]))

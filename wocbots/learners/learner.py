@@ -1,7 +1,7 @@
 """The interface by which agents are trained, one stage at a time."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 from wocbots.crowd.agent import Agent, Model, Reading
@@ -44,6 +44,7 @@ class StageRequest:
     labels: StageLabels | None  # None for a learner that never sees labels
     heard: Heard | None = None  # for second thoughts
     target: Target = YES_OR_NO
+    voices: Mapping[str, Sequence[str]] = field(default_factory=dict)  # names for what each agent hears
 
     @property
     def recipe(self) -> Recipe:

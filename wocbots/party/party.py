@@ -14,6 +14,7 @@ from wocbots.party.asked_log import AskedLog
 from wocbots.party.data.file import PartyFile
 from wocbots.party.hosted_agents import HostedAgents
 from wocbots.party.models import PartyModels
+from wocbots.party.seal import QuestionSeal
 from wocbots.party.tagging import Tagger
 from wocbots.party.terms import Terms
 from wocbots.party.training import PartyTraining
@@ -46,7 +47,13 @@ class Party(HostedAgents):
         self._asked = AskedLog(model_file, terms, machine)
         self._tagger = Tagger(file, model_file, self._asked)
         self._training = PartyTraining(
-            self.agents, file, self._tagger.secret, self._models.keep, self._asked.note, trainer, fit_external
+            self.agents,
+            file,
+            QuestionSeal(model_file.with_suffix(".seal")),
+            self._models.keep,
+            self._asked.note,
+            trainer,
+            fit_external,
         )
 
     @property

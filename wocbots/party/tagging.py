@@ -86,12 +86,6 @@ class Tagger:
         slow = len(blinded) >= BLINDED_BYTES_WORTH_A_THREAD or self.may_block()
         return await compute(lambda: self._look_up(public_key, blinded), slow)
 
-    def secret(self) -> bytes:
-        """Return the seed of the party's key, which never leaves the party."""
-        if stored := self._store.newest_key():
-            return stored[1]
-        raise StateError("This node has yet to match any ids, so it can't be trained.")
-
     def close(self) -> None:
         self._closed = True
         self._worker.shutdown(wait=False, cancel_futures=True)

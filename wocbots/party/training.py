@@ -4,19 +4,20 @@ import asyncio
 import logging
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import compress
 from threading import Lock
 from typing import TYPE_CHECKING
 
 from wocbots.calls.rounds import reshaped
-from wocbots.calls.training import EncryptedRows, IdMatch, SumsRequest, TrainingRows
+from wocbots.calls.training import FirstRows, IdMatch, SumsRequest, TrainingRows
 from wocbots.crowd.agent import Agent, ExternalModel, Model
-from wocbots.data.arrays import Bools, Floats, Ints
+from wocbots.data.arrays import Bools, Floats
 from wocbots.data.cells import Table
 from wocbots.data.checks.repeats import count_near_repeats
 from wocbots.data.columns.column import Column
 from wocbots.errors import NotFoundError, StateError
-from wocbots.learners.additive.messages import Sums
+from wocbots.learners.additive.messages import Answer, Sums
 from wocbots.learners.cancellation import on_cancellable_thread
 from wocbots.learners.external.models import ProbabilityColumn, read_probabilities
 from wocbots.learners.learner import HeldBackRows, StageRequest, without_label
@@ -24,6 +25,8 @@ from wocbots.learners.networks.job import Trainer
 from wocbots.learners.networks.learner import ExternalTrainer, NetworkLearner
 from wocbots.party.data.file import PartyFile
 from wocbots.party.data.refresh_checks import Reference, reference_of
+from wocbots.party.seal import QuestionSeal
+from wocbots.privacy.encrypted_sums import encrypted_sums
 
 if TYPE_CHECKING:
     from wocbots.learners.additive.party_side import HiddenTraining
@@ -64,7 +67,7 @@ class PartyTraining:
         self,
         agents: Mapping[str, Agent],
         file: PartyFile,
-        secret: Callable[[], bytes],
+        seal: QuestionSeal,
         keep: KeepModels,
         note_asked: Callable[[str, str, list[str]], None],
         trainer: Callable[[], Trainer],
@@ -72,7 +75,7 @@ class PartyTraining:
     ) -> None:
         self._agents = agents
         self._file = file
-        self._secret = secret
+        self._seal = seal
         self._keep = keep
         self._note_asked = note_asked
         self._trainer = trainer
@@ -93,11 +96,13 @@ class PartyTraining:
         log.info("learning", extra=facts)
         return await on_cancellable_thread(lambda: self._learn(request, rows))
 
-    async def sum_labels(self, request: SumsRequest) -> Sequence[tuple[str, Sums]]:
+    async def sum_labels(self, request: SumsRequest) -> Mapping[str, Sequence[Sums]]:
         log.info("learning", extra={"stage": request.stage, "version": request.version, "labels": "hidden"})
         return await on_cancellable_thread(lambda: self._sum_labels(request))
 
-    async def learn_from_sums(self, version: str, answers: Mapping[str, Ints]) -> Mapping[str, Floats]:
+    async def learn_from_sums(
+        self, version: str, answers: Mapping[str, Sequence[Answer]]
+    ) -> Mapping[str, Floats]:
         return await on_cancellable_thread(lambda: self._learn_from_sums(version, answers))
 
     async def rethink(self, agent: str, stage: int, heard: Floats) -> Floats:
@@ -111,7 +116,12 @@ class PartyTraining:
         columns = snapshot.columns_to_learn(own, agents)[1] if count_repeats and own else []
         near_repeats = count_near_repeats(snapshot.look_up(own, columns)[0])
         return IdMatch(
-            held, snapshot.near_misses(ids), bool(snapshot.dating), near_repeats, len(known) - len(own)
+            held,
+            snapshot.near_misses(ids),
+            bool(snapshot.dating),
+            near_repeats,
+            len(known) - len(own),
+            self._seal.name,
         )
 
     def _learn(self, request: StageRequest, rows: TrainingRows) -> Mapping[str, Floats]:
@@ -131,20 +141,18 @@ class PartyTraining:
                 raise StateError(OUT_OF_TURN)
             return self._end_stage(run, run.learner.learn(request))
 
-    def _sum_labels(self, request: SumsRequest) -> list[tuple[str, Sums]]:
+    def _sum_labels(self, request: SumsRequest) -> dict[str, list[Sums]]:
         with self._learning:
-            if isinstance(given := request.given, EncryptedRows):
+            if isinstance(given := request.given, FirstRows):
                 self._run, heard, rows = self._begin_hidden(request, given), None, len(given.held_back)
             else:
                 heard, rows = given, len(given.pooled)
-            learner = self._run_leading_to(request.version, request.stage, request.deviations, rows).learner
+            learner = self._run_leading_to(request.version, request.stage, request.briefings, rows).learner
             if isinstance(learner, NetworkLearner):
                 raise StateError(OUT_OF_TURN)
-            return [
-                (name, learner.sums(name, deviation, heard)) for name, deviation in request.deviations.items()
-            ]
+            return {name: learner.sums(name, each, heard) for name, each in request.briefings.items()}
 
-    def _learn_from_sums(self, version: str, answers: Mapping[str, Ints]) -> Mapping[str, Floats]:
+    def _learn_from_sums(self, version: str, answers: Mapping[str, Sequence[Answer]]) -> Mapping[str, Floats]:
         with self._learning:
             if not (run := self._run) or run.version != version or isinstance(run.learner, NetworkLearner):
                 raise StateError(OUT_OF_TURN)
@@ -156,17 +164,16 @@ class PartyTraining:
         reading = self._held_back.reading(agent)
         return reading.second_thought(stage, reshaped(heard, "What was heard", *reading.shape_heard(stage)))
 
-    def _begin_hidden(self, request: SumsRequest, given: EncryptedRows) -> Run:
+    def _begin_hidden(self, request: SumsRequest, given: FirstRows) -> Run:
         from wocbots.learners.additive.party_side import HiddenTraining  # which loads scipy
 
         if not self.learns_from_sums:
             raise StateError("A node with --model needs the labels, which only an in-house party is sent.")
-        agents, columns, table, reference = self._read(request.deviations, given.rows)
+        agents, columns, table, reference = self._read(request.briefings, given.rows)
         external = ProbabilityColumn() if self._fit_external else None
-        learner = HiddenTraining(
-            agents, columns, table, ~given.held_back, given.labels, self._secret(), external
-        )
-        begun = dict.fromkeys(request.deviations, 0)
+        learned, add_up = int((~given.held_back).sum()), partial(encrypted_sums, given.key)
+        learner = HiddenTraining(agents, columns, table, learned, add_up, self._seal, external)
+        begun = dict.fromkeys(request.briefings, 0)
         return Run(learner, request.version, request.stages, begun, table, given.held_back, reference)
 
     def _read(

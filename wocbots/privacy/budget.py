@@ -10,7 +10,8 @@ import numpy as np
 
 from wocbots.errors import InputError
 
-EPSILON = 4.0
+EPSILON = 4.0  # of one training
+MAX_EPSILON = 8.0  # of one person within a year
 DELTA = 1e-5
 EPSILONS = 0.01, 1e6  # the least and the most that may be asked for
 
@@ -29,13 +30,20 @@ def require_epsilon(epsilon: float) -> None:
         )
 
 
+def require_within(epsilon: float, ceiling: float) -> None:
+    if epsilon > ceiling:
+        raise InputError(
+            f"This training would spend ε = {epsilon:g}, but nobody may lose more than ε = {ceiling:g} within a year. "
+            f"Give --epsilon {ceiling:g} or less, or start the aggregator with a higher --max-epsilon."
+        )
+
+
 def epsilon_of(rho: float) -> float:
-    return max(float((_ORDERS * rho + _SLACK).min()), 0.0)
+    return max(float((_ORDERS * rho + _SLACK).min()), 0.0) if rho else 0.0
 
 
 def rho_of(epsilon: float) -> float:
     """Return the largest rho that stays within this epsilon."""
-    require_epsilon(epsilon)
     return float(((epsilon - _SLACK) / _ORDERS).max())
 
 

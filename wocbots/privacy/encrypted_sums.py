@@ -14,7 +14,7 @@ from coincurve import PublicKey as Point
 from coincurve.utils import GROUP_ORDER_INT as ORDER
 from coincurve.utils import get_valid_secret
 
-from wocbots.data.arrays import Bools, Floats, Ints
+from wocbots.data.arrays import Floats, Ints
 from wocbots.errors import InputError
 
 POINT_BYTES = 33
@@ -33,27 +33,45 @@ class Weighting:
     coefficients: Ints | Floats  # (cells, sums); only whole numbers can be summed under encryption
 
 
-def plain_sums(weightings: Sequence[Weighting], labels: Bools) -> Ints:
-    """Return the sums that `encrypted_sums` decrypts to."""
-    counts = (np.bincount(each.cells[labels], minlength=len(each.coefficients)) for each in weightings)
+def plain_sums(weightings: Sequence[Weighting], labels: Ints | Floats) -> Floats:
+    """Return the sums in the clear. The labels may be any numbers."""
+    counts = (np.bincount(each.cells, labels, len(each.coefficients)) for each in weightings)
     return np.concatenate([count @ each.coefficients for count, each in zip(counts, weightings, strict=True)])
 
 
 def longest_row(weightings: Sequence[Weighting]) -> float:
-    squares = sum(np.square(each.coefficients).sum(axis=1)[each.cells] for each in weightings)
-    return float(np.sqrt(np.max(squares)))
+    return float(_lengths(weightings).max())
+
+
+def without_long_rows(weightings: Sequence[Weighting]) -> list[Weighting]:
+    """Return the same sums, but for any row whose coefficients are longer than LONGEST."""
+    too_long = _lengths(weightings) > LONGEST
+    return [
+        Weighting(
+            np.where(too_long, len(each.coefficients), each.cells),
+            np.pad(each.coefficients, ((0, 1), (0, 0))),
+        )
+        for each in weightings
+    ]
+
+
+def _lengths(weightings: Sequence[Weighting]) -> Floats:
+    return np.sqrt(sum(np.square(each.coefficients).sum(axis=1)[each.cells] for each in weightings))
 
 
 class LabelKey:
-    """A key for one training, whose sums are over at most `rows` rows. It is never stored."""
+    """A key for one training, whose sums are over at most `rows` rows. It is never stored.
 
-    def __init__(self, rows: int) -> None:
+    A label is multiplied by its row's weight before it is encrypted, and no weight is above `heaviest`.
+    """
+
+    def __init__(self, rows: int, heaviest: int = 1) -> None:
         self._secret = _random_scalar()
-        self._bound = rows * LONGEST
-        self._stride = 8 * isqrt(self._bound)  # balances the table's cost against that of the usual searches
+        self._bound = rows * heaviest * LONGEST
+        self._stride = 2 * isqrt(self._bound)  # balances the table's cost against that of the usual searches
         self.public = _times_generator(self._secret).format()
 
-    def encrypt(self, labels: Bools) -> list[bytes]:
+    def encrypt(self, labels: Ints) -> list[bytes]:
         def encrypted(label: int) -> bytes:
             r = _random_scalar()
             return _times_generator(r).format() + _times_generator(r * self._secret + label).format()
@@ -94,17 +112,26 @@ class LabelKey:
         return steps
 
 
-def encrypted_sums(public: bytes, labels: bytes, weightings: Sequence[Weighting]) -> list[bytes]:
-    """Return the encrypted sums. Each is blinded afresh, or the key's holder could tell which rows are in it."""
+def encrypted_sums(
+    public: bytes, labels: bytes, weightings: Sequence[Weighting], expected: Ints
+) -> list[bytes]:
+    """Return the encrypted sums, each less what is `expected` of it.
+
+    Each is blinded afresh, or the key's holder could tell which rows are in it.
+    """
     try:
         key = Point(public)
         totals = _cell_totals(labels, weightings)
     except ValueError:
         raise InputError("The key or an encrypted label is not made of points on the curve.") from None
-    return [
-        _weighted(key, cells, coefficients.tolist())
+    sums = (
+        (cells, column)
         for cells, each in zip(totals, weightings, strict=True)
-        for coefficients in each.coefficients.T
+        for column in each.coefficients.T
+    )
+    return [
+        _weighted(key, cells, column.tolist(), less)
+        for (cells, column), less in zip(sums, expected.tolist(), strict=True)
     ]
 
 
@@ -127,11 +154,11 @@ def _cell_totals(labels: bytes, weightings: Sequence[Weighting]) -> list[dict[in
     return totals
 
 
-def _weighted(key: Point, totals: dict[int, Pair], coefficients: list[int]) -> bytes:
+def _weighted(key: Point, totals: dict[int, Pair], coefficients: list[int], less: int) -> bytes:
     """Return one blinded sum. Coefficients are small, so repeating a point is quicker than multiplying it."""
     r, halves = get_valid_secret(), []
-    for half, blinding in enumerate((Point.from_valid_secret(r), key.multiply(r))):
-        added: list[Point] = [blinding]
+    starts = [Point.from_valid_secret(r)], [key.multiply(r), *([_times_generator(-less)] if less else [])]
+    for half, added in enumerate(starts):
         taken: list[Point] = []
         for cell, pair in totals.items():
             (added if coefficients[cell] > 0 else taken).extend([pair[half]] * abs(coefficients[cell]))

@@ -119,21 +119,31 @@ def _spending(report: TrainingReport) -> str:
     spent = (
         f"No party outside this organisation was sent a label. This training spent ε = {report.epsilon:.2f}"
     )
-    again = ", since its sums had all been answered before" if report.epsilon == 0 else ""
-    return f"{spent}{again}.\n{_total_spent(budget)}"
+    if report.epsilon == 0:
+        return f"{spent}, since it had no new labels to sum.\n{_total_spent(budget, report.left_out)}"
+    rows = [(each.party, f"{each.bits:,}", f"{each.limit:,}") for each in report.bits]
+    bits = table(("party", "bits sent about the labels", "limit"), rows, numbers=(1, 2))
+    return f"{bits}\n\n{spent}.\n{_total_spent(budget, report.left_out)}"
 
 
-def _total_spent(budget: LabelBudget) -> str:
-    total = f"ε = {budget.epsilon:.2f}, at δ = {budget.delta:g}"
-    return f"Over all trainings, the parties together have been given {total}."
+def _total_spent(budget: LabelBudget, left_out: int) -> str:
+    ceiling = f" The ceiling for a year is ε = {budget.max_epsilon:g}." if budget.max_epsilon else ""
+    return (
+        f"Parties have been given noisy sums of the labels of {budget.people:,} people.\n"
+        f"The worst-off of them has lost ε = {budget.year_epsilon:.2f} in the last 365 days, and "
+        f"ε = {budget.epsilon:.2f} in all, at δ = {budget.delta:g}.{ceiling}\n"
+        f"People left out of the latest sums, because they would have passed the ceiling: {left_out:,}."
+    )
 
 
 def _label_budget(budget: LabelBudget | None) -> str:
     if budget is None:
         return ""
-    rows = [(each.party, f"{each.sums:,}", f"{each.epsilon:.2f}") for each in budget.parties]
-    header = "party", "noisy sums of labels", "ε of those alone"
-    return f"{_total_spent(budget)}\n{table(header, rows, numbers=(1, 2))}"
+    rows = [
+        (each.party, f"{each.sums:,}", f"{each.bits:,}", f"{each.epsilon:.2f}") for each in budget.parties
+    ]
+    header = "party", "noisy sums of labels", "bits", "ε of those alone"
+    return f"{_total_spent(budget, budget.left_out)}\n{table(header, rows, numbers=(1, 2, 3))}"
 
 
 def _worth(party: Contribution) -> tuple[str, str]:

@@ -12,9 +12,9 @@ from wocbots.crowd.answers import Forgotten, LabelBudget, OutcomeReport, Receipt
 from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.hearing import Hearing
 from wocbots.crowd.pooling.out_of_fold import OutOfFold
-from wocbots.data.arrays import Ints
 from wocbots.data.spelling import fold
 from wocbots.errors import InputError
+from wocbots.privacy.ledger import Entry
 from wocbots.store.access import Access, Standing, Work
 from wocbots.store.crowd.decisions import NewRound, Origin, StoredRound
 from wocbots.store.crowd.file import CrowdFile, no_live_release, writing
@@ -241,14 +241,15 @@ class Store:
 
     # Parties and callers
 
-    async def label_budget(self) -> LabelBudget | None:
-        return await self._access.read(lambda file: file.label_answers.spent())
+    async def label_budget(self, now: float) -> LabelBudget | None:
+        return await self._access.read(lambda file: file.label_answers.spent(now))
 
-    async def keep_label_answers(
-        self, key: bytes, party: str, rho: float, answers: Ints
-    ) -> tuple[Ints, bool]:
-        """Return the first answers that were stored under this key, and whether they are the ones just given."""
-        return await self._access.write(lambda file: file.label_answers.keep_first(key, party, rho, answers))
+    async def label_answers(self) -> list[Entry]:
+        """Return the privacy ledger's entries for every question, oldest first."""
+        return await self._access.read(lambda file: file.label_answers.entries())
+
+    async def add_label_answers(self, entries: Sequence[Entry]) -> None:
+        await self._access.write(lambda file: file.label_answers.add(entries))
 
     async def find_tags(self, holder: str, key: bytes, ids: Sequence[str]) -> list[tuple[int, int]]:
         """Return the place in `ids`, and the tag, of each id that has been looked up."""

@@ -29,10 +29,13 @@ def assign_folds(
     sampling: Sampling = UNSTATED,
     label_weights: tuple[float, float] = (1, 1),
     hides_labels: bool = False,
+    held_before: Ints | None = None,
 ) -> OutOfFold:
     """Return the training rows split into folds, with no opinions on them yet. A group's rows share a fold.
 
     A stratified holdout would tell of the labels, so it is drawn by id if it `hides_labels` or a party may yet join.
+    `held_before` is 1 for a row that an earlier training held back, 0 for one that it learned, and -1 for a new one.
+    Unless the split is by time, only new groups are drawn, so that no row is scored after parties have learned it.
     """
     random, recipe = np.random.default_rng(crowd.settings.seed), rules_of(crowd).recipe
     groups = _groups_of(ids, sampling, len(labels))
@@ -42,13 +45,23 @@ def assign_folds(
 
     def draw(rows: Bools) -> Bools:
         if by_id:
-            return _drawn_by_id(list(compress(ids, rows)), groups[rows], one_in, crowd.settings.seed)
+            drawn, known = np.zeros(len(rows), bool), np.zeros(len(rows), bool)
+            if held_before is not None and sampling.times is None:
+                learned, held = (np.isin(groups, groups[held_before == status]) for status in (0, 1))
+                if (held & ~learned).any() or 2 * learned.sum() < len(
+                    rows
+                ):  # or else too few are left to score on
+                    drawn, known = held & ~learned, held | learned
+            if (new := rows & ~known).any():
+                drawn[new] = _drawn_by_id(list(compress(ids, new)), groups[new], one_in, crowd.settings.seed)
+            return drawn[rows]
         return _stratified(labels[rows], groups[rows], one_in, random) == 0
 
     held_back, scored = _hold_back(labels, groups, sampling, one_in, draw)
     holdout = np.full(len(labels), HELD_BACK, np.int8)
     holdout[~held_back] = _stratified(labels[~held_back], groups[~held_back], recipe.folds, random)
-    once = plenty and sampling.times is None  # the latest rows would be missed, however many the others are
+    # The latest rows would be missed, however many the others are, and so would any row where there is noise.
+    once = plenty and sampling.times is None and not hides_labels
     final = holdout if once else _stratified(labels, groups, recipe.folds, random)
     nobody = np.zeros((recipe.stages, 0, len(labels)), np.float32)
     given = np.ones(len(labels)) if sampling.weights is None else sampling.weights
@@ -67,6 +80,7 @@ def assign_folds(
         score_weights=given / given.mean() if np.ptp(given) else None,
         set_aside=held_back & ~scored if (held_back & ~scored).any() else None,
         ignores_labels=by_id,
+        persons=sampling.persons,
     )
 
 

@@ -81,8 +81,7 @@ class Pipeline:
         """Train one group of learners. `without` is that of the group before."""
         sees_labels = learners[0].sees_labels
         stages = Stages(learners, crowd, rows if sees_labels else None, self._progress, self._walker)
-        # With hidden labels, a second run would need sums of its own.
-        runs_twice = sees_labels and not rows.is_holdout_final
+        runs_twice = not rows.is_holdout_final
         doing, version = ("Holdout run:", "") if runs_twice else ("Learning", stages.version)
         holdout = stages.run(doing, rows.holdout, version)
         without = _without_each(stages, holdout, rows.scored, without) if self._measures_parties else {}

@@ -89,7 +89,8 @@ class Stages:
             for heard in hear_if_allowed(
                 listenings[-1], said, met.declined_peers, met.refused_by, len(run.folds)
             ):
-                request = replace(first, agents=list(heard.places), stage=stage, heard=heard)
+                voices = {name: listenings[-1].names_heard_by(name) for name in heard.places}
+                request = replace(first, agents=list(heard.places), stage=stage, heard=heard, voices=voices)
                 for name, thought in self._learn(request).items():
                     said[name][stage] = thought
         if met_before := self._met:

@@ -1354,6 +1354,7 @@ class MatchIdsResponse(_message.Message):
     DATED_FIELD_NUMBER: _builtins.int
     NEAR_REPEATS_FIELD_NUMBER: _builtins.int
     OUT_OF_TIME_FIELD_NUMBER: _builtins.int
+    SEAL_FIELD_NUMBER: _builtins.int
     held: _builtins.bytes
     """A byte for each id: 1 if it is held."""
     near_misses: _builtins.int
@@ -1366,6 +1367,8 @@ class MatchIdsResponse(_message.Message):
     """If asked: how many of the rows look like one case seen several times. 0 if that is not common."""
     out_of_time: _builtins.int
     """How many of the rows that are not held have an id that the party knows, though at other times."""
+    seal: _builtins.str
+    """A name for the key with which the party encrypts its questions about labels. If it changes, the rows are summed again."""
     def __init__(
         self,
         *,
@@ -1374,10 +1377,11 @@ class MatchIdsResponse(_message.Message):
         dated: _builtins.bool = ...,
         near_repeats: _builtins.int = ...,
         out_of_time: _builtins.int = ...,
+        seal: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["dated", b"dated", "held", b"held", "near_misses", b"near_misses", "near_repeats", b"near_repeats", "out_of_time", b"out_of_time"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["dated", b"dated", "held", b"held", "near_misses", b"near_misses", "near_repeats", b"near_repeats", "out_of_time", b"out_of_time", "seal", b"seal"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1739,13 +1743,13 @@ class SumLabelsRequest(_message.Message):
     VERSION_FIELD_NUMBER: _builtins.int
     STAGE_FIELD_NUMBER: _builtins.int
     STAGES_FIELD_NUMBER: _builtins.int
-    DEVIATIONS_FIELD_NUMBER: _builtins.int
+    BRIEFINGS_FIELD_NUMBER: _builtins.int
+    ENCRYPTED_FIELD_NUMBER: _builtins.int
     IDS_FIELD_NUMBER: _builtins.int
     TIMES_FIELD_NUMBER: _builtins.int
     TARGET_FIELD_NUMBER: _builtins.int
     HELD_BACK_FIELD_NUMBER: _builtins.int
     KEY_FIELD_NUMBER: _builtins.int
-    LABELS_FIELD_NUMBER: _builtins.int
     POOLED_FIELD_NUMBER: _builtins.int
     HEARD_FIELD_NUMBER: _builtins.int
     PLACES_FIELD_NUMBER: _builtins.int
@@ -1758,18 +1762,19 @@ class SumLabelsRequest(_message.Message):
     held_back: _builtins.bytes
     """A byte for each id: 1 where it is held back."""
     key: _builtins.bytes
-    """The ElGamal key H, and the pair (rG, rH + label G) for each id that is not held back. Each is a compressed point
-    of secp256k1, in 33 bytes.
-    """
-    labels: _builtins.bytes
+    """The ElGamal key H. Like every point here, it is a compressed point of secp256k1, in 33 bytes."""
     pooled: _builtins.bytes
     """These come with later stages."""
     heard: _builtins.bytes
     @_builtins.property
     def agents(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
-    def deviations(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
-        """For each agent, the standard deviation of the noise that its sums will get."""
+    def briefings(self) -> _containers.RepeatedCompositeFieldContainer[Global___Briefing]:
+        """For each agent, in order."""
+
+    @_builtins.property
+    def encrypted(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]:
+        """Lists of encrypted labels, numbered from 1. A label is the pair (rG, rH + weight × label × G)."""
 
     @_builtins.property
     def ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
@@ -1784,54 +1789,207 @@ class SumLabelsRequest(_message.Message):
         version: _builtins.str = ...,
         stage: _builtins.int = ...,
         stages: _builtins.int = ...,
-        deviations: _abc.Iterable[_builtins.float] | None = ...,
+        briefings: _abc.Iterable[Global___Briefing] | None = ...,
+        encrypted: _abc.Iterable[_builtins.bytes] | None = ...,
         ids: _abc.Iterable[_builtins.str] | None = ...,
         times: _builtins.bytes = ...,
         target: _builtins.str = ...,
         held_back: _builtins.bytes = ...,
         key: _builtins.bytes = ...,
-        labels: _builtins.bytes = ...,
         pooled: _builtins.bytes = ...,
         heard: _builtins.bytes = ...,
         places: _abc.Mapping[_builtins.str, Global___Places] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agents", b"agents", "deviations", b"deviations", "heard", b"heard", "held_back", b"held_back", "ids", b"ids", "key", b"key", "labels", b"labels", "places", b"places", "pooled", b"pooled", "stage", b"stage", "stages", b"stages", "target", b"target", "times", b"times", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agents", b"agents", "briefings", b"briefings", "encrypted", b"encrypted", "heard", b"heard", "held_back", b"held_back", "ids", b"ids", "key", b"key", "places", b"places", "pooled", b"pooled", "stage", b"stage", "stages", b"stages", "target", b"target", "times", b"times", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___SumLabelsRequest: _TypeAlias = SumLabelsRequest  # noqa: Y015
 
 @_typing.final
+class Briefing(_message.Message):
+    """All that one agent is told of the labels before it asks for sums."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    BASE_RATE_FIELD_NUMBER: _builtins.int
+    RHO_FIELD_NUMBER: _builtins.int
+    EARLIER_FIELD_NUMBER: _builtins.int
+    OFFER_FIELD_NUMBER: _builtins.int
+    VOICES_FIELD_NUMBER: _builtins.int
+    base_rate: _builtins.float
+    """From a noisy count."""
+    rho: _builtins.float
+    """What the agent's first opinion costs a new person."""
+    @_builtins.property
+    def earlier(self) -> _containers.RepeatedCompositeFieldContainer[Global___NoisyAnswer]:
+        """The answers that it was given at this stage in earlier trainings, or in the holdout run."""
+
+    @_builtins.property
+    def offer(self) -> Global___OfferedRows:
+        """Unset if it has no new rows."""
+
+    @_builtins.property
+    def voices(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """A name for each single opinion that it hears."""
+
+    def __init__(
+        self,
+        *,
+        base_rate: _builtins.float = ...,
+        rho: _builtins.float = ...,
+        earlier: _abc.Iterable[Global___NoisyAnswer] | None = ...,
+        offer: Global___OfferedRows | None = ...,
+        voices: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["offer", b"offer"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["base_rate", b"base_rate", "earlier", b"earlier", "offer", b"offer", "rho", b"rho", "voices", b"voices"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Briefing: _TypeAlias = Briefing  # noqa: Y015
+
+@_typing.final
+class OfferedRows(_message.Message):
+    """Rows whose labels an agent has not summed yet at this stage."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ROWS_FIELD_NUMBER: _builtins.int
+    WEIGHTS_FIELD_NUMBER: _builtins.int
+    LABELS_FIELD_NUMBER: _builtins.int
+    DEVIATION_FIELD_NUMBER: _builtins.int
+    BITS_FIELD_NUMBER: _builtins.int
+    rows: _builtins.bytes
+    """A uint32 for each: its place among the ids."""
+    weights: _builtins.bytes
+    """A byte for each, by which its label was multiplied."""
+    labels: _builtins.int
+    """The number of the list of their encrypted labels."""
+    deviation: _builtins.float
+    """The standard deviation of the noise that the sums will get."""
+    bits: _builtins.int
+    """How many bits the answers should take, if the party's limit is to last the training."""
+    def __init__(
+        self,
+        *,
+        rows: _builtins.bytes = ...,
+        weights: _builtins.bytes = ...,
+        labels: _builtins.int = ...,
+        deviation: _builtins.float = ...,
+        bits: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bits", b"bits", "deviation", b"deviation", "labels", b"labels", "rows", b"rows", "weights", b"weights"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___OfferedRows: _TypeAlias = OfferedRows  # noqa: Y015
+
+@_typing.final
+class NoisyAnswer(_message.Message):
+    """The answers to one question."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    QUESTION_FIELD_NUMBER: _builtins.int
+    ROWS_FIELD_NUMBER: _builtins.int
+    WEIGHTS_FIELD_NUMBER: _builtins.int
+    VALUES_FIELD_NUMBER: _builtins.int
+    DEVIATION_FIELD_NUMBER: _builtins.int
+    DRAWS_FIELD_NUMBER: _builtins.int
+    CHANGES_FIELD_NUMBER: _builtins.int
+    question: _builtins.bytes
+    """As the party sent it."""
+    rows: _builtins.bytes
+    """As in the offer, less any rows that have left the training."""
+    weights: _builtins.bytes
+    deviation: _builtins.float
+    draws: _builtins.int
+    """How often noise was added: once, and again for each correction."""
+    changes: _builtins.int
+    """If labels have been corrected: the number of a list of each row's encrypted change, to be summed as before."""
+    @_builtins.property
+    def values(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """Each noisy sum, in the question's steps. The last are missing if the party's bits ran out."""
+
+    def __init__(
+        self,
+        *,
+        question: _builtins.bytes = ...,
+        rows: _builtins.bytes = ...,
+        weights: _builtins.bytes = ...,
+        values: _abc.Iterable[_builtins.int] | None = ...,
+        deviation: _builtins.float = ...,
+        draws: _builtins.int = ...,
+        changes: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["changes", b"changes", "deviation", b"deviation", "draws", b"draws", "question", b"question", "rows", b"rows", "values", b"values", "weights", b"weights"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___NoisyAnswer: _TypeAlias = NoisyAnswer  # noqa: Y015
+
+@_typing.final
+class NoisyAnswers(_message.Message):
+    """All the answers that one agent may learn from at this stage."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ANSWERS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def answers(self) -> _containers.RepeatedCompositeFieldContainer[Global___NoisyAnswer]: ...
+    def __init__(
+        self,
+        *,
+        answers: _abc.Iterable[Global___NoisyAnswer] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["answers", b"answers"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___NoisyAnswers: _TypeAlias = NoisyAnswers  # noqa: Y015
+
+@_typing.final
 class EncryptedSums(_message.Message):
-    """One agent's sums."""
+    """One set of an agent's sums."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     AGENT_FIELD_NUMBER: _builtins.int
     CIPHERTEXTS_FIELD_NUMBER: _builtins.int
     QUESTION_FIELD_NUMBER: _builtins.int
+    STEP_FIELD_NUMBER: _builtins.int
     agent: _builtins.str
     ciphertexts: _builtins.bytes
     """From 1 to 200 pairs of points, each blinded afresh. One row's coefficients in all of them are whole numbers whose
-    Euclidean length is at most 128.
+    Euclidean length is at most 128. Subtract what each sum is expected to be, since small answers take fewer bits.
     """
     question: _builtins.bytes
-    """A name for these sums. With the same name, labels and noise, the agent gets the answers that it got before.
-    It must differ from stage to stage, or a later one gets the earlier one's noise. Key it with a secret,
-    or the aggregator could confirm a guess at the party's rows.
+    """Whatever the party needs to understand the answers, in up to 2 MiB. The aggregator keeps it, and sends it back
+    with them at every later training. Encrypt it, or the aggregator could read the party's bins.
     """
+    step: _builtins.int
+    """To which the answers are rounded; at least 1."""
     def __init__(
         self,
         *,
         agent: _builtins.str = ...,
         ciphertexts: _builtins.bytes = ...,
         question: _builtins.bytes = ...,
+        step: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "ciphertexts", b"ciphertexts", "question", b"question"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "ciphertexts", b"ciphertexts", "question", b"question", "step", b"step"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1839,7 +1997,7 @@ Global___EncryptedSums: _TypeAlias = EncryptedSums  # noqa: Y015
 
 @_typing.final
 class SumLabelsResponse(_message.Message):
-    """For each agent asked, in order."""
+    """For each agent: a set for each earlier answer that has changes, and then one for the offer."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -1866,41 +2024,40 @@ class LearnFromSumsRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     @_typing.final
-    class AnswersEntry(_message.Message):
+    class ByAgentEntry(_message.Message):
         DESCRIPTOR: _descriptor.Descriptor
 
         KEY_FIELD_NUMBER: _builtins.int
         VALUE_FIELD_NUMBER: _builtins.int
         key: _builtins.str
-        value: _builtins.bytes
+        @_builtins.property
+        def value(self) -> Global___NoisyAnswers: ...
         def __init__(
             self,
             *,
             key: _builtins.str = ...,
-            value: _builtins.bytes = ...,
+            value: Global___NoisyAnswers | None = ...,
         ) -> None: ...
-        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        _HasFieldArgType: _TypeAlias = _typing.Literal["value", b"value"]  # noqa: Y015
         def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
         _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
     VERSION_FIELD_NUMBER: _builtins.int
-    ANSWERS_FIELD_NUMBER: _builtins.int
+    BY_AGENT_FIELD_NUMBER: _builtins.int
     version: _builtins.str
     @_builtins.property
-    def answers(self) -> _containers.ScalarMap[_builtins.str, _builtins.bytes]:
-        """By agent: an int64 for each of its sums."""
-
+    def by_agent(self) -> _containers.MessageMap[_builtins.str, Global___NoisyAnswers]: ...
     def __init__(
         self,
         *,
         version: _builtins.str = ...,
-        answers: _abc.Mapping[_builtins.str, _builtins.bytes] | None = ...,
+        by_agent: _abc.Mapping[_builtins.str, Global___NoisyAnswers] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["answers", b"answers", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["by_agent", b"by_agent", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

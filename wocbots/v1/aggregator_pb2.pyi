@@ -929,9 +929,19 @@ class LabelBudget(_message.Message):
     EPSILON_FIELD_NUMBER: _builtins.int
     DELTA_FIELD_NUMBER: _builtins.int
     PARTIES_FIELD_NUMBER: _builtins.int
+    YEAR_EPSILON_FIELD_NUMBER: _builtins.int
+    MAX_EPSILON_FIELD_NUMBER: _builtins.int
+    PEOPLE_FIELD_NUMBER: _builtins.int
+    LEFT_OUT_FIELD_NUMBER: _builtins.int
     epsilon: _builtins.float
-    """Of all their sums together, which covers what each hears of the others."""
+    """The worst-off person's total, of all parties' sums together. That covers what each hears of the others."""
     delta: _builtins.float
+    year_epsilon: _builtins.float
+    """The same for the last 365 days, and its ceiling. The ceiling is 0 if no aggregator was asked."""
+    max_epsilon: _builtins.float
+    people: _builtins.int
+    """How many people's labels have been summed, and how many the ceiling kept out of the latest sums."""
+    left_out: _builtins.int
     @_builtins.property
     def parties(self) -> _containers.RepeatedCompositeFieldContainer[Global___PartyBudget]: ...
     def __init__(
@@ -940,10 +950,14 @@ class LabelBudget(_message.Message):
         epsilon: _builtins.float = ...,
         delta: _builtins.float = ...,
         parties: _abc.Iterable[Global___PartyBudget] | None = ...,
+        year_epsilon: _builtins.float = ...,
+        max_epsilon: _builtins.float = ...,
+        people: _builtins.int = ...,
+        left_out: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["delta", b"delta", "epsilon", b"epsilon", "parties", b"parties"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["delta", b"delta", "epsilon", b"epsilon", "left_out", b"left_out", "max_epsilon", b"max_epsilon", "parties", b"parties", "people", b"people", "year_epsilon", b"year_epsilon"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -958,24 +972,55 @@ class PartyBudget(_message.Message):
     PARTY_FIELD_NUMBER: _builtins.int
     SUMS_FIELD_NUMBER: _builtins.int
     EPSILON_FIELD_NUMBER: _builtins.int
+    BITS_FIELD_NUMBER: _builtins.int
     party: _builtins.str
     sums: _builtins.int
     """How many noisy sums it was given, and the epsilon of those alone."""
     epsilon: _builtins.float
+    bits: _builtins.int
+    """The length of all those answers' codes."""
     def __init__(
         self,
         *,
         party: _builtins.str = ...,
         sums: _builtins.int = ...,
         epsilon: _builtins.float = ...,
+        bits: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["epsilon", b"epsilon", "party", b"party", "sums", b"sums"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bits", b"bits", "epsilon", b"epsilon", "party", b"party", "sums", b"sums"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___PartyBudget: _TypeAlias = PartyBudget  # noqa: Y015
+
+@_typing.final
+class BitsSent(_message.Message):
+    """How much one party was told of the labels in one training, and the most that it could have been."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PARTY_FIELD_NUMBER: _builtins.int
+    BITS_FIELD_NUMBER: _builtins.int
+    LIMIT_FIELD_NUMBER: _builtins.int
+    party: _builtins.str
+    bits: _builtins.int
+    limit: _builtins.int
+    def __init__(
+        self,
+        *,
+        party: _builtins.str = ...,
+        bits: _builtins.int = ...,
+        limit: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bits", b"bits", "limit", b"limit", "party", b"party"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___BitsSent: _TypeAlias = BitsSent  # noqa: Y015
 
 @_typing.final
 class CorrelateRequest(_message.Message):
@@ -1313,6 +1358,7 @@ class TrainRequest(_message.Message):
     TIMES_FIELD_NUMBER: _builtins.int
     GROUP_COLUMN_FIELD_NUMBER: _builtins.int
     GROUPS_FIELD_NUMBER: _builtins.int
+    PERSONS_FIELD_NUMBER: _builtins.int
     WEIGHT_COLUMN_FIELD_NUMBER: _builtins.int
     WEIGHTS_FIELD_NUMBER: _builtins.int
     OWN_COLUMNS_FIELD_NUMBER: _builtins.int
@@ -1336,6 +1382,10 @@ class TrainRequest(_message.Message):
     group_column: _builtins.str
     """The name of the column of groups, and an int32 from 0 for each id. No group is both learned and scored."""
     groups: _builtins.bytes
+    persons: _builtins.bytes
+    """For the privacy ledger, an int64 for each id that names its group in every training: the 8-byte BLAKE2b digest of
+    the group's name. Without them, a group is known again only by the ids that it had.
+    """
     weight_column: _builtins.str
     """The name of the column of weights, and a float64 above 0 for each id: how much it counts, in learning and in
     the scores.
@@ -1396,6 +1446,7 @@ class TrainRequest(_message.Message):
         times: _builtins.bytes = ...,
         group_column: _builtins.str = ...,
         groups: _builtins.bytes = ...,
+        persons: _builtins.bytes = ...,
         weight_column: _builtins.str = ...,
         weights: _builtins.bytes = ...,
         own_columns: _abc.Iterable[_crowd_pb2.Column] | None = ...,
@@ -1405,7 +1456,7 @@ class TrainRequest(_message.Message):
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_epsilon", b"_epsilon", "_threshold", b"_threshold", "epsilon", b"epsilon", "labels", b"labels", "own_cells", b"own_cells", "settings", b"settings", "threshold", b"threshold", "time_column", b"time_column"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_epsilon", b"_epsilon", "_threshold", b"_threshold", "candidate", b"candidate", "costs", b"costs", "epsilon", b"epsilon", "everyone", b"everyone", "exposures", b"exposures", "group_column", b"group_column", "groups", b"groups", "id_column", b"id_column", "ids", b"ids", "labels", b"labels", "own_cells", b"own_cells", "own_columns", b"own_columns", "positive", b"positive", "question", b"question", "settings", b"settings", "threshold", b"threshold", "time_column", b"time_column", "times", b"times", "values", b"values", "weight_column", b"weight_column", "weights", b"weights", "wordings", b"wordings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_epsilon", b"_epsilon", "_threshold", b"_threshold", "candidate", b"candidate", "costs", b"costs", "epsilon", b"epsilon", "everyone", b"everyone", "exposures", b"exposures", "group_column", b"group_column", "groups", b"groups", "id_column", b"id_column", "ids", b"ids", "labels", b"labels", "own_cells", b"own_cells", "own_columns", b"own_columns", "persons", b"persons", "positive", b"positive", "question", b"question", "settings", b"settings", "threshold", b"threshold", "time_column", b"time_column", "times", b"times", "values", b"values", "weight_column", b"weight_column", "weights", b"weights", "wordings", b"wordings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__epsilon: _TypeAlias = _typing.Literal["epsilon"]  # noqa: Y015
     _WhichOneofArgType__epsilon: _TypeAlias = _typing.Literal["_epsilon", b"_epsilon"]  # noqa: Y015
@@ -1647,6 +1698,8 @@ class TrainingReport(_message.Message):
     EPSILON_FIELD_NUMBER: _builtins.int
     LABEL_BUDGET_FIELD_NUMBER: _builtins.int
     QUESTION_FIELD_NUMBER: _builtins.int
+    BITS_FIELD_NUMBER: _builtins.int
+    LEFT_OUT_FIELD_NUMBER: _builtins.int
     rows: _builtins.int
     release: _builtins.int
     """The release that it made, and whether that went live."""
@@ -1656,9 +1709,11 @@ class TrainingReport(_message.Message):
     threshold: _builtins.float
     """The release's, at which accuracy, precision and recall are scored."""
     epsilon: _builtins.float
-    """What it spent of privacy. Unset if it trained no party with hidden labels."""
+    """What it cost the worst-off person. Unset if it trained no party with hidden labels."""
     question: _builtins.str
     """The question that this is about."""
+    left_out: _builtins.int
+    """How many people the ceiling kept out of the sums."""
     @_builtins.property
     def trained(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
@@ -1673,6 +1728,8 @@ class TrainingReport(_message.Message):
     def notes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
     def label_budget(self) -> Global___LabelBudget: ...
+    @_builtins.property
+    def bits(self) -> _containers.RepeatedCompositeFieldContainer[Global___BitsSent]: ...
     def __init__(
         self,
         *,
@@ -1689,10 +1746,12 @@ class TrainingReport(_message.Message):
         epsilon: _builtins.float | None = ...,
         label_budget: Global___LabelBudget | None = ...,
         question: _builtins.str = ...,
+        bits: _abc.Iterable[Global___BitsSent] | None = ...,
+        left_out: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_epsilon", b"_epsilon", "epsilon", b"epsilon", "label_budget", b"label_budget", "measures", b"measures", "scores", b"scores"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_epsilon", b"_epsilon", "epsilon", b"epsilon", "label_budget", b"label_budget", "live", b"live", "measures", b"measures", "notes", b"notes", "parties", b"parties", "question", b"question", "release", b"release", "rows", b"rows", "scored_on", b"scored_on", "scores", b"scores", "threshold", b"threshold", "trained", b"trained"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_epsilon", b"_epsilon", "bits", b"bits", "epsilon", b"epsilon", "label_budget", b"label_budget", "left_out", b"left_out", "live", b"live", "measures", b"measures", "notes", b"notes", "parties", b"parties", "question", b"question", "release", b"release", "rows", b"rows", "scored_on", b"scored_on", "scores", b"scores", "threshold", b"threshold", "trained", b"trained"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__epsilon: _TypeAlias = _typing.Literal["epsilon"]  # noqa: Y015
     _WhichOneofArgType__epsilon: _TypeAlias = _typing.Literal["_epsilon", b"_epsilon"]  # noqa: Y015

@@ -65,6 +65,10 @@ def aggregator(
     approve_changes: Annotated[
         bool, Option("--approve-changes", help="Let no new release go live until `wocbots promote`.")
     ] = False,
+    max_epsilon: Annotated[
+        float,
+        Option(min=0.01, max=1e9, metavar="E", help="The most privacy that a person may lose within a year."),
+    ] = 8,
     web: Annotated[
         str | None, Option(metavar="HOST:PORT", help="Serve a live view of the crowd here, behind a login.")
     ] = None,
@@ -93,6 +97,7 @@ def aggregator(
             UpkeepOptions(Retention(keep_days, keep), retention_delay, trust_clock),
             most_requests,
             approve_changes,
+            max_epsilon,
         ),
         Address.parse(arena) if arena else None,
         frozenset(in_house or ()),

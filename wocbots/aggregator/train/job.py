@@ -12,6 +12,7 @@ from wocbots.errors import StateError, WocbotsError
 log = logging.getLogger(__name__)
 
 STORING = "Storing the crowd"  # the last step, which can't be called off
+CANCELLED = "The training was cancelled, and the crowd is as it was."
 
 Progress = Callable[[str], None]
 
@@ -42,7 +43,7 @@ class TrainingJob:
     def report(self) -> TrainingReport:
         """Return the report of a job that has ended, or raise whatever stopped it."""
         if self._task.cancelled():
-            raise StateError("The training was cancelled, and the crowd is as it was.")
+            raise StateError(CANCELLED)
         return self._task.result()
 
     async def cancel(self) -> None:

@@ -40,6 +40,7 @@ class TrainingParty:
     sent: TrainingRows
     near_misses: int
     is_dated: bool
+    seal: str
 
     @property
     def name(self) -> str:
@@ -88,7 +89,7 @@ async def match_ids(
         # The label's name goes only to a party that must leave out a column of that name.
         has_label = any(fold(target) == fold(name) for each in own for name in node.agents[each.name].columns)
         sent = _rows_at(held, rows, target if has_label else "")
-        parties.append(TrainingParty(node, own, held, sent, near[node], match.dated))
+        parties.append(TrainingParty(node, own, held, sent, near[node], match.dated, match.seal))
     return parties
 
 

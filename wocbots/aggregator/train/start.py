@@ -22,7 +22,7 @@ from wocbots.data.spelling import fold
 from wocbots.errors import InputError, StateError
 from wocbots.learners.learner import without_label
 from wocbots.learners.networks.learner import NetworkLearner
-from wocbots.privacy.budget import EPSILON, require_epsilon
+from wocbots.privacy.budget import EPSILON, require_epsilon, require_within
 from wocbots.store.store import Store
 from wocbots.training.folds import (
     PLENTY_OF_A_LABEL,
@@ -30,6 +30,7 @@ from wocbots.training.folds import (
     require_both_labels,
     require_enough_groups,
 )
+from wocbots.training.hidden_labels.coverage import held_back_before, question_of
 from wocbots.training.pipeline import empty_crowd
 
 
@@ -47,7 +48,7 @@ class Start:
 Base = tuple[Crowd, OutOfFold, list[str]]
 
 
-async def start_of(plan: TrainingPlan, store: Store, registry: NodeRegistry) -> Start:
+async def start_of(plan: TrainingPlan, store: Store, registry: NodeRegistry, ceiling: float) -> Start:
     plan.check()
     live = store.live
     require_epsilon(epsilon := _epsilon(plan, live))
@@ -64,6 +65,8 @@ async def start_of(plan: TrainingPlan, store: Store, registry: NodeRegistry) -> 
     for name, reason in unable_to_meet(crowd, newcomers, registry.nodes).items():
         raise StateError(f"{name} can't be trained under {crowd.settings.rules} rules: {reason}.")
     _require_labels_can_be_hidden(newcomers, registry, rows)
+    if any(registry.nodes[each.name].access is Access.LABEL_SUMS for each in newcomers):
+        require_within(epsilon, ceiling)
     return Start(crowd, rows, newcomers, own, unfit, notes)
 
 
@@ -104,7 +107,15 @@ async def _afresh(plan: TrainingPlan, store: Store, registry: NodeRegistry) -> B
     crowd = crowd.with_schema(fingerprinted=(crowd.schema.time_column,) if crowd.schema.time_column else ())
     prints = fingerprints(known_by, ids, len(ids))
     outside = any(registry.nodes[each.name].access is not Access.IN_HOUSE for each in newcomers)
-    rows = assign_folds(crowd, ids, prints, plan.positive, sampling, hides_labels=outside)
+    summed = (
+        [each for each in await store.label_answers() if each.question == question_of(crowd)]
+        if outside
+        else []
+    )
+    before = (
+        await asyncio.to_thread(held_back_before, summed, ids, plan.positive, sampling) if summed else None
+    )
+    rows = assign_folds(crowd, ids, prints, plan.positive, sampling, hides_labels=outside, held_before=before)
     dropped = _split_flags(earlier.schema).keys() - _split_flags(crowd.schema).keys() if earlier else ()
     notes = [f"The live release was trained with {flag}, and this one without." for flag in sorted(dropped)]
     alone = [] if newcomers else ["No party has joined, so the crowd has only the --own columns so far."]

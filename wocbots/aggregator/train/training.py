@@ -1,7 +1,7 @@
 """Carrying a training out. Nothing changes for clients until the new release is stored whole."""
 
 import asyncio
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
@@ -10,8 +10,9 @@ from wocbots.aggregator.nodes.link import RemoteLink
 from wocbots.aggregator.nodes.node import Access
 from wocbots.aggregator.nodes.nodes import Nodes
 from wocbots.aggregator.records.changes import Changes
-from wocbots.aggregator.train.job import STORING, Progress
-from wocbots.aggregator.train.learners import HiddenLabelLearner, InHouseLearner, LoopBridge
+from wocbots.aggregator.train.hidden_labels import HiddenLabelLearner, Privacy
+from wocbots.aggregator.train.job import CANCELLED, STORING, Progress
+from wocbots.aggregator.train.learners import InHouseLearner, LoopBridge
 from wocbots.aggregator.train.own_columns import with_own_columns
 from wocbots.aggregator.train.parties import TrainingParty, match_ids
 from wocbots.aggregator.train.plan import TrainingPlan
@@ -21,10 +22,9 @@ from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.pooling.out_of_fold import OutOfFold
 from wocbots.crowd.refusals import Names, refusers
 from wocbots.crowd.threshold import not_kept
-from wocbots.errors import AgentError, StateError, UnreachableError
+from wocbots.errors import AgentError, StateError, UnreachableError, WocbotsError
 from wocbots.store.store import Store
 from wocbots.training.folds import near_miss_hint
-from wocbots.training.hidden_labels.holder_side import Noise
 from wocbots.training.pipeline import Pipeline, Trained
 from wocbots.training.stages import NoAgentLeftError
 from wocbots.training.walk import TrainingWalk, take_training_walk
@@ -39,30 +39,59 @@ class PlanRunner:
     store: Store
     nodes: Nodes
     changes: Changes
-    noise: Noise
+    privacy: Privacy
 
     async def train(self, plan: TrainingPlan, by: str, progress: Progress) -> TrainingReport:
-        live, start = self.store.live, await start_of(plan, self.store, self.nodes.registry)
+        """If the training fails after parties were given answers, the error says what those cost."""
+        spenders: list[HiddenLabelLearner] = []
+        try:
+            return await self._train(plan, by, progress, spenders.append)
+        except (WocbotsError, asyncio.CancelledError) as error:
+            if not (epsilon := sum(each.epsilon for each in spenders)):
+                raise
+            kind, why = (
+                (type(error), str(error)) if isinstance(error, WocbotsError) else (StateError, CANCELLED)
+            )
+            raise kind(
+                f"{why} The training had spent ε = {epsilon:.2f}. The same sums will not be paid for again."
+            ) from None
+
+    async def _train(
+        self,
+        plan: TrainingPlan,
+        by: str,
+        progress: Progress,
+        on_spending: Callable[[HiddenLabelLearner], None],
+    ) -> TrainingReport:
+        live, start = (
+            self.store.live,
+            await start_of(plan, self.store, self.nodes.registry, self.privacy.ceiling),
+        )
         progress("Matching ids")
         crowd = start.crowd
         rows = start.rows if crowd.schema.date_column else replace(start.rows, times=None)
         try:
             parties = await match_ids(start.newcomers, self.nodes, rows, crowd.labels.target, progress)
-            trained, hidden = await self._learn(start, parties, progress)
+            trained, hidden = await self._learn(start, parties, progress, on_spending)
         except AgentError as failure:
             raise UnreachableError(
                 f"Training stopped, and the crowd is as it was. {failure.agent} failed: {failure.reason}"
             ) from None
-        notes = [*start.unfit, *hidden.notes, *start.notes, *_notes_on(parties, rows), *not_kept(live, crowd)]
+        notes = [
+            *start.unfit,
+            *(hidden.notes if hidden else ()),
+            *start.notes,
+            *_notes_on(parties, rows),
+            *not_kept(live, crowd),
+        ]
         notes += self.nodes.registry.notes_on_required(trained.crowd, {})
         if plan.epsilon is not None and all(each.node.access is Access.IN_HOUSE for each in parties):
             notes.append("--epsilon had no effect, since all who were trained are in-house.")
         report = await asyncio.to_thread(_report, trained, tuple(notes))
         added = trained.crowd.agents[len(crowd.agents) :]
-        budget = None if hidden.epsilon is None else await self.store.label_budget()
-        report = replace(
-            report, trained=tuple(each.name for each in added), epsilon=hidden.epsilon, label_budget=budget
-        )
+        report = replace(report, trained=tuple(each.name for each in added))
+        if hidden:
+            report = replace(hidden.reported(report), label_budget=await self.privacy.spent(self.store))
         for each in parties:  # their next heartbeats would say so too, but a client may ask before then
             each.node.versions |= {
                 (agent.name, agent.version) for agent in added if agent.name in each.node.agents
@@ -75,14 +104,22 @@ class PlanRunner:
         )
 
     async def _learn(
-        self, start: Start, parties: Sequence[TrainingParty], progress: Progress
-    ) -> tuple[Trained, HiddenLabelLearner]:
+        self,
+        start: Start,
+        parties: Sequence[TrainingParty],
+        progress: Progress,
+        on_spending: Callable[[HiddenLabelLearner], None],
+    ) -> tuple[Trained, HiddenLabelLearner | None]:
         """Run the pipeline on a thread. Return the trained crowd, and the learner that knows what it cost."""
         refusals = await self.store.refusals() | self.nodes.registry.refusals()
         with closing(LoopBridge()) as bridge:
             inside = [each for each in parties if each.node.access is Access.IN_HOUSE]
-            outside = [each for each in parties if each not in inside]
-            hidden = HiddenLabelLearner(outside, start.rows, bridge, start.crowd, self.store, self.noise)
+            hidden = None
+            if outside := [each for each in parties if each not in inside]:
+                hidden = await asyncio.to_thread(
+                    HiddenLabelLearner, outside, start.rows, bridge, start.crowd, self.store, self.privacy
+                )
+                on_spending(hidden)
             learners = hidden, start.own, InHouseLearner(inside, start.rows, bridge)
             loop = asyncio.get_running_loop()
             pipeline = Pipeline(
@@ -94,7 +131,7 @@ class PlanRunner:
             try:
                 trained = await asyncio.to_thread(pipeline.train, start.crowd, start.rows)
             except NoAgentLeftError as error:
-                raise StateError(" ".join([str(error), *hidden.notes])) from None
+                raise StateError(" ".join([str(error), *(hidden.notes if hidden else ())])) from None
         if start.own:
             crowd = await asyncio.to_thread(with_own_columns, trained.crowd, start.own, start.rows)
             trained = replace(trained, crowd=crowd)

@@ -8,6 +8,7 @@ from wocbots.access import Identity, require_allowed
 from wocbots.aggregator.disclosure import ACCESS, report_for
 from wocbots.aggregator.nodes.nodes import Nodes
 from wocbots.aggregator.records.changes import Changes
+from wocbots.aggregator.train.hidden_labels import Privacy
 from wocbots.aggregator.train.job import Progress, TrainingJob
 from wocbots.aggregator.train.plan import TrainingPlan
 from wocbots.aggregator.train.training import PlanRunner
@@ -15,12 +16,11 @@ from wocbots.crowd.answers import TrainingColumns, TrainingReport, training_colu
 from wocbots.errors import NotFoundError, StateError, UnreachableError
 from wocbots.store.crowd.questions import notes_on_start
 from wocbots.store.store import Store
-from wocbots.training.hidden_labels.holder_side import Noise
 
 
 class Trainings:
-    def __init__(self, store: Store, nodes: Nodes, changes: Changes, noise: Noise) -> None:
-        self._store, self._nodes, self._changes, self._noise = store, nodes, changes, noise
+    def __init__(self, store: Store, nodes: Nodes, changes: Changes, privacy: Privacy) -> None:
+        self._store, self._nodes, self._changes, self._privacy = store, nodes, changes, privacy
         self._job: TrainingJob | None = None
 
     @property
@@ -71,7 +71,7 @@ class Trainings:
 
     async def _train(self, plan: TrainingPlan, by: str, progress: Progress) -> TrainingReport:
         store, before = await self._store.to_train(plan.question, plan.labels.target), self._store.questions
-        runner = PlanRunner(store, self._nodes, self._changes.about(store), self._noise)
+        runner = PlanRunner(store, self._nodes, self._changes.about(store), self._privacy)
         report = await runner.train(plan, by, progress)
         notes = *report.notes, *notes_on_start(store.question, before)
         return replace(report, question=store.question, notes=notes)

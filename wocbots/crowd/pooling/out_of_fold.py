@@ -31,6 +31,7 @@ class OutOfFold:
     source_rows: Ints | None = None  # each row's place in a table of counts, whose rows were repeated
     ignores_labels: bool = False  # the holdout was chosen without labels, so a party may be told its rows
     exposures: Floats | None = None
+    persons: Ints | None = None  # a digest of the name of each row's group
 
     @property
     def scored(self) -> Bools:

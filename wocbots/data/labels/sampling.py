@@ -15,6 +15,7 @@ from wocbots.data.columns.inference import choose_columns
 from wocbots.data.columns.parsing import parse
 from wocbots.data.headers import find_column, row_number, source_of
 from wocbots.data.ids.canonical import read_ids, require_unique
+from wocbots.data.ids.digests import digests
 from wocbots.data.limits import check_ids
 from wocbots.errors import InputError
 
@@ -36,6 +37,7 @@ class Sampling:
     weights: Floats | None = None
     exposure_column: str = ""
     exposures: Floats | None = None  # the time at risk, in which a count or an amount came about
+    persons: Ints | None = None  # a digest of each group's name, by which the privacy ledger knows it again
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -50,6 +52,7 @@ class Sampling:
             times=None if self.times is None else self.times[rows],
             weights=None if self.weights is None else self.weights[rows],
             exposures=None if self.exposures is None else self.exposures[rows],
+            persons=None if self.persons is None else self.persons[rows],
         )
 
 
@@ -61,13 +64,15 @@ def read_sampling(
 ) -> Sampling:
     group, weight = (find_column(frame, name) if name is not None else "" for name in (group, weight))
     column = None if time is None else time_column_of(frame, time)
+    groups = _read_groups(frame, group) if group else []
     return Sampling(
         group,
-        _read_groups(frame, group) if group else None,
+        numbered(groups) if group else None,
         column,
         read_times(frame, column) if column else None,
         weight,
         _read_positive(frame, weight, "A weight") if weight else None,
+        persons=digests(groups) if group else None,
     )
 
 
@@ -128,10 +133,10 @@ def numbered(names: Sequence[str]) -> Ints:
     return pd.factorize(np.array(names, object))[0]
 
 
-def _read_groups(frame: pd.DataFrame, header: str) -> Ints:
+def _read_groups(frame: pd.DataFrame, header: str) -> Sequence[str]:
     groups = read_ids(frame, header)
     _require_filled(frame, header, np.array(groups, object) == "", "group")
-    return numbered(groups)
+    return groups
 
 
 def read_exposures(frame: pd.DataFrame, header: str) -> Floats:

@@ -31,6 +31,16 @@ class Basis:
         cells = self.cells * np.uint16(len(other.shapes)) + other.cells
         return Basis(cells, np.kron(self.shapes, other.shapes), np.kron(self.variances, other.variances))
 
+    def on(self, rows: Ints, variances: Floats) -> "Basis":
+        """Return the shapes over only these rows, centred and scaled anew, with their coefficients' `variances`."""
+        cells, shapes = self.cells[rows], self.shapes
+        if len(shapes) > 1:  # or else it is the constant
+            shares = np.bincount(cells, minlength=len(shapes)) / len(cells)
+            shapes = shapes - shares @ shapes
+            squares = shares @ shapes**2 + 1e-9
+            shapes, variances = shapes / np.sqrt(squares), variances * squares
+        return Basis(cells, shapes, variances)
+
 
 def fit_bins(cells: Cells, kind: Kind) -> BinEncoder | PlaceEncoder:
     if not isinstance(cells, Categories):

@@ -3,20 +3,23 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations, product
+from math import ceil, sqrt
 
 import numpy as np
 
 from wocbots.crowd.agent import Model, abstains
 from wocbots.crowd.models.additive import Axis, Effects
-from wocbots.data.arrays import Bools, Floats, Ints, sigmoid
-from wocbots.data.cells import Table
+from wocbots.data.arrays import Floats, Ints, logit, sigmoid
+from wocbots.data.cells import Cells, Table
 from wocbots.data.columns.column import Column
 from wocbots.data.columns.encoding import PlaceEncoder
+from wocbots.learners.additive.asked import Coefficients, Cut, NoisySums, Question
 from wocbots.learners.additive.bins import COARSE, FINE, Basis, fit_bins, named_axis, ordered_axis
+from wocbots.learners.additive.messages import MOST_SUMS, Briefing, Offer
 from wocbots.learners.additive.questions import choose_sums
-from wocbots.learners.additive.regression import NO_SUMS, NoisySums, fit_effects
+from wocbots.learners.additive.regression import Fit, fit_effects
 from wocbots.learners.additive.small_tables import FEW_COLUMNS, budget_used, effect_size
-from wocbots.privacy.encrypted_sums import LONGEST, Weighting
+from wocbots.privacy.encrypted_sums import LONGEST, Weighting, plain_sums
 
 # How big each kind of effect is expected to be, as a multiple of its basis's variances. Columns share theirs.
 BASE_RATE, COLUMNS = 4.0, 2.0
@@ -29,6 +32,8 @@ CONVICTION = (
 )
 MOST_PAIRS = 60
 MOST_SHAPES = 300
+STEP = 1.2  # to which an answer is rounded, in deviations of its noise and chance together
+BITS_A_SUM = 3  # that an answer is expected to take
 FAINTEST = 0.01  # in log-odds over the rows; a table with less effect is not worth looking up
 
 Side = tuple[int, int]  # an input's place, and the most bins to cut it into
@@ -38,85 +43,138 @@ CONSTANT: Term = NOTHING, NOTHING
 
 
 @dataclass(frozen=True)
-class Question:
-    """The sums that an agent wants at one stage, and what it needs to make sense of the answers."""
+class Stage:
+    """What an agent knows of its rows at one stage, and the effects that it looks for."""
 
-    stage: int
-    weightings: list[Weighting]  # over the rows learned
-    deviation: float
-    inputs: Floats  # (inputs, rows)
-    offsets: Floats  # (rows learned,)
+    inputs: Floats  # (inputs, rows), as the model reads them
+    named: Mapping[str, Cells]  # the same inputs in the same order, before they were put in bins
+    offsets: Floats  # (rows,) the log-odds to which the effects are added
+    base_rate: float
     axes: Mapping[Side, Axis]
     bases: Mapping[Term, Basis]
 
 
 class SumsLearner:
-    """`learned` marks the rows of the table whose labels are summed. It gives opinions on the others too."""
+    """Learns each stage in three steps: `begin`, `ask` if there are new rows, and `learn`.
 
-    def __init__(self, columns: Sequence[Column], table: Table, learned: Bools) -> None:
+    It gives opinions on all of the table's rows, of which it learns from about `learned`.
+    """
+
+    def __init__(self, columns: Sequence[Column], table: Table, learned: int) -> None:
         table = {column.name: table[column.name] for column in columns}
-        encoders = {each.name: fit_bins(table[each.name][learned], each.kind) for each in columns}
-        self._own = np.vstack([encoder.encode(table[name]) for name, encoder in encoders.items()])
-        self._are_names = [
-            isinstance(each, PlaceEncoder) for each in encoders.values() for _ in range(each.width)
-        ]
-        self._stakes = np.array(
-            [CYCLE if place else 1 for each in encoders.values() for place in range(each.width)]
-        )
-        typical = np.where(self._are_names, 0, np.median(self._own[:, learned], axis=1).round())
+        encoders = {each.name: fit_bins(table[each.name], each.kind) for each in columns}
+        encoded = {name: encoder.encode(table[name]) for name, encoder in encoders.items()}
+        self._own = np.vstack(list(encoded.values()))
+        self._named: dict[str, Cells] = {}
+        self._names: list[tuple[str, ...] | None] = []  # for each input that is a category
+        stakes = []
+        for name, encoder in encoders.items():
+            cycles = () if isinstance(encoder, PlaceEncoder) else encoder.cycles
+            phases = np.where(encoded[name] < 0, np.nan, encoded[name])[1:]
+            self._named |= {name: table[name]} | {
+                f"{name}\n{a}": b for a, b in zip(cycles, phases, strict=True)
+            }
+            self._names += [encoder.common if isinstance(encoder, PlaceEncoder) else None] * encoder.width
+            stakes += [1, *[CYCLE] * len(cycles)]
+        self._stakes = np.array(stakes)
+        typical = np.where([each is None for each in self._names], np.median(self._own, axis=1).round(), 0)
         self.model = Model(tuple(columns), encoders, needs_every_cell=False, first=None, typical=typical)
         self._abstains, self._learned = abstains(table, needs_every_cell=False), learned
         self._scale, self._longest = 1.0, float(LONGEST)
-        # Of every stage so far: they say as much about a later offset as about an earlier.
-        self._sums = NO_SUMS
+        self._sums: list[NoisySums] = []  # of earlier stages, which say as much about a later offset
         self._found: list[dict[Term, float]] = []  # each stage's tables, by their mean square over the rows
 
     @property
     def stages_learned(self) -> int:
         return len(self._found)
 
-    def ask(self, deviation: float, pooled: Floats | None = None, heard: Floats | None = None) -> Question:
-        """Choose the next stage's sums, given the `deviation` of the noise to come.
-
-        A second thought corrects `pooled` from what it `heard`.
-        """
-        if heard is None:
-            rows, rho = int(self._learned.sum()), (LONGEST / deviation) ** 2 / 2
-            self._scale = effect_size(rows, rho)
-            self._longest = LONGEST * budget_used(rows, len(self.model.columns), rho) ** 0.5
-        inputs = self._own if heard is None else np.vstack([self._own, heard], dtype=np.float32)
-        offsets = (np.zeros(len(self._learned)) if pooled is None else pooled)[self._learned]
-        sizes = self._first_sizes() if heard is None else self._later_sizes(heard[:, self._learned])
+    def begin(self, briefing: Briefing, pooled: Floats | None = None, heard: Floats | None = None) -> Stage:
+        """Lay the next stage out. A second thought corrects `pooled` from what it `heard`."""
+        if pooled is None or heard is None:
+            self._scale = effect_size(self._learned, briefing.rho)
+            self._longest = LONGEST * budget_used(self._learned, len(self.model.columns), briefing.rho) ** 0.5
+            inputs, named, sizes = self._own, self._named, self._first_sizes()
+            offsets = np.full(inputs.shape[1], logit(briefing.base_rate))
+        else:
+            inputs, offsets, sizes = (
+                np.vstack([self._own, heard], dtype=np.float32),
+                pooled,
+                self._later_sizes(heard),
+            )
+            voices = (f"\n{voice}" for voice in ("pooled", *briefing.voices))
+            named = self._named | dict(zip(voices, heard, strict=True))
         sizes = {term: size if term == CONSTANT else self._scale * size for term, size in sizes.items()}
         cut = {side: self._cut(side, inputs) for side in {side for term in sizes for side in term}}
         bases = _likeliest({term: cut[term[0]][1].crossed(cut[term[1]][1]) for term in sizes}, sizes)
-        chances = sigmoid(offsets)
-        weightings = choose_sums(
-            list(bases.values()), float(chances @ (1 - chances)), deviation, self._longest
-        )
         axes = {side: axis for side, (axis, _) in cut.items()}
-        return Question(self.stages_learned, weightings, deviation, inputs, offsets, axes, bases)
+        return Stage(inputs, named, offsets, briefing.base_rate, axes, bases)
 
-    def learn(self, question: Question, answers: Ints) -> Floats:
-        """Add the stage's tables to the model, and give their opinion on every row."""
-        self._sums += NoisySums(question.weightings, answers, np.full(len(answers), question.deviation**2))
-        bases = question.bases
-        conviction = CONVICTION * (1 if question.stage else min(FEW_COLUMNS / len(self._own), 1))
-        fitted = fit_effects(list(bases.values()), self._sums, question.offsets, conviction)
-        tables = dict(zip(bases, fitted, strict=True))
-        found = {term: float(np.square(table)[bases[term].cells].mean()) for term, table in tables.items()}
-        kept = {
-            term: table for term, table in tables.items() if term == CONSTANT or found[term] > FAINTEST**2
-        }
-        effects = _effects(kept, question.axes, len(question.inputs))
-        model = self.model
-        self.model = (
-            replace(model, thoughts=(*model.thoughts, effects))
-            if question.stage
-            else replace(model, first=effects)
+    def ask(self, stage: Stage, earlier: Sequence[NoisySums], offer: Offer) -> tuple[Question, Ints]:
+        """Return the question that would teach most beside the earlier answers, and the sums that are expected."""
+        fit, rows, weights = self._fit(stage, earlier), offer.rows, offer.weights
+        chances = sigmoid(stage.offsets + fit.added)[rows]
+        bases = [
+            basis.on(rows, each) for basis, each in zip(stage.bases.values(), fit.variances, strict=True)
+        ]
+        slope, chance = (float(each @ (chances * (1 - chances))) + 1e-9 for each in (weights, weights**2))
+        most = min(max(offer.bits // BITS_A_SUM, 1), MOST_SUMS)
+        chosen = choose_sums(bases, slope**2 / chance, offer.deviation * slope / chance, self._longest, most)
+        terms = [term for term, each in zip(stage.bases, chosen, strict=True) if each.coefficients.size]
+        chosen = [each for each in chosen if each.coefficients.size]
+        squares = plain_sums(
+            [Weighting(each.cells, each.coefficients**2) for each in chosen], np.ones(len(rows))
         )
+        expected = plain_sums(chosen, weights * chances).round()
+        sides = list(dict.fromkeys(side for term in terms for side in term))
+        tables = (
+            Coefficients(
+                (sides.index(one), sides.index(other)),
+                each.coefficients.astype(np.int32).reshape(stage.axes[one].bins, stage.axes[other].bins, -1),
+            )
+            for (one, other), each in zip(terms, chosen, strict=True)
+        )
+        question = Question(
+            tuple(self._recorded(side, stage, rows) for side in sides),
+            tuple(tables),
+            order=np.argsort(-squares, kind="stable"),
+            step=ceil(STEP * sqrt(offer.deviation**2 + chance * squares.mean() / len(rows))),
+            base_rate=stage.base_rate,
+            surplus=expected - stage.base_rate * plain_sums(chosen, weights),
+            weight=int(weights.sum()),
+        )
+        return question, expected.astype(np.int64)
+
+    def learn(self, stage: Stage, answers: Sequence[NoisySums]) -> Floats:
+        """Add the stage's tables to the model, and give their opinion on every row."""
+        tables = dict(zip(stage.bases, self._fit(stage, answers).tables, strict=True))
+        found = {
+            term: float(np.square(each)[stage.bases[term].cells].mean()) for term, each in tables.items()
+        }
+        kept = {term: each for term, each in tables.items() if term == CONSTANT or found[term] > FAINTEST**2}
+        if self.stages_learned:
+            effects = _effects(kept, stage.axes, len(stage.inputs))
+            self.model = replace(self.model, thoughts=(*self.model.thoughts, effects))
+        else:
+            kept[CONSTANT] = kept[CONSTANT] + stage.offsets[0]
+            self.model = replace(self.model, first=(effects := _effects(kept, stage.axes, len(stage.inputs))))
+        self._sums += answers
         self._found.append(found)
-        return np.where(self._abstains, np.nan, effects.log_odds(question.inputs.T)).astype(np.float32)
+        return np.where(self._abstains, np.nan, effects.log_odds(stage.inputs.T)).astype(np.float32)
+
+    def _fit(self, stage: Stage, answers: Sequence[NoisySums]) -> Fit:
+        conviction = CONVICTION * (1 if self.stages_learned else min(FEW_COLUMNS / len(self._own), 1))
+        return fit_effects(list(stage.bases.values()), [*self._sums, *answers], stage.offsets, conviction)
+
+    def _recorded(self, side: Side, stage: Stage, rows: Ints) -> Cut:
+        """Return how a side cuts these rows, in terms that outlast this training's encoders."""
+        (place, _), axis = side, stage.axes[side]
+        if side == NOTHING:
+            return Cut("", (), np.zeros(0))
+        name = list(stage.named)[place]
+        if place < len(self._names) and (names := self._names[place]) is not None:
+            return Cut(name, names[: axis.bins - 1], np.zeros(0))
+        counts = np.bincount(axis.bin_of(stage.inputs[place, rows]), minlength=axis.bins)[1:].cumsum()
+        return Cut(name, (), counts[:-1] / max(counts[-1], 1))
 
     def _first_sizes(self) -> dict[Term, float]:
         sizes = COLUMNS * self._stakes / self._stakes.sum()
@@ -140,7 +198,7 @@ class SumsLearner:
 
     def _cut(self, side: Side, inputs: Floats) -> tuple[Axis, Basis]:
         place, most = side
-        values = inputs[place, self._learned]
+        values = inputs[place]
         if side == NOTHING:
             return Axis(0, np.zeros(0, np.float32)), Basis(
                 np.zeros(len(values), np.uint8), np.ones((1, 1)), np.ones(1)
@@ -149,7 +207,7 @@ class SumsLearner:
             return ordered_axis(place, values, most)
         return (
             named_axis(place, values, most)
-            if self._are_names[place]
+            if self._names[place] is not None
             else ordered_axis(place, values, most, blank=-1)
         )
 

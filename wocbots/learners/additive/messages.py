@@ -1,19 +1,58 @@
-"""What the holder of the labels and a party send each other."""
+"""What the holder of the labels and a party send each other. `rows` are places among the party's training rows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-MOST_SUMS = 200  # of one agent at one stage
+from wocbots.data.arrays import Ints
+
+MOST_SUMS = 200  # in one question
 
 
 @dataclass(frozen=True)
-class EncryptedLabels:
-    key: bytes  # public
-    ciphertexts: bytes  # of the rows that the party holds and may learn from
+class Answer:
+    """The noisy answers to one question. The aggregator keeps them, and sends them again at every later training."""
+
+    question: bytes  # sealed by the party
+    rows: Ints  # those of the summed rows that are still in the training
+    weights: Ints
+    values: Ints  # in the question's steps. The last are missing if the party's bits ran out.
+    deviation: float  # of the noise on each
+    draws: int = 1  # of noise, since each correction adds one
+    changes: bytes = (
+        b""  # if labels were corrected since: each row's encrypted change, to be summed as before
+    )
+
+
+@dataclass(frozen=True)
+class Offer:
+    """Rows whose labels an agent has not summed yet at this stage."""
+
+    rows: Ints
+    weights: (
+        Ints  # by which each label was multiplied, so that a person's rows together count no more than one
+    )
+    labels: bytes  # encrypted
+    deviation: float  # of the noise that the sums will get
+    bits: int  # that the answers should take, if the party's limit is to last the training
+
+
+@dataclass(frozen=True)
+class Briefing:
+    """All that one agent is told of the labels before it asks for sums at one stage."""
+
+    base_rate: float  # from a noisy count
+    rho: float  # of its first opinion on a new person, which says how noisy its answers tend to be
+    earlier: Sequence[Answer] = ()
+    offer: Offer | None = None
+    voices: Sequence[
+        str
+    ] = ()  # names for the opinions that it hears, so that a later training can find them again
 
 
 @dataclass(frozen=True)
 class Sums:
-    """One agent's, at one stage."""
+    """An agent sends these for each earlier answer that has changes, and then for the offer."""
 
-    ciphertexts: bytes
-    question: bytes  # a name that is the same whenever it asks for the same sums
+    ciphertexts: bytes  # each sum, less what the agent expects it to be
+    question: bytes = b""  # sealed. This and the step come only with the sums for an offer.
+    step: int = 1  # to which the answers are rounded

@@ -1,34 +1,45 @@
 """A party's side of the protocol: it adds up labels that it can't read, and learns from the noisy answers."""
 
-import hmac
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from typing import Protocol
 
 import numpy as np
 
 from wocbots.crowd.agent import Agent, ExternalModel, Model
 from wocbots.crowd.hearing import Heard
-from wocbots.data.arrays import Bools, Floats, Ints
+from wocbots.data.arrays import Floats, Ints
 from wocbots.data.cells import Table
 from wocbots.data.columns.column import Column
 from wocbots.errors import InputError
-from wocbots.learners.additive.learner import Question, SumsLearner
-from wocbots.learners.additive.messages import EncryptedLabels, Sums
+from wocbots.learners.additive.asked import NoisySums, Question
+from wocbots.learners.additive.learner import Stage, SumsLearner
+from wocbots.learners.additive.messages import Answer, Briefing, Sums
 from wocbots.learners.cancellation import stop_if_cancelled
-from wocbots.privacy.encrypted_sums import encrypted_sums
+from wocbots.privacy.encrypted_sums import Weighting
+
+AddUp = Callable[[bytes, Sequence[Weighting], Ints], list[bytes]]  # `encrypted_sums`, with the training's key
+
+
+class Seal(Protocol):
+    """Hides a question from the aggregator, which keeps it for the party."""
+
+    def close(self, question: Question) -> bytes: ...
+
+    def open(self, sealed: bytes) -> Question: ...
 
 
 class HiddenTraining:
-    """One party's agents. An `external` model that needs no labels gives a lone agent's first opinions."""
+    """One party's agents in one run. An `external` model that needs no labels gives a lone agent's first opinions."""
 
     def __init__(
         self,
         agents: Sequence[Agent],
         columns: Sequence[Column],
         table: Table,
-        learned: Bools,
-        labels: EncryptedLabels,
-        secret: bytes,
+        learned: int,
+        add_up: AddUp,
+        seal: Seal,
         external: ExternalModel | None = None,
     ) -> None:
         named = {column.name: column for column in columns}
@@ -36,9 +47,9 @@ class HiddenTraining:
             agent.name: SumsLearner([named[name] for name in agent.columns], table, learned)
             for agent in agents
         }
-        self._table, self._labels, self.external = table, labels, external
-        self._learned, self._secret = learned, secret
-        self._open: dict[str, tuple[Question, Ints]] = {}  # each with the order in which its sums were sent
+        self._table, self.external = table, external
+        self._add_up, self._seal = add_up, seal
+        self._stages: dict[str, Stage] = {}  # those that agents have begun
 
     @property
     def models(self) -> dict[str, Model]:
@@ -47,37 +58,43 @@ class HiddenTraining:
             {name: replace(model, first=None) for name, model in models.items()} if self.external else models
         )
 
-    def sums(self, agent: str, deviation: float, heard: Heard | None) -> Sums:
+    def sums(self, agent: str, briefing: Briefing, heard: Heard | None) -> list[Sums]:
+        """Return the sums of each earlier question's changes, and then those of a question about the new rows."""
         stop_if_cancelled()
         learner = self._learners[agent]
-        question = learner.ask(deviation, heard.pooled, heard.by(agent)) if heard else learner.ask(deviation)
-        name, seed = _digests(question, self._secret)
-        sums = encrypted_sums(self._labels.key, self._labels.ciphertexts, question.weightings)
-        order = np.random.default_rng(int.from_bytes(seed)).permutation(len(sums))
-        self._open[agent] = question, order
-        return Sums(b"".join(sums[place] for place in order), name)
+        stage = learner.begin(briefing, heard.pooled, heard.by(agent)) if heard else learner.begin(briefing)
+        self._stages[agent], sums = stage, []
+        for answer in briefing.earlier:
+            if answer.changes:
+                question = self._seal.open(answer.question)
+                sums.append(
+                    Sums(self._summed(question, stage, answer.rows, answer.changes, 0 * question.order))
+                )
+        if offer := briefing.offer:
+            question, expected = learner.ask(stage, self.evidence(agent, briefing.earlier), offer)
+            summed = self._summed(question, stage, offer.rows, offer.labels, expected)
+            sums.append(Sums(summed, self._seal.close(question), question.step))
+        return sums
 
-    def learn(self, answers: Mapping[str, Ints]) -> dict[str, Floats]:
+    def learn(self, answers: Mapping[str, Sequence[Answer]]) -> dict[str, Floats]:
+        """Learn the stage that each agent has begun from all of its answers, old and new, and return the opinions."""
         opinions = {}
-        for agent, shuffled in answers.items():
-            question, order = self._open.pop(agent, (None, ()))
-            if question is None or len(shuffled) != len(order):
-                raise InputError(f"The answers for {agent} are not those to the sums that it sent.")
-            opinions[agent] = self._learners[agent].learn(question, shuffled[np.argsort(order)])
-            if self.external and not question.stage:
-                opinions[agent] = self.external.by_fold(self._table, question.inputs.T).mean(axis=0)
+        for agent, own in answers.items():
+            evidence = self.evidence(agent, own)
+            learner, stage = self._learners[agent], self._stages.pop(agent)
+            opinions[agent] = learner.learn(stage, evidence)
+            if self.external and learner.stages_learned == 1:
+                opinions[agent] = self.external.by_fold(self._table, stage.inputs.T).mean(axis=0)
         return opinions
 
+    def evidence(self, agent: str, answers: Sequence[Answer]) -> list[NoisySums]:
+        """Return what the answers say of this run's rows, at the stage that the agent has begun."""
+        if (stage := self._stages.get(agent)) is None:
+            raise InputError(f"There are answers for {agent}, which has sent no sums.")
+        if any(np.any(each.rows >= len(stage.offsets)) for each in answers):
+            raise InputError("An answer is about a row that this training does not have.")
+        return [self._seal.open(each.question).evidence(stage.named, each) for each in answers]
 
-def _digests(question: Question, secret: bytes) -> tuple[bytes, bytes]:
-    """Return a name for the question, and a seed that shuffles its sums. Both are the same when it is asked again.
-
-    They are keyed with the party's secret, or the aggregator could confirm a guess at every row's bin.
-    A later stage may want the very same sums, and needs fresh answers, since it takes them for new evidence.
-    """
-    digest = hmac.new(secret, b"wocbots question" + bytes([question.stage]), "sha512")
-    for each in question.weightings:
-        digest.update(
-            repr(each.coefficients.shape).encode() + each.coefficients.tobytes() + each.cells.tobytes()
-        )
-    return digest.digest()[:32], digest.digest()[32:]
+    def _summed(self, question: Question, stage: Stage, rows: Ints, labels: bytes, expected: Ints) -> bytes:
+        sums = self._add_up(labels, question.weightings(stage.named, rows), expected)
+        return b"".join(sums[place] for place in question.order)

@@ -7,7 +7,6 @@ from scipy.optimize import brentq
 
 from wocbots.data.arrays import Floats
 from wocbots.learners.additive.bins import Basis
-from wocbots.learners.additive.messages import MOST_SUMS
 from wocbots.privacy.encrypted_sums import Weighting, longest_row
 
 SLACK = 2.0  # an effect may be this many times as variable as expected, and should be found even so
@@ -16,17 +15,17 @@ FULLEST = 2.0  # the most that a cell's coefficients are scaled up to use its pa
 
 
 def choose_sums(
-    bases: Sequence[Basis], information: float, deviation: float, longest: float
+    bases: Sequence[Basis], information: float, deviation: float, longest: float, most: int
 ) -> list[Weighting]:
-    """Choose from one sum to MOST_SUMS, such that no row's coefficients are longer than `longest`.
+    """Choose from one sum to `most`, such that no row's coefficients are longer than `longest`.
 
-    The first basis is the constant, and `information` is the sum of p(1 - p).
+    There is a weighting for each basis. The first basis is the constant, and `information` is the sum of p(1 - p).
     """
     variances = np.concatenate([basis.variances for basis in bases])
-    shares = np.ones(len(variances))
-    if len(variances) > 1:
-        shares[1:] = _shares(SLACK * variances[1:], information, (deviation / longest) ** 2)
-        shares[0] = FOR_THE_CONSTANT * shares[1:].max()
+    shares = np.eye(1, len(variances))[0]
+    if len(variances) > 1 and variances[1:].max() > 1e-8:
+        shares[1:] = _shares(SLACK * variances[1:], information, (deviation / longest) ** 2, max(most - 1, 1))
+        shares[0] = FOR_THE_CONSTANT * shares[1:].max() if most > 1 else 0
     each_basis = np.split(shares, np.cumsum([len(basis.variances) for basis in bases])[:-1])
     exact = [
         Weighting(basis.cells, _coefficients(basis, own))
@@ -38,13 +37,13 @@ def choose_sums(
     return rounded
 
 
-def _shares(variances: Floats, information: float, noise: float) -> Floats:
+def _shares(variances: Floats, information: float, noise: float, most: int) -> Floats:
     """Return each shape's part of a row's squared length, such that the posterior variances are least.
 
     With a share s, a coefficient is measured with variance 1 / information + noise / (s * information ** 2).
     """
     wanted = variances.copy()
-    wanted[np.argsort(-variances, kind="stable")[MOST_SUMS - 1 :]] = 0
+    wanted[np.argsort(-variances, kind="stable")[most:]] = 0
 
     def shares(log_level: float) -> Floats:
         gains = np.maximum(wanted * np.exp(log_level) - noise / information**2, 0)
@@ -62,5 +61,4 @@ def _coefficients(basis: Basis, shares: Floats) -> Floats:
 
 def _rounded(exact: Sequence[Weighting], scale: float) -> list[Weighting]:
     whole = (Weighting(each.cells, np.rint(scale * each.coefficients).astype(np.int64)) for each in exact)
-    used = (Weighting(each.cells, each.coefficients[:, each.coefficients.any(axis=0)]) for each in whole)
-    return [each for each in used if each.coefficients.size]
+    return [Weighting(each.cells, each.coefficients[:, each.coefficients.any(axis=0)]) for each in whole]

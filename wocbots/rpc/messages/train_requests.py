@@ -25,7 +25,7 @@ from wocbots.v1 import crowd_pb2
 
 
 def pack_plan(plan: TrainingPlan) -> pb.TrainRequest:
-    """Return the plan as a request. Groups go as numbers, so their names stay with the caller."""
+    """Return the plan as a request. Groups go as numbers and digests, so their names stay with the caller."""
     sampling = plan.sampling
     return pb.TrainRequest(
         ids=plan.ids,
@@ -42,6 +42,7 @@ def pack_plan(plan: TrainingPlan) -> pb.TrainRequest:
         wordings={name: to_message(each, pb.Wording) for name, each in plan.wordings.items()},
         group_column=sampling.group_column,
         groups=b"" if sampling.groups is None else pack(sampling.groups, "<i4"),
+        persons=b"" if sampling.persons is None else pack(sampling.persons, "<i8"),
         time_column=to_message(sampling.time_column, crowd_pb2.Column) if sampling.time_column else None,
         times=pack_times(sampling.times),
         weight_column=sampling.weight_column,
@@ -81,4 +82,15 @@ def _unpack_sampling(request: pb.TrainRequest) -> Sampling:
     weights = unpack_finite(request.weights, "The weights", rows, dtype="<f8") if request.weights else None
     groups = unpack(request.groups, "The groups", rows, dtype="<i4") if grouped else None
     times = unpack_finite(request.times, "The times", rows, dtype="<f8") if column else None
-    return Sampling(grouped, groups, column, times, request.weight_column if request.weights else "", weights)
+    persons = (
+        unpack(request.persons, "The persons", rows, dtype="<i8") if grouped and request.persons else None
+    )
+    return Sampling(
+        grouped,
+        groups,
+        column,
+        times,
+        request.weight_column if request.weights else "",
+        weights,
+        persons=persons,
+    )

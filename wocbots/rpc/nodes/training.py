@@ -5,15 +5,15 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from wocbots.calls.training import EncryptedRows, IdMatch, SumsRequest, TrainingRows
+from wocbots.calls.training import FirstRows, IdMatch, SumsRequest, TrainingRows
 from wocbots.crowd.hearing import Heard
 from wocbots.crowd.rules.registry import rules_named
-from wocbots.data.arrays import Floats, Ints
+from wocbots.data.arrays import Floats
 from wocbots.errors import InputError
-from wocbots.learners.additive.messages import EncryptedLabels, Sums
+from wocbots.learners.additive.messages import Answer, Sums
 from wocbots.learners.learner import HELD_BACK, StageLabels, StageRequest
-from wocbots.privacy.encrypted_sums import CIPHERTEXT_BYTES
 from wocbots.rpc.messages.fields import pack, pack_times, unpack, unpack_finite, unpack_flags, unpack_times
+from wocbots.rpc.nodes.label_sums import pack_answer, pack_briefings, unpack_briefings
 from wocbots.rpc.nodes.stub import StubCalls, reading_answer
 from wocbots.v1 import agent_pb2 as pb
 
@@ -28,19 +28,26 @@ class GrpcTraining(StubCalls):
         match = await self._stub.MatchIds(request)
         with reading_answer():
             held = unpack_flags(match.held, "The match", len(rows.ids))
-        return IdMatch(held, match.near_misses, match.dated, match.near_repeats, match.out_of_time)
+        return IdMatch(
+            held, match.near_misses, match.dated, match.near_repeats, match.out_of_time, match.seal
+        )
 
     async def learn(self, request: StageRequest, rows: TrainingRows) -> Mapping[str, Floats]:
         response = await self._stub.Learn(await asyncio.to_thread(_pack_stage, request, rows))
         return _unpack_opinions(response.opinions)
 
-    async def sum_labels(self, request: SumsRequest) -> Sequence[tuple[str, Sums]]:
+    async def sum_labels(self, request: SumsRequest) -> Mapping[str, Sequence[Sums]]:
         response = await self._stub.SumLabels(await asyncio.to_thread(_pack_sums_request, request))
-        return [(each.agent, Sums(each.ciphertexts, each.question)) for each in response.sums]
+        by_agent: dict[str, list[Sums]] = {}
+        for each in response.sums:
+            by_agent.setdefault(each.agent, []).append(Sums(each.ciphertexts, each.question, each.step))
+        return by_agent
 
-    async def learn_from_sums(self, version: str, answers: Mapping[str, Ints]) -> Mapping[str, Floats]:
-        packed = {name: pack(each, "<i8") for name, each in answers.items()}
-        response = await self._stub.LearnFromSums(pb.LearnFromSumsRequest(version=version, answers=packed))
+    async def learn_from_sums(
+        self, version: str, answers: Mapping[str, Sequence[Answer]]
+    ) -> Mapping[str, Floats]:
+        packed = {name: pb.NoisyAnswers(answers=map(pack_answer, each)) for name, each in answers.items()}
+        response = await self._stub.LearnFromSums(pb.LearnFromSumsRequest(version=version, by_agent=packed))
         return _unpack_opinions(response.opinions)
 
     async def rethink(self, agent: str, stage: int, heard: Floats) -> Floats:
@@ -90,35 +97,28 @@ def unpack_stage(message: pb.LearnRequest) -> tuple[StageRequest, TrainingRows]:
 
 def _pack_sums_request(request: SumsRequest) -> pb.SumLabelsRequest:
     message = pb.SumLabelsRequest(
-        agents=request.deviations.keys(),
-        version=request.version,
-        stage=request.stage,
-        stages=request.stages,
-        deviations=request.deviations.values(),
+        agents=request.briefings.keys(), version=request.version, stage=request.stage, stages=request.stages
     )
+    pack_briefings(request.briefings.values(), message)
     if isinstance(given := request.given, Heard):
         _pack_heard(given, message)
     else:
         _pack_rows(given.rows, message)
-        message.held_back = pack(given.held_back, "?")
-        message.key, message.labels = given.labels.key, given.labels.ciphertexts
+        message.held_back, message.key = pack(given.held_back, "?"), given.key
     return message
 
 
 def unpack_sums_request(message: pb.SumLabelsRequest) -> SumsRequest:
-    are_positive = all(0 < each < np.inf for each in message.deviations)
-    if not (message.agents and are_positive and len(message.deviations) == len(message.agents)):
-        raise InputError("Training needs agents, and for each a deviation above 0.")
-    deviations = dict(zip(message.agents, message.deviations, strict=True))
-    given = _unpack_heard(message) if message.stage else _unpack_encrypted(message)
-    return SumsRequest(message.version, message.stage, message.stages, deviations, given)
-
-
-def _unpack_encrypted(message: pb.SumLabelsRequest) -> EncryptedRows:
-    held_back = unpack_flags(message.held_back, "The held-back rows", len(message.ids))
-    if held_back.all() or len(message.labels) != (~held_back).sum() * CIPHERTEXT_BYTES:
-        raise InputError("Training needs rows that are not held back, and an encrypted label for each.")
-    return EncryptedRows(unpack_rows(message), held_back, EncryptedLabels(message.key, message.labels))
+    given: FirstRows | Heard
+    if message.stage:
+        rows = len((given := _unpack_heard(message)).pooled)
+    else:
+        held_back = unpack_flags(message.held_back, "The held-back rows", rows := len(message.ids))
+        given = FirstRows(unpack_rows(message), held_back, message.key)
+    if not (rows and message.agents and len(message.briefings) == len(message.agents)):
+        raise InputError("Training needs rows and agents, and a briefing for each agent.")
+    briefings = dict(zip(message.agents, unpack_briefings(message, rows), strict=True))
+    return SumsRequest(message.version, message.stage, message.stages, briefings, given)
 
 
 def _pack_rows(rows: TrainingRows, message: pb.LearnRequest | pb.SumLabelsRequest) -> None:

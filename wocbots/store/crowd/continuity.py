@@ -1,14 +1,10 @@
 """Going on from a backup without undoing what must never be undone, such as a number that was given."""
 
 from datetime import UTC, datetime
-from hashlib import sha256
 from typing import Any, NamedTuple
-
-import numpy as np
 
 from wocbots.errors import InputError, StateError
 from wocbots.store.crowd.forgotten_ids import ForgottenId, ForgottenIds
-from wocbots.store.crowd.parties import LabelAnswers
 from wocbots.store.crowd.table import Table
 from wocbots.store.sqlite.steady_clock import spell_time
 
@@ -20,6 +16,8 @@ _MERGED = (
     "refusals",
     "forgotten_requests",
     "losses",
+    "cohorts",
+    "label_answers",
 )  # the replaced file's rows are added to these
 
 
@@ -31,7 +29,6 @@ class Carried(NamedTuple):
     numbers: tuple[int, int]
     clock: str | None
     forgotten: set[ForgottenId]
-    answers: list[Any]
     rows: dict[str, list[Any]]
 
 
@@ -88,7 +85,6 @@ class Continuity(Table):
             self.last_numbers(),
             self._value("SELECT time FROM clock"),
             ForgottenIds(self._connection).entries(),
-            self._connection.execute("SELECT key, party, rho, answers FROM label_answers").fetchall(),
             {table: self._connection.execute(f"SELECT * FROM {table}").fetchall() for table in _MERGED},
         )
 
@@ -109,11 +105,6 @@ class Continuity(Table):
         for table, rows in carried.rows.items():
             for row in rows:
                 self._connection.execute(f"REPLACE INTO {table} VALUES ({', '.join('?' * len(row))})", row)
-        label_answers = LabelAnswers(self._connection)
-        for key, party, rho, packed in carried.answers:
-            kept, _ = label_answers.keep_first(key, party, rho, answers := np.frombuffer(packed, "<i8"))
-            if not np.array_equal(kept, answers):  # each file drew its own noise, so both were spent
-                label_answers.keep_first(sha256(key + packed).digest(), party, rho, answers)
         self.go_on_after(*carried.numbers)
         return is_whole
 

@@ -18,8 +18,9 @@ from wocbots.store.crowd.continuity import Continuity
 from wocbots.store.crowd.decisions import Decisions
 from wocbots.store.crowd.erasure import Erasure
 from wocbots.store.crowd.forgotten_ids import ForgottenIds
+from wocbots.store.crowd.label_answers import LabelAnswers
 from wocbots.store.crowd.outcomes import Outcomes
-from wocbots.store.crowd.parties import LabelAnswers, LookedUp, Refusals
+from wocbots.store.crowd.parties import LookedUp, Refusals
 from wocbots.store.crowd.questions import Questions
 from wocbots.store.crowd.releases import Releases
 from wocbots.store.crowd.shut_out import ShutOut
@@ -134,7 +135,7 @@ def writing(path: Path, create: bool = True) -> Iterator[CrowdFile]:
                     existed
                     or file.releases.newest_number()
                     or file.shut_out.names()
-                    or file.label_answers.spent()
+                    or not file.label_answers.is_empty()
                 ):
                     path.unlink()
             raise

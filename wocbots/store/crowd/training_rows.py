@@ -11,7 +11,7 @@ from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.pooling.out_of_fold import OutOfFold, Run
 from wocbots.store.crowd.table import Table
 
-_OPTIONAL_ARRAYS = ("times", "groups", "score_weights", "set_aside", "source_rows")
+_OPTIONAL_ARRAYS = ("times", "groups", "score_weights", "set_aside", "source_rows", "persons")
 
 
 @dataclass(frozen=True)
@@ -95,6 +95,8 @@ class TrainingRows(Table):
         arrays["fingerprints"][gone := [each in removed for each in ids]] = 0
         if "times" in arrays:
             arrays["times"][gone] = np.nan
+        if "persons" in arrays:
+            arrays["persons"][gone] = 0
         np.savez(packed, **arrays)
         rest = ["" if each in removed else each for each in ids]
         return Blanked(training, json.dumps(rest), packed.getvalue(), removed)

@@ -4,6 +4,7 @@ import json
 from functools import partial
 from sqlite3 import Connection
 
+from wocbots.store.migrations.ledger import enter_past_spending
 from wocbots.store.migrations.models import EARLIER_CASE, model_of_4
 from wocbots.store.migrations.stored_json import Json, rewrite, with_column_fields
 
@@ -53,6 +54,7 @@ def crowd_5_to_6(connection: Connection) -> None:
     """Add the file's clock and what a restore needs, add new fields, and keep all models in one table."""
     for statement in _STATEMENTS:
         connection.execute(statement)
+    enter_past_spending(connection)
     rewrite(connection, "models", "model", model_of_4)
     for (text,) in connection.execute("SELECT crowd FROM crowds ORDER BY id"):
         _move_own_models(connection, json.loads(text))

@@ -26,6 +26,7 @@ async def erase_ids(access: Access, ids: Collection[str]) -> tuple[Forgotten, se
     await _erase_decisions(access, ids, erased)
     await _erase_outcomes(access, ids, erased)
     await _blank_training_rows(access, ids, erased)
+    await _erase_summed_labels(access, ids)
     erased.ids |= await access.write(lambda file: file.looked_up.erase(ids))
     unknown = tuple(each for each in ids if each not in erased.ids)
     return Forgotten(erased.decisions, erased.outcomes, erased.trainings, unknown), erased.requests
@@ -67,3 +68,11 @@ async def _blank_training_rows(access: Access, ids: Collection[str], erased: _Er
             await access.write(partial(replace, blanked))
             erased.ids |= blanked.removed
             erased.trainings += 1
+
+
+async def _erase_summed_labels(access: Access, ids: Collection[str]) -> None:
+    def erase(cohort: str, file: CrowdFile) -> None:
+        file.label_answers.forget(cohort, ids)
+
+    for cohort in await access.read(lambda file: file.label_answers.cohort_keys()):
+        await access.write(partial(erase, cohort))

@@ -154,7 +154,6 @@ def status(file: CrowdFile, release: int = 0) -> Status:
     whole = Status(
         *((), "", 0, 0, 0),
         newest_release=newest,
-        label_budget=file.label_answers.spent(),
         notes=file.continuity.loss_notes(),
         question=file.releases.get(newest).question if newest else "",
         questions=tuple(questions.values()),

@@ -1,40 +1,139 @@
-"""The side of the holder of the labels. All that a party is told of them in a training passes through `answer`."""
+"""The side of the holder of the labels. All that a party is told of them passes through a `LabelHolder`."""
 
-from collections.abc import Callable
-from hashlib import sha256
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import compress
+from typing import Protocol
+from uuid import uuid4
 
 import numpy as np
 
-from wocbots.data.arrays import Bools, Ints
+from wocbots.data.arrays import Ints
 from wocbots.errors import InputError
-from wocbots.learners.additive.messages import MOST_SUMS, EncryptedLabels, Sums
+from wocbots.learners.additive.messages import MOST_SUMS, Answer, Briefing, Offer, Sums
+from wocbots.learners.learner import StageRequest
+from wocbots.privacy.bits import MOST_BITS, bits_allowed, code_lengths, within_limit
 from wocbots.privacy.budget import deviation_for
-from wocbots.privacy.encrypted_sums import CIPHERTEXT_BYTES, LONGEST, LabelKey
-from wocbots.privacy.noise import with_noise
+from wocbots.privacy.encrypted_sums import CIPHERTEXT_BYTES, LONGEST
+from wocbots.privacy.ledger import Cohort, Entry
+from wocbots.training.hidden_labels.coverage import Earlier
+from wocbots.training.hidden_labels.spending import COUNT, Account, Slot, Spending
 
-# From a key, a party, a cost and fresh answers: the answers first stored under that key, once they are on disk.
-Ledger = Callable[[bytes, str, float, Ints], Ints]
 Noise = Callable[[Ints, float], Ints]  # adds noise of this standard deviation to each sum
+FEWEST_BITS = 6  # below which new rows wait for a later training, when there will be more of them
+LONGEST_QUESTION = 2**21  # bytes
+
+
+class Key(Protocol):
+    def encrypt(self, labels: Ints) -> list[bytes]: ...
+
+    def decrypt(self, sums: bytes) -> Ints: ...
+
+
+@dataclass
+class Run:
+    """One party in one run: the holdout run, or the last pass."""
+
+    is_last_pass: bool
+    earlier: Mapping[Slot, list[Earlier]]  # that it may learn from
+    new: dict[Slot, Ints]  # rows
+    base_rate: float = 0.5
+    bits: int = 0  # that are left
 
 
 class LabelHolder:
-    """For one training. `rows` are always places among its rows, and only those that are learned from."""
+    """Carries out one training's `Spending`. `keep` puts entries on disk, and no answer goes out before it has."""
 
-    def __init__(self, labels: Bools, ledger: Ledger, noise: Noise = with_noise) -> None:
-        self._labels = labels
-        self._ledger = ledger
-        self._noise = noise
-        self._key = LabelKey(len(labels))
-        self._encrypted: dict[int, bytes] = {}  # each label once, for every party
+    def __init__(
+        self, spending: Spending, key: Key, noise: Noise, keep: Callable[[Sequence[Entry]], None]
+    ) -> None:
+        self.limits: Counter[str] = Counter()  # in bits, by party
+        self._spending, self._key, self._noise, self._keep = spending, key, noise, keep
+        self._runs: dict[str, Run] = {}
+        self._cohorts: dict[tuple[bytes, bytes], Cohort] = {}
+        self._by_row: dict[tuple[int, int], bytes] = {}  # each label at each weight is encrypted once
+        self._encrypted: dict[tuple[str, bytes], bytes] = {}  # and so is each cohort's list
 
-    def encrypted(self, rows: Ints) -> EncryptedLabels:
-        wanted = rows.tolist()
-        new = [row for row in wanted if row not in self._encrypted]
-        self._encrypted |= dict(zip(new, self._key.encrypt(self._labels[new]), strict=True))
-        return EncryptedLabels(self._key.public, b"".join(self._encrypted[row] for row in wanted))
+    def begin_run(self, party: str, is_last_pass: bool) -> None:
+        """Count the party's new positive labels, with noise, and set its limit in bits by that count."""
+        spending, account = self._spending, self._spending.accounts[party]
+        turn = spending.held_back == is_last_pass
+        earlier = {
+            slot: [each for each in found if is_last_pass or not spending.scored[each.rows].any()]
+            for slot, found in account.earlier.items()
+        }
+        held = account.member.rows
+        run = Run(
+            is_last_pass, earlier, {slot: held[(new & turn)[held]] for slot, new in account.new.items()}
+        )
+        self._runs[party] = run
+        if len(rows := run.new[COUNT]):
+            entry = self._entry(account, COUNT, run)
+            count = np.array([entry.cohort.weights @ entry.cohort.labels])
+            entry = replace(entry, answers=self._noise(count, deviation_for(entry.rho, 1)))
+            self._record(account, [(COUNT, entry)])
+        run.base_rate = _base_rate([each.entry for each in earlier[COUNT]])
+        corrected = (
+            each.rows for found in earlier.values() for each in found if each.entry.key in account.corrections
+        )
+        rows = np.unique(np.concatenate([*run.new.values(), *corrected]))
+        # Someone with rows in both runs counts in each for a part.
+        in_run = np.bincount(spending.persons[rows], minlength=spending.ledger.people)
+        in_all = np.bincount(
+            spending.persons[np.union1d(rows, np.flatnonzero(account.shares))], None, len(in_run)
+        )
+        people, everyone = (in_run / in_all.clip(1)).sum(), max(np.count_nonzero(in_all), 1)
+        most = min(MOST_BITS * people / everyone, MOST_BITS - self.limits[party])
+        run.bits = int(min(bits_allowed(people, run.base_rate), most))
+        if run.bits < FEWEST_BITS:
+            run.new = dict.fromkeys(run.new, rows[:0])
+        self.limits[party] += run.bits
 
-    def decrypted(self, sums: Sums) -> Ints:
-        """Return the exact sums, which must never leave. Raise InputError for any that no honest party would send."""
+    def briefings(self, party: str, request: StageRequest) -> dict[str, Briefing]:
+        """Return what each agent of the request is told before it asks for sums."""
+        account, run = self._spending.accounts[party], self._runs[party]
+        waiting = sum(rho for slot, rho in account.rho.items() if slot != COUNT and len(run.new[slot]))
+        briefings = {}
+        for slot in (Slot(agent, request.stage) for agent in request.agents):
+            earlier = [
+                replace(_answer(account, each), changes=self._changes(account, each))
+                for each in run.earlier[slot]
+            ]
+            offer = None
+            if len(rows := run.new[slot]):
+                entry, bits = self._entry(account, slot, run), int(run.bits * account.rho[slot] / waiting)
+                weights, deviation = entry.cohort.weights, deviation_for(entry.rho, LONGEST)
+                labels = self._labels(rows, entry.cohort)
+                offer = Offer(_places(account, rows), weights, labels, deviation, bits)
+            rho, voices = account.rho[Slot(slot.agent, 0)], request.voices.get(slot.agent, ())
+            briefings[slot.agent] = Briefing(run.base_rate, rho, earlier, offer, voices)
+        return briefings
+
+    def answers(self, party: str, stage: int, sent: Mapping[str, Sequence[Sums]]) -> dict[str, list[Answer]]:
+        """Answer the agents' sums, and return all that each may learn from.
+
+        If any sum is one that no honest party would send, raise InputError and answer none.
+        """
+        account, run = self._spending.accounts[party], self._runs[party]
+        asked = []
+        for agent, sums in sent.items():
+            slot = Slot(agent, stage)
+            due = [each for each in run.earlier[slot] if each.entry.key in account.corrections]
+            blanks = [self._correction(account, each) for each in due]
+            blanks += [self._entry(account, slot, run)] if len(run.new[slot]) else []
+            if len(sums) != len(blanks):
+                raise InputError(f"{agent} sent {len(sums):,} sets of sums, and was asked for {len(blanks)}")
+            asked += [
+                (slot, entry, each, self._decrypted(each)) for entry, each in zip(blanks, sums, strict=True)
+            ]
+        self._record(
+            account, [(slot, self._answered(run, entry, sums, exact)) for slot, entry, sums, exact in asked]
+        )
+        return {agent: [_answer(account, each) for each in run.earlier[Slot(agent, stage)]] for agent in sent}
+
+    def _decrypted(self, sums: Sums) -> Ints:
+        """Return the exact sums, which must never leave."""
         count, rest = divmod(len(sums.ciphertexts), CIPHERTEXT_BYTES)
         if rest or not count:
             raise InputError(
@@ -42,14 +141,108 @@ class LabelHolder:
             )
         if count > MOST_SUMS:
             raise InputError(f"it sent {count:,} sums, and the limit is {MOST_SUMS}")
+        if len(sums.question) > LONGEST_QUESTION or sums.step < 1:
+            raise InputError("its question is too long, or has no step to round to")
         return self._key.decrypt(sums.ciphertexts)
 
-    def answer(self, party: str, rows: Ints, question: bytes, exact: Ints, rho: float) -> Ints:
-        """Return the sums with noise. The same question about the same labels gets the same answer, and costs nothing.
+    def _answered(self, run: Run, entry: Entry, sums: Sums, exact: Ints) -> Entry:
+        if not entry.corrects:
+            entry = replace(entry, asked=sums.question, step=sums.step)
+        answers = within_limit(self._noise(exact, deviation_for(entry.rho, LONGEST)), entry.step, run.bits)
+        # Where the answers stop short, the party learns that the next did not fit, which the rest of its bits pay for.
+        bits = int(code_lengths(answers).sum()) if len(answers) == len(exact) else run.bits
+        run.bits -= bits
+        return replace(entry, answers=answers, bits=bits)
 
-        The exact sums are no part of what makes it the same. Otherwise a party could change one row's
-        coefficients, and read that row's label from whether the answer changed.
-        """
-        asked = repr((party, question, len(exact), rho, len(rows))).encode()
-        key = sha256(asked + np.packbits(self._labels[rows]).tobytes()).digest()
-        return self._ledger(key, party, rho, self._noise(exact, deviation_for(rho, LONGEST)))
+    def _record(self, account: Account, entries: Sequence[tuple[Slot, Entry]]) -> None:
+        """Store the entries, and then count them among the party's earlier answers."""
+        self._keep([entry for _, entry in entries])
+        run = self._runs[account.member.name]
+        for slot, entry in entries:
+            if entry.corrects:
+                del account.corrections[entry.corrects]
+                next(
+                    each for each in run.earlier[slot] if each.entry.key == entry.corrects
+                ).corrections.append(entry)
+            else:
+                rows, weights = run.new[slot], entry.cohort.weights
+                for found in (account.earlier, run.earlier):
+                    found[slot].append(Earlier(entry, [], rows, weights, 0 * weights))
+                run.new[slot] = rows[:0]
+
+    def _entry(self, account: Account, slot: Slot, run: Run) -> Entry:
+        """Return the entry for a slot's new rows, with no answers yet."""
+        rows = run.new[slot]
+        weights, unit = account.weights(rows, self._spending.persons[rows])
+        return Entry(
+            uuid4().hex,
+            self._spending.terms.now,
+            account.member.name,
+            self._cohort(rows, weights, run.is_last_pass),
+            account.rho[slot] * unit**2,
+            answers=rows[:0],
+            question=self._spending.terms.question,
+            seal=account.member.seal,
+            agent=slot.agent,
+            columns=account.columns[slot.agent],
+            stage=slot.stage,
+        )
+
+    def _correction(self, account: Account, earlier: Earlier) -> Entry:
+        """Return the entry for an answer's changes, with no answers yet. Only the changed rows' people pay."""
+        entry, changed = earlier.entry, account.corrections[earlier.entry.key] != 0
+        cohort = self._cohort(earlier.rows[changed], earlier.weights[changed], entry.cohort.is_last_pass)
+        now = self._spending.terms.now
+        return replace(entry, key=uuid4().hex, time=now, cohort=cohort, asked=b"", corrects=entry.key)
+
+    def _cohort(self, rows: Ints, weights: Ints, is_last_pass: bool) -> Cohort:
+        every = self._spending.rows
+        arrays = every.ids[rows], every.persons[rows], every.keys[rows], weights, every.labels[rows]
+        made = Cohort(uuid4().hex, *arrays, is_last_pass, self._spending.left_out)
+        return self._cohorts.setdefault((rows.tobytes(), weights.tobytes()), made)
+
+    def _labels(self, rows: Ints, cohort: Cohort) -> bytes:
+        """Return the cohort's weighted labels, encrypted."""
+        if (key := (cohort.key, b"")) not in self._encrypted:
+            wanted = list(zip(rows.tolist(), cohort.weights.tolist(), strict=True))
+            new = np.array([each not in self._by_row for each in wanted])
+            encrypted = self._key.encrypt((cohort.weights * cohort.labels)[new])
+            self._by_row.update(zip(compress(wanted, new), encrypted, strict=True))
+            self._encrypted[key] = b"".join(self._by_row[each] for each in wanted)
+        return self._encrypted[key]
+
+    def _changes(self, account: Account, earlier: Earlier) -> bytes:
+        """Return the encrypted change of every row, so that the party can't tell which labels were corrected."""
+        if (changes := account.corrections.get(earlier.entry.key)) is None:
+            return b""
+        if (
+            key := (earlier.entry.cohort.key, earlier.rows.tobytes() + changes.tobytes())
+        ) not in self._encrypted:
+            self._encrypted[key] = b"".join(self._key.encrypt(earlier.weights * changes))
+        return self._encrypted[key]
+
+
+def _answer(account: Account, earlier: Earlier) -> Answer:
+    entry, values = earlier.entry, earlier.entry.answers.copy()
+    for each in earlier.corrections:
+        values[: len(each.answers)] += each.answers[: len(values)]
+    deviation, draws = deviation_for(entry.rho, LONGEST), 1 + len(earlier.corrections)
+    return Answer(entry.asked, _places(account, earlier.rows), earlier.weights, values, deviation, draws)
+
+
+def _places(account: Account, rows: Ints) -> Ints:
+    """Return the places of training rows among the party's own."""
+    places = np.zeros(len(account.shares), np.int64)
+    places[account.member.rows] = np.arange(len(account.member.rows))
+    return places[rows]
+
+
+def _base_rate(counts: Sequence[Entry]) -> float:
+    """Return the rate that the noisy counts give together, kept as far from 0 and 1 as it is uncertain."""
+    totals = np.array([each.cohort.weights.sum() for each in counts], float)
+    precisions = 2 * np.array([each.rho for each in counts]) * totals**2
+    if not precisions.any():
+        return 0.5
+    rate = np.average([each.answers[0] for each in counts] / totals, weights=precisions)
+    margin = np.clip(precisions.sum() ** -0.5, 1e-4, 0.5)
+    return float(np.clip(rate, margin, 1 - margin))

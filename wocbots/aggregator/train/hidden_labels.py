@@ -1,0 +1,149 @@
+"""The learner whose parties are never sent a label. It runs on the training's thread."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from wocbots.aggregator.train.learners import LoopBridge, NodeLearner
+from wocbots.aggregator.train.parties import TrainingParty
+from wocbots.calls.training import FirstRows, SumsRequest
+from wocbots.crowd.answers import BitsSent, LabelBudget, TrainingReport
+from wocbots.crowd.crowd import Crowd
+from wocbots.crowd.pooling.out_of_fold import OutOfFold
+from wocbots.data.arrays import Floats
+from wocbots.errors import InputError
+from wocbots.learners.additive.messages import Answer, Sums
+from wocbots.learners.learner import StageRequest
+from wocbots.privacy.budget import epsilon_of, rho_of
+from wocbots.privacy.encrypted_sums import LabelKey
+from wocbots.privacy.ledger import Entry
+from wocbots.store.store import Store
+from wocbots.training.hidden_labels.coverage import question_of
+from wocbots.training.hidden_labels.holder_side import LabelHolder, Noise
+from wocbots.training.hidden_labels.shares import rows_worth
+from wocbots.training.hidden_labels.spending import HEAVIEST, Member, Spending, Terms
+
+WORTH_A_NOTE = 0.8  # of its rows, or less, that a party's are worth with the noise
+
+
+@dataclass(frozen=True)
+class Privacy:
+    """How an aggregator guards the labels."""
+
+    ceiling: float  # the epsilon that a person may lose within a year
+    noise: Noise
+    now: Callable[[], float]
+    is_serving: bool  # if not, no training can take place, and the ceiling is only a default
+
+    async def spent(self, store: Store) -> LabelBudget | None:
+        budget = await store.label_budget(self.now())
+        return replace(budget, max_epsilon=self.ceiling) if budget and self.is_serving else budget
+
+
+class HiddenLabelLearner(NodeLearner):
+    """Answers each party's encrypted sums of labels, with noise.
+
+    A party whose sums are refused is left out, and is sent nothing more.
+    """
+
+    sees_labels = False
+
+    def __init__(
+        self,
+        parties: Sequence[TrainingParty],
+        rows: OutOfFold,
+        bridge: LoopBridge,
+        crowd: Crowd,
+        store: Store,
+        privacy: Privacy,
+    ) -> None:
+        """Plan the spending, and raise StateError if the ceiling leaves no room. Call it on a thread."""
+        super().__init__(parties, rows, bridge)
+        assert crowd.epsilon is not None
+        terms = Terms(question_of(crowd), crowd.epsilon, privacy.ceiling, privacy.now())
+        # Each party hears what the others learned, so they share one budget with those of the crowd.
+        heard = [agent for agent in crowd.agents if agent.name not in crowd.saw_labels]
+        rho = rho_of(terms.epsilon) / len({agent.party for agent in (*heard, *self.agents)})
+        members = [Member(each.name, each.seal, each.agents, each.rows, rho) for each in parties]
+        self._spending = Spending(bridge.wait_for(store.label_answers()), rows, members, terms)
+        unequal = any(
+            np.ptp(each.shares[each.shares > 0])
+            for each in self._spending.accounts.values()
+            if each.shares.any()
+        )
+        self._key = LabelKey(len(rows.labels), HEAVIEST + 1 if unequal or self._spending.corrects else 1)
+        self._holder = LabelHolder(self._spending, self._key, privacy.noise, self._keep)
+        self._store = store
+        self._entries: list[Entry] = []
+        self._refusals: dict[str, str] = {}  # by party
+
+    @property
+    def epsilon(self) -> float:
+        """Return what this training has cost the worst-off person so far."""
+        return epsilon_of(self._spending.ledger.worst(self._entries))
+
+    @property
+    def notes(self) -> list[str]:
+        return [
+            *self._refusals.values(),
+            *self._spending.notes,
+            *filter(None, map(self._cost_of_noise, self._parties)),
+        ]
+
+    def reported(self, report: TrainingReport) -> TrainingReport:
+        """Return the report with what the training spent."""
+        sent = (
+            BitsSent(party, sum(each.bits for each in self._entries if each.party == party), limit)
+            for party, limit in sorted(self._holder.limits.items())
+        )
+        return replace(report, epsilon=self.epsilon, bits=tuple(sent), left_out=self._spending.left_out)
+
+    def learn(self, request: StageRequest) -> dict[str, Floats]:
+        for party in self._parties if request.stage == 0 else ():
+            self._holder.begin_run(party.name, is_last_pass=not request.held_back.any())
+        sent = self._ask(request, lambda party: party.calls.sum_labels(self._sums_request(party, request)))
+        answers = {party: self._answers(party, request, sums) for party, sums in sent.items()}
+        return self._opinions(
+            request, lambda party: party.calls.learn_from_sums(request.version, answers[party])
+        )
+
+    def _sums_request(self, party: TrainingParty, request: StageRequest) -> SumsRequest:
+        own = request.take(party.among(request.agents), party.rows)
+        briefings = self._holder.briefings(party.name, own)
+        given = own.heard or FirstRows(party.sent, own.held_back, self._key.public)
+        return SumsRequest(request.version, request.stage, request.recipe.stages, briefings, given)
+
+    def _answers(
+        self, party: TrainingParty, request: StageRequest, sent: Mapping[str, Sequence[Sums]]
+    ) -> dict[str, list[Answer]]:
+        try:
+            by_agent = {name: sent.get(name, ()) for name in party.among(request.agents)}
+            return self._holder.answers(party.name, request.stage, by_agent)
+        except InputError as error:
+            self._refusals[party.name] = f"{party.name} was left out, because {error}."
+            self._parties = [each for each in self._parties if each.name != party.name]
+            return {}
+
+    def _keep(self, entries: Sequence[Entry]) -> None:
+        self._entries += entries
+        self._bridge.wait_for(self._store.add_label_answers(entries))
+
+    def _cost_of_noise(self, party: TrainingParty) -> str | None:
+        labels = self._spending.rows.labels[party.rows]
+        rows, rate, account = len(labels), float(labels.mean()), self._spending.accounts[party.name]
+        worth = min(
+            rows_worth(
+                rows,
+                rate,
+                len(each.columns),
+                [rho for slot, rho in account.rho.items() if slot.agent == each.name],
+            )
+            for each in party.agents
+        )
+        if worth > WORTH_A_NOTE * rows:
+            return None
+        return (
+            f"The noise that hides the labels makes the {rows:,} rows that {party.name} learned from worth about "
+            f"{worth:,.0f}. More rows, fewer columns or a much greater --epsilon would cost it less."
+        )

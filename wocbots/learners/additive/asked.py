@@ -1,0 +1,96 @@
+"""A question about labels, in a form that a later training can apply to its own copy of the rows."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from wocbots.data.arrays import Floats, Ints
+from wocbots.data.cells import Categories, Cells, take
+from wocbots.errors import InputError
+from wocbots.learners.additive.messages import Answer
+from wocbots.privacy.encrypted_sums import Weighting, without_long_rows
+
+UNANSWERED = 1e18  # the variance of a sum that the party's bits did not reach
+
+
+@dataclass(frozen=True)
+class NoisySums:
+    """Sums over some rows of each label less the base rate, times the row's weight and its coefficient."""
+
+    rows: Ints
+    weights: Ints
+    weightings: Sequence[Weighting]
+    values: Floats
+    variances: Floats  # of the noise on each
+    base_rate: float
+    kept: float  # the share of the summed rows that are still there. The values were scaled down by it.
+
+
+@dataclass(frozen=True)
+class Cut:
+    """How one input was cut into bins. An input with no name has a single bin.
+
+    Numbers are cut by rank, since opinions change from one training to the next, and so do ages and balances.
+    """
+
+    input: str
+    names: tuple[str, ...]  # of a category: the name in each bin. All others share one more bin.
+    shares: Floats  # of a number: the share of the filled rows up to each edge. Blanks come first, in their own bin.
+
+    def bins_of(self, cells: Cells) -> Ints:
+        if isinstance(cells, Categories):
+            places = {name: place for place, name in enumerate(self.names)}
+            return np.array([places.get(name, len(places)) for name in (*cells.names, "")])[cells.codes]
+        bins, filled = np.zeros(len(cells), np.int64), ~np.isnan(cells)
+        bins[filled] = 1 + np.searchsorted(
+            self.shares, (pd.Series(cells[filled]).rank() - 0.5) / max(filled.sum(), 1)
+        )
+        return bins
+
+
+@dataclass(frozen=True)
+class Coefficients:
+    """Some of a question's sums, in which a row's coefficients depend on its bins of two inputs."""
+
+    cuts: tuple[int, int]  # places among the question's
+    values: Ints  # (bins of one, bins of the other, sums)
+
+
+@dataclass(frozen=True)
+class Question:
+    cuts: tuple[Cut, ...]
+    tables: tuple[Coefficients, ...]
+    order: Ints  # in which the sums were sent: the most useful first
+    step: int
+    base_rate: float
+    surplus: Floats  # by how much each sum was expected to exceed what labels at the base rate would give
+    weight: int  # of all the rows
+
+    def weightings(self, inputs: Mapping[str, Cells], rows: Ints) -> list[Weighting]:
+        """Return the coefficients on these rows. Those that read an input which is gone are zero."""
+        cells = take({each.input: inputs[each.input] for each in self.cuts if each.input in inputs}, rows)
+        nowhere = np.zeros(len(rows), np.int64)
+        bins = [each.bins_of(cells[each.input]) if each.input in cells else nowhere for each in self.cuts]
+        is_known = [each.input in cells or not each.input for each in self.cuts]
+        found = []
+        for table in self.tables:
+            (one, other), (height, width, sums) = table.cuts, table.values.shape
+            places = bins[one].clip(max=height - 1) * width + bins[other].clip(max=width - 1)
+            values = table.values if is_known[one] and is_known[other] else np.zeros_like(table.values)
+            found.append(Weighting(places.astype(np.uint16), values.reshape(-1, sums).astype(np.int64)))
+        return without_long_rows(found)  # which only cells that have changed since can make
+
+    def evidence(self, inputs: Mapping[str, Cells], answer: Answer) -> NoisySums:
+        """Return what the answer says of the rows that are still there, which stand for all that were summed."""
+        if len(answer.values) > len(self.order) or not 0 < answer.weights.sum() <= self.weight:
+            raise InputError("An answer does not fit the question that it came with.")
+        answered, kept = self.order[: len(answer.values)], answer.weights.sum() / self.weight
+        surplus, variances = self.surplus.copy(), np.full(len(self.order), UNANSWERED)
+        surplus[answered] += answer.values * self.step
+        variances[answered] = answer.draws * (answer.deviation**2 + self.step**2 / 12)
+        weightings = self.weightings(inputs, answer.rows)
+        return NoisySums(
+            answer.rows, answer.weights, weightings, kept * surplus, kept**2 * variances, self.base_rate, kept
+        )

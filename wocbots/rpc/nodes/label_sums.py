@@ -1,0 +1,77 @@
+"""The messages by which a party is told about labels that stay hidden."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from wocbots.data.arrays import Ints
+from wocbots.errors import InputError
+from wocbots.learners.additive.messages import Answer, Briefing, Offer
+from wocbots.privacy.encrypted_sums import CIPHERTEXT_BYTES
+from wocbots.rpc.messages.fields import pack, unpack
+from wocbots.v1 import agent_pb2 as pb
+
+
+def pack_briefings(briefings: Iterable[Briefing], message: pb.SumLabelsRequest) -> None:
+    """Add the briefings to the message. A list of encrypted labels goes once, however many agents sum it."""
+    numbers = {b"": 0}
+    for each in briefings:
+        packed = message.briefings.add(base_rate=each.base_rate, rho=each.rho, voices=each.voices)
+        for answer in each.earlier:
+            packed.earlier.append(pack_answer(answer, numbers.setdefault(answer.changes, len(numbers))))
+        if offer := each.offer:
+            packed.offer.rows, packed.offer.weights = pack(offer.rows, "<u4"), pack(offer.weights, "u1")
+            packed.offer.labels = numbers.setdefault(offer.labels, len(numbers))
+            packed.offer.deviation, packed.offer.bits = offer.deviation, offer.bits
+    message.encrypted.extend(list(numbers)[1:])
+
+
+def unpack_briefings(message: pb.SumLabelsRequest, rows: int) -> Iterator[Briefing]:
+    lists = [b"", *message.encrypted]
+
+    def encrypted(number: int, places: Ints) -> bytes:
+        if (
+            number >= len(lists)
+            or len(lists[number]) != len(places) * CIPHERTEXT_BYTES
+            or places.max() >= rows
+        ):
+            raise InputError("Each row to be summed needs a place among the ids, and an encrypted label.")
+        return lists[number]
+
+    for each in message.briefings:
+        if not (0 < each.base_rate < 1 and 0 < each.rho < np.inf):
+            raise InputError("A briefing needs a base rate between 0 and 1, and a rho above 0.")
+        earlier = [
+            unpack_answer(one, encrypted(one.changes, _summed_rows(one)[0]) if one.changes else b"")
+            for one in each.earlier
+        ]
+        offer = None
+        if each.HasField("offer"):
+            places, weights = _summed_rows(asked := each.offer)
+            offer = Offer(places, weights, encrypted(asked.labels, places), asked.deviation, asked.bits)
+        yield Briefing(each.base_rate, each.rho, earlier, offer, each.voices[:])
+
+
+def pack_answer(answer: Answer, changes: int = 0) -> pb.NoisyAnswer:
+    return pb.NoisyAnswer(
+        question=answer.question,
+        rows=pack(answer.rows, "<u4"),
+        weights=pack(answer.weights, "u1"),
+        values=answer.values.tolist(),
+        deviation=answer.deviation,
+        draws=answer.draws,
+        changes=changes,
+    )
+
+
+def unpack_answer(message: pb.NoisyAnswer, changes: bytes = b"") -> Answer:
+    values, draws = np.array(message.values, np.int64), max(message.draws, 1)
+    return Answer(message.question, *_summed_rows(message), values, message.deviation, draws, changes)
+
+
+def _summed_rows(message: pb.NoisyAnswer | pb.OfferedRows) -> tuple[Ints, Ints]:
+    rows = unpack(message.rows, "The rows", dtype="<u4")
+    weights = unpack(message.weights, "The weights", len(rows), dtype="u1")
+    if not (weights.any() and 0 < message.deviation < np.inf):
+        raise InputError("Sums need a row with some weight, and a deviation above 0.")
+    return rows.astype(np.int64), weights.astype(np.int64)

@@ -1,0 +1,97 @@
+"""The privacy ledger's records: every set of noisy sums that a party was given, and the rows that it was about."""
+
+import json
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from io import BytesIO
+
+import numpy as np
+
+from wocbots.crowd.answers import LabelBudget, PartyBudget
+from wocbots.data.ids.digests import digests
+from wocbots.privacy.budget import DELTA, epsilon_of
+from wocbots.privacy.ledger import YEAR, Cohort, Entry, Ledger
+from wocbots.store.crowd.table import Table
+
+_ARRAYS = "ids", "persons", "rows", "weights", "labels"
+_latest_budget: dict[object, LabelBudget] = {}  # since `status` is asked often, and adding up reads every row
+
+
+class LabelAnswers(Table):
+    def entries(self) -> list[Entry]:
+        """Return every entry, oldest first."""
+        cohorts = {each.key: each for each in map(self._cohort, self._values("SELECT key FROM cohorts"))}
+        found = self._connection.execute("SELECT * FROM label_answers ORDER BY time, rowid")
+        rows = [dict(zip((name for name, *_ in found.description), row, strict=True)) for row in found]
+        for row in rows:
+            row["cohort"], row["answers"] = cohorts[row["cohort"]], np.frombuffer(row["answers"], "<i8")
+            row["columns"] = tuple(json.loads(row["columns"]))
+        return [Entry(**row) for row in rows]
+
+    def add(self, entries: Sequence[Entry]) -> None:
+        for entry in entries:
+            if not self._value("SELECT count(*) FROM cohorts WHERE key = ?", entry.cohort.key):
+                self._put(entry.cohort)
+            packed = {
+                "cohort": entry.cohort.key,
+                "answers": entry.answers.astype("<i8").tobytes(),
+                "columns": json.dumps(entry.columns),
+            }
+            self._connection.execute(
+                """INSERT INTO label_answers VALUES (:key, :time, :party, :cohort, :rho, :answers, :step, :bits,
+                :question, :seal, :agent, :columns, :stage, :asked, :corrects)""",
+                vars(entry) | packed,
+            )
+
+    def is_empty(self) -> bool:
+        return not self._value("SELECT count(*) FROM label_answers")
+
+    def spent(self, now: float) -> LabelBudget | None:
+        """Return what was spent over all trainings, finished or not."""
+        state = tuple(self._connection.execute("SELECT key, rho, time > ? FROM label_answers", [now - YEAR]))
+        if not state:
+            return None
+        if (budget := _latest_budget.get(state)) is None:
+            budget = _budget(Ledger(self.entries()), now)
+            _latest_budget.clear()
+            _latest_budget[state] = budget
+        return budget
+
+    def cohort_keys(self) -> list[str]:
+        return self._values("SELECT key FROM cohorts")
+
+    def forget(self, cohort_key: str, ids: Collection[str]) -> None:
+        """Erase these ids' labels and times. A digest of each id stays, so that its person's total is still known."""
+        cohort = self._cohort(cohort_key)
+        if (gone := np.isin(cohort.ids, digests(ids))).any():
+            self._put(replace(cohort, rows=cohort.rows * ~gone, labels=cohort.labels & ~gone))
+
+    def _cohort(self, key: str) -> Cohort:
+        query = "SELECT arrays, is_last_pass, left_out FROM cohorts WHERE key = ?"
+        packed, is_last_pass, left_out = self._connection.execute(query, [key]).fetchone()
+        arrays = np.load(BytesIO(packed), allow_pickle=False)
+        ids, persons, rows, weights, labels = (arrays[name] for name in _ARRAYS)
+        return Cohort(key, ids, persons, rows, weights.astype(np.int64), labels, bool(is_last_pass), left_out)
+
+    def _put(self, cohort: Cohort) -> None:
+        arrays = {name: getattr(cohort, name) for name in _ARRAYS}
+        arrays["weights"] = cohort.weights.astype(np.int8)
+        np.savez(packed := BytesIO(), **arrays)
+        row = cohort.key, packed.getvalue(), cohort.is_last_pass, cohort.left_out
+        self._connection.execute("REPLACE INTO cohorts VALUES (?, ?, ?, ?)", row)
+
+
+def _budget(ledger: Ledger, now: float) -> LabelBudget:
+    parties = []
+    for party in sorted({each.party for each in ledger.entries}):
+        own = [each for each in ledger.entries if each.party == party]
+        sums, bits = sum(len(each.answers) for each in own), sum(each.bits for each in own)
+        parties.append(PartyBudget(party, sums, epsilon_of(ledger.worst(own)), bits))
+    return LabelBudget(
+        epsilon_of(ledger.worst(ledger.entries)),
+        DELTA,
+        tuple(parties),
+        year_epsilon=epsilon_of(ledger.worst(ledger.within_a_year(now))),
+        people=ledger.people,
+        left_out=ledger.entries[-1].cohort.left_out,
+    )

@@ -1,0 +1,114 @@
+"""Which of a training's rows have been summed before, and whether those answers can still be used."""
+
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from wocbots.crowd.crowd import Crowd
+from wocbots.crowd.pooling.out_of_fold import OutOfFold
+from wocbots.data.arrays import Bools, Ints
+from wocbots.data.ids.digests import digests, persons_by_group
+from wocbots.data.labels.sampling import Sampling
+from wocbots.data.spelling import fold
+from wocbots.privacy.ledger import Cohort, Entry
+
+FEWEST_CORRECTIONS, LEAST_CORRECTED = (
+    10,
+    0.01,
+)  # rows, and their share, below which the noise would drown them
+# Labels drawn afresh would differ in 2p(1 - p) of the rows. From this part of that on, they count as new labels.
+RELABELLED = 1 / 4
+
+
+@dataclass(frozen=True)
+class LabelledRows:
+    """A training's rows, as the ledger knows them."""
+
+    ids: Ints  # digests
+    persons: Ints
+    keys: Ints  # digests that tell an id's rows apart
+    labels: Bools
+
+    @classmethod
+    def of(cls, ids: Sequence[str], labels: Bools, sampling: Sampling | OutOfFold) -> "LabelledRows":
+        """A row is known by its id and its time or, where those repeat, by its turn in the file."""
+        own = digests(ids)
+        at = np.zeros(len(ids)) if sampling.times is None else sampling.times
+        turns = pd.DataFrame({"id": own, "at": at}).groupby(["id", "at"], dropna=False).cumcount()
+        keys = digests(f"{time:.6f} {turn} {each}" for each, time, turn in zip(ids, at, turns, strict=True))
+        persons = persons_by_group(own, sampling.groups) if sampling.persons is None else sampling.persons
+        return cls(own, persons, keys, labels)
+
+    def places_of(self, cohort: Cohort) -> Ints:
+        """Return where each of the cohort's rows is among these, or -1."""
+        return self._index.get_indexer(pd.Index(cohort.rows))
+
+    @cached_property
+    def _index(self) -> pd.Index:
+        return pd.Index(self.keys)
+
+
+@dataclass(frozen=True)
+class Earlier:
+    """An entry of the ledger, with those of its rows that a party still has in this training."""
+
+    entry: Entry
+    corrections: list[Entry]
+    rows: Ints  # places among the training's
+    weights: Ints
+    changes: Ints  # each row's label now, less the one that the answers stand for
+
+    @property
+    def is_mostly_there(self) -> bool:
+        return bool(2 * self.weights.sum() > self.entry.cohort.weights.sum())
+
+    @property
+    def is_relabelled(self) -> bool:
+        """Say whether so many labels have changed that they are new outcomes, and not corrections."""
+        rate = self.entry.cohort.labels.mean()
+        return self.needs_correcting and np.abs(self.changes).mean() > RELABELLED * 2 * rate * (1 - rate)
+
+    @property
+    def needs_correcting(self) -> bool:
+        return np.count_nonzero(self.changes) >= max(FEWEST_CORRECTIONS, LEAST_CORRECTED * len(self.rows))
+
+
+def earlier_answers(entries: Sequence[Entry], rows: LabelledRows, held: Bools) -> list[Earlier]:
+    """Match one party's entries for one question to the rows of a training, of which it has the `held` ones."""
+    corrections = defaultdict(list)
+    for entry in entries:
+        corrections[entry.corrects].append(entry)
+    places = {cohort: rows.places_of(cohort) for cohort in {each.cohort for each in entries}}
+    found = []
+    for entry in corrections[""]:
+        cohort, summed = (
+            entry.cohort,
+            np.zeros(len(rows.keys) + 1, np.int8),
+        )  # the last place is for rows that are gone
+        for each in (entry, *corrections[entry.key]):
+            summed[places[each.cohort]] = each.cohort.labels
+        there = (places[cohort] >= 0) & held[places[cohort]]
+        own = places[cohort][there]
+        found.append(
+            Earlier(entry, corrections[entry.key], own, cohort.weights[there], rows.labels[own] - summed[own])
+        )
+    return found
+
+
+def held_back_before(entries: Sequence[Entry], ids: Sequence[str], labels: Bools, sampling: Sampling) -> Ints:
+    """Return 1 for each row that was last summed after it had been scored, 0 if before, and -1 if it never was."""
+    rows = LabelledRows.of(ids, labels, sampling)
+    status = np.full(len(rows.keys) + 1, -1, np.int8)
+    for cohort in dict.fromkeys(each.cohort for each in entries if not each.corrects):
+        status[rows.places_of(cohort)] = cohort.is_last_pass
+    return status[:-1]
+
+
+def question_of(crowd: Crowd) -> str:
+    """Return the name under which the ledger keeps the answers about this crowd's labels."""
+    return json.dumps([fold(crowd.labels.target), crowd.labels.negative, crowd.labels.positive])

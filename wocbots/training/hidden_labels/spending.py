@@ -1,0 +1,212 @@
+"""Deciding, before a training begins, whose labels each party will sum and how much each person spends."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from math import floor
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from wocbots.crowd.agent import Agent
+from wocbots.crowd.pooling.out_of_fold import OutOfFold
+from wocbots.data.arrays import Bools, Floats, Ints
+from wocbots.errors import StateError
+from wocbots.privacy.budget import epsilon_of, rho_of
+from wocbots.privacy.ledger import YEAR, Entry, Ledger
+from wocbots.training.hidden_labels.coverage import Earlier, LabelledRows, earlier_answers
+from wocbots.training.hidden_labels.shares import FOR_THE_COUNT, rho_by_stage
+
+HEAVIEST = 32  # the greatest whole-number weight, where rows count unequally
+MONTH = YEAR / 12
+FUZZ, ROUNDING = 1 + 1e-12, 1 + 1e-9  # so that a sum of floats that should be whole, or just fit, does
+
+
+class Slot(NamedTuple):
+    """One agent at one stage. Each of a party's labels is summed once for each of its slots."""
+
+    agent: str
+    stage: int
+
+
+COUNT = Slot("", 0)  # the aggregator's own count of the party's positive labels
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What one training may spend."""
+
+    question: str  # whose labels are summed
+    epsilon: float
+    ceiling: float  # for each person, within a year
+    now: float  # in seconds since 1970
+
+
+@dataclass(frozen=True)
+class Member:
+    """A party that learns from sums."""
+
+    name: str
+    seal: str  # names the key with which it seals its questions
+    agents: Sequence[Agent]
+    rows: Ints  # that it holds, in the order in which it is sent them
+    rho: float  # its part of what a person spends in one training
+
+
+@dataclass
+class Account:
+    """What one party has summed before, and what it will sum now. Each array has a value for every training row."""
+
+    member: Member
+    rho: dict[Slot, float]
+    columns: Mapping[str, tuple[str, ...]]
+    earlier: dict[Slot, list[Earlier]]
+    new: dict[Slot, Bools]
+    shares: Floats  # the part of one row's bound that each row takes
+    corrections: dict[str, Ints] = field(default_factory=dict)  # by entry: the changes that will be summed
+
+    def weights(self, rows: Ints, persons: Ints) -> tuple[Ints, float]:
+        """Return whole-number weights within each person's shares, and the share that a weight of 1 is."""
+        shares = self.shares[rows]
+        unit = shares.max() / (HEAVIEST if np.ptp(shares) else 1)
+        so_far = np.floor(pd.Series(shares / unit * FUZZ).groupby(persons).cumsum())
+        return (so_far - so_far.groupby(persons).shift(fill_value=0)).to_numpy(np.int64), float(unit)
+
+
+class Spending:
+    """The plan for one training. It raises StateError if the ceiling leaves nothing to learn from.
+
+    The rows that are held back are summed in a last pass, after the holdout run has been scored.
+    """
+
+    def __init__(
+        self,
+        entries: Sequence[Entry],
+        split: OutOfFold,
+        members: Sequence[Member],
+        terms: Terms,
+    ) -> None:
+        self.rows = rows = LabelledRows.of(split.ids, split.labels, split)
+        self.held_back, self.scored, self.terms = split.holdout.folds < 0, split.scored, terms
+        self.notes: list[str] = []
+        stages = len(split.holdout.opinions)
+        self.ledger = Ledger(entries, rows.ids, rows.persons)
+        self.persons = self.ledger.person_of(rows.ids)
+        self.accounts = {each.name: self._account(each, stages) for each in members}
+        wanted = sum((self._cost(each) for each in self.accounts.values()), np.zeros(self.ledger.people))
+        room = rho_of(terms.ceiling) * ROUNDING - self.ledger.totals(self.ledger.within_a_year(terms.now))
+        left_out = (wanted > 0) & (wanted > room)
+        if left_out.sum() == np.count_nonzero(wanted) and 2 * left_out.sum() > len(np.unique(self.persons)):
+            raise StateError(self._when_there_is_room(wanted, room))
+        for account in self.accounts.values():
+            account.new = {slot: new & ~left_out[self.persons] for slot, new in account.new.items()}
+        self.left_out = int((left_out | self._plan_corrections(room - wanted * ~left_out)).sum())
+
+    @property
+    def corrects(self) -> bool:
+        return any(each.corrections for each in self.accounts.values())
+
+    def _account(self, member: Member, stages: int) -> Account:
+        held = np.zeros(len(self.persons), bool)
+        held[member.rows] = True
+        rho = dict(_slots(member, stages))
+        columns = {"": (), **{agent.name: agent.columns for agent in member.agents}}
+        own = [
+            each
+            for each in self.ledger.entries
+            if (each.party, each.question) == (member.name, self.terms.question)
+        ]
+        if own and own[-1].seal != member.seal:
+            self.notes.append(
+                f"{member.name} no longer has the key to its earlier questions, so its rows were summed again. "
+                "That key is the file that ends in .seal, in its --state folder."
+            )
+        found = earlier_answers([each for each in own if each.seal == member.seal], self.rows, held)
+        earlier: dict[Slot, list[Earlier]] = {slot: [] for slot in rho}
+        new = {slot: held.copy() for slot in rho}
+        for each in found:
+            slot = Slot(each.entry.agent, each.entry.stage)
+            if slot in rho and set(columns[slot.agent]) <= set(each.entry.columns) and self._is_usable(each):
+                earlier[slot].append(each)
+                new[slot][each.rows] = False
+        wanted = np.any(list(new.values()), axis=0)
+        early, late = (self._by_person(wanted & run) for run in (~self.held_back, self.held_back))
+        shares = np.sqrt(self._pace(found, wanted) / np.maximum(early**2 + late**2, 1))[self.persons]
+        return Account(member, rho, columns, earlier, new, shares * wanted)
+
+    def _is_usable(self, earlier: Earlier) -> bool:
+        """Say whether the answers still stand. If not, their rows are summed again."""
+        is_in_the_way = not earlier.entry.cohort.is_last_pass and self.scored[earlier.rows].any()
+        return earlier.is_mostly_there and not earlier.is_relabelled and not is_in_the_way
+
+    def _pace(self, found: Sequence[Earlier], wanted: Bools) -> Floats:
+        """Return the part of a training's budget that each person may spend.
+
+        Someone who comes back with new labels will probably come again. What the ceiling leaves after a first
+        training is spread over the year, so that the last month can still be learned.
+        """
+        last, known = np.full(self.ledger.people, -np.inf), self.rows.keys[wanted]
+        for cohort, each in {each.entry.cohort: each for each in found}.items():
+            others = cohort.ids if each.is_relabelled else cohort.ids[~np.isin(cohort.rows, known)]
+            np.maximum.at(last, self.ledger.person_of(others), each.entry.time)
+        one, ceiling = rho_of(self.terms.epsilon), rho_of(self.terms.ceiling)
+        # If the ceiling leaves nothing to spread, the person is not slowed down, and is soon left out.
+        pace = (ceiling - one) / one * np.maximum(self.terms.now - last, MONTH) / YEAR if ceiling > one else 1
+        return np.minimum(np.ones(len(last)), pace)
+
+    def _cost(self, account: Account) -> Floats:
+        """Return at most what the party's new sums cost each person."""
+        runs = ~self.held_back, self.held_back
+        costs = (
+            rho * self._by_person(account.shares * (account.new[slot] & run)) ** 2
+            for slot, rho in account.rho.items()
+            for run in runs
+        )
+        return sum(costs, np.zeros(self.ledger.people))
+
+    def _plan_corrections(self, room: Floats) -> Bools:
+        """Correct each earlier answer for the people who have room. Return those who had none."""
+        refused = np.zeros(len(room), bool)
+        for account in self.accounts.values():
+            for each in (each for slot in account.rho if slot != COUNT for each in account.earlier[slot]):
+                if each.needs_correcting:
+                    persons = self.persons[each.rows]
+                    cost = (
+                        each.entry.rho
+                        * np.bincount(persons, each.weights * np.abs(each.changes), len(room)) ** 2
+                    )
+                    refused |= (too_much := (cost > 0) & (cost > room))
+                    room = room - cost * ~too_much
+                    if (changes := each.changes * ~too_much[persons]).any():
+                        account.corrections[each.entry.key] = changes
+        return refused
+
+    def _when_there_is_room(self, wanted: Floats, room: Floats) -> str:
+        """Say from which day most of the people could be summed again."""
+        terms, asking = self.terms, wanted > 0
+        recent = self.ledger.within_a_year(terms.now)
+        for moment in sorted({each.time for each in recent}):
+            freed = self.ledger.totals(each for each in recent if each.time <= moment)
+            if np.mean((wanted <= room + freed)[asking]) >= 0.5:
+                break
+        day = datetime.fromtimestamp(moment + YEAR, UTC) + timedelta(days=1)
+        smaller = floor(10 * epsilon_of(max(float(np.median(room[asking])), 0))) / 10
+        sooner = f"give --epsilon {smaller:g}, or " if smaller else ""
+        return (
+            f"All {asking.sum():,} people with labels to learn would pass the ceiling of ε = {terms.ceiling:g} "
+            f"within a year, so nothing was spent. This training can be done from {day:%Y-%m-%d}. "
+            f"To train sooner, {sooner}start the aggregator with a higher --max-epsilon."
+        )
+
+    def _by_person(self, values: Floats | Bools) -> Floats:
+        return np.bincount(self.persons, values, self.ledger.people)
+
+
+def _slots(member: Member, stages: int) -> Iterator[tuple[Slot, float]]:
+    """Yield each of a party's slots with its rho."""
+    yield COUNT, FOR_THE_COUNT * member.rho
+    for agent in member.agents:
+        own = (1 - FOR_THE_COUNT) * member.rho / len(member.agents)
+        for stage, rho in enumerate(rho_by_stage(own, len(member.rows), 1 if agent.solitary else stages)):
+            yield Slot(agent.name, stage), rho
