@@ -22,7 +22,7 @@ FEWEST_CORRECTIONS, LEAST_CORRECTED = (
     0.01,
 )  # rows, and their share, below which the noise would drown them
 # Labels drawn afresh would differ in 2p(1 - p) of the rows. From this part of that on, they count as new labels.
-RELABELLED = 1 / 4
+RELABELLED = 1 / 2
 
 
 @dataclass(frozen=True)
