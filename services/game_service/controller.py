@@ -60,6 +60,13 @@ class StudyController:
             return "Nobody is waiting in the lobby."
         return None
 
+    @property
+    def released_by_start(self) -> int:
+        """Return how many waiting players would be released if a game were started now."""
+        if self.why_no_start or len(self.study.games) + 1 < self.study.teams:
+            return 0
+        return len(self.lobby.waiting) - len(self.lobby.next_team)
+
     def tick(self) -> None:
         for id, command in self._store.open_commands().items():
             self._store.add_reply(id, self.obey(command))
@@ -150,20 +157,25 @@ class StudyController:
         return self.runners[number]
 
     def player(self, player_id: str) -> Player:
-        if player_id not in self.study.players or self.study.players[player_id].took_seat_of:
+        if player_id not in self.study.players:
             raise NotFoundError("No player has that id.")
         return self.study.players[player_id]
 
     def obey(self, command: Command) -> Reply:
         try:
-            if command.action == "start":
+            if command.action == "start" and (left_out := self.released_by_start):
+                raise StateError(
+                    f"This is the last team, so starting it would release the rest of the lobby ({left_out}) "
+                    "for good. Give --release to do that, or raise the number of teams at /admin."
+                )
+            if command.action == "start" or command.action == "start_and_release":
                 game = self.start_game()
             else:
                 (runner := self.runner(command.game)).set_status(STATUS_AFTER[command.action])
                 game = runner.game
         except WocbotsError as error:
             return Reply(False, str(error))
-        return Reply(True, f"The game of {game.name} is {game.status}.")
+        return Reply(True, game.status_in_words())
 
     def start_game(self) -> Game:
         """Start a game with whoever is waiting, even if they are too few."""
@@ -174,6 +186,7 @@ class StudyController:
     def recruit(self, teams: int) -> None:
         if not 0 <= teams <= MOST_TEAMS:
             raise InputError(f"The number of teams is from 0 to {MOST_TEAMS}.")
+        teams = self.study.teams_if_asked_for(teams)
         if teams == self.study.teams:
             raise StateError(f"The number of teams is {teams} already.")
         self._store.set_teams(teams)
@@ -193,7 +206,11 @@ class StudyController:
 
     def new_token(self, player_id: str) -> str:
         """Return a new token for a player who has lost their browser. The old token stops working."""
-        return self._tokens.renew(self.player(player_id))
+        if (player := self.player(player_id)).took_seat_of:
+            raise StateError(
+                f"{player.label} has taken over another player's seat, and has none of their own."
+            )
+        return self._tokens.renew(player)
 
     def _seating(self, token: str) -> Seating | None:
         return self._bot_seatings.get(token) or self._seatings.get(self._tokens.player(token).id)
@@ -236,7 +253,7 @@ class StudyController:
         # A team that was stopped, or lost its bot, leaves its treatment to be assigned again.
         assigned = [played_treatment(game) for game in self.study.games.values() if game.status != "stopped"]
         treatment = assign(settings.bots.treatments, assigned, rng)
-        players = self.lobby.ready[: settings.team.people]
+        players = self.lobby.next_team
         plan = draw_plan(settings, treatment, {player.id: player.kind for player in players}, rng)
         game = Game(number, settings, plan, self._clock(), report_key=secrets.token_urlsafe(16))
         self._store.add_game(game)

@@ -1,23 +1,31 @@
 """What the researcher's pages and forms share."""
 
+import secrets
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import Hashable
+from typing import Any, Literal, NamedTuple
 from urllib.parse import urlencode
 
+from cachetools import LRUCache
 from fastapi import Request
-from fastapi.responses import Response
+from fastapi.responses import RedirectResponse, Response
 
 from game_service.controller import StudyController
-from wocbots.errors import StateError
 from wocbots.games.brier import written_score
 from wocbots.games.rules.scoring import score, share_answered
 from wocbots.games.rules.study import Player
 from wocbots.web.pages import Templates
 
 HOME = "/admin"
+NOTICES_KEPT = 100
 PROLIFIC_PLACEHOLDERS = "PROLIFIC_PID={{%PROLIFIC_PID%}}&STUDY_ID={{%STUDY_ID%}}&SESSION_ID={{%SESSION_ID%}}"
+
+
+class Notice(NamedTuple):
+    """What became of a form that did not simply do its job."""
+
+    kind: Literal["note", "warning"]
+    text: str
 
 
 class Stamps:
@@ -28,17 +36,14 @@ class Stamps:
 
     def __init__(self) -> None:
         self._changes: Counter[str] = Counter()
+        self.carried_out: set[Hashable] = set()  # stamped forms, so that a repeat is told from a stale one
 
     def of(self, subject: str, state: object) -> str:
         return f"{self._changes[subject]}.{state}"
 
-    @contextmanager
-    def changing(self, subject: str, state: object, stamp: str | None) -> Iterator[None]:
-        """Refuse a stale stamp, or else count the change. A post with no stamp came from no page, so is not stale."""
-        if stamp not in (None, self.of(subject, state)):
-            raise StateError("This form was sent twice, or its page was out of date.")
-        yield
+    def note_change(self, subject: str, form: Hashable) -> None:
         self._changes[subject] += 1
+        self.carried_out.add(form)
 
 
 class Desk:
@@ -46,6 +51,7 @@ class Desk:
         self.controller = controller
         self.stamps = Stamps()
         self.new_tokens: dict[str, str] = {}  # by player id; never stored, so a restart forgets them
+        self._notices: LRUCache[str, Notice] = LRUCache(NOTICES_KEPT)
         self._settings = controller.study.settings
         self._templates = Templates("game_service")
         self._templates.environment.filters.update(written_score=written_score)
@@ -57,9 +63,17 @@ class Desk:
             share_answered=share_answered,
         )
 
-    def page(self, template: str, request: Request, status: int = 200, **values: Any) -> Response:
+    def page(self, template: str, request: Request, **values: Any) -> Response:
         values |= {"entered": self.controller.entered(), "signed_in": hasattr(request.state, "signed_in")}
-        return self._templates.page(template, f"Researcher: {self._settings.title}", status, **values)
+        values["notice"] = self._notices.pop(request.query_params.get("notice", ""), None)
+        return self._templates.page(template, f"Researcher: {self._settings.title}", **values)
+
+    def redirect(self, path: str, notice: Notice | None = None) -> Response:
+        """Send the browser to a page, which shows the notice once. The address holds only the notice's key."""
+        if not notice:
+            return RedirectResponse(HOME + path, 303)
+        self._notices[key := secrets.token_hex(8)] = notice
+        return RedirectResponse(f"{HOME}{path}?notice={key}", 303)
 
     def recruiting_path(self) -> str:
         return self._path(PROLIFIC_PLACEHOLDERS if self._settings.recruiting.prolific else "")

@@ -34,6 +34,10 @@ class Lobby:
         return [player for player in self.waiting if self.present.has_called(player.id)]
 
     @property
+    def next_team(self) -> list[Player]:
+        return self.ready[: self._study.settings.team.people]
+
+    @property
     def needed(self) -> int:
         return max(self._study.settings.team.people - len(self.ready), 0)
 

@@ -25,7 +25,11 @@ class Presence:
         self._seen[who] = self._clock()
 
     def __contains__(self, who: Hashable) -> bool:
-        return self._clock() - self._seen.get(who, self._started) < ABSENT_SECONDS
+        return self.was_connected(who, since=self._clock())
+
+    def was_connected(self, who: Hashable, since: float) -> bool:
+        """Say whether a client counted as connected at any moment from `since` until now."""
+        return since - self._seen.get(who, self._started) < ABSENT_SECONDS
 
     def has_called(self, who: Hashable) -> bool:
         """Say whether a client is really connected, and not merely presumed so after a restart."""

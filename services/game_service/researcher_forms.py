@@ -1,4 +1,4 @@
-"""What the researcher can change. A form that is stale or sent twice changes nothing, and says so."""
+"""What the researcher can change. A form that is stale or sent twice leads to the present state, and a notice."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,11 +6,13 @@ from functools import partial
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Depends, Request
-from fastapi.responses import RedirectResponse, Response
+from fastapi.responses import Response
 
-from game_service.desk import HOME, Desk
+from game_service.desk import Desk, Notice
 from wocbots.errors import InputError, StateError
 from wocbots.web.pages import form_of
+
+OUTCOMES = {"yes": True, "no": False, "unknown": None}
 
 
 @dataclass(frozen=True)
@@ -27,50 +29,85 @@ async def _read_post(request: Request) -> Post:
 Posted = Annotated[Post, Depends(_read_post)]
 
 
-def form_routes(desk: Desk) -> APIRouter:
-    router, controller, study = APIRouter(), desk.controller, desk.controller.study
+@dataclass(frozen=True)
+class Subject:
+    """What a form changes."""
 
-    def change(
-        post: Post, subject: str, state: object, act: Callable[[], object], then: str = ""
-    ) -> Response:
+    name: str
+    state: Callable[[], object]
+    in_words: Callable[[], str]  # the present state, as a sentence
+    page: str = ""
+
+
+def form_routes(desk: Desk) -> APIRouter:
+    router, controller, study, stamps = APIRouter(), desk.controller, desk.controller.study, desk.stamps
+
+    def change(post: Post, subject: Subject, act: Callable[[], object], releases: int = 0) -> Response:
+        """Carry out a form, unless it is a repeat or stale. If it would release waiting players, ask first."""
+        path, present = post.request.url.path, stamps.of(subject.name, subject.state())
+        stamp = post.fields.get("stamp", present)  # a post with no stamp came from no page, so is not stale
+        if (form := (path, stamp, post.fields.get("teams"))) in stamps.carried_out:
+            notice = Notice("note", f"{subject.in_words()} Your form was sent twice, and counted once.")
+            return desk.redirect(subject.page, notice)
         try:
-            with desk.stamps.changing(subject, state, post.fields.get("stamp")):
-                act()
+            if stamp != present:
+                raise StateError(f"Its page was out of date. {subject.in_words()}")
+            if releases > _whole_number(post.fields.get("release", "0")):
+                fields = post.fields | {"stamp": stamp, "release": str(releases)}
+                return desk.page("release.html", post.request, path=path, fields=fields, waiting=releases)
+            act()
         except StateError as error:
-            return desk.page("unchanged.html", post.request, 409, reason=error, back=HOME + then)
-        return RedirectResponse(HOME + then, 303)
+            return desk.redirect(subject.page, Notice("warning", f"Your form changed nothing. {error}"))
+        stamps.note_change(subject.name, form)
+        return desk.redirect(subject.page)
 
     @router.post("/recruit")
     async def recruit(post: Posted) -> Response:
-        teams, waiting = _whole_number(post.fields.get("teams", "")), len(controller.lobby.waiting)
-        if teams <= len(study.games) and waiting > _whole_number(post.fields.get("release", "0")):
-            given = post.fields.get("stamp", desk.stamps.of("teams", study.teams))
-            return desk.page("release.html", post.request, teams=teams, waiting=waiting, given=given)
-        return change(post, "teams", study.teams, partial(controller.recruit, teams))
+        teams = _whole_number(post.fields.get("teams", ""))
+        subject = Subject("teams", lambda: study.teams, lambda: f"The number of teams is {study.teams}.")
+        releases = len(controller.lobby.waiting) if teams <= len(study.games) else 0
+        return change(post, subject, partial(controller.recruit, teams), releases)
 
     @router.post("/games")
     async def start(post: Posted) -> Response:
-        return change(post, "games", len(study.games), controller.start_game)
+        def in_words() -> str:
+            return f"Teams begun: {len(study.games)} of {study.teams}."
+
+        subject = Subject("games", lambda: len(study.games), in_words)
+        return change(post, subject, controller.start_game, controller.released_by_start)
 
     @router.post("/games/{number}/{status}")
     async def set_status(
         number: int, status: Literal["paused", "running", "stopped"], post: Posted
     ) -> Response:
         game = (runner := controller.runner(number)).game
-        return change(post, game.name, game.status, partial(runner.set_status, status), f"/games/{number}")
+        subject = Subject(game.name, lambda: game.status, game.status_in_words, f"/games/{number}")
+        return change(post, subject, partial(runner.set_status, status))
 
     @router.post("/questions/{number}/{outcome}")
     async def enter_outcome(number: int, outcome: Literal["yes", "no", "unknown"], post: Posted) -> Response:
-        enter = partial(controller.enter_outcome, number, {"yes": True, "no": False}.get(outcome))
-        return change(post, f"question {number}", controller.entered().get(number), enter)
+        def entered() -> bool | None:
+            return controller.entered().get(number)
+
+        def in_words() -> str:
+            word = next(word for word, value in OUTCOMES.items() if value == entered())
+            return f"The outcome of question {number} is {word}."
+
+        subject = Subject(f"question {number}", entered, in_words)
+        return change(post, subject, partial(controller.enter_outcome, number, OUTCOMES[outcome]))
 
     @router.post("/players/{player_id}/link")
     async def new_link(player_id: str, post: Posted) -> Response:
         def renew() -> None:
             desk.new_tokens[player_id] = controller.new_token(player_id)
 
-        token_hash = controller.player(player_id).token_hash
-        return change(post, f"player {player_id}", token_hash[:8], renew, f"/players/{player_id}")
+        subject = Subject(
+            f"player {player_id}",
+            lambda: controller.player(player_id).token_hash[:8],
+            lambda: f"A new link has been made for {controller.player(player_id).label}.",
+            f"/players/{player_id}",
+        )
+        return change(post, subject, renew)
 
     return router
 

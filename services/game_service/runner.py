@@ -14,7 +14,7 @@ log = logging.getLogger(__name__)
 
 
 class Draft(NamedTuple):
-    """Where a slider stands. Pages number their drafts, since one can overtake another on the way."""
+    """Where a player let go of the slider. Pages number their drafts, since one can overtake another on the way."""
 
     number: int
     forecast: float
@@ -31,6 +31,7 @@ class GameRunner:
         self._clock = clock
         self.drafts: dict[Slot, Draft] = {}  # unanswered slots only; after a restart, pages send them again
         self._built_in = BuiltInPlayers(game)
+        self._stage_began = clock()  # a pause does not change it
         self._open_stage()
 
     @property
@@ -56,7 +57,7 @@ class GameRunner:
         return self.game.answers[slot]
 
     def keep_draft(self, seat: Seat, slot: Slot, draft: Draft) -> float:
-        """Keep a draft, which becomes the answer if the stage closes without one. Return what would count now."""
+        """Keep a draft, which becomes the answer if time runs out without one. Return what would count now."""
         self._receive(seat, slot, draft.forecast)
         if slot in self.game.answers:
             return self.game.answers[slot]
@@ -87,6 +88,8 @@ class GameRunner:
 
     def _move(self, position: int, status: Status) -> None:
         self._store.move(self.game, position, status)
+        if position != self.game.position:
+            self._stage_began = self._clock()
         self.game.position, self.game.status = position, status
         self._open_stage()
         self.changes.notify()
@@ -111,8 +114,10 @@ class GameRunner:
             return False
         if not awaited or self.game.settings.timers.wait_for_absent:
             return not awaited
+        # A player who falls silent in a stage may still be answering it, and keeps its whole time.
+        joined = (seat for seat in self.game.players if seat.player)
+        connected = {seat for seat in joined if self.present.was_connected(seat, since=self._stage_began)}
         # With nobody connected the timers run, or the game would rush by while a lone player is away.
-        connected = {seat for seat in self.game.players if seat.player and seat in self.present}
         return bool(connected) and connected.isdisjoint(awaited)
 
     def _is_lost(self, bot: Seat) -> bool:

@@ -4,6 +4,7 @@ import re
 import secrets
 import unicodedata
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Self
 
 from pydantic import BaseModel
@@ -18,6 +19,8 @@ LONGEST_NAME = 40
 _TOKEN = re.compile(r"[\w-]{22,100}", re.ASCII)
 _PROLIFIC_ID = re.compile(r"(\w[\w-]{0,63})?", re.ASCII)
 _PAGES_OWN_NAMES = re.compile(r"you|player\d+")
+# Characters that are drawn as nothing, although Unicode does not class them as formatting.
+_BLANKS = re.compile("[\u034f\u115f\u1160\u2800\u3164\ufe00-\ufe0f\uffa0]")
 
 
 class Signup(BaseModel):
@@ -59,11 +62,25 @@ class Signup(BaseModel):
         return Player(identifier, hash_of(token), now, kind, name, self.study_id, self.session_id)
 
 
+@lru_cache(maxsize=4096)  # every view of a team compares its names
+def as_seen(name: str) -> str:
+    """Return a name without the characters that can't be seen, so that names which look alike are equal."""
+    visible = "".join(each for each in _BLANKS.sub("", name) if unicodedata.category(each) != "Cf")
+    return " ".join(unicodedata.normalize("NFKD", visible).split())
+
+
+def _is_control(character: str) -> bool:
+    """Say whether a character is a control code, or one of the two that make letters run the other way."""
+    return unicodedata.category(character) in ("Cc", "Cs") or character in "\u202d\u202e"
+
+
 def _clean_name(text: str) -> str:
     name = " ".join(text.split())
-    if len(name) > LONGEST_NAME or any(unicodedata.category(each) in ("Cc", "Cs") for each in name):
+    if len(name) > LONGEST_NAME or any(map(_is_control, name)):
         raise InputError(f"A name has at most {LONGEST_NAME} characters, and no control codes.")
-    letters = "".join(filter(str.isalnum, unicodedata.normalize("NFKD", name).casefold()))
+    if name and all(unicodedata.category(each)[0] in "MZ" for each in as_seen(name)):
+        raise InputError("Your team could not see this name. Choose another name, or leave it empty.")
+    letters = "".join(filter(str.isalnum, as_seen(name).casefold()))
     if _PAGES_OWN_NAMES.fullmatch(letters):
         raise InputError(f'Your team would take "{name}" for someone else. Choose another name.')
     return name

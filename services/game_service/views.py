@@ -4,6 +4,7 @@ from hashlib import sha256
 
 from game_service.lobby import Lobby
 from game_service.runner import GameRunner
+from game_service.signup import as_seen
 from wocbots.games.rules.game import Game, Outcomes
 from wocbots.games.rules.payments import Payment, outcomes_awaited, pay_released, pay_team
 from wocbots.games.rules.plan import Seat
@@ -106,8 +107,8 @@ def _name(study: Study, game: Game, seat: Seat) -> str:
     chosen = study.players[seat.player].name if seat.player and not study.settings.bots.blind else ""
     if not chosen:
         return f"Player {seat.place}"
-    namesakes = sum(study.players[other.player].name == chosen for other in game.players if other.player)
-    return chosen if namesakes == 1 else f"{chosen} ({seat.place})"
+    names = [as_seen(study.players[other.player].name) for other in game.players if other.player]
+    return chosen if names.count(as_seen(chosen)) == 1 else f"{chosen} ({seat.place})"
 
 
 def _closing(study: Study, payment: Payment) -> pb.Closing:

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
-from tests.e2e.games.pages import SCREENS, at, by_keyboard, join, look, seat_link
+from tests.e2e.games.pages import SCREENS, at, by_keyboard, join, look, ready, seat_link
 from tests.services.game_service.running import PASSWORD, Services
 from wocbots.launch.processes import Processes
 
@@ -29,6 +29,7 @@ seed = 1
 
 
 def by_touch(page, share):
+    ready(page)
     box = page.locator("#slider").bounding_box()
     page.touchscreen.tap(box["x"] + share * box["width"], box["y"] + box["height"] / 2)
     said = int(page.input_value("#slider")) / 100
@@ -53,6 +54,7 @@ def test_two_people_play_a_whole_game_with_the_bot_and_a_reload(visit, tmp_path)
         phone.click("#decline")
         expect(phone.locator("#code")).to_have_text("DECLINED")
         look("declined", phone)
+        phone.clock.install()
         phone.reload()
         join(desktop, MARKUP)
         expect(desktop.locator("#needed")).to_have_text("1 more player is needed.")

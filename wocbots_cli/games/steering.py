@@ -40,7 +40,12 @@ def status(store: StudyFile) -> None:
         echo(f"{game.name}  {game.status:<8}  round {game.step.round} of {study.settings.all_rounds}")
 
 
-def start(store: StudyFile) -> None:
+def start(
+    store: StudyFile,
+    release: Annotated[
+        bool, Option("--release", help="If this is the last team, release those who would be left waiting.")
+    ] = False,
+) -> None:
     """Start a game with whoever is in the lobby. The service must be running.
 
     \b
@@ -53,7 +58,7 @@ def start(store: StudyFile) -> None:
     STUDY_FILE.version_of(store)
     if not is_served(store):
         raise StateError(f"No service is running on {store}. Start one with `wocbots serve game`.")
-    _steer(store, [Command("start")])
+    _steer(store, [Command("start_and_release" if release else "start")])
 
 
 def pause(store: StudyFile, teams: Teams = None, all_teams: AllTeams = False) -> None:

@@ -32,6 +32,7 @@ async function attempt(path, body, bearer) {
     method: body ? "POST" : "GET",
     headers: { Authorization: `Bearer ${bearer}`, "Content-Type": "application/json" },
     body: body && JSON.stringify(body),
+    keepalive: Boolean(body), // so that a forecast arrives even if the player leaves the page at once
     signal: AbortSignal.timeout(TIMEOUT_MS),
   });
   if (response.status >= 500) return null;

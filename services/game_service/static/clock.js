@@ -1,15 +1,15 @@
-// The countdown. It reaches zero at the last moment at which a move of the slider would still arrive in time.
+// The countdown. It reaches zero at the last moment at which a forecast would still arrive in time.
 import { roundTripMs } from "./calls.js";
 import { find } from "./dom.js";
-import { DRAFT_EVERY_MS } from "./slider.js";
 
+const MARGIN_MS = 200; // for a call that is slower than the last few
 let endsAt = 0;
 let seconds = 1;
 
 const secondsLeft = () => Math.max(endsAt - performance.now(), 0) / 1000;
 
 export function setClock(view) {
-  endsAt = performance.now() + 1000 * view.secondsLeft - roundTripMs() - DRAFT_EVERY_MS;
+  endsAt = performance.now() + 1000 * view.secondsLeft - roundTripMs() - MARGIN_MS;
   seconds = view.seconds || 1;
   draw();
 }

@@ -1,5 +1,5 @@
 // The last page: how it ended, the ranking, who was a program, and the completion code.
-import { find, make, nameOf, say, showSection, study, writtenScore } from "./dom.js";
+import { cue, find, make, nameOf, say, showSection, study, writtenScore } from "./dom.js";
 import { isGuest } from "./seat.js";
 
 const ENDINGS = {
@@ -18,6 +18,7 @@ const ENDINGS = {
 
 export function showClosing({ ending, code, ranking = [], outcomesAwaited, base, bonus, report }) {
   const [title, farewell] = ENDINGS[ending];
+  cue(title);
   say("#closing h1", title);
   say("#farewell", farewell);
   say("#earnings", base && `Your fee is ${base}.${bonus ? ` Your bonus is ${bonus}.` : ""}`);

@@ -10,10 +10,18 @@ addEventListener("submit", (event) => {
   sessionStorage.setItem(KEY, JSON.stringify(place));
 });
 
+// The second click of a double click may land on the next page, where Resume has taken the place of Pause.
+addEventListener("click", (event) => {
+  if (event.detail > 1 && event.target.closest("form button")) event.preventDefault();
+});
+
+const notice = document.getElementById("notice");
 const left = JSON.parse(sessionStorage.getItem(KEY));
 sessionStorage.removeItem(KEY);
 if (left && document.referrer.endsWith("/login")) {
   document.getElementById("unsent").hidden = false;
+} else if (notice) {
+  notice.focus();
 } else if (left?.path === location.pathname) {
   scrollTo(0, left.top);
   document.getElementById(left.button)?.focus({ preventScroll: true });

@@ -1,6 +1,7 @@
 // All text goes in as text: nothing here or elsewhere sets HTML.
 export const find = (selector) => document.querySelector(selector);
 export const study = find("#study").dataset;
+const STUDY_TITLE = document.title;
 export const percent = (probability) => `${Math.round(100 * probability)}%`;
 
 /** Formats a score to three places, with a half rounded up. `toFixed` alone would follow the binary value. */
@@ -22,6 +23,11 @@ export function say(selector, text) {
   const element = find(selector);
   element.hidden = !text;
   if (element.textContent !== (text || "")) element.textContent = text || "";
+}
+
+/** Puts a cue in the tab's title, for a player who waits in another tab. */
+export function cue(words) {
+  document.title = words ? `${words} · ${STUDY_TITLE}` : STUDY_TITLE;
 }
 
 export function showSection(id) {

@@ -2,7 +2,7 @@
 import { Refusal, call } from "./calls.js";
 import { setClock } from "./clock.js";
 import { showClosing } from "./closing.js";
-import { find, say, showSection } from "./dom.js";
+import { cue, find, say, showSection } from "./dom.js";
 import { ensureToken, guestToken, isGuest, keepToken, link, linkedToken } from "./seat.js";
 import { showTurn } from "./turn.js";
 
@@ -20,7 +20,9 @@ async function arrive() {
 }
 
 async function welcome() {
-  if (await asNewcomer()) showSection("consent");
+  if (!(await asNewcomer())) return;
+  cue("");
+  showSection("consent");
 }
 
 /** Takes the seat of a link. The browser keeps its own token unless the service accepts the link's. */
@@ -82,6 +84,7 @@ function show({ lobby, turn, closing }) {
   if (closing) return showClosing(closing);
   const needed = lobby.playersNeeded;
   say("#needed", needed ? `${needed} more ${needed === 1 ? "player is" : "players are"} needed.` : "The organiser will start the game.");
+  cue("Waiting");
   showSection("lobby");
 }
 

@@ -1,33 +1,44 @@
-// The slider. The service is told where it stands, and counts that if time runs out: the page's clock decides nothing.
+// The slider. The service is told where the player lets go of it, and counts that if time runs out.
 import { call } from "./calls.js";
 import { find, percent, roundName, say } from "./dom.js";
+import { followGestures, keepScrollingKeys } from "./gestures.js";
 
-export const DRAFT_EVERY_MS = 200;
 const SETTLE_MS = 600;
+const form = find("#answer");
 const slider = find("#slider");
 const button = find("#answer button");
-let asking = { turn: {} }; // the stage on show, and what the player has done in it
-let settling = null; // a timer, while Submit is held back
+// The stage on show. `forecast` is the last value that was let go of or submitted, and `held` is where a gesture is now.
+let asking = { turn: {} };
+let opening = {}; // new for each stage and each pause, so that no gesture outlasts either
+let settling = null; // a timer, while the stage takes no input
 
 export function showSlider(turn) {
   if (turn.round !== asking.turn.round || turn.stage !== asking.turn.stage) beginStage(turn);
+  else if (turn.paused !== asking.turn.paused) dropGesture();
   asking.turn = turn;
   asking.saved ??= turn.stage === "revise" ? turn.final : turn.first;
   if (!asking.number) asking.forecast = turn.draft ?? asking.forecast; // from before a reload, or from another tab
-  setSlider(asking.saved ?? asking.forecast ?? turn.first ?? 0.5);
-  if (asking.forecast !== turn.draft && !asking.draftTimer) sendDraft(asking); // as after a restart, or a refused Submit
+  drawSlider();
+  if (asking.forecast !== turn.draft) sendDraft(asking); // as after a restart, or a refused Submit
   const subject = turn.indicator ? "chance of rain" : "chance of yes";
   say("#answer label", turn.stage === "revise" ? `Your final ${subject}` : `Your ${subject}`);
   showState();
 }
 
-/** Starts a stage. If the last one timed out, Submit is held back, even across the bots' stage, so a late press answers nothing. */
+/** Starts a stage. Just after one that asked for a forecast, a press was still meant for that one, so it is ignored. */
 function beginStage(turn) {
-  if (isOpen()) {
+  if (["first", "revise"].includes(asking.turn.stage)) {
     clearTimeout(settling);
     settling = setTimeout(settle, SETTLE_MS);
   }
+  if (isOpen() && asking.held !== undefined) reportUnsaved(asking, asking.held, "The time was up before you let go of the slider.");
+  opening = {};
   asking = { turn, number: 0 };
+}
+
+function dropGesture() {
+  opening = {};
+  asking.held = undefined;
 }
 
 function settle() {
@@ -36,17 +47,18 @@ function settle() {
 }
 
 const isOpen = () => Boolean(asking.turn.asked) && !asking.sending && asking.saved === undefined;
+const takesInput = () => isOpen() && settling === null;
 
 function showState() {
   const { turn, sending, saved } = asking;
   const playing = !turn.paused && !["briefing", "feedback"].includes(turn.stage);
   const progress = saved !== undefined ? `Saved: ${percent(saved)}. Waiting for the others…` : sending ? "Sending…" : "Waiting for the others…";
-  const hadFocus = find("#answer").contains(document.activeElement);
+  const hadFocus = form.contains(document.activeElement);
   say("#status", playing && !isOpen() && progress);
   if (hadFocus && !isOpen()) find("#status").focus({ preventScroll: true });
   const opens = isOpen() && (slider.disabled || !asking.focused);
   slider.disabled = !isOpen();
-  button.disabled = !isOpen() || settling !== null;
+  button.disabled = !takesInput();
   if (opens) focusSlider();
 }
 
@@ -57,8 +69,8 @@ function focusSlider() {
   slider.focus({ preventScroll: true });
 }
 
-function setSlider(forecast) {
-  slider.value = Math.round(100 * forecast);
+function drawSlider() {
+  slider.value = Math.round(100 * (asking.saved ?? asking.held ?? asking.forecast ?? asking.turn.first ?? 0.5));
   slider.ariaValueText = find("#value").textContent = `${slider.value}%`;
 }
 
@@ -66,18 +78,30 @@ function slotOf({ turn: { seat, round, stage } }) {
   return { seat, round, stage };
 }
 
-/** Schedules a draft. Drafts are numbered by time, so the latest move counts, whichever tab or call arrives last. */
-function moved() {
-  const stage = asking;
-  setSlider((stage.forecast = slider.value / 100));
-  stage.number = Math.max(Date.now(), stage.number + 1);
-  stage.draftTimer ??= setTimeout(() => sendDraft(stage), DRAFT_EVERY_MS);
+function moved(begunIn) {
+  if (begunIn === opening && isOpen()) asking.held = slider.value / 100;
+  drawSlider();
+  slider.scrollIntoView({ block: "nearest" });
+}
+
+function letGo(begunIn) {
+  if (begunIn === opening && asking.held !== undefined) {
+    choose(asking.held);
+    sendDraft(asking);
+  }
+  asking.held = undefined;
+  drawSlider();
+}
+
+/** Notes a choice. Choices are numbered by time, so the latest counts, whichever tab or call arrives last. */
+function choose(forecast) {
+  asking.forecast = forecast;
+  asking.number = Math.max(Date.now(), asking.number + 1);
 }
 
 async function sendDraft(stage) {
   const { forecast, number } = stage;
   const wanted = () => stage.number === number && !stage.sending && stage.saved === undefined;
-  stage.draftTimer = null;
   try {
     const reply = await call("/api/draft", { body: { ...slotOf(stage), forecast, number }, wanted });
     if (wanted() && number && reply.forecast !== forecast) reportOther(stage, forecast, reply.forecast);
@@ -86,11 +110,13 @@ async function sendDraft(stage) {
   }
 }
 
-async function submit() {
-  if (button.disabled) return;
+async function submit(event) {
+  event.preventDefault();
+  if (!takesInput() || event.repeat) return;
   const stage = asking;
-  const forecast = (stage.forecast = slider.value / 100);
-  stage.number ||= Date.now();
+  const forecast = slider.value / 100;
+  choose(forecast);
+  dropGesture();
   stage.sending = true;
   showState();
   try {
@@ -114,15 +140,7 @@ function reportUnsaved({ turn }, forecast, reason) {
   say("#unsaved", `Not saved: your ${which} of ${percent(forecast)} in ${roundName(turn)}. ${reason}`);
 }
 
-slider.addEventListener("input", moved);
-
-// The next stage can open within a blink, and a held key or a double click must not answer that too.
-slider.addEventListener("keydown", (event) => {
-  if (event.key !== "Enter") return;
-  event.preventDefault();
-  if (!event.repeat) submit();
-});
-button.addEventListener("click", (event) => {
-  event.preventDefault();
-  if (event.detail < 2) submit();
-});
+followGestures(slider, { currentOpening: () => (takesInput() ? opening : null), moved, letGo });
+keepScrollingKeys(find("#turn"), form);
+slider.addEventListener("keydown", (event) => event.key === "Enter" && submit(event));
+button.addEventListener("click", submit);

@@ -1,5 +1,5 @@
 // One stage of a round: the evidence, the others' forecasts and the feedback.
-import { find, make, nameOf, percent, roundInPhase, say, showSection, study, writtenScore } from "./dom.js";
+import { cue, find, make, nameOf, percent, roundInPhase, say, showSection, study, writtenScore } from "./dom.js";
 import { showSlider } from "./slider.js";
 
 export function showTurn(turn) {
@@ -9,6 +9,7 @@ export function showTurn(turn) {
   const isNew = shown.round !== String(turn.round) || shown.stage !== stage;
   Object.assign(shown, { round: turn.round, stage });
   showHeading(turn);
+  cue(cueFor(turn));
   showSection("turn");
   showPart("#briefing", !playing, showBriefing, turn);
   showPart("#evidence", playing, showEvidence, turn);
@@ -17,7 +18,14 @@ export function showTurn(turn) {
   showPart("#feedback", stage === "feedback", showFeedback, turn);
   find("#answer").hidden = !playing || stage === "feedback";
   showSlider(turn);
+  if (isNew) scrollTo(0, 0);
   if (isNew && find("#answer").hidden) find(playing ? "#feedback h2" : "#briefing h2").focus({ preventScroll: true });
+}
+
+function cueFor({ paused, stage, asked }) {
+  if (paused) return "Paused";
+  if (stage === "briefing") return "▶ Get ready to play";
+  return asked ? "▶ Your turn" : "Playing";
 }
 
 function showPart(selector, visible, fill, turn) {

@@ -20,10 +20,17 @@ def look(name, *pages):
 
 
 def join(page, name=None):
+    page.clock.install()  # it runs as usual, but `ready` can wind it
     page.click("#agree")
     if name:
         page.fill("#name", name)
     page.click("#enter button")
+
+
+def stop_clock(page):
+    """Stop the page's clock, and reload, because the jump that stops the clock times out the page's calls."""
+    page.clock.pause_at(page.evaluate("Date.now()") / 1000 + 3600)
+    page.reload()
 
 
 def seat_link(desk):
@@ -34,12 +41,20 @@ def at(page, round_number, stage):
     page.wait_for_selector(f'#turn[data-round="{round_number}"][data-stage="{stage}"]', timeout=60_000)
 
 
+def ready(page):
+    """Wait for a stage to take input, and skip the moment for which it holds back after the last."""
+    page.wait_for_selector("#slider:enabled")
+    if page.is_disabled("#answer button"):
+        page.clock.fast_forward(600)
+    page.wait_for_selector("#answer button:enabled")
+
+
 def slide(page, tenths):
+    ready(page)
     for key in ("Home", *["PageUp"] * tenths):
         page.keyboard.press(key)
 
 
 def by_keyboard(page, tenths):
-    page.wait_for_selector("#answer button:enabled")
     slide(page, tenths)
     page.keyboard.press("Enter")

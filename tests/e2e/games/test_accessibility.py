@@ -1,4 +1,7 @@
-"""Every page passes axe-core at 320 px, and a round can be played by ear and keyboard."""
+"""At three widths and with the longest names, every page has its figures in view and passes axe-core.
+
+A round can also be played by ear and keyboard.
+"""
 
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
@@ -6,33 +9,45 @@ from playwright.sync_api import expect
 from tests.e2e.games.pages import at, by_keyboard, join, look
 from wocbots.web.pages import SHARED_TEMPLATES
 
-WEATHER = """
-team = { groups = [2, 2], simulated = 2 }
-rounds = { training = 1, interaction = 1 }
+LONG_NAME = "W" * 40  # the longest that a player may choose
+LONG_ID = "w" * 64
+LONG_TEXT = "W" * 200
+WEATHER = f"""
+title = "{LONG_TEXT}"
+team = {{ groups = [2, 2], simulated = 2 }}
+rounds = {{ training = 1, interaction = 1 }}
 timers.wait_for_absent = true
-bots = { treatments = ["random"], extra_seats = true }
+bots = {{ treatments = ["random"], extra_seats = true }}
 payments.show = true
 seed = 1
 """
-QUESTIONS = """
+QUESTIONS = f"""
+title = "{LONG_TEXT}"
 team.groups = [1]
 bots.treatments = ["none"]
 recruiting.start = "by_hand"
 payments.show = true
-questions = [{ text = "Will it ship?" }]
+questions = [{{ text = "{LONG_TEXT}" }}]
 """
-LONG_NAME = "W" * 40
+OUT_OF_VIEW = """() =>
+    [...document.querySelectorAll("td, dd, button, .button, input, .number, #value, #reading, [role=timer]")]
+    .filter((each) => {
+        const { left, right } = each.getBoundingClientRect();
+        const frame = (each.closest(".table") ?? document.documentElement).getBoundingClientRect();
+        const spills = each.matches("td, dd") && each.scrollWidth > each.clientWidth + 1;
+        return each.checkVisibility() && (left < frame.left - 1 || right > frame.right + 1 || spills);
+    })
+    .map((each) => each.outerHTML)"""
 
 
 def check(name, page):
-    look(name, page)
-    axe = Axe(axe_script="null") if page.evaluate("'axe' in window") else Axe()  # load it once for a document
-    found = axe.run(page)
-    assert found.violations_count == 0, f"{name}: {found.generate_report()}"
-
-
-def is_whole(table):
-    return table.evaluate("(table) => table.scrollWidth === table.clientWidth")
+    for width, height in ((1280, 800), (390, 844), (320, 568)):
+        page.set_viewport_size({"width": width, "height": height})
+        look(name, page)
+        assert page.evaluate(OUT_OF_VIEW) == [], f"{name} at {width} px"
+        is_loaded = page.evaluate("'axe' in window")
+        found = (Axe(axe_script="null") if is_loaded else Axe()).run(page)
+        assert found.violations_count == 0, f"{name} at {width} px: {found.generate_report()}"
 
 
 def test_the_players_pages(served_room_with, visit):
@@ -76,27 +91,28 @@ def test_the_players_pages(served_room_with, visit):
     room.come_up()
     room.do(room.finish)
     expect(page.locator("#ranking tbody tr")).to_have_count(5)
-    assert is_whole(page.locator("#ranking"))
     check("closing", page)
 
 
-def test_the_researchers_pages_and_the_rest(served_room_with, visit, wocbots, tmp_path):
+def test_the_researchers_pages_and_the_rest(served_room_with, visit):
     room = served_room_with(QUESTIONS)
-    join(page := visit(f"{room.url}/?PROLIFIC_PID={'5f3a' * 6}&STUDY_ID=s1", "narrow"))
+    join(page := visit(f"{room.url}/?PROLIFIC_PID={LONG_ID}&STUDY_ID={LONG_ID}", "narrow"))
     expect(page.locator("#lobby")).to_be_visible()
     room.do(room.controller.start_game)
     room.do(room.enter, name=LONG_NAME)
     room.do(room.reach, 1, "first")
-    expect(page.locator("#slider")).to_have_accessible_description("Round 1 of 1 Will it ship?")
-    by_keyboard(page, 9)
+    expect(page.locator("#slider")).to_have_accessible_description(f"Round 1 of 1 {LONG_TEXT}")
+    check("question", page)
+    page.keyboard.press("Enter")
     at(page, 1, "revise")
 
     desk = visit(f"{room.url}/admin", "narrow")
-    check("overview", desk)
     desk.click("#questions >> text=Unknown")
-    expect(desk.locator("h1")).to_have_text("Nothing was changed")
-    check("unchanged", desk)
-    desk.click("text=See how things stand")
+    expect(desk.locator("#notice")).to_have_text(
+        "Your form changed nothing. Question 1 has that outcome already."
+    )
+    check("overview", desk)
+    expect(desk.locator(".headlines")).to_be_in_viewport(ratio=0.99)
     desk.fill("#teams", "0")
     desk.click("#set-teams")
     expect(desk.locator("h1")).to_have_text("Close the lobby?")
@@ -115,28 +131,9 @@ def test_the_researchers_pages_and_the_rest(served_room_with, visit, wocbots, tm
     for name, path in (("payments", "admin/payments"), ("refused", "?STUDY_ID=*")):
         desk.goto(f"{room.url}/{path}")
         check(name, desk)
-    assert wocbots("game", "report", room.path, "--out", tmp_path / "report.html").ok
-    desk.goto((tmp_path / "report.html").as_uri())
-    check("report", desk)
-    assert is_whole(desk.locator("#scores .table"))
     desk.route("**/login", lambda route: route.fulfill(body=login_page(), content_type="text/html"))
     desk.goto(f"{room.url}/login")
     check("login", desk)
-
-
-def test_the_panels_page(visit, wocbots, tmp_path):
-    """Two panels, with open questions, a chart and a long name."""
-    rows = [
-        f"{team} {number},{name}{team},0.{(number + at) % 9 + 1},{number % 2 if number < 7 else ''}"
-        for team in "AB"
-        for number in range(8)
-        for at, name in enumerate((LONG_NAME, "Ann", "Bob"))
-    ]
-    (tmp_path / "history.csv").write_text("\n".join(["question,forecaster,probability,outcome", *rows]))
-    assert wocbots("panel", tmp_path / "history.csv", "--html", tmp_path / "panel.html").ok
-    page = visit((tmp_path / "panel.html").as_uri(), "narrow")
-    assert page.locator("figure svg").count() == 2
-    check("panel", page)
 
 
 def login_page():

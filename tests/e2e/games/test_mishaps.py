@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.cluster import eventually
-from tests.e2e.games.pages import at, by_keyboard, join, look, seat_link, slide
+from tests.e2e.games.pages import at, by_keyboard, join, look, ready, seat_link, slide, stop_clock
 
 PAIR = """
 team.groups = [2]
@@ -12,6 +12,11 @@ timers = { briefing = 1, first = 1, revise = 1, feedback = 1, wait_for_absent = 
 bots.treatments = ["none"]
 payments.show = true
 questions = [{ text = "Warm?", outcome = true, training = true }, { text = "Rain?", outcome = true }]
+"""
+LONG_STAGES = """
+rounds = { training = 0, interaction = 1 }
+timers = { briefing = 1, first = 90, revise = 90 }
+bots.treatments = ["none"]
 """
 MOVE_AND_SUBMIT = """(percent) => {
     const slider = Object.assign(document.querySelector("#slider"), { value: percent });
@@ -40,11 +45,155 @@ def answers(room):
     return room.do(lambda: list(room.game.answers.values()))
 
 
+def drag(page, percent):
+    box, thumb = page.locator("#slider").bounding_box(), 32
+    page.mouse.move(box["x"] + thumb / 2 + percent / 100 * (box["width"] - thumb), box["y"] + 20, steps=2)
+
+
+def grab(page, percent):
+    drag(page, percent)
+    page.mouse.down()
+
+
 def service_knows(room, forecast):
     def drafts():
         return [each.forecast for each in room.controller.runners[1].drafts.values()]
 
     eventually(lambda: room.do(drafts) == [forecast])
+
+
+def first_stage(served_room_with, visit, screen="desktop", team="[2]"):
+    """Return a room and a player in a first stage of 90 seconds. The rest of the team has answered."""
+    room = served_room_with(LONG_STAGES + f"team.groups = {team}")
+    mates = [room.do(room.enter) for _ in range(room.controller.study.settings.team.size - 1)]
+    join(page := visit(room.url, screen))
+    at(page, 1, "briefing")
+    room.do(room.reach, 1, "first")
+    for mate in mates:
+        room.do(room.answer, mate, 0.5)
+    ready(page)
+    return room, page
+
+
+def own_answers(room):
+    seat = room.controller.study.settings.team.size
+    return room.do(lambda: {at.stage: said for at, said in room.game.answers.items() if at.seat == seat})
+
+
+def test_a_drag_through_a_dropped_link_is_scored_where_it_was_submitted(served_room_with, visit):
+    room, page = first_stage(served_room_with, visit)
+    grab(page, 10)
+    drag(page, 40)
+    page.context.set_offline(True)
+    drag(page, 90)
+    page.mouse.up()
+    page.click("#answer button")
+    room.do(room.wait, 7)
+    assert (room.game.step.stage, own_answers(room)) == ("first", {})
+    page.context.set_offline(False)
+    at(page, 1, "revise")
+    assert own_answers(room) == {"first": 0.9}
+
+
+def test_a_player_who_goes_back_and_returns_still_has_the_stage(served_room_with, visit):
+    room, page = first_stage(served_room_with, visit)
+    grab(page, 40)
+    page.mouse.up()
+    page.goto("about:blank")
+    service_knows(room, 0.4)
+    room.do(room.wait, 30)
+    page.goto(room.url)
+    expect(page.locator("#value")).to_have_text("40%")
+    by_keyboard(page, 9)
+    at(page, 1, "revise")
+    assert own_answers(room) == {"first": 0.9}
+
+
+def test_a_second_press_of_enter_does_not_give_the_final_forecast(served_room_with, visit):
+    room, page = first_stage(served_room_with, visit)
+    stop_clock(page)
+    by_keyboard(page, 7)
+    at(page, 1, "revise")
+    page.clock.fast_forward(300)
+    page.keyboard.press("Enter")
+    by_keyboard(page, 2)
+    expect(page.locator("#status")).to_contain_text("Saved")
+    assert own_answers(room) == {"first": 0.7, "revise": 0.2}
+
+
+@pytest.mark.parametrize("hand", ["mouse", "finger", "key"])
+def test_a_gesture_that_outlasts_its_stage_answers_neither(served_room_with, visit, hand):
+    room, page = first_stage(served_room_with, visit, "phone" if hand == "finger" else "desktop")
+    box, browser = page.locator("#slider").bounding_box(), page.context.new_cdp_session(page)
+
+    def touch(kind, *shares):
+        points = [{"x": box["x"] + share * box["width"], "y": box["y"] + 20} for share in shares]
+        browser.send("Input.dispatchTouchEvent", {"type": f"touch{kind}", "touchPoints": points})
+
+    def hold_key(percent=None):
+        page.keyboard.down("ArrowRight")
+
+    press, move, release = {
+        "mouse": (lambda: grab(page, 50), lambda percent: drag(page, percent), page.mouse.up),
+        "finger": (
+            lambda: touch("Start", 0.5),
+            lambda percent: touch("Move", percent / 100),
+            lambda: touch("End"),
+        ),
+        "key": (hold_key, hold_key, lambda: page.keyboard.up("ArrowRight")),
+    }[hand]
+    press()
+    move(70)
+    release()
+    expect(page.locator("#value")).not_to_have_text("50%")
+    service_knows(room, chosen := int(page.input_value("#slider")) / 100)
+    press()
+    move(20)
+    expect(page.locator("#value")).not_to_have_text(f"{chosen:.0%}")
+    room.do(room.reach, 1, "revise")
+    at(page, 1, "revise")
+    expect(page.locator("#unsaved")).to_contain_text("The time was up before you let go")
+    ready(page)
+    move(90)
+    release()
+    expect(page.locator("#value")).to_have_text(f"{chosen:.0%}")
+    room.do(room.reach, 1, "feedback")
+    assert own_answers(room) == {"first": chosen}
+
+
+@pytest.mark.parametrize("zoom", [2, 4])
+def test_when_zoomed_the_slider_stays_in_view_and_page_down_scrolls(served_room_with, visit, zoom):
+    room, page = first_stage(served_room_with, visit, team="[5, 3, 2]")
+    by_keyboard(page, 7)
+    page.set_viewport_size({"width": 1280 // zoom, "height": 720 // zoom})
+    at(page, 1, "revise")
+    ready(page)
+    look(f"zoom-{zoom}", page)
+    for key in ("PageDown", "End", "ArrowRight", "PageUp", "Home"):
+        top = page.evaluate("scrollY")
+        page.keyboard.press(key)
+        assert key != "PageDown" or page.evaluate("scrollY") > top
+        for part in ("#slider", "#value", "#answer button"):
+            expect(page.locator(part)).to_be_in_viewport(ratio=0.99)
+    page.keyboard.press("Enter")
+    expect(page.locator("#status")).to_contain_text("Saved")
+    assert own_answers(room) == {"first": 0.7, "revise": 0.71}
+
+
+def test_the_tabs_title_says_when_to_play_and_an_unseen_name_is_refused(room, visit):
+    join(page := visit(room.url), "\u200b")
+    expect(page.locator("#problem")).to_contain_text("could not see this name")
+    page.fill("#name", "")
+    page.click("#enter button")
+    expect(page).to_have_title("Waiting · Forecast together")
+    room.do(room.enter)
+    expect(page).to_have_title("▶ Get ready to play · Forecast together")
+    room.do(room.reach, 1, "first")
+    expect(page).to_have_title("▶ Your turn · Forecast together")
+    by_keyboard(page, 1)
+    expect(page).to_have_title("Playing · Forecast together")
+    room.do(room.finish)
+    expect(page).to_have_title("The game is over · Forecast together")
 
 
 def test_after_a_long_restart_a_drag_is_not_locked_at_its_first_touch(room, page):
@@ -54,11 +203,8 @@ def test_after_a_long_restart_a_drag_is_not_locked_at_its_first_touch(room, page
     expect(page.locator("#turn [role=timer]")).to_have_text("0 s")
     room.come_up()
     service_knows(room, 0.2)
-    box = page.locator("#slider").bounding_box()
-    page.mouse.move(box["x"] + 0.36 * box["width"], box["y"] + 20)
-    page.mouse.down()
-    service_knows(room, int(page.input_value("#slider")) / 100)
-    page.mouse.move(box["x"] + 16 + 0.9 * (box["width"] - 32), box["y"] + 20, steps=5)
+    grab(page, 36)
+    drag(page, 90)
     page.mouse.up()
     assert answers(room) == []
     page.click("#answer button")
@@ -87,11 +233,13 @@ def test_when_a_pause_refuses_a_submit_the_slider_counts_where_it_stands(room, p
     service_knows(room, 0.3)
 
     def pause_first(route):
-        page.wait_for_timeout(300)  # the move's own draft falls due, and gives way to the Submit
         room.do(room.controller.runners[1].set_status, "paused")
         route.continue_()
 
     page.route("**/api/answer", pause_first)
+    page.route(
+        "**/api/draft", lambda route: route.abort(), times=1
+    )  # the move's own, which the Submit replaces
     page.evaluate(MOVE_AND_SUBMIT, 90)
     at(page, 1, "paused")
     expect(page.locator("#unsaved")).to_contain_text("The game is paused")
@@ -105,8 +253,7 @@ def test_a_submit_that_just_missed_the_first_forecast_does_not_give_the_final_on
     )
     join(page := visit(room.url))
     at(page, 1, "briefing")
-    page.clock.install(time=0)
-    page.clock.pause_at(3600)
+    stop_clock(page)
     for stage in ("first", "collecting", "revise"):
         room.do(room.reach, 1, stage)
         at(page, 1, stage)
@@ -206,14 +353,3 @@ def test_a_guest_who_is_given_a_seat_is_paid_once_and_an_old_link_costs_no_seat(
     room.do(room.finish)
     room.do(room.wait, 600)
     assert room.payments()[["name", "total"]].to_numpy().tolist() == [["Bob", "0.00"], ["Ann", "18.00"]]
-
-
-def test_entering_an_outcome_keeps_the_desk_where_it_was(served_room_with, visit):
-    room = served_room_with('bots.treatments = ["none"]\n' + '[[questions]]\ntext = "Rain?"\n' * 60)
-    desk = visit(f"{room.url}/admin")
-    (button := desk.locator('[id="do-questions/40/yes"]')).scroll_into_view_if_needed()
-    before = button.bounding_box()
-    button.click()
-    expect(button).to_have_attribute("aria-pressed", "true")
-    expect(button).to_be_focused()
-    assert button.bounding_box() == before and desk.evaluate("scrollY") > 1000

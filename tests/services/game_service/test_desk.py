@@ -1,9 +1,11 @@
 """The researcher's forms and commands."""
 
+import html
 import re
 import sqlite3
 import threading
 from contextlib import closing
+from functools import partial
 
 import httpx
 import pytest
@@ -47,33 +49,69 @@ def stored(room):
         return list(connection.iterdump())
 
 
-def assert_changes_nothing(room, post):
-    before, response = stored(room), post()
-    assert (response.status_code, "Nothing was changed" in response.text) == (409, True)
-    assert stored(room) == before
+def notice_of(room, desk, post):
+    """Post a form that must change nothing, and return the notice on the page that it leads to."""
+    before, page = stored(room), desk.send(post().next_request)
+    assert (page.status_code, stored(room)) == (200, before)
+    return html.unescape(re.search('id="notice".*?>(.*?)<', page.text)[1])
 
 
-@pytest.mark.parametrize(
-    "action", ["games", "games/1/paused", "games/1/stopped", "questions/1/yes", "players/c/link", "recruit"]
-)
+STALE = "Your form changed nothing. Its page was out of date."
+STATES = {
+    "games": "Teams begun: 2 of 3.",
+    "games/1/paused": "The game of team-01 is paused.",
+    "games/1/stopped": "The game of team-01 is stopped.",
+    "questions/1/yes": "The outcome of question 1 is yes.",
+    "players/c/link": "A new link has been made for c.",
+    "recruit": "The number of teams is 5.",
+}
+
+
+@pytest.mark.parametrize("action", STATES)
 def test_a_form_that_is_sent_twice_counts_once_and_says_so(room, desk, action):
-    post, before = form(desk, action), stored(room)
-    assert post(teams=5).status_code == 303
+    post, before = partial(form(desk, action), teams=5), stored(room)
+    assert "notice" not in post().headers["location"]
     assert stored(room) != before
-    assert_changes_nothing(room, lambda: post(teams=5))
+    assert notice_of(room, desk, post) == f"{STATES[action]} Your form was sent twice, and counted once."
+
+
+@pytest.mark.parametrize("action", STATES)
+def test_a_stale_form_changes_nothing_and_gives_the_present_state(room, desk, wocbots, action):
+    post, controller = partial(form(desk, action), teams=0), room.controller
+    {
+        "games": lambda: wocbots("game", "start", room.path),
+        "games/1/paused": lambda: wocbots("game", "pause", room.path, "--all"),
+        "games/1/stopped": lambda: wocbots("game", "end", room.path, "--all"),
+        "questions/1/yes": lambda: wocbots("game", "outcomes", room.path, "--yes=1"),
+        "players/c/link": lambda: room.do(controller.new_token, "c"),
+        "recruit": lambda: form(desk, "recruit")(teams=5),
+    }[action]()
+    assert notice_of(room, desk, post) == f"{STALE} {STATES[action]}"
 
 
 def test_a_form_stays_stale_when_its_subject_has_changed_back(room, desk):
-    pause = form(desk, "games/1/paused")
-    pause()
+    end = form(desk, "games/1/stopped")
+    form(desk, "games/1/paused")()
     form(desk, "games/1/running")()
-    assert_changes_nothing(room, pause)
+    assert notice_of(room, desk, end) == f"{STALE} The game of team-01 is running."
 
 
-def test_a_stale_page_does_not_undo_a_command(room, desk, wocbots):
-    say_no = form(desk, "questions/1/no")
-    wocbots("game", "outcomes", room.path, "--yes=1")
-    assert_changes_nothing(room, say_no)
+def test_a_link_for_a_guest_who_has_since_taken_a_seat_is_refused_truly(room, desk):
+    guest = room.do(room.enter, name="Gus")
+    post = form(desk, f"players/{room.controller.lobby.waiting[-1].id}/link")
+    room.do(room.controller.take_seat, room.connected[0], guest)
+    assert "Gus has taken over another player's seat" in notice_of(room, desk, post)
+
+
+def test_the_command_releases_the_lobby_only_if_told_to(room, wocbots):
+    room.do(room.controller.recruit, 2)
+    assert "release the rest of the lobby (1)" in wocbots("game", "start", room.path).error
+    assert wocbots("game", "start", room.path, "--release").out == "The game of team-02 is running.\n"
+
+
+def test_a_stored_number_of_teams_below_those_begun_is_read_as_those_begun(room, wocbots):
+    room.do(room.store.set_teams, 0)
+    assert "Teams begun: 1 of 1." in wocbots("game", "status", room.path).out
 
 
 def test_the_lobby_is_released_only_after_asking_about_all_who_wait(room, desk):

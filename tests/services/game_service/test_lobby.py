@@ -123,7 +123,8 @@ def test_a_new_link_moves_a_seat_for_good(room_with):
         ("", {"prolific_pid": "{{%PROLIFIC_PID%}}"}, "damaged"),
         ("share_report = true", {"prolific_pid": "abc"}, "would show your Prolific id"),
         ("", {"name": "x" * 41}, "at most 40"),
-        ("", {"name": "a\x00b"}, "control codes"),
+        *[("", {"name": name}, "control codes") for name in ("a\x00b", "\u202euoY")],
+        *[("", {"name": name}, "could not see") for name in ("\u200b", "\u3164 \u2800", "\u2060\u0301")],
         *[
             ("", {"name": name}, "Choose another name")
             for name in (
@@ -131,6 +132,7 @@ def test_a_new_link_moves_a_seat_for_good(room_with):
                 " (YOU) ",
                 "Y\u200bou",
                 "\uff39ou",
+                "You\u3164",
                 "player 2",
             )
         ],

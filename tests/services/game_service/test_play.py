@@ -41,6 +41,28 @@ def test_a_player_who_is_away_holds_nobody_up_unless_the_study_says_so(room_with
     assert room.turn(north).stage == stage
 
 
+def test_a_team_waits_once_for_a_player_who_falls_silent(pair):
+    room, north, south = pair
+    room.connected.remove(south)
+    room.answer(north, 0.2)
+    room.wait(9)
+    assert room.turn(north).stage == "first"
+    room.reach(2, "first")
+    room.answer(north, 0.2)
+    assert room.turn(north).stage == "collecting"
+
+
+def test_a_pause_does_not_let_a_stage_close_early_on_a_players_slider(pair):
+    room, north, south = pair
+    room.slide(south, 0.4)
+    room.connected.remove(south)
+    for status in ("paused", "running"):
+        room.controller.runners[1].set_status(status)
+        room.wait(8)
+    room.answer(north, 0.2)
+    assert room.turn(north).stage == "first"
+
+
 def test_the_timers_run_in_full_while_nobody_is_connected(room_with):
     room = room_with("team.simulated = 9")
     room.connected.remove(room.enter())
@@ -125,12 +147,13 @@ def test_in_a_blind_study_a_replaced_player_sees_as_many_rows_as_the_rest(room_w
     assert sorted(len(room.turn(token).others) for token in tokens) == rows
 
 
-def test_namesakes_can_be_told_apart(room_with):
+@pytest.mark.parametrize("namesake", ["Ann", "An\u200bn"])
+def test_namesakes_can_be_told_apart(room_with, namesake):
     room = room_with(PAIR)
-    token, _ = room.enter(name="Ann"), room.enter(name="Ann")
+    token, _ = room.enter(name="Ann"), room.enter(name=namesake)
     room.finish()
     names = {each.name for each in room.controller.view(token).closing.ranking if each.kind == "person"}
-    assert names == {"Ann (1)", "Ann (2)"}
+    assert names == {"Ann (1)", f"{namesake} (2)"}
 
 
 def test_nothing_is_shown_before_it_is_due(room_with):

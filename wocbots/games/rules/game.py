@@ -70,6 +70,9 @@ class Game:
         """Return how many rounds have closed all their answers."""
         return self.step.round - (self.step.stage != "feedback")
 
+    def status_in_words(self) -> str:
+        return f"The game of {self.name} is {self.status}."
+
     def bots(self, round_number: int) -> list[Seat]:
         """Return the bots that had not withdrawn by this round."""
         gone = {seat for seat, withdrawal in self.withdrawals.items() if withdrawal.round <= round_number}

@@ -41,6 +41,13 @@ class Study:
     games: dict[int, Game] = field(default_factory=dict)
     entered: dict[int, bool] = field(default_factory=dict)  # by question, from 1
 
+    def __post_init__(self) -> None:
+        self.teams = self.teams_if_asked_for(self.teams)
+
+    def teams_if_asked_for(self, teams: int) -> int:
+        """Return the number of teams that the study would have. Those that have begun can't be taken back."""
+        return max(teams, len(self.games))
+
     @property
     def is_recruiting(self) -> bool:
         return len(self.games) < self.teams
