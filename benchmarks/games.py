@@ -4,7 +4,7 @@
 
 The game and the bot run as their own processes. Every seat makes the calls that a browser makes, over HTTP,
 and answers after a random pause, which by default is much shorter than a person's. With --drafts, it first tells
-the service that many times where its slider stands, as a page does five times a second while the slider moves.
+the service that many times where its slider stands, as a page does each time the player lets go of it.
 """
 
 import argparse

@@ -221,7 +221,7 @@ class Turn(_message.Message):
     round_score: _builtins.float
     score: _builtins.float
     draft: _builtins.float
-    """Where a person has left the page's slider without submitting. It counts if the stage closes."""
+    """Where a person last let go of the page's slider without submitting. It counts if time runs out."""
     @_builtins.property
     def others(self) -> _containers.RepeatedCompositeFieldContainer[Global___Teammate]:
         """The others' first forecasts, from the stage "revise" on."""

@@ -18,7 +18,7 @@ addEventListener("click", (event) => {
 const notice = document.getElementById("notice");
 const left = JSON.parse(sessionStorage.getItem(KEY));
 sessionStorage.removeItem(KEY);
-if (left && document.referrer.endsWith("/login")) {
+if (left && document.referrer.split("?")[0].endsWith("/login")) {
   document.getElementById("unsent").hidden = false;
 } else if (notice) {
   notice.focus();

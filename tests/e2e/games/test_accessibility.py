@@ -82,6 +82,7 @@ def test_the_players_pages(served_room_with, visit):
     room.do(room.reach, 2, "revise")
     at(page, 2, "revise")
     check("revise", page)
+    check("team", visit(f"{room.url}/admin/games/1"))
 
     room.go_down()
     expect(page.locator("#offline")).to_be_visible()
