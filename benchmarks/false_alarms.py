@@ -20,8 +20,9 @@ from wocbots.data.checks.repeats import near_repeats
 from wocbots.data.columns.inference import choose_columns
 from wocbots.data.columns.parsing import parse
 from wocbots.games.analysis import models
-from wocbots.games.analysis.comparison import BY, TREATMENT, fit_model
+from wocbots.games.analysis.comparison import BY, TREATMENT, compare_teams, fit_model
 from wocbots.games.analysis.measures import round_measures, seat_measures
+from wocbots.games.analysis.teams import team_results
 from wocbots.games.bots.vae_training import fit_vae
 from wocbots.games.records import NO_BOT
 from wocbots.games.simulation import Design, simulate_study
@@ -41,11 +42,13 @@ def treatment_terms(seed: int) -> pd.DataFrame:
         "improved or not": [(model, seats) for model in models.ACCURACY if model.logistic],
         "team performance": [(model, rounds) for model in models.PERFORMANCE],
     }
-    return pd.concat(
+    terms = pd.concat(
         fit_model(model, rows, NO_BOT).terms.filter(like=TREATMENT, axis=0).assign(models=family)
         for family, pairs in families.items()
         for model, rows in pairs
     )
+    gain = compare_teams(team_results(records).reset_index(), "gain", "sham", NO_BOT)
+    return pd.concat([terms, pd.DataFrame({"p": gain.t_test_p, "models": "gain"}, [TREATMENT])])
 
 
 def print_treatment_effects(studies: int) -> None:

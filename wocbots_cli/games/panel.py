@@ -56,7 +56,7 @@ def panel(
     panels = study_panels(history, seed)
     if html:
         with text_to(html) as page:
-            page.write(panels_page(panels))
+            page.write(panels_page(panels, top))
         note_page(html)
     if as_json:
         echo(panels_json(panels))

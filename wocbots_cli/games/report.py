@@ -1,7 +1,7 @@
 """`wocbots game report`"""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 from typer import Argument, Option
 
@@ -13,6 +13,15 @@ if TYPE_CHECKING:
     import pandas as pd
 
 PAGE = Path("game-report.html")
+
+
+class Source(NamedTuple):
+    """A study's records, and what only its study file can tell."""
+
+    records: "pd.DataFrame"
+    teams: list[str]  # with those that have not answered yet
+    gamma: float
+    planned_rounds: int = 0
 
 
 @reads_tables
@@ -28,16 +37,16 @@ def report(
         str | None,
         Option(metavar="NAME", help="The treatment to compare the others with; else random, or none."),
     ] = None,
-    team: Annotated[str | None, Option(metavar="NAME", help="The team to look at closely.")] = None,
+    team: Annotated[str | None, Option(metavar="NAME", help="The team on which the report opens.")] = None,
     gamma: Annotated[
         float | None,
         Option(min=-10, max=10, help="Places the paper's bot on that team's chart; else the study's, or 2."),
     ] = None,
     as_json: Annotated[
-        bool, Option("--json", help="Print every seat's scores, and the models and tests.")
+        bool, Option("--json", help="Print the conclusion, forecasts, scores, models and tests.")
     ] = False,
 ) -> None:
-    """Write a study's measures, models, tests and charts as one HTML page.
+    """Write a study's conclusion, forecasts, models and charts as one HTML page.
 
     \b
     Example:
@@ -46,17 +55,17 @@ def report(
     page = out or (None if as_json else PAGE)
     require_one_result(page, as_json)
     require_other_file(page, records)
-    table, played_gamma = _read(records, reading)
+    source = _read(records, reading)
 
     # Statsmodels takes seconds to load, so a bad file is refused first.
     from wocbots.games.reports.findings import require_known, study_findings
     from wocbots.games.reports.study import game_report
     from wocbots.games.reports.study_json import findings_json
 
-    require_known("team", team, table)
-    findings = study_findings(table, control)
+    require_known("team", team, source.teams)
+    findings = study_findings(source.records, control, source.planned_rounds)
     if page:
-        write_page(page, game_report(findings, team=team, gamma=played_gamma if gamma is None else gamma))
+        write_page(page, game_report(findings, team=team, gamma=source.gamma if gamma is None else gamma))
         note_page(page)
     if as_json:
         print_json(findings_json(findings, team))
@@ -66,12 +75,12 @@ def write_report(records: Path, out: Path) -> None:
     from wocbots.games.reports.findings import study_findings
     from wocbots.games.reports.study import game_report
 
-    table, gamma = _read(records, AUTOMATIC)
-    write_page(out, game_report(study_findings(table), gamma=gamma))
+    source = _read(records, AUTOMATIC)
+    findings = study_findings(source.records, planned_rounds=source.planned_rounds)
+    write_page(out, game_report(findings, gamma=source.gamma))
 
 
-def _read(path: Path, reading: ReadOptions) -> tuple["pd.DataFrame", float]:
-    """Return the records and the gamma that they were played with. A table has no gamma, so it gets the default."""
+def _read(path: Path, reading: ReadOptions) -> Source:
     from wocbots.data.read.reading import read_table
     from wocbots.games.bots.strategies import GAMMA
     from wocbots.games.exports import records_table
@@ -79,6 +88,9 @@ def _read(path: Path, reading: ReadOptions) -> tuple["pd.DataFrame", float]:
     from wocbots.games.study_file import is_study_file, read_study
 
     if not is_study_file(path):
-        return parse_records(read_table(path, reading)), GAMMA
+        records = parse_records(read_table(path, reading))
+        return Source(records, records["team"].unique().tolist(), GAMMA)
     study = read_study(path)
-    return records_table(study, study.games.values()), study.settings.bots.gamma
+    games, settings = study.games.values(), study.settings
+    names = [game.name for game in games]
+    return Source(records_table(study, games), names, settings.bots.gamma, settings.all_rounds)

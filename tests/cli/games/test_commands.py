@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 
@@ -54,7 +55,7 @@ def test_simulated_table_reads_back_and_becomes_a_report(tmp_path):
         parse_records(read_table(table)), simulate_study(design, fit_vae).records, atol=1e-4
     )
     run(report, table, "--out", page, "--team", "team-02")
-    assert "One team: team-02" in page.read_text(encoding="utf-8")
+    assert re.search("</h1>\\s*<h2[^>]*>One team: team-02", page.read_text(encoding="utf-8"))
 
 
 def test_bad_group_sizes_are_refused():

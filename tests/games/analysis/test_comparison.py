@@ -7,6 +7,7 @@ from scipy import stats
 
 from wocbots.data.arrays import sigmoid
 from wocbots.games.analysis.comparison import (
+    BY,
     Regression,
     UnfittableError,
     compare_teams,
@@ -77,13 +78,28 @@ def test_moderator_gets_an_interaction_and_a_baseline(rows):
     assert fit.terms["estimate"].iloc[-1] * only_in_b["y"].std() == pytest.approx(3, abs=0.3)
 
 
-def test_predictors_without_information_are_left_out_and_named(rows):
+def test_treatment_with_one_team_gets_an_estimate_and_no_p(rows):
+    fit = fit_model(
+        MODEL, rows.assign(treatment=rows["treatment"].mask(rows["team"] == "1", "lone")), "random"
+    )
+    assert fit.terms["estimate"].notna().all()
+    for column in ("standard_error", "p", "robust_p"):
+        assert fit.terms.index[fit.terms[column].isna()].tolist() == ["treatment: lone"]
+
+
+def test_interaction_that_rests_on_one_team_gets_no_p(rows):
+    sites = rows.assign(site=np.where(rows["team"].isin(["0", "1", "2"]), "small", "large"))
+    terms = fit_model(Regression("A measure", "y", moderator="site"), sites, "random").terms
+    assert terms.index[terms["p"].isna()].tolist() == [f"{EFFECT}{BY}site: small"]
+
+
+def test_predictor_that_repeats_another_is_named_and_one_that_no_row_has_is_not(rows):
     fit = fit_model(
         Regression("A measure", "y", ("x", "twin", "blank")),
         rows.assign(twin=-rows["x"], blank=np.nan),
         "random",
     )
-    assert (fit.left_out, fit.rows) == (["twin", "blank"], 960)
+    assert (fit.left_out, fit.rows) == (["twin"], 960)
 
 
 @pytest.mark.parametrize(
@@ -106,11 +122,17 @@ def test_team_tests_take_one_value_for_each_team():
     )
     test = compare_teams(teams, "y", "vae", "random")
     assert (test.difference, test.t_test_p, test.wilcoxon_p) == pytest.approx((3, 0.0213, 2 / 20), abs=1e-4)
+    assert test.margin == pytest.approx(stats.t.isf(0.025, 4) * np.sqrt(2 / 3))
 
 
 @pytest.mark.parametrize(
     ("treatments", "control"),
-    [(["vae", "none", "random"], "random"), (["a", "none"], "none"), (["b", "a"], "a")],
+    [
+        (["vae", "none", "random"], "random"),
+        (["a", "none"], "none"),
+        (["b", "a"], "a"),
+        (["random", "none", "none"], "none"),
+    ],
 )
 def test_control_is_the_random_bot_or_else_no_bot(treatments, control):
     assert default_control(pd.Series(treatments)) == control

@@ -1,13 +1,13 @@
 """Comparing treatments: regressions on the measures, and two-sample tests on the teams' means."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
-from scipy import stats
-from statsmodels.stats.weightstats import ttest_ind
+from scipy import linalg, stats
+from statsmodels.stats.weightstats import CompareMeans
 
-from wocbots.data.arrays import Floats
+from wocbots.data.arrays import Bools, Floats
 from wocbots.errors import StateError
 from wocbots.games.analysis.mixed import Estimates, Sample, fit_linear, fit_logistic
 from wocbots.games.records import NO_BOT
@@ -35,11 +35,20 @@ class Regression:
     def predictors(self) -> tuple[str, ...]:
         return (*self.controls, self.moderator) if self.moderator else self.controls
 
+    def within(self, rows: pd.DataFrame) -> "Regression":
+        """Return the model without the predictors that no row has, such as difficulty for own questions."""
+        known = [name for name in self.predictors if rows[name].notna().any()]
+        controls = tuple(name for name in self.controls if name in known)
+        return replace(self, controls=controls, moderator=self.moderator if self.moderator in known else None)
+
 
 @dataclass(frozen=True)
 class Fit:
     terms: pd.DataFrame
-    """By term: `estimate`, `standard_error` and `p`; and `robust_p`, from the jackknife over teams."""
+    """By term: `estimate`, `standard_error` and `p`; and `robust_p`, from the jackknife over teams.
+
+    A term that rests on one team has only its estimate, since nothing tells it from that team's own luck.
+    """
     baseline: str | None  # the moderator's level, if it has levels, at which a treatment's own term holds
     rows: int
     teams: int
@@ -57,13 +66,18 @@ class Fit:
 @dataclass(frozen=True)
 class TeamTest:
     difference: float  # the treatment's mean less the control's
+    margin: float  # half the width of its 95% interval
     t_test_p: float
     wilcoxon_p: float
 
 
 def default_control(treatments: "pd.Series[str]") -> str:
-    """Return the control: the random bot as in the paper, or else no bot, or else the first treatment by name."""
-    present = sorted(set(treatments))
+    """Return the control: the random bot as in the paper, or else no bot, or else the first treatment by name.
+
+    `treatments` holds each team's. One with too few teams to compare is passed over, unless all have too few.
+    """
+    teams = treatments.value_counts()
+    present = sorted(teams.index[teams >= min(FEWEST_TEAMS, teams.max())])
     return next((name for name in ("random", NO_BOT) if name in present), present[0])
 
 
@@ -84,16 +98,20 @@ def compare_teams(teams: pd.DataFrame, measure: str, treatment: str, control: st
     require_comparison(rows, control)
     treated, others = (rows.loc[rows["treatment"] == name, measure] for name in (treatment, control))
     _require_spread(max(treated.std(), others.std()))
+    means = CompareMeans.from_data(treated, others)
+    low, high = means.tconfint_diff(usevar="unequal")
     return TeamTest(
         difference=treated.mean() - others.mean(),
-        t_test_p=ttest_ind(treated, others, usevar="unequal")[1],
+        margin=(high - low) / 2,
+        t_test_p=means.ttest_ind(usevar="unequal")[1],
         wilcoxon_p=stats.mannwhitneyu(treated, others).pvalue,
     )
 
 
 def fit_model(model: Regression, measures: pd.DataFrame, control: str) -> Fit:
     """Fit a mixed model that compares each other treatment with the treatment `control`."""
-    rows = _complete_rows(model, measures)
+    model = model.within(measures)
+    rows = measures.dropna(subset=[model.outcome, *model.predictors])
     require_comparison(rows, control)
     _require_spread(rows[model.outcome].std())
     wanted = _design(model, rows, control)
@@ -106,8 +124,10 @@ def fit_model(model: Regression, measures: pd.DataFrame, control: str) -> Fit:
         estimates = fit_logistic(sample) if model.logistic else fit_linear(sample)
     except np.linalg.LinAlgError as error:
         raise UnfittableError("The data vary too little to estimate this model.") from error
+    terms = _tested(estimates, *degrees).set_axis(design.columns)
+    terms.loc[_rest_on_one_team(sample), ["standard_error", "p", "robust_p"]] = np.nan
     return Fit(
-        terms=_tested(estimates, *degrees).set_axis(design.columns),
+        terms=terms,
         baseline=_baseline(rows[model.moderator]) if model.moderator else None,
         rows=len(rows),
         teams=rows["team"].nunique(),
@@ -120,12 +140,6 @@ def fit_model(model: Regression, measures: pd.DataFrame, control: str) -> Fit:
 def _require_spread(deviation: float) -> None:
     if deviation < SMALLEST_SPREAD:
         raise UnfittableError("The measure does not vary.")
-
-
-def _complete_rows(model: Regression, measures: pd.DataFrame) -> pd.DataFrame:
-    """Return the rows with no missing value, ignoring a predictor that no row has (difficulty, for own questions)."""
-    rows = measures.dropna(subset=[model.outcome])
-    return rows.dropna(subset=[name for name in model.predictors if rows[name].notna().any()])
 
 
 def _design(model: Regression, rows: pd.DataFrame, control: str) -> pd.DataFrame:
@@ -158,6 +172,13 @@ def _independent_columns(design: pd.DataFrame) -> pd.DataFrame:
         if np.linalg.matrix_rank(design[[*kept, name]].to_numpy()) > len(kept):
             kept.append(name)
     return design[kept]
+
+
+def _rest_on_one_team(sample: Sample) -> Bools:
+    """Say for each term whether there is a team without which it could not be estimated."""
+    others = (sample.design[sample.teams != team] for team in np.unique(sample.teams))
+    undetermined = np.hstack([linalg.null_space(rows.T @ rows, rcond=1e-10) for rows in others])
+    return np.asarray((np.abs(undetermined) > 1e-6).any(axis=1))
 
 
 def _degrees_of_freedom(design: pd.DataFrame, teams: "pd.Series[str]") -> tuple[Floats, Floats]:

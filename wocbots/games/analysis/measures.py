@@ -21,6 +21,12 @@ DISTANCES = (
     ("majority", "middle"),
 )
 """Pairs of roles: the distance runs from one group's median first forecast to the other's median final."""
+NEED_INDICATORS = (
+    *("z_range", "difficulty"),
+    *(f"{role}_difficulty" for role in ROLES),
+    *(f"{source}_to_{target}" for source, target in DISTANCES),
+)
+"""The measures that a study with its own questions does not have."""
 
 
 def seat_measures(records: pd.DataFrame) -> pd.DataFrame:

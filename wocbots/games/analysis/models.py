@@ -24,11 +24,14 @@ INFLUENCE = tuple(
     for start, end in DISTANCES
 )
 IMPROVEMENT = Regression("Improvement", "improvement", CONTROLS, "indicator")
-ACCURACY = (
-    Regression("Improvement, over all indicators", "improvement", (*CONTROLS, "indicator")),
+ACCURACY_WITHOUT_INDICATORS = (
     IMPROVEMENT,
     Regression("Improved or not", "improved", CONTROLS, "indicator", logistic=True),
     Regression("Final error", "final_error", CONTROLS, "indicator"),
+)
+ACCURACY = (
+    Regression("Improvement, over all indicators", "improvement", (*CONTROLS, "indicator")),
+    *ACCURACY_WITHOUT_INDICATORS,
     replace(IMPROVEMENT, title="Improvement, with |z| for difficulty", controls=("z_size", *CONTROLS[1:])),
 )
 PERFORMANCE = tuple(

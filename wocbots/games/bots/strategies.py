@@ -20,6 +20,7 @@ from wocbots.games.bots.vae import UNPLACED, Vae, after_burn_in, largest_first
 Strategy = Literal["vae", "random", "sources"]
 """The paper's VAE bot, its random control, and ours that counts each source once."""
 STRATEGIES: tuple[Strategy, ...] = get_args(Strategy)
+USE_A_VAE: tuple[Strategy, ...] = ("vae", "sources")
 GAMMA = 2.0
 MARGIN = 0.02  # how far a team's mean forecast is kept from 0 and 1
 # An indicator is bounded, so its factor is taken to be uniform. These values of it have a variance of about 1.

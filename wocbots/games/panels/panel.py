@@ -1,6 +1,7 @@
 """A forecasting team's own history: who shares information, whom to trust, and what to expect next."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -20,12 +21,20 @@ class Score:
     mean: float
     margin: float  # half the width of a 95% interval for the difference between the two
 
+    @property
+    def winner(self) -> Literal["pool", "mean"] | None:
+        """Return the one that scored better by more than the margin, if either did."""
+        if abs(self.mean - self.pooled) <= self.margin:
+            return None
+        return "pool" if self.pooled < self.mean else "mean"
+
 
 @dataclass(frozen=True)
 class Panel:
     forecasters: pd.DataFrame
     """By forecaster, most trusted first: `resolved`, `brier`, `trust` and what `find_sharing` gives."""
     open_questions: pd.DataFrame  # by question: `answers`, `mean`, `pooled`
+    first_question: str  # by which a reader can tell the panels of a file apart
     resolved: int
     score: Score | None  # None with fewer resolved questions than folds. Everyone then has the same trust.
 
@@ -56,7 +65,8 @@ def _study(history: pd.DataFrame, seed: int) -> Panel:
     people = pd.DataFrame({"resolved": past.count(), "brier": brier, "trust": trust})
     people = people.join(find_sharing(forecasts, outcomes))
     ranked = people.sort_values(["trust", "brier"], ascending=[False, True])
-    return Panel(ranked, _open_questions(forecasts[outcomes.isna()], pool), len(known), score)
+    open_questions = _open_questions(forecasts[outcomes.isna()], pool)
+    return Panel(ranked, open_questions, history["question"].iloc[0], len(known), score)
 
 
 def _pool_and_score(

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import compress, cycle
+from textwrap import fill
 from typing import Any
 
 import numpy as np
@@ -11,11 +12,14 @@ from matplotlib.artist import setp
 from matplotlib.ticker import MaxNLocator
 from sklearn.decomposition import PCA
 
+from wocbots.games.analysis.teams import team_forecasts
 from wocbots.games.bots.strategies import VaeBot
 from wocbots.games.bots.vae import UNPLACED, Vae
+from wocbots.games.brier import TIE_DECIMALS
 from wocbots.reports.charts import BLUE, GREEN, GREY, INK, ORANGE, PINK, RED, SKY, chart, inline_svg
 
 CLUSTER_LOOKS = ((BLUE, "o"), (GREEN, "s"), (PINK, "^"), (SKY, "D"), (RED, "v"))
+AXIS_LETTERS = 24  # about as many as fit side by side under a chart
 LEGEND_ABOVE: dict[str, Any] = {"loc": "outside upper center", "ncols": 4, "fontsize": 9}
 
 
@@ -53,10 +57,11 @@ def weight_map(bot: VaeBot, seats: Sequence[int]) -> Markup:
         return inline_svg(axes, "The players' and the bot's decoder weights in two dimensions")
 
 
-def teams_by_treatment(teams: pd.DataFrame, measure: str, label: str) -> Markup:
+def teams_by_treatment(teams: pd.DataFrame, measure: str, label: str, *, zero_line: bool = False) -> Markup:
     """Draw a panel of Figure 4: a dot for each team, over its treatment's quartiles."""
     by_treatment = teams.dropna(subset=[measure]).groupby("treatment")[measure]
-    names, values = [str(name) for name, _ in by_treatment], [each.to_numpy() for _, each in by_treatment]
+    names = [fill(str(name), AXIS_LETTERS // by_treatment.ngroups + 1) for name, _ in by_treatment]
+    values = [each.round(TIE_DECIMALS).to_numpy() for _, each in by_treatment]
     with chart(height=3.0) as axes:
         boxes = axes.boxplot(values, tick_labels=names, widths=0.5, showfliers=False, showcaps=False)
         setp(boxes["boxes"] + boxes["whiskers"], color=GREY)
@@ -64,6 +69,8 @@ def teams_by_treatment(teams: pd.DataFrame, measure: str, label: str) -> Markup:
         for position, each in enumerate(values, start=1):
             offsets = np.linspace(-0.2, 0.2, len(each) + 2)[1:-1]
             axes.scatter(position + offsets, each, s=20, alpha=0.8, zorder=3)
+        if zero_line:
+            axes.axhline(0, color=GREY, linewidth=0.8, linestyle="--")
         axes.set(xlabel="Treatment", ylabel=label)
         return inline_svg(axes, f"{label} of each team, by treatment")
 
@@ -71,14 +78,14 @@ def teams_by_treatment(teams: pd.DataFrame, measure: str, label: str) -> Markup:
 def forecasts_by_round(records: pd.DataFrame) -> Markup:
     """Draw the forecasts and outcomes of one team's interaction phase."""
     players, bots = records[records["kind"] != "bot"], records[records["kind"] == "bot"]
-    by_round = players.groupby("round")
+    by_round = team_forecasts(records).set_index("round")
     with chart(width=5.6) as axes:
         rounds, firsts = players["round"], players["first"]
         axes.scatter(rounds, firsts, s=9, c=GREY, alpha=0.5, lw=0, label="First forecasts")
-        axes.plot(by_round["final"].median(), marker=".", c=BLUE, lw=1.2, label="Median final")
+        axes.plot(by_round["final"], marker=".", c=BLUE, lw=1.2, label="Median final")
         if len(bots):
             axes.scatter(bots["round"], bots["first"], s=30, c=ORANGE, marker="*", zorder=3, label="Bot")
-        axes.plot(by_round["outcome"].first(), "s", c=INK, markersize=3.5, label="Outcome")
+        axes.plot(by_round["outcome"], "s", c=INK, markersize=3.5, label="Outcome")
         axes.set(xlabel="Round", ylabel="Probability", ylim=(-0.05, 1.05))
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
         axes.figure.legend(**LEGEND_ABOVE, columnspacing=0.8, handletextpad=0.2)

@@ -1,20 +1,30 @@
 """The findings on a team's panels, as sentences and tables for a page or a terminal, and as JSON."""
 
 import json
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
 import pandas as pd
 
+from wocbots.errors import counted
 from wocbots.games.panels.panel import Panel, Score
 from wocbots.games.panels.pooling import FOLDS
 from wocbots.games.panels.sharing import FEWEST_IN_COMMON
 from wocbots.reports.page import MISSING, Table, number
 
 JSON_DIGITS = 6
-LEGEND = (
-    "Brier is (forecast - outcome)\N{SUPERSCRIPT TWO}: lower is better, and always saying 50% scores 0.250. "
+JUDGEMENTS = {
+    "pool": "Pooling does better than the plain mean.",
+    "mean": "The plain mean does better than pooling, so prefer it.",
+    None: "These questions cannot tell pooling and the plain mean apart.",
+}
+POOL_LEGEND = "The pool weighs each person by their trust, and the plain mean weighs all alike."
+BRIER_LEGEND = (
+    "Brier is (forecast - outcome)\N{SUPERSCRIPT TWO}: lower is better, and always saying 50% scores 0.250."
+)
+TRUST_LEGEND = (
     "Trust is a person's weight in the pool: 1 is an equal say, and below 0 the pool leans against them. "
     "It rewards what a person adds to the others, not accuracy alone."
 )
@@ -40,18 +50,32 @@ def titled(panels: Sequence[Panel]) -> dict[str, Panel]:
     }
 
 
-def verdict(score: Score | None) -> list[str]:
+def size(panel: Panel) -> str:
+    people, waiting = len(panel.forecasters), len(panel.open_questions)
+    who = "1 person" if people == 1 else f"{people:,} people"
+    questions = counted(panel.resolved + waiting, "question")
+    return f"{who} answered {questions}: {panel.resolved:,} resolved, {waiting:,} open."
+
+
+def tally(panels: Sequence[Panel]) -> str:
+    """Say in how many panels the pool does clearly better than the plain mean, and in how many worse."""
+    winners = Counter(panel.score.winner for panel in panels if panel.score)
+    better, worse = (winners[each] or "none" for each in ("pool", "mean"))
+    return f"Pooling is clearly better than the plain mean in {better} of {len(panels)} panels, and worse in {worse}."
+
+
+def verdict(score: Score | None) -> tuple[str, str]:
+    """Return which of the pool and the plain mean to prefer, and the figures that say so."""
     if score is None:
-        return [f"With under {FOLDS} resolved questions there is no score, and everyone has the same trust."]
-    gain = score.mean - score.pooled
-    if abs(gain) <= score.margin:
-        judgement = "These questions cannot tell the two apart"
-    else:
-        judgement = "Pooling does better" if gain > 0 else "The plain mean does better, so prefer it"
-    return [
-        f"Cross-validated Brier: {score.pooled:.3f} pooled, {score.mean:.3f} for the plain mean.",
-        f"{judgement} (gain {number(gain)} \N{PLUS-MINUS SIGN} {score.margin:.3f}, at 95%).",
-    ]
+        return (
+            "The pool has no score yet.",
+            f"With under {FOLDS} resolved questions, everyone has the same trust.",
+        )
+    return (
+        JUDGEMENTS[score.winner],
+        f"Cross-validated Brier: {score.pooled:.3f} pooled, {score.mean:.3f} for the plain mean "
+        f"(gain {number(score.mean - score.pooled)} \N{PLUS-MINUS SIGN} {score.margin:.3f}, at 95%).",
+    )
 
 
 def people_table(people: pd.DataFrame) -> Table:

@@ -22,7 +22,7 @@ def panels_text(panels: Sequence[Panel], top: int, width: int) -> Group:
         parts += [Text(sentence), _laid_out(overview, width)]
     for title, panel in findings.titled(panels).items():
         parts += _panel(panel, title, top, width)
-    return Group(*parts, Text(findings.LEGEND, "dim"))
+    return Group(*parts, Text(f"{findings.BRIER_LEGEND} {findings.TRUST_LEGEND}", "dim"))
 
 
 def _panel(panel: Panel, title: str, top: int, width: int) -> Iterator[RenderableType]:

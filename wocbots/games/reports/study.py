@@ -1,135 +1,76 @@
 """A study's report, as one self-contained page."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 import pandas as pd
 
-from wocbots.games.analysis.comparison import Fit, Regression, TeamTest
-from wocbots.games.analysis.models import TEAM_MEASURES
 from wocbots.games.bots.strategies import GAMMA
+from wocbots.games.brier import written_score
+from wocbots.games.records import NO_BOT
 from wocbots.games.reports.charts import teams_by_treatment
-from wocbots.games.reports.findings import Comparison, Findings, Section, require_known
+from wocbots.games.reports.conclusion import GAIN_DIGITS, conclusion, treatment_names
+from wocbots.games.reports.findings import Findings
+from wocbots.games.reports.measures import view_measures
+from wocbots.games.reports.questions import view_questions
 from wocbots.games.reports.team import view_team
-from wocbots.reports.page import MISSING, Table, number, render_page
-
-
-@dataclass(frozen=True)
-class ModelView:
-    title: str
-    summary: str
-    notes: str
-    terms: Table | None
+from wocbots.reports.page import Table, number, render_page
 
 
 def game_report(findings: Findings, *, team: str | None = None, gamma: float = GAMMA) -> str:
     """Return the HTML report on anything from one short game to a whole study.
 
-    `team` is the one to look at closely, and `gamma` places the paper's bot on its chart.
+    The page opens on `team`, if one is given, and `gamma` places the paper's bot on that team's chart.
     """
-    records = findings.records
-    if records.empty:
-        return render_page("game_empty.html", "Game report", __package__)
-    require_known("team", team, records)
-    team = team or _first_team(records)
+    teams = findings.teams
+    if teams.empty or (team is not None and team not in teams.index):
+        return render_page("game_empty.html", "Game report", __package__, team=team)
+    names = treatment_names(findings)
+    has_bots = set(names) != {NO_BOT}
     headlines = {name.capitalize(): f"{count:,}" for name, count in findings.counts.items()}
+    scored = findings.compared.dropna(subset="gain").replace({"treatment": names})
     return render_page(
         "game_report.html",
         "Game report",
         __package__,
-        headlines=headlines | {"Answers missed": f"{findings.share_missed:.0%}"},
+        conclusion=conclusion(findings),
         warnings=findings.warnings,
-        team=view_team(records[records["team"] == team], gamma),
-        several_teams=records["team"].nunique() > 1,
+        headlines=headlines | {"Answers missed": f"{findings.share_missed:.0%}"},
+        questions=view_questions(findings.questions.replace({"treatment": names})),
+        gains=_gains_table(scored),
+        gains_chart=teams_by_treatment(scored, "gain", "Gain", zero_line=True) if len(scored) > 1 else None,
+        teams=_teams_table(teams, names),
+        team_warnings=[warning for warnings in teams["warnings"] for warning in warnings],
+        team=view_team(findings, team or _first_team(findings), gamma),
+        opens_on_team=team is not None or len(teams) == 1,
+        has_bots=has_bots,
+        has_indicators=findings.records["indicator"].notna().any(),
         gamma=gamma,
-        control=findings.control,
-        study=findings.comparison and _view_comparison(findings.comparison),
+        control=names.get(findings.control or ""),
+        measures=findings.comparison and view_measures(findings.comparison, names, has_bots),
     )
 
 
-def _first_team(records: pd.DataFrame) -> str:
+def _first_team(findings: Findings) -> str:
     """Return the team to show by default. Figure 3 is about the VAE bot, so a team that had one comes first."""
-    with_vae = records[records["treatment"] == "vae"]
-    return str((with_vae if len(with_vae) else records)["team"].iloc[0])
+    teams = findings.compared if len(findings.compared) else findings.teams
+    return str((teams["treatment"] == "vae").idxmax())
 
 
-def _view_comparison(comparison: Comparison) -> dict[str, object]:
-    teams = comparison.teams
-    return {
-        "obstacle": comparison.obstacle,
-        "teams": teams["treatment"].value_counts().sort_index().to_dict(),
-        "sections": {name: _view_section(section) for name, section in comparison.sections.items()},
-        "subsets": [_view_model(*fitted) for fitted in comparison.subsets],
-        "tests": _team_tests(comparison.tests) if comparison.tests else None,
-        "charts": {
-            label: teams_by_treatment(teams, measure, label)
-            for measure, label in TEAM_MEASURES.items()
-            if teams[measure].count() > 1
-        },
-    }
-
-
-def _view_section(section: Section) -> dict[str, object]:
-    models = [_view_model(*fitted) for fitted in section.models]
-    return {"means": _treatment_means(section.means, section.labels), "models": models}
-
-
-def _treatment_means(means: pd.DataFrame, labels: Mapping[str, str]) -> Table:
-    rows = [[label, *map(number, means[name])] for name, label in labels.items()]
-    return Table(["Measure", *means.index], rows)
-
-
-def _view_model(model: Regression, fit: Fit | str) -> ModelView:
-    if isinstance(fit, str):
-        return ModelView(model.title, "not fitted", fit, terms=None)
+def _gains_table(teams: pd.DataFrame) -> Table:
     rows = [
-        [name, number(estimate, 2), number(error, 2), _p_value(p), _p_value(robust_p)]
-        for name, estimate, error, p, robust_p in fit.terms.itertuples()
+        [str(treatment), str(len(each)), *_scores(each[["first", "final", "gain"]].mean())]
+        for treatment, each in teams.groupby("treatment")
     ]
-    terms = Table(("Term", "Estimate", "SE", "p", "Robust p"), rows)
-    return ModelView(model.title, _summary(fit), _notes(model, fit), terms)
+    return Table(("Treatment", "Teams", "First", "Final", "Gain"), rows)
 
 
-def _team_tests(tests: Mapping[tuple[str, str], TeamTest | None]) -> Table:
-    rows = [
-        [f"{TEAM_MEASURES[measure]} ({treatment})", *_team_test(test)]
-        for (measure, treatment), test in tests.items()
-    ]
-    return Table(("Measure", "Difference", "t-test p", "Wilcoxon p"), rows)
+def _teams_table(teams: pd.DataFrame, names: Mapping[str, str]) -> Table:
+    rows = []
+    for name, team in teams.iterrows():
+        state = names[team["treatment"]] + (", left out" if pd.notna(team["left_out"]) else "")
+        rows.append([f"{name} ({state})", str(team["rounds"]), *_scores(team)])
+    return Table(("Team", "Rounds", "First", "Final", "Gain"), rows)
 
 
-def _team_test(test: TeamTest | None) -> list[str]:
-    return (
-        [number(test.difference), _p_value(test.t_test_p), _p_value(test.wilcoxon_p)]
-        if test
-        else [MISSING] * 3
-    )
-
-
-def _summary(fit: Fit) -> str:
-    effects = "; ".join(
-        f"{name} {number(term['estimate'], 2)}, robust p {_p_value(term['robust_p'])}"
-        for name, term in fit.effects.iterrows()
-    )
-    summary = f"{effects} (for {fit.baseline})" if fit.baseline else effects
-    return summary if fit.converged else f"{summary}; did not converge"
-
-
-def _notes(model: Regression, fit: Fit) -> str:
-    unit = "log-odds" if model.logistic else "standard deviations of the measure"
-    effect = "teams, nested in dates" if fit.nested else "teams; the dates add nothing to them"
-    sample = f"{fit.rows:,} rows from {fit.teams} teams"
-    notes = [f"{sample}. Estimates are in {unit}. Random intercepts: {effect}."]
-    if fit.baseline:
-        notes.append(
-            f"A treatment's own row is its effect for {fit.baseline}; add an interaction for the others."
-        )
-    if fit.left_out:
-        notes.append(f"Left out, as these data cannot estimate them: {'; '.join(fit.left_out)}.")
-    if not fit.converged:
-        notes.append("The fit did not converge, so do not rely on it.")
-    return " ".join(notes)
-
-
-def _p_value(value: float) -> str:
-    return "<0.001" if value < 0.001 else number(value)
+def _scores(team: "pd.Series[float]") -> list[str]:
+    return [written_score(team["first"]), written_score(team["final"]), number(team["gain"], GAIN_DIGITS)]

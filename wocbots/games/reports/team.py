@@ -7,13 +7,18 @@ import pandas as pd
 from markupsafe import Markup
 
 from wocbots.games.analysis.measures import training_forecasts
-from wocbots.games.analysis.scores import seat_scores
-from wocbots.games.bots.strategies import VaeBot
+from wocbots.games.bots.strategies import USE_A_VAE, VaeBot
 from wocbots.games.bots.vae import UNPLACED, CollapsedError, Vae
 from wocbots.games.brier import written_score
 from wocbots.games.reports.charts import forecasts_by_round, weight_correlations, weight_map
+from wocbots.games.reports.conclusion import Answer, on_revising, treatment_names
+from wocbots.games.reports.findings import Findings
+from wocbots.games.reports.questions import questions_table
 from wocbots.games.world import INDICATORS
 from wocbots.reports.page import Table
+from wocbots.reports.short_names import short_names
+
+LONGEST_AXIS_NAME = 16  # a seat whose indicator has a longer name is labelled by its number alone
 
 
 @dataclass(frozen=True)
@@ -29,18 +34,27 @@ class Sources:
 class TeamView:
     name: str
     treatment: str
+    answer: Answer | None  # None until one of its interaction rounds has an outcome
+    warnings: list[str]
+    questions: Table
     scores: Table
     rounds: Markup | None
-    sources: Sources | str  # or why there are none
+    sources: Sources | str | None  # or why the VAE found none, or None if the game has no use for one
 
 
-def view_team(records: pd.DataFrame, gamma: float) -> TeamView:
-    """Return the scores and charts of one team, whose rows are `records`."""
+def view_team(findings: Findings, name: str, gamma: float) -> TeamView:
+    """Return the forecasts, scores and charts of one team."""
+    tables = findings.records, findings.scores, findings.questions
+    records, seats, questions = (rows[rows["team"] == name] for rows in tables)
+    results = findings.teams.loc[[name]]
     interaction = records[records["phase"] == "interaction"]
-    scores = [[_who(seat), *_written_scores(seat)] for _, seat in seat_scores(records).iterrows()]
+    scores = [[_who(seat), *_written_scores(seat)] for _, seat in seats.iterrows()]
     return TeamView(
-        name=records["team"].iloc[0],
-        treatment=records["treatment"].iloc[0],
+        name=short_names(findings.teams.index, 24)[name],
+        treatment=treatment_names(findings)[results["treatment"].item()],
+        answer=on_revising(results) if results["gain"].notna().item() else None,
+        warnings=results["warnings"].item(),
+        questions=questions_table(questions),
         scores=Table(("Seat", "Training", "First", "Final", "Missed"), scores),
         rounds=forecasts_by_round(interaction) if interaction["first"].notna().any() else None,
         sources=_sources(records, gamma),
@@ -58,10 +72,12 @@ def _written_scores(seat: "pd.Series[Any]") -> list[str]:
     return [*(written_score(seat[name]) for name in ("training", "first", "final")), str(seat["missed"])]
 
 
-def _sources(records: pd.DataFrame, gamma: float) -> Sources | str:
+def _sources(records: pd.DataFrame, gamma: float) -> Sources | str | None:
     training = training_forecasts(records)
-    if training.empty:
-        return "This team had no training rounds, which are what the VAE learns from."
+    if training.empty or not (
+        records["indicator"].notna().any() or records["treatment"].iloc[0] in USE_A_VAE
+    ):
+        return None
     from wocbots.games.bots.vae_training import fit_vae  # torch takes seconds to load
 
     seats = training.columns.to_list()
@@ -70,7 +86,8 @@ def _sources(records: pd.DataFrame, gamma: float) -> Sources | str:
         vae = fit_vae(training.to_numpy(), sources=indicators.nunique() or len(INDICATORS))
     except CollapsedError as error:
         return str(error)
-    labels = [f"{indicator} {seat}".strip() for seat, indicator in indicators.fillna("").items()]
+    named = indicators.where(indicators.str.len() <= LONGEST_AXIS_NAME, "")
+    labels = [f"{indicator} {seat}".strip() for seat, indicator in named.items()]
     positions = weight_map(VaeBot(vae, gamma), indicators.index.to_list())
     return Sources(_finding(vae, indicators, len(training)), weight_correlations(vae, labels), positions)
 
