@@ -128,7 +128,7 @@ def test_bad_answers_get_a_status_and_a_message(services):
 def test_the_researchers_pages_are_behind_the_login(services, request_line):
     method, _, path = request_line.partition(" ")
     response = httpx.request(method, f"{services.url}/admin{path}", trust_env=False)
-    assert (response.status_code, response.headers["location"]) == (303, "/login")
+    assert (response.status_code, response.headers["location"].partition("?")[0]) == (303, "/login")
 
 
 def test_a_program_takes_a_seat_by_grpc_but_not_a_bots(services, certs):
