@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
 from wocbots.data.arrays import Floats, Ints
 from wocbots.data.cells import Categories, Cells, take
@@ -44,9 +43,9 @@ class Cut:
             places = {name: place for place, name in enumerate(self.names)}
             return np.array([places.get(name, len(places)) for name in (*cells.names, "")])[cells.codes]
         bins, filled = np.zeros(len(cells), np.int64), ~np.isnan(cells)
-        bins[filled] = 1 + np.searchsorted(
-            self.shares, (pd.Series(cells[filled]).rank() - 0.5) / max(filled.sum(), 1)
-        )
+        values, counts = np.unique(cells[filled], return_counts=True)
+        firsts = np.searchsorted((counts.cumsum() - counts / 2) / max(filled.sum(), 1), self.shares)
+        bins[filled] = 1 + np.searchsorted(np.append(values, np.inf)[firsts], cells[filled], "right")
         return bins
 
 

@@ -17,7 +17,7 @@ from wocbots.learners.additive.asked import Coefficients, Cut, NoisySums, Questi
 from wocbots.learners.additive.bins import COARSE, FINE, Basis, fit_bins, named_axis, ordered_axis
 from wocbots.learners.additive.messages import MOST_SUMS, Briefing, Offer
 from wocbots.learners.additive.questions import choose_sums
-from wocbots.learners.additive.regression import Fit, fit_effects
+from wocbots.learners.additive.regression import Regression
 from wocbots.learners.additive.small_tables import FEW_COLUMNS, budget_used, effect_size
 from wocbots.privacy.encrypted_sums import LONGEST, Weighting, plain_sums
 
@@ -52,6 +52,7 @@ class Stage:
     base_rate: float
     axes: Mapping[Side, Axis]
     bases: Mapping[Term, Basis]
+    regression: Regression
 
 
 class SumsLearner:
@@ -107,11 +108,13 @@ class SumsLearner:
         cut = {side: self._cut(side, inputs) for side in {side for term in sizes for side in term}}
         bases = _likeliest({term: cut[term[0]][1].crossed(cut[term[1]][1]) for term in sizes}, sizes)
         axes = {side: axis for side, (axis, _) in cut.items()}
-        return Stage(inputs, named, offsets, briefing.base_rate, axes, bases)
+        conviction = CONVICTION * (1 if self.stages_learned else min(FEW_COLUMNS / len(self._own), 1))
+        regression = Regression(list(bases.values()), offsets, conviction)
+        return Stage(inputs, named, offsets, briefing.base_rate, axes, bases, regression)
 
     def ask(self, stage: Stage, earlier: Sequence[NoisySums], offer: Offer) -> tuple[Question, Ints]:
         """Return the question that would teach most beside the earlier answers, and the sums that are expected."""
-        fit, rows, weights = self._fit(stage, earlier), offer.rows, offer.weights
+        fit, rows, weights = stage.regression.fit([*self._sums, *earlier]), offer.rows, offer.weights
         chances = sigmoid(stage.offsets + fit.added)[rows]
         bases = [
             basis.on(rows, each) for basis, each in zip(stage.bases.values(), fit.variances, strict=True)
@@ -146,7 +149,7 @@ class SumsLearner:
 
     def learn(self, stage: Stage, answers: Sequence[NoisySums]) -> Floats:
         """Add the stage's tables to the model, and give their opinion on every row."""
-        tables = dict(zip(stage.bases, self._fit(stage, answers).tables, strict=True))
+        tables = dict(zip(stage.bases, stage.regression.fit([*self._sums, *answers]).tables, strict=True))
         found = {
             term: float(np.square(each)[stage.bases[term].cells].mean()) for term, each in tables.items()
         }
@@ -160,10 +163,6 @@ class SumsLearner:
         self._sums += answers
         self._found.append(found)
         return np.where(self._abstains, np.nan, effects.log_odds(stage.inputs.T)).astype(np.float32)
-
-    def _fit(self, stage: Stage, answers: Sequence[NoisySums]) -> Fit:
-        conviction = CONVICTION * (1 if self.stages_learned else min(FEW_COLUMNS / len(self._own), 1))
-        return fit_effects(list(stage.bases.values()), [*self._sums, *answers], stage.offsets, conviction)
 
     def _recorded(self, side: Side, stage: Stage, rows: Ints) -> Cut:
         """Return how a side cuts these rows, in terms that outlast this training's encoders."""

@@ -14,11 +14,12 @@ from wocbots.data.arrays import Floats, Ints, sigmoid
 from wocbots.learners.additive.asked import NoisySums
 from wocbots.learners.additive.bins import Basis
 from wocbots.learners.cancellation import stop_if_cancelled
+from wocbots.privacy.encrypted_sums import plain_sums
 
-BLOCK = 8192  # rows at a time
+BLOCK = 2048  # rows at a time
 MOST_STEPS = 12
 CLOSE_ENOUGH = 0.05  # root mean square of a step, in log-odds
-LONGEST_STEP = 1.0
+LONGEST_STEP, LONG_MOVE = 1.0, 0.4
 RESIZINGS = 4
 
 
@@ -29,69 +30,99 @@ class Fit:
     added: Floats  # (rows,) the sum of the tables
 
 
-def fit_effects(bases: Sequence[Basis], sums: Sequence[NoisySums], offsets: Floats, conviction: float) -> Fit:
-    """Fit the effects that are added to the `offsets`.
+@dataclass(frozen=True)
+class _Linear:
+    """How one cohort's sums depend on the coefficients, near the effects that had been `added` then."""
+
+    added: Floats
+    weighed: Floats  # (coefficients, sums) the slopes, over the sums' covariance
+    precision: Floats  # (coefficients, coefficients)
+
+
+class Regression:
+    """The effects that one stage adds to the `offsets`. Each fit starts from the last.
 
     `conviction` is how many coefficients' worth of evidence the expected size of an effect counts for.
     """
-    scaled = [basis.shapes * np.sqrt(basis.variances) for basis in bases]
-    owners = np.repeat(np.arange(len(bases)), [len(basis.variances) for basis in bases])
-    fitted, added = np.zeros(len(owners)), np.zeros(len(offsets))
-    doubt: Floats = np.ones(len(owners))
-    cohorts = defaultdict(list)  # sums over the same rows share the labels' chance
-    for each in sums:
-        cohorts[each.rows.tobytes(), each.weights.tobytes()].append(each)
 
-    def tables(coefficients: Floats) -> list[Floats]:
-        return [shapes @ coefficients[owners == place] for place, shapes in enumerate(scaled)]
+    def __init__(self, bases: Sequence[Basis], offsets: Floats, conviction: float) -> None:
+        self._bases, self._offsets, self._conviction = bases, offsets, conviction
+        self._scaled = [basis.shapes * np.sqrt(basis.variances) for basis in bases]
+        self._owners = np.repeat(np.arange(len(bases)), [len(basis.variances) for basis in bases])
+        self._fitted, self._added = np.zeros(len(self._owners)), np.zeros(len(offsets))
+        self._linear: dict[bytes, _Linear] = {}
 
-    for number in range(MOST_STEPS if sums else 0):
-        precision, evidence = np.zeros((len(owners), len(owners))), np.zeros(len(owners))
-        for cohort in cohorts.values():
+    def fit(self, sums: Sequence[NoisySums]) -> Fit:
+        cohorts = defaultdict(list)  # sums over the same rows share the labels' chance
+        for each in sums:
+            cohorts[each.rows.tobytes(), each.weights.tobytes()].append(each)
+        doubt: Floats = np.ones(len(self._owners))
+        for number in range(MOST_STEPS if sums else 0):
+            chances = sigmoid(self._offsets + self._added)
+            linear = [self._linearised(cohort, chances) for cohort in cohorts.values()]
+            precision = np.sum([each.precision for each in linear], axis=0)
+            pulls = (
+                each.weighed @ _surplus(cohort, chances)
+                for each, cohort in zip(linear, cohorts.values(), strict=True)
+            )
+            mean, doubt = _posterior(
+                precision, sum(pulls, precision @ self._fitted), self._owners, self._conviction
+            )
+            step = mean - self._fitted
+            moved = sum(
+                table[basis.cells] for table, basis in zip(self._tables(step), self._bases, strict=True)
+            )
+            size = np.sqrt(np.mean(np.square(moved)))
+            # Heavy noise can ask for what no labels would give, and full steps would then swing to and fro.
+            share = min(LONGEST_STEP / (size + 1e-9), 1 if number < MOST_STEPS // 2 else 0.5)
+            self._fitted, self._added = self._fitted + share * step, self._added + share * moved
+            if size < CLOSE_ENOUGH:
+                break
+        variances = [
+            basis.variances * doubt[self._owners == place] for place, basis in enumerate(self._bases)
+        ]
+        return Fit(self._tables(self._fitted), variances, self._added)
+
+    def _tables(self, coefficients: Floats) -> list[Floats]:
+        return [shapes @ coefficients[self._owners == place] for place, shapes in enumerate(self._scaled)]
+
+    def _linearised(self, cohort: Sequence[NoisySums], chances: Floats) -> _Linear:
+        """Make the model linear where it stands. This is most of the work, so it is redone only after a long move."""
+        rows, weights, kept = cohort[0].rows, cohort[0].weights, min(each.kept for each in cohort)
+        noise = np.concatenate([each.variances for each in cohort])
+        last = self._linear.get(key := rows.tobytes() + weights.tobytes() + noise.tobytes())
+        if last and np.mean(np.square(self._added - last.added)[rows]) < LONG_MOVE**2:
+            return last
+        weightings, chances = [weighting for each in cohort for weighting in each.weightings], chances[rows]
+        slope = chances * (1 - chances)
+        # Rows that have left the training add to the error by how they differed from those that stay.
+        spread = np.sqrt(kept * slope + (1 - kept) * (chances - cohort[0].base_rate) ** 2)
+        by_row = np.array([weights * spread, slope / (spread + 1e-12)], np.float32)
+        slopes, covariance = np.zeros((1, 1)), np.diag(noise)
+        for (spreads, moves), coefficients, shapes in zip(
+            np.split(by_row, range(BLOCK, len(rows), BLOCK), axis=1),
+            _by_row([each.cells for each in weightings], [each.coefficients for each in weightings]),
+            _by_row([each.cells[rows] for each in self._bases], self._scaled),
+            strict=True,
+        ):
             stop_if_cancelled()
-            slopes, covariance, surplus = _linearised(bases, scaled, cohort, sigmoid(offsets + added))
-            weighed = np.linalg.solve(covariance, slopes).T
-            precision += weighed @ slopes
-            evidence += weighed @ (surplus + slopes @ fitted)
-        mean, doubt = _posterior(precision, evidence, owners, conviction)
-        moved = sum(table[basis.cells] for table, basis in zip(tables(mean - fitted), bases, strict=True))
-        size = np.sqrt(np.mean(np.square(moved)))
-        # Heavy noise can ask for what no labels would give, and full steps would then swing to and fro.
-        share = min(LONGEST_STEP / (size + 1e-9), 1 if number < MOST_STEPS // 2 else 0.5)
-        fitted, added = fitted + share * (mean - fitted), added + share * moved
-        if size < CLOSE_ENOUGH:
-            break
-    variances = [basis.variances * doubt[owners == place] for place, basis in enumerate(bases)]
-    return Fit(tables(fitted), variances, added)
+            coefficients *= spreads[:, None]
+            shapes *= moves[:, None]
+            slopes, covariance = slopes + coefficients.T @ shapes, covariance + coefficients.T @ coefficients
+        margin = 1e-5 * np.diag(covariance.diagonal())  # for float32
+        weighed = np.linalg.solve(covariance + margin, slopes).T
+        self._linear[key] = _Linear(self._added, weighed, weighed @ slopes)
+        return self._linear[key]
 
 
-def _linearised(
-    bases: Sequence[Basis], scaled: Sequence[Floats], cohort: Sequence[NoisySums], chances: Floats
-) -> tuple[Floats, Floats, Floats]:
-    """Return how the sums move with each coefficient, their covariance, and how far they are above what is expected."""
-    rows, weights, kept = cohort[0].rows, cohort[0].weights, min(each.kept for each in cohort)
-    weightings = [weighting for each in cohort for weighting in each.weightings]
-    rates = np.concatenate([np.full(len(each.values), each.base_rate) for each in cohort])
-    surplus, noise = (
-        np.concatenate(each) for each in zip(*((s.values, s.variances) for s in cohort), strict=True)
+def _surplus(cohort: Sequence[NoisySums], chances: Floats) -> Floats:
+    """Return how far the sums are above what these chances would give."""
+    return np.concatenate(
+        [
+            each.values - plain_sums(each.weightings, each.weights * (chances[each.rows] - each.base_rate))
+            for each in cohort
+        ]
     )
-    chances = chances[rows]
-    slope = chances * (1 - chances)
-    # Rows that have left the training add to the error by how they differed from those that stay.
-    spread = np.sqrt(kept * slope + (1 - kept) * (chances - rates[0]) ** 2)
-    by_row = np.array([weights, weights * chances, weights * spread, slope / (spread + 1e-12)], np.float32)
-    slopes, covariance = np.zeros((1, 1)), np.diag(noise)
-    for (weight, expected, spreads, moves), coefficients, shapes in zip(
-        np.split(by_row, range(BLOCK, len(rows), BLOCK), axis=1),
-        _by_row([each.cells for each in weightings], [each.coefficients for each in weightings]),
-        _by_row([each.cells[rows] for each in bases], scaled),
-        strict=True,
-    ):
-        surplus = surplus - expected @ coefficients + rates * (weight @ coefficients)
-        coefficients *= spreads[:, None]
-        shapes *= moves[:, None]
-        slopes, covariance = slopes + coefficients.T @ shapes, covariance + coefficients.T @ coefficients
-    return slopes, covariance + 1e-5 * np.diag(covariance.diagonal()), surplus  # the margin is for float32
 
 
 def _by_row(cells: Sequence[Ints], tables: Sequence[Floats | Ints]) -> Iterator[Floats]:
