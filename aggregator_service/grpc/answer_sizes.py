@@ -6,6 +6,8 @@ from typing import Any
 from wocbots.crowd.agent import Agent
 from wocbots.crowd.limits import LONGEST_REASON, TRAINING_ROWS
 from wocbots.data.limits import LONGEST_NAME, MAX_CELLS
+from wocbots.learners.additive.messages import LONGEST_QUESTION, MOST_SUMS
+from wocbots.privacy.encrypted_sums import CIPHERTEXT_BYTES
 from wocbots.rpc.channels import MESSAGE_BYTES
 from wocbots.v1 import agent_pb2 as pb
 
@@ -24,9 +26,10 @@ def most_bytes(request: Any, size: int, agents: Mapping[str, Agent]) -> int:
         case pb.LearnRequest():
             needed = max(len(request.agents), 1) * max(request.objective.outputs, 1) * size
         case pb.SumLabelsRequest():
-            needed = len(request.agents) * SPARE_BYTES
+            sets = sum(1 + len(each.earlier) for each in request.briefings)
+            needed = len(request.agents) * LONGEST_QUESTION + sets * MOST_SUMS * CIPHERTEXT_BYTES
         case pb.LearnFromSumsRequest():
-            needed = len(request.answers) * 4 * TRAINING_ROWS
+            needed = len(request.by_agent) * 4 * TRAINING_ROWS
         case pb.ListTagsRequest():
             needed = 8 * (MAX_CELLS // 2)  # a party's table has an id column and at least one other
         case pb.DeliberateRequest() | pb.ShareListeningRequest():

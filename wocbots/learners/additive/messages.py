@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from wocbots.data.arrays import Ints
 
 MOST_SUMS = 200  # in one question
+LONGEST_QUESTION = 2**21  # bytes, once it is sealed
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ import numpy as np
 
 from wocbots.data.arrays import Ints
 from wocbots.errors import InputError
-from wocbots.learners.additive.messages import MOST_SUMS, Answer, Briefing, Offer, Sums
+from wocbots.learners.additive.messages import LONGEST_QUESTION, MOST_SUMS, Answer, Briefing, Offer, Sums
 from wocbots.learners.learner import StageRequest
 from wocbots.privacy.bits import MOST_BITS, bits_allowed, code_lengths, within_limit
 from wocbots.privacy.budget import deviation_for
@@ -22,7 +22,6 @@ from wocbots.training.hidden_labels.spending import COUNT, Account, Slot, Spendi
 
 Noise = Callable[[Ints, float], Ints]  # adds noise of this standard deviation to each sum
 FEWEST_BITS = 6  # below which new rows wait for a later training, when there will be more of them
-LONGEST_QUESTION = 2**21  # bytes
 
 
 class Key(Protocol):
