@@ -86,6 +86,8 @@ def assert_same(today, released, but=(), where=""):
 def keys_that_may_differ(commit, name, question):
     if question.endswith("party away"):
         return {"absent"}  # its words depend on when the loss was noticed
+    if commit != FIRST.commit and (name, question) == ("served", "new outcomes"):
+        return {"several"}  # it took an id's latest verdict, where the outcome's date now names one
     if commit != FIRST.commit:
         has_threshold = name in ("default", "served")
         return {"changed_sides"} if has_threshold else set()  # it took sides at 0.5, whatever the threshold
