@@ -25,6 +25,7 @@ from wocbots.aggregator.predict.requests import Request
 from wocbots.aggregator.records.upkeep import UpkeepOptions
 from wocbots.client.base import CrowdSource
 from wocbots.client.training import TrainOptions
+from wocbots.data.headers import find_column
 from wocbots.data.read.options import ReadOptions
 from wocbots.errors import DeniedError, UnreachableError, WocbotsError
 from wocbots.learners.networks.local_trainer import local_trainer
@@ -36,7 +37,6 @@ from wocbots.store.crowd.shut_out import names_among, serials_among
 from wocbots.store.sqlite.steady_clock import Machine
 from wocbots.store.sqlite_access.backups import new_backup
 from wocbots.store.store import Store
-from wocbots.targets.reading import labelled_rows
 
 trainer = cache(lambda: local_trainer("cpu"))
 
@@ -298,9 +298,9 @@ class InProcessClient(CrowdSource):
         return serials_among(self._call(self._aggregator.shut_out, "", read_serial(serial), lift))
 
     def train(self, frame, *, target, id_column, positive=None, progress=lambda doing: None, **keywords):
-        options, rows = TrainOptions(**keywords), labelled_rows(frame, target, positive, id_column)
-        live = self._call(self._aggregator.trainings.describe, self._question, rows.labels.target)
-        plan, notes = options.plan(rows, live)
+        options, target = TrainOptions(**keywords), find_column(frame, target)
+        live = self._call(self._aggregator.trainings.describe, self._question, target)
+        plan, notes = options.plan(options.rows(frame, target, positive, id_column, live), live)
         plan = replace(plan, question=self._question)
 
         async def start(caller):

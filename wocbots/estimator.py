@@ -190,7 +190,9 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     @property
     def scores_(self) -> Scores:
         check_is_fitted(self)
-        return training_report(fit_trust(self.crowd_, self._out_of_fold)).scores
+        scores = training_report(fit_trust(self.crowd_, self._out_of_fold)).scores
+        assert scores is not None
+        return scores
 
     def save(self, path: str | PathLike[str], question: str | None = None) -> None:
         """Write a crowd file, which the `wocbots` command can serve. A `question` joins those that it has."""
@@ -202,6 +204,7 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     @classmethod
     def load(cls, path: str | PathLike[str], question: str | None = None) -> Self:
         crowd = (store := Store.at_rest(Path(path)).about(read_question(question))).crowd
+        crowd.target.require_yes_or_no("CrowdClassifier")
         models, out_of_fold = run_now(store.models(crowd)), run_now(store.training_rows(crowd))
         if not models:
             raise InputError(
@@ -299,7 +302,8 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         sampling = _sampling(frame, groups, times)
         if sample_weight is not None:
             sampling = replace(sampling, weights=weights)
-        labels, positive = Labels(target, *map(str, self.classes_)), y[counted] == self.classes_[1]
+        no, yes = self.classes_
+        labels, positive = Labels(target, str(no), str(yes)), y[counted] == yes
         return LabelledRows(frame[counted], labels, positive, sampling=sampling.take(counted))
 
     def _label_weights(self, rows: LabelledRows) -> tuple[float, float]:

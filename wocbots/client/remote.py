@@ -35,13 +35,14 @@ from wocbots.crowd.answers import (
 from wocbots.crowd.explain.explanation import Explanation
 from wocbots.crowd.tally import Verdicts
 from wocbots.data.arrays import Floats, Ints
+from wocbots.data.headers import find_column
 from wocbots.data.labels.rows import LabelledRows
+from wocbots.data.labels.typed import text_headers
 from wocbots.errors import DeniedError, InputError, StateError
 from wocbots.rpc.channels import open_channel
 from wocbots.rpc.messages.fields import from_message, pack, pack_batch, to_message, unpack
 from wocbots.rpc.messages.train_requests import pack_plan
 from wocbots.store.sqlite_access.backups import new_backup
-from wocbots.targets.reading import labelled_rows
 from wocbots.v1 import aggregator_pb2 as pb
 from wocbots.v1 import aggregator_pb2_grpc, records_pb2
 
@@ -132,9 +133,10 @@ class Client(CrowdSource):
         `TrainKeywords` lists the other options. The live release's words, threshold, `group`, `time`, `weight` and
         `own` are kept unless others are given. By default `epsilon` is 4, or the live release's if that is less.
         """
-        options, rows = TrainOptions(**keywords), labelled_rows(frame, target, positive, id_column)
-        live = self._call(self._stub.DescribeTraining, pb.DescribeTrainingRequest(target=rows.labels.target))
-        plan, notes = options.plan(rows, from_message(live, TrainingColumns))
+        options, target = TrainOptions(**keywords), find_column(text_headers(frame), target)
+        described = self._call(self._stub.DescribeTraining, pb.DescribeTrainingRequest(target=target))
+        live = from_message(described, TrainingColumns)
+        plan, notes = options.plan(options.rows(frame, target, positive, id_column, live), live)
         request = self.connection.addressed(pack_plan(plan))
         with self.connection.calling():
             job = next(news := self._stub.Train(request, timeout=self.connection.timeout)).job

@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypedDict
 
+import pandas as pd
+
 from wocbots.aggregator.train.plan import TrainingPlan
 from wocbots.crowd import limits
 from wocbots.crowd.answers import TrainingColumns
@@ -16,15 +18,21 @@ from wocbots.data.columns.parsing import parse
 from wocbots.data.headers import find_column, match_column
 from wocbots.data.labels.rows import LabelledRows
 from wocbots.data.labels.sampling import require_distinct_rows
+from wocbots.data.spelling import fold
 from wocbots.errors import InputError
+from wocbots.targets.reading import labelled_rows
 
 
 class TrainKeywords(TypedDict, total=False):
     """What `train` takes beside the rows, their label and their id.
 
-    `group`, `time` and `weight` are the live release's unless they are given. The empty text drops one.
+    `task`, `exposure`, `range`, `group`, `time` and `weight` are the live release's unless they are given.
+    The empty text drops a column.
     """
 
+    task: str | None  # binary, multiclass, regression, poisson or tweedie
+    exposure: str | None  # a column: the time at risk of each count or amount
+    range: tuple[float, float] | None  # the least and the greatest number that agents learn from
     group: str | None  # a column: the scores are then from groups that were not learned
     time: str | None  # a column: the scores are then from the latest rows
     weight: str | None  # a column: how much each row counts
@@ -40,6 +48,9 @@ class TrainKeywords(TypedDict, total=False):
 
 @dataclass(frozen=True)
 class TrainOptions:
+    task: str | None = None
+    exposure: str | None = None
+    range: tuple[float, float] | None = None
     group: str | None = None
     time: str | None = None
     weight: str | None = None
@@ -51,6 +62,19 @@ class TrainOptions:
     costs: tuple[float, float] | None = None
     reasons: Mapping[str, object] | None = None
     epsilon: float | None = None
+
+    def rows(
+        self, frame: pd.DataFrame, target: str, positive: str | None, id_column: str, live: TrainingColumns
+    ) -> LabelledRows:
+        """Return the rows that have a label, read for the task that is given or kept."""
+        task, exposure, span = self.task, self.exposure, tuple(self.range or ())
+        if (kept := live.labels) and fold(kept.target) == fold(target) and task in (None, kept.task):
+            task, exposure, span = (
+                kept.task,
+                kept.exposure if exposure is None else exposure,
+                span or kept.range,
+            )
+        return labelled_rows(frame, target, positive, id_column, task, exposure or None, span)
 
     def plan(self, rows: LabelledRows, live: TrainingColumns) -> tuple[TrainingPlan, list[str]]:
         """Return the plan for these rows, and notes on how they were read."""
@@ -70,7 +94,7 @@ class TrainOptions:
         columns, notes = _own_columns(rows, own, live.own)
         plan = TrainingPlan(
             rows.ids,
-            rows.positive,
+            rows.values,
             rows.labels,
             rows.id_column,
             rows.sampling,
@@ -107,7 +131,7 @@ def _own_columns(
     headers = list(dict.fromkeys(find_column(rows.frame, each) for each in names))
     for header in set(headers).intersection(reserved):
         raise InputError(
-            f'"{header}" is the label, the id, or the group, time or weight, so no agent may read it. '
+            f'"{header}" is the label, the id, or the group, time, weight or exposure, so no agent may read it. '
             "Leave it out of --own."
         )
     columns = choose_columns(rows.frame, headers, keep_all=True)[0] if headers else []

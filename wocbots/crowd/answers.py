@@ -16,6 +16,7 @@ from wocbots.data.arrays import Floats, Ints
 from wocbots.data.cells import Table, take
 from wocbots.data.columns.column import Column, Labels
 from wocbots.errors import InputError, counted
+from wocbots.targets.measures import Measures
 
 REWEIGHTED = "reweighted by"  # how the `change` of such a release begins
 
@@ -120,13 +121,14 @@ class TrainingColumns:
     time: str = ""
     weight: str = ""
     own: tuple[str, ...] = ()  # those that come with each request
+    labels: Labels | None = None  # for their task, exposure and range
 
 
 def training_columns(crowd: Crowd) -> TrainingColumns:
     schema = crowd.schema
     time = schema.date_column.name if schema.date_column else ""
     own = tuple(column.name for column in crowd.columns_for(crowd.agents))
-    return TrainingColumns(schema.group_column, time, schema.weight_column, own)
+    return TrainingColumns(schema.group_column, time, schema.weight_column, own, crowd.labels)
 
 
 @dataclass(frozen=True)
@@ -388,7 +390,7 @@ class Scores:
 class Contribution:
     party: str
     rows: int  # of the training rows, that it had an opinion on
-    adds: float  # to the ROC AUC
+    adds: float  # to the ROC AUC or, for other tasks than binary, to the D²
     adds_low: float | None = None  # its 95% interval, which needs two cases of each label
     adds_high: float | None = None
 
@@ -397,13 +399,14 @@ class Contribution:
 class TrainingReport:
     rows: int
     trained: tuple[str, ...]
-    scores: Scores  # on rows that no stage of training saw
+    scores: Scores | None  # on rows that no stage of training saw; only for the task binary
     parties: tuple[Contribution, ...]
     notes: tuple[str, ...] = ()
     release: int = 0  # that it made
     live: bool = False
     scored_on: str = ""  # which rows the scores are of, in words, unless they were drawn at random
     threshold: float = 0.5  # the release's
+    measures: Measures | None = None  # the task's own scores, on those same rows
     epsilon: float | None = None  # that it cost the worst-off person; None if no party learned from sums
     label_budget: LabelBudget | None = None
     question: str = ""

@@ -14,6 +14,7 @@ from wocbots.data.arrays import entropy, sigmoid
 from wocbots.data.escaping import printable as printable
 from wocbots.reports.short_names import short_names
 from wocbots.reports.short_names import shortened as shortened
+from wocbots.targets.measures import Measures
 
 WIDEST_CELL = 60
 DAYS_TO_RENEW = 30
@@ -91,6 +92,24 @@ def scores_text(scores: Scores) -> str:
     return text
 
 
+def measures_text(measures: Measures) -> str:
+    """Lay out each of a task's scores beside what giving every row the mean label would get."""
+
+    def figure(value: float | None) -> str:
+        return "" if value is None else f"{value:z,.3f}" if abs(value) < 100 else f"{value:,.0f}"
+
+    rows = [
+        (
+            "deviance explained (D²)" if name == "d2" else name.replace("_", " "),
+            figure(value),
+            figure(measures.baseline.get(name)),
+        )
+        for name, value in sorted(measures.crowd.items(), key=lambda each: (each[0] != "d2", each[0]))
+    ]
+    undecided = f"\n{measures.undecided:,} rows got no verdict, and are scored as the baseline."
+    return table(("", "crowd", "baseline"), rows, numbers=(1, 2)) + (undecided if measures.undecided else "")
+
+
 def training_text(report: TrainingReport, source: object) -> str:
     parties = [
         (each.party, f"{each.rows:,}", f"{each.rows / report.rows:.0%}", *_worth(each))
@@ -100,10 +119,17 @@ def training_text(report: TrainingReport, source: object) -> str:
         printable(", ".join(report.trained)) if len(report.trained) <= 5 else f"{len(report.trained)} agents"
     )
     which = printable(f" ({report.scored_on})") if report.scored_on else ""
+    if report.scores:
+        rows, chief, scores = report.scores.rows, "ROC AUC", scores_text(report.scores)
+    else:
+        assert report.measures
+        rows, chief, scores = report.measures.rows, "D²", measures_text(report.measures)
     parts = [
         f"Trained {who} on {report.rows:,} rows.",
-        table(("party", "rows", "overlap", "adds to ROC AUC", "95% interval"), parties, numbers=(1, 2, 3, 4)),
-        f"Scores on {report.scores.rows:,} rows that no stage of training saw{which}:\n{scores_text(report.scores)}",
+        table(
+            ("party", "rows", "overlap", f"adds to {chief}", "95% interval"), parties, numbers=(1, 2, 3, 4)
+        ),
+        f"Scores on {rows:,} rows that no stage of training saw{which}:\n{scores}",
     ]
     if report.threshold != 0.5:
         parts.append(

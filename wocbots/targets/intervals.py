@@ -55,7 +55,8 @@ class Intervals:
     def correction_for(self, target: Target, tried: Forecasts) -> float:
         """Return the factor on the expected stretch at which the intervals cover these rows as they should."""
         errors = tried.values - tried.figure
-        reach = np.where(errors < 0, *self._reach(target, tried.figure))
+        below, above = self._reach(target, tried.figure)
+        reach = np.where(errors < 0, below, above)
         needed = np.divide(errors, reach, out=np.where(errors == 0, 0, np.inf), where=reach != 0)
         factors = np.where(needed <= 1, 0, needed / tried.stretch)
         order = np.argsort(factors)

@@ -23,7 +23,7 @@ def labelled_rows(
     id_column: str | None,
     task: str | None = None,
     exposure: str | None = None,
-    label_range: tuple[float, float] | None = None,
+    label_range: tuple[float, ...] | None = None,
 ) -> LabelledRows:
     """Return the rows that have a label in the column `target`. With no `task`, it must hold two labels."""
     frame, kind = text_headers(frame), task_named(task or "binary")
@@ -47,7 +47,7 @@ def rows_labelled_as(frame: pd.DataFrame, labels: Labels, id_column: str | None)
     for rule, broken in target.faults(values).items():
         if broken.any():
             place = f'row {row_number(frame, int(broken.argmax()))} of column "{labels.target}"'
-            raise InputError(f"In {source_of(frame)}, {place} holds {values[broken][0]:g}, but {rule}.")
+            raise InputError(f"In {source_of(frame)}, {place} holds {values[broken][0]:.15g}, but {rule}.")
     sampling = Sampling()
     if labels.exposure:
         header = find_column(frame, labels.exposure)

@@ -1,6 +1,6 @@
 """Training agents from a table that one owner holds."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -26,7 +26,7 @@ from wocbots.errors import InputError
 from wocbots.learners.networks.job import Trainer
 from wocbots.learners.networks.learner import NetworkLearner
 from wocbots.targets.reading import rows_labelled_as
-from wocbots.training.folds import assign_folds, require_both_labels, require_enough_groups, require_overlap
+from wocbots.training.folds import assign_folds, require_enough_groups, require_every_class, require_overlap
 from wocbots.training.pipeline import Pipeline, Trained, empty_crowd
 from wocbots.training.repeats import (
     groups_noticed,
@@ -34,6 +34,8 @@ from wocbots.training.repeats import (
     require_no_near_repeats,
     with_counts_repeated,
 )
+
+MOST_TRIED_ABSENT = 8  # agents, for the intervals' sake. Among more, no one agent is missed much.
 
 
 @dataclass(frozen=True)
@@ -44,11 +46,11 @@ class Fitted:
 
 
 def require_trainable(rows: LabelledRows) -> None:
-    limits.require_few_enough_to_train(len(rows.positive))
+    limits.require_few_enough_to_train(len(rows.values))
     if rows.sampling.weights is None:  # or else a row may be many cases
-        require_both_labels(rows.labels, rows.positive)
+        require_every_class(rows.labels, rows.values)
     require_distinct_rows(rows.ids, rows.sampling, rows.source)
-    require_enough_groups(rows.labels, rows.positive, rows.sampling)
+    require_enough_groups(rows.labels, rows.values, rows.sampling)
 
 
 def fit_crowd(
@@ -57,23 +59,25 @@ def fit_crowd(
     settings: Settings,
     trainer: Trainer,
     progress: Callable[[str], None] = lambda doing: None,
-    label_weights: tuple[float, float] = (1, 1),
+    label_weights: Sequence[float] = (),
 ) -> Fitted:
-    """Fit a crowd to rows that passed `require_trainable`. `label_weights`, for no and yes, bear on no score."""
-    ids, labels, sampling = rows.ids, rows.positive, rows.sampling
+    """Fit a crowd to rows that passed `require_trainable`. `label_weights`, one for each class, bear on no score."""
+    ids, labels, sampling = rows.ids, rows.values, rows.sampling
     crowd = empty_crowd(settings, rows.labels, rows.id_column, sampling)
     timed = [each for each in [crowd.schema.time_column] if each and each.name in rows.frame]
     crowd = crowd.with_schema(fingerprinted=(*planned.columns, *timed))
     table: Table = parse(rows.frame, planned.columns)
     prints = fingerprints({**table, **parse(rows.frame, timed)}, ids, len(labels))
     # An id is one case, whatever it weighs.
-    places, sampling = (None, sampling) if ids else with_counts_repeated(table, labels, sampling)
+    places, sampling = (
+        (None, sampling) if ids else with_counts_repeated(table, crowd.target.sides(labels), sampling)
+    )
     if places is not None:
         table, labels, prints = take(table, places), labels[places], prints[places]
-    require_both_labels(rows.labels, labels)
+    require_every_class(rows.labels, labels)
     notes: tuple[str, ...] = ()
     if sampling.groups is None and len(set(ids)) == len(ids):
-        groups, notes = groups_noticed(table, labels)
+        groups, notes = groups_noticed(table, crowd.target.sides(labels))
         sampling = replace(sampling, groups=groups)
     out_of_fold = replace(
         assign_folds(crowd, ids, prints, labels, sampling, label_weights), source_rows=places
@@ -118,7 +122,11 @@ def _train(
     columns = tuple(dict.fromkeys([*crowd.schema.columns, *planned.columns]))
     profiles = profiles_of(table, planned.columns, out_of_fold.score_weights)
     crowd = crowd.with_schema(columns=columns, profiles={**profiles, **crowd.schema.profiles})
-    return Fitted(Pipeline([learner], progress).train(crowd, out_of_fold), learner.models)
+    tries_absences = not crowd.target.has_classes and len(planned.agents) <= MOST_TRIED_ABSENT
+    return Fitted(
+        Pipeline([learner], progress, measures_parties=tries_absences).train(crowd, out_of_fold),
+        learner.models,
+    )
 
 
 def training_rows_in(frame: pd.DataFrame, crowd: Crowd, out_of_fold: OutOfFold) -> tuple[LabelledRows, Ints]:
@@ -137,7 +145,7 @@ def training_rows_in(frame: pd.DataFrame, crowd: Crowd, out_of_fold: OutOfFold) 
     held = places >= 0
     require_overlap(source_of(frame), held, out_of_fold, near_misses(ids, out_of_fold.ids))
     rows = LabelledRows(
-        frame.iloc[places[held]], crowd.labels, out_of_fold.labels[held], crowd.schema.id_column
+        frame.iloc[places[held]], crowd.labels, out_of_fold.given_labels[held], crowd.schema.id_column
     )
     return rows, np.where(held, held.cumsum() - 1, -1)
 
@@ -151,8 +159,8 @@ def _in_the_same_order(
     rows = rows_labelled_as(frame, crowd.labels, None) if match_column(frame, crowd.labels.target) else None
     if (
         rows is None
-        or len(rows.positive) != places[-1] + 1
-        or (rows.positive[places] != out_of_fold.labels).any()
+        or len(rows.values) != places[-1] + 1
+        or not np.allclose(rows.values[places], out_of_fold.given_labels, rtol=1e-9, atol=0)
     ):
         raise InputError(
             f"The crowd was fitted without --id, so {source_of(frame)} must hold the same "

@@ -14,6 +14,8 @@ from wocbots.data.columns.column import Column, Labels
 from wocbots.data.labels.sampling import UNSTATED, Sampling, numbered, time_text
 from wocbots.errors import InputError
 from wocbots.learners.learner import HELD_BACK
+from wocbots.targets.registry import target_for
+from wocbots.targets.target import Values
 
 FEWEST_OF_A_LABEL = 3
 FEWEST_GROUPS = 5
@@ -25,9 +27,9 @@ def assign_folds(
     crowd: Crowd,
     ids: Sequence[str],
     fingerprints: Ints,
-    labels: Bools,
+    labels: Values,
     sampling: Sampling = UNSTATED,
-    label_weights: tuple[float, float] = (1, 1),
+    label_weights: Sequence[float] = (),
     hides_labels: bool = False,
     held_before: Ints | None = None,
 ) -> OutOfFold:
@@ -40,7 +42,8 @@ def assign_folds(
     random, recipe = np.random.default_rng(crowd.settings.seed), rules_of(crowd).recipe
     groups = _groups_of(ids, sampling, len(labels))
     plenty = groups.max() + 1 >= PLENTY_OF_ROWS
-    one_in, rarer = 10 if plenty else 5, min(len(np.unique(groups[side])) for side in (labels, ~labels))
+    classes, one_in = crowd.target.classes(labels), 10 if plenty else 5
+    rarer = min(len(np.unique(groups[classes == each])) for each in np.unique(classes))
     by_id = bool(ids) and (hides_labels or rarer >= PLENTY_OF_A_LABEL)
 
     def draw(rows: Bools) -> Bools:
@@ -55,24 +58,27 @@ def assign_folds(
             if (new := rows & ~known).any():
                 drawn[new] = _drawn_by_id(list(compress(ids, new)), groups[new], one_in, crowd.settings.seed)
             return drawn[rows]
-        return _stratified(labels[rows], groups[rows], one_in, random) == 0
+        return _stratified(classes[rows], groups[rows], one_in, random) == 0
 
-    held_back, scored = _hold_back(labels, groups, sampling, one_in, draw)
+    held_back, scored = _hold_back(crowd.target.sides(labels), groups, sampling, one_in, draw)
     holdout = np.full(len(labels), HELD_BACK, np.int8)
-    holdout[~held_back] = _stratified(labels[~held_back], groups[~held_back], recipe.folds, random)
+    holdout[~held_back] = _stratified(classes[~held_back], groups[~held_back], recipe.folds, random)
     # The latest rows would be missed, however many the others are, and so would any row where there is noise.
     once = plenty and sampling.times is None and not hides_labels
-    final = holdout if once else _stratified(labels, groups, recipe.folds, random)
-    nobody = np.zeros((recipe.stages, 0, len(labels)), np.float32)
+    final = holdout if once else _stratified(classes, groups, recipe.folds, random)
+    nobody = np.zeros((recipe.stages * crowd.target.outputs, 0, len(labels)), np.float32)
     given = np.ones(len(labels)) if sampling.weights is None else sampling.weights
-    weights = given * np.take(label_weights, labels)
+    weights = given * np.take(label_weights, classes) if len(label_weights) else given
+    if sampling.exposures is not None:
+        labels, weights = labels / sampling.exposures, weights * sampling.exposures
+    encoded = crowd.target.fitted(labels, weights).encode(labels)
     return OutOfFold(
         tuple(ids),
         fingerprints,
         labels,
         weights
         / weights.mean()
-        / _design_effect(labels[~held_back], groups[~held_back], weights[~held_back]),
+        / _design_effect(encoded[..., ~held_back], groups[~held_back], weights[~held_back]),
         Run(holdout, nobody),
         Run(final, nobody),
         times=sampling.times,
@@ -80,6 +86,7 @@ def assign_folds(
         score_weights=given / given.mean() if np.ptp(given) else None,
         set_aside=held_back & ~scored if (held_back & ~scored).any() else None,
         ignores_labels=by_id,
+        exposures=sampling.exposures,
         persons=sampling.persons,
     )
 
@@ -91,26 +98,36 @@ def _groups_of(ids: Sequence[str], sampling: Sampling, rows: int) -> Ints:
     return numbered(ids) if ids and sampling.times is not None else np.arange(rows)
 
 
-def require_both_labels(labels: Labels, positive: Bools) -> None:
-    for label, count in ((labels.positive, positive.sum()), (labels.negative, (~positive).sum())):
-        if count < FEWEST_OF_A_LABEL:
+def _rows_by_class(labels: Labels, values: Values) -> list[tuple[str, Bools]]:
+    """Return the words for each class, with its rows. The positive label comes first."""
+    target = target_for(labels)
+    classes = target.classes(values) if len(values) else values
+    return [(name, classes == place) for place, name in enumerate(target.class_names(labels))][::-1]
+
+
+def require_every_class(labels: Labels, values: Values) -> None:
+    for name, rows in _rows_by_class(labels, values):
+        if (count := rows.sum()) < FEWEST_OF_A_LABEL:
+            trouble, each = (
+                ("Too few rows of one class", "label") if labels.names else ("The labels hardly vary", "kind")
+            )
             raise InputError(
-                f'Too few rows of one class: {count} with "{label}" in "{labels.target}". '
-                f"Training needs at least {FEWEST_OF_A_LABEL} of each label."
+                f'{trouble}: {count} with {name} in "{labels.target}". '
+                f"Training needs at least {FEWEST_OF_A_LABEL} of each {each}."
             )
 
 
-def require_enough_groups(labels: Labels, positive: Bools, sampling: Sampling) -> None:
+def require_enough_groups(labels: Labels, values: Values, sampling: Sampling) -> None:
     if (groups := sampling.groups) is None:
         return
     name, fix = sampling.group_column, "Name a column with more groups, such as the customer, or add rows."
     if (count := len(np.unique(groups))) < FEWEST_GROUPS:
         has = "the same value in every row" if count == 1 else f"only {count} groups"
         raise InputError(f'"{name}" has {has}, and a split by group needs at least {FEWEST_GROUPS}. {fix}')
-    for label, side in ((labels.positive, positive), (labels.negative, ~positive)):
+    for label, side in _rows_by_class(labels, values):
         if (count := len(np.unique(groups[side]))) < FEWEST_OF_A_LABEL:
             raise InputError(
-                f'"{label}" is in only {count} of the groups of "{name}", and a split by group needs '
+                f'{label} is in only {count} of the groups of "{name}", and a split by group needs '
                 f"each label in at least {FEWEST_OF_A_LABEL}. {fix}"
             )
 
@@ -119,7 +136,8 @@ def require_overlap(
     holder: str, held: Bools, out_of_fold: OutOfFold, near_misses: int, out_of_time: int = 0
 ) -> None:
     """Refuse a newcomer that holds too few of the training ids to learn from."""
-    if min(out_of_fold.labels[held].sum(), (~out_of_fold.labels[held]).sum()) >= FEWEST_OF_A_LABEL:
+    _, counts = np.unique(out_of_fold.labels[held], return_counts=True)
+    if held.sum() - counts.max(initial=0) >= FEWEST_OF_A_LABEL:  # so many lack its commonest label
         return
     if out_of_time > near_misses:
         raise InputError(
@@ -142,12 +160,15 @@ def near_miss_hint(count: int) -> str:
     return f"{count:,} ids {hint}, so write them the same way on both sides." if count else ""
 
 
-def _design_effect(labels: Bools, groups: Ints, weights: Floats) -> float:
+def _design_effect(encoded: Floats, groups: Ints, weights: Floats) -> float:
     """Return how many rows tell as much as one of another group would, since a group's labels go together."""
     if np.bincount(groups).max() == 1:
         return 1
-    surprises = weights * (labels - np.average(labels, weights=weights))
-    return max(float(np.square(np.bincount(groups, surprises)).sum() / np.square(surprises).sum()), 1)
+    surprises = np.atleast_2d(
+        weights * (encoded - np.average(encoded, axis=-1, weights=weights, keepdims=True))
+    )
+    by_group = [np.bincount(groups, each) for each in surprises]
+    return max(float(np.square(by_group).sum() / (np.square(surprises).sum() or 1)), 1)
 
 
 def _hold_back(
@@ -200,11 +221,12 @@ def _drawn_by_id(ids: Sequence[str], groups: Ints, one_in: int, seed: int) -> Bo
     return (ranks % one_in == 0)[groups][by_id.argsort()]
 
 
-def _stratified(labels: Bools, groups: Ints, folds: int, random: np.random.Generator) -> Ints:
-    """Return a fold for each row, from fold 0. Groups with more and with fewer positives are each spread evenly."""
+def _stratified(classes: Ints, groups: Ints, folds: int, random: np.random.Generator) -> Ints:
+    """Return a fold for each row, from fold 0. The groups that are richest in each class are spread evenly."""
     _, groups, sizes = np.unique(groups, return_inverse=True, return_counts=True)
-    rich = np.bincount(groups, labels) * len(labels) > sizes * labels.sum()
+    shares = [np.bincount(groups, classes == each) / np.sum(classes == each) for each in np.unique(classes)]
+    richest = np.argmax(shares, axis=0) if shares else sizes
     fold_of = np.zeros(len(sizes), np.int8)
-    for side in (rich, ~rich):
+    for side in (richest == place for place in reversed(range(len(shares)))):
         fold_of[side] = random.permutation(int(side.sum())) % folds
     return fold_of[groups]

@@ -21,7 +21,9 @@ from wocbots.data.columns.column import Labels
 from wocbots.data.labels.sampling import UNSTATED, Sampling
 from wocbots.errors import InputError
 from wocbots.learners.learner import HELD_BACK, Learner
-from wocbots.training.holdout import HoldoutRun, confidence_cuts
+from wocbots.targets.registry import target_for
+from wocbots.training.holdout import HoldoutRun, confidence_cuts, holdout_run
+from wocbots.training.intervals import with_absences, with_intervals, with_removal
 from wocbots.training.stages import NoAgentLeftError, Stages, unseen_rows
 from wocbots.training.walk import Walker, walk_here
 
@@ -36,9 +38,12 @@ class Trained:
 
 
 def empty_crowd(settings: Settings, labels: Labels, id_column: str, sampling: Sampling = UNSTATED) -> Crowd:
-    rules_named(settings.rules).check(settings)
+    rules, target = rules_named(settings.rules), target_for(labels)
+    rules.check(settings)
+    if not rules.takes_any_task:
+        target.require_yes_or_no(f"--rules {settings.rules}")
     schema = Schema(id_column, group_column=sampling.group_column, time_column=sampling.time_column)
-    return Crowd(uuid4().hex, settings, labels, schema, (), Trust({}), 0.5, (NEVER,) * 3)
+    return Crowd(uuid4().hex, settings, labels, schema, (), Trust({}), 0.5, (NEVER,) * 3, target=target)
 
 
 class Pipeline:
@@ -63,6 +68,8 @@ class Pipeline:
         """Return the crowd with the learners' agents added. Those who see labels come last, and so can hear all."""
         newcomers = [agent for each in self._learners for agent in each.agents]
         crowd.settings.require_arena_for([*crowd.agents, *newcomers])
+        if not crowd.agents:
+            crowd = replace(crowd, target=crowd.target.fitted(rows.labels, rows.weights))
         trained = None
         for sees_labels in (False, True):
             if learners := [
@@ -91,9 +98,14 @@ class Pipeline:
             added = holdout.opinions[:, len(crowd.agents) :]
             final = Run(rows.final.folds, np.concatenate([rows.final.opinions, added], axis=1))
         crowd, rows, excluded = stages.crowd, replace(rows, holdout=holdout, final=final), stages.excluded
-        trained = remove_agents(crowd, rows, excluded) if excluded else fit_trust(crowd, rows)
+        trained = (
+            remove_agents(replace(crowd, intervals=None), rows, excluded)
+            if excluded
+            else fit_trust(crowd, rows)
+        )
         stay = [agent.name not in excluded for agent in crowd.agents]
-        return replace(trained, without={party: said[:, stay] for party, said in without.items()})
+        without = {party: said[:, stay] for party, said in without.items()}
+        return replace(trained, crowd=with_absences(trained.crowd, trained.holdout, without), without=without)
 
 
 def _without_each(
@@ -114,18 +126,17 @@ def _without_each(
 
 
 def fit_trust(crowd: Crowd, rows: OutOfFold) -> Trained:
-    """Fit the trust and the confidence levels of a crowd whose agents have all been trained."""
-    crowd = replace(crowd, base_rate=float(np.average(rows.labels, weights=rows.weights)))
-    held_back, rules = rows.scored, rules_of(crowd)
+    """Fit the trust, and the confidence levels or the intervals, of a crowd whose agents have all been trained."""
+    target, rules = crowd.target, rules_of(crowd)
+    mean = target.average(target.encode(rows.labels), rows.weights)
+    crowd = replace(crowd, base_rate=float(target.figures(np.reshape(mean, (*target.shape, 1)))[0][0]))
     crowd = replace(crowd, trust=_trust(crowd, rows, rows.holdout))
-    weights = (np.ones(len(held_back)) if rows.score_weights is None else rows.score_weights)[held_back]
-    said, labels = rows.holdout.opinions[..., held_back], rows.labels[held_back]
-    holdout = HoldoutRun(crowd, said, labels, weights / weights.mean())
+    holdout = holdout_run(replace(crowd, intervals=None), rows, rows.scored)
     trust = crowd.trust if rows.is_holdout_final else _trust(crowd, rows, rows.final)
     crowd = replace(crowd, trust=trust, confidence_cuts=rules.confidence_cuts or confidence_cuts(holdout))
     if len(dropped := rules.excluded(crowd)) == len(crowd.agents):
         raise InputError(f"Every agent was {dropped.popitem()[1]}. Try the default rules.")
-    return Trained(crowd, rows, holdout)
+    return Trained(with_intervals(crowd, rows, holdout), rows, holdout)
 
 
 def remove_agents(crowd: Crowd, rows: OutOfFold, names: Sequence[str]) -> Trained:
@@ -139,8 +150,9 @@ def remove_agents(crowd: Crowd, rows: OutOfFold, names: Sequence[str]) -> Traine
     profiles = {
         each.name: crowd.schema.profiles[each.name] for each in columns if each.name in crowd.schema.profiles
     }
-    crowd = replace(crowd.with_schema(columns=columns, profiles=profiles), agents=agents)
-    return fit_trust(crowd, replace(rows, holdout=holdout, final=final))
+    rest = replace(crowd.with_schema(columns=columns, profiles=profiles), agents=agents)
+    trained = fit_trust(rest, replace(rows, holdout=holdout, final=final))
+    return replace(trained, crowd=with_removal(trained.crowd, crowd, rows, names, trained.holdout))
 
 
 def _trust(crowd: Crowd, rows: OutOfFold, run: Run) -> Trust:

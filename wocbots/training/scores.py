@@ -1,8 +1,10 @@
 """How well verdicts match their labels."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import stdtrit
 from sklearn import metrics
 
 from wocbots.crowd.answers import Contribution, Scores, TrainingReport
@@ -12,8 +14,10 @@ from wocbots.data.arrays import Bools, Floats, Ints, probability_loss
 from wocbots.data.checks.leakage import leaking_columns
 from wocbots.data.labels.sampling import time_text
 from wocbots.errors import counted
+from wocbots.targets.measures import Figures, Truth
+from wocbots.training.holdout import HoldoutRun
 from wocbots.training.pipeline import Trained
-from wocbots.training.roc_auc import roc_auc_difference, roc_auc_interval
+from wocbots.training.roc_auc import QUANTILE, Difference, roc_auc_difference, roc_auc_interval
 
 
 def score(
@@ -58,12 +62,14 @@ def training_report(trained: Trained, notes: tuple[str, ...] = ()) -> TrainingRe
     crowd, holdout = trained.crowd, trained.holdout
     weights, groups = scored_weights_and_groups(trained.out_of_fold)
     notes += _on_returning_cases(trained.out_of_fold)
-    scores = score(holdout.probability(), holdout.labels, crowd.base_rate, crowd.threshold, weights, groups)
-    parties = []
+    figures, scores = _figures(holdout), None
+    if crowd.target.has_threshold:
+        scores = score(figures[0], holdout.labels, crowd.base_rate, crowd.threshold, weights, groups)
+    parties, sides = [], crowd.target.sides(trained.out_of_fold.labels)
     for party in trained.without:
         own = [party in (agent.party, agent.name) for agent in crowd.agents]
         first = trained.out_of_fold.final.opinions[0, own]
-        if any(_gives_it_away(opinion, trained.out_of_fold.labels) for opinion in first):
+        if any(_gives_it_away(opinion, sides) for opinion in first):
             notes += (
                 f"Warning: {party} alone is almost never wrong. Check for a column known only afterwards.",
             )
@@ -73,18 +79,50 @@ def training_report(trained: Trained, notes: tuple[str, ...] = ()) -> TrainingRe
     newest = tuple(agent.name for agent in crowd.agents if agent.version == crowd.agents[-1].version)
     rows, scored_on = len(trained.out_of_fold.labels), _scored_on(crowd, trained.out_of_fold)
     return TrainingReport(
-        rows, newest, scores, tuple(parties), notes, scored_on=scored_on, threshold=crowd.threshold
+        rows,
+        newest,
+        scores,
+        tuple(parties),
+        notes,
+        scored_on=scored_on,
+        threshold=crowd.threshold,
+        measures=_truth(holdout).measures(figures),
+    )
+
+
+def _figures(holdout: HoldoutRun, without: Sequence[str] = ()) -> Figures:
+    verdicts = holdout.tallied(without).verdicts
+    return verdicts.probability, verdicts.details
+
+
+def _truth(holdout: HoldoutRun) -> Truth:
+    return Truth(holdout.crowd.target, holdout.labels, holdout.weights, holdout.exposures)
+
+
+def d2_difference(new: Figures, old: Figures, truth: Truth, groups: Ints | None = None) -> Difference | None:
+    """Return the paired difference in the share of deviance explained. A group's rows are one piece of evidence."""
+    ours, theirs = truth.unexplained(new), truth.unexplained(old)
+    if ours is None or theirs is None:
+        return None
+    places = np.arange(len(ours)) if groups is None else np.unique(groups, return_inverse=True)[1]
+    gains = np.bincount(places, theirs - ours)
+    if len(gains) < 2:
+        return None
+    return Difference.around(
+        gains.sum(), stdtrit(len(gains) - 1, QUANTILE) * gains.std(ddof=1) * np.sqrt(len(gains))
     )
 
 
 def _worth(trained: Trained, party: str) -> tuple[float, float | None, float | None]:
-    """Return the ROC AUC that is lost without it, and the ends of that figure's interval."""
+    """Return the ROC AUC or the D² that is lost without it, and the ends of that figure's interval."""
     holdout = trained.holdout
-    both = holdout.probability(), replace(holdout, opinions=trained.without[party]).probability([party])
-    together, rest = (np.nan_to_num(each, nan=trained.crowd.base_rate) for each in both)
-    found = roc_auc_difference(
-        together, rest, holdout.labels, *scored_weights_and_groups(trained.out_of_fold)
-    )
+    both = _figures(holdout), _figures(replace(holdout, opinions=trained.without[party]), [party])
+    weights, groups = scored_weights_and_groups(trained.out_of_fold)
+    if trained.crowd.target.has_threshold:
+        together, rest = (np.nan_to_num(figure, nan=trained.crowd.base_rate) for figure, _ in both)
+        found = roc_auc_difference(together, rest, holdout.labels, weights, groups)
+    else:
+        found = d2_difference(*both, _truth(holdout), groups)
     return (found.difference, found.low, found.high) if found else (0.0, None, None)
 
 

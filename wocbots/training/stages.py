@@ -16,6 +16,7 @@ from wocbots.crowd.rules.registry import rules_of
 from wocbots.data.arrays import Bools, Floats, Ints
 from wocbots.errors import StateError
 from wocbots.learners.learner import HELD_BACK, Learner, StageLabels, StageRequest
+from wocbots.targets.target import Values
 from wocbots.training.hidden_labels.imagined_labels import imagined_labels
 from wocbots.training.walk import TrainingWalk, Walker
 
@@ -44,6 +45,7 @@ class Stages:
     ) -> None:
         self._learners = learners
         self._truth = truth
+        self._target = crowd.target
         self._progress = progress
         self._walker = walker
         self.version = uuid4().hex[:12]
@@ -77,12 +79,14 @@ class Stages:
         first = self._first_request(run.folds, version)
         self._progress(f"{doing} {STAGES[0]}")
         for name, opinion in self._learn(first).items():
-            said[name][0] = opinion
-            said[name][1:] = 0 * opinion  # all that a solitary agent adds; NaN where it sits out
+            said[name][:] = (
+                0 * np.atleast_2d(opinion)[0]
+            )  # all that a solitary agent adds; NaN where it sits out
+            self._target.at_stage(said[name], 0)[:] = opinion
         if all(each.solitary for each in self.newcomers):
             return run
         listenings = []
-        for stage in range(1, len(run.opinions)):
+        for stage in range(1, len(run.opinions) // self._target.outputs):
             self._progress(f"{doing} {STAGES[stage]}")
             met = self._met = self._met or self._walk(run)
             listenings.append(self._listening(run, stage, met))
@@ -92,7 +96,7 @@ class Stages:
                 voices = {name: listenings[-1].names_heard_by(name) for name in heard.places}
                 request = replace(first, agents=list(heard.places), stage=stage, heard=heard, voices=voices)
                 for name, thought in self._learn(request).items():
-                    said[name][stage] = thought
+                    self._target.at_stage(said[name], stage)[:] = thought
         if met_before := self._met:
             silenced = met_before.declined_peers, met_before.refused_by
             self._hearing = Hearing(version, tuple(listenings), *silenced, labels_hidden=self._truth is None)
@@ -114,7 +118,7 @@ class Stages:
             heard = {name: group.by(name) for group in groups for name in group.places}
             for learner, names in self._by_learner(heard):
                 for name, thought in learner.rethink(stage, {each: heard[each] for each in names}).items():
-                    said[name][stage] = thought
+                    self._target.at_stage(said[name], stage)[:] = thought
         return opinions
 
     def _said(self, opinions: Floats) -> dict[str, Floats]:
@@ -124,10 +128,19 @@ class Stages:
     def _first_request(self, folds: Ints, version: str) -> StageRequest:
         settings, held_back, labels = self._crowd.settings, folds == HELD_BACK, None
         if self._truth:
-            labels = StageLabels(np.where(held_back, np.nan, self._truth.labels), folds, self._truth.weights)
+            values = self._truth.labels_within(self._crowd.labels.range)
+            labels = StageLabels(np.where(held_back, np.nan, values), folds, self._truth.weights)
         names = [agent.name for agent in self.newcomers]
         return StageRequest(
-            names, version, 0, settings.rules, settings.seed, settings.epochs, held_back, labels
+            names,
+            version,
+            0,
+            settings.rules,
+            settings.seed,
+            settings.epochs,
+            held_back,
+            labels,
+            target=self._target,
         )
 
     def _learn(self, request: StageRequest) -> dict[str, Floats]:
@@ -146,7 +159,9 @@ class Stages:
     def _walk(self, run: Run) -> TrainingWalk:
         """Take the walk. It follows the first opinions, since whom an agent accepts may depend on everyone's record."""
         rows = unseen_rows(self._crowd, run) if self._truth else run.folds != HELD_BACK
-        trust = rules_of(self._crowd).first_trust(self._crowd, *self._known(run.opinions[:1], rows))
+        trust = rules_of(self._crowd).first_trust(
+            self._crowd, *self._known(run.opinions[: self._target.outputs], rows)
+        )
         excluded = self.excluded
         staying = tuple(agent for agent in self._crowd.agents if agent.name not in excluded)
         walkers = [
@@ -156,10 +171,10 @@ class Stages:
 
     def _listening(self, run: Run, stage: int, met: TrainingWalk) -> Listening:
         names = tuple(agent.name for agent in self._crowd.agents)
-        known = self._known(run.opinions[:stage], run.folds != HELD_BACK)
-        return listening_to(fit_pool(names, *known), met.heard)
+        known = self._known(run.opinions[: stage * self._target.outputs], run.folds != HELD_BACK)
+        return listening_to(fit_pool(names, *known, self._target), met.heard)
 
-    def _known(self, opinions: Floats, rows: Bools) -> tuple[Floats, Bools, Floats]:
+    def _known(self, opinions: Floats, rows: Bools) -> tuple[Floats, Values, Floats]:
         """Return the audible opinions on these rows, and the labels and weights by which they are pooled."""
         if self._truth:
             return opinions[..., rows], self._truth.labels[rows], self._truth.weights[rows]

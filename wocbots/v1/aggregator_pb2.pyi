@@ -1292,12 +1292,17 @@ class DescribeTrainingResponse(_message.Message):
     TIME_FIELD_NUMBER: _builtins.int
     WEIGHT_FIELD_NUMBER: _builtins.int
     OWN_FIELD_NUMBER: _builtins.int
+    LABELS_FIELD_NUMBER: _builtins.int
     group: _builtins.str
     time: _builtins.str
     weight: _builtins.str
     @_builtins.property
     def own(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Those that come with each request."""
+
+    @_builtins.property
+    def labels(self) -> _crowd_pb2.Labels:
+        """For their task, exposure and range."""
 
     def __init__(
         self,
@@ -1306,10 +1311,11 @@ class DescribeTrainingResponse(_message.Message):
         time: _builtins.str = ...,
         weight: _builtins.str = ...,
         own: _abc.Iterable[_builtins.str] | None = ...,
+        labels: _crowd_pb2.Labels | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["labels", b"labels"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["group", b"group", "own", b"own", "time", b"time", "weight", b"weight"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["group", b"group", "labels", b"labels", "own", b"own", "time", b"time", "weight", b"weight"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

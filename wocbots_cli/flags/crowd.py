@@ -17,8 +17,37 @@ if TYPE_CHECKING:
     from wocbots.crowd.crowd import Settings
     from wocbots.learners.networks.job import Trainer
 
-Target = Annotated[str, Option(metavar="COL", help="The column to predict. It has two labels.")]
+Target = Annotated[
+    str, Option(metavar="COL", help="The column to predict. It has two labels, or needs --task.")
+]
+Task = Annotated[
+    str | None,
+    Option(
+        metavar="NAME",
+        help="What the labels are: binary, multiclass, regression, poisson (counts) or tweedie (amounts).",
+    ),
+]
+Exposure = Annotated[
+    str | None,
+    Option(metavar="COL", help="The time at risk of each count or amount, such as the years insured."),
+]
+Range = Annotated[
+    str | None,
+    Option("--range", metavar="LOW:HIGH", help="Agents learn from numbers that are clipped to this range."),
+]
 Positive = Annotated[str | None, Option(metavar="LABEL", help="The label that probabilities are of.")]
+
+
+def read_range(text: str | None) -> tuple[float, float] | None:
+    if text is None:
+        return None
+    try:
+        low, high = map(float, text.split(":"))
+    except ValueError:
+        raise InputError(
+            f'--range takes two numbers, with the lower first, such as 0:5000. Got "{text}".'
+        ) from None
+    return low, high
 
 
 def _crowd_spec(

@@ -62,7 +62,13 @@ def add(
         chosen = plan_agents(
             rows.frame,
             spec,
-            (crowd.labels.target, crowd.schema.id_column, crowd.schema.group_column, *timed),
+            (
+                crowd.labels.target,
+                crowd.labels.exposure,
+                crowd.schema.id_column,
+                crowd.schema.group_column,
+                *timed,
+            ),
             taken=[each.name for each in crowd.agents],
         )
         columns = [*rows.frame.columns, *(each.name for each in crowd.schema.columns)]

@@ -8,7 +8,17 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from wocbots.data.read.options import ReadOptions
-from wocbots_cli.flags.crowd import Positive, Target, sets_rules, specifies_agents, trains
+from wocbots_cli.flags.crowd import (
+    Exposure,
+    Positive,
+    Range,
+    Target,
+    Task,
+    read_range,
+    sets_rules,
+    specifies_agents,
+    trains,
+)
 from wocbots_cli.flags.parameters import Data, Group, Id, Json, Question, Time, Weight
 from wocbots_cli.flags.reading import reads_tables
 from wocbots_cli.flags.verdicts import Costs, ReasonsFile, ReleaseThreshold, read_costs, read_reasons
@@ -35,6 +45,9 @@ def fit(
     reading: ReadOptions,
     id_column: Id = None,
     positive: Positive = None,
+    task: Task = None,
+    exposure: Exposure = None,
+    label_range: Range = None,
     threshold: ReleaseThreshold = None,
     costs: Costs = None,
     reasons: ReasonsFile = None,
@@ -50,6 +63,7 @@ def fit(
     Examples:
       wocbots fit loans.csv --target default --id customer --out loans.crowd
       wocbots fit monthly.csv --target default --group customer --time month --out loans.crowd
+      wocbots fit policies.csv --target claims --task poisson --exposure years --out claims.crowd
     """
     from wocbots.casting import CrowdSpec, plan_agents
     from wocbots.crowd.answers import DecisionSearch, read_question
@@ -60,14 +74,15 @@ def fit(
     from wocbots.store.crowd.questions import notes_on_start
     from wocbots.store.store import Store
     from wocbots.targets.reading import labelled_rows
+    from wocbots.targets.registry import task_named
     from wocbots.training.fitting import fit_crowd, require_trainable
     from wocbots.training.scores import training_report
 
     settings = settings or Settings()
-    threshold = chosen_threshold(threshold, read_costs(costs), settings.rules)
-    rows = labelled_rows(read_table(data, reading), target, positive, id_column).sampled_by(
-        group, time, weight
-    )
+    threshold = chosen_threshold(threshold, read_costs(costs), settings.rules, task_named(task or "binary")())
+    terms = task, exposure, read_range(label_range)
+    rows = labelled_rows(read_table(data, reading), target, positive, id_column, *terms)
+    rows = rows.sampled_by(group, time, weight)
     require_trainable(rows)
     reserved = rows.labels.target, rows.id_column, *rows.sampling.columns
     chosen = plan_agents(rows.frame, spec or CrowdSpec(), reserved, settings.seed)

@@ -49,12 +49,13 @@ def show_reading(rows: "LabelledRows", chosen: "PlannedAgents") -> None:
     from wocbots.data.checks.leakage import leaking_columns
     from wocbots.data.columns.parsing import parse
     from wocbots.reports.terminal import leakage_text, table
+    from wocbots.targets.registry import target_for
 
-    labels = rows.labels
+    target = target_for(rows.labels)
     readings = [(column.name, column.reading) for column in chosen.columns]
     readings += [(name, f"left out: {why}") for name, why in chosen.left_out.items()]
     note(*table(("column", "read as"), readings).split("\n"))
-    note(f'The positive label is "{labels.positive}" ({rows.positive.mean():.1%} of rows).')
+    note(target.summary(rows.labels, rows.values))
     note(*rows.notes)
-    for name in leaking_columns(parse(rows.frame, chosen.columns), rows.positive):
+    for name in leaking_columns(parse(rows.frame, chosen.columns), target.sides(rows.values)):
         note(f"Warning: {leakage_text(name)}")

@@ -6,7 +6,7 @@ from typer import Option
 
 from wocbots.data.read.options import ReadOptions
 from wocbots_cli.flags.connection import ConnectionFlags, asks_a_crowd, concerns_all_questions
-from wocbots_cli.flags.crowd import Positive, Target, sets_rules
+from wocbots_cli.flags.crowd import Exposure, Positive, Range, Target, Task, read_range, sets_rules
 from wocbots_cli.flags.parameters import Aggregator, Data, Group, Json, Time, Weight
 from wocbots_cli.flags.reading import reads_tables
 from wocbots_cli.flags.verdicts import Costs, ReasonsFile, ReleaseThreshold, read_costs, read_reasons
@@ -31,6 +31,9 @@ def train(
     connection: ConnectionFlags,
     reading: ReadOptions,
     positive: Positive = None,
+    task: Task = None,
+    exposure: Exposure = None,
+    label_range: Range = None,
     threshold: ReleaseThreshold = None,
     costs: Costs = None,
     reasons: ReasonsFile = None,
@@ -82,6 +85,9 @@ def train(
             target=target,
             id_column=id_column,
             positive=positive,
+            task=task,
+            exposure=exposure,
+            range=read_range(label_range),
             group=group,
             time=time,
             weight=weight,

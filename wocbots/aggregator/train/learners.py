@@ -46,6 +46,7 @@ class NodeLearner:
         self._parties = list(parties)
         self._held_back = rows.holdout.folds == HELD_BACK
         self._bridge = bridge
+        self._shape: tuple[int, ...] = ()  # of a row's score, in the latest request
 
     @property
     def agents(self) -> list[Agent]:
@@ -65,7 +66,7 @@ class NodeLearner:
                 shown[name] = own
         thoughts = zip(shown, self._bridge.wait_for(ask_all(calls, STAGE_SECONDS)), strict=True)
         return {
-            name: _placed(said, shown[name], self._held_back.sum(), f"The second thought of {name}")
+            name: self._placed(said, shown[name], self._held_back.sum(), f"The second thought of {name}")
             for name, said in thoughts
         }
 
@@ -80,13 +81,21 @@ class NodeLearner:
     def _opinions(
         self, request: StageRequest, call: Callable[[TrainingParty], Awaitable[Mapping[str, Floats]]]
     ) -> dict[str, Floats]:
+        self._shape = request.target.shape
         return {
-            name: _placed(
+            name: self._placed(
                 said.get(name, np.zeros(0)), party.rows, len(request.held_back), f"The opinion of {name}"
             )
             for party, said in self._ask(request, call).items()
             for name in party.among(request.agents)
         }
+
+    def _placed(self, opinion: Floats, places: Ints, rows: int, what: str) -> Floats:
+        """Return a party's opinion at these places among the rows, with NaN at the others."""
+        placed = np.full((*self._shape, rows), np.nan, np.float32)
+        placed[..., places] = reshaped(opinion, what, *self._shape, len(places)).clip(-STRONGEST, STRONGEST)
+        placed[..., np.isnan(np.atleast_2d(placed)).any(axis=0)] = np.nan  # a row has all its scores, or none
+        return placed
 
 
 class InHouseLearner(NodeLearner):
@@ -100,10 +109,3 @@ class InHouseLearner(NodeLearner):
             return party.calls.learn(request.take(party.among(request.agents), party.rows), party.sent)
 
         return self._opinions(request, learn)
-
-
-def _placed(opinion: Floats, places: Ints, rows: int, what: str) -> Floats:
-    """Return a party's opinion at these places among the rows, with NaN at the others."""
-    placed = np.full(rows, np.nan, np.float32)
-    placed[places] = reshaped(opinion, what, len(places)).clip(-STRONGEST, STRONGEST)
-    return placed

@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 
 from wocbots.crowd.crowd import Settings
 from wocbots.crowd.pushes import Wording
-from wocbots.data.arrays import Bools
 from wocbots.data.cells import Categories, Table
 from wocbots.data.columns.column import Column, Labels
 from wocbots.data.labels.sampling import UNSTATED, Sampling
 from wocbots.errors import InputError
+from wocbots.targets.reading import require_sound
+from wocbots.targets.target import Values
 
 
 @dataclass(frozen=True)
@@ -17,7 +18,7 @@ class TrainingPlan:
     """The labelled rows, and how to train on them. For an option that is None, the live release's is kept."""
 
     ids: Sequence[str]
-    positive: Bools
+    values: Values  # the label of each id
     labels: Labels
     id_column: str
     sampling: Sampling = UNSTATED
@@ -34,6 +35,9 @@ class TrainingPlan:
 
     def check(self) -> None:
         """Raise InputError if the parts don't fit together."""
+        require_sound(self.labels)
+        if (exposures := self.sampling.exposures) is not None and (exposures <= 0).any():
+            raise InputError("A row's exposure must be above 0.")
         time, weights = self.sampling.time_column, self.sampling.weights
         if time and time.kind != "date":
             raise InputError(
@@ -46,5 +50,7 @@ class TrainingPlan:
         for column in self.own_columns:
             if isinstance(self.own_cells[column.name], Categories) != (column.kind == "category"):
                 raise InputError(f'The cells of "{column.name}" are not those of a {column.kind} column.')
-            if column.name in (self.labels.target, self.id_column):
-                raise InputError(f'"{column.name}" is the label or the id, so no agent may read it.')
+            if column.name in (self.labels.target, self.labels.exposure, self.id_column):
+                raise InputError(
+                    f'"{column.name}" is the label, the exposure or the id, so no agent may read it.'
+                )

@@ -27,8 +27,8 @@ from wocbots.store.store import Store
 from wocbots.training.folds import (
     PLENTY_OF_A_LABEL,
     assign_folds,
-    require_both_labels,
     require_enough_groups,
+    require_every_class,
 )
 from wocbots.training.hidden_labels.coverage import held_back_before, question_of
 from wocbots.training.pipeline import empty_crowd
@@ -56,7 +56,7 @@ async def start_of(plan: TrainingPlan, store: Store, registry: NodeRegistry, cei
     crowd, rows, notes = await (_joining if joining else _afresh)(plan, store, registry)
     offered = _offered(registry, crowd if joining else None)
     own = await asyncio.to_thread(own_learner, plan, crowd, rows, list(registry.nodes))
-    threshold = chosen_threshold(plan.threshold, plan.costs, crowd.settings.rules)
+    threshold = chosen_threshold(plan.threshold, plan.costs, crowd.settings.rules, crowd.target)
     wordings = read_wordings(plan.wordings, plan.wordings.keys(), "the request") if plan.wordings else {}
     crowd = replace(following(live, crowd, threshold, wordings), epsilon=epsilon)
     newcomers, unfit = _ready(offered, registry, crowd.labels.target)
@@ -64,6 +64,10 @@ async def start_of(plan: TrainingPlan, store: Store, registry: NodeRegistry, cei
         raise StateError(" ".join(unfit))
     for name, reason in unable_to_meet(crowd, newcomers, registry.nodes).items():
         raise StateError(f"{name} can't be trained under {crowd.settings.rules} rules: {reason}.")
+    if outside := [
+        each.party for each in newcomers if registry.nodes[each.name].access is not Access.IN_HOUSE
+    ]:
+        crowd.target.require_yes_or_no(f"Hiding the labels from {outside[0]}, which is not in-house,")
     _require_labels_can_be_hidden(newcomers, registry, rows)
     if any(registry.nodes[each.name].access is Access.LABEL_SUMS for each in newcomers):
         require_within(epsilon, ceiling)
@@ -80,7 +84,7 @@ def _epsilon(plan: TrainingPlan, live: Crowd | None) -> float:
 async def _afresh(plan: TrainingPlan, store: Store, registry: NodeRegistry) -> Base:
     ids, earlier = plan.ids, store.live
     limits.require_few_enough_to_train(len(ids))
-    if len(ids) != len(plan.positive) or not plan.id_column:
+    if len(ids) != len(plan.values) or not plan.id_column:
         raise InputError("Training needs the name of the id column, and one label for each id.")
     sampling = plan.sampling
     require_distinct_rows(ids, sampling, "The request")
@@ -101,8 +105,8 @@ async def _afresh(plan: TrainingPlan, store: Store, registry: NodeRegistry) -> B
     settings = plan.settings or (earlier.settings if earlier else Settings())
     crowd = empty_crowd(settings, _labels(plan, earlier), plan.id_column, sampling)
     crowd = crowd.with_schema(weight_column=sampling.weight_column)
-    require_both_labels(crowd.labels, plan.positive)
-    require_enough_groups(crowd.labels, plan.positive, sampling)
+    require_every_class(crowd.labels, plan.values)
+    require_enough_groups(crowd.labels, plan.values, sampling)
     known_by = {} if sampling.times is None else {"time": sampling.times}
     crowd = crowd.with_schema(fingerprinted=(crowd.schema.time_column,) if crowd.schema.time_column else ())
     prints = fingerprints(known_by, ids, len(ids))
@@ -112,10 +116,8 @@ async def _afresh(plan: TrainingPlan, store: Store, registry: NodeRegistry) -> B
         if outside
         else []
     )
-    before = (
-        await asyncio.to_thread(held_back_before, summed, ids, plan.positive, sampling) if summed else None
-    )
-    rows = assign_folds(crowd, ids, prints, plan.positive, sampling, hides_labels=outside, held_before=before)
+    before = await asyncio.to_thread(held_back_before, summed, ids, plan.values, sampling) if summed else None
+    rows = assign_folds(crowd, ids, prints, plan.values, sampling, hides_labels=outside, held_before=before)
     dropped = _split_flags(earlier.schema).keys() - _split_flags(crowd.schema).keys() if earlier else ()
     notes = [f"The live release was trained with {flag}, and this one without." for flag in sorted(dropped)]
     alone = [] if newcomers else ["No party has joined, so the crowd has only the --own columns so far."]
@@ -130,7 +132,7 @@ def _labels(plan: TrainingPlan, live: Crowd | None) -> Labels:
     if live and labels != live.labels and not plan.candidate:
         raise StateError(
             f"The live release predicts {_question(live.labels)}, and this training would predict {_question(labels)}. "
-            "Clients would get answers to another question. Check --target and --positive. "
+            "Clients would get answers to another question. Check --target, --task and --positive. "
             "To answer both questions, name the new one with --question. "
             "To change the question, give --candidate, and then promote that release."
         )
@@ -138,7 +140,11 @@ def _labels(plan: TrainingPlan, live: Crowd | None) -> Labels:
 
 
 def _question(labels: Labels) -> str:
-    return f'whether "{labels.target}" is "{labels.positive}" or "{labels.negative}"'
+    if labels.names:
+        return f'whether "{labels.target}" is ' + " or ".join(f'"{name}"' for name in reversed(labels.names))
+    return f'"{labels.target}" as {labels.task}' + (
+        f' for each "{labels.exposure}"' if labels.exposure else ""
+    )
 
 
 def _split_flags(split: Schema | Sampling) -> dict[str, str]:
@@ -166,8 +172,8 @@ async def _joining(plan: TrainingPlan, store: Store, registry: NodeRegistry) -> 
         )
     if not out_of_fold.ids:
         raise StateError("This crowd was fitted without --id, so a party's rows can't be matched to it.")
-    known = set(zip(out_of_fold.ids, out_of_fold.labels.tolist(), strict=True))
-    new = len(set(zip(plan.ids, plan.positive.tolist(), strict=False)) - known)
+    known = set(zip(out_of_fold.ids, out_of_fold.given_labels.tolist(), strict=True))
+    new = len(set(zip(plan.ids, plan.values.tolist(), strict=False)) - known)
     note = f"Newcomers learn from the crowd's training rows. To use {new:,} new or changed labels too, give --all."
     return crowd, out_of_fold, [note] if new else []
 

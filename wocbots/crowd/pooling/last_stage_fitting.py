@@ -30,7 +30,7 @@ def fit_last_stage(
     `folds` number the rows' folds from 0. Rows that resemble each other, such as one customer's, share a fold.
     """
     rows = np.sort(np.random.default_rng(0).permutation(len(labels))[: MOST_ROWS // pool.target.outputs])
-    opinions, labels, weights, folds = (each[..., rows] for each in (opinions, labels, weights, folds))
+    opinions, labels, weights, folds = opinions[..., rows], labels[rows], weights[rows], folds[rows]
     unfitted = _unfitted(pool, opinions)
     if not len(unfitted.voices):
         return None

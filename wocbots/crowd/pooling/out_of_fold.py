@@ -51,7 +51,9 @@ class OutOfFold:
         """Return the labels as agents learn them: clipped to these limits, if there are any."""
         if not limits:
             return self.labels
-        return np.clip(self.given_labels, *limits) / (1 if self.exposures is None else self.exposures)
+        return self.given_labels.clip(min(limits), max(limits)) / (
+            1 if self.exposures is None else self.exposures
+        )
 
     @property
     def is_holdout_final(self) -> bool:

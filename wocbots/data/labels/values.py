@@ -28,7 +28,8 @@ def find_labels(frame: pd.DataFrame, target: str, positive: str | None = None) -
     where = f'Column "{header}" of {source_of(frame)}'
     if len(counts) != 2:
         raise InputError(f"{where} {_why_not_two(counts)}")
-    labels = Labels(str(header), *_in_order(list(counts)))
+    first, second = _in_order(list(counts))
+    labels = Labels(str(header), first, second)
     if positive is None or _outcome(positive, labels) == 1:
         return labels
     if _outcome(positive, labels) == 0:

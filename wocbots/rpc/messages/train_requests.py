@@ -20,6 +20,8 @@ from wocbots.rpc.messages.fields import (
     unpack_table,
 )
 from wocbots.rpc.messages.texts import require_short_texts
+from wocbots.targets.registry import target_for
+from wocbots.targets.target import Values
 from wocbots.v1 import aggregator_pb2 as pb
 from wocbots.v1 import crowd_pb2
 
@@ -27,9 +29,12 @@ from wocbots.v1 import crowd_pb2
 def pack_plan(plan: TrainingPlan) -> pb.TrainRequest:
     """Return the plan as a request. Groups go as numbers and digests, so their names stay with the caller."""
     sampling = plan.sampling
+    is_yes_or_no = plan.values.dtype == bool
     return pb.TrainRequest(
         ids=plan.ids,
-        positive=plan.positive.tolist(),
+        positive=plan.values.tolist() if is_yes_or_no else (),
+        values=b"" if is_yes_or_no else pack(plan.values, "<f8"),
+        exposures=b"" if sampling.exposures is None else pack(sampling.exposures, "<f8"),
         labels=to_message(plan.labels, crowd_pb2.Labels),
         id_column=plan.id_column,
         settings=to_message(plan.settings, crowd_pb2.Settings) if plan.settings else None,
@@ -57,8 +62,8 @@ def unpack_plan(request: pb.TrainRequest) -> TrainingPlan:
     require_short_texts(request)
     return TrainingPlan(
         list(request.ids),
-        np.array(request.positive, bool),
-        from_message(request.labels, Labels),
+        _unpack_values(request, labels := from_message(request.labels, Labels)),
+        labels,
         request.id_column,
         _unpack_sampling(request),
         [from_message(column, Column) for column in request.own_columns],
@@ -74,6 +79,19 @@ def unpack_plan(request: pb.TrainRequest) -> TrainingPlan:
     )
 
 
+def _unpack_values(request: pb.TrainRequest, labels: Labels) -> Values:
+    target = target_for(labels)
+    values = (
+        unpack(request.values, "The labels", dtype="<f8")
+        if request.values
+        else np.array(request.positive, float)
+    )
+    for rule, broken in target.faults(values).items():
+        if broken.any():
+            raise InputError(f"The request has the label {values[broken][0]:g}, but {rule}.")
+    return target.typed(values)
+
+
 def _unpack_sampling(request: pb.TrainRequest) -> Sampling:
     rows, grouped = len(request.ids), request.group_column
     column = from_message(request.time_column, Column) if request.HasField("time_column") else None
@@ -85,6 +103,7 @@ def _unpack_sampling(request: pb.TrainRequest) -> Sampling:
     persons = (
         unpack(request.persons, "The persons", rows, dtype="<i8") if grouped and request.persons else None
     )
+    exposure = request.labels.exposure
     return Sampling(
         grouped,
         groups,
@@ -92,5 +111,7 @@ def _unpack_sampling(request: pb.TrainRequest) -> Sampling:
         times,
         request.weight_column if request.weights else "",
         weights,
+        exposure,
+        unpack_finite(request.exposures, "The exposures", rows, dtype="<f8") if exposure else None,
         persons=persons,
     )

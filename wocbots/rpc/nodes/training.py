@@ -15,7 +15,10 @@ from wocbots.learners.learner import HELD_BACK, StageLabels, StageRequest
 from wocbots.rpc.messages.fields import pack, pack_times, unpack, unpack_finite, unpack_flags, unpack_times
 from wocbots.rpc.nodes.label_sums import pack_answer, pack_briefings, unpack_briefings
 from wocbots.rpc.nodes.stub import StubCalls, reading_answer
+from wocbots.targets.binary import YES_OR_NO
+from wocbots.targets.registry import from_fields, to_fields
 from wocbots.v1 import agent_pb2 as pb
+from wocbots.v1 import crowd_pb2
 
 
 class GrpcTraining(StubCalls):
@@ -67,9 +70,13 @@ def _pack_stage(request: StageRequest, rows: TrainingRows) -> pb.LearnRequest:
         seed=request.seed,
         epochs=request.epochs,
         weights=b"" if (weights == 1).all() else pack(weights),
-        labels=pack(request.labels.values),
         folds=pack(request.labels.folds, "i1"),
     )
+    if request.target == YES_OR_NO:
+        message.labels = pack(request.labels.values)
+    else:  # in other fields, so that a node which knows only yes and no fails
+        message.values = pack(request.labels.values, "<f8")
+        message.objective.CopyFrom(crowd_pb2.Objective(**to_fields(request.target)))
     if request.heard:
         _pack_heard(request.heard, message)
     else:
@@ -79,20 +86,31 @@ def _pack_stage(request: StageRequest, rows: TrainingRows) -> pb.LearnRequest:
 
 def unpack_stage(message: pb.LearnRequest) -> tuple[StageRequest, TrainingRows]:
     recipe, rows = rules_named(message.rules).recipe, len(message.folds if message.stage else message.ids)
-    labels = unpack(message.labels, "The labels", rows)
+    if message.HasField("objective"):
+        target = from_fields(
+            {each.name: getattr(message.objective, each.name) for each in message.objective.DESCRIPTOR.fields}
+        )
+        labels = unpack(message.values, "The labels", rows, dtype="<f8")
+    else:
+        target, labels = YES_OR_NO, unpack(message.labels, "The labels", rows)
     folds = unpack(message.folds, "The folds", rows, dtype="i1")
     learned = folds != HELD_BACK
-    if not (message.agents and learned.any() and np.isin(labels[learned], (0, 1)).all()):
-        raise InputError("Training needs agents, and a label of 0 or 1 for every row that is not held back.")
+    are_labels = np.isin(labels, range(max(target.outputs, 2))) if target.has_classes else ~np.isnan(labels)
+    if not (message.agents and learned.any() and are_labels[learned].all()):
+        raise InputError(
+            "Training needs agents, and a label of its task for every row that is not held back."
+        )
     if message.stage >= recipe.stages or not np.isin(folds[learned], range(recipe.folds)).all():
         raise InputError(f"The request has a stage or a fold that {message.rules} rules don't.")
     weights = unpack_finite(message.weights, "The weights", rows) if message.weights else np.ones(rows)
     if (weights <= 0).any():
         raise InputError("A row's weight must be above 0.")
     settings = message.version, message.stage, message.rules, message.seed, message.epochs
-    heard = _unpack_heard(message, rows) if message.stage else None
+    heard = _unpack_heard(message, *target.shape, rows) if message.stage else None
     known = StageLabels(labels, folds, weights.astype(np.float64))
-    return StageRequest(list(message.agents), *settings, ~learned, known, heard), unpack_rows(message)
+    return StageRequest(list(message.agents), *settings, ~learned, known, heard, target=target), unpack_rows(
+        message
+    )
 
 
 def _pack_sums_request(request: SumsRequest) -> pb.SumLabelsRequest:
@@ -142,7 +160,7 @@ def _unpack_heard(message: pb.LearnRequest | pb.SumLabelsRequest, *shape: int) -
     places = {name: np.array(message.places[name].places, int) for name in message.agents}
     inputs = 1 + max(each.max(initial=0) for each in places.values())
     pooled = unpack_finite(message.pooled, "The pooled opinion", *shape)
-    return Heard(pooled, unpack_finite(message.heard, "What was heard", inputs, len(pooled)), places)
+    return Heard(pooled, unpack_finite(message.heard, "What was heard", inputs, pooled.shape[-1]), places)
 
 
 def pack_opinions(opinions: Mapping[str, Floats]) -> list[pb.Opinion]:

@@ -11,7 +11,7 @@ from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.pooling.out_of_fold import OutOfFold, Run
 from wocbots.store.crowd.table import Table
 
-_OPTIONAL_ARRAYS = ("times", "groups", "score_weights", "set_aside", "source_rows", "persons")
+_OPTIONAL_ARRAYS = ("times", "groups", "score_weights", "set_aside", "source_rows", "exposures", "persons")
 
 
 @dataclass(frozen=True)
