@@ -24,6 +24,7 @@ from wocbots.learners.learner import HELD_BACK, Learner
 from wocbots.targets.registry import target_for
 from wocbots.training.holdout import HoldoutRun, confidence_cuts, holdout_run
 from wocbots.training.intervals import with_absences, with_intervals, with_removal
+from wocbots.training.last_stage import with_last_stage
 from wocbots.training.stages import NoAgentLeftError, Stages, unseen_rows
 from wocbots.training.walk import Walker, walk_here
 
@@ -157,4 +158,5 @@ def remove_agents(crowd: Crowd, rows: OutOfFold, names: Sequence[str]) -> Traine
 
 def _trust(crowd: Crowd, rows: OutOfFold, run: Run) -> Trust:
     rules, unseen = rules_of(crowd), unseen_rows(crowd, run)
-    return rules.first_trust(crowd, run.opinions[..., unseen], rows.labels[unseen], rows.weights[unseen])
+    trust = rules.first_trust(crowd, run.opinions[..., unseen], rows.labels[unseen], rows.weights[unseen])
+    return with_last_stage(trust, crowd, rows, run)
