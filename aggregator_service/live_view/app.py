@@ -6,12 +6,12 @@ from base64 import b64encode
 from hashlib import sha256
 from pathlib import Path
 from typing import Annotated
-from urllib.parse import urlencode
 
 from fastapi import APIRouter, FastAPI, Query
 from fastapi.responses import HTMLResponse, RedirectResponse, Response
 
 from aggregator_service.live_view.decisions import DecisionForm, decision_page
+from aggregator_service.live_view.paging import address
 from aggregator_service.live_view.releases import ReleaseForm, current_releases, release_address, release_page
 from wocbots.aggregator.aggregator import Aggregator
 from wocbots.crowd.answers import DecisionSearch
@@ -29,6 +29,7 @@ from wocbots.web.site import Site
 LATEST = DecisionSearch(most=10)
 TEMPLATES = Templates("aggregator_service")
 TEMPLATES.environment.filters.update(
+    address=address,
     figure_of=figure_of,
     names_in=names_in,
     quantity_in=quantity_in,
@@ -55,39 +56,49 @@ class _Pages:
     def __init__(self, aggregator: Aggregator) -> None:
         self._aggregator, self._store = aggregator, aggregator.store
 
-    async def overview(self) -> HTMLResponse:
-        latest = await self._aggregator.decisions(LATEST)
-        return await self._page("Crowd", latest=latest, current=await current_releases(self._store))
+    async def overview(self, question: str = "") -> HTMLResponse:
+        latest = await self._aggregator.about(question).decisions(LATEST)
+        current = await current_releases(self._store.about(question))
+        return await self._page("Crowd", question, latest=latest, current=current)
 
     async def decisions(self, form: Annotated[DecisionForm, Query()]) -> HTMLResponse:
         try:
-            page = await decision_page(self._store, form)
+            page = await decision_page(self._store.about(form.question), form)
         except (InputError, NotFoundError) as error:
-            return await self._page("Decisions", status_of(error), form=form, problem=str(error))
-        return await self._page("Decisions", form=form, problem="", page=page)
+            return await self._page(
+                "Decisions", form.question, status_of(error), form=form, problem=str(error)
+            )
+        return await self._page("Decisions", form.question, form=form, problem="", page=page)
 
     async def explanation(self, decision: int) -> Response:
         try:
             story = await self._aggregator.replay(decision)
         except NotFoundError:  # the search says so, and offers a way on
             return RedirectResponse(f"/decisions?number={decision}", 303)
-        return _with_script_allowed(await asyncio.to_thread(explanation_page, story, _links_from(story)))
+        links = _links_from(story, self._in_address(story.question))
+        return _with_script_allowed(await asyncio.to_thread(explanation_page, story, links))
 
     async def releases(self, form: Annotated[ReleaseForm, Query()]) -> HTMLResponse:
-        current, page = await current_releases(self._store), await release_page(self._store, form)
-        return await self._page("Releases", form=form, current=current, page=page)
+        store = self._store.about(form.question)
+        current, page = await current_releases(store), await release_page(store, form)
+        count = len(await store.release_numbers(every=True))
+        return await self._page("Releases", form.question, form=form, current=current, page=page, count=count)
 
-    async def _page(self, title: str, status: int = 200, **values: object) -> HTMLResponse:
-        now = await self._aggregator.status()
-        return TEMPLATES.page(
-            f"{title.lower()}.html", title, status, tabs=TABS, now=now, crowd=self._store.live, **values
-        )
+    async def _page(self, title: str, question: str, status: int = 200, **values: object) -> HTMLResponse:
+        aggregator = self._aggregator.about(question)
+        values |= {"now": await aggregator.status(), "crowd": aggregator.store.live, "tabs": TABS}
+        values["question"] = self._in_address(aggregator.store.question)
+        return TEMPLATES.page(f"{title.lower()}.html", title, status, **values)
+
+    def _in_address(self, question: str) -> str:
+        return "" if question == self._store.question else question
 
 
-def _links_from(story: Explanation) -> dict[str, str]:
-    links = TABS | {f"Release {story.trust_version}": release_address(story.trust_version)}
+def _links_from(story: Explanation, question: str) -> dict[str, str]:
+    links = {name: address(path, question) for name, path in TABS.items()}
+    links[f"Release {story.trust_version}"] = release_address(story.trust_version, question)
     if story.id:
-        links["All decisions on this id"] = f"/decisions?{urlencode({'id': story.id})}"
+        links["All decisions on this id"] = address("/decisions", question, id=story.id)
     return links
 
 

@@ -13,9 +13,16 @@ T = TypeVar("T")
 PAGE_ROWS = 25
 
 
+def address(path: str, question: str, **query: object) -> str:
+    """Return the address of a question's page. The first question is "", and its addresses don't name it."""
+    given = {name: value for name, value in {"question": question, **query}.items() if value}
+    return f"{path}?{urlencode(given)}" if given else path
+
+
 class PagedForm(BaseModel, str_strip_whitespace=True):
     """The query in a list's address."""
 
+    question: str = ""
     before: Annotated[int, Field(ge=0, le=2**62)] = 0  # 0 is the newest page, which follows new records
 
     def link(self, before: int) -> str:

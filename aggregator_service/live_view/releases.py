@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from dataclasses import dataclass
 
-from aggregator_service.live_view.paging import PAGE_ROWS, Page, PagedForm, page_of
+from aggregator_service.live_view.paging import PAGE_ROWS, Page, PagedForm, address, page_of
 from wocbots.crowd.answers import Release
 from wocbots.store.store import Store
 
@@ -18,8 +18,8 @@ class CurrentReleases:
     waiting: list[int]
 
 
-def release_address(number: int) -> str:
-    return f"/releases?all=true&before={number + 1}#release-{number}"
+def release_address(number: int, question: str) -> str:
+    return f"{address('/releases', question, all='true', before=number + 1)}#release-{number}"
 
 
 async def current_releases(store: Store) -> CurrentReleases:

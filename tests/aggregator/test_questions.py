@@ -17,6 +17,7 @@ from wocbots.client.local import LocalCrowd
 from wocbots.crowd.answers import Batch
 from wocbots.errors import DeniedError, InputError, NotFoundError, StateError
 from wocbots.party.data import training_drift
+from wocbots.privacy.budget import rho_of
 from wocbots.store.operations.history_export import export_history
 from wocbots.store.operations.retention import Retention
 from wocbots.store.sqlite_access.restoring import restore
@@ -263,3 +264,20 @@ def test_a_node_guards_a_column_that_only_an_earlier_question_reads(consortium, 
     ROWS[["id", "score"]].assign(age=ROWS["age"] * 1000).to_csv(draft, index=False)
     draft.replace(consortium.file_of("bank"))
     eventually(lambda: consortium.nodes["bank"].heartbeat().data.stale, seconds=20)
+
+
+def test_questions_keep_separate_answers_and_share_each_persons_ceiling(trained, consortium):
+    _, first, second = trained
+    assert [first.epsilon, second.epsilon] == pytest.approx([4, 4], abs=0.01)
+    assert rho_of(second.label_budget.epsilon) == pytest.approx(2 * rho_of(4), rel=0.01)
+    again = [train(consortium, name, name, everyone=True).epsilon for name in ("default", "fraud")]
+    assert again == [0, 0]
+
+    def start(name):
+        labels = KNOWN[["id"]].assign(**{name: (KNOWN["score"] > 0).astype(int)})
+        return consortium.client(question=name).train(labels, target=name, id_column="id")
+
+    assert rho_of(start("third").label_budget.epsilon) == pytest.approx(3 * rho_of(4), rel=0.01)
+    with pytest.raises(StateError, match="would pass the ceiling of ε = 8"):
+        start("fourth")
+    assert list(live_releases(consortium.client())) == ["default", "fraud", "third"]

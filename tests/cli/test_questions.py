@@ -49,6 +49,8 @@ def test_each_command_works_on_the_question_that_it_names(second_fit, wocbots):
     assert printed("outcomes", "new.csv")["new"] == len(ROWS) - 300
     assert wocbots("remove", "served.crowd", "agent-02", "--question=spender").ok
     assert [each["release"] for each in printed("releases")] == [2, 3, 4, 5]
+    compared = wocbots("evaluate", "served.crowd", "new.csv", "--release=2")
+    assert "release 5 (live)" in compared.out
     assert 'Release 2 of "spender" is live' in wocbots("promote", "served.crowd", 2).out
     assert [(each["name"], each["release"]) for each in printed("status")["questions"]] == [
         ("default", 1),

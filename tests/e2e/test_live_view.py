@@ -134,7 +134,7 @@ def follow(page, name):
 
 def search(page, **fields):
     fill = "(inputs, fields) => inputs.forEach(each => each.value = fields[each.name] ?? '')"
-    page.locator("input").evaluate_all(fill, fields)
+    page.locator("input:visible").evaluate_all(fill, fields)
     with page.expect_navigation() as navigation:
         page.press("[name=id]", "Enter")
     return navigation.value.status
@@ -309,3 +309,43 @@ def test_long_names_stay_text_and_in_view_on_every_page(page, old_crowd, path):
     text = {"decisions/81": ID, "decisions/82": ID, "nowhere": "There is no page"}.get(path, NOTE)
     expect(page.locator("main")).to_contain_text(text)
     check_layout(f"view-{path.replace('/', '-')}", page, widths=(320, 390, 1200, 1280))
+
+
+def test_every_link_stays_with_the_question_that_was_chosen(page, cluster):
+    """The two questions' decisions alternate in runs of fifteen."""
+    path, site = cluster.folder / "two.crowd", Site(Address("127.0.0.1", 0))
+    classifier = CrowdClassifier([["age"], ["score"]], random_state=0)
+    classifier.fit(features(LOANS), LOANS["default"]).save(path)
+    classifier.fit(features(LOANS), LOANS["default"].rename("fraud")).save(path, question := TARGET[:100])
+    transcript, tallied = round_of(runner_of(classifier), LOANS[:15])
+    with crowd_file.writing(path) as file, file.transaction():
+        for release in (1, 2, 1, 2):
+            file.decisions.add(
+                release, LOANS["id"][:15], transcript, tallied.verdicts.probability, Origin("web")
+            )
+    with ExitStack() as stack:
+        aggregator = Aggregator(stack.enter_context(Store.open(path)))
+        pages = serving_pages(live_view(aggregator, site, cluster.folder / "old.password"), site)
+        portal = stack.enter_context(start_blocking_portal())
+        url = stack.enter_context(portal.wrap_async_context_manager(pages))
+        page.goto(url)
+        page.fill("#password", (cluster.folder / "old.password").read_text().strip())
+        with page.expect_navigation():
+            page.keyboard.press("Enter")
+        assert numbers(page) == down(45, 36)
+        with page.expect_navigation():
+            page.get_by_title(question).click()
+        expect(page.locator("h1")).to_contain_text("fraud")
+        check_layout("view-questions", page)
+
+        assert follow(page, "Search them all") == down(60, 46) + down(30, 21)
+        assert follow(page, "Older") == down(20, 16) and not page.locator("#older").count()
+        assert search(page, id=LOANS["id"][0]) == 200 and numbers(page) == [46, 16]
+        assert search(page, number="1") == 404
+        expect(page.get_by_role("alert")).to_contain_text('Decision 1 belongs to the question "default"')
+        page.goto(f"{url}/decisions/16")
+        assert follow(page, "Releases") == [2]
+        expect(page.locator("#all")).to_have_text("All 1")
+        assert follow(page, "default") == [1]
+        assert page.goto(f"{url}/?question=defualt").status == 404
+        expect(page.locator("main")).to_contain_text('Did you mean "default"?')

@@ -48,6 +48,7 @@ class Explanation(_message.Message):
     REASONS_FIELD_NUMBER: _builtins.int
     DATA_NOTES_FIELD_NUMBER: _builtins.int
     LACKING_FIELD_NUMBER: _builtins.int
+    QUESTION_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     rules: _builtins.str
     prediction: _builtins.str
@@ -70,6 +71,8 @@ class Explanation(_message.Message):
     """The date as of which parties were asked to answer it; empty if its request gave none."""
     outcome: _builtins.str
     """The label that was reported for it, if any. Only an operator is told."""
+    question: _builtins.str
+    """The question that its release answers."""
     @_builtins.property
     def labels(self) -> _crowd_pb2.Labels: ...
     @_builtins.property
@@ -117,10 +120,11 @@ class Explanation(_message.Message):
         reasons: _abc.Iterable[_builtins.str] | None = ...,
         data_notes: _abc.Iterable[_builtins.str] | None = ...,
         lacking: _abc.Iterable[_builtins.str] | None = ...,
+        question: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_probability", b"_probability", "labels", b"labels", "plan", b"plan", "probability", b"probability"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_probability", b"_probability", "agents", b"agents", "as_of", b"as_of", "base", b"base", "caller", b"caller", "changes", b"changes", "confidence", b"confidence", "data_notes", b"data_notes", "decided_at", b"decided_at", "decision", b"decision", "id", b"id", "labels", b"labels", "lacking", b"lacking", "other_decisions", b"other_decisions", "outcome", b"outcome", "plan", b"plan", "prediction", b"prediction", "probability", b"probability", "reasons", b"reasons", "rules", b"rules", "threshold", b"threshold", "trust_version", b"trust_version", "unit", b"unit"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_probability", b"_probability", "agents", b"agents", "as_of", b"as_of", "base", b"base", "caller", b"caller", "changes", b"changes", "confidence", b"confidence", "data_notes", b"data_notes", "decided_at", b"decided_at", "decision", b"decision", "id", b"id", "labels", b"labels", "lacking", b"lacking", "other_decisions", b"other_decisions", "outcome", b"outcome", "plan", b"plan", "prediction", b"prediction", "probability", b"probability", "question", b"question", "reasons", b"reasons", "rules", b"rules", "threshold", b"threshold", "trust_version", b"trust_version", "unit", b"unit"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__probability: _TypeAlias = _typing.Literal["probability"]  # noqa: Y015
     _WhichOneofArgType__probability: _TypeAlias = _typing.Literal["_probability", b"_probability"]  # noqa: Y015

@@ -99,11 +99,11 @@ def _releases_to_score(crowd: "CrowdSource", release: int | None) -> list[int]:
     from wocbots.crowd.limits import checked_number
     from wocbots.reports.evaluation.comparison import require_same_question
 
-    live = crowd.status().trust_version
+    now = crowd.status(0 if release is None else checked_number(release, "release"))
+    live = next((each.release for each in now.questions if each.name == now.question), 0)
     if release is None:
         return [live]
-    if checked_number(release, "release") == live or not live:
-        crowd.describe((), release)  # so that an unknown one is refused before the note
+    if release == live or not live:
         reason = "That release is the live one" if live else "No release is live"
         note(f"{reason}, so none is compared with it.")
         return [release]

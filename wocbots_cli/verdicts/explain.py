@@ -85,6 +85,7 @@ def explain(
             explanation = replace(explanation, id=explanation.id or row or "1")
         else:
             explanation = crowd.explain(row, decision=decision)
+        has_several = explanation.other_decisions and len(crowd.status().questions) > 1
     if html:
         from wocbots.reports.explanation_page import explanation_page
 
@@ -95,7 +96,8 @@ def explain(
     elif not is_printed(html):
         print(explanation_text(explanation))
         if explanation.other_decisions:
-            listing = command("decisions", source, f"--row={explanation.id}")
+            question = [f"--question={explanation.question}"] if has_several else []
+            listing = command("decisions", source, f"--row={explanation.id}", *question)
             note("", f"For this id's other decisions, run {listing}.")
 
 

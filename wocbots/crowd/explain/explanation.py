@@ -46,6 +46,7 @@ class Explanation:
     probability: float | None = None
     unit: str = "log-odds"  # of the base and the shares; or "votes"
     threshold: float = 0.5
+    question: str = ""
     decision: int = 0  # its number; this and the rest are set only for a stored decision
     decided_at: str = ""  # in UTC
     caller: str = ""
@@ -103,6 +104,7 @@ def explain_rows(
             threshold,
             data_notes=tuple(transcript.context.data_notes.values()),
             lacking=transcript.context.lacking,
+            question=crowd.question,
         )
 
 

@@ -57,9 +57,7 @@ class Releases(QuestionTable):
     def require_own(self, crowd: Crowd, what: str) -> None:
         """Raise unless the release answers this question. `what` begins the message."""
         if crowd.question != (own := self._name or Questions(self._connection).names()[0]):
-            raise NotFoundError(
-                f'{what} belongs to the question "{crowd.question}", and not to "{own}". Check it, or --question.'
-            )
+            raise NotFoundError(f'{what} belongs to the question "{crowd.question}", and not to "{own}".')
 
     def newest_like(self, crowd: Crowd) -> Crowd:
         """Return the newest release of these same agents, which has seen the most outcomes."""

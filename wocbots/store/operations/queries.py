@@ -80,8 +80,9 @@ def count_decisions(file: CrowdFile, search: DecisionSearch) -> int:
 
 def find_decision(file: CrowdFile, search: DecisionSearch, number: int) -> list[Decision]:
     """Return that decision, if it fits the rest of the search."""
-    if not any(file.decisions.numbered([number])):
+    if (stored := next(file.decisions.numbered([number]), None)) is None:
         raise NotFoundError(f"There is no decision {number}. Check the number, or search by id.")
+    file.releases.require_own(stored.crowd, f"Decision {number}")
     found = find_decisions(file, replace(search, most=1, before=number + 1))
     return [each for each in found if each.decision == number]
 
