@@ -3,10 +3,10 @@
 A round can also be played by ear and keyboard.
 """
 
-from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
-from tests.e2e.games.pages import at, by_keyboard, join, look
+from tests.e2e.games.pages import at, by_keyboard, join
+from tests.page_checks import check_layout, is_on_first_screen
 from wocbots.web.pages import SHARED_TEMPLATES
 
 LONG_NAME = "W" * 40  # the longest that a player may choose
@@ -29,70 +29,51 @@ recruiting.start = "by_hand"
 payments.show = true
 questions = [{{ text = "{LONG_TEXT}" }}]
 """
-OUT_OF_VIEW = """() =>
-    [...document.querySelectorAll("td, dd, button, .button, input, .number, #value, #reading, [role=timer]")]
-    .filter((each) => {
-        const { left, right } = each.getBoundingClientRect();
-        const frame = (each.closest(".table") ?? document.documentElement).getBoundingClientRect();
-        const spills = each.matches("td, dd") && each.scrollWidth > each.clientWidth + 1;
-        return each.checkVisibility() && (left < frame.left - 1 || right > frame.right + 1 || spills);
-    })
-    .map((each) => each.outerHTML)"""
-
-
-def check(name, page):
-    for width, height in ((1280, 800), (390, 844), (320, 568)):
-        page.set_viewport_size({"width": width, "height": height})
-        look(name, page)
-        assert page.evaluate(OUT_OF_VIEW) == [], f"{name} at {width} px"
-        is_loaded = page.evaluate("'axe' in window")
-        found = (Axe(axe_script="null") if is_loaded else Axe()).run(page)
-        assert found.violations_count == 0, f"{name} at {width} px: {found.generate_report()}"
 
 
 def test_the_players_pages(served_room_with, visit):
     room = served_room_with(WEATHER)
     page = visit(room.url, "narrow")
     expect(page.locator("#consent h1")).to_be_focused()
-    check("consent", page)
+    check_layout("consent", page)
     join(page, "You")
     expect(page.locator("#problem")).to_contain_text("Choose another name")
-    check("instructions", page)
+    check_layout("instructions", page)
     page.fill("#name", "Ann")
     page.keyboard.press("Enter")
     expect(page.locator("#lobby h1")).to_be_focused()
-    check("lobby", page)
+    check_layout("lobby", page)
     mate = room.do(room.enter, name=LONG_NAME)
     expect(page.locator("#briefing h2")).to_be_focused()
-    check("briefing", page)
+    check_layout("briefing", page)
 
     room.do(room.reach, 1, "first")
     turn = room.do(room.turn, page.evaluate("localStorage['wocbots-seat:']"))
     expect(page.locator("#slider")).to_be_focused()
     said = f"Round 1 of 1 {turn.indicator} {turn.reading:.0%}"
     expect(page.locator("#slider")).to_have_accessible_description(said, ignore_case=True)
-    check("first", page)
+    check_layout("first", page)
     by_keyboard(page, 7)
     expect(page.locator("#status")).to_contain_text("Saved: 70%")
     expect(page.locator("#status")).to_be_focused()
-    check("saved", page)
+    check_layout("saved", page)
     room.do(room.answer, mate, 0.5)
     expect(page.locator("#feedback h2")).to_be_focused()
-    check("feedback", page)
+    check_layout("feedback", page)
     room.do(room.reach, 2, "revise")
     at(page, 2, "revise")
-    check("revise", page)
-    check("team", visit(f"{room.url}/admin/games/1"))
+    check_layout("revise", page)
+    check_layout("team", visit(f"{room.url}/admin/games/1"))
 
     room.go_down()
     expect(page.locator("#offline")).to_be_visible()
     banner, heading = (page.locator(each).bounding_box() for each in ("#offline", "#round"))
     assert banner["y"] + banner["height"] <= heading["y"]
-    check("offline", page)
+    check_layout("offline", page)
     room.come_up()
     room.do(room.finish)
     expect(page.locator("#ranking tbody tr")).to_have_count(5)
-    check("closing", page)
+    check_layout("closing", page)
 
 
 def test_the_researchers_pages_and_the_rest(served_room_with, visit):
@@ -103,7 +84,7 @@ def test_the_researchers_pages_and_the_rest(served_room_with, visit):
     room.do(room.enter, name=LONG_NAME)
     room.do(room.reach, 1, "first")
     expect(page.locator("#slider")).to_have_accessible_description(f"Round 1 of 1 {LONG_TEXT}")
-    check("question", page)
+    check_layout("question", page)
     page.keyboard.press("Enter")
     at(page, 1, "revise")
 
@@ -112,30 +93,30 @@ def test_the_researchers_pages_and_the_rest(served_room_with, visit):
     expect(desk.locator("#notice")).to_have_text(
         "Your form changed nothing. Question 1 has that outcome already."
     )
-    check("overview", desk)
-    expect(desk.locator(".headlines")).to_be_in_viewport(ratio=0.99)
+    check_layout("overview", desk)
+    assert is_on_first_screen(desk, ".headlines")
     desk.fill("#teams", "0")
     desk.click("#set-teams")
     expect(desk.locator("h1")).to_have_text("Close the lobby?")
-    check("release", desk)
+    check_layout("release", desk)
     desk.click("text=Release them")
     desk.click("#team-01")
     expect(desk.locator("h1")).to_have_text("team-01")
-    check("game", desk)
+    check_layout("game", desk)
     room.do(room.finish)
     room.do(room.controller.enter_outcome, 1, True)
     expect(page.locator("#earnings")).to_contain_text("Your bonus is 10.00 GBP")
-    check("code", page)
+    check_layout("code", page)
     desk.click("text=New link")
     expect(desk.locator("#link")).to_be_visible()
-    check("link", desk)
+    check_layout("link", desk)
     for name, path in (("payments", "admin/payments"), ("refused", "?STUDY_ID=*")):
         desk.goto(f"{room.url}/{path}")
-        check(name, desk)
+        check_layout(name, desk)
     desk.route("**/login", lambda route: route.fulfill(body=login_page(), content_type="text/html"))
     desk.goto(f"{room.url}/login")
-    check("login", desk)
+    check_layout("login", desk)
 
 
 def login_page():
-    return SHARED_TEMPLATES.page("login.html", "Sign in", problem="That is not the password.").body
+    return SHARED_TEMPLATES.page("login.html", "Sign in", problem="That is not the password.", note="").body

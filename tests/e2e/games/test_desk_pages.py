@@ -72,6 +72,14 @@ def test_closing_the_lobby_never_counts_fewer_teams_than_have_begun(room, visit)
     expect(desk.locator("#summary div:has-text('Teams begun') dd")).to_have_text("1 of 1")
 
 
+def test_a_teams_report_opens_before_the_first_answer(room, visit):
+    desk = visit(f"{room.url}/admin")
+    with desk.expect_response("**/report?*", timeout=120_000) as report:
+        desk.click("#report-team-01", no_wait_after=True)
+    assert report.value.status == 200
+    expect(desk.locator("main")).to_contain_text("team-01")
+
+
 def test_entering_an_outcome_keeps_the_desk_where_it_was(served_room_with, visit):
     room = served_room_with('bots.treatments = ["none"]\n' + '[[questions]]\ntext = "Rain?"\n' * 60)
     desk = visit(f"{room.url}/admin")
