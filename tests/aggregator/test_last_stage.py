@@ -15,15 +15,15 @@ PARTIES = {"bank": "income", "bureau": "score", "shop": "spend"}
 
 
 def customers(rows):
-    """Two parties' columns matter together, and the labels are too noisy for second thoughts to learn all of that."""
+    """Two parties' columns matter together, and the rows are too few for second thoughts to learn all of that."""
     random = np.random.default_rng(0)
     frame = pd.DataFrame(random.normal(size=(rows, 3)), columns=PARTIES.values())
     risk = frame.income + frame.score + frame.spend / 2 + 3 * np.tanh(frame.income) * np.tanh(frame.score) - 1
     return frame.assign(id=[f"c{each}" for each in range(rows)], bad=random.random(rows) < sigmoid(risk))
 
 
-EVERYONE = customers(3000)
-KNOWN, NEW = EVERYONE[:1200], EVERYONE[1200:]
+EVERYONE = customers(2400)
+KNOWN, NEW = EVERYONE[:600], EVERYONE[600:]
 
 
 def serve(consortium):
