@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 
 from wocbots.errors import InputError, did_you_mean
 from wocbots.games import brier, world
-from wocbots.games.bots.strategies import GAMMA, Strategy
+from wocbots.games.bots.strategies import GAMMA, USE_A_VAE, Strategy
 
 Ending = Literal["completed", "inactive", "stopped", "no_team", "full", "no_consent"]
 Count = Annotated[int, Field(ge=0, le=1000, strict=True)]
@@ -146,7 +146,7 @@ class StudySettings(SettingsSection):
             yield f"[team] has more simulated players and agents than its {self.team.size} seats."
         if self.bots.count > self.team.size and not self.bots.extra_seats:
             yield "there are more bots than players' places. Lower bots.count, or set bots.extra_seats = true."
-        if self.training_rounds < FEWEST_TRAINING_ROUNDS and {"vae", "sources"} & set(self.bots.treatments):
+        if self.training_rounds < FEWEST_TRAINING_ROUNDS and set(USE_A_VAE) & set(self.bots.treatments):
             fix = 'Add some, or set treatments = ["none"] under [bots].'
             yield f"a VAE needs at least {FEWEST_TRAINING_ROUNDS} training rounds. {fix}"
         if len(set(self.codes.values())) < len(self.codes):
