@@ -91,3 +91,12 @@ def test_intervals_follow_errors_that_grow_with_the_prediction():
     assert [covered[new.figure < 3].mean(), covered[new.figure > 7].mean()] == approx([0.9, 0.9], abs=0.03)
     doubled = new._replace(values=2 * new.values - new.figure)
     assert intervals.correction_for(target, doubled) == approx(2, abs=0.1)
+
+
+def test_where_claims_are_rare_a_risky_row_still_has_one_within_its_interval():
+    random, ones = np.random.default_rng(0), np.ones(20_000)
+    figure = np.where(np.arange(20_000) % 10, random.uniform(0.01, 0.02, 20_000), 0.25)
+    known = Forecasts(figure, ones, random.poisson(figure) * 1.0, ones)
+    target = TASKS["poisson"]().fitted(known.values, ones)
+    lower, upper = fit_intervals(target, known, known).around(target, np.array([0.015, 0.25]), ones[:2])
+    assert (lower.tolist(), upper.tolist()) == ([0, 0], [0.015, 1])

@@ -1,5 +1,6 @@
 """The interval around a predicted number. It comes from the crowd's errors on rows that it did not learn."""
 
+from bisect import bisect_left
 from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
 from math import prod
@@ -13,9 +14,9 @@ from wocbots.targets.target import Target
 COVERAGE = 0.9
 MOST_BINS = 12
 ROWS_A_BIN = 150  # at least, so that each tail rests on several rows
-TAILS = np.geomspace(
-    0.15, 0.001, 120
-)  # the shares of errors to leave out at each end, narrowest interval first
+# The shares of errors to leave out at each end, from the narrowest interval to the widest.
+TAILS = np.geomspace(0.3, 0.001, 140)
+TOO_MANY = 0.93  # for the narrowest intervals to cover. Nearly all labels are then the same, as when claims are rare.
 
 
 class Forecasts(NamedTuple):
@@ -83,12 +84,15 @@ def fit_intervals(target: Target, every_row: Forecasts, held_back: Forecasts) ->
     knots = np.array([np.median(figure[rows]) for rows in bins])
     shares = np.array([TAILS, 1 - TAILS]).T
     ends = [np.quantile(errors[rows], shares, weights=weights[rows], method="inverted_cdf") for rows in bins]
-    for below, above in np.stack(ends, axis=-1):
-        intervals = Intervals(
-            knots, np.array([below.clip(max=0), above.clip(min=0)]), bool(values.min() >= 0)
-        )
+    tried = [
+        Intervals(knots, np.array([below.clip(max=0), above.clip(min=0)]), bool(values.min() >= 0))
+        for below, above in np.stack(ends, axis=-1)
+    ]
+
+    def covered(intervals: Intervals) -> float:
         lower, upper = intervals.around(target, held_back.figure, held_back.stretch)
-        covered = (lower <= held_back.values) & (held_back.values <= upper)
-        if held_back.weights @ covered >= held_back.least_covered():
-            break
-    return intervals
+        return float(held_back.weights @ ((lower <= held_back.values) & (held_back.values <= upper)))
+
+    # If no width would cover as few rows as it should, each row gets an interval that is right for that row.
+    first = int((TAILS > 1 - COVERAGE).sum()) if covered(tried[0]) > TOO_MANY * held_back.weights.sum() else 0
+    return tried[bisect_left(tried, held_back.least_covered(), first, len(tried) - 1, key=covered)]
