@@ -12,7 +12,7 @@ import torch
 from sklearn.metrics import roc_auc_score
 
 from tests.samples import labels, loans
-from tests.services.trainer_service.jobs import job, weights_of
+from tests.services.trainer_service.jobs import OTHER_TARGETS, job, job_for, weights_of
 from wocbots.errors import LimitError
 from wocbots.launch.processes import Processes
 from wocbots.learners.networks.local_trainer import local_trainer
@@ -24,8 +24,9 @@ pytestmark = pytest.mark.skipif(
 )
 
 
-def test_the_gpu_takes_the_same_steps_as_the_cpu():
-    on_gpu, on_cpu = (weights_of(local_trainer(device)(job())) for device in ("cuda", "cpu"))
+@pytest.mark.parametrize("given", [job(), *map(job_for, OTHER_TARGETS)])
+def test_the_gpu_takes_the_same_steps_as_the_cpu(given):
+    on_gpu, on_cpu = (weights_of(local_trainer(device)(given)) for device in ("cuda", "cpu"))
     np.testing.assert_allclose(on_gpu, on_cpu, atol=1e-3)
 
 

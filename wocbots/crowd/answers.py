@@ -399,8 +399,8 @@ class Contribution:
 class TrainingReport:
     rows: int
     trained: tuple[str, ...]
-    scores: Scores | None  # on rows that no stage of training saw; only for the task binary
-    parties: tuple[Contribution, ...]
+    scores: Scores | None = None  # on rows that no stage of training saw; only for the task binary
+    parties: tuple[Contribution, ...] = ()
     notes: tuple[str, ...] = ()
     release: int = 0  # that it made
     live: bool = False

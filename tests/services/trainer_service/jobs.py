@@ -1,9 +1,14 @@
 """Jobs for a trainer, and a way to compare what comes back."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from wocbots.learners.networks.job import Job, NetworkSpec, Schedule
+from wocbots.targets.multiclass import Multiclass
+from wocbots.targets.tweedie import Tweedie
 
+OTHER_TARGETS = Multiclass(3), Tweedie(centre=2, spread=3)
 ENDLESS = 300_000  # steps; minutes of work
 
 
@@ -20,6 +25,11 @@ def job(rows=200, columns=6, agents=3, steps=20, hidden=(8,)):
         folds=(np.arange(rows) % 3).astype(np.int8),
         copies=3,
     )
+
+
+def job_for(target):
+    labels = target.encode(np.digitize((plain := job()).inputs[:, 0], [-0.5, 0.5]))
+    return replace(plain, labels=labels, offsets=np.zeros(labels.shape), target=target)
 
 
 def weights_of(networks):

@@ -14,7 +14,7 @@ import grpc
 import numpy as np
 import pytest
 
-from tests.services.trainer_service.jobs import ENDLESS, job, weights_of
+from tests.services.trainer_service.jobs import ENDLESS, OTHER_TARGETS, job, job_for, weights_of
 from trainer_service.jobs import JobQueue, JobRunner
 from trainer_service.servicer import trainer_service
 from wocbots.access import TRAINER, Identity
@@ -69,6 +69,13 @@ def endless_job(address, **shape):
     with call_with(address, chunks_of(job(steps=ENDLESS, **shape))) as call:
         next(each for each in call if each.progress.steps_done)
         yield
+
+
+@pytest.mark.parametrize("target", OTHER_TARGETS)
+def test_a_job_of_another_task_gives_the_weights_of_local_training(address, target):
+    there, here = (trainer(job_for(target)) for trainer in (RemoteTrainer(address), local_trainer("cpu")))
+    np.testing.assert_allclose(weights_of(there), weights_of(here), atol=1e-6)
+    assert there[0].layers[-1].weights.shape[-1] == target.outputs
 
 
 def test_a_job_too_large_for_a_message_gives_the_weights_of_local_training(address):
