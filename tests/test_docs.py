@@ -2,11 +2,13 @@
 
 import os
 import re
+import shlex
 import signal
 import subprocess
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, chdir
 from pathlib import Path
+from unittest.mock import patch
 
 import pandas as pd
 import pytest
@@ -19,7 +21,7 @@ from wocbots import Client
 from wocbots.client.local import LocalCrowd
 from wocbots.errors import UnreachableError
 from wocbots.rpc.security.tls import load_bundle
-from wocbots_cli.main import app
+from wocbots_cli.main import app, run
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -57,9 +59,21 @@ def test_every_link_leads_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
 
 
-def follow(page, folder, present, labelled=None):
+def run_here(command, folder):
+    """Run a `wocbots` command in this process, which has loaded the libraries that a new one takes seconds to load."""
+    with (
+        chdir(folder),
+        patch("sys.argv", shlex.split(command, comments=True)),
+        pytest.raises(SystemExit) as ending,
+    ):
+        run()
+    assert not ending.value.code, command
+
+
+def follow(page, folder, present, labelled=None, all_in_shell=False):
     """Run a page's `sh` blocks as a user would. `present` counts the agents to await after each job.
 
+    Jobs are real processes. A `wocbots` command that needs no shell runs in this process, unless `all_in_shell`.
     Trainings get the least noise, since it has no seed. tests/aggregator/test_examples.py has the default's accuracy.
     Where accuracy is not the point, `labelled` saves time by training on only so many rows of labels.csv.
     """
@@ -100,6 +114,8 @@ def follow(page, folder, present, labelled=None):
                 elif stopping := re.fullmatch(r"kill %(\d); wait %\1", command):
                     (job := started[int(stopping[1]) - 1]).terminate()
                     job.wait()
+                elif re.fullmatch(r"wocbots [^<>|;&$*]*", command) and not all_in_shell:
+                    run_here(command, folder)
                 else:
                     subprocess.run(command, check=True, **shell)
             if block.endswith("&\n"):
@@ -111,7 +127,7 @@ def follow(page, folder, present, labelled=None):
 def test_the_readmes_commands_run(tmp_path):
     for name, rows in (("loans.csv", loans(300)), ("applicants.csv", loans(20, 1))):
         rows[["id", "score", "income", "default"]].to_csv(tmp_path / name, index=False)
-    follow("README.md", tmp_path, [2])
+    follow("README.md", tmp_path, [2], all_in_shell=True)
     assert len(pd.read_csv(tmp_path / "verdicts.csv")) == 20 and (tmp_path / "why.html").exists()
 
 
@@ -124,7 +140,7 @@ def test_the_tutorials_commands_run(tmp_path):
 
 @pytest.mark.slow
 def test_the_parties_page_leads_from_three_files_to_joint_predictions(tmp_path):
-    follow("docs/parties.md", tmp_path, [2, 3])
+    follow("docs/parties.md", tmp_path, [2, 3], labelled=1500)
     verdicts, truth = (pd.read_csv(tmp_path / name, dtype=str) for name in ("verdicts.csv", "outcomes.csv"))
     assert verdicts["customer"].equals(truth["customer"]) and verdicts["absent"].str.contains("shop").any()
     assert (verdicts["prediction"] == truth["default"]).mean() > (truth["default"] == "no").mean() + 0.05
@@ -147,7 +163,7 @@ def test_the_lending_page_ends_with_a_report_and_reasons_for_each_refusal(tmp_pa
 
 @pytest.mark.slow
 def test_the_releases_page_goes_through_a_models_life(tmp_path, capfd):
-    follow("docs/releases.md", tmp_path, [2, 3, 3])
+    follow("docs/releases.md", tmp_path, [2, 3, 3], labelled=1500)
     printed = capfd.readouterr().out
     first, second = (pd.read_csv(tmp_path / f"{day}-day.csv") for day in ("first", "second"))
     assert (set(first["release"]), set(second["release"])) == ({1}, {2})

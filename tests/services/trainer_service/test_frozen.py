@@ -20,7 +20,6 @@ from wocbots.rpc.remote_trainer import RemoteTrainer
 @pytest.mark.slow
 def test_a_frozen_trainer_is_given_up_on_while_training_queued_or_connecting(monkeypatch):
     monkeypatch.setattr(watchdog, "PAUSE_SECONDS", 0.1)
-    monkeypatch.setattr(watchdog, "ANSWER_SECONDS", 1)
     checks = Counter()  # of the trainer's health, by the channel of each call's watchdog
 
     def count_check(channel, seconds):
@@ -42,9 +41,11 @@ def test_a_frozen_trainer_is_given_up_on_while_training_queued_or_connecting(mon
         assert not any(call.done() for call in calls)
 
         service.process.send_signal(signal.SIGSTOP)
-        calls.append(pool.submit(trainer, job()))
-        for call in calls:
-            with pytest.raises(UnreachableError, match="has stopped answering, so nothing was changed"):
-                call.result()
+        with monkeypatch.context() as patch:  # only now, or a trainer that loads torch might seem frozen
+            patch.setattr(watchdog, "ANSWER_SECONDS", 0.5)
+            calls.append(pool.submit(trainer, job()))
+            for call in calls:
+                with pytest.raises(UnreachableError, match="has stopped answering, so nothing was changed"):
+                    call.result()
         service.process.send_signal(signal.SIGCONT)
         assert len(trainer(job())) == 3
