@@ -46,6 +46,18 @@ def test_a_column_is_dropped_by_giving_it_empty(lender):
     assert "The live release was trained with --weight, and this one without." in plain.notes
 
 
+def test_a_new_question_takes_the_group_that_says_who_each_person_is(lender):
+    consortium, _, _ = lender
+    client, late = (
+        consortium.client(question="late"),
+        LABELS.rename(columns={"default": "late", "id": "loan"}),
+    )
+    with pytest.raises(InputError, match='trained with --group "id", and the table has no such column'):
+        client.train(late.drop_duplicates("loan"), target="late", id_column="loan")
+    report = client.train(late.assign(id=late["loan"]), target="late", id_column="loan", epsilon=2)
+    assert 'new groups in "id"' in report.scored_on
+
+
 def test_a_newcomer_takes_the_crowds_columns(lender):
     consortium, job, first = lender
     serve(consortium, "shop", STEADY[1])

@@ -78,7 +78,7 @@ class TrainOptions:
 
     def plan(self, rows: LabelledRows, live: TrainingColumns) -> tuple[TrainingPlan, list[str]]:
         """Return the plan for these rows, and notes on how they were read."""
-        frame, retrains = rows.frame, self.everyone or self.candidate
+        frame, retrains = rows.frame, self.everyone or self.candidate or not live.labels
         own = [self.own] if isinstance(self.own, str) else self.own
         if retrains and not own and all(match_column(frame, name) for name in live.own):
             own = live.own
@@ -117,7 +117,7 @@ def _given_or_kept(rows: LabelledRows, flag: str, given: str | None, kept: str, 
         return given or None
     if (header := match_column(rows.frame, kept)) is None and needed:
         raise InputError(
-            f'The live release was trained with {flag} "{kept}", and {rows.source} has no such column. '
+            f'The crowd was trained with {flag} "{kept}", and {rows.source} has no such column. '
             f'Add it, name another with {flag}, or train without one by giving {flag} "".'
         )
     return header

@@ -43,7 +43,12 @@ def empty_crowd(settings: Settings, labels: Labels, id_column: str, sampling: Sa
     rules.check(settings)
     if not rules.takes_any_task:
         target.require_yes_or_no(f"--rules {settings.rules}")
-    schema = Schema(id_column, group_column=sampling.group_column, time_column=sampling.time_column)
+    schema = Schema(
+        id_column,
+        group_column=sampling.group_column,
+        time_column=sampling.time_column,
+        weight_column=sampling.weight_column,
+    )
     return Crowd(uuid4().hex, settings, labels, schema, (), Trust({}), 0.5, (NEVER,) * 3, target=target)
 
 

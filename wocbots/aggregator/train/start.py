@@ -104,7 +104,6 @@ async def _afresh(plan: TrainingPlan, store: Store, registry: NodeRegistry) -> B
         )
     settings = plan.settings or (earlier.settings if earlier else Settings())
     crowd = empty_crowd(settings, _labels(plan, earlier), plan.id_column, sampling)
-    crowd = crowd.with_schema(weight_column=sampling.weight_column)
     require_every_class(crowd.labels, plan.values)
     require_enough_groups(crowd.labels, plan.values, sampling)
     known_by = {} if sampling.times is None else {"time": sampling.times}

@@ -29,10 +29,15 @@ class Trainings:
         return self._job.doing if self._job else ""
 
     async def describe(self, question: str, target: str, caller: Identity | None = None) -> TrainingColumns:
-        """Return the columns that the question was trained with. It refuses the question as a training would."""
+        """Return the columns that the question was trained with. It refuses the question as a training would.
+
+        A new question takes the others' group, which says whose privacy each row spends.
+        """
         self._admit(caller, "DescribeTraining")
         store = await self._store.to_train(question, target)
-        return training_columns(store.live) if store.live else TrainingColumns()
+        if store.live:
+            return training_columns(store.live)
+        return TrainingColumns(next(filter(None, (each.schema.group_column for each in store.all_live)), ""))
 
     async def start(
         self, plan: TrainingPlan, caller: Identity | None = None
