@@ -8,6 +8,7 @@ import numpy as np
 from wocbots.data.arrays import Floats, Ints
 
 FEW = 256  # rows, up to which all tables are looked up at once; more are quicker table by table
+NARROW = 128  # bins, up to which comparing a value with every edge is quicker than searching
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,10 @@ class Axis:
         return len(self.edges) + 1
 
     def bin_of(self, values: Floats) -> Ints:
-        return np.searchsorted(self.edges, values)
+        if self.bins > NARROW:
+            return np.searchsorted(self.edges, values)
+        bins: Ints = (values > self.edges[:, None]).sum(axis=0, dtype=np.uint8)
+        return bins
 
 
 @dataclass(frozen=True)
@@ -38,9 +42,7 @@ class Effects:
         """Return the log-odds for inputs (rows, inputs). It is quickest if each input is contiguous."""
         if len(inputs) <= FEW:
             return self._looked_up(inputs.T).sum(axis=0)
-        bins = [
-            (inputs[:, axis.input] > axis.edges[:, None]).sum(axis=0, dtype=np.uint8) for axis in self.axes
-        ]
+        bins = [axis.bin_of(inputs[:, axis.input]) for axis in self.axes]
         (*_, strides, starts), total = self._layout, np.zeros(len(inputs), np.float32)
         for (one, other), (stride,), (start,) in zip(self.pairs, strides, starts, strict=True):
             total += self.values[start:].take(bins[one] * stride + bins[other])
@@ -49,18 +51,25 @@ class Effects:
     def _looked_up(self, inputs: Floats) -> Floats:
         """Return each table's value for each row (tables, rows)."""
         read, edges, strides, starts = self._layout
-        bins = (inputs[read] > edges).sum(axis=0, dtype=np.uint8)
+        bins = (inputs[read] > edges).sum(axis=0, dtype=np.uint8).astype(np.uint16)
+        for place, axis in self._wide.items():
+            bins[place] = axis.bin_of(inputs[axis.input])
         cells = bins[self.pairs[:, 0]] * strides
         cells += bins[self.pairs[:, 1]]
         return self.values.take(cells + starts)
 
     @cached_property
+    def _wide(self) -> dict[int, Axis]:
+        return {place: axis for place, axis in enumerate(self.axes) if axis.bins > NARROW}
+
+    @cached_property
     def _layout(self) -> tuple[Ints, Floats, Ints, Ints]:
         """Lay all axes and tables side by side, so that a row costs a few calls however many there are."""
         bins = np.array([axis.bins for axis in self.axes])
-        edges = np.full((bins.max() - 1, len(bins), 1), np.inf, np.float32)
+        edges = np.full((bins[bins <= NARROW].max(initial=1) - 1, len(bins), 1), np.inf, np.float32)
         for place, axis in enumerate(self.axes):
-            edges[: len(axis.edges), place, 0] = axis.edges
+            if axis.bins <= NARROW:
+                edges[: len(axis.edges), place, 0] = axis.edges
         sizes = bins[self.pairs].prod(axis=1, keepdims=True)
         strides = bins[self.pairs[:, 1:]].astype(np.uint16)
         return np.array([axis.input for axis in self.axes]), edges, strides, sizes.cumsum(axis=0) - sizes
