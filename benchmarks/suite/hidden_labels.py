@@ -13,6 +13,7 @@ from scipy.stats import rankdata
 
 from benchmarks.suite.tables import Split, scores
 from wocbots.casting import CrowdSpec, Role, plan_agents
+from wocbots.crowd.agent import Agent
 from wocbots.crowd.answers import Batch
 from wocbots.crowd.arena.policies import Policies
 from wocbots.crowd.crowd import Settings
@@ -22,11 +23,13 @@ from wocbots.crowd.rules.deliberate.second_thoughts import heard_before
 from wocbots.crowd.rules.outcomes import Reported
 from wocbots.crowd.tally import Verdicts, tally
 from wocbots.data.arrays import sigmoid
-from wocbots.data.cells import take
+from wocbots.data.cells import Categories, take
 from wocbots.data.columns.column import Labels
 from wocbots.data.columns.parsing import parse
 from wocbots.data.labels.sampling import UNSTATED, Sampling
 from wocbots.learners.additive.asked import NoisySums, Question
+from wocbots.learners.additive.limits import FEW_NAMES, count_names
+from wocbots.learners.additive.messages import Answer
 from wocbots.learners.additive.party_side import HiddenTraining
 from wocbots.learners.learner import StageRequest
 from wocbots.privacy.budget import EPSILON, EPSILONS, MAX_EPSILON, rho_of
@@ -106,7 +109,8 @@ class HiddenCrowd:
             for agent in self.agents
         }
         rho = rho_of(epsilon) / len(self.agents)
-        members = [Member(each.name, "", [each], self._held[each.name], rho) for each in self.agents]
+        many = [each.name for each in self.agents if self._has_many_names(each)]
+        members = [Member(each.name, "", [each], self._held[each.name], rho, many) for each in self.agents]
         terms = Terms("y", epsilon, max(epsilon, MAX_EPSILON), month * MONTH)
         self.spending = Spending(entries, rows, members, terms)
         self.holder = LabelHolder(self.spending, CLEAR, noise or with_noise, self.entries.extend)
@@ -178,18 +182,39 @@ class HiddenCrowd:
                 self._parties[name] = HiddenTraining(
                     [agent], self._columns, table, learned, CLEAR.add_up, CLEAR
                 )
+                self._survey(name, own)
             party = self._parties[name]
             sums = party.sums(name, self.holder.briefings(name, own)[name], own.heard)
             answers = self.holder.answers(name, request.stage, {name: sums})
-            self._answered[name] += [
-                replace(each, rows=held[each.rows]) for each in party.evidence(name, answers[name])
-            ]
+            self._remember(name, answers[name])
             opinions[name] = np.full(len(request.held_back), np.nan, np.float32)
             opinions[name][held] = party.learn(answers)[name]
             self._beliefs[name] = (request.heard.pooled if request.heard else 0) + np.nan_to_num(
                 opinions[name]
             )
         return opinions
+
+    def _survey(self, name: str, request: StageRequest) -> None:
+        party = self._parties[name]
+        for step in self.holder.survey_steps(name):
+            sums = party.survey_sums(
+                name, step, self.holder.briefings(name, replace(request, stage=step))[name]
+            )
+            answers = self.holder.answers(name, step, {name: sums})
+            party.learn_survey(answers)
+            self._remember(name, answers[name])
+
+    def _remember(self, name: str, answers: Sequence[Answer]) -> None:
+        """Keep what a party has been told, for the attack."""
+        held = self._held[name]
+        self._answered[name] += [
+            replace(each, rows=held[each.rows]) for each in self._parties[name].evidence(name, answers)
+        ]
+
+    def _has_many_names(self, agent: Agent) -> bool:
+        held = self._held[agent.name]
+        own = (self._table[name][held] for name in agent.columns)
+        return any(count_names(each, held)[0] > FEW_NAMES for each in own if isinstance(each, Categories))
 
 
 def likeliest_labels(beliefs: np.ndarray, answered: Sequence[NoisySums]) -> np.ndarray:

@@ -162,7 +162,7 @@ def test_a_newcomer_hears_the_others_but_never_one_who_saw_the_labels(consortium
 @pytest.mark.parametrize(
     ("make", "reason"),
     [
-        (lambda labels: labels[: 201 * 66], "it sent 201 sums, and the limit is 200"),
+        (lambda labels: labels[: 701 * 66], "it sent 701 sums, and the limit is 700"),
         (lambda labels: labels[:65], "its sums have 65 bytes"),
         (lambda labels: bytes(66), "a sum is not a pair of points"),
         (lambda labels: labels[:33] + labels[99:132], "a sum decrypts to a number out of range"),

@@ -149,7 +149,7 @@ def test_answers_carry_the_noise_that_is_paid_for():
     holder, request = holder_of(labels, Agent("a", ("x",)), noise=with_noise)
     for stage in range(3):
         deviation = holder.briefings("a", replace(request, stage=stage))["a"].offer.deviation
-        zeros = Sums(b"".join(CLEAR.encrypt(np.zeros(MOST_SUMS, int))), step=(step := int(deviation / 2)))
+        zeros = Sums(b"".join(CLEAR.encrypt(np.zeros(200, int))), step=(step := int(deviation / 2)))
         ((answer,),) = holder.answers("a", stage, {"a": [zeros]}).values()
         noise += (answer.values * step / deviation).tolist()
     assert len(noise) == 600 and np.std(noise) == pytest.approx(1, abs=0.19)

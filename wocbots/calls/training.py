@@ -29,6 +29,10 @@ class IdMatch:
     near_repeats: int = 0  # rows that look like one case seen several times
     out_of_time: int = 0  # rows whose ids it holds only at other times
     seal: str = ""  # names the key with which it seals its questions about labels
+    many_names: Sequence[str] = ()  # its agents that have a category column of many names
+    names_left_out: int = (
+        0  # categories that are too rare to learn from hidden labels, if their rows are many
+    )
 
 
 @dataclass(frozen=True)
@@ -45,10 +49,10 @@ class SumsRequest:
     """One stage of a training with hidden labels."""
 
     version: str
-    stage: int
+    stage: int  # below 0 for a step of a survey, after which the agents give no opinions
     stages: int
     briefings: Mapping[str, Briefing]  # for each agent asked
-    given: FirstRows | Heard  # the rows at stage 0, and what was heard at each later stage
+    given: FirstRows | Heard  # the rows up to stage 0, and what was heard at each later stage
 
 
 class TrainingCalls(Protocol):

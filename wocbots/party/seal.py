@@ -10,12 +10,13 @@ from pathlib import Path
 from cryptography.fernet import Fernet, InvalidToken
 
 from wocbots.errors import InputError, StorageError
-from wocbots.learners.additive.asked import Coefficients, Cut, Question
+from wocbots.learners.additive.asked import Coefficients, Cut, Pooling, Question
 from wocbots.store.codec import stored_converter
 
 _converter = stored_converter(
     {
-        Question: "cuts tables order step base_rate surplus weight",
+        Question: "cuts tables order step base_rate surplus weight pooling",
+        Pooling: "pools longest",
         Cut: "input names shares",
         Coefficients: "cuts values",
     }

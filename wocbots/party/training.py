@@ -9,14 +9,18 @@ from itertools import compress
 from threading import Lock
 from typing import TYPE_CHECKING
 
+import numpy as np
+import pandas as pd
+
 from wocbots.calls.rounds import reshaped
 from wocbots.calls.training import FirstRows, IdMatch, SumsRequest, TrainingRows
 from wocbots.crowd.agent import Agent, ExternalModel, Model
-from wocbots.data.arrays import Bools, Floats
-from wocbots.data.cells import Table
+from wocbots.data.arrays import Bools, Floats, Ints
+from wocbots.data.cells import Categories, Table
 from wocbots.data.checks.repeats import count_near_repeats
 from wocbots.data.columns.column import Column
 from wocbots.errors import NotFoundError, StateError
+from wocbots.learners.additive.limits import FEW_NAMES, count_names
 from wocbots.learners.additive.messages import Answer, Sums
 from wocbots.learners.cancellation import on_cancellable_thread
 from wocbots.learners.external.models import ProbabilityColumn, read_probabilities
@@ -25,6 +29,7 @@ from wocbots.learners.networks.job import Trainer
 from wocbots.learners.networks.learner import ExternalTrainer, NetworkLearner
 from wocbots.party.data.file import PartyFile
 from wocbots.party.data.refresh_checks import Reference, reference_of
+from wocbots.party.data.snapshot import Snapshot
 from wocbots.party.seal import QuestionSeal
 from wocbots.privacy.encrypted_sums import encrypted_sums
 
@@ -50,6 +55,11 @@ class Run:
     table: Table
     held_back: Bools
     reference: Reference  # against which the party's later copies will be checked
+    survey: tuple[bytes, int] | None = None  # while one is under way: the training's key, and the last step
+
+    def follows_survey(self, key: bytes, stage: int) -> bool:
+        """Say whether this stage, or step of a survey, goes on from the last step. If not, it starts a run."""
+        return self.survey is not None and self.survey[0] == key and self.survey[1] < stage
 
     def leads_to(self, version: str, stage: int, agents: Collection[str], rows: int) -> bool:
         is_same_run = version == self.version and rows == len(self.held_back)
@@ -122,7 +132,27 @@ class PartyTraining:
             near_repeats,
             len(known) - len(own),
             self._seal.name,
+            *self._count_names(snapshot, own, None if rows.times is None else rows.times[held]),
         )
+
+    def _count_names(
+        self, snapshot: Snapshot, ids: Sequence[str], times: Floats | None
+    ) -> tuple[list[str], int]:
+        """Return the agents that have a column of many names, and how many names hidden labels would leave out."""
+        if not (ids and self.learns_from_sums):
+            return [], 0
+        agents, columns = snapshot.columns_to_learn(ids, list(self._agents.values()), times)
+        table, _ = snapshot.look_up(ids, [each for each in columns if each.kind == "category"], times)
+        numbers = _numbered(ids)
+        counts = {
+            name: count_names(cells, numbers)
+            for name, cells in table.items()
+            if isinstance(cells, Categories)
+        }
+        if left_out := {name: others for name, (_, others) in counts.items() if others}:
+            log.info("categories too rare to learn from hidden labels", extra={"columns": left_out})
+        many = {name for name, (kept, _) in counts.items() if kept > FEW_NAMES}
+        return [each.name for each in agents if many.intersection(each.columns)], sum(left_out.values())
 
     def _learn(self, request: StageRequest, rows: TrainingRows) -> Mapping[str, Floats]:
         held_back = request.held_back
@@ -144,18 +174,27 @@ class PartyTraining:
     def _sum_labels(self, request: SumsRequest) -> dict[str, list[Sums]]:
         with self._learning:
             if isinstance(given := request.given, FirstRows):
-                self._run, heard, rows = self._begin_hidden(request, given), None, len(given.held_back)
+                heard, rows = None, len(given.held_back)
+                if not (self._run and self._run.follows_survey(given.key, request.stage)):
+                    self._run = self._begin_hidden(request, given)
+                self._run.survey = (given.key, request.stage) if request.stage < 0 else None
             else:
                 heard, rows = given, len(given.pooled)
-            learner = self._run_leading_to(request.version, request.stage, request.briefings, rows).learner
+            stage, briefings = request.stage, request.briefings
+            learner = self._run_leading_to(request.version, max(stage, 0), briefings, rows).learner
             if isinstance(learner, NetworkLearner):
                 raise StateError(OUT_OF_TURN)
-            return {name: learner.sums(name, each, heard) for name, each in request.briefings.items()}
+            if stage < 0:
+                return {name: learner.survey_sums(name, stage, each) for name, each in briefings.items()}
+            return {name: learner.sums(name, each, heard) for name, each in briefings.items()}
 
     def _learn_from_sums(self, version: str, answers: Mapping[str, Sequence[Answer]]) -> Mapping[str, Floats]:
         with self._learning:
             if not (run := self._run) or run.version != version or isinstance(run.learner, NetworkLearner):
                 raise StateError(OUT_OF_TURN)
+            if run.survey:
+                run.learner.learn_survey(answers)
+                return {}
             return self._end_stage(run, run.learner.learn(answers))
 
     def _rethink(self, agent: str, stage: int, heard: Floats) -> Floats:
@@ -172,7 +211,8 @@ class PartyTraining:
         agents, columns, table, reference = self._read(request.briefings, given.rows)
         external = ProbabilityColumn() if self._fit_external else None
         learned, add_up = int((~given.held_back).sum()), partial(encrypted_sums, given.key)
-        learner = HiddenTraining(agents, columns, table, learned, add_up, self._seal, external)
+        ids = _numbered(given.rows.ids)
+        learner = HiddenTraining(agents, columns, table, learned, add_up, self._seal, external, ids)
         begun = dict.fromkeys(request.briefings, 0)
         return Run(learner, request.version, request.stages, begun, table, given.held_back, reference)
 
@@ -204,3 +244,7 @@ class PartyTraining:
                 self._keep(run.version, run.learner.models, run.learner.external)
                 self._file.note_training(run.reference, run.version)
         return opinions
+
+
+def _numbered(ids: Sequence[str]) -> Ints:
+    return pd.factorize(np.array(ids, object))[0]

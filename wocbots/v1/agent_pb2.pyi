@@ -1355,6 +1355,8 @@ class MatchIdsResponse(_message.Message):
     NEAR_REPEATS_FIELD_NUMBER: _builtins.int
     OUT_OF_TIME_FIELD_NUMBER: _builtins.int
     SEAL_FIELD_NUMBER: _builtins.int
+    MANY_NAMES_FIELD_NUMBER: _builtins.int
+    NAMES_LEFT_OUT_FIELD_NUMBER: _builtins.int
     held: _builtins.bytes
     """A byte for each id: 1 if it is held."""
     near_misses: _builtins.int
@@ -1369,6 +1371,12 @@ class MatchIdsResponse(_message.Message):
     """How many of the rows that are not held have an id that the party knows, though at other times."""
     seal: _builtins.str
     """A name for the key with which the party encrypts its questions about labels. If it changes, the rows are summed again."""
+    names_left_out: _builtins.int
+    """How many categories are too rare to learn from hidden labels, in the columns where they fill a twentieth of the rows."""
+    @_builtins.property
+    def many_names(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Its agents that have a column of more than 96 categories. Their surveys get a step for those columns."""
+
     def __init__(
         self,
         *,
@@ -1378,10 +1386,12 @@ class MatchIdsResponse(_message.Message):
         near_repeats: _builtins.int = ...,
         out_of_time: _builtins.int = ...,
         seal: _builtins.str = ...,
+        many_names: _abc.Iterable[_builtins.str] | None = ...,
+        names_left_out: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["dated", b"dated", "held", b"held", "near_misses", b"near_misses", "near_repeats", b"near_repeats", "out_of_time", b"out_of_time", "seal", b"seal"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["dated", b"dated", "held", b"held", "many_names", b"many_names", "names_left_out", b"names_left_out", "near_misses", b"near_misses", "near_repeats", b"near_repeats", "out_of_time", b"out_of_time", "seal", b"seal"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1755,6 +1765,9 @@ class SumLabelsRequest(_message.Message):
     PLACES_FIELD_NUMBER: _builtins.int
     version: _builtins.str
     stage: _builtins.int
+    """Below 0 for a step of a survey, by which an agent with many columns or categories finds those that matter. The
+    steps come in rising order before stage 0, and the node answers their LearnFromSums with no opinions.
+    """
     stages: _builtins.int
     """How many stages there are. After the last, the node stores its models."""
     times: _builtins.bytes
@@ -1778,7 +1791,7 @@ class SumLabelsRequest(_message.Message):
 
     @_builtins.property
     def ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """These come with stage 0. The ids are sorted."""
+        """These come with stage 0, and with each step before it. The ids are sorted."""
 
     @_builtins.property
     def places(self) -> _containers.MessageMap[_builtins.str, Global___Places]: ...
@@ -1863,6 +1876,7 @@ class OfferedRows(_message.Message):
     LABELS_FIELD_NUMBER: _builtins.int
     DEVIATION_FIELD_NUMBER: _builtins.int
     BITS_FIELD_NUMBER: _builtins.int
+    BITS_LEFT_FIELD_NUMBER: _builtins.int
     rows: _builtins.bytes
     """A uint32 for each: its place among the ids."""
     weights: _builtins.bytes
@@ -1873,6 +1887,8 @@ class OfferedRows(_message.Message):
     """The standard deviation of the noise that the sums will get."""
     bits: _builtins.int
     """How many bits the answers should take, if the party's limit is to last the training."""
+    bits_left: _builtins.int
+    """The agent's part of all the bits that are left in this run. What it takes now, its later stages lack."""
     def __init__(
         self,
         *,
@@ -1881,10 +1897,11 @@ class OfferedRows(_message.Message):
         labels: _builtins.int = ...,
         deviation: _builtins.float = ...,
         bits: _builtins.int = ...,
+        bits_left: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["bits", b"bits", "deviation", b"deviation", "labels", b"labels", "rows", b"rows", "weights", b"weights"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bits", b"bits", "bits_left", b"bits_left", "deviation", b"deviation", "labels", b"labels", "rows", b"rows", "weights", b"weights"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1970,7 +1987,7 @@ class EncryptedSums(_message.Message):
     STEP_FIELD_NUMBER: _builtins.int
     agent: _builtins.str
     ciphertexts: _builtins.bytes
-    """From 1 to 200 pairs of points, each blinded afresh. One row's coefficients in all of them are whole numbers whose
+    """From 1 to 700 pairs of points, each blinded afresh. One row's coefficients in all of them are whole numbers whose
     Euclidean length is at most 128. Subtract what each sum is expected to be, since small answers take fewer bits.
     """
     question: _builtins.bytes

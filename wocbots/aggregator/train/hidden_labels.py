@@ -1,6 +1,6 @@
 """The learner whose parties are never sent a label. It runs on the training's thread."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,6 +13,7 @@ from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.pooling.out_of_fold import OutOfFold
 from wocbots.data.arrays import Floats
 from wocbots.errors import InputError
+from wocbots.learners.additive.limits import FEWEST_IDS, most_columns, most_names
 from wocbots.learners.additive.messages import Answer, Sums
 from wocbots.learners.learner import StageRequest
 from wocbots.privacy.budget import epsilon_of, rho_of
@@ -21,7 +22,7 @@ from wocbots.privacy.ledger import Entry
 from wocbots.store.store import Store
 from wocbots.training.hidden_labels.coverage import question_of
 from wocbots.training.hidden_labels.holder_side import LabelHolder, Noise
-from wocbots.training.hidden_labels.shares import rows_worth
+from wocbots.training.hidden_labels.shares import FOR_CHOOSING_COLUMNS, rows_worth
 from wocbots.training.hidden_labels.spending import HEAVIEST, Member, Spending, Terms
 
 WORTH_A_NOTE = 0.8  # of its rows, or less, that a party's are worth with the noise
@@ -65,7 +66,9 @@ class HiddenLabelLearner(NodeLearner):
         # Each party hears what the others learned, so they share one budget with those of the crowd.
         heard = [agent for agent in crowd.agents if agent.name not in crowd.saw_labels]
         rho = rho_of(terms.epsilon) / len({agent.party for agent in (*heard, *self.agents)})
-        members = [Member(each.name, each.seal, each.agents, each.rows, rho) for each in parties]
+        members = [
+            Member(each.name, each.seal, each.agents, each.rows, rho, each.many_names) for each in parties
+        ]
         self._spending = Spending(bridge.wait_for(store.label_answers()), rows, members, terms)
         unequal = any(
             np.ptp(each.shares[each.shares > 0])
@@ -88,6 +91,7 @@ class HiddenLabelLearner(NodeLearner):
         return [
             *self._refusals.values(),
             *self._spending.notes,
+            *(note for party in self._parties for note in _left_out(party)),
             *filter(None, map(self._cost_of_noise, self._parties)),
         ]
 
@@ -100,13 +104,25 @@ class HiddenLabelLearner(NodeLearner):
         return replace(report, epsilon=self.epsilon, bits=tuple(sent), left_out=self._spending.left_out)
 
     def learn(self, request: StageRequest) -> dict[str, Floats]:
-        for party in self._parties if request.stage == 0 else ():
-            self._holder.begin_run(party.name, is_last_pass=not request.held_back.any())
+        if request.stage == 0:
+            for party in self._parties:
+                self._holder.begin_run(party.name, is_last_pass=not request.held_back.any())
+            self._survey(request)
+        return self._opinions(request, self._answered(request))
+
+    def _survey(self, request: StageRequest) -> None:
+        """Take the parties that have many columns or names through the steps that come before stage 0."""
+        steps = {party: self._holder.survey_steps(party.name) for party in self._parties}
+        for step in sorted({step for own in steps.values() for step in own}):
+            agents = [name for party in steps if step in steps[party] for name in party.among(request.agents)]
+            asked = replace(request, stage=step, agents=agents)
+            self._ask(asked, self._answered(asked))
+
+    def _answered(self, request: StageRequest) -> Callable[[TrainingParty], Awaitable[Mapping[str, Floats]]]:
+        """Ask the parties for their sums, and return the call that gives a party its answers."""
         sent = self._ask(request, lambda party: party.calls.sum_labels(self._sums_request(party, request)))
         answers = {party: self._answers(party, request, sums) for party, sums in sent.items()}
-        return self._opinions(
-            request, lambda party: party.calls.learn_from_sums(request.version, answers[party])
-        )
+        return lambda party: party.calls.learn_from_sums(request.version, answers[party])
 
     def _sums_request(self, party: TrainingParty, request: StageRequest) -> SumsRequest:
         own = request.take(party.among(request.agents), party.rows)
@@ -132,18 +148,39 @@ class HiddenLabelLearner(NodeLearner):
     def _cost_of_noise(self, party: TrainingParty) -> str | None:
         labels = self._spending.rows.labels[party.rows]
         rows, rate, account = len(labels), float(labels.mean()), self._spending.accounts[party.name]
-        worth = min(
+        # With more columns than that, it is the bits that fall short, and `_left_out` says so.
+        worths = (
             rows_worth(
                 rows,
                 rate,
                 len(each.columns),
-                [rho for slot, rho in account.rho.items() if slot.agent == each.name],
+                [rho for slot, rho in account.rho.items() if slot.agent == each.name and slot.stage >= 0],
             )
             for each in party.agents
+            if len(each.columns) <= most_columns(rows)
         )
+        worth = min(worths, default=rows)
         if worth > WORTH_A_NOTE * rows:
             return None
         return (
             f"The noise that hides the labels makes the {rows:,} rows that {party.name} learned from worth about "
             f"{worth:,.0f}. More rows, fewer columns or a much greater --epsilon would cost it less."
+        )
+
+
+def _left_out(party: TrainingParty) -> Iterator[str]:
+    """Yield a note on the columns, and one on the categories, that a party has too few rows to learn from."""
+    rows = len(party.rows)
+    for agent in party.agents:
+        if (columns := len(agent.columns)) > (kept := most_columns(rows)):
+            yield (
+                f"{agent.name} has {columns:,} columns, and can learn from {kept} with its {rows:,} rows. It spent "
+                f"{FOR_CHOOSING_COLUMNS:.0%} of its budget on finding the strongest, and left out the other "
+                f"{columns - kept:,}. A node that is given only the useful columns learns them better."
+            )
+    if party.names_left_out:
+        yield (
+            f"{party.name} learned no effect of their own for {party.names_left_out:,} of its categories. With its "
+            f"{rows:,} rows, a column keeps its {most_names(rows)} commonest categories, and none that fewer than "
+            f"{FEWEST_IDS} ids have. The node's log names the columns. Grouping their rare categories may help."
         )

@@ -41,6 +41,8 @@ class TrainingParty:
     near_misses: int
     is_dated: bool
     seal: str
+    many_names: Collection[str]
+    names_left_out: int
 
     @property
     def name(self) -> str:
@@ -89,7 +91,19 @@ async def match_ids(
         # The label's name goes only to a party that must leave out a column of that name.
         has_label = any(fold(target) == fold(name) for each in own for name in node.agents[each.name].columns)
         sent = _rows_at(held, rows, target if has_label else "")
-        parties.append(TrainingParty(node, own, held, sent, near[node], match.dated, match.seal))
+        parties.append(
+            TrainingParty(
+                node,
+                own,
+                held,
+                sent,
+                near[node],
+                match.dated,
+                match.seal,
+                match.many_names,
+                match.names_left_out,
+            )
+        )
     return parties
 
 

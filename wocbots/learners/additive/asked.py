@@ -9,7 +9,7 @@ from wocbots.data.arrays import Floats, Ints
 from wocbots.data.cells import Categories, Cells, take
 from wocbots.errors import InputError
 from wocbots.learners.additive.messages import Answer
-from wocbots.privacy.encrypted_sums import Weighting, without_long_rows
+from wocbots.privacy.encrypted_sums import LONGEST, Weighting, without_long_rows
 
 UNANSWERED = 1e18  # the variance of a sum that the party's bits did not reach
 
@@ -58,6 +58,25 @@ class Coefficients:
 
 
 @dataclass(frozen=True)
+class Pooling:
+    """How a survey adds its tables' sums together: they are dealt out to the pools in turn."""
+
+    pools: int
+    longest: float  # to which each row's coefficients are then scaled
+
+    def pooled(self, weightings: Sequence[Weighting]) -> list[Weighting]:
+        """Return a weighting for each pool, in which the rows with the same coefficient are a cell."""
+        exact = np.zeros((self.pools, len(weightings[0].cells)))
+        sums = (by_cell[each.cells] for each in weightings for by_cell in each.coefficients.T)
+        for place, by_row in enumerate(sums):
+            exact[place % self.pools] += by_row
+        # Rounding toward zero keeps every row within the length.
+        whole = (exact * self.longest / np.linalg.norm(exact, axis=0).clip(1)).astype(np.int16)
+        coefficients = np.arange(-LONGEST, LONGEST + 1)[:, None]
+        return [Weighting(each + LONGEST, coefficients) for each in whole]
+
+
+@dataclass(frozen=True)
 class Question:
     cuts: tuple[Cut, ...]
     tables: tuple[Coefficients, ...]
@@ -66,6 +85,7 @@ class Question:
     base_rate: float
     surplus: Floats  # by how much each sum was expected to exceed what labels at the base rate would give
     weight: int  # of all the rows
+    pooling: Pooling | None = None  # set in a survey
 
     def weightings(self, inputs: Mapping[str, Cells], rows: Ints) -> list[Weighting]:
         """Return the coefficients on these rows. Those that read an input which is gone are zero."""
@@ -79,6 +99,8 @@ class Question:
             places = bins[one].clip(max=height - 1) * width + bins[other].clip(max=width - 1)
             values = table.values if is_known[one] and is_known[other] else np.zeros_like(table.values)
             found.append(Weighting(places.astype(np.uint16), values.reshape(-1, sums).astype(np.int64)))
+        if self.pooling:
+            return self.pooling.pooled(found)
         return without_long_rows(found)  # which only cells that have changed since can make
 
     def evidence(self, inputs: Mapping[str, Cells], answer: Answer) -> NoisySums:

@@ -11,9 +11,10 @@ from wocbots.data.cells import Categories, Cells
 from wocbots.data.columns.column import Kind
 from wocbots.data.columns.days import DAYS_OF, phase
 from wocbots.data.columns.encoding import BinEncoder, PlaceEncoder
+from wocbots.learners.additive.limits import most_names, shared_names
 from wocbots.learners.encoders import CYCLES, FEWEST_TURNS
 
-FINE = 96  # bins of a column on its own
+FINE = 96  # bins of a number on its own
 COARSE = 8  # bins of either side of a pair
 # The prior variance of an effect: of a straight trend, of a bend, of a step, of a blank, and of each name.
 TREND, BEND, STEP, BLANK, NAME = 0.5, 0.3, 0.2, 0.7, 1.4
@@ -42,7 +43,8 @@ class Basis:
         return Basis(cells, shapes, variances)
 
 
-def fit_bins(cells: Cells, kind: Kind) -> BinEncoder | PlaceEncoder:
+def fit_bins(cells: Cells, kind: Kind, ids: Ints) -> BinEncoder | PlaceEncoder:
+    """Fit a column's encoder. `ids` numbers each row's id, since a name that few ids have is not kept."""
     if not isinstance(cells, Categories):
         values = cells[~np.isnan(cells)]
         covered = [
@@ -53,12 +55,8 @@ def fit_bins(cells: Cells, kind: Kind) -> BinEncoder | PlaceEncoder:
         return BinEncoder(
             _edges(values, FINE), tuple(each for each in covered if np.ptp(phase(values, each)))
         )
-    names = ("", *cells.names)
-    counts = np.bincount(cells.codes + 1, minlength=len(names))
-    seen = [
-        names[code] for code in sorted(np.flatnonzero(counts), key=lambda code: (-counts[code], names[code]))
-    ]
-    return PlaceEncoder(tuple(seen[:FINE]), tuple(seen[FINE:]))
+    names, most = shared_names(cells, ids), most_names(len(cells))
+    return PlaceEncoder(tuple(names[:most]), tuple(names[most:]))
 
 
 def named_axis(place: int, values: Floats, most: int) -> tuple[Axis, Basis]:
@@ -101,5 +99,5 @@ def _basis(bins: Ints, prior: Floats) -> Basis:
     variances, vectors = np.linalg.eigh(roots * centred * roots.T)
     real = variances > 1e-6
     return Basis(
-        bins.astype(np.uint8), centred @ (roots * vectors[:, real]) / variances[real], variances[real]
+        bins.astype(np.uint16), centred @ (roots * vectors[:, real]) / variances[real], variances[real]
     )

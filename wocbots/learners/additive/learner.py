@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import combinations, product
 from math import ceil, sqrt
 
@@ -15,10 +16,12 @@ from wocbots.data.columns.column import Column
 from wocbots.data.columns.encoding import PlaceEncoder
 from wocbots.learners.additive.asked import Coefficients, Cut, NoisySums, Question
 from wocbots.learners.additive.bins import COARSE, FINE, Basis, fit_bins, named_axis, ordered_axis
+from wocbots.learners.additive.limits import FEW_NAMES, MOST_NAMES, most_columns
 from wocbots.learners.additive.messages import MOST_SUMS, Briefing, Offer
 from wocbots.learners.additive.questions import choose_sums
 from wocbots.learners.additive.regression import Regression
 from wocbots.learners.additive.small_tables import FEW_COLUMNS, budget_used, effect_size
+from wocbots.learners.additive.survey import Survey
 from wocbots.privacy.encrypted_sums import LONGEST, Weighting, plain_sums
 
 # How big each kind of effect is expected to be, as a multiple of its basis's variances. Columns share theirs.
@@ -31,7 +34,8 @@ CONVICTION = (
     3.0  # in those sizes. It is less among many columns, of which a few often hold most of the effect.
 )
 MOST_PAIRS = 60
-MOST_SHAPES = 300
+MOST_SHAPES, USUAL_SUMS = 300, 200  # at one stage, apart from those for a column of many names
+FOR_NAMES = 0.9  # of the bits that an agent has left, at most
 STEP = 1.2  # to which an answer is rounded, in deviations of its noise and chance together
 BITS_A_SUM = 3  # that an answer is expected to take
 FAINTEST = 0.01  # in log-odds over the rows; a table with less effect is not worth looking up
@@ -58,26 +62,33 @@ class Stage:
 class SumsLearner:
     """Learns each stage in three steps: `begin`, `ask` if there are new rows, and `learn`.
 
-    It gives opinions on all of the table's rows, of which it learns from about `learned`.
+    It gives opinions on all of the table's rows, of which it learns from about `learned`. `ids` numbers each row's id,
+    if an id may have several rows. An agent with many columns or names takes a survey before its first stage.
     """
 
-    def __init__(self, columns: Sequence[Column], table: Table, learned: int) -> None:
+    def __init__(
+        self, columns: Sequence[Column], table: Table, learned: int, ids: Ints | None = None
+    ) -> None:
+        ids = np.arange(len(table[columns[0].name])) if ids is None else ids
         table = {column.name: table[column.name] for column in columns}
-        encoders = {each.name: fit_bins(table[each.name], each.kind) for each in columns}
+        encoders = {each.name: fit_bins(table[each.name], each.kind, ids) for each in columns}
         encoded = {name: encoder.encode(table[name]) for name, encoder in encoders.items()}
         self._own = np.vstack(list(encoded.values()))
-        self._named: dict[str, Cells] = {}
+        self.named: dict[str, Cells] = {}  # its inputs, before they were put in bins
         self._names: list[tuple[str, ...] | None] = []  # for each input that is a category
         stakes = []
         for name, encoder in encoders.items():
             cycles = () if isinstance(encoder, PlaceEncoder) else encoder.cycles
             phases = np.where(encoded[name] < 0, np.nan, encoded[name])[1:]
-            self._named |= {name: table[name]} | {
+            self.named |= {name: table[name]} | {
                 f"{name}\n{a}": b for a, b in zip(cycles, phases, strict=True)
             }
             self._names += [encoder.common if isinstance(encoder, PlaceEncoder) else None] * encoder.width
             stakes += [1, *[CYCLE] * len(cycles)]
-        self._stakes = np.array(stakes)
+        counts = {_alone(place): len(names or ()) for place, names in enumerate(self._names)}
+        self._many_names = {term: count for term, count in counts.items() if count > FEW_NAMES}
+        self._usual = COLUMNS * np.array(stakes) / sum(stakes)
+        self._sizes = dict(enumerate(self._usual.tolist()))  # of the inputs that it learns from, by place
         typical = np.where([each is None for each in self._names], np.median(self._own, axis=1).round(), 0)
         self.model = Model(tuple(columns), encoders, needs_every_cell=False, first=None, typical=typical)
         self._abstains, self._learned = abstains(table, needs_every_cell=False), learned
@@ -89,12 +100,26 @@ class SumsLearner:
     def stages_learned(self) -> int:
         return len(self._found)
 
+    def ask_survey(self, step: int, briefing: Briefing, offer: Offer) -> tuple[Question, Ints]:
+        """Return the question of one of the survey's steps, and the sums that are expected."""
+        return self._survey.ask(step, offer, briefing.base_rate, self._longest_for(briefing))
+
+    def learn_survey(self, answered: Sequence[tuple[Question, NoisySums]]) -> None:
+        """Take in a step's answers, old and new, and choose the columns to learn from."""
+        for question, sums in answered:
+            self._survey.add(question, sums)
+            self._sums.append(sums)
+        sizes, rows = self._survey.sizes(), self._own.shape[1]
+        likeliest = np.argsort(-sizes, kind="stable")
+        kept = likeliest[: most_columns(rows)] if len(self.model.columns) > most_columns(rows) else likeliest
+        self._sizes = {place: float(sizes[place]) for place in sorted(kept.tolist())}
+
     def begin(self, briefing: Briefing, pooled: Floats | None = None, heard: Floats | None = None) -> Stage:
         """Lay the next stage out. A second thought corrects `pooled` from what it `heard`."""
         if pooled is None or heard is None:
             self._scale = effect_size(self._learned, briefing.rho)
-            self._longest = LONGEST * budget_used(self._learned, len(self.model.columns), briefing.rho) ** 0.5
-            inputs, named, sizes = self._own, self._named, self._first_sizes()
+            self._longest = self._longest_for(briefing)
+            inputs, named, sizes = self._own, self.named, self._first_sizes()
             offsets = np.full(inputs.shape[1], logit(briefing.base_rate))
         else:
             inputs, offsets, sizes = (
@@ -103,10 +128,11 @@ class SumsLearner:
                 self._later_sizes(heard),
             )
             voices = (f"\n{voice}" for voice in ("pooled", *briefing.voices))
-            named = self._named | dict(zip(voices, heard, strict=True))
+            named = self.named | dict(zip(voices, heard, strict=True))
         sizes = {term: size if term == CONSTANT else self._scale * size for term, size in sizes.items()}
         cut = {side: self._cut(side, inputs) for side in {side for term in sizes for side in term}}
-        bases = _likeliest({term: cut[term[0]][1].crossed(cut[term[1]][1]) for term in sizes}, sizes)
+        most = MOST_SHAPES + max(self._many_names.values(), default=0)
+        bases = _likeliest({term: cut[term[0]][1].crossed(cut[term[1]][1]) for term in sizes}, sizes, most)
         axes = {side: axis for side, (axis, _) in cut.items()}
         conviction = CONVICTION * (1 if self.stages_learned else min(FEW_COLUMNS / len(self._own), 1))
         regression = Regression(list(bases.values()), offsets, conviction)
@@ -120,7 +146,8 @@ class SumsLearner:
             basis.on(rows, each) for basis, each in zip(stage.bases.values(), fit.variances, strict=True)
         ]
         slope, chance = (float(each @ (chances * (1 - chances))) + 1e-9 for each in (weights, weights**2))
-        most = min(max(offer.bits // BITS_A_SUM, 1), MOST_SUMS)
+        of_names = [each for term, each in zip(stage.bases, bases, strict=True) if term in self._many_names]
+        most = _most_sums(offer, of_names, slope**2 / chance)
         chosen = choose_sums(bases, slope**2 / chance, offer.deviation * slope / chance, self._longest, most)
         terms = [term for term, each in zip(stage.bases, chosen, strict=True) if each.coefficients.size]
         chosen = [each for each in chosen if each.coefficients.size]
@@ -164,6 +191,13 @@ class SumsLearner:
         self._found.append(found)
         return np.where(self._abstains, np.nan, effects.log_odds(stage.inputs.T)).astype(np.float32)
 
+    @cached_property
+    def _survey(self) -> Survey:
+        return Survey(self.named, self._names, self._usual)
+
+    def _longest_for(self, briefing: Briefing) -> float:
+        return LONGEST * sqrt(budget_used(self._learned, len(self.model.columns), briefing.rho))
+
     def _recorded(self, side: Side, stage: Stage, rows: Ints) -> Cut:
         """Return how a side cuts these rows, in terms that outlast this training's encoders."""
         (place, _), axis = side, stage.axes[side]
@@ -176,15 +210,14 @@ class SumsLearner:
         return Cut(name, (), counts[:-1] / max(counts[-1], 1))
 
     def _first_sizes(self) -> dict[Term, float]:
-        sizes = COLUMNS * self._stakes / self._stakes.sum()
-        return {CONSTANT: BASE_RATE} | {_alone(place): size for place, size in enumerate(sizes.tolist())}
+        return {CONSTANT: BASE_RATE} | {_alone(place): size for place, size in self._sizes.items()}
 
     def _later_sizes(self, heard: Floats) -> dict[Term, float]:
         """Return the sizes of each column again, and of the likeliest pairs of a column with another or an opinion."""
-        own, first = range(len(self._own)), self._found[0]
-        sway = [np.sqrt(first.get(_alone(place), 0) + 0.005) / USUAL_EFFECT for place in own]
+        own, first = self._sizes, self._found[0]
+        sway = {place: np.sqrt(first.get(_alone(place), 0) + 0.005) / USUAL_EFFECT for place in own}
         spreads = heard[1 : 1 + (len(heard) - 1) // self.stages_learned].std(axis=1, dtype=np.float64) + 1e-9
-        voices = dict(enumerate(spreads / np.sqrt(np.square(spreads).mean()), len(own) + 1))
+        voices = dict(enumerate(spreads / np.sqrt(np.square(spreads).mean()), len(self._own) + 1))
         pairs = {_pair(one, other): PAIR * sway[one] * sway[other] for one, other in combinations(own, 2)}
         pairs |= {
             _pair(one, other): PAIR_WITH_OPINION * sway[one] * voices[other]
@@ -207,22 +240,33 @@ class SumsLearner:
         return (
             named_axis(place, values, most)
             if self._names[place] is not None
-            else ordered_axis(place, values, most, blank=-1)
+            else ordered_axis(place, values, min(most, FINE + 1), blank=-1)
         )
 
 
 def _alone(place: int) -> Term:
-    return (place, FINE + 1), NOTHING
+    return (place, MOST_NAMES + 1), NOTHING
 
 
 def _pair(one: int, other: int) -> Term:
     return (one, COARSE), (other, COARSE)
 
 
-def _likeliest(bases: Mapping[Term, Basis], sizes: Mapping[Term, float]) -> dict[Term, Basis]:
-    """Return the bases at their expected sizes, with the MOST_SHAPES shapes that vary most, and the constant."""
+def _most_sums(offer: Offer, of_names: Sequence[Basis], information: float) -> int:
+    """Return how many sums to ask for at most, given the bases of the columns that have many names.
+
+    A row has only one name, so a sum for each name takes no more of the budget than one for all, but it takes bits.
+    Names whose effects would stand out from chance may therefore have those of the later stages.
+    """
+    usual = min(max(offer.bits // BITS_A_SUM, 1), USUAL_SUMS)
+    names = sum(int(np.sum(information * each.variances > 1)) for each in of_names)
+    return max(usual, min(usual + names, int(FOR_NAMES * offer.bits_left / BITS_A_SUM), MOST_SUMS))
+
+
+def _likeliest(bases: Mapping[Term, Basis], sizes: Mapping[Term, float], most: int) -> dict[Term, Basis]:
+    """Return the bases at their expected sizes, with the `most` shapes of greatest variance, and the constant."""
     variances = {term: sizes[term] * basis.variances for term, basis in bases.items()}
-    least = np.sort(np.concatenate(list(variances.values())))[-MOST_SHAPES:][0]
+    least = np.sort(np.concatenate(list(variances.values())))[-most:][0]
     kept = {term: (each >= least) | (term == CONSTANT) for term, each in variances.items()}
     return {
         term: Basis(basis.cells, basis.shapes[:, kept[term]], variances[term][kept[term]])

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from wocbots.data.arrays import Ints
 
-MOST_SUMS = 200  # in one question
+MOST_SUMS = 700  # in one question
 LONGEST_QUESTION = 2**21  # bytes, once it is sealed
 
 
@@ -35,6 +35,7 @@ class Offer:
     labels: bytes  # encrypted
     deviation: float  # of the noise that the sums will get
     bits: int  # that the answers should take, if the party's limit is to last the training
+    bits_left: int = 0  # for this stage and all of the agent's later ones
 
 
 @dataclass(frozen=True)

@@ -41,10 +41,11 @@ class HiddenTraining:
         add_up: AddUp,
         seal: Seal,
         external: ExternalModel | None = None,
+        ids: Ints | None = None,
     ) -> None:
         named = {column.name: column for column in columns}
         self._learners = {
-            agent.name: SumsLearner([named[name] for name in agent.columns], table, learned)
+            agent.name: SumsLearner([named[name] for name in agent.columns], table, learned, ids)
             for agent in agents
         }
         self._table, self.external = table, external
@@ -58,28 +59,34 @@ class HiddenTraining:
             {name: replace(model, first=None) for name, model in models.items()} if self.external else models
         )
 
+    def survey_sums(self, agent: str, step: int, briefing: Briefing) -> list[Sums]:
+        """Return the sums of one step of the agent's survey, as `sums` does for a stage."""
+        stop_if_cancelled()
+        learner, offer = self._learners[agent], briefing.offer
+        asked = learner.ask_survey(step, briefing, offer) if offer else None
+        return self._all_sums(learner.named, briefing, asked)
+
     def sums(self, agent: str, briefing: Briefing, heard: Heard | None) -> list[Sums]:
         """Return the sums of each earlier question's changes, and then those of a question about the new rows."""
         stop_if_cancelled()
-        learner = self._learners[agent]
+        learner, offer = self._learners[agent], briefing.offer
         stage = learner.begin(briefing, heard.pooled, heard.by(agent)) if heard else learner.begin(briefing)
-        self._stages[agent], sums = stage, []
-        for answer in briefing.earlier:
-            if answer.changes:
-                question = self._seal.open(answer.question)
-                sums.append(
-                    Sums(self._summed(question, stage, answer.rows, answer.changes, 0 * question.order))
-                )
-        if offer := briefing.offer:
-            question, expected = learner.ask(stage, self.evidence(agent, briefing.earlier), offer)
-            summed = self._summed(question, stage, offer.rows, offer.labels, expected)
-            sums.append(Sums(summed, self._seal.close(question), question.step))
-        return sums
+        self._stages[agent] = stage
+        asked = learner.ask(stage, self.evidence(agent, briefing.earlier), offer) if offer else None
+        return self._all_sums(stage.named, briefing, asked)
+
+    def learn_survey(self, answers: Mapping[str, Sequence[Answer]]) -> None:
+        """Take in all of each agent's answers at one step of its survey, old and new."""
+        for agent, learner in self._learners.items():
+            if own := answers.get(agent):
+                learner.learn_survey(self._opened(learner.named, own))
 
     def learn(self, answers: Mapping[str, Sequence[Answer]]) -> dict[str, Floats]:
         """Learn the stage that each agent has begun from all of its answers, old and new, and return the opinions."""
         opinions = {}
         for agent, own in answers.items():
+            if agent not in self._stages:
+                raise InputError(f"There are answers for {agent}, which has sent no sums.")
             evidence = self.evidence(agent, own)
             learner, stage = self._learners[agent], self._stages.pop(agent)
             opinions[agent] = learner.learn(stage, evidence)
@@ -88,13 +95,32 @@ class HiddenTraining:
         return opinions
 
     def evidence(self, agent: str, answers: Sequence[Answer]) -> list[NoisySums]:
-        """Return what the answers say of this run's rows, at the stage that the agent has begun."""
-        if (stage := self._stages.get(agent)) is None:
-            raise InputError(f"There are answers for {agent}, which has sent no sums.")
-        if any(np.any(each.rows >= len(stage.offsets)) for each in answers):
-            raise InputError("An answer is about a row that this training does not have.")
-        return [self._seal.open(each.question).evidence(stage.named, each) for each in answers]
+        """Return what the answers say of this run's rows, at the stage that the agent has begun or in its survey."""
+        inputs = self._stages[agent].named if agent in self._stages else self._learners[agent].named
+        return [sums for _, sums in self._opened(inputs, answers)]
 
-    def _summed(self, question: Question, stage: Stage, rows: Ints, labels: bytes, expected: Ints) -> bytes:
-        sums = self._add_up(labels, question.weightings(stage.named, rows), expected)
-        return b"".join(sums[place] for place in question.order)
+    def _opened(self, inputs: Table, answers: Sequence[Answer]) -> list[tuple[Question, NoisySums]]:
+        rows = len(next(iter(inputs.values())))
+        if any(np.any(each.rows >= rows) for each in answers):
+            raise InputError("An answer is about a row that this training does not have.")
+        stop_if_cancelled()
+        questions = [self._seal.open(each.question) for each in answers]
+        return [
+            (each, each.evidence(inputs, answer)) for each, answer in zip(questions, answers, strict=True)
+        ]
+
+    def _all_sums(self, inputs: Table, briefing: Briefing, asked: tuple[Question, Ints] | None) -> list[Sums]:
+        def summed(question: Question, rows: Ints, labels: bytes, expected: Ints) -> bytes:
+            sums = self._add_up(labels, question.weightings(inputs, rows), expected)
+            return b"".join(sums[place] for place in question.order)
+
+        found = []
+        for answer in briefing.earlier:
+            if answer.changes:
+                question = self._seal.open(answer.question)
+                found.append(Sums(summed(question, answer.rows, answer.changes, 0 * question.order)))
+        if asked and (offer := briefing.offer):
+            question, expected = asked
+            ciphertexts = summed(question, offer.rows, offer.labels, expected)
+            found.append(Sums(ciphertexts, self._seal.close(question), question.step))
+        return found

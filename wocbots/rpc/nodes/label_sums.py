@@ -22,7 +22,8 @@ def pack_briefings(briefings: Iterable[Briefing], message: pb.SumLabelsRequest) 
         if offer := each.offer:
             packed.offer.rows, packed.offer.weights = pack(offer.rows, "<u4"), pack(offer.weights, "u1")
             packed.offer.labels = numbers.setdefault(offer.labels, len(numbers))
-            packed.offer.deviation, packed.offer.bits = offer.deviation, offer.bits
+            packed.offer.deviation = offer.deviation
+            packed.offer.bits, packed.offer.bits_left = offer.bits, offer.bits_left
     message.encrypted.extend(list(numbers)[1:])
 
 
@@ -48,7 +49,8 @@ def unpack_briefings(message: pb.SumLabelsRequest, rows: int) -> Iterator[Briefi
         offer = None
         if each.HasField("offer"):
             places, weights = _summed_rows(asked := each.offer)
-            offer = Offer(places, weights, encrypted(asked.labels, places), asked.deviation, asked.bits)
+            labels = encrypted(asked.labels, places)
+            offer = Offer(places, weights, labels, asked.deviation, asked.bits, asked.bits_left)
         yield Briefing(each.base_rate, each.rho, earlier, offer, each.voices[:])
 
 

@@ -32,7 +32,14 @@ class GrpcTraining(StubCalls):
         with reading_answer():
             held = unpack_flags(match.held, "The match", len(rows.ids))
         return IdMatch(
-            held, match.near_misses, match.dated, match.near_repeats, match.out_of_time, match.seal
+            held,
+            match.near_misses,
+            match.dated,
+            match.near_repeats,
+            match.out_of_time,
+            match.seal,
+            match.many_names[:],
+            match.names_left_out,
         )
 
     async def learn(self, request: StageRequest, rows: TrainingRows) -> Mapping[str, Floats]:
@@ -128,7 +135,7 @@ def _pack_sums_request(request: SumsRequest) -> pb.SumLabelsRequest:
 
 def unpack_sums_request(message: pb.SumLabelsRequest) -> SumsRequest:
     given: FirstRows | Heard
-    if message.stage:
+    if message.stage > 0:
         rows = len((given := _unpack_heard(message)).pooled)
     else:
         held_back = unpack_flags(message.held_back, "The held-back rows", rows := len(message.ids))

@@ -89,22 +89,28 @@ class LabelHolder:
             run.new = dict.fromkeys(run.new, rows[:0])
         self.limits[party] += run.bits
 
+    def survey_steps(self, party: str) -> list[int]:
+        """Return the steps at which any of the party's agents is briefed and answered before stage 0, in order."""
+        return sorted({slot.stage for slot in self._spending.accounts[party].rho if slot.stage < 0})
+
     def briefings(self, party: str, request: StageRequest) -> dict[str, Briefing]:
         """Return what each agent of the request is told before it asks for sums."""
         account, run = self._spending.accounts[party], self._runs[party]
-        waiting = sum(rho for slot, rho in account.rho.items() if slot != COUNT and len(run.new[slot]))
+        waiting = {slot: rho for slot, rho in account.rho.items() if slot != COUNT and len(run.new[slot])}
         briefings = {}
         for slot in (Slot(agent, request.stage) for agent in request.agents):
             earlier = [
                 replace(_answer(account, each), changes=self._changes(account, each))
-                for each in run.earlier[slot]
+                for each in run.earlier.get(slot, ())
             ]
             offer = None
-            if len(rows := run.new[slot]):
-                entry, bits = self._entry(account, slot, run), int(run.bits * account.rho[slot] / waiting)
+            if slot in waiting:
+                rows, entry = run.new[slot], self._entry(account, slot, run)
+                own = sum(rho for each, rho in waiting.items() if each.agent == slot.agent)
+                bits, left = (int(run.bits * rho / sum(waiting.values())) for rho in (waiting[slot], own))
                 weights, deviation = entry.cohort.weights, deviation_for(entry.rho, LONGEST)
                 labels = self._labels(rows, entry.cohort)
-                offer = Offer(_places(account, rows), weights, labels, deviation, bits)
+                offer = Offer(_places(account, rows), weights, labels, deviation, bits, left)
             rho, voices = account.rho[Slot(slot.agent, 0)], request.voices.get(slot.agent, ())
             briefings[slot.agent] = Briefing(run.base_rate, rho, earlier, offer, voices)
         return briefings
@@ -118,9 +124,9 @@ class LabelHolder:
         asked = []
         for agent, sums in sent.items():
             slot = Slot(agent, stage)
-            due = [each for each in run.earlier[slot] if each.entry.key in account.corrections]
+            due = [each for each in run.earlier.get(slot, ()) if each.entry.key in account.corrections]
             blanks = [self._correction(account, each) for each in due]
-            blanks += [self._entry(account, slot, run)] if len(run.new[slot]) else []
+            blanks += [self._entry(account, slot, run)] if len(run.new.get(slot, ())) else []
             if len(sums) != len(blanks):
                 raise InputError(f"{agent} sent {len(sums):,} sets of sums, and was asked for {len(blanks)}")
             asked += [
@@ -129,7 +135,10 @@ class LabelHolder:
         self._record(
             account, [(slot, self._answered(run, entry, sums, exact)) for slot, entry, sums, exact in asked]
         )
-        return {agent: [_answer(account, each) for each in run.earlier[Slot(agent, stage)]] for agent in sent}
+        return {
+            agent: [_answer(account, each) for each in run.earlier.get(Slot(agent, stage), ())]
+            for agent in sent
+        }
 
     def _decrypted(self, sums: Sums) -> Ints:
         """Return the exact sums, which must never leave."""

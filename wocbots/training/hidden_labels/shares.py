@@ -1,24 +1,37 @@
-"""How an agent's budget is shared among the stages."""
+"""How an agent's budget is shared among the stages, and the steps of its survey."""
 
 from collections.abc import Sequence
 from math import sqrt
 
+from wocbots.learners.additive.limits import NAMES_STEP, column_steps
 from wocbots.learners.additive.small_tables import budget_used
 
 FOR_THE_COUNT = 0.03  # of a party's budget: a count of the positive labels, which sets its limit in bits
 IN_TWO_RUNS = (
     0.8**2 + 0.2**2
 )  # of what one run over all the rows would tell, since each run has its own noise
+FOR_CHOOSING_COLUMNS, FOR_WEIGHING_NAMES = 0.4, 0.08
 MOST_FOR_THOUGHTS = 0.6
 ROWS_FOR_HALF = 500  # of that, where rho is 1: pairs can be learned only from many rows, or with little noise
 
 
-def rho_by_stage(rho: float, rows: int, stages: int) -> list[float]:
+def rho_by_stage(rho: float, rows: int, stages: int, has_many_names: bool = False) -> list[float]:
     """Share an agent's budget among its stages, given how many rows it learns from."""
     if stages == 1:
         return [rho]
     thoughts = MOST_FOR_THOUGHTS / (1 + ROWS_FOR_HALF / (rows * sqrt(rho)))
+    if has_many_names:  # each name has few rows, so the first opinion needs more
+        thoughts /= 2
     return [rho * (1 - thoughts), *[rho * thoughts / (stages - 1)] * (stages - 1)]
+
+
+def survey_shares(columns: int, rows: int, has_many_names: bool) -> dict[int, float]:
+    """Return the part of an agent's budget for each step of its survey. Most agents need none."""
+    steps = column_steps(columns, rows)
+    shares = {step: FOR_CHOOSING_COLUMNS / len(steps) for step in steps}
+    if has_many_names and columns > 1:  # a lone column has no others to be weighed against
+        shares[NAMES_STEP] = FOR_WEIGHING_NAMES
+    return shares
 
 
 def rows_worth(rows: int, base_rate: float, columns: int, by_stage: Sequence[float]) -> float:

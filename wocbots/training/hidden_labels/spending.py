@@ -1,6 +1,6 @@
 """Deciding, before a training begins, whose labels each party will sum and how much each person spends."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from math import floor
@@ -16,7 +16,7 @@ from wocbots.errors import StateError
 from wocbots.privacy.budget import epsilon_of, rho_of
 from wocbots.privacy.ledger import YEAR, Entry, Ledger
 from wocbots.training.hidden_labels.coverage import Earlier, LabelledRows, earlier_answers
-from wocbots.training.hidden_labels.shares import FOR_THE_COUNT, rho_by_stage
+from wocbots.training.hidden_labels.shares import FOR_THE_COUNT, rho_by_stage, survey_shares
 
 HEAVIEST = 32  # the greatest whole-number weight, where rows count unequally
 MONTH = YEAR / 12
@@ -27,7 +27,7 @@ class Slot(NamedTuple):
     """One agent at one stage. Each of a party's labels is summed once for each of its slots."""
 
     agent: str
-    stage: int
+    stage: int  # below 0 for a step of the agent's survey
 
 
 COUNT = Slot("", 0)  # the aggregator's own count of the party's positive labels
@@ -52,6 +52,7 @@ class Member:
     agents: Sequence[Agent]
     rows: Ints  # that it holds, in the order in which it is sent them
     rho: float  # its part of what a person spends in one training
+    many_names: Collection[str] = ()  # its agents that have a category column of many names
 
 
 @dataclass
@@ -130,6 +131,10 @@ class Spending:
             if slot in rho and set(columns[slot.agent]) <= set(each.entry.columns) and self._is_usable(each):
                 earlier[slot].append(each)
                 new[slot][each.rows] = False
+        for slot in (each for each in rho if each.stage < 0):
+            new[slot] &= new[
+                Slot(slot.agent, 0)
+            ]  # so that a step which is new to the plan costs old rows nothing
         wanted = np.any(list(new.values()), axis=0)
         early, late = (self._by_person(wanted & run) for run in (~self.held_back, self.held_back))
         shares = np.sqrt(self._pace(found, wanted) / np.maximum(early**2 + late**2, 1))[self.persons]
@@ -208,5 +213,12 @@ def _slots(member: Member, stages: int) -> Iterator[tuple[Slot, float]]:
     yield COUNT, FOR_THE_COUNT * member.rho
     for agent in member.agents:
         own = (1 - FOR_THE_COUNT) * member.rho / len(member.agents)
-        for stage, rho in enumerate(rho_by_stage(own, len(member.rows), 1 if agent.solitary else stages)):
+        rows, has_many_names = len(member.rows), agent.name in member.many_names
+        survey = survey_shares(len(agent.columns), rows, has_many_names)
+        for step, share in survey.items():
+            yield Slot(agent.name, step), share * own
+        rest = own * (1 - sum(survey.values()))
+        for stage, rho in enumerate(
+            rho_by_stage(rest, rows, 1 if agent.solitary else stages, has_many_names)
+        ):
             yield Slot(agent.name, stage), rho
