@@ -166,6 +166,8 @@ def settle(study):
     desk.submit("section button")  # the crash has signed the researcher out
     study.sign_in()
     desk.shows("#unsent", "changed nothing")
+    assert desk.evaluate("() => location.pathname", None) == "/admin/players/eve"
+    desk.go(f"{study.url}/admin")
     desk.fill("#teams", "2")
     desk.submit("#set-teams")
     desk.submit("button.primary")
