@@ -42,11 +42,17 @@ class AggregatorSetup:
     peers: int  # who confirm each move where the arena service doesn't
     site: "Site | None"  # of the live view
     password_file: Path
+    http: "Site | None"  # of the HTTP API
 
 
 async def serve_aggregator(setup: AggregatorSetup, listen: Address, bundle: Bundle | None) -> None:
     if bundle:
         bundle.require(AGGREGATOR.host)
+    # The web framework is imported only where it is needed, since it takes as long to load as all the rest.
+    if setup.site or setup.http:
+        from aggregator_service.http.app import http_api
+        from aggregator_service.live_view.app import live_view
+        from wocbots.web.site import serving_pages
     arena = GrpcArena(open_aio_channel(setup.arena, bundle, ARENA.host)) if setup.arena else None
     walks, identity = Walks(arena, setup.peers), (lambda: bundle.identity) if bundle else None
     async with AsyncExitStack() as stack:
@@ -58,14 +64,12 @@ async def serve_aggregator(setup: AggregatorSetup, listen: Address, bundle: Bund
         stack.callback(REGISTRY.unregister, party_metrics)
         report_days_left(nodes.registry.identities)
         if setup.site:
-            # Imported here, since the web framework takes as long to load as all the rest.
-            from aggregator_service.live_view.app import live_view
-            from wocbots.web.site import serving_pages
-
             app = live_view(aggregator, setup.site, setup.password_file)
             await stack.enter_async_context(serving_pages(app, setup.site))
         servicer = AggregatorServicer(aggregator, bundle)
         await stack.enter_async_context(serving(servicer.service(), listen, bundle, health))
+        if setup.http:  # It stops before gRPC does, so that its last requests still reach the nodes.
+            await stack.enter_async_context(serving_pages(http_api(aggregator, bundle), setup.http))
         if not store.all_live:
             log.info("waiting for parties to join, and then for `wocbots train`")
         await aggregator.keep_watch(health.say)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
 from wocbots.crowd.answers import Certificate
-from wocbots.errors import DeniedError, InputError
+from wocbots.errors import DeniedError, InputError, TokenError
 
 ROLES = ("operator", "service", "party", "client")
 EXPLAIN = "explain"  # the grant to see agents' opinions, and all that gives them away
@@ -17,11 +17,16 @@ SERIAL_DIGITS = 40
 REVOKED = "serial:"  # before a certificate's serial number, since a name has no colon
 RENEW = "Renew it with `wocbots certs request` and `wocbots certs sign`."
 SHUT_OUT, IS_REVOKED, HAS_EXPIRED = "shut out", "its certificate is revoked", "its certificate has expired"
-_TO_GRANT = "That needs a certificate signed with --grant {}."
+CERTIFICATE, TOKEN = "certificate", "token"
+_TO_GRANT = "That needs a {0.credential} signed with --grant {1}."
 _REFUSALS = {
     SHUT_OUT: 'The name "{0.name}" is shut out of this crowd.',
     IS_REVOKED: 'The certificate {0.serial} of "{0.name}" is revoked. Ask for another with `wocbots certs request`.',
     HAS_EXPIRED: 'The certificate of "{0.name}" expired on {0.expires:%Y-%m-%d}. ' + RENEW,
+}
+_TOKEN_REFUSALS = {
+    IS_REVOKED: 'The token {0.serial} of "{0.name}" is revoked. Get another with `wocbots certs token`.',
+    HAS_EXPIRED: 'The token of "{0.name}" expired on {0.expires:%Y-%m-%d}. Get another with `wocbots certs token`.',
 }
 
 
@@ -30,9 +35,10 @@ class Identity:
     name: str
     role: str
     grants: frozenset[str] = frozenset()
-    # These describe the certificate. They are not compared, since a renewed one bears the same identity.
+    # These describe the certificate or token. They are not compared, since a renewed one bears the same identity.
     serial: str = field(default="", compare=False)
     expires: datetime = field(default=datetime.max.replace(tzinfo=UTC), compare=False)
+    credential: str = field(default=CERTIFICATE, compare=False)
 
     @property
     def host(self) -> str:
@@ -89,7 +95,7 @@ def read_serial(text: str) -> str:
 def require_grant(caller: Identity | None, grant: str, why: str) -> None:
     """Raise unless the caller has the grant. Use this where only some requests to a method need the grant."""
     if not has_grant(caller, grant):
-        raise DeniedError(f"{why}. {_TO_GRANT.format(grant)}")
+        raise DeniedError(f"{why}. {_TO_GRANT.format(caller, grant)}")
 
 
 def why_refused(caller: Identity | None, shut_out: Collection[str]) -> str:
@@ -104,7 +110,10 @@ def why_refused(caller: Identity | None, shut_out: Collection[str]) -> str:
 
 
 def require_good_standing(caller: Identity | None, shut_out: Collection[str]) -> None:
-    if reason := why_refused(caller, shut_out):
+    reason = why_refused(caller, shut_out)
+    if caller and caller.credential == TOKEN and reason in _TOKEN_REFUSALS:
+        raise TokenError(_TOKEN_REFUSALS[reason].format(caller))
+    if reason:
         raise DeniedError(_REFUSALS[reason].format(caller))
 
 
@@ -116,5 +125,5 @@ def require_allowed(
     if caller is None or caller.keys.intersection(keys):
         return
     if caller.role == "client" and (grants := [each for each in GRANTS if each in keys]):
-        raise DeniedError(f"{caller.host} may not call {method}. {_TO_GRANT.format(grants[0])}")
+        raise DeniedError(f"{caller.host} may not call {method}. {_TO_GRANT.format(caller, grants[0])}")
     raise DeniedError(f"{caller.host} may not call {method}, which takes one of: {', '.join(sorted(keys))}.")

@@ -28,8 +28,16 @@ class LimitError(WocbotsError):
     """A stated limit was passed."""
 
 
+class BusyError(LimitError):
+    """Too much is under way. The same request may pass later."""
+
+
 class DeniedError(WocbotsError):
     """The caller may not do this."""
+
+
+class TokenError(DeniedError):
+    """The caller's token is missing, damaged, expired or revoked."""
 
 
 class UnreachableError(WocbotsError):

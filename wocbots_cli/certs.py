@@ -1,4 +1,4 @@
-"""`wocbots certs`: a command for each step of mutual TLS."""
+"""`wocbots certs`: a command for each step of mutual TLS, and one for bearer tokens."""
 
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -11,7 +11,7 @@ from wocbots.errors import InputError
 from wocbots_cli.flags.connection import ConnectionFlags, concerns_all_questions
 from wocbots_cli.flags.groups import flag_group
 from wocbots_cli.flags.parameters import Aggregator, Authority, BundleName, Json
-from wocbots_cli.output import print_json
+from wocbots_cli.output import note, print_json
 
 if TYPE_CHECKING:
     from wocbots.access import Identity
@@ -21,7 +21,7 @@ Bundles = Annotated[Path, Option("--dir", metavar="DIR", help="The bundle will b
 
 @dataclass(frozen=True)
 class Terms:
-    """What the authority states in a certificate."""
+    """What the authority states in a certificate or a token."""
 
     role: Annotated[Literal["operator", "service", "party", "client"], Option(help="What the name may do.")]
     grant: Annotated[
@@ -152,25 +152,51 @@ def _issue_bundle(name: str, terms: Terms, authority: Path) -> None:
     print(f"Issued {authority / name} to {_described(issued)}.")
 
 
+@sets_terms
+def token(name: BundleName, terms: Terms, authority: Authority = Path("certs")) -> None:
+    """Print a bearer token for the HTTP API. Whoever has the token can call as NAME, so keep it secret.
+
+    \b
+    Example:
+      wocbots certs token web --role client --grant outcomes --days 90 > web.token
+    """
+    from wocbots.launch.certificates import issue_token
+
+    text, stated = issue_token(authority, terms.identity(name), terms.expires)
+    print(text)
+    note(f"Signed a token for {_described(stated)}. Its serial number is {stated.serial}.")
+    if stated.role in ("party", "service"):
+        note(f"The HTTP API has no call for a {stated.role}. An application needs --role client.")
+
+
 def list_(authority: Authority = Path("certs"), as_json: Json = False) -> None:
-    """List the authority's certificates that have not expired, with their serial numbers and the days left.
+    """List the authority's certificates and tokens that have not expired, with their serial numbers and days left.
 
     \b
     Example:
       wocbots certs list --dir certs
     """
-    from wocbots.launch.certificates import issued
-    from wocbots.reports.terminal import certificates_text
+    from wocbots.launch.certificates import issued, issued_tokens
+    from wocbots.reports.terminal import certificates_text, table
 
-    found = [
-        each.certificate
-        for each in sorted(issued(authority), key=lambda each: each.name)
-        if each.days_left > 0
-    ]
+    certificates, tokens = _unexpired(issued(authority)), _unexpired(issued_tokens(authority))
     if as_json:
-        print_json(found)
-    else:
-        print(certificates_text(found) or "The authority has no certificate that is still good.")
+        print_json([vars(each.certificate) | {"kind": each.credential} for each in (*certificates, *tokens)])
+        return
+    text = certificates_text([each.certificate for each in certificates])
+    print(text or "The authority has no certificate that is still good.")
+    if tokens:
+        header = "token", "role", "grants", "days left", "expires", "serial"
+        print(f"\n{table(header, map(_token_row, tokens), numbers=(3,))}")
+
+
+def _token_row(token: "Identity") -> list[str]:
+    grants, days_left = ", ".join(sorted(token.grants)), f"{token.days_left:,.0f}"
+    return [token.name, token.role, grants, days_left, f"{token.expires:%Y-%m-%d}", token.serial]
+
+
+def _unexpired(identities: list["Identity"]) -> list["Identity"]:
+    return sorted((each for each in identities if each.days_left > 0), key=lambda each: each.name)
 
 
 @concerns_all_questions
@@ -178,9 +204,9 @@ def revoke(
     aggregator: Aggregator,
     serial: Annotated[str, Argument(metavar="SERIAL", help="As `certs list` or `status` prints it.")],
     connection: ConnectionFlags,
-    lift: Annotated[bool, Option("--lift", help="Take the certificate again.")] = False,
+    lift: Annotated[bool, Option("--lift", help="Take the certificate or token again.")] = False,
 ) -> None:
-    """Have an aggregator refuse one certificate, from now on. Others of its name go on working.
+    """Have an aggregator refuse one certificate or token, from now on. Others of its name go on working.
 
     \b
     Example:
@@ -197,7 +223,7 @@ def shut_out(
     connection: ConnectionFlags,
     lift: Annotated[bool, Option("--lift", help="Let the name in again.")] = False,
 ) -> None:
-    """Have an aggregator refuse every certificate of one name, from now on.
+    """Have an aggregator refuse every certificate and token of one name, from now on.
 
     \b
     Example:

@@ -1,7 +1,7 @@
 """The aggregator's gRPC calls. Each converts its messages and passes the work to the `Aggregator`."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import replace
 from math import inf
 from time import monotonic
@@ -12,11 +12,11 @@ from wocbots.aggregator.disclosure import ACCESS
 from wocbots.aggregator.predict.coordinator import DeferredError
 from wocbots.aggregator.predict.request_batch import Decided
 from wocbots.aggregator.predict.requests import Request
+from wocbots.aggregator.predict.verdicts import notes_in, verdicts_in
 from wocbots.client.records import read_as_of
 from wocbots.crowd import limits
 from wocbots.crowd.answers import Batch, DecisionSearch, agreed_outcomes
-from wocbots.crowd.explain.reasons import reasons_of
-from wocbots.crowd.tally import CONFIDENCE, absent_from, joined
+from wocbots.crowd.tally import joined
 from wocbots.data.columns.column import Labels
 from wocbots.data.ids.canonical import read_id
 from wocbots.rpc.address import Address
@@ -93,10 +93,8 @@ class AggregatorServicer:
         batch = with_terms(Batch(len(request.rows)), request)
         asked = Request(batch, (dict(row.items()) for row in request.rows), deadline=_deadline(context))
         rounds = await self._aggregator.about(request.question).predict(asked, caller_of(context))
-        return pb.PredictResponse(
-            verdicts=[each for decided in rounds for each in _spelled_out(decided, batch.threshold)],
-            notes={subject: note for decided in rounds for subject, note in decided.verdicts.notes.items()},
-        )
+        verdicts = [pb.Verdict(**vars(each)) for each in verdicts_in(rounds, batch.threshold)]
+        return pb.PredictResponse(verdicts=verdicts, notes=notes_in(rounds))
 
     async def PredictBatch(
         self, request: pb.PredictBatchRequest, context: Context
@@ -271,18 +269,3 @@ def _require_few(items: Sequence[object], noun: str) -> None:
 def _packed(rounds: Sequence[Decided]) -> pb.PredictStreamResponse:
     verdicts, crowd = joined([each.verdicts for each in rounds]), rounds[0].crowd
     return pack_verdicts(verdicts, rounds[0].first_decision, crowd.version, crowd.threshold)
-
-
-def _spelled_out(decided: Decided, threshold: float | None) -> Iterator[pb.Verdict]:
-    crowd, verdicts = decided.crowd, decided.verdicts
-    levels = verdicts.levels_at(threshold or crowd.threshold)
-    for row, (row_id, probability) in enumerate(zip(decided.ids, verdicts.probability.tolist(), strict=True)):
-        yield pb.Verdict(
-            id=row_id,
-            **vars(crowd.spelled_out(probability, (each[row] for each in verdicts.details), threshold)),
-            confidence=CONFIDENCE[levels[row]],
-            absent=absent_from(crowd, decided.transcript, row) if verdicts.absent.codes[row] >= 0 else None,
-            decision=decided.first_decision and decided.first_decision + row,
-            release=crowd.version,
-            reasons=reasons_of(verdicts.reasons, row),
-        )

@@ -27,7 +27,7 @@ from wocbots.crowd.tally import noting_drift
 from wocbots.data.arrays import Floats, Ints
 from wocbots.data.few_rows import FEW
 from wocbots.data.ids.canonical import read_id, read_named_ids
-from wocbots.errors import DeniedError, InputError, StateError, StorageError
+from wocbots.errors import BusyError, DeniedError, InputError, StateError, StorageError
 from wocbots.logs import note_round
 from wocbots.privacy.budget import MAX_EPSILON
 from wocbots.privacy.noise import with_noise
@@ -156,6 +156,11 @@ class Aggregator:
             return replace(story, caller="", outcome="")
         raise DeniedError("Only an operator may look up by number a decision that another asked for.")
 
+    async def decision(self, number: int, caller: Caller = None) -> answers.Decision:
+        """Return the decision with this number, whichever question it answers."""
+        self._admit(caller, "ListDecisions")
+        return await self.store.decision(number)
+
     async def decisions(self, search: DecisionSearch, caller: Caller = None) -> list[answers.Decision]:
         self._admit(caller, "ListDecisions")
         if not 1 <= search.most <= limits.PAGE:
@@ -260,9 +265,8 @@ class Aggregator:
     @contextmanager
     def _counting_request(self) -> Iterator[None]:
         """Refuse one request too many before any work is done on it."""
-        limits.require_within(
-            len(self._requests) + 1, self._options.most_requests, "requests at once", "Try again shortly."
-        )
+        count, most = len(self._requests) + 1, self._options.most_requests
+        limits.require_within(count, most, "requests at once", "Try again shortly.", BusyError)
         self._requests.add(request := object())
         try:
             yield

@@ -12,11 +12,12 @@ AGENTS = 1000
 AGENTS_A_PARTY = 100
 REASONS = 20  # for one verdict
 LONGEST_REASON = 200  # in characters
+LONGEST_REQUEST_ID = 200
 
 
-def require_within(count: int, limit: int, what: str, fix: str) -> None:
+def require_within(count: int, limit: int, what: str, fix: str, error: type[LimitError] = LimitError) -> None:
     if count > limit:
-        raise LimitError(f"{count:,} {what} is past the limit of {limit:,}. {fix}")
+        raise error(f"{count:,} {what} is past the limit of {limit:,}. {fix}")
 
 
 def require_few_enough_to_train(rows: int) -> None:

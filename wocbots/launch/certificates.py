@@ -1,5 +1,6 @@
-"""A crowd's certificate authority, and the certificates that it signs."""
+"""A crowd's certificate authority, and the certificates and tokens that it signs."""
 
+import json
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -11,16 +12,18 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding
 from cryptography.x509.oid import ExtendedKeyUsageOID
 
-from wocbots.access import GRANT_PREFIX, GRANTS, ROLES, Identity
+from wocbots.access import GRANT_PREFIX, GRANTS, ROLES, SERIAL_DIGITS, TOKEN, Identity
 from wocbots.errors import InputError, did_you_mean
 from wocbots.launch.certificate_requests import Request, require_name
 from wocbots.launch.keys import PublicKey, common_name, new_key, private_pem, read_key, write_private
 from wocbots.rpc.security.identity import identity_in
 from wocbots.rpc.security.tls import is_signed_by
+from wocbots.rpc.security.tokens import claims_of, identity_from, signed_token
 
 AUTHORITY_DAYS = 3650
 CLOCK_SKEW = timedelta(hours=1)
 RECORD = "issued.pem"  # every certificate that was signed, oldest first
+TOKEN_RECORD = "tokens.jsonl"  # the claims of every token, without the signature that would let them be used
 
 
 def make_authority(folder: Path) -> None:
@@ -62,6 +65,29 @@ def sign(
 def issued(authority: Path) -> list[Identity]:
     """Return the authority's certificates, oldest first."""
     return [identity_in(_pem(each)) for each in _signed(authority)]
+
+
+def issue_token(authority: Path, identity: Identity, expires: datetime) -> tuple[str, Identity]:
+    """Sign and record a bearer token. Return it, and the identity that it states."""
+    _check(identity)
+    root, root_key = _open(authority)
+    serial, expires = (
+        f"{x509.random_serial_number():0{SERIAL_DIGITS}X}",
+        min(expires, root.not_valid_after_utc),
+    )
+    stated = Identity(identity.name, identity.role, identity.grants, serial, expires, TOKEN)
+    write_private(authority, {TOKEN_RECORD: f"{json.dumps(claims_of(stated))}\n".encode()}, append=True)
+    return signed_token(stated, root_key), stated
+
+
+def issued_tokens(authority: Path) -> list[Identity]:
+    """Return what the authority's tokens state, oldest first."""
+    path = authority / TOKEN_RECORD
+    try:
+        lines = path.read_text().splitlines() if path.exists() else []
+        return [identity_from(json.loads(line)) for line in lines]
+    except (KeyError, TypeError, ValueError) as error:
+        raise InputError(f"{path} is damaged. Restore it from a copy, or move it away.") from error
 
 
 def _check(identity: Identity) -> None:

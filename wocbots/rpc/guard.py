@@ -62,7 +62,7 @@ class Guard(grpc.aio.ServerInterceptor):
     @asynccontextmanager
     async def _guarding(self, method: str, request: object, context: Context) -> AsyncIterator[None]:
         try:
-            with serving_call(method, request, context):
+            with serving_call(method, request, context.peer):
                 self._admit(method, context)
                 yield
         except CallError as error:
@@ -76,7 +76,9 @@ class Guard(grpc.aio.ServerInterceptor):
 
 
 @contextmanager
-def serving_call(method: str, request: object, context: Context | None = None) -> Iterator[None]:
+def serving_call(
+    method: str, request: object, peer: Callable[[], str] = lambda: "aggregator"
+) -> Iterator[None]:
     """Count a call, mark its log lines with its round, and turn its errors into what the caller may see."""
     started, code = perf_counter(), grpc.StatusCode.CANCELLED
     note_round(_round_id_of(request))
@@ -86,9 +88,8 @@ def serving_call(method: str, request: object, context: Context | None = None) -
     except WocbotsError as error:
         code, details = status_of(error)
         # The message is left out of the log, since it may quote the caller's cells.
-        peer = context.peer() if context else "aggregator"
-        log.warning("call refused", extra={"method": method, "status": code.name, "peer": peer})
-        raise CallError(code, details) from None
+        log.warning("call refused", extra={"method": method, "status": code.name, "peer": peer()})
+        raise CallError(code, details) from error
     except grpc.aio.AbortError:
         raise
     except Exception:

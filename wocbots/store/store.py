@@ -206,6 +206,7 @@ class Store:
 
     replay = _reads(queries.replay)
     replay_latest = _reads(queries.replay_latest)
+    decision = _reads(queries.decision)
     find_decisions = _reads(queries.find_decisions)
     find_decision = _reads(queries.find_decision)
     find_page = _reads(queries.find_page)

@@ -45,7 +45,7 @@ class SecurityMiddleware:
 
     def _refusal(self, method: str, headers: Headers) -> Response | None:
         # Another site can point its own name at 127.0.0.1, and would then count as the same origin.
-        if not self._site.is_encrypted and not _is_loopback(headers.get("host", "")):
+        if not self._site.is_encrypted and not is_loopback_host(headers.get("host", "")):
             return PlainTextResponse("Open this page as localhost, or serve it with --behind-proxy.", 403)
         if _is_from_another_site(headers) and not _follows_a_link(method, headers):
             return PlainTextResponse("Requests from another site's page are refused.", 403)
@@ -69,10 +69,10 @@ def _is_plain_on_loopback(headers: Headers) -> bool:
     """
     origin = headers.get("origin") or f"{headers.get('x-forwarded-proto', 'http')}://{headers.get('host')}"
     scheme, _, host = origin.partition("://")
-    return scheme == "http" and _is_loopback(host)
+    return scheme == "http" and is_loopback_host(host)
 
 
-def _is_loopback(host: str) -> bool:
+def is_loopback_host(host: str) -> bool:
     try:
         return Address(urlsplit(f"//{host}").hostname or "", 0).is_loopback
     except ValueError:

@@ -25,11 +25,12 @@ class Site:
     listen: Address
     https: tuple[Path, Path] | None = None  # a certificate and its key
     behind_proxy: bool = False
+    content: str = "pages"  # for messages and the log
 
     def __post_init__(self) -> None:
         if not (self.listen.is_loopback or self.is_encrypted):
             raise InputError(
-                f"Pages at {self.listen} would cross the network in plain text. "
+                f"The {self.content} at {self.listen} would cross the network in plain text. "
                 "Give --https-cert and --https-key, or --behind-proxy."
             )
 
@@ -43,13 +44,13 @@ class Site:
 async def serving_pages(app: ASGIApp, site: Site) -> AsyncIterator[str]:
     """Serve while the block runs, and yield the URL with the port that was bound."""
     server = _Server(_configure(app, site))
-    with site.listen.bind("serve pages at") as listener:
+    with site.listen.bind(f"serve {site.content} at") as listener:
         # asyncio leaves this off for a socket that it did not make, and each reply would wait 40 ms.
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         bound = Address(site.listen.host, listener.getsockname()[1])
         url = f"{'https' if site.https else 'http'}://{bound}"
         running = asyncio.create_task(server.serve([listener]))
-        log.info("serving pages", extra={"url": url})
+        log.info("serving %s", site.content, extra={"url": url})
         try:
             yield url
         finally:

@@ -6,6 +6,7 @@ from typing import Annotated
 
 from typer import Option
 
+from wocbots.errors import InputError
 from wocbots_cli.serve.hosting import Hosting, Listen, hosts_a_service
 from wocbots_cli.serve.terms import TrustClock
 
@@ -69,6 +70,10 @@ def aggregator(
         float,
         Option(min=0.01, max=1e9, metavar="E", help="The most privacy that a person may lose within a year."),
     ] = 8,
+    http: Annotated[
+        str | None,
+        Option(metavar="HOST:PORT", help="Serve the HTTP API here. With --certs, its callers need tokens."),
+    ] = None,
     web: Annotated[
         str | None, Option(metavar="HOST:PORT", help="Serve a live view of the crowd here, behind a login.")
     ] = None,
@@ -105,5 +110,11 @@ def aggregator(
         peers,
         hosting.site(web) if web else None,
         password_file or Path(f"{crowd}.password"),
+        hosting.site(http, "HTTP API") if http else None,
     )
+    if setup.http and not hosting.certs and (setup.http.behind_proxy or not setup.http.listen.is_loopback):
+        raise InputError(
+            "--http off loopback or behind a proxy needs --certs, whose authority checks the callers' tokens. "
+            "Without it, anyone who reached the port could call."
+        )
     hosting.run("aggregator", listen, partial(serve_aggregator, setup))

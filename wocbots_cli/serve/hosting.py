@@ -74,11 +74,11 @@ class Hosting:
     certs: Certs = None
     metrics: Annotated[str | None, Option(metavar="HOST:PORT", help="Serve Prometheus metrics here.")] = None
     https_cert: Annotated[
-        Path | None, Option(metavar="FILE", help="An ordinary HTTPS certificate, for pages and metrics.")
+        Path | None, Option(metavar="FILE", help="An ordinary HTTPS certificate, for all but gRPC.")
     ] = None
     https_key: Annotated[Path | None, Option(metavar="FILE", help="The key of that certificate.")] = None
     behind_proxy: Annotated[
-        bool, Option("--behind-proxy", help="A proxy in front of pages and metrics does the HTTPS.")
+        bool, Option("--behind-proxy", help="A proxy does the HTTPS for all but gRPC.")
     ] = False
     log_level: Annotated[Literal["debug", "info", "warning", "error"], Option(help="How much to log.")] = (
         "info"
@@ -91,10 +91,10 @@ class Hosting:
             raise InputError("--https-cert and --https-key go together. Give both.")
         return (self.https_cert, self.https_key) if self.https_cert and self.https_key else None
 
-    def site(self, web: str) -> "Site":
+    def site(self, address: str, content: str = "pages") -> "Site":
         from wocbots.web.site import Site
 
-        return Site(Address.parse(web), self.https, self.behind_proxy)
+        return Site(Address.parse(address), self.https, self.behind_proxy, content)
 
     def run(
         self, service: str, listen: str, main: Callable[[Address, "Bundle | None"], Awaitable[None]]

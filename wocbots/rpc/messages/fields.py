@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from wocbots.crowd.answers import Batch
 from wocbots.crowd.arena.floor_plan import Cell
 from wocbots.crowd.arena.ruling import Positions, Proposal, Refusal, Ruling
-from wocbots.crowd.limits import ROWS_A_REQUEST, require_within
+from wocbots.crowd.limits import LONGEST_REQUEST_ID, ROWS_A_REQUEST, require_within
 from wocbots.crowd.tally import Verdicts
 from wocbots.data.arrays import Bools, Floats
 from wocbots.data.cells import Categories, Cells, Table
@@ -27,7 +27,6 @@ M = TypeVar("M", bound=Message)
 Fields = dict[str, Any]
 
 TERMS = ("without", "release", "what_if", "threshold", "request_id", "reasons")  # a batch beside its rows
-LONGEST_REQUEST_ID = 200
 
 
 def to_message(value: object, kind: type[M]) -> M:

@@ -78,11 +78,14 @@ def count_decisions(file: CrowdFile, search: DecisionSearch) -> int:
     return file.decisions.count(search.since, search.until)
 
 
+def decision(file: CrowdFile, number: int) -> Decision:
+    stored = _numbered(file, number)
+    return _decisions_in(file.about(stored.crowd.question), stored)[0]
+
+
 def find_decision(file: CrowdFile, search: DecisionSearch, number: int) -> list[Decision]:
     """Return that decision, if it fits the rest of the search."""
-    if (stored := next(file.decisions.numbered([number]), None)) is None:
-        raise NotFoundError(f"There is no decision {number}. Check the number, or search by id.")
-    file.releases.require_own(stored.crowd, f"Decision {number}")
+    file.releases.require_own(_numbered(file, number).crowd, f"Decision {number}")
     found = find_decisions(file, replace(search, most=1, before=number + 1))
     return [each for each in found if each.decision == number]
 
@@ -103,6 +106,12 @@ def numbers_searched(file: CrowdFile, search: DecisionSearch) -> Sequence[int]:
         return span
     numbers = file.decisions.index.decisions_on([search.row], before=span.stop).get(search.row, [])
     return [number for number in reversed(numbers) if number in span]
+
+
+def _numbered(file: CrowdFile, number: int) -> StoredRound:
+    if (stored := next(file.decisions.numbered([number]), None)) is None:
+        raise NotFoundError(f"There is no decision {number}. Check the number, or search by id.")
+    return stored
 
 
 def _decisions_in(file: CrowdFile, stored: StoredRound) -> list[Decision]:

@@ -1,0 +1,122 @@
+"""The JSON that callers send and get. Answers that are not here are the library's own dataclasses."""
+
+from dataclasses import replace
+from typing import Annotated, Literal
+
+import pandas as pd
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, GetPydanticSchema
+
+from wocbots.aggregator.predict.requests import Request
+from wocbots.aggregator.predict.verdicts import Verdict
+from wocbots.client.records import read_as_of
+from wocbots.crowd.answers import Batch, OutcomeReport, agreed_outcomes
+from wocbots.crowd.limits import LONGEST_REQUEST_ID, REASONS, ROWS_A_REQUEST
+from wocbots.data.columns.column import Labels
+from wocbots.data.ids.canonical import EXACT_INTEGERS, read_id
+from wocbots.errors import InputError
+from wocbots.targets.reading import rows_labelled_as
+
+LAST_RELEASE, LAST_DECISION = 2**32 - 1, EXACT_INTEGERS - 1
+QUESTION = "Which of the crowd's questions this is about. By default it is the first."
+
+_ONE_ERROR = {
+    "custom_error_type": "cell",
+    "custom_error_message": "Input should be a number, text or a boolean",
+}
+# Every number becomes a float, as it does over gRPC, so that both read a cell alike.
+Cell = Annotated[str | float | bool, GetPydanticSchema(lambda kind, build: build(kind) | _ONE_ERROR)]
+# JSON Schema counts 2.0 as an integer, and pydantic's strict mode doesn't.
+_WHOLE = BeforeValidator(
+    lambda value: int(value) if isinstance(value, float) and value.is_integer() else value
+)
+_ROWS = Field(min_length=1, max_length=ROWS_A_REQUEST, fail_fast=True)
+
+
+class _Body(BaseModel):
+    model_config = ConfigDict(strict=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
+
+
+class PredictRequest(_Body):
+    """Rows to decide."""
+
+    rows: Annotated[list[dict[str, Cell | None]], _ROWS] = Field(examples=[[{"customer": "000042"}]])
+    """Keys are column names, the id column included. Null is a blank. Write ids as strings."""
+    question: str = Field("", description=QUESTION)
+    request_id: str = Field("", max_length=LONGEST_REQUEST_ID)
+    """The same as the header Idempotency-Key."""
+    threshold: float | None = Field(None, gt=0, lt=1)
+    """The least probability that gives the positive label. By default it is the release's."""
+    reasons: Annotated[int, Field(ge=0, le=REASONS), _WHOLE] = 0
+    """The most reasons to give for each verdict."""
+    what_if: bool = False
+    """Store no decision."""
+    without: list[str] = Field([], fail_fast=True)
+    """Agents, parties or columns to leave out. This makes the request a what-if."""
+    release: Annotated[int, Field(ge=0, le=LAST_RELEASE), _WHOLE] = 0
+    """A release to ask in place of the live one. This makes the request a what-if."""
+
+    def request(self, idempotency_key: str) -> Request:
+        if idempotency_key and self.request_id not in ("", idempotency_key):
+            raise InputError("The Idempotency-Key and the request_id differ. Give just one.")
+        batch = Batch(
+            len(self.rows),
+            without=self.without,
+            release=self.release,
+            what_if=self.what_if,
+            threshold=self.threshold,
+            request_id=idempotency_key or self.request_id,
+            reasons=self.reasons,
+        )
+        return Request(batch, self.rows)
+
+
+class PredictResponse(BaseModel):
+    """A verdict for each row, in order, and a sentence on each party or column whose data may mislead."""
+
+    model_config = ConfigDict(json_schema_serialization_defaults_required=True)
+
+    verdicts: list[Verdict]
+    notes: list[str]
+
+
+class Outcome(_Body):
+    """What really happened in one case. Give its id, its decision or both."""
+
+    outcome: Cell
+    """The true label, written as it was in training."""
+    id: str = ""
+    """With no decision and no date, the outcome goes to the latest decision on this id."""
+    decision: Annotated[int, Field(ge=0, le=LAST_DECISION), _WHOLE] = 0
+    """The number of the decision that it belongs to."""
+    as_of: str = ""
+    """The date that the id was asked as of, such as 2030-01-31."""
+
+
+class OutcomesRequest(_Body):
+    """What really happened."""
+
+    outcomes: Annotated[list[Outcome], _ROWS] = Field(examples=[[{"id": "000042", "outcome": "no"}]])
+    question: str = Field("", description=QUESTION)
+    recurring: bool | None = None
+    """Whether ids that have an outcome already, and were decided again with other cells, are new cases."""
+
+    def report(self, labels: Labels) -> OutcomeReport:
+        """Return the outcomes, with their labels read as those of a table are."""
+        frame = pd.DataFrame({labels.target: [each.outcome for each in self.outcomes]}, dtype=object)
+        frame.attrs["source"] = "the request"
+        rows = rows_labelled_as(frame, replace(labels, exposure=""), None)
+        for place in frame.index.difference(rows.frame.index):
+            raise InputError(
+                f"outcomes[{place}].outcome is blank. Leave out a case until its outcome is known."
+            )
+        return agreed_outcomes(
+            [read_id(each.id) for each in self.outcomes],
+            rows.values.tolist(),
+            [each.decision for each in self.outcomes],
+            self.recurring,
+            [read_as_of(each.as_of) for each in self.outcomes],
+        )
+
+
+class Health(BaseModel):
+    status: Literal["serving"]
