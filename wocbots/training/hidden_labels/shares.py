@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from math import sqrt
 
-from wocbots.learners.additive.limits import NAMES_STEP, column_steps
+from wocbots.learners.additive.limits import NAMES_STEP, candidates, column_steps
 from wocbots.learners.additive.small_tables import budget_used
 
 FOR_THE_COUNT = 0.03  # of a party's budget: a count of the positive labels, which sets its limit in bits
@@ -27,8 +27,9 @@ def rho_by_stage(rho: float, rows: int, stages: int, has_many_names: bool = Fals
 
 def survey_shares(columns: int, rows: int, has_many_names: bool) -> dict[int, float]:
     """Return the part of an agent's budget for each step of its survey. Most agents need none."""
-    steps = column_steps(columns, rows)
-    shares = {step: FOR_CHOOSING_COLUMNS / len(steps) for step in steps}
+    # An early step spreads its part over more columns, and a strong column that it misses is not asked about again.
+    needs = {step: sqrt(min(candidates(step), columns)) for step in column_steps(columns, rows)}
+    shares = {step: FOR_CHOOSING_COLUMNS * need / sum(needs.values()) for step, need in needs.items()}
     if has_many_names and columns > 1:  # a lone column has no others to be weighed against
         shares[NAMES_STEP] = FOR_WEIGHING_NAMES
     return shares
