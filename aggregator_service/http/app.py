@@ -10,6 +10,7 @@ from fastapi.security import HTTPBearer
 from aggregator_service.http import bodies, errors
 from aggregator_service.http.guard import Callers, GuardedRoute
 from wocbots.aggregator.aggregator import Aggregator
+from wocbots.aggregator.predict.request_batch import MOST_ROWS
 from wocbots.aggregator.predict.verdicts import notes_in, verdicts_in
 from wocbots.crowd.answers import Decision, Receipt, Status
 from wocbots.crowd.explain.explanation import Explanation
@@ -60,9 +61,10 @@ def http_api(aggregator: Aggregator, bundle: Bundle | None) -> FastAPI:
     ) -> bodies.PredictResponse:
         """Give a verdict on each row. Unless the request is a what-if, each is stored as a decision first."""
         rounds = await aggregator.about(body.question).predict(body.request(key), request.state.caller)
-        return bodies.PredictResponse(
-            verdicts=list(verdicts_in(rounds, body.threshold)), notes=list(notes_in(rounds).values())
-        )
+        spelled = verdicts_in(rounds, body.threshold)
+        # Spelling out a big table takes long enough to hold up other callers.
+        verdicts = list(spelled) if len(body.rows) < MOST_ROWS else await asyncio.to_thread(list, spelled)
+        return bodies.PredictResponse(verdicts=verdicts, notes=list(notes_in(rounds).values()))
 
     @app.post("/v1/outcomes", name="ReportOutcomes", summary="Report outcomes", **terms)
     async def report_outcomes(body: bodies.OutcomesRequest, request: Request) -> Receipt:

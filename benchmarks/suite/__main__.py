@@ -1,6 +1,6 @@
 """The whole benchmark, in one run. It prints the tables of docs/benchmarks.md.
 
-python -m benchmarks.suite [--quick] [--only accuracy|fit|speed|served|matching|scale ...] [--chart FILE]
+python -m benchmarks.suite [--quick] [--only accuracy|fit|speed|served|http|matching|scale ...] [--chart FILE]
 """
 
 import argparse
@@ -13,6 +13,7 @@ from benchmarks.suite import costs, report, speed
 from benchmarks.suite.accuracy import score_all
 from benchmarks.suite.ebm import ebm_scores
 from benchmarks.suite.hidden_labels import score_hidden
+from benchmarks.suite.http_api import http_api
 from benchmarks.suite.matching import matching
 from benchmarks.suite.scale import scale
 from benchmarks.suite.served import served
@@ -20,7 +21,7 @@ from benchmarks.suite.tables import TABLES, split
 from benchmarks.suite.targets import Target, accuracy_targets
 from wocbots.privacy.budget import EPSILON
 
-PARTS = ("fit", "accuracy", "speed", "served", "matching", "scale")
+PARTS = ("fit", "accuracy", "speed", "served", "http", "matching", "scale")
 
 
 def fitting(quick: bool) -> list[Target]:
@@ -70,6 +71,7 @@ def main() -> None:
                 *(() if options.quick else speed.growth(folder)),
             ],
             "served": lambda: list(served(folder)),
+            "http": lambda: list(http_api(folder)),
             "matching": lambda: [] if options.quick else list(matching(folder)),
             "scale": lambda: [] if options.quick else list(scale(folder)),
         }

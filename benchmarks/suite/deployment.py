@@ -29,11 +29,22 @@ def with_ids(frame: pd.DataFrame, labels: np.ndarray, prefix: str = "") -> pd.Da
 
 @contextmanager
 def parties(
-    folder: Path, frame: pd.DataFrame, columns: Sequence[Sequence[str]], in_house: bool = False
+    folder: Path,
+    frame: pd.DataFrame,
+    columns: Sequence[Sequence[str]],
+    in_house: bool = False,
+    http: bool = False,
 ) -> Iterator[Cluster]:
     """A party for each list of columns, joined and not yet trained."""
     with Cluster(Path(mkdtemp(dir=folder))) as cluster:
         flags = [f"--in-house=party-{number + 1}" for number in range(len(columns)) if in_house]
+        if http:
+            own = cluster.bundle("aggregator", "service")
+            flags += (
+                "--http=127.0.0.1:0",
+                f"--https-cert={own / 'cert.pem'}",
+                f"--https-key={own / 'key.pem'}",
+            )
         cluster.serve_aggregator(*flags).wait_for("listening")
         for number, own in enumerate(columns, 1):
             frame[["id", *own]].to_csv(cluster.file_of(f"party-{number}"), index=False)
