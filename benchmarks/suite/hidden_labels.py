@@ -111,7 +111,7 @@ class HiddenCrowd:
         rho = rho_of(epsilon) / len(self.agents)
         many = [each.name for each in self.agents if self._has_many_names(each)]
         members = [Member(each.name, "", [each], self._held[each.name], rho, many) for each in self.agents]
-        terms = Terms("y", epsilon, max(epsilon, MAX_EPSILON), month * MONTH)
+        terms = Terms("y", epsilon, max(epsilon, MAX_EPSILON), month * MONTH, sampling.group_column)
         self.spending = Spending(entries, rows, members, terms)
         self.holder = LabelHolder(self.spending, CLEAR, noise or with_noise, self.entries.extend)
         self._parties, self._answered, self._beliefs = {}, {}, {}

@@ -38,8 +38,9 @@ def lender(tmp_path):
         yield lender
 
 
-def train(lender, labels=FIRST, **options):
-    return lender.client().train(labels.drop(columns=["risk", "product"]), **TRAIN | options)
+def train(lender, labels=FIRST, question="", **options):
+    client = lender.client(question=question)
+    return client.train(labels.drop(columns=["risk", "product"]), **TRAIN | options)
 
 
 def totals(lender):
@@ -202,3 +203,32 @@ def test_forgetting_erases_a_label_and_keeps_its_cost(lender):
     assert sum(each.labels.sum() for each in cohorts) == FIRST["bad"].sum() - 20
     assert train(lender, FIRST[~FIRST["id"].isin(gone)]).epsilon == 0
     assert totals(lender) == approx(np.full(1000, 4))
+
+
+def test_a_greater_epsilon_costs_only_the_difference_and_a_smaller_one_nothing(lender):
+    train(lender, epsilon=1)
+    assert train(lender, epsilon=4).epsilon == approx(epsilon_of(rho_of(4) - rho_of(1)))
+    assert train(lender, epsilon=2).epsilon == 0
+    assert totals(lender) == approx(np.full(1000, 4))
+
+
+def test_naming_the_groups_later_shows_what_each_had_really_lost_and_can_be_undone(lender):
+    train(lender)
+    budget = train(lender, FIRST.assign(home=np.arange(1000) // 2), group="home").label_budget
+    assert (budget.people, budget.epsilon) == (500, approx(epsilon_of(4 * rho_of(4))))
+    assert train(lender, group="id").label_budget.people == 1000
+
+
+def test_a_training_without_the_groups_still_counts_each_group_as_one_person(lender):
+    train(lender, FIRST.assign(home=np.arange(1000) // 4), group="home")
+    report = train(lender, FIRST.rename(columns={"bad": "left"}), target="left", question="left", group="")
+    assert (report.epsilon, report.label_budget.people) == (approx(4), 250)
+    assert any("still share one person's privacy budget" in note for note in report.notes)
+
+
+def test_two_questions_share_what_is_left_for_people_who_come_back(lender):
+    for start in (0, 700):
+        for name in ("bad", "left"):
+            rows = EVERYONE[start : start + 700].assign(home=np.arange(700)).rename(columns={"bad": name})
+            budget = train(lender, rows, target=name, question=name, group="home").label_budget
+    assert budget.epsilon == approx(epsilon_of(2 * rho_of(4) + (rho_of(8) - 2 * rho_of(4)) / 12))

@@ -11,9 +11,11 @@ import numpy as np
 from wocbots.data.arrays import Ints, entropy
 
 MOST_BITS = 5000  # for one party in one training
-SHARE_OF_INFORMATION = (
-    1 / 5
-)  # of its labels; the base rate is an estimate, so this leaves room below a quarter
+FOR_THE_COUNTS = (
+    64  # of those: the base rate comes from a noisy count in each of two runs, of 32 bits at most
+)
+# Of the information in a party's labels. The base rate is an estimate, so this leaves room below a quarter.
+SHARE_OF_INFORMATION = 1 / 5
 
 
 def bits_allowed(people: int, base_rate: float) -> float:

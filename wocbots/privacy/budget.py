@@ -4,7 +4,7 @@ Costs are kept as the rho of zero-concentrated differential privacy, since those
 (Bun and Steinke, 2016), and are shown as the epsilon that goes with DELTA.
 """
 
-from math import sqrt
+from math import erf, sqrt
 
 import numpy as np
 
@@ -45,6 +45,11 @@ def epsilon_of(rho: float) -> float:
 def rho_of(epsilon: float) -> float:
     """Return the largest rho that stays within this epsilon."""
     return float(((epsilon - _SLACK) / _ORDERS).max())
+
+
+def best_guess(epsilon: float) -> float:
+    """Return how often noisy sums of this cost can settle an even chance about one person, if all else is known."""
+    return (1 + erf(sqrt(rho_of(epsilon)) / 2)) / 2
 
 
 def deviation_for(rho: float, sensitivity: float) -> float:

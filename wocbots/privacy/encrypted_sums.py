@@ -45,7 +45,8 @@ def longest_row(weightings: Sequence[Weighting]) -> float:
 
 def without_long_rows(weightings: Sequence[Weighting]) -> list[Weighting]:
     """Return the same sums, but for any row whose coefficients are longer than LONGEST."""
-    too_long = _lengths(weightings) > LONGEST
+    if not (too_long := _lengths(weightings) > LONGEST).any():
+        return list(weightings)
     return [
         Weighting(
             np.where(too_long, len(each.coefficients), each.cells),

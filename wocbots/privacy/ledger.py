@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from wocbots.data.arrays import Bools, Floats, Ints
 
@@ -19,17 +20,22 @@ class Cohort:
 
     key: str
     ids: Ints  # digests
-    persons: Ints  # the digest of the row's group, or else of its id
+    persons: Ints  # the digest of the row's group, where there is a `group_column`
     rows: Ints  # digests that tell an id's rows apart; 0 for a row that was forgotten
     weights: Ints  # by which each label was multiplied
     labels: Bools
     is_last_pass: bool = False  # the rows had been held back for the score
     left_out: int = 0  # how many people the ceiling kept out of that training
+    group_column: str = ""
+    epsilon: float = 0.0  # that the training was given
 
 
 @dataclass(frozen=True, eq=False)
 class Entry:
-    """One set of noisy sums. It costs a person `rho` times the square of the total weight of that person's rows."""
+    """One set of noisy sums. It costs a person `rho` times the square of the total weight of that person's rows.
+
+    An entry with no party costs nothing, and only records which group each of its ids is in.
+    """
 
     key: str
     time: float  # in seconds since 1970
@@ -50,20 +56,25 @@ class Entry:
 
 
 class Ledger:
-    """Adds the entries up by person. An id belongs to the person that it was last seen with.
+    """Adds the entries up by person. `coming` is the cohort of a training that is about to begin.
 
-    `ids` and `persons` are those of a training that is about to begin.
+    Ids that were ever in one group are one person, so no total is lost when rows come, go or change groups.
+    A training with no group column changes nobody's group. One with another column says afresh who is who.
     """
 
-    def __init__(self, entries: Sequence[Entry], ids: Ints = NOBODY, persons: Ints = NOBODY) -> None:
+    def __init__(self, entries: Sequence[Entry], coming: Cohort | None = None) -> None:
         self.entries = entries
-        latest_first = list(dict.fromkeys(each.cohort for each in reversed(entries)))
-        all_ids = np.concatenate([ids, *(each.ids for each in latest_first)])
-        all_persons = np.concatenate([persons, *(each.persons for each in latest_first)])
-        self._ids, latest = np.unique(all_ids, return_index=True)
-        names, self._person_of_id = np.unique(all_persons[latest], return_inverse=True)
-        self.people = len(names)
+        self._cohorts = list(dict.fromkeys(each.cohort for each in reversed(entries)))
+        ids, groups = _memberships([coming, *self._cohorts] if coming else self._cohorts)
+        self._ids, places = np.unique(ids, return_inverse=True)
+        self._person_of_id = _joined(places, np.unique(groups, return_inverse=True)[1])
+        self.people = int(self._person_of_id.max(initial=-1)) + 1
         self._loads: dict[Cohort, tuple[Ints, Floats]] = {}
+
+    def has_groups(self, ids: Ints, groups: Ints) -> Bools:
+        """Say for each id whether the entries already put it in that group."""
+        known = pd.MultiIndex.from_arrays(_memberships(self._cohorts))
+        return pd.MultiIndex.from_arrays([ids, groups]).isin(known)
 
     def person_of(self, ids: Ints) -> Ints:
         """Return each id's person, as a place in the arrays of totals."""
@@ -92,3 +103,33 @@ class Ledger:
             weights = np.bincount(self.person_of(cohort.ids), cohort.weights)
             self._loads[cohort] = np.flatnonzero(weights), weights[weights > 0]
         return self._loads[cohort]
+
+
+def _memberships(latest_first: Sequence[Cohort]) -> tuple[Ints, Ints]:
+    """Return pairs of an id and a group: those of the latest group column, and those of each id's own latest.
+
+    An id that was never in a group is in one of its own name.
+    """
+    if not (cohorts := sorted(latest_first, key=lambda each: not each.group_column)):
+        return NOBODY, NOBODY
+    ids = np.concatenate([each.ids for each in cohorts])
+    groups = np.concatenate([each.persons if each.group_column else each.ids for each in cohorts])
+    names = [each.group_column for each in cohorts]
+    columns = np.repeat([names.index(name) for name in names], [len(each.ids) for each in cohorts])
+    _, latest, places = np.unique(ids, return_index=True, return_inverse=True)
+    kept = (columns == 0) | (columns == columns[latest][places])
+    return ids[kept], groups[kept]
+
+
+def _joined(ids: Ints, groups: Ints) -> Ints:
+    """Number each id's person, given pairs of an id and a group, both numbered. Groups that share an id are one."""
+    group_of = np.zeros(ids.max(initial=-1) + 1, np.int64)
+    group_of[ids] = groups
+    if not (shared := group_of[ids] != groups).any():
+        return group_of
+    from scipy.sparse import coo_array  # slow to load, and few ids ever change groups
+    from scipy.sparse.csgraph import connected_components
+
+    pairs, count = (groups[shared], group_of[ids[shared]]), groups.max() + 1
+    _, persons = connected_components(coo_array((shared[shared], pairs), (count, count)), directed=False)
+    return persons[group_of]

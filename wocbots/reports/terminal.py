@@ -3,6 +3,7 @@
 import math
 import shlex
 from collections.abc import Iterable, Sequence
+from math import ceil
 
 from rich.cells import cell_len, set_cell_size
 
@@ -12,6 +13,7 @@ from wocbots.crowd.rules import Change
 from wocbots.crowd.rules.registry import unit_named
 from wocbots.data.arrays import entropy, sigmoid
 from wocbots.data.escaping import printable as printable
+from wocbots.privacy.budget import best_guess
 from wocbots.reports.short_names import short_names
 from wocbots.reports.short_names import shortened as shortened
 from wocbots.targets.measures import Measures
@@ -169,7 +171,12 @@ def _label_budget(budget: LabelBudget | None) -> str:
         (each.party, f"{each.sums:,}", f"{each.bits:,}", f"{each.epsilon:.2f}") for each in budget.parties
     ]
     header = "party", "noisy sums of labels", "bits", "ε of those alone"
-    return f"{_total_spent(budget, budget.left_out)}\n{table(header, rows, numbers=(1, 2, 3))}"
+    meaning = (
+        "Suppose that the parties worked together, knew every other label, and had even odds on that person's.\n"
+        f"With all the sums, they would guess it right at most {ceil(100 * best_guess(budget.epsilon))}% of the time. "
+        "This assumes that they follow the protocol."
+    )
+    return f"{_total_spent(budget, budget.left_out)}\n{meaning}\n{table(header, rows, numbers=(1, 2, 3))}"
 
 
 def _worth(party: Contribution) -> tuple[str, str]:

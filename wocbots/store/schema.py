@@ -77,7 +77,9 @@ END;
 CREATE TABLE looked_up (id TEXT, holder TEXT, key BLOB, tag INTEGER, looked_up_at TEXT, UNIQUE (id, holder));
 CREATE INDEX looked_up_by_time ON looked_up (looked_up_at);
 CREATE TABLE refusals (agent TEXT PRIMARY KEY, parties TEXT);
-CREATE TABLE cohorts (key TEXT PRIMARY KEY, arrays BLOB, is_last_pass INTEGER, left_out INTEGER);
+CREATE TABLE cohorts (
+    key TEXT PRIMARY KEY, arrays BLOB, is_last_pass INTEGER, left_out INTEGER, group_column TEXT, epsilon REAL
+);
 CREATE TABLE label_answers (
     key TEXT PRIMARY KEY, time REAL, party TEXT, cohort TEXT, rho REAL, answers BLOB, step INTEGER, bits INTEGER,
     question TEXT, seal TEXT, agent TEXT, columns TEXT, stage INTEGER, asked BLOB, corrects TEXT

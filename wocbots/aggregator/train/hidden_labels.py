@@ -62,7 +62,9 @@ class HiddenLabelLearner(NodeLearner):
         """Plan the spending, and raise StateError if the ceiling leaves no room. Call it on a thread."""
         super().__init__(parties, rows, bridge)
         assert crowd.epsilon is not None
-        terms = Terms(question_of(crowd), crowd.epsilon, privacy.ceiling, privacy.now())
+        terms = Terms(
+            question_of(crowd), crowd.epsilon, privacy.ceiling, privacy.now(), crowd.schema.group_column
+        )
         # Each party hears what the others learned, so they share one budget with those of the crowd.
         heard = [agent for agent in crowd.agents if agent.name not in crowd.saw_labels]
         rho = rho_of(terms.epsilon) / len({agent.party for agent in (*heard, *self.agents)})

@@ -122,7 +122,9 @@ def _require_rows_to_learn(party: str, folds: Ints) -> None:
 
 def _sorted_by_id(rows: OutOfFold) -> Ints:
     """Return the order in which a party that is not in-house is sent rows. That of the file may follow the labels."""
-    within_an_id = np.argsort(rows.holdout.folds == HELD_BACK if rows.times is None else rows.times)
+    within_an_id = np.argsort(
+        rows.holdout.folds == HELD_BACK if rows.times is None else rows.times, stable=True
+    )
     return np.array(sorted(within_an_id.tolist(), key=rows.ids.__getitem__))
 
 

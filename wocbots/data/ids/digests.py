@@ -13,9 +13,12 @@ def digests(names: Iterable[str]) -> Ints:
 
 
 def persons_by_group(ids: Ints, groups: Ints | None) -> Ints:
-    """Name each row's person where the groups' own names are not known: by the least digest of the group's ids."""
+    """Name each row's person where the groups' own names are not known: by the least digest of the group's ids.
+
+    Its bits are flipped, or group 17 would later be taken for the one whose least id is 17.
+    """
     if groups is None:
         return ids
     least = np.full(len(ids), np.iinfo(np.int64).max)
     np.minimum.at(least, numbers := np.unique(groups, return_inverse=True)[1], ids)
-    return least[numbers]
+    return ~least[numbers]

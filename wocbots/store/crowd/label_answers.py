@@ -61,37 +61,40 @@ class LabelAnswers(Table):
         return self._values("SELECT key FROM cohorts")
 
     def forget(self, cohort_key: str, ids: Collection[str]) -> None:
-        """Erase these ids' labels and times. A digest of each id stays, so that its person's total is still known."""
+        """Erase these ids' labels and times. Digests of each id and its group stay, to keep their total."""
         cohort = self._cohort(cohort_key)
         if (gone := np.isin(cohort.ids, digests(ids))).any():
             self._put(replace(cohort, rows=cohort.rows * ~gone, labels=cohort.labels & ~gone))
 
     def _cohort(self, key: str) -> Cohort:
-        query = "SELECT arrays, is_last_pass, left_out FROM cohorts WHERE key = ?"
-        packed, is_last_pass, left_out = self._connection.execute(query, [key]).fetchone()
+        query = "SELECT arrays, is_last_pass, left_out, group_column, epsilon FROM cohorts WHERE key = ?"
+        packed, is_last_pass, *rest = self._connection.execute(query, [key]).fetchone()
         arrays = np.load(BytesIO(packed), allow_pickle=False)
         ids, persons, rows, weights, labels = (arrays[name] for name in _ARRAYS)
-        return Cohort(key, ids, persons, rows, weights.astype(np.int64), labels, bool(is_last_pass), left_out)
+        return Cohort(key, ids, persons, rows, weights.astype(np.int64), labels, bool(is_last_pass), *rest)
 
     def _put(self, cohort: Cohort) -> None:
         arrays = {name: getattr(cohort, name) for name in _ARRAYS}
         arrays["weights"] = cohort.weights.astype(np.int8)
         np.savez(packed := BytesIO(), **arrays)
-        row = cohort.key, packed.getvalue(), cohort.is_last_pass, cohort.left_out
-        self._connection.execute("REPLACE INTO cohorts VALUES (?, ?, ?, ?)", row)
+        self._connection.execute(
+            "REPLACE INTO cohorts VALUES (:key, :arrays, :is_last_pass, :left_out, :group_column, :epsilon)",
+            vars(cohort) | {"arrays": packed.getvalue()},
+        )
 
 
 def _budget(ledger: Ledger, now: float) -> LabelBudget:
     parties = []
-    for party in sorted({each.party for each in ledger.entries}):
+    for party in sorted({each.party for each in ledger.entries if each.party}):
         own = [each for each in ledger.entries if each.party == party]
         sums, bits = sum(len(each.answers) for each in own), sum(each.bits for each in own)
         parties.append(PartyBudget(party, sums, epsilon_of(ledger.worst(own)), bits))
+    totals = ledger.totals(ledger.entries)
     return LabelBudget(
-        epsilon_of(ledger.worst(ledger.entries)),
+        epsilon_of(float(totals.max())),
         DELTA,
         tuple(parties),
         year_epsilon=epsilon_of(ledger.worst(ledger.within_a_year(now))),
-        people=ledger.people,
+        people=int(np.count_nonzero(totals)),
         left_out=ledger.entries[-1].cohort.left_out,
     )

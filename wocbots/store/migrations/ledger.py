@@ -1,11 +1,13 @@
 """Entering what a crowd of format 5 has spent into the ledger of each person's total.
 
 Format 5 kept each party's costs, but not whose rows they were about. So each stored training's cost is charged to all
-the rows that it learned from. What is left was spent by trainings that failed, and is charged to everyone.
+the rows that it learned from. What is left was spent by trainings that failed or were repeated. Those have no date and
+no rows, so it is charged today, to all the rows of every stored training.
 """
 
 import json
 import time
+from collections import Counter
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from io import BytesIO
@@ -14,14 +16,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wocbots.data.arrays import Ints
+from wocbots.data.arrays import Bools, Ints
 from wocbots.data.ids.digests import digests, persons_by_group
+from wocbots.data.spelling import fold
 from wocbots.privacy.bits import code_lengths
 from wocbots.privacy.budget import rho_of
 
+_ROUNDING = 1e-9
 _STATEMENTS = (
     "DROP TABLE label_answers",
-    "CREATE TABLE cohorts (key TEXT PRIMARY KEY, arrays BLOB, is_last_pass INTEGER, left_out INTEGER)",
+    """CREATE TABLE cohorts (
+    key TEXT PRIMARY KEY, arrays BLOB, is_last_pass INTEGER, left_out INTEGER, group_column TEXT, epsilon REAL
+)""",
     """CREATE TABLE label_answers (
     key TEXT PRIMARY KEY, time REAL, party TEXT, cohort TEXT, rho REAL, answers BLOB, step INTEGER, bits INTEGER,
     question TEXT, seal TEXT, agent TEXT, columns TEXT, stage INTEGER, asked BLOB, corrects TEXT
@@ -34,8 +40,10 @@ class _Training(NamedTuple):
     time: float
     party: str
     rho: float
-    ids: Ints  # of the rows that it learned from
+    group_column: str
+    ids: Ints
     persons: Ints
+    learned: Bools
     sameness: bytes  # trainings with the same were given the same answers
 
 
@@ -43,20 +51,20 @@ def enter_past_spending(connection: Connection) -> None:
     """Replace `label_answers`. Call it while the crowds are still those of format 5."""
     answers = connection.execute("SELECT party, rho, answers FROM label_answers").fetchall()
     parties = {party for party, *_ in answers}
-    trainings = list(
-        {each.sameness: each for each in reversed(list(_trainings(connection, parties)))}.values()
-    )
+    trainings = list(_trainings(connection, parties))
+    paid = {each.sameness: each.key for each in reversed(trainings)}.values()
+    trainings = [each if each.key in paid else each._replace(rho=0.0) for each in trainings]
     for statement in _STATEMENTS:
         connection.execute(statement)
-    for each in reversed(trainings):
+    for each in trainings:
         _enter(connection, each, b"")
-    # A failed training's rows are not known. It is taken to have had as many of a person's as any training had.
-    ids, persons = _most_rows_of_each(trainings)
-    latest = max((each.time for each in trainings), default=time.time())
+    ids = _most_rows_of_each(trainings)
     for party in sorted(parties):
         own = [(rho, packed) for name, rho, packed in answers if name == party]
         rest = sum(rho for rho, _ in own) - sum(each.rho for each in trainings if each.party == party)
-        failed = _Training(f"before format 6: {party}", latest, party, max(rest, 0), ids, persons, b"")
+        rest = rest if rest > _ROUNDING else 0.0
+        rows = "", ids, ids, np.ones(len(ids), bool)
+        failed = _Training(f"before format 6: {party}", time.time(), party, rest, *rows, b"")
         _enter(connection, failed, b"".join(packed for _, packed in own))
 
 
@@ -89,30 +97,24 @@ def _trainings(connection: Connection, parties: set[str]) -> Iterator[_Training]
         labelled = np.sort((ids ^ arrays["labels"])[learned]).tobytes()
         for party, version in new:
             at, sameness = saved.replace(tzinfo=UTC).timestamp(), f"{party} {rho} ".encode() + labelled
-            yield _Training(f"{version}: {party}", at, party, rho, ids[learned], persons[learned], sameness)
+            rows = fold(crowd["group_column"]), ids, persons, learned
+            yield _Training(f"{version}: {party}", at, party, rho, *rows, sameness)
 
 
-def _most_rows_of_each(trainings: list[_Training]) -> tuple[Ints, Ints]:
-    rows: dict[tuple[int, int], int] = {}  # by an id and its turn; the latest training's person comes last
-    for each in reversed(trainings):
-        order = np.argsort(each.ids, kind="stable")
-        turns = np.arange(len(order)) - np.searchsorted(each.ids[order], each.ids[order])
-        rows.update(
-            zip(
-                zip(each.ids[order].tolist(), turns.tolist(), strict=True),
-                each.persons[order].tolist(),
-                strict=True,
-            )
-        )
-    rows = rows or {(0, 0): 0}
-    return np.array([each for each, _ in rows], "<i8"), np.array(list(rows.values()), "<i8")
+def _most_rows_of_each(trainings: list[_Training]) -> Ints:
+    """Return each id as often as any training had it. With no training stored, one unknown person stands for all."""
+    most: Counter[int] = Counter()
+    for each in trainings:
+        most |= Counter(each.ids.tolist())
+    return np.array(list(most.elements()) or [0], "<i8")
 
 
 def _enter(connection: Connection, training: _Training, answers: bytes) -> None:
     zeros = np.zeros(len(training.ids), "<i8")
-    arrays = {"rows": zeros, "weights": np.ones(len(zeros), np.int8), "labels": zeros != 0}
+    arrays = {"rows": zeros, "weights": training.learned.astype(np.int8), "labels": zeros != 0}
     np.savez(packed := BytesIO(), ids=training.ids, persons=training.persons, **arrays)  # type: ignore[arg-type]
-    connection.execute("INSERT INTO cohorts VALUES (?, ?, 0, 0)", [training.key, packed.getvalue()])
+    cohort = training.key, packed.getvalue(), training.group_column
+    connection.execute("INSERT INTO cohorts VALUES (?, ?, 0, 0, ?, 0)", cohort)
     bits = int(code_lengths(np.frombuffer(answers, "<i8")).sum())
     row = training.key, training.time, training.party, training.key, training.rho, answers, bits
     connection.execute(

@@ -37,7 +37,7 @@ class LabelledRows:
     @classmethod
     def of(cls, ids: Sequence[str], labels: Bools, sampling: Sampling | OutOfFold) -> "LabelledRows":
         """A row is known by its id and its time or, where those repeat, by its turn in the file."""
-        own = digests(ids)
+        own = digests(each or f"forgotten {row}" for row, each in enumerate(ids))
         at = np.zeros(len(ids)) if sampling.times is None else sampling.times
         turns = pd.DataFrame({"id": own, "at": at}).groupby(["id", "at"], dropna=False).cumcount()
         keys = digests(f"{time:.6f} {turn} {each}" for each, time, turn in zip(ids, at, turns, strict=True))

@@ -13,10 +13,10 @@ from wocbots.data.arrays import Ints
 from wocbots.errors import InputError
 from wocbots.learners.additive.messages import LONGEST_QUESTION, MOST_SUMS, Answer, Briefing, Offer, Sums
 from wocbots.learners.learner import StageRequest
-from wocbots.privacy.bits import MOST_BITS, bits_allowed, code_lengths, within_limit
+from wocbots.privacy.bits import FOR_THE_COUNTS, MOST_BITS, bits_allowed, code_lengths, within_limit
 from wocbots.privacy.budget import deviation_for
 from wocbots.privacy.encrypted_sums import CIPHERTEXT_BYTES, LONGEST
-from wocbots.privacy.ledger import Cohort, Entry
+from wocbots.privacy.ledger import NOBODY, Cohort, Entry
 from wocbots.training.hidden_labels.coverage import Earlier
 from wocbots.training.hidden_labels.spending import COUNT, Account, Slot, Spending
 
@@ -50,13 +50,16 @@ class LabelHolder:
         self.limits: Counter[str] = Counter()  # in bits, by party
         self._spending, self._key, self._noise, self._keep = spending, key, noise, keep
         self._runs: dict[str, Run] = {}
-        self._cohorts: dict[tuple[bytes, bytes], Cohort] = {}
+        self._counted: dict[str, Ints] = {}  # by party: the rows that its limit was set by
+        self._cohorts: dict[tuple[bytes, bytes, bool], Cohort] = {}
         self._by_row: dict[tuple[int, int], bytes] = {}  # each label at each weight is encrypted once
         self._encrypted: dict[tuple[str, bytes], bytes] = {}  # and so is each cohort's list
 
     def begin_run(self, party: str, is_last_pass: bool) -> None:
         """Count the party's new positive labels, with noise, and set its limit in bits by that count."""
         spending, account = self._spending, self._spending.accounts[party]
+        if not self._runs:
+            self._keep(spending.new_groups())
         turn = spending.held_back == is_last_pass
         earlier = {
             slot: [each for each in found if is_last_pass or not spending.scored[each.rows].any()]
@@ -76,15 +79,16 @@ class LabelHolder:
         corrected = (
             each.rows for found in earlier.values() for each in found if each.entry.key in account.corrections
         )
-        rows = np.unique(np.concatenate([*run.new.values(), *corrected]))
-        # Someone with rows in both runs counts in each for a part.
+        # The limit is for both runs together. Someone with rows yet to come counts for a part.
+        rows = np.unique(np.concatenate([self._counted.get(party, NOBODY), *run.new.values(), *corrected]))
+        self._counted[party] = rows
         in_run = np.bincount(spending.persons[rows], minlength=spending.ledger.people)
         in_all = np.bincount(
             spending.persons[np.union1d(rows, np.flatnonzero(account.shares))], None, len(in_run)
         )
         people, everyone = (in_run / in_all.clip(1)).sum(), max(np.count_nonzero(in_all), 1)
-        most = min(MOST_BITS * people / everyone, MOST_BITS - self.limits[party])
-        run.bits = int(min(bits_allowed(people, run.base_rate), most))
+        limit = min(bits_allowed(people, run.base_rate), (MOST_BITS - FOR_THE_COUNTS) * people / everyone)
+        run.bits = max(int(limit) - self.limits[party], 0)
         if run.bits < FEWEST_BITS:
             run.new = dict.fromkeys(run.new, rows[:0])
         self.limits[party] += run.bits
@@ -204,10 +208,8 @@ class LabelHolder:
         return replace(entry, key=uuid4().hex, time=now, cohort=cohort, asked=b"", corrects=entry.key)
 
     def _cohort(self, rows: Ints, weights: Ints, is_last_pass: bool) -> Cohort:
-        every = self._spending.rows
-        arrays = every.ids[rows], every.persons[rows], every.keys[rows], weights, every.labels[rows]
-        made = Cohort(uuid4().hex, *arrays, is_last_pass, self._spending.left_out)
-        return self._cohorts.setdefault((rows.tobytes(), weights.tobytes()), made)
+        made = self._spending.cohort(rows, weights, is_last_pass)
+        return self._cohorts.setdefault((rows.tobytes(), weights.tobytes(), is_last_pass), made)
 
     def _labels(self, rows: Ints, cohort: Cohort) -> bytes:
         """Return the cohort's weighted labels, encrypted."""

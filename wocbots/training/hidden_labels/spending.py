@@ -1,10 +1,12 @@
 """Deciding, before a training begins, whose labels each party will sum and how much each person spends."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
+from functools import reduce
 from math import floor
 from typing import NamedTuple
+from uuid import uuid4
 
 import numpy as np
 import pandas as pd
@@ -12,9 +14,10 @@ import pandas as pd
 from wocbots.crowd.agent import Agent
 from wocbots.crowd.pooling.out_of_fold import OutOfFold
 from wocbots.data.arrays import Bools, Floats, Ints
+from wocbots.data.spelling import fold
 from wocbots.errors import StateError
 from wocbots.privacy.budget import epsilon_of, rho_of
-from wocbots.privacy.ledger import YEAR, Entry, Ledger
+from wocbots.privacy.ledger import NOBODY, YEAR, Cohort, Entry, Ledger
 from wocbots.training.hidden_labels.coverage import Earlier, LabelledRows, earlier_answers
 from wocbots.training.hidden_labels.shares import FOR_THE_COUNT, rho_by_stage, survey_shares
 
@@ -41,6 +44,7 @@ class Terms:
     epsilon: float
     ceiling: float  # for each person, within a year
     now: float  # in seconds since 1970
+    group_column: str = ""
 
 
 @dataclass(frozen=True)
@@ -70,7 +74,9 @@ class Account:
     def weights(self, rows: Ints, persons: Ints) -> tuple[Ints, float]:
         """Return whole-number weights within each person's shares, and the share that a weight of 1 is."""
         shares = self.shares[rows]
-        unit = shares.max() / (HEAVIEST if np.ptp(shares) else 1)
+        if not np.ptp(shares):
+            return np.ones(len(rows), np.int64), float(shares[0])
+        unit = shares.max() / HEAVIEST
         so_far = np.floor(pd.Series(shares / unit * FUZZ).groupby(persons).cumsum())
         return (so_far - so_far.groupby(persons).shift(fill_value=0)).to_numpy(np.int64), float(unit)
 
@@ -92,8 +98,14 @@ class Spending:
         self.held_back, self.scored, self.terms = split.holdout.folds < 0, split.scored, terms
         self.notes: list[str] = []
         stages = len(split.holdout.opinions)
-        self.ledger = Ledger(entries, rows.ids, rows.persons)
+        self.left_out, every = 0, np.arange(len(rows.ids))
+        self.ledger = Ledger(entries, self.cohort(every, 0 * every))
         self.persons = self.ledger.person_of(rows.ids)
+        if not terms.group_column and len(np.unique(self.persons)) < len(np.unique(rows.ids)):
+            self.notes.append(
+                "Ids that an earlier training put in one group still share one person's privacy budget. "
+                "If each id is a person, name the id column with --group."
+            )
         self.accounts = {each.name: self._account(each, stages) for each in members}
         wanted = sum((self._cost(each) for each in self.accounts.values()), np.zeros(self.ledger.people))
         room = rho_of(terms.ceiling) * ROUNDING - self.ledger.totals(self.ledger.within_a_year(terms.now))
@@ -107,6 +119,21 @@ class Spending:
     @property
     def corrects(self) -> bool:
         return any(each.corrections for each in self.accounts.values())
+
+    def cohort(self, rows: Ints, weights: Ints, is_last_pass: bool = False) -> Cohort:
+        every, terms = self.rows, self.terms
+        arrays = every.ids[rows], every.persons[rows], every.keys[rows], weights, every.labels[rows]
+        return Cohort(
+            uuid4().hex, *arrays, is_last_pass, self.left_out, fold(terms.group_column), terms.epsilon
+        )
+
+    def new_groups(self) -> list[Entry]:
+        """Return an entry of the groups that the ledger lacks, since they bear on totals even if nothing is summed."""
+        if not self.terms.group_column:
+            return []
+        rows = np.flatnonzero(~self.ledger.has_groups(self.rows.ids, self.rows.persons))
+        cohort = replace(self.cohort(rows, 0 * rows), rows=0 * rows, labels=rows < 0)
+        return [Entry(cohort.key, self.terms.now, "", cohort, 0.0, NOBODY)] if len(rows) else []
 
     def _account(self, member: Member, stages: int) -> Account:
         held = np.zeros(len(self.persons), bool)
@@ -125,20 +152,22 @@ class Spending:
             )
         found = earlier_answers([each for each in own if each.seal == member.seal], self.rows, held)
         earlier: dict[Slot, list[Earlier]] = {slot: [] for slot in rho}
-        new = {slot: held.copy() for slot in rho}
+        # The part of this training's budget that each row has yet to spend. A greater epsilon costs the difference.
+        unspent = {slot: held.astype(np.float32) for slot in rho}
         for each in found:
             slot = Slot(each.entry.agent, each.entry.stage)
             if slot in rho and set(columns[slot.agent]) <= set(each.entry.columns) and self._is_usable(each):
                 earlier[slot].append(each)
-                new[slot][each.rows] = False
+                rest = max(1 - rho_of(each.entry.cohort.epsilon) / rho_of(self.terms.epsilon), 0)
+                unspent[slot][each.rows] = unspent[slot][each.rows].clip(max=rest)
         for slot in (each for each in rho if each.stage < 0):
-            new[slot] &= new[
-                Slot(slot.agent, 0)
-            ]  # so that a step which is new to the plan costs old rows nothing
-        wanted = np.any(list(new.values()), axis=0)
+            # A step that is new to the plan costs old rows nothing.
+            unspent[slot] = np.minimum(unspent[slot], unspent[Slot(slot.agent, 0)])
+        new, most = {slot: each > 0 for slot, each in unspent.items()}, reduce(np.maximum, unspent.values())
+        wanted = most > 0
         early, late = (self._by_person(wanted & run) for run in (~self.held_back, self.held_back))
         shares = np.sqrt(self._pace(found, wanted) / np.maximum(early**2 + late**2, 1))[self.persons]
-        return Account(member, rho, columns, earlier, new, shares * wanted)
+        return Account(member, rho, columns, earlier, new, shares * np.sqrt(most))
 
     def _is_usable(self, earlier: Earlier) -> bool:
         """Say whether the answers still stand. If not, their rows are summed again."""
@@ -149,13 +178,15 @@ class Spending:
         """Return the part of a training's budget that each person may spend.
 
         Someone who comes back with new labels will probably come again. What the ceiling leaves after a first
-        training is spread over the year, so that the last month can still be learned.
+        training of each question is spread over the year, so that the last month can still be learned.
         """
         last, known = np.full(self.ledger.people, -np.inf), self.rows.keys[wanted]
         for cohort, each in {each.entry.cohort: each for each in found}.items():
             others = cohort.ids if each.is_relabelled else cohort.ids[~np.isin(cohort.rows, known)]
             np.maximum.at(last, self.ledger.person_of(others), each.entry.time)
-        one, ceiling = rho_of(self.terms.epsilon), rho_of(self.terms.ceiling)
+        recent = self.ledger.within_a_year(self.terms.now)
+        questions = {self.terms.question, *(each.question for each in recent if each.question)}
+        one, ceiling = rho_of(self.terms.epsilon), rho_of(self.terms.ceiling) / len(questions)
         # If the ceiling leaves nothing to spread, the person is not slowed down, and is soon left out.
         pace = (ceiling - one) / one * np.maximum(self.terms.now - last, MONTH) / YEAR if ceiling > one else 1
         return np.minimum(np.ones(len(last)), pace)
