@@ -50,7 +50,7 @@ def without_long_rows(weightings: Sequence[Weighting]) -> list[Weighting]:
     return [
         Weighting(
             np.where(too_long, len(each.coefficients), each.cells),
-            np.pad(each.coefficients, ((0, 1), (0, 0))),
+            np.pad(each.coefficients.astype(np.int64), ((0, 1), (0, 0))),
         )
         for each in weightings
     ]

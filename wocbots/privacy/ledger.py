@@ -100,7 +100,7 @@ class Ledger:
     def _load(self, cohort: Cohort) -> tuple[Ints, Floats]:
         """Return the people in a cohort, and the total weight of each one's rows."""
         if cohort not in self._loads:
-            weights = np.bincount(self.person_of(cohort.ids), cohort.weights)
+            weights = np.bincount(self.person_of(cohort.ids), cohort.weights).astype(float)
             self._loads[cohort] = np.flatnonzero(weights), weights[weights > 0]
         return self._loads[cohort]
 

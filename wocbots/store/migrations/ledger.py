@@ -112,7 +112,7 @@ def _most_rows_of_each(trainings: list[_Training]) -> Ints:
 def _enter(connection: Connection, training: _Training, answers: bytes) -> None:
     zeros = np.zeros(len(training.ids), "<i8")
     arrays = {"rows": zeros, "weights": training.learned.astype(np.int8), "labels": zeros != 0}
-    np.savez(packed := BytesIO(), ids=training.ids, persons=training.persons, **arrays)  # type: ignore[arg-type]
+    np.savez(packed := BytesIO(), ids=training.ids, persons=training.persons, **arrays)
     cohort = training.key, packed.getvalue(), training.group_column
     connection.execute("INSERT INTO cohorts VALUES (?, ?, 0, 0, ?, 0)", cohort)
     bits = int(code_lengths(np.frombuffer(answers, "<i8")).sum())

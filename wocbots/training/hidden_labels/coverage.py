@@ -75,7 +75,9 @@ class Earlier:
 
     @property
     def needs_correcting(self) -> bool:
-        return np.count_nonzero(self.changes) >= max(FEWEST_CORRECTIONS, LEAST_CORRECTED * len(self.rows))
+        return int(np.count_nonzero(self.changes)) >= max(
+            FEWEST_CORRECTIONS, LEAST_CORRECTED * len(self.rows)
+        )
 
 
 def earlier_answers(entries: Sequence[Entry], rows: LabelledRows, held: Bools) -> list[Earlier]:

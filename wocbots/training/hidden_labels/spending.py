@@ -77,7 +77,7 @@ class Account:
         if not np.ptp(shares):
             return np.ones(len(rows), np.int64), float(shares[0])
         unit = shares.max() / HEAVIEST
-        so_far = np.floor(pd.Series(shares / unit * FUZZ).groupby(persons).cumsum())
+        so_far = pd.Series(shares / unit * FUZZ).groupby(persons).cumsum() // 1
         return (so_far - so_far.groupby(persons).shift(fill_value=0)).to_numpy(np.int64), float(unit)
 
 
@@ -236,7 +236,7 @@ class Spending:
         )
 
     def _by_person(self, values: Floats | Bools) -> Floats:
-        return np.bincount(self.persons, values, self.ledger.people)
+        return np.bincount(self.persons, values, self.ledger.people).astype(float)
 
 
 def _slots(member: Member, stages: int) -> Iterator[tuple[Slot, float]]:
