@@ -163,14 +163,16 @@ class NetworkLearner:
 
 
 def _network_spec(agent: Agent, inputs: Ints, request: StageRequest) -> NetworkSpec:
-    hidden = agent.shape.hidden or (request.recipe.hidden or 2 * len(inputs),)
+    usual = round(request.recipe.hidden * request.target.outputs**0.5)
+    hidden = agent.shape.hidden or (usual or 2 * len(inputs),)
     return NetworkSpec(inputs, hidden, seed=crc32(f"{request.seed}/{agent.name}/{request.stage}".encode()))
 
 
 def _schedule(agent: Agent, request: StageRequest, weights: Floats) -> Schedule:
     """Return the schedule. The steps follow the rows, and the weight decay the number of cases that they are worth."""
     optimiser, steps, batch, rate, _ = request.recipe.descent(len(weights), request.epochs)
-    decay = request.recipe.descent(max(round(weights.sum()), 1), request.epochs).weight_decay
+    cases = max(round(weights.sum() * request.target.outputs), 1)  # a row teaches each output
+    decay = request.recipe.descent(cases, request.epochs).weight_decay
     optimiser = agent.shape.optimiser or optimiser
     rate *= 5 if optimiser == "sgd" else 1  # its steps are not scaled up to unit size, as Adam's are
     return Schedule(
