@@ -70,11 +70,23 @@ def run_here(command, folder):
     assert not ending.value.code, command
 
 
-def follow(page, folder, present, labelled=None, all_in_shell=False):
+def unrolled(block, folder):
+    """Write out each `for NAME in PATTERN` loop, so that its commands can run in this process."""
+
+    def each_turn(loop):
+        name, pattern, body = loop.groups()
+        paths = (str(path.relative_to(folder)) for path in sorted(folder.glob(pattern)))
+        return "\n".join(body.replace(f"${name}", path) for path in paths)
+
+    return re.sub(r"for (\w+) in (\S+); do\n +(.*)\ndone", each_turn, block)
+
+
+def follow(page, folder, present, labelled=None, all_in_shell=False, with_noise=False):
     """Run a page's `sh` blocks as a user would. `present` counts the agents to await after each job.
 
     Jobs are real processes. A `wocbots` command that needs no shell runs in this process, unless `all_in_shell`.
-    Trainings get the least noise, since it has no seed. tests/aggregator/test_examples.py has the default's accuracy.
+    Unless `with_noise`, trainings get the least noise, since it has no seed, and the aggregator has no ceiling.
+    tests/aggregator/test_examples.py has the default's accuracy.
     Where accuracy is not the point, `labelled` saves time by training on only so many rows of labels.csv.
     """
     address = free_address()
@@ -95,12 +107,15 @@ def follow(page, folder, present, labelled=None, all_in_shell=False):
     with ExitStack() as jobs:
         for block in blocks(page, "sh"):
             block = block.replace("\\\n", "").replace(
-                "serve aggregator", f"serve aggregator --listen 127.0.0.1:50051 {NO_CEILING}"
+                "serve aggregator", "serve aggregator --listen 127.0.0.1:50051"
             )
             block = block.replace("50051", address.partition(":")[2]).replace(
                 "examples/", f"{ROOT}/examples/"
             )
-            block = block.replace("wocbots train ", f"wocbots train --epsilon {NO_NOISE} ")
+            if not with_noise:
+                block = block.replace("serve aggregator", f"serve aggregator {NO_CEILING}")
+                block = block.replace("wocbots train ", f"wocbots train --epsilon {NO_NOISE} ")
+            block = unrolled(block, folder)
             if labelled:
                 block = block.replace(
                     "make_files.py .\n",
@@ -187,6 +202,14 @@ def test_the_keeping_page_backs_up_forgets_and_restores(tmp_path, capfd):
     printed, (forgotten, restored, *_) = capfd.readouterr().out, blocks("docs/keeping.md", "text")
     assert forgotten.splitlines()[1] in printed and restored in printed
     assert len(LocalCrowd(tmp_path / "loans.crowd").decisions()) == 19
+
+
+@pytest.mark.slow
+def test_the_budget_page_retrains_for_a_year_and_ends_with_the_statement_of_privacy_loss(tmp_path, capfd):
+    follow("docs/budget.md", tmp_path, [2], with_noise=True)
+    printed = capfd.readouterr().out
+    assert printed.count("This training spent ε = 4.00.") == 12
+    assert blocks("docs/budget.md", "text")[-1] in printed
 
 
 def test_the_certificates_page_leads_to_a_bundle_whose_key_the_authority_never_had(tmp_path):
