@@ -11,10 +11,12 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import wocbots
+from tests.policies import policies
 from tests.samples import COLUMN_SETS, features, labels, loans, trained
-from wocbots import CrowdClassifier
+from wocbots import CrowdClassifier, CrowdRegressor
 
 NEW = features(loans(300, 1))
+KNOWN, QUOTES, RATED = policies(600), policies(400, seed=1), ["age", "power", "area"]
 FOLDS_RULE_IT_OUT = "it shuffles the weighted rows, and folds are drawn by the rows' order"
 
 
@@ -33,7 +35,13 @@ def mean_auc(X, y):
 
 
 def test_the_public_names():
-    assert sorted(wocbots.__all__) == ["AsyncClient", "Client", "CrowdClassifier", "WocbotsError"]
+    assert sorted(wocbots.__all__) == [
+        "AsyncClient",
+        "Client",
+        "CrowdClassifier",
+        "CrowdRegressor",
+        "WocbotsError",
+    ]
     assert {"predict", "explain", "report_outcomes", "roster"} <= set(dir(wocbots.Client))
 
 
@@ -55,7 +63,7 @@ def test_with_shuffled_labels_the_reported_auc_is_chance():
 
 
 @parametrize_with_checks(
-    [quick(epochs=20)],
+    [quick(epochs=20), CrowdRegressor(2, epochs=20, random_state=0)],
     expected_failed_checks=lambda _: {
         f"check_sample_weight_equivalence_on_{each}_data": FOLDS_RULE_IT_OUT for each in ("dense", "sparse")
     },
@@ -163,3 +171,66 @@ def test_a_column_that_is_the_label_draws_a_warning():
 def test_a_wrong_parameter_is_a_value_error(options):
     with pytest.raises(ValueError, match=next(iter(options))):
         quick(**options).fit(NEW, np.arange(300) % 2)
+
+
+@pytest.mark.parametrize("names", [("fast", "manual", "slow"), (10, 9, -1)])
+def test_three_classes_come_back_as_they_were_also_from_a_file(names, tmp_path):
+    y, truth = (
+        each["queue"].map(dict(zip(("fast", "manual", "slow"), names, strict=True)))
+        for each in (KNOWN, QUOTES)
+    )
+    crowd = quick().fit(KNOWN[RATED], y)
+    crowd.save(tmp_path / "a.crowd")
+    loaded = CrowdClassifier.load(tmp_path / "a.crowd")
+    assert loaded.classes_.tolist() == sorted(names) and loaded.score(QUOTES, truth) > 0.7
+    assert np.array_equal(loaded.predict_proba(QUOTES), crowd.predict_proba(QUOTES))
+    assert loaded.measures_ == crowd.measures_ and not hasattr(loaded, "scores_")
+    with pytest.warns(UserWarning, match="no verdict"):
+        shares = loaded.predict_proba(pd.DataFrame(None, [0], RATED))[0]
+    assert shares == approx(y.value_counts(normalize=True).sort_index().to_numpy())
+    with pytest.raises(ValueError, match=r"CrowdClassifier\.load"):
+        CrowdRegressor.load(tmp_path / "a.crowd")
+
+
+def test_counts_follow_their_exposure_also_from_a_file(tmp_path):
+    crowd = CrowdRegressor(2, task="poisson", random_state=0, epochs=30, range=(0, 50))
+    crowd.fit(KNOWN[[*RATED, "years"]], KNOWN["claims"], exposure="years").save(tmp_path / "a.crowd")
+    loaded = CrowdRegressor.load(tmp_path / "a.crowd")
+    assert (loaded.task, loaded.range) == ("poisson", (0, 50)) and loaded.measures_ == crowd.measures_
+    assert {name for agent in loaded.crowd_.agents for name in agent.columns} == set(RATED)
+    counts, (lower, upper) = loaded.predict(QUOTES), loaded.predict_interval(QUOTES).T
+    assert np.array_equal(counts, crowd.predict(QUOTES[RATED], exposure=QUOTES["years"]))
+    assert counts.sum() == approx(QUOTES["claims"].sum(), rel=0.1)
+    assert QUOTES["claims"].between(lower, upper).mean() == approx(0.9, abs=0.06)
+    with pytest.warns(UserWarning, match="an exposure of 1"):
+        assert loaded.predict(QUOTES[RATED]) * QUOTES["years"].to_numpy() == approx(counts)
+    with pytest.warns(UserWarning, match="no verdict"):
+        blank = loaded.predict(pd.DataFrame(None, [0], RATED), exposure=[2])
+    assert blank == approx([2 * KNOWN["claims"].sum() / KNOWN["years"].sum()])
+    with pytest.raises(ValueError, match=r"CrowdRegressor\.load"):
+        CrowdClassifier.load(tmp_path / "a.crowd")
+
+
+@pytest.mark.parametrize(
+    ("estimator", "y", "more", "message"),
+    [
+        (quick(costs=(5, 1)), KNOWN["queue"], {}, "Only binary"),
+        (quick(rules="paper"), KNOWN["queue"], {}, "Only binary"),
+        (quick(), np.arange(600) % 21, {}, "21 classes"),
+        (CrowdRegressor(task="poison"), KNOWN["claims"], {}, 'Did you mean "poisson"'),
+        (CrowdRegressor(task="binary"), KNOWN["claims"], {}, "use `CrowdClassifier`"),
+        (CrowdRegressor(task="poisson"), KNOWN["premium"], {}, "a count is a whole number"),
+        (CrowdRegressor(task="tweedie"), -KNOWN["cost"], {}, "can't be negative"),
+        (
+            CrowdRegressor(task="tweedie"),
+            KNOWN["cost"],
+            {"exposure": np.zeros(600)},
+            "An exposure is above 0",
+        ),
+        (CrowdRegressor(), KNOWN["cost"], {"exposure": KNOWN["years"]}, "poisson or tweedie"),
+        (CrowdRegressor(), KNOWN["queue"], {}, "could not convert string"),
+    ],
+)
+def test_labels_that_dont_suit_the_estimator_are_refused(estimator, y, more, message):
+    with pytest.raises(ValueError, match=message):
+        estimator.fit(KNOWN[RATED], y, **more)

@@ -1,4 +1,4 @@
-"""A crowd of small agents makes one yes/no prediction from columns that different owners keep."""
+"""A crowd of small agents predicts from columns that different owners keep."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING
@@ -7,12 +7,17 @@ from wocbots.errors import WocbotsError
 
 if TYPE_CHECKING:
     from wocbots.client import AsyncClient, Client
-    from wocbots.estimator import CrowdClassifier
+    from wocbots.estimator import CrowdClassifier, CrowdRegressor
 
-__all__ = ["AsyncClient", "Client", "CrowdClassifier", "WocbotsError"]
+__all__ = ["AsyncClient", "Client", "CrowdClassifier", "CrowdRegressor", "WocbotsError"]
 
 # Imported on first use: an agent process must not pay for pandas and scikit-learn.
-_HOMES = {"AsyncClient": "wocbots.client", "Client": "wocbots.client", "CrowdClassifier": "wocbots.estimator"}
+_HOMES = {
+    "AsyncClient": "wocbots.client",
+    "Client": "wocbots.client",
+    "CrowdClassifier": "wocbots.estimator",
+    "CrowdRegressor": "wocbots.estimator",
+}
 
 
 def __getattr__(name: str) -> object:

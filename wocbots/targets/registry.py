@@ -1,6 +1,6 @@
 """The tasks, by the names that `--task` takes."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from wocbots.data.columns.column import Labels
@@ -26,6 +26,16 @@ def task_named(name: str) -> type[Target]:
 def target_for(labels: Labels) -> Target:
     """Return the target of these labels. It can spell verdicts out, but must be `fitted` before it makes any."""
     return task_named(labels.task).of(labels)
+
+
+def labels_among(target: str, classes: Sequence[str]) -> Labels:
+    """Return the labels of a column that has these classes. Of two, the second is the positive one."""
+    if not 2 <= len(classes) <= MOST_OUTPUTS:
+        count = "1 class" if len(classes) == 1 else f"{len(classes):,} classes"
+        raise InputError(f'"{target}" has {count}, and a crowd takes from 2 to {MOST_OUTPUTS}.')
+    if len(classes) == 2:
+        return Labels(target, classes[0], classes[1])
+    return Labels(target, task=Multiclass.task, classes=tuple(classes))
 
 
 def to_fields(target: Target) -> dict[str, Any]:
