@@ -19,7 +19,8 @@ from wocbots.privacy.budget import EPSILONS
 from wocbots.rpc.address import Address
 from wocbots_cli.main import app
 
-# A real process draws noise that has no seed. At this epsilon it is too small to change what is learned.
+# A real process draws noise that has no seed. At this epsilon it barely changes what is learned, though two
+# trainings may still differ.
 NO_NOISE, NO_CEILING = EPSILONS[1], "--max-epsilon=1e9"
 
 

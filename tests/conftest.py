@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import sys
@@ -33,6 +34,10 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "browser" in item.fixturenames:
             item.add_marker("slow")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection would go through every library and test that is loaded by now
 
 
 @pytest.fixture(scope="session")

@@ -140,7 +140,7 @@ def join(name="bank", column="income", **fields):
         agent = {"name": name, "party": name, "columns": [column], "solitary": True}
         request = JoinRequest(node="id", protocol=PROTOCOL, offers=[{"agent": agent}], **fields)
         return await NodeRegistry(None, (), [name]).join(
-            unpack_heartbeat(request), None, None, NodeOnStream(NodeStream())
+            unpack_heartbeat(request), None, (), NodeOnStream(NodeStream())
         )
 
     return asyncio.run(joining())

@@ -1,9 +1,11 @@
 """The commands that need no service, as a user meets them."""
 
 import json
+import shutil
 import sqlite3
 import subprocess
 import sys
+from contextlib import chdir
 from io import StringIO
 from pathlib import Path
 
@@ -17,24 +19,32 @@ from tests.samples import loans
 from wocbots import CrowdClassifier
 from wocbots.access import Identity
 from wocbots.rpc.security.tls import load_bundle
+from wocbots_cli.main import app
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 FIT = "fit", "loans.csv", "--target=default", "--id=id", "--out=loans.crowd", "--epochs=20"
 COLUMN_SETS = "--agent=age,job", "--agent=income,joined", "--agent=spend,visits"
 
 
+@pytest.fixture(scope="module")
+def made(tmp_path_factory):
+    with chdir(folder := tmp_path_factory.mktemp("made")):
+        loans(800).to_csv("loans.csv", index=False)
+        loans(400, 1).to_csv("new.csv", index=False)
+        app([*FIT, *COLUMN_SETS], standalone_mode=False)
+    return folder
+
+
 @pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    loans(800).to_csv("loans.csv", index=False)
-    loans(400, 1).to_csv("new.csv", index=False)
+def folder(made, tmp_path, monkeypatch):
+    monkeypatch.chdir(
+        shutil.copytree(made, tmp_path, ignore=shutil.ignore_patterns("*.crowd*"), dirs_exist_ok=True)
+    )
 
 
 @pytest.fixture
-def fitted(wocbots):
-    result = wocbots(*FIT, *COLUMN_SETS)
-    assert result.ok
-    return result
+def fitted(made, folder):
+    shutil.copy(made / "loans.crowd", "loans.crowd")
 
 
 def verdicts(result):
@@ -290,8 +300,6 @@ def test_a_mistake_gets_one_message_and_leaves_every_file_whole(wocbots, crowd_b
 
 @pytest.fixture(scope="module")
 def crowd_bytes(tmp_path_factory):
-    from wocbots_cli.main import app
-
     folder = tmp_path_factory.mktemp("crowd")
     loans(100).to_csv(folder / "a.csv", index=False)
     app(

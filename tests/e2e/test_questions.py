@@ -10,7 +10,7 @@ pytestmark = pytest.mark.slow
 
 
 def test_one_aggregator_and_one_node_at_each_party_answer_two_questions(tmp_path, capfd):
-    follow("docs/questions.md", tmp_path, [2])
+    follow("docs/questions.md", tmp_path, [2], labelled=1500)
     assert blocks("docs/questions.md", "text")[0] in capfd.readouterr().out
     defaults, leavers, defaulted, left = (
         pd.read_csv(tmp_path / f"{name}.csv")

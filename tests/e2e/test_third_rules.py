@@ -1,8 +1,5 @@
-"""A third set of rules, written here, runs in-process and over gRPC with no change to the source."""
+"""A third set of rules, written in tests/plugins, runs in-process and over gRPC with no change to the source."""
 
-from pathlib import Path
-
-import numpy as np
 import pandas as pd
 from pytest import approx
 
@@ -10,28 +7,15 @@ from tests.cluster import Cluster
 from tests.samples import COLUMN_SETS, features, loans
 from wocbots import CrowdClassifier
 from wocbots.client.local import LocalCrowd
-from wocbots.crowd.rules import Count, Rules
-from wocbots.data.arrays import sigmoid
-
-
-class LoudestVoice(Rules):
-    """Each row goes to whichever agent is surest of it."""
-
-    def count(self, crowd, transcript):
-        said = np.nan_to_num(transcript.opinions[0]).astype(float)
-        shares = said * (np.arange(len(said))[:, None] == np.abs(said).argmax(axis=0))
-        return Count(sigmoid(shares.sum(axis=0)), shares)
 
 
 def install(folder, monkeypatch):
     """As a package with an entry point would be."""
     (package := folder / "loudest-1.0.dist-info").mkdir()
     (package / "METADATA").write_text("Name: loudest\nVersion: 1.0\n")
-    (package / "entry_points.txt").write_text(
-        "[wocbots.rules]\nloudest = tests.e2e.test_third_rules:LoudestVoice\n"
-    )
+    (package / "entry_points.txt").write_text("[wocbots.rules]\nloudest = user_rules:LoudestVoice\n")
     monkeypatch.syspath_prepend(folder)
-    monkeypatch.setenv("PYTHONPATH", f"{folder}:{Path(__file__).parents[2]}", prepend=":")
+    monkeypatch.setenv("PYTHONPATH", str(folder), prepend=":")
 
 
 def test_it_trains_predicts_explains_and_takes_outcomes_alike_in_both(tmp_path, monkeypatch):

@@ -13,7 +13,9 @@ import pytest
 from tests.cluster import eventually
 from tests.consortium import Consortium
 from tests.samples import loans
+from wocbots.calls.training import FirstRows
 from wocbots.crowd.crowd import Settings
+from wocbots.crowd.hearing import Heard
 from wocbots.data.ids.fingerprints import hashed_order
 from wocbots.errors import StateError
 from wocbots.party.terms import Terms
@@ -210,9 +212,10 @@ def test_a_refusal_holds_at_once_and_nothing_of_the_refuser_gets_through(consort
 def test_a_newcomer_learns_nothing_from_a_refuser_that_is_away(trained, consortium, client):
     def told_of_the_bureau(calls):
         """The share of its column's variance that a party could work out from what it heard in training."""
-        first, *later = (call.request.given for call in calls if call.method == "sum_labels")
-        column = EVERYONE.set_index("id")["score"][list(first.rows.ids)]
-        heard = [part for each in later for part in (each.pooled, each.inputs)]
+        given = [call.request.given for call in calls if call.method == "sum_labels"]
+        (ids,) = {tuple(each.rows.ids) for each in given if isinstance(each, FirstRows)}
+        column = EVERYONE.set_index("id")["score"][list(ids)]
+        heard = [part for each in given if isinstance(each, Heard) for part in (each.pooled, each.inputs)]
         inputs = np.vstack([np.ones(len(column)), *heard]).T
         return 1 - np.var(column - inputs @ np.linalg.lstsq(inputs, column)[0]) / np.var(column)
 
