@@ -103,7 +103,7 @@ def split_of(rows, new_rows):
 def test_no_label_moves_the_sums_by_more_than_the_noise_allows_for(rows, deviation):
     """And by less on a small table, unless the noise is heavy."""
     table, labels, truth = awkward(rows)
-    longest = LONGEST * (1 if deviation == 1e6 else {8: 0.2, 300: 0.2, 700: 0.25, 3000: 1}[rows]) ** 0.5
+    longest = LONGEST * (1 if deviation == 1e6 else {8: 0.5, 300: 0.5, 700: 0.5, 3000: 1}[rows]) ** 0.5
     learner, everyone = SumsLearner(COLUMNS, table, rows), np.arange(rows)
     offer = Offer(everyone, np.ones(rows, int), b"", deviation, 5000)
     briefing = Briefing(0.4, (LONGEST / deviation) ** 2 / 2, voices=["a", "b"])
@@ -249,7 +249,7 @@ def test_an_attack_gains_little_on_training_rows_and_much_without_noise_or_a_lim
     monkeypatch.setattr("wocbots.privacy.bits.SHARE_OF_INFORMATION", 1000)
     monkeypatch.setattr("wocbots.learners.additive.learner.STEP", 0.001)
     assert np.subtract(*HiddenCrowd(split, NO_NOISE).attack("agent-01")).max() > 0.05
-    assert HiddenCrowd(split_of(750, 100), NO_NOISE).attack("agent-01")[0].max() > 0.95
+    assert HiddenCrowd(split_of(600, 100), NO_NOISE).attack("agent-01")[0].max() > 0.95
 
 
 @pytest.mark.slow

@@ -36,7 +36,7 @@ CONVICTION = (
 MOST_PAIRS = 60
 MOST_SHAPES, USUAL_SUMS = 300, 200  # at one stage, apart from those for a column of many names
 FOR_NAMES = 0.9  # of the bits that an agent has left, at most
-STEP = 1.2  # to which an answer is rounded, in deviations of its noise and chance together
+STEP = 0.7  # to which an answer is rounded, in deviations of its noise and chance together
 BITS_A_SUM = 3  # that an answer is expected to take
 FAINTEST = 0.01  # in log-odds over the rows; a table with less effect is not worth looking up
 

@@ -6,7 +6,7 @@ In both functions, `rho` is the budget of the agent's first opinion.
 from math import sqrt
 
 FEW_COLUMNS = 6
-ROWS_FOR_FULL_USE, NOISE_FOR_FULL_USE, LEAST_USE = 1400, 32, 0.2
+ROWS_FOR_FULL_USE, NOISE_FOR_FULL_USE, LEAST_USE = 1400, 32, 0.5
 ROWS_FOR_FULL_SIZE, NOISE_FOR_FULL_SIZE, LEAST_SIZE = 6000, 210, 0.1
 
 

@@ -7,12 +7,12 @@ from wocbots.learners.additive.limits import NAMES_STEP, candidates, column_step
 from wocbots.learners.additive.small_tables import budget_used
 
 FOR_THE_COUNT = 0.03  # of a party's budget: a count of the positive labels, which sets its limit in bits
-IN_TWO_RUNS = (
-    0.8**2 + 0.2**2
-)  # of what one run over all the rows would tell, since each run has its own noise
+# Each of the two runs has its own noise, so they tell this part of what one run over all the rows would.
+IN_TWO_RUNS = 0.8**2 + 0.2**2
 FOR_CHOOSING_COLUMNS, FOR_WEIGHING_NAMES = 0.4, 0.08
 MOST_FOR_THOUGHTS = 0.6
-ROWS_FOR_HALF = 500  # of that, where rho is 1: pairs can be learned only from many rows, or with little noise
+# The rows for half of that, where rho is 1. Pairs can be learned only from many rows, or with little noise.
+ROWS_FOR_HALF = 1500
 
 
 def rho_by_stage(rho: float, rows: int, stages: int, has_many_names: bool = False) -> list[float]:
