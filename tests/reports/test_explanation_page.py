@@ -11,7 +11,8 @@ from tests.samples import COLUMN_SETS, loans, round_of, trained
 from wocbots.crowd.explain.explanation import explain, explain_rows
 from wocbots.crowd.local_runner import LocalRunner
 from wocbots.reports.explanation_page import explanation_page, moments_of
-from wocbots.reports.terminal import explanation_text, percent, threshold_as_share
+from wocbots.reports.phrasing import phrasing_of
+from wocbots.reports.terminal import explanation_text, percent
 from wocbots.toml_files import read_floor_plan
 
 BUILDING = read_floor_plan(Path(__file__).parents[2] / "examples/arena/building.toml")
@@ -130,7 +131,7 @@ def test_sides_divide_at_the_threshold_unless_it_cuts_votes():
             min(each.before, each.after) < sides_at <= max(each.before, each.after) for each in story.changes
         ]
         assert any(crossed) and [each.changed_sides for each in story.changes] == crossed
-        assert (story.total >= threshold_as_share(story)) == (story.prediction == "yes")
+        assert (story.total >= phrasing_of(story).threshold_as_share) == (story.prediction == "yes")
 
 
 def test_a_refusal_below_one_half_is_drawn_on_the_side_of_refusals(page_of):

@@ -23,7 +23,7 @@ from wocbots.aggregator.train.trainings import Trainings
 from wocbots.crowd import answers, limits
 from wocbots.crowd.answers import DecisionSearch
 from wocbots.crowd.explain.explanation import Explanation, explain
-from wocbots.crowd.tally import noting_drift
+from wocbots.crowd.tally import exposures_behind, noting_drift
 from wocbots.data.arrays import Floats, Ints
 from wocbots.data.few_rows import FEW
 from wocbots.data.ids.canonical import read_id, read_named_ids
@@ -106,8 +106,8 @@ class Aggregator:
         disclosure.require_live(caller, request.batch.release, self.store.live)
         with self._counting_request():
             crowd = await self.store.release(request.batch.release)
-            if request.batch.threshold or request.batch.reasons:
-                crowd.target.require_yes_or_no("Giving reasons" if request.batch.reasons else "A threshold")
+            if request.batch.threshold:
+                crowd.target.require_yes_or_no("A threshold")
             description = answers.describe(crowd, [*request.batch.without, *self._agents.never_asked(crowd)])
             batch = await self._agents.compute(
                 partial(request.read, description), slow=request.batch.rows > FEW
@@ -137,7 +137,10 @@ class Aggregator:
         if (batch := request.batch).rows != 1:
             raise InputError("Give a batch of one row, a decision's number, or the id of a stored verdict.")
         (each,) = await self.predict(replace(request, batch=replace(batch, what_if=True)), caller)
-        story = partial(explain, each.crowd, each.transcript, 0, each.ids[0], batch.threshold, batch.reasons)
+        table = exposures_behind(each.crowd, each.transcript, each.verdicts.probability)
+        story = partial(
+            explain, each.crowd, each.transcript, 0, each.ids[0], batch.threshold, batch.reasons, table
+        )
         return await self._agents.compute(story)
 
     async def replay(self, subject: str | int, caller: Caller = None) -> Explanation:

@@ -12,12 +12,15 @@ from wocbots.data.arrays import Bools, Floats, Ints
 from wocbots.data.spelling import fold
 from wocbots.errors import InputError, did_you_mean
 
-STEP = 0.05  # in log-odds. Pushes are rounded to it, since an exact one would all but give the cell away.
+STEP = 0.05  # of a score. Pushes are rounded to it, since an exact one would all but give the cell away.
 
 
 @dataclass(frozen=True, order=True)
 class Wording:
-    """What a column is called as a reason for each label. With no words, its party is named."""
+    """What a column is called as a reason for each label. With no words, its party is named.
+
+    For a number, the positive side is the high one.
+    """
 
     positive: str = ""
     negative: str = ""
@@ -35,10 +38,17 @@ class Pushes:
     agent: str
     stage: int
     wordings: tuple[Wording, ...]
-    values: Floats  # (wordings, rows), in log-odds
+    values: (
+        Floats  # (wordings, ..., rows), in scores, with an axis for the target's outputs if it has several
+    )
+
+    @property
+    def has_figures(self) -> bool:
+        """Return whether the values mean anything. A lone wording gets the whole share, and has one zero a row."""
+        return len(self.wordings) > 1
 
     def take(self, rows: Ints | Bools | slice) -> "Pushes":
-        return replace(self, values=self.values[:, rows])
+        return replace(self, values=self.values[..., rows])
 
 
 def pushes_of(agent: Agent, reading: Reading, stage: int, words: Mapping[str, Wording]) -> Pushes:

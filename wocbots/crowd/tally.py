@@ -51,6 +51,10 @@ class Tally:
     shares: Floats  # (agents on the roster, ..., rows), which add up from the base to the verdict's score
     stretch: Floats  # as a `Count` has it
 
+    @property
+    def scores(self) -> Floats:
+        return self.base + self.shares.sum(axis=0)
+
 
 def tally(crowd: Crowd, transcript: Transcript, table: Table | None = None) -> Tally:
     """Return the verdicts. Counts and amounts are for the exposures in the rows' `table`, or else for 1."""
@@ -87,6 +91,15 @@ def tally(crowd: Crowd, transcript: Transcript, table: Table | None = None) -> T
         details=tuple(np.where(undecided, np.nan, each) for each in details),
     )
     return Tally(verdicts, count.base, count.shares, stretch)
+
+
+def exposures_behind(crowd: Crowd, transcript: Transcript, figures: Floats) -> Table:
+    """Return the table of exposures for which a round gave these figures. A row with no verdict gets 1."""
+    if not crowd.labels.exposure:
+        return {}
+    ratios = figures / rules_of(crowd).count(crowd, transcript).probability
+    exposures = [float(f"{each:.7g}") for each in np.nan_to_num(ratios, nan=1.0)]  # scores are float32
+    return {crowd.labels.exposure: np.array(exposures)}
 
 
 def noting_drift(verdicts: Verdicts, crowd: Crowd, table: Table, rows: int) -> Verdicts:

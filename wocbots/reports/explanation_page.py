@@ -9,19 +9,10 @@ from typing import Any
 from wocbots.crowd.arena.floor_plan import Cell, FloorPlan, Passage, Room
 from wocbots.crowd.explain.explanation import Account, Explanation
 from wocbots.crowd.rules import Change
-from wocbots.crowd.rules.registry import unit_named
-from wocbots.data.arrays import sigmoid
 from wocbots.reports.page import render_page
+from wocbots.reports.phrasing import Phrasing, percent, phrasing_of
 from wocbots.reports.short_names import shortened
-from wocbots.reports.terminal import (
-    agent_names,
-    heard_by,
-    label_names,
-    percent,
-    provenance,
-    threshold_as_share,
-    when,
-)
+from wocbots.reports.terminal import agent_names, heard_by, provenance, when
 
 
 @dataclass(frozen=True)
@@ -35,29 +26,26 @@ class Moment:
 
 def explanation_page(story: Explanation, links: Mapping[str, str] | None = None) -> str:
     """`links` has the text and address of each other page to offer, if the page is served."""
-    moments, unit = moments_of(story), unit_named(story.unit)
+    moments, words = moments_of(story), phrasing_of(story, thousands=",")
     by_share = sorted(story.agents, key=lambda agent: (-abs(agent.share), bool(agent.absent)))
     totals = list(accumulate((agent.share for agent in by_share), initial=story.base))
+    row = f"Row {shortened(story.id)}" if story.id else "This row"
     return render_page(
         "explanation.html",
-        _title(story),
+        f"{row}: {words.title()}" if story.has_verdict else f"{row} has no verdict",
         story=story,
         links=links,
-        unit=unit,
-        labels=label_names(story),
+        words=words,
         short=agent_names(story),
-        answer=_answer(story),
-        sides_at=unit.sides_at(story.threshold),
+        answer=_answer(story, words),
         provenance=provenance(story),
-        base_rate=float(sigmoid(story.base)),
         heard=heard_by(story),
         steps=list(zip(by_share, totals, totals[1:], strict=False)),
         totals=totals,
-        threshold=threshold_as_share(story),
         moments=moments,
         floors=floors_of(story.plan),
         frame=frame_of(story.plan),
-        replay=_replay(story, moments),
+        replay=_replay(story, moments, words),
         percent=percent,
     )
 
@@ -73,56 +61,46 @@ def moments_of(story: Explanation) -> list[Moment]:
     return [Moment("First opinions", 0 if walk else steps - 1, []), *moments.values()]
 
 
-def _title(story: Explanation) -> str:
-    row = f"Row {shortened(story.id)}" if story.id else "This row"
-    if story.probability is None:
-        return f"{row} has no verdict"
-    return f"{row}: {shortened(story.labels.target)} is “{label_names(story)[story.prediction]}”"
-
-
-def _answer(story: Explanation) -> str:
-    """Say in two sentences why the row got its verdict: where it stands beside the threshold, and who put it there."""
-    if story.probability is None:
+def _answer(story: Explanation, words: Phrasing) -> str:
+    """Say why the row got its verdict: where it stands, and who put it there."""
+    if not story.has_verdict:
         return ""
-    labels, side = label_names(story), 1 if story.prediction == story.labels.positive else -1
-    figure = f"The {unit_named(story.unit).measure} “{labels[story.labels.positive]}” is {percent(story.probability)}"
-    text = f"{figure}, which {'reaches' if side > 0 else 'is below'} the threshold of {percent(story.threshold)}."
+    text, side = words.answer(), 1 if words.is_positive else -1
     strongest = max(story.agents, key=lambda agent: side * agent.share)
     if side * strongest.share <= 0:
         return f"{text} No agent's share pushed toward this verdict."
     return f"{text} The biggest share toward this verdict is that of {agent_names(story)[strongest.name]}."
 
 
-def _replay(story: Explanation, moments: list[Moment]) -> dict[str, Any]:
+def _replay(story: Explanation, moments: list[Moment], words: Phrasing) -> dict[str, Any]:
     """Return the data that replay.js reads. Agents are identified by their places in the list."""
     places, heard = {agent.name: place for place, agent in enumerate(story.agents)}, heard_by(story)
     short = agent_names(story)
 
+    def shown(opinion: float | None) -> dict[str, Any] | None:
+        return None if opinion is None else {"place": words.place(opinion), "text": words.opinion(opinion)}
+
     def speaker(agent: Account) -> dict[str, Any]:
-        voices = {"opinion": _opinion(agent.first_opinion), "heard": [places[of] for of in heard[agent.name]]}
+        voices = {"opinion": shown(agent.first_opinion), "heard": [places[of] for of in heard[agent.name]]}
         return {"name": short[agent.name], "columns": agent.columns, "path": agent.path, **voices}
 
     def event(change: Change) -> dict[str, Any]:
         return {
             "agent": places[change.agent],
             "partner": places.get(change.partner),
-            "opinion": _opinion(change.after),
+            "opinion": shown(change.after),
             "reason": change.reason,
             "turned": change.changed_sides,
         }
 
     return {
-        "sidesAt": unit_named(story.unit).sides_at(story.threshold),
+        "sidesAt": words.place(words.sides_at),
         "agents": list(map(speaker, story.agents)),
         "moments": [
             {"title": moment.title, "step": moment.step, "events": list(map(event, moment.changes))}
             for moment in moments
         ],
     }
-
-
-def _opinion(probability: float | None) -> dict[str, Any] | None:
-    return None if probability is None else {"probability": probability, "text": percent(probability)}
 
 
 @dataclass(frozen=True)

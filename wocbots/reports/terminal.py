@@ -1,6 +1,5 @@
 """Results as text for a terminal."""
 
-import math
 import shlex
 from collections.abc import Iterable, Sequence
 from math import ceil
@@ -10,13 +9,15 @@ from rich.cells import cell_len, set_cell_size
 from wocbots.crowd.answers import Certificate, Contribution, LabelBudget, Scores, Status, TrainingReport
 from wocbots.crowd.explain.explanation import Account, Explanation
 from wocbots.crowd.rules import Change
-from wocbots.crowd.rules.registry import unit_named
-from wocbots.data.arrays import entropy, sigmoid
+from wocbots.data.arrays import entropy
 from wocbots.data.escaping import printable as printable
 from wocbots.privacy.budget import best_guess
+from wocbots.reports.phrasing import Phrasing, phrasing_of
+from wocbots.reports.phrasing import percent as percent
 from wocbots.reports.short_names import short_names
 from wocbots.reports.short_names import shortened as shortened
 from wocbots.targets.measures import Measures
+from wocbots.targets.registry import target_for
 
 WIDEST_CELL = 60
 DAYS_TO_RENEW = 30
@@ -46,13 +47,6 @@ def some_of(names: Sequence[str], among: Iterable[str] = (), most: int = 3) -> s
     short = short_names([*names, *among])
     text = ", ".join(short[name] for name in names[:most])
     return f"{text} and {len(names) - most:,} more" if len(names) > most else text
-
-
-def percent(probability: float) -> str:
-    """Format a probability as a percentage, without rounding it to a certainty."""
-    if 0.9995 <= probability < 1:
-        return ">99.9%"
-    return "<0.1%" if 0 < probability < 0.0005 else f"{probability:.1%}"
 
 
 def command(*words: object) -> str:
@@ -260,13 +254,14 @@ def _summary(status: Status, source: str) -> str:
 def explanation_text(story: Explanation, most_agents: int | None = None) -> str:
     """Tell the story of a verdict. With `most_agents`, give just the verdict and the biggest shares."""
     origin = f"\n{provenance(story)}" if most_agents is None else ""
-    outcome = story.outcome and printable(f' The outcome was "{story.outcome}".')
-    parts = [_headline(story) + outcome + origin]
+    words = phrasing_of(story)
+    outcome = story.outcome and printable(f" {words.outcome()}")
+    parts = [_headline(story, words) + outcome + origin]
     if story.reasons:
         parts.append(_reasons(story))
-    parts.append(_shares(story, most_agents))
+    parts.append(_shares(story, words, most_agents))
     if most_agents is None and story.changes:
-        parts += [_changes_of_mind(story), _who_heard_whom(story)]
+        parts += [_changes_of_mind(story, words), _who_heard_whom(story)]
     return "\n\n".join(parts)
 
 
@@ -277,14 +272,15 @@ def _reasons(story: Explanation) -> str:
 
 def provenance(story: Explanation) -> str:
     """Say which stored decision this is, or that it is a what-if."""
-    terms = f"a threshold of {story.threshold:g}"
-    if story.trust_version:
-        terms = f"release {story.trust_version} and {terms}"
+    settings = [f"release {story.trust_version}"] if story.trust_version else []
+    if target_for(story.labels).has_threshold:
+        settings.append(f"a threshold of {story.threshold:g}")
+    terms = f", with {' and '.join(settings)}" if settings else ""
     notes = "".join(f" Note on {note}" for note in story.data_notes)
     if not story.decision:
-        return printable(f"This is a what-if, with {terms}. It is not stored as a decision.{notes}")
+        return printable(f"This is a what-if{terms}. It is not stored as a decision.{notes}")
     caller = f" for {story.caller}" if story.caller else ""
-    text = f"This is decision {story.decision}, made{caller} at {story.decided_at} UTC, with {terms}."
+    text = f"This is decision {story.decision}, made{caller} at {story.decided_at} UTC{terms}."
     if story.as_of:
         text += f" It was asked as of {story.as_of}."
     if others := story.other_decisions:
@@ -292,59 +288,52 @@ def provenance(story: Explanation) -> str:
     return printable(text + notes)
 
 
-def label_names(story: Explanation) -> dict[str, str]:
-    return short_names([story.labels.positive, story.labels.negative])
-
-
 def agent_names(story: Explanation) -> dict[str, str]:
     return short_names(agent.name for agent in story.agents)
 
 
-def threshold_as_share(story: Explanation) -> float:
-    """Return what the base and the shares must add up to, for the verdict to be positive."""
-    if unit_named(story.unit).is_probability:
-        return math.log(story.threshold / (1 - story.threshold))
-    return (2 * story.threshold - 1) * sum(abs(agent.share) for agent in story.agents)
-
-
-def _shares(story: Explanation, most_agents: int | None) -> str:
+def _shares(story: Explanation, words: Phrasing, most_agents: int | None) -> str:
     agents = sorted(story.agents, key=lambda agent: -abs(agent.share))
     shown, rest = agents[:most_agents], agents[len(agents[:most_agents]) :]
-    unit, short = unit_named(story.unit), agent_names(story)
-    signed = f"{{:+z.{unit.digits}f}}".format
+    short = agent_names(story)
     rows = [
-        (short[each.name], *_opinions(each), signed(each.share), listed(each.columns), each.absent)
+        (
+            short[each.name],
+            *_opinions(each, words),
+            words.share(each.share),
+            listed(each.columns),
+            each.absent,
+        )
         for each in shown
     ]
     if rest:
-        rows.append((f"{len(rest)} others", "", "", signed(sum(each.share for each in rest)), "", ""))
-    if story.probability is not None:
-        rows.append(("verdict", "", percent(story.probability), signed(story.total), "", ""))
+        rows.append((f"{len(rest)} others", "", "", words.share(sum(each.share for each in rest)), "", ""))
+    if story.has_verdict:
+        rows.append(("verdict", "", words.opinion(words.verdict), words.total(story.total), "", ""))
         if story.threshold != 0.5:
             rows.append(
-                ("threshold", "", percent(story.threshold), signed(threshold_as_share(story)), "", "")
+                ("threshold", "", percent(story.threshold), words.total(words.threshold_as_share), "", "")
             )
-        if unit.is_probability:
-            rows.insert(0, ("base rate", percent(float(sigmoid(story.base))), "", signed(story.base), "", ""))
-    note = "" if unit.is_probability and story.probability is None else f"{unit.legend}:\n"
-    return note + table(("agent", "at first", "at last", story.unit, "columns", "absent"), rows, (1, 2, 3))
+        if words.unit.is_probability:
+            rows.insert(0, (words.start, words.opinion(words.base), "", words.total(story.base), "", ""))
+    is_plain = words.unit.is_probability and not (story.has_verdict or story.compared)
+    note = "" if is_plain else printable(f"{words.legend()}:") + "\n"
+    return note + table(("agent", "at first", "at last", words.heading, "columns", "absent"), rows, (1, 2, 3))
 
 
 def why_no_verdict(story: Explanation) -> str:
     return f"it required {' and '.join(story.lacking)}" if story.lacking else "too few agents had an opinion"
 
 
-def _headline(story: Explanation) -> str:
-    row, labels = f"Row {story.id}" if story.id else "This row", story.labels
-    if story.probability is None:
+def _headline(story: Explanation, words: Phrasing) -> str:
+    row = f"Row {story.id}" if story.id else "This row"
+    if not story.has_verdict:
         return printable(f"{row} has no verdict, because {why_no_verdict(story)}.")
-    measure = unit_named(story.unit).measure
-    verdict = f'{row}: {labels.target} is "{story.prediction}", with {story.confidence} confidence.'
-    return printable(f'{verdict} The {measure} "{labels.positive}" is {percent(story.probability)}.')
+    return printable(f"{row}: {words.headline()}")
 
 
-def _opinions(agent: Account) -> list[str]:
-    return ["" if each is None else percent(each) for each in (agent.first_opinion, agent.last_opinion)]
+def _opinions(agent: Account, words: Phrasing) -> list[str]:
+    return ["" if each is None else words.opinion(each) for each in (agent.first_opinion, agent.last_opinion)]
 
 
 def when(change: Change) -> str:
@@ -363,16 +352,16 @@ def heard_by(story: Explanation) -> dict[str, list[str]]:
     return {name: [other for other in others if other in spoke] for name, others in heard.items()}
 
 
-def _changes_of_mind(story: Explanation) -> str:
+def _changes_of_mind(story: Explanation, words: Phrasing) -> str:
     short = agent_names(story)
     rows = [
-        (short[each.agent], when(each), percent(each.before), percent(each.after), each.reason)
+        (short[each.agent], when(each), words.opinion(each.before), words.opinion(each.after), each.reason)
         for each in story.changes
         if each.changed_sides
     ]
     changes = table(("agent", "when", "from", "to", "why"), rows, numbers=(2, 3))
     sides_at = story.changes[0].sides_at
-    where = "" if sides_at == 0.5 else f", which divide at {percent(sides_at)}"
+    where = "" if sides_at == 0.5 else f", which divide at {words.opinion(sides_at)}"
     return f"Changes of sides{where}:\n{changes}" if rows else "No agent changed sides."
 
 

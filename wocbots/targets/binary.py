@@ -68,6 +68,9 @@ class Binary(Target):
     ) -> Prediction:
         return Prediction(labels.positive if figure >= threshold else labels.negative, figure)
 
+    def is_positive(self, figure: Floats, moved: Floats, threshold: float) -> Bools:
+        return figure >= threshold
+
     def deviance(self, figure: Floats, details: Details, values: Values) -> Floats:
         return 2 * probability_loss(figure, values)
 

@@ -8,6 +8,7 @@ import numpy as np
 from wocbots.data.arrays import Bools, Floats, Ints, softmax
 from wocbots.data.cells import Categories
 from wocbots.data.columns.column import Labels
+from wocbots.targets.scales import Line
 from wocbots.targets.target import NUMPY, Details, Functions, PerOutput, Prediction, Target, Values
 
 
@@ -89,6 +90,13 @@ class Multiclass(Target):
     ) -> Prediction:
         each = dict(zip(labels.classes, details, strict=True))
         return Prediction(labels.classes[np.argmax(details)], figure, each)
+
+    def line(self, scores: Floats, exposures: Floats | float = 1.0) -> Line:
+        """Return the log-odds of the likeliest class against the runner-up, which are linear in the scores."""
+        return Line(compared=np.argsort(-scores, axis=0, kind="stable")[:2])
+
+    def is_positive(self, figure: Floats, moved: Floats, threshold: float) -> Bools:
+        return np.ones(len(figure), bool)
 
     def deviance(self, figure: Floats, details: Details, values: Values) -> Floats:
         return -2 * np.log(np.choose(values, details).clip(np.finfo(np.float64).eps))

@@ -10,6 +10,7 @@ import numpy as np
 from wocbots.data.arrays import Bools, Floats, Ints
 from wocbots.data.cells import Categories
 from wocbots.data.columns.column import Labels
+from wocbots.targets.scales import Factors, Line, Scale
 from wocbots.targets.target import Details, PerOutput, Prediction, Target, Values
 
 LARGEST = 1e100  # so that sums of squares can't overflow
@@ -64,6 +65,9 @@ class Numbers(Target):
     ) -> Prediction:
         return Prediction(repr(figure), value=figure, lower=details[0], upper=details[1])
 
+    def is_positive(self, figure: Floats, moved: Floats, threshold: float) -> Bools:
+        return moved >= 0
+
     def measures(self, figure: Floats, details: Details, values: Values, weights: Floats) -> dict[str, float]:
         errors, (lower, upper) = values - figure, details
         means = {
@@ -103,6 +107,13 @@ class Amounts(Numbers):
 
     def decode(self, means: Floats) -> Floats:
         return means * self.centre
+
+    @property
+    def scale(self) -> Scale:
+        return Factors()
+
+    def line(self, scores: Floats, exposures: Floats | float = 1.0) -> Line:
+        return Line(origin=np.log(self.centre * exposures))
 
     def error_unit(self, figure: Floats) -> Floats:
         return figure

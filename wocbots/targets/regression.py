@@ -6,6 +6,7 @@ import numpy as np
 
 from wocbots.data.arrays import Floats
 from wocbots.targets.numbers import Numbers
+from wocbots.targets.scales import AddedAmounts, Line, Scale, decimals_for
 from wocbots.targets.target import NUMPY, Details, Functions, PerOutput, Values
 
 
@@ -32,6 +33,13 @@ class Regression(Numbers):
 
     def curvature(self, scores: Floats) -> Floats:
         return np.ones(np.shape(scores))
+
+    @property
+    def scale(self) -> Scale:
+        return AddedAmounts(decimals_for(self.spread))
+
+    def line(self, scores: Floats, exposures: Floats | float = 1.0) -> Line:
+        return Line(self.spread, np.full(len(scores), self.centre))
 
     def deviance(self, figure: Floats, details: Details, values: Values) -> Floats:
         return np.square(values - figure)

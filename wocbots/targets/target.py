@@ -17,6 +17,7 @@ from wocbots.data.arrays import Bools, Floats, Ints, sigmoid, softmax
 from wocbots.data.cells import Categories
 from wocbots.data.columns.column import Labels
 from wocbots.errors import InputError
+from wocbots.targets.scales import Line, Scale
 
 Values = NDArray[Any]  # (rows,) labels: booleans, places among the classes, or numbers
 Details = tuple[Floats, ...]  # the figures (rows,) of verdicts beyond their chief one
@@ -202,6 +203,21 @@ class Target(ABC):
         self, labels: Labels, figure: float, details: Sequence[float], threshold: float
     ) -> Prediction:
         """Return one row's verdict. `figure` is not NaN."""
+
+    # Explanations
+
+    @property
+    def scale(self) -> Scale:
+        """Return how opinions and shares are written."""
+        return Scale()
+
+    def line(self, scores: Floats, exposures: Floats | float = 1.0) -> Line:
+        """Return the line along which the verdicts with these scores are explained."""
+        return Line()
+
+    @abstractmethod
+    def is_positive(self, figure: Floats, moved: Floats, threshold: float) -> Bools:
+        """Return whether each verdict is toward the positive end of its line, along which its shares `moved` it."""
 
     # Scores
 

@@ -22,9 +22,31 @@ DESCRIPTOR: _descriptor.FileDescriptor
 
 @_typing.final
 class Explanation(_message.Message):
-    """The story of one verdict. Every opinion here is the probability of the positive label."""
+    """The story of one verdict. Every opinion here is the probability of the positive label, that of the first
+    `compared` class if the row is one of those two, or a predicted number.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class ProbabilitiesEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.float
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.float = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
 
     ID_FIELD_NUMBER: _builtins.int
     RULES_FIELD_NUMBER: _builtins.int
@@ -49,18 +71,25 @@ class Explanation(_message.Message):
     DATA_NOTES_FIELD_NUMBER: _builtins.int
     LACKING_FIELD_NUMBER: _builtins.int
     QUESTION_FIELD_NUMBER: _builtins.int
+    PROBABILITIES_FIELD_NUMBER: _builtins.int
+    COMPARED_FIELD_NUMBER: _builtins.int
+    VALUE_FIELD_NUMBER: _builtins.int
+    LOWER_FIELD_NUMBER: _builtins.int
+    UPPER_FIELD_NUMBER: _builtins.int
+    EXPOSURE_FIELD_NUMBER: _builtins.int
+    DECIMALS_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     rules: _builtins.str
     prediction: _builtins.str
-    """Empty, with no probability, if there is no verdict."""
+    """Empty, with no probability or value, if there is no verdict."""
     probability: _builtins.float
     confidence: _builtins.str
     base: _builtins.float
-    """`base` plus the agents' shares is the verdict's log-odds or, under paper rules, its margin of votes."""
+    """`base` plus the agents' shares is the verdict in `unit`. Under paper rules that is its margin of votes."""
     trust_version: _builtins.int
     """The number of its release."""
     unit: _builtins.str
-    """Of `base` and the shares: "log-odds" or "votes"."""
+    """Of `base` and the shares: "log-odds", "votes", "amounts" in the labels' unit, or natural "log-factors"."""
     threshold: _builtins.float
     decision: _builtins.int
     """For a stored decision: its number, its time in UTC, who asked, and how many more there are on the same id."""
@@ -73,6 +102,14 @@ class Explanation(_message.Message):
     """The label that was reported for it, if any. Only an operator is told."""
     question: _builtins.str
     """The question that its release answers."""
+    value: _builtins.float
+    """A predicted number, and the ends of its interval."""
+    lower: _builtins.float
+    upper: _builtins.float
+    exposure: _builtins.float
+    """The exposure that the number, the base and the opinions are for, if the crowd takes one."""
+    decimals: _builtins.int
+    """The decimal places to which amounts are shown."""
     @_builtins.property
     def labels(self) -> _crowd_pb2.Labels: ...
     @_builtins.property
@@ -95,6 +132,12 @@ class Explanation(_message.Message):
     def lacking(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The required parties for want of which there is no verdict."""
 
+    @_builtins.property
+    def probabilities(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
+        """Among several classes: each one's probability, and the likeliest and the runner-up, whose log-odds the shares are."""
+
+    @_builtins.property
+    def compared(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
         self,
         *,
@@ -121,14 +164,38 @@ class Explanation(_message.Message):
         data_notes: _abc.Iterable[_builtins.str] | None = ...,
         lacking: _abc.Iterable[_builtins.str] | None = ...,
         question: _builtins.str = ...,
+        probabilities: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
+        compared: _abc.Iterable[_builtins.str] | None = ...,
+        value: _builtins.float | None = ...,
+        lower: _builtins.float | None = ...,
+        upper: _builtins.float | None = ...,
+        exposure: _builtins.float | None = ...,
+        decimals: _builtins.int = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_probability", b"_probability", "labels", b"labels", "plan", b"plan", "probability", b"probability"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_exposure", b"_exposure", "_lower", b"_lower", "_probability", b"_probability", "_upper", b"_upper", "_value", b"_value", "exposure", b"exposure", "labels", b"labels", "lower", b"lower", "plan", b"plan", "probability", b"probability", "upper", b"upper", "value", b"value"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_probability", b"_probability", "agents", b"agents", "as_of", b"as_of", "base", b"base", "caller", b"caller", "changes", b"changes", "confidence", b"confidence", "data_notes", b"data_notes", "decided_at", b"decided_at", "decision", b"decision", "id", b"id", "labels", b"labels", "lacking", b"lacking", "other_decisions", b"other_decisions", "outcome", b"outcome", "plan", b"plan", "prediction", b"prediction", "probability", b"probability", "question", b"question", "reasons", b"reasons", "rules", b"rules", "threshold", b"threshold", "trust_version", b"trust_version", "unit", b"unit"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_exposure", b"_exposure", "_lower", b"_lower", "_probability", b"_probability", "_upper", b"_upper", "_value", b"_value", "agents", b"agents", "as_of", b"as_of", "base", b"base", "caller", b"caller", "changes", b"changes", "compared", b"compared", "confidence", b"confidence", "data_notes", b"data_notes", "decided_at", b"decided_at", "decimals", b"decimals", "decision", b"decision", "exposure", b"exposure", "id", b"id", "labels", b"labels", "lacking", b"lacking", "lower", b"lower", "other_decisions", b"other_decisions", "outcome", b"outcome", "plan", b"plan", "prediction", b"prediction", "probabilities", b"probabilities", "probability", b"probability", "question", b"question", "reasons", b"reasons", "rules", b"rules", "threshold", b"threshold", "trust_version", b"trust_version", "unit", b"unit", "upper", b"upper", "value", b"value"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__exposure: _TypeAlias = _typing.Literal["exposure"]  # noqa: Y015
+    _WhichOneofArgType__exposure: _TypeAlias = _typing.Literal["_exposure", b"_exposure"]  # noqa: Y015
+    _WhichOneofReturnType__lower: _TypeAlias = _typing.Literal["lower"]  # noqa: Y015
+    _WhichOneofArgType__lower: _TypeAlias = _typing.Literal["_lower", b"_lower"]  # noqa: Y015
     _WhichOneofReturnType__probability: _TypeAlias = _typing.Literal["probability"]  # noqa: Y015
     _WhichOneofArgType__probability: _TypeAlias = _typing.Literal["_probability", b"_probability"]  # noqa: Y015
+    _WhichOneofReturnType__upper: _TypeAlias = _typing.Literal["upper"]  # noqa: Y015
+    _WhichOneofArgType__upper: _TypeAlias = _typing.Literal["_upper", b"_upper"]  # noqa: Y015
+    _WhichOneofReturnType__value: _TypeAlias = _typing.Literal["value"]  # noqa: Y015
+    _WhichOneofArgType__value: _TypeAlias = _typing.Literal["_value", b"_value"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__exposure) -> _WhichOneofReturnType__exposure | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__lower) -> _WhichOneofReturnType__lower | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__probability) -> _WhichOneofReturnType__probability | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__upper) -> _WhichOneofReturnType__upper | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__value) -> _WhichOneofReturnType__value | None: ...
 
 Global___Explanation: _TypeAlias = Explanation  # noqa: Y015
 
@@ -218,7 +285,9 @@ class Change(_message.Message):
     after: _builtins.float
     reason: _builtins.str
     sides_at: _builtins.float
-    """The opinion from which an agent is on the positive side: the threshold or, under paper rules, 0.5."""
+    """The opinion from which an agent is on the positive side: the threshold, or the average of a number. It is 0.5
+    under paper rules and among several classes.
+    """
     def __init__(
         self,
         *,

@@ -150,6 +150,8 @@ class Attempt:
             longest = max(len(text) for each in pushes.wordings for text in (each.positive, each.negative))
             if len(pushes.wordings) > len(agent.columns) or (agent.party and longest > LONGEST_REASON):
                 raise AgentError(name, "malformed answer: Its reasons are too many or too long.")
+            if pushes.values.shape[1:-1] != (self._crowd.target.shape if pushes.has_figures else ()):
+                raise AgentError(name, "malformed answer: It has the wrong number of pushes for each row.")
             self.pushes.append(replace(pushes, values=self._shown[name].spread(pushes.values, np.nan)))
         return self._shown[name].spread(answer.log_odds, np.nan)
 

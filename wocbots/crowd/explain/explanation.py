@@ -1,18 +1,23 @@
-"""The explanation of one verdict, from its transcript. Opinions here are probabilities of the positive label."""
+"""The explanation of one verdict, from its transcript.
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+An opinion here is the probability of the positive label, that of the predicted class against the runner-up,
+or a predicted number.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from wocbots.crowd.arena.floor_plan import Cell, FloorPlan
 from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.explain.reasons import reasons_for, reasons_of
-from wocbots.crowd.rules import Change
+from wocbots.crowd.rules import LOG_ODDS, Change
 from wocbots.crowd.rules.registry import rules_of, unit_named
-from wocbots.crowd.tally import LEVELS, absent_from, tally
+from wocbots.crowd.tally import CONFIDENCE, absent_from, tally
 from wocbots.crowd.transcript import Transcript
 from wocbots.data.arrays import Floats
+from wocbots.data.cells import Table
 from wocbots.data.columns.column import Labels
 
 
@@ -38,13 +43,13 @@ class Explanation:
     labels: Labels
     prediction: str
     confidence: str
-    base: float  # the base rate's log-odds; 0 under paper rules, where shares are votes
+    base: float  # the base rate or the average, in `unit`; 0 under paper rules, where shares are votes
     agents: tuple[Account, ...]
     changes: tuple[Change, ...]
     plan: FloorPlan
     trust_version: int  # the number of its release
     probability: float | None = None
-    unit: str = "log-odds"  # of the base and the shares; or "votes"
+    unit: str = "log-odds"  # of the base and the shares; or "votes", "amounts" or "log-factors"
     threshold: float = 0.5
     question: str = ""
     decision: int = 0  # its number; this and the rest are set only for a stored decision
@@ -56,10 +61,23 @@ class Explanation:
     lacking: tuple[str, ...] = ()  # required parties that were absent, so that there is no verdict
     as_of: str = ""  # the date that a stored decision's request gave its row, if any
     outcome: str = ""  # the label that was reported for a stored decision, if any; only an operator is told
+    probabilities: Mapping[str, float] = field(default_factory=dict)  # of each of several classes
+    compared: tuple[str, ...] = ()  # the likeliest of those and the runner-up, whose log-odds the shares are
+    value: float | None = None  # a predicted number, and the ends of its interval
+    lower: float | None = None
+    upper: float | None = None
+    exposure: float | None = (
+        None  # that the number, the base and the opinions are for, if the crowd takes one
+    )
+    decimals: int = 0  # the places to which amounts are shown
+
+    @property
+    def has_verdict(self) -> bool:
+        return (self.probability, self.value) != (None, None)
 
     @property
     def total(self) -> float:
-        """Return the verdict's log-odds or, under paper rules, the votes for less the votes against."""
+        """Return the verdict in `unit`. Under paper rules that is the votes for less the votes against."""
         return self.base + sum(agent.share for agent in self.agents)
 
 
@@ -70,52 +88,70 @@ def explain(
     row_id: str,
     threshold: float | None = None,
     reasons: int = 0,
+    table: Table | None = None,
 ) -> Explanation:
-    """Explain one row at this threshold, or the release's. To give `reasons`, the round must have asked for them."""
+    """Explain one row at this threshold, or the release's. To give `reasons`, the round must have asked for them.
+
+    The row's exposure, if it has one, is the only cell of that column in `table`.
+    """
     said, threshold = transcript.take(slice(row, row + 1)), threshold or crowd.threshold
-    (story,) = explain_rows(crowd, said, [row_id], threshold)
+    (story,) = explain_rows(crowd, said, [row_id], threshold, table)
     return replace(story, reasons=reasons_of(reasons_for(crowd, said, threshold, reasons), 0))
 
 
 def explain_rows(
-    crowd: Crowd, transcript: Transcript, ids: Sequence[str], threshold: float
+    crowd: Crowd, transcript: Transcript, ids: Sequence[str], threshold: float, table: Table | None = None
 ) -> Iterator[Explanation]:
-    """Yield the explanation of each row. Most of the work is done once for all rows."""
-    crowd.target.require_yes_or_no("An explanation")
-    rules, tallied = rules_of(crowd), tally(crowd, transcript)
-    walk, levels = transcript.context.walk, tallied.verdicts.levels_at(threshold)
-    plan = walk.plan if walk.paths else crowd.settings.venue(map(crowd.agent, transcript.context.roster)).plan
-    sides_at = unit_named(rules.unit).sides_at(threshold)
-    for row, (row_id, changes) in enumerate(zip(ids, rules.changes(crowd, transcript), strict=True)):
-        probability = float(tallied.verdicts.probability[row])
+    """Yield the explanation of each row, for the exposures in `table`. Most of the work is done once for all rows."""
+    rules, tallied, target = rules_of(crowd), tally(crowd, transcript, table), crowd.target
+    verdicts, context, scale = tallied.verdicts, transcript.context, target.scale
+    walk, levels = context.walk, verdicts.levels_at(threshold)
+    plan = walk.plan if walk.paths else crowd.settings.venue(map(crowd.agent, context.roster)).plan
+    exposures = np.broadcast_to(np.asarray((table or {}).get(crowd.labels.exposure, 1.0)), transcript.rows)
+    line = target.line(tallied.scores, exposures)
+    bases, shares = line.total(tallied.base + np.zeros(transcript.rows)), line.share(tallied.shares)
+    firsts = {name: line.total(target.at_stage(said, 0)) for name, said in transcript.by_author().items()}
+    for row, (row_id, changes) in enumerate(zip(ids, rules.changes(crowd, transcript, line), strict=True)):
+        figure, details = float(verdicts.probability[row]), (each[row] for each in verdicts.details)
+        sides_at = (
+            unit_named(rules.unit).sides_at(threshold) if target.has_classes else scale.opinion(bases[row])
+        )
+        compared = () if line.compared is None else line.compared[:, row]
         yield Explanation(
-            row_id,
-            crowd.settings.rules,
-            crowd.labels,
-            crowd.prediction(probability, threshold),
-            LEVELS[levels[row]],
-            float(tallied.base),
-            tuple(_accounts(crowd, transcript, row, tallied.shares[:, row], changes)),
-            tuple(replace(each, sides_at=sides_at) for each in changes),
-            plan,
-            crowd.version,
-            None if np.isnan(probability) else probability,
-            rules.unit,
-            threshold,
-            data_notes=tuple(transcript.context.data_notes.values()),
-            lacking=transcript.context.lacking,
+            **vars(crowd.spelled_out(figure, details, threshold)),
+            id=row_id,
+            rules=crowd.settings.rules,
+            labels=crowd.labels,
+            confidence=CONFIDENCE[levels[row]],
+            base=float(bases[row]),
+            agents=tuple(_accounts(crowd, transcript, row, shares[:, row], firsts, changes)),
+            changes=tuple(replace(each, sides_at=sides_at) for each in changes),
+            plan=plan,
+            trust_version=crowd.version,
+            unit=scale.name if rules.unit == LOG_ODDS.name else rules.unit,
+            threshold=threshold,
+            data_notes=tuple(context.data_notes.values()),
+            lacking=context.lacking,
             question=crowd.question,
+            compared=tuple(crowd.labels.classes[each] for each in compared),
+            exposure=float(exposures[row]) if crowd.labels.exposure else None,
+            decimals=scale.decimals,
         )
 
 
 def _accounts(
-    crowd: Crowd, transcript: Transcript, row: int, shares: Floats, changes: Sequence[Change]
+    crowd: Crowd,
+    transcript: Transcript,
+    row: int,
+    shares: Floats,
+    said_first: Mapping[str, Floats],
+    changes: Sequence[Change],
 ) -> Iterator[Account]:
     context, absent = transcript.context, absent_from(crowd, transcript, row)
     share_of = dict(zip(context.roster, shares.tolist(), strict=True))
     firsts = {
-        name: rules_of(crowd).first_opinion(crowd, name, said[0, row])
-        for name, said in transcript.by_author().items()
+        name: rules_of(crowd).first_opinion(crowd, name, said[row])
+        for name, said in said_first.items()
         if name not in absent
     }
     lasts = firsts | {change.agent: change.after for change in changes}

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -26,16 +27,23 @@ def reasons_for(
 ) -> Reasons:
     """Return what pushed each row toward its verdict, strongest first. The transcript must hold the agents' pushes.
 
+    A class is weighed against the runner-up, and a number against the average.
     By varying its own cells, a caller could measure a party's push against theirs, and so have its opinion.
     Unless it `may_explain`, its own reasons are therefore ranked against estimates of the parties'.
     """
     if not most:
         return ()
-    crowd.target.require_yes_or_no("Giving reasons")
     tallied = tally(crowd, transcript)
-    probability = tallied.verdicts.probability
-    side = (probability >= threshold).astype(int) - (probability < threshold)  # 0 for no verdict
-    shares = dict(zip(transcript.context.roster, tallied.shares, strict=True))
+    figure, line = tallied.verdicts.probability, crowd.target.line(tallied.scores)
+    along = line.along(tallied.shares)
+    is_positive = crowd.target.is_positive(figure, along.sum(axis=0), threshold)
+    side = np.where(is_positive, 1, -1) * ~np.isnan(figure)  # 0 for no verdict
+    shares = dict(zip(transcript.context.roster, along, strict=True))
+    pushes = (
+        replace(each, values=line.along(each.values)) if each.has_figures else each
+        for each in transcript.pushes
+    )
+    transcript = replace(transcript, pushes=tuple(pushes))
     parties = {name: share for name, share in shares.items() if crowd.agent(name).party}
     if may_explain or len(parties) in (0, len(shares)):
         toward = _toward_verdicts(crowd, transcript, shares, side)
@@ -98,10 +106,14 @@ def parts_of_share(
     pushes = _weighed_pushes(crowd, transcript, name)
     parts = fitted_to(spoken, np.array(list(pushes.values()))) if len(pushes) > 1 else [spoken] * len(pushes)
     for wording, part in zip(pushes, parts, strict=True):
-        if party:
-            yield Wording(wording.positive or party, wording.negative or party), part
-        else:
-            yield _reworded(crowd, wording), part
+        words = (
+            Wording(wording.positive or party, wording.negative or party)
+            if party
+            else _reworded(crowd, wording)
+        )
+        if crowd.target.shape and words.positive != words.negative:  # no class is the positive one
+            words = Wording(party, party) if party else wording
+        yield words, part
     unheld = np.where(transcript.unheld[place], share, 0)
     yield Wording(*[f"{party} holds no record"] * 2), unheld
     blank = share - spoken - unheld

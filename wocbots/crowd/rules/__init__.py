@@ -10,8 +10,9 @@ from wocbots.crowd.link import Link
 from wocbots.crowd.pooling.trust import Trust, first_record
 from wocbots.crowd.rules.outcomes import OutcomeLog
 from wocbots.crowd.transcript import RoundContext, Transcript, transcript_of
-from wocbots.data.arrays import Floats, Ints, sigmoid
+from wocbots.data.arrays import Floats, Ints
 from wocbots.errors import InputError
+from wocbots.targets.scales import Line
 from wocbots.targets.target import Details, PerOutput, Values
 
 
@@ -91,7 +92,7 @@ class Count:
 
 @dataclass(frozen=True)
 class Change:
-    """What one meeting or second thought did to one agent's opinion, as a probability of the positive label."""
+    """What one meeting or second thought did to one agent's opinion, as an explanation shows it."""
 
     agent: str
     stage: int  # 1 for a meeting; 1 or 2 for a second thought
@@ -157,11 +158,11 @@ class Rules(ABC):
         return sum(trusts)
 
     def first_opinion(self, crowd: Crowd, agent: str, log_odds: float) -> float:
-        """Return an agent's first opinion as the probability that an explanation shows."""
-        return float(sigmoid(log_odds))
+        """Return an agent's first opinion as an explanation shows it, from its place on the verdict's line."""
+        return crowd.target.scale.opinion(log_odds)
 
-    def changes(self, crowd: Crowd, transcript: Transcript) -> Iterator[list[Change]]:
-        """Yield, for each row, how the agents' opinions changed."""
+    def changes(self, crowd: Crowd, transcript: Transcript, line: Line) -> Iterator[list[Change]]:
+        """Yield, for each row, how the agents' opinions changed along the verdict's line."""
         return ([] for _ in range(transcript.rows))
 
     def check(self, settings: Settings) -> None:

@@ -33,11 +33,11 @@ const heardNow = () => (followed !== null && isThought(moments[now]) ? agents[fo
 function paint(element, opinion) {
   element.classList.toggle("silent", !opinion);
   if (!opinion) return;
-  const beyond = opinion.probability - sidesAt;
+  const beyond = opinion.place - sidesAt;
   const strength = 20 + 80 * (beyond >= 0 ? beyond / (1 - sidesAt) : -beyond / sidesAt);
   element.dataset.side = beyond >= 0 ? "yes" : "no";
   element.style.setProperty("--tint", `color-mix(in srgb, var(--${element.dataset.side}) ${strength}%, white)`);
-  element.style.setProperty("--now", opinion.probability);
+  element.style.setProperty("--now", opinion.place);
   element.style.setProperty("--on-tint", strength > 92 ? "white" : "black");
 }
 

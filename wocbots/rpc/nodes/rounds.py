@@ -126,8 +126,9 @@ def _unpack_pushes(pushes: Sequence[pb.Push], agent: str, stage: int, rows: int)
     if not pushes:
         return None
     wordings = tuple(Wording(each.positive, each.negative) for each in pushes)
+    shape = _unpack_scores(pushes[0].values, "Its pushes", rows).shape
     return Pushes(
-        agent, stage, wordings, np.array([unpack(each.values, "Its pushes", rows) for each in pushes])
+        agent, stage, wordings, np.array([unpack(each.values, "Its pushes", *shape) for each in pushes])
     )
 
 

@@ -17,6 +17,7 @@ from wocbots.crowd.rules.deliberate.second_thoughts import changes_in, heard_bef
 from wocbots.crowd.rules.outcomes import OutcomeLog
 from wocbots.crowd.transcript import RoundContext, Transcript
 from wocbots.data.arrays import Floats
+from wocbots.targets.scales import Line
 from wocbots.targets.target import Values
 
 
@@ -63,8 +64,8 @@ class DeliberateRules(Rules):
             return reweighed(crowd, outcomes.training(), known, outcomes)
         return crowd.trust
 
-    def changes(self, crowd: Crowd, transcript: Transcript) -> Iterator[list[Change]]:
-        return changes_in(crowd, transcript)
+    def changes(self, crowd: Crowd, transcript: Transcript, line: Line) -> Iterator[list[Change]]:
+        return changes_in(crowd, transcript, line)
 
 
 async def _declined_peers(crowd: Crowd, context: RoundContext, link: Link) -> dict[str, tuple[str, ...]]:

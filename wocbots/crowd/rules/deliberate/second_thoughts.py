@@ -9,7 +9,7 @@ from wocbots.crowd.hearing import Heard
 from wocbots.crowd.refusals import hear_if_allowed
 from wocbots.crowd.rules import Change
 from wocbots.crowd.transcript import RoundContext, Transcript
-from wocbots.data.arrays import sigmoid
+from wocbots.targets.scales import Line, Scale
 
 
 def heard_before(stage: int, crowd: Crowd, transcript: Transcript) -> Iterator[Heard]:
@@ -47,35 +47,38 @@ def _refusers_of(listener: str, crowd: Crowd, context: RoundContext) -> tuple[st
     return (*context.refused_by.get(listener, ()), *crowd.hearing_of[listener].refused_by.get(listener, ()))
 
 
-def changes_in(crowd: Crowd, transcript: Transcript) -> Iterator[list[Change]]:
+def changes_in(crowd: Crowd, transcript: Transcript, line: Line) -> Iterator[list[Change]]:
     """Yield each row's changes of opinion. A second thought corrects the pooled opinion that the agent heard."""
-    context, said = transcript.context, transcript.by_author()
-    pooled = {
-        (stage, name): group.pooled
+    context, said, target, scale = transcript.context, transcript.counted(), crowd.target, crowd.target.scale
+    firsts = {name: line.total(target.at_stage(each, 0)) for name, each in said.items()}
+    thoughts = {
+        (stage, name): (
+            line.total(group.pooled),
+            np.nan_to_num(line.share(target.at_stage(said[name], stage))),
+        )
         for stage in (1, 2)
         for group in heard_before(stage, crowd, transcript)
         for name in group.places
+        if name in said
     }
     for row in range(transcript.rows):
-        now = {
-            name: float(sigmoid(each[0, row]))
-            for name, each in transcript.counted().items()
-            if not np.isnan(each[0, row])
-        }
+        now = {name: scale.opinion(each[row]) for name, each in firsts.items() if not np.isnan(each[row])}
         changes = []
-        for stage, name in ((stage, name) for stage in (1, 2) for name in now if (stage, name) in pooled):
-            heard, thought = pooled[stage, name][row], np.nan_to_num(said[name][stage, row])
+        for stage, name in ((stage, name) for stage in (1, 2) for name in now if (stage, name) in thoughts):
+            heard, thought = (each[row] for each in thoughts[stage, name])
             authors = crowd.hearing_of[name].stages[stage - 1].authors_heard_by(name)
             excluded = name, *_excluded_for(name, crowd, context), *_refusers_of(name, crowd, context)
             others = [each for each in authors if each in now and each not in excluded]
-            before, now[name] = now[name], float(sigmoid(heard + thought))
-            changes.append(Change(name, stage, 0, "", before, now[name], _reason(others, heard, thought)))
+            before, now[name] = now[name], scale.opinion(heard + thought)
+            changes.append(
+                Change(name, stage, 0, "", before, now[name], _reason(others, heard, thought, scale))
+            )
         yield changes
 
 
-def _reason(others: Sequence[str], pooled: float, thought: float) -> str:
+def _reason(others: Sequence[str], pooled: float, thought: float, scale: Scale) -> str:
     names = ", ".join(others) if len(others) <= 3 else f"{', '.join(others[:2])}, {len(others) - 2} others"
-    heard = f"a pooled opinion of {float(sigmoid(pooled)):.1%}"
+    heard = f"a pooled opinion of {scale.opinion_text(scale.opinion(pooled))}"
     if others:
         heard = f"{names} and {heard}"
-    return f"heard {heard}, and corrected it by {thought:+z.2f} in log-odds"
+    return f"heard {heard}, and corrected it by {scale.share_text(thought)}"

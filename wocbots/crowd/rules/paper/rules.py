@@ -18,6 +18,7 @@ from wocbots.crowd.rules.paper.equations import first_belief, lasting
 from wocbots.crowd.rules.paper.votes import VOTES, votes_of
 from wocbots.crowd.transcript import RoundContext, Transcript, transcript_of
 from wocbots.data.arrays import Bools, Floats
+from wocbots.targets.scales import Line
 
 EPOCHS = 50
 
@@ -85,7 +86,7 @@ class PaperRules(Rules):
     def first_opinion(self, crowd: Crowd, agent: str, log_odds: float) -> float:
         return chance(first_belief(np.array([log_odds]), crowd.trust.records[agent])[0])
 
-    def changes(self, crowd: Crowd, transcript: Transcript) -> Iterator[list[Change]]:
+    def changes(self, crowd: Crowd, transcript: Transcript, line: Line) -> Iterator[list[Change]]:
         return (list(changes_in(crowd, transcript, row)) for row in range(transcript.rows))
 
     def check(self, settings: Settings) -> None:
