@@ -1,6 +1,6 @@
 """Four parties with hidden labels, on the benchmark's tables. It prints the tables of docs/labels.md.
 
-python -m benchmarks.labels [--epsilon E ...] [--tables T ...] [--seeds N]
+python -m benchmarks.labels [--epsilon E ...] [--tables T ...] [--seeds N] [--repeats N]
 """
 
 import argparse
@@ -24,8 +24,8 @@ MOST_REPEATS = 100
 SCORES = "auc", "calibration error", "attack"
 
 
-def measure(table: str, epsilon: float, seeds: int) -> list[dict[str, object]]:
-    gains, audits, repeats = [], [], MOST_REPEATS * min(1000 / len(read(table)[1]), 1) ** 2
+def measure(table: str, epsilon: float, seeds: int, most_repeats: int) -> list[dict[str, object]]:
+    gains, audits, repeats = [], [], most_repeats * min(1000 / len(read(table)[1]), 1) ** 2
     for each in folds(table, ceil(repeats if epsilon == EPSILON else repeats / 10)):
         gains.append((crowd := HiddenCrowd(each, epsilon)).gains())
         audits += audited(crowd) if epsilon == EPSILON else ()
@@ -43,7 +43,7 @@ def audited(crowd: HiddenCrowd) -> Iterator[dict[str, object]]:
 
 def targets(results: pd.DataFrame) -> Iterator[Target]:
     means = results[results["model"] == model_name(EPSILON)].groupby("table")[["auc", "attack"]].mean()
-    yield Target("Hidden labels, mean ROC AUC", means["auc"].mean(), 0.875, form=".4f")
+    yield Target("Hidden labels, mean ROC AUC", means["auc"].mean(), 0.882, form=".4f")
     yield Target(
         "An attack's ROC AUC on training rows, less on new ones", means["attack"].mean(), at_most=0.03
     )
@@ -55,10 +55,12 @@ def main() -> None:
     parser.add_argument("--epsilon", nargs="+", type=float, default=[1, EPSILON, 8, NO_NOISE])
     parser.add_argument("--tables", nargs="+", choices=TABLES, default=list(TABLES))
     parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--repeats", type=int, default=MOST_REPEATS)
     options = parser.parse_args()
     with ProcessPoolExecutor() as pool:
         jobs = [
-            pool.submit(measure, *each, options.seeds) for each in product(options.tables, options.epsilon)
+            pool.submit(measure, *each, options.seeds, options.repeats)
+            for each in product(options.tables, options.epsilon)
         ]
     results = pd.DataFrame(row for job in jobs for row in job.result())
     for score in SCORES:

@@ -6,7 +6,7 @@ from opendp import combinators, domains, measurements, metrics, mod
 from scipy.stats import norm
 
 from wocbots.errors import InputError
-from wocbots.privacy.budget import DELTA, deviation_for, epsilon_of, rho_of
+from wocbots.privacy.budget import DELTA, deviation_for, epsilon_of, require_epsilon, rho_of
 from wocbots.privacy.noise import with_noise
 
 
@@ -31,7 +31,7 @@ def test_the_exact_delta_of_such_noise_is_smaller_than_the_one_stated(epsilon):
 @pytest.mark.parametrize("epsilon", [0, -1, nan, inf])
 def test_an_epsilon_that_is_no_positive_number_is_refused(epsilon):
     with pytest.raises(InputError, match="must be a positive number"):
-        rho_of(epsilon)
+        require_epsilon(epsilon)
 
 
 def test_noise_has_the_deviation_asked_for_and_no_seed_repeats_it():

@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 
+from benchmarks.suite.hidden_labels import CLEAR
+from tests.consortium import seeded_noise
 from wocbots.crowd.agent import Agent
 from wocbots.crowd.crowd import Settings
 from wocbots.data.arrays import logit, sigmoid
@@ -11,8 +13,10 @@ from wocbots.learners.additive.party_side import HiddenTraining
 from wocbots.learners.learner import HeldBackRows
 from wocbots.learners.networks.learner import NetworkLearner
 from wocbots.learners.networks.local_trainer import local_trainer
+from wocbots.privacy.budget import rho_of
 from wocbots.training.folds import assign_folds
 from wocbots.training.hidden_labels.holder_side import LabelHolder
+from wocbots.training.hidden_labels.spending import Member, Spending, Terms
 from wocbots.training.pipeline import Pipeline, empty_crowd
 from wocbots.training.scores import training_report
 from wocbots.training.stages import NoAgentLeftError
@@ -46,28 +50,25 @@ class SignLearner:
 
 
 class TablesLearner:
-    """Both ends of the real protocol for hidden labels, in this process."""
+    """Both ends of the real protocol for hidden labels, in this process and with no encryption."""
 
     sees_labels = False
 
     def __init__(self):
-        self.agents, self.requests, random = [Agent("tables", ("tables",))], [], np.random.default_rng(1)
-        self._holder = LabelHolder(
-            LABELS,
-            lambda key, party, rho, fresh: fresh,
-            lambda sums, deviation: sums + random.normal(0, deviation, len(sums)).astype(int),
-        )
-        self._rows = np.flatnonzero(learned := ROWS.holdout.folds >= 0)
-        encrypted = self._holder.encrypted(self._rows)
-        self._party = HiddenTraining(
-            self.agents, [Column("tables", "number")], TABLE, learned, encrypted, b"key"
-        )
+        self.agents, self.requests = [Agent("tables", ("tables",))], []
+        member = Member("tables", "", self.agents, np.arange(1000), rho_of(8))
+        spending = Spending([], ROWS, [member], Terms("y", 8, 8, 0))
+        self._holder = LabelHolder(spending, CLEAR, seeded_noise, lambda entries: None)
 
     def learn(self, request):
         self.requests.append(request)
-        sums = self._party.sums("tables", 128, request.heard)
-        answers = self._holder.answer("tables", self._rows, sums.question, self._holder.decrypted(sums), 0.5)
-        return self._party.learn({"tables": answers})
+        if not request.stage:
+            self._holder.begin_run("tables", is_last_pass=not request.held_back.any())
+            self._party = HiddenTraining(
+                self.agents, [Column("tables", "number")], TABLE, 800, CLEAR.add_up, CLEAR
+            )
+        sums = self._party.sums("tables", self._holder.briefings("tables", request)["tables"], request.heard)
+        return self._party.learn(self._holder.answers("tables", request.stage, {"tables": sums}))
 
     def rethink(self, stage, heard):
         reading = HeldBackRows(self._party.models, TABLE, ROWS.holdout.folds < 0).reading("tables")
@@ -104,7 +105,7 @@ def test_a_toy_learner_trains_beside_the_real_ones_and_each_adds_to_the_score(mi
 
 def test_a_learner_that_sees_no_labels_is_given_none_and_hears_no_agent_that_saw_them(mixed):
     trained, tables = mixed
-    assert [(each.stage, each.labels) for each in tables.requests] == [(0, None), (1, None), (2, None)]
+    assert [(each.stage, each.labels) for each in tables.requests] == [(0, None), (1, None), (2, None)] * 2
     assert trained.crowd.saw_labels == {"sign", "network"}
     assert trained.crowd.hearing_of["tables"].stages[1].pool.agents == ("tables",)
     assert trained.crowd.hearing_of["sign"].stages[1].pool.agents == ("tables", "sign", "network")
