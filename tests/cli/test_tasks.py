@@ -51,7 +51,7 @@ def test_a_crowd_is_fitted_added_to_and_asked(fit, wocbots, flags, columns):
     )
     report = json.loads(wocbots("add", "a.crowd", "known.csv", "--agent=area", "--json").out)
     assert report["trained"] == ["agent-03"] and report["measures"]["crowd"]["d2"] > 0.3
-    assert "only for the task binary" in wocbots("evaluate", "a.crowd", "new.csv").error
+    assert wocbots("evaluate", "a.crowd", "new.csv", "--by=area").out.startswith("The crowd is worth using")
 
 
 @pytest.mark.parametrize("flags", ["--target=queue --task=multiclass", "--target=claims --task=poisson"])

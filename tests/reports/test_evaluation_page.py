@@ -161,7 +161,7 @@ def test_like_agents_are_grouped_and_set_side_by_side():
 
 def test_calibration_groups_show_overconfidence():
     labels = np.repeat([False, True] * 2, [80, 20, 30, 70])
-    groups = calibration_groups(np.repeat([0.01, 0.99], 100), labels, np.arange(200))
+    groups = calibration_groups(np.repeat([0.01, 0.99], 100), labels, np.arange(200), np.ones(200))
     assert groups[["said", "seen"]].to_numpy() == pytest.approx(np.array([[0.01, 0.2], [0.99, 0.7]]))
     assert groups[["low", "high"]].iloc[0].tolist() == pytest.approx([0.1334, 0.2888], abs=1e-4)
 

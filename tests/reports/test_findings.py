@@ -11,8 +11,8 @@ from sklearn import metrics
 from tests.e2e.test_game_browser import look
 from tests.samples import features, labels, loans, trained
 from wocbots.reports.evaluation.breakdown import parts_by
-from wocbots.reports.evaluation.conclusion import saving_of
 from wocbots.reports.evaluation.intervals import mean_of, share_of
+from wocbots.reports.evaluation.yes_or_no import saving_of
 
 
 @pytest.fixture
@@ -101,7 +101,10 @@ def test_a_threshold_that_saves_nothing_seldom_seems_to(miss_cost, departures):
     random, rows = np.random.default_rng(0), np.arange(1000)
     departs = rows < departures
     chance = np.where(departs, 1 / (1 + miss_cost), 0.6)
-    lows = [saving_of(departs, random.random(1000) < chance, True, miss_cost, rows).low for _ in range(300)]
+    lows = [
+        saving_of(departs, random.random(1000) < chance, True, miss_cost, rows, np.ones(1000)).low
+        for _ in range(300)
+    ]
     assert np.mean(np.array(lows) > 0) <= 0.04
 
 

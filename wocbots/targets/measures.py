@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wocbots.data.arrays import Floats
+from wocbots.data.arrays import Bools, Floats
 from wocbots.targets.target import Details, Target, Values
 
 Figures = tuple[
@@ -32,6 +32,10 @@ class Truth:
     weights: Floats
     exposures: Floats | None = None
 
+    def take(self, rows: Bools | slice) -> "Truth":
+        exposures = None if self.exposures is None else self.exposures[rows]
+        return Truth(self.target, self.values[rows], self.weights[rows], exposures)
+
     def measures(self, figures: Figures) -> Measures:
         found = (self._measures(each) for each in (figures, self._baseline()))
         return Measures(len(self.values), int(np.isnan(figures[0]).sum()), *found)
@@ -41,17 +45,18 @@ class Truth:
         if (self.values == self.values[0]).all():
             return None
         ours, baseline = (
-            self.target.deviance(*each, self.values) for each in (self._filled(figures), self._baseline())
+            self.target.deviance(*each, self.values) for each in (self.filled(figures), self._baseline())
         )
         return self.weights * ours / (self.weights @ baseline)
 
     def _measures(self, figures: Figures) -> dict[str, float]:
-        found = self.target.measures(*self._filled(figures), self.values, self.weights)
+        found = self.target.measures(*self.filled(figures), self.values, self.weights)
         return (
             found if (parts := self.unexplained(figures)) is None else {"d2": 1 - float(parts.sum()), **found}
         )
 
-    def _filled(self, figures: Figures) -> Figures:
+    def filled(self, figures: Figures) -> Figures:
+        """Return the figures as they are scored: a row with no verdict has the baseline's."""
         (figure, details), (mean, of_mean) = figures, self._baseline()
         pairs = zip((figure, *details), (mean, *of_mean), strict=True)
         figure, *rest = (np.where(np.isnan(figure), otherwise, given) for given, otherwise in pairs)

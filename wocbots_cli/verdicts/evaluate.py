@@ -7,7 +7,16 @@ from typer import Option
 
 from wocbots.data.read.options import ReadOptions
 from wocbots_cli.flags.connection import ConnectionFlags, asks_a_crowd
-from wocbots_cli.flags.parameters import Data, Id, Json, LabelColumn, SourceArgument, Threshold, Without
+from wocbots_cli.flags.parameters import (
+    Data,
+    Id,
+    Json,
+    LabelColumn,
+    SourceArgument,
+    Threshold,
+    Weight,
+    Without,
+)
 from wocbots_cli.flags.reading import reads_tables
 from wocbots_cli.output import (
     is_printed,
@@ -21,8 +30,8 @@ from wocbots_cli.output import (
 
 if TYPE_CHECKING:
     from wocbots.client.base import CrowdSource
+    from wocbots.reports.evaluation.evaluation import Evaluation
     from wocbots.reports.evaluation.findings import Findings
-    from wocbots.reports.evaluation.scores import Evaluation
 
 
 @reads_tables
@@ -34,6 +43,7 @@ def evaluate(
     reading: ReadOptions,
     target: LabelColumn = None,
     id_column: Id = None,
+    weight: Weight = None,
     without: Without = None,
     threshold: Threshold = None,
     release: Annotated[
@@ -42,7 +52,7 @@ def evaluate(
     by: Annotated[
         str | None,
         Option(
-            metavar="COL", help="Also give the rates and calibration of each value or month of this column."
+            metavar="COL", help="Also give the scores and calibration of each value or month of this column."
         ),
     ] = None,
     as_json: Json = False,
@@ -71,6 +81,7 @@ def evaluate(
     with connection.open(source) as crowd:
         releases = _releases_to_score(crowd, release)
         rows = crowd.labelled(read_table(data, reading), target, id_column, releases[0])
+        rows = rows.sampled_by(None, None, weight)
         parts = None if by is None else parts_by(rows.frame, by)
         results = [evaluation.evaluate(crowd, rows, without or (), threshold, each) for each in releases]
         seen = [crowd.training_rows_in(rows.frame, id_column, each) for each in releases]
@@ -124,7 +135,7 @@ def _warnings(results: "list[Evaluation]", seen: list[int]) -> list[str]:
 
 
 def _warnings_on(result: "Evaluation", seen: int) -> list[str]:
-    from wocbots.reports.evaluation.conclusion import is_guessing
+    from wocbots.reports.evaluation.evaluation import title
     from wocbots.reports.terminal import printable, some_of
 
     warnings = list(map(printable, result.verdicts.attrs["notes"]))
@@ -136,9 +147,10 @@ def _warnings_on(result: "Evaluation", seen: int) -> list[str]:
         warnings.append(
             f"Warning: the crowd was trained on {seen:,} of these rows, so the scores flatter it. Use other rows."
         )
-    if is_guessing(result):
+    if result.is_guessing:
         warnings.append(
-            "Warning: the crowd is no better than guessing on these rows: its ROC AUC's interval reaches 0.5."
+            "Warning: the crowd is no better than guessing on these rows: "
+            f"its {title(result.chief)}'s interval reaches {result.guessing:g}."
         )
     return warnings
 

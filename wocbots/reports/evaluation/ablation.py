@@ -1,6 +1,6 @@
 """What each agent and party is worth to a crowd, and which agents know the same thing."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,31 +8,32 @@ import pandas as pd
 from scipy.cluster import hierarchy
 
 from wocbots.client.base import CrowdSource
-from wocbots.crowd.answers import Member, Scores
+from wocbots.crowd.answers import Member
 from wocbots.crowd.rules.registry import rules_named
 from wocbots.data.arrays import Floats
 from wocbots.data.headers import match_column
-from wocbots.reports.evaluation.scores import Evaluation, evaluate
-from wocbots.training.roc_auc import Difference, roc_auc_difference
+from wocbots.reports.evaluation.evaluation import Evaluation
+from wocbots.reports.evaluation.scores import evaluate
+from wocbots.training.roc_auc import Difference
 
 ALIKE = 0.9  # the correlation from which two agents are said to know the same thing
 
 
 @dataclass(frozen=True)
 class Worth:
-    """An agent or a party, what it adds to the ROC AUC, and how the crowd scores without it."""
+    """An agent or a party, what it adds to the chief score, and how the crowd scores without it."""
 
     name: str
     columns: tuple[str, ...]
     trust: float
     absent: str  # why it had no part in the scores, if it had none
-    adds: Difference | None  # needs two cases of each label
-    without: Scores
+    adds: Difference | None  # None if the rows are too few
+    without: Mapping[str, float | None]
 
 
 @dataclass(frozen=True)
 class LeftOut:
-    """The agents that an evaluation left out, and what they add to the ROC AUC, with its 95% interval."""
+    """The agents that an evaluation left out, and what they add to the chief score, with its 95% interval."""
 
     names: tuple[str, ...]
     adds: float
@@ -63,7 +64,7 @@ def ablate(
         rest = result if reason else evaluate(source, result.rows, without, result.threshold, result.release)
         columns = tuple(dict.fromkeys(column for each in group for column in each.columns))
         trust = rules_named(status.rules).party_trust([each.record.trust for each in group if each.record])
-        return Worth(name, columns, trust, reason, _gain(result, rest), rest.scores)
+        return Worth(name, columns, trust, reason, result.gain_over(rest), rest.by_name)
 
     parties = {each.party: [other for other in members if other.party == each.party] for each in members}
     by_agent = [worth(member.name, [member]) for member in members]
@@ -72,19 +73,15 @@ def ablate(
 
 
 def worth_of_left_out(source: CrowdSource, result: Evaluation) -> LeftOut | None:
-    """Return what the agents that were left out add, or None without a ROC AUC or the columns that they read."""
+    """Return what the agents that were left out add, or None without a score or the columns that they read."""
     needs, frame = source.describe((), result.release), result.rows.frame
     names = [each.name for each in needs.columns]
     if needs.needs_ids:
         names.insert(0, result.rows.id_column or needs.id_column)
     if not result.without or not all(match_column(frame, name) for name in names):
         return None
-    gain = _gain(evaluate(source, result.rows, (), result.threshold, result.release), result)
+    gain = evaluate(source, result.rows, (), result.threshold, result.release).gain_over(result)
     return None if gain is None else LeftOut(tuple(result.without), gain.difference, gain.low, gain.high)
-
-
-def _gain(together: Evaluation, rest: Evaluation) -> Difference | None:
-    return roc_auc_difference(together.as_scored, rest.as_scored, rest.rows.positive, groups=rest.groups)
 
 
 def clustered(correlations: pd.DataFrame) -> pd.DataFrame:

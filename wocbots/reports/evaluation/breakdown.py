@@ -1,4 +1,4 @@
-"""An evaluation's rates and calibration, for each value of a column or each month of its dates."""
+"""An evaluation's scores and calibration, for each value of a column or each month of its dates."""
 
 import calendar
 import re
@@ -8,24 +8,19 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from wocbots.data.arrays import Bools, Floats
+from wocbots.data.arrays import Floats
 from wocbots.data.cells import Categories
 from wocbots.data.columns.inference import choose_columns
 from wocbots.data.columns.parsing import parse
 from wocbots.data.spelling import spell
-from wocbots.reports.evaluation.intervals import Estimate, share_of
-from wocbots.reports.evaluation.scores import Evaluation
-from wocbots.reports.page import MISSING, Table, number
+from wocbots.reports.evaluation.evaluation import Evaluation, Part, cells_text
+from wocbots.reports.page import MISSING, Table
 from wocbots.reports.short_names import short_names, shortened
-from wocbots.reports.terminal import percent
-from wocbots.training.roc_auc import QUANTILE
-from wocbots.training.scores import score
 
 MOST_PARTS = 40
 BANDS = 5  # how many bands a column of over MOST_PARTS different numbers is cut into
-LEAST_GAP = (
-    0.02  # the least gap between probability and rate that is worth a warning, however many rows show it
-)
+MOST_GROUPS = 10  # into which rows are ranked by their verdicts
+ROWS_A_GROUP = 20  # the least that such a group has, on average
 
 
 @dataclass(frozen=True)
@@ -33,29 +28,8 @@ class Parts:
     """Which part of the table each row is in."""
 
     column: str
-    cells: Categories  # with no blanks
+    cells: Categories  # a row that is blank here is in no part
     in_order: bool  # whether the parts have an order, as months and numbers do
-
-
-@dataclass(frozen=True)
-class Calibration:
-    """How the probabilities compare with the labels, on the rows that got a verdict."""
-
-    said: float  # the mean probability
-    seen: Estimate  # the share that was positive
-    is_off: bool  # whether the two differ by more than chance explains
-
-
-@dataclass(frozen=True)
-class Part:
-    name: str
-    rows: int
-    undecided: int
-    called: float  # the share of its rows that were given the positive label
-    recall: float | None  # that share among its positive rows
-    false_alarms: float | None  # and among its negative ones
-    roc_auc: Estimate | None
-    calibration: Calibration | None
 
 
 @dataclass(frozen=True)
@@ -63,18 +37,37 @@ class Breakdown:
     column: str
     in_order: bool
     parts: list[Part]
-    quantity: str  # what a verdict's figure is: a probability, or a share of the votes
+    quantity: str  # what a verdict's figure is: a probability, a share of the votes or a prediction
 
     @property
     def miscalibrated(self) -> list[str]:
         return [each.name for each in self.parts if each.calibration and each.calibration.is_off]
 
-    def table(self) -> Table:
-        counts = shortened(self.column), "rows", "no verdict"
-        rates = "called positive", "recall", "false alarm rate", "ROC AUC"
-        short = short_names(each.name for each in self.parts)
-        rows = [[short[each.name], *_figures(each)] for each in self.parts]
-        return Table((*counts, f"mean {self.quantity}", "were positive", *rates), rows)
+    def table(self, result: Evaluation) -> Table:
+        short, rows = short_names(each.name for each in self.parts), []
+        for part in self.parts:
+            said, seen = (
+                result.calibration_cells(part.calibration) if part.calibration else (MISSING, MISSING)
+            )
+            if part.name in self.miscalibrated:
+                said = f"* {said}"
+            rows.append(
+                [
+                    short[part.name],
+                    f"{part.rows:,}",
+                    f"{part.undecided:,}",
+                    said,
+                    seen,
+                    *part.cells().values(),
+                ]
+            )
+        header = shortened(self.column), "rows", "no verdict", f"mean {self.quantity}", result.words.seen
+        cells = Table((*header, *self.parts[0].cells()), rows)
+        return cells if any(each.undecided for each in self.parts) else _less_column(cells, 2)
+
+    def text(self, result: Evaluation) -> str:
+        star = f"\n* Further from {result.words.seen_in_full} than chance explains."
+        return cells_text(self.table(result)) + (star if self.miscalibrated else "")
 
 
 def parts_by(frame: pd.DataFrame, name: str) -> Parts:
@@ -90,50 +83,21 @@ def parts_by(frame: pd.DataFrame, name: str) -> Parts:
 
 
 def break_down(result: Evaluation, parts: Parts) -> Breakdown:
-    used = np.unique(parts.cells.codes).tolist()
-    found = [_part(result, parts.cells.names[code], parts.cells.codes == code, len(used)) for code in used]
-    return Breakdown(parts.column, parts.in_order, found, result.unit.quantity)
+    names, codes = parts.cells.names, parts.cells.codes
+    used = np.unique(codes[codes >= 0]).tolist()
+    found = [result.part(names[code], codes == code, len(used)) for code in used]
+    return Breakdown(parts.column, parts.in_order, found, result.words.quantity)
 
 
-def calibration_of(result: Evaluation, rows: Bools, tests: int = 1) -> Calibration | None:
-    """Return the calibration of these rows, or None if none of them got a verdict.
-
-    Chance flags any one of several `tests` only 1 time in 20. Shares of votes are never flagged.
-    """
-    rows = rows & result.decided
-    labels, groups = result.rows.positive[rows], result.groups[rows]
-    seen, widened = share_of(labels, groups), share_of(labels, groups, 1 - (1 - QUANTILE) / tests)
-    if not (seen and widened):
-        return None
-    said = float(result.probability[rows].mean())
-    is_off = not widened.low <= said <= widened.high and abs(said - seen.value) >= LEAST_GAP
-    return Calibration(said, seen, is_off and result.unit.is_probability)
+def rank_groups(figures: Floats) -> Floats:
+    """Number groups of about one size, from the lowest figures up. Tied rows share a group, whatever their order."""
+    count = min(max(len(figures) // ROWS_A_GROUP, 1), MOST_GROUPS)
+    return np.ceil(pd.Series(figures).rank() * count / max(len(figures), 1)).to_numpy()
 
 
-def _part(result: Evaluation, name: str, rows: Bools, among: int) -> Part:
-    labels, yes = result.rows.positive[rows], result.called_positive[rows]
-    scores = score(result.probability[rows], labels, result.base_rate, groups=result.groups[rows])
-    recall, false_alarms = (float(yes[side].mean()) if side.any() else None for side in (labels, ~labels))
-    auc = scores.roc_auc if scores.undecided < scores.rows else None
-    low, high = scores.roc_auc_low, scores.roc_auc_high
-    return Part(
-        *(name, scores.rows, scores.undecided, float(yes.mean()), recall, false_alarms),
-        None if auc is None or low is None or high is None else Estimate(auc, low, high),
-        calibration_of(result, rows, among),
-    )
-
-
-def _figures(part: Part) -> list[str]:
-    said = seen = auc = MISSING
-    if found := part.calibration:
-        said = f"* {percent(found.said)}" if found.is_off else percent(found.said)
-        seen = f"{percent(found.seen.value)} ({100 * found.seen.low:.0f} to {100 * found.seen.high:.0f})"
-    if part.roc_auc:
-        auc = f"{number(part.roc_auc.value, 2)} ({part.roc_auc.low:.2f} to {part.roc_auc.high:.2f})"
-    rates = [
-        MISSING if each is None else percent(each) for each in (part.called, part.recall, part.false_alarms)
-    ]
-    return [f"{part.rows:,}", f"{part.undecided:,}", said, seen, *rates, auc]
+def _less_column(cells: Table, place: int) -> Table:
+    header, *rows = ([*row[:place], *row[place + 1 :]] for row in (cells.header, *cells.rows))
+    return Table(header, rows)
 
 
 def _by_category(cells: Categories, written: "pd.Series[str]") -> Categories:

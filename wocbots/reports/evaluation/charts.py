@@ -1,79 +1,122 @@
 """The charts of an evaluation report."""
 
+from collections.abc import Callable, Sequence
+
 import numpy as np
 import pandas as pd
 from markupsafe import Markup
 from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.ticker import PercentFormatter
+from matplotlib.ticker import PercentFormatter, StrMethodFormatter
 from sklearn import metrics
 
 from wocbots.data.arrays import Bools, Floats, Ints
 from wocbots.reports.charts import BLUE, GREY, INK, ORANGE, chart, inline_svg
-from wocbots.reports.evaluation.breakdown import Breakdown
-from wocbots.reports.evaluation.intervals import share_of
+from wocbots.reports.evaluation.breakdown import Breakdown, rank_groups
+from wocbots.reports.evaluation.classes import Classified, SeveralClasses
+from wocbots.reports.evaluation.evaluation import Evaluation, counted_text
+from wocbots.reports.evaluation.intervals import Estimate, share_of
+from wocbots.reports.evaluation.numbers import COVERAGE, Numbers, NumbersPart
+from wocbots.reports.evaluation.yes_or_no import YesOrNo
 from wocbots.reports.short_names import short_names
 
-MOST_GROUPS = 10
-ROWS_A_GROUP = 20  # the least that a calibration group has, on average
 MOST_NAMED = 60  # the most agents that the map's axes name
-MOST_WITH_NUMBERS = 8  # the most agents for which the map's cells show numbers
+MOST_WITH_NUMBERS = 8  # the most agents or classes for which a map's cells show numbers
 LONGEST_NAME = 18
 
 
-def roc_curve(probability: Floats, labels: Bools, yes: Bools, threshold: float) -> Markup:
-    false_alarms, found, _ = metrics.roc_curve(labels, probability)
+def roc_curve(result: YesOrNo) -> Markup:
+    labels, yes = result.happened, result.called_positive
+    false_alarms, found, _ = metrics.roc_curve(labels, result.as_scored, sample_weight=result.weights)
     # A million rows would make a path of megabytes, which looks the same as this.
     corners = np.unique(np.column_stack([false_alarms, found]).round(3), axis=0)
     with chart(height=4.2) as axes:
         _unit_square(axes, "False positive rate", "True positive rate")
         axes.plot(*corners.T, c=BLUE, label=f"ROC AUC {metrics.auc(false_alarms, found):.3f}")
-        axes.plot(yes[~labels].mean(), yes[labels].mean(), "o", c=ORANGE, label=f"Threshold {threshold:.3g}")
+        axes.plot(
+            result.rate(yes, ~labels),
+            result.rate(yes, labels),
+            "o",
+            c=ORANGE,
+            label=f"Threshold {result.threshold:.3g}",
+        )
         axes.legend(loc="lower right")
         return inline_svg(axes, "The ROC curve")
 
 
-def calibration_groups(probability: Floats, labels: Bools, cases: Ints) -> pd.DataFrame:
+def calibration_groups(probability: Floats, labels: Bools, cases: Ints, weights: Floats) -> pd.DataFrame:
     """Return groups of about one size, with the mean probability `said`, the share `seen` positive and its interval.
 
     Rows that share a number in `cases` are one piece of evidence.
     """
-    count = min(max(len(labels) // ROWS_A_GROUP, 1), MOST_GROUPS)
-    rows = pd.DataFrame({"said": probability, "seen": labels})
-    # Tied rows share a rank, so that their order in the file can't put them in different groups.
-    grouped = rows.groupby(np.ceil(rows["said"].rank(pct=True) * count))
-    shares = (share_of(labels[seen.index], cases[seen.index]) for _, seen in grouped["seen"])
-    low, high = np.transpose([(each.low, each.high) for each in shares if each])
-    return grouped.mean().assign(low=low, high=high)
+    ranks, groups = rank_groups(probability), []
+    for rows in (ranks == each for each in np.unique(ranks)):
+        seen = share_of(labels[rows], cases[rows], weights=weights[rows])
+        assert seen
+        groups.append((np.average(probability[rows], weights=weights[rows]), seen.value, seen.low, seen.high))
+    return pd.DataFrame(groups, columns=["said", "seen", "low", "high"])
 
 
-def calibration_curve(probability: Floats, labels: Bools, cases: Ints, quantity: str) -> Markup:
-    groups = calibration_groups(probability, labels, cases)
+def calibration_curve(result: Classified) -> Markup:
+    arrays = result.probability, result.happened, result.groups, result.weights
+    groups = calibration_groups(*(each[result.decided] for each in arrays))
     with chart(height=4.2) as axes:
-        _unit_square(axes, f"{quantity.capitalize()} given", "Rows that were positive")
+        _unit_square(axes, f"{result.words.quantity.capitalize()} given", f"Rows that {result.words.seen}")
         axes.vlines(groups["said"], groups["low"], groups["high"], color=BLUE, alpha=0.4)
         axes.plot(groups["said"], groups["seen"], "o-", c=BLUE, ms=4.5)
         return inline_svg(axes, "The calibration curve")
 
 
-def calibration_by_part(breakdown: Breakdown) -> Markup:
+def calibration_by_part(breakdown: Breakdown, result: Evaluation, across: str = "") -> Markup:
     found = [each.calibration for each in breakdown.parts if each.calibration]
     short = short_names((each.name for each in breakdown.parts), LONGEST_NAME)
     names = [short[each.name] for each in breakdown.parts if each.calibration]
-    places, seen = range(len(found)), [each.seen for each in found]
-    with chart(min(4.6 + 0.12 * len(found), 9), 3.8) as axes:
-        axes.vlines(places, [each.low for each in seen], [each.high for each in seen], color=BLUE, alpha=0.4)
-        line = "-" if breakdown.in_order else ""
-        axes.plot([each.value for each in seen], f"o{line}", c=BLUE, ms=4.5, label="Were positive")
-        said = [each.said for each in found]
-        axes.plot(said, f"D{line}", c=ORANGE, ms=4.5, label=f"Mean {breakdown.quantity}")
-        axes.set_xticks(places, names, rotation=45, ha="right", rotation_mode="anchor")
-        axes.set(ylim=(0, None), xlim=(-0.5, len(found) - 0.5))
+    line, words = "-" if breakdown.in_order else "", result.words
+    with chart(4.6 if across else min(4.6 + 0.12 * len(found), 9), 3.8) as axes:
+        _estimates(axes, [each.seen for each in found], line, words.seen.capitalize())
+        axes.plot([each.said for each in found], f"D{line}", c=ORANGE, ms=4.5, label=f"Mean {words.quantity}")
+        _name_parts(axes, names, across)
+        if isinstance(result, Classified):
+            axes.set(ylim=(0, None))
+            axes.yaxis.set_major_formatter(PercentFormatter(1))
+        else:
+            axes.yaxis.set_major_formatter(StrMethodFormatter("{x:z,.10g}"))
+        axes.figure.legend(loc="outside upper center", ncols=2)
+        return inline_svg(axes, f"The mean {words.quantity} and {words.seen_in_full}, part by part")
+
+
+def coverage_by_decile(result: Numbers, across: str) -> Markup:
+    parts = [each for each in result.deciles.parts if isinstance(each, NumbersPart)]
+    with chart(height=3.8) as axes:
+        _estimates(
+            axes, [each.interval_coverage for each in parts if each.interval_coverage], "", "Labels within"
+        )
+        axes.axhline(COVERAGE, ls="--", c=ORANGE, lw=1.5, label="Promised")
+        _name_parts(axes, [each.name for each in parts], across)
+        axes.set(ylim=(min(0.5, axes.get_ylim()[0]), 1.02))
         axes.yaxis.set_major_formatter(PercentFormatter(1))
         axes.figure.legend(loc="outside upper center", ncols=2)
-        return inline_svg(
-            axes, f"The mean {breakdown.quantity} and the share that was positive, part by part"
-        )
+        return inline_svg(axes, "The share of labels within their intervals, from the lowest predictions up")
+
+
+def confusion_map(result: SeveralClasses) -> Markup:
+    names = result.short_labels(LONGEST_NAME)
+    called = names if result.decided.all() else [*names, "(no verdict)"]
+    counts = result.confusion[:, : len(called)]
+    totals = counts.sum(axis=1, keepdims=True)
+    shares, side = counts / np.where(totals > 0, totals, 1), 4.4 + 0.12 * len(names)
+    with chart(side, side * 0.9) as axes:
+        cells = axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, interpolation="none")
+        axes.set_xticks(range(len(called)), called, rotation=45, ha="right", rotation_mode="anchor")
+        axes.set_yticks(range(len(names)), names)
+        axes.set(xlabel="Called", ylabel="Were")
+        axes.tick_params(length=0)
+        axes.spines[:].set_visible(False)
+        if len(names) <= MOST_WITH_NUMBERS:
+            _write_figures(axes, counts, shares > 0.6, counted_text)
+        else:
+            axes.figure.colorbar(cells, shrink=0.6, format=PercentFormatter(1))
+        return inline_svg(axes, "The confusion matrix")
 
 
 def correlation_map(correlations: pd.DataFrame) -> Markup:
@@ -89,16 +132,29 @@ def correlation_map(correlations: pd.DataFrame) -> Markup:
         axes.tick_params(length=0, labelsize=9 if count <= 30 else 7)
         axes.spines[:].set_visible(False)
         if count <= MOST_WITH_NUMBERS:
-            _write_figures(axes, values, dark_from=lowest + 0.6 * (1 - lowest))
+            _write_figures(axes, values, values > lowest + 0.6 * (1 - lowest), "{:z.2f}".format)
         axes.figure.colorbar(cells, shrink=0.6)
         return inline_svg(axes, "The correlation of each two agents' first opinions")
 
 
-def _write_figures(axes: Axes, values: Floats, dark_from: float) -> None:
+def _estimates(axes: Axes, found: Sequence[Estimate], line: str, label: str) -> None:
+    lows, highs = [each.low for each in found], [each.high for each in found]
+    axes.vlines(range(len(found)), lows, highs, color=BLUE, alpha=0.4)
+    axes.plot([each.value for each in found], f"o{line}", c=BLUE, ms=4.5, label=label)
+
+
+def _name_parts(axes: Axes, names: Sequence[str], across: str) -> None:
+    """Parts with a title `across` them are numbered, so their names need no slant."""
+    axes.set_xticks(range(len(names)), names)
+    if not across:
+        axes.set_xticks(range(len(names)), names, rotation=45, ha="right", rotation_mode="anchor")
+    axes.set(xlim=(-0.5, len(names) - 0.5), xlabel=across)
+
+
+def _write_figures(axes: Axes, values: Floats, dark: Bools, spell: Callable[[float], str]) -> None:
     for row, column in np.argwhere(~np.isnan(values)):
-        value = values[row, column]
-        colour = "white" if value > dark_from else INK
-        axes.text(column, row, f"{value:z.2f}", ha="center", va="center", color=colour, fontsize=9)
+        colour = "white" if dark[row, column] else INK
+        axes.text(column, row, spell(values[row, column]), ha="center", va="center", color=colour, fontsize=9)
 
 
 def _unit_square(axes: Axes, across: str, up: str) -> None:

@@ -1,16 +1,15 @@
 """All that `wocbots evaluate` finds, and how it is shown as JSON or as text for a terminal."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from textwrap import fill
 
 from wocbots.reports.evaluation.ablation import LeftOut
 from wocbots.reports.evaluation.breakdown import Breakdown
 from wocbots.reports.evaluation.comparison import Comparison
 from wocbots.reports.evaluation.conclusion import Conclusion
-from wocbots.reports.evaluation.scores import Evaluation
-from wocbots.reports.page import Table
-from wocbots.reports.terminal import printable, scores_text, some_of, table
+from wocbots.reports.evaluation.evaluation import Evaluation, cells_text, title
+from wocbots.reports.terminal import printable, some_of
 
 WIDTH = 110  # of a terminal
 
@@ -26,46 +25,33 @@ class Findings:
     left_out: LeftOut | None
 
     def as_json(self) -> dict[str, object]:
-        result = self.result
-        measured = {"scores": result.scores, "intervals": result.intervals, "confusion": result.confusion}
         others = {name: each for name, each in vars(self).items() if name != "result"}
-        return {
-            "release": result.release,
-            "threshold": result.threshold,
-            **measured,
-            "levels": result.levels,
-            **others,
-        }
+        others["breakdown"] = self.breakdown and asdict(
+            self.breakdown
+        )  # with the fields of each kind of part
+        return {"release": self.result.release, **self.result.as_json(), **others}
 
 
 def evaluation_text(findings: Findings) -> str:
     result, conclusion = findings.result, findings.conclusion
     points = (fill(each, WIDTH, initial_indent="- ", subsequent_indent="  ") for each in conclusion.findings)
-    levels = [(level.confidence, f"{level.share:.1%}", f"{level.accuracy:.1%}") for level in result.levels]
+    weighted = f' weighted by "{name}"' if (name := printable(result.rows.sampling.weight_column)) else ""
     parts = [
         "\n".join([fill(conclusion.advice, WIDTH), *points]),
-        f"Scores on {result.scores.rows:,} rows, by release {result.release}:\n{scores_text(result.scores)}",
-        f"At a threshold of {result.threshold:g}:\n{_table(result.confusion.table(result.rows.labels))}",
-        table(("confidence", "share", "accuracy"), levels, numbers=(1, 2)),
+        f"Scores on {len(result.decided):,} rows{weighted}, by release {result.release}:\n{result.scores_text()}",
+        *result.tables_text(),
     ]
-    if breakdown := findings.breakdown:
-        parts.append(_table(breakdown.table()))
-        if breakdown.miscalibrated:
-            parts[-1] += "\n* Further from the share that was positive than chance explains."
+    if findings.breakdown:
+        parts.append(findings.breakdown.text(result))
     if comparison := findings.comparison:
-        parts += [_table(comparison.table()), comparison.conclusion]
+        parts += [cells_text(comparison.table()), comparison.conclusion]
     if findings.left_out:
-        parts.append(left_out_text(findings.left_out))
+        parts.append(left_out_text(findings.left_out, result))
     return "\n\n".join(filter(None, parts))
 
 
-def left_out_text(worth: LeftOut) -> str:
+def left_out_text(worth: LeftOut, result: Evaluation) -> str:
     return printable(
-        f"What {some_of(worth.names)} adds to ROC AUC: {worth.adds:+z.3f} "
+        f"What {some_of(worth.names)} adds to {title(result.chief)}: {worth.adds:+z.3f} "
         f"(95% interval: {worth.adds_low:+z.3f} to {worth.adds_high:+z.3f})."
     )
-
-
-def _table(cells: Table) -> str:
-    header = list(map(printable, cells.header))
-    return table(header, cells.rows, numbers=range(cells.labels, len(header)))

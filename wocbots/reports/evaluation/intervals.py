@@ -1,6 +1,7 @@
 """Means, shares and differences between two sets of probabilities, with 95% intervals.
 
 Arrays have a value for each row. Rows that share a number in `groups` are one piece of evidence.
+Only the ratios of `weights` matter, so a heavy row is still one case.
 The interval of a difference is paired, so rows that are hard for both `new` and `old` don't widen it.
 Neither of those arrays may hold NaN.
 """
@@ -21,49 +22,80 @@ class Estimate:
     high: float
 
 
-def mean_of(values: Floats, groups: Ints | None = None, quantile: float = QUANTILE) -> Estimate | None:
+def mean_of(
+    values: Floats, groups: Ints | None = None, quantile: float = QUANTILE, weights: Floats | None = None
+) -> Estimate | None:
     """Return the mean with Student's interval, or None with fewer than two groups."""
-    variance, count = _variance_of_mean(values, groups)
+    variance, count = _variance_of_mean(values, groups, weights)
     if count < 2:
         return None
-    mean, margin = float(values.mean()), float(stats.t.ppf(quantile, count - 1) * np.sqrt(variance))
+    mean = float(np.average(values, weights=weights))
+    margin = float(stats.t.ppf(quantile, count - 1) * np.sqrt(variance))
     return Estimate(mean, mean - margin, mean + margin)
 
 
-def share_of(hits: Bools, groups: Ints | None = None, quantile: float = QUANTILE) -> Estimate | None:
+def ratio_of(above: Floats, below: Floats, groups: Ints, quantile: float = QUANTILE) -> Estimate | None:
+    """Return one sum over another, with the delta method's interval. None if the sum below is 0."""
+    if not below.any():
+        return None
+    ratio = above.sum() / below.sum()
+    return mean_of(ratio + (above - ratio * below) / below.mean(), groups, quantile)
+
+
+def share_of(
+    hits: Bools, groups: Ints | None = None, quantile: float = QUANTILE, weights: Floats | None = None
+) -> Estimate | None:
     """Return the share with Wilson's interval, for as many independent rows as these are worth. None with no rows."""
     if not len(hits):
         return None
-    share, (variance, count) = float(hits.mean()), _variance_of_mean(hits.astype(np.float64), groups)
-    trials = np.clip(share * (1 - share) / variance, count, len(hits)) if variance > 1e-15 else count
+    share = float(np.average(hits, weights=weights))
+    variance, count = _variance_of_mean(hits.astype(np.float64), groups, weights)
+    least = count if weights is None else count * weights.mean() ** 2 / np.square(weights).mean()
+    trials = np.clip(share * (1 - share) / variance, least, len(hits)) if variance > 1e-15 else least
     pull = stats.norm.ppf(quantile) ** 2 / trials
     margin = np.sqrt(pull * share * (1 - share) + pull**2 / 4)
     low, high = np.clip((share + pull / 2 + np.array([-margin, margin])) / (1 + pull), 0, 1).tolist()
     return Estimate(share, low, high)
 
 
-def _variance_of_mean(values: Floats, groups: Ints | None) -> tuple[float, int]:
+def _variance_of_mean(values: Floats, groups: Ints | None, weights: Floats | None) -> tuple[float, int]:
     """Return the variance of the mean, and the number of groups."""
     places = np.arange(len(values)) if groups is None else np.unique(groups, return_inverse=True)[1]
-    sums = np.bincount(places, values - values.mean())
+    weights = np.ones(len(values)) if weights is None else weights
+    sums = np.bincount(places, weights / weights.sum() * (values - np.average(values, weights=weights)))
     count = len(sums)
-    return float(np.square(sums).sum() / len(values) ** 2 * count / max(count - 1, 1)), count
+    return float(np.square(sums).sum() * count / max(count - 1, 1)), count
 
 
-def log_loss_difference(
-    new: Floats, old: Floats, labels: Bools, groups: Ints | None = None
-) -> Difference | None:
-    """Return the paired t interval of the difference in log loss, or None with fewer than two groups."""
-    found = mean_of(probability_loss(new, labels) - probability_loss(old, labels), groups)
+def difference_of(new: Floats, old: Floats, groups: Ints | None, weights: Floats | None) -> Difference | None:
+    """Return the paired t interval of the difference in means, or None with fewer than two groups."""
+    found = mean_of(new - old, groups, weights=weights)
     return None if found is None else Difference(found.value, found.low, found.high)
 
 
-def accuracy_difference(new: Bools, old: Bools, groups: Ints | None = None) -> Difference:
+def log_loss_difference(
+    new: Floats, old: Floats, labels: Bools, groups: Ints | None = None, weights: Floats | None = None
+) -> Difference | None:
+    return difference_of(probability_loss(new, labels), probability_loss(old, labels), groups, weights)
+
+
+def accuracy_difference(
+    new: Bools, old: Bools, groups: Ints | None = None, weights: Floats | None = None
+) -> Difference:
     """Return the difference in accuracy, given which rows each side got right.
 
     As Bonett and Price did, it adds a row won and a row lost, so the interval is sound when few verdicts differ.
     """
     gains = new.astype(np.float64) - old
-    found = mean_of(np.append(gains, [1, -1]), None if groups is None else np.append(groups, [-1, -2]))
+    found = mean_of(
+        np.append(gains, [1, -1]),
+        None if groups is None else np.append(groups, [-1, -2]),
+        weights=None if weights is None else np.append(weights, [weights.mean()] * 2),
+    )
     assert found is not None
-    return Difference(float(gains.mean()), max(found.low, -1), min(found.high, 1))
+    return Difference(float(np.average(gains, weights=weights)), max(found.low, -1), min(found.high, 1))
+
+
+def shared_quantile(tests: int) -> float:
+    """Return the quantile at which chance puts the truth outside any of several intervals only 1 time in 20."""
+    return 1 - (1 - QUANTILE) / tests
