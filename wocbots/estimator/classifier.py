@@ -161,7 +161,7 @@ class CrowdClassifier(ClassifierMixin, CrowdEstimator):  # type: ignore[misc]
         check_classification_targets(y)
         self.classes_, places = np.unique(y, return_inverse=True)
         labels = labels_among(target, [str(each) for each in self.classes_])
-        rows = LabelledRows(frame, labels, target_for(labels).typed(places), sampling=sampling)
+        rows = LabelledRows(frame, labels, target_for(labels).typed(places.astype(float)), sampling=sampling)
         return rows_among(rows, compute_sample_weight(self.class_weight, y) > 0)
 
     def _settings(self) -> Settings:

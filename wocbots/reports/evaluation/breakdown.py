@@ -92,7 +92,7 @@ def break_down(result: Evaluation, parts: Parts) -> Breakdown:
 def rank_groups(figures: Floats) -> Floats:
     """Number groups of about one size, from the lowest figures up. Tied rows share a group, whatever their order."""
     count = min(max(len(figures) // ROWS_A_GROUP, 1), MOST_GROUPS)
-    return np.ceil(pd.Series(figures).rank() * count / max(len(figures), 1)).to_numpy()
+    return np.ceil(pd.Series(figures).rank().to_numpy() * count / max(len(figures), 1))
 
 
 def _less_column(cells: Table, place: int) -> Table:

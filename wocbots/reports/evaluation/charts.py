@@ -58,8 +58,10 @@ def calibration_groups(probability: Floats, labels: Bools, cases: Ints, weights:
 
 
 def calibration_curve(result: Classified) -> Markup:
-    arrays = result.probability, result.happened, result.groups, result.weights
-    groups = calibration_groups(*(each[result.decided] for each in arrays))
+    rows = result.decided
+    groups = calibration_groups(
+        result.probability[rows], result.happened[rows], result.groups[rows], result.weights[rows]
+    )
     with chart(height=4.2) as axes:
         _unit_square(axes, f"{result.words.quantity.capitalize()} given", f"Rows that {result.words.seen}")
         axes.vlines(groups["said"], groups["low"], groups["high"], color=BLUE, alpha=0.4)

@@ -263,7 +263,7 @@ def saving_of(
 
     def estimate(departs: Bools, positive: Bools, groups: Ints, weights: Floats) -> Estimate | None:
         if_wrong: Floats = weights * np.where(positive, miss_cost, 1)
-        saved = departs * np.where(positive != default, if_wrong, -if_wrong)
+        saved = np.where(positive != default, if_wrong, -if_wrong) * departs
         return ratio_of(saved, if_wrong * (positive != default), groups)
 
     seen = estimate(departs, positive, groups, weights)
