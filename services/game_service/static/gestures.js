@@ -8,14 +8,25 @@ const movesSlider = ({ key }) => key.startsWith("Arrow") || key in SCROLLING_KEY
  */
 export function followGestures(slider, { currentOpening, moved, letGo }) {
   let gesture = null;
+  const pointers = new Set(); // those that went down on the slider, and are still down
 
   function end(opening) {
     gesture = null;
     letGo(opening);
   }
 
-  slider.addEventListener("pointerdown", ({ isPrimary, button }) => {
-    if (isPrimary && button === 0) gesture = { opening: currentOpening() };
+  /** A drag that is broken off lasts until its pointer is lifted, or each of its moves would pass for a tap. */
+  function breakOff() {
+    if (!gesture) return;
+    gesture = pointers.size ? { opening: null } : null;
+    letGo(null);
+  }
+
+  slider.addEventListener("pointerdown", ({ pointerId, isPrimary, button }) => {
+    if (button !== 0) return;
+    if (isPrimary) pointers.clear(); // no other is down, though one may have been lifted in another window
+    if (!pointers.size) gesture = { opening: currentOpening() };
+    pointers.add(pointerId);
   });
   slider.addEventListener("keydown", (event) => {
     const isDragging = gesture && !gesture.key && slider.matches(":active");
@@ -26,9 +37,12 @@ export function followGestures(slider, { currentOpening, moved, letGo }) {
     moved(gesture ? gesture.opening : currentOpening());
     if (!gesture) end(currentOpening()); // a tap, or a screen reader's step
   });
-  addEventListener("pointerup", ({ isPrimary }) => isPrimary && gesture && !gesture.key && end(gesture.opening));
+  addEventListener("pointerup", ({ pointerId }) => {
+    if (pointers.delete(pointerId) && !pointers.size && gesture && !gesture.key) end(gesture.opening);
+  });
   addEventListener("keyup", ({ key }) => key === gesture?.key && end(gesture.opening));
-  for (const interruption of ["pointercancel", "blur"]) addEventListener(interruption, () => gesture && end(null));
+  addEventListener("pointercancel", ({ pointerId }) => pointers.delete(pointerId) && breakOff());
+  addEventListener("blur", breakOff);
 }
 
 /** While a stage is taller than the window, the keys that scroll a page do so, and leave the slider alone. */

@@ -63,7 +63,12 @@ def test_the_players_pages(served_room_with, visit):
     room.do(room.reach, 2, "revise")
     at(page, 2, "revise")
     check_layout("revise", page)
+    room.do(room.controller.runners[1].set_status, "paused")
+    expect(page.locator("#briefing h2")).to_have_text("The game is paused")
+    check_layout("paused", page)
     check_layout("team", visit(f"{room.url}/admin/games/1"))
+    room.do(room.controller.runners[1].set_status, "running")
+    at(page, 2, "revise")
 
     room.go_down()
     expect(page.locator("#offline")).to_be_visible()
@@ -74,6 +79,9 @@ def test_the_players_pages(served_room_with, visit):
     room.do(room.finish)
     expect(page.locator("#ranking tbody tr")).to_have_count(5)
     check_layout("closing", page)
+    page.goto(f"{room.url}/#seat={LONG_ID}")
+    expect(page.locator("#link-refused h1")).to_be_focused()
+    check_layout("link-refused", page)
 
 
 def test_the_researchers_pages_and_the_rest(served_room_with, visit):

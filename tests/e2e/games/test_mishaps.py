@@ -23,6 +23,12 @@ MOVE_AND_SUBMIT = """(percent) => {
     slider.dispatchEvent(new Event("input"));
     document.querySelector("#answer button").click();
 }"""
+NOTE_CALLS_AND_MOVES = """() => {
+    const send = fetch;
+    window.sent = [];
+    window.fetch = (path, options) => (sent.push(path), send(path, options));
+    addEventListener("input", ({ target }) => (window.reached = Number(target.value)), true);
+}"""
 
 
 @pytest.fixture
@@ -159,6 +165,33 @@ def test_a_gesture_that_outlasts_its_stage_answers_neither(served_room_with, vis
     expect(page.locator("#value")).to_have_text(f"{chosen:.0%}")
     room.do(room.reach, 1, "feedback")
     assert own_answers(room) == {"first": chosen}
+
+
+@pytest.mark.parametrize("mishap", ["a thumb rests on the screen", "the window loses focus"])
+def test_a_disturbed_drag_is_not_scored_on_a_value_that_it_passed_over(served_room_with, visit, mishap):
+    room, page = first_stage(served_room_with, visit, "phone")
+    box, browser = page.locator("#slider").bounding_box(), page.context.new_cdp_session(page)
+    resting = [{"id": 0, "x": 3, "y": 3}] if "thumb" in mishap else []
+
+    def touch(kind, *shares):
+        finger = [{"id": 1, "x": box["x"] + share * box["width"], "y": box["y"] + 20} for share in shares]
+        browser.send("Input.dispatchTouchEvent", {"type": f"touch{kind}", "touchPoints": resting + finger})
+
+    page.evaluate(NOTE_CALLS_AND_MOVES)
+    if resting:
+        touch("Start")
+    touch("Start", 0.1)
+    if not resting:
+        page.evaluate("dispatchEvent(new Event('blur'))")
+    for share in (0.4, 0.9):
+        touch("Move", share)
+    page.wait_for_function("() => window.reached > 80")
+    assert "/api/draft" not in page.evaluate("sent")
+    browser.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+    if resting:
+        service_knows(room, page.evaluate("reached") / 100)
+    else:
+        expect(page.locator("#value")).to_have_text("50%")
 
 
 @pytest.mark.parametrize("zoom", [2, 4])
