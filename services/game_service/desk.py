@@ -36,14 +36,20 @@ class Stamps:
 
     def __init__(self) -> None:
         self._changes: Counter[str] = Counter()
-        self.carried_out: set[Hashable] = set()  # stamped forms, so that a repeat is told from a stale one
+        self._latest: dict[
+            str, tuple[Hashable, str]
+        ] = {}  # by subject: its last form, and the stamp after it
 
     def of(self, subject: str, state: object) -> str:
         return f"{self._changes[subject]}.{state}"
 
-    def note_change(self, subject: str, form: Hashable) -> None:
+    def note_change(self, subject: str, form: Hashable, state: object) -> None:
         self._changes[subject] += 1
-        self.carried_out.add(form)
+        self._latest[subject] = form, self.of(subject, state)
+
+    def is_repeat(self, subject: str, form: Hashable, state: object) -> bool:
+        """Say whether this very form brought the subject to its present state."""
+        return self._latest.get(subject) == (form, self.of(subject, state))
 
 
 class Desk:

@@ -46,7 +46,8 @@ def form_routes(desk: Desk) -> APIRouter:
         """Carry out a form, unless it is a repeat or stale. If it would release waiting players, ask first."""
         path, present = post.request.url.path, stamps.of(subject.name, subject.state())
         stamp = post.fields.get("stamp", present)  # a post with no stamp came from no page, so is not stale
-        if (form := (path, stamp, post.fields.get("teams"))) in stamps.carried_out:
+        form = path, stamp, post.fields.get("teams")
+        if stamps.is_repeat(subject.name, form, subject.state()):
             notice = Notice("note", f"{subject.in_words()} Your form was sent twice, and counted once.")
             return desk.redirect(subject.page, notice)
         try:
@@ -58,7 +59,7 @@ def form_routes(desk: Desk) -> APIRouter:
             act()
         except StateError as error:
             return desk.redirect(subject.page, Notice("warning", f"Your form changed nothing. {error}"))
-        stamps.note_change(subject.name, form)
+        stamps.note_change(subject.name, form, subject.state())
         return desk.redirect(subject.page)
 
     @router.post("/recruit")

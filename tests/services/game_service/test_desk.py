@@ -96,6 +96,17 @@ def test_a_form_stays_stale_when_its_subject_has_changed_back(room, desk):
     assert notice_of(room, desk, end) == f"{STALE} The game of team-01 is running."
 
 
+@pytest.mark.parametrize("resumed_by", ["form", "command"])
+def test_a_pause_from_an_old_tab_is_not_said_to_have_counted(room, desk, wocbots, resumed_by):
+    pause = form(desk, "games/1/paused")
+    pause()
+    if resumed_by == "form":
+        form(desk, "games/1/running")()
+    else:
+        wocbots("game", "resume", room.path, "--all")
+    assert notice_of(room, desk, pause) == f"{STALE} The game of team-01 is running."
+
+
 def test_a_link_for_a_guest_who_has_since_taken_a_seat_is_refused_truly(room, desk):
     guest = room.do(room.enter, name="Gus")
     post = form(desk, f"players/{room.controller.lobby.waiting[-1].id}/link")
