@@ -3,10 +3,14 @@
 import pytest
 
 from tests.consortium import Consortium
+from tests.http_api.fronts import Fronts, after
 from tests.monthly_rows import monthly
+from wocbots import Client
+from wocbots.access import Identity
 from wocbots.client.local import LocalCrowd
 from wocbots.client.records import read_as_of
 from wocbots.errors import InputError
+from wocbots.launch.certificates import issue
 
 ROWS = monthly(60, 5)
 CUSTOMERS = (rows for _, rows in ROWS[["id", "month", "income"]].groupby("id"))
@@ -81,6 +85,16 @@ def test_a_replay_gives_its_outcome_only_to_an_operator(lender, months):
     number = analyst.predict(months[1:2])["decision"].item()
     lender.client().report_outcomes(months[1:2])
     assert [each.explain(decision=number).outcome for each in (lender.client(), analyst)] == ["1", ""]
+
+
+def test_each_outcomes_date_travels_over_grpc(lender, months, tmp_path):
+    with Fronts(lender) as fronts:
+        issue(fronts.authority, Identity("operator", "operator"), tmp_path / "certs", after(1))
+        with Client(str(fronts.address), certs=tmp_path / "certs") as client:
+            client.predict(months)
+            receipt = client.report_outcomes(months[["id", "month", "default"]][::-1])
+            assert (receipt.new, receipt.several, receipt.unknown) == (3, 0, ())
+            assert outcomes_of(client, months) == list(zip(months["month"], "010", strict=True))
 
 
 def test_a_date_from_the_wire_is_spelled_as_decisions_spell_it():
