@@ -13,12 +13,13 @@ from wocbots.aggregator.predict.coordinator import DeferredError
 from wocbots.aggregator.predict.request_batch import Decided
 from wocbots.aggregator.predict.requests import Request
 from wocbots.aggregator.predict.verdicts import notes_in, verdicts_in
-from wocbots.client.records import read_as_of
+from wocbots.client.records import read_as_of, read_outcomes
 from wocbots.crowd import limits
-from wocbots.crowd.answers import Batch, DecisionSearch, agreed_outcomes
+from wocbots.crowd.answers import Batch, DecisionSearch, OutcomeReport, agreed_outcomes
 from wocbots.crowd.tally import joined
 from wocbots.data.columns.column import Labels
 from wocbots.data.ids.canonical import read_id
+from wocbots.errors import InputError
 from wocbots.rpc.address import Address
 from wocbots.rpc.channels import open_aio_channel
 from wocbots.rpc.messages.fields import (
@@ -178,13 +179,12 @@ class AggregatorServicer:
     async def ReportOutcomes(
         self, request: pb.ReportOutcomesRequest, context: Context
     ) -> pb.ReportOutcomesResponse:
-        _require_few(request.positive, "outcomes")
-        recurring = request.recurring if request.HasField("recurring") else None
-        ids, dates = list(map(read_id, request.ids)), list(map(read_as_of, request.as_of))
-        report = agreed_outcomes(ids, request.positive, request.decisions, recurring, dates)
-        receipt = await asyncio.shield(
-            self._aggregator.about(request.question).report_outcomes(report, caller_of(context))
+        _require_few(request.labels or request.positive, "outcomes")
+        asked, caller = self._aggregator.about(request.question), caller_of(context)
+        report = await asyncio.to_thread(
+            unpack_outcomes, request, (await asked.describe(caller=caller)).labels
         )
+        receipt = await asyncio.shield(asked.report_outcomes(report, caller))
         return to_message(receipt, pb.ReportOutcomesResponse)
 
     async def DescribeTraining(
@@ -260,6 +260,21 @@ def _request(batch: pb.Batch, context: Context) -> Request:
 
 def _deadline(context: Context) -> float:
     return monotonic() + (context.time_remaining() or inf)
+
+
+def unpack_outcomes(request: pb.ReportOutcomesRequest, labels: Labels) -> OutcomeReport:
+    if request.positive and (request.labels or not labels.positive):
+        raise InputError(
+            "Give the outcomes in `labels` alone. `positive` can take their place only for yes or no."
+        )
+    cells = [*request.labels, *map(labels.spelled, request.positive)]
+    return agreed_outcomes(
+        list(map(read_id, request.ids)),
+        read_outcomes(labels, cells, request.exposures, "labels[{}]"),
+        request.decisions,
+        request.recurring if request.HasField("recurring") else None,
+        list(map(read_as_of, request.as_of)),
+    )
 
 
 def _require_few(items: Sequence[object], noun: str) -> None:

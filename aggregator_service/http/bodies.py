@@ -1,20 +1,17 @@
 """The JSON that callers send and get. Answers that are not here are the library's own dataclasses."""
 
-from dataclasses import replace
 from typing import Annotated, Literal
 
-import pandas as pd
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, GetPydanticSchema
 
 from wocbots.aggregator.predict.requests import Request
 from wocbots.aggregator.predict.verdicts import Verdict
-from wocbots.client.records import read_as_of
+from wocbots.client.records import read_as_of, read_outcomes
 from wocbots.crowd.answers import Batch, OutcomeReport, agreed_outcomes
 from wocbots.crowd.limits import LONGEST_REQUEST_ID, REASONS, ROWS_A_REQUEST
 from wocbots.data.columns.column import Labels
 from wocbots.data.ids.canonical import EXACT_INTEGERS, read_id
 from wocbots.errors import InputError
-from wocbots.targets.reading import rows_labelled_as
 
 LAST_RELEASE, LAST_DECISION = 2**32 - 1, EXACT_INTEGERS - 1
 QUESTION = "Which of the crowd's questions this is about. By default it is the first."
@@ -90,6 +87,8 @@ class Outcome(_Body):
     """The number of the decision that it belongs to."""
     as_of: str = ""
     """The date that the id was asked as of, such as 2030-01-31."""
+    exposure: float | None = None
+    """The time at risk in which a count or an amount arose. It is needed if the crowd was trained with one."""
 
 
 class OutcomesRequest(_Body):
@@ -102,16 +101,10 @@ class OutcomesRequest(_Body):
 
     def report(self, labels: Labels) -> OutcomeReport:
         """Return the outcomes, with their labels read as those of a table are."""
-        frame = pd.DataFrame({labels.target: [each.outcome for each in self.outcomes]}, dtype=object)
-        frame.attrs["source"] = "the request"
-        rows = rows_labelled_as(frame, replace(labels, exposure=""), None)
-        for place in frame.index.difference(rows.frame.index):
-            raise InputError(
-                f"outcomes[{place}].outcome is blank. Leave out a case until its outcome is known."
-            )
+        cells, exposures = [each.outcome for each in self.outcomes], [each.exposure for each in self.outcomes]
         return agreed_outcomes(
             [read_id(each.id) for each in self.outcomes],
-            rows.values.tolist(),
+            read_outcomes(labels, cells, exposures, "outcomes[{}].outcome"),
             [each.decision for each in self.outcomes],
             self.recurring,
             [read_as_of(each.as_of) for each in self.outcomes],

@@ -7,13 +7,14 @@ import pytest
 from tests.samples import labels, loans, round_of, trained
 from wocbots.aggregator.agents import InProcessAgents
 from wocbots.aggregator.records.changes import Changes
-from wocbots.crowd.answers import OutcomeReport
+from wocbots.crowd.answers import Outcome, OutcomeReport
 from wocbots.store.crowd.decisions import NewRound, Origin
 from wocbots.store.store import Store
 
 ROWS = loans(80, 2)
 REPORTS = [
-    OutcomeReport({each: label}) for each, label in zip(ROWS["id"], labels(ROWS).tolist(), strict=True)
+    OutcomeReport({each: Outcome(label)})
+    for each, label in zip(ROWS["id"], labels(ROWS).tolist(), strict=True)
 ]
 
 

@@ -59,7 +59,7 @@ def test_an_outcome_does_not_go_to_another_months_decision(lender, months):
 def test_decisions_with_no_date_go_by_id_and_a_conflict_names_the_way_out(lender, months):
     client = lender.client()
     numbers = client.predict(months.drop(columns="month"))["decision"]
-    with pytest.raises(InputError, match=r"both labels\. .* --decision COL"):
+    with pytest.raises(InputError, match=r"two outcomes\. .* --decision COL"):
         client.report_outcomes(months)
     assert client.report_outcomes(months[2:]).new == 1
     assert client.report_outcomes(months.assign(number=numbers), decision_column="number").new == 2
@@ -67,7 +67,7 @@ def test_decisions_with_no_date_go_by_id_and_a_conflict_names_the_way_out(lender
 
 
 def test_both_labels_for_one_date_are_refused(lender, months):
-    with pytest.raises(InputError, match="both labels as of 2024-02-01"):
+    with pytest.raises(InputError, match="two outcomes as of 2024-02-01"):
         lender.client().report_outcomes(months.assign(month="2024-02-01"))
 
 

@@ -17,7 +17,7 @@ from wocbots.aggregator.nodes.nodes import Nodes
 from wocbots.aggregator.predict.coordinator import RoundOptions
 from wocbots.aggregator.predict.requests import Request
 from wocbots.client.training import TrainOptions
-from wocbots.crowd.answers import Batch, DecisionSearch, agreed_outcomes
+from wocbots.crowd.answers import Batch, DecisionSearch, Outcome, agreed_outcomes
 from wocbots.errors import DeniedError, NotFoundError
 from wocbots.party.data.sources import FileSource, PartyData
 from wocbots.party.party import Party
@@ -96,7 +96,7 @@ def test_four_parties_are_trained_asked_told_outcomes_promoted_and_erased(tmp_pa
         assert (story.probability, story.caller) == (first.verdicts.probability[0], "web")
         assert {each.name for each in story.agents if not each.absent} == PARTIES.keys()
 
-        outcomes = agreed_outcomes(IDS, labels(NEW).tolist(), [], None)
+        outcomes = agreed_outcomes(IDS, [*map(Outcome, labels(NEW).tolist())], [], None)
         assert (await aggregator.report_outcomes(outcomes, OPERATOR)).new == len(IDS)
         assert (await aggregator.report_outcomes(outcomes, OPERATOR)).repeated == len(IDS)
         status = await aggregator.status()

@@ -113,7 +113,6 @@ def test_what_needs_a_yes_or_a_no_is_refused(insurer):
     client = insurer.client(question="poisson")
     for refused in (
         lambda: client.predict(ASKED[:1], threshold=0.3),
-        lambda: client.report_outcomes(NEW[:5]),
         lambda: train(client, "poisson", everyone=True, costs=(5, 1)),
         lambda: train(client, "poisson", everyone=True, settings=Settings("paper")),
     ):

@@ -126,7 +126,7 @@ def test_outcomes_reach_their_decisions_and_count_once(fronts):
         ({"id": "000103", "outcome": "maybe"}, 'the labels are "no" and "yes"'),
         ({"id": "000103", "outcome": ""}, "outcomes[1].outcome is blank"),
         ({"outcome": "no"}, "blank id"),
-        ({"id": "000102", "outcome": "no"}, "both labels"),
+        ({"id": "000102", "outcome": "no"}, "two outcomes"),
         ({"id": "000103", "outcome": "no", "as_of": "soon"}, "is not a time"),
     ],
 )

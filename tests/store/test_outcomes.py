@@ -7,7 +7,7 @@ import pytest
 
 from tests.samples import labels, loans, round_of, trained
 from wocbots.casting import CrowdSpec, Role, plan_agents
-from wocbots.crowd.answers import agreed_outcomes
+from wocbots.crowd.answers import Outcome, agreed_outcomes
 from wocbots.crowd.explain.explanation import explain
 from wocbots.crowd.local_runner import LocalRunner
 from wocbots.errors import InputError, NotFoundError, StateError
@@ -60,7 +60,7 @@ def take(file, outcomes, reweight=True):
 
 def report(file, frame, flip=False, recurring=None, decisions=(), reweight=True):
     ids, positive = frame["id"].tolist(), (labels(frame) ^ flip).tolist()
-    return take(file, agreed_outcomes(ids, positive, decisions, recurring), reweight)
+    return take(file, agreed_outcomes(ids, [*map(Outcome, positive)], decisions, recurring), reweight)
 
 
 def remove(file, name):
@@ -93,13 +93,13 @@ def test_a_corrected_outcome_is_as_if_it_had_been_right_at_first(opened):
 
 
 def test_an_outcome_with_no_verdict_is_named_and_the_rest_are_kept(opened):
-    receipt = take(opened(), agreed_outcomes(["nobody", NEW["id"][0]], [True, True]))
+    receipt = take(opened(), agreed_outcomes(["nobody", NEW["id"][0]], [Outcome(1)] * 2))
     assert (receipt.new, receipt.unknown) == (1, ("nobody",))
 
 
 def test_an_id_with_both_labels_changes_nothing(opened):
     file = opened()
-    with pytest.raises(InputError, match="given with both labels"):
+    with pytest.raises(InputError, match="given with two outcomes"):
         report(file, NEW.iloc[[1, 0, 0]], flip=np.array([False, False, True]))
     assert file.outcomes.count() == 0
 
@@ -125,7 +125,7 @@ def test_a_stored_verdict_replays_exactly_after_outcomes_and_retraining(opened, 
     report(file, NEW[100:])
     retrain(file, rules)
     assert replace(queries.replay(file, 351), decided_at="") == replace(
-        told, decision=351, caller="web", other_decisions=1
+        told, decision=351, caller="web", other_decisions=1, outcome="no"
     )
     assert (
         told.trust_version < file.crowd().version and told.agents[0].version != file.crowd().agents[0].version

@@ -10,6 +10,7 @@ from tests.samples import loans, round_of, trained
 from tests.store.on_disk import query
 from wocbots.aggregator.records.expiry import Expiry
 from wocbots.client.local import LocalCrowd
+from wocbots.crowd.answers import Outcome
 from wocbots.party.asked_log import AskedLog
 from wocbots.party.terms import Terms
 from wocbots.store.crowd.decisions import Origin
@@ -55,7 +56,7 @@ class Served:
 
     def report(self, decision):
         def add(file):
-            file.outcomes.add([(next(file.decisions.numbered([decision])), 0, True)], "web")
+            file.outcomes.add([(next(file.decisions.numbered([decision])), 0, Outcome(1))], "web")
             file.outcomes.mark_weighed()
 
         self.write(add)
@@ -114,7 +115,9 @@ def test_what_is_stored_while_the_clock_is_behind_is_kept_for_its_full_time(serv
         machine.error = -20 * YEAR
         served.report(served.decide())
         served.after(8)
-        served.write(lambda file: (file.outcomes.reverse([1], "web"), file.outcomes.mark_weighed()))
+        served.write(
+            lambda file: (file.outcomes.correct({1: Outcome(0)}, "web", True), file.outcomes.mark_weighed())
+        )
         machine.error = 0
         assert served.after(YEAR - HOUR) == (10, 2)
         assert served.after(2 * HOUR) == (0, 0)

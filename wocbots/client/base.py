@@ -11,7 +11,14 @@ import numpy as np
 import pandas as pd
 
 from wocbots.client.frames import FrameRequest, Keywords, Options
-from wocbots.client.records import Time, decisions_frame, read_as_of_dates, read_decision_numbers, search_for
+from wocbots.client.records import (
+    Time,
+    decisions_frame,
+    outcomes_in,
+    read_as_of_dates,
+    read_decision_numbers,
+    search_for,
+)
 from wocbots.crowd.answers import (
     Batch,
     Decision,
@@ -109,6 +116,7 @@ class CrowdSource(ABC):
         An outcome goes to the decision whose number is in `decision_column`, or else to the one that was asked as of
         the date in the crowd's time column, or else to the latest on its id.
         `recurring` says whether ids that were decided again, with other cells, are new cases or corrections.
+        If the crowd was trained with an exposure, the frame needs that column too.
         """
         trained_id = self.describe().id_column
         if not (id_column or (decision_column and not match_column(text_headers(frame), trained_id))):
@@ -120,9 +128,7 @@ class CrowdSource(ABC):
         rows = self.labelled(frame, target, id_column)
         numbers = read_decision_numbers(rows.frame, decision_column) if decision_column else []
         dates = read_as_of_dates(rows.frame, self.as_of_column())
-        return self._record(
-            rows, agreed_outcomes(rows.ids, rows.positive.tolist(), numbers, recurring, dates)
-        )
+        return self._record(rows, agreed_outcomes(rows.ids, outcomes_in(rows), numbers, recurring, dates))
 
     def decisions(
         self,

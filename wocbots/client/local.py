@@ -102,6 +102,9 @@ class LocalCrowd(CrowdSource):
         if chosen := [row for row, each in enumerate(ids) if each in wanted]:
             frame, dated = rows.frame.iloc[chosen], self.as_of_column()
             times = read_times(frame, dated) if dated and report.by_date else None
-            batch = Batch(len(chosen), [ids[row] for row in chosen], parse(frame, columns), times=times)
+            table = dict(parse(frame, columns))
+            if rows.sampling.exposures is not None:
+                table[rows.labels.exposure] = rows.sampling.exposures[chosen]
+            batch = Batch(len(chosen), [ids[row] for row in chosen], table, times=times)
             await self._aggregator.predict(Request(batch, is_parsed=True), self._user)
             await self._store.index_rounds()

@@ -1,4 +1,4 @@
-"""Reading a caller's search for decisions, and returning the decisions as frames."""
+"""Reading a caller's outcomes and search for decisions, and returning the decisions as frames."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -9,20 +9,24 @@ from itertools import islice
 import numpy as np
 import pandas as pd
 
-from wocbots.crowd.answers import Decision, DecisionSearch
+from wocbots.crowd.answers import Decision, DecisionSearch, Outcome
 from wocbots.crowd.limits import PAGE
-from wocbots.data.columns.column import Column
+from wocbots.data.columns.column import Column, Labels
 from wocbots.data.columns.days import spell_date
 from wocbots.data.columns.parsing import parse
 from wocbots.data.distinct import distinct
 from wocbots.data.headers import find_column, match_column
 from wocbots.data.ids.canonical import read_id
+from wocbots.data.labels.rows import LabelledRows
 from wocbots.errors import InputError
+from wocbots.targets.reading import rows_labelled_as
 
 Time = str | date | datetime
 
 _FIRST = ["decision", "id", "decided_at", "caller", "release", "threshold", "prediction", "probability"]
-COLUMNS = [*_FIRST, *(each.name for each in fields(Decision) if each.name not in _FIRST)]
+_OF_A_NUMBER = ["value", "lower", "upper"]
+_OF_SOME_TASKS = ["probabilities", *_OF_A_NUMBER]
+COLUMNS = [*_FIRST, *(each.name for each in fields(Decision) if each.name not in _FIRST + _OF_SOME_TASKS)]
 
 
 def search_for(row: str | int | None, since: Time | None, until: Time | None) -> DecisionSearch:
@@ -65,15 +69,55 @@ def read_as_of_dates(frame: pd.DataFrame, column: Column | None) -> list[str]:
 
 
 def decisions_frame(decisions: Sequence[Decision]) -> pd.DataFrame:
-    rows = (vars(each) | {"reasons": "; ".join(each.reasons)} for each in decisions)
-    return pd.DataFrame(rows, columns=COLUMNS).astype({"probability": float})
+    """Return the decisions, with columns for an interval or for each class's probability if any of them has those."""
+    details = [_details_of(each) for each in decisions]
+    more = list(dict.fromkeys(name for each in details for name in each))
+    rows = (
+        vars(each) | {"reasons": "; ".join(each.reasons)} | own
+        for each, own in zip(decisions, details, strict=True)
+    )
+    return pd.DataFrame(rows, columns=[*COLUMNS, *more]).astype(dict.fromkeys(["probability", *more], float))
+
+
+def _details_of(decision: Decision) -> dict[str, float]:
+    if decision.value is not None:
+        return {name: getattr(decision, name) for name in _OF_A_NUMBER}
+    return {f"probability_{name}": each for name, each in sorted(decision.probabilities.items())}
 
 
 def decisions_frames(decisions: Iterator[Decision], rows: int) -> Iterator[pd.DataFrame]:
-    """Yield the decisions in frames of at most `rows` rows. The first frame may be empty."""
-    yield decisions_frame(list(islice(decisions, rows)))
+    """Yield the decisions in frames of at most `rows` rows. The first may be empty, and all have its columns."""
+    yield (first := decisions_frame(list(islice(decisions, rows))))
     while part := list(islice(decisions, rows)):
-        yield decisions_frame(part)
+        yield decisions_frame(part).reindex(columns=first.columns)
+
+
+def outcomes_in(rows: LabelledRows) -> list[Outcome]:
+    exposures = np.ones(len(rows.values)) if rows.sampling.exposures is None else rows.sampling.exposures
+    return list(map(Outcome, rows.values.astype(float).tolist(), exposures.tolist()))
+
+
+def read_outcomes(
+    labels: Labels, cells: Sequence[object], exposures: Sequence[float | None], field: str
+) -> list[Outcome]:
+    """Read a request's outcomes as those of a table are read. `field` names a label, with {} for its place."""
+    is_exposed = any(each is not None for each in exposures)
+    if labels.exposure and cells and not (len(exposures) == len(cells) and None not in exposures):
+        raise InputError(
+            f'Give each outcome its exposure, since this crowd was trained with "{labels.exposure}".'
+        )
+    if is_exposed and not labels.exposure:
+        raise InputError("This crowd was trained with no exposure, so its outcomes take none.")
+    if not cells:
+        return []
+    frame = pd.DataFrame({labels.target: list(cells)}, dtype=object)
+    if is_exposed:
+        frame[labels.exposure] = list(exposures)
+    frame.attrs["source"] = "the request"
+    rows = rows_labelled_as(frame, labels, None)
+    for place in frame.index.difference(rows.frame.index):
+        raise InputError(f"{field.format(place)} is blank. Leave out a case until its outcome is known.")
+    return outcomes_in(rows)
 
 
 def read_decision_numbers(frame: pd.DataFrame, column: str) -> list[int]:

@@ -203,9 +203,14 @@ class Client(CrowdSource):
     def _record(self, rows: LabelledRows, report: OutcomeReport) -> Receipt:
         receipt, outcomes = Receipt(0, 0, 0, ()), report.listed()
         while part := list(islice(outcomes, limits.ROWS_A_REQUEST)):
-            ids, labels, numbers, dates = zip(*part, strict=True)
+            ids, given, numbers, dates = zip(*part, strict=True)
             request = pb.ReportOutcomesRequest(
-                ids=ids, positive=labels, decisions=numbers, recurring=report.recurring, as_of=dates
+                ids=ids,
+                labels=[rows.labels.spelled(each.label) for each in given],
+                exposures=[each.exposure for each in given if rows.labels.exposure],
+                decisions=numbers,
+                recurring=report.recurring,
+                as_of=dates,
             )
             receipt += from_message(self._call(self._stub.ReportOutcomes, request), Receipt)
         return receipt

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import repeat
 from numbers import Integral
+from typing import NamedTuple
 
 import numpy as np
 
@@ -246,6 +247,10 @@ class Decision:
     quantity: str = (
         "probability"  # what `probability` holds under its release's rules; or "share of the votes"
     )
+    probabilities: Mapping[str, float] = field(default_factory=dict)  # of each of several classes
+    value: float | None = None  # a predicted number, and the ends of its interval
+    lower: float | None = None
+    upper: float | None = None
 
 
 @dataclass(frozen=True)
@@ -319,15 +324,24 @@ class Receipt:
         )
 
 
+class Outcome(NamedTuple):
+    """What happened in one case."""
+
+    label: float  # its place among the labels' names, so that 1 is positive, or else the number
+    exposure: float = 1.0  # in which a count or an amount arose
+
+
 @dataclass(frozen=True)
 class OutcomeReport:
-    by_id: Mapping[str, bool]
-    by_decision: Mapping[int, tuple[str, bool]] = field(default_factory=dict)  # with an id to check, or none
+    by_id: Mapping[str, Outcome]
+    by_decision: Mapping[int, tuple[str, Outcome]] = field(
+        default_factory=dict
+    )  # with an id to check, or none
     recurring: bool | None = None
-    by_date: Mapping[tuple[str, str], bool] = field(default_factory=dict)  # by id and as-of date
+    by_date: Mapping[tuple[str, str], Outcome] = field(default_factory=dict)  # by id and as-of date
 
-    def listed(self) -> Iterator[tuple[str, bool, int, str]]:
-        """Yield each outcome's id, label, decision and date, as `agreed_outcomes` takes them."""
+    def listed(self) -> Iterator[tuple[str, Outcome, int, str]]:
+        """Yield each outcome between its id and its decision and date, as `agreed_outcomes` takes them."""
         yield from ((each, label, 0, "") for each, label in self.by_id.items())
         yield from ((each, label, number, "") for number, (each, label) in self.by_decision.items())
         yield from ((each, label, 0, date) for (each, date), label in self.by_date.items())
@@ -335,7 +349,7 @@ class OutcomeReport:
 
 def agreed_outcomes(
     ids: Sequence[str],
-    positive: Sequence[bool],
+    outcomes: Sequence[Outcome],
     decisions: Sequence[int] = (),
     recurring: bool | None = None,
     dates: Sequence[str] = (),
@@ -345,26 +359,26 @@ def agreed_outcomes(
     Each has an id, a decision's number or both. An id with no number may have the date that it was asked as of.
     "" stands for no id or date, and 0 for no number.
     """
-    if {len(ids), len(decisions)} - {0} != {len(positive)} - {0}:
+    if {len(ids), len(decisions)} - {0} != {len(outcomes)} - {0}:
         raise InputError(
-            f"There are {len(ids) or len(decisions):,} ids and {len(positive):,} outcomes. Give one for each."
+            f"There are {len(ids) or len(decisions):,} ids and {len(outcomes):,} outcomes. Give one for each."
         )
-    if len(dates) not in (0, len(positive)):
-        raise InputError(f"There are {len(dates):,} dates and {len(positive):,} outcomes. Give one for each.")
-    by_id: dict[str, bool] = {}
-    by_date: dict[tuple[str, str], bool] = {}
-    by_decision: dict[int, tuple[str, bool]] = {}
-    outcomes = zip(ids or repeat(""), decisions or repeat(0), dates or repeat(""), positive, strict=False)
-    for each, number, date, label in outcomes:
+    if len(dates) not in (0, len(outcomes)):
+        raise InputError(f"There are {len(dates):,} dates and {len(outcomes):,} outcomes. Give one for each.")
+    by_id: dict[str, Outcome] = {}
+    by_date: dict[tuple[str, str], Outcome] = {}
+    by_decision: dict[int, tuple[str, Outcome]] = {}
+    given = zip(ids or repeat(""), decisions or repeat(0), dates or repeat(""), outcomes, strict=False)
+    for each, number, date, label in given:
         if not (each or number):
             raise InputError("An outcome has a blank id, so it can't be matched to a verdict.")
         if number:
             if by_decision.setdefault(number, (each, label)) != (each, label):
-                both = "both labels" if by_decision[number][0] == each else "two ids"
+                both = "two outcomes" if by_decision[number][0] == each else "two ids"
                 raise InputError(f"Decision {number} is given with {both}. Keep the right one.")
         elif label != (by_date.setdefault((each, date), label) if date else by_id.setdefault(each, label)):
             raise InputError(
-                f'The id "{each}" is given with both labels{date and f" as of {date}"}. If they are the outcomes of '
+                f'The id "{each}" is given with two outcomes{date and f" as of {date}"}. If they belong to '
                 "different decisions, give those decisions' numbers with --decision COL. If not, keep the right one."
             )
     return OutcomeReport(by_id, by_decision, recurring, by_date)

@@ -54,9 +54,9 @@ INSERT INTO totals VALUES (0, 0, 0);
 CREATE TABLE forgotten_ids (entry BLOB PRIMARY KEY, salt BLOB, digest BLOB) WITHOUT ROWID;
 CREATE TABLE losses (next_decision INTEGER PRIMARY KEY, found_at TEXT, last_decision INTEGER);
 CREATE TABLE outcomes (
-    number INTEGER PRIMARY KEY, id TEXT, decision INTEGER UNIQUE, positive INTEGER, reported_at TEXT, reported_by TEXT,
+    number INTEGER PRIMARY KEY, id TEXT, decision INTEGER UNIQUE, reported_at TEXT, reported_by TEXT,
     unweighed INTEGER, release INTEGER REFERENCES trusts, occasion INTEGER REFERENCES occasions,
-    opinions BLOB, unheld BLOB, beliefs BLOB, question INTEGER DEFAULT 1
+    opinions BLOB, unheld BLOB, beliefs BLOB, label REAL, exposure REAL, question INTEGER DEFAULT 1
 );
 CREATE INDEX outcomes_by_question ON outcomes (question);
 CREATE INDEX outcomes_by_id ON outcomes (id);
@@ -70,7 +70,7 @@ END;
 CREATE TRIGGER outcome_added AFTER INSERT ON outcomes BEGIN
     REPLACE INTO backdated SELECT NEW.reported_at, time FROM clock WHERE NEW.reported_at < time;
 END;
-CREATE TRIGGER outcome_corrected AFTER UPDATE OF positive ON outcomes BEGIN
+CREATE TRIGGER outcome_corrected AFTER UPDATE OF label ON outcomes BEGIN
     REPLACE INTO backdated SELECT NEW.reported_at, time FROM clock WHERE NEW.reported_at < time;
 END;
 

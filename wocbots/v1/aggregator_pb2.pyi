@@ -1081,6 +1081,8 @@ class ReportOutcomesRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     IDS_FIELD_NUMBER: _builtins.int
+    LABELS_FIELD_NUMBER: _builtins.int
+    EXPOSURES_FIELD_NUMBER: _builtins.int
     POSITIVE_FIELD_NUMBER: _builtins.int
     RECURRING_FIELD_NUMBER: _builtins.int
     DECISIONS_FIELD_NUMBER: _builtins.int
@@ -1088,15 +1090,23 @@ class ReportOutcomesRequest(_message.Message):
     QUESTION_FIELD_NUMBER: _builtins.int
     recurring: _builtins.bool
     """For ids that have an outcome already, and have been decided since with other cells: whether they are
-    new cases. If it is unset, the same label is a repeat and the other label is refused.
+    new cases. If it is unset, the same label is a repeat and another label is refused.
     """
     question: _builtins.str
     """Empty for the crowd's first."""
     @_builtins.property
     def ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
+    def labels(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """For each id, its true label: a class as it was written in training, or a number such as 12.5."""
+
+    @_builtins.property
+    def exposures(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """For each id, the time at risk in which its count or amount arose. Needed if the crowd was trained with one."""
+
+    @_builtins.property
     def positive(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bool]:
-        """For each id, whether it had the positive label."""
+        """In place of `labels`, for a yes or a no: for each id, whether it had the positive label."""
 
     @_builtins.property
     def decisions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
@@ -1112,6 +1122,8 @@ class ReportOutcomesRequest(_message.Message):
         self,
         *,
         ids: _abc.Iterable[_builtins.str] | None = ...,
+        labels: _abc.Iterable[_builtins.str] | None = ...,
+        exposures: _abc.Iterable[_builtins.float] | None = ...,
         positive: _abc.Iterable[_builtins.bool] | None = ...,
         recurring: _builtins.bool | None = ...,
         decisions: _abc.Iterable[_builtins.int] | None = ...,
@@ -1120,7 +1132,7 @@ class ReportOutcomesRequest(_message.Message):
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_recurring", b"_recurring", "recurring", b"recurring"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_recurring", b"_recurring", "as_of", b"as_of", "decisions", b"decisions", "ids", b"ids", "positive", b"positive", "question", b"question", "recurring", b"recurring"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_recurring", b"_recurring", "as_of", b"as_of", "decisions", b"decisions", "exposures", b"exposures", "ids", b"ids", "labels", b"labels", "positive", b"positive", "question", b"question", "recurring", b"recurring"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__recurring: _TypeAlias = _typing.Literal["recurring"]  # noqa: Y015
     _WhichOneofArgType__recurring: _TypeAlias = _typing.Literal["_recurring", b"_recurring"]  # noqa: Y015

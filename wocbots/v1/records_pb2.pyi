@@ -65,6 +65,26 @@ class Decision(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class ProbabilitiesEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.float
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.float = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     DECISION_FIELD_NUMBER: _builtins.int
     ID_FIELD_NUMBER: _builtins.int
     DECIDED_AT_FIELD_NUMBER: _builtins.int
@@ -81,6 +101,10 @@ class Decision(_message.Message):
     AS_OF_FIELD_NUMBER: _builtins.int
     TARGET_FIELD_NUMBER: _builtins.int
     QUANTITY_FIELD_NUMBER: _builtins.int
+    PROBABILITIES_FIELD_NUMBER: _builtins.int
+    VALUE_FIELD_NUMBER: _builtins.int
+    LOWER_FIELD_NUMBER: _builtins.int
+    UPPER_FIELD_NUMBER: _builtins.int
     decision: _builtins.int
     id: _builtins.str
     decided_at: _builtins.str
@@ -104,9 +128,17 @@ class Decision(_message.Message):
     """The name of the column that was predicted."""
     quantity: _builtins.str
     """What `probability` holds under its release's rules: "probability", or "share of the votes"."""
+    value: _builtins.float
+    """Only for a number, which has no probability: the one that `prediction` spells, and the ends of its 90% interval."""
+    lower: _builtins.float
+    upper: _builtins.float
     @_builtins.property
     def reasons(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Those that were given with it, strongest first."""
+
+    @_builtins.property
+    def probabilities(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
+        """Only for the task "multiclass": the probability of each class."""
 
     def __init__(
         self,
@@ -127,14 +159,31 @@ class Decision(_message.Message):
         as_of: _builtins.str = ...,
         target: _builtins.str = ...,
         quantity: _builtins.str = ...,
+        probabilities: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
+        value: _builtins.float | None = ...,
+        lower: _builtins.float | None = ...,
+        upper: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_probability", b"_probability", "probability", b"probability"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_lower", b"_lower", "_probability", b"_probability", "_upper", b"_upper", "_value", b"_value", "lower", b"lower", "probability", b"probability", "upper", b"upper", "value", b"value"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_probability", b"_probability", "absent", b"absent", "as_of", b"as_of", "caller", b"caller", "confidence", b"confidence", "decided_at", b"decided_at", "decision", b"decision", "id", b"id", "outcome", b"outcome", "prediction", b"prediction", "probability", b"probability", "quantity", b"quantity", "reasons", b"reasons", "release", b"release", "round", b"round", "target", b"target", "threshold", b"threshold"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_lower", b"_lower", "_probability", b"_probability", "_upper", b"_upper", "_value", b"_value", "absent", b"absent", "as_of", b"as_of", "caller", b"caller", "confidence", b"confidence", "decided_at", b"decided_at", "decision", b"decision", "id", b"id", "lower", b"lower", "outcome", b"outcome", "prediction", b"prediction", "probabilities", b"probabilities", "probability", b"probability", "quantity", b"quantity", "reasons", b"reasons", "release", b"release", "round", b"round", "target", b"target", "threshold", b"threshold", "upper", b"upper", "value", b"value"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__lower: _TypeAlias = _typing.Literal["lower"]  # noqa: Y015
+    _WhichOneofArgType__lower: _TypeAlias = _typing.Literal["_lower", b"_lower"]  # noqa: Y015
     _WhichOneofReturnType__probability: _TypeAlias = _typing.Literal["probability"]  # noqa: Y015
     _WhichOneofArgType__probability: _TypeAlias = _typing.Literal["_probability", b"_probability"]  # noqa: Y015
+    _WhichOneofReturnType__upper: _TypeAlias = _typing.Literal["upper"]  # noqa: Y015
+    _WhichOneofArgType__upper: _TypeAlias = _typing.Literal["_upper", b"_upper"]  # noqa: Y015
+    _WhichOneofReturnType__value: _TypeAlias = _typing.Literal["value"]  # noqa: Y015
+    _WhichOneofArgType__value: _TypeAlias = _typing.Literal["_value", b"_value"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__lower) -> _WhichOneofReturnType__lower | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__probability) -> _WhichOneofReturnType__probability | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__upper) -> _WhichOneofReturnType__upper | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__value) -> _WhichOneofReturnType__value | None: ...
 
 Global___Decision: _TypeAlias = Decision  # noqa: Y015
 

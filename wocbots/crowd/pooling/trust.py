@@ -7,7 +7,7 @@ import numpy as np
 
 from wocbots.crowd.pooling.last_stage import LastStage
 from wocbots.crowd.pooling.pool import Pool
-from wocbots.data.arrays import Bools, Floats
+from wocbots.data.arrays import Bools, Floats, Ints
 from wocbots.errors import InputError
 from wocbots.targets.binary import YES_OR_NO
 from wocbots.targets.target import Target, Values
@@ -76,11 +76,9 @@ def first_record(
 
     Precision and recall are of the positive label, or a mean over several classes.
     """
-    spoke = ~np.isnan(np.atleast_2d(opinions)[0])
+    spoke, said, true = _said_and_true(opinions, labels, target)
     if not spoke.any():
         return Record(accuracy=0.5, precision=0.5, recall=0.5, trust=0.5)
-    said, _ = target.decision_of(opinions[..., spoke])
-    true, _ = target.decision(*target.figures(target.encode(labels[spoke])))
     weights = np.ones(len(said)) if weights is None else weights[spoke]
     classes = np.arange(max(target.outputs, 2))[-target.outputs :, None]
     hits = ((said == classes) & (true == classes)) @ weights
@@ -90,7 +88,15 @@ def first_record(
     return Record(float(np.average(said == true, weights=weights)), precision, recall, trust=precision)
 
 
-def count_right(opinions: Floats, labels: Bools) -> tuple[int, int]:
+def count_right(opinions: Floats, labels: Values, target: Target = YES_OR_NO) -> tuple[int, int]:
     """Return how many rows had an opinion or belief, and on how many it took the right side."""
-    spoke = ~np.isnan(opinions)
-    return int(spoke.sum()), int((spoke & ((opinions >= 0) == labels)).sum())
+    _, said, true = _said_and_true(opinions.astype(np.float64), labels, target)
+    return len(said), int(np.sum(said == true))
+
+
+def _said_and_true(opinions: Floats, labels: Values, target: Target) -> tuple[Bools, Ints, Ints]:
+    """Return which rows had an opinion and, for those, the class that it favoured and the true one."""
+    spoke = ~np.isnan(np.atleast_2d(opinions)[0])
+    said, _ = target.decision_of(opinions[..., spoke])
+    true, _ = target.decision(*target.figures(target.encode(labels[spoke])))
+    return spoke, said, true

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.pooling.out_of_fold import OutOfFold
 from wocbots.crowd.transcript import Transcript
-from wocbots.data.arrays import Bools, Ints
+from wocbots.data.arrays import Floats, Ints
 from wocbots.errors import StateError
 
 
@@ -19,7 +19,8 @@ class Reported:
     ids: list[str]
     numbers: Ints  # the order in which they were reported
     decisions: Ints  # 0 where the decision is no longer stored
-    labels: Bools
+    labels: Floats  # each a place among the labels' names, so that 1 is positive, or a number
+    exposures: Floats | float = 1.0
 
 
 @dataclass(frozen=True)

@@ -54,6 +54,12 @@ class Labels:
         """Return the labels in the order in which they are numbered. Labels that are numbers have none."""
         return self.classes or ((self.negative, self.positive) if self.negative or self.positive else ())
 
+    def spelled(self, label: float | None) -> str:
+        """Return the text of a label, given its place among the names or its number. None gives a blank."""
+        if label is None:
+            return ""
+        return self.names[int(label)] if self.names else repr(float(label)).removesuffix(".0")
+
 
 def require_kinds(stated: Mapping[str, str]) -> None:
     for name, kind in stated.items():

@@ -3,12 +3,13 @@
 import json
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from sqlite3 import Connection
 from typing import Any
 
 import numpy as np
 
+from wocbots.crowd.answers import Outcome
 from wocbots.crowd.rules.outcomes import Reported
 from wocbots.data.arrays import Ints
 from wocbots.store.crowd.contexts import Contexts, packed, unpacked
@@ -21,7 +22,7 @@ ADDED, CORRECTED = 1, 2  # since the last reweighting, in the column `unweighed`
 
 _UNWEIGHED = "unweighed > 0 AND +question = ?"  # + keeps it on the smaller index
 _GIVEN = "(SELECT value FROM json_each(?))"
-_COLUMNS = "occasion, release, id, number, coalesce(decision, 0), positive, opinions, unheld, beliefs"
+_COLUMNS = "occasion, release, id, number, coalesce(decision, 0), label, exposure, opinions, unheld, beliefs"
 
 
 class Outcomes(QuestionTable):
@@ -37,12 +38,9 @@ class Outcomes(QuestionTable):
     def count_of_all_questions(self) -> int:
         return self._value("SELECT count(*) FROM outcomes")
 
-    def labels_of(self, decisions: Iterable[int]) -> dict[int, bool]:
-        query = f"SELECT decision, positive FROM outcomes WHERE decision IN {_GIVEN}"
-        return {
-            number: bool(label)
-            for number, label in self._connection.execute(query, [json.dumps(list(decisions))])
-        }
+    def labels_of(self, decisions: Iterable[int]) -> dict[int, float]:
+        query = f"SELECT decision, label FROM outcomes WHERE decision IN {_GIVEN}"
+        return dict(self._connection.execute(query, [json.dumps(list(decisions))]))
 
     def of_decisions(self, decisions: Iterable[int]) -> list[Reported]:
         return self._select(f"WHERE decision IN {_GIVEN}", json.dumps(list(decisions)))
@@ -89,8 +87,8 @@ class Outcomes(QuestionTable):
     def unweighed(self, kind: int) -> list[Reported]:
         return self._select(f"WHERE {_UNWEIGHED} AND unweighed = ? ORDER BY number", self._question, kind)
 
-    def add(self, outcomes: Iterable[tuple[StoredRound, int, bool]], by: str) -> None:
-        """Store outcomes, each given as a stored round, a row of it, and that row's label.
+    def add(self, outcomes: Iterable[tuple[StoredRound, int, Outcome]], by: str) -> None:
+        """Store outcomes, each given as a stored round, a row of it, and that row's outcome.
 
         All that wait for a reweighting are kept in the order of their decisions. In the order of a file that is
         sorted by label, the newest outcomes would all have one label.
@@ -99,20 +97,20 @@ class Outcomes(QuestionTable):
         waiting = self._value(query, question := self._question)
         outcomes = sorted(outcomes, key=lambda each: each[0].decisions[each[1]])
         self._connection.executemany(
-            f"INSERT INTO outcomes VALUES (NULL, ?, ?, ?, datetime('now'), ?, {ADDED}, ?, ?, ?, ?, ?, {question:d})",
+            f"INSERT INTO outcomes VALUES (NULL, ?, ?, datetime('now'), ?, {ADDED}, ?, ?, ?, ?, ?, ?, ?, {question:d})",
             (
                 (
                     *(
                         stored.ids[row],
                         int(stored.decisions[row]),
-                        label,
                         by,
                         stored.crowd.version,
                         stored.context_number,
                     ),
                     *packed(stored.transcript.take(slice(row, row + 1))),
+                    *outcome,
                 )
-                for stored, row, label in outcomes
+                for stored, row, outcome in outcomes
             ),
         )
         if waiting and outcomes:
@@ -124,13 +122,14 @@ class Outcomes(QuestionTable):
                 [question],
             )
 
-    def reverse(self, numbers: Collection[int], by: str) -> None:
-        """Give these outcomes the other label. Two corrections that no reweighting has seen cancel out."""
-        self._connection.execute(
-            f"""UPDATE outcomes SET positive = NOT positive, reported_at = datetime('now'), reported_by = ?,
-            unweighed = CASE unweighed WHEN 0 THEN {CORRECTED} WHEN {CORRECTED} THEN 0 ELSE unweighed END
-            WHERE number IN {_GIVEN}""",
-            [by, json.dumps(list(numbers))],
+    def correct(self, outcomes: Mapping[int, Outcome], by: str, has_two_labels: bool) -> None:
+        """Replace outcomes, by number. With two labels, two corrections that no reweighting has seen cancel out."""
+        twice = 0 if has_two_labels else CORRECTED
+        self._connection.executemany(
+            f"""UPDATE outcomes SET label = ?, exposure = ?, reported_at = datetime('now'), reported_by = ?,
+            unweighed = CASE unweighed WHEN 0 THEN {CORRECTED} WHEN {CORRECTED} THEN {twice} ELSE unweighed END
+            WHERE number = ?""",
+            ((*outcome, by, number) for number, outcome in outcomes.items()),
         )
 
     def ids_by_number(self, ids: Collection[str]) -> dict[int, str]:
@@ -176,8 +175,14 @@ class Outcomes(QuestionTable):
         return [self._reported(*key, rows) for key, rows in groups.items()]
 
     def _reported(self, context: int, release: int, rows: Sequence[Sequence[Any]]) -> Reported:
-        ids, numbers, decisions, labels, *blobs = zip(*rows, strict=True)
+        ids, numbers, decisions, labels, exposures, *blobs = zip(*rows, strict=True)
         transcript = unpacked(self._contexts.get(context), [b"".join(each) for each in blobs], len(rows))
         return Reported(
-            release, transcript, list(ids), np.array(numbers), np.array(decisions), np.array(labels, bool)
+            release,
+            transcript,
+            list(ids),
+            np.array(numbers),
+            np.array(decisions),
+            np.array(labels),
+            np.array(exposures),
         )

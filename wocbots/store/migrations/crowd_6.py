@@ -12,6 +12,10 @@ _SCHEMA = "id_column columns fingerprinted inputs labels_are_text group_column t
 _TRUST: Json = {"last_stage": None}
 YES_OR_NO: Json = {"task": "binary", "outputs": 1, "centre": 0.0, "spread": 1.0}
 _STATEMENTS = (
+    "ALTER TABLE outcomes ADD COLUMN label REAL",
+    "ALTER TABLE outcomes ADD COLUMN exposure REAL",
+    "UPDATE outcomes SET label = positive, exposure = 1",
+    "ALTER TABLE outcomes DROP COLUMN positive",
     "CREATE TABLE clock (time TEXT)",
     """INSERT INTO clock SELECT max(time) FROM totals, (
         SELECT (SELECT held_at FROM rounds ORDER BY id DESC LIMIT 1) AS time
@@ -25,7 +29,7 @@ END""",
     """CREATE TRIGGER outcome_added AFTER INSERT ON outcomes BEGIN
     REPLACE INTO backdated SELECT NEW.reported_at, time FROM clock WHERE NEW.reported_at < time;
 END""",
-    """CREATE TRIGGER outcome_corrected AFTER UPDATE OF positive ON outcomes BEGIN
+    """CREATE TRIGGER outcome_corrected AFTER UPDATE OF label ON outcomes BEGIN
     REPLACE INTO backdated SELECT NEW.reported_at, time FROM clock WHERE NEW.reported_at < time;
 END""",
     "CREATE INDEX looked_up_by_time ON looked_up (looked_up_at)",

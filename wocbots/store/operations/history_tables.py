@@ -46,13 +46,11 @@ class HistoryTables:
         self._connection = connection
         self._walks: dict[object, int] = {}
 
-    def add(self, stored: StoredRound, first: int, outcomes: Mapping[int, bool]) -> None:
+    def add(self, stored: StoredRound, first: int, outcomes: Mapping[int, float]) -> None:
         """Replay the rows of a round, as the verdicts numbered from `first`."""
         self._add_agents(stored)
         walk, labels = self._walk_number(stored.transcript.context), stored.crowd.labels
-        happened = {
-            each: labels.positive if positive else labels.negative for each, positive in outcomes.items()
-        }
+        happened = {each: labels.spelled(label) for each, label in outcomes.items()}
         for verdict, story in enumerate(
             explain_rows(stored.crowd, stored.transcript, stored.ids, stored.origin.threshold), start=first
         ):

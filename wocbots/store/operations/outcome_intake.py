@@ -9,7 +9,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from wocbots.crowd.answers import OutcomeReport, Receipt, agreed_outcomes
+from wocbots.crowd.answers import Outcome, OutcomeReport, Receipt, agreed_outcomes
 from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.rules.outcomes import Reported
 from wocbots.errors import InputError, NotFoundError
@@ -19,34 +19,34 @@ from wocbots.store.crowd.file import CrowdFile
 Group = TypeVar("Group", StoredRound, Reported)
 Row = tuple[Group, int]
 
-SAME_OPINION = 1e-3  # in log-odds
+SAME_OPINION = 1e-3  # on the scale of the scores
 
 
 @dataclass
 class Intake:
     """What a report comes to. Working that out only reads, so it need not hold up the writer."""
 
-    new: dict[int, tuple[StoredRound, int, bool]] = field(default_factory=dict)  # by decision
-    # By outcome: its label, and the one reported.
-    known: dict[int, tuple[bool, bool]] = field(default_factory=dict)
+    new: dict[int, tuple[StoredRound, int, Outcome]] = field(default_factory=dict)  # by decision
+    # By an outcome's number: what is stored, and what is reported.
+    known: dict[int, tuple[Outcome, Outcome]] = field(default_factory=dict)
     unknown: list[str] = field(default_factory=list)
     several: int = 0
 
     def write(self, file: CrowdFile, by: str) -> Receipt:
-        wrong = [number for number, (stored, reported) in self.known.items() if stored != reported]
-        file.outcomes.reverse(wrong, by)
+        wrong = {number: reported for number, (stored, reported) in self.known.items() if stored != reported}
+        file.outcomes.correct(wrong, by, len(file.crowd().labels.names) == 2)
         file.outcomes.add(self.new.values(), by)
         return Receipt(
             len(self.new), len(self.known) - len(wrong), len(wrong), tuple(self.unknown), several=self.several
         )
 
     def take(
-        self, name: str, label: bool, verdict: Row[StoredRound] | None, earlier: Row[Reported] | None
+        self, name: str, label: Outcome, verdict: Row[StoredRound] | None, earlier: Row[Reported] | None
     ) -> None:
         taken = label
         if earlier:
             old, row = earlier
-            _, taken = self.known.setdefault(int(old.numbers[row]), (bool(old.labels[row]), label))
+            _, taken = self.known.setdefault(int(old.numbers[row]), (_outcome(*earlier), label))
         elif verdict:
             stored, row = verdict
             *_, taken = self.new.setdefault(int(stored.decisions[row]), (stored, row, label))
@@ -54,12 +54,15 @@ class Intake:
             self.unknown.append(name)
         if taken != label:
             raise InputError(
-                f'"{name}" is given with both labels, by its id and by its decision. Keep the right one.'
+                f'"{name}" is given with two outcomes, by its id and by its decision. Keep the right one.'
             )
 
 
 def plan_intake(file: CrowdFile, report: OutcomeReport) -> Intake:
-    file.crowd().target.require_yes_or_no("Reporting outcomes")
+    labels = np.array([outcome.label for _, outcome, *_ in report.listed()])
+    for rule, broken in file.crowd().target.faults(labels).items():  # another release may have gone live
+        if broken.any():
+            raise InputError(f"An outcome is {labels[broken][0]:.15g}, but {rule}. No outcome was kept.")
     report, unmatched = _with_dates_matched(file, report)
     intake = Intake(unknown=unmatched)
     _take_by_id(intake, file, report.by_id, report.recurring)
@@ -74,8 +77,8 @@ def answered_ids(file: CrowdFile, report: OutcomeReport) -> set[str]:
     current = (stored for stored in file.decisions.latest_for(labels) if stored.crowd.training == training)
     answered = {each for stored in current for each in stored.ids}
     for earlier in file.outcomes.latest_for(answered):  # a verdict that has its outcome serves only a repeat
-        pairs = zip(earlier.ids, earlier.labels, strict=True)
-        answered -= {each for each, label in pairs if report.recurring or label != labels[each]}
+        rows = enumerate(earlier.ids)
+        answered -= {each for row, each in rows if report.recurring or _outcome(earlier, row) != labels[each]}
     return (answered | {each for each, _ in report.by_decision.values()}) - set(unmatched)
 
 
@@ -114,11 +117,13 @@ def _verdicts_by_date(
     return asked, latest
 
 
-def _take_by_id(intake: Intake, file: CrowdFile, labels: Mapping[str, bool], recurring: bool | None) -> None:
+def _take_by_id(
+    intake: Intake, file: CrowdFile, labels: Mapping[str, Outcome], recurring: bool | None
+) -> None:
     """Give each label to the latest verdict on its id.
 
     An id may have an outcome already, and have been decided since with other cells. `recurring` says
-    whether that is a new case. If it is None, the same label is a repeat and the other is refused.
+    whether that is a new case. If it is None, the same label is a repeat and another is refused.
     """
     crowd, found = file.crowd(), file.decisions.index.decisions_on(labels, 2, with_verdict=True)
     rounds = file.decisions.numbered(numbers[0] for numbers in found.values())
@@ -145,7 +150,7 @@ def _earlier_outcomes(
     return _by_id(file.outcomes.latest_for(ids, counts))
 
 
-def _take_by_decision(intake: Intake, file: CrowdFile, named: Mapping[int, tuple[str, bool]]) -> None:
+def _take_by_decision(intake: Intake, file: CrowdFile, named: Mapping[int, tuple[str, Outcome]]) -> None:
     verdicts, outcomes = (
         _by_decision(file.decisions.numbered(named)),
         _by_decision(file.outcomes.of_decisions(named)),
@@ -177,22 +182,27 @@ def _by_decision(groups: Iterable[Group]) -> dict[int, Row[Group]]:
     return {each: (group, row) for group in groups for row, each in enumerate(group.decisions.tolist())}
 
 
+def _outcome(reported: Reported, row: int) -> Outcome:
+    exposure = reported.exposures[row] if isinstance(reported.exposures, np.ndarray) else reported.exposures
+    return Outcome(float(reported.labels[row]), float(exposure))
+
+
 def _has_same_labels(then: Crowd, now: Crowd) -> bool:
     return then.labels == now.labels
 
 
 def _is_same_case(
-    earlier: Row[Reported], verdict: Row[StoredRound], label: bool, recurring: bool | None
+    earlier: Row[Reported], verdict: Row[StoredRound], label: Outcome, recurring: bool | None
 ) -> bool:
     old, row = earlier
-    if recurring is False or (recurring is None and old.labels[row] == label):
+    if recurring is False or (recurring is None and _outcome(*earlier) == label):
         return True
     then, now = _first_opinions(*earlier), _first_opinions(*verdict)
     if not any(abs(then[model] - now[model]) > SAME_OPINION for model in then.keys() & now.keys()):
         return True
     if recurring is None:
         raise InputError(
-            f'The id "{old.ids[row]}" had the other outcome, and has been decided since with other cells. '
+            f'The id "{old.ids[row]}" had another outcome, and has been decided since with other cells. '
             "Give --recurring if such ids are new cases, or --correcting if these labels replace the old."
         )
     return False

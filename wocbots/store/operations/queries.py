@@ -39,7 +39,7 @@ def replay(file: CrowdFile, number: int) -> Explanation:
             caller=origin.caller,
             other_decisions=others,
             reasons=reasons_of(stored.reasons, 0),
-            outcome=stored.crowd.prediction(file.outcomes.labels_of([number]).get(number, np.nan)),
+            outcome=stored.crowd.labels.spelled(file.outcomes.labels_of([number]).get(number)),
         )
     raise NotFoundError(f"There is no decision {number}. `wocbots decisions` lists those that there are.")
 
@@ -128,13 +128,14 @@ def _decisions_in(file: CrowdFile, stored: StoredRound) -> list[Decision]:
             each.prediction,
             CONFIDENCE[levels[row]],
             absences[verdicts.absent.codes[row]],
-            crowd.prediction(outcomes.get(number, np.nan)),
+            crowd.labels.spelled(outcomes.get(number)),
             stored.log_id,
             each.probability,
             reasons_of(stored.reasons, row),
             stored.as_of(row),
             crowd.labels.target,
             unit_named(rules_of(crowd).unit).quantity,
+            *(each.probabilities, each.value, each.lower, each.upper),
         )
         for row, (number, each) in enumerate(zip(numbers, said, strict=True))
     ]

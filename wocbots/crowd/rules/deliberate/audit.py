@@ -6,12 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from wocbots.crowd.pooling.pool import Pool
-from wocbots.data.arrays import Bools, Floats, Ints, log_loss, logit
+from wocbots.data.arrays import Bools, Floats, Ints
+from wocbots.targets.target import Values
 
 STANDARD_ERRORS = 5
 STANDARD_ERRORS_OF_HARM = 8  # an honest thought that misses the one it leaned on does some harm too
 STANDARD_ERRORS_OF_LOSS = 3  # above silence, for a voice that has also fallen short of its record
 FEWEST_ROWS = 20  # of a class, to judge an agent on it
+RARE_CLASS = 0.1  # of the rows
 OUT_OF_RANGE_SHARE = 0.1
 MORE_GAPS = 0.2  # of the rows
 FAILING = ("its first opinions", "its second thoughts", "its second thoughts")
@@ -25,7 +27,8 @@ class LabelledOpinions:
     counted: Bools  # (agents, rows): whether the others listened to it
     away: Bools  # (agents, rows): it was not asked, so its silence says nothing
     missed: Bools  # (agents, rows): it could not hear someone whom it heard in training
-    labels: Bools
+    labels: Values  # a count or an amount is for each unit of exposure
+    exposures: Floats
     numbers: Ints  # of the outcomes
     decisions: Ints
 
@@ -34,13 +37,22 @@ class LabelledOpinions:
 
 
 class Auditor:
-    """Holds each voice's record, which is its loss within each class on the training rows."""
+    """Holds each voice's record, which is its loss within each stratum of the training rows.
 
-    def __init__(self, pool: Pool, opinions: Floats, labels: Bools) -> None:
-        self._pool, self._rate = pool, float(pool.base_rate)
-        losses = self._losses(opinions, np.zeros(opinions.shape[1:], bool), labels)
+    Each class is a stratum, but the rare ones share one. Labels that are numbers have just one.
+    """
+
+    def __init__(self, pool: Pool, opinions: Floats, labels: Values, exposures: Floats) -> None:
+        self._pool, self._rates = pool, np.ones(1)
+        if pool.target.has_classes:
+            rates = np.ravel(pool.base_rate)
+            self._rates = rates if pool.target.shape else np.append(1 - rates, rates)
+        places = np.where(self._rates < RARE_CLASS, -1, np.arange(len(self._rates)))
+        _, self._stratum_of = np.unique(places, return_inverse=True)
+        self._shares = np.bincount(self._stratum_of, self._rates)
+        losses = self._losses(opinions, np.zeros(opinions.shape[1:], bool), labels, exposures)
         self._usual_gaps = np.isnan(opinions[0]).mean(axis=1)
-        self._records = [_summary(losses[..., side]) for side in (labels, ~labels)]
+        self._records = [_summary(losses[..., rows]) for rows in self._strata(labels)]
 
     def suspects(self, recent: LabelledOpinions) -> dict[int, str]:
         """Return the agents, by place, that fell far short of their record on these rows, and how.
@@ -53,7 +65,7 @@ class Auditor:
             clean = recent.take(recent.counted[list(found)].sum(axis=0) == 0)
             opinions, away = clean.opinions.copy(), clean.away.copy()
             opinions[:, list(found)], away[list(found)] = np.nan, True
-            losses = self._losses(opinions, away, clean.labels)
+            losses = self._losses(opinions, away, clean.labels, clean.exposures)
             unlike_training = np.zeros(losses.shape, bool)
             unlike_training[1:] = clean.missed | self._heard_new_gaps(clean)
             failing = (
@@ -72,17 +84,16 @@ class Auditor:
         gaps &= (share > self._usual_gaps + MORE_GAPS)[:, None]
         return gaps.sum(axis=0) > gaps
 
-    def _falls_short(self, losses: Floats, labels: Bools) -> Bools:
+    def _falls_short(self, losses: Floats, labels: Values) -> Bools:
         """Flag the voices (stages, agents) that are clearly worse than their record in a class, and do harm overall.
 
-        When the rows drift, or only approved applicants have outcomes, an honest agent does worse on one class but
-        better on the other.
+        Harm is doing clearly worse than silence, or having twice the loss. When the rows drift, or only approved
+        applicants have outcomes, an honest agent does worse on one class but better on another.
         """
         worse = np.zeros(losses.shape[:2], bool)
         now, then, doubt = np.zeros((3, *worse.shape))
-        shares = [side.sum() / max(len(labels), 1) for side in (labels, ~labels)]
-        for side, share, record in zip((labels, ~labels), shares, self._records, strict=True):
-            recent = _summary(losses[..., side])
+        for rows, record in zip(self._strata(labels), self._records, strict=True):
+            recent, share = _summary(losses[..., rows]), rows.sum() / max(len(labels), 1)
             variance = np.maximum(recent.variance, record.variance)
             squared_error = variance / np.maximum(recent.rows, 1) + record.variance / np.maximum(
                 record.rows, 1
@@ -91,16 +102,18 @@ class Auditor:
             worse |= enough & (recent.mean - record.mean > STANDARD_ERRORS * np.sqrt(squared_error) + 1e-6)
             now, then = now + share * recent.mean, then + share * record.mean
             doubt += share**2 * recent.variance / np.maximum(recent.rows, 1)
-        silence = -np.dot(shares, np.log([self._rate, 1 - self._rate]))
-        # Harm is doing clearly worse than silence, or having twice the loss.
-        return worse & (
-            (now > STANDARD_ERRORS_OF_LOSS * np.sqrt(doubt)) | (silence + now > 2 * (silence + then))
-        )
+        harmful = now > STANDARD_ERRORS_OF_LOSS * np.sqrt(doubt)
+        if self._pool.target.has_classes:  # with numbers, a change of their level can double anyone's loss
+            silence = -np.log(self._rates.clip(1e-9))[self._classes(labels)].sum() / max(len(labels), 1)
+            harmful |= silence + now > 2 * (silence + then)
+        return worse & harmful
 
-    def _does_harm(self, losses: Floats, labels: Bools) -> Bools:
+    def _does_harm(self, losses: Floats, labels: Values) -> Bools:
         """Flag the voices (stages, agents) that are clearly worse than silence, at the class balance of training."""
-        shares = np.array([self._rate, 1 - self._rate])[:, None, None]
-        rows, means, variances = np.stack([_summary(losses[..., side]) for side in (labels, ~labels)], axis=1)
+        shares = self._shares[:, None, None]
+        rows, means, variances = np.stack(
+            [_summary(losses[..., each]) for each in self._strata(labels)], axis=1
+        )
         squared_error = (shares**2 * variances / np.maximum(rows, 1)).sum(axis=0)
         harm = (shares * means).sum(axis=0)
         return (rows >= FEWEST_ROWS).all(axis=0) & (
@@ -112,25 +125,42 @@ class Auditor:
 
         Clipping hides much of that from the loss.
         """
-        low, high = (bound.reshape(self._pool.stages, -1, 1) for bound in (self._pool.low, self._pool.high))
-        margin = (high - low) / 2 + 1
-        outside = ((opinions < low - margin) | (opinions > high + margin)).sum(axis=-1)
-        return outside >= np.maximum(FEWEST_ROWS, OUT_OF_RANGE_SHARE * (~np.isnan(opinions)).sum(axis=-1))
+        pool = self._pool
+        shape = pool.stages, len(pool.agents), pool.target.outputs
+        low, high = (bound.reshape(*shape, 1) for bound in (pool.low, pool.high))
+        margin, voices = (
+            (high - low) / 2 + 1,
+            pool.target.by_voice(opinions).reshape(*shape, opinions.shape[-1]),
+        )
+        outside = ((voices < low - margin) | (voices > high + margin)).any(axis=2).sum(axis=-1)
+        return outside >= np.maximum(
+            FEWEST_ROWS, OUT_OF_RANGE_SHARE * (~np.isnan(voices[:, :, 0])).sum(axis=-1)
+        )
 
-    def _losses(self, opinions: Floats, away: Bools, labels: Bools) -> Floats:
+    def _classes(self, labels: Values) -> Ints:
+        target = self._pool.target
+        return target.classes(labels) if target.has_classes else np.zeros(len(labels), int)
+
+    def _strata(self, labels: Values) -> Bools:
+        """Return which rows are in each stratum (strata, rows)."""
+        return self._stratum_of[self._classes(labels)] == np.arange(len(self._shares))[:, None]
+
+    def _losses(self, opinions: Floats, away: Bools, labels: Values, exposures: Floats) -> Floats:
         """Return what each voice alone adds to the loss of the stages before it (stages, agents, rows).
 
         Where having no record moves a verdict, saying so is judged as a first opinion is.
         """
-        pool = self._pool
-        shape = pool.stages, len(pool.agents), len(labels)
-        weighed = (pool.weights[:, None] * pool.completed(opinions)).reshape(shape).sum(axis=1, keepdims=True)
-        before = logit(pool.base_rate) + weighed.cumsum(axis=0) - weighed
+        pool, target = self._pool, self._pool.target
+        shape = pool.stages, len(pool.agents), *target.shape, len(labels)
+        weighed = (pool.weights * pool.completed(opinions).T).T.reshape(shape).sum(axis=1, keepdims=True)
+        before = pool.base + weighed.cumsum(axis=0) - weighed
         evidence, telling = pool.evidence(opinions).reshape(shape), pool.with_everyone.telling
-        of_gaps = np.where(away[telling], np.nan, pool.with_everyone.of_missingness(opinions[0]))
-        before[1:] += np.nansum(of_gaps, axis=0)
+        unasked = np.expand_dims(away[telling], (1,) * len(target.shape))
+        of_gaps = np.where(unasked, np.nan, pool.with_everyone.of_missingness(opinions[0]))
+        before[1:] += pool.shift + np.nansum(of_gaps, axis=0)
         evidence[0, telling] = np.where(np.isnan(evidence[0, telling]), of_gaps, evidence[0, telling])
-        return log_loss(before + evidence, labels) - log_loss(before, labels)
+        encoded, weights = target.encode(labels), exposures * len(labels) / (exposures.sum() or 1)
+        return weights * (target.loss(before + evidence, encoded) - target.loss(before, encoded))
 
 
 class Summary(NamedTuple):

@@ -8,10 +8,11 @@ import numpy as np
 from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.pooling.last_stage_fitting import reweigh_last_stage
 from wocbots.crowd.pooling.out_of_fold import OutOfFold
+from wocbots.crowd.pooling.pool import Pool
 from wocbots.crowd.pooling.trust import Trust, count_right
 from wocbots.crowd.pooling.weighing import reweigh, with_pool
+from wocbots.crowd.rules.deliberate import plausibility
 from wocbots.crowd.rules.deliberate.audit import Auditor, LabelledOpinions
-from wocbots.crowd.rules.deliberate.plausibility import Expectation, require_both_sides, require_not_swapped
 from wocbots.crowd.rules.deliberate.second_thoughts import missed_someone
 from wocbots.crowd.rules.outcomes import OutcomeLog, Reported
 from wocbots.data.arrays import Bools
@@ -26,15 +27,14 @@ def labelled_opinions(crowd: Crowd, reports: Sequence[Reported]) -> LabelledOpin
     pool = crowd.trust.pool
     assert pool is not None
     opinions, counted, away, missed = [], [], [], []
+    is_telling = np.isin(np.arange(len(pool.agents)), pool.with_everyone.telling)[:, None]
     for transcript in (each.transcript for each in reports):
         names = crowd.unchanged_since(transcript.context.roster)
         said = {name: each for name, each in transcript.by_author().items() if name in names}
         opinions.append(pool.line_up(said, transcript.rows))
         asked = np.array([[name in said] for name in pool.agents]).repeat(transcript.rows, axis=1)
         in_good_standing = np.array([[name not in transcript.context.suspended] for name in pool.agents])
-        bore_on_it = ~np.isnan(opinions[-1][0]) | (
-            asked & (pool.missingness.T != 0).any(axis=1, keepdims=True)
-        )
+        bore_on_it = ~np.isnan(opinions[-1][0]) | (asked & is_telling)
         counted.append(in_good_standing & bore_on_it)
         away.append(~asked)
         missing = [[missed_someone(name, crowd, transcript.context)] for name in pool.agents]
@@ -44,13 +44,15 @@ def labelled_opinions(crowd: Crowd, reports: Sequence[Reported]) -> LabelledOpin
         np.hstack(counted),
         np.hstack(away),
         np.hstack(missed),
-        np.concatenate([each.labels for each in reports]),
+        np.concatenate([each.labels / each.exposures for each in reports]),
+        np.concatenate([np.broadcast_to(each.exposures, len(each.labels)) for each in reports]),
         np.concatenate([each.numbers for each in reports]),
         np.concatenate([each.decisions for each in reports]),
     )
     order = np.argsort(joined.numbers)
     answered = ~np.isnan(joined.opinions[0]).all(axis=0)
-    return joined.take(order[answered[order]])
+    known = joined.take(order[answered[order]])
+    return replace(known, labels=crowd.target.typed(known.labels))
 
 
 def reweighed(
@@ -64,28 +66,52 @@ def reweighed(
     sample = np.random.default_rng(0).permutation(len(out_of_fold.labels))[:ROWS_WEIGHED]
     trained_on = out_of_fold.final.opinions[..., sample]
     labels, weights = out_of_fold.labels[sample], out_of_fold.weights[sample]
+    exposures = np.ones(len(sample)) if out_of_fold.exposures is None else out_of_fold.exposures[sample]
+    is_judged = log and (log.added or log.corrected)
+    if is_judged and not crowd.target.has_classes:
+        plausibility.require_within_reach(known, out_of_fold.given_labels)
     trained = reweigh(crowd.trust.pool, trained_on, labels, weights)
-    suspended, sound = _audit(Auditor(trained, trained_on, labels), known)
+    suspended, sound = _audit(Auditor(trained, trained_on, labels, exposures), known)
     excluded = [place for place, reason in suspended.items() if reason]
-    if log and (new := [*log.added, *log.corrected]):
-        latest, suspects = known.take(_are_among(known, new)), [trained.agents[place] for place in excluded]
-        require_not_swapped(latest, trained.log_odds(latest.opinions), suspects, crowd)
-        expected = Expectation(trained.log_odds(sound.opinions), float(trained.base_rate), len(labels))
-        require_both_sides(sound, _are_among(sound, log.added), expected, log.unreported, crowd.labels)
+    if log and is_judged:
+        training = plausibility.TrainedOn(trained_on, labels, exposures)
+        _require_plausible(crowd, trained, training, known, sound, excluded, log)
 
     opinions = np.concatenate([trained_on, sound.opinions], axis=-1)
-    weights = np.pad(weights, (0, len(sound.labels)), constant_values=weights.mean())
+    weights = np.append(weights, weights.mean() * sound.exposures / exposures.mean())
     away = np.pad(sound.away, ((0, 0), (len(labels), 0)))
     pool = reweigh(trained, opinions, labels := np.concatenate([labels, sound.labels]), weights, away)
     if last_stage := crowd.trust.last_stage:
         last_stage = reweigh_last_stage(last_stage, pool, opinions, labels, weights)
     records = {}
     for place, name in enumerate(pool.agents):
-        outcomes, right = count_right(known.opinions[0, place], known.labels)
+        outcomes, right = count_right(
+            crowd.target.at_stage(known.opinions[:, place], 0), known.labels, crowd.target
+        )
         record, reason = crowd.trust.records[name], suspended.get(place, "")
         records[name] = replace(record, outcomes=outcomes, right=right, suspended=reason)
     opinions[:, excluded], away[excluded] = np.nan, True
     return replace(with_pool(records, pool, opinions, away), last_stage=last_stage)
+
+
+def _require_plausible(
+    crowd: Crowd,
+    trained: Pool,
+    training: plausibility.TrainedOn,
+    known: LabelledOpinions,
+    sound: LabelledOpinions,
+    suspects: Sequence[int],
+    log: OutcomeLog,
+) -> None:
+    """Raise if the log's new outcomes must be held. The pool is fitted to the training rows alone."""
+    latest = known.take(is_new := _are_among(known, [*log.added, *log.corrected]))
+    names = [trained.agents[place] for place in suspects]
+    plausibility.require_not_swapped(latest, trained.log_odds(latest.opinions), names, crowd)
+    is_added, words = _are_among(sound, log.added), plausibility.words_for_sides(crowd.labels)
+    for expected, sides in zip(plausibility.expectations(trained, sound, training), words, strict=True):
+        plausibility.require_both_sides(expected, sound.decisions, is_added, log.unreported, sides)
+    if not crowd.target.has_classes:
+        plausibility.require_same_scale(next(plausibility.expectations(trained, known, training)), is_new)
 
 
 def _are_among(known: LabelledOpinions, reports: Sequence[Reported]) -> Bools:
