@@ -192,6 +192,14 @@ def test_three_classes_come_back_as_they_were_also_from_a_file(names, tmp_path):
         CrowdRegressor.load(tmp_path / "a.crowd")
 
 
+def test_a_heavier_class_of_three_is_called_more_often():
+    plain, heavy = (
+        quick(class_weight=weights).fit(KNOWN[RATED], KNOWN["queue"]).predict(QUOTES)
+        for weights in (None, {"slow": 5})
+    )
+    assert (heavy == "slow").mean() > (plain == "slow").mean() + 0.1
+
+
 def test_counts_follow_their_exposure_also_from_a_file(tmp_path):
     crowd = CrowdRegressor(2, task="poisson", random_state=0, epochs=30, range=(0, 50))
     crowd.fit(KNOWN[[*RATED, "years"]], KNOWN["claims"], exposure="years").save(tmp_path / "a.crowd")
@@ -202,6 +210,8 @@ def test_counts_follow_their_exposure_also_from_a_file(tmp_path):
     assert np.array_equal(counts, crowd.predict(QUOTES[RATED], exposure=QUOTES["years"]))
     assert counts.sum() == approx(QUOTES["claims"].sum(), rel=0.1)
     assert QUOTES["claims"].between(lower, upper).mean() == approx(0.9, abs=0.06)
+    assert float(loaded.explain(QUOTES[:1]).prediction) == approx(counts[0])
+    assert set(loaded.predict_reasons(QUOTES, 1).ravel()) >= {"age", "power"}
     with pytest.warns(UserWarning, match="an exposure of 1"):
         assert loaded.predict(QUOTES[RATED]) * QUOTES["years"].to_numpy() == approx(counts)
     with pytest.warns(UserWarning, match="no verdict"):

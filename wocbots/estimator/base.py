@@ -81,7 +81,7 @@ class CrowdEstimator(BaseEstimator, ABC):  # type: ignore[misc]
         batch = self._batch(X)
         if batch.rows != 1:
             raise InputError(f"An explanation is of one row, but X has {batch.rows:,}.")
-        return explain(self.crowd_, self._runner.hold_round(batch), 0, "")
+        return explain(self.crowd_, self._runner.hold_round(batch), 0, "", table=batch.table)
 
     @property
     def measures_(self) -> Measures:
