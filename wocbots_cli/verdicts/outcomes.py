@@ -42,6 +42,7 @@ def outcomes(
     An outcome goes to the decision that --decision names. Otherwise it goes to the one on its id that was asked
     as of the row's date, if the crowd was trained with --time, or else to the latest on its id.
     One that is reported again counts once, and another label corrects it.
+    If the crowd was trained with --exposure, the table needs that column too.
 
     \b
     Example:
