@@ -9,6 +9,7 @@ from wocbots.data.limits import LONGEST_NAME, MAX_CELLS
 from wocbots.learners.additive.messages import LONGEST_QUESTION, MOST_SUMS
 from wocbots.privacy.encrypted_sums import CIPHERTEXT_BYTES
 from wocbots.rpc.channels import MESSAGE_BYTES
+from wocbots.targets.registry import MOST_OUTPUTS
 from wocbots.v1 import agent_pb2 as pb
 
 HEARTBEAT_BYTES = 16 * 2**20
@@ -29,7 +30,7 @@ def most_bytes(request: Any, size: int, agents: Mapping[str, Agent]) -> int:
             sets = sum(1 + len(each.earlier) for each in request.briefings)
             needed = len(request.agents) * LONGEST_QUESTION + sets * MOST_SUMS * CIPHERTEXT_BYTES
         case pb.LearnFromSumsRequest():
-            needed = len(request.by_agent) * 4 * TRAINING_ROWS
+            needed = len(request.by_agent) * 4 * TRAINING_ROWS * MOST_OUTPUTS
         case pb.ListTagsRequest():
             needed = 8 * (MAX_CELLS // 2)  # a party's table has an id column and at least one other
         case pb.DeliberateRequest() | pb.ShareListeningRequest():

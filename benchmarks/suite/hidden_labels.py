@@ -4,7 +4,7 @@ The sums are taken in the clear, since the encrypted ones equal them. The noise 
 """
 
 import pickle
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -31,19 +31,22 @@ from wocbots.learners.additive.asked import NoisySums, Question
 from wocbots.learners.additive.limits import FEW_NAMES, count_names
 from wocbots.learners.additive.messages import Answer
 from wocbots.learners.additive.party_side import HiddenTraining
-from wocbots.learners.learner import StageRequest
+from wocbots.learners.learner import HeldBackRows, StageRequest
 from wocbots.privacy.budget import EPSILON, EPSILONS, MAX_EPSILON, rho_of
 from wocbots.privacy.encrypted_sums import CIPHERTEXT_BYTES, LONGEST, Weighting, plain_sums
 from wocbots.privacy.ledger import Entry
 from wocbots.privacy.noise import with_noise
+from wocbots.targets.registry import target_for
 from wocbots.training.folds import assign_folds
 from wocbots.training.hidden_labels.coverage import held_back_before
-from wocbots.training.hidden_labels.holder_side import LabelHolder, Noise
+from wocbots.training.hidden_labels.holder_side import LabelHolder
+from wocbots.training.hidden_labels.scale import Noise
 from wocbots.training.hidden_labels.spending import MONTH, Member, Spending, Terms
 from wocbots.training.pipeline import Pipeline, empty_crowd
 
 MORE_WEIGHT = 0, 0.5, 1, 2, 4, 8, 16
 STRETCHES, STEPS = (1, 1.5, 2.5), (0.5, 1, 2)
+YES_OR_NO = Labels("y", "0", "1")
 NO_NOISE = EPSILONS[1]  # at which a sum's noise is a few thousandths of what one label adds
 
 
@@ -73,7 +76,8 @@ class HiddenCrowd:
     """A split's parties, trained in this process, with a record of all that each was sent.
 
     A party holds the rows in which it has a cell. `parties` gives each one's columns, in place of the split's.
-    To retrain, give the last crowd's `entries`, and the `month` that it is now.
+    To retrain, give the last crowd's `entries`, and the `month` that it is now. With other `labels` than yes or no,
+    the split's are numbers or the places of classes.
     """
 
     sees_labels = False
@@ -87,20 +91,22 @@ class HiddenCrowd:
         month: int = 0,
         sampling: Sampling = UNSTATED,
         noise: Noise | None = None,
+        labels: Labels = YES_OR_NO,
     ) -> None:
         planned = plan_agents(split.train, CrowdSpec([Role(each) for each in parties or split.parties]), ())
-        self._table, self._labels = parse(split.train, planned.columns), split.train_labels == 1
+        self._table, self._labels = (
+            parse(split.train, planned.columns),
+            target_for(labels).typed(split.train_labels),
+        )
         self.agents, self.entries, self._split, self._columns = (
             planned.agents,
             list(entries),
             split,
             planned.columns,
         )
-        crowd = empty_crowd(Settings(), Labels("y", "0", "1"), "id").with_schema(
-            columns=tuple(planned.columns)
-        )
+        crowd = empty_crowd(Settings(), labels, "id").with_schema(columns=tuple(planned.columns))
         ids = [str(each) for each in split.train.index]
-        before = held_back_before(entries, ids, self._labels, sampling)
+        before = held_back_before(entries, ids, sampling)
         rows = assign_folds(
             crowd, ids, np.zeros(len(ids), int), self._labels, sampling, hides_labels=True, held_before=before
         )
@@ -111,11 +117,12 @@ class HiddenCrowd:
         rho = rho_of(epsilon) / len(self.agents)
         many = [each.name for each in self.agents if self._has_many_names(each)]
         members = [Member(each.name, "", [each], self._held[each.name], rho, many) for each in self.agents]
-        terms = Terms("y", epsilon, max(epsilon, MAX_EPSILON), month * MONTH, sampling.group_column)
+        terms = Terms("y", epsilon, max(epsilon, MAX_EPSILON), month * MONTH, sampling.group_column, labels)
         self.spending = Spending(entries, rows, members, terms)
         self.holder = LabelHolder(self.spending, CLEAR, noise or with_noise, self.entries.extend)
         self._parties, self._answered, self._beliefs = {}, {}, {}
-        self.trained = Pipeline([self]).train(crowd, rows)
+        self._held_back = rows.holdout.folds < 0
+        self.trained = Pipeline([self], measures_parties=not crowd.target.has_classes).train(crowd, rows)
         self.crowd, self._out_of_fold = self.trained.crowd, self.trained.out_of_fold
         self._runner = LocalRunner(
             self.crowd, {name: each.models[name] for name, each in self._parties.items()}
@@ -187,12 +194,17 @@ class HiddenCrowd:
             sums = party.sums(name, self.holder.briefings(name, own)[name], own.heard)
             answers = self.holder.answers(name, request.stage, {name: sums})
             self._remember(name, answers[name])
-            opinions[name] = np.full(len(request.held_back), np.nan, np.float32)
-            opinions[name][held] = party.learn(answers)[name]
+            opinions[name] = np.full((*request.target.shape, len(request.held_back)), np.nan, np.float32)
+            opinions[name][..., held] = party.learn(answers)[name]
             self._beliefs[name] = (request.heard.pooled if request.heard else 0) + np.nan_to_num(
                 opinions[name]
             )
         return opinions
+
+    def rethink(self, stage: int, heard: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+        models = {name: self._parties[name].models[name] for name in heard}
+        rows = HeldBackRows(models, self._table, self._held_back)
+        return {name: rows.reading(name).second_thought(stage, each) for name, each in heard.items()}
 
     def _survey(self, name: str, request: StageRequest) -> None:
         party = self._parties[name]

@@ -15,7 +15,7 @@ from wocbots.store.codec import stored_converter
 
 _converter = stored_converter(
     {
-        Question: "cuts tables order step base_rate surplus weight pooling",
+        Question: "cuts tables order step base_rate surplus weight pooling levels",
         Pooling: "pools longest",
         Cut: "input names shares",
         Coefficients: "cuts values",

@@ -179,7 +179,7 @@ class PartyTraining:
                     self._run = self._begin_hidden(request, given)
                 self._run.survey = (given.key, request.stage) if request.stage < 0 else None
             else:
-                heard, rows = given, len(given.pooled)
+                heard, rows = given, given.pooled.shape[-1]
             stage, briefings = request.stage, request.briefings
             learner = self._run_leading_to(request.version, max(stage, 0), briefings, rows).learner
             if isinstance(learner, NetworkLearner):

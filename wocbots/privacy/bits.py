@@ -4,23 +4,24 @@ Each noisy sum is rounded and counted at the length of its signed exp-Golomb cod
 All that a party is sent can thus be read off that many bits. This is post-processing, so it costs no privacy.
 """
 
-from math import log
-
 import numpy as np
 
-from wocbots.data.arrays import Ints, entropy
+from wocbots.data.arrays import Floats, Ints
 
 MOST_BITS = 5000  # for one party in one training
-FOR_THE_COUNTS = (
-    64  # of those: the base rate comes from a noisy count in each of two runs, of 32 bits at most
-)
+# Of those, for each kind of label: it has a noisy count in each of two runs, of 32 bits at most.
+FOR_THE_COUNTS = 64
 # Of the information in a party's labels. The base rate is an estimate, so this leaves room below a quarter.
 SHARE_OF_INFORMATION = 1 / 5
 
 
-def bits_allowed(people: int, base_rate: float) -> float:
-    """Return the part of the information in these people's labels that a party may be sent."""
-    return SHARE_OF_INFORMATION * people * entropy(base_rate) / log(2)
+def bits_allowed(people: float, rates: Floats | float) -> float:
+    """Return the part of the information in these people's labels that a party may be sent.
+
+    `rates` are the shares of some kinds of label, and the rest are one more. A label tells no less than its kind.
+    """
+    shares = np.append(rates, 1 - np.sum(rates)).clip(1e-12)
+    return float(SHARE_OF_INFORMATION * people * -(shares @ np.log2(shares)))
 
 
 def code_lengths(values: Ints) -> Ints:

@@ -34,7 +34,9 @@ class Weighting:
 
 
 def plain_sums(weightings: Sequence[Weighting], labels: Ints | Floats) -> Floats:
-    """Return the sums in the clear. The labels may be any numbers."""
+    """Return the sums in the clear. The labels may be any numbers, and several outputs' give (outputs, sums)."""
+    if labels.ndim > 1:
+        return np.array([plain_sums(weightings, each) for each in labels])
     counts = (np.bincount(each.cells, labels, len(each.coefficients)) for each in weightings)
     return np.concatenate([count @ each.coefficients for count, each in zip(counts, weightings, strict=True)])
 
@@ -63,7 +65,7 @@ def _lengths(weightings: Sequence[Weighting]) -> Floats:
 class LabelKey:
     """A key for one training, whose sums are over at most `rows` rows. It is never stored.
 
-    A label is multiplied by its row's weight before it is encrypted, and no weight is above `heaviest`.
+    A label is multiplied by its row's weight before it is encrypted, and no product is above `heaviest`.
     """
 
     def __init__(self, rows: int, heaviest: int = 1) -> None:

@@ -23,7 +23,7 @@ class Cohort:
     persons: Ints  # the digest of the row's group, where there is a `group_column`
     rows: Ints  # digests that tell an id's rows apart; 0 for a row that was forgotten
     weights: Ints  # by which each label was multiplied
-    labels: Bools
+    labels: Ints  # each one's level: its class's place, or its step within the range
     is_last_pass: bool = False  # the rows had been held back for the score
     left_out: int = 0  # how many people the ceiling kept out of that training
     group_column: str = ""
@@ -39,7 +39,7 @@ class Entry:
 
     key: str
     time: float  # in seconds since 1970
-    party: str
+    party: str  # blank for the scale of a question's numbers, which all parties are told
     cohort: Cohort
     rho: float
     answers: Ints  # in steps
@@ -51,7 +51,7 @@ class Entry:
     agent: str = ""
     columns: tuple[str, ...] = ()
     stage: int = 0
-    asked: bytes = b""  # what the sums were of, which only the party can read
+    asked: bytes = b""  # what the sums were of, which only the party can read; or else that scale
     corrects: str = ""  # the key of an entry whose sums these answers are added to
 
 

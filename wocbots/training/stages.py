@@ -16,6 +16,7 @@ from wocbots.crowd.rules.registry import rules_of
 from wocbots.data.arrays import Bools, Floats, Ints
 from wocbots.errors import StateError
 from wocbots.learners.learner import HELD_BACK, Learner, StageLabels, StageRequest
+from wocbots.targets.fractions import fractions_of
 from wocbots.targets.target import Values
 from wocbots.training.hidden_labels.imagined_labels import imagined_labels
 from wocbots.training.walk import TrainingWalk, Walker
@@ -32,6 +33,7 @@ class Stages:
 
     `truth` is None if none does. The newcomers then hear only those of the crowd who never saw a label,
     pooled by labels that are imagined, so that what they hear costs no more privacy.
+    Their target is then unit-free, since the crowd's holds exact statistics of the labels.
     The opinions that go in and come out are always the whole crowd's, and the newcomers' come last.
     """
 
@@ -45,7 +47,8 @@ class Stages:
     ) -> None:
         self._learners = learners
         self._truth = truth
-        self._target = crowd.target
+        self._whole = crowd.target
+        self._target = crowd.target if truth else fractions_of(crowd.target).unit_free
         self._progress = progress
         self._walker = walker
         self.version = uuid4().hex[:12]
@@ -53,14 +56,16 @@ class Stages:
         self._everyone = (*crowd.agents, *self.newcomers)
         audible = [truth is not None or agent.name not in crowd.saw_labels for agent in crowd.agents]
         self._audible = np.array([*audible, *(True for _ in self.newcomers)])
-        self._crowd = replace(crowd, agents=tuple(compress(self._everyone, self._audible)))
+        self._crowd = replace(
+            crowd, agents=tuple(compress(self._everyone, self._audible)), target=self._target
+        )
         self._met: TrainingWalk | None = None
         self._hearing: Hearing | None = None  # of the last run
 
     @property
     def crowd(self) -> Crowd:
         """Return the crowd with the newcomers, who hear what they did in the last run. Its trust is not fitted yet."""
-        crowd = replace(self._crowd, agents=self._everyone)
+        crowd = replace(self._crowd, agents=self._everyone, target=self._whole)
         if self._met and self._hearing:
             return replace(crowd, walk=self._met.walk, hearings=(*crowd.hearings, self._hearing))
         return crowd
@@ -181,7 +186,7 @@ class Stages:
         opinions = opinions[:, self._audible][..., rows]
         # Sorted, since the file's order would settle ties, and may follow the labels.
         opinions = opinions[..., np.lexsort(np.concatenate(opinions))]
-        return opinions, imagined_labels(opinions), np.ones(rows.sum())
+        return opinions, imagined_labels(opinions, self._target), np.ones(rows.sum())
 
 
 def unseen_rows(crowd: Crowd, run: Run) -> Bools:

@@ -1755,6 +1755,7 @@ class SumLabelsRequest(_message.Message):
     STAGES_FIELD_NUMBER: _builtins.int
     BRIEFINGS_FIELD_NUMBER: _builtins.int
     ENCRYPTED_FIELD_NUMBER: _builtins.int
+    OBJECTIVE_FIELD_NUMBER: _builtins.int
     IDS_FIELD_NUMBER: _builtins.int
     TIMES_FIELD_NUMBER: _builtins.int
     TARGET_FIELD_NUMBER: _builtins.int
@@ -1787,7 +1788,14 @@ class SumLabelsRequest(_message.Message):
 
     @_builtins.property
     def encrypted(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]:
-        """Lists of encrypted labels, numbered from 1. A label is the pair (rG, rH + weight × label × G)."""
+        """Lists of encrypted labels, numbered from 1. A label is the pair (rG, rH + weight × label × G).
+        With several outputs, a list has all the rows' indicators for the first output, then for the next.
+        A number is its fraction of a range, as a whole number from 0 to 60.
+        """
+
+    @_builtins.property
+    def objective(self) -> _crowd_pb2.Objective:
+        """For numbers, its centre and spread are the mean and deviation of those fractions, with noise."""
 
     @_builtins.property
     def ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
@@ -1804,6 +1812,7 @@ class SumLabelsRequest(_message.Message):
         stages: _builtins.int = ...,
         briefings: _abc.Iterable[Global___Briefing] | None = ...,
         encrypted: _abc.Iterable[_builtins.bytes] | None = ...,
+        objective: _crowd_pb2.Objective | None = ...,
         ids: _abc.Iterable[_builtins.str] | None = ...,
         times: _builtins.bytes = ...,
         target: _builtins.str = ...,
@@ -1813,9 +1822,9 @@ class SumLabelsRequest(_message.Message):
         heard: _builtins.bytes = ...,
         places: _abc.Mapping[_builtins.str, Global___Places] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["objective", b"objective"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agents", b"agents", "briefings", b"briefings", "encrypted", b"encrypted", "heard", b"heard", "held_back", b"held_back", "ids", b"ids", "key", b"key", "places", b"places", "pooled", b"pooled", "stage", b"stage", "stages", b"stages", "target", b"target", "times", b"times", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agents", b"agents", "briefings", b"briefings", "encrypted", b"encrypted", "heard", b"heard", "held_back", b"held_back", "ids", b"ids", "key", b"key", "objective", b"objective", "places", b"places", "pooled", b"pooled", "stage", b"stage", "stages", b"stages", "target", b"target", "times", b"times", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1827,15 +1836,17 @@ class Briefing(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
-    BASE_RATE_FIELD_NUMBER: _builtins.int
+    BASE_RATES_FIELD_NUMBER: _builtins.int
     RHO_FIELD_NUMBER: _builtins.int
     EARLIER_FIELD_NUMBER: _builtins.int
     OFFER_FIELD_NUMBER: _builtins.int
     VOICES_FIELD_NUMBER: _builtins.int
-    base_rate: _builtins.float
-    """From a noisy count."""
     rho: _builtins.float
     """What the agent's first opinion costs a new person."""
+    @_builtins.property
+    def base_rates(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """The mean fraction of each output, from noisy counts."""
+
     @_builtins.property
     def earlier(self) -> _containers.RepeatedCompositeFieldContainer[Global___NoisyAnswer]:
         """The answers that it was given at this stage in earlier trainings, or in the holdout run."""
@@ -1851,7 +1862,7 @@ class Briefing(_message.Message):
     def __init__(
         self,
         *,
-        base_rate: _builtins.float = ...,
+        base_rates: _abc.Iterable[_builtins.float] | None = ...,
         rho: _builtins.float = ...,
         earlier: _abc.Iterable[Global___NoisyAnswer] | None = ...,
         offer: Global___OfferedRows | None = ...,
@@ -1859,7 +1870,7 @@ class Briefing(_message.Message):
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["offer", b"offer"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["base_rate", b"base_rate", "earlier", b"earlier", "offer", b"offer", "rho", b"rho", "voices", b"voices"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["base_rates", b"base_rates", "earlier", b"earlier", "offer", b"offer", "rho", b"rho", "voices", b"voices"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

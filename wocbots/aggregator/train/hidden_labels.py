@@ -21,7 +21,8 @@ from wocbots.privacy.encrypted_sums import LabelKey
 from wocbots.privacy.ledger import Entry
 from wocbots.store.store import Store
 from wocbots.training.hidden_labels.coverage import question_of
-from wocbots.training.hidden_labels.holder_side import LabelHolder, Noise
+from wocbots.training.hidden_labels.holder_side import LabelHolder
+from wocbots.training.hidden_labels.scale import Noise
 from wocbots.training.hidden_labels.shares import FOR_CHOOSING_COLUMNS, rows_worth
 from wocbots.training.hidden_labels.spending import HEAVIEST, Member, Spending, Terms
 
@@ -63,7 +64,12 @@ class HiddenLabelLearner(NodeLearner):
         super().__init__(parties, rows, bridge)
         assert crowd.epsilon is not None
         terms = Terms(
-            question_of(crowd), crowd.epsilon, privacy.ceiling, privacy.now(), crowd.schema.group_column
+            question_of(crowd),
+            crowd.epsilon,
+            privacy.ceiling,
+            privacy.now(),
+            crowd.schema.group_column,
+            crowd.labels,
         )
         # Each party hears what the others learned, so they share one budget with those of the crowd.
         heard = [agent for agent in crowd.agents if agent.name not in crowd.saw_labels]
@@ -77,7 +83,8 @@ class HiddenLabelLearner(NodeLearner):
             for each in self._spending.accounts.values()
             if each.shares.any()
         )
-        self._key = LabelKey(len(rows.labels), HEAVIEST + 1 if unequal or self._spending.corrects else 1)
+        heaviest = HEAVIEST + 1 if unequal or self._spending.corrects else 1
+        self._key = LabelKey(len(rows.labels), heaviest * self._spending.fractions.levels)
         self._holder = LabelHolder(self._spending, self._key, privacy.noise, self._keep)
         self._store = store
         self._entries: list[Entry] = []
@@ -93,6 +100,7 @@ class HiddenLabelLearner(NodeLearner):
         return [
             *self._refusals.values(),
             *self._spending.notes,
+            *self._range_note(),
             *(note for party in self._parties for note in _left_out(party)),
             *filter(None, map(self._cost_of_noise, self._parties)),
         ]
@@ -147,14 +155,29 @@ class HiddenLabelLearner(NodeLearner):
         self._entries += entries
         self._bridge.wait_for(self._store.add_label_answers(entries))
 
+    def _range_note(self) -> Iterator[str]:
+        """Say which range was found, if none was given."""
+        labels, scale = self._spending.terms.labels, self._spending.scale
+        if scale and (labels.exposure or not labels.range):
+            each = f' for each "{labels.exposure}"' if labels.exposure else ""
+            yield (
+                f"Parties learned from labels that were clipped to {scale.low:.6g}:{scale.high:.6g}{each}. "
+                "That range was found privately, and is kept until --range changes."
+            )
+
     def _cost_of_noise(self, party: TrainingParty) -> str | None:
-        labels = self._spending.rows.labels[party.rows]
-        rows, rate, account = len(labels), float(labels.mean()), self._spending.accounts[party.name]
+        fractions, rows, account = (
+            self._spending.fractions,
+            len(party.rows),
+            self._spending.accounts[party.name],
+        )
+        summands = fractions.summands(self._spending.rows.labels[party.rows])
+        variance = float(summands.var(axis=-1).mean()) / (fractions.levels * fractions.reach) ** 2
         # With more columns than that, it is the bits that fall short, and `_left_out` says so.
         worths = (
             rows_worth(
                 rows,
-                rate,
+                variance,
                 len(each.columns),
                 [rho for slot, rho in account.rho.items() if slot.agent == each.name and slot.stage >= 0],
             )

@@ -64,10 +64,6 @@ async def start_of(plan: TrainingPlan, store: Store, registry: NodeRegistry, cei
         raise StateError(" ".join(unfit))
     for name, reason in unable_to_meet(crowd, newcomers, registry.nodes).items():
         raise StateError(f"{name} can't be trained under {crowd.settings.rules} rules: {reason}.")
-    if outside := [
-        each.party for each in newcomers if registry.nodes[each.name].access is not Access.IN_HOUSE
-    ]:
-        crowd.target.require_yes_or_no(f"Hiding the labels from {outside[0]}, which is not in-house,")
     _require_labels_can_be_hidden(newcomers, registry, rows)
     if any(registry.nodes[each.name].access is Access.LABEL_SUMS for each in newcomers):
         require_within(epsilon, ceiling)
@@ -111,11 +107,11 @@ async def _afresh(plan: TrainingPlan, store: Store, registry: NodeRegistry) -> B
     prints = fingerprints(known_by, ids, len(ids))
     outside = any(registry.nodes[each.name].access is not Access.IN_HOUSE for each in newcomers)
     summed = (
-        [each for each in await store.label_answers() if each.question == question_of(crowd)]
+        [each for each in await store.label_answers() if each.question.startswith(question_of(crowd))]
         if outside
         else []
     )
-    before = await asyncio.to_thread(held_back_before, summed, ids, plan.values, sampling) if summed else None
+    before = await asyncio.to_thread(held_back_before, summed, ids, sampling) if summed else None
     rows = assign_folds(crowd, ids, prints, plan.values, sampling, hides_labels=outside, held_before=before)
     dropped = _split_flags(earlier.schema).keys() - _split_flags(crowd.schema).keys() if earlier else ()
     notes = [f"The live release was trained with {flag}, and this one without." for flag in sorted(dropped)]

@@ -1,4 +1,4 @@
-"""The model of an agent that never saw a label: small tables of log-odds, which are looked up and added."""
+"""The model of an agent that never saw a label: small tables of scores, which are looked up and added."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -36,27 +36,30 @@ class Effects:
     width: int  # how many inputs it reads
     axes: tuple[Axis, ...]
     pairs: Ints  # (tables, 2) places in `axes`
-    values: Floats  # every table's cells, row by row and end to end
+    values: Floats  # (..., cells) for each output: every table's cells, row by row and end to end
 
     def log_odds(self, inputs: Floats) -> Floats:
-        """Return the log-odds for inputs (rows, inputs). It is quickest if each input is contiguous."""
+        """Return the scores (..., rows) for inputs (rows, inputs). It is quickest if each input is contiguous."""
         if len(inputs) <= FEW:
-            return self._looked_up(inputs.T).sum(axis=0)
+            return self._looked_up(inputs.T).sum(axis=-2)
         bins = [axis.bin_of(inputs[:, axis.input]) for axis in self.axes]
-        (*_, strides, starts), total = self._layout, np.zeros(len(inputs), np.float32)
+        (*_, strides, starts), total = (
+            self._layout,
+            np.zeros((*self.values.shape[:-1], len(inputs)), np.float32),
+        )
         for (one, other), (stride,), (start,) in zip(self.pairs, strides, starts, strict=True):
-            total += self.values[start:].take(bins[one] * stride + bins[other])
+            total += self.values[..., start:].take(bins[one] * stride + bins[other], axis=-1)
         return total
 
     def _looked_up(self, inputs: Floats) -> Floats:
-        """Return each table's value for each row (tables, rows)."""
+        """Return each table's value for each row (..., tables, rows)."""
         read, edges, strides, starts = self._layout
         bins = (inputs[read] > edges).sum(axis=0, dtype=np.uint8).astype(np.uint16)
         for place, axis in self._wide.items():
             bins[place] = axis.bin_of(inputs[axis.input])
         cells = bins[self.pairs[:, 0]] * strides
         cells += bins[self.pairs[:, 1]]
-        return self.values.take(cells + starts)
+        return self.values.take(cells + starts, axis=-1)
 
     @cached_property
     def _wide(self) -> dict[int, Axis]:

@@ -10,20 +10,21 @@ from wocbots.data.cells import Categories, Cells, take
 from wocbots.errors import InputError
 from wocbots.learners.additive.messages import Answer
 from wocbots.privacy.encrypted_sums import LONGEST, Weighting, without_long_rows
+from wocbots.targets.target import PerOutput
 
 UNANSWERED = 1e18  # the variance of a sum that the party's bits did not reach
 
 
 @dataclass(frozen=True)
 class NoisySums:
-    """Sums over some rows of each label less the base rate, times the row's weight and its coefficient."""
+    """Sums over some rows of each label's fraction less the base rate, times the row's weight and its coefficient."""
 
     rows: Ints
     weights: Ints
     weightings: Sequence[Weighting]
-    values: Floats
+    values: Floats  # (..., sums) for each output
     variances: Floats  # of the noise on each
-    base_rate: float
+    base_rate: PerOutput
     kept: float  # the share of the summed rows that are still there. The values were scaled down by it.
 
 
@@ -76,16 +77,26 @@ class Pooling:
         return [Weighting(each + LONGEST, coefficients) for each in whole]
 
 
+def for_every_output(order: Ints, outputs: int) -> Ints:
+    """Return the order of all outputs' sums, in which each sum is sent for every output before the next."""
+    return (order[:, None] + len(order) * np.arange(outputs)).ravel()
+
+
 @dataclass(frozen=True)
 class Question:
+    """The same sums are taken for each output."""
+
     cuts: tuple[Cut, ...]
     tables: tuple[Coefficients, ...]
-    order: Ints  # in which the sums were sent: the most useful first
-    step: int
-    base_rate: float
-    surplus: Floats  # by how much each sum was expected to exceed what labels at the base rate would give
+    order: Ints  # in which the sums were sent: the most useful first. They are numbered output by output.
+    step: int  # in levels
+    base_rate: PerOutput
+    surplus: (
+        Floats  # (..., sums) by how much each was expected to exceed what labels at the base rate would give
+    )
     weight: int  # of all the rows
     pooling: Pooling | None = None  # set in a survey
+    levels: int = 1  # in a fraction of 1
 
     def weightings(self, inputs: Mapping[str, Cells], rows: Ints) -> list[Weighting]:
         """Return the coefficients on these rows. Those that read an input which is gone are zero."""
@@ -108,9 +119,10 @@ class Question:
         if len(answer.values) > len(self.order) or not 0 < answer.weights.sum() <= self.weight:
             raise InputError("An answer does not fit the question that it came with.")
         answered, kept = self.order[: len(answer.values)], answer.weights.sum() / self.weight
-        surplus, variances = self.surplus.copy(), np.full(len(self.order), UNANSWERED)
-        surplus[answered] += answer.values * self.step
-        variances[answered] = answer.draws * (answer.deviation**2 + self.step**2 / 12)
+        surplus, variances = self.surplus.copy(), np.full(self.surplus.shape, UNANSWERED)
+        step = self.step / self.levels
+        surplus.flat[answered] += answer.values * step
+        variances.flat[answered] = answer.draws * (answer.deviation**2 + step**2 / 12)
         weightings = self.weightings(inputs, answer.rows)
         return NoisySums(
             answer.rows, answer.weights, weightings, kept * surplus, kept**2 * variances, self.base_rate, kept

@@ -10,11 +10,11 @@ import numpy as np
 
 from wocbots.crowd.agent import Model, abstains
 from wocbots.crowd.models.additive import Axis, Effects
-from wocbots.data.arrays import Floats, Ints, logit, sigmoid
+from wocbots.data.arrays import Floats, Ints
 from wocbots.data.cells import Cells, Table
 from wocbots.data.columns.column import Column
 from wocbots.data.columns.encoding import PlaceEncoder
-from wocbots.learners.additive.asked import Coefficients, Cut, NoisySums, Question
+from wocbots.learners.additive.asked import Coefficients, Cut, NoisySums, Question, for_every_output
 from wocbots.learners.additive.bins import COARSE, FINE, Basis, fit_bins, named_axis, ordered_axis
 from wocbots.learners.additive.limits import FEW_NAMES, MOST_NAMES, most_columns
 from wocbots.learners.additive.messages import MOST_SUMS, Briefing, Offer
@@ -23,6 +23,8 @@ from wocbots.learners.additive.regression import Regression
 from wocbots.learners.additive.small_tables import FEW_COLUMNS, budget_used, effect_size
 from wocbots.learners.additive.survey import Survey
 from wocbots.privacy.encrypted_sums import LONGEST, Weighting, plain_sums
+from wocbots.targets.fractions import ZERO_OR_ONE
+from wocbots.targets.target import PerOutput
 
 # How big each kind of effect is expected to be, as a multiple of its basis's variances. Columns share theirs.
 BASE_RATE, COLUMNS = 4.0, 2.0
@@ -52,8 +54,8 @@ class Stage:
 
     inputs: Floats  # (inputs, rows), as the model reads them
     named: Mapping[str, Cells]  # the same inputs in the same order, before they were put in bins
-    offsets: Floats  # (rows,) the log-odds to which the effects are added
-    base_rate: float
+    offsets: Floats  # (..., rows) the scores to which the effects are added
+    base_rate: PerOutput
     axes: Mapping[Side, Axis]
     bases: Mapping[Term, Basis]
     regression: Regression
@@ -93,6 +95,7 @@ class SumsLearner:
         self.model = Model(tuple(columns), encoders, needs_every_cell=False, first=None, typical=typical)
         self._abstains, self._learned = abstains(table, needs_every_cell=False), learned
         self._scale, self._longest = 1.0, float(LONGEST)
+        self.fractions = ZERO_OR_ONE  # as its latest briefing has them
         self._sums: list[NoisySums] = []  # of earlier stages, which say as much about a later offset
         self._found: list[dict[Term, float]] = []  # each stage's tables, by their mean square over the rows
 
@@ -116,18 +119,23 @@ class SumsLearner:
 
     def begin(self, briefing: Briefing, pooled: Floats | None = None, heard: Floats | None = None) -> Stage:
         """Lay the next stage out. A second thought corrects `pooled` from what it `heard`."""
+        self.fractions, outputs = briefing.fractions, briefing.fractions.target.outputs
         if pooled is None or heard is None:
             self._scale = effect_size(self._learned, briefing.rho)
             self._longest = self._longest_for(briefing)
             inputs, named, sizes = self._own, self.named, self._first_sizes()
-            offsets = np.full(inputs.shape[1], logit(briefing.base_rate))
+            offsets = np.zeros(inputs.shape[1]) + self.fractions.scores_of(briefing.base_rate)
         else:
             inputs, offsets, sizes = (
                 np.vstack([self._own, heard], dtype=np.float32),
                 pooled,
                 self._later_sizes(heard),
             )
-            voices = (f"\n{voice}" for voice in ("pooled", *briefing.voices))
+            voices = (
+                "\n" * (1 + output) + voice
+                for voice in ("pooled", *briefing.voices)
+                for output in range(outputs)
+            )
             named = self.named | dict(zip(voices, heard, strict=True))
         sizes = {term: size if term == CONSTANT else self._scale * size for term, size in sizes.items()}
         cut = {side: self._cut(side, inputs) for side in {side for term in sizes for side in term}}
@@ -135,26 +143,28 @@ class SumsLearner:
         bases = _likeliest({term: cut[term[0]][1].crossed(cut[term[1]][1]) for term in sizes}, sizes, most)
         axes = {side: axis for side, (axis, _) in cut.items()}
         conviction = CONVICTION * (1 if self.stages_learned else min(FEW_COLUMNS / len(self._own), 1))
-        regression = Regression(list(bases.values()), offsets, conviction)
+        regression = Regression(list(bases.values()), offsets, conviction, self.fractions)
         return Stage(inputs, named, offsets, briefing.base_rate, axes, bases, regression)
 
     def ask(self, stage: Stage, earlier: Sequence[NoisySums], offer: Offer) -> tuple[Question, Ints]:
         """Return the question that would teach most beside the earlier answers, and the sums that are expected."""
         fit, rows, weights = stage.regression.fit([*self._sums, *earlier]), offer.rows, offer.weights
-        chances = sigmoid(stage.offsets + fit.added)[rows]
+        fractions, outputs = self.fractions, self.fractions.target.outputs
+        chances = fractions.expected(stage.offsets + fit.added)[..., rows]
         bases = [
             basis.on(rows, each) for basis, each in zip(stage.bases.values(), fit.variances, strict=True)
         ]
-        slope, chance = (float(each @ (chances * (1 - chances))) + 1e-9 for each in (weights, weights**2))
+        slope = float(np.mean(fractions.slopes(chances) @ weights)) + 1e-9
+        chance = float(np.mean(fractions.variances(chances) @ weights**2)) + 1e-9
         of_names = [each for term, each in zip(stage.bases, bases, strict=True) if term in self._many_names]
-        most = _most_sums(offer, of_names, slope**2 / chance)
+        most = _most_sums(offer, of_names, slope**2 / chance, outputs)
         chosen = choose_sums(bases, slope**2 / chance, offer.deviation * slope / chance, self._longest, most)
         terms = [term for term, each in zip(stage.bases, chosen, strict=True) if each.coefficients.size]
         chosen = [each for each in chosen if each.coefficients.size]
         squares = plain_sums(
             [Weighting(each.cells, each.coefficients**2) for each in chosen], np.ones(len(rows))
         )
-        expected = plain_sums(chosen, weights * chances).round()
+        expected = (fractions.levels * plain_sums(chosen, weights * chances)).round()
         sides = list(dict.fromkeys(side for term in terms for side in term))
         tables = (
             Coefficients(
@@ -166,26 +176,30 @@ class SumsLearner:
         question = Question(
             tuple(self._recorded(side, stage, rows) for side in sides),
             tuple(tables),
-            order=np.argsort(-squares, kind="stable"),
-            step=ceil(STEP * sqrt(offer.deviation**2 + chance * squares.mean() / len(rows))),
+            order=for_every_output(np.argsort(-squares, kind="stable"), outputs),
+            step=ceil(
+                fractions.levels * STEP * sqrt(offer.deviation**2 + chance * squares.mean() / len(rows))
+            ),
             base_rate=stage.base_rate,
-            surplus=expected - stage.base_rate * plain_sums(chosen, weights),
+            surplus=expected / fractions.levels - stage.base_rate * plain_sums(chosen, weights),
             weight=int(weights.sum()),
+            levels=fractions.levels,
         )
         return question, expected.astype(np.int64)
 
     def learn(self, stage: Stage, answers: Sequence[NoisySums]) -> Floats:
         """Add the stage's tables to the model, and give their opinion on every row."""
-        tables = dict(zip(stage.bases, stage.regression.fit([*self._sums, *answers]).tables, strict=True))
+        fit = stage.regression.fit([*self._sums, *answers])
+        tables = dict(zip(stage.bases, map(self.fractions.target.centred, fit.tables), strict=True))
         found = {
-            term: float(np.square(each)[stage.bases[term].cells].mean()) for term, each in tables.items()
+            term: float(np.square(each)[..., stage.bases[term].cells].mean()) for term, each in tables.items()
         }
         kept = {term: each for term, each in tables.items() if term == CONSTANT or found[term] > FAINTEST**2}
         if self.stages_learned:
             effects = _effects(kept, stage.axes, len(stage.inputs))
             self.model = replace(self.model, thoughts=(*self.model.thoughts, effects))
         else:
-            kept[CONSTANT] = kept[CONSTANT] + stage.offsets[0]
+            kept[CONSTANT] = kept[CONSTANT] + stage.offsets[..., :1]
             self.model = replace(self.model, first=(effects := _effects(kept, stage.axes, len(stage.inputs))))
         self._sums += answers
         self._found.append(found)
@@ -193,7 +207,7 @@ class SumsLearner:
 
     @cached_property
     def _survey(self) -> Survey:
-        return Survey(self.named, self._names, self._usual)
+        return Survey(self.named, self._names, self._usual, self.fractions)
 
     def _longest_for(self, briefing: Briefing) -> float:
         return LONGEST * sqrt(budget_used(self._learned, len(self.model.columns), briefing.rho))
@@ -216,8 +230,11 @@ class SumsLearner:
         """Return the sizes of each column again, and of the likeliest pairs of a column with another or an opinion."""
         own, first = self._sizes, self._found[0]
         sway = {place: np.sqrt(first.get(_alone(place), 0) + 0.005) / USUAL_EFFECT for place in own}
-        spreads = heard[1 : 1 + (len(heard) - 1) // self.stages_learned].std(axis=1, dtype=np.float64) + 1e-9
-        voices = dict(enumerate(spreads / np.sqrt(np.square(spreads).mean()), len(self._own) + 1))
+        single = heard[self.fractions.target.outputs :]  # those after the pooled opinion
+        spreads = single[: len(single) // self.stages_learned].std(axis=1, dtype=np.float64) + 1e-9
+        voices = dict(
+            enumerate(spreads / np.sqrt(np.square(spreads).mean()), len(self._own) + len(heard) - len(single))
+        )
         pairs = {_pair(one, other): PAIR * sway[one] * sway[other] for one, other in combinations(own, 2)}
         pairs |= {
             _pair(one, other): PAIR_WITH_OPINION * sway[one] * voices[other]
@@ -252,15 +269,16 @@ def _pair(one: int, other: int) -> Term:
     return (one, COARSE), (other, COARSE)
 
 
-def _most_sums(offer: Offer, of_names: Sequence[Basis], information: float) -> int:
-    """Return how many sums to ask for at most, given the bases of the columns that have many names.
+def _most_sums(offer: Offer, of_names: Sequence[Basis], information: float, outputs: int) -> int:
+    """Return how many sums to ask for each output at most, given the bases of the columns that have many names.
 
     A row has only one name, so a sum for each name takes no more of the budget than one for all, but it takes bits.
     Names whose effects would stand out from chance may therefore have those of the later stages.
     """
-    usual = min(max(offer.bits // BITS_A_SUM, 1), USUAL_SUMS)
+    usual = min(max(offer.bits // BITS_A_SUM // outputs, 1), USUAL_SUMS, MOST_SUMS // outputs)
     names = sum(int(np.sum(information * each.variances > 1)) for each in of_names)
-    return max(usual, min(usual + names, int(FOR_NAMES * offer.bits_left / BITS_A_SUM), MOST_SUMS))
+    most = min(int(FOR_NAMES * offer.bits_left / BITS_A_SUM), MOST_SUMS) // outputs
+    return max(usual, min(usual + names, most))
 
 
 def _likeliest(bases: Mapping[Term, Basis], sizes: Mapping[Term, float], most: int) -> dict[Term, Basis]:
@@ -282,5 +300,5 @@ def _effects(tables: Mapping[Term, Floats], axes: Mapping[Side, Axis], width: in
         width,
         tuple(axes[side] for side in sides),
         pairs,
-        np.concatenate(list(tables.values()), dtype=np.float32),
+        np.concatenate(list(tables.values()), axis=-1, dtype=np.float32),
     )

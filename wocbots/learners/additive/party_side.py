@@ -63,6 +63,7 @@ class HiddenTraining:
         """Return the sums of one step of the agent's survey, as `sums` does for a stage."""
         stop_if_cancelled()
         learner, offer = self._learners[agent], briefing.offer
+        learner.fractions = briefing.fractions
         asked = learner.ask_survey(step, briefing, offer) if offer else None
         return self._all_sums(learner.named, briefing, asked)
 
@@ -70,6 +71,8 @@ class HiddenTraining:
         """Return the sums of each earlier question's changes, and then those of a question about the new rows."""
         stop_if_cancelled()
         learner, offer = self._learners[agent], briefing.offer
+        if self.external:
+            briefing.fractions.target.require_yes_or_no("A node with --probability")
         stage = learner.begin(briefing, heard.pooled, heard.by(agent)) if heard else learner.begin(briefing)
         self._stages[agent] = stage
         asked = learner.ask(stage, self.evidence(agent, briefing.earlier), offer) if offer else None
@@ -111,14 +114,21 @@ class HiddenTraining:
 
     def _all_sums(self, inputs: Table, briefing: Briefing, asked: tuple[Question, Ints] | None) -> list[Sums]:
         def summed(question: Question, rows: Ints, labels: bytes, expected: Ints) -> bytes:
-            sums = self._add_up(labels, question.weightings(inputs, rows), expected)
+            weightings, by_output = question.weightings(inputs, rows), np.atleast_2d(expected)
+            size = len(labels) // len(by_output)
+            sums = [
+                each
+                for start, less in zip(range(0, len(labels), size), by_output, strict=True)
+                for each in self._add_up(labels[start : start + size], weightings, less)
+            ]
             return b"".join(sums[place] for place in question.order)
 
         found = []
         for answer in briefing.earlier:
             if answer.changes:
                 question = self._seal.open(answer.question)
-                found.append(Sums(summed(question, answer.rows, answer.changes, 0 * question.order)))
+                nothing = np.zeros(question.surplus.shape, np.int64)
+                found.append(Sums(summed(question, answer.rows, answer.changes, nothing)))
         if asked and (offer := briefing.offer):
             question, expected = asked
             ciphertexts = summed(question, offer.rows, offer.labels, expected)

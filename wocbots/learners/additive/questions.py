@@ -19,7 +19,7 @@ def choose_sums(
 ) -> list[Weighting]:
     """Choose from one sum to `most`, such that no row's coefficients are longer than `longest`.
 
-    There is a weighting for each basis. The first basis is the constant, and `information` is the sum of p(1 - p).
+    There is a weighting for each basis. The first basis is the constant, and `information` is the rows' about it.
     """
     variances = np.concatenate([basis.variances for basis in bases])
     shares = np.eye(1, len(variances))[0]

@@ -15,11 +15,13 @@ from scipy.special import ndtri
 
 from wocbots.data.arrays import Floats, Ints
 from wocbots.data.cells import Cells
-from wocbots.learners.additive.asked import Coefficients, Cut, NoisySums, Pooling, Question
+from wocbots.learners.additive.asked import Coefficients, Cut, NoisySums, Pooling, Question, for_every_output
 from wocbots.learners.additive.bins import BLANK, COARSE, NAME, TREND
 from wocbots.learners.additive.limits import FEW_NAMES, NAMES_STEP, candidates
-from wocbots.learners.additive.messages import Offer
+from wocbots.learners.additive.messages import MOST_SUMS, Offer
 from wocbots.privacy.encrypted_sums import plain_sums
+from wocbots.targets.fractions import Fractions
+from wocbots.targets.target import PerOutput
 
 ALL_NAMES = 20_000  # that a survey tells apart, shared among the columns, so that a question stays small
 POOLS_A_COLUMN = 16  # of many names: enough to tell the size of its effect
@@ -27,7 +29,7 @@ BITS_A_POOL = 2.5  # that an answer is expected to take
 MOST_POOLS = 100
 ROUNDING = 1.2  # of an answer, in deviations of its noise and chance together
 PRECISION = 32  # stands for a trend of 1 among a question's whole numbers
-ATTENUATION = 0.85  # of p(1 - p) at the base rate, since strong effects take many rows' chances away from it
+ATTENUATION = 0.85  # of the slope at the base rate, since strong effects take many rows' chances away from it
 CONVICTION = 0.02  # how many coefficients' worth of evidence the usual size of an effect counts for
 RESIZINGS = 6
 GREATEST = 2.0  # size of one input's effect
@@ -42,9 +44,13 @@ class Survey:
     """
 
     def __init__(
-        self, inputs: Mapping[str, Cells], names: Sequence[tuple[str, ...] | None], usual: Floats
+        self,
+        inputs: Mapping[str, Cells],
+        names: Sequence[tuple[str, ...] | None],
+        usual: Floats,
+        fractions: Fractions,
     ) -> None:
-        self._inputs, self._usual = inputs, usual
+        self._inputs, self._usual, self._fractions = inputs, usual, fractions
         most = ALL_NAMES // max(sum(each is not None for each in names), 1)
         octiles = np.arange(1, COARSE) / COARSE
         self._cuts = [
@@ -58,18 +64,19 @@ class Survey:
         self._owners = np.repeat(np.arange(len(shapes)), [each.shape[0] for each in shapes])
         self._asked: set[str] = set()
         # How each answer moves with each shape's coefficient, and the answers, both in deviations of their error.
-        self._slopes, self._values = np.zeros((0, len(self._owners))), np.zeros(0)
+        outputs = fractions.target.outputs
+        self._slopes, self._values = np.zeros((outputs, 0, len(self._owners))), np.zeros((outputs, 0))
 
     def add(self, question: Question, sums: NoisySums) -> None:
         """Take in the answers to one of the survey's questions, of this training or an earlier one."""
-        by_row = np.zeros((self._shapes.shape[1], len(sums.values)), np.float32)
+        by_row = np.zeros((self._shapes.shape[1], sums.values.shape[-1]), np.float32)
         coefficients = np.hstack([each.coefficients[each.cells] for each in sums.weightings])
         by_row[sums.rows] = sums.weights[:, None] * (coefficients - coefficients.mean(axis=0))
-        chance = sums.base_rate * (1 - sums.base_rate)
-        errors = np.sqrt(sums.variances + chance * np.square(by_row).sum(axis=0))
-        slopes = ATTENUATION * chance * (self._shapes @ by_row).T
-        self._slopes = np.vstack([self._slopes, slopes / errors[:, None]])
-        self._values = np.r_[self._values, sums.values / errors]
+        rates = np.reshape(sums.base_rate, (-1, 1))
+        errors = np.sqrt(sums.variances + self._fractions.variances(rates) * np.square(by_row).sum(axis=0))
+        slopes = (ATTENUATION * self._fractions.slopes(rates) / errors)[..., None] * (self._shapes @ by_row).T
+        self._slopes = np.concatenate([self._slopes, slopes], axis=1)
+        self._values = np.hstack([self._values, sums.values / errors])
         self._asked |= {cut.input for cut in question.cuts}
 
     def sizes(self) -> Floats:
@@ -78,37 +85,41 @@ class Survey:
         was_asked = [name in self._asked for name in self._inputs]
         for _ in range(RESIZINGS):
             variances = sizes[self._owners]
-            weighed = np.linalg.solve((slopes * variances) @ slopes.T + np.eye(len(slopes)), slopes)
-            squares = np.bincount(self._owners, (variances * (self._values @ weighed)) ** 2)
-            determined = np.bincount(self._owners, variances * (slopes * weighed).sum(axis=0))
+            weighed = np.linalg.solve((slopes * variances) @ slopes.mT + np.eye(slopes.shape[1]), slopes)
+            means = variances * (self._values[:, None] @ weighed)
+            squares = np.bincount(self._owners, np.square(means).sum(axis=(0, 1)))
+            determined = np.bincount(self._owners, variances * (slopes * weighed).sum(axis=(0, 1)))
             found = (squares + CONVICTION * self._usual) / (determined + CONVICTION)
             sizes = np.where(was_asked, found.clip(max=GREATEST), self._usual)
         return sizes
 
-    def ask(self, step: int, offer: Offer, base_rate: float, longest: float) -> tuple[Question, Ints]:
+    def ask(self, step: int, offer: Offer, base_rate: PerOutput, longest: float) -> tuple[Question, Ints]:
         """Return a step's question, and the sums that are expected."""
         likeliest = np.argsort(-self.sizes(), kind="stable")
-        count = int(np.clip(offer.bits / BITS_A_POOL, 1, MOST_POOLS))
+        levels, outputs = self._fractions.levels, self._fractions.target.outputs
+        count = int(np.clip(offer.bits / BITS_A_POOL / outputs, 1, min(MOST_POOLS, MOST_SUMS // outputs)))
         if step == NAMES_STEP and self._has_many_names.any():
             chosen = likeliest[self._has_many_names[likeliest]]
             spread = min(ceil(count / len(chosen)), POOLS_A_COLUMN)
         else:
             chosen, spread = likeliest[: candidates(step)], 1
-        count, random = min(count, len(chosen) * spread), np.random.default_rng(len(self._values))
+        count, random = min(count, len(chosen) * spread), np.random.default_rng(self._values.size)
         effects = (self._random_effect(place, offer.rows, spread, random) for place in chosen)
-        chance = base_rate * (1 - base_rate) * float(offer.weights @ offer.weights) * longest**2 / count
+        variance = self._fractions.variances(np.ravel(base_rate)).mean()
+        chance = variance * float(offer.weights @ offer.weights) * longest**2 / count
         question = Question(
             (Cut("", (), np.zeros(0)), *(self._cuts[place] for place in chosen)),
             tuple(Coefficients((place, 0), each[:, None]) for place, each in enumerate(effects, 1)),
-            order=np.arange(count),
-            step=ceil(ROUNDING * sqrt(offer.deviation**2 + chance)),
+            order=for_every_output(np.arange(count), outputs),
+            step=ceil(levels * ROUNDING * sqrt(offer.deviation**2 + chance)),
             base_rate=base_rate,
-            surplus=np.zeros(count),
+            surplus=np.zeros((*self._fractions.target.shape, count)),
             weight=int(offer.weights.sum()),
             pooling=Pooling(count, longest),
+            levels=levels,
         )
         expected = base_rate * plain_sums(question.weightings(self._inputs, offer.rows), offer.weights)
-        return question, expected.round().astype(np.int64)
+        return question, (levels * expected).round().astype(np.int64)
 
     def _random_effect(self, place: int, rows: Ints, spread: int, random: np.random.Generator) -> Ints:
         """Return an input's coefficients (bins, sums), centred over the rows. Names are dealt to `spread` sums."""

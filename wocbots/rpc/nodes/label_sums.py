@@ -9,14 +9,21 @@ from wocbots.errors import InputError
 from wocbots.learners.additive.messages import Answer, Briefing, Offer
 from wocbots.privacy.encrypted_sums import CIPHERTEXT_BYTES
 from wocbots.rpc.messages.fields import pack, unpack
+from wocbots.targets.binary import YES_OR_NO
+from wocbots.targets.fractions import fractions_of
+from wocbots.targets.registry import from_fields, to_fields
+from wocbots.targets.target import Target
 from wocbots.v1 import agent_pb2 as pb
+from wocbots.v1 import crowd_pb2
 
 
 def pack_briefings(briefings: Iterable[Briefing], message: pb.SumLabelsRequest) -> None:
     """Add the briefings to the message. A list of encrypted labels goes once, however many agents sum it."""
     numbers = {b"": 0}
     for each in briefings:
-        packed = message.briefings.add(base_rate=each.base_rate, rho=each.rho, voices=each.voices)
+        rates = np.ravel(each.base_rate).tolist()
+        packed = message.briefings.add(base_rates=rates, rho=each.rho, voices=each.voices)
+        message.objective.CopyFrom(crowd_pb2.Objective(**to_fields(each.fractions.target)))
         for answer in each.earlier:
             packed.earlier.append(pack_answer(answer, numbers.setdefault(answer.changes, len(numbers))))
         if offer := each.offer:
@@ -27,21 +34,34 @@ def pack_briefings(briefings: Iterable[Briefing], message: pb.SumLabelsRequest) 
     message.encrypted.extend(list(numbers)[1:])
 
 
+def unpack_target(message: pb.LearnRequest | pb.SumLabelsRequest) -> Target:
+    if not message.HasField("objective"):
+        return YES_OR_NO
+    return from_fields(
+        {each.name: getattr(message.objective, each.name) for each in message.objective.DESCRIPTOR.fields}
+    )
+
+
 def unpack_briefings(message: pb.SumLabelsRequest, rows: int) -> Iterator[Briefing]:
-    lists = [b"", *message.encrypted]
+    lists, target = [b"", *message.encrypted], unpack_target(message)
 
     def encrypted(number: int, places: Ints) -> bytes:
         if (
             number >= len(lists)
-            or len(lists[number]) != len(places) * CIPHERTEXT_BYTES
+            or len(lists[number]) != target.outputs * len(places) * CIPHERTEXT_BYTES
             or places.max() >= rows
         ):
             raise InputError("Each row to be summed needs a place among the ids, and an encrypted label.")
         return lists[number]
 
     for each in message.briefings:
-        if not (0 < each.base_rate < 1 and 0 < each.rho < np.inf):
-            raise InputError("A briefing needs a base rate between 0 and 1, and a rho above 0.")
+        rates = np.array(each.base_rates)
+        if not (
+            len(rates) == target.outputs and all(0 < rate < 1 for rate in rates) and 0 < each.rho < np.inf
+        ):
+            raise InputError(
+                "A briefing needs a base rate between 0 and 1 for each output, and a rho above 0."
+            )
         earlier = [
             unpack_answer(one, encrypted(one.changes, _summed_rows(one)[0]) if one.changes else b"")
             for one in each.earlier
@@ -51,7 +71,8 @@ def unpack_briefings(message: pb.SumLabelsRequest, rows: int) -> Iterator[Briefi
             places, weights = _summed_rows(asked := each.offer)
             labels = encrypted(asked.labels, places)
             offer = Offer(places, weights, labels, asked.deviation, asked.bits, asked.bits_left)
-        yield Briefing(each.base_rate, each.rho, earlier, offer, each.voices[:])
+        base_rate = rates[:, None] if target.shape else float(rates[0])
+        yield Briefing(base_rate, each.rho, earlier, offer, each.voices[:], fractions_of(target))
 
 
 def pack_answer(answer: Answer, changes: int = 0) -> pb.NoisyAnswer:

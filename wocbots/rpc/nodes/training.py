@@ -13,10 +13,10 @@ from wocbots.errors import InputError
 from wocbots.learners.additive.messages import Answer, Sums
 from wocbots.learners.learner import HELD_BACK, StageLabels, StageRequest
 from wocbots.rpc.messages.fields import pack, pack_times, unpack, unpack_finite, unpack_flags, unpack_times
-from wocbots.rpc.nodes.label_sums import pack_answer, pack_briefings, unpack_briefings
+from wocbots.rpc.nodes.label_sums import pack_answer, pack_briefings, unpack_briefings, unpack_target
 from wocbots.rpc.nodes.stub import StubCalls, reading_answer
 from wocbots.targets.binary import YES_OR_NO
-from wocbots.targets.registry import from_fields, to_fields
+from wocbots.targets.registry import to_fields
 from wocbots.v1 import agent_pb2 as pb
 from wocbots.v1 import crowd_pb2
 
@@ -93,13 +93,11 @@ def _pack_stage(request: StageRequest, rows: TrainingRows) -> pb.LearnRequest:
 
 def unpack_stage(message: pb.LearnRequest) -> tuple[StageRequest, TrainingRows]:
     recipe, rows = rules_named(message.rules).recipe, len(message.folds if message.stage else message.ids)
+    target = unpack_target(message)
     if message.HasField("objective"):
-        target = from_fields(
-            {each.name: getattr(message.objective, each.name) for each in message.objective.DESCRIPTOR.fields}
-        )
         labels = unpack(message.values, "The labels", rows, dtype="<f8")
     else:
-        target, labels = YES_OR_NO, unpack(message.labels, "The labels", rows)
+        labels = unpack(message.labels, "The labels", rows)
     folds = unpack(message.folds, "The folds", rows, dtype="i1")
     learned = folds != HELD_BACK
     are_labels = np.isin(labels, range(max(target.outputs, 2))) if target.has_classes else ~np.isnan(labels)
@@ -136,7 +134,9 @@ def _pack_sums_request(request: SumsRequest) -> pb.SumLabelsRequest:
 def unpack_sums_request(message: pb.SumLabelsRequest) -> SumsRequest:
     given: FirstRows | Heard
     if message.stage > 0:
-        rows = len((given := _unpack_heard(message)).pooled)
+        target = unpack_target(message)
+        rows = len(message.pooled) // (4 * target.outputs)
+        given = _unpack_heard(message, *target.shape, rows)
     else:
         held_back = unpack_flags(message.held_back, "The held-back rows", rows := len(message.ids))
         given = FirstRows(unpack_rows(message), held_back, message.key)
@@ -163,7 +163,7 @@ def _pack_heard(heard: Heard, message: pb.LearnRequest | pb.SumLabelsRequest) ->
 
 
 def _unpack_heard(message: pb.LearnRequest | pb.SumLabelsRequest, *shape: int) -> Heard:
-    """Return what the agents heard. `shape` is the pooled opinion's, if the request says that elsewhere."""
+    """Return what the agents heard. `shape` is the pooled opinion's."""
     places = {name: np.array(message.places[name].places, int) for name in message.agents}
     inputs = 1 + max(each.max(initial=0) for each in places.values())
     pooled = unpack_finite(message.pooled, "The pooled opinion", *shape)

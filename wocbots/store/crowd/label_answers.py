@@ -64,7 +64,7 @@ class LabelAnswers(Table):
         """Erase these ids' labels and times. Digests of each id and its group stay, to keep their total."""
         cohort = self._cohort(cohort_key)
         if (gone := np.isin(cohort.ids, digests(ids))).any():
-            self._put(replace(cohort, rows=cohort.rows * ~gone, labels=cohort.labels & ~gone))
+            self._put(replace(cohort, rows=cohort.rows * ~gone, labels=cohort.labels * ~gone))
 
     def _cohort(self, key: str) -> Cohort:
         query = "SELECT arrays, is_last_pass, left_out, group_column, epsilon FROM cohorts WHERE key = ?"
@@ -86,7 +86,7 @@ class LabelAnswers(Table):
 def _budget(ledger: Ledger, now: float) -> LabelBudget:
     parties = []
     for party in sorted({each.party for each in ledger.entries if each.party}):
-        own = [each for each in ledger.entries if each.party == party]
+        own = [each for each in ledger.entries if each.party in (party, "")]
         sums, bits = sum(len(each.answers) for each in own), sum(each.bits for each in own)
         parties.append(PartyBudget(party, sums, epsilon_of(ledger.worst(own)), bits))
     totals = ledger.totals(ledger.entries)

@@ -21,7 +21,7 @@ FEWEST_CORRECTIONS, LEAST_CORRECTED = (
     10,
     0.01,
 )  # rows, and their share, below which the noise would drown them
-# Labels drawn afresh would differ in 2p(1 - p) of the rows. From this part of that on, they count as new labels.
+# Of the rows in which labels that are drawn afresh would differ. From this part on, they count as new labels.
 RELABELLED = 1 / 2
 
 
@@ -32,17 +32,17 @@ class LabelledRows:
     ids: Ints  # digests
     persons: Ints
     keys: Ints  # digests that tell an id's rows apart
-    labels: Bools
+    labels: Ints  # levels
 
     @classmethod
-    def of(cls, ids: Sequence[str], labels: Bools, sampling: Sampling | OutOfFold) -> "LabelledRows":
+    def of(cls, ids: Sequence[str], sampling: Sampling | OutOfFold) -> "LabelledRows":
         """A row is known by its id and its time or, where those repeat, by its turn in the file."""
         own = digests(each or f"forgotten {row}" for row, each in enumerate(ids))
         at = np.zeros(len(ids)) if sampling.times is None else sampling.times
         turns = pd.DataFrame({"id": own, "at": at}).groupby(["id", "at"], dropna=False).cumcount()
         keys = digests(f"{time:.6f} {turn} {each}" for each, time, turn in zip(ids, at, turns, strict=True))
         persons = persons_by_group(own, sampling.groups) if sampling.persons is None else sampling.persons
-        return cls(own, persons, keys, labels)
+        return cls(own, persons, keys, np.zeros(len(ids), np.int8))
 
     def places_of(self, cohort: Cohort) -> Ints:
         """Return where each of the cohort's rows is among these, or -1."""
@@ -61,7 +61,7 @@ class Earlier:
     corrections: list[Entry]
     rows: Ints  # places among the training's
     weights: Ints
-    changes: Ints  # each row's label now, less the one that the answers stand for
+    changes: Ints  # each row's level now, less the one that the answers stand for
 
     @property
     def is_mostly_there(self) -> bool:
@@ -70,8 +70,8 @@ class Earlier:
     @property
     def is_relabelled(self) -> bool:
         """Say whether so many labels have changed that they are new outcomes, and not corrections."""
-        rate = self.entry.cohort.labels.mean()
-        return self.needs_correcting and np.abs(self.changes).mean() > RELABELLED * 2 * rate * (1 - rate)
+        rates = np.bincount(labels := self.entry.cohort.labels) / len(labels)
+        return self.needs_correcting and bool(np.mean(self.changes != 0) > RELABELLED * (1 - rates @ rates))
 
     @property
     def needs_correcting(self) -> bool:
@@ -102,15 +102,21 @@ def earlier_answers(entries: Sequence[Entry], rows: LabelledRows, held: Bools) -
     return found
 
 
-def held_back_before(entries: Sequence[Entry], ids: Sequence[str], labels: Bools, sampling: Sampling) -> Ints:
+def held_back_before(entries: Sequence[Entry], ids: Sequence[str], sampling: Sampling) -> Ints:
     """Return 1 for each row that was last summed after it had been scored, 0 if before, and -1 if it never was."""
-    rows = LabelledRows.of(ids, labels, sampling)
+    rows = LabelledRows.of(ids, sampling)
     status = np.full(len(rows.keys) + 1, -1, np.int8)
-    for cohort in dict.fromkeys(each.cohort for each in entries if not each.corrects):
+    for cohort in dict.fromkeys(each.cohort for each in entries if each.party and not each.corrects):
         status[rows.places_of(cohort)] = cohort.is_last_pass
     return status[:-1]
 
 
 def question_of(crowd: Crowd) -> str:
-    """Return the name under which the ledger keeps the answers about this crowd's labels."""
-    return json.dumps([fold(crowd.labels.target), crowd.labels.negative, crowd.labels.positive])
+    """Return the name under which the ledger keeps the answers about this crowd's labels.
+
+    For numbers it is followed by their range, or by the key of their scale.
+    """
+    labels = crowd.labels
+    return json.dumps(
+        [fold(labels.target), *(labels.names or (labels.task, fold(labels.exposure), "number"))]
+    )

@@ -4,12 +4,13 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
+from math import sqrt
 from typing import Protocol
 from uuid import uuid4
 
 import numpy as np
 
-from wocbots.data.arrays import Ints
+from wocbots.data.arrays import Floats, Ints
 from wocbots.errors import InputError
 from wocbots.learners.additive.messages import LONGEST_QUESTION, MOST_SUMS, Answer, Briefing, Offer, Sums
 from wocbots.learners.learner import StageRequest
@@ -17,10 +18,11 @@ from wocbots.privacy.bits import FOR_THE_COUNTS, MOST_BITS, bits_allowed, code_l
 from wocbots.privacy.budget import deviation_for
 from wocbots.privacy.encrypted_sums import CIPHERTEXT_BYTES, LONGEST
 from wocbots.privacy.ledger import NOBODY, Cohort, Entry
+from wocbots.targets.target import PerOutput
 from wocbots.training.hidden_labels.coverage import Earlier
+from wocbots.training.hidden_labels.scale import Noise
 from wocbots.training.hidden_labels.spending import COUNT, Account, Slot, Spending
 
-Noise = Callable[[Ints, float], Ints]  # adds noise of this standard deviation to each sum
 FEWEST_BITS = 6  # below which new rows wait for a later training, when there will be more of them
 
 
@@ -37,7 +39,7 @@ class Run:
     is_last_pass: bool
     earlier: Mapping[Slot, list[Earlier]]  # that it may learn from
     new: dict[Slot, Ints]  # rows
-    base_rate: float = 0.5
+    base_rate: PerOutput = 0.5
     bits: int = 0  # that are left
 
 
@@ -52,14 +54,17 @@ class LabelHolder:
         self._runs: dict[str, Run] = {}
         self._counted: dict[str, Ints] = {}  # by party: the rows that its limit was set by
         self._cohorts: dict[tuple[bytes, bytes, bool], Cohort] = {}
-        self._by_row: dict[tuple[int, int], bytes] = {}  # each label at each weight is encrypted once
+        self._by_row: dict[tuple[int, int, int], bytes] = {}  # each label at each weight is encrypted once
         self._encrypted: dict[tuple[str, bytes], bytes] = {}  # and so is each cohort's list
 
     def begin_run(self, party: str, is_last_pass: bool) -> None:
-        """Count the party's new positive labels, with noise, and set its limit in bits by that count."""
+        """Count the party's new labels of each kind, with noise, and set its limit in bits by those counts."""
         spending, account = self._spending, self._spending.accounts[party]
         if not self._runs:
             self._keep(spending.new_groups())
+        if found := spending.find_scale(self._noise):
+            self._keep(found)
+        kinds = spending.fractions.kinds(spending.rows.labels)
         turn = spending.held_back == is_last_pass
         earlier = {
             slot: [each for each in found if is_last_pass or not spending.scored[each.rows].any()]
@@ -72,10 +77,11 @@ class LabelHolder:
         self._runs[party] = run
         if len(rows := run.new[COUNT]):
             entry = self._entry(account, COUNT, run)
-            count = np.array([entry.cohort.weights @ entry.cohort.labels])
-            entry = replace(entry, answers=self._noise(count, deviation_for(entry.rho, 1)))
+            deviation = deviation_for(entry.rho, sqrt(min(len(kinds), 2)))
+            entry = replace(entry, answers=self._noise(kinds[:, rows] @ entry.cohort.weights, deviation))
             self._record(account, [(COUNT, entry)])
-        run.base_rate = _base_rate([each.entry for each in earlier[COUNT]])
+        rates, cautious = _rates([each.entry for each in earlier[COUNT]], len(kinds))
+        run.base_rate = spending.fractions.base_rate(rates)
         corrected = (
             each.rows for found in earlier.values() for each in found if each.entry.key in account.corrections
         )
@@ -87,7 +93,8 @@ class LabelHolder:
             spending.persons[np.union1d(rows, np.flatnonzero(account.shares))], None, len(in_run)
         )
         people, everyone = (in_run / in_all.clip(1)).sum(), max(np.count_nonzero(in_all), 1)
-        limit = min(bits_allowed(people, run.base_rate), (MOST_BITS - FOR_THE_COUNTS) * people / everyone)
+        most = MOST_BITS - len(kinds) * FOR_THE_COUNTS
+        limit = min(bits_allowed(people, cautious), most * people / everyone)
         run.bits = max(int(limit) - self.limits[party], 0)
         if run.bits < FEWEST_BITS:
             run.new = dict.fromkeys(run.new, rows[:0])
@@ -104,7 +111,7 @@ class LabelHolder:
         briefings = {}
         for slot in (Slot(agent, request.stage) for agent in request.agents):
             earlier = [
-                replace(_answer(account, each), changes=self._changes(account, each))
+                replace(self._answer(account, each), changes=self._changes(account, each))
                 for each in run.earlier.get(slot, ())
             ]
             offer = None
@@ -112,11 +119,13 @@ class LabelHolder:
                 rows, entry = run.new[slot], self._entry(account, slot, run)
                 own = sum(rho for each, rho in waiting.items() if each.agent == slot.agent)
                 bits, left = (int(run.bits * rho / sum(waiting.values())) for rho in (waiting[slot], own))
-                weights, deviation = entry.cohort.weights, deviation_for(entry.rho, LONGEST)
+                weights, deviation = entry.cohort.weights, self._deviation(entry)
                 labels = self._labels(rows, entry.cohort)
                 offer = Offer(_places(account, rows), weights, labels, deviation, bits, left)
             rho, voices = account.rho[Slot(slot.agent, 0)], request.voices.get(slot.agent, ())
-            briefings[slot.agent] = Briefing(run.base_rate, rho, earlier, offer, voices)
+            briefings[slot.agent] = Briefing(
+                run.base_rate, rho, earlier, offer, voices, self._spending.fractions
+            )
         return briefings
 
     def answers(self, party: str, stage: int, sent: Mapping[str, Sequence[Sums]]) -> dict[str, list[Answer]]:
@@ -140,7 +149,7 @@ class LabelHolder:
             account, [(slot, self._answered(run, entry, sums, exact)) for slot, entry, sums, exact in asked]
         )
         return {
-            agent: [_answer(account, each) for each in run.earlier.get(Slot(agent, stage), ())]
+            agent: [self._answer(account, each) for each in run.earlier.get(Slot(agent, stage), ())]
             for agent in sent
         }
 
@@ -160,7 +169,8 @@ class LabelHolder:
     def _answered(self, run: Run, entry: Entry, sums: Sums, exact: Ints) -> Entry:
         if not entry.corrects:
             entry = replace(entry, asked=sums.question, step=sums.step)
-        answers = within_limit(self._noise(exact, deviation_for(entry.rho, LONGEST)), entry.step, run.bits)
+        noisy = self._noise(exact, self._spending.fractions.levels * self._deviation(entry))
+        answers = within_limit(noisy, entry.step, run.bits)
         # Where the answers stop short, the party learns that the next did not fit, which the rest of its bits pay for.
         bits = int(code_lengths(answers).sum()) if len(answers) == len(exact) else run.bits
         run.bits -= bits
@@ -193,7 +203,7 @@ class LabelHolder:
             self._cohort(rows, weights, run.is_last_pass),
             account.rho[slot] * unit**2,
             answers=rows[:0],
-            question=self._spending.terms.question,
+            question=self._spending.question,
             seal=account.member.seal,
             agent=slot.agent,
             columns=account.columns[slot.agent],
@@ -214,9 +224,11 @@ class LabelHolder:
     def _labels(self, rows: Ints, cohort: Cohort) -> bytes:
         """Return the cohort's weighted labels, encrypted."""
         if (key := (cohort.key, b"")) not in self._encrypted:
-            wanted = list(zip(rows.tolist(), cohort.weights.tolist(), strict=True))
+            summands = np.atleast_2d(cohort.weights * self._spending.fractions.summands(cohort.labels))
+            weighted = list(zip(rows.tolist(), cohort.weights.tolist(), strict=True))
+            wanted = [(output, *each) for output in range(len(summands)) for each in weighted]
             new = np.array([each not in self._by_row for each in wanted])
-            encrypted = self._key.encrypt((cohort.weights * cohort.labels)[new])
+            encrypted = self._key.encrypt(summands.ravel()[new])
             self._by_row.update(zip(compress(wanted, new), encrypted, strict=True))
             self._encrypted[key] = b"".join(self._by_row[each] for each in wanted)
         return self._encrypted[key]
@@ -228,16 +240,21 @@ class LabelHolder:
         if (
             key := (earlier.entry.cohort.key, earlier.rows.tobytes() + changes.tobytes())
         ) not in self._encrypted:
-            self._encrypted[key] = b"".join(self._key.encrypt(earlier.weights * changes))
+            now, summands = self._spending.rows.labels[earlier.rows], self._spending.fractions.summands
+            moves = earlier.weights * (summands(now) - summands(now - changes))
+            self._encrypted[key] = b"".join(self._key.encrypt(moves.ravel()))
         return self._encrypted[key]
 
+    def _deviation(self, entry: Entry) -> float:
+        """Return the deviation of the noise on an entry's sums of fractions."""
+        return deviation_for(entry.rho, LONGEST * self._spending.fractions.reach)
 
-def _answer(account: Account, earlier: Earlier) -> Answer:
-    entry, values = earlier.entry, earlier.entry.answers.copy()
-    for each in earlier.corrections:
-        values[: len(each.answers)] += each.answers[: len(values)]
-    deviation, draws = deviation_for(entry.rho, LONGEST), 1 + len(earlier.corrections)
-    return Answer(entry.asked, _places(account, earlier.rows), earlier.weights, values, deviation, draws)
+    def _answer(self, account: Account, earlier: Earlier) -> Answer:
+        entry, values = earlier.entry, earlier.entry.answers.copy()
+        for each in earlier.corrections:
+            values[: len(each.answers)] += each.answers[: len(values)]
+        rows, draws = _places(account, earlier.rows), 1 + len(earlier.corrections)
+        return Answer(entry.asked, rows, earlier.weights, values, self._deviation(entry), draws)
 
 
 def _places(account: Account, rows: Ints) -> Ints:
@@ -247,12 +264,16 @@ def _places(account: Account, rows: Ints) -> Ints:
     return places[rows]
 
 
-def _base_rate(counts: Sequence[Entry]) -> float:
-    """Return the rate that the noisy counts give together, kept as far from 0 and 1 as it is uncertain."""
+def _rates(counts: Sequence[Entry], kinds: int) -> tuple[Floats, Floats]:
+    """Return each kind's rate from the noisy counts, kept as far from 0 and 1 as it is uncertain, and a cautious one.
+
+    Noise makes several kinds look more even than they are. So in the second, all but the commonest lose that margin.
+    """
     totals = np.array([each.cohort.weights.sum() for each in counts], float)
-    precisions = 2 * np.array([each.rho for each in counts]) * totals**2
+    precisions = 2 * np.array([each.rho for each in counts]) * totals**2 / min(kinds, 2)
     if not precisions.any():
-        return 0.5
-    rate = np.average([each.answers[0] for each in counts] / totals, weights=precisions)
+        return (even := np.full(kinds, 1 / max(kinds, 2))), even
+    found = np.average([each.answers for each in counts] / totals[:, None], axis=0, weights=precisions)
     margin = np.clip(precisions.sum() ** -0.5, 1e-4, 0.5)
-    return float(np.clip(rate, margin, 1 - margin))
+    rates, others = found.clip(margin, 1 - margin), (np.sort(found)[:-1] - margin).clip(0)
+    return rates, others / max(others.sum(), 1) if kinds > 1 else rates

@@ -1,49 +1,76 @@
 """Labels made up from agents' opinions alone. Whatever is fitted to them tells no more than those opinions do.
 
-To weigh opinions, a logistic pool needs of the labels only their sum with each opinion. An agent that is calibrated
-says what its own sum is: about that of its probabilities. In the same way it says how many of the rows that it holds
-are positive, so two agents who hold different rows show what having no record means.
+To weigh opinions, a pool needs of the labels only their sum with each opinion. An agent that is calibrated says what
+its own sum is: about that of the labels which it expects. In the same way it says what the labels of the rows that it
+holds add up to, so two agents who hold different rows show what having no record means.
 """
 
 import numpy as np
 
-from wocbots.data.arrays import Bools, Floats, logit, sigmoid
+from wocbots.crowd.pooling.pool import weighted_sum
+from wocbots.data.arrays import Bools, Floats
+from wocbots.targets.binary import YES_OR_NO
+from wocbots.targets.target import Target, Values
 
 RIDGE = 3.0
-FEWEST = 2  # rows of either label, however sure the opinions are
+FEWEST = 2  # rows of each class, however sure the opinions are
 
 
-def imagined_labels(opinions: Floats) -> Bools:
-    """Make up a label for each row from opinions (stages, agents, rows), which are NaN where there is none."""
-    first, *thoughts = opinions.astype(np.float64)
-    spoke = ~np.isnan(first)
-    chances = np.nan_to_num(sigmoid(first))
-    rates = (chances.sum(axis=1) + 0.5) / (spoke.sum(axis=1) + 1)
-    base = np.full(first.shape[1], logit((chances.sum() + 0.5) / (spoke.sum() + 1)))
-    pooled = _pooled(base, np.nan_to_num(first - logit(rates)[:, None]), chances, spoke)
+def imagined_labels(opinions: Floats, target: Target = YES_OR_NO) -> Values:
+    """Make up a label for each row from opinions (stages, agents, rows), which are NaN where there is none.
+
+    The target is unit-free, so a number is simply the one that is expected.
+    """
+    spoke, voices = ~np.isnan(opinions[0]), target.by_voice(opinions).astype(np.float64)
+    first, *thoughts = voices.reshape(-1, len(spoke), *voices.shape[1:])
+    means, usual = np.nan_to_num(target.mean(first)), target.mean(np.zeros((*target.shape, 1)))
+    totals, counts = means.sum(axis=-1, keepdims=True), (~np.isnan(first)).sum(axis=-1, keepdims=True)
+    base = np.zeros(first.shape[1:]) + target.link((totals.sum(axis=0) + usual) / (spoke.sum() + 1))
+    said = np.nan_to_num(first - target.link((totals + usual) / (counts + 1)))
+    pooled = _pooled(base, said, means, spoke, target)
     for stage in map(np.nan_to_num, thoughts):
-        pooled = _pooled(pooled, stage, sigmoid(pooled + stage), spoke)
-    return _drawn(sigmoid(pooled))
+        pooled = _pooled(pooled, stage, target.mean(pooled + stage), spoke, target)
+    means = target.mean(pooled)
+    return target.typed(
+        _classes(means if target.shape else np.array([1 - means, means])) if target.has_classes else means
+    )
 
 
-def _pooled(before: Floats, said: Floats, chances: Floats, spoke: Bools) -> Floats:
-    """Add to `before` what each agent said (agents, rows), weighted, and a term for its having a record.
+def _pooled(before: Floats, said: Floats, means: Floats, spoke: Bools, target: Target) -> Floats:
+    """Add to `before` what each agent said (agents, ..., rows), weighted, and a term for its having a record.
 
-    `chances` are each agent's own probabilities.
+    `means` are the labels that each agent expects.
     """
     from scipy.optimize import minimize  # slow to load, and only training needs it
 
-    evidence = np.vstack([said, spoke])
-    sums = (evidence * np.vstack([chances, chances])).sum(axis=1)
-    bounds = [(0, None)] * len(said) + [(None, None)] * len(spoke)
+    evidence = np.vstack([said, target.indicators(spoke)])
+    flat = evidence.reshape(len(evidence), -1)
+    sums = (
+        (evidence * np.vstack([means, means.repeat(target.outputs, axis=0)])).reshape(flat.shape).sum(axis=1)
+    )
+    bounds = [(0, None)] * len(said) + [(None, None)] * (len(evidence) - len(said))
+    # The loss is linear in the label, so that of any labels can be corrected to these sums.
+    some = target.encode(np.zeros(spoke.shape[1]))
+    surplus = sums - flat @ some.ravel()
 
     def loss(weights: Floats) -> tuple[float, Floats]:
-        log_odds = before + weights @ evidence
-        value = np.logaddexp(0, log_odds).sum() - weights @ sums + RIDGE / 2 * weights @ weights
-        return value, evidence @ sigmoid(log_odds) - sums + RIDGE * weights
+        scores = before + weighted_sum(weights, evidence)
+        value = target.loss(scores, some).sum() - weights @ surplus + RIDGE / 2 * weights @ weights
+        return value, flat @ target.gradient(scores, some).ravel() - surplus + RIDGE * weights
 
     found = minimize(loss, np.zeros(len(sums)), jac=True, bounds=bounds, method="L-BFGS-B")
-    return before + found.x @ evidence
+    return before + weighted_sum(found.x, evidence)
+
+
+def _classes(chances: Floats) -> Floats:
+    """Draw each row's class from its chances (classes, rows): the last class first, and each from the rows left."""
+    classes = np.zeros(chances.shape[1])
+    for place in range(len(chances) - 1, 0, -1):
+        left = np.flatnonzero(classes == 0)
+        classes[left[_drawn(chances[place, left] / chances[: place + 1, left].sum(axis=0).clip(1e-300))]] = (
+            place
+        )
+    return classes
 
 
 def _drawn(chances: Floats) -> Bools:

@@ -6,7 +6,7 @@ from math import sqrt
 from wocbots.learners.additive.limits import NAMES_STEP, candidates, column_steps
 from wocbots.learners.additive.small_tables import budget_used
 
-FOR_THE_COUNT = 0.03  # of a party's budget: a count of the positive labels, which sets its limit in bits
+FOR_THE_COUNT = 0.03  # of a party's budget: a count of each kind of label, which sets its limit in bits
 # Each of the two runs has its own noise, so they tell this part of what one run over all the rows would.
 IN_TWO_RUNS = 0.8**2 + 0.2**2
 FOR_CHOOSING_COLUMNS, FOR_WEIGHING_NAMES = 0.4, 0.08
@@ -35,8 +35,8 @@ def survey_shares(columns: int, rows: int, has_many_names: bool) -> dict[int, fl
     return shares
 
 
-def rows_worth(rows: int, base_rate: float, columns: int, by_stage: Sequence[float]) -> float:
+def rows_worth(rows: int, variance: float, columns: int, by_stage: Sequence[float]) -> float:
     """Return how many rows with plain labels would tell as much of each column's trend as these do with noise."""
     used = IN_TWO_RUNS * sum(by_stage) * budget_used(rows, columns, by_stage[0])
-    chance, noise = rows * base_rate * (1 - base_rate), (columns + 1) / (2 * used)
+    chance, noise = rows * variance, (columns + 1) / (2 * used)
     return rows * chance / (chance + noise)

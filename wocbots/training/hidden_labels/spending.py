@@ -14,11 +14,21 @@ import pandas as pd
 from wocbots.crowd.agent import Agent
 from wocbots.crowd.pooling.out_of_fold import OutOfFold
 from wocbots.data.arrays import Bools, Floats, Ints
+from wocbots.data.columns.column import Labels
 from wocbots.data.spelling import fold
 from wocbots.errors import StateError
 from wocbots.privacy.budget import epsilon_of, rho_of
 from wocbots.privacy.ledger import NOBODY, YEAR, Cohort, Entry, Ledger
+from wocbots.targets.fractions import fractions_of
+from wocbots.targets.registry import target_for
 from wocbots.training.hidden_labels.coverage import Earlier, LabelledRows, earlier_answers
+from wocbots.training.hidden_labels.scale import (
+    Noise,
+    Scale,
+    fewest_to_find_range,
+    find_scale,
+    share_for_scale,
+)
 from wocbots.training.hidden_labels.shares import FOR_THE_COUNT, rho_by_stage, survey_shares
 
 HEAVIEST = 32  # the greatest whole-number weight, where rows count unequally
@@ -33,7 +43,7 @@ class Slot(NamedTuple):
     stage: int  # below 0 for a step of the agent's survey
 
 
-COUNT = Slot("", 0)  # the aggregator's own count of the party's positive labels
+COUNT = Slot("", 0)  # the aggregator's own count of the party's labels of each kind
 
 
 @dataclass(frozen=True)
@@ -45,6 +55,7 @@ class Terms:
     ceiling: float  # for each person, within a year
     now: float  # in seconds since 1970
     group_column: str = ""
+    labels: Labels = field(default_factory=lambda: Labels(""))  # their task and their range
 
 
 @dataclass(frozen=True)
@@ -85,6 +96,7 @@ class Spending:
     """The plan for one training. It raises StateError if the ceiling leaves nothing to learn from.
 
     The rows that are held back are summed in a last pass, after the holdout run has been scored.
+    Labels that are numbers need a scale. If the ledger has none for them yet, `find_scale` must come before any sum.
     """
 
     def __init__(
@@ -94,10 +106,12 @@ class Spending:
         members: Sequence[Member],
         terms: Terms,
     ) -> None:
-        self.rows = rows = LabelledRows.of(split.ids, split.labels, split)
+        self.rows = rows = LabelledRows.of(split.ids, split)
         self.held_back, self.scored, self.terms = split.holdout.folds < 0, split.scored, terms
         self.notes: list[str] = []
-        stages = len(split.holdout.opinions)
+        self.fractions, self.question = fractions_of(target_for(terms.labels)), terms.question
+        self.scale: Scale | None = None
+        stages = len(split.holdout.opinions) // self.fractions.target.outputs
         self.left_out, every = 0, np.arange(len(rows.ids))
         self.ledger = Ledger(entries, self.cohort(every, 0 * every))
         self.persons = self.ledger.person_of(rows.ids)
@@ -106,12 +120,24 @@ class Spending:
                 "Ids that an earlier training put in one group still share one person's privacy budget. "
                 "If each id is a person, name the id column with --group."
             )
-        self.accounts = {each.name: self._account(each, stages) for each in members}
-        wanted = sum((self._cost(each) for each in self.accounts.values()), np.zeros(self.ledger.people))
+        self._values, self._rho = split.labels_within(terms.labels.range), sum(each.rho for each in members)
+        self._range = (
+            () if terms.labels.exposure else terms.labels.range
+        )  # it limits totals, and these are rates
+        self._for_scale, share = self._plan_scale(members)
+        self.accounts = {
+            each.name: self._account(replace(each, rho=(1 - share) * each.rho), stages) for each in members
+        }
+        wanted = sum(
+            map(self._cost, self.accounts.values()), share * self._rho * self._by_person(self._for_scale)
+        )
         room = rho_of(terms.ceiling) * ROUNDING - self.ledger.totals(self.ledger.within_a_year(terms.now))
         left_out = (wanted > 0) & (wanted > room)
         if left_out.sum() == np.count_nonzero(wanted) and 2 * left_out.sum() > len(np.unique(self.persons)):
             raise StateError(self._when_there_is_room(wanted, room))
+        self._for_scale &= ~left_out[self.persons]
+        if share and not self._range:
+            self._require_enough_for_range()
         for account in self.accounts.values():
             account.new = {slot: new & ~left_out[self.persons] for slot, new in account.new.items()}
         self.left_out = int((left_out | self._plan_corrections(room - wanted * ~left_out)).sum())
@@ -135,6 +161,50 @@ class Spending:
         cohort = replace(self.cohort(rows, 0 * rows), rows=0 * rows, labels=rows < 0)
         return [Entry(cohort.key, self.terms.now, "", cohort, 0.0, NOBODY)] if len(rows) else []
 
+    def find_scale(self, noise: Noise) -> list[Entry]:
+        """Find the labels' scale if they lack one, and return the entry that pays for it and keeps it."""
+        if self.scale or self.fractions.target.has_classes:
+            return []
+        rows = np.flatnonzero(self._for_scale)
+        scale = find_scale(self._values[rows], self._range, self.fractions, self._rho, noise)
+        cohort = self.cohort(rows, np.ones_like(rows))
+        rho, question = share_for_scale(self._range) * self._rho, self._scale_question
+        entry = Entry(
+            uuid4().hex, self.terms.now, "", cohort, rho, NOBODY, question=question, asked=scale.packed()
+        )
+        self._use_scale(entry)
+        return [entry]
+
+    @property
+    def _scale_question(self) -> str:
+        return f"{self.terms.question} {[float(each) for each in self.terms.labels.range]}"
+
+    def _plan_scale(self, members: Sequence[Member]) -> tuple[Bools, float]:
+        """Set the labels' levels if that can be done yet. If not, return the rows and the share that find the scale."""
+        rows = np.zeros(len(self.persons), bool)
+        if self.fractions.target.has_classes:
+            self.rows = replace(self.rows, labels=self._values.astype(np.int8))
+        elif kept := [each for each in self.ledger.entries if each.question == self._scale_question]:
+            self._use_scale(kept[0])
+        else:
+            held = np.concatenate([each.rows for each in members])
+            held = held[np.argsort(self.rows.keys[held])]  # since the file's order may follow the labels
+            rows[held[np.unique(self.persons[held], return_index=True)[1]]] = True
+        return rows, share_for_scale(self._range) if rows.any() else 0
+
+    def _use_scale(self, entry: Entry) -> None:
+        self.scale, self.question = Scale.unpacked(entry.asked), f"{self.terms.question} {entry.key}"
+        self.fractions = self.scale.applied_to(self.fractions)
+        self.rows = replace(self.rows, labels=self.scale.levels_of(self._values, self.fractions))
+
+    def _require_enough_for_range(self) -> None:
+        if (people := self._for_scale.sum()) < (fewest := fewest_to_find_range(self.fractions, self._rho)):
+            remedy = "Add rows" if self.terms.labels.exposure else "Give --range LOW:HIGH, add rows"
+            raise StateError(
+                f"Hidden labels that are numbers need a range. Finding one privately takes {fewest:,} people, "
+                f"and the parties hold {people:,}, so nothing was spent. {remedy} or raise --epsilon."
+            )
+
     def _account(self, member: Member, stages: int) -> Account:
         held = np.zeros(len(self.persons), bool)
         held[member.rows] = True
@@ -143,7 +213,7 @@ class Spending:
         own = [
             each
             for each in self.ledger.entries
-            if (each.party, each.question) == (member.name, self.terms.question)
+            if (each.party, each.question) == (member.name, self.question)
         ]
         if own and own[-1].seal != member.seal:
             self.notes.append(
@@ -185,7 +255,7 @@ class Spending:
             others = cohort.ids if each.is_relabelled else cohort.ids[~np.isin(cohort.rows, known)]
             np.maximum.at(last, self.ledger.person_of(others), each.entry.time)
         recent = self.ledger.within_a_year(self.terms.now)
-        questions = {self.terms.question, *(each.question for each in recent if each.question)}
+        questions = {self.question, *(each.question for each in recent if each.question and each.party)}
         one, ceiling = rho_of(self.terms.epsilon), rho_of(self.terms.ceiling) / len(questions)
         # If the ceiling leaves nothing to spread, the person is not slowed down, and is soon left out.
         pace = (ceiling - one) / one * np.maximum(self.terms.now - last, MONTH) / YEAR if ceiling > one else 1
@@ -210,7 +280,7 @@ class Spending:
                     persons = self.persons[each.rows]
                     cost = (
                         each.entry.rho
-                        * np.bincount(persons, each.weights * np.abs(each.changes), len(room)) ** 2
+                        * np.bincount(persons, each.weights * (each.changes != 0), len(room)) ** 2
                     )
                     refused |= (too_much := (cost > 0) & (cost > room))
                     room = room - cost * ~too_much
