@@ -35,12 +35,11 @@ from wocbots.learners.learner import HeldBackRows, StageRequest
 from wocbots.privacy.budget import EPSILON, EPSILONS, MAX_EPSILON, rho_of
 from wocbots.privacy.encrypted_sums import CIPHERTEXT_BYTES, LONGEST, Weighting, plain_sums
 from wocbots.privacy.ledger import Entry
-from wocbots.privacy.noise import with_noise
+from wocbots.privacy.noise import Noise, with_noise
 from wocbots.targets.registry import target_for
 from wocbots.training.folds import assign_folds
 from wocbots.training.hidden_labels.coverage import held_back_before
 from wocbots.training.hidden_labels.holder_side import LabelHolder
-from wocbots.training.hidden_labels.scale import Noise
 from wocbots.training.hidden_labels.spending import MONTH, Member, Spending, Terms
 from wocbots.training.pipeline import Pipeline, empty_crowd
 

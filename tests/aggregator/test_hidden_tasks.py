@@ -12,6 +12,7 @@ from wocbots.errors import StateError
 from wocbots.privacy.budget import epsilon_of, rho_of
 from wocbots.privacy.encrypted_sums import LONGEST
 from wocbots.privacy.ledger import Ledger
+from wocbots.rpc.nodes.training import _pack_sums_request, unpack_sums_request
 
 KNOWN, NEW = policies(1500), policies(1500, seed=1)
 PARTIES = {"driver": ["age"], "garage": ["power", "area"]}
@@ -66,6 +67,13 @@ def test_each_task_is_learned_within_the_budget_and_the_bits(insurer, task, leas
     paid = [each.rho for each in entries(insurer) if each.agent == "driver"]
     reach = LONGEST * (2**0.5 if task == "multiclass" else 1)
     assert [reach**2 / (2 * each.offer.deviation**2) for each in briefings(insurer)] == approx(paid)
+
+    for sent in (each.request for each in insurer.sent("driver", "sum_labels")[:2]):
+        received = unpack_sums_request(_pack_sums_request(sent))
+        one, other = sent.briefings["driver"], received.briefings["driver"]
+        assert (one.fractions, one.offer.labels) == (other.fractions, other.offer.labels)
+        assert np.array_equal(one.base_rate, other.base_rate)
+    assert np.array_equal(sent.given.pooled, received.given.pooled)
 
 
 def test_the_noise_on_numbers_is_in_levels_and_all_of_it_is_in_the_ledger(tmp_path):

@@ -136,12 +136,3 @@ def test_a_party_joins_and_another_leaves_and_the_intervals_hold(tmp_path):
         after = client.predict(asked, what_if=True)
     assert width(joined) < min(width(before), width(after))
     assert [coverage("poisson", each) for each in (before, joined, after)] == approx([0.9] * 3, abs=0.04)
-
-
-def test_labels_of_other_tasks_are_not_sent_to_a_party_outside(tmp_path):
-    with Consortium(tmp_path) as consortium:
-        consortium.serve_aggregator()
-        serve(consortium, "driver")
-        with pytest.raises(InputError, match=r"Hiding the labels from driver.*only for the task binary"):
-            train(consortium.client(), "regression")
-        assert not consortium.sent("driver", "learn", "sum_labels")

@@ -30,9 +30,8 @@ from wocbots.data.ids.canonical import read_id, read_named_ids
 from wocbots.errors import BusyError, DeniedError, InputError, StateError, StorageError
 from wocbots.logs import note_round
 from wocbots.privacy.budget import MAX_EPSILON
-from wocbots.privacy.noise import with_noise
+from wocbots.privacy.noise import Noise, with_noise
 from wocbots.store.store import Store
-from wocbots.training.hidden_labels.holder_side import Noise
 
 log = logging.getLogger(__name__)
 

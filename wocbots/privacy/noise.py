@@ -1,8 +1,12 @@
 """Noise from OpenDP's exact sampler. It draws on the system's randomness, and no seed repeats it."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from wocbots.data.arrays import Ints
+
+Noise = Callable[[Ints, float], Ints]  # adds noise of this standard deviation to each sum
 
 
 def with_noise(sums: Ints, deviation: float) -> Ints:

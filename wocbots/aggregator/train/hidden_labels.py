@@ -19,10 +19,10 @@ from wocbots.learners.learner import StageRequest
 from wocbots.privacy.budget import epsilon_of, rho_of
 from wocbots.privacy.encrypted_sums import LabelKey
 from wocbots.privacy.ledger import Entry
+from wocbots.privacy.noise import Noise
 from wocbots.store.store import Store
 from wocbots.training.hidden_labels.coverage import question_of
 from wocbots.training.hidden_labels.holder_side import LabelHolder
-from wocbots.training.hidden_labels.scale import Noise
 from wocbots.training.hidden_labels.shares import FOR_CHOOSING_COLUMNS, rows_worth
 from wocbots.training.hidden_labels.spending import HEAVIEST, Member, Spending, Terms
 

@@ -124,7 +124,7 @@ class SumsLearner:
             self._scale = effect_size(self._learned, briefing.rho)
             self._longest = self._longest_for(briefing)
             inputs, named, sizes = self._own, self.named, self._first_sizes()
-            offsets = np.zeros(inputs.shape[1]) + self.fractions.scores_of(briefing.base_rate)
+            offsets: Floats = np.zeros(inputs.shape[1]) + self.fractions.scores_of(briefing.base_rate)
         else:
             inputs, offsets, sizes = (
                 np.vstack([self._own, heard], dtype=np.float32),

@@ -18,9 +18,9 @@ from wocbots.privacy.bits import FOR_THE_COUNTS, MOST_BITS, bits_allowed, code_l
 from wocbots.privacy.budget import deviation_for
 from wocbots.privacy.encrypted_sums import CIPHERTEXT_BYTES, LONGEST
 from wocbots.privacy.ledger import NOBODY, Cohort, Entry
+from wocbots.privacy.noise import Noise
 from wocbots.targets.target import PerOutput
 from wocbots.training.hidden_labels.coverage import Earlier
-from wocbots.training.hidden_labels.scale import Noise
 from wocbots.training.hidden_labels.spending import COUNT, Account, Slot, Spending
 
 FEWEST_BITS = 6  # below which new rows wait for a later training, when there will be more of them

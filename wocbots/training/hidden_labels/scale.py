@@ -4,7 +4,6 @@ It is found once, from noisy counts and sums over one row of each person, and th
 """
 
 import json
-from collections.abc import Callable
 from dataclasses import astuple, dataclass, replace
 from math import asinh, ceil, sqrt
 from typing import Self
@@ -13,9 +12,8 @@ import numpy as np
 
 from wocbots.data.arrays import Floats, Ints
 from wocbots.privacy.budget import deviation_for
+from wocbots.privacy.noise import Noise
 from wocbots.targets.fractions import Fractions, fractions_of
-
-Noise = Callable[[Ints, float], Ints]  # adds noise of this standard deviation to each sum
 
 FOR_THE_RANGE, FOR_THE_MOMENTS = 0.08, 0.02  # of a training's budget
 # The search halves a span that is logarithmic between these sizes, on either side of 0.

@@ -19,11 +19,11 @@ from wocbots.data.spelling import fold
 from wocbots.errors import StateError
 from wocbots.privacy.budget import epsilon_of, rho_of
 from wocbots.privacy.ledger import NOBODY, YEAR, Cohort, Entry, Ledger
+from wocbots.privacy.noise import Noise
 from wocbots.targets.fractions import fractions_of
 from wocbots.targets.registry import target_for
 from wocbots.training.hidden_labels.coverage import Earlier, LabelledRows, earlier_answers
 from wocbots.training.hidden_labels.scale import (
-    Noise,
     Scale,
     fewest_to_find_range,
     find_scale,
@@ -158,7 +158,7 @@ class Spending:
         if not self.terms.group_column:
             return []
         rows = np.flatnonzero(~self.ledger.has_groups(self.rows.ids, self.rows.persons))
-        cohort = replace(self.cohort(rows, 0 * rows), rows=0 * rows, labels=rows < 0)
+        cohort = replace(self.cohort(rows, 0 * rows), rows=0 * rows, labels=0 * rows)
         return [Entry(cohort.key, self.terms.now, "", cohort, 0.0, NOBODY)] if len(rows) else []
 
     def find_scale(self, noise: Noise) -> list[Entry]:
