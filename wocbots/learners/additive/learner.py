@@ -36,7 +36,8 @@ CONVICTION = (
     3.0  # in those sizes. It is less among many columns, of which a few often hold most of the effect.
 )
 MOST_PAIRS = 60
-MOST_SHAPES, USUAL_SUMS = 300, 200  # at one stage, apart from those for a column of many names
+# At one stage, apart from those for a column of many names. Several outputs share the bits, and so fit fewer shapes.
+MOST_SHAPES, USUAL_SUMS = 300, 200
 FOR_NAMES = 0.9  # of the bits that an agent has left, at most
 STEP = 0.7  # to which an answer is rounded, in deviations of its noise and chance together
 BITS_A_SUM = 3  # that an answer is expected to take
@@ -139,7 +140,7 @@ class SumsLearner:
             named = self.named | dict(zip(voices, heard, strict=True))
         sizes = {term: size if term == CONSTANT else self._scale * size for term, size in sizes.items()}
         cut = {side: self._cut(side, inputs) for side in {side for term in sizes for side in term}}
-        most = MOST_SHAPES + max(self._many_names.values(), default=0)
+        most = int(MOST_SHAPES / sqrt(outputs)) + max(self._many_names.values(), default=0)
         bases = _likeliest({term: cut[term[0]][1].crossed(cut[term[1]][1]) for term in sizes}, sizes, most)
         axes = {side: axis for side, (axis, _) in cut.items()}
         conviction = CONVICTION * (1 if self.stages_learned else min(FEW_COLUMNS / len(self._own), 1))
