@@ -18,8 +18,9 @@ from wocbots.crowd.answers import DecisionSearch
 from wocbots.crowd.explain.explanation import Explanation
 from wocbots.errors import InputError, NotFoundError
 from wocbots.reports.explanation_page import explanation_page
-from wocbots.reports.records import figure_of, names_in, quantity_in
+from wocbots.reports.records import figure_of, has_threshold, names_in, prediction_of, quantity_in
 from wocbots.reports.short_names import short_names, shortened
+from wocbots.reports.terminal import note_on_records
 from wocbots.web.login import add_login
 from wocbots.web.pages import Templates, new_app, status_of
 from wocbots.web.passwords import find_password
@@ -32,11 +33,14 @@ TEMPLATES.environment.filters.update(
     address=address,
     figure_of=figure_of,
     names_in=names_in,
+    note_on_records=note_on_records,
+    prediction_of=prediction_of,
     quantity_in=quantity_in,
     release_address=release_address,
     short_names=short_names,
     shortened=shortened,
 )
+TEMPLATES.environment.tests["with_threshold"] = has_threshold
 TABS = {"Crowd": "/", "Decisions": "/decisions", "Releases": "/releases"}
 
 

@@ -25,7 +25,7 @@ Time = str | date | datetime
 
 _FIRST = ["decision", "id", "decided_at", "caller", "release", "threshold", "prediction", "probability"]
 _OF_A_NUMBER = ["value", "lower", "upper"]
-_OF_SOME_TASKS = ["probabilities", *_OF_A_NUMBER]
+_OF_SOME_TASKS = ["task", "probabilities", *_OF_A_NUMBER]
 COLUMNS = [*_FIRST, *(each.name for each in fields(Decision) if each.name not in _FIRST + _OF_SOME_TASKS)]
 
 

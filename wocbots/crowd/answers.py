@@ -210,6 +210,7 @@ class Status:
     target: str = ""  # the name of the column that the release predicts
     question: str = ""  # that the fields above are about
     questions: tuple[QuestionStatus, ...] = ()  # all of them, the first one first
+    task: str = ""  # of the release
 
 
 @dataclass(frozen=True)
@@ -251,6 +252,7 @@ class Decision:
     value: float | None = None  # a predicted number, and the ends of its interval
     lower: float | None = None
     upper: float | None = None
+    task: str = "binary"
 
 
 @dataclass(frozen=True)
@@ -280,6 +282,7 @@ class Release:
     promotions: tuple[Promotion, ...]  # each time it went live
     threshold: float = 0.5
     target: str = ""  # the name of the column that it predicts
+    task: str = "binary"
 
     @property
     def is_reweighting(self) -> bool:

@@ -5,8 +5,11 @@ from itertools import groupby
 
 from wocbots.crowd.answers import Decision, Promotion, Release
 from wocbots.data.columns.column import Labels
+from wocbots.reports.phrasing import INTERVAL
 from wocbots.reports.short_names import short_names
 from wocbots.reports.terminal import command, listed, percent, table
+from wocbots.targets.registry import TASKS
+from wocbots.targets.scales import decimals_for, number_text
 
 _ASKED = "decision", "id", "as of", "time (UTC)", "caller"
 _TERMS = "release", "target", "threshold"
@@ -43,32 +46,64 @@ def releases_text(releases: Sequence[Release], source: str, in_full: bool = Fals
 
 
 def names_in(decisions: Sequence[Decision], labels: Labels | None) -> dict[str, str]:
-    """Shorten the names in these decisions. A label is told from the other one, even if no decision here has that."""
+    """Shorten the names in these decisions. A label is told from the others, even if no decision here has those."""
     names = [
         name
         for each in decisions
         for name in (each.id, each.caller, each.target, each.prediction, each.outcome)
     ]
-    return short_names([*names, *([labels.positive, labels.negative] if labels else [])])
+    return short_names([*names, *(labels.names if labels else ())])
 
 
 def quantity_in(decisions: Sequence[Decision]) -> str:
-    """Return the heading for these decisions' figures, which depends on the rules that each was made under."""
-    return " or ".join(sorted({each.quantity for each in decisions}))
+    """Return the heading for these decisions' figures, which depends on each one's task and rules."""
+    decided = [each for each in decisions if each.prediction]
+    return " or ".join(sorted({_quantity(each) for each in decided or decisions}))
 
 
 def figure_of(decision: Decision, heading: str) -> str:
     """Return a decision's figure, and say what it is unless the heading does."""
-    if decision.probability is None:
+    if not decision.prediction:
         return "no verdict"
-    figure = percent(decision.probability)
-    return figure if decision.quantity == heading else f"{decision.quantity} {figure}"
+    if decision.probability is None:
+        figure = f"{_number(decision, decision.lower)} to {_number(decision, decision.upper)}"
+    else:
+        figure = percent(decision.probability)
+    return figure if _quantity(decision) == heading else f"{_quantity(decision)} {figure}"
+
+
+def prediction_of(decision: Decision, short: Mapping[str, str]) -> str:
+    return short[decision.prediction] if decision.value is None else _number(decision, decision.value)
+
+
+def has_threshold(record: Decision | Release) -> bool:
+    """Return whether the record's threshold means anything, which it does only for a yes or a no."""
+    return TASKS[record.task].has_threshold
+
+
+def _quantity(decision: Decision) -> str:
+    return decision.quantity if decision.value is None else INTERVAL
+
+
+def _number(decision: Decision, value: float | None) -> str:
+    """Round a number as finely as suits the decision's interval."""
+    width = (decision.upper or 0) - (decision.lower or 0)
+    return number_text(value or 0, decimals_for(width or abs(value or 0)))
+
+
+def _threshold(record: Decision | Release) -> str:
+    return f"{record.threshold:g}" if has_threshold(record) else ""
 
 
 def _decision_row(each: Decision, short: Mapping[str, str], heading: str) -> list[str]:
     asked = [str(each.decision), short[each.id], each.as_of, each.decided_at, each.caller]
-    terms = [str(each.release), short[each.target], f"{each.threshold:g}"]
-    answer = [short[each.prediction], figure_of(each, heading), short[each.outcome], listed([each.absent])]
+    terms = [str(each.release), short[each.target], _threshold(each)]
+    answer = [
+        prediction_of(each, short),
+        figure_of(each, heading),
+        short[each.outcome],
+        listed([each.absent]),
+    ]
     return [*asked, *terms, *answer, listed(each.reasons)]
 
 
@@ -87,7 +122,7 @@ def _release_rows(run: Sequence[Release], short: Mapping[str, str]) -> Iterator[
     """Yield the lines for a run of releases. A lone release has a line for each time that it went live."""
     first, last = run[0], run[-1]
     by = listed(list(dict.fromkeys(name for each in run for name in each.made_by.split(", ") if name)))
-    terms = short[first.target], f"{first.threshold:g}"
+    terms = short[first.target], _threshold(first)
     if len(run) > 1:
         change = f"{len(run):,} reweightings, until {last.made_at}"
         went_live = "each at once" if first.promotions else "never"

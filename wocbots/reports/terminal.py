@@ -17,7 +17,7 @@ from wocbots.reports.phrasing import percent as percent
 from wocbots.reports.short_names import short_names
 from wocbots.reports.short_names import shortened as shortened
 from wocbots.targets.measures import Measures
-from wocbots.targets.registry import target_for
+from wocbots.targets.registry import TASKS, target_for
 
 WIDEST_CELL = 60
 DAYS_TO_RENEW = 30
@@ -192,6 +192,7 @@ def status_text(status: Status, source: str) -> str:
     parts = [
         _summary(status, source),
         table(header, rows, numbers=(2, 3, 4)),
+        note_on_records(status),
         _data_ages(status),
         _ids_listed(status),
         _label_budget(status.label_budget),
@@ -201,6 +202,13 @@ def status_text(status: Status, source: str) -> str:
         certificates_text(status.certificates),
     ]
     return "\n\n".join(filter(None, parts))
+
+
+def note_on_records(status: Status) -> str:
+    """Say what the agents' records count, if the crowd predicts a number."""
+    if not status.task or TASKS[status.task].has_classes or not any(each.record for each in status.members):
+        return ""
+    return "An agent counts as right when its opinion is on the right side of the average."
 
 
 def _data_ages(status: Status) -> str:
@@ -243,9 +251,8 @@ def _summary(status: Status, source: str) -> str:
     if not live:
         return f"No release is live yet. {release_text(newest, False, source)}"
     stored = f"Stored: {status.verdicts:,} decisions and {status.outcomes:,} outcomes."
-    text = (
-        f'Rules: {status.rules}. Release {live} is live. It predicts "{shortened(status.target)}". {stored}'
-    )
+    task = f" ({status.task})" if status.task and not TASKS[status.task].has_threshold else ""
+    text = f'Rules: {status.rules}. Release {live} is live. It predicts "{shortened(status.target)}"{task}. {stored}'
     if newest > live:
         text += f"\nRelease {newest} is newer. To make it live, run {command('promote', source, newest)}."
     return text

@@ -861,6 +861,7 @@ class StatusResponse(_message.Message):
     CERTIFICATES_FIELD_NUMBER: _builtins.int
     LABEL_BUDGET_FIELD_NUMBER: _builtins.int
     TARGET_FIELD_NUMBER: _builtins.int
+    TASK_FIELD_NUMBER: _builtins.int
     QUESTION_FIELD_NUMBER: _builtins.int
     QUESTIONS_FIELD_NUMBER: _builtins.int
     rules: _builtins.str
@@ -875,6 +876,8 @@ class StatusResponse(_message.Message):
     newest_release: _builtins.int
     target: _builtins.str
     """The name of the column that the release predicts."""
+    task: _builtins.str
+    """The release's task, such as "binary" or "poisson"."""
     question: _builtins.str
     """The question that this is about."""
     @_builtins.property
@@ -909,12 +912,13 @@ class StatusResponse(_message.Message):
         certificates: _abc.Iterable[Global___Certificate] | None = ...,
         label_budget: Global___LabelBudget | None = ...,
         target: _builtins.str = ...,
+        task: _builtins.str = ...,
         question: _builtins.str = ...,
         questions: _abc.Iterable[Global___QuestionStatus] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["label_budget", b"label_budget"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["certificates", b"certificates", "label_budget", b"label_budget", "members", b"members", "newest_release", b"newest_release", "notes", b"notes", "outcomes", b"outcomes", "question", b"question", "questions", b"questions", "rules", b"rules", "target", b"target", "training", b"training", "trust_version", b"trust_version", "verdicts", b"verdicts"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["certificates", b"certificates", "label_budget", b"label_budget", "members", b"members", "newest_release", b"newest_release", "notes", b"notes", "outcomes", b"outcomes", "question", b"question", "questions", b"questions", "rules", b"rules", "target", b"target", "task", b"task", "training", b"training", "trust_version", b"trust_version", "verdicts", b"verdicts"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -105,6 +105,7 @@ class Decision(_message.Message):
     VALUE_FIELD_NUMBER: _builtins.int
     LOWER_FIELD_NUMBER: _builtins.int
     UPPER_FIELD_NUMBER: _builtins.int
+    TASK_FIELD_NUMBER: _builtins.int
     decision: _builtins.int
     id: _builtins.str
     decided_at: _builtins.str
@@ -132,6 +133,8 @@ class Decision(_message.Message):
     """Only for a number, which has no probability: the one that `prediction` spells, and the ends of its 90% interval."""
     lower: _builtins.float
     upper: _builtins.float
+    task: _builtins.str
+    """Such as "poisson". The threshold means something only for "binary"."""
     @_builtins.property
     def reasons(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Those that were given with it, strongest first."""
@@ -163,10 +166,11 @@ class Decision(_message.Message):
         value: _builtins.float | None = ...,
         lower: _builtins.float | None = ...,
         upper: _builtins.float | None = ...,
+        task: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_lower", b"_lower", "_probability", b"_probability", "_upper", b"_upper", "_value", b"_value", "lower", b"lower", "probability", b"probability", "upper", b"upper", "value", b"value"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_lower", b"_lower", "_probability", b"_probability", "_upper", b"_upper", "_value", b"_value", "absent", b"absent", "as_of", b"as_of", "caller", b"caller", "confidence", b"confidence", "decided_at", b"decided_at", "decision", b"decision", "id", b"id", "lower", b"lower", "outcome", b"outcome", "prediction", b"prediction", "probabilities", b"probabilities", "probability", b"probability", "quantity", b"quantity", "reasons", b"reasons", "release", b"release", "round", b"round", "target", b"target", "threshold", b"threshold", "upper", b"upper", "value", b"value"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_lower", b"_lower", "_probability", b"_probability", "_upper", b"_upper", "_value", b"_value", "absent", b"absent", "as_of", b"as_of", "caller", b"caller", "confidence", b"confidence", "decided_at", b"decided_at", "decision", b"decision", "id", b"id", "lower", b"lower", "outcome", b"outcome", "prediction", b"prediction", "probabilities", b"probabilities", "probability", b"probability", "quantity", b"quantity", "reasons", b"reasons", "release", b"release", "round", b"round", "target", b"target", "task", b"task", "threshold", b"threshold", "upper", b"upper", "value", b"value"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__lower: _TypeAlias = _typing.Literal["lower"]  # noqa: Y015
     _WhichOneofArgType__lower: _TypeAlias = _typing.Literal["_lower", b"_lower"]  # noqa: Y015
@@ -325,6 +329,7 @@ class Release(_message.Message):
     PROMOTIONS_FIELD_NUMBER: _builtins.int
     THRESHOLD_FIELD_NUMBER: _builtins.int
     TARGET_FIELD_NUMBER: _builtins.int
+    TASK_FIELD_NUMBER: _builtins.int
     release: _builtins.int
     live: _builtins.bool
     made_at: _builtins.str
@@ -335,6 +340,8 @@ class Release(_message.Message):
     """The least probability that gives the positive label, for a request that names none."""
     target: _builtins.str
     """The name of the column that it predicts."""
+    task: _builtins.str
+    """Such as "poisson". The threshold means something only for "binary"."""
     @_builtins.property
     def promotions(self) -> _containers.RepeatedCompositeFieldContainer[Global___Promotion]: ...
     def __init__(
@@ -348,10 +355,11 @@ class Release(_message.Message):
         promotions: _abc.Iterable[Global___Promotion] | None = ...,
         threshold: _builtins.float = ...,
         target: _builtins.str = ...,
+        task: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["change", b"change", "live", b"live", "made_at", b"made_at", "made_by", b"made_by", "promotions", b"promotions", "release", b"release", "target", b"target", "threshold", b"threshold"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["change", b"change", "live", b"live", "made_at", b"made_at", "made_by", b"made_by", "promotions", b"promotions", "release", b"release", "target", b"target", "task", b"task", "threshold", b"threshold"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

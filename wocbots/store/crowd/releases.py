@@ -112,7 +112,7 @@ class Releases(QuestionTable):
         query = "SELECT release, promoted_at, promoted_by FROM promotions WHERE release BETWEEN ? AND ? ORDER BY id"
         for number, *promotion in self._connection.execute(query, [after + 1, rows[-1][0] if rows else 0]):
             promotions[number].append(Promotion(*promotion))
-        query = """SELECT id, json_extract(crowd, '$.threshold', '$.labels.target') FROM crowds
+        query = """SELECT id, json_extract(crowd, '$.threshold', '$.labels.target', '$.labels.task') FROM crowds
             WHERE id IN (SELECT value FROM json_each(?))"""
         found = self._connection.execute(query, [json.dumps([row[-1] for row in rows])])
         terms = {crowd: json.loads(text) for crowd, text in found}

@@ -6,6 +6,7 @@ from sqlite3 import Connection
 
 from wocbots.crowd.explain.explanation import Explanation, explain_rows
 from wocbots.crowd.explain.reasons import reasons_of
+from wocbots.crowd.tally import exposures_behind
 from wocbots.crowd.transcript import RoundContext
 from wocbots.store.crowd.decisions import StoredRound
 from wocbots.store.sqlite.format import Format
@@ -27,6 +28,12 @@ CREATE TABLE changes (
     opinion_before REAL, opinion_after REAL, changed_sides INTEGER, reason TEXT, PRIMARY KEY (verdict, number)
 );
 CREATE TABLE reasons (verdict INTEGER REFERENCES verdicts, number INTEGER, reason TEXT, PRIMARY KEY (verdict, number));
+CREATE TABLE classes (
+    verdict INTEGER REFERENCES verdicts, rank INTEGER, class TEXT, probability REAL, PRIMARY KEY (verdict, rank)
+);
+CREATE TABLE numbers (
+    verdict INTEGER PRIMARY KEY REFERENCES verdicts, value REAL, lower REAL, upper REAL, exposure REAL
+);
 CREATE TABLE moves (
     walk INTEGER, agent TEXT, step INTEGER, x INTEGER, y INTEGER, floor INTEGER, room TEXT,
     PRIMARY KEY (walk, agent, step)
@@ -51,9 +58,9 @@ class HistoryTables:
         self._add_agents(stored)
         walk, labels = self._walk_number(stored.transcript.context), stored.crowd.labels
         happened = {each: labels.spelled(label) for each, label in outcomes.items()}
-        for verdict, story in enumerate(
-            explain_rows(stored.crowd, stored.transcript, stored.ids, stored.origin.threshold), start=first
-        ):
+        table = exposures_behind(stored.crowd, stored.transcript, stored.probability)
+        stories = explain_rows(stored.crowd, stored.transcript, stored.ids, stored.origin.threshold, table)
+        for verdict, story in enumerate(stories, start=first):
             decision = int(stored.decisions[verdict - first])
             setting = story.id, stored.number, stored.held_at, walk, story.rules, story.trust_version
             answer = story.prediction, story.probability, story.confidence, story.base
@@ -78,6 +85,10 @@ class HistoryTables:
         )
 
     def _add_story(self, verdict: int, story: Explanation) -> None:
+        ranked = sorted(story.probabilities.items(), key=lambda each: -each[1])
+        self._insert("classes", ((verdict, rank, *each) for rank, each in enumerate(ranked, start=1)))
+        if story.value is not None:
+            self._insert("numbers", [(verdict, story.value, story.lower, story.upper, story.exposure)])
         opinions = (
             (verdict, each.name, each.version, each.first_opinion, each.last_opinion, each.share, each.absent)
             for each in story.agents

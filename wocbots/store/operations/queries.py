@@ -11,7 +11,7 @@ from wocbots.crowd.answers import Decision, DecisionSearch, QuestionStatus, Stat
 from wocbots.crowd.explain.explanation import Explanation, explain
 from wocbots.crowd.explain.reasons import reasons_of
 from wocbots.crowd.rules.registry import rules_of, unit_named
-from wocbots.crowd.tally import CONFIDENCE, tally
+from wocbots.crowd.tally import CONFIDENCE, exposures_behind, tally
 from wocbots.data.arrays import Floats, Ints
 from wocbots.errors import NotFoundError
 from wocbots.store.crowd.decisions import StoredRound
@@ -27,12 +27,12 @@ def replay(file: CrowdFile, number: int) -> Explanation:
         others = sum(
             map(len, file.about(stored.crowd.question).decisions.index.decisions_on([row_id]).values())
         ) - bool(row_id)
-        story = explain(stored.crowd, stored.transcript, 0, row_id, origin.threshold)
-        given = float(stored.probability[0])
+        table = exposures_behind(stored.crowd, stored.transcript, stored.probability)
+        story = explain(stored.crowd, stored.transcript, 0, row_id, origin.threshold, table=table)
+        figure, *details = (float(each[0]) for each in (stored.probability, *stored.details))
         return replace(
             story,
-            prediction=stored.crowd.prediction(given, origin.threshold),
-            probability=None if np.isnan(given) else given,
+            **vars(stored.crowd.spelled_out(figure, details, origin.threshold)),
             decision=number,
             decided_at=stored.held_at,
             as_of=stored.as_of(0),
@@ -136,6 +136,7 @@ def _decisions_in(file: CrowdFile, stored: StoredRound) -> list[Decision]:
             crowd.labels.target,
             unit_named(rules_of(crowd).unit).quantity,
             *(each.probabilities, each.value, each.lower, each.upper),
+            crowd.labels.task,
         )
         for row, (number, each) in enumerate(zip(numbers, said, strict=True))
     ]
@@ -178,6 +179,7 @@ def status(file: CrowdFile, release: int = 0) -> Status:
         verdicts=questions[crowd.question].decisions,
         outcomes=questions[crowd.question].outcomes,
         target=crowd.labels.target,
+        task=crowd.labels.task,
     )
 
 
