@@ -20,7 +20,7 @@ TASKS = ("multiclass", "poisson")
 def trained_and_asked(client_of, task):
     with client_of(question=task) as client:
         report = client.train(KNOWN, id_column="id", task=task, own=["area"], **QUESTIONS[task])
-        return report, client.predict(NEW[["id", "area", "years"]], what_if=True)
+        return report, client.predict(NEW[["id", "area", "years"]], what_if=True, reasons=2)
 
 
 @pytest.fixture(scope="module")
@@ -33,9 +33,10 @@ def served(tmp_path_factory):
         for each in (cluster, here):
             pd.concat([KNOWN, NEW[1:]])[["id", "age", "power"]].to_csv(each.file_of("garage"), index=False)
         cluster.serve_aggregator("--in-house=garage")
-        cluster.serve_party("garage")
+        (words := here.folder / "words.toml").write_text('age = "Age"\npower = "Engine"\n')
+        cluster.serve_party("garage", f"--reasons={words}")
         here.serve_aggregator(in_house=["garage"])
-        here.serve_party("garage")
+        here.serve_party("garage", reasons=words)
         cluster.wait_for("garage")
         yield cluster, here
 
@@ -47,6 +48,11 @@ def test_grpc_gives_the_report_and_the_verdicts_of_one_process(served, task):
     expected_report, expected = trained_and_asked(here.client, task)
     assert report.scores is None and report.measures.crowd == approx(expected_report.measures.crowd, abs=1e-4)
     pd.testing.assert_frame_equal(verdicts, expected, atol=1e-4, check_dtype=False)
+    with Client(cluster.address, question=task) as client:
+        story = client.explain(NEW[1:2][["id", "area", "years"]])
+    expected_story = here.client(question=task).explain(NEW[1:2][["id", "area", "years"]])
+    assert (story.compared, story.exposure) == (expected_story.compared, expected_story.exposure)
+    assert story.total == approx(expected_story.total, abs=1e-3) and "Age" in set(verdicts["reason_1"])
 
     request = aggregator_pb2.PredictRequest(question=task)
     request.rows.add().update(NEW[["id", "area", "years"]].iloc[1].to_dict())

@@ -141,6 +141,15 @@ def test_a_client_without_the_grant_has_its_reasons_ranked_against_estimates(ins
         assert one[: len(other)] == other[: len(one)]  # the garage's keep their order
 
 
+def test_a_party_that_sends_pushes_for_too_few_classes_sits_out(insurer, monkeypatch):
+    def with_one_class_less(call, answer):
+        return replace(answer, pushes=replace(answer.pushes, values=answer.pushes.values[:, 1:]))
+
+    monkeypatch.setitem(insurer.scripts["garage"], "truth", with_one_class_less)
+    verdicts = insurer.client(question="multiclass").predict(ASKED[:2], reasons=1, what_if=True)
+    assert verdicts["absent"].str.contains("wrong number of pushes").all()
+
+
 @pytest.mark.parametrize("task", QUESTIONS)
 def test_a_row_with_no_verdict_is_still_told(insurer, task):
     story = insurer.client(question=task).explain(ASKED[-1:].assign(area=None))

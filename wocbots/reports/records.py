@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
+from math import inf
 
 from wocbots.crowd.answers import Decision, Promotion, Release
 from wocbots.data.columns.column import Labels
@@ -86,9 +87,9 @@ def _quantity(decision: Decision) -> str:
 
 
 def _number(decision: Decision, value: float | None) -> str:
-    """Round a number as finely as suits the decision's interval."""
-    width = (decision.upper or 0) - (decision.lower or 0)
-    return number_text(value or 0, decimals_for(width or abs(value or 0)))
+    """Round a number as finely as suits the decision's interval, but to at least two digits, as a rare count needs."""
+    width, number = (decision.upper or 0) - (decision.lower or 0), value or 0
+    return number_text(number, decimals_for(min(width or inf, 10 * abs(number))))
 
 
 def _threshold(record: Decision | Release) -> str:
