@@ -30,7 +30,7 @@ class Tokens:
             return player
         if self.is_retired(token):
             raise DeniedError("This seat has moved. Open the newest link that the researcher sent you.")
-        raise DeniedError("That token holds no seat.")
+        raise DeniedError("This link is not one that the researcher sent. Check that you copied all of it.")
 
     def renew(self, player: Player) -> str:
         token = secrets.token_urlsafe(24)
