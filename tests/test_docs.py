@@ -20,6 +20,7 @@ from tests.samples import loans
 from wocbots import Client
 from wocbots.client.local import LocalCrowd
 from wocbots.errors import UnreachableError
+from wocbots.privacy.budget import epsilon_of, rho_of
 from wocbots.rpc.security.tls import load_bundle
 from wocbots_cli.main import app, run
 
@@ -87,7 +88,7 @@ def follow(page, folder, present, labelled=None, all_in_shell=False, with_noise=
     Jobs are real processes. A `wocbots` command that needs no shell runs in this process, unless `all_in_shell`.
     Unless `with_noise`, trainings get the least noise, since it has no seed, and the aggregator has no ceiling.
     tests/aggregator/test_examples.py has the default's accuracy.
-    Where accuracy is not the point, `labelled` saves time by training on only so many rows of labels.csv.
+    Where accuracy is not the point, `labelled` saves time by training on only so many labelled rows.
     """
     address = free_address()
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
@@ -114,9 +115,12 @@ def follow(page, folder, present, labelled=None, all_in_shell=False, with_noise=
             )
             if not with_noise:
                 block = block.replace("serve aggregator", f"serve aggregator {NO_CEILING}")
-                block = block.replace("wocbots train ", f"wocbots train --epsilon {NO_NOISE} ")
+                block = re.sub(r" --epsilon \S+", "", block).replace(
+                    "wocbots train ", f"wocbots train --epsilon {NO_NOISE} "
+                )
             block = unrolled(block, folder)
             if labelled:
+                block = re.sub(r"(?<=make_files.py \. )\d+", str(labelled), block)
                 block = block.replace(
                     "make_files.py .\n",
                     f"make_files.py .\nhead -{labelled + 1} labels.csv > few; mv few labels.csv\n",
@@ -174,6 +178,29 @@ def test_the_lending_page_ends_with_a_report_and_reasons_for_each_refusal(tmp_pa
     assert {"Low credit score", "bureau holds no record", "bank"} <= set(refused["reason_1"])
     assert refused["reason_1"]["C9999"] == "Loan is large for the income"
     assert "1. Loan is large for the income" in printed
+
+
+@pytest.mark.slow
+def test_the_insurance_page_answers_four_questions_and_ends_with_prices(tmp_path, capfd):
+    follow("docs/insurance.md", tmp_path, [3], labelled=450)
+    printed, prices = capfd.readouterr(), pd.read_csv(tmp_path / "prices.csv", index_col="customer")
+    assert blocks("docs/insurance.md", "text")[0].partition("...")[0] in printed.out
+    assert printed.out.count("No party outside this organisation was sent a label") == 4
+    assert 'No agent reads "queue" from' in printed.err  # and not the weights, which are read
+    assert prices["price"].to_numpy() == pytest.approx(
+        prices["frequency"] * prices["severity"], rel=0.01, abs=5
+    )  # rounded
+    for figure, party in (("frequency", "telematics"), ("severity", "registry")):
+        cells = pd.read_csv(tmp_path / f"{party}.csv", index_col="customer").squeeze()
+        assert prices[figure].corr(cells, "spearman") > 0.4
+
+
+def test_the_insurance_pages_four_trainings_fit_under_the_ceiling_as_it_says():
+    page = (ROOT / "docs/insurance.md").read_text()
+    spent = re.findall(r"--epsilon ([\d.]+)", "".join(blocks("docs/insurance.md", "sh")))
+    assert len(spent) == 4 and epsilon_of(sum(rho_of(float(each)) for each in spent)) < 8
+    for each in (4, float(spent[0])):
+        assert " | ".join(f"{epsilon_of(count * rho_of(each)):.2f}" for count in range(1, 5)) in page
 
 
 @pytest.mark.slow

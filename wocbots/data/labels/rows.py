@@ -6,7 +6,6 @@ from typing import Any
 import pandas as pd
 from numpy.typing import NDArray
 
-from wocbots.data.arrays import Bools
 from wocbots.data.columns.column import Labels
 from wocbots.data.headers import source_of
 from wocbots.data.ids.canonical import read_ids
@@ -33,15 +32,6 @@ class LabelledRows:
             )
         exposure, exposures = self.sampling.exposure_column, self.sampling.exposures
         return replace(self, sampling=replace(sampling, exposure_column=exposure, exposures=exposures))
-
-    @property
-    def positive(self) -> Bools:
-        """Return which rows have the positive label, for what works only where the answer is yes or no."""
-        if self.values.dtype != bool:
-            raise InputError(
-                f"This works only for the task binary, and this crowd's task is {self.labels.task}."
-            )
-        return self.values
 
     @property
     def source(self) -> str:

@@ -33,7 +33,7 @@ def evaluate(
     if target.has_threshold:
         kind, threshold = YesOrNo, description.threshold if threshold is None else threshold
     (verdicts,) = source.predict_batches(
-        [rows.frame],
+        [_less_weights(rows, description)],
         without=without,
         id_column=id_column,
         threshold=threshold,
@@ -42,6 +42,15 @@ def evaluate(
     )
     groups = _groups(rows, description.group_column, rows.id_column, description.id_column)
     return kind(rows, without, threshold, description.base_rate, groups, verdicts, source.status(release))
+
+
+def _less_weights(rows: LabelledRows, description: Description) -> pd.DataFrame:
+    """Return the rows without a column that holds only their weights, which would draw a note that nobody reads it."""
+    read = [each.name for each in (*description.columns, description.time_column) if each]
+    needed = filter(None, (*read, description.labels.exposure, rows.id_column, description.id_column))
+    if (name := rows.sampling.weight_column) in {"", *(match_column(rows.frame, each) for each in needed)}:
+        return rows.frame
+    return rows.frame.drop(columns=name)
 
 
 def _require_times(rows: LabelledRows, description: Description) -> None:
