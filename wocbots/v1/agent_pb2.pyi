@@ -1752,6 +1752,7 @@ class SumLabelsRequest(_message.Message):
     AGENTS_FIELD_NUMBER: _builtins.int
     VERSION_FIELD_NUMBER: _builtins.int
     STAGE_FIELD_NUMBER: _builtins.int
+    SURVEY_STEP_FIELD_NUMBER: _builtins.int
     STAGES_FIELD_NUMBER: _builtins.int
     BRIEFINGS_FIELD_NUMBER: _builtins.int
     ENCRYPTED_FIELD_NUMBER: _builtins.int
@@ -1766,8 +1767,9 @@ class SumLabelsRequest(_message.Message):
     PLACES_FIELD_NUMBER: _builtins.int
     version: _builtins.str
     stage: _builtins.int
-    """Below 0 for a step of a survey, by which an agent with many columns or categories finds those that matter. The
-    steps come in rising order before stage 0, and the node answers their LearnFromSums with no opinions.
+    survey_step: _builtins.int
+    """Above 0 for a step of a survey, by which an agent with many columns or categories finds those that matter. The
+    steps count down to 1 before stage 0, and the node answers their LearnFromSums with no opinions.
     """
     stages: _builtins.int
     """How many stages there are. After the last, the node stores its models."""
@@ -1809,6 +1811,7 @@ class SumLabelsRequest(_message.Message):
         agents: _abc.Iterable[_builtins.str] | None = ...,
         version: _builtins.str = ...,
         stage: _builtins.int = ...,
+        survey_step: _builtins.int = ...,
         stages: _builtins.int = ...,
         briefings: _abc.Iterable[Global___Briefing] | None = ...,
         encrypted: _abc.Iterable[_builtins.bytes] | None = ...,
@@ -1824,7 +1827,7 @@ class SumLabelsRequest(_message.Message):
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["objective", b"objective"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agents", b"agents", "briefings", b"briefings", "encrypted", b"encrypted", "heard", b"heard", "held_back", b"held_back", "ids", b"ids", "key", b"key", "objective", b"objective", "places", b"places", "pooled", b"pooled", "stage", b"stage", "stages", b"stages", "target", b"target", "times", b"times", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agents", b"agents", "briefings", b"briefings", "encrypted", b"encrypted", "heard", b"heard", "held_back", b"held_back", "ids", b"ids", "key", b"key", "objective", b"objective", "places", b"places", "pooled", b"pooled", "stage", b"stage", "stages", b"stages", "survey_step", b"survey_step", "target", b"target", "times", b"times", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

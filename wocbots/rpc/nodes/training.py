@@ -120,7 +120,11 @@ def unpack_stage(message: pb.LearnRequest) -> tuple[StageRequest, TrainingRows]:
 
 def _pack_sums_request(request: SumsRequest) -> pb.SumLabelsRequest:
     message = pb.SumLabelsRequest(
-        agents=request.briefings.keys(), version=request.version, stage=request.stage, stages=request.stages
+        agents=request.briefings.keys(),
+        version=request.version,
+        stage=max(request.stage, 0),
+        survey_step=max(-request.stage, 0),
+        stages=request.stages,
     )
     pack_briefings(request.briefings.values(), message)
     if isinstance(given := request.given, Heard):
@@ -143,7 +147,9 @@ def unpack_sums_request(message: pb.SumLabelsRequest) -> SumsRequest:
     if not (rows and message.agents and len(message.briefings) == len(message.agents)):
         raise InputError("Training needs rows and agents, and a briefing for each agent.")
     briefings = dict(zip(message.agents, unpack_briefings(message, rows), strict=True))
-    return SumsRequest(message.version, message.stage, message.stages, briefings, given)
+    return SumsRequest(
+        message.version, message.stage or -message.survey_step, message.stages, briefings, given
+    )
 
 
 def _pack_rows(rows: TrainingRows, message: pb.LearnRequest | pb.SumLabelsRequest) -> None:

@@ -77,7 +77,7 @@ class PaperRules(Rules):
         for reports, correction in ((outcomes.corrected, True), (outcomes.added, False)):
             for each in reports:
                 now, then = replace(crowd, trust=trust), outcomes.release(each.release)
-                trust = committed(now, then, each.transcript, each.labels, correction)
+                trust = committed(now, then, each.transcript, each.labels == 1, correction)
         return trust
 
     def party_trust(self, trusts: Sequence[float]) -> float:
