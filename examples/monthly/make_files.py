@@ -1,6 +1,6 @@
 """Write the files of two imaginary parties, and an insurer's labels as they stood at the end of each month of a year.
 
-python examples/insurer/make_files.py FOLDER
+python examples/monthly/make_files.py FOLDER
 """
 
 import sys
