@@ -49,6 +49,8 @@ def test_numbers_are_read_as_any_column_is_and_a_row_with_no_label_needs_no_expo
         ([*"abc"], {"task": "multiclass", "positive": "a"}, "--positive names one of two labels"),
         ([1, 2], {"label_range": (0, 1)}, "--range limits labels that are numbers"),
         ([1, 2], {"task": "regression", "label_range": (5, 1)}, "with the lower first"),
+        ([0, 4] * 3, {"task": "poisson", "label_range": (-5, -1)}, "from 0 to 4, so --range -5:-1 makes"),
+        ([700, 900] * 3, {"task": "regression", "label_range": (0, 1)}, "makes every label the same"),
     ],
 )
 def test_labels_that_dont_suit_the_task_are_refused(labels, terms, message):

@@ -106,15 +106,22 @@ def _rows_by_class(labels: Labels, values: Values) -> list[tuple[str, Bools]]:
 
 
 def require_every_class(labels: Labels, values: Values) -> None:
+    """Refuse labels that leave agents nothing to learn, as they are given or once they are clipped to their range."""
     for name, rows in _rows_by_class(labels, values):
         if (count := rows.sum()) < FEWEST_OF_A_LABEL:
-            trouble, each = (
-                ("Too few rows of one class", "label") if labels.names else ("The labels hardly vary", "kind")
-            )
             raise InputError(
-                f'{trouble}: {count} with {name} in "{labels.target}". '
-                f"Training needs at least {FEWEST_OF_A_LABEL} of each {each}."
+                f'Too few rows of one class: {count} with {name} in "{labels.target}". '
+                f"Training needs at least {FEWEST_OF_A_LABEL} of each label."
+                if labels.names
+                else f"The labels hardly vary. Training needs at least {FEWEST_OF_A_LABEL} rows whose "
+                f'"{labels.target}" is greater than that of {FEWEST_OF_A_LABEL} others.'
             )
+    if labels.range and not np.ptp(values.clip(min(labels.range), max(labels.range))):
+        raise InputError(
+            f'"{labels.target}" runs from {values.min():.6g} to {values.max():.6g}, so --range '
+            f"{min(labels.range):g}:{max(labels.range):g} makes every label the same. "
+            "Give a range that holds most of them."
+        )
 
 
 def require_enough_groups(labels: Labels, values: Values, sampling: Sampling) -> None:
