@@ -1,6 +1,7 @@
 """Changes to a served crowd file, with the order of their turns in the test's hands."""
 
 import asyncio
+import logging
 
 import pytest
 
@@ -46,3 +47,11 @@ def test_a_report_that_makes_held_outcomes_count_says_so(store, caplog):
     receipts = [take_together(store, [REPORTS[place]], need_approval=place < 2)[0] for place in range(4)]
     assert [(each.release, each.resumed) for each in receipts] == [(2, 0), (3, 0), (4, 3), (5, 0)]
     assert [each.resumed for each in caplog.records if "count again" in each.message] == [3]
+
+
+def test_a_program_with_no_log_is_told_by_the_receipt_alone(store, monkeypatch, capsys):
+    take_together(store, REPORTS[:1], need_approval=True)
+    with monkeypatch.context() as patch:
+        patch.setattr(logging.root, "handlers", [])
+        (receipt,) = take_together(store, REPORTS[1:2])
+    assert (receipt.resumed, capsys.readouterr().err) == (2, "")

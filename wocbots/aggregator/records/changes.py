@@ -16,6 +16,7 @@ from wocbots.store.store import Store
 from wocbots.training.pipeline import Trained
 
 log = logging.getLogger(__name__)
+log.addHandler(logging.NullHandler())  # a command has no log, and its receipt says all that these lines do
 
 
 class Changes:
