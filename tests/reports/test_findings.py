@@ -129,6 +129,7 @@ def test_a_share_of_the_votes_is_not_called_a_probability(wocbots, saved, tmp_pa
     [
         (["Jan", "apr", "August", "Sept.", "dec"], True),
         (["Mon", "Thursday", "Fri", "Sun"], True),
+        (["Jan", "Feb", "Mar", "Apr", "Dec", "9", "unknown"], True),
         (["April", "Bob", "March"], False),
         (["week 2", "week 9", "week 10"], False),
     ],

@@ -117,7 +117,10 @@ def _by_category(cells: Categories, written: "pd.Series[str]") -> Categories:
 
 
 def _calendar_places(names: Sequence[str]) -> list[str]:
-    """Return keys that put the names of months, or of weekdays, in the calendar's order. Other names get none."""
+    """Return keys that put the names of months, or of weekdays, in the calendar's order, and any others after them.
+
+    There are none unless over two names in three are the calendar's, since a few people may be called April or May.
+    """
     for periods in (calendar.month_name[1:], calendar.day_name[:]):
         spellings = {
             full[:letters].lower(): f"{place:02}"
@@ -125,8 +128,8 @@ def _calendar_places(names: Sequence[str]) -> list[str]:
             for letters in (3, 4, 5, None)
         }
         places = [spellings.get(name.lower().removesuffix("."), "") for name in names]
-        if all(places):
-            return places
+        if 3 * sum(map(bool, places)) > 2 * len(names):
+            return [place or f"~{_natural_key(name)}" for place, name in zip(places, names, strict=True)]
     return []
 
 
