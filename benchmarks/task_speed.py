@@ -1,8 +1,8 @@
 """How long each task takes to fit and to predict, beside LightGBM.
 
-    python -m benchmarks.task_speed [--tasks TASK ...] [--fit-rows 10000] [--predict-rows 100000]
+    OMP_NUM_THREADS=1 python -m benchmarks.task_speed [--tasks TASK ...] [--fit-rows 10000] [--predict-rows 100000]
 
-Every task has the same made-up columns, and both models have their defaults. Times are processor seconds on one thread.
+Every task has the same made-up columns, and both models have their defaults. Times are processor seconds.
 The last two columns give each ratio to LightGBM as a multiple of the ratio for yes or no.
 """
 
@@ -14,7 +14,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from lightgbm import LGBMClassifier, LGBMRegressor
-from threadpoolctl import threadpool_limits
 
 from wocbots import CrowdClassifier, CrowdRegressor
 from wocbots.targets.registry import TASKS
@@ -78,9 +77,8 @@ def main() -> None:
     table, labels = made_up(given.fit_rows + given.predict_rows)
     known, new = table[: given.fit_rows], table[given.fit_rows :]
     measure("binary", known[:ROWS_TO_WARM_UP], labels["binary"], new[:ROWS_TO_WARM_UP])  # loads the libraries
-    with threadpool_limits(1):
-        tasks = dict.fromkeys(["binary", *given.tasks])
-        found = pd.DataFrame({task: measure(task, known, labels[task], new) for task in tasks}).T
+    tasks = dict.fromkeys(["binary", *given.tasks])
+    found = pd.DataFrame({task: measure(task, known, labels[task], new) for task in tasks}).T
     for step in ("fit", "predict"):
         found[f"{step} ratio"] = found[f"crowd {step}"] / found[f"LightGBM {step}"]
     ratios = found.filter(like="ratio")
