@@ -139,3 +139,17 @@ def test_too_few_rows_to_find_a_range_need_one_and_spend_nothing(insurer):
         train(insurer, "regression", KNOWN[:200])
     assert not entries(insurer)
     assert train(insurer, "regression", KNOWN[:200], range=(999_800, 1_000_300)).epsilon <= 4.001
+
+
+def test_a_party_that_joins_an_in_house_crowd_is_told_nothing_exact(tmp_path):
+    with Consortium(tmp_path) as consortium:
+        consortium.serve_aggregator()
+        client, labels = consortium.client(), {"id_column": "id", "target": "premium", "task": "regression"}
+        before = client.train(KNOWN[:600], own=["area"], **labels)
+        KNOWN[["id", "age"]].to_csv(consortium.file_of("driver"), index=False)
+        consortium.serve_party("driver")
+        after = client.train(KNOWN[:600], **labels)
+        (told,) = {each.fractions.target for each in briefings(consortium)}
+        heard = consortium.sent("driver", "sum_labels")[1].request.given.pooled
+    assert 0.3 < told.centre < 0.7 and 0.1 < told.spread < 0.45 and np.abs(heard).max() < 5
+    assert after.measures.crowd["d2"] > before.measures.crowd["d2"] + 0.25
