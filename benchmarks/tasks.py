@@ -8,8 +8,10 @@ and four parties share the columns in turn. "Away" is the mean over each party's
 
 import argparse
 import time
-from collections.abc import Callable, Iterator
+import warnings
+from collections.abc import Iterator
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
@@ -17,14 +19,16 @@ from sklearn.metrics import d2_log_loss_score, d2_tweedie_score
 from sklearn.model_selection import train_test_split
 
 from benchmarks.suite.hidden_labels import HiddenCrowd
-from benchmarks.suite.tables import Split
-from wocbots.casting import CrowdSpec, Role, plan_agents
+from benchmarks.suite.tables import PARTIES, Split
+from tests.consortium import Consortium
+from wocbots.casting import CrowdSpec, plan_agents
 from wocbots.crowd.answers import Batch
 from wocbots.crowd.crowd import Settings
 from wocbots.crowd.local_runner import LocalRunner
 from wocbots.crowd.tally import Verdicts, tally
 from wocbots.data.columns.parsing import parse
 from wocbots.data.labels.rows import LabelledRows
+from wocbots.learners.networks.local_trainer import local_trainer
 from wocbots.privacy.budget import EPSILON
 from wocbots.targets.reading import labelled_rows, rows_labelled_as
 from wocbots.training.fitting import fit_crowd
@@ -39,42 +43,51 @@ TASKS = {
 }
 POWERS = {"regression": 0, "poisson": 1, "tweedie": 1.5}
 
-# A trained crowd: its verdicts on the test rows without some parties, and the parties that may be away.
-Asked = tuple[Callable[..., Verdicts], list[str]]
+# Each kind of crowd yields its forecasts of the test rows with everyone, and then without each party.
+# A forecast has a row of probabilities for each class, or else the predictions and the ends of their intervals.
+Forecasts = Iterator[np.ndarray]
 
 
-def hidden(split: Split, rows: LabelledRows) -> Asked:
+def hidden(split: Split, rows: LabelledRows) -> Forecasts:
     crowd = HiddenCrowd(split, EPSILON, labels=rows.labels)
-    return crowd.verdicts, [agent.name for agent in crowd.agents]
+    for away in ((), *([agent.name] for agent in crowd.agents)):
+        yield _forecast(crowd.verdicts(*away), rows)
 
 
-def in_house(split: Split, rows: LabelledRows) -> Asked:
-    roles = [Role(columns, f"party-{place}") for place, columns in enumerate(split.parties)]
-    return _fitted(split, rows, CrowdSpec(roles)), [f"party-{place}" for place in range(len(roles))]
+def in_house(split: Split, rows: LabelledRows) -> Forecasts:
+    names, everyone = [f"p{place}" for place in range(PARTIES)], pd.concat([split.train, split.test])
+    ids = pd.DataFrame({"id": "r" + everyone.index.astype(str)}, everyone.index)
+    with TemporaryDirectory() as folder, Consortium(Path(folder)) as consortium:
+        consortium.serve_aggregator(in_house=names, patience=300)
+        for name, columns in zip(names, split.parties, strict=True):
+            ids.join(everyone[columns]).to_csv(consortium.file_of(name), index=False)
+            consortium.serve_party(name)
+        client, labels = consortium.client(), rows.frame[["outcome"]].join(ids)
+        client.train(labels, target="outcome", id_column="id", task=rows.labels.task)
+        wanted = [f"probability_{name}" for name in rows.labels.classes] or ["prediction", "lower", "upper"]
+        for away in ((), *([name] for name in names)):
+            yield client.predict(ids.loc[split.test.index], without=away, what_if=True)[wanted].to_numpy().T
 
 
-def single(split: Split, rows: LabelledRows) -> Asked:
-    return _fitted(split, rows, CrowdSpec()), []
+def single(split: Split, rows: LabelledRows) -> Forecasts:
+    fitted = fit_crowd(rows, plan_agents(split.train, CrowdSpec(), ()), Settings(), local_trainer("cpu"))
+    crowd = fitted.trained.crowd
+    batch = Batch(len(split.test), (), parse(split.test, crowd.schema.columns))
+    yield _forecast(tally(crowd, LocalRunner(crowd, fitted.models).hold_round(batch)).verdicts, rows)
 
 
 CROWDS = {"hidden": hidden, "in-house": in_house, "single": single}
 
 
-def _fitted(split: Split, rows: LabelledRows, spec: CrowdSpec) -> Callable[..., Verdicts]:
-    from wocbots.learners.networks.local_trainer import local_trainer  # which loads torch
-
-    fitted = fit_crowd(rows, plan_agents(split.train, spec, ()), Settings(), local_trainer("cpu"))
-    crowd = fitted.trained.crowd
-    runner, table = LocalRunner(crowd, fitted.models), parse(split.test, crowd.schema.columns)
-    return lambda *away: tally(crowd, runner.hold_round(Batch(len(split.test), (), table, away))).verdicts
+def _forecast(verdicts: Verdicts, rows: LabelledRows) -> np.ndarray:
+    return np.array(verdicts.details if rows.labels.classes else [verdicts.probability, *verdicts.details])
 
 
-def figures(task: str, labels: np.ndarray, verdicts: Verdicts) -> dict[str, float]:
+def figures(task: str, labels: np.ndarray, forecast: np.ndarray) -> dict[str, float]:
     """D² and, for numbers, the intervals' coverage and the predicted total over the true one, with its error."""
     if task not in POWERS:
-        classes = range(len(verdicts.details))
-        return {"d2": d2_log_loss_score(labels, np.transpose(verdicts.details), labels=classes)}
-    predicted, (lower, upper) = verdicts.probability, verdicts.details
+        return {"d2": d2_log_loss_score(labels, forecast.T, labels=range(len(forecast)))}
+    predicted, lower, upper = forecast
     return {
         "d2": d2_tweedie_score(labels, predicted, power=POWERS[task]),
         "coverage": np.mean((lower <= labels) & (labels <= upper)),
@@ -92,16 +105,9 @@ def measure(frame: pd.DataFrame, table: str, seed: int, crowds: list[str]) -> It
     )
     for name in crowds:
         started = time.process_time()
-        verdicts, parties = CROWDS[name](split, rows)
-        seconds = time.process_time() - started
-        away = pd.DataFrame(figures(TASKS[table], labels, verdicts(each)) for each in parties)
-        yield {
-            "crowd": name,
-            "table": table,
-            **figures(TASKS[table], labels, verdicts()),
-            **away.filter(["d2", "coverage"]).mean().add_suffix(" away"),
-            "seconds": seconds,
-        }
+        whole, *away = (figures(TASKS[table], labels, each) for each in CROWDS[name](split, rows))
+        means = pd.DataFrame(away).filter(["d2", "coverage"]).mean().rename(lambda name: f"{name} away")
+        yield {"crowd": name, "table": table, **whole, **means, "seconds": time.process_time() - started}
 
 
 def main() -> None:
@@ -111,6 +117,7 @@ def main() -> None:
     parser.add_argument("--tables", nargs="+", choices=TASKS, default=list(TASKS))
     parser.add_argument("--seeds", nargs="+", type=int, default=range(5))
     given = parser.parse_args()
+    warnings.filterwarnings("ignore", "Agents sat out")
     frames = {table: pd.read_csv(given.folder / f"{table}.csv").drop(columns="id") for table in given.tables}
     found = pd.DataFrame(
         each
