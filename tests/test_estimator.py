@@ -175,11 +175,9 @@ def test_a_wrong_parameter_is_a_value_error(options):
 
 @pytest.mark.parametrize("names", [("fast", "manual", "slow"), (10, 9, -1)])
 def test_three_classes_come_back_as_they_were_also_from_a_file(names, tmp_path):
-    y, truth = (
-        each["queue"].map(dict(zip(("fast", "manual", "slow"), names, strict=True)))
-        for each in (KNOWN, QUOTES)
-    )
-    crowd = quick().fit(KNOWN[RATED], y)
+    known, renamed = policies(2000), dict(zip(("fast", "manual", "slow"), names, strict=True))
+    y, truth = (each["queue"].map(renamed) for each in (known, QUOTES))
+    crowd = quick().fit(known[RATED], y)
     crowd.save(tmp_path / "a.crowd")
     loaded = CrowdClassifier.load(tmp_path / "a.crowd")
     assert loaded.classes_.tolist() == sorted(names) and loaded.score(QUOTES, truth) > 0.7

@@ -34,7 +34,7 @@ def test_it_serves_every_release_as_the_file_does_and_is_never_given_up_on(tmp_p
     async def check(store):
         impatient = AggregatorOptions(RoundOptions(timeout=0))
         served, in_file = Aggregator(store, Nodes(store), impatient), Aggregator(store)
-        for plan in PLAN, replace(PLAN, positive=~PLAN.positive, candidate=True):
+        for plan in PLAN, replace(PLAN, values=~PLAN.values, candidate=True):
             *_, (_, report) = [each async for each in served.trainings.start(plan)]
             assert report.trained == ("own",)
         (member,) = (await served.status()).members

@@ -16,7 +16,7 @@ STAGES = 3
 
 def split_of(ids, labels, sampling, entries=()):
     crowd = empty_crowd(Settings(), Labels("y", "0", "1"), "id")
-    before = held_back_before(entries, ids, labels, sampling)
+    before = held_back_before(entries, ids, sampling)
     return assign_folds(
         crowd, ids, np.zeros(len(ids), int), labels, sampling, hides_labels=True, held_before=before
     )
