@@ -32,7 +32,7 @@ settings.load_profile("seeded")
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if "browser" in item.fixturenames:
+        if "browser" in item.fixturenames or item.nodeid.startswith("tests/e2e/"):
             item.add_marker("slow")
 
 

@@ -45,15 +45,18 @@ def test_the_public_names():
     assert {"predict", "explain", "report_outcomes", "roster"} <= set(dir(wocbots.Client))
 
 
+@pytest.mark.slow
 def test_default_settings_on_cancer():
     assert mean_auc(*load_breast_cancer(return_X_y=True, as_frame=True)) >= 0.98
 
 
+@pytest.mark.slow
 def test_default_settings_on_movies(data):
     movies = pd.read_csv(data / "tables/movies.csv")
     assert mean_auc(movies.drop(columns=["id", "outcome"]), movies["outcome"]) >= 0.83
 
 
+@pytest.mark.slow
 def test_with_shuffled_labels_the_reported_auc_is_chance():
     X, y = load_breast_cancer(return_X_y=True)
     shuffles = (np.random.default_rng(seed).permutation(y) for seed in range(20))

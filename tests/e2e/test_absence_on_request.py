@@ -9,8 +9,6 @@ from tests.cluster import NO_NOISE, Cluster, eventually
 from tests.samples import loans
 from tests.scripted_node import BlindNode
 
-pytestmark = pytest.mark.slow
-
 ROWS = loans(500).dropna()
 TRAINED, ASKED = ROWS[["id", "default"]][:300], ROWS[["id"]][300:320]
 HASTY = 8  # seconds, of which an agent is given two

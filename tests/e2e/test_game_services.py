@@ -22,8 +22,6 @@ from wocbots.v1 import bot_pb2, game_pb2
 from wocbots.v1.bot_pb2_grpc import BotServiceStub
 from wocbots.v1.game_pb2_grpc import GameServiceStub
 
-pytestmark = pytest.mark.slow
-
 SETTINGS = """
 team.groups = [2, 1]
 rounds = { training = 6, interaction = 3 }

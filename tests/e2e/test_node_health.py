@@ -9,8 +9,6 @@ import pytest
 from tests.cluster import Cluster, eventually
 from wocbots.errors import StateError
 
-pytestmark = pytest.mark.slow
-
 
 @pytest.fixture
 def cluster():

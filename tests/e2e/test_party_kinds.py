@@ -12,8 +12,6 @@ from tests.samples import labels, loans
 from wocbots.crowd.crowd import Settings
 from wocbots.data.arrays import sigmoid
 
-pytestmark = pytest.mark.slow
-
 ROOT = Path(__file__).parents[2]
 EVERYONE = loans(3000)
 TRAINING_ROWS, NEW = EVERYONE[:2000], EVERYONE[2000:]

@@ -1,12 +1,9 @@
 """The manual's page on several questions, run with real processes."""
 
 import pandas as pd
-import pytest
 from sklearn.metrics import roc_auc_score
 
 from tests.test_docs import blocks, follow
-
-pytestmark = pytest.mark.slow
 
 
 def test_one_aggregator_and_one_node_at_each_party_answer_two_questions(tmp_path, capfd):

@@ -52,7 +52,6 @@ def test_stale_and_drifted_data_reach_the_verdicts_the_status_and_the_metrics(tm
         assert 'wocbots_party_data_drifted{party="bank"} 1.0' in metrics(port)
 
 
-@pytest.mark.slow
 def test_the_page_on_refreshes_gives_the_same_verdicts_after_a_bad_export(tmp_path, capfd):
     follow("docs/refreshes.md", tmp_path, [2], labelled=500)
     before, after = (pd.read_csv(tmp_path / f"{name}.csv")["probability"] for name in ("before", "after"))
@@ -61,7 +60,6 @@ def test_the_page_on_refreshes_gives_the_same_verdicts_after_a_bad_export(tmp_pa
     assert all(text.strip() in printed for text in blocks("docs/refreshes.md", "text")[:2])
 
 
-@pytest.mark.slow
 def test_the_page_on_postgresql_gives_verdicts_from_the_database_and_prints_no_password(
     tmp_path, monkeypatch, capfd
 ):

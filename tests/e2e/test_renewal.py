@@ -28,8 +28,6 @@ from wocbots.rpc.channels import open_channel
 from wocbots.rpc.security.tls import load_bundle
 from wocbots.v1 import aggregator_pb2, aggregator_pb2_grpc
 
-pytestmark = pytest.mark.slow
-
 FRAME = loans(300)
 ASKED = FRAME.dropna(subset="noise")[["id"]][:3]
 ROLES = {"aggregator": "service", "bank": "party", "operator": "operator"}

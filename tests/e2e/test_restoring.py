@@ -3,14 +3,11 @@
 import shutil
 
 import pandas as pd
-import pytest
 
 from tests.cluster import Cluster
 from tests.released.questions import FILES, PARTIES
 from tests.store.on_disk import files_holding, query
 from wocbots.store.schema import CROWD_FILE
-
-pytestmark = pytest.mark.slow
 
 NEW, TRAINING_ROWS = (pd.read_csv(FILES / name) for name in ("new.csv", "train.csv"))
 

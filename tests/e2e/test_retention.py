@@ -6,8 +6,6 @@ from tests.cluster import Cluster, eventually
 from tests.samples import loans, trained
 from wocbots.client.local import LocalCrowd
 
-pytestmark = pytest.mark.slow
-
 
 def test_an_aggregator_waits_before_it_deletes_unless_told_not_to_and_then_keeps_deleting(tmp_path):
     with Cluster(tmp_path, tls=False) as cluster, cluster.client() as client:

@@ -20,8 +20,6 @@ from wocbots.calls.node import PROTOCOL
 from wocbots.rpc.messages.fields import pack
 from wocbots.v1 import agent_pb2, aggregator_pb2, aggregator_pb2_grpc
 
-pytestmark = pytest.mark.slow
-
 EVERYONE = loans(900)
 TRAINING_ROWS, NEW = EVERYONE[:600], EVERYONE[600:].dropna()
 PASSWORD = "zq7-p/ss:w@rd"

@@ -13,8 +13,6 @@ from tests.cluster import eventually
 from tests.samples import loans, trained
 from wocbots import Client
 
-pytestmark = pytest.mark.slow
-
 WOCBOTS = [sys.executable, "-m", "wocbots_cli"]
 
 

@@ -242,6 +242,7 @@ def test_a_small_table_is_learned_from_however_wide_or_wordy(rows, columns, name
     assert roc_auc_score(split.test_labels, HiddenCrowd(split, epsilon).probability()) > 0.65
 
 
+@pytest.mark.slow
 def test_an_attack_gains_little_on_training_rows_and_much_without_noise_or_a_limit_in_bits(monkeypatch):
     split = split_of(5000, 10_000)
     assert np.mean([HiddenCrowd(split, 4).gains() for _ in range(2)], axis=(0, 1)).max() <= 0.03

@@ -230,7 +230,6 @@ def check_desk_and_pay(study):
     assert study.prolific.paid == {pid: Decimal(total) for pid, total in TOTALS.items()}
 
 
-@pytest.mark.slow
 def test_pages_report_files_and_payments_agree_with_amounts_worked_by_hand(study):
     play(study, recruit(study))
     settle(study)
