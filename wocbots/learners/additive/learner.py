@@ -40,6 +40,7 @@ MOST_PAIRS = 60
 MOST_SHAPES, USUAL_SUMS = 300, 200
 FOR_NAMES = 0.9  # of the bits that an agent has left, at most
 STEP = 0.7  # to which an answer is rounded, in deviations of its noise and chance together
+STEP_FOR_NAMES = 1.2  # coarser, so that the bits last for a sum for each of many names
 BITS_A_SUM = 3  # that an answer is expected to take
 FAINTEST = 0.01  # in log-odds over the rows; a table with less effect is not worth looking up
 
@@ -174,12 +175,13 @@ class SumsLearner:
             )
             for (one, other), each in zip(terms, chosen, strict=True)
         )
+        step = STEP_FOR_NAMES if most > _most_sums(offer, (), 0, outputs) else STEP
         question = Question(
             tuple(self._recorded(side, stage, rows) for side in sides),
             tuple(tables),
             order=for_every_output(np.argsort(-squares, kind="stable"), outputs),
             step=ceil(
-                fractions.levels * STEP * sqrt(offer.deviation**2 + chance * squares.mean() / len(rows))
+                fractions.levels * step * sqrt(offer.deviation**2 + chance * squares.mean() / len(rows))
             ),
             base_rate=stage.base_rate,
             surplus=expected / fractions.levels - stage.base_rate * plain_sums(chosen, weights),
