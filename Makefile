@@ -40,7 +40,7 @@ chaos: compile
 
 bench: install
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[bench]'
-	OMP_NUM_THREADS=1 $(BIN)/python -m benchmarks.suite $(BENCH)
+	OMP_NUM_THREADS=1 $(BIN)/python -m benchmarks $(BENCH)
 
 bench-quick:
 	$(MAKE) bench BENCH=--quick

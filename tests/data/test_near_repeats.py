@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from benchmarks.repeat_tables import DERIVED, in_months, made_up_customers, tenure
+from benchmarks.checks.repeat_tables import DERIVED, in_months, made_up_customers, tenure
 from wocbots.data.checks.repeats import near_repeats
 from wocbots.data.columns.inference import choose_columns
 from wocbots.data.columns.parsing import parse

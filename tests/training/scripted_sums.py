@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from benchmarks.suite.hidden_labels import CLEAR
+from benchmarks.privacy.hidden_labels import CLEAR
 from wocbots.crowd.crowd import Settings
 from wocbots.data.columns.column import Labels
 from wocbots.learners.additive.messages import Sums

@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from benchmarks.suite.hidden_labels import CLEAR, NO_NOISE, HiddenCrowd
-from benchmarks.suite.tables import Split, folds
+from benchmarks.harness.tables import Split, folds
+from benchmarks.privacy.hidden_labels import CLEAR, NO_NOISE, HiddenCrowd
 from tests import consortium
 from tests.training.scripted_learner import ScriptedLearner
 from wocbots.crowd.agent import Agent, Reading
@@ -46,7 +46,7 @@ def seeded_noise(monkeypatch):
     """Seed the noise of every `HiddenCrowd`, and return the generator."""
     random = np.random.default_rng(0)
     monkeypatch.setattr(
-        "benchmarks.suite.hidden_labels.with_noise",
+        "benchmarks.privacy.hidden_labels.with_noise",
         lambda sums, size: sums + random.normal(0, size, len(sums)).round().astype(int),
     )
     return random

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from benchmarks.suite.hidden_labels import CLEAR
+from benchmarks.privacy.hidden_labels import CLEAR
 from tests.consortium import seeded_noise
 from wocbots.crowd.agent import Agent
 from wocbots.crowd.crowd import Settings

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from pytest import approx
 
-from benchmarks.suite.hidden_labels import CLEAR
+from benchmarks.privacy.hidden_labels import CLEAR
 from tests.training.scripted_sums import briefed, split_of, sums_of
 from wocbots.crowd.agent import Agent
 from wocbots.data.ids.digests import digests

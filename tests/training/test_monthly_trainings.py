@@ -1,20 +1,20 @@
-"""Small, seeded versions of benchmarks/monthly.py."""
+"""Small, seeded versions of benchmarks/privacy/monthly.py."""
 
 import numpy as np
 import pandas as pd
 import pytest
 from pytest import approx
 
-from benchmarks.monthly import losses, retrained, with_the_same_people
-from benchmarks.suite.hidden_labels import roc_auc
-from benchmarks.suite.tables import Split
+from benchmarks.harness.tables import Split
+from benchmarks.privacy.hidden_labels import roc_auc
+from benchmarks.privacy.monthly import losses, retrained, with_the_same_people
 from tests.consortium import seeded_noise
 from wocbots.data.arrays import sigmoid
 
 
 @pytest.fixture
 def whole(monkeypatch):
-    monkeypatch.setattr("benchmarks.suite.hidden_labels.with_noise", seeded_noise)
+    monkeypatch.setattr("benchmarks.privacy.hidden_labels.with_noise", seeded_noise)
     random = np.random.default_rng(0)
     table = pd.DataFrame(random.normal(size=(7800, 2)).round(2), columns=["a", "b"])
     labels = (random.random(len(table)) < sigmoid(table @ [1.2, -0.8] - 1.5)).astype(int)

@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 from pytest import approx
 
-from benchmarks.suite.hidden_labels import HiddenCrowd
-from benchmarks.suite.tables import Split
+from benchmarks.harness.tables import Split
+from benchmarks.privacy.hidden_labels import HiddenCrowd
 from tests.consortium import seeded_noise
 from wocbots.data.arrays import logit
 from wocbots.privacy.budget import EPSILON

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from benchmarks import wide_tables
-from benchmarks.suite.hidden_labels import CLEAR, HiddenCrowd
-from benchmarks.wide_tables import STRONG, many_categories, many_columns
+from benchmarks.privacy import wide_tables
+from benchmarks.privacy.hidden_labels import CLEAR, HiddenCrowd
+from benchmarks.privacy.wide_tables import STRONG, many_categories, many_columns
 from wocbots.crowd.models.additive import FEW, Axis, Effects
 from wocbots.data.cells import Categories
 from wocbots.data.columns.column import Column
@@ -22,7 +22,7 @@ from wocbots.privacy.ledger import Ledger
 def seeded_noise(monkeypatch):
     random = np.random.default_rng(0)
     monkeypatch.setattr(
-        "benchmarks.suite.hidden_labels.with_noise",
+        "benchmarks.privacy.hidden_labels.with_noise",
         lambda sums, size: sums + random.normal(0, size, len(sums)).round().astype(int),
     )
 

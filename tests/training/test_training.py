@@ -9,7 +9,7 @@ import pytest
 from pytest import approx
 from sklearn.metrics import roc_auc_score
 
-from benchmarks.suite.plain_torch import one_at_a_time
+from benchmarks.peers.plain_torch import one_at_a_time
 from tests.samples import COLUMN_SETS, features, labels, loans, trained
 from tests.training.scripted_learner import ScriptedLearner
 from wocbots import CrowdClassifier
