@@ -56,21 +56,42 @@ def init(
     authority_only: Annotated[
         bool, Option("--authority-only", help="Make no bundle, since each machine will send a request.")
     ] = False,
+    parties: Annotated[
+        list[str] | None,
+        Option(
+            "--party",
+            metavar="NAME",
+            help="Also make a bundle for this party on this machine. May be repeated.",
+        ),
+    ] = None,
 ) -> None:
     """Make an authority, with bundles for an aggregator, an arena and an operator on this machine.
 
+    A bundle is a folder with a key, its certificate and the authority's certificate. Whoever has the authority's
+    ca.key can sign a certificate for any name, so keep that file off the machines that serve.
+
     \b
-    Example:
-      wocbots certs init --dir certs --authority-only
+    Examples:
+      wocbots certs init --party bureau --party bank
+      wocbots certs init --dir authority --authority-only
     """
+    from wocbots.launch.certificate_requests import require_name
     from wocbots.launch.certificates import make_authority
 
+    roles = (
+        {}
+        if authority_only
+        else {"aggregator": Terms("service"), "arena": Terms("service"), "operator": Terms("operator")}
+    )
+    for name in parties or ():
+        require_name(name)
+        if name in roles:
+            raise InputError(f'The name "{name}" is taken. Give each party a name of its own.')
+        roles[name] = Terms("party")
     make_authority(authority)
     print(f"Made an authority in {authority}. Keep {authority / 'ca.key'} to yourself.")
-    if not authority_only:
-        _issue_bundle("aggregator", Terms("service"), authority)
-        _issue_bundle("arena", Terms("service"), authority)
-        _issue_bundle("operator", Terms("operator"), authority)
+    for name, terms in roles.items():
+        _issue_bundle(name, terms, authority)
 
 
 def request(name: BundleName, bundles: Bundles = Path("certs")) -> None:
@@ -96,7 +117,9 @@ def request(name: BundleName, bundles: Bundles = Path("certs")) -> None:
 
 @sets_terms
 def sign(
-    request: Annotated[Path, Argument(metavar="REQUEST", help="A file from `wocbots certs request`.")],
+    requests: Annotated[
+        list[Path], Argument(metavar="REQUEST...", help="Files from `wocbots certs request`.")
+    ],
     terms: Terms,
     authority: Authority = Path("certs"),
     name: Annotated[
@@ -110,11 +133,15 @@ def sign(
         bool, Option("--replace", help="Give a name that is in use to another key, or another role.")
     ] = False,
 ) -> None:
-    """Sign a request, for a new name or a renewal. One for another's name or role is refused.
+    """Sign requests, for new names or for renewals.
+
+    A certificate takes only the key from a request. Its name is that of the request's file, and your flags give its
+    role and grants. A request is refused if it asks for anything else, if it was altered, or if its key is neither
+    P-256 nor RSA of at least 2,048 bits. A request is PKCS #10 in PEM, so OpenSSL can make one too.
 
     \b
     Examples:
-      wocbots certs sign bureau.csr --role party
+      wocbots certs sign bureau.csr bank.csr --role party
       wocbots certs sign analyst.csr --role client --grant explain --days 90
     """
     from wocbots.access import NAME
@@ -122,14 +149,16 @@ def sign(
     from wocbots.launch.certificate_requests import read_request
     from wocbots.launch.keys import fingerprint
 
-    asked = read_request(request)
-    if not name and not NAME.fullmatch(request.stem):
-        raise InputError(f"{request} is not called NAME.csr. Say whose request it is with --name.")
-    identity = terms.identity(name or request.stem)
-    folder = out or authority / identity.name
-    signed = certificates.sign(authority, asked, identity, folder, terms.expires, replace)
-    print(f"Signed the key {fingerprint(asked.key)} for {_described(signed)}.")
-    print(f"Send back {folder / 'cert.pem'} and {folder / 'ca.pem'}. Neither is secret.")
+    if len(requests) > 1 and (name or out):
+        raise InputError("--name and --out are for one request. Sign these one at a time.")
+    for asked in [read_request(each) for each in requests]:
+        if not name and not NAME.fullmatch(asked.path.stem):
+            raise InputError(f"{asked.path} is not called NAME.csr. Say whose request it is with --name.")
+        identity = terms.identity(name or asked.path.stem)
+        folder = out or authority / identity.name
+        signed = certificates.sign(authority, asked, identity, folder, terms.expires, replace)
+        print(f"Signed the key {fingerprint(asked.key)} for {_described(signed)}.")
+        print(f"Send back {folder / 'cert.pem'} and {folder / 'ca.pem'}. Neither is secret.")
 
 
 @sets_terms

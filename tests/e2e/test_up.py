@@ -32,16 +32,15 @@ def all_gone(processes):
     return eventually(lambda: all(map(gone, processes)))
 
 
-def test_the_demo_scores_a_served_crowd_beside_an_mlp_and_stops_every_process():
-    with psutil.Popen(
-        [*WOCBOTS, "demo", "--agents=5"], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
-    ) as demo:
-        next(line for line in demo.stderr if line.startswith("Asking"))
+def test_the_demo_asks_three_private_parties_and_then_two_and_stops_every_process():
+    with psutil.Popen([*WOCBOTS, "demo"], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as demo:
+        next(line for line in demo.stderr if line.startswith("Training"))
         children = demo.children()
         printed = demo.communicate()[0]
-    aucs = [float(re.search(rf"{name}.* (\S+)\n", printed)[1]) for name in ("over gRPC", "one MLP")]
-    assert demo.returncode == 0 and min(aucs) > 0.98 and "base rate" in printed
-    assert len(children) == 7 and all_gone(children)
+    whole, two, guess = map(int, re.findall(r"^  [a-z].* (\d+)%$", printed, re.MULTILINE))
+    assert demo.returncode == 0 and whole > guess + 3 and 60 < two < whole
+    assert "absent: shop (not connected)" in printed and "ε = 4.00" in printed
+    assert len(children) == 4 and all_gone(children)
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])

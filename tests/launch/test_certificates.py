@@ -227,3 +227,19 @@ def test_a_bundle_passes_over_files_that_are_half_copied_expired_or_anothers(obt
     reasons = [each.reason for each in caplog.records if each.levelname == "WARNING"]
     causes = "not from its ca.pem", "expired on", "for shop.party.wocbots", "not for its key.pem"
     assert all(cause in reason for cause, reason in zip(causes, reasons, strict=True))
+
+
+def test_one_command_makes_the_bundles_of_a_trial_on_one_machine(wocbots):
+    for name in ("operator", "Bad Name"):
+        assert name in wocbots("certs", "init", "--dir=trial", f"--party={name}").error
+    assert wocbots("certs", "init", "--dir=trial", "--party=bureau", "--party=bank").ok
+    hosts = {load_bundle(Path("trial", name)).identity.host for name in ("bureau", "bank", "operator")}
+    assert hosts == {"bureau.party.wocbots", "bank.party.wocbots", "operator.operator.wocbots"}
+
+
+def test_several_requests_are_signed_at_once(wocbots):
+    assert all(wocbots("certs", "request", name).ok for name in "ab")
+    signing = "certs", "sign", "certs/a/a.csr", "certs/b/b.csr", "--role=party"
+    assert "one request" in wocbots(*signing, "--name=a").error
+    assert wocbots(*signing).ok
+    assert [load_bundle(Path("certs", name)).identity.name for name in "ab"] == ["a", "b"]

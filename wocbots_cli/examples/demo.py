@@ -1,69 +1,104 @@
 """`wocbots demo`."""
 
+import warnings
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Annotated, Any
-
-from typer import Option
+from typing import TYPE_CHECKING
 
 from wocbots_cli.output import note
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from wocbots.launch.processes import Processes, ServiceProcess
 
-TARGET = "diagnosis"
-AGENTS_EXPLAINED = 6
+PARTIES = "bureau", "bank", "shop"
 
 
-def demo(agents: Annotated[int, Option(min=1, max=64, metavar="N", help="How many agents.")] = 10) -> None:
-    """Train a crowd on scikit-learn's breast-cancer table, serve it, and ask it about held-out rows.
+def demo() -> None:
+    """Train three private parties on made-up customers, ask them for verdicts, and ask again with one away.
+
+    Each party is a process of its own, and every connection uses TLS. Nothing is left behind.
 
     \b
     Example:
       wocbots demo
     """
-    from wocbots import Client, CrowdClassifier
-    from wocbots.launch.crowd import start_crowd
-    from wocbots.launch.processes import Processes
-    from wocbots.reports.terminal import explanation_text, table
-    from wocbots.training.scores import score
+    import pandas as pd
 
-    training, held_out = _split_tumours()
-    X, y = training.drop(columns=TARGET), training[TARGET]
-    note(f"Training {agents} agents, each on a few columns of {len(training)} tumours...")
-    with TemporaryDirectory() as folder, Processes() as processes:
-        path = Path(folder, "cancer.crowd")
-        CrowdClassifier(agents, random_state=0).fit(X, y).save(path)
-        note("Starting the arena, the aggregator and a process for each agent...")
-        address = start_crowd(processes, path, port=0).address
-        note(f"Asking grpc://{address} about {len(held_out)} tumours that it has not seen...")
-        with Client(address) as client:
-            probability = client.predict(held_out)["probability"].to_numpy()
-            explanation = client.explain(held_out.iloc[:1])
-    malignant = (held_out[TARGET] == "malignant").to_numpy()
-    mlp = _mlp().fit(X, y).predict_proba(held_out[X.columns])[:, 1]
-    models = {f"crowd of {agents}, over gRPC": probability, "one MLP on all columns": mlp}
-    scores = {name: score(each, malignant, 0.5) for name, each in models.items()}
-    rows = [(name, f"{each.accuracy:.3f}", f"{each.roc_auc:.3f}") for name, each in scores.items()]
-    print(f"\n{table(('', 'accuracy', 'ROC AUC'), rows, numbers=(1, 2))}\n")
-    print(f"Why the first of them, which is {held_out[TARGET].iloc[0]}, got its verdict:\n")
-    print(explanation_text(explanation, AGENTS_EXPLAINED))
-    note("", f"All {len(processes.children)} processes have stopped.")
+    from wocbots import Client
+    from wocbots.errors import VerdictWarning
+    from wocbots.launch.processes import STOP_SECONDS, Processes
+    from wocbots.reports.terminal import table
+    from wocbots_cli.examples.party_files import make_files
+
+    warnings.simplefilter("ignore", VerdictWarning)
+    with TemporaryDirectory() as name, Processes() as processes:
+        make_files(folder := Path(name))
+        files = {path.stem: pd.read_csv(path, dtype=str) for path in folder.glob("*.csv")}
+        labels, truth = files["labels"], files["outcomes"]["default"]
+        print(
+            "A lender knows who defaulted. Three other companies each keep two columns about its customers.\n"
+        )
+        held = [(party, f"{len(files[party]):,}", ", ".join(files[party].columns[1:])) for party in PARTIES]
+        print(table(("party", "customers", "columns"), held, numbers=(1,)), end="\n\n", flush=True)
+
+        note("Starting the lender's aggregator, and a node for each party...")
+        address, nodes = _start(processes, folder)
+        with Client(address, certs=folder / "operator") as client:
+            for party, node in nodes.items():
+                node.wait_until(lambda: any(each.party == party for each in client.status().members))  # noqa: B023
+            note(f"Training on {len(labels):,} past loans...")
+            report = client.train(labels, target="default", id_column="customer")
+            note(f"Asking about {len(truth):,} new applicants...")
+            whole = client.predict(files["applicants"])
+            note("Stopping the shop's node, and asking again...")
+            nodes["shop"].process.terminate()
+            nodes["shop"].reap(STOP_SECONDS)
+            without_shop = client.predict(files["applicants"])
+
+    answers = {
+        "all three parties": whole["prediction"],
+        "with the shop away": without_shop["prediction"],
+        'always saying "no"': "no",
+    }
+    right = [(who, f"{(truth == said).mean():.0%}") for who, said in answers.items()]
+    print(f"\n{table(('will they default?', 'answers that were right'), right, numbers=(1,))}\n")
+    row = int(whole["absent"].fillna("").eq("").argmax())
+    print(f"Applicant {whole['customer'][row]} got these verdicts:")
+    print(_verdict(whole.iloc[row]), _verdict(without_shop.iloc[row]), sep="\n")
+    assert report.label_budget
+    print("\nNo party gave up a cell, or was shown a label or an id that it doesn't hold.")
+    print(
+        f"They learned from noisy sums, which cost each customer ε = {report.label_budget.epsilon:.2f} of privacy."
+    )
 
 
-def _split_tumours() -> "list[pd.DataFrame]":
-    from sklearn.datasets import load_breast_cancer
-    from sklearn.model_selection import train_test_split
+def _start(processes: "Processes", folder: Path) -> "tuple[str, dict[str, ServiceProcess]]":
+    """Make certificates, and start the services. Return the aggregator's address and each party's node."""
+    from datetime import UTC, datetime, timedelta
 
-    cancer = load_breast_cancer(as_frame=True)
-    frame = cancer.data.assign(**{TARGET: cancer.target_names[cancer.target]})
-    return train_test_split(frame, test_size=0.25, stratify=frame[TARGET], random_state=0)
+    from wocbots.access import Identity
+    from wocbots.launch.certificates import issue, make_authority
+
+    make_authority(folder)
+    for name, role in {
+        "aggregator": "service",
+        "operator": "operator",
+        **dict.fromkeys(PARTIES, "party"),
+    }.items():
+        issue(folder, Identity(name, role), folder / name, datetime.now(UTC) + timedelta(1))
+
+    def serve(name: str, *words: str) -> "ServiceProcess":
+        return processes.start(name, "serve", *words, f"--certs={folder / name}")
+
+    address = serve(
+        "aggregator", "aggregator", f"--crowd={folder / 'demo.crowd'}", "--listen=127.0.0.1:0"
+    ).address
+    joining = "agent", "--id=customer", f"--join={address}"
+    return address, {party: serve(party, *joining, f"--data={folder / party}.csv") for party in PARTIES}
 
 
-def _mlp() -> Any:
-    from sklearn.neural_network import MLPClassifier
-    from sklearn.pipeline import make_pipeline
-    from sklearn.preprocessing import StandardScaler
-
-    return make_pipeline(StandardScaler(), MLPClassifier(max_iter=1000, random_state=0))
+def _verdict(verdict: "pd.Series") -> str:
+    chance = f"a {verdict['probability']:.0%} chance of default"
+    return f'  "{verdict["prediction"]}", with {chance}; absent: {verdict["absent"] or "nobody"}'
