@@ -24,6 +24,10 @@ class StorageError(StateError):
     """A file can't be read or written: the disk is full, say."""
 
 
+class UnavailableError(StateError):
+    """An aggregator can't take the call just now. The same call may be sent again, to it or to another."""
+
+
 class LimitError(WocbotsError):
     """A stated limit was passed."""
 

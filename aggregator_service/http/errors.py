@@ -17,6 +17,7 @@ from wocbots.errors import (
     StateError,
     StorageError,
     TokenError,
+    UnavailableError,
     UnreachableError,
 )
 from wocbots.rpc.statuses import CallError
@@ -55,6 +56,7 @@ _STATUSES: dict[type, int] = {
     LimitError: 422,
     BusyError: 429,
     StorageError: 503,
+    UnavailableError: 503,
     UnreachableError: 503,
     AgentError: 503,
     object: 500,
@@ -70,7 +72,7 @@ _MEANINGS = {
     422: "The request doesn't fit the crowd, as when a column is missing.",
     429: "Too many requests are under way. Try again.",
     500: "A fault, whose details are only in the aggregator's log.",
-    503: "The aggregator can't store decisions now. Try again.",
+    503: "The aggregator is starting or stopping, or can't store decisions now. Try again.",
 }
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}, 503: {"Retry-After": "1"}}
 

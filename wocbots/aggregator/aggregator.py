@@ -93,14 +93,14 @@ class Aggregator:
     async def describe(
         self, without: Sequence[str] = (), release: int = 0, caller: Caller = None
     ) -> answers.Description:
-        self._admit(caller, "Describe")
+        await self._enter(caller, "Describe")
         disclosure.require_whole_crowd(caller, without)
         crowd = await self.store.release(release)
         return answers.describe(crowd, [*without, *self._agents.never_asked(crowd)])
 
     async def predict(self, request: Request, caller: Caller = None) -> list[Decided]:
         """Return the verdicts of each round that the request took. Unless it is a what-if, they are on disk by then."""
-        self._admit(caller, "Predict")
+        await self._enter(caller, "Predict")
         disclosure.require_whole_crowd(caller, request.batch.without)
         disclosure.require_live(caller, request.batch.release, self.store.live)
         with self._counting_request():
@@ -132,7 +132,7 @@ class Aggregator:
 
     async def explain(self, request: Request, caller: Caller = None) -> Explanation:
         """Explain the verdict that one row would get now."""
-        self._admit(caller, "Explain")
+        await self._enter(caller, "Explain")
         if (batch := request.batch).rows != 1:
             raise InputError("Give a batch of one row, a decision's number, or the id of a stored verdict.")
         (each,) = await self.predict(replace(request, batch=replace(batch, what_if=True)), caller)
@@ -144,7 +144,7 @@ class Aggregator:
 
     async def replay(self, subject: str | int, caller: Caller = None) -> Explanation:
         """Explain a stored decision: the latest on an id, or the one with a number."""
-        self._admit(caller, "Explain")
+        await self._enter(caller, "Explain")
         if isinstance(subject, str):
             story = await self.store.replay_latest(read_id(subject))
         else:
@@ -160,27 +160,27 @@ class Aggregator:
 
     async def decision(self, number: int, caller: Caller = None) -> answers.Decision:
         """Return the decision with this number, whichever question it answers."""
-        self._admit(caller, "ListDecisions")
+        await self._enter(caller, "ListDecisions")
         return await self.store.decision(number)
 
     async def decisions(self, search: DecisionSearch, caller: Caller = None) -> list[answers.Decision]:
-        self._admit(caller, "ListDecisions")
+        await self._enter(caller, "ListDecisions")
         if not 1 <= search.most <= limits.PAGE:
             raise InputError(f"Ask for 1 to {limits.PAGE:,} decisions at a time.")
         return await self.store.find_decisions(search)
 
     async def count_decisions(self, search: DecisionSearch, caller: Caller = None) -> int:
-        self._admit(caller, "CountDecisions")
+        await self._enter(caller, "CountDecisions")
         return await self.store.count_decisions(search)
 
     async def releases(self, after: int = 0, caller: Caller = None) -> list[answers.Release]:
         """Return one page of the releases, oldest first."""
-        self._admit(caller, "ListReleases")
+        await self._enter(caller, "ListReleases")
         return await self.store.releases(after, limits.PAGE)
 
     async def status(self, release: int = 0, caller: Caller = None) -> answers.Status:
         """Return what is stored about each agent, and where it is now. It answers even if the store can't be read."""
-        self._admit(caller, "Status")
+        await self._enter(caller, "Status")
         crowd = await self.store.release(release) if release or self.store.live else None
         trouble = self.upkeep.trouble
         try:
@@ -209,29 +209,29 @@ class Aggregator:
         return disclosure.status_for(caller, status)
 
     async def correlations(self, release: int = 0, caller: Caller = None) -> tuple[list[str], Floats]:
-        self._admit(caller, "Correlate")
+        await self._enter(caller, "Correlate")
         return await self.store.correlate((await self.store.release(release)).version)
 
     async def count_trained(self, fingerprints: Ints, release: int = 0, caller: Caller = None) -> int:
-        self._admit(caller, "CountTrained")
+        await self._enter(caller, "CountTrained")
         return await self.store.count_trained(fingerprints, (await self.store.release(release)).version)
 
     async def report_outcomes(self, report: answers.OutcomeReport, caller: Caller = None) -> answers.Receipt:
-        self._admit(caller, "ReportOutcomes")
+        await self._enter(caller, "ReportOutcomes")
         return await self._changes.take_outcomes(report, _name_of(caller))
 
     async def promote(self, release: int, caller: Caller = None) -> int:
         """Make a release live. Return the release that was live until now, or 0."""
-        self._admit(caller, "Promote")
+        await self._enter(caller, "Promote")
         return await self._changes.promote(release, _name_of(caller))
 
     async def remove(self, name: str, caller: Caller = None) -> answers.Removal:
-        self._admit(caller, "Remove")
+        await self._enter(caller, "Remove")
         self.trainings.require_none()
         return await self._changes.remove(name, _name_of(caller))
 
     async def forget(self, ids: Collection[str], caller: Caller = None) -> answers.Forgotten:
-        self._admit(caller, "Forget")
+        await self._enter(caller, "Forget")
         self.trainings.require_none()  # which would store the ids that it began with
         self.nodes.matcher.clear()
         forgotten = await self.store.forget(read_named_ids(ids))
@@ -242,7 +242,7 @@ class Aggregator:
 
     async def backup(self, caller: Caller = None) -> AsyncIterator[bytes]:
         """Yield the bytes of a copy, so that a slow client doesn't keep the store's log from being emptied."""
-        self._admit(caller, "Backup")
+        await self._enter(caller, "Backup")
         with await asyncio.shield(self.store.copy()) as file:
             while chunk := await asyncio.to_thread(file.read, CHUNK_BYTES):
                 yield chunk
@@ -250,7 +250,7 @@ class Aggregator:
 
     async def shut_out(self, name: str, serial: str, lift: bool, caller: Caller) -> set[str]:
         """Refuse the calls of a name or of one certificate, or take them again. Return all that are now refused."""
-        self._admit(caller, "ShutOut")
+        await self._enter(caller, "ShutOut")
         if caller is None:
             raise StateError("Names come from certificates, and this aggregator runs in plain text.")
         entry = disclosure.shut_out_entry(name, serial, caller)
@@ -261,7 +261,7 @@ class Aggregator:
         members, _ = self._agents.whereabouts(self.store.about(question.name).live)
         return replace(question, awaited=tuple(each.name for each in members if each.state == "awaited"))
 
-    def _admit(self, caller: Caller, operation: str) -> None:
+    async def _enter(self, caller: Caller, operation: str) -> None:
         require_allowed(caller, operation, disclosure.ACCESS[operation], self.store.shut_out)
 
     @contextmanager

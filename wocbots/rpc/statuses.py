@@ -9,6 +9,7 @@ from wocbots.errors import (
     LimitError,
     NotFoundError,
     StateError,
+    UnavailableError,
     UnreachableError,
     WocbotsError,
 )
@@ -22,6 +23,7 @@ _CODES: dict[type[WocbotsError], grpc.StatusCode] = {
     UnreachableError: grpc.StatusCode.ABORTED,  # UNAVAILABLE would mean that this service itself is down
 }
 LONGEST_DETAILS = 2000  # a status travels in a header, and gRPC drops headers past 8 KB
+_TRY_AGAIN = " Try again shortly."  # ends an UNAVAILABLE that a service sent, and so tells it from a failure to connect
 
 
 class CallError(Exception):
@@ -40,8 +42,11 @@ class CallError(Exception):
 def status_of(error: WocbotsError) -> tuple[grpc.StatusCode, str]:
     if isinstance(error, AgentError):
         return grpc.StatusCode.ABORTED, error.reason
+    details = str(error).encode()[:LONGEST_DETAILS].decode(errors="ignore")
+    if isinstance(error, UnavailableError):
+        return grpc.StatusCode.UNAVAILABLE, details + _TRY_AGAIN
     code = next((code for kind, code in _CODES.items() if isinstance(error, kind)), grpc.StatusCode.UNKNOWN)
-    return code, str(error).encode()[:LONGEST_DETAILS].decode(errors="ignore")
+    return code, details
 
 
 def error_of(failure: grpc.RpcError, service: str, address: object) -> WocbotsError:
@@ -53,6 +58,8 @@ def error_of(failure: grpc.RpcError, service: str, address: object) -> WocbotsEr
         return InputError(
             f"The service at {address} is no {service}, or an older one. Check the port, or upgrade it."
         )
+    if code == grpc.StatusCode.UNAVAILABLE and details.endswith(_TRY_AGAIN):
+        return UnavailableError(details)
     if code == grpc.StatusCode.UNAVAILABLE:
         return UnreachableError(
             f"No {service} answers at {address}. Check that it is running there and, if it uses TLS, "

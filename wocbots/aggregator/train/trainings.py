@@ -33,7 +33,7 @@ class Trainings:
 
         A new question takes the others' group, which says whose privacy each row spends.
         """
-        self._admit(caller, "DescribeTraining")
+        await self._enter(caller, "DescribeTraining")
         store = await self._store.to_train(question, target)
         if store.live:
             return training_columns(store.live)
@@ -43,7 +43,7 @@ class Trainings:
         self, plan: TrainingPlan, caller: Identity | None = None
     ) -> AsyncIterator[tuple[str, str | TrainingReport]]:
         """Yield the job's id with each step, and last with its report. The training goes on if the caller leaves."""
-        self._admit(caller, "Train")
+        await self._enter(caller, "Train")
         self.require_none()
         earlier = self._job
         job = self._job = TrainingJob(partial(self._train, plan, caller.name if caller else ""))
@@ -60,12 +60,12 @@ class Trainings:
         self, job_id: str, seen: int, seconds: float, caller: Identity | None = None
     ) -> tuple[str, list[str], TrainingReport | None]:
         """Wait for steps beyond the first `seen`. Return the job's id, those steps, and its report if it has ended."""
-        self._admit(caller, "WatchTraining")
+        await self._enter(caller, "WatchTraining")
         steps = await (job := self._latest(job_id)).steps_after(seen, seconds)
         return job.id, steps, None if job.is_running else report_for(caller, job.report())
 
     async def cancel(self, caller: Identity | None = None) -> None:
-        self._admit(caller, "CancelTraining")
+        await self._enter(caller, "CancelTraining")
         await self._latest().cancel()
 
     def require_none(self) -> None:
@@ -81,7 +81,7 @@ class Trainings:
         notes = *report.notes, *notes_on_start(store.question, before)
         return replace(report, question=store.question, notes=notes)
 
-    def _admit(self, caller: Identity | None, operation: str) -> None:
+    async def _enter(self, caller: Identity | None, operation: str) -> None:
         require_allowed(caller, operation, ACCESS[operation], self._store.shut_out)
 
     def _latest(self, job_id: str = "") -> TrainingJob:
