@@ -119,11 +119,11 @@ def test_a_kill_during_promotions_leaves_one_whole_release_live(cluster, client,
 def test_a_request_whose_answer_was_lost_in_a_crash_makes_one_decision_a_row(cluster, client):
     call, lost, before = client._stub.PredictBatch, [], client.count_decisions()
 
-    def lose_the_first_answer(request, timeout):
+    def lose_the_first_answer(request, **terms):
         if not lost:
-            lost.append(call(request, timeout=timeout))
+            lost.append(call(request, **terms))
             cluster.restart("aggregator")
-        return call(request, timeout=timeout)
+        return call(request, **terms)
 
     with patch.object(client._stub, "PredictBatch", lose_the_first_answer):
         told = client.predict(ASKED)

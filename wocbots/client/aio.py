@@ -1,22 +1,22 @@
 """The asyncio client of an aggregator."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from functools import wraps
 from os import PathLike
-from time import monotonic
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack
 
+import grpc
 import pandas as pd
-from tenacity import AsyncRetrying
 
 from wocbots.access import AGGREGATOR
+from wocbots.client.connection import as_one
 from wocbots.client.exchange import Exchange
 from wocbots.client.frames import FrameRequest, Keywords, Options
 from wocbots.client.remote import Client
 from wocbots.crowd.answers import Description
 from wocbots.errors import InputError, StateError
-from wocbots.rpc.channels import open_aio_channel
+from wocbots.rpc.channels import FAILOVER_OPTIONS, open_aio_channel
 from wocbots.v1 import aggregator_pb2_grpc
 
 T = TypeVar("T")
@@ -44,7 +44,7 @@ class AsyncClient:
 
     def __init__(
         self,
-        address: str,
+        address: str | Sequence[str],
         *,
         certs: str | PathLike[str] | None = None,
         timeout: float = 60,
@@ -54,8 +54,11 @@ class AsyncClient:
         self._blocking = Client(address, certs=certs, timeout=timeout, question=question)
         self._progress = progress
         self._connection = self._blocking.connection
-        self._channel = open_aio_channel(self._connection.address, self._connection.bundle, AGGREGATOR.host)
-        self._stub = aggregator_pb2_grpc.AggregatorServiceStub(self._channel)
+        self._channels = [
+            open_aio_channel(each, self._connection.bundle, AGGREGATOR.host, options=FAILOVER_OPTIONS)
+            for each in self._connection.addresses
+        ]
+        self._stub = aggregator_pb2_grpc.AggregatorServiceStub(as_one(self._channels))
 
     async def predict(self, frame: pd.DataFrame, **keywords: Unpack[Keywords]) -> pd.DataFrame:
         """Return a verdict for each row, as `Client.predict` does."""
@@ -89,7 +92,8 @@ class AsyncClient:
 
     async def close(self) -> None:
         self._blocking.close()
-        await self._channel.close(None)
+        for channel in self._channels:
+            await channel.close(None)
 
     async def __aenter__(self) -> Self:
         return self
@@ -108,10 +112,12 @@ class AsyncClient:
         return asked.answer(exchange.verdicts)
 
     async def _call(self, method: Callable[..., Awaitable[T]], request: object) -> T:
-        deadline, request = monotonic() + self._connection.timeout, self._connection.addressed(request)
-
-        async def attempt() -> T:
-            return await method(request, timeout=deadline - monotonic())
-
-        with self._connection.calling():
-            return await AsyncRetrying(**self._connection.retries)(attempt)
+        attempts, request = self._connection.attempts(), self._connection.addressed(request)
+        while True:
+            try:
+                answer = await method(request, place=attempts.place, timeout=attempts.seconds_left)
+            except grpc.RpcError as failure:
+                await asyncio.sleep(attempts.failed(failure))
+            else:
+                attempts.succeeded()
+                return answer

@@ -2,18 +2,20 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from os import PathLike
 from pathlib import Path
-from time import monotonic
-from typing import TypeVar, Unpack
+from time import sleep
+from typing import Any, TypeVar, Unpack
+from uuid import uuid4
 
+import grpc
 import pandas as pd
-from tenacity import Retrying
 
 from wocbots.access import AGGREGATOR, read_serial
 from wocbots.client.base import CrowdSource
-from wocbots.client.connection import ClientConnection
+from wocbots.client.connection import ClientConnection, as_one
 from wocbots.client.exchange import Exchange
 from wocbots.client.frames import Keywords, Options
 from wocbots.client.training import TrainKeywords, TrainOptions
@@ -39,7 +41,7 @@ from wocbots.data.headers import find_column
 from wocbots.data.labels.rows import LabelledRows
 from wocbots.data.labels.typed import text_headers
 from wocbots.errors import DeniedError, InputError, StateError
-from wocbots.rpc.channels import open_channel
+from wocbots.rpc.channels import FAILOVER_OPTIONS, open_channel
 from wocbots.rpc.messages.fields import from_message, pack, pack_batch, to_message, unpack
 from wocbots.rpc.messages.train_requests import pack_plan
 from wocbots.store.sqlite_access.backups import new_backup
@@ -52,6 +54,9 @@ T = TypeVar("T")
 class Client(CrowdSource):
     """A crowd behind an aggregator, at `HOST:PORT` or `grpc://HOST:PORT`.
 
+    If several aggregators serve the crowd, give a list of their addresses, or one DNS name that has them all. Calls
+    are spread over them. A call whose aggregator fails goes to another, and its decisions are stored only once.
+
     `certs` is the folder of a bundle, for mutual TLS. `timeout` is the seconds to allow each call or
     batch. An aggregator that has answered once and then goes away is waited for that long. `progress` is told how
     far a prediction is with matching thousands of new ids. `question` is the one that this client trains and
@@ -60,7 +65,7 @@ class Client(CrowdSource):
 
     def __init__(
         self,
-        address: str,
+        address: str | Sequence[str],
         *,
         certs: str | PathLike[str] | None = None,
         timeout: float = 60,
@@ -69,11 +74,15 @@ class Client(CrowdSource):
     ) -> None:
         self._progress = progress
         self.connection = ClientConnection(address, certs, timeout, question)
-        self._channel = open_channel(self.connection.address, self.connection.bundle, AGGREGATOR.host)
-        self._stub = aggregator_pb2_grpc.AggregatorServiceStub(self._channel)
+        self._channels = [
+            open_channel(each, self.connection.bundle, AGGREGATOR.host, FAILOVER_OPTIONS)
+            for each in self.connection.addresses
+        ]
+        self._stub = aggregator_pb2_grpc.AggregatorServiceStub(as_one(self._channels))
 
     def close(self) -> None:
-        self._channel.close()
+        for channel in self._channels:
+            channel.close()
 
     def predict(self, frame: pd.DataFrame, **keywords: Unpack[Keywords]) -> pd.DataFrame:
         options = Options(**keywords)
@@ -137,10 +146,7 @@ class Client(CrowdSource):
         described = self._call(self._stub.DescribeTraining, pb.DescribeTrainingRequest(target=target))
         live = from_message(described, TrainingColumns)
         plan, notes = options.plan(options.rows(frame, target, positive, id_column, live), live)
-        request = self.connection.addressed(pack_plan(plan))
-        with self.connection.calling():
-            job = next(news := self._stub.Train(request, timeout=self.connection.timeout)).job
-        news.cancel()
+        job = self._call(partial(_job_of, self._stub.Train), pack_plan(replace(plan, job=uuid4().hex[:12])))
         report = self.watch_training(progress=progress, job=job)
         return replace(report, notes=(*report.notes, *notes))
 
@@ -162,12 +168,8 @@ class Client(CrowdSource):
 
     def backup(self, out: str | PathLike[str]) -> None:
         """Write a copy of the crowd file. It takes as long as the file needs, whatever `timeout` is."""
-        with new_backup(Path(out)) as draft, draft.open("wb") as stream, self.connection.calling():
-            chunks = self._stub.Backup(records_pb2.BackupRequest())
-            try:
-                stream.writelines(chunk.data for chunk in chunks)
-            finally:
-                chunks.cancel()
+        with new_backup(Path(out)) as draft:
+            self._call(partial(_download, self._stub.Backup, draft), records_pb2.BackupRequest())
 
     def _forget(self, ids: Sequence[str]) -> Forgotten:
         return from_message(self._call(self._stub.Forget, records_pb2.ForgetRequest(ids=ids)), Forgotten)
@@ -228,7 +230,28 @@ class Client(CrowdSource):
             return 0  # who was in training is not every client's business
 
     def _call(self, method: Callable[..., T], request: object) -> T:
-        deadline, request = monotonic() + self.connection.timeout, self.connection.addressed(request)
-        retrying = Retrying(**self.connection.retries)
-        with self.connection.calling():
-            return retrying(lambda: method(request, timeout=deadline - monotonic()))
+        attempts, request = self.connection.attempts(), self.connection.addressed(request)
+        while True:
+            try:
+                answer = method(request, place=attempts.place, timeout=attempts.seconds_left)
+            except grpc.RpcError as failure:
+                sleep(attempts.failed(failure))
+            else:
+                attempts.succeeded()
+                return answer
+
+
+def _job_of(train: Callable[..., Any], request: pb.TrainRequest, place: int, timeout: float) -> str:
+    """Start a training, and return its id once it has passed its checks."""
+    job: str = next(news := train(request, place=place, timeout=timeout)).job
+    news.cancel()
+    return job
+
+
+def _download(backup: Callable[..., Any], out: Path, request: object, place: int, timeout: float) -> None:
+    chunks = backup(request, place=place, timeout=None)
+    try:
+        with out.open("wb") as stream:
+            stream.writelines(chunk.data for chunk in chunks)
+    finally:
+        chunks.cancel()

@@ -1,7 +1,7 @@
 """Channels to a service: mutual TLS with a peer checked by name, or plain text on loopback."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager, AbstractContextManager, suppress
 from functools import partial
 from operator import methodcaller
@@ -13,6 +13,8 @@ import grpc
 from wocbots.errors import InputError
 from wocbots.rpc.address import Address
 from wocbots.rpc.security.tls import Bundle, require_tls_off_loopback
+
+Options = Sequence[tuple[str, int | str]]
 
 MESSAGE_BYTES = 128 * 2**20
 MESSAGE_OPTIONS: list[tuple[str, int | str]] = [  # for servers too
@@ -29,25 +31,38 @@ _OPTIONS: list[tuple[str, int | str]] = [
     ("grpc.use_local_subchannel_pool", 1),  # or a new channel inherits an old one's back-off
     ("grpc.dns_min_time_between_resolutions_ms", 1000),  # a restarted container may have a new address
 ]
+# A client's address may be a DNS name with several aggregators. Its calls go in turn to those that are connected,
+# and one that has frozen or vanished is given up within seconds, so that the call can go to another.
+FAILOVER_OPTIONS: list[tuple[str, int | str]] = [
+    ("grpc.lb_policy_name", "round_robin"),
+    ("grpc.min_reconnect_backoff_ms", 5000),  # despite its name, the time that connecting may take
+    ("grpc.keepalive_time_ms", 5000),  # as often as our servers allow
+    ("grpc.keepalive_timeout_ms", 3000),
+    ("grpc.http2.ping_timeout_ms", 3000),
+    ("grpc.http2.max_pings_without_data", 0),
+]
 _KINDS_OF_CALL = ("unary_unary", "unary_stream", "stream_unary", "stream_stream")
 
 
-def open_channel(address: Address, bundle: Bundle | None, host: str) -> grpc.Channel:
-    """Open a channel. `host` is the `Identity.host` that the peer's certificate must bear."""
+def open_channel(address: Address, bundle: Bundle | None, host: str, options: Options = ()) -> grpc.Channel:
+    """Open a channel. `host` is the `Identity.host` that the peer's certificate must bear.
+
+    Any `options` replace the usual ones of the same names.
+    """
     require_tls_off_loopback(address, bundle)
     if bundle is None:
-        return grpc.insecure_channel(f"dns:///{address}", _options(""))
-    dial = partial(grpc.secure_channel, f"dns:///{address}", options=_options(host))
+        return grpc.insecure_channel(f"dns:///{address}", _options("", None, options))
+    dial = partial(grpc.secure_channel, f"dns:///{address}", options=_options(host, None, options))
     return cast(grpc.Channel, _RenewingChannel(bundle, dial))
 
 
 def open_aio_channel(
-    address: Address, bundle: Bundle | None, host: str, proxy: str | None = None
+    address: Address, bundle: Bundle | None, host: str, proxy: str | None = None, options: Options = ()
 ) -> grpc.aio.Channel:
     require_tls_off_loopback(address, bundle)
     if bundle is None:
-        return grpc.aio.insecure_channel(f"dns:///{address}", _options("", proxy))
-    dial = partial(grpc.aio.secure_channel, f"dns:///{address}", options=_options(host, proxy))
+        return grpc.aio.insecure_channel(f"dns:///{address}", _options("", proxy, options))
+    dial = partial(grpc.aio.secure_channel, f"dns:///{address}", options=_options(host, proxy, options))
     return cast(grpc.aio.Channel, _RenewingAioChannel(bundle, dial))
 
 
@@ -60,11 +75,14 @@ def proxy_address(proxy: str) -> Address:
     raise InputError("Write a proxy as http://HOST:PORT, or as http://USER:PASSWORD@HOST:PORT.")
 
 
-def _options(host: str, proxy: str | None = None) -> list[tuple[str, int | str]]:
+def _options(host: str, proxy: str | None, given: Options) -> list[tuple[str, int | str]]:
     """Return a channel's options. The environment's proxy and its exceptions are for the web, and are not used."""
     if proxy:
         os.environ["no_grpc_proxy"] = ""  # noqa: SIM112 (gRPC reads just this, or else `no_proxy`)
-    options = [*_OPTIONS, ("grpc.http_proxy", proxy) if proxy else ("grpc.enable_http_proxy", 0)]
+    options = [
+        *dict([*_OPTIONS, *given]).items(),
+        ("grpc.http_proxy", proxy) if proxy else ("grpc.enable_http_proxy", 0),
+    ]
     return [*options, ("grpc.ssl_target_name_override", host)] if host else options
 
 

@@ -32,7 +32,7 @@ _OPEN_TO_ANY_ROLE = (
 _OPTIONS = [
     *MESSAGE_OPTIONS,
     ("grpc.so_reuseport", 0),  # or a second server would silently share a busy port
-    ("grpc.http2.min_ping_interval_without_data_ms", 5000),  # a client may ping more often than ours do
+    ("grpc.http2.min_ping_interval_without_data_ms", 4000),  # our clients ping every five seconds
 ]
 GRACE_SECONDS = 2
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # as in mallopt(3)

@@ -1387,6 +1387,7 @@ class TrainRequest(_message.Message):
     OWN_CELLS_FIELD_NUMBER: _builtins.int
     EPSILON_FIELD_NUMBER: _builtins.int
     QUESTION_FIELD_NUMBER: _builtins.int
+    JOB_FIELD_NUMBER: _builtins.int
     values: _builtins.bytes
     """In its place, for any task but yes or no: a float64 for each id, which is its class's place or its number."""
     exposures: _builtins.bytes
@@ -1419,6 +1420,10 @@ class TrainRequest(_message.Message):
     """
     question: _builtins.str
     """Empty for the crowd's first. A new name starts a question, whose target must be no other question's."""
+    job: _builtins.str
+    """An id for the training, of up to 64 letters, digits and hyphens. If the latest training has this id, the call
+    follows that one and starts no other, so it is safe to send again. If it is empty, the aggregator chooses an id.
+    """
     @_builtins.property
     def ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
@@ -1475,10 +1480,11 @@ class TrainRequest(_message.Message):
         own_cells: _data_pb2.Table | None = ...,
         epsilon: _builtins.float | None = ...,
         question: _builtins.str = ...,
+        job: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_epsilon", b"_epsilon", "_threshold", b"_threshold", "epsilon", b"epsilon", "labels", b"labels", "own_cells", b"own_cells", "settings", b"settings", "threshold", b"threshold", "time_column", b"time_column"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_epsilon", b"_epsilon", "_threshold", b"_threshold", "candidate", b"candidate", "costs", b"costs", "epsilon", b"epsilon", "everyone", b"everyone", "exposures", b"exposures", "group_column", b"group_column", "groups", b"groups", "id_column", b"id_column", "ids", b"ids", "labels", b"labels", "own_cells", b"own_cells", "own_columns", b"own_columns", "persons", b"persons", "positive", b"positive", "question", b"question", "settings", b"settings", "threshold", b"threshold", "time_column", b"time_column", "times", b"times", "values", b"values", "weight_column", b"weight_column", "weights", b"weights", "wordings", b"wordings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_epsilon", b"_epsilon", "_threshold", b"_threshold", "candidate", b"candidate", "costs", b"costs", "epsilon", b"epsilon", "everyone", b"everyone", "exposures", b"exposures", "group_column", b"group_column", "groups", b"groups", "id_column", b"id_column", "ids", b"ids", "job", b"job", "labels", b"labels", "own_cells", b"own_cells", "own_columns", b"own_columns", "persons", b"persons", "positive", b"positive", "question", b"question", "settings", b"settings", "threshold", b"threshold", "time_column", b"time_column", "times", b"times", "values", b"values", "weight_column", b"weight_column", "weights", b"weights", "wordings", b"wordings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__epsilon: _TypeAlias = _typing.Literal["epsilon"]  # noqa: Y015
     _WhichOneofArgType__epsilon: _TypeAlias = _typing.Literal["_epsilon", b"_epsilon"]  # noqa: Y015

@@ -6,9 +6,15 @@ from typing import Annotated
 from typer import Argument, Option
 
 SourceArgument = Annotated[
-    str, Argument(metavar="SOURCE", help="A crowd file, or an aggregator as grpc://HOST:PORT.")
+    str,
+    Argument(
+        metavar="SOURCE",
+        help="A crowd file, or an aggregator as grpc://HOST:PORT. Put commas between several aggregators.",
+    ),
 ]
-Aggregator = Annotated[str, Argument(metavar="grpc://HOST:PORT", help="The aggregator.")]
+Aggregator = Annotated[
+    str, Argument(metavar="grpc://HOST:PORT", help="The aggregator, or several with commas between them.")
+]
 Data = Annotated[Path, Argument(metavar="DATA", help="The table; - is standard input.")]
 Certs = Annotated[
     Path | None,

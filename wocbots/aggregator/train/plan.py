@@ -32,6 +32,7 @@ class TrainingPlan:
     wordings: Mapping[str, Wording] = field(default_factory=dict)  # for own columns
     epsilon: float | None = None
     question: str = ""  # the crowd's first, unless one is named. A new name starts a question.
+    job: str = ""  # the training's id, if the caller chooses it so that the plan is safe to send again
 
     def check(self) -> None:
         """Raise InputError if the parts don't fit together."""

@@ -44,6 +44,7 @@ def pack_plan(plan: TrainingPlan) -> pb.TrainRequest:
         costs=plan.costs,
         epsilon=plan.epsilon,
         question=plan.question,
+        job=plan.job,
         wordings={name: to_message(each, pb.Wording) for name, each in plan.wordings.items()},
         group_column=sampling.group_column,
         groups=b"" if sampling.groups is None else pack(sampling.groups, "<i4"),
@@ -76,6 +77,7 @@ def unpack_plan(request: pb.TrainRequest) -> TrainingPlan:
         wordings={name: from_message(each, Wording) for name, each in request.wordings.items()},
         epsilon=request.epsilon if request.HasField("epsilon") else None,
         question=request.question,
+        job=request.job,
     )
 
 
