@@ -106,11 +106,14 @@ def test_a_worse_release_opens_with_a_warning_and_long_names_stay_apart_and_in_v
     assert printed["conclusion"]["is_warning"]
     assert page.text_content("#conclusion.doubtful p").startswith("Don't promote release 2")
     assert is_on_first_screen(page, "#conclusion p")
-    for words, rows in [(["repaid", "lost"], "#confusion"), (sorted(set(training["job"])), "#breakdown")]:
+    for words, rows in [
+        (["repaid", "lost"], "#confusion"),
+        (sorted(set(training["job"])), ".breakdown.scores"),
+    ]:
         names = page.locator(f"{rows} tbody td:first-child").all_text_contents()
         assert [word in name for word, name in zip(words, names, strict=True)] == [True] * len(words)
         assert all(f"  {name}  " in better for name in names)
-    starred = page.locator("#breakdown tr:has-text('*') td:first-child").first.text_content()
+    starred = page.locator(".breakdown.scores tr:has-text('*') td:first-child").first.text_content()
     assert f"the probabilities are off in {starred}" in page.text_content("#conclusion")
     check_layout("evaluate-long-worse", page)
     _, page = report(crowd, table)

@@ -181,7 +181,7 @@ def test_by_gives_each_months_rates_and_flags_the_one_that_drifted(wocbots, save
         page = open_page(tmp_path / "r.html", screen)
         assert page.text_content("h1 + #conclusion p") == printed["conclusion"]["advice"]
         assert "the probabilities are off in 2031-02" in page.text_content("#conclusion")
-        assert page.locator("#breakdown td:first-child").all_text_contents() == list(parts)
+        assert page.locator(".breakdown.scores td:first-child").all_text_contents() == list(parts)
         look("evaluate-by", page)
 
 

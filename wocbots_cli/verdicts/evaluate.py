@@ -50,9 +50,11 @@ def evaluate(
         int | None, Option(metavar="N", help="Score this release, and compare it with the live one.")
     ] = None,
     by: Annotated[
-        str | None,
+        list[str] | None,
         Option(
-            metavar="COL", help="Also give the scores and calibration of each value or month of this column."
+            metavar="COL",
+            help="Also score each value or month of this column, and give its selection rate and error rates "
+            "as ratios to the largest group's. May be repeated.",
         ),
     ] = None,
     as_json: Json = False,
@@ -65,13 +67,13 @@ def evaluate(
 
     \b
     Examples:
-      wocbots evaluate loans.crowd last-month.csv --by region --report scores.html
+      wocbots evaluate loans.crowd last-month.csv --by sex --by region --report scores.html
       wocbots evaluate grpc://127.0.0.1:50051 last-month.csv --release 2
     """
     from wocbots.data.read.reading import read_table
     from wocbots.reports.evaluation import scores as evaluation
     from wocbots.reports.evaluation.ablation import worth_of_left_out
-    from wocbots.reports.evaluation.breakdown import break_down, parts_by
+    from wocbots.reports.evaluation.breakdown import compare_parts, parts_by
     from wocbots.reports.evaluation.comparison import compare
     from wocbots.reports.evaluation.conclusion import conclude
     from wocbots.reports.evaluation.findings import Findings, evaluation_text
@@ -82,18 +84,18 @@ def evaluate(
         releases = _releases_to_score(crowd, release)
         rows = crowd.labelled(read_table(data, reading), target, id_column, releases[0])
         rows = rows.sampled_by(None, None, weight)
-        parts = None if by is None else parts_by(rows.frame, by)
+        by_column = {each.column: each for each in (parts_by(rows.frame, name) for name in by or ())}
         results = [evaluation.evaluate(crowd, rows, without or (), threshold, each) for each in releases]
         seen = [crowd.training_rows_in(rows.frame, id_column, each) for each in releases]
-        result, breakdown = results[0], break_down(results[0], parts) if parts else None
+        result, breakdowns = results[0], [compare_parts(results[0], each) for each in by_column.values()]
         comparison = compare(result, results[1], any(seen)) if len(results) > 1 else None
         findings = Findings(
             result,
-            conclude(result, bool(seen[0]), breakdown, comparison),
+            conclude(result, bool(seen[0]), breakdowns, comparison),
             seen[0],
             [*rows.notes, *_warnings(results, seen)],
             comparison,
-            breakdown,
+            breakdowns,
             worth_of_left_out(crowd, result),
         )
         note(*findings.warnings)

@@ -1,9 +1,9 @@
-"""An evaluation's scores and calibration, for each value of a column or each month of its dates."""
+"""An evaluation's scores, calibration and ratios, for each value of a column or each month of its dates."""
 
 import calendar
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -13,14 +13,17 @@ from wocbots.data.cells import Categories
 from wocbots.data.columns.inference import choose_columns
 from wocbots.data.columns.parsing import parse
 from wocbots.data.spelling import spell
-from wocbots.reports.evaluation.evaluation import Evaluation, Part, cells_text
+from wocbots.reports.evaluation.evaluation import Evaluation, Part, cells_text, score_cell
+from wocbots.reports.evaluation.intervals import Estimate, ratio_between
 from wocbots.reports.page import MISSING, Table
 from wocbots.reports.short_names import short_names, shortened
+from wocbots.reports.terminal import printable
 
 MOST_PARTS = 40
 BANDS = 5  # how many bands a column of over MOST_PARTS different numbers is cut into
 MOST_GROUPS = 10  # into which rows are ranked by their verdicts
 ROWS_A_GROUP = 20  # the least that such a group has, on average
+RATIOS_A_TABLE = 4  # so that it fits a terminal
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,7 @@ class Breakdown:
     in_order: bool
     parts: list[Part]
     quantity: str  # what a verdict's figure is: a probability, a share of the votes or a prediction
+    reference: str = ""  # the part that the ratios are to, if parts were compared
 
     @property
     def miscalibrated(self) -> list[str]:
@@ -65,9 +69,30 @@ class Breakdown:
         cells = Table((*header, *self.parts[0].cells()), rows)
         return cells if any(each.undecided for each in self.parts) else _less_column(cells, 2)
 
+    @property
+    def ratios_title(self) -> str:
+        short = short_names(each.name for each in self.parts)
+        return f'As ratios to "{short[self.reference]}", the largest group, with 95% intervals'
+
+    def ratio_tables(self) -> list[Table]:
+        """Return the ratios of every part but the reference, a few rates to a table."""
+        short, rates = short_names(each.name for each in self.parts), list(self.parts[0].ratios)
+        others = [each for each in self.parts if each.name != self.reference]
+        return [
+            Table(
+                (shortened(self.column), *(rate if '"' in rate else rate.replace("_", " ") for rate in some)),
+                [[short[part.name], *(score_cell(part.ratios[rate]) for rate in some)] for part in others],
+            )
+            for some in (
+                rates[start : start + RATIOS_A_TABLE] for start in range(0, len(rates), RATIOS_A_TABLE)
+            )
+        ]
+
     def text(self, result: Evaluation) -> str:
         star = f"\n* Further from {result.words.seen_in_full} than chance explains."
-        return cells_text(self.table(result)) + (star if self.miscalibrated else "")
+        scores = cells_text(self.table(result)) + (star if self.miscalibrated else "")
+        ratios = "\n\n".join(map(cells_text, self.ratio_tables()))
+        return f"{scores}\n\n{printable(self.ratios_title)}:\n{ratios}" if ratios else scores
 
 
 def parts_by(frame: pd.DataFrame, name: str) -> Parts:
@@ -87,6 +112,25 @@ def break_down(result: Evaluation, parts: Parts) -> Breakdown:
     used = np.unique(codes[codes >= 0]).tolist()
     found = [result.part(names[code], codes == code, len(used)) for code in used]
     return Breakdown(parts.column, parts.in_order, found, result.words.quantity)
+
+
+def compare_parts(result: Evaluation, parts: Parts) -> Breakdown:
+    """Return the breakdown, with each part's rates as ratios to those of the part that has the most cases."""
+    breakdown, codes = break_down(result, parts), parts.cells.codes
+    members = [codes == code for code in np.unique(codes[codes >= 0])]
+    if len(members) < 2:
+        return breakdown
+    rates = [result.rates(each) for each in members]
+    largest = int(np.argmax([result.weights[each].sum() for each in members]))
+    compared = [
+        replace(
+            part, ratios={name: ratio_between(own[name], usual) for name, usual in rates[largest].items()}
+        )
+        for part, own in zip(breakdown.parts, rates, strict=True)
+    ]
+    exact = {name: each and Estimate(1.0, 1.0, 1.0) for name, each in compared[largest].ratios.items()}
+    compared[largest] = replace(compared[largest], ratios=exact)
+    return replace(breakdown, parts=compared, reference=compared[largest].name)
 
 
 def rank_groups(figures: Floats) -> Floats:

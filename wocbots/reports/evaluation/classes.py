@@ -189,6 +189,14 @@ class SeveralClasses(Classified):
         undecided = int((among & ~self.decided).sum())
         return ClassesPart(name, int(among.sum()), undecided, self.calibration(among, tests), d2)
 
+    def rates(self, among: Bools) -> dict[str, Estimate | None]:
+        """Return the error rate, and the selection rate of each class."""
+        called = {
+            f'called "{name}"': self.share(self.called == place, among)
+            for place, name in enumerate(self.names)
+        }
+        return {"error_rate": self.share(~self.right, among), **called}
+
     def findings(self) -> list[str]:
         accuracy, d2, commonest = self.share(self.right), self.d2(), self._commonest
         if not (accuracy and d2 and self.decided.any()):

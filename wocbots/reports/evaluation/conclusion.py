@@ -1,5 +1,6 @@
 """What an evaluation comes to, for a reader who has to decide whether the crowd is used."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,22 +25,27 @@ class Conclusion:
 def conclude(
     result: Evaluation,
     trained_on: bool,
-    breakdown: Breakdown | None = None,
+    breakdowns: Sequence[Breakdown] = (),
     comparison: Comparison | None = None,
 ) -> Conclusion:
     """Return the advice and its findings. `trained_on` says whether the crowd was trained on any of the rows."""
-    parts = some_of(breakdown.miscalibrated, (each.name for each in breakdown.parts)) if breakdown else ""
+    off = {
+        each.column: some_of(each.miscalibrated, (part.name for part in each.parts))
+        for each in breakdowns
+        if each.miscalibrated
+    }
     undecided, quantities = int((~result.decided).sum()), result.words.quantities
     findings = (
         comparison and comparison.conclusion,
         *result.findings(),
-        breakdown and parts and f'By "{shortened(breakdown.column)}", the {quantities} are off in {parts}.',
+        *(f'By "{shortened(column)}", the {quantities} are off in {parts}.' for column, parts in off.items()),
         f"It gave no verdict on {undecided:,} of the rows ({percent(undecided / len(result.decided))})."
         if undecided
         else "",
     )
     warning = _warning(result, trained_on, comparison)
-    advice = warning or _approval(result, f"Release {result.release}" if comparison else "The crowd", parts)
+    subject = f"Release {result.release}" if comparison else "The crowd"
+    advice = warning or _approval(result, subject, " and ".join(off.values()))
     return Conclusion(printable(advice), bool(warning), tuple(printable(each) for each in findings if each))
 
 

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import ClassVar, NamedTuple, Self
 
@@ -52,6 +52,8 @@ class Part(ABC):
     rows: int
     undecided: int
     calibration: Calibration | None
+    # Each of its `rates` over that of the largest part. None where the rows are too few to tell.
+    ratios: Mapping[str, Estimate | None] = field(default_factory=dict, kw_only=True)
 
     @abstractmethod
     def cells(self) -> dict[str, str]:
@@ -173,6 +175,10 @@ class Evaluation(ABC):
 
     @abstractmethod
     def part(self, name: str, among: Bools, tests: int) -> Part: ...
+
+    @abstractmethod
+    def rates(self, among: Bools) -> dict[str, Estimate | None]:
+        """Return the figures by which groups are compared: what these rows were given, and how far that was wrong."""
 
     @abstractmethod
     def findings(self) -> list[str]:

@@ -21,14 +21,13 @@ class Findings:
     training_rows: int  # how many of the rows the crowd was trained on
     warnings: Sequence[str]
     comparison: Comparison | None
-    breakdown: Breakdown | None
+    breakdowns: Sequence[Breakdown]  # one for each column of --by
     left_out: LeftOut | None
 
     def as_json(self) -> dict[str, object]:
         others = {name: each for name, each in vars(self).items() if name != "result"}
-        others["breakdown"] = self.breakdown and asdict(
-            self.breakdown
-        )  # with the fields of each kind of part
+        breakdowns = list(map(asdict, self.breakdowns))  # with the fields of each kind of part
+        others |= {"breakdowns": breakdowns, "breakdown": breakdowns[-1] if breakdowns else None}
         return {"release": self.result.release, **self.result.as_json(), **others}
 
 
@@ -40,9 +39,8 @@ def evaluation_text(findings: Findings) -> str:
         "\n".join([fill(conclusion.advice, WIDTH), *points]),
         f"Scores on {len(result.decided):,} rows{weighted}, by release {result.release}:\n{result.scores_text()}",
         *result.tables_text(),
+        *(each.text(result) for each in findings.breakdowns),
     ]
-    if findings.breakdown:
-        parts.append(findings.breakdown.text(result))
     if comparison := findings.comparison:
         parts += [cells_text(comparison.table()), comparison.conclusion]
     if findings.left_out:

@@ -58,6 +58,25 @@ def share_of(
     return Estimate(share, low, high)
 
 
+def ratio_between(one: Estimate | None, other: Estimate | None) -> Estimate | None:
+    """Return one rate over another from different rows, or None if the other can't be told from zero.
+
+    The interval is made from the two rates' own (Donner and Zou's MOVER), so it is sound for a rate of zero too.
+    """
+    if not (one and other and other.low > 0):
+        return None
+
+    def squares(found: Estimate, end: float) -> float:
+        return end * (2 * found.value - end)
+
+    def reach(above: float, below: float) -> float:
+        return product + float(np.sqrt(max(product**2 - above * below, 0)))
+
+    product, least, floor = one.value * other.value, squares(one, max(one.low, 0)), squares(other, other.low)
+    low = least and least / reach(least, squares(other, other.high))
+    return Estimate(one.value / other.value, low, reach(squares(one, one.high), floor) / floor)
+
+
 def _variance_of_mean(values: Floats, groups: Ints | None, weights: Floats | None) -> tuple[float, int]:
     """Return the variance of the mean, and the number of groups."""
     places = np.arange(len(values)) if groups is None else np.unique(groups, return_inverse=True)[1]

@@ -132,6 +132,18 @@ class Numbers(Evaluation):
             name, *counts, self.calibration(among, tests), error, self.share(self.covered, given)
         )
 
+    def rates(self, among: Bools) -> dict[str, Estimate | None]:
+        """Return means for each unit of exposure. Numbers that can be negative have no ratio, so only errors count."""
+        among = among & self.decided
+        means = {"mean_prediction": self.figures[0], "mean_label": self.rows.values}
+        if (self.rows.values < 0).any():
+            means = {}
+        weights, groups = self.weights[among], self.groups[among]
+        return {
+            name: ratio_of(weights * values[among], weights * self._exposures[among], groups)
+            for name, values in {**means, "mean_absolute_error": np.abs(self._errors)}.items()
+        }
+
     def findings(self) -> list[str]:
         d2, covered = self.d2(), self.share(self.covered, self.decided)
         if not (d2 and covered):

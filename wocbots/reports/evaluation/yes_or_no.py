@@ -145,6 +145,13 @@ class YesOrNo(Classified):
             None if auc is None or low is None or high is None else Estimate(auc, low, high),
         )
 
+    def rates(self, among: Bools) -> dict[str, Estimate | None]:
+        return {
+            "selection_rate": self.share(self.called_positive, among),
+            "false_positive_rate": self.share(self.called_positive, among & ~self.happened),
+            "false_negative_rate": self.share(~self.called_positive, among & self.happened),
+        }
+
     def findings(self) -> list[str]:
         return [self._ranking(), self._calls(), self._saving_text(), self.calibration_gap(self._names[0])]
 
