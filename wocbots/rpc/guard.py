@@ -1,5 +1,6 @@
 """The guard in front of every handler, which checks the caller and decides which errors the caller may see."""
 
+import asyncio
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
@@ -28,6 +29,12 @@ class Guard(grpc.aio.ServerInterceptor):
         self._access = access
         self._shut_out = shut_out
         self._guarded: dict[str, Handler] = {}
+        self._under_way = 0  # calls, without streams
+
+    async def until_idle(self) -> None:
+        """Wait until no call is under way. Streams don't count, since they may never end."""
+        while self._under_way:
+            await asyncio.sleep(0.02)
 
     async def intercept_service(
         self, continuation: Callable[[Any], Awaitable[Handler]], handler_call_details: grpc.HandlerCallDetails
@@ -44,8 +51,12 @@ class Guard(grpc.aio.ServerInterceptor):
         behaviour = getattr(handler, kind)
 
         async def answer(request: Any, context: Context) -> Any:
-            async with self._guarding(method, request, context):
-                return await behaviour(request, context)
+            self._under_way += 1
+            try:
+                async with self._guarding(method, request, context):
+                    return await behaviour(request, context)
+            finally:
+                self._under_way -= 1
 
         async def stream(request: Any, context: Context) -> AsyncIterator[Any]:
             async with self._guarding(method, request, context):

@@ -6,7 +6,7 @@ import logging
 import platform
 import signal
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -46,6 +46,7 @@ class Service:
     add_to_server: Callable[[Any, grpc.aio.Server], None]
     access: Mapping[str, Collection[str]]  # for each method, the roles, grants and hosts that may call it
     shut_out: Collection[str] = ()  # names to refuse; it may change while the server runs
+    drain_seconds: float = 0  # for which calls under way may go on when it stops, with its streams still open
 
 
 @asynccontextmanager
@@ -69,7 +70,11 @@ async def serving(
         yield bound
     finally:
         await checks.enter_graceful_shutdown()
-        await server.stop(GRACE_SECONDS)
+        # This tells callers at once to take their new calls elsewhere.
+        stopping = asyncio.create_task(server.stop(service.drain_seconds + 2 * GRACE_SECONDS))
+        with suppress(TimeoutError):
+            await asyncio.wait_for(guard.until_idle(), service.drain_seconds)
+        await asyncio.gather(stopping, server.stop(GRACE_SECONDS))
 
 
 def run_until_stopped(main: Callable[[], Awaitable[None]]) -> None:

@@ -41,9 +41,12 @@ class Site:
 
 
 @asynccontextmanager
-async def serving_pages(app: ASGIApp, site: Site) -> AsyncIterator[str]:
-    """Serve while the block runs, and yield the URL with the port that was bound."""
-    server = _Server(_configure(app, site))
+async def serving_pages(app: ASGIApp, site: Site, grace: int = GRACE_SECONDS) -> AsyncIterator[str]:
+    """Serve while the block runs, and yield the URL with the port that was bound.
+
+    Requests that are under way at the end get `grace` seconds to finish.
+    """
+    server = _Server(_configure(app, site, grace))
     with site.listen.bind(f"serve {site.content} at") as listener:
         # asyncio leaves this off for a socket that it did not make, and each reply would wait 40 ms.
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -64,7 +67,7 @@ class _Server(uvicorn.Server):
         yield  # signals are the service's to handle, since it has more than pages to stop
 
 
-def _configure(app: ASGIApp, site: Site) -> uvicorn.Config:
+def _configure(app: ASGIApp, site: Site, grace: int) -> uvicorn.Config:
     config = uvicorn.Config(
         app,
         lifespan="off",
@@ -74,7 +77,7 @@ def _configure(app: ASGIApp, site: Site) -> uvicorn.Config:
         server_header=False,
         proxy_headers=False,
         timeout_keep_alive=75,  # longer than browsers and proxies keep a connection, so they close it first
-        timeout_graceful_shutdown=GRACE_SECONDS,
+        timeout_graceful_shutdown=grace,
     )
     config.load()
     config.ssl = https_context(*site.https) if site.https else None
