@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from prometheus_client import REGISTRY, Gauge
 
 from aggregator_service.grpc.servicer import AggregatorServicer
+from aggregator_service.monitor_metrics import MonitorMetrics
 from aggregator_service.party_metrics import PartyDataMetrics
 from wocbots.access import AGGREGATOR, ARENA
 from wocbots.aggregator.aggregator import Aggregator, AggregatorOptions
@@ -60,8 +61,9 @@ async def serve_aggregator(setup: AggregatorSetup, listen: Address, bundle: Bund
         nodes, health = Nodes(store, setup.in_house, setup.required, walks, identity), HealthReport()
         await (aggregator := Aggregator(store, nodes, setup.options)).start()
         _count_agents(store, nodes.registry)
-        REGISTRY.register(party_metrics := PartyDataMetrics(nodes.registry))
-        stack.callback(REGISTRY.unregister, party_metrics)
+        for metrics in (PartyDataMetrics(nodes.registry), MonitorMetrics(aggregator)):
+            REGISTRY.register(metrics)
+            stack.callback(REGISTRY.unregister, metrics)
         report_days_left(nodes.registry.identities)
         if setup.site:
             app = live_view(aggregator, setup.site, setup.password_file)

@@ -14,6 +14,7 @@ from wocbots.aggregator.agents import Agents, InProcessAgents, NodeAgents
 from wocbots.aggregator.nodes.nodes import Nodes
 from wocbots.aggregator.predict.coordinator import RoundOptions
 from wocbots.aggregator.predict.request_batch import Decided
+from wocbots.aggregator.predict.request_drift import RequestDrift
 from wocbots.aggregator.predict.requests import Request
 from wocbots.aggregator.records.changes import Changes
 from wocbots.aggregator.records.recording import record
@@ -23,7 +24,7 @@ from wocbots.aggregator.train.trainings import Trainings
 from wocbots.crowd import answers, limits
 from wocbots.crowd.answers import DecisionSearch
 from wocbots.crowd.explain.explanation import Explanation, explain
-from wocbots.crowd.tally import exposures_behind, noting_drift
+from wocbots.crowd.tally import exposures_behind
 from wocbots.data.arrays import Floats, Ints
 from wocbots.data.few_rows import FEW
 from wocbots.data.ids.canonical import read_id, read_named_ids
@@ -69,6 +70,7 @@ class Aggregator:
             options.max_epsilon, options.noise, options.upkeep.machine.time, nodes is not None
         )
         self.trainings = Trainings(store, self.nodes, self._changes, self._privacy)
+        self.drift = RequestDrift(options.upkeep.machine.monotonic)
         self.upkeep = Upkeep(store, self._changes, options.upkeep)
 
     def about(self, question: str) -> "Aggregator":
@@ -120,11 +122,8 @@ class Aggregator:
                 ]
             if batch.is_recorded:
                 rounds = await record(self.store, self._agents, batch, _name_of(caller), rounds)
-        first, *rest = rounds
-        rounds = [
-            replace(first, verdicts=noting_drift(first.verdicts, crowd, batch.table, batch.rows)),
-            *rest,
-        ]
+        if drift := self.drift.notes(crowd, batch, _name_of(caller)):
+            rounds[0] = rounds[0].with_notes(drift)
         return [
             replace(each, verdicts=disclosure.verdicts_for(caller, each.verdicts, each.crowd))
             for each in rounds
@@ -198,11 +197,12 @@ class Aggregator:
         # One node serves the stored agents of all questions, and no training can bring them into another.
         elsewhere = {agent.name for each in self.store.all_live for agent in each.agents if not agent.party}
         notes = trouble and f"No decision can be stored. {trouble}", *status.notes, self.upkeep.expiry.note
+        drifted = disclosure.drift_for(caller, self.drift.drifted([crowd] if crowd else []))
         status = replace(
             status,
             members=tuple(each for each in members if each.record or each.name not in elsewhere),
             questions=tuple(map(self._with_awaited, status.questions)),
-            notes=tuple(filter(None, (*notes, *absences, *self._changes.notes_on_held()))),
+            notes=tuple(filter(None, (*notes, *absences, *self._changes.notes_on_held(), *drifted))),
             training=self.trainings.doing,
             certificates=self.nodes.registry.certificates_for(caller),
         )

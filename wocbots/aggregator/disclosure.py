@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from wocbots.access import EXPLAIN, NAME, REVOKED, Identity, has_grant, read_serial, require_grant
 from wocbots.aggregator.nodes.registry import NodeRegistry
+from wocbots.aggregator.predict.request_drift import DriftedColumn
 from wocbots.crowd.answers import Batch, Status, TrainingReport
 from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.tally import Verdicts
@@ -87,6 +88,15 @@ def status_for(caller: Identity | None, status: Status) -> Status:
         for each in status.members
     )
     return replace(status, members=tuple(members))
+
+
+def drift_for(caller: Identity | None, drifted: Iterable[DriftedColumn]) -> list[str]:
+    """Return the notes on drift. Only an operator is told of other callers' requests."""
+    return [
+        each.note
+        for each in drifted
+        if caller is None or caller.role == "operator" or caller.name == each.caller
+    ]
 
 
 def verdicts_for(caller: Identity | None, verdicts: Verdicts, crowd: Crowd) -> Verdicts:

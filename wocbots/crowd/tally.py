@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,6 @@ from wocbots.crowd.rules.registry import rules_of
 from wocbots.crowd.transcript import Transcript
 from wocbots.data.arrays import Bools, Floats, Ints
 from wocbots.data.cells import Categories, Table, end_to_end
-from wocbots.data.checks.drift import drift_notes
 from wocbots.targets.target import Details, PerOutput
 
 LEVELS = ("very high", "high", "medium", "low", "no verdict")
@@ -100,12 +99,6 @@ def exposures_behind(crowd: Crowd, transcript: Transcript, figures: Floats) -> T
     ratios = figures / rules_of(crowd).count(crowd, transcript).probability
     exposures = [float(f"{each:.7g}") for each in np.nan_to_num(ratios, nan=1.0)]  # scores are float32
     return {crowd.labels.exposure: np.array(exposures)}
-
-
-def noting_drift(verdicts: Verdicts, crowd: Crowd, table: Table, rows: int) -> Verdicts:
-    """Add a note on each column of the batch that is unlike the training rows. No verdict changes."""
-    found = drift_notes(crowd.schema.profiles, table, rows)
-    return replace(verdicts, notes={**verdicts.notes, **found}) if found else verdicts
 
 
 def joined(parts: Sequence[Verdicts]) -> Verdicts:

@@ -1,7 +1,7 @@
 """Requests that arrive together and share a round, which costs little more than one of them."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -39,6 +39,9 @@ class Decided:
             details=tuple(each[rows] for each in whole.details),
         )
         return Decided(self.crowd, self.ids[rows], transcript, verdicts, self.log_id)
+
+    def with_notes(self, notes: Mapping[str, str]) -> "Decided":
+        return replace(self, verdicts=replace(self.verdicts, notes={**self.verdicts.notes, **notes}))
 
     def with_reasons(self, batch: Batch, may_explain: bool) -> "Decided":
         """Return a copy with as many reasons as the batch asks for, at the batch's threshold."""
