@@ -13,11 +13,12 @@ from wocbots.data.escaping import printable
 from wocbots.errors import WocbotsError
 from wocbots_cli import certs, spawn
 from wocbots_cli.examples import demo, movies
-from wocbots_cli.games import check, exports, panel, report, simulate, steering
+from wocbots_cli.games import check as game_check
 from wocbots_cli.games import demo as game_demo
+from wocbots_cli.games import exports, panel, report, simulate, steering
 from wocbots_cli.games import outcomes as game_outcomes
 from wocbots_cli.operating import backup, forget, restore, status, up
-from wocbots_cli.party import asked, rotate_key
+from wocbots_cli.party import asked, check, rotate_key
 from wocbots_cli.records import decisions, releases
 from wocbots_cli.serve import agent, aggregator, arena, games, trainer
 from wocbots_cli.serve.hosting import ServiceCommand
@@ -65,7 +66,7 @@ _add_commands(app, demo.demo, fit.fit, predict.predict, evaluate.evaluate, expla
 _add_commands(app, outcomes.outcomes, decisions.decisions, releases.releases, releases.promote)
 _add_commands(app, up.up, status.status, status.health, train.train, train.training, add.add, remove.remove)
 _add_commands(app, movies.movies, panel.panel, backup.backup, restore.restore, forget.forget)
-_add_commands(app, asked.asked, rotate_key.rotate_key)
+_add_commands(app, check.check, asked.asked, rotate_key.rotate_key)
 _serve = _group("serve", "Run one service.")
 _add_commands(_serve, agent.agent, arena.arena, aggregator.aggregator, trainer.trainer, cls=ServiceCommand)
 _add_commands(_serve, games.bot, games.game, cls=ServiceCommand)
@@ -75,7 +76,7 @@ _add_commands(_certs, certs.revoke, certs.shut_out)
 _spawn = _group("spawn", "Start, list and stop agents on a Docker engine.")
 _add_commands(_spawn, spawn.start, spawn.list_, spawn.stop)
 _game = _group("game", "Forecasting games of people and bots, and their data.")
-_add_commands(_game, game_demo.demo, check.check, steering.status)
+_add_commands(_game, game_demo.demo, game_check.check, steering.status)
 _add_commands(_game, steering.start, steering.pause, steering.resume, steering.end)
 _add_commands(
     _game, exports.export, exports.payments, game_outcomes.outcomes, simulate.simulate, report.report

@@ -50,7 +50,8 @@ def test_python_is_warned_of_every_note_that_the_command_prints(path, tmp_path):
 def test_the_notes_on_a_table_in_parts_add_up(path):
     rows = NEW.assign(job="astronaut")
     *_, last = LocalCrowd(path).predict_batches([rows[:100], rows[100:]])
-    assert '300 cells of "job" held a category that training never met.' in last.attrs["notes"]
+    unseen = '300 cells of "job" held a category that training never met, or met too seldom to keep.'
+    assert unseen in last.attrs["notes"]
 
 
 def test_the_group_is_not_noted_as_unused_since_no_agent_may_read_it(path):

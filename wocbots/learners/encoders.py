@@ -21,6 +21,7 @@ from wocbots.data.columns.encoding import (
     RankEncoder,
     TimeEncoder,
 )
+from wocbots.learners.category_names import shared_names
 from wocbots.learners.learner import HELD_BACK
 from wocbots.targets.binary import YES_OR_NO
 from wocbots.targets.target import Target
@@ -57,12 +58,20 @@ class _Ordered:
 
 
 def fit_encoder(
-    cells: Cells, labels: Floats, with_labels: bool, weights: Floats | None = None, target: Target = YES_OR_NO
+    cells: Cells,
+    labels: Floats,
+    with_labels: bool,
+    weights: Floats | None = None,
+    target: Target = YES_OR_NO,
+    ids: Ints | None = None,
 ) -> Encoder:
-    """Fit an encoder to the cells and the encoded labels. A row of weight 2 counts as two rows."""
+    """Fit an encoder to the cells and the encoded labels. A row of weight 2 counts as two rows.
+
+    If rows have ids, `ids` numbers them, and the encoder keeps no name that only a few of them share.
+    """
     weights = np.ones(len(cells)) if weights is None else weights
     if isinstance(cells, Categories):
-        return _categories(cells, labels, with_labels, weights, target)
+        return _categories(cells, labels, with_labels, weights, target, ids)
     known = ~np.isnan(cells)
     values, labels, weights = cells[known], labels[..., known], weights[known]
     if not known.any():
@@ -93,16 +102,21 @@ def encode_for_training(
             own, others = folds == fold, in_training & (folds != fold)
             encoding = _target_encoding(cells[others], labels[..., others], weights[others], target)
             inputs[-target.outputs :, own] = encoding[..., cells.codes[own] + 1]
+        if (unseen := encoder.unseen(cells)) is not None:
+            inputs[-target.outputs :, unseen] = 0
     return inputs
 
 
 def _categories(
-    cells: Categories, labels: Floats, with_labels: bool, weights: Floats, target: Target
+    cells: Categories, labels: Floats, with_labels: bool, weights: Floats, target: Target, ids: Ints | None
 ) -> CategoryEncoder:
     names = ("", *cells.names)
     counts, totals = (np.bincount(cells.codes + 1, each, len(names)) for each in (None, weights))
     order = sorted(np.flatnonzero(counts).tolist(), key=lambda code: (-totals[code], names[code]))
-    seen, repeated = tuple(names[code] for code in order), int((np.maximum(counts, totals) >= 2).sum())
+    if ids is not None:
+        shared = {"", *shared_names(cells, ids)}
+        order = [code for code in order if names[code] in shared]
+    seen, repeated = tuple(names[code] for code in order), int((np.maximum(counts, totals)[order] >= 2).sum())
     common = min(MOST_INPUTS, repeated)
     is_encoded = repeated > common and with_labels
     encoded = _target_encoding(cells, labels, weights, target)[..., order] if is_encoded else None
@@ -184,9 +198,15 @@ def _total_loss(target: Target, rows: Floats, sums: Floats) -> Floats:
 
 
 def fit_column_encoder(
-    kind: Kind, cells: Cells, labels: Floats, with_labels: bool, weights: Floats, target: Target = YES_OR_NO
+    kind: Kind,
+    cells: Cells,
+    labels: Floats,
+    with_labels: bool,
+    weights: Floats,
+    target: Target,
+    ids: Ints | None,
 ) -> Encoder:
-    encoder = fit_encoder(cells, labels, with_labels, weights, target)
+    encoder = fit_encoder(cells, labels, with_labels, weights, target, ids)
     if kind not in CYCLES or isinstance(cells, Categories) or not isinstance(encoder, NumberEncoder):
         return encoder
     knots = encoder.rank.knots

@@ -9,13 +9,10 @@ from itertools import compress
 from threading import Lock
 from typing import TYPE_CHECKING
 
-import numpy as np
-import pandas as pd
-
 from wocbots.calls.rounds import reshaped
 from wocbots.calls.training import FirstRows, IdMatch, SumsRequest, TrainingRows
 from wocbots.crowd.agent import Agent, ExternalModel, Model
-from wocbots.data.arrays import Bools, Floats, Ints
+from wocbots.data.arrays import Bools, Floats
 from wocbots.data.cells import Categories, Table
 from wocbots.data.checks.repeats import count_near_repeats
 from wocbots.data.columns.column import Column
@@ -23,6 +20,7 @@ from wocbots.errors import NotFoundError, StateError
 from wocbots.learners.additive.limits import FEW_NAMES, count_names
 from wocbots.learners.additive.messages import Answer, Sums
 from wocbots.learners.cancellation import on_cancellable_thread
+from wocbots.learners.category_names import numbered
 from wocbots.learners.external.models import ProbabilityColumn, read_probabilities
 from wocbots.learners.learner import HeldBackRows, StageRequest, without_label
 from wocbots.learners.networks.job import Trainer
@@ -143,7 +141,7 @@ class PartyTraining:
             return [], 0
         agents, columns = snapshot.columns_to_learn(ids, list(self._agents.values()), times)
         table, _ = snapshot.look_up(ids, [each for each in columns if each.kind == "category"], times)
-        numbers = _numbered(ids)
+        numbers = numbered(ids)
         counts = {
             name: count_names(cells, numbers)
             for name, cells in table.items()
@@ -160,7 +158,7 @@ class PartyTraining:
             if request.stage == 0:
                 agents, columns, table, reference = self._read(request.agents, rows)
                 learner = NetworkLearner(
-                    agents, columns, table, lambda job: self._trainer()(job), self._fit_external
+                    agents, columns, table, lambda job: self._trainer()(job), self._fit_external, rows.ids
                 )
                 begun = dict.fromkeys(request.agents, 0)
                 self._run = Run(
@@ -211,7 +209,7 @@ class PartyTraining:
         agents, columns, table, reference = self._read(request.briefings, given.rows)
         external = ProbabilityColumn() if self._fit_external else None
         learned, add_up = int((~given.held_back).sum()), partial(encrypted_sums, given.key)
-        ids = _numbered(given.rows.ids)
+        ids = numbered(given.rows.ids)
         learner = HiddenTraining(agents, columns, table, learned, add_up, self._seal, external, ids)
         begun = dict.fromkeys(request.briefings, 0)
         return Run(learner, request.version, request.stages, begun, table, given.held_back, reference)
@@ -244,7 +242,3 @@ class PartyTraining:
                 self._keep(run.version, run.learner.models, run.learner.external)
                 self._file.note_training(run.reference, run.version)
         return opinions
-
-
-def _numbered(ids: Sequence[str]) -> Ints:
-    return pd.factorize(np.array(ids, object))[0]

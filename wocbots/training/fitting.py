@@ -118,7 +118,7 @@ def _train(
             raise InputError(
                 f'{agent.name} has nothing to learn from: every cell of "{agent.columns[0]}" is blank.'
             )
-    learner = NetworkLearner(planned.agents, planned.columns, table, trainer)
+    learner = NetworkLearner(planned.agents, planned.columns, table, trainer, ids=out_of_fold.ids)
     columns = tuple(dict.fromkeys([*crowd.schema.columns, *planned.columns]))
     profiles = profiles_of(table, planned.columns, out_of_fold.score_weights)
     crowd = crowd.with_schema(columns=columns, profiles={**profiles, **crowd.schema.profiles})

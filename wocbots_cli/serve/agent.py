@@ -12,7 +12,7 @@ from wocbots.errors import InputError
 from wocbots.party.terms import Terms
 from wocbots_cli.flags.crowd import specifies_agents, trains
 from wocbots_cli.flags.reading import reads_tables
-from wocbots_cli.serve.data_flags import DataFlags, names_party_data
+from wocbots_cli.serve.data_flags import DataFlags, ExternalModel, Probability, names_party_data
 from wocbots_cli.serve.hosting import Hosting, hosts_a_service
 from wocbots_cli.serve.terms import sets_terms
 
@@ -53,12 +53,8 @@ def agent(
             help="Where a party keeps its models and last good copy.  [default: beside its file, or here]",
         ),
     ] = None,
-    model: Annotated[
-        str | None, Option(metavar="MODULE:NAME", help="A scikit-learn classifier to give first opinions.")
-    ] = None,
-    probability: Annotated[
-        str | None, Option(metavar="COL", help="A column that holds the first opinions already.")
-    ] = None,
+    model: ExternalModel = None,
+    probability: Probability = None,
     reasons: Annotated[
         Path | None,
         Option(

@@ -1,4 +1,4 @@
-"""The flags of `wocbots serve agent` that say where a party's table is, and how its rows are found."""
+"""The flags of `serve agent` and `check` that say where a party's table is, and how its rows are found."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated
@@ -12,6 +12,13 @@ from wocbots_cli.flags.parameters import Id
 
 if TYPE_CHECKING:
     from wocbots.party.data.sources import PartyData
+
+ExternalModel = Annotated[
+    str | None, Option(metavar="MODULE:NAME", help="A scikit-learn classifier to give first opinions.")
+]
+Probability = Annotated[
+    str | None, Option(metavar="COL", help="A column that holds the first opinions already.")
+]
 
 
 @dataclass(frozen=True)
@@ -60,3 +67,4 @@ class DataFlags:
 
 
 names_party_data = flag_group("table", DataFlags)
+describes_party_data = flag_group("table", DataFlags, without=["data", "refresh", "accept_change"])

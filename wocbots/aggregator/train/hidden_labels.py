@@ -13,8 +13,9 @@ from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.pooling.out_of_fold import OutOfFold
 from wocbots.data.arrays import Floats
 from wocbots.errors import InputError
-from wocbots.learners.additive.limits import FEWEST_IDS, most_columns, most_names
+from wocbots.learners.additive.limits import most_columns, most_names
 from wocbots.learners.additive.messages import Answer, Sums
+from wocbots.learners.category_names import FEWEST_IDS
 from wocbots.learners.learner import StageRequest
 from wocbots.privacy.budget import epsilon_of, rho_of
 from wocbots.privacy.encrypted_sums import LabelKey

@@ -62,7 +62,7 @@ def own_learner(
     agent = Agent(name, tuple(names), solitary=rules_of(crowd).meets_directly, in_aggregator=True)
     columns = [column for column in plan.own_columns if column.name in names]
     # Torch is loaded at the first job, on the training's thread.
-    return NetworkLearner([agent], columns, table, lambda job: local_trainer("cpu")(job))
+    return NetworkLearner([agent], columns, table, lambda job: local_trainer("cpu")(job), ids=rows.ids)
 
 
 def _places(plan: TrainingPlan, crowd: Crowd, rows: OutOfFold) -> Ints:

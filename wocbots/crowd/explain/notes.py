@@ -71,7 +71,8 @@ def listed(names: Sequence[str]) -> str:
 
 
 def unseen_text(column: str, cells: int) -> str:
-    return f'{cells:,} {"cell" if cells == 1 else "cells"} of "{column}" held a category that training never met.'
+    which = f'{cells:,} {"cell" if cells == 1 else "cells"} of "{column}"'
+    return f"{which} held a category that training never met, or met too seldom to keep."
 
 
 def warn_of(lines: list[str], stacklevel: int) -> None:

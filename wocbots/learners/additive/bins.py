@@ -11,7 +11,8 @@ from wocbots.data.cells import Categories, Cells
 from wocbots.data.columns.column import Kind
 from wocbots.data.columns.days import DAYS_OF, phase
 from wocbots.data.columns.encoding import BinEncoder, PlaceEncoder
-from wocbots.learners.additive.limits import most_names, shared_names
+from wocbots.learners.additive.limits import most_names
+from wocbots.learners.category_names import shared_names
 from wocbots.learners.encoders import CYCLES, FEWEST_TURNS
 
 FINE = 96  # bins of a number on its own

@@ -9,10 +9,10 @@ import numpy as np
 
 from wocbots.data.arrays import Ints
 from wocbots.data.cells import Categories
+from wocbots.learners.category_names import shared_names
 
 FEW_COLUMNS_KEPT, ROWS_A_COLUMN, MOST_COLUMNS = 32, 40, 200
 FEW_NAMES, ROWS_A_NAME, MOST_NAMES = 96, 20, 500
-FEWEST_IDS = 5  # that must share a name for a model to keep it, since a rarer one may be somebody's address
 NOTABLE_SHARE = 0.05  # of a column's rows, from which the names that are left out are reported
 
 # A survey's steps are numbered like stages, and come before stage 0. The last one is about names.
@@ -40,14 +40,6 @@ def column_steps(columns: int, rows: int) -> range:
 def candidates(step: int) -> int:
     """Return how many columns one of those steps asks about at most."""
     return ceil(FINALISTS * NARROWING ** (NAMES_STEP - step))
-
-
-def shared_names(cells: Categories, ids: Ints) -> list[str]:
-    """Return the names that enough ids have, the commonest first. A blank is "", and `ids` numbers each row's id."""
-    names, codes = ("", *cells.names), cells.codes.astype(np.int64) + 1
-    holders = np.bincount(np.unique(ids * len(names) + codes) % len(names))
-    counts, shared = np.bincount(codes), np.flatnonzero(holders >= FEWEST_IDS)
-    return [names[code] for code in sorted(shared, key=lambda code: (-counts[code], names[code]))]
 
 
 def count_names(cells: Categories, ids: Ints) -> tuple[int, int]:

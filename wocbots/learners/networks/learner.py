@@ -13,6 +13,7 @@ from wocbots.data.arrays import Floats, Ints
 from wocbots.data.cells import Table
 from wocbots.data.columns.column import Column
 from wocbots.errors import InputError
+from wocbots.learners.category_names import numbered
 from wocbots.learners.encoders import encode_for_training, fit_column_encoder
 from wocbots.learners.learner import HELD_BACK, HeldBackRows, StageRequest
 from wocbots.learners.networks.job import Job, NetworkSpec, Schedule, Trainer
@@ -22,7 +23,10 @@ ExternalTrainer = Callable[[Job], ExternalModel]
 
 
 class NetworkLearner:
-    """Fits a network for each agent and stage. A model from `fit_external` gives a lone agent's first opinions."""
+    """Fits a network for each agent and stage. A model from `fit_external` gives a lone agent's first opinions.
+
+    If the rows have `ids`, the models keep no category name that only a few of those share.
+    """
 
     sees_labels = True
 
@@ -33,7 +37,9 @@ class NetworkLearner:
         table: Table,
         trainer: Trainer,
         fit_external: ExternalTrainer | None = None,
+        ids: Sequence[str] = (),
     ) -> None:
+        self._ids = numbered(ids) if len(ids) else None
         self.agents = agents
         self.columns = columns
         self.table = table
@@ -88,6 +94,7 @@ class NetworkLearner:
                 recipe.encodes_with_labels,
                 weights[learned],
                 target,
+                None if self._ids is None else self._ids[learned],
             )
             for name in columns_of(agents)
         }

@@ -1,0 +1,74 @@
+"""Spotting columns that look like personal data, by their headers and by their cells. It is a hint, and no proof."""
+
+import re
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from wocbots.data.columns.categories import are_flags
+from wocbots.data.columns.kinds import sample
+from wocbots.data.distinct import distinct
+from wocbots.data.spelling import words
+
+
+class Personal(NamedTuple):
+    what: str  # in words that follow "it looks like"
+    identifies: bool  # whether a cell alone tells who the person is, or how to reach them
+
+
+_WHOSE = (
+    "((customer|client|member|patient|employee|user|applicant|borrower|holder|cardholder|passenger|person|"
+    "contact|owner|spouse|home|work|mobile|cell|billing|shipping|mailing|postal|primary) ?)*"
+)
+# Each pattern must match a whole header, so that "product name" and "years at address" are not taken.
+_IDENTIFYING_HEADERS = {
+    "people's names": "(first|last|full|given|family|middle|maiden|sur|fore|nick|[fl])? ?name|(vor|nach)name|"
+    "nom|pr[eé]nom|nombre|apellidos?|姓名|氏名",
+    "street addresses": "(street ?)?(address|addr)( ?line)?|street|stra(ss|ß)e|"
+    "anschrift|adresse|direcci[oó]n|地址|住所",
+    "email addresses": "e ?mail( ?address)?|邮箱",
+    "phone numbers": "(phone|telephone|tel|mobile|fax|telefon|t[eé]l[eé]phone|tel[eé]fono)( ?(no|nr|num|number))?|"
+    "电话|手机号?|電話番号",
+    "identity numbers": "(ssn|nino|social security|national insurance|national id|tax id|passport|nhs)"
+    "( ?(no|nr|num|number))?|身份证号?",
+    "account numbers": "iban|(bank ?account|(credit |debit )?card) ?(no|nr|num|number)",
+    "IP addresses": "ip( ?(address|addr))?",
+}
+_IDENTIFYING_CELLS = {
+    "email addresses": r"[^@\s]+@[^@\s]+\.[A-Za-z]{2,}",
+    "phone numbers": r"\+\d{1,3}[ -]\(?\d[\d ()-]{6,}|\(\d{3}\) ?\d{3}-\d{4}|\d{3}-\d{3}-\d{4}",
+    "identity numbers": r"\d{3}-\d\d-\d{4}",
+    "account numbers": r"[A-Z]{2}\d\d ?[A-Z\d]{4} ?(\d{4} ?){2,6}[A-Z\d]{0,4}|\d{4}([ -]\d{4}){3}",
+    "street addresses": r"\d+\w?,? .*\b(street|st|road|rd|avenue|ave|lane|drive|boulevard|blvd)\b.*",
+}
+# These may be anywhere in a header.
+_SENSITIVE_HEADERS = {
+    "dates of birth": "dob|birth ?(date|day)|date of birth|born|geburtsdatum",
+    "where people live": "zip ?(code)?|post(al)? ?code|plz|latitude|longitude",
+    "people's sex or gender": "sex|gender|geschlecht|sexe|sexo|性别",
+    "people's origin": "race|ethnicity|ethnic|nationality|citizenship|native country",
+    "people's beliefs": "religion|religious|political|trade union",
+    "people's health": "diagnosis|disability|disabled|pregnant|pregnancy|medication",
+    "people's sexual orientation": "sexual",
+}
+
+
+def personal_data_in(cells: "pd.Series[Any]") -> Personal | None:
+    """Return the kind of personal data that the column seems to hold, if any."""
+    header, values = words(cells.name), distinct(cells.iloc[sample(len(cells))])
+    if values.filled and not are_flags(values.texts):  # "email" may just say whether there is one
+        for what, pattern in _IDENTIFYING_HEADERS.items():
+            if re.fullmatch(rf"{_WHOSE}({pattern}) ?\d?", header) and not _are_figures(values.texts):
+                return Personal(what, identifies=True)
+        for what, pattern in _IDENTIFYING_CELLS.items():
+            if values.texts.str.fullmatch(pattern, case=False).mean() > 0.5:
+                return Personal(what, identifies=True)
+    for what, pattern in _SENSITIVE_HEADERS.items():
+        if re.search(rf"\b({pattern})\b", header):
+            return Personal(what, identifies=False)
+    return None
+
+
+def _are_figures(texts: "pd.Index[str]") -> bool:
+    """Return whether the cells are small numbers, as when "address" holds the years at one."""
+    return bool(texts.str.fullmatch(r"-?\d{1,4}([.,]\d+)?").all())

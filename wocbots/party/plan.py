@@ -1,0 +1,143 @@
+"""What a party's node makes of its table: its agents, their columns, and what its owner should know of them.
+
+`wocbots serve agent` and `wocbots check` both plan with this, so they can't disagree.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from wocbots.casting import CrowdSpec, PlannedAgents, Role, plan_agents
+from wocbots.crowd.agent import Agent
+from wocbots.data.cells import Categories
+from wocbots.data.checks.drift import sample_rows
+from wocbots.data.columns.inference import choose_columns
+from wocbots.data.columns.parsing import parse
+from wocbots.data.columns.personal import Personal, personal_data_in
+from wocbots.data.distinct import distinct
+from wocbots.data.headers import find_column, source_of
+from wocbots.data.ids.near_misses import rounding_note
+from wocbots.data.spelling import fold
+from wocbots.errors import InputError
+from wocbots.learners.external.models import find_classifier, fit_sklearn, read_probabilities
+from wocbots.learners.networks.learner import ExternalTrainer
+from wocbots.party.data.snapshot import Snapshot
+
+ROWS_JUDGED = 2000
+FEW_COMBINATIONS = 16  # of an agent's cells, among which each opinion can be told from the others
+NOTABLE_SHARE = 0.1  # of the rows
+
+
+@dataclass(frozen=True)
+class ExternalSource:
+    """Where first opinions come from, if not from the agent's own network."""
+
+    model: str | None = None
+    probability: str | None = None
+
+    def trainer(self) -> ExternalTrainer | None:
+        if self.probability:
+            return read_probabilities
+        return partial(fit_sklearn, find_classifier(self.model)) if self.model else None
+
+    def applied_to(self, spec: CrowdSpec | None) -> CrowdSpec:
+        """Return the agents that the owner asked for. A column of probabilities makes one agent by itself."""
+        spec = spec or CrowdSpec()
+        if not self.probability:
+            return spec
+        if self.model or spec.roles or spec.count:
+            raise InputError(
+                "--probability names the agent's one column, so it goes with no --model or --agent."
+            )
+        return replace(spec, roles=[Role([self.probability])])
+
+
+@dataclass(frozen=True)
+class PartyPlan:
+    chosen: PlannedAgents
+    personal: Mapping[str, Personal]  # by header, whether or not an agent reads it
+    withheld: set[str]  # the headers that no model may read, not even an earlier release's
+    warnings: Sequence[str]
+
+
+def plan_party(name: str, snapshot: Snapshot, spec: CrowdSpec, external: ExternalSource) -> PartyPlan:
+    """Plan who reads what. A column that identifies people is left out, unless the owner names it."""
+    frame = snapshot.frame
+    others = [header for header in frame.columns if header not in snapshot.key_columns]
+    personal = {header: found for header in others if (found := personal_data_in(frame[header]))}
+    stated = {find_column(frame, each) for each in frame.attrs.get("kinds", {})}
+    identifying = {
+        header: f"it looks like {found.what}"
+        for header, found in personal.items()
+        if found.identifies and is_shared(spec, header) and not spec.roles and header not in stated
+    }
+    if identifying and not any(is_shared(spec, each) for each in others if each not in identifying):
+        header, why = next(iter(identifying.items()))
+        raise InputError(
+            f'There is no column to learn from in {source_of(frame)}. "{header}" is left out: {why}. '
+            "To use it even so, name it with --agent."
+        )
+    # With dated rows, no column is found useless yet, since any row may be later than a training's.
+    rows, reserved = frame.iloc[:0] if snapshot.dating else frame, [*snapshot.key_columns, *identifying]
+    chosen = plan_agents(rows, replace(spec, count=spec.count or 1), reserved, keep_all=bool(snapshot.dating))
+    if external.model and len(chosen.agents) > 1:
+        raise InputError("--model makes one agent. Start another node for any other.")
+    if external.probability:
+        _require_probabilities(snapshot, external.probability)
+    agents = [
+        replace(agent, name=f"{name}/{agent.name}" if len(chosen.agents) > 1 else name, party=name)
+        for agent in chosen.agents
+    ]
+    chosen = replace(chosen, agents=agents, left_out=identifying | chosen.left_out)
+    used = [each.name for each in chosen.columns]
+    warnings = [
+        *(
+            f'"{header}" looks like {personal[header].what}, and is used. To leave it out, name it with --ignore.'
+            for header in used
+            if header in personal
+        ),
+        *(warning for agent in agents for warning in _give_aways(agent, snapshot)),
+        *filter(None, [rounding_note(snapshot.ids, "this party")]),
+    ]
+    return PartyPlan(chosen, personal, set(frame.columns) - {*used, *chosen.left_out}, warnings)
+
+
+def is_shared(spec: CrowdSpec, header: str) -> bool:
+    """Return whether the owner's flags allow an agent to read this column."""
+    named = [str(name) for role in spec.roles for name in role.columns]
+    return fold(header) not in map(fold, spec.ignore) and (not named or fold(header) in map(fold, named))
+
+
+def _give_aways(agent: Agent, snapshot: Snapshot) -> Iterator[str]:
+    """Yield a warning if the agent's opinions would let the aggregator work its cells out."""
+    rows = snapshot.frame.iloc[sample_rows(len(snapshot.frame), ROWS_JUDGED)]
+    codes = {name: distinct(rows[name]).codes for name in agent.columns}
+    if not (varying := [name for name, each in codes.items() if len(np.unique(each)) > 1]):
+        return
+    cells = np.array([codes[name] for name in varying])
+    filled, combinations = cells >= 0, np.unique(cells, axis=1).shape[1]
+    alone = (filled & (filled.sum(axis=0) == 1)).mean(axis=1)
+    if len(varying) == 1:
+        yield (
+            f'The opinion of {agent.name} depends on "{varying[0]}" alone, so it gives that column away to the '
+            "aggregator almost exactly."
+        )
+    elif combinations <= min(FEW_COMBINATIONS, len(rows) / 2):
+        yield (
+            f"The columns of {agent.name} have only {combinations} combinations of values, so its opinion tells "
+            "the aggregator which of them each row has."
+        )
+    elif alone.max() >= NOTABLE_SHARE:
+        yield (
+            f'In {alone.max():.0%} of the rows {agent.name} has only "{varying[alone.argmax()]}" filled in, so '
+            "there its opinion gives that column away to the aggregator."
+        )
+
+
+def _require_probabilities(snapshot: Snapshot, column: str) -> None:
+    columns, _ = choose_columns(snapshot.frame, [column], keep_all=True)
+    ((name, cells),) = parse(snapshot.frame, columns).items()
+    if isinstance(cells, Categories) or (np.abs(cells - 0.5) > 0.5).any():
+        raise InputError(f'Column "{name}" must hold probabilities, from 0 to 1.')
