@@ -55,6 +55,8 @@ def test_rounded_ids_are_named_as_the_cause_on_both_sides(tmp_path, caplog):
         rounded.to_csv(consortium.file_of("bank"), index=False)
         consortium.serve_aggregator()
         consortium.serve_party("bank")
-        assert any("rounded" in each.reason for each in caplog.records if each.message == "check the table")
+        assert any(
+            "last digits" in each.reason for each in caplog.records if each.message == "check the table"
+        )
         with pytest.raises(InputError, match=r"396 ids differ only in .* last digits that a float has lost"):
             client.train(rows, target="y", id_column="id")
