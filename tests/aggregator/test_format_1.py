@@ -48,6 +48,6 @@ def test_a_node_is_asked_once_what_it_hears_and_is_absent_until_that_is_stored(s
 
 
 def test_a_node_is_not_refused_because_the_aggregator_cannot_write(store, bank, tmp_path):
-    store.path.rename(tmp_path / "moved.crowd")
+    store.location.rename(tmp_path / "moved.crowd")
     assert absences_after_two_heartbeats(store, bank) == [WAITING, WAITING]
     assert "bank" not in store.crowd.hearing_of

@@ -1,13 +1,9 @@
 """The tags that the aggregator keeps, in memory and in its crowd file."""
 
-import sqlite3
-from contextlib import closing
-
 import numpy as np
 
 from wocbots.aggregator.nodes.known_tags import HELD, UNKNOWN, KnownTags, Published
-from wocbots.store.crowd.parties import LookedUp
-from wocbots.store.schema import CROWD_FILE
+from wocbots.store.crowd.file import writing
 
 
 def test_no_tag_outlives_its_key():
@@ -19,11 +15,10 @@ def test_no_tag_outlives_its_key():
     assert (before.states(places).tolist(), after.states(places).tolist()) == ([HELD] * 2, [UNKNOWN] * 2)
 
 
-def test_an_id_with_a_nul_is_not_taken_for_its_start():
-    with closing(sqlite3.connect("")) as connection:
-        connection.executescript(CROWD_FILE.schema)
-        stored = LookedUp(connection)
+def test_an_id_with_a_nul_is_not_taken_for_its_start(tmp_path):
+    with writing(tmp_path / "crowd") as file, file.transaction():
+        stored = file.looked_up
         stored.add("bank", b"key", [("10", 1), ("10\0x", 2)])
-        assert stored.find("bank", b"key", ["10\0y", "10"]) == [(1, 1)]
+        assert stored.find("bank", b"key", ["10\0y", "10", "10\1\1x", "10\0x"]) == [(1, 1), (3, 2)]
         assert stored.erase(["10\0x", "11"]) == {"10\0x"}
-        assert connection.execute("SELECT id FROM looked_up").fetchall() == [("10",)]
+        assert file.sql.column("SELECT id FROM looked_up") == ["10"]

@@ -81,7 +81,7 @@ def add_decisions(file, runner):
         ids = [f"row {row}" if row % 2 else ID for row in range(rows)]
         said, times = (transcript, tallied.verdicts.probability), 21_000.5 + np.arange(rows)
         first = file.decisions.add(1, ids, *said, Origin(CALLER, 0.25), times=times)
-        file.connection.execute("UPDATE rounds SET held_at = ? WHERE first_decision = ?", [day, first])
+        file.sql.connection.execute("UPDATE rounds SET held_at = ? WHERE first_decision = ?", [day, first])
 
 
 def add_releases(file):

@@ -36,13 +36,10 @@ class FakeMachine:
 
 
 class Served:
-    """The aggregator's store and expiry, with SQLite's clock replaced by the test's."""
+    """The aggregator's store and expiry, on the test's clock."""
 
     def __init__(self, store, machine, trust_clock):
         self.store, self.machine = store, machine
-        self.write(
-            lambda file: file.connection.create_function("datetime", 1, lambda _: spell_time(machine.time()))
-        )
         self.expiry = Expiry(store, Retention(365), 0, machine)
         asyncio.run(self.expiry.start(trust_clock))
 
@@ -66,12 +63,14 @@ class Served:
         for _ in range(4):
             self.machine.passed += seconds / 4
             asyncio.run(self.expiry.tick())
-        return (now := LocalCrowd(self.store.path).status()).verdicts, now.outcomes
+        return (now := LocalCrowd(self.store.location).status()).verdicts, now.outcomes
 
 
 @pytest.fixture
-def machine():
-    return FakeMachine()
+def machine(monkeypatch):
+    machine = FakeMachine()
+    monkeypatch.setattr("wocbots.store.sqlite.steady_clock.now", lambda: spell_time(machine.time()))
+    return machine
 
 
 @pytest.fixture

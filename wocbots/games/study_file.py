@@ -17,8 +17,9 @@ from wocbots.games.rules.settings import Ending, StudySettings
 from wocbots.games.rules.steering import Command, Reply
 from wocbots.games.rules.study import Player, Study
 from wocbots.store.codec import stored_converter
-from wocbots.store.sqlite.format import Format, explained
+from wocbots.store.sqlite.format import Format
 from wocbots.store.sqlite.locks import locked
+from wocbots.store.sqlite.sql import explained
 
 RETIRED_TOKENS = "CREATE TABLE retired_tokens (token_hash TEXT PRIMARY KEY)"
 COMMANDS = """CREATE TABLE commands (

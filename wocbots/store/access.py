@@ -1,12 +1,12 @@
-"""What the store's operations need of a database: transactions, and turns for changes."""
+"""What the store's operations need of a database: transactions, locks, and word of other aggregators' changes."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AbstractAsyncContextManager
-from pathlib import Path
 from typing import NamedTuple, Protocol, TypeVar
 
 from wocbots.crowd.crowd import Crowd
 from wocbots.store.crowd.file import CrowdFile
+from wocbots.store.location import Location
 
 T = TypeVar("T")
 Work = Callable[[CrowdFile], T]
@@ -28,10 +28,10 @@ def standings_of(file: CrowdFile) -> Standings:
 
 
 class Access(Protocol):
-    path: Path
+    location: Location
+    is_shared: bool = False  # with other aggregators
     failure: str  # of a commit; it stays until it is cleared
     shut_out: set[str]  # changed in place, since the guard holds this set
-    copying: AbstractAsyncContextManager[None]  # by backups and `forget` in turn: a copy holds every id
 
     @property
     def standings(self) -> Standings: ...
@@ -47,6 +47,19 @@ class Access(Protocol):
 
     async def require_usable(self) -> None:
         """Raise a StorageError if it is plain, without writing, that nothing can be stored."""
+
+    def lock(self, name: str, busy: str = "") -> AbstractAsyncContextManager[None]:
+        """Hold a lock during the block. If it is taken, raise a StateError that says `busy`, or else wait."""
+
+    async def is_locked(self, name: str) -> bool: ...
+
+    def on_change(self, callback: Callable[[], Awaitable[None]]) -> None:
+        """Have `callback` awaited after other aggregators' changes. Unless the crowd is shared, there are none."""
+        return
+
+    async def catch_up(self) -> None:
+        """Apply any change of another aggregator that may have been missed."""
+        return
 
     def turn(self) -> AbstractAsyncContextManager[None]:
         """Keep other changes out during the block."""

@@ -1,6 +1,5 @@
 """What a node needs of a crowd file. Unlike `Store`, this module loads no pandas."""
 
-import sqlite3
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
@@ -11,15 +10,16 @@ from wocbots.crowd.agent import Agent, Model
 from wocbots.crowd.crowd import Crowd
 from wocbots.errors import InputError
 from wocbots.store.crowd.releases import Releases
+from wocbots.store.location import Location, open_to_read
 from wocbots.store.models import Key, read_models, write_model
 from wocbots.store.schema import CROWD_FILE
-from wocbots.store.sqlite.format import explained
+from wocbots.store.sql import Sql
 
 
-def live_crowds(path: Path) -> list[Crowd]:
+def live_crowds(location: Location) -> list[Crowd]:
     """Return the live release of each question."""
-    with closing(CROWD_FILE.open(path)) as connection, explained(path):
-        return Releases(connection).all_live()
+    with closing(open_to_read(location, CROWD_FILE)) as sql:
+        return sql.read(lambda sql: Releases(sql).all_live())
 
 
 def served_agents(crowds: Iterable[Crowd]) -> dict[str, Agent]:
@@ -30,10 +30,10 @@ def served_agents(crowds: Iterable[Crowd]) -> dict[str, Agent]:
     return agents
 
 
-def stored_models(path: Path, agents: Collection[str]) -> dict[Key, Model]:
+def stored_models(location: Location, agents: Collection[str]) -> dict[Key, Model]:
     """Return every stored version of these agents' models, oldest first."""
-    with closing(CROWD_FILE.open(path)) as connection, explained(path):
-        return read_models(connection, agents)
+    with closing(open_to_read(location, CROWD_FILE)) as sql:
+        return sql.read(lambda sql: read_models(sql, agents))
 
 
 @contextmanager
@@ -43,16 +43,18 @@ def copy_for_node(path: Path, names: Collection[str]) -> Iterator[Path]:
     It holds nothing about any person. It is written afresh, so no deleted page comes along.
     Its bytes change only when the agents or their models do.
     """
-    crowds, models = _read(path, names)
+    with closing(open_to_read(path, CROWD_FILE)) as original:
+        crowds, models = original.read(lambda sql: _to_serve(sql, path, names))
     with TemporaryDirectory() as folder:
         with CROWD_FILE.creating(copy := Path(folder, path.name)) as connection, connection:
+            sql = CROWD_FILE.sql(connection, copy)
             for crowd in crowds:
-                releases = Releases(connection, crowd.question)
+                releases = Releases(sql, crowd.question)
                 releases.promote(releases.add(_without_samples(crowd), "copied for a node", "").version, "")
-            connection.execute("UPDATE trusts SET saved_at = ''")
-            connection.execute("UPDATE promotions SET promoted_at = ''")
+            sql.run("UPDATE trusts SET saved_at = ''")
+            sql.run("UPDATE promotions SET promoted_at = ''")
             for key, model in models.items():
-                write_model(connection, key, model)
+                write_model(sql, key, model)
         yield copy
 
 
@@ -62,12 +64,9 @@ def _without_samples(crowd: Crowd) -> Crowd:
     return replace(crowd, trust=replace(crowd.trust, pool=pool, last_stage=None), hearings=(), version=0)
 
 
-def _read(path: Path, names: Collection[str]) -> tuple[list[Crowd], dict[Key, Model]]:
-    """Read from a backup, which is whole even while an aggregator writes to the file's log."""
-    with closing(CROWD_FILE.open(path)) as original, closing(sqlite3.connect("")) as backup, explained(path):
-        original.backup(backup)
-        releases = Releases(backup)
-        if not (live := releases.all_live()):
-            raise InputError(f"{path} has no live release, and so no agent to serve.")
-        crowds = [releases.first_like(each) for each in live]  # a node is told its trust by the aggregator
-        return crowds, read_models(backup, names or served_agents(crowds))
+def _to_serve(sql: Sql, path: Path, names: Collection[str]) -> tuple[list[Crowd], dict[Key, Model]]:
+    releases = Releases(sql)
+    if not (live := releases.all_live()):
+        raise InputError(f"{path} has no live release, and so no agent to serve.")
+    crowds = [releases.first_like(each) for each in live]  # a node is told its trust by the aggregator
+    return crowds, read_models(sql, names or served_agents(crowds))

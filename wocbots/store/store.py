@@ -1,7 +1,7 @@
 """A crowd's records, behind named operations. Nothing outside this package sees a table or a transaction."""
 
 import asyncio
-from collections.abc import Callable, Collection, Coroutine, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Coroutine, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, closing, contextmanager
 from functools import partial
 from pathlib import Path
@@ -16,17 +16,20 @@ from wocbots.data.spelling import fold
 from wocbots.errors import InputError
 from wocbots.privacy.ledger import Entry
 from wocbots.store.access import Access, Standing, Work
+from wocbots.store.at_rest import AtRest
 from wocbots.store.crowd.decisions import NewRound, Origin, StoredRound
 from wocbots.store.crowd.file import CrowdFile, no_live_release, writing
 from wocbots.store.crowd.questions import find_question
+from wocbots.store.location import Location, version_at
 from wocbots.store.operations import changes, outcome_intake, queries
 from wocbots.store.operations.retention import Retention
 from wocbots.store.schema import CROWD_FILE
+from wocbots.store.served import LEAST_ROOM
+from wocbots.store.sql import ALL
 from wocbots.store.sqlite.steady_clock import Machine, SteadyClock
 from wocbots.store.sqlite_access import backups
-from wocbots.store.sqlite_access.at_rest import FileAtRest
 from wocbots.store.sqlite_access.old_bytes import erase_for_good
-from wocbots.store.sqlite_access.served import LEAST_ROOM, ServedFile
+from wocbots.store.sqlite_access.served import ServedFile
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -53,26 +56,27 @@ class Store:
     def __init__(self, access: Access, named: str = "", may_be_new: bool = False) -> None:
         self._access = access
         self.named, self._may_be_new = named, may_be_new  # the question, as a caller wrote it
-        self.path, self.shut_out = access.path, access.shut_out
+        self.location, self.shut_out, self.is_shared = access.location, access.shut_out, access.is_shared
+        self.path = self.location
 
     @classmethod
     @contextmanager
-    def open(cls, path: Path) -> Iterator["Store"]:
+    def open(cls, location: Location) -> Iterator["Store"]:
         """Serve a crowd file, which is made if need be. Nothing else may write to it meanwhile."""
-        with writing(path) as file, closing(ServedFile(file)) as served:
+        with writing(location) as file, closing(ServedFile(file, location)) as served:
             yield cls(served)
 
     @classmethod
-    def at_rest(cls, path: Path) -> "Store":
+    def at_rest(cls, location: Location) -> "Store":
         """Ask a crowd file directly. Reads take no lock, and no operation needs an event loop."""
-        CROWD_FILE.version_of(path)  # so that a wrong path is refused at once
-        return cls(FileAtRest(path))
+        version_at(location, CROWD_FILE)  # so that a wrong path is refused at once
+        return cls(AtRest(location))
 
     @classmethod
     @contextmanager
-    def held(cls, path: Path, create: bool = True) -> Iterator["Store"]:
+    def held(cls, location: Location, create: bool = True) -> Iterator["Store"]:
         """Ask a crowd file directly, and keep other writers out throughout, as during a training."""
-        with (file := FileAtRest(path)).holding(create):
+        with (file := AtRest(location)).holding(create):
             yield cls(file)
 
     def changing(self) -> AbstractAsyncContextManager[None]:
@@ -81,6 +85,28 @@ class Store:
         For a file at rest the block is also one transaction. For a served file, blocks must not be nested.
         """
         return self._access.changing()
+
+    def lock(self, name: str, busy: str = "") -> AbstractAsyncContextManager[None]:
+        """Hold a lock against every aggregator of the crowd. It is freed if this one dies.
+
+        If the lock is taken, this raises a StateError that says `busy`. Without `busy`, it waits.
+        If another aggregator gets the lock because this one lost touch, writes within the block are refused.
+        """
+        return self._access.lock(name, busy)
+
+    async def is_locked(self, name: str) -> bool:
+        return await self._access.is_locked(name)
+
+    def on_change(self, callback: Callable[[], Awaitable[None]]) -> None:
+        """Have `callback` awaited on this event loop after another aggregator's change, before that is acknowledged.
+
+        Several changes may share one call. The callback must not take a lock, change the crowd or call `catch_up`.
+        """
+        self._access.on_change(callback)
+
+    async def catch_up(self) -> None:
+        """Make sure that every acknowledged change has been applied. It costs nothing unless touch was lost."""
+        await self._access.catch_up()
 
     # Questions
 
@@ -172,7 +198,7 @@ class Store:
     async def training_rows(self, crowd: Crowd) -> OutOfFold:
         return await self._read(lambda file: file.training_rows.read(crowd))
 
-    async def releases(self, after: int = 0, most: int = -1) -> list[Release]:
+    async def releases(self, after: int = 0, most: int = ALL) -> list[Release]:
         return await self._read(lambda file: file.releases.listed(after, most))
 
     async def releases_numbered(self, numbers: Iterable[int]) -> list[Release]:
@@ -212,7 +238,7 @@ class Store:
     find_page = _reads(queries.find_page)
     count_decisions = _reads(queries.count_decisions)
 
-    async def record(self, origin: Origin, rounds: Iterable[NewRound]) -> tuple[list[int], list[StoredRound]]:
+    async def record(self, origin: Origin, rounds: Sequence[NewRound]) -> tuple[list[int], list[StoredRound]]:
         """Store a request's rounds once, however often it is sent.
 
         Return each round's first decision number. For a retry, return instead the rounds that were stored before.
@@ -223,7 +249,7 @@ class Store:
         """Count the big rounds whose ids wait to be indexed."""
         return await self._read(lambda file: file.decisions.index.backlog())
 
-    async def index_rounds(self, most: int = -1) -> None:
+    async def index_rounds(self, most: int = ALL) -> None:
         await self._write(lambda file: file.decisions.index.catch_up(most))
 
     # Outcomes. Each change is worked out by reading, so that it doesn't hold up the writer. Use `changing`.
@@ -257,7 +283,8 @@ class Store:
         return await self._access.read(lambda file: file.looked_up.find(holder, key, ids))
 
     async def add_tags(self, holder: str, key: bytes, tags: Iterable[tuple[str, int]]) -> None:
-        await self._access.write(lambda file: file.looked_up.add(holder, key, tags))
+        listed = list(tags)
+        await self._access.write(lambda file: file.looked_up.add(holder, key, listed))
 
     async def refusals(self) -> dict[str, tuple[str, ...]]:
         """Return, by agent, the parties that may not hear it."""
@@ -272,10 +299,10 @@ class Store:
     # Upkeep. An operation that must not overlap a change takes its own turn, so call none within `changing`.
 
     async def start_clock(self, machine: Machine, trusted: bool) -> SteadyClock:
-        return await self._access.write(lambda file: SteadyClock(file.connection, machine, trusted))
+        return await self._access.write(lambda file: SteadyClock(file.sql, machine, trusted))
 
     async def save_clock(self, clock: SteadyClock) -> None:
-        await self._access.write(lambda file: clock.save(file.connection))
+        await self._access.write(lambda file: clock.save(file.sql))
 
     async def describe_due(self, retention: Retention, cutoff: str) -> str:
         """Say what the retention would delete now. The text is empty if nothing is due."""
@@ -294,18 +321,18 @@ class Store:
 
     async def forget(self, ids: Collection[str]) -> Forgotten:
         """Erase the ids, and note their digests for a restore. It may be cut short at any step, and run again."""
-        async with self._access.copying, self._access.turn():
+        async with self.lock("copy"), self._access.turn():  # since a copy holds every id
             await self._access.write(lambda file: file.forgotten_ids.note(ids))
-            return await erase_for_good(self._access, ids)
+            return await erase_for_good(self._access, self.location, ids)
 
     async def copy(self) -> BinaryIO:
         """Return a backup of a served file, which is gone once it is closed."""
-        async with self._access.copying:
+        async with self.lock("copy"):
             await self._access.read(lambda file: None)  # which fails if another file has taken its place
-            return await asyncio.to_thread(backups.nameless_copy, self.path)
+            return await asyncio.to_thread(backups.nameless_copy, self.location)
 
     def back_up(self, out: Path) -> None:
-        backups.back_up(self.path, out)
+        backups.back_up(self.location, out)
 
     async def require_usable(self) -> None:
         """Raise if the disk is full, or if the file has been moved or replaced."""

@@ -51,10 +51,10 @@ def test_the_copy_has_no_label_of_a_training_row(crowd):
 def test_the_copy_has_what_is_only_in_the_log_and_does_not_change_with_the_trust(crowd):
     before = sent(crowd).read_bytes()
     with writing(crowd) as file:
-        file.connection.execute("PRAGMA journal_mode = WAL")
+        file.sql.connection.execute("PRAGMA journal_mode = WAL")
         with file.transaction():
             file.releases.promote(file.releases.add_reweighted(file.crowd(), "outcomes", "").version, "")
         assert sent(crowd).read_bytes() == before
         with file.transaction():
-            file.connection.execute("INSERT INTO models SELECT agent, 'newer', model, NULL FROM models")
+            file.sql.connection.execute("INSERT INTO models SELECT agent, 'newer', model, NULL FROM models")
         assert "newer" in {version for _, version in agents_from(sent(crowd), ()).models}

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import replace
 from hashlib import sha256
-from sqlite3 import Connection
+from secrets import token_hex
 
 import numpy as np
 from cachetools import LRUCache
@@ -12,14 +12,15 @@ from cachetools import LRUCache
 from wocbots.crowd.arena.walk import NO_WALK, Walk
 from wocbots.crowd.transcript import RoundContext, Transcript
 from wocbots.store.crowd.table import Table
+from wocbots.store.sql import Sql
 from wocbots.store.stored_names import from_stored, to_stored
 
 
 class Contexts(Table):
     """The stored contexts. A long walk is slow to convert, so it is cached by digest, which survives a rollback."""
 
-    def __init__(self, connection: Connection) -> None:
-        super().__init__(connection)
+    def __init__(self, sql: Sql) -> None:
+        super().__init__(sql)
         # By the walk's `id`, which stays its own while the walk is held here.
         self._written: LRUCache[int, tuple[Walk, bytes, str]] = LRUCache(16)
         self._read: LRUCache[bytes, Walk] = LRUCache(16)
@@ -28,18 +29,20 @@ class Contexts(Table):
         if id(walk := context.walk) not in self._written:
             text = json.dumps(to_stored(walk))
             self._written[id(walk)] = walk, sha256(text.encode()).digest(), text
-        walk_number = self._once("walks", *self._written[id(walk)][1:])
+        _, digest, text = self._written[id(walk)]
+        walk_number = self._once("walks", digest, walk=text)
         rest = to_stored(replace(context, walk=NO_WALK))
         del rest["walk"]
         text = json.dumps(rest)
-        return self._once("occasions", sha256(f"{walk_number} {text}".encode()).digest(), walk_number, text)
+        digest = sha256(f"{walk_number} {text}".encode()).digest()
+        return self._once("occasions", digest, walk=walk_number, occasion=text)
 
     def get(self, number: int) -> RoundContext:
         query = """SELECT occasion, walks.id, walks.digest FROM occasions JOIN walks ON walks.id = occasions.walk
-            WHERE occasions.id = ?"""
-        text, walk, digest = self._connection.execute(query, [number]).fetchone()
+            WHERE occasions.id = :number"""
+        text, walk, digest = self._sql.row(query, number=number)
         if digest not in self._read:
-            stored = self._value("SELECT walk FROM walks WHERE id = ?", walk)
+            stored = self._sql.value("SELECT walk FROM walks WHERE id = :walk", walk=walk)
             self._read[digest] = from_stored(json.loads(stored), Walk)
         context = from_stored(json.loads(text) | {"walk": to_stored(NO_WALK)}, RoundContext)
         return replace(context, walk=self._read[digest])
@@ -49,29 +52,23 @@ class Contexts(Table):
         query = (
             "SELECT id FROM occasions EXCEPT SELECT occasion FROM rounds EXCEPT SELECT occasion FROM outcomes"
         )
-        last = self._value("SELECT coalesce(max(id), 0) FROM rounds")
-        return self._values(query), last
+        return self._sql.column(query), self._sql.value("SELECT rounds FROM totals")
 
     def erase(self, unused: Sequence[int], last_round: int) -> None:
         """Erase contexts with their walks, unless a later round has taken one up."""
-        self._connection.execute(
-            """DELETE FROM occasions WHERE id IN (SELECT value FROM json_each(?))
-            AND id NOT IN (SELECT occasion FROM rounds WHERE id > ?)""",
-            [json.dumps(unused), last_round],
-        )
-        self._connection.execute("DELETE FROM walks WHERE id NOT IN (SELECT walk FROM occasions)")
+        query = "DELETE FROM occasions WHERE id IN :unused AND id NOT IN (SELECT occasion FROM rounds WHERE id > :last)"
+        self._sql.run(query, unused=unused, last=last_round)
+        self._sql.run("DELETE FROM walks WHERE id NOT IN (SELECT walk FROM occasions)")
 
     def try_writing(self, size: int) -> None:
         """Write so many bytes, and leave nothing."""
-        row = self._connection.execute("INSERT INTO walks (walk) VALUES (zeroblob(?))", [size]).lastrowid
-        self._connection.execute("DELETE FROM walks WHERE id = ?", [row])
+        row = self._sql.insert_numbered("walks", walk=token_hex(size // 2))
+        self._sql.run("DELETE FROM walks WHERE id = :row", row=row)
 
-    def _once(self, table: str, digest: bytes, *values: object) -> int:
+    def _once(self, table: str, digest: bytes, **values: object) -> int:
         """Return the number of the row with this digest, which is added if there is none."""
-        if found := self._connection.execute(f"SELECT id FROM {table} WHERE digest = ?", [digest]).fetchone():
-            return found[0]
-        insert = f"INSERT INTO {table} VALUES (NULL, ?{', ?' * len(values)})"
-        return self._connection.execute(insert, [digest, *values]).lastrowid or 0
+        found = self._sql.value(f"SELECT id FROM {table} WHERE digest = :digest", digest=digest)
+        return found or self._sql.insert_numbered(table, digest=digest, **values)
 
 
 def packed(transcript: Transcript) -> list[bytes]:

@@ -1,5 +1,7 @@
 """Going on from a backup without undoing what must never be undone, such as a number that was given."""
 
+import json
+import time
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
@@ -34,25 +36,24 @@ class Carried(NamedTuple):
 
 class Continuity(Table):
     def is_backup(self) -> bool:
-        return bool(self._value("SELECT is_backup FROM totals"))
+        return bool(self._sql.value("SELECT is_backup FROM totals"))
 
     def last_numbers(self) -> tuple[int, int]:
         """Return the last number that was given to a decision, and to a release."""
-        query = "SELECT numbered, coalesce((SELECT seq FROM sqlite_sequence WHERE name = 'trusts'), 0) FROM totals"
-        return self._connection.execute(query).fetchone()
+        return self._sql.row("SELECT numbered, releases FROM totals")
 
     def go_on_after(self, decision: int, release: int) -> None:
         """Make a backup the live file, whose next decision and release get higher numbers than these."""
         decision, release = map(max, (decision, release), self.last_numbers())
-        self._connection.execute("UPDATE totals SET numbered = ?, is_backup = 0", [decision])
-        self._connection.execute("DELETE FROM sqlite_sequence WHERE name = 'trusts'")
-        self._connection.execute("INSERT INTO sqlite_sequence VALUES ('trusts', ?)", [release])
+        query = "UPDATE totals SET numbered = :decision, releases = :release, is_backup = 0"
+        self._sql.run(query, decision=decision, release=release)
 
-    def go_on_after_loss(self, now: float) -> None:
+    def go_on_after_loss(self, now: float | None = None) -> None:
         """Skip every number that the lost file can have given, and record the loss.
 
         The new numbers come from the time, because a fixed step would repeat if the same backup were needed twice.
         """
+        now = time.time() if now is None else now
         if (seconds := now - EPOCH) < 0:
             raise StateError(
                 f"The clock says {spell_time(now)}, and new numbers are made from it. Set it right."
@@ -60,10 +61,8 @@ class Continuity(Table):
         by_time = int(seconds * DECISIONS_A_SECOND), int(seconds)
         pairs = zip(by_time, self.last_numbers(), strict=True)
         decision, release = (new if new > last else last + new for new, last in pairs)
-        last_stored = "SELECT coalesce(max(first_decision + rows - 1), 0) FROM rounds"
-        self._connection.execute(
-            f"INSERT INTO losses VALUES (?, ?, ({last_stored}))", [decision + 1, spell_time(now)]
-        )
+        last = self._sql.value("SELECT coalesce(max(first_decision + rows - 1), 0) FROM rounds")
+        self._sql.insert("losses", next_decision=decision + 1, found_at=spell_time(now), last_decision=last)
         self.go_on_after(decision, release)
 
     def loss_notes(self) -> tuple[str, ...]:
@@ -73,9 +72,7 @@ class Continuity(Table):
             f"Whatever came after decision {last} may be missing: decisions, outcomes, releases, revocations, "
             "forgotten ids and spent ε. Revoke and forget again whatever you did since that backup. "
             f"Decisions went on from number {first}."
-            for first, found_at, last in self._connection.execute(
-                "SELECT * FROM losses ORDER BY next_decision"
-            )
+            for first, found_at, last in self._sql.rows("SELECT * FROM losses ORDER BY next_decision")
         )
 
     def to_carry(self) -> Carried:
@@ -83,9 +80,9 @@ class Continuity(Table):
             self._origin(),
             self.is_backup(),
             self.last_numbers(),
-            self._value("SELECT time FROM clock"),
-            ForgottenIds(self._connection).entries(),
-            {table: self._connection.execute(f"SELECT * FROM {table}").fetchall() for table in _MERGED},
+            self._sql.value("SELECT time FROM clock"),
+            ForgottenIds(self._sql).entries(),
+            {table: list(self._sql.whole(table)) for table in _MERGED},
         )
 
     def take_over(self, carried: Carried) -> bool:
@@ -100,16 +97,16 @@ class Continuity(Table):
             )
         is_later = all(a >= b for a, b in zip(carried.numbers, self.last_numbers(), strict=True))
         if is_whole := is_later and not carried.is_backup and carried.origin is not None:
-            self._connection.execute("DELETE FROM shut_out")  # so that a lifted revocation stays lifted
-            self._connection.execute("UPDATE clock SET time = coalesce(?, time)", [carried.clock])
+            self._sql.run("DELETE FROM shut_out")  # so that a lifted revocation stays lifted
+            self._sql.run("UPDATE clock SET time = coalesce(:time, time)", time=carried.clock)
         for table, rows in carried.rows.items():
-            for row in rows:
-                self._connection.execute(f"REPLACE INTO {table} VALUES ({', '.join('?' * len(row))})", row)
+            self._sql.insert_many(table, self._sql.columns_of(table), rows, "replace")
         self.go_on_after(*carried.numbers)
         return is_whole
 
     def _origin(self) -> object:
         """Return what every copy of one crowd file has in common: the time and the model of its first release."""
-        query = """SELECT saved_at, json_extract(crowds.crowd, '$.agents[0].version')
-            FROM trusts JOIN crowds ON crowds.id = trusts.crowd ORDER BY version LIMIT 1"""
-        return self._connection.execute(query).fetchone()
+        query = """SELECT saved_at, crowds.crowd FROM trusts JOIN crowds ON crowds.id = trusts.crowd
+            ORDER BY version LIMIT 1"""
+        first = self._sql.row(query)
+        return first and (first[0], json.loads(first[1])["agents"][0]["version"])

@@ -8,7 +8,6 @@ import json
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from hashlib import sha256
-from sqlite3 import Connection
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,11 +23,12 @@ from wocbots.store.crowd.contexts import Contexts, packed, unpacked
 from wocbots.store.crowd.id_index import IdIndex
 from wocbots.store.crowd.questions import QuestionTable
 from wocbots.store.crowd.releases import Releases
+from wocbots.store.sql import ALL, Sql
 from wocbots.store.sqlite.format import within_range
+from wocbots.store.sqlite.steady_clock import stamp
 from wocbots.targets.target import Details
 
-ERASED_ROWS = "iif(instr(ids, 'null'), (SELECT count(*) FROM json_each(ids) WHERE value IS NULL), 0)"
-PACKED_COLUMNS = "ids, probability, opinions, unheld, beliefs, reasons, times"
+PACKED_COLUMNS = "ids", "probability", "opinions", "unheld", "beliefs", "reasons", "times"
 _COLUMNS = "first_decision, rows, id, held_at, caller, threshold, checksum, log_id, release, occasion"
 
 
@@ -92,11 +92,9 @@ class StoredRound:
 class Decisions(QuestionTable):
     """A question's decisions. All questions share one series of numbers, so a number finds a decision of any."""
 
-    def __init__(
-        self, connection: Connection, releases: Releases, contexts: Contexts, question: str = ""
-    ) -> None:
-        super().__init__(connection, question)
-        self.index = IdIndex(connection, question)
+    def __init__(self, sql: Sql, releases: Releases, contexts: Contexts, question: str = "") -> None:
+        super().__init__(sql, question)
+        self.index = IdIndex(sql, question)
         self._releases = releases
         self._contexts = contexts
 
@@ -113,29 +111,37 @@ class Decisions(QuestionTable):
         details: Details = (),
     ) -> int:
         """Store a round, and return the number of the first row's decision."""
-        count = "UPDATE totals SET numbered = numbered + ?1 RETURNING numbered - ?1 + 1"
-        ((first,),) = self._connection.execute(count, [transcript.rows]).fetchall()
-        count = """UPDATE questions SET decisions = decisions + ?
-            WHERE number = (SELECT question FROM trusts WHERE version = ?) RETURNING number"""
-        ((question,),) = self._connection.execute(count, [transcript.rows, release]).fetchall()
-        asked = origin.caller, origin.threshold, origin.request or None, origin.checksum, log_id
-        figures = np.column_stack([probability, *details]).tobytes()
-        said = json.dumps(list(ids)), figures, *packed(transcript), *_packed_reasons(reasons)
-        as_of = None if times is None else times.astype("<f8").tobytes()
-        number = self._connection.execute(
-            f"INSERT INTO rounds VALUES (NULL, datetime('now'){', ?' * 18})",
-            [
-                self._contexts.number_of(transcript.context),
-                release,
-                first,
-                transcript.rows,
-                *asked,
-                *said,
-                as_of,
-                question,
-            ],
-        ).lastrowid
-        self.index.add(number or 0, question, first, ids, probability.tobytes())
+        count = (
+            "UPDATE totals SET numbered = numbered + :rows, rounds = rounds + 1 RETURNING numbered, rounds"
+        )
+        last, number = self._sql.row(count, rows=transcript.rows)
+        count = """UPDATE questions SET decisions = decisions + :rows
+            WHERE number = (SELECT question FROM trusts WHERE version = :release) RETURNING number"""
+        question = self._sql.value(count, rows=transcript.rows, release=release)
+        first = last - transcript.rows + 1
+        opinions, unheld, beliefs = packed(transcript)
+        places, texts = _packed_reasons(reasons)
+        self._sql.insert(
+            "rounds",
+            id=number,
+            held_at=stamp(self._sql),
+            occasion=self._contexts.number_of(transcript.context),
+            release=release,
+            question=question,
+            first_decision=first,
+            rows=transcript.rows,
+            **vars(origin) | {"request": origin.request or None},
+            log_id=log_id,
+            ids=json.dumps(list(ids)),
+            probability=np.column_stack([probability, *details]).tobytes(),
+            opinions=opinions,
+            unheld=unheld,
+            beliefs=beliefs,
+            reasons=places,
+            reason_texts=texts,
+            times=None if times is None else times.astype("<f8").tobytes(),
+        )
+        self.index.add(number, question, first, ids, probability.tobytes())
         return first
 
     def add_once(self, origin: Origin, rounds: Iterable[NewRound]) -> tuple[list[int], list[StoredRound]]:
@@ -145,33 +151,35 @@ class Decisions(QuestionTable):
 
     def count(self, since: str = "", until: str = "") -> int:
         if since or until:
-            query = f"""SELECT coalesce(sum(rows - {ERASED_ROWS}), 0) FROM rounds
-                WHERE held_at >= ? AND held_at < ? AND +question = ?"""
-            return self._value(query, since, until or "9", self._question)
-        return self._value(
-            "SELECT coalesce(sum(decisions), 0) FROM questions WHERE number = ?", self._question
-        )
+            within = "held_at >= :since AND held_at < :until AND +question = :question"
+            return count_stored(self._sql, within, since=since, until=until or "9", question=self._question)
+        query = "SELECT decisions FROM questions WHERE number = :question"
+        return self._sql.value(query, question=self._question) or 0
 
     def count_of_all_questions(self) -> int:
-        return self._value("SELECT coalesce(sum(decisions), 0) FROM questions")
+        return self._sql.value("SELECT coalesce(sum(decisions), 0) FROM questions")
 
     def made_for(self, origin: Origin) -> list[StoredRound]:
         """Return the rounds that an earlier attempt at this request left."""
-        query = "SELECT 1 FROM forgotten_requests WHERE digest = ?"
-        if self._connection.execute(query, [request_digest(origin.caller, origin.request)]).fetchone():
+        query = """SELECT (SELECT 1 FROM forgotten_requests WHERE digest = :digest),
+            (SELECT count(*) FROM rounds WHERE request = :request)"""
+        digest = request_digest(origin.caller, origin.request)
+        is_forgotten, is_known = self._sql.row(query, digest=digest, request=origin.request)
+        if is_forgotten:
             raise StateError(
                 "That request was answered before, and an id in it has since been forgotten. "
                 "To ask afresh, give a new request id."
             )
-        query = (
-            f"SELECT {_COLUMNS} FROM rounds WHERE request = ? AND caller = ? AND +question = ? ORDER BY id"
-        )
-        found = self._connection.execute(query, [origin.request, origin.caller, self._question]).fetchall()
+        if not is_known:
+            return []
+        query = f"""SELECT {_COLUMNS} FROM rounds
+            WHERE request = :request AND caller = :caller AND +question = :question ORDER BY +id"""
+        found = self._sql.rows(query, request=origin.request, caller=origin.caller, question=self._question)
         return [self._round(*row) for row in found]
 
     def numbered(self, numbers: Iterable[int]) -> Iterator[StoredRound]:
         """Yield those of these decisions that are stored, newest round first."""
-        for row, wanted in rounds_with(self._connection, numbers):
+        for row, wanted in rounds_with(self._sql, numbers):
             stored = self._round(*row)
             if (held := np.isin(stored.decisions, wanted)).any():
                 yield stored.take(held)
@@ -190,29 +198,30 @@ class Decisions(QuestionTable):
             ends = """SELECT min(id) AS low, max(id) AS high FROM rounds
                 WHERE held_at >= :since AND held_at < :until AND +question = :question"""
         query = f"""SELECT oldest.first_decision, newest.first_decision + newest.rows
-            FROM ({ends}) JOIN rounds AS oldest ON oldest.id = low JOIN rounds AS newest ON newest.id = high"""
-        values = {"since": since, "until": until, "question": self._question}
-        return range(*self._connection.execute(query, values).fetchone() or [0])
+            FROM ({ends}) AS ends JOIN rounds AS oldest ON oldest.id = low JOIN rounds AS newest ON newest.id = high"""
+        return range(*self._sql.row(query, since=since, until=until, question=self._question) or [0])
 
     def numbers_from(self, first: int, most: int) -> list[int]:
         """Return the next numbers that stored rounds have, rising. Restores and other questions leave gaps."""
-        query = """SELECT first_decision, rows FROM rounds WHERE question = ?1 AND first_decision >= coalesce(
-                (SELECT max(first_decision) FROM rounds WHERE question = ?1 AND first_decision <= ?2), 0
-            ) ORDER BY first_decision LIMIT ?3"""
-        rounds = self._connection.execute(query, [self._question, first, most + 1]).fetchall()
+        query = """SELECT first_decision, rows FROM rounds WHERE question = :question AND first_decision >= coalesce(
+                (SELECT max(first_decision) FROM rounds WHERE question = :question AND first_decision <= :first), 0
+            ) ORDER BY first_decision LIMIT :most"""
+        rounds = self._sql.rows(query, question=self._question, first=first, most=most + 1)
         return [each for start, rows in rounds for each in range(max(start, first), start + rows)[:most]][
             :most
         ]
 
     def newest(
-        self, rows: int, before: int = 2**62, since: str = "", until: str = "9"
+        self, rows: int, before: int = ALL, since: str = "", until: str = "9"
     ) -> Iterator[StoredRound]:
         """Yield the last `rows` decisions below a number and within a time, newest round first."""
         span = self.span(since, until)
-        query = f"""SELECT {_COLUMNS} FROM rounds WHERE question = ? AND first_decision >= ? AND first_decision < ?
-            AND +held_at >= ? AND +held_at < ? ORDER BY first_decision DESC"""  # + keeps it off their index
-        values = self._question, span.start, min(before, span.stop), since, until
-        for row in self._connection.execute(query, values):
+        query = f"""SELECT {_COLUMNS} FROM rounds
+            WHERE question = :question AND first_decision >= :start AND first_decision < :stop
+            AND held_at || '' >= :since AND held_at || '' < :until
+            ORDER BY first_decision DESC"""  # || keeps it off the index of times
+        numbers = {"start": span.start, "stop": min(before, span.stop)}
+        for row in self._sql.stream(query, question=self._question, since=since, until=until, **numbers):
             stored = self._round(*row)
             if end := int(np.searchsorted(stored.decisions, before)):
                 yield stored.take(slice(max(end - rows, 0), end))
@@ -232,7 +241,7 @@ class Decisions(QuestionTable):
         release: int,
         context: int,
     ) -> StoredRound:
-        ids, figures, *blobs, reasons, times = packed_rows(self._connection, number)
+        ids, figures, *blobs, reasons, times = packed_rows(self._sql, number)
         probability, *details = np.frombuffer(figures).reshape(rows, -1).T
         stored = StoredRound(
             number,
@@ -252,7 +261,7 @@ class Decisions(QuestionTable):
         return stored.take(np.array([each is not None for each in stored.ids])) if "null" in ids else stored
 
     def _reasons(self, number: int, places: bytes, rows: int) -> Reasons:
-        texts = self._value("SELECT reason_texts FROM rounds WHERE id = ?", number)
+        texts = self._sql.value("SELECT reason_texts FROM rounds WHERE id = :number", number=number)
         names, codes = tuple(json.loads(texts)), np.frombuffer(places, "<i4").reshape(rows, -1) - 1
         return tuple(Categories(names, each) for each in codes.T)
 
@@ -269,15 +278,24 @@ def stored_ids(text: str, rows: int) -> list[Any]:
     return json.loads(text) or [""] * rows
 
 
+def count_stored(sql: Sql, condition: str, **values: object) -> int:
+    """Count the decisions that have not been erased, in the rounds that meet a condition."""
+    rows = sql.value(f"SELECT coalesce(sum(rows), 0) FROM rounds WHERE {condition}", **values)
+    with_gaps = sql.stream(f"SELECT ids FROM rounds WHERE {condition} AND ids LIKE '%null%'", **values)
+    return rows - sum(json.loads(ids).count(None) for (ids,) in with_gaps)
+
+
 def request_digest(caller: str, request: str) -> bytes:
     return sha256(json.dumps([caller, request]).encode()).digest()
 
 
-def rounds_with(connection: Connection, numbers: Iterable[int]) -> Iterator[tuple[Any, Ints]]:
+def rounds_with(sql: Sql, numbers: Iterable[int]) -> Iterator[tuple[Any, Ints]]:
     """Yield each round's `_COLUMNS`, with those of the numbers that fall in it. The newest comes first."""
     wanted = np.unique(np.array([within_range(each) for each in numbers], np.int64))
-    query = f"SELECT {_COLUMNS} FROM rounds WHERE first_decision <= ? ORDER BY first_decision DESC LIMIT 1"
-    while len(wanted) and (row := connection.execute(query, [int(wanted[-1])]).fetchone()):
+    query = (
+        f"SELECT {_COLUMNS} FROM rounds WHERE first_decision <= :last ORDER BY first_decision DESC LIMIT 1"
+    )
+    while len(wanted) and (row := sql.row(query, last=int(wanted[-1]))):
         first, rows = row[:2]
         start, end = np.searchsorted(wanted, [first, first + rows])
         if start < end:
@@ -285,5 +303,5 @@ def rounds_with(connection: Connection, numbers: Iterable[int]) -> Iterator[tupl
         wanted = wanted[:start]
 
 
-def packed_rows(connection: Connection, number: int) -> Any:
-    return connection.execute(f"SELECT {PACKED_COLUMNS} FROM rounds WHERE id = ?", [number]).fetchone()
+def packed_rows(sql: Sql, number: int) -> Any:
+    return sql.row(f"SELECT {', '.join(PACKED_COLUMNS)} FROM rounds WHERE id = :number", number=number)

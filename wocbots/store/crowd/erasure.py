@@ -3,15 +3,14 @@
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
-from sqlite3 import Connection
 from typing import Any
 
 import numpy as np
 
 from wocbots.data.arrays import Ints
 from wocbots.store.crowd.decisions import (
-    ERASED_ROWS,
     PACKED_COLUMNS,
+    count_stored,
     packed_rows,
     request_digest,
     rounds_with,
@@ -19,15 +18,16 @@ from wocbots.store.crowd.decisions import (
 )
 from wocbots.store.crowd.id_index import IdIndex
 from wocbots.store.crowd.table import Table
+from wocbots.store.sql import Sql
 from wocbots.store.sqlite.steady_clock import is_before_cutoff
 
 ERASED_AT_ONCE = 1000  # in one transaction, for which predictions wait
 
 
 class Erasure(Table):
-    def __init__(self, connection: Connection) -> None:
-        super().__init__(connection)
-        self._index = IdIndex(connection)
+    def __init__(self, sql: Sql) -> None:
+        super().__init__(sql)
+        self._index = IdIndex(sql)
 
     def oldest(self, most: int) -> list[tuple[int, str]]:
         """Return the numbers and times of the oldest decisions."""
@@ -37,16 +37,13 @@ class Erasure(Table):
         return [number for number, _ in self._first(f"WHERE {is_before_cutoff('held_at')}", most, cutoff)]
 
     def count_before(self, cutoff: str) -> int:
-        query = (
-            f"SELECT coalesce(sum(rows - {ERASED_ROWS}), 0) FROM rounds WHERE {is_before_cutoff('held_at')}"
-        )
-        return self._connection.execute(query, {"cutoff": cutoff}).fetchone()[0]
+        return count_stored(self._sql, is_before_cutoff("held_at"), cutoff=cutoff)
 
     def in_small_parts(self, numbers: Iterable[int]) -> Iterator[list[int]]:
         """Split decisions into parts that are quick to erase: some small rounds, or one big one."""
         part: list[int] = []
         rows = 0
-        for row, wanted in rounds_with(self._connection, numbers):
+        for row, wanted in rounds_with(self._sql, numbers):
             part, rows = part + wanted.tolist(), rows + row[1]
             if rows >= ERASED_AT_ONCE:
                 yield part
@@ -56,27 +53,23 @@ class Erasure(Table):
 
     def erase(self, numbers: Iterable[int]) -> int:
         """Erase decisions, and return how many of them were stored. No number is given again."""
-        return sum(self._erase_rows(row, wanted) for row, wanted in rounds_with(self._connection, numbers))
+        return sum(self._erase_rows(row, wanted) for row, wanted in rounds_with(self._sql, numbers))
 
     def retire_requests(self, numbers: Iterable[int]) -> set[str]:
         """Drop the ids and checksums of the requests behind these decisions, and refuse retries. Returns the ids."""
-        query = "SELECT caller, request FROM rounds WHERE id = ? AND request IS NOT NULL"
-        asked = {
-            each
-            for row, _ in rounds_with(self._connection, numbers)
-            for each in self._connection.execute(query, [row[2]])
-        }
-        clear = "UPDATE rounds SET request = NULL, checksum = 0 WHERE caller = ? AND request = ?"
-        self._connection.executemany(clear, asked)
+        query = "SELECT DISTINCT caller, request FROM rounds WHERE id IN :rounds AND request IS NOT NULL"
+        asked = self._sql.rows(query, rounds=[row[2] for row, _ in rounds_with(self._sql, numbers)])
+        clear = "UPDATE rounds SET request = NULL, checksum = 0 WHERE caller = :caller AND request = :request"
+        self._sql.run_each(clear, ({"caller": caller, "request": request} for caller, request in asked))
         digests = ([request_digest(*each)] for each in asked)
-        self._connection.executemany("INSERT OR IGNORE INTO forgotten_requests VALUES (?)", digests)
+        self._sql.insert_many("forgotten_requests", ["digest"], digests, "ignore")
         return {request for _, request in asked}
 
     def _first(self, clauses: str, most: int, cutoff: str = "") -> list[tuple[int, str]]:
         query = f"SELECT first_decision, rows, held_at, ids FROM rounds {clauses} LIMIT :most"
         found = (
             (number, held_at)
-            for first, rows, held_at, ids in self._connection.execute(query, {"most": most, "cutoff": cutoff})
+            for first, rows, held_at, ids in self._sql.stream(query, most=most, cutoff=cutoff)
             for number, each in enumerate(stored_ids(ids, rows), first)
             if each is not None
         )
@@ -84,23 +77,23 @@ class Erasure(Table):
 
     def _erase_rows(self, columns: Sequence[Any], decisions: Ints) -> int:
         first, rows, number = columns[:3]
-        text, *blobs = packed_rows(self._connection, number)
+        text, *blobs = packed_rows(self._sql, number)
         ids = stored_ids(text, rows)
         places = [place for place in (decisions - first).tolist() if ids[place] is not None]
         self._index.remove((ids[place], first + place) for place in places)
-        count = """UPDATE questions SET decisions = decisions - ?
-            WHERE number = (SELECT question FROM rounds WHERE id = ?)"""
-        self._connection.execute(count, [len(places), number])
+        count = """UPDATE questions SET decisions = decisions - :erased
+            WHERE number = (SELECT question FROM rounds WHERE id = :number)"""
+        self._sql.run(count, erased=len(places), number=number)
         for place in places:
             ids[place] = None
         if ids.count(None) == rows:
             self._index.remove_round(number)
-            self._connection.execute("DELETE FROM rounds WHERE id = ?", [number])
+            self._sql.run("DELETE FROM rounds WHERE id = :number", number=number)
         else:
             rest = json.dumps(ids), *(blob and _zeroed(blob, rows, places) for blob in blobs)
-            self._connection.execute(
-                f"UPDATE rounds SET ({PACKED_COLUMNS}) = (?, ?, ?, ?, ?, ?, ?) WHERE id = ?", [*rest, number]
-            )
+            changes = ", ".join(f"{name} = :{name}" for name in PACKED_COLUMNS)
+            values = dict(zip(PACKED_COLUMNS, rest, strict=True))
+            self._sql.run(f"UPDATE rounds SET {changes} WHERE id = :number", number=number, **values)
         return len(places)
 
 

@@ -1,13 +1,11 @@
-"""The crowd file: one SQLite database with a crowd's releases, their models, and its decisions and outcomes."""
+"""A crowd's tables, in a file or a database: its releases, their models, and its decisions and outcomes."""
 
 import getpass
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from copy import copy
 from pathlib import Path
-from sqlite3 import Connection, ProgrammingError
-
-from sqlite_utils import Database
+from sqlite3 import ProgrammingError
 
 from wocbots.crowd.agent import Model
 from wocbots.crowd.crowd import Crowd
@@ -25,49 +23,43 @@ from wocbots.store.crowd.questions import Questions
 from wocbots.store.crowd.releases import Releases
 from wocbots.store.crowd.shut_out import ShutOut
 from wocbots.store.crowd.training_rows import TrainingRows
+from wocbots.store.location import Location, locked, open_to_read, open_to_write, version_at
 from wocbots.store.schema import CROWD_FILE
-from wocbots.store.sqlite.format import explained
-from wocbots.store.sqlite.locks import locked
+from wocbots.store.sql import Sql
+from wocbots.store.sqlite.sql import explained
 
 
 class CrowdFile:
     """The file's tables. Its releases, decisions and outcomes are the first question's, unless `about` names one."""
 
-    def __init__(self, path: Path, connection: Connection) -> None:
-        self.path = path
-        self.connection = connection
-        self._database = Database(connection, execute_plugins=False)
-        self.contexts = Contexts(connection)
-        self.questions = Questions(connection)
-        self.releases = Releases(connection)
-        self.training_rows = TrainingRows(connection)
-        self.decisions = Decisions(connection, self.releases, self.contexts)
-        self.erasure = Erasure(connection)
-        self.outcomes = Outcomes(connection, self.contexts)
-        self.label_answers = LabelAnswers(connection)
-        self.looked_up = LookedUp(connection)
-        self.refusals = Refusals(connection)
-        self.shut_out = ShutOut(connection)
-        self.continuity = Continuity(connection)
-        self.forgotten_ids = ForgottenIds(connection)
+    def __init__(self, location: Location, sql: Sql) -> None:
+        self.location, self.sql = location, sql
+        self.contexts = Contexts(sql)
+        self.questions = Questions(sql)
+        self.releases = Releases(sql)
+        self.training_rows = TrainingRows(sql)
+        self.decisions = Decisions(sql, self.releases, self.contexts)
+        self.erasure = Erasure(sql)
+        self.outcomes = Outcomes(sql, self.contexts)
+        self.label_answers = LabelAnswers(sql)
+        self.looked_up = LookedUp(sql)
+        self.refusals = Refusals(sql)
+        self.shut_out = ShutOut(sql)
+        self.continuity = Continuity(sql)
+        self.forgotten_ids = ForgottenIds(sql)
+        sql.on_rollback = self.releases.clear_cache
 
     def about(self, question: str) -> "CrowdFile":
         """Return the same file, within the same transaction, with the records of the question of exactly this name."""
         file = copy(self)
         file.releases = self.releases.about(question)
-        file.decisions = Decisions(self.connection, file.releases, self.contexts, question)
-        file.outcomes = Outcomes(self.connection, self.contexts, question)
+        file.decisions = Decisions(self.sql, file.releases, self.contexts, question)
+        file.outcomes = Outcomes(self.sql, self.contexts, question)
         return file
 
-    @contextmanager
-    def transaction(self) -> Iterator[None]:
+    def transaction(self) -> AbstractContextManager[None]:
         """Make the block all or nothing, and on disk by its end. A reader sees one moment throughout."""
-        try:
-            with explained(self.path), self._database.atomic():
-                yield
-        except BaseException:
-            self.releases.clear_cache()  # a number that was rolled back will be given again
-            raise
+        return self.sql.transaction()
 
     def crowd(self, release: int = 0) -> Crowd:
         """Return that release, or else the live one."""
@@ -84,7 +76,7 @@ class CrowdFile:
         return crowd
 
     def models(self, crowd: Crowd) -> dict[str, Model]:
-        stored = models.read_models(self.connection, [agent.name for agent in crowd.agents])
+        stored = models.read_models(self.sql, [agent.name for agent in crowd.agents])
         return {
             agent.name: stored[key]
             for agent in crowd.agents
@@ -93,7 +85,7 @@ class CrowdFile:
 
     def add_models(self, crowd: Crowd, trained: Mapping[str, Model]) -> None:
         for name, model in trained.items():
-            models.write_model(self.connection, (name, crowd.agent(name).version), model)
+            models.write_model(self.sql, (name, crowd.agent(name).version), model)
 
 
 def local_user() -> str:
@@ -111,42 +103,46 @@ def no_live_release(newest: int) -> StateError:
 
 
 @contextmanager
-def reading(path: Path) -> Iterator[CrowdFile]:
-    with closing(CROWD_FILE.open(path)) as connection, (file := CrowdFile(path, connection)).transaction():
+def reading(location: Location) -> Iterator[CrowdFile]:
+    with closing(open_to_read(location, CROWD_FILE)) as sql, sql.transaction():
+        yield CrowdFile(location, sql)
+
+
+@contextmanager
+def writing(location: Location, create: bool = True) -> Iterator[CrowdFile]:
+    """Yield the crowd for this process alone, made if need be."""
+    busy = f"{location} is in use by an aggregator or another command. Stop that first, or ask it as grpc://HOST:PORT."
+    is_new_file = isinstance(location, Path) and not location.exists()
+    if not create:
+        version_at(location, CROWD_FILE)
+    elif isinstance(location, Path) and not is_new_file:
+        _require_crowd_file(location)  # before a lock is put beside some other file
+    with ExitStack() as stack:
+        stack.enter_context(locked(location, busy))
+        file = CrowdFile(location, stack.enter_context(closing(open_to_write(location, CROWD_FILE))))
+        if isinstance(location, Path):
+            stack.enter_context(explained(location))
+            if is_new_file:
+                stack.enter_context(_removed_if_left_empty(file, location))
         yield file
 
 
 @contextmanager
-def writing(path: Path, create: bool = True) -> Iterator[CrowdFile]:
-    """Yield the file for this process alone, made if need be. A new file is removed if the block fails to fill it."""
-    existed = path.exists()
-    with ExitStack() as stack:
-        if existed or not create:
-            _require_crowd_file(path, is_output=create)  # before a lock is put beside some other file
-        busy = f"{path} is in use by an aggregator or another command. Stop that first, or ask it as grpc://HOST:PORT."
-        stack.enter_context(locked(path, busy))
-        file = CrowdFile(path, stack.enter_context(closing(CROWD_FILE.open_to_write(path))))
-        try:
-            with explained(path):
-                yield file
-        except BaseException:
-            with suppress(ProgrammingError):  # it was closed, because another file took its place
-                if not (
-                    existed
-                    or file.releases.newest_number()
-                    or file.shut_out.names()
-                    or not file.label_answers.is_empty()
-                ):
-                    path.unlink()
-            raise
+def _removed_if_left_empty(file: CrowdFile, path: Path) -> Iterator[None]:
+    """Remove a new file if the block fails before it has stored anything."""
+    try:
+        yield
+    except BaseException:
+        with suppress(ProgrammingError):  # it was closed, because another file took its place
+            if not (file.releases.newest_number() or file.shut_out.names()) and file.label_answers.is_empty():
+                path.unlink()
+        raise
 
 
-def _require_crowd_file(path: Path, is_output: bool) -> None:
+def _require_crowd_file(path: Path) -> None:
     try:
         CROWD_FILE.version_of(path)
     except InputError as error:
-        if not is_output:
-            raise
         raise InputError(
             f"{path} is not a crowd file that can be updated, and won't be overwritten. Name another."
         ) from error

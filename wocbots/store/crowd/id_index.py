@@ -10,6 +10,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 import numpy as np
 
 from wocbots.store.crowd.questions import QuestionTable
+from wocbots.store.sql import ALL
 
 MOST_ROWS_AT_ONCE = 1000  # a bigger round joins the backlog
 
@@ -21,65 +22,61 @@ class IdIndex(QuestionTable):
         self, round_number: int, question: int, first: int, ids: Sequence[str], probability: bytes
     ) -> None:
         if len(ids) > MOST_ROWS_AT_ONCE:
-            self._connection.execute("INSERT INTO unindexed VALUES (?)", [round_number])
+            self._sql.insert("unindexed", round=round_number)
         else:
             self._insert(question, _entries(first, ids, probability))
 
     def remove(self, entries: Iterable[tuple[str, int]]) -> None:
-        self._connection.executemany(
-            "DELETE FROM decision_ids WHERE id = ? AND decision = ?", sorted(entries)
-        )
+        query = "DELETE FROM decision_ids WHERE id = :id AND decision = :number"
+        self._sql.run_each(query, ({"id": each, "number": number} for each, number in sorted(entries)))
 
     def remove_round(self, round_number: int) -> None:
-        self._connection.execute("DELETE FROM unindexed WHERE round = ?", [round_number])
+        self._sql.run("DELETE FROM unindexed WHERE round = :number", number=round_number)
 
     def backlog(self) -> int:
-        return self._value("SELECT count(*) FROM unindexed")
+        return self._sql.value("SELECT count(*) FROM unindexed")
 
-    def catch_up(self, rounds: int = -1) -> None:
+    def catch_up(self, rounds: int = ALL) -> None:
         """Index so many rounds of the backlog, or all."""
         for number, question, entries in self._unindexed(rounds):
             self._insert(question, entries)
             self.remove_round(number)
 
     def decisions_on(
-        self, ids: Collection[str], most: int = -1, with_verdict: bool = False, before: int = 2**62
+        self, ids: Collection[str], most: int = ALL, with_verdict: bool = False, before: int = ALL
     ) -> dict[str, list[int]]:
         """Return the numbers of the question's newest decisions on each id that has any, newest first."""
         return self._find(ids, self._question, most, with_verdict, before)
 
     def of_all_questions(self, ids: Collection[str]) -> dict[str, list[int]]:
-        return self._find(ids, None, -1, False, 2**62)
+        return self._find(ids, None, ALL, False, ALL)
 
     def _find(
         self, ids: Collection[str], question: int | None, most: int, with_verdict: bool, before: int
     ) -> dict[str, list[int]]:
         wanted = set(ids) - {""}
         found: dict[str, list[int]] = defaultdict(list)
-        query = """SELECT decision FROM decision_ids WHERE id = ? AND decided >= ? AND decision < ?
-            AND question = coalesce(?, question) ORDER BY decision DESC LIMIT ?"""
-        for each in wanted:
-            found[each] += self._values(query, each, with_verdict, before, question, most)
-        for *_, entries in self._unindexed(-1, question):
+        query = """SELECT id, decision FROM decision_ids WHERE id = :id AND decided >= :decided AND decision < :before
+            AND question = coalesce(:question, question) ORDER BY decision DESC LIMIT :most"""
+        terms = {"decided": with_verdict, "before": before, "question": question, "most": most}
+        for rows in self._sql.rows_each(query, ({"id": each, **terms} for each in wanted)):
+            for each, number in rows:
+                found[each].append(number)
+        for *_, entries in self._unindexed(ALL, question):
             for each, number, decided in entries:
                 if each in wanted and decided >= with_verdict and number < before:
                     found[each].append(number)
-        return {
-            each: sorted(numbers, reverse=True)[: most if most > 0 else None]
-            for each, numbers in found.items()
-            if numbers
-        }
+        return {each: sorted(numbers, reverse=True)[:most] for each, numbers in found.items()}
 
     def _insert(self, question: int, entries: Iterator[Entry]) -> None:
-        self._connection.executemany(
-            f"INSERT INTO decision_ids VALUES (?, ?, ?, {question:d})", sorted(entries)
-        )
+        rows = ((*each, question) for each in sorted(entries))
+        self._sql.insert_many("decision_ids", ("id", "decision", "decided", "question"), rows)
 
     def _unindexed(self, most: int, only: int | None = None) -> Iterator[tuple[int, int, Iterator[Entry]]]:
         """Yield the number, question and entries of each round of the backlog, or of those of `only` one question."""
-        query = "SELECT question, first_decision, ids, probability FROM rounds WHERE id = ?"
-        for number in self._values("SELECT round FROM unindexed LIMIT ?", most):
-            question, first, ids, probability = self._connection.execute(query, [number]).fetchone()
+        query = "SELECT question, first_decision, ids, probability FROM rounds WHERE id = :number"
+        for number in self._sql.column("SELECT round FROM unindexed ORDER BY round LIMIT :most", most=most):
+            question, first, ids, probability = self._sql.row(query, number=number)
             if only in (None, question):
                 yield number, question, _entries(first, json.loads(ids), probability)
 

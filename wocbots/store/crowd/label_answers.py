@@ -14,15 +14,17 @@ from wocbots.privacy.ledger import YEAR, Cohort, Entry, Ledger
 from wocbots.store.crowd.table import Table
 
 _ARRAYS = "ids", "persons", "rows", "weights", "labels"
+_FACTS = "is_last_pass", "left_out", "group_column", "epsilon"
 _latest_budget: dict[object, LabelBudget] = {}  # since `status` is asked often, and adding up reads every row
 
 
 class LabelAnswers(Table):
     def entries(self) -> list[Entry]:
         """Return every entry, oldest first."""
-        cohorts = {each.key: each for each in map(self._cohort, self._values("SELECT key FROM cohorts"))}
-        found = self._connection.execute("SELECT * FROM label_answers ORDER BY time, rowid")
-        rows = [dict(zip((name for name, *_ in found.description), row, strict=True)) for row in found]
+        cohorts = {each.key: each for each in map(self._cohort, self.cohort_keys())}
+        names = self._sql.columns_of("label_answers")
+        rows = [dict(zip(names, row, strict=True)) for row in self._sql.whole("label_answers")]
+        rows.sort(key=lambda row: row["time"])
         for row in rows:
             row["cohort"], row["answers"] = cohorts[row["cohort"]], np.frombuffer(row["answers"], "<i8")
             row["columns"] = tuple(json.loads(row["columns"]))
@@ -30,25 +32,21 @@ class LabelAnswers(Table):
 
     def add(self, entries: Sequence[Entry]) -> None:
         for entry in entries:
-            if not self._value("SELECT count(*) FROM cohorts WHERE key = ?", entry.cohort.key):
+            if not self._sql.row("SELECT 1 FROM cohorts WHERE key = :key", key=entry.cohort.key):
                 self._put(entry.cohort)
             packed = {
                 "cohort": entry.cohort.key,
                 "answers": entry.answers.astype("<i8").tobytes(),
                 "columns": json.dumps(entry.columns),
             }
-            self._connection.execute(
-                """INSERT INTO label_answers VALUES (:key, :time, :party, :cohort, :rho, :answers, :step, :bits,
-                :question, :seal, :agent, :columns, :stage, :asked, :corrects)""",
-                vars(entry) | packed,
-            )
+            self._sql.insert("label_answers", **vars(entry) | packed)
 
     def is_empty(self) -> bool:
-        return not self._value("SELECT count(*) FROM label_answers")
+        return not self._sql.value("SELECT count(*) FROM label_answers")
 
     def spent(self, now: float) -> LabelBudget | None:
         """Return what was spent over all trainings, finished or not."""
-        state = tuple(self._connection.execute("SELECT key, rho, time > ? FROM label_answers", [now - YEAR]))
+        state = frozenset(self._sql.rows("SELECT key, rho, time > :then FROM label_answers", then=now - YEAR))
         if not state:
             return None
         if (budget := _latest_budget.get(state)) is None:
@@ -58,7 +56,7 @@ class LabelAnswers(Table):
         return budget
 
     def cohort_keys(self) -> list[str]:
-        return self._values("SELECT key FROM cohorts")
+        return self._sql.column("SELECT key FROM cohorts")
 
     def forget(self, cohort_key: str, ids: Collection[str]) -> None:
         """Erase these ids' labels and times. Digests of each id and its group stay, to keep their total."""
@@ -67,8 +65,8 @@ class LabelAnswers(Table):
             self._put(replace(cohort, rows=cohort.rows * ~gone, labels=cohort.labels * ~gone))
 
     def _cohort(self, key: str) -> Cohort:
-        query = "SELECT arrays, is_last_pass, left_out, group_column, epsilon FROM cohorts WHERE key = ?"
-        packed, is_last_pass, *rest = self._connection.execute(query, [key]).fetchone()
+        query = f"SELECT arrays, {', '.join(_FACTS)} FROM cohorts WHERE key = :key"
+        packed, is_last_pass, *rest = self._sql.row(query, key=key)
         arrays = np.load(BytesIO(packed), allow_pickle=False)
         ids, persons, rows, weights, labels = (arrays[name] for name in _ARRAYS)
         return Cohort(key, ids, persons, rows, weights.astype(np.int64), labels, bool(is_last_pass), *rest)
@@ -77,10 +75,8 @@ class LabelAnswers(Table):
         arrays = {name: getattr(cohort, name) for name in _ARRAYS}
         arrays["weights"] = cohort.weights.astype(np.int8)
         np.savez(packed := BytesIO(), **arrays)
-        self._connection.execute(
-            "REPLACE INTO cohorts VALUES (:key, :arrays, :is_last_pass, :left_out, :group_column, :epsilon)",
-            vars(cohort) | {"arrays": packed.getvalue()},
-        )
+        facts = {name: getattr(cohort, name) for name in _FACTS}
+        self._sql.put("cohorts", key=cohort.key, arrays=packed.getvalue(), **facts)
 
 
 def _budget(ledger: Ledger, now: float) -> LabelBudget:

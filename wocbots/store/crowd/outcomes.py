@@ -1,10 +1,8 @@
 """Stored outcomes. Each holds a copy of its row's transcript, so that reweighting reads no rounds."""
 
-import json
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from sqlite3 import Connection
 from typing import Any
 
 import numpy as np
@@ -15,55 +13,74 @@ from wocbots.data.arrays import Ints
 from wocbots.store.crowd.contexts import Contexts, packed, unpacked
 from wocbots.store.crowd.decisions import StoredRound
 from wocbots.store.crowd.questions import QuestionTable
+from wocbots.store.sql import Sql
 from wocbots.store.sqlite.format import within_range
-from wocbots.store.sqlite.steady_clock import is_before_cutoff
+from wocbots.store.sqlite.steady_clock import is_before_cutoff, stamp
 
 ADDED, CORRECTED = 1, 2  # since the last reweighting, in the column `unweighed`
 
-_UNWEIGHED = "unweighed > 0 AND +question = ?"  # + keeps it on the smaller index
-_GIVEN = "(SELECT value FROM json_each(?))"
+_UNWEIGHED = "unweighed > 0 AND +question = :question"  # + keeps it on the smaller index
 _COLUMNS = "occasion, release, id, number, coalesce(decision, 0), label, exposure, opinions, unheld, beliefs"
+_WRITTEN = (
+    *(
+        "number",
+        "id",
+        "decision",
+        "release",
+        "occasion",
+        "opinions",
+        "unheld",
+        "beliefs",
+        "label",
+        "exposure",
+    ),
+    *("reported_at", "reported_by", "unweighed", "question"),
+)
 
 
 class Outcomes(QuestionTable):
     """A question's outcomes. Those that are found by number, and those to be erased, may be of any question."""
 
-    def __init__(self, connection: Connection, contexts: Contexts, question: str = "") -> None:
-        super().__init__(connection, question)
+    def __init__(self, sql: Sql, contexts: Contexts, question: str = "") -> None:
+        super().__init__(sql, question)
         self._contexts = contexts
 
     def count(self) -> int:
-        return self._value("SELECT count(*) FROM outcomes WHERE question = ?", self._question)
+        return self._sql.value(
+            "SELECT count(*) FROM outcomes WHERE question = :question", question=self._question
+        )
 
     def count_of_all_questions(self) -> int:
-        return self._value("SELECT count(*) FROM outcomes")
+        return self._sql.value("SELECT count(*) FROM outcomes")
 
     def labels_of(self, decisions: Iterable[int]) -> dict[int, float]:
-        query = f"SELECT decision, label FROM outcomes WHERE decision IN {_GIVEN}"
-        return dict(self._connection.execute(query, [json.dumps(list(decisions))]))
+        query = "SELECT decision, label FROM outcomes WHERE decision IN :decisions"
+        return dict(self._sql.rows(query, decisions=map(within_range, decisions)))
 
     def of_decisions(self, decisions: Iterable[int]) -> list[Reported]:
-        return self._select(f"WHERE decision IN {_GIVEN}", json.dumps(list(decisions)))
+        return self._select(
+            "decision IN :decisions ORDER BY decision", decisions=map(within_range, decisions)
+        )
 
     def latest_for(
         self, ids: Collection[str], counts: Callable[[str, int], bool] = lambda row_id, release: True
     ) -> list[Reported]:
         """Return, for each id, the outcome of its latest decision that has one, in a release that `counts`."""
-        question = self._question
-        latest = [
-            next((number for number, release in self._of_id(each, question) if counts(each, release)), 0)
-            for each in ids
-        ]
-        return self._select(f"WHERE number IN {_GIVEN}", json.dumps(latest))
+        query = """SELECT id, number, release FROM outcomes WHERE id IN :ids AND +question = :question
+            ORDER BY coalesce(decision, 0) DESC, number DESC"""
+        latest: dict[str, int] = {}
+        for each, number, release in self._sql.rows(query, ids=ids, question=self._question):
+            if each not in latest and counts(each, release):
+                latest[each] = number
+        return self._select("number IN :numbers ORDER BY number", numbers=latest.values())
 
     def newest(self, most: int) -> list[Reported]:
-        return self._select(
-            "WHERE question = ? ORDER BY number DESC LIMIT ?", self._question, most, by_release=False
-        )
+        clauses = "question = :question ORDER BY number DESC LIMIT :most"
+        return self._select(clauses, by_release=False, question=self._question, most=most)
 
     def newest_weighed(self, most: int) -> list[Reported]:
-        clauses = "WHERE question = ? AND NOT unweighed ORDER BY number DESC LIMIT ?"
-        return self._select(clauses, self._question, most, by_release=False)
+        clauses = "question = :question AND unweighed = 0 ORDER BY number DESC LIMIT :most"
+        return self._select(clauses, by_release=False, question=self._question, most=most)
 
     def unreported_around(self, decisions: Ints) -> int:
         """Count the decisions with no outcome, in the rounds from the first of these decisions to the last.
@@ -72,20 +89,23 @@ class Outcomes(QuestionTable):
         """
         if not decisions.all():
             return sys.maxsize
-        query = "SELECT first_decision, rows FROM rounds WHERE first_decision <= ? ORDER BY first_decision DESC LIMIT 1"
+        query = """SELECT first_decision, rows FROM rounds WHERE first_decision <= :last
+            ORDER BY first_decision DESC LIMIT 1"""
         (first, _), (start, rows) = (
-            self._connection.execute(query, [int(each)]).fetchone() or (1, int(each))
+            self._sql.row(query, last=int(each)) or (1, int(each))
             for each in (decisions.min(), decisions.max())
         )
         end = max(start + rows, int(decisions.max()) + 1)
         query = """SELECT coalesce(sum(rows), 0) + (
-                SELECT count(*) FROM outcomes WHERE decision >= ?1 AND decision < ?2 AND +question = ?3
-            ) FROM rounds WHERE first_decision >= ?1 AND first_decision < ?2
-            AND question IN (SELECT number FROM questions WHERE number != ?3)"""
-        return end - first - self._value(query, first, end, self._question)  # reported, or of other questions
+                SELECT count(*) FROM outcomes WHERE decision >= :first AND decision < :end AND +question = :question
+            ) FROM rounds WHERE first_decision >= :first AND first_decision < :end
+            AND question IN (SELECT number FROM questions WHERE number != :question)"""
+        others = self._sql.value(query, first=first, end=end, question=self._question)
+        return end - first - others  # which are reported, or of other questions
 
     def unweighed(self, kind: int) -> list[Reported]:
-        return self._select(f"WHERE {_UNWEIGHED} AND unweighed = ? ORDER BY number", self._question, kind)
+        clauses = f"{_UNWEIGHED} AND unweighed = :kind ORDER BY number"
+        return self._select(clauses, question=self._question, kind=kind)
 
     def add(self, outcomes: Iterable[tuple[StoredRound, int, Outcome]], by: str) -> None:
         """Store outcomes, each given as a stored round, a row of it, and that row's outcome.
@@ -93,48 +113,51 @@ class Outcomes(QuestionTable):
         All that wait for a reweighting are kept in the order of their decisions. In the order of a file that is
         sorted by label, the newest outcomes would all have one label.
         """
+        if not (outcomes := sorted(outcomes, key=lambda each: each[0].decisions[each[1]])):
+            return
         query = f"SELECT count(*) FROM outcomes WHERE {_UNWEIGHED} AND unweighed = {ADDED}"
-        waiting = self._value(query, question := self._question)
-        outcomes = sorted(outcomes, key=lambda each: each[0].decisions[each[1]])
-        self._connection.executemany(
-            f"INSERT INTO outcomes VALUES (NULL, ?, ?, datetime('now'), ?, {ADDED}, ?, ?, ?, ?, ?, ?, ?, {question:d})",
+        waiting = self._sql.value(query, question=(question := self._question))
+        first = self._sql.value("SELECT coalesce(max(number), 0) + 1 FROM outcomes")
+        report = stamp(self._sql), by, ADDED, question
+        rows = (
             (
-                (
-                    *(
-                        stored.ids[row],
-                        int(stored.decisions[row]),
-                        by,
-                        stored.crowd.version,
-                        stored.context_number,
-                    ),
-                    *packed(stored.transcript.take(slice(row, row + 1))),
-                    *outcome,
-                )
-                for stored, row, outcome in outcomes
-            ),
-        )
-        if waiting and outcomes:
-            self._connection.execute(
-                f"""UPDATE outcomes SET number = ranked.new FROM (
-                    SELECT number AS old, max(number) OVER () + row_number() OVER (ORDER BY decision) AS new
-                    FROM outcomes WHERE {_UNWEIGHED} AND unweighed = {ADDED}
-                ) AS ranked WHERE number = ranked.old""",
-                [question],
+                *(
+                    number,
+                    stored.ids[row],
+                    int(stored.decisions[row]),
+                    stored.crowd.version,
+                    stored.context_number,
+                ),
+                *packed(stored.transcript.take(slice(row, row + 1))),
+                *outcome,
+                *report,
             )
+            for number, (stored, row, outcome) in enumerate(outcomes, first)
+        )
+        self._sql.insert_many("outcomes", _WRITTEN, rows)
+        if waiting:
+            query = f"""UPDATE outcomes SET number = ranked.becomes FROM (
+                    SELECT number AS was, max(number) OVER () + row_number() OVER (ORDER BY decision) AS becomes
+                    FROM outcomes WHERE {_UNWEIGHED} AND unweighed = {ADDED}
+                ) AS ranked WHERE number = ranked.was"""
+            self._sql.run(query, question=question)
 
     def correct(self, outcomes: Mapping[int, Outcome], by: str, has_two_labels: bool) -> None:
         """Replace outcomes, by number. With two labels, two corrections that no reweighting has seen cancel out."""
+        if not outcomes:
+            return
         twice = 0 if has_two_labels else CORRECTED
-        self._connection.executemany(
-            f"""UPDATE outcomes SET label = ?, exposure = ?, reported_at = datetime('now'), reported_by = ?,
+        query = f"""UPDATE outcomes SET label = :label, exposure = :exposure, reported_at = :at, reported_by = :by,
             unweighed = CASE unweighed WHEN 0 THEN {CORRECTED} WHEN {CORRECTED} THEN {twice} ELSE unweighed END
-            WHERE number = ?""",
-            ((*outcome, by, number) for number, outcome in outcomes.items()),
+            WHERE number = :number"""
+        report = {"at": stamp(self._sql), "by": by}
+        self._sql.run_each(
+            query, ({"number": number, **each._asdict(), **report} for number, each in outcomes.items())
         )
 
     def ids_by_number(self, ids: Collection[str]) -> dict[int, str]:
         """Return the id of every outcome of these ids, by the outcome's number."""
-        return {number: each for each in ids for number, _ in self._of_id(each)}
+        return dict(self._sql.rows("SELECT number, id FROM outcomes WHERE id IN :ids", ids=ids))
 
     def due(self, cutoff: str, newest: int | None, most: int) -> list[int]:
         """Return outcomes that are older than `cutoff`, or that have been counted and are not among the `newest`."""
@@ -142,34 +165,26 @@ class Outcomes(QuestionTable):
         limits = [is_before_cutoff("reported_at")]
         if newest:
             limits.append(
-                "NOT unweighed AND number <= (SELECT number FROM outcomes ORDER BY number DESC LIMIT 1 OFFSET :newest)"
+                "unweighed = 0 AND number <= (SELECT number FROM outcomes ORDER BY number DESC LIMIT 1 OFFSET :newest)"
             )
         query = "SELECT number FROM outcomes WHERE {} LIMIT :most"
-        found = {row[0] for each in limits for row in self._connection.execute(query.format(each), values)}
+        found = {number for each in limits for number in self._sql.column(query.format(each), **values)}
         return sorted(found)[:most]
 
     def erase(self, numbers: Collection[int]) -> None:
-        self._connection.execute(
-            f"DELETE FROM outcomes WHERE number IN {_GIVEN}", [json.dumps(list(numbers))]
-        )
+        self._sql.run("DELETE FROM outcomes WHERE number IN :numbers", numbers=numbers)
 
     def unweighed_reporters(self) -> list[str]:
         query = f"SELECT DISTINCT reported_by FROM outcomes WHERE {_UNWEIGHED}"
-        return sorted(self._values(query, self._question))
+        return sorted(self._sql.column(query, question=self._question))
 
     def mark_weighed(self) -> None:
-        self._connection.execute(f"UPDATE outcomes SET unweighed = 0 WHERE {_UNWEIGHED}", [self._question])
+        self._sql.run(f"UPDATE outcomes SET unweighed = 0 WHERE {_UNWEIGHED}", question=self._question)
 
-    def _of_id(self, row_id: str, question: int | None = None) -> list[tuple[int, int]]:
-        """Return its outcomes' numbers and releases, latest first. JSON would cut the id short at a NUL."""
-        query = """SELECT number, release FROM outcomes WHERE id = ? AND question = coalesce(?, question)
-            ORDER BY decision DESC, number DESC"""
-        return self._connection.execute(query, [row_id, question]).fetchall()
-
-    def _select(self, clauses: str, *values: object, by_release: bool = True) -> list[Reported]:
+    def _select(self, clauses: str, by_release: bool = True, **values: object) -> list[Reported]:
         groups = defaultdict(list)
-        for context, release, *row in self._connection.execute(
-            f"SELECT {_COLUMNS} FROM outcomes {clauses}", values
+        for context, release, *row in self._sql.rows(
+            f"SELECT {_COLUMNS} FROM outcomes WHERE {clauses}", **values
         ):
             groups[context, release if by_release else 0].append(row)
         return [self._reported(*key, rows) for key, rows in groups.items()]

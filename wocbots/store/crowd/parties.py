@@ -4,6 +4,7 @@ import json
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from wocbots.store.crowd.table import Table
+from wocbots.store.sqlite import steady_clock
 
 
 class LookedUp(Table):
@@ -14,38 +15,36 @@ class LookedUp(Table):
 
     def find(self, holder: str, key: bytes, ids: Sequence[str]) -> list[tuple[int, int]]:
         """Return the place in `ids`, and the tag, of each that is stored."""
-        query = """SELECT wanted.key, looked_up.id, tag FROM json_each(?) AS wanted
-            CROSS JOIN looked_up ON looked_up.id = wanted.value AND holder = ? AND looked_up.key = ?"""
-        found = self._connection.execute(query, [json.dumps(ids), holder, key])
-        return [
-            (place, tag) for place, each, tag in found if each == ids[place]
-        ]  # json_each may stop at a NUL
+        query = "SELECT id, tag FROM looked_up WHERE id IN :ids AND holder = :holder AND key = :key"
+        tags = dict(self._sql.rows(query, ids=ids, holder=holder, key=key))
+        return [(place, tags[each]) for place, each in enumerate(ids) if each in tags]
 
     def add(self, holder: str, key: bytes, tags: Iterable[tuple[str, int]]) -> None:
-        insert = "INSERT OR REPLACE INTO looked_up VALUES (?, ?, ?, ?, datetime())"
-        self._connection.executemany(insert, ((each, holder, key, tag) for each, tag in tags))
+        now = steady_clock.now()
+        rows = ((each, holder, key, tag, now) for each, tag in tags)
+        self._sql.insert_many("looked_up", ("id", "holder", "key", "tag", "looked_up_at"), rows, "replace")
 
     def erase(self, ids: Collection[str]) -> set[str]:
         """Erase the tags of these ids, and return the ids that had any."""
-        query = "DELETE FROM looked_up WHERE id = ?"
-        return {each for each in ids if self._connection.execute(query, [each]).rowcount}
+        return set(self._sql.column("DELETE FROM looked_up WHERE id IN :ids RETURNING id", ids=ids))
 
-    def older_than(self, time: str, most: int) -> list[int]:
-        query = "SELECT rowid FROM looked_up WHERE looked_up_at < ? LIMIT ?"
-        return self._values(query, time, most)
+    def older_than(self, time: str, most: int) -> list[tuple[str, str]]:
+        """Return the id and the holder of tags that were looked up before a time."""
+        query = "SELECT id, holder FROM looked_up WHERE looked_up_at < :time LIMIT :most"
+        return self._sql.rows(query, time=time, most=most)
 
-    def erase_rows(self, numbers: Sequence[int]) -> None:
-        query = "DELETE FROM looked_up WHERE rowid IN (SELECT value FROM json_each(?))"
-        self._connection.execute(query, [json.dumps(numbers)])
+    def erase_rows(self, keys: Sequence[tuple[str, str]]) -> None:
+        query = "DELETE FROM looked_up WHERE id = :id AND holder = :holder"
+        self._sql.run_each(query, ({"id": each, "holder": holder} for each, holder in keys))
 
 
 class Refusals(Table):
     """Whom each party last said that it refuses, for a training that takes place while it is away."""
 
     def by_agent(self) -> dict[str, tuple[str, ...]]:
-        found = self._connection.execute("SELECT * FROM refusals")
+        found = self._sql.rows("SELECT agent, parties FROM refusals")
         return {agent: tuple(json.loads(text)) for agent, text in found}
 
     def put(self, refusals: Mapping[str, Sequence[str]]) -> None:
         rows = ((agent, json.dumps(parties)) for agent, parties in refusals.items())
-        self._connection.executemany("INSERT OR REPLACE INTO refusals VALUES (?, ?)", rows)
+        self._sql.insert_many("refusals", ("agent", "parties"), rows, "replace")

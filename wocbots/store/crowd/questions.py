@@ -1,13 +1,13 @@
 """The questions that a crowd answers. Each release, and so each decision and outcome, belongs to one."""
 
 from collections.abc import Collection
-from sqlite3 import Connection
 
 from wocbots.crowd import limits
 from wocbots.data.escaping import printable
 from wocbots.data.spelling import fold
 from wocbots.errors import InputError, NotFoundError, did_you_mean
 from wocbots.store.crowd.table import Table
+from wocbots.store.sql import Sql
 
 LONGEST_NAME = 100
 
@@ -15,8 +15,8 @@ LONGEST_NAME = 100
 class QuestionTable(Table):
     """Tables whose queries are about one question, which for "" is the crowd's first."""
 
-    def __init__(self, connection: Connection, question: str = "") -> None:
-        super().__init__(connection)
+    def __init__(self, sql: Sql, question: str = "") -> None:
+        super().__init__(sql)
         self._name = question
 
     @property
@@ -24,18 +24,20 @@ class QuestionTable(Table):
         """Return the question's number, which no row has until the question has a release."""
         if not self._name:
             return 1
-        return self._value("SELECT coalesce(max(number), 0) FROM questions WHERE name = ?", self._name)
+        return Questions(self._sql).number_of(self._name)
 
 
 class Questions(Table):
     def names(self) -> list[str]:
         """Return the names, in the order in which the questions were started."""
-        return self._values("SELECT name FROM questions ORDER BY number")
+        return self._sql.column("SELECT name FROM questions ORDER BY number")
+
+    def number_of(self, name: str) -> int:
+        return self._sql.value("SELECT number FROM questions WHERE name = :name", name=name) or 0
 
     def start(self, name: str) -> int:
         """Add the question if it is new, and return its number."""
-        self._connection.execute("INSERT OR IGNORE INTO questions VALUES (NULL, ?, 0)", [name])
-        return self._value("SELECT number FROM questions WHERE name = ?", name)
+        return self.number_of(name) or self._sql.insert_numbered("questions", name=name, decisions=0)
 
 
 def find_question(name: str, known: Collection[str], may_be_new: bool = False) -> str:

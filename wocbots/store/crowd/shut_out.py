@@ -16,8 +16,10 @@ def serials_among(entries: Iterable[str]) -> list[str]:
 
 class ShutOut(Table):
     def names(self) -> set[str]:
-        return set(self._values("SELECT name FROM shut_out"))
+        return set(self._sql.column("SELECT name FROM shut_out"))
 
     def put(self, name: str, shut: bool) -> None:
-        query = "INSERT OR IGNORE INTO shut_out VALUES (?)" if shut else "DELETE FROM shut_out WHERE name = ?"
-        self._connection.execute(query, [name])
+        if shut:
+            self._sql.put("shut_out", name=name)
+        else:
+            self._sql.run("DELETE FROM shut_out WHERE name = :name", name=name)

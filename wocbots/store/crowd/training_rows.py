@@ -27,19 +27,16 @@ class Blanked:
 class TrainingRows(Table):
     def are_kept_for(self, crowd: Crowd) -> bool:
         """Say whether the rows are stored. A file of format 1 kept them for its latest agents only."""
-        keys = set(self._connection.execute("SELECT agent, version FROM evidence"))
+        keys = set(self._sql.rows("SELECT agent, version FROM evidence"))
         return all((agent.name, agent.version) in keys for agent in crowd.agents)
 
     def read(self, crowd: Crowd, with_ids: bool = True) -> OutOfFold:
-        query = (
-            f"SELECT {'ids' if with_ids else 'json_array()'}, arrays FROM training_rows WHERE training = ?"
-        )
-        ids, packed = self._connection.execute(query, [crowd.training]).fetchone()
+        column = "ids" if with_ids else "'[]'"
+        query = f"SELECT {column}, arrays FROM training_rows WHERE training = :training"
+        ids, packed = self._sql.row(query, training=crowd.training)
         arrays = np.load(BytesIO(packed), allow_pickle=False)
-        query = "SELECT rehearsal, final FROM evidence WHERE agent = ? AND version = ?"
-        said = [
-            self._connection.execute(query, [agent.name, agent.version]).fetchone() for agent in crowd.agents
-        ]
+        query = "SELECT rehearsal, final FROM evidence WHERE agent = :agent AND version = :version"
+        said = [self._sql.row(query, agent=agent.name, version=agent.version) for agent in crowd.agents]
         holdout, final = (
             Run(
                 folds,
@@ -72,23 +69,24 @@ class TrainingRows(Table):
                 ignores_labels=rows.ignores_labels,
                 **{name: each for name in _OPTIONAL_ARRAYS if (each := getattr(rows, name)) is not None},
             )
-            stored = crowd.training, json.dumps(rows.ids), packed.getvalue()
-            self._connection.execute("INSERT INTO training_rows VALUES (?, ?, ?)", stored)
+            self._sql.insert(
+                "training_rows", training=crowd.training, ids=json.dumps(rows.ids), arrays=packed.getvalue()
+            )
         for place, agent in enumerate(crowd.agents):
             said = (run.opinions[:, place].astype("<f4").tobytes() for run in (rows.holdout, rows.final))
-            insert = "INSERT OR IGNORE INTO evidence VALUES (?, ?, ?, ?)"
-            self._connection.execute(insert, [agent.name, agent.version, *said])
+            columns = "agent", "version", "rehearsal", "final"
+            self._sql.insert_many("evidence", columns, [(agent.name, agent.version, *said)], "ignore")
 
     def trainings(self) -> list[str]:
-        return self._values("SELECT training FROM training_rows")
+        return self._sql.column("SELECT training FROM training_rows")
 
     def blanked(self, training: str, unwanted: Collection[str]) -> Blanked | None:
         """Return a training's rows with these ids blank, or None if it has none of them.
 
         The rows keep their places, since each agent's predictions are in that order. No party holds a blank id.
         """
-        query = "SELECT ids, arrays FROM training_rows WHERE training = ?"
-        stored_ids, stored_arrays = self._connection.execute(query, [training]).fetchone()
+        query = "SELECT ids, arrays FROM training_rows WHERE training = :training"
+        stored_ids, stored_arrays = self._sql.row(query, training=training)
         if not (removed := set(unwanted).intersection(ids := json.loads(stored_ids))):
             return None
         arrays, packed = dict(np.load(BytesIO(stored_arrays), allow_pickle=False)), BytesIO()
@@ -102,5 +100,4 @@ class TrainingRows(Table):
         return Blanked(training, json.dumps(rest), packed.getvalue(), removed)
 
     def replace(self, rows: Blanked) -> None:
-        update = "UPDATE training_rows SET ids = ?, arrays = ? WHERE training = ?"
-        self._connection.execute(update, [rows.ids, rows.arrays, rows.training])
+        self._sql.put("training_rows", training=rows.training, ids=rows.ids, arrays=rows.arrays)

@@ -22,21 +22,15 @@ _STATEMENTS = (
         UNION SELECT (SELECT saved_at FROM trusts ORDER BY version DESC LIMIT 1)
     ) WHERE numbered""",
     "CREATE TABLE backdated (time TEXT PRIMARY KEY, clock TEXT) WITHOUT ROWID",
-    """CREATE TRIGGER round_added AFTER INSERT ON rounds BEGIN
-    UPDATE clock SET time = NEW.held_at WHERE time IS NULL;
-    REPLACE INTO backdated SELECT NEW.held_at, time FROM clock WHERE NEW.held_at < time;
-END""",
-    """CREATE TRIGGER outcome_added AFTER INSERT ON outcomes BEGIN
-    REPLACE INTO backdated SELECT NEW.reported_at, time FROM clock WHERE NEW.reported_at < time;
-END""",
-    """CREATE TRIGGER outcome_corrected AFTER UPDATE OF label ON outcomes BEGIN
-    REPLACE INTO backdated SELECT NEW.reported_at, time FROM clock WHERE NEW.reported_at < time;
-END""",
     "CREATE INDEX looked_up_by_time ON looked_up (looked_up_at)",
     "CREATE TABLE forgotten_ids (entry BLOB PRIMARY KEY, salt BLOB, digest BLOB) WITHOUT ROWID",
     "CREATE TABLE losses (next_decision INTEGER PRIMARY KEY, found_at TEXT, last_decision INTEGER)",
     "ALTER TABLE totals ADD COLUMN is_backup INTEGER",
-    "UPDATE totals SET is_backup = 0",
+    "ALTER TABLE totals ADD COLUMN rounds INTEGER",
+    "ALTER TABLE totals ADD COLUMN releases INTEGER",
+    """UPDATE totals SET is_backup = 0,
+        rounds = (SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'rounds'),
+        releases = (SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'trusts')""",
 )
 _ONE_QUESTION = (
     "CREATE TABLE questions (number INTEGER PRIMARY KEY, name TEXT UNIQUE, decisions INTEGER)",

@@ -19,9 +19,6 @@ _MODEL_STATEMENTS_OF_4 = (
     "CREATE TABLE clock (time TEXT)",
     "INSERT INTO clock VALUES ((SELECT asked_at FROM asked ORDER BY number DESC LIMIT 1))",
     "CREATE TABLE backdated (time TEXT PRIMARY KEY, clock TEXT) WITHOUT ROWID",
-    """CREATE TRIGGER asking_added AFTER INSERT ON asked BEGIN
-    REPLACE INTO backdated SELECT NEW.asked_at, time FROM clock WHERE NEW.asked_at < time;
-END""",
 )
 
 

@@ -8,6 +8,7 @@ from wocbots.errors import InputError, NotFoundError
 from wocbots.store.crowd import file as crowd_file
 from wocbots.store.crowd.decisions import Decisions, StoredRound
 from wocbots.store.crowd.questions import find_question
+from wocbots.store.location import Location
 from wocbots.store.operations.history_tables import HISTORY_FILE, HistoryTables
 
 ROWS_AT_A_TIME = 500
@@ -20,7 +21,7 @@ class Exported:
 
 
 def export_history(
-    crowd: Path,
+    crowd: Location,
     out: Path,
     ids: Sequence[str],
     last: int,

@@ -16,6 +16,7 @@ from wocbots.data.arrays import Floats, Ints
 from wocbots.errors import NotFoundError
 from wocbots.store.crowd.decisions import StoredRound
 from wocbots.store.crowd.file import CrowdFile
+from wocbots.store.sql import ALL
 
 ROWS_CORRELATED = 20_000
 FEWEST_ROWS_SHARED = 10
@@ -58,7 +59,7 @@ def replay_latest(file: CrowdFile, row_id: str) -> Explanation:
 
 def find_decisions(file: CrowdFile, search: DecisionSearch) -> list[Decision]:
     """Return a page of the decisions that a search finds, newest first."""
-    before, until = search.before or 2**62, search.until or "9"
+    before, until = search.before or ALL, search.until or "9"
     if search.row:
         numbers = [number for number in numbers_searched(file, search) if number < before]
         rounds = (each for each in file.decisions.numbered(numbers) if search.since <= each.held_at < until)
@@ -72,7 +73,7 @@ def find_decisions(file: CrowdFile, search: DecisionSearch) -> list[Decision]:
 def count_decisions(file: CrowdFile, search: DecisionSearch) -> int:
     """Count all that the search finds, on however many pages."""
     if search.row and (search.since or search.until):
-        return len(find_decisions(file, replace(search, most=2**62)))
+        return len(find_decisions(file, replace(search, most=ALL)))
     if search.row:
         return len(file.decisions.index.decisions_on([search.row]).get(search.row, []))
     return file.decisions.count(search.since, search.until)

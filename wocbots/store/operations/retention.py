@@ -6,17 +6,16 @@ from typing import NamedTuple
 from wocbots.errors import InputError, counted
 from wocbots.store.crowd.erasure import ERASED_AT_ONCE
 from wocbots.store.crowd.file import CrowdFile
+from wocbots.store.sql import ALL
 from wocbots.store.sqlite.steady_clock import SteadyClock
-
-_EVERY = 2**62
 
 
 class Due(NamedTuple):
-    """The numbers of the next few records to delete."""
+    """The next few records to delete."""
 
     decisions: list[int]
     outcomes: list[int]
-    tags: list[int]
+    tags: list[tuple[str, str]]  # each an id and its holder
 
     def erase(self, file: CrowdFile) -> tuple[int, int, int]:
         file.outcomes.erase(self.outcomes)
@@ -50,7 +49,7 @@ class Retention:
     def due(self, file: CrowdFile, cutoff: str) -> str:
         """Say what would be deleted now. The text is empty if nothing is due."""
         decisions = max(file.erasure.count_before(cutoff), self._surplus(file))
-        outcomes = len(file.outcomes.due(cutoff, self.newest, _EVERY))
+        outcomes = len(file.outcomes.due(cutoff, self.newest, ALL))
         if not (decisions or outcomes):
             return ""
         return (
@@ -63,7 +62,7 @@ class Retention:
         surplus = file.erasure.oldest(min(self._surplus(file), ERASED_AT_ONCE))
         return [number for number, _ in surplus] or file.erasure.made_before(cutoff, ERASED_AT_ONCE)
 
-    def due_look_ups(self, file: CrowdFile, cutoff: str) -> list[int]:
+    def due_look_ups(self, file: CrowdFile, cutoff: str) -> list[tuple[str, str]]:
         """Return the next few due tags. A tag names its id, so it is kept no longer than a decision of its time."""
         is_full = self.newest and file.decisions.count_of_all_questions() >= self.newest
         oldest_kept = file.erasure.oldest(1)[0][1] if is_full else ""
@@ -74,4 +73,4 @@ class Retention:
         return Due(self.due_decisions(file, cutoff), outcomes, self.due_look_ups(file, cutoff))
 
     def _surplus(self, file: CrowdFile) -> int:
-        return max(file.decisions.count_of_all_questions() - (self.newest or _EVERY), 0)
+        return max(file.decisions.count_of_all_questions() - (self.newest or ALL), 0)

@@ -1,1 +1,1 @@
-"""The tables of a party's model file."""
+"""The tables of a party's state."""

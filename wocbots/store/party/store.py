@@ -1,91 +1,94 @@
-"""A party's model file, behind named operations: its models, its key and tags, and its log of what it was asked."""
+"""A party's state, behind named operations: its models, its key and tags, and its log of what it was asked."""
 
 import json
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
-from pathlib import Path
-from sqlite3 import Connection
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
+from functools import partial
 from threading import Lock
+from typing import TypeVar
 
 from wocbots.crowd.agent import Model
 from wocbots.errors import InputError
 from wocbots.store import models
+from wocbots.store.location import Location, open_to_read, open_to_write, version_at
 from wocbots.store.models import Key
 from wocbots.store.party import asked
 from wocbots.store.party.asked import Asking
 from wocbots.store.schema import MODEL_FILE
-from wocbots.store.sqlite.format import explained
+from wocbots.store.sql import ALL, Sql
 from wocbots.store.sqlite.steady_clock import Machine, SteadyClock
 
-_NEWEST_KEY = "SELECT number, seed FROM id_keys ORDER BY number DESC LIMIT 1"
+T = TypeVar("T")
 
 
 class PartyStore:
-    """An open model file. Each operation is one transaction, and any thread may call one."""
+    """A party's state, in its model file or its database. Each operation is one transaction, for any thread."""
 
-    def __init__(self, path: Path, read_only: bool = False) -> None:
-        """Open the file. Unless it is only to be read, it is made or migrated if need be."""
-        self.path = path
-        self._connection = MODEL_FILE.open(path) if read_only else MODEL_FILE.open_to_write(path)
-        self._lock = Lock()
+    def __init__(self, location: Location, read_only: bool = False) -> None:
+        """Open the state. Unless it is only to be read, it is made or migrated if need be."""
+        self.location = location
+        self._writer = None if read_only else open_to_write(location, MODEL_FILE)
+        self._reader = open_to_read(location, MODEL_FILE)  # so that a round doesn't wait behind a long write
+        self._writing, self._reading = Lock(), Lock()
 
     def close(self) -> None:
-        with self._lock:
-            self._connection.close()
+        with self._writing, self._reading:
+            for sql in filter(None, (self._writer, self._reader)):
+                sql.close()
 
     def models(self, agents: Collection[str]) -> dict[Key, Model]:
         """Return every stored version of these agents' models, oldest first."""
-        with self._transaction() as connection:
-            return models.read_models(connection, agents)
+        return self._read(lambda sql: models.read_models(sql, agents))
 
     def add_models(self, learned: Mapping[Key, Model], external: bytes | None = None) -> None:
-        with self._transaction() as connection:
+        def add(sql: Sql) -> None:
             for key, model in learned.items():
-                models.write_model(connection, key, model, external)
+                models.write_model(sql, key, model, external)
+
+        self._write(add)
 
     def keys_with_external(self) -> set[Key]:
-        with self._transaction() as connection:
-            return set(connection.execute("SELECT agent, version FROM models WHERE outsider IS NOT NULL"))
+        query = "SELECT agent, version FROM models WHERE outsider IS NOT NULL"
+        return self._read(lambda sql: set(sql.rows(query)))
 
     def external(self, key: Key) -> bytes:
         """Return the packed external model that this model wraps."""
-        with self._reading() as connection:
-            query = "SELECT outsider FROM models WHERE agent = ? AND version = ?"
-            return connection.execute(query, key).fetchone()[0]
+        query = "SELECT outsider FROM models WHERE agent = :agent AND version = :version"
+        return self._read(lambda sql: sql.value(query, agent=key[0], version=key[1]))
 
     def listening(self, version: str) -> list[object]:
         """Return what a model of format 1 hears, as JSON. For a later model the list is empty."""
-        with self._reading() as connection:
-            query = "SELECT value FROM listenings, json_each(listening) WHERE version = ? ORDER BY key"
-            return [json.loads(stage) for (stage,) in connection.execute(query, [version])]
+        query = "SELECT listening FROM listenings WHERE version = :version"
+        return json.loads(self._read(lambda sql: sql.value(query, version=version)) or "[]")
 
     def newest_key(self) -> tuple[int, bytes] | None:
         """Return the number and the seed of the party's key for matching ids."""
-        with self._reading() as connection:
-            return connection.execute(_NEWEST_KEY).fetchone()
+        return self._read(_newest_key)
 
     def key_or_new(self, seed: bytes) -> tuple[int, bytes]:
         """Return the newest key. If there is none, make one of this seed."""
-        with self._transaction() as connection:
-            return connection.execute(_NEWEST_KEY).fetchone() or _add_key(connection, seed)
+        return self._write(lambda sql: _newest_key(sql) or _add_key(sql, seed))
 
     def tags(self, key: int) -> dict[str, int]:
-        with self._transaction() as connection:
-            return dict(connection.execute("SELECT id, tag FROM id_tags WHERE key = ?", [key]))
+        query = "SELECT id, tag FROM id_tags WHERE key = :key"
+        with self._writing:  # since a round must not wait behind so long a read either
+            return (self._writer or self._reader).read(lambda sql: dict(sql.rows(query, key=key)))
 
     def add_tags(self, key: int, tagged: Iterable[tuple[str, int]]) -> None:
         """Store ids' tags, unless that key has been replaced meanwhile."""
-        with self._transaction() as connection:
-            insert = "INSERT OR REPLACE INTO id_tags SELECT ?, number, ? FROM id_keys WHERE number = ?"
-            connection.executemany(insert, ((each, tag, key) for each, tag in tagged))
+        rows = [(each, key, tag) for each, tag in tagged]
+
+        def add(sql: Sql) -> None:
+            if sql.row("SELECT 1 FROM id_keys WHERE number = :key", key=key):
+                sql.insert_many("id_tags", ("id", "key", "tag"), rows, "replace")
+
+        self._write(add)
 
     def erase_tags(self, ids: Iterable[str]) -> None:
-        with self._transaction() as connection:
-            _erase_tags(connection, ids)
+        self._write(partial(_erase_tags, ids=list(ids)))
 
     def start_clock(self, machine: Machine, trusted: bool) -> SteadyClock:
-        with self._transaction() as connection:
-            return SteadyClock(connection, machine, trusted)
+        return self._write(lambda sql: SteadyClock(sql, machine, trusted))
 
     def add_to_log(
         self,
@@ -95,71 +98,79 @@ class PartyStore:
         keep_days: float | None,
     ) -> None:
         """Add askings and each day's further look-ups, keep the clock going, and delete what is too old."""
-        with self._transaction() as connection:
-            asked.write_askings(connection, askings)
-            asked.add_look_ups(connection, look_ups)
+
+        def add(sql: Sql) -> None:
+            asked.write_askings(sql, askings)
+            asked.add_look_ups(sql, look_ups)
             if clock.is_unsaved:
-                clock.save(connection)
+                clock.save(sql)
             if keep_days:
-                asked.erase_before(connection, clock.cutoff(keep_days))
+                asked.erase_before(sql, clock.cutoff(keep_days))
+
+        self._write(add)
 
     def askings(self, row: str = "", since: str = "", until: str = "") -> Iterator[Asking]:
-        """Yield the log's entries, newest first."""
-        with explained(self.path):
-            yield from asked.find_askings(self._connection, row, since, until)
+        """Yield the log's entries, newest first. Each is read by itself, so a slow reader locks no node out."""
+        before = ALL
+        while found := self._read(
+            partial(asked.find_asking, before=before, row=row, since=since, until=until)
+        ):
+            before, asking = found
+            if asking.ids:
+                yield asking
 
     def look_ups(self, since: str = "", until: str = "") -> dict[str, int]:
         """Return how many blinded ids were evaluated on each day, in UTC, oldest first."""
-        with self._transaction() as connection:
-            return asked.read_look_ups(connection, since, until)
+        return self._read(lambda sql: asked.read_look_ups(sql, since, until))
 
-    @contextmanager
-    def _transaction(self) -> Iterator[Connection]:
-        with self._lock, explained(self.path), self._connection:
-            yield self._connection
+    def _read(self, work: Callable[[Sql], T]) -> T:
+        with self._reading:
+            return self._reader.read(work)
 
-    @contextmanager
-    def _reading(self) -> Iterator[Connection]:
-        """Open another connection, so that a round doesn't wait behind a long write."""
-        with closing(MODEL_FILE.open(self.path)) as connection, explained(self.path):
-            yield connection
+    def _write(self, work: Callable[[Sql], T]) -> T:
+        """Run `work` as the only writer among all of the party's nodes."""
+        with self._writing:
+            return (self._writer or self._reader).write(work)
 
 
-def is_model_file(path: Path) -> bool:
+def is_model_file(location: Location) -> bool:
+    """Say whether a party's state is kept there."""
     try:
-        return bool(MODEL_FILE.version_of(path))
+        return bool(version_at(location, MODEL_FILE))
     except InputError:
         return False
 
 
-def replace_key(path: Path, seed: bytes) -> None:
-    """Give the party a new key. A node may be serving from the file."""
-    with _rewriting(path) as connection:
-        _add_key(connection, seed)
+def replace_key(location: Location, seed: bytes) -> None:
+    """Give the party a new key. Its nodes may be serving."""
+    _rewrite(location, lambda sql: _add_key(sql, seed))
 
 
-def forget_ids(path: Path, ids: Collection[str]) -> tuple[int, int]:
+def forget_ids(location: Location, ids: Collection[str]) -> tuple[int, int]:
     """Erase ids, and count the tags and the entries of the log that were on them."""
-    with _rewriting(path) as connection:
-        return _erase_tags(connection, ids), asked.erase_ids(connection, ids)
+    return _rewrite(location, lambda sql: (_erase_tags(sql, ids), asked.erase_ids(sql, ids)))
 
 
-@contextmanager
-def _rewriting(path: Path) -> Iterator[Connection]:
-    """Hold one transaction, after which nothing that it deleted is left in the file's bytes."""
-    MODEL_FILE.version_of(path)  # so that a missing file is not made
-    with explained(path), closing(MODEL_FILE.open_to_write(path)) as connection:
-        with connection:
-            yield connection
-        connection.execute("VACUUM")
+def _rewrite(location: Location, work: Callable[[Sql], T]) -> T:
+    """Run one transaction, and then clear away what it deleted."""
+    version_at(location, MODEL_FILE)  # so that a missing file is not made
+    with closing(open_to_write(location, MODEL_FILE)) as sql:
+        result = sql.write(work)
+        sql.vacuum()
+    return result
 
 
-def _add_key(connection: Connection, seed: bytes) -> tuple[int, bytes]:
+def _newest_key(sql: Sql) -> tuple[int, bytes] | None:
+    return sql.row("SELECT number, seed FROM id_keys ORDER BY number DESC LIMIT 1")
+
+
+def _add_key(sql: Sql, seed: bytes) -> tuple[int, bytes]:
     """Store a key in place of the last, which is deleted with its tags."""
-    connection.execute("DELETE FROM id_keys")
-    connection.execute("DELETE FROM id_tags")
-    return connection.execute("INSERT INTO id_keys VALUES (NULL, ?) RETURNING *", [seed]).fetchall()[0]
+    number = sql.insert_numbered("id_keys", seed=seed)
+    sql.run("DELETE FROM id_keys WHERE number < :number", number=number)
+    sql.run("DELETE FROM id_tags")
+    return number, seed
 
 
-def _erase_tags(connection: Connection, ids: Iterable[str]) -> int:
-    return connection.executemany("DELETE FROM id_tags WHERE id = ?", ([each] for each in ids)).rowcount
+def _erase_tags(sql: Sql, ids: Collection[str]) -> int:
+    return sql.run("DELETE FROM id_tags WHERE id IN :ids", ids=ids)

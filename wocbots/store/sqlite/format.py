@@ -11,16 +11,13 @@ from pathlib import Path
 
 from wocbots.data.writing import whole_file
 from wocbots.errors import InputError, StorageError
+from wocbots.store.sql import Sql, Tables
+from wocbots.store.sqlite.sql import SqliteSql, explained
 from wocbots.store.sqlite.wal import require_own_wal, set_aside_foreign_wal
 
 BUSY_SECONDS = 30
 LEAST_SQLITE = (3, 35)  # for RETURNING
 OWNER_ONLY = 0o600  # which SQLite also gives the files that it keeps beside one
-
-_FIXES = {
-    "SQLITE_FULL": "Make room on its disk.",
-    "SQLITE_BUSY": "Another program, such as a sqlite3 shell, is in a transaction. Let it end.",
-}
 
 
 @dataclass(frozen=True)
@@ -28,12 +25,21 @@ class Format:
     noun: str  # what messages call such a file
     made_by: str  # the command that makes one
     application_id: int
-    schema: str  # of the latest version
+    schema: str | Tables  # of the latest version: SQLite's own statements, or tables for any database
     migrations: tuple[Callable[[sqlite3.Connection], None], ...] = ()  # the first takes version 1 to 2
+    steps: tuple[Callable[[Sql], None], ...] = ()  # the later migrations, which run on any database
 
     @property
     def version(self) -> int:
-        return 1 + len(self.migrations)
+        return 1 + len(self.migrations) + len(self.steps)
+
+    @property
+    def tables(self) -> Tables:
+        assert not isinstance(self.schema, str)
+        return self.schema
+
+    def sql(self, connection: sqlite3.Connection, path: Path) -> SqliteSql:
+        return SqliteSql(connection, path, self.tables)
 
     def version_of(self, path: Path) -> int:
         with explained(path), closing(self.connect(path)) as connection:
@@ -55,8 +61,11 @@ class Format:
             draft.chmod(OWNER_ONLY)
             connection.executescript(
                 f"BEGIN; PRAGMA application_id = {self.application_id}; PRAGMA user_version = {self.version};"
-                f"{self.schema}; COMMIT"
+                f"{self.schema if isinstance(self.schema, str) else ''}"
             )
+            if not isinstance(self.schema, str):
+                self.sql(connection, path).create_tables()
+            connection.commit()
             yield connection
 
     def open_to_write(self, path: Path) -> sqlite3.Connection:
@@ -113,10 +122,12 @@ class Format:
     def _migrate(self, connection: sqlite3.Connection, path: Path) -> None:
         """Migrate in one transaction. The version is read again in it, since another writer may have been first."""
         connection.execute("BEGIN IMMEDIATE")
-        done = len(self.migrations) - self._migrations_due(connection, path)
+        done = self.version - 1 - self._migrations_due(connection, path)
         connection.set_authorizer(_deny_commits)
         for migration in self.migrations[done:]:
             migration(connection)
+        for step in self.steps[max(done - len(self.migrations), 0) :]:
+            step(self.sql(connection, path))
         connection.set_authorizer(None)
         connection.execute(f"PRAGMA user_version = {self.version}")
         connection.commit()
@@ -146,20 +157,6 @@ def _closed_on_error(connection: sqlite3.Connection) -> Iterator[sqlite3.Connect
         raise
 
 
-@contextmanager
-def explained(path: Path) -> Iterator[None]:
-    """Turn SQLite's complaints about a file, such as a full disk or a damaged page, into one of our errors."""
-    try:
-        yield
-    except (sqlite3.IntegrityError, sqlite3.ProgrammingError):
-        raise
-    except sqlite3.DatabaseError as error:
-        fix = _FIXES.get(
-            getattr(error, "sqlite_errorname", ""), "Check the disk, or restore the file from a copy."
-        )
-        raise StorageError(f"Can't use {path}: {error}. {fix}") from error
-
-
 def within_range(number: int) -> int:
-    """Return a user's number as one that SQLite can look for."""
+    """Return a user's number as one that a database can look for."""
     return max(0, min(number, 2**62))

@@ -1,13 +1,14 @@
 """The clock by which a file's records age. It is kept in the file, and follows the machine's clock without jumping.
 
-The file's triggers list in `backdated` each time that a record was given while the machine's clock was behind this one.
+`note_times` lists in `backdated` each time that a record was given while the machine's clock was behind this one.
 """
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from sqlite3 import Connection
+
+from wocbots.store.sql import Sql
 
 DAY = 86_400
 BELIEVED_SECONDS = 600  # a smaller difference, as after a restart, is taken up at once
@@ -32,21 +33,23 @@ class SteadyClock:
     The caller holds the transaction.
     """
 
-    def __init__(self, connection: Connection, machine: Machine, trusted: bool = False) -> None:
-        (stored,) = connection.execute("SELECT CAST(strftime('%s', time) AS REAL) FROM clock").fetchone()
+    def __init__(self, sql: Sql, machine: Machine, trusted: bool = False) -> None:
+        stored = sql.value("SELECT time FROM clock")
         self._machine = machine
-        self._time: float = machine.time() if trusted or stored is None else stored
+        self._time = (
+            machine.time() if trusted or stored is None else datetime.fromisoformat(f"{stored}Z").timestamp()
+        )
         self._read_at = machine.monotonic()
         if trusted:
-            connection.execute("UPDATE backdated SET clock = min(clock, ?)", [spell_time(self._time)])
-        self.save(connection)
+            sql.run("UPDATE backdated SET clock = :time WHERE clock > :time", time=spell_time(self._time))
+        self.save(sql)
 
     @property
     def is_unsaved(self) -> bool:
         return self._machine.monotonic() - self._saved_at >= SAVE_SECONDS
 
-    def save(self, connection: Connection) -> None:
-        connection.execute("UPDATE clock SET time = ?", [spell_time(self._read()[0])])
+    def save(self, sql: Sql) -> None:
+        sql.run("UPDATE clock SET time = :time", time=spell_time(self._read()[0]))
         self._saved_at = self._machine.monotonic()
 
     def cutoff(self, days: float) -> str:
@@ -73,6 +76,25 @@ class SteadyClock:
         else:
             self._time = min(max(shown, self._time + passed / 2), self._time + passed * 2)
         return self._time, shown
+
+
+def now() -> str:
+    """Return the time by the machine's clock, as records bear it."""
+    return spell_time(time.time())
+
+
+def stamp(sql: Sql) -> str:
+    """Return the time for a new record that a retention may delete."""
+    note_times(sql, [stamped := now()])
+    return stamped
+
+
+def note_times(sql: Sql, times: Collection[str]) -> None:
+    """Note which of these new records' times are behind the stored clock. The first record starts that clock."""
+    if (clock := sql.value("SELECT time FROM clock")) is None:
+        sql.run("UPDATE clock SET time = :time", time=min(times))
+    elif behind := [(each, clock) for each in times if each < clock]:
+        sql.insert_many("backdated", ("time", "clock"), behind, "replace")
 
 
 def is_before_cutoff(column: str) -> str:

@@ -3,37 +3,39 @@
 import sqlite3
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
+from pathlib import Path
 from queue import SimpleQueue
 
 from wocbots.errors import StorageError
 from wocbots.store.crowd.file import CrowdFile
+from wocbots.store.location import open_to_read
 from wocbots.store.schema import CROWD_FILE
+from wocbots.store.served import READERS
 from wocbots.store.sqlite.file_bytes import inode_of, uses_wal
-from wocbots.store.sqlite.format import explained
+from wocbots.store.sqlite.sql import explained
 from wocbots.store.sqlite.wal import beside, empty_wal, set_aside
 
-READERS = 3
 WAL_BYTES_KEPT = 2**26  # of a log that grew while a reader held it
 
 
 class Connections:
     """A served file's connections. All are opened at once, since a later one might be to another file."""
 
-    def __init__(self, writer: CrowdFile) -> None:
-        self.writer, self.path = writer, writer.path
+    def __init__(self, writer: CrowdFile, path: Path) -> None:
+        self.writer, self.path = writer, path
         self.is_closed = False
         self._displacement = ""
         self._inode = inode_of(self.path)
         self._readers: SimpleQueue[CrowdFile] = SimpleQueue()
         with explained(self.path), ExitStack() as opened:
-            writer.connection.executescript(
+            writer.sql.connection.executescript(
                 f"PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = {WAL_BYTES_KEPT}"
             )
             writer.releases.newest_number()  # reading opens the log
             self._last_to_close = opened.enter_context(closing(self._read_only()))
             for _ in range(READERS):
                 self._readers.put(
-                    CrowdFile(self.path, opened.enter_context(closing(CROWD_FILE.open(self.path))))
+                    CrowdFile(self.path, opened.enter_context(closing(open_to_read(self.path, CROWD_FILE))))
                 )
             opened.pop_all()
         self._side_files = {
@@ -69,7 +71,7 @@ class Connections:
             return
         wal, shm = (each if inode_of(each) == inode else None for each, inode in self._side_files.items())
         self._close_readers()
-        self.writer.connection.close()
+        self.writer.sql.close()
         self._last_to_close.close()
         with suppress(FileNotFoundError):  # another process has seen to them
             if shm:
@@ -85,7 +87,7 @@ class Connections:
         self._close_readers()
         self._last_to_close.close()
         with suppress(sqlite3.OperationalError):  # someone else is reading it, and the log is as good
-            self.writer.connection.executescript("PRAGMA busy_timeout = 0; PRAGMA journal_mode = DELETE")
+            self.writer.sql.connection.executescript("PRAGMA busy_timeout = 0; PRAGMA journal_mode = DELETE")
 
     def _cause(self) -> str:
         if (inode := inode_of(self.path)) is None:
@@ -108,11 +110,11 @@ class Connections:
         if inode_of(self.path) == self._inode and not uses_wal(self.path):
             return False
         with suppress(sqlite3.DatabaseError):
-            return empty_wal(self.writer.connection)
+            return empty_wal(self.writer.sql.connection)
         return False
 
     def _close_readers(self) -> None:
         self.is_closed = True
         for file in [self._readers.get() for _ in range(READERS)]:
-            file.connection.close()
+            file.sql.close()
             self._readers.put(file)

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Collection
 from functools import partial
+from pathlib import Path
 
 from wocbots.crowd.answers import Forgotten
 from wocbots.errors import StateError, StorageError
@@ -16,12 +17,12 @@ from wocbots.store.sqlite_access.backups import remove_draft
 CHECKPOINT_TRIES = 150  # about three seconds
 
 
-async def erase_for_good(access: Access, ids: Collection[str]) -> Forgotten:
+async def erase_for_good(access: Access, path: Path, ids: Collection[str]) -> Forgotten:
     """Erase ids from the tables, and then from the bytes."""
-    must_vacuum = await _begin_erasing(access)
+    must_vacuum = await _begin_erasing(access, path)
     forgotten, requests = await erase_ids(access, ids)
     try:
-        await _clear_bytes(access, {*ids, *requests}, must_vacuum)
+        await _clear_bytes(access, path, {*ids, *requests}, must_vacuum)
     except StateError as error:
         raise StateError(
             f"Removed {forgotten.summary} from the tables, but the old bytes may remain. {error} "
@@ -30,44 +31,42 @@ async def erase_for_good(access: Access, ids: Collection[str]) -> Forgotten:
     return forgotten
 
 
-async def _begin_erasing(access: Access) -> bool:
+async def _begin_erasing(access: Access, path: Path) -> bool:
     """Mark the file until `_clear_bytes` has finished, and return whether it was marked already.
 
     A file is marked after an upgrade or an unfinished `forget`, when nobody knows what the free space holds.
     """
-    must_vacuum = await access.read(
-        lambda file: bool(file.connection.execute("SELECT needs_vacuum FROM totals").fetchone()[0])
-    )
+    must_vacuum = await access.read(lambda file: bool(file.sql.value("SELECT needs_vacuum FROM totals")))
     await access.write(partial(_set_needs_vacuum, True))
-    await access.read(lambda file: remove_draft(file.path))
+    await access.read(lambda file: remove_draft(path))
     return must_vacuum
 
 
-async def _clear_bytes(access: Access, texts: Collection[str], must_vacuum: bool) -> None:
+async def _clear_bytes(access: Access, path: Path, texts: Collection[str], must_vacuum: bool) -> None:
     """Clear these texts from the file's bytes. A rewrite holds up the writer, so it is done only if need be."""
     spellings = {form.encode() for text in texts for form in (text, json.dumps(text)[1:-1])}
     await _empty_wal(access)
-    if must_vacuum or await access.read(lambda file: lingers(file.path, spellings)):
+    if must_vacuum or await access.read(lambda file: lingers(path, spellings)):
         await _vacuum(access)
         await _empty_wal(access)
     await access.write(partial(_set_needs_vacuum, False))
-    if stale := await access.read(lambda file: stale_wals(file.path)):
+    if stale := await access.read(lambda file: stale_wals(path)):
         raise StateError(f"{stale[0]} is the log of an earlier crowd file, and may hold them. Delete it.")
 
 
 async def _empty_wal(access: Access) -> None:
     for _ in range(CHECKPOINT_TRIES):
-        if await access.maintain(lambda file: empty_wal(file.connection)):
+        if await access.maintain(lambda file: empty_wal(file.sql.connection)):
             return
     raise StateError("A reader, such as a sqlite3 shell or a backup, is in a transaction. Let it end.")
 
 
 async def _vacuum(access: Access) -> None:
     try:
-        await access.maintain(lambda file: file.connection.execute("VACUUM").fetchall())
+        await access.maintain(lambda file: file.sql.vacuum())
     except StorageError as error:
         raise StateError(f"{error} Rewriting it takes its size again, beside it and in TMPDIR.") from error
 
 
 def _set_needs_vacuum(needed: bool, file: CrowdFile) -> None:
-    file.connection.execute("UPDATE totals SET needs_vacuum = ?", [needed])
+    file.sql.run("UPDATE totals SET needs_vacuum = :needed", needed=needed)

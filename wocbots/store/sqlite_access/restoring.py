@@ -1,7 +1,6 @@
 """Putting a backup in a crowd file's place, without undoing what must never be undone."""
 
 import shutil
-import time
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count
@@ -9,13 +8,13 @@ from pathlib import Path
 
 from wocbots.crowd.link import run_now
 from wocbots.errors import InputError, StorageError
+from wocbots.store.at_rest import AtRest
 from wocbots.store.crowd.continuity import Carried
 from wocbots.store.crowd.file import reading
 from wocbots.store.crowd.forgotten_ids import ForgottenId
 from wocbots.store.schema import CROWD_FILE
 from wocbots.store.sqlite.locks import locked
 from wocbots.store.sqlite.wal import beside
-from wocbots.store.sqlite_access.at_rest import FileAtRest
 from wocbots.store.sqlite_access.backups import RESTORE_DRAFT, copy_checked, remove_draft, sync_folder
 from wocbots.store.sqlite_access.old_bytes import erase_for_good
 
@@ -42,11 +41,11 @@ def restore(backup: Path, path: Path, now: float | None = None) -> Restored:
         remove_draft(path)
         try:
             copy_checked(backup, draft)
-            with (access := FileAtRest(draft)).holding() as file:
-                forgotten = _forget_again(access, carried.forgotten) if carried else 0
+            with (access := AtRest(draft)).holding() as file:
+                forgotten = _forget_again(access, draft, carried.forgotten) if carried else 0
                 with file.transaction():
                     if not (carried and file.continuity.take_over(carried)):
-                        file.continuity.go_on_after_loss(time.time() if now is None else now)
+                        file.continuity.go_on_after_loss(now)
                     notes += file.continuity.loss_notes()
                     last, _ = file.continuity.last_numbers()
             return Restored(_swap(draft, path.resolve()), forgotten, last + 1, notes)
@@ -77,14 +76,14 @@ def _require_crowd_file(path: Path) -> None:
         ) from error
 
 
-def _forget_again(access: FileAtRest, entries: set[ForgottenId]) -> int:
+def _forget_again(access: AtRest, draft: Path, entries: set[ForgottenId]) -> int:
     """Forget what was forgotten after the backup. A customer who was forgotten earlier may have come back."""
     with access.holding() as file, file.transaction():
         since = entries - file.forgotten_ids.entries()
         ids = file.forgotten_ids.still_stored(since) if since else set()
         file.forgotten_ids.add(since)
     if ids:
-        run_now(erase_for_good(access, ids))
+        run_now(erase_for_good(access, draft, ids))
     return len(ids)
 
 

@@ -1,13 +1,13 @@
-"""A crowd file that is asked directly. Nothing here waits, so `run_now` can drive it without an event loop."""
+"""A crowd that is asked directly. Nothing here waits, so `run_now` can drive it without an event loop."""
 
 from collections.abc import AsyncIterator, Iterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, nullcontext
-from pathlib import Path
 from threading import local
 from typing import TypeVar
 
-from wocbots.store.access import Standings, Work, standings_of
+from wocbots.store.access import Access, Standings, Work, standings_of
 from wocbots.store.crowd.file import CrowdFile, reading, writing
+from wocbots.store.location import Location
 
 T = TypeVar("T")
 
@@ -16,14 +16,13 @@ class _Held(local):
     file: CrowdFile | None = None  # while this thread has the lock
 
 
-class FileAtRest:
+class AtRest(Access):
     """Access in which a read takes no lock and changes nothing. A write takes the lock for just that change."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, location: Location) -> None:
+        self.location = location
         self.failure = ""
-        self.shut_out: set[str] = set()  # whoever can open the file may ask it
-        self.copying: AbstractAsyncContextManager[None] = nullcontext()
+        self.shut_out = set()  # whoever can open the file may ask it
         self._held = _Held()
         self._standings: Standings | None = None
 
@@ -50,6 +49,13 @@ class FileAtRest:
     async def require_usable(self) -> None:
         """Do nothing, since each operation opens the file afresh and meets its own errors."""
 
+    def lock(self, name: str, busy: str = "") -> AbstractAsyncContextManager[None]:
+        """Do nothing, since a write keeps every other writer out."""
+        return nullcontext()
+
+    async def is_locked(self, name: str) -> bool:
+        return False
+
     @asynccontextmanager
     async def turn(self) -> AsyncIterator[None]:
         with self.holding():
@@ -68,7 +74,7 @@ class FileAtRest:
             if file := self._held.file:
                 yield file
                 return
-            with writing(self.path, create) as self._held.file:
+            with writing(self.location, create) as self._held.file:
                 try:
                     yield self._held.file
                 finally:
@@ -82,5 +88,5 @@ class FileAtRest:
             with file.transaction():
                 yield file
         else:
-            with reading(self.path) as file:
+            with reading(self.location) as file:
                 yield file

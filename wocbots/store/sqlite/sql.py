@@ -1,0 +1,137 @@
+"""Queries on a SQLite file."""
+
+import json
+import sqlite3
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache, cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from wocbots.errors import StorageError
+from wocbots.store.sql import (
+    LIST_PARAMETER,
+    OnConflict,
+    Row,
+    Sql,
+    Tables,
+    Values,
+    dialect_named,
+    resolving,
+    without_nul,
+)
+
+if TYPE_CHECKING:
+    from sqlite_utils import Database
+
+T = TypeVar("T")
+
+_LISTED = r"""\1IN (
+    SELECT iif(type = 'text', replace(replace(value, char(1, 1), char(0)), char(1, 2), char(1)), value)
+    FROM json_each(:\2)
+)"""
+_FIXES = {
+    "SQLITE_FULL": "Make room on its disk.",
+    "SQLITE_BUSY": "Another program, such as a sqlite3 shell, is in a transaction. Let it end.",
+}
+
+
+class SqliteSql(Sql):
+    dialect = "sqlite"
+    connection: sqlite3.Connection
+
+    def __init__(self, connection: sqlite3.Connection, path: Path, tables: Tables) -> None:
+        super().__init__(tables)
+        self.connection, self._path = connection, path
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        try:
+            with explained(self._path), self._database.atomic():
+                yield
+        except BaseException:
+            self.on_rollback()
+            raise
+
+    def read(self, work: Callable[[Sql], T]) -> T:
+        return self._run("BEGIN", work)
+
+    def write(self, work: Callable[[Sql], T]) -> T:
+        return self._run("BEGIN IMMEDIATE", work)
+
+    def stream(self, query: str, /, **values: object) -> Iterator[Row]:
+        return self._execute(query, values)
+
+    def run_each(self, query: str, values: Iterable[Values]) -> int:
+        return self.connection.executemany(query, values).rowcount
+
+    def rows_each(self, query: str, values: Iterable[Values]) -> list[list[Row]]:
+        return [self.connection.execute(query, each).fetchall() for each in values]
+
+    def insert_many(
+        self,
+        table: str,
+        columns: Sequence[str],
+        rows: Iterable[Sequence[object]],
+        on_conflict: OnConflict = "",
+    ) -> None:
+        self.connection.executemany(_insert(table, tuple(columns), self.key_of(table), on_conflict), rows)  # type: ignore[arg-type]
+
+    def vacuum(self) -> None:
+        with explained(self._path):
+            self.connection.execute("VACUUM")
+
+    @cached_property
+    def _database(self) -> "Database":
+        from sqlite_utils import Database  # which loads pandas, as a node that only serves doesn't
+
+        return Database(self.connection, execute_plugins=False)
+
+    def _run(self, begin: str, work: Callable[[Sql], T]) -> T:
+        try:
+            with explained(self._path), self.connection:
+                self.connection.execute(begin)
+                return work(self)
+        except BaseException:
+            self.on_rollback()
+            raise
+
+    def _execute(self, query: str, values: Values) -> sqlite3.Cursor:
+        query, lists = _with_lists(query)
+        if lists:
+            values = {**values, **{name: _as_json(values[name]) for name in lists}}
+        return self.connection.execute(query, values)
+
+
+@cache
+def _with_lists(query: str) -> tuple[str, list[str]]:
+    """Return the query as SQLite takes it, and the names of its lists."""
+    return LIST_PARAMETER.sub(_LISTED, query), [name for _, name in LIST_PARAMETER.findall(query)]
+
+
+def _as_json(items: Any) -> str:
+    text = json.dumps(items := list(items))
+    return json.dumps([*map(without_nul, items)]) if "\\u000" in text else text
+
+
+@cache
+def _insert(name: str, columns: tuple[str, ...], key: tuple[str, ...], on_conflict: OnConflict) -> str:
+    from sqlalchemy import column, table
+    from sqlalchemy.dialects.sqlite import insert
+
+    statement = resolving(insert(table(name, *map(column, columns))), key, columns, on_conflict)
+    return str(statement.compile(dialect=dialect_named(SqliteSql.dialect)))
+
+
+@contextmanager
+def explained(path: Path) -> Iterator[None]:
+    """Turn SQLite's complaints about a file, such as a full disk or a damaged page, into one of our errors."""
+    try:
+        yield
+    except (sqlite3.IntegrityError, sqlite3.ProgrammingError):
+        raise
+    except sqlite3.DatabaseError as error:
+        fix = _FIXES.get(
+            getattr(error, "sqlite_errorname", ""), "Check the disk, or restore the file from a copy."
+        )
+        raise StorageError(f"Can't use {path}: {error}. {fix}") from error

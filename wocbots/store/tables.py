@@ -1,0 +1,191 @@
+"""The tables of a crowd and of a party's state, for SQLite and PostgreSQL alike.
+
+A table's `info` may have these entries:
+- `first_row` is inserted when the table is made.
+- `key` names the unique columns of a table that has no primary key.
+- `ordered` says that queries sort by `rowid`, the order of insertion.
+
+No number comes from a sequence, since a rollback or a crash would leave a gap in one.
+"""
+
+from sqlalchemy import (
+    DDL,
+    BigInteger,
+    Column,
+    Double,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    UniqueConstraint,
+    event,
+    text,
+    types,
+)
+
+INT = Integer().with_variant(BigInteger(), "postgresql")
+REAL = types.REAL().with_variant(Double(), "postgresql")
+TEXT = Text().with_variant(Text(collation="C"), "postgresql")  # sorted by its bytes, as in SQLite
+BLOB = LargeBinary()
+
+CROWD, PARTY = MetaData(), MetaData()
+
+
+def _key(name: str, kind: types.TypeEngine = INT) -> Column:  # type: ignore[type-arg]
+    return Column(name, kind, primary_key=True, autoincrement=False)
+
+
+def _columns(**kinds: types.TypeEngine) -> list[Column]:  # type: ignore[type-arg]
+    return [Column(name, kind) for name, kind in kinds.items()]
+
+
+def _question() -> Column[int]:
+    return Column("question", INT, server_default=text("1"))
+
+
+def _partial(name: str, column: str, where: str) -> Index:
+    return Index(name, column, sqlite_where=text(where), postgresql_where=text(where))
+
+
+for _each in CROWD, PARTY:
+    Table(
+        "models",
+        _each,
+        _key("agent", TEXT),
+        _key("version", TEXT),
+        *_columns(model=TEXT, outsider=BLOB),
+        info={"ordered": True},
+    )
+    Table("clock", _each, Column("time", TEXT), info={"first_row": {"time": None}})
+    Table("backdated", _each, _key("time", TEXT), Column("clock", TEXT), sqlite_with_rowid=False)
+
+# Releases
+
+Table("questions", CROWD, _key("number"), Column("name", TEXT, unique=True), Column("decisions", INT))
+Table("crowds", CROWD, _key("id"), Column("crowd", TEXT), sqlite_autoincrement=True)
+Table(
+    "trusts",
+    CROWD,
+    _key("version"),
+    *_columns(crowd=INT, saved_at=TEXT, trust=TEXT, made_by=TEXT, change=TEXT),
+    _question(),
+    Index("trusts_by_question", "question"),
+    Index("trusts_by_crowd", "crowd"),
+    sqlite_autoincrement=True,
+)
+Table(
+    "promotions",
+    CROWD,
+    _key("id"),
+    *_columns(release=INT, promoted_at=TEXT, promoted_by=TEXT),
+    _question(),
+    Index("promotions_by_question", "question"),
+    Index("promotions_by_release", "release"),
+)
+Table("hearings", CROWD, *_columns(version=TEXT, hearing=TEXT), info={"ordered": True})
+Table("training_rows", CROWD, _key("training", TEXT), *_columns(ids=TEXT, arrays=BLOB))
+Table("evidence", CROWD, _key("agent", TEXT), _key("version", TEXT), *_columns(rehearsal=BLOB, final=BLOB))
+
+# Decisions and outcomes
+
+Table("walks", CROWD, _key("id"), Column("digest", BLOB, unique=True), Column("walk", TEXT))
+Table("occasions", CROWD, _key("id"), Column("digest", BLOB, unique=True), *_columns(walk=INT, occasion=TEXT))
+Table(
+    "rounds",
+    CROWD,
+    _key("id"),
+    *_columns(held_at=TEXT, occasion=INT, release=INT),
+    Column("first_decision", INT, unique=True),
+    *_columns(rows=INT, caller=TEXT, threshold=REAL, request=TEXT, checksum=INT, log_id=TEXT),
+    *_columns(ids=TEXT, probability=BLOB, opinions=BLOB, unheld=BLOB, beliefs=BLOB),
+    *_columns(reasons=BLOB, reason_texts=TEXT, times=BLOB),
+    _question(),
+    Index("rounds_by_time", "held_at", "question"),
+    Index("rounds_by_question", "question", "first_decision"),
+    _partial("rounds_by_request", "request", "request IS NOT NULL"),
+    sqlite_autoincrement=True,
+)
+Table(
+    "decision_ids",
+    CROWD,
+    _key("id", TEXT),
+    _key("decision"),
+    Column("decided", INT),
+    _question(),
+    sqlite_with_rowid=False,
+)
+Table("unindexed", CROWD, _key("round"))
+Table(
+    "outcomes",
+    CROWD,
+    _key("number"),
+    Column("id", TEXT),
+    Column("decision", INT, unique=True),
+    *_columns(reported_at=TEXT, reported_by=TEXT, unweighed=INT, release=INT, occasion=INT),
+    *_columns(opinions=BLOB, unheld=BLOB, beliefs=BLOB, label=REAL, exposure=REAL),
+    _question(),
+    Index("outcomes_by_question", "question"),
+    Index("outcomes_by_id", "id"),
+    Index("outcomes_by_age", "reported_at"),
+    _partial("outcomes_unweighed", "unweighed", "unweighed > 0"),
+)
+
+# What must never be undone
+
+Table(
+    "totals",  # `numbered`, `rounds` and `releases` are the last numbers that were given
+    CROWD,
+    *_columns(numbered=INT, needs_vacuum=INT, is_backup=INT, rounds=INT, releases=INT),
+    info={"first_row": {"numbered": 0, "needs_vacuum": 0, "is_backup": 0, "rounds": 0, "releases": 0}},
+)
+Table("forgotten_requests", CROWD, _key("digest", BLOB), sqlite_with_rowid=False)
+Table("forgotten_ids", CROWD, _key("entry", BLOB), *_columns(salt=BLOB, digest=BLOB), sqlite_with_rowid=False)
+Table("losses", CROWD, _key("next_decision"), *_columns(found_at=TEXT, last_decision=INT))
+Table("shut_out", CROWD, _key("name", TEXT))
+
+# The crowd's parties, and its privacy ledger
+
+Table(
+    "looked_up",
+    CROWD,
+    *_columns(id=TEXT, holder=TEXT, key=BLOB, tag=INT, looked_up_at=TEXT),
+    UniqueConstraint("id", "holder"),
+    Index("looked_up_by_time", "looked_up_at"),
+    info={"key": ("id", "holder")},
+)
+Table("refusals", CROWD, _key("agent", TEXT), Column("parties", TEXT))
+Table(
+    "cohorts",
+    CROWD,
+    _key("key", TEXT),
+    *_columns(arrays=BLOB, is_last_pass=INT, left_out=INT, group_column=TEXT, epsilon=REAL),
+)
+Table(
+    "label_answers",
+    CROWD,
+    _key("key", TEXT),
+    *_columns(time=REAL, party=TEXT, cohort=TEXT, rho=REAL, answers=BLOB, step=INT, bits=INT),
+    *_columns(question=TEXT, seal=TEXT, agent=TEXT, columns=TEXT, stage=INT, asked=BLOB, corrects=TEXT),
+    info={"ordered": True},
+)
+
+# A party's own state
+
+Table("listenings", PARTY, _key("version", TEXT), Column("listening", TEXT))
+Table("id_keys", PARTY, _key("number"), Column("seed", BLOB), sqlite_autoincrement=True)
+Table("id_tags", PARTY, _key("id", TEXT), *_columns(key=INT, tag=INT), sqlite_with_rowid=False)
+Table(
+    "asked",
+    PARTY,
+    _key("number"),
+    *_columns(asked_at=TEXT, purpose=TEXT, round=TEXT, ids=TEXT),
+    Index("asked_by_time", "asked_at"),
+)
+Table("look_ups", PARTY, _key("day", TEXT), Column("served", INT))
+
+_ADD_ROWID = DDL("ALTER TABLE %(table)s ADD rowid bigint GENERATED ALWAYS AS IDENTITY")  # type: ignore[no-untyped-call]
+for _table in *CROWD.tables.values(), *PARTY.tables.values():
+    if _table.info.get("ordered"):
+        event.listen(_table, "after_create", _ADD_ROWID.execute_if(dialect="postgresql"))
