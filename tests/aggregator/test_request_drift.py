@@ -10,6 +10,9 @@ from tests.consortium import Consortium
 from tests.samples import loans, trained
 from wocbots.aggregator.predict.request_drift import SILENT_SECONDS, RequestDrift
 from wocbots.crowd.answers import Batch
+from wocbots.data.checks.drift import profile_of
+from wocbots.data.checks.recent_rows import RecentRows
+from wocbots.data.columns.column import Column
 from wocbots.data.columns.parsing import parse
 
 HONEST = loans(3000, seed=5)
@@ -37,6 +40,16 @@ def test_honest_rows_get_no_note_and_a_change_of_units_is_noted_until_it_is_mend
 )
 def test_other_changes_are_noted_too(changed):
     assert noted(RequestDrift(), HONEST.assign(**changed)[:75])[-1] == [*changed]
+
+
+def test_a_change_of_units_is_found_in_a_column_that_is_mostly_zero():
+    random = np.random.default_rng(0)
+    gains = random.lognormal(7, 0.7, 6000) * (random.random(6000) < 0.08)
+    recent = RecentRows({"gain": profile_of(gains[:3000], Column("gain", "number"))})
+    recent.add({"gain": gains[3000:]}, (), 2800)
+    assert not recent.drifted
+    recent.add({"gain": 100 * gains[-200:]}, (), 200)
+    assert "times larger" in recent.drifted["gain"]
 
 
 def test_a_health_check_that_repeats_one_case_is_no_drift():

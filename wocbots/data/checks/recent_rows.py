@@ -11,9 +11,11 @@ from math import nan
 import numpy as np
 
 from wocbots.data.cells import Categories, Cells, Table
-from wocbots.data.checks.drift import DRIFT, Profile, difference
+from wocbots.data.checks.drift import DRIFT, LOG_FACTOR, Profile, difference, log_factor, rescaled
 
 BLOCKS = (25, 75)  # rows; a small block finds a gross change soon, and a large one finds a milder change
+SPARSE = 0.3  # a column with a smaller share of nonzero numbers has too few of them in a block
+LAST_NONZERO = 8  # so its units are judged by this many of its latest nonzero numbers
 
 
 class RecentRows:
@@ -47,13 +49,19 @@ class _RecentCells:
             place  # so that the columns' blocks end at different requests, and no request checks all
         )
         self._found = dict.fromkeys(BLOCKS, ("", ""))  # in the last two blocks of each size
+        self._nonzero: deque[float] = deque(maxlen=LAST_NONZERO)
+        self._rescaled = ""
 
     def add(self, cells: Cells, rows: Sequence[int]) -> bool:
         """Take the cells of these rows, and return whether `how` has changed."""
         before = self.how
         for row in rows:
-            self._values.append(self._code(cells, row) if isinstance(cells, Categories) else cells[row])
+            self._values.append(
+                value := self._code(cells, row) if isinstance(cells, Categories) else cells[row]
+            )
             self._count += 1
+            if 0 < self._profile.nonzero < SPARSE and abs(value) > 0:
+                self._check_units(value)
             for size in BLOCKS:
                 if self._count % size == 0 and len(self._values) >= size:
                     self._check(size, isinstance(cells, Categories))
@@ -70,4 +78,14 @@ class _RecentCells:
         if are_categories:
             block = Categories((*self._codes, ""), np.where(np.isnan(values), -1, values).astype(int))
         self._found[size] = self._found[size][1], difference(self._profile, block, DRIFT)
-        self.how = next((last for first, last in reversed(self._found.values()) if first and last), "")
+        self._conclude()
+
+    def _check_units(self, number: float) -> None:
+        self._nonzero.append(number)
+        factor = log_factor(self._profile, np.array(self._nonzero))
+        self._rescaled = rescaled(factor) if abs(factor) >= LOG_FACTOR else ""
+        self._conclude()
+
+    def _conclude(self) -> None:
+        twice = (last for first, last in reversed(self._found.values()) if first and last)
+        self.how = next(twice, self._rescaled)
