@@ -5,7 +5,7 @@ import pytest
 from pytest import approx
 
 from wocbots.data.arrays import sigmoid
-from wocbots.reports.evaluation.intervals import accuracy_difference, log_loss_difference
+from wocbots.training.estimates import accuracy_difference, log_loss_difference
 from wocbots.training.roc_auc import roc_auc_difference
 from wocbots.training.scores import score
 

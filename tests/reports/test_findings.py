@@ -11,8 +11,8 @@ from sklearn import metrics
 from tests.e2e.test_game_browser import look
 from tests.samples import features, labels, loans, trained
 from wocbots.reports.evaluation.breakdown import parts_by
-from wocbots.reports.evaluation.intervals import mean_of, share_of
 from wocbots.reports.evaluation.yes_or_no import saving_of
+from wocbots.training.estimates import mean_of, share_of
 
 
 @pytest.fixture

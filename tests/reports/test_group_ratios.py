@@ -9,7 +9,7 @@ from pytest import approx
 from tests.page_checks import check_layout
 from tests.reports.test_task_scores import NEW, fitted
 from tests.samples import features, labels, loans, trained
-from wocbots.reports.evaluation.intervals import ratio_between, share_of
+from wocbots.training.estimates import ratio_between, share_of
 
 ROWS = loans(900, seed=1).assign(band=lambda rows: np.where(rows["age"] < 35, "young", "older"))
 

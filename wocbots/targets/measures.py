@@ -37,7 +37,7 @@ class Truth:
         return Truth(self.target, self.values[rows], self.weights[rows], exposures)
 
     def measures(self, figures: Figures) -> Measures:
-        found = (self._measures(each) for each in (figures, self._baseline()))
+        found = (self._measures(each) for each in (figures, self.baseline()))
         return Measures(len(self.values), int(np.isnan(figures[0]).sum()), *found)
 
     def unexplained(self, figures: Figures) -> Floats | None:
@@ -45,7 +45,7 @@ class Truth:
         if (self.values == self.values[0]).all():
             return None
         ours, baseline = (
-            self.target.deviance(*each, self.values) for each in (self.filled(figures), self._baseline())
+            self.target.deviance(*each, self.values) for each in (self.filled(figures), self.baseline())
         )
         return self.weights * ours / (self.weights @ baseline)
 
@@ -57,12 +57,13 @@ class Truth:
 
     def filled(self, figures: Figures) -> Figures:
         """Return the figures as they are scored: a row with no verdict has the baseline's."""
-        (figure, details), (mean, of_mean) = figures, self._baseline()
+        (figure, details), (mean, of_mean) = figures, self.baseline()
         pairs = zip((figure, *details), (mean, *of_mean), strict=True)
         figure, *rest = (np.where(np.isnan(figure), otherwise, given) for given, otherwise in pairs)
         return figure, tuple(rest)
 
-    def _baseline(self) -> Figures:
+    def baseline(self) -> Figures:
+        """Return the figures of giving every row the mean label."""
         exposures = np.ones(len(self.values)) if self.exposures is None else self.exposures
         labels = self.values if self.exposures is None else self.values / exposures
         target = self.target.fitted(labels, weights := self.weights * exposures)

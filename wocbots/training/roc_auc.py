@@ -33,6 +33,16 @@ class Difference:
         return (self.low > 0) - (self.high < 0)
 
 
+def roc_auc(probability: Floats, chance: Floats) -> float | None:
+    """Return the ROC AUC when each row is positive with this chance, which is 0 or 1 for a known label.
+
+    It is None unless both labels can occur.
+    """
+    ranks = np.unique(probability, return_inverse=True)[1]
+    yes, no = np.bincount(ranks, chance), np.bincount(ranks, 1 - chance)
+    return float(yes @ (no.cumsum() - no / 2) / pairs) if (pairs := yes.sum() * no.sum()) else None
+
+
 def roc_auc_interval(
     probability: Floats, labels: Bools, weights: Floats | None = None, groups: Ints | None = None
 ) -> tuple[float, float] | None:

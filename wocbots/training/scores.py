@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import stdtrit
 from sklearn import metrics
 
 from wocbots.crowd.answers import Contribution, Scores, TrainingReport
@@ -15,9 +14,10 @@ from wocbots.data.checks.leakage import leaking_columns
 from wocbots.data.labels.sampling import time_text
 from wocbots.errors import counted
 from wocbots.targets.measures import Figures, Truth
+from wocbots.training.estimates import d2_difference
 from wocbots.training.holdout import HoldoutRun
 from wocbots.training.pipeline import Trained
-from wocbots.training.roc_auc import QUANTILE, Difference, roc_auc_difference, roc_auc_interval
+from wocbots.training.roc_auc import roc_auc_difference, roc_auc_interval
 
 
 def score(
@@ -97,20 +97,6 @@ def _figures(holdout: HoldoutRun, without: Sequence[str] = ()) -> Figures:
 
 def _truth(holdout: HoldoutRun) -> Truth:
     return Truth(holdout.crowd.target, holdout.labels, holdout.weights, holdout.exposures)
-
-
-def d2_difference(new: Figures, old: Figures, truth: Truth, groups: Ints | None = None) -> Difference | None:
-    """Return the paired difference in the share of deviance explained. A group's rows are one piece of evidence."""
-    ours, theirs = truth.unexplained(new), truth.unexplained(old)
-    if ours is None or theirs is None:
-        return None
-    places = np.arange(len(ours)) if groups is None else np.unique(groups, return_inverse=True)[1]
-    gains = np.bincount(places, theirs - ours)
-    if len(gains) < 2:
-        return None
-    return Difference.around(
-        gains.sum(), stdtrit(len(gains) - 1, QUANTILE) * gains.std(ddof=1) * np.sqrt(len(gains))
-    )
 
 
 def _worth(trained: Trained, party: str) -> tuple[float, float | None, float | None]:

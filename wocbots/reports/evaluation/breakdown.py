@@ -14,10 +14,10 @@ from wocbots.data.columns.inference import choose_columns
 from wocbots.data.columns.parsing import parse
 from wocbots.data.spelling import spell
 from wocbots.reports.evaluation.evaluation import Evaluation, Part, cells_text, score_cell
-from wocbots.reports.evaluation.intervals import Estimate, ratio_between
 from wocbots.reports.page import MISSING, Table
 from wocbots.reports.short_names import short_names, shortened
 from wocbots.reports.terminal import printable
+from wocbots.training.estimates import Estimate, ratio_between
 
 MOST_PARTS = 40
 BANDS = 5  # how many bands a column of over MOST_PARTS different numbers is cut into

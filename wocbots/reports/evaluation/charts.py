@@ -15,10 +15,10 @@ from wocbots.reports.charts import BLUE, GREY, INK, ORANGE, chart, inline_svg
 from wocbots.reports.evaluation.breakdown import Breakdown, rank_groups
 from wocbots.reports.evaluation.classes import Classified, SeveralClasses
 from wocbots.reports.evaluation.evaluation import Evaluation, counted_text
-from wocbots.reports.evaluation.intervals import Estimate, share_of
 from wocbots.reports.evaluation.numbers import COVERAGE, Numbers, NumbersPart
 from wocbots.reports.evaluation.yes_or_no import YesOrNo
 from wocbots.reports.short_names import short_names
+from wocbots.training.estimates import Estimate, share_of
 
 MOST_NAMED = 60  # the most agents that the map's axes name
 MOST_WITH_NUMBERS = 8  # the most agents or classes for which a map's cells show numbers

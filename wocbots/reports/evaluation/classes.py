@@ -22,17 +22,17 @@ from wocbots.reports.evaluation.evaluation import (
     explained_text,
     score_cell,
 )
-from wocbots.reports.evaluation.intervals import (
+from wocbots.reports.page import MISSING, Table
+from wocbots.reports.short_names import short_names
+from wocbots.reports.terminal import percent, table
+from wocbots.targets.measures import Figures
+from wocbots.training.estimates import (
     Estimate,
     accuracy_difference,
     difference_of,
     share_of,
     shared_quantile,
 )
-from wocbots.reports.page import MISSING, Table
-from wocbots.reports.short_names import short_names
-from wocbots.reports.terminal import percent, table
-from wocbots.targets.measures import Figures
 from wocbots.training.roc_auc import Difference
 
 LEAST_GAP = 0.02  # between probability and rate that is worth a warning, however many rows show it

@@ -12,13 +12,12 @@ import pandas as pd
 from wocbots.crowd.answers import Status
 from wocbots.data.arrays import Bools, Floats, Ints
 from wocbots.data.labels.rows import LabelledRows
-from wocbots.reports.evaluation.intervals import Estimate, mean_of, ratio_of, share_of
 from wocbots.reports.page import MISSING, Table, number
 from wocbots.reports.terminal import measures_text, printable, table
 from wocbots.targets.measures import Figures, Measures, Truth
 from wocbots.targets.registry import target_for
+from wocbots.training.estimates import Estimate, d2_difference, mean_of, ratio_of, share_of
 from wocbots.training.roc_auc import Difference
-from wocbots.training.scores import d2_difference
 
 Rows = Bools | slice
 EVERY_ROW = slice(None)

@@ -19,10 +19,10 @@ from wocbots.reports.evaluation.evaluation import (
     explained_text,
     rounded,
 )
-from wocbots.reports.evaluation.intervals import Estimate, difference_of, ratio_of, shared_quantile
 from wocbots.reports.page import MISSING
 from wocbots.reports.terminal import percent
 from wocbots.targets.measures import Figures
+from wocbots.training.estimates import Estimate, difference_of, ratio_of, shared_quantile
 from wocbots.training.roc_auc import Difference
 
 COVERAGE = 0.9  # that the intervals promise

@@ -9,9 +9,10 @@ Neither of those arrays may hold NaN.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import stats
+from scipy.special import ndtri, stdtrit
 
 from wocbots.data.arrays import Bools, Floats, Ints, probability_loss
+from wocbots.targets.measures import Figures, Truth
 from wocbots.training.roc_auc import QUANTILE, Difference
 
 
@@ -30,11 +31,13 @@ def mean_of(
     if count < 2:
         return None
     mean = float(np.average(values, weights=weights))
-    margin = float(stats.t.ppf(quantile, count - 1) * np.sqrt(variance))
+    margin = float(stdtrit(count - 1, quantile) * np.sqrt(variance))
     return Estimate(mean, mean - margin, mean + margin)
 
 
-def ratio_of(above: Floats, below: Floats, groups: Ints, quantile: float = QUANTILE) -> Estimate | None:
+def ratio_of(
+    above: Floats, below: Floats, groups: Ints | None, quantile: float = QUANTILE
+) -> Estimate | None:
     """Return one sum over another, with the delta method's interval. None if the sum below is 0."""
     if not below.any():
         return None
@@ -52,7 +55,7 @@ def share_of(
     variance, count = _variance_of_mean(hits.astype(np.float64), groups, weights)
     least = count if weights is None else count * weights.mean() ** 2 / np.square(weights).mean()
     trials = np.clip(share * (1 - share) / variance, least, len(hits)) if variance > 1e-15 else least
-    pull = stats.norm.ppf(quantile) ** 2 / trials
+    pull = ndtri(quantile) ** 2 / trials
     margin = np.sqrt(pull * share * (1 - share) + pull**2 / 4)
     low, high = np.clip((share + pull / 2 + np.array([-margin, margin])) / (1 + pull), 0, 1).tolist()
     return Estimate(share, low, high)
@@ -79,9 +82,10 @@ def ratio_between(one: Estimate | None, other: Estimate | None) -> Estimate | No
 
 def _variance_of_mean(values: Floats, groups: Ints | None, weights: Floats | None) -> tuple[float, int]:
     """Return the variance of the mean, and the number of groups."""
-    places = np.arange(len(values)) if groups is None else np.unique(groups, return_inverse=True)[1]
-    weights = np.ones(len(values)) if weights is None else weights
-    sums = np.bincount(places, weights / weights.sum() * (values - np.average(values, weights=weights)))
+    shares = 1 / len(values) if weights is None else weights / weights.sum()
+    sums = shares * (values - np.average(values, weights=weights))
+    if groups is not None:
+        sums = np.bincount(np.unique(groups, return_inverse=True)[1], sums)
     count = len(sums)
     return float(np.square(sums).sum() * count / max(count - 1, 1)), count
 
@@ -96,6 +100,20 @@ def log_loss_difference(
     new: Floats, old: Floats, labels: Bools, groups: Ints | None = None, weights: Floats | None = None
 ) -> Difference | None:
     return difference_of(probability_loss(new, labels), probability_loss(old, labels), groups, weights)
+
+
+def d2_difference(new: Figures, old: Figures, truth: Truth, groups: Ints | None = None) -> Difference | None:
+    """Return the paired difference in the share of deviance explained. A group's rows are one piece of evidence."""
+    ours, theirs = truth.unexplained(new), truth.unexplained(old)
+    if ours is None or theirs is None:
+        return None
+    places = np.arange(len(ours)) if groups is None else np.unique(groups, return_inverse=True)[1]
+    gains = np.bincount(places, theirs - ours)
+    if len(gains) < 2:
+        return None
+    return Difference.around(
+        gains.sum(), stdtrit(len(gains) - 1, QUANTILE) * gains.std(ddof=1) * np.sqrt(len(gains))
+    )
 
 
 def accuracy_difference(
