@@ -10,7 +10,7 @@ import grpc
 
 from agent_node.servicer import AgentServicer
 from agent_node.stream_calls import StreamCalls
-from wocbots.calls.node import HEARTBEAT_SECONDS, HeartbeatReply
+from wocbots.calls.node import HEARTBEAT_SECONDS, HeartbeatReply, node_name
 from wocbots.errors import StateError
 from wocbots.party.hosted_agents import HostedAgents
 from wocbots.rpc.address import Address
@@ -37,7 +37,7 @@ REFUSALS = (
 
 
 class Connection:
-    """Keeps a node joined. `dial` opens a channel to the `aggregator`."""
+    """Keeps a node joined to one aggregator. `dial` opens a channel to it."""
 
     def __init__(
         self,
@@ -55,23 +55,44 @@ class Connection:
         self._shown = ""  # the serial number of the certificate that the aggregator knows this node by
         self._unknown_refused: list[str] = []
         self._trouble: str | None = None
+        self._unready = ""
+        self._stream: tuple[Outbox, StreamCalls] | None = None  # while one is open
+
+    @property
+    def is_joined(self) -> bool:
+        return self._trouble == ""
+
+    @property
+    def is_untried(self) -> bool:
+        return self._trouble is None
+
+    @property
+    def is_idle(self) -> bool:
+        return not self._stream or self._stream[1].is_idle
 
     @property
     def trouble(self) -> str:
-        """Return why the node is not joined now, if it is not."""
-        return (
-            f"The aggregator at {self._aggregator} has yet to answer."
-            if self._trouble is None
-            else self._trouble
-        )
+        """Return why the node can't serve this aggregator now, if it can't."""
+        if self._trouble is None:
+            return f"The aggregator at {self._aggregator} has yet to answer."
+        return self._trouble or self._unready
 
-    async def stay_joined(self) -> None:
-        """Stay joined until cancelled or refused. Each stream dials afresh, since the last connection may be dead."""
-        while True:
+    def beat(self) -> None:
+        """Send a heartbeat now."""
+        if self._stream:
+            self._stream[0].put(HEARTBEAT, pack_heartbeat(self._hosted.heartbeat()).SerializeToString())
+
+    async def stay_joined(self, is_wanted: Callable[[], bool] = lambda: True) -> None:
+        """Stay joined until cancelled or refused. A stream that ends is opened again while the address `is_wanted`.
+
+        Each stream dials afresh, since the last connection may be dead.
+        """
+        while is_wanted():
             async with self._dial() as channel:
                 stub = aggregator_pb2_grpc.AggregatorServiceStub(channel)
                 try:
                     await self._attach(stub)
+                    self._report(f"The aggregator at {self._aggregator} has closed the stream.")
                 except TimeoutError:
                     self._report(f"The aggregator at {self._aggregator} has fallen silent.")
                 except grpc.aio.AioRpcError as failure:
@@ -86,11 +107,13 @@ class Connection:
         self._shown = self._serial()
         stream, outbox = stub.Attach(), Outbox()
         calls = StreamCalls(self._servicer, outbox)
-        work = self._beat(outbox), _write(outbox, stream), self._show_renewals(stub)
+        self._stream = outbox, calls
+        work = self._keep_beating(), _write(outbox, stream), self._show_renewals(stub)
         tasks = [asyncio.create_task(each) for each in work]
         try:
             await self._read(stream, calls)
         finally:
+            self._stream = None
             calls.close()
             for task in tasks:
                 task.cancel()
@@ -112,9 +135,9 @@ class Connection:
         else:
             calls.start(part.call, part.method, data)
 
-    async def _beat(self, outbox: Outbox) -> None:
+    async def _keep_beating(self) -> None:
         while True:
-            outbox.put(HEARTBEAT, pack_heartbeat(self._hosted.heartbeat()).SerializeToString())
+            self.beat()
             await asyncio.sleep(HEARTBEAT_SECONDS)
 
     async def _show_renewals(self, stub: "aggregator_pb2_grpc.AggregatorServiceAsyncStub") -> None:
@@ -133,6 +156,7 @@ class Connection:
     def _hear(self, data: bytes) -> None:
         response = pb.JoinResponse.FromString(data)
         self._hosted.hear(from_message(response, HeartbeatReply))
+        self._unready = response.unready
         self._report(response.trouble)
         if (unknown := response.unknown_refused[:]) and unknown != self._unknown_refused:
             log.warning("--refuse names no party that has joined", extra={"names": unknown})
@@ -141,12 +165,14 @@ class Connection:
     def _explain(self, failure: grpc.aio.AioRpcError) -> str:
         """Return what went wrong, or raise if trying again would be of no use."""
         if failure.code() == grpc.StatusCode.UNIMPLEMENTED:
-            raise StateError(
+            self._trouble = (
                 f"The service at {self._aggregator} is an older aggregator, or none at all. "
                 "Upgrade wocbots on the aggregator, or check the port."
-            ) from None
+            )
+            raise StateError(self._trouble) from None
         error = error_of(failure, "aggregator", self._aggregator)
         if failure.code() in REFUSALS and self._serial() == self._shown:  # a renewed one may be taken
+            self._trouble = str(error)
             raise error from None
         return str(error)
 
@@ -157,7 +183,9 @@ class Connection:
         if trouble:
             log.warning("not joined", extra={"reason": trouble})
         else:
-            log.info("joined", extra={"aggregator": str(self._aggregator)})
+            log.info(
+                "joined", extra={"aggregator": str(self._aggregator), "node": node_name(self._hosted.id)}
+            )
 
 
 async def _write(outbox: Outbox, stream: Stream) -> None:

@@ -1,11 +1,13 @@
 """Start-up of a node."""
 
 import socket
+from collections.abc import Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+from agent_node.aggregators import Aggregators
 from agent_node.connection import Connection
 from agent_node.servicer import AgentServicer
 from wocbots.access import AGGREGATOR
@@ -20,7 +22,7 @@ from wocbots.rpc.server import serving
 @dataclass(frozen=True)
 class NodeSetup:
     hosted: HostedAgents
-    aggregator: Address
+    aggregators: Sequence[Address]  # each may be a DNS name with several addresses
     proxy: str | None  # an HTTP CONNECT proxy on the way there
     listen: Address | None
     advertise: Address | None
@@ -29,16 +31,20 @@ class NodeSetup:
 
 async def serve_node(setup: NodeSetup, bundle: Bundle | None) -> None:
     servicer = AgentServicer(setup.hosted, bundle)
+
+    def connect(address: Address) -> Connection:
+        dial = partial(open_aio_channel, address, bundle, AGGREGATOR.host, setup.proxy)
+        return Connection(setup.hosted, servicer, address, dial, bundle)
+
     async with AsyncExitStack() as stack:
         stack.callback(setup.hosted.close)
         if setup.listen:
             bound = await stack.enter_async_context(serving(servicer.service(), setup.listen, bundle))
             setup.hosted.address = str(setup.advertise or _reachable(bound))
-        dial = partial(open_aio_channel, setup.aggregator, bundle, AGGREGATOR.host, setup.proxy)
-        connection = Connection(setup.hosted, servicer, setup.aggregator, dial, bundle)
+        aggregators = Aggregators(setup.hosted, setup.aggregators, connect, resolves=not setup.proxy)
         if setup.health_socket:
-            await stack.enter_async_context(serving_health(setup.health_socket, lambda: connection.trouble))
-        await connection.stay_joined()
+            await stack.enter_async_context(serving_health(setup.health_socket, lambda: aggregators.trouble))
+        await aggregators.stay_joined()
 
 
 def _reachable(bound: Address) -> Address:

@@ -128,6 +128,12 @@ class AgentServicer(MeetingServicer, agent_pb2_grpc.AgentServiceServicer):
         stages = await self._hosted.share_listening(request.agent, request.version)
         return ParseDict({"stages": stages}, pb.ShareListeningResponse())
 
+    async def LoadModels(self, request: pb.LoadModelsRequest, context: Context) -> pb.LoadModelsResponse:
+        offered = await self._hosted.load_models()
+        return pb.LoadModelsResponse(
+            agents=[pb.ModelVersions(agent=name, versions=versions) for name, versions in offered.items()]
+        )
+
     def service(self) -> Service:
         return Service(
             "wocbots.v1.AgentService", self, agent_pb2_grpc.add_AgentServiceServicer_to_server, ACCESS

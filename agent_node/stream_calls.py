@@ -26,6 +26,10 @@ class StreamCalls:
         self._outbox = outbox
         self._running: dict[int, asyncio.Task[bytes]] = {}
 
+    @property
+    def is_idle(self) -> bool:
+        return not self._running
+
     def start(self, call: int, method: str, data: bytes) -> None:
         self._running[call] = asyncio.create_task(self._answer(method, data))
         self._running[call].add_done_callback(partial(self._send, call))

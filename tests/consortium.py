@@ -80,6 +80,9 @@ class Line:
     async def share_listening(self, agent, version):
         return await self._node.share_listening(agent, version)
 
+    async def load_models(self):
+        return await self._call("load_models", self._node.load_models)
+
     def __getattr__(self, subject):
         """`rounds`, `walks`, `meetings`, `matching` or `training`, with each of its calls passed through this line."""
         methods = inspect.getmembers(getattr(self._node, subject), inspect.iscoroutinefunction)
@@ -167,15 +170,37 @@ class Consortium:
         self._start("aggregator", start)
 
     def serve_party(
-        self, name, spec=None, *, model=None, probability=None, kinds=None, terms=None, reasons=None, **data
+        self,
+        name,
+        spec=None,
+        *,
+        model=None,
+        probability=None,
+        kinds=None,
+        terms=None,
+        reasons=None,
+        file=None,
+        state=None,
+        **data,
     ):
-        """Serve the table in `file_of(name)`. `data` are the other fields of `PartyData`, such as `dating`."""
+        """Serve the table in `file_of(name)`. `data` are the other fields of `PartyData`, such as `dating`.
+
+        A `name` such as "bank#2" is a further node of the party "bank", with the same `file` and `state` by default.
+        """
+        owner = name.partition("#")[0]
 
         def party():
-            source = FileSource(self.file_of(name), ReadOptions(kinds=kinds))
+            source = FileSource(file or self.file_of(owner), ReadOptions(kinds=kinds))
             table, external = PartyData(source, "id", **data), ExternalSource(model, probability)
             node = set_up_party(
-                name, table, spec, external, source.folder, trainer, terms or Terms(), self.clock.machine
+                owner,
+                table,
+                spec,
+                external,
+                state or self.folder / owner,
+                trainer,
+                terms or Terms(),
+                self.clock.machine,
             )
             if reasons:
                 node.read_reasons(reasons)
@@ -191,7 +216,7 @@ class Consortium:
         async def start():
             node = make_node()
             node.address, node.meetings.dial = name, lambda address, identity: self._lines[address].meetings
-            self.nodes[name], self._callers[name] = node, self._identity(name, role)
+            self.nodes[name], self._callers[name] = node, self._identity(name.partition("#")[0], role)
             self.refusals.pop(name, None)
 
         self._start(name, start)

@@ -134,9 +134,9 @@ def test_a_training_that_dies_halfway_leaves_the_previous_crowd_serving(cluster,
     assert probability(client).equals(before)
 
 
-def test_a_second_node_with_the_same_name_is_refused_and_the_first_goes_on(cluster):
-    twin = cluster.start("twin", "serve", *cluster._commands["bureau"])
-    with pytest.raises(StateError, match='Another node already serves "bureau"'):
+def test_a_second_node_without_the_shared_state_is_refused_and_the_first_goes_on(cluster):
+    twin = cluster.start("twin", "serve", *cluster._commands["bureau"], f"--state={cluster.folder / 'twin'}")
+    with pytest.raises(StateError, match=r'Another node already serves "bureau".* the same --state'):
         twin.wait_for("joined")
     assert twin.process.wait() == 1 and cluster.states()["bureau"].state == "present"
 

@@ -7,8 +7,9 @@ from dataclasses import replace
 from typing import TypeVar
 
 from wocbots.access import Identity
-from wocbots.aggregator.nodes.node import BLANK_RECORD, Access
+from wocbots.aggregator.nodes.node import BLANK_RECORD, Access, Node
 from wocbots.aggregator.nodes.nodes import Nodes
+from wocbots.aggregator.nodes.replicas import differences, in_service, statuses
 from wocbots.aggregator.predict.coordinator import Coordinator, RoundOptions
 from wocbots.aggregator.predict.request_batch import Decided
 from wocbots.aggregator.predict.requests import Request
@@ -16,6 +17,7 @@ from wocbots.crowd.agent import Agent
 from wocbots.crowd.answers import Member
 from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.local_runner import LocalRunner
+from wocbots.crowd.rules.registry import rules_of
 from wocbots.crowd.tally import tally
 from wocbots.errors import InputError, StateError, did_you_mean
 from wocbots.store.store import Store
@@ -136,13 +138,7 @@ class NodeAgents(Agents):
     def went_live(self, crowd: Crowd, earlier: Crowd, removed: Sequence[str] = ()) -> None:
         self._registry.dismiss(removed)
         now, then = crowd.trust, earlier.trust
-        for agent in crowd.agents:
-            if (
-                agent.solitary
-                or self._registry.why_absent(agent)
-                or not (node := self._registry.node_of(agent))
-            ):
-                continue
+        for agent, node in self._thinkers(crowd):
             record = now.records[agent.name]
             if node.access is Access.IN_HOUSE:
                 changed = record != then.records.get(agent.name)
@@ -152,18 +148,35 @@ class NodeAgents(Agents):
             if changed:
                 node.tell(node.calls.rounds.update_trust(agent.name, record))
 
+    def _thinkers(self, crowd: Crowd) -> list[tuple[Agent, Node]]:
+        """Return each agent that is not solitary with each of its nodes that is present."""
+        return [
+            (agent, node)
+            for agent in crowd.agents
+            for node, absence in self._registry.absences(agent).items()
+            if not (agent.solitary or absence)
+        ]
+
     def _member(self, crowd: Crowd | None, agent: Agent, absence: str) -> Member:
         if agent.in_aggregator:
             return _member(crowd, agent, "present", ("runs in the aggregator",))
-        node, absence = self._registry.nodes.get(agent.name), absence or self._registry.why_absent(agent)
-        notes = absence, node.trouble if node else "", self._registry.failed_pairs.trouble_of(agent.name)
+        absences = self._registry.absences(agent, meets=bool(crowd and rules_of(crowd).meets_directly))
+        nodes, absence = list(absences), absence or self._registry.why_absent(agent)
+        serving = in_service([node for node in nodes if not absences[node]] or nodes)
+        notes = (
+            absence,
+            *(node.trouble for node in serving),
+            *differences(nodes, agent.name),
+            self._registry.failed_pairs.trouble_of(agent.name),
+        )
         member = _member(
             crowd, agent, "awaited" if absence else "present", tuple(filter(None, dict.fromkeys(notes)))
         )
-        if node is None:
-            return member
         return replace(
-            member, data_age=node.data_age, ids_listed=len(node.published.tags) if node.published else None
+            member,
+            data_age=serving[0].data_age if serving else None,
+            ids_listed=next((len(node.published.tags) for node in serving if node.published), None),
+            nodes=statuses(absences),
         )
 
 

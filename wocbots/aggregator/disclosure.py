@@ -62,7 +62,7 @@ def require_live(caller: Identity | None, release: int, live: Crowd | None) -> N
 def require_present_time(caller: Identity | None, batch: Batch, crowd: Crowd, registry: NodeRegistry) -> None:
     """Refuse dates, since a dated party gives no opinion for a time at which it has no row."""
     for agent in () if batch.times is None else crowd.agents:
-        if (node := registry.node_of(agent)) and node.data and node.data.dated:
+        if any(node.data and node.data.dated for node in registry.nodes_of(agent.name)):
             why = f"Leave the dates out, to ask as of now. Naming them gives away {agent.party}'s opinions"
             require_grant(caller, EXPLAIN, why)
 

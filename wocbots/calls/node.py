@@ -15,6 +15,11 @@ HEARTBEAT_SECONDS = 1
 PROTOCOL = 4  # the version of these calls
 
 
+def node_name(node_id: str) -> str:
+    """Return what a node is called in `status` and in the logs."""
+    return node_id[:8]
+
+
 @dataclass(frozen=True)
 class DataReport:
     """How a party's table stands. It names no column and holds no cell value."""
@@ -24,6 +29,7 @@ class DataReport:
     drifted: bool = False
     note: str = ""  # for the verdicts that the party takes part in
     dated: bool = False  # whether its answers depend on the times asked
+    digest: str = ""  # alike for nodes of one party that have the same table; empty until it is known
 
 
 @dataclass(frozen=True)
@@ -41,6 +47,9 @@ class Heartbeat:
     matches_blind: bool = False
     tags_edition: int = 0
     learns_from_sums: bool = False
+    state: str = ""  # names its party's stored state, which all nodes of the party share
+    started_at: float = 0  # in seconds since 1970
+    stopping: bool = False  # it finishes the rounds under way, and wants no more
 
 
 @dataclass(frozen=True)
@@ -51,6 +60,7 @@ class HeartbeatReply:
     trouble: str
     unknown_refused: Sequence[str]  # the names that the node refuses, and that no party has
     live_versions: Sequence[str]  # of all its models that a live release uses, whatever its question
+    unready: str = ""  # why the node can't answer for the live releases, if it can't
 
 
 class NodeCalls(Protocol):
@@ -83,6 +93,9 @@ class NodeCalls(Protocol):
 
     async def share_listening(self, agent: str, version: str) -> Sequence[object]:
         """Return what each second thought of a model of format 1 hears, as JSON values."""
+
+    async def load_models(self) -> Mapping[str, Sequence[str]]:
+        """Load any models that another node of the party has stored, and return each agent's versions."""
 
 
 class LocalNode(NodeCalls, Protocol):

@@ -133,6 +133,16 @@ def training_columns(crowd: Crowd) -> TrainingColumns:
 
 
 @dataclass(frozen=True)
+class NodeStatus:
+    """How one of an agent's nodes stands."""
+
+    name: str  # as in the node's own log; it is new at each start
+    state: str  # serving, standby or away
+    note: str = ""  # why it is away, or what else is wrong
+    data_age: float | None = None  # in seconds
+
+
+@dataclass(frozen=True)
 class Member:
     name: str
     party: str
@@ -143,6 +153,7 @@ class Member:
     record: Record | None = None
     data_age: float | None = field(default=None, compare=False)  # in seconds, of its party's table
     ids_listed: int | None = field(default=None, compare=False)  # by its party, for blind matching
+    nodes: tuple[NodeStatus, ...] = field(default=(), compare=False)  # that have joined this aggregator
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,13 @@ from wocbots.crowd.arena.walk import Venue, Walk
 from wocbots.crowd.pushes import Pushes
 from wocbots.crowd.transcript import RoundContext, Transcript
 from wocbots.data.arrays import Floats
+from wocbots.errors import AgentError
 
 T = TypeVar("T")
+
+
+class ReplacedError(AgentError):
+    """An agent's node failed, and the link has turned to another. The round is run again with the agent."""
 
 
 class Link(Protocol):

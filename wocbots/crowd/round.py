@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from wocbots.crowd.crowd import Crowd
-from wocbots.crowd.link import Link
+from wocbots.crowd.link import Link, ReplacedError
 from wocbots.crowd.refusals import refusers
 from wocbots.crowd.rules.registry import rules_of
 from wocbots.crowd.transcript import Transcript, round_context
@@ -28,5 +28,7 @@ async def hold_round(
         try:
             said = await rules.talk(crowd, context, link)
             return replace(said, pushes=tuple(link.pushes)) if link.pushes else said
+        except ReplacedError:
+            continue
         except AgentError as failure:
             excluded[failure.agent] = failure.reason

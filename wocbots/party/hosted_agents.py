@@ -1,7 +1,8 @@
 """The agents that a node serves, and the calls that they answer."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from time import time
 from uuid import uuid4
 
 from wocbots.calls.matching import MatchingCalls
@@ -27,6 +28,8 @@ class HostedAgents:
 
     def __init__(self, agents: Sequence[Agent], models: dict[Key, Model], needs_port: bool = False) -> None:
         self.id = uuid4().hex
+        self.started_at = time()
+        self.is_stopping = False
         self.agents = {agent.name: agent for agent in agents}
         self.models = models
         self.needs_port = needs_port  # for direct meetings
@@ -46,6 +49,14 @@ class HostedAgents:
     async def share_listening(self, agent: str, version: str) -> Sequence[object]:
         raise StateError("This node serves a crowd file, which says what its agents hear.")
 
+    async def load_models(self) -> Mapping[str, Sequence[str]]:
+        return self.all_versions()
+
+    @property
+    def trouble(self) -> str:
+        """Return why the node is not healthy, whatever its aggregators say, if it is not."""
+        return "The node is stopping." if self.is_stopping else ""
+
     async def why_unreachable(self) -> str:
         return ""
 
@@ -57,7 +68,12 @@ class HostedAgents:
 
     def heartbeat(self) -> Heartbeat:
         return Heartbeat(
-            self.id, self.agents, {name: self.versions(name) for name in self.agents}, self.address
+            self.id,
+            self.agents,
+            self.all_versions(),
+            self.address,
+            started_at=self.started_at,
+            stopping=self.is_stopping,
         )
 
     def hear(self, reply: HeartbeatReply) -> None:
@@ -70,6 +86,9 @@ class HostedAgents:
 
     def versions(self, name: str) -> list[str]:
         return [version for agent, version in list(self.models) if agent == name]
+
+    def all_versions(self) -> dict[str, list[str]]:
+        return {name: self.versions(name) for name in self.agents}
 
     def model(self, name: str, version: str) -> Model:
         if (name, version) not in self.models:

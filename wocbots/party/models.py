@@ -3,12 +3,13 @@
 import logging
 from collections.abc import Collection, Mapping
 from functools import lru_cache
+from threading import Lock
 
 from wocbots.crowd.agent import ExternalModel, Model
 from wocbots.data.headers import match_column
 from wocbots.errors import InputError, StateError
 from wocbots.learners.external.models import pack_external, unpack_external
-from wocbots.party.data.snapshot import Snapshot
+from wocbots.party.data.file import PartyFile
 from wocbots.store.models import Key
 from wocbots.store.party.store import PartyStore
 
@@ -18,33 +19,53 @@ EXTERNALS_LOADED = 4  # at a time, since every release's model is kept and one m
 
 
 class PartyModels:
-    """No model may read the `withheld` columns of the table, even one of an earlier release."""
+    """No model may read a column that the `file` doesn't share, even one of an earlier release."""
 
-    def __init__(
-        self, store: PartyStore, agents: Collection[str], snapshot: Snapshot, withheld: Collection[str]
-    ) -> None:
-        self._store = store
-        self.with_external = store.keys_with_external()
+    def __init__(self, store: PartyStore, agents: Collection[str], file: PartyFile) -> None:
+        self._store, self._agents, self._file = store, agents, file
+        self.with_external: set[Key] = set()
         self.external = lru_cache(EXTERNALS_LOADED)(lambda key: unpack_external(store.external(key)))
         self.offered: dict[Key, Model] = {}
-        stored = store.models(agents)
-        newest = dict(stored.keys()).items()
+        self._seen: set[Key] = set()
+        self._lock = Lock()
+        self.offered.update(self._read_unseen(is_start=True))
+
+    def load_new(self) -> None:
+        """Offer the models that another node of the party has stored meanwhile."""
+        with self._lock:
+            new = self._read_unseen(is_start=False)
+            for version in dict.fromkeys(version for _, version in new):
+                columns = {each for key, model in new.items() if key[1] == version for each in model.columns}
+                self._file.follow_training(columns, version)
+            self.offered.update(new)
+
+    def keep(self, version: str, models: Mapping[str, Model], external: ExternalModel | None) -> None:
+        """Store a version's models, and then offer them. Earlier models stay, for earlier releases."""
+        learned = {(name, version): model for name, model in models.items()}
+        with self._lock:
+            self._store.add_models(learned, pack_external(external) if external else None)
+            if external:
+                self.with_external |= learned.keys()
+            self._seen |= learned.keys()
+            self.offered.update(learned)
+
+    def _read_unseen(self, is_start: bool) -> dict[Key, Model]:
+        """Return those of the stored models that are new to this node, and that it can answer from."""
+        stored = {
+            key: each for key, each in self._store.models(self._agents).items() if key not in self._seen
+        }
+        self.with_external = self._store.keys_with_external()
+        newest, readable = dict(stored.keys()).items(), {}
         for key, model in stored.items():
-            reason = _why_unreadable(model, snapshot, withheld, key in newest)
+            reason = _why_unreadable(model, self._file, is_start and key in newest)
             if not reason and key in newest and key in self.with_external:
                 reason = self._why_not_loaded(key)  # now, since loading takes longer than a round may wait
             if reason:
                 log.warning("model not offered", extra={"agent": key[0], "version": key[1], "reason": reason})
             else:
-                self.offered[key] = model
-
-    def keep(self, version: str, models: Mapping[str, Model], external: ExternalModel | None) -> None:
-        """Store a version's models, and then offer them. Earlier models stay, for earlier releases."""
-        learned = {(name, version): model for name, model in models.items()}
-        self._store.add_models(learned, pack_external(external) if external else None)
-        if external:
-            self.with_external |= learned.keys()
-        self.offered.update(learned)
+                readable[key] = model
+        self._seen |= stored.keys()
+        return readable
 
     def _why_not_loaded(self, key: Key) -> str:
         """Load an external model. If that fails the node starts all the same, so that it can be trained again."""
@@ -55,11 +76,12 @@ class PartyModels:
         return ""
 
 
-def _why_unreadable(model: Model, snapshot: Snapshot, withheld: Collection[str], is_newest: bool) -> str:
+def _why_unreadable(model: Model, file: PartyFile, is_newest: bool) -> str:
     """Return why the table no longer fits a model, if it doesn't. If the newest meets a bad cell, the node stops."""
+    snapshot = file.snapshot
     try:
         for column in model.columns:
-            if (header := match_column(snapshot.frame, column.name)) is None or header in withheld:
+            if (header := match_column(snapshot.frame, column.name)) is None or not file.shares(header):
                 return f'It reads "{column.name}", which the file lacks or this node was told to leave out.'
         snapshot.read_as(model.columns)
     except InputError as error:

@@ -1,6 +1,7 @@
 """A party's agents: they look rows up in its own file, learn from it, and keep their models beside it."""
 
-from collections.abc import Callable, Collection, Sequence
+import asyncio
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -34,22 +35,23 @@ class Party(HostedAgents):
         model_file: Path,
         trainer: Callable[[], Trainer],
         fit_external: ExternalTrainer | None,
-        withheld: Collection[str],
         terms: Terms,
         machine: Machine = THIS_MACHINE,
     ) -> None:
         self.file = file
         self._terms = terms
         self._store = PartyStore(model_file)
-        self._models = PartyModels(self._store, [agent.name for agent in agents], file.snapshot, withheld)
+        self._models = PartyModels(self._store, [agent.name for agent in agents], file)
         file.snapshot.prepare(columns_of(agents), [])
         super().__init__(agents, self._models.offered)
         self._asked = AskedLog(model_file, terms, machine)
         self._tagger = Tagger(file, model_file, self._asked)
+        self._seal = QuestionSeal(model_file.with_suffix(".seal"))
+        self._state = self._seal.name
         self._training = PartyTraining(
             self.agents,
             file,
-            QuestionSeal(model_file.with_suffix(".seal")),
+            self._seal,
             self._models.keep,
             self._asked.note,
             trainer,
@@ -67,6 +69,10 @@ class Party(HostedAgents):
     async def share_listening(self, agent: str, version: str) -> Sequence[object]:
         return self._store.listening(version)
 
+    async def load_models(self) -> Mapping[str, Sequence[str]]:
+        await asyncio.to_thread(self._models.load_new)
+        return self.all_versions()
+
     def close(self) -> None:
         self._tagger.close()
         self._asked.close()
@@ -74,11 +80,14 @@ class Party(HostedAgents):
     def heartbeat(self) -> Heartbeat:
         file = self.file
         file.is_changing()  # so that a change is read, and judged, though no round comes
-        note = _joined(file.note, self._tagger.note)
+        note, digest = _joined(file.note, self._tagger.note), file.digest and self._seal.digest(file.digest)
         return replace(
             super().heartbeat(),
             trouble=_joined(self._tagger.trouble or self._asked.trouble, file.trouble),
-            data=DataReport(file.age, bool(file.stale), bool(file.drifted), note, bool(file.snapshot.dating)),
+            data=DataReport(
+                file.age, bool(file.stale), bool(file.drifted), note, bool(file.snapshot.dating), digest or ""
+            ),
+            state=self._state,
             refuses=self._terms.refuses,
             matches_blind=True,
             tags_edition=self._tagger.poll(),

@@ -36,6 +36,9 @@ class OpenRounds:
         self._most = ROUNDS_AN_AGENT * agents
         self._open: dict[tuple[str, str], tuple[object, asyncio.TimerHandle, Callable[[], None] | None]] = {}
 
+    def __len__(self) -> int:
+        return len(self._open)
+
     def open(self, rows: Rows, state: object, on_close: Callable[[], None] | None = None) -> None:
         require_within(len(self._open) + 1, self._most, "open rounds", "Close some.")
         if (key := (rows.round, rows.agent)) not in self._open:

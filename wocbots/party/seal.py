@@ -1,11 +1,14 @@
 """Sealing a party's questions about labels, which the aggregator keeps for later trainings and must not read."""
 
+import hmac
 import json
 import os
 import zlib
+from contextlib import suppress
 from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 
 from cryptography.fernet import Fernet, InvalidToken
 
@@ -31,8 +34,12 @@ class QuestionSeal:
 
     @property
     def name(self) -> str:
-        """A name for the key, by which the aggregator knows which of its stored questions the party can open."""
+        """A name for the key, by which the aggregator knows who can open a question, and which nodes share a state."""
         return sha256(b"wocbots seal" + self._key).hexdigest()[:16]
+
+    def digest(self, data: bytes) -> str:
+        """Return a digest that only a holder of the key can work out."""
+        return hmac.new(self._key, b"wocbots digest" + data, sha256).hexdigest()[:16]
 
     def close(self, question: Question) -> bytes:
         return Fernet(self._key).encrypt(zlib.compress(json.dumps(_converter.unstructure(question)).encode()))
@@ -48,12 +55,11 @@ class QuestionSeal:
     def _key(self) -> bytes:
         try:
             if not self._path.exists():
-                draft = self._path.with_suffix(".draft")
-                with open(draft, "wb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
-                    file.write(Fernet.generate_key())
-                    file.flush()
-                    os.fsync(file.fileno())
-                draft.replace(self._path)
+                with NamedTemporaryFile(dir=self._path.parent) as draft, suppress(FileExistsError):
+                    draft.write(Fernet.generate_key())
+                    draft.flush()
+                    os.fsync(draft.fileno())
+                    os.link(draft.name, self._path)  # which fails if another node was first
             Fernet(key := self._path.read_bytes().strip())
         except (OSError, ValueError) as error:
             raise StorageError(

@@ -50,7 +50,7 @@ def set_up_party(
     log.info("file read", extra={"columns": readings, "left_out": chosen.left_out})
     for warning in plan.warnings:
         log.warning("check the table", extra={"reason": warning})
-    party = Party(chosen.agents, file, model_file, trainer, external.trainer(), plan.withheld, terms, machine)
+    party = Party(chosen.agents, file, model_file, trainer, external.trainer(), terms, machine)
     newest = {agent: model for (agent, _), model in party.models.items()}
     file.watch({column: None for model in newest.values() for column in model.columns})
     return party

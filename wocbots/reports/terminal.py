@@ -193,6 +193,7 @@ def status_text(status: Status, source: str) -> str:
         _summary(status, source),
         table(header, rows, numbers=(2, 3, 4)),
         note_on_records(status),
+        _nodes(status),
         _data_ages(status),
         _ids_listed(status),
         _label_budget(status.label_budget),
@@ -209,6 +210,18 @@ def note_on_records(status: Status) -> str:
     if not status.task or TASKS[status.task].has_classes or not any(each.record for each in status.members):
         return ""
     return "An agent counts as right when its opinion is on the right side of the average."
+
+
+def _nodes(status: Status) -> str:
+    """Lay out the nodes, if any agent has several. The agents of one node share a line."""
+    if all(len(member.nodes) < 2 for member in status.members):
+        return ""
+    rows = {
+        (node.name, node.state, node.note): (member.party or member.name, node.name, node.state, node.note)
+        for member in status.members
+        for node in member.nodes
+    }
+    return table(("party", "node", "state", "note"), rows.values())
 
 
 def _data_ages(status: Status) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from wocbots.crowd.arena.walk import Walk
 from wocbots.crowd.crowd import Crowd
-from wocbots.crowd.link import Link, run_now
+from wocbots.crowd.link import Link, ReplacedError, run_now
 from wocbots.crowd.local_runner import LocalLink
 from wocbots.errors import AgentError
 
@@ -35,6 +35,8 @@ async def take_training_walk(crowd: Crowd, newcomers: Collection[str], link: Lin
             declined = await link.should_interact([agent.name for agent in walkers])
             walk = await link.walk(crowd.settings.venue(walkers))
             break
+        except ReplacedError:
+            continue
         except AgentError as failure:
             if failure.agent in newcomers:
                 raise

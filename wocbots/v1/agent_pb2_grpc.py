@@ -141,6 +141,11 @@ class AgentServiceStub:
                 request_serializer=wocbots_dot_v1_dot_agent__pb2.ShareListeningRequest.SerializeToString,
                 response_deserializer=wocbots_dot_v1_dot_agent__pb2.ShareListeningResponse.FromString,
                 _registered_method=True)
+        self.LoadModels = channel.unary_unary(
+                '/wocbots.v1.AgentService/LoadModels',
+                request_serializer=wocbots_dot_v1_dot_agent__pb2.LoadModelsRequest.SerializeToString,
+                response_deserializer=wocbots_dot_v1_dot_agent__pb2.LoadModelsResponse.FromString,
+                _registered_method=True)
 
 
 class AgentServiceServicer:
@@ -299,6 +304,14 @@ class AgentServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def LoadModels(self, request, context):
+        """Has the node load the models that another node of its party has trained, from the state that they share.
+        A party with one node need not serve it.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_AgentServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -406,6 +419,11 @@ def add_AgentServiceServicer_to_server(servicer, server):
                     servicer.ShareListening,
                     request_deserializer=wocbots_dot_v1_dot_agent__pb2.ShareListeningRequest.FromString,
                     response_serializer=wocbots_dot_v1_dot_agent__pb2.ShareListeningResponse.SerializeToString,
+            ),
+            'LoadModels': grpc.unary_unary_rpc_method_handler(
+                    servicer.LoadModels,
+                    request_deserializer=wocbots_dot_v1_dot_agent__pb2.LoadModelsRequest.FromString,
+                    response_serializer=wocbots_dot_v1_dot_agent__pb2.LoadModelsResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -977,6 +995,33 @@ class AgentService:
             '/wocbots.v1.AgentService/ShareListening',
             wocbots_dot_v1_dot_agent__pb2.ShareListeningRequest.SerializeToString,
             wocbots_dot_v1_dot_agent__pb2.ShareListeningResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def LoadModels(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/wocbots.v1.AgentService/LoadModels',
+            wocbots_dot_v1_dot_agent__pb2.LoadModelsRequest.SerializeToString,
+            wocbots_dot_v1_dot_agent__pb2.LoadModelsResponse.FromString,
             options,
             channel_credentials,
             insecure,

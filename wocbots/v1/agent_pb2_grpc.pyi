@@ -93,6 +93,10 @@ class AgentServiceStub:
     """
     ShareListening: _grpc.UnaryUnaryMultiCallable[_agent_pb2.ShareListeningRequest, _agent_pb2.ShareListeningResponse]
     """Asks, once, what a model of format 1 listens to. The aggregator knows that of any later model."""
+    LoadModels: _grpc.UnaryUnaryMultiCallable[_agent_pb2.LoadModelsRequest, _agent_pb2.LoadModelsResponse]
+    """Has the node load the models that another node of its party has trained, from the state that they share.
+    A party with one node need not serve it.
+    """
 
 @_typing.type_check_only
 class AgentServiceAsyncStub(AgentServiceStub):
@@ -150,6 +154,10 @@ class AgentServiceAsyncStub(AgentServiceStub):
     """
     ShareListening: _aio.UnaryUnaryMultiCallable[_agent_pb2.ShareListeningRequest, _agent_pb2.ShareListeningResponse]  # type: ignore[assignment]
     """Asks, once, what a model of format 1 listens to. The aggregator knows that of any later model."""
+    LoadModels: _aio.UnaryUnaryMultiCallable[_agent_pb2.LoadModelsRequest, _agent_pb2.LoadModelsResponse]  # type: ignore[assignment]
+    """Has the node load the models that another node of its party has trained, from the state that they share.
+    A party with one node need not serve it.
+    """
 
 class AgentServiceServicer(metaclass=_abc_1.ABCMeta):
     """Under the default rules the aggregator makes every call: ShouldInteract at training, and then for each round Truth
@@ -330,5 +338,15 @@ class AgentServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_agent_pb2.ShareListeningResponse, _abc.Awaitable[_agent_pb2.ShareListeningResponse]]:
         """Asks, once, what a model of format 1 listens to. The aggregator knows that of any later model."""
+
+    @_abc_1.abstractmethod
+    def LoadModels(
+        self,
+        request: _agent_pb2.LoadModelsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_agent_pb2.LoadModelsResponse, _abc.Awaitable[_agent_pb2.LoadModelsResponse]]:
+        """Has the node load the models that another node of its party has trained, from the state that they share.
+        A party with one node need not serve it.
+        """
 
 def add_AgentServiceServicer_to_server(servicer: AgentServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -718,6 +718,7 @@ class Member(_message.Message):
     RECORD_FIELD_NUMBER: _builtins.int
     DATA_AGE_FIELD_NUMBER: _builtins.int
     IDS_LISTED_FIELD_NUMBER: _builtins.int
+    NODES_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     party: _builtins.str
     state: _builtins.str
@@ -735,6 +736,10 @@ class Member(_message.Message):
 
     @_builtins.property
     def record(self) -> _crowd_pb2.Record: ...
+    @_builtins.property
+    def nodes(self) -> _containers.RepeatedCompositeFieldContainer[Global___NodeStatus]:
+        """Its nodes that have joined the aggregator which answers."""
+
     def __init__(
         self,
         *,
@@ -747,10 +752,11 @@ class Member(_message.Message):
         record: _crowd_pb2.Record | None = ...,
         data_age: _builtins.float | None = ...,
         ids_listed: _builtins.int | None = ...,
+        nodes: _abc.Iterable[Global___NodeStatus] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_data_age", b"_data_age", "_ids_listed", b"_ids_listed", "data_age", b"data_age", "ids_listed", b"ids_listed", "record", b"record"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_data_age", b"_data_age", "_ids_listed", b"_ids_listed", "columns", b"columns", "data_age", b"data_age", "ids_listed", b"ids_listed", "name", b"name", "notes", b"notes", "party", b"party", "record", b"record", "state", b"state", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_data_age", b"_data_age", "_ids_listed", b"_ids_listed", "columns", b"columns", "data_age", b"data_age", "ids_listed", b"ids_listed", "name", b"name", "nodes", b"nodes", "notes", b"notes", "party", b"party", "record", b"record", "state", b"state", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__data_age: _TypeAlias = _typing.Literal["data_age"]  # noqa: Y015
     _WhichOneofArgType__data_age: _TypeAlias = _typing.Literal["_data_age", b"_data_age"]  # noqa: Y015
@@ -762,6 +768,42 @@ class Member(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__ids_listed) -> _WhichOneofReturnType__ids_listed | None: ...
 
 Global___Member: _TypeAlias = Member  # noqa: Y015
+
+@_typing.final
+class NodeStatus(_message.Message):
+    """How one of an agent's nodes stands."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    STATE_FIELD_NUMBER: _builtins.int
+    NOTE_FIELD_NUMBER: _builtins.int
+    DATA_AGE_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """As in the node's own log. It is new at each start."""
+    state: _builtins.str
+    """"serving", "standby" if it answers only when the others fail, or "away"."""
+    note: _builtins.str
+    """Why it is away, or what else is wrong."""
+    data_age: _builtins.float
+    """In seconds, of its copy of the party's table."""
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        state: _builtins.str = ...,
+        note: _builtins.str = ...,
+        data_age: _builtins.float | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_data_age", b"_data_age", "data_age", b"data_age"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_data_age", b"_data_age", "data_age", b"data_age", "name", b"name", "note", b"note", "state", b"state"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__data_age: _TypeAlias = _typing.Literal["data_age"]  # noqa: Y015
+    _WhichOneofArgType__data_age: _TypeAlias = _typing.Literal["_data_age", b"_data_age"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__data_age) -> _WhichOneofReturnType__data_age | None: ...
+
+Global___NodeStatus: _TypeAlias = NodeStatus  # noqa: Y015
 
 @_typing.final
 class Certificate(_message.Message):
@@ -2084,6 +2126,7 @@ class DataReport(_message.Message):
     DRIFTED_FIELD_NUMBER: _builtins.int
     NOTE_FIELD_NUMBER: _builtins.int
     DATED_FIELD_NUMBER: _builtins.int
+    DIGEST_FIELD_NUMBER: _builtins.int
     age_seconds: _builtins.float
     """Of the copy that it answers from."""
     stale: _builtins.bool
@@ -2094,6 +2137,10 @@ class DataReport(_message.Message):
     """What a verdict that it took part in should say of this. Empty if all is well."""
     dated: _builtins.bool
     """Its answers depend on the times asked, so only a client that may see opinions can name one."""
+    digest: _builtins.str
+    """The same for nodes of one party that have the same table. It is keyed with the party's secret, so that nobody can
+    test a guess of the table against it. Empty until it is known.
+    """
     def __init__(
         self,
         *,
@@ -2102,10 +2149,11 @@ class DataReport(_message.Message):
         drifted: _builtins.bool = ...,
         note: _builtins.str = ...,
         dated: _builtins.bool = ...,
+        digest: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["age_seconds", b"age_seconds", "dated", b"dated", "drifted", b"drifted", "note", b"note", "stale", b"stale"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["age_seconds", b"age_seconds", "dated", b"dated", "digest", b"digest", "drifted", b"drifted", "note", b"note", "stale", b"stale"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -2127,6 +2175,9 @@ class JoinRequest(_message.Message):
     REFUSES_FIELD_NUMBER: _builtins.int
     DATA_FIELD_NUMBER: _builtins.int
     LEARNS_FROM_SUMS_FIELD_NUMBER: _builtins.int
+    STATE_FIELD_NUMBER: _builtins.int
+    STARTED_AT_FIELD_NUMBER: _builtins.int
+    STOPPING_FIELD_NUMBER: _builtins.int
     node: _builtins.str
     """Drawn afresh each time the process starts."""
     address: _builtins.str
@@ -2141,6 +2192,12 @@ class JoinRequest(_message.Message):
     """As ListTags would give it now."""
     learns_from_sums: _builtins.bool
     """Whether it serves SumLabels and LearnFromSums. One that doesn't is trained only if its party is in-house."""
+    state: _builtins.str
+    """Names the stored state of its party. Several nodes may serve a party's agent only if they all give the same name."""
+    started_at: _builtins.float
+    """When its process started, in seconds since 1970. If a party's nodes offer different columns, the latest is trained."""
+    stopping: _builtins.bool
+    """It finishes the rounds under way, and wants no more."""
     @_builtins.property
     def offers(self) -> _containers.RepeatedCompositeFieldContainer[Global___Offer]: ...
     @_builtins.property
@@ -2164,10 +2221,13 @@ class JoinRequest(_message.Message):
         refuses: _abc.Iterable[_builtins.str] | None = ...,
         data: Global___DataReport | None = ...,
         learns_from_sums: _builtins.bool = ...,
+        state: _builtins.str = ...,
+        started_at: _builtins.float = ...,
+        stopping: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["data", b"data"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "data", b"data", "learns_from_sums", b"learns_from_sums", "matches_blind", b"matches_blind", "node", b"node", "offers", b"offers", "protocol", b"protocol", "refuses", b"refuses", "tags_edition", b"tags_edition", "trouble", b"trouble"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "data", b"data", "learns_from_sums", b"learns_from_sums", "matches_blind", b"matches_blind", "node", b"node", "offers", b"offers", "protocol", b"protocol", "refuses", b"refuses", "started_at", b"started_at", "state", b"state", "stopping", b"stopping", "tags_edition", b"tags_edition", "trouble", b"trouble"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -2203,8 +2263,11 @@ class JoinResponse(_message.Message):
     LIVE_VERSIONS_FIELD_NUMBER: _builtins.int
     TROUBLE_FIELD_NUMBER: _builtins.int
     UNKNOWN_REFUSED_FIELD_NUMBER: _builtins.int
+    UNREADY_FIELD_NUMBER: _builtins.int
     trouble: _builtins.str
     """Set if the aggregator can't reach the address."""
+    unready: _builtins.str
+    """Why the node can't answer for the live releases, if it can't: it lacks a model, say, or has yet to tag its ids."""
     @_builtins.property
     def versions(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """The version of each of its agents in the first question's live release that has the agent. A node keeps the others
@@ -2226,10 +2289,11 @@ class JoinResponse(_message.Message):
         live_versions: _abc.Iterable[_builtins.str] | None = ...,
         trouble: _builtins.str = ...,
         unknown_refused: _abc.Iterable[_builtins.str] | None = ...,
+        unready: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["live_versions", b"live_versions", "trouble", b"trouble", "unknown_refused", b"unknown_refused", "versions", b"versions"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["live_versions", b"live_versions", "trouble", b"trouble", "unknown_refused", b"unknown_refused", "unready", b"unready", "versions", b"versions"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

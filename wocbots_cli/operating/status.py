@@ -23,7 +23,7 @@ def health(
     ],
     certs: Certs = None,
 ) -> None:
-    """Succeed if the service at a port is serving, or if the node at a socket is joined to its aggregator.
+    """Succeed if the service at a port is serving, or if the node at a socket is joined and can answer.
 
     It is for a container's health check, so --certs is the service's own. A socket needs none.
 

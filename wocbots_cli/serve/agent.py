@@ -28,7 +28,13 @@ if TYPE_CHECKING:
 @specifies_agents
 @names_party_data
 def agent(
-    join: Annotated[str, Option(metavar="HOST:PORT", help="The aggregator.")],
+    join: Annotated[
+        list[str],
+        Option(
+            metavar="HOST:PORT",
+            help="The aggregator. For several, repeat it, or give one DNS name that has all their addresses.",
+        ),
+    ],
     spec: "CrowdSpec | None",
     trainer: "Callable[[], Trainer]",
     hosting: Hosting,
@@ -75,7 +81,7 @@ def agent(
     ] = None,
     health_socket: Annotated[
         Path | None,
-        Option(metavar="PATH", help="A Unix socket at which `wocbots health` learns if the node is joined."),
+        Option(metavar="PATH", help="A Unix socket at which `wocbots health` learns if the node can serve."),
     ] = None,
 ) -> None:
     """Serve a party's agent from its own table, or agents from a crowd file.
@@ -87,16 +93,16 @@ def agent(
     from agent_node.main import NodeSetup, serve_node
     from wocbots.logs import start_logging
     from wocbots.party.hosted_agents import agents_from
-    from wocbots.rpc.address import Address
+    from wocbots.rpc.address import Address, parse_addresses
     from wocbots.rpc.channels import proxy_address
     from wocbots.rpc.security.tls import load_bundle, require_tls_off_loopback
 
     if advertise and not listen:
         raise InputError("--advertise says where the port of --listen is reached. Give both, or neither.")
-    aggregator = Address.parse(join)
+    aggregators = parse_addresses(join)
     port, advertised = (Address.parse(each) if each else None for each in (listen, advertise))
     bundle = load_bundle(hosting.certs)
-    for address in filter(None, (aggregator, port, proxy_address(proxy) if proxy else None)):
+    for address in filter(None, (*aggregators, port, proxy_address(proxy) if proxy else None)):
         require_tls_off_loopback(address, bundle)
     start_logging("agent", hosting.log_level)
     if crowd and not (table != DataFlags() or spec or model or probability or terms != Terms()):
@@ -117,5 +123,5 @@ def agent(
     if reasons:
         hosted.read_reasons(reasons)
     port = port or (Address("127.0.0.1", 0) if hosted.needs_port else None)
-    setup = NodeSetup(hosted, aggregator, proxy, port, advertised, health_socket)
+    setup = NodeSetup(hosted, aggregators, proxy, port, advertised, health_socket)
     hosting.run_with("agent", partial(serve_node, setup))

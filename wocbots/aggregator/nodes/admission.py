@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 
 from wocbots.access import Identity
-from wocbots.aggregator.nodes.node import Access
+from wocbots.aggregator.nodes.node import Access, Node
 from wocbots.calls.node import PROTOCOL, Heartbeat
 from wocbots.crowd import limits
 from wocbots.crowd.agent import Agent
@@ -36,6 +36,12 @@ def require_admissible(
         raise StateError(
             f'The aggregator\'s crowd has no agent "{stored[0]}". Serve it from the same crowd file.'
         )
+
+
+def shares_state(heartbeat: Heartbeat, node: Node) -> bool:
+    """Return whether two nodes may serve the same agents. Those of a crowd file have no state of their own."""
+    has_state = any(agent.party for agent in heartbeat.agents.values())
+    return heartbeat.state == node.state and bool(node.state) == has_state
 
 
 def access_of(heartbeat: Heartbeat, in_house: Collection[str]) -> Access:

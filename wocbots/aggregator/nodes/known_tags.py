@@ -1,14 +1,19 @@
 """What the aggregator knows, in memory, of who holds which id."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from hashlib import sha256
 
 import numpy as np
+from cachetools import LRUCache
 
 from wocbots.data.arrays import Bools, Ints
 from wocbots.data.ids.places import IdPlaces
 
 UNKNOWN, LACKED, HELD = range(3)
+KEYS_KEPT = 2  # for each party, since its nodes change over to a new key one by one
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,6 +23,11 @@ class Published:
     edition: int
     public_key: bytes
     tags: Ints  # sorted
+
+    @cached_property
+    def digest(self) -> bytes:
+        """Return what two nodes' lists have in common if they are the same. Each node numbers its own editions."""
+        return sha256(self.tags.tobytes()).digest()
 
     def includes(self, tags: Ints) -> Bools:
         return np.searchsorted(self.tags, tags, "left") < np.searchsorted(self.tags, tags, "right")
@@ -59,7 +69,7 @@ class KnownTags:
 
     def __init__(self) -> None:
         self._places = IdPlaces()
-        self._parties: dict[str, PartyTags] = {}
+        self._parties: dict[str, LRUCache[bytes, PartyTags]] = defaultdict(lambda: LRUCache(KEYS_KEPT))
 
     def __len__(self) -> int:
         return len(self._places.by_id)
@@ -68,9 +78,8 @@ class KnownTags:
         return self._places.find_or_add(ids)
 
     def of(self, holder: str, published: Published) -> PartyTags:
-        known = self._parties.get(holder)
-        if known is None or known.published.public_key != published.public_key:
-            known = self._parties[holder] = PartyTags(published)
-        elif known.published is not published:
+        if (known := self._parties[holder].get(published.public_key)) is None:
+            known = self._parties[holder][published.public_key] = PartyTags(published)
+        elif known.published.digest != published.digest:
             known.follow(published)
         return known

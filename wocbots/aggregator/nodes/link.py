@@ -4,6 +4,8 @@ from collections.abc import Awaitable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import count
 
+from prometheus_client import Counter
+
 from wocbots.aggregator.nodes.attempt import Attempt
 from wocbots.aggregator.nodes.node import (
     BLANK_RECORD,
@@ -12,6 +14,7 @@ from wocbots.aggregator.nodes.node import (
     Access,
     Call,
     Node,
+    NodeError,
     OverLimitError,
     ask_all,
 )
@@ -20,15 +23,22 @@ from wocbots.aggregator.nodes.paper.meetings import hold_meetings, with_meetings
 from wocbots.crowd.answers import Batch
 from wocbots.crowd.arena.walk import Venue, Walk
 from wocbots.crowd.crowd import Crowd
+from wocbots.crowd.link import ReplacedError
 from wocbots.crowd.pushes import Pushes
 from wocbots.crowd.transcript import RoundContext, Transcript
 from wocbots.data.arrays import Floats
 from wocbots.errors import AgentError
 from wocbots.logs import current_round
 
+_REPLACED = Counter(
+    "wocbots_nodes_replaced", "Times that another node stood in for one that failed", ["agent"]
+)
+
 
 class RemoteLink:
     """Carries a round's calls to nodes, and keeps track of who failed.
+
+    Each attempt uses one node for each agent. If that fails, the next attempt uses another node of the agent.
 
     `timeout` is the most seconds to wait for an agent at each exchange. An agent that has been silent only for less
     than `patience` is asked again, however short this round's own wait.
@@ -36,7 +46,8 @@ class RemoteLink:
 
     def __init__(self, crowd: Crowd, batch: Batch, nodes: Nodes, timeout: float, patience: float = 0) -> None:
         self.nodes: dict[str, Node] = {}  # of the agents who were found present
-        self.failed: dict[str, Node] = {}
+        self.pinned: Mapping[str, Node] = {}  # of the agents that no other node may stand in for
+        self.failed: dict[str, Node] = {}  # of the agents for whom none could
         self.excluded: list[str] = []  # who might have answered a smaller request, or a more patient one
         self.stay_absent: Mapping[str, str] = {}  # who missed an earlier round of the request, and why
         self.shows_records = False  # even to a party that is not in-house, though they are counts of labels
@@ -49,20 +60,19 @@ class RemoteLink:
         self._patience = max(timeout, patience)
         self._attempt_ids = (f"{current_round()}/{number}" for number in count(1))
         self._attempt: Attempt | None = None
+        self._turn = next(nodes.registry.turns)
+        self._failed_nodes: set[Node] = set()
 
     @property
     def pushes(self) -> Sequence[Pushes]:
         return self._attempt.pushes if self._attempt else ()
 
     def absent(self) -> dict[str, str]:
-        absent = {**self._registry.absent(self._crowd, self._patience), **self.stay_absent}
-        for agent in self._crowd.agents:
-            if agent.name not in absent and (node := self._registry.node_of(agent)):
-                self.nodes[agent.name] = node
-        return absent
+        self._choose_nodes()
+        return {**self._registry.absent(self._crowd, self._patience), **self.stay_absent}
 
     def refusals(self) -> dict[str, tuple[str, ...]]:
-        return {name: node.refuses for name, node in self.nodes.items()}
+        return self._registry.refusals()
 
     async def truth(self, context: RoundContext) -> Transcript:
         with self._noting_failure():
@@ -99,9 +109,13 @@ class RemoteLink:
         """Call the latest attempt off. An agent forgets a finished round by itself."""
         if attempt := self._attempt:
             for name in attempt.opened:
-                if node := self._registry.node_of(self._crowd.agent(name)):
-                    node.tell(node.calls.rounds.close_round(attempt.id, name))
+                node = attempt.nodes[name]
+                node.tell(node.calls.rounds.close_round(attempt.id, name))
         self._attempt = None
+
+    def _choose_nodes(self) -> None:
+        chosen = self._registry.choose(self._crowd, self._patience, self._failed_nodes, self._turn)
+        self.nodes = {**self.nodes, **chosen, **self.pinned}
 
     def _begin(self) -> Attempt:
         self.close()
@@ -115,8 +129,21 @@ class RemoteLink:
         try:
             yield
         except AgentError as failure:
+            if not isinstance(failure, OverLimitError) and self._replace_node(failure):
+                raise ReplacedError(failure.agent, failure.reason) from None
             self.failed[failure.agent] = self.nodes[failure.agent]
             was_hurried = failure.reason == SILENT and self._patience > LONGER * self._timeout
             if was_hurried or isinstance(failure, OverLimitError):
                 self.excluded.append(failure.agent)
             raise
+
+    def _replace_node(self, failure: AgentError) -> bool:
+        """Turn from the node that failed to one that has not, and return whether the agent has such a node."""
+        # Rounds share a walk, so the node that failed may be another round's.
+        node = failure.node if isinstance(failure, NodeError) else self.nodes[failure.agent]
+        self._failed_nodes.add(node)
+        self._choose_nodes()
+        stand_in = self.nodes[failure.agent]
+        if is_replaced := stand_in not in self._failed_nodes:
+            _REPLACED.labels(failure.agent).inc()
+        return is_replaced

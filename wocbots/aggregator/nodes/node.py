@@ -8,10 +8,11 @@ from enum import Enum, auto
 from math import inf
 from time import monotonic
 from typing import Any, Generic, NamedTuple, TypeVar
+from weakref import WeakSet
 
 from wocbots.access import Identity
 from wocbots.aggregator.nodes.known_tags import Published
-from wocbots.calls.node import HEARTBEAT_SECONDS, DataReport, NodeCalls
+from wocbots.calls.node import HEARTBEAT_SECONDS, DataReport, NodeCalls, node_name
 from wocbots.crowd.agent import Agent
 from wocbots.crowd.pooling.trust import Record
 from wocbots.data.escaping import printable
@@ -33,8 +34,16 @@ BLANK_RECORD = Record(0, 0, 0, 0)  # for a node that may learn nothing of the la
 _background: set[asyncio.Future[Any]] = set()  # the loop itself holds tasks only weakly
 
 
+class NodeError(AgentError):
+    """One node failed. Another node of the same agent may do better."""
+
+    def __init__(self, agent: str, reason: str, node: "Node") -> None:
+        super().__init__(agent, reason)
+        self.node = node
+
+
 class OverLimitError(AgentError):
-    """The node is well, but what it was asked would pass a limit of its own."""
+    """The node is well, but what it was asked would pass a limit of its party's."""
 
 
 class Access(Enum):
@@ -55,11 +64,15 @@ class Node:
     access: Access = Access.IN_HOUSE
     refuses: tuple[str, ...] = ()  # the parties that may not hear its agents
     clock: Callable[[], float] = monotonic
+    state: str = ""  # names its party's stored state, which all nodes of the party share
+    started_at: float = 0  # by its own clock
     is_own: bool = False  # it runs inside the aggregator, so it has no heartbeat and is never given up on
-    refusals_are_stored: bool = False
     tags_edition: int = 0  # the newest that it has spoken of
     published: Published | None = None
     versions: set[tuple[str, str]] = field(default_factory=set)  # each agent's models
+    loads: dict[str, asyncio.Task[None]] = field(default_factory=dict)  # by the version that it was asked for
+    spare_calls: WeakSet[NodeCalls] = field(default_factory=WeakSet)  # from this aggregator's other addresses
+    is_stopping: bool = False
     trouble: str = ""
     data: DataReport | None = None  # of a party's table, if its node tells
     last_beat: float = field(init=False)
@@ -71,6 +84,10 @@ class Node:
 
     def __post_init__(self) -> None:
         self.last_beat = self.clock()
+
+    @property
+    def name(self) -> str:
+        return printable(node_name(self.id))
 
     @property
     def disconnected(self) -> str:
@@ -90,17 +107,37 @@ class Node:
         return self.published is None or self.published.edition < self.tags_edition
 
     @property
+    def is_tagging(self) -> bool:
+        """Return whether it has yet to tag its ids, without which they can't be matched blind."""
+        return self.access is not Access.IN_HOUSE and not (self.tags_edition or self.published)
+
+    @property
+    def data_digest(self) -> str:
+        return self.data.digest if self.data else ""
+
+    @property
+    def data_time(self) -> float:
+        """Return when its data was written, by this aggregator's clock."""
+        return self.last_beat - self.data.age_seconds if self.data else -inf
+
+    @property
     def data_age(self) -> float | None:
         """Return the age of its data in seconds, which goes on growing while the node is silent."""
         if self.data is None or not 0 <= self.data.age_seconds < inf:
             return None
         return self.data.age_seconds + self.clock() - self.last_beat
 
+    def has_model(self, agent: Agent) -> bool:
+        return not agent.version or (agent.name, agent.version) in self.versions
+
+    def note_models(self, versions: Mapping[str, Sequence[str]]) -> None:
+        self.versions |= {(name, each) for name, own in versions.items() for each in own}
+
     def why_away(self, wait: float = 0) -> str:
         """Return why it can't join a round that would `wait` so many seconds. A hastier round's timeout is ignored."""
         lost = "" if self.lost == SILENT and wait > LONGER * self.waited else self.lost
         lapse = "no heartbeat" if self.clock() - self.last_beat > LAPSE_SECONDS else ""
-        return self.disconnected or lost or lapse
+        return self.disconnected or lost or lapse or ("stopping" if self.is_stopping else "")
 
     async def ask(self, agent: str, call: Awaitable[T], seconds: float) -> T:
         (answer,) = await ask_all([Call(self, agent, call)], seconds)
@@ -142,7 +179,7 @@ class Call(NamedTuple, Generic[T]):
 
 
 async def ask_all(calls: Sequence[Call[T]], seconds: float) -> list[T]:
-    """Return every answer, in order. The first failure calls the rest off, and its agent has to sit out."""
+    """Return every answer, in order. The first failure calls the rest off, and is raised as an AgentError."""
     answers = [asyncio.ensure_future(call.answer) for call in calls]
     pairs = list(zip(calls, answers, strict=True))
     try:
@@ -157,18 +194,16 @@ async def ask_all(calls: Sequence[Call[T]], seconds: float) -> list[T]:
         for call, answer in pairs
         if answer not in late and (error := ConnectionError() if answer.cancelled() else answer.exception())
     ]
-    reasons = {call.agent: call.node.note_failure(error) for call, error in errors}
+    reasons = {call: call.node.note_failure(error) for call, error in errors}
     # An answer doesn't count from a node that was dropped meanwhile, as it is for answering twice.
-    reasons |= {call.agent: call.node.disconnected for call in calls if call.node.disconnected}
-    reasons = reasons or {
-        call.agent: call.node.note_silence(seconds) for call, answer in pairs if answer in late
-    }
-    for agent, reason in reasons.items():
-        log.warning("agent failed", extra={"agent": agent, "reason": reason})
-    if reasons:
-        agent, reason = next(iter(reasons.items()))
-        is_over_limit = any(call.agent == agent and isinstance(error, LimitError) for call, error in errors)
-        raise (OverLimitError if is_over_limit else AgentError)(agent, reason)
+    reasons |= {call: call.node.disconnected for call in calls if call.node.disconnected}
+    reasons = reasons or {call: call.node.note_silence(seconds) for call, answer in pairs if answer in late}
+    for call, reason in reasons.items():
+        log.warning("agent failed", extra={"agent": call.agent, "node": call.node.name, "reason": reason})
+    for call, reason in reasons.items():
+        if isinstance(dict(errors).get(call), LimitError):
+            raise OverLimitError(call.agent, reason)
+        raise NodeError(call.agent, reason, call.node)
     return [answer.result() for answer in answers]
 
 

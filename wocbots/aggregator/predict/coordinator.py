@@ -62,7 +62,8 @@ class Coordinator:
         timeout = self._timeout(deadline)
         away = {*self._registry.absent(crowd, timeout), *rules_of(crowd).excluded(crowd, batch.without)}
         present = [agent.name for agent in crowd.agents if agent.party and agent.name not in away]
-        blind = blind_nodes({name: self._registry.nodes[name] for name in present})
+        chosen = self._registry.choose(crowd, timeout, turn=next(self._registry.turns))
+        blind = blind_nodes({name: chosen[name] for name in present})
         while blind:
             try:
                 steps = self._nodes.matcher.begin(blind, batch.ids, timeout).progress()

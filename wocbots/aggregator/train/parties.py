@@ -12,7 +12,6 @@ import numpy as np
 from wocbots.aggregator.nodes.id_matching import IdMatcher
 from wocbots.aggregator.nodes.look_ups import StillTaggingError
 from wocbots.aggregator.nodes.node import Access, Call, Node, ask_all
-from wocbots.aggregator.nodes.nodes import Nodes
 from wocbots.aggregator.train.job import Progress
 from wocbots.calls.training import TrainingCalls, TrainingRows
 from wocbots.crowd.agent import Agent
@@ -59,7 +58,8 @@ class TrainingParty:
 
 async def match_ids(
     agents: Sequence[Agent],
-    nodes: Nodes,
+    nodes: Mapping[str, Node],
+    matcher: IdMatcher,
     rows: OutOfFold,
     target: str,
     progress: Progress,
@@ -67,9 +67,9 @@ async def match_ids(
     """Return the agents' parties, each with the training rows that it holds."""
     by_node = defaultdict(list)
     for agent in agents:
-        by_node[nodes.registry.nodes[agent.name]].append(agent)
+        by_node[nodes[agent.name]].append(agent)
     outside = {node: own[0].party for node, own in by_node.items() if node.access is not Access.IN_HOUSE}
-    known, near = await _match_privately(nodes.matcher, outside, rows.ids, progress)
+    known, near = await _match_privately(matcher, outside, rows.ids, progress)
     by_id = await asyncio.to_thread(_sorted_by_id, rows) if outside else np.zeros(0, int)
     shown = {
         node: by_id[known[node][by_id]] if node in outside else np.arange(len(rows.ids)) for node in by_node

@@ -1,10 +1,10 @@
 """Where a training starts from: the crowd to add to, its rows and the newcomers, checked before any node is called."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from wocbots.aggregator.nodes.node import Access
+from wocbots.aggregator.nodes.node import Access, Node
 from wocbots.aggregator.nodes.paper.failed_pairs import unable_to_meet
 from wocbots.aggregator.nodes.registry import NodeRegistry
 from wocbots.aggregator.train.own_columns import dropped_columns, new_columns, own_learner
@@ -39,6 +39,7 @@ class Start:
     crowd: Crowd  # with the threshold, the words and the epsilon of the release to come
     rows: OutOfFold
     newcomers: Sequence[Agent]  # on nodes
+    nodes: Mapping[str, Node]  # for each agent on offer, the one node that the whole training uses
     own: NetworkLearner | None
     unfit: Sequence[str]  # notes on the agents and columns that can't be trained
     notes: Sequence[str]
@@ -54,20 +55,20 @@ async def start_of(plan: TrainingPlan, store: Store, registry: NodeRegistry, cei
     require_epsilon(epsilon := _epsilon(plan, live))
     joining = live and not plan.everyone and (not plan.candidate or _has_newcomer(plan, registry, live))
     crowd, rows, notes = await (_joining if joining else _afresh)(plan, store, registry)
-    offered = _offered(registry, crowd if joining else None)
-    own = await asyncio.to_thread(own_learner, plan, crowd, rows, list(registry.nodes))
+    offered, nodes = _offered(registry, crowd if joining else None), registry.nodes
+    own = await asyncio.to_thread(own_learner, plan, crowd, rows, list(nodes))
     threshold = chosen_threshold(plan.threshold, plan.costs, crowd.settings.rules, crowd.target)
     wordings = read_wordings(plan.wordings, plan.wordings.keys(), "the request") if plan.wordings else {}
     crowd = replace(following(live, crowd, threshold, wordings), epsilon=epsilon)
     newcomers, unfit = _ready(offered, registry, crowd.labels.target)
     if not (newcomers or own):
         raise StateError(" ".join(unfit))
-    for name, reason in unable_to_meet(crowd, newcomers, registry.nodes).items():
+    for name, reason in unable_to_meet(crowd, newcomers, nodes).items():
         raise StateError(f"{name} can't be trained under {crowd.settings.rules} rules: {reason}.")
-    _require_labels_can_be_hidden(newcomers, registry, rows)
-    if any(registry.nodes[each.name].access is Access.LABEL_SUMS for each in newcomers):
+    _require_labels_can_be_hidden(newcomers, nodes, rows)
+    if any(nodes[each.name].access is Access.LABEL_SUMS for each in newcomers):
         require_within(epsilon, ceiling)
-    return Start(crowd, rows, newcomers, own, unfit, notes)
+    return Start(crowd, rows, newcomers, nodes, own, unfit, notes)
 
 
 def _epsilon(plan: TrainingPlan, live: Crowd | None) -> float:
@@ -105,7 +106,7 @@ async def _afresh(plan: TrainingPlan, store: Store, registry: NodeRegistry) -> B
     known_by = {} if sampling.times is None else {"time": sampling.times}
     crowd = crowd.with_schema(fingerprinted=(crowd.schema.time_column,) if crowd.schema.time_column else ())
     prints = fingerprints(known_by, ids, len(ids))
-    outside = any(registry.nodes[each.name].access is not Access.IN_HOUSE for each in newcomers)
+    outside = any(node.access is not Access.IN_HOUSE for node in registry.every_node())
     summed = (
         [each for each in await store.label_answers() if each.question.startswith(question_of(crowd))]
         if outside
@@ -199,10 +200,10 @@ def _ready(newcomers: Sequence[Agent], registry: NodeRegistry, target: str) -> t
 
 
 def _require_labels_can_be_hidden(
-    newcomers: Sequence[Agent], registry: NodeRegistry, rows: OutOfFold
+    newcomers: Sequence[Agent], nodes: Mapping[str, Node], rows: OutOfFold
 ) -> None:
     for agent in newcomers:
-        access = registry.nodes[agent.name].access
+        access = nodes[agent.name].access
         remedy = f"If it is of the aggregator's own organisation, start the aggregator with --in-house {agent.party}."
         if access is Access.OWN_IDS:
             raise StateError(

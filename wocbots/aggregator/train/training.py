@@ -71,7 +71,9 @@ class PlanRunner:
         crowd = start.crowd
         rows = start.rows if crowd.schema.date_column else replace(start.rows, times=None)
         try:
-            parties = await match_ids(start.newcomers, self.nodes, rows, crowd.labels.target, progress)
+            parties = await match_ids(
+                start.newcomers, start.nodes, self.nodes.matcher, rows, crowd.labels.target, progress
+            )
             trained, hidden = await self._learn(start, parties, progress, on_spending)
         except AgentError as failure:
             raise UnreachableError(
@@ -96,6 +98,7 @@ class PlanRunner:
             each.node.versions |= {
                 (agent.name, agent.version) for agent in added if agent.name in each.node.agents
             }
+        report = replace(report, notes=(*report.notes, *await self.nodes.load_models(added)))
         progress(STORING)
         models = start.own.models if start.own else {}
         release = await self.changes.install(trained, report.trained, models, by, plan.candidate, since=live)
@@ -149,7 +152,7 @@ class PlanRunner:
         """Take the walk with the nodes."""
         link = RemoteLink(crowd, Batch(), self.nodes, MOVE_SECONDS)
         link.shows_records = shows_records
-        link.nodes = {agent.name: each.node for each in parties for agent in each.agents}
+        link.pinned = {agent.name: each.node for each in parties for agent in each.agents}
         met = bridge.wait_for(take_training_walk(crowd, newcomers, link))
         return replace(met, refused_by=refusers(crowd, refusals))
 

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Collection
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from time import time
@@ -30,6 +31,8 @@ _AGE = Gauge("wocbots_data_age_seconds", "Age of the copy that this party answer
 _STALE = Gauge("wocbots_data_stale", "1 while the party's newest data is refused or can't be read")
 _DRIFTED = Gauge("wocbots_column_drifted", "1 if the column differs from what was trained on", ["column"])
 
+_hashing = ThreadPoolExecutor(1)
+
 
 class RefusedCopyError(InputError):
     """A copy that can be read, and is unlike the last."""
@@ -46,9 +49,10 @@ class PartyFile:
         self.stale = ""  # why the newest data is not what answers
         self.drifted: dict[str, str] = {}  # how, by column
         self._data, self._source = data, data.source
-        self._kept, self._shares = kept, shares
+        self._kept, self.shares = kept, shares
         self._watcher = ChangeWatcher(data.source, self._read_again)
         self._last_reason, self._is_kept = "", True
+        self._hashed: tuple[str, Future[bytes]] = "", Future()  # with the id of the copy
         self._stored = kept.read_origin()
         self._reference, self._earlier = self._stored[1], TrainingDrift(self._stored[2])
         self._read_first()
@@ -59,6 +63,13 @@ class PartyFile:
     def age(self) -> float:
         """Return the age of the copy that answers, in seconds."""
         return max(time() - self._written_at, 0)
+
+    @property
+    def digest(self) -> bytes:
+        """Return a hash of the shared cells, in any order of rows and columns. It is empty until it is worked out."""
+        if self._hashed[0] != (snapshot := self.snapshot).copy_id:
+            self._hashed = snapshot.copy_id, _hashing.submit(self._hash, snapshot)
+        return self._hashed[1].result() if self._hashed[1].done() else b""
 
     @property
     def note(self) -> str:
@@ -115,6 +126,11 @@ class PartyFile:
         self._earlier.add(version, reference, self._reference)
         self._adopt({**others, **reference}, is_training=True)
 
+    def follow_training(self, columns: Collection[Column], version: str) -> None:
+        """Note a training of another node. If that has not stored its reference yet, this copy serves as one."""
+        stored = self._kept.read_origin()[2].get(version)
+        self.note_training(stored or reference_of(self.snapshot, list(columns)), version)
+
     def note_live(self, versions: set[str]) -> None:
         """Guard the columns of these versions' models too, since the newest training is of just one question."""
 
@@ -127,6 +143,11 @@ class PartyFile:
         if versions != self._earlier.live:
             self._earlier.live = versions
             self._watcher.thread.submit(guard)  # a heartbeat must not wait while a big file is read
+
+    def _hash(self, snapshot: Snapshot) -> bytes:
+        headers = sorted(each for each in snapshot.frame if each in snapshot.key_columns or self.shares(each))
+        cells = snapshot.frame[headers].apply(lambda each: each.astype(str) if each.dtype == object else each)
+        return bytes(pd.util.hash_pandas_object(cells, index=False).to_numpy().sum().tobytes())
 
     def _note(self, drifted: bool) -> str:
         if not self.stale:
@@ -185,7 +206,7 @@ class PartyFile:
         """Return the reference, less any column that the node is started without. That is withdrawn, and no fault."""
         headers = {each: match_column(snapshot.frame, each.name) for each in self._reference}
         return {
-            each: self._reference[each] for each, header in headers.items() if header and self._shares(header)
+            each: self._reference[each] for each, header in headers.items() if header and self.shares(header)
         }
 
     def _stored_snapshot(self, first: Snapshot | None) -> Snapshot:
@@ -248,7 +269,7 @@ class PartyFile:
 
     def _keep(self) -> None:
         frame, keys = self.snapshot.frame, self.snapshot.key_columns
-        shared = [header for header in frame.columns if self._shares(header)]
+        shared = [header for header in frame.columns if self.shares(header)]
         origin = Origin(self._source.location, self._stamp_taken, self._written_at, keys, shared, self._sizes)
         notes = origin, self._reference, self._earlier.trainings
         try:

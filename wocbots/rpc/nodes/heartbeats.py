@@ -14,7 +14,10 @@ from wocbots.rpc.messages.texts import require_short_texts
 from wocbots.v1 import aggregator_pb2 as pb
 from wocbots.v1 import crowd_pb2
 
-_ALIKE = ("node", "protocol", "trouble", "matches_blind", "tags_edition", "learns_from_sums")  # in both forms
+_ALIKE = (  # in both forms
+    *("node", "protocol", "trouble", "matches_blind", "tags_edition", "learns_from_sums"),
+    *("state", "started_at", "stopping"),
+)
 
 
 def pack_heartbeat(heartbeat: Heartbeat) -> pb.JoinRequest:

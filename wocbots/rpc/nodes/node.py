@@ -2,7 +2,7 @@
 
 import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import grpc
@@ -74,6 +74,10 @@ class GrpcNode(ABC):
             MessageToDict(each, preserving_proto_field_name=True, always_print_fields_with_no_presence=True)
             for each in shared.stages
         ]
+
+    async def load_models(self) -> Mapping[str, Sequence[str]]:
+        loaded = await self._stub.LoadModels(pb.LoadModelsRequest())
+        return {each.agent: each.versions for each in loaded.agents}
 
 
 class NodeAtPort(GrpcNode):

@@ -20,10 +20,10 @@ def unable_to_meet(crowd: Crowd, agents: Iterable[Agent], nodes: Mapping[str, No
     """Return those of the agents whose nodes can't hold the meetings that the crowd's rules need, and why."""
     if not rules_of(crowd).meets_directly:
         return {}
-    return {agent.name: reason for agent in agents if (reason := _why_no_meetings(nodes[agent.name], agent))}
+    return {agent.name: reason for agent in agents if (reason := why_no_meetings(nodes[agent.name], agent))}
 
 
-def _why_no_meetings(node: Node, agent: Agent) -> str:
+def why_no_meetings(node: Node, agent: Agent) -> str:
     """Return why an agent can't take part where agents meet directly and pass on what they hear, if it can't."""
     if node.access is not Access.IN_HOUSE:
         return f"these rules show it every id, so they need --in-house {agent.party} on the aggregator"
@@ -51,13 +51,11 @@ class FailedPairs:
     def broken(self) -> list[tuple[str, str]]:
         return [pair for pair, when in list(self._failed.items()) if self._clock() - when < RETRY_SECONDS]
 
-    def excluded(self, crowd: Crowd, nodes: Mapping[str, Node], absent: Collection[str]) -> dict[str, str]:
+    def excluded(self, crowd: Crowd, absent: Collection[str]) -> dict[str, str]:
         """Return who must be excluded from a round, besides the `absent`, so that the rest can meet, and why."""
         if not rules_of(crowd).meets_directly:
             return {}
-        present = [agent for agent in crowd.agents if not agent.in_aggregator and agent.name not in absent]
-        unable = unable_to_meet(crowd, present, nodes)
-        return unable | self.to_drop({agent.name for agent in present} - unable.keys())
+        return self.to_drop({agent.name for agent in crowd.agents}.difference(absent))
 
     def to_drop(self, roster: Collection[str]) -> dict[str, str]:
         """Return who must be excluded so that no broken pair remains, and why.
