@@ -6,6 +6,8 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryFile
 
+from filelock import FileLock
+
 from wocbots.access import Identity
 from wocbots.casting import CrowdSpec
 from wocbots.errors import InputError
@@ -17,6 +19,7 @@ from wocbots.party.party import Party
 from wocbots.party.plan import ExternalSource as ExternalSource
 from wocbots.party.plan import is_shared, plan_party
 from wocbots.party.terms import Terms
+from wocbots.store.party.store import PartyStore
 from wocbots.store.sqlite.steady_clock import THIS_MACHINE, Machine
 
 log = logging.getLogger(__name__)
@@ -64,4 +67,6 @@ def _model_file(state: Path, name: str) -> Path:
         raise InputError(
             f"Can't keep models in {state}: {error.strerror}. Give --state a folder that can be written."
         ) from error
-    return state / f"{name}.models"
+    with FileLock(state / f".{name}.lock"):  # since two nodes may start at once, and find no file
+        PartyStore(path := state / f"{name}.models").close()
+    return path

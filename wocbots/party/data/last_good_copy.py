@@ -11,6 +11,7 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
+from filelock import FileLock
 
 from wocbots.data.checks.drift import Profile
 from wocbots.data.columns.column import Column
@@ -77,15 +78,16 @@ class LastGoodCopy:
         notes["trainings"] = {version: _pairs(each) for version, each in trainings.items()}
         table = table.replace_schema_metadata({**table.schema.metadata, _KEY: json.dumps(notes).encode()})
         draft = self.path.with_name(f".{self.path.name}.draft")
-        try:
-            draft.touch(0o600)
-            with draft.open("wb") as stream:
-                pq.write_table(table, stream, write_page_checksum=True)
-                stream.flush()
-                os.fsync(stream.fileno())
-            draft.replace(self.path)
-        finally:
-            draft.unlink(missing_ok=True)
+        with FileLock(self.path.with_name(f".{self.path.stem}.lock")):  # the party's nodes share the draft
+            try:
+                draft.touch(0o600)
+                with draft.open("wb") as stream:
+                    pq.write_table(table, stream, write_page_checksum=True)
+                    stream.flush()
+                    os.fsync(stream.fileno())
+                draft.replace(self.path)
+            finally:
+                draft.unlink(missing_ok=True)
 
     def _notes(self) -> Any:
         notes = json.loads(pq.read_schema(self.path).metadata[_KEY])
