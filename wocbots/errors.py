@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from importlib.util import find_spec
 
 
 class WocbotsError(Exception):
@@ -59,6 +60,20 @@ class AgentError(WocbotsError):
         super().__init__(f"{agent} sits out: {reason}")
         self.agent = agent
         self.reason = reason
+
+
+def not_installed(module: str, needed_by: str = "This") -> StateError:
+    return StateError(
+        f"{needed_by} needs the Python module {module}, which is not installed. If this is the small install for "
+        "parties, add the rest with `pip install .` in the source of WoC-Bots, or use the full image."
+    )
+
+
+def require_installed(*modules: str, needed_by: str) -> None:
+    """Raise unless these modules are installed, without loading them."""
+    for module in modules:
+        if not find_spec(module):
+            raise not_installed(module, needed_by)
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:

@@ -10,7 +10,7 @@ from typer import Exit, Option, Typer
 from typer.core import TyperCommand
 
 from wocbots.data.escaping import printable
-from wocbots.errors import WocbotsError
+from wocbots.errors import WocbotsError, not_installed
 from wocbots_cli import certs, spawn
 from wocbots_cli.examples import demo, movies
 from wocbots_cli.games import check as game_check
@@ -91,5 +91,7 @@ def run() -> None:
         app(prog_name="wocbots")
     except WocbotsError as error:
         sys.exit(f"Error: {printable(str(error))}")
+    except ModuleNotFoundError as error:
+        sys.exit(f"Error: {not_installed(str(error.name))}")
     except OSError as error:  # such as a full disk
         sys.exit(f"Error: {error.strerror or error}{f': {error.filename}' if error.filename else ''}")

@@ -25,10 +25,10 @@ class ConnectionFlags:
     question: Question = None
 
     def open(self, name: str) -> "CrowdSource":
-        from wocbots.client.local import LocalCrowd
-
         if name.startswith("grpc://"):
             return self.client(name)
+        from wocbots.client.local import LocalCrowd  # which loads a whole aggregator
+
         if name.rpartition(":")[2].isdigit() and not Path(name).exists():
             raise InputError(
                 f"There is no crowd file at {name}. For an aggregator, write grpc://{name.split('//')[-1]}."

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Option
 
-from wocbots.errors import InputError
+from wocbots.errors import InputError, require_installed
 from wocbots_cli.serve.hosting import Hosting, Listen, hosts_a_service
 from wocbots_cli.serve.terms import TrustClock
 
@@ -88,6 +88,7 @@ def aggregator(
     Example:
       wocbots serve aggregator --crowd loans.crowd --listen 127.0.0.1:50051
     """
+    require_installed("opendp", "sklearn", needed_by="An aggregator")  # or the first training would fail
     from aggregator_service.main import AggregatorSetup, serve_aggregator
     from wocbots.aggregator.aggregator import AggregatorOptions
     from wocbots.aggregator.predict.coordinator import RoundOptions
