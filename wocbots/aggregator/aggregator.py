@@ -115,6 +115,9 @@ class Aggregator:
             )
             rounds = await self._agents.decide(crowd, replace(request, batch=batch), caller)
             note_round(rounds[-1].log_id)
+            if batch.threshold and batch.threshold != crowd.threshold:
+                at_threshold = (partial(each.at_threshold, batch.threshold) for each in rounds)
+                rounds = [await self._agents.compute(each, slow=batch.rows > FEW) for each in at_threshold]
             if batch.reasons:
                 exact = has_grant(caller, EXPLAIN)
                 rounds = [

@@ -118,7 +118,7 @@ class FrameRequest:
             ).items()
         }
         if self._target.has_classes:
-            columns["confidence"] = pd.array(CONFIDENCE, _TEXT).take(verdicts.levels_at(threshold))
+            columns["confidence"] = pd.array(CONFIDENCE, _TEXT).take(verdicts.level)
         return columns | {"absent": _texts(verdicts.absent)}
 
 

@@ -13,6 +13,7 @@ from wocbots.crowd.arena.walk import NO_WALK, Venue, Walk, Walker
 from wocbots.crowd.hearing import Hearing
 from wocbots.crowd.pooling.trust import ConfidenceWeights, Trust
 from wocbots.crowd.pushes import Wording
+from wocbots.crowd.worth import Worth
 from wocbots.data.checks.drift import Profile
 from wocbots.data.columns.column import Column, Labels
 from wocbots.data.spelling import fold
@@ -100,6 +101,15 @@ class Crowd:
     epsilon: float | None = None  # the budget for labels that its last training with parties was given
     target: Target = YES_OR_NO
     intervals: Intervals | None = None  # if it predicts numbers
+    # The probability from which confidence is measured whatever the threshold is; None to measure from the threshold.
+    confidence_from: float | None = None
+    worths: Mapping[str, Worth] = field(
+        default_factory=dict
+    )  # of the parties, on their trainings' held-out rows
+
+    @property
+    def confidence_threshold(self) -> float:
+        return self.confidence_from or self.threshold
 
     @property
     def rows_a_round(self) -> int:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -37,11 +37,6 @@ class Verdicts:
     notes: Mapping[str, str] = field(default_factory=dict)  # on each party or column whose data may mislead
     details: Details = ()  # each class's probability, or the ends of an interval
 
-    def levels_at(self, threshold: float | Floats) -> Ints:
-        """Return the confidence levels at a threshold. A verdict that it moves off the crowd's own side is "low"."""
-        overturned = (self.probability >= threshold) != (self.probability >= 0.5)
-        return np.where(overturned, LEVELS.index("low"), self.level)
-
 
 @dataclass(frozen=True)
 class Tally:
@@ -55,8 +50,15 @@ class Tally:
         return self.base + self.shares.sum(axis=0)
 
 
-def tally(crowd: Crowd, transcript: Transcript, table: Table | None = None) -> Tally:
-    """Return the verdicts. Counts and amounts are for the exposures in the rows' `table`, or else for 1."""
+def tally(
+    crowd: Crowd, transcript: Transcript, table: Table | None = None, threshold: float | None = None
+) -> Tally:
+    """Return the verdicts, with their confidence at this threshold or else the release's.
+
+    Counts and amounts are for the exposures in the rows' `table`, or else for 1.
+    """
+    if threshold and threshold != crowd.threshold:
+        crowd = replace(crowd, threshold=threshold)
     context, count, target = transcript.context, rules_of(crowd).count(crowd, transcript), crowd.target
     probability, details, notes = count.probability, count.details, context.data_notes
     if name := crowd.labels.exposure:
@@ -75,7 +77,12 @@ def tally(crowd: Crowd, transcript: Transcript, table: Table | None = None) -> T
     if not target.has_classes:
         level: Ints = np.full(transcript.rows, CONFIDENCE.index(""))
     else:
-        level = levels(probability, crowd.confidence_cuts) if count.level is None else count.level
+        measured_from = crowd.confidence_threshold
+        level = (
+            levels(probability, crowd.confidence_cuts, measured_from) if count.level is None else count.level
+        )
+        overturned = (probability >= crowd.threshold) != (probability >= measured_from)
+        level = np.where(overturned, LEVELS.index("low"), level)
     counted = [name not in context.suspended for name in context.roster]
     too_few = (~np.isnan(transcript.opinions[0, counted])).sum(axis=0) < context.quorum
     undecided = too_few | bool(context.lacking)

@@ -100,7 +100,7 @@ Table(
     Column("first_decision", INT, unique=True),
     *_columns(rows=INT, caller=TEXT, threshold=REAL, request=TEXT, checksum=INT, log_id=TEXT),
     *_columns(ids=TEXT, probability=BLOB, opinions=BLOB, unheld=BLOB, beliefs=BLOB),
-    *_columns(reasons=BLOB, reason_texts=TEXT, times=BLOB),
+    *_columns(reasons=BLOB, reason_texts=TEXT, times=BLOB, exposures=BLOB),
     _question(),
     Index("rounds_by_time", "held_at", "question"),
     Index("rounds_by_question", "question", "first_decision"),

@@ -7,7 +7,7 @@ import numpy as np
 
 from wocbots.crowd.arena.policies import Policies
 from wocbots.crowd.crowd import Crowd
-from wocbots.crowd.pooling.confidence import ACCURACY_OF_LEVELS, NEVER, Cuts
+from wocbots.crowd.pooling.confidence import NEVER, Cuts, earned_cuts
 from wocbots.crowd.pooling.out_of_fold import OutOfFold
 from wocbots.crowd.rules.registry import rules_of
 from wocbots.crowd.tally import Tally, tally
@@ -54,13 +54,4 @@ def confidence_cuts(holdout: HoldoutRun) -> Cuts:
         return NEVER, NEVER, NEVER
     verdicts = holdout.tallied().verdicts
     said, sure = target.decision(verdicts.probability, verdicts.details)
-    order = np.argsort(-sure)[: int((~np.isnan(sure)).sum())]
-    sure, weights = sure[order], holdout.weights[order]
-    right = weights * (said == holdout.labels)[order]
-    cuts = [NEVER]
-    for accuracy in ACCURACY_OF_LEVELS:
-        band = (sure >= accuracy) & (sure < cuts[-1])
-        # Laplace's rule of succession, so that a few lucky rows earn no level.
-        reached = np.flatnonzero((right[band].cumsum() + 1) / (weights[band].cumsum() + 2) >= accuracy)
-        cuts.append(float(sure[band][reached[-1]]) if len(reached) else cuts[-1])
-    return cuts[1], cuts[2], cuts[3]
+    return earned_cuts(sure, said == holdout.labels, holdout.weights)

@@ -12,7 +12,7 @@ from uuid import uuid4
 import numpy as np
 
 from wocbots.crowd.crowd import Crowd, Schema, Settings
-from wocbots.crowd.pooling.confidence import NEVER
+from wocbots.crowd.pooling.confidence import EVEN, NEVER
 from wocbots.crowd.pooling.out_of_fold import OutOfFold, Run
 from wocbots.crowd.pooling.trust import Trust
 from wocbots.crowd.rules.registry import rules_named, rules_of
@@ -49,7 +49,8 @@ def empty_crowd(settings: Settings, labels: Labels, id_column: str, sampling: Sa
         time_column=sampling.time_column,
         weight_column=sampling.weight_column,
     )
-    return Crowd(uuid4().hex, settings, labels, schema, (), Trust({}), 0.5, (NEVER,) * 3, target=target)
+    crowd = Crowd(uuid4().hex, settings, labels, schema, (), Trust({}), 0.5, (NEVER,) * 3, target=target)
+    return replace(crowd, confidence_from=EVEN) if rules.confidence_cuts else crowd
 
 
 class Pipeline:

@@ -10,7 +10,7 @@ import numpy as np
 from wocbots.crowd.answers import Batch
 from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.explain.reasons import reasons_for
-from wocbots.crowd.tally import Verdicts
+from wocbots.crowd.tally import Verdicts, tally
 from wocbots.crowd.transcript import Transcript
 from wocbots.data.cells import stacked
 
@@ -39,6 +39,11 @@ class Decided:
             details=tuple(each[rows] for each in whole.details),
         )
         return Decided(self.crowd, self.ids[rows], transcript, verdicts, self.log_id)
+
+    def at_threshold(self, threshold: float) -> "Decided":
+        """Return a copy with the confidence at a request's own threshold, since its round used the release's."""
+        level = tally(self.crowd, self.transcript, threshold=threshold).verdicts.level
+        return replace(self, verdicts=replace(self.verdicts, level=level))
 
     def with_notes(self, notes: Mapping[str, str]) -> "Decided":
         return replace(self, verdicts=replace(self.verdicts, notes={**self.verdicts.notes, **notes}))

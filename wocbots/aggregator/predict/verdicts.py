@@ -25,12 +25,11 @@ def verdicts_in(rounds: Sequence[Decided], threshold: float | None) -> Iterator[
     """Yield each row's verdict, at this threshold or else the release's."""
     for decided in rounds:
         crowd, verdicts = decided.crowd, decided.verdicts
-        levels = verdicts.levels_at(threshold or crowd.threshold)
         for row, (row_id, figure) in enumerate(zip(decided.ids, verdicts.probability.tolist(), strict=True)):
             yield Verdict(
                 **vars(crowd.spelled_out(figure, (each[row] for each in verdicts.details), threshold)),
                 id=row_id,
-                confidence=CONFIDENCE[levels[row]],
+                confidence=CONFIDENCE[verdicts.level[row]],
                 absent=absent_from(crowd, decided.transcript, row) if verdicts.absent.codes[row] >= 0 else {},
                 decision=decided.first_decision and decided.first_decision + row,
                 release=crowd.version,

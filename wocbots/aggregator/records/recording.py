@@ -11,7 +11,9 @@ from prometheus_client import Counter
 from wocbots.aggregator.agents import Agents
 from wocbots.aggregator.predict.request_batch import MOST_ROWS, Decided
 from wocbots.crowd.answers import Batch
+from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.tally import tally
+from wocbots.data.arrays import Floats
 from wocbots.data.cells import Categories
 from wocbots.errors import InputError
 from wocbots.store.crowd.decisions import NewRound, Origin, StoredRound
@@ -40,6 +42,7 @@ async def record(
             each.verdicts.reasons,
             part.times,
             each.verdicts.details,
+            _exposures_of(part, each.crowd),
         )
         for each, part in zip(rounds, batch.split(rounds[0].transcript.rows), strict=True)
     ]
@@ -52,6 +55,11 @@ async def record(
         _VERDICTS.labels(decided).inc(count)
         _BY_QUESTION.labels(rounds[0].crowd.question, decided).inc(count)
     return [replace(each, first_decision=first) for each, first in zip(rounds, firsts, strict=True)]
+
+
+def _exposures_of(batch: Batch, crowd: Crowd) -> Floats | None:
+    name = crowd.labels.exposure
+    return np.asarray(batch.table[name]) if name and name in batch.table else None
 
 
 def _checksum(batch: Batch) -> int:
@@ -90,7 +98,7 @@ def _ids_in(rounds: Sequence[StoredRound | Decided]) -> list[str]:
 
 def _as_decided(stored: StoredRound) -> Decided:
     verdicts = replace(
-        tally(stored.crowd, stored.transcript).verdicts,
+        tally(stored.crowd, stored.transcript, threshold=stored.origin.threshold).verdicts,
         probability=stored.probability,
         reasons=stored.reasons,
         details=stored.details,

@@ -103,9 +103,9 @@ def explain_rows(
     crowd: Crowd, transcript: Transcript, ids: Sequence[str], threshold: float, table: Table | None = None
 ) -> Iterator[Explanation]:
     """Yield the explanation of each row, for the exposures in `table`. Most of the work is done once for all rows."""
-    rules, tallied, target = rules_of(crowd), tally(crowd, transcript, table), crowd.target
+    rules, tallied, target = rules_of(crowd), tally(crowd, transcript, table, threshold), crowd.target
     verdicts, context, scale = tallied.verdicts, transcript.context, target.scale
-    walk, levels = context.walk, verdicts.levels_at(threshold)
+    walk, levels = context.walk, verdicts.level
     plan = walk.plan if walk.paths else crowd.settings.venue(map(crowd.agent, context.roster)).plan
     exposures = np.broadcast_to(np.asarray((table or {}).get(crowd.labels.exposure, 1.0)), transcript.rows)
     line = target.line(tallied.scores, exposures)

@@ -1,7 +1,7 @@
 """Scoring verdicts that are classes: what yes or no shares with several classes, and then the latter's own."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from functools import cached_property
 from typing import Self
 
@@ -43,6 +43,9 @@ class Level:
     confidence: str
     share: float  # of all rows
     accuracy: float
+    accuracy_by_cost: (
+        float | None
+    )  # with each case weighed by its cost, if the threshold makes the costs differ
 
 
 class Classified(Evaluation):
@@ -70,10 +73,13 @@ class Classified(Evaluation):
         """Return the share and accuracy of each confidence level that some row had."""
         given = {name: (self.verdicts["confidence"] == name).to_numpy() & self.decided for name in LEVELS}
         return [
-            Level(name, self.rate(has), self.rate(self.right, has))
+            Level(name, self.rate(has), self.rate(self.right, has), self.accuracy_by_cost(has))
             for name, has in given.items()
             if has.any()
         ]
+
+    def accuracy_by_cost(self, among: Bools) -> float | None:
+        return None
 
     def short_labels(self, most: int = 40) -> list[str]:
         short = short_names(self.rows.labels.names, most)
@@ -107,8 +113,11 @@ class Classified(Evaluation):
         )
 
     def levels_text(self) -> str:
-        levels = [(level.confidence, f"{level.share:.1%}", f"{level.accuracy:.1%}") for level in self.levels]
-        return table(("confidence", "share", "accuracy"), levels, numbers=(1, 2))
+        levels = [
+            (name, *("" if each is None else f"{each:.1%}" for each in figures))
+            for name, *figures in map(astuple, self.levels)
+        ]
+        return table(("confidence", "share", "accuracy", "weighed by cost"), levels, numbers=(1, 2, 3))
 
     def as_json(self) -> dict[str, object]:
         return super().as_json() | {"levels": self.levels}

@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from wocbots.crowd.answers import Scores
+from wocbots.crowd.pooling.confidence import EVEN, costs_of_mistakes
 from wocbots.crowd.rules.registry import rules_named
 from wocbots.data.arrays import Bools, Floats, Ints, entropy, probability_loss
 from wocbots.reports.evaluation.classes import Classified
@@ -89,6 +90,12 @@ class YesOrNo(Classified):
     @property
     def right(self) -> Bools:
         return self.decided & (self.called_positive == self.happened)
+
+    def accuracy_by_cost(self, among: Bools) -> float | None:
+        if self.threshold == EVEN or not self.unit.is_probability:
+            return None
+        weights = self.weights * costs_of_mistakes(self.happened, self.threshold)
+        return float(np.average(self.right[among], weights=weights[among]))
 
     @cached_property
     def scores(self) -> Scores:

@@ -16,7 +16,7 @@ from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.explain.reasons import Reasons
 from wocbots.crowd.transcript import Transcript
 from wocbots.data.arrays import Bools, Floats, Ints
-from wocbots.data.cells import Categories
+from wocbots.data.cells import Categories, Table
 from wocbots.data.columns.days import spell_date
 from wocbots.errors import StateError
 from wocbots.store.crowd.contexts import Contexts, packed, unpacked
@@ -28,7 +28,7 @@ from wocbots.store.sqlite.format import within_range
 from wocbots.store.sqlite.steady_clock import stamp
 from wocbots.targets.target import Details
 
-PACKED_COLUMNS = "ids", "probability", "opinions", "unheld", "beliefs", "reasons", "times"
+PACKED_COLUMNS = "ids", "probability", "opinions", "unheld", "beliefs", "reasons", "times", "exposures"
 _COLUMNS = "first_decision, rows, id, held_at, caller, threshold, checksum, log_id, release, occasion"
 
 
@@ -53,6 +53,7 @@ class NewRound(NamedTuple):
     reasons: Reasons = ()
     times: Floats | None = None
     details: Details = ()
+    exposures: Floats | None = None
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,12 @@ class StoredRound:
     reasons: Reasons = ()  # as they were given
     times: Floats | None = None  # as of which the request asked, if it named any
     details: Details = ()  # as they were given
+    exposures: Floats | None = None  # for which the request asked, if it named any
+
+    @property
+    def table(self) -> Table:
+        """Return the only cells of the request that are kept, which are its exposures."""
+        return {} if self.exposures is None else {self.crowd.labels.exposure: self.exposures}
 
     def as_of(self, row: int) -> str:
         return "" if self.times is None else spell_date(self.times[row])
@@ -79,14 +86,10 @@ class StoredRound:
     def take(self, rows: Ints | Bools | slice) -> "StoredRound":
         ids = [self.ids[row] for row in np.arange(len(self.ids))[rows].tolist()]
         part = replace(self, decisions=self.decisions[rows], ids=ids, probability=self.probability[rows])
-        reasons, times = (
-            tuple(each[rows] for each in self.reasons),
-            None if self.times is None else self.times[rows],
-        )
-        details = tuple(each[rows] for each in self.details)
-        return replace(
-            part, transcript=self.transcript.take(rows), reasons=reasons, times=times, details=details
-        )
+        times, exposures = (None if each is None else each[rows] for each in (self.times, self.exposures))
+        part = replace(part, transcript=self.transcript.take(rows), times=times, exposures=exposures)
+        reasons = tuple(each[rows] for each in self.reasons)
+        return replace(part, reasons=reasons, details=tuple(each[rows] for each in self.details))
 
 
 class Decisions(QuestionTable):
@@ -109,6 +112,7 @@ class Decisions(QuestionTable):
         reasons: Reasons = (),
         times: Floats | None = None,
         details: Details = (),
+        exposures: Floats | None = None,
     ) -> int:
         """Store a round, and return the number of the first row's decision."""
         count = (
@@ -140,6 +144,7 @@ class Decisions(QuestionTable):
             reasons=places,
             reason_texts=texts,
             times=None if times is None else times.astype("<f8").tobytes(),
+            exposures=None if exposures is None else exposures.astype("<f8").tobytes(),
         )
         self.index.add(number, question, first, ids, probability.tobytes())
         return first
@@ -241,7 +246,7 @@ class Decisions(QuestionTable):
         release: int,
         context: int,
     ) -> StoredRound:
-        ids, figures, *blobs, reasons, times = packed_rows(self._sql, number)
+        ids, figures, *blobs, reasons, times, exposures = packed_rows(self._sql, number)
         probability, *details = np.frombuffer(figures).reshape(rows, -1).T
         stored = StoredRound(
             number,
@@ -257,6 +262,7 @@ class Decisions(QuestionTable):
             self._reasons(number, reasons, rows) if reasons else (),
             np.frombuffer(times, "<f8") if times else None,
             tuple(details),
+            np.frombuffer(exposures, "<f8") if exposures else None,
         )
         return stored.take(np.array([each is not None for each in stored.ids])) if "null" in ids else stored
 

@@ -16,6 +16,7 @@ _STATEMENTS = (
     "ALTER TABLE outcomes ADD COLUMN exposure REAL",
     "UPDATE outcomes SET label = positive, exposure = 1",
     "ALTER TABLE outcomes DROP COLUMN positive",
+    "ALTER TABLE rounds ADD COLUMN exposures BLOB",
     "CREATE TABLE clock (time TEXT)",
     """INSERT INTO clock SELECT max(time) FROM totals, (
         SELECT (SELECT held_at FROM rounds ORDER BY id DESC LIMIT 1) AS time
@@ -101,6 +102,8 @@ def _crowd(crowd: Json) -> Json:
         "labels": crowd["labels"] | {"task": "binary", "classes": [], "exposure": "", "range": []},
         "target": YES_OR_NO,
         "intervals": None,
+        "confidence_from": 0.5,
+        "worths": {},
         "trust": with_target(crowd["trust"]) | _TRUST,
     }
     schema = {name: crowd.pop(name) for name in _SCHEMA.split()} | {"weight_column": ""}

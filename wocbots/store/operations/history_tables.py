@@ -6,7 +6,6 @@ from sqlite3 import Connection
 
 from wocbots.crowd.explain.explanation import Explanation, explain_rows
 from wocbots.crowd.explain.reasons import reasons_of
-from wocbots.crowd.tally import exposures_behind
 from wocbots.crowd.transcript import RoundContext
 from wocbots.store.crowd.decisions import StoredRound
 from wocbots.store.sqlite.format import Format
@@ -58,13 +57,15 @@ class HistoryTables:
         self._add_agents(stored)
         walk, labels = self._walk_number(stored.transcript.context), stored.crowd.labels
         happened = {each: labels.spelled(label) for each, label in outcomes.items()}
-        table = exposures_behind(stored.crowd, stored.transcript, stored.probability)
-        stories = explain_rows(stored.crowd, stored.transcript, stored.ids, stored.origin.threshold, table)
+        stories = explain_rows(
+            stored.crowd, stored.transcript, stored.ids, stored.origin.threshold, stored.table
+        )
         for verdict, story in enumerate(stories, start=first):
             decision = int(stored.decisions[verdict - first])
             setting = story.id, stored.number, stored.held_at, walk, story.rules, story.trust_version
             answer = story.prediction, story.probability, story.confidence, story.base
-            asked = decision, stored.origin.caller, story.threshold, stored.as_of(verdict - first)
+            threshold = story.threshold if stored.crowd.target.has_threshold else None
+            asked = decision, stored.origin.caller, threshold, stored.as_of(verdict - first)
             self._insert("verdicts", [(verdict, *setting, *answer, happened.get(decision), *asked)])
             self._add_story(verdict, story)
             given = enumerate(reasons_of(stored.reasons, verdict - first), start=1)

@@ -11,7 +11,7 @@ from wocbots.crowd.answers import Decision, DecisionSearch, QuestionStatus, Stat
 from wocbots.crowd.explain.explanation import Explanation, explain
 from wocbots.crowd.explain.reasons import reasons_of
 from wocbots.crowd.rules.registry import rules_of, unit_named
-from wocbots.crowd.tally import CONFIDENCE, exposures_behind, tally
+from wocbots.crowd.tally import CONFIDENCE, tally
 from wocbots.data.arrays import Floats, Ints
 from wocbots.errors import NotFoundError
 from wocbots.store.crowd.decisions import StoredRound
@@ -28,8 +28,7 @@ def replay(file: CrowdFile, number: int) -> Explanation:
         others = sum(
             map(len, file.about(stored.crowd.question).decisions.index.decisions_on([row_id]).values())
         ) - bool(row_id)
-        table = exposures_behind(stored.crowd, stored.transcript, stored.probability)
-        story = explain(stored.crowd, stored.transcript, 0, row_id, origin.threshold, table=table)
+        story = explain(stored.crowd, stored.transcript, 0, row_id, origin.threshold, table=stored.table)
         figure, *details = (float(each[0]) for each in (stored.probability, *stored.details))
         return replace(
             story,
@@ -117,8 +116,8 @@ def _numbered(file: CrowdFile, number: int) -> StoredRound:
 
 def _decisions_in(file: CrowdFile, stored: StoredRound) -> list[Decision]:
     crowd, origin, numbers = stored.crowd, stored.origin, stored.decisions.tolist()
-    verdicts, outcomes = tally(crowd, stored.transcript).verdicts, file.outcomes.labels_of(numbers)
-    levels, absences = verdicts.levels_at(origin.threshold), [*verdicts.absent.names, ""]
+    verdicts = tally(crowd, stored.transcript, threshold=origin.threshold).verdicts
+    outcomes, absences = file.outcomes.labels_of(numbers), [*verdicts.absent.names, ""]
     said = [
         crowd.spelled_out(figure, details, origin.threshold)
         for figure, *details in np.column_stack([stored.probability, *stored.details]).tolist()
@@ -127,7 +126,7 @@ def _decisions_in(file: CrowdFile, stored: StoredRound) -> list[Decision]:
         Decision(
             *(number, stored.ids[row], stored.held_at, origin.caller, crowd.version, origin.threshold),
             each.prediction,
-            CONFIDENCE[levels[row]],
+            CONFIDENCE[verdicts.level[row]],
             absences[verdicts.absent.codes[row]],
             crowd.labels.spelled(outcomes.get(number)),
             stored.log_id,

@@ -50,7 +50,9 @@ class DeliberateRules(Rules):
         figure, details = target.figures(target.mean(scores))
         if not target.has_classes:
             return Count(figure, shares, pool.base, details=details, stretch=stretch_among(pool, opinions))
-        level = levels_among(pool, weights, crowd.confidence_cuts, scores, opinions)
+        level = levels_among(
+            pool, weights, crowd.confidence_cuts, scores, opinions, crowd.confidence_threshold
+        )
         return Count(figure, shares, pool.base, level, details)
 
     def first_trust(self, crowd: Crowd, opinions: Floats, labels: Values, weights: Floats) -> Trust:
