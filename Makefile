@@ -5,7 +5,7 @@ STUBS ?= .
 # buf and grpcurl are looked for here first, which is where .ci/run puts them.
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: bench bench-quick chaos install compile demo test test-slow test-deploy lint stubs constraints
+.PHONY: bench bench-quick chaos install compile demo test test-slow test-deploy test-kubernetes lint stubs constraints
 
 install: $(VENV)/.installed
 
@@ -32,7 +32,11 @@ test-slow: compile
 
 # It runs on real Docker engines. tests/deploy/conftest.py says how to name them.
 test-deploy: install
-	$(BIN)/pytest tests/deploy --timeout 1800 --durations 8
+	$(BIN)/pytest tests/deploy --ignore tests/deploy/test_kubernetes.py --timeout 1800 --durations 8
+
+# It needs a cluster too, and can run beside test-deploy. The test's own file says how to name the cluster.
+test-kubernetes: install
+	$(BIN)/pytest tests/deploy/test_kubernetes.py --timeout 1800 --durations 4
 
 # For example: make chaos CHAOS="--seed 7 --faults 150"
 chaos: compile

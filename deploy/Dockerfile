@@ -73,5 +73,5 @@ HEALTHCHECK --interval=10s --timeout=20s --start-period=120s CMD \
 ENTRYPOINT ["wocbots"]
 USER 10001:10001
 
-COPY deploy/scripts examples/parties/make_files.py /opt/scripts/
+COPY deploy/scripts /opt/scripts/
 COPY --from=source /opt/own /opt/wocbots

@@ -56,13 +56,15 @@ services:
     command: serve arena --listen=0.0.0.0:50051
     volumes: [arena-certs:/certs:ro]
 
+  # The HTTP API is plain HTTP, so it stays on loopback whatever WOCBOTS_ADDRESS is. Its callers need tokens.
   aggregator:
     <<: *service
-    command: serve aggregator --listen=0.0.0.0:50051 --crowd=/state/main.crowd --arena=arena:50051
+    command: serve aggregator --listen=0.0.0.0:50051 --arena=arena:50051 --http=0.0.0.0:8080 --behind-proxy
     environment:
+      WOCBOTS_AGGREGATOR_CROWD: /state/main.crowd
       WOCBOTS_AGGREGATOR_IN_HOUSE: ${WOCBOTS_IN_HOUSE:-}
     volumes: [aggregator-certs:/certs:ro, aggregator-state:/state]
-    ports: ["${WOCBOTS_ADDRESS:-127.0.0.1}:50051:50051"]
+    ports: ["${WOCBOTS_ADDRESS:-127.0.0.1}:50051:50051", "127.0.0.1:${WOCBOTS_HTTP_PORT:-8080}:8080"]
 
   # A party only dials out, and is healthy while it is joined. compose.paper.yaml gives it a port, for paper rules.
   # An in-house party's encoded rows go to the trainer that it names. Any other party trains in its own container.

@@ -33,7 +33,7 @@ def write_examples() -> None:
     empty = [folder for folder in Path("/examples").glob("*") if not any(folder.iterdir())]
     if not empty:
         return
-    from make_files import make_files
+    from wocbots_cli.examples.party_files import make_files  # which loads pandas
 
     with TemporaryDirectory() as made:
         make_files(Path(made))

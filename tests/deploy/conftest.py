@@ -12,7 +12,6 @@ Dockerfile's own can't be pulled. The tests across two hosts need all of these t
 
 import os
 import sys
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -20,7 +19,7 @@ import pytest
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import roc_auc_score
 
-from tests.deploy.hosts import IMAGE, PARTIES, ROOT, Compose, Host, run
+from tests.deploy.hosts import IMAGE, PARTIES, PARTY_IMAGE, ROOT, Compose, Host, run
 
 SECOND_ENGINE = os.environ.get("WOCBOTS_TEST_SECOND_ENGINE")
 ADDRESSES = os.environ.get("WOCBOTS_TEST_ADDRESSES", "").split()
@@ -32,19 +31,21 @@ def first():
     return Host(engine, ADDRESSES[0] if ADDRESSES else "")
 
 
-@pytest.fixture(scope="session", autouse=True)
-def second_image():
-    """It is built while the tests on the first host run."""
-    with ThreadPoolExecutor(1) as pool:
-        yield pool.submit(Host(SECOND_ENGINE, "").build) if SECOND_ENGINE else None
+@pytest.fixture(scope="session")
+def party_image(first):
+    first.build_for_parties()
+    return PARTY_IMAGE
 
 
 @pytest.fixture(scope="session")
-def second(second_image):
-    if not second_image:
+def second(first, party_image):
+    """Only parties run there, so it gets their small image, under the name of the full one."""
+    if not SECOND_ENGINE:
         pytest.skip("WOCBOTS_TEST_SECOND_ENGINE names no second engine")
-    second_image.result()
-    return Host(SECOND_ENGINE, ADDRESSES[1])
+    first.save(party_image, to=("docker", "--host", SECOND_ENGINE, "load"))
+    second = Host(SECOND_ENGINE, ADDRESSES[1])
+    second.docker("tag", party_image, IMAGE)
+    return second
 
 
 @pytest.fixture(scope="session")

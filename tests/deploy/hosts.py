@@ -12,6 +12,7 @@ from wocbots.launch.certificate_requests import make_request
 ROOT = Path(__file__).parents[2]
 DEPLOY = ROOT / "deploy"
 IMAGE = "wocbots-test"
+PARTY_IMAGE = "wocbots-test-party"
 PROJECT = "wocbots-test"
 PARTIES = ("bank", "bureau", "shop")
 LISTENING = "0A"  # a socket's state, as /proc/net/tcp writes it
@@ -58,8 +59,15 @@ class Host:
         rows = (line.split() for line in table.splitlines())
         return {int(row[1].rpartition(":")[2], 16) for row in rows if row[3] == LISTENING and row[7] != "0"}
 
-    def build(self):
-        self.docker("build", "--file", DEPLOY / "Dockerfile", "--tag", IMAGE, "--build-arg=BASE", ROOT)
+    def build_for_parties(self):
+        settings = "--build-arg=BASE", "--build-arg=PROJECT=deploy/party"
+        self.docker("build", "--file", DEPLOY / "Dockerfile", "--tag", PARTY_IMAGE, *settings, ROOT)
+
+    def save(self, *images, to):
+        """Pipe these images to a command."""
+        saving = ["docker", "--host", self.engine, "save", *images]
+        with subprocess.Popen(saving, stdout=subprocess.PIPE) as archive:
+            run(*to, stdin=archive.stdout)
 
 
 @dataclass
@@ -76,6 +84,10 @@ class Compose:
     def containers(self):
         found = self.host.inspect("inspect", *self("ps", "--all", "--quiet").split())
         return {each["Config"]["Labels"]["com.docker.compose.service"]: each for each in found}
+
+    def token(self, name, role):
+        asking = "certs", "token", name, f"--role={role}", "--dir=/authority"
+        return self("run", "--rm", "-T", "--entrypoint=wocbots", "prepare", *asking)
 
     def obtain(self, name, role):
         """A bundle whose key is made here, and never enters a container."""

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
-from tests.deploy.asking import auc, verdicts, wait_for_states
+from tests.deploy.asking import auc, over_http, verdicts, wait_for_states
 from tests.deploy.hosts import IMAGE, PARTIES, eventually
 from wocbots import Client
 from wocbots.crowd.crowd import Settings
@@ -42,7 +42,7 @@ def test_up_leaves_every_service_healthy_unprivileged_and_on_loopback(compose):
 
 def test_no_party_opens_or_publishes_a_port(compose):
     containers = compose.containers()
-    assert compose.host.open_ports(containers["aggregator"]["Id"]) == {50051}
+    assert compose.host.open_ports(containers["aggregator"]["Id"]) == {50051, 8080}
     for party in PARTIES:
         assert compose.host.open_ports(containers[party]["Id"]) == set()
         assert not containers[party]["HostConfig"]["PortBindings"]
@@ -55,9 +55,22 @@ def test_no_two_services_share_a_volume_and_the_image_holds_no_key(compose):
     assert not any(name.endswith("authority") for name in mounted)
     for party in PARTIES:
         assert compose("exec", party, "ls", "/data") == f"{party}.csv"
-    ours = "/opt/source /opt/scripts /certs /data /state"
+    ours = "/opt/wocbots/lib/*/site-packages/wocbots* /opt/scripts /certs /data /state"
     search = f"grep -rl 'BEGIN.*PRIVATE KEY' {ours}; find {ours} -name '*.pem' -o -name '*.csv'"
     assert compose.host.docker("run", "--rm", "--entrypoint=sh", IMAGE, "-c", search) == ""
+
+
+def test_the_party_image_is_at_most_a_third_of_the_full_one(compose, party_image):
+    party, full = (each["Size"] for each in compose.host.inspect("image", "inspect", party_image, IMAGE))
+    assert party <= full / 3
+
+
+def test_the_http_api_answers_a_caller_with_a_token(compose, client, outcomes):
+    rows = outcomes[:5]
+    answered = over_http(8080, compose.token("web", "client"), rows)
+    assert answered["probability"].tolist() == pytest.approx(verdicts(client, rows)["probability"].tolist())
+    with pytest.raises(httpx.HTTPStatusError, match="401"):
+        over_http(8080, "no-token", rows)
 
 
 def test_the_crowd_answers_from_outside_over_mutual_tls_only(client, outcomes, pooled_auc):

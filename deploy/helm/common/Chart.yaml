@@ -1,0 +1,5 @@
+apiVersion: v2
+name: common
+description: What the pods of an aggregator and of a party have in common.
+type: library
+version: 0.1.0
