@@ -1,9 +1,9 @@
 """Planning the agents: their names, columns, policies and shapes, from a user's choices and a table's columns."""
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from itertools import count
+from itertools import count, islice
 from math import ceil, comb
 from random import Random
 from typing import Any
@@ -115,6 +115,9 @@ def _from_traits(kind: type, traits: Mapping[str, Any]) -> Any:
 SUBSET_SIZE = 4  # columns an agent, unless it takes more to cover them all
 USUAL_AGENTS = 26
 MOST_AGENTS = 1000
+CANDIDATES = (
+    64  # among which each of an agent's columns is chosen, so that time grows no faster than the table
+)
 
 
 def choose_subsets(columns: Sequence[str], agents: int | None, seed: int) -> list[tuple[str, ...]]:
@@ -124,17 +127,22 @@ def choose_subsets(columns: Sequence[str], agents: int | None, seed: int) -> lis
     size = min(SUBSET_SIZE, ceil(len(columns) / 2))
     agents = agents or min(USUAL_AGENTS, comb(len(columns), size), max(2 * len(columns), 3))
     size = max(size, ceil(len(columns) / agents))
-    random = Random(seed)
-    uses: Counter[str] = Counter()
-    together: Counter[tuple[str, str]] = Counter()
+    if size == len(columns):
+        return [tuple(columns)] * agents
+    random, uses, together = Random(seed), [0] * len(columns), Counter[tuple[int, int]]()
+    queue = deque(Random(seed).sample(range(len(columns)), len(columns)))  # the least used come first
     subsets = []
     for _ in range(agents):
-        subset: list[str] = []
+        subset: dict[int, None] = {}
         for _ in range(size):
-            choices = [name for name in random.sample(columns, len(columns)) if name not in subset]
-            costs = {name: (uses[name], sum(together[name, held] for held in subset)) for name in choices}
-            subset.append(min(costs, key=costs.__getitem__))
-        uses.update(subset)
-        together.update((one, other) for one in subset for other in subset)
-        subsets.append(tuple(sorted(subset, key=columns.index)))
+            first = sorted(islice(queue, CANDIDATES))
+            choices = [each for each in random.sample(first, len(first)) if each not in subset]
+            latest = list(islice(reversed(subset), SUBSET_SIZE - 1))
+            chosen = min(choices, key=lambda each: (uses[each], sum(together[each, held] for held in latest)))
+            together.update(pair for held in latest for pair in ((chosen, held), (held, chosen)))
+            queue.remove(chosen)
+            queue.append(chosen)
+            uses[chosen] += 1
+            subset[chosen] = None
+        subsets.append(tuple(columns[each] for each in sorted(subset)))
     return subsets

@@ -149,7 +149,19 @@ def test_paper_rules_drop_an_agent_under_half_accuracy():
 
 
 @pytest.mark.parametrize(
-    ("columns", "agents"), [(1, None), (2, None), (5, 3), (12, None), (30, 26), (300, None), (8, 40)]
+    ("columns", "agents"),
+    [
+        (1, None),
+        (2, None),
+        (5, 3),
+        (12, None),
+        (30, 26),
+        (300, None),
+        (8, 40),
+        (70, 200),
+        (10_000, 1),
+        (2000, 3),
+    ],
 )
 def test_every_column_is_used_about_equally_often(columns, agents):
     subsets = choose_subsets([f"c{number}" for number in range(columns)], agents, seed=0)
