@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import grpc
 from google.protobuf.message import DecodeError
 
-from aggregator_service.grpc.answer_sizes import HEARTBEAT_BYTES, most_bytes
+from aggregator_service.grpc.answer_sizes import HEARTBEAT_BYTES, AnswerSizes
 from wocbots.crowd import limits
 from wocbots.crowd.agent import Agent
 from wocbots.errors import InputError, UnreachableError
@@ -40,6 +40,7 @@ class NodeStream:
         self._numbers = count(HEARTBEAT + 1)
         # A node answers each call exactly once, even one that was cancelled.
         self._unanswered: dict[int, _Awaited] = {}
+        self._sizes = AnswerSizes()
         self._inbox = Inbox()
         self._outbox = Outbox()
         self._heartbeat = b""
@@ -56,7 +57,7 @@ class NodeStream:
                 answer.set_exception(ConnectionError(self.ended.result()))
                 return answer
             data = request_serializer(request)
-            limit = most_bytes(request, len(data), self.agents)
+            limit = self._sizes.most_bytes(request, len(data), self.agents)
             self._unanswered[number] = _Awaited(answer, response_deserializer, limit)
             self._outbox.put(number, data, method=path.rpartition("/")[2])
             answer.add_done_callback(partial(self._stop_waiting, number))

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from aggregator_service.grpc.answer_sizes import HEARTBEAT_BYTES, most_bytes
+from aggregator_service.grpc.answer_sizes import HEARTBEAT_BYTES, SPARE_BYTES, AnswerSizes
 from aggregator_service.grpc.node_stream import NodeOnStream, NodeStream
 from wocbots.aggregator.nodes.node import Node
 from wocbots.aggregator.nodes.registry import NodeRegistry
@@ -109,7 +109,22 @@ def test_the_fullest_honest_answer_is_within_the_limit(rows, columns):
     answer = pb.TruthResponse(opinion=bytes(4 * rows), unheld=bytes(rows), pushes=[push] * columns)
     answer.unseen_rows.update(dict.fromkeys(names, bytes(rows)))
     request = pb.TruthRequest(agent="wide", rows=rows)
-    assert answer.ByteSize() <= most_bytes(request, 0, {"wide": Agent("wide", tuple(names))})
+    assert answer.ByteSize() <= AnswerSizes().most_bytes(request, 0, {"wide": Agent("wide", tuple(names))})
+
+
+@pytest.mark.parametrize(
+    "summed",
+    [
+        pb.SumLabelsRequest(ids=["7"] * 3000),
+        pb.SumLabelsRequest(ids=["7"] * 1000, objective={"outputs": 3}),
+        pb.SumLabelsRequest(stage=1, pooled=bytes(4 * 3000), objective={"outputs": 3}),
+    ],
+    ids=["yes or no", "three classes", "a second thought"],
+)
+def test_opinions_from_sums_may_be_as_long_as_the_summed_rows_need(summed):
+    sizes, learning = AnswerSizes(), pb.LearnFromSumsRequest(by_agent={"one": {}, "other": {}})
+    sizes.most_bytes(summed, 0, {})
+    assert sizes.most_bytes(learning, 0, {}) == 2 * 4 * 3000 + SPARE_BYTES
 
 
 def test_a_nodes_errors_notes_and_reasons_lose_their_control_characters():
