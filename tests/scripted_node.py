@@ -11,7 +11,7 @@ import numpy as np
 
 from wocbots.access import AGGREGATOR
 from wocbots.calls.node import PROTOCOL
-from wocbots.privacy.oprf import Key, inputs_of, new_seed
+from wocbots.privacy.oprf import Key, count_ids, inputs_of, new_seed
 from wocbots.rpc.address import Address
 from wocbots.rpc.channels import open_channel
 from wocbots.rpc.security.tls import load_bundle
@@ -147,7 +147,7 @@ class BlindNode(ScriptedNode):
         )
 
     def LookUp(self, request):
-        self.looked_up += len(request.blinded) // 32
+        self.looked_up += count_ids(request.blinded)
         evaluated = self.key.evaluate(request.blinded) if request.public_key == self.key.public else []
         return agent_pb2.LookUpResponse(edition=self.edition, evaluated=evaluated)
 

@@ -8,7 +8,6 @@ from tempfile import mkdtemp
 
 import numpy as np
 import pandas as pd
-from voprf import ristretto
 
 from benchmarks.harness.clock import seconds, side_by_side
 from benchmarks.harness.deployment import give_lulls, parties, round_trips, train, with_ids
@@ -16,6 +15,7 @@ from benchmarks.harness.tables import split
 from benchmarks.harness.targets import Target
 from benchmarks.speed.in_process import ROWS, resampled
 from tests.cluster import Cluster
+from wocbots.privacy import oprf
 
 TABLE = "adult"
 TRAINING_ROWS = 5000
@@ -56,13 +56,11 @@ def _in_house_copy(blind: Cluster, folder: Path) -> Cluster:
 
 def _bare_seconds() -> float:
     """For one id and one party, on one core: to blind it, evaluate it with one proof for all, and finalise it."""
-    evaluator = ristretto.Evaluator(bytes(32))
+    key = oprf.Key(bytes(32))
 
     def operations() -> None:
-        clients, points = zip(
-            *(ristretto.Client.blind(b"%09d" % each) for each in range(BARE_SAMPLE)), strict=True
-        )
-        ristretto.Client.finalize_batch(clients, evaluator.evaluate_batch(points), evaluator.public_key)
+        blinded = oprf.Blinded([b"%09d" % each for each in range(BARE_SAMPLE)])
+        blinded.tags(key.evaluate(blinded.points), key.public)
 
     return seconds(operations) / BARE_SAMPLE
 

@@ -94,7 +94,7 @@ def test_several_rounds_say_what_one_round_would(rules, has_parties):
 def test_look_ups_follow_no_order(monkeypatch):
     sent = []
 
-    async def look_up(node, agent, key, ids, places, seconds):
+    async def look_up(node, agent, key, ids, seconds):
         sent.extend(ids)
         return np.array(ids, int)
 

@@ -12,7 +12,7 @@ from tests.samples import loans
 from tests.scripted_node import ScriptedNode
 from tests.wiretap import Wiretap
 from wocbots.errors import InputError, NotFoundError
-from wocbots.privacy.oprf import Key, inputs_of
+from wocbots.privacy.oprf import Key, count_ids, inputs_of
 from wocbots.store.party.store import PartyStore
 
 EVERYONE = loans(900).assign(score=lambda rows: rows["score"].fillna(0))
@@ -48,7 +48,7 @@ def sent_during(cluster, party, action):
 
 
 def look_ups_in(calls):
-    return sum(len(request.blinded) // 32 for method, request in calls if method == "LookUp")
+    return sum(count_ids(request.blinded) for method, request in calls if method == "LookUp")
 
 
 def logged(cluster, party):

@@ -19,7 +19,8 @@ from wocbots.crowd.hearing import Heard
 from wocbots.data.ids.fingerprints import hashed_order
 from wocbots.errors import StateError
 from wocbots.party.terms import Terms
-from wocbots.privacy.oprf import POINT_BYTES, Key
+from wocbots.privacy.curve import UNCOMPRESSED_BYTES, unpack
+from wocbots.privacy.oprf import Key, count_ids
 from wocbots.store.party.store import PartyStore
 
 EVERYONE = loans(900).assign(score=lambda rows: rows["score"].fillna(0))
@@ -89,7 +90,7 @@ def methods(calls):
 
 
 def look_ups_in(calls):
-    return sum(len(call.blinded) // POINT_BYTES for call in calls if call.method == "look_up")
+    return sum(count_ids(call.blinded) for call in calls if call.method == "look_up")
 
 
 def rejoin(consortium, party, **terms):
@@ -150,8 +151,8 @@ def test_a_key_can_be_rotated_under_traffic(consortium, client, wocbots):
     assert wocbots("rotate-key", models_of(consortium, "bank")).ok
     with ThreadPoolExecutor(3) as pool:
         eventually(lambda: any(list(pool.map(ask, [next(numbers) for _ in range(3)]))))
-    points = b"".join(call.blinded for call in consortium.sent("bank", "look_up"))
-    assert len({points[start : start + 32] for start in range(0, len(points), 32)}) == len(points) // 32
+    points = unpack(b"".join(call.blinded for call in consortium.sent("bank", "look_up")), UNCOMPRESSED_BYTES)
+    assert len(set(points)) == len(points)
 
 
 def test_a_partys_log_says_what_it_was_asked_and_why(trained, consortium, client, wocbots, tmp_path):

@@ -5,12 +5,12 @@ from hypothesis import strategies as st
 
 from wocbots.errors import InputError
 from wocbots.privacy import encrypted_sums as module
-from wocbots.privacy.encrypted_sums import LONGEST, LabelKey, Weighting, encrypted_sums, plain_sums
+from wocbots.privacy.encrypted_sums import LONGEST, LabelAdder, LabelKey, Weighting, plain_sums
 
 
 def summed(key, labels, weightings, expected=None):
     expected = np.zeros(1, int) if expected is None else expected
-    return b"".join(encrypted_sums(key.public, b"".join(key.encrypt(labels)), weightings, expected))
+    return b"".join(LabelAdder(key.public)(b"".join(key.encrypt(labels)), weightings, expected))
 
 
 @settings(max_examples=60, deadline=None, derandomize=True)
@@ -46,7 +46,7 @@ def test_equal_labels_look_different_and_a_sum_of_one_row_is_not_that_row():
     key = LabelKey(20)
     encrypted = key.encrypt(np.ones(20, bool))
     first_row = Weighting(np.minimum(np.arange(20), 1), np.array([[1, 1], [0, 0]]))
-    sums = encrypted_sums(key.public, b"".join(encrypted), [first_row], np.zeros(2, int))
+    sums = LabelAdder(key.public)(b"".join(encrypted), [first_row], np.zeros(2, int))
     points = [each[half : half + 33] for each in (*encrypted, *sums) for half in (0, 33)]
     assert len(set(points)) == len(points)
     assert key.decrypt(b"".join(sums)).tolist() == [1, 1]
@@ -57,8 +57,8 @@ def test_what_is_not_on_the_curve_is_refused_on_either_side():
     with pytest.raises(InputError, match="points on the curve"):
         key.decrypt(off_curve)
     with pytest.raises(InputError, match="points on the curve"):
-        encrypted_sums(
-            key.public, off_curve, [Weighting(np.zeros(1, int), np.ones((1, 1), int))], np.zeros(1, int)
+        LabelAdder(key.public)(
+            off_curve, [Weighting(np.zeros(1, int), np.ones((1, 1), int))], np.zeros(1, int)
         )
 
 

@@ -1,7 +1,6 @@
 """The learner and the protocol in one process, and an attack on all that a party is sent."""
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -25,7 +24,7 @@ from wocbots.learners.external.models import ProbabilityColumn
 from wocbots.learners.learner import StageRequest
 from wocbots.party.seal import QuestionSeal
 from wocbots.privacy.budget import rho_of
-from wocbots.privacy.encrypted_sums import LONGEST, LabelKey, encrypted_sums, longest_row, plain_sums
+from wocbots.privacy.encrypted_sums import LONGEST, LabelAdder, LabelKey, longest_row, plain_sums
 from wocbots.privacy.noise import with_noise
 from wocbots.store.stored_names import from_stored, to_stored
 from wocbots.training.folds import assign_folds
@@ -117,7 +116,7 @@ def test_no_label_moves_the_sums_by_more_than_the_noise_allows_for(rows, deviati
         assert 1 <= len(sums) <= MOST_SUMS
         values = np.rint((sums - expected) / question.step)[question.order]
         answer = Answer(b"", everyone, offer.weights, values, deviation)
-        assert np.isfinite(learner.learn(stage, [question.evidence(stage.named, answer)])).all()
+        assert np.isfinite(learner.learn(stage, [question.evidence(asked, answer)])).all()
 
 
 def test_a_question_keeps_its_bound_on_cells_that_have_changed_since():
@@ -133,7 +132,7 @@ def test_a_party_learns_through_encryption_and_its_stored_model_says_the_same(tm
     table, labels, truth = awkward(3000)
     agent, key = Agent("a", tuple(table)), LabelKey(3000)
     holder, request = holder_of(labels, agent, key=key, noise=consortium.seeded_noise)
-    add_up, seal = partial(encrypted_sums, key.public), QuestionSeal(tmp_path / "a.seal")
+    add_up, seal = LabelAdder(key.public), QuestionSeal(tmp_path / "a.seal")
     party, new = HiddenTraining([agent], COLUMNS, table, 2400, add_up, seal), request.held_back
     said = learn_stage(party, holder, request)
     assert roc_auc_score(labels[new], said[new]) > roc_auc_score(labels[new], truth[new]) - 0.04

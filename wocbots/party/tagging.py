@@ -103,7 +103,7 @@ class Tagger:
         edition = self._newest()
         if not edition or edition.key.public != public_key:
             return edition.number if edition else 0, ()
-        self._asked.count_look_ups(-(-len(blinded) // oprf.POINT_BYTES))
+        self._asked.count_look_ups(oprf.count_ids(blinded))
         return edition.number, edition.key.evaluate(blinded)
 
     def _is_slow(self) -> bool:

@@ -4,7 +4,6 @@ import asyncio
 import logging
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from itertools import compress
 from threading import Lock
 from typing import TYPE_CHECKING
@@ -29,7 +28,7 @@ from wocbots.party.data.file import PartyFile
 from wocbots.party.data.refresh_checks import Reference, reference_of
 from wocbots.party.data.snapshot import Snapshot
 from wocbots.party.seal import QuestionSeal
-from wocbots.privacy.encrypted_sums import encrypted_sums
+from wocbots.privacy.encrypted_sums import LabelAdder
 
 if TYPE_CHECKING:
     from wocbots.learners.additive.party_side import HiddenTraining
@@ -208,7 +207,7 @@ class PartyTraining:
             raise StateError("A node with --model needs the labels, which only an in-house party is sent.")
         agents, columns, table, reference = self._read(request.briefings, given.rows)
         external = ProbabilityColumn() if self._fit_external else None
-        learned, add_up = int((~given.held_back).sum()), partial(encrypted_sums, given.key)
+        learned, add_up = int((~given.held_back).sum()), LabelAdder(given.key)
         ids = numbered(given.rows.ids)
         learner = HiddenTraining(agents, columns, table, learned, add_up, self._seal, external, ids)
         begun = dict.fromkeys(request.briefings, 0)

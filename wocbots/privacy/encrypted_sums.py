@@ -1,27 +1,40 @@
 """Weighted sums of labels, taken by someone who can't read a label: ElGamal with the label in the exponent.
 
 With a secret x and the public key H = xG, a label y is sent as (rG, rH + yG) for a fresh r. Adding such pairs adds
-their labels. The curve is secp256k1, and libsecp256k1 does all of its arithmetic.
+their labels.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from hashlib import sha256
 from math import isqrt
 
 import numpy as np
-from coincurve import PublicKey as Point
-from coincurve.utils import GROUP_ORDER_INT as ORDER
-from coincurve.utils import get_valid_secret
+from cachetools import LRUCache
 
+from wocbots.cores import on_all_cores
 from wocbots.data.arrays import Floats, Ints
 from wocbots.errors import InputError
+from wocbots.privacy.curve import (
+    COMPRESSED_BYTES,
+    Point,
+    Points,
+    add,
+    add_array,
+    add_runs,
+    random_scalar,
+    read_points,
+    times,
+    times_generator,
+    unpack,
+)
 
-POINT_BYTES = 33
-CIPHERTEXT_BYTES = 2 * POINT_BYTES
+CIPHERTEXT_BYTES = 2 * COMPRESSED_BYTES
 # The greatest Euclidean length of one row's coefficients over all sums, and so the most that a label moves them.
 LONGEST = 128
-BLOCK = 2**15  # rows whose points are unpacked at a time
+BLOCK, LABELS_A_PIECE = 12_288, 1024  # rows that a core sums at a time, and that it encrypts or reads
+LABELS_KEPT = 4_000_000  # by a party, once it has read them. Each takes 128 bytes.
 SHIFT = 2**64  # added before a sum is looked up, since the library has no point for zero
 
 
@@ -69,22 +82,22 @@ class LabelKey:
     """
 
     def __init__(self, rows: int, heaviest: int = 1) -> None:
-        self._secret = _random_scalar()
+        self._secret = random_scalar()
         self._bound = rows * heaviest * LONGEST
         self._stride = 2 * isqrt(self._bound)  # balances the table's cost against that of the usual searches
-        self.public = _times_generator(self._secret).format()
+        self.public = times_generator(self._secret).format()
 
     def encrypt(self, labels: Ints) -> list[bytes]:
-        def encrypted(label: int) -> bytes:
-            r = _random_scalar()
-            return _times_generator(r).format() + _times_generator(r * self._secret + label).format()
-
-        return [encrypted(label) for label in labels.tolist()]
+        starts = range(0, len(labels), LABELS_A_PIECE)
+        pieces = ((self._secret, labels[start : start + LABELS_A_PIECE].tolist()) for start in starts)
+        return [each for piece in on_all_cores(_encrypted, pieces) for each in piece]
 
     def decrypt(self, sums: bytes) -> Ints:
-        negated, shift = _scalar(-self._secret), _times_generator(SHIFT)
+        shift = times_generator(SHIFT)
         try:
-            points = [_add([masked, mask.multiply(negated), shift]) for mask, masked in _pairs(sums)]
+            halves = iter(unpack(sums, COMPRESSED_BYTES))
+            pairs = zip(halves, halves, strict=True)
+            points = [add([masked, times(mask, -self._secret), shift]) for mask, masked in pairs]
         except ValueError:
             raise InputError("a sum is not a pair of points on the curve") from None
         return np.array([self._logarithm(point) for point in points], np.int64)
@@ -98,93 +111,92 @@ class LabelKey:
                 if rest is not None and abs(passed + rest) <= self._bound:
                     return passed + rest
             try:
-                above, below = _add([above, down]), _add([below, up])
+                above, below = add([above, down]), add([below, up])
             except ValueError:  # it has come to zero, which only a sum near -SHIFT does
                 break
         raise InputError("a sum decrypts to a number out of range")
 
     @cached_property
     def _giant_steps(self) -> tuple[Point, Point]:
-        return _times_generator(self._stride), _times_generator(-self._stride)
+        return times_generator(self._stride), times_generator(-self._stride)
 
     @cached_property
     def _baby_steps(self) -> dict[bytes, int]:
-        point, one, steps = _times_generator(SHIFT), _times_generator(1), {}
+        point, one, steps = times_generator(SHIFT), times_generator(1), {}
         for number in range(self._stride):
-            steps[point.format()], point = number, _add([point, one])
+            steps[point.format()], point = number, add([point, one])
         return steps
 
 
-def encrypted_sums(
-    public: bytes, labels: bytes, weightings: Sequence[Weighting], expected: Ints
-) -> list[bytes]:
-    """Return the encrypted sums, each less what is `expected` of it.
-
-    Each is blinded afresh, or the key's holder could tell which rows are in it.
-    """
-    try:
-        key = Point(public)
-        totals = _cell_totals(labels, weightings)
-    except ValueError:
-        raise InputError("The key or an encrypted label is not made of points on the curve.") from None
-    sums = (
-        (cells, column)
-        for cells, each in zip(totals, weightings, strict=True)
-        for column in each.coefficients.T
-    )
+def _encrypted(secret: int, labels: list[int]) -> list[bytes]:
+    factors = (random_scalar() for _ in labels)
     return [
-        _weighted(key, cells, column.tolist(), less)
-        for (cells, column), less in zip(sums, expected.tolist(), strict=True)
+        times_generator(r).format() + times_generator(r * secret + label).format()
+        for r, label in zip(factors, labels, strict=True)
     ]
 
 
-Pair = tuple[Point, Point]
+class LabelAdder:
+    """A party's side of one training. It reads each list of labels once, since every stage sums the same."""
+
+    def __init__(self, public: bytes) -> None:
+        self._public = public
+        self._read: LRUCache[bytes, Points] = LRUCache(LABELS_KEPT, getsizeof=len)
+
+    def __call__(self, labels: bytes, weightings: Sequence[Weighting], expected: Ints) -> list[bytes]:
+        """Return the encrypted sums, each less what is `expected` of it.
+
+        Each is blinded afresh, or the key's holder could tell which rows are in it.
+        """
+        try:
+            pairs, starts = self._pairs(labels), range(0, len(labels) // CIPHERTEXT_BYTES, BLOCK)
+            blocks = (
+                (pairs[start : start + BLOCK], [each.cells[start : start + BLOCK] for each in weightings])
+                for start in starts
+            )
+            by_block = list(on_all_cores(_block_totals, blocks))
+            ends = np.cumsum([each.coefficients.shape[1] for each in weightings])
+            pieces = zip(zip(*by_block, strict=True), weightings, np.split(expected, ends[:-1]), strict=True)
+            sums = on_all_cores(
+                _weighted, ((self._public, parts, each.coefficients, less) for parts, each, less in pieces)
+            )
+            return [each for piece in sums for each in piece]
+        except ValueError:
+            raise InputError("The key or an encrypted label is not made of points on the curve.") from None
+
+    def _pairs(self, labels: bytes) -> Points:
+        """Return the two points of each label, as (rows, 2)."""
+        if (pairs := self._read.get(name := sha256(labels).digest())) is None:
+            size = LABELS_A_PIECE * CIPHERTEXT_BYTES
+            pieces = ([labels[start : start + size]] for start in range(0, len(labels), size))
+            pairs = np.concatenate(list(on_all_cores(read_points, pieces))).reshape(-1, 2)
+            if len(pairs) <= LABELS_KEPT:
+                self._read[name] = pairs
+        return pairs
 
 
-def _cell_totals(labels: bytes, weightings: Sequence[Weighting]) -> list[dict[int, Pair]]:
-    """Return, for each weighting, the sum of the labels in each cell that has rows."""
-    totals: list[dict[int, Pair]] = [{} for _ in weightings]
-    for start in range(0, len(labels) // CIPHERTEXT_BYTES, BLOCK):
-        pairs = np.array(list(_pairs(labels[start * CIPHERTEXT_BYTES : (start + BLOCK) * CIPHERTEXT_BYTES])))
-        for total, each in zip(totals, weightings, strict=True):
-            cells = each.cells[start : start + BLOCK]
-            order = np.argsort(cells, kind="stable")
-            for rows in np.split(order, np.flatnonzero(np.diff(cells[order])) + 1):
-                cell = int(cells[rows[0]])
-                before = total.get(cell, ())
-                masks, masked = pairs[rows].T.tolist()
-                total[cell] = _add([*masks, *before[:1]]), _add([*masked, *before[1:]])
-    return totals
+Totals = tuple[Ints, Points]  # the cells that have rows, and the sum of each one's labels as (cells, 2)
 
 
-def _weighted(key: Point, totals: dict[int, Pair], coefficients: list[int], less: int) -> bytes:
-    """Return one blinded sum. Coefficients are small, so repeating a point is quicker than multiplying it."""
-    r, halves = get_valid_secret(), []
-    starts = [Point.from_valid_secret(r)], [key.multiply(r), *([_times_generator(-less)] if less else [])]
-    for half, added in enumerate(starts):
-        taken: list[Point] = []
-        for cell, pair in totals.items():
-            (added if coefficients[cell] > 0 else taken).extend([pair[half]] * abs(coefficients[cell]))
-        halves.append(_add([*added, _add(taken).multiply(_scalar(-1))] if taken else added).format())
-    return b"".join(halves)
+def _totals(cells: Ints, pairs: Points) -> Totals:
+    order, (filled, counts) = np.argsort(cells, kind="stable"), np.unique(cells, return_counts=True)
+    return filled, np.stack([add_runs(half[order], counts) for half in pairs.T], axis=1)
 
 
-def _pairs(packed: bytes) -> Iterator[Pair]:
-    points = (Point(packed[start : start + POINT_BYTES]) for start in range(0, len(packed), POINT_BYTES))
-    return zip(points, points, strict=True)
+def _block_totals(pairs: Points, cells_of_each: Sequence[Ints]) -> list[Totals]:
+    return [_totals(cells, pairs) for cells in cells_of_each]
 
 
-def _add(points: list[Point]) -> Point:
-    return Point.combine_keys(points)
-
-
-def _random_scalar() -> int:
-    return int.from_bytes(get_valid_secret())
-
-
-def _scalar(number: int) -> bytes:
-    return (number % ORDER).to_bytes(32)
-
-
-def _times_generator(number: int) -> Point:
-    return Point.from_valid_secret(_scalar(number))
+def _weighted(public: bytes, blocks: Sequence[Totals], coefficients: Ints, expected: Ints) -> list[bytes]:
+    """Return one weighting's blinded sums. Coefficients are small, so repeating a point is quicker than multiplying."""
+    key, (cells, totals) = Point(public), _totals(*map(np.concatenate, zip(*blocks, strict=True)))
+    sums = []
+    for column, less in zip(coefficients[cells].T, expected.tolist(), strict=True):
+        r = random_scalar()
+        halves = [times_generator(r)], [times(key, r), *([times_generator(-less)] if less else [])]
+        for terms, points in zip(halves, totals.T, strict=True):
+            for sign in (1, -1):
+                if len(repeated := points.repeat((sign * column).clip(0))):
+                    terms.append(times(add_array(repeated), sign))
+        sums.append(b"".join(add(terms).format() for terms in halves))
+    return sums

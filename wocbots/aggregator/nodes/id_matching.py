@@ -14,6 +14,7 @@ from wocbots.aggregator.nodes.node import Access, Node
 from wocbots.data.arrays import Bools, Ints
 from wocbots.data.ids.near_misses import is_sampled, loosely
 from wocbots.errors import AgentError, StateError
+from wocbots.privacy.oprf import Blinded
 from wocbots.store.store import Store
 
 IDS_IN_MEMORY = 2_000_000  # past which it starts afresh, from the crowd file
@@ -111,7 +112,7 @@ class Matching:
             map(loosely, sample),
         )
         if respelled := {place: each for place, each in enumerate(spellings) if each != sample[place]}:
-            wanted = loose.public_key, await blind(list(respelled.values())), range(len(respelled))
+            wanted = loose.public_key, await blind(list(respelled.values()))
             found = await look_up(node, self._agents[node], *wanted, self._timeout)
             tags[list(respelled)] = 0 if found is None else found
         hits = loose.includes(tags) | self._tags(node).published.includes(tags)
@@ -146,22 +147,19 @@ class Matching:
         known = {node: self._tags(node) for node in self._agents}
         await _together([self._recall(node, tags, ids, places) for node, tags in known.items()])
         lacking = {node: tags.states(places) == UNKNOWN for node, tags in known.items()}
-        if not (new := np.any(list(lacking.values()), axis=0)).any():
-            return
-        ids, places = list(compress(ids, new)), places[new]
-        blinded = await blind(ids)
+        wanted = {node: tuple(compress(ids, flags)) for node, flags in lacking.items() if flags.any()}
+        # Parties mostly lack the same ids, which are then blinded once.
+        blinded = {asked: await blind(asked) for asked in set(wanted.values())}
 
-        async def ask(node: Node, asked: list[int]) -> None:
+        async def ask(node: Node, asked: Sequence[str], sent: Blinded) -> None:
             key = known[node].published.public_key
-            if (tags := await look_up(node, self._agents[node], key, blinded, asked, self._timeout)) is None:
+            if (tags := await look_up(node, self._agents[node], key, sent, self._timeout)) is None:
                 return
-            known[node].put(places[asked], tags)
+            known[node].put(places[lacking[node]], tags)
             if self._known is self._matcher.known:
-                pairs = [(ids[place], tag) for place, tag in zip(asked, tags.tolist(), strict=True)]
-                self._matcher.store(min(node.agents), key, pairs)
+                self._matcher.store(min(node.agents), key, list(zip(asked, tags.tolist(), strict=True)))
 
-        wanted = {node: np.flatnonzero(flags[new]).tolist() for node, flags in lacking.items()}
-        await _together([ask(node, asked) for node, asked in wanted.items() if asked])
+        await _together([ask(node, asked, blinded[asked]) for node, asked in wanted.items()])
 
     async def _recall(self, node: Node, known: PartyTags, ids: Sequence[str], places: Ints) -> None:
         if stored := await self._matcher.stored(min(node.agents), known.published.public_key, ids):

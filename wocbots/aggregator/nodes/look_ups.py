@@ -18,7 +18,9 @@ T = TypeVar("T")
 
 POINTS_WORTH_A_THREAD = 10
 
-_curve = ThreadPoolExecutor(1)  # more would only compete with the event loop for the interpreter
+_curve = ThreadPoolExecutor(
+    8
+)  # which mostly wait for worker processes, and so must not be the event loop's own
 
 
 class StillTaggingError(AgentError):
@@ -42,18 +44,14 @@ async def blind(ids: Sequence[str]) -> oprf.Blinded:
     return await _compute(partial(oprf.Blinded, oprf.inputs_of(ids)), len(ids))
 
 
-async def look_up(
-    node: Node, agent: str, key: bytes, blinded: oprf.Blinded, places: Sequence[int], seconds: float
-) -> Ints | None:
-    """Return the tags of the ids at these places under the node's public key, or None if its key has changed."""
-    edition, evaluated = await node.ask(
-        agent, node.calls.matching.look_up(key, blinded.points(places)), seconds
-    )
+async def look_up(node: Node, agent: str, key: bytes, blinded: oprf.Blinded, seconds: float) -> Ints | None:
+    """Return the ids' tags under the node's public key, or None if its key has changed."""
+    edition, evaluated = await node.ask(agent, node.calls.matching.look_up(key, blinded.points), seconds)
     node.tags_edition = max(node.tags_edition, edition)
     if not evaluated:
         return None
     try:
-        return await _compute(partial(blinded.tags, places, evaluated, key), len(places))
+        return await _compute(partial(blinded.tags, evaluated, key), oprf.count_ids(blinded.points))
     except InputError as error:
         raise AgentError(agent, f"malformed answer: {error}") from None
 

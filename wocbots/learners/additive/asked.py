@@ -114,7 +114,7 @@ class Question:
             return self.pooling.pooled(found)
         return without_long_rows(found)  # which only cells that have changed since can make
 
-    def evidence(self, inputs: Mapping[str, Cells], answer: Answer) -> NoisySums:
+    def evidence(self, weightings: Sequence[Weighting], answer: Answer) -> NoisySums:
         """Return what the answer says of the rows that are still there, which stand for all that were summed."""
         if len(answer.values) > len(self.order) or not 0 < answer.weights.sum() <= self.weight:
             raise InputError("An answer does not fit the question that it came with.")
@@ -123,7 +123,6 @@ class Question:
         step = self.step / self.levels
         surplus.flat[answered] += answer.values * step
         variances.flat[answered] = answer.draws * (answer.deviation**2 + step**2 / 12)
-        weightings = self.weightings(inputs, answer.rows)
         return NoisySums(
             answer.rows, answer.weights, weightings, kept * surplus, kept**2 * variances, self.base_rate, kept
         )

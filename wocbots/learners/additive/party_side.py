@@ -1,5 +1,6 @@
 """A party's side of the protocol: it adds up labels that it can't read, and learns from the noisy answers."""
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Protocol
@@ -18,7 +19,8 @@ from wocbots.learners.additive.messages import Answer, Briefing, Sums
 from wocbots.learners.cancellation import stop_if_cancelled
 from wocbots.privacy.encrypted_sums import Weighting
 
-AddUp = Callable[[bytes, Sequence[Weighting], Ints], list[bytes]]  # `encrypted_sums`, with the training's key
+AddUp = Callable[[bytes, Sequence[Weighting], Ints], list[bytes]]  # a `LabelAdder`
+Applied = tuple[Question, list[Weighting]]  # a question, and its coefficients on some rows
 
 
 class Seal(Protocol):
@@ -51,6 +53,8 @@ class HiddenTraining:
         self._table, self.external = table, external
         self._add_up, self._seal = add_up, seal
         self._stages: dict[str, Stage] = {}  # those that agents have begun
+        # Each agent's questions at the stage or step that it has begun, by their sealed form and their rows.
+        self._applied: defaultdict[str, dict[tuple[bytes, bytes], Applied]] = defaultdict(dict)
 
     @property
     def models(self) -> dict[str, Model]:
@@ -63,9 +67,9 @@ class HiddenTraining:
         """Return the sums of one step of the agent's survey, as `sums` does for a stage."""
         stop_if_cancelled()
         learner, offer = self._learners[agent], briefing.offer
-        learner.fractions = briefing.fractions
+        learner.fractions, self._applied[agent] = briefing.fractions, {}
         asked = learner.ask_survey(step, briefing, offer) if offer else None
-        return self._all_sums(learner.named, briefing, asked)
+        return self._all_sums(agent, briefing, asked)
 
     def sums(self, agent: str, briefing: Briefing, heard: Heard | None) -> list[Sums]:
         """Return the sums of each earlier question's changes, and then those of a question about the new rows."""
@@ -74,15 +78,15 @@ class HiddenTraining:
         if self.external:
             briefing.fractions.target.require_yes_or_no("A node with --probability")
         stage = learner.begin(briefing, heard.pooled, heard.by(agent)) if heard else learner.begin(briefing)
-        self._stages[agent] = stage
+        self._stages[agent], self._applied[agent] = stage, {}
         asked = learner.ask(stage, self.evidence(agent, briefing.earlier), offer) if offer else None
-        return self._all_sums(stage.named, briefing, asked)
+        return self._all_sums(agent, briefing, asked)
 
     def learn_survey(self, answers: Mapping[str, Sequence[Answer]]) -> None:
         """Take in all of each agent's answers at one step of its survey, old and new."""
         for agent, learner in self._learners.items():
             if own := answers.get(agent):
-                learner.learn_survey(self._opened(learner.named, own))
+                learner.learn_survey(self._opened(agent, own))
 
     def learn(self, answers: Mapping[str, Sequence[Answer]]) -> dict[str, Floats]:
         """Learn the stage that each agent has begun from all of its answers, old and new, and return the opinions."""
@@ -92,6 +96,7 @@ class HiddenTraining:
                 raise InputError(f"There are answers for {agent}, which has sent no sums.")
             evidence = self.evidence(agent, own)
             learner, stage = self._learners[agent], self._stages.pop(agent)
+            self._applied.pop(agent, None)
             opinions[agent] = learner.learn(stage, evidence)
             if self.external and learner.stages_learned == 1:
                 opinions[agent] = self.external.by_fold(self._table, stage.inputs.T).mean(axis=0)
@@ -99,22 +104,30 @@ class HiddenTraining:
 
     def evidence(self, agent: str, answers: Sequence[Answer]) -> list[NoisySums]:
         """Return what the answers say of this run's rows, at the stage that the agent has begun or in its survey."""
-        inputs = self._stages[agent].named if agent in self._stages else self._learners[agent].named
-        return [sums for _, sums in self._opened(inputs, answers)]
+        return [sums for _, sums in self._opened(agent, answers)]
 
-    def _opened(self, inputs: Table, answers: Sequence[Answer]) -> list[tuple[Question, NoisySums]]:
-        rows = len(next(iter(inputs.values())))
-        if any(np.any(each.rows >= rows) for each in answers):
-            raise InputError("An answer is about a row that this training does not have.")
-        stop_if_cancelled()
-        questions = [self._seal.open(each.question) for each in answers]
+    def _opened(self, agent: str, answers: Sequence[Answer]) -> list[tuple[Question, NoisySums]]:
+        applied = (self._apply(agent, each.question, each.rows) for each in answers)
         return [
-            (each, each.evidence(inputs, answer)) for each, answer in zip(questions, answers, strict=True)
+            (question, question.evidence(weightings, answer))
+            for (question, weightings), answer in zip(applied, answers, strict=True)
         ]
 
-    def _all_sums(self, inputs: Table, briefing: Briefing, asked: tuple[Question, Ints] | None) -> list[Sums]:
-        def summed(question: Question, rows: Ints, labels: bytes, expected: Ints) -> bytes:
-            weightings, by_output = question.weightings(inputs, rows), np.atleast_2d(expected)
+    def _apply(self, agent: str, sealed: bytes, rows: Ints) -> Applied:
+        """Open a question and apply it to these rows, once for each stage."""
+        if (key := (sealed, rows.tobytes())) not in self._applied[agent]:
+            stop_if_cancelled()
+            inputs = self._stages[agent].named if agent in self._stages else self._learners[agent].named
+            if np.any(rows >= len(next(iter(inputs.values())))):
+                raise InputError("An answer is about a row that this training does not have.")
+            question = self._seal.open(sealed)
+            self._applied[agent][key] = question, question.weightings(inputs, rows)
+        return self._applied[agent][key]
+
+    def _all_sums(self, agent: str, briefing: Briefing, asked: tuple[Question, Ints] | None) -> list[Sums]:
+        def summed(sealed: bytes, rows: Ints, labels: bytes, expected: Ints | None = None) -> bytes:
+            question, weightings = self._apply(agent, sealed, rows)
+            by_output = np.atleast_2d(np.zeros(question.surplus.shape, int) if expected is None else expected)
             size = len(labels) // len(by_output)
             sums = [
                 each
@@ -123,14 +136,11 @@ class HiddenTraining:
             ]
             return b"".join(sums[place] for place in question.order)
 
-        found = []
-        for answer in briefing.earlier:
-            if answer.changes:
-                question = self._seal.open(answer.question)
-                nothing = np.zeros(question.surplus.shape, np.int64)
-                found.append(Sums(summed(question, answer.rows, answer.changes, nothing)))
+        found = [
+            Sums(summed(each.question, each.rows, each.changes)) for each in briefing.earlier if each.changes
+        ]
         if asked and (offer := briefing.offer):
             question, expected = asked
-            ciphertexts = summed(question, offer.rows, offer.labels, expected)
-            found.append(Sums(ciphertexts, self._seal.close(question), question.step))
+            sealed = self._seal.close(question)
+            found.append(Sums(summed(sealed, offer.rows, offer.labels, expected), sealed, question.step))
         return found

@@ -1,0 +1,75 @@
+import os
+import signal
+import subprocess
+import sys
+
+import numpy as np
+import psutil
+import pytest
+
+from tests.cluster import eventually
+from wocbots import cores
+from wocbots.cores import on_all_cores
+from wocbots.errors import InputError
+from wocbots.privacy import encrypted_sums
+from wocbots.privacy.encrypted_sums import LabelAdder, LabelKey, Weighting, plain_sums
+from wocbots.privacy.oprf import Blinded, Key, inputs_of
+
+WITH_WORKERS = """
+import os, time
+from wocbots import cores
+cores.SECONDS_WORTH_WORKERS, cores.usable_cores = 0, lambda: 2
+print(*set(cores.on_all_cores(os.getpid, [()] * 8)), flush=True)
+time.sleep(100)
+"""
+
+
+@pytest.fixture
+def workers(monkeypatch):
+    monkeypatch.setattr(cores, "_workers", own := cores._Workers())
+    monkeypatch.setattr(cores, "usable_cores", lambda: 2)
+    yield own
+    if own._pool:
+        own._pool.shutdown()
+
+
+def processes(pieces):
+    return set(on_all_cores(os.getpid, [()] * pieces))
+
+
+def test_workers_start_only_after_enough_work_and_never_for_a_lone_piece(workers, monkeypatch):
+    assert processes(50) == {os.getpid()} and not workers._pool
+    monkeypatch.setattr(cores, "SECONDS_WORTH_WORKERS", 1e-9)
+    assert processes(1) == {os.getpid()} and not workers._pool
+    assert os.getpid() not in processes(50)
+
+
+def test_workers_match_ids_and_sum_labels_and_a_killed_one_loses_nothing(workers, monkeypatch, caplog):
+    key, inputs = Key(b"1"), inputs_of(map(str, range(300)))
+    tags = key.tags(inputs).tolist()
+    monkeypatch.setattr(cores, "SECONDS_WORTH_WORKERS", 0)
+    monkeypatch.setattr(encrypted_sums, "BLOCK", 16)
+    monkeypatch.setattr(encrypted_sums, "LABELS_A_PIECE", 8)
+    blinded = Blinded(inputs)
+    assert blinded.tags(key.evaluate(blinded.points), key.public).tolist() == tags
+    with pytest.raises(InputError, match="not a point"):
+        key.evaluate(blinded.points[:-1])
+
+    labels, label_key = np.arange(100) % 2, LabelKey(100)
+    weightings = [Weighting(np.arange(100) % cells, np.arange(cells)[:, None] - 1) for cells in (3, 7)]
+    sums = LabelAdder(label_key.public)(b"".join(label_key.encrypt(labels)), weightings, np.zeros(2, int))
+    assert label_key.decrypt(b"".join(sums)).tolist() == plain_sums(weightings, labels).tolist()
+
+    pool = workers._pool
+    os.kill(processes(8).pop(), signal.SIGKILL)
+    eventually(lambda: pool._flags.broken)
+    assert key.tags(inputs).tolist() == tags and "worker processes failed" in caplog.text
+
+
+@pytest.mark.slow
+def test_workers_end_when_their_process_is_killed():
+    with subprocess.Popen([sys.executable, "-c", WITH_WORKERS], stdout=subprocess.PIPE) as parent:
+        own = [psutil.Process(int(each)) for each in parent.stdout.readline().split()]
+        parent.kill()
+    assert own and parent.pid not in {each.pid for each in own}
+    eventually(lambda: not any(each.is_running() and each.status() != "zombie" for each in own), 20)
