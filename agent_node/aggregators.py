@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import partial
 
 from agent_node.connection import Connection
-from wocbots.errors import UnreachableError, WocbotsError
+from wocbots.errors import RemovedError, UnreachableError, WocbotsError
 from wocbots.party.hosted_agents import HostedAgents
 from wocbots.rpc.address import Address
 
@@ -54,7 +54,7 @@ class Aggregators:
         return ""
 
     async def stay_joined(self) -> None:
-        """Stay joined until cancelled. A refusal is raised only if no other aggregator has taken the node."""
+        """Stay joined until cancelled or removed. A refusal is raised only if no aggregator has taken the node."""
         for name in self._listed:
             self._tasks.add(asyncio.create_task(self._follow(name)))
         try:
@@ -64,6 +64,8 @@ class Aggregators:
                 )
                 self._tasks -= ended
                 await asyncio.gather(*ended)
+        except RemovedError as removal:
+            log.info("left the crowd", extra={"note": str(removal)})
         except asyncio.CancelledError:
             await self._drain()
             raise
@@ -94,7 +96,8 @@ class Aggregators:
             try:
                 await connection.stay_joined(partial(self._is_listed, address))
             except WocbotsError as error:
-                if not any(each.is_joined or each.is_untried for each in self._connections.values()):
+                is_taken = any(each.is_joined or each.is_untried for each in self._connections.values())
+                if isinstance(error, RemovedError) or not is_taken:
                     raise
                 if str(error) != refusal:
                     log.warning("not joined", extra={"aggregator": str(address), "reason": str(error)})

@@ -11,7 +11,7 @@ import grpc
 from agent_node.servicer import AgentServicer
 from agent_node.stream_calls import StreamCalls
 from wocbots.calls.node import HEARTBEAT_SECONDS, HeartbeatReply, node_name
-from wocbots.errors import StateError
+from wocbots.errors import RemovedError, StateError
 from wocbots.party.hosted_agents import HostedAgents
 from wocbots.rpc.address import Address
 from wocbots.rpc.messages.fields import from_message
@@ -171,6 +171,8 @@ class Connection:
             )
             raise StateError(self._trouble) from None
         error = error_of(failure, "aggregator", self._aggregator)
+        if isinstance(error, RemovedError):
+            raise error from None
         if failure.code() in REFUSALS and self._serial() == self._shown:  # a renewed one may be taken
             self._trouble = str(error)
             raise error from None

@@ -21,6 +21,10 @@ class StateError(WocbotsError):
     """The request is fine, but not now: the crowd is untrained, say, or a name is taken."""
 
 
+class RemovedError(StateError):
+    """A node's agents were taken out of the crowd on purpose, so the node has nothing more to do."""
+
+
 class StorageError(StateError):
     """A file can't be read or written: the disk is full, say."""
 

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, TypeVar
 
 from wocbots.calls.rounds import Answer, Rows, reshaped
@@ -27,6 +27,14 @@ T = TypeVar("T")
 ROWS_WORTH_A_THREAD = 500
 ROUND_SECONDS = 120  # after which a round that was neither finished nor closed is forgotten
 ROUNDS_AN_AGENT = 64
+
+
+@dataclass
+class Thinking:
+    """An agent's reading in one round, and the last second thought that it gave."""
+
+    reading: Reading
+    stage: int = 0
 
 
 class OpenRounds:
@@ -71,7 +79,8 @@ class HostedRounds:
         reading, answer = await self.first_opinion(rows)
         shown = behaviour.show(answer.log_odds)
         if reading.model.thoughts:
-            self.open.open(rows, reading)
+            self.open.close(rows.round, rows.agent)
+            self.open.open(rows, Thinking(reading))
         return replace(answer, log_odds=shown)
 
     async def first_opinion(self, rows: Rows) -> tuple[Reading, Answer]:
@@ -88,8 +97,13 @@ class HostedRounds:
     async def update_prediction(
         self, round_id: str, agent: str, stage: int, heard: Floats, wants_pushes: bool
     ) -> Answer:
-        behaviour, reading = self._host.agent(agent).behaviour, self.open.find(round_id, agent, Reading)
+        """Give each second thought once a round, or a caller could probe the model at will and leave no trace."""
+        behaviour, thinking = self._host.agent(agent).behaviour, self.open.find(round_id, agent, Thinking)
+        reading = thinking.reading
         heard = reshaped(heard, "What was heard", *reading.shape_heard(stage))
+        if stage <= thinking.stage:
+            raise InputError(f"{agent} has given second thought {stage} in this round already.")
+        thinking.stage = stage
         if stage == len(reading.model.thoughts):
             self.open.close(round_id, agent)
         slow = heard.shape[1] >= ROWS_WORTH_A_THREAD

@@ -8,6 +8,7 @@ from wocbots.errors import (
     InputError,
     LimitError,
     NotFoundError,
+    RemovedError,
     StateError,
     UnavailableError,
     UnreachableError,
@@ -17,6 +18,7 @@ from wocbots.errors import (
 _CODES: dict[type[WocbotsError], grpc.StatusCode] = {
     InputError: grpc.StatusCode.INVALID_ARGUMENT,
     NotFoundError: grpc.StatusCode.NOT_FOUND,
+    RemovedError: grpc.StatusCode.OUT_OF_RANGE,
     StateError: grpc.StatusCode.FAILED_PRECONDITION,
     LimitError: grpc.StatusCode.RESOURCE_EXHAUSTED,
     DeniedError: grpc.StatusCode.PERMISSION_DENIED,
