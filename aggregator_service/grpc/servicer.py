@@ -226,6 +226,12 @@ class AggregatorServicer:
         )
         return to_message(removal, pb.RemoveResponse)
 
+    async def Standing(self, request: pb.StandingRequest, context: Context) -> pb.StandingResponse:
+        return to_message(await self._aggregator.standing(caller_of(context)), pb.StandingResponse)
+
+    async def Resign(self, request: pb.ResignRequest, context: Context) -> pb.ResignResponse:
+        return pb.ResignResponse(live=await asyncio.shield(self._aggregator.resign(caller_of(context))))
+
     async def Promote(
         self, request: records_pb2.PromoteRequest, context: Context
     ) -> records_pb2.PromoteResponse:

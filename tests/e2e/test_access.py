@@ -45,6 +45,7 @@ ALLOWED = {
         ["Remove", "ShutOut", "Promote", "ListDecisions", "CountDecisions"], frozenset({"operator"})
     ),
     **dict.fromkeys(["Forget", "Backup"], frozenset({"operator"})),
+    **dict.fromkeys(["Standing", "Resign"], frozenset({"party", "impostor"})),
     **dict.fromkeys(["Attach", "Join", "Leave"], NODES),
     **dict.fromkeys(["Invite", "ShowStance", "HearStance", "TradeTrust"], NODES),
 }

@@ -19,6 +19,7 @@ from wocbots.aggregator.predict.requests import Request
 from wocbots.aggregator.records.changes import Changes
 from wocbots.aggregator.records.recording import record
 from wocbots.aggregator.records.upkeep import Upkeep, UpkeepOptions
+from wocbots.aggregator.standings import Standings, crowds_with, party_calling, require_dispensable
 from wocbots.aggregator.train.hidden_labels import Privacy
 from wocbots.aggregator.train.trainings import Trainings
 from wocbots.crowd import answers, limits
@@ -71,6 +72,7 @@ class Aggregator:
         )
         self.trainings = Trainings(store, self.nodes, self._changes, self._privacy)
         self.drift = RequestDrift(options.upkeep.machine.monotonic)
+        self._standings = Standings(store, self._agents, self.nodes.registry)
         self.upkeep = Upkeep(store, self._changes, options.upkeep)
 
     def about(self, question: str) -> "Aggregator":
@@ -232,6 +234,25 @@ class Aggregator:
         await self._enter(caller, "Remove")
         self.trainings.require_none()
         return await self._changes.remove(name, _name_of(caller))
+
+    async def standing(self, caller: Caller) -> answers.PartyStanding:
+        """Tell the party that calls how its own agents stand, and what it is worth."""
+        await self._enter(caller, "Standing")
+        party, registry = party_calling(caller), self.nodes.registry
+        return answers.PartyStanding(
+            party, await self._standings.of(party), registry.certificates_for(caller)
+        )
+
+    async def resign(self, caller: Caller) -> bool:
+        """Take the party that calls out of every question. Return False if that waits for the operator's approval."""
+        await self._enter(caller, "Resign")
+        party, registry = party_calling(caller), self.nodes.registry
+        self.trainings.require_none()
+        require_dispensable(party, crowds := crowds_with(party, self.store), registry.required)
+        if crowds and not (await self._changes.remove(party, party)).live:
+            return False
+        registry.dismiss([each.name for each in registry.newcomers(None) if each.party == party])
+        return True
 
     async def forget(self, ids: Collection[str], caller: Caller = None) -> answers.Forgotten:
         await self._enter(caller, "Forget")

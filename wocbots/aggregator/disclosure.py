@@ -39,6 +39,8 @@ ACCESS = {  # by operation: the roles and grants that may call it
     "Backup": ("operator",),
     "Remove": ("operator",),
     "ShutOut": ("operator",),
+    "Standing": ("party",),
+    "Resign": ("party",),
     "Attach": ("party", "service"),
     "Join": ("party", "service"),
     "Leave": ("party", "service"),

@@ -27,6 +27,7 @@ from wocbots.crowd.answers import (
     Description,
     Forgotten,
     OutcomeReport,
+    PartyStanding,
     Receipt,
     Release,
     Removal,
@@ -117,6 +118,14 @@ class Client(CrowdSource):
 
     def remove(self, name: str) -> Removal:
         return from_message(self._call(self._stub.Remove, pb.RemoveRequest(name=name)), Removal)
+
+    def standing(self) -> PartyStanding:
+        """Return how a party's own agents stand, and what the party is worth. It needs that party's certificate."""
+        return from_message(self._call(self._stub.Standing, pb.StandingRequest()), PartyStanding)
+
+    def leave(self) -> bool:
+        """Take the party whose certificate this is out of the crowd. False means that approval is awaited."""
+        return self._call(self._stub.Resign, pb.ResignRequest()).live
 
     def shut_out(self, name: str, *, lift: bool = False) -> list[str]:
         """Refuse every call from the certificates of this name, or take them again. Returns all who are refused."""

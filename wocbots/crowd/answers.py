@@ -225,6 +225,52 @@ class Status:
 
 
 @dataclass(frozen=True)
+class AgentStanding:
+    """One of a party's agents in one question."""
+
+    agent: str
+    question: int  # from 1, among those that the party takes part in; 0 if it takes part in none
+    state: str  # present, awaited, suspended or untrained
+    notes: tuple[str, ...] = ()
+    version: str = ""  # of its live model
+    worth: float | None = None  # the share of what the parties know that would be lost without this party
+
+
+@dataclass(frozen=True)
+class PartyStanding:
+    """What a party is told of itself."""
+
+    party: str
+    agents: tuple[AgentStanding, ...]
+    certificates: tuple[Certificate, ...] = field(default=(), compare=False)  # the aggregator's, and its own
+
+
+@dataclass(frozen=True)
+class Confirmation:
+    """Where one party stands in one erasure."""
+
+    party: str
+    confirmed_at: str  # in UTC; empty until the party has confirmed
+    note: str = ""  # why it has not
+
+
+@dataclass(frozen=True)
+class ErasureReceipt:
+    """The record of one `forget`. It holds no id."""
+
+    number: int
+    made_at: str  # in UTC
+    made_by: str
+    ids: int  # how many were named
+    removed: str  # from the crowd, in words; empty if the erasure was cut short
+    parties: tuple[Confirmation, ...] = ()
+
+    @property
+    def awaited(self) -> list[str]:
+        return [each.party for each in self.parties if not each.confirmed_at]
+
+
+@dataclass(frozen=True)
 class Forgotten:
     """What `forget` removed."""
 

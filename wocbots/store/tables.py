@@ -142,6 +142,13 @@ Table(
 )
 Table("forgotten_requests", CROWD, _key("digest", BLOB), sqlite_with_rowid=False)
 Table("forgotten_ids", CROWD, _key("entry", BLOB), *_columns(salt=BLOB, digest=BLOB), sqlite_with_rowid=False)
+Table(
+    "erasures",  # `digests` has the salted digest of each id, end to end
+    CROWD,
+    _key("number"),
+    *_columns(made_at=TEXT, made_by=TEXT, removed=TEXT, salt=BLOB, digests=BLOB),
+)
+Table("erasure_parties", CROWD, _key("erasure"), _key("party", TEXT), Column("confirmed_at", TEXT))
 Table("losses", CROWD, _key("next_decision"), *_columns(found_at=TEXT, last_decision=INT))
 Table("shut_out", CROWD, _key("name", TEXT))
 

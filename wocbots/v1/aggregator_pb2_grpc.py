@@ -149,6 +149,16 @@ class AggregatorServiceStub:
                 request_serializer=wocbots_dot_v1_dot_aggregator__pb2.ShutOutRequest.SerializeToString,
                 response_deserializer=wocbots_dot_v1_dot_aggregator__pb2.ShutOutResponse.FromString,
                 _registered_method=True)
+        self.Standing = channel.unary_unary(
+                '/wocbots.v1.AggregatorService/Standing',
+                request_serializer=wocbots_dot_v1_dot_aggregator__pb2.StandingRequest.SerializeToString,
+                response_deserializer=wocbots_dot_v1_dot_aggregator__pb2.StandingResponse.FromString,
+                _registered_method=True)
+        self.Resign = channel.unary_unary(
+                '/wocbots.v1.AggregatorService/Resign',
+                request_serializer=wocbots_dot_v1_dot_aggregator__pb2.ResignRequest.SerializeToString,
+                response_deserializer=wocbots_dot_v1_dot_aggregator__pb2.ResignResponse.FromString,
+                _registered_method=True)
         self.Attach = channel.stream_stream(
                 '/wocbots.v1.AggregatorService/Attach',
                 request_serializer=wocbots_dot_v1_dot_aggregator__pb2.AttachRequest.SerializeToString,
@@ -326,6 +336,21 @@ class AggregatorServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Standing(self, request, context):
+        """Tells the party that calls how its own agents stand, and what it is worth. It says nothing of any other party.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Resign(self, request, context):
+        """Takes the party that calls out of every question. Its nodes' next heartbeats then fail with OUT_OF_RANGE, as they do
+        after Remove, which tells a node to end.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Attach(self, request_iterator, context):
         """Joins a node that opens no port. The stream carries its heartbeats, and the aggregator's calls to AgentService.
         """
@@ -455,6 +480,16 @@ def add_AggregatorServiceServicer_to_server(servicer, server):
                     servicer.ShutOut,
                     request_deserializer=wocbots_dot_v1_dot_aggregator__pb2.ShutOutRequest.FromString,
                     response_serializer=wocbots_dot_v1_dot_aggregator__pb2.ShutOutResponse.SerializeToString,
+            ),
+            'Standing': grpc.unary_unary_rpc_method_handler(
+                    servicer.Standing,
+                    request_deserializer=wocbots_dot_v1_dot_aggregator__pb2.StandingRequest.FromString,
+                    response_serializer=wocbots_dot_v1_dot_aggregator__pb2.StandingResponse.SerializeToString,
+            ),
+            'Resign': grpc.unary_unary_rpc_method_handler(
+                    servicer.Resign,
+                    request_deserializer=wocbots_dot_v1_dot_aggregator__pb2.ResignRequest.FromString,
+                    response_serializer=wocbots_dot_v1_dot_aggregator__pb2.ResignResponse.SerializeToString,
             ),
             'Attach': grpc.stream_stream_rpc_method_handler(
                     servicer.Attach,
@@ -1048,6 +1083,60 @@ class AggregatorService:
             '/wocbots.v1.AggregatorService/ShutOut',
             wocbots_dot_v1_dot_aggregator__pb2.ShutOutRequest.SerializeToString,
             wocbots_dot_v1_dot_aggregator__pb2.ShutOutResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Standing(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/wocbots.v1.AggregatorService/Standing',
+            wocbots_dot_v1_dot_aggregator__pb2.StandingRequest.SerializeToString,
+            wocbots_dot_v1_dot_aggregator__pb2.StandingResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Resign(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/wocbots.v1.AggregatorService/Resign',
+            wocbots_dot_v1_dot_aggregator__pb2.ResignRequest.SerializeToString,
+            wocbots_dot_v1_dot_aggregator__pb2.ResignResponse.FromString,
             options,
             channel_credentials,
             insecure,

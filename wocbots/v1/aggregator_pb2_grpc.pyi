@@ -87,6 +87,12 @@ class AggregatorServiceStub:
     """Sends one moment of the crowd file, whole."""
     ShutOut: _grpc.UnaryUnaryMultiCallable[_aggregator_pb2.ShutOutRequest, _aggregator_pb2.ShutOutResponse]
     """Refuses every call from a name or from one certificate, or takes them again."""
+    Standing: _grpc.UnaryUnaryMultiCallable[_aggregator_pb2.StandingRequest, _aggregator_pb2.StandingResponse]
+    """Tells the party that calls how its own agents stand, and what it is worth. It says nothing of any other party."""
+    Resign: _grpc.UnaryUnaryMultiCallable[_aggregator_pb2.ResignRequest, _aggregator_pb2.ResignResponse]
+    """Takes the party that calls out of every question. Its nodes' next heartbeats then fail with OUT_OF_RANGE, as they do
+    after Remove, which tells a node to end.
+    """
     Attach: _grpc.StreamStreamMultiCallable[_aggregator_pb2.AttachRequest, _aggregator_pb2.AttachResponse]
     """Joins a node that opens no port. The stream carries its heartbeats, and the aggregator's calls to AgentService."""
     Join: _grpc.UnaryUnaryMultiCallable[_aggregator_pb2.JoinRequest, _aggregator_pb2.JoinResponse]
@@ -154,6 +160,12 @@ class AggregatorServiceAsyncStub(AggregatorServiceStub):
     """Sends one moment of the crowd file, whole."""
     ShutOut: _aio.UnaryUnaryMultiCallable[_aggregator_pb2.ShutOutRequest, _aggregator_pb2.ShutOutResponse]  # type: ignore[assignment]
     """Refuses every call from a name or from one certificate, or takes them again."""
+    Standing: _aio.UnaryUnaryMultiCallable[_aggregator_pb2.StandingRequest, _aggregator_pb2.StandingResponse]  # type: ignore[assignment]
+    """Tells the party that calls how its own agents stand, and what it is worth. It says nothing of any other party."""
+    Resign: _aio.UnaryUnaryMultiCallable[_aggregator_pb2.ResignRequest, _aggregator_pb2.ResignResponse]  # type: ignore[assignment]
+    """Takes the party that calls out of every question. Its nodes' next heartbeats then fail with OUT_OF_RANGE, as they do
+    after Remove, which tells a node to end.
+    """
     Attach: _aio.StreamStreamMultiCallable[_aggregator_pb2.AttachRequest, _aggregator_pb2.AttachResponse]  # type: ignore[assignment]
     """Joins a node that opens no port. The stream carries its heartbeats, and the aggregator's calls to AgentService."""
     Join: _aio.UnaryUnaryMultiCallable[_aggregator_pb2.JoinRequest, _aggregator_pb2.JoinResponse]  # type: ignore[assignment]
@@ -344,6 +356,24 @@ class AggregatorServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_aggregator_pb2.ShutOutResponse, _abc.Awaitable[_aggregator_pb2.ShutOutResponse]]:
         """Refuses every call from a name or from one certificate, or takes them again."""
+
+    @_abc_1.abstractmethod
+    def Standing(
+        self,
+        request: _aggregator_pb2.StandingRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_aggregator_pb2.StandingResponse, _abc.Awaitable[_aggregator_pb2.StandingResponse]]:
+        """Tells the party that calls how its own agents stand, and what it is worth. It says nothing of any other party."""
+
+    @_abc_1.abstractmethod
+    def Resign(
+        self,
+        request: _aggregator_pb2.ResignRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_aggregator_pb2.ResignResponse, _abc.Awaitable[_aggregator_pb2.ResignResponse]]:
+        """Takes the party that calls out of every question. Its nodes' next heartbeats then fail with OUT_OF_RANGE, as they do
+        after Remove, which tells a node to end.
+        """
 
     @_abc_1.abstractmethod
     def Attach(

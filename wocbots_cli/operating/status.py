@@ -11,7 +11,7 @@ from wocbots_cli.flags.parameters import Certs, Json, SourceArgument
 from wocbots_cli.output import print_json
 
 if TYPE_CHECKING:
-    from wocbots.crowd.answers import Status
+    from wocbots.crowd.answers import PartyStanding, Status
 
 TIMEOUT_SECONDS = 10
 
@@ -72,12 +72,25 @@ def status(
 
     If the crowd has several questions, they are all listed first.
 
+    With a party's certificate it shows that party's own agents, and its worth: the share of what the parties know
+    together that would be lost without it. That is estimated with no label, so it changes only at a training.
+
     \b
     Example:
       wocbots status grpc://127.0.0.1:50051
     """
     from wocbots.reports.terminal import status_text
+    from wocbots.rpc.security.tls import load_bundle
 
+    bundle = load_bundle(connection.certs) if source.startswith("grpc://") else None
+    if bundle and bundle.identity.role == "party":
+        with connection.client(source) as client:
+            own = client.standing()
+        if as_json:
+            print_json(own)
+        else:
+            print(_standing_text(own))
+        return
     with connection.open(source) as crowd:
         now = crowd.status()
     if as_json:
@@ -86,6 +99,25 @@ def status(
     if len(now.questions) > 1:
         print(_questions_text(now), end="\n\n")
     print(status_text(now, source))
+
+
+def _standing_text(own: "PartyStanding") -> str:
+    from wocbots.reports.terminal import certificates_text, printable, table
+
+    several = len({each.question for each in own.agents}) > 1
+    rows = [
+        (
+            *(each.agent, str(each.question) if several else "", each.state, each.version),
+            *("" if each.worth is None else f"{each.worth:.0%}", "; ".join(each.notes)),
+        )
+        for each in own.agents
+    ]
+    parts = [table(("agent", "question", "state", "model", "worth", "notes"), rows, numbers=(1, 4))]
+    if not rows:
+        parts = [printable(f"{own.party} is not in the crowd, and no node of it has joined.")]
+    if any(each.worth is not None for each in own.agents):
+        parts.append("Worth is the share of what the parties know together that would be lost without yours.")
+    return "\n".join([*parts, "", certificates_text(own.certificates)])
 
 
 def _questions_text(now: "Status") -> str:

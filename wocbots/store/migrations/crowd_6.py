@@ -25,6 +25,10 @@ _STATEMENTS = (
     "CREATE TABLE backdated (time TEXT PRIMARY KEY, clock TEXT) WITHOUT ROWID",
     "CREATE INDEX looked_up_by_time ON looked_up (looked_up_at)",
     "CREATE TABLE forgotten_ids (entry BLOB PRIMARY KEY, salt BLOB, digest BLOB) WITHOUT ROWID",
+    """CREATE TABLE erasures (
+        number INTEGER PRIMARY KEY, made_at TEXT, made_by TEXT, removed TEXT, salt BLOB, digests BLOB
+    )""",
+    "CREATE TABLE erasure_parties (erasure INTEGER, party TEXT, confirmed_at TEXT, PRIMARY KEY (erasure, party))",
     "CREATE TABLE losses (next_decision INTEGER PRIMARY KEY, found_at TEXT, last_decision INTEGER)",
     "ALTER TABLE totals ADD COLUMN is_backup INTEGER",
     "ALTER TABLE totals ADD COLUMN rounds INTEGER",
