@@ -131,7 +131,7 @@ def test_no_verdict_lacks_a_party_while_its_nodes_stop_die_and_freeze(tmp_path):
         nodes = [first, *(cluster.start(f"bank#{n}", "serve", *cluster._commands["bank"]) for n in (2, 3, 4))]
         eventually(lambda: serving_nodes() == 4)
         with cluster.client() as client:
-            assert not client.train(ROWS, target="default", id_column="id").notes
+            assert not client.train(ROWS[["id", "default"]], target="default", id_column="id").notes
         answers, done = [], Event()
         asking = thread.submit(keep_asking)
         try:
