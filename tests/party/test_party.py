@@ -20,15 +20,15 @@ def folder(tmp_path):
     return shutil.copytree(FILES / "served/bank", tmp_path / "bank")
 
 
-def offered(folder, spec=None):
-    with closing(party_of(FileSource(folder / "bank.csv"), folder, spec)) as party:
+def offered(folder, spec=None, **data):
+    with closing(party_of(FileSource(folder / "bank.csv"), folder, spec, **data)) as party:
         return party.versions("bank")
 
 
 def test_no_release_reads_a_column_that_its_party_has_withdrawn(folder, caplog):
     rows = pd.read_csv(folder / "bank.csv")
     *kept, last = rows.columns.drop("id")
-    assert offered(folder) and not offered(folder, CrowdSpec(ignore=[last]))
+    assert offered(folder) and not offered(folder, CrowdSpec(ignore=[last]), withdraw_columns=True)
     assert not offered(folder, CrowdSpec([Role(kept)]))
     rows.drop(columns=last).to_csv(folder / "bank.csv", index=False)
     assert not offered(folder)

@@ -6,10 +6,11 @@ from functools import lru_cache
 from threading import Lock
 
 from wocbots.crowd.agent import ExternalModel, Model
-from wocbots.data.headers import match_column
+from wocbots.data.columns.column import Column
 from wocbots.errors import InputError, StateError
 from wocbots.learners.external.models import pack_external, unpack_external
 from wocbots.party.data.file import PartyFile
+from wocbots.party.data.retired_columns import is_dropped
 from wocbots.store.models import Key
 from wocbots.store.party.store import PartyStore
 
@@ -19,7 +20,7 @@ EXTERNALS_LOADED = 4  # at a time, since every release's model is kept and one m
 
 
 class PartyModels:
-    """No model may read a column that the `file` doesn't share, even one of an earlier release."""
+    """A model is offered only if the `file` shares each of its columns, or keeps it as a retired one."""
 
     def __init__(self, store: PartyStore, agents: Collection[str], file: PartyFile) -> None:
         self._store, self._agents, self._file = store, agents, file
@@ -49,6 +50,11 @@ class PartyModels:
             self._seen |= learned.keys()
             self.offered.update(learned)
 
+    def withdraw(self, columns: set[Column]) -> None:
+        """Stop offering the models that read any of these columns."""
+        for key in [key for key, model in list(self.offered.items()) if columns.intersection(model.columns)]:
+            del self.offered[key]
+
     def _read_unseen(self, is_start: bool) -> dict[Key, Model]:
         """Return those of the stored models that are new to this node, and that it can answer from."""
         stored = {
@@ -57,7 +63,9 @@ class PartyModels:
         self.with_external = self._store.keys_with_external()
         newest, readable = dict(stored.keys()).items(), {}
         for key, model in stored.items():
-            reason = _why_unreadable(model, self._file, is_start and key in newest)
+            reason = _why_unreadable(
+                model, self._file, is_start and key in newest and not self._file.is_accepted
+            )
             if not reason and key in newest and key in self.with_external:
                 reason = self._why_not_loaded(key)  # now, since loading takes longer than a round may wait
             if reason:
@@ -80,9 +88,11 @@ def _why_unreadable(model: Model, file: PartyFile, is_newest: bool) -> str:
     """Return why the table no longer fits a model, if it doesn't. If the newest meets a bad cell, the node stops."""
     snapshot = file.snapshot
     try:
-        for column in model.columns:
-            if (header := match_column(snapshot.frame, column.name)) is None or not file.shares(header):
+        for column in set(model.columns) - snapshot.retired:
+            if is_dropped(column, snapshot, file.shares):
                 return f'It reads "{column.name}", which the file lacks or this node was told to leave out.'
+            if snapshot.columns.get(column.name, column).kind != column.kind:
+                return f'It reads "{column.name}" as a {column.kind}, unlike this node.'
         snapshot.read_as(model.columns)
     except InputError as error:
         if is_newest:

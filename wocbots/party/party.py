@@ -39,7 +39,7 @@ class Party(HostedAgents):
         machine: Machine = THIS_MACHINE,
     ) -> None:
         self.file = file
-        self._terms = terms
+        self._terms, self._machine = terms, machine
         self._store = PartyStore(model_file)
         self._models = PartyModels(self._store, [agent.name for agent in agents], file)
         file.snapshot.prepare(columns_of(agents), [])
@@ -95,7 +95,10 @@ class Party(HostedAgents):
         )
 
     def hear(self, reply: HeartbeatReply) -> None:
-        self.file.note_live({version for _, version in list(self.models)}.intersection(reply.live_versions))
+        live = {key: model for key, model in list(self.models.items()) if key[1] in reply.live_versions}
+        self.file.note_live({version for _, version in live})
+        in_use = {column for model in live.values() for column in model.columns}
+        self._models.withdraw(self.file.note_use(in_use, self._machine.time()))
 
     def may_block(self, rows: Rows) -> bool:
         return (rows.agent, rows.version) in self._models.with_external or self.file.may_block(rows.version)
@@ -113,7 +116,9 @@ class Party(HostedAgents):
         first = reading.first_opinion(
             self._models.external(key) if key in self._models.with_external else None
         )
-        note = _joined(self.file.note_on(snapshot, rows.version, rows.times), self._tagger.note)
+        note = _joined(
+            self.file.note_on(snapshot, rows.version, rows.times, model.columns), self._tagger.note
+        )
         return reading, Answer(first, None, None if held.all() else ~held, reading.unseen(), note)
 
 

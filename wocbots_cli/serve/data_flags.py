@@ -53,6 +53,14 @@ class DataFlags:
             "--accept-change", help="Take the data as it is at start-up, however unlike the last good copy."
         ),
     ] = False
+    withdraw_columns: Annotated[
+        bool,
+        Option(
+            "--withdraw-columns",
+            help="Stop using the columns that this node is started without, even if the live release reads them. "
+            "By default, earlier models keep their last values until seven days after the last such release was live.",
+        ),
+    ] = False
 
     def party_data(self, reading: ReadOptions) -> "PartyData":
         from wocbots.party.data.row_index import Dating
@@ -63,8 +71,10 @@ class DataFlags:
             raise InputError("--max-age needs the date of each row. Name their column with --time.")
         source = source_at(self.data, reading, self.query, self.refresh)
         dating = Dating(self.time, self.max_age) if self.time else None
-        return PartyData(source, self.id_column, dating, self.accept_change)
+        return PartyData(source, self.id_column, dating, self.accept_change, self.withdraw_columns)
 
 
 names_party_data = flag_group("table", DataFlags)
-describes_party_data = flag_group("table", DataFlags, without=["data", "refresh", "accept_change"])
+describes_party_data = flag_group(
+    "table", DataFlags, without=["data", "refresh", "accept_change", "withdraw_columns"]
+)

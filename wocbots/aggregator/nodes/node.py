@@ -80,6 +80,7 @@ class Node:
     silences: int = 0  # rounds in a row that it left unanswered
     waited: float = 0  # the most seconds that it was given, in its present silence
     rest_until: float = 0  # before which it is not tried again, though its heart may beat
+    _listed: set[tuple[str, str]] = field(default_factory=set)  # by its last heartbeat
     _dropped: str = ""  # why the aggregator disconnected it
 
     def __post_init__(self) -> None:
@@ -131,7 +132,9 @@ class Node:
         return not agent.version or (agent.name, agent.version) in self.versions
 
     def note_models(self, versions: Mapping[str, Sequence[str]]) -> None:
-        self.versions |= {(name, each) for name, own in versions.items() for each in own}
+        """Take a heartbeat's list of models. Any that the node has told of in another way since then are kept."""
+        listed = {(name, each) for name, own in versions.items() for each in own}
+        self.versions, self._listed = (self.versions - self._listed) | listed, listed
 
     def why_away(self, wait: float = 0) -> str:
         """Return why it can't join a round that would `wait` so many seconds. A hastier round's timeout is ignored."""

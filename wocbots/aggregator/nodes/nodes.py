@@ -144,4 +144,5 @@ class Nodes:
 async def _load_models(node: Node) -> None:
     """Ask once. If that fails, the node goes on trying by itself, and its heartbeats will tell."""
     with suppress(ConnectionError, TimeoutError, WocbotsError):
-        node.note_models(await asyncio.wait_for(node.calls.load_models(), LOAD_SECONDS))
+        loaded = await asyncio.wait_for(node.calls.load_models(), LOAD_SECONDS)
+        node.versions |= {(name, each) for name, versions in loaded.items() for each in versions}

@@ -17,6 +17,7 @@ from wocbots.data.spelling import fold
 from wocbots.errors import InputError, WocbotsError
 from wocbots.party.data.last_good_copy import LastGoodCopy, Origin
 from wocbots.party.data.refresh_checks import Reference, drift, faults, reference_of
+from wocbots.party.data.retired_columns import IN_USE, Retirements, carry, is_dropped, is_retyped, updated
 from wocbots.party.data.sizes import Sizes
 from wocbots.party.data.snapshot import Snapshot
 from wocbots.party.data.sources import ChangeWatcher, PartyData
@@ -25,6 +26,7 @@ from wocbots.party.data.training_drift import TrainingDrift
 log = logging.getLogger(__name__)
 
 LOOKS_WRONG = "its new data looks wrong, and its owner has not given --accept-change"
+RETIRED = "its model reads columns that it has retired, whose values are no longer updated"
 TOO_OLD = "at a time that was asked about, all its rows were past its --max-age, so it seems to hold no id"
 
 _AGE = Gauge("wocbots_data_age_seconds", "Age of the copy that this party answers from")
@@ -55,7 +57,9 @@ class PartyFile:
         self._hashed: tuple[str, Future[bytes]] = "", Future()  # with the id of the copy
         self._stored = kept.read_origin()
         self._reference, self._earlier = self._stored[1], TrainingDrift(self._stored[2])
+        self._retired: Retirements = {}
         self._read_first()
+        self._retire_columns()
         _AGE.set_function(lambda: self.age)
         _STALE.set_function(lambda: bool(self.stale))
 
@@ -76,17 +80,28 @@ class PartyFile:
         """Return a note for the aggregator and its clients. It names no column and quotes no cell."""
         return self._note(bool(self.drifted))
 
-    def note_on(self, snapshot: Snapshot, version: str, times: Floats | None) -> str:
-        """Return the note on the answers that this version's models give from that copy, as of these times."""
+    def note_on(
+        self, snapshot: Snapshot, version: str, times: Floats | None, columns: Collection[Column] = ()
+    ) -> str:
+        """Return the note on the answers that this version's models give from a copy's columns, as of these times."""
         is_newest = self._earlier.is_newest(version)
         drifted = bool(self.drifted) if is_newest else self._earlier.has_drifted(version, snapshot)
         lapsed = TOO_OLD if snapshot.index.has_lapsed(times) else ""
-        return "; ".join(filter(None, [self._note(drifted), lapsed]))
+        retired = "" if snapshot.retired.isdisjoint(columns) else RETIRED
+        return "; ".join(filter(None, [self._note(drifted), lapsed, retired]))
 
     @property
     def trouble(self) -> str:
-        parts = [*filter(None, (self.note, "" if self._is_kept else "it can't store its last good copy"))]
+        retired = RETIRED if any(self._retired.get(each) == IN_USE for each in self.snapshot.retired) else ""
+        parts = [
+            *filter(None, (self.note, retired, "" if self._is_kept else "it can't store its last good copy"))
+        ]
         return "; ".join([*parts, "see its log"]) if parts else ""
+
+    @property
+    def is_accepted(self) -> bool:
+        """Return whether the owner has accepted the table as it was at start-up."""
+        return self._data.accept_change
 
     def is_changing(self) -> bool:
         """Return whether `current` may wait, and start the reading of any change."""
@@ -144,6 +159,47 @@ class PartyFile:
             self._earlier.live = versions
             self._watcher.thread.submit(guard)  # a heartbeat must not wait while a big file is read
 
+    def note_use(self, columns: Collection[Column], now: float) -> set[Column]:
+        """Note the columns that live releases read. Return the retired ones that are deleted now, for lack of use."""
+        before = {each: until for each, until in self._retired.items() if each in self.snapshot.retired}
+        self._retired = updated(before, columns, now)
+        if before != self._retired:
+            self._watcher.thread.submit(self._keep)
+        if deleted := before.keys() - self._retired.keys():
+            log.info("retired columns deleted", extra={"columns": sorted(each.name for each in deleted)})
+        return deleted
+
+    def _retire_columns(self) -> None:
+        """Take from the last good copy the columns that earlier models read, and that the table no longer gives."""
+        origin, reference, trainings = self._stored
+        if not (origin and self._has_keys_of(origin)) or self._data.withdraw_columns:
+            return
+        read, shared = set(reference).union(*trainings.values()), pd.DataFrame(columns=origin.shared)
+        kept = {*origin.retired, *(each for each in read if match_column(shared, each.name))}
+        if not (changed := [each for each in kept if self._has_changed(each, self.snapshot, origin.retired)]):
+            return
+        frame, cells = self._kept.read_cells()
+        last = self._snapshot_of(frame)
+        last.cells |= cells
+        for column in set(changed).difference(cells):
+            with suppress(InputError):
+                last.read_as([column])
+        self._retired = {each: origin.retired.get(each, IN_USE) for each in changed if each in last.cells}
+        carry(self._retired, last, self.snapshot)
+        if self._retired:
+            remedy = "Train again, with --all. To stop using them at once, start with --withdraw-columns."
+            names = sorted({each.name for each in self._retired})
+            log.warning("columns retired", extra={"columns": names, "next": remedy})
+
+    def _has_changed(self, column: Column, snapshot: Snapshot, retired: Collection[Column]) -> bool:
+        """Return whether a model can't read its column from this copy. A new type is a fault until it is accepted."""
+        if is_dropped(column, snapshot, self.shares):
+            return True
+        return (self.is_accepted or column in retired) and is_retyped(column, snapshot)
+
+    def _has_keys_of(self, origin: Origin) -> bool:
+        return [*map(fold, origin.keys)] == [*map(fold, self._data.keys)]
+
     def _hash(self, snapshot: Snapshot) -> bytes:
         headers = sorted(each for each in snapshot.frame if each in snapshot.key_columns or self.shares(each))
         cells = snapshot.frame[headers].apply(lambda each: each.astype(str) if each.dtype == object else each)
@@ -164,7 +220,7 @@ class PartyFile:
         for column in reference:
             with suppress(InputError):  # a copy that was accepted meanwhile may not be readable as it was
                 self.snapshot.read_as([column])
-        self._reference = {each: was for each, was in reference.items() if each in self.snapshot.cells}
+        self._reference = {each: was for each, was in reference.items() if each in self.snapshot.trained}
         if self._reference and (is_training or not self._sizes.trained):
             self._sizes = self._sizes.based_on(self.snapshot.index)
         self._note_drift()
@@ -173,7 +229,7 @@ class PartyFile:
     def _read_first(self) -> None:
         """Check the table against the stored copy, unless the owner accepts it or finds rows by other columns."""
         origin = self._stored[0]
-        if origin and [*map(fold, origin.keys)] != [*map(fold, self._data.keys)]:
+        if origin and not self._has_keys_of(origin):
             origin = None
         self._sizes = origin.sizes if origin else Sizes()
         has_changed = origin is not None and origin.stamp != self._watcher.stamp
@@ -203,10 +259,9 @@ class PartyFile:
         self._check(self._stored_snapshot(first), first)
 
     def _shared_reference(self, snapshot: Snapshot) -> Reference:
-        """Return the reference, less any column that the node is started without. That is withdrawn, and no fault."""
-        headers = {each: match_column(snapshot.frame, each.name) for each in self._reference}
+        """Return the reference, less any column that the node is started without. That is no fault."""
         return {
-            each: self._reference[each] for each, header in headers.items() if header and self.shares(header)
+            each: was for each, was in self._reference.items() if not is_dropped(each, snapshot, self.shares)
         }
 
     def _stored_snapshot(self, first: Snapshot | None) -> Snapshot:
@@ -230,7 +285,9 @@ class PartyFile:
         last = new = self.snapshot
         if not (frame.attrs == last.frame.attrs and frame.equals(last.frame)):
             new = self._snapshot_of(frame)
-            new.prepare(list(last.columns), last.trained)
+            retired = last.retired.intersection(self._retired)
+            carry([each for each in retired if self._has_changed(each, new, retired)], last, new)
+            new.prepare(list(last.columns), last.trained | retired)
             self._check(last, new)
         if new is not last or self.stale:
             log.info("file read again", extra={"rows": len(frame)})
@@ -270,13 +327,16 @@ class PartyFile:
     def _keep(self) -> None:
         frame, keys = self.snapshot.frame, self.snapshot.key_columns
         shared = [header for header in frame.columns if self.shares(header)]
-        origin = Origin(self._source.location, self._stamp_taken, self._written_at, keys, shared, self._sizes)
+        retired = {each: until for each, until in self._retired.items() if each in self.snapshot.retired}
+        origin = Origin(
+            self._source.location, self._stamp_taken, self._written_at, keys, shared, self._sizes, retired
+        )
         notes = origin, self._reference, self._earlier.trainings
         try:
-            if not self._reference:
+            if not (self._reference or retired):
                 self._kept.path.unlink(missing_ok=True)
             elif notes != self._stored:
-                self._kept.write(frame, *notes)
+                self._kept.write(frame, *notes, self.snapshot.cells)
         except Exception as error:  # as in `_read_again`
             self._is_kept = False
             log.error("last good copy not stored", extra={"reason": str(error)})

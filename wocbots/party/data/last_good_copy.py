@@ -2,28 +2,32 @@
 
 import json
 import os
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 from filelock import FileLock
 
+from wocbots.data.cells import Categories, Cells
 from wocbots.data.checks.drift import Profile
 from wocbots.data.columns.column import Column
 from wocbots.data.ids.canonical import read_ids
 from wocbots.data.spelling import spell
 from wocbots.errors import InputError
 from wocbots.party.data.refresh_checks import Reference, Trainings
+from wocbots.party.data.retired_columns import Retirements
 from wocbots.party.data.sizes import Sizes
 from wocbots.store.stored_names import from_stored, to_stored
 
 FORMAT = 1
 _KEY = b"wocbots"
+_RETIRED = "\x1fretired "  # and its number, as the header of a retired column
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,7 @@ class Origin:
     keys: list[str]  # the headers of its ids and any dates
     shared: list[str]  # the other headers whose cells are kept
     sizes: Sizes = field(default_factory=Sizes)  # of the copies that led to it
+    retired: Retirements = field(default_factory=dict)
 
 
 class LastGoodCopy:
@@ -55,26 +60,50 @@ class LastGoodCopy:
         if not self.path.exists():
             return None, {}, {}
         with self._explained():
-            notes = self._notes()
+            notes = _notes(pq.read_schema(self.path))
             trainings = {version: _reference(pairs) for version, pairs in notes["trainings"].items()}
             sizes = notes.get("sizes", asdict(Sizes()))
             notes["sizes"] = Sizes(
                 sizes["trained"], tuple(map(tuple, sizes["recent"])), tuple(sizes["endorsed"])
             )
+            notes["retired"] = {from_stored(each, Column): until for each, until in notes.get("retired", ())}
             origin = Origin(*(notes[each.name] for each in fields(Origin)))
             return origin, _reference(notes["reference"]), trainings
 
     def read_frame(self) -> pd.DataFrame:
+        return self.read_cells()[0]
+
+    def read_cells(self) -> tuple[pd.DataFrame, dict[Column, Cells]]:
+        """Return the table, and the cells of its retired columns, which end in a blank row as a snapshot's do."""
         with self._explained():
             table = pq.read_table(self.path, page_checksum_verification=True)
-            frame: pd.DataFrame = table.to_pandas(integer_object_nulls=True)
-            frame.attrs = self._notes()["attrs"] | {"source": f"the last good copy, {self.path.name},"}
-            return frame
+            notes = _notes(table.schema)
+            columns = {
+                f"{_RETIRED}{number}": from_stored(each, Column)
+                for number, (each, _) in enumerate(notes.get("retired", ()))
+            }
+            frame: pd.DataFrame = table.drop_columns(list(columns)).to_pandas(integer_object_nulls=True)
+            frame.attrs = notes["attrs"] | {"source": f"the last good copy, {self.path.name},"}
+            return frame, {column: _as_cells(table[header]) for header, column in columns.items()}
 
-    def write(self, frame: pd.DataFrame, origin: Origin, reference: Reference, trainings: Trainings) -> None:
-        """Store the copy, whole or not at all. Of a column that is not shared, only the header is kept."""
+    def write(
+        self,
+        frame: pd.DataFrame,
+        origin: Origin,
+        reference: Reference,
+        trainings: Trainings,
+        cells: Mapping[Column, Cells] | None = None,
+    ) -> None:
+        """Store the copy, whole or not at all. Of a column that is not shared, only the header is kept.
+
+        `cells` has those of the origin's retired columns.
+        """
         table = _as_arrow(frame, {*origin.keys, *origin.shared}, reference)
-        notes = {"format": FORMAT, **asdict(origin), "attrs": frame.attrs, "reference": _pairs(reference)}
+        for number, column in enumerate(origin.retired):
+            table = table.append_column(f"{_RETIRED}{number}", _as_array((cells or {})[column]))
+        notes = {"format": FORMAT, **asdict(replace(origin, retired={})), "attrs": frame.attrs}
+        notes["retired"] = [(to_stored(column), until) for column, until in origin.retired.items()]
+        notes["reference"] = _pairs(reference)
         notes["trainings"] = {version: _pairs(each) for version, each in trainings.items()}
         table = table.replace_schema_metadata({**table.schema.metadata, _KEY: json.dumps(notes).encode()})
         draft = self.path.with_name(f".{self.path.name}.draft")
@@ -89,12 +118,6 @@ class LastGoodCopy:
             finally:
                 draft.unlink(missing_ok=True)
 
-    def _notes(self) -> Any:
-        notes = json.loads(pq.read_schema(self.path).metadata[_KEY])
-        if notes["format"] != FORMAT:
-            raise ValueError("a newer wocbots wrote it")
-        return notes
-
     @contextmanager
     def _explained(self) -> Iterator[None]:
         try:
@@ -103,6 +126,27 @@ class LastGoodCopy:
             raise InputError(
                 f"Can't read the last good copy, {self.path}: {error}. Check the party's data, and delete the copy."
             ) from error
+
+
+def _notes(schema: Any) -> Any:
+    notes = json.loads(schema.metadata[_KEY])
+    if notes["format"] != FORMAT:
+        raise ValueError("a newer wocbots wrote it")
+    return notes
+
+
+def _as_array(cells: Cells) -> Any:
+    """Return cells without their last, blank row. A category that no row has any longer is not kept."""
+    if isinstance(cells, Categories):
+        return pa.array(np.array([*cells.names, None], object)[cells.codes[:-1]], pa.string())
+    return pa.array(cells[:-1])
+
+
+def _as_cells(array: Any) -> Cells:
+    if array.type != pa.string():
+        return np.append(array.to_numpy(), np.nan)
+    codes, names = pd.factorize(array.to_numpy())
+    return Categories(tuple(names), np.append(codes, -1))
 
 
 def _pairs(reference: Reference) -> list[Any]:

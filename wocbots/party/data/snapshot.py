@@ -41,6 +41,7 @@ class Snapshot:
         self.columns: dict[str, Column] = {}  # as a new training would read them, if rows have no dates
         self.cells: dict[Column, Cells] = {}
         self.trained: frozenset[Column] = frozenset()  # as models read them, and so must the next copy
+        self.retired: frozenset[Column] = frozenset()  # whose cells come from an earlier copy
 
     @property
     def ids(self) -> KeysView[str]:
@@ -65,7 +66,7 @@ class Snapshot:
 
     def read_as(self, columns: Collection[Column]) -> None:
         """Parse the columns as a model reads them."""
-        self._parse(columns)
+        self._parse(columns := set(columns) - self.retired)
         self.trained = self.trained.union(columns)
 
     def look_up(

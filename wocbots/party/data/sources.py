@@ -45,6 +45,7 @@ class PartyData:
     id_column: str
     dating: Dating | None = None
     accept_change: bool = False  # of the copy that is there at start-up, and of no later one
+    withdraw_columns: bool = False  # at once, and not when no release needs them any longer
 
     @property
     def keys(self) -> list[str]:
