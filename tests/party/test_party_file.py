@@ -133,7 +133,7 @@ def test_the_age_is_that_of_the_copy_that_answers(node):
 
 
 def test_a_bad_column_that_is_left_out_refuses_nothing(node):
-    assert not node.restart_on(SPOILT, ignore=("private", "income")).file.trouble
+    assert not node.restart_on(SPOILT, ignore=("private", "income")).file.stale
     assert pq.read_table(node.kept)["income"].null_count == 300
 
 
