@@ -15,6 +15,14 @@ from wocbots.crowd.agent import Agent
 from wocbots.crowd.arena.policies import Policies
 from wocbots.crowd.models.network import Shape
 from wocbots.data.columns.column import Column
+from wocbots.data.columns.constraints import (
+    DIRECTIONS,
+    PROTECTED,
+    Constraints,
+    on_columns,
+    require_ordered,
+    updated,
+)
 from wocbots.data.columns.inference import choose_columns
 from wocbots.data.headers import find_column, source_of
 from wocbots.errors import InputError, did_you_mean
@@ -39,6 +47,7 @@ class CrowdSpec:
     count: int | None = None
     ignore: Sequence[str] = ()
     traits: Mapping[str, Any] = field(default_factory=dict)  # for every agent, unless its role overrides them
+    constraints: Constraints = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -46,6 +55,7 @@ class PlannedAgents:
     agents: list[Agent]
     columns: list[Column]
     left_out: dict[str, str]  # columns of no use, and why
+    constraints: Constraints = field(default_factory=dict)  # those given, and those kept
 
 
 def plan_agents(
@@ -55,9 +65,20 @@ def plan_agents(
     seed: int = 0,
     taken: Collection[str] = (),
     keep_all: bool = False,
+    kept: Constraints | None = None,
 ) -> PlannedAgents:
-    """Choose the agents and their columns. No agent reads a `reserved` header or gets a name that is `taken`."""
-    barred = {*reserved, *(find_column(frame, name) for name in spec.ignore)}
+    """Choose the agents and their columns. No agent reads a `reserved` header or gets a name that is `taken`.
+
+    The constraints that are `kept` from an earlier training hold too, for any column of theirs that the table has.
+    """
+    kept = kept or {}
+    given = {
+        name if on_columns(kept, [name]) else find_column(frame, name): rule
+        for name, rule in spec.constraints.items()
+    }
+    constraints = updated(kept, given)
+    protected = [name for name, rule in on_columns(constraints, frame.columns).items() if rule == PROTECTED]
+    barred = {*reserved, *protected, *(find_column(frame, name) for name in spec.ignore)}
     if spec.roles:
         subsets = [_columns_of(frame, role, barred) for role in spec.roles]
         named = list(dict.fromkeys(name for subset in subsets for name in subset))
@@ -72,13 +93,19 @@ def plan_agents(
     roles = spec.roles or [Role(subset) for subset in subsets]
     spare = _spare_names({*taken, *(role.name for role in roles)})
     agents = [
-        _agent(role.name or next(spare), subset, {**spec.traits, **role.traits})
+        _agent(role.name or next(spare), subset, {**spec.traits, **role.traits}).under(constraints)
         for role, subset in zip(roles, subsets, strict=True)
     ]
     for name, times in Counter([*taken, *(agent.name for agent in agents)]).most_common(1):
         if times > 1:
             raise InputError(f'Two agents are called "{name}". Give each its own name.')
-    return PlannedAgents(agents, columns, left_out)
+    read = [column.name for column in columns]
+    for name, rule in given.items():
+        if rule in DIRECTIONS and not on_columns({name: rule}, read):
+            why = f" It is left out: {left_out[name]}." if name in left_out else ""
+            raise InputError(f'No agent reads "{name}", so it can\'t be {rule}.{why}')
+    require_ordered(on_columns(constraints, read), columns)
+    return PlannedAgents(agents, columns, left_out, constraints)
 
 
 def _columns_of(frame: pd.DataFrame, role: Role, barred: Collection[str]) -> tuple[str, ...]:
@@ -86,7 +113,9 @@ def _columns_of(frame: pd.DataFrame, role: Role, barred: Collection[str]) -> tup
         raise InputError(f"Each agent needs a list of at least one column, but got {role.columns!r}.")
     subset = tuple(dict.fromkeys(find_column(frame, str(name)) for name in role.columns))
     for name in set(subset).intersection(barred):
-        raise InputError(f'No agent may read "{name}": it is the label, the id or a column to ignore.')
+        raise InputError(
+            f'No agent may read "{name}": it is the label, the id, protected or a column to ignore.'
+        )
     return subset
 
 

@@ -91,8 +91,10 @@ class HiddenCrowd:
         sampling: Sampling = UNSTATED,
         noise: Noise | None = None,
         labels: Labels = YES_OR_NO,
+        constraints: Mapping[str, str] | None = None,
     ) -> None:
-        planned = plan_agents(split.train, CrowdSpec([Role(each) for each in parties or split.parties]), ())
+        spec = CrowdSpec([Role(each) for each in parties or split.parties], constraints=constraints or {})
+        planned = plan_agents(split.train, spec, ())
         self._table, self._labels = (
             parse(split.train, planned.columns),
             target_for(labels).typed(split.train_labels),

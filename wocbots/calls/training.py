@@ -1,11 +1,12 @@
 """The calls by which the aggregator trains a party's agents."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from wocbots.crowd.hearing import Heard
 from wocbots.data.arrays import Bools, Floats
+from wocbots.data.columns.constraints import Constraints
 from wocbots.learners.additive.messages import Answer, Briefing, Sums
 from wocbots.learners.learner import StageRequest
 
@@ -17,6 +18,7 @@ class TrainingRows:
     ids: Sequence[str] = ()
     times: Floats | None = None
     target: str = ""  # the label's name, if the party has a column of that name
+    constraints: Constraints = field(default_factory=dict)  # on the party's own columns
 
 
 @dataclass(frozen=True)

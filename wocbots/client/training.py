@@ -13,6 +13,7 @@ from wocbots.crowd.crowd import Settings
 from wocbots.crowd.explain.notes import listed
 from wocbots.crowd.pushes import read_wordings
 from wocbots.data.columns.column import Column
+from wocbots.data.columns.constraints import PROTECTED, on_columns, stated_constraints
 from wocbots.data.columns.inference import choose_columns
 from wocbots.data.columns.parsing import parse
 from wocbots.data.headers import find_column, match_column
@@ -44,6 +45,12 @@ class TrainKeywords(TypedDict, total=False):
     costs: tuple[float, float] | None  # of a miss and a false alarm, which choose the threshold
     reasons: Mapping[str, object] | None  # the words for the `own` columns
     epsilon: float | None  # the privacy budget for the labels, which the parties that are not in-house share
+    # "increasing" or "decreasing" for some columns, whether `own` or a party's. Later trainings keep these.
+    monotonic: Mapping[str, str] | None
+    protected: Sequence[str]  # columns that no agent may read, now or in later trainings
+    unconstrained: Sequence[
+        str
+    ]  # columns that an earlier training made monotonic or protected, and are no longer
 
 
 @dataclass(frozen=True)
@@ -62,6 +69,9 @@ class TrainOptions:
     costs: tuple[float, float] | None = None
     reasons: Mapping[str, object] | None = None
     epsilon: float | None = None
+    monotonic: Mapping[str, str] | None = None
+    protected: Sequence[str] = ()
+    unconstrained: Sequence[str] = ()
 
     def rows(
         self, frame: pd.DataFrame, target: str, positive: str | None, id_column: str, live: TrainingColumns
@@ -80,8 +90,11 @@ class TrainOptions:
         """Return the plan for these rows, and notes on how they were read."""
         frame, retrains = rows.frame, self.everyone or self.candidate or not live.labels
         own = [self.own] if isinstance(self.own, str) else self.own
-        if retrains and not own and all(match_column(frame, name) for name in live.own):
-            own = live.own
+        constraints = stated_constraints((self.monotonic or {}).items(), self.protected, self.unconstrained)
+        kept = [name for name in live.own if on_columns(constraints, [name]).get(name) != PROTECTED]
+        if retrains and not own and all(match_column(frame, name) for name in kept):
+            own = kept
+        unread = list(on_columns(constraints, frame.columns))
         # A newcomer learns from the crowd's stored rows, so it needs these columns only to tell rows apart.
         needed = retrains or len(set(rows.ids)) < len(frame)
         rows = rows.sampled_by(
@@ -91,7 +104,7 @@ class TrainOptions:
         )
         require_distinct_rows(rows.ids, rows.sampling, rows.source)
         limits.require_few_enough_to_train(len(rows.ids))
-        columns, notes = _own_columns(rows, own, live.own)
+        columns, notes = _own_columns(rows, own, [*live.own, *unread])
         plan = TrainingPlan(
             rows.ids,
             rows.values,
@@ -107,6 +120,8 @@ class TrainOptions:
             costs=self.costs,
             wordings=read_wordings(self.reasons, frame.columns.tolist(), "`reasons`") if self.reasons else {},
             epsilon=self.epsilon,
+            constraints=constraints,
+            unread_columns=unread,
         )
         return plan, [*rows.notes, *notes]
 

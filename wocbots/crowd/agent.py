@@ -1,7 +1,7 @@
 """An agent as everyone knows it, and the model that only its owner holds."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import accumulate, pairwise
 from typing import Protocol
 
@@ -14,6 +14,8 @@ from wocbots.crowd.workspace import working_array
 from wocbots.data.arrays import Bools, Floats
 from wocbots.data.cells import Categories, Table, blanks
 from wocbots.data.columns.column import Column
+from wocbots.data.columns.constraints import DIRECTIONS, PROTECTED, Constraints, on_columns
+from wocbots.data.columns.distribution import Distribution
 from wocbots.data.columns.encoding import CategoryEncoder, Encoder
 from wocbots.errors import InputError
 
@@ -31,6 +33,22 @@ class Agent:
     solitary: bool = False  # gives first opinions only: it neither walks, meets nor thinks again
     version: str = ""  # of its model; agents trained together share one
     in_aggregator: bool = False  # its node runs inside the aggregator, as that of the `--own` columns does
+    constraints: Constraints = field(
+        default_factory=dict, hash=False
+    )  # on its columns, and those kept from it
+
+    @property
+    def directions(self) -> dict[str, int]:
+        """Return 1 for each column along which its first opinion never falls, and -1 where it never rises."""
+        rules = self.constraints
+        return {name: DIRECTIONS[rules[name]] for name in self.columns if rules.get(name) in DIRECTIONS}
+
+    def under(self, constraints: Constraints) -> "Agent":
+        """Return the agent with these constraints in place of its own, and without the columns that they protect."""
+        own = on_columns(constraints, self.columns)
+        protected = {name: rule for name, rule in constraints.items() if rule == PROTECTED and self.party}
+        columns = tuple(name for name in self.columns if own.get(name) != PROTECTED)
+        return replace(self, columns=columns, constraints=protected | own)
 
     @property
     def walks(self) -> bool:
@@ -67,6 +85,9 @@ class Model:
     first: Network | Effects | None  # None if an external model gives the first opinion
     typical: Floats  # the mean of each of its own inputs in training
     thoughts: tuple[Network | Effects, ...] = ()
+    task: str = "binary"  # which says what its scores mean
+    constraints: Constraints = field(default_factory=dict)  # under which it was trained
+    distributions: Mapping[str, Distribution] = field(default_factory=dict)  # of its columns in training
 
 
 class Reading:

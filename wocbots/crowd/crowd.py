@@ -16,6 +16,7 @@ from wocbots.crowd.pushes import Wording
 from wocbots.crowd.worth import Worth
 from wocbots.data.checks.drift import Profile
 from wocbots.data.columns.column import Column, Labels
+from wocbots.data.columns.constraints import Constraints
 from wocbots.data.spelling import fold
 from wocbots.errors import InputError, did_you_mean
 from wocbots.targets.binary import YES_OR_NO
@@ -106,6 +107,7 @@ class Crowd:
     worths: Mapping[str, Worth] = field(
         default_factory=dict
     )  # of the parties, on their trainings' held-out rows
+    constraints: Constraints = field(default_factory=dict)  # on every agent, also in later trainings
 
     @property
     def confidence_threshold(self) -> float:
@@ -141,6 +143,11 @@ class Crowd:
         """Return the agents whose models may have seen labels. It goes by version, since a name can be reused."""
         hidden = {each.version for each in self.hearings if each.labels_hidden}
         return frozenset(agent.name for agent in self.agents if agent.version not in hidden)
+
+    @cached_property
+    def monotonic(self) -> tuple[str, ...]:
+        """Return the agents whose first opinions follow the direction of a column."""
+        return tuple(agent.name for agent in self.agents if agent.directions)
 
     @cached_property
     def agents_digest(self) -> str:

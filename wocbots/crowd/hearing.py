@@ -67,7 +67,9 @@ class Heard:
 def listening_to(pool: Pool, acquaintances: Mapping[str, Collection[str]]) -> Listening:
     """Choose whom each listener hears in full: the acquaintances whose first opinions sway the pool most."""
     agents = len(pool.agents)
-    by_sway = np.argsort(-(pool.weights * pool.spread)[:agents], kind="stable").tolist()
+    sway = (pool.weights * pool.spread)[:agents]
+    sway[pool.monotonic_voices] = -1  # their first opinions are only estimated
+    by_sway = np.argsort(-sway, kind="stable").tolist()
 
     def voices(known: Collection[str]) -> Ints:
         chosen = np.sort([place for place in by_sway if pool.agents[place] in known][:AGENTS_HEARD])
@@ -79,7 +81,11 @@ def listening_to(pool: Pool, acquaintances: Mapping[str, Collection[str]]) -> Li
 def hear(
     listening: Listening, said: Mapping[str, Floats], excluded: Mapping[str, Collection[str]], rows: int
 ) -> Iterator[Heard]:
-    """Yield what the listeners hear of the opinions (stages, rows). `excluded` says whom each may not hear."""
+    """Yield what the listeners hear of the opinions (stages, rows). `excluded` says whom each may not hear.
+
+    A second thought could turn a monotonic first opinion round, so it hears an estimate from the other opinions.
+    It still learns to correct the whole pool, and so counts nothing twice.
+    """
     alike = defaultdict(list)
     for listener, authors in excluded.items():
         alike[frozenset(authors) - {listener}].append(listener)
@@ -87,10 +93,15 @@ def hear(
     for unwanted, listeners in alike.items():
         audible = {name: said[name] for name in said.keys() - unwanted}
         evidence = pool.completed(opinions := pool.line_up(audible, rows))
-        pooled = pool.weighed(evidence, opinions[0], weights_among(pool, audible)).astype(np.float32)
+        weights = weights_among(pool, audible)
+        heard = pooled = pool.weighed(evidence, opinions[0], weights).astype(np.float32)
+        if pool.monotonic:
+            others = opinions.copy()
+            others[0, pool.monotonic_voices] = np.nan
+            heard = pool.weighed(evidence := pool.completed(others), opinions[0], weights)
         used, places = _inputs(listening, tuple(listeners))
         inputs = working_array((1 + len(used), *pool.target.shape, rows), np.float32)
-        inputs[0], inputs[1:] = (pooled - pool.base) / 2, evidence[used]
+        inputs[0], inputs[1:] = (heard - pool.base) / 2, evidence[used]
         inputs[1:].T[:] /= (pool.spread[used] + 0.5).astype(np.float32)
         yield Heard(pooled, inputs.reshape(len(inputs) * pool.target.outputs, rows), places)
 

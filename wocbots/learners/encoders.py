@@ -19,6 +19,7 @@ from wocbots.data.columns.encoding import (
     Encoder,
     NumberEncoder,
     RankEncoder,
+    RisingEncoder,
     TimeEncoder,
 )
 from wocbots.learners.category_names import shared_names
@@ -217,6 +218,13 @@ def fit_column_encoder(
     ]
     followed = tuple(each for each in cycles if len(each.edges))
     return TimeEncoder(encoder, followed) if followed else encoder
+
+
+def rising(encoder: Encoder) -> RisingEncoder:
+    """Return the encoder of a number, a date or a time, less all that could fall as the cell grows."""
+    number = encoder.number if isinstance(encoder, TimeEncoder) else encoder
+    assert isinstance(number, NumberEncoder)
+    return RisingEncoder(number.rank, number.mean, number.deviation, number.edges, number.flags_blanks)
 
 
 def _cycle_edges(phases: Floats, labels: Floats, weights: Floats, target: Target) -> Floats:

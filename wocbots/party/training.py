@@ -15,7 +15,8 @@ from wocbots.data.arrays import Bools, Floats
 from wocbots.data.cells import Categories, Table
 from wocbots.data.checks.repeats import count_near_repeats
 from wocbots.data.columns.column import Column
-from wocbots.errors import NotFoundError, StateError
+from wocbots.data.columns.constraints import PROTECTED, updated
+from wocbots.errors import InputError, NotFoundError, StateError
 from wocbots.learners.additive.limits import FEW_NAMES, count_names
 from wocbots.learners.additive.messages import Answer, Sums
 from wocbots.learners.cancellation import on_cancellable_thread
@@ -219,12 +220,23 @@ class PartyTraining:
         """Return these agents with the columns that they can learn from, the rows' cells, and a summary of the file."""
         for name in set(names) - self._agents.keys():
             raise NotFoundError(f'This node serves no agent "{name}".')
-        agents = [without_label(self._agents[name], rows.target) for name in names]
+        agents = [without_label(self._constrained(name, rows), rows.target) for name in names]
         snapshot, ids = self._file.newest(), rows.ids
         agents, columns = snapshot.columns_to_learn(ids, agents, rows.times)
         table, _ = snapshot.look_up(ids, columns, rows.times)
         latest = None if rows.times is None else float(rows.times.max())
         return agents, columns, table, reference_of(snapshot, columns, latest)
+
+    def _constrained(self, name: str, rows: TrainingRows) -> Agent:
+        """Return the agent under the training's constraints. They may protect more, but undo none of the node's own."""
+        agent, demanded = self._agents[name], updated({}, rows.constraints)
+        protected = {column: rule for column, rule in demanded.items() if rule == PROTECTED}
+        agent = agent.under(demanded | updated({}, agent.constraints) | protected)
+        if not agent.columns:
+            raise InputError(f"Every column of {name} is protected.")
+        if agent.directions and self._fit_external:
+            raise InputError("A node with --model or --probability can't keep a column monotonic.")
+        return agent
 
     def _run_leading_to(self, version: str, stage: int, agents: Collection[str], rows: int) -> Run:
         if not (self._run and self._run.leads_to(version, stage, agents, rows)):

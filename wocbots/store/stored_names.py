@@ -7,13 +7,13 @@ from wocbots.crowd.arena import floor_plan, policies, ruling, walk
 from wocbots.crowd.models import additive, network
 from wocbots.crowd.pooling import last_stage, pool, trust
 from wocbots.data.checks import drift
-from wocbots.data.columns import column, encoding
+from wocbots.data.columns import column, distribution, encoding
 from wocbots.store.codec import stored_converter
 from wocbots.targets import intervals, target
 
 NAMES: dict[type, str] = {
     crowd.Crowd: "training settings labels schema agents trust base_rate sureness=confidence_cuts walk hearings "
-    "version question threshold wordings epsilon target intervals confidence_from worths",
+    "version question threshold wordings epsilon target intervals confidence_from worths constraints",
     crowd.Schema: "id_column columns fingerprinted inputs labels_are_text group_column time_column "
     "weight_column profiles",
     worth.Worth: "adds low high held_out_rows outcomes",
@@ -28,7 +28,7 @@ NAMES: dict[type, str] = {
     target.Target: "outputs centre spread",  # beside "task"
     intervals.Intervals: "knots errors never_negative corrections",
     column.Column: "name kind decimal delimiter decimal_unseen day_first matching not_blank turkish_case",
-    agent.Agent: "name columns party policies shape solitary version in_aggregator",
+    agent.Agent: "name columns party policies shape solitary version in_aggregator constraints",
     policies.Policies: "placement movement interaction truth scoring updates_trust",
     network.Shape: "hidden activation optimiser",
     trust.Trust: "records pool advice last_stage",
@@ -36,13 +36,15 @@ NAMES: dict[type, str] = {
     trust.Record: "accuracy precision recall trust outcomes right suspended",
     trust.Advice: "heard right",
     pool.Pool: "agents base_rate weights neutral low high covariance missingness sample thought_prior thought_ridge "
-    "target shift",
+    "target shift monotonic",
     pool.Sample: "opinions labels",
     hearing.Hearing: "version stages unheard=declined_peers refused_by labels_hidden",
     hearing.Listening: "pool voices",
-    agent.Model: "columns encoders needs_every_cell first thoughts typical",
+    agent.Model: "columns encoders needs_every_cell first thoughts typical task constraints distributions",
+    distribution.Distribution: "values shares",
     encoding.RankEncoder: "knots ranks",
     encoding.NumberEncoder: "rank mean deviation edges flags_blanks",
+    encoding.RisingEncoder: "rank mean deviation edges flags_blanks",
     encoding.CategoryEncoder: "common rare leanings=target_encoding",
     encoding.CycleEncoder: "cycle edges",
     encoding.TimeEncoder: "number cycles",
@@ -61,6 +63,7 @@ NAMES: dict[type, str] = {
 ENCODER_KINDS: dict[type, str] = {
     encoding.RankEncoder: "RankEncoder",
     encoding.NumberEncoder: "NumberEncoder",
+    encoding.RisingEncoder: "RisingEncoder",
     encoding.CategoryEncoder: "CategoryEncoder",
     encoding.TimeEncoder: "TimeEncoder",
     encoding.BinEncoder: "BinEncoder",

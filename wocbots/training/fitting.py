@@ -26,6 +26,7 @@ from wocbots.errors import InputError
 from wocbots.learners.networks.job import Trainer
 from wocbots.learners.networks.learner import NetworkLearner
 from wocbots.targets.reading import rows_labelled_as
+from wocbots.training.constraints import require_keepable
 from wocbots.training.folds import assign_folds, require_enough_groups, require_every_class, require_overlap
 from wocbots.training.pipeline import Pipeline, Trained, empty_crowd
 from wocbots.training.repeats import (
@@ -111,6 +112,8 @@ def _train(
     trainer: Trainer,
     progress: Callable[[str], None],
 ) -> Fitted:
+    crowd = replace(crowd, constraints=planned.constraints)
+    require_keepable(crowd, planned.agents)
     venue = crowd.settings.venue([*crowd.agents, *planned.agents])
     for agent in planned.agents:
         agent.policies.check_target(agent.name, venue)

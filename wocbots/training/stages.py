@@ -177,7 +177,7 @@ class Stages:
     def _listening(self, run: Run, stage: int, met: TrainingWalk) -> Listening:
         names = tuple(agent.name for agent in self._crowd.agents)
         known = self._known(run.opinions[: stage * self._target.outputs], run.folds != HELD_BACK)
-        return listening_to(fit_pool(names, *known, self._target), met.heard)
+        return listening_to(fit_pool(names, *known, self._target, self._crowd.monotonic), met.heard)
 
     def _known(self, opinions: Floats, rows: Bools) -> tuple[Floats, Values, Floats]:
         """Return the audible opinions on these rows, and the labels and weights by which they are pooled."""

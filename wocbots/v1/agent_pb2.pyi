@@ -1633,6 +1633,26 @@ class LearnRequest(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class ConstraintsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     AGENTS_FIELD_NUMBER: _builtins.int
     VERSION_FIELD_NUMBER: _builtins.int
     STAGE_FIELD_NUMBER: _builtins.int
@@ -1650,6 +1670,7 @@ class LearnRequest(_message.Message):
     HEARD_FIELD_NUMBER: _builtins.int
     PLACES_FIELD_NUMBER: _builtins.int
     TARGET_FIELD_NUMBER: _builtins.int
+    CONSTRAINTS_FIELD_NUMBER: _builtins.int
     version: _builtins.str
     """To store the model under. Empty for a holdout run, whose model is thrown away."""
     stage: _builtins.int
@@ -1689,6 +1710,12 @@ class LearnRequest(_message.Message):
 
     @_builtins.property
     def places(self) -> _containers.MessageMap[_builtins.str, Global___Places]: ...
+    @_builtins.property
+    def constraints(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """With stage 0: "protected", "increasing" or "decreasing" for some of the party's columns. No agent may read a
+        protected column. A first opinion must follow a column's direction, and no second thought may read that column.
+        """
+
     def __init__(
         self,
         *,
@@ -1709,10 +1736,11 @@ class LearnRequest(_message.Message):
         heard: _builtins.bytes = ...,
         places: _abc.Mapping[_builtins.str, Global___Places] | None = ...,
         target: _builtins.str = ...,
+        constraints: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["objective", b"objective"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agents", b"agents", "epochs", b"epochs", "folds", b"folds", "heard", b"heard", "ids", b"ids", "labels", b"labels", "objective", b"objective", "places", b"places", "pooled", b"pooled", "rules", b"rules", "seed", b"seed", "stage", b"stage", "target", b"target", "times", b"times", "values", b"values", "version", b"version", "weights", b"weights"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agents", b"agents", "constraints", b"constraints", "epochs", b"epochs", "folds", b"folds", "heard", b"heard", "ids", b"ids", "labels", b"labels", "objective", b"objective", "places", b"places", "pooled", b"pooled", "rules", b"rules", "seed", b"seed", "stage", b"stage", "target", b"target", "times", b"times", "values", b"values", "version", b"version", "weights", b"weights"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1797,6 +1825,26 @@ class SumLabelsRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     @_typing.final
+    class ConstraintsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
     class PlacesEntry(_message.Message):
         DESCRIPTOR: _descriptor.Descriptor
 
@@ -1828,6 +1876,7 @@ class SumLabelsRequest(_message.Message):
     IDS_FIELD_NUMBER: _builtins.int
     TIMES_FIELD_NUMBER: _builtins.int
     TARGET_FIELD_NUMBER: _builtins.int
+    CONSTRAINTS_FIELD_NUMBER: _builtins.int
     HELD_BACK_FIELD_NUMBER: _builtins.int
     KEY_FIELD_NUMBER: _builtins.int
     POOLED_FIELD_NUMBER: _builtins.int
@@ -1872,6 +1921,8 @@ class SumLabelsRequest(_message.Message):
         """These come with stage 0, and with each step before it. The ids are sorted."""
 
     @_builtins.property
+    def constraints(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]: ...
+    @_builtins.property
     def places(self) -> _containers.MessageMap[_builtins.str, Global___Places]: ...
     def __init__(
         self,
@@ -1887,6 +1938,7 @@ class SumLabelsRequest(_message.Message):
         ids: _abc.Iterable[_builtins.str] | None = ...,
         times: _builtins.bytes = ...,
         target: _builtins.str = ...,
+        constraints: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         held_back: _builtins.bytes = ...,
         key: _builtins.bytes = ...,
         pooled: _builtins.bytes = ...,
@@ -1895,7 +1947,7 @@ class SumLabelsRequest(_message.Message):
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["objective", b"objective"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agents", b"agents", "briefings", b"briefings", "encrypted", b"encrypted", "heard", b"heard", "held_back", b"held_back", "ids", b"ids", "key", b"key", "objective", b"objective", "places", b"places", "pooled", b"pooled", "stage", b"stage", "stages", b"stages", "survey_step", b"survey_step", "target", b"target", "times", b"times", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agents", b"agents", "briefings", b"briefings", "constraints", b"constraints", "encrypted", b"encrypted", "heard", b"heard", "held_back", b"held_back", "ids", b"ids", "key", b"key", "objective", b"objective", "places", b"places", "pooled", b"pooled", "stage", b"stage", "stages", b"stages", "survey_step", b"survey_step", "target", b"target", "times", b"times", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

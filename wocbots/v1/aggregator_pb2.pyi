@@ -1406,6 +1406,26 @@ class TrainRequest(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class ConstraintsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     IDS_FIELD_NUMBER: _builtins.int
     POSITIVE_FIELD_NUMBER: _builtins.int
     VALUES_FIELD_NUMBER: _builtins.int
@@ -1428,6 +1448,8 @@ class TrainRequest(_message.Message):
     OWN_COLUMNS_FIELD_NUMBER: _builtins.int
     OWN_CELLS_FIELD_NUMBER: _builtins.int
     EPSILON_FIELD_NUMBER: _builtins.int
+    CONSTRAINTS_FIELD_NUMBER: _builtins.int
+    UNREAD_COLUMNS_FIELD_NUMBER: _builtins.int
     QUESTION_FIELD_NUMBER: _builtins.int
     JOB_FIELD_NUMBER: _builtins.int
     values: _builtins.bytes
@@ -1496,6 +1518,17 @@ class TrainRequest(_message.Message):
 
     @_builtins.property
     def own_cells(self) -> _data_pb2.Table: ...
+    @_builtins.property
+    def constraints(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """For some of the own columns and the parties' columns: "increasing" or "decreasing", so that the prediction never
+        moves the other way along it, or "protected", so that no agent reads it. The live release's constraints are kept,
+        and "unconstrained" drops one.
+        """
+
+    @_builtins.property
+    def unread_columns(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Those constrained columns that the caller's table has. One of these may be protected though no agent has it."""
+
     def __init__(
         self,
         *,
@@ -1521,12 +1554,14 @@ class TrainRequest(_message.Message):
         own_columns: _abc.Iterable[_crowd_pb2.Column] | None = ...,
         own_cells: _data_pb2.Table | None = ...,
         epsilon: _builtins.float | None = ...,
+        constraints: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        unread_columns: _abc.Iterable[_builtins.str] | None = ...,
         question: _builtins.str = ...,
         job: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_epsilon", b"_epsilon", "_threshold", b"_threshold", "epsilon", b"epsilon", "labels", b"labels", "own_cells", b"own_cells", "settings", b"settings", "threshold", b"threshold", "time_column", b"time_column"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_epsilon", b"_epsilon", "_threshold", b"_threshold", "candidate", b"candidate", "costs", b"costs", "epsilon", b"epsilon", "everyone", b"everyone", "exposures", b"exposures", "group_column", b"group_column", "groups", b"groups", "id_column", b"id_column", "ids", b"ids", "job", b"job", "labels", b"labels", "own_cells", b"own_cells", "own_columns", b"own_columns", "persons", b"persons", "positive", b"positive", "question", b"question", "settings", b"settings", "threshold", b"threshold", "time_column", b"time_column", "times", b"times", "values", b"values", "weight_column", b"weight_column", "weights", b"weights", "wordings", b"wordings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_epsilon", b"_epsilon", "_threshold", b"_threshold", "candidate", b"candidate", "constraints", b"constraints", "costs", b"costs", "epsilon", b"epsilon", "everyone", b"everyone", "exposures", b"exposures", "group_column", b"group_column", "groups", b"groups", "id_column", b"id_column", "ids", b"ids", "job", b"job", "labels", b"labels", "own_cells", b"own_cells", "own_columns", b"own_columns", "persons", b"persons", "positive", b"positive", "question", b"question", "settings", b"settings", "threshold", b"threshold", "time_column", b"time_column", "times", b"times", "unread_columns", b"unread_columns", "values", b"values", "weight_column", b"weight_column", "weights", b"weights", "wordings", b"wordings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__epsilon: _TypeAlias = _typing.Literal["epsilon"]  # noqa: Y015
     _WhichOneofArgType__epsilon: _TypeAlias = _typing.Literal["_epsilon", b"_epsilon"]  # noqa: Y015

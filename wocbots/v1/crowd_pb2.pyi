@@ -25,6 +25,26 @@ class Agent(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class ConstraintsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     NAME_FIELD_NUMBER: _builtins.int
     COLUMNS_FIELD_NUMBER: _builtins.int
     PARTY_FIELD_NUMBER: _builtins.int
@@ -32,6 +52,7 @@ class Agent(_message.Message):
     SHAPE_FIELD_NUMBER: _builtins.int
     SOLITARY_FIELD_NUMBER: _builtins.int
     VERSION_FIELD_NUMBER: _builtins.int
+    CONSTRAINTS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """A party's agents are called PARTY or PARTY/ANYTHING."""
     party: _builtins.str
@@ -46,6 +67,12 @@ class Agent(_message.Message):
     def policies(self) -> Global___Policies: ...
     @_builtins.property
     def shape(self) -> Global___Shape: ...
+    @_builtins.property
+    def constraints(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """"increasing", "decreasing" or "protected" for some columns. Later trainings keep them, until the node offers
+        "unconstrained" for the column.
+        """
+
     def __init__(
         self,
         *,
@@ -56,10 +83,11 @@ class Agent(_message.Message):
         shape: Global___Shape | None = ...,
         solitary: _builtins.bool = ...,
         version: _builtins.str = ...,
+        constraints: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["policies", b"policies", "shape", b"shape"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["columns", b"columns", "name", b"name", "party", b"party", "policies", b"policies", "shape", b"shape", "solitary", b"solitary", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["columns", b"columns", "constraints", b"constraints", "name", b"name", "party", b"party", "policies", b"policies", "shape", b"shape", "solitary", b"solitary", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Option
 
 from wocbots.errors import InputError
+from wocbots_cli.flags.constraints import Monotonic, Protected, Unconstrained, read_directions
 from wocbots_cli.flags.groups import flag_group
 from wocbots_cli.flags.parameters import Certs
 
@@ -68,11 +69,17 @@ def _crowd_spec(
             help="A policy or shape for every agent, such as movement=teleport or hidden=8,8.",
         ),
     ] = None,
+    monotonic: Monotonic = None,
+    protected: Protected = None,
+    unconstrained: Unconstrained = None,
 ) -> "CrowdSpec | None":
     """Return the agents that the flags describe, or None without flags, so that a serving node needs no pandas."""
-    if agents is None and not (agent or agents_file or ignore or trait):
+    if agents is None and not (
+        agent or agents_file or ignore or trait or monotonic or protected or unconstrained
+    ):
         return None
     from wocbots.casting import CrowdSpec, Role
+    from wocbots.data.columns.constraints import stated_constraints
     from wocbots.toml_files import read_agents
 
     roles, traits = read_agents(agents_file) if agents_file else ([], {})
@@ -81,7 +88,8 @@ def _crowd_spec(
         raise InputError(
             "Give either --agents, to have the columns shared out, or each agent's columns, but not both."
         )
-    return CrowdSpec(roles, agents, ignore or (), traits | dict(map(_trait, trait or ())))
+    constraints = stated_constraints(read_directions(monotonic), protected or (), unconstrained or ())
+    return CrowdSpec(roles, agents, ignore or (), traits | dict(map(_trait, trait or ())), constraints)
 
 
 def _trait(text: str) -> tuple[str, Any]:

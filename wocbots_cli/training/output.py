@@ -47,12 +47,18 @@ def show_report(report: "TrainingReport", source: object, as_json: bool) -> None
 def show_reading(rows: "LabelledRows", chosen: "PlannedAgents") -> None:
     """Show how the table was read, so that a misreading is seen before anyone relies on it."""
     from wocbots.data.checks.leakage import leaking_columns
+    from wocbots.data.columns.constraints import PROTECTED, on_columns
     from wocbots.data.columns.parsing import parse
     from wocbots.reports.terminal import leakage_text, table
     from wocbots.targets.registry import target_for
 
     target = target_for(rows.labels)
-    readings = [(column.name, column.reading) for column in chosen.columns]
+    rules = on_columns(chosen.constraints, rows.frame.columns)
+    readings = [
+        (each.name, f"{each.reading}, {rules.pop(each.name)}" if each.name in rules else each.reading)
+        for each in chosen.columns
+    ]
+    readings += [(name, "left out: it is protected") for name, rule in rules.items() if rule == PROTECTED]
     readings += [(name, f"left out: {why}") for name, why in chosen.left_out.items()]
     note(*table(("column", "read as"), readings).split("\n"))
     note(target.summary(rows.labels, rows.values))

@@ -6,6 +6,7 @@ from typer import Option
 
 from wocbots.data.read.options import ReadOptions
 from wocbots_cli.flags.connection import ConnectionFlags, asks_a_crowd, concerns_all_questions
+from wocbots_cli.flags.constraints import Monotonic, Protected, Unconstrained, read_directions
 from wocbots_cli.flags.crowd import Exposure, Positive, Range, Target, Task, read_range, sets_rules
 from wocbots_cli.flags.parameters import Aggregator, Data, Group, Json, Time, Weight
 from wocbots_cli.flags.reading import reads_tables
@@ -44,6 +45,9 @@ def train(
         list[str] | None,
         Option(metavar="COL", help="A column of this table that will come with each request. Repeat it."),
     ] = None,
+    monotonic: Monotonic = None,
+    protected: Protected = None,
+    unconstrained: Unconstrained = None,
     epsilon: Annotated[
         float | None,
         Option(
@@ -69,6 +73,7 @@ def train(
     The aggregator is sent the ids, the labels and any --own columns, on which it trains an agent itself.
     A party learns from noisy sums of labels, and is sent no label unless it is in-house.
     Later trainings reuse --group, --time and --weight. To drop one, give it as "".
+    --monotonic and --protected bind every agent that has a column of that name, whether --own or a party's.
     A new name for --question starts another question, which the same parties answer.
     The training goes on if this command is stopped; `wocbots training` watches or cancels it.
 
@@ -76,6 +81,7 @@ def train(
     Example:
       wocbots train grpc://127.0.0.1:50051 labels.csv --id customer --target default
     """
+    from wocbots.data.columns.constraints import stated_constraints
     from wocbots.data.read.reading import read_table
 
     frame = read_table(data, reading)
@@ -99,6 +105,9 @@ def train(
             costs=read_costs(costs),
             reasons=read_reasons(reasons, frame.columns.tolist()),
             epsilon=epsilon,
+            monotonic=stated_constraints(read_directions(monotonic), ()),
+            protected=protected or (),
+            unconstrained=unconstrained or (),
             progress=doing,
         )
     show_report(report, aggregator, as_json)

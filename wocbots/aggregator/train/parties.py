@@ -4,7 +4,7 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from uuid import uuid4
 
 import numpy as np
@@ -91,6 +91,9 @@ async def match_ids(
         # The label's name goes only to a party that must leave out a column of that name.
         has_label = any(fold(target) == fold(name) for each in own for name in node.agents[each.name].columns)
         sent = _rows_at(held, rows, target if has_label else "")
+        sent = replace(
+            sent, constraints={name: rule for each in own for name, rule in each.constraints.items()}
+        )
         parties.append(
             TrainingParty(
                 node,

@@ -7,6 +7,7 @@ from wocbots.crowd.crowd import Settings
 from wocbots.crowd.pushes import Wording
 from wocbots.data.cells import Categories, Table
 from wocbots.data.columns.column import Column, Labels
+from wocbots.data.columns.constraints import Constraints, require_rules
 from wocbots.data.labels.sampling import UNSTATED, Sampling
 from wocbots.errors import InputError
 from wocbots.targets.reading import require_sound
@@ -32,11 +33,16 @@ class TrainingPlan:
     wordings: Mapping[str, Wording] = field(default_factory=dict)  # for own columns
     epsilon: float | None = None
     question: str = ""  # the crowd's first, unless one is named. A new name starts a question.
+    constraints: Constraints = field(default_factory=dict)  # beside those that the live release has
+    unread_columns: Sequence[
+        str
+    ] = ()  # of the caller's table, which may be protected though no agent has them
     job: str = ""  # the training's id, if the caller chooses it so that the plan is safe to send again
 
     def check(self) -> None:
         """Raise InputError if the parts don't fit together."""
         require_sound(self.labels)
+        require_rules(self.constraints)
         if (exposures := self.sampling.exposures) is not None and (exposures <= 0).any():
             raise InputError("A row's exposure must be above 0.")
         time, weights = self.sampling.time_column, self.sampling.weights

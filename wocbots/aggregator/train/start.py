@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from wocbots.aggregator.nodes.node import Access, Node
 from wocbots.aggregator.nodes.paper.failed_pairs import unable_to_meet
 from wocbots.aggregator.nodes.registry import NodeRegistry
+from wocbots.aggregator.train.constraints import constrained, crowd_constraints
 from wocbots.aggregator.train.own_columns import dropped_columns, new_columns, own_learner
 from wocbots.aggregator.train.plan import TrainingPlan
 from wocbots.crowd import limits
@@ -24,6 +25,7 @@ from wocbots.learners.learner import without_label
 from wocbots.learners.networks.learner import NetworkLearner
 from wocbots.privacy.budget import EPSILON, require_epsilon, require_within
 from wocbots.store.store import Store
+from wocbots.training.constraints import require_keepable
 from wocbots.training.folds import (
     PLENTY_OF_A_LABEL,
     assign_folds,
@@ -56,6 +58,9 @@ async def start_of(plan: TrainingPlan, store: Store, registry: NodeRegistry, cei
     joining = live and not plan.everyone and (not plan.candidate or _has_newcomer(plan, registry, live))
     crowd, rows, notes = await (_joining if joining else _afresh)(plan, store, registry)
     offered, nodes = _offered(registry, crowd if joining else None), registry.nodes
+    known = [*offered, *(live.agents if live else ())]
+    crowd = replace(crowd, constraints=crowd_constraints(plan, live, crowd.labels, known))
+    offered = [constrained(agent, plan, live, crowd) for agent in offered]
     own = await asyncio.to_thread(own_learner, plan, crowd, rows, list(nodes))
     threshold = chosen_threshold(plan.threshold, plan.costs, crowd.settings.rules, crowd.target)
     wordings = read_wordings(plan.wordings, plan.wordings.keys(), "the request") if plan.wordings else {}
@@ -63,6 +68,7 @@ async def start_of(plan: TrainingPlan, store: Store, registry: NodeRegistry, cei
     newcomers, unfit = _ready(offered, registry, crowd.labels.target)
     if not (newcomers or own):
         raise StateError(" ".join(unfit))
+    require_keepable(crowd, [*newcomers, *(own.agents if own else ())])
     for name, reason in unable_to_meet(crowd, newcomers, nodes).items():
         raise StateError(f"{name} can't be trained under {crowd.settings.rules} rules: {reason}.")
     _require_labels_can_be_hidden(newcomers, nodes, rows)
@@ -187,8 +193,8 @@ def _ready(newcomers: Sequence[Agent], registry: NodeRegistry, target: str) -> t
     ready, notes = [], []
     for agent in newcomers:
         trimmed = without_label(agent, target)
-        only_label = "" if trimmed.columns else "its only column is the label"
-        if reason := registry.why_absent(agent) or only_label:
+        unread = "its only column is the label" if agent.columns else "all of its columns are protected"
+        if reason := registry.why_absent(agent) or ("" if trimmed.columns else unread):
             notes.append(f"{agent.name} was not trained: {reason}.")
             continue
         ready.append(trimmed)

@@ -24,6 +24,7 @@ from wocbots.crowd.refusals import Names, refusers
 from wocbots.crowd.threshold import not_kept
 from wocbots.errors import AgentError, StateError, UnreachableError, WocbotsError
 from wocbots.store.store import Store
+from wocbots.training.constraints import constraints_lost
 from wocbots.training.folds import near_miss_hint
 from wocbots.training.pipeline import Pipeline, Trained
 from wocbots.training.stages import NoAgentLeftError
@@ -85,6 +86,7 @@ class PlanRunner:
             *start.notes,
             *_notes_on(parties, rows),
             *not_kept(live, crowd),
+            *constraints_lost(live, trained.crowd),
         ]
         notes += self.nodes.registry.notes_on_required(trained.crowd, {})
         if plan.epsilon is not None and all(each.node.access is Access.IN_HOUSE for each in parties):

@@ -63,6 +63,9 @@ def _unfitted(pool: Pool, opinions: Floats) -> LastStage:
     """Return a last stage that has its voices, and no form yet."""
     evidence = np.ma.masked_invalid(pool.evidence(opinions).reshape(len(pool.weights), -1))
     means, deviations = evidence.mean(axis=1).filled(0), evidence.std(axis=1).filled(0)
+    deviations[pool.monotonic_voices] = (
+        0  # which leaves them out, since a curve or a table could turn them round
+    )
     by_sway = np.argsort(-pool.weights * deviations, kind="stable")
     voices = np.sort(by_sway[deviations[by_sway] > LEAST_DEVIATION][:MOST_VOICES])
     return LastStage(voices, means[voices], deviations[voices], form=np.zeros(0))

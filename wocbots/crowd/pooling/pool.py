@@ -74,6 +74,12 @@ class Pool:
     thought_ridge: float
     target: Target = YES_OR_NO
     shift: PerOutput = 0.0  # that makes the verdicts add up to the labels, if the target needs one
+    # The agents whose first opinions follow a column's direction. Those opinions may only be added, never subtracted.
+    monotonic: tuple[str, ...] = ()
+
+    @cached_property
+    def monotonic_voices(self) -> Ints:
+        return np.flatnonzero([name in self.monotonic for name in self.agents])
 
     @cached_property
     def with_everyone(self) -> Weights:
@@ -157,6 +163,7 @@ class Pool:
         passed = np.where(lacking, 0, weights)
         for missing, present, regression in self._stand_ins(lacking):
             passed[present] += weights[missing] @ regression
+        passed[self.monotonic_voices] = passed[self.monotonic_voices].clip(min=0)
         return passed
 
     def remembered(self, key: Hashable, work: Callable[[], T]) -> T:

@@ -21,7 +21,12 @@ SAMPLED_OPINIONS = 24_000  # at each stage
 
 
 def fit_pool(
-    agents: tuple[str, ...], opinions: Floats, labels: Values, weights: Floats, target: Target = YES_OR_NO
+    agents: tuple[str, ...],
+    opinions: Floats,
+    labels: Values,
+    weights: Floats,
+    target: Target = YES_OR_NO,
+    monotonic: tuple[str, ...] = (),
 ) -> Pool:
     """A pool over out-of-fold opinions (stages, agents, rows), for labels and row weights (rows,)."""
     voices, encoded = target.by_voice(opinions).astype(np.float64), target.encode(labels)
@@ -46,6 +51,7 @@ def fit_pool(
         thought_prior=THOUGHT_TOTAL / max(len(agents), 4),
         thought_ridge=THOUGHT_RIDGE,
         target=target,
+        monotonic=monotonic,
     )
     pool = reweigh(unweighed, opinions, labels, weights)
     return replace(pool, sample=_sample(pool, opinions, labels, weights))

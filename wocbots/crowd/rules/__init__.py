@@ -116,6 +116,7 @@ class Rules(ABC):
     trust_meaning = "an agent's part of the crowd's say"
     note_on_worth = ""  # for a report that scores the crowd without each agent
     takes_any_task = False  # or else only yes or no
+    keeps_directions = False  # whether a verdict follows a monotonic column, if the first opinions do
     meets_directly = False  # if so, its nodes need a port that the others can reach
     confidence_cuts: tuple[float, float, float] | None = None  # None to have them calibrated
 

@@ -83,6 +83,16 @@ class NumberEncoder(BaseEncoder):
 
 
 @dataclass(frozen=True)
+class RisingEncoder(NumberEncoder):
+    """As above, but a number also sets the inputs of the bins below its own, so that no input falls as it grows."""
+
+    def encode_into(self, inputs: Floats, cells: Cells) -> None:
+        super().encode_into(inputs, cells)
+        bins = inputs[2 : self.width - self.flags_blanks][::-1]
+        bins[:] = bins.cumsum(axis=0)
+
+
+@dataclass(frozen=True)
 class CategoryEncoder(BaseEncoder):
     """One input for each name in `common`, where "" stands for a blank, and one more for a `target_encoding`."""
 
@@ -183,4 +193,6 @@ class PlaceEncoder(CategoryEncoder):
         inputs[0] = np.array(places, np.float32).take(cells.codes)
 
 
-Encoder = RankEncoder | NumberEncoder | CategoryEncoder | TimeEncoder | BinEncoder | PlaceEncoder
+Encoder = (
+    RankEncoder | NumberEncoder | RisingEncoder | CategoryEncoder | TimeEncoder | BinEncoder | PlaceEncoder
+)

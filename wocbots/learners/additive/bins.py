@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.optimize import isotonic_regression
 from scipy.special import ndtri
 
 from wocbots.crowd.models.additive import Axis
@@ -76,6 +77,12 @@ def ordered_axis(place: int, values: Floats, most: int, blank: float = -np.inf) 
     prior = BLANK * np.eye(axis.bins)
     prior[1:, 1:] = TREND * np.outer(trend, trend) + BEND * np.exp(-2 * gap**2) + STEP * np.exp(-gap / 0.15)
     return axis, _basis(bins, prior)
+
+
+def made_monotonic(table: Floats, basis: Basis, direction: int) -> Floats:
+    """Return the nearest table of an ordered axis that follows the direction. The bin of blanks is left as it is."""
+    counts = np.bincount(basis.cells, minlength=len(table))[1:] + 0.01
+    return np.r_[table[0], isotonic_regression(table[1:], weights=counts, increasing=direction > 0).x]
 
 
 def _edges(values: Floats, most: int) -> Floats:

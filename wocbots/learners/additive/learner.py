@@ -13,9 +13,19 @@ from wocbots.crowd.models.additive import Axis, Effects
 from wocbots.data.arrays import Floats, Ints
 from wocbots.data.cells import Cells, Table
 from wocbots.data.columns.column import Column
+from wocbots.data.columns.constraints import DIRECTIONS, Constraints, require_ordered
+from wocbots.data.columns.distribution import distribution_of
 from wocbots.data.columns.encoding import PlaceEncoder
 from wocbots.learners.additive.asked import Coefficients, Cut, NoisySums, Question, for_every_output
-from wocbots.learners.additive.bins import COARSE, FINE, Basis, fit_bins, named_axis, ordered_axis
+from wocbots.learners.additive.bins import (
+    COARSE,
+    FINE,
+    Basis,
+    fit_bins,
+    made_monotonic,
+    named_axis,
+    ordered_axis,
+)
 from wocbots.learners.additive.limits import FEW_NAMES, MOST_NAMES, most_columns
 from wocbots.learners.additive.messages import MOST_SUMS, Briefing, Offer
 from wocbots.learners.additive.questions import choose_sums
@@ -68,14 +78,25 @@ class SumsLearner:
 
     It gives opinions on all of the table's rows, of which it learns from about `learned`. `ids` numbers each row's id,
     if an id may have several rows. An agent with many columns or names takes a survey before its first stage.
+    Only the first stage reads a column that the `constraints` give a direction.
     """
 
     def __init__(
-        self, columns: Sequence[Column], table: Table, learned: int, ids: Ints | None = None
+        self,
+        columns: Sequence[Column],
+        table: Table,
+        learned: int,
+        ids: Ints | None = None,
+        constraints: Constraints | None = None,
     ) -> None:
+        require_ordered(constraints := constraints or {}, columns)
+        directions = {name: DIRECTIONS[rule] for name, rule in constraints.items() if rule in DIRECTIONS}
         ids = np.arange(len(table[columns[0].name])) if ids is None else ids
         table = {column.name: table[column.name] for column in columns}
-        encoders = {each.name: fit_bins(table[each.name], each.kind, ids) for each in columns}
+        encoders = {  # a monotonic date has no cycles
+            each.name: fit_bins(table[each.name], "number" if each.name in directions else each.kind, ids)
+            for each in columns
+        }
         encoded = {name: encoder.encode(table[name]) for name, encoder in encoders.items()}
         self._own = np.vstack(list(encoded.values()))
         self.named: dict[str, Cells] = {}  # its inputs, before they were put in bins
@@ -89,12 +110,24 @@ class SumsLearner:
             }
             self._names += [encoder.common if isinstance(encoder, PlaceEncoder) else None] * encoder.width
             stakes += [1, *[CYCLE] * len(cycles)]
+        self._directions = {
+            place: directions[name] for place, name in enumerate(self.named) if name in directions
+        }
         counts = {_alone(place): len(names or ()) for place, names in enumerate(self._names)}
         self._many_names = {term: count for term, count in counts.items() if count > FEW_NAMES}
         self._usual = COLUMNS * np.array(stakes) / sum(stakes)
         self._sizes = dict(enumerate(self._usual.tolist()))  # of the inputs that it learns from, by place
         typical = np.where([each is None for each in self._names], np.median(self._own, axis=1).round(), 0)
-        self.model = Model(tuple(columns), encoders, needs_every_cell=False, first=None, typical=typical)
+        distributions = {name: distribution_of(table[name], encoder) for name, encoder in encoders.items()}
+        self.model = Model(
+            tuple(columns),
+            encoders,
+            needs_every_cell=False,
+            first=None,
+            typical=typical,
+            constraints=constraints,
+            distributions=distributions,
+        )
         self._abstains, self._learned = abstains(table, needs_every_cell=False), learned
         self._scale, self._longest = 1.0, float(LONGEST)
         self.fractions = ZERO_OR_ONE  # as its latest briefing has them
@@ -194,6 +227,9 @@ class SumsLearner:
         """Add the stage's tables to the model, and give their opinion on every row."""
         fit = stage.regression.fit([*self._sums, *answers])
         tables = dict(zip(stage.bases, map(self.fractions.target.centred, fit.tables), strict=True))
+        for place, direction in self._directions.items():
+            if (term := _alone(place)) in tables:
+                tables[term] = made_monotonic(tables[term], stage.bases[term], direction)
         found = {
             term: float(np.square(each)[..., stage.bases[term].cells].mean()) for term, each in tables.items()
         }
@@ -203,7 +239,8 @@ class SumsLearner:
             self.model = replace(self.model, thoughts=(*self.model.thoughts, effects))
         else:
             kept[CONSTANT] = kept[CONSTANT] + stage.offsets[..., :1]
-            self.model = replace(self.model, first=(effects := _effects(kept, stage.axes, len(stage.inputs))))
+            effects = _effects(kept, stage.axes, len(stage.inputs))
+            self.model = replace(self.model, first=effects, task=self.fractions.target.task)
         self._sums += answers
         self._found.append(found)
         return np.where(self._abstains, np.nan, effects.log_odds(stage.inputs.T)).astype(np.float32)
@@ -231,7 +268,7 @@ class SumsLearner:
 
     def _later_sizes(self, heard: Floats) -> dict[Term, float]:
         """Return the sizes of each column again, and of the likeliest pairs of a column with another or an opinion."""
-        own, first = self._sizes, self._found[0]
+        own, first = [place for place in self._sizes if place not in self._directions], self._found[0]
         sway = {place: np.sqrt(first.get(_alone(place), 0) + 0.005) / USUAL_EFFECT for place in own}
         single = heard[self.fractions.target.outputs :]  # those after the pooled opinion
         spreads = single[: len(single) // self.stages_learned].std(axis=1, dtype=np.float64) + 1e-9

@@ -47,7 +47,9 @@ class HiddenTraining:
     ) -> None:
         named = {column.name: column for column in columns}
         self._learners = {
-            agent.name: SumsLearner([named[name] for name in agent.columns], table, learned, ids)
+            agent.name: SumsLearner(
+                [named[name] for name in agent.columns], table, learned, ids, agent.constraints
+            )
             for agent in agents
         }
         self._table, self.external = table, external

@@ -33,6 +33,7 @@ def train(job: Job, device: str = "cpu", on_step: Callable[[int], None] = lambda
                 for step, inputs, labels, offsets, counted in group.batches(part):
                     stack.backward(inputs, labels, offsets, counted)
                     optimiser.step(stack.gradients, step)
+                    stack.keep_signs()
             on_step(group.steps[-1])
         return [network for stack in stacks for network in stack.networks()]
 

@@ -19,6 +19,8 @@ class NetworkSpec:
     inputs: Ints  # its columns of the job's inputs
     hidden: tuple[int, ...]
     seed: int
+    # If any input is monotonic: 1 for each along which the score never falls, -1 where it never rises, and else 0.
+    directions: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -9,12 +9,15 @@ import numpy as np
 
 from wocbots.crowd.agent import Agent, ExternalModel, Model, abstains, columns_of
 from wocbots.crowd.models.network import Layer, Network
-from wocbots.data.arrays import Floats, Ints
+from wocbots.data.arrays import Bools, Floats, Ints
 from wocbots.data.cells import Table
 from wocbots.data.columns.column import Column
+from wocbots.data.columns.constraints import require_ordered
+from wocbots.data.columns.distribution import distribution_of
+from wocbots.data.columns.encoding import Encoder, RisingEncoder
 from wocbots.errors import InputError
 from wocbots.learners.category_names import numbered
-from wocbots.learners.encoders import encode_for_training, fit_column_encoder
+from wocbots.learners.encoders import encode_for_training, fit_column_encoder, rising
 from wocbots.learners.learner import HELD_BACK, HeldBackRows, StageRequest
 from wocbots.learners.networks.job import Job, NetworkSpec, Schedule, Trainer
 from wocbots.targets.target import PerOutput
@@ -40,6 +43,8 @@ class NetworkLearner:
         ids: Sequence[str] = (),
     ) -> None:
         self._ids = numbered(ids) if len(ids) else None
+        for agent in agents:
+            require_ordered(agent.constraints, columns)
         self.agents = agents
         self.columns = columns
         self.table = table
@@ -59,8 +64,9 @@ class NetworkLearner:
                 return {name: self._opinions(name, self.external.by_fold(self.table, self._inputs.T))}
         inputs, places = self._inputs, self._places
         if heard := request.heard:
-            places = {
-                name: np.append(places[name], len(inputs) + heard.places[name]) for name in request.agents
+            places = {  # a second thought reads no monotonic column
+                name: np.append(places[name][self._directions[name] == 0], len(inputs) + heard.places[name])
+                for name in request.agents
             }
             inputs = np.vstack([inputs, heard.inputs])
         opinions = {}
@@ -98,6 +104,7 @@ class NetworkLearner:
             )
             for name in columns_of(agents)
         }
+        encoders |= {name: rising(encoders[name]) for agent in agents for name in agent.directions}
         encoded = {
             name: encode_for_training(encoder, self.table[name], labels, folds, weights, target)
             for name, encoder in encoders.items()
@@ -108,11 +115,21 @@ class NetworkLearner:
         self._places = {
             agent.name: np.concatenate([places[name] for name in agent.columns]) for agent in agents
         }
+        self._directions = {
+            agent.name: np.concatenate(
+                [_directions(encoders[name], agent.directions.get(name, 0)) for name in agent.columns]
+            )
+            for agent in agents
+        }
         self._abstains = {
             agent.name: abstains({name: self.table[name] for name in agent.columns}, recipe.needs_every_cell)
             for agent in agents
         }
         means = (self._inputs @ (weights := weights * learned) / weights.sum()).astype(np.float32)
+        distributions = {
+            name: distribution_of(self.table[name], encoder, self._labels.weights)
+            for name, encoder in encoders.items()
+        }
         self.models = {
             agent.name: Model(
                 tuple(columns[name] for name in agent.columns),
@@ -120,6 +137,9 @@ class NetworkLearner:
                 recipe.needs_every_cell,
                 first=None,
                 typical=means[self._places[agent.name]],
+                task=target.task,
+                constraints=agent.constraints,
+                distributions={name: distributions[name] for name in agent.columns},
             )
             for agent in agents
         }
@@ -139,7 +159,10 @@ class NetworkLearner:
         offsets = request.heard.pooled if request.heard else np.full(self._encoded.shape, self._base)
         weights = labels.weights[learned] / labels.weights[learned].mean()
         return Job(
-            tuple(_network_spec(self._named[name], places[name], request) for name in names),
+            tuple(
+                _network_spec(self._named[name], places[name], self._directions[name], request)
+                for name in names
+            ),
             _schedule(self._named[names[0]], request, labels.weights[learned]),
             inputs.T[learned],
             self._encoded[..., learned],
@@ -152,6 +175,8 @@ class NetworkLearner:
 
     def _keep(self, name: str, network: Network, stage: int) -> None:
         model = self.models[name]
+        if stage and self._directions[name].any():
+            network = _widened(network, self._directions[name] != 0)
         self.models[name] = (
             replace(model, thoughts=(*model.thoughts, network)) if stage else replace(model, first=network)
         )
@@ -169,10 +194,27 @@ class NetworkLearner:
         return np.where(self._abstains[name], np.nan, opinions).astype(np.float32)
 
 
-def _network_spec(agent: Agent, inputs: Ints, request: StageRequest) -> NetworkSpec:
+def _network_spec(agent: Agent, inputs: Ints, directions: Ints, request: StageRequest) -> NetworkSpec:
     usual = round(request.recipe.hidden * request.target.outputs**0.5)
     hidden = agent.shape.hidden or (usual or 2 * len(inputs),)
-    return NetworkSpec(inputs, hidden, seed=crc32(f"{request.seed}/{agent.name}/{request.stage}".encode()))
+    seed = crc32(f"{request.seed}/{agent.name}/{request.stage}".encode())
+    is_monotonic = directions.any() and not request.stage
+    return NetworkSpec(inputs, hidden, seed, tuple(directions.tolist()) if is_monotonic else ())
+
+
+def _directions(encoder: Encoder, direction: int) -> Ints:
+    """Return the direction of each input of a column. A blank has no place in the order, so its flag has none."""
+    directions = np.full(encoder.width, direction)
+    if isinstance(encoder, RisingEncoder) and encoder.flags_blanks:
+        directions[-1] = 0
+    return directions
+
+
+def _widened(network: Network, unread: Bools) -> Network:
+    """Return the network with weights of zero for those of its agent's own inputs that it was not trained on."""
+    first, *later = network.layers
+    weights = np.insert(first.weights, np.flatnonzero(unread) - np.arange(unread.sum()), 0, axis=1)
+    return replace(network, layers=(Layer(weights, first.biases), *later))
 
 
 def _schedule(agent: Agent, request: StageRequest, weights: Floats) -> Schedule:

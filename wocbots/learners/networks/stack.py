@@ -21,6 +21,7 @@ from wocbots.crowd.models.network import Layer, Network
 from wocbots.learners.networks.job import Job, NetworkSpec
 from wocbots.targets.target import Functions
 
+FIRST_SLOPE = 0.25  # of the usual starting weight, for monotonic inputs, since all of those push one way
 TORCH = Functions(torch.sigmoid, lambda scores: scores.softmax(dim=-2), torch.exp)
 
 
@@ -49,6 +50,16 @@ def first_weights(spec: NetworkSpec, copies: int, outputs: int = 1) -> list[Tens
     return [torch.tensor(weights, dtype=torch.float32).mT for weights in drawn]
 
 
+def weight_signs(spec: NetworkSpec) -> list[Tensor]:
+    """Return the sign that each layer's weights (outputs, inputs) must keep for the spec's directions, or 0 for any.
+
+    Units take turns at lowering and raising the score, as the last layer's two do. Every path from a monotonic input
+    to the score then has that input's direction, provided that the activation never falls.
+    """
+    units = [torch.arange(width) % 2 * 2 - 1 for width in widths(spec, outputs=1)[1:]]
+    return [torch.outer(after, before) for before, after in pairwise([torch.tensor(spec.directions), *units])]
+
+
 class Stack:
     """Small networks are padded with zeros to the size of the biggest. No gradient reaches the padding."""
 
@@ -59,15 +70,22 @@ class Stack:
         lead = len(job.specs), job.copies
         shapes = [(*lead, m, width) for n, m in pairwise(sizes) for width in (n, 1)]  # weights, then biases
         parameters = torch.zeros(sum(map(prod, shapes)))
+        signs = torch.zeros_like(parameters)
         columns = torch.full((lead[0], sizes[0]), job.inputs.shape[1])  # the row of zeros that ends a batch
         for place, spec in enumerate(job.specs):
             columns[place, : len(spec.inputs)] = torch.tensor(spec.inputs)
             drawn = first_weights(spec, job.copies, job.target.outputs)
-            for (padded, _), weights in zip(_layers(parameters, shapes), drawn, strict=True):
-                padded[place, :, : weights.shape[1], : weights.shape[2]] = weights
+            if spec.directions:
+                first, *later = own = weight_signs(spec)
+                gentle = torch.where(first == 0, drawn[0], FIRST_SLOPE * drawn[0].copysign(first))
+                drawn = [gentle, *map(torch.copysign, drawn[1:], later)]
+                _fill(_layers(signs, shapes), place, own)
+            _fill(_layers(parameters, shapes), place, drawn)
         # One flat tensor, so that the optimiser's step is one call.
         self.parameters = parameters.to(device)
         self.gradients = torch.zeros_like(self.parameters)
+        bounds = (torch.where(side * signs > 0, 0, -side * torch.inf).to(device) for side in (1, -1))
+        self._bounds = tuple(bounds) if signs.any() else None
         self._columns = columns.flatten().to(device)
         self._layers, self._gradients = _layers(self.parameters, shapes), _layers(self.gradients, shapes)
 
@@ -98,6 +116,11 @@ class Stack:
                 of_signal = torch.baddbmm(signal, self._layers[depth][0].flatten(0, 1).mT, gradient, beta=0)
                 gradient = self._activation.backward(of_signal, sums[depth - 1], signal)
 
+    def keep_signs(self) -> None:
+        """Set to zero each weight that a step has given the wrong sign."""
+        if self._bounds:
+            self.parameters.clamp_(*self._bounds)
+
     def networks(self) -> list[Network]:
         layers = [(weights.cpu().numpy().mT, biases.cpu().numpy().mT) for weights, biases in self._layers]
         networks, target = [], self._job.target
@@ -113,6 +136,12 @@ class Stack:
             )
             networks.append(Network((*hidden, Layer(*scores)), self._job.schedule.activation))
         return networks
+
+
+def _fill(layers: Sequence[tuple[Tensor, Tensor]], place: int, weights: Sequence[Tensor]) -> None:
+    """Write one agent's weights into the padded layers."""
+    for (padded, _), own in zip(layers, weights, strict=True):
+        padded[place, :, : own.shape[-2], : own.shape[-1]] = own
 
 
 def _layers(flat: Tensor, shapes: Sequence[tuple[int, ...]]) -> list[tuple[Tensor, Tensor]]:

@@ -44,6 +44,8 @@ def pack_plan(plan: TrainingPlan) -> pb.TrainRequest:
         costs=plan.costs,
         epsilon=plan.epsilon,
         question=plan.question,
+        constraints=plan.constraints,
+        unread_columns=plan.unread_columns,
         job=plan.job,
         wordings={name: to_message(each, pb.Wording) for name, each in plan.wordings.items()},
         group_column=sampling.group_column,
@@ -77,6 +79,8 @@ def unpack_plan(request: pb.TrainRequest) -> TrainingPlan:
         wordings={name: from_message(each, Wording) for name, each in request.wordings.items()},
         epsilon=request.epsilon if request.HasField("epsilon") else None,
         question=request.question,
+        constraints=dict(request.constraints),
+        unread_columns=request.unread_columns[:],
         job=request.job,
     )
 

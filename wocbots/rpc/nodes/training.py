@@ -155,11 +155,14 @@ def unpack_sums_request(message: pb.SumLabelsRequest) -> SumsRequest:
 def _pack_rows(rows: TrainingRows, message: pb.LearnRequest | pb.SumLabelsRequest) -> None:
     message.ids.extend(rows.ids)
     message.times, message.target = pack_times(rows.times), rows.target
+    message.constraints.update(rows.constraints)
 
 
 def unpack_rows(message: pb.MatchIdsRequest | pb.LearnRequest | pb.SumLabelsRequest) -> TrainingRows:
-    target = "" if isinstance(message, pb.MatchIdsRequest) else message.target
-    return TrainingRows(message.ids[:], unpack_times(message.times, len(message.ids)), target)
+    ids, times = message.ids[:], unpack_times(message.times, len(message.ids))
+    if isinstance(message, pb.MatchIdsRequest):
+        return TrainingRows(ids, times)
+    return TrainingRows(ids, times, message.target, dict(message.constraints))
 
 
 def _pack_heard(heard: Heard, message: pb.LearnRequest | pb.SumLabelsRequest) -> None:

@@ -91,7 +91,8 @@ def _move_own_models(connection: Connection, crowd: Json) -> None:
 
 def with_target(holder: Json) -> Json:
     """Return a trust or a listening whose pool has the fields of format 6."""
-    return holder | {"pool": holder["pool"] and holder["pool"] | {"target": YES_OR_NO, "shift": 0.0}}
+    added = {"target": YES_OR_NO, "shift": 0.0, "monotonic": []}
+    return holder | {"pool": holder["pool"] and holder["pool"] | added}
 
 
 def _trust(trust: Json) -> Json:
@@ -102,12 +103,15 @@ def _crowd(crowd: Json) -> Json:
     own = crowd.pop("own")
     crowd = with_column_fields(crowd, EARLIER_CASE) | {
         "time_column": crowd["time_column"] and crowd["time_column"] | EARLIER_CASE,
-        "agents": [agent | {"in_aggregator": agent["name"] in own} for agent in crowd["agents"]],
+        "agents": [
+            agent | {"in_aggregator": agent["name"] in own, "constraints": {}} for agent in crowd["agents"]
+        ],
         "labels": crowd["labels"] | {"task": "binary", "classes": [], "exposure": "", "range": []},
         "target": YES_OR_NO,
         "intervals": None,
         "confidence_from": 0.5,
         "worths": {},
+        "constraints": {},
         "trust": with_target(crowd["trust"]) | _TRUST,
     }
     schema = {name: crowd.pop(name) for name in _SCHEMA.split()} | {"weight_column": ""}

@@ -52,7 +52,8 @@ def model_of_4(model: Json) -> Json:
         for name, each in model["encoders"].items()
     }
     typical = model["typical"] or zeros(sum(map(_width, encoders.values())))
-    return with_column_fields(model, EARLIER_CASE) | {"encoders": encoders, "typical": typical}
+    added: Json = {"task": "binary", "constraints": {}, "distributions": {}}
+    return with_column_fields(model, EARLIER_CASE) | {"encoders": encoders, "typical": typical} | added
 
 
 def _width(encoder: Json) -> int:

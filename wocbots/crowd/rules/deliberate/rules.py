@@ -24,6 +24,7 @@ from wocbots.targets.target import Values
 class DeliberateRules(Rules):
     recipe = Recipe(stages=3)
     takes_any_task = True
+    keeps_directions = True
 
     async def talk(self, crowd: Crowd, context: RoundContext, link: Link) -> Transcript:
         first = await link.truth(replace(context, declined_peers=await _declined_peers(crowd, context, link)))
@@ -57,7 +58,8 @@ class DeliberateRules(Rules):
 
     def first_trust(self, crowd: Crowd, opinions: Floats, labels: Values, weights: Floats) -> Trust:
         records = super().first_trust(crowd, opinions, labels, weights).records
-        return with_pool(records, fit_pool(tuple(records), opinions, labels, weights, crowd.target), opinions)
+        pool = fit_pool(tuple(records), opinions, labels, weights, crowd.target, crowd.monotonic)
+        return with_pool(records, pool, opinions)
 
     def revised_trust(self, crowd: Crowd, earlier: Crowd, outcomes: OutcomeLog) -> Trust:
         """Compute the trust afresh from training and the newest outcomes, so that no outcome counts twice."""

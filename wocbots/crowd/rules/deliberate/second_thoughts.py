@@ -38,8 +38,14 @@ def _excluded_for(listener: str, crowd: Crowd, context: RoundContext) -> tuple[s
     """Return whom the listener may not hear.
 
     A listener that never saw a label hears no model that has, even under a name that it heard in training.
+    Nor does anyone hear a monotonic agent that has taken the name of an unconstrained one.
     """
-    return (*context.excluded_for(listener), *(() if listener in crowd.saw_labels else crowd.saw_labels))
+    known = crowd.hearing_of[listener].stages[0].pool.monotonic
+    return (
+        *context.excluded_for(listener),
+        *(() if listener in crowd.saw_labels else crowd.saw_labels),
+        *(name for name in crowd.monotonic if name not in known),
+    )
 
 
 def _refusers_of(listener: str, crowd: Crowd, context: RoundContext) -> tuple[str, ...]:
@@ -68,17 +74,19 @@ def changes_in(crowd: Crowd, transcript: Transcript, line: Line) -> Iterator[lis
             heard, thought = (each[row] for each in thoughts[stage, name])
             authors = crowd.hearing_of[name].stages[stage - 1].authors_heard_by(name)
             excluded = name, *_excluded_for(name, crowd, context), *_refusers_of(name, crowd, context)
+            excluded += crowd.monotonic if stage == 1 else ()
             others = [each for each in authors if each in now and each not in excluded]
             before, now[name] = now[name], scale.opinion(heard + thought)
-            changes.append(
-                Change(name, stage, 0, "", before, now[name], _reason(others, heard, thought, scale))
-            )
+            reason = _reason(others, heard, thought, scale, heard_all=not crowd.monotonic)
+            changes.append(Change(name, stage, 0, "", before, now[name], reason))
         yield changes
 
 
-def _reason(others: Sequence[str], pooled: float, thought: float, scale: Scale) -> str:
+def _reason(others: Sequence[str], pooled: float, thought: float, scale: Scale, heard_all: bool) -> str:
     names = ", ".join(others) if len(others) <= 3 else f"{', '.join(others[:2])}, {len(others) - 2} others"
     heard = f"a pooled opinion of {scale.opinion_text(scale.opinion(pooled))}"
+    if not heard_all:
+        return f"{f'heard {names}, and ' if others else ''}corrected {heard} by {scale.share_text(thought)}"
     if others:
         heard = f"{names} and {heard}"
     return f"heard {heard}, and corrected it by {scale.share_text(thought)}"
