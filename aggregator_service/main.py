@@ -23,6 +23,7 @@ from wocbots.rpc.metrics import report_days_left
 from wocbots.rpc.nodes.walks import GrpcArena
 from wocbots.rpc.security.tls import Bundle
 from wocbots.rpc.server import serving
+from wocbots.store.location import Location
 from wocbots.store.store import Store
 
 if TYPE_CHECKING:
@@ -35,7 +36,7 @@ _AGENTS = Gauge("wocbots_agents", "Agents of the crowd", ["state"])
 
 @dataclass(frozen=True)
 class AggregatorSetup:
-    crowd: Path
+    crowd: Location
     options: AggregatorOptions
     arena: Address | None
     in_house: frozenset[str]  # the parties of its own organisation

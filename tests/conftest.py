@@ -32,7 +32,7 @@ settings.load_profile("seeded")
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if "browser" in item.fixturenames or item.nodeid.startswith("tests/e2e/"):
+        if {"browser", "postgres"} & set(item.fixturenames) or item.nodeid.startswith("tests/e2e/"):
             item.add_marker("slow")
 
 
@@ -46,6 +46,41 @@ def data():
     if not os.environ.get("WOCBOTS_DATA"):
         pytest.skip("WOCBOTS_DATA does not name a folder of real data")
     return Path(os.environ["WOCBOTS_DATA"]).resolve()
+
+
+@pytest.fixture(scope="session")
+def postgres(tmp_path_factory):
+    """One PostgreSQL server for the session, with its password in PGPASSFILE. A test that stops it starts it again."""
+    from tests.postgres import PASSWORD, running_postgres
+
+    with running_postgres() as server, pytest.MonkeyPatch.context() as patch:
+        (passwords := tmp_path_factory.mktemp("postgres") / "pgpass").touch(0o600)
+        passwords.write_text(f"{server.address}:*:*:{PASSWORD}")
+        patch.setenv("PGPASSFILE", str(passwords))
+        yield server
+
+
+@pytest.fixture
+def postgres_url(postgres):
+    """The URL, as text, of an empty schema. A test that uses it is slow."""
+    return postgres.new_schema()
+
+
+@pytest.fixture(params=["sqlite", pytest.param("postgresql", marks=pytest.mark.slow)])
+def new_location(request, tmp_path):
+    """Gives places with nothing in them yet. A test that uses it runs once for each kind of store."""
+    from wocbots.store.location import locate
+
+    def new(name="loans.crowd"):
+        is_file = request.param == "sqlite"
+        return tmp_path / name if is_file else locate(request.getfixturevalue("postgres").new_schema())
+
+    return new
+
+
+@pytest.fixture
+def location(new_location):
+    return new_location()
 
 
 @pytest.fixture

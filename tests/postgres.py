@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -19,6 +20,7 @@ class Postgres:
     def __init__(self, programs, folder):
         self._programs, self._folder = programs, folder
         self.address = free_address()
+        self._schemas = count(1)
         self._user = "postgres" if os.geteuid() == 0 else None  # the server won't run as root
         (folder / "password").write_text(PASSWORD)
         for path in (folder, folder / "password") if self._user else ():
@@ -30,18 +32,30 @@ class Postgres:
     def url(self, database="postgres", user="owner"):
         return f"postgresql://{user}@{self.address}/{database}"
 
+    def new_schema(self):
+        """Return the URL of a schema that nothing has used."""
+        return f"{self.url()}?schema=test_{next(self._schemas)}"
+
     def start(self):
-        options = f"-h 127.0.0.1 -p {self.address.partition(':')[2]} -k '' -F"
+        options = f"-h 127.0.0.1 -p {self.address.partition(':')[2]} -k '' -F -N 300"
         self._run("pg_ctl", "start", "--wait", "--timeout=200", "--log=log", "--options", options)
 
-    def stop(self):
+    def stop(self, mode="fast"):
+        """The mode "immediate" is a crash."""
         if (self._folder / "data/postmaster.pid").exists():
-            self._run("pg_ctl", "stop", "--wait", "--timeout=200", "--mode=fast")
+            self._run("pg_ctl", "stop", "--wait", "--timeout=200", f"--mode={mode}")
 
     def execute(self, statements):
         with psycopg.connect(self.url(), password=PASSWORD, autocommit=True) as connection:
             cursor = connection.execute(statements)
             return cursor.fetchall() if cursor.description else None
+
+    def dump(self, schema):
+        return subprocess.check_output([self._programs / "pg_dump", f"--schema={schema}", self.url()])
+
+    def load(self, dump):
+        command = [self._programs / "psql", "--quiet", "--set=ON_ERROR_STOP=1", self.url()]
+        subprocess.run(command, input=dump, check=True, stdout=subprocess.DEVNULL)
 
     def _run(self, program, *arguments):
         command = [self._programs / program, "--pgdata=data", *arguments]

@@ -20,7 +20,7 @@ from wocbots.party.data import training_drift
 from wocbots.privacy.budget import rho_of
 from wocbots.store.operations.history_export import export_history
 from wocbots.store.operations.retention import Retention
-from wocbots.store.sqlite_access.restoring import restore
+from wocbots.store.restoring import restore
 
 ROWS = loans(700).dropna()
 ROWS = ROWS.assign(default=np.where(ROWS["score"] > 0, "yes", "no"), fraud=(ROWS["spend"] > 0.5).astype(int))

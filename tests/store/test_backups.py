@@ -13,7 +13,8 @@ from tests.samples import trained
 from tests.store.on_disk import names_in, query
 from wocbots.client.local import LocalCrowd
 from wocbots.errors import StateError, StorageError
-from wocbots.store.sqlite_access.backups import back_up, new_backup
+from wocbots.store.backups import back_up
+from wocbots.store.sqlite_access.backups import new_backup
 
 KILLED_WRITER = """
 import os, sqlite3, sys

@@ -10,7 +10,7 @@ import pytest
 
 from tests.released.questions import FILES
 from tests.samples import loans, round_of, trained
-from tests.store.on_disk import files_holding, query
+from tests.store.on_disk import files_holding, holders_of, query
 from wocbots.client.local import LocalCrowd
 from wocbots.errors import InputError, NotFoundError, StateError
 from wocbots.store.crowd import file as crowd_file
@@ -31,14 +31,20 @@ def decide(path, frame, request="", rules="deliberate"):
 
 
 @pytest.fixture
-def path(tmp_path):
+def path(location):
+    trained().save(location)
+    return location
+
+
+@pytest.fixture
+def file_path(tmp_path):
     trained().save(path := tmp_path / "loans.crowd")
     return path
 
 
 @pytest.mark.parametrize("rules", ["deliberate", "paper"])
-def test_an_id_leaves_no_trace_and_the_others_stay_as_they_were(tmp_path, rules):
-    trained(rules).save(path := tmp_path / "loans.crowd")
+def test_an_id_leaves_no_trace_and_the_others_stay_as_they_were(location, tmp_path, rules):
+    trained(rules).save(path := location)
     alone = decide(path, NEW[7:8], "order-of-ann", rules)
     decide(path, NEW[:20], "batch-with-ann", rules)
     decide(path, NEW[10:12], "another", rules)
@@ -46,27 +52,32 @@ def test_an_id_leaves_no_trace_and_the_others_stay_as_they_were(tmp_path, rules)
     (crowd := LocalCrowd(path)).report_outcomes(NEW[["id", "default"]][:20], id_column="id")
     before, story = crowd.decisions(), crowd.explain(decision=10)
     traces = GONE, "order-of-ann", "batch-with-ann", alone.opinions[0, :, 0].tobytes()
-    assert all(files_holding(tmp_path, each) for each in traces)
+    assert all(holders_of(path, each) for each in traces)
 
     forgotten = crowd.forget(f" {GONE} ", "nobody", GONE)
 
     assert (forgotten.decisions, forgotten.outcomes, forgotten.unknown) == (3, 1, ("nobody",))
-    assert [each for each in traces if files_holding(tmp_path, each)] == []
+    assert [each for each in traces if holders_of(path, each)] == []
     assert crowd.decisions().equals(rest := before[before["id"] != GONE].reset_index(drop=True))
     assert list(crowd.find_decisions(page=7)) == list(crowd.find_decisions())
     assert crowd.explain(decision=10) == story
     assert crowd.status().verdicts == crowd.count_decisions(since="2000-01-01") == len(rest)
-    assert query(path, "SELECT request, checksum FROM rounds") == [(None, 0), ("another", 123), (None, 123)]
+    assert query(path, "SELECT request, checksum FROM rounds ORDER BY id") == [
+        (None, 0),
+        ("another", 123),
+        (None, 123),
+    ]
     for subject in ({"row": GONE}, {"decision": 1}, {"decision": 9}):
         with pytest.raises(NotFoundError):
             crowd.explain(**subject)
     export_history(path, tmp_path / "history.db", [], 10**6 if rules == "deliberate" else 5)
     with crowd_file.writing(path) as file, file.transaction():
         file.decisions.index.catch_up()
-    assert not files_holding(tmp_path, GONE)
+    assert not (files_holding(tmp_path, GONE) or holders_of(path, GONE))
 
 
-def test_copies_that_a_growing_index_left_in_its_pages_are_cleared(path):
+def test_copies_that_a_growing_index_left_in_its_pages_are_cleared(file_path):
+    path = file_path
     shuffled = loans(6000, 2).sample(frac=1, random_state=0)
     for start in range(0, len(shuffled), 200):
         decide(path, shuffled[start : start + 200])
@@ -77,7 +88,8 @@ def test_copies_that_a_growing_index_left_in_its_pages_are_cleared(path):
     assert not [each for each in moved if files_holding(path.parent, each)]
 
 
-def test_the_file_is_not_rewritten_when_deleting_is_enough(path, monkeypatch):
+def test_the_file_is_not_rewritten_when_deleting_is_enough(file_path, monkeypatch):
+    path = file_path
     decide(path, NEW[:20])
     monkeypatch.setattr(old_bytes, "_vacuum", None)
     assert LocalCrowd(path).forget(GONE).decisions == 1 and not files_holding(path.parent, GONE)
@@ -86,7 +98,7 @@ def test_the_file_is_not_rewritten_when_deleting_is_enough(path, monkeypatch):
 def test_an_id_that_json_escapes_is_forgotten(path):
     decide(path, NEW[:3].assign(id=['Zoë "Ø" Brontë', "null", "other"]))
     assert LocalCrowd(path).forget('Zoë "Ø" Brontë').decisions == 1
-    assert not files_holding(path.parent, "Bront")
+    assert not holders_of(path, "Bront")
     assert LocalCrowd(path).decisions()["id"].tolist() == ["null", "other"]
 
 
@@ -121,9 +133,9 @@ def test_every_training_forgets_and_a_newcomer_can_still_be_added(tmp_path, wocb
 
 
 @pytest.mark.parametrize("ids", [(), (" ",), (["a", "b"],), (np.nan,)])
-def test_what_is_no_id_is_refused(path, ids):
+def test_what_is_no_id_is_refused(file_path, ids):
     with pytest.raises(InputError):
-        LocalCrowd(path).forget(*ids)
+        LocalCrowd(file_path).forget(*ids)
 
 
 def test_a_retry_is_refused_only_to_the_caller_who_asked(path):

@@ -25,8 +25,8 @@ def decide(path, rows):
 
 
 @pytest.fixture
-def crowd(tmp_path):
-    return crowd_that_decided(tmp_path / "a.crowd", PAST)
+def crowd(location):
+    return crowd_that_decided(location, PAST)
 
 
 def report(crowd, rows):
@@ -71,18 +71,18 @@ def test_the_last_repayments_count_although_they_have_one_label(crowd):
     assert report(crowd, REPAID[::5][10:]).live
 
 
-def test_a_real_change_of_the_rate_counts_once_every_decision_has_its_outcome(tmp_path):
+def test_a_real_change_of_the_rate_counts_once_every_decision_has_its_outcome(location):
     recession = PAST.drop(REPAID.index[len(REPAID) // 3 :])
-    assert report(crowd_that_decided(tmp_path / "a.crowd", recession), recession).live
+    assert report(crowd_that_decided(location, recession), recession).live
 
 
-def test_a_real_change_that_has_counted_holds_up_no_later_report(tmp_path):
+def test_a_real_change_that_has_counted_holds_up_no_later_report(location):
     recession, later = PAST[:2000].drop(REPAID.index[200:], errors="ignore"), PAST[2000:]
-    crowd = crowd_that_decided(tmp_path / "a.crowd", FRESH)
+    crowd = crowd_that_decided(location, FRESH)
     assert report(crowd, FRESH[:20]).live
-    decide(tmp_path / "a.crowd", recession)
+    decide(location, recession)
     assert report(crowd, recession).live
-    decide(tmp_path / "a.crowd", later)
+    decide(location, later)
     assert report(crowd, later[::10]).live
 
 
@@ -120,8 +120,8 @@ def test_the_newest_outcomes_are_a_fair_sample_in_whatever_order_they_were_repor
 
 
 @pytest.mark.parametrize("expired", [100, 2900])
-def test_outcomes_stay_held_when_a_retention_deletes_their_decisions(tmp_path, expired):
-    crowd = crowd_that_decided(path := tmp_path / "a.crowd", PAST[:expired])
+def test_outcomes_stay_held_when_a_retention_deletes_their_decisions(location, expired):
+    crowd = crowd_that_decided(path := location, PAST[:expired])
     decide(path, PAST[expired:])
     assert report(crowd, DEFAULTS[:-1]).held
     with crowd_file.writing(path) as file, file.transaction():
@@ -129,7 +129,7 @@ def test_outcomes_stay_held_when_a_retention_deletes_their_decisions(tmp_path, e
     assert report(crowd, DEFAULTS[-1:]).held
 
 
-def test_held_outcomes_expire_by_age_like_any_other(crowd, tmp_path):
+def test_held_outcomes_expire_by_age_like_any_other(crowd, location):
     assert report(crowd, DEFAULTS).held
-    with crowd_file.reading(tmp_path / "a.crowd") as file:
+    with crowd_file.reading(location) as file:
         assert len(file.outcomes.due("9999", None, len(PAST))) == len(DEFAULTS)

@@ -20,11 +20,11 @@ ASKED = loans(12, seed=1)
 
 
 @pytest.fixture
-def stored(tmp_path):
+def stored(location):
     """A crowd file with two rounds of six verdicts, and the probabilities given. Outcomes followed each round."""
 
     def store(rules="deliberate"):
-        trained(rules).save(path := tmp_path / "loans.crowd")
+        trained(rules).save(path := location)
         given = []
         for part in (ASKED[:6], ASKED[6:]):
             given += LocalCrowd(path).predict(part)["probability"].tolist()
@@ -166,8 +166,8 @@ def test_each_mistake_gets_a_message_and_leaves_no_file(wocbots, stored, tmp_pat
         "holds no verdicts": (fresh, *out),
         "is not a crowd file": (text, *out),
         "There is no crowd file": (tmp_path / "missing.crowd", *out),
-        "Name the file that the aggregator serves": ("grpc://127.0.0.1:1", *out),
-        "one of this command's inputs": (path, "--out", path),
+        "that the aggregator serves": ("grpc://127.0.0.1:1", *out),
+        "one of this command's inputs": (fresh, "--out", fresh),
         "there is no folder": (path, "--out", tmp_path / "no/history.db"),
     }
     for message, arguments in mistakes.items():

@@ -27,13 +27,13 @@ def rules(request):
 
 
 @pytest.fixture
-def opened(tmp_path, rules):
+def opened(new_location, rules):
     """Opens a new crowd file that has decided NEW."""
     with ExitStack() as stack:
 
         def open_one(name="a"):
-            trained(rules).save(tmp_path / name)
-            file = stack.enter_context(crowd_file.writing(tmp_path / name))
+            trained(rules).save(location := new_location(name))
+            file = stack.enter_context(crowd_file.writing(location))
             decide(file, NEW)
             return file
 
@@ -145,10 +145,10 @@ def test_removing_an_agent_keeps_what_outcomes_showed_of_the_rest(opened):
     assert decide(file, NEW.drop(columns=["income", "joined"])).rows == 200
 
 
-def test_a_file_in_use_is_not_written_by_another(opened, tmp_path, rules):
-    opened()
+def test_a_file_in_use_is_not_written_by_another(opened, rules):
+    file = opened()
     with pytest.raises(StateError, match="in use"):
-        trained(rules).save(tmp_path / "a")
+        trained(rules).save(file.location)
 
 
 def test_a_file_of_a_later_format_is_refused(tmp_path):
@@ -185,10 +185,9 @@ def test_an_id_decided_again_with_other_cells_is_a_new_case_or_a_correction_only
         receipt = report(file, next_month, recurring=recurring)
         assert (receipt.new, receipt.corrected) == expected
         assert report(file, next_month, recurring=recurring).repeated == 200
-        assert (
-            list(file.outcomes.labels_of(range(1, 201)).values())
-            == labels(NEW if recurring else next_month).tolist()
-        )
+        assert [*map(file.outcomes.labels_of(range(1, 201)).get, range(1, 201))] == labels(
+            NEW if recurring else next_month
+        ).tolist()
 
 
 def test_outcomes_under_other_labels_are_left_alone(opened):
@@ -198,7 +197,7 @@ def test_outcomes_under_other_labels_are_left_alone(opened):
     swapped = replace(crowd, training="other", labels=replace(crowd.labels, negative="yes", positive="no"))
     changes.install(file, swapped, file.training_rows.read(crowd), {})
     assert len(report(file, NEW, flip=True).unknown) == 200
-    assert list(file.outcomes.labels_of(range(1, 201)).values()) == labels(NEW).tolist()
+    assert [*map(file.outcomes.labels_of(range(1, 201)).get, range(1, 201))] == labels(NEW).tolist()
 
 
 def test_an_outcome_goes_to_the_decision_that_it_names_or_else_the_latest_and_those_with_several_are_counted(

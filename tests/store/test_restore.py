@@ -15,16 +15,16 @@ from aggregator_service.live_view.decisions import DecisionForm, decision_page
 from aggregator_service.live_view.releases import ReleaseForm, release_page
 from tests.released.questions import FILES
 from tests.samples import loans, round_of, trained
-from tests.store.on_disk import files_holding, names_in, query
+from tests.store.on_disk import holders_of, names_in, query
 from wocbots.client.local import LocalCrowd
 from wocbots.crowd.link import run_now
 from wocbots.errors import InputError, NotFoundError, StateError, StorageError
 from wocbots.privacy.budget import epsilon_of
 from wocbots.privacy.ledger import Cohort, Entry
+from wocbots.store.backups import back_up
 from wocbots.store.crowd import file as crowd_file
 from wocbots.store.crowd.decisions import Origin
-from wocbots.store.sqlite_access.backups import back_up
-from wocbots.store.sqlite_access.restoring import restore
+from wocbots.store.restoring import restore
 from wocbots.store.store import Store
 
 FIRST, SECOND, THIRD = (loans(30, seed) for seed in (1, 2, 3))
@@ -67,6 +67,20 @@ def path(tmp_path):
 
 
 @pytest.fixture
+def crowd(location):
+    """The same crowd, in each kind of store."""
+    trained().save(location)
+    decide(location, FIRST, "first")
+    return location
+
+
+@pytest.fixture
+def monday(crowd, tmp_path_factory):
+    back_up(crowd, copy := tmp_path_factory.mktemp("backups") / "monday.crowd")
+    return copy
+
+
+@pytest.fixture
 def backup(path, tmp_path):
     back_up(path, tmp_path / "monday.crowd")
     return tmp_path / "monday.crowd"
@@ -92,40 +106,40 @@ def test_revocations_are_as_the_replaced_file_had_them_even_after_a_kill(path, t
     assert change(path, lambda file: file.shut_out.names()) == {"serial:3F", "only in the log"}
 
 
-def test_the_total_epsilon_stays(path, tmp_path):
-    spend(path, "before")
-    back_up(path, backup := tmp_path / "backup")
-    spend(path, "after")
-    spent = LocalCrowd(path).status().label_budget
-    restore(backup, path)
-    assert LocalCrowd(path).status().label_budget == spent
+def test_the_total_epsilon_stays(crowd, tmp_path):
+    spend(crowd, "before")
+    back_up(crowd, backup := tmp_path / "backup")
+    spend(crowd, "after")
+    spent = LocalCrowd(crowd).status().label_budget
+    restore(backup, crowd)
+    assert LocalCrowd(crowd).status().label_budget == spent
     assert spent.epsilon == pytest.approx(epsilon_of(0.2))
 
 
-def test_what_each_file_spent_counts(path, backup):
-    spend(path, "one"), spend(backup, "other")
-    restore(backup, path)
-    assert LocalCrowd(path).status().label_budget.parties[0].sums == 2
+def test_what_each_file_spent_counts(crowd, monday):
+    spend(crowd, "one"), spend(monday, "other")
+    restore(monday, crowd)
+    assert LocalCrowd(crowd).status().label_budget.parties[0].sums == 2
 
 
-def test_forgotten_ids_stay_forgotten_through_two_restores_and_leave_no_readable_trace(path, backup):
+def test_forgotten_ids_stay_forgotten_through_two_restores_and_leave_no_readable_trace(crowd, monday):
     gone = GONE, FIRST["id"][8]
-    assert all(files_holding(path.parent, each) for each in gone)
-    LocalCrowd(path).forget(*gone)
-    assert [restore(backup, path).forgotten for _ in range(2)] == [2, 2]
+    assert all(holders_of(crowd, each) for each in gone)
+    LocalCrowd(crowd).forget(*gone)
+    assert [restore(monday, crowd).forgotten for _ in range(2)] == [2, 2]
     for each in (*gone, *(hashlib.sha256(each.encode()).digest() for each in gone)):
-        assert not files_holding(path.parent, each)
-    assert LocalCrowd(path).count_decisions() == 28
+        assert not holders_of(crowd, each)
+    assert LocalCrowd(crowd).count_decisions() == 28
     with pytest.raises(StateError, match="since been forgotten"):
-        change(path, lambda file: file.decisions.made_for(Origin("web", request="first")))
+        change(crowd, lambda file: file.decisions.made_for(Origin("web", request="first")))
 
 
-def test_a_customer_who_came_back_before_the_backup_is_kept_unless_forgotten_again(path, backup, tmp_path):
-    LocalCrowd(path).forget(GONE)
-    decide(path, FIRST[7:8])
-    back_up(path, later := tmp_path / "later")
-    assert [restore(each, path).forgotten for each in (backup, later)] == [1, 0]
-    assert LocalCrowd(path).forget(GONE).decisions == 1 and restore(later, path).forgotten == 1
+def test_a_customer_who_came_back_before_the_backup_is_kept_unless_forgotten_again(crowd, monday, tmp_path):
+    LocalCrowd(crowd).forget(GONE)
+    decide(crowd, FIRST[7:8])
+    back_up(crowd, later := tmp_path / "later")
+    assert [restore(each, crowd).forgotten for each in (monday, later)] == [1, 0]
+    assert LocalCrowd(crowd).forget(GONE).decisions == 1 and restore(later, crowd).forgotten == 1
 
 
 def made_anew(path):

@@ -74,12 +74,12 @@ def machine(monkeypatch):
 
 
 @pytest.fixture
-def serve(tmp_path, machine):
-    trained().save(path := tmp_path / "loans.crowd")
+def serve(location, machine):
+    trained().save(location)
 
     @contextmanager
     def serve(trust_clock=False):
-        with Store.open(path) as store:
+        with Store.open(location) as store:
             yield Served(store, machine, trust_clock)
 
     return serve
@@ -144,13 +144,13 @@ def test_a_long_stop_is_made_up_gradually_or_at_once_on_request(serve, machine):
         assert "10 of 10 decisions" in served.expiry.note and served.after(0) == (0, 0)
 
 
-def test_a_partys_log_outlasts_a_clock_that_is_wrong_either_way(tmp_path, machine):
+def test_a_partys_log_outlasts_a_clock_that_is_wrong_either_way(location, machine):
     def left_after(seconds, error, asked=()):
         machine.error = error
-        with closing(AskedLog(tmp_path / "bank.models", Terms(keep_days=365), machine)) as log:
+        with closing(AskedLog(location, Terms(keep_days=365), machine)) as log:
             log.note("prediction", "round", asked)
             machine.passed += seconds
-        return len(query(tmp_path / "bank.models", "SELECT * FROM asked"))
+        return len(query(location, "SELECT * FROM asked"))
 
     assert left_after(100 * DAY, 0, ["ann"]) == 1
     assert left_after(HOUR, 10 * YEAR) == 1

@@ -1,4 +1,4 @@
-"""A crowd file, asked in this process through an `Aggregator` that has no nodes. Predicting never writes to it."""
+"""A stored crowd, asked in this process through an `Aggregator` that has no nodes. Predicting never writes to it."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -23,12 +23,13 @@ from wocbots.data.headers import match_column
 from wocbots.data.labels.rows import LabelledRows
 from wocbots.data.labels.sampling import read_times
 from wocbots.store.crowd.file import local_user
+from wocbots.store.location import Location
 from wocbots.store.store import Store
 
 
 class LocalCrowd(CrowdSource):
-    def __init__(self, path: Path, question: str | None = None) -> None:
-        self._store = Store.at_rest(path).about(answers.read_question(question))
+    def __init__(self, location: Location, question: str | None = None) -> None:
+        self._store = Store.at_rest(location).about(answers.read_question(question))
         self._aggregator = Aggregator(self._store)
         self._user = Identity(local_user(), "operator")
 

@@ -7,7 +7,6 @@ from dataclasses import replace
 from math import prod
 from numbers import Integral
 from os import PathLike
-from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -42,6 +41,7 @@ from wocbots.data.limits import check_cells
 from wocbots.errors import InputError
 from wocbots.learners.networks.local_trainer import local_trainer
 from wocbots.reports.terminal import leakage_text
+from wocbots.store.location import locate
 from wocbots.store.store import Store
 from wocbots.targets.measures import Measures
 from wocbots.targets.registry import target_for
@@ -92,14 +92,14 @@ class CrowdEstimator(BaseEstimator, ABC):  # type: ignore[misc]
     def save(self, path: str | PathLike[str], question: str | None = None) -> None:
         """Write a crowd file, which the `wocbots` command can serve. A `question` joins those that it has."""
         check_is_fitted(self)
-        with Store.held(Path(path)) as whole:
+        with Store.held(locate(path)) as whole:
             store = run_now(whole.to_train(read_question(question), self.crowd_.labels.target))
             run_now(store.install(self.crowd_, self._out_of_fold, self._runner.models))
 
     @classmethod
     def load(cls, path: str | PathLike[str], question: str | None = None) -> Self:
         """Read a crowd file's first question, or the one that is named."""
-        crowd = (store := Store.at_rest(Path(path)).about(read_question(question))).crowd
+        crowd = (store := Store.at_rest(locate(path)).about(read_question(question))).crowd
         loaded = cls._like(crowd)
         models, out_of_fold = run_now(store.models(crowd)), run_now(store.training_rows(crowd))
         if not models:

@@ -33,6 +33,7 @@ CROWD_FILE = Format(
         crowd_4.keep_times_asked,
         crowd_6.crowd_5_to_6,
     ),
+    stored_as="crowd",
 )
 MODEL_FILE = Format(
     "party's model file",
@@ -40,4 +41,5 @@ MODEL_FILE = Format(
     int.from_bytes(b"WoCm"),
     _party_tables,
     (models.mark_as_newer, models.models_2_to_3, models.models_3_to_4),
+    stored_as="party's state",
 )

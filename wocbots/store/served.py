@@ -14,6 +14,7 @@ from typing import Any, NamedTuple, TypeVar
 from wocbots.errors import StateError, StorageError
 from wocbots.store.access import Access, Standings, Work, standings_of
 from wocbots.store.crowd.file import CrowdFile
+from wocbots.store.sql import OutageError
 
 T = TypeVar("T")
 
@@ -21,7 +22,7 @@ READERS = 3
 LEAST_ROOM = 2**18  # bytes; with less, a disk counts as full
 
 
-class LostLockError(StorageError):
+class LostLockError(OutageError):
     """A write was refused, because another aggregator has taken the lock under which it was worked out."""
 
 
@@ -51,8 +52,8 @@ class Served(Access, ABC):
         """Run `work` on a reader's connection."""
 
     @abstractmethod
-    def _commit(self, work: Work[T], changes: int) -> T:
-        """Run `work` in a transaction, in the writer's thread. It holds so many changes to the crowd."""
+    def _commit(self, work: Work[T], changes: bool) -> T:
+        """Run `work` in a transaction, in the writer's thread. If it `changes` the crowd, remember that."""
 
     @property
     def standings(self) -> Standings:
@@ -94,7 +95,7 @@ class Served(Access, ABC):
         if not (group := [each for each in waiting if each.done.set_running_or_notify_cancel()]):
             return
         try:
-            endings = self._commit(partial(_run_group, group), sum(each.changes_crowd for each in group))
+            endings = self._commit(partial(_run_group, group), any(each.changes_crowd for each in group))
         except Exception as error:
             if _is_failure(error):
                 self.failure = str(error)

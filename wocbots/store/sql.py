@@ -12,6 +12,8 @@ from contextlib import AbstractContextManager
 from functools import cache
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeVar
 
+from wocbots.errors import StorageError, UnavailableError
+
 if TYPE_CHECKING:
     from sqlalchemy import Dialect, MetaData
 
@@ -23,6 +25,10 @@ Tables = Callable[[], "MetaData"]
 
 ALL = 2**62  # as a limit, or as a number above every other
 LIST_PARAMETER = re.compile(r"\b(NOT )?IN :(\w+)")
+
+
+class OutageError(StorageError, UnavailableError):
+    """This process can't use the database just now. The same call may pass later, or at another aggregator."""
 
 
 class Sql(ABC):

@@ -15,6 +15,7 @@ from wocbots.crowd.pooling.out_of_fold import OutOfFold
 from wocbots.data.spelling import fold
 from wocbots.errors import InputError
 from wocbots.privacy.ledger import Entry
+from wocbots.store import backups
 from wocbots.store.access import Access, Standing, Work
 from wocbots.store.at_rest import AtRest
 from wocbots.store.crowd.decisions import NewRound, Origin, StoredRound
@@ -22,12 +23,12 @@ from wocbots.store.crowd.file import CrowdFile, no_live_release, writing
 from wocbots.store.crowd.questions import find_question
 from wocbots.store.location import Location, version_at
 from wocbots.store.operations import changes, outcome_intake, queries
+from wocbots.store.operations.forgetting import erase_ids
 from wocbots.store.operations.retention import Retention
 from wocbots.store.schema import CROWD_FILE
 from wocbots.store.served import LEAST_ROOM
 from wocbots.store.sql import ALL
 from wocbots.store.sqlite.steady_clock import Machine, SteadyClock
-from wocbots.store.sqlite_access import backups
 from wocbots.store.sqlite_access.old_bytes import erase_for_good
 from wocbots.store.sqlite_access.served import ServedFile
 
@@ -62,20 +63,26 @@ class Store:
     @classmethod
     @contextmanager
     def open(cls, location: Location) -> Iterator["Store"]:
-        """Serve a crowd file, which is made if need be. Nothing else may write to it meanwhile."""
-        with writing(location) as file, closing(ServedFile(file, location)) as served:
-            yield cls(served)
+        """Serve a crowd, which is made if need be. Only other aggregators of a database may write to it meanwhile."""
+        if isinstance(location, Path):
+            with writing(location) as file, closing(ServedFile(file, location)) as served:
+                yield cls(served)
+        else:
+            from wocbots.store.postgres_access.served import ServedDatabase  # which loads psycopg
+
+            with closing(ServedDatabase(location)) as shared:
+                yield cls(shared)
 
     @classmethod
     def at_rest(cls, location: Location) -> "Store":
-        """Ask a crowd file directly. Reads take no lock, and no operation needs an event loop."""
+        """Ask a crowd directly. Reads take no lock, and no operation needs an event loop."""
         version_at(location, CROWD_FILE)  # so that a wrong path is refused at once
         return cls(AtRest(location))
 
     @classmethod
     @contextmanager
     def held(cls, location: Location, create: bool = True) -> Iterator["Store"]:
-        """Ask a crowd file directly, and keep other writers out throughout, as during a training."""
+        """Ask a crowd directly, and keep other writers out throughout, as during a training."""
         with (file := AtRest(location)).holding(create):
             yield cls(file)
 
@@ -323,10 +330,14 @@ class Store:
         """Erase the ids, and note their digests for a restore. It may be cut short at any step, and run again."""
         async with self.lock("copy"), self._access.turn():  # since a copy holds every id
             await self._access.write(lambda file: file.forgotten_ids.note(ids))
-            return await erase_for_good(self._access, self.location, ids)
+            if isinstance(self.location, Path):
+                return await erase_for_good(self._access, self.location, ids)
+            forgotten, _ = await erase_ids(self._access, ids)
+            await self._access.maintain(lambda file: file.sql.vacuum())
+            return forgotten
 
     async def copy(self) -> BinaryIO:
-        """Return a backup of a served file, which is gone once it is closed."""
+        """Return a backup of a served crowd, which is gone once it is closed."""
         async with self.lock("copy"):
             await self._access.read(lambda file: None)  # which fails if another file has taken its place
             return await asyncio.to_thread(backups.nameless_copy, self.location)
@@ -335,7 +346,7 @@ class Store:
         backups.back_up(self.location, out)
 
     async def require_usable(self) -> None:
-        """Raise if the disk is full, or if the file has been moved or replaced."""
+        """Raise if the disk is full, the file has been moved or replaced, or the database can't be written."""
         await self._access.require_usable()
 
     @property

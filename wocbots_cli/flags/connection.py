@@ -28,12 +28,14 @@ class ConnectionFlags:
         if name.startswith("grpc://"):
             return self.client(name)
         from wocbots.client.local import LocalCrowd  # which loads a whole aggregator
+        from wocbots.store.location import locate
 
-        if name.rpartition(":")[2].isdigit() and not Path(name).exists():
+        is_address = name.rpartition(":")[2].isdigit() and not name.startswith("postgres") and "@" not in name
+        if is_address and not Path(name).exists():
             raise InputError(
                 f"There is no crowd file at {name}. For an aggregator, write grpc://{name.split('//')[-1]}."
             )
-        return LocalCrowd(Path(name), self.question)
+        return LocalCrowd(locate(name), self.question)
 
     def client(self, address: str) -> "Client":
         from wocbots.client.remote import Client

@@ -9,7 +9,8 @@ SourceArgument = Annotated[
     str,
     Argument(
         metavar="SOURCE",
-        help="A crowd file, or an aggregator as grpc://HOST:PORT. Put commas between several aggregators.",
+        help="A crowd file, a crowd as postgresql://..., or an aggregator as grpc://HOST:PORT. "
+        "Put commas between several aggregators.",
     ),
 ]
 Aggregator = Annotated[

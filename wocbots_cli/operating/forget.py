@@ -1,13 +1,16 @@
 """`wocbots forget`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument
 
 from wocbots_cli.flags.connection import ConnectionFlags, concerns_all_questions
 from wocbots_cli.flags.parameters import Json, SourceArgument
 from wocbots_cli.output import note, print_json
+
+if TYPE_CHECKING:
+    from wocbots.store.location import Location
 
 
 @concerns_all_questions
@@ -19,6 +22,8 @@ def forget(
 ) -> None:
     """Remove ids, with their decisions and outcomes, from a crowd file and from its bytes. It can't be undone.
 
+    PostgreSQL can't be made to overwrite its bytes: they stay in its free space and its log until they are reused.
+
     From a party's model file, it removes their tags and their entries in the log of what was asked.
 
     \b
@@ -26,10 +31,12 @@ def forget(
       wocbots forget grpc://127.0.0.1:50051 C-1042 C-2077
       wocbots forget bureau.models C-1042
     """
+    from wocbots.store.location import locate
     from wocbots.store.party.store import is_model_file
 
-    if is_model_file(Path(source)):
-        _forget_at_party(Path(source), ids, as_json)
+    location = None if source.startswith("grpc://") else locate(source)
+    if location and is_model_file(location):
+        _forget_at_party(location, ids, as_json)
         return
     with connection.open(source) as crowd:
         forgotten = crowd.forget(*ids)
@@ -40,9 +47,13 @@ def forget(
         for each in forgotten.unknown:
             print(f'Nothing was held on "{each}".')
     note("Fitted weights, backups, exports and the parties' own files are unchanged.")
+    if not isinstance(location, Path):
+        note(
+            "If the crowd is in PostgreSQL, the old bytes stay in its free space and its log until they are reused."
+        )
 
 
-def _forget_at_party(path: Path, ids: list[str], as_json: bool) -> None:
+def _forget_at_party(path: "Location", ids: list[str], as_json: bool) -> None:
     from wocbots.crowd.explain.notes import listed
     from wocbots.data.ids.canonical import read_named_ids
     from wocbots.errors import counted
@@ -51,7 +62,8 @@ def _forget_at_party(path: Path, ids: list[str], as_json: bool) -> None:
     from wocbots.store.party.store import forget_ids
 
     tags, askings = forget_ids(path, named := read_named_ids(ids))
-    still_held = (copy := LastGoodCopy.beside(path)).held_among(named)
+    copy = LastGoodCopy.beside(path) if isinstance(path, Path) else None
+    still_held = copy.held_among(named) if copy else []
     if as_json:
         print_json({"tags": tags, "askings": askings, "in_last_good_copy": still_held})
     else:
@@ -59,7 +71,7 @@ def _forget_at_party(path: Path, ids: list[str], as_json: bool) -> None:
             f"Removed {counted(tags, 'tag')}, and {counted(askings, 'mention')} in the log of what was asked."
         )
     note("Fitted weights and backups are unchanged. An id that is still in the party's data is tagged again.")
-    if still_held:
+    if copy and still_held:
         note(
             printable(f"{copy.path} still holds the cells of {listed(still_held)}. ")
             + "Delete their rows from the party's data: they leave that file when the node accepts the refresh."

@@ -1,5 +1,6 @@
 """`wocbots serve aggregator`."""
 
+import os
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -18,7 +19,12 @@ Quorum = Annotated[
 @hosts_a_service
 def aggregator(
     crowd: Annotated[
-        Path, Option(metavar="FILE", help="The crowd file. It is made if need be, for parties to join.")
+        str,
+        Option(
+            metavar="FILE|URL",
+            help="The crowd file, or postgresql://USER@HOST:PORT/DATABASE, which several aggregators may share. "
+            "It is made if need be, for parties to join. The password comes from PGPASSWORD or ~/.pgpass.",
+        ),
     ],
     hosting: Hosting,
     listen: Listen = "127.0.0.1:50051",
@@ -94,10 +100,17 @@ def aggregator(
     from wocbots.aggregator.predict.coordinator import RoundOptions
     from wocbots.aggregator.records.upkeep import UpkeepOptions
     from wocbots.rpc.address import Address
+    from wocbots.store.location import locate
     from wocbots.store.operations.retention import Retention
 
+    location = locate(crowd)
+    if web and not (isinstance(location, Path) or password_file or os.environ.get("WOCBOTS_PASSWORD")):
+        raise InputError(
+            "With a crowd in PostgreSQL, --web needs WOCBOTS_PASSWORD or --password-file, "
+            "so that every aggregator takes the same password."
+        )
     setup = AggregatorSetup(
-        crowd,
+        location,
         AggregatorOptions(
             RoundOptions(quorum, patience),
             UpkeepOptions(Retention(keep_days, keep), retention_delay, trust_clock),

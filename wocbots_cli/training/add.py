@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument
@@ -25,7 +24,7 @@ if TYPE_CHECKING:
 @trains
 @specifies_agents
 def add(
-    path: Annotated[Path, Argument(metavar="CROWD", help="The crowd file.")],
+    path: Annotated[str, Argument(metavar="CROWD", help="The crowd file, or postgresql://...")],
     data: Data,
     spec: "CrowdSpec | None",
     trainer: "Callable[[], Trainer]",
@@ -47,13 +46,14 @@ def add(
     from wocbots.crowd.answers import read_question
     from wocbots.crowd.link import run_now
     from wocbots.data.read.reading import read_table
+    from wocbots.store.location import locate
     from wocbots.store.store import Store
     from wocbots.training.fitting import add_agents, training_rows_in
     from wocbots.training.scores import training_report
 
     if not (spec and spec.roles):
         raise InputError("Say which columns the new agent reads, with --agent COL,COL.")
-    with Store.held(path, create=False) as whole:
+    with Store.held(locate(path), create=False) as whole:
         store = whole.about(read_question(question))
         crowd = store.crowd
         out_of_fold = run_now(store.training_rows(crowd))

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
@@ -38,7 +37,7 @@ if TYPE_CHECKING:
 def fit(
     data: Data,
     target: Target,
-    out: Annotated[Path, Option(metavar="CROWD", help="The crowd file to write.")],
+    out: Annotated[str, Option(metavar="CROWD", help="The crowd file to write, or postgresql://...")],
     spec: "CrowdSpec | None",
     settings: "Settings | None",
     trainer: "Callable[[], Trainer]",
@@ -72,13 +71,14 @@ def fit(
     from wocbots.crowd.threshold import chosen_threshold, following, not_kept
     from wocbots.data.read.reading import read_table
     from wocbots.store.crowd.questions import notes_on_start
+    from wocbots.store.location import locate
     from wocbots.store.store import Store
     from wocbots.targets.reading import labelled_rows
     from wocbots.targets.registry import task_named
     from wocbots.training.fitting import fit_crowd, require_trainable
     from wocbots.training.scores import training_report
 
-    settings = settings or Settings()
+    settings, location = settings or Settings(), locate(out)
     threshold = chosen_threshold(threshold, read_costs(costs), settings.rules, task_named(task or "binary")())
     terms = task, exposure, read_range(label_range)
     rows = labelled_rows(read_table(data, reading), target, positive, id_column, *terms)
@@ -87,7 +87,7 @@ def fit(
     reserved = rows.labels.target, rows.id_column, *rows.sampling.columns
     chosen = plan_agents(rows.frame, spec or CrowdSpec(), reserved, settings.seed)
     wordings = read_reasons(reasons, rows.frame.columns.tolist())
-    with Store.held(out) as whole:
+    with Store.held(location) as whole:
         store, before = run_now(whole.to_train(read_question(question), rows.labels.target)), whole.questions
         show_reading(rows, chosen)
         with progress() as doing:

@@ -13,7 +13,12 @@ USUAL_VERDICTS = 1000
 
 
 def history(
-    crowd: Annotated[str, Argument(metavar="CROWD", help="The crowd file. An aggregator may be serving it.")],
+    crowd: Annotated[
+        str,
+        Argument(
+            metavar="CROWD", help="The crowd file, or postgresql://... An aggregator may be serving it."
+        ),
+    ],
     out: Annotated[Path, Option(metavar="FILE", help="The SQLite file to write.")],
     row: Annotated[
         list[str] | None, Option(metavar="ID", help="Just the latest verdict on this id. May be repeated.")
@@ -35,15 +40,18 @@ def history(
       wocbots history loans.crowd --out history.db --last 500
     """
     from wocbots.crowd.answers import read_question
+    from wocbots.store.location import locate
     from wocbots.store.operations.history_export import export_history
 
     if crowd.startswith("grpc://"):
-        raise InputError("The history is read from the crowd file. Name the file that the aggregator serves.")
+        raise InputError(
+            "The history is read from the crowd file. Name the file, or the database, that the aggregator serves."
+        )
     require_other_file(out, crowd)
     ids = row or []
     with progress() as doing:
         exported = export_history(
-            Path(crowd), out, ids, last or len(ids) or USUAL_VERDICTS, doing, read_question(question)
+            locate(crowd), out, ids, last or len(ids) or USUAL_VERDICTS, doing, read_question(question)
         )
     more = " Raise --last for more." if not ids and exported.written < exported.stored else ""
     note(f"Wrote {exported.written:,} of the {exported.stored:,} stored verdicts to {out}.{more}")

@@ -1,22 +1,19 @@
 """The result of a query of a PostgreSQL database, in a read-only transaction."""
 
-import os
 from collections.abc import Iterator
-from ipaddress import ip_address
 from typing import Any
 
 import pandas as pd
 import psycopg
-from psycopg.conninfo import conninfo_to_dict
 from psycopg.types.string import TextLoader
 
 from wocbots.data.limits import check_cells, check_columns
 from wocbots.errors import InputError, LimitError
+from wocbots.store.postgres.session import reason_of
+from wocbots.store.postgres.url import connection_parameters as connection_parameters
 
 MAX_ROWS = 10_000_000  # unlike a file, a result has no size that is known beforehand
 _ROWS_AT_A_TIME = 10_000
-_CONNECT_SECONDS = 10
-_KEEPALIVES = {"keepalives_idle": 30, "keepalives_interval": 10, "keepalives_count": 3}
 _SETTINGS = """SELECT set_config('DateStyle', 'ISO', true), set_config('TimeZone', 'UTC', true),
     set_config('IntervalStyle', 'postgres', true), set_config('cursor_tuple_fraction', '1', true),
     CASE current_setting('statement_timeout') WHEN '0' THEN set_config('statement_timeout', '10min', true) END"""
@@ -28,26 +25,6 @@ _DTYPES = {
     "bool": "boolean",
     "interval": "timedelta64[us]",
 }
-_NO_PASSWORD = "Keep any password out of it, where other users can see it: use PGPASSWORD or ~/.pgpass."
-
-
-def connection_parameters(url: str) -> dict[str, Any]:
-    """Return a URL's parameters. No error quotes the URL, in case there is a password in it."""
-    try:
-        given: dict[str, Any] | None = conninfo_to_dict(url)
-    except psycopg.Error:
-        given = None
-    if given is None or given.keys() & {"password", "sslpassword"} or "@" in given.get("dbname", ""):
-        raise InputError(f"Write --data as postgresql://USER@HOST:PORT/DATABASE. {_NO_PASSWORD}")
-    strict = {} if _is_local(given) or _chooses_tls(given) else {"sslmode": "verify-full"}
-    return {
-        **_KEEPALIVES,
-        "connect_timeout": os.environ.get("PGCONNECT_TIMEOUT", _CONNECT_SECONDS),
-        "fallback_application_name": "wocbots",
-        **strict,
-        **given,
-        "client_encoding": "utf8",
-    }
 
 
 def read(parameters: dict[str, Any], query: str, source: str) -> pd.DataFrame:
@@ -58,14 +35,14 @@ def read(parameters: dict[str, Any], query: str, source: str) -> pd.DataFrame:
     try:
         connection = psycopg.connect(**parameters)
     except psycopg.Error as error:
-        raise InputError(f"Can't connect to {source}: {_reason(error)}.") from None
+        raise InputError(f"Can't connect to {source}: {reason_of(error)}.") from None
     try:
         connection.read_only = True
         connection.execute(_SETTINGS)
         batches = list(_batches(connection, query, source))
     except psycopg.Error as error:
         raise InputError(
-            f"The query of {source} failed: {_reason(error)}. It must be one valid SELECT."
+            f"The query of {source} failed: {reason_of(error)}. It must be one valid SELECT."
         ) from None
     finally:
         connection.close()
@@ -96,24 +73,3 @@ def _dtypes(columns: list[psycopg.Column], source: str) -> dict[str, str]:
         raise InputError(f'The query of {source} gives two columns called "{name}". Rename one with AS.')
     by_oid = {psycopg.postgres.types[name].oid: dtype for name, dtype in _DTYPES.items()}
     return {column.name: by_oid.get(column.type_code, "str") for column in columns}
-
-
-def _is_local(given: dict[str, Any]) -> bool:
-    """Return whether every host is loopback or a Unix socket."""
-    hosts = ",".join(given.get(key) or os.environ.get(f"PG{key.upper()}", "") for key in ("host", "hostaddr"))
-    return all(host[:1] in "/@" or _is_loopback(host) for host in hosts.split(","))
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
-
-
-def _chooses_tls(given: dict[str, Any]) -> bool:
-    return any(key in given or f"PG{key.upper()}" in os.environ for key in ("sslmode", "service"))
-
-
-def _reason(error: psycopg.Error) -> str:
-    return " ".join((error.diag.message_primary or str(error)).split()).rstrip(".")

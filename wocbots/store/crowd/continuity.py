@@ -38,6 +38,9 @@ class Continuity(Table):
     def is_backup(self) -> bool:
         return bool(self._sql.value("SELECT is_backup FROM totals"))
 
+    def mark_as_backup(self) -> None:
+        self._sql.run("UPDATE totals SET is_backup = 1")
+
     def last_numbers(self) -> tuple[int, int]:
         """Return the last number that was given to a decision, and to a release."""
         return self._sql.row("SELECT numbered, releases FROM totals")

@@ -96,6 +96,10 @@ def local_user() -> str:
         return ""
 
 
+def go_on_after_loss(sql: Sql) -> None:
+    Continuity(sql).go_on_after_loss()
+
+
 def no_live_release(newest: int) -> StateError:
     if newest:
         return StateError(f"No release is live yet. To make release {newest} live, run `wocbots promote`.")
@@ -119,7 +123,10 @@ def writing(location: Location, create: bool = True) -> Iterator[CrowdFile]:
         _require_crowd_file(location)  # before a lock is put beside some other file
     with ExitStack() as stack:
         stack.enter_context(locked(location, busy))
-        file = CrowdFile(location, stack.enter_context(closing(open_to_write(location, CROWD_FILE))))
+        file = CrowdFile(
+            location,
+            stack.enter_context(closing(open_to_write(location, CROWD_FILE, True, go_on_after_loss))),
+        )
         if isinstance(location, Path):
             stack.enter_context(explained(location))
             if is_new_file:

@@ -8,9 +8,8 @@ from threading import Lock
 from typing import TypeVar
 
 from wocbots.crowd.agent import Model
-from wocbots.errors import InputError
 from wocbots.store import models
-from wocbots.store.location import Location, open_to_read, open_to_write, version_at
+from wocbots.store.location import Location, holds, open_to_read, open_to_write, version_at
 from wocbots.store.models import Key
 from wocbots.store.party import asked
 from wocbots.store.party.asked import Asking
@@ -135,10 +134,7 @@ class PartyStore:
 
 def is_model_file(location: Location) -> bool:
     """Say whether a party's state is kept there."""
-    try:
-        return bool(version_at(location, MODEL_FILE))
-    except InputError:
-        return False
+    return holds(location, MODEL_FILE)
 
 
 def replace_key(location: Location, seed: bytes) -> None:

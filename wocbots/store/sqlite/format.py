@@ -28,6 +28,7 @@ class Format:
     schema: str | Tables  # of the latest version: SQLite's own statements, or tables for any database
     migrations: tuple[Callable[[sqlite3.Connection], None], ...] = ()  # the first takes version 1 to 2
     steps: tuple[Callable[[Sql], None], ...] = ()  # the later migrations, which run on any database
+    stored_as: str = ""  # what messages call such records in a database
 
     @property
     def version(self) -> int:
@@ -57,14 +58,20 @@ class Format:
     @contextmanager
     def creating(self, path: Path) -> Iterator[sqlite3.Connection]:
         """Yield a connection to a new file, which appears at `path` only if the block ends well."""
-        with whole_file(path) as draft, explained(path), closing(self.connect(draft)) as connection:
+        with whole_file(path) as draft, explained(path), self.filling(draft) as connection:
+            yield connection
+
+    @contextmanager
+    def filling(self, draft: Path) -> Iterator[sqlite3.Connection]:
+        """Give an empty file its tables, and yield a connection to it."""
+        with closing(self.connect(draft)) as connection:
             draft.chmod(OWNER_ONLY)
             connection.executescript(
                 f"BEGIN; PRAGMA application_id = {self.application_id}; PRAGMA user_version = {self.version};"
                 f"{self.schema if isinstance(self.schema, str) else ''}"
             )
             if not isinstance(self.schema, str):
-                self.sql(connection, path).create_tables()
+                self.sql(connection, draft).create_tables()
             connection.commit()
             yield connection
 

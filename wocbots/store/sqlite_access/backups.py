@@ -11,7 +11,7 @@ from typing import BinaryIO
 
 from wocbots.data.writing import whole_file
 from wocbots.errors import InputError, StorageError
-from wocbots.store.schema import CROWD_FILE, MODEL_FILE
+from wocbots.store.schema import CROWD_FILE
 from wocbots.store.sqlite.format import OWNER_ONLY, Format
 from wocbots.store.sqlite.wal import beside
 
@@ -21,29 +21,11 @@ _SIDE_FILES = "-wal", "-shm", "-journal", ".lock", _DRAFT, RESTORE_DRAFT
 _FIRST_TO_MARK = 6  # the crowd file's format
 
 
-def back_up(source: Path, out: Path) -> None:
-    kind = _kind_of(source)
-    with new_backup(out) as draft:
-        _copy_into(draft, source, kind)
-
-
-def copy_checked(backup: Path, draft: Path) -> None:
-    """Copy a crowd's backup to a new file, to restore it."""
-    try:
-        draft.touch(OWNER_ONLY, exist_ok=False)
-        _copy_into(draft, backup, CROWD_FILE)
-        _require_sound(draft)
-    except StorageError as error:
-        raise StorageError(
-            f"Nothing was restored. The first step is to back up {backup}, and it failed. {error}"
-        ) from error
-
-
 def nameless_copy(crowd: Path) -> BinaryIO:
     """Return a copy, made beside the crowd file, that is gone once it is closed. One may be made at a time."""
     try:
         (draft := beside(crowd, _DRAFT)).touch(OWNER_ONLY)
-        _copy_into(draft, crowd, CROWD_FILE)
+        copy_into(draft, crowd, CROWD_FILE)
         return draft.open("rb")
     except OSError as error:
         raise StorageError(f"Can't make a copy beside {crowd}: {error.strerror}.") from error
@@ -65,22 +47,20 @@ def new_backup(out: Path) -> Iterator[Path]:
         with whole_file(out) as draft:
             draft.chmod(OWNER_ONLY)
             yield draft
-            _require_sound(draft)
+            require_sound(draft)
             _require_unused(out)
     except OSError as error:
         raise StorageError(f"Can't write {out}: {error.strerror}. No backup was made.") from error
     sync_folder(out.resolve().parent)
 
 
-def _copy_into(draft: Path, source: Path, kind: Format) -> None:
+def copy_into(draft: Path, source: Path, kind: Format) -> None:
     """Copy one moment of `source`, in its own format. Unlike `.backup`, this doesn't start over at each write."""
     try:
         with closing(kind.connect(source)) as connection:
             _require_room(connection, draft.parent)
             connection.execute("VACUUM INTO ?", [str(draft)])
-        if kind is CROWD_FILE and kind.version_of(draft) >= _FIRST_TO_MARK:
-            with closing(kind.connect(draft)) as copy, copy:
-                copy.execute("UPDATE totals SET is_backup = 1")  # so that serving it repeats no number
+        mark_as_backup(draft, kind)
     except sqlite3.DatabaseError as error:
         raise StorageError(
             f"Can't copy {source} into {draft.parent}: {error}. No backup was made. Check the disks."
@@ -89,16 +69,11 @@ def _copy_into(draft: Path, source: Path, kind: Format) -> None:
         beside(draft, "-journal").unlink(missing_ok=True)
 
 
-def _kind_of(source: Path) -> Format:
-    if not source.is_file():
-        raise InputError(f"There is no file at {source}. For an aggregator, write grpc://HOST:PORT.")
-    for kind in (CROWD_FILE, MODEL_FILE):
-        try:
-            kind.version_of(source)
-        except InputError:
-            continue
-        return kind
-    raise InputError(f"{source} is neither a crowd file nor a party's model file.")
+def mark_as_backup(draft: Path, kind: Format) -> None:
+    """Mark a crowd's copy, so that serving it repeats no number."""
+    if kind is CROWD_FILE and kind.version_of(draft) >= _FIRST_TO_MARK:
+        with closing(kind.connect(draft)) as copy, copy:
+            copy.execute("UPDATE totals SET is_backup = 1")
 
 
 def _require_room(source: sqlite3.Connection, folder: Path) -> None:
@@ -120,7 +95,7 @@ def _require_unused(out: Path) -> None:
         raise InputError(f'A name that ends in "{suffix}" belongs beside a live file. Choose another.')
 
 
-def _require_sound(draft: Path) -> None:
+def require_sound(draft: Path) -> None:
     try:
         with closing(sqlite3.connect(draft)) as connection:
             (verdict,) = connection.execute("PRAGMA integrity_check(1)").fetchone()

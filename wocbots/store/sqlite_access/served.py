@@ -49,7 +49,7 @@ class ServedFile(Served):
         with self._connections.reader() as file:
             return work(file)
 
-    def _commit(self, work: Work[T], changes: int) -> T:
+    def _commit(self, work: Work[T], changes: bool) -> T:
         self._connections.require_in_place()
         with (file := self._connections.writer).transaction():
             result = work(file)

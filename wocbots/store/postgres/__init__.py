@@ -1,0 +1,1 @@
+"""What every store of ours in PostgreSQL needs: a URL, connections, queries and locks."""

@@ -1,0 +1,196 @@
+"""One connection to PostgreSQL, which is made again when it is lost, and whose errors name their cause."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from threading import Event
+from typing import Any, TypeVar
+
+import psycopg
+from psycopg import errors
+from psycopg.adapt import AdaptersMap, Buffer, Dumper, Loader
+
+from wocbots.errors import StateError, StorageError
+from wocbots.store.postgres.url import PostgresUrl
+from wocbots.store.sql import OutageError, with_nul, without_nul
+
+T = TypeVar("T")
+
+PATIENCE_SECONDS = 30  # for a server that is restarting
+FROZEN_SECONDS = 10  # of silence, after which the server ends a session that holds a lock
+LEAST_SERVER = 14  # for idle_session_timeout
+
+_RETRY_SECONDS = 0.1
+_SETTINGS = {
+    "statement_timeout": "0",
+    "lock_timeout": "0",
+    "jit": "off",
+    "extra_float_digits": "3",
+    # So that the server soon frees what a vanished machine held.
+    "tcp_keepalives_idle": "10",
+    "tcp_keepalives_interval": "3",
+    "tcp_keepalives_count": "3",
+}
+_SET = """SELECT set_config(name, value, false) FROM unnest(%s::text[], %s::text[]) AS given(name, value)
+    UNION ALL SELECT set_config('synchronous_commit', 'on', false)
+    WHERE current_setting('synchronous_commit') = 'off'"""
+_BUGS = errors.IntegrityError, errors.DataError, errors.SyntaxError
+
+
+class DisconnectedError(OutageError):
+    """The server can't be reached. Whatever was not committed has been rolled back."""
+
+
+class _TextDumper(Dumper):
+    def dump(self, obj: str) -> bytes:
+        return without_nul(obj).encode()
+
+
+class _TextLoader(Loader):
+    def load(self, data: Buffer) -> str:
+        return with_nul(str(data, "utf-8"))
+
+
+class _TruthDumper(Dumper):
+    oid = psycopg.postgres.types["int8"].oid
+
+    def dump(self, obj: bool) -> bytes:
+        return b"1" if obj else b"0"
+
+
+class _SumLoader(Loader):
+    def load(self, data: Buffer) -> int | float:
+        return float(text) if "." in (text := str(data, "ascii")) else int(text)
+
+
+# These make values go in and come out as they do with SQLite.
+_ADAPTERS = AdaptersMap(psycopg.adapters)
+_ADAPTERS.register_dumper(str, _TextDumper)
+_ADAPTERS.register_dumper(bool, _TruthDumper)
+_ADAPTERS.register_loader("text", _TextLoader)
+_ADAPTERS.register_loader("numeric", _SumLoader)
+
+
+class Session:
+    """A connection that begins no transaction by itself. `settings` are the server's, for this session alone."""
+
+    def __init__(self, url: PostgresUrl, **settings: str) -> None:
+        self.url = url
+        self.given_up = Event()  # once it is set, nothing is tried again
+        self._settings = _SETTINGS | {"search_path": f'"{url.schema}"'} | settings
+        self._connection: psycopg.Connection[Any] | None = None
+
+    @property
+    def is_open(self) -> bool:
+        return self._connection is not None and not self._connection.closed
+
+    @property
+    def connection(self) -> psycopg.Connection[Any]:
+        assert self._connection is not None
+        return self._connection
+
+    def open(self) -> bool:
+        """Connect if need be, and return whether the connection is a new one."""
+        if self.is_open:
+            return False
+        parameters = {"tcp_user_timeout": 1000 * PATIENCE_SECONDS, **self.url.parameters}
+        if "," in parameters.get("host", ""):
+            parameters.setdefault("target_session_attrs", "primary")
+        try:
+            self._connection = psycopg.connect(autocommit=True, context=_ADAPTERS, **parameters)
+        except psycopg.Error as error:
+            raise DisconnectedError(f"Can't connect to {self.url}: {reason_of(error)}.") from None
+        try:
+            self._require_suitable()
+            self.execute(_SET, [list(self._settings), list(self._settings.values())])
+        except BaseException:
+            self.close()
+            raise
+        return True
+
+    def close(self) -> None:
+        if self._connection:
+            self._connection.close()
+
+    def execute(self, query: str, values: Any = None) -> psycopg.Cursor[Any]:
+        """Run a statement on the present connection. One with no values may be several statements."""
+        with self.explained():
+            return self.connection.execute(query, values, prepare=None if values else False)
+
+    def row(self, query: str, values: Any = None) -> Any:
+        """Return the first row of the last statement."""
+        cursor = self.execute(query, values)
+        while cursor.nextset():
+            pass
+        return cursor.fetchone()
+
+    def patiently(self, attempt: Callable[[], T]) -> T:
+        """Try again for a while if the server can't be reached."""
+        deadline = None
+        while True:
+            try:
+                return attempt()
+            except DisconnectedError:
+                pause = _RETRY_SECONDS if deadline else 0  # the server may have been back for a long time
+                deadline = deadline or time.monotonic() + PATIENCE_SECONDS
+                if time.monotonic() > deadline or self.given_up.wait(pause):
+                    raise
+
+    @contextmanager
+    def explained(self) -> Iterator[None]:
+        """Turn the server's complaints into our errors. Their details may quote ids, and so are left out."""
+        try:
+            yield
+        except psycopg.Error as error:
+            if not self.is_open:
+                raise DisconnectedError(f"Lost the connection to {self.url}: {reason_of(error)}.") from None
+            if isinstance(error, errors.ReadOnlySqlTransaction):
+                self.close()  # since the name may lead to a new primary next time
+                raise read_only(self.url) from None
+            if isinstance(error, _BUGS):
+                raise
+            raise StorageError(f"Can't use {self.url}: {reason_of(error)}.") from error
+
+    def _require_suitable(self) -> None:
+        info = self.connection.info
+        if (version := info.server_version // 10_000) < LEAST_SERVER:
+            raise StorageError(
+                f"{self.url} is PostgreSQL {version}, and wocbots needs {LEAST_SERVER} or later."
+            )
+        if (encoding := info.parameter_status("server_encoding")) not in ("UTF8", "SQL_ASCII"):
+            raise StorageError(
+                f"{self.url} has the encoding {encoding}, which can't hold every id. Create a database with UTF8."
+            )
+
+
+@contextmanager
+def locked(url: PostgresUrl, when_busy: str) -> Iterator[None]:
+    """Have the schema to this process alone. Every aggregator holds a share of the same lock."""
+    (session := Session(url, idle_session_timeout="0")).open()
+    try:
+        if not session.row(f"SELECT pg_try_advisory_lock({url.lock_key('in use')}, 0)")[0]:
+            raise StateError(when_busy)
+        yield
+    finally:
+        let_go(session)
+
+
+def let_go(session: Session) -> None:
+    """Close a session, whose locks are free on return. The server would free them only a moment later."""
+    try:
+        if session.is_open:
+            session.execute("SELECT pg_advisory_unlock_all()")
+    except StorageError:
+        pass
+    finally:
+        session.close()
+
+
+def read_only(url: PostgresUrl) -> OutageError:
+    return OutageError(
+        f"{url} is read-only. Name the primary server, or turn default_transaction_read_only off."
+    )
+
+
+def reason_of(error: psycopg.Error) -> str:
+    return " ".join((error.diag.message_primary or str(error)).split()).rstrip(".")

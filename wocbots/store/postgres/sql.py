@@ -1,0 +1,375 @@
+"""Queries and transactions in PostgreSQL.
+
+Every write transaction first takes one advisory lock, so writers take turns as they do in SQLite.
+Each also stores its serial number. If the answer to a commit is lost, that number tells whether it was stored.
+"""
+
+import secrets
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import cache
+from itertools import chain, count, islice
+from typing import Any, TypeVar
+
+import sqlalchemy
+from sqlalchemy.dialects import postgresql
+
+from wocbots.errors import InputError, StorageError
+from wocbots.store.postgres.session import FROZEN_SECONDS, DisconnectedError, Session, read_only
+from wocbots.store.postgres.url import PostgresUrl
+from wocbots.store.sql import (
+    LIST_PARAMETER,
+    OnConflict,
+    OutageError,
+    Row,
+    Sql,
+    Tables,
+    Values,
+    dialect_named,
+    resolving,
+)
+from wocbots.store.sqlite.format import Format
+
+T = TypeVar("T")
+
+_FEW_ROWS = 20  # more are sent in bulk
+_BULK_ROWS = 10_000
+_FETCHED_BYTES, _MOST_FETCHED = 2**23, 200
+
+# `generation` counts the changes that aggregators must apply. `home` is `_HOME` as it was at the last write.
+_OWN_TABLES = """
+CREATE TABLE store_format (kind bigint, version integer, generation integer, home text);
+CREATE TABLE store_writers (writer text PRIMARY KEY, serial bigint, written_at timestamptz);
+CREATE TABLE store_locks (name text PRIMARY KEY, token text)
+"""
+# It changes when the tables come from a dump or a base backup, and when a standby is promoted.
+_HOME = """concat_ws(' ', (SELECT system_identifier FROM pg_control_system()),
+    left(pg_walfile_name(pg_current_wal_lsn()), 8), 'store_format'::regclass::oid)"""
+_STATE = "SELECT version, generation FROM store_format"
+
+
+class PostgresSql(Sql):
+    """A connection to the schema of one crowd or party. A writer makes or migrates the tables if need be.
+
+    `after_loss` runs in a transaction if the database may have gone back to an earlier state.
+    A writer that is `alone` has kept all others out, so its transactions may take as long as they like.
+    """
+
+    dialect = "postgresql+psycopg"
+
+    def __init__(
+        self,
+        url: PostgresUrl,
+        kind: Format,
+        writes: bool = False,
+        alone: bool = False,
+        after_loss: Callable[[Sql], None] | None = None,
+    ) -> None:
+        super().__init__(kind.tables)
+        self.generation = 0  # as of the start of the transaction
+        self._url, self._kind = url, kind
+        self._writes, self._alone, self._after_loss = writes, alone, after_loss
+        self._idle_seconds = FROZEN_SECONDS if writes and not alone else 0
+        self.session = Session(url, idle_in_transaction_session_timeout=f"{self._idle_seconds}s")
+        self._name = secrets.token_hex(8)
+        self._serial = self._committed = 0
+        self._depth, self._cursors = 0, count()
+        self._is_new = True
+        self._connect()
+        self._is_new = False
+
+    @property
+    def connection(self) -> Any:  # type: ignore[override]
+        return self.session.connection
+
+    def transaction(self) -> AbstractContextManager[None]:
+        return self._savepoint() if self._depth else self._transaction(self._writes)
+
+    def read(self, work: Callable[[Sql], T]) -> T:
+        return self._run(work, writes=False)
+
+    def write(self, work: Callable[[Sql], T]) -> T:
+        return self._run(work, self._writes)
+
+    def stream(self, query: str, /, **values: object) -> Iterator[Row]:
+        """A cursor that is not read to its end is closed with the transaction."""
+        cursor, wanted = f"stream_{next(self._cursors)}", 8
+        text, lists = _compiled(query)
+        with self.session.explained():
+            self.connection.execute(
+                f"DECLARE {cursor} CURSOR FOR {text}", _listed(values, lists), prepare=False
+            )
+        while rows := self.session.execute(f"FETCH {wanted} FROM {cursor}").fetchall():
+            yield from rows
+            size = sum(len(cell) for row in rows for cell in row if isinstance(cell, str | bytes))
+            wanted = min(_FETCHED_BYTES * len(rows) // (size + 1) + 1, _MOST_FETCHED)
+        self.session.execute(f"CLOSE {cursor}")
+
+    def run_each(self, query: str, values: Iterable[Values]) -> int:
+        return sum(cursor.rowcount for cursor in self._each(_compiled(query)[0], values))
+
+    def rows_each(self, query: str, values: Iterable[Values]) -> list[list[Row]]:
+        return [cursor.fetchall() for cursor in self._each(_compiled(query)[0], values)]
+
+    def insert_many(
+        self,
+        table: str,
+        columns: Sequence[str],
+        rows: Iterable[Sequence[object]],
+        on_conflict: OnConflict = "",
+    ) -> None:
+        columns, key, rest = tuple(columns), self.key_of(table), iter(rows)
+        if len(first := list(islice(rest, _FEW_ROWS))) < _FEW_ROWS:
+            for row in first:
+                self.session.execute(_insert(table, columns, key, on_conflict), row)
+        elif on_conflict:
+            statement, places = (
+                _insert_arrays(self._tables, table, columns, key, on_conflict),
+                [*map(columns.index, key)],
+            )
+            for part in _parts(chain(first, rest)):  # one statement may not change a row twice
+                ordered = part if on_conflict == "replace" else part[::-1]
+                distinct = {tuple(row[place] for place in places): row for row in ordered}.values()
+                self.session.execute(statement, [list(each) for each in zip(*distinct, strict=True)])
+        else:
+            names = ", ".join(f'"{name}"' for name in columns)
+            with (
+                self.session.explained(),
+                self.connection.cursor().copy(f"COPY {table} ({names}) FROM STDIN") as copy,
+            ):
+                for row in chain(first, rest):
+                    copy.write_row(row)
+
+    def vacuum(self) -> None:
+        """Free the space of deleted rows, and renew the planner's statistics, which hold samples of values."""
+        self.session.patiently(
+            lambda: self._outside_transaction(f"VACUUM ANALYZE {', '.join(self.table_names())}")
+        )
+
+    def set_aside(self) -> str:
+        """Rename the schema, and start it afresh. Return the new name of the old one. Call it in a transaction."""
+        taken = self.column("SELECT nspname::text FROM pg_namespace")
+        name = next(
+            each for each in (f"{self._url.schema}_replaced_{n}" for n in count(1)) if each not in taken
+        )
+        self.session.execute(f'ALTER SCHEMA "{self._url.schema}" RENAME TO "{name}"')
+        self._create(self.generation + 1)
+        return name
+
+    def announce(self) -> int:
+        """Have every aggregator told of a change when this transaction commits. Return its generation."""
+        bump = "UPDATE store_format SET generation = generation + 1 RETURNING generation"
+        return self.session.row(f"NOTIFY {channel_of(self._url)}; {bump}")[0]
+
+    def close(self) -> None:
+        if self._committed and self.session.is_open:
+            with suppress(StorageError):
+                self.session.execute("DELETE FROM store_writers WHERE writer = %s", [self._name])
+        self.session.close()
+
+    def _execute(self, query: str, values: Values) -> Any:
+        text, lists = _compiled(query)
+        with self.session.explained():
+            return self.connection.execute(text, _listed(values, lists))
+
+    def _each(self, statement: str, values: Iterable[Any]) -> Iterator[Any]:
+        """Send statements without waiting for each answer, and yield the cursor at each one's result."""
+        for part in _parts(values):
+            with self.session.explained():
+                (cursor := self.connection.cursor()).executemany(statement, part, returning=True)
+            yield cursor
+            while cursor.nextset():
+                yield cursor
+
+    def _outside_transaction(self, statement: str) -> None:
+        self._connect()
+        self.session.execute(statement)
+
+    def _run(self, work: Callable[[Sql], T], writes: bool) -> T:
+        def attempt() -> T:
+            with self._transaction(writes):
+                return work(self)
+
+        return self.session.patiently(attempt)
+
+    @contextmanager
+    def _transaction(self, writes: bool) -> Iterator[None]:
+        self._connect()
+        with self._rolled_back_on_error("ROLLBACK"):
+            begin = begin_writing(self._url) if writes else "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
+            version, self.generation = self.session.row(f"{begin}; {_STATE}")
+            require_version(self._url, self._kind, version)
+            yield
+            if not writes:
+                self.session.execute("COMMIT")
+                return
+        self._commit()
+
+    @contextmanager
+    def _savepoint(self) -> Iterator[None]:
+        with self._rolled_back_on_error("ROLLBACK TO part; RELEASE part"):
+            self.session.execute("SAVEPOINT part")
+            yield
+            self.session.execute("RELEASE part")
+
+    @contextmanager
+    def _rolled_back_on_error(self, rollback: str) -> Iterator[None]:
+        self._depth += 1
+        try:
+            yield
+        except BaseException:
+            self.on_rollback()
+            with suppress(StorageError):  # a lost connection has been rolled back
+                self.session.execute(rollback)
+            raise
+        finally:
+            self._depth -= 1
+
+    def _commit(self) -> None:
+        self._serial += 1
+        try:
+            with self._rolled_back_on_error("ROLLBACK"):
+                self.session.execute(
+                    f"INSERT INTO store_writers VALUES ('{self._name}', {self._serial}, now()) ON CONFLICT (writer) "
+                    "DO UPDATE SET serial = excluded.serial, written_at = excluded.written_at; COMMIT"
+                )
+            self._committed = self._serial
+        except DisconnectedError:
+            try:
+                self.session.patiently(self._connect)
+            except StorageError as error:
+                raise OutageError(f"{error} The last write may or may not have been stored.") from None
+            if self._committed != self._serial:
+                raise
+
+    def _connect(self) -> None:
+        if not self.session.open():
+            return
+        try:
+            self.on_rollback()
+            if self._writes:
+                self._settle()
+            else:
+                require_version(self._url, self._kind, stored_version(self.session, self._kind))
+        except BaseException:
+            self.session.close()
+            raise
+
+    def _settle(self) -> None:
+        """Bring the tables up to date, and find out what became of this writer's last commit.
+
+        The writers' lock is granted only once that commit has ended, and only one process at a time can migrate.
+        """
+        if self.session.row("SHOW transaction_read_only")[0] == "on":
+            raise read_only(self._url)
+        with self._rolled_back_on_error("ROLLBACK"):
+            self.session.execute(begin_writing(self._url))
+            if self._is_new and not _has_tables(self.session):
+                self._create()
+            self._migrate(stored_version(self.session, self._kind))
+            stored = self.value("SELECT serial FROM store_writers WHERE writer = :name", name=self._name) or 0
+            has_moved = self.session.execute(
+                f"UPDATE store_format SET home = {_HOME} WHERE home != {_HOME}"
+            ).rowcount
+            if (is_lossy := has_moved or stored < self._committed) and self._after_loss:
+                self._after_loss(self)
+            if is_lossy or self._alone:
+                self.announce()
+            self.session.execute(
+                "DELETE FROM store_writers WHERE written_at < now() - interval '30 days'; COMMIT"
+            )
+        self._committed = stored
+
+    def _create(self, generation: int = 0) -> None:
+        if not self.row("SELECT 1 FROM pg_namespace WHERE nspname = :schema", schema=self._url.schema):
+            self.session.execute(f'CREATE SCHEMA "{self._url.schema}"')
+        self.session.execute(_OWN_TABLES)
+        with self.session.explained():
+            self.create_tables()
+        first = self._kind.application_id, self._kind.version, generation
+        self.session.execute(f"INSERT INTO store_format VALUES (%s, %s, %s, {_HOME})", first)
+
+    def _migrate(self, version: int) -> None:
+        if self._is_new and (due := self._kind.version - version) > 0:
+            self.session.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
+            for step in self._kind.steps[-due:]:
+                step(self)
+            self.run("UPDATE store_format SET version = :version", version=self._kind.version)
+            self.announce()
+        else:
+            require_version(self._url, self._kind, version)
+
+
+def begin_writing(url: PostgresUrl) -> str:
+    return f"BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock({url.lock_key('write')}, 0)"
+
+
+def channel_of(url: PostgresUrl) -> str:
+    return f'"wocbots {url.schema}"'
+
+
+def stored_version(session: Session, kind: Format) -> int:
+    """Return the format's version. It raises an InputError if the schema holds nothing of this kind."""
+    noun = kind.stored_as
+    if not _has_tables(session):
+        raise InputError(
+            f'{session.url} holds no {noun} in its schema "{session.url.schema}". Check the URL.'
+        )
+    found, version = session.row("SELECT kind, version FROM store_format")
+    if found != kind.application_id:
+        raise InputError(
+            f"{session.url} holds other records of wocbots, and no {noun}. Add ?schema=NAME to the URL to keep both."
+        )
+    return version
+
+
+def require_version(url: PostgresUrl, kind: Format, version: int) -> None:
+    if version > kind.version:
+        raise OutageError(
+            f"{url} has format {version}, and this wocbots reads up to {kind.version}. Upgrade wocbots."
+        )
+    if version < kind.version:
+        raise StorageError(f"{url} has format {version}. Serve it once, which upgrades it to {kind.version}.")
+
+
+def _has_tables(session: Session) -> bool:
+    query = "SELECT 1 FROM pg_tables WHERE schemaname = %s AND tablename = 'store_format'"
+    return bool(session.row(query, [session.url.schema]))
+
+
+def _parts(rows: Iterable[T]) -> Iterator[list[T]]:
+    rest = iter(rows)
+    while part := list(islice(rest, _BULK_ROWS)):
+        yield part
+
+
+def _listed(values: Any, lists: Sequence[str]) -> Any:
+    return {**values, **{name: list(values[name]) for name in lists}} if lists else values
+
+
+@cache
+def _compiled(query: str) -> tuple[str, list[str]]:
+    """Return the query as psycopg takes it, and the names of its lists."""
+    text = LIST_PARAMETER.sub(lambda found: f"{'!= ALL' if found[1] else '= ANY'}(:{found[2]})", query)
+    compiled = sqlalchemy.text(text).compile(dialect=dialect_named(PostgresSql.dialect))
+    return str(compiled), [name for _, name in LIST_PARAMETER.findall(query)]
+
+
+@cache
+def _insert(name: str, columns: tuple[str, ...], key: tuple[str, ...], on_conflict: OnConflict) -> str:
+    statement = postgresql.insert(sqlalchemy.table(name, *map(sqlalchemy.column, columns)))
+    dialect = dialect_named(PostgresSql.dialect, "format")
+    return str(resolving(statement, key, columns, on_conflict).compile(dialect=dialect))
+
+
+@cache
+def _insert_arrays(
+    tables: Tables, name: str, columns: tuple[str, ...], key: tuple[str, ...], on_conflict: OnConflict
+) -> str:
+    """Return an insert that takes one array for each column."""
+    table = tables().tables[name]
+    arrays = (sqlalchemy.bindparam(each, type_=postgresql.ARRAY(table.c[each].type)) for each in columns)
+    rows = sqlalchemy.select(*map(sqlalchemy.func.unnest, arrays))
+    statement = postgresql.insert(table).from_select(columns, rows, include_defaults=False)
+    dialect = dialect_named(PostgresSql.dialect, "format")
+    return str(resolving(statement, key, columns, on_conflict).compile(dialect=dialect))

@@ -1,0 +1,1 @@
+"""Serving a crowd that is kept in PostgreSQL, beside any number of other aggregators."""
