@@ -20,6 +20,7 @@ from wocbots.casting import CrowdSpec, Role, plan_agents
 from wocbots.crowd.answers import Batch, TrainingReport, read_question
 from wocbots.crowd.arena.floor_plan import FloorPlan
 from wocbots.crowd.crowd import Crowd, Settings
+from wocbots.crowd.explain.effects import EffectsReport, crowd_effects
 from wocbots.crowd.explain.explanation import Explanation, explain
 from wocbots.crowd.explain.notes import listed, unseen_text, warn_of
 from wocbots.crowd.explain.reasons import reasons_for
@@ -32,6 +33,7 @@ from wocbots.data.cells import end_to_end
 from wocbots.data.checks.drift import drift_notes
 from wocbots.data.checks.leakage import leaking_columns
 from wocbots.data.columns.column import require_kinds
+from wocbots.data.columns.constraints import DIRECTIONS, PROTECTED, stated_constraints
 from wocbots.data.columns.parsing import parse
 from wocbots.data.headers import find_column, match_column
 from wocbots.data.labels.rows import LabelledRows
@@ -66,6 +68,8 @@ class CrowdEstimator(BaseEstimator, ABC):  # type: ignore[misc]
     kinds: Mapping[str | int, str] | None
     device: str
     reasons: Wordings | None
+    monotonic: Mapping[str | int, str] | None
+    protected: Sequence[str | int] | None
 
     def predict_reasons(self, X: Any, n: int = 3) -> Any:
         """Return (rows, n) texts: what most pushed each row toward its prediction, strongest first, then blanks."""
@@ -82,6 +86,11 @@ class CrowdEstimator(BaseEstimator, ABC):  # type: ignore[misc]
         if batch.rows != 1:
             raise InputError(f"An explanation is of one row, but X has {batch.rows:,}.")
         return explain(self.crowd_, self._runner.hold_round(batch), 0, "", table=batch.table)
+
+    def effects(self) -> EffectsReport:
+        """Return each column's importance, and how the prediction changes along it."""
+        check_is_fitted(self)
+        return crowd_effects(self.crowd_, self._runner.models)
 
     @property
     def measures_(self) -> Measures:
@@ -109,6 +118,7 @@ class CrowdEstimator(BaseEstimator, ABC):  # type: ignore[misc]
         loaded.agents = [
             Role(each.columns, each.name, vars(each.policies) | vars(each.shape)) for each in crowd.agents
         ]
+        loaded.protected = [name for name, rule in crowd.constraints.items() if rule == PROTECTED] or None
         settings = crowd.settings
         loaded.random_state, loaded.epochs, loaded.arena = (
             settings.seed,
@@ -268,20 +278,31 @@ class CrowdEstimator(BaseEstimator, ABC):  # type: ignore[misc]
         return Batch(len(frame), (), table)
 
     def _crowd_spec(self, frame: pd.DataFrame) -> CrowdSpec:
-        traits = self.traits or {}
+        monotonic = self.monotonic or {}
+        directions = zip(_names_of(list(monotonic), frame), monotonic.values(), strict=True)
+        protected = () if self.protected is None else _names_of(self.protected, frame)
+        spec = CrowdSpec(traits=self.traits or {}, constraints=stated_constraints(directions, protected))
         if self.agents is None or isinstance(self.agents, int | np.integer):
-            return CrowdSpec(count=None if self.agents is None else int(self.agents), traits=traits)
+            return replace(spec, count=None if self.agents is None else int(self.agents))
         if not len(self.agents):
             raise InputError(
                 "`agents` is an empty list. Give each agent's columns, or None to have them shared out."
             )
         roles = [each if isinstance(each, Role) else Role(_names_of(each, frame)) for each in self.agents]
-        return CrowdSpec(roles, traits=traits)
+        return replace(spec, roles=roles)
 
     def _seed(self) -> int:
         if isinstance(self.random_state, int | np.integer):
             return int(self.random_state)
         return int(check_random_state(self.random_state).randint(2**31 - 1))
+
+
+def directions_in(crowd: Crowd, sign: int = 1) -> dict[str | int, str] | None:
+    """Return the crowd's constraints as the parameter `monotonic`. A `sign` of -1 turns each direction round."""
+    names = {sign * direction: name for name, direction in DIRECTIONS.items()}
+    return {
+        name: names[DIRECTIONS[rule]] for name, rule in crowd.constraints.items() if rule in DIRECTIONS
+    } or None
 
 
 def rows_among(rows: LabelledRows, kept: Bools) -> LabelledRows:

@@ -22,7 +22,7 @@ from wocbots.data.labels.rows import LabelledRows
 from wocbots.data.labels.sampling import Sampling
 from wocbots.data.labels.typed import label_values
 from wocbots.errors import InputError
-from wocbots.estimator.base import Agents, CrowdEstimator, Wordings, rows_among
+from wocbots.estimator.base import Agents, CrowdEstimator, Wordings, directions_in, rows_among
 from wocbots.targets.registry import labels_among, target_for
 
 
@@ -49,8 +49,11 @@ class CrowdClassifier(ClassifierMixin, CrowdEstimator):  # type: ignore[misc]
     threshold : the least probability of `classes_[1]` at which `predict` gives it. By default 0.5.
     costs : those of a miss and of a false alarm, such as `(5, 1)`, which choose the threshold.
     reasons : the words for each column in `predict_reasons`. By default its name.
+    monotonic : "increasing" or "decreasing" for some columns, by name or position. The probability of `classes_[1]`
+        never moves the other way as such a column grows. It needs the default rules.
+    protected : columns that no agent reads, by name or position.
 
-    Paper rules, `threshold` and `costs` need two labels.
+    Paper rules, `threshold`, `costs` and `monotonic` need two labels.
 
     Attributes
     ----------
@@ -76,6 +79,8 @@ class CrowdClassifier(ClassifierMixin, CrowdEstimator):  # type: ignore[misc]
         threshold: float | None = None,
         costs: tuple[float, float] | None = None,
         reasons: Wordings | None = None,
+        monotonic: Mapping[str | int, str] | None = None,
+        protected: Sequence[str | int] | None = None,
     ) -> None:
         self.agents = agents
         self.rules = rules
@@ -90,6 +95,8 @@ class CrowdClassifier(ClassifierMixin, CrowdEstimator):  # type: ignore[misc]
         self.threshold = threshold
         self.costs = costs
         self.reasons = reasons
+        self.monotonic = monotonic
+        self.protected = protected
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, times: Any = None) -> Self:
         """Train the crowd. Whole numbers in `sample_weight` are counts.
@@ -139,7 +146,7 @@ class CrowdClassifier(ClassifierMixin, CrowdEstimator):  # type: ignore[misc]
 
     @classmethod
     def _like(cls, crowd: Crowd) -> Self:
-        """The threshold and reasons are put in terms of `classes_[1]`, which another `fit` takes as positive."""
+        """Its parameters are put in terms of `classes_[1]`, which another `fit` takes as positive."""
         if not crowd.target.has_classes:
             raise InputError(
                 f'"{crowd.labels.target}" is a number, so load its crowd with `CrowdRegressor.load`.'
@@ -147,8 +154,9 @@ class CrowdClassifier(ClassifierMixin, CrowdEstimator):  # type: ignore[misc]
         like, labels = cls(rules=crowd.settings.rules, vote=crowd.settings.vote), crowd.labels
         like.classes_ = np.sort(labels.names if crowd.schema.labels_are_text else label_values(labels))
         threshold, words = crowd.threshold, crowd.wordings
+        like.monotonic = directions_in(crowd)
         if crowd.target.has_threshold and str(like.classes_[1]) != labels.positive:
-            threshold = 1 - threshold
+            threshold, like.monotonic = 1 - threshold, directions_in(crowd, sign=-1)
             words = {name: Wording(each.negative, each.positive) for name, each in words.items()}
         like.threshold = None if threshold == 0.5 else threshold
         like.reasons = {name: each.given for name, each in words.items()} or None

@@ -1,6 +1,6 @@
 """The crowd as a scikit-learn regressor."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -15,7 +15,7 @@ from wocbots.data.columns.column import Labels
 from wocbots.data.labels.rows import LabelledRows
 from wocbots.data.labels.sampling import Sampling
 from wocbots.errors import InputError
-from wocbots.estimator.base import Agents, CrowdEstimator, Wordings
+from wocbots.estimator.base import Agents, CrowdEstimator, Wordings, directions_in
 from wocbots.targets.reading import require_sound
 from wocbots.targets.registry import TASKS, target_for, task_named
 
@@ -49,6 +49,8 @@ class CrowdRegressor(RegressorMixin, CrowdEstimator):  # type: ignore[misc]
         kinds: Mapping[str | int, str] | None = None,
         device: str = "cpu",
         reasons: Wordings | None = None,
+        monotonic: Mapping[str | int, str] | None = None,
+        protected: Sequence[str | int] | None = None,
     ) -> None:
         self.agents = agents
         self.task = task
@@ -60,6 +62,8 @@ class CrowdRegressor(RegressorMixin, CrowdEstimator):  # type: ignore[misc]
         self.kinds = kinds
         self.device = device
         self.reasons = reasons
+        self.monotonic = monotonic
+        self.protected = protected
 
     def fit(
         self,
@@ -102,7 +106,7 @@ class CrowdRegressor(RegressorMixin, CrowdEstimator):  # type: ignore[misc]
             raise InputError(f'"{labels.target}" has classes, so load its crowd with `CrowdClassifier.load`.')
         reasons = {name: each.given for name, each in crowd.wordings.items()} or None
         ends = (labels.range[0], labels.range[1]) if labels.range else None
-        return cls(task=labels.task, range=ends, reasons=reasons)
+        return cls(task=labels.task, range=ends, reasons=reasons, monotonic=directions_in(crowd))
 
     def _labelled(self, frame: pd.DataFrame, target: str, y: Any, sampling: Sampling) -> LabelledRows:
         if task_named(self.task).has_classes:

@@ -23,13 +23,33 @@ def kept_from(constraints: Constraints, live: Crowd, labels: Labels) -> dict[str
 
 
 def constraints_lost(live: Crowd | None, crowd: Crowd) -> list[str]:
-    """Return a note on each constraint of the live release that the crowd no longer has."""
-    before, now = _all_constraints(live) if live else {}, _all_constraints(crowd)
-    return [
+    """Return a note on each constraint of the live release that the crowd no longer has.
+
+    A party's own is not named, since not every caller may see its columns.
+    """
+    if live is None:
+        return []
+    notes = [
         f'"{name}" is {rule} in the live release, and not in this one.'
-        for name, rule in before.items()
-        if on_columns(now, [name]).get(name) != rule
+        for name, rule in _lost(live.constraints, crowd.constraints)
     ]
+    for agent in (each for each in live.agents if each.party):
+        now = {
+            name: rule
+            for each in crowd.agents_of(agent.party)
+            for name, rule in crowd.agent(each).constraints.items()
+        }
+        notes += [
+            f"{agent.party} keeps a column {rule} in the live release, and not in this one."
+            for name, rule in _lost(agent.constraints, now)
+            if not on_columns(live.constraints, [name])
+        ]
+    return list(dict.fromkeys(notes))
+
+
+def _lost(before: Constraints, now: Constraints) -> list[tuple[str, str]]:
+    kept = on_columns(now, before)
+    return [(name, rule) for name, rule in before.items() if kept.get(name) != rule]
 
 
 def require_keepable(crowd: Crowd, newcomers: Sequence[Agent]) -> None:
@@ -59,8 +79,3 @@ def _why_not_monotonic(crowd: Crowd, agent: Agent) -> str:
     if agent.party and agent.solitary:
         return "its node fits a model of its own"
     return ""
-
-
-def _all_constraints(crowd: Crowd) -> dict[str, str]:
-    agents = {name: rule for agent in crowd.agents for name, rule in agent.constraints.items()}
-    return agents | dict(crowd.constraints)

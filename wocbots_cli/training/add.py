@@ -70,6 +70,7 @@ def add(
                 *timed,
             ),
             taken=[each.name for each in crowd.agents],
+            kept=crowd.constraints,
         )
         columns = [*rows.frame.columns, *(each.name for each in crowd.schema.columns)]
         crowd = replace(crowd, wordings={**crowd.wordings, **read_reasons(reasons, columns)})

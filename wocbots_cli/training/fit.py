@@ -75,6 +75,7 @@ def fit(
     from wocbots.store.store import Store
     from wocbots.targets.reading import labelled_rows
     from wocbots.targets.registry import task_named
+    from wocbots.training.constraints import constraints_lost, kept_from
     from wocbots.training.fitting import fit_crowd, require_trainable
     from wocbots.training.scores import training_report
 
@@ -85,19 +86,26 @@ def fit(
     rows = rows.sampled_by(group, time, weight)
     require_trainable(rows)
     reserved = rows.labels.target, rows.id_column, *rows.sampling.columns
-    chosen = plan_agents(rows.frame, spec or CrowdSpec(), reserved, settings.seed)
     wordings = read_reasons(reasons, rows.frame.columns.tolist())
     with Store.held(location) as whole:
         store, before = run_now(whole.to_train(read_question(question), rows.labels.target)), whole.questions
+        kept = kept_from(live.constraints, live, rows.labels) if (live := store.live) else {}
+        chosen = plan_agents(rows.frame, spec or CrowdSpec(), reserved, settings.seed, kept=kept)
         show_reading(rows, chosen)
         with progress() as doing:
             fitted = fit_crowd(rows, chosen, settings, trainer(), doing)
-        crowd = following(live := store.live, fitted.trained.crowd, threshold, wordings)
+        crowd = following(live, fitted.trained.crowd, threshold, wordings)
         trained = replace(fitted.trained, crowd=crowd)
         release = run_now(store.install(trained.crowd, trained.out_of_fold, fitted.models))
-        kept = run_now(store.count_decisions(DecisionSearch(0)))
-    note(f"Wrote {out}. The {kept:,} decisions that it held are still there." if kept else f"Wrote {out}.")
+        held = run_now(store.count_decisions(DecisionSearch(0)))
+    note(f"Wrote {out}. The {held:,} decisions that it held are still there." if held else f"Wrote {out}.")
     report = training_report(
-        trained, (*fitted.notes, *not_kept(live, crowd), *notes_on_start(release.question, before))
+        trained,
+        (
+            *fitted.notes,
+            *not_kept(live, crowd),
+            *constraints_lost(live, crowd),
+            *notes_on_start(release.question, before),
+        ),
     )
     show_report(replace(report, release=release.version, live=True, question=release.question), out, as_json)

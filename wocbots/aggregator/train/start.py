@@ -74,6 +74,8 @@ async def start_of(plan: TrainingPlan, store: Store, registry: NodeRegistry, cei
     _require_labels_can_be_hidden(newcomers, nodes, rows)
     if any(nodes[each.name].access is Access.LABEL_SUMS for each in newcomers):
         require_within(epsilon, ceiling)
+    if in_force := ", ".join(f'"{name}" is {rule}' for name, rule in crowd.constraints.items()):
+        notes.append(f"In this release and later ones, {in_force}.")
     return Start(crowd, rows, newcomers, nodes, own, unfit, notes)
 
 

@@ -46,6 +46,10 @@ class PartyStore:
 
         self._write(add)
 
+    def model_keys(self) -> list[Key]:
+        """Return the agent and the version of every stored model, oldest first."""
+        return self._read(lambda sql: sql.rows("SELECT agent, version FROM models ORDER BY rowid"))
+
     def keys_with_external(self) -> set[Key]:
         query = "SELECT agent, version FROM models WHERE outsider IS NOT NULL"
         return self._read(lambda sql: set(sql.rows(query)))

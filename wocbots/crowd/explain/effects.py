@@ -1,0 +1,212 @@
+"""Each column's effect: how a score changes along it, on average over the other columns (its partial dependence).
+
+No training row is kept, so the other columns' cells are drawn, each on its own, from what the models know of them.
+"""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from wocbots.crowd.agent import ExternalModel, Model, Reading
+from wocbots.crowd.answers import Batch
+from wocbots.crowd.crowd import Crowd
+from wocbots.crowd.explain.notes import listed
+from wocbots.crowd.local_runner import LocalRunner
+from wocbots.crowd.rules import LOG_ODDS
+from wocbots.crowd.rules.registry import rules_of
+from wocbots.crowd.tally import tally
+from wocbots.data.arrays import Floats, Ints
+from wocbots.data.cells import Categories, Cells, Table, take
+from wocbots.data.columns.column import Column
+from wocbots.data.columns.constraints import DIRECTIONS, PROTECTED, Constraints
+from wocbots.data.columns.days import SECONDS_A_DAY, spell_date
+from wocbots.data.columns.distribution import MOST_NAMES, distribution_known_to, names_of
+from wocbots.data.columns.encoding import CategoryEncoder
+from wocbots.data.spelling import fold
+from wocbots.errors import InputError, StateError, did_you_mean
+from wocbots.targets.registry import task_named
+from wocbots.targets.scales import AddedAmounts
+
+MOST_ROWS, FEWEST_ROWS = 128, 8  # over which an effect is averaged
+CELLS = 2000  # in those rows, so that a wide table has fewer of them
+BLANK, OTHERS = "(blank)", "(others)"
+DEVIATIONS = "standard deviations"  # the unit of a party, which is not told the scale of the labels
+
+# From a column's name and some rows: their scores (outputs, rows), with NaN where there is none.
+Scorer = Callable[[str, Table], Floats]
+
+
+@dataclass(frozen=True)
+class Point:
+    """One value of a column, and its effect."""
+
+    label: str  # the value as text
+    share: float  # of the training rows, that have this value or are nearest to it
+    effects: tuple[float, ...]  # for each output: how far the score is from its average
+    value: float | None = None  # a number, or a date or a time in days; None for a category or a blank
+
+
+@dataclass(frozen=True)
+class ColumnEffect:
+    column: str
+    kind: str  # number, category, date or time
+    constraint: str  # increasing, decreasing or none
+    importance: float  # the mean size of its effect over the training rows
+    points: tuple[Point, ...]  # numbers rise, and categories start with the commonest
+
+
+@dataclass(frozen=True)
+class EffectsReport:
+    """The effects of all the columns that the caller may see. `report["age"]` gives one."""
+
+    subject: str  # what the effects are on
+    unit: str  # log-odds, amounts, standard deviations, log-factors or votes
+    outputs: tuple[
+        str, ...
+    ]  # each class if there are several, and otherwise the positive label or the target
+    columns: tuple[ColumnEffect, ...]  # the most important first
+    protected: tuple[str, ...] = ()  # columns that are never read
+    notes: tuple[str, ...] = ()
+
+    def __getitem__(self, column: str) -> ColumnEffect:
+        named = {each.column: each for each in self.columns}
+        if found := named.get(column) or {fold(name): each for name, each in named.items()}.get(fold(column)):
+            return found
+        raise InputError(f'These models read no column "{column}". {did_you_mean(column, named)}')
+
+
+def crowd_effects(crowd: Crowd, models: Mapping[str, Model]) -> EffectsReport:
+    """Return the effects on the verdict of the columns that come with each request. A party's stay with it."""
+    if not models:
+        raise StateError(
+            "The crowd has no columns but its parties', and only they see those. "
+            "A party runs `wocbots effects` on its own models."
+        )
+    runner, target, labels = LocalRunner(crowd, models), crowd.target, crowd.labels
+    unit = rules_of(crowd).unit
+    step = target.line(np.zeros((*target.shape, 1))).step
+
+    def score(_: str, table: Table) -> Floats:
+        batch = Batch(len(next(iter(table.values()))), (), table)
+        parts = [tally(crowd, runner.hold_round(each)).scores for each in batch.split(crowd.rows_a_round)]
+        return step * np.atleast_2d(np.concatenate(parts, axis=-1))
+
+    parties = list(dict.fromkeys(agent.party for agent in crowd.agents if agent.party))
+    note = f"These are the effects on a verdict without {listed(parties)}. Only a party sees those of its columns."
+    return EffectsReport(
+        f'the prediction of "{labels.target}"' + (f" by release {crowd.version}" if crowd.version else ""),
+        target.scale.name if unit == LOG_ODDS.name else unit,
+        labels.classes or (labels.positive or labels.target,),
+        _effects(models.values(), score),
+        _protected([crowd.constraints]),
+        (*([note] if parties else []), *_notes(models.values())),
+    )
+
+
+def party_effects(models: Mapping[str, Model], external: ExternalModel | None = None) -> EffectsReport:
+    """Return the effects on a party's first opinion, which it forms before it hears anyone.
+
+    A column that several of its agents read has the mean of its effects on theirs.
+    """
+
+    def score(column: str, table: Table) -> Floats:
+        readers = [each for each in models.values() if column in each.encoders]
+        opinions = [np.atleast_2d(Reading(each, table, {}, "").first_opinion(external)) for each in readers]
+        return np.ma.masked_invalid(opinions).mean(axis=0).filled(np.nan)
+
+    first, columns = next(iter(models.values())), _effects(models.values(), score)
+    scale, outputs = task_named(first.task)().scale, len(columns[0].points[0].effects)
+    return EffectsReport(
+        f"the first opinion of {next(iter(models)).partition('/')[0]}",
+        DEVIATIONS if isinstance(scale, AddedAmounts) else scale.name,
+        tuple(f"class {place + 1}" for place in range(outputs)) if outputs > 1 else ("",),
+        columns,
+        _protected(each.constraints for each in models.values()),
+        _notes(models.values()),
+    )
+
+
+@dataclass(frozen=True)
+class _Values:
+    """A column's few values, as cells that a model can read."""
+
+    column: Column
+    constraint: str
+    cells: Cells
+    shares: Floats
+    labels: list[str]
+
+    @classmethod
+    def of(cls, column: Column, model: Model) -> "_Values":
+        encoder = model.encoders[column.name]
+        known = model.distributions.get(column.name) or distribution_known_to(encoder)
+        rule = rule if (rule := model.constraints.get(column.name, "")) in DIRECTIONS else ""
+        if not isinstance(encoder, CategoryEncoder):
+            return cls(column, rule, known.values, known.shares, _spelled(known.values, column))
+        names, is_blank = names_of(known, encoder), np.isnan(known.values)
+        labels = [
+            BLANK if blank else name if name and place < MOST_NAMES else OTHERS
+            for name, place, blank in zip(names, known.values, is_blank, strict=True)
+        ]
+        cells = Categories(tuple(name or OTHERS for name in names), np.where(is_blank, -1, range(len(names))))
+        return cls(column, rule, cells, known.shares, labels)
+
+    def drawn(self, rows: int, random: np.random.Generator) -> Ints:
+        """Return places among the values, which are as common as in training and in a random order."""
+        return random.permutation(np.searchsorted(self.shares.cumsum(), (np.arange(rows) + 0.5) / rows))
+
+
+def _effects(models: Iterable[Model], score: Scorer) -> tuple[ColumnEffect, ...]:
+    readers = {column.name: (column, model) for model in models for column in model.columns}
+    columns = {name: _Values.of(*each) for name, each in readers.items()}
+    rows, random = int(np.clip(CELLS // len(columns), FEWEST_ROWS, MOST_ROWS)), np.random.default_rng(0)
+    others = {name: each.cells[each.drawn(rows, random)] for name, each in columns.items()}
+    found = []
+    for name, values in columns.items():
+        own, other = np.divmod(np.arange(len(values.shares) * rows), rows)
+        scores = score(name, {**take(others, other), name: values.cells[own]})
+        means = np.ma.masked_invalid(scores.reshape(len(scores), -1, rows)).mean(axis=-1, dtype=np.float64)
+        found.append(_effect(values, means.filled(np.nan)))
+    return tuple(sorted(found, key=lambda each: -each.importance))
+
+
+def _effect(values: _Values, scores: Floats) -> ColumnEffect:
+    """Centre the mean scores (outputs, values). A blank has none where it is all that an agent reads."""
+    shares = np.where(np.isnan(scores[0]), 0, values.shares)
+    weights, scores = shares / (shares.sum() or 1), np.nan_to_num(scores)
+    effects, labels, points = scores - (scores @ weights)[:, None], np.array(values.labels, object), []
+    for label in sorted(dict.fromkeys(labels[shares > 0]), key=lambda each: (each == BLANK, each == OTHERS)):
+        among, cells = labels == label, values.cells
+        value = None if isinstance(cells, Categories) or label == BLANK else float(cells[among][0])
+        mean = np.average(effects[:, among], axis=1, weights=shares[among])
+        points.append(Point(label, float(shares[among].sum()), tuple(mean.tolist()), value))
+    importance = float((np.abs(effects) @ weights).mean())
+    return ColumnEffect(values.column.name, values.column.kind, values.constraint, importance, tuple(points))
+
+
+def _spelled(values: Floats, column: Column) -> list[str]:
+    """Write numbers with as few digits as tell them apart."""
+
+    def spelled(value: float, digits: int) -> str:
+        if column.kind == "date":
+            return spell_date(value)
+        if column.kind == "time":
+            minutes, seconds = divmod(round(abs(value) * SECONDS_A_DAY), 60)
+            return f"{'-' * (value < 0)}{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+        return f"{value:z,.0f}" if 10**digits <= abs(value) < 1e15 else f"{value:z,.{digits}g}"
+
+    filled = values[~np.isnan(values)].tolist()
+    digits = next(
+        (each for each in range(3, 17) if len({spelled(v, each) for v in filled}) == len(filled)), 17
+    )
+    return [spelled(value, digits) for value in filled] + [BLANK] * (len(values) - len(filled))
+
+
+def _protected(constraints: Iterable[Constraints]) -> tuple[str, ...]:
+    return tuple({name: None for each in constraints for name, rule in each.items() if rule == PROTECTED})
+
+
+def _notes(models: Iterable[Model]) -> tuple[str, ...]:
+    note = "A model did not keep how common each value is, so all count alike. A new training keeps that."
+    return () if all(each.distributions for each in models) else (note,)
