@@ -1,5 +1,6 @@
 """Start-up of the aggregator."""
 
+import asyncio
 import logging
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
@@ -62,7 +63,10 @@ async def serve_aggregator(setup: AggregatorSetup, listen: Address, bundle: Bund
         nodes, health = Nodes(store, setup.in_house, setup.required, walks, identity), HealthReport()
         await (aggregator := Aggregator(store, nodes, setup.options)).start()
         _count_agents(store, nodes.registry)
-        for metrics in (PartyDataMetrics(nodes.registry), MonitorMetrics(aggregator)):
+        for metrics in (
+            PartyDataMetrics(nodes.registry),
+            MonitorMetrics(aggregator, asyncio.get_running_loop()),
+        ):
             REGISTRY.register(metrics)
             stack.callback(REGISTRY.unregister, metrics)
         report_days_left(nodes.registry.identities)

@@ -383,6 +383,9 @@ class InProcessClient(CrowdSource):
     def _count_decisions(self, search):
         return self._call(self._aggregator.count_decisions, search)
 
+    def _monitor(self, since, until):
+        return self._call(self._aggregator.monitor, since, until)
+
     def _promote(self, release):
         return self._call(self._aggregator.promote, release)
 

@@ -19,7 +19,7 @@ from wocbots_cli.games import exports, panel, report, simulate, steering
 from wocbots_cli.games import outcomes as game_outcomes
 from wocbots_cli.operating import backup, forget, restore, status, up
 from wocbots_cli.party import asked, check, leave, rotate_key
-from wocbots_cli.records import decisions, releases
+from wocbots_cli.records import decisions, monitor, releases
 from wocbots_cli.serve import agent, aggregator, arena, games, trainer
 from wocbots_cli.serve.hosting import ServiceCommand
 from wocbots_cli.training import add, fit, remove, train
@@ -63,7 +63,9 @@ def _group(name: str, summary: str) -> Typer:
 
 
 _add_commands(app, demo.demo, fit.fit, predict.predict, evaluate.evaluate, explain.explain, history.history)
-_add_commands(app, outcomes.outcomes, decisions.decisions, releases.releases, releases.promote)
+_add_commands(
+    app, outcomes.outcomes, decisions.decisions, monitor.monitor, releases.releases, releases.promote
+)
 _add_commands(app, up.up, status.status, status.health, train.train, train.training, add.add, remove.remove)
 _add_commands(app, movies.movies, panel.panel, backup.backup, restore.restore, forget.forget)
 _add_commands(app, check.check, asked.asked, rotate_key.rotate_key, leave.leave)

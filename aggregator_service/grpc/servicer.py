@@ -39,7 +39,7 @@ from wocbots.rpc.security.tls import Bundle
 from wocbots.rpc.server import Service
 from wocbots.store.crowd.shut_out import names_among, serials_among
 from wocbots.v1 import aggregator_pb2 as pb
-from wocbots.v1 import aggregator_pb2_grpc, explanation_pb2, records_pb2
+from wocbots.v1 import aggregator_pb2_grpc, explanation_pb2, monitor_pb2, records_pb2
 
 WATCH_SECONDS = 10
 
@@ -148,6 +148,14 @@ class AggregatorServicer:
         search = DecisionSearch(0, request.row, request.since, request.until)
         count = await self._aggregator.about(request.question).count_decisions(search, caller_of(context))
         return records_pb2.CountDecisionsResponse(decisions=count)
+
+    async def Monitor(
+        self, request: monitor_pb2.MonitorRequest, context: Context
+    ) -> monitor_pb2.MonitorResponse:
+        report = await self._aggregator.about(request.question).monitor(
+            request.since, request.until, caller_of(context)
+        )
+        return to_message(report, monitor_pb2.MonitorResponse)
 
     async def ListReleases(
         self, request: records_pb2.ListReleasesRequest, context: Context

@@ -11,6 +11,7 @@ from fastapi import APIRouter, FastAPI, Query
 from fastapi.responses import HTMLResponse, RedirectResponse, Response
 
 from aggregator_service.live_view.decisions import DecisionForm, decision_page
+from aggregator_service.live_view.monitor import monitor_view
 from aggregator_service.live_view.paging import address
 from aggregator_service.live_view.releases import ReleaseForm, current_releases, release_address, release_page
 from wocbots.aggregator.aggregator import Aggregator
@@ -20,7 +21,7 @@ from wocbots.errors import InputError, NotFoundError
 from wocbots.reports.explanation_page import explanation_page
 from wocbots.reports.records import figure_of, has_threshold, names_in, prediction_of, quantity_in
 from wocbots.reports.short_names import short_names, shortened
-from wocbots.reports.terminal import note_on_records
+from wocbots.reports.terminal import main_score_title, note_on_scores, score_alone, worth_rows
 from wocbots.web.login import add_login
 from wocbots.web.pages import Templates, new_app, status_of
 from wocbots.web.passwords import find_password
@@ -33,7 +34,10 @@ TEMPLATES.environment.filters.update(
     address=address,
     figure_of=figure_of,
     names_in=names_in,
-    note_on_records=note_on_records,
+    main_score_title=main_score_title,
+    note_on_scores=note_on_scores,
+    score_alone=score_alone,
+    worth_rows=worth_rows,
     prediction_of=prediction_of,
     quantity_in=quantity_in,
     release_address=release_address,
@@ -41,7 +45,7 @@ TEMPLATES.environment.filters.update(
     shortened=shortened,
 )
 TEMPLATES.environment.tests["with_threshold"] = has_threshold
-TABS = {"Crowd": "/", "Decisions": "/decisions", "Releases": "/releases"}
+TABS = {"Crowd": "/", "Decisions": "/decisions", "Releases": "/releases", "Monitor": "/monitor"}
 
 
 def live_view(aggregator: Aggregator, site: Site, password_file: Path) -> FastAPI:
@@ -52,6 +56,7 @@ def live_view(aggregator: Aggregator, site: Site, password_file: Path) -> FastAP
     private.get("/decisions")(pages.decisions)
     private.get("/decisions/{decision}")(pages.explanation)
     private.get("/releases")(pages.releases)
+    private.get("/monitor")(pages.monitor)
     app.include_router(private)
     return app
 
@@ -88,9 +93,19 @@ class _Pages:
         count = len(await store.release_numbers(every=True))
         return await self._page("Releases", form.question, form=form, current=current, page=page, count=count)
 
+    async def monitor(self, question: str = "") -> HTMLResponse:
+        """Show the months. The page doesn't refresh itself, since making it reads every decision."""
+        aggregator = self._aggregator.about(question)
+        report = await aggregator.monitor() if aggregator.store.live else None
+        view = report and await asyncio.to_thread(monitor_view, report)
+        return await self._page(
+            "Monitor", question, view=view, notes=report.notes if report else (), is_live=False
+        )
+
     async def _page(self, title: str, question: str, status: int = 200, **values: object) -> HTMLResponse:
         aggregator = self._aggregator.about(question)
         values |= {"now": await aggregator.status(), "crowd": aggregator.store.live, "tabs": TABS}
+        values.setdefault("is_live", True)
         values["question"] = self._in_address(aggregator.store.question)
         return TEMPLATES.page(f"{title.lower()}.html", title, status, **values)
 

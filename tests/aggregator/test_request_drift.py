@@ -80,5 +80,5 @@ def test_a_caller_is_told_of_its_own_rows_only_and_an_operator_of_all(tmp_path):
         assert "unlike" not in notes(branch, HONEST[:1]) and not branch.status().notes
         assert web.status().notes == consortium.client().status().notes
         assert 'Column "age" of recent requests from web' in web.status().notes[0]
-        (sample,) = next(MonitorMetrics(consortium.aggregator).collect()).samples
+        (sample,) = next(MonitorMetrics(consortium.aggregator, consortium._loop).collect()).samples
         assert (sample.labels["caller"], sample.labels["column"], sample.value) == ("web", "age", 1)

@@ -34,7 +34,9 @@ def test_no_two_names_are_shortened_alike(middles, most):
 
 
 def decision(number, **fields):
-    return Decision(number, "C1", "2030-07-01 09:00:00", "", 1, 0.5, YES, "high", "", "", "", 0.75, **fields)
+    return Decision(
+        number, "C1", "2030-07-01 09:00:00", "", 1, YES, "high", "", "", "", 0.75, threshold=0.5, **fields
+    )
 
 
 def test_a_list_of_decisions_shows_their_dates_and_tells_a_label_from_one_that_is_not_in_it():

@@ -179,7 +179,7 @@ def test_history_holds_each_number_with_its_exposure_and_each_class(insurer, tmp
 def test_status_releases_and_decisions_say_what_suits_the_task(insurer):
     client = insurer.client(question="poisson")
     text = status_text(client.status(), "there")
-    assert 'It predicts "claims" (poisson).' in text and "on the right side of the average" in text
+    assert 'It predicts "claims" (poisson).' in text
     assert "threshold" not in releases_text(client.releases(), "there")
     last = insurer.verdicts["poisson"].iloc[-1]
     header, row = decisions_text([next(client.find_decisions())], 0, False).splitlines()

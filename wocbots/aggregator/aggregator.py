@@ -17,6 +17,7 @@ from wocbots.aggregator.predict.request_batch import Decided
 from wocbots.aggregator.predict.request_drift import RequestDrift
 from wocbots.aggregator.predict.requests import Request
 from wocbots.aggregator.records.changes import Changes
+from wocbots.aggregator.records.monitoring import Monitoring
 from wocbots.aggregator.records.recording import record
 from wocbots.aggregator.records.upkeep import Upkeep, UpkeepOptions
 from wocbots.aggregator.standings import Standings, crowds_with, party_calling, require_dispensable
@@ -31,6 +32,7 @@ from wocbots.data.few_rows import FEW
 from wocbots.data.ids.canonical import read_id, read_named_ids
 from wocbots.errors import BusyError, DeniedError, InputError, StateError, StorageError
 from wocbots.logs import note_round
+from wocbots.monitoring.report import MonitorReport
 from wocbots.privacy.budget import MAX_EPSILON
 from wocbots.privacy.noise import Noise, with_noise
 from wocbots.store.store import Store
@@ -71,6 +73,7 @@ class Aggregator:
             options.max_epsilon, options.noise, options.upkeep.machine.time, nodes is not None
         )
         self.trainings = Trainings(store, self.nodes, self._changes, self._privacy)
+        self._monitoring = Monitoring(self._agents)
         self.drift = RequestDrift(options.upkeep.machine.monotonic)
         self._standings = Standings(store, self._agents, self.nodes.registry)
         self.upkeep = Upkeep(store, self._changes, options.upkeep)
@@ -177,6 +180,11 @@ class Aggregator:
         await self._enter(caller, "CountDecisions")
         return await self.store.count_decisions(search)
 
+    async def monitor(self, since: str = "", until: str = "", caller: Caller = None) -> MonitorReport:
+        """Report on the stored decisions of each month from `since` to `until`."""
+        await self._enter(caller, "Monitor")
+        return await self._monitoring.by_month(self.store, since, until)
+
     async def releases(self, after: int = 0, caller: Caller = None) -> list[answers.Release]:
         """Return one page of the releases, oldest first."""
         await self._enter(caller, "ListReleases")
@@ -190,6 +198,10 @@ class Aggregator:
         try:
             status = await self.store.status(release)
             status = replace(status, label_budget=await self._privacy.spent(self.store))
+            if crowd and has_grant(caller, EXPLAIN):  # one more outcome in a score would show an opinion
+                status = replace(
+                    status, performance=await self._monitoring.performance(self.store, crowd, status)
+                )
         except StorageError as error:
             if release:
                 raise

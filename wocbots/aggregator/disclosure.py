@@ -33,6 +33,7 @@ ACCESS = {  # by operation: the roles and grants that may call it
     "CancelTraining": ("operator", "train"),
     "ListDecisions": ("operator",),
     "CountDecisions": ("operator",),
+    "Monitor": ("operator",),
     "ListReleases": ("operator", "train"),
     "Promote": ("operator",),
     "Forget": ("operator",),

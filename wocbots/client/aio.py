@@ -76,6 +76,7 @@ class AsyncClient:
     report_outcomes = _on_a_thread(Client.report_outcomes)
     decisions = _on_a_thread(Client.decisions)
     count_decisions = _on_a_thread(Client.count_decisions)
+    monitor = _on_a_thread(Client.monitor)
     releases = _on_a_thread(Client.releases)
     promote = _on_a_thread(Client.promote)
     forget = _on_a_thread(Client.forget)

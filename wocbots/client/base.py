@@ -45,6 +45,7 @@ from wocbots.data.ids.fingerprints import fingerprints
 from wocbots.data.labels.rows import LabelledRows
 from wocbots.data.labels.typed import text_headers
 from wocbots.errors import InputError
+from wocbots.monitoring.report import MonitorReport
 from wocbots.targets.reading import rows_labelled_as
 
 BY_CHANCE = 0.2  # with no ids to go by, up to this share of new rows may just look like training rows
@@ -164,6 +165,14 @@ class CrowdSource(ABC):
     ) -> int:
         return self._count_decisions(search_for(row, since, until))
 
+    def monitor(self, *, since: Time | None = None, until: Time | None = None) -> MonitorReport:
+        """Return how the stored decisions have turned out, with one of its `periods` for each month.
+
+        `since` and `until` are the first month and the last, such as "2030-01". A date stands for its month.
+        `pd.DataFrame(report.periods)` makes a frame of the months.
+        """
+        return self._monitor(str(since or ""), str(until or ""))
+
     def promote(self, release: int) -> int:
         """Make a release the live one, whether it is newer or older. Return the release that was live, or 0."""
         return self._promote(checked_number(release, "release"))
@@ -271,6 +280,9 @@ class CrowdSource(ABC):
 
     @abstractmethod
     def _count_decisions(self, search: DecisionSearch) -> int: ...
+
+    @abstractmethod
+    def _monitor(self, since: str, until: str) -> MonitorReport: ...
 
     @abstractmethod
     def _promote(self, release: int) -> int: ...

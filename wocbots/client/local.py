@@ -22,6 +22,7 @@ from wocbots.data.columns.parsing import parse
 from wocbots.data.headers import match_column
 from wocbots.data.labels.rows import LabelledRows
 from wocbots.data.labels.sampling import read_times
+from wocbots.monitoring.report import MonitorReport
 from wocbots.store.crowd.file import local_user
 from wocbots.store.location import Location
 from wocbots.store.store import Store
@@ -74,6 +75,9 @@ class LocalCrowd(CrowdSource):
     def _count_decisions(self, search: DecisionSearch) -> int:
         return run_now(self._aggregator.count_decisions(search))
 
+    def _monitor(self, since: str, until: str) -> MonitorReport:
+        return run_now(self._aggregator.monitor(since, until))
+
     def _correlate(self, release: int) -> tuple[list[str], Floats]:
         return run_now(self._aggregator.correlations(release))
 
@@ -81,8 +85,8 @@ class LocalCrowd(CrowdSource):
         return run_now(self._aggregator.count_trained(prints, release))
 
     def as_of_column(self) -> Column | None:
-        """A file has no party to ask as of a date, but holds the decisions that an aggregator made so."""
-        return answers.describe(run_now(self._store.release(0))).time_column
+        """Return the crowd's own column of dates. A file asks no party as of them, but its decisions keep them."""
+        return self._store.crowd.schema.date_column
 
     def _record(self, rows: LabelledRows, report: OutcomeReport) -> answers.Receipt:
         async def record() -> answers.Receipt:

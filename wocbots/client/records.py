@@ -76,7 +76,9 @@ def decisions_frame(decisions: Sequence[Decision]) -> pd.DataFrame:
         vars(each) | {"reasons": "; ".join(each.reasons)} | own
         for each, own in zip(decisions, details, strict=True)
     )
-    return pd.DataFrame(rows, columns=[*COLUMNS, *more]).astype(dict.fromkeys(["probability", *more], float))
+    return pd.DataFrame(rows, columns=[*COLUMNS, *more]).astype(
+        dict.fromkeys(["threshold", "probability", *more], float)
+    )
 
 
 def _details_of(decision: Decision) -> dict[str, float]:

@@ -42,12 +42,13 @@ from wocbots.data.headers import find_column
 from wocbots.data.labels.rows import LabelledRows
 from wocbots.data.labels.typed import text_headers
 from wocbots.errors import DeniedError, InputError, StateError
+from wocbots.monitoring.report import MonitorReport
 from wocbots.rpc.channels import FAILOVER_OPTIONS, open_channel
 from wocbots.rpc.messages.fields import from_message, pack, pack_batch, to_message, unpack
 from wocbots.rpc.messages.train_requests import pack_plan
 from wocbots.store.sqlite_access.backups import new_backup
 from wocbots.v1 import aggregator_pb2 as pb
-from wocbots.v1 import aggregator_pb2_grpc, records_pb2
+from wocbots.v1 import aggregator_pb2_grpc, monitor_pb2, records_pb2
 
 T = TypeVar("T")
 
@@ -207,6 +208,10 @@ class Client(CrowdSource):
     def _count_decisions(self, search: DecisionSearch) -> int:
         request = records_pb2.CountDecisionsRequest(row=search.row, since=search.since, until=search.until)
         return self._call(self._stub.CountDecisions, request).decisions
+
+    def _monitor(self, since: str, until: str) -> MonitorReport:
+        request = monitor_pb2.MonitorRequest(since=since, until=until)
+        return from_message(self._call(self._stub.Monitor, request), MonitorReport)
 
     def _promote(self, release: int) -> int:
         return self._call(self._stub.Promote, records_pb2.PromoteRequest(release=release)).previous

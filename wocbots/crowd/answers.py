@@ -13,6 +13,7 @@ from wocbots.crowd.limits import REASONS, ROWS_A_REQUEST
 from wocbots.crowd.pooling.trust import Record
 from wocbots.crowd.rules.registry import rules_of
 from wocbots.crowd.threshold import require_threshold
+from wocbots.crowd.worth import Performance
 from wocbots.data.arrays import Floats, Ints
 from wocbots.data.cells import Table, take
 from wocbots.data.columns.column import Column, Labels
@@ -222,6 +223,7 @@ class Status:
     question: str = ""  # that the fields above are about
     questions: tuple[QuestionStatus, ...] = ()  # all of them, the first one first
     task: str = ""  # of the release
+    performance: Performance | None = None  # of its agents and parties; it needs the grant "explain"
 
 
 @dataclass(frozen=True)
@@ -292,7 +294,7 @@ class Decision:
     decided_at: str  # in UTC
     caller: str
     release: int
-    threshold: float
+    threshold: float | None = field(default=None, kw_only=True)  # only for yes or no
     prediction: str
     confidence: str
     absent: str
@@ -467,6 +469,7 @@ class Contribution:
     adds: float  # to the ROC AUC or, for other tasks than binary, to the D²
     adds_low: float | None = None  # its 95% interval, which needs two cases of each label
     adds_high: float | None = None
+    outcomes: int = 0  # the stored ones on which it was measured, beside the held-out rows
 
 
 @dataclass(frozen=True)

@@ -64,6 +64,12 @@ def _mean_the_same(live: Crowd, crowd: Crowd) -> bool:
     return (live.labels, rules_of(live).unit) == (crowd.labels, rules_of(crowd).unit)
 
 
+def comparable(then: Crowd, now: Crowd) -> bool:
+    """Return whether two releases' verdicts can be scored together. A range only clips what agents learn from."""
+    ours, theirs = ((replace(each.labels, range=()), rules_of(each).unit) for each in (then, now))
+    return ours == theirs
+
+
 def _break_even(costs: Sequence[float]) -> float:
     """Return the probability at which either verdict is expected to cost the same."""
     if len(costs) != 2 or not all(0 < each < inf for each in costs):

@@ -1,5 +1,6 @@
-"""What a party adds to a crowd's main score: the ROC AUC for yes or no, and otherwise the D²."""
+"""What agents and parties do for a crowd's main score: the ROC AUC for yes or no, and otherwise the D²."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 
@@ -24,3 +25,12 @@ class Worth:
         return Worth(
             adds, low, high, self.held_out_rows + other.held_out_rows, self.outcomes + other.outcomes
         )
+
+
+@dataclass(frozen=True)
+class Performance:
+    """How a release's agents and parties do."""
+
+    scores: Mapping[str, float]  # the main score of each agent's first opinions alone, on the outcomes
+    worths: Mapping[str, Worth]  # by party
+    outcomes: int  # that were scored

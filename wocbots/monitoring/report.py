@@ -1,7 +1,10 @@
 """What `monitor` answers."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+
+from wocbots.errors import InputError
 
 COMPLETE = 0.95  # of a month's cases must have outcomes, for its scores to count as those of the month
 QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
@@ -93,3 +96,10 @@ class MonitorReport:
     score: str  # the main one: "roc_auc" or "d2"
     quantity: str  # what a prediction is: "probability", "share of the votes" or "prediction"
     notes: tuple[str, ...] = ()
+
+
+def read_month(text: str) -> str:
+    """Return a month or a date as a period is named. A blank stays blank."""
+    if found := re.fullmatch(r"(|[0-9]{4}-(?:0[1-9]|1[0-2]))(?:(?<=.)-[0-3][0-9](?:[ T].*)?)?", text.strip()):
+        return found[1]
+    raise InputError(f'"{text[:40]}" is not a month. Write it as 2030-01.')

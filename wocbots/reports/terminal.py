@@ -11,6 +11,7 @@ from wocbots.crowd.explain.explanation import Account, Explanation
 from wocbots.crowd.rules import Change
 from wocbots.data.arrays import entropy
 from wocbots.data.escaping import printable as printable
+from wocbots.errors import counted
 from wocbots.privacy.budget import best_guess
 from wocbots.reports.phrasing import Phrasing, phrasing_of
 from wocbots.reports.phrasing import percent as percent
@@ -125,6 +126,7 @@ def training_text(report: TrainingReport, source: object) -> str:
         table(
             ("party", "rows", "overlap", f"adds to {chief}", "95% interval"), parties, numbers=(1, 2, 3, 4)
         ),
+        _note_on_worth(report),
         f"Scores on {rows:,} rows that no stage of training saw{which}:\n{scores}",
     ]
     if report.threshold != 0.5:
@@ -133,6 +135,12 @@ def training_text(report: TrainingReport, source: object) -> str:
         )
     parts += [_spending(report), release_text(report.release, report.live, source)]
     return "\n\n".join(filter(None, parts))
+
+
+def _note_on_worth(report: TrainingReport) -> str:
+    if not (outcomes := max((each.outcomes for each in report.parties), default=0)):
+        return ""
+    return f"What a party adds is measured on the held-out rows and on {outcomes:,} stored outcomes together."
 
 
 def _spending(report: TrainingReport) -> str:
@@ -180,19 +188,23 @@ def _worth(party: Contribution) -> tuple[str, str]:
 
 
 def status_text(status: Status, source: str) -> str:
-    rows = []
-    for member in status.members:
-        record = member.record
-        figures = (f"{record.trust:.2f}", f"{record.accuracy:.1%}") if record else ("", "")
-        right = ""
-        if record and record.outcomes:
-            right = f"{record.right / record.outcomes:.1%} of {record.outcomes:,}"
-        rows.append((member.name, member.state, *figures, right, listed(member.columns)))
-    header = "agent", "state", "trust", "accuracy", "right on outcomes", "columns"
+    rows = [
+        (
+            each.name,
+            each.state,
+            f"{each.record.trust:.2f}" if each.record else "",
+            score_alone(status, each.name),
+            listed(each.columns),
+        )
+        for each in status.members
+    ]
+    title = main_score_title(status.task)
+    worths = table(("party", f"adds to {title}", "95% interval", "measured on"), worth_rows(status), (1, 2))
     parts = [
         _summary(status, source),
-        table(header, rows, numbers=(2, 3, 4)),
-        note_on_records(status),
+        table(("agent", "state", "trust", f"{title} alone", "columns"), rows, numbers=(2, 3)),
+        note_on_scores(status),
+        worths,
         _nodes(status),
         _data_ages(status),
         _ids_listed(status),
@@ -205,11 +217,34 @@ def status_text(status: Status, source: str) -> str:
     return "\n\n".join(filter(None, parts))
 
 
-def note_on_records(status: Status) -> str:
-    """Say what the agents' records count, if the crowd predicts a number."""
-    if not status.task or TASKS[status.task].has_classes or not any(each.record for each in status.members):
+def main_score_title(task: str) -> str:
+    return "ROC AUC" if task and TASKS[task].has_threshold else "D²"
+
+
+def score_alone(status: Status, agent: str) -> str:
+    score = status.performance.scores.get(agent) if status.performance else None
+    return "" if score is None else f"{score:z.3f}"
+
+
+def note_on_scores(status: Status) -> str:
+    """Say what the agents' own scores are of, if any agent has one."""
+    if not (status.performance and status.performance.scores):
         return ""
-    return "An agent counts as right when its opinion is on the right side of the average."
+    guessing = 0.5 if TASKS[status.task].has_threshold else 0
+    return (
+        f"An agent's {main_score_title(status.task)} alone is that of its first opinions, on the latest "
+        f"{status.performance.outcomes:,} outcomes. Guessing scores {guessing}."
+    )
+
+
+def worth_rows(status: Status) -> list[tuple[str, str, str, str]]:
+    """Return each party's name, worth, interval and evidence, with the greatest worth first."""
+    worths, rows = status.performance.worths if status.performance else {}, []
+    for party, each in sorted(worths.items(), key=lambda pair: -pair[1].adds):
+        cases = {"held-out row": each.held_out_rows, "outcome": each.outcomes}
+        evidence = " and ".join(counted(count, noun) for noun, count in cases.items() if count)
+        rows.append((party, f"{each.adds:+z.3f}", f"{each.low:+z.3f} to {each.high:+z.3f}", evidence))
+    return rows
 
 
 def _nodes(status: Status) -> str:

@@ -22,7 +22,7 @@ from wocbots.store.crowd.decisions import NewRound, Origin, StoredRound
 from wocbots.store.crowd.file import CrowdFile, no_live_release, writing
 from wocbots.store.crowd.questions import find_question
 from wocbots.store.location import Location, version_at
-from wocbots.store.operations import changes, outcome_intake, queries
+from wocbots.store.operations import changes, monitoring, outcome_intake, queries
 from wocbots.store.operations.forgetting import erase_ids
 from wocbots.store.operations.retention import Retention
 from wocbots.store.schema import CROWD_FILE
@@ -244,6 +244,7 @@ class Store:
     find_decision = _reads(queries.find_decision)
     find_page = _reads(queries.find_page)
     count_decisions = _reads(queries.count_decisions)
+    decision_log = _reads(monitoring.decision_log)
 
     async def record(self, origin: Origin, rounds: Sequence[NewRound]) -> tuple[list[int], list[StoredRound]]:
         """Store a request's rounds once, however often it is sent.
@@ -261,6 +262,7 @@ class Store:
 
     # Outcomes. Each change is worked out by reading, so that it doesn't hold up the writer. Use `changing`.
 
+    scored_outcomes = _reads(monitoring.scored_outcomes)
     answered_ids = _reads(outcome_intake.answered_ids)
 
     async def take_outcomes(self, report: OutcomeReport, by: str) -> Receipt:

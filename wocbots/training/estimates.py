@@ -13,7 +13,7 @@ from scipy.special import ndtri, stdtrit
 
 from wocbots.data.arrays import Bools, Floats, Ints, probability_loss
 from wocbots.targets.measures import Figures, Truth
-from wocbots.training.roc_auc import QUANTILE, Difference
+from wocbots.training.roc_auc import QUANTILE, Difference, roc_auc_difference
 
 
 @dataclass(frozen=True)
@@ -100,6 +100,13 @@ def log_loss_difference(
     new: Floats, old: Floats, labels: Bools, groups: Ints | None = None, weights: Floats | None = None
 ) -> Difference | None:
     return difference_of(probability_loss(new, labels), probability_loss(old, labels), groups, weights)
+
+
+def main_score_difference(new: Figures, old: Figures, truth: Truth, groups: Ints | None) -> Difference | None:
+    """Return the paired difference in the ROC AUC or, for other tasks than yes or no, in the D²."""
+    if not truth.target.has_threshold:
+        return d2_difference(new, old, truth, groups)
+    return roc_auc_difference(truth.filled(new)[0], truth.filled(old)[0], truth.values, truth.weights, groups)
 
 
 def d2_difference(new: Figures, old: Figures, truth: Truth, groups: Ints | None = None) -> Difference | None:

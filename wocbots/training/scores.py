@@ -14,10 +14,10 @@ from wocbots.data.checks.leakage import leaking_columns
 from wocbots.data.labels.sampling import time_text
 from wocbots.errors import counted
 from wocbots.targets.measures import Figures, Truth
-from wocbots.training.estimates import d2_difference
+from wocbots.training.estimates import main_score_difference
 from wocbots.training.holdout import HoldoutRun
 from wocbots.training.pipeline import Trained
-from wocbots.training.roc_auc import roc_auc_difference, roc_auc_interval
+from wocbots.training.roc_auc import roc_auc_interval
 
 
 def score(
@@ -103,12 +103,7 @@ def _worth(trained: Trained, party: str) -> tuple[float, float | None, float | N
     """Return the ROC AUC or the D² that is lost without it, and the ends of that figure's interval."""
     holdout = trained.holdout
     both = _figures(holdout), _figures(replace(holdout, opinions=trained.without[party]), [party])
-    weights, groups = scored_weights_and_groups(trained.out_of_fold)
-    if trained.crowd.target.has_threshold:
-        together, rest = (np.nan_to_num(figure, nan=trained.crowd.base_rate) for figure, _ in both)
-        found = roc_auc_difference(together, rest, holdout.labels, weights, groups)
-    else:
-        found = d2_difference(*both, _truth(holdout), groups)
+    found = main_score_difference(*both, _truth(holdout), scored_weights_and_groups(trained.out_of_fold)[1])
     return (found.difference, found.low, found.high) if found else (0.0, None, None)
 
 

@@ -11,6 +11,7 @@ from google.protobuf.internal import containers as _containers
 from wocbots.v1 import crowd_pb2 as _crowd_pb2
 from wocbots.v1 import data_pb2 as _data_pb2
 from wocbots.v1 import explanation_pb2 as _explanation_pb2
+from wocbots.v1 import monitor_pb2 as _monitor_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -249,7 +250,9 @@ class Verdict(_message.Message):
     lower: _builtins.float
     upper: _builtins.float
     confidence: _builtins.str
-    """"very high", "high", "medium", "low" or "no verdict". A predicted number has none."""
+    """How sure it is that the row is on that side of the threshold: "very high", "high", "medium", "low" or
+    "no verdict". A predicted number has none.
+    """
     decision: _builtins.int
     """The number under which it is stored; 0 for a what-if."""
     release: _builtins.int
@@ -337,7 +340,7 @@ class PredictResponse(_message.Message):
     @_builtins.property
     def notes(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """What else bears on these verdicts: a sentence for each party whose data is stale or has drifted, and for each
-        column of the batch that is unlike the training rows.
+        column that is unlike the training rows, in this batch or in the caller's own recent small requests.
         """
 
     def __init__(
@@ -573,7 +576,9 @@ class PredictStreamResponse(_message.Message):
     and then each class's. For a number they are the prediction, and the lower and upper ends of its interval.
     """
     level: _builtins.bytes
-    """An int8 for each row: 0 very high, 1 high, 2 medium, 3 low, 4 no verdict, 5 a number."""
+    """An int8 for each row: 0 very high, 1 high, 2 medium, 3 low, 4 no verdict, 5 a number.
+    It is the confidence at the request's threshold or, with none, at the release's.
+    """
     first_decision: _builtins.int
     """The number of the first row's decision, which the others follow; 0 for a what-if."""
     release: _builtins.int
@@ -906,6 +911,7 @@ class StatusResponse(_message.Message):
     TASK_FIELD_NUMBER: _builtins.int
     QUESTION_FIELD_NUMBER: _builtins.int
     QUESTIONS_FIELD_NUMBER: _builtins.int
+    PERFORMANCE_FIELD_NUMBER: _builtins.int
     rules: _builtins.str
     """Empty until the crowd is trained."""
     trust_version: _builtins.int
@@ -940,6 +946,10 @@ class StatusResponse(_message.Message):
     def questions(self) -> _containers.RepeatedCompositeFieldContainer[Global___QuestionStatus]:
         """Every question, in the order in which they were started."""
 
+    @_builtins.property
+    def performance(self) -> _monitor_pb2.Performance:
+        """How each agent does on the outcomes, and what each party adds. It needs the grant `explain`."""
+
     def __init__(
         self,
         *,
@@ -957,10 +967,11 @@ class StatusResponse(_message.Message):
         task: _builtins.str = ...,
         question: _builtins.str = ...,
         questions: _abc.Iterable[Global___QuestionStatus] | None = ...,
+        performance: _monitor_pb2.Performance | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["label_budget", b"label_budget"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["label_budget", b"label_budget", "performance", b"performance"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["certificates", b"certificates", "label_budget", b"label_budget", "members", b"members", "newest_release", b"newest_release", "notes", b"notes", "outcomes", b"outcomes", "question", b"question", "questions", b"questions", "rules", b"rules", "target", b"target", "task", b"task", "training", b"training", "trust_version", b"trust_version", "verdicts", b"verdicts"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["certificates", b"certificates", "label_budget", b"label_budget", "members", b"members", "newest_release", b"newest_release", "notes", b"notes", "outcomes", b"outcomes", "performance", b"performance", "question", b"question", "questions", b"questions", "rules", b"rules", "target", b"target", "task", b"task", "training", b"training", "trust_version", b"trust_version", "verdicts", b"verdicts"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1752,6 +1763,7 @@ class Contribution(_message.Message):
     ADDS_FIELD_NUMBER: _builtins.int
     ADDS_LOW_FIELD_NUMBER: _builtins.int
     ADDS_HIGH_FIELD_NUMBER: _builtins.int
+    OUTCOMES_FIELD_NUMBER: _builtins.int
     party: _builtins.str
     rows: _builtins.int
     """How many training rows it had an opinion on."""
@@ -1760,6 +1772,8 @@ class Contribution(_message.Message):
     adds_low: _builtins.float
     """Its 95% interval, which needs two cases of each label."""
     adds_high: _builtins.float
+    outcomes: _builtins.int
+    """The stored outcomes on which it was measured, beside the held-out rows."""
     def __init__(
         self,
         *,
@@ -1768,10 +1782,11 @@ class Contribution(_message.Message):
         adds: _builtins.float = ...,
         adds_low: _builtins.float | None = ...,
         adds_high: _builtins.float | None = ...,
+        outcomes: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_adds_high", b"_adds_high", "_adds_low", b"_adds_low", "adds_high", b"adds_high", "adds_low", b"adds_low"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_adds_high", b"_adds_high", "_adds_low", b"_adds_low", "adds", b"adds", "adds_high", b"adds_high", "adds_low", b"adds_low", "party", b"party", "rows", b"rows"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_adds_high", b"_adds_high", "_adds_low", b"_adds_low", "adds", b"adds", "adds_high", b"adds_high", "adds_low", b"adds_low", "outcomes", b"outcomes", "party", b"party", "rows", b"rows"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__adds_high: _TypeAlias = _typing.Literal["adds_high"]  # noqa: Y015
     _WhichOneofArgType__adds_high: _TypeAlias = _typing.Literal["_adds_high", b"_adds_high"]  # noqa: Y015

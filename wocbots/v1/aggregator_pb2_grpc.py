@@ -4,6 +4,7 @@ import grpc
 import warnings
 
 from wocbots.v1 import aggregator_pb2 as wocbots_dot_v1_dot_aggregator__pb2
+from wocbots.v1 import monitor_pb2 as wocbots_dot_v1_dot_monitor__pb2
 from wocbots.v1 import records_pb2 as wocbots_dot_v1_dot_records__pb2
 
 GRPC_GENERATED_VERSION = '1.86.1'
@@ -78,6 +79,11 @@ class AggregatorServiceStub:
                 '/wocbots.v1.AggregatorService/CountDecisions',
                 request_serializer=wocbots_dot_v1_dot_records__pb2.CountDecisionsRequest.SerializeToString,
                 response_deserializer=wocbots_dot_v1_dot_records__pb2.CountDecisionsResponse.FromString,
+                _registered_method=True)
+        self.Monitor = channel.unary_unary(
+                '/wocbots.v1.AggregatorService/Monitor',
+                request_serializer=wocbots_dot_v1_dot_monitor__pb2.MonitorRequest.SerializeToString,
+                response_deserializer=wocbots_dot_v1_dot_monitor__pb2.MonitorResponse.FromString,
                 _registered_method=True)
         self.ListReleases = channel.unary_unary(
                 '/wocbots.v1.AggregatorService/ListReleases',
@@ -232,6 +238,13 @@ class AggregatorServiceServicer:
 
     def CountDecisions(self, request, context):
         """Counts what ListDecisions would find on all its pages.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Monitor(self, request, context):
+        """Says how the stored decisions have turned out, month by month. It is for an operator.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -410,6 +423,11 @@ def add_AggregatorServiceServicer_to_server(servicer, server):
                     servicer.CountDecisions,
                     request_deserializer=wocbots_dot_v1_dot_records__pb2.CountDecisionsRequest.FromString,
                     response_serializer=wocbots_dot_v1_dot_records__pb2.CountDecisionsResponse.SerializeToString,
+            ),
+            'Monitor': grpc.unary_unary_rpc_method_handler(
+                    servicer.Monitor,
+                    request_deserializer=wocbots_dot_v1_dot_monitor__pb2.MonitorRequest.FromString,
+                    response_serializer=wocbots_dot_v1_dot_monitor__pb2.MonitorResponse.SerializeToString,
             ),
             'ListReleases': grpc.unary_unary_rpc_method_handler(
                     servicer.ListReleases,
@@ -705,6 +723,33 @@ class AggregatorService:
             '/wocbots.v1.AggregatorService/CountDecisions',
             wocbots_dot_v1_dot_records__pb2.CountDecisionsRequest.SerializeToString,
             wocbots_dot_v1_dot_records__pb2.CountDecisionsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Monitor(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/wocbots.v1.AggregatorService/Monitor',
+            wocbots_dot_v1_dot_monitor__pb2.MonitorRequest.SerializeToString,
+            wocbots_dot_v1_dot_monitor__pb2.MonitorResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -6,6 +6,7 @@ What clients, operators and nodes ask of a crowd."""
 from collections import abc as _abc
 from grpc import aio as _aio
 from wocbots.v1 import aggregator_pb2 as _aggregator_pb2
+from wocbots.v1 import monitor_pb2 as _monitor_pb2
 from wocbots.v1 import records_pb2 as _records_pb2
 import abc as _abc_1
 import grpc as _grpc
@@ -57,6 +58,8 @@ class AggregatorServiceStub:
     """Finds stored decisions, newest first."""
     CountDecisions: _grpc.UnaryUnaryMultiCallable[_records_pb2.CountDecisionsRequest, _records_pb2.CountDecisionsResponse]
     """Counts what ListDecisions would find on all its pages."""
+    Monitor: _grpc.UnaryUnaryMultiCallable[_monitor_pb2.MonitorRequest, _monitor_pb2.MonitorResponse]
+    """Says how the stored decisions have turned out, month by month. It is for an operator."""
     ListReleases: _grpc.UnaryUnaryMultiCallable[_records_pb2.ListReleasesRequest, _records_pb2.ListReleasesResponse]
     """Lists the releases, oldest first."""
     Status: _grpc.UnaryUnaryMultiCallable[_aggregator_pb2.StatusRequest, _aggregator_pb2.StatusResponse]
@@ -130,6 +133,8 @@ class AggregatorServiceAsyncStub(AggregatorServiceStub):
     """Finds stored decisions, newest first."""
     CountDecisions: _aio.UnaryUnaryMultiCallable[_records_pb2.CountDecisionsRequest, _records_pb2.CountDecisionsResponse]  # type: ignore[assignment]
     """Counts what ListDecisions would find on all its pages."""
+    Monitor: _aio.UnaryUnaryMultiCallable[_monitor_pb2.MonitorRequest, _monitor_pb2.MonitorResponse]  # type: ignore[assignment]
+    """Says how the stored decisions have turned out, month by month. It is for an operator."""
     ListReleases: _aio.UnaryUnaryMultiCallable[_records_pb2.ListReleasesRequest, _records_pb2.ListReleasesResponse]  # type: ignore[assignment]
     """Lists the releases, oldest first."""
     Status: _aio.UnaryUnaryMultiCallable[_aggregator_pb2.StatusRequest, _aggregator_pb2.StatusResponse]  # type: ignore[assignment]
@@ -242,6 +247,14 @@ class AggregatorServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_records_pb2.CountDecisionsResponse, _abc.Awaitable[_records_pb2.CountDecisionsResponse]]:
         """Counts what ListDecisions would find on all its pages."""
+
+    @_abc_1.abstractmethod
+    def Monitor(
+        self,
+        request: _monitor_pb2.MonitorRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_monitor_pb2.MonitorResponse, _abc.Awaitable[_monitor_pb2.MonitorResponse]]:
+        """Says how the stored decisions have turned out, month by month. It is for an operator."""
 
     @_abc_1.abstractmethod
     def ListReleases(

@@ -68,7 +68,10 @@ def _ask_port(service: str, certs: Path | None) -> None:
 def status(
     connection: ConnectionFlags, source: SourceArgument = "grpc://127.0.0.1:50051", as_json: Json = False
 ) -> None:
-    """Say which release is live, who is present and who is awaited, with each agent's trust and record.
+    """Say which release is live, who is present and who is awaited, with each agent's trust.
+
+    Once outcomes have come, each agent has its own score on them. Each party has its worth, which is how much of the
+    crowd's score is lost without it.
 
     If the crowd has several questions, they are all listed first.
 

@@ -10,6 +10,7 @@ from wocbots.aggregator.nodes.link import RemoteLink
 from wocbots.aggregator.nodes.node import Access
 from wocbots.aggregator.nodes.nodes import Nodes
 from wocbots.aggregator.records.changes import Changes
+from wocbots.aggregator.records.monitoring import steadied, with_worths
 from wocbots.aggregator.train.hidden_labels import HiddenLabelLearner, Privacy
 from wocbots.aggregator.train.job import CANCELLED, STORING, Progress
 from wocbots.aggregator.train.learners import InHouseLearner, LoopBridge
@@ -92,6 +93,9 @@ class PlanRunner:
         if plan.epsilon is not None and all(each.node.access is Access.IN_HOUSE for each in parties):
             notes.append("--epsilon had no effect, since all who were trained are in-house.")
         report = await asyncio.to_thread(_report, trained, tuple(notes))
+        trained = replace(trained, crowd=with_worths(trained.crowd, report))
+        outcomes = await self.store.scored_outcomes(trained.crowd)
+        report = await asyncio.to_thread(steadied, report, trained.crowd, outcomes)
         added = trained.crowd.agents[len(crowd.agents) :]
         report = replace(report, trained=tuple(each.name for each in added))
         if hidden:

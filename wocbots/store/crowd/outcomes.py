@@ -57,6 +57,10 @@ class Outcomes(QuestionTable):
         query = "SELECT decision, label FROM outcomes WHERE decision IN :decisions"
         return dict(self._sql.rows(query, decisions=map(within_range, decisions)))
 
+    def release_of(self, number: int) -> int:
+        """Return the release that made the decision of the outcome with this number."""
+        return self._sql.value("SELECT release FROM outcomes WHERE number = :number", number=number)
+
     def of_decisions(self, decisions: Iterable[int]) -> list[Reported]:
         return self._select(
             "decision IN :decisions ORDER BY decision", decisions=map(within_range, decisions)

@@ -74,6 +74,10 @@ class Releases(QuestionTable):
             self._sql.value("SELECT min(version) FROM trusts WHERE crowd = :row", row=self._row_of(crowd))
         )
 
+    def firsts(self) -> dict[int, int]:
+        """Return, for every release of any question, the number of the first release of the same agents."""
+        return dict(self._sql.rows("SELECT version, min(version) OVER (PARTITION BY crowd) FROM trusts"))
+
     def newest_number(self) -> int:
         query = "SELECT coalesce(max(version), 0) FROM trusts WHERE question = :question"
         return self._sql.value(query, question=self._question)

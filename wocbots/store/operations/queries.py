@@ -124,7 +124,7 @@ def _decisions_in(file: CrowdFile, stored: StoredRound) -> list[Decision]:
     ]
     return [
         Decision(
-            *(number, stored.ids[row], stored.held_at, origin.caller, crowd.version, origin.threshold),
+            *(number, stored.ids[row], stored.held_at, origin.caller, crowd.version),
             each.prediction,
             CONFIDENCE[verdicts.level[row]],
             absences[verdicts.absent.codes[row]],
@@ -137,6 +137,7 @@ def _decisions_in(file: CrowdFile, stored: StoredRound) -> list[Decision]:
             unit_named(rules_of(crowd).unit).quantity,
             *(each.probabilities, each.value, each.lower, each.upper),
             crowd.labels.task,
+            threshold=origin.threshold if crowd.target.has_threshold else None,
         )
         for row, (number, each) in enumerate(zip(numbers, said, strict=True))
     ]

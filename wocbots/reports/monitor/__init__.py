@@ -1,0 +1,1 @@
+"""The report of `monitor`, as tables and as charts."""
