@@ -203,7 +203,8 @@ class Client(CrowdSource):
 
     def _find_decisions(self, search: DecisionSearch) -> list[Decision]:
         response = self._call(self._stub.ListDecisions, to_message(search, records_pb2.ListDecisionsRequest))
-        return [from_message(each, Decision) for each in response.decisions]
+        decisions = (from_message(each, Decision) for each in response.decisions)
+        return [each if each.threshold else replace(each, threshold=None) for each in decisions]
 
     def _count_decisions(self, search: DecisionSearch) -> int:
         request = records_pb2.CountDecisionsRequest(row=search.row, since=search.since, until=search.until)

@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18wocbots/v1/records.proto\x12\nwocbots.v1\"q\n\x14ListDecisionsRequest\x12\x0c\n\x04most\x18\x01 \x01(\r\x12\x0b\n\x03row\x18\x02 \x01(\t\x12\r\n\x05since\x18\x03 \x01(\t\x12\r\n\x05until\x18\x04 \x01(\t\x12\x0e\n\x06\x62\x65\x66ore\x18\x05 \x01(\x04\x12\x10\n\x08question\x18< \x01(\t\"\xa5\x04\n\x08\x44\x65\x63ision\x12\x10\n\x08\x64\x65\x63ision\x18\x01 \x01(\x04\x12\n\n\x02id\x18\x02 \x01(\t\x12\x12\n\ndecided_at\x18\x03 \x01(\t\x12\x0e\n\x06\x63\x61ller\x18\x04 \x01(\t\x12\x0f\n\x07release\x18\x05 \x01(\r\x12\x16\n\tthreshold\x18\x06 \x01(\x01H\x00\x88\x01\x01\x12\x12\n\nprediction\x18\x07 \x01(\t\x12\x18\n\x0bprobability\x18\x08 \x01(\x01H\x01\x88\x01\x01\x12\x12\n\nconfidence\x18\t \x01(\t\x12\x0e\n\x06\x61\x62sent\x18\n \x01(\t\x12\x0f\n\x07outcome\x18\x0b \x01(\t\x12\r\n\x05round\x18\x0c \x01(\t\x12\x0f\n\x07reasons\x18\x1e \x03(\t\x12\r\n\x05\x61s_of\x18\x1f \x01(\t\x12\x0e\n\x06target\x18  \x01(\t\x12\x10\n\x08quantity\x18! \x01(\t\x12>\n\rprobabilities\x18Z \x03(\x0b\x32\'.wocbots.v1.Decision.ProbabilitiesEntry\x12\x12\n\x05value\x18[ \x01(\x01H\x02\x88\x01\x01\x12\x12\n\x05lower\x18\\ \x01(\x01H\x03\x88\x01\x01\x12\x12\n\x05upper\x18] \x01(\x01H\x04\x88\x01\x01\x12\x0c\n\x04task\x18\x64 \x01(\t\x1a\x34\n\x12ProbabilitiesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\x42\x0c\n\n_thresholdB\x0e\n\x0c_probabilityB\x08\n\x06_valueB\x08\n\x06_lowerB\x08\n\x06_upper\"@\n\x15ListDecisionsResponse\x12\'\n\tdecisions\x18\x01 \x03(\x0b\x32\x14.wocbots.v1.Decision\"T\n\x15\x43ountDecisionsRequest\x12\x0b\n\x03row\x18\x01 \x01(\t\x12\r\n\x05since\x18\x02 \x01(\t\x12\r\n\x05until\x18\x03 \x01(\t\x12\x10\n\x08question\x18< \x01(\t\"+\n\x16\x43ountDecisionsResponse\x12\x11\n\tdecisions\x18\x01 \x01(\x04\"6\n\x13ListReleasesRequest\x12\r\n\x05\x61\x66ter\x18\x01 \x01(\r\x12\x10\n\x08question\x18< \x01(\t\"#\n\tPromotion\x12\n\n\x02\x61t\x18\x01 \x01(\t\x12\n\n\x02\x62y\x18\x02 \x01(\t\"\xb6\x01\n\x07Release\x12\x0f\n\x07release\x18\x01 \x01(\r\x12\x0c\n\x04live\x18\x02 \x01(\x08\x12\x0f\n\x07made_at\x18\x03 \x01(\t\x12\x0f\n\x07made_by\x18\x04 \x01(\t\x12\x0e\n\x06\x63hange\x18\x05 \x01(\t\x12)\n\npromotions\x18\x06 \x03(\x0b\x32\x15.wocbots.v1.Promotion\x12\x11\n\tthreshold\x18\x1e \x01(\x01\x12\x0e\n\x06target\x18\x1f \x01(\t\x12\x0c\n\x04task\x18\x64 \x01(\t\"=\n\x14ListReleasesResponse\x12%\n\x08releases\x18\x01 \x03(\x0b\x32\x13.wocbots.v1.Release\"3\n\x0ePromoteRequest\x12\x0f\n\x07release\x18\x01 \x01(\r\x12\x10\n\x08question\x18< \x01(\t\"#\n\x0fPromoteResponse\x12\x10\n\x08previous\x18\x01 \x01(\r\"\x1c\n\rForgetRequest\x12\x0b\n\x03ids\x18\x01 \x03(\t\"Y\n\x0e\x46orgetResponse\x12\x11\n\tdecisions\x18\x01 \x01(\x04\x12\x10\n\x08outcomes\x18\x02 \x01(\x04\x12\x11\n\ttrainings\x18\x03 \x01(\r\x12\x0f\n\x07unknown\x18\x04 \x03(\t\"\x0f\n\rBackupRequest\"\x1e\n\x0e\x42\x61\x63kupResponse\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18wocbots/v1/records.proto\x12\nwocbots.v1\"q\n\x14ListDecisionsRequest\x12\x0c\n\x04most\x18\x01 \x01(\r\x12\x0b\n\x03row\x18\x02 \x01(\t\x12\r\n\x05since\x18\x03 \x01(\t\x12\r\n\x05until\x18\x04 \x01(\t\x12\x0e\n\x06\x62\x65\x66ore\x18\x05 \x01(\x04\x12\x10\n\x08question\x18< \x01(\t\"\x92\x04\n\x08\x44\x65\x63ision\x12\x10\n\x08\x64\x65\x63ision\x18\x01 \x01(\x04\x12\n\n\x02id\x18\x02 \x01(\t\x12\x12\n\ndecided_at\x18\x03 \x01(\t\x12\x0e\n\x06\x63\x61ller\x18\x04 \x01(\t\x12\x0f\n\x07release\x18\x05 \x01(\r\x12\x11\n\tthreshold\x18\x06 \x01(\x01\x12\x12\n\nprediction\x18\x07 \x01(\t\x12\x18\n\x0bprobability\x18\x08 \x01(\x01H\x00\x88\x01\x01\x12\x12\n\nconfidence\x18\t \x01(\t\x12\x0e\n\x06\x61\x62sent\x18\n \x01(\t\x12\x0f\n\x07outcome\x18\x0b \x01(\t\x12\r\n\x05round\x18\x0c \x01(\t\x12\x0f\n\x07reasons\x18\x1e \x03(\t\x12\r\n\x05\x61s_of\x18\x1f \x01(\t\x12\x0e\n\x06target\x18  \x01(\t\x12\x10\n\x08quantity\x18! \x01(\t\x12>\n\rprobabilities\x18Z \x03(\x0b\x32\'.wocbots.v1.Decision.ProbabilitiesEntry\x12\x12\n\x05value\x18[ \x01(\x01H\x01\x88\x01\x01\x12\x12\n\x05lower\x18\\ \x01(\x01H\x02\x88\x01\x01\x12\x12\n\x05upper\x18] \x01(\x01H\x03\x88\x01\x01\x12\x0c\n\x04task\x18\x64 \x01(\t\x1a\x34\n\x12ProbabilitiesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\x42\x0e\n\x0c_probabilityB\x08\n\x06_valueB\x08\n\x06_lowerB\x08\n\x06_upper\"@\n\x15ListDecisionsResponse\x12\'\n\tdecisions\x18\x01 \x03(\x0b\x32\x14.wocbots.v1.Decision\"T\n\x15\x43ountDecisionsRequest\x12\x0b\n\x03row\x18\x01 \x01(\t\x12\r\n\x05since\x18\x02 \x01(\t\x12\r\n\x05until\x18\x03 \x01(\t\x12\x10\n\x08question\x18< \x01(\t\"+\n\x16\x43ountDecisionsResponse\x12\x11\n\tdecisions\x18\x01 \x01(\x04\"6\n\x13ListReleasesRequest\x12\r\n\x05\x61\x66ter\x18\x01 \x01(\r\x12\x10\n\x08question\x18< \x01(\t\"#\n\tPromotion\x12\n\n\x02\x61t\x18\x01 \x01(\t\x12\n\n\x02\x62y\x18\x02 \x01(\t\"\xb6\x01\n\x07Release\x12\x0f\n\x07release\x18\x01 \x01(\r\x12\x0c\n\x04live\x18\x02 \x01(\x08\x12\x0f\n\x07made_at\x18\x03 \x01(\t\x12\x0f\n\x07made_by\x18\x04 \x01(\t\x12\x0e\n\x06\x63hange\x18\x05 \x01(\t\x12)\n\npromotions\x18\x06 \x03(\x0b\x32\x15.wocbots.v1.Promotion\x12\x11\n\tthreshold\x18\x1e \x01(\x01\x12\x0e\n\x06target\x18\x1f \x01(\t\x12\x0c\n\x04task\x18\x64 \x01(\t\"=\n\x14ListReleasesResponse\x12%\n\x08releases\x18\x01 \x03(\x0b\x32\x13.wocbots.v1.Release\"3\n\x0ePromoteRequest\x12\x0f\n\x07release\x18\x01 \x01(\r\x12\x10\n\x08question\x18< \x01(\t\"#\n\x0fPromoteResponse\x12\x10\n\x08previous\x18\x01 \x01(\r\"\x1c\n\rForgetRequest\x12\x0b\n\x03ids\x18\x01 \x03(\t\"Y\n\x0e\x46orgetResponse\x12\x11\n\tdecisions\x18\x01 \x01(\x04\x12\x10\n\x08outcomes\x18\x02 \x01(\x04\x12\x11\n\ttrainings\x18\x03 \x01(\r\x12\x0f\n\x07unknown\x18\x04 \x03(\t\"\x0f\n\rBackupRequest\"\x1e\n\x0e\x42\x61\x63kupResponse\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -36,33 +36,33 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_LISTDECISIONSREQUEST']._serialized_start=40
   _globals['_LISTDECISIONSREQUEST']._serialized_end=153
   _globals['_DECISION']._serialized_start=156
-  _globals['_DECISION']._serialized_end=705
-  _globals['_DECISION_PROBABILITIESENTRY']._serialized_start=593
-  _globals['_DECISION_PROBABILITIESENTRY']._serialized_end=645
-  _globals['_LISTDECISIONSRESPONSE']._serialized_start=707
-  _globals['_LISTDECISIONSRESPONSE']._serialized_end=771
-  _globals['_COUNTDECISIONSREQUEST']._serialized_start=773
-  _globals['_COUNTDECISIONSREQUEST']._serialized_end=857
-  _globals['_COUNTDECISIONSRESPONSE']._serialized_start=859
-  _globals['_COUNTDECISIONSRESPONSE']._serialized_end=902
-  _globals['_LISTRELEASESREQUEST']._serialized_start=904
-  _globals['_LISTRELEASESREQUEST']._serialized_end=958
-  _globals['_PROMOTION']._serialized_start=960
-  _globals['_PROMOTION']._serialized_end=995
-  _globals['_RELEASE']._serialized_start=998
-  _globals['_RELEASE']._serialized_end=1180
-  _globals['_LISTRELEASESRESPONSE']._serialized_start=1182
-  _globals['_LISTRELEASESRESPONSE']._serialized_end=1243
-  _globals['_PROMOTEREQUEST']._serialized_start=1245
-  _globals['_PROMOTEREQUEST']._serialized_end=1296
-  _globals['_PROMOTERESPONSE']._serialized_start=1298
-  _globals['_PROMOTERESPONSE']._serialized_end=1333
-  _globals['_FORGETREQUEST']._serialized_start=1335
-  _globals['_FORGETREQUEST']._serialized_end=1363
-  _globals['_FORGETRESPONSE']._serialized_start=1365
-  _globals['_FORGETRESPONSE']._serialized_end=1454
-  _globals['_BACKUPREQUEST']._serialized_start=1456
-  _globals['_BACKUPREQUEST']._serialized_end=1471
-  _globals['_BACKUPRESPONSE']._serialized_start=1473
-  _globals['_BACKUPRESPONSE']._serialized_end=1503
+  _globals['_DECISION']._serialized_end=686
+  _globals['_DECISION_PROBABILITIESENTRY']._serialized_start=588
+  _globals['_DECISION_PROBABILITIESENTRY']._serialized_end=640
+  _globals['_LISTDECISIONSRESPONSE']._serialized_start=688
+  _globals['_LISTDECISIONSRESPONSE']._serialized_end=752
+  _globals['_COUNTDECISIONSREQUEST']._serialized_start=754
+  _globals['_COUNTDECISIONSREQUEST']._serialized_end=838
+  _globals['_COUNTDECISIONSRESPONSE']._serialized_start=840
+  _globals['_COUNTDECISIONSRESPONSE']._serialized_end=883
+  _globals['_LISTRELEASESREQUEST']._serialized_start=885
+  _globals['_LISTRELEASESREQUEST']._serialized_end=939
+  _globals['_PROMOTION']._serialized_start=941
+  _globals['_PROMOTION']._serialized_end=976
+  _globals['_RELEASE']._serialized_start=979
+  _globals['_RELEASE']._serialized_end=1161
+  _globals['_LISTRELEASESRESPONSE']._serialized_start=1163
+  _globals['_LISTRELEASESRESPONSE']._serialized_end=1224
+  _globals['_PROMOTEREQUEST']._serialized_start=1226
+  _globals['_PROMOTEREQUEST']._serialized_end=1277
+  _globals['_PROMOTERESPONSE']._serialized_start=1279
+  _globals['_PROMOTERESPONSE']._serialized_end=1314
+  _globals['_FORGETREQUEST']._serialized_start=1316
+  _globals['_FORGETREQUEST']._serialized_end=1344
+  _globals['_FORGETRESPONSE']._serialized_start=1346
+  _globals['_FORGETRESPONSE']._serialized_end=1435
+  _globals['_BACKUPREQUEST']._serialized_start=1437
+  _globals['_BACKUPREQUEST']._serialized_end=1452
+  _globals['_BACKUPRESPONSE']._serialized_start=1454
+  _globals['_BACKUPRESPONSE']._serialized_end=1484
 # @@protoc_insertion_point(module_scope)

@@ -113,7 +113,7 @@ class Decision(_message.Message):
     """The name on the caller's certificate; empty in plain text."""
     release: _builtins.int
     threshold: _builtins.float
-    """Only for the task "binary"."""
+    """0 for any task but "binary", since only that has a threshold."""
     prediction: _builtins.str
     """Empty, with no probability, if there was no verdict."""
     probability: _builtins.float
@@ -152,7 +152,7 @@ class Decision(_message.Message):
         decided_at: _builtins.str = ...,
         caller: _builtins.str = ...,
         release: _builtins.int = ...,
-        threshold: _builtins.float | None = ...,
+        threshold: _builtins.float = ...,
         prediction: _builtins.str = ...,
         probability: _builtins.float | None = ...,
         confidence: _builtins.str = ...,
@@ -169,16 +169,14 @@ class Decision(_message.Message):
         upper: _builtins.float | None = ...,
         task: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_lower", b"_lower", "_probability", b"_probability", "_threshold", b"_threshold", "_upper", b"_upper", "_value", b"_value", "lower", b"lower", "probability", b"probability", "threshold", b"threshold", "upper", b"upper", "value", b"value"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_lower", b"_lower", "_probability", b"_probability", "_upper", b"_upper", "_value", b"_value", "lower", b"lower", "probability", b"probability", "upper", b"upper", "value", b"value"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_lower", b"_lower", "_probability", b"_probability", "_threshold", b"_threshold", "_upper", b"_upper", "_value", b"_value", "absent", b"absent", "as_of", b"as_of", "caller", b"caller", "confidence", b"confidence", "decided_at", b"decided_at", "decision", b"decision", "id", b"id", "lower", b"lower", "outcome", b"outcome", "prediction", b"prediction", "probabilities", b"probabilities", "probability", b"probability", "quantity", b"quantity", "reasons", b"reasons", "release", b"release", "round", b"round", "target", b"target", "task", b"task", "threshold", b"threshold", "upper", b"upper", "value", b"value"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_lower", b"_lower", "_probability", b"_probability", "_upper", b"_upper", "_value", b"_value", "absent", b"absent", "as_of", b"as_of", "caller", b"caller", "confidence", b"confidence", "decided_at", b"decided_at", "decision", b"decision", "id", b"id", "lower", b"lower", "outcome", b"outcome", "prediction", b"prediction", "probabilities", b"probabilities", "probability", b"probability", "quantity", b"quantity", "reasons", b"reasons", "release", b"release", "round", b"round", "target", b"target", "task", b"task", "threshold", b"threshold", "upper", b"upper", "value", b"value"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__lower: _TypeAlias = _typing.Literal["lower"]  # noqa: Y015
     _WhichOneofArgType__lower: _TypeAlias = _typing.Literal["_lower", b"_lower"]  # noqa: Y015
     _WhichOneofReturnType__probability: _TypeAlias = _typing.Literal["probability"]  # noqa: Y015
     _WhichOneofArgType__probability: _TypeAlias = _typing.Literal["_probability", b"_probability"]  # noqa: Y015
-    _WhichOneofReturnType__threshold: _TypeAlias = _typing.Literal["threshold"]  # noqa: Y015
-    _WhichOneofArgType__threshold: _TypeAlias = _typing.Literal["_threshold", b"_threshold"]  # noqa: Y015
     _WhichOneofReturnType__upper: _TypeAlias = _typing.Literal["upper"]  # noqa: Y015
     _WhichOneofArgType__upper: _TypeAlias = _typing.Literal["_upper", b"_upper"]  # noqa: Y015
     _WhichOneofReturnType__value: _TypeAlias = _typing.Literal["value"]  # noqa: Y015
@@ -187,8 +185,6 @@ class Decision(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__lower) -> _WhichOneofReturnType__lower | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__probability) -> _WhichOneofReturnType__probability | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__threshold) -> _WhichOneofReturnType__threshold | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__upper) -> _WhichOneofReturnType__upper | None: ...
     @_typing.overload
