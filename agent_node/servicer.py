@@ -92,6 +92,16 @@ class AgentServicer(MeetingServicer, agent_pb2_grpc.AgentServiceServicer):
         edition, evaluated = await self._hosted.matching.look_up(request.public_key, request.blinded)
         return pb.LookUpResponse(edition=edition, evaluated=evaluated)
 
+    async def ListKept(self, request: pb.ListKeptRequest, context: Context) -> pb.ListKeptResponse:
+        kept = await self._hosted.erasure.list_kept(request.salt)
+        return pb.ListKeptResponse(
+            edition=kept.edition, public_key=kept.public_key, tags=pack(kept.tags, "<i8")
+        )
+
+    async def EraseIds(self, request: pb.EraseIdsRequest, context: Context) -> pb.EraseIdsResponse:
+        await self._hosted.erasure.forget(request.salt, request.digests)
+        return pb.EraseIdsResponse()
+
     async def MatchIds(self, request: pb.MatchIdsRequest, context: Context) -> pb.MatchIdsResponse:
         rows = await asyncio.to_thread(training.unpack_rows, request)
         match = await self._hosted.training.match_ids(rows, request.round, request.count_repeats)

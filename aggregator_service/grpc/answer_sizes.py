@@ -39,7 +39,7 @@ class AnswerSizes:
                 needed = len(request.agents) * LONGEST_QUESTION + sets * MOST_SUMS * CIPHERTEXT_BYTES
             case pb.LearnFromSumsRequest():
                 needed = len(request.by_agent) * 4 * self._scores
-            case pb.ListTagsRequest():
+            case pb.ListTagsRequest() | pb.ListKeptRequest():
                 needed = 8 * (MAX_CELLS // 2)  # a party's table has an id column and at least one other
             case pb.DeliberateRequest() | pb.ShareListeningRequest():
                 needed = MESSAGE_BYTES  # neither request says how much is asked for

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from wocbots.calls.erasure import ErasureCalls
 from wocbots.calls.matching import MatchingCalls
 from wocbots.calls.meetings import MeetingCalls
 from wocbots.calls.rounds import RoundCalls
@@ -80,6 +81,9 @@ class NodeCalls(Protocol):
 
     @property
     def training(self) -> TrainingCalls: ...
+
+    @property
+    def erasure(self) -> ErasureCalls: ...
 
     @property
     def ended(self) -> str:

@@ -5,6 +5,7 @@ from pathlib import Path
 from time import time
 from uuid import uuid4
 
+from wocbots.calls.erasure import ErasureCalls
 from wocbots.calls.matching import MatchingCalls
 from wocbots.calls.node import Heartbeat, HeartbeatReply
 from wocbots.calls.rounds import Answer, Rows
@@ -45,6 +46,10 @@ class HostedAgents:
     @property
     def training(self) -> TrainingCalls:
         raise StateError("This node serves a crowd file, and holds no rows to learn from.")
+
+    @property
+    def erasure(self) -> ErasureCalls:
+        raise StateError("This node serves a crowd file, and keeps nothing of any id.")
 
     async def share_listening(self, agent: str, version: str) -> Sequence[object]:
         raise StateError("This node serves a crowd file, which says what its agents hear.")

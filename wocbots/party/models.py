@@ -2,10 +2,13 @@
 
 import logging
 from collections.abc import Collection, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from functools import lru_cache
 from threading import Lock
 
 from wocbots.crowd.agent import ExternalModel, Model
+from wocbots.crowd.erased_names import MayStay, model_without_names
 from wocbots.data.columns.column import Column
 from wocbots.errors import InputError, StateError
 from wocbots.learners.external.models import pack_external, unpack_external
@@ -18,6 +21,8 @@ log = logging.getLogger(__name__)
 
 EXTERNALS_LOADED = 4  # at a time, since every release's model is kept and one may be big
 
+_follower = ThreadPoolExecutor(1)
+
 
 class PartyModels:
     """A model is offered only if the `file` shares each of its columns, or keeps it as a retired one."""
@@ -29,6 +34,8 @@ class PartyModels:
         self.offered: dict[Key, Model] = {}
         self._seen: set[Key] = set()
         self._lock = Lock()
+        self._live: Collection[str] = ()  # the versions that the store has been told are live
+        self._following: Future[None] | None = None
         self.offered.update(self._read_unseen(is_start=True))
 
     def load_new(self) -> None:
@@ -50,10 +57,31 @@ class PartyModels:
             self._seen |= learned.keys()
             self.offered.update(learned)
 
+    def follow(self, live: Collection[str]) -> None:
+        """Store which versions are live, and stop offering any that the owner has deleted. It doesn't wait."""
+
+        def follow() -> None:
+            with self._lock, suppress(StateError):  # the next heartbeat tries again
+                if live and live != self._live:
+                    self._store.set_live(live)
+                    self._live = live
+                stored = set(self._store.versions())
+                for key in [key for key in list(self.offered) if key[1] not in stored]:
+                    self.offered.pop(key, None)
+
+        if self._following is None or self._following.done():
+            self._following = _follower.submit(follow)
+
+    def erase_names(self, may_stay: MayStay) -> None:
+        """Take category names out of the models in memory, as the store has from its own."""
+        with self._lock:
+            for key, model in list(self.offered.items()):
+                self.offered[key] = model_without_names(model, may_stay)
+
     def withdraw(self, columns: set[Column]) -> None:
         """Stop offering the models that read any of these columns."""
         for key in [key for key, model in list(self.offered.items()) if columns.intersection(model.columns)]:
-            del self.offered[key]
+            self.offered.pop(key, None)
 
     def _read_unseen(self, is_start: bool) -> dict[Key, Model]:
         """Return those of the stored models that are new to this node, and that it can answer from."""

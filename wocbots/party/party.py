@@ -11,8 +11,10 @@ from wocbots.crowd.agent import Agent, Reading, columns_of
 from wocbots.errors import InputError
 from wocbots.learners.networks.job import Trainer
 from wocbots.learners.networks.learner import ExternalTrainer
+from wocbots.party.allowance import TrainingAllowance
 from wocbots.party.asked_log import AskedLog
 from wocbots.party.data.file import PartyFile
+from wocbots.party.erasure import Eraser
 from wocbots.party.hosted_agents import HostedAgents
 from wocbots.party.models import PartyModels
 from wocbots.party.seal import QuestionSeal
@@ -48,12 +50,14 @@ class Party(HostedAgents):
         self._tagger = Tagger(file, model_file, self._asked)
         self._seal = QuestionSeal(model_file.with_suffix(".seal"))
         self._state = self._seal.name
+        self._eraser = Eraser(file, self._store, self._models, self._asked, self._tagger)
         self._training = PartyTraining(
             self.agents,
             file,
             self._seal,
             self._models.keep,
             self._asked.note,
+            TrainingAllowance(self._store, terms.trainings_a_month, machine),
             trainer,
             fit_external,
         )
@@ -65,6 +69,10 @@ class Party(HostedAgents):
     @property
     def training(self) -> PartyTraining:
         return self._training
+
+    @property
+    def erasure(self) -> Eraser:
+        return self._eraser
 
     async def share_listening(self, agent: str, version: str) -> Sequence[object]:
         return self._store.listening(version)
@@ -97,6 +105,7 @@ class Party(HostedAgents):
     def hear(self, reply: HeartbeatReply) -> None:
         live = {key: model for key, model in list(self.models.items()) if key[1] in reply.live_versions}
         self.file.note_live({version for _, version in live})
+        self._models.follow({version for _, version in live})
         in_use = {column for model in live.values() for column in model.columns}
         self._models.withdraw(self.file.note_use(in_use, self._machine.time()))
 
@@ -111,7 +120,7 @@ class Party(HostedAgents):
         key = rows.agent, rows.version
         model, snapshot = self.model(*key), self.file.current(REREAD_SECONDS)
         table, held = snapshot.look_up(ids, model.columns, rows.times)
-        self._asked.note(rows.purpose, rows.round, ids if held.all() else snapshot.own_among(ids))
+        self._asked.note(rows.purpose, rows.round, ids if held.all() else snapshot.own_among(ids), rows.agent)
         reading = Reading(model, table, {}, rows.version)
         first = reading.first_opinion(
             self._models.external(key) if key in self._models.with_external else None

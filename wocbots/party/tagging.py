@@ -86,6 +86,13 @@ class Tagger:
         slow = len(blinded) >= BLINDED_BYTES_WORTH_A_THREAD or self.may_block()
         return await compute(lambda: self._look_up(public_key, blinded), slow)
 
+    def list_tags_of(self, texts: Collection[str]) -> TagList:
+        """Return the tags of other texts than the ids, under the same key. It waits for the ids to be tagged."""
+        self._start_update().result()
+        if not (edition := self._edition):
+            raise StateError(self._failure or "it is stopping")
+        return TagList(edition.number, edition.key.public, np.sort(edition.key.tags(oprf.inputs_of(texts))))
+
     def close(self) -> None:
         self._closed = True
         self._worker.shutdown(wait=False, cancel_futures=True)

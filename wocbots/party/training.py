@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import compress
 from threading import Lock
 from typing import TYPE_CHECKING
@@ -16,15 +16,16 @@ from wocbots.data.cells import Categories, Table
 from wocbots.data.checks.repeats import count_near_repeats
 from wocbots.data.columns.column import Column
 from wocbots.data.columns.constraints import PROTECTED, updated
+from wocbots.data.labels.sampling import numbered
 from wocbots.errors import InputError, NotFoundError, StateError
 from wocbots.learners.additive.limits import FEW_NAMES, count_names
 from wocbots.learners.additive.messages import Answer, Sums
 from wocbots.learners.cancellation import on_cancellable_thread
-from wocbots.learners.category_names import numbered
 from wocbots.learners.external.models import ProbabilityColumn, read_probabilities
 from wocbots.learners.learner import HeldBackRows, StageRequest, without_label
 from wocbots.learners.networks.job import Trainer
 from wocbots.learners.networks.learner import ExternalTrainer, NetworkLearner
+from wocbots.party.allowance import TrainingAllowance
 from wocbots.party.data.file import PartyFile
 from wocbots.party.data.refresh_checks import Reference, reference_of
 from wocbots.party.data.snapshot import Snapshot
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 OUT_OF_TURN = "That stage doesn't follow the one before. Train again."
+MOST_STAGES = 3  # a first opinion, and two second thoughts
 
 # Stores a version's models, by agent, and the user's model that gives their first opinions.
 KeepModels = Callable[[str, Mapping[str, Model], ExternalModel | None], None]
@@ -54,13 +56,14 @@ class Run:
     held_back: Bools
     reference: Reference  # against which the party's later copies will be checked
     survey: tuple[bytes, int] | None = None  # while one is under way: the training's key, and the last step
+    summed: set[tuple[str, int]] = field(default_factory=set)  # each agent and stage whose sums were given
 
     def follows_survey(self, key: bytes, stage: int) -> bool:
         """Say whether this stage, or step of a survey, goes on from the last step. If not, it starts a run."""
         return self.survey is not None and self.survey[0] == key and self.survey[1] < stage
 
     def leads_to(self, version: str, stage: int, agents: Collection[str], rows: int) -> bool:
-        is_same_run = version == self.version and rows == len(self.held_back)
+        is_same_run = version == self.version and rows == len(self.held_back) and stage < self.stages
         return is_same_run and all(self.stages_learned.get(name) == stage for name in agents)
 
 
@@ -78,6 +81,7 @@ class PartyTraining:
         seal: QuestionSeal,
         keep: KeepModels,
         note_asked: Callable[[str, str, list[str]], None],
+        allowance: TrainingAllowance,
         trainer: Callable[[], Trainer],
         fit_external: ExternalTrainer | None = None,
     ) -> None:
@@ -86,6 +90,8 @@ class PartyTraining:
         self._seal = seal
         self._keep = keep
         self._note_asked = note_asked
+        self._allowance = allowance
+        self._matched: int | None = None  # a hash of the ids that the log has for the next training already
         self._trainer = trainer
         self._fit_external = fit_external
         self._learning = Lock()
@@ -118,9 +124,11 @@ class PartyTraining:
 
     def _match_ids(self, rows: TrainingRows, training: str, count_repeats: bool) -> IdMatch:
         snapshot, ids = self._file.current(), rows.ids
+        self._allowance.require_room(len(ids))
         held = snapshot.look_up(ids, [], rows.times)[1]
         self._note_asked("training", training, known := snapshot.own_among(ids))
         own, agents = list(compress(ids, held)), list(self._agents.values())
+        self._matched = hash(tuple(own))
         columns = snapshot.columns_to_learn(own, agents)[1] if count_repeats and own else []
         near_repeats = count_near_repeats(snapshot.look_up(own, columns)[0])
         return IdMatch(
@@ -156,6 +164,7 @@ class PartyTraining:
         held_back = request.held_back
         with self._learning:
             if request.stage == 0:
+                self._begin_run(rows, request.version, "labels sent")
                 agents, columns, table, reference = self._read(request.agents, rows)
                 learner = NetworkLearner(
                     agents, columns, table, lambda job: self._trainer()(job), self._fit_external, rows.ids
@@ -179,9 +188,13 @@ class PartyTraining:
             else:
                 heard, rows = given, given.pooled.shape[-1]
             stage, briefings = request.stage, request.briefings
-            learner = self._run_leading_to(request.version, max(stage, 0), briefings, rows).learner
-            if isinstance(learner, NetworkLearner):
+            run = self._run_leading_to(request.version, max(stage, 0), briefings, rows)
+            turns = {(name, stage) for name in briefings}
+            if isinstance(learner := run.learner, NetworkLearner) or turns & run.summed:
                 raise StateError(OUT_OF_TURN)
+            run.summed |= turns
+            for name, each in briefings.items():
+                self._allowance.count_questions(name, 1 + sum(bool(one.changes) for one in each.earlier))
             if stage < 0:
                 return {name: learner.survey_sums(name, stage, each) for name, each in briefings.items()}
             return {name: learner.sums(name, each, heard) for name, each in briefings.items()}
@@ -199,13 +212,24 @@ class PartyTraining:
         if self._held_back is None:
             raise StateError("This node has not just been trained, so it has no held-back rows.")
         reading = self._held_back.reading(agent)
+        self._allowance.count_questions(agent)
         return reading.second_thought(stage, reshaped(heard, "What was heard", *reading.shape_heard(stage)))
+
+    def _begin_run(self, rows: TrainingRows, version: str, what: str) -> None:
+        """Count a run, and log its ids unless they are those that were just matched. An aggregator may skip that."""
+        number = self._allowance.begin_run(len(rows.ids), what, is_holdout=not version)
+        if (asked := hash(tuple(rows.ids))) != self._matched:
+            self._note_asked("training", f"training-{number}", self._file.snapshot.own_among(rows.ids))
+        self._matched = None if version else asked
 
     def _begin_hidden(self, request: SumsRequest, given: FirstRows) -> Run:
         from wocbots.learners.additive.party_side import HiddenTraining  # which loads scipy
 
         if not self.learns_from_sums:
             raise StateError("A node with --model needs the labels, which only an in-house party is sent.")
+        if request.stages > MOST_STAGES:
+            raise InputError(f"A training has at most {MOST_STAGES} stages.")
+        self._begin_run(given.rows, request.version, "labels hidden")
         agents, columns, table, reference = self._read(request.briefings, given.rows)
         external = ProbabilityColumn() if self._fit_external else None
         learned, add_up = int((~given.held_back).sum()), LabelAdder(given.key)

@@ -4,12 +4,15 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import pandas as pd
 
+from wocbots.errors import counted
 from wocbots.reports.short_names import short_names
 from wocbots.reports.terminal import table
 from wocbots.store.party.asked import Asking
+from wocbots.store.party.trainings import LoggedTraining
 
 IDS_SHOWN = 3
 DAYS_SHOWN = 14
+TRAININGS_SHOWN = 20
 
 
 def asked_text(askings: Sequence[Asking], most: int, look_ups: Mapping[str, int]) -> str:
@@ -25,6 +28,20 @@ def asked_text(askings: Sequence[Asking], most: int, look_ups: Mapping[str, int]
     lines.append(f"\nIt served {sum(look_ups.values()):,} look-ups of blinded ids.")
     if days := [(day, f"{count:,}") for day, count in sorted(look_ups.items(), reverse=True)][:DAYS_SHOWN]:
         lines.append(table(("day (UTC)", "look-ups"), days, numbers=(1,)))
+    return "\n".join(lines)
+
+
+def trainings_text(trainings: Sequence[LoggedTraining]) -> str:
+    refused = sum(each.refused for each in trainings)
+    rows = [
+        (each.begun_at, f"{each.rows:,}", each.what, "refused" if each.refused else "")
+        for each in trainings[:TRAININGS_SHOWN]
+    ]
+    lines = [f"It took part in {counted(len(trainings) - refused, 'training')}, and refused {refused:,}."]
+    if rows:
+        lines.append(table(("time (UTC)", "rows", "what", "answer"), rows, numbers=(1,)))
+    if len(trainings) > len(rows):
+        lines.append("There are earlier ones. --json gives all.")
     return "\n".join(lines)
 
 

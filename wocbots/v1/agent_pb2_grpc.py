@@ -111,6 +111,16 @@ class AgentServiceStub:
                 request_serializer=wocbots_dot_v1_dot_agent__pb2.LookUpRequest.SerializeToString,
                 response_deserializer=wocbots_dot_v1_dot_agent__pb2.LookUpResponse.FromString,
                 _registered_method=True)
+        self.ListKept = channel.unary_unary(
+                '/wocbots.v1.AgentService/ListKept',
+                request_serializer=wocbots_dot_v1_dot_agent__pb2.ListKeptRequest.SerializeToString,
+                response_deserializer=wocbots_dot_v1_dot_agent__pb2.ListKeptResponse.FromString,
+                _registered_method=True)
+        self.EraseIds = channel.unary_unary(
+                '/wocbots.v1.AgentService/EraseIds',
+                request_serializer=wocbots_dot_v1_dot_agent__pb2.EraseIdsRequest.SerializeToString,
+                response_deserializer=wocbots_dot_v1_dot_agent__pb2.EraseIdsResponse.FromString,
+                _registered_method=True)
         self.MatchIds = channel.unary_unary(
                 '/wocbots.v1.AgentService/MatchIds',
                 request_serializer=wocbots_dot_v1_dot_agent__pb2.MatchIdsRequest.SerializeToString,
@@ -261,6 +271,21 @@ class AgentServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ListKept(self, request, context):
+        """Before an erasure, lists a tag for each id that a party has in its table or its log. The aggregator then looks the
+        forgotten ids' digests up blind, and so sends no party the digest of an id that the party doesn't know.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def EraseIds(self, request, context):
+        """Erases what a party keeps of some ids on the aggregator's behalf. Its answer is the party's confirmation.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def MatchIds(self, request, context):
         """Asks for which of some training ids a party has a row, so that it learns from those alone.
         """
@@ -389,6 +414,16 @@ def add_AgentServiceServicer_to_server(servicer, server):
                     servicer.LookUp,
                     request_deserializer=wocbots_dot_v1_dot_agent__pb2.LookUpRequest.FromString,
                     response_serializer=wocbots_dot_v1_dot_agent__pb2.LookUpResponse.SerializeToString,
+            ),
+            'ListKept': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListKept,
+                    request_deserializer=wocbots_dot_v1_dot_agent__pb2.ListKeptRequest.FromString,
+                    response_serializer=wocbots_dot_v1_dot_agent__pb2.ListKeptResponse.SerializeToString,
+            ),
+            'EraseIds': grpc.unary_unary_rpc_method_handler(
+                    servicer.EraseIds,
+                    request_deserializer=wocbots_dot_v1_dot_agent__pb2.EraseIdsRequest.FromString,
+                    response_serializer=wocbots_dot_v1_dot_agent__pb2.EraseIdsResponse.SerializeToString,
             ),
             'MatchIds': grpc.unary_unary_rpc_method_handler(
                     servicer.MatchIds,
@@ -833,6 +868,60 @@ class AgentService:
             '/wocbots.v1.AgentService/LookUp',
             wocbots_dot_v1_dot_agent__pb2.LookUpRequest.SerializeToString,
             wocbots_dot_v1_dot_agent__pb2.LookUpResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListKept(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/wocbots.v1.AgentService/ListKept',
+            wocbots_dot_v1_dot_agent__pb2.ListKeptRequest.SerializeToString,
+            wocbots_dot_v1_dot_agent__pb2.ListKeptResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def EraseIds(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/wocbots.v1.AgentService/EraseIds',
+            wocbots_dot_v1_dot_agent__pb2.EraseIdsRequest.SerializeToString,
+            wocbots_dot_v1_dot_agent__pb2.EraseIdsResponse.FromString,
             options,
             channel_credentials,
             insecure,

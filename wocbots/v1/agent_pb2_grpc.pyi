@@ -79,6 +79,12 @@ class AgentServiceStub:
     """
     LookUp: _grpc.UnaryUnaryMultiCallable[_agent_pb2.LookUpRequest, _agent_pb2.LookUpResponse]
     """Has a party evaluate blinded ids, from which the aggregator alone can work out their tags."""
+    ListKept: _grpc.UnaryUnaryMultiCallable[_agent_pb2.ListKeptRequest, _agent_pb2.ListKeptResponse]
+    """Before an erasure, lists a tag for each id that a party has in its table or its log. The aggregator then looks the
+    forgotten ids' digests up blind, and so sends no party the digest of an id that the party doesn't know.
+    """
+    EraseIds: _grpc.UnaryUnaryMultiCallable[_agent_pb2.EraseIdsRequest, _agent_pb2.EraseIdsResponse]
+    """Erases what a party keeps of some ids on the aggregator's behalf. Its answer is the party's confirmation."""
     MatchIds: _grpc.UnaryUnaryMultiCallable[_agent_pb2.MatchIdsRequest, _agent_pb2.MatchIdsResponse]
     """Asks for which of some training ids a party has a row, so that it learns from those alone."""
     Learn: _grpc.UnaryUnaryMultiCallable[_agent_pb2.LearnRequest, _agent_pb2.LearnResponse]
@@ -140,6 +146,12 @@ class AgentServiceAsyncStub(AgentServiceStub):
     """
     LookUp: _aio.UnaryUnaryMultiCallable[_agent_pb2.LookUpRequest, _agent_pb2.LookUpResponse]  # type: ignore[assignment]
     """Has a party evaluate blinded ids, from which the aggregator alone can work out their tags."""
+    ListKept: _aio.UnaryUnaryMultiCallable[_agent_pb2.ListKeptRequest, _agent_pb2.ListKeptResponse]  # type: ignore[assignment]
+    """Before an erasure, lists a tag for each id that a party has in its table or its log. The aggregator then looks the
+    forgotten ids' digests up blind, and so sends no party the digest of an id that the party doesn't know.
+    """
+    EraseIds: _aio.UnaryUnaryMultiCallable[_agent_pb2.EraseIdsRequest, _agent_pb2.EraseIdsResponse]  # type: ignore[assignment]
+    """Erases what a party keeps of some ids on the aggregator's behalf. Its answer is the party's confirmation."""
     MatchIds: _aio.UnaryUnaryMultiCallable[_agent_pb2.MatchIdsRequest, _agent_pb2.MatchIdsResponse]  # type: ignore[assignment]
     """Asks for which of some training ids a party has a row, so that it learns from those alone."""
     Learn: _aio.UnaryUnaryMultiCallable[_agent_pb2.LearnRequest, _agent_pb2.LearnResponse]  # type: ignore[assignment]
@@ -288,6 +300,24 @@ class AgentServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_agent_pb2.LookUpResponse, _abc.Awaitable[_agent_pb2.LookUpResponse]]:
         """Has a party evaluate blinded ids, from which the aggregator alone can work out their tags."""
+
+    @_abc_1.abstractmethod
+    def ListKept(
+        self,
+        request: _agent_pb2.ListKeptRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_agent_pb2.ListKeptResponse, _abc.Awaitable[_agent_pb2.ListKeptResponse]]:
+        """Before an erasure, lists a tag for each id that a party has in its table or its log. The aggregator then looks the
+        forgotten ids' digests up blind, and so sends no party the digest of an id that the party doesn't know.
+        """
+
+    @_abc_1.abstractmethod
+    def EraseIds(
+        self,
+        request: _agent_pb2.EraseIdsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_agent_pb2.EraseIdsResponse, _abc.Awaitable[_agent_pb2.EraseIdsResponse]]:
+        """Erases what a party keeps of some ids on the aggregator's behalf. Its answer is the party's confirmation."""
 
     @_abc_1.abstractmethod
     def MatchIds(

@@ -1,10 +1,12 @@
 """`wocbots forget`."""
 
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument
 
+from wocbots.errors import counted
 from wocbots_cli.flags.connection import ConnectionFlags, concerns_all_questions
 from wocbots_cli.flags.parameters import Json, SourceArgument
 from wocbots_cli.output import note, print_json
@@ -56,20 +58,21 @@ def forget(
 def _forget_at_party(path: "Location", ids: list[str], as_json: bool) -> None:
     from wocbots.crowd.explain.notes import listed
     from wocbots.data.ids.canonical import read_named_ids
-    from wocbots.errors import counted
     from wocbots.party.data.last_good_copy import LastGoodCopy
+    from wocbots.party.erasure import erase_at_rest
     from wocbots.reports.terminal import printable
-    from wocbots.store.party.store import forget_ids
+    from wocbots.store.party.store import PartyStore
 
-    tags, askings = forget_ids(path, named := read_named_ids(ids))
     copy = LastGoodCopy.beside(path) if isinstance(path, Path) else None
-    still_held = copy.held_among(named) if copy else []
+    with closing(PartyStore(path)) as store:
+        erased, still_held = erase_at_rest(store, copy, read_named_ids(ids))
     if as_json:
-        print_json({"tags": tags, "askings": askings, "in_last_good_copy": still_held})
+        print_json(erased._asdict() | {"in_last_good_copy": still_held})
     else:
-        print(
-            f"Removed {counted(tags, 'tag')}, and {counted(askings, 'mention')} in the log of what was asked."
-        )
+        mentions = counted(erased.askings, "mention")
+        print(f"Removed {counted(erased.tags, 'tag')}, and {mentions} in the log of what was asked.")
+        if erased.models:
+            print(f"Took the category names that nobody else has out of {counted(erased.models, 'model')}.")
     note("Fitted weights and backups are unchanged. An id that is still in the party's data is tagged again.")
     if copy and still_held:
         note(

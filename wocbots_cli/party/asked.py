@@ -26,7 +26,7 @@ def asked(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Show a party when it was asked about which of its rows, for what purpose, and how many look-ups it served.
+    """Show a party when it was asked about which of its rows, and why. It lists look-ups and trainings too.
 
     \b
     Examples:
@@ -35,7 +35,7 @@ def asked(
     """
     from wocbots.client.records import search_for
     from wocbots.data.writing import write_csv
-    from wocbots.reports.asked import asked_text, askings_frames
+    from wocbots.reports.asked import asked_text, askings_frames, trainings_text
     from wocbots.store.party.store import PartyStore
 
     require_other_file(out, model_file)
@@ -43,12 +43,15 @@ def asked(
     search = search_for(row, since, until)
     with closing(PartyStore(model_file, read_only=True)) as store:
         look_ups = store.look_ups(search.since, search.until)
+        trainings = store.trainings(search.since, search.until)
         found = partial(store.askings, search.row, search.since, search.until)
         if out:
             write_csv(askings_frames(found()), out)
         if as_json:
-            print_json({"asked": [each._asdict() for each in found()], "look_ups": look_ups})
+            entries, runs = [each._asdict() for each in found()], [each._asdict() for each in trainings]
+            print_json({"asked": entries, "look_ups": look_ups, "trainings": runs})
         elif not out:
             print(asked_text(list(islice(found(), ROWS_SHOWN + 1)), ROWS_SHOWN, look_ups))
+            print(f"\n{trainings_text(trainings)}")
     if out and not is_printed(out):
         note(f"Wrote {out}.")

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
-from wocbots.party.terms import Terms
+from wocbots.party.terms import TRAININGS_A_MONTH, Terms
 from wocbots_cli.flags.groups import flag_group
 
 TrustClock = Annotated[
@@ -30,9 +30,17 @@ def _terms(
         ),
     ] = None,
     trust_clock: TrustClock = False,
+    trainings_a_month: Annotated[
+        int,
+        Option(
+            min=0,
+            metavar="N",
+            help="The most trainings in any 30 days, of all questions and on all of the party's nodes together.",
+        ),
+    ] = TRAININGS_A_MONTH,
 ) -> Terms:
     refused = tuple(dict.fromkeys(each.strip() for each in refuse or ()))
-    return Terms(refused, look_ups_a_day, keep_days, trust_clock)
+    return Terms(refused, look_ups_a_day, keep_days, trust_clock, trainings_a_month)
 
 
 sets_terms = flag_group("terms", _terms)

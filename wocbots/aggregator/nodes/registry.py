@@ -23,7 +23,7 @@ from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.rules.registry import rules_of
 from wocbots.crowd.transcript import round_context
 from wocbots.data.escaping import printable
-from wocbots.errors import StateError
+from wocbots.errors import RemovedError, StateError
 
 log = logging.getLogger(__name__)
 
@@ -228,7 +228,7 @@ class NodeRegistry:
         self, heartbeat: Heartbeat, caller: Identity | None, members: Collection[Agent], calls: NodeCalls
     ) -> Node:
         if heartbeat.node in self._removed:
-            raise StateError(
+            raise RemovedError(
                 "This node's agents were removed from the crowd. Started again, it joins as a newcomer."
             )
         staying = [each for each in self.newcomers(None) if each.party not in self._shut_out]

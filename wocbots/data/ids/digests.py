@@ -1,11 +1,19 @@
 """Short digests of ids and of groups' names. They are stored, so they must never change."""
 
+import hmac
 from collections.abc import Iterable
 from hashlib import blake2b
 
 import numpy as np
 
 from wocbots.data.arrays import Ints
+
+SALTED_BYTES = 32
+
+
+def salted_digest(salt: bytes, row_id: str) -> bytes:
+    """Return what stands for an id once it has been forgotten."""
+    return hmac.digest(salt, row_id.encode(), "sha256")
 
 
 def digests(names: Iterable[str]) -> Ints:

@@ -10,13 +10,14 @@ from time import time
 import pandas as pd
 from prometheus_client import Gauge
 
+from wocbots.crowd.erased_names import MayStay
 from wocbots.data.arrays import Floats
 from wocbots.data.columns.column import Column
 from wocbots.data.headers import match_column
 from wocbots.data.spelling import fold
-from wocbots.errors import InputError, WocbotsError
+from wocbots.errors import InputError, StorageError, WocbotsError
 from wocbots.party.data.last_good_copy import LastGoodCopy, Origin
-from wocbots.party.data.refresh_checks import Reference, drift, faults, reference_of
+from wocbots.party.data.refresh_checks import Reference, drift, faults, reference_of, without_names
 from wocbots.party.data.retired_columns import IN_USE, Retirements, carry, is_dropped, is_retyped, updated
 from wocbots.party.data.sizes import Sizes
 from wocbots.party.data.snapshot import Snapshot
@@ -145,6 +146,19 @@ class PartyFile:
         """Note a training of another node. If that has not stored its reference yet, this copy serves as one."""
         stored = self._kept.read_origin()[2].get(version)
         self.note_training(stored or reference_of(self.snapshot, list(columns)), version)
+
+    def erase_names(self, may_stay: MayStay) -> None:
+        """Take category names out of the distributions that are stored with the last good copy."""
+
+        def erase() -> None:
+            trainings = self._earlier.trainings.items()
+            self._earlier.trainings = {version: without_names(each, may_stay) for version, each in trainings}
+            self._reference = without_names(self._reference, may_stay)
+            self._keep()
+
+        self._watcher.thread.submit(erase).result()
+        if not self._is_kept:
+            raise StorageError("it can't store its last good copy; see its log")
 
     def note_live(self, versions: set[str]) -> None:
         """Guard the columns of these versions' models too, since the newest training is of just one question."""

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
@@ -17,7 +17,6 @@ from filelock import FileLock
 from wocbots.data.cells import Categories, Cells
 from wocbots.data.checks.drift import Profile
 from wocbots.data.columns.column import Column
-from wocbots.data.ids.canonical import read_ids
 from wocbots.data.spelling import spell
 from wocbots.errors import InputError
 from wocbots.party.data.refresh_checks import Reference, Trainings
@@ -50,11 +49,6 @@ class LastGoodCopy:
     @classmethod
     def beside(cls, model_file: Path) -> "LastGoodCopy":
         return cls(model_file.with_suffix(".last-good"))
-
-    def held_among(self, ids: Sequence[str]) -> list[str]:
-        origin, *_ = self.read_origin()
-        held = set(read_ids(self.read_frame(), origin.keys[0])) if origin else ()
-        return [each for each in ids if each in held]
 
     def read_origin(self) -> tuple[Origin | None, Reference, Trainings]:
         if not self.path.exists():

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from wocbots.crowd.erased_names import MayStay, profile_without_names
 from wocbots.data.arrays import Ints
 from wocbots.data.cells import Categories, Cells
 from wocbots.data.checks.drift import (
@@ -47,6 +48,10 @@ def reference_of(snapshot: Snapshot, columns: Sequence[Column], until: float | N
     """Summarise the rows up to `until`. Every id counts, since those trained on may be a special few."""
     rows = _latest(snapshot, until)
     return {column: profile_of(snapshot.cells[column][rows], column) for column in columns}
+
+
+def without_names(reference: Reference, may_stay: MayStay) -> Reference:
+    return {column: profile_without_names(was, column, may_stay) for column, was in reference.items()}
 
 
 def drift(reference: Reference, snapshot: Snapshot) -> dict[str, str]:

@@ -37,6 +37,20 @@ class GrpcMatching(StubCalls):
         return found.edition, found.evaluated
 
 
+class GrpcErasure(StubCalls):
+    """Makes the `ErasureCalls`."""
+
+    async def list_kept(self, salt: bytes) -> TagList:
+        found = await self._stub.ListKept(pb.ListKeptRequest(salt=salt))
+        with reading_answer():
+            return TagList(
+                found.edition, found.public_key, unpack(found.tags, "Its list of tags", dtype="<i8")
+            )
+
+    async def forget(self, salt: bytes, digests: Sequence[bytes]) -> None:
+        await self._stub.EraseIds(pb.EraseIdsRequest(salt=salt, digests=digests))
+
+
 class GrpcNode(ABC):
     """Makes the `NodeCalls` on a channel, or on a stream that looks like one."""
 
@@ -46,6 +60,7 @@ class GrpcNode(ABC):
         self.walks = GrpcWalks(self._stub)
         self.meetings = GrpcMeetings(self._stub)
         self.matching = GrpcMatching(self._stub)
+        self.erasure = GrpcErasure(self._stub)
         self.training = GrpcTraining(self._stub)
         self._check_health = channel.unary_unary("/grpc.health.v1.Health/Check")
         self._unreachable = unreachable

@@ -38,6 +38,10 @@ def find_asking(sql: Sql, before: int, row: str, since: str, until: str) -> tupl
     )
 
 
+def ids_asked(sql: Sql) -> set[str]:
+    return {each for (stored,) in sql.stream("SELECT ids FROM asked") for each in json.loads(stored)}
+
+
 def erase_ids(sql: Sql, ids: Collection[str]) -> int:
     """Erase ids from the log, and count the entries that were on them."""
     unwanted = set(ids)

@@ -5,19 +5,30 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from contextlib import closing
 from functools import partial
 from threading import Lock
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from wocbots.crowd.agent import Model
+from wocbots.crowd.erased_names import MayStay
+from wocbots.errors import StateError
 from wocbots.store import models
 from wocbots.store.location import Location, holds, open_to_read, open_to_write, version_at
 from wocbots.store.models import Key
-from wocbots.store.party import asked
+from wocbots.store.party import asked, trainings
 from wocbots.store.party.asked import Asking
+from wocbots.store.party.trainings import LoggedTraining
 from wocbots.store.schema import MODEL_FILE
 from wocbots.store.sql import ALL, Sql
 from wocbots.store.sqlite.steady_clock import Machine, SteadyClock
 
 T = TypeVar("T")
+
+
+class Erased(NamedTuple):
+    """What an erasure took from a party's state."""
+
+    tags: int
+    askings: int  # mentions in the log
+    models: int  # that lost a category name
 
 
 class PartyStore:
@@ -126,6 +137,59 @@ class PartyStore:
         """Return how many blinded ids were evaluated on each day, in UTC, oldest first."""
         return self._read(lambda sql: asked.read_look_ups(sql, since, until))
 
+    def count_trainings(self, since: str, until: str) -> int:
+        """Count the trainings of a period that were not refused."""
+        return self._read(lambda sql: trainings.count_allowed(sql, since, until))
+
+    def add_training(self, training: LoggedTraining) -> None:
+        self._write(lambda sql: trainings.add_training(sql, training))
+
+    def add_training_within(self, training: LoggedTraining, most: int, since: str, until: str) -> int:
+        """Log a training and return its number, or return 0 if the period has had its `most` already."""
+
+        def add(sql: Sql) -> int:
+            has_room = trainings.count_allowed(sql, since, until) < most
+            return trainings.add_training(sql, training) if has_room else 0
+
+        return self._write(add)
+
+    def trainings(self, since: str = "", until: str = "") -> list[LoggedTraining]:
+        """Return the log of trainings, newest first."""
+        return self._read(lambda sql: trainings.read_trainings(sql, since, until))
+
+    def versions(self) -> list[str]:
+        return self._read(models.versions)
+
+    def set_live(self, versions: Collection[str]) -> None:
+        """Store which models the live releases use, so that deleting old ones needs no aggregator."""
+
+        def replace(sql: Sql) -> None:
+            sql.run("DELETE FROM live_versions")
+            sql.insert_many("live_versions", ["version"], [[each] for each in versions])
+
+        self._write(replace)
+
+    def ids_kept(self) -> set[str]:
+        """Return every id that has a tag, or is in the log."""
+        with self._writing:  # since a round must not wait behind so long a read
+            return (self._writer or self._reader).read(
+                lambda sql: asked.ids_asked(sql).union(sql.column("SELECT id FROM id_tags"))
+            )
+
+    def forgotten(self) -> list[int]:
+        """Return the digests of the forgotten ids that the owner's table still had at the last erasure."""
+        return self._read(lambda sql: sql.column("SELECT digest FROM forgotten"))
+
+    def forget(self, ids: Collection[str], may_stay: MayStay, forgotten: Collection[int]) -> Erased:
+        """Erase ids and category names, from the bytes too. `forgotten` replaces the stored digests."""
+
+        def erase(sql: Sql) -> Erased:
+            sql.run("DELETE FROM forgotten")
+            sql.insert_many("forgotten", ["digest"], [[each] for each in forgotten])
+            return Erased(_erase_tags(sql, ids), asked.erase_ids(sql, ids), models.erase_names(sql, may_stay))
+
+        return _rewrite(self.location, erase)
+
     def _read(self, work: Callable[[Sql], T]) -> T:
         with self._reading:
             return self._reader.read(work)
@@ -146,9 +210,22 @@ def replace_key(location: Location, seed: bytes) -> None:
     _rewrite(location, lambda sql: _add_key(sql, seed))
 
 
-def forget_ids(location: Location, ids: Collection[str]) -> tuple[int, int]:
-    """Erase ids, and count the tags and the entries of the log that were on them."""
-    return _rewrite(location, lambda sql: (_erase_tags(sql, ids), asked.erase_ids(sql, ids)))
+def delete_old_models(location: Location, keep: int) -> int:
+    """Delete the models that are older than the live ones, but for the newest `keep`, and count their versions."""
+
+    def delete(sql: Sql) -> int:
+        stored, live = models.versions(sql), set(sql.column("SELECT version FROM live_versions"))
+        if stored and live.isdisjoint(stored):
+            raise StateError(
+                f"{location} doesn't say which of its models are live. Let its node join the aggregator first. "
+                "If the party has left the crowd, delete its whole state."
+            )
+        newest = max((place for place, each in enumerate(stored) if each in live), default=0)
+        return models.delete_unused(
+            sql, {*live, *stored[newest:]}, keep
+        )  # a later one may wait to be promoted
+
+    return _rewrite(location, delete)
 
 
 def _rewrite(location: Location, work: Callable[[Sql], T]) -> T:

@@ -1,0 +1,107 @@
+"""Erasing what a party keeps of some people on the aggregator's behalf. Its own table stays as it is."""
+
+import asyncio
+import logging
+from collections.abc import Collection, Mapping, Sequence
+from functools import cache
+
+import numpy as np
+import pandas as pd
+
+from wocbots.calls.matching import TagList
+from wocbots.crowd.erased_names import MayStay
+from wocbots.data.cells import Categories, Cells
+from wocbots.data.columns.categories import parse_categories
+from wocbots.data.columns.column import Column
+from wocbots.data.headers import match_column
+from wocbots.data.ids.canonical import read_ids
+from wocbots.data.ids.digests import digests, salted_digest
+from wocbots.party.asked_log import AskedLog
+from wocbots.party.data.file import PartyFile
+from wocbots.party.data.last_good_copy import LastGoodCopy
+from wocbots.party.data.refresh_checks import without_names
+from wocbots.party.models import PartyModels
+from wocbots.party.tagging import Tagger
+from wocbots.store.party.store import Erased, PartyStore
+
+log = logging.getLogger(__name__)
+
+
+def erase(
+    store: PartyStore,
+    ids: Collection[str],
+    frame: pd.DataFrame,
+    row_ids: Sequence[str],
+    parsed: Mapping[Column, Cells],
+) -> tuple[Erased, MayStay]:
+    """Erase ids from the state, and from its models every name that nobody else in the table has.
+
+    Those of earlier erasures don't count either, since a household's members may be erased one by one. A column that
+    the table lacks keeps its names. `parsed` has the columns that were read already, each with a blank row at its end.
+    """
+    rows = digests(row_ids)
+    gone = np.isin(rows, np.array([*store.forgotten(), *digests(ids)], np.int64))
+
+    @cache
+    def names_left(column: Column) -> set[str] | None:
+        cells = parsed.get(column)
+        if cells is None and (header := match_column(frame, column.name)) and frame[header].notna().any():
+            cells = parse_categories(frame[header], column)
+        if not isinstance(cells, Categories):
+            return None
+        return {cells.names[code] for code in np.unique(cells.codes[: len(gone)][~gone]) if code >= 0}
+
+    def may_stay(column: Column, name: str) -> bool:
+        return (names := names_left(column)) is None or name in names
+
+    return store.forget(ids, may_stay, np.unique(rows[gone]).tolist()), may_stay
+
+
+def erase_at_rest(
+    store: PartyStore, copy: LastGoodCopy | None, ids: Collection[str]
+) -> tuple[Erased, list[str]]:
+    """Erase ids with no node's help, taking the last good copy for the table. Also return the ids that it holds."""
+    origin, reference, trainings = copy.read_origin() if copy else (None, {}, {})
+    if not (copy and origin):
+        return store.forget(ids, lambda column, name: True, store.forgotten()), []
+    frame, retired = copy.read_cells()
+    erased, may_stay = erase(store, ids, frame, row_ids := read_ids(frame, origin.keys[0]), retired)
+    rest = (
+        without_names(reference, may_stay),
+        {key: without_names(each, may_stay) for key, each in trainings.items()},
+    )
+    if rest != (reference, trainings):
+        copy.write(frame, origin, *rest, retired)
+    return erased, sorted(set(ids).intersection(row_ids))
+
+
+class Eraser:
+    """Answers the `ErasureCalls`."""
+
+    def __init__(
+        self, file: PartyFile, store: PartyStore, models: PartyModels, asked: AskedLog, tagger: Tagger
+    ) -> None:
+        self._file, self._store, self._models, self._asked, self._tagger = file, store, models, asked, tagger
+
+    async def list_kept(self, salt: bytes) -> TagList:
+        return await asyncio.to_thread(
+            lambda: self._tagger.list_tags_of([salted_digest(salt, each).hex() for each in self._ids_kept()])
+        )
+
+    async def forget(self, salt: bytes, digests: Sequence[bytes]) -> None:
+        erased = await asyncio.to_thread(self._forget, salt, set(digests))
+        log.info("ids forgotten", extra=erased._asdict())
+
+    def _ids_kept(self) -> set[str]:
+        self._asked.flush()
+        return self._store.ids_kept().union(self._file.current().ids)
+
+    def _forget(self, salt: bytes, wanted: set[bytes]) -> Erased:
+        """Erase names even if no id is found, since a person may have left the table and the log, and not a model."""
+        ids = [each for each in self._ids_kept() if salted_digest(salt, each) in wanted] if wanted else []
+        snapshot = self._file.current()
+        row_ids = read_ids(snapshot.frame, snapshot.id_column)
+        erased, may_stay = erase(self._store, ids, snapshot.frame, row_ids, snapshot.cells)
+        self._models.erase_names(may_stay)
+        self._file.erase_names(may_stay)
+        return erased
