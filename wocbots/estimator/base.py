@@ -58,7 +58,12 @@ Wordings = Mapping[str, str | Mapping[str, str]]
 class CrowdEstimator(BaseEstimator, ABC):  # type: ignore[misc]
     """A crowd that is trained on one table. A subclass reads the labels, and puts the verdicts in their terms."""
 
-    _parameter_constraints: ClassVar = {"agents": [Integral, "array-like", None], "epochs": [Integral, None]}
+    _parameter_constraints: ClassVar = {
+        "agents": [Integral, "array-like", None],
+        "epochs": [Integral, None],
+        "monotonic": [Mapping, None],
+        "protected": [str, "array-like", None],
+    }
 
     agents: Agents
     random_state: int | np.random.RandomState | None

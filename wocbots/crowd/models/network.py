@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from wocbots.data.arrays import Floats
+from wocbots.data.arrays import Floats, Ints
 from wocbots.errors import InputError, did_you_mean
 
 # Each may overwrite its input, and maps 0 to 0, which lets training pad a network to its batch-mates' size.
@@ -57,6 +57,14 @@ class Network:
     def width(self) -> int:
         """How many inputs it reads."""
         return int(self.layers[0].weights.shape[1])
+
+    def can_go_against(self, directions: Ints) -> bool:
+        """Return whether any path from an input to the score has the opposite sign to that input's direction."""
+        raises, lowers = directions[None] > 0, directions[None] < 0
+        for layer in self.layers:
+            up, down = layer.weights > 0, layer.weights < 0
+            raises, lowers = raises @ up | lowers @ down, raises @ down | lowers @ up
+        return bool(lowers.any())
 
     def by_fold(self, inputs: Floats) -> Floats:
         """Scores (folds, ..., rows) for inputs (rows, inputs). It is quickest if each input is contiguous."""

@@ -15,7 +15,7 @@ from wocbots.data.columns.column import Column
 from wocbots.data.columns.constraints import require_ordered
 from wocbots.data.columns.distribution import distribution_of
 from wocbots.data.columns.encoding import Encoder, RisingEncoder
-from wocbots.errors import InputError
+from wocbots.errors import InputError, StateError
 from wocbots.learners.category_names import numbered
 from wocbots.learners.encoders import encode_for_training, fit_column_encoder, rising
 from wocbots.learners.learner import HELD_BACK, HeldBackRows, StageRequest
@@ -175,8 +175,13 @@ class NetworkLearner:
 
     def _keep(self, name: str, network: Network, stage: int) -> None:
         model = self.models[name]
-        if stage and self._directions[name].any():
-            network = _widened(network, self._directions[name] != 0)
+        if (directions := self._directions[name]).any():
+            if stage:
+                network = _widened(network, directions != 0)
+            elif network.can_go_against(directions):
+                raise StateError(
+                    f"The trainer did not keep {name} monotonic. Upgrade wocbots on the trainer."
+                )
         self.models[name] = (
             replace(model, thoughts=(*model.thoughts, network)) if stage else replace(model, first=network)
         )
