@@ -1,9 +1,18 @@
 """A service's log: one JSON object a line, on standard error."""
 
 import logging
+from collections.abc import Collection, Iterator
 from contextvars import ContextVar
+from time import monotonic
+from typing import TypeVar
 
 from pythonjsonlogger.json import JsonFormatter
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+PROGRESS_SECONDS = 2.0
 
 _round: ContextVar[str] = ContextVar("round", default="")
 
@@ -15,6 +24,25 @@ def note_round(round_id: str) -> None:
 
 def current_round() -> str:
     return _round.get()
+
+
+class Progress:
+    """Logs how far a long job has come, every few seconds. A short job logs nothing."""
+
+    def __init__(self, event: str) -> None:
+        self._event, self._since = event, monotonic()
+
+    def note(self, **facts: object) -> None:
+        if monotonic() - self._since >= PROGRESS_SECONDS:
+            log.info(self._event, extra=facts)
+            self._since = monotonic()
+
+
+def with_progress(event: str, things: Collection[T]) -> Iterator[T]:
+    progress = Progress(event)
+    for done, each in enumerate(things):
+        progress.note(done=done, of=len(things))
+        yield each
 
 
 def start_logging(service: str, level: str) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
@@ -39,8 +40,17 @@ class Distinct:
         return np.bincount(self.codes[self.codes >= 0], minlength=len(self.texts))
 
     def holding(self, pattern: str) -> Bools:
-        """Return which texts hold a match for this regular expression."""
-        return np.asarray(self.texts.str.contains(pattern), bool)
+        """Return which texts hold a match for this regular expression, which is in the syntax of RE2."""
+        return np.asarray(pc.match_substring_regex(self._arrow, pattern), bool)
+
+    @cached_property
+    def are_plain(self) -> bool:
+        """Whether all texts are numbers such as 12 or -0.5. Most columns are, and so are spared the slower tests."""
+        return bool(self.holding(r"^-?[0-9]+(?:\.[0-9]+)?$").all())
+
+    @cached_property
+    def _arrow(self) -> Any:
+        return pa.array(self.texts.array, pa.large_string())
 
     def spread(self, values: NDArray[Scalar], blank: object) -> NDArray[Scalar]:
         """Turn a value for each text into a value for each row."""

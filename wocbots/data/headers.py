@@ -25,8 +25,8 @@ def match_column(frame: pd.DataFrame, name: str) -> str | None:
     """Return the frame's spelling of `name`, or None. Without an exact match, case, spacing and width are ignored."""
     if name in frame.columns and frame.columns.is_unique:
         return name
-    exact = [header for header in frame.columns if header == name]
-    matches = exact or [header for header in frame.columns if _loose(str(header)) == _loose(name)]
+    alike = _by_loose_name(frame.columns).get(_loose(str(name)), [])
+    matches = [header for header in alike if header == name] or alike
     if (count := len(matches)) > 1:
         raise InputError(f'{source_of(frame)} has {count} columns called "{name}". Rename all but one.')
     return matches[0] if matches else None
@@ -44,6 +44,21 @@ def require_columns(frame: pd.DataFrame, names: Sequence[str], expected: str) ->
     if missing := ", ".join(f'"{name}"' for name in names if match_column(frame, name) is None):
         raise InputError(f"{source_of(frame)} lacks the columns {missing}. It should be {expected}.")
     return frame[[find_column(frame, name) for name in names]].set_axis(list(names), axis="columns")
+
+
+_latest: "tuple[pd.Index[Any] | None, dict[str, list[str]]]" = None, {}
+
+
+def _by_loose_name(headers: "pd.Index[Any]") -> dict[str, list[str]]:
+    """Group the headers by their loose form. The latest are remembered, since a wide table is searched often."""
+    global _latest
+    known, groups = _latest
+    if known is not headers:
+        groups = {}
+        for header in headers:
+            groups.setdefault(_loose(str(header)), []).append(header)
+        _latest = headers, groups
+    return groups
 
 
 def _loose(header: str) -> str:

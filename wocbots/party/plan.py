@@ -3,7 +3,7 @@
 `wocbots serve agent` and `wocbots check` both plan with this, so they can't disagree.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -11,6 +11,7 @@ import numpy as np
 
 from wocbots.casting import CrowdSpec, PlannedAgents, Role, plan_agents
 from wocbots.crowd.agent import Agent
+from wocbots.data.arrays import Ints
 from wocbots.data.cells import Categories
 from wocbots.data.checks.drift import sample_rows
 from wocbots.data.columns.inference import choose_columns
@@ -23,6 +24,7 @@ from wocbots.data.spelling import fold
 from wocbots.errors import InputError
 from wocbots.learners.external.models import find_classifier, fit_sklearn, read_probabilities
 from wocbots.learners.networks.learner import ExternalTrainer
+from wocbots.logs import with_progress
 from wocbots.party.data.snapshot import Snapshot
 
 ROWS_JUDGED = 2000
@@ -66,14 +68,15 @@ def plan_party(name: str, snapshot: Snapshot, spec: CrowdSpec, external: Externa
     """Plan who reads what. A column that identifies people is left out, unless the owner names it."""
     frame = snapshot.frame
     others = [header for header in frame.columns if header not in snapshot.key_columns]
-    personal = {header: found for header in others if (found := personal_data_in(frame[header]))}
+    searched, is_shared = with_progress("looking for personal data", others), sharing(spec)
+    personal = {header: found for header in searched if (found := personal_data_in(frame[header]))}
     stated = {find_column(frame, each) for each in frame.attrs.get("kinds", {})}
     identifying = {
         header: f"it looks like {found.what}"
         for header, found in personal.items()
-        if found.identifies and is_shared(spec, header) and not spec.roles and header not in stated
+        if found.identifies and is_shared(header) and not spec.roles and header not in stated
     }
-    if identifying and not any(is_shared(spec, each) for each in others if each not in identifying):
+    if identifying and not any(is_shared(each) for each in others if each not in identifying):
         header, why = next(iter(identifying.items()))
         raise InputError(
             f'There is no column to learn from in {source_of(frame)}. "{header}" is left out: {why}. '
@@ -92,6 +95,8 @@ def plan_party(name: str, snapshot: Snapshot, spec: CrowdSpec, external: Externa
     ]
     chosen = replace(chosen, agents=agents, left_out=identifying | chosen.left_out)
     used = [each.name for each in chosen.columns]
+    if not snapshot.dating:
+        snapshot.columns = dict(zip(used, chosen.columns, strict=True))
     warnings = [
         *(
             f'"{header}" looks like {personal[header].what}, and is used. To leave it out, name it with --ignore.'
@@ -104,19 +109,29 @@ def plan_party(name: str, snapshot: Snapshot, spec: CrowdSpec, external: Externa
     return PartyPlan(chosen, personal, set(frame.columns) - {*used, *chosen.left_out}, warnings)
 
 
-def is_shared(spec: CrowdSpec, header: str) -> bool:
-    """Return whether the owner's flags allow an agent to read this column."""
-    named = [str(name) for role in spec.roles for name in role.columns]
-    return fold(header) not in map(fold, spec.ignore) and (not named or fold(header) in map(fold, named))
+def sharing(spec: CrowdSpec) -> Callable[[str], bool]:
+    """Return a test of whether the owner's flags allow an agent to read a column."""
+    named, ignored = (
+        {fold(str(name)) for role in spec.roles for name in role.columns},
+        {*map(fold, spec.ignore)},
+    )
+    return lambda header: fold(header) not in ignored and (not named or fold(header) in named)
 
 
 def _give_aways(agent: Agent, snapshot: Snapshot) -> Iterator[str]:
     """Yield a warning if the agent's opinions would let the aggregator work its cells out."""
     rows = snapshot.frame.iloc[sample_rows(len(snapshot.frame), ROWS_JUDGED)]
-    codes = {name: distinct(rows[name]).codes for name in agent.columns}
-    if not (varying := [name for name, each in codes.items() if len(np.unique(each)) > 1]):
+    codes: dict[str, Ints] = {}  # of the columns that vary
+    full = 0
+    for name in agent.columns:
+        if len(np.unique(own := distinct(rows[name]).codes)) > 1:
+            codes[name] = own
+            full += own.min() >= 0
+        if full > 1 and own.max() >= FEW_COMBINATIONS:  # then none of the warnings can apply
+            return
+    if not (varying := list(codes)):
         return
-    cells = np.array([codes[name] for name in varying])
+    cells = np.array(list(codes.values()))
     filled, combinations = cells >= 0, np.unique(cells, axis=1).shape[1]
     alone = (filled & (filled.sum(axis=0) == 1)).mean(axis=1)
     if len(varying) == 1:

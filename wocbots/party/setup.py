@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryFile
 
@@ -17,7 +16,7 @@ from wocbots.party.data.last_good_copy import LastGoodCopy
 from wocbots.party.data.sources import PartyData, Source
 from wocbots.party.party import Party
 from wocbots.party.plan import ExternalSource as ExternalSource
-from wocbots.party.plan import is_shared, plan_party
+from wocbots.party.plan import plan_party, sharing
 from wocbots.party.terms import Terms
 from wocbots.store.party.store import PartyStore
 from wocbots.store.sqlite.steady_clock import THIS_MACHINE, Machine
@@ -47,7 +46,7 @@ def set_up_party(
     machine: Machine = THIS_MACHINE,
 ) -> Party:
     spec, model_file = external.applied_to(spec), _model_file(state, name)
-    file = PartyFile(data, LastGoodCopy.beside(model_file), partial(is_shared, spec))
+    file = PartyFile(data, LastGoodCopy.beside(model_file), sharing(spec))
     chosen = (plan := plan_party(name, file.snapshot, spec, external)).chosen
     readings = {each.name: "decided at training" if data.dating else each.reading for each in chosen.columns}
     log.info("file read", extra={"columns": readings, "left_out": chosen.left_out})

@@ -1,7 +1,8 @@
 """Working out, at training, how each column is read and which are of no use."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import cache, partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -17,23 +18,34 @@ from wocbots.data.distinct import Distinct, distinct, figures, holds_numbers
 from wocbots.data.headers import find_column, source_of
 from wocbots.data.limits import check_columns
 from wocbots.data.spelling import truth
+from wocbots.logs import with_progress
 
 Finding = TypeVar("Finding")
 
+THOUSANDS = r"^-?[1-9]\d{0,2}\.\d{3}$"
+
 
 def choose_columns(
-    frame: pd.DataFrame, names: Sequence[str], *, keep_all: bool = False
+    frame: pd.DataFrame, names: Sequence[str], *, keep_all: bool = False, dates: Iterable[str] = ()
 ) -> tuple[list[Column], dict[str, str]]:
     """Return the usable columns among `names`, and why each other one is left out. `keep_all` leaves out none.
 
     A kind that the user stated is in the frame's `attrs["kinds"]`, by the column's name.
+    Any other of `dates` is a date.
     """
     check_columns(len(names), source_of(frame))
     table = {str(header): frame[header] for header in (find_column(frame, name) for name in names)}
-    stated = {find_column(frame, name): kind for name, kind in frame.attrs.get("kinds", {}).items()}
-    kinds = {name: stated.get(name) or kind_of(cells) for name, cells in table.items()}
+    given = dict.fromkeys(dates, "date") | dict(frame.attrs.get("kinds", {}))
+    stated = {find_column(frame, name): kind for name, kind in given.items()}
+    values = {name: cache(partial(figures, cells)) for name, cells in table.items()}
+    kinds = {
+        name: stated.get(name) or kind_of(table[name], values[name])
+        for name in with_progress("finding columns' kinds", table)
+    }
     screened = [] if keep_all else [name for name in table if name not in stated]
-    left_out = {name: reason for name in screened if (reason := why_useless(table[name], kinds[name]))}
+    left_out = {
+        name: reason for name in screened if (reason := why_useless(table[name], kinds[name], values[name]))
+    }
     kept = [name for name in table if name not in left_out]
     numbers, categories, dates, times = (
         {name: table[name] for name in kept if kinds[name] == kind}
@@ -41,14 +53,20 @@ def choose_columns(
     )
     columns = {name: category_column(name, cells) for name, cells in categories.items()}
     columns |= {name: Column(name, "time") for name in times}
-    columns |= _number_columns(numbers, frame.attrs.get("decimal"))
+    columns |= _number_columns(numbers, values, frame.attrs.get("decimal"))
     columns |= _date_columns(dates, frame.attrs.get("day_first"))
     return [columns[name] for name in kept], left_out
 
 
-def _number_columns(table: dict[str, "pd.Series[Any]"], given: str | None) -> dict[str, Column]:
-    written = {name: _text_cells(cells) for name, cells in table.items() if not holds_numbers(cells)}
-    shown = {name: _decimal_shown(values.texts) for name, values in written.items()}
+def _number_columns(
+    table: dict[str, "pd.Series[Any]"], found: Mapping[str, Callable[[], Distinct]], given: str | None
+) -> dict[str, Column]:
+    written = {
+        name: found[name]() if isinstance(cells.dtype, pd.StringDtype) else _text_cells(cells)
+        for name, cells in table.items()
+        if not holds_numbers(cells)
+    }
+    shown = {name: _decimal_shown(values) for name, values in written.items()}
     shared = _agreed(shown.values())
     marks = {name: given or shown[name] or shared for name in written}
     typed = {name: Column(name, "number") for name in table}
@@ -61,7 +79,8 @@ def _are_flags(cells: "pd.Series[Any]", written: Distinct | None) -> bool:
     """Return whether the numbers are all 0 or 1, so that a later False or True means the same."""
     if written is None:
         return bool(np.isin(cells.dropna().to_numpy(np.float64), (0, 1)).all())
-    return all(truth(text) is not None for text in (written if written.filled else distinct(cells)).texts)
+    texts = (written if written.filled else distinct(cells)).texts
+    return all(truth(texts[place]) is not None for place in range(len(texts)))
 
 
 def _number_column(name: str, values: Distinct, known: str | None) -> Column:
@@ -71,9 +90,12 @@ def _number_column(name: str, values: Distinct, known: str | None) -> Column:
     return Column(name, "number", decimal, delimiter, not known and not values.holding("[.,]").any())
 
 
-def _decimal_shown(texts: "pd.Index[str]") -> str | None:
+def _decimal_shown(values: Distinct) -> str | None:
     """Return the decimal mark under which more of the texts are numbers, or None for a tie."""
-    texts = texts[sample(len(texts))]
+    taken = sample(len(values.texts))
+    if values.are_plain:  # then only a point before three digits can also be read as thousands
+        return "." if (values.holding(r"\.") & ~values.holding(THOUSANDS))[taken].any() else None
+    texts = values.texts[taken]
     point, comma = (np.sum(~np.isnan(read_numbers(texts, mark))) for mark in MARKS)
     return None if point == comma else "." if point > comma else ","
 

@@ -1,6 +1,7 @@
 """Telling, at training, whether a column holds numbers, dates, times or categories."""
 
 import re
+from collections.abc import Callable
 from datetime import time, timedelta
 from typing import Any
 
@@ -12,7 +13,7 @@ from wocbots.data.columns.column import Kind
 from wocbots.data.columns.dates import SERIAL, UNIX_TIME, are_counts, read_dates
 from wocbots.data.columns.numerals import read_numbers
 from wocbots.data.columns.times import read_times
-from wocbots.data.distinct import Distinct, distinct, figures, holds_numbers
+from wocbots.data.distinct import Distinct, distinct, holds_numbers
 from wocbots.data.limits import MAX_CATEGORIES
 from wocbots.data.spelling import words
 
@@ -44,7 +45,10 @@ _CODE_NAME = re.compile(
 _OTHER_NAME = re.compile(rf"\b(of|per|by|in|to|time|hhmm)\b|^id\b|{ENTITY} ?(id|code)$")
 
 
-def kind_of(cells: "pd.Series[Any]") -> Kind:
+def kind_of(cells: "pd.Series[Any]", figures: Callable[[], Distinct]) -> Kind:
+    """Return the kind of the cells. `figures` gives their distinct values, which take long to find."""
+    if isinstance(cells.dtype, pd.StringDtype):
+        return _kind_of_texts(figures())
     if isinstance(cells.dtype, pd.CategoricalDtype) or not cells.notna().any():
         return "category"
     if holds_numbers(cells):
@@ -53,7 +57,7 @@ def kind_of(cells: "pd.Series[Any]") -> Kind:
         return "date"
     if cells.dtype.kind == "m" or isinstance(cells.dropna().iloc[0], time | timedelta):
         return "time"
-    return _kind_of_texts(figures(cells))
+    return _kind_of_texts(figures())
 
 
 def sample(count: int) -> slice:
@@ -70,6 +74,8 @@ def numbers_among(texts: "pd.Index[str]") -> Bools:
 
 
 def _kind_of_texts(values: Distinct) -> Kind:
+    if len(values.texts) and values.are_plain:
+        return _kind_of_numbers(values)
     if not values.holding(r"\d").any():
         return "category"
     taken = sample(len(values.texts))
@@ -101,7 +107,8 @@ def _are_dates_in_digits(values: Distinct) -> bool:
         return True
     if named and _DATE_NAME.search(name) and values.holding(f"^{SERIAL}$").all():
         return True
-    compact = (named or len(values.texts) > _FEW) and values.holding(r"^(?:19|20)\d{6}$").all()
+    may_be_compact = (named or len(values.texts) > _FEW) and len(values.texts[0]) == len("20240131")
+    compact = may_be_compact and values.holding(r"^(?:19|20)\d{6}$").all()
     return bool(compact and not np.isnan(read_dates(values.texts, None)).any())
 
 

@@ -105,8 +105,11 @@ def _only_as(texts: "pd.Index[str]", this_way: Floats, other_way: Floats) -> str
 
 
 def _order_in(frame: pd.DataFrame, column: Column, beside: Collection[Column]) -> bool | None:
-    names = [each.name for each in (column, *beside) if each.kind == "date"]
-    return orders_shown({name: frame[find_column(frame, name)] for name in names})[column.name]
+    def shown_among(columns: Collection[Column]) -> bool | None:
+        names = [each.name for each in columns if each.kind == "date"]
+        return orders_shown({name: frame[find_column(frame, name)] for name in names})[column.name]
+
+    return shown_among([column, *beside]) if (own := shown_among([column])) is None else own
 
 
 def _parse_dates(cells: "pd.Series[Any]", column: Column, order_shown: Callable[[], bool | None]) -> Floats:

@@ -60,8 +60,10 @@ def personal_data_in(cells: "pd.Series[Any]") -> Personal | None:
         for what, pattern in _IDENTIFYING_HEADERS.items():
             if re.fullmatch(rf"{_WHOSE}({pattern}) ?\d?", header) and not _are_figures(values.texts):
                 return Personal(what, identifies=True)
-        for what, pattern in _IDENTIFYING_CELLS.items():
-            if values.texts.str.fullmatch(pattern, case=False).mean() > 0.5:
+        # Most columns hold plain numbers or words, which no pattern for cells matches.
+        may_identify = not values.are_plain and values.holding(r"[@\d]").mean() > 0.5
+        for what, pattern in _IDENTIFYING_CELLS.items() if may_identify else ():
+            if values.holding(f"(?i)^(?:{pattern})$").mean() > 0.5:
                 return Personal(what, identifies=True)
     for what, pattern in _SENSITIVE_HEADERS.items():
         if re.search(rf"\b({pattern})\b", header):

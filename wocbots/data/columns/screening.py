@@ -1,6 +1,7 @@
 """Spotting columns that tell rows apart and nothing more, from which a crowd would learn only noise."""
 
 import re
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import pandas as pd
 
 from wocbots.data.columns.column import Kind
 from wocbots.data.columns.kinds import ENTITY, numbers_among
-from wocbots.data.distinct import Distinct, distinct, figures, holds_numbers
+from wocbots.data.distinct import Distinct, distinct, holds_numbers
 from wocbots.data.limits import MAX_CATEGORIES
 from wocbots.data.spelling import words
 
@@ -22,15 +23,15 @@ _ROW_NUMBER_NAME = re.compile(r"unnamed \d+|index level \d+|index|row( ?(no|num|
 _ID_NAME = re.compile(rf"id( .+)?|(.+ )?(id|uuid|guid|identifier)|{ENTITY} ?(id|no|nr|num|number|key)")
 
 
-def why_useless(cells: "pd.Series[Any]", kind: Kind) -> str | None:
-    """Return the reason to leave this column out, if there is one."""
+def why_useless(cells: "pd.Series[Any]", kind: Kind, figures: Callable[[], Distinct]) -> str | None:
+    """Return the reason to leave this column out, if there is one. `figures` gives its distinct values."""
     if cells.isna().all():
         return "all blank"
     if kind in ("date", "time"):
         return None
     if kind == "number" and holds_numbers(cells) and np.modf(cells.dropna().to_numpy(float))[0].any():
         return None
-    values = figures(cells) if kind == "number" else distinct(cells, narrowed=True)
+    values = figures() if kind == "number" else distinct(cells, narrowed=True)
     if not values.filled:
         return "all blank"
     return _why_useless_numbers(values) if kind == "number" else _why_useless_texts(values)
@@ -42,7 +43,7 @@ def _why_useless_numbers(values: Distinct) -> str | None:
         return None
     if _ID_NAME.fullmatch(words(values.cells.name)) and values.texts.str.fullmatch(r"[^.,]+(\.0)?").all():
         return "ids"
-    if not values.texts.str.fullmatch(r"\d+(\.0)?").all():
+    if not values.holding(r"^\d+(\.0)?$").all():
         return None
     if _ROW_NUMBER_NAME.fullmatch(words(values.cells.name)) or _counts_rows(values):
         return "row numbers"

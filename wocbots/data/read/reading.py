@@ -12,6 +12,7 @@ from wocbots.data.read import database, delimited, json_lines, parquet, workbook
 from wocbots.data.read.options import AUTOMATIC, ReadOptions
 from wocbots.data.read.source import TableSource, opened
 from wocbots.errors import InputError
+from wocbots.logs import Progress
 
 Reader = Callable[[TableSource, int], Iterator[pd.DataFrame]]
 
@@ -26,10 +27,11 @@ _READERS: dict[bytes, Reader] = {
 
 def read_table(path: Path, options: ReadOptions = AUTOMATIC) -> pd.DataFrame:
     """Read the whole table, as `read_batches` gives it."""
-    batches = []
+    batches, progress = [], Progress("reading rows")
     for batch in read_batches(path, options, _ROWS_AT_A_TIME):
         check_cells((batch.index[-1] + 1) * len(batch.columns), source_of(batch))
         batches.append(batch)
+        progress.note(done=int(batch.index[-1]) + 1)
     table = pd.concat(batches)
     for name in batches[0].select_dtypes(
         "category"

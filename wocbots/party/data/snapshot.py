@@ -18,6 +18,7 @@ from wocbots.data.columns.parsing import parse_column
 from wocbots.data.headers import find_column
 from wocbots.data.ids.near_misses import near_misses
 from wocbots.errors import InputError
+from wocbots.logs import with_progress
 from wocbots.party.data.late_dates import as_dates, tells_the_future
 from wocbots.party.data.row_index import DatedRowIndex, Dating, index_rows
 
@@ -60,9 +61,14 @@ class Snapshot:
     def prepare(self, names: Sequence[str], trained: Collection[Column]) -> None:
         """Parse these columns afresh, and as trained models read them. Any fault in the cells shows now."""
         self.read_as(trained)
-        if not self.dating:  # or else each training finds its own way to read them
+        if self.dating:  # and so each training finds its own way to read them
+            return
+        dates = {each.name for each in self.columns.values() if each.kind == "date"}
+        if (
+            self.columns.keys() != set(names) or not dates >= self._trained_dates()
+        ):  # or planning has just found them
             self.columns = self._infer(self.frame, names)
-            self._parse(self.columns.values())
+        self._parse(self.columns.values())
 
     def read_as(self, columns: Collection[Column]) -> None:
         """Parse the columns as a model reads them."""
@@ -132,17 +138,18 @@ class Snapshot:
         return late
 
     def _parse(self, columns: Collection[Column]) -> None:
-        for column in set(columns) - self.cells.keys():
-            cells = parse_column(self.frame, column, {*columns, *self.trained})
+        beside = {*columns, *self.trained}
+        for column in with_progress("parsing columns", set(columns) - self.cells.keys()):
+            cells = parse_column(self.frame, column, beside)
             self.cells[column] = with_blank_row({column.name: cells})[column.name]
 
     def _infer(self, rows: pd.DataFrame, names: Sequence[str]) -> dict[str, Column]:
         """Work out how to read each column. Dates stay dates in a copy that has Excel's numbers for them."""
-        dates = {each.name: "date" for each in self.trained if each.kind == "date"}
-        rows = rows.copy(deep=False)
-        rows.attrs["kinds"] = dates | dict(rows.attrs.get("kinds", {}))
-        columns, _ = choose_columns(rows, names, keep_all=True)
+        columns, _ = choose_columns(rows, names, keep_all=True, dates=self._trained_dates())
         return {name: replace(column, name=name) for name, column in zip(names, columns, strict=True)}
+
+    def _trained_dates(self) -> set[str]:
+        return {each.name for each in self.trained if each.kind == "date"}
 
 
 def _without(agent: Agent, useless: Collection[str]) -> Agent:
