@@ -1,8 +1,33 @@
 """Timing."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from statistics import median
 from time import perf_counter
+from typing import NamedTuple
+
+import psutil
+
+
+class Cost(NamedTuple):
+    wall: float
+    processor: (
+        float  # seconds of this process and of all that it started, which a busy machine changes little
+    )
+
+
+def cost(work: Callable[[], object]) -> Cost:
+    before, wall = processor_seconds(), seconds(work)
+    return Cost(wall, processor_seconds() - before)
+
+
+def processor_seconds(pid: int | None = None) -> float:
+    """Return what a process and its descendants have used so far. By default it is this process."""
+    process, used = psutil.Process(pid), 0.0
+    for each in (process, *process.children(recursive=True)):
+        with suppress(psutil.NoSuchProcess):
+            used += sum(each.cpu_times()[:4])
+    return used
 
 
 def seconds(work: Callable[[], object]) -> float:

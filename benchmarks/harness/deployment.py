@@ -3,14 +3,17 @@
 import subprocess
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import mkdtemp
+from threading import Event, Thread
+from time import sleep
 
 import numpy as np
 import pandas as pd
+import psutil
 
-from benchmarks.harness.clock import median_seconds
+from benchmarks.harness.clock import median_seconds, processor_seconds
 from benchmarks.speed.costs import peak_megabytes
 from tests.cluster import Cluster, eventually
 from wocbots import Client
@@ -19,6 +22,12 @@ from wocbots.store.crowd import file as crowd_file
 
 TRAIN = {"target": "outcome", "id_column": "id"}
 ROUND_TRIP = 0.04  # seconds
+
+
+class MeasuredCluster(Cluster):
+    def __init__(self, folder: Path) -> None:
+        super().__init__(folder)
+        self.seconds_to_join: dict[str, float] = {}  # of each party's processor time
 
 
 def with_ids(frame: pd.DataFrame, labels: np.ndarray, prefix: str = "") -> pd.DataFrame:
@@ -34,9 +43,9 @@ def parties(
     columns: Sequence[Sequence[str]],
     in_house: bool = False,
     http: bool = False,
-) -> Iterator[Cluster]:
+) -> Iterator[MeasuredCluster]:
     """A party for each list of columns, joined and not yet trained."""
-    with Cluster(Path(mkdtemp(dir=folder))) as cluster:
+    with MeasuredCluster(Path(mkdtemp(dir=folder))) as cluster:
         flags = [f"--in-house=party-{number + 1}" for number in range(len(columns)) if in_house]
         if http:
             own = cluster.bundle("aggregator", "service")
@@ -48,8 +57,19 @@ def parties(
         cluster.serve_aggregator(*flags).wait_for("listening")
         for number, own in enumerate(columns, 1):
             frame[["id", *own]].to_csv(cluster.file_of(f"party-{number}"), index=False)
-            cluster.serve_party(f"party-{number}").wait_for("joined")
+            node = cluster.serve_party(f"party-{number}")
+            node.wait_for("joined")
+            cluster.seconds_to_join[node.name] = processor_seconds(node.process.pid)
         yield cluster
+
+
+def wait_for_tags(cluster: MeasuredCluster) -> float:
+    """Wait until every party has tagged its ids, and return the processor seconds that they took."""
+    while not all(cluster.entries(name, "ids tagged") for name in cluster.seconds_to_join):
+        assert all(each.process.poll() is None for each in cluster.running.values()), "a process has ended"
+        sleep(0.2)
+    joined = cluster.seconds_to_join.items()
+    return sum(processor_seconds(cluster.running[name].process.pid) - before for name, before in joined)
 
 
 def train(cluster: Cluster, frame: pd.DataFrame, **options: object) -> Client:
@@ -89,3 +109,23 @@ def peaks(cluster: Cluster) -> dict[str, float]:
     """Each process's most MB so far."""
     statuses = {name: Path(f"/proc/{each.process.pid}/status") for name, each in cluster.running.items()}
     return {name: peak_megabytes(path.read_text()) for name, path in statuses.items()}
+
+
+@contextmanager
+def sampling_memory(cluster: Cluster) -> Iterator[dict[str, float]]:
+    """Give each service's `peaks`, plus the most that its workers held together at any of the samples."""
+    found, workers, ended = {}, dict.fromkeys(cluster.running, 0.0), Event()
+
+    def sample() -> None:
+        while not ended.wait(5):
+            for name, each in cluster.running.items():
+                with suppress(psutil.NoSuchProcess):
+                    own = psutil.Process(each.process.pid).children(recursive=True)
+                    workers[name] = max(workers[name], sum(one.memory_info().rss for one in own) / 2**20)
+
+    Thread(target=sample, daemon=True).start()
+    try:
+        yield found
+        found.update({name: peak + workers[name] for name, peak in peaks(cluster).items()})
+    finally:
+        ended.set()

@@ -1,63 +1,88 @@
-"""What hiding labels costs in time: four parties on adult, as real processes, beside the same parties in-house.
+"""What hiding ids and labels costs a training: four private parties on adult, as real processes.
 
-python -m benchmarks.privacy.label_costs [--rows N ...]
+python -m benchmarks.privacy.label_costs [--rows N]
 
-Times are the CPU seconds of all five processes, so they hold on a busy machine. Training includes id matching.
+Processor seconds are those of all the processes, so they hold on a busy machine. Training includes id matching.
 """
 
 import argparse
 import warnings
-from collections.abc import Callable
+from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
-import psutil
+import numpy as np
 
-from benchmarks.harness import report
-from benchmarks.harness.deployment import train, with_ids
-from benchmarks.harness.tables import PARTIES, read
-from tests.cluster import Cluster
+from benchmarks.harness.clock import Cost, cost
+from benchmarks.harness.deployment import parties, sampling_memory, train, wait_for_tags, with_ids
+from benchmarks.harness.tables import read, split
+from benchmarks.harness.targets import Target
+from wocbots.cores import usable_cores
+from wocbots.crowd.limits import TRAINING_ROWS
+from wocbots.privacy.encrypted_sums import LabelAdder, LabelKey, Weighting
 
 warnings.filterwarnings("ignore", ".* a category that training never met")  # in a held-back row
 
-NAMES = [f"party-{number}" for number in range(1, PARTIES + 1)]
+ROWS = 24_420
+LABELS_SUMMED = 100_000
 
 
-def cpu_seconds(cluster: Cluster, work: Callable[[], object]) -> float:
-    def so_far() -> float:
-        return sum(sum(psutil.Process(each.process.pid).cpu_times()[:4]) for each in cluster.running.values())
-
-    before = so_far()
-    work()
-    return so_far() - before
+class Training(NamedTuple):
+    tagging: float  # processor seconds, which the parties spend once when they join
+    cost: Cost
+    megabytes: dict[str, float]
 
 
-def costs(rows: int, in_house: bool) -> tuple[float, float]:
-    """Of training on so many rows, and of predicting them five times."""
+def label_costs(folder: Path) -> Iterator[Target]:
+    ours, in_house = trained(folder, ROWS), trained(folder, ROWS, in_house=True)
+    what = (
+        f"Train on adult, with matching: {ours.cost.processor:.1f} processor seconds over "
+        f"{in_house.cost.processor:.1f} in-house, after {ours.tagging:.1f} for the parties to tag their ids"
+    )
+    yield Target(what, ours.cost.processor / in_house.cost.processor, at_most=2.5, form=".1f")
+    summing = cost(_sum_labels)
+    what = f"Encrypt and sum {LABELS_SUMMED:,} labels: share of {usable_cores()} cores that are busy"
+    yield Target(what, summing.processor / summing.wall / usable_cores(), 0.75, form=".2f")
+
+
+def most_rows(folder: Path, rows: int = TRAINING_ROWS) -> Iterator[str]:
+    found = trained(folder, rows)
+    yield (
+        f"Four private parties train on {rows:,} rows in {found.cost.wall:.0f} s and {found.cost.processor:.0f} "
+        f"processor seconds, after {found.tagging:.0f} to tag their ids. Peak MB, with each one's workers: "
+        f"{', '.join(f'{name} {peak:.0f}' for name, peak in found.megabytes.items())}."
+    )
+
+
+def trained(folder: Path, rows: int, in_house: bool = False) -> Training:
     features, labels = read("adult")
     drawn = features.sample(rows, replace=rows > len(features), random_state=0)
     frame = with_ids(drawn.reset_index(drop=True), labels[drawn.index])
-    with TemporaryDirectory() as folder, Cluster(Path(folder)) as cluster:
-        cluster.serve_aggregator(*(f"--in-house={name}" for name in NAMES if in_house))
-        for first, name in enumerate(NAMES):
-            frame[["id", *features.columns[first::PARTIES]]].to_csv(cluster.file_of(name), index=False)
-            cluster.serve_party(name)
-        cluster.wait_for(*NAMES)
-        training = cpu_seconds(cluster, lambda: train(cluster, frame).close())
-        with cluster.client() as client:
-            return training, cpu_seconds(cluster, lambda: [client.predict(frame[["id"]]) for _ in range(5)])
+    with (
+        parties(folder, frame, split("adult", 0).parties, in_house) as cluster,
+        sampling_memory(cluster) as megabytes,
+    ):
+        tagging = 0 if in_house else wait_for_tags(cluster)
+        return Training(tagging, cost(lambda: train(cluster, frame).close()), megabytes)
+
+
+def _sum_labels() -> None:
+    """Encrypt the labels, and take twenty sums that each depend on 64 cells, as a second thought's do."""
+    random, key = np.random.default_rng(0), LabelKey(LABELS_SUMMED)
+    labels = b"".join(key.encrypt(random.integers(2, size=LABELS_SUMMED)))
+    weightings = [
+        Weighting(random.integers(64, size=LABELS_SUMMED), random.integers(-20, 20, (64, 1)))
+        for _ in range(20)
+    ]
+    LabelAdder(key.public)(labels, weightings, np.zeros(len(weightings), int))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--rows", nargs="+", type=int, default=[24_420, 244_200])
-    sizes = parser.parse_args().rows
-    runs = [("in-house", sizes[0]), *(("hidden labels", rows) for rows in sizes)]
-    found = (
-        [kind, f"{rows:,}", *(f"{each:.2f}" for each in costs(rows, kind == "in-house"))]
-        for kind, rows in runs
-    )
-    print(report.markdown(["parties", "rows", "training", "five predictions"], found))
+    parser.add_argument("--rows", type=int, default=TRAINING_ROWS)
+    with TemporaryDirectory() as folder:
+        print(*most_rows(Path(folder), parser.parse_args().rows))
 
 
 if __name__ == "__main__":

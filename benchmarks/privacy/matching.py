@@ -1,25 +1,28 @@
-"""What blind matching costs four parties, beside the bare cryptography and beside plain ids."""
+"""What blind matching costs four parties, in curve multiplications and beside plain ids."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from tempfile import mkdtemp
+from time import thread_time
 
 import numpy as np
 import pandas as pd
+from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 
-from benchmarks.harness.clock import seconds, side_by_side
-from benchmarks.harness.deployment import give_lulls, parties, round_trips, train, with_ids
+from benchmarks.harness.clock import cost, seconds, side_by_side
+from benchmarks.harness.deployment import give_lulls, parties, round_trips, train, wait_for_tags, with_ids
 from benchmarks.harness.tables import split
 from benchmarks.harness.targets import Target
 from benchmarks.speed.in_process import ROWS, resampled
 from tests.cluster import Cluster
+from wocbots.cores import usable_cores
 from wocbots.privacy import oprf
 
 TABLE = "adult"
 TRAINING_ROWS = 5000
-BARE_SAMPLE = 10_000
+SAMPLE = 10_000
 BIG_PARTY = 1_000_000
 
 
@@ -31,16 +34,21 @@ def matching(folder: Path) -> Iterator[Target | str]:
         client, ids = stack.enter_context(train(blind, training)), asked[["id"]]
         plain = stack.enter_context(_in_house_copy(blind, Path(mkdtemp(dir=folder))))
         rival = stack.enter_context(plain.client())
-        before, taken = _bare_seconds(), seconds(partial(client.predict, ids))
-        bare = np.mean([before, _bare_seconds()]) * len(ids) * len(each.parties)
-        what = f"100,000 new ids with four parties: {taken:.1f} s over the bare operations' {bare:.1f} s"
-        yield Target(what, taken / bare, at_most=1.5, form=".2f")
+        wait_for_tags(blind)
+        before, taken = _x25519_seconds(), cost(partial(client.predict, ids))
+        unit = np.mean([before, _x25519_seconds()])
+        what = (
+            f"One of {len(ids):,} new ids with four parties, in X25519 multiplications: "
+            f"{1e6 * taken.processor / len(ids):.0f} µs over {1e6 * unit:.0f} µs"
+        )
+        yield Target(what, taken.processor / len(ids) / unit, at_most=18, form=".1f")
         for rows, turns in ((ids[:1], 1000), (ids, 40)):
             asking = partial(client.predict, rows), partial(rival.predict, rows)
             ours, theirs = side_by_side(*asking, turns, partial(give_lulls, blind, plain))
             what = f"{len(rows):,} seen before: {1000 * ours:.1f} ms over {1000 * theirs:.1f} ms in-house"
             yield Target(what, ours / theirs, at_most=1.1, form=".2f")
         yield _new_id(blind, client, ids)
+    yield _busy_cores()
     yield from _restart(folder)
 
 
@@ -54,15 +62,19 @@ def _in_house_copy(blind: Cluster, folder: Path) -> Cluster:
     return plain
 
 
-def _bare_seconds() -> float:
-    """For one id and one party, on one core: to blind it, evaluate it with one proof for all, and finalise it."""
-    key = oprf.Key(bytes(32))
+def _x25519_seconds() -> float:
+    key, other = X25519PrivateKey.generate(), X25519PrivateKey.generate().public_key()
+    started = thread_time()
+    for _ in range(SAMPLE):
+        key.exchange(other)
+    return (thread_time() - started) / SAMPLE
 
-    def operations() -> None:
-        blinded = oprf.Blinded([b"%09d" % each for each in range(BARE_SAMPLE)])
-        blinded.tags(key.evaluate(blinded.points), key.public)
 
-    return seconds(operations) / BARE_SAMPLE
+def _busy_cores() -> Target:
+    """One process tags ids, as a party on a machine of its own does."""
+    taken = cost(partial(oprf.Key(oprf.new_seed()).tags, oprf.inputs_of(map(str, range(2 * ROWS)))))
+    what = f"Tag {2 * ROWS:,} ids: share of {usable_cores()} cores that are busy"
+    return Target(what, taken.processor / taken.wall / usable_cores(), 0.75, form=".2f")
 
 
 def _new_id(cluster: Cluster, client, seen: pd.DataFrame) -> Target:
@@ -83,7 +95,7 @@ def _new_id(cluster: Cluster, client, seen: pd.DataFrame) -> Target:
 def _restart(folder: Path) -> Iterator[Target | str]:
     ids = with_ids(pd.DataFrame({"x": np.random.default_rng(0).normal(size=BIG_PARTY)}), 0)
     with parties(folder, ids, [["x"]]) as cluster:
-        first = seconds(partial(cluster.running["party-1"].wait_for, "ids tagged"))
+        first = seconds(partial(wait_for_tags, cluster))
         again = seconds(lambda: cluster.restart("party-1").wait_for("joined"))
         new = cluster.entries("party-1", "ids tagged")[-1]["new"]
     yield Target("A party with 1,000,000 ids restarts: ids tagged again", new, at_most=0, form="d")
