@@ -4,10 +4,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from wocbots import logs
 from wocbots.data import limits
 from wocbots.data.columns.inference import choose_columns
 from wocbots.data.columns.parsing import parse
+from wocbots.data.distinct import Distinct
 from wocbots.data.read.options import ReadOptions
+from wocbots.data.read.reading import read_table
 from wocbots.errors import InputError, LimitError
 
 ROWS = range(40)
@@ -186,3 +189,36 @@ def test_a_stated_kind_holds_and_its_column_is_kept():
         readings({"kinds": {"aera": "category"}}, **cells)
     with pytest.raises(InputError, match='"zip" can be a number, category, date or time, but not "text"'):
         ReadOptions(kinds={"zip": "text"})
+
+
+@pytest.mark.parametrize("delimiter", [",", ";"])
+def test_plain_numbers_are_read_the_same_by_the_quick_tests_as_by_the_slow(monkeypatch, delimiter):
+    forms = ["{}", "-{}.5", "{}.250", "1{}00.250", "0.{:03}", "{:04}", "202401{:02}", "4{:04}", "{}.0"]
+    frames = [
+        pd.DataFrame({name: [form.format(1 + row % count) for row in ROWS]})
+        for form in forms
+        for name, count in (("x", 28), ("zip", 5), ("date", 28))
+    ]
+
+    def found(frame):
+        frame.attrs["delimiter"] = delimiter
+        try:
+            return choose_columns(frame, list(frame))
+        except InputError as error:
+            return str(error)
+
+    quickly = [found(each) for each in frames]
+    monkeypatch.setattr(Distinct, "are_plain", False)
+    assert quickly == [found(each) for each in frames]
+
+
+def test_only_a_long_reading_logs_its_progress(tmp_path, monkeypatch, caplog):
+    def events():
+        choose_columns(read_table(path), ["a", "b"])
+        return [(each.message, each.done) for each in caplog.records]
+
+    (path := tmp_path / "wide.csv").write_text("a,b\n1,2\n3,4\n5,6\n")
+    caplog.set_level("INFO")
+    assert events() == []
+    monkeypatch.setattr(logs, "PROGRESS_SECONDS", 0)
+    assert events() == [("reading rows", 3), ("finding columns' kinds", 0), ("finding columns' kinds", 1)]

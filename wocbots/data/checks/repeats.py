@@ -11,6 +11,8 @@ Points are laid out (columns, rows).
 """
 
 from dataclasses import dataclass
+from itertools import islice
+from math import ceil
 
 import numpy as np
 from pandas.util import hash_array
@@ -19,6 +21,7 @@ from wocbots.data.arrays import Floats, Ints
 from wocbots.data.cells import Categories, Cells, Table, take
 
 FEWEST_ROWS = 100
+MOST_COLUMNS = 256  # of a wider table, that are looked at, since the search is quadratic in them
 THINNINGS = (1, 10)  # every nth row is tried, since one case with very many rows fills a neighbourhood
 PROBES = 128  # rows whose neighbours are looked at, before any work is done on all rows
 FAR = 64  # the rank of a neighbour that is taken to be another case
@@ -47,6 +50,7 @@ class _Clumping:
 
 def near_repeats(table: Table) -> Ints | None:
     """Return a case number for each row, from 0, or None if the rows don't seem to repeat."""
+    table = dict(islice(table.items(), 0, None, max(ceil(len(table) / MOST_COLUMNS), 1)))
     while (cases := _clumps(table)) is not None:
         steady = {name: cells for name, cells in table.items() if _is_steady(cells, cases)}
         _, firsts, sizes = np.unique(cases, return_index=True, return_counts=True)

@@ -9,6 +9,7 @@ from psycopg.types.string import TextLoader
 
 from wocbots.data.limits import check_cells, check_columns
 from wocbots.errors import InputError, LimitError
+from wocbots.logs import Progress
 from wocbots.store.postgres.session import reason_of
 from wocbots.store.postgres.url import connection_parameters as connection_parameters
 
@@ -58,10 +59,12 @@ def _batches(connection: psycopg.Connection[Any], query: str, source: str) -> It
     with connection.cursor("wocbots") as cursor:
         cursor.execute(query.encode())
         dtypes, count = _dtypes(cursor.description or [], source), 0
+        progress = Progress("reading rows")
         while rows := cursor.fetchmany(_ROWS_AT_A_TIME):
             if (count := count + len(rows)) > MAX_ROWS:
                 raise LimitError(f"The query of {source} gives over {MAX_ROWS:,} rows. Narrow it with WHERE.")
             check_cells(count * len(dtypes), source)
+            progress.note(done=count)
             columns = zip(dtypes.items(), zip(*rows, strict=True), strict=True)
             yield pd.DataFrame({name: pd.Series(cells, dtype=dtype) for (name, dtype), cells in columns})
 

@@ -64,16 +64,16 @@ class Snapshot:
         if self.dating:  # and so each training finds its own way to read them
             return
         dates = {each.name for each in self.columns.values() if each.kind == "date"}
-        if (
-            self.columns.keys() != set(names) or not dates >= self._trained_dates()
-        ):  # or planning has just found them
+        are_known = self.columns.keys() == set(names) and dates >= self._trained_dates()  # from planning
+        if not are_known:
             self.columns = self._infer(self.frame, names)
         self._parse(self.columns.values())
 
     def read_as(self, columns: Collection[Column]) -> None:
         """Parse the columns as a model reads them."""
-        self._parse(columns := set(columns) - self.retired)
-        self.trained = self.trained.union(columns)
+        if new := set(columns) - self.retired - self.trained:
+            self._parse(new)
+            self.trained = self.trained.union(new)
 
     def look_up(
         self, ids: Sequence[str], columns: Sequence[Column], times: Floats | None = None
