@@ -1,6 +1,6 @@
 """The whole benchmark, in one run. It prints the tables of docs/benchmarks.md.
 
-python -m benchmarks [--quick] [--only accuracy|fit|speed|served|http|matching|scale ...] [--chart FILE]
+python -m benchmarks [--quick] [--only PART ...] [--chart FILE]
 """
 
 import argparse
@@ -14,15 +14,17 @@ from benchmarks.harness import report
 from benchmarks.harness.tables import TABLES, split
 from benchmarks.harness.targets import Target, accuracy_targets
 from benchmarks.peers.ebm import ebm_scores
+from benchmarks.peers.rivals import rivals
 from benchmarks.privacy.hidden_labels import score_hidden
+from benchmarks.privacy.label_costs import label_costs, most_rows
 from benchmarks.privacy.matching import matching
 from benchmarks.serving.http_api import http_api
 from benchmarks.serving.scale import scale
 from benchmarks.serving.served import served
-from benchmarks.speed import costs, in_process
+from benchmarks.speed import costs, in_process, limits
 from wocbots.privacy.budget import EPSILON
 
-PARTS = ("fit", "accuracy", "speed", "served", "http", "matching", "scale")
+PARTS = ("fit", "accuracy", "speed", "served", "http", "matching", "labels", "rivals", "scale", "limits")
 
 
 def fitting(quick: bool) -> list[Target]:
@@ -56,7 +58,7 @@ def accuracy(quick: bool, chart: Path | None) -> list[Target]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument(
-        "--quick", action="store_true", help="one seed, with no timing of EBM, no growth and no scale"
+        "--quick", action="store_true", help="one seed, with no timing of EBM, and no large inputs"
     )
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--chart", type=Path)
@@ -74,7 +76,13 @@ def main() -> None:
             "served": lambda: list(served(folder)),
             "http": lambda: list(http_api(folder)),
             "matching": lambda: [] if options.quick else list(matching(folder)),
+            "labels": lambda: [*label_costs(folder), *(() if options.quick else most_rows(folder))],
+            "rivals": lambda: [] if options.quick else list(rivals(folder)),
             "scale": lambda: [] if options.quick else list(scale(folder)),
+            "limits": lambda: [
+                limits.start_of_a_wide_node(folder),
+                *(() if options.quick else limits.growth(folder)),
+            ],
         }
         for part in options.only:
             found = parts[part]()

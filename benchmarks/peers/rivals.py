@@ -13,7 +13,7 @@ from benchmarks.harness.tables import Split, split
 from benchmarks.harness.targets import Target
 from benchmarks.peers.environments import python_for
 from benchmarks.peers.fate import secure_boost
-from benchmarks.peers.spu import PROTOCOLS, intersection_seconds
+from benchmarks.peers.spu import intersection_seconds
 from wocbots.privacy import oprf
 
 TABLES = "cancer", "german", "movies"  # the smallest, since FATE takes over ten seconds a tree even on those
@@ -32,10 +32,9 @@ def beside_spu(folder: Path) -> Iterator[Target | str]:
         return
     ids, held = ([f"{number:09}" for number in range(first, first + IDS)] for first in (0, IDS // 10))
     ours = cost(lambda: _intersect(ids, held)).processor
-    for protocol in PROTOCOLS:
-        theirs = intersection_seconds(python, protocol, ids, held, folder)
-        what = f"Match {IDS:,} ids with one party: {ours:.1f} s over {theirs:.1f} s by spu's {protocol}"
-        yield Target(what, ours / theirs, at_most=1, form=".1f")
+    theirs = intersection_seconds(python, ids, held, folder)
+    what = f"Match {IDS:,} ids with one party: {ours:.1f} s over spu's {theirs:.1f} s"
+    yield Target(what, ours / theirs, at_most=1, form=".1f")
 
 
 def _intersect(ids: list[str], held: list[str]) -> None:

@@ -1,4 +1,4 @@
-"""Private set intersection by SecretFlow's spu, the fastest that runs here."""
+"""Private set intersection by SecretFlow's spu, with its fastest protocol, RR22."""
 
 import json
 import subprocess
@@ -6,20 +6,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from tempfile import mkdtemp
 
-PROTOCOLS = "RR22", "ECDH"  # by oblivious transfer, and on a curve as ours is
 
-
-def intersection_seconds(
-    python: Path, protocol: str, ids: Sequence[str], held: Sequence[str], folder: Path
-) -> float:
+def intersection_seconds(python: Path, ids: Sequence[str], held: Sequence[str], folder: Path) -> float:
     """Return the processor seconds in which both parties find which of the ids the second holds."""
     folder = Path(mkdtemp(dir=folder))
     for party, own in enumerate((ids, held)):
         (folder / f"{party}.csv").write_text("\n".join(["id", *own, ""]))
     script = Path(__file__).resolve().with_name("spu_parties.py")
-    subprocess.run(
-        [python, "-P", script, folder, protocol], cwd=folder, stdout=subprocess.DEVNULL, check=True
-    )
+    subprocess.run([python, "-P", script, folder], cwd=folder, stdout=subprocess.DEVNULL, check=True)
     found = json.loads((folder / "cost.json").read_text())
     assert found["shared"] == len({*ids} & {*held})
     return found["processor"]

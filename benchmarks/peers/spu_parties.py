@@ -1,6 +1,6 @@
 """Two parties that intersect their ids with SecretFlow's spu. It runs in that peer's environment.
 
-python spu_parties.py FOLDER PROTOCOL
+python spu_parties.py FOLDER
 
 The folder has 0.csv and 1.csv. The parties are threads that talk through memory, and the result goes to cost.json.
 """
@@ -14,15 +14,12 @@ from pathlib import Path
 from spu import libspu, psi
 
 
-def intersect(folder: Path, protocol: str, party: int) -> int:
+def intersect(folder: Path, party: int) -> int:
     parties = libspu.link.Desc()
     for name in "01":
         parties.add_party(name, f"thread-{name}")
     config = psi.PsiExecuteConfig(
-        protocol_conf=psi.PsiProtocolConfig(
-            protocol=psi.parse_protocol(f"PROTOCOL_{protocol}"),
-            ecdh_params=psi.EcdhParams(curve=psi.EllipticCurveType.CURVE_25519),
-        ),
+        protocol_conf=psi.PsiProtocolConfig(protocol=psi.PsiProtocol.PROTOCOL_RR22),
         input_params=psi.InputParams(
             path=str(folder / f"{party}.csv"), selected_keys=["id"], keys_unique=True
         ),
@@ -31,14 +28,14 @@ def intersect(folder: Path, protocol: str, party: int) -> int:
     return psi.psi_execute(config, libspu.link.create_mem(parties, party)).intersection_count
 
 
-def main(folder: Path, protocol: str) -> None:
+def main(folder: Path) -> None:
     started = time.process_time()
     with ThreadPoolExecutor(2) as threads:
-        shared, _ = threads.map(intersect, [folder] * 2, [protocol] * 2, range(2))
+        shared, _ = threads.map(intersect, [folder] * 2, range(2))
     (folder / "cost.json").write_text(
         json.dumps({"processor": time.process_time() - started, "shared": shared})
     )
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), sys.argv[2])
+    main(Path(sys.argv[1]))
