@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from wocbots.casting import CrowdSpec
 from wocbots.crowd.agent import columns_of
 from wocbots.data.columns.column import Column
+from wocbots.data.columns.constraints import PROTECTED, on_columns
 from wocbots.data.columns.inference import choose_columns
 from wocbots.party.data.row_index import DatedRowIndex
 from wocbots.party.data.snapshot import Snapshot
@@ -40,9 +41,11 @@ def dry_run(name: str, data: PartyData, spec: CrowdSpec | None, external: Extern
     snapshot.prepare(columns_of(plan.chosen.agents), [])
     learned, useless = _as_trained(snapshot, plan)
     uses = dict(zip(snapshot.key_columns, ("id", "time"), strict=False))
-    uses |= {each.name: each.reading for each in learned}
+    rules = on_columns(plan.chosen.constraints, snapshot.frame.columns)
+    uses |= {each.name: ", ".join(filter(None, [each.reading, rules.get(each.name)])) for each in learned}
     unnamed = "no agent names it" if spec.roles else "--ignore names it"
     reasons = dict.fromkeys(plan.withheld, unnamed) | plan.chosen.left_out | useless
+    reasons |= {name: "it is protected" for name, rule in rules.items() if rule == PROTECTED}
     personal = {header: found.what for header, found in plan.personal.items()}
     columns = [
         CheckedColumn(each, uses.get(each, ""), "" if each in uses else reasons[each], personal.get(each, ""))

@@ -14,6 +14,7 @@ from wocbots.crowd.agent import Agent
 from wocbots.data.arrays import Ints
 from wocbots.data.cells import Categories
 from wocbots.data.checks.drift import sample_rows
+from wocbots.data.columns.constraints import DIRECTIONS, PROTECTED, on_columns
 from wocbots.data.columns.inference import choose_columns
 from wocbots.data.columns.parsing import parse
 from wocbots.data.columns.personal import Personal, personal_data_in
@@ -47,6 +48,10 @@ class ExternalSource:
     def applied_to(self, spec: CrowdSpec | None) -> CrowdSpec:
         """Return the agents that the owner asked for. A column of probabilities makes one agent by itself."""
         spec = spec or CrowdSpec()
+        if (self.model or self.probability) and DIRECTIONS.keys() & spec.constraints.values():
+            raise InputError(
+                "--monotonic constrains the node's own models, so it goes with no --model or --probability."
+            )
         if not self.probability:
             return spec
         if self.model or spec.roles or spec.count:
@@ -89,8 +94,14 @@ def plan_party(name: str, snapshot: Snapshot, spec: CrowdSpec, external: Externa
         raise InputError("--model makes one agent. Start another node for any other.")
     if external.probability:
         _require_probabilities(snapshot, external.probability)
+    constraints = on_columns(spec.constraints, frame.columns)
     agents = [
-        replace(agent, name=f"{name}/{agent.name}" if len(chosen.agents) > 1 else name, party=name)
+        replace(
+            agent,
+            name=f"{name}/{agent.name}" if len(chosen.agents) > 1 else name,
+            party=name,
+            constraints=constraints,
+        )
         for agent in chosen.agents
     ]
     chosen = replace(chosen, agents=agents, left_out=identifying | chosen.left_out)
@@ -111,10 +122,9 @@ def plan_party(name: str, snapshot: Snapshot, spec: CrowdSpec, external: Externa
 
 def sharing(spec: CrowdSpec) -> Callable[[str], bool]:
     """Return a test of whether the owner's flags allow an agent to read a column."""
-    named, ignored = (
-        {fold(str(name)) for role in spec.roles for name in role.columns},
-        {*map(fold, spec.ignore)},
-    )
+    named = {fold(str(name)) for role in spec.roles for name in role.columns}
+    protected = [name for name, rule in spec.constraints.items() if rule == PROTECTED]
+    ignored = {*map(fold, [*spec.ignore, *protected])}
     return lambda header: fold(header) not in ignored and (not named or fold(header) in named)
 
 

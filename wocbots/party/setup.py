@@ -54,6 +54,10 @@ def set_up_party(
         log.warning("check the table", extra={"reason": warning})
     party = Party(chosen.agents, file, model_file, trainer, external.trainer(), terms, machine)
     newest = {agent: model for (agent, _), model in party.models.items()}
+    for agent in (each for each in chosen.agents if each.name in newest):
+        for column in agent.directions:
+            if newest[agent.name].constraints.get(column) != agent.constraints[column]:
+                log.warning("not monotonic until `wocbots train --all`", extra={"column": column})
     file.watch({column: None for model in newest.values() for column in model.columns})
     return party
 

@@ -4,7 +4,7 @@ No training row is kept, so the other columns' cells are drawn, each on its own,
 """
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -12,10 +12,13 @@ from wocbots.crowd.agent import ExternalModel, Model, Reading
 from wocbots.crowd.answers import Batch
 from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.explain.notes import listed
-from wocbots.crowd.local_runner import LocalRunner
+from wocbots.crowd.link import run_now
+from wocbots.crowd.local_runner import LocalLink
+from wocbots.crowd.round import hold_round
 from wocbots.crowd.rules import LOG_ODDS
 from wocbots.crowd.rules.registry import rules_of
 from wocbots.crowd.tally import tally
+from wocbots.crowd.transcript import RoundContext, Transcript, transcript_of
 from wocbots.data.arrays import Floats, Ints
 from wocbots.data.cells import Categories, Cells, Table, take
 from wocbots.data.columns.column import Column
@@ -33,8 +36,8 @@ CELLS = 2000  # in those rows, so that a wide table has fewer of them
 BLANK, OTHERS = "(blank)", "(others)"
 DEVIATIONS = "standard deviations"  # the unit of a party, which is not told the scale of the labels
 
-# From a column's name and some rows: their scores (outputs, rows), with NaN where there is none.
-Scorer = Callable[[str, Table], Floats]
+# From a column's name, some rows, and which draw of the other columns each has: the scores (outputs, rows) or NaN.
+Scorer = Callable[[str, Table, Ints], Floats]
 
 
 @dataclass(frozen=True)
@@ -83,17 +86,22 @@ def crowd_effects(crowd: Crowd, models: Mapping[str, Model]) -> EffectsReport:
             "The crowd has no columns but its parties', and only they see those. "
             "A party runs `wocbots effects` on its own models."
         )
-    runner, target, labels = LocalRunner(crowd, models), crowd.target, crowd.labels
-    unit = rules_of(crowd).unit
-    step = target.line(np.zeros((*target.shape, 1))).step
+    target, labels, unit = crowd.target, crowd.labels, rules_of(crowd).unit
+    step, sampled = target.line(np.zeros((*target.shape, 1))).step, _sampled_opinions(crowd)
 
-    def score(_: str, table: Table) -> Floats:
-        batch = Batch(len(next(iter(table.values()))), (), table)
-        parts = [tally(crowd, runner.hold_round(each)).scores for each in batch.split(crowd.rows_a_round)]
+    def score(_: str, table: Table, drawn: Ints) -> Floats:
+        parts = []
+        for rows in np.split(
+            np.arange(len(drawn)), range(crowd.rows_a_round, len(drawn), crowd.rows_a_round)
+        ):
+            said = {name: each.take(drawn[rows], axis=-1, mode="wrap") for name, each in sampled.items()}
+            link = _AmongParties(crowd, models, Batch(len(rows), (), take(table, rows)), said=said)
+            parts.append(tally(crowd, run_now(hold_round(crowd, link))).scores)
         return step * np.atleast_2d(np.concatenate(parts, axis=-1))
 
     parties = list(dict.fromkeys(agent.party for agent in crowd.agents if agent.party))
-    note = f"These are the effects on a verdict without {listed(parties)}. Only a party sees those of its columns."
+    how = "beside the opinions in training of" if sampled else "on a verdict without"
+    note = f"These are the effects {how} {listed(parties)}. Only a party sees those of its own columns."
     return EffectsReport(
         f'the prediction of "{labels.target}"' + (f" by release {crowd.version}" if crowd.version else ""),
         target.scale.name if unit == LOG_ODDS.name else unit,
@@ -110,7 +118,7 @@ def party_effects(models: Mapping[str, Model], external: ExternalModel | None = 
     A column that several of its agents read has the mean of its effects on theirs.
     """
 
-    def score(column: str, table: Table) -> Floats:
+    def score(column: str, table: Table, _: Ints) -> Floats:
         readers = [each for each in models.values() if column in each.encoders]
         opinions = [np.atleast_2d(Reading(each, table, {}, "").first_opinion(external)) for each in readers]
         return np.ma.masked_invalid(opinions).mean(axis=0).filled(np.nan)
@@ -125,6 +133,36 @@ def party_effects(models: Mapping[str, Model], external: ExternalModel | None = 
         _protected(each.constraints for each in models.values()),
         _notes(models.values()),
     )
+
+
+@dataclass
+class _AmongParties(LocalLink):
+    """A link on which the parties' agents, whose models are elsewhere, repeat what they `said` on training rows."""
+
+    said: Mapping[str, Floats] = field(default_factory=dict)  # (stages, rows)
+
+    def absent(self) -> dict[str, str]:
+        return {name: why for name, why in super().absent().items() if name not in self.said}
+
+    async def truth(self, context: RoundContext) -> Transcript:
+        here = {name: version for name, version in context.roster.items() if name not in self.said}
+        said = {**(await super().truth(replace(context, roster=here))).by_author(), **self.said}
+        firsts = [said[name][: self.crowd.target.outputs] for name in context.roster]
+        return transcript_of(context, np.stack(firsts, axis=1))
+
+    async def update_prediction(self, stage: int, heard: Mapping[str, Floats]) -> list[Floats]:
+        here = {name: each for name, each in heard.items() if name not in self.said}
+        thoughts = {name: self.crowd.target.at_stage(each, stage) for name, each in self.said.items()}
+        thoughts |= zip(here, await super().update_prediction(stage, here), strict=True)
+        return [thoughts[name] for name in heard]
+
+
+def _sampled_opinions(crowd: Crowd) -> dict[str, Floats]:
+    """Return what the parties' agents said on the pool's sample of rows, in a random order. It may keep none."""
+    if not ((pool := crowd.trust.pool) and pool.sample):
+        return {}
+    opinions = np.random.default_rng(0).permutation(pool.sample.opinions, axis=-1)
+    return {name: opinions[:, place] for place, name in enumerate(pool.agents) if crowd.agent(name).party}
 
 
 @dataclass(frozen=True)
@@ -165,7 +203,7 @@ def _effects(models: Iterable[Model], score: Scorer) -> tuple[ColumnEffect, ...]
     found = []
     for name, values in columns.items():
         own, other = np.divmod(np.arange(len(values.shares) * rows), rows)
-        scores = score(name, {**take(others, other), name: values.cells[own]})
+        scores = score(name, {**take(others, other), name: values.cells[own]}, other)
         means = np.ma.masked_invalid(scores.reshape(len(scores), -1, rows)).mean(axis=-1, dtype=np.float64)
         found.append(_effect(values, means.filled(np.nan)))
     return tuple(sorted(found, key=lambda each: -each.importance))
