@@ -67,9 +67,13 @@ def test_workers_match_ids_and_sum_labels_and_a_killed_one_loses_nothing(workers
 
 
 @pytest.mark.slow
-def test_workers_end_when_their_process_is_killed():
-    with subprocess.Popen([sys.executable, "-c", WITH_WORKERS], stdout=subprocess.PIPE) as parent:
+def test_workers_import_nothing_from_the_working_folder_and_end_when_their_process_is_killed(tmp_path):
+    (script := tmp_path / "script.py").write_text(WITH_WORKERS)
+    (data := tmp_path / "data").mkdir()
+    (data / "signal.py").write_text("open('imported', 'w')")
+    with subprocess.Popen([sys.executable, script], cwd=data, stdout=subprocess.PIPE) as parent:
         own = [psutil.Process(int(each)) for each in parent.stdout.readline().split()]
         parent.kill()
+    assert not (data / "imported").exists()
     assert own and parent.pid not in {each.pid for each in own}
     eventually(lambda: not any(each.is_running() and each.status() != "zombie" for each in own), 20)

@@ -6,6 +6,7 @@ import os
 import signal
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor
+from contextlib import contextmanager
 from functools import cache, partial
 from itertools import islice
 from threading import Lock, Thread
@@ -19,6 +20,7 @@ T = TypeVar("T")
 SECONDS_WORTH_WORKERS = 1.0  # of recent work. Starting the workers costs about as much.
 IDLE_SECONDS = 30  # after which the workers leave, and earlier work no longer counts as recent
 PIECES_A_WORKER = 4  # that one caller hands out at a time, so that a long job lets the others in
+SAFE_PATH = "PYTHONSAFEPATH"
 
 
 @cache
@@ -81,15 +83,27 @@ class _Workers:
 
         with self._lock:
             if not self._pool:
-                self._pool = ProcessPoolExecutor(
-                    usable_cores(),
-                    timeout=IDLE_SECONDS,
-                    initializer=_follow,
-                    initargs=(os.getpid(),),
-                    env={"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
-                )
-                atexit.register(self._pool.shutdown)  # or loky prints an error while Python ends
+                with _safe_path():
+                    self._pool = ProcessPoolExecutor(
+                        usable_cores(),
+                        timeout=IDLE_SECONDS,
+                        initializer=_follow,
+                        initargs=(os.getpid(),),
+                        env={"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", SAFE_PATH: "1"},
+                    )
+                    atexit.register(self._pool.shutdown)  # or loky prints an error while Python ends
+                    self._pool.submit(int)  # which starts loky's own small processes
             return self._pool
+
+
+@contextmanager
+def _safe_path() -> Iterator[None]:
+    """Keep the processes that start meanwhile from importing a file of the working folder, such as a random.py."""
+    before, os.environ[SAFE_PATH] = os.environ.get(SAFE_PATH, ""), "1"
+    try:
+        yield
+    finally:
+        os.environ[SAFE_PATH] = before
 
 
 def _call(work: Callable[..., T], piece: Sequence[Any]) -> T:
