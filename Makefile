@@ -2,10 +2,11 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 STUBS ?= .
+REFERENCE ?= docs/reference
 # buf and grpcurl are looked for here first, which is where .ci/run puts them.
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: bench bench-quick chaos install compile demo test test-slow test-deploy test-kubernetes lint stubs constraints
+.PHONY: bench bench-quick chaos install compile demo test test-slow test-deploy test-kubernetes lint stubs reference site constraints
 
 install: $(VENV)/.installed
 
@@ -49,7 +50,7 @@ bench: install
 bench-quick:
 	$(MAKE) bench BENCH=--quick
 
-lint: install
+lint: site
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
@@ -58,6 +59,14 @@ lint: install
 	$(BIN)/pytest --quiet tests/released/test_protos.py
 	fresh=$$(mktemp -d) && trap 'rm -r "$$fresh"' EXIT && $(MAKE) --silent stubs STUBS="$$fresh" && \
 		diff --recursive --exclude=__init__.py --exclude=__pycache__ "$$fresh/wocbots/v1" wocbots/v1
+	fresh=$$(mktemp -d) && trap 'rm -r "$$fresh"' EXIT && $(MAKE) --silent reference REFERENCE="$$fresh" && \
+		diff --from-file docs/reference "$$fresh"/*.md
+
+reference: install
+	$(BIN)/python -m docs.generate $(REFERENCE)
+
+site: install
+	$(BIN)/python -m sphinx --quiet --fail-on-warning --fresh-env --conf-dir docs . site
 
 stubs: install
 	$(BIN)/python -m grpc_tools.protoc --proto_path=protos \

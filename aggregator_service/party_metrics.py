@@ -15,13 +15,18 @@ class PartyDataMetrics(Collector):
         self._registry = registry
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
-        age, stale, drifted = (
-            GaugeMetricFamily(f"wocbots_party_data_{name}", meaning, labels=["party"])
-            for name, meaning in (
-                ("age_seconds", "Age of the copy that the party answers from"),
-                ("stale", "1 while the party's newest data is refused or can't be read"),
-                ("drifted", "1 while its data differs from what it was trained on"),
-            )
+        age = GaugeMetricFamily(
+            "wocbots_party_data_age_seconds", "Age of the copy that the party answers from", labels=["party"]
+        )
+        stale = GaugeMetricFamily(
+            "wocbots_party_data_stale",
+            "1 while the party's newest data is refused or can't be read",
+            labels=["party"],
+        )
+        drifted = GaugeMetricFamily(
+            "wocbots_party_data_drifted",
+            "1 while the party's data differs from what it was trained on",
+            labels=["party"],
         )
         present = GaugeMetricFamily(
             "wocbots_party_nodes", "Nodes of the party that are present", labels=["party"]

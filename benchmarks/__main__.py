@@ -1,4 +1,4 @@
-"""The whole benchmark, in one run. It prints the tables of docs/benchmarks.md.
+"""The whole benchmark, in one run. It prints the tables of docs/reference/benchmarks.md.
 
 python -m benchmarks [--quick] [--only PART ...] [--chart FILE]
 """

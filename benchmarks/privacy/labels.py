@@ -1,4 +1,4 @@
-"""Four parties with hidden labels, on the benchmark's tables. It prints the tables of docs/labels.md.
+"""Four parties with hidden labels, on the benchmark's tables.
 
 python -m benchmarks.privacy.labels [--epsilon E ...] [--tables T ...] [--seeds N] [--repeats N]
 """

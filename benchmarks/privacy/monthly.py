@@ -1,4 +1,4 @@
-"""A year of monthly trainings, by four parties with hidden labels. It prints the tables of docs/budget.md.
+"""A year of monthly trainings, by four parties with hidden labels.
 
 python -m benchmarks.privacy.monthly [--table T] [--seed N]
 """

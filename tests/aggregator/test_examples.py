@@ -13,7 +13,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import roc_auc_score
 
 from tests.consortium import Consortium
-from tests.test_docs import blocks
+from tests.docs.reader import blocks
 from wocbots.party.data.row_index import Dating
 
 pytestmark = pytest.mark.slow
@@ -75,7 +75,7 @@ def test_the_lenders_crowd_is_worth_using_and_gives_the_reasons_on_its_page(cons
     client, words = consortium.client(), tomllib.loads((EXAMPLES / "lending/lender.toml").read_text())
     own = {"own": ["income", "amount", "purpose"], "reasons": words, "costs": (5, 1)}
     client.train(read(tmp_path / "loans.csv"), **TRAIN, group="customer", time="month", **own)
-    advice = blocks("docs/lending.md", "text")[1].splitlines()[0]
+    advice = dict(blocks("tutorials/lending.md"))["text"].strip()
     assert advice in command_as(client, "evaluate", tmp_path / "last-quarter.csv").out
     verdicts = client.predict(read(tmp_path / "applicants.csv"), reasons=1).set_index("customer")
     reasons = verdicts["reason_1"][verdicts["prediction"] == "yes"]

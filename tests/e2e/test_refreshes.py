@@ -4,15 +4,11 @@ import os
 import time
 from urllib.request import urlopen
 
-import pandas as pd
 import pytest
-from sklearn.metrics import roc_auc_score
 
 from tests.cluster import Cluster, eventually, free_address
 from tests.consortium import Consortium
-from tests.postgres import PASSWORD, running_postgres
 from tests.samples import loans
-from tests.test_docs import blocks, follow
 from wocbots.errors import VerdictWarning
 from wocbots.reports.terminal import status_text
 
@@ -50,33 +46,3 @@ def test_stale_and_drifted_data_reach_the_verdicts_the_status_and_the_metrics(tm
         cluster.serve_party("bank", "--accept-change")
         assert not predict("has drifted since").equals(before)
         assert 'wocbots_party_data_drifted{party="bank"} 1.0' in metrics(port)
-
-
-def test_the_page_on_refreshes_gives_the_same_verdicts_after_a_bad_export(tmp_path, capfd):
-    follow("docs/refreshes.md", tmp_path, [2], labelled=500)
-    before, after = (pd.read_csv(tmp_path / f"{name}.csv")["probability"] for name in ("before", "after"))
-    printed = capfd.readouterr().err
-    assert before.equals(after) and before.nunique() > 100
-    assert all(text.strip() in printed for text in blocks("docs/refreshes.md", "text")[:2])
-
-
-def test_the_page_on_postgresql_gives_verdicts_from_the_database_and_prints_no_password(
-    tmp_path, monkeypatch, capfd
-):
-    """tests/party/test_postgres.py compares a database's verdicts with a file's, under seeded noise."""
-    (passwords := tmp_path / "superuser").touch(0o600)
-    passwords.write_text(f"*:*:*:owner:{PASSWORD}\n")
-    with running_postgres() as server:
-        host, port = server.address.split(":")
-        for name, value in {
-            "PGHOST": host,
-            "PGPORT": port,
-            "PGUSER": "owner",
-            "PGPASSFILE": passwords,
-        }.items():
-            monkeypatch.setenv(name, str(value))
-        follow("docs/postgresql.md", tmp_path, [2], labelled=500)
-    verdicts, truth = (pd.read_csv(tmp_path / name) for name in ("verdicts.csv", "outcomes.csv"))
-    assert not verdicts["absent"].fillna("").str.contains("bureau").any()
-    assert roc_auc_score(truth["default"], verdicts["probability"]) > 0.6
-    assert "change-me" not in "".join(capfd.readouterr())

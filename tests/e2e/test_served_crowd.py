@@ -2,7 +2,6 @@
 
 import json
 import re
-import shlex
 import shutil
 import signal
 import subprocess
@@ -163,11 +162,10 @@ def test_every_service_answers_health_checks(served):
 
 
 @pytest.mark.skipif(not shutil.which("grpcurl"), reason="grpcurl is not on PATH")
-def test_grpcurl_gets_a_prediction_by_reflection_as_the_docs_show(served):
-    shown = re.search(r"grpcurl -plaintext -d '.*?/Predict\n", (ROOT / "docs/api.md").read_text(), re.DOTALL)[
-        0
-    ]
-    command = shlex.split(shown.replace("\\\n", "").replace("127.0.0.1:50051", served.address))
+def test_grpcurl_gets_a_prediction_by_reflection(served):
+    row = {"age": 31, "job": "clerk", "income": 0.4, "joined": "2022-03-01", "spend": 1.2, "visits": None}
+    body = json.dumps({"rows": [row | {"score": -0.3, "noise": 0.5}]})
+    command = "grpcurl", "-plaintext", "-d", body, served.address, "wocbots.v1.AggregatorService/Predict"
     (verdict,) = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)["verdicts"]
     expected = LocalCrowd(served.crowd).predict(pd.DataFrame(json.loads(command[3])["rows"])).iloc[0]
     assert (verdict["prediction"], verdict["probability"]) == (

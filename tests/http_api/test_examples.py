@@ -1,4 +1,4 @@
-"""The curl commands of docs/http.md and examples/http run, and the API does what its description says."""
+"""The client in examples/http runs, and the API does what its description says."""
 
 import json
 import os
@@ -8,7 +8,7 @@ import subprocess
 import pytest
 from click.testing import CliRunner
 
-from tests.test_docs import ROOT, blocks
+from tests.docs.reader import ROOT
 from wocbots.aggregator.aggregator import Aggregator
 from wocbots.errors import StorageError
 
@@ -23,19 +23,6 @@ expected-statuses = ["2xx", "404", "422"]
 def run(command, token, **options):
     environment = os.environ | {"WOCBOTS_TOKEN": token, "no_proxy": "127.0.0.1"}
     return subprocess.run(command, env=environment, capture_output=True, text=True, **options)
-
-
-@pytest.mark.skipif(not shutil.which("curl"), reason="curl is not on PATH")
-def test_the_manuals_curl_commands_decide_report_and_explain(fronts):
-    token, number = fronts.token("web", "client", ["outcomes", "explain"]), fronts.decisions() + 1
-    script = "".join(blocks("docs/http.md", "sh")).replace("http://127.0.0.1:8080", fronts.url)
-    commands = script.replace("/decisions/1/", f"/decisions/{number}/").replace("\\\n", "").splitlines()
-    answer, receipt, story = (
-        json.loads(run(each, token, shell=True, check=True).stdout) for each in commands
-    )
-    (verdict,), shown = answer["verdicts"], json.loads(blocks("docs/http.md", "json")[0])
-    assert (list(answer), list(verdict)) == (list(shown), list(shown["verdicts"][0]))
-    assert (receipt["new"] + receipt["repeated"], story["probability"]) == (1, verdict["probability"])
 
 
 @pytest.mark.skipif(not shutil.which("npm"), reason="Node.js and npm are not on PATH")

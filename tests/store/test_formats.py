@@ -129,7 +129,7 @@ def test_every_migrated_model_has_a_typical_value_for_each_of_its_inputs(name, t
 
 
 def test_the_manual_gives_each_formats_version():
-    manual = (FILES.parents[2] / "docs/formats.md").read_text()
+    manual = (FILES.parents[2] / "docs/reference/formats.md").read_text()
     for kind in FORMATS.values():
         assert f"| `{kind.application_id.to_bytes(4).decode()}` | {kind.version} |" in manual
 

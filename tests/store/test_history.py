@@ -1,7 +1,5 @@
-import re
 import sqlite3
 from contextlib import closing
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -149,11 +147,16 @@ def test_it_reads_a_file_that_is_being_served_with_its_agents_gone(export, tmp_p
     assert replayed == pytest.approx(given, abs=1e-12)
 
 
-def test_the_queries_in_the_docs_find_rows(stored, export):
-    manual = (Path(__file__).parents[2] / "docs/explaining.md").read_text("utf-8")
-    queries, query = re.findall(r"```sql\n(.*?)```", manual, re.DOTALL), export(stored()[0])
-    assert len(queries) >= 3
-    assert all(len(query(each.replace("'1042'", "'c1-000002'"))) for each in queries)
+def test_the_tables_join_to_say_who_changed_sides_who_was_wrong_and_where_agents_met(stored, export):
+    query = export(stored()[0])
+    assert len(query("SELECT agent, partner FROM changes WHERE changed_sides"))
+    assert len(query("SELECT share FROM opinions JOIN verdicts USING (verdict) WHERE prediction != outcome"))
+    assert len(
+        query("""
+        SELECT meetings.step, caller, guest, room, x, y, floor FROM verdicts JOIN meetings USING (walk)
+        JOIN moves ON (moves.walk, moves.agent, moves.step) = (meetings.walk, caller, meetings.step)
+        WHERE id = 'c1-000002'""")
+    )
 
 
 def test_each_mistake_gets_a_message_and_leaves_no_file(wocbots, stored, tmp_path):

@@ -1,4 +1,4 @@
-"""The calls by which the aggregator matches ids blind. docs/ids.md has the protocol."""
+"""The calls by which the aggregator matches ids blind. docs/explanations/private-ids.md has the protocol."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""The largest tables that are read. docs/files.md states the same figures."""
+"""The largest tables that are read. docs/reference/limits.md states the same figures."""
 
 from collections.abc import Collection
 

@@ -1,4 +1,4 @@
-"""What noisy sums cost in differential privacy. docs/labels.md has the calculation.
+"""What noisy sums cost in differential privacy. docs/explanations/private-labels.md has the calculation.
 
 Costs are kept as the rho of zero-concentrated differential privacy, since those of several answers simply add up
 (Bun and Steinke, 2016), and are shown as the epsilon that goes with DELTA.

@@ -48,6 +48,7 @@ def make_files(folder: Path) -> None:
     # The lender's own column: those who will default tend to ask for more.
     amount = random.lognormal(8.5 + 0.5 * (labels["default"] == "yes"), 0.5).round(-2)
     labels.assign(amount=amount)[:LABELLED].to_csv(folder / "loans.csv")
+    labels.assign(amount=amount)[LABELLED:].to_csv(folder / "later-loans.csv")
     (folder / "walk-ins.csv").write_text("customer,amount\nnew-1,3000\nnew-2,15000\n")
     # A second question: customers with a high income or a good score are courted by other lenders.
     courted = 2 * (np.log(bank["income"]) - 10.5) + (bureau["score"] - 650) / 100

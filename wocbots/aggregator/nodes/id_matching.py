@@ -1,4 +1,4 @@
-"""Finding which ids each party holds, without showing it any other. docs/ids.md has the protocol."""
+"""Finding which ids each party holds, without showing it any other. See docs/explanations/private-ids.md."""
 
 import asyncio
 from collections.abc import AsyncIterator, Coroutine, Mapping, Sequence

@@ -34,7 +34,7 @@ _LOST_DIGITS = (
 
 
 def read_id(text: str) -> str:
-    """Return the canonical form of an id, in which it is matched, hashed and stored. docs/files.md has the rules.
+    """Return the canonical form of an id, in which it is matched, hashed and stored. See docs/reference/files.md.
 
     It depends on this text alone, so each party reaches it without seeing another's ids.
     """

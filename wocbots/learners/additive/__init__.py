@@ -1,1 +1,1 @@
-"""Additive tables, which learn from noisy sums of labels. docs/labels.md has the method."""
+"""Additive tables, which learn from noisy sums of labels. docs/explanations/private-labels.md has the method."""

@@ -1,4 +1,4 @@
-"""Whether a new copy of a party's table is fit to follow the last. docs/refreshes.md states the same limits."""
+"""Whether a new copy of a party's table is fit to follow the last. docs/guides/refresh.md states the same limits."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple

@@ -1,4 +1,4 @@
-"""Stored rounds, replayed into plain tables that a person can query. docs/explaining.md describes them."""
+"""Stored rounds, replayed into plain tables that a person can query. docs/guides/explain.md describes them."""
 
 import json
 from collections.abc import Iterable, Mapping, Sequence

@@ -1,1 +1,1 @@
-"""Training agents that are never sent a label, from noisy sums of labels. docs/labels.md has the method."""
+"""Training agents that are never sent a label, from noisy sums of labels. See docs/explanations/private-labels.md."""

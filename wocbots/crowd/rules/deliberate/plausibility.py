@@ -1,4 +1,4 @@
-"""Checking that reported outcomes are a fair sample before they change the weights. docs/releases.md has the rules."""
+"""Checking that reported outcomes are a fair sample before they change the weights."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""The default rules. docs/method.md gives the reasons for them."""
+"""The default rules. docs/explanations/verdicts.md gives the reasons for them."""
 
 from collections.abc import Iterator
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""The paper's rules. docs/paper.md sets them beside the paper."""
+"""The paper's rules. docs/explanations/paper.md sets them beside the paper."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace

@@ -1,0 +1,63 @@
+"""The reference for the HTTP API, from its OpenAPI description."""
+
+from unittest.mock import Mock
+
+from aggregator_service.http.app import http_api
+from docs.generate.markdown import link, prose, table
+
+
+def page():
+    description = http_api(Mock(), None).openapi()
+    calls = {
+        f"{verb.upper()} {path}": call
+        for path, verbs in description["paths"].items()
+        for verb, call in verbs.items()
+    }
+    yield "# The HTTP API"
+    yield description["info"]["summary"]
+    yield prose(description["info"].get("description"))
+    for name, call in calls.items():
+        yield f"## {name}"
+        yield prose(call["description"])
+        if "requestBody" in call:
+            yield f"The body is a {type_in(call['requestBody'])}."
+        yield f"The answer is a {type_in(call['responses']['200'])}."
+        rows = [
+            (f"`{each['name']}`", each["in"], prose(each.get("description")))
+            for each in call.get("parameters", ())
+        ]
+        yield table(("Parameter", "In", "Meaning"), rows)
+    errors = {
+        status: each
+        for call in calls.values()
+        for status, each in call["responses"].items()
+        if status >= "400"
+    }
+    yield "## Errors"
+    yield f"Every error is a {type_in(errors['400'])}."
+    yield table(
+        ("Status", "When"), [(status, prose(errors[status]["description"])) for status in sorted(errors)]
+    )
+    yield "## Objects"
+    for name, schema in description["components"]["schemas"].items():
+        yield f"### {name}"
+        yield prose(schema.get("description"))
+        rows = [
+            (f"`{key}`", type_of(each), prose(each.get("description")))
+            for key, each in schema.get("properties", {}).items()
+        ]
+        yield table(("Field", "Type", "Meaning"), rows)
+
+
+def type_in(body):
+    return type_of(body["content"]["application/json"]["schema"])
+
+
+def type_of(schema):
+    if "$ref" in schema:
+        return link(schema["$ref"].rpartition("/")[2])
+    if "anyOf" in schema:
+        return " or ".join(dict.fromkeys(map(type_of, schema["anyOf"])))
+    if isinstance(schema.get("items"), dict):
+        return f"list of {type_of(schema['items'])}"
+    return schema.get("type", "any")
