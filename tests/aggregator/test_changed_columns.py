@@ -107,6 +107,11 @@ def test_an_added_column_is_read_only_by_the_next_release(consortium):
     assert probabilities(consortium) == consortium.before
 
 
+def test_a_column_that_is_only_read_in_another_way_needs_no_retiring(consortium):
+    restart(consortium, kinds={"age": "category"})
+    assert probabilities(consortium) == consortium.before and not consortium.states()["bank"].notes
+
+
 def test_the_other_columns_stay_fresh_and_a_row_that_leaves_takes_its_retired_cells(consortium):
     write(consortium, left := TABLE.drop(columns="score"))
     restart(consortium)

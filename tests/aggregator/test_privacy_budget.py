@@ -152,7 +152,8 @@ def test_a_party_that_lost_its_models_is_sent_its_answers_again_at_no_cost(lende
     again = train(lender)
     assert (again.epsilon, again.scores.roc_auc) == (0, approx(first.scores.roc_auc))
     lender.kill("shop")
-    lender.file_of("shop").with_suffix(".seal").unlink()
+    for suffix in (".seal", ".models"):
+        lender.file_of("shop").with_suffix(suffix).unlink()
     lender.serve_party("shop")
     report = train(lender)
     assert report.epsilon == approx(4) and "no longer has the key" in report.notes[0]

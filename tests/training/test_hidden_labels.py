@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from cryptography.fernet import Fernet
 from sklearn.metrics import roc_auc_score
 
 from benchmarks.harness.tables import Split, folds
@@ -132,7 +133,7 @@ def test_a_party_learns_through_encryption_and_its_stored_model_says_the_same(tm
     table, labels, truth = awkward(3000)
     agent, key = Agent("a", tuple(table)), LabelKey(3000)
     holder, request = holder_of(labels, agent, key=key, noise=consortium.seeded_noise)
-    add_up, seal = LabelAdder(key.public), QuestionSeal(tmp_path / "a.seal")
+    add_up, seal = LabelAdder(key.public), QuestionSeal(Fernet.generate_key())
     party, new = HiddenTraining([agent], COLUMNS, table, 2400, add_up, seal), request.held_back
     said = learn_stage(party, holder, request)
     assert roc_auc_score(labels[new], said[new]) > roc_auc_score(labels[new], truth[new]) - 0.04
@@ -156,14 +157,13 @@ def test_answers_carry_the_noise_that_is_paid_for():
 
 def test_only_the_party_can_read_its_question(tmp_path):
     table, labels, _ = awkward(300)
-    agent, seal = Agent("a", tuple(table)), QuestionSeal(tmp_path / "a.seal")
+    agent, seal = Agent("a", tuple(table)), QuestionSeal(Fernet.generate_key())
     holder, request = holder_of(labels, agent)
     party = HiddenTraining([agent], COLUMNS, table, 240, CLEAR.add_up, seal)
     (sums,) = party.sums("a", holder.briefings("a", request)["a"], None)
-    assert "job" in [each.input for each in QuestionSeal(tmp_path / "a.seal").open(sums.question).cuts]
-    assert (tmp_path / "a.seal").stat().st_mode & 0o777 == 0o600
+    assert "job" in [each.input for each in seal.open(sums.question).cuts]
     with pytest.raises(InputError, match="not this party's"):
-        QuestionSeal(tmp_path / "another.seal").open(sums.question)
+        QuestionSeal(Fernet.generate_key()).open(sums.question)
 
 
 def test_what_agents_hear_depends_on_neither_the_labels_nor_the_order_of_the_rows():

@@ -4,13 +4,13 @@ import logging
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing
-from pathlib import Path
 from threading import Event, Lock, Thread
 
 from cachetools import LRUCache
 
-from wocbots.errors import LimitError, StorageError
+from wocbots.errors import LimitError, StateError, StorageError
 from wocbots.party.terms import Terms
+from wocbots.store.location import Location
 from wocbots.store.party.asked import Asking
 from wocbots.store.party.store import PartyStore
 from wocbots.store.sqlite.steady_clock import THIS_MACHINE, Machine, spell_time
@@ -19,26 +19,36 @@ log = logging.getLogger(__name__)
 
 WRITE_SECONDS = 1
 ROUNDS_REMEMBERED = 1024
+COUNT_SECONDS = 3  # for which a look-up waits behind another, while the state is out of reach
+UNCOUNTED = "it can't count look-ups against its cap; see its log"
 ATTEMPTS_AN_ENTRY = 4  # so that a caller who uses one round's id again and again is logged again and again
 
 
 class AskedLog:
-    def __init__(self, model_file: Path, terms: Terms, machine: Machine = THIS_MACHINE) -> None:
-        self.trouble = ""
+    def __init__(self, state: Location, terms: Terms, machine: Machine = THIS_MACHINE) -> None:
+        self.failure = ""  # for the node's owner alone, since it says where the state is
         self._terms = terms
-        self._store = PartyStore(model_file)
+        self._store = PartyStore(state)
         self._machine = machine
         self._clock = self._store.start_clock(machine, terms.trust_clock)
         if terms.keep_days and (disagreement := self._clock.disagreement()):
             log.warning("retention is on", extra={"note": disagreement})
-        self._written = Counter(self._store.look_ups())
-        self._look_ups = self._written.copy()
+        self._look_ups: Counter[str] = Counter()  # by day, that are not yet written
+        self._counting = Lock()
         self._unwritten: list[Asking] = []
         self._rounds: LRUCache[tuple[str, str, int], Counter[str]] = LRUCache(ROUNDS_REMEMBERED)
         self._lock, self._closed = Lock(), Event()
         self._writing = Lock()
         self._writer = Thread(target=self._keep_writing, daemon=True)
         self._writer.start()
+
+    @property
+    def trouble(self) -> str:
+        return self.failure and "it can't write its log of what it is asked; see its log"
+
+    @property
+    def has_cap(self) -> bool:
+        return self._terms.look_ups_a_day is not None
 
     def note(self, purpose: str, round_id: str, ids: Sequence[str], agent: str = "") -> None:
         """Note a round's ids once, however many of the party's agents it asks, and even if it is tried again."""
@@ -56,12 +66,24 @@ class AskedLog:
             raise StorageError(self.trouble)
 
     def count_look_ups(self, count: int) -> None:
-        """Count some look-ups. If they would pass the cap, raise and count none."""
+        """Count some look-ups. If they would pass the cap, raise and count none.
+
+        The cap is for all of the party's nodes together, so with a cap they are stored before they are served.
+        """
         today, cap = spell_time(self._machine.time())[:10], self._terms.look_ups_a_day
-        with self._lock:
-            if cap is not None and self._look_ups[today] + count > cap:
+        if cap is None:
+            with self._lock:
+                self._look_ups[today] += count
+            return
+        if not self._counting.acquire(timeout=COUNT_SECONDS):
+            raise StateError(UNCOUNTED)
+        try:
+            if not self._store.take_look_ups(today, count, cap):
                 raise LimitError(f"new ids would pass its cap of {cap:,} look-ups a day (UTC)")
-            self._look_ups[today] += count
+        except StorageError:
+            raise StateError(UNCOUNTED) from None
+        finally:
+            self._counting.release()
 
     def close(self) -> None:
         self._closed.set()
@@ -78,13 +100,16 @@ class AskedLog:
         with self._writing:
             with self._lock:
                 askings, look_ups = self._unwritten[:], self._look_ups.copy()
+            if not (askings or look_ups or self._clock.is_unsaved or self._terms.keep_days or self.failure):
+                return  # so that an idle node takes no turn at writing
             try:
-                self._store.add_to_log(askings, look_ups - self._written, self._clock, self._terms.keep_days)
+                self._store.add_to_log(askings, look_ups, self._clock, self._terms.keep_days)
             except StorageError as error:
-                if not self.trouble:
+                if not self.failure:
                     log.error("log of askings not written", extra={"reason": str(error)})
-                self.trouble = "it can't write its log of what it is asked; see its log"
+                self.failure = str(error)
                 return
             with self._lock:
                 del self._unwritten[: len(askings)]
-            self._written, self.trouble = look_ups, ""
+                self._look_ups -= look_ups
+        self.failure = ""

@@ -57,12 +57,10 @@ def erase(
     return store.forget(ids, may_stay, np.unique(rows[gone]).tolist()), may_stay
 
 
-def erase_at_rest(
-    store: PartyStore, copy: LastGoodCopy | None, ids: Collection[str]
-) -> tuple[Erased, list[str]]:
+def erase_at_rest(store: PartyStore, copy: LastGoodCopy, ids: Collection[str]) -> tuple[Erased, list[str]]:
     """Erase ids with no node's help, taking the last good copy for the table. Also return the ids that it holds."""
-    origin, reference, trainings = copy.read_origin() if copy else (None, {}, {})
-    if not (copy and origin):
+    origin, reference, trainings = copy.read_origin()
+    if not origin:
         return store.forget(ids, lambda column, name: True, store.forgotten()), []
     frame, retired = copy.read_cells()
     erased, may_stay = erase(store, ids, frame, row_ids := read_ids(frame, origin.keys[0]), retired)

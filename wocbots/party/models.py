@@ -41,6 +41,8 @@ class PartyModels:
     def load_new(self) -> None:
         """Offer the models that another node of the party has stored meanwhile."""
         with self._lock:
+            if all(key in self._seen or key[0] not in self._agents for key in self._store.model_keys()):
+                return
             new = self._read_unseen(is_start=False)
             for version in dict.fromkeys(version for _, version in new):
                 columns = {each for key, model in new.items() if key[1] == version for each in model.columns}
@@ -94,6 +96,8 @@ class PartyModels:
             reason = _why_unreadable(
                 model, self._file, is_start and key in newest and not self._file.is_accepted
             )
+            if not (reason or is_start):
+                reason = _why_read_otherwise(model, self._file)
             if not reason and key in newest and key in self.with_external:
                 reason = self._why_not_loaded(key)  # now, since loading takes longer than a round may wait
             if reason:
@@ -112,6 +116,14 @@ class PartyModels:
         return ""
 
 
+def _why_read_otherwise(model: Model, file: PartyFile) -> str:
+    """Return why a new model is not for this node: it was trained by one that has another type for a column."""
+    for column in model.columns:
+        if file.snapshot.columns.get(column.name, column).kind != column.kind:
+            return f'It reads "{column.name}" as a {column.kind}, unlike this node.'
+    return ""
+
+
 def _why_unreadable(model: Model, file: PartyFile, is_newest: bool) -> str:
     """Return why the table no longer fits a model, if it doesn't. If the newest meets a bad cell, the node stops."""
     snapshot = file.snapshot
@@ -119,8 +131,6 @@ def _why_unreadable(model: Model, file: PartyFile, is_newest: bool) -> str:
         for column in set(model.columns) - snapshot.retired:
             if is_dropped(column, snapshot, file.shares):
                 return f'It reads "{column.name}", which the file lacks or this node was told to leave out.'
-            if snapshot.columns.get(column.name, column).kind != column.kind:
-                return f'It reads "{column.name}" as a {column.kind}, unlike this node.'
         snapshot.read_as(model.columns)
     except InputError as error:
         if is_newest:

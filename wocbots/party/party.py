@@ -1,9 +1,8 @@
-"""A party's agents: they look rows up in its own file, learn from it, and keep their models beside it."""
+"""A party's agents: they look rows up in its own file, learn from it, and keep their models in its state."""
 
 import asyncio
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from wocbots.calls.node import DataReport, Heartbeat, HeartbeatReply
 from wocbots.calls.rounds import Answer, Rows
@@ -17,14 +16,17 @@ from wocbots.party.data.file import PartyFile
 from wocbots.party.erasure import Eraser
 from wocbots.party.hosted_agents import HostedAgents
 from wocbots.party.models import PartyModels
-from wocbots.party.seal import QuestionSeal
+from wocbots.party.seal import seal_of
+from wocbots.party.state import StateWatch
 from wocbots.party.tagging import Tagger
 from wocbots.party.terms import Terms
 from wocbots.party.training import PartyTraining
+from wocbots.store.location import Location
 from wocbots.store.party.store import PartyStore
 from wocbots.store.sqlite.steady_clock import THIS_MACHINE, Machine
 
 REREAD_SECONDS = 0.8  # for which a round waits on a changed file; a bigger one is read meanwhile
+UNUSABLE = "it can't use its state, so it can answer but not be trained; see its log"
 
 
 class Party(HostedAgents):
@@ -34,7 +36,7 @@ class Party(HostedAgents):
         self,
         agents: Sequence[Agent],
         file: PartyFile,
-        model_file: Path,
+        state: Location,
         trainer: Callable[[], Trainer],
         fit_external: ExternalTrainer | None,
         terms: Terms,
@@ -42,14 +44,13 @@ class Party(HostedAgents):
     ) -> None:
         self.file = file
         self._terms, self._machine = terms, machine
-        self._store = PartyStore(model_file)
+        self._store = PartyStore(state)
         self._models = PartyModels(self._store, [agent.name for agent in agents], file)
         file.snapshot.prepare(columns_of(agents), [])
         super().__init__(agents, self._models.offered)
-        self._asked = AskedLog(model_file, terms, machine)
-        self._tagger = Tagger(file, model_file, self._asked)
-        self._seal = QuestionSeal(model_file.with_suffix(".seal"))
-        self._state = self._seal.name
+        self._asked = AskedLog(state, terms, machine)
+        self._tagger = Tagger(file, state, self._asked)
+        self._seal = seal_of(self._store)
         self._eraser = Eraser(file, self._store, self._models, self._asked, self._tagger)
         self._training = PartyTraining(
             self.agents,
@@ -61,6 +62,11 @@ class Party(HostedAgents):
             trainer,
             fit_external,
         )
+        self._watch = StateWatch(self._store, self._models.load_new, file.keep_again)
+
+    @property
+    def trouble(self) -> str:
+        return super().trouble or self._watch.failure or self._asked.failure
 
     @property
     def matching(self) -> Tagger:
@@ -82,6 +88,7 @@ class Party(HostedAgents):
         return self.all_versions()
 
     def close(self) -> None:
+        self._watch.close()
         self._tagger.close()
         self._asked.close()
 
@@ -91,11 +98,13 @@ class Party(HostedAgents):
         note, digest = _joined(file.note, self._tagger.note), file.digest and self._seal.digest(file.digest)
         return replace(
             super().heartbeat(),
-            trouble=_joined(self._tagger.trouble or self._asked.trouble, file.trouble),
+            trouble=_joined(
+                UNUSABLE if self._watch.failure else self._tagger.trouble or self._asked.trouble, file.trouble
+            ),
             data=DataReport(
                 file.age, bool(file.stale), bool(file.drifted), note, bool(file.snapshot.dating), digest or ""
             ),
-            state=self._state,
+            state=self._seal.name,
             refuses=self._terms.refuses,
             matches_blind=True,
             tags_edition=self._tagger.poll(),

@@ -4,8 +4,6 @@ import hmac
 import json
 import os
 import zlib
-from contextlib import suppress
-from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
 from tempfile import NamedTemporaryFile
@@ -15,6 +13,7 @@ from cryptography.fernet import Fernet, InvalidToken
 from wocbots.errors import InputError, StorageError
 from wocbots.learners.additive.asked import Coefficients, Cut, Pooling, Question
 from wocbots.store.codec import stored_converter
+from wocbots.store.party.store import PartyStore
 
 _converter = stored_converter(
     {
@@ -27,10 +26,10 @@ _converter = stored_converter(
 
 
 class QuestionSeal:
-    """The key is in a file of its own, so that it outlasts a lost model file and `rotate-key`."""
+    """Its key is the same for all nodes of a party, and `rotate-key` doesn't change it."""
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    def __init__(self, key: bytes) -> None:
+        self._key = key
 
     @property
     def name(self) -> str:
@@ -51,18 +50,27 @@ class QuestionSeal:
             raise InputError("An earlier question is damaged, or is not this party's.") from None
         return _converter.structure(json.loads(zlib.decompress(plain)), Question)
 
-    @cached_property
-    def _key(self) -> bytes:
-        try:
-            if not self._path.exists():
-                with NamedTemporaryFile(dir=self._path.parent) as draft, suppress(FileExistsError):
-                    draft.write(Fernet.generate_key())
-                    draft.flush()
-                    os.fsync(draft.fileno())
-                    os.link(draft.name, self._path)  # which fails if another node was first
-            Fernet(key := self._path.read_bytes().strip())
-        except (OSError, ValueError) as error:
-            raise StorageError(
-                f"{self._path.name} can't be used ({error}). Restore it from a backup."
-            ) from error
-        return key
+
+def seal_of(store: PartyStore) -> QuestionSeal:
+    """Return the party's seal. The first node to start makes the key.
+
+    Beside a model file the key is also in a file of its own, so that it outlasts the loss of either.
+    """
+    if not isinstance(store.location, Path):
+        return QuestionSeal(store.settle("seal", Fernet.generate_key()))
+    path = store.location.with_suffix(".seal")
+    try:
+        if path.exists():
+            Fernet(key := path.read_bytes().strip())
+            return QuestionSeal(store.settle("seal", key, replace=True))
+        key = store.settle("seal", Fernet.generate_key())
+        with NamedTemporaryFile(dir=path.parent, delete=False) as draft:
+            draft.write(key)
+            draft.flush()
+            os.fsync(draft.fileno())
+        Path(draft.name).replace(path)
+    except (OSError, ValueError) as error:
+        raise StorageError(
+            f"{path} can't be used ({error}). Restore it from a backup, or delete it."
+        ) from error
+    return QuestionSeal(key)

@@ -2,10 +2,6 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from pathlib import Path
-from tempfile import TemporaryFile
-
-from filelock import FileLock
 
 from wocbots.access import Identity
 from wocbots.casting import CrowdSpec
@@ -17,8 +13,9 @@ from wocbots.party.data.sources import PartyData, Source
 from wocbots.party.party import Party
 from wocbots.party.plan import ExternalSource as ExternalSource
 from wocbots.party.plan import plan_party, sharing
+from wocbots.party.state import prepare_state
 from wocbots.party.terms import Terms
-from wocbots.store.party.store import PartyStore
+from wocbots.store.location import Location
 from wocbots.store.sqlite.steady_clock import THIS_MACHINE, Machine
 
 log = logging.getLogger(__name__)
@@ -40,19 +37,19 @@ def set_up_party(
     data: PartyData,
     spec: CrowdSpec | None,
     external: ExternalSource,
-    state: Path,
+    state: Location,
     trainer: Callable[[], Trainer],
     terms: Terms,
     machine: Machine = THIS_MACHINE,
 ) -> Party:
-    spec, model_file = external.applied_to(spec), _model_file(state, name)
-    file = PartyFile(data, LastGoodCopy.beside(model_file), sharing(spec))
+    spec, location = external.applied_to(spec), prepare_state(state, name)
+    file = PartyFile(data, LastGoodCopy(location), sharing(spec))
     chosen = (plan := plan_party(name, file.snapshot, spec, external)).chosen
     readings = {each.name: "decided at training" if data.dating else each.reading for each in chosen.columns}
     log.info("file read", extra={"columns": readings, "left_out": chosen.left_out})
     for warning in plan.warnings:
         log.warning("check the table", extra={"reason": warning})
-    party = Party(chosen.agents, file, model_file, trainer, external.trainer(), terms, machine)
+    party = Party(chosen.agents, file, location, trainer, external.trainer(), terms, machine)
     newest = {agent: model for (agent, _), model in party.models.items()}
     for agent in (each for each in chosen.agents if each.name in newest):
         for column in agent.directions:
@@ -60,16 +57,3 @@ def set_up_party(
                 log.warning("not monotonic until `wocbots train --all`", extra={"column": column})
     file.watch({column: None for model in newest.values() for column in model.columns})
     return party
-
-
-def _model_file(state: Path, name: str) -> Path:
-    try:
-        state.mkdir(parents=True, exist_ok=True)
-        TemporaryFile(dir=state).close()
-    except OSError as error:
-        raise InputError(
-            f"Can't keep models in {state}: {error.strerror}. Give --state a folder that can be written."
-        ) from error
-    with FileLock(state / f".{name}.lock"):  # since two nodes may start at once, and find no file
-        PartyStore(path := state / f"{name}.models").close()
-    return path

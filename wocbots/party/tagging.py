@@ -5,7 +5,6 @@ import logging
 from collections.abc import Collection, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
-from pathlib import Path
 from threading import Lock
 from time import monotonic
 
@@ -20,6 +19,7 @@ from wocbots.party.data.file import PartyFile
 from wocbots.party.data.snapshot import Snapshot
 from wocbots.party.rounds import compute
 from wocbots.privacy import oprf
+from wocbots.store.location import Location
 from wocbots.store.party.store import PartyStore
 
 log = logging.getLogger(__name__)
@@ -43,10 +43,10 @@ class Edition:
 class Tagger:
     """Answers the `MatchingCalls`. It begins when tags are first asked for, which for an in-house party is never."""
 
-    def __init__(self, file: PartyFile, model_file: Path, asked: AskedLog) -> None:
+    def __init__(self, file: PartyFile, state: Location, asked: AskedLog) -> None:
         self._file = file
         self._asked = asked
-        self._store = PartyStore(model_file)  # its own, so that its long writes delay no other
+        self._store = PartyStore(state)  # its own, so that its long writes delay no other
         self._edition: Edition | None = None
         self._tagged: tuple[Snapshot, int] | None = None  # with the number of the key
         self._progress = 0, 0
@@ -83,7 +83,7 @@ class Tagger:
         return await asyncio.to_thread(self._list_tags, loose)
 
     async def look_up(self, public_key: bytes, blinded: bytes) -> tuple[int, Sequence[bytes]]:
-        slow = len(blinded) >= BLINDED_BYTES_WORTH_A_THREAD or self.may_block()
+        slow = len(blinded) >= BLINDED_BYTES_WORTH_A_THREAD or self._asked.has_cap or self.may_block()
         return await compute(lambda: self._look_up(public_key, blinded), slow)
 
     def list_tags_of(self, texts: Collection[str]) -> TagList:

@@ -63,7 +63,7 @@ def _forget_at_party(path: "Location", ids: list[str], as_json: bool) -> None:
     from wocbots.reports.terminal import printable
     from wocbots.store.party.store import PartyStore
 
-    copy = LastGoodCopy.beside(path) if isinstance(path, Path) else None
+    copy = LastGoodCopy(path)
     with closing(PartyStore(path)) as store:
         erased, still_held = erase_at_rest(store, copy, read_named_ids(ids))
     if as_json:
@@ -74,8 +74,8 @@ def _forget_at_party(path: "Location", ids: list[str], as_json: bool) -> None:
         if erased.models:
             print(f"Took the category names that nobody else has out of {counted(erased.models, 'model')}.")
     note("Fitted weights and backups are unchanged. An id that is still in the party's data is tagged again.")
-    if copy and still_held:
+    if still_held:
         note(
-            printable(f"{copy.path} still holds the cells of {listed(still_held)}. ")
-            + "Delete their rows from the party's data: they leave that file when the node accepts the refresh."
+            printable(f"{copy.place.name} still holds the cells of {listed(still_held)}. ")
+            + "Delete their rows from the party's data: they leave that copy when the node accepts the refresh."
         )

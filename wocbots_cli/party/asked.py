@@ -36,12 +36,14 @@ def asked(
     from wocbots.client.records import search_for
     from wocbots.data.writing import write_csv
     from wocbots.reports.asked import asked_text, askings_frames, trainings_text
+    from wocbots.store.location import locate
     from wocbots.store.party.store import PartyStore
 
-    require_other_file(out, model_file)
+    if isinstance(state := locate(model_file), Path):
+        require_other_file(out, state)
     require_one_result(out, as_json)
     search = search_for(row, since, until)
-    with closing(PartyStore(model_file, read_only=True)) as store:
+    with closing(PartyStore(state, read_only=True)) as store:
         look_ups = store.look_ups(search.since, search.until)
         trainings = store.trainings(search.since, search.until)
         found = partial(store.askings, search.row, search.since, search.until)

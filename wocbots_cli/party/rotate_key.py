@@ -11,8 +11,9 @@ def rotate_key(model_file: ModelFile) -> None:
       wocbots rotate-key bureau.models
     """
     from wocbots.privacy.oprf import new_seed
+    from wocbots.store.location import locate
     from wocbots.store.party.store import replace_key
 
-    replace_key(model_file, new_seed())
-    print(f"{model_file} has a new key. A running node changes over once it has tagged its ids again.")
+    replace_key(locate(model_file), new_seed())
+    print(f"{model_file} has a new key. Each running node changes over once it has tagged its ids again.")
     print("The aggregator then looks each id up afresh, which counts toward --look-ups-a-day.")

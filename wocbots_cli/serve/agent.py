@@ -53,10 +53,11 @@ def agent(
         ),
     ] = None,
     state: Annotated[
-        Path | None,
+        str | None,
         Option(
-            metavar="DIR",
-            help="Where a party keeps its models and last good copy.  [default: beside its file, or here]",
+            metavar="DIR|URL",
+            help="The folder or postgresql:// database for a party's models, keys, log and last good copy. "
+            "All nodes of a party must have the same.  [default: beside its file, or here]",
         ),
     ] = None,
     model: ExternalModel = None,
@@ -109,13 +110,15 @@ def agent(
         hosted = agents_from(crowd, name or ())
     elif table.data and table.id_column and not crowd:
         from wocbots.party.setup import ExternalSource, party_name, set_up_party
+        from wocbots.store.location import locate
 
         data = table.party_data(reading)
+        location = locate(state) if state else data.source.folder
         if bundle:
             bundle.require("party")
         party = party_name(name or (), bundle.identity if bundle else None, data.source)
         external = ExternalSource(model, probability)
-        hosted = set_up_party(party, data, spec, external, state or data.source.folder, trainer, terms)
+        hosted = set_up_party(party, data, spec, external, location, trainer, terms)
     else:
         raise InputError(
             "Give --data and --id to serve a party's table, or just --crowd to serve agents that are trained."

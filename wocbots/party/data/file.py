@@ -6,6 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from time import time
+from typing import Any
 
 import pandas as pd
 from prometheus_client import Gauge
@@ -17,7 +18,7 @@ from wocbots.data.headers import match_column
 from wocbots.data.spelling import fold
 from wocbots.errors import InputError, StorageError, WocbotsError
 from wocbots.party.data.last_good_copy import LastGoodCopy, Origin
-from wocbots.party.data.refresh_checks import Reference, drift, faults, reference_of, without_names
+from wocbots.party.data.refresh_checks import Reference, Trainings, drift, faults, reference_of, without_names
 from wocbots.party.data.retired_columns import IN_USE, Retirements, carry, is_dropped, is_retyped, updated
 from wocbots.party.data.sizes import Sizes
 from wocbots.party.data.snapshot import Snapshot
@@ -144,7 +145,9 @@ class PartyFile:
 
     def follow_training(self, columns: Collection[Column], version: str) -> None:
         """Note a training of another node. If that has not stored its reference yet, this copy serves as one."""
-        stored = self._kept.read_origin()[2].get(version)
+        stored = None
+        with suppress(WocbotsError):
+            stored = self._kept.read_origin()[2].get(version)
         self.note_training(stored or reference_of(self.snapshot, list(columns)), version)
 
     def erase_names(self, may_stay: MayStay) -> None:
@@ -182,6 +185,11 @@ class PartyFile:
         if deleted := before.keys() - self._retired.keys():
             log.info("retired columns deleted", extra={"columns": sorted(each.name for each in deleted)})
         return deleted
+
+    def keep_again(self) -> None:
+        """Store the last good copy, if that failed before."""
+        if not self._is_kept:
+            self._watcher.thread.submit(self._keep).result()
 
     def _retire_columns(self) -> None:
         """Take from the last good copy the columns that earlier models read, and that the table no longer gives."""
@@ -345,14 +353,19 @@ class PartyFile:
         origin = Origin(
             self._source.location, self._stamp_taken, self._written_at, keys, shared, self._sizes, retired
         )
-        notes = origin, self._reference, self._earlier.trainings
+        notes: tuple[Any, Reference, Trainings] = origin, self._reference, self._earlier.trainings
         try:
             if not (self._reference or retired):
-                self._kept.path.unlink(missing_ok=True)
+                if self._stored[
+                    0
+                ]:  # or else any copy is that of another node, which has been trained meanwhile
+                    self._kept.place.delete()
+                notes = None, {}, {}
             elif notes != self._stored:
                 self._kept.write(frame, *notes, self.snapshot.cells)
         except Exception as error:  # as in `_read_again`
+            if self._is_kept:
+                log.error("last good copy not stored", extra={"reason": str(error)})
             self._is_kept = False
-            log.error("last good copy not stored", extra={"reason": str(error)})
         else:
             self._stored, self._is_kept = notes, True

@@ -1,18 +1,15 @@
 """The last copy of a party's table that was accepted, kept as Parquet so that a restart accepts no bad one."""
 
 import json
-import os
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import asdict, dataclass, field, fields, replace
-from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
-from filelock import FileLock
 
 from wocbots.data.cells import Categories, Cells
 from wocbots.data.checks.drift import Profile
@@ -22,6 +19,8 @@ from wocbots.errors import InputError
 from wocbots.party.data.refresh_checks import Reference, Trainings
 from wocbots.party.data.retired_columns import Retirements
 from wocbots.party.data.sizes import Sizes
+from wocbots.store.location import Location
+from wocbots.store.party.last_good import copy_place
 from wocbots.store.stored_names import from_stored, to_stored
 
 FORMAT = 1
@@ -43,18 +42,15 @@ class Origin:
 
 
 class LastGoodCopy:
-    def __init__(self, path: Path) -> None:
-        self.path = path
-
-    @classmethod
-    def beside(cls, model_file: Path) -> "LastGoodCopy":
-        return cls(model_file.with_suffix(".last-good"))
+    def __init__(self, state: Location) -> None:
+        """Find the copy that goes with a party's model file or database."""
+        self.place = copy_place(state)
 
     def read_origin(self) -> tuple[Origin | None, Reference, Trainings]:
-        if not self.path.exists():
-            return None, {}, {}
-        with self._explained():
-            notes = _notes(pq.read_schema(self.path))
+        with self._opened() as stream:
+            if stream is None:
+                return None, {}, {}
+            notes = _notes(pq.read_schema(stream))
             trainings = {version: _reference(pairs) for version, pairs in notes["trainings"].items()}
             sizes = notes.get("sizes", asdict(Sizes()))
             notes["sizes"] = Sizes(
@@ -69,15 +65,15 @@ class LastGoodCopy:
 
     def read_cells(self) -> tuple[pd.DataFrame, dict[Column, Cells]]:
         """Return the table, and the cells of its retired columns, which end in a blank row as a snapshot's do."""
-        with self._explained():
-            table = pq.read_table(self.path, page_checksum_verification=True)
+        with self._opened() as stream:
+            table = pq.ParquetFile(stream, page_checksum_verification=True).read()
             notes = _notes(table.schema)
             columns = {
                 f"{_RETIRED}{number}": from_stored(each, Column)
                 for number, (each, _) in enumerate(notes.get("retired", ()))
             }
             frame: pd.DataFrame = table.drop_columns(list(columns)).to_pandas(integer_object_nulls=True)
-            frame.attrs = notes["attrs"] | {"source": f"the last good copy, {self.path.name},"}
+            frame.attrs = notes["attrs"] | {"source": "the last good copy"}
             return frame, {column: _as_cells(table[header]) for header, column in columns.items()}
 
     def write(
@@ -100,25 +96,18 @@ class LastGoodCopy:
         notes["reference"] = _pairs(reference)
         notes["trainings"] = {version: _pairs(each) for version, each in trainings.items()}
         table = table.replace_schema_metadata({**table.schema.metadata, _KEY: json.dumps(notes).encode()})
-        draft = self.path.with_name(f".{self.path.name}.draft")
-        with FileLock(self.path.with_name(f".{self.path.stem}.lock")):  # the party's nodes share the draft
-            try:
-                draft.touch(0o600)
-                with draft.open("wb") as stream:
-                    pq.write_table(table, stream, write_page_checksum=True)
-                    stream.flush()
-                    os.fsync(stream.fileno())
-                draft.replace(self.path)
-            finally:
-                draft.unlink(missing_ok=True)
+        pq.write_table(table, written := pa.BufferOutputStream(), write_page_checksum=True)
+        self.place.replace(memoryview(written.getvalue()))
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _opened(self) -> Iterator[BinaryIO | None]:
         try:
-            yield
+            with self.place.open() or nullcontext() as stream:
+                yield stream
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise InputError(
-                f"Can't read the last good copy, {self.path}: {error}. Check the party's data, and delete the copy."
+                f"Can't read the last good copy, {self.place.name}: {error}. "
+                "Check the party's data, and delete the copy."
             ) from error
 
 

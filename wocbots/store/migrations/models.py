@@ -19,6 +19,7 @@ _MODEL_STATEMENTS_OF_4 = (
     "CREATE TABLE trainings (number INTEGER PRIMARY KEY, begun_at TEXT, rows INTEGER, what TEXT, refused INTEGER)",
     "CREATE TABLE live_versions (version TEXT PRIMARY KEY)",
     "CREATE TABLE forgotten (digest INTEGER PRIMARY KEY)",
+    "CREATE TABLE constants (name TEXT PRIMARY KEY, value BLOB)",
     "CREATE TABLE clock (time TEXT)",
     "INSERT INTO clock VALUES ((SELECT asked_at FROM asked ORDER BY number DESC LIMIT 1))",
     "CREATE TABLE backdated (time TEXT PRIMARY KEY, clock TEXT) WITHOUT ROWID",

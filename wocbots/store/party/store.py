@@ -4,12 +4,13 @@ import json
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from functools import partial
+from pathlib import Path
 from threading import Lock
 from typing import NamedTuple, TypeVar
 
 from wocbots.crowd.agent import Model
 from wocbots.crowd.erased_names import MayStay
-from wocbots.errors import StateError
+from wocbots.errors import StateError, StorageError
 from wocbots.store import models
 from wocbots.store.location import Location, holds, open_to_read, open_to_write, version_at
 from wocbots.store.models import Key
@@ -21,6 +22,10 @@ from wocbots.store.sql import ALL, Sql
 from wocbots.store.sqlite.steady_clock import Machine, SteadyClock
 
 T = TypeVar("T")
+
+_IF_READ_ONLY = (
+    "SELECT 1 WHERE pg_is_in_recovery() OR current_setting('default_transaction_read_only') = 'on'"
+)
 
 
 class Erased(NamedTuple):
@@ -40,11 +45,36 @@ class PartyStore:
         self._writer = None if read_only else open_to_write(location, MODEL_FILE)
         self._reader = open_to_read(location, MODEL_FILE)  # so that a round doesn't wait behind a long write
         self._writing, self._reading = Lock(), Lock()
+        self._probe: Sql | None = None
 
     def close(self) -> None:
         with self._writing, self._reading:
-            for sql in filter(None, (self._writer, self._reader)):
+            for sql in filter(None, (self._writer, self._reader, self._probe)):
                 sql.close()
+
+    def require_usable(self) -> None:
+        """Raise at once if the state is out of reach, or of a later format, or read-only. Call it from one thread."""
+        if isinstance(self.location, Path):
+            open_to_read(self.location, MODEL_FILE).close()
+            return
+        # The other connections may be waiting out a restart, or the turn of a node that has frozen.
+        self._probe = self._probe or open_to_read(self.location, MODEL_FILE)
+        with self._probe.transaction():
+            if self._probe.row(_IF_READ_ONLY):
+                raise StorageError(
+                    f"{self.location} is read-only. Name the primary server, or let it take writes."
+                )
+
+    def settle(self, name: str, value: bytes, replace: bool = False) -> bytes:
+        """Store a constant unless there is one of that name, and return the stored one. So all nodes agree on it."""
+
+        def settle(sql: Sql) -> bytes:
+            sql.insert_many(
+                "constants", ("name", "value"), [(name, value)], "replace" if replace else "ignore"
+            )
+            return bytes(sql.value("SELECT value FROM constants WHERE name = :name", name=name))
+
+        return self._write(settle)
 
     def models(self, agents: Collection[str]) -> dict[Key, Model]:
         """Return every stored version of these agents' models, oldest first."""
@@ -81,7 +111,7 @@ class PartyStore:
 
     def key_or_new(self, seed: bytes) -> tuple[int, bytes]:
         """Return the newest key. If there is none, make one of this seed."""
-        return self._write(lambda sql: _newest_key(sql) or _add_key(sql, seed))
+        return self.newest_key() or self._write(lambda sql: _newest_key(sql) or _add_key(sql, seed))
 
     def tags(self, key: int) -> dict[str, int]:
         query = "SELECT id, tag FROM id_tags WHERE key = :key"
@@ -122,6 +152,16 @@ class PartyStore:
                 asked.erase_before(sql, clock.cutoff(keep_days))
 
         self._write(add)
+
+    def take_look_ups(self, day: str, count: int, cap: int) -> bool:
+        """Add to a day's look-ups, unless those of all the party's nodes would pass the cap. Return whether it did."""
+
+        def take(sql: Sql) -> bool:
+            if is_within := asked.read_look_ups(sql, day, day).get(day, 0) + count <= cap:
+                asked.add_look_ups(sql, {day: count})
+            return is_within
+
+        return self._write(take)
 
     def askings(self, row: str = "", since: str = "", until: str = "") -> Iterator[Asking]:
         """Yield the log's entries, newest first. Each is read by itself, so a slow reader locks no node out."""

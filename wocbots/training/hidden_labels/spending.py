@@ -218,7 +218,7 @@ class Spending:
         if own and own[-1].seal != member.seal:
             self.notes.append(
                 f"{member.name} no longer has the key to its earlier questions, so its rows were summed again. "
-                "That key is the file that ends in .seal, in its --state folder."
+                "That key is part of its --state."
             )
         found = earlier_answers([each for each in own if each.seal == member.seal], self.rows, held)
         earlier: dict[Slot, list[Earlier]] = {slot: [] for slot in rho}
