@@ -150,16 +150,20 @@ class Matching:
         wanted = {node: tuple(compress(ids, flags)) for node, flags in lacking.items() if flags.any()}
         # Parties mostly lack the same ids, which are then blinded once.
         blinded = {asked: await blind(asked) for asked in set(wanted.values())}
+        found: list[tuple[str, bytes, list[tuple[str, int]]]] = []
 
         async def ask(node: Node, asked: Sequence[str], sent: Blinded) -> None:
             key = known[node].published.public_key
             if (tags := await look_up(node, self._agents[node], key, sent, self._timeout)) is None:
                 return
             known[node].put(places[lacking[node]], tags)
-            if self._known is self._matcher.known:
-                self._matcher.store(min(node.agents), key, list(zip(asked, tags.tolist(), strict=True)))
+            found.append((min(node.agents), key, list(zip(asked, tags.tolist(), strict=True))))
 
-        await _together([ask(node, asked, blinded[asked]) for node, asked in wanted.items()])
+        try:
+            await _together([ask(node, asked, blinded[asked]) for node, asked in wanted.items()])
+        finally:  # An id's tags lie side by side on disk, so storing them together writes each page once.
+            for each in found if self._known is self._matcher.known else ():
+                self._matcher.store(*each)
 
     async def _recall(self, node: Node, known: PartyTags, ids: Sequence[str], places: Ints) -> None:
         if stored := await self._matcher.stored(min(node.agents), known.published.public_key, ids):
