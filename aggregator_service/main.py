@@ -2,14 +2,15 @@
 
 import asyncio
 import logging
+import socket
 from contextlib import AsyncExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from prometheus_client import REGISTRY, Gauge
 
-from aggregator_service.grpc.servicer import AggregatorServicer
+from aggregator_service.grpc.servicer import DRAIN_SECONDS, AggregatorServicer
 from aggregator_service.monitor_metrics import MonitorMetrics
 from aggregator_service.party_metrics import PartyDataMetrics
 from wocbots.access import AGGREGATOR, ARENA
@@ -58,10 +59,13 @@ async def serve_aggregator(setup: AggregatorSetup, listen: Address, bundle: Bund
         from wocbots.web.site import serving_pages
     arena = GrpcArena(open_aio_channel(setup.arena, bundle, ARENA.host)) if setup.arena else None
     walks, identity = Walks(arena, setup.peers), (lambda: bundle.identity) if bundle else None
+    options = replace(
+        setup.options, name=str(replace(listen, host=socket.gethostname()) if listen.is_wildcard else listen)
+    )
     async with AsyncExitStack() as stack:
         store = stack.enter_context(Store.open(setup.crowd))
         nodes, health = Nodes(store, setup.in_house, setup.required, walks, identity), HealthReport()
-        await (aggregator := Aggregator(store, nodes, setup.options)).start()
+        await (aggregator := Aggregator(store, nodes, options)).start()
         _count_agents(store, nodes.registry)
         for metrics in (
             PartyDataMetrics(nodes.registry),
@@ -74,9 +78,14 @@ async def serve_aggregator(setup: AggregatorSetup, listen: Address, bundle: Bund
             app = live_view(aggregator, setup.site, setup.password_file)
             await stack.enter_async_context(serving_pages(app, setup.site))
         servicer = AggregatorServicer(aggregator, bundle)
+        await health.say(aggregator.trouble)
         await stack.enter_async_context(serving(servicer.service(), listen, bundle, health))
         if setup.http:  # It stops before gRPC does, so that its last requests still reach the nodes.
-            await stack.enter_async_context(serving_pages(http_api(aggregator, bundle), setup.http))
+            await stack.enter_async_context(
+                serving_pages(http_api(aggregator, bundle), setup.http, DRAIN_SECONDS)
+            )
+        stack.push_async_callback(aggregator.trainings.stop)
+        stack.push_async_callback(health.say, "It is stopping.")
         if not store.all_live:
             log.info("waiting for parties to join, and then for `wocbots train`")
         await aggregator.keep_watch(health.say)

@@ -42,6 +42,7 @@ from wocbots.v1 import aggregator_pb2 as pb
 from wocbots.v1 import aggregator_pb2_grpc, explanation_pb2, monitor_pb2, records_pb2
 
 WATCH_SECONDS = 10
+DRAIN_SECONDS = 10  # for which calls may go on once the aggregator is told to stop
 
 
 class AggregatorServicer:
@@ -51,7 +52,9 @@ class AggregatorServicer:
 
     def service(self) -> Service:
         add = aggregator_pb2_grpc.add_AggregatorServiceServicer_to_server
-        return Service("wocbots.v1.AggregatorService", self, add, ACCESS, self._aggregator.store.shut_out)
+        return Service(
+            "wocbots.v1.AggregatorService", self, add, ACCESS, self._aggregator.store.shut_out, DRAIN_SECONDS
+        )
 
     async def Attach(self, request_iterator: AsyncIterator[pb.AttachRequest], context: Context) -> None:
         calls, caller = NodeOnStream(stream := NodeStream()), caller_of(context)

@@ -94,8 +94,11 @@ def http_api(aggregator: Aggregator, bundle: Bundle | None) -> FastAPI:
         "/v1/health", name="Check", summary="Check the health", responses=errors.described(400, 403, 503)
     )
     async def check_health(request: Request) -> bodies.Health:
-        """Say whether decisions can be stored. It needs no token, but names the cause of a failure only with one."""
-        if cause := aggregator.upkeep.trouble:
+        """Say whether this aggregator should be sent calls. It needs no token, but names a cause only with one.
+
+        It fails while decisions can't be stored, and while a new aggregator waits for the nodes that the others have.
+        """
+        if cause := aggregator.trouble:
             try:
                 callers.admit(request.headers, "Status")
             except DeniedError:

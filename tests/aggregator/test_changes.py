@@ -6,8 +6,8 @@ import logging
 import pytest
 
 from tests.samples import labels, loans, round_of, trained
-from wocbots.aggregator.agents import InProcessAgents
-from wocbots.aggregator.records.changes import Changes
+from wocbots.access import Identity
+from wocbots.aggregator.aggregator import Aggregator, AggregatorOptions
 from wocbots.crowd.answers import Outcome, OutcomeReport
 from wocbots.store.crowd.decisions import NewRound, Origin
 from wocbots.store.store import Store
@@ -31,8 +31,9 @@ def store(tmp_path):
 
 def take_together(store, reports, need_approval=False):
     async def take():
-        changes = Changes(store, InProcessAgents(store), need_approval)
-        return await asyncio.gather(*(changes.take_outcomes(each, "web") for each in reports))
+        aggregator = Aggregator(store, options=AggregatorOptions(approve_changes=need_approval))
+        caller = Identity("web", "operator")
+        return await asyncio.gather(*(aggregator.report_outcomes(each, caller) for each in reports))
 
     return asyncio.run(take())
 

@@ -62,7 +62,7 @@ class Agents(ABC):
     async def settle(self, crowd: Crowd) -> None:  # noqa: B027
         """Give agents that are on their way a moment to arrive."""
 
-    def went_live(self, crowd: Crowd, earlier: Crowd, removed: Sequence[str] = ()) -> None:  # noqa: B027
+    def went_live(self, crowd: Crowd, earlier: Crowd) -> None:  # noqa: B027
         """Tell the agents what a new live release means for them."""
 
 
@@ -135,8 +135,7 @@ class NodeAgents(Agents):
     async def settle(self, crowd: Crowd) -> None:
         await self._registry.settle(crowd, REJOIN_SECONDS)
 
-    def went_live(self, crowd: Crowd, earlier: Crowd, removed: Sequence[str] = ()) -> None:
-        self._registry.dismiss(removed)
+    def went_live(self, crowd: Crowd, earlier: Crowd) -> None:
         now, then = crowd.trust, earlier.trust
         for agent, node in self._thinkers(crowd):
             record = now.records[agent.name]

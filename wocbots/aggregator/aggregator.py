@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -12,6 +12,7 @@ from wocbots.access import EXPLAIN, Identity, has_grant, require_allowed
 from wocbots.aggregator import disclosure
 from wocbots.aggregator.agents import Agents, InProcessAgents, NodeAgents
 from wocbots.aggregator.nodes.nodes import Nodes
+from wocbots.aggregator.peers import Peers
 from wocbots.aggregator.predict.coordinator import RoundOptions
 from wocbots.aggregator.predict.request_batch import Decided
 from wocbots.aggregator.predict.request_drift import RequestDrift
@@ -30,7 +31,7 @@ from wocbots.crowd.tally import exposures_behind
 from wocbots.data.arrays import Floats, Ints
 from wocbots.data.few_rows import FEW
 from wocbots.data.ids.canonical import read_id, read_named_ids
-from wocbots.errors import BusyError, DeniedError, InputError, StateError, StorageError
+from wocbots.errors import BusyError, DeniedError, InputError, StateError, StorageError, UnavailableError
 from wocbots.logs import note_round
 from wocbots.monitoring.report import MonitorReport
 from wocbots.privacy.budget import MAX_EPSILON
@@ -40,6 +41,10 @@ from wocbots.store.store import Store
 log = logging.getLogger(__name__)
 
 CHUNK_BYTES = 2**20
+CATCH_UP_SECONDS = (
+    5  # for which a call waits for a database that is out of reach, before it is sent elsewhere
+)
+_NEED_NODES = "Predict", "Train", "Promote"  # the operations that a starting aggregator leaves to the others
 
 Caller = Identity | None  # None is trusted, as a caller in plain text on this machine is
 
@@ -52,6 +57,7 @@ class AggregatorOptions:
     approve_changes: bool = False  # if so, no release goes live until it is promoted
     max_epsilon: float = MAX_EPSILON  # that a person may lose within a year
     noise: Noise = with_noise  # that hides the labels; only a test has reason to replace it
+    name: str = ""  # by which `status` lists this aggregator among several
 
 
 class Aggregator:
@@ -59,6 +65,7 @@ class Aggregator:
 
     Operations are on the crowd's first question, unless `about` names another.
     A transport must shield a change from its caller's leaving, so that the change is never left half made.
+    Several aggregators may serve one crowd in PostgreSQL, since all that they must agree on is in the store.
     """
 
     def __init__(
@@ -67,12 +74,13 @@ class Aggregator:
         self._options = options = options or AggregatorOptions()
         self.store, self.nodes = store, nodes or Nodes(store)
         self._agents: Agents = NodeAgents(nodes, options.rounds) if nodes else InProcessAgents(store)
-        self._changes = Changes(store, self._agents, options.approve_changes)
+        self._peers = Peers(store, self.nodes, options.name, _shared_flags(options, self.nodes))
+        self._changes = Changes(store, self._agents, self._peers, options.approve_changes)
         self._requests: set[object] = set()  # under way, on any question
         self._privacy = Privacy(
             options.max_epsilon, options.noise, options.upkeep.machine.time, nodes is not None
         )
-        self.trainings = Trainings(store, self.nodes, self._changes, self._privacy)
+        self.trainings = Trainings(store, self.nodes, self._changes, self._privacy, self._enter)
         self._monitoring = Monitoring(self._agents)
         self.drift = RequestDrift(options.upkeep.machine.monotonic)
         self._standings = Standings(store, self._agents, self.nodes.registry)
@@ -90,12 +98,24 @@ class Aggregator:
         for live in self.store.all_live:
             which = f' of "{live.question}"' if len(self.store.questions) > 1 else ""
             self._agents.require_members(live, f"The live release{which}")
+        await self._peers.start()
         await self._changes.reweight_all()
         await self.upkeep.expiry.start(self._options.upkeep.trust_clock)
 
     async def keep_watch(self, on_trouble: Callable[[str], Awaitable[None]]) -> None:
         """Watch the nodes and look after the store, until cancelled. `on_trouble` hears when its health changes."""
-        await asyncio.gather(self.nodes.registry.keep_watch(), self.upkeep.keep_watch(on_trouble))
+
+        async def tell() -> None:
+            await on_trouble(self.trouble)
+
+        await asyncio.gather(
+            self.nodes.registry.keep_watch(), self.upkeep.keep_watch(tell), self._peers.keep_watch(tell)
+        )
+
+    @property
+    def trouble(self) -> str:
+        """Return why this aggregator should be sent no calls now, if it should not."""
+        return self.upkeep.trouble or self._peers.why_starting
 
     async def describe(
         self, without: Sequence[str] = (), release: int = 0, caller: Caller = None
@@ -196,8 +216,16 @@ class Aggregator:
         crowd = await self.store.release(release) if release or self.store.live else None
         trouble = self.upkeep.trouble
         try:
-            status = await self.store.status(release)
-            status = replace(status, label_budget=await self._privacy.spent(self.store))
+            if self._is_cut_off:
+                raise StorageError(trouble)
+            status, (aggregators, differences) = await self.store.status(release), await self._peers.survey()
+            status = replace(
+                status,
+                label_budget=await self._privacy.spent(self.store),
+                training=await self.trainings.doing(),
+                aggregators=aggregators,
+                notes=(*status.notes, *await self._changes.notes_on_held(), *differences),
+            )
             if crowd and has_grant(caller, EXPLAIN):  # one more outcome in a score would show an opinion
                 status = replace(
                     status, performance=await self._monitoring.performance(self.store, crowd, status)
@@ -206,7 +234,7 @@ class Aggregator:
             if release:
                 raise
             trouble = trouble or str(error)
-            note = "The crowd file can't be read, so its decisions and outcomes are not counted."
+            note = "The crowd's records can't be read, so its decisions and outcomes are not counted."
             status = answers.Status((), "", 0, 0, 0, notes=(note,))
             if crowd:
                 status = replace(status, rules=crowd.settings.rules, trust_version=crowd.version)
@@ -219,8 +247,7 @@ class Aggregator:
             status,
             members=tuple(each for each in members if each.record or each.name not in elsewhere),
             questions=tuple(map(self._with_awaited, status.questions)),
-            notes=tuple(filter(None, (*notes, *absences, *self._changes.notes_on_held(), *drifted))),
-            training=self.trainings.doing,
+            notes=tuple(filter(None, (*notes, *absences, self._peers.why_starting, *drifted))),
             certificates=self.nodes.registry.certificates_for(caller),
         )
         return disclosure.status_for(caller, status)
@@ -244,8 +271,8 @@ class Aggregator:
 
     async def remove(self, name: str, caller: Caller = None) -> answers.Removal:
         await self._enter(caller, "Remove")
-        self.trainings.require_none()
-        return await self._changes.remove(name, _name_of(caller))
+        async with self.trainings.kept_out():
+            return await self._changes.remove(name, _name_of(caller))
 
     async def standing(self, caller: Caller) -> answers.PartyStanding:
         """Tell the party that calls how its own agents stand, and what it is worth."""
@@ -259,18 +286,18 @@ class Aggregator:
         """Take the party that calls out of every question. Return False if that waits for the operator's approval."""
         await self._enter(caller, "Resign")
         party, registry = party_calling(caller), self.nodes.registry
-        self.trainings.require_none()
-        require_dispensable(party, crowds := crowds_with(party, self.store), registry.required)
-        if crowds and not (await self._changes.remove(party, party)).live:
-            return False
-        registry.dismiss([each.name for each in registry.newcomers(None) if each.party == party])
+        async with self.trainings.kept_out():
+            require_dispensable(party, crowds := crowds_with(party, self.store), registry.required)
+            if crowds and not (await self._changes.remove(party, party)).live:
+                return False
+        await self._peers.withdraw([each.name for each in registry.newcomers(None) if each.party == party])
         return True
 
     async def forget(self, ids: Collection[str], caller: Caller = None) -> answers.Forgotten:
         await self._enter(caller, "Forget")
-        self.trainings.require_none()  # which would store the ids that it began with
-        self.nodes.matcher.clear()
-        forgotten = await self.store.forget(read_named_ids(ids))
+        async with self.trainings.kept_out():  # a training would store the ids that it began with
+            await self._peers.withdraw(erasure=True)
+            forgotten = await self.store.forget(read_named_ids(ids))
         log.info(
             "ids forgotten", extra={"ids": len(ids), "removed": forgotten.summary, "by": _name_of(caller)}
         )
@@ -298,7 +325,23 @@ class Aggregator:
         return replace(question, awaited=tuple(each.name for each in members if each.state == "awaited"))
 
     async def _enter(self, caller: Caller, operation: str) -> None:
+        """Catch up with what other aggregators have changed, and raise unless the caller may use the operation now."""
+        if not (operation == "Status" and self._is_cut_off):  # since `status` must be able to say so
+            try:
+                async with asyncio.timeout(CATCH_UP_SECONDS) if self.store.is_shared else nullcontext():
+                    await self.store.catch_up()
+            except TimeoutError:
+                raise UnavailableError(
+                    self.upkeep.trouble or f"{self.store.location} does not answer."
+                ) from None
         require_allowed(caller, operation, disclosure.ACCESS[operation], self.store.shut_out)
+        if self._peers.why_starting and operation in _NEED_NODES:
+            raise UnavailableError(self._peers.why_starting)
+
+    @property
+    def _is_cut_off(self) -> bool:
+        """Return whether the crowd is in a database that can't be used now. Asking it would wait for its return."""
+        return self.store.is_shared and bool(self.upkeep.trouble)
 
     @contextmanager
     def _counting_request(self) -> Iterator[None]:
@@ -310,6 +353,19 @@ class Aggregator:
             yield
         finally:
             self._requests.remove(request)
+
+
+def _shared_flags(options: AggregatorOptions, nodes: Nodes) -> dict[str, str]:
+    """Return the settings by which two aggregators would treat the same call differently."""
+    flags = {
+        "--approve-changes": options.approve_changes,
+        "--in-house": sorted(nodes.in_house),
+        "--keep or --keep-days": str(options.upkeep.retention or ""),
+        "--max-epsilon": float(options.max_epsilon),
+        "--quorum": options.rounds.quorum,
+        "--require": sorted(nodes.registry.required),
+    }
+    return {flag: str(value) for flag, value in flags.items()}
 
 
 def _name_of(caller: Caller) -> str:

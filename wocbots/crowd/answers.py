@@ -223,6 +223,7 @@ class Status:
     question: str = ""  # that the fields above are about
     questions: tuple[QuestionStatus, ...] = ()  # all of them, the first one first
     task: str = ""  # of the release
+    aggregators: tuple[str, ...] = ()  # the names of those that serve the crowd, if there are several
     performance: Performance | None = None  # of its agents and parties; it needs the grant "explain"
 
 

@@ -209,6 +209,7 @@ def status_text(status: Status, source: str) -> str:
         _data_ages(status),
         _ids_listed(status),
         _label_budget(status.label_budget),
+        _aggregators(status.aggregators),
         status.training and f"A training is under way ({status.training}). `wocbots training` watches it.",
         "\n".join(printable(f"{member.name}: {note}") for member in status.members for note in member.notes),
         "\n".join(map(printable, status.notes)),
@@ -257,6 +258,10 @@ def _nodes(status: Status) -> str:
         for node in member.nodes
     }
     return table(("party", "node", "state", "note"), rows.values())
+
+
+def _aggregators(names: Sequence[str]) -> str:
+    return printable(f"{len(names)} aggregators serve the crowd: {', '.join(names)}.") if names else ""
 
 
 def _data_ages(status: Status) -> str:

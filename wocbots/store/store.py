@@ -22,6 +22,7 @@ from wocbots.store.crowd.decisions import NewRound, Origin, StoredRound
 from wocbots.store.crowd.file import CrowdFile, no_live_release, writing
 from wocbots.store.crowd.questions import find_question
 from wocbots.store.location import Location, version_at
+from wocbots.store.notices import Notices
 from wocbots.store.operations import changes, monitoring, outcome_intake, queries
 from wocbots.store.operations.forgetting import erase_ids
 from wocbots.store.operations.retention import Retention
@@ -58,6 +59,7 @@ class Store:
         self._access = access
         self.named, self._may_be_new = named, may_be_new  # the question, as a caller wrote it
         self.location, self.shut_out, self.is_shared = access.location, access.shut_out, access.is_shared
+        self.notices = Notices(access)
         self.path = self.location
 
     @classmethod
@@ -283,6 +285,13 @@ class Store:
     async def label_answers(self) -> list[Entry]:
         """Return the privacy ledger's entries for every question, oldest first."""
         return await self._access.read(lambda file: file.label_answers.entries())
+
+    async def ledger_length(self) -> int:
+        return await self._access.read(lambda file: file.label_answers.count())
+
+    async def spent_since(self, length: int) -> float:
+        """Return the epsilon that the worst-off person has lost since the ledger had this length."""
+        return await self._access.read(lambda file: file.label_answers.spent_since(length))
 
     async def add_label_answers(self, entries: Sequence[Entry]) -> None:
         await self._access.write(lambda file: file.label_answers.add(entries))

@@ -162,6 +162,7 @@ Table(
     Index("looked_up_by_time", "looked_up_at"),
     info={"key": ("id", "holder")},
 )
+Table("notices", CROWD, _key("kind", TEXT), _key("subject", TEXT), Column("value", TEXT))
 Table("refusals", CROWD, _key("agent", TEXT), Column("parties", TEXT))
 Table(
     "cohorts",

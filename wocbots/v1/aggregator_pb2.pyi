@@ -911,6 +911,7 @@ class StatusResponse(_message.Message):
     TASK_FIELD_NUMBER: _builtins.int
     QUESTION_FIELD_NUMBER: _builtins.int
     QUESTIONS_FIELD_NUMBER: _builtins.int
+    AGGREGATORS_FIELD_NUMBER: _builtins.int
     PERFORMANCE_FIELD_NUMBER: _builtins.int
     rules: _builtins.str
     """Empty until the crowd is trained."""
@@ -947,6 +948,12 @@ class StatusResponse(_message.Message):
         """Every question, in the order in which they were started."""
 
     @_builtins.property
+    def aggregators(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The aggregators that serve the crowd, as HOST:PORT, if there are several. One that takes no calls yet is marked
+        "(starting)". The members' states are those that the aggregator which answers can see.
+        """
+
+    @_builtins.property
     def performance(self) -> _monitor_pb2.Performance:
         """How each agent does on the outcomes, and what each party adds. It needs the grant `explain`."""
 
@@ -967,11 +974,12 @@ class StatusResponse(_message.Message):
         task: _builtins.str = ...,
         question: _builtins.str = ...,
         questions: _abc.Iterable[Global___QuestionStatus] | None = ...,
+        aggregators: _abc.Iterable[_builtins.str] | None = ...,
         performance: _monitor_pb2.Performance | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["label_budget", b"label_budget", "performance", b"performance"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["certificates", b"certificates", "label_budget", b"label_budget", "members", b"members", "newest_release", b"newest_release", "notes", b"notes", "outcomes", b"outcomes", "performance", b"performance", "question", b"question", "questions", b"questions", "rules", b"rules", "target", b"target", "task", b"task", "training", b"training", "trust_version", b"trust_version", "verdicts", b"verdicts"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["aggregators", b"aggregators", "certificates", b"certificates", "label_budget", b"label_budget", "members", b"members", "newest_release", b"newest_release", "notes", b"notes", "outcomes", b"outcomes", "performance", b"performance", "question", b"question", "questions", b"questions", "rules", b"rules", "target", b"target", "task", b"task", "training", b"training", "trust_version", b"trust_version", "verdicts", b"verdicts"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

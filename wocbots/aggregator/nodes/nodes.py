@@ -37,7 +37,7 @@ class Nodes:
         own_identity: Callable[[], Identity] | None = None,
         clock: Callable[[], float] = monotonic,
     ) -> None:
-        self._store = store
+        self._store, self.in_house = store, in_house
         self.registry = NodeRegistry(own_identity, store.shut_out, in_house, required, clock)
         self.matcher = IdMatcher(store)
         self.walks = walks or Walks(None, 3)

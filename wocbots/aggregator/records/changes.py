@@ -6,11 +6,13 @@ from copy import copy
 from dataclasses import replace
 
 from wocbots.aggregator.agents import Agents
+from wocbots.aggregator.peers import Peers
 from wocbots.crowd.agent import Model
 from wocbots.crowd.answers import OutcomeReport, Receipt, Removal
 from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.limits import checked_number
 from wocbots.errors import InputError
+from wocbots.store.notices import Reweighted
 from wocbots.store.operations import changes
 from wocbots.store.store import Store
 from wocbots.training.pipeline import Trained
@@ -22,12 +24,10 @@ log.addHandler(logging.NullHandler())  # a command has no log, and its receipt s
 class Changes:
     """Makes the releases of its store's question. With `need_approval`, none goes live until it is promoted."""
 
-    def __init__(self, store: Store, agents: Agents, need_approval: bool) -> None:
+    def __init__(self, store: Store, agents: Agents, peers: Peers, need_approval: bool) -> None:
         self._store = store
-        self._agents = agents
+        self._agents, self._peers = agents, peers
         self._goes_live = not need_approval
-        self._reweighted: dict[str, Receipt] = {}  # of each question's latest reweighting
-        self._held: dict[str, dict[str, str]] = {}  # why that made no release, by the training that it was of
 
     def about(self, store: Store) -> "Changes":
         """Return the same changes, for the question of another view of the store."""
@@ -40,20 +40,19 @@ class Changes:
         async with self._store.changing():
             receipt = await self._store.take_outcomes(report, by)
         await self.reweight()
-        if (receipt.new or receipt.corrected) and (reweighted := self._reweighted.get(self._store.question)):
-            return receipt + reweighted
-        return replace(receipt, suspended=self._store.crowd.trust.suspended, held=self.held)
+        latest, crowd = (
+            (await self._store.notices.reweightings()).get(self._store.question),
+            self._store.crowd,
+        )
+        if (receipt.new or receipt.corrected) and latest:
+            return receipt + latest.receipt
+        return replace(receipt, suspended=crowd.trust.suspended, held=_why_held(crowd, latest))
 
-    @property
-    def held(self) -> str:
-        """Return why stored outcomes don't reweight the live agents yet, if any are held."""
-        return self._held.get(live.question, {}).get(live.training, "") if (live := self._store.live) else ""
-
-    def notes_on_held(self) -> list[str]:
+    async def notes_on_held(self) -> list[str]:
         """Say why outcomes are held, for every question. The question is named if there are several."""
-        questions = self._store.questions
-        held = {name: why for name in questions if (why := self.about(self._store.about(name)).held)}
-        return [f"{name}: {why}" if len(questions) > 1 else why for name, why in held.items()]
+        latest, several = await self._store.notices.reweightings(), len(self._store.questions) > 1
+        held = {each.question: _why_held(each, latest.get(each.question)) for each in self._store.all_live}
+        return [f"{name}: {why}" if several else why for name, why in held.items() if why]
 
     async def reweight_all(self) -> None:
         for question in self._store.questions:
@@ -63,8 +62,6 @@ class Changes:
         """Make a release of any outcomes that are stored and not yet counted."""
         async with self._store.changing():
             if (earlier := self._store.live) and (receipt := await self._store.reweight(self._goes_live)):
-                self._reweighted[earlier.question] = receipt
-                self._held[earlier.question] = {earlier.training: receipt.held}
                 if receipt.held:
                     log.warning("outcomes held", extra={"reason": receipt.held, "question": earlier.question})
                 if receipt.resumed:
@@ -102,8 +99,10 @@ class Changes:
             made = [(await _write(store, rest, by, self._goes_live), was) for store, was, rest in planned]
         names = tuple(dict.fromkeys(each for _, was in made for each in was.agents_of(name)))
         in_use = {agent.name for crowd in self._store.all_live for agent in crowd.agents}
-        for release, was in made if self._goes_live else ():
-            self._agents.went_live(release, was, [each for each in names if each not in in_use])
+        if self._goes_live:
+            await self._peers.withdraw([each for each in names if each not in in_use])
+            for release, was in made:
+                self._agents.went_live(release, was)
         releases = {release.question: release.version for release, _ in made}
         return Removal(names, made[0][0].version, self._goes_live, releases)
 
@@ -139,6 +138,11 @@ class Changes:
                 "To remove it, name no question."
             )
         return [self._store.about(each) for each in served] or [self._store]
+
+
+def _why_held(live: Crowd, latest: Reweighted | None) -> str:
+    """Return why stored outcomes don't reweight the live agents yet, if any are held."""
+    return latest.receipt.held if latest and latest.training == live.training else ""
 
 
 async def _write(store: Store, agents: changes.NewAgents, by: str, live: bool) -> Crowd:

@@ -34,9 +34,10 @@ class Upkeep:
         self.expiry = Expiry(store, options.retention, options.retention_delay, options.machine)
         self._store, self._changes = store, changes
 
-    async def keep_watch(self, on_trouble: Callable[[str], Awaitable[None]]) -> None:
+    async def keep_watch(self, on_change: Callable[[], Awaitable[None]]) -> None:
+        """Look after the store until cancelled. `on_change` is called whenever `trouble` has changed."""
         await asyncio.gather(
-            self._watch_health(on_trouble), self._index_when_idle(), self.expiry.keep_deleting()
+            self._watch_health(on_change), self._index_when_idle(), self.expiry.keep_deleting()
         )
 
     async def _index_when_idle(self) -> None:
@@ -52,7 +53,7 @@ class Upkeep:
                     earlier = backlog - 1
                 earlier = backlog
 
-    async def _watch_health(self, on_trouble: Callable[[str], Awaitable[None]]) -> None:
+    async def _watch_health(self, on_change: Callable[[], Awaitable[None]]) -> None:
         while True:
             if (trouble := await self._find_trouble()) != self.trouble:
                 if trouble:
@@ -60,7 +61,7 @@ class Upkeep:
                 else:
                     log.info("decisions can be stored again")
                 self.trouble = trouble
-                await on_trouble(trouble)
+                await on_change()
             await asyncio.sleep(CHECK_SECONDS)
 
     async def _find_trouble(self) -> str:

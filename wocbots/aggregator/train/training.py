@@ -1,7 +1,7 @@
 """Carrying a training out. Nothing changes for clients until the new release is stored whole."""
 
 import asyncio
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
@@ -12,7 +12,7 @@ from wocbots.aggregator.nodes.nodes import Nodes
 from wocbots.aggregator.records.changes import Changes
 from wocbots.aggregator.records.monitoring import steadied, with_worths
 from wocbots.aggregator.train.hidden_labels import HiddenLabelLearner, Privacy
-from wocbots.aggregator.train.job import CANCELLED, STORING, Progress
+from wocbots.aggregator.train.job import STORING, Progress
 from wocbots.aggregator.train.learners import InHouseLearner, LoopBridge
 from wocbots.aggregator.train.own_columns import with_own_columns
 from wocbots.aggregator.train.parties import TrainingParty, match_ids
@@ -23,7 +23,7 @@ from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.pooling.out_of_fold import OutOfFold
 from wocbots.crowd.refusals import Names, refusers
 from wocbots.crowd.threshold import not_kept
-from wocbots.errors import AgentError, StateError, UnreachableError, WocbotsError
+from wocbots.errors import AgentError, StateError, UnreachableError
 from wocbots.store.store import Store
 from wocbots.training.constraints import constraints_lost
 from wocbots.training.folds import near_miss_hint
@@ -44,27 +44,6 @@ class PlanRunner:
     privacy: Privacy
 
     async def train(self, plan: TrainingPlan, by: str, progress: Progress) -> TrainingReport:
-        """If the training fails after parties were given answers, the error says what those cost."""
-        spenders: list[HiddenLabelLearner] = []
-        try:
-            return await self._train(plan, by, progress, spenders.append)
-        except (WocbotsError, asyncio.CancelledError) as error:
-            if not (epsilon := sum(each.epsilon for each in spenders)):
-                raise
-            kind, why = (
-                (type(error), str(error)) if isinstance(error, WocbotsError) else (StateError, CANCELLED)
-            )
-            raise kind(
-                f"{why} The training had spent ε = {epsilon:.2f}. The same sums will not be paid for again."
-            ) from None
-
-    async def _train(
-        self,
-        plan: TrainingPlan,
-        by: str,
-        progress: Progress,
-        on_spending: Callable[[HiddenLabelLearner], None],
-    ) -> TrainingReport:
         live, start = (
             self.store.live,
             await start_of(plan, self.store, self.nodes.registry, self.privacy.ceiling),
@@ -76,7 +55,7 @@ class PlanRunner:
             parties = await match_ids(
                 start.newcomers, start.nodes, self.nodes.matcher, rows, crowd.labels.target, progress
             )
-            trained, hidden = await self._learn(start, parties, progress, on_spending)
+            trained, hidden = await self._learn(start, parties, progress)
         except AgentError as failure:
             raise UnreachableError(
                 f"Training stopped, and the crowd is as it was. {failure.agent} failed: {failure.reason}"
@@ -117,7 +96,6 @@ class PlanRunner:
         start: Start,
         parties: Sequence[TrainingParty],
         progress: Progress,
-        on_spending: Callable[[HiddenLabelLearner], None],
     ) -> tuple[Trained, HiddenLabelLearner | None]:
         """Run the pipeline on a thread. Return the trained crowd, and the learner that knows what it cost."""
         refusals = await self.store.refusals() | self.nodes.registry.refusals()
@@ -128,7 +106,6 @@ class PlanRunner:
                 hidden = await asyncio.to_thread(
                     HiddenLabelLearner, outside, start.rows, bridge, start.crowd, self.store, self.privacy
                 )
-                on_spending(hidden)
             learners = hidden, start.own, InHouseLearner(inside, start.rows, bridge)
             loop = asyncio.get_running_loop()
             pipeline = Pipeline(

@@ -41,8 +41,18 @@ class LabelAnswers(Table):
             }
             self._sql.insert("label_answers", **vars(entry) | packed)
 
+    def count(self) -> int:
+        return self._sql.value("SELECT count(*) FROM label_answers")
+
     def is_empty(self) -> bool:
-        return not self._sql.value("SELECT count(*) FROM label_answers")
+        return not self.count()
+
+    def spent_since(self, count: int) -> float:
+        """Return the epsilon that the worst-off person lost by the entries that were added after so many."""
+        if not (keys := set(self._sql.column("SELECT key FROM label_answers ORDER BY rowid")[count:])):
+            return 0.0
+        ledger = Ledger(self.entries())
+        return epsilon_of(ledger.worst(each for each in ledger.entries if each.key in keys))
 
     def spent(self, now: float) -> LabelBudget | None:
         """Return what was spent over all trainings, finished or not."""

@@ -29,6 +29,7 @@ _STATEMENTS = (
         number INTEGER PRIMARY KEY, made_at TEXT, made_by TEXT, removed TEXT, salt BLOB, digests BLOB
     )""",
     "CREATE TABLE erasure_parties (erasure INTEGER, party TEXT, confirmed_at TEXT, PRIMARY KEY (erasure, party))",
+    "CREATE TABLE notices (kind TEXT, subject TEXT, value TEXT, PRIMARY KEY (kind, subject))",
     "CREATE TABLE losses (next_decision INTEGER PRIMARY KEY, found_at TEXT, last_decision INTEGER)",
     "ALTER TABLE totals ADD COLUMN is_backup INTEGER",
     "ALTER TABLE totals ADD COLUMN rounds INTEGER",

@@ -16,6 +16,7 @@ from wocbots.crowd.rules.registry import rules_of
 from wocbots.errors import InputError, counted, did_you_mean
 from wocbots.store.crowd.file import CrowdFile, local_user
 from wocbots.store.crowd.outcomes import ADDED, CORRECTED
+from wocbots.store.notices import note_reweighting
 from wocbots.training.pipeline import remove_agents
 
 
@@ -49,7 +50,10 @@ class Reweighting:
         file.outcomes.mark_weighed()
         if live:
             file.releases.promote(crowd.version, self.by)
-        return Receipt(0, 0, 0, (), crowd.trust.suspended, release=crowd.version, live=live, resumed=resumed)
+        receipt = Receipt(
+            0, 0, 0, (), crowd.trust.suspended, release=crowd.version, live=live, resumed=resumed
+        )
+        return note_reweighting(file.sql, crowd, receipt)
 
 
 @dataclass(frozen=True)
@@ -59,7 +63,10 @@ class Hold:
     reason: str
 
     def write(self, file: CrowdFile, live: bool = True) -> Receipt:
-        return Receipt(0, 0, 0, (), file.crowd().trust.suspended, held=self.reason)
+        crowd = file.crowd()
+        return note_reweighting(
+            file.sql, crowd, Receipt(0, 0, 0, (), crowd.trust.suspended, held=self.reason)
+        )
 
 
 def install(file: CrowdFile, crowd: Crowd, rows: OutOfFold, trained: Mapping[str, Model]) -> Crowd:
