@@ -281,6 +281,7 @@ class Forgotten:
     outcomes: int
     trainings: int  # that had one of the ids among their rows
     unknown: tuple[str, ...]  # the ids that nothing held
+    receipt: ErasureReceipt | None = field(default=None, compare=False)
 
     @property
     def summary(self) -> str:

@@ -3,17 +3,21 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Collection, Coroutine, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, closing, contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO, Concatenate, ParamSpec, TypeVar
 
+import numpy as np
+
 from wocbots.crowd.agent import Model
-from wocbots.crowd.answers import Forgotten, LabelBudget, OutcomeReport, Receipt, Release
+from wocbots.crowd.answers import ErasureReceipt, Forgotten, LabelBudget, OutcomeReport, Receipt, Release
 from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.hearing import Hearing
 from wocbots.crowd.pooling.out_of_fold import OutOfFold
+from wocbots.data.arrays import Bools
 from wocbots.data.spelling import fold
-from wocbots.errors import InputError
+from wocbots.errors import InputError, counted
 from wocbots.privacy.ledger import Entry
 from wocbots.store import backups
 from wocbots.store.access import Access, Standing, Work
@@ -21,16 +25,16 @@ from wocbots.store.at_rest import AtRest
 from wocbots.store.crowd.decisions import NewRound, Origin, StoredRound
 from wocbots.store.crowd.file import CrowdFile, no_live_release, writing
 from wocbots.store.crowd.questions import find_question
+from wocbots.store.crowd.receipts import Pending
 from wocbots.store.location import Location, version_at
 from wocbots.store.notices import Notices
-from wocbots.store.operations import changes, monitoring, outcome_intake, queries
-from wocbots.store.operations.forgetting import erase_ids
+from wocbots.store.operations import changes, forgetting, monitoring, outcome_intake, queries
 from wocbots.store.operations.retention import Retention
 from wocbots.store.schema import CROWD_FILE
 from wocbots.store.served import LEAST_ROOM
 from wocbots.store.sql import ALL
 from wocbots.store.sqlite.steady_clock import Machine, SteadyClock
-from wocbots.store.sqlite_access.old_bytes import erase_for_good
+from wocbots.store.sqlite_access.old_bytes import clear_bytes, erase_for_good
 from wocbots.store.sqlite_access.served import ServedFile
 
 P = ParamSpec("P")
@@ -337,15 +341,59 @@ class Store:
             unused = await self._access.read(lambda file: file.contexts.unused())
             await self._access.write(lambda file: file.contexts.erase(*unused))
 
-    async def forget(self, ids: Collection[str]) -> Forgotten:
-        """Erase the ids, and note their digests for a restore. It may be cut short at any step, and run again."""
+    async def forget(
+        self,
+        ids: Collection[str],
+        by: str = "",
+        parties: Collection[str] = (),
+        names: Mapping[str, Sequence[str]] | None = None,
+    ) -> Forgotten:
+        """Erase the ids, and open a receipt for the parties to confirm. It may be cut short, and run again.
+
+        The receipt lists the parties that may know the ids, and `parties` too. `names` are cells that only these
+        people had, by column, which go from the stored models.
+        """
         async with self.lock("copy"), self._access.turn():  # since a copy holds every id
-            await self._access.write(lambda file: file.forgotten_ids.note(ids))
+            asked = await self._access.read(partial(forgetting.parties_asked, ids=ids)) | {*parties}
+            begin = partial(forgetting.begin_erasure, ids=ids, names=names or {}, parties=asked, by=by)
+            number = await self._access.write(begin, changes_crowd=bool(names))
             if isinstance(self.location, Path):
-                return await erase_for_good(self._access, self.location, ids)
-            forgotten, _ = await erase_ids(self._access, ids)
-            await self._access.maintain(lambda file: file.sql.vacuum())
-            return forgotten
+                forgotten = await erase_for_good(self._access, self.location, ids)
+            else:
+                forgotten, _ = await forgetting.erase_ids(self._access, ids)
+                await self._access.maintain(lambda file: file.sql.vacuum())
+            await self._access.write(lambda file: file.receipts.set_removed(number, forgotten.summary))
+        return replace(forgotten, receipt=(await self.erasures(after=number - 1, most=1))[0])
+
+    async def not_forgotten(self, ids: Sequence[str]) -> tuple[Bools, list[str]]:
+        """Return which of the rows a training may learn from, and a note if that is not all of them."""
+        gone = await self._access.read(lambda file: file.forgotten_ids.among(ids))
+        note = f"Left out the rows of {counted(len(gone), 'forgotten id')}. Delete them from your table too."
+        return np.array([each not in gone for each in ids], bool), [note] if gone else []
+
+    async def erasures(self, row: str = "", after: int = 0, most: int = ALL) -> list[ErasureReceipt]:
+        """Return the receipts after a number, oldest first: all, or those of one id."""
+        return await self._access.read(lambda file: file.receipts.find(row, after, most))
+
+    async def awaited_erasures(self) -> dict[str, int]:
+        """Return how many erasures each party has yet to confirm."""
+        return await self._access.read(lambda file: file.receipts.awaited())
+
+    async def pending_erasures(self, party: str) -> list[Pending]:
+        return await self._access.read(lambda file: file.receipts.pending(party))
+
+    async def confirm_erasures(self, party: str, numbers: Sequence[int]) -> None:
+        await self._access.write(lambda file: file.receipts.confirm(party, numbers))
+
+    async def delete_old_models(self, keep: int) -> int:
+        """Delete the models of old releases, from the file's bytes too, and count their versions."""
+        async with self.lock("copy"), self._access.turn():
+            count = await self._access.write(lambda file: file.delete_old_models(keep))
+            if isinstance(self.location, Path):
+                await clear_bytes(self._access, self.location, (), must_vacuum=True)
+            else:
+                await self._access.maintain(lambda file: file.sql.vacuum())
+        return count
 
     async def copy(self) -> BinaryIO:
         """Return a backup of a served crowd, which is gone once it is closed."""

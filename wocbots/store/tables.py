@@ -191,6 +191,9 @@ Table(
     *_columns(asked_at=TEXT, purpose=TEXT, round=TEXT, ids=TEXT),
     Index("asked_by_time", "asked_at"),
 )
+Table("trainings", PARTY, _key("number"), *_columns(begun_at=TEXT, rows=INT, what=TEXT, refused=INT))
+Table("live_versions", PARTY, _key("version", TEXT))
+Table("forgotten", PARTY, _key("digest"))  # of the forgotten ids that the owner's table still has
 Table("look_ups", PARTY, _key("day", TEXT), Column("served", INT))
 
 _ADD_ROWID = DDL("ALTER TABLE %(table)s ADD rowid bigint GENERATED ALWAYS AS IDENTITY")  # type: ignore[no-untyped-call]

@@ -91,6 +91,10 @@ def fit(
         store, before = run_now(whole.to_train(read_question(question), rows.labels.target)), whole.questions
         kept = kept_from(live.constraints, live, rows.labels) if (live := store.live) else {}
         chosen = plan_agents(rows.frame, spec or CrowdSpec(), reserved, settings.seed, kept=kept)
+        remaining, left_out = run_now(store.not_forgotten(rows.ids))
+        if left_out:
+            require_trainable(rows := rows.take(remaining))
+        note(*left_out)
         show_reading(rows, chosen)
         with progress() as doing:
             fitted = fit_crowd(rows, chosen, settings, trainer(), doing)

@@ -1,11 +1,13 @@
 """What a caller asks of a training."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import compress
 
 from wocbots.crowd.crowd import Settings
 from wocbots.crowd.pushes import Wording
-from wocbots.data.cells import Categories, Table
+from wocbots.data.arrays import Bools
+from wocbots.data.cells import Categories, Table, take
 from wocbots.data.columns.column import Column, Labels
 from wocbots.data.columns.constraints import Constraints, require_rules
 from wocbots.data.labels.sampling import UNSTATED, Sampling
@@ -38,6 +40,12 @@ class TrainingPlan:
         str
     ] = ()  # of the caller's table, which may be protected though no agent has them
     job: str = ""  # the training's id, if the caller chooses it so that the plan is safe to send again
+
+    def take(self, rows: Bools) -> "TrainingPlan":
+        ids, sampling = list(compress(self.ids, rows)), self.sampling.take(rows)
+        return replace(
+            self, ids=ids, values=self.values[rows], sampling=sampling, own_cells=take(self.own_cells, rows)
+        )
 
     def check(self) -> None:
         """Raise InputError if the parts don't fit together."""

@@ -53,6 +53,8 @@ Base = tuple[Crowd, OutOfFold, list[str]]
 
 async def start_of(plan: TrainingPlan, store: Store, registry: NodeRegistry, ceiling: float) -> Start:
     plan.check()
+    kept, left_out = await store.not_forgotten(plan.ids)
+    plan = plan.take(kept) if left_out and len(kept) == len(plan.values) else plan
     live = store.live
     require_epsilon(epsilon := _epsilon(plan, live))
     joining = live and not plan.everyone and (not plan.candidate or _has_newcomer(plan, registry, live))
@@ -76,7 +78,7 @@ async def start_of(plan: TrainingPlan, store: Store, registry: NodeRegistry, cei
         require_within(epsilon, ceiling)
     if in_force := ", ".join(f'"{name}" is {rule}' for name, rule in crowd.constraints.items()):
         notes.append(f"In this release and later ones, {in_force}.")
-    return Start(crowd, rows, newcomers, nodes, own, unfit, notes)
+    return Start(crowd, rows, newcomers, nodes, own, unfit, [*left_out, *notes])
 
 
 def _epsilon(plan: TrainingPlan, live: Crowd | None) -> float:

@@ -1,5 +1,6 @@
 """A category column's names: which spellings are one name, and which usual marks for a blank are names."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,24 @@ def parse_categories(cells: "pd.Series[Any]", column: Column) -> Categories:
     names = [_name(text, column) for text in values.texts.tolist()]
     codes = {name: code for code, name in enumerate(sorted(set(names)))}
     return Categories(tuple(codes), values.spread(np.array([codes[name] for name in names], np.int64), -1))
+
+
+def names_of(texts: Sequence[str], column: Column) -> set[str]:
+    """Return the names that the column reads these cells as."""
+    return set(parse_categories(pd.Series(texts, dtype="str"), column).names)
+
+
+def cells_only_in(frame: pd.DataFrame, rows: Bools) -> dict[str, list[str]]:
+    """Return, by header, the cells that these rows have and no other row has, however it spells them."""
+    found = {}
+    for header in frame.columns:
+        cells = parse_categories(
+            frame[header], Column(header, "category", matching="code", turkish_case=True)
+        )
+        alone = rows & (cells.codes >= 0) & ~np.isin(cells.codes, cells.codes[~rows])
+        if alone.any():
+            found[header] = distinct(frame[header][alone], blanks=("",)).texts.tolist()
+    return found
 
 
 def blanks_but(names: tuple[str, ...]) -> tuple[str, ...]:

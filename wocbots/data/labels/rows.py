@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 from numpy.typing import NDArray
 
+from wocbots.data.arrays import Bools
 from wocbots.data.columns.column import Labels
 from wocbots.data.headers import source_of
 from wocbots.data.ids.canonical import read_ids
@@ -32,6 +33,11 @@ class LabelledRows:
             )
         exposure, exposures = self.sampling.exposure_column, self.sampling.exposures
         return replace(self, sampling=replace(sampling, exposure_column=exposure, exposures=exposures))
+
+    def take(self, rows: Bools) -> "LabelledRows":
+        return replace(
+            self, frame=self.frame[rows], values=self.values[rows], sampling=self.sampling.take(rows)
+        )
 
     @property
     def source(self) -> str:

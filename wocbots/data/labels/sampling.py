@@ -48,7 +48,7 @@ class Sampling:
     def take(self, rows: Ints | Bools) -> "Sampling":
         return replace(
             self,
-            groups=None if self.groups is None else self.groups[rows],
+            groups=None if self.groups is None else np.unique(self.groups[rows], return_inverse=True)[1],
             times=None if self.times is None else self.times[rows],
             weights=None if self.weights is None else self.weights[rows],
             exposures=None if self.exposures is None else self.exposures[rows],

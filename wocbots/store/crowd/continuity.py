@@ -17,6 +17,8 @@ _MERGED = (
     "shut_out",
     "refusals",
     "forgotten_requests",
+    "erasures",
+    "erasure_parties",
     "losses",
     "cohorts",
     "label_answers",

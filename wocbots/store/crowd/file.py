@@ -20,6 +20,7 @@ from wocbots.store.crowd.label_answers import LabelAnswers
 from wocbots.store.crowd.outcomes import Outcomes
 from wocbots.store.crowd.parties import LookedUp, Refusals
 from wocbots.store.crowd.questions import Questions
+from wocbots.store.crowd.receipts import Receipts
 from wocbots.store.crowd.releases import Releases
 from wocbots.store.crowd.shut_out import ShutOut
 from wocbots.store.crowd.training_rows import TrainingRows
@@ -47,6 +48,7 @@ class CrowdFile:
         self.shut_out = ShutOut(sql)
         self.continuity = Continuity(sql)
         self.forgotten_ids = ForgottenIds(sql)
+        self.receipts = Receipts(sql)
         sql.on_rollback = self.releases.clear_cache
 
     def about(self, question: str) -> "CrowdFile":
@@ -68,10 +70,14 @@ class CrowdFile:
         return crowd
 
     def runnable(self, release: int = 0) -> Crowd:
-        """Return a release as `crowd` does, unless it is one that a file of format 1 kept for replays alone."""
+        """Return a release as `crowd` does, unless its models are gone, so that it serves for replays alone."""
         if not self.training_rows.are_kept_for(crowd := self.crowd(release)):
             raise StateError(
                 f"Release {release} serves only for replays: an earlier wocbots replaced its models. Use a later one."
+            )
+        if {agent.version for agent in crowd.agents if not agent.party} - set(models.versions(self.sql)):
+            raise StateError(
+                f"Release {release} serves only for replays: `wocbots prune` has deleted its models. Use another one."
             )
         return crowd
 
@@ -82,6 +88,16 @@ class CrowdFile:
             for agent in crowd.agents
             if (key := (agent.name, agent.version)) in stored
         }
+
+    def delete_old_models(self, keep: int) -> int:
+        """Delete the models that no release uses which is live or waits to be, but for the newest `keep` versions."""
+        waiting = (
+            number for name in self.questions.names() for number in self.releases.about(name).waiting()
+        )
+        crowds = *self.releases.all_live(), *map(self.releases.get, waiting)
+        return models.delete_unused(
+            self.sql, {agent.version for each in crowds for agent in each.agents}, keep
+        )
 
     def add_models(self, crowd: Crowd, trained: Mapping[str, Model]) -> None:
         for name, model in trained.items():

@@ -1,11 +1,11 @@
-"""Salted digests of the ids that were forgotten, so that a restore can forget them again."""
+"""Salted digests of the ids that were forgotten, so that neither a restore nor a training brings them back."""
 
-import hmac
 import json
 import secrets
 from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
+from wocbots.data.ids.digests import salted_digest
 from wocbots.store.crowd.table import Table
 
 
@@ -16,10 +16,11 @@ class ForgottenId(NamedTuple):
 
 
 class ForgottenIds(Table):
-    def note(self, ids: Collection[str]) -> None:
-        """Add these ids' digests. A file's entries share a salt, so that a restore digests each stored id once."""
+    def note(self, ids: Collection[str]) -> bytes:
+        """Add these ids' digests, and return their salt. Entries share one, so that each id is digested once."""
         salt = self._sql.value("SELECT salt FROM forgotten_ids LIMIT 1") or secrets.token_bytes(16)
-        self.add(ForgottenId(secrets.token_bytes(16), salt, _digest(salt, each)) for each in ids)
+        self.add(ForgottenId(secrets.token_bytes(16), salt, salted_digest(salt, each)) for each in ids)
+        return salt
 
     def add(self, entries: Iterable[ForgottenId]) -> None:
         self._sql.insert_many("forgotten_ids", ForgottenId._fields, entries)
@@ -29,8 +30,11 @@ class ForgottenIds(Table):
 
     def still_stored(self, entries: Collection[ForgottenId]) -> set[str]:
         """Return the ids, in any table, that these entries are of."""
-        salts, digests = {each.salt for each in entries}, {each.digest for each in entries}
-        return {each for each in self._stored_ids() for salt in salts if _digest(salt, each) in digests}
+        return _named_by(entries, self._stored_ids())
+
+    def among(self, ids: Iterable[str]) -> set[str]:
+        """Return those of the ids that were ever forgotten."""
+        return _named_by(self.entries(), ids)
 
     def _stored_ids(self) -> Iterator[str]:
         for (text,) in self._sql.stream("SELECT ids FROM rounds UNION ALL SELECT ids FROM training_rows"):
@@ -39,5 +43,6 @@ class ForgottenIds(Table):
             yield each
 
 
-def _digest(salt: bytes, row_id: str) -> bytes:
-    return hmac.digest(salt, row_id.encode(), "sha256")
+def _named_by(entries: Collection[ForgottenId], ids: Iterable[str]) -> set[str]:
+    salts, digests = {each.salt for each in entries}, {each.digest for each in entries}
+    return {each for each in ids for salt in salts if salted_digest(salt, each) in digests}

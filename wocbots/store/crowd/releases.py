@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -10,7 +10,8 @@ from cachetools import LRUCache
 
 from wocbots.crowd import limits
 from wocbots.crowd.answers import Promotion, Release
-from wocbots.crowd.crowd import Crowd
+from wocbots.crowd.crowd import Crowd, Schema
+from wocbots.crowd.erased_names import MayStay, profile_without_names
 from wocbots.crowd.hearing import Hearing
 from wocbots.crowd.pooling.trust import Trust
 from wocbots.errors import NotFoundError
@@ -48,7 +49,9 @@ class Releases(QuestionTable):
 
     def get(self, number: int) -> Crowd:
         """Return a release of any question, since they share one series of numbers."""
-        query = "SELECT crowd, (SELECT count(*) FROM hearings) FROM trusts WHERE version = :number"
+        # A stored release changes only when a hearing is added, or when an erasure takes names out of it.
+        query = """SELECT crowd, (SELECT count(*) FROM hearings) + (SELECT coalesce(max(number), 0) FROM erasures)
+            FROM trusts WHERE version = :number"""
         if (found := self._sql.row(query, number=within_range(number))) is None:
             raise NotFoundError(
                 f"There is no release {number}. `wocbots releases` lists those that there are."
@@ -157,6 +160,31 @@ class Releases(QuestionTable):
             ORDER BY 1"""
         return self._sql.column(query, question=self._question)
 
+    def parties_of(self, numbers: Collection[int], trainings: Collection[str]) -> set[str]:
+        """Return the parties of these releases, and of all that came from these trainings, in any question."""
+        rows = set(self._sql.column("SELECT crowd FROM trusts WHERE version IN :numbers", numbers=numbers))
+        crowds = ((row, json.loads(text)) for row, text in self._sql.stream("SELECT id, crowd FROM crowds"))
+        return {
+            agent["party"]
+            for row, crowd in crowds
+            for agent in crowd["agents"]
+            if agent["party"] and (row in rows or crowd["training"] in trainings)
+        }
+
+    def erase_names(self, may_stay: MayStay) -> None:
+        """Take category names out of the distributions by which every release checks its requests."""
+        for row in self._sql.column("SELECT id FROM crowds"):
+            stored = self._stored(row)
+            schema = from_stored(stored["schema"], Schema)
+            profiles = {
+                each.name: profile_without_names(schema.profiles[each.name], each, may_stay)
+                for each in schema.columns
+                if each.name in schema.profiles
+            }
+            if profiles != schema.profiles:
+                text = json.dumps(stored | {"schema": to_stored(replace(schema, profiles=profiles))})
+                self._sql.run("UPDATE crowds SET crowd = :text WHERE id = :row", text=text, row=row)
+
     def clear_cache(self) -> None:
         self._cache.clear()
         self._terms.clear()
@@ -196,8 +224,8 @@ class Releases(QuestionTable):
         )
         return replace(crowd, version=number)
 
-    def _agents(self, row: int, hearings: int) -> Crowd:
-        if (key := ("crowd", row, hearings)) not in self._cache:
+    def _agents(self, row: int, edition: int) -> Crowd:
+        if (key := ("crowd", row, edition)) not in self._cache:
             crowd = self._stored(row)
             query = "SELECT hearing FROM hearings WHERE version IN :versions ORDER BY rowid"
             versions = [agent["version"] for agent in crowd["agents"]]

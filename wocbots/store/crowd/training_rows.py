@@ -80,6 +80,11 @@ class TrainingRows(Table):
     def trainings(self) -> list[str]:
         return self._sql.column("SELECT training FROM training_rows")
 
+    def having(self, ids: Collection[str]) -> set[str]:
+        """Return the trainings among whose rows any of these ids is."""
+        stored, wanted = self._sql.stream("SELECT training, ids FROM training_rows"), set(ids)
+        return {training for training, text in stored if not wanted.isdisjoint(json.loads(text))}
+
     def blanked(self, training: str, unwanted: Collection[str]) -> Blanked | None:
         """Return a training's rows with these ids blank, or None if it has none of them.
 

@@ -1,11 +1,16 @@
 """Removing ids from a crowd's tables, a few records at a time."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 
 from wocbots.crowd.answers import Forgotten
+from wocbots.data.columns.categories import names_of
+from wocbots.data.columns.column import Column
+from wocbots.data.spelling import fold
+from wocbots.store import models
 from wocbots.store.access import Access
+from wocbots.store.crowd.decisions import rounds_with
 from wocbots.store.crowd.erasure import ERASED_AT_ONCE
 from wocbots.store.crowd.file import CrowdFile
 from wocbots.store.crowd.training_rows import Blanked
@@ -18,6 +23,38 @@ class _Erased:
     decisions: int = 0
     outcomes: int = 0
     trainings: int = 0
+
+
+def parties_asked(file: CrowdFile, ids: Collection[str]) -> set[str]:
+    """Return the parties that may know of the ids. All live ones may, since a what-if leaves no record."""
+    decisions = [number for each in file.decisions.index.of_all_questions(ids).values() for number in each]
+    rounds = [row[2] for row, _ in rounds_with(file.sql, decisions)]
+    releases = file.sql.column("SELECT DISTINCT release FROM rounds WHERE id IN :rounds", rounds=rounds)
+    releases += [each.version for each in file.releases.all_live()]
+    holders = file.sql.column("SELECT DISTINCT holder FROM looked_up WHERE id IN :ids", ids=ids)
+    looked_up_at = {each.partition("/")[0] for each in holders}
+    return file.releases.parties_of(releases, file.training_rows.having(ids)) | looked_up_at
+
+
+def begin_erasure(
+    file: CrowdFile,
+    ids: Collection[str],
+    names: Mapping[str, Sequence[str]],
+    parties: Collection[str],
+    by: str,
+) -> int:
+    """Note the ids and open their receipt, and return its number. `names` are cells to erase from models, by column."""
+    unwanted = {fold(header): cells for header, cells in names.items()}
+
+    @cache
+    def gone(column: Column) -> set[str]:
+        return names_of(unwanted.get(fold(column.name), ()), column)
+
+    if names:
+        models.erase_names(file.sql, lambda column, name: name not in gone(column))
+        file.releases.erase_names(lambda column, name: name not in gone(column))
+        file.sql.run("UPDATE totals SET needs_vacuum = 1")
+    return file.receipts.add(ids, file.forgotten_ids.note(ids), parties, by)
 
 
 async def erase_ids(access: Access, ids: Collection[str]) -> tuple[Forgotten, set[str]]:

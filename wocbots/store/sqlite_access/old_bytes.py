@@ -22,7 +22,7 @@ async def erase_for_good(access: Access, path: Path, ids: Collection[str]) -> Fo
     must_vacuum = await _begin_erasing(access, path)
     forgotten, requests = await erase_ids(access, ids)
     try:
-        await _clear_bytes(access, path, {*ids, *requests}, must_vacuum)
+        await clear_bytes(access, path, {*ids, *requests}, must_vacuum)
     except StateError as error:
         raise StateError(
             f"Removed {forgotten.summary} from the tables, but the old bytes may remain. {error} "
@@ -32,7 +32,7 @@ async def erase_for_good(access: Access, path: Path, ids: Collection[str]) -> Fo
 
 
 async def _begin_erasing(access: Access, path: Path) -> bool:
-    """Mark the file until `_clear_bytes` has finished, and return whether it was marked already.
+    """Mark the file until `clear_bytes` has finished, and return whether it was marked already.
 
     A file is marked after an upgrade or an unfinished `forget`, when nobody knows what the free space holds.
     """
@@ -42,7 +42,7 @@ async def _begin_erasing(access: Access, path: Path) -> bool:
     return must_vacuum
 
 
-async def _clear_bytes(access: Access, path: Path, texts: Collection[str], must_vacuum: bool) -> None:
+async def clear_bytes(access: Access, path: Path, texts: Collection[str], must_vacuum: bool) -> None:
     """Clear these texts from the file's bytes. A rewrite holds up the writer, so it is done only if need be."""
     spellings = {form.encode() for text in texts for form in (text, json.dumps(text)[1:-1])}
     await _empty_wal(access)
