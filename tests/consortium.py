@@ -307,6 +307,9 @@ class InProcessClient(CrowdSource):
     def status(self, release=0):
         return self._call(self._aggregator.status, release)
 
+    def effects(self, release=0):
+        return self._call(self._aggregator.effects, release)
+
     def releases(self):
         found = []
         while page := self._call(self._aggregator.releases, found[-1].release if found else 0):

@@ -23,7 +23,7 @@ from wocbots_cli.records import decisions, monitor, releases
 from wocbots_cli.serve import agent, aggregator, arena, games, trainer
 from wocbots_cli.serve.hosting import ServiceCommand
 from wocbots_cli.training import add, fit, remove, train
-from wocbots_cli.verdicts import evaluate, explain, history, outcomes, predict
+from wocbots_cli.verdicts import effects, evaluate, explain, history, outcomes, predict
 
 app = Typer(
     help="A crowd of small agents makes one yes/no prediction from columns that different owners keep.",
@@ -63,9 +63,8 @@ def _group(name: str, summary: str) -> Typer:
 
 
 _add_commands(app, demo.demo, fit.fit, predict.predict, evaluate.evaluate, explain.explain, history.history)
-_add_commands(
-    app, outcomes.outcomes, decisions.decisions, monitor.monitor, releases.releases, releases.promote
-)
+_add_commands(app, effects.effects, outcomes.outcomes, decisions.decisions, monitor.monitor)
+_add_commands(app, releases.releases, releases.promote)
 _add_commands(app, up.up, status.status, status.health, train.train, train.training, add.add, remove.remove)
 _add_commands(app, movies.movies, panel.panel, backup.backup, restore.restore, forget.forget)
 _add_commands(app, check.check, asked.asked, rotate_key.rotate_key, leave.leave)

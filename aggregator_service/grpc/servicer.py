@@ -178,6 +178,10 @@ class AggregatorServicer:
         )
         return pb.CorrelateResponse(agents=agents, correlations=pack(correlations))
 
+    async def ShowEffects(self, request: pb.ShowEffectsRequest, context: Context) -> pb.ShowEffectsResponse:
+        found = await self._aggregator.about(request.question).effects(request.release, caller_of(context))
+        return to_message(found, pb.ShowEffectsResponse)
+
     async def CountTrained(
         self, request: pb.CountTrainedRequest, context: Context
     ) -> pb.CountTrainedResponse:

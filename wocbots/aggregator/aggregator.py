@@ -26,6 +26,7 @@ from wocbots.aggregator.train.hidden_labels import Privacy
 from wocbots.aggregator.train.trainings import Trainings
 from wocbots.crowd import answers, limits
 from wocbots.crowd.answers import DecisionSearch
+from wocbots.crowd.explain.effects import EffectsReport, crowd_effects
 from wocbots.crowd.explain.explanation import Explanation, explain
 from wocbots.crowd.tally import exposures_behind
 from wocbots.data.arrays import Floats, Ints
@@ -255,6 +256,12 @@ class Aggregator:
     async def correlations(self, release: int = 0, caller: Caller = None) -> tuple[list[str], Floats]:
         await self._enter(caller, "Correlate")
         return await self.store.correlate((await self.store.release(release)).version)
+
+    async def effects(self, release: int = 0, caller: Caller = None) -> EffectsReport:
+        """Return the effects of the columns that come with each request. No node is asked."""
+        await self._enter(caller, "ShowEffects")
+        crowd = await self.store.release(release)
+        return await self._agents.compute(partial(crowd_effects, crowd, await self.store.models(crowd)))
 
     async def count_trained(self, fingerprints: Ints, release: int = 0, caller: Caller = None) -> int:
         await self._enter(caller, "CountTrained")

@@ -25,6 +25,7 @@ ACCESS = {  # by operation: the roles and grants that may call it
     "Explain": ("operator", EXPLAIN),
     "Status": ASKERS,
     "Correlate": ("operator", EXPLAIN),
+    "ShowEffects": ("operator", EXPLAIN),
     "ReportOutcomes": ("operator", "outcomes"),
     "CountTrained": ("operator", "train"),
     "DescribeTraining": ("operator", "train"),

@@ -84,6 +84,7 @@ class AsyncClient:
     status = _on_a_thread(Client.status)
     roster = _on_a_thread(Client.roster)
     correlations = _on_a_thread(Client.correlations)
+    effects = _on_a_thread(Client.effects)
     train = _on_a_thread(Client.train)
     watch_training = _on_a_thread(Client.watch_training)
     cancel_training = _on_a_thread(Client.cancel_training)

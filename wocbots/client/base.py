@@ -32,6 +32,7 @@ from wocbots.crowd.answers import (
     Status,
     agreed_outcomes,
 )
+from wocbots.crowd.explain.effects import EffectsReport
 from wocbots.crowd.explain.explanation import Explanation
 from wocbots.crowd.explain.notes import VerdictNotes
 from wocbots.crowd.limits import PAGE, checked_number
@@ -249,6 +250,10 @@ class CrowdSource(ABC):
 
     @abstractmethod
     def status(self, release: int = 0) -> Status: ...
+
+    @abstractmethod
+    def effects(self, release: int = 0) -> EffectsReport:
+        """Return the importance and the effect of each column that comes with a request, but of no party's."""
 
     @abstractmethod
     def releases(self) -> list[Release]:

@@ -13,6 +13,7 @@ from wocbots.aggregator.predict.requests import Request
 from wocbots.client.base import CrowdSource
 from wocbots.crowd import answers
 from wocbots.crowd.answers import Batch, DecisionSearch, Description, OutcomeReport
+from wocbots.crowd.explain.effects import EffectsReport
 from wocbots.crowd.explain.explanation import Explanation
 from wocbots.crowd.link import run_now
 from wocbots.crowd.tally import Verdicts
@@ -39,6 +40,9 @@ class LocalCrowd(CrowdSource):
 
     def status(self, release: int = 0) -> answers.Status:
         return run_now(self._aggregator.status(release))
+
+    def effects(self, release: int = 0) -> EffectsReport:
+        return run_now(self._aggregator.effects(release))
 
     def releases(self) -> list[answers.Release]:
         return run_now(self._store.releases())

@@ -35,6 +35,7 @@ from wocbots.crowd.answers import (
     TrainingColumns,
     TrainingReport,
 )
+from wocbots.crowd.explain.effects import EffectsReport
 from wocbots.crowd.explain.explanation import Explanation
 from wocbots.crowd.tally import Verdicts
 from wocbots.data.arrays import Floats, Ints
@@ -105,6 +106,10 @@ class Client(CrowdSource):
         description = from_message(response, Description)
         self.connection.descriptions[tuple(without), release] = description
         return description
+
+    def effects(self, release: int = 0) -> EffectsReport:
+        response = self._call(self._stub.ShowEffects, pb.ShowEffectsRequest(release=release))
+        return from_message(response, EffectsReport)
 
     def releases(self) -> list[Release]:
         found: list[Release] = []

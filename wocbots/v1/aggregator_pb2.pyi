@@ -1140,6 +1140,157 @@ class CorrelateResponse(_message.Message):
 Global___CorrelateResponse: _TypeAlias = CorrelateResponse  # noqa: Y015
 
 @_typing.final
+class ShowEffectsRequest(_message.Message):
+    """Whose effects to show."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RELEASE_FIELD_NUMBER: _builtins.int
+    QUESTION_FIELD_NUMBER: _builtins.int
+    release: _builtins.int
+    """In place of the live one."""
+    question: _builtins.str
+    """Empty for the crowd's first."""
+    def __init__(
+        self,
+        *,
+        release: _builtins.int = ...,
+        question: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["question", b"question", "release", b"release"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ShowEffectsRequest: _TypeAlias = ShowEffectsRequest  # noqa: Y015
+
+@_typing.final
+class ShowEffectsResponse(_message.Message):
+    """How the verdict changes along each column, on average over the others."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SUBJECT_FIELD_NUMBER: _builtins.int
+    UNIT_FIELD_NUMBER: _builtins.int
+    OUTPUTS_FIELD_NUMBER: _builtins.int
+    COLUMNS_FIELD_NUMBER: _builtins.int
+    PROTECTED_FIELD_NUMBER: _builtins.int
+    NOTES_FIELD_NUMBER: _builtins.int
+    subject: _builtins.str
+    """What the effects are on, in words."""
+    unit: _builtins.str
+    """"log-odds", "amounts", "log-factors" or "votes"."""
+    @_builtins.property
+    def outputs(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Each class if there are several, and otherwise the positive label or the target."""
+
+    @_builtins.property
+    def columns(self) -> _containers.RepeatedCompositeFieldContainer[Global___ColumnEffect]:
+        """The most important first."""
+
+    @_builtins.property
+    def protected(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Columns that are never read."""
+
+    @_builtins.property
+    def notes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def __init__(
+        self,
+        *,
+        subject: _builtins.str = ...,
+        unit: _builtins.str = ...,
+        outputs: _abc.Iterable[_builtins.str] | None = ...,
+        columns: _abc.Iterable[Global___ColumnEffect] | None = ...,
+        protected: _abc.Iterable[_builtins.str] | None = ...,
+        notes: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["columns", b"columns", "notes", b"notes", "outputs", b"outputs", "protected", b"protected", "subject", b"subject", "unit", b"unit"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ShowEffectsResponse: _TypeAlias = ShowEffectsResponse  # noqa: Y015
+
+@_typing.final
+class ColumnEffect(_message.Message):
+    """One column's effect."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    COLUMN_FIELD_NUMBER: _builtins.int
+    KIND_FIELD_NUMBER: _builtins.int
+    CONSTRAINT_FIELD_NUMBER: _builtins.int
+    IMPORTANCE_FIELD_NUMBER: _builtins.int
+    POINTS_FIELD_NUMBER: _builtins.int
+    column: _builtins.str
+    kind: _builtins.str
+    """"number", "category", "date" or "time"."""
+    constraint: _builtins.str
+    """"increasing", "decreasing" or none."""
+    importance: _builtins.float
+    """The mean size of its effect over the training rows."""
+    @_builtins.property
+    def points(self) -> _containers.RepeatedCompositeFieldContainer[Global___EffectPoint]:
+        """Numbers rise, and categories start with the commonest."""
+
+    def __init__(
+        self,
+        *,
+        column: _builtins.str = ...,
+        kind: _builtins.str = ...,
+        constraint: _builtins.str = ...,
+        importance: _builtins.float = ...,
+        points: _abc.Iterable[Global___EffectPoint] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["column", b"column", "constraint", b"constraint", "importance", b"importance", "kind", b"kind", "points", b"points"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ColumnEffect: _TypeAlias = ColumnEffect  # noqa: Y015
+
+@_typing.final
+class EffectPoint(_message.Message):
+    """One value of a column, and its effect."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LABEL_FIELD_NUMBER: _builtins.int
+    SHARE_FIELD_NUMBER: _builtins.int
+    EFFECTS_FIELD_NUMBER: _builtins.int
+    VALUE_FIELD_NUMBER: _builtins.int
+    label: _builtins.str
+    """The value as text."""
+    share: _builtins.float
+    """Of the training rows, that have this value or are nearest to it."""
+    value: _builtins.float
+    """A number, or a date or a time in days. Unset for a category or a blank."""
+    @_builtins.property
+    def effects(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """For each output: how far the score is from its average."""
+
+    def __init__(
+        self,
+        *,
+        label: _builtins.str = ...,
+        share: _builtins.float = ...,
+        effects: _abc.Iterable[_builtins.float] | None = ...,
+        value: _builtins.float | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_value", b"_value", "value", b"value"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_value", b"_value", "effects", b"effects", "label", b"label", "share", b"share", "value", b"value"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__value: _TypeAlias = _typing.Literal["value"]  # noqa: Y015
+    _WhichOneofArgType__value: _TypeAlias = _typing.Literal["_value", b"_value"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__value) -> _WhichOneofReturnType__value | None: ...
+
+Global___EffectPoint: _TypeAlias = EffectPoint  # noqa: Y015
+
+@_typing.final
 class ReportOutcomesRequest(_message.Message):
     """What really happened."""
 

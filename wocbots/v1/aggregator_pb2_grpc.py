@@ -34,8 +34,8 @@ class AggregatorServiceStub:
     chooses one, and an unknown name fails with NOT_FOUND. Releases and decisions are numbered across all questions,
     so a request that gives such a number needs no question.
 
-    A client needs the grant `explain` for Explain, Correlate, `without`, and verdicts of a release that is not live.
-    Lacking it, it is sent no member's record, no party's columns and no TrainingReport.parties, and
+    A client needs the grant `explain` for Explain, Correlate, ShowEffects, `without`, and verdicts of a release that is
+    not live. Lacking it, it is sent no member's record, no party's columns and no TrainingReport.parties, and
     reasons from its own columns are ranked against estimates of the parties' pushes.
     """
 
@@ -99,6 +99,11 @@ class AggregatorServiceStub:
                 '/wocbots.v1.AggregatorService/Correlate',
                 request_serializer=wocbots_dot_v1_dot_aggregator__pb2.CorrelateRequest.SerializeToString,
                 response_deserializer=wocbots_dot_v1_dot_aggregator__pb2.CorrelateResponse.FromString,
+                _registered_method=True)
+        self.ShowEffects = channel.unary_unary(
+                '/wocbots.v1.AggregatorService/ShowEffects',
+                request_serializer=wocbots_dot_v1_dot_aggregator__pb2.ShowEffectsRequest.SerializeToString,
+                response_deserializer=wocbots_dot_v1_dot_aggregator__pb2.ShowEffectsResponse.FromString,
                 _registered_method=True)
         self.ReportOutcomes = channel.unary_unary(
                 '/wocbots.v1.AggregatorService/ReportOutcomes',
@@ -189,8 +194,8 @@ class AggregatorServiceServicer:
     chooses one, and an unknown name fails with NOT_FOUND. Releases and decisions are numbered across all questions,
     so a request that gives such a number needs no question.
 
-    A client needs the grant `explain` for Explain, Correlate, `without`, and verdicts of a release that is not live.
-    Lacking it, it is sent no member's record, no party's columns and no TrainingReport.parties, and
+    A client needs the grant `explain` for Explain, Correlate, ShowEffects, `without`, and verdicts of a release that is
+    not live. Lacking it, it is sent no member's record, no party's columns and no TrainingReport.parties, and
     reasons from its own columns are ranked against estimates of the parties' pushes.
     """
 
@@ -266,6 +271,13 @@ class AggregatorServiceServicer:
 
     def Correlate(self, request, context):
         """Says how alike the agents' first opinions were in training.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ShowEffects(self, request, context):
+        """Gives the importance and the effect of each column that comes with a request. A party's columns are never shown.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -444,6 +456,11 @@ def add_AggregatorServiceServicer_to_server(servicer, server):
                     request_deserializer=wocbots_dot_v1_dot_aggregator__pb2.CorrelateRequest.FromString,
                     response_serializer=wocbots_dot_v1_dot_aggregator__pb2.CorrelateResponse.SerializeToString,
             ),
+            'ShowEffects': grpc.unary_unary_rpc_method_handler(
+                    servicer.ShowEffects,
+                    request_deserializer=wocbots_dot_v1_dot_aggregator__pb2.ShowEffectsRequest.FromString,
+                    response_serializer=wocbots_dot_v1_dot_aggregator__pb2.ShowEffectsResponse.SerializeToString,
+            ),
             'ReportOutcomes': grpc.unary_unary_rpc_method_handler(
                     servicer.ReportOutcomes,
                     request_deserializer=wocbots_dot_v1_dot_aggregator__pb2.ReportOutcomesRequest.FromString,
@@ -539,8 +556,8 @@ class AggregatorService:
     chooses one, and an unknown name fails with NOT_FOUND. Releases and decisions are numbered across all questions,
     so a request that gives such a number needs no question.
 
-    A client needs the grant `explain` for Explain, Correlate, `without`, and verdicts of a release that is not live.
-    Lacking it, it is sent no member's record, no party's columns and no TrainingReport.parties, and
+    A client needs the grant `explain` for Explain, Correlate, ShowEffects, `without`, and verdicts of a release that is
+    not live. Lacking it, it is sent no member's record, no party's columns and no TrainingReport.parties, and
     reasons from its own columns are ranked against estimates of the parties' pushes.
     """
 
@@ -831,6 +848,33 @@ class AggregatorService:
             '/wocbots.v1.AggregatorService/Correlate',
             wocbots_dot_v1_dot_aggregator__pb2.CorrelateRequest.SerializeToString,
             wocbots_dot_v1_dot_aggregator__pb2.CorrelateResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ShowEffects(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/wocbots.v1.AggregatorService/ShowEffects',
+            wocbots_dot_v1_dot_aggregator__pb2.ShowEffectsRequest.SerializeToString,
+            wocbots_dot_v1_dot_aggregator__pb2.ShowEffectsResponse.FromString,
             options,
             channel_credentials,
             insecure,

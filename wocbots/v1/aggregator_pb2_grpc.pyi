@@ -35,8 +35,8 @@ class AggregatorServiceStub:
     chooses one, and an unknown name fails with NOT_FOUND. Releases and decisions are numbered across all questions,
     so a request that gives such a number needs no question.
 
-    A client needs the grant `explain` for Explain, Correlate, `without`, and verdicts of a release that is not live.
-    Lacking it, it is sent no member's record, no party's columns and no TrainingReport.parties, and
+    A client needs the grant `explain` for Explain, Correlate, ShowEffects, `without`, and verdicts of a release that is
+    not live. Lacking it, it is sent no member's record, no party's columns and no TrainingReport.parties, and
     reasons from its own columns are ranked against estimates of the parties' pushes.
     """
 
@@ -66,6 +66,8 @@ class AggregatorServiceStub:
     """Says who is present and who is awaited, with each agent's trust and record."""
     Correlate: _grpc.UnaryUnaryMultiCallable[_aggregator_pb2.CorrelateRequest, _aggregator_pb2.CorrelateResponse]
     """Says how alike the agents' first opinions were in training."""
+    ShowEffects: _grpc.UnaryUnaryMultiCallable[_aggregator_pb2.ShowEffectsRequest, _aggregator_pb2.ShowEffectsResponse]
+    """Gives the importance and the effect of each column that comes with a request. A party's columns are never shown."""
     ReportOutcomes: _grpc.UnaryUnaryMultiCallable[_aggregator_pb2.ReportOutcomesRequest, _aggregator_pb2.ReportOutcomesResponse]
     """Takes what really happened, and updates trust. A repeat counts once; another label is a correction."""
     CountTrained: _grpc.UnaryUnaryMultiCallable[_aggregator_pb2.CountTrainedRequest, _aggregator_pb2.CountTrainedResponse]
@@ -113,8 +115,8 @@ class AggregatorServiceAsyncStub(AggregatorServiceStub):
     chooses one, and an unknown name fails with NOT_FOUND. Releases and decisions are numbered across all questions,
     so a request that gives such a number needs no question.
 
-    A client needs the grant `explain` for Explain, Correlate, `without`, and verdicts of a release that is not live.
-    Lacking it, it is sent no member's record, no party's columns and no TrainingReport.parties, and
+    A client needs the grant `explain` for Explain, Correlate, ShowEffects, `without`, and verdicts of a release that is
+    not live. Lacking it, it is sent no member's record, no party's columns and no TrainingReport.parties, and
     reasons from its own columns are ranked against estimates of the parties' pushes.
     """
 
@@ -141,6 +143,8 @@ class AggregatorServiceAsyncStub(AggregatorServiceStub):
     """Says who is present and who is awaited, with each agent's trust and record."""
     Correlate: _aio.UnaryUnaryMultiCallable[_aggregator_pb2.CorrelateRequest, _aggregator_pb2.CorrelateResponse]  # type: ignore[assignment]
     """Says how alike the agents' first opinions were in training."""
+    ShowEffects: _aio.UnaryUnaryMultiCallable[_aggregator_pb2.ShowEffectsRequest, _aggregator_pb2.ShowEffectsResponse]  # type: ignore[assignment]
+    """Gives the importance and the effect of each column that comes with a request. A party's columns are never shown."""
     ReportOutcomes: _aio.UnaryUnaryMultiCallable[_aggregator_pb2.ReportOutcomesRequest, _aggregator_pb2.ReportOutcomesResponse]  # type: ignore[assignment]
     """Takes what really happened, and updates trust. A repeat counts once; another label is a correction."""
     CountTrained: _aio.UnaryUnaryMultiCallable[_aggregator_pb2.CountTrainedRequest, _aggregator_pb2.CountTrainedResponse]  # type: ignore[assignment]
@@ -187,8 +191,8 @@ class AggregatorServiceServicer(metaclass=_abc_1.ABCMeta):
     chooses one, and an unknown name fails with NOT_FOUND. Releases and decisions are numbered across all questions,
     so a request that gives such a number needs no question.
 
-    A client needs the grant `explain` for Explain, Correlate, `without`, and verdicts of a release that is not live.
-    Lacking it, it is sent no member's record, no party's columns and no TrainingReport.parties, and
+    A client needs the grant `explain` for Explain, Correlate, ShowEffects, `without`, and verdicts of a release that is
+    not live. Lacking it, it is sent no member's record, no party's columns and no TrainingReport.parties, and
     reasons from its own columns are ranked against estimates of the parties' pushes.
     """
 
@@ -279,6 +283,14 @@ class AggregatorServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_aggregator_pb2.CorrelateResponse, _abc.Awaitable[_aggregator_pb2.CorrelateResponse]]:
         """Says how alike the agents' first opinions were in training."""
+
+    @_abc_1.abstractmethod
+    def ShowEffects(
+        self,
+        request: _aggregator_pb2.ShowEffectsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_aggregator_pb2.ShowEffectsResponse, _abc.Awaitable[_aggregator_pb2.ShowEffectsResponse]]:
+        """Gives the importance and the effect of each column that comes with a request. A party's columns are never shown."""
 
     @_abc_1.abstractmethod
     def ReportOutcomes(

@@ -6,7 +6,6 @@ import numpy as np
 
 from wocbots.data.arrays import Floats
 from wocbots.data.cells import Categories, Cells
-from wocbots.data.checks.drift import sample_rows
 from wocbots.data.columns.encoding import BinEncoder, CategoryEncoder, Encoder, NumberEncoder, TimeEncoder
 
 MOST_ROWS = 10_000
@@ -23,7 +22,7 @@ class Distribution:
 
 
 def distribution_of(cells: Cells, encoder: Encoder, weights: Floats | None = None) -> Distribution:
-    rows = sample_rows(len(cells), MOST_ROWS)
+    rows = np.random.default_rng(0).choice(len(cells), min(len(cells), MOST_ROWS), replace=False)
     if isinstance(cells, Categories):
         assert isinstance(encoder, CategoryEncoder)
         places = {name: place for place, name in enumerate((*encoder.common, *encoder.rare))}
