@@ -17,7 +17,8 @@ PASSWORD = "correct-horse-battery"
 
 
 class Postgres:
-    def __init__(self, programs, folder):
+    def __init__(self, programs, folder, syncs):
+        self._syncs = syncs
         self._programs, self._folder = programs, folder
         self.address = free_address()
         self._schemas = count(1)
@@ -32,12 +33,18 @@ class Postgres:
     def url(self, database="postgres", user="owner"):
         return f"postgresql://{user}@{self.address}/{database}"
 
+    @property
+    def pid(self):
+        return int((self._folder / "data/postmaster.pid").read_text().split()[0])
+
     def new_schema(self):
         """Return the URL of a schema that nothing has used."""
         return f"{self.url()}?schema=test_{next(self._schemas)}"
 
     def start(self):
-        options = f"-h 127.0.0.1 -p {self.address.partition(':')[2]} -k '' -F -N 300"
+        options = (
+            f"-h 127.0.0.1 -p {self.address.partition(':')[2]} -k '' -N 300 {'' if self._syncs else '-F'}"
+        )
         self._run("pg_ctl", "start", "--wait", "--timeout=200", "--log=log", "--options", options)
 
     def stop(self, mode="fast"):
@@ -63,13 +70,13 @@ class Postgres:
 
 
 @contextmanager
-def running_postgres():
+def running_postgres(syncs=False):
     """Debian keeps the server's programs off the PATH."""
     found = [*filter(None, [shutil.which("pg_ctl")]), *Path("/usr/lib/postgresql").glob("*/bin/pg_ctl")]
     if not found:
         pytest.skip("needs a PostgreSQL server, such as Debian's package postgresql")
     with TemporaryDirectory() as folder:
-        server = Postgres(Path(found[0]).resolve().parent, Path(folder))
+        server = Postgres(Path(found[0]).resolve().parent, Path(folder), syncs)
         try:
             server.start()
             yield server

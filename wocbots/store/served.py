@@ -65,7 +65,8 @@ class Served(Access, ABC):
     async def write(self, work: Work[T], changes_crowd: bool = False) -> T:
         """Return once whatever `work` wrote is on disk. If it raises, it wrote nothing."""
         done: Future[T] = Future()
-        self._waiting.put(_Waiting(partial(copy_context().run, work), done, changes_crowd))
+        context = copy_context()
+        self._waiting.put(_Waiting(lambda file: context.run(work, file), done, changes_crowd))
         self._writer.submit(self._commit_waiting)
         return await asyncio.wrap_future(done)
 

@@ -79,7 +79,7 @@ class PostgresSql(Sql):
         self._is_new = False
 
     @property
-    def connection(self) -> Any:  # type: ignore[override]
+    def connection(self) -> Any:
         return self.session.connection
 
     def transaction(self) -> AbstractContextManager[None]:

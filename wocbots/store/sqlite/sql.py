@@ -75,7 +75,7 @@ class SqliteSql(Sql):
         rows: Iterable[Sequence[object]],
         on_conflict: OnConflict = "",
     ) -> None:
-        self.connection.executemany(_insert(table, tuple(columns), self.key_of(table), on_conflict), rows)  # type: ignore[arg-type]
+        self.connection.executemany(_insert(table, tuple(columns), self.key_of(table), on_conflict), rows)
 
     def vacuum(self) -> None:
         with explained(self._path):
