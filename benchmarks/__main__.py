@@ -19,12 +19,25 @@ from benchmarks.privacy.hidden_labels import score_hidden
 from benchmarks.privacy.label_costs import label_costs, most_rows
 from benchmarks.privacy.matching import matching
 from benchmarks.serving.http_api import http_api
+from benchmarks.serving.postgresql import postgresql
 from benchmarks.serving.scale import scale
 from benchmarks.serving.served import served
 from benchmarks.speed import costs, in_process, limits
 from wocbots.privacy.budget import EPSILON
 
-PARTS = ("fit", "accuracy", "speed", "served", "http", "matching", "labels", "rivals", "scale", "limits")
+PARTS = (
+    "fit",
+    "accuracy",
+    "speed",
+    "served",
+    "http",
+    "postgresql",
+    "matching",
+    "labels",
+    "rivals",
+    "scale",
+    "limits",
+)
 
 
 def fitting(quick: bool) -> list[Target]:
@@ -75,6 +88,7 @@ def main() -> None:
             ],
             "served": lambda: list(served(folder)),
             "http": lambda: list(http_api(folder)),
+            "postgresql": lambda: list(postgresql(folder)),
             "matching": lambda: [] if options.quick else list(matching(folder)),
             "labels": lambda: [*label_costs(folder), *(() if options.quick else most_rows(folder))],
             "rivals": lambda: [] if options.quick else list(rivals(folder)),

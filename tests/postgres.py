@@ -38,8 +38,8 @@ class Postgres:
         return int((self._folder / "data/postmaster.pid").read_text().split()[0])
 
     def new_schema(self):
-        """Return the URL of a schema that nothing has used."""
-        return f"{self.url()}?schema=test_{next(self._schemas)}"
+        """Return the URL of a schema that nothing has used, for a role with no more rights than a store needs."""
+        return f"{self.url(user='wocbots')}?schema=test_{next(self._schemas)}"
 
     def start(self):
         options = (
@@ -79,6 +79,9 @@ def running_postgres(syncs=False):
         server = Postgres(Path(found[0]).resolve().parent, Path(folder), syncs)
         try:
             server.start()
+            server.execute(
+                f"CREATE USER wocbots PASSWORD '{PASSWORD}'; GRANT CREATE ON DATABASE postgres TO wocbots"
+            )
             yield server
         finally:
             server.stop()

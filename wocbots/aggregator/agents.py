@@ -78,7 +78,7 @@ class InProcessAgents(Agents):
             self._runners[crowd.version] = LocalRunner(crowd, await self._store.models(crowd))
         if not (runner := self._runners[crowd.version]).models:
             raise InputError(
-                f"The agents of {self._store.path} are with their parties. Ask its aggregator, as grpc://HOST:PORT."
+                f"The agents of {self._store.location} are with their parties. Ask its aggregator, as grpc://HOST:PORT."
             )
         rounds = ((part, runner.hold_round(part)) for part in request.batch.split(crowd.rows_a_round))
         return [

@@ -19,6 +19,7 @@ from wocbots.errors import InputError, NotFoundError, StateError, did_you_mean
 from wocbots.party.meetings import HostedMeetings
 from wocbots.party.rounds import HostedRounds
 from wocbots.store.for_nodes import live_crowds, served_agents, stored_models
+from wocbots.store.location import Location
 from wocbots.store.models import Key
 
 
@@ -123,14 +124,14 @@ class HostedAgents:
         return reading, Answer(reading.first_opinion(), unseen=reading.unseen())
 
 
-def agents_from(path: Path, names: Sequence[str]) -> HostedAgents:
-    """Return these agents of a crowd file, or all whose models it holds."""
-    if not (agents := served_agents(crowds := live_crowds(path))):
-        raise InputError(f"{path} holds no agent's model. A party serves its own, with --data.")
+def agents_from(location: Location, names: Sequence[str]) -> HostedAgents:
+    """Return these agents of a stored crowd, or all whose models it holds."""
+    if not (agents := served_agents(crowds := live_crowds(location))):
+        raise InputError(f"{location} holds no agent's model. A party serves its own, with --data.")
     for name in set(names) - agents.keys():
-        raise InputError(f'{path} has no agent "{name}". {did_you_mean(name, agents)}')
+        raise InputError(f'{location} has no agent "{name}". {did_you_mean(name, agents)}')
     chosen = [agents[name] for name in names or agents]
     for agent in chosen:
         agent.policies.check()
     needs_port = any(rules_of(crowd).meets_directly for crowd in crowds)
-    return HostedAgents(chosen, stored_models(path, names or agents), needs_port)
+    return HostedAgents(chosen, stored_models(location, names or agents), needs_port)

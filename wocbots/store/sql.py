@@ -1,6 +1,8 @@
 """A connection to either database, for queries that are written once.
 
-Queries are in the SQL that SQLite and PostgreSQL share, with named parameters. `IN :name` takes a list of any length.
+Queries are in the SQL that SQLite and PostgreSQL share, with named parameters. `IN :name` takes a list of any length,
+and `FROM :name AS alias` makes a table of a list of texts, with the columns `place` and `value`.
+
 SQLAlchemy writes what differs between the two: the tables, and the inserts. Each statement is compiled once and then
 goes straight to the driver. Reading a SQLite file loads no SQLAlchemy, so a node that only serves starts quickly.
 """
@@ -24,7 +26,7 @@ OnConflict = Literal["", "ignore", "replace"]
 Tables = Callable[[], "MetaData"]
 
 ALL = 2**62  # as a limit, or as a number above every other
-LIST_PARAMETER = re.compile(r"\b(NOT )?IN :(\w+)")
+LIST_PARAMETER = re.compile(r"\b(NOT IN|IN|FROM) :(\w+)")
 
 
 class OutageError(StorageError, UnavailableError):

@@ -64,7 +64,6 @@ class Store:
         self.named, self._may_be_new = named, may_be_new  # the question, as a caller wrote it
         self.location, self.shut_out, self.is_shared = access.location, access.shut_out, access.is_shared
         self.notices = Notices(access)
-        self.path = self.location
 
     @classmethod
     @contextmanager

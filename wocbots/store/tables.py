@@ -26,7 +26,7 @@ from sqlalchemy import (
 )
 
 INT = Integer().with_variant(BigInteger(), "postgresql")
-REAL = types.REAL().with_variant(Double(), "postgresql")
+REAL = types.REAL[float]().with_variant(Double(), "postgresql")
 TEXT = Text().with_variant(Text(collation="C"), "postgresql")  # sorted by its bytes, as in SQLite
 BLOB = LargeBinary()
 

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def up(
-    path: Annotated[Path, Argument(metavar="CROWD", help="The crowd file.")],
+    source: Annotated[str, Argument(metavar="CROWD", help="The crowd file.")],
     port: Annotated[
         int, Option(min=0, max=65535, metavar="P", help="The aggregator's port on 127.0.0.1.")
     ] = 50051,
@@ -32,12 +32,18 @@ def up(
     Example:
       wocbots up loans.crowd --port 50051
     """
+    from wocbots.errors import InputError
     from wocbots.launch.crowd import start_crowd
     from wocbots.launch.ports import LOOPBACK, reserve
     from wocbots.launch.processes import Processes
     from wocbots.rpc.address import Address
+    from wocbots.store.location import locate
     from wocbots.web.passwords import password_source
 
+    if not isinstance(path := locate(source), Path):
+        raise InputError(
+            "`up` serves a crowd file. For PostgreSQL, run `wocbots serve aggregator --crowd postgresql://...`."
+        )
     site, password_file = None if web is None else reserve(Address(LOOPBACK, web)), Path(f"{path}.password")
     flags = [f"--quorum={quorum}"]
     if site:

@@ -42,7 +42,11 @@ def agent(
     terms: Terms,
     table: DataFlags,
     crowd: Annotated[
-        Path | None, Option(metavar="FILE", help="A crowd file to serve agents from, in place of --data.")
+        str | None,
+        Option(
+            metavar="FILE|URL",
+            help="A crowd file, or postgresql://..., to serve agents from, in place of --data.",
+        ),
     ] = None,
     name: Annotated[
         list[str] | None,
@@ -107,7 +111,9 @@ def agent(
         require_tls_off_loopback(address, bundle)
     start_logging("agent", hosting.log_level)
     if crowd and not (table != DataFlags() or spec or model or probability or terms != Terms()):
-        hosted = agents_from(crowd, name or ())
+        from wocbots.store.location import locate
+
+        hosted = agents_from(locate(crowd), name or ())
     elif table.data and table.id_column and not crowd:
         from wocbots.party.setup import ExternalSource, party_name, set_up_party
         from wocbots.store.location import locate

@@ -55,6 +55,30 @@ def test_calls_and_locks_ride_through_a_crash_of_the_server(postgres, serve, url
     assert PASSWORD not in caplog.text and not LocalCrowd(url).status().notes
 
 
+def test_a_writer_that_freezes_in_a_transaction_is_dropped_and_then_stores_its_work_once(
+    relay, serve, url, monkeypatch
+):
+    monkeypatch.setattr("wocbots.store.postgres.sql.FROZEN_SECONDS", 2)
+    frozen, other, runs = serve(relay.url), serve(), []
+
+    def work(file):
+        file.sql.run("UPDATE totals SET numbered = numbered + 100")
+        runs.append(1)
+        if len(runs) == 1:
+            relay.flowing.clear()
+
+    async def freeze():
+        writing = asyncio.ensure_future(frozen._access.write(work))
+        while relay.flowing.is_set():
+            await asyncio.sleep(0.01)
+        assert await decide(other) == 1
+        relay.flowing.set()
+        await writing
+
+    asyncio.run(freeze())
+    assert len(runs) == 2 and query(url, "SELECT numbered FROM totals") == [(105,)]
+
+
 def test_a_call_fails_in_the_end_if_the_server_stays_away(relay, serve, monkeypatch):
     store = serve(relay.url)
     monkeypatch.setattr("wocbots.store.postgres.session.PATIENCE_SECONDS", 1)

@@ -73,7 +73,7 @@ class Continuity(Table):
     def loss_notes(self) -> tuple[str, ...]:
         """Say what may be missing since each loss."""
         return tuple(
-            f"On {found_at[:10]} this crowd went on from a backup, without the file that it replaced. "
+            f"On {found_at[:10]} this crowd went on from a backup, without the records that it replaced. "
             f"Whatever came after decision {last} may be missing: decisions, outcomes, releases, revocations, "
             "forgotten ids and spent ε. Revoke and forget again whatever you did since that backup. "
             f"Decisions went on from number {first}."
@@ -97,8 +97,8 @@ class Continuity(Table):
         """
         if carried.origin and self._origin() not in (None, carried.origin):
             raise InputError(
-                "The backup is of another crowd than the file that it would replace. "
-                "Check both names or, if you mean it, move that file away first."
+                "The backup is of another crowd than the one that it would replace. "
+                "Check both names or, if you mean it, move that file or schema away first."
             )
         is_later = all(a >= b for a, b in zip(carried.numbers, self.last_numbers(), strict=True))
         if is_whole := is_later and not carried.is_backup and carried.origin is not None:

@@ -15,9 +15,9 @@ class LookedUp(Table):
 
     def find(self, holder: str, key: bytes, ids: Sequence[str]) -> list[tuple[int, int]]:
         """Return the place in `ids`, and the tag, of each that is stored."""
-        query = "SELECT id, tag FROM looked_up WHERE id IN :ids AND holder = :holder AND key = :key"
-        tags: dict[str, int] = dict(self._sql.rows(query, ids=ids, holder=holder, key=key))
-        return [(place, tags[each]) for place, each in enumerate(ids) if each in tags]
+        query = """SELECT place, tag FROM :ids AS wanted CROSS JOIN looked_up
+            WHERE id = value AND holder = :holder AND key = :key"""
+        return self._sql.rows(query, ids=ids, holder=holder, key=key)
 
     def add(self, holder: str, key: bytes, tags: Iterable[tuple[str, int]]) -> None:
         now = steady_clock.now()

@@ -35,6 +35,11 @@ T = TypeVar("T")
 _FEW_ROWS = 20  # more are sent in bulk
 _BULK_ROWS = 10_000
 _FETCHED_BYTES, _MOST_FETCHED = 2**23, 200
+_LISTED = {
+    "IN": "= ANY(:{})",
+    "NOT IN": "!= ALL(:{})",
+    "FROM": "FROM (SELECT n - 1 AS place, value FROM unnest(CAST(:{} AS text[])) WITH ORDINALITY AS given(value, n))",
+}
 
 # `generation` counts the changes that aggregators must apply. `home` is `_HOME` as it was at the last write.
 _OWN_TABLES = """
@@ -350,7 +355,7 @@ def _listed(values: Any, lists: Sequence[str]) -> Any:
 @cache
 def _compiled(query: str) -> tuple[str, list[str]]:
     """Return the query as psycopg takes it, and the names of its lists."""
-    text = LIST_PARAMETER.sub(lambda found: f"{'!= ALL' if found[1] else '= ANY'}(:{found[2]})", query)
+    text = LIST_PARAMETER.sub(lambda found: _LISTED[found[1]].format(found[2]), query)
     compiled = sqlalchemy.text(text).compile(dialect=dialect_named(PostgresSql.dialect))
     return str(compiled), [name for _, name in LIST_PARAMETER.findall(query)]
 

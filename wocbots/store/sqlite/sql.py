@@ -1,6 +1,7 @@
 """Queries on a SQLite file."""
 
 import json
+import re
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -26,10 +27,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-_LISTED = r"""\1IN (
-    SELECT iif(type = 'text', replace(replace(value, char(1, 1), char(0)), char(1, 2), char(1)), value)
-    FROM json_each(:\2)
-)"""
+_WITH_NUL = "replace(replace(value, char(1, 1), char(0)), char(1, 2), char(1))"
 _FIXES = {
     "SQLITE_FULL": "Make room on its disk.",
     "SQLITE_BUSY": "Another program, such as a sqlite3 shell, is in a transaction. Let it end.",
@@ -97,21 +95,23 @@ class SqliteSql(Sql):
             raise
 
     def _execute(self, query: str, values: Values) -> sqlite3.Cursor:
-        query, lists = _with_lists(query)
-        if lists:
-            values = {**values, **{name: _as_json(values[name]) for name in lists}}
+        lists: Any = values
+        for clause, name in _lists_in(query):
+            items = list(lists[name])
+            text, value = json.dumps(items), "value"
+            if "\\u000" in text:
+                text, value = json.dumps([*map(without_nul, items)]), _WITH_NUL
+            columns = f"key AS place, {value} AS value" if clause == "FROM" else value
+            query = re.sub(
+                rf"{clause} :{name}\b", f"{clause} (SELECT {columns} FROM json_each(:{name}))", query
+            )
+            values = {**values, name: text}
         return self.connection.execute(query, values)
 
 
 @cache
-def _with_lists(query: str) -> tuple[str, list[str]]:
-    """Return the query as SQLite takes it, and the names of its lists."""
-    return LIST_PARAMETER.sub(_LISTED, query), [name for _, name in LIST_PARAMETER.findall(query)]
-
-
-def _as_json(items: Any) -> str:
-    text = json.dumps(items := list(items))
-    return json.dumps([*map(without_nul, items)]) if "\\u000" in text else text
+def _lists_in(query: str) -> list[tuple[str, str]]:
+    return LIST_PARAMETER.findall(query)
 
 
 @cache

@@ -1,4 +1,4 @@
-"""The clock by which a file's records age. It is kept in the file, and follows the machine's clock without jumping.
+"""The clock by which stored records age. It is kept with them, and follows the machine's clock without jumping.
 
 `note_times` lists in `backdated` each time that a record was given while the machine's clock was behind this one.
 """
@@ -62,7 +62,7 @@ class SteadyClock:
         if abs(shown - steady) < DAY:
             return ""
         return (
-            f"The machine's clock says {spell_time(shown)[:10]}, but by the time that this file has been served it is "
+            f"The machine's clock says {spell_time(shown)[:10]}, but by the time that this store has been served it is "
             f"{spell_time(steady)[:10]}. Retention goes by the earlier date until the two meet. "
             "If the machine's clock is right, start once with --trust-clock."
         )
