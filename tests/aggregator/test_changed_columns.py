@@ -86,9 +86,10 @@ def test_the_old_columns_answer_until_the_new_ones_are_live_and_after_a_rollback
     with pytest.warns(VerdictWarning, match="bank: its model reads columns that it has retired"):
         assert probabilities(consortium) == consortium.before
     restart(consortium, spec=options.get("spec"))
-    candidate = train(consortium, candidate=True).release
+    report = train(consortium, candidate=True)
+    assert (report.epsilon == 0) == (change in ("dropped", "ignored"))  # a new type must be learned afresh
     assert probabilities(consortium) == consortium.before
-    client.promote(candidate)
+    client.promote(report.release)
     after = probabilities(consortium)
     assert after != consortium.before and not consortium.states()["bank"].notes
     restart(consortium, spec=options.get("spec"))

@@ -35,6 +35,7 @@ class IdMatch:
     names_left_out: int = (
         0  # categories that are too rare to learn from hidden labels, if their rows are many
     )
+    kinds: Mapping[str, str] = field(default_factory=dict)  # of the columns that it would learn from sums
 
 
 @dataclass(frozen=True)

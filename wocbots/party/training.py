@@ -138,15 +138,15 @@ class PartyTraining:
             near_repeats,
             len(known) - len(own),
             self._seal.name,
-            *self._count_names(snapshot, own, None if rows.times is None else rows.times[held]),
+            *self._describe_columns(snapshot, own, None if rows.times is None else rows.times[held]),
         )
 
-    def _count_names(
+    def _describe_columns(
         self, snapshot: Snapshot, ids: Sequence[str], times: Floats | None
-    ) -> tuple[list[str], int]:
-        """Return the agents that have a column of many names, and how many names hidden labels would leave out."""
+    ) -> tuple[list[str], int, dict[str, str]]:
+        """Return the agents with a column of many names, how many names would be left out, and each column's kind."""
         if not (ids and self.learns_from_sums):
-            return [], 0
+            return [], 0, {}
         agents, columns = snapshot.columns_to_learn(ids, list(self._agents.values()), times)
         table, _ = snapshot.look_up(ids, [each for each in columns if each.kind == "category"], times)
         numbers = numbered(ids)
@@ -158,7 +158,8 @@ class PartyTraining:
         if left_out := {name: others for name, (_, others) in counts.items() if others}:
             log.info("categories too rare to learn from hidden labels", extra={"columns": left_out})
         many = {name for name, (kept, _) in counts.items() if kept > FEW_NAMES}
-        return [each.name for each in agents if many.intersection(each.columns)], sum(left_out.values())
+        with_many = [each.name for each in agents if many.intersection(each.columns)]
+        return with_many, sum(left_out.values()), {each.name: each.kind for each in columns}
 
     def _learn(self, request: StageRequest, rows: TrainingRows) -> Mapping[str, Floats]:
         held_back = request.held_back

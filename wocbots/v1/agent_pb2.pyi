@@ -1353,6 +1353,26 @@ class MatchIdsResponse(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class KindsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     HELD_FIELD_NUMBER: _builtins.int
     NEAR_MISSES_FIELD_NUMBER: _builtins.int
     DATED_FIELD_NUMBER: _builtins.int
@@ -1361,6 +1381,7 @@ class MatchIdsResponse(_message.Message):
     SEAL_FIELD_NUMBER: _builtins.int
     MANY_NAMES_FIELD_NUMBER: _builtins.int
     NAMES_LEFT_OUT_FIELD_NUMBER: _builtins.int
+    KINDS_FIELD_NUMBER: _builtins.int
     held: _builtins.bytes
     """A byte for each id: 1 if it is held."""
     near_misses: _builtins.int
@@ -1381,6 +1402,12 @@ class MatchIdsResponse(_message.Message):
     def many_names(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Its agents that have a column of more than 96 categories. Their surveys get a step for those columns."""
 
+    @_builtins.property
+    def kinds(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """The kind of each column that it would learn from sums: "number", "category", "date" or "time". If a column's kind
+        changes, the rows are summed again.
+        """
+
     def __init__(
         self,
         *,
@@ -1392,10 +1419,11 @@ class MatchIdsResponse(_message.Message):
         seal: _builtins.str = ...,
         many_names: _abc.Iterable[_builtins.str] | None = ...,
         names_left_out: _builtins.int = ...,
+        kinds: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["dated", b"dated", "held", b"held", "many_names", b"many_names", "names_left_out", b"names_left_out", "near_misses", b"near_misses", "near_repeats", b"near_repeats", "out_of_time", b"out_of_time", "seal", b"seal"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["dated", b"dated", "held", b"held", "kinds", b"kinds", "many_names", b"many_names", "names_left_out", b"names_left_out", "near_misses", b"near_misses", "near_repeats", b"near_repeats", "out_of_time", b"out_of_time", "seal", b"seal"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

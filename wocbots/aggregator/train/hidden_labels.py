@@ -76,7 +76,8 @@ class HiddenLabelLearner(NodeLearner):
         heard = [agent for agent in crowd.agents if agent.name not in crowd.saw_labels]
         rho = rho_of(terms.epsilon) / len({agent.party for agent in (*heard, *self.agents)})
         members = [
-            Member(each.name, each.seal, each.agents, each.rows, rho, each.many_names) for each in parties
+            Member(each.name, each.seal, each.agents, each.rows, rho, each.many_names, each.kinds)
+            for each in parties
         ]
         self._spending = Spending(bridge.wait_for(store.label_answers()), rows, members, terms)
         unequal = any(

@@ -42,6 +42,7 @@ class TrainingParty:
     seal: str
     many_names: Collection[str]
     names_left_out: int
+    kinds: Mapping[str, str]
 
     @property
     def name(self) -> str:
@@ -105,6 +106,7 @@ async def match_ids(
                 match.seal,
                 match.many_names,
                 match.names_left_out,
+                match.kinds,
             )
         )
     return parties

@@ -223,7 +223,9 @@ class PartyFile:
         return [*map(fold, origin.keys)] == [*map(fold, self._data.keys)]
 
     def _hash(self, snapshot: Snapshot) -> bytes:
-        headers = sorted(each for each in snapshot.frame if each in snapshot.key_columns or self.shares(each))
+        headers = sorted(
+            each for each in snapshot.frame.columns if each in snapshot.key_columns or self.shares(each)
+        )
         cells = snapshot.frame[headers].apply(lambda each: each.astype(str) if each.dtype == object else each)
         return bytes(pd.util.hash_pandas_object(cells, index=False).to_numpy().sum().tobytes())
 

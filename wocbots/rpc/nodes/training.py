@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Iterable, Mapping, Sequence
+from typing import get_args
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from wocbots.calls.training import FirstRows, IdMatch, SumsRequest, TrainingRows
 from wocbots.crowd.hearing import Heard
 from wocbots.crowd.rules.registry import rules_named
 from wocbots.data.arrays import Floats
+from wocbots.data.columns.column import Kind
 from wocbots.errors import InputError
 from wocbots.learners.additive.messages import Answer, Sums
 from wocbots.learners.learner import HELD_BACK, StageLabels, StageRequest
@@ -40,6 +42,7 @@ class GrpcTraining(StubCalls):
             match.seal,
             match.many_names[:],
             match.names_left_out,
+            {name: kind for name, kind in match.kinds.items() if kind in get_args(Kind)},
         )
 
     async def learn(self, request: StageRequest, rows: TrainingRows) -> Mapping[str, Floats]:

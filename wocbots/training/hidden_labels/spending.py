@@ -68,6 +68,11 @@ class Member:
     rows: Ints  # that it holds, in the order in which it is sent them
     rho: float  # its part of what a person spends in one training
     many_names: Collection[str] = ()  # its agents that have a category column of many names
+    kinds: Mapping[str, str] = field(default_factory=dict)  # of its columns, by name
+
+    def columns_of(self, agent: Agent) -> tuple[str, ...]:
+        """Return the agent's columns as the ledger knows them. One whose type has changed counts as a new column."""
+        return tuple(f"{name} ({self.kinds[name]})" if name in self.kinds else name for name in agent.columns)
 
 
 @dataclass
@@ -209,7 +214,7 @@ class Spending:
         held = np.zeros(len(self.persons), bool)
         held[member.rows] = True
         rho = dict(_slots(member, stages))
-        columns = {"": (), **{agent.name: agent.columns for agent in member.agents}}
+        columns = {"": (), **{agent.name: member.columns_of(agent) for agent in member.agents}}
         own = [
             each
             for each in self.ledger.entries
