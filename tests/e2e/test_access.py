@@ -35,7 +35,7 @@ ASKERS = {"operator", "client", "reporter", "trainer", "analyst"}
 NODES = {"party", "impostor", "service", "aggregator"}
 ALLOWED = {
     **dict.fromkeys(["Describe", "Predict", "PredictBatch", "PredictStream", "Status"], ASKERS),
-    **dict.fromkeys(["Explain", "Correlate"], frozenset({"operator", "analyst"})),
+    **dict.fromkeys(["Explain", "Correlate", "ShowEffects"], frozenset({"operator", "analyst"})),
     "ReportOutcomes": {"operator", "reporter"},
     **dict.fromkeys(
         ["DescribeTraining", "Train", "WatchTraining", "CancelTraining", "ListReleases", "CountTrained"],

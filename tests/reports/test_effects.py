@@ -3,7 +3,10 @@
 import json
 import subprocess
 import sys
+from contextlib import closing
+from dataclasses import replace
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -20,6 +23,7 @@ from wocbots.data.arrays import logit
 from wocbots.errors import DeniedError, StateError
 from wocbots.party.effects import stored_effects
 from wocbots.rpc.messages.fields import from_message, to_message
+from wocbots.store.party.store import PartyStore
 from wocbots.v1 import aggregator_pb2
 
 ROWS = made_up(12_000)
@@ -99,6 +103,17 @@ def test_an_own_columns_curve_is_that_of_served_verdicts_with_the_parties_presen
     assert points[-1].effects[0] - points[0].effects[0] == approx(high - low, rel=0.04)
 
 
+def test_a_partys_models_are_read_from_either_kind_of_state(consortium, wocbots, new_location):
+    original, state = consortium.file_of("bureau").with_suffix(".models"), new_location("bureau.models")
+    with closing(PartyStore(original, read_only=True)) as theirs, closing(PartyStore(state)) as copy:
+        copy.add_models(models := theirs.models(["bureau"]))
+        (((_, first), model),) = models.items()
+        copy.add_models({("bureau", "later"): replace(model, task="poisson")})
+    assert json.loads(wocbots("effects", state, "--json").out)["unit"] == "log-factors"
+    printed = json.loads(wocbots("effects", state, "--version", first, "--json").out)
+    assert printed["columns"] == json.loads(wocbots("effects", original, "--json").out)["columns"]
+
+
 def test_a_partys_page_needs_no_large_library(consortium, tmp_path):
     absent = "torch", "sklearn", "matplotlib", "opendp", "fastapi"
     program = (
@@ -137,6 +152,13 @@ def test_bad_requests_are_refused(consortium, wocbots, tmp_path):
         with pytest.raises(StateError, match="only they see those"):
             bare.client().effects()
         assert correlations(stored_effects(models))["line"] > 0.9  # through the party's own model
+
+
+def test_models_of_an_earlier_release_have_effects_too(wocbots):
+    served = Path(__file__).parents[1] / "released/23750db/served"
+    for path, column in (("served.crowd", "age"), ("branch/branch.models", "visits")):
+        printed = json.loads(wocbots("effects", served / path, "--json").out)
+        assert printed["columns"][0]["column"] == column and "all count alike" in " ".join(printed["notes"])
 
 
 def test_a_column_is_shown_in_full_as_a_table_or_as_json(wocbots, tmp_path):

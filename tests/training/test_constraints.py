@@ -134,9 +134,9 @@ def test_a_column_that_either_side_protected_stays_out_of_later_trainings(consor
 @pytest.mark.parametrize(
     ("options", "error"),
     [
-        ({"monotonic": {"scor": "increasing"}}, 'No party and no --own column has "scor"'),
-        ({"monotonic": {"income": "increasing"}}, 'No party and no --own column has "income"'),
-        ({"protected": ["sex"]}, 'No party and no --own column has "sex"'),
+        ({"monotonic": {"scor": "increasing"}}, '"scor" is neither an --own column'),
+        ({"monotonic": {"income": "increasing"}}, '"income" is neither an --own column'),
+        ({"protected": ["sex"]}, '"sex" is neither an --own column'),
         ({"monotonic": {"score": "decreasing"}}, "the node of bureau keeps it increasing"),
         ({"monotonic": {"job": "increasing"}}, '"job" is a category'),
         ({"monotonic": {"grade": "increasing"}, "own": ["grade"]}, '"grade" is a category'),

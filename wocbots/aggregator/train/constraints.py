@@ -23,7 +23,8 @@ def crowd_constraints(
         if not on_columns({name: rule}, known):
             hint = did_you_mean(name, own) if own else ""  # a party's columns are not for every caller to see
             raise InputError(
-                f'No party and no --own column has "{name}", so it can\'t be {rule}. {hint}'.rstrip()
+                f'"{name}" is neither an --own column nor that of a party that has joined, '
+                f"so it can't be {rule}. {hint}".rstrip()
             )
     return updated(kept, plan.constraints)
 
