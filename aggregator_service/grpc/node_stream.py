@@ -1,7 +1,7 @@
 """The aggregator's end of the stream that a node opened. To a generated stub it looks like a channel to the node."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import partial
 from itertools import count
@@ -36,6 +36,7 @@ class _Awaited(NamedTuple):
 class NodeStream:
     def __init__(self) -> None:
         self.agents: Mapping[str, Agent] = {}  # of its node, from its first heartbeat
+        self._wider: dict[str, Agent] = {}  # the same, if a live release has had one with more columns
         self.ended: asyncio.Future[str] = asyncio.get_running_loop().create_future()  # with the reason
         self._numbers = count(HEARTBEAT + 1)
         # A node answers each call exactly once, even one that was cancelled.
@@ -45,6 +46,13 @@ class NodeStream:
         self._outbox = Outbox()
         self._heartbeat = b""
         self._has_beaten = asyncio.Event()
+
+    def allow_for(self, members: Iterable[Agent]) -> None:
+        """Allow answers as long as these agents' models need, which may read columns that the node has dropped."""
+        for member in members:
+            known = self._wider or self.agents
+            if member.name in known and len(member.columns) > len(known[member.name].columns):
+                self._wider = {**known, member.name: member}
 
     def unary_unary(
         self, path: str, request_serializer: Any = bytes, response_deserializer: Any = bytes, **_: object
@@ -57,7 +65,7 @@ class NodeStream:
                 answer.set_exception(ConnectionError(self.ended.result()))
                 return answer
             data = request_serializer(request)
-            limit = self._sizes.most_bytes(request, len(data), self.agents)
+            limit = self._sizes.most_bytes(request, len(data), self._wider or self.agents)
             self._unanswered[number] = _Awaited(answer, response_deserializer, limit)
             self._outbox.put(number, data, method=path.rpartition("/")[2])
             answer.add_done_callback(partial(self._stop_waiting, number))

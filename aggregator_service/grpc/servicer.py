@@ -62,6 +62,7 @@ class AggregatorServicer:
         async def join(request: pb.JoinRequest) -> pb.JoinResponse:
             heartbeat = unpack_heartbeat(request, stream.agents)
             stream.agents = heartbeat.agents
+            stream.allow_for(agent for crowd in self._aggregator.store.all_live for agent in crowd.agents)
             return pb.JoinResponse(**vars(await self._aggregator.nodes.join(heartbeat, caller, calls)))
 
         await stream.run(context, join)

@@ -29,7 +29,7 @@ MB = 2**20
 
 
 @asynccontextmanager
-async def attached():
+async def attached(members=()):
     """A node on a running stream, and a function by which it sends a part."""
     frames, stream = asyncio.Queue(), NodeStream()
 
@@ -41,6 +41,7 @@ async def attached():
     context = SimpleNamespace(read=frames.get, write=lambda frame: asyncio.sleep(0))
     running = asyncio.create_task(stream.run(context, None))
     stream.agents = {"bank": Agent("bank", ("income",), "bank")}
+    stream.allow_for(members)
     yield Node("id", "", None, NodeOnStream(stream), stream.agents), send
     running.cancel()
     await asyncio.gather(running, return_exceptions=True)
@@ -75,6 +76,18 @@ def test_an_endless_answer_to_one_row_fails_its_call_and_is_not_kept(memory):
             return (await node.ask("bank", later, 60)).log_odds.tobytes()
 
     assert asyncio.run(flood()) == b"1234"
+
+
+@pytest.mark.parametrize(("live_columns", "limit"), [(1, "1,2"), (30, "4,")])
+def test_a_live_model_may_answer_for_columns_that_its_node_has_dropped(live_columns, limit):
+    async def flood():
+        async with attached([Agent("bank", tuple(map(str, range(live_columns))), "bank")]) as (node, send):
+            answer = await begun(node.calls.rounds.truth(Rows("round/1", "bank", "", 20_000)))
+            await send(1, bytes(10 * MB))
+            await node.ask("bank", answer, 60)
+
+    with pytest.raises(AgentError, match=f"longer than the {limit}"):
+        asyncio.run(flood())
 
 
 def test_the_parts_of_a_cancelled_call_are_dropped(memory):
