@@ -145,7 +145,7 @@ def down(first, last, step=1):
 
 
 def test_every_page_is_behind_the_login(old_crowd):
-    paths = "/", "/decisions", "/decisions/1", "/releases"
+    paths = "/", "/decisions", "/decisions/1", "/releases", "/monitor"
     assert {urlopen(old_crowd + path).url.partition("?")[0] for path in paths} == {f"{old_crowd}/login"}
 
 

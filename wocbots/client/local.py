@@ -11,6 +11,7 @@ from wocbots.access import Identity
 from wocbots.aggregator.aggregator import Aggregator
 from wocbots.aggregator.predict.requests import Request
 from wocbots.client.base import CrowdSource
+from wocbots.client.records import read_as_of_dates
 from wocbots.crowd import answers
 from wocbots.crowd.answers import Batch, DecisionSearch, Description, OutcomeReport
 from wocbots.crowd.explain.effects import EffectsReport
@@ -110,7 +111,8 @@ class LocalCrowd(CrowdSource):
         )
         if chosen := [row for row, each in enumerate(ids) if each in wanted]:
             frame, dated = rows.frame.iloc[chosen], self.as_of_column()
-            times = read_times(frame, dated) if dated and report.by_date else None
+            is_dated = dated and report.by_date and all(read_as_of_dates(frame, dated))
+            times = read_times(frame, dated) if dated and is_dated else None
             table = dict(parse(frame, columns))
             if rows.sampling.exposures is not None:
                 table[rows.labels.exposure] = rows.sampling.exposures[chosen]
