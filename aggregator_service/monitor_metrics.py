@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
 from time import monotonic
 
@@ -19,17 +19,7 @@ log = logging.getLogger(__name__)
 MONTHS = 12
 FRESH_SECONDS = 600  # for which the months are not worked out again
 WAIT_SECONDS = 3  # after which a scrape gets the earlier figures
-
-_BY_MONTH = {  # each metric's name after "wocbots_month_", and its meaning
-    "decisions": "Stored decisions of the month",
-    "outcomes_known": "Share of the month's cases that have an outcome",
-    "absent": "Share of the month's decisions that lacked some agent's opinion",
-    "mean_prediction": "Mean probability or predicted number of the month's verdicts",
-    "psi": "Population stability index of the month's predictions, against the first month",
-    "score": "ROC AUC for yes or no, and otherwise D²; only for a month with 95% of its outcomes",
-    "calibration_gap": "Mean outcome less mean prediction; only for a month with 95% of its outcomes",
-    "warnings": "Warnings on the month, as `wocbots monitor --since` gives them for twelve months",
-}
+FEWEST = 30  # verdicts in a month whose means are given, since metrics have no login
 
 
 class MonitorMetrics(Collector):
@@ -50,16 +40,12 @@ class MonitorMetrics(Collector):
         if monotonic() >= self._due and (self._refreshing is None or self._refreshing.done()):
             self._refreshing = asyncio.run_coroutine_threadsafe(self._refresh(), self._loop)
             wait([self._refreshing], WAIT_SECONDS)
-        gauges = {
-            name: GaugeMetricFamily(f"wocbots_month_{name}", meaning, labels=["question", "month"])
-            for name, meaning in _BY_MONTH.items()
-        }
-        for report in self._reports:
-            for period in report.periods:
-                for name, value in _values(report, period).items():
-                    if value is not None:
-                        gauges[name].add_metric([report.question, period.period], value)
-        yield from gauges.values()
+        for gauge, value_of in _by_month():
+            for report in self._reports:
+                for period in report.periods:
+                    if (value := value_of(period)) is not None:
+                        gauge.add_metric([report.question, period.period], value)
+            yield gauge
 
     async def _refresh(self) -> None:
         since = str(np.datetime64("now", "M") - (MONTHS - 1))
@@ -82,18 +68,82 @@ class MonitorMetrics(Collector):
         return drifted
 
 
-def _values(report: MonitorReport, period: Period) -> Mapping[str, float | None]:
-    values = {
-        "decisions": period.decisions,
-        "outcomes_known": period.known,
-        "absent": period.absent / period.decisions,
-        "mean_prediction": period.mean_prediction,
-        "psi": period.psi,
-        "warnings": len(period.warnings),
-    }
-    if not period.complete or period.observed is None or period.expected is None:
-        return values
-    return values | {
-        "score": period.score(report.score)[0],
-        "calibration_gap": period.observed - period.expected,
-    }
+def _by_month() -> list[tuple[GaugeMetricFamily, Callable[[Period], float | None]]]:
+    return [
+        (
+            GaugeMetricFamily(
+                "wocbots_month_decisions",
+                "Stored decisions of each of the last twelve months",
+                labels=["question", "month"],
+            ),
+            lambda month: month.decisions,
+        ),
+        (
+            GaugeMetricFamily(
+                "wocbots_month_outcomes_known",
+                "Share of the month's cases that have an outcome",
+                labels=["question", "month"],
+            ),
+            lambda month: month.known,
+        ),
+        (
+            GaugeMetricFamily(
+                "wocbots_month_absent",
+                "Share of the month's decisions that lacked some agent's opinion",
+                labels=["question", "month"],
+            ),
+            lambda month: month.absent / month.decisions,
+        ),
+        (
+            GaugeMetricFamily(
+                "wocbots_month_mean_prediction",
+                "Mean probability or predicted number of a month with 30 verdicts or more",
+                labels=["question", "month"],
+            ),
+            lambda month: month.mean_prediction if month.decisions - month.no_verdict >= FEWEST else None,
+        ),
+        (
+            GaugeMetricFamily(
+                "wocbots_month_psi",
+                "Population stability index of the month's predictions, against the first of the twelve",
+                labels=["question", "month"],
+            ),
+            lambda month: month.psi,
+        ),
+        (
+            GaugeMetricFamily(
+                "wocbots_month_score",
+                "ROC AUC for yes or no, and otherwise D², once the month is complete",
+                labels=["question", "month"],
+            ),
+            _score,
+        ),
+        (
+            GaugeMetricFamily(
+                "wocbots_month_calibration_gap",
+                "Mean outcome less mean prediction, once the month is complete",
+                labels=["question", "month"],
+            ),
+            _calibration_gap,
+        ),
+        (
+            GaugeMetricFamily(
+                "wocbots_month_warnings",
+                "How many warnings `wocbots monitor` has for the month",
+                labels=["question", "month"],
+            ),
+            lambda month: len(month.warnings),
+        ),
+    ]
+
+
+def _score(month: Period) -> float | None:
+    if not month.complete or month.outcomes < FEWEST:
+        return None
+    return month.d2 if month.roc_auc is None else month.roc_auc
+
+
+def _calibration_gap(month: Period) -> float | None:
+    if not month.complete or month.outcomes < FEWEST or month.observed is None or month.expected is None:
+        return None
+    return month.observed - month.expected

@@ -2,7 +2,7 @@
 
 import signal
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from urllib.parse import urlencode
 from urllib.request import urlopen
@@ -15,10 +15,11 @@ from playwright.sync_api import expect
 from aggregator_service.live_view.app import live_view
 from tests.cluster import Cluster
 from tests.page_checks import alike, check_layout
-from tests.samples import features, loans, round_of, runner_of
+from tests.samples import features, loans, round_of, runner_of, trained
 from wocbots import CrowdClassifier
 from wocbots.aggregator.aggregator import Aggregator
 from wocbots.casting import Role
+from wocbots.client.local import LocalCrowd
 from wocbots.errors import StorageError
 from wocbots.rpc.address import Address
 from wocbots.store.crowd import file as crowd_file
@@ -302,7 +303,8 @@ def test_the_main_releases_stand_out_from_thousands_of_reweightings(page, old_cr
 
 
 @pytest.mark.parametrize(
-    "path", ["", "decisions", "releases", "decisions/81", "decisions/82", "decisions/83", "nowhere"]
+    "path",
+    ["", "decisions", "releases", "monitor", "decisions/81", "decisions/82", "decisions/83", "nowhere"],
 )
 def test_long_names_stay_text_and_in_view_on_every_page(page, old_crowd, path):
     page.goto(f"{old_crowd}/{path}")
@@ -311,9 +313,46 @@ def test_long_names_stay_text_and_in_view_on_every_page(page, old_crowd, path):
     check_layout(f"view-{path.replace('/', '-')}", page, widths=(320, 390, 1200, 1280))
 
 
+@contextmanager
+def signed_in_to(path, page):
+    """Serve another view, on a file beside the old crowd, and yield its address."""
+    site = Site(Address("127.0.0.1", 0))
+    with ExitStack() as stack:
+        aggregator = Aggregator(stack.enter_context(Store.open(path)))
+        pages = serving_pages(live_view(aggregator, site, path.parent / "old.password"), site)
+        portal = stack.enter_context(start_blocking_portal())
+        url = stack.enter_context(portal.wrap_async_context_manager(pages))
+        page.goto(url)
+        page.fill("#password", (path.parent / "old.password").read_text().strip())
+        with page.expect_navigation():
+            page.keyboard.press("Enter")
+        yield url
+
+
+def test_the_months_are_drawn_and_an_incomplete_one_is_marked(page, cluster, old_crowd):
+    """Defaults double in the fourth month. Of the fifth, only the defaults are known."""
+    path, classifier, rows = cluster.folder / "year.crowd", trained(), loans(1500, seed=2)
+    rows["day"] = np.repeat([f"2030-0{month}-15" for month in range(1, 6)], 300)
+    rows.loc[900:1050, "default"] = "yes"
+    classifier.save(path)
+    with crowd_file.writing(path) as file, file.transaction():
+        transcript, tallied = round_of(runner_of(classifier), rows)
+        days = rows["day"].to_numpy("datetime64[D]").astype(float)
+        file.decisions.add(1, rows["id"], transcript, tallied.verdicts.probability, Origin("web"), times=days)
+    known = rows[(rows.index < 1200) | (rows["default"] == "yes")]
+    LocalCrowd(path).report_outcomes(known[["id", "default"]], id_column="id")
+    with signed_in_to(path, page):
+        follow(page, "Monitor")
+        assert page.locator("#outcomes .tag").all_inner_texts() == ["provisional", *["complete"] * 4]
+        assert "2030-04: The predictions run too low" in page.inner_text("#findings")
+        expect(page.locator("#findings .note")).to_contain_text("2030-05: Outcomes have come for only")
+        assert page.locator("figure svg").count() == 5
+        check_layout("view-months", page)
+
+
 def test_every_link_stays_with_the_question_that_was_chosen(page, cluster):
     """The two questions' decisions alternate in runs of fifteen."""
-    path, site = cluster.folder / "two.crowd", Site(Address("127.0.0.1", 0))
+    path = cluster.folder / "two.crowd"
     classifier = CrowdClassifier([["age"], ["score"]], random_state=0)
     classifier.fit(features(LOANS), LOANS["default"]).save(path)
     classifier.fit(features(LOANS), LOANS["default"].rename("fraud")).save(path, question := TARGET[:100])
@@ -323,15 +362,7 @@ def test_every_link_stays_with_the_question_that_was_chosen(page, cluster):
             file.decisions.add(
                 release, LOANS["id"][:15], transcript, tallied.verdicts.probability, Origin("web")
             )
-    with ExitStack() as stack:
-        aggregator = Aggregator(stack.enter_context(Store.open(path)))
-        pages = serving_pages(live_view(aggregator, site, cluster.folder / "old.password"), site)
-        portal = stack.enter_context(start_blocking_portal())
-        url = stack.enter_context(portal.wrap_async_context_manager(pages))
-        page.goto(url)
-        page.fill("#password", (cluster.folder / "old.password").read_text().strip())
-        with page.expect_navigation():
-            page.keyboard.press("Enter")
+    with signed_in_to(path, page) as url:
         assert numbers(page) == down(45, 36)
         with page.expect_navigation():
             page.get_by_title(question).click()

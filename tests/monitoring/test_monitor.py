@@ -10,6 +10,7 @@ from sklearn import metrics
 
 from aggregator_service.monitor_metrics import MonitorMetrics
 from tests.consortium import Consortium
+from tests.monthly_rows import monthly
 from tests.policies import COLUMNS, QUESTIONS, policies
 from tests.store.on_disk import query
 from wocbots.aggregator.records.upkeep import UpkeepOptions
@@ -17,7 +18,9 @@ from wocbots.client.local import LocalCrowd
 from wocbots.errors import DeniedError, InputError
 from wocbots.monitoring.report import MonitorReport
 from wocbots.rpc.messages.fields import from_message, to_message
+from wocbots.store.location import locate
 from wocbots.store.operations.retention import Retention
+from wocbots.store.restoring import restore
 from wocbots.v1 import monitor_pb2
 
 pytestmark = pytest.mark.filterwarnings("ignore::wocbots.errors.VerdictWarning")
@@ -124,6 +127,29 @@ def test_it_stays_true_after_forgetting_correcting_and_a_retention(insurer, task
     insurer.serve_aggregator(upkeep=UpkeepOptions(Retention(days=90), trust_clock=True))
     insurer.run(insurer.aggregator.upkeep.expiry.tick())
     assert [each.decisions for each in assert_agrees(client, task)] == [299]
+
+
+@pytest.mark.slow
+def test_postgresql_gives_the_same_months_and_scores(decided, postgres_url):
+    restore(decided.crowd, database := locate(postgres_url))
+    for task in ("binary", "tweedie"):
+        ours, theirs = LocalCrowd(decided.crowd, task), LocalCrowd(database, task)
+        assert (ours.monitor(), ours.status().performance) == (theirs.monitor(), theirs.status().performance)
+
+
+def test_a_file_decides_each_outcomes_row_as_of_its_date(tmp_path, wocbots, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monthly(60, 6).to_csv("known.csv", index=False)
+    monthly(40, 3, seed=1, first_month="2025-12").to_csv("later.csv", index=False)
+    assert wocbots("fit", "known.csv", "--target=default", "--id=id", "--time=month", "--out=a.crowd").ok
+    assert wocbots("monitor", "a.crowd").out.startswith("No decision is stored.")
+    for counts in ("120 new", "120 known already"):
+        assert counts in wocbots("outcomes", "a.crowd", "later.csv").out
+    periods = json.loads(wocbots("monitor", "a.crowd", "--since=2026-01", "--json").out)["periods"]
+    assert [(each["period"], each["decisions"], each["known"]) for each in periods] == [
+        ("2026-01", 40, 1),
+        ("2026-02", 40, 1),
+    ]
 
 
 def test_a_prediction_is_scaled_to_the_exposure_that_its_outcome_had(insurer):
