@@ -11,9 +11,9 @@ def monitor_view(report: MonitorReport) -> dict[str, object]:
     from wocbots.reports.monitor.charts import monitor_charts
 
     return {
-        "warnings": tables.sentences(report, lambda each: each.warnings)[::-1],
+        "warnings": tables.sentences(report, lambda each: each.warnings),
         "no_warning": tables.no_warning(report),
-        "notes": [*tables.sentences(report, lambda each: each.notes)[::-1], *report.notes],
+        "notes": [*tables.sentences(report, lambda each: each.notes), *report.notes],
         "provisional": tables.PROVISIONAL,
         "charts": monitor_charts(report),
         "observed_meaning": tables.observed_meaning(report),

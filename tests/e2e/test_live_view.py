@@ -345,7 +345,7 @@ def test_the_months_are_drawn_and_an_incomplete_one_is_marked(page, cluster, old
         follow(page, "Monitor")
         assert page.locator("#outcomes .tag").all_inner_texts() == ["provisional", *["complete"] * 4]
         assert "2030-04: The predictions run too low" in page.inner_text("#findings")
-        expect(page.locator("#findings .note")).to_contain_text("2030-05: Outcomes have come for only")
+        expect(page.locator("#findings .note").first).to_contain_text("2030-05: Outcomes have come for only")
         assert page.locator("figure svg").count() == 5
         check_layout("view-months", page)
 

@@ -88,6 +88,7 @@ def _spread(axes: Axes, report: MonitorReport) -> None:
     ).T
     axes.bar(places, highest - lowest, 0.7, bottom=lowest, color=SKY, alpha=0.35, label="middle 90%")
     axes.bar(places, high - low, 0.7, bottom=low, color=SKY, label="middle half")
+    axes.use_sticky_edges = False
     axes.hlines(median, places - 0.35, places + 0.35, color=BLUE, linewidth=2, label="median")
     _as_figures(axes, report)
 
