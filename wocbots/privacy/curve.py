@@ -1,6 +1,7 @@
 """The group in which ids are matched and labels are summed: secp256k1. libsecp256k1 does all of its arithmetic.
 
 Every function raises ValueError for bytes that are no point, and for a sum of zero, for which the library has no point.
+Some call the library through coincurve's private binding, since coincurve wraps neither them nor arrays of points.
 """
 
 from collections.abc import Iterable
@@ -9,7 +10,7 @@ from typing import Any
 
 import numpy as np
 from coincurve import PublicKey
-from coincurve._libsecp256k1 import ffi, lib  # for the functions that coincurve doesn't wrap, and for arrays
+from coincurve._libsecp256k1 import ffi, lib  # type: ignore[import-not-found]
 from coincurve.context import GLOBAL_CONTEXT
 from coincurve.utils import GROUP_ORDER_INT, get_valid_secret
 from numpy.typing import NDArray

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from wocbots.data.columns.categories import category_column
-from wocbots.data.columns.column import Column
+from wocbots.data.columns.column import Column, Kind
 from wocbots.data.columns.dates import needs_order, read_dates
 from wocbots.data.columns.kinds import kind_of, sample
 from wocbots.data.columns.numerals import MARKS, WHICH_MARK, read_numbers, read_two_ways
@@ -35,7 +35,7 @@ def choose_columns(
     """
     check_columns(len(names), source_of(frame))
     table = {str(header): frame[header] for header in (find_column(frame, name) for name in names)}
-    given = dict.fromkeys(dates, "date") | dict(frame.attrs.get("kinds", {}))
+    given: dict[str, Kind] = {**dict.fromkeys(dates, "date"), **frame.attrs.get("kinds", {})}
     stated = {find_column(frame, name): kind for name, kind in given.items()}
     values = {name: cache(partial(figures, cells)) for name, cells in table.items()}
     kinds = {
