@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from contextvars import copy_context
 from functools import partial
 from queue import SimpleQueue
@@ -112,9 +112,16 @@ class Served(Access, ABC):
 
 
 def _run_group(group: list[_Waiting], file: CrowdFile) -> list[Callable[[], None]]:
-    """Return what to tell each caller once the group is on disk."""
-    if len(group) == 1:  # which needs no savepoint
-        return [partial(group[0].done.set_result, group[0].work(file))]
+    """Return what to tell each caller once the group is on disk.
+
+    A savepoint costs two round trips, so each work gets its own only after one has raised.
+    """
+    try:
+        with file.transaction() if len(group) > 1 else nullcontext():
+            return [partial(each.done.set_result, each.work(file)) for each in group]
+    except Exception as error:
+        if len(group) == 1 or _is_failure(error):
+            raise
     return [_attempt(each, file) for each in group]
 
 

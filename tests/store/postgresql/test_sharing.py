@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from tests.samples import trained
 from tests.store.postgresql.asking import ROWS, decide
 from wocbots.client.local import LocalCrowd
 from wocbots.crowd.answers import DecisionSearch, Outcome, agreed_outcomes
@@ -50,8 +51,8 @@ def test_an_outcome_that_is_reported_to_both_counts_once(serve):
     assert sorted(asyncio.run(both())) == [0, 0, 0, 5]
 
 
-def test_a_write_that_fails_takes_none_of_its_group_along(serve):
-    store = serve()
+def test_a_write_that_fails_takes_none_of_its_group_along(location):
+    trained().save(location)
 
     def fail(file):
         file.shut_out.put("half done", True)
@@ -61,8 +62,9 @@ def test_a_write_that_fails_takes_none_of_its_group_along(serve):
         writes = [decide(store) if each % 2 else store._access.write(fail) for each in range(10)]
         return await asyncio.gather(*writes, return_exceptions=True)
 
-    assert asyncio.run(together())[1::2] == [1, 6, 11, 16, 21]
-    assert asyncio.run(store._access.read(lambda file: file.shut_out.names())) == set()
+    with Store.open(location) as store:
+        assert asyncio.run(together())[1::2] == [1, 6, 11, 16, 21]
+        assert asyncio.run(store._access.read(lambda file: file.shut_out.names())) == set()
 
 
 def test_a_change_is_applied_everywhere_before_it_is_acknowledged(serve):

@@ -23,19 +23,24 @@ class Contexts(Table):
         super().__init__(sql)
         # By the walk's `id`, which stays its own while the walk is held here.
         self._written: LRUCache[int, tuple[Walk, bytes, str]] = LRUCache(16)
+        self._walk_numbers: LRUCache[bytes, int] = LRUCache(16)  # which may be stale, and save a query if not
         self._read: LRUCache[bytes, Walk] = LRUCache(16)
 
     def number_of(self, context: RoundContext) -> int:
         if id(walk := context.walk) not in self._written:
             text = json.dumps(to_stored(walk))
             self._written[id(walk)] = walk, sha256(text.encode()).digest(), text
-        _, digest, text = self._written[id(walk)]
-        walk_number = self._once("walks", digest, walk=text)
+        _, walk_digest, walk_text = self._written[id(walk)]
         rest = to_stored(replace(context, walk=NO_WALK))
         del rest["walk"]
         text = json.dumps(rest)
-        digest = sha256(f"{walk_number} {text}".encode()).digest()
-        return self._once("occasions", digest, walk=walk_number, occasion=text)
+        query = """SELECT occasions.id FROM occasions JOIN walks ON walks.id = occasions.walk
+            WHERE occasions.digest = :digest AND walks.digest = :walk"""
+        guess = _digest(self._walk_numbers.get(walk_digest, 0), text)
+        if found := self._sql.value(query, digest=guess, walk=walk_digest):
+            return found
+        self._walk_numbers[walk_digest] = number = self._once("walks", walk_digest, walk=walk_text)
+        return self._once("occasions", _digest(number, text), walk=number, occasion=text)
 
     def get(self, number: int) -> RoundContext:
         query = """SELECT occasion, walks.id, walks.digest FROM occasions JOIN walks ON walks.id = occasions.walk
@@ -69,6 +74,10 @@ class Contexts(Table):
         """Return the number of the row with this digest, which is added if there is none."""
         found = self._sql.value(f"SELECT id FROM {table} WHERE digest = :digest", digest=digest)
         return found or self._sql.insert_numbered(table, digest=digest, **values)
+
+
+def _digest(walk_number: int, text: str) -> bytes:
+    return sha256(f"{walk_number} {text}".encode()).digest()
 
 
 def packed(transcript: Transcript) -> list[bytes]:
