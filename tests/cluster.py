@@ -111,7 +111,7 @@ class Cluster(Processes):
 
     def serve_agent(self, name, *flags):
         """One agent of the crowd file."""
-        own = f"--crowd={self.crowd}", f"--name={name}", f"--join={self.address}"
+        own = f"--crowd={self.crowd}", f"--name={name}", *self._join(flags)
         return self.serve(name, "agent", *own, *self.certs(name, "service"), *flags)
 
     def ports_of(self, name):
@@ -127,7 +127,11 @@ class Cluster(Processes):
 
     def serve_party(self, name, *flags):
         own = f"--data={self.file_of(name)}", "--id=id"
-        return self.serve(name, "agent", *own, f"--join={self.address}", *self.certs(name, "party"), *flags)
+        return self.serve(name, "agent", *own, *self._join(flags), *self.certs(name, "party"), *flags)
+
+    def _join(self, flags):
+        """A node joins every address that it is given, so one that is given its own must not get the usual one too."""
+        return [] if any(str(flag).startswith("--join") for flag in flags) else [f"--join={self.address}"]
 
     def kill(self, name):
         self.running[name].process.send_signal(signal.SIGKILL)

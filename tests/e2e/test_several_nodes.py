@@ -127,7 +127,7 @@ def test_no_verdict_lacks_a_party_while_its_nodes_stop_die_and_freeze(tmp_path):
     with Cluster(tmp_path, tls=False) as cluster, ThreadPoolExecutor(1) as thread:
         ROWS[["id", "score"]].to_csv(cluster.file_of("bank"), index=False)
         cluster.serve_aggregator("--patience=2")
-        first = cluster.serve_party("bank", f"--join={free_address()}")
+        first = cluster.serve_party("bank", f"--join={free_address()}", f"--join={cluster.address}")
         nodes = [first, *(cluster.start(f"bank#{n}", "serve", *cluster._commands["bank"]) for n in (2, 3, 4))]
         eventually(lambda: serving_nodes() == 4)
         with cluster.client() as client:
