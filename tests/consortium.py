@@ -358,8 +358,14 @@ class InProcessClient(CrowdSource):
         with new_backup(Path(out)) as draft:
             draft.write_bytes(b"".join(self._call(chunks)))
 
-    def _forget(self, ids):
-        return self._call(self._aggregator.forget, ids)
+    def _forget(self, ids, names):
+        return self._call(partial(self._aggregator.forget, names=names), ids)
+
+    def _erasures(self, row, after):
+        return self._call(self._aggregator.erasures, row, after)
+
+    def _prune(self, keep):
+        return self._call(self._aggregator.prune, keep)
 
     def _decide(self, batch, description):
         request = Request(batch, agents_digest=description.agents_digest)

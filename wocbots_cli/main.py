@@ -17,7 +17,7 @@ from wocbots_cli.games import check as game_check
 from wocbots_cli.games import demo as game_demo
 from wocbots_cli.games import exports, panel, report, simulate, steering
 from wocbots_cli.games import outcomes as game_outcomes
-from wocbots_cli.operating import backup, forget, restore, status, up
+from wocbots_cli.operating import backup, forget, prune, restore, status, up
 from wocbots_cli.party import asked, check, leave, rotate_key
 from wocbots_cli.records import decisions, monitor, releases
 from wocbots_cli.serve import agent, aggregator, arena, games, trainer
@@ -67,6 +67,7 @@ _add_commands(app, effects.effects, outcomes.outcomes, decisions.decisions, moni
 _add_commands(app, releases.releases, releases.promote)
 _add_commands(app, up.up, status.status, status.health, train.train, train.training, add.add, remove.remove)
 _add_commands(app, movies.movies, panel.panel, backup.backup, restore.restore, forget.forget)
+_add_commands(app, forget.erasures, prune.prune)
 _add_commands(app, check.check, asked.asked, rotate_key.rotate_key, leave.leave)
 _serve = _group("serve", "Run one service.")
 _add_commands(_serve, agent.agent, arena.arena, aggregator.aggregator, trainer.trainer, cls=ServiceCommand)

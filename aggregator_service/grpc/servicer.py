@@ -260,8 +260,19 @@ class AggregatorServicer:
         self, request: records_pb2.ForgetRequest, context: Context
     ) -> records_pb2.ForgetResponse:
         _require_few(request.ids, "ids")
-        forgotten = await asyncio.shield(self._aggregator.forget(request.ids, caller_of(context)))
+        names = {column: each.cells[:] for column, each in request.names.items()}
+        forgotten = await asyncio.shield(self._aggregator.forget(request.ids, caller_of(context), names))
         return to_message(forgotten, records_pb2.ForgetResponse)
+
+    async def ListErasures(
+        self, request: records_pb2.ListErasuresRequest, context: Context
+    ) -> records_pb2.ListErasuresResponse:
+        found = await self._aggregator.erasures(request.row, request.after, caller_of(context))
+        return await asyncio.to_thread(to_message, {"receipts": found}, records_pb2.ListErasuresResponse)
+
+    async def Prune(self, request: records_pb2.PruneRequest, context: Context) -> records_pb2.PruneResponse:
+        count = await asyncio.shield(self._aggregator.prune(request.keep, caller_of(context)))
+        return records_pb2.PruneResponse(versions=count)
 
     async def Backup(
         self, request: records_pb2.BackupRequest, context: Context

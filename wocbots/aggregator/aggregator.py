@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from copy import copy
 from dataclasses import dataclass, field, replace
@@ -11,6 +11,7 @@ from functools import partial
 from wocbots.access import EXPLAIN, Identity, has_grant, require_allowed
 from wocbots.aggregator import disclosure
 from wocbots.aggregator.agents import Agents, InProcessAgents, NodeAgents
+from wocbots.aggregator.nodes.erasures import Erasures
 from wocbots.aggregator.nodes.nodes import Nodes
 from wocbots.aggregator.peers import Peers
 from wocbots.aggregator.predict.coordinator import RoundOptions
@@ -42,6 +43,7 @@ from wocbots.store.store import Store
 log = logging.getLogger(__name__)
 
 CHUNK_BYTES = 2**20
+CONFIRM_SECONDS = 30  # for which `forget` waits on the parties that are present
 CATCH_UP_SECONDS = (
     5  # for which a call waits for a database that is out of reach, before it is sent elsewhere
 )
@@ -84,6 +86,7 @@ class Aggregator:
         self.trainings = Trainings(store, self.nodes, self._changes, self._privacy, self._enter)
         self._monitoring = Monitoring(self._agents)
         self.drift = RequestDrift(options.upkeep.machine.monotonic)
+        self._erasures = Erasures(store, self.nodes.registry)
         self._standings = Standings(store, self._agents, self.nodes.registry)
         self.upkeep = Upkeep(store, self._changes, options.upkeep)
 
@@ -110,7 +113,10 @@ class Aggregator:
             await on_trouble(self.trouble)
 
         await asyncio.gather(
-            self.nodes.registry.keep_watch(), self.upkeep.keep_watch(tell), self._peers.keep_watch(tell)
+            self.nodes.registry.keep_watch(),
+            self._erasures.keep_watch(),
+            self.upkeep.keep_watch(tell),
+            self._peers.keep_watch(tell),
         )
 
     @property
@@ -227,6 +233,8 @@ class Aggregator:
                 aggregators=aggregators,
                 notes=(*status.notes, *await self._changes.notes_on_held(), *differences),
             )
+            if caller is None or caller.role == "operator":
+                status = replace(status, notes=(*status.notes, *await self._erasures.notes()))
             if crowd and has_grant(caller, EXPLAIN):  # one more outcome in a score would show an opinion
                 status = replace(
                     status, performance=await self._monitoring.performance(self.store, crowd, status)
@@ -300,15 +308,41 @@ class Aggregator:
         await self._peers.withdraw([each.name for each in registry.newcomers(None) if each.party == party])
         return True
 
-    async def forget(self, ids: Collection[str], caller: Caller = None) -> answers.Forgotten:
+    async def forget(
+        self, ids: Collection[str], caller: Caller = None, names: Mapping[str, Sequence[str]] | None = None
+    ) -> answers.Forgotten:
+        """Erase ids here, and at every party that may know them. The receipt lists those that have yet to confirm.
+
+        `names` are cells that only these people had, by column. They are erased from the models that the crowd holds.
+        """
         await self._enter(caller, "Forget")
         async with self.trainings.kept_out():  # a training would store the ids that it began with
             await self._peers.withdraw(erasure=True)
-            forgotten = await self.store.forget(read_named_ids(ids))
+            forgotten = await self.store.forget(
+                read_named_ids(ids), _name_of(caller), self._erasures.joined_parties, names
+            )
         log.info(
             "ids forgotten", extra={"ids": len(ids), "removed": forgotten.summary, "by": _name_of(caller)}
         )
-        return forgotten
+        assert forgotten.receipt
+        await self._erasures.deliver(forgotten.receipt.awaited, CONFIRM_SECONDS)
+        (receipt,) = await self.store.erasures(after=forgotten.receipt.number - 1, most=1)
+        return replace(forgotten, receipt=self._erasures.explained(receipt))
+
+    async def erasures(
+        self, row: str = "", after: int = 0, caller: Caller = None
+    ) -> list[answers.ErasureReceipt]:
+        """Return one page of the erasures' receipts, oldest first: all, or those of one id."""
+        await self._enter(caller, "ListErasures")
+        found = await self.store.erasures(read_id(row), after, limits.PAGE)
+        return [self._erasures.explained(each) for each in found]
+
+    async def prune(self, keep: int = 0, caller: Caller = None) -> int:
+        """Delete the crowd's own models of old releases, but for the newest `keep` versions. Return how many went."""
+        await self._enter(caller, "Prune")
+        count = await self.store.delete_old_models(keep)
+        log.info("old models deleted", extra={"versions": count, "by": _name_of(caller)})
+        return count
 
     async def backup(self, caller: Caller = None) -> AsyncIterator[bytes]:
         """Yield the bytes of a copy, so that a slow client doesn't keep the store's log from being emptied."""

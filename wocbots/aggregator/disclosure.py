@@ -38,6 +38,8 @@ ACCESS = {  # by operation: the roles and grants that may call it
     "ListReleases": ("operator", "train"),
     "Promote": ("operator",),
     "Forget": ("operator",),
+    "ListErasures": ("operator",),
+    "Prune": ("operator",),
     "Backup": ("operator",),
     "Remove": ("operator",),
     "ShutOut": ("operator",),

@@ -1,7 +1,7 @@
 """Asking a crowd with data frames. A subclass says how: in-process from a file, or through an aggregator."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 from os import PathLike
@@ -24,6 +24,7 @@ from wocbots.crowd.answers import (
     Decision,
     DecisionSearch,
     Description,
+    ErasureReceipt,
     Forgotten,
     OutcomeReport,
     Receipt,
@@ -38,9 +39,10 @@ from wocbots.crowd.explain.notes import VerdictNotes
 from wocbots.crowd.limits import PAGE, checked_number
 from wocbots.crowd.tally import Verdicts, joined
 from wocbots.data.arrays import Floats, Ints
+from wocbots.data.columns.categories import cells_only_in
 from wocbots.data.columns.column import Column
 from wocbots.data.columns.parsing import parse
-from wocbots.data.headers import match_column, source_of
+from wocbots.data.headers import find_column, match_column, source_of
 from wocbots.data.ids.canonical import read_ids, read_named_ids
 from wocbots.data.ids.fingerprints import fingerprints
 from wocbots.data.labels.rows import LabelledRows
@@ -178,11 +180,33 @@ class CrowdSource(ABC):
         """Make a release the live one, whether it is newer or older. Return the release that was live, or 0."""
         return self._promote(checked_number(release, "release"))
 
-    def forget(self, *ids: str | int) -> Forgotten:
-        """Remove these ids, with their decisions and outcomes, for good. Raises StateError if old bytes may remain."""
+    def forget(self, *ids: str | int, data: pd.DataFrame | None = None) -> Forgotten:
+        """Remove these ids for good, with their decisions and outcomes, and have the parties erase them too.
+
+        The result's `receipt` lists the parties that have yet to confirm. `data` is your own table, with the ids' rows
+        still in it: category names that only they have are then erased from the models that the crowd itself holds.
+        It raises StateError if old bytes may remain.
+        """
         if not all(isinstance(each, str | int | np.integer) for each in ids):
             raise InputError("Give each id as text or a whole number. For a list, write forget(*ids).")
-        return self._forget(read_named_ids(ids))
+        named = read_named_ids(ids)
+        return self._forget(named, {} if data is None else self._cells_only_of(named, text_headers(data)))
+
+    def erasures(self, row: str | int | None = None) -> list[ErasureReceipt]:
+        """Return the receipts of `forget`, oldest first: all, or those that cover one id."""
+        wanted, found = "" if row is None else read_named_ids([row])[0], list[ErasureReceipt]()
+        while page := self._erasures(wanted, found[-1].number if found else 0):
+            found += page
+        return found
+
+    def prune(self, keep: int = 0) -> int:
+        """Delete the crowd's own models of old releases, but for the newest `keep` versions, and count those deleted.
+
+        Releases that are live or wait to be promoted keep theirs. Every decision still replays.
+        """
+        if not 0 <= keep < 2**32:
+            raise InputError(f"Keep a number of versions, zero or more, not {keep}.")
+        return self._prune(keep)
 
     def labelled(
         self, frame: pd.DataFrame, target: str | None, id_column: str | None, release: int = 0
@@ -234,6 +258,15 @@ class CrowdSource(ABC):
         """Return the column of dates that decisions may have been asked as of."""
         return self.describe().time_column
 
+    def _cells_only_of(self, ids: Sequence[str], frame: pd.DataFrame) -> dict[str, list[str]]:
+        if not (id_column := self.describe().id_column):
+            raise InputError("This crowd was trained without --id, so it can't tell whose a row is.")
+        if not (rows := pd.Index(read_ids(frame, id_column)).isin(ids)).any():
+            raise InputError(
+                f"{source_of(frame)} has none of these ids. Give the table as it was before their rows were deleted."
+            )
+        return cells_only_in(frame.drop(columns=[find_column(frame, id_column)]), rows)
+
     def _predict(
         self,
         frame: pd.DataFrame,
@@ -268,7 +301,13 @@ class CrowdSource(ABC):
         """Write a whole, checked copy of the crowd file to a new file, which only its owner can read."""
 
     @abstractmethod
-    def _forget(self, ids: Sequence[str]) -> Forgotten: ...
+    def _forget(self, ids: Sequence[str], names: Mapping[str, Sequence[str]]) -> Forgotten: ...
+
+    @abstractmethod
+    def _erasures(self, row: str, after: int) -> list[ErasureReceipt]: ...
+
+    @abstractmethod
+    def _prune(self, keep: int) -> int: ...
 
     @abstractmethod
     def _decide(self, batch: Batch, description: Description) -> Iterator[Verdicts]: ...

@@ -1,6 +1,6 @@
 """A stored crowd, asked in this process through an `Aggregator` that has no nodes. Predicting never writes to it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -54,8 +54,14 @@ class LocalCrowd(CrowdSource):
     def backup(self, out: str | PathLike[str]) -> None:
         self._store.back_up(Path(out))
 
-    def _forget(self, ids: Sequence[str]) -> answers.Forgotten:
-        return run_now(self._aggregator.forget(ids, self._user))
+    def _forget(self, ids: Sequence[str], names: Mapping[str, Sequence[str]]) -> answers.Forgotten:
+        return run_now(self._aggregator.forget(ids, self._user, names))
+
+    def _erasures(self, row: str, after: int) -> list[answers.ErasureReceipt]:
+        return run_now(self._aggregator.erasures(row, after))
+
+    def _prune(self, keep: int) -> int:
+        return run_now(self._aggregator.prune(keep, self._user))
 
     def _promote(self, release: int) -> int:
         return run_now(self._aggregator.promote(release, self._user))

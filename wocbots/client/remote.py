@@ -1,6 +1,6 @@
 """The Python client of an aggregator."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import islice
@@ -25,6 +25,7 @@ from wocbots.crowd.answers import (
     Decision,
     DecisionSearch,
     Description,
+    ErasureReceipt,
     Forgotten,
     OutcomeReport,
     PartyStanding,
@@ -186,8 +187,18 @@ class Client(CrowdSource):
         with new_backup(Path(out)) as draft:
             self._call(partial(_download, self._stub.Backup, draft), records_pb2.BackupRequest())
 
-    def _forget(self, ids: Sequence[str]) -> Forgotten:
-        return from_message(self._call(self._stub.Forget, records_pb2.ForgetRequest(ids=ids)), Forgotten)
+    def _forget(self, ids: Sequence[str], names: Mapping[str, Sequence[str]]) -> Forgotten:
+        cells = {column: records_pb2.ErasedCells(cells=each) for column, each in names.items()}
+        return from_message(
+            self._call(self._stub.Forget, records_pb2.ForgetRequest(ids=ids, names=cells)), Forgotten
+        )
+
+    def _erasures(self, row: str, after: int) -> list[ErasureReceipt]:
+        response = self._call(self._stub.ListErasures, records_pb2.ListErasuresRequest(row=row, after=after))
+        return [from_message(each, ErasureReceipt) for each in response.receipts]
+
+    def _prune(self, keep: int) -> int:
+        return self._call(self._stub.Prune, records_pb2.PruneRequest(keep=keep)).versions
 
     def _decide(self, batch: Batch, description: Description) -> Iterator[Verdicts]:
         exchange = Exchange(batch, description, self._progress)

@@ -150,6 +150,16 @@ class AggregatorServiceStub:
                 request_serializer=wocbots_dot_v1_dot_records__pb2.ForgetRequest.SerializeToString,
                 response_deserializer=wocbots_dot_v1_dot_records__pb2.ForgetResponse.FromString,
                 _registered_method=True)
+        self.ListErasures = channel.unary_unary(
+                '/wocbots.v1.AggregatorService/ListErasures',
+                request_serializer=wocbots_dot_v1_dot_records__pb2.ListErasuresRequest.SerializeToString,
+                response_deserializer=wocbots_dot_v1_dot_records__pb2.ListErasuresResponse.FromString,
+                _registered_method=True)
+        self.Prune = channel.unary_unary(
+                '/wocbots.v1.AggregatorService/Prune',
+                request_serializer=wocbots_dot_v1_dot_records__pb2.PruneRequest.SerializeToString,
+                response_deserializer=wocbots_dot_v1_dot_records__pb2.PruneResponse.FromString,
+                _registered_method=True)
         self.Backup = channel.unary_stream(
                 '/wocbots.v1.AggregatorService/Backup',
                 request_serializer=wocbots_dot_v1_dot_records__pb2.BackupRequest.SerializeToString,
@@ -342,6 +352,21 @@ class AggregatorServiceServicer:
 
     def Forget(self, request, context):
         """Removes ids from the crowd file's tables and bytes. It fails, and says why, if old bytes may remain.
+        It then tells the parties, and waits up to 30 seconds for them. One that is away is told when it returns.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListErasures(self, request, context):
+        """Lists the receipts of Forget, oldest first, with the parties that have yet to confirm each.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Prune(self, request, context):
+        """Deletes the models of old releases that the crowd itself holds. Their decisions still replay.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -505,6 +530,16 @@ def add_AggregatorServiceServicer_to_server(servicer, server):
                     servicer.Forget,
                     request_deserializer=wocbots_dot_v1_dot_records__pb2.ForgetRequest.FromString,
                     response_serializer=wocbots_dot_v1_dot_records__pb2.ForgetResponse.SerializeToString,
+            ),
+            'ListErasures': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListErasures,
+                    request_deserializer=wocbots_dot_v1_dot_records__pb2.ListErasuresRequest.FromString,
+                    response_serializer=wocbots_dot_v1_dot_records__pb2.ListErasuresResponse.SerializeToString,
+            ),
+            'Prune': grpc.unary_unary_rpc_method_handler(
+                    servicer.Prune,
+                    request_deserializer=wocbots_dot_v1_dot_records__pb2.PruneRequest.FromString,
+                    response_serializer=wocbots_dot_v1_dot_records__pb2.PruneResponse.SerializeToString,
             ),
             'Backup': grpc.unary_stream_rpc_method_handler(
                     servicer.Backup,
@@ -1118,6 +1153,60 @@ class AggregatorService:
             '/wocbots.v1.AggregatorService/Forget',
             wocbots_dot_v1_dot_records__pb2.ForgetRequest.SerializeToString,
             wocbots_dot_v1_dot_records__pb2.ForgetResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListErasures(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/wocbots.v1.AggregatorService/ListErasures',
+            wocbots_dot_v1_dot_records__pb2.ListErasuresRequest.SerializeToString,
+            wocbots_dot_v1_dot_records__pb2.ListErasuresResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Prune(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/wocbots.v1.AggregatorService/Prune',
+            wocbots_dot_v1_dot_records__pb2.PruneRequest.SerializeToString,
+            wocbots_dot_v1_dot_records__pb2.PruneResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -87,7 +87,13 @@ class AggregatorServiceStub:
     Promote: _grpc.UnaryUnaryMultiCallable[_records_pb2.PromoteRequest, _records_pb2.PromoteResponse]
     """Makes a release the live one, whether it is newer or older. If a party lacks its model, nothing changes."""
     Forget: _grpc.UnaryUnaryMultiCallable[_records_pb2.ForgetRequest, _records_pb2.ForgetResponse]
-    """Removes ids from the crowd file's tables and bytes. It fails, and says why, if old bytes may remain."""
+    """Removes ids from the crowd file's tables and bytes. It fails, and says why, if old bytes may remain.
+    It then tells the parties, and waits up to 30 seconds for them. One that is away is told when it returns.
+    """
+    ListErasures: _grpc.UnaryUnaryMultiCallable[_records_pb2.ListErasuresRequest, _records_pb2.ListErasuresResponse]
+    """Lists the receipts of Forget, oldest first, with the parties that have yet to confirm each."""
+    Prune: _grpc.UnaryUnaryMultiCallable[_records_pb2.PruneRequest, _records_pb2.PruneResponse]
+    """Deletes the models of old releases that the crowd itself holds. Their decisions still replay."""
     Backup: _grpc.UnaryStreamMultiCallable[_records_pb2.BackupRequest, _records_pb2.BackupResponse]
     """Sends one moment of the crowd file, whole."""
     ShutOut: _grpc.UnaryUnaryMultiCallable[_aggregator_pb2.ShutOutRequest, _aggregator_pb2.ShutOutResponse]
@@ -164,7 +170,13 @@ class AggregatorServiceAsyncStub(AggregatorServiceStub):
     Promote: _aio.UnaryUnaryMultiCallable[_records_pb2.PromoteRequest, _records_pb2.PromoteResponse]  # type: ignore[assignment]
     """Makes a release the live one, whether it is newer or older. If a party lacks its model, nothing changes."""
     Forget: _aio.UnaryUnaryMultiCallable[_records_pb2.ForgetRequest, _records_pb2.ForgetResponse]  # type: ignore[assignment]
-    """Removes ids from the crowd file's tables and bytes. It fails, and says why, if old bytes may remain."""
+    """Removes ids from the crowd file's tables and bytes. It fails, and says why, if old bytes may remain.
+    It then tells the parties, and waits up to 30 seconds for them. One that is away is told when it returns.
+    """
+    ListErasures: _aio.UnaryUnaryMultiCallable[_records_pb2.ListErasuresRequest, _records_pb2.ListErasuresResponse]  # type: ignore[assignment]
+    """Lists the receipts of Forget, oldest first, with the parties that have yet to confirm each."""
+    Prune: _aio.UnaryUnaryMultiCallable[_records_pb2.PruneRequest, _records_pb2.PruneResponse]  # type: ignore[assignment]
+    """Deletes the models of old releases that the crowd itself holds. Their decisions still replay."""
     Backup: _aio.UnaryStreamMultiCallable[_records_pb2.BackupRequest, _records_pb2.BackupResponse]  # type: ignore[assignment]
     """Sends one moment of the crowd file, whole."""
     ShutOut: _aio.UnaryUnaryMultiCallable[_aggregator_pb2.ShutOutRequest, _aggregator_pb2.ShutOutResponse]  # type: ignore[assignment]
@@ -364,7 +376,25 @@ class AggregatorServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _records_pb2.ForgetRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_records_pb2.ForgetResponse, _abc.Awaitable[_records_pb2.ForgetResponse]]:
-        """Removes ids from the crowd file's tables and bytes. It fails, and says why, if old bytes may remain."""
+        """Removes ids from the crowd file's tables and bytes. It fails, and says why, if old bytes may remain.
+        It then tells the parties, and waits up to 30 seconds for them. One that is away is told when it returns.
+        """
+
+    @_abc_1.abstractmethod
+    def ListErasures(
+        self,
+        request: _records_pb2.ListErasuresRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_records_pb2.ListErasuresResponse, _abc.Awaitable[_records_pb2.ListErasuresResponse]]:
+        """Lists the receipts of Forget, oldest first, with the parties that have yet to confirm each."""
+
+    @_abc_1.abstractmethod
+    def Prune(
+        self,
+        request: _records_pb2.PruneRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_records_pb2.PruneResponse, _abc.Awaitable[_records_pb2.PruneResponse]]:
+        """Deletes the models of old releases that the crowd itself holds. Their decisions still replay."""
 
     @_abc_1.abstractmethod
     def Backup(

@@ -1,58 +1,107 @@
-"""`wocbots forget`."""
+"""`wocbots forget` and `wocbots erasures`."""
 
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
-from wocbots.errors import counted
+from wocbots.data.read.options import ReadOptions
+from wocbots.errors import InputError, StateError, counted
 from wocbots_cli.flags.connection import ConnectionFlags, concerns_all_questions
 from wocbots_cli.flags.parameters import Json, SourceArgument
+from wocbots_cli.flags.reading import reads_tables
+from wocbots_cli.flags.records import Row
 from wocbots_cli.output import note, print_json
 
 if TYPE_CHECKING:
     from wocbots.store.location import Location
 
 
+@reads_tables
 @concerns_all_questions
 def forget(
     source: SourceArgument,
     ids: Annotated[list[str], Argument(metavar="ID...", help="The ids of the rows to forget.")],
     connection: ConnectionFlags,
+    reading: ReadOptions,
+    data: Annotated[
+        Path | None,
+        Option(
+            metavar="FILE",
+            help="Your own table, with these ids' rows. Category names that only they have leave the crowd's models.",
+        ),
+    ] = None,
     as_json: Json = False,
 ) -> None:
-    """Remove ids, with their decisions and outcomes, from a crowd file and from its bytes. It can't be undone.
+    """Erase ids, with their decisions and outcomes, from a crowd and from its parties. It can't be undone.
+
+    It gives a receipt, which `wocbots erasures` shows again. A party that is away is told when it returns. A party
+    erases the ids from its log, and from its models every category name that nobody else in its table has. Later
+    trainings leave the ids out. SOURCE may also be a party's own model file.
 
     PostgreSQL can't be made to overwrite its bytes: they stay in its free space and its log until they are reused.
-
-    From a party's model file, it removes their tags and their entries in the log of what was asked.
 
     \b
     Examples:
       wocbots forget grpc://127.0.0.1:50051 C-1042 C-2077
+      wocbots forget loans.crowd C-1042 --data loans.csv
       wocbots forget bureau.models C-1042
     """
+    from wocbots.data.read.reading import read_table
+    from wocbots.reports.erasures import receipt_text
     from wocbots.store.location import locate
     from wocbots.store.party.store import is_model_file
 
     location = None if source.startswith("grpc://") else locate(source)
     if location and is_model_file(location):
+        if data:
+            raise InputError("--data is for a crowd. A party's names are checked against its last good copy.")
         _forget_at_party(location, ids, as_json)
         return
     with connection.open(source) as crowd:
-        forgotten = crowd.forget(*ids)
+        reads_categories = False
+        with suppress(StateError):  # as when no release is live
+            reads_categories = any(each.kind == "category" for each in crowd.describe().columns)
+        forgotten = crowd.forget(*ids, data=read_table(data, reading) if data else None)
     if as_json:
         print_json(forgotten)
     else:
         print(f"Removed {forgotten.summary}.")
         for each in forgotten.unknown:
             print(f'Nothing was held on "{each}".')
+        if forgotten.receipt:
+            print(receipt_text(forgotten.receipt, source))
     note("Fitted weights, backups, exports and the parties' own files are unchanged.")
+    if reads_categories and not data:
+        note(
+            "The crowd's own models keep their category names. Give --data to erase any that only these ids had."
+        )
     if not isinstance(location, Path):
         note(
             "If the crowd is in PostgreSQL, the old bytes stay in its free space and its log until they are reused."
         )
+
+
+@concerns_all_questions
+def erasures(
+    source: SourceArgument, connection: ConnectionFlags, row: Row = None, as_json: Json = False
+) -> None:
+    """List the receipts of `forget`, oldest first, with the parties that have confirmed each and those awaited.
+
+    \b
+    Examples:
+      wocbots erasures grpc://127.0.0.1:50051
+      wocbots erasures grpc://127.0.0.1:50051 --row C-1042 --json
+    """
+    from wocbots.reports.erasures import receipts_text
+
+    with connection.open(source) as crowd:
+        found = crowd.erasures(row)
+    if as_json:
+        print_json(found)
+    else:
+        print(receipts_text(found))
 
 
 def _forget_at_party(path: "Location", ids: list[str], as_json: bool) -> None:
