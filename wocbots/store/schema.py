@@ -16,7 +16,7 @@ def _crowd_tables() -> "MetaData":
 
 
 def _party_tables() -> "MetaData":
-    from wocbots.store.party.tables import PARTY
+    from wocbots.store.tables import PARTY
 
     return PARTY
 

@@ -182,6 +182,7 @@ Table(
 # A party's own state
 
 Table("listenings", PARTY, _key("version", TEXT), Column("listening", TEXT))
+Table("constants", PARTY, _key("name", TEXT), Column("value", BLOB))  # the keys that its nodes share
 Table("id_keys", PARTY, _key("number"), Column("seed", BLOB), sqlite_autoincrement=True)
 Table("id_tags", PARTY, _key("id", TEXT), *_columns(key=INT, tag=INT), sqlite_with_rowid=False)
 Table(

@@ -147,9 +147,15 @@ class PostgresSql(Sql):
 
     def vacuum(self) -> None:
         """Free the space of deleted rows, and renew the planner's statistics, which hold samples of values."""
-        self.session.patiently(
-            lambda: self._outside_transaction(f"VACUUM ANALYZE {', '.join(self.table_names())}")
-        )
+
+        def attempt() -> None:
+            self._connect()
+            tables = self.column(
+                "SELECT quote_ident(tablename) FROM pg_tables WHERE schemaname = current_schema()"
+            )
+            self.session.execute(f"VACUUM ANALYZE {', '.join(tables)}")
+
+        self.session.patiently(attempt)
 
     def set_aside(self) -> str:
         """Rename the schema, and start it afresh. Return the new name of the old one. Call it in a transaction."""
@@ -185,10 +191,6 @@ class PostgresSql(Sql):
             yield cursor
             while cursor.nextset():
                 yield cursor
-
-    def _outside_transaction(self, statement: str) -> None:
-        self._connect()
-        self.session.execute(statement)
 
     def _run(self, work: Callable[[Sql], T], writes: bool) -> T:
         def attempt() -> T:
