@@ -80,6 +80,8 @@ class AsyncClient:
     releases = _on_a_thread(Client.releases)
     promote = _on_a_thread(Client.promote)
     forget = _on_a_thread(Client.forget)
+    erasures = _on_a_thread(Client.erasures)
+    prune = _on_a_thread(Client.prune)
     backup = _on_a_thread(Client.backup)
     status = _on_a_thread(Client.status)
     roster = _on_a_thread(Client.roster)
@@ -89,6 +91,8 @@ class AsyncClient:
     watch_training = _on_a_thread(Client.watch_training)
     cancel_training = _on_a_thread(Client.cancel_training)
     remove = _on_a_thread(Client.remove)
+    standing = _on_a_thread(Client.standing)
+    leave = _on_a_thread(Client.leave)
     shut_out = _on_a_thread(Client.shut_out)
     revoke = _on_a_thread(Client.revoke)
 

@@ -1,19 +1,11 @@
 """Which category names a model may keep. A name that few people share may be somebody's address."""
 
-from collections.abc import Sequence
-
 import numpy as np
-import pandas as pd
 
 from wocbots.data.arrays import Ints
 from wocbots.data.cells import Categories
 
 FEWEST_IDS = 5  # that must share a name for a model to keep it
-
-
-def numbered(ids: Sequence[str]) -> Ints:
-    """Return a number for each row's id."""
-    return pd.factorize(np.array(ids, object))[0]
 
 
 def shared_names(cells: Categories, ids: Ints) -> list[str]:

@@ -15,8 +15,8 @@ from wocbots.data.columns.column import Column
 from wocbots.data.columns.constraints import require_ordered
 from wocbots.data.columns.distribution import distribution_of
 from wocbots.data.columns.encoding import Encoder, RisingEncoder
+from wocbots.data.labels.sampling import numbered
 from wocbots.errors import InputError, StateError
-from wocbots.learners.category_names import numbered
 from wocbots.learners.encoders import encode_for_training, fit_column_encoder, rising
 from wocbots.learners.learner import HELD_BACK, HeldBackRows, StageRequest
 from wocbots.learners.networks.job import Job, NetworkSpec, Schedule, Trainer
