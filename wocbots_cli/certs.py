@@ -99,6 +99,9 @@ def request(name: BundleName, bundles: Bundles = Path("certs")) -> None:
 
     If the bundle has a key already, it is kept, and the request is for a renewal.
 
+    To change the key too, make the request in another --dir, have it signed with --replace, and copy all three files
+    over the old ones. A service keeps its last good bundle while the new files are incomplete.
+
     \b
     Example:
       wocbots certs request bureau

@@ -26,7 +26,6 @@ from wocbots_cli.training import add, fit, remove, train
 from wocbots_cli.verdicts import effects, evaluate, explain, history, outcomes, predict
 
 app = Typer(
-    help="A crowd of small agents makes one yes/no prediction from columns that different owners keep.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -46,7 +45,18 @@ def _show_version(asked: bool) -> None:
 def _options(
     version: Annotated[bool, Option("--version", callback=_show_version, help="Show the version.")] = False,
 ) -> None:
-    pass
+    """Predict a yes or no, a class or a number from columns that different owners keep to themselves.
+
+    SOURCE is a crowd file, a crowd in PostgreSQL as postgresql://..., or an aggregator as grpc://HOST:PORT. DATA is a
+    table in CSV, Excel, Parquet, JSON Lines or SQLite, or - for standard input.
+
+    Results go to standard output, unless a flag names a file. Progress and notes go to standard error. A file is
+    written whole or not at all. After a mistake, a command prints one message and exits with a nonzero status.
+
+    Each flag of a `serve` command can also come from the environment, or from a TOML file that --config names. For
+    example, --join of `serve agent` is the variable WOCBOTS_AGENT_JOIN, and the key `join` in the file. A flag beats
+    the environment, which beats the file. Paths are relative to the current folder.
+    """
 
 
 def _add_commands(

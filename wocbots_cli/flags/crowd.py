@@ -54,7 +54,11 @@ def read_range(text: str | None) -> tuple[float, float] | None:
 def _crowd_spec(
     agents: Annotated[int | None, Option(metavar="N", help="How many agents share the columns.")] = None,
     agent: Annotated[
-        list[str] | None, Option(metavar="COL,COL", help="One agent's columns. May be repeated.")
+        list[str] | None,
+        Option(
+            metavar="COL,COL",
+            help="One agent's columns. Put a name that has a comma in double quotes. May be repeated.",
+        ),
     ] = None,
     agents_file: Annotated[
         Path | None, Option(metavar="FILE", help="A TOML file with each agent's columns and policies.")
@@ -105,7 +109,7 @@ def _settings(
         Option(metavar="NAME", help="How the crowd decides: deliberate or paper.  [default: deliberate]"),
     ] = None,
     seed: Annotated[
-        int | None, Option(metavar="N", help="For training and for the walk.  [default: 0]")
+        int | None, Option(metavar="N", help="The random seed of training and of the walk.  [default: 0]")
     ] = None,
     epochs: Annotated[
         int | None, Option(min=1, metavar="N", help="Passes over the rows. By default the rules choose.")
@@ -115,17 +119,21 @@ def _settings(
     ] = None,
     vote: Annotated[
         Literal["trust", "accuracy", "unweighted", "swarm"] | None,
-        Option(help="Paper rules: the tally.  [default: trust]"),
+        Option(help="How votes are counted under paper rules.  [default: trust]"),
     ] = None,
     steps: Annotated[
-        int | None, Option(min=1, metavar="N", help="Paper rules: the steps of the walk.")
+        int | None, Option(min=1, metavar="N", help="How many steps the walk takes under paper rules.")
     ] = None,
     most_meetings: Annotated[
-        int | None, Option(min=1, metavar="N", help="Paper rules: end the walk after this many.")
+        int | None,
+        Option(min=1, metavar="N", help="Under paper rules, end the walk after this many meetings."),
     ] = None,
     confidence_weights: Annotated[
         tuple[float, float, float] | None,
-        Option(metavar="A P R", help="Paper rules: of accuracy, precision and recall."),
+        Option(
+            metavar="A P R",
+            help="Under paper rules, the weights of accuracy, precision and recall in an agent's confidence.",
+        ),
     ] = None,
 ) -> "Settings | None":
     """Return the settings that the flags give, or None if no flag was given."""

@@ -22,24 +22,32 @@ Certs = Annotated[
     Option(metavar="DIR", envvar="WOCBOTS_CERTS", help="A bundle, for mutual TLS. See `wocbots certs`."),
 ]
 Authority = Annotated[Path, Option("--dir", metavar="DIR", help="The authority's folder.")]
-BundleName = Annotated[str, Argument(metavar="NAME", help="Small letters, digits and hyphens.")]
+BundleName = Annotated[str, Argument(metavar="NAME", help="Up to 40 small letters, digits and hyphens.")]
 Id = Annotated[str | None, Option("--id", metavar="COL", help="The column that identifies a row.")]
 Group = Annotated[
     str | None,
     Option(
-        "--group", metavar="COL", help="Whose each row is, such as the customer. Score on groups not learned."
+        "--group",
+        metavar="COL",
+        help="The column that says whose each row is. Scores are then for new groups.",
     ),
 ]
 Time = Annotated[
-    str | None, Option("--time", metavar="COL", help="When each row is of. Score on the latest rows.")
+    str | None,
+    Option(
+        "--time", metavar="COL", help="The column of each row's date. Scores are then for the latest rows."
+    ),
 ]
-Weight = Annotated[str | None, Option("--weight", metavar="COL", help="How many cases each row stands for.")]
+Weight = Annotated[
+    str | None,
+    Option("--weight", metavar="COL", help="The column that says how many cases each row stands for."),
+]
 LabelColumn = Annotated[
     str | None, Option("--target", metavar="COL", help="The column of labels, if it has another name here.")
 ]
 Question = Annotated[
     str | None,
-    Option("--question", metavar="NAME", help="Which of the crowd's questions.  [default: its first]"),
+    Option("--question", metavar="NAME", help="The question that this is about.  [default: the first]"),
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Threshold = Annotated[

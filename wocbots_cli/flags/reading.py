@@ -31,7 +31,9 @@ def _options(
     ] = None,
     kind: Annotated[
         list[str] | None,
-        Option(metavar="COL=KIND", help="Train on a column as a number, category, date or time. Repeatable."),
+        Option(
+            metavar="COL=KIND", help="Train on a column as a number, category, date or time. May be repeated."
+        ),
     ] = None,
 ) -> ReadOptions:
     delimiter = _DELIMITER_NAMES.get(delimiter or "", delimiter)

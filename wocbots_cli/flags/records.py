@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
-Row = Annotated[str | None, Option(metavar="ID", help="Just those on this id.")]
+Row = Annotated[str | None, Option(metavar="ID", help="List only the records of this id.")]
 Since = Annotated[
     str | None,
     Option(metavar="DATE", help="From this day or time: 2030-01-31 (in UTC), or 2030-01-31T09:30+01:00."),

@@ -21,6 +21,18 @@ def export(
 ) -> None:
     """Write every forecast as a tidy table, with a row for each team, round and seat.
 
+    `team`, `date` and `treatment` give the team, the day on which it began in UTC, and its kind of bot. `round` counts
+    from 1 through both values of `phase`, which are training and interaction. `question` is the text of your own
+    question.
+
+    `seat` and `player` say who answered, and `kind` is person, simulated, agent or bot. `shown` is false for a player
+    whose displayed place a bot took. `indicator` is what the seat sees, `reading` is its value, and `z_score` is its
+    hidden push toward rain.
+
+    `first` and `final` are the forecasts before and after seeing the others. `outcome` is 1 or 0, and `note` says why a
+    round has none. `score` is what the round counts toward the seat's score. A cell is blank if it was missed, is
+    unknown or does not apply.
+
     \b
     Example:
       wocbots game export study.db --out study.csv
@@ -52,6 +64,17 @@ def payments(
     ] = None,
 ) -> None:
     """Write each person's ending, completion code, base fee and bonus.
+
+    There is a row for each person whose part is over. `player` is the Prolific id if there is one, beside `name`,
+    `study_id` and `session_id`. Join the export on `team` and `seat`. `ending` says how the part ended, and `code` is
+    its completion code.
+
+    `answered` is the share of rounds that were answered, and `rank` orders the `score` among those who compete for
+    bonuses. `currency`, `base`, `bonus` and `total` are what is owed. `note` says why a bonus is blank, or that a guest
+    took the seat over.
+
+    The list of --bonuses has no header, and includes the pay for waiting and for being inactive. It is refused while a
+    bonus awaits an outcome. It leaves out players who have no Prolific id, unless nobody has one.
 
     \b
     Example:

@@ -30,8 +30,15 @@ def panel(
 ) -> None:
     """Learn from a forecasting team's history, and pool its open questions.
 
-    Shows who shares information, how far to trust each person, and the pool's cross-validated score beside
-    the plain mean's.
+    The command shows who shares information, how far to trust each person, and the pool's cross-validated Brier score
+    beside the plain mean's. Trust is the weight on a person's log-odds, where 1 is an equal say. Below 0, the pool
+    leans against that person.
+
+    Names match whatever their case and spacing. If someone answers a question twice, the last row counts. People whom
+    no chain of common questions links are in separate panels.
+
+    --json prints a list called `panels`, whose entries have `resolved`, `brier`, `forecasters` and `open_questions`.
+    With fewer than five resolved questions, `brier` is null and everyone's trust is 1.
 
     \b
     Example:

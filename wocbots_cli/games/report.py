@@ -48,6 +48,13 @@ def report(
 ) -> None:
     """Write a study's conclusion, forecasts, models and charts as one HTML page.
 
+    A table needs every column of `game export` but `score` and `note`. Where teams or outcomes are lacking, the report
+    gives what it can, and says why the rest is absent.
+
+    --json prints one object, with null for what is unknown. `conclusion` says whether each bot helped, and `effects`
+    has the figures behind it. `team_results`, `scores` and `questions` describe each team, each seat and each of your
+    own questions. `comparison` has the means, models and tests, and is null while no team counts.
+
     \b
     Example:
       wocbots game report study.csv --out study.html

@@ -31,6 +31,9 @@ def simulate(
 
     It tries out a design and its analysis. It says nothing about how people behave.
 
+    The table has the columns of `game export`. Its dates are made up, with six teams to a day. A --gamma of 0 weighs
+    the groups equally, and -1 weighs the players equally.
+
     \b
     Example:
       wocbots game simulate --teams 30 --treatments vae,random --out study.csv

@@ -48,6 +48,8 @@ def start(
 ) -> None:
     """Start a game with whoever is in the lobby. The service must be running.
 
+    If the team is the last, and others would be left waiting, the command refuses unless you give --release.
+
     \b
     Example:
       wocbots game start study.db

@@ -24,6 +24,9 @@ def backup(
 
     The copy is always a file. `wocbots restore` puts it back, as a file or into PostgreSQL.
 
+    The copy has every decision that was acknowledged before it began, and only its owner can read it. An aggregator
+    needs room on its own disk for a copy, and --timeout does not apply. A crowd's backup holds no party's models.
+
     \b
     Examples:
       wocbots backup grpc://127.0.0.1:50051 --out monday.crowd

@@ -33,6 +33,10 @@ def restore(
     crowd that it replaces. If that crowd is lost, numbers still don't repeat, and `status` says what may be missing.
     After --move nothing is missing, and the numbers go on with no gap. A party's state is restored only to a new place.
 
+    Later decisions, outcomes and releases are not carried forward. They stay in the replaced crowd, which is kept under
+    another name. If that crowd is lost or damaged, new numbers are made from the time, so a decision's number then has
+    14 or 15 digits.
+
     \b
     Examples:
       wocbots restore monday.crowd --to loans.crowd

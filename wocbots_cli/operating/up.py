@@ -26,7 +26,8 @@ def up(
 ) -> None:
     """Serve a crowd on this machine: the arena, the aggregator and a process for each agent. Ctrl-C stops them all.
 
-    An agent that dies is started again.
+    An agent or an arena that dies is started again after a second. That wait doubles, up to a minute, while it keeps
+    dying. Past 64 agents, some share a process.
 
     \b
     Example:

@@ -28,6 +28,9 @@ def asked(
 ) -> None:
     """Show a party when it was asked about which of its rows, and why. It lists look-ups and trainings too.
 
+    The purpose is `training`, `decision` or `what-if`, as the aggregator states it. A node writes this log once a
+    second, so a node that is killed can lose its last second.
+
     \b
     Examples:
       wocbots asked bureau.models --row 1042

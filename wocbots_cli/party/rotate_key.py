@@ -6,6 +6,9 @@ from wocbots_cli.party.flags import ModelFile
 def rotate_key(model_file: ModelFile) -> None:
     """Give a party a new key for matching ids, so that the tags which the aggregator has are of no more use.
 
+    A running node serves with the old key until it has tagged its ids again. Whoever can read a party's state, or a
+    backup of it, has the key that it holds.
+
     \b
     Example:
       wocbots rotate-key bureau.models

@@ -43,6 +43,14 @@ def decisions(
 ) -> None:
     """List the stored decisions, newest first: when, for whom, by which release, and with what outcome.
 
+    CSV and JSON have what `predict` gave, with the `threshold` and the `reasons`. `decided_at` is the time in UTC, and
+    `as_of` is the date that the request gave the row. `caller` is the name on the caller's certificate or token.
+    `outcome` is the label that was reported, and `round` is the round's id in the services' logs. `target` names the
+    predicted column, and `quantity` says whether `probability` is a probability or a share of the votes.
+
+    A predicted number is in `value`. A CSV file has the columns for numbers or for classes only if one of its first
+    2,000 decisions needs them. A decision holds no cell. Under TLS, only an operator may list decisions.
+
     \b
     Examples:
       wocbots decisions grpc://127.0.0.1:50051 --row 1042

@@ -39,7 +39,17 @@ def promote(
     connection: ConnectionFlags,
     as_json: Json = False,
 ) -> None:
-    """Make a release the live one, for every party at once. An older one is the way back.
+    """Make a release the live one, for every party at once. To roll back, promote an older release.
+
+    Nothing changes if a party lacks the model that the release needs, or is away and needs another model. To go back to
+    before a `remove`, start that party's node first. A party that the release leaves out becomes a newcomer, so stop
+    its node if the next `train` should not take it in.
+
+    A release lacks the outcomes that came while it was not live. The next report of outcomes makes them all count
+    again, and so ends a rollback of weights. To keep old weights live, start the aggregator with --approve-changes.
+
+    If the release needs agents of a crowd file that no node serves now, stop the crowd, promote the release in the
+    file, and start the crowd again.
 
     \b
     Example:

@@ -91,6 +91,15 @@ def agent(
 ) -> None:
     """Serve a party's agent from its own table, or agents from a crowd file.
 
+    A party's ids must be unique. With --time, an id has one row for each date, and its latest row at or before the
+    request's time answers. A column with the label's name is left out.
+
+    --model needs an in-house party. It names a class, a function that returns a classifier, or an instance, and the
+    module may be in the current folder. If a stored model no longer runs, as after an upgrade of scikit-learn, the
+    party is absent until `train --all`.
+
+    With --crowd and no --name, the node serves every agent of the crowd.
+
     \b
     Example:
       wocbots serve agent --data bureau.csv --id customer --join 127.0.0.1:50051

@@ -34,11 +34,16 @@ def aggregator(
     peers: Annotated[int, Option(min=1, metavar="N", help="How many peers confirm each move.")] = 3,
     in_house: Annotated[
         list[str] | None,
-        Option(metavar="PARTY", help="A party of this organisation, which may be sent every id. Repeat it."),
+        Option(
+            metavar="PARTY",
+            help="A party of this organisation, which may be sent every id and label. May be repeated.",
+        ),
     ] = None,
     require: Annotated[
         list[str] | None,
-        Option(metavar="PARTY", help="Give no verdict while this party is away or suspended. Repeat it."),
+        Option(
+            metavar="PARTY", help="Give no verdict while this party is away or suspended. May be repeated."
+        ),
     ] = None,
     quorum: Quorum = 1,
     patience: Annotated[
@@ -65,7 +70,7 @@ def aggregator(
             min=0,
             max=604_800,
             metavar="SECONDS",
-            help="The time to stop a mistyped limit that would delete at once.",
+            help="The wait before records that are already past the limit are deleted.",
         ),
     ] = 600,
     trust_clock: TrustClock = False,
@@ -88,7 +93,16 @@ def aggregator(
         Option(metavar="FILE", help="Its password, unless WOCBOTS_PASSWORD is set; else CROWD.password."),
     ] = None,
 ) -> None:
-    """Open rounds, tally them, answer clients and take outcomes.
+    """Serve a crowd: answer clients, ask the parties' nodes, and keep the records.
+
+    Having no record of an id is an answer, so such a row gets its verdict even if --require names that party. A
+    required party can't be removed, and a release that lacks it can't be promoted. If it is suspended, train again,
+    roll back, or start without --require.
+
+    --keep and --keep-days cover all questions together. A deleted decision can't be explained or given an outcome. The
+    file doesn't shrink, but its space is used again. Don't leave --trust-clock in a service's settings.
+
+    A sign-in to the live view lasts twelve hours, or until the aggregator restarts.
 
     \b
     Example:

@@ -35,6 +35,12 @@ def game(
 ) -> None:
     """Host forecasting games: the players' page at /, and the researcher's at /admin.
 
+    A password that you choose needs 12 characters or more. Ten wrong passwords in a minute close the login to that
+    address for the rest of the minute. Behind a proxy, everyone shares one address. The proxy must serve the pages at
+    the root of a host name, and pass on the Host header.
+
+    Give the service a core of its own, or players' answers may slow down.
+
     \b
     Example:
       wocbots serve game --store study.db --settings study.toml
@@ -55,6 +61,8 @@ def bot(
     listen: Listen = "127.0.0.1:50056",
 ) -> None:
     """Play every bot seat of a game service, by the strategy that each team was assigned.
+
+    The bot stores nothing, and may start before or after the game service.
 
     \b
     Example:

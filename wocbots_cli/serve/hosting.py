@@ -68,7 +68,7 @@ class Hosting:
             metavar="FILE",
             is_eager=True,
             callback=_load_settings,
-            help="These flags, in TOML. WOCBOTS_SERVICE_FLAG in the environment sets one too.",
+            help="A TOML file that sets any of these flags. `wocbots --help` says more.",
         ),
     ] = None
     certs: Certs = None

@@ -15,7 +15,8 @@ TrustClock = Annotated[
 
 def _terms(
     refuse: Annotated[
-        list[str] | None, Option(metavar="PARTY", help="Keep this party's opinions from that one. Repeat it.")
+        list[str] | None,
+        Option(metavar="PARTY", help="Keep this party's opinions from that one. May be repeated."),
     ] = None,
     look_ups_a_day: Annotated[
         int | None, Option(min=0, metavar="N", help="The most new ids that may be looked up in a day (UTC).")

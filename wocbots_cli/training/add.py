@@ -38,6 +38,8 @@ def add(
     DATA holds the new columns for the rows that the crowd was fitted on, with their ids,
     and with their times if it was fitted with --time and the columns change over time.
 
+    If the crowd was fitted without ids, DATA must have the same labelled rows in the same order.
+
     \b
     Example:
       wocbots add loans.crowd incomes.csv --agent income,employer

@@ -58,6 +58,13 @@ def fit(
 ) -> None:
     """Train a crowd on one table, and score it on rows that training never saw.
 
+    Rows with a blank label are left out, and so are columns of row numbers, ids or free text. The command says so, and
+    warns of a column that gives the label away. Give --id if the crowd is to take outcomes or parties later. The same
+    seed and rows give the same crowd on the same machine.
+
+    If --out is a crowd already, it gains a release, and keeps its earlier releases and decisions. No other kind of file
+    is overwritten.
+
     \b
     Examples:
       wocbots fit loans.csv --target default --id customer --out loans.crowd

@@ -43,7 +43,9 @@ def train(
     weight: Weight = None,
     own: Annotated[
         list[str] | None,
-        Option(metavar="COL", help="A column of this table that will come with each request. Repeat it."),
+        Option(
+            metavar="COL", help="A column of this table that will come with each request. May be repeated."
+        ),
     ] = None,
     monotonic: Monotonic = None,
     protected: Protected = None,
@@ -70,11 +72,16 @@ def train(
 ) -> None:
     """Train the parties that have joined an aggregator, from a table of ids and labels.
 
-    The aggregator is sent the ids, the labels and any --own columns, on which it trains an agent itself.
-    A party learns from noisy sums of labels, and is sent no label unless it is in-house.
-    Later trainings reuse --group, --time and --weight. To drop one, give it as "".
-    --monotonic and --protected bind every agent that has a column of that name, whether --own or a party's.
-    A new name for --question starts another question, which the same parties answer.
+    The aggregator is sent the ids, the labels and any --own columns, on which it trains an agent itself. A party learns
+    from noisy sums of labels, and is sent no label unless it is in-house. For yes or no, each party must hold at least
+    three rows of each label.
+
+    Later trainings reuse --task, --exposure, --range, --group, --time and --weight. To drop a column, give its flag as
+    "". --monotonic and --protected bind every agent that has a column of that name, whether --own or a party's.
+
+    A new name for --question starts another question, which the same parties answer. To change a question's target or
+    its positive label, give --candidate and then promote the release.
+
     The training goes on if this command is stopped; `wocbots training` watches or cancels it.
 
     \b

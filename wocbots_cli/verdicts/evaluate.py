@@ -65,6 +65,17 @@ def evaluate(
 ) -> None:
     """Score a crowd on rows whose labels are known. Nothing is stored, and its trust is not changed.
 
+    Every interval is at 95%. Rows with the same id, or in the same group of training's --group, count as one piece of
+    evidence. A row with no verdict is scored as the base rate, and never counts as right. If the crowd was trained with
+    --time or --exposure, the table needs that column.
+
+    With --by, a star marks a group whose predictions and labels differ by more than chance explains. Past 40 groups,
+    months become years, numbers become five bands, and the rarest values share one group.
+
+    With --release, both releases must predict the same labels. The conclusion rests on the log loss for yes or no, on
+    the accuracy under paper rules, and otherwise on D². Its intervals don't allow for picking the best of many
+    candidates on the same rows.
+
     \b
     Examples:
       wocbots evaluate loans.crowd last-month.csv --by sex --by region --report scores.html

@@ -55,6 +55,9 @@ def explain(
     With DATA, the row is put to the crowd now, as a what-if. Without, a stored decision is replayed as it
     was made: the one with that --decision number, or the latest on the id of --row.
 
+    The page holds ids, labels, column names and opinions, but no cell that an agent reads. Under TLS, a client needs
+    the grant `explain`, and can replay by number only the decisions that it asked for.
+
     \b
     Examples:
       wocbots explain loans.crowd applicants.csv --row 1042 --html why.html

@@ -35,6 +35,16 @@ def history(
 ) -> None:
     """Replay stored verdicts into SQLite tables of opinions, moves, meetings and changes of belief.
 
+    The table `verdicts` has a row for each verdict, with its outcome. Join these tables to it on `verdict`: `opinions`
+    has each agent's opinions and share, `changes` has each second thought or side of a meeting, and `reasons` has the
+    reasons that were given. `classes` has each class's probability, and `numbers` has each predicted number with its
+    interval.
+
+    Verdicts share walks, so join `moves` and `meetings` on `walk`. `agents` has the party and the columns of each
+    model. In `sqlite3`, the command `.schema` lists every column with its meaning.
+
+    No node is called. The file is an export, so neither `forget` nor a retention changes it.
+
     \b
     Example:
       wocbots history loans.crowd --out history.db --last 500

@@ -37,12 +37,19 @@ def outcomes(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Report what really happened to rows that the crowd decided, so that its trust learns.
+    """Report what really happened to rows that the crowd decided, so that it can adjust the agents' weights.
 
-    An outcome goes to the decision that --decision names. Otherwise it goes to the one on its id that was asked
-    as of the row's date, if the crowd was trained with --time, or else to the latest on its id.
-    One that is reported again counts once, and another label corrects it.
-    If the crowd was trained with --exposure, the table needs that column too.
+    The table needs ids and labels, and the exposure if the crowd was trained with one. A crowd file stores no verdicts
+    when it predicts, so for a file the table needs the agents' columns too.
+
+    An outcome goes to the decision that --decision names. Otherwise it goes to the decision on its id that was asked as
+    of the row's date, if the crowd was trained with --time, or else to the latest decision on its id. An unknown
+    number, or a number that belongs to another id, refuses the report. A table is sent in parts of 100,000 rows, and
+    the parts before a refusal stay.
+
+    An outcome that is reported again counts once, and another label corrects it. To add a later claim to a policy,
+    report the new total. If an id has an outcome and has since been decided with other cells, say with --recurring or
+    --correcting whether its next outcome is a new case.
 
     \b
     Example:

@@ -31,19 +31,32 @@ def predict(
     without: Without = None,
     threshold: Threshold = None,
     reasons: Reasons = 0,
-    what_if: Annotated[bool, Option("--what-if", help="Store nothing: these are not decisions.")] = False,
+    what_if: Annotated[bool, Option("--what-if", help="Store no decisions.")] = False,
     release: Release = None,
     request_id: Annotated[
         str | None,
-        Option(
-            metavar="TEXT", help="Your name for this run. Run again with it, it makes no second decisions."
-        ),
+        Option(metavar="TEXT", help="A name for this run, which makes the run safe to repeat."),
     ] = None,
     as_json: Json = False,
 ) -> None:
     """Write a verdict for each row of a table, as CSV or JSON Lines.
 
-    An aggregator stores each as a decision, and adds its number and its release.
+    The verdicts keep the table's order. Each begins with the row's id as you wrote it, or with `row`, which counts from
+    1. `prediction` is one of your labels or a number, and is blank if there is no verdict. `absent` names each agent
+    that gave no opinion, and says why.
+
+    A label comes with `probability` and `confidence`. For yes or no, the probability is that of the positive label;
+    under paper rules it is that label's share of the votes. Several classes each get a column `probability_CLASS`. A
+    number comes with `lower` and `upper`, which are the ends of its 90% interval.
+
+    An aggregator stores each verdict as a decision, and adds the columns `decision` and `release`. It stores nothing
+    with --what-if, --without or --release. Predicting from a crowd file stores nothing either.
+
+    If the crowd was trained with --time and the table has that column, parties answer as of each row's date. Where a
+    party has dated rows, a client needs the grant `explain` for that.
+
+    A run that repeats a --request-id gets the same decisions again, even after a crash or a promotion. It is refused if
+    its rows, its threshold or its number of reasons differ, or if one of its ids has been forgotten.
 
     \b
     Example:
