@@ -1,4 +1,8 @@
-"""A crowd of small agents predicts from columns that different owners keep."""
+"""A crowd of small agents predicts from columns that different owners keep.
+
+`Client` and `AsyncClient` ask a crowd that is served. `CrowdClassifier` and `CrowdRegressor` train a crowd on one
+table. Every error is a `WocbotsError`, and an error about a table or a parameter is also a `ValueError`.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING

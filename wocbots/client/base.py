@@ -76,6 +76,7 @@ class CrowdSource(ABC):
         """Yield the verdicts on a table that comes in parts, as `predict` would. Only one part is held at a time.
 
         No warning is issued: each part's `attrs["notes"]` covers all the rows so far.
+        Parties see which ids share a part, so don't cut a sorted table into parts.
         """
         options = Options(**keywords)
         description, done, notes = self.describe(*options.subject), 0, VerdictNotes()
@@ -166,6 +167,7 @@ class CrowdSource(ABC):
     def count_decisions(
         self, row: str | int | None = None, *, since: Time | None = None, until: Time | None = None
     ) -> int:
+        """Count the stored decisions, with the filters of `decisions`."""
         return self._count_decisions(search_for(row, since, until))
 
     def monitor(self, *, since: Time | None = None, until: Time | None = None) -> MonitorReport:
@@ -279,10 +281,12 @@ class CrowdSource(ABC):
         return asked.answer(joined(list(self._decide(asked.batch, description))), so_far)
 
     @abstractmethod
-    def describe(self, without: Sequence[str] = (), release: int = 0) -> Description: ...
+    def describe(self, without: Sequence[str] = (), release: int = 0) -> Description:
+        """Return the columns that a prediction needs, and the labels that it gives. Release 0 is the live one."""
 
     @abstractmethod
-    def status(self, release: int = 0) -> Status: ...
+    def status(self, release: int = 0) -> Status:
+        """Return who is present and who is awaited, with the questions and the privacy budget that is spent."""
 
     @abstractmethod
     def effects(self, release: int = 0) -> EffectsReport:

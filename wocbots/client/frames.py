@@ -31,12 +31,12 @@ class Keywords(TypedDict, total=False):
     """The keyword arguments of `predict`."""
 
     without: Sequence[str]  # agents, parties or columns to leave out, which makes it a what-if
-    id_column: str | None  # in place of the one from training
-    threshold: float | None  # in place of the release's
+    id_column: str | None  # the column of ids, in place of the one from training
+    threshold: float | None  # the least probability that gives the positive label; by default the release's
     what_if: bool  # store nothing
-    release: int | None  # to ask in place of the live one, as a what-if
+    release: int | None  # a release to ask in place of the live one, as a what-if
     request_id: str | None  # the same id gets the same decisions again, even from another process
-    reasons: int  # the most to give for each verdict
+    reasons: int  # the most reasons to give for each verdict
 
 
 @dataclass

@@ -135,11 +135,11 @@ class Client(CrowdSource):
         return self._call(self._stub.Resign, pb.ResignRequest()).live
 
     def shut_out(self, name: str, *, lift: bool = False) -> list[str]:
-        """Refuse every call from the certificates of this name, or take them again. Returns all who are refused."""
+        """Refuse every call from the certificates of this name, or `lift` that. Return all who are refused."""
         return list(self._call(self._stub.ShutOut, pb.ShutOutRequest(name=name, lift=lift)).names)
 
     def revoke(self, serial: str, *, lift: bool = False) -> list[str]:
-        """Refuse every call from one certificate, or take it again. Returns the serial numbers of all so refused."""
+        """Refuse every call from one certificate, or `lift` that. Return the serial numbers that are refused."""
         request = pb.ShutOutRequest(serial=read_serial(serial), lift=lift)
         return list(self._call(self._stub.ShutOut, request).serials)
 
@@ -180,6 +180,7 @@ class Client(CrowdSource):
             request.job, request.seen = news.job, request.seen + len(news.steps)
 
     def cancel_training(self) -> None:
+        """Stop the training that is under way. The crowd stays as it was."""
         self._call(self._stub.CancelTraining, pb.CancelTrainingRequest())
 
     def backup(self, out: str | PathLike[str]) -> None:

@@ -40,17 +40,15 @@ class TrainKeywords(TypedDict, total=False):
     own: Sequence[str]  # columns that will come with each request, for the aggregator's own agent
     everyone: bool  # train all agents again, and not just the newcomers
     candidate: bool  # make a release that doesn't go live until it is promoted
-    settings: Settings | None
-    threshold: float | None
+    settings: Settings | None  # the rules, the seed and the arena
+    threshold: float | None  # the least probability that gives the positive label
     costs: tuple[float, float] | None  # of a miss and a false alarm, which choose the threshold
     reasons: Mapping[str, object] | None  # the words for the `own` columns
     epsilon: float | None  # the privacy budget for the labels, which the parties that are not in-house share
     # "increasing" or "decreasing" for some columns, whether `own` or a party's. Later trainings keep these.
     monotonic: Mapping[str, str] | None
     protected: Sequence[str]  # columns that no agent may read, now or in later trainings
-    unconstrained: Sequence[
-        str
-    ]  # columns that an earlier training made monotonic or protected, and are no longer
+    unconstrained: Sequence[str]  # columns that are no longer to be monotonic or protected
 
 
 @dataclass(frozen=True)

@@ -41,8 +41,8 @@ class CrowdClassifier(ClassifierMixin, CrowdEstimator):  # type: ignore[misc]
     vote : under paper rules, "trust", "accuracy", "unweighted" or "swarm".
     epochs : passes over the rows. By default the rules choose.
     traits : policies and shape for every agent, such as `{"movement": "teleport", "hidden": [8, 8]}`.
-    arena : a `FloorPlan`. By default one open room.
-    class_weight : "balanced", or a weight for each label.
+    arena : a `FloorPlan`, as `wocbots.toml_files.read_floor_plan` gives. By default one open room.
+    class_weight : "balanced", or a weight for each label. It shifts the probabilities, so it is refused beside `costs`.
     kinds : "number", "category", "date" or "time" for some columns, by name or position. By default the
         cells and the name tell.
     device : where torch trains: "cpu", "cuda" or "auto".
@@ -103,6 +103,9 @@ class CrowdClassifier(ClassifierMixin, CrowdEstimator):  # type: ignore[misc]
 
         `groups` and `times` each have a value for every row, or name a column of `X` that no agent may read.
         `scores_` is then from groups that were not learned, and from the latest rows.
+
+        A row of weight 0 is left out. If a survey's weights are whole numbers, divide them by their mean, or they may
+        be taken for counts. Each label needs at least three rows.
         """
         return self._fit(X, y, sample_weight, groups, times)
 
@@ -120,6 +123,7 @@ class CrowdClassifier(ClassifierMixin, CrowdEstimator):  # type: ignore[misc]
         return chances.T[:, self._places]
 
     def predict(self, X: Any) -> Any:
+        """Return each row's label. With two labels, that is `classes_[1]` if its probability reaches the threshold."""
         chances = self.predict_proba(X)
         if not self.crowd_.target.has_threshold:
             return self.classes_[chances.argmax(axis=1)]

@@ -24,6 +24,7 @@ class CrowdRegressor(RegressorMixin, CrowdEstimator):  # type: ignore[misc]
     """A crowd of small agents, each reading a few columns, that predicts a number with a 90% interval.
 
     It takes the tables that `CrowdClassifier` takes, and the parameters that both have mean the same.
+    `score` is R² for every task. To choose among models of counts, give `scoring="neg_mean_poisson_deviance"`.
 
     Parameters
     ----------

@@ -1,4 +1,12 @@
-"""A study's file: its settings, players, games, answers and outcomes. Each change is one transaction."""
+"""A study's file: its settings, players, games, answers and outcomes. Each change is one transaction.
+
+- `study` holds the settings as JSON, the completion codes and the number of teams.
+- `players` holds everyone who consented, with a hash of their token. A new link moves that hash to `retired_tokens`.
+- `games` holds each game's treatment, seats and weather, as JSON with the keys in NAMES.
+- `progress` holds the stage that each game has reached, and `answers` each forecast with the time when it came.
+- `withdrawals` holds the bots that gave up their seats, and `outcomes` those of the study's own questions.
+- `commands` holds a `game start`, `pause`, `resume` or `end` on its way to the service, and then the reply.
+"""
 
 import json
 import secrets

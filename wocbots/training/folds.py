@@ -1,4 +1,8 @@
-"""Checking the training rows, and splitting them into folds."""
+"""Checking the training rows, and splitting them into folds.
+
+With under PLENTY_OF_ROWS, a holdout run is trained without a fifth of the rows, scored on those, and thrown away. With
+more, the real crowd is scored on a tenth that it never learns, unless the split is by time or labels are hidden.
+"""
 
 from collections.abc import Callable, Sequence
 from hashlib import blake2b

@@ -1,4 +1,8 @@
-"""Rows and cases that are not one to one: copies and near repeats of a case, and rows that count several cases."""
+"""Rows and cases that are not one to one: copies and near repeats of a case, and rows that count several cases.
+
+Whole-number weights are taken for counts if the rows have no ids and are alike by chance, as after `value_counts`. The
+crowd is then that of the repeated rows. Any other row is one case of its weight, and stays in one fold.
+"""
 
 from dataclasses import replace
 

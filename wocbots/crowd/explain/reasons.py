@@ -1,4 +1,8 @@
-"""The reasons for verdicts: each agent's share is divided among its columns, and the biggest parts are named."""
+"""The reasons for verdicts: each agent's share is divided among its columns, and the biggest parts are named.
+
+Parts with the same words are summed over the agents. A row may get fewer reasons than were asked for, since weak parts
+are dropped. If the base rate alone gives the prediction, the reason is that nothing stood out.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping

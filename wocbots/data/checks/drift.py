@@ -1,7 +1,6 @@
 """How a column's cells are distributed, and whether other cells differ from that. No label is involved.
 
 A difference counts only if it is both significant and large, since among a million rows any is significant.
-docs/guides/refresh.md states the same limits.
 """
 
 from collections.abc import Mapping, Sequence

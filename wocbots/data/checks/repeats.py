@@ -8,6 +8,9 @@ Columns that follow from others make clumps too, as a date and its tenure do. Wi
 such a column can still be told from the others, so it is set aside and the search starts again.
 
 Points are laid out (columns, rows).
+
+This is only a safety net. It misses small tables, tables in which too few rows repeat, and cases that only one column
+tells apart.
 """
 
 from dataclasses import dataclass

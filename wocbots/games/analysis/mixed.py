@@ -1,4 +1,8 @@
-"""Linear and logistic mixed models with random intercepts for teams, and for the dates they played on."""
+"""Linear and logistic mixed models with random intercepts for teams, and for the dates they played on.
+
+Players who share an indicator err together, which a team's intercept does not capture. So the robust standard error is
+the model's own or a jackknife over teams, whichever is larger.
+"""
 
 import warnings
 from dataclasses import dataclass

@@ -1,4 +1,7 @@
-"""A WoC-Bots agent in a player's seat: it learns its own indicator from feedback, and meets the others."""
+"""A WoC-Bots agent in a player's seat: it learns its own indicator from feedback, and meets the others.
+
+Its final forecasts are overconfident, since the paper's equations count every agreeing voice as fresh evidence.
+"""
 
 from collections import defaultdict
 from dataclasses import replace

@@ -90,7 +90,11 @@ def cluster_weights(sizes: Ints, gamma: float) -> Floats:
 
 @dataclass(frozen=True)
 class SourcesBot:
-    """A bot that counts each source's evidence once, however many players repeat it, and however boldly."""
+    """A bot that counts each source's evidence once, however many players repeat it, and however boldly.
+
+    It starts from the VAE's clusters, and fits a factor to each. In a round it estimates the factors from those who
+    answered, and adds them to the log-odds of the team's mean forecast, all at the team's typical loading.
+    """
 
     means: Floats  # (placed,) each player's mean forecast in training
     placed: Bools  # (players,)

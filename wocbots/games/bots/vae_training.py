@@ -1,4 +1,9 @@
-"""Fitting the linear VAE that finds which players share a source, from their forecasts alone."""
+"""Fitting the linear VAE that finds which players share a source, from their forecasts alone.
+
+The paper gives the input, three latent units, and k-means on the output weights. The rest is ours: each player is
+standardised, missing answers are masked out of the loss, both halves are linear, and there is a unit for each source.
+The VAE has collapsed if under two players can be placed, or if no latent unit is in use.
+"""
 
 from typing import Any
 

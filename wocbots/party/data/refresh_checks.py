@@ -1,4 +1,21 @@
-"""Whether a new copy of a party's table is fit to follow the last. docs/guides/refresh.md states the same limits."""
+"""Whether a new copy of a party's table is fit to follow the last.
+
+Only the columns that models read are checked, on at most 100,000 random ids. A copy is refused in these cases:
+
+- It spells a tenth of the ids another way.
+- It has lost too many ids or rows (sizes.py). The limit is 5% if its last rows are gone, and otherwise 25% in the first
+  six refreshes and 10% after those. A third may go between trainings. A party that usually loses more may lose twice
+  its usual loss, and a loss of fewer than ten always passes.
+- A column's distribution has changed on the ids in both copies, or on all ids if under half remain (drift.py). The
+  limits are a factor of 1.8 in the numbers' size, a distance of 0.25 between the distributions, 25 points in the share
+  of blanks, and a fall to a fifth in the share of filled cells. Half as much since training is noted as drift.
+- Ids' cells have changed together (paired_changes.py). Codes are swapped, 5% of the cells have a renamed category or
+  have moved by a factor of 50, the numbers are reversed or shuffled, or the typical date has moved by three years.
+- The new ids' numbers are 50 times larger or 300 times smaller than the others'.
+- A column's numbers have crept to ten times larger or smaller than at training.
+
+A change must also be beyond chance, so a table of a few dozen rows shows only gross faults.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple

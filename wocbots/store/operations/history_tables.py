@@ -1,4 +1,7 @@
-"""Stored rounds, replayed into plain tables that a person can query. docs/guides/explain.md describes them."""
+"""Stored rounds, replayed into plain tables that a person can query.
+
+The schema's comments describe the tables, and `.schema` in `sqlite3` shows them too. What is missing is NULL.
+"""
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
@@ -12,32 +15,48 @@ from wocbots.store.sqlite.format import Format
 
 _SCHEMA = """
 CREATE TABLE verdicts (
+    -- `verdict` numbers this export's rows from the oldest, and `decision` is the lasting number. `held_at` is in UTC.
+    -- `trust_version` is the release, and `asked_by` is the caller. `base` plus the agents' shares gives the verdict.
     verdict INTEGER PRIMARY KEY, id TEXT, round INTEGER, held_at TEXT, walk INTEGER, rules TEXT,
     trust_version INTEGER, prediction TEXT, probability REAL, confidence TEXT, base REAL, outcome TEXT,
     decision INTEGER, asked_by TEXT, threshold REAL, as_of TEXT
 );
 CREATE INDEX verdicts_by_id ON verdicts (id);
-CREATE TABLE agents (agent TEXT, version TEXT, party TEXT, columns TEXT, PRIMARY KEY (agent, version));
+CREATE TABLE agents (
+    -- A row for each version of an agent's model. `columns` is a JSON list.
+    agent TEXT, version TEXT, party TEXT, columns TEXT, PRIMARY KEY (agent, version)
+);
 CREATE TABLE opinions (
+    -- A row for each verdict and agent. `absent` is the reason why the agent gave no opinion.
+    -- A share is in log-odds, in votes under paper rules, in the label's unit, or the natural log of a factor.
     verdict INTEGER REFERENCES verdicts, agent TEXT, version TEXT,
     first_opinion REAL, last_opinion REAL, share REAL, absent TEXT, PRIMARY KEY (verdict, agent)
 );
 CREATE TABLE changes (
+    -- A row for each second thought, whose `pass` is 1 or 2. Under paper rules, a row for each side of a meeting,
+    -- with its `step` and `partner`.
     verdict INTEGER REFERENCES verdicts, number INTEGER, agent TEXT, pass INTEGER, step INTEGER, partner TEXT,
     opinion_before REAL, opinion_after REAL, changed_sides INTEGER, reason TEXT, PRIMARY KEY (verdict, number)
 );
-CREATE TABLE reasons (verdict INTEGER REFERENCES verdicts, number INTEGER, reason TEXT, PRIMARY KEY (verdict, number));
+CREATE TABLE reasons (
+    -- The reasons that a verdict was given with. Number 1 is the strongest.
+    verdict INTEGER REFERENCES verdicts, number INTEGER, reason TEXT, PRIMARY KEY (verdict, number)
+);
 CREATE TABLE classes (
+    -- A row for each class of a multiclass verdict. Rank 1 is the prediction.
     verdict INTEGER REFERENCES verdicts, rank INTEGER, class TEXT, probability REAL, PRIMARY KEY (verdict, rank)
 );
 CREATE TABLE numbers (
+    -- A row for each verdict that is a number, with the ends of its 90% interval.
     verdict INTEGER PRIMARY KEY REFERENCES verdicts, value REAL, lower REAL, upper REAL, exposure REAL
 );
 CREATE TABLE moves (
+    -- Step 0 is the placement. Under the default rules, the walk is the one that was taken at training.
     walk INTEGER, agent TEXT, step INTEGER, x INTEGER, y INTEGER, floor INTEGER, room TEXT,
     PRIMARY KEY (walk, agent, step)
 );
 CREATE TABLE meetings (
+    -- Under the default rules, these settled who hears whom, and moved no opinion.
     walk INTEGER, step INTEGER, caller TEXT, guest TEXT, declined INTEGER, PRIMARY KEY (walk, step, caller)
 )
 """

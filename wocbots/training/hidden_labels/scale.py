@@ -1,6 +1,9 @@
 """The scale on which parties learn labels that are numbers: a range, and the labels' mean and deviation within it.
 
 It is found once, from noisy counts and sums over one row of each person, and then kept in the ledger.
+
+Later trainings keep that scale even if the labels drift, since the stored answers depend on it. Another --range makes
+every label be summed, and paid for, again.
 """
 
 import json

@@ -1,4 +1,8 @@
-"""Deciding, before a training begins, whose labels each party will sum and how much each person spends."""
+"""Deciding, before a training begins, whose labels each party will sum and how much each person spends.
+
+A corrected label costs its person what the row cost the first time. A party sums the encrypted change of every row that
+was summed with it, so the party can't tell which rows were corrected.
+"""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace

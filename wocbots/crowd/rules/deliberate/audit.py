@@ -1,4 +1,8 @@
-"""Finding agents that do much worse than they did in training. Refitting weights alone doesn't stop a liar."""
+"""Finding agents that do much worse than they did in training. Refitting weights alone doesn't stop a liar.
+
+A second thought that missed someone whom it heard in training can't be held to its record. It then fails only by its
+range, or by doing far worse than silence, so a milder lie passes for as long as that lasts.
+"""
 
 from dataclasses import dataclass, fields
 from typing import NamedTuple

@@ -1,4 +1,9 @@
-"""Checking that reported outcomes are a fair sample before they change the weights."""
+"""Checking that reported outcomes are a fair sample before they change the weights.
+
+Outcomes are held if they are one-sided, if their labels look swapped, or if their numbers are absurd. Held outcomes are
+judged again with each later report. A real change of the rate passes once most decisions have their outcomes. A lie
+that looks just like a swap of two classes holds the report, and suspends nobody.
+"""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass

@@ -1,4 +1,18 @@
-"""The paper's rules. docs/explanations/paper.md sets them beside the paper."""
+"""The rules of Grimes and Breen (2019). Where the paper leaves a point open, these are our choices:
+
+- A number goes in as the normal score of its rank. An agent with a blank input gives no opinion.
+- A network has ReLU units, and trains for 50 epochs of about 32 batches. Its rate of 0.005 falls to zero over the
+  second half. Its accuracy, precision and recall come from a tenth of the rows, which are held out.
+- Confidence is 0.3 accuracy + 0.5 precision + 0.2 recall.
+- Certainty starts within 0.5 to 0.99, and stays within 0.01 to 0.99 after equation 4.
+- Until five outcomes are known, prior accuracy is the held-out accuracy, and prior performance is 1. Then they are the
+  running accuracy, and 1 + 0.6 (running accuracy - 0.5).
+- In equation 7, `doAgree` is +1 or -1, and `percCorrect` is kept for each pair. Trust stays within 0 to 1. A row's
+  changes of trust last only once its outcome is reported.
+- The arena has about two cells for each agent. The walk takes 10 steps, or a tenth of the number of agents if that is
+  more. All the rows that a roster decides share one walk.
+- A tied vote gives the positive label. Confidence levels measure agreement, and not accuracy.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace

@@ -1,4 +1,9 @@
-"""The ways of voting. In a swarm (Grimes and Breen, 2023), agents follow presenters until enough of them agree."""
+"""The ways of voting. In a swarm (Grimes and Breen, 2023), agents follow presenters until enough of them agree.
+
+In each pass a random fifth of the agents present, and every other agent draws a presenter to follow. If too few votes
+agree, each follower meets its presenter, and another pass begins. If no pass settles a row, each agent votes for its
+own side, weighted by its certainty. A roster that is too small for a swarm votes by trust.
+"""
 
 from collections.abc import Sequence
 
