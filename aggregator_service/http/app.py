@@ -18,6 +18,20 @@ from wocbots.crowd.limits import LONGEST_REQUEST_ID
 from wocbots.errors import DeniedError, StorageError
 from wocbots.rpc.security.tls import Bundle
 
+DESCRIPTION = """\
+`wocbots serve aggregator --http HOST:PORT` serves these calls. Training and other changes are only in gRPC.
+
+Send the header `Authorization: Bearer TOKEN`, with a token from `wocbots certs token`. Any client may predict and
+get the status. Each other call says who may make it, and an operator may make them all. An aggregator without
+`--certs` takes no tokens. It serves only on loopback, where any program may make any call.
+
+Web pages are refused, so call from your server. A request counts as a page's if it has an `Origin` header, or a
+`Sec-Fetch-Site` other than `none`. Without `--certs`, the `Host` header must also name loopback.
+
+A body is JSON of up to 32 MB, with up to 100,000 rows. An unknown field or parameter is refused. An absent agent is
+not an error, and the verdict names it. Logs and metrics count each call under its gRPC name, such as `Predict`.
+"""
+
 IdempotencyKey = Annotated[
     str,
     Header(
@@ -42,6 +56,7 @@ def http_api(aggregator: Aggregator, bundle: Bundle | None) -> FastAPI:
     app = FastAPI(
         title="WoC-Bots",
         summary="Ask a crowd for verdicts, and tell it what really happened.",
+        description=DESCRIPTION,
         version=version("wocbots"),
         openapi_url=None,  # it is served below, behind the guard
         redirect_slashes=False,

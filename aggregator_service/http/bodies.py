@@ -37,7 +37,10 @@ class PredictRequest(_Body):
     """Rows to decide."""
 
     rows: Annotated[list[dict[str, Cell | None]], _ROWS] = Field(examples=[[{"customer": "000042"}]])
-    """Keys are column names, the id column included. Null is a blank. Write ids as strings."""
+    """Keys are column names, the id column included, and are the same in every row.
+
+    Null is a blank. Write ids as strings.
+    """
     question: str = Field("", description=QUESTION)
     request_id: str = Field("", max_length=LONGEST_REQUEST_ID)
     """The same as the header Idempotency-Key."""

@@ -67,7 +67,7 @@ _MEANINGS = {
     403: "The caller's role and grants don't allow the call, its name is shut out, or a web page sent it.",
     404: "There is no such question, release or decision.",
     409: "The crowd can't do that now, as when it is untrained.",
-    413: "The body is past the limit.",
+    413: "The body is over 32 MB.",
     415: "The body is not declared as application/json.",
     422: "The request doesn't fit the crowd, as when a column is missing.",
     429: "Too many requests are under way. Try again.",

@@ -1,6 +1,7 @@
 """The reference for the `wocbots` command, from its help."""
 
 import re
+from decimal import Decimal
 from textwrap import dedent
 
 from typer.main import get_command
@@ -40,4 +41,10 @@ def parameters(command):
         meaning = re.sub(
             r"\[env var: WOCBOTS_\w+_[^;\]]*(\]|; )", lambda found: "[" * (found[1] != "]"), meaning
         )
-        yield f"`{re.sub(r' <[a-z]+>$', '', usage)}`", prose(meaning)
+        meaning = re.sub(r"\bx>=", "at least ", re.sub(r"([\d.e-]+)<=x<=([\d.]+)", in_words, meaning))
+        usage = re.sub(r" <([a-z ]+|list\[\w+\])>$", "", usage)
+        yield f"`{usage}`", prose(meaning)
+
+
+def in_words(bounds):
+    return "from {} to {}".format(*(f"{Decimal(each).normalize():,f}" for each in bounds.groups()))

@@ -8,6 +8,8 @@ from tempfile import NamedTemporaryFile
 from google.protobuf.descriptor_pb2 import FieldDescriptorProto, FileDescriptorSet
 
 from docs.generate.markdown import link, prose, table
+from wocbots.access import GRANTS
+from wocbots.aggregator.disclosure import ACCESS
 
 PROTOS = Path(__file__).parents[2] / "protos"
 SYNTAX, MESSAGE, ENUM, SERVICE, MEMBER = 12, 4, 5, 6, 2  # field numbers in descriptor.proto
@@ -37,6 +39,17 @@ def page():
                 yield f"### {part.name}"
                 yield comments[kind, number]
                 yield table((*header, "Meaning"), rows)
+                if part.name == "AggregatorService":
+                    yield table(("Who may call under TLS", "Calls"), callers())
+
+
+def callers():
+    for allowed in dict.fromkeys(ACCESS.values()):
+        who = (
+            f"a client with the grant `{each}`" if each in GRANTS else f"the role `{each}`"
+            for each in allowed
+        )
+        yield " or ".join(who), ", ".join(f"`{name}`" for name in ACCESS if ACCESS[name] == allowed)
 
 
 def compiled():

@@ -1,13 +1,20 @@
 """The reference for the HTTP API, from its OpenAPI description."""
 
+from typing import get_type_hints
 from unittest.mock import Mock
 
 from aggregator_service.http.app import http_api
+from docs.generate.fields import fields
 from docs.generate.markdown import link, prose, table
+from docs.generate.python_api import collect
+from wocbots.aggregator.predict.verdicts import Verdict
 
 
 def page():
-    description = http_api(Mock(), None).openapi()
+    app, records = http_api(Mock(), None), {}
+    description = app.openapi()
+    collect([Verdict, *(get_type_hints(route.endpoint)["return"] for route in app.routes)], records)
+    meanings = {(each.__name__, key): meaning for each in records for key, *_, meaning in fields(each)}
     calls = {
         f"{verb.upper()} {path}": call
         for path, verbs in description["paths"].items()
@@ -20,8 +27,8 @@ def page():
         yield f"## {name}"
         yield prose(call["description"])
         if "requestBody" in call:
-            yield f"The body is a {type_in(call['requestBody'])}."
-        yield f"The answer is a {type_in(call['responses']['200'])}."
+            yield f"The body is the object {type_in(call['requestBody'])}."
+        yield f"The answer is the object {type_in(call['responses']['200'])}."
         rows = [
             (f"`{each['name']}`", each["in"], prose(each.get("description")))
             for each in call.get("parameters", ())
@@ -34,7 +41,7 @@ def page():
         if status >= "400"
     }
     yield "## Errors"
-    yield f"Every error is a {type_in(errors['400'])}."
+    yield f"Every error is the object {type_in(errors['400'])}."
     yield table(
         ("Status", "When"), [(status, prose(errors[status]["description"])) for status in sorted(errors)]
     )
@@ -43,7 +50,7 @@ def page():
         yield f"### {name}"
         yield prose(schema.get("description"))
         rows = [
-            (f"`{key}`", type_of(each), prose(each.get("description")))
+            (f"`{key}`", type_of(each), meanings.get((name, key)) or prose(each.get("description")))
             for key, each in schema.get("properties", {}).items()
         ]
         yield table(("Field", "Type", "Meaning"), rows)

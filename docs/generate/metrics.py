@@ -14,7 +14,8 @@ def page():
     yield "# Metrics"
     yield (
         "A service that is given `--metrics HOST:PORT` serves its own of these for Prometheus. Metrics have no\n"
-        "login. They hold counts, timings and agents' names, and a party's own metrics also name its columns."
+        "login. They hold counts, timings, and each month's means and scores. They name agents, callers, and the\n"
+        "columns of requests that have drifted. Only a party's own metrics name its columns."
     )
     yield table(("Metric", "Kind", "Labels", "Meaning"), sorted(declared()))
 

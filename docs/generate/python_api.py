@@ -4,11 +4,11 @@ import ast
 import inspect
 import re
 from dataclasses import is_dataclass
-from textwrap import dedent
 from typing import get_args, get_type_hints, is_typeddict
 
 import wocbots
-from docs.generate.markdown import code, link, prose
+from docs.generate.fields import definition, fields
+from docs.generate.markdown import code, link, prose, table
 from wocbots.casting import Role
 from wocbots.crowd.arena.moving import View
 from wocbots.crowd.arena.talking import Peer
@@ -28,6 +28,9 @@ def page():
         yield f"## {cls.__name__}"
         yield code(signature(cls.__init__, cls.__name__), "py")
         yield docstring(cls)
+        if cls is wocbots.AsyncClient:
+            names = [f"`{name}`" for name, each in vars(cls).items() if hasattr(each, "__wrapped__")]
+            yield f"It also has these methods of `Client`, as coroutines: {', '.join(sorted(names))}."
         for name, method in own_methods(cls):
             yield f"### {cls.__name__}.{name}"
             yield code(signature(method, name), "py")
@@ -37,7 +40,12 @@ def page():
     for record in sorted(records, key=lambda each: each.__name__):
         yield f"### {record.__name__}"
         yield docstring(record) if ast.get_docstring(definition(record)[0]) else ""
-        yield code(f"# {record.__module__}\n{fields(record)}", "py")
+        yield f"It is in `{record.__module__}`."
+        rows = [
+            (f"`{name}`", f"`{kind}`", default and f"`{default}`", meaning)
+            for name, kind, default, meaning in fields(record)
+        ]
+        yield table(("Field", "Type", "Default", "Meaning"), rows)
 
 
 def own_methods(cls):
@@ -53,11 +61,6 @@ def own_methods(cls):
             yield name, method
 
 
-def definition(thing):
-    source = dedent(inspect.getsource(thing))
-    return ast.parse(source).body[0], source.splitlines()
-
-
 def signature(function, name):
     tree = definition(function)[0]
     tree.args.args = [each for each in tree.args.args if each.arg not in ("self", "cls")]
@@ -65,7 +68,7 @@ def signature(function, name):
     arguments = ast.unparse(tree.args).replace("=", " = ")
     if len(arguments) > 80:
         arguments = "\n    " + re.sub(r", (?=\w+: |\*)", ",\n    ", arguments) + "\n"
-    return f"{name}({arguments}){returns}"
+    return f"{'async ' if inspect.iscoroutinefunction(function) else ''}{name}({arguments}){returns}"
 
 
 def docstring(thing):
@@ -82,9 +85,3 @@ def collect(types, records):
         if is_record and each not in records:
             records[each] = None
             collect(get_type_hints(each).values(), records)
-
-
-def fields(record):
-    tree, lines = definition(record)
-    declared = [each for each in tree.body if isinstance(each, ast.AnnAssign)]
-    return dedent("\n".join(line for each in declared for line in lines[each.lineno - 1 : each.end_lineno]))

@@ -84,11 +84,11 @@ class Description:
 
     labels: Labels
     id_column: str
-    needs_ids: bool
-    columns: tuple[Column, ...]
-    base_rate: float
-    most_rows: int
-    fingerprinted: tuple[Column, ...]
+    needs_ids: bool  # whether parties look the rows up by id
+    columns: tuple[Column, ...]  # that each request must bring
+    base_rate: float  # the share of positive labels in training, or the mean label
+    most_rows: int  # that one request should have
+    fingerprinted: tuple[Column, ...]  # the columns by which a training row is recognised
     agents_digest: str  # changes whenever the agents do
     time_column: Column | None = None  # which a request may hold, to have parties answer as of its dates
     threshold: float = 0.5  # the release's own
@@ -150,8 +150,8 @@ class Member:
     columns: tuple[str, ...]
     state: str  # present, awaited, suspended or untrained; stored, in a file
     notes: tuple[str, ...] = ()
-    version: str = ""
-    record: Record | None = None
+    version: str = ""  # of its model
+    record: Record | None = None  # its scores and trust, which need the grant `explain`
     data_age: float | None = field(default=None, compare=False)  # in seconds, of its party's table
     ids_listed: int | None = field(default=None, compare=False)  # by its party, for blind matching
     nodes: tuple[NodeStatus, ...] = field(default=(), compare=False)  # that have joined this aggregator
@@ -189,7 +189,7 @@ class LabelBudget:
     """What parties have been told of the labels, over all trainings."""
 
     epsilon: float  # the worst-off person's total, of all parties' sums together
-    delta: float
+    delta: float  # the chance with which the bound of ε may fail
     parties: tuple[PartyBudget, ...]
     year_epsilon: float = 0.0  # the same for the last 365 days
     max_epsilon: float = 0.0  # the ceiling on that; 0 if no aggregator was asked
@@ -209,16 +209,16 @@ class QuestionStatus:
 
 @dataclass(frozen=True)
 class Status:
-    members: tuple[Member, ...]
+    members: tuple[Member, ...]  # the agents
     rules: str  # empty until the crowd is trained
     trust_version: int  # the number of the live release, or of the one asked for
-    verdicts: int
-    outcomes: int
+    verdicts: int  # how many decisions are stored
+    outcomes: int  # how many outcomes are stored
     training: str = ""  # the step that a training under way has reached
     newest_release: int = 0
     notes: tuple[str, ...] = ()  # what an operator should know of the aggregator itself
     certificates: tuple[Certificate, ...] = field(default=(), compare=False)  # no part of the crowd's state
-    label_budget: LabelBudget | None = None
+    label_budget: LabelBudget | None = None  # the privacy that has been spent
     target: str = ""  # the name of the column that the release predicts
     question: str = ""  # that the fields above are about
     questions: tuple[QuestionStatus, ...] = ()  # all of them, the first one first
@@ -291,28 +291,26 @@ class Forgotten:
 
 @dataclass(frozen=True)
 class Decision:
-    decision: int
+    decision: int  # its number, which is never given twice
     id: str
     decided_at: str  # in UTC
-    caller: str
+    caller: str  # the name on the caller's certificate or token
     release: int
     threshold: float | None = field(default=None, kw_only=True)  # only for yes or no
     prediction: str
     confidence: str
-    absent: str
+    absent: str  # each agent that gave no opinion, and why
     outcome: str  # the label that was reported, if any
     round: str  # its id in the services' logs
-    probability: float | None = None
+    probability: float | None = None  # of the positive label, or of the predicted class
     reasons: tuple[str, ...] = ()  # that were given with it
     as_of: str = ""  # the date that the request gave its row, if any
     target: str = ""  # the name of the column that was predicted
-    quantity: str = (
-        "probability"  # what `probability` holds under its release's rules; or "share of the votes"
-    )
+    quantity: str = "probability"  # what `probability` holds; or "share of the votes"
     probabilities: Mapping[str, float] = field(default_factory=dict)  # of each of several classes
-    value: float | None = None  # a predicted number, and the ends of its interval
-    lower: float | None = None
-    upper: float | None = None
+    value: float | None = None  # the predicted number
+    lower: float | None = None  # the lower end of its 90% interval
+    upper: float | None = None  # the upper end of that interval
     task: str = "binary"
 
 
@@ -335,11 +333,11 @@ class Promotion:
 
 @dataclass(frozen=True)
 class Release:
-    release: int
+    release: int  # its number
     live: bool
     made_at: str  # in UTC
-    made_by: str
-    change: str
+    made_by: str  # the caller's name
+    change: str  # what changed, in words
     promotions: tuple[Promotion, ...]  # each time it went live
     threshold: float = 0.5
     target: str = ""  # the name of the column that it predicts
@@ -352,9 +350,9 @@ class Release:
 
 @dataclass(frozen=True)
 class Removal:
-    agents: tuple[str, ...]
+    agents: tuple[str, ...]  # that were removed
     release: int  # the new release, without those agents
-    live: bool
+    live: bool  # whether that release went live
     releases: Mapping[str, int] = field(default_factory=dict)  # that it made, by question
 
 
@@ -362,14 +360,14 @@ class Removal:
 class Receipt:
     """What was done with some outcomes."""
 
-    new: int
-    repeated: int
-    corrected: int
+    new: int  # how many outcomes were new
+    repeated: int  # how many were known already
+    corrected: int  # how many replaced another label
     unknown: tuple[str, ...]  # ids with no stored verdict
-    suspended: Mapping[str, str] = field(default_factory=dict)
+    suspended: Mapping[str, str] = field(default_factory=dict)  # the reason for each agent that is suspended
     several: int = 0  # ids with several decisions, whose outcomes went to the latest
     release: int = 0  # that reweighting made, if any did
-    live: bool = False
+    live: bool = False  # whether that release went live
     resumed: int = 0  # the rolled-back or held release that it builds on, if it went live
     held: str = ""  # why the stored outcomes make no release yet, if they don't
 
@@ -454,7 +452,7 @@ class Scores:
     undecided: int  # rows with no verdict, which are scored as the base rate
     base_rate: float  # the share of these rows that is positive
     accuracy: float
-    majority_accuracy: float
+    majority_accuracy: float  # of always giving the commoner label
     balanced_accuracy: float
     precision: float
     recall: float
@@ -477,17 +475,17 @@ class Contribution:
 @dataclass(frozen=True)
 class TrainingReport:
     rows: int
-    trained: tuple[str, ...]
+    trained: tuple[str, ...]  # the agents that it trained
     scores: Scores | None = None  # on rows that no stage of training saw; only for the task binary
-    parties: tuple[Contribution, ...] = ()
+    parties: tuple[Contribution, ...] = ()  # what each party that it trained adds
     notes: tuple[str, ...] = ()
     release: int = 0  # that it made
-    live: bool = False
+    live: bool = False  # whether that release went live
     scored_on: str = ""  # which rows the scores are of, in words, unless they were drawn at random
     threshold: float = 0.5  # the release's
     measures: Measures | None = None  # the task's own scores, on those same rows
     epsilon: float | None = None  # that it cost the worst-off person; None if no party learned from sums
-    label_budget: LabelBudget | None = None
+    label_budget: LabelBudget | None = None  # the privacy that all trainings have spent
     question: str = ""
-    bits: tuple[BitsSent, ...] = ()
+    bits: tuple[BitsSent, ...] = ()  # how much each party was told of the labels
     left_out: int = 0  # the people whom the ceiling kept out of the sums

@@ -112,7 +112,7 @@ class CrowdEstimator(BaseEstimator, ABC):  # type: ignore[misc]
 
     @classmethod
     def load(cls, path: str | PathLike[str], question: str | None = None) -> Self:
-        """Read a crowd file's first question, or the one that is named. It answers without any parties, and warns so."""
+        """Read a crowd file's first question, or the one that is named. Its verdicts lack any parties' opinions."""
         crowd = (store := Store.at_rest(locate(path)).about(read_question(question))).crowd
         loaded = cls._like(crowd)
         models, out_of_fold = run_now(store.models(crowd)), run_now(store.training_rows(crowd))

@@ -24,8 +24,8 @@ class Band:
     """A fifth of a month's outcomes, by the size of their predictions."""
 
     outcomes: int
-    expected: float
-    observed: float
+    expected: float  # the mean prediction
+    observed: float  # the mean outcome
     low: float  # the ends of the 95% interval of `observed`
     high: float
 

@@ -39,12 +39,12 @@ NUMPY = Functions(sigmoid, softmax, np.exp)
 class Prediction:
     """One row's verdict, spelled out. It is empty if there is none."""
 
-    prediction: str = ""
+    prediction: str = ""  # the label or the number, as text
     probability: float | None = None  # of the positive label or, among several classes, of the predicted one
     probabilities: Mapping[str, float] = field(default_factory=dict)  # of each of several classes
-    value: float | None = None  # a predicted number, and the ends of its interval
-    lower: float | None = None
-    upper: float | None = None
+    value: float | None = None  # the predicted number
+    lower: float | None = None  # the lower end of its 90% interval
+    upper: float | None = None  # the upper end of that interval
 
 
 @dataclass(frozen=True)

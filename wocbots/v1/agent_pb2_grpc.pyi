@@ -10,6 +10,19 @@ thought is a correction to the crowd's log-odds, and a belief (paper rules) is a
 
 For other tasks than yes or no, an opinion is a score as `Objective` describes it. With several outputs, an opinion,
 a second thought and a pooled opinion each hold all the rows' scores for the first output, then for the next.
+
+To write a node, join with Attach or Join from aggregator.proto, and serve the calls that your party needs:
+
+- An in-house party with a solitary agent needs only MatchIds, Learn and Truth. Keep each model under its version for
+  as long as a release may use it. After training with times or groups, an id may come more than once in a call.
+- Any other party sets `matches_blind` and serves ListTags and LookUp. It sets `learns_from_sums`, and serves
+  SumLabels and LearnFromSums in place of Learn.
+- An agent that is not solitary also needs ShouldInteract, ProposeMove, ConfirmMoves, UpdatePrediction and Rethink.
+- Serve ListKept and EraseIds too, or every erasure will list the party as awaited.
+
+On a stream, a heartbeat may take 16 MB, and an answer 1 MB more than its call can need. A longer answer fails its
+call. An answer from a node's own port may take 128 MB. Each text in an offer may have 1,000 characters. Only the
+first 200 characters of a note or an error are kept.
 """
 
 from collections import abc as _abc

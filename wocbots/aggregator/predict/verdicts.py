@@ -14,11 +14,11 @@ class Verdict(Prediction):
     """The answer for one row."""
 
     id: str
-    confidence: str
+    confidence: str  # very high, high, medium, low or no verdict; empty for a number
     absent: Mapping[str, str]  # each agent that gave no opinion on the row, and why
-    decision: int  # 0 for a what-if
-    release: int
-    reasons: tuple[str, ...]
+    decision: int  # the number under which it is stored, or 0 for a what-if
+    release: int  # the number of the release that gave it
+    reasons: tuple[str, ...]  # what most pushed the verdict, strongest first
 
 
 def verdicts_in(rounds: Sequence[Decided], threshold: float | None) -> Iterator[Verdict]:

@@ -13,12 +13,16 @@ from wocbots.crowd.arena.walk import Venue
 
 @dataclass(frozen=True)
 class View:
-    """What an agent knows when it proposes a move."""
+    """What an agent knows when it proposes a move.
 
-    me: str
-    venue: Venue
-    step: int
-    positions: Positions
+    `options` lists the cells that are one step away, and `empty_cells` those that nobody is in. `random` is the only
+    randomness that a policy may use.
+    """
+
+    me: str  # the agent's own name
+    venue: Venue  # the floor plan, the walkers and the seed
+    step: int  # 0 while agents are placed
+    positions: Positions  # the cell of each agent that has one
 
     @cached_property
     def random(self) -> Random:

@@ -27,10 +27,10 @@ class Peer:
 class Stance:
     """An agent as another sees it in a meeting."""
 
-    belief: Floats
-    trust: Floats
-    confidence: float | Floats
-    prior_performance: float | Floats
+    belief: Floats  # for each row: a certainty from -1 to 1, which is negative for no
+    trust: Floats  # for each row, from 0 to 1
+    confidence: float | Floats  # a weighted sum of its accuracy, precision and recall
+    prior_performance: float | Floats  # from 0.7 to 1.3, by its record on outcomes
 
     @property
     def certainty(self) -> Floats:

@@ -23,8 +23,8 @@ class Record:
     precision: float
     recall: float
     trust: float  # the paper's trust score; under the default rules, the agent's part of the crowd's say
-    outcomes: int = 0
-    right: int = 0
+    outcomes: int = 0  # on rows that it had an opinion on
+    right: int = 0  # how many of those it got right
     suspended: str = ""  # why, if it is
 
     @property

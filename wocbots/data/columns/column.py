@@ -16,12 +16,12 @@ Matching = Literal["", "text", "yes/no", "code"]
 @dataclass(frozen=True)
 class Column:
     name: str
-    kind: Kind
-    decimal: str = "."
+    kind: Kind  # number, category, date or time
+    decimal: str = "."  # the decimal mark
     delimiter: str = ","  # of training's file or, if it had none, the usual one for its decimal mark
     decimal_unseen: bool = False  # training's file held only whole numbers, so `decimal` is a default
     day_first: bool | None = None  # None when no training date had its day and month as leading numbers
-    matching: Matching = ""
+    matching: Matching = ""  # which spellings count as one value: "", "text", "yes/no" or "code"
     not_blank: tuple[str, ...] = ()  # words such as "na" that name a category here
     turkish_case: bool = False  # in a category's name, i matches with or without its dot
 

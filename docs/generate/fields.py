@@ -1,0 +1,33 @@
+"""The fields of a dataclass or a typed dict, with the comments that explain them."""
+
+import ast
+import inspect
+import re
+from dataclasses import is_dataclass
+from itertools import takewhile
+from textwrap import dedent
+
+from docs.generate.markdown import prose
+
+
+def definition(thing):
+    source = dedent(inspect.getsource(thing))
+    return ast.parse(source).body[0], source.splitlines()
+
+
+def fields(record):
+    """Yield each field's name, type, default and meaning. Its comment is on its own lines, or just above them."""
+    for base in filter(is_dataclass, record.__bases__):
+        yield from fields(base)
+    tree, lines = definition(record)
+    for each in (each for each in tree.body if isinstance(each, ast.AnnAssign)):
+        above = takewhile(lambda line: line.lstrip().startswith("#"), reversed(lines[: each.lineno - 1]))
+        own = [*reversed(list(above)), *lines[each.lineno - 1 : each.end_lineno]]
+        comment = " ".join(re.findall(r"  # (.*)", "\n".join(own)))
+        yield each.target.id, ast.unparse(each.annotation), default_of(each.value), prose(comment)
+
+
+def default_of(value):
+    if isinstance(value, ast.Call):  # of `field`
+        value = next((each.value for each in value.keywords if each.arg == "default"), None)
+    return ast.unparse(value) if value else ""
