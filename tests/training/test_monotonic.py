@@ -187,6 +187,9 @@ def test_the_direction_outlasts_newcomers_outcomes_reused_names_and_later_traini
         assert (consortium.aggregator.store.crowd.trust.pool.weights != before).any()
         for column in MONOTONIC:
             require_kept(client, column, rosters, sent)
+        client.predict(swept("price")[sent], what_if=True)
+        heard = consortium.sent("meter", "update_prediction")[-2].heard
+        assert len(np.unique(heard)) <= 2 * heard.size / STEPS  # what it hears of a member ignores the price
         consortium.kill("billing")
         serve(consortium, "billing", PARTIES["billing"])  # with its flag forgotten
         client.train(KNOWN, everyone=True, **labels)
