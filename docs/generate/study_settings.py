@@ -1,6 +1,7 @@
 """The reference for a study's settings, from their model."""
 
 import json
+from inspect import getdoc
 from typing import get_args
 
 from docs.generate.markdown import prose, table
@@ -9,7 +10,7 @@ from wocbots.games.rules.settings import SettingsSection, StudySettings
 
 def page():
     yield "# A study's settings"
-    yield prose(StudySettings.__doc__)
+    yield prose(getdoc(StudySettings))
     yield table(("Setting", "Default", "Meaning"), list(settings(StudySettings)))
 
 

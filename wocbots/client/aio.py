@@ -97,6 +97,7 @@ class AsyncClient:
     revoke = _on_a_thread(Client.revoke)
 
     async def close(self) -> None:
+        """Close the connections."""
         self._blocking.close()
         for channel in self._channels:
             await channel.close(None)

@@ -6,6 +6,8 @@ A table's `info` may have these entries:
 - `ordered` says that queries sort by `rowid`, the order of insertion.
 
 No number comes from a sequence, since a rollback or a crash would leave a gap in one.
+
+Times are in UTC. JSON has the keys that stored_names.py lists. Packed opinions are little-endian float32, row by row.
 """
 
 from sqlalchemy import (
@@ -50,6 +52,7 @@ def _partial(name: str, column: str, where: str) -> Index:
 
 
 for _each in CROWD, PARTY:
+    # Each version of an agent's model, as JSON. `outsider` is a scikit-learn model in the format of skops.
     Table(
         "models",
         _each,
@@ -58,13 +61,16 @@ for _each in CROWD, PARTY:
         *_columns(model=TEXT, outsider=BLOB),
         info={"ordered": True},
     )
+    # The steady clock by which records age, and what it read whenever a record was given an earlier time.
     Table("clock", _each, Column("time", TEXT), info={"first_row": {"time": None}})
     Table("backdated", _each, _key("time", TEXT), Column("clock", TEXT), sqlite_with_rowid=False)
 
 # Releases
 
 Table("questions", CROWD, _key("number"), Column("name", TEXT, unique=True), Column("decisions", INT))
+# A row for each change of agents: JSON with the settings, labels, columns, agents and pool. It holds no id.
 Table("crowds", CROWD, _key("id"), Column("crowd", TEXT), sqlite_autoincrement=True)
+# A row for each release, whose number is `version`, with its records and weights as JSON.
 Table(
     "trusts",
     CROWD,
@@ -75,6 +81,7 @@ Table(
     Index("trusts_by_crowd", "crowd"),
     sqlite_autoincrement=True,
 )
+# Each time that a release went live. A question's last row names its live release.
 Table(
     "promotions",
     CROWD,
@@ -84,14 +91,17 @@ Table(
     Index("promotions_by_question", "question"),
     Index("promotions_by_release", "release"),
 )
+# What second thoughts hear; each training's ids, labels and folds; each model's out-of-fold opinions.
 Table("hearings", CROWD, *_columns(version=TEXT, hearing=TEXT), info={"ordered": True})
 Table("training_rows", CROWD, _key("training", TEXT), *_columns(ids=TEXT, arrays=BLOB))
 Table("evidence", CROWD, _key("agent", TEXT), _key("version", TEXT), *_columns(rehearsal=BLOB, final=BLOB))
 
 # Decisions and outcomes
 
+# What rounds share: a walk, and an occasion with its roster, versions, absences and notes.
 Table("walks", CROWD, _key("id"), Column("digest", BLOB, unique=True), Column("walk", TEXT))
 Table("occasions", CROWD, _key("id"), Column("digest", BLOB, unique=True), *_columns(walk=INT, occasion=TEXT))
+# The decisions that one request had in one round, packed, and numbered from `first_decision`.
 Table(
     "rounds",
     CROWD,
@@ -107,6 +117,7 @@ Table(
     _partial("rounds_by_request", "request", "request IS NOT NULL"),
     sqlite_autoincrement=True,
 )
+# The index from an id to its decisions. Big rounds wait in `unindexed` for a quiet moment.
 Table(
     "decision_ids",
     CROWD,
@@ -117,6 +128,7 @@ Table(
     sqlite_with_rowid=False,
 )
 Table("unindexed", CROWD, _key("round"))
+# Each outcome, with its decision's number and a copy of its row's opinions.
 Table(
     "outcomes",
     CROWD,
@@ -140,6 +152,7 @@ Table(
     *_columns(numbered=INT, needs_vacuum=INT, is_backup=INT, rounds=INT, releases=INT),
     info={"first_row": {"numbered": 0, "needs_vacuum": 0, "is_backup": 0, "rounds": 0, "releases": 0}},
 )
+# Digests of the requests whose retries are refused, and salted digests of the forgotten ids.
 Table("forgotten_requests", CROWD, _key("digest", BLOB), sqlite_with_rowid=False)
 Table("forgotten_ids", CROWD, _key("entry", BLOB), *_columns(salt=BLOB, digest=BLOB), sqlite_with_rowid=False)
 Table(
@@ -149,11 +162,13 @@ Table(
     *_columns(made_at=TEXT, made_by=TEXT, removed=TEXT, salt=BLOB, digests=BLOB),
 )
 Table("erasure_parties", CROWD, _key("erasure"), _key("party", TEXT), Column("confirmed_at", TEXT))
+# Each time that the crowd went on from a backup alone, and the names and certificates that are refused.
 Table("losses", CROWD, _key("next_decision"), *_columns(found_at=TEXT, last_decision=INT))
 Table("shut_out", CROWD, _key("name", TEXT))
 
 # The crowd's parties, and its privacy ledger
 
+# Each id's tag under each party's key.
 Table(
     "looked_up",
     CROWD,
@@ -162,14 +177,17 @@ Table(
     Index("looked_up_by_time", "looked_up_at"),
     info={"key": ("id", "holder")},
 )
+# What aggregators tell each other, and the parties that each agent's node last refused.
 Table("notices", CROWD, _key("kind", TEXT), _key("subject", TEXT), Column("value", TEXT))
 Table("refusals", CROWD, _key("agent", TEXT), Column("parties", TEXT))
+# Each set of rows that were summed together, with their weights, labels and digests of their ids.
 Table(
     "cohorts",
     CROWD,
     _key("key", TEXT),
     *_columns(arrays=BLOB, is_last_pass=INT, left_out=INT, group_column=TEXT, epsilon=REAL),
 )
+# Each set of noisy sums that a party was given, with its cost, its bits and the party's sealed question.
 Table(
     "label_answers",
     CROWD,
@@ -181,10 +199,13 @@ Table(
 
 # A party's own state
 
+# What models of format 1 hear.
 Table("listenings", PARTY, _key("version", TEXT), Column("listening", TEXT))
 Table("constants", PARTY, _key("name", TEXT), Column("value", BLOB))  # the keys that its nodes share
+# The secret key for matching ids, and the tag of each id in the party's data.
 Table("id_keys", PARTY, _key("number"), Column("seed", BLOB), sqlite_autoincrement=True)
 Table("id_tags", PARTY, _key("id", TEXT), *_columns(key=INT, tag=INT), sqlite_with_rowid=False)
+# The party's log: the ids of each round or training, each training, and each day's count of look-ups.
 Table(
     "asked",
     PARTY,

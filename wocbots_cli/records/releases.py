@@ -35,7 +35,9 @@ def releases(
 @asks_a_crowd
 def promote(
     source: SourceArgument,
-    release: Annotated[int, Argument(metavar="N", help="Its number, from `wocbots releases`.")],
+    release: Annotated[
+        int, Argument(metavar="N", help="Its number, from `wocbots releases`. It needs no --question.")
+    ],
     connection: ConnectionFlags,
     as_json: Json = False,
 ) -> None:
