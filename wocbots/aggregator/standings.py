@@ -49,7 +49,8 @@ class Standings:
     async def of(self, party: str) -> tuple[AgentStanding, ...]:
         """Return the party's agents in each question. Questions are only numbered, since a name tells of the labels."""
         found = []
-        for number, crowd in list(enumerate(crowds_with(party, self._store), 1)) or [(0, None)]:
+        questions: list[tuple[int, Crowd | None]] = [*enumerate(crowds_with(party, self._store), 1)]
+        for number, crowd in questions or [(0, None)]:
             worth = await self._worth(party, crowd) if crowd else None
             found += [
                 AgentStanding(each.name, number, each.state, each.notes, each.version, worth)
