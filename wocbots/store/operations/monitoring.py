@@ -138,13 +138,21 @@ def _cases(texts: Sequence[str], sizes: Sequence[int], numbers: Ints) -> tuple[I
 
 def _outcomes(file: CrowdFile, live: Crowd) -> Floats:
     """Return the decision, the label and the exposure of each outcome (3, outcomes), in the order of the decisions."""
-    columns = ("decision", "label", "exposure")[: 3 if live.labels.exposure else 2]
-    query = f"SELECT {', '.join(columns)} FROM outcomes WHERE +question = :question AND decision IS NOT NULL"
-    rows = file.sql.stream(query, question=file.questions.number_of(live.question))
-    found = np.fromiter(chain.from_iterable(rows), np.float64).reshape(-1, len(columns)).T
-    return np.vstack([found, np.ones((3 - len(columns), found.shape[1]))]).take(
-        found[0].argsort(stable=True), axis=1
-    )
+    source = "FROM outcomes WHERE +question = :question AND decision IS NOT NULL"
+    question = file.questions.number_of(live.question)
+    if live.target.has_classes:  # whole numbers come twice as fast in one text as they do row by row
+        joined = "group_concat({})" if file.sql.dialect == "sqlite" else "string_agg(CAST({} AS TEXT), ',')"
+        columns = ", ".join(map(joined.format, ("decision", "CAST(label AS BIGINT)")))
+        source += (
+            f" AND label BETWEEN 0 AND {live.target.most_classes}"  # an earlier task's label may not fit
+        )
+        texts = file.sql.row(f"SELECT {columns} {source}", question=question)
+        decisions, labels = (np.fromstring(each or "", np.int64, sep=",") for each in texts)
+        found = np.array([decisions, labels, np.ones(len(labels))])
+    else:
+        rows = file.sql.stream(f"SELECT decision, label, exposure {source}", question=question)
+        found = np.fromiter(chain.from_iterable(rows), np.float64).reshape(-1, 3).T
+    return found.take(found[0].argsort(stable=True), axis=1)
 
 
 def _month(name: str, so_far: _MonthSoFar, outcomes: Floats) -> Month:
