@@ -97,7 +97,7 @@ class _Pages:
         """Show the months. The page doesn't refresh itself, since making it reads every decision."""
         aggregator = self._aggregator.about(question)
         report = await aggregator.monitor() if aggregator.store.live else None
-        view = report and await asyncio.to_thread(monitor_view, report)
+        view = await asyncio.to_thread(monitor_view, report) if report else None
         return await self._page(
             "Monitor", question, view=view, notes=report.notes if report else (), is_live=False
         )

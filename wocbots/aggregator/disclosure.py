@@ -9,9 +9,9 @@ from dataclasses import replace
 
 from wocbots.access import EXPLAIN, NAME, REVOKED, Identity, has_grant, read_serial, require_grant
 from wocbots.aggregator.nodes.registry import NodeRegistry
-from wocbots.aggregator.predict.request_drift import DriftedColumn
 from wocbots.crowd.answers import Batch, Status, TrainingReport
 from wocbots.crowd.crowd import Crowd
+from wocbots.crowd.explain.notes import DriftedColumn
 from wocbots.crowd.tally import Verdicts
 from wocbots.crowd.transcript import Transcript
 from wocbots.errors import InputError

@@ -62,7 +62,7 @@ def _worth(live: Crowd, heard: Sequence[tuple[Reported, Figures, Figures]]) -> W
         return None
     reports, together, without = zip(*heard, strict=True)
     gain = main_score_difference(_joined(together), _joined(without), _truth(live, reports), _people(reports))
-    return gain and Worth(gain.difference, gain.low, gain.high, outcomes=count)
+    return Worth(gain.difference, gain.low, gain.high, outcomes=count) if gain else None
 
 
 def _verdicts(crowd: Crowd, reported: Reported, without: str = "") -> Figures:

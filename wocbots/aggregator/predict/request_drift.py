@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from wocbots.crowd.answers import Batch
 from wocbots.crowd.crowd import Crowd
+from wocbots.crowd.explain.notes import DriftedColumn
 from wocbots.data.checks.drift import FEWEST_ROWS, drift_notes
 from wocbots.data.checks.recent_rows import RecentRows
 
@@ -15,18 +16,6 @@ log.addHandler(logging.NullHandler())  # a command has no log, and prints the no
 
 MOST_STREAMS = 256  # past which the one that has been silent longest is dropped
 SILENT_SECONDS = 7 * 86_400  # after which a caller's last requests no longer count as recent
-
-
-class DriftedColumn(NamedTuple):
-    question: str
-    caller: str
-    column: str
-    how: str  # in words that follow the column's name
-
-    @property
-    def note(self) -> str:
-        whose = f" from {self.caller}" if self.caller else ""
-        return f'Column "{self.column}" of recent requests{whose} is unlike the training rows: it {self.how}.'
 
 
 class _Stream(NamedTuple):

@@ -3,6 +3,7 @@
 import warnings
 from collections import Counter
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,20 @@ from wocbots.data.cells import blanks
 from wocbots.errors import VerdictWarning
 
 MOST_NAMED = 10
+
+
+class DriftedColumn(NamedTuple):
+    """A column that is unlike the training rows in one caller's recent requests."""
+
+    question: str
+    caller: str
+    column: str
+    how: str  # in words that follow the column's name
+
+    @property
+    def note(self) -> str:
+        whose = f" from {self.caller}" if self.caller else ""
+        return f'Column "{self.column}" of recent requests{whose} is unlike the training rows: it {self.how}.'
 
 
 class VerdictNotes:
