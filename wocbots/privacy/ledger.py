@@ -1,8 +1,5 @@
 """Each person's privacy loss, worked out from the record of every set of sums that a party was given.
 
-Ids that were ever in one group stay one person. A training that names another group column says afresh who is who, and
-the totals are added up again.
-
 A total compares what happened with a world in which the person had any other labels, and they were never corrected.
 Telling a correction from the opposite correction is not covered.
 """
