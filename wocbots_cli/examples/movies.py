@@ -23,6 +23,14 @@ def movies(
 ) -> None:
     """Build the WoC-Bots paper's table of films from the TMDb and MovieLens downloads.
 
+    TMDb's file is on Kaggle, for non-commercial use with attribution. The MovieLens folder may be ml-latest-small, or
+    MovieLens 20M, which the paper used. Each download comes under its own terms.
+
+    `id` is TMDb's id. `release_year`, `budget`, `runtime` and the columns that begin `tmdb_` come from TMDb. Those that
+    begin `ml_` are MovieLens's ratings, doubled to be out of 10. `vote_average` and `vote_count` combine both sources.
+    `genre_1` and `genre_2` are the first two genres on which the sources agree. `outcome` is 1 if the film earned over
+    twice its budget, and otherwise 0.
+
     \b
     Example:
       wocbots movies tmdb_5000_movies.csv ml-latest-small --out movies.csv
