@@ -66,7 +66,15 @@ class Postgres:
 
     def _run(self, program, *arguments):
         command = [self._programs / program, "--pgdata=data", *arguments]
-        subprocess.run(command, check=True, cwd=self._folder, user=self._user, stdout=subprocess.DEVNULL)
+        if self._user:  # subprocess's own `user` forks, and gRPC aborts a fork that is made during a call
+            command = [
+                "setpriv",
+                f"--reuid={self._user}",
+                f"--regid={self._user}",
+                "--clear-groups",
+                *command,
+            ]
+        subprocess.run(command, check=True, cwd=self._folder, stdout=subprocess.DEVNULL)
 
 
 @contextmanager
