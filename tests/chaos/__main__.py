@@ -8,8 +8,9 @@ from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
-from tests.chaos.checks import CHECKS
-from tests.chaos.faults import PARTIES, plan
+from tests.chaos.checks import CHECKS, REPLICATED_CHECKS, overlaps
+from tests.chaos.faults import PARTIES, plan, replicated_plan
+from tests.chaos.replicated_run import replicated_run
 from tests.chaos.run import run
 
 BREACHES_SHOWN = 10
@@ -19,23 +20,30 @@ def main():
     parser = ArgumentParser(description="Kill, freeze and cut off services while clients use them.")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--faults", type=int, default=1000)
+    parser.add_argument(
+        "--replicated", action="store_true", help="two aggregators on PostgreSQL, and two nodes a party"
+    )
     options, started = parser.parse_args(), time.monotonic()
 
     def show_progress(fault):
         if fault.number % 50 == 0:
             print(f"{time.monotonic() - started:4.0f} s  {fault}", flush=True)
 
+    runner, planner, checks = (
+        (replicated_run, replicated_plan, REPLICATED_CHECKS) if options.replicated else (run, plan, CHECKS)
+    )
     with TemporaryDirectory() as folder:
-        record = run(Path(folder), plan(options.seed, options.faults), options.seed, show_progress)
+        record = runner(Path(folder), planner(options.seed, options.faults), options.seed, show_progress)
     print(f"\nSeed {options.seed}: {options.faults:,} faults in {time.monotonic() - started:.0f} s")
     show_faults(record.faults)
     show_traffic(record)
-    sys.exit(any([show_breaches(check, record) for check in CHECKS]))  # noqa: C419 (each must be shown)
+    show_pauses(record)
+    sys.exit(any([show_breaches(check, record) for check in checks]))  # noqa: C419 (each must be shown)
 
 
 def show_faults(faults):
     def group_of(fault):
-        return "party" if fault.service in PARTIES else fault.service, fault.kind
+        return "party" if fault.group in PARTIES else fault.group, fault.kind
 
     for group, count in sorted(Counter(map(group_of, faults)).items()):
         took = [each.recovered - each.lifted for each in faults if group_of(each) == group]
@@ -53,6 +61,24 @@ def show_traffic(record):
     print(
         "Verdicts by parties absent:", ", ".join(f"{each}: {absences[each]:,}" for each in sorted(absences))
     )
+
+
+def show_pauses(record):
+    """A pause is the time that one request took, with all its retries."""
+
+    def pause_of(told):
+        return told.answered - told.asked
+
+    print(f"Median request: {median(map(pause_of, record.verdicts)) * 1000:.0f} ms")
+    outages = [each for each in record.faults if each.service == "database"]
+    spared = [told for told in record.verdicts if not any(overlaps(told, each) for each in outages)]
+    for what, verdicts in {
+        "": record.verdicts,
+        " while the database was up": spared if outages else [],
+    }.items():
+        if longest := max(verdicts, key=pause_of, default=None):
+            during = ", ".join(str(each) for each in record.faults if overlaps(longest, each))
+            print(f"Longest pause{what}: {pause_of(longest):.1f} s, during {during or 'no fault'}")
 
 
 def show_breaches(check, record):

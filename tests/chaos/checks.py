@@ -18,9 +18,11 @@ class Record:
     faults: list
     verdicts: list
     outcomes: dict  # acknowledged labels, by decision
+    releases: dict  # when each was acknowledged as live
     failures: list  # errors that clients got, and that services logged
     stored: dict  # by decision, after a last kill of the aggregator
     at_rest: dict  # by decision: the probability and confidence from its release, without those it names
+    grace: float = GRACE_SECONDS  # within which each service must recover
 
 
 def nothing_acknowledged_is_lost(record):
@@ -71,25 +73,47 @@ def no_healthy_party_is_called_absent(record):
                 yield f"{party} was healthy for all of {told}"
 
 
+def no_party_is_absent_while_one_replica_of_everything_is_up(record):
+    """The database has no second replica, so its faults excuse an absence. Nothing else does."""
+    outages = _of(record, "database")
+    for told in record.verdicts:
+        if told.away and not any(overlaps(told, each) for each in outages):
+            during = [str(each) for each in record.faults if overlaps(told, each)]
+            yield f"{told} was given during {during}"
+
+
+def no_verdict_comes_from_a_release_that_was_replaced(record):
+    for told in record.verdicts:
+        if later := [
+            number for number, at in record.releases.items() if at < told.asked and number > told.release
+        ]:
+            yield f"{told} was asked for after release {max(later)} was acknowledged"
+
+
 def all_rejoin(record):
     for fault in record.faults:
-        if not fault.recovered <= fault.lifted + GRACE_SECONDS:
-            yield f"no recovery within {GRACE_SECONDS} s of {fault}"
+        if not fault.recovered <= fault.lifted + record.grace:
+            yield f"no recovery within {record.grace} s of {fault}"
 
 
 def no_request_or_service_fails(record):
     yield from record.failures
 
 
-CHECKS = (
+_OF_ANY_RUN = (
     nothing_acknowledged_is_lost,
     each_row_asked_makes_one_decision,
     no_verdict_differs_from_that_at_rest,
-    no_absence_goes_unnamed,
-    no_healthy_party_is_called_absent,
+    no_verdict_comes_from_a_release_that_was_replaced,
     all_rejoin,
     no_request_or_service_fails,
 )
+CHECKS = *_OF_ANY_RUN, no_absence_goes_unnamed, no_healthy_party_is_called_absent
+REPLICATED_CHECKS = *_OF_ANY_RUN, no_party_is_absent_while_one_replica_of_everything_is_up
+
+
+def overlaps(told, fault):
+    return fault.began <= told.answered and told.asked <= fault.recovered
 
 
 def _of(record, *services):

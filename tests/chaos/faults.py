@@ -5,7 +5,8 @@ import signal
 import time
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import cycle, islice
+from functools import partial
+from itertools import cycle, islice, product
 from math import inf
 
 PARTIES = ("registry", "bank", "shop", "bureau")
@@ -20,6 +21,16 @@ BLACK_HOLE = 0.5  # the weight of a party's connection that stays silent for goo
 # Either side of the wait for an agent (1 s), of a stall (1.5 s), and of the heartbeats' lapse (5 s).
 SECONDS = {0.1: 25, 0.4: 25, 0.9: 15, 1.3: 25, 2: 8, 6: 2}
 
+# A replicated run has two of each service but the database. "stop" is SIGTERM and a new start, as in an upgrade.
+REPLICATED_PARTIES = ("bank", "bureau")
+REPLICATED_WEIGHTS = {
+    "party": {"kill": 6, "stop": 4, "freeze": 18, "reset": 16, "silence": 16, "black hole": 1},
+    "aggregator": {"kill": 5, "stop": 4, "freeze": 9, "reset": 7, "silence": 7, "black hole": 1},
+    "database": {"restart": 3, "crash": 3},
+}
+# The longest is past a client's keepalive (8 s), and past the time for which a frozen process keeps its locks.
+REPLICATED_SECONDS = {**SECONDS, 12: 2}
+
 
 @dataclass
 class Fault:
@@ -33,6 +44,11 @@ class Fault:
     in_force: float = inf
     lifted: float = inf
     recovered: float = inf
+
+    @property
+    def group(self):
+        """The service that its process is a replica of."""
+        return self.service.partition("-")[0]
 
     @property
     def alone(self):
@@ -64,8 +80,27 @@ def plan(seed, count):
     ]
 
 
+def replicated_plan(seed, count):
+    """It opens with a death and an upgrade of each kind of service. Each fault is of either replica."""
+    draw, parties = random.Random(seed), cycle(REPLICATED_PARTIES)
+    weights = {
+        (role, kind): each for role, kinds in REPLICATED_WEIGHTS.items() for kind, each in kinds.items()
+    }
+    opening = [*product(["party", "aggregator"], ["kill", "stop"]), ("database", "crash")]
+    faults = []
+    for number in range(1, count + 1):
+        role, kind = opening.pop(0) if opening else draw.choices(list(weights), list(weights.values()))[0]
+        group = next(parties) if role == "party" else role
+        service = group if role == "database" else f"{group}-{draw.randint(1, 2)}"
+        (seconds,) = draw.choices(list(REPLICATED_SECONDS), list(REPLICATED_SECONDS.values()))
+        faults.append(
+            Fault(number, service, kind, 0 if kind == "black hole" else seconds, draw.uniform(0.1, 0.9))
+        )
+    return faults
+
+
 def inflict(fault, cluster):
-    """The aggregator's link is the one from its clients. Each other service's is the one to the aggregator."""
+    """`cluster.links` has, for each service, the forwarders that a fault of the network cuts."""
     fault.began = time.monotonic()
     with KINDS[fault.kind](cluster, fault.service):
         fault.in_force = time.monotonic()
@@ -82,6 +117,22 @@ def _killed(cluster, name):
 
 
 @contextmanager
+def _stopped(cluster, name):
+    cluster.running[name].process.terminate()
+    cluster.running[name].process.wait()
+    cluster.forget(cluster.running[name])
+    yield
+    cluster.restart(name)
+
+
+@contextmanager
+def _database_down(mode, cluster, name):
+    cluster.postgres.stop(mode)
+    yield
+    cluster.postgres.start()
+
+
+@contextmanager
 def _frozen(cluster, name):
     cluster.running[name].process.send_signal(signal.SIGSTOP)
     yield
@@ -90,27 +141,35 @@ def _frozen(cluster, name):
 
 @contextmanager
 def _reset(cluster, name):
-    cluster.links[name].refusing = True
-    cluster.links[name].reset()
+    for link in cluster.links[name]:
+        link.refusing = True
+        link.reset()
     yield
-    cluster.links[name].refusing = False
+    for link in cluster.links[name]:
+        link.refusing = False
 
 
 @contextmanager
 def _silenced(cluster, name):
-    cluster.links[name].flowing.clear()
+    for link in cluster.links[name]:
+        link.flowing.clear()
     yield
-    cluster.links[name].flowing.set()
+    for link in cluster.links[name]:
+        link.flowing.set()
 
 
 @contextmanager
 def _black_holed(cluster, name):
-    cluster.links[name].forget()
+    """Only of the first link. A link to the database relies on TCP's timeouts, which a forwarder defeats."""
+    cluster.links[name][0].forget()
     yield
 
 
 KINDS = {
     "kill": _killed,
+    "stop": _stopped,
+    "restart": partial(_database_down, "fast"),
+    "crash": partial(_database_down, "immediate"),
     "freeze": _frozen,
     "reset": _reset,
     "silence": _silenced,

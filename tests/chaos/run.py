@@ -5,6 +5,7 @@ import time
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import partial
 from math import inf, nan
 
 import grpc
@@ -59,13 +60,16 @@ def run(folder, faults, seed, on_recovery=lambda fault: None):
         client.describe()  # only an aggregator that has answered once is waited for
         traffic = Traffic(client, NEW, seed)
         with traffic.flowing():
-            _carry_out(faults, cluster, traffic, on_recovery)
+            carry_out(faults, cluster, partial(_recovery, cluster, traffic), on_recovery)
         cluster.restart("aggregator")
         cluster.wait_for(*PARTIES)
-        stored = {each.decision: each for each in client.decisions().itertuples(index=False)}
-        at_rest = _at_rest(client, traffic.verdicts)
-        failures = traffic.failures + _logged_errors(cluster)
-    return Record(faults, traffic.verdicts, traffic.outcomes, failures, stored, at_rest)
+        return record_of(faults, traffic, client, PARTIES, logged_errors(cluster))
+
+
+def record_of(faults, traffic, client, parties, errors):
+    stored = {each.decision: each for each in client.decisions().itertuples(index=False)}
+    at_rest, failures = _at_rest(client, traffic.verdicts, parties), traffic.failures + errors
+    return Record(faults, traffic.verdicts, traffic.outcomes, traffic.releases, failures, stored, at_rest)
 
 
 @contextmanager
@@ -73,15 +77,17 @@ def _trained_cluster(folder):
     with ExitStack() as stack:
         cluster, trainer = stack.enter_context(Cluster(folder)), free_address()
         targets = dict.fromkeys([*PARTIES, "aggregator"], cluster.address) | {"arena": cluster.arena}
-        cluster.links = {name: stack.enter_context(closing(Forwarder(to))) for name, to in targets.items()}
+        # The aggregator's link is the one from its clients. Each other service's is the one to the aggregator.
+        links = {name: stack.enter_context(closing(Forwarder(to))) for name, to in targets.items()}
+        cluster.links = {name: [link] for name, link in links.items()}
         # One trainer, so that torch is loaded once.
         cluster.serve("trainer", "trainer", f"--listen={trainer}", *cluster.certs("trainer", "service"))
         cluster.serve_arena()
         in_house = f"--in-house={PARTIES[0]}"
-        cluster.serve_aggregator(f"--arena={cluster.links['arena'].address}", "--patience=1", in_house)
+        cluster.serve_aggregator(f"--arena={links['arena'].address}", "--patience=1", in_house)
         for party, columns in zip(PARTIES, COLUMN_SETS, strict=True):
             EVERYONE[["id", *columns]].to_csv(cluster.file_of(party), index=False)
-            cluster.serve_party(party, f"--join={cluster.links[party].address}", f"--trainer={trainer}")
+            cluster.serve_party(party, f"--join={links[party].address}", f"--trainer={trainer}")
         cluster.running["trainer"].wait_for("listening")
         cluster.wait_for(*PARTIES)
         with cluster.client() as client:
@@ -93,26 +99,26 @@ def _trained_cluster(folder):
 
 
 def _client_of(cluster):
-    return Client(cluster.links["aggregator"].address, certs=cluster.bundle("operator", "operator"))
+    return Client(cluster.links["aggregator"][0].address, certs=cluster.bundle("operator", "operator"))
 
 
-def _carry_out(faults, cluster, traffic, on_recovery):
-    """Services suffer their faults at the same time, but each recovers before its own next one."""
-    turns = Turns()
+def carry_out(faults, cluster, recovery, on_recovery):
+    """Services suffer their faults at the same time, but each recovers before the next one of any replica of it."""
+    turns, groups = Turns(), {each.group for each in faults}
 
-    def afflict(service):
-        for fault in (each for each in faults if each.service == service):
+    def afflict(group):
+        for fault in (each for each in faults if each.group == group):
             time.sleep(fault.pause)
             with turns.of(fault):
                 inflict(fault, cluster)
-                fault.recovered = _recovery(fault, cluster, traffic)
+                fault.recovered = recovery(fault)
             on_recovery(fault)
 
-    with ThreadPoolExecutor(len(cluster.links)) as pool:
-        list(pool.map(afflict, cluster.links))
+    with ThreadPoolExecutor(len(groups)) as pool:
+        list(pool.map(afflict, groups))
 
 
-def _recovery(fault, cluster, traffic):
+def _recovery(cluster, traffic, fault):
     """Two verdicts in turn, since a round from before may yet time out during the first."""
     deadline = fault.lifted + GRACE_SECONDS
     if fault.service == "arena":
@@ -121,7 +127,7 @@ def _recovery(fault, cluster, traffic):
 
 
 def _answer_of_arena(cluster, deadline):
-    address, bundle = cluster.links["arena"].address, load_bundle(cluster.bundle("operator", "operator"))
+    address, bundle = cluster.links["arena"][0].address, load_bundle(cluster.bundle("operator", "operator"))
     with open_channel(Address.parse(address), bundle, ARENA.host) as channel:
         while time.monotonic() < deadline:
             with suppress(grpc.RpcError):
@@ -130,12 +136,12 @@ def _answer_of_arena(cluster, deadline):
     return inf
 
 
-def _at_rest(client, verdicts):
+def _at_rest(client, verdicts, parties):
     alike, found = defaultdict(list), {}
     for each in verdicts:
         alike[each.release, each.away].append(each)
     for (release, away), told in alike.items():
-        if away == set(PARTIES):
+        if away == set(parties):
             answers = [(nan, "no verdict")] * len(told)
         else:
             ids = pd.DataFrame({"id": [each.id for each in told]})
@@ -145,11 +151,11 @@ def _at_rest(client, verdicts):
     return found
 
 
-def _logged_errors(cluster):
+def logged_errors(cluster, expected=()):
     """A line that is not JSON is a traceback, or the last words of a process that ended by itself."""
     return [
         f"{name}: {entry['event']} {entry.get('exc_info', '')}"
         for name, log in cluster.logs.items()
         for entry in log
-        if entry["level"] in ("ERROR", "PLAIN")
+        if entry["level"] in ("ERROR", "PLAIN") and not entry["event"].startswith(expected)
     ]

@@ -6,7 +6,8 @@ from math import inf
 import pytest
 
 from tests.chaos import checks
-from tests.chaos.faults import PARTIES, Fault, plan
+from tests.chaos.faults import PARTIES, Fault, plan, replicated_plan
+from tests.chaos.replicated_run import replicated_run
 from tests.chaos.run import run
 
 pytestmark = pytest.mark.slow
@@ -30,8 +31,17 @@ def test_the_faults_were_felt(record):
     assert len({each.release for each in record.verdicts}) > 1 and record.outcomes
 
 
-def test_a_plan_depends_on_its_seed_alone():
-    assert plan(1, 50) == plan(1, 1000)[:50] != plan(2, 50)
+def test_replicas_hide_deaths_and_upgrades_and_survive_a_crash_of_the_database(tmp_path):
+    record = replicated_run(tmp_path, replicated_plan(SEED, 5), SEED)
+    assert [breach for check in checks.REPLICATED_CHECKS for breach in check(record)] == []
+    assert record.releases and all(
+        any(checks.overlaps(told, each) for told in record.verdicts) for each in record.faults
+    )
+
+
+@pytest.mark.parametrize("planner", [plan, replicated_plan])
+def test_a_plan_depends_on_its_seed_alone(planner):
+    assert planner(1, 50) == planner(1, 1000)[:50] != planner(2, 50)
 
 
 def a_decision_is_dropped(record):
@@ -60,6 +70,10 @@ def the_parties_had_no_faults(record):
     return replace(record, faults=[each for each in record.faults if each.service not in PARTIES])
 
 
+def a_release_is_ignored(record):
+    return replace(record, releases={record.verdicts[0].release + 1: -inf})
+
+
 def a_recovery_is_late(record):
     fault = record.faults[0]
     return replace(record, faults=[replace(fault, recovered=fault.lifted + checks.GRACE_SECONDS + 1)])
@@ -75,6 +89,8 @@ def a_recovery_is_late(record):
         (verdicts_drift, checks.no_verdict_differs_from_that_at_rest),
         (a_dead_party_is_not_named, checks.no_absence_goes_unnamed),
         (the_parties_had_no_faults, checks.no_healthy_party_is_called_absent),
+        (the_parties_had_no_faults, checks.no_party_is_absent_while_one_replica_of_everything_is_up),
+        (a_release_is_ignored, checks.no_verdict_comes_from_a_release_that_was_replaced),
         (a_recovery_is_late, checks.all_rejoin),
     ],
 )

@@ -39,6 +39,7 @@ class Traffic:
     def __init__(self, client, rows, seed):
         self.verdicts, self.failures = [], []
         self.outcomes = {}  # acknowledged labels, by decision
+        self.releases = {}  # when each release that outcomes made live was first acknowledged
         self._client, self._rows, self._seed = client, rows, seed
         self._labels = rows.set_index("id")["default"].to_dict()
         self._stopped = threading.Event()
@@ -85,5 +86,7 @@ class Traffic:
     def _report(self, verdicts):
         if labels := {each.decision: self._labels[each.id] for each in verdicts}:
             frame = pd.DataFrame({"decision": list(labels), "default": list(labels.values())})
-            self._client.report_outcomes(frame, decision_column="decision")
+            receipt = self._client.report_outcomes(frame, decision_column="decision")
+            if receipt.live:
+                self.releases.setdefault(receipt.release, time.monotonic())
             self.outcomes |= labels
