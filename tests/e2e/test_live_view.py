@@ -185,6 +185,9 @@ def test_the_view_follows_a_crowd_from_before_its_training(page, cluster):
         )
 
         client.promote(1)
+        follow(page, "Crowd")
+        expect(page.locator("#worths")).to_contain_text("80 held-out rows")
+        check_layout("view-worths", page, widths=(390, 1280))
         verdicts = client.predict(LOANS[:30], threshold=0.3)
         assert follow(page, "Decisions") == down(30, 6)
         with page.context.new_page() as paused:
