@@ -18,6 +18,7 @@ from benchmarks.peers.rivals import rivals
 from benchmarks.privacy.hidden_labels import score_hidden
 from benchmarks.privacy.label_costs import label_costs, most_rows
 from benchmarks.privacy.matching import matching
+from benchmarks.serving.aggregators import aggregators
 from benchmarks.serving.http_api import http_api
 from benchmarks.serving.postgresql import postgresql
 from benchmarks.serving.scale import scale
@@ -31,6 +32,7 @@ PARTS = (
     "speed",
     "served",
     "http",
+    "aggregators",
     "postgresql",
     "matching",
     "labels",
@@ -87,6 +89,7 @@ def main() -> None:
                 *(() if options.quick else in_process.growth(folder)),
             ],
             "served": lambda: list(served(folder)),
+            "aggregators": lambda: list(aggregators(folder)),
             "http": lambda: list(http_api(folder)),
             "postgresql": lambda: list(postgresql(folder)),
             "matching": lambda: [] if options.quick else list(matching(folder)),

@@ -42,10 +42,10 @@ class Cost:
 
 
 @contextmanager
-def raw_requests(cluster: Cluster, rows: pd.DataFrame) -> Iterator[list[Request]]:
-    """A call to `Predict` for each row."""
+def raw_requests(cluster: Cluster, rows: pd.DataFrame, address: str = "") -> Iterator[list[Request]]:
+    """A call to `Predict` for each row, at this address or else the cluster's."""
     bundle = load_bundle(cluster.bundle("operator", "operator"))
-    with open_channel(Address.parse(cluster.address), bundle, AGGREGATOR.host) as channel:
+    with open_channel(Address.parse(address or cluster.address), bundle, AGGREGATOR.host) as channel:
         predict = aggregator_pb2_grpc.AggregatorServiceStub(channel).Predict
         yield [
             partial(predict, aggregator_pb2.PredictRequest(rows=[row]), timeout=60)
