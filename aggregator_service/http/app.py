@@ -118,7 +118,8 @@ def http_api(aggregator: Aggregator, bundle: Bundle | None) -> FastAPI:
                 callers.admit(request.headers, "Status")
             except DeniedError:
                 cause = "Send a client's token to see why."
-            raise StorageError(f"No decision can be stored. {cause}")
+            what = "No decision can be stored." if aggregator.upkeep.trouble else "It takes no calls yet."
+            raise StorageError(f"{what} {cause}")
         return bodies.Health(status="serving")
 
     @app.get("/openapi.json", name="OpenApi", include_in_schema=False)
