@@ -20,7 +20,7 @@ spec:
             echo "CREATE DATABASE $name OWNER $name"
           done | postgres --single -F
           exec postgres -F -h '*' -l --ssl_cert_file=/tls/tls.crt --ssl_key_file=/tls/tls.key
-      readinessProbe: { exec: { command: [pg_isready] }, periodSeconds: 2 }
+      startupProbe: { exec: { command: [pg_isready] }, periodSeconds: 2, timeoutSeconds: 20, failureThreshold: 150 }
       volumeMounts: [{ name: tls, mountPath: /tls }]
   volumes: [{ name: tls, secret: { secretName: postgres, defaultMode: 0640 } }]
 ---

@@ -57,8 +57,8 @@ def small(python, tmp_path):
 
 
 @pytest.fixture(scope="module")
-def cluster(python, tmp_path_factory):
-    """A full aggregator, and two small nodes. One reads Parquet and the other a workbook."""
+def cluster(python, postgres, tmp_path_factory):
+    """A full aggregator, and two small nodes. One reads Parquet. The other reads a workbook, and has a database."""
     with Cluster(tmp_path_factory.mktemp("cluster")) as cluster:
         ROWS[["id", "age", "area"]].to_parquet(cluster.file_of("driver"))
         with cluster.file_of("garage").open("wb") as workbook:
@@ -66,7 +66,7 @@ def cluster(python, tmp_path_factory):
         cluster.serve_aggregator("--in-house=office")
         with patch.object(sys, "executable", python):
             cluster.serve_party("driver", f"--health-socket={cluster.folder / 'health'}")
-            cluster.serve_party("garage")
+            cluster.serve_party("garage", f"--state={postgres.new_schema()}")
         cluster.wait_for("driver", "garage")
         yield cluster
 
@@ -91,13 +91,14 @@ def test_a_partys_commands_work(cluster, small, tmp_path):
     ROWS[["id", "age"]].to_csv(tmp_path / "driver.csv", index=False)
     with client_for(cluster, "binary") as client:
         client.train(KNOWN, id_column="id", epsilon=NO_NOISE, everyone=True, **TASKS["binary"])
-    address, certs = f"grpc://{cluster.address}", cluster.certs("operator", "operator")
+    address, certs = f"grpc://{cluster.address}", cluster.certs("driver", "party")
     models = cluster.folder / "driver/driver.models"
     for command, expected in {
         ("certs", "request", "driver"): "driver.csr",
         ("check", "driver.csv", "--id=id"): "age",
         ("health", f"unix:{cluster.folder / 'health'}"): "joined",
         ("status", address, "--question=binary", *certs): "driver",
+        ("effects", models, "--report=effects.html"): "age",
         ("asked", models): "training",
     }.items():
         done = small(*command)
@@ -118,14 +119,12 @@ def test_a_command_that_needs_more_says_what_to_install(small, tmp_path, command
     assert missing in said and "`pip install .`" in said and "Traceback" not in said
 
 
-def test_an_in_house_training_says_what_to_install(cluster, python):
+def test_an_in_house_training_says_what_to_install_and_the_party_can_leave(cluster, python, small):
     ROWS[["id", "years"]].to_csv(cluster.file_of("office"), index=False)
     with patch.object(sys, "executable", python):
         cluster.serve_party("office")
     cluster.wait_for("office")
-    try:
-        with client_for(cluster, "in-house") as client, pytest.raises(WocbotsError) as refusal:
-            client.train(KNOWN, id_column="id", target="costly", epsilon=NO_NOISE)
-    finally:
-        cluster.kill("office")
+    with client_for(cluster, "in-house") as client, pytest.raises(WocbotsError) as refusal:
+        client.train(KNOWN, id_column="id", target="costly", epsilon=NO_NOISE)
+    assert "has left" in small("leave", f"grpc://{cluster.address}", *cluster.certs("office", "party")).stdout
     assert "office" in str(refusal.value) and "needs the Python module torch" in str(refusal.value)

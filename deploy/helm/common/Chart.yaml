@@ -2,4 +2,4 @@ apiVersion: v2
 name: common
 description: What the pods of an aggregator and of a party have in common.
 type: library
-version: 0.1.0
+version: 0.3.0
