@@ -10,6 +10,7 @@ spec:
       image: wocbots-test-postgres:1
       imagePullPolicy: Never
       securityContext: { allowPrivilegeEscalation: false, capabilities: { drop: [ALL] } }
+      resources: { requests: { cpu: 200m } } # or it would be the first to starve
       command: [sh, -ec]
       args:
         - |
