@@ -77,6 +77,11 @@ GAME = Identity("game", "service")
 TRAINER = Identity("trainer", "service")
 
 
+def name_of(caller: Identity | None) -> str:
+    """Return the name under which a caller's requests are counted and stored. Trusted callers share the empty one."""
+    return caller.name if caller else ""
+
+
 def has_grant(caller: Identity | None, grant: str) -> bool:
     return caller is None or caller.role == "operator" or grant in caller.grants
 

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import replace
+from functools import partial
 from math import inf
 from time import monotonic
 
@@ -97,9 +98,8 @@ class AggregatorServicer:
     async def Predict(self, request: pb.PredictRequest, context: Context) -> pb.PredictResponse:
         batch = with_terms(Batch(len(request.rows)), request)
         asked = Request(batch, (dict(row.items()) for row in request.rows), deadline=_deadline(context))
-        rounds = await self._aggregator.about(request.question).predict(asked, caller_of(context))
-        verdicts = [pb.Verdict(**vars(each)) for each in verdicts_in(rounds, batch.threshold)]
-        return pb.PredictResponse(verdicts=verdicts, notes=notes_in(rounds))
+        rounds = await self._aggregator.about(request.question).predict(asked, caller := caller_of(context))
+        return await self._aggregator.compute(partial(_spelled, rounds, batch.threshold), batch.rows, caller)
 
     async def PredictBatch(
         self, request: pb.PredictBatchRequest, context: Context
@@ -312,6 +312,13 @@ def unpack_outcomes(request: pb.ReportOutcomesRequest, labels: Labels) -> Outcom
 
 def _require_few(items: Sequence[object], noun: str) -> None:
     limits.require_within(len(items), limits.ROWS_A_REQUEST, f"{noun} in one request", "Send them in parts.")
+
+
+def _spelled(rounds: Sequence[Decided], threshold: float | None) -> pb.PredictResponse:
+    response = pb.PredictResponse(notes=notes_in(rounds))
+    for verdict in verdicts_in(rounds, threshold):
+        response.verdicts.add(**vars(verdict))
+    return response
 
 
 def _packed(rounds: Sequence[Decided]) -> pb.PredictStreamResponse:

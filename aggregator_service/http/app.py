@@ -10,7 +10,6 @@ from fastapi.security import HTTPBearer
 from aggregator_service.http import bodies, errors
 from aggregator_service.http.guard import Callers, GuardedRoute
 from wocbots.aggregator.aggregator import Aggregator
-from wocbots.aggregator.predict.request_batch import MOST_ROWS
 from wocbots.aggregator.predict.verdicts import notes_in, verdicts_in
 from wocbots.crowd.answers import Decision, Receipt, Status
 from wocbots.crowd.explain.explanation import Explanation
@@ -77,8 +76,7 @@ def http_api(aggregator: Aggregator, bundle: Bundle | None) -> FastAPI:
         """Give a verdict on each row. Unless the request is a what-if, each is stored as a decision first."""
         rounds = await aggregator.about(body.question).predict(body.request(key), request.state.caller)
         spelled = verdicts_in(rounds, body.threshold)
-        # Spelling out a big table takes long enough to hold up other callers.
-        verdicts = list(spelled) if len(body.rows) < MOST_ROWS else await asyncio.to_thread(list, spelled)
+        verdicts = await aggregator.compute(lambda: list(spelled), len(body.rows), request.state.caller)
         return bodies.PredictResponse(verdicts=verdicts, notes=list(notes_in(rounds).values()))
 
     @app.post("/v1/outcomes", name="ReportOutcomes", summary="Report outcomes", **terms)

@@ -1,7 +1,6 @@
 """The HTTP API answers as gRPC does, and refuses a bad request in one form."""
 
 import socket
-from dataclasses import replace
 from urllib.parse import urlsplit
 
 import grpc
@@ -227,7 +226,7 @@ def test_a_body_that_states_no_length_has_the_same_limit(fronts):
 
 def test_a_busy_aggregator_says_when_to_try_again(fronts, monkeypatch):
     aggregator = fronts.consortium.aggregator
-    monkeypatch.setattr(aggregator, "_options", replace(aggregator._options, most_requests=0))
+    monkeypatch.setattr(aggregator.requests, "most", 0)
     response = fronts.call("/v1/predict", {"rows": [ROW]})
     assert (error_in(response)[0], response.headers["Retry-After"]) == (429, "1")
 

@@ -1,3 +1,4 @@
+import asyncio
 import re
 import shutil
 import sqlite3
@@ -17,6 +18,7 @@ from wocbots.store.crowd import file as crowd_file
 from wocbots.store.crowd.decisions import Origin
 from wocbots.store.operations.history_export import export_history
 from wocbots.store.sqlite_access import old_bytes
+from wocbots.store.store import Store
 
 NEW = loans(1300, 1)
 GONE = "c1-000007"
@@ -71,8 +73,8 @@ def test_an_id_leaves_no_trace_and_the_others_stay_as_they_were(location, tmp_pa
         with pytest.raises(NotFoundError):
             crowd.explain(**subject)
     export_history(path, tmp_path / "history.db", [], 10**6 if rules == "deliberate" else 5)
-    with crowd_file.writing(path) as file, file.transaction():
-        file.decisions.index.catch_up()
+    while asyncio.run(Store.at_rest(path).index_round()):
+        pass
     assert not (files_holding(tmp_path, GONE) or holders_of(path, GONE))
 
 

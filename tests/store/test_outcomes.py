@@ -52,10 +52,12 @@ def decide(file, frame):
 
 def take(file, outcomes, reweight=True):
     with file.transaction():
-        receipt = plan_intake(file, outcomes).write(file, "bank")
+        for write in (intake := plan_intake(file, outcomes)).writes("bank"):
+            write(file)
+        file.outcomes.move_to_end(file.outcomes.out_of_order())
         if reweight and (reweighting := changes.after_outcomes(file)):
             reweighting.write(file)
-    return receipt
+    return intake.receipt
 
 
 def report(file, frame, flip=False, recurring=None, decisions=(), reweight=True):
@@ -240,7 +242,11 @@ def test_a_big_round_is_found_by_id_alike_before_and_after_it_is_indexed(opened)
     decide(file, big[5:6])
     asked, expected = big["id"][[5, 1400]], {big["id"][5]: [1701, 206, 6], big["id"][1400]: [1601]}
     assert file.decisions.index.backlog() == 1 and file.decisions.index.decisions_on(asked) == expected
-    file.decisions.index.catch_up()
+    number, question, entries = file.decisions.index.oldest_unindexed()
+    for part in (entries[:-1], entries):  # the first try is cut short
+        file.decisions.index.insert(question, part)
+        assert file.decisions.index.decisions_on(asked) == expected
+    file.decisions.index.remove_round(number)
     assert file.decisions.index.backlog() == 0 and file.decisions.index.decisions_on(asked) == expected
 
 

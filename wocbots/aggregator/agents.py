@@ -11,6 +11,7 @@ from wocbots.aggregator.nodes.node import BLANK_RECORD, Access, Node
 from wocbots.aggregator.nodes.nodes import Nodes
 from wocbots.aggregator.nodes.replicas import differences, in_service, statuses
 from wocbots.aggregator.predict.coordinator import Coordinator, RoundOptions
+from wocbots.aggregator.predict.fair_share import Turns
 from wocbots.aggregator.predict.request_batch import Decided
 from wocbots.aggregator.predict.requests import Request
 from wocbots.crowd.agent import Agent
@@ -24,6 +25,7 @@ from wocbots.store.store import Store
 
 T = TypeVar("T")
 
+THREADS = 4  # that work for callers at once
 REJOIN_SECONDS = 10  # the most that a promotion waits for nodes, just after start-up
 
 
@@ -55,8 +57,8 @@ class Agents(ABC):
         """Return the agents that no round here can reach."""
         return ()
 
-    async def compute(self, work: Callable[[], T], slow: bool = True) -> T:
-        """Do some work without holding up other requests."""
+    async def compute(self, work: Callable[[], T], caller: str = "", slow: bool = True) -> T:
+        """Do some of a caller's work without holding up other requests."""
         return work()
 
     async def settle(self, crowd: Crowd) -> None:  # noqa: B027
@@ -108,12 +110,11 @@ class NodeAgents(Agents):
     def __init__(self, nodes: Nodes, options: RoundOptions) -> None:
         self._registry = nodes.registry
         self._coordinator = Coordinator(nodes, options)
+        self._threads = Turns(THREADS)
         self.required = nodes.registry.required
 
     async def decide(self, crowd: Crowd, request: Request, caller: Identity | None) -> list[Decided]:
-        if request.may_defer:
-            await self._coordinator.match_ahead(crowd, request.batch, request.deadline)
-        return await self._coordinator.decide(crowd, request.batch, caller, request.deadline)
+        return await self._coordinator.decide(crowd, request, caller)
 
     def whereabouts(self, crowd: Crowd | None) -> tuple[Sequence[Member], Sequence[str]]:
         absent = self._registry.absent(crowd) if crowd else {}
@@ -129,8 +130,11 @@ class NodeAgents(Agents):
                 "Start each such node with the models and columns that it had for that release."
             )
 
-    async def compute(self, work: Callable[[], T], slow: bool = True) -> T:
-        return await asyncio.to_thread(work) if slow else work()
+    async def compute(self, work: Callable[[], T], caller: str = "", slow: bool = True) -> T:
+        if not slow:
+            return work()
+        async with self._threads.turn(caller):
+            return await asyncio.to_thread(work)
 
     async def settle(self, crowd: Crowd) -> None:
         await self._registry.settle(crowd, REJOIN_SECONDS)

@@ -2,19 +2,21 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping, Sequence
+from contextlib import nullcontext
 from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import TypeVar
 
-from wocbots.access import EXPLAIN, Identity, has_grant, require_allowed
+from wocbots.access import EXPLAIN, Identity, has_grant, name_of, require_allowed
 from wocbots.aggregator import disclosure
 from wocbots.aggregator.agents import Agents, InProcessAgents, NodeAgents
 from wocbots.aggregator.nodes.erasures import Erasures
 from wocbots.aggregator.nodes.nodes import Nodes
 from wocbots.aggregator.peers import Peers
 from wocbots.aggregator.predict.coordinator import RoundOptions
+from wocbots.aggregator.predict.fair_share import RequestLimit
 from wocbots.aggregator.predict.request_batch import Decided
 from wocbots.aggregator.predict.request_drift import RequestDrift
 from wocbots.aggregator.predict.requests import Request
@@ -33,7 +35,7 @@ from wocbots.crowd.tally import exposures_behind
 from wocbots.data.arrays import Floats, Ints
 from wocbots.data.few_rows import FEW
 from wocbots.data.ids.canonical import read_id, read_named_ids
-from wocbots.errors import BusyError, DeniedError, InputError, StateError, StorageError, UnavailableError
+from wocbots.errors import DeniedError, InputError, StateError, StorageError, UnavailableError
 from wocbots.logs import note_round
 from wocbots.monitoring.report import MonitorReport
 from wocbots.privacy.budget import MAX_EPSILON
@@ -41,6 +43,8 @@ from wocbots.privacy.noise import Noise, with_noise
 from wocbots.store.store import Store
 
 log = logging.getLogger(__name__)
+
+T = TypeVar("T")
 
 CHUNK_BYTES = 2**20
 CONFIRM_SECONDS = 30  # for which `forget` waits on the parties that are present
@@ -79,7 +83,7 @@ class Aggregator:
         self._agents: Agents = NodeAgents(nodes, options.rounds) if nodes else InProcessAgents(store)
         self._peers = Peers(store, self.nodes, options.name, _shared_flags(options, self.nodes))
         self._changes = Changes(store, self._agents, self._peers, options.approve_changes)
-        self._requests: set[object] = set()  # under way, on any question
+        self.requests = RequestLimit(options.most_requests)  # on all questions together
         self._privacy = Privacy(
             options.max_epsilon, options.noise, options.upkeep.machine.time, nodes is not None
         )
@@ -137,32 +141,32 @@ class Aggregator:
         await self._enter(caller, "Predict")
         disclosure.require_whole_crowd(caller, request.batch.without)
         disclosure.require_live(caller, request.batch.release, self.store.live)
-        with self._counting_request():
+        compute = partial(self.compute, rows=request.batch.rows, caller=caller)
+        with self.requests.counting(name_of(caller)):
             crowd = await self.store.release(request.batch.release)
             if request.batch.threshold:
                 crowd.target.require_yes_or_no("A threshold")
             description = answers.describe(crowd, [*request.batch.without, *self._agents.never_asked(crowd)])
-            batch = await self._agents.compute(
-                partial(request.read, description), slow=request.batch.rows > FEW
-            )
+            batch = await compute(partial(request.read, description))
             rounds = await self._agents.decide(crowd, replace(request, batch=batch), caller)
             note_round(rounds[-1].log_id)
             if batch.threshold and batch.threshold != crowd.threshold:
-                at_threshold = (partial(each.at_threshold, batch.threshold) for each in rounds)
-                rounds = [await self._agents.compute(each, slow=batch.rows > FEW) for each in at_threshold]
+                rounds = [await compute(partial(each.at_threshold, batch.threshold)) for each in rounds]
             if batch.reasons:
                 exact = has_grant(caller, EXPLAIN)
-                rounds = [
-                    await self._agents.compute(partial(each.with_reasons, batch, exact)) for each in rounds
-                ]
+                rounds = [await compute(partial(each.with_reasons, batch, exact)) for each in rounds]
             if batch.is_recorded:
-                rounds = await record(self.store, self._agents, batch, _name_of(caller), rounds)
-        if drift := self.drift.notes(crowd, batch, _name_of(caller)):
+                rounds = await record(self.store, self._agents, batch, name_of(caller), rounds)
+        if drift := self.drift.notes(crowd, batch, name_of(caller)):
             rounds[0] = rounds[0].with_notes(drift)
         return [
             replace(each, verdicts=disclosure.verdicts_for(caller, each.verdicts, each.crowd))
             for each in rounds
         ]
+
+    async def compute(self, work: Callable[[], T], rows: int, caller: Caller) -> T:
+        """Do a caller's work on so many rows. Unless they are few, it waits its turn, and runs on a thread."""
+        return await self._agents.compute(work, name_of(caller), slow=rows > FEW)
 
     async def explain(self, request: Request, caller: Caller = None) -> Explanation:
         """Explain the verdict that one row would get now."""
@@ -174,7 +178,7 @@ class Aggregator:
         story = partial(
             explain, each.crowd, each.transcript, 0, each.ids[0], batch.threshold, batch.reasons, table
         )
-        return await self._agents.compute(story)
+        return await self._agents.compute(story, name_of(caller))
 
     async def replay(self, subject: str | int, caller: Caller = None) -> Explanation:
         """Explain a stored decision: the latest on an id, or the one with a number."""
@@ -269,7 +273,8 @@ class Aggregator:
         """Return the effects of the columns that come with each request. No node is asked."""
         await self._enter(caller, "ShowEffects")
         crowd = await self.store.release(release)
-        return await self._agents.compute(partial(crowd_effects, crowd, await self.store.models(crowd)))
+        models = await self.store.models(crowd)
+        return await self._agents.compute(partial(crowd_effects, crowd, models), name_of(caller))
 
     async def count_trained(self, fingerprints: Ints, release: int = 0, caller: Caller = None) -> int:
         await self._enter(caller, "CountTrained")
@@ -277,17 +282,17 @@ class Aggregator:
 
     async def report_outcomes(self, report: answers.OutcomeReport, caller: Caller = None) -> answers.Receipt:
         await self._enter(caller, "ReportOutcomes")
-        return await self._changes.take_outcomes(report, _name_of(caller))
+        return await self._changes.take_outcomes(report, name_of(caller))
 
     async def promote(self, release: int, caller: Caller = None) -> int:
         """Make a release live. Return the release that was live until now, or 0."""
         await self._enter(caller, "Promote")
-        return await self._changes.promote(release, _name_of(caller))
+        return await self._changes.promote(release, name_of(caller))
 
     async def remove(self, name: str, caller: Caller = None) -> answers.Removal:
         await self._enter(caller, "Remove")
         async with self.trainings.kept_out():
-            return await self._changes.remove(name, _name_of(caller))
+            return await self._changes.remove(name, name_of(caller))
 
     async def standing(self, caller: Caller) -> answers.PartyStanding:
         """Tell the party that calls how its own agents stand, and what it is worth."""
@@ -319,10 +324,10 @@ class Aggregator:
         async with self.trainings.kept_out():  # a training would store the ids that it began with
             await self._peers.withdraw(erasure=True)
             forgotten = await self.store.forget(
-                read_named_ids(ids), _name_of(caller), self._erasures.joined_parties, names
+                read_named_ids(ids), name_of(caller), self._erasures.joined_parties, names
             )
         log.info(
-            "ids forgotten", extra={"ids": len(ids), "removed": forgotten.summary, "by": _name_of(caller)}
+            "ids forgotten", extra={"ids": len(ids), "removed": forgotten.summary, "by": name_of(caller)}
         )
         assert forgotten.receipt
         await self._erasures.deliver(forgotten.receipt.awaited, CONFIRM_SECONDS)
@@ -341,7 +346,7 @@ class Aggregator:
         """Delete the crowd's own models of old releases, but for the newest `keep` versions. Return how many went."""
         await self._enter(caller, "Prune")
         count = await self.store.delete_old_models(keep)
-        log.info("old models deleted", extra={"versions": count, "by": _name_of(caller)})
+        log.info("old models deleted", extra={"versions": count, "by": name_of(caller)})
         return count
 
     async def backup(self, caller: Caller = None) -> AsyncIterator[bytes]:
@@ -350,7 +355,7 @@ class Aggregator:
         with await asyncio.shield(self.store.copy()) as file:
             while chunk := await asyncio.to_thread(file.read, CHUNK_BYTES):
                 yield chunk
-        log.info("backup sent", extra={"by": _name_of(caller)})
+        log.info("backup sent", extra={"by": name_of(caller)})
 
     async def shut_out(self, name: str, serial: str, lift: bool, caller: Caller) -> set[str]:
         """Refuse the calls of a name or of one certificate, or take them again. Return all that are now refused."""
@@ -384,17 +389,6 @@ class Aggregator:
         """Return whether the crowd is in a database that can't be used now. Asking it would wait for its return."""
         return self.store.is_shared and bool(self.upkeep.trouble)
 
-    @contextmanager
-    def _counting_request(self) -> Iterator[None]:
-        """Refuse one request too many before any work is done on it."""
-        count, most = len(self._requests) + 1, self._options.most_requests
-        limits.require_within(count, most, "requests at once", "Try again shortly.", BusyError)
-        self._requests.add(request := object())
-        try:
-            yield
-        finally:
-            self._requests.remove(request)
-
 
 def _shared_flags(options: AggregatorOptions, nodes: Nodes) -> dict[str, str]:
     """Return the settings by which two aggregators would treat the same call differently."""
@@ -407,7 +401,3 @@ def _shared_flags(options: AggregatorOptions, nodes: Nodes) -> dict[str, str]:
         "--require": sorted(nodes.registry.required),
     }
     return {flag: str(value) for flag, value in flags.items()}
-
-
-def _name_of(caller: Caller) -> str:
-    return caller.name if caller else ""

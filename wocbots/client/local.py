@@ -124,4 +124,5 @@ class LocalCrowd(CrowdSource):
                 table[rows.labels.exposure] = rows.sampling.exposures[chosen]
             batch = Batch(len(chosen), [ids[row] for row in chosen], table, times=times)
             await self._aggregator.predict(Request(batch, is_parsed=True), self._user)
-            await self._store.index_rounds()
+            while await self._store.index_round():
+                pass

@@ -1,11 +1,8 @@
 """Running a gRPC server, with health, reflection and the guard."""
 
 import asyncio
-import ctypes
 import logging
-import platform
-import signal
-from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping
+from collections.abc import AsyncIterator, Callable, Collection, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
@@ -35,8 +32,6 @@ _OPTIONS = [
     ("grpc.http2.min_ping_interval_without_data_ms", 4000),  # our clients ping every five seconds
 ]
 GRACE_SECONDS = 2
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # as in mallopt(3)
-REUSED_BYTES = 30 * 2**20
 
 
 @dataclass(frozen=True)
@@ -75,29 +70,6 @@ async def serving(
         with suppress(TimeoutError):
             await asyncio.wait_for(guard.until_idle(), service.drain_seconds)
         await asyncio.gather(stopping, server.stop(GRACE_SECONDS))
-
-
-def run_until_stopped(main: Callable[[], Awaitable[None]]) -> None:
-    """Run a service's main coroutine. SIGTERM or Ctrl-C cancels it, so that its `finally` blocks run."""
-
-    async def stoppable() -> None:
-        task = asyncio.ensure_future(main())
-        for stop in (signal.SIGTERM, signal.SIGINT):
-            asyncio.get_running_loop().add_signal_handler(stop, lambda: task.cancelling() or task.cancel())
-        await asyncio.wait([task])
-        if not task.cancelled():
-            task.result()
-
-    _keep_freed_memory()
-    asyncio.run(stoppable())
-
-
-def _keep_freed_memory() -> None:
-    """Have glibc reuse the buffers of big messages. Asking the system for new pages adds an eighth to a big round."""
-    if platform.libc_ver()[0] == "glibc":
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(M_MMAP_THRESHOLD, REUSED_BYTES)
-        mallopt(M_TRIM_THRESHOLD, 2 * REUSED_BYTES)
 
 
 def _bind(server: grpc.aio.Server, listen: Address, bundle: Bundle | None) -> int:

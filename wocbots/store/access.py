@@ -1,6 +1,6 @@
 """What the store's operations need of a database: transactions, locks, and word of other aggregators' changes."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from typing import NamedTuple, Protocol, TypeVar
 
@@ -10,6 +10,13 @@ from wocbots.store.location import Location
 
 T = TypeVar("T")
 Work = Callable[[CrowdFile], T]
+
+ROWS_A_WRITE = 1000  # of a big job, since decisions wait for each of its transactions
+
+
+def in_parts(rows: Sequence[T]) -> Iterator[Sequence[T]]:
+    """Yield a big job's rows, as many at a time as one transaction may write."""
+    return (rows[start : start + ROWS_A_WRITE] for start in range(0, len(rows), ROWS_A_WRITE))
 
 
 class Standing(NamedTuple):

@@ -20,8 +20,9 @@ from wocbots.data.spelling import fold
 from wocbots.errors import InputError, counted
 from wocbots.privacy.ledger import Entry
 from wocbots.store import backups
-from wocbots.store.access import Access, Standing, Work
+from wocbots.store.access import Access, Standing, Work, in_parts
 from wocbots.store.at_rest import AtRest
+from wocbots.store.crowd import id_index
 from wocbots.store.crowd.decisions import NewRound, Origin, StoredRound
 from wocbots.store.crowd.file import CrowdFile, no_live_release, writing
 from wocbots.store.crowd.questions import find_question
@@ -262,8 +263,19 @@ class Store:
         """Count the big rounds whose ids wait to be indexed."""
         return await self._read(lambda file: file.decisions.index.backlog())
 
-    async def index_rounds(self, most: int = ALL) -> None:
-        await self._write(lambda file: file.decisions.index.catch_up(most))
+    async def index_round(self) -> bool:
+        """Index the backlog's first round, a part at a time, and return whether there was one."""
+
+        def insert(question: int, entries: Sequence[id_index.Entry], file: CrowdFile) -> None:
+            file.decisions.index.insert(question, entries)
+
+        async with self._access.turn():  # or an id that is erased meanwhile would come back
+            if found := await self._read(lambda file: file.decisions.index.oldest_unindexed()):
+                number, question, entries = found
+                for part in in_parts(entries):
+                    await self._write(partial(insert, question, part))
+                await self._write(lambda file: file.decisions.index.remove_round(number))
+        return bool(found)
 
     # Outcomes. Each change is worked out by reading, so that it doesn't hold up the writer. Use `changing`.
 
@@ -271,8 +283,13 @@ class Store:
     answered_ids = _reads(outcome_intake.answered_ids)
 
     async def take_outcomes(self, report: OutcomeReport, by: str) -> Receipt:
+        """Check a whole report, and then store it in parts. If that is cut short, sending it again completes it."""
         intake = await self._read(partial(outcome_intake.plan_intake, report=report))
-        return await self._write(partial(intake.write, by=by))
+        for write in intake.writes(by):
+            await self._write(write)
+        for part in in_parts(await self._read(lambda file: file.outcomes.out_of_order())):
+            await self._write(partial(outcome_intake.move_to_end, part))
+        return intake.receipt
 
     async def reweight(self, live: bool = True) -> Receipt | None:
         """Make a release of the outcomes that are not yet counted. Return None if there are none."""

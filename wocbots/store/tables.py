@@ -67,7 +67,14 @@ for _each in CROWD, PARTY:
 
 # Releases
 
-Table("questions", CROWD, _key("number"), Column("name", TEXT, unique=True), Column("decisions", INT))
+# An outcome has been counted by a reweighting unless its `unweighed` is above its question's `weighed`.
+Table(
+    "questions",
+    CROWD,
+    _key("number"),
+    Column("name", TEXT, unique=True),
+    *_columns(decisions=INT, weighed=INT),
+)
 # A row for each change of agents: JSON with the settings, labels, columns, agents and pool. It holds no id.
 Table("crowds", CROWD, _key("id"), Column("crowd", TEXT), sqlite_autoincrement=True)
 # A row for each release, whose number is `version`, with its records and weights as JSON.

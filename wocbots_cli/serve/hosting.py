@@ -110,8 +110,8 @@ class Hosting:
 
         from wocbots.logs import start_logging
         from wocbots.rpc.metrics import report_days_left, serve_metrics
+        from wocbots.rpc.runtime import run_until_stopped
         from wocbots.rpc.security.tls import load_bundle
-        from wocbots.rpc.server import run_until_stopped
 
         bundle = load_bundle(self.certs)
         start_logging(service, self.log_level)

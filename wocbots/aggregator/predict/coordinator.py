@@ -1,4 +1,7 @@
-"""Taking requests through rounds with the agents on the nodes."""
+"""Taking requests through rounds with the agents on the nodes.
+
+Small rounds, big rounds and the matching of new ids each have their own places, so that none waits for another kind.
+"""
 
 import asyncio
 import logging
@@ -6,17 +9,20 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from itertools import count
 from time import monotonic
 from uuid import uuid4
 
 from prometheus_client import Counter
 
-from wocbots.access import EXPLAIN, Identity, has_grant
+from wocbots.access import EXPLAIN, Identity, has_grant, name_of
 from wocbots.aggregator.disclosure import require_present_time, requiring
-from wocbots.aggregator.nodes.id_matching import IDS_A_CALL, blind_nodes
+from wocbots.aggregator.nodes.id_matching import blind_nodes
 from wocbots.aggregator.nodes.link import RemoteLink
 from wocbots.aggregator.nodes.nodes import Nodes
+from wocbots.aggregator.predict.fair_share import Turns
 from wocbots.aggregator.predict.request_batch import MOST_ROWS, Decided, RequestBatch
+from wocbots.aggregator.predict.requests import Request
 from wocbots.aggregator.predict.shuffled_rounds import hold_shuffled
 from wocbots.crowd.answers import Batch
 from wocbots.crowd.crowd import Crowd
@@ -24,12 +30,14 @@ from wocbots.crowd.round import hold_round
 from wocbots.crowd.rules.registry import rules_of
 from wocbots.crowd.tally import tally
 from wocbots.crowd.transcript import Transcript
+from wocbots.data.few_rows import FEW
 from wocbots.errors import AgentError
 from wocbots.logs import note_round
 
 log = logging.getLogger(__name__)
 
-ROUNDS_AT_ONCE = 4
+ROUNDS_AT_ONCE = 4  # of those that requests share
+BIG_STEPS_AT_ONCE = 2  # of each other kind
 LEAST_TIMEOUT = 1.0  # seconds to wait for an agent, however near a client's deadline is
 
 _RERUNS = Counter("wocbots_rounds_run_again", "Rounds run again because an agent failed", ["agent"])
@@ -52,42 +60,51 @@ class Coordinator:
     def __init__(self, nodes: Nodes, options: RoundOptions) -> None:
         self._nodes, self._registry = nodes, nodes.registry
         self._options = options
-        self._rounds_at_once = asyncio.Semaphore(ROUNDS_AT_ONCE)
+        self._small_rounds = Turns(ROUNDS_AT_ONCE)
+        self._big_rounds, self._matching_steps = Turns(BIG_STEPS_AT_ONCE), Turns(BIG_STEPS_AT_ONCE)
+        self._matchings = count()  # which go to a party's nodes in turn
         self._latest: dict[str, RequestBatch] = {}  # by question, of those that other requests may join
 
-    async def match_ahead(self, crowd: Crowd, batch: Batch, deadline: float) -> None:
-        """Take one step with a big batch's new ids, and defer it if any are left. Its round will name who fails."""
-        if batch.rows <= IDS_A_CALL:
-            return
-        timeout = self._timeout(deadline)
+    async def decide(self, crowd: Crowd, request: Request, caller: Identity | None) -> list[Decided]:
+        """Return the verdicts of each round that the request took."""
+        batch, deadline = request.batch, request.deadline
+        crowd = await self._nodes.settle(crowd, (deadline - monotonic()) / 2)
+        require_present_time(caller, batch, crowd, self._registry)
+        if batch.rows > FEW:
+            await self._match_ahead(crowd, request, name_of(caller))
+        if batch.rows < MOST_ROWS:
+            with suppress(AgentError):  # another request's rows may be the cause, so this one tries alone
+                return [await self._batch_for(crowd, batch, caller, deadline).join(batch, deadline)]
+        whole = await RequestBatch(crowd, partial(self._decide, caller)).join(batch, deadline)
+        size = crowd.rows_a_round
+        return [whole.take(slice(start, start + size)) for start in range(0, batch.rows, size)]
+
+    async def _match_ahead(self, crowd: Crowd, request: Request, caller: str) -> None:
+        """Match all but a few of the new ids, so that they hold up no round. The round will name who fails.
+
+        A request that may be deferred takes just one step.
+        """
+        batch, timeout = request.batch, self._timeout(request.deadline)
         away = {*self._registry.absent(crowd, timeout), *rules_of(crowd).excluded(crowd, batch.without)}
         present = [agent.name for agent in crowd.agents if agent.party and agent.name not in away]
-        chosen = self._registry.choose(crowd, timeout, turn=next(self._registry.turns))
+        chosen = self._registry.choose(crowd, timeout, turn=next(self._matchings))
         blind = blind_nodes({name: chosen[name] for name in present})
         while blind:
             try:
                 steps = self._nodes.matcher.begin(blind, batch.ids, timeout).progress()
-                if await anext(steps, 0) and (left := await anext(steps, 0)):
-                    raise DeferredError(left)
+                left = await anext(steps, 0)
+                while left > FEW:
+                    async with self._matching_steps.turn(caller):
+                        left = await anext(steps, 0)
+                    if left > FEW and request.may_defer:
+                        raise DeferredError(left)
                 return
             except AgentError as failure:
                 blind = {node: name for node, name in blind.items() if name != failure.agent}
 
-    async def decide(
+    def _batch_for(
         self, crowd: Crowd, batch: Batch, caller: Identity | None, deadline: float
-    ) -> list[Decided]:
-        """Return the verdicts of each round that the batch took."""
-        crowd = await self._nodes.settle(crowd, (deadline - monotonic()) / 2)
-        require_present_time(caller, batch, crowd, self._registry)
-        may_explain = has_grant(caller, EXPLAIN)
-        if batch.rows < MOST_ROWS:
-            with suppress(AgentError):  # another request's rows may be the cause, so this one tries alone
-                return [await self._batch_for(crowd, batch, may_explain, deadline).join(batch, deadline)]
-        whole = await RequestBatch(crowd, partial(self._decide, may_explain)).join(batch, deadline)
-        size = crowd.rows_a_round
-        return [whole.take(slice(start, start + size)) for start in range(0, batch.rows, size)]
-
-    def _batch_for(self, crowd: Crowd, batch: Batch, may_explain: bool, deadline: float) -> RequestBatch:
+    ) -> RequestBatch:
         """Return the batch to join. Requests share one only if they ask alike, and would wait about as long."""
         kind = (
             bool(batch.ids),
@@ -96,26 +113,27 @@ class Coordinator:
             bool(batch.reasons),
             list(batch.without),
             batch.is_recorded,
-            may_explain,
+            has_grant(caller, EXPLAIN),
             round(self._timeout(deadline)),
         )
         latest = self._latest.get(crowd.question)
         if not (latest and latest.admits(crowd, kind, batch.rows)):
-            latest = RequestBatch(crowd, partial(self._decide, may_explain), kind, after=latest)
+            latest = RequestBatch(crowd, partial(self._decide, caller), kind, after=latest)
             self._latest[crowd.question] = latest
         return latest
 
     def _timeout(self, deadline: float) -> float:
         return min(max((deadline - monotonic()) / 4, LEAST_TIMEOUT), self._options.timeout)
 
-    async def _decide(self, may_explain: bool, requests: RequestBatch) -> Decided:
+    async def _decide(self, caller: Identity | None, requests: RequestBatch) -> Decided:
+        """Hold the rounds, in the turn of the `caller` whose request came first."""
         note_round(log_id := uuid4().hex)
-        async with self._rounds_at_once:
-            batch, hold = requests.begin(), partial(self._hold, requests, may_explain)
+        async with (self._big_rounds if requests.is_big else self._small_rounds).turn(name_of(caller)):
+            batch, hold = requests.begin(), partial(self._hold, requests, has_grant(caller, EXPLAIN))
             has_parties = bool(batch.ids) and any(agent.party for agent in requests.crowd.agents)
             transcript = await hold_shuffled(batch, requests.crowd.rows_a_round, hold, has_parties)
-        count = partial(tally, requests.crowd, transcript, batch.table)
-        tallied = count() if batch.rows < MOST_ROWS else await asyncio.to_thread(count)
+            counting = partial(tally, requests.crowd, transcript, batch.table)
+            tallied = await asyncio.to_thread(counting) if requests.is_big else counting()
         return Decided(
             requests.crowd, list(batch.ids) or [""] * batch.rows, transcript, tallied.verdicts, log_id
         )

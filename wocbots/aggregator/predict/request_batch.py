@@ -14,7 +14,7 @@ from wocbots.crowd.tally import Verdicts, tally
 from wocbots.crowd.transcript import Transcript
 from wocbots.data.cells import stacked
 
-MOST_ROWS = 1000  # in a shared round
+MOST_ROWS = 1000  # a shared round has fewer
 # The longest wait for the previous batch. Waiting lets a burst of requests share a few full rounds.
 FILL_SECONDS = 0.1
 
@@ -79,8 +79,12 @@ class RequestBatch:
     def shared(self) -> bool:
         return len(self._batches) > 1
 
+    @property
+    def is_big(self) -> bool:
+        return self._rows >= MOST_ROWS
+
     def admits(self, crowd: Crowd, kind: object, rows: int) -> bool:
-        return self._open and crowd is self.crowd and kind == self._kind and self._rows + rows <= MOST_ROWS
+        return self._open and crowd is self.crowd and kind == self._kind and self._rows + rows < MOST_ROWS
 
     async def join(self, batch: Batch, deadline: float) -> Decided:
         """Add these rows, and return their verdicts. The round is cancelled only when all of its clients have left."""

@@ -30,7 +30,7 @@ async def record(
 ) -> list[Decided]:
     """Return the rounds with their decisions' numbers. A retry gets the verdicts that were first given."""
     is_big = batch.rows >= MOST_ROWS
-    checksum = await agents.compute(partial(_checksum, batch), is_big) if batch.request_id else 0
+    checksum = await agents.compute(partial(_checksum, batch), caller, is_big) if batch.request_id else 0
     origin = Origin(caller, batch.threshold or rounds[0].crowd.threshold, batch.request_id, checksum)
     new = [
         NewRound(
@@ -49,7 +49,7 @@ async def record(
     firsts, earlier = await store.record(origin, new)
     if earlier:
         _require_same_request(earlier, batch, origin, rounds)
-        return await agents.compute(lambda: [_as_decided(stored) for stored in earlier], is_big)
+        return await agents.compute(lambda: [_as_decided(stored) for stored in earlier], caller, is_big)
     undecided = sum(int(np.isnan(each.verdicts.probability).sum()) for each in rounds)
     for decided, count in (("no", undecided), ("yes", batch.rows - undecided)):
         _VERDICTS.labels(decided).inc(count)

@@ -49,7 +49,7 @@ class Upkeep:
                 while (
                     backlog := await self._store.index_backlog()
                 ) > LONGEST_BACKLOG or 0 < backlog <= earlier:
-                    await self._store.index_rounds(1)
+                    await self._store.index_round()
                     earlier = backlog - 1
                 earlier = backlog
 

@@ -24,7 +24,7 @@ class IdIndex(QuestionTable):
         if len(ids) > MOST_ROWS_AT_ONCE:
             self._sql.insert("unindexed", round=round_number)
         else:
-            self._insert(question, _entries(first, ids, probability))
+            self.insert(question, sorted(_entries(first, ids, probability)))
 
     def remove(self, entries: Iterable[tuple[str, int]]) -> None:
         query = "DELETE FROM decision_ids WHERE id = :id AND decision = :number"
@@ -36,11 +36,15 @@ class IdIndex(QuestionTable):
     def backlog(self) -> int:
         return self._sql.value("SELECT count(*) FROM unindexed")
 
-    def catch_up(self, rounds: int = ALL) -> None:
-        """Index so many rounds of the backlog, or all."""
-        for number, question, entries in self._unindexed(rounds):
-            self._insert(question, entries)
-            self.remove_round(number)
+    def oldest_unindexed(self) -> tuple[int, int, list[Entry]] | None:
+        """Return the number, question and sorted entries of the backlog's first round."""
+        found = ((number, question, sorted(entries)) for number, question, entries in self._unindexed(1))
+        return next(found, None)
+
+    def insert(self, question: int, entries: Iterable[Entry]) -> None:
+        """Add entries. Some may be there already, if the indexing of their round was cut short."""
+        rows = ((*each, question) for each in entries)
+        self._sql.insert_many("decision_ids", ("id", "decision", "decided", "question"), rows, "ignore")
 
     def decisions_on(
         self, ids: Collection[str], most: int = ALL, with_verdict: bool = False, before: int = ALL
@@ -66,11 +70,7 @@ class IdIndex(QuestionTable):
             for each, number, decided in entries:
                 if each in wanted and decided >= with_verdict and number < before:
                     found[each].append(number)
-        return {each: sorted(numbers, reverse=True)[:most] for each, numbers in found.items()}
-
-    def _insert(self, question: int, entries: Iterator[Entry]) -> None:
-        rows = ((*each, question) for each in sorted(entries))
-        self._sql.insert_many("decision_ids", ("id", "decision", "decided", "question"), rows)
+        return {each: sorted(set(numbers), reverse=True)[:most] for each, numbers in found.items()}
 
     def _unindexed(self, most: int, only: int | None = None) -> Iterator[tuple[int, int, Iterator[Entry]]]:
         """Yield the number, question and entries of each round of the backlog, or of those of `only` one question."""

@@ -2,7 +2,8 @@
 
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -17,9 +18,12 @@ from wocbots.store.sql import Sql
 from wocbots.store.sqlite.format import within_range
 from wocbots.store.sqlite.steady_clock import is_before_cutoff, stamp
 
-ADDED, CORRECTED = 1, 2  # since the last reweighting, in the column `unweighed`
+# An outcome that was added or corrected since the last reweighting has, in the column `unweighed`, this much more than
+# its question has in `weighed`. So a reweighting marks all of them by raising that one number.
+ADDED, CORRECTED = 1, 2
 
-_UNWEIGHED = "unweighed > 0 AND +question = :question"  # + keeps it on the smaller index
+_STAMPED = "unweighed > 0 AND unweighed = :stamp AND +question = :question"  # + keeps it on the smaller index
+_IS_WEIGHED = "+unweighed <= (SELECT weighed FROM questions WHERE questions.number = outcomes.question)"
 _COLUMNS = "occasion, release, id, number, coalesce(decision, 0), label, exposure, opinions, unheld, beliefs"
 _WRITTEN = (
     *(
@@ -83,7 +87,7 @@ class Outcomes(QuestionTable):
         return self._select(clauses, by_release=False, question=self._question, most=most)
 
     def newest_weighed(self, most: int) -> list[Reported]:
-        clauses = "question = :question AND unweighed = 0 ORDER BY number DESC LIMIT :most"
+        clauses = f"question = :question AND {_IS_WEIGHED} ORDER BY number DESC LIMIT :most"
         return self._select(clauses, by_release=False, question=self._question, most=most)
 
     def unreported_around(self, decisions: Ints) -> int:
@@ -108,51 +112,36 @@ class Outcomes(QuestionTable):
         return end - first - others  # which are reported, or of other questions
 
     def unweighed(self, kind: int) -> list[Reported]:
-        clauses = f"{_UNWEIGHED} AND unweighed = :kind ORDER BY number"
-        return self._select(clauses, question=self._question, kind=kind)
+        return self._select(f"{_STAMPED} ORDER BY number", **self._stamped(kind))
 
-    def add(self, outcomes: Iterable[tuple[StoredRound, int, Outcome]], by: str) -> None:
-        """Store outcomes, each given as a stored round, a row of it, and that row's outcome.
+    def add(self, outcomes: Sequence[tuple[StoredRound, int, Outcome]], by: str) -> None:
+        """Store outcomes in this order, each given as a stored round, a row of it, and that row's outcome."""
+        report = stamp(self._sql), by, self._weighed + ADDED, self._question
+        numbered = enumerate(_copied(outcomes), self._next_number())
+        self._sql.insert_many("outcomes", _WRITTEN, ((number, *row, *report) for number, row in numbered))
 
-        All that wait for a reweighting are kept in the order of their decisions. In the order of a file that is
-        sorted by label, the newest outcomes would all have one label.
+    def out_of_order(self) -> list[int]:
+        """Return the outcomes to `move_to_end`, so that all that wait for a reweighting follow their decisions' order.
+
+        In the order of a file that is sorted by label, the newest outcomes would all have one label.
         """
-        if not (outcomes := sorted(outcomes, key=lambda each: each[0].decisions[each[1]])):
-            return
-        query = f"SELECT count(*) FROM outcomes WHERE {_UNWEIGHED} AND unweighed = {ADDED}"
-        waiting = self._sql.value(query, question=(question := self._question))
-        first = self._sql.value("SELECT coalesce(max(number), 0) + 1 FROM outcomes")
-        report = stamp(self._sql), by, ADDED, question
-        rows = (
-            (
-                *(
-                    number,
-                    stored.ids[row],
-                    int(stored.decisions[row]),
-                    stored.crowd.version,
-                    stored.context_number,
-                ),
-                *packed(stored.transcript.take(slice(row, row + 1))),
-                *outcome,
-                *report,
-            )
-            for number, (stored, row, outcome) in enumerate(outcomes, first)
-        )
-        self._sql.insert_many("outcomes", _WRITTEN, rows)
-        if waiting:
-            query = f"""UPDATE outcomes SET number = ranked.becomes FROM (
-                    SELECT number AS was, max(number) OVER () + row_number() OVER (ORDER BY decision) AS becomes
-                    FROM outcomes WHERE {_UNWEIGHED} AND unweighed = {ADDED}
-                ) AS ranked WHERE number = ranked.was"""
-            self._sql.run(query, question=question)
+        query = f"""SELECT number FROM outcomes WHERE {_STAMPED} AND +decision >= (
+                SELECT min(decision) FROM (
+                    SELECT decision, max(decision) OVER (ORDER BY number) AS highest FROM outcomes WHERE {_STAMPED}
+                ) AS waiting WHERE decision < highest
+            ) ORDER BY +decision"""
+        return self._sql.column(query, **self._stamped(ADDED))
+
+    def move_to_end(self, numbers: Sequence[int]) -> None:
+        moves = ({"old": old, "new": new} for new, old in enumerate(numbers, self._next_number()))
+        self._sql.run_each("UPDATE outcomes SET number = :new WHERE number = :old", moves)
 
     def correct(self, outcomes: Mapping[int, Outcome], by: str, has_two_labels: bool) -> None:
         """Replace outcomes, by number. With two labels, two corrections that no reweighting has seen cancel out."""
-        if not outcomes:
-            return
-        twice = 0 if has_two_labels else CORRECTED
+        added, corrected = self._weighed + ADDED, self._weighed + CORRECTED
+        twice = 0 if has_two_labels else corrected
         query = f"""UPDATE outcomes SET label = :label, exposure = :exposure, reported_at = :at, reported_by = :by,
-            unweighed = CASE unweighed WHEN 0 THEN {CORRECTED} WHEN {CORRECTED} THEN {twice} ELSE unweighed END
+            unweighed = CASE unweighed WHEN {added} THEN {added} WHEN {corrected} THEN {twice} ELSE {corrected} END
             WHERE number = :number"""
         report = {"at": stamp(self._sql), "by": by}
         self._sql.run_each(
@@ -168,9 +157,8 @@ class Outcomes(QuestionTable):
         values = {"cutoff": cutoff, "newest": within_range(newest or 0), "most": most}
         limits = [is_before_cutoff("reported_at")]
         if newest:
-            limits.append(
-                "unweighed = 0 AND number <= (SELECT number FROM outcomes ORDER BY number DESC LIMIT 1 OFFSET :newest)"
-            )
+            last = "(SELECT number FROM outcomes ORDER BY number DESC LIMIT 1 OFFSET :newest)"
+            limits.append(f"{_IS_WEIGHED} AND number <= {last}")
         query = "SELECT number FROM outcomes WHERE {} LIMIT :most"
         found = {number for each in limits for number in self._sql.column(query.format(each), **values)}
         return sorted(found)[:most]
@@ -179,11 +167,28 @@ class Outcomes(QuestionTable):
         self._sql.run("DELETE FROM outcomes WHERE number IN :numbers", numbers=numbers)
 
     def unweighed_reporters(self) -> list[str]:
-        query = f"SELECT DISTINCT reported_by FROM outcomes WHERE {_UNWEIGHED}"
-        return sorted(self._sql.column(query, question=self._question))
+        query = f"SELECT DISTINCT reported_by FROM outcomes WHERE {_STAMPED}"
+        return sorted(
+            {by for kind in (ADDED, CORRECTED) for by in self._sql.column(query, **self._stamped(kind))}
+        )
 
     def mark_weighed(self) -> None:
-        self._sql.run(f"UPDATE outcomes SET unweighed = 0 WHERE {_UNWEIGHED}", question=self._question)
+        query = f"""UPDATE questions SET weighed = (SELECT max(weighed) FROM questions) + {CORRECTED}
+            WHERE number = :question"""  # above every question's, so that the index keeps their outcomes apart
+        self._sql.run(query, question=self._question)
+
+    @property
+    def _weighed(self) -> int:
+        return (
+            self._sql.value("SELECT weighed FROM questions WHERE number = :number", number=self._question)
+            or 0
+        )
+
+    def _stamped(self, kind: int) -> dict[str, Any]:
+        return {"stamp": self._weighed + kind, "question": self._question}
+
+    def _next_number(self) -> int:
+        return self._sql.value("SELECT coalesce(max(number), 0) + 1 FROM outcomes")
 
     def _select(self, clauses: str, by_release: bool = True, **values: object) -> list[Reported]:
         groups = defaultdict(list)
@@ -205,3 +210,21 @@ class Outcomes(QuestionTable):
             np.array(labels),
             np.array(exposures),
         )
+
+
+def _copied(outcomes: Iterable[tuple[StoredRound, int, Outcome]]) -> Iterator[tuple[object, ...]]:
+    """Yield each outcome after what it keeps of its decision. The rows of one round are packed together."""
+    for _, group in groupby(outcomes, lambda each: id(each[0])):
+        (stored, *_), rows, given = zip(*group, strict=True)
+        blobs = packed(stored.transcript.take(np.array(rows)))
+        sizes, decisions = [len(each) // len(rows) for each in blobs], stored.decisions[list(rows)].tolist()
+        for place, row in enumerate(rows):
+            own = (blob[place * size : (place + 1) * size] for blob, size in zip(blobs, sizes, strict=True))
+            yield (
+                stored.ids[row],
+                decisions[place],
+                stored.crowd.version,
+                stored.context_number,
+                *own,
+                *given[place],
+            )

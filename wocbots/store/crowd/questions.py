@@ -37,7 +37,9 @@ class Questions(Table):
 
     def start(self, name: str) -> int:
         """Add the question if it is new, and return its number."""
-        return self.number_of(name) or self._sql.insert_numbered("questions", name=name, decisions=0)
+        return self.number_of(name) or self._sql.insert_numbered(
+            "questions", name=name, decisions=0, weighed=0
+        )
 
 
 def find_question(name: str, known: Collection[str], may_be_new: bool = False) -> str:

@@ -39,8 +39,8 @@ _STATEMENTS = (
         releases = (SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'trusts')""",
 )
 _ONE_QUESTION = (
-    "CREATE TABLE questions (number INTEGER PRIMARY KEY, name TEXT UNIQUE, decisions INTEGER)",
-    """INSERT INTO questions SELECT 1, json_extract(crowds.crowd, '$.labels.target'), decisions
+    "CREATE TABLE questions (number INTEGER PRIMARY KEY, name TEXT UNIQUE, decisions INTEGER, weighed INTEGER)",
+    """INSERT INTO questions SELECT 1, json_extract(crowds.crowd, '$.labels.target'), decisions, 0
         FROM totals, trusts JOIN crowds ON crowds.id = trusts.crowd WHERE version = coalesce(
             (SELECT release FROM promotions ORDER BY id DESC LIMIT 1), (SELECT max(version) FROM trusts)
         )""",

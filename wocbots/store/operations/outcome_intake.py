@@ -1,9 +1,9 @@
 """Taking outcomes: finding the decision that each belongs to, and whether it is new, a repeat or a correction."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, cached_property, partial
 from itertools import chain
 from typing import TypeVar
 
@@ -13,6 +13,7 @@ from wocbots.crowd.answers import Outcome, OutcomeReport, Receipt, agreed_outcom
 from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.rules.outcomes import Reported
 from wocbots.errors import InputError, NotFoundError
+from wocbots.store.access import Work, in_parts
 from wocbots.store.crowd.decisions import StoredRound
 from wocbots.store.crowd.file import CrowdFile
 
@@ -32,13 +33,28 @@ class Intake:
     unknown: list[str] = field(default_factory=list)
     several: int = 0
 
-    def write(self, file: CrowdFile, by: str) -> Receipt:
-        wrong = {number: reported for number, (stored, reported) in self.known.items() if stored != reported}
-        file.outcomes.correct(wrong, by, len(file.crowd().labels.names) == 2)
-        file.outcomes.add(self.new.values(), by)
+    @cached_property
+    def _corrections(self) -> list[tuple[int, Outcome]]:
+        return [(number, reported) for number, (stored, reported) in self.known.items() if stored != reported]
+
+    @property
+    def receipt(self) -> Receipt:
+        wrong = len(self._corrections)
         return Receipt(
-            len(self.new), len(self.known) - len(wrong), len(wrong), tuple(self.unknown), several=self.several
+            len(self.new), len(self.known) - wrong, wrong, tuple(self.unknown), several=self.several
         )
+
+    def writes(self, by: str) -> Iterator[Work[None]]:
+        """Yield the transactions that store the report. New outcomes go in the order of their decisions."""
+
+        def correct(part: Sequence[tuple[int, Outcome]], file: CrowdFile) -> None:
+            file.outcomes.correct(dict(part), by, len(file.crowd().labels.names) == 2)
+
+        def add(decisions: Sequence[int], file: CrowdFile) -> None:
+            file.outcomes.add([self.new[each] for each in decisions], by)
+
+        yield from (partial(correct, part) for part in in_parts(self._corrections))
+        yield from (partial(add, part) for part in in_parts(sorted(self.new)))
 
     def take(
         self, name: str, label: Outcome, verdict: Row[StoredRound] | None, earlier: Row[Reported] | None
@@ -68,6 +84,10 @@ def plan_intake(file: CrowdFile, report: OutcomeReport) -> Intake:
     _take_by_id(intake, file, report.by_id, report.recurring)
     _take_by_decision(intake, file, report.by_decision)
     return intake
+
+
+def move_to_end(numbers: Sequence[int], file: CrowdFile) -> None:
+    file.outcomes.move_to_end(numbers)
 
 
 def answered_ids(file: CrowdFile, report: OutcomeReport) -> set[str]:

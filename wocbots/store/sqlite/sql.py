@@ -6,6 +6,7 @@ import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache, cached_property
+from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+_ROWS_A_STATEMENT = 100  # since after each statement the writer may have to wait for the interpreter's lock
 _WITH_NUL = "replace(replace(value, char(1, 1), char(0)), char(1, 2), char(1))"
 _FIXES = {
     "SQLITE_FULL": "Make room on its disk.",
@@ -73,7 +75,11 @@ class SqliteSql(Sql):
         rows: Iterable[Sequence[object]],
         on_conflict: OnConflict = "",
     ) -> None:
-        self.connection.executemany(_insert(table, tuple(columns), self.key_of(table), on_conflict), rows)
+        statement, rest = _insert(table, tuple(columns), self.key_of(table), on_conflict), iter(rows)
+        one = f"({', '.join('?' * len(columns))})"
+        while part := list(islice(rest, _ROWS_A_STATEMENT)):
+            several = statement.replace(one, ", ".join([one] * len(part)))
+            self.connection.execute(several, list(chain.from_iterable(part)))
 
     def vacuum(self) -> None:
         with explained(self._path):

@@ -1,0 +1,49 @@
+"""Sharing the aggregator among its callers, so that one who sends too much delays only itself."""
+
+import asyncio
+from collections import Counter
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from weakref import WeakValueDictionary
+
+from wocbots.crowd.limits import require_within
+from wocbots.errors import BusyError
+
+
+class RequestLimit:
+    """Counts the requests under way. Once there are `most`, only a caller below its equal share may add one."""
+
+    def __init__(self, most: int) -> None:
+        self.most = most
+        self._by_caller: Counter[str] = Counter()
+
+    @contextmanager
+    def counting(self, caller: str) -> Iterator[None]:
+        """Count a request during the block, or refuse it before any work is done on it."""
+        counts = self._by_caller
+        if counts[caller] >= self.most // (len(counts) + (caller not in counts)):
+            require_within(counts.total() + 1, self.most, "requests at once", "Try again shortly.", BusyError)
+        counts[caller] += 1
+        try:
+            yield
+        finally:
+            counts[caller] -= 1
+            if not counts[caller]:
+                del counts[caller]
+
+
+class Turns:
+    """Lets a few steps run at once. Callers take turns, however many steps each of them has waiting."""
+
+    def __init__(self, at_once: int) -> None:
+        self._places = asyncio.Semaphore(at_once)
+        self._queues: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+
+    @asynccontextmanager
+    async def turn(self, caller: str) -> AsyncIterator[None]:
+        async with self._queues.setdefault(caller, asyncio.Lock()):  # so only its first waits for a place
+            await self._places.acquire()
+        try:
+            yield
+        finally:
+            self._places.release()
