@@ -96,6 +96,8 @@ class Aggregator:
 
     def about(self, question: str) -> "Aggregator":
         """Return the same aggregator, for this question. A name that is unknown fails the operations that need it."""
+        if question == self.store.named:
+            return self
         other = copy(self)
         other.store = self.store.about(question)
         other._changes = self._changes.about(other.store)

@@ -3,11 +3,15 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypedDict
+from functools import lru_cache
+from typing import Any, TypedDict
 from uuid import uuid4
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pandas.api.extensions import ExtensionArray
+from pandas.api.internals import create_dataframe_from_blocks
 
 from wocbots.aggregator.predict.requests import batch_of
 from wocbots.crowd.answers import Batch, Description, require_reasons
@@ -15,16 +19,22 @@ from wocbots.crowd.explain.notes import VerdictNotes, warn_of
 from wocbots.crowd.limits import checked_number
 from wocbots.crowd.tally import CONFIDENCE, Verdicts
 from wocbots.crowd.threshold import require_threshold
+from wocbots.data.arrays import Ints
 from wocbots.data.cells import Categories
+from wocbots.data.columns.column import Labels
 from wocbots.data.headers import match_column
 from wocbots.data.ids.canonical import as_given
 from wocbots.data.labels.typed import label_values, text_headers
 from wocbots.errors import InputError
 from wocbots.targets.registry import target_for
+from wocbots.targets.target import Target
 
 VERDICT_COLUMNS = ("confidence", "absent", "decision", "release")  # beside those of the target
 LONGEST_REQUEST_ID = 180  # which leaves room, within the aggregator's limit, for each batch's place
-_TEXT = pd.StringDtype(na_value=np.nan)
+_TEXT = pd.StringDtype("pyarrow", np.nan)
+_CONFIDENCE = pd.array(CONFIDENCE, _TEXT)
+
+Columns = dict[str, Any]  # each is an array of numpy's or of pandas'
 
 
 class Keywords(TypedDict, total=False):
@@ -81,8 +91,7 @@ class FrameRequest:
         self._index, self._description, self._rows_before = frame.index, description, rows_before
         self._ids = _ids_as_given(frame, self._id_header, rows.ids) if self._id_header else []
         self._unused = [] if options.without else _unused_columns(frame, description, self._id_header)
-        self._target = target = target_for(description.labels)
-        given = target.columns(description.labels, *target.figures(np.zeros((*target.shape, 0))), 0.5)
+        self._target, given, self._labels = _spelling(description.labels)
         if self._id_header in (*given, *VERDICT_COLUMNS, *_reason_columns(options.reasons)):
             raise InputError(
                 f'The id column is called "{self._id_header}", as a column of verdicts is. Rename it.'
@@ -90,14 +99,12 @@ class FrameRequest:
 
     def answer(self, verdicts: Verdicts, so_far: VerdictNotes | None = None) -> pd.DataFrame:
         """Return the verdicts as a frame, and warn of their notes or, for a table in parts, add them to `so_far`."""
-        numbers = {"row": np.arange(self.batch.rows) + self._rows_before + 1}
-        key = {self._id_header: pd.array(self._ids, _TEXT)} if self._id_header else numbers
+        if self._id_header:
+            key: Columns = {self._id_header: _text_array(self._ids)}
+        else:
+            key = {"row": np.arange(self.batch.rows) + self._rows_before + 1}
         reasons = dict(zip(_reason_columns(self.batch.reasons), map(_texts, verdicts.reasons), strict=True))
-        table = pd.DataFrame(
-            {**key, **self._columns(verdicts), **_decision_columns(verdicts), **reasons},
-            index=self._index,
-            copy=False,
-        )
+        table = _frame_of(key | self._columns(verdicts) | _decision_columns(verdicts) | reasons, self._index)
         table.attrs["unseen"] = Counter(verdicts.unseen)
         notes = so_far or VerdictNotes()
         notes.unused = self._unused
@@ -106,19 +113,17 @@ class FrameRequest:
         warn_of([] if so_far else lines, stacklevel=4)
         return table
 
-    def _columns(self, verdicts: Verdicts) -> dict[str, object]:
+    def _columns(self, verdicts: Verdicts) -> Columns:
         labels, threshold = self._description.labels, self.batch.threshold or verdicts.thresholds
         assert threshold is not None
-        columns: dict[str, object] = {
-            name: pd.array(label_values(labels)).take(cells.codes, allow_fill=True)
-            if isinstance(cells, Categories)
-            else cells.copy()
+        columns: Columns = {
+            name: _taken(self._labels, cells.codes) if isinstance(cells, Categories) else cells.copy()
             for name, cells in self._target.columns(
                 labels, verdicts.probability, verdicts.details, threshold
             ).items()
         }
         if self._target.has_classes:
-            columns["confidence"] = pd.array(CONFIDENCE, _TEXT).take(verdicts.level)
+            columns["confidence"] = _taken(_CONFIDENCE, verdicts.level)
         return columns | {"absent": _texts(verdicts.absent)}
 
 
@@ -142,15 +147,48 @@ def _ids_as_given(frame: pd.DataFrame, header: str, ids: Sequence[str]) -> list[
     return [as_given(cell) if isinstance(cell, str) and cell != each else each for cell, each in pairs]
 
 
-def _texts(cells: Categories) -> object:
-    return pd.array([*cells.names, ""], _TEXT).take(cells.codes)
+@lru_cache(64)
+def _spelling(labels: Labels) -> tuple[Target, list[str], ExtensionArray]:
+    """Return the labels' target, the names of its columns of verdicts, and the labels as the caller gave them."""
+    target = target_for(labels)
+    columns = target.columns(labels, *target.figures(np.zeros((*target.shape, 0))), 0.5)
+    return target, list(columns), pd.array(label_values(labels))
+
+
+def _frame_of(columns: Columns, index: "pd.Index[Any]") -> pd.DataFrame:
+    """Return the columns as a frame. For one row, `pd.DataFrame` would take a third of the client's time."""
+    blocks = [
+        (cells[None] if isinstance(cells, np.ndarray) else cells, np.array([place]))
+        for place, cells in enumerate(columns.values())
+    ]
+    return create_dataframe_from_blocks(blocks, index.view(), _headers(tuple(columns)).view())
+
+
+@lru_cache(64)
+def _headers(names: tuple[str, ...]) -> "pd.Index[str]":
+    return pd.Index(names)
+
+
+def _taken(values: ExtensionArray, codes: Ints) -> ExtensionArray:
+    """Return the values at these places, and a blank for -1."""
+    if len(codes) == 1 and (code := int(codes[0])) >= 0:  # a slice is ten times quicker
+        return values[code : code + 1].copy()
+    return values.take(codes, allow_fill=True)
+
+
+def _text_array(texts: Sequence[str]) -> ExtensionArray:
+    return pd.arrays.ArrowStringArray(pa.array(texts, pa.large_string()), dtype=_TEXT)
+
+
+def _texts(cells: Categories) -> ExtensionArray:
+    return _taken(_text_array(["", *cells.names]), cells.codes + 1)
 
 
 def _reason_columns(count: int) -> list[str]:
     return [f"reason_{place + 1}" for place in range(count)]
 
 
-def _decision_columns(verdicts: Verdicts) -> dict[str, object]:
+def _decision_columns(verdicts: Verdicts) -> Columns:
     if verdicts.decisions is None:
         return {}
     return {

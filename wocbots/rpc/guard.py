@@ -116,5 +116,5 @@ def serving_call(
 
 def _round_id_of(request: object) -> str:
     """Return the request's round id, or "". A game's calls have a `round` too, but it is a number and no id."""
-    found = (getattr(each, "round", "") for each in (request, getattr(request, "appointment", None)))
-    return next((each for each in found if each and isinstance(each, str)), "")
+    found = getattr(request, "round", "") or getattr(getattr(request, "appointment", None), "round", "")
+    return found if isinstance(found, str) else ""

@@ -44,6 +44,19 @@ class Service:
     drain_seconds: float = 0  # for which calls under way may go on when it stops, with its streams still open
 
 
+class _GenericHandlers:
+    """Takes a generated stub's handlers for a server. The stub offers each twice, as generic and as registered.
+
+    For every call, gRPC's asyncio server starts a wait on each registered method, which costs more than a bare call.
+    """
+
+    def __init__(self, server: grpc.aio.Server) -> None:
+        self.add_generic_rpc_handlers = server.add_generic_rpc_handlers
+
+    def add_registered_method_handlers(self, service: str, handlers: object) -> None:
+        """Leave them out."""
+
+
 @asynccontextmanager
 async def serving(
     service: Service, listen: Address, bundle: Bundle | None, report: HealthReport | None = None
@@ -53,11 +66,14 @@ async def serving(
     access = {f"/{service.name}/{method}": keys for method, keys in service.access.items()}
     guard = Guard(access | dict.fromkeys(_OPEN_TO_ANY_ROLE, ROLES), service.shut_out)
     server = grpc.aio.server(interceptors=[guard], options=_OPTIONS)
-    service.add_to_server(service.servicer, server)
+    handlers: Any = _GenericHandlers(server)
+    service.add_to_server(service.servicer, handlers)
     checks = report or HealthReport()
     await checks.add(service.name)
-    health_pb2_grpc.add_HealthServicer_to_server(checks, server)
-    reflection.enable_server_reflection([service.name, health.SERVICE_NAME, reflection.SERVICE_NAME], server)
+    health_pb2_grpc.add_HealthServicer_to_server(checks, handlers)
+    reflection.enable_server_reflection(
+        [service.name, health.SERVICE_NAME, reflection.SERVICE_NAME], handlers
+    )
     bound = Address(listen.host, _bind(server, listen, bundle))
     await server.start()
     log.info("listening", extra={"address": str(bound), "tls": bundle is not None})

@@ -1,8 +1,8 @@
 """Carrying many calls over a node's one stream. Messages go in parts, so that a big one holds up no small one."""
 
 import asyncio
-from collections import defaultdict, deque
-from collections.abc import AsyncIterator, Iterator
+from collections import OrderedDict, defaultdict, deque
+from collections.abc import AsyncIterator
 from io import BytesIO
 from typing import Any, TypeVar
 
@@ -19,41 +19,31 @@ MOST_BYTES = 2**31 - 1  # of one message, which is all that protobuf can read
 
 class Outbox:
     def __init__(self) -> None:
-        self._messages: dict[int, deque[Iterator[dict[str, Any]]]] = defaultdict(
-            deque
-        )  # each call's, in order
-        self._turns: asyncio.Queue[int] = asyncio.Queue()  # the calls that have a message waiting
+        # Each call's messages, with how much of each is sent. The call whose turn is next comes first.
+        self._messages: OrderedDict[int, deque[tuple[bytes, int, dict[str, Any]]]] = OrderedDict()
+        self._has_messages = asyncio.Event()
 
     def put(self, call: int, data: bytes = b"", **fields: Any) -> None:
-        if call not in self._messages:
-            self._turns.put_nowait(call)
-        self._messages[call].append(_parts(call, data, fields))
+        self._messages.setdefault(call, deque()).append((data, 0, fields))
+        self._has_messages.set()
 
     async def frames(self, kind: type[Frame]) -> AsyncIterator[Frame]:
         """Yield the frames to send. Calls take turns, a part each, and small parts that are waiting go together."""
-        while True:
+        while await self._has_messages.wait():
             frame, size = kind(), 0
-            while not size or (size < PART_BYTES and not self._turns.empty()):
-                part = self._next_part(await self._turns.get())
-                frame.parts.add(**part)
-                size += HEADER_BYTES + len(part["data"])
+            while self._messages and size < PART_BYTES:
+                call, messages = self._messages.popitem(last=False)
+                data, start, fields = messages.popleft()
+                part, end = data[start : start + PART_BYTES], start + PART_BYTES
+                frame.parts.add(call=call, data=part, more=end < len(data), **fields)
+                size += HEADER_BYTES + len(part)
+                if end < len(data):
+                    messages.appendleft((data, end, fields))
+                if messages:
+                    self._messages[call] = messages
+            if not self._messages:
+                self._has_messages.clear()
             yield frame
-
-    def _next_part(self, call: int) -> dict[str, Any]:
-        messages = self._messages[call]
-        if not (part := next(messages[0]))["more"]:
-            messages.popleft()
-        if messages:
-            self._turns.put_nowait(call)
-        else:
-            del self._messages[call]
-        return part
-
-
-def _parts(call: int, data: bytes, fields: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    for start in range(0, len(data) or 1, PART_BYTES):
-        end = start + PART_BYTES
-        yield {"call": call, "data": data[start:end], "more": end < len(data), **fields}
 
 
 class Inbox:

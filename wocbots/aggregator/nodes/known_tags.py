@@ -41,8 +41,11 @@ class PartyTags:
         self._tags, self._states = np.zeros(0, np.int64), np.zeros(0, np.int8)
 
     def states(self, places: Ints) -> Ints:
-        self._make_room(places)
-        return self._states.take(places)
+        try:
+            return self._states.take(places)
+        except IndexError:
+            self._make_room(places)
+            return self._states.take(places)
 
     def tags(self, places: Ints) -> Ints:
         self._make_room(places)

@@ -208,9 +208,9 @@ def weighted_sum(weights: Floats, evidence: Floats) -> Floats:
 
 def gaps(missing: Bools) -> Iterator[tuple[Bools, Ints]]:
     """Yield each distinct way of being incomplete in (things, rows): which things lack, and in which rows."""
-    rows = np.flatnonzero(missing.any(axis=0))
-    if not len(rows):
+    if not np.count_nonzero(missing):
         return
+    rows = np.flatnonzero(missing.any(axis=0))
     if (missing == missing[:, :1]).all():  # a lone row, or someone away for the whole round
         yield missing[:, 0], rows
         return

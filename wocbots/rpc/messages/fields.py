@@ -58,14 +58,14 @@ def unpack(data: bytes, what: str, *shape: int, dtype: str = "<f4") -> np.ndarra
     if len(data) != expected:
         raise InputError(f"{what} has {len(data):,} bytes where {expected:,} were expected.")
     array = np.frombuffer(data, dtype).reshape(shape)
-    if array.dtype.kind == "f" and np.isinf(array).any():
+    if array.dtype.kind == "f" and np.count_nonzero(np.isinf(array)):  # which is quicker than `any`
         raise InputError(f"{what} holds an infinity.")
     return array
 
 
 def unpack_finite(data: bytes, what: str, *shape: int, dtype: str = "<f4") -> np.ndarray[Any, Any]:
     array = unpack(data, what, *shape, dtype=dtype)
-    if np.isnan(array).any():
+    if np.count_nonzero(np.isnan(array)):
         raise InputError(f"{what} holds NaN.")
     return array
 
@@ -85,6 +85,8 @@ def unpack_times(data: bytes, rows: int) -> Floats | None:
 
 def pack_texts(cells: Categories) -> data_pb2.Texts:
     """Return the cells as a message, with only the names that these rows use."""
+    if not cells.names:
+        return data_pb2.Texts(codes=pack(cells.codes, "<i4"))
     used = np.bincount(cells.codes + 1, minlength=len(cells.names) + 1)[1:] > 0
     renumbered = np.append(used.cumsum() - 1, -1)
     return data_pb2.Texts(names=compress(cells.names, used), codes=pack(renumbered[cells.codes], "<i4"))
@@ -92,7 +94,7 @@ def pack_texts(cells: Categories) -> data_pb2.Texts:
 
 def unpack_texts(texts: data_pb2.Texts, what: str, rows: int) -> Categories:
     codes = unpack(texts.codes, what, rows, dtype="<i4")
-    if ((codes < -1) | (codes >= len(texts.names))).any():
+    if np.count_nonzero((codes < -1) | (codes >= len(texts.names))):
         raise InputError(f"{what} has a code that is not a place in its names.")
     return Categories(tuple(texts.names), codes)
 
