@@ -19,6 +19,7 @@ from benchmarks.privacy.hidden_labels import score_hidden
 from benchmarks.privacy.label_costs import label_costs, most_rows
 from benchmarks.privacy.matching import matching
 from benchmarks.serving.aggregators import aggregators
+from benchmarks.serving.features import features
 from benchmarks.serving.http_api import http_api
 from benchmarks.serving.postgresql import postgresql
 from benchmarks.serving.scale import scale
@@ -31,6 +32,7 @@ PARTS = (
     "accuracy",
     "speed",
     "served",
+    "features",
     "http",
     "aggregators",
     "postgresql",
@@ -88,7 +90,8 @@ def main() -> None:
                 *in_process.prediction(),
                 *(() if options.quick else in_process.growth(folder)),
             ],
-            "served": lambda: list(served(folder)),
+            "served": lambda: list(served(folder, 2000 if options.quick else in_process.ROWS)),
+            "features": lambda: list(features(folder, 1000 if options.quick else 50_000)),
             "aggregators": lambda: list(aggregators(folder)),
             "http": lambda: list(http_api(folder)),
             "postgresql": lambda: list(postgresql(folder)),

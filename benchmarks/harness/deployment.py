@@ -47,20 +47,18 @@ def parties(
     """A party for each list of columns, joined and not yet trained."""
     with MeasuredCluster(Path(mkdtemp(dir=folder))) as cluster:
         flags = [f"--in-house=party-{number + 1}" for number in range(len(columns)) if in_house]
-        if http:
-            own = cluster.bundle("aggregator", "service")
-            flags += (
-                "--http=127.0.0.1:0",
-                f"--https-cert={own / 'cert.pem'}",
-                f"--https-key={own / 'key.pem'}",
-            )
-        cluster.serve_aggregator(*flags).wait_for("listening")
+        cluster.serve_aggregator(*flags, *(http_flags(cluster) if http else ())).wait_for("listening")
         for number, own in enumerate(columns, 1):
             frame[["id", *own]].to_csv(cluster.file_of(f"party-{number}"), index=False)
             node = cluster.serve_party(f"party-{number}")
             node.wait_for("joined")
             cluster.seconds_to_join[node.name] = processor_seconds(node.process.pid)
         yield cluster
+
+
+def http_flags(cluster: Cluster) -> list[str]:
+    own = cluster.bundle("aggregator", "service")
+    return ["--http=127.0.0.1:0", f"--https-cert={own / 'cert.pem'}", f"--https-key={own / 'key.pem'}"]
 
 
 def wait_for_tags(cluster: MeasuredCluster) -> float:

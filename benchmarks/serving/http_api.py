@@ -2,7 +2,7 @@
 
 import json
 import ssl
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -12,7 +12,6 @@ from time import process_time
 from urllib.parse import urlsplit
 
 import numpy as np
-import pandas as pd
 import psutil
 
 from benchmarks.harness.clock import seconds
@@ -33,7 +32,8 @@ def http_api(folder: Path) -> Iterator[Target | str]:
     frame = with_ids(each.train, each.train_labels)
     with parties(folder, frame, each.parties, http=True) as cluster, train(cluster, frame) as client:
         client.predict(rows := frame[["id"]][:ROWS_A_TURN])  # or the first front to ask would match the ids
-        with _http_requests(cluster, rows) as over_http, raw_requests(cluster, rows) as over_grpc:
+        with http_calls(cluster) as send, raw_requests(cluster, rows) as over_grpc:
+            over_http = [partial(send, "/v1/predict", {"rows": [row]}) for row in rows.to_dict("records")]
             http, grpc = _in_turns(cluster, over_http, over_grpc)
     names = "wall time", "processor time of all six processes", "processor time of the aggregator"
     for name, ours, theirs in zip(names, http, grpc, strict=True):
@@ -42,12 +42,16 @@ def http_api(folder: Path) -> Iterator[Target | str]:
 
 
 @contextmanager
-def _http_requests(cluster: Cluster, rows: pd.DataFrame) -> Iterator[list[Request]]:
-    """A call for each row, on one connection that is kept open as gRPC's is."""
+def http_calls(cluster: Cluster) -> Iterator[Callable[[str, dict[str, object]], object]]:
+    """A function that posts a body to a path, or with no body gets it, on one connection that is kept open."""
 
-    def post(row: dict[str, str]) -> object:
-        connection.request("POST", "/v1/predict", json.dumps({"rows": [row]}).encode(), headers)
-        return json.load(connection.getresponse())["verdicts"]
+    def send(path: str, body: dict[str, object]) -> object:
+        connection.request(
+            "POST" if body else "GET", path, json.dumps(body).encode() if body else None, headers
+        )
+        answer = json.load(response := connection.getresponse())
+        assert response.status == 200, answer
+        return answer
 
     authority, tomorrow = cluster.folder / "certs", datetime.now(UTC) + timedelta(1)
     token, _ = issue_token(authority, Identity("operator", "operator"), tomorrow)
@@ -57,7 +61,7 @@ def _http_requests(cluster: Cluster, rows: pd.DataFrame) -> Iterator[list[Reques
         connection.connect()
         tls = ssl.create_default_context(cafile=authority / "ca.pem")
         connection.sock = tls.wrap_socket(connection.sock, server_hostname=AGGREGATOR.host)
-        yield [partial(post, row) for row in rows.to_dict("records")]
+        yield send
 
 
 def _in_turns(cluster: Cluster, *fronts: Sequence[Request]) -> list[np.ndarray]:

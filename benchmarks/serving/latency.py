@@ -42,13 +42,19 @@ class Cost:
 
 
 @contextmanager
-def raw_requests(cluster: Cluster, rows: pd.DataFrame, address: str = "") -> Iterator[list[Request]]:
-    """A call to `Predict` for each row, at this address or else the cluster's."""
+def raw_stub(cluster: Cluster, address: str = "") -> Iterator[aggregator_pb2_grpc.AggregatorServiceStub]:
+    """The generated stub, at this address or else the cluster's."""
     bundle = load_bundle(cluster.bundle("operator", "operator"))
     with open_channel(Address.parse(address or cluster.address), bundle, AGGREGATOR.host) as channel:
-        predict = aggregator_pb2_grpc.AggregatorServiceStub(channel).Predict
+        yield aggregator_pb2_grpc.AggregatorServiceStub(channel)
+
+
+@contextmanager
+def raw_requests(cluster: Cluster, rows: pd.DataFrame, address: str = "") -> Iterator[list[Request]]:
+    """A call to `Predict` for each row."""
+    with raw_stub(cluster, address) as stub:
         yield [
-            partial(predict, aggregator_pb2.PredictRequest(rows=[row]), timeout=60)
+            partial(stub.Predict, aggregator_pb2.PredictRequest(rows=[row]), timeout=60)
             for row in rows.to_dict("records")
         ]
 

@@ -15,12 +15,11 @@ from benchmarks.harness.clock import seconds, side_by_side
 from benchmarks.harness.deployment import parties, peaks, train, with_ids
 from benchmarks.harness.tables import split
 from benchmarks.harness.targets import Target
-from benchmarks.serving.latency import one_at_a_time, raw_requests
+from benchmarks.serving.latency import one_at_a_time
 from benchmarks.speed.in_process import ROWS, resampled
 from tests.cluster import Cluster
 from wocbots import Client, CrowdClassifier
 from wocbots.crowd.answers import Batch
-from wocbots.crowd.crowd import Settings
 from wocbots.crowd.local_runner import LocalRunner
 from wocbots.crowd.tally import tally
 from wocbots.data.columns.parsing import parse
@@ -54,20 +53,23 @@ def training_rows(folder: Path) -> Iterator[Target | str]:
     yield f"Peak MB in training on 1,000,000 rows: {', '.join(f'{name} {peak:.0f}' for name, peak in memory.items())}."
 
 
-def more_parties(folder: Path) -> Iterator[str]:
+def more_parties(folder: Path) -> Iterator[Target | str]:
     """Each party has two of the columns."""
-    frame = with_ids(*resampled(TABLE, 2000))
+    frame = with_ids(*resampled(TABLE, 1000))
     columns = frame.columns.drop(["id", "outcome"])
     for number in (4, 16, 40):
         own = [np.take(list(columns), [2 * party, 2 * party + 1], mode="wrap") for party in range(number)]
-        with (
-            parties(folder, frame, own, in_house=True) as cluster,
-            train(cluster, frame, settings=Settings(epochs=1)) as client,
-        ):
+        with parties(folder, frame, own) as cluster, train(cluster, frame) as client:
             assert not client.predict(frame[:1])["absent"].str.contains("connect|time").any()
-            with raw_requests(cluster, frame[["id"]][:200]) as requests:
-                cost = one_at_a_time(requests)
-        yield f"One row with {number} parties: {cost}, or {cost.calls:.0f} bare calls."
+            cost = one_at_a_time(
+                [partial(client.predict, frame[["id"]][row : row + 1]) for row in range(200)]
+            )
+        what = f"One row with {number} parties: {cost}"
+        yield (
+            Target(what, cost.calls, at_most=80, form=".0f")
+            if number == 40
+            else f"{what}, or {cost.calls:.0f}."
+        )
 
 
 def stored_decisions(folder: Path) -> Iterator[Target]:

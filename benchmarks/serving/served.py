@@ -22,9 +22,10 @@ from benchmarks.harness.deployment import (
 )
 from benchmarks.harness.tables import split
 from benchmarks.harness.targets import Target
+from benchmarks.serving.heavy_work import heavy_work
 from benchmarks.serving.latency import from_threads, one_at_a_time, raw_requests
 from benchmarks.speed.costs import fitted
-from benchmarks.speed.in_process import ROWS, resampled
+from benchmarks.speed.in_process import resampled
 from tests.cluster import Cluster, eventually
 from wocbots import Client
 
@@ -33,9 +34,10 @@ THREADS = 32
 ROWS_ALONE = 500
 
 
-def served(folder: Path) -> Iterator[Target | str]:
-    each, asked = split(TABLE, 0), with_ids(*resampled(TABLE, ROWS))
-    training, trees = with_ids(each.train, each.train_labels, "t"), fitted("LightGBM", each)
+def served(folder: Path, rows: int) -> Iterator[Target | str]:
+    """`rows` are asked about at once, and at most so many are trained on."""
+    each, asked = split(TABLE, 0), with_ids(*resampled(TABLE, rows))
+    training, trees = with_ids(each.train, each.train_labels, "t")[:rows], fitted("LightGBM", each)
     rival = partial(trees.predict_proba, asked[each.train.columns], num_threads=os.cpu_count())
     with (
         parties(folder, pd.concat([training, asked]), each.parties) as cluster,
@@ -44,7 +46,8 @@ def served(folder: Path) -> Iterator[Target | str]:
         client.predict(asked[["id"]])  # or the ids would be new, and `matching` measures that
         eventually(lambda: not backlog(cluster))
         yield from _costs("Parties", cluster, client, asked[["id"]], rival)
-        yield _round_trips(cluster, client, asked[["id"]])
+        yield from heavy_work(cluster, client, training, asked, rows // 5)
+        yield _round_trips(cluster, client, training[["id"]])
     with Cluster(Path(mkdtemp(dir=folder))) as cluster, cluster.client() as client:
         (crowd := fitted("four parties", each)).save(cluster.crowd)
         cluster.serve_aggregator().wait_for("listening")
@@ -68,18 +71,17 @@ def _costs(
     rows = asked.dropna()[:ROWS_ALONE]
     with raw_requests(cluster, rows) as requests:
         raw = one_at_a_time(requests)
-    yield Target(f"{kind}: one row by `Predict`, {raw}", raw.calls, at_most=20, form=".1f")
     requests = [partial(client.predict, rows[row : row + 1], id_column="id") for row in range(len(rows))]
     cost = one_at_a_time(requests)
-    yield Target(f"{kind}: one row by `Client.predict`, {cost}", cost.calls, at_most=35, form=".1f")
+    yield Target(f"{kind}: one row by `Client.predict`, {cost}", cost.calls, at_most=14, form=".1f")
     cost = from_threads(6 * requests, THREADS)
-    yield Target(f"{kind}: each request from {THREADS} threads, {cost}", cost.calls, at_most=8, form=".1f")
+    yield Target(f"{kind}: each request from {THREADS} threads, {cost}", cost.calls, at_most=3, form=".1f")
     ask = partial(client.predict, asked, id_column="id")
     ours, theirs = side_by_side(ask, rival, 9, partial(give_lulls, cluster))
-    what = f"{kind}: 100,000 rows, {ours:.2f} s over {os.cpu_count()}-thread LightGBM's {theirs:.2f} s"
-    yield Target(what, ours / theirs, at_most=2, form=".2f")
-    yield f"{kind}: the ids of 100,000 rows are indexed afterwards, in {_indexing_seconds(cluster, ask):.2f} s."
-    yield f"{kind}: one row by `Predict` has a 99th percentile of {raw.tail:.0f} ms."
+    what = f"{kind}: {len(asked):,} rows, {ours:.3f} s over {os.cpu_count()}-thread LightGBM's {theirs:.3f} s"
+    yield Target(what, ours / theirs, at_most=1.5, form=".2f")
+    yield f"{kind}: the ids of {len(asked):,} rows are indexed afterwards, in {_indexing_seconds(cluster, ask):.2f} s."
+    yield f"{kind}: one row by `Predict` takes {raw}, and {raw.tail:.0f} ms at the 99th percentile."
 
 
 def _indexing_seconds(cluster: Cluster, ask: Callable[[], object]) -> float:
@@ -88,7 +90,7 @@ def _indexing_seconds(cluster: Cluster, ask: Callable[[], object]) -> float:
     askings = [ask() for _ in range(3)]
     waiting = backlog(cluster)
     eventually(lambda: backlog(cluster) < waiting)
-    left = backlog(cluster)
+    left = max(backlog(cluster), 1)
     return seconds(lambda: eventually(lambda: not backlog(cluster))) / left * waiting / len(askings)
 
 
