@@ -16,7 +16,7 @@ import pandas as pd
 
 from benchmarks.harness import report
 from benchmarks.harness.clock import cost
-from benchmarks.harness.deployment import TRAIN, parties, with_ids
+from benchmarks.harness.deployment import parties, with_ids
 from benchmarks.harness.targets import Target
 from benchmarks.speed.costs import peak_megabytes
 from tests.consortium import Consortium
@@ -24,6 +24,7 @@ from wocbots import CrowdClassifier
 from wocbots.casting import CrowdSpec
 from wocbots.crowd.limits import AGENTS_A_PARTY, QUESTIONS
 from wocbots.data.limits import MAX_CATEGORIES, MAX_CELLS, MAX_COLUMNS
+from wocbots.party.terms import Terms
 
 ROWS, ROWS_AT_START = 300, 1000
 NAMES = list("abcdef")
@@ -67,10 +68,11 @@ def _served(
     def job() -> None:
         with consortium:
             consortium.serve_aggregator(["party"] if in_house else [], max_epsilon=1e9)
-            consortium.serve_party("party", spec)
+            consortium.serve_party("party", spec, terms=Terms(trainings_a_month=QUESTIONS))
             for number in range(questions):
                 client = consortium.client(question=f"question-{number}")
-                client.train(frame[["id", "outcome"]], **TRAIN)
+                labels = frame[["id"]].assign(**{(target := f"outcome {number}"): frame["outcome"]})
+                client.train(labels, target=target, id_column="id")
                 assert client.predict(frame[["id"]][:ROWS])["probability"].notna().all()
 
     return job
