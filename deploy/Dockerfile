@@ -27,18 +27,11 @@ RUN offline=$(cat /opt/offline) && \
         --constraints constraints.txt --requirements $PROJECT/pyproject.toml
 
 # A node loads none of these packages' tests, and none of Arrow's code for clouds and for Flight.
-# The imports compile the parts of the packages that we use, which a read-only container can't.
-RUN cd /opt/wocbots/lib/python*/site-packages && \
-    if [ "$PROJECT" = deploy/party ]; then \
+RUN if [ "$PROJECT" = deploy/party ]; then \
+        cd /opt/wocbots/lib/python*/site-packages && \
         find . -type d -name tests -prune -exec rm -r {} + && \
         rm -rf pyarrow/include pyarrow/*flight* pyarrow/*azure* pyarrow/*gcs* pyarrow/*s3*; \
-    else \
-        /opt/wocbots/bin/python -c "import fastapi, jinja2, matplotlib.figure, opendp.measurements, sklearn.metrics, \
-            sklearn.tree, sqlite_utils, torch, uvicorn"; \
-    fi && \
-    /opt/wocbots/bin/python -c "import cattrs, clevercsv, cryptography.x509, grpc, grpc_health.v1.health, pandas, \
-        prometheus_client, psycopg, pyarrow.parquet, pydantic.main, rich.progress, scipy.optimize, \
-        sqlalchemy.dialects.postgresql, sqlalchemy.dialects.sqlite, typer"
+    fi
 
 FROM requirements AS source
 ARG PROJECT=.
@@ -55,6 +48,17 @@ RUN cd $PROJECT && hatchling build --target wheel && \
 # The requirements are a layer of their own, so that an upgrade of our code leaves them cached.
 FROM ${BASE}
 COPY --from=requirements /opt/wocbots /opt/wocbots
+
+# These imports compile the parts that we use, the standard library's too, which a read-only container can't.
+ARG PROJECT=.
+RUN /opt/wocbots/bin/python -c "import cattrs, clevercsv, cryptography.x509, grpc, grpc_health.v1.health, pandas, \
+        prometheus_client, psycopg, pyarrow.parquet, pydantic.main, rich.progress, scipy.optimize, \
+        sqlalchemy.dialects.postgresql, sqlalchemy.dialects.sqlite, typer" && \
+    if [ "$PROJECT" != deploy/party ]; then \
+        /opt/wocbots/bin/python -c "import fastapi, jinja2, matplotlib.figure, opendp.measurements, sklearn.metrics, \
+            sklearn.tree, sqlite_utils, torch, uvicorn"; \
+    fi && \
+    rm -rf /root/.cache
 
 # A new volume takes its owner from the folder that it is mounted on.
 RUN useradd --uid 10001 --user-group --home-dir /tmp --no-log-init wocbots && \

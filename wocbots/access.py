@@ -4,9 +4,12 @@ import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
+from typing import TYPE_CHECKING
 
-from wocbots.crowd.answers import Certificate
 from wocbots.errors import DeniedError, InputError, TokenError
+
+if TYPE_CHECKING:
+    from wocbots.crowd.answers import Certificate
 
 ROLES = ("operator", "service", "party", "client")
 EXPLAIN = "explain"  # the grant to see agents' opinions, and all that gives them away
@@ -55,7 +58,9 @@ class Identity:
         return (self.expires - datetime.now(UTC)) / timedelta(days=1)
 
     @property
-    def certificate(self) -> Certificate:
+    def certificate(self) -> "Certificate":
+        from wocbots.crowd.answers import Certificate  # which loads numpy, and a health check must start fast
+
         expires, days_left = f"{self.expires:%Y-%m-%d %H:%M:%S}", round(self.days_left, 1)
         return Certificate(self.name, self.role, tuple(sorted(self.grants)), self.serial, expires, days_left)
 

@@ -321,8 +321,15 @@ def test_certs_makes_private_bundles_and_keeps_its_authority(wocbots):
     assert "can't be a name" in wocbots("certs", "issue", "../up", "--role=party").error
 
 
-def test_help_loads_no_heavy_library():
-    script = "import sys, wocbots_cli.main; print(*{'numpy', 'pandas', 'grpc', 'torch', 'pydantic'} & set(sys.modules))"
+@pytest.mark.parametrize(
+    ("modules", "heavy"),
+    [
+        ("wocbots_cli.main", {"numpy", "grpc", "pydantic"}),  # which pandas and torch would load too
+        ("wocbots.rpc.health_socket, wocbots.rpc.statuses", {"numpy", "pydantic"}),
+    ],
+)
+def test_help_and_health_checks_load_no_heavy_library(modules, heavy):
+    script = f"import sys, {modules}; print(*{heavy} & set(sys.modules))"
     assert (
         subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
         == "\n"
