@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 from tests.consortium import Consortium
+from wocbots.casting import CrowdSpec
 from wocbots.client.local import LocalCrowd
 from wocbots.data.ids.digests import salted_digest
 from wocbots.errors import DeniedError, InputError, StateError
@@ -142,7 +143,7 @@ def test_a_restore_keeps_what_is_pending(consortium, wocbots):
     consortium.kill("bank")
     consortium.client().forget("K00009")
     consortium.kill("aggregator")
-    assert wocbots("restore", backup, "--to", consortium.crowd).ok
+    assert "`wocbots forget --data`" in wocbots("restore", backup, "--to", consortium.crowd).notes
     assert "bank (not connected)" in wocbots("erasures", consortium.crowd, "--row=K00009").out
 
 
@@ -165,6 +166,22 @@ def test_an_old_labels_file_brings_nobody_back_and_old_models_can_be_deleted(con
         client.promote(1)
     assert client.explain("K00050") == before
     assert client.predict(ROWS[8:12])["absent"].fillna("").eq("").all()
+
+
+def test_pruning_spares_a_live_model_that_the_node_cannot_offer_just_now(consortium, wocbots):
+    consortium.kill("branch")
+    consortium.serve_party("branch", CrowdSpec(ignore=["home"]), withdraw_columns=True)
+    consortium.client(question="again").train(ROWS.assign(w=ROWS.y), target="w", id_column="id", epsilon=1)
+    for _ in range(2):
+        consortium.beat()
+        consortium.nodes["branch"]._models._following.result()
+    assert (
+        json.loads(wocbots("prune", consortium.folder / "branch/branch.models", "--json").out)["versions"]
+        == 0
+    )
+    consortium.kill("branch")
+    consortium.serve_party("branch")
+    assert consortium.client().predict(ROWS[8:12])["absent"].fillna("").eq("").all()
 
 
 def test_a_party_erases_names_by_itself_with_no_node_running(consortium, wocbots):
@@ -193,6 +210,7 @@ def test_the_label_holder_erases_names_and_old_models_from_a_crowd_file(wocbots,
         LocalCrowd(crowd).forget(*HOUSEHOLD, data=ROWS[8:])
     assert "This is erasure 1" in wocbots("forget", crowd, *HOUSEHOLD, ROWS.id[8], "--data", data).out
     assert HOMES[0].encode() not in crowd.read_bytes() and HOMES[1].encode() in crowd.read_bytes()
+    assert "Give --id" in wocbots(*(each for each in fit if each != "--id=id")).error
     assert "9 forgotten ids" in wocbots(*fit).notes
     assert not any(each.encode() in crowd.read_bytes() for each in (HOMES[0], *HOUSEHOLD))
     assert "1 old training" in wocbots("prune", crowd).out

@@ -161,6 +161,15 @@ def test_a_prediction_is_scaled_to_the_exposure_that_its_outcome_had(insurer):
     assert "run too low" in after.warnings[0] and not before.warnings
 
 
+def test_outcomes_that_are_held_count_and_a_note_says_so(insurer):
+    client = insurer.client()
+    assert not client.monitor().notes
+    swapped = NEW[:400].assign(claimed=NEW["claimed"][:400].map({"yes": "no", "no": "yes"}))
+    assert client.report_outcomes(swapped, recurring=False).held
+    assert assert_agrees(client, "binary")[0].roc_auc < 0.5
+    assert "400 outcomes" in client.monitor().notes[0]
+
+
 def test_months_can_be_chosen_and_a_mistake_is_named(insurer, command_as):
     client = insurer.client()
     (period,) = json.loads(command_as(client, "monitor", f"--until={LAST_YEAR}", "--json").out)["periods"]

@@ -115,6 +115,17 @@ def test_probing_second_thoughts_after_a_run_uses_the_allowance_up(consortium):
     assert len(answered) == 2 * QUESTIONS_A_TRAINING - 3
 
 
+def test_the_log_names_the_ids_that_were_asked_about_most(consortium, wocbots, monkeypatch):
+    monkeypatch.setattr("wocbots.store.party.asked.ENTRIES_A_PAGE", 2)
+    for _ in range(3):
+        consortium.client().predict(ROWS[7:9])
+    consortium.client().predict(ROWS[8:9])
+    consortium.kill("bank")
+    models = consortium.folder / "bank/bank.models"
+    assert "asked about most: C8 (5 times), C7 (4 times), " in wocbots("asked", models).out
+    assert "asked about most" not in wocbots("asked", models, "--until=2020-01-01").out
+
+
 def test_a_round_gives_each_second_thought_once_and_a_reused_round_is_logged_again(consortium):
     consortium.client().predict(ROWS[:2])
     rounds, thought = consortium.nodes["bank"].rounds, consortium.sent("bank", "update_prediction")[0]

@@ -131,6 +131,36 @@ def test_a_column_that_either_side_protected_stays_out_of_later_trainings(consor
     assert train(unconstrained=["job", "age"], protected=["spend"])[0] == ["job", "score"]
 
 
+def test_a_node_that_protects_a_column_keeps_no_values_of_it_for_the_live_model(consortium):
+    serve(consortium, {})
+    consortium.client().train(ROWS, **LABELS)
+    consortium.kill("bureau")
+    retired = consortium.serve_party("bureau", CrowdSpec(ignore=["age"])).file.snapshot.retired
+    assert [each.name for each in retired] == ["age"]
+    node = serve(consortium, {"Age": "protected"})
+    assert not node.models and not node.file.snapshot.retired
+    assert consortium.client().predict(ROWS[:2])["probability"].isna().all()
+
+
+def test_a_new_question_keeps_what_the_others_protect(consortium, fit):
+    def read(question, **options):
+        rows = ROWS.assign(**{question: ROWS["default"]})
+        consortium.client(question=question).train(rows, target=question, id_column="id", **options)
+        return list(list(consortium.nodes["bureau"].models.values())[-1].encoders)
+
+    serve(consortium, {"age": "protected"})
+    consortium.client().train(ROWS, **LABELS, protected=["job"], monotonic={"score": "increasing"})
+    serve(consortium, {})
+    assert read("late") == ["score", "spend"]
+    assert consortium.aggregator.store.about("late").live.constraints == {"job": "protected"}
+    assert read("lost", unconstrained=["job"]) == ["job", "score", "spend"]
+    assert fit("--agents=2", "--protected=age").ok
+    assert (
+        "left out: it is protected"
+        in fit("--agents=2", "--question=spend", "--target=spend", "--task=regression").notes
+    )
+
+
 @pytest.mark.parametrize(
     ("options", "error"),
     [
@@ -148,7 +178,7 @@ def test_the_aggregator_refuses_a_constraint_that_cannot_hold(consortium, option
     serve(consortium, {"score": "increasing"})
     with pytest.raises(WocbotsError, match=error):
         consortium.client().train(ROWS, **LABELS, **options)
-    assert consortium.aggregator.store.live is None
+    assert consortium.aggregator.store.live is None and not consortium.sent("bureau", "sum_labels")
 
 
 def test_a_node_refuses_its_own_bad_constraints_before_it_joins(consortium):

@@ -44,3 +44,4 @@ class Month:
 class DecisionLog:
     months: Sequence[Month]  # oldest first
     passed_over: int  # the decisions whose figures mean something else than the live release's
+    held: int = 0  # the outcomes, of any month, that have not reweighted the agents

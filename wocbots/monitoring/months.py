@@ -1,5 +1,6 @@
 """Each month's figures, from its decisions and the outcomes that have come."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -34,7 +35,6 @@ def monitor_report(crowd: Crowd, log: DecisionLog) -> MonitorReport:
             elif len(ranked) >= FEWEST_FOR_A_REFERENCE:
                 reference = ranked
         periods.append(with_findings(period, periods, crowd))
-    note = f"Left out: {counted(log.passed_over, 'decision')} by releases with other labels or rules than the live one."
     target = crowd.target
     return MonitorReport(
         tuple(periods),
@@ -44,8 +44,19 @@ def monitor_report(crowd: Crowd, log: DecisionLog) -> MonitorReport:
         crowd.labels.positive,
         score="roc_auc" if target.has_threshold else "d2",
         quantity=unit_named(rules_of(crowd).unit).quantity if target.has_classes else "prediction",
-        notes=(note,) if log.passed_over else (),
+        notes=tuple(_notes(log)),
     )
+
+
+def _notes(log: DecisionLog) -> Iterator[str]:
+    if log.passed_over:
+        decisions = counted(log.passed_over, "decision")
+        yield f"Left out: {decisions} by releases with other labels or rules than the live one."
+    if log.held:
+        yield (
+            f"Held, and so perhaps wrong: {counted(log.held, 'outcome')}. These figures count held outcomes too. "
+            "`wocbots status` says why they are held."
+        )
 
 
 def _volume(month: Month, decided: Decided) -> Period:

@@ -123,9 +123,16 @@ def plan_party(name: str, snapshot: Snapshot, spec: CrowdSpec, external: Externa
 def sharing(spec: CrowdSpec) -> Callable[[str], bool]:
     """Return a test of whether the owner's flags allow an agent to read a column."""
     named = {fold(str(name)) for role in spec.roles for name in role.columns}
-    protected = [name for name, rule in spec.constraints.items() if rule == PROTECTED]
-    ignored = {*map(fold, [*spec.ignore, *protected])}
-    return lambda header: fold(header) not in ignored and (not named or fold(header) in named)
+    ignored, protects = {*map(fold, spec.ignore)}, protecting(spec)
+    return lambda header: (
+        fold(header) not in ignored and not protects(header) and (not named or fold(header) in named)
+    )
+
+
+def protecting(spec: CrowdSpec) -> Callable[[str], bool]:
+    """Return a test of whether the owner protects a column."""
+    protected = {name: rule for name, rule in spec.constraints.items() if rule == PROTECTED}
+    return lambda header: bool(on_columns(protected, [header]))
 
 
 def _give_aways(agent: Agent, snapshot: Snapshot) -> Iterator[str]:

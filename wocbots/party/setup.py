@@ -12,7 +12,7 @@ from wocbots.party.data.last_good_copy import LastGoodCopy
 from wocbots.party.data.sources import PartyData, Source
 from wocbots.party.party import Party
 from wocbots.party.plan import ExternalSource as ExternalSource
-from wocbots.party.plan import plan_party, sharing
+from wocbots.party.plan import plan_party, protecting, sharing
 from wocbots.party.state import prepare_state
 from wocbots.party.terms import Terms
 from wocbots.store.location import Location
@@ -43,7 +43,7 @@ def set_up_party(
     machine: Machine = THIS_MACHINE,
 ) -> Party:
     spec, location = external.applied_to(spec), prepare_state(state, name)
-    file = PartyFile(data, LastGoodCopy(location), sharing(spec))
+    file = PartyFile(data, LastGoodCopy(location), sharing(spec), protecting(spec))
     chosen = (plan := plan_party(name, file.snapshot, spec, external)).chosen
     readings = {each.name: "decided at training" if data.dating else each.reading for each in chosen.columns}
     log.info("file read", extra={"columns": readings, "left_out": chosen.left_out})

@@ -1,12 +1,13 @@
 """A party's log of what it was asked, as text for a terminal and as a table."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import pandas as pd
 
 from wocbots.errors import counted
 from wocbots.reports.short_names import short_names
-from wocbots.reports.terminal import table
+from wocbots.reports.terminal import printable, table
 from wocbots.store.party.asked import Asking
 from wocbots.store.party.trainings import LoggedTraining
 
@@ -29,6 +30,14 @@ def asked_text(askings: Sequence[Asking], most: int, look_ups: Mapping[str, int]
     if days := [(day, f"{count:,}") for day, count in sorted(look_ups.items(), reverse=True)][:DAYS_SHOWN]:
         lines.append(table(("day (UTC)", "look-ups"), days, numbers=(1,)))
     return "\n".join(lines)
+
+
+def most_asked_text(times_asked: Counter[str]) -> str:
+    """Name the ids that were asked about most, since probing a party's second thoughts takes many requests on one."""
+    most = times_asked.most_common(IDS_SHOWN)
+    short = short_names(name for name, _ in most)
+    shown = ", ".join(f"{short[name]} ({counted(count, 'time')})" for name, count in most)
+    return printable(f"The ids asked about most: {shown}.")
 
 
 def trainings_text(trainings: Sequence[LoggedTraining]) -> str:

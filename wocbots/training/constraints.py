@@ -11,15 +11,26 @@ from wocbots.crowd.agent import Agent
 from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.rules.registry import rules_of
 from wocbots.data.columns.column import Labels
-from wocbots.data.columns.constraints import DIRECTIONS, Constraints, on_columns
+from wocbots.data.columns.constraints import DIRECTIONS, PROTECTED, Constraints, on_columns
 from wocbots.errors import InputError
 
 
-def kept_from(constraints: Constraints, live: Crowd, labels: Labels) -> dict[str, str]:
-    """Return those of the live release's constraints that outlast it. A direction is lost if the labels change."""
-    return {
-        name: rule for name, rule in constraints.items() if live.labels == labels or rule not in DIRECTIONS
-    }
+def kept_from(earlier: Sequence[Crowd], labels: Labels, party: str = "") -> dict[str, str]:
+    """Return the constraints that a training takes over: those on every agent, or else those on one party's.
+
+    `earlier` is the question's live release or, if it has none, those of the other questions. A direction is lost if
+    the labels differ.
+    """
+    kept: dict[str, str] = {}
+    for live in earlier:
+        of_party = [each.constraints for each in live.agents if each.party == party]
+        for constraints in of_party if party else [live.constraints]:
+            kept |= {
+                name: rule
+                for name, rule in constraints.items()
+                if kept.get(name) != PROTECTED and (live.labels == labels or rule not in DIRECTIONS)
+            }
+    return kept
 
 
 def constraints_lost(live: Crowd | None, crowd: Crowd) -> list[str]:

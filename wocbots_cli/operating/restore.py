@@ -49,11 +49,16 @@ def restore(
     restored = (restoring.move if move else restoring.restore)(locate(backup), locate(to))
     if not restored.next_decision:
         print(f"Restored the party's state to {to} from {backup}.")
+        if not move:
+            note("Its log and its models hold whatever was erased after the backup. Forget those ids again.")
         return
     done = f"Moved {backup} to {to}" if move else f"Restored {to} from {backup}"
     print(f"{done}. The next decision is number {restored.next_decision}.")
     if restored.forgotten:
         print(f"Removed {counted(restored.forgotten, 'id')} that had been forgotten since the backup.")
+        note(
+            "If `wocbots forget --data` erased category names since the backup, they are back. Run it again."
+        )
     if move:
         note(f"{backup} is now a backup. Don't serve it again.")
     if isinstance(restored.kept, Path):

@@ -38,7 +38,7 @@ def asked(
     """
     from wocbots.client.records import search_for
     from wocbots.data.writing import write_csv
-    from wocbots.reports.asked import asked_text, askings_frames, trainings_text
+    from wocbots.reports.asked import asked_text, askings_frames, most_asked_text, trainings_text
     from wocbots.store.location import locate
     from wocbots.store.party.store import PartyStore
 
@@ -57,6 +57,8 @@ def asked(
             print_json({"asked": entries, "look_ups": look_ups, "trainings": runs})
         elif not out:
             print(asked_text(list(islice(found(), ROWS_SHOWN + 1)), ROWS_SHOWN, look_ups))
+            if not search.row and (times := store.times_asked(search.since, search.until)):
+                print(f"\n{most_asked_text(times)}")
             print(f"\n{trainings_text(trainings)}")
     if out and not is_printed(out):
         note(f"Wrote {out}.")

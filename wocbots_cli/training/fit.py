@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from wocbots.data.read.options import ReadOptions
+from wocbots.errors import InputError
 from wocbots_cli.flags.crowd import (
     Exposure,
     Positive,
@@ -96,8 +97,11 @@ def fit(
     wordings = read_reasons(reasons, rows.frame.columns.tolist())
     with Store.held(location) as whole:
         store, before = run_now(whole.to_train(read_question(question), rows.labels.target)), whole.questions
-        kept = kept_from(live.constraints, live, rows.labels) if (live := store.live) else {}
+        kept = kept_from([live] if (live := store.live) else whole.all_live, rows.labels)
         chosen = plan_agents(rows.frame, spec or CrowdSpec(), reserved, settings.seed, kept=kept)
+        has_ids = any(each.schema.id_column for each in whole.all_live)
+        if has_ids and not rows.id_column and run_now(store.erasures(most=1)):
+            raise InputError(f"{out} has forgotten some ids. Give --id, so that their rows can be left out.")
         remaining, left_out = run_now(store.not_forgotten(rows.ids))
         if left_out:
             require_trainable(rows := rows.take(remaining))

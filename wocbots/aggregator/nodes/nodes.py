@@ -54,11 +54,12 @@ class Nodes:
         if self._stored_refusals != self.registry.refusals():
             await self._store_refusals()
         served = [each for each in members if each.name in node.agents]
+        parties = {each.party for each in node.agents.values()} - {""}
         return HeartbeatReply(
             {each.name: each.version for each in reversed(served)},
             node.lost and f"The aggregator says of this node: {node.lost}.",
             self.registry.unknown_refused(node, members),
-            sorted({each.version for each in served}),
+            sorted({each.version for each in members if each.name in node.agents or each.party in parties}),
             self._why_unready(node, served),
         )
 

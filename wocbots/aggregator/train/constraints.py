@@ -1,4 +1,4 @@
-"""The constraints of a training at the aggregator: the caller's, each party's own, and those of the live release."""
+"""The constraints of a training at the aggregator: the caller's, each party's own, and those of the live releases."""
 
 from collections.abc import Sequence
 
@@ -12,10 +12,10 @@ from wocbots.training.constraints import kept_from
 
 
 def crowd_constraints(
-    plan: TrainingPlan, live: Crowd | None, labels: Labels, agents: Sequence[Agent]
+    plan: TrainingPlan, earlier: Sequence[Crowd], labels: Labels, agents: Sequence[Agent]
 ) -> dict[str, str]:
     """Return the constraints that bind every agent. Each that is given must name a column that someone has."""
-    kept = kept_from(live.constraints, live, labels) if live else {}
+    kept = kept_from(earlier, labels)
     own = [column.name for column in plan.own_columns]
     read = [*own, *(name for agent in agents for name in (*agent.columns, *agent.constraints))]
     for name, rule in plan.constraints.items():
@@ -29,7 +29,7 @@ def crowd_constraints(
     return updated(kept, plan.constraints)
 
 
-def constrained(agent: Agent, plan: TrainingPlan, live: Crowd | None, crowd: Crowd) -> Agent:
+def constrained(agent: Agent, plan: TrainingPlan, earlier: Sequence[Crowd], crowd: Crowd) -> Agent:
     """Return a party's agent under its node's constraints, the crowd's, and those that the party had until now."""
     require_rules(agent.constraints)
     demanded = on_columns(crowd.constraints, agent.columns)
@@ -39,10 +39,7 @@ def constrained(agent: Agent, plan: TrainingPlan, live: Crowd | None, crowd: Cro
                 f'"{name}" is to be {rule}, but the node of {agent.party} keeps it {agent.constraints[name]}. '
                 "One of the two must drop its constraint."
             )
-    kept: dict[str, str] = {}
-    if live:
-        for earlier in (each for each in live.agents if each.party == agent.party):
-            kept |= kept_from(earlier.constraints, live, crowd.labels)
+    kept = kept_from(earlier, crowd.labels, agent.party)
     dropped = {
         name: rule for name, rule in on_columns(plan.constraints, kept).items() if name not in demanded
     }

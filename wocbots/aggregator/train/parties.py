@@ -17,6 +17,7 @@ from wocbots.calls.training import TrainingCalls, TrainingRows
 from wocbots.crowd.agent import Agent
 from wocbots.crowd.pooling.out_of_fold import OutOfFold
 from wocbots.data.arrays import Bools, Ints
+from wocbots.data.columns.constraints import require_ordered_kinds
 from wocbots.data.ids.near_misses import matching_step
 from wocbots.data.spelling import fold
 from wocbots.errors import AgentError, InputError
@@ -95,6 +96,7 @@ async def match_ids(
         sent = replace(
             sent, constraints={name: rule for each in own for name, rule in each.constraints.items()}
         )
+        require_ordered_kinds(sent.constraints, match.kinds)  # now, before any party's sums cost privacy
         parties.append(
             TrainingParty(
                 node,

@@ -60,9 +60,10 @@ async def start_of(plan: TrainingPlan, store: Store, registry: NodeRegistry, cei
     joining = live and not plan.everyone and (not plan.candidate or _has_newcomer(plan, registry, live))
     crowd, rows, notes = await (_joining if joining else _afresh)(plan, store, registry)
     offered, nodes = _offered(registry, crowd if joining else None), registry.nodes
-    known = [*offered, *(live.agents if live else ())]
-    crowd = replace(crowd, constraints=crowd_constraints(plan, live, crowd.labels, known))
-    offered = [constrained(agent, plan, live, crowd) for agent in offered]
+    earlier = [live] if live else store.all_live
+    known = [*offered, *(agent for each in earlier for agent in each.agents)]
+    crowd = replace(crowd, constraints=crowd_constraints(plan, earlier, crowd.labels, known))
+    offered = [constrained(agent, plan, earlier, crowd) for agent in offered]
     own = await asyncio.to_thread(own_learner, plan, crowd, rows, list(nodes))
     threshold = chosen_threshold(plan.threshold, plan.costs, crowd.settings.rules, crowd.target)
     wordings = read_wordings(plan.wordings, plan.wordings.keys(), "the request") if plan.wordings else {}

@@ -40,10 +40,15 @@ def require_rules(constraints: Constraints) -> None:
 
 def require_ordered(constraints: Constraints, columns: Iterable[Column]) -> None:
     """Raise if a category has a direction."""
-    for column in columns:
-        if column.kind == "category" and (rule := constraints.get(column.name)) in DIRECTIONS:
+    require_ordered_kinds(constraints, {column.name: column.kind for column in columns})
+
+
+def require_ordered_kinds(constraints: Constraints, kinds: Mapping[str, str]) -> None:
+    """Do as `require_ordered` does, for columns of which only the kinds are known."""
+    for name, kind in kinds.items():
+        if kind == "category" and (rule := constraints.get(name)) in DIRECTIONS:
             raise InputError(
-                f'"{column.name}" is a category, whose values have no order, so it can\'t be {rule}. '
+                f'"{name}" is a category, whose values have no order, so it can\'t be {rule}. '
                 "Constrain a number, a date or a time, or write these values as numbers."
             )
 

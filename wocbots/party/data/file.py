@@ -48,8 +48,14 @@ class PartyFile:
     snapshot: Snapshot
     _sizes: Sizes
 
-    def __init__(self, data: PartyData, kept: LastGoodCopy, shares: Callable[[str], bool]) -> None:
-        """Read the table. `shares` says whether agents may read a header."""
+    def __init__(
+        self,
+        data: PartyData,
+        kept: LastGoodCopy,
+        shares: Callable[[str], bool],
+        protects: Callable[[str], bool] = lambda header: False,
+    ) -> None:
+        """Read the table. Agents may read a header that it `shares`. No model, old or new, reads one it `protects`."""
         self.stale = ""  # why the newest data is not what answers
         self.drifted: dict[str, str] = {}  # how, by column
         self._data, self._source = data, data.source
@@ -61,7 +67,7 @@ class PartyFile:
         self._reference, self._earlier = self._stored[1], TrainingDrift(self._stored[2])
         self._retired: Retirements = {}
         self._read_first()
-        self._retire_columns()
+        self._retire_columns(protects)
         _AGE.set_function(lambda: self.age)
         _STALE.set_function(lambda: bool(self.stale))
 
@@ -191,13 +197,14 @@ class PartyFile:
         if not self._is_kept:
             self._watcher.thread.submit(self._keep).result()
 
-    def _retire_columns(self) -> None:
+    def _retire_columns(self, protects: Callable[[str], bool]) -> None:
         """Take from the last good copy the columns that earlier models read, and that the table no longer gives."""
         origin, reference, trainings = self._stored
         if not (origin and self._has_keys_of(origin)) or self._data.withdraw_columns:
             return
         read, shared = set(reference).union(*trainings.values()), pd.DataFrame(columns=origin.shared)
         kept = {*origin.retired, *(each for each in read if match_column(shared, each.name))}
+        kept = {each for each in kept if not protects(each.name)}
         if not (changed := [each for each in kept if self._has_changed(each, self.snapshot, origin.retired)]):
             return
         frame, cells = self._kept.read_cells()

@@ -7,6 +7,8 @@ from typing import NamedTuple
 from wocbots.store.sql import Sql
 from wocbots.store.sqlite.steady_clock import is_before_cutoff, note_times
 
+ENTRIES_A_PAGE = 1000
+
 
 class Asking(NamedTuple):
     asked_at: str  # in UTC
@@ -36,6 +38,14 @@ def find_asking(sql: Sql, before: int, row: str, since: str, until: str) -> tupl
     return number, Asking(
         asked_at, purpose, round_id, [each for each in json.loads(stored) if row in ("", each)]
     )
+
+
+def page_of_ids(sql: Sql, before: int, since: str, until: str) -> list[tuple[int, str]]:
+    """Return the next entries of a period below a number, newest first: each one's number, and its ids as JSON."""
+    query = """SELECT number, ids FROM asked WHERE number < :before
+        AND asked_at || '' >= :since AND asked_at || '' < :until
+        ORDER BY number DESC LIMIT :most"""  # || keeps it off the index of times
+    return sql.rows(query, before=before, since=since, until=until or "9", most=ENTRIES_A_PAGE)
 
 
 def ids_asked(sql: Sql) -> set[str]:

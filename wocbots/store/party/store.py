@@ -1,6 +1,7 @@
 """A party's state, behind named operations: its models, its key and tags, and its log of what it was asked."""
 
 import json
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from functools import partial
@@ -172,6 +173,14 @@ class PartyStore:
             before, asking = found
             if asking.ids:
                 yield asking
+
+    def times_asked(self, since: str = "", until: str = "") -> Counter[str]:
+        """Count how often each id was asked about. The log is read in pages, so that no node is locked out."""
+        counts, before = Counter[str](), ALL
+        while page := self._read(partial(asked.page_of_ids, before=before, since=since, until=until)):
+            counts.update(each for _, ids in page for each in json.loads(ids))
+            before = page[-1][0]
+        return counts
 
     def look_ups(self, since: str = "", until: str = "") -> dict[str, int]:
         """Return how many blinded ids were evaluated on each day, in UTC, oldest first."""
