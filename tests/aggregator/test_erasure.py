@@ -210,6 +210,7 @@ def test_the_label_holder_erases_names_and_old_models_from_a_crowd_file(wocbots,
         LocalCrowd(crowd).forget(*HOUSEHOLD, data=ROWS[8:])
     assert "This is erasure 1" in wocbots("forget", crowd, *HOUSEHOLD, ROWS.id[8], "--data", data).out
     assert HOMES[0].encode() not in crowd.read_bytes() and HOMES[1].encode() in crowd.read_bytes()
+    assert LocalCrowd(crowd).report_outcomes(ROWS[:12]).new == 3
     assert "Give --id" in wocbots(*(each for each in fit if each != "--id=id")).error
     assert "9 forgotten ids" in wocbots(*fit).notes
     assert not any(each.encode() in crowd.read_bytes() for each in (HOMES[0], *HOUSEHOLD))

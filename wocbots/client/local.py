@@ -115,7 +115,8 @@ class LocalCrowd(CrowdSource):
         wanted = {*report.by_id, *(each for each, _ in report.by_date)} - await self._store.answered_ids(
             report
         )
-        if chosen := [row for row, each in enumerate(ids) if each in wanted]:
+        remaining, _ = await self._store.not_forgotten(ids)  # an old file must bring nobody back
+        if chosen := [row for row, each in enumerate(ids) if each in wanted and remaining[row]]:
             frame, dated = rows.frame.iloc[chosen], self.as_of_column()
             is_dated = dated and report.by_date and all(read_as_of_dates(frame, dated))
             times = read_times(frame, dated) if dated and is_dated else None
