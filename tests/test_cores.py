@@ -11,7 +11,7 @@ from tests.cluster import eventually
 from wocbots import cores
 from wocbots.cores import on_all_cores
 from wocbots.errors import InputError
-from wocbots.privacy import encrypted_sums
+from wocbots.privacy import encrypted_sums, oprf
 from wocbots.privacy.encrypted_sums import LabelAdder, LabelKey, Weighting, plain_sums
 from wocbots.privacy.oprf import Blinded, Key, inputs_of
 
@@ -29,8 +29,8 @@ def workers(monkeypatch):
     monkeypatch.setattr(cores, "_workers", own := cores._Workers())
     monkeypatch.setattr(cores, "usable_cores", lambda: 2)
     yield own
-    if own._pool:
-        own._pool.shutdown()
+    for _ in range(2 if own._turns else 0):
+        own.next().shutdown()
 
 
 def processes(pieces):
@@ -38,14 +38,14 @@ def processes(pieces):
 
 
 def test_workers_start_only_after_enough_work_and_never_for_a_lone_piece(workers, monkeypatch):
-    assert processes(50) == {os.getpid()} and not workers._pool
+    assert processes(50) == {os.getpid()} and not workers._turns
     monkeypatch.setattr(cores, "SECONDS_WORTH_WORKERS", 1e-9)
-    assert processes(1) == {os.getpid()} and not workers._pool
+    assert processes(1) == {os.getpid()} and not workers._turns
     assert os.getpid() not in processes(50)
 
 
 def test_workers_match_ids_and_sum_labels_and_a_killed_one_loses_nothing(workers, monkeypatch, caplog):
-    key, inputs = Key(b"1"), inputs_of(map(str, range(300)))
+    key, inputs = Key(b"1" * 32), inputs_of(map(str, range(300)))
     tags = key.tags(inputs).tolist()
     monkeypatch.setattr(cores, "SECONDS_WORTH_WORKERS", 0)
     monkeypatch.setattr(encrypted_sums, "BLOCK", 16)
@@ -60,10 +60,19 @@ def test_workers_match_ids_and_sum_labels_and_a_killed_one_loses_nothing(workers
     sums = LabelAdder(label_key.public)(b"".join(label_key.encrypt(labels)), weightings, np.zeros(2, int))
     assert label_key.decrypt(b"".join(sums)).tolist() == plain_sums(weightings, labels).tolist()
 
-    pool = workers._pool
-    os.kill(processes(8).pop(), signal.SIGKILL)
-    eventually(lambda: pool._flags.broken)
+    started = [workers.next(), workers.next()]
+    for each in processes(8):
+        os.kill(each, signal.SIGKILL)
+    eventually(lambda: all(each._flags.broken for each in started))
     assert key.tags(inputs).tolist() == tags and "worker processes failed" in caplog.text
+    assert blinded.tags(key.evaluate(blinded.points), key.public) is None  # so its ids are blinded afresh
+
+
+def test_blinding_factors_are_dropped_with_their_owner():
+    before, blinded = len(oprf._factors), Blinded(inputs_of("abc"))
+    assert len(oprf._factors) == before + 1
+    del blinded
+    assert len(oprf._factors) == before
 
 
 @pytest.mark.slow

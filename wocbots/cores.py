@@ -6,9 +6,9 @@ import os
 import signal
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor
-from contextlib import contextmanager
-from functools import cache, partial
-from itertools import islice
+from contextlib import contextmanager, suppress
+from functools import cache
+from itertools import cycle, islice
 from threading import Lock, Thread
 from time import monotonic, sleep, thread_time
 from typing import Any, TypeVar
@@ -21,6 +21,7 @@ SECONDS_WORTH_WORKERS = 1.0  # of recent work. Starting the workers costs about 
 IDLE_SECONDS = 30  # after which the workers leave, and earlier work no longer counts as recent
 PIECES_A_WORKER = 4  # that one caller hands out at a time, so that a long job lets the others in
 SAFE_PATH = "PYTHONSAFEPATH"
+_FAILURES = BrokenExecutor, OSError, NotImplementedError
 
 
 @cache
@@ -49,10 +50,43 @@ def on_all_cores(work: Callable[..., T], pieces: Iterable[Sequence[Any]]) -> Ite
         waiting = list(islice(rest, 1))
 
 
+class Core:
+    """One process for several calls that share what they keep in their module. Small work gets this process.
+
+    A worker that is idle for long, or is killed, loses what was kept, so the calls must be ready for that.
+    """
+
+    def __init__(self, is_small: bool) -> None:
+        self._is_remote = not is_small and _workers.are_worth_using()
+        self._worker: Executor | None = None
+
+    def run(self, work: Callable[..., T], *arguments: Any) -> T:
+        if self._is_remote:
+            try:
+                self._worker = self._worker or _workers.next()
+                return self._worker.submit(work, *arguments).result()
+            except _FAILURES as error:
+                _workers.give_up(error)
+                self._is_remote = False
+        return _workers.run_here(work, arguments)
+
+    def start(self, work: Callable[..., None], *arguments: Any) -> None:
+        """Run a last, quick call, without waiting for it or for a lock, since the garbage collector may be calling."""
+        if self._is_remote:
+            Thread(target=self._submit, args=(work, *arguments), daemon=True).start()
+        else:
+            work(*arguments)
+
+    def _submit(self, work: Callable[..., None], *arguments: Any) -> None:
+        with suppress(RuntimeError):  # the worker has gone
+            assert self._worker
+            self._worker.submit(work, *arguments)
+
+
 class _Workers:
     def __init__(self) -> None:
         self._lock = Lock()
-        self._pool: Executor | None = None
+        self._turns: Iterator[Executor] | None = None
         self._seconds = 0.0  # of the recent work that ran in this process
         self._last_used = 0.0
 
@@ -70,30 +104,38 @@ class _Workers:
 
     def run(self, work: Callable[..., T], pieces: Sequence[Sequence[Any]]) -> list[T]:
         """Run the pieces on the workers. If those can't start, or one is killed, run the pieces here."""
+        each = -(-len(pieces) // usable_cores())
         try:
-            each = -(-len(pieces) // usable_cores())
-            return list(self._started().map(partial(_call, work), pieces, chunksize=each))
-        except (BrokenExecutor, OSError, NotImplementedError) as error:
-            log.warning("worker processes failed, so one core is used", extra={"reason": str(error)})
-            self._pool, self._seconds = None, -IDLE_SECONDS  # they are tried again after that much more work
-            return [work(*piece) for piece in pieces]
+            parts = [
+                self.next().submit(_call, work, pieces[at : at + each]) for at in range(0, len(pieces), each)
+            ]
+            return [result for part in parts for result in part.result()]
+        except _FAILURES as error:
+            self.give_up(error)
+            return _call(work, pieces)
 
-    def _started(self) -> Executor:
-        from loky import ProcessPoolExecutor
+    def give_up(self, error: BaseException) -> None:
+        log.warning("worker processes failed, so one core is used", extra={"reason": str(error)})
+        self._turns, self._seconds = None, -IDLE_SECONDS  # they are tried again after that much more work
 
+    def next(self) -> Executor:
+        """Return the worker whose turn it is."""
         with self._lock:
-            if not self._pool:
-                with _safe_path():
-                    self._pool = ProcessPoolExecutor(
-                        usable_cores(),
-                        timeout=IDLE_SECONDS,
-                        initializer=_follow,
-                        initargs=(os.getpid(),),
-                        env={"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", SAFE_PATH: "1"},
-                    )
-                    atexit.register(self._pool.shutdown)  # or loky prints an error while Python ends
-                    self._pool.submit(int)  # which starts loky's own small processes
-            return self._pool
+            self._turns = turns = self._turns or cycle([_start_worker() for _ in range(usable_cores())])
+            return next(turns)
+
+
+def _start_worker() -> Executor:
+    from loky import ProcessPoolExecutor
+
+    environment = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", SAFE_PATH: "1"}
+    with _safe_path():
+        worker = ProcessPoolExecutor(
+            1, timeout=IDLE_SECONDS, initializer=_follow, initargs=(os.getpid(),), env=environment
+        )
+        atexit.register(worker.shutdown)  # or loky prints an error while Python ends
+        worker.submit(int)  # which starts loky's own small processes
+    return worker
 
 
 @contextmanager
@@ -106,8 +148,8 @@ def _safe_path() -> Iterator[None]:
         os.environ[SAFE_PATH] = before
 
 
-def _call(work: Callable[..., T], piece: Sequence[Any]) -> T:
-    return work(*piece)
+def _call(work: Callable[..., T], pieces: Sequence[Sequence[Any]]) -> list[T]:
+    return [work(*piece) for piece in pieces]
 
 
 def _follow(parent: int) -> None:

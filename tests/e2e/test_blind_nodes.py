@@ -16,7 +16,7 @@ from wocbots.v1.agent_pb2 import ListTagsResponse, LookUpResponse
 ROWS = loans(400).fillna({"score": 0})
 OPINIONS = ROWS.set_index("id")["score"].to_dict()
 TRAIN = {"target": "default", "id_column": "id", "everyone": True}
-IDENTITY, OFF_THE_CURVE = bytes(65), b"\4" + b"\1" * 64
+IDENTITY, OFF_THE_CURVE = bytes(32), b"\xff" * 32
 NOT_ITS_KEY = "malformed answer: Its evaluation of blinded ids is not one that its key gives."
 unasked = (ROWS[["id"]][place : place + 2] for place in count(300, 2))
 
@@ -60,10 +60,10 @@ def absent(cluster, rows):
 @pytest.mark.parametrize(
     ("spoil", "reason"),
     [
-        (lambda proved: [proved[:-65] + IDENTITY], NOT_ITS_KEY),
-        (lambda proved: [proved[:-65] + OFF_THE_CURVE], NOT_ITS_KEY),
-        (lambda proved: [proved[:-130] + proved[-65:] + proved[-130:-65]], NOT_ITS_KEY),
-        (lambda proved: [proved[:-65]], NOT_ITS_KEY),
+        (lambda proved: [proved[:-32] + IDENTITY], NOT_ITS_KEY),
+        (lambda proved: [proved[:-32] + OFF_THE_CURVE], NOT_ITS_KEY),
+        (lambda proved: [proved[:-64] + proved[-32:] + proved[-64:-32]], NOT_ITS_KEY),
+        (lambda proved: [proved[:-32]], NOT_ITS_KEY),
         (lambda proved: [proved[:5]], NOT_ITS_KEY),
         (lambda proved: [], "its key for matching ids keeps changing"),
     ],

@@ -19,7 +19,6 @@ from wocbots.crowd.hearing import Heard
 from wocbots.data.ids.fingerprints import hashed_order
 from wocbots.errors import StateError
 from wocbots.party.terms import Terms
-from wocbots.privacy.curve import UNCOMPRESSED_BYTES, unpack
 from wocbots.privacy.oprf import Key, count_ids
 from wocbots.store.party.store import PartyStore
 
@@ -151,8 +150,8 @@ def test_a_key_can_be_rotated_under_traffic(consortium, client, wocbots):
     assert wocbots("rotate-key", models_of(consortium, "bank")).ok
     with ThreadPoolExecutor(3) as pool:
         eventually(lambda: any(list(pool.map(ask, [next(numbers) for _ in range(3)]))))
-    points = unpack(b"".join(call.blinded for call in consortium.sent("bank", "look_up")), UNCOMPRESSED_BYTES)
-    assert len(set(points)) == len(points)
+    points = b"".join(call.blinded for call in consortium.sent("bank", "look_up"))
+    assert len({points[start : start + 32] for start in range(0, len(points), 32)}) == len(points) // 32
 
 
 def test_a_partys_log_says_what_it_was_asked_and_why(trained, consortium, client, wocbots, tmp_path):

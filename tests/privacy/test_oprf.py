@@ -1,22 +1,28 @@
-"""Blind matching's cryptography, held against OpenSSL's arithmetic on the same curve and the vectors of BIP 324."""
-
-from hashlib import sha256
-from unittest.mock import Mock
+"""Blind matching's cryptography. The vectors are those of RFC 9497, appendix A.1.2."""
 
 import numpy as np
 import pytest
-from cryptography.hazmat.primitives.asymmetric import ec
-from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from wocbots.errors import InputError
-from wocbots.privacy import curve
-from wocbots.privacy.curve import UNCOMPRESSED_BYTES as POINT
-from wocbots.privacy.oprf import CONFIRMATION_BYTES, IDS_A_GROUP, Blinded, Key, count_ids, inputs_of
+from wocbots.privacy.oprf import IDS_A_PROOF, Blinded, Key, inputs_of
 
+RFC_KEY = Key(b"\xa3" * 32, b"test key")
+INPUTS = [b"\x00", b"\x5a" * 17]
+OUTPUT_STARTS = bytes.fromhex("b58cfbe118e0cb94 8a9a2f3c7f085b65")
+BLINDED = [
+    "863f330cc1a1259ed5a5998a23acfd37fb4351a793a5b3c090b642ddc439b945",
+    "cc0b2a350101881d8a4cba4c80241d74fb7dcbfde4a61fde2f91443c2bf9ef0c",
+    "90a0145ea9da29254c3a56be4fe185465ebb3bf2a1801f7124bbbadac751e654",
+]
+EVALUATED = [
+    "aa8fa048764d5623868679402ff6108d2521884fa138cd7f9c7669a9a014267e",
+    "60a59a57208d48aca71e9e850d22674b611f752bed48b36f7a91b372bd7ad468",
+    "cc5ac221950a49ceaa73c8db41b82c20372a4c8d63e5dded2db920b7eee36a2a",
+]
 KEY, OTHER_KEY = Key(b"1" * 32), Key(b"2" * 32)
-IDENTITY, OFF_THE_CURVE = bytes(POINT), b"\4" + b"\1" * (POINT - 1)
+IDENTITY, OFF_THE_CURVE = bytes(32), b"\xff" * 32
 
 
 def blind_tags(key, inputs):
@@ -24,89 +30,57 @@ def blind_tags(key, inputs):
     return blinded.tags(key.evaluate(blinded.points), key.public)
 
 
-def by_openssl(number):
-    point = ec.derive_private_key(number, ec.SECP256K1()).public_key()
-    return point.public_bytes(Encoding.X962, PublicFormat.UncompressedPoint)
+def test_the_rfcs_key_is_derived():
+    assert RFC_KEY.public.hex() == "c803e2cc6b05fc15064549b5920659ca4a77b2cca6f04f6b357009335476ad4e"
 
 
-def test_each_way_to_multiply_agrees_with_openssl():
-    one, other = 2**100 + 7, 3**90
-    point = curve.times_generator(one)
-    assert curve.uncompressed([point]) == by_openssl(one)
-    assert curve.uncompressed([curve.times(point, other)]) == by_openssl(one * other)
-    assert curve.times_secret(point, other) == by_openssl(one * other)
+@pytest.mark.parametrize("batch", [[0], [1], [0, 2]])
+def test_the_rfcs_blinded_elements_are_evaluated(batch):
+    (proved,) = RFC_KEY.evaluate(bytes.fromhex("".join(BLINDED[each] for each in batch)))
+    assert proved[64:].hex() == "".join(EVALUATED[each] for each in batch)
 
 
-def test_a_digest_is_decoded_as_bip_324_says(monkeypatch):
-    monkeypatch.setattr(curve, "sha512", lambda message: Mock(digest=lambda: bytes(64)))
-    x = "edd1fd3e327ce90cc7a3542614289aee9682003e9cf7dcc9cf2ca9743be5aa0c"
-    assert curve.hash_to_point(b"").format()[1:].hex() == x
-
-
-def test_a_tag_is_what_the_protos_describe():
-    """Tags are stored, and a node in another language must give the same."""
-    secret = int.from_bytes(sha256(b"wocbots key" + b"1" * 32).digest())
-    product = curve.uncompressed([curve.times(curve.hash_to_point("wocbots idé7".encode()), secret)])
-    tag = sha256(b"wocbots tag" + product + "é7".encode()).digest()[:8]
-    assert KEY.tags(inputs_of(["é7"])).tobytes() == tag == bytes.fromhex("c7289d31f0df843d")
+def test_the_rfcs_outputs_come_by_both_ways():
+    assert RFC_KEY.tags(INPUTS).tobytes() == blind_tags(RFC_KEY, INPUTS).tobytes() == OUTPUT_STARTS
 
 
 @settings(max_examples=15, derandomize=True, deadline=None)
-@given(st.lists(st.text(max_size=8), min_size=1, max_size=20, unique=True))
+@given(st.lists(st.text(max_size=8), min_size=1, max_size=2 * IDS_A_PROOF + 5, unique=True))
 def test_a_look_up_finds_the_tag_that_the_party_published_and_no_other(ids):
     tags = blind_tags(KEY, inputs_of(ids))
     assert tags.tolist() == KEY.tags(inputs_of(ids)).tolist() and len(set(tags)) == len(ids)
     assert not np.isin(tags, OTHER_KEY.tags(inputs_of(ids))).any()
 
 
-@pytest.mark.parametrize("count", [1, IDS_A_GROUP, IDS_A_GROUP + 1, 2 * IDS_A_GROUP + 5])
-def test_ids_are_counted_and_tagged_across_groups(count):
-    blinded = Blinded(inputs := inputs_of(map(str, range(count))))
-    assert count_ids(blinded.points) == count
-    assert blinded.tags(KEY.evaluate(blinded.points), KEY.public).tolist() == KEY.tags(inputs).tolist()
+def test_an_id_too_long_for_the_rfc_still_has_a_tag():
+    inputs = inputs_of(["x" * 70_000])
+    assert blind_tags(KEY, inputs) == KEY.tags(inputs)
 
 
 def test_an_id_never_looks_the_same_twice():
-    points = Blinded(inputs_of(["7"] * 20)).points
-    assert len(set(curve.unpack(points, POINT))) == 21
-
-
-def test_a_challenge_is_no_look_up_that_a_cap_would_miss():
-    point = curve.uncompressed([curve.hash_to_point(b"wocbots id7")])
-    (alone,), (with_an_id,) = KEY.evaluate(point), KEY.evaluate(point + point)
-    assert count_ids(point) == 0 and len(alone) == CONFIRMATION_BYTES
-    assert alone not in with_an_id[CONFIRMATION_BYTES:] and KEY.tags([b"7"]).tobytes() not in alone
+    blinded = Blinded(inputs_of(["7"] * 20))
+    assert len({blinded.points[32 * place :][:32] for place in range(20)}) == 20
 
 
 @pytest.mark.parametrize("point", [IDENTITY, OFF_THE_CURVE, b"short"])
 def test_a_party_refuses_what_is_no_point(point):
     with pytest.raises(InputError, match="not a point of the group"):
-        KEY.evaluate(Blinded([b"1"]).points + point)
+        KEY.evaluate(bytes.fromhex(BLINDED[0]) + point)
 
 
-def with_errors_that_cancel(points):
-    (answer,) = KEY.evaluate(points)
-    evaluated = zip(curve.unpack(answer[CONFIRMATION_BYTES:], POINT), (1, -1), strict=True)
-    moved = (curve.add([point, curve.times_generator(error)]) for point, error in evaluated)
-    return [answer[:CONFIRMATION_BYTES] + curve.uncompressed(moved)]
-
-
-WRONG = {
-    "another key": OTHER_KEY.evaluate,
-    "another key for one id": lambda points: [
-        KEY.evaluate(points)[0][:-POINT] + OTHER_KEY.evaluate(points)[0][-POINT:]
+@pytest.mark.parametrize(
+    "answer",
+    [
+        lambda points: OTHER_KEY.evaluate(points),
+        lambda points: KEY.evaluate(points[32:] + points[:32]),
+        lambda points: KEY.evaluate(points[:32]),
+        lambda points: KEY.evaluate(points) * 2,
+        lambda points: [KEY.evaluate(points)[0][:-32] + IDENTITY],
+        lambda points: [KEY.evaluate(points)[0][:-32] + OFF_THE_CURVE],
     ],
-    "errors that cancel": with_errors_that_cancel,
-    "another order": lambda points: KEY.evaluate(points[:POINT] + points[-POINT:] + points[POINT:-POINT]),
-    "too few": lambda points: KEY.evaluate(points[:-POINT]),
-    "too many": lambda points: KEY.evaluate(points) * 2,
-    "the identity": lambda points: [KEY.evaluate(points)[0][:-POINT] + IDENTITY],
-    "off the curve": lambda points: [KEY.evaluate(points)[0][:-POINT] + OFF_THE_CURVE],
-}
-
-
-@pytest.mark.parametrize("fault", WRONG)
-def test_the_aggregator_refuses_an_evaluation_that_the_published_key_did_not_give(fault):
+    ids=["another key", "another order", "too few", "too many", "the identity", "off the curve"],
+)
+def test_the_aggregator_refuses_an_evaluation_that_the_published_key_did_not_give(answer):
     blinded = Blinded(inputs_of(["1", "2"]))
     with pytest.raises(InputError, match="not one that its key gives"):
-        blinded.tags(WRONG[fault](blinded.points), KEY.public)
+        blinded.tags(answer(blinded.points), KEY.public)

@@ -1,12 +1,8 @@
-"""The group in which ids are matched and labels are summed: secp256k1. libsecp256k1 does all of its arithmetic.
+"""The group in which labels are summed: secp256k1. libsecp256k1 does all of its arithmetic.
 
 Every function raises ValueError for bytes that are no point, and for a sum of zero, for which the library has no point.
 Some call the library through coincurve's private binding, since coincurve wraps neither them nor arrays of points.
 """
-
-from collections.abc import Iterable
-from hashlib import sha512
-from typing import Any
 
 import numpy as np
 from coincurve import PublicKey
@@ -20,7 +16,7 @@ from wocbots.data.arrays import Ints
 Point = PublicKey
 Points = NDArray[np.void]  # in the library's own form, which may be copied and is never sent or stored
 
-COMPRESSED_BYTES, UNCOMPRESSED_BYTES = 33, 65  # a compressed point takes six times as long to read
+COMPRESSED_BYTES = 33
 _POINT = np.dtype(f"V{ffi.sizeof('secp256k1_pubkey')}")
 
 
@@ -30,10 +26,6 @@ def random_scalar() -> int:
 
 def unpack(packed: bytes, size: int) -> list[Point]:
     return [Point(packed[start : start + size]) for start in range(0, len(packed), size)]
-
-
-def uncompressed(points: Iterable[Point]) -> bytes:
-    return b"".join(each.format(compressed=False) for each in points)
 
 
 def add(points: list[Point]) -> Point:
@@ -49,23 +41,6 @@ def times_generator(number: int) -> Point:
 def times(point: Point, number: int) -> Point:
     """Multiply in a time that depends on the number, which must therefore not be a lasting secret."""
     return point.multiply(_scalar(number))
-
-
-def times_secret(point: Point, secret: int) -> bytes:
-    """Multiply in constant time, and return the product uncompressed."""
-    product = ffi.new("unsigned char[64]")
-    if not lib.secp256k1_ecdh(
-        GLOBAL_CONTEXT.ctx, product, point.public_key, _scalar(secret), _keep, ffi.NULL
-    ):
-        raise ValueError("The secret is zero.")
-    return b"\4" + ffi.buffer(product)[:]
-
-
-def hash_to_point(message: bytes) -> Point:
-    """Return a point whose logarithm nobody knows: the message's SHA-512, decoded as ElligatorSwift of BIP 324."""
-    point = ffi.new("secp256k1_pubkey *")
-    lib.secp256k1_ellswift_decode(GLOBAL_CONTEXT.ctx, point, sha512(message).digest())
-    return Point(point)
 
 
 def read_points(packed: bytes) -> Points:
@@ -100,14 +75,6 @@ def add_array(points: Points) -> Point:
     total = ffi.new("secp256k1_pubkey *")
     ffi.memmove(total, add_runs(points, np.array([len(points)])).tobytes(), _POINT.itemsize)
     return Point(total)
-
-
-@ffi.callback("int(unsigned char *, const unsigned char *, const unsigned char *, void *)")  # type: ignore[untyped-decorator]
-def _keep(product: Any, x: Any, y: Any, _: Any) -> int:
-    """Copy a product's coordinates, where the library's key exchange would hash them."""
-    ffi.memmove(product, x, 32)
-    ffi.memmove(product + 32, y, 32)
-    return 1
 
 
 def _scalar(number: int) -> bytes:

@@ -1,43 +1,30 @@
-"""Blind id matching, by the oblivious pseudorandom function 2HashDH (Jarecki, Kiayias and Krawczyk, 2014).
+"""Blind id matching, by the verifiable OPRF of RFC 9497 with ristretto255-SHA512. The `voprf` library does all of it.
 
-A party keeps a secret k, and publishes K = kG and the *tag* of each id x that it holds, which is a hash of x and kH(x).
-Nobody else can work a tag out, except by having the party evaluate a blinded id. The aggregator sends B = H(x) + rG,
-which for a fresh r says nothing of x. The party returns E = kB, and E - rK is kH(x).
-
-A challenge shows that the party used its published key, as in the confirmation of Chaum and van Antwerpen (1989).
-With each group of ids goes C = sG + Σ wB, for secret weights w and a secret s that hides them. The party returns a hash
-of kC, and that point must equal sK + Σ wE. Only the hash is returned, so a challenge can't serve as one more look-up.
+A party keeps a key, and publishes the *tag* of each id that it holds. Nobody else can work a tag out, except by
+having the party evaluate a blinded id, from which it learns nothing. A proof shows that it used the published key.
 """
 
 import secrets
+import weakref
 from collections.abc import Iterable, Iterator, Sequence
-from hashlib import sha256
-from typing import NamedTuple, TypeVar
+from contextlib import contextmanager
+from typing import Any, TypeVar
+from uuid import UUID, uuid4
 
 import numpy as np
+from voprf import ristretto
 
-from wocbots.cores import on_all_cores
+from wocbots.cores import Core, on_all_cores
 from wocbots.data.arrays import Ints
 from wocbots.errors import InputError
-from wocbots.privacy.curve import (
-    UNCOMPRESSED_BYTES,
-    Point,
-    add,
-    hash_to_point,
-    random_scalar,
-    times,
-    times_generator,
-    times_secret,
-    uncompressed,
-    unpack,
-)
 
-S = TypeVar("S", bytes, list[bytes])
+S = TypeVar("S", bytes, list[Any])
 
-IDS_A_GROUP = 125  # which share a challenge, and are one piece of work for a core
-GROUP_BYTES = (1 + IDS_A_GROUP) * UNCOMPRESSED_BYTES
-CONFIRMATION_BYTES = 32
-WEIGHT_BITS = 40  # a wrong evaluation passes the challenge once in 2 ** WEIGHT_BITS tries
+POINT_BYTES = 32
+IDS_A_PROOF = 50  # the library holds the interpreter's lock throughout a proof, which this keeps to 5 ms
+LONGEST_INPUT = 2**16 - 1
+
+_factors: dict[UUID, list[ristretto.Client]] = {}  # of each `Blinded` that this process works for
 
 
 def new_seed() -> bytes:
@@ -45,109 +32,97 @@ def new_seed() -> bytes:
 
 
 def inputs_of(ids: Iterable[str]) -> list[bytes]:
-    """Return the function's inputs for canonical ids."""
-    return [each.encode() for each in ids]
+    """Return the OPRF's inputs for canonical ids. They have a prefix, since an id can be empty and an input can't."""
+    return [f"id:{each}".encode()[:LONGEST_INPUT] for each in ids]
 
 
 def count_ids(blinded: bytes) -> int:
-    """Return how many ids are in the `points` of a `Blinded`, beside its challenges."""
-    return -(-len(blinded) // UNCOMPRESSED_BYTES) - -(-len(blinded) // GROUP_BYTES)
+    return -(-len(blinded) // POINT_BYTES)
 
 
 class Key:
     """A party's secret."""
 
-    def __init__(self, seed: bytes) -> None:
-        self._secret = int.from_bytes(sha256(b"wocbots key" + seed).digest())
-        self.public = times_generator(self._secret).format()
+    def __init__(self, seed: bytes, info: bytes = b"wocbots ids") -> None:
+        self._secret = seed, info
+        self.public = ristretto.Evaluator.from_seed(seed, info).public_key.serialize()
 
     def tags(self, inputs: list[bytes]) -> Ints:
-        return _numbers(on_all_cores(_own_tags, ((self._secret, each) for each in _cut(inputs, IDS_A_GROUP))))
+        pieces = ((*self._secret, each) for each in _cut(inputs, IDS_A_PROOF))
+        return np.frombuffer(b"".join(on_all_cores(_own_tags, pieces)), "<i8")
 
     def evaluate(self, blinded: bytes) -> list[bytes]:
-        """Return a message for each group: the confirmation of its challenge, and then its evaluated points."""
-        try:
-            return list(
-                on_all_cores(_evaluate, ((self._secret, each) for each in _cut(blinded, GROUP_BYTES)))
-            )
-        except ValueError:
-            raise InputError("A blinded id is not a point of the group, or is its identity.") from None
-
-
-class _Secrets(NamedTuple):
-    """What the aggregator keeps of one group."""
-
-    factors: list[int]  # r for each id
-    weights: list[int]  # w for each id
-    mask: int  # s
+        """Return a message for each `IDS_A_PROOF` blinded points: a proof, and then the evaluated points."""
+        pieces = ((*self._secret, each) for each in _cut(blinded, IDS_A_PROOF * POINT_BYTES))
+        return list(on_all_cores(_evaluate, pieces))
 
 
 class Blinded:
-    """Inputs, each hidden by a fresh random factor that stays here. Several parties may evaluate the same `points`."""
+    """Inputs, each hidden by a fresh random factor. Several parties may evaluate the same `points`.
+
+    The library can't send the factors to another process, so they stay on one core until this object is dropped.
+    """
 
     def __init__(self, inputs: list[bytes]) -> None:
-        self._inputs = list(_cut(inputs, IDS_A_GROUP))
-        groups = list(on_all_cores(_blind, ([each] for each in self._inputs)))
-        self._secrets = [kept for _, kept in groups]
-        self.points = b"".join(
-            points for points, _ in groups
-        )  # for each group, its challenge and then its ids
+        self._core, self._name = Core(is_small=len(inputs) <= IDS_A_PROOF), uuid4()
+        self.points = self._core.run(_blind, self._name, inputs)
+        weakref.finalize(self, self._core.start, _drop, self._name).atexit = False
 
-    def tags(self, evaluated: Sequence[bytes], public_key: bytes) -> Ints:
-        """Return the inputs' tags from a party's evaluation, or raise InputError if its key did not give that."""
-        try:
-            groups = zip(self._inputs, self._secrets, evaluated, strict=True)
-            return _numbers(on_all_cores(_unblind, [(*each, public_key) for each in groups]))
-        except ValueError:
-            raise InputError("Its evaluation of blinded ids is not one that its key gives.") from None
+    def tags(self, evaluated: Sequence[bytes], public_key: bytes) -> Ints | None:
+        """Return the inputs' tags from a party's evaluation, or None if the factors were lost with their process."""
+        tags = self._core.run(_finalise, self._name, list(evaluated), public_key)
+        return None if tags is None else np.frombuffer(tags, "<i8")
 
 
-def _own_tags(secret: int, inputs: list[bytes]) -> bytes:
-    return b"".join(_tag(each, times_secret(_point_of(each), secret)) for each in inputs)
+def _own_tags(seed: bytes, info: bytes, inputs: list[bytes]) -> bytes:
+    return _tags(map(ristretto.Evaluator.from_seed(seed, info).evaluate_known_input, inputs))
 
 
-def _blind(inputs: list[bytes]) -> tuple[bytes, _Secrets]:
-    weights = [1 + secrets.randbits(WEIGHT_BITS) for _ in inputs]
-    kept = _Secrets([random_scalar() for _ in inputs], weights, random_scalar())
-    points = [add([_point_of(x), times_generator(r)]) for x, r in zip(inputs, kept.factors, strict=True)]
-    challenge = add([times_generator(kept.mask), *map(times, points, weights)])
-    return uncompressed([challenge, *points]), kept
+def _evaluate(seed: bytes, info: bytes, blinded: bytes) -> bytes:
+    with _refusing("A blinded id is not a point of the group, or is its identity."):
+        points = [ristretto.BlindedInput.deserialize(each) for each in _cut(blinded, POINT_BYTES)]
+    return ristretto.Evaluator.from_seed(seed, info).evaluate_batch(points).serialize()
 
 
-def _evaluate(secret: int, group: bytes) -> bytes:
-    challenge, *points = (times_secret(each, secret) for each in unpack(group, UNCOMPRESSED_BYTES))
-    return _confirmation(challenge) + b"".join(points)
+def _blind(name: UUID, inputs: list[bytes]) -> bytes:
+    pairs = [ristretto.Client.blind(each) for each in inputs]
+    _factors[name] = [client for client, _ in pairs]
+    return b"".join(point.serialize() for _, point in pairs)
 
 
-def _unblind(inputs: list[bytes], kept: _Secrets, answer: bytes, public_key: bytes) -> bytes:
-    if len(answer) != CONFIRMATION_BYTES + len(inputs) * UNCOMPRESSED_BYTES:
-        raise ValueError("The answer has too many points, or too few.")
-    key, points = Point(public_key), unpack(answer[CONFIRMATION_BYTES:], UNCOMPRESSED_BYTES)
-    expected = add([times(key, kept.mask), *map(times, points, kept.weights)])
-    if answer[:CONFIRMATION_BYTES] != _confirmation(expected.format(compressed=False)):
-        raise ValueError("The answer fails its challenge.")
-    return b"".join(
-        _tag(x, add([point, times(key, -r)]).format(compressed=False))
-        for x, point, r in zip(inputs, points, kept.factors, strict=True)
-    )
+def _finalise(name: UUID, evaluated: list[bytes], public_key: bytes) -> bytes | None:
+    if (clients := _factors.get(name)) is None:
+        return None
+    with _refusing("Its evaluation of blinded ids is not one that its key gives."):
+        key = ristretto.PublicKey.deserialize(public_key)
+        return _tags(
+            output
+            for group, proved in zip(_cut(clients, IDS_A_PROOF), evaluated, strict=True)
+            for output in ristretto.Client.finalize_batch(
+                group, ristretto.VerifiableBatchOutput.deserialize(proved), key
+            )
+        )
 
 
-def _point_of(value: bytes) -> Point:
-    return hash_to_point(b"wocbots id" + value)
+def _drop(name: UUID) -> None:
+    _factors.pop(name, None)
 
 
-def _tag(value: bytes, product: bytes) -> bytes:
-    """Return 8 bytes. Among a million tags, a stranger's id then matches once in 10^13 look-ups."""
-    return sha256(b"wocbots tag" + product + value).digest()[:8]
-
-
-def _confirmation(product: bytes) -> bytes:
-    return sha256(b"wocbots confirmation" + product).digest()
-
-
-def _numbers(tags: Iterable[bytes]) -> Ints:
-    return np.frombuffer(b"".join(tags), "<i8")
+def _tags(outputs: Iterable[bytes]) -> bytes:
+    """Return each output's first 8 bytes. Among a million tags, a stranger's id matches once in 10^13 look-ups."""
+    return b"".join(each[:8] for each in outputs)
 
 
 def _cut(whole: S, size: int) -> Iterator[S]:
     return (whole[start : start + size] for start in range(0, len(whole), size))
+
+
+@contextmanager
+def _refusing(message: str) -> Iterator[None]:
+    try:
+        yield
+    except BaseException as error:
+        # A batch's bad proof makes the library panic, and that class is neither an Exception nor importable.
+        if not (isinstance(error, ValueError) or type(error).__name__ == "PanicException"):
+            raise
+        raise InputError(message) from None

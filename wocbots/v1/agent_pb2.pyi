@@ -1206,9 +1206,8 @@ Global___ConfirmMovesResponse: _TypeAlias = ConfirmMovesResponse  # noqa: Y015
 
 @_typing.final
 class ListTagsRequest(_message.Message):
-    """A request for a party's tags. The party has a secret number k, and the group is secp256k1 with the generator G.
-    Let x be an id's canonical form in UTF-8, and P the SHA-512 of "wocbots id" and x, decoded as ElligatorSwift of
-    BIP 324. The id's tag is the first 8 bytes of the SHA-256 of "wocbots tag", the uncompressed point kP, and x.
+    """A request for a party's tags. A tag is the first 8 bytes of the output of RFC 9497, in VOPRF mode with
+    ristretto255-SHA512. The input is "id:" and the id's canonical form in UTF-8, cut to 65,535 bytes.
     """
 
     DESCRIPTOR: _descriptor.Descriptor
@@ -1244,7 +1243,6 @@ class ListTagsResponse(_message.Message):
     edition: _builtins.int
     """From 1, and higher whenever its ids or its key change, for as long as its process runs. 0 if none are ready yet."""
     public_key: _builtins.bytes
-    """The point kG, compressed."""
     tags: _builtins.bytes
     """8 bytes each, in an order that says nothing of the party's file."""
     one_in: _builtins.int
@@ -1281,7 +1279,7 @@ class LookUpRequest(_message.Message):
     public_key: _builtins.bytes
     """As ListTags gave it."""
     blinded: _builtins.bytes
-    """Uncompressed points of 65 bytes. For each 125 ids in turn there is a challenge, and then a blinded point for each id."""
+    """A blinded element of 32 bytes for each id."""
     def __init__(
         self,
         *,
@@ -1308,9 +1306,7 @@ class LookUpResponse(_message.Message):
     """Of its tags, as they are now."""
     @_builtins.property
     def evaluated(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]:
-        """For each 125 ids in turn: the SHA-256 of "wocbots confirmation" and k times the challenge, and then k times each
-        id's point. All points are uncompressed. The list is empty if the party's key has changed.
-        """
+        """For each 50 ids in turn: a proof of 64 bytes, and then their evaluated elements. Empty if its key has changed."""
 
     def __init__(
         self,

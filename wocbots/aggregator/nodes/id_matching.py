@@ -11,6 +11,7 @@ import numpy as np
 from wocbots.aggregator.nodes.known_tags import HELD, UNKNOWN, KnownTags, PartyTags
 from wocbots.aggregator.nodes.look_ups import blind, list_tags, look_up
 from wocbots.aggregator.nodes.node import Access, Node
+from wocbots.cores import usable_cores
 from wocbots.data.arrays import Bools, Ints
 from wocbots.data.ids.near_misses import is_sampled, loosely
 from wocbots.errors import AgentError, StateError
@@ -85,9 +86,11 @@ class Matching:
             await self._follow_editions()
             if not len(rows := self._unknown_rows()):
                 return
-            for start in range(0, len(rows), IDS_A_CALL * CALLS_AT_ONCE):
+            # Each call is finalised on one core.
+            at_once = IDS_A_CALL * (max(CALLS_AT_ONCE, usable_cores()) if len(rows) > IDS_A_CALL else 1)
+            for start in range(0, len(rows), at_once):
                 yield len(rows) - start
-                step = rows[start : start + IDS_A_CALL * CALLS_AT_ONCE]
+                step = rows[start : start + at_once]
                 await _together(
                     [self._find(each) for each in np.array_split(step, -(-len(step) // IDS_A_CALL))]
                 )

@@ -18,9 +18,7 @@ T = TypeVar("T")
 
 POINTS_WORTH_A_THREAD = 10
 
-_curve = ThreadPoolExecutor(
-    8
-)  # which mostly wait for worker processes, and so must not be the event loop's own
+_curve = ThreadPoolExecutor(16)  # they mostly wait for worker processes, so they are not the loop's own
 
 
 class StillTaggingError(AgentError):
@@ -45,7 +43,7 @@ async def blind(ids: Sequence[str]) -> oprf.Blinded:
 
 
 async def look_up(node: Node, agent: str, key: bytes, blinded: oprf.Blinded, seconds: float) -> Ints | None:
-    """Return the ids' tags under the node's public key, or None if its key has changed."""
+    """Return the ids' tags under the node's public key, or None if they must be asked for again."""
     edition, evaluated = await node.ask(agent, node.calls.matching.look_up(key, blinded.points), seconds)
     node.tags_edition = max(node.tags_edition, edition)
     if not evaluated:

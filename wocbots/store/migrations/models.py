@@ -23,7 +23,6 @@ _MODEL_STATEMENTS_OF_4 = (
     "CREATE TABLE clock (time TEXT)",
     "INSERT INTO clock VALUES ((SELECT asked_at FROM asked ORDER BY number DESC LIMIT 1))",
     "CREATE TABLE backdated (time TEXT PRIMARY KEY, clock TEXT) WITHOUT ROWID",
-    "DELETE FROM id_tags",  # which were of another group. The node works them out again from the same seed.
 )
 
 
@@ -38,7 +37,7 @@ def models_2_to_3(connection: Connection) -> None:
 
 
 def models_3_to_4(connection: Connection) -> None:
-    """Add the clock by which that log ages, drop the ids' tags, and give every model its typical inputs."""
+    """Add the clock by which that log ages, and give every model its typical inputs."""
     for statement in _MODEL_STATEMENTS_OF_4:
         connection.execute(statement)
     rewrite(connection, "models", "model", model_of_4)
