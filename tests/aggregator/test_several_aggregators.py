@@ -15,6 +15,8 @@ from pytest import approx
 from tests.cluster import eventually
 from tests.consortium import Consortium
 from tests.samples import loans
+from tests.store.on_disk import holders_of
+from tests.store.postgresql.relay import Relay
 from wocbots.aggregator import peers
 from wocbots.aggregator.train import trainings
 from wocbots.client.training import TrainOptions
@@ -197,6 +199,26 @@ def test_a_training_is_cancelled_from_the_other(untrained):
         with pytest.raises(StateError, match=r"was cancelled, and the crowd is as it was.*had spent"):
             each.client().watch_training()
     assert train(two).release == 1
+
+
+@pytest.mark.slow
+def test_a_training_that_was_out_of_touch_during_an_erasure_stores_nothing(
+    replicas, postgres, postgres_url, monkeypatch
+):
+    with Relay(postgres, postgres_url, monkeypatch) as relay:
+        one, two = replicas(relay.url), replicas(postgres_url)
+        one.serve_parties()
+        released, gone = begin_training(one), PAST["id"][0]
+        relay.flowing.clear()
+        relay.cut_all()
+        eventually(lambda: not two.client().status().training)
+        two.client().forget(gone)
+        relay.flowing.set()
+        released.set()
+        with pytest.raises(StateError, match='taken over the lock "training"'):
+            one.client().watch_training()
+        one.kill("aggregator")
+    assert not two.client().releases() and not holders_of(locate(postgres_url), gone)
 
 
 def test_a_training_whose_aggregator_dies_has_failed_and_says_what_it_spent(replicas, location):

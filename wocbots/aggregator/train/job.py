@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
 
 from wocbots import errors
@@ -65,8 +65,9 @@ class TrainingJob:
 
     async def _run(self, train: Callable[[Progress], Awaitable[TrainingReport]]) -> None:
         try:
-            async with self._store.lock(TRAINING_LOCK, busy=UNDER_WAY):
+            async with AsyncExitStack() as held:
                 async with self._store.lock(ROWS_LOCK):
+                    await held.enter_async_context(self._store.lock(TRAINING_LOCK, busy=UNDER_WAY))
                     self.state = replace(self.state, ledger_start=await self._store.ledger_length())
                 report = await self._follow(asyncio.ensure_future(train(self._begin)))
             ended = replace(self.state, steps=tuple(self._steps), report=report)

@@ -113,10 +113,13 @@ class Trainings:
 
     @asynccontextmanager
     async def kept_out(self) -> AsyncIterator[None]:
-        """Raise if a training is under way, and let none begin during the block."""
+        """Raise if a training is under way, and let none begin during the block.
+
+        It takes the training's lock for a moment, so that one whose aggregator is out of touch can't go on later.
+        """
         async with self._store.lock(ROWS_LOCK):
-            if await self._store.is_locked(TRAINING_LOCK):
-                raise StateError(UNDER_WAY)
+            async with self._store.lock(TRAINING_LOCK, busy=UNDER_WAY):
+                pass
             yield
 
     def _begin(self, job: str, train: Callable[[Progress], Awaitable[TrainingReport]]) -> TrainingJob:
