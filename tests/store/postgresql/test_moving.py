@@ -107,3 +107,10 @@ def test_commands_take_a_database_where_they_take_a_crowd_file(postgres_url, tmp
         ran = wocbots(*command.replace("URL", postgres_url).split())
         assert ran.ok, (command, ran.error)
     assert "Removed 1 decision, 1 outcome" in ran.out and "old bytes stay" in ran.notes
+
+
+def test_a_restore_leaves_other_tables_in_the_schema_where_they_are(url, tmp_path, wocbots):
+    query(url, "CREATE TABLE invoices AS SELECT 7 AS number")
+    assert wocbots("backup", url, "--out", backup := tmp_path / "monday.crowd").ok
+    assert f"{url.schema}_replaced_1" in wocbots("restore", backup, "--to", url).notes
+    assert query(url, "SELECT number FROM invoices") == [(7,)]

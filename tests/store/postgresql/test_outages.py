@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import pytest
 
+from tests.cluster import eventually
 from tests.postgres import PASSWORD
 from tests.store.on_disk import query
 from tests.store.postgresql.asking import decide, trouble_of
@@ -162,3 +163,53 @@ def test_a_schema_holds_one_kind_of_records(url, postgres):
         PartyStore(url)
     with pytest.raises(InputError, match='holds no crowd in its schema "test_'):
         LocalCrowd(locate(postgres.new_schema()))
+
+
+def test_an_aggregator_forgets_a_change_that_a_failover_has_lost(relay, serve, url):
+    """The loss starts a generation, which gets the number that the lost change had."""
+    store = serve(relay.url)
+    asyncio.run(store.set_shut_out("web", True))
+    relay.flowing.clear()
+    relay.cut_all()
+    query(
+        url, "DELETE FROM shut_out; UPDATE store_format SET generation = generation - 1, home = 'elsewhere'"
+    )
+    other = serve()
+    relay.flowing.set()
+    eventually(lambda: store.shut_out == other.shut_out == set(), 10)
+
+
+def test_no_decision_is_stored_for_a_release_that_a_failover_has_lost(serve, url):
+    store = serve()
+    query(url, "DELETE FROM trusts")
+    with pytest.raises(UnavailableError, match="no longer has release 1"):
+        asyncio.run(decide(store))
+    assert not query(url, "SELECT * FROM rounds") and not store.failure
+
+
+def test_a_writer_that_freezes_in_a_bulk_insert_is_dropped_too(relay, serve, url, monkeypatch):
+    monkeypatch.setattr("wocbots.store.postgres.session.FROZEN_SECONDS", 1)
+    monkeypatch.setattr("wocbots.store.postgres.session.STALLED_SECONDS", 0.5)
+    frozen, other, runs = serve(relay.url), serve(), []
+
+    def names():
+        runs.append(1)
+        for number in range(100):
+            if number == 50 and len(runs) == 1:
+                relay.flowing.clear()
+            yield [f"caller {number}"]
+
+    async def freeze():
+        writing = asyncio.ensure_future(
+            frozen._access.write(lambda file: file.sql.insert_many("shut_out", ["name"], names()))
+        )
+        while relay.flowing.is_set():
+            await asyncio.sleep(0.01)
+        try:
+            assert await asyncio.wait_for(decide(other), 15) == 1
+        finally:
+            relay.flowing.set()
+        await writing
+
+    asyncio.run(freeze())
+    assert len(runs) == 2 and query(url, "SELECT count(*) FROM shut_out") == [(100,)]

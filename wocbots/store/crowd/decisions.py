@@ -18,7 +18,7 @@ from wocbots.crowd.transcript import Transcript
 from wocbots.data.arrays import Bools, Floats, Ints
 from wocbots.data.cells import Categories, Table
 from wocbots.data.columns.days import spell_date
-from wocbots.errors import StateError
+from wocbots.errors import StateError, UnavailableError
 from wocbots.store.crowd.contexts import Contexts, packed, unpacked
 from wocbots.store.crowd.id_index import IdIndex
 from wocbots.store.crowd.questions import QuestionTable
@@ -121,7 +121,10 @@ class Decisions(QuestionTable):
         last, number = self._sql.row(count, rows=transcript.rows)
         count = """UPDATE questions SET decisions = decisions + :rows
             WHERE number = (SELECT question FROM trusts WHERE version = :release) RETURNING number"""
-        question = self._sql.value(count, rows=transcript.rows, release=release)
+        if not (question := self._sql.value(count, rows=transcript.rows, release=release)):
+            raise UnavailableError(
+                f"The database has gone back to an earlier state, and no longer has release {release}. Ask again."
+            )
         first = last - transcript.rows + 1
         opinions, unheld, beliefs = packed(transcript)
         places, texts = _packed_reasons(reasons)

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from threading import Event
 from typing import Any, TypeVar
 
@@ -18,6 +18,7 @@ T = TypeVar("T")
 
 PATIENCE_SECONDS = 30  # for a server that is restarting
 FROZEN_SECONDS = 10  # of silence, after which the server ends a session that holds a lock
+STALLED_SECONDS = 20  # after which a writer's statement that still waits for its client is ended
 LEAST_SERVER = 14  # for idle_session_timeout
 
 _RETRY_SECONDS = 0.1
@@ -124,6 +125,28 @@ class Session:
             pass
         return cursor.fetchone()
 
+    def begin_writing(self, first: str = "SELECT 1") -> Any:
+        """Begin a transaction once it is this writer's turn, and return the row of its `first` query.
+
+        The server ends a writer that freezes between two statements. One that freezes within a statement, as in a
+        bulk insert, is ended by the writers that wait for it.
+        """
+        key = self.url.lock_key("write")
+        begin = f"""BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = '{FROZEN_SECONDS}s';
+            SELECT pg_advisory_xact_lock({key}, 0); SET LOCAL lock_timeout = 0; {first}"""
+        end_frozen = f"""SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+            WHERE pid IN ({holders(key, "= 0")}) AND usename = current_user AND state = 'active'
+            AND wait_event_type = 'Client' AND query_start < now() - interval '{STALLED_SECONDS}s'"""
+        while True:
+            try:
+                return self.row(begin)
+            except StorageError as error:
+                if not isinstance(error.__cause__, errors.LockNotAvailable):
+                    raise
+            self.execute("ROLLBACK")
+            with self.explained(), suppress(errors.InsufficientPrivilege):
+                self.connection.execute(end_frozen)
+
     def patiently(self, attempt: Callable[[], T]) -> T:
         """Try again for a while if the server can't be reached."""
         deadline = None
@@ -184,6 +207,13 @@ def let_go(session: Session) -> None:
         pass
     finally:
         session.close()
+
+
+def holders(key: int, condition: str) -> str:
+    """Return the query for the sessions with an advisory lock on a key, whose second half meets a condition."""
+    return f"""SELECT pid FROM pg_locks WHERE locktype = 'advisory' AND granted AND objsubid = 2
+        AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
+        AND CAST(classid AS bigint) = {key} AND CAST(objid AS bigint) {condition}"""
 
 
 def read_only(url: PostgresUrl) -> OutageError:

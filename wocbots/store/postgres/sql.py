@@ -42,11 +42,11 @@ _LISTED = {
 }
 
 # `generation` counts the changes that aggregators must apply. `home` is `_HOME` as it was at the last write.
-_OWN_TABLES = """
-CREATE TABLE store_format (kind bigint, version integer, generation integer, home text);
-CREATE TABLE store_writers (writer text PRIMARY KEY, serial bigint, written_at timestamptz);
-CREATE TABLE store_locks (name text PRIMARY KEY, token text)
-"""
+_OWN_TABLES = {
+    "store_format": "kind bigint, version integer, generation integer, home text",
+    "store_writers": "writer text PRIMARY KEY, serial bigint, written_at timestamptz",
+    "store_locks": "name text PRIMARY KEY, token text",
+}
 # It changes when the tables come from a dump or a base backup, and when a standby is promoted.
 _HOME = """concat_ws(' ', (SELECT system_identifier FROM pg_control_system()),
     left(pg_walfile_name(pg_current_wal_lsn()), 8), 'store_format'::regclass::oid)"""
@@ -158,12 +158,14 @@ class PostgresSql(Sql):
         self.session.patiently(attempt)
 
     def set_aside(self) -> str:
-        """Rename the schema, and start it afresh. Return the new name of the old one. Call it in a transaction."""
+        """Move our tables to a new schema, make them afresh, and return that schema. Call it in a transaction."""
         taken = self.column("SELECT nspname::text FROM pg_namespace")
         name = next(
             each for each in (f"{self._url.schema}_replaced_{n}" for n in count(1)) if each not in taken
         )
-        self.session.execute(f'ALTER SCHEMA "{self._url.schema}" RENAME TO "{name}"')
+        self.session.execute(f'CREATE SCHEMA "{name}"')
+        for table in *self.table_names(), *_OWN_TABLES:
+            self.session.execute(f'ALTER TABLE {table} SET SCHEMA "{name}"')
         self._create(self.generation + 1)
         return name
 
@@ -203,8 +205,11 @@ class PostgresSql(Sql):
     def _transaction(self, writes: bool) -> Iterator[None]:
         self._connect()
         with self._rolled_back_on_error("ROLLBACK"):
-            begin = begin_writing(self._url) if writes else "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
-            version, self.generation = self.session.row(f"{begin}; {_STATE}")
+            version, self.generation = (
+                self.session.begin_writing(_STATE)
+                if writes
+                else self.session.row(f"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; {_STATE}")
+            )
             require_version(self._url, self._kind, version)
             yield
             if not writes:
@@ -270,7 +275,7 @@ class PostgresSql(Sql):
         if self.session.row("SHOW transaction_read_only")[0] == "on":
             raise read_only(self._url)
         with self._rolled_back_on_error("ROLLBACK"):
-            self.session.execute(begin_writing(self._url))
+            self.session.begin_writing()
             if self._is_new and not _has_tables(self.session):
                 self._create()
             self._migrate(stored_version(self.session, self._kind))
@@ -290,7 +295,8 @@ class PostgresSql(Sql):
     def _create(self, generation: int = 0) -> None:
         if not self.row("SELECT 1 FROM pg_namespace WHERE nspname = :schema", schema=self._url.schema):
             self.session.execute(f'CREATE SCHEMA "{self._url.schema}"')
-        self.session.execute(_OWN_TABLES)
+        for table, columns in _OWN_TABLES.items():
+            self.session.execute(f"CREATE TABLE {table} ({columns})")
         with self.session.explained():
             self.create_tables()
         first = self._kind.application_id, self._kind.version, generation
@@ -305,10 +311,6 @@ class PostgresSql(Sql):
             self.announce()
         else:
             require_version(self._url, self._kind, version)
-
-
-def begin_writing(url: PostgresUrl) -> str:
-    return f"BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock({url.lock_key('write')}, 0)"
 
 
 def channel_of(url: PostgresUrl) -> str:

@@ -12,10 +12,9 @@ from multiprocessing.connection import wait
 from threading import Event, Thread
 
 from wocbots.errors import StateError, WocbotsError
-from wocbots.store.postgres.session import FROZEN_SECONDS, Session, let_go, read_only
+from wocbots.store.postgres.session import FROZEN_SECONDS, Session, holders, let_go, read_only
 from wocbots.store.postgres.sql import channel_of, require_version
 from wocbots.store.postgres.url import PostgresUrl
-from wocbots.store.postgres_access.locks import holders
 from wocbots.store.schema import CROWD_FILE
 from wocbots.store.sql import Sql
 
@@ -63,8 +62,8 @@ class Listener:
 
     def others_behind(self, generation: int, sql: Sql) -> list[int]:
         """Return the sessions of the other aggregators that have not applied this generation."""
-        query = f"{holders('< :generation')} AND pid != :own"
-        return sql.column(query, key=self._url.lock_key("applied"), generation=generation, own=self._pid)
+        query = f"{holders(self._url.lock_key('applied'), '< :generation')} AND pid != :own"
+        return sql.column(query, generation=generation, own=self._pid)
 
     def _join(self) -> None:
         if not self._session.open():

@@ -16,8 +16,8 @@ from threading import Event, Lock, Thread
 from psycopg.errors import LockNotAvailable
 
 from wocbots.errors import StateError, StorageError
-from wocbots.store.postgres.session import FROZEN_SECONDS, Session, let_go
-from wocbots.store.postgres.sql import PostgresSql, begin_writing
+from wocbots.store.postgres.session import FROZEN_SECONDS, Session, holders, let_go
+from wocbots.store.postgres.sql import PostgresSql
 from wocbots.store.postgres.url import PostgresUrl
 from wocbots.store.served import LostLockError
 from wocbots.store.sql import Sql
@@ -47,7 +47,10 @@ class SharedLock:
 
     def __init__(self, url: PostgresUrl, name: str) -> None:
         self._url, self._name, self._key = url, name, _key_of(url, name)
-        self._session = Session(url, idle_session_timeout=f"{FROZEN_SECONDS}s", lock_timeout="1s")
+        frozen = f"{FROZEN_SECONDS}s"
+        self._session = Session(
+            url, idle_session_timeout=frozen, idle_in_transaction_session_timeout=frozen, lock_timeout="1s"
+        )
         self._using = Lock()
         self._hold: _Hold | None = None
 
@@ -120,9 +123,7 @@ class SharedLock:
             "INSERT INTO store_locks VALUES (%s, %s) ON CONFLICT (name) DO UPDATE SET token = excluded.token"
         )
         if was_held:
-            self._session.execute(
-                f"SET lock_timeout = 0; {begin_writing(self._url)}; SET lock_timeout = '1s'"
-            )
+            self._session.begin_writing()
         self._session.execute(store, [self._name, hold.token])
         if was_held:
             self._session.execute("UPDATE store_format SET generation = generation + 1; COMMIT")
@@ -166,16 +167,9 @@ def require_locks_held(url: PostgresUrl, sql: PostgresSql) -> None:
 
 def state_of_lock(url: PostgresUrl, name: str, sql: Sql) -> tuple[bool, bool]:
     """Return whether a lock is held, and whether it was held until a restart that has only just happened."""
-    query = f"""SELECT EXISTS ({holders("= 0")}),
+    query = f"""SELECT EXISTS ({holders(_key_of(url, name), "= 0")}),
         {_JUST_RESTARTED} AND EXISTS (SELECT FROM store_locks WHERE name = :name)"""
-    return sql.row(query, key=_key_of(url, name), name=name)
-
-
-def holders(condition: str) -> str:
-    """Return the query for the sessions with an advisory lock on `:key`, whose second half meets a condition."""
-    return f"""SELECT pid FROM pg_locks WHERE locktype = 'advisory' AND granted AND objsubid = 2
-        AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
-        AND CAST(classid AS bigint) = :key AND CAST(objid AS bigint) {condition}"""
+    return sql.row(query, name=name)
 
 
 def _key_of(url: PostgresUrl, name: str) -> int:

@@ -34,6 +34,7 @@ class ServedDatabase(Served):
     def __init__(self, url: PostgresUrl) -> None:
         self._url = url
         self._generation = -1  # of `standings` and `shut_out`
+        self._read_through: object = None  # the connection that gave that generation
         self._announced = 0  # the generation that the present transaction ends with
         self._refreshing = RLock()
         self._refreshes = self._told = 0  # after others' changes; and those that the callbacks have seen
@@ -143,13 +144,17 @@ class ServedDatabase(Served):
         return result
 
     def _refresh(self, own: int | None = None) -> None:
-        """Read what is kept in memory, if it has changed. The generation `own` is this aggregator's doing."""
+        """Read what is kept in memory, if it has changed. The generation `own` is this aggregator's doing.
+
+        A new connection may lead to a server that has lost changes, and gives their generations' numbers again.
+        """
 
         def refresh(_: object) -> None:
-            if (generation := self._refresher.generation) != self._generation:
+            generation, connection = self._refresher.generation, self._refresher.connection
+            if (is_new := connection is not self._read_through) or generation != self._generation:
                 self._remember(self._remembered)
-                self._refreshes += generation != own
-                self._generation = generation
+                self._refreshes += is_new or generation != own
+                self._generation, self._read_through = generation, connection
 
         with self._refreshing:
             self._refresher.read(refresh)
