@@ -10,7 +10,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from functools import partial
-from itertools import count
+from itertools import count, product
 from pathlib import Path
 from statistics import median
 from tempfile import mkdtemp
@@ -216,9 +216,14 @@ def features(folder: Path, many: int) -> Iterator[str]:
         cluster.fit(with_ids(each.train[:5000], each.train_labels[:5000]), "--target=outcome", *agents)
         cluster.serve_aggregator(*http_flags(cluster))
         cluster.wait_for(*(cluster.serve_agent(f"agent-0{number}").name for number in range(1, 5)))
-        with raw_stub(cluster) as stub, http_calls(cluster) as http:
-            inputs = partial(Inputs, cluster, (client, stub, http, fitted("LightGBM", each)))
-            lines = [_line(name, rows, inputs) for rows in (1, many) for name in FEATURES]
+        trees, lines = fitted("LightGBM", each), []
+        for rows, name in product((1, many), FEATURES):
+            with (
+                raw_stub(cluster) as stub,
+                http_calls(cluster) as http,
+            ):  # afresh, since an idle one is closed
+                stub.Describe(pb.DescribeRequest())
+                lines.append(_line(name, rows, partial(Inputs, cluster, (client, stub, http, trees))))
     yield markdown(["feature", "rows", *(f"{name}, ms" for name in INTERFACES), "peer"], lines)
 
 

@@ -13,6 +13,7 @@ from wocbots.client.local import LocalCrowd
 from wocbots.data.ids.digests import salted_digest
 from wocbots.errors import DeniedError, InputError, StateError
 from wocbots.party.terms import Terms
+from wocbots.privacy import oprf
 
 RANDOM = np.random.default_rng(0)
 HOMES = [f"mill{number:02}" for number in range(40)]
@@ -218,3 +219,11 @@ def test_the_label_holder_erases_names_and_old_models_from_a_crowd_file(wocbots,
     assert "`wocbots prune` has deleted its models" in wocbots("promote", crowd, 1).error
     assert LocalCrowd(crowd).explain("K00101") == before
     assert LocalCrowd(crowd).predict(ROWS[8:12])["probability"].notna().all()
+
+
+def test_a_party_does_not_tag_all_its_ids_again_for_each_erasure(consortium, monkeypatch):
+    (client := consortium.client()).forget(HOUSEHOLD[0])
+    tagged, tags = [], oprf.Key.tags
+    monkeypatch.setattr(oprf.Key, "tags", lambda key, inputs: tagged.extend(inputs) or tags(key, inputs))
+    assert not client.forget(HOUSEHOLD[1]).receipt.awaited and not tagged
+    assert not holding(consortium, HOUSEHOLD[1]) & {"bank.models", "served.crowd"}

@@ -5,6 +5,7 @@ import logging
 from collections.abc import Collection, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
+from itertools import compress
 from threading import Lock
 from time import monotonic
 
@@ -49,6 +50,7 @@ class Tagger:
         self._store = PartyStore(state)  # its own, so that its long writes delay no other
         self._edition: Edition | None = None
         self._tagged: tuple[Snapshot, int] | None = None  # with the number of the key
+        self._other_tags: tuple[bytes, Ints, Ints] = b"", np.empty(0, np.int64), np.empty(0, np.int64)
         self._progress = 0, 0
         self._failure = ""
         self._is_listed = False  # as it never is for an in-house party
@@ -86,12 +88,23 @@ class Tagger:
         slow = len(blinded) >= BLINDED_BYTES_WORTH_A_THREAD or self._asked.has_cap or self.may_block()
         return await compute(lambda: self._look_up(public_key, blinded), slow)
 
-    def list_tags_of(self, texts: Collection[str]) -> TagList:
-        """Return the tags of other texts than the ids, under the same key. It waits for the ids to be tagged."""
+    def list_tags_of(self, texts: Sequence[str]) -> TagList:
+        """Return the tags of other texts than the ids, under the same key. It waits for the ids to be tagged.
+
+        The tags are remembered until the next call, which works out only those of new texts.
+        """
         self._start_update().result()
         if not (edition := self._edition):
             raise StateError(self._failure or "it is stopping")
-        return TagList(edition.number, edition.key.public, np.sort(edition.key.tags(oprf.inputs_of(texts))))
+        key, (earlier_key, earlier_hashes, earlier_tags) = edition.key, self._other_tags
+        hashes, tags = np.fromiter(map(hash, texts), np.int64, len(texts)), np.empty(len(texts), np.int64)
+        is_new = np.ones(len(texts), bool)
+        if earlier_key == key.public:
+            _, known, places = np.intersect1d(hashes, earlier_hashes, return_indices=True)
+            tags[known], is_new[known] = earlier_tags[places], False
+        tags[is_new] = key.tags(oprf.inputs_of(compress(texts, is_new)))
+        self._other_tags = key.public, hashes, tags
+        return TagList(edition.number, key.public, np.sort(tags))
 
     def close(self) -> None:
         self._closed = True

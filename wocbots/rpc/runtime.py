@@ -11,7 +11,8 @@ from collections.abc import Awaitable, Callable
 import uvloop
 
 # A request takes the interpreter's lock hundreds of times, and waits this long each time if another thread is busy.
-SWITCH_SECONDS = 0.0001
+# Shorter still, the event loop and the store's writer would lose time in handing the lock to and fro.
+SWITCH_SECONDS = 0.0005
 YOUNG_OBJECTS = (
     10_000  # between collections of garbage. With Python's 700, a big job brings on many full ones.
 )
