@@ -26,6 +26,7 @@ from wocbots.rpc.channels import open_aio_channel
 from wocbots.rpc.messages.fields import (
     from_message,
     pack,
+    pack_decisions,
     pack_verdicts,
     to_message,
     unpack,
@@ -144,7 +145,7 @@ class AggregatorServicer:
         found = await self._aggregator.about(request.question).decisions(
             from_message(request, DecisionSearch), caller_of(context)
         )
-        return await asyncio.to_thread(to_message, {"decisions": found}, records_pb2.ListDecisionsResponse)
+        return await self._aggregator.compute(partial(pack_decisions, found), len(found), caller_of(context))
 
     async def CountDecisions(
         self, request: records_pb2.CountDecisionsRequest, context: Context

@@ -27,6 +27,7 @@ from wocbots.store.crowd import file as crowd_file
 from wocbots.store.crowd.decisions import Origin
 
 TABLE = "adult"
+PARTIES = 4, 16, 40
 
 
 def scale(folder: Path) -> Iterator[Target | str]:
@@ -57,7 +58,7 @@ def more_parties(folder: Path) -> Iterator[Target | str]:
     """Each party has two of the columns."""
     frame = with_ids(*resampled(TABLE, 1000))
     columns = frame.columns.drop(["id", "outcome"])
-    for number in (4, 16, 40):
+    for number in PARTIES:
         own = [np.take(list(columns), [2 * party, 2 * party + 1], mode="wrap") for party in range(number)]
         with parties(folder, frame, own) as cluster, train(cluster, frame) as client:
             assert not client.predict(frame[:1])["absent"].str.contains("connect|time").any()
@@ -67,7 +68,7 @@ def more_parties(folder: Path) -> Iterator[Target | str]:
         what = f"One row with {number} parties: {cost}"
         yield (
             Target(what, cost.calls, at_most=80, form=".0f")
-            if number == 40
+            if number == PARTIES[-1]
             else f"{what}, or {cost.calls:.0f}."
         )
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from tests.samples import loans, round_of, runner_of, trained
-from wocbots.crowd.answers import Batch, describe
+from wocbots.crowd.answers import Batch, Decision, describe
 from wocbots.crowd.arena.floor_plan import FloorPlan, Passage, Room
 from wocbots.crowd.crowd import Settings
 from wocbots.crowd.explain.explanation import explain
@@ -11,7 +11,14 @@ from wocbots.data.cells import Categories
 from wocbots.data.columns.column import Column
 from wocbots.errors import InputError
 from wocbots.rpc.address import Address
-from wocbots.rpc.messages.fields import from_message, pack_batch, to_message, unpack_batch
+from wocbots.rpc.messages.fields import (
+    from_message,
+    pack_batch,
+    pack_decisions,
+    to_message,
+    unpack_batch,
+    unpack_decision,
+)
 from wocbots.rpc.messages.plain import to_plain
 from wocbots.v1 import agent_pb2, aggregator_pb2, crowd_pb2, explanation_pb2
 
@@ -59,3 +66,17 @@ def test_only_this_machine_is_loopback(text, loopback):
 def test_a_malformed_address_is_refused(text):
     with pytest.raises(InputError, match="HOST:PORT"):
         Address.parse(text)
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        {},
+        {"threshold": 0.3, "probability": 0.0, "reasons": ("late", "young"), "as_of": "2030-01-31"},
+        {"probability": 0.5, "probabilities": {"a": 0.5, "b": 0.25, "c": 0.25}, "task": "multiclass"},
+        {"value": 0.0, "lower": -1.5, "upper": 1.5, "task": "regression", "quantity": ""},
+    ],
+)
+def test_a_decision_comes_back_as_it_was_sent(given):
+    sent = Decision(2**53 + 1, "", "2030-01-31 12:00:00", "web", 3, "", "low", "", "", "f0", **given)
+    assert list(map(unpack_decision, pack_decisions([sent]).decisions)) == [sent]

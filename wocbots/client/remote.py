@@ -46,7 +46,7 @@ from wocbots.data.labels.typed import text_headers
 from wocbots.errors import DeniedError, InputError, StateError
 from wocbots.monitoring.report import MonitorReport
 from wocbots.rpc.channels import FAILOVER_OPTIONS, open_channel
-from wocbots.rpc.messages.fields import from_message, pack, pack_batch, to_message, unpack
+from wocbots.rpc.messages.fields import from_message, pack, pack_batch, to_message, unpack, unpack_decision
 from wocbots.rpc.messages.train_requests import pack_plan
 from wocbots.store.sqlite_access.backups import new_backup
 from wocbots.v1 import aggregator_pb2 as pb
@@ -220,8 +220,7 @@ class Client(CrowdSource):
 
     def _find_decisions(self, search: DecisionSearch) -> list[Decision]:
         response = self._call(self._stub.ListDecisions, to_message(search, records_pb2.ListDecisionsRequest))
-        decisions = (from_message(each, Decision) for each in response.decisions)
-        return [each if each.threshold else replace(each, threshold=None) for each in decisions]
+        return list(map(unpack_decision, response.decisions))
 
     def _count_decisions(self, search: DecisionSearch) -> int:
         request = records_pb2.CountDecisionsRequest(row=search.row, since=search.since, until=search.until)

@@ -10,7 +10,7 @@ from google.protobuf.json_format import MessageToDict, ParseDict
 from google.protobuf.message import Message
 from numpy.typing import ArrayLike
 
-from wocbots.crowd.answers import Batch
+from wocbots.crowd.answers import Batch, Decision
 from wocbots.crowd.arena.floor_plan import Cell
 from wocbots.crowd.arena.ruling import Positions, Proposal, Refusal, Ruling
 from wocbots.crowd.limits import LONGEST_REQUEST_ID, ROWS_A_REQUEST, require_within
@@ -19,7 +19,7 @@ from wocbots.data.arrays import Bools, Floats
 from wocbots.data.cells import Categories, Cells, Table
 from wocbots.errors import InputError, WocbotsError
 from wocbots.rpc.messages.plain import from_plain, to_plain
-from wocbots.v1 import aggregator_pb2, arena_pb2, data_pb2
+from wocbots.v1 import aggregator_pb2, arena_pb2, data_pb2, records_pb2
 
 T = TypeVar("T")
 M = TypeVar("M", bound=Message)
@@ -27,6 +27,10 @@ M = TypeVar("M", bound=Message)
 Fields = dict[str, Any]
 
 TERMS = ("without", "release", "what_if", "threshold", "request_id", "reasons")  # a batch beside its rows
+_BLANK_DECISION: Fields = {
+    field.name: None if field.has_presence else field.default_value
+    for field in records_pb2.Decision.DESCRIPTOR.fields
+} | {"threshold": None}
 
 
 def to_message(value: object, kind: type[M]) -> M:
@@ -44,6 +48,20 @@ def from_message(message: Message, kind: type[T]) -> T:
         raise
     except (KeyError, TypeError, ValueError) as error:
         raise InputError(f"A {message.DESCRIPTOR.name} is incomplete or malformed.") from error
+
+
+def pack_decisions(decisions: Iterable[Decision]) -> records_pb2.ListDecisionsResponse:
+    """Return a page of decisions as a message. `to_message` would take ten times as long."""
+    response = records_pb2.ListDecisionsResponse()
+    for decision in decisions:
+        response.decisions.add(**vars(decision))
+    return response
+
+
+def unpack_decision(message: records_pb2.Decision) -> Decision:
+    given: Fields = {field.name: value for field, value in message.ListFields()}
+    given |= {"reasons": tuple(message.reasons), "probabilities": dict(message.probabilities)}
+    return Decision(**_BLANK_DECISION | given)
 
 
 def pack(array: ArrayLike, dtype: str = "<f4") -> bytes:
