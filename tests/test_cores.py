@@ -86,3 +86,14 @@ def test_workers_import_nothing_from_the_working_folder_and_end_when_their_proce
     assert not (data / "imported").exists()
     assert own and parent.pid not in {each.pid for each in own}
     eventually(lambda: not any(each.is_running() and each.status() != "zombie" for each in own), 20)
+
+
+def test_heavy_work_leaves_gaps_only_after_a_small_request(monkeypatch):
+    gaps = []
+    monkeypatch.setattr(cores, "_workers", cores._Workers())
+    monkeypatch.setattr(cores, "small_requests", cores.SmallRequests())
+    monkeypatch.setattr(cores, "sleep", gaps.append)
+    assert list(cores.on_all_cores(abs, [(-1,), (-2,), (-3,)])) == [1, 2, 3] and not gaps
+    cores.small_requests.note()
+    assert list(cores.on_all_cores(abs, [(-1,)])) == [1] and not gaps  # a lone piece may be on the event loop
+    assert list(cores.on_all_cores(abs, [(-1,), (-2,), (-3,)])) == [1, 2, 3] and len(gaps) == 3

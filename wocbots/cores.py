@@ -9,6 +9,7 @@ from concurrent.futures import BrokenExecutor, Executor
 from contextlib import contextmanager, suppress
 from functools import cache
 from itertools import cycle, islice
+from math import inf
 from threading import Lock, Thread
 from time import monotonic, sleep, thread_time
 from typing import Any, TypeVar
@@ -20,6 +21,8 @@ T = TypeVar("T")
 SECONDS_WORTH_WORKERS = 1.0  # of recent work. Starting the workers costs about as much.
 IDLE_SECONDS = 30  # after which the workers leave, and earlier work no longer counts as recent
 PIECES_A_WORKER = 4  # that one caller hands out at a time, so that a long job lets the others in
+RECENT_SECONDS = 10  # after a small request, for which more are expected
+GAP_SECONDS = 0.012  # from the start of one piece to that of the next, meanwhile
 SAFE_PATH = "PYTHONSAFEPATH"
 _FAILURES = BrokenExecutor, OSError, NotImplementedError
 
@@ -46,8 +49,30 @@ def on_all_cores(work: Callable[..., T], pieces: Iterable[Sequence[Any]]) -> Ite
             waiting += islice(rest, PIECES_A_WORKER * usable_cores() - len(waiting))
             yield from _workers.run(work, waiting)
         else:
-            yield from (_workers.run_here(work, piece) for piece in waiting)
+            for piece in waiting:
+                small_requests.give_way()
+                yield _workers.run_here(work, piece)
         waiting = list(islice(rest, 1))
+
+
+class SmallRequests:
+    """Leaves gaps for small requests between the pieces of heavy work that run in this process.
+
+    A piece may hold the interpreter's lock for 5 ms, and a request needs that lock a hundred times.
+    """
+
+    def __init__(self) -> None:
+        self._last_seen = -inf
+        self._gaps = Lock()  # so that many threads leave as many gaps as one
+
+    def note(self) -> None:
+        self._last_seen = monotonic()
+
+    def give_way(self) -> None:
+        """Pause, if there has been a small request lately."""
+        if monotonic() - self._last_seen < RECENT_SECONDS:
+            with self._gaps:
+                sleep(GAP_SECONDS)
 
 
 class Core:
@@ -164,4 +189,4 @@ def _follow(parent: int) -> None:
     Thread(target=watch, daemon=True).start()
 
 
-_workers = _Workers()
+_workers, small_requests = _Workers(), SmallRequests()

@@ -25,7 +25,7 @@ from benchmarks.harness.targets import Target
 from benchmarks.serving.heavy_work import heavy_work
 from benchmarks.serving.latency import from_threads, one_at_a_time, raw_requests
 from benchmarks.speed.costs import fitted
-from benchmarks.speed.in_process import resampled
+from benchmarks.speed.in_process import ROWS, resampled
 from tests.cluster import Cluster, eventually
 from wocbots import Client
 
@@ -68,7 +68,7 @@ def _start_node(cluster: Cluster, name: str) -> None:
 def _costs(
     kind: str, cluster: Cluster, client: Client, asked: pd.DataFrame, rival: partial
 ) -> Iterator[Target | str]:
-    rows = asked.dropna()[:ROWS_ALONE]
+    rows = asked.dropna()[: min(ROWS_ALONE, len(asked) // 20)]
     with raw_requests(cluster, rows) as requests:
         raw = one_at_a_time(requests)
     requests = [partial(client.predict, rows[row : row + 1], id_column="id") for row in range(len(rows))]
@@ -80,7 +80,8 @@ def _costs(
     ours, theirs = side_by_side(ask, rival, 9, partial(give_lulls, cluster))
     what = f"{kind}: {len(asked):,} rows, {ours:.3f} s over {os.cpu_count()}-thread LightGBM's {theirs:.3f} s"
     yield Target(what, ours / theirs, at_most=1.5, form=".2f")
-    yield f"{kind}: the ids of {len(asked):,} rows are indexed afterwards, in {_indexing_seconds(cluster, ask):.2f} s."
+    if len(asked) >= ROWS:  # fewer are indexed too quickly to time
+        yield f"{kind}: {ROWS:,} ids are indexed afterwards, in {_indexing_seconds(cluster, ask):.2f} s."
     yield f"{kind}: one row by `Predict` takes {raw}, and {raw.tail:.0f} ms at the 99th percentile."
 
 

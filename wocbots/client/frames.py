@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 from pandas.api.extensions import ExtensionArray
-from pandas.api.internals import create_dataframe_from_blocks
+from pandas.api.internals import create_dataframe_from_blocks  # type: ignore[import-not-found]
 
 from wocbots.aggregator.predict.requests import batch_of
 from wocbots.crowd.answers import Batch, Description, require_reasons
@@ -177,7 +177,7 @@ def _taken(values: ExtensionArray, codes: Ints) -> ExtensionArray:
 
 
 def _text_array(texts: Sequence[str]) -> ExtensionArray:
-    return pd.arrays.ArrowStringArray(pa.array(texts, pa.large_string()), dtype=_TEXT)
+    return pd.arrays.ArrowStringArray(pa.array(texts, pa.large_string()), dtype=_TEXT)  # type: ignore[call-arg]
 
 
 def _texts(cells: Categories) -> ExtensionArray:

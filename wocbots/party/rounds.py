@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from wocbots.calls.rounds import Answer, Rows, reshaped
 from wocbots.calls.walks import Turn
+from wocbots.cores import small_requests
 from wocbots.crowd.agent import Reading
 from wocbots.crowd.arena.moving import View
 from wocbots.crowd.arena.ruling import Proposal, Ruling, rule_on
@@ -88,6 +89,8 @@ class HostedRounds:
         require_within(rows.count, ROWS_A_REQUEST, "rows in one round", "Send fewer.")
         if not rows.count:
             raise InputError("A round needs at least one row.")
+        if rows.count < ROWS_WORTH_A_THREAD:
+            small_requests.note()
         slow = rows.count >= ROWS_WORTH_A_THREAD or self._host.may_block(rows)
         reading, answer = await compute(lambda: self._host.read(rows), slow)
         if rows.wants_pushes:

@@ -14,7 +14,7 @@ from uuid import UUID, uuid4
 import numpy as np
 from voprf import ristretto
 
-from wocbots.cores import Core, on_all_cores
+from wocbots.cores import Core, on_all_cores, small_requests
 from wocbots.data.arrays import Ints
 from wocbots.errors import InputError
 
@@ -94,14 +94,14 @@ def _finalise(name: UUID, evaluated: list[bytes], public_key: bytes) -> bytes | 
     if (clients := _factors.get(name)) is None:
         return None
     with _refusing("Its evaluation of blinded ids is not one that its key gives."):
-        key = ristretto.PublicKey.deserialize(public_key)
-        return _tags(
-            output
-            for group, proved in zip(_cut(clients, IDS_A_PROOF), evaluated, strict=True)
-            for output in ristretto.Client.finalize_batch(
+        key, outputs = ristretto.PublicKey.deserialize(public_key), list[bytes]()
+        for group, proved in zip(_cut(clients, IDS_A_PROOF), evaluated, strict=True):
+            if outputs:
+                small_requests.give_way()
+            outputs += ristretto.Client.finalize_batch(
                 group, ristretto.VerifiableBatchOutput.deserialize(proved), key
             )
-        )
+        return _tags(outputs)
 
 
 def _drop(name: UUID) -> None:

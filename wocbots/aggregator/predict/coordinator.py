@@ -24,6 +24,7 @@ from wocbots.aggregator.predict.fair_share import Turns
 from wocbots.aggregator.predict.request_batch import MOST_ROWS, Decided, RequestBatch
 from wocbots.aggregator.predict.requests import Request
 from wocbots.aggregator.predict.shuffled_rounds import hold_shuffled
+from wocbots.cores import small_requests
 from wocbots.crowd.answers import Batch
 from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.round import hold_round
@@ -72,6 +73,8 @@ class Coordinator:
         require_present_time(caller, batch, crowd, self._registry)
         if batch.rows > FEW:
             await self._match_ahead(crowd, request, name_of(caller))
+        else:
+            small_requests.note()
         if batch.rows < MOST_ROWS:
             with suppress(AgentError):  # another request's rows may be the cause, so this one tries alone
                 return [await self._batch_for(crowd, batch, caller, deadline).join(batch, deadline)]
