@@ -114,9 +114,8 @@ class Party(HostedAgents):
     def hear(self, reply: HeartbeatReply) -> None:
         live = {key: model for key, model in list(self.models.items()) if key[1] in reply.live_versions}
         self.file.note_live({version for _, version in live})
-        self._models.follow(
-            set(reply.live_versions)
-        )  # even one that this node can't offer must not be pruned
+        # A live model must not be pruned, even if this node can't offer it now.
+        self._models.follow(set(reply.live_versions))
         in_use = {column for model in live.values() for column in model.columns}
         self._models.withdraw(self.file.note_use(in_use, self._machine.time()))
 
