@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from tests.cluster import eventually
 from tests.consortium import Consortium
 from wocbots.casting import CrowdSpec
 from wocbots.client.local import LocalCrowd
@@ -102,6 +103,33 @@ def test_a_party_that_has_dropped_the_rows_still_erases_them_from_every_file(con
     )
     consortium.client().forget(*HOUSEHOLD)
     assert not any(holding(consortium, text) for text in (HOMES[0], *HOUSEHOLD))
+
+
+def test_a_node_that_was_away_follows_an_erasure_that_its_twin_confirmed(consortium):
+    twin = consortium.serve_party("bank#2")
+    consortium.silent.add("bank#2")
+    consortium.clock.advance(10)
+    assert HOMES[0] in repr(twin.models)
+    assert not consortium.client().forget(*HOUSEHOLD).receipt.awaited
+    assert not consortium.sent("bank#2", "forget")
+    eventually(lambda: HOMES[0] not in repr(twin.models), 20)
+    assert HOMES[1] in repr(twin.models)
+
+
+def test_an_agent_in_the_aggregator_stops_using_an_erased_name(tmp_path):
+    def models():
+        return repr([each.calls.models for each in consortium.aggregator.nodes.registry.own_nodes.values()])
+
+    with Consortium(tmp_path) as consortium:
+        ROWS[["id", "x"]].to_csv(consortium.file_of("bank"), index=False)
+        consortium.serve_aggregator()
+        consortium.serve_party("bank")
+        train(consortium, own=["home"])
+        before = consortium.client().predict(ROWS[8:20])["probability"].tolist()
+        assert HOMES[0] in models()
+        consortium.client().forget(*HOUSEHOLD, data=ROWS)
+        assert HOMES[0] not in models()
+        assert consortium.client().predict(ROWS[8:20])["probability"].tolist() == before
 
 
 def test_a_private_party_is_sent_nothing_of_an_id_that_it_never_held(consortium):

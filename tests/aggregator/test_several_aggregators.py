@@ -178,6 +178,13 @@ def test_the_own_columns_that_one_trained_are_served_by_the_other(untrained):
 
 
 @pytest.mark.slow
+def test_a_candidate_of_one_is_promoted_at_the_other_before_any_heartbeat_tells_of_it(pair):
+    one, two = pair
+    release = train(one, everyone=True, candidate=True).release
+    assert two.run(two.aggregator.promote(release)) == 1
+
+
+@pytest.mark.slow
 def test_one_training_runs_at_a_time_and_is_watched_from_the_other(untrained):
     one, two = untrained
     released, other, steps = begin_training(one), two.client(), []

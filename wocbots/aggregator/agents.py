@@ -61,8 +61,8 @@ class Agents(ABC):
         """Do some of a caller's work without holding up other requests."""
         return work()
 
-    async def settle(self, crowd: Crowd) -> None:  # noqa: B027
-        """Give agents that are on their way a moment to arrive."""
+    async def settle(self, live: Crowd, coming: Crowd) -> None:  # noqa: B027
+        """Give agents that are on their way a moment to arrive, and to load the models of the `coming` release."""
 
     def went_live(self, crowd: Crowd, earlier: Crowd) -> None:  # noqa: B027
         """Tell the agents what a new live release means for them."""
@@ -108,7 +108,7 @@ class NodeAgents(Agents):
     """The agents on the nodes that have joined."""
 
     def __init__(self, nodes: Nodes, options: RoundOptions) -> None:
-        self._registry = nodes.registry
+        self._nodes, self._registry = nodes, nodes.registry
         self._coordinator = Coordinator(nodes, options)
         self._threads = Turns(THREADS)
         self.required = nodes.registry.required
@@ -136,8 +136,9 @@ class NodeAgents(Agents):
         async with self._threads.turn(caller):
             return await asyncio.to_thread(work)
 
-    async def settle(self, crowd: Crowd) -> None:
-        await self._registry.settle(crowd, REJOIN_SECONDS)
+    async def settle(self, live: Crowd, coming: Crowd) -> None:
+        await self._registry.settle(live, REJOIN_SECONDS)
+        await self._nodes.load_models(coming.agents)  # since another aggregator may have just trained them
 
     def went_live(self, crowd: Crowd, earlier: Crowd) -> None:
         now, then = crowd.trust, earlier.trust

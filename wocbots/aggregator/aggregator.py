@@ -324,10 +324,11 @@ class Aggregator:
         """
         await self._enter(caller, "Forget")
         async with self.trainings.kept_out():  # a training would store the ids that it began with
-            await self._peers.withdraw(erasure=True)
+            await self._peers.withdraw(erasure=True)  # so that no matching under way stores their tags again
             forgotten = await self.store.forget(
                 read_named_ids(ids), name_of(caller), self._erasures.joined_parties, names
             )
+            await self._peers.withdraw(erasure=True)
         log.info(
             "ids forgotten", extra={"ids": len(ids), "removed": forgotten.summary, "by": name_of(caller)}
         )

@@ -56,11 +56,11 @@ class Peers:
             await asyncio.sleep(LOOK_SECONDS)
 
     async def withdraw(self, agents: Collection[str] = (), erasure: bool = False) -> None:
-        """Have every aggregator stop offering these agents and, for an `erasure`, drop the ids in its memory."""
+        """Have every aggregator stop offering these agents and, for an `erasure`, drop what is in its memory."""
         subjects = dict.fromkeys([*agents, _ERASURE] if erasure else agents, uuid4().hex)
         if subjects and self._store.is_shared:
             await self._store.notices.add_withdrawals(subjects)
-        self._carry_out(subjects)
+        await self._carry_out(subjects)
 
     async def survey(self) -> tuple[tuple[str, ...], list[str]]:
         """Return the aggregators' names if there are several, and notes on how they differ."""
@@ -124,13 +124,13 @@ class Peers:
 
     async def _carry_out_withdrawals(self) -> None:
         stored = await self._store.notices.withdrawals()
-        self._carry_out(dict(stored.items() - self._withdrawals.items()))
+        await self._carry_out(dict(stored.items() - self._withdrawals.items()))
 
-    def _carry_out(self, subjects: Mapping[str, str]) -> None:
+    async def _carry_out(self, subjects: Mapping[str, str]) -> None:
         self._withdrawals |= subjects
         self._nodes.registry.dismiss(subjects.keys())
         if _ERASURE in subjects:
-            self._nodes.matcher.clear()
+            await self._nodes.drop_erased()
 
 
 def _lock_of(aggregator: str) -> str:

@@ -4,12 +4,14 @@ import asyncio
 import logging
 from collections.abc import Collection, Mapping, Sequence
 from functools import cache
+from threading import Lock
 
 import numpy as np
 import pandas as pd
 
 from wocbots.calls.matching import TagList
 from wocbots.crowd.erased_names import MayStay
+from wocbots.data.arrays import Bools
 from wocbots.data.cells import Categories, Cells
 from wocbots.data.columns.categories import parse_categories
 from wocbots.data.columns.column import Column
@@ -41,7 +43,11 @@ def erase(
     """
     rows = digests(row_ids)
     gone = np.isin(rows, np.array([*store.forgotten(), *digests(ids)], np.int64))
+    may_stay = _names_of_others(gone, frame, parsed)
+    return store.forget(ids, may_stay, np.unique(rows[gone]).tolist()), may_stay
 
+
+def _names_of_others(gone: Bools, frame: pd.DataFrame, parsed: Mapping[Column, Cells]) -> MayStay:
     @cache
     def names_left(column: Column) -> set[str] | None:
         cells = parsed.get(column)
@@ -54,7 +60,7 @@ def erase(
     def may_stay(column: Column, name: str) -> bool:
         return (names := names_left(column)) is None or name in names
 
-    return store.forget(ids, may_stay, np.unique(rows[gone]).tolist()), may_stay
+    return may_stay
 
 
 def erase_at_rest(store: PartyStore, copy: LastGoodCopy, ids: Collection[str]) -> tuple[Erased, list[str]]:
@@ -74,12 +80,29 @@ def erase_at_rest(store: PartyStore, copy: LastGoodCopy, ids: Collection[str]) -
 
 
 class Eraser:
-    """Answers the `ErasureCalls`."""
+    """Answers the `ErasureCalls`. `mark` is the store's erasure mark from before the models were read."""
 
     def __init__(
-        self, file: PartyFile, store: PartyStore, models: PartyModels, asked: AskedLog, tagger: Tagger
+        self,
+        file: PartyFile,
+        store: PartyStore,
+        models: PartyModels,
+        asked: AskedLog,
+        tagger: Tagger,
+        mark: bytes | None,
     ) -> None:
         self._file, self._store, self._models, self._asked, self._tagger = file, store, models, asked, tagger
+        self._mark, self._lock = mark, Lock()
+
+    def follow(self) -> None:
+        """Erase from memory the names that another node of the party, or its owner, has erased from the state."""
+        with self._lock:
+            if (mark := self._store.erasure_mark()) == self._mark:
+                return
+            snapshot = self._file.current()
+            rows = digests(read_ids(snapshot.frame, snapshot.id_column))
+            gone = np.isin(rows, np.array(self._store.forgotten(), np.int64))
+            self._erase_from_memory(_names_of_others(gone, snapshot.frame, snapshot.cells), mark)
 
     async def list_kept(self, salt: bytes) -> TagList:
         return await asyncio.to_thread(
@@ -99,7 +122,12 @@ class Eraser:
         ids = [each for each in self._ids_kept() if salted_digest(salt, each) in wanted] if wanted else []
         snapshot = self._file.current()
         row_ids = read_ids(snapshot.frame, snapshot.id_column)
-        erased, may_stay = erase(self._store, ids, snapshot.frame, row_ids, snapshot.cells)
+        with self._lock:
+            erased, may_stay = erase(self._store, ids, snapshot.frame, row_ids, snapshot.cells)
+            self._erase_from_memory(may_stay, self._store.erasure_mark())
+        return erased
+
+    def _erase_from_memory(self, may_stay: MayStay, mark: bytes | None) -> None:
+        self._mark = mark
         self._models.erase_names(may_stay)
         self._file.erase_names(may_stay)
-        return erased

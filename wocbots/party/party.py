@@ -45,13 +45,14 @@ class Party(HostedAgents):
         self.file = file
         self._terms, self._machine = terms, machine
         self._store = PartyStore(state)
+        erasure_mark = self._store.erasure_mark()
         self._models = PartyModels(self._store, [agent.name for agent in agents], file)
         file.snapshot.prepare(columns_of(agents), [])
         super().__init__(agents, self._models.offered)
         self._asked = AskedLog(state, terms, machine)
         self._tagger = Tagger(file, state, self._asked)
         self._seal = seal_of(self._store)
-        self._eraser = Eraser(file, self._store, self._models, self._asked, self._tagger)
+        self._eraser = Eraser(file, self._store, self._models, self._asked, self._tagger, erasure_mark)
         self._training = PartyTraining(
             self.agents,
             file,
@@ -62,7 +63,7 @@ class Party(HostedAgents):
             trainer,
             fit_external,
         )
-        self._watch = StateWatch(self._store, self._models.load_new, file.keep_again)
+        self._watch = StateWatch(self._store, self._follow_state, file.keep_again)
 
     @property
     def trouble(self) -> str:
@@ -86,6 +87,10 @@ class Party(HostedAgents):
     async def load_models(self) -> Mapping[str, Sequence[str]]:
         await asyncio.to_thread(self._models.load_new)
         return self.all_versions()
+
+    def _follow_state(self) -> None:
+        self._models.load_new()
+        self._eraser.follow()
 
     def close(self) -> None:
         self._watch.close()

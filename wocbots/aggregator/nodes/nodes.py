@@ -41,6 +41,7 @@ class Nodes:
         self.registry = NodeRegistry(own_identity, store.shut_out, in_house, required, clock)
         self.matcher = IdMatcher(store)
         self.walks = walks or Walks(None, 3)
+        self._own_releases: dict[tuple[str, str], Crowd] = {}  # a release of each of the own nodes
         self._stored_refusals: dict[str, tuple[str, ...]] = {}
 
     async def join(self, heartbeat: Heartbeat, caller: Identity | None, calls: NodeCalls) -> HeartbeatReply:
@@ -112,6 +113,12 @@ class Nodes:
             for node, party in failed.items()
         ]
 
+    async def drop_erased(self) -> None:
+        """Keep nothing in memory that an erasure takes from the store: ids, and names in the own agents' models."""
+        self.matcher.clear()
+        for (name, _), crowd in list(self._own_releases.items()):
+            await self._start_own_node(crowd.agent(name), crowd)
+
     def _has_model(self, agent: Agent) -> bool:
         return any(
             each.has_model(agent) and not each.disconnected for each in self.registry.nodes_of(agent.name)
@@ -127,11 +134,16 @@ class Nodes:
         """Start a node for each agent of the release that runs in the aggregator, and has none yet."""
         for agent in crowd.agents:
             if agent.in_aggregator and not self.registry.absences(agent):
-                key, models = (agent.name, agent.version), await self._store.models(crowd)
-                host = HostedAgents([agent], {key: models[agent.name]})
-                self.registry.own_nodes.setdefault(
-                    key, Node(host.id, "", None, host, host.agents, lost="", is_own=True)
-                )
+                await self._start_own_node(agent, crowd)
+
+    async def _start_own_node(self, agent: Agent, crowd: Crowd) -> None:
+        """Start a node with the agent's stored model, in place of any earlier one. A pruned model gets none."""
+        self._own_releases[key := (agent.name, agent.version)] = crowd
+        if model := (await self._store.models(crowd)).get(agent.name):
+            host = HostedAgents([agent], {key: model})
+            self.registry.own_nodes[key] = Node(host.id, "", None, host, host.agents, lost="", is_own=True)
+        else:
+            self.registry.own_nodes.pop(key, None)
 
     async def _store_refusals(self) -> None:
         """Store who refuses whom, since a newcomer learns from stored opinions whose author may then be away."""

@@ -113,7 +113,7 @@ class Changes:
         """
         crowd = await self._store.release(checked_number(number, "release"))
         store = self._store.about(crowd.question)
-        await self._agents.settle(store.live or crowd)
+        await self._agents.settle(store.live or crowd, crowd)
         async with store.changing():
             live = store.live
             # An agent whose model stays the same may be away, since it is missed no more than before.

@@ -1,6 +1,7 @@
 """A party's state, behind named operations: its models, its key and tags, and its log of what it was asked."""
 
 import json
+import secrets
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
@@ -229,10 +230,15 @@ class PartyStore:
         """Return the digests of the forgotten ids that the owner's table still had at the last erasure."""
         return self._read(lambda sql: sql.column("SELECT digest FROM forgotten"))
 
+    def erasure_mark(self) -> bytes | None:
+        """Return a mark that each erasure changes, by which a node notices those that it was not told of."""
+        return self._read(lambda sql: sql.value("SELECT value FROM constants WHERE name = 'erasure'"))
+
     def forget(self, ids: Collection[str], may_stay: MayStay, forgotten: Collection[int]) -> Erased:
         """Erase ids and category names, from the bytes too. `forgotten` replaces the stored digests."""
 
         def erase(sql: Sql) -> Erased:
+            sql.put("constants", name="erasure", value=secrets.token_bytes(16))
             sql.run("DELETE FROM forgotten")
             sql.insert_many("forgotten", ["digest"], [[each] for each in forgotten])
             return Erased(_erase_tags(sql, ids), asked.erase_ids(sql, ids), models.erase_names(sql, may_stay))
