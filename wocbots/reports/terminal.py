@@ -174,7 +174,8 @@ def _label_budget(budget: LabelBudget | None) -> str:
     ]
     header = "party", "noisy sums of labels", "bits", "ε of those alone"
     meaning = (
-        "Suppose that the parties worked together, knew every other label, and had even odds on that person's.\n"
+        "Suppose that the parties worked together, knew everyone else's label, "
+        "and began with a 50:50 guess at this person's.\n"
         f"With all the sums, they would guess it right at most {ceil(100 * best_guess(budget.epsilon))}% of the time. "
         "This assumes that they follow the protocol."
     )
