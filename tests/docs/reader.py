@@ -66,7 +66,7 @@ class Reader(ExitStack):
     def follow(self, page):
         for language, block in blocks(page):
             if saved := re.match(r"# (\S+\.\w+)\n", block):
-                Path(saved[1]).write_text(block[saved.end() :])
+                Path(saved[1]).write_text(self.localised(block[saved.end() :]))
             elif language == "sh":
                 self.run(block)
             elif language == "python":

@@ -143,6 +143,11 @@ def the_answer_has_the_fields_that_are_shown(reader):
     assert '"new":1' in reader.printed
 
 
+@checks("guides/schedule.md")
+def the_job_made_a_release_under_its_own_name(reader):
+    assert LocalCrowd(Path("lending.crowd")).releases()[-1].made_by == "monthly-job"
+
+
 @checks("guides/machines.md")
 def the_authority_never_had_the_partys_key(reader):
     assert load_bundle(Path("keys/bureau")).identity.host == "bureau.party.wocbots"
