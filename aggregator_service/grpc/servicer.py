@@ -8,6 +8,7 @@ from math import inf
 from time import monotonic
 
 from aggregator_service.grpc.node_stream import NodeOnStream, NodeStream
+from aggregator_service.shielding import shielded
 from wocbots.aggregator.aggregator import Aggregator
 from wocbots.aggregator.disclosure import ACCESS
 from wocbots.aggregator.predict.coordinator import DeferredError
@@ -201,7 +202,7 @@ class AggregatorServicer:
         report = await asyncio.to_thread(
             unpack_outcomes, request, (await asked.describe(caller=caller)).labels
         )
-        receipt = await asyncio.shield(asked.report_outcomes(report, caller))
+        receipt = await shielded(asked.report_outcomes(report, caller))
         return to_message(receipt, pb.ReportOutcomesResponse)
 
     async def DescribeTraining(
@@ -238,7 +239,7 @@ class AggregatorServicer:
         return pb.CancelTrainingResponse()
 
     async def Remove(self, request: pb.RemoveRequest, context: Context) -> pb.RemoveResponse:
-        removal = await asyncio.shield(
+        removal = await shielded(
             self._aggregator.about(request.question).remove(request.name, caller_of(context))
         )
         return to_message(removal, pb.RemoveResponse)
@@ -247,12 +248,12 @@ class AggregatorServicer:
         return to_message(await self._aggregator.standing(caller_of(context)), pb.StandingResponse)
 
     async def Resign(self, request: pb.ResignRequest, context: Context) -> pb.ResignResponse:
-        return pb.ResignResponse(live=await asyncio.shield(self._aggregator.resign(caller_of(context))))
+        return pb.ResignResponse(live=await shielded(self._aggregator.resign(caller_of(context))))
 
     async def Promote(
         self, request: records_pb2.PromoteRequest, context: Context
     ) -> records_pb2.PromoteResponse:
-        previous = await asyncio.shield(
+        previous = await shielded(
             self._aggregator.about(request.question).promote(request.release, caller_of(context))
         )
         return records_pb2.PromoteResponse(previous=previous)
@@ -262,7 +263,7 @@ class AggregatorServicer:
     ) -> records_pb2.ForgetResponse:
         _require_few(request.ids, "ids")
         names = {column: each.cells[:] for column, each in request.names.items()}
-        forgotten = await asyncio.shield(self._aggregator.forget(request.ids, caller_of(context), names))
+        forgotten = await shielded(self._aggregator.forget(request.ids, caller_of(context), names))
         return to_message(forgotten, records_pb2.ForgetResponse)
 
     async def ListErasures(
@@ -272,7 +273,7 @@ class AggregatorServicer:
         return await asyncio.to_thread(to_message, {"receipts": found}, records_pb2.ListErasuresResponse)
 
     async def Prune(self, request: records_pb2.PruneRequest, context: Context) -> records_pb2.PruneResponse:
-        count = await asyncio.shield(self._aggregator.prune(request.keep, caller_of(context)))
+        count = await shielded(self._aggregator.prune(request.keep, caller_of(context)))
         return records_pb2.PruneResponse(versions=count)
 
     async def Backup(

@@ -9,6 +9,7 @@ from fastapi.security import HTTPBearer
 
 from aggregator_service.http import bodies, errors
 from aggregator_service.http.guard import Callers, GuardedRoute
+from aggregator_service.shielding import shielded
 from wocbots.aggregator.aggregator import Aggregator
 from wocbots.aggregator.predict.verdicts import notes_in, verdicts_in
 from wocbots.crowd.answers import Decision, Receipt, Status
@@ -86,7 +87,7 @@ def http_api(aggregator: Aggregator, bundle: Bundle | None) -> FastAPI:
         report = await asyncio.to_thread(
             body.report, (await asked.describe(caller=request.state.caller)).labels
         )
-        return await asyncio.shield(asked.report_outcomes(report, request.state.caller))
+        return await shielded(asked.report_outcomes(report, request.state.caller))
 
     @app.get("/v1/decisions/{number}", name="ListDecisions", summary="Get a decision", **terms)
     async def get_decision(number: Number, request: Request) -> Decision:
