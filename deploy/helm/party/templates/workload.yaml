@@ -13,23 +13,25 @@ args:
   {{- range .Values.flags }}
   - {{ quote . }}
   {{- end }}
-{{- $check := list "sh" "-c" "test -S $WOCBOTS_AGENT_HEALTH_SOCKET && exec wocbots health unix:$WOCBOTS_AGENT_HEALTH_SOCKET" | toJson }}
-# A node opens no port. It is healthy while it is joined, and is restarted after ten minutes with no aggregator.
+{{- $socket := "$WOCBOTS_AGENT_HEALTH_SOCKET" }}
+{{- $ask := "import pathlib, sys, wocbots.rpc.health_socket as node; node.trouble_at(pathlib.Path(sys.argv[1]), 15)" }}
+{{- $answers := list "sh" "-c" (printf "test -S %s && exec python -c '%s' %s" $socket $ask $socket) | toJson }}
+# A node opens no port, so it is asked at its socket. It is alive if it answers at all, since a restart would not
+# bring back its aggregator or its database. It is ready while it is joined and can serve.
 startupProbe:
-  exec: { command: {{ $check }} }
+  exec: { command: {{ $answers }} }
   periodSeconds: 2
   timeoutSeconds: 20
-  failureThreshold: 300
+  failureThreshold: 900
 livenessProbe:
-  exec: { command: {{ $check }} }
+  exec: { command: {{ $answers }} }
   periodSeconds: 60
   timeoutSeconds: 20
-  failureThreshold: 10
+  failureThreshold: 5
 readinessProbe:
-  exec: { command: {{ $check }} }
-  periodSeconds: 15
+  exec: { command: [sh, -c, "exec wocbots health unix:{{ $socket }}"] }
+  periodSeconds: 10
   timeoutSeconds: 20
-  failureThreshold: 2
 {{- end }}
 
 {{- define "wocbots-party.mounts" }}
