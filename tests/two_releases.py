@@ -1,6 +1,5 @@
 """Two parties and two releases, trained once in this process, for tests that copy their files."""
 
-import shutil
 import sqlite3
 from contextlib import closing
 
@@ -9,6 +8,7 @@ from pytest import approx
 from tests.consortium import Consortium
 from tests.samples import loans
 from wocbots.crowd.crowd import Settings
+from wocbots.store.backups import back_up
 
 PARTIES = {"bank": ["score", "income"], "shop": ["age", "spend"]}
 EVERYONE = loans(400).dropna()
@@ -42,7 +42,8 @@ def found(folder):
             founded.serve_party(party)
         founded.serve_aggregator(approve_changes=True)
         founded.first_report, founded.first_status = train(client, 0), client.status()
-        founded.first_models = shutil.copy(folder / "shop/shop.models", folder / "first.models")
+        founded.first_models = folder / "first.models"
+        back_up(folder / "shop/shop.models", founded.first_models)  # since its node may be writing
         founded.expected = {1: probabilities(client, release=1)}
         client.promote(1)
         founded.expected[2] = probabilities(client, release=train(client, 1, candidate=True).release)

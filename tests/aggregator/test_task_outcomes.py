@@ -94,7 +94,8 @@ def test_a_decision_has_the_figures_that_were_given(insurer, task):
     assert figures.shape[1] >= 3
     pd.testing.assert_frame_equal(client.decisions(last=5)[list(figures)], figures)
     decision = next(client.find_decisions())
-    assert from_message(to_message(decision, records_pb2.Decision), Decision) == decision
+    sent = from_message(to_message(decision, records_pb2.Decision), Decision)
+    assert decision.threshold is None and sent == replace(decision, threshold=0)  # as the protos say
 
 
 @every_task

@@ -109,7 +109,10 @@ def test_the_positive_label_and_the_threshold_can_be_chosen(wocbots):
     table = verdicts(wocbots("predict", "loans.crowd", "new.csv", "--threshold=0.8"))
     chance = table["probability"].astype(float)
     assert chance.mean() > 0.55 and (table["prediction"] == np.where(chance >= 0.8, "no", "yes")).all()
-    assert set(table["confidence"][chance.between(0.5, 0.8)]) == {"low"}
+    assert set(table["confidence"][chance.between(0.75, 0.85)]) == {
+        "low"
+    }  # near the threshold, and not near 0.5
+    assert set(table["confidence"][chance.between(0.45, 0.55)]) != {"low"}
     assert CrowdClassifier.load("loans.crowd").predict_proba(loans(400, 1))[:, 0] == approx(chance.to_numpy())
 
 
@@ -126,7 +129,7 @@ def test_predicting_leaves_the_file_as_it_was_and_outcomes_do_not(wocbots, fitte
     assert "400 new" in wocbots("outcomes", "loans.crowd", "new.csv").out
     assert "400 known already" in wocbots("outcomes", "loans.crowd", "new.csv").out
     assert wocbots("predict", "loans.crowd", "new.csv").out != told
-    assert "of 400" in wocbots("status", "loans.crowd").out
+    assert "on the latest 400 outcomes" in wocbots("status", "loans.crowd").out
     assert "400 decisions that it held are still there" in wocbots(*FIT, "--agents=2").notes
 
 

@@ -35,6 +35,7 @@ def test_the_commands_about_one_question_take_the_flag_and_no_others_do():
     taking = {name for name in commands if any("--question" in each.opts for each in commands[name].params)}
     changing = {"fit", "add", "train", "remove", "promote", "outcomes"}
     asking = {"predict", "explain", "evaluate", "status", "decisions", "releases", "history"}
+    asking |= {"monitor", "effects"}
     assert taking - {"panel"} == changing | asking  # a panel's is a column of its table
 
 

@@ -13,7 +13,7 @@ from wocbots.party.data.sources import PartyData, Source
 from wocbots.party.party import Party
 from wocbots.party.plan import ExternalSource as ExternalSource
 from wocbots.party.plan import plan_party, protecting, sharing
-from wocbots.party.state import prepare_state
+from wocbots.party.state import make_model_file, prepare_state
 from wocbots.party.terms import Terms
 from wocbots.store.location import Location
 from wocbots.store.sqlite.steady_clock import THIS_MACHINE, Machine
@@ -49,7 +49,9 @@ def set_up_party(
     log.info("file read", extra={"columns": readings, "left_out": chosen.left_out})
     for warning in plan.warnings:
         log.warning("check the table", extra={"reason": warning})
-    party = Party(chosen.agents, file, location, trainer, external.trainer(), terms, machine)
+    outside_trainer = external.trainer()
+    make_model_file(location)
+    party = Party(chosen.agents, file, location, trainer, outside_trainer, terms, machine)
     newest = {agent: model for (agent, _), model in party.models.items()}
     for agent in (each for each in chosen.agents if each.name in newest):
         for column in agent.directions:

@@ -19,7 +19,7 @@ WATCH_SECONDS = 1
 
 
 def prepare_state(state: Location, party: str) -> Location:
-    """Make or migrate a party's state, in a folder or a database, and return where its tables are."""
+    """Check that the party can keep its state in this folder or database, and return where its tables are."""
     if isinstance(state, Path):
         return _model_file(state, party)
     with closing(PartyStore(state)) as store:
@@ -29,6 +29,13 @@ def prepare_state(state: Location, party: str) -> Location:
                 "Give each party its own database, or add ?schema=NAME to the URL."
             )
     return state
+
+
+def make_model_file(location: Location) -> None:
+    """Make or migrate a model file. That waits until the table has been checked, so that a mistake leaves no file."""
+    if isinstance(location, Path):
+        with FileLock(location.with_name(f".{location.stem}.lock")):  # two nodes may start at once
+            PartyStore(location).close()
 
 
 class StateWatch:
@@ -74,6 +81,4 @@ def _model_file(folder: Path, party: str) -> Path:
         raise InputError(
             f"Can't keep models in {folder}: {error.strerror}. Give --state a folder that can be written."
         ) from error
-    with FileLock(folder / f".{party}.lock"):  # since two nodes may start at once, and find no file
-        PartyStore(path := folder / f"{party}.models").close()
-    return path
+    return folder / f"{party}.models"
