@@ -129,7 +129,6 @@ class Reader(ExitStack):
 
     def has_everyone_joined(self):
         running = [job.args for job in self.jobs if job.poll() is None]
-        parties = {found[1] for each in running if (found := re.search(r"--data (\S+)", each))}
         certs = "certs/operator" if any("--certs" in each for each in running) else None
         try:
             with Client(f"127.0.0.1:{self.ports['50051']}", certs=certs) as client:
@@ -137,7 +136,8 @@ class Reader(ExitStack):
         except UnreachableError:
             return False
         is_settled = all(each.state != "awaited" and not each.notes for each in members)
-        return members and is_settled and len({each.party for each in members}) >= len(parties)
+        nodes = {node.name for each in members for node in each.nodes if node.state != "away"}
+        return members and is_settled and len(nodes) >= sum(" --data " in each for each in running)
 
 
 def is_listening(port):

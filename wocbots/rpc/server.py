@@ -9,7 +9,7 @@ from typing import Any
 
 import grpc
 from grpc_health.v1 import health, health_pb2_grpc
-from grpc_reflection.v1alpha import reflection
+from grpc_reflection.v1alpha import reflection, reflection_pb2_grpc
 
 from wocbots.access import ROLES
 from wocbots.errors import InputError
@@ -71,9 +71,10 @@ async def serving(
     checks = report or HealthReport()
     await checks.add(service.name)
     health_pb2_grpc.add_HealthServicer_to_server(checks, handlers)
-    reflection.enable_server_reflection(
-        [service.name, health.SERVICE_NAME, reflection.SERVICE_NAME], handlers
+    reflecting = reflection.aio.ReflectionServicer(
+        [service.name, health.SERVICE_NAME, reflection.SERVICE_NAME]
     )
+    reflection_pb2_grpc.add_ServerReflectionServicer_to_server(reflecting, handlers)
     bound = Address(listen.host, _bind(server, listen, bundle))
     await server.start()
     log.info("listening", extra={"address": str(bound), "tls": bundle is not None})
