@@ -135,7 +135,7 @@ class Reader(ExitStack):
                 members = client.status().members
         except UnreachableError:
             return False
-        is_settled = all(each.state != "awaited" and not each.notes for each in members)
+        is_settled = all(each.state != "awaited" and "tagg" not in "".join(each.notes) for each in members)
         nodes = {node.name for each in members for node in each.nodes if node.state != "away"}
         return members and is_settled and len(nodes) >= sum(" --data " in each for each in running)
 

@@ -44,7 +44,7 @@ ALLOWED = {
     **dict.fromkeys(
         ["Remove", "ShutOut", "Promote", "ListDecisions", "CountDecisions"], frozenset({"operator"})
     ),
-    **dict.fromkeys(["Forget", "ListErasures", "Prune", "Backup"], frozenset({"operator"})),
+    **dict.fromkeys(["Forget", "ListErasures", "Prune", "Backup", "Monitor"], frozenset({"operator"})),
     **dict.fromkeys(["Standing", "Resign"], frozenset({"party", "impostor"})),
     **dict.fromkeys(["Attach", "Join", "Leave"], NODES),
     **dict.fromkeys(["Invite", "ShowStance", "HearStance", "TradeTrust"], NODES),
