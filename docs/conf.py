@@ -17,7 +17,8 @@ def list_the_pages(app, name, source):
     """Make the sidebar from the README's list of pages. The build fails for a page that the README leaves out."""
     if name == root_doc:
         manual = source[0].partition("\n## The manual\n")[2]
-        for heading, text in re.findall(r"^### (.*)\n((?:[^#].*\n|\n)*)", manual, re.MULTILINE):
+        for section in manual.split("\n### ")[1:]:
+            heading, _, text = section.partition("\n")
             pages = "\n".join(re.findall(r"\]\(([^)#]+)\.md\)", text))
             source[0] += f"\n```{{toctree}}\n:hidden:\n:caption: {heading}\n{pages}\n```\n"
 
