@@ -165,6 +165,14 @@ def test_a_node_that_lacks_the_live_model_is_not_ready_and_is_not_asked(consorti
     assert answers_in_full(consortium, times=3) and not consortium.sent("bank#3", "truth")
 
 
+def test_a_party_that_has_lost_its_model_is_ready_so_that_it_can_be_trained_again(consortium, tmp_path):
+    consortium.kill("shop")
+    consortium.serve_party("shop", state=tmp_path / "empty")
+    eventually(lambda: consortium.beat() or not consortium.replies["shop"].unready, seconds=20)
+    (shop,) = (each for each in consortium.client().status().members if each.name == "shop")
+    assert shop.state == "awaited" and "lacks the model" in str(shop.notes)
+
+
 def test_what_one_node_refuses_holds_for_all(consortium):
     def heard_by_shop():
         consortium.client().predict(ASKED[:1])

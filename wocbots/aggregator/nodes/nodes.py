@@ -125,8 +125,11 @@ class Nodes:
         )
 
     def _why_unready(self, node: Node, served: Sequence[Agent]) -> str:
-        """Return why the node can't answer for the live releases, if it can't."""
-        reasons = [self.registry.absences(agent).get(node) for agent in served]
+        """Return why the node can't answer for the live releases, if it can't.
+
+        A model that no node has is no reason. Only a training brings it back, and the node must be kept up for that.
+        """
+        reasons = [self.registry.absences(agent).get(node) for agent in served if self._has_model(agent)]
         reason = next(filter(None, reasons), STILL_TAGGING if node.is_tagging else "")
         return reason and f"The aggregator says of this node: {reason}."
 
