@@ -26,11 +26,13 @@ RUN offline=$(cat /opt/offline) && \
     uv pip install --quiet --no-cache --python /opt/wocbots ${offline:---torch-backend=$TORCH} \
         --constraints constraints.txt --requirements $PROJECT/pyproject.toml
 
-# A node loads none of these packages' tests, and none of Arrow's code for clouds and for Flight.
+# A node loads none of these packages' tests or sources, nor Arrow's code for clouds and for Flight, nor these parts of SciPy.
 RUN if [ "$PROJECT" = deploy/party ]; then \
         cd /opt/wocbots/lib/python*/site-packages && \
         find . -type d -name tests -prune -exec rm -r {} + && \
-        rm -rf pyarrow/include pyarrow/*flight* pyarrow/*azure* pyarrow/*gcs* pyarrow/*s3*; \
+        find . -regex '.*\.\(pyx\|pxd\|pxi\|cc\|h\)' -delete && \
+        rm -rf pyarrow/*flight* pyarrow/*azure* pyarrow/*gcs* pyarrow/*s3* && \
+        rm -r scipy/io scipy/signal; \
     fi
 
 FROM requirements AS source

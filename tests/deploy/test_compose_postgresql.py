@@ -43,9 +43,9 @@ def test_a_moved_crowd_gives_the_same_verdicts_from_both_and_outlasts_the_loss_o
         eventually(lambda port=port: assert_frame_equal(ask(port), before))
 
     with Client(["127.0.0.1:50051", "127.0.0.1:50052"], certs=certs) as client:
-        decisions = client.status().decisions
+        decisions = client.status().verdicts
         compose.host.docker("kill", doubled("ps", "--quiet", "aggregator").split()[0])
         assert client.predict(outcomes[:20][["customer"]])["probability"].tolist() == pytest.approx(
             before["probability"].tolist()
         )
-        assert client.status().decisions == decisions + 20
+        assert client.status().verdicts == decisions + 20
