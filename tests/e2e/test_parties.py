@@ -145,7 +145,7 @@ def test_a_party_that_is_shut_out_is_absent_at_once_and_its_node_is_told(cluster
     client = cluster.client()
     assert client.shut_out("bureau") == ["bureau"]
     assert client.predict(NEW[:3])["absent"].str.contains(r"bureau \(shut out\)").all()
-    assert cluster.running["bureau"].process.wait(30) == 0
+    assert cluster.running["bureau"].process.wait(30) == 1
     assert client.shut_out("bureau", lift=True) == []
 
 

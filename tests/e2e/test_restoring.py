@@ -54,6 +54,8 @@ def test_restored_parties_give_the_same_probabilities_and_train_on_after_a_forge
             "Forget again" in wocbots("restore", FILES / "served/served.crowd", "--to", cluster.crowd).notes
         )
         cluster.restart("aggregator")
-        assert files_holding(folder, gone) == [] and not client.status().notes
+        assert files_holding(folder, gone) == []
+        (note,) = client.status().notes  # of a party that was asked about the id, and has no node now
+        assert note.startswith("telco has yet to confirm 1 erasure")
         assert probabilities().equals(given)
         assert query(cluster.crowd, "PRAGMA user_version") == [(CROWD_FILE.version,)]
