@@ -6,7 +6,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from tests.deploy.asking import over_http, wait_for_states
-from tests.deploy.hosts import DEPLOY, PARTIES, eventually
+from tests.deploy.hosts import DEPLOY, PARTIES, PROJECT, eventually
 from tests.deploy.postgres_image import POSTGRES_IMAGE, make_postgres_image
 from wocbots import Client
 
@@ -18,8 +18,12 @@ def doubled(compose):
     """The compose command with the overlay."""
     make_postgres_image(compose.host)
     compose.env["WOCBOTS_POSTGRES_IMAGE"] = POSTGRES_IMAGE
-    yield (doubled := partial(compose, also=[DEPLOY / "compose.postgresql.yaml"]))
-    doubled("rm", "--stop", "--force", "aggregator", "database")
+    doubled = partial(compose, also=[DEPLOY / "compose.postgresql.yaml"])
+    volumes = "volume", "rm", "--force", f"{PROJECT}_database", f"{PROJECT}_database-socket"
+    compose.host.docker(*volumes)  # which an interrupted run may have left
+    yield doubled
+    doubled("rm", "--stop", "--force", "aggregator", "database", *PARTIES)
+    compose.host.docker(*volumes)
 
 
 def test_a_moved_crowd_gives_the_same_verdicts_from_both_and_outlasts_the_loss_of_either(
