@@ -166,6 +166,11 @@ class Outcomes(QuestionTable):
     def erase(self, numbers: Collection[int]) -> None:
         self._sql.run("DELETE FROM outcomes WHERE number IN :numbers", numbers=numbers)
 
+    def count_unweighed(self) -> int:
+        query = """SELECT count(*) FROM outcomes WHERE unweighed > 0 AND +question = :question
+            AND unweighed > (SELECT weighed FROM questions WHERE number = :question)"""
+        return self._sql.value(query, question=self._question)
+
     def unweighed_reporters(self) -> list[str]:
         query = f"SELECT DISTINCT reported_by FROM outcomes WHERE {_STAMPED}"
         return sorted(

@@ -68,8 +68,7 @@ def decision_log(file: CrowdFile, live: Crowd, since: str, until: str) -> Decisi
             else:
                 passed_over += int(rows.sum())
     outcomes = _outcomes(file, live) if months else np.empty((3, 0))
-    query = "SELECT count(*) FROM outcomes WHERE unweighed > 0 AND +question = :question"
-    held = file.sql.value(query, question=file.questions.number_of(live.question)) if months else 0
+    held = file.outcomes.count_unweighed() if months else 0
     return DecisionLog([_month(name, months[name], outcomes) for name in sorted(months)], passed_over, held)
 
 
