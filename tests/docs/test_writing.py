@@ -7,7 +7,7 @@ from tests.docs.reader import ROOT, blocks
 from wocbots.privacy.budget import epsilon_of, rho_of
 
 PAGES = {path: path.read_text() for path in (ROOT / "README.md", *(ROOT / "docs").rglob("*.md"))}
-OF_OTHER_PROGRAMS = {"--build", "--volumes", "--set"}
+OF_OTHER_PROGRAMS = {"--build", "--volumes", "--set", "--quick", "--replicated"}
 BY_HAND = {path: text for path, text in PAGES.items() if "`make reference` writes this page" not in text}
 
 
