@@ -4,6 +4,7 @@ import asyncio
 from contextlib import closing
 from threading import Event
 
+import psutil
 import pytest
 
 from tests.cluster import eventually
@@ -56,6 +57,16 @@ def test_a_party_that_cannot_store_a_new_copys_tags_keeps_no_training_waiting(pa
     assert party.heartbeat().data.note == UNTAGGED
     with pytest.raises(StateError, match="can't store the tags"):
         listed(party)
+
+
+def test_a_party_that_has_closed_has_none_of_its_files_open(tmp_path):
+    def open_files():
+        return [each.path for each in psutil.Process().open_files() if each.path.startswith(str(tmp_path))]
+
+    with closing(party_of(FileSource(write_rows(tmp_path, 50)), tmp_path)) as party:
+        eventually(lambda: listed(party) == (50, 0))
+        assert open_files()
+    assert not open_files()
 
 
 def test_two_nodes_that_share_a_model_file_both_count(tmp_path):

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Collection, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from functools import lru_cache
 from threading import Lock
@@ -73,6 +73,9 @@ class PartyModels:
 
         if self._following is None or self._following.done():
             self._following = _follower.submit(follow)
+
+    def close(self) -> None:
+        wait([self._following] if self._following else [])
 
     def erase_names(self, may_stay: MayStay) -> None:
         """Take category names out of the models in memory, as the store has from its own."""

@@ -93,9 +93,9 @@ class Party(HostedAgents):
         self._eraser.follow()
 
     def close(self) -> None:
-        self._watch.close()
-        self._tagger.close()
-        self._asked.close()
+        """Stop all work in the background, and return once nothing has the party's state open."""
+        for part in (self._watch, self._models, self._tagger, self._asked, self.file, self._store):
+            part.close()
 
     def heartbeat(self) -> Heartbeat:
         file = self.file

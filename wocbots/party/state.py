@@ -48,15 +48,16 @@ class StateWatch:
         self.failure = ""  # for the node's owner alone, since it says where the state is
         self._store, self._catch_up, self._recover = store, catch_up, recover
         self._closed = Event()
-        Thread(target=self._keep_watching, daemon=True).start()
+        self._watcher = Thread(target=self._keep_watching, daemon=True)
+        self._watcher.start()
 
     def close(self) -> None:
         self._closed.set()
+        self._watcher.join()
 
     def _keep_watching(self) -> None:
-        with closing(self._store):
-            while not self._closed.wait(WATCH_SECONDS):
-                self._check()
+        while not self._closed.wait(WATCH_SECONDS):
+            self._check()
 
     def _check(self) -> None:
         try:

@@ -108,7 +108,8 @@ class Tagger:
 
     def close(self) -> None:
         self._closed = True
-        self._worker.shutdown(wait=False, cancel_futures=True)
+        self._worker.shutdown(cancel_futures=True)
+        self._store.close()
 
     def _list_tags(self, loose: bool) -> TagList:
         self._is_listed = True

@@ -197,6 +197,9 @@ class PartyFile:
         if not self._is_kept:
             self._watcher.thread.submit(self._keep).result()
 
+    def close(self) -> None:
+        self._watcher.finish()
+
     def _retire_columns(self, protects: Callable[[str], bool]) -> None:
         """Take from the last good copy the columns that earlier models read, and that the table no longer gives."""
         origin, reference, trainings = self._stored

@@ -164,6 +164,10 @@ class ChangeWatcher:
         self.thread.submit(lambda: None).result()
         self._rest_until = -float("inf")
         self.is_changing()
+        self.finish()
+
+    def finish(self) -> None:
+        """Wait for all that is on the thread."""
         for _ in range(2):  # the reading, and then what it left to be done
             self.thread.submit(lambda: None).result()
 
