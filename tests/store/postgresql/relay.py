@@ -16,7 +16,7 @@ class Relay:
         self.flowing.set()
         self._port = int(server.address.partition(":")[2])
         self._listener = socket.create_server(("127.0.0.1", 0))
-        self._sockets = [self._listener]
+        self._sockets, self._forgotten = [self._listener], set()
         monkeypatch.setenv("PGPASSWORD", PASSWORD)
         address = f"127.0.0.1:{self._listener.getsockname()[1]}"
         self.url = locate(f"{str(url).replace(server.address, address)}&sslmode=disable")
@@ -32,6 +32,10 @@ class Relay:
     def cut_all(self):
         _end(*self._sockets[1:])
 
+    def forget_all(self):
+        """Drop whatever comes on the present connections from now on, but keep them open."""
+        self._forgotten = set(self._sockets)
+
     def _accept(self):
         with suppress(OSError):
             while True:
@@ -46,6 +50,8 @@ class Relay:
         with suppress(OSError):
             while data := source.recv(2**16):
                 self.flowing.wait()
+                if source in self._forgotten:
+                    continue
                 if is_upward and self.cut_at_commit and b"INSERT INTO store_writers" in data:
                     when, self.cut_at_commit = self.cut_at_commit, ""
                     self.cuts += 1
@@ -55,7 +61,8 @@ class Relay:
                 elif mute.is_set():
                     break
                 sink.sendall(data)
-        _end(source, sink)
+        if source not in self._forgotten:
+            _end(source, sink)
 
 
 def _end(*sockets):

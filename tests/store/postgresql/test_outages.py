@@ -16,6 +16,7 @@ from wocbots.client.local import LocalCrowd
 from wocbots.errors import InputError, StorageError, UnavailableError
 from wocbots.store.location import locate, open_to_write
 from wocbots.store.party.store import PartyStore
+from wocbots.store.postgres.session import Session
 from wocbots.store.schema import CROWD_FILE
 from wocbots.store.store import Store
 
@@ -78,6 +79,25 @@ def test_a_writer_that_freezes_in_a_transaction_is_dropped_and_then_stores_its_w
 
     asyncio.run(freeze())
     assert len(runs) == 2 and query(url, "SELECT numbered FROM totals") == [(105,)]
+
+
+def test_connections_that_a_proxy_has_silently_dropped_are_made_again(relay, serve, url, monkeypatch):
+    store = serve(relay.url)
+    assert asyncio.run(decide(store)) == 1
+    relay.forget_all()
+    monkeypatch.setattr("wocbots.store.postgres.silence.SILENT_SECONDS", 1)
+    assert asyncio.run(decide(store)) == 6
+    asyncio.run(serve().set_shut_out("web", True))
+    eventually(lambda: store.shut_out == {"web"})
+    assert query(url, "SELECT first_decision FROM rounds ORDER BY id") == [(1,), (6,)]
+    relay.cut_all()  # or closing the store would wait for each connection that has been idle
+
+
+def test_a_long_statement_is_not_taken_for_a_dropped_connection(url, monkeypatch):
+    monkeypatch.setattr("wocbots.store.postgres.silence.SILENT_SECONDS", 0.5)
+    with closing(Session(url)) as session:
+        session.open()
+        assert session.row("SELECT 7 FROM pg_sleep(2)") == (7,)
 
 
 def test_a_call_fails_in_the_end_if_the_server_stays_away(relay, serve, monkeypatch):

@@ -1,8 +1,9 @@
 """One connection to PostgreSQL, which is made again when it is lost, and whose errors name their cause."""
 
+import socket
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from threading import Event
 from typing import Any, TypeVar
 
@@ -11,6 +12,7 @@ from psycopg import errors
 from psycopg.adapt import AdaptersMap, Buffer, Dumper, Loader
 
 from wocbots.errors import StateError, StorageError
+from wocbots.store.postgres import silence
 from wocbots.store.postgres.url import PostgresUrl
 from wocbots.store.sql import OutageError, with_nul, without_nul
 
@@ -35,6 +37,8 @@ _SETTINGS = {
 _SET = """SELECT set_config(name, value, false) FROM unnest(%s::text[], %s::text[]) AS given(name, value)
     UNION ALL SELECT set_config('synchronous_commit', 'on', false)
     WHERE current_setting('synchronous_commit') = 'off'"""
+_IS_AT_WORK = """SELECT 1 FROM pg_stat_activity
+    WHERE pid = %s AND (state LIKE 'idle%%' AND state_change < now() - %s * interval '1 second') IS NOT TRUE"""
 _BUGS = errors.IntegrityError, errors.DataError, errors.SyntaxError
 
 
@@ -80,6 +84,7 @@ class Session:
         self.given_up = Event()  # once it is set, nothing is tried again
         self._settings = _SETTINGS | {"search_path": f'"{url.schema}"'} | settings
         self._connection: psycopg.Connection[Any] | None = None
+        self.pid = 0  # of the server's process for this connection
 
     @property
     def is_open(self) -> bool:
@@ -102,7 +107,9 @@ class Session:
         except psycopg.Error as error:
             raise DisconnectedError(f"Can't connect to {self.url}: {reason_of(error)}.") from None
         try:
+            self.pid = 0
             self._require_suitable()
+            (self.pid,) = self.row("SELECT pg_backend_pid()")
             self.execute(_SET, [list(self._settings), list(self._settings.values())])
         except BaseException:
             self.close()
@@ -163,7 +170,8 @@ class Session:
     def explained(self) -> Iterator[None]:
         """Turn the server's complaints into our errors. Their details may quote ids, and so are left out."""
         try:
-            yield
+            with silence.checked_when_silent(self._end_if_forgotten):
+                yield
         except psycopg.Error as error:
             if not self.is_open:
                 raise DisconnectedError(f"Lost the connection to {self.url}: {reason_of(error)}.") from None
@@ -173,6 +181,14 @@ class Session:
             if isinstance(error, _BUGS):
                 raise
             raise StorageError(f"Can't use {self.url}: {reason_of(error)}.") from error
+
+    def _end_if_forgotten(self, is_waiting: Callable[[], bool]) -> None:
+        """Ask the server, on another connection, whether it is working for this one. If it is not, break this one."""
+        with suppress(StorageError, psycopg.Error, OSError), closing(Session(self.url)) as other:
+            other.open()
+            if not other.row(_IS_AT_WORK, [self.pid, silence.SILENT_SECONDS]) and is_waiting():
+                with socket.fromfd(self.connection.fileno(), socket.AF_INET, socket.SOCK_STREAM) as link:
+                    link.shutdown(socket.SHUT_RDWR)
 
     def _require_suitable(self) -> None:
         info = self.connection.info

@@ -31,7 +31,7 @@ class Listener:
         self._url, self._apply = url, apply
         self._session = Session(url, idle_session_timeout=f"{FROZEN_SECONDS}s")
         self._trouble = ""
-        self._applied = self._pid = 0
+        self._applied = 0
         self._asked_at, self._is_connected, self._was_notified = time.monotonic(), False, False
         self._join()
         self._alarm, self._bell = socket.socketpair()
@@ -63,13 +63,13 @@ class Listener:
     def others_behind(self, generation: int, sql: Sql) -> list[int]:
         """Return the sessions of the other aggregators that have not applied this generation."""
         query = f"{holders(self._url.lock_key('applied'), '< :generation')} AND pid != :own"
-        return sql.column(query, generation=generation, own=self._pid)
+        return sql.column(query, generation=generation, own=self._session.pid)
 
     def _join(self) -> None:
         if not self._session.open():
             return
         try:
-            self._applied, self._pid = 0, self._session.connection.info.backend_pid
+            self._applied = 0
             self._session.connection.add_notify_handler(lambda _: setattr(self, "_was_notified", True))
             if not self._session.row(
                 f"SELECT pg_try_advisory_lock_shared({self._url.lock_key('in use')}, 0)"
