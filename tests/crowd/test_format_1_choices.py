@@ -14,7 +14,8 @@ def declined_by_the_first(right_in_100, *, of_format_1):
     records[first] = replace(records[first], right=right_in_100)
     crowd = replace(crowd, trust=replace(crowd.trust, records=records))
     if of_format_1:
-        crowd = replace(crowd, hearings=tuple(replace(each, declined_peers={}) for each in crowd.hearings))
+        migrated = (replace(each, declined_peers={}, chooses_each_round=True) for each in crowd.hearings)
+        crowd = replace(crowd, hearings=tuple(migrated))
     transcript, _ = round_of(replace(runner, crowd=crowd), loans(5, 1))
     return transcript.context.declined_peers.get(first, ()), tuple(others)
 

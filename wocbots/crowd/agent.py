@@ -33,9 +33,8 @@ class Agent:
     solitary: bool = False  # gives first opinions only: it neither walks, meets nor thinks again
     version: str = ""  # of its model; agents trained together share one
     in_aggregator: bool = False  # its node runs inside the aggregator, as that of the `--own` columns does
-    constraints: Constraints = field(
-        default_factory=dict, hash=False
-    )  # on its columns, and those kept from it
+    # The constraints on its columns, and the columns that are kept from it.
+    constraints: Constraints = field(default_factory=dict, hash=False)
 
     @property
     def directions(self) -> dict[str, int]:
@@ -84,10 +83,10 @@ class Model:
     needs_every_cell: bool  # under paper rules one blank makes the agent sit a row out; otherwise only all do
     first: Network | Effects | None  # None if an external model gives the first opinion
     typical: Floats  # the mean of each of its own inputs in training
-    thoughts: tuple[Network | Effects, ...] = ()
+    constraints: Constraints  # under which it was trained
+    distributions: Mapping[str, Distribution]  # of its columns in training
+    thoughts: tuple[Network | Effects, ...] = ()  # which training adds one by one
     task: str = "binary"  # which says what its scores mean
-    constraints: Constraints = field(default_factory=dict)  # under which it was trained
-    distributions: Mapping[str, Distribution] = field(default_factory=dict)  # of its columns in training
 
 
 class Reading:

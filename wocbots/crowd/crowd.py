@@ -104,9 +104,8 @@ class Crowd:
     intervals: Intervals | None = None  # if it predicts numbers
     # The probability from which confidence is measured whatever the threshold is; None to measure from the threshold.
     confidence_from: float | None = None
-    worths: Mapping[str, Worth] = field(
-        default_factory=dict
-    )  # of the parties, on their trainings' held-out rows
+    # What each party is worth, on its training's held-out rows.
+    worths: Mapping[str, Worth] = field(default_factory=dict)
     constraints: Constraints = field(default_factory=dict)  # on every agent, also in later trainings
 
     @property
@@ -137,6 +136,18 @@ class Crowd:
         """Return the hearing of each agent that has second thoughts."""
         known = {(name, each.version): each for each in self.hearings for name in each.stages[0].voices}
         return {each.name: known[key] for each in self.agents if (key := (each.name, each.version)) in known}
+
+    @cached_property
+    def declined_peers(self) -> dict[str, tuple[str, ...]]:
+        """Return whom each listener declined or was declined by at training, if there was anyone."""
+        found = {name: hearing.declined_peers.get(name) for name, hearing in self.hearing_of.items()}
+        return {name: peers for name, peers in found.items() if peers}
+
+    @cached_property
+    def choosers(self) -> tuple[str, ...]:
+        """Return the listeners that are asked in each round whom they decline."""
+        asked = [name for name, hearing in self.hearing_of.items() if hearing.chooses_each_round]
+        return tuple(name for name in asked if self.agent(name).policies.is_choosy)
 
     @cached_property
     def saw_labels(self) -> frozenset[str]:

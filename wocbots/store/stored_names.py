@@ -38,7 +38,7 @@ NAMES: dict[type, str] = {
     pool.Pool: "agents base_rate weights neutral low high covariance missingness sample thought_prior thought_ridge "
     "target shift monotonic",
     pool.Sample: "opinions labels",
-    hearing.Hearing: "version stages unheard=declined_peers refused_by labels_hidden",
+    hearing.Hearing: "version stages unheard=declined_peers refused_by labels_hidden chooses_each_round",
     hearing.Listening: "pool voices",
     agent.Model: "columns encoders needs_every_cell first thoughts typical task constraints distributions",
     distribution.Distribution: "values shares",

@@ -20,7 +20,6 @@ import numpy as np
 
 from wocbots.crowd.workspace import working_array
 from wocbots.data.arrays import Bools, Floats, Ints
-from wocbots.targets.binary import YES_OR_NO
 from wocbots.targets.target import PerOutput, Target, Values
 
 T = TypeVar("T")
@@ -72,10 +71,10 @@ class Pool:
     # What each second thought's weight is drawn toward, and how hard. Outcomes refit by the same.
     thought_prior: float
     thought_ridge: float
-    target: Target = YES_OR_NO
-    shift: PerOutput = 0.0  # that makes the verdicts add up to the labels, if the target needs one
+    target: Target
+    shift: PerOutput  # that makes the verdicts add up to the labels, if the target needs one
     # The agents whose first opinions follow a column's direction. Those opinions may only be added, never subtracted.
-    monotonic: tuple[str, ...] = ()
+    monotonic: tuple[str, ...]
 
     @cached_property
     def monotonic_voices(self) -> Ints:

@@ -51,6 +51,7 @@ def fit_pool(
         thought_prior=THOUGHT_TOTAL / max(len(agents), 4),
         thought_ridge=THOUGHT_RIDGE,
         target=target,
+        shift=0.0,
         monotonic=monotonic,
     )
     pool = reweigh(unweighed, opinions, labels, weights)

@@ -64,12 +64,7 @@ def crowd_5_to_6(connection: Connection) -> None:
         _move_own_models(connection, json.loads(text))
     rewrite(connection, "crowds", "crowd", _crowd)
     rewrite(connection, "trusts", "trust", _trust)
-    rewrite(
-        connection,
-        "hearings",
-        "hearing",
-        lambda hearing: hearing | {"stages": [*map(with_target, hearing["stages"])]},
-    )
+    rewrite(connection, "hearings", "hearing", _hearing)
     _make_one_question(connection)
 
 
@@ -94,6 +89,16 @@ def with_target(holder: Json) -> Json:
     """Return a trust or a listening whose pool has the fields of format 6."""
     added = {"target": YES_OR_NO, "shift": 0.0, "monotonic": []}
     return holder | {"pool": holder["pool"] and holder["pool"] | added}
+
+
+def _hearing(hearing: Json) -> Json:
+    """Return the hearing with its new fields. One that began in format 1 lists nobody's choices.
+
+    No fixed list could stand in for those choices. They go by the agents' records, which outcomes change, and
+    may be made by a party's own code.
+    """
+    stages = [*map(with_target, hearing["stages"])]
+    return hearing | {"stages": stages, "chooses_each_round": not hearing["unheard"]}
 
 
 def _trust(trust: Json) -> Json:

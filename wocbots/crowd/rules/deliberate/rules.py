@@ -27,7 +27,12 @@ class DeliberateRules(Rules):
     keeps_directions = True
 
     async def talk(self, crowd: Crowd, context: RoundContext, link: Link) -> Transcript:
-        first = await link.truth(replace(context, declined_peers=await _declined_peers(crowd, context, link)))
+        declined = {name: peers for name, peers in crowd.declined_peers.items() if name in context.roster}
+        if choosers := [name for name in crowd.choosers if name in context.roster]:
+            declined |= {
+                name: peers for name, peers in (await link.should_interact(choosers)).items() if peers
+            }
+        first = await link.truth(replace(context, declined_peers=declined))
         silence = 0 * first.opinions  # all that a solitary agent has to add; NaN where it has no opinion
         transcript = replace(first, opinions=np.concatenate([first.opinions, silence, silence]))
         said = transcript.by_author()
@@ -70,16 +75,3 @@ class DeliberateRules(Rules):
 
     def changes(self, crowd: Crowd, transcript: Transcript, line: Line) -> Iterator[list[Change]]:
         return changes_in(crowd, transcript, line)
-
-
-async def _declined_peers(crowd: Crowd, context: RoundContext, link: Link) -> dict[str, tuple[str, ...]]:
-    """Return whom each listener declined or was declined by.
-
-    Training settles this, but format 1 had no such step. No migration can stand in for it, since a choosy agent
-    of that format judges by the records, which outcomes change, and perhaps with its party's own code.
-    """
-    listeners = [name for name in context.roster if name in crowd.hearing_of]
-    found = {name: crowd.hearing_of[name].declined_peers.get(name) for name in listeners}
-    if choosy := [name for name in listeners if found[name] is None and crowd.agent(name).policies.is_choosy]:
-        found.update(await link.should_interact(choosy))
-    return {name: authors for name, authors in found.items() if authors}
