@@ -3,6 +3,7 @@
 import ast
 import inspect
 import re
+import sys
 from dataclasses import is_dataclass
 from typing import get_args, get_type_hints, is_typeddict
 
@@ -40,7 +41,7 @@ def page():
     for record in sorted(records, key=lambda each: each.__name__):
         yield f"### {record.__name__}"
         yield docstring(record) if ast.get_docstring(definition(record)[0]) else ""
-        yield f"It is in `{record.__module__}`."
+        yield f"It is in `{public_module(record)}`."
         rows = [
             (f"`{name}`", f"`{kind}`", default and f"`{default}`", meaning)
             for name, kind, default, meaning in fields(record)
@@ -85,3 +86,9 @@ def collect(types, records):
         if is_record and each not in records:
             records[each] = None
             collect(get_type_hints(each).values(), records)
+
+
+def public_module(record):
+    """Return where to import a record from: its package if that offers it, and otherwise its own module."""
+    package = record.__module__.rpartition(".")[0]
+    return package if record.__name__ in getattr(sys.modules[package], "__all__", ()) else record.__module__
