@@ -18,7 +18,7 @@ from wocbots.aggregator.aggregator import Aggregator
 from wocbots.crowd.answers import DecisionSearch
 from wocbots.crowd.explain.explanation import Explanation
 from wocbots.errors import InputError, NotFoundError
-from wocbots.reports.explanation_page import explanation_page
+from wocbots.reports.explanation.page import explanation_page
 from wocbots.reports.records import figure_of, has_threshold, names_in, prediction_of, quantity_in
 from wocbots.reports.short_names import short_names, shortened
 from wocbots.reports.terminal import main_score_title, note_on_scores, score_alone, worth_rows

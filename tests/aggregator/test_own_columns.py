@@ -13,8 +13,8 @@ from wocbots import CrowdClassifier
 from wocbots.crowd.crowd import Settings
 from wocbots.data.arrays import logit
 from wocbots.errors import InputError, StateError, VerdictWarning
-from wocbots.reports.explanation_page import explanation_page
-from wocbots.reports.terminal import explanation_text
+from wocbots.reports.explanation.page import explanation_page
+from wocbots.reports.explanation.text import explanation_text
 
 ROWS = loans(3000)
 HELD = np.random.default_rng(0).random(3000) > np.where(labels(ROWS), 0.4, 0.1)  # by the bureau

@@ -19,7 +19,7 @@ from wocbots.crowd.rules.deliberate.second_thoughts import heard_before
 from wocbots.crowd.rules.outcomes import Reported
 from wocbots.data.arrays import logit, sigmoid
 from wocbots.data.columns.parsing import parse
-from wocbots.reports.explanation_page import explanation_page
+from wocbots.reports.explanation.page import explanation_page
 
 COLUMNS = [["income", "age"], ["score", "debts"], ["spend", "visits"]]
 LENDER, BUREAU, SHOP = PARTIES = "agent-01", "agent-02", "agent-03"

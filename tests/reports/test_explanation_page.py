@@ -10,9 +10,10 @@ from tests.page_checks import alike, check_layout, is_on_first_screen
 from tests.samples import COLUMN_SETS, loans, round_of, trained
 from wocbots.crowd.explain.explanation import explain, explain_rows
 from wocbots.crowd.local_runner import LocalRunner
-from wocbots.reports.explanation_page import explanation_page, moments_of
-from wocbots.reports.phrasing import phrasing_of
-from wocbots.reports.terminal import explanation_text, percent
+from wocbots.reports.explanation.page import explanation_page, moments_of
+from wocbots.reports.explanation.phrasing import phrasing_of
+from wocbots.reports.explanation.text import explanation_text
+from wocbots.reports.terminal import percent
 from wocbots.toml_files import read_floor_plan
 
 BUILDING = read_floor_plan(Path(__file__).parents[2] / "examples/arena/building.toml")

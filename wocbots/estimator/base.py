@@ -42,7 +42,7 @@ from wocbots.data.labels.typed import text_headers
 from wocbots.data.limits import check_cells
 from wocbots.errors import InputError
 from wocbots.learners.networks.local_trainer import local_trainer
-from wocbots.reports.terminal import leakage_text
+from wocbots.reports.training import leakage_text
 from wocbots.store.location import locate
 from wocbots.store.store import Store
 from wocbots.targets.measures import Measures

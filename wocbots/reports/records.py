@@ -6,9 +6,8 @@ from math import inf
 
 from wocbots.crowd.answers import Decision, Promotion, Release
 from wocbots.data.columns.column import Labels
-from wocbots.reports.phrasing import INTERVAL
 from wocbots.reports.short_names import short_names
-from wocbots.reports.terminal import command, listed, percent, table
+from wocbots.reports.terminal import INTERVAL, command, listed, percent, table
 from wocbots.targets.registry import TASKS
 from wocbots.targets.scales import decimals_for, number_text
 

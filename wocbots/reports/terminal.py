@@ -1,4 +1,4 @@
-"""Results as text for a terminal."""
+"""Tables, lists and short phrases, of which the text for a terminal is made."""
 
 import shlex
 from collections.abc import Iterable, Sequence
@@ -6,22 +6,18 @@ from math import ceil
 
 from rich.cells import cell_len, set_cell_size
 
-from wocbots.crowd.answers import Certificate, Contribution, LabelBudget, Scores, Status, TrainingReport
-from wocbots.crowd.explain.explanation import Account, Explanation
-from wocbots.crowd.rules import Change
-from wocbots.data.arrays import entropy
+from wocbots.crowd.answers import Certificate, LabelBudget, Status
 from wocbots.data.escaping import printable as printable
 from wocbots.errors import counted
 from wocbots.privacy.budget import best_guess
-from wocbots.reports.phrasing import Phrasing, phrasing_of
-from wocbots.reports.phrasing import percent as percent
 from wocbots.reports.short_names import short_names
 from wocbots.reports.short_names import shortened as shortened
-from wocbots.targets.measures import Measures
-from wocbots.targets.registry import TASKS, target_for
+from wocbots.targets.intervals import COVERAGE
+from wocbots.targets.registry import TASKS
 
 WIDEST_CELL = 60
 DAYS_TO_RENEW = 30
+INTERVAL = f"{COVERAGE:.0%} interval"
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]], numbers: Sequence[int] = ()) -> str:
@@ -62,101 +58,7 @@ def release_text(release: int, live: bool, source: object) -> str:
     return f"Release {release} is held. To make it live, run {command('promote', source, release)}."
 
 
-def leakage_text(column: str) -> str:
-    return printable(f'"{column}" alone gives the label away. If it is known only afterwards, leave it out.')
-
-
-def scores_text(scores: Scores) -> str:
-    """Lay out each score beside what knowing only the base rate would give."""
-    rate, all_yes = scores.base_rate, scores.base_rate >= 0.5
-    lines = [
-        ("accuracy", scores.accuracy, scores.majority_accuracy),
-        ("balanced accuracy", scores.balanced_accuracy, 0.5),
-        ("precision", scores.precision, rate if all_yes else 0.0),
-        ("recall", scores.recall, float(all_yes)),
-        ("ROC AUC", scores.roc_auc, 0.5),
-        ("log loss", scores.log_loss, entropy(rate)),
-    ]
-    rows = [(name, f"{ours:.3f}", f"{base:.3f}") for name, ours, base in lines if ours is not None]
-    text = table(("", "crowd", f"base rate ({rate:.1%})"), rows, numbers=(1, 2))
-    if scores.roc_auc_low is not None:
-        text += f"\nThe ROC AUC's 95% interval is {scores.roc_auc_low:.3f} to {scores.roc_auc_high:.3f}."
-    if scores.undecided:
-        text += (
-            f"\n{scores.undecided:,} rows got no verdict. They count as not right and, "
-            "in the ROC AUC and the log loss, as the base rate."
-        )
-    return text
-
-
-def measures_text(measures: Measures) -> str:
-    """Lay out each of a task's scores beside what giving every row the mean label would get."""
-
-    def figure(value: float | None) -> str:
-        return "" if value is None else f"{value:z,.3f}" if abs(value) < 100 else f"{value:,.0f}"
-
-    rows = [
-        (
-            "deviance explained (D²)" if name == "d2" else name.replace("_", " "),
-            figure(value),
-            figure(measures.baseline.get(name)),
-        )
-        for name, value in sorted(measures.crowd.items(), key=lambda each: (each[0] != "d2", each[0]))
-    ]
-    undecided = f"\n{measures.undecided:,} rows got no verdict, and are scored as the baseline."
-    return table(("", "crowd", "baseline"), rows, numbers=(1, 2)) + (undecided if measures.undecided else "")
-
-
-def training_text(report: TrainingReport, source: object) -> str:
-    parties = [
-        (each.party, f"{each.rows:,}", f"{each.rows / report.rows:.0%}", *_worth(each))
-        for each in report.parties
-    ]
-    who = (
-        printable(", ".join(report.trained)) if len(report.trained) <= 5 else f"{len(report.trained)} agents"
-    )
-    which = printable(f" ({report.scored_on})") if report.scored_on else ""
-    if report.scores:
-        rows, chief, scores = report.scores.rows, "ROC AUC", scores_text(report.scores)
-    else:
-        assert report.measures
-        rows, chief, scores = report.measures.rows, "D²", measures_text(report.measures)
-    parts = [
-        f"Trained {who} on {report.rows:,} rows.",
-        table(
-            ("party", "rows", "overlap", f"adds to {chief}", "95% interval"), parties, numbers=(1, 2, 3, 4)
-        ),
-        _note_on_worth(report),
-        f"Scores on {rows:,} rows that no stage of training saw{which}:\n{scores}",
-    ]
-    if report.threshold != 0.5:
-        parts.append(
-            f"The threshold is {report.threshold:g}. Accuracy, precision and recall are scored at it."
-        )
-    parts += [_spending(report), release_text(report.release, report.live, source)]
-    return "\n\n".join(filter(None, parts))
-
-
-def _note_on_worth(report: TrainingReport) -> str:
-    if not (outcomes := max((each.outcomes for each in report.parties), default=0)):
-        return ""
-    return f"What a party adds is measured on the held-out rows and on {outcomes:,} stored outcomes together."
-
-
-def _spending(report: TrainingReport) -> str:
-    if report.epsilon is None or (budget := report.label_budget) is None:
-        return ""
-    spent = (
-        f"No party outside this organisation was sent a label. This training spent ε = {report.epsilon:.2f}"
-    )
-    if report.epsilon == 0:
-        return f"{spent}, since it had no new labels to sum.\n{_total_spent(budget, report.left_out)}"
-    rows = [(each.party, f"{each.bits:,}", f"{each.limit:,}") for each in report.bits]
-    bits = table(("party", "bits sent about the labels", "limit"), rows, numbers=(1, 2))
-    return f"{bits}\n\n{spent}.\n{_total_spent(budget, report.left_out)}"
-
-
-def _total_spent(budget: LabelBudget, left_out: int) -> str:
+def total_spent(budget: LabelBudget, left_out: int) -> str:
     ceiling = f" The ceiling for a year is ε = {budget.max_epsilon:g}." if budget.max_epsilon else ""
     return (
         f"Parties have been given noisy sums of the labels of {budget.people:,} people.\n"
@@ -179,13 +81,7 @@ def _label_budget(budget: LabelBudget | None) -> str:
         f"With all the sums, they would guess it right at most {ceil(100 * best_guess(budget.epsilon))}% of the time. "
         "This assumes that they follow the protocol."
     )
-    return f"{_total_spent(budget, budget.left_out)}\n{meaning}\n{table(header, rows, numbers=(1, 2, 3))}"
-
-
-def _worth(party: Contribution) -> tuple[str, str]:
-    if party.adds_low is None:
-        return "too few rows to tell", ""
-    return f"{party.adds:+z.3f}", f"{party.adds_low:+z.3f} to {party.adds_high:+z.3f}"
+    return f"{total_spent(budget, budget.left_out)}\n{meaning}\n{table(header, rows, numbers=(1, 2, 3))}"
 
 
 def status_text(status: Status, source: str) -> str:
@@ -312,125 +208,8 @@ def _summary(status: Status, source: str) -> str:
     return text
 
 
-def explanation_text(story: Explanation, most_agents: int | None = None) -> str:
-    """Tell the story of a verdict. With `most_agents`, give just the verdict and the biggest shares."""
-    origin = f"\n{provenance(story)}" if most_agents is None else ""
-    words = phrasing_of(story)
-    outcome = story.outcome and printable(f" {words.outcome()}")
-    parts = [_headline(story, words) + outcome + origin]
-    if story.reasons:
-        parts.append(_reasons(story))
-    parts.append(_shares(story, words, most_agents))
-    if most_agents is None and story.changes:
-        parts += [_changes_of_mind(story, words), _who_heard_whom(story)]
-    return "\n\n".join(parts)
-
-
-def _reasons(story: Explanation) -> str:
-    lines = (f"  {place}. {printable(text)}" for place, text in enumerate(story.reasons, 1))
-    return "\n".join(["Reasons, strongest first:", *lines])
-
-
-def provenance(story: Explanation) -> str:
-    """Say which stored decision this is, or that it is a what-if."""
-    settings = [f"release {story.trust_version}"] if story.trust_version else []
-    if target_for(story.labels).has_threshold:
-        settings.append(f"a threshold of {story.threshold:g}")
-    terms = f", with {' and '.join(settings)}" if settings else ""
-    notes = "".join(f" Note on {note}" for note in story.data_notes)
-    if not story.decision:
-        return printable(f"This is a what-if{terms}. It is not stored as a decision.{notes}")
-    caller = f" for {story.caller}" if story.caller else ""
-    text = f"This is decision {story.decision}, made{caller} at {story.decided_at} UTC{terms}."
-    if story.as_of:
-        text += f" It was asked as of {story.as_of}."
-    if others := story.other_decisions:
-        text += f" This id has {others:,} other {'decisions' if others > 1 else 'decision'}."
-    return printable(text + notes)
-
-
-def agent_names(story: Explanation) -> dict[str, str]:
-    return short_names(agent.name for agent in story.agents)
-
-
-def _shares(story: Explanation, words: Phrasing, most_agents: int | None) -> str:
-    agents = sorted(story.agents, key=lambda agent: -abs(agent.share))
-    shown, rest = agents[:most_agents], agents[len(agents[:most_agents]) :]
-    short = agent_names(story)
-    rows = [
-        (
-            short[each.name],
-            *_opinions(each, words),
-            words.share(each.share),
-            listed(each.columns),
-            each.absent,
-        )
-        for each in shown
-    ]
-    if rest:
-        rows.append((f"{len(rest)} others", "", "", words.share(sum(each.share for each in rest)), "", ""))
-    if story.has_verdict:
-        rows.append(("verdict", "", words.opinion(words.verdict), words.total(story.total), "", ""))
-        if story.threshold != 0.5:
-            rows.append(
-                ("threshold", "", percent(story.threshold), words.total(words.threshold_as_share), "", "")
-            )
-        if words.unit.is_probability:
-            rows.insert(0, (words.start, words.opinion(words.base), "", words.total(story.base), "", ""))
-    is_plain = words.unit.is_probability and not (story.has_verdict or story.compared)
-    note = "" if is_plain else printable(f"{words.legend()}:") + "\n"
-    return note + table(("agent", "at first", "at last", words.heading, "columns", "absent"), rows, (1, 2, 3))
-
-
-def why_no_verdict(story: Explanation) -> str:
-    return f"it required {' and '.join(story.lacking)}" if story.lacking else "too few agents had an opinion"
-
-
-def _headline(story: Explanation, words: Phrasing) -> str:
-    row = f"Row {story.id}" if story.id else "This row"
-    if not story.has_verdict:
-        return printable(f"{row} has no verdict, because {why_no_verdict(story)}.")
-    return printable(f"{row}: {words.headline()}")
-
-
-def _opinions(agent: Account, words: Phrasing) -> list[str]:
-    return ["" if each is None else words.opinion(each) for each in (agent.first_opinion, agent.last_opinion)]
-
-
-def when(change: Change) -> str:
-    if change.partner:
-        return f"step {change.step}"
-    return "second thoughts again" if change.stage > 1 else "second thoughts"
-
-
-def heard_by(story: Explanation) -> dict[str, list[str]]:
-    """Return whose own opinions reached each agent. An absent agent neither heard nor was heard."""
-    spoke = {agent.name for agent in story.agents if not agent.absent}
-    heard: dict[str, dict[str, None]] = {agent.name: {} for agent in story.agents}
-    hears = {agent.name: agent.hears for agent in story.agents}
-    for change in story.changes:
-        heard[change.agent] |= dict.fromkeys([change.partner] if change.partner else hears[change.agent])
-    return {name: [other for other in others if other in spoke] for name, others in heard.items()}
-
-
-def _changes_of_mind(story: Explanation, words: Phrasing) -> str:
-    short = agent_names(story)
-    rows = [
-        (short[each.agent], when(each), words.opinion(each.before), words.opinion(each.after), each.reason)
-        for each in story.changes
-        if each.changed_sides
-    ]
-    changes = table(("agent", "when", "from", "to", "why"), rows, numbers=(2, 3))
-    sides_at = story.changes[0].sides_at
-    where = "" if sides_at == 0.5 else f", which divide at {words.opinion(sides_at)}"
-    return f"Changes of sides{where}:\n{changes}" if rows else "No agent changed sides."
-
-
-def _who_heard_whom(story: Explanation) -> str:
-    short = agent_names(story)
-    rows = [
-        (short[name], ", ".join(short[each] for each in of)) for name, of in heard_by(story).items() if of
-    ]
-    return (
-        f"Who heard whom:\n{table(('agent', 'heard'), rows)}" if rows else "No agent heard another by name."
-    )
+def percent(probability: float) -> str:
+    """Format a probability as a percentage, without rounding it to a certainty."""
+    if 0.9995 <= probability < 1:
+        return ">99.9%"
+    return "<0.1%" if 0 < probability < 0.0005 else f"{probability:.1%}"

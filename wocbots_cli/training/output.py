@@ -35,7 +35,7 @@ def watching(aggregator: str) -> Iterator[Callable[[str], None]]:
 
 
 def show_report(report: "TrainingReport", source: object, as_json: bool) -> None:
-    from wocbots.reports.terminal import training_text
+    from wocbots.reports.training import training_text
 
     note(*report.notes)
     if as_json:
@@ -49,7 +49,8 @@ def show_reading(rows: "LabelledRows", chosen: "PlannedAgents") -> None:
     from wocbots.data.checks.leakage import leaking_columns
     from wocbots.data.columns.constraints import PROTECTED, on_columns
     from wocbots.data.columns.parsing import parse
-    from wocbots.reports.terminal import leakage_text, table
+    from wocbots.reports.terminal import table
+    from wocbots.reports.training import leakage_text
     from wocbots.targets.registry import target_for
 
     target = target_for(rows.labels)

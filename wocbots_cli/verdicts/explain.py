@@ -67,7 +67,8 @@ def explain(
 
     from wocbots.crowd.limits import checked_number
     from wocbots.data.read.reading import read_table
-    from wocbots.reports.terminal import command, explanation_text
+    from wocbots.reports.explanation.text import explanation_text
+    from wocbots.reports.terminal import command
 
     require_one_result(html, as_json)
     require_other_file(html, source, data or source)
@@ -90,7 +91,7 @@ def explain(
             explanation = crowd.explain(row, decision=decision)
         has_several = explanation.other_decisions and len(crowd.status().questions) > 1
     if html:
-        from wocbots.reports.explanation_page import explanation_page
+        from wocbots.reports.explanation.page import explanation_page
 
         write_page(html, explanation_page(explanation))
         note_page(html)

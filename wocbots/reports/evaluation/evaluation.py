@@ -13,7 +13,8 @@ from wocbots.crowd.answers import Status
 from wocbots.data.arrays import Bools, Floats, Ints
 from wocbots.data.labels.rows import LabelledRows
 from wocbots.reports.page import MISSING, Table, number
-from wocbots.reports.terminal import measures_text, printable, table
+from wocbots.reports.terminal import printable, table
+from wocbots.reports.training import measures_text
 from wocbots.targets.measures import Figures, Measures, Truth
 from wocbots.targets.registry import target_for
 from wocbots.training.estimates import Estimate, d2_difference, mean_of, ratio_of, share_of

@@ -23,7 +23,8 @@ from wocbots.reports.evaluation.evaluation import (
     score_cell,
 )
 from wocbots.reports.page import MISSING, Table, number
-from wocbots.reports.terminal import percent, scores_text
+from wocbots.reports.terminal import percent
+from wocbots.reports.training import scores_text
 from wocbots.targets.measures import Figures
 from wocbots.training.estimates import Estimate, accuracy_difference, log_loss_difference, ratio_of
 from wocbots.training.roc_auc import Difference, roc_auc_difference, roc_auc_interval

@@ -9,10 +9,11 @@ from typing import Any
 from wocbots.crowd.arena.floor_plan import Cell, FloorPlan, Passage, Room
 from wocbots.crowd.explain.explanation import Account, Explanation
 from wocbots.crowd.rules import Change
+from wocbots.reports.explanation.phrasing import Phrasing, phrasing_of
+from wocbots.reports.explanation.text import agent_names, heard_by, provenance, when
 from wocbots.reports.page import render_page
-from wocbots.reports.phrasing import Phrasing, percent, phrasing_of
 from wocbots.reports.short_names import shortened
-from wocbots.reports.terminal import agent_names, heard_by, provenance, when
+from wocbots.reports.terminal import percent
 
 
 @dataclass(frozen=True)

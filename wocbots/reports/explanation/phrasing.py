@@ -6,17 +6,8 @@ from dataclasses import replace
 from wocbots.crowd.explain.explanation import Explanation
 from wocbots.crowd.rules.registry import unit_named
 from wocbots.reports.short_names import short_names, shortened
-from wocbots.targets.intervals import COVERAGE
+from wocbots.reports.terminal import INTERVAL, percent
 from wocbots.targets.registry import target_for
-
-INTERVAL = f"{COVERAGE:.0%} interval"
-
-
-def percent(probability: float) -> str:
-    """Format a probability as a percentage, without rounding it to a certainty."""
-    if 0.9995 <= probability < 1:
-        return ">99.9%"
-    return "<0.1%" if 0 < probability < 0.0005 else f"{probability:.1%}"
 
 
 class Phrasing:

@@ -1,0 +1,1 @@
+"""Why a verdict was given, for the terminal and as a page."""

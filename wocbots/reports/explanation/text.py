@@ -1,0 +1,133 @@
+"""The story of one verdict, as text for a terminal."""
+
+from wocbots.crowd.explain.explanation import Account, Explanation
+from wocbots.crowd.rules import Change
+from wocbots.data.escaping import printable
+from wocbots.reports.explanation.phrasing import Phrasing, phrasing_of
+from wocbots.reports.short_names import short_names
+from wocbots.reports.terminal import listed, percent, table
+from wocbots.targets.registry import target_for
+
+
+def explanation_text(story: Explanation, most_agents: int | None = None) -> str:
+    """Tell the story of a verdict. With `most_agents`, give just the verdict and the biggest shares."""
+    origin = f"\n{provenance(story)}" if most_agents is None else ""
+    words = phrasing_of(story)
+    outcome = story.outcome and printable(f" {words.outcome()}")
+    parts = [_headline(story, words) + outcome + origin]
+    if story.reasons:
+        parts.append(_reasons(story))
+    parts.append(_shares(story, words, most_agents))
+    if most_agents is None and story.changes:
+        parts += [_changes_of_mind(story, words), _who_heard_whom(story)]
+    return "\n\n".join(parts)
+
+
+def _reasons(story: Explanation) -> str:
+    lines = (f"  {place}. {printable(text)}" for place, text in enumerate(story.reasons, 1))
+    return "\n".join(["Reasons, strongest first:", *lines])
+
+
+def provenance(story: Explanation) -> str:
+    """Say which stored decision this is, or that it is a what-if."""
+    settings = [f"release {story.trust_version}"] if story.trust_version else []
+    if target_for(story.labels).has_threshold:
+        settings.append(f"a threshold of {story.threshold:g}")
+    terms = f", with {' and '.join(settings)}" if settings else ""
+    notes = "".join(f" Note on {note}" for note in story.data_notes)
+    if not story.decision:
+        return printable(f"This is a what-if{terms}. It is not stored as a decision.{notes}")
+    caller = f" for {story.caller}" if story.caller else ""
+    text = f"This is decision {story.decision}, made{caller} at {story.decided_at} UTC{terms}."
+    if story.as_of:
+        text += f" It was asked as of {story.as_of}."
+    if others := story.other_decisions:
+        text += f" This id has {others:,} other {'decisions' if others > 1 else 'decision'}."
+    return printable(text + notes)
+
+
+def agent_names(story: Explanation) -> dict[str, str]:
+    return short_names(agent.name for agent in story.agents)
+
+
+def _shares(story: Explanation, words: Phrasing, most_agents: int | None) -> str:
+    agents = sorted(story.agents, key=lambda agent: -abs(agent.share))
+    shown, rest = agents[:most_agents], agents[len(agents[:most_agents]) :]
+    short = agent_names(story)
+    rows = [
+        (
+            short[each.name],
+            *_opinions(each, words),
+            words.share(each.share),
+            listed(each.columns),
+            each.absent,
+        )
+        for each in shown
+    ]
+    if rest:
+        rows.append((f"{len(rest)} others", "", "", words.share(sum(each.share for each in rest)), "", ""))
+    if story.has_verdict:
+        rows.append(("verdict", "", words.opinion(words.verdict), words.total(story.total), "", ""))
+        if story.threshold != 0.5:
+            rows.append(
+                ("threshold", "", percent(story.threshold), words.total(words.threshold_as_share), "", "")
+            )
+        if words.unit.is_probability:
+            rows.insert(0, (words.start, words.opinion(words.base), "", words.total(story.base), "", ""))
+    is_plain = words.unit.is_probability and not (story.has_verdict or story.compared)
+    note = "" if is_plain else printable(f"{words.legend()}:") + "\n"
+    return note + table(("agent", "at first", "at last", words.heading, "columns", "absent"), rows, (1, 2, 3))
+
+
+def why_no_verdict(story: Explanation) -> str:
+    return f"it required {' and '.join(story.lacking)}" if story.lacking else "too few agents had an opinion"
+
+
+def _headline(story: Explanation, words: Phrasing) -> str:
+    row = f"Row {story.id}" if story.id else "This row"
+    if not story.has_verdict:
+        return printable(f"{row} has no verdict, because {why_no_verdict(story)}.")
+    return printable(f"{row}: {words.headline()}")
+
+
+def _opinions(agent: Account, words: Phrasing) -> list[str]:
+    return ["" if each is None else words.opinion(each) for each in (agent.first_opinion, agent.last_opinion)]
+
+
+def when(change: Change) -> str:
+    if change.partner:
+        return f"step {change.step}"
+    return "second thoughts again" if change.stage > 1 else "second thoughts"
+
+
+def heard_by(story: Explanation) -> dict[str, list[str]]:
+    """Return whose own opinions reached each agent. An absent agent neither heard nor was heard."""
+    spoke = {agent.name for agent in story.agents if not agent.absent}
+    heard: dict[str, dict[str, None]] = {agent.name: {} for agent in story.agents}
+    hears = {agent.name: agent.hears for agent in story.agents}
+    for change in story.changes:
+        heard[change.agent] |= dict.fromkeys([change.partner] if change.partner else hears[change.agent])
+    return {name: [other for other in others if other in spoke] for name, others in heard.items()}
+
+
+def _changes_of_mind(story: Explanation, words: Phrasing) -> str:
+    short = agent_names(story)
+    rows = [
+        (short[each.agent], when(each), words.opinion(each.before), words.opinion(each.after), each.reason)
+        for each in story.changes
+        if each.changed_sides
+    ]
+    changes = table(("agent", "when", "from", "to", "why"), rows, numbers=(2, 3))
+    sides_at = story.changes[0].sides_at
+    where = "" if sides_at == 0.5 else f", which divide at {words.opinion(sides_at)}"
+    return f"Changes of sides{where}:\n{changes}" if rows else "No agent changed sides."
+
+
+def _who_heard_whom(story: Explanation) -> str:
+    short = agent_names(story)
+    rows = [
+        (short[name], ", ".join(short[each] for each in of)) for name, of in heard_by(story).items() if of
+    ]
+    return (
+        f"Who heard whom:\n{table(('agent', 'heard'), rows)}" if rows else "No agent heard another by name."
+    )
