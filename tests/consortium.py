@@ -31,7 +31,7 @@ from wocbots.errors import DeniedError, UnreachableError, WocbotsError
 from wocbots.learners.networks.local_trainer import local_trainer
 from wocbots.party.data.sources import FileSource, PartyData
 from wocbots.party.hosted_agents import agents_from
-from wocbots.party.setup import ExternalSource, set_up_party
+from wocbots.party.setup.start import ExternalSource, set_up_party
 from wocbots.party.terms import Terms
 from wocbots.store.crowd.shut_out import names_among, serials_among
 from wocbots.store.sqlite.steady_clock import Machine

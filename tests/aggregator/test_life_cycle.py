@@ -21,7 +21,7 @@ from wocbots.crowd.answers import Batch, DecisionSearch, Outcome, agreed_outcome
 from wocbots.errors import DeniedError, NotFoundError
 from wocbots.party.data.sources import FileSource, PartyData
 from wocbots.party.party import Party
-from wocbots.party.setup import ExternalSource, set_up_party
+from wocbots.party.setup.start import ExternalSource, set_up_party
 from wocbots.party.terms import Terms
 from wocbots.store.store import Store
 from wocbots.targets.reading import labelled_rows

@@ -1,7 +1,7 @@
 """A party in this process."""
 
 from wocbots.party.data.sources import PartyData
-from wocbots.party.setup import ExternalSource, set_up_party
+from wocbots.party.setup.start import ExternalSource, set_up_party
 from wocbots.party.terms import Terms
 
 

@@ -17,7 +17,7 @@ from wocbots.party.data.last_good_copy import LastGoodCopy
 from wocbots.party.data.refresh_checks import reference_of
 from wocbots.party.data.snapshot import Snapshot
 from wocbots.party.data.sources import PartyData, source_at
-from wocbots.party.setup import ExternalSource, set_up_party
+from wocbots.party.setup.start import ExternalSource, set_up_party
 from wocbots.party.terms import Terms
 
 

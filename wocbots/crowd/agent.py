@@ -10,13 +10,13 @@ import numpy as np
 from wocbots.crowd.arena.policies import Policies, PolicyRunner
 from wocbots.crowd.models.additive import Effects
 from wocbots.crowd.models.network import Network, Shape
-from wocbots.crowd.workspace import working_array
 from wocbots.data.arrays import Bools, Floats
 from wocbots.data.cells import Categories, Table, blanks
 from wocbots.data.columns.column import Column
 from wocbots.data.columns.constraints import DIRECTIONS, PROTECTED, Constraints, on_columns
 from wocbots.data.columns.distribution import Distribution
 from wocbots.data.columns.encoding import CategoryEncoder, Encoder
+from wocbots.data.workspace import working_array
 from wocbots.errors import InputError
 
 # Rows are padded to a multiple of this. BLAS sums a ragged edge in another order, and float32 would show it.

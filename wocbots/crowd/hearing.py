@@ -10,8 +10,8 @@ import numpy as np
 from wocbots.crowd.arena.walk import AGENTS_HEARD
 from wocbots.crowd.pooling.pool import Pool
 from wocbots.crowd.pooling.roster import weights_among
-from wocbots.crowd.workspace import working_array
 from wocbots.data.arrays import Floats, Ints
+from wocbots.data.workspace import working_array
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from wocbots.data.arrays import Bools, Floats
-from wocbots.data.columns.numerals import read_numbers, scale_percentages
+from wocbots.data.columns.notation.numerals import read_numbers, scale_percentages
 from wocbots.data.distinct import Distinct, distinct
 from wocbots.data.headers import source_of
 from wocbots.data.spelling import canonical, fold

@@ -15,7 +15,7 @@ from wocbots_cli.serve.data_flags import DataFlags, ExternalModel, Probability, 
 
 if TYPE_CHECKING:
     from wocbots.casting import CrowdSpec
-    from wocbots.party.dry_run import DryRun
+    from wocbots.party.setup.dry_run import DryRun
 
 
 @reads_tables
@@ -41,8 +41,8 @@ def check(
     Example:
       wocbots check bureau.csv --id customer --ignore postcode
     """
-    from wocbots.party.dry_run import dry_run
-    from wocbots.party.plan import ExternalSource
+    from wocbots.party.setup.dry_run import dry_run
+    from wocbots.party.setup.plan import ExternalSource
 
     if not table.id_column:
         raise InputError("Name the column of ids with --id.")

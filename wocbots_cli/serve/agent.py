@@ -124,7 +124,7 @@ def agent(
 
         hosted = agents_from(locate(crowd), name or ())
     elif table.data and table.id_column and not crowd:
-        from wocbots.party.setup import ExternalSource, party_name, set_up_party
+        from wocbots.party.setup.start import ExternalSource, party_name, set_up_party
         from wocbots.store.location import locate
 
         data = table.party_data(reading)

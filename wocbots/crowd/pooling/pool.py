@@ -18,8 +18,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from wocbots.crowd.workspace import working_array
 from wocbots.data.arrays import Bools, Floats, Ints
+from wocbots.data.workspace import working_array
 from wocbots.targets.target import PerOutput, Target, Values
 
 T = TypeVar("T")

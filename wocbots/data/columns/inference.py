@@ -10,9 +10,9 @@ import pandas as pd
 
 from wocbots.data.columns.categories import category_column
 from wocbots.data.columns.column import Column, Kind
-from wocbots.data.columns.dates import needs_order, read_dates
 from wocbots.data.columns.kinds import kind_of, sample
-from wocbots.data.columns.numerals import MARKS, WHICH_MARK, read_numbers, read_two_ways
+from wocbots.data.columns.notation.dates import needs_order, read_dates
+from wocbots.data.columns.notation.numerals import MARKS, WHICH_MARK, read_numbers, read_two_ways
 from wocbots.data.columns.screening import why_useless
 from wocbots.data.distinct import Distinct, distinct, figures, holds_numbers
 from wocbots.data.headers import find_column, source_of

@@ -10,9 +10,9 @@ import pandas as pd
 
 from wocbots.data.arrays import Bools, Ints
 from wocbots.data.columns.column import Kind
-from wocbots.data.columns.dates import SERIAL, UNIX_TIME, are_counts, read_dates
-from wocbots.data.columns.numerals import read_numbers
-from wocbots.data.columns.times import read_times
+from wocbots.data.columns.notation.dates import SERIAL, UNIX_TIME, are_counts, read_dates
+from wocbots.data.columns.notation.numerals import read_numbers
+from wocbots.data.columns.notation.times import read_times
 from wocbots.data.distinct import Distinct, distinct, holds_numbers
 from wocbots.data.limits import MAX_CATEGORIES
 from wocbots.data.spelling import words

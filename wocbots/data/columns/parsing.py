@@ -13,17 +13,17 @@ from wocbots.data.arrays import Floats
 from wocbots.data.cells import Cells
 from wocbots.data.columns.categories import parse_categories
 from wocbots.data.columns.column import Column
-from wocbots.data.columns.dates import days_since_1970, read_dates, unclear_century
 from wocbots.data.columns.days import SECONDS_A_DAY
 from wocbots.data.columns.inference import orders_shown
-from wocbots.data.columns.numerals import (
+from wocbots.data.columns.notation.dates import days_since_1970, read_dates, unclear_century
+from wocbots.data.columns.notation.numerals import (
     OTHER_MARK,
     WHICH_MARK,
     read_numbers,
     read_two_ways,
     scale_percentages,
 )
-from wocbots.data.columns.times import read_times
+from wocbots.data.columns.notation.times import read_times
 from wocbots.data.distinct import figures, holds_numbers
 from wocbots.data.headers import find_column
 from wocbots.data.spelling import truth

@@ -10,7 +10,7 @@ import pandas as pd
 from wocbots.data.arrays import Floats
 from wocbots.data.columns.categories import are_flags, blanks_but
 from wocbots.data.columns.column import Labels
-from wocbots.data.columns.numerals import read_numbers
+from wocbots.data.columns.notation.numerals import read_numbers
 from wocbots.data.distinct import Distinct, distinct
 from wocbots.data.escaping import restore
 from wocbots.data.headers import find_column, source_of

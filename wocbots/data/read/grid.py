@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from wocbots.data.columns.numerals import MARKS, read_numbers
+from wocbots.data.columns.notation.numerals import MARKS, read_numbers
 from wocbots.data.limits import check_columns
 from wocbots.data.read.source import TableSource
 from wocbots.data.spelling import BLANKS, spell

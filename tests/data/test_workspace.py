@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from wocbots.crowd.workspace import working_array
+from wocbots.data.workspace import working_array
 
 SHAPE = 100, 1000
 

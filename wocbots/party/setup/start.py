@@ -11,8 +11,8 @@ from wocbots.party.data.file import PartyFile
 from wocbots.party.data.last_good_copy import LastGoodCopy
 from wocbots.party.data.sources import PartyData, Source
 from wocbots.party.party import Party
-from wocbots.party.plan import ExternalSource as ExternalSource
-from wocbots.party.plan import plan_party, protecting, sharing
+from wocbots.party.setup.plan import ExternalSource as ExternalSource
+from wocbots.party.setup.plan import plan_party, protecting, sharing
 from wocbots.party.state import make_model_file, prepare_state
 from wocbots.party.terms import Terms
 from wocbots.store.location import Location

@@ -11,7 +11,7 @@ from wocbots.data.columns.inference import choose_columns
 from wocbots.party.data.row_index import DatedRowIndex
 from wocbots.party.data.snapshot import Snapshot
 from wocbots.party.data.sources import PartyData
-from wocbots.party.plan import ExternalSource, PartyPlan, plan_party
+from wocbots.party.setup.plan import ExternalSource, PartyPlan, plan_party
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from wocbots.data.arrays import Bools, Floats
 from wocbots.data.columns.days import SECONDS_A_DAY
-from wocbots.data.columns.times import CLOCK, ZONE, clock_seconds, zone_seconds
+from wocbots.data.columns.notation.times import CLOCK, ZONE, clock_seconds, zone_seconds
 
 # Excel's count of days, from 1927 to 2119. An earlier one has four digits, and could be a year.
 SERIAL = r"[1-7]\d{4}(?:[.,]\d+)?"

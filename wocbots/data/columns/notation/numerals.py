@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wocbots.data.arrays import Bools, Floats
-from wocbots.data.columns.times import read_time
+from wocbots.data.columns.notation.times import read_time
 
 MARKS = (".", ",")
 OTHER_MARK = {".": ",", ",": "."}

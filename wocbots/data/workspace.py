@@ -12,10 +12,10 @@ from numpy.typing import DTypeLike
 
 from wocbots.data.arrays import Floats
 
-LEAST_BYTES = 2**17  # a smaller array is as quick to allocate afresh
 MOST_SPARE_BYTES = 2**26
 
-# By size, from LEAST_BYTES up in powers of two. Appending and popping are atomic, so threads need no lock.
+# By size, in powers of two. A smaller array is as quick to allocate afresh.
+# Appending and popping are atomic, so threads need no lock.
 _spare: dict[int, list[memoryview]] = {2**power: [] for power in range(17, 25)}
 
 

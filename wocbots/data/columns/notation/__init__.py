@@ -1,0 +1,1 @@
+"""Reading numbers, dates and times as people write them."""
