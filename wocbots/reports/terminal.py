@@ -62,7 +62,7 @@ def total_spent(budget: LabelBudget, left_out: int) -> str:
     ceiling = f" The ceiling for a year is ε = {budget.max_epsilon:g}." if budget.max_epsilon else ""
     return (
         f"Parties have been given noisy sums of the labels of {budget.people:,} people.\n"
-        f"The worst-off of them has lost ε = {budget.year_epsilon:.2f} in the last 365 days, and "
+        f"The highest privacy loss of any one person is ε = {budget.year_epsilon:.2f} in the last 365 days, and "
         f"ε = {budget.epsilon:.2f} in all, at δ = {budget.delta:g}.{ceiling}\n"
         f"People left out of the latest sums, because they would have passed the ceiling: {left_out:,}."
     )
@@ -76,9 +76,9 @@ def _label_budget(budget: LabelBudget | None) -> str:
     ]
     header = "party", "noisy sums of labels", "bits", "ε of those alone"
     meaning = (
-        "Suppose that the parties worked together, knew everyone else's label, "
-        "and began with a 50:50 guess at this person's.\n"
-        f"With all the sums, they would guess it right at most {ceil(100 * best_guess(budget.epsilon))}% of the time. "
+        "Suppose that the parties work together to guess that person's label, and that they know all other labels.\n"
+        "If they had a 50% chance without the sums, their chance is now at most "
+        f"{ceil(100 * best_guess(budget.epsilon))}%. "
         "This assumes that they follow the protocol."
     )
     return f"{total_spent(budget, budget.left_out)}\n{meaning}\n{table(header, rows, numbers=(1, 2, 3))}"

@@ -119,7 +119,7 @@ def _standing_text(own: "PartyStanding") -> str:
     if not rows:
         parts = [printable(f"{own.party} is not in the crowd, and no node of it has joined.")]
     if any(each.worth is not None for each in own.agents):
-        parts.append("Worth is the share of what the parties know together that would be lost without yours.")
+        parts.append("Your worth is the share of the crowd's information that would be lost if you left.")
     return "\n".join([*parts, "", certificates_text(own.certificates)])
 
 
