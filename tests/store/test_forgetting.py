@@ -78,16 +78,40 @@ def test_an_id_leaves_no_trace_and_the_others_stay_as_they_were(location, tmp_pa
     assert not (files_holding(tmp_path, GONE) or holders_of(path, GONE))
 
 
-def test_copies_that_a_growing_index_left_in_its_pages_are_cleared(file_path):
-    path = file_path
+def ids_with_stray_copies(path):
     shuffled = loans(6000, 2).sample(frac=1, random_state=0)
     for start in range(0, len(shuffled), 200):
         decide(path, shuffled[start : start + 200])
     copies = Counter(re.findall(rb"c2-\d{6}", path.read_bytes()))
     moved = [each.decode() for each, count in copies.items() if count > 2][:3]  # a round's, and the index's
     assert moved
+    return moved
+
+
+@pytest.mark.parametrize("auto_vacuum", ["NONE", "INCREMENTAL"])
+def test_copies_that_a_growing_index_left_in_its_pages_are_cleared(file_path, auto_vacuum):
+    with closing(sqlite3.connect(path := file_path)) as shell:
+        shell.executescript(f"PRAGMA auto_vacuum = {auto_vacuum}; VACUUM")
+    moved = ids_with_stray_copies(path)
     assert LocalCrowd(path).forget(*moved).decisions == len(moved)
     assert not [each for each in moved if files_holding(path.parent, each)]
+    assert query(path, "PRAGMA integrity_check") == [("ok",)]
+
+
+def test_a_served_file_loses_stray_copies_for_good_and_is_not_rewritten(file_path, monkeypatch):
+    moved = ids_with_stray_copies(path := file_path)
+    monkeypatch.setattr(old_bytes, "_vacuum", None)
+
+    async def forget_and_write_every_page_of_the_index(store):
+        await store._write(lambda file: file.sql.rows("SELECT * FROM decision_ids"))
+        await store.forget(moved)
+        await store._write(lambda file: file.sql.run("UPDATE decision_ids SET decided = 1 - decided"))
+
+    with Store.open(path) as store:
+        asyncio.run(forget_and_write_every_page_of_the_index(store))
+    assert not [each for each in moved if files_holding(path.parent, each)]
+    assert query(path, "PRAGMA integrity_check") == [("ok",)]
+    assert LocalCrowd(path).count_decisions() == 6000 - len(moved)
 
 
 def test_the_file_is_not_rewritten_when_deleting_is_enough(file_path, monkeypatch):

@@ -1,7 +1,8 @@
 """Clearing what was erased from the bytes of a crowd file, and from the files beside it."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -10,11 +11,14 @@ from wocbots.errors import StateError, StorageError
 from wocbots.store.access import Access
 from wocbots.store.crowd.file import CrowdFile
 from wocbots.store.operations.forgetting import erase_ids
-from wocbots.store.sqlite.file_bytes import lingers
-from wocbots.store.sqlite.wal import empty_wal, stale_wals
+from wocbots.store.sql import Sql
+from wocbots.store.sqlite.file_bytes import clear_gaps, pages_holding
+from wocbots.store.sqlite.wal import beside, empty_wal, stale_wals
 from wocbots.store.sqlite_access.backups import remove_draft
 
 CHECKPOINT_TRIES = 150  # about three seconds
+SEARCHES = 5  # after which the file is rewritten, since new decisions keep moving the copies
+PAGES_A_TURN = 256  # of the writer's
 
 
 async def erase_for_good(access: Access, path: Path, ids: Collection[str]) -> Forgotten:
@@ -45,13 +49,36 @@ async def _begin_erasing(access: Access, path: Path) -> bool:
 async def clear_bytes(access: Access, path: Path, texts: Collection[str], must_vacuum: bool) -> None:
     """Clear these texts from the file's bytes. A rewrite holds up the writer, so it is done only if need be."""
     spellings = {form.encode() for text in texts for form in (text, json.dumps(text)[1:-1])}
-    await _empty_wal(access)
-    if must_vacuum or await access.read(lambda file: lingers(path, spellings)):
+    if must_vacuum or not await _clear_in_place(access, path, spellings):
         await _vacuum(access)
         await _empty_wal(access)
     await access.write(partial(_set_needs_vacuum, False))
     if stale := await access.read(lambda file: stale_wals(path)):
         raise StateError(f"{stale[0]} is the log of an earlier crowd file, and may hold them. Delete it.")
+
+
+async def _clear_in_place(access: Access, path: Path, texts: Collection[bytes]) -> bool:
+    """Clear the pages in which the texts linger, and return whether a search then found no more."""
+    for _ in range(SEARCHES):
+        await _empty_wal(access)
+        if not (pages := await access.read(lambda file: pages_holding(path, texts))):
+            return True
+        for start in range(0, len(pages), PAGES_A_TURN):
+            await access.maintain(partial(_clear_pages, path, pages[start : start + PAGES_A_TURN]))
+    return False
+
+
+def _clear_pages(path: Path, pages: Sequence[int], file: CrowdFile) -> None:
+    """Clear the pages, unless the log may hold newer versions of them. The next search will tell."""
+
+    def clear(sql: Sql) -> None:
+        with suppress(OSError):  # a rewrite will meet the same fault, and explain it
+            if not ((log := beside(path, "-wal")).exists() and log.stat().st_size):
+                clear_gaps(path, pages)
+
+    empty_wal(file.sql.connection)
+    file.sql.write(clear)
+    file.sql.run("PRAGMA shrink_memory")  # or the writer would put its cached pages back
 
 
 async def _empty_wal(access: Access) -> None:
