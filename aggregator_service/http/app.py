@@ -4,7 +4,7 @@ import asyncio
 from importlib.metadata import version
 from typing import Annotated, Any
 
-from fastapi import Depends, FastAPI, Header, Path, Query, Request
+from fastapi import Depends, FastAPI, Header, Path, Query, Request, Response
 from fastapi.security import HTTPBearer
 
 from aggregator_service.http import bodies, errors
@@ -65,20 +65,23 @@ def http_api(aggregator: Aggregator, bundle: Bundle | None) -> FastAPI:
     )
     app.router.route_class = GuardedRoute
     app.state.callers = callers = Callers(bundle, aggregator.store.shut_out)
+    app.state.compute = aggregator.compute
     terms: dict[str, Any] = {
         "responses": errors.described(),
         "dependencies": [Depends(_TOKEN)] if bundle else [],
     }
 
-    @app.post("/v1/predict", name="Predict", summary="Decide rows", **terms)
-    async def predict(
-        body: bodies.PredictRequest, request: Request, key: IdempotencyKey = ""
-    ) -> bodies.PredictResponse:
+    @app.post(
+        "/v1/predict", name="Predict", summary="Decide rows", response_model=bodies.PredictResponse, **terms
+    )
+    async def predict(body: bodies.PredictRequest, request: Request, key: IdempotencyKey = "") -> Response:
         """Give a verdict on each row. Unless the request is a what-if, each is stored as a decision first."""
         rounds = await aggregator.about(body.question).predict(body.request(key), request.state.caller)
-        spelled = verdicts_in(rounds, body.threshold)
-        verdicts = await aggregator.compute(lambda: list(spelled), len(body.rows), request.state.caller)
-        return bodies.PredictResponse(verdicts=verdicts, notes=list(notes_in(rounds).values()))
+        answer = bodies.PredictResponse.model_construct(
+            verdicts=verdicts_in(rounds, body.threshold), notes=list(notes_in(rounds).values())
+        )
+        text = await aggregator.compute(answer.model_dump_json, len(body.rows), request.state.caller)
+        return Response(text, media_type="application/json")
 
     @app.post("/v1/outcomes", name="ReportOutcomes", summary="Report outcomes", **terms)
     async def report_outcomes(body: bodies.OutcomesRequest, request: Request) -> Receipt:

@@ -1,8 +1,9 @@
 """The JSON that callers send and get. Answers that are not here are the library's own dataclasses."""
 
+from collections.abc import Iterable
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, GetPydanticSchema
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, GetPydanticSchema
 
 from wocbots.aggregator.predict.requests import Request
 from wocbots.aggregator.predict.verdicts import Verdict
@@ -27,6 +28,9 @@ _WHOLE = BeforeValidator(
     lambda value: int(value) if isinstance(value, float) and value.is_integer() else value
 )
 _ROWS = Field(min_length=1, max_length=ROWS_A_REQUEST, fail_fast=True)
+# Pydantic holds the interpreter's lock until it calls Python, so this lets other requests in between two rows.
+_GIVE_WAY = AfterValidator(lambda row: row)
+Row = Annotated[dict[str, Cell | None], _GIVE_WAY]
 
 
 class _Body(BaseModel):
@@ -36,7 +40,7 @@ class _Body(BaseModel):
 class PredictRequest(_Body):
     """Rows to decide."""
 
-    rows: Annotated[list[dict[str, Cell | None]], _ROWS] = Field(examples=[[{"customer": "000042"}]])
+    rows: Annotated[list[Row], _ROWS] = Field(examples=[[{"customer": "000042"}]])
     """Keys are column names, the id column included, and are the same in every row.
 
     Null is a blank. Write ids as strings.
@@ -75,7 +79,7 @@ class PredictResponse(BaseModel):
 
     model_config = ConfigDict(json_schema_serialization_defaults_required=True)
 
-    verdicts: list[Verdict]
+    verdicts: Iterable[Verdict]  # each is made as it is written, which also lets other requests in
     notes: list[str]
 
 
@@ -97,7 +101,9 @@ class Outcome(_Body):
 class OutcomesRequest(_Body):
     """What really happened."""
 
-    outcomes: Annotated[list[Outcome], _ROWS] = Field(examples=[[{"id": "000042", "outcome": "no"}]])
+    outcomes: Annotated[list[Annotated[Outcome, _GIVE_WAY]], _ROWS] = Field(
+        examples=[[{"id": "000042", "outcome": "no"}]]
+    )
     question: str = Field("", description=QUESTION)
     recurring: bool | None = None
     """Whether ids that have an outcome already, and were decided again with other cells, are new cases."""

@@ -107,7 +107,7 @@ def first_fault(faults: Sequence[Mapping[str, Any]]) -> MalformedError:
 
 _WORDING = {
     "extra_forbidden": "There is no such field",
-    "model_attributes_type": "Input should be a JSON object",
+    "model_type": "Input should be a JSON object",
     "dict_type": "Input should be a JSON object",
 }
 

@@ -2,12 +2,13 @@
 
 from collections.abc import Awaitable, Callable, Collection, Coroutine
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
-from pydantic_core import from_json
+from pydantic_core import ValidationError, from_json
 from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect
 
@@ -28,6 +29,7 @@ from wocbots.rpc.statuses import CallError
 from wocbots.web.security import is_loopback_host
 
 BODY_BYTES = 32 * 2**20
+ROW_BYTES = 2**10  # of a body, that take about as long to read as one row takes to decide
 HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 OPEN_TO_ANYONE = ("Check", "OpenApi")  # health, and the description
 
@@ -88,9 +90,19 @@ class GuardedRoute(APIRoute):
             request.state.caller = callers.admit(request.headers, self.name)
         self._require_known_parameters(request)
         try:
-            return await handle(_ReadRequest(request, await _read(request)) if self.body_field else request)
+            return await handle(await self._with_body(request))
         except RequestValidationError as error:
             raise first_fault(error.errors()) from None
+
+    async def _with_body(self, request: Request) -> Request:
+        """Read and check any body. A big one is read on a thread, since FastAPI would do it on the event loop."""
+        if not self.body_field:
+            return request
+        content, kind = await _read(request), self.body_field.field_info.annotation
+        read: Request = await request.app.state.compute(
+            partial(_ReadRequest, request, content, kind), len(content) // ROW_BYTES, request.state.caller
+        )
+        return read
 
     def _require_known_parameters(self, request: Request) -> None:
         """Refuse what would be ignored, or `/v1/predict?question=churn` would answer another question."""
@@ -108,11 +120,13 @@ class GuardedRoute(APIRoute):
 class _ReadRequest(Request):
     """A request whose body has been read, as strict JSON. Python's own parser lets NaN and broken Unicode pass."""
 
-    def __init__(self, request: Request, content: bytes) -> None:
+    def __init__(self, request: Request, content: bytes, kind: Any) -> None:
         super().__init__(request.scope, request.receive)
         self._content = content
         try:
-            self._parsed = from_json(content, allow_inf_nan=False)
+            self._parsed = kind.model_validate(from_json(content, allow_inf_nan=False))
+        except ValidationError as error:
+            raise first_fault([{**each, "loc": ("body", *each["loc"])} for each in error.errors()]) from None
         except ValueError as error:
             raise MalformedError(f"The body is not JSON: {error}.") from None
 
