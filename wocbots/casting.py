@@ -144,9 +144,8 @@ def _from_traits(kind: type, traits: Mapping[str, Any]) -> Any:
 SUBSET_SIZE = 4  # columns an agent, unless it takes more to cover them all
 USUAL_AGENTS = 26
 MOST_AGENTS = 1000
-CANDIDATES = (
-    64  # among which each of an agent's columns is chosen, so that time grows no faster than the table
-)
+# Each of an agent's columns is chosen among so many, so that time grows no faster than the table.
+CANDIDATES = 64
 
 
 def choose_subsets(columns: Sequence[str], agents: int | None, seed: int) -> list[tuple[str, ...]]:

@@ -36,9 +36,8 @@ class Stamps:
 
     def __init__(self) -> None:
         self._changes: Counter[str] = Counter()
-        self._latest: dict[
-            str, tuple[Hashable, str]
-        ] = {}  # by subject: its last form, and the stamp after it
+        # By subject: its last form, and the stamp after it.
+        self._latest: dict[str, tuple[Hashable, str]] = {}
 
     def of(self, subject: str, state: object) -> str:
         return f"{self._changes[subject]}.{state}"

@@ -9,9 +9,8 @@ from wocbots.games.rules.study import Player, Study
 from wocbots.games.study_file import GameStore
 
 MOST_WAITING = 2000
-SECONDS_AFTER_RESTART = (
-    60  # the least waiting time after a restart, so that players can return and form a team
-)
+# The least waiting time after a restart, so that players can return and form a team.
+SECONDS_AFTER_RESTART = 60
 
 
 class Lobby:

@@ -48,9 +48,8 @@ T = TypeVar("T")
 
 CHUNK_BYTES = 2**20
 CONFIRM_SECONDS = 30  # for which `forget` waits on the parties that are present
-CATCH_UP_SECONDS = (
-    5  # for which a call waits for a database that is out of reach, before it is sent elsewhere
-)
+# How long a call waits for a database that is out of reach, before it is sent elsewhere.
+CATCH_UP_SECONDS = 5
 _NEED_NODES = "Predict", "Train", "Promote"  # the operations that a starting aggregator leaves to the others
 
 Caller = Identity | None  # None is trusted, as a caller in plain text on this machine is

@@ -34,9 +34,8 @@ class Peers:
         self._store, self._nodes = store, nodes
         self._id, self._name, self._flags = uuid4().hex, name, flags
         self._join_by = inf
-        self._withdrawals: dict[
-            str, str
-        ] = {}  # the latest of each subject that this aggregator has carried out
+        # For each subject, the latest withdrawal that this aggregator has carried out.
+        self._withdrawals: dict[str, str] = {}
 
     async def start(self) -> None:
         """Learn which nodes to wait for, and clear away the notices of aggregators that have ended."""

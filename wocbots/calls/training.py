@@ -32,9 +32,8 @@ class IdMatch:
     out_of_time: int = 0  # rows whose ids it holds only at other times
     seal: str = ""  # names the key with which it seals its questions about labels
     many_names: Sequence[str] = ()  # its agents that have a category column of many names
-    names_left_out: int = (
-        0  # categories that are too rare to learn from hidden labels, if their rows are many
-    )
+    # The categories that are too rare to learn from hidden labels, if their rows are many.
+    names_left_out: int = 0
     kinds: Mapping[str, str] = field(default_factory=dict)  # of the columns that it would learn from sums
 
 

@@ -77,11 +77,9 @@ class TrainOptions:
         """Return the rows that have a label, read for the task that is given or kept."""
         task, exposure, span = self.task, self.exposure, tuple(self.range or ())
         if (kept := live.labels) and fold(kept.target) == fold(target) and task in (None, kept.task):
-            task, exposure, span = (
-                kept.task,
-                kept.exposure if exposure is None else exposure,
-                span or kept.range,
-            )
+            task = kept.task
+            exposure = kept.exposure if exposure is None else exposure
+            span = span or kept.range
         return labelled_rows(frame, target, positive, id_column, task, exposure or None, span)
 
     def plan(self, rows: LabelledRows, live: TrainingColumns) -> tuple[TrainingPlan, list[str]]:

@@ -38,9 +38,8 @@ class Hearing:
     declined_peers: Mapping[str, tuple[str, ...]]  # whom each listener declined or was declined by
     refused_by: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # whose parties refused its own
     labels_hidden: bool = False  # the listeners never saw a label, and nor did anyone whom they hear
-    chooses_each_round: bool = (
-        False  # choosy listeners say whom they decline in each round, and not at training
-    )
+    # Whether choosy listeners say whom they decline in each round, and not at training.
+    chooses_each_round: bool = False
 
 
 @dataclass(frozen=True)

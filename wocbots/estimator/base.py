@@ -125,11 +125,9 @@ class CrowdEstimator(BaseEstimator, ABC):  # type: ignore[misc]
         ]
         loaded.protected = [name for name, rule in crowd.constraints.items() if rule == PROTECTED] or None
         settings = crowd.settings
-        loaded.random_state, loaded.epochs, loaded.arena = (
-            settings.seed,
-            settings.epochs or None,
-            settings.plan,
-        )
+        loaded.random_state = settings.seed
+        loaded.epochs = settings.epochs or None
+        loaded.arena = settings.plan
         loaded.crowd_, loaded._out_of_fold, loaded._runner = crowd, out_of_fold, LocalRunner(crowd, models)
         names = crowd.schema.inputs or [column.name for column in crowd.schema.columns]
         loaded.n_features_in_ = len(names)

@@ -71,10 +71,8 @@ def issue_token(authority: Path, identity: Identity, expires: datetime) -> tuple
     """Sign and record a bearer token. Return it, and the identity that it states."""
     _check(identity)
     root, root_key = _open(authority)
-    serial, expires = (
-        f"{x509.random_serial_number():0{SERIAL_DIGITS}X}",
-        min(expires, root.not_valid_after_utc),
-    )
+    serial = f"{x509.random_serial_number():0{SERIAL_DIGITS}X}"
+    expires = min(expires, root.not_valid_after_utc)
     stated = Identity(identity.name, identity.role, identity.grants, serial, expires, TOKEN)
     write_private(authority, {TOKEN_RECORD: f"{json.dumps(claims_of(stated))}\n".encode()}, append=True)
     return signed_token(stated, root_key), stated

@@ -13,9 +13,8 @@ import uvloop
 # A request takes the interpreter's lock hundreds of times, and waits this long each time if another thread is busy.
 # Shorter still, the event loop and the store's writer would lose time in handing the lock to and fro.
 SWITCH_SECONDS = 0.0005
-YOUNG_OBJECTS = (
-    10_000  # between collections of garbage. With Python's 700, a big job brings on many full ones.
-)
+# How many new objects start a collection. With Python's 700, a big job brings on many full ones.
+YOUNG_OBJECTS = 10_000
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # as in mallopt(3)
 REUSED_BYTES = 30 * 2**20
 

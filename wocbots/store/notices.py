@@ -25,9 +25,8 @@ class Presence:
 
     name: str
     is_ready: bool  # whether it takes calls
-    nodes: Mapping[
-        str, str
-    ]  # by the id of each node that it can reach: the node's party, or one of its agents
+    # By the id of each node that it can reach: the node's party, or one of its agents.
+    nodes: Mapping[str, str]
     flags: Mapping[str, str]  # the settings that all aggregators should have alike
 
 

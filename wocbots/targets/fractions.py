@@ -78,7 +78,7 @@ class NumberFractions(Fractions):
         return levels.astype(np.int64)
 
     def kinds(self, levels: Ints) -> Ints:
-        """The lowest level is a kind of its own, since many labels may be 0."""
+        """Return each row's kind. The lowest level is a kind of its own, since many labels may be 0."""
         kinds = np.arange(1 + self.levels // LEVELS_A_KIND)[:, None]
         return (np.ceil(levels / LEVELS_A_KIND) == kinds).astype(np.int64)
 
@@ -108,9 +108,8 @@ class AmountFractions(NumberFractions):
         return Poisson(centre=1.0)
 
     def expected(self, scores: PerOutput) -> Floats:
-        return np.minimum(
-            self.target.centre * self.target.mean(scores), 2
-        )  # so that no wild row counts for all
+        # The limit keeps a wild row from counting for all.
+        return np.minimum(self.target.centre * self.target.mean(scores), 2)
 
     def slopes(self, expected: Floats) -> Floats:
         return expected

@@ -8,9 +8,8 @@ import numpy as np
 from wocbots.data.arrays import Bools, Floats
 from wocbots.targets.target import Details, Target, Values
 
-Figures = tuple[
-    Floats, Details
-]  # of some verdicts: the chief figure, with NaN for no verdict, and the details
+# Some verdicts: their chief figure, with NaN for no verdict, and their details.
+Figures = tuple[Floats, Details]
 
 
 @dataclass(frozen=True)

@@ -84,9 +84,8 @@ class Stages:
         first = self._first_request(run.folds, version)
         self._progress(f"{doing} {STAGES[0]}")
         for name, opinion in self._learn(first).items():
-            said[name][:] = (
-                0 * np.atleast_2d(opinion)[0]
-            )  # all that a solitary agent adds; NaN where it sits out
+            # A solitary agent adds nothing later, and has NaN where it has no opinion.
+            said[name][:] = 0 * np.atleast_2d(opinion)[0]
             self._target.at_stage(said[name], 0)[:] = opinion
         if all(each.solitary for each in self.newcomers):
             return run

@@ -16,9 +16,8 @@ def flag_group(
 
     def decorate(command: Command) -> Command:
         own = [each for each in inspect.signature(command).parameters.values() if each.name != parameter]
-        shared = {
-            each.name for each in own
-        } & flags.keys()  # flags that another group has too, such as --certs
+        # Another group may have the same flag, such as --certs.
+        shared = {each.name for each in own} & flags.keys()
         added = [each for each in flags.values() if each.name not in shared]
         parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in (*own, *added)]
 

@@ -110,10 +110,8 @@ class Matching:
             return 0
         loose, one_in = await list_tags(node, self._agents[node], self._timeout, loose=True)
         sample = sorted(each for each in missed if is_sampled(loosely(each), one_in))[:IDS_A_CALL]
-        tags, spellings = (
-            self._tags(node).tags(np.array([missed[each] for each in sample], int)),
-            map(loosely, sample),
-        )
+        tags = self._tags(node).tags(np.array([missed[each] for each in sample], int))
+        spellings = map(loosely, sample)
         if respelled := {place: each for place, each in enumerate(spellings) if each != sample[place]}:
             wanted = loose.public_key, await blind(list(respelled.values()))
             found = await look_up(node, self._agents[node], *wanted, self._timeout)

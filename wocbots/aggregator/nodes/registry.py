@@ -209,7 +209,7 @@ class NodeRegistry:
         return [node.agents[name] for name, node in sorted(self.nodes.items()) if name not in members]
 
     async def settle(self, crowd: Crowd, seconds: float) -> bool:
-        """After start-up or a stall, give the nodes a moment to find the aggregator. Return whether it had to wait."""
+        """Give the nodes a moment to find the aggregator, after start-up or a stall. Return whether it had to wait."""
         deadline, waited = monotonic() + seconds, False
         while not self._settled and monotonic() < deadline:
             if self.absent(crowd) and monotonic() - self._last_arrival <= LAPSE_SECONDS:

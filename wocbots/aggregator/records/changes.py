@@ -40,10 +40,8 @@ class Changes:
         async with self._store.changing():
             receipt = await self._store.take_outcomes(report, by)
         await self.reweight()
-        latest, crowd = (
-            (await self._store.notices.reweightings()).get(self._store.question),
-            self._store.crowd,
-        )
+        latest = (await self._store.notices.reweightings()).get(self._store.question)
+        crowd = self._store.crowd
         if (receipt.new or receipt.corrected) and latest:
             return receipt + latest.receipt
         return replace(receipt, suspended=crowd.trust.suspended, held=_why_held(crowd, latest))

@@ -36,7 +36,7 @@ class Expiry:
         if not self._retention:
             return
         due = await self._store.describe_due(self._retention, self._retention.cutoff(self._clock))
-        self._start = self._machine.monotonic() + self._delay * bool(due)
+        self._start = self._machine.monotonic() + (self._delay if due else 0)
         warning = (
             f"Retention will delete {self._retention}, which are now {due}, from "
             f"{spell_time(self._machine.time() + self._delay)} UTC. "

@@ -168,11 +168,9 @@ class HiddenLabelLearner(NodeLearner):
             )
 
     def _cost_of_noise(self, party: TrainingParty) -> str | None:
-        fractions, rows, account = (
-            self._spending.fractions,
-            len(party.rows),
-            self._spending.accounts[party.name],
-        )
+        fractions = self._spending.fractions
+        rows = len(party.rows)
+        account = self._spending.accounts[party.name]
         summands = fractions.summands(self._spending.rows.labels[party.rows])
         variance = float(summands.var(axis=-1).mean()) / (fractions.levels * fractions.reach) ** 2
         # With more columns than that, it is the bits that fall short, and `_left_out` says so.

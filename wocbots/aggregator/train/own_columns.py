@@ -79,10 +79,8 @@ def _places(plan: TrainingPlan, crowd: Crowd, rows: OutOfFold) -> Ints:
             raise InputError(
                 f"The crowd's rows are dated, so --own needs --time {crowd.schema.time_column.name} too."
             )
-        given, wanted = (
-            pd.MultiIndex.from_arrays([given, times]),
-            pd.MultiIndex.from_arrays([wanted, rows.times]),
-        )
+        given = pd.MultiIndex.from_arrays([given, times])
+        wanted = pd.MultiIndex.from_arrays([wanted, rows.times])
     if given.equals(wanted):
         return np.arange(len(ids))
     if not given.is_unique:

@@ -36,9 +36,8 @@ class TrainingPlan:
     epsilon: float | None = None
     question: str = ""  # the crowd's first, unless one is named. A new name starts a question.
     constraints: Constraints = field(default_factory=dict)  # beside those that the live release has
-    unread_columns: Sequence[
-        str
-    ] = ()  # of the caller's table, which may be protected though no agent has them
+    # The caller's other columns, which may be protected though no agent has them.
+    unread_columns: Sequence[str] = ()
     job: str = ""  # the training's id, if the caller chooses it so that the plan is safe to send again
 
     def take(self, rows: Bools) -> "TrainingPlan":

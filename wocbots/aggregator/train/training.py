@@ -44,10 +44,8 @@ class PlanRunner:
     privacy: Privacy
 
     async def train(self, plan: TrainingPlan, by: str, progress: Progress) -> TrainingReport:
-        live, start = (
-            self.store.live,
-            await start_of(plan, self.store, self.nodes.registry, self.privacy.ceiling),
-        )
+        live = self.store.live
+        start = await start_of(plan, self.store, self.nodes.registry, self.privacy.ceiling)
         progress("Matching ids")
         crowd = start.crowd
         rows = start.rows if crowd.schema.date_column else replace(start.rows, times=None)

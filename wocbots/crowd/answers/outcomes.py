@@ -48,9 +48,8 @@ class Outcome(NamedTuple):
 @dataclass(frozen=True)
 class OutcomeReport:
     by_id: Mapping[str, Outcome]
-    by_decision: Mapping[int, tuple[str, Outcome]] = field(
-        default_factory=dict
-    )  # with an id to check, or none
+    # By the number of a decision, with an id to check or none.
+    by_decision: Mapping[int, tuple[str, Outcome]] = field(default_factory=dict)
     recurring: bool | None = None
     by_date: Mapping[tuple[str, str], Outcome] = field(default_factory=dict)  # by id and as-of date
 

@@ -65,9 +65,8 @@ class EffectsReport:
 
     subject: str  # what the effects are on
     unit: str  # log-odds, amounts, standard deviations, log-factors or votes
-    outputs: tuple[
-        str, ...
-    ]  # each class if there are several, and otherwise the positive label or the target
+    # Each class if there are several, and otherwise the positive label or the target.
+    outputs: tuple[str, ...]
     columns: tuple[ColumnEffect, ...]  # the most important first
     protected: tuple[str, ...] = ()  # columns that are never read
     notes: tuple[str, ...] = ()
@@ -231,7 +230,7 @@ def _spelled(values: Floats, column: Column) -> list[str]:
             return spell_date(value)
         if column.kind == "time":
             minutes, seconds = divmod(round(abs(value) * SECONDS_A_DAY), 60)
-            return f"{'-' * (value < 0)}{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+            return f"{'-' if value < 0 else ''}{minutes // 60}:{minutes % 60:02}:{seconds:02}"
         return f"{value:z,.0f}" if 10**digits <= abs(value) < 1e15 else f"{value:z,.{digits}g}"
 
     filled = values[~np.isnan(values)].tolist()

@@ -43,10 +43,8 @@ class Effects:
         if len(inputs) <= FEW:
             return self._looked_up(inputs.T).sum(axis=-2)
         bins = [axis.bin_of(inputs[:, axis.input]) for axis in self.axes]
-        (*_, strides, starts), total = (
-            self._layout,
-            np.zeros((*self.values.shape[:-1], len(inputs)), np.float32),
-        )
+        (*_, strides, starts) = self._layout
+        total = np.zeros((*self.values.shape[:-1], len(inputs)), np.float32)
         for (one, other), (stride,), (start,) in zip(self.pairs, strides, starts, strict=True):
             total += self.values[..., start:].take(bins[one] * stride + bins[other], axis=-1)
         return total

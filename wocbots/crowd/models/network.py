@@ -67,7 +67,7 @@ class Network:
         return bool(lowers.any())
 
     def by_fold(self, inputs: Floats) -> Floats:
-        """Scores (folds, ..., rows) for inputs (rows, inputs). It is quickest if each input is contiguous."""
+        """Return scores (folds, ..., rows) for inputs (rows, inputs). It is quickest if each input is contiguous."""
         first, *later = self.layers
         signal = (self._first_layers @ inputs.T).reshape(len(first.weights), -1, len(inputs))
         signal += first.biases.mT
@@ -82,7 +82,7 @@ class Network:
         return np.vstack(list(self.layers[0].weights.mT))
 
     def log_odds(self, inputs: Floats) -> Floats:
-        """The mean of `by_fold`."""
+        """Return the mean of `by_fold`."""
         if self._merged is not None:
             return self._merged.log_odds(inputs)
         blocks = (inputs[start : start + BLOCK] for start in range(0, len(inputs), BLOCK))

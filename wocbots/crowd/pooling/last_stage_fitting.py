@@ -63,9 +63,8 @@ def _unfitted(pool: Pool, opinions: Floats) -> LastStage:
     """Return a last stage that has its voices, and no form yet."""
     evidence = np.ma.masked_invalid(pool.evidence(opinions).reshape(len(pool.weights), -1))
     means, deviations = evidence.mean(axis=1).filled(0), evidence.std(axis=1).filled(0)
-    deviations[pool.monotonic_voices] = (
-        0  # which leaves them out, since a curve or a table could turn them round
-    )
+    # Monotonic voices are left out, since a curve or a table could turn them round.
+    deviations[pool.monotonic_voices] = 0
     by_sway = np.argsort(-pool.weights * deviations, kind="stable")
     voices = np.sort(by_sway[deviations[by_sway] > LEAST_DEVIATION][:MOST_VOICES])
     return LastStage(voices, means[voices], deviations[voices], form=np.zeros(0))
@@ -80,9 +79,8 @@ def _fitted_form(shapes: Floats, pooled: Floats, loss: Loss, folds: Ints) -> Flo
     _, voices, rows = shapes.shape
     shapes, curvature = shapes.reshape(-1, rows).astype(np.float32), loss(pooled)[2].astype(np.float32)
     own = np.tile(np.arange(voices), SHAPES)  # each shape's voice, which is also the place of that voice's 1s
-    both = (shapes[:voices] * curvature) @ shapes[
-        :voices
-    ].T + 1e-9  # the weight of rows on which two voices spoke
+    # This is the weight of the rows on which two voices spoke.
+    both = (shapes[:voices] * curvature) @ shapes[:voices].T + 1e-9
     centring, varying = np.eye(len(shapes), dtype=np.float32), np.arange(voices, len(shapes))
     centring[varying, own[varying]] = -(shapes[varying] @ curvature) / both.diagonal()[own[varying]]
     centred = centring @ shapes

@@ -62,10 +62,8 @@ def _refitted(pool: Pool, sample: Sample, away: Bools) -> Weights:
     Second thoughts take no part: those in the sample heard the absent, and would stand in too well.
     """
     agents, first, target = len(away), sample.opinions[0], pool.target
-    wanted, evenly = (
-        target.mean(pool.log_odds(first_alone(pool, sample.opinions))),
-        np.ones(len(sample.labels)),
-    )
+    wanted = target.mean(pool.log_odds(first_alone(pool, sample.opinions)))
+    evenly = np.ones(len(sample.labels))
     opinions = first_alone(pool, sampled_opinions(sample, away))
     evidence, voices = pool.completed(opinions), pool.weights.copy()
     voices[:agents] = pool.inherited(pool.weights, np.tile(away, pool.stages))[:agents].clip(0)

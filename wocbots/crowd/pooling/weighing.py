@@ -28,7 +28,7 @@ def fit_pool(
     target: Target = YES_OR_NO,
     monotonic: tuple[str, ...] = (),
 ) -> Pool:
-    """A pool over out-of-fold opinions (stages, agents, rows), for labels and row weights (rows,)."""
+    """Return a pool over out-of-fold opinions (stages, agents, rows), for labels and row weights (rows,)."""
     voices, encoded = target.by_voice(opinions).astype(np.float64), target.encode(labels)
     base_rate, neutral = target.average(encoded, weights), np.zeros(voices.shape[:-1])
     miscalibration = _miscalibration(voices[: len(agents)], encoded, weights, target)
@@ -59,7 +59,7 @@ def fit_pool(
 
 
 def reweigh(pool: Pool, opinions: Floats, labels: Values, weights: Floats, away: Bools | None = None) -> Pool:
-    """The pool with its base rate and weights fitted afresh, each stage on top of those before.
+    """Return the pool with its base rate and weights fitted afresh, each stage on top of those before.
 
     `away` is (agents, rows), and true where an agent was absent or suspended.
     """
@@ -71,7 +71,7 @@ def reweigh(pool: Pool, opinions: Floats, labels: Values, weights: Floats, away:
     states = intercept = target.indicators(np.ones((int(target.needs_intercept), len(weights))))
 
     def fit(voices: Floats, ridge: float, prior: Floats) -> tuple[Floats, Floats, Floats]:
-        """The coefficients of the voices and of the states, and the scores that they add to the base."""
+        """Return the coefficients of the voices and of the states, and the scores that they add to the base."""
         evidence, prior = np.vstack([voices, states]), np.pad(prior, (0, len(states)))
         found = regress(evidence, labels, weights, base, ridge, prior, len(states), target)
         return found[: len(voices)], found[len(voices) :], weighted_sum(found, evidence)
@@ -104,7 +104,7 @@ def with_pool(
 
 
 def _sample(pool: Pool, opinions: Floats, labels: Values, weights: Floats) -> Sample:
-    """Rows at even steps of weight through each label's scores, which is far steadier than a random draw."""
+    """Take rows at even steps of weight through each label's scores, which is far steadier than a random draw."""
     rows = min(len(labels), max(500, min(SAMPLED_OPINIONS // len(pool.agents) // pool.target.outputs, 4000)))
     order = np.lexsort(
         [*np.atleast_2d(weighted_sum(pool.weights, np.nan_to_num(pool.evidence(opinions)))), labels]
@@ -115,7 +115,7 @@ def _sample(pool: Pool, opinions: Floats, labels: Values, weights: Floats) -> Sa
 
 
 def _miscalibration(first: Floats, encoded: Floats, weights: Floats, target: Target) -> Floats:
-    """What each agent must add to its scores (agents, ..., 1) for their means to match its rows' labels."""
+    """Return what each agent must add to its scores (agents, ..., 1) for their means to match its rows' labels."""
     counted = np.where(np.isnan(first), 0, weights)
     shift = np.zeros((*first.shape[:-1], 1))
     first = np.nan_to_num(first)

@@ -45,9 +45,8 @@ class _RecentCells:
         self._profile = profile
         self._codes = {name: code for code, name in enumerate(profile.shares)}
         self._values: deque[float] = deque(maxlen=max(BLOCKS))
-        self._count = (
-            place  # so that the columns' blocks end at different requests, and no request checks all
-        )
+        # Each column starts at another count, so that no request ends the blocks of them all.
+        self._count = place
         self._found = dict.fromkeys(BLOCKS, ("", ""))  # in the last two blocks of each size
         self._nonzero: deque[float] = deque(maxlen=LAST_NONZERO)
         self._rescaled = ""

@@ -37,7 +37,7 @@ def _sniff(sample: list[str]) -> str:
 
 
 def _candidates(text: str) -> list[str]:
-    """Spaces are common inside cells, so they count only where they are many and nothing else could be it."""
+    """Return the possible delimiters. Spaces are common in cells, so they count only if there are many and no other."""
     many_spaces = text.count(" ") >= 2 * len(text.strip().splitlines())
     return [each for each in _DELIMITERS if each in text] or [" " if many_spaces else ","]
 

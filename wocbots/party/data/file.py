@@ -131,7 +131,7 @@ class PartyFile:
         return self.snapshot
 
     def watch(self, columns: Collection[Column]) -> None:
-        """At start-up, guard the columns that the newest models read, and those of the latest training.
+        """Guard the columns that the newest models read, and those of the latest training. Call it at start-up.
 
         That training's models may be away for this start only. A column with no reference takes this copy for one.
         """

@@ -63,7 +63,7 @@ def _plot(words: EffectsWording, column: ColumnEffect, output: int) -> Plot | No
     has_room = abs(xs[middle] - (LEFT + RIGHT) / 2) < 30 and max(len(each.label) for each in points) <= 10
     return Plot(
         list(zip(xs.tolist(), map(y, curve_of(column, output)), bars, strict=True)),
-        [(xs[place], points[place].label) for place in (0, *[middle] * bool(has_room), -1)],
+        [(xs[place], points[place].label) for place in ((0, middle, -1) if has_room else (0, -1))],
         [
             (y(each), words.figure(each, "+" if each else ""))
             for each in (0.0, low, high)

@@ -107,10 +107,8 @@ def effects_text(report: EffectsReport, in_full: Sequence[ColumnEffect] = ()) ->
 
 def _summary(words: EffectsWording) -> str:
     report, rows = words.report, []
-    short, classes = (
-        short_names((each.column for each in report.columns), 24),
-        short_names(report.outputs, 16),
-    )
+    short = short_names((each.column for each in report.columns), 24)
+    classes = short_names(report.outputs, 16)
     for column in report.columns:
         for output, name in enumerate(report.outputs):
             ends = sorted(column.points, key=lambda point: point.effects[output])
@@ -123,7 +121,7 @@ def _summary(words: EffectsWording) -> str:
                         for each in (ends[0], ends[-1])
                     ),
                     _sparkline(curve_of(column, output), *words.scale),
-                    words.shape(column, output) + " (monotonic)" * bool(column.constraint),
+                    words.shape(column, output) + (" (monotonic)" if column.constraint else ""),
                 ]
             )
     return table(("column", "importance", "class", "lowest", "highest", "curve", "shape"), rows, numbers=[1])

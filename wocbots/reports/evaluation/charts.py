@@ -146,7 +146,7 @@ def _estimates(axes: Axes, found: Sequence[Estimate], line: str, label: str) -> 
 
 
 def _name_parts(axes: Axes, names: Sequence[str], across: str) -> None:
-    """Parts with a title `across` them are numbered, so their names need no slant."""
+    """Label the axis with the parts. Those with a title `across` them are numbered, so they need no slant."""
     axes.set_xticks(range(len(names)), names)
     if not across:
         axes.set_xticks(range(len(names)), names, rotation=45, ha="right", rotation_mode="anchor")

@@ -43,9 +43,8 @@ class Level:
     confidence: str
     share: float  # of all rows
     accuracy: float
-    accuracy_by_cost: (
-        float | None
-    )  # with each case weighed by its cost, if the threshold makes the costs differ
+    # Each case is weighed by its cost. This is None unless the threshold makes the costs differ.
+    accuracy_by_cost: float | None
 
 
 class Classified(Evaluation):
@@ -89,7 +88,7 @@ class Classified(Evaluation):
         return float(np.average(hits[among], weights=self.weights[among]))
 
     def calibration(self, among: Bools, tests: int = 1) -> Calibration | None:
-        """Shares of votes are never flagged."""
+        """Return the calibration of these rows. Shares of votes are never flagged."""
         among = among & self.decided
         hits, groups, weights = self.happened[among], self.groups[among], self.weights[among]
         seen, widened = (share_of(hits, groups, shared_quantile(each), weights) for each in (1, tests))

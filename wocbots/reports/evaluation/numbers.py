@@ -94,8 +94,9 @@ class Numbers(Evaluation):
         return {"d2": self.gain_over(other), "mean_absolute_error": errors}
 
     def calibration(self, among: Bools, tests: int = 1) -> Calibration | None:
-        """Rows that happen to lack a large label would leave the interval too narrow, as when none had a claim.
+        """Return the calibration of these rows, or None if none got a verdict.
 
+        Rows that happen to lack a large label would leave the interval too narrow, as when none had a claim.
         So the interval adds two errors of each sign. Each is as large as the errors on the whole table's wider side.
         """
         among = among & self.decided

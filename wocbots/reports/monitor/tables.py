@@ -30,10 +30,8 @@ def monitor_text(report: MonitorReport, narrowed: bool = False) -> str:
             (f"Outcomes, with 95% intervals. {observed_meaning(report)}", outcomes_table(report)),
         )
     ]
-    notes, warnings = (
-        sentences(report, lambda each: each.notes),
-        sentences(report, lambda each: each.warnings),
-    )
+    notes = sentences(report, lambda each: each.notes)
+    warnings = sentences(report, lambda each: each.warnings)
     if any(each.outcomes and not each.complete for each in report.periods):
         notes.insert(0, PROVISIONAL)
     for lines in ([*notes, *report.notes], [f"Warning: {each}" for each in warnings] or [no_warning(report)]):

@@ -13,6 +13,7 @@ from wocbots.store.sqlite.steady_clock import spell_time
 EPOCH = datetime(2025, 1, 1, tzinfo=UTC).timestamp()
 DECISIONS_A_SECOND = 10**6  # more than a crowd can make; numbers fit a spreadsheet's 15 digits until 2056
 
+# The replaced file's rows are added to these tables.
 _MERGED = (
     "shut_out",
     "refusals",
@@ -22,7 +23,7 @@ _MERGED = (
     "losses",
     "cohorts",
     "label_answers",
-)  # the replaced file's rows are added to these
+)
 
 
 class Carried(NamedTuple):

@@ -21,10 +21,8 @@ from wocbots.store.sqlite.format import within_range
 from wocbots.store.sqlite.steady_clock import now
 from wocbots.store.stored_names import from_stored, to_stored
 
-_REWEIGHTED = {
-    "pool": ("base_rate", "weights", "missingness", "shift"),
-    "last_stage": ("weight",),
-}  # of a trust
+# The fields of a trust that outcomes change.
+_REWEIGHTED = {"pool": ("base_rate", "weights", "missingness", "shift"), "last_stage": ("weight",)}
 
 
 class Releases(QuestionTable):

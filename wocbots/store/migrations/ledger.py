@@ -90,10 +90,8 @@ def _trainings(connection: Connection, parties: set[str]) -> Iterator[_Training]
         arrays = np.load(BytesIO(stored[1]), allow_pickle=False)
         ids = digests(each or f"{crowd['training']} {row}" for row, each in enumerate(json.loads(stored[0])))
         persons, learned = persons_by_group(ids, arrays.get("groups")), arrays["rehearsal"] >= 0
-        rho, saved = (
-            rho_of(crowd["epsilon"]) / len({party for party, _ in hidden}),
-            datetime.fromisoformat(saved_at),
-        )
+        rho = rho_of(crowd["epsilon"]) / len({party for party, _ in hidden})
+        saved = datetime.fromisoformat(saved_at)
         labelled = np.sort((ids ^ arrays["labels"])[learned]).tobytes()
         for party, version in new:
             at, sameness = saved.replace(tzinfo=UTC).timestamp(), f"{party} {rho} ".encode() + labelled

@@ -120,10 +120,8 @@ def after_outcomes(file: CrowdFile) -> Reweighting | Hold | None:
 
 def _with_outcomes(file: CrowdFile, crowd: Crowd, rows: OutOfFold) -> Crowd:
     """Return the crowd with the outcomes that go on counting for the agents whose models are unchanged."""
-    live, log = (
-        file.releases.live(),
-        OutcomeLog(file.outcomes.newest_weighed, lambda: rows, file.releases.get),
-    )
+    live = file.releases.live()
+    log = OutcomeLog(file.outcomes.newest_weighed, lambda: rows, file.releases.get)
     earlier = file.releases.newest_like(live) if live else crowd
     return replace(crowd, trust=rules_of(crowd).revised_trust(crowd, earlier, log))
 

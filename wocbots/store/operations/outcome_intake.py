@@ -171,10 +171,8 @@ def _earlier_outcomes(
 
 
 def _take_by_decision(intake: Intake, file: CrowdFile, named: Mapping[int, tuple[str, Outcome]]) -> None:
-    verdicts, outcomes = (
-        _by_decision(file.decisions.numbered(named)),
-        _by_decision(file.outcomes.of_decisions(named)),
-    )
+    verdicts = _by_decision(file.decisions.numbered(named))
+    outcomes = _by_decision(file.outcomes.of_decisions(named))
     for number, (row_id, label) in named.items():
         verdict, earlier = verdicts.get(number), outcomes.get(number)
         if verdict:

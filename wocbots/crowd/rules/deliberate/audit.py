@@ -132,10 +132,8 @@ class Auditor:
         pool = self._pool
         shape = pool.stages, len(pool.agents), pool.target.outputs
         low, high = (bound.reshape(*shape, 1) for bound in (pool.low, pool.high))
-        margin, voices = (
-            (high - low) / 2 + 1,
-            pool.target.by_voice(opinions).reshape(*shape, opinions.shape[-1]),
-        )
+        margin = (high - low) / 2 + 1
+        voices = pool.target.by_voice(opinions).reshape(*shape, opinions.shape[-1])
         outside = ((voices < low - margin) | (voices > high + margin)).any(axis=2).sum(axis=-1)
         return outside >= np.maximum(
             FEWEST_ROWS, OUT_OF_RANGE_SHARE * (~np.isnan(voices[:, :, 0])).sum(axis=-1)
