@@ -28,8 +28,11 @@ class Cell(_message.Message):
     Y_FIELD_NUMBER: _builtins.int
     FLOOR_FIELD_NUMBER: _builtins.int
     x: _builtins.int
+    """The cell's position along the width of its floor."""
     y: _builtins.int
+    """The cell's position along the depth of its floor."""
     floor: _builtins.int
+    """The number of the cell's floor."""
     def __init__(
         self,
         *,
@@ -58,11 +61,17 @@ class Room(_message.Message):
     Y_FIELD_NUMBER: _builtins.int
     FLOOR_FIELD_NUMBER: _builtins.int
     name: _builtins.str
+    """The name of the room."""
     width: _builtins.int
+    """The number of cells along x, which is at least 1."""
     depth: _builtins.int
+    """The number of cells along y, which is at least 1."""
     x: _builtins.int
+    """The lowest x of the room's cells."""
     y: _builtins.int
+    """The lowest y of the room's cells."""
     floor: _builtins.int
+    """The number of the room's floor."""
     def __init__(
         self,
         *,
@@ -90,9 +99,13 @@ class Passage(_message.Message):
     START_FIELD_NUMBER: _builtins.int
     END_FIELD_NUMBER: _builtins.int
     @_builtins.property
-    def start(self) -> Global___Cell: ...
+    def start(self) -> Global___Cell:
+        """The cell at one end of the passage."""
+
     @_builtins.property
-    def end(self) -> Global___Cell: ...
+    def end(self) -> Global___Cell:
+        """The cell at the other end. Agents may pass in both directions."""
+
     def __init__(
         self,
         *,
@@ -117,11 +130,15 @@ class FloorPlan(_message.Message):
     PASSAGES_FIELD_NUMBER: _builtins.int
     TELEPORT_FIELD_NUMBER: _builtins.int
     teleport: _builtins.bool
-    """Whether a move may be longer than one step."""
+    """Whether an agent may move more than one step in a turn."""
     @_builtins.property
-    def rooms(self) -> _containers.RepeatedCompositeFieldContainer[Global___Room]: ...
+    def rooms(self) -> _containers.RepeatedCompositeFieldContainer[Global___Room]:
+        """The arena's rooms. They may not overlap, and may have up to 100,000 cells in all."""
+
     @_builtins.property
-    def passages(self) -> _containers.RepeatedCompositeFieldContainer[Global___Passage]: ...
+    def passages(self) -> _containers.RepeatedCompositeFieldContainer[Global___Passage]:
+        """The doors and stairs that join the rooms."""
+
     def __init__(
         self,
         *,
@@ -139,16 +156,19 @@ Global___FloorPlan: _TypeAlias = FloorPlan  # noqa: Y015
 
 @_typing.final
 class Proposal(_message.Message):
-    """Where an agent would like to be."""
+    """The cells that an agent would like to be in."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     AGENT_FIELD_NUMBER: _builtins.int
     CELLS_FIELD_NUMBER: _builtins.int
     agent: _builtins.str
+    """The name of the agent."""
     @_builtins.property
     def cells(self) -> _containers.RepeatedCompositeFieldContainer[Global___Cell]:
-        """Its first choice first. It gets the first legal one, and stays put if there is none."""
+        """The agent's choices, starting with its favourite. The agent gets the first legal one, and stays where it is if none
+        is legal.
+        """
 
     def __init__(
         self,
@@ -166,7 +186,7 @@ Global___Proposal: _TypeAlias = Proposal  # noqa: Y015
 
 @_typing.final
 class Refusal(_message.Message):
-    """A choice that was not legal."""
+    """A cell that an agent proposed and was not given."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -174,9 +194,13 @@ class Refusal(_message.Message):
     CELL_FIELD_NUMBER: _builtins.int
     REASON_FIELD_NUMBER: _builtins.int
     agent: _builtins.str
+    """The name of the agent."""
     reason: _builtins.str
+    """Why the cell was refused: "out of bounds", "not empty", "more than one step away" or "full"."""
     @_builtins.property
-    def cell(self) -> Global___Cell: ...
+    def cell(self) -> Global___Cell:
+        """The cell that the agent was refused."""
+
     def __init__(
         self,
         *,
@@ -222,9 +246,13 @@ class Ruling(_message.Message):
     POSITIONS_FIELD_NUMBER: _builtins.int
     REFUSALS_FIELD_NUMBER: _builtins.int
     @_builtins.property
-    def positions(self) -> _containers.MessageMap[_builtins.str, Global___Cell]: ...
+    def positions(self) -> _containers.MessageMap[_builtins.str, Global___Cell]:
+        """The cell of each agent that has been placed, by the agent's name."""
+
     @_builtins.property
-    def refusals(self) -> _containers.RepeatedCompositeFieldContainer[Global___Refusal]: ...
+    def refusals(self) -> _containers.RepeatedCompositeFieldContainer[Global___Refusal]:
+        """The choices that were refused in this turn."""
+
     def __init__(
         self,
         *,
@@ -250,12 +278,17 @@ class RegisterRequest(_message.Message):
     AGENTS_FIELD_NUMBER: _builtins.int
     ROUND_FIELD_NUMBER: _builtins.int
     walk: _builtins.str
+    """An id for the walk, which the caller chooses and repeats in every Move."""
     round: _builtins.str
-    """The round that is waiting for the walk, for the log."""
+    """The id of the round that is waiting for the walk. It is used only in logs."""
     @_builtins.property
-    def plan(self) -> Global___FloorPlan: ...
+    def plan(self) -> Global___FloorPlan:
+        """The floor plan, which needs at least one cell for each agent."""
+
     @_builtins.property
-    def agents(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def agents(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The names of the agents that take the walk."""
+
     def __init__(
         self,
         *,
@@ -274,7 +307,7 @@ Global___RegisterRequest: _TypeAlias = RegisterRequest  # noqa: Y015
 
 @_typing.final
 class RegisterResponse(_message.Message):
-    """Empty."""
+    """Register returns only its status."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -300,13 +333,14 @@ class MoveRequest(_message.Message):
     PROPOSALS_FIELD_NUMBER: _builtins.int
     ROUND_FIELD_NUMBER: _builtins.int
     walk: _builtins.str
+    """The id under which the walk was registered."""
     turn: _builtins.int
-    """Counted from 0."""
+    """The number of the turn, counted from 0."""
     round: _builtins.str
-    """The round that is waiting for the walk, for the log."""
+    """The id of the round that is waiting for the walk. It is used only in logs."""
     @_builtins.property
     def proposals(self) -> _containers.RepeatedCompositeFieldContainer[Global___Proposal]:
-        """In the order that settles a contested cell."""
+        """At most one proposal from each agent. If agents compete for a cell, the earlier proposal wins."""
 
     def __init__(
         self,
@@ -332,7 +366,9 @@ class MoveResponse(_message.Message):
 
     RULING_FIELD_NUMBER: _builtins.int
     @_builtins.property
-    def ruling(self) -> Global___Ruling: ...
+    def ruling(self) -> Global___Ruling:
+        """The agents' new positions, and the choices that were refused."""
+
     def __init__(
         self,
         *,

@@ -61,7 +61,7 @@ class ArenaServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def Move(self, request, context):
-        """Places agents that have no cell yet, and moves those that have one. A repeated turn counts once.
+        """Places the agents that have no cell yet, and moves those that have one. A repeated turn counts once.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -38,7 +38,7 @@ class ArenaServiceStub:
     Register: _grpc.UnaryUnaryMultiCallable[_arena_pb2.RegisterRequest, _arena_pb2.RegisterResponse]
     """Begins a walk by registering its floor plan and its agents."""
     Move: _grpc.UnaryUnaryMultiCallable[_arena_pb2.MoveRequest, _arena_pb2.MoveResponse]
-    """Places agents that have no cell yet, and moves those that have one. A repeated turn counts once."""
+    """Places the agents that have no cell yet, and moves those that have one. A repeated turn counts once."""
 
 @_typing.type_check_only
 class ArenaServiceAsyncStub(ArenaServiceStub):
@@ -50,7 +50,7 @@ class ArenaServiceAsyncStub(ArenaServiceStub):
     Register: _aio.UnaryUnaryMultiCallable[_arena_pb2.RegisterRequest, _arena_pb2.RegisterResponse]  # type: ignore[assignment]
     """Begins a walk by registering its floor plan and its agents."""
     Move: _aio.UnaryUnaryMultiCallable[_arena_pb2.MoveRequest, _arena_pb2.MoveResponse]  # type: ignore[assignment]
-    """Places agents that have no cell yet, and moves those that have one. A repeated turn counts once."""
+    """Places the agents that have no cell yet, and moves those that have one. A repeated turn counts once."""
 
 class ArenaServiceServicer(metaclass=_abc_1.ABCMeta):
     """Keeps the positions of a walk and validates every placement and move. Only the aggregator calls it,
@@ -71,6 +71,6 @@ class ArenaServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _arena_pb2.MoveRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_arena_pb2.MoveResponse, _abc.Awaitable[_arena_pb2.MoveResponse]]:
-        """Places agents that have no cell yet, and moves those that have one. A repeated turn counts once."""
+        """Places the agents that have no cell yet, and moves those that have one. A repeated turn counts once."""
 
 def add_ArenaServiceServicer_to_server(servicer: ArenaServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -21,7 +21,7 @@ DESCRIPTOR: _descriptor.FileDescriptor
 
 @_typing.final
 class ListSeatsRequest(_message.Message):
-    """Empty."""
+    """ListSeats takes no arguments."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -38,13 +38,15 @@ Global___ListSeatsRequest: _TypeAlias = ListSeatsRequest  # noqa: Y015
 
 @_typing.final
 class ListSeatsResponse(_message.Message):
-    """The seats held."""
+    """The seats that the service holds."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     SEATS_FIELD_NUMBER: _builtins.int
     @_builtins.property
-    def seats(self) -> _containers.RepeatedCompositeFieldContainer[Global___HeldSeat]: ...
+    def seats(self) -> _containers.RepeatedCompositeFieldContainer[Global___HeldSeat]:
+        """One entry for each bot that is in a game now."""
+
     def __init__(
         self,
         *,
@@ -70,12 +72,18 @@ class HeldSeat(_message.Message):
     TRAINED_FIELD_NUMBER: _builtins.int
     CLUSTERS_FIELD_NUMBER: _builtins.int
     team: _builtins.str
+    """The name of the bot's team."""
     seat: _builtins.int
+    """The number of the bot's seat in its team."""
     strategy: _builtins.str
+    """The bot's strategy: "vae", "random" or "sources"."""
     trained: _builtins.bool
+    """Whether the bot has finished training."""
     @_builtins.property
     def clusters(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
-        """Each player's cluster, from 0 for the largest, or -1 if unplaced. Empty for the random bot."""
+        """Each player's cluster, numbered from 0 for the largest, or -1 for a player who is in none. The list is empty for a
+        random or untrained bot.
+        """
 
     def __init__(
         self,
@@ -104,11 +112,17 @@ class ForecastRequest(_message.Message):
     TRAINING_FIELD_NUMBER: _builtins.int
     ROUNDS_FIELD_NUMBER: _builtins.int
     @_builtins.property
-    def recipe(self) -> _game_pb2.BotRecipe: ...
+    def recipe(self) -> _game_pb2.BotRecipe:
+        """How to train the bot."""
+
     @_builtins.property
-    def training(self) -> _containers.RepeatedCompositeFieldContainer[_game_pb2.Forecasts]: ...
+    def training(self) -> _containers.RepeatedCompositeFieldContainer[_game_pb2.Forecasts]:
+        """The players' first forecasts in each training round, from which the bot learns."""
+
     @_builtins.property
-    def rounds(self) -> _containers.RepeatedCompositeFieldContainer[_game_pb2.Forecasts]: ...
+    def rounds(self) -> _containers.RepeatedCompositeFieldContainer[_game_pb2.Forecasts]:
+        """The players' first forecasts in each round that the bot is to answer. Give at least one round."""
+
     def __init__(
         self,
         *,
@@ -134,11 +148,13 @@ class ForecastResponse(_message.Message):
     CLUSTERS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def forecasts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
-        """One for each of the request's rounds."""
+        """The bot's forecast for each of the request's `rounds`, from 0 to 1."""
 
     @_builtins.property
     def clusters(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
-        """As in HeldSeat."""
+        """Each player's cluster, numbered from 0 for the largest, or -1 for a player who is in none. The list is empty for a
+        random bot.
+        """
 
     def __init__(
         self,

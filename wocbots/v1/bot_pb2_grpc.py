@@ -52,14 +52,15 @@ class BotServiceServicer:
     """
 
     def ListSeats(self, request, context):
-        """The seats that it holds now, and what it has learned about each team.
+        """Lists the seats that the service holds now, and what it has learned about each team.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def Forecast(self, request, context):
-        """Trains a bot and forecasts, for a game that is run elsewhere. A collapsed VAE is FAILED_PRECONDITION.
+        """Trains a bot and gives its forecasts, for a game that is run elsewhere. If the VAE collapses, the call fails with
+        FAILED_PRECONDITION.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

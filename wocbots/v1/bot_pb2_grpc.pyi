@@ -34,9 +34,11 @@ class BotServiceStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> BotServiceAsyncStub: ...
     ListSeats: _grpc.UnaryUnaryMultiCallable[_bot_pb2.ListSeatsRequest, _bot_pb2.ListSeatsResponse]
-    """The seats that it holds now, and what it has learned about each team."""
+    """Lists the seats that the service holds now, and what it has learned about each team."""
     Forecast: _grpc.UnaryUnaryMultiCallable[_bot_pb2.ForecastRequest, _bot_pb2.ForecastResponse]
-    """Trains a bot and forecasts, for a game that is run elsewhere. A collapsed VAE is FAILED_PRECONDITION."""
+    """Trains a bot and gives its forecasts, for a game that is run elsewhere. If the VAE collapses, the call fails with
+    FAILED_PRECONDITION.
+    """
 
 @_typing.type_check_only
 class BotServiceAsyncStub(BotServiceStub):
@@ -44,9 +46,11 @@ class BotServiceAsyncStub(BotServiceStub):
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     ListSeats: _aio.UnaryUnaryMultiCallable[_bot_pb2.ListSeatsRequest, _bot_pb2.ListSeatsResponse]  # type: ignore[assignment]
-    """The seats that it holds now, and what it has learned about each team."""
+    """Lists the seats that the service holds now, and what it has learned about each team."""
     Forecast: _aio.UnaryUnaryMultiCallable[_bot_pb2.ForecastRequest, _bot_pb2.ForecastResponse]  # type: ignore[assignment]
-    """Trains a bot and forecasts, for a game that is run elsewhere. A collapsed VAE is FAILED_PRECONDITION."""
+    """Trains a bot and gives its forecasts, for a game that is run elsewhere. If the VAE collapses, the call fails with
+    FAILED_PRECONDITION.
+    """
 
 class BotServiceServicer(metaclass=_abc_1.ABCMeta):
     """Holds every bot seat of one game service. It stores nothing: after a restart it trains again."""
@@ -57,7 +61,7 @@ class BotServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _bot_pb2.ListSeatsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_bot_pb2.ListSeatsResponse, _abc.Awaitable[_bot_pb2.ListSeatsResponse]]:
-        """The seats that it holds now, and what it has learned about each team."""
+        """Lists the seats that the service holds now, and what it has learned about each team."""
 
     @_abc_1.abstractmethod
     def Forecast(
@@ -65,6 +69,8 @@ class BotServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _bot_pb2.ForecastRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_bot_pb2.ForecastResponse, _abc.Awaitable[_bot_pb2.ForecastResponse]]:
-        """Trains a bot and forecasts, for a game that is run elsewhere. A collapsed VAE is FAILED_PRECONDITION."""
+        """Trains a bot and gives its forecasts, for a game that is run elsewhere. If the VAE collapses, the call fails with
+        FAILED_PRECONDITION.
+        """
 
 def add_BotServiceServicer_to_server(servicer: BotServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -26,7 +26,9 @@ class Table(_message.Message):
 
     COLUMNS_FIELD_NUMBER: _builtins.int
     @_builtins.property
-    def columns(self) -> _containers.RepeatedCompositeFieldContainer[Global___TableColumn]: ...
+    def columns(self) -> _containers.RepeatedCompositeFieldContainer[Global___TableColumn]:
+        """The table's columns, each with a cell for every row."""
+
     def __init__(
         self,
         *,
@@ -50,10 +52,15 @@ class TableColumn(_message.Message):
     NUMBERS_FIELD_NUMBER: _builtins.int
     TEXTS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
+    """The name of the column."""
     numbers: _builtins.bytes
-    """A float64 for each row; NaN is a blank. A date is its days since 1970-01-01."""
+    """The cells of a column of numbers, dates or times, as a float64 for each row. NaN is a blank. A date is given in
+    days since 1970-01-01.
+    """
     @_builtins.property
-    def texts(self) -> Global___Texts: ...
+    def texts(self) -> Global___Texts:
+        """The cells of a column of categories."""
+
     def __init__(
         self,
         *,
@@ -80,9 +87,11 @@ class Texts(_message.Message):
     NAMES_FIELD_NUMBER: _builtins.int
     CODES_FIELD_NUMBER: _builtins.int
     codes: _builtins.bytes
-    """An int32 for each row: a place in `names`, or -1 for a blank."""
+    """An int32 for each row, which is the index of its text in `names`, or -1 for a blank."""
     @_builtins.property
-    def names(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def names(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The distinct texts."""
+
     def __init__(
         self,
         *,
@@ -107,10 +116,13 @@ class Array(_message.Message):
     SHAPE_FIELD_NUMBER: _builtins.int
     DATA_FIELD_NUMBER: _builtins.int
     dtype: _builtins.str
-    """As numpy writes it: "<f4", "<f8", "<i8", "|i1" or "|b1"."""
+    """The type of the elements, as numpy writes it: "<f4", "<f8", "<i8", "|i1" or "|b1"."""
     data: _builtins.bytes
+    """The array's elements, packed as `dtype` says."""
     @_builtins.property
-    def shape(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
+    def shape(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The length of each axis."""
+
     def __init__(
         self,
         *,

@@ -22,8 +22,10 @@ DESCRIPTOR: _descriptor.FileDescriptor
 
 @_typing.final
 class Explanation(_message.Message):
-    """The story of one verdict. Every opinion here is the probability of the positive label, that of the first
-    `compared` class if the row is one of those two, or a predicted number.
+    """How one verdict came about.
+
+    An opinion here is the probability of the positive label, or a predicted number. With several classes, it is the
+    probability of the first `compared` class, given that the row is one of those two.
     """
 
     DESCRIPTOR: _descriptor.Descriptor
@@ -79,65 +81,97 @@ class Explanation(_message.Message):
     EXPOSURE_FIELD_NUMBER: _builtins.int
     DECIMALS_FIELD_NUMBER: _builtins.int
     id: _builtins.str
+    """The id of the row. It is empty if the request gave none."""
     rules: _builtins.str
+    """The rules that gave the verdict: "deliberate" or "paper"."""
     prediction: _builtins.str
-    """Empty, with no probability or value, if there is no verdict."""
+    """The predicted label or number, as text. It is empty if there is no verdict, as when too few agents had an opinion."""
     probability: _builtins.float
+    """The probability of the positive label or, with several classes, of the predicted class. It is unset for a predicted
+    number, and if there is no verdict.
+    """
     confidence: _builtins.str
+    """How sure the crowd is of the predicted label: "very high", "high", "medium", "low" or "no verdict". It is empty for
+    a predicted number.
+    """
     base: _builtins.float
-    """`base` plus the agents' shares is the verdict in `unit`. Under paper rules that is its margin of votes."""
+    """The answer before any agent speaks, in `unit`. Adding the agents' shares to it gives the verdict. Under paper rules
+    it is 0, and the sum is the margin of votes.
+    """
     trust_version: _builtins.int
-    """The number of its release."""
+    """The number of the release that gave the verdict."""
     unit: _builtins.str
-    """Of `base` and the shares: "log-odds", "votes", "amounts" in the labels' unit, or natural "log-factors"."""
+    """The unit of `base` and of the shares: "log-odds", "votes", "amounts" (in the labels' unit) or "log-factors"
+    (natural logarithms).
+    """
     threshold: _builtins.float
+    """The least probability that gives the positive label in this verdict. It applies only to the task "binary"."""
     decision: _builtins.int
-    """For a stored decision: its number, its time in UTC, who asked, and how many more there are on the same id."""
+    """The number of the stored decision, or 0 for a what-if."""
     decided_at: _builtins.str
+    """When the decision was made, in UTC. It is empty for a what-if."""
     caller: _builtins.str
+    """The name of the caller who asked for the stored decision. Only an operator or that caller is told it."""
     other_decisions: _builtins.int
+    """How many other stored decisions have the same id. It is 0 for a what-if."""
     as_of: _builtins.str
-    """The date as of which parties were asked to answer it; empty if its request gave none."""
+    """The date as of which the parties were asked to answer. It is empty unless a stored decision's request gave one."""
     outcome: _builtins.str
-    """The label that was reported for it, if any. Only an operator is told."""
+    """The label that was reported for the stored decision, if any. Only an operator is told it."""
     question: _builtins.str
-    """The question that its release answers."""
+    """The name of the question that the verdict answers."""
     value: _builtins.float
-    """A predicted number, and the ends of its interval."""
+    """The predicted number. It is set only if the task predicts a number and there is a verdict."""
     lower: _builtins.float
+    """The lower end of the 90% interval of `value`."""
     upper: _builtins.float
+    """The upper end of the 90% interval of `value`."""
     exposure: _builtins.float
-    """The exposure that the number, the base and the opinions are for, if the crowd takes one."""
+    """The exposure that `value`, `base` and the opinions are for. It is unset unless the crowd was trained with an
+    exposure.
+    """
     decimals: _builtins.int
-    """The decimal places to which amounts are shown."""
+    """How many decimal places to show for amounts."""
     @_builtins.property
-    def labels(self) -> _crowd_pb2.Labels: ...
-    @_builtins.property
-    def agents(self) -> _containers.RepeatedCompositeFieldContainer[Global___Account]: ...
-    @_builtins.property
-    def changes(self) -> _containers.RepeatedCompositeFieldContainer[Global___Change]:
-        """In the order they happened."""
+    def labels(self) -> _crowd_pb2.Labels:
+        """The column that was predicted, with its task and its labels."""
 
     @_builtins.property
-    def plan(self) -> _arena_pb2.FloorPlan: ...
+    def agents(self) -> _containers.RepeatedCompositeFieldContainer[Global___Account]:
+        """Each agent's part in the verdict."""
+
+    @_builtins.property
+    def changes(self) -> _containers.RepeatedCompositeFieldContainer[Global___Change]:
+        """What each second thought or meeting did to an agent's opinion, in the order in which they happened."""
+
+    @_builtins.property
+    def plan(self) -> _arena_pb2.FloorPlan:
+        """The floor plan of the arena in which the agents walked."""
+
     @_builtins.property
     def reasons(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Those asked for with a what-if, or given with a stored decision, strongest first."""
+        """The reasons for the verdict, strongest first. A stored decision has those that were given with it, and a what-if
+        has as many as were asked for.
+        """
 
     @_builtins.property
     def data_notes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """On each party whose data was stale or had drifted at the time."""
+        """A sentence on each party whose data was stale or had drifted at the time."""
 
     @_builtins.property
     def lacking(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The required parties for want of which there is no verdict."""
+        """The required parties that were absent, and so left the row without a verdict."""
 
     @_builtins.property
     def probabilities(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
-        """Among several classes: each one's probability, and the likeliest and the runner-up, whose log-odds the shares are."""
+        """The probability of each class. Only the task "multiclass" has these."""
 
     @_builtins.property
-    def compared(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def compared(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The likeliest class and the runner-up, for the task "multiclass". The shares are log-odds of the first against the
+        second.
+        """
+
     def __init__(
         self,
         *,
@@ -215,22 +249,28 @@ class Account(_message.Message):
     PATH_FIELD_NUMBER: _builtins.int
     HEARS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
+    """The name of the agent."""
     version: _builtins.str
-    """Of its model."""
+    """The version of the agent's model."""
     absent: _builtins.str
-    """Why it sat out, if it did."""
+    """Why the agent gave no opinion on the row. It is empty if the agent gave one."""
     first_opinion: _builtins.float
+    """The agent's opinion from its own columns alone. It is unset if the agent was absent."""
     last_opinion: _builtins.float
+    """The agent's opinion after it heard the others. It is unset if the agent was absent."""
     share: _builtins.float
+    """The agent's part of the verdict, in the explanation's `unit`."""
     @_builtins.property
-    def columns(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def columns(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The names of the columns that the agent reads."""
+
     @_builtins.property
     def path(self) -> _containers.RepeatedCompositeFieldContainer[_arena_pb2.Cell]:
-        """Its cell at each step of the walk, which under the default rules was taken at training."""
+        """The agent's cell at each step of the walk. Under the default rules, the walk was taken in training."""
 
     @_builtins.property
     def hears(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The others whom it hears one by one before a second thought."""
+        """The other agents whose opinions this agent hears one by one before a second thought."""
 
     def __init__(
         self,
@@ -275,18 +315,22 @@ class Change(_message.Message):
     REASON_FIELD_NUMBER: _builtins.int
     SIDES_AT_FIELD_NUMBER: _builtins.int
     agent: _builtins.str
+    """The name of the agent whose opinion changed."""
     stage: _builtins.int
-    """1 for a meeting; 1 or 2 for a second thought."""
+    """Which second thought this was: 1 or 2. It is always 1 for a meeting."""
     step: _builtins.int
-    """Of the walk, for a meeting."""
+    """The step of the walk at which the meeting took place. It is 0 for a second thought."""
     partner: _builtins.str
-    """Empty for a second thought."""
+    """The name of the other agent in the meeting. It is empty for a second thought."""
     before: _builtins.float
+    """The agent's opinion before the meeting or second thought."""
     after: _builtins.float
+    """The agent's opinion after the meeting or second thought."""
     reason: _builtins.str
+    """What the agent heard, in words."""
     sides_at: _builtins.float
-    """The opinion from which an agent is on the positive side: the threshold, or the average of a number. It is 0.5
-    under paper rules and among several classes.
+    """The least opinion that counts as positive. It is the threshold, or the average if a number is predicted. Under
+    paper rules and with several classes it is 0.5.
     """
     def __init__(
         self,

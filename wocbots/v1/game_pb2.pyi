@@ -20,7 +20,7 @@ DESCRIPTOR: _descriptor.FileDescriptor
 
 @_typing.final
 class EnterRequest(_message.Message):
-    """A newcomer."""
+    """A program that wants to play."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -30,8 +30,9 @@ class EnterRequest(_message.Message):
     token: _builtins.str
     """A secret of 22 to 100 characters that the caller makes up, and sends with every later call."""
     name: _builtins.str
+    """The name that the player's teammates will see. A blind study shows no names."""
     passphrase: _builtins.str
-    """The study's passphrase, if it has one."""
+    """The study's passphrase, if the study has one."""
     def __init__(
         self,
         *,
@@ -49,7 +50,7 @@ Global___EnterRequest: _TypeAlias = EnterRequest  # noqa: Y015
 
 @_typing.final
 class EnterResponse(_message.Message):
-    """Empty."""
+    """Enter returns only its status."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -66,15 +67,18 @@ Global___EnterResponse: _TypeAlias = EnterResponse  # noqa: Y015
 
 @_typing.final
 class WatchRequest(_message.Message):
-    """A seat, and what it has seen."""
+    """A seat, and the last view that it has seen."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     TOKEN_FIELD_NUMBER: _builtins.int
     AFTER_FIELD_NUMBER: _builtins.int
     token: _builtins.str
+    """The secret token that stands for the seat."""
     after: _builtins.str
-    """The version of the last view. While that is current, the reply waits for a change, 3 seconds at most."""
+    """The `version` of the last view that the caller got. While that view is current, the reply waits up to 3 seconds for
+    a change.
+    """
     def __init__(
         self,
         *,
@@ -97,7 +101,9 @@ class WatchResponse(_message.Message):
 
     VIEW_FIELD_NUMBER: _builtins.int
     @_builtins.property
-    def view(self) -> Global___View: ...
+    def view(self) -> Global___View:
+        """All that the seat may know now."""
+
     def __init__(
         self,
         *,
@@ -124,16 +130,23 @@ class View(_message.Message):
     TURN_FIELD_NUMBER: _builtins.int
     CLOSING_FIELD_NUMBER: _builtins.int
     version: _builtins.str
-    """Changes whenever anything else here does, apart from the countdown's running on."""
+    """A digest of the view. It changes whenever the view does, but not as the countdown runs."""
     seconds_left: _builtins.float
-    """Until the lobby's limit, or the end of the stage."""
+    """The seconds that are left until the lobby's time limit, or until the end of the stage."""
     seconds: _builtins.float
+    """The full length of the wait in the lobby, or of the stage, in seconds."""
     @_builtins.property
-    def lobby(self) -> Global___Lobby: ...
+    def lobby(self) -> Global___Lobby:
+        """The state of the lobby, while the player waits for a team."""
+
     @_builtins.property
-    def turn(self) -> Global___Turn: ...
+    def turn(self) -> Global___Turn:
+        """The current stage, while the game is played."""
+
     @_builtins.property
-    def closing(self) -> Global___Closing: ...
+    def closing(self) -> Global___Closing:
+        """The result, once the seat's part has ended."""
+
     def __init__(
         self,
         *,
@@ -162,6 +175,7 @@ class Lobby(_message.Message):
 
     PLAYERS_NEEDED_FIELD_NUMBER: _builtins.int
     players_needed: _builtins.int
+    """How many more players are needed to start a team."""
     def __init__(
         self,
         *,
@@ -200,39 +214,54 @@ class Turn(_message.Message):
     FIRSTS_FIELD_NUMBER: _builtins.int
     DRAFT_FIELD_NUMBER: _builtins.int
     seat: _builtins.int
+    """The number of the caller's seat in its team."""
     round: _builtins.int
-    """From 1, counting on through both phases."""
+    """The number of the round. Rounds are counted from 1, and the count runs on through both phases."""
     phase: _builtins.str
-    """"training" or "interaction"."""
+    """The phase of the game: "training" or "interaction"."""
     stage: _builtins.str
-    """"briefing", "first", "collecting" (when bots answer), "revise" or "feedback"."""
+    """The stage of the round: "briefing", "first", "collecting" (when bots answer), "revise" or "feedback"."""
     paused: _builtins.bool
+    """Whether the game is paused."""
     asked: _builtins.bool
-    """Whether this seat's answer is awaited."""
+    """Whether the game is waiting for this seat's answer."""
     indicator: _builtins.str
-    """The seat's own indicator and its reading from 0 to 1, or the study's own question. Bots get none of them."""
+    """The name of the indicator that this seat reads. Bots are not sent it."""
     reading: _builtins.float
+    """The indicator's reading in this round, from 0 to 1. It is unset for bots, and in a study that asks its own
+    questions.
+    """
     question: _builtins.str
+    """The text of this round's question, in a study that asks its own questions. Bots are not sent it."""
     first: _builtins.float
-    """The seat's own answers in this round."""
+    """The seat's own first forecast in this round, once it is given."""
     final: _builtins.float
+    """The seat's own revised forecast in this round, once it is given."""
     outcome: _builtins.bool
-    """In the stage "feedback", if it is known. With it come the seat's score for the round and for the phase."""
+    """Whether the event happened. It is set in the stage "feedback", if the outcome is known."""
     round_score: _builtins.float
+    """The seat's Brier score for this round, where lower is better. It comes with `outcome`."""
     score: _builtins.float
+    """The seat's mean Brier score in this phase so far. It is set in the stage "feedback", once a round of the phase has
+    an outcome.
+    """
     draft: _builtins.float
-    """Where a person last let go of the page's slider without submitting. It counts if time runs out."""
+    """The value at which a person last released the page's slider without submitting. It counts as the answer if time
+    runs out.
+    """
     @_builtins.property
     def others(self) -> _containers.RepeatedCompositeFieldContainer[Global___Teammate]:
-        """The others' first forecasts, from the stage "revise" on."""
+        """The teammates' first forecasts. People and agents are sent them in the stages "revise" and "feedback" of the
+        interaction phase.
+        """
 
     @_builtins.property
     def training(self) -> _containers.RepeatedCompositeFieldContainer[Global___Forecasts]:
-        """For bots only, NaN where missed. From the interaction phase on, every training round's forecasts."""
+        """The players' first forecasts in every training round. Only bots are sent them, during the interaction phase."""
 
     @_builtins.property
     def firsts(self) -> Global___Forecasts:
-        """For bots only, in the stage "collecting": this round's."""
+        """The players' first forecasts in this round. Only bots are sent them, in the stage "collecting"."""
 
     def __init__(
         self,
@@ -299,7 +328,9 @@ class Forecasts(_message.Message):
 
     VALUES_FIELD_NUMBER: _builtins.int
     @_builtins.property
-    def values(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]: ...
+    def values(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """Each player's forecast from 0 to 1, or NaN if the player missed the round."""
+
     def __init__(
         self,
         *,
@@ -315,7 +346,7 @@ Global___Forecasts: _TypeAlias = Forecasts  # noqa: Y015
 
 @_typing.final
 class Teammate(_message.Message):
-    """Another seat, as the team is shown it."""
+    """Another seat, as a player is shown it."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -323,9 +354,11 @@ class Teammate(_message.Message):
     KIND_FIELD_NUMBER: _builtins.int
     FORECAST_FIELD_NUMBER: _builtins.int
     name: _builtins.str
+    """The teammate's name, or a stand-in such as "Player 3"."""
     kind: _builtins.str
-    """"person", "simulated", "agent" or "bot". Empty while a blind study is played."""
+    """Who holds the seat: "person", "simulated", "agent" or "bot". It is empty while a blind study is played."""
     forecast: _builtins.float
+    """The teammate's first forecast, rounded to two decimal places. It is unset if the teammate gave none."""
     def __init__(
         self,
         *,
@@ -358,19 +391,22 @@ class Closing(_message.Message):
     REPORT_FIELD_NUMBER: _builtins.int
     MAY_CHANGE_FIELD_NUMBER: _builtins.int
     ending: _builtins.str
-    """"completed", "inactive", "stopped", "no_team" or "full". Empty for a bot."""
+    """How the seat's part ended: "completed", "inactive", "stopped", "no_team" or "full". It is empty for a bot."""
     code: _builtins.str
+    """The study's completion code for this ending."""
     outcomes_awaited: _builtins.int
+    """How many of the game's outcomes have yet to be entered."""
     base: _builtins.str
-    """Amounts such as "8.00 GBP", if the study shows them. The bonus is empty until it is settled."""
+    """The base payment, such as "8.00 GBP". It is empty unless the study shows payments."""
     bonus: _builtins.str
+    """The bonus, such as "1.50 GBP". It is empty until the bonus is settled, and unless the study shows payments."""
     report: _builtins.str
     """The path of the team's report, if the study shares it."""
     may_change: _builtins.bool
     """Whether an outcome can still be entered or corrected, which would change the ranking and the bonus."""
     @_builtins.property
     def ranking(self) -> _containers.RepeatedCompositeFieldContainer[Global___Placing]:
-        """The best first. It discloses every seat's kind, in a blind study too."""
+        """The team's ranking, starting with the best. It discloses every seat's kind, even in a blind study."""
 
     def __init__(
         self,
@@ -406,14 +442,19 @@ class Placing(_message.Message):
     IN_PLACE_OF_FIELD_NUMBER: _builtins.int
     BONUS_RANK_FIELD_NUMBER: _builtins.int
     name: _builtins.str
+    """The name of the seat, as its team was shown it."""
     kind: _builtins.str
+    """Who held the seat: "person", "simulated", "agent" or "bot"."""
     you: _builtins.bool
+    """Whether this is the caller's own seat."""
     rank: _builtins.int
+    """The seat's rank, counted from 1. Seats with equal scores share the better rank."""
     score: _builtins.float
+    """The seat's mean Brier score in the interaction phase, where lower is better."""
     in_place_of: _builtins.str
-    """For a bot, the name of the player in whose place it was shown."""
+    """For a bot, the name of the player in whose place the bot was shown."""
     bonus_rank: _builtins.int
-    """The rank among those who compete for bonuses, as in the payments. Programs and inactive players have none."""
+    """The seat's rank among the players who compete for bonuses. Programs and inactive players have none."""
     def __init__(
         self,
         *,
@@ -456,11 +497,15 @@ class AnswerRequest(_message.Message):
     STAGE_FIELD_NUMBER: _builtins.int
     FORECAST_FIELD_NUMBER: _builtins.int
     token: _builtins.str
+    """The secret token that stands for the seat."""
     seat: _builtins.int
+    """The `seat` of the turn that asked for the forecast."""
     round: _builtins.int
+    """The `round` of the turn that asked for the forecast."""
     stage: _builtins.str
+    """The `stage` of the turn that asked for the forecast."""
     forecast: _builtins.float
-    """From 0 to 1. Required."""
+    """The probability of the event, from 0 to 1. It is required."""
     def __init__(
         self,
         *,
@@ -488,6 +533,7 @@ class AnswerResponse(_message.Message):
 
     FORECAST_FIELD_NUMBER: _builtins.int
     forecast: _builtins.float
+    """The forecast that is stored. If the stage was answered before, this is the earlier answer."""
     def __init__(
         self,
         *,
@@ -503,7 +549,7 @@ Global___AnswerResponse: _TypeAlias = AnswerResponse  # noqa: Y015
 
 @_typing.final
 class TakeBotSeatsRequest(_message.Message):
-    """Empty."""
+    """TakeBotSeats takes no arguments."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -526,7 +572,9 @@ class TakeBotSeatsResponse(_message.Message):
 
     SEATS_FIELD_NUMBER: _builtins.int
     @_builtins.property
-    def seats(self) -> _containers.RepeatedCompositeFieldContainer[Global___BotSeat]: ...
+    def seats(self) -> _containers.RepeatedCompositeFieldContainer[Global___BotSeat]:
+        """The bots' seats in every game that is not over."""
+
     def __init__(
         self,
         *,
@@ -551,10 +599,15 @@ class BotSeat(_message.Message):
     SEAT_FIELD_NUMBER: _builtins.int
     RECIPE_FIELD_NUMBER: _builtins.int
     token: _builtins.str
+    """The token with which the bot calls Watch, Answer and Withdraw."""
     team: _builtins.str
+    """The name of the bot's team."""
     seat: _builtins.int
+    """The number of the bot's seat in its team."""
     @_builtins.property
-    def recipe(self) -> Global___BotRecipe: ...
+    def recipe(self) -> Global___BotRecipe:
+        """How to train the bot for this seat."""
+
     def __init__(
         self,
         *,
@@ -582,12 +635,13 @@ class BotRecipe(_message.Message):
     SOURCES_FIELD_NUMBER: _builtins.int
     SEED_FIELD_NUMBER: _builtins.int
     strategy: _builtins.str
-    """"vae", "random" or "sources"."""
+    """The bot's strategy: "vae", "random" or "sources"."""
     gamma: _builtins.float
-    """How far the VAE bot favours small clusters. The paper's is 2."""
+    """How strongly the VAE bot favours small clusters of players. The paper uses 2."""
     sources: _builtins.int
-    """How many clusters to look for. The paper's game has 3."""
+    """How many clusters of players to look for. The paper's game has 3."""
     seed: _builtins.int
+    """The seed for the bot's training and its forecasts."""
     def __init__(
         self,
         *,
@@ -613,7 +667,9 @@ class WithdrawRequest(_message.Message):
     TOKEN_FIELD_NUMBER: _builtins.int
     REASON_FIELD_NUMBER: _builtins.int
     token: _builtins.str
+    """The secret token that stands for the seat."""
     reason: _builtins.str
+    """Why the bot can't play. Only the first 500 characters are kept."""
     def __init__(
         self,
         *,
@@ -630,7 +686,7 @@ Global___WithdrawRequest: _TypeAlias = WithdrawRequest  # noqa: Y015
 
 @_typing.final
 class WithdrawResponse(_message.Message):
-    """Empty."""
+    """Withdraw returns only its status."""
 
     DESCRIPTOR: _descriptor.Descriptor
 

@@ -74,7 +74,7 @@ class GameServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def Watch(self, request, context):
-        """What the seat may see now. Calling it again and again is what keeps a seat connected.
+        """Returns what the seat may see now. A seat counts as connected for as long as it keeps making this call.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -88,14 +88,14 @@ class GameServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def TakeBotSeats(self, request, context):
-        """The bots' seats in every game that is not over. Only the bot service may call it.
+        """Returns the bots' seats in every game that is not over. Only the bot service may call it.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def Withdraw(self, request, context):
-        """A bot gives up its seat, as when its VAE has collapsed. The team plays on without it.
+        """Gives up a bot's seat, as when its VAE has collapsed. The team plays on without the bot.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -36,13 +36,13 @@ class GameServiceStub:
     Enter: _grpc.UnaryUnaryMultiCallable[_game_pb2.EnterRequest, _game_pb2.EnterResponse]
     """Puts a program in the lobby, where it counts as an agent. Entering again with the same token counts once."""
     Watch: _grpc.UnaryUnaryMultiCallable[_game_pb2.WatchRequest, _game_pb2.WatchResponse]
-    """What the seat may see now. Calling it again and again is what keeps a seat connected."""
+    """Returns what the seat may see now. A seat counts as connected for as long as it keeps making this call."""
     Answer: _grpc.UnaryUnaryMultiCallable[_game_pb2.AnswerRequest, _game_pb2.AnswerResponse]
     """Stores a forecast before it replies. The first answer to a stage stands, and a repeat gets that one back."""
     TakeBotSeats: _grpc.UnaryUnaryMultiCallable[_game_pb2.TakeBotSeatsRequest, _game_pb2.TakeBotSeatsResponse]
-    """The bots' seats in every game that is not over. Only the bot service may call it."""
+    """Returns the bots' seats in every game that is not over. Only the bot service may call it."""
     Withdraw: _grpc.UnaryUnaryMultiCallable[_game_pb2.WithdrawRequest, _game_pb2.WithdrawResponse]
-    """A bot gives up its seat, as when its VAE has collapsed. The team plays on without it."""
+    """Gives up a bot's seat, as when its VAE has collapsed. The team plays on without the bot."""
 
 @_typing.type_check_only
 class GameServiceAsyncStub(GameServiceStub):
@@ -52,13 +52,13 @@ class GameServiceAsyncStub(GameServiceStub):
     Enter: _aio.UnaryUnaryMultiCallable[_game_pb2.EnterRequest, _game_pb2.EnterResponse]  # type: ignore[assignment]
     """Puts a program in the lobby, where it counts as an agent. Entering again with the same token counts once."""
     Watch: _aio.UnaryUnaryMultiCallable[_game_pb2.WatchRequest, _game_pb2.WatchResponse]  # type: ignore[assignment]
-    """What the seat may see now. Calling it again and again is what keeps a seat connected."""
+    """Returns what the seat may see now. A seat counts as connected for as long as it keeps making this call."""
     Answer: _aio.UnaryUnaryMultiCallable[_game_pb2.AnswerRequest, _game_pb2.AnswerResponse]  # type: ignore[assignment]
     """Stores a forecast before it replies. The first answer to a stage stands, and a repeat gets that one back."""
     TakeBotSeats: _aio.UnaryUnaryMultiCallable[_game_pb2.TakeBotSeatsRequest, _game_pb2.TakeBotSeatsResponse]  # type: ignore[assignment]
-    """The bots' seats in every game that is not over. Only the bot service may call it."""
+    """Returns the bots' seats in every game that is not over. Only the bot service may call it."""
     Withdraw: _aio.UnaryUnaryMultiCallable[_game_pb2.WithdrawRequest, _game_pb2.WithdrawResponse]  # type: ignore[assignment]
-    """A bot gives up its seat, as when its VAE has collapsed. The team plays on without it."""
+    """Gives up a bot's seat, as when its VAE has collapsed. The team plays on without the bot."""
 
 class GameServiceServicer(metaclass=_abc_1.ABCMeta):
     """Seats players, keeps the clock and stores their answers. A token stands for one seat."""
@@ -77,7 +77,7 @@ class GameServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _game_pb2.WatchRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_game_pb2.WatchResponse, _abc.Awaitable[_game_pb2.WatchResponse]]:
-        """What the seat may see now. Calling it again and again is what keeps a seat connected."""
+        """Returns what the seat may see now. A seat counts as connected for as long as it keeps making this call."""
 
     @_abc_1.abstractmethod
     def Answer(
@@ -93,7 +93,7 @@ class GameServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _game_pb2.TakeBotSeatsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_game_pb2.TakeBotSeatsResponse, _abc.Awaitable[_game_pb2.TakeBotSeatsResponse]]:
-        """The bots' seats in every game that is not over. Only the bot service may call it."""
+        """Returns the bots' seats in every game that is not over. Only the bot service may call it."""
 
     @_abc_1.abstractmethod
     def Withdraw(
@@ -101,6 +101,6 @@ class GameServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _game_pb2.WithdrawRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_game_pb2.WithdrawResponse, _abc.Awaitable[_game_pb2.WithdrawResponse]]:
-        """A bot gives up its seat, as when its VAE has collapsed. The team plays on without it."""
+        """Gives up a bot's seat, as when its VAE has collapsed. The team plays on without the bot."""
 
 def add_GameServiceServicer_to_server(servicer: GameServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -28,10 +28,11 @@ class MonitorRequest(_message.Message):
     UNTIL_FIELD_NUMBER: _builtins.int
     QUESTION_FIELD_NUMBER: _builtins.int
     since: _builtins.str
-    """The first month and the last, written as "2030-01". A date stands for its month. Empty for no limit."""
+    """The first month to report on, such as "2030-01". A date stands for its month. Leave it empty for no limit."""
     until: _builtins.str
+    """The last month to report on, written like `since`. Leave it empty for no limit."""
     question: _builtins.str
-    """The question whose records are meant. Empty for the crowd's first."""
+    """The name of the question that the request is about. Leave it empty for the crowd's first question."""
     def __init__(
         self,
         *,
@@ -49,7 +50,7 @@ Global___MonitorRequest: _TypeAlias = MonitorRequest  # noqa: Y015
 
 @_typing.final
 class MonitorResponse(_message.Message):
-    """The report. It is worked out from the decisions and outcomes that are stored now."""
+    """How a question's decisions have turned out, worked out from the decisions and outcomes that are stored now."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -62,23 +63,26 @@ class MonitorResponse(_message.Message):
     QUANTITY_FIELD_NUMBER: _builtins.int
     NOTES_FIELD_NUMBER: _builtins.int
     question: _builtins.str
+    """The name of the question that the report is about."""
     target: _builtins.str
     """The name of the column that is predicted."""
     task: _builtins.str
-    """Such as "binary" or "poisson"."""
+    """The task: "binary", "multiclass", "regression", "poisson" or "tweedie"."""
     positive: _builtins.str
-    """The positive label, for the task "binary"."""
+    """The positive label. Only the task "binary" has one."""
     score: _builtins.str
-    """The field of a period that holds the main score: "roc_auc" or "d2"."""
+    """The name of the field that holds each period's main score: "roc_auc" or "d2"."""
     quantity: _builtins.str
-    """What a prediction is: "probability", "share of the votes" or "prediction"."""
+    """What the report's predictions are: "probability", "share of the votes", or "prediction" for a number."""
     @_builtins.property
     def periods(self) -> _containers.RepeatedCompositeFieldContainer[Global___Period]:
-        """Oldest first. A month with no decision is left out."""
+        """The figures for each month, oldest first. A month with no decision is left out."""
 
     @_builtins.property
     def notes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """On decisions that are left out, since their release had other labels or rules than the live one."""
+        """Sentences on decisions that were left out because their release had other labels or rules, and on outcomes that are
+        held and may be wrong.
+        """
 
     def __init__(
         self,
@@ -183,70 +187,84 @@ class Period(_message.Message):
     NOTES_FIELD_NUMBER: _builtins.int
     WARNINGS_FIELD_NUMBER: _builtins.int
     period: _builtins.str
-    """Such as "2030-01", in UTC."""
+    """The month in UTC, such as "2030-01"."""
     decisions: _builtins.int
+    """How many decisions belong to the month."""
     no_verdict: _builtins.int
-    """How many of the decisions got no verdict."""
+    """How many of the month's decisions got no verdict."""
     first_release: _builtins.int
-    """The lowest and the highest release that decided."""
+    """The lowest number among the releases that made the month's decisions."""
     last_release: _builtins.int
+    """The highest number among the releases that made the month's decisions."""
     absent: _builtins.int
-    """How many decisions lacked some agent's opinion."""
+    """How many of the month's decisions lacked some agent's opinion."""
     outcomes: _builtins.int
-    """How many of the decisions have an outcome."""
+    """How many of the month's verdicts have an outcome."""
     known: _builtins.float
-    """The share of the cases with a verdict that have an outcome. The decisions on one id as of one date are one case."""
+    """The share of the cases with a verdict that have an outcome. All decisions on one id as of one date are one case."""
     complete: _builtins.bool
-    """Whether that share is at least 95%."""
+    """Whether `known` is at least 95%."""
     mean_prediction: _builtins.float
+    """The mean of all the month's predictions."""
     psi: _builtins.float
-    """The population stability index of the predictions, against the report's first month with 100 verdicts."""
+    """The population stability index of the predictions, compared with the report's first month that has at least 100
+    verdicts.
+    """
     expected_roc_auc: _builtins.float
-    """The ROC AUC that the whole month will have if its probabilities are right. It needs no outcome."""
+    """The ROC AUC that the whole month will have if its probabilities are right. It needs no outcomes."""
     expected: _builtins.float
-    """The mean prediction, for the exposures that the outcomes had."""
+    """The mean prediction for the decisions that have outcomes, scaled to the exposures that those outcomes had."""
     observed: _builtins.float
-    """The share that is positive, the share of right classes, or the mean number, and the ends of its interval."""
+    """The mean outcome: the share that is positive, the share of predicted classes that were right, or the mean number."""
     observed_low: _builtins.float
+    """The lower end of the 95% interval of `observed`."""
     observed_high: _builtins.float
+    """The upper end of the 95% interval of `observed`."""
     least: _builtins.float
-    """For labels: where `observed` would end if every awaited outcome went one way, and if every one went the other."""
+    """The lowest that `observed` could be once every awaited outcome is known. It is unset if a number is predicted."""
     most: _builtins.float
+    """The highest that `observed` could be once every awaited outcome is known. It is unset if a number is predicted."""
     roc_auc: _builtins.float
-    """Only for the task "binary"."""
+    """The ROC AUC on the month's outcomes. Only the task "binary" has one."""
     roc_auc_low: _builtins.float
+    """The lower end of the 95% interval of `roc_auc`. It needs two cases of each label."""
     roc_auc_high: _builtins.float
+    """The upper end of the 95% interval of `roc_auc`."""
     d2: _builtins.float
-    """The share of deviance explained, beside giving every row the month's mean label."""
+    """The share of deviance explained (D²), compared with giving every row the month's mean label."""
     d2_low: _builtins.float
+    """The lower end of the 95% interval of `d2`."""
     d2_high: _builtins.float
+    """The upper end of the 95% interval of `d2`."""
     @_builtins.property
     def absences(self) -> _containers.RepeatedCompositeFieldContainer[Global___Absence]:
-        """Whose opinions they lacked, the commonest first."""
+        """The parties and agents whose opinions were lacking, starting with the one that was absent most often."""
 
     @_builtins.property
     def quantiles(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
-        """Of the predictions, at 5%, 25%, 50%, 75% and 95%."""
+        """The 5%, 25%, 50%, 75% and 95% quantiles of the month's predictions."""
 
     @_builtins.property
     def verdicts(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
-        """Each label's share of the verdicts. Empty for a number."""
+        """Each label's share of the month's verdicts. It is empty if a number is predicted."""
 
     @_builtins.property
     def calibration(self) -> _containers.RepeatedCompositeFieldContainer[Global___CalibrationBand]:
-        """The outcomes in fifths, by the size of their predictions. Empty for fewer than 50 outcomes."""
+        """The outcomes in up to five bands, from the lowest predictions to the highest. It is empty with fewer than 50
+        outcomes.
+        """
 
     @_builtins.property
     def measures(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
-        """The task's other scores, such as "log_loss", "accuracy" or "interval_coverage"."""
+        """The task's other scores by name, such as "log_loss", "accuracy" or "interval_coverage"."""
 
     @_builtins.property
     def notes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """On what the outcomes so far can't show."""
+        """Sentences on what the outcomes so far can't show."""
 
     @_builtins.property
     def warnings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """On what has gone wrong, by more than chance could explain."""
+        """Sentences on what has gone wrong by more than chance could explain."""
 
     def __init__(
         self,
@@ -360,10 +378,11 @@ class Absence(_message.Message):
     AWAY_FIELD_NUMBER: _builtins.int
     NO_RECORD_FIELD_NUMBER: _builtins.int
     name: _builtins.str
+    """The name of the party, or of an agent that has no party."""
     away: _builtins.int
-    """It could not be reached, or was suspended."""
+    """How many decisions lacked the opinion because the party or agent could not be reached, or was suspended."""
     no_record: _builtins.int
-    """It was asked, and did not hold the id or had only blank cells."""
+    """How many decisions lacked the opinion because the party or agent did not hold the id, or had only blank cells."""
     def __init__(
         self,
         *,
@@ -381,7 +400,7 @@ Global___Absence: _TypeAlias = Absence  # noqa: Y015
 
 @_typing.final
 class CalibrationBand(_message.Message):
-    """A fifth of a month's outcomes."""
+    """About a fifth of a month's outcomes, whose predictions are of a similar size."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -391,12 +410,15 @@ class CalibrationBand(_message.Message):
     LOW_FIELD_NUMBER: _builtins.int
     HIGH_FIELD_NUMBER: _builtins.int
     outcomes: _builtins.int
+    """How many outcomes are in the band."""
     expected: _builtins.float
-    """As in a Period."""
+    """The mean prediction in the band."""
     observed: _builtins.float
+    """The mean outcome in the band."""
     low: _builtins.float
-    """The ends of the interval of `observed`."""
+    """The lower end of the 95% interval of `observed`."""
     high: _builtins.float
+    """The upper end of the 95% interval of `observed`."""
     def __init__(
         self,
         *,
@@ -465,14 +487,16 @@ class Performance(_message.Message):
     WORTHS_FIELD_NUMBER: _builtins.int
     OUTCOMES_FIELD_NUMBER: _builtins.int
     outcomes: _builtins.int
-    """How many outcomes were scored: the newest 20,000 that are not held, of at most twelve trainings."""
+    """How many outcomes were scored. They are the newest 20,000 that are not held, from at most twelve trainings."""
     @_builtins.property
     def scores(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
-        """The main score of each agent's first opinions alone. An agent needs an opinion on 30 outcomes to have one."""
+        """The main score of each agent's first opinions alone, by the agent's name. An agent has a score once it has had an
+        opinion on 30 outcomes.
+        """
 
     @_builtins.property
     def worths(self) -> _containers.MessageMap[_builtins.str, Global___Worth]:
-        """What each party adds to the main score."""
+        """What each party adds to the main score, by the party's name."""
 
     def __init__(
         self,
@@ -491,7 +515,7 @@ Global___Performance: _TypeAlias = Performance  # noqa: Y015
 
 @_typing.final
 class Worth(_message.Message):
-    """How much of the main score is lost without a party."""
+    """How much of the main score is lost without a party, averaged over held-out rows and stored outcomes."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -501,12 +525,17 @@ class Worth(_message.Message):
     HELD_OUT_ROWS_FIELD_NUMBER: _builtins.int
     OUTCOMES_FIELD_NUMBER: _builtins.int
     adds: _builtins.float
+    """How much the main score falls without the party. The main score is the ROC AUC for the task "binary", and otherwise
+    the D².
+    """
     low: _builtins.float
-    """The ends of its 95% interval."""
+    """The lower end of the 95% interval of `adds`."""
     high: _builtins.float
+    """The upper end of the 95% interval of `adds`."""
     held_out_rows: _builtins.int
-    """It is the mean over the held-out rows of the party's training and over these stored outcomes."""
+    """How many held-out rows of the party's training `adds` was measured on."""
     outcomes: _builtins.int
+    """How many stored outcomes `adds` was measured on."""
     def __init__(
         self,
         *,

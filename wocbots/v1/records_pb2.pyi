@@ -20,7 +20,7 @@ DESCRIPTOR: _descriptor.FileDescriptor
 
 @_typing.final
 class ListDecisionsRequest(_message.Message):
-    """What to look for. A field that is left empty doesn't narrow it."""
+    """Which decisions to find. A filter that is left empty matches every decision."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -31,16 +31,17 @@ class ListDecisionsRequest(_message.Message):
     BEFORE_FIELD_NUMBER: _builtins.int
     QUESTION_FIELD_NUMBER: _builtins.int
     most: _builtins.int
-    """From 1 to 10,000."""
+    """The most decisions to return, from 1 to 10,000."""
     row: _builtins.str
-    """The id of the row."""
+    """If set, only decisions on the row with this id are found."""
     since: _builtins.str
-    """Times, or the start of one, such as "2030-01". `until` is not included."""
+    """If set, only decisions made at or after this time are found. Give a time or its first part, such as "2030-01"."""
     until: _builtins.str
+    """If set, only decisions made before this time are found. Write it like `since`."""
     before: _builtins.int
-    """Only decisions of a lower number: give the last of a page to get the next."""
+    """If set, only decisions with a lower number are found. To get the next page, give the last number of this one."""
     question: _builtins.str
-    """The question whose records are meant. Empty for the crowd's first."""
+    """The name of the question that the request is about. Leave it empty for the crowd's first question."""
     def __init__(
         self,
         *,
@@ -61,7 +62,7 @@ Global___ListDecisionsRequest: _TypeAlias = ListDecisionsRequest  # noqa: Y015
 
 @_typing.final
 class Decision(_message.Message):
-    """A verdict that was asked for in earnest."""
+    """A verdict that is stored under a number."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -107,42 +108,54 @@ class Decision(_message.Message):
     UPPER_FIELD_NUMBER: _builtins.int
     TASK_FIELD_NUMBER: _builtins.int
     decision: _builtins.int
+    """The number of the decision, which is never given twice."""
     id: _builtins.str
+    """The id of the row. It is empty if the request gave none."""
     decided_at: _builtins.str
+    """When the decision was made, in UTC."""
     caller: _builtins.str
-    """The name on the caller's certificate; empty in plain text."""
+    """The name on the caller's certificate or token. It is empty if the aggregator ran without TLS."""
     release: _builtins.int
+    """The number of the release that made the decision."""
     threshold: _builtins.float
-    """0 for any task but "binary", since only that has a threshold."""
+    """The least probability that gave the positive label. It is 0 for any task but "binary"."""
     prediction: _builtins.str
-    """Empty, with no probability, if there was no verdict."""
+    """The predicted label or number, as text. It is empty if there is no verdict, as when too few agents had an opinion."""
     probability: _builtins.float
+    """The probability of the positive label or, with several classes, of the predicted class. It is unset for a predicted
+    number, and if there is no verdict.
+    """
     confidence: _builtins.str
+    """How sure the crowd is of the predicted label: "very high", "high", "medium", "low" or "no verdict". It is empty for
+    a predicted number.
+    """
     absent: _builtins.str
-    """Who sat the row out, and why."""
+    """The agents that gave no opinion on the row, and why, as one text."""
     outcome: _builtins.str
-    """The label that was reported for it, if any."""
+    """The label that was reported for the decision. It is empty if none was reported."""
     round: _builtins.str
-    """The id that its round bears in the services' logs."""
+    """The id of the decision's round in the services' logs."""
     as_of: _builtins.str
-    """The date as of which parties were asked to answer; empty if the request gave none."""
+    """The date as of which the parties were asked to answer. It is empty if the request gave none."""
     target: _builtins.str
     """The name of the column that was predicted."""
     quantity: _builtins.str
-    """What `probability` holds under its release's rules: "probability", or "share of the votes"."""
+    """What `probability` holds under the release's rules: "probability" or "share of the votes"."""
     value: _builtins.float
-    """Only for a number, which has no probability: the one that `prediction` spells, and the ends of its 90% interval."""
+    """The predicted number. It is set only if the task predicts a number and there is a verdict."""
     lower: _builtins.float
+    """The lower end of the 90% interval of `value`."""
     upper: _builtins.float
+    """The upper end of the 90% interval of `value`."""
     task: _builtins.str
-    """Such as "poisson"."""
+    """The task: "binary", "multiclass", "regression", "poisson" or "tweedie"."""
     @_builtins.property
     def reasons(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Those that were given with it, strongest first."""
+        """The reasons that were given with the verdict, strongest first."""
 
     @_builtins.property
     def probabilities(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
-        """Only for the task "multiclass": the probability of each class."""
+        """The probability of each class. Only the task "multiclass" has these."""
 
     def __init__(
         self,
@@ -194,13 +207,15 @@ Global___Decision: _TypeAlias = Decision  # noqa: Y015
 
 @_typing.final
 class ListDecisionsResponse(_message.Message):
-    """One page."""
+    """One page of decisions."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     DECISIONS_FIELD_NUMBER: _builtins.int
     @_builtins.property
-    def decisions(self) -> _containers.RepeatedCompositeFieldContainer[Global___Decision]: ...
+    def decisions(self) -> _containers.RepeatedCompositeFieldContainer[Global___Decision]:
+        """The decisions that were found, newest first."""
+
     def __init__(
         self,
         *,
@@ -216,7 +231,7 @@ Global___ListDecisionsResponse: _TypeAlias = ListDecisionsResponse  # noqa: Y015
 
 @_typing.final
 class CountDecisionsRequest(_message.Message):
-    """As in ListDecisionsRequest."""
+    """Which decisions to count. A filter that is left empty matches every decision."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -225,10 +240,13 @@ class CountDecisionsRequest(_message.Message):
     UNTIL_FIELD_NUMBER: _builtins.int
     QUESTION_FIELD_NUMBER: _builtins.int
     row: _builtins.str
+    """If set, only decisions on the row with this id are counted."""
     since: _builtins.str
+    """If set, only decisions made at or after this time are counted. Give a time or its first part, such as "2030-01"."""
     until: _builtins.str
+    """If set, only decisions made before this time are counted. Write it like `since`."""
     question: _builtins.str
-    """The question whose records are meant. Empty for the crowd's first."""
+    """The name of the question that the request is about. Leave it empty for the crowd's first question."""
     def __init__(
         self,
         *,
@@ -247,12 +265,13 @@ Global___CountDecisionsRequest: _TypeAlias = CountDecisionsRequest  # noqa: Y015
 
 @_typing.final
 class CountDecisionsResponse(_message.Message):
-    """How many there are."""
+    """The count of the decisions."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     DECISIONS_FIELD_NUMBER: _builtins.int
     decisions: _builtins.int
+    """How many stored decisions match the filters."""
     def __init__(
         self,
         *,
@@ -268,16 +287,16 @@ Global___CountDecisionsResponse: _TypeAlias = CountDecisionsResponse  # noqa: Y0
 
 @_typing.final
 class ListReleasesRequest(_message.Message):
-    """Where a page starts."""
+    """Where a page of releases starts."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     AFTER_FIELD_NUMBER: _builtins.int
     QUESTION_FIELD_NUMBER: _builtins.int
     after: _builtins.int
-    """Only releases of a higher number."""
+    """Only releases with a higher number are listed. To get the next page, give the last number of this one."""
     question: _builtins.str
-    """The question whose records are meant. Empty for the crowd's first."""
+    """The name of the question that the request is about. Leave it empty for the crowd's first question."""
     def __init__(
         self,
         *,
@@ -301,7 +320,9 @@ class Promotion(_message.Message):
     AT_FIELD_NUMBER: _builtins.int
     BY_FIELD_NUMBER: _builtins.int
     at: _builtins.str
+    """When the release went live, in UTC."""
     by: _builtins.str
+    """The name of the caller who made the release live, if it is known."""
     def __init__(
         self,
         *,
@@ -332,19 +353,27 @@ class Release(_message.Message):
     TARGET_FIELD_NUMBER: _builtins.int
     TASK_FIELD_NUMBER: _builtins.int
     release: _builtins.int
+    """The number of the release."""
     live: _builtins.bool
+    """Whether this is its question's live release."""
     made_at: _builtins.str
+    """When the release was made, in UTC."""
     made_by: _builtins.str
+    """The name of the caller who made the release, if it is known."""
     change: _builtins.str
-    """What made it, in words."""
+    """The change that made the release, in words."""
     threshold: _builtins.float
-    """The least probability that gives the positive label, for a request that names none."""
+    """The least probability that gives the positive label, for a request that gives no threshold. It applies only to the
+    task "binary".
+    """
     target: _builtins.str
-    """The name of the column that it predicts."""
+    """The name of the column that the release predicts."""
     task: _builtins.str
-    """Such as "poisson". The threshold means something only for "binary"."""
+    """The task: "binary", "multiclass", "regression", "poisson" or "tweedie"."""
     @_builtins.property
-    def promotions(self) -> _containers.RepeatedCompositeFieldContainer[Global___Promotion]: ...
+    def promotions(self) -> _containers.RepeatedCompositeFieldContainer[Global___Promotion]:
+        """Each time that the release went live, oldest first."""
+
     def __init__(
         self,
         *,
@@ -368,13 +397,15 @@ Global___Release: _TypeAlias = Release  # noqa: Y015
 
 @_typing.final
 class ListReleasesResponse(_message.Message):
-    """Up to 10,000 releases. An empty page is the last."""
+    """One page of releases."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     RELEASES_FIELD_NUMBER: _builtins.int
     @_builtins.property
-    def releases(self) -> _containers.RepeatedCompositeFieldContainer[Global___Release]: ...
+    def releases(self) -> _containers.RepeatedCompositeFieldContainer[Global___Release]:
+        """Up to 10,000 releases, oldest first. An empty page is the last."""
+
     def __init__(
         self,
         *,
@@ -397,8 +428,9 @@ class PromoteRequest(_message.Message):
     RELEASE_FIELD_NUMBER: _builtins.int
     QUESTION_FIELD_NUMBER: _builtins.int
     release: _builtins.int
+    """The number of the release to make live."""
     question: _builtins.str
-    """If set, a release of any other question is refused."""
+    """The name of the question that the release must belong to. If it is empty, the release may belong to any."""
     def __init__(
         self,
         *,
@@ -415,13 +447,13 @@ Global___PromoteRequest: _TypeAlias = PromoteRequest  # noqa: Y015
 
 @_typing.final
 class PromoteResponse(_message.Message):
-    """The way back."""
+    """The release to promote in order to undo this promotion."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     PREVIOUS_FIELD_NUMBER: _builtins.int
     previous: _builtins.int
-    """The release that was live until now; 0 if none was."""
+    """The number of the release that was live until now, or 0 if none was."""
     def __init__(
         self,
         *,
@@ -437,7 +469,11 @@ Global___PromoteResponse: _TypeAlias = PromoteResponse  # noqa: Y015
 
 @_typing.final
 class ForgetRequest(_message.Message):
-    """The ids to forget: up to 100,000."""
+    """The ids to forget.
+
+    After Forget has erased them from the crowd, it tells the parties and waits up to 30 seconds for their confirmations.
+    A party that is away is told when it returns.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -465,10 +501,14 @@ class ForgetRequest(_message.Message):
     IDS_FIELD_NUMBER: _builtins.int
     NAMES_FIELD_NUMBER: _builtins.int
     @_builtins.property
-    def ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The ids to forget, of which there may be up to 100,000."""
+
     @_builtins.property
     def names(self) -> _containers.MessageMap[_builtins.str, Global___ErasedCells]:
-        """By column, the cells that only these people had. They are erased as category names from the crowd's own models."""
+        """The cells that only these people had, by column. They are erased as category names from the models that the crowd
+        itself holds.
+        """
 
     def __init__(
         self,
@@ -486,13 +526,15 @@ Global___ForgetRequest: _TypeAlias = ForgetRequest  # noqa: Y015
 
 @_typing.final
 class ErasedCells(_message.Message):
-    """Cells of one column, as a file would spell them."""
+    """Some cells of one column."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     CELLS_FIELD_NUMBER: _builtins.int
     @_builtins.property
-    def cells(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def cells(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The text of each cell, as a file would spell it."""
+
     def __init__(
         self,
         *,
@@ -518,15 +560,19 @@ class ForgetResponse(_message.Message):
     UNKNOWN_FIELD_NUMBER: _builtins.int
     RECEIPT_FIELD_NUMBER: _builtins.int
     decisions: _builtins.int
+    """How many decisions were removed."""
     outcomes: _builtins.int
+    """How many outcomes were removed."""
     trainings: _builtins.int
-    """The trainings among whose rows one of the ids was."""
+    """How many trainings had one of the ids among their rows."""
     @_builtins.property
     def unknown(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The ids that nothing held."""
+        """The ids of which the crowd held no record."""
 
     @_builtins.property
-    def receipt(self) -> Global___ErasureReceipt: ...
+    def receipt(self) -> Global___ErasureReceipt:
+        """The record of the erasure, which shows the parties that have yet to confirm it."""
+
     def __init__(
         self,
         *,
@@ -554,10 +600,11 @@ class Confirmation(_message.Message):
     CONFIRMED_AT_FIELD_NUMBER: _builtins.int
     NOTE_FIELD_NUMBER: _builtins.int
     party: _builtins.str
+    """The name of the party."""
     confirmed_at: _builtins.str
-    """Empty until the party has confirmed."""
+    """When the party confirmed the erasure, in UTC. It is empty until the party has confirmed."""
     note: _builtins.str
-    """Why it has not."""
+    """Why the party has not confirmed yet."""
     def __init__(
         self,
         *,
@@ -586,15 +633,18 @@ class ErasureReceipt(_message.Message):
     REMOVED_FIELD_NUMBER: _builtins.int
     PARTIES_FIELD_NUMBER: _builtins.int
     number: _builtins.int
+    """The number of the receipt."""
     made_at: _builtins.str
+    """When the erasure was asked for, in UTC."""
     made_by: _builtins.str
+    """The name of the caller who asked for the erasure, if it is known."""
     ids: _builtins.int
-    """How many ids were named."""
+    """How many ids the erasure named."""
     removed: _builtins.str
-    """What was removed from the crowd, in words. Empty if the erasure was cut short."""
+    """What was removed from the crowd, in words. It is empty if the erasure was cut short."""
     @_builtins.property
     def parties(self) -> _containers.RepeatedCompositeFieldContainer[Global___Confirmation]:
-        """Every party that may have known one of the ids."""
+        """Every party that may have known one of the ids, and whether it has confirmed."""
 
     def __init__(
         self,
@@ -623,9 +673,9 @@ class ListErasuresRequest(_message.Message):
     ROW_FIELD_NUMBER: _builtins.int
     AFTER_FIELD_NUMBER: _builtins.int
     row: _builtins.str
-    """If set, only the receipts that cover this id."""
+    """If set, only the receipts that cover this id are listed."""
     after: _builtins.int
-    """Only receipts of a higher number."""
+    """Only receipts with a higher number are listed. To get the next page, give the last number of this one."""
     def __init__(
         self,
         *,
@@ -642,13 +692,15 @@ Global___ListErasuresRequest: _TypeAlias = ListErasuresRequest  # noqa: Y015
 
 @_typing.final
 class ListErasuresResponse(_message.Message):
-    """Up to 10,000 receipts. An empty page is the last."""
+    """One page of receipts."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     RECEIPTS_FIELD_NUMBER: _builtins.int
     @_builtins.property
-    def receipts(self) -> _containers.RepeatedCompositeFieldContainer[Global___ErasureReceipt]: ...
+    def receipts(self) -> _containers.RepeatedCompositeFieldContainer[Global___ErasureReceipt]:
+        """Up to 10,000 receipts, oldest first. An empty page is the last."""
+
     def __init__(
         self,
         *,
@@ -664,13 +716,13 @@ Global___ListErasuresResponse: _TypeAlias = ListErasuresResponse  # noqa: Y015
 
 @_typing.final
 class PruneRequest(_message.Message):
-    """Which models to spare, beside those of releases that are live or wait to be promoted."""
+    """Which models to keep. Releases that are live or wait to be promoted always keep theirs."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     KEEP_FIELD_NUMBER: _builtins.int
     keep: _builtins.int
-    """The newest so many of the other versions."""
+    """How many of the other versions of the models to keep, starting with the newest."""
     def __init__(
         self,
         *,
@@ -692,7 +744,7 @@ class PruneResponse(_message.Message):
 
     VERSIONS_FIELD_NUMBER: _builtins.int
     versions: _builtins.int
-    """How many versions of the models."""
+    """How many versions of the models were deleted."""
     def __init__(
         self,
         *,
@@ -708,7 +760,7 @@ Global___PruneResponse: _TypeAlias = PruneResponse  # noqa: Y015
 
 @_typing.final
 class BackupRequest(_message.Message):
-    """Empty."""
+    """Backup takes no arguments."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -725,12 +777,13 @@ Global___BackupRequest: _TypeAlias = BackupRequest  # noqa: Y015
 
 @_typing.final
 class BackupResponse(_message.Message):
-    """The next bytes of the copy, which is whole only if the call ends well."""
+    """A piece of the copy. The copy is whole only if the call ends with the status OK."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     DATA_FIELD_NUMBER: _builtins.int
     data: _builtins.bytes
+    """The next bytes of the crowd file."""
     def __init__(
         self,
         *,

@@ -25,8 +25,11 @@ class Piece(_message.Message):
     OUTLINE_FIELD_NUMBER: _builtins.int
     DATA_FIELD_NUMBER: _builtins.int
     data: _builtins.bytes
+    """The next bytes of the value's arrays."""
     @_builtins.property
-    def outline(self) -> Global___Outline: ...
+    def outline(self) -> Global___Outline:
+        """The value without the contents of its arrays."""
+
     def __init__(
         self,
         *,
@@ -45,7 +48,10 @@ Global___Piece: _TypeAlias = Piece  # noqa: Y015
 
 @_typing.final
 class Outline(_message.Message):
-    """A value without the contents of its arrays."""
+    """A value without the contents of its arrays.
+
+    Each array stands in the JSON as {"dtype", "shape", "start"}, where `start` is its offset in the bytes that follow.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -53,13 +59,15 @@ class Outline(_message.Message):
     SIZE_FIELD_NUMBER: _builtins.int
     VERSION_FIELD_NUMBER: _builtins.int
     json: _builtins.str
-    """The fields of a `wocbots.learners.networks.job.Job`, or a list of `wocbots.crowd.models.network.Network`s. Each array stands
-    as {"dtype", "shape", "start"}, where `start` is its place in the bytes that follow.
+    """The value as JSON: the fields of a `wocbots.learners.networks.job.Job`, or a list of
+    `wocbots.crowd.models.network.Network`s.
     """
     size: _builtins.int
-    """How many bytes follow."""
+    """How many bytes follow in the later pieces."""
     version: _builtins.str
-    """Of the sender's wocbots. A trainer refuses any but its own, which might train another model."""
+    """The sender's version of wocbots. A trainer refuses any version but its own, since another might train a different
+    model.
+    """
     def __init__(
         self,
         *,
@@ -83,7 +91,9 @@ class FitRequest(_message.Message):
 
     JOB_FIELD_NUMBER: _builtins.int
     @_builtins.property
-    def job(self) -> Global___Piece: ...
+    def job(self) -> Global___Piece:
+        """The next piece of the job."""
+
     def __init__(
         self,
         *,
@@ -108,11 +118,13 @@ class Progress(_message.Message):
     STEPS_FIELD_NUMBER: _builtins.int
     DEVICE_FIELD_NUMBER: _builtins.int
     ahead: _builtins.int
-    """While it waits, the number of jobs before it."""
+    """How many jobs are ahead of this one in the queue. It is 0 once the job's turn has come."""
     steps_done: _builtins.int
+    """How many training steps are done."""
     steps: _builtins.int
+    """How many training steps the job has. It is 0 until the trainer has received the job."""
     device: _builtins.str
-    """As torch names it, such as "cuda:0"."""
+    """The device that the trainer uses, as torch names it, such as "cuda:0"."""
     def __init__(
         self,
         *,
@@ -131,16 +143,20 @@ Global___Progress: _TypeAlias = Progress  # noqa: Y015
 
 @_typing.final
 class FitResponse(_message.Message):
-    """Progress, and at last the networks."""
+    """A report of progress, or a piece of the trained networks."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     PROGRESS_FIELD_NUMBER: _builtins.int
     NETWORKS_FIELD_NUMBER: _builtins.int
     @_builtins.property
-    def progress(self) -> Global___Progress: ...
+    def progress(self) -> Global___Progress:
+        """How far the job has come."""
+
     @_builtins.property
-    def networks(self) -> Global___Piece: ...
+    def networks(self) -> Global___Piece:
+        """The next piece of the trained networks."""
+
     def __init__(
         self,
         *,
