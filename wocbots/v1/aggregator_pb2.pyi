@@ -41,7 +41,7 @@ DESCRIPTOR: _descriptor.FileDescriptor
 
 @_typing.final
 class DescribeRequest(_message.Message):
-    """Whom a prediction will leave out."""
+    """The prediction to describe."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -49,12 +49,12 @@ class DescribeRequest(_message.Message):
     RELEASE_FIELD_NUMBER: _builtins.int
     QUESTION_FIELD_NUMBER: _builtins.int
     release: _builtins.int
-    """In place of the live one."""
+    """The number of a release to use in place of the live one. 0 means the live release."""
     question: _builtins.str
-    """Empty for the crowd's first."""
+    """The name of the question that the request is about. Leave it empty for the crowd's first question."""
     @_builtins.property
     def without(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Names of agents, parties or columns."""
+        """The names of the agents, parties or columns that the prediction will leave out."""
 
     def __init__(
         self,
@@ -90,32 +90,40 @@ class DescribeResponse(_message.Message):
     GROUP_COLUMN_FIELD_NUMBER: _builtins.int
     QUESTION_FIELD_NUMBER: _builtins.int
     id_column: _builtins.str
+    """The name of the column of ids. It is empty if the training table had none."""
     needs_ids: _builtins.bool
-    """Whether a party looks rows up by id."""
+    """Whether each row needs an id, because a party looks rows up by id."""
     base_rate: _builtins.float
+    """The share of positive labels in training or, if a number is predicted, the mean label."""
     most_rows: _builtins.int
-    """The most rows in one request."""
+    """The most rows that one request may hold."""
     agents_digest: _builtins.str
-    """Changes whenever the agents do, and with them perhaps the rest of this answer."""
+    """A digest of the agents and their models. When it changes, the rest of this description may have changed too."""
     threshold: _builtins.float
-    """The release's own, which holds for a request that gives none."""
+    """The least probability that gives the positive label, for a request that gives no threshold. It applies only to the
+    task "binary".
+    """
     group_column: _builtins.str
-    """The column of groups that training was given, if any."""
+    """The name of the column of groups that training was given, if any."""
     question: _builtins.str
-    """The question that this is about."""
+    """The name of the question that is described."""
     @_builtins.property
-    def labels(self) -> _crowd_pb2.Labels: ...
+    def labels(self) -> _crowd_pb2.Labels:
+        """The column that is predicted, with its task and its labels."""
+
     @_builtins.property
     def columns(self) -> _containers.RepeatedCompositeFieldContainer[_crowd_pb2.Column]:
-        """Those that a request must hold."""
+        """The columns that a request must hold, and how each is read."""
 
     @_builtins.property
     def fingerprinted(self) -> _containers.RepeatedCompositeFieldContainer[_crowd_pb2.Column]:
-        """The columns that CountTrained's fingerprints cover."""
+        """The columns by which a row is recognised as a training row."""
 
     @_builtins.property
     def time_column(self) -> _crowd_pb2.Column:
-        """If set, a request may hold this column of dates, and parties then answer each row as of its date."""
+        """A column of dates that a request may hold, to have the parties answer each row as of its date. It is unset if the
+        crowd takes no dates.
+        """
 
     def __init__(
         self,
@@ -156,26 +164,29 @@ class PredictRequest(_message.Message):
     REASONS_FIELD_NUMBER: _builtins.int
     QUESTION_FIELD_NUMBER: _builtins.int
     release: _builtins.int
-    """A release to ask in place of the live one. This, `without` or `what_if` makes the request a what-if, which stores
-    nothing and so can take no outcomes.
-    """
+    """The number of a release to use in place of the live one. Naming one makes the request a what-if."""
     what_if: _builtins.bool
+    """Whether the request is a what-if. A what-if stores no decisions, so its verdicts can take no outcomes."""
     threshold: _builtins.float
-    """The least probability that gives the positive label. Unset, it is the release's."""
+    """The least probability that gives the positive label. The default is the release's threshold."""
     request_id: _builtins.str
-    """Any text of up to 200 characters that is this request's alone. Sent again, the request gets the decisions
-    that it got before, and makes no more.
+    """A unique id for the request, of up to 200 characters. A retry with the same id gets the same decisions, and makes
+    no new ones.
     """
     reasons: _builtins.int
-    """The most reasons to give for each verdict, up to 20. They are stored with its decision."""
+    """The most reasons to give for each verdict, up to 20. The reasons are stored with the decision."""
     question: _builtins.str
-    """Empty for the crowd's first."""
+    """The name of the question that the request is about. Leave it empty for the crowd's first question."""
     @_builtins.property
     def rows(self) -> _containers.RepeatedCompositeFieldContainer[_struct_pb2.Struct]:
-        """Keys are column names, the id column included. Null is a blank. Write long ids as strings."""
+        """The rows to decide. Each maps column names, including the id column, to cells. Null is a blank. Write long ids as
+        strings.
+        """
 
     @_builtins.property
-    def without(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def without(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The names of agents, parties or columns to leave out. Naming any makes the request a what-if."""
+
     def __init__(
         self,
         *,
@@ -257,32 +268,40 @@ class Verdict(_message.Message):
     RELEASE_FIELD_NUMBER: _builtins.int
     REASONS_FIELD_NUMBER: _builtins.int
     id: _builtins.str
+    """The id of the row. It is empty if the request gave none."""
     prediction: _builtins.str
-    """Empty, with no probability, if too few agents had an opinion."""
+    """The predicted label or number, as text. It is empty if there is no verdict, as when too few agents had an opinion."""
     probability: _builtins.float
-    """Of the positive label or, among several classes, of the predicted one."""
+    """The probability of the positive label or, with several classes, of the predicted class. It is unset for a predicted
+    number, and if there is no verdict.
+    """
     value: _builtins.float
-    """Only for a number: the one that `prediction` spells, and the ends of its 90% interval."""
+    """The predicted number. It is set only if the task predicts a number and there is a verdict."""
     lower: _builtins.float
+    """The lower end of the 90% interval of `value`."""
     upper: _builtins.float
+    """The upper end of the 90% interval of `value`."""
     confidence: _builtins.str
-    """How sure it is that the row is on that side of the threshold: "very high", "high", "medium", "low" or
-    "no verdict". A predicted number has none.
+    """How sure the crowd is of the predicted label: "very high", "high", "medium", "low" or "no verdict". It is empty for
+    a predicted number.
     """
     decision: _builtins.int
-    """The number under which it is stored; 0 for a what-if."""
+    """The number under which the verdict is stored, or 0 for a what-if."""
     release: _builtins.int
+    """The number of the release that gave the verdict."""
     @_builtins.property
     def probabilities(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
-        """Only for the task "multiclass": the probability of each class."""
+        """The probability of each class. Only the task "multiclass" has these."""
 
     @_builtins.property
     def absent(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
-        """Each agent that sat the row out, and why."""
+        """Why each absent agent gave no opinion on the row, by the agent's name."""
 
     @_builtins.property
     def reasons(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """What most pushed the row toward its prediction, strongest first, if the request asked."""
+        """What most pushed the row toward its prediction, strongest first. The list is empty unless the request asked for
+        reasons.
+        """
 
     def __init__(
         self,
@@ -325,7 +344,7 @@ Global___Verdict: _TypeAlias = Verdict  # noqa: Y015
 
 @_typing.final
 class PredictResponse(_message.Message):
-    """A verdict for each row, in order."""
+    """The answer to a request for verdicts."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -352,11 +371,13 @@ class PredictResponse(_message.Message):
     VERDICTS_FIELD_NUMBER: _builtins.int
     NOTES_FIELD_NUMBER: _builtins.int
     @_builtins.property
-    def verdicts(self) -> _containers.RepeatedCompositeFieldContainer[Global___Verdict]: ...
+    def verdicts(self) -> _containers.RepeatedCompositeFieldContainer[Global___Verdict]:
+        """A verdict for each row, in the order of the request."""
+
     @_builtins.property
     def notes(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
-        """What else bears on these verdicts: a sentence for each party whose data is stale or has drifted, and for each
-        column that is unlike the training rows, in this batch or in the caller's own recent small requests.
+        """A sentence on each party whose data is stale or has drifted. There is also one on each column that is unlike the
+        training rows, in this batch or in the caller's recent small requests.
         """
 
     def __init__(
@@ -390,29 +411,35 @@ class Batch(_message.Message):
     REASONS_FIELD_NUMBER: _builtins.int
     TIMES_FIELD_NUMBER: _builtins.int
     rows: _builtins.int
+    """How many rows the batch has, from 1 to 100,000."""
     release: _builtins.int
-    """A release to ask in place of the live one. This, `without` or `what_if` makes the request a what-if, which stores
-    nothing and so can take no outcomes.
-    """
+    """The number of a release to use in place of the live one. Naming one makes the request a what-if."""
     what_if: _builtins.bool
+    """Whether the request is a what-if. A what-if stores no decisions, so its verdicts can take no outcomes."""
     threshold: _builtins.float
-    """The least probability that gives the positive label. Unset, it is the release's."""
+    """The least probability that gives the positive label. The default is the release's threshold."""
     request_id: _builtins.str
-    """Any text of up to 200 characters that is this request's alone. Sent again, the request gets the decisions
-    that it got before, and makes no more.
+    """A unique id for the request, of up to 200 characters. A retry with the same id gets the same decisions, and makes
+    no new ones.
     """
     reasons: _builtins.int
-    """The most reasons to give for each verdict, up to 20. They are stored with its decision."""
+    """The most reasons to give for each verdict, up to 20. The reasons are stored with the decision."""
     times: _builtins.bytes
-    """A float64 for each row: the time as of which parties answer, in days since 1970-01-01. Empty for now."""
+    """The time as of which the parties answer, as a float64 for each row, in days since 1970-01-01. If it is empty, they
+    answer as of now.
+    """
     @_builtins.property
     def ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """One for each row, or none. Outcomes find their verdicts by id."""
+        """An id for each row, or no ids at all. Parties look rows up by id, and outcomes find their decisions by id."""
 
     @_builtins.property
-    def table(self) -> _data_pb2.Table: ...
+    def table(self) -> _data_pb2.Table:
+        """The cells of the columns that Describe lists."""
+
     @_builtins.property
-    def without(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def without(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The names of agents, parties or columns to leave out. Naming any makes the request a what-if."""
+
     def __init__(
         self,
         *,
@@ -449,16 +476,22 @@ class PredictBatchRequest(_message.Message):
     MAY_DEFER_FIELD_NUMBER: _builtins.int
     QUESTION_FIELD_NUMBER: _builtins.int
     agents_digest: _builtins.str
-    """If set, and not what Describe would now say, the call fails with FAILED_PRECONDITION and nothing is decided."""
+    """The `agents_digest` that Describe gave. If it is set and the agents have changed since, the call fails with
+    FAILED_PRECONDITION and decides nothing.
+    """
     may_defer: _builtins.bool
-    """Lets the aggregator answer with `ids_to_match`, so that thousands of new ids need no long deadline."""
+    """Whether the aggregator may answer with `ids_to_match`, so that thousands of new ids need no long deadline."""
     question: _builtins.str
-    """Empty for the crowd's first."""
+    """The name of the question that the request is about. Leave it empty for the crowd's first question."""
     @_builtins.property
-    def batch(self) -> Global___Batch: ...
+    def batch(self) -> Global___Batch:
+        """The rows to decide, with the request's options."""
+
     @_builtins.property
     def labels(self) -> _crowd_pb2.Labels:
-        """The same, if these are not the crowd's labels. For a table's later batches, which may go on with other agents."""
+        """The `labels` that Describe gave. If they are set and are no longer the crowd's, the call fails with
+        FAILED_PRECONDITION. Use them for a table's later batches, which other agents may answer.
+        """
 
     def __init__(
         self,
@@ -479,16 +512,20 @@ Global___PredictBatchRequest: _TypeAlias = PredictBatchRequest  # noqa: Y015
 
 @_typing.final
 class PredictBatchResponse(_message.Message):
-    """Their verdicts."""
+    """The verdicts on a batch, or a request to send the batch again."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     VERDICTS_FIELD_NUMBER: _builtins.int
     IDS_TO_MATCH_FIELD_NUMBER: _builtins.int
     ids_to_match: _builtins.int
-    """If set, nothing was decided: so many new ids have yet to be matched with the parties'. Send the request again."""
+    """How many new ids have yet to be matched with the parties' ids. If it is above 0, nothing was decided, so send the
+    request again.
+    """
     @_builtins.property
-    def verdicts(self) -> Global___PredictStreamResponse: ...
+    def verdicts(self) -> Global___PredictStreamResponse:
+        """The verdicts on the batch. They are unset if `ids_to_match` is above 0."""
+
     def __init__(
         self,
         *,
@@ -512,9 +549,11 @@ class PredictStreamRequest(_message.Message):
     BATCH_FIELD_NUMBER: _builtins.int
     QUESTION_FIELD_NUMBER: _builtins.int
     question: _builtins.str
-    """Empty for the crowd's first."""
+    """The name of the question that the request is about. Leave it empty for the crowd's first question."""
     @_builtins.property
-    def batch(self) -> Global___Batch: ...
+    def batch(self) -> Global___Batch:
+        """The rows to decide, with the request's options."""
+
     def __init__(
         self,
         *,
@@ -531,7 +570,11 @@ Global___PredictStreamRequest: _TypeAlias = PredictStreamRequest  # noqa: Y015
 
 @_typing.final
 class PredictStreamResponse(_message.Message):
-    """The verdicts on one batch."""
+    """The verdicts on one batch.
+
+    With several classes, the `figures` are the greatest probability and then the probability of each class. For a
+    number, they are the prediction and then the lower and upper ends of its interval.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -586,35 +629,42 @@ class PredictStreamResponse(_message.Message):
     REASONS_FIELD_NUMBER: _builtins.int
     NOTES_FIELD_NUMBER: _builtins.int
     probability: _builtins.bytes
-    """A float64 for each row; NaN for no verdict."""
-    figures: _builtins.bytes
-    """In its place, for any task but yes or no: (figures, rows) float64s. For classes they are the greatest probability
-    and then each class's. For a number they are the prediction, and the lower and upper ends of its interval.
+    """The probability of the positive label, as a float64 for each row. NaN means no verdict. Only the task "binary" has
+    this field.
     """
+    figures: _builtins.bytes
+    """The verdicts for any task but "binary", as float64s of shape (figures, rows). NaN means no verdict."""
     level: _builtins.bytes
-    """An int8 for each row: 0 very high, 1 high, 2 medium, 3 low, 4 no verdict, 5 a number.
-    It is the confidence at the request's threshold or, with none, at the release's.
+    """The confidence of each row's verdict, as an int8: 0 is very high, 1 high, 2 medium, 3 low, 4 no verdict, and 5 a
+    predicted number.
     """
     first_decision: _builtins.int
-    """The number of the first row's decision, which the others follow; 0 for a what-if."""
+    """The number of the first row's decision, or 0 for a what-if. The other rows' numbers follow in order."""
     release: _builtins.int
+    """The number of the release that gave the verdicts."""
     threshold: _builtins.float
-    """The release's own. A probability gives the positive label from the request's threshold or, with none, from this."""
+    """The release's threshold. Unless the request gave another, a row has the positive label if its probability is at
+    least this.
+    """
     @_builtins.property
     def absent(self) -> _data_pb2.Texts:
-        """Who sat each row out and why, as text."""
+        """For each row, the agents that gave no opinion and why, as one text."""
 
     @_builtins.property
     def unseen(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
-        """For each column, how many cells held a category that training never met."""
+        """For each column, how many cells held a category that was not seen in training."""
 
     @_builtins.property
     def reasons(self) -> _containers.RepeatedCompositeFieldContainer[_data_pb2.Texts]:
-        """Each row's first reason, then its second, and so on. A row that has no more is blank."""
+        """The rows' reasons: every row's first reason, then every row's second, and so on. A row that has no more reasons is
+        blank.
+        """
 
     @_builtins.property
     def notes(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
-        """As in PredictResponse."""
+        """A sentence on each party whose data is stale or has drifted. There is also one on each column that is unlike the
+        training rows, in this batch or in the caller's recent small requests.
+        """
 
     def __init__(
         self,
@@ -649,14 +699,16 @@ class ExplainRequest(_message.Message):
     DECISION_FIELD_NUMBER: _builtins.int
     QUESTION_FIELD_NUMBER: _builtins.int
     stored_id: _builtins.str
-    """The latest stored verdict for this id, replayed with no call to any node."""
+    """The id of a row whose latest stored decision is replayed. No node is called."""
     decision: _builtins.int
-    """A stored decision, for an operator or for the caller who asked for it."""
+    """The number of a stored decision to replay. Only an operator, or the caller who asked for that decision, may give
+    it.
+    """
     question: _builtins.str
-    """Empty for the crowd's first."""
+    """The name of the question that the request is about. Leave it empty for the crowd's first question."""
     @_builtins.property
     def batch(self) -> Global___Batch:
-        """One row, as a what-if."""
+        """A batch of one row, which is decided as a what-if."""
 
     def __init__(
         self,
@@ -678,13 +730,15 @@ Global___ExplainRequest: _TypeAlias = ExplainRequest  # noqa: Y015
 
 @_typing.final
 class ExplainResponse(_message.Message):
-    """The story of a verdict."""
+    """The explanation of a verdict."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     EXPLANATION_FIELD_NUMBER: _builtins.int
     @_builtins.property
-    def explanation(self) -> _explanation_pb2.Explanation: ...
+    def explanation(self) -> _explanation_pb2.Explanation:
+        """How the verdict came about, with each agent's part in it."""
+
     def __init__(
         self,
         *,
@@ -700,16 +754,16 @@ Global___ExplainResponse: _TypeAlias = ExplainResponse  # noqa: Y015
 
 @_typing.final
 class StatusRequest(_message.Message):
-    """Whose agents to list."""
+    """The release whose agents are to be listed."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     RELEASE_FIELD_NUMBER: _builtins.int
     QUESTION_FIELD_NUMBER: _builtins.int
     release: _builtins.int
-    """In place of the live one."""
+    """The number of a release to use in place of the live one. 0 means the live release."""
     question: _builtins.str
-    """Empty for the crowd's first."""
+    """The name of the question that the request is about. Leave it empty for the crowd's first question."""
     def __init__(
         self,
         *,
@@ -741,25 +795,36 @@ class Member(_message.Message):
     IDS_LISTED_FIELD_NUMBER: _builtins.int
     NODES_FIELD_NUMBER: _builtins.int
     name: _builtins.str
+    """The name of the agent."""
     party: _builtins.str
+    """The name of the agent's party. It is empty for an agent that is sent its columns with each request."""
     state: _builtins.str
-    """"present", "awaited", "suspended", "untrained", or "stored" in a file that nobody serves."""
+    """The agent's state: "present", "awaited", "suspended" or "untrained". In a crowd file that nobody serves, it is
+    "stored".
+    """
     version: _builtins.str
+    """The version of the agent's model."""
     data_age: _builtins.float
-    """In seconds, of the copy of its party's table that it answers from."""
+    """The age, in seconds, of the copy of the party's table that the agent answers from."""
     ids_listed: _builtins.int
-    """How many ids its party listed for blind matching, once they have been needed."""
+    """How many ids the agent's party has listed for blind matching. It is unset until the list is first needed, and for a
+    client without the grant `explain`.
+    """
     @_builtins.property
-    def columns(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
-    @_builtins.property
-    def notes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """What an operator should know about it."""
+    def columns(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The names of the columns that the agent reads. A client needs the grant `explain` to see a party's columns."""
 
     @_builtins.property
-    def record(self) -> _crowd_pb2.Record: ...
+    def notes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """What an operator should know about the agent, such as why it is away."""
+
+    @_builtins.property
+    def record(self) -> _crowd_pb2.Record:
+        """The agent's scores and trust. They are unset for an untrained agent, and for a client without the grant `explain`."""
+
     @_builtins.property
     def nodes(self) -> _containers.RepeatedCompositeFieldContainer[Global___NodeStatus]:
-        """Its nodes that have joined the aggregator which answers."""
+        """The agent's nodes that have joined this aggregator."""
 
     def __init__(
         self,
@@ -801,13 +866,13 @@ class NodeStatus(_message.Message):
     NOTE_FIELD_NUMBER: _builtins.int
     DATA_AGE_FIELD_NUMBER: _builtins.int
     name: _builtins.str
-    """As in the node's own log. It is new at each start."""
+    """The name of the node, as in its own log. A node gets a new name each time it starts."""
     state: _builtins.str
-    """"serving", "standby" if it answers only when the others fail, or "away"."""
+    """The node's state: "serving", "away", or "standby" if it answers only when the other nodes fail."""
     note: _builtins.str
-    """Why it is away, or what else is wrong."""
+    """Why the node is away, or what else is wrong with it."""
     data_age: _builtins.float
-    """In seconds, of its copy of the party's table."""
+    """The age, in seconds, of the node's copy of its party's table."""
     def __init__(
         self,
         *,
@@ -839,14 +904,19 @@ class Certificate(_message.Message):
     EXPIRES_FIELD_NUMBER: _builtins.int
     DAYS_LEFT_FIELD_NUMBER: _builtins.int
     name: _builtins.str
+    """The name of the certificate's holder."""
     role: _builtins.str
+    """The holder's role: "operator", "service", "party" or "client"."""
     serial: _builtins.str
-    """In 40 hexadecimal digits."""
+    """The certificate's serial number, in 40 hexadecimal digits."""
     expires: _builtins.str
-    """In UTC, as "2030-01-31 23:59:59"."""
+    """When the certificate expires, in UTC, such as "2030-01-31 23:59:59"."""
     days_left: _builtins.float
+    """How many days are left until the certificate expires."""
     @_builtins.property
-    def grants(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def grants(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """What a client may do beyond asking for verdicts: any of "explain", "outcomes" and "train"."""
+
     def __init__(
         self,
         *,
@@ -878,16 +948,18 @@ class QuestionStatus(_message.Message):
     OUTCOMES_FIELD_NUMBER: _builtins.int
     AWAITED_FIELD_NUMBER: _builtins.int
     name: _builtins.str
+    """The name of the question."""
     target: _builtins.str
-    """The name of the column that it predicts."""
+    """The name of the column that the question predicts."""
     release: _builtins.int
-    """The live release, or 0 if none is."""
+    """The number of the question's live release, or 0 if none is live."""
     decisions: _builtins.int
-    """How many are stored."""
+    """How many of the question's decisions are stored."""
     outcomes: _builtins.int
+    """How many of the question's outcomes are stored."""
     @_builtins.property
     def awaited(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The agents of its live release that are away."""
+        """The names of the live release's agents that are away."""
 
     def __init__(
         self,
@@ -930,48 +1002,56 @@ class StatusResponse(_message.Message):
     AGGREGATORS_FIELD_NUMBER: _builtins.int
     PERFORMANCE_FIELD_NUMBER: _builtins.int
     rules: _builtins.str
-    """Empty until the crowd is trained."""
+    """The crowd's rules: "deliberate" or "paper". It is empty until the crowd is trained."""
     trust_version: _builtins.int
-    """The number of the live release, or of the one asked for."""
+    """The number of the live release, or of the release that the request named."""
     verdicts: _builtins.int
-    """How many are stored."""
+    """How many of the question's decisions are stored."""
     outcomes: _builtins.int
+    """How many of the question's outcomes are stored."""
     training: _builtins.str
-    """The step that a training under way has reached."""
+    """The step that a training under way has reached. It is empty if there is no such training."""
     newest_release: _builtins.int
+    """The number of the question's newest release, whether or not it is live."""
     target: _builtins.str
     """The name of the column that the release predicts."""
     task: _builtins.str
     """The release's task, such as "binary" or "poisson"."""
     question: _builtins.str
-    """The question that this is about."""
+    """The name of the question that this status is about."""
     @_builtins.property
-    def members(self) -> _containers.RepeatedCompositeFieldContainer[Global___Member]: ...
+    def members(self) -> _containers.RepeatedCompositeFieldContainer[Global___Member]:
+        """The release's agents, and any that have joined but are not trained yet. Their states are as this aggregator sees
+        them.
+        """
+
     @_builtins.property
     def notes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """What an operator should know of the aggregator itself."""
+        """What an operator should know about the aggregator itself."""
 
     @_builtins.property
     def certificates(self) -> _containers.RepeatedCompositeFieldContainer[Global___Certificate]:
-        """The aggregator's and the caller's own, and for an operator every node's too. None in plain text."""
+        """The aggregator's certificate and the caller's own. An operator also gets every node's. The list is empty without
+        TLS.
+        """
 
     @_builtins.property
     def label_budget(self) -> Global___LabelBudget:
-        """Unset until a party has been given sums of labels."""
+        """The privacy budget that all trainings have spent. It is unset until a party has been given sums of labels."""
 
     @_builtins.property
     def questions(self) -> _containers.RepeatedCompositeFieldContainer[Global___QuestionStatus]:
-        """Every question, in the order in which they were started."""
+        """All the crowd's questions, in the order in which they were started."""
 
     @_builtins.property
     def aggregators(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The aggregators that serve the crowd, as HOST:PORT, if there are several. One that takes no calls yet is marked
-        "(starting)". The members' states are those that the aggregator which answers can see.
+        """The aggregators that serve the crowd, as HOST:PORT, if there are several. An aggregator that takes no calls yet is
+        marked "(starting)".
         """
 
     @_builtins.property
     def performance(self) -> _monitor_pb2.Performance:
-        """How each agent does on the outcomes, and what each party adds. It needs the grant `explain`."""
+        """How each agent does on the outcomes, and what each party adds. A client needs the grant `explain` to see it."""
 
     def __init__(
         self,
@@ -1015,16 +1095,23 @@ class LabelBudget(_message.Message):
     PEOPLE_FIELD_NUMBER: _builtins.int
     LEFT_OUT_FIELD_NUMBER: _builtins.int
     epsilon: _builtins.float
-    """The worst-off person's total, of all parties' sums together. That covers what each hears of the others."""
+    """The privacy loss ε of the person who has lost the most, over all parties' sums together. It also covers what each
+    party hears from the others.
+    """
     delta: _builtins.float
+    """The δ of the (ε, δ) guarantee, which is the chance that the bound of ε fails."""
     year_epsilon: _builtins.float
-    """The same for the last 365 days, and its ceiling. The ceiling is 0 if no aggregator was asked."""
+    """The privacy loss ε of the person who has lost the most in the last 365 days."""
     max_epsilon: _builtins.float
+    """The ceiling on `year_epsilon`. It is 0 if the crowd was read without a running aggregator."""
     people: _builtins.int
-    """How many people's labels have been summed, and how many the ceiling kept out of the latest sums."""
+    """How many people's labels have been summed."""
     left_out: _builtins.int
+    """How many people were left out of the latest sums, because they would have passed the ceiling."""
     @_builtins.property
-    def parties(self) -> _containers.RepeatedCompositeFieldContainer[Global___PartyBudget]: ...
+    def parties(self) -> _containers.RepeatedCompositeFieldContainer[Global___PartyBudget]:
+        """What each party was told."""
+
     def __init__(
         self,
         *,
@@ -1046,7 +1133,7 @@ Global___LabelBudget: _TypeAlias = LabelBudget  # noqa: Y015
 
 @_typing.final
 class PartyBudget(_message.Message):
-    """One party's part of that."""
+    """What one party has been told of the labels, over all trainings."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -1055,11 +1142,13 @@ class PartyBudget(_message.Message):
     EPSILON_FIELD_NUMBER: _builtins.int
     BITS_FIELD_NUMBER: _builtins.int
     party: _builtins.str
+    """The name of the party."""
     sums: _builtins.int
-    """How many noisy sums it was given, and the epsilon of those alone."""
+    """How many noisy sums of labels the party has been given."""
     epsilon: _builtins.float
+    """The greatest privacy loss ε that any person has had from this party's sums alone."""
     bits: _builtins.int
-    """The length of all those answers' codes."""
+    """How many bits all those noisy sums took to encode."""
     def __init__(
         self,
         *,
@@ -1086,8 +1175,11 @@ class BitsSent(_message.Message):
     BITS_FIELD_NUMBER: _builtins.int
     LIMIT_FIELD_NUMBER: _builtins.int
     party: _builtins.str
+    """The name of the party."""
     bits: _builtins.int
+    """How many bits the party's noisy sums took to encode in this training."""
     limit: _builtins.int
+    """The most bits that the party could have been sent in this training."""
     def __init__(
         self,
         *,
@@ -1105,16 +1197,16 @@ Global___BitsSent: _TypeAlias = BitsSent  # noqa: Y015
 
 @_typing.final
 class CorrelateRequest(_message.Message):
-    """Whose agents to correlate."""
+    """The release whose agents are to be compared."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     RELEASE_FIELD_NUMBER: _builtins.int
     QUESTION_FIELD_NUMBER: _builtins.int
     release: _builtins.int
-    """In place of the live one."""
+    """The number of a release to use in place of the live one. 0 means the live release."""
     question: _builtins.str
-    """Empty for the crowd's first."""
+    """The name of the question that the request is about. Leave it empty for the crowd's first question."""
     def __init__(
         self,
         *,
@@ -1131,16 +1223,20 @@ Global___CorrelateRequest: _TypeAlias = CorrelateRequest  # noqa: Y015
 
 @_typing.final
 class CorrelateResponse(_message.Message):
-    """The correlation of each two agents' first opinions, over the training rows that both spoke on."""
+    """The correlation of each two agents' first opinions, over the training rows on which both had one."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     AGENTS_FIELD_NUMBER: _builtins.int
     CORRELATIONS_FIELD_NUMBER: _builtins.int
     correlations: _builtins.bytes
-    """A float32 for each pair, agent by agent; NaN where two share too few rows, or one never varied."""
+    """The matrix of correlations, as float32s of shape (agents, agents). An entry is NaN if the two agents share too few
+    rows, or if one's opinion never varied.
+    """
     @_builtins.property
-    def agents(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def agents(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The names of the agents, in the order of the matrix's rows and columns."""
+
     def __init__(
         self,
         *,
@@ -1157,16 +1253,16 @@ Global___CorrelateResponse: _TypeAlias = CorrelateResponse  # noqa: Y015
 
 @_typing.final
 class ShowEffectsRequest(_message.Message):
-    """Whose effects to show."""
+    """The release whose effects are to be shown."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     RELEASE_FIELD_NUMBER: _builtins.int
     QUESTION_FIELD_NUMBER: _builtins.int
     release: _builtins.int
-    """In place of the live one."""
+    """The number of a release to use in place of the live one. 0 means the live release."""
     question: _builtins.str
-    """Empty for the crowd's first."""
+    """The name of the question that the request is about. Leave it empty for the crowd's first question."""
     def __init__(
         self,
         *,
@@ -1194,23 +1290,27 @@ class ShowEffectsResponse(_message.Message):
     PROTECTED_FIELD_NUMBER: _builtins.int
     NOTES_FIELD_NUMBER: _builtins.int
     subject: _builtins.str
-    """What the effects are on, in words."""
+    """What the columns have these effects on, in words."""
     unit: _builtins.str
-    """"log-odds", "amounts", "log-factors" or "votes"."""
+    """The unit of the effects: "log-odds", "amounts", "log-factors" or "votes"."""
     @_builtins.property
     def outputs(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Each class if there are several, and otherwise the positive label or the target."""
+        """The names of the outputs for which each effect is given. They are the classes if there are several, and otherwise
+        the positive label or the target.
+        """
 
     @_builtins.property
     def columns(self) -> _containers.RepeatedCompositeFieldContainer[Global___ColumnEffect]:
-        """The most important first."""
+        """The effect of each column, starting with the most important."""
 
     @_builtins.property
     def protected(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Columns that are never read."""
+        """The names of the protected columns, which no agent reads."""
 
     @_builtins.property
-    def notes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def notes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Sentences on how to read these effects, such as which parties' columns are not shown."""
+
     def __init__(
         self,
         *,
@@ -1241,15 +1341,16 @@ class ColumnEffect(_message.Message):
     IMPORTANCE_FIELD_NUMBER: _builtins.int
     POINTS_FIELD_NUMBER: _builtins.int
     column: _builtins.str
+    """The name of the column."""
     kind: _builtins.str
-    """"number", "category", "date" or "time"."""
+    """The kind of column: "number", "category", "date" or "time"."""
     constraint: _builtins.str
-    """"increasing", "decreasing" or none."""
+    """The column's monotonic constraint: "increasing" or "decreasing". It is empty if there is none."""
     importance: _builtins.float
-    """The mean size of its effect over the training rows."""
+    """The mean absolute effect of the column over the training rows."""
     @_builtins.property
     def points(self) -> _containers.RepeatedCompositeFieldContainer[Global___EffectPoint]:
-        """Numbers rise, and categories start with the commonest."""
+        """The effect at some of the column's values. Numbers are in rising order, and categories start with the commonest."""
 
     def __init__(
         self,
@@ -1279,14 +1380,14 @@ class EffectPoint(_message.Message):
     EFFECTS_FIELD_NUMBER: _builtins.int
     VALUE_FIELD_NUMBER: _builtins.int
     label: _builtins.str
-    """The value as text."""
+    """The column's value, as text."""
     share: _builtins.float
-    """Of the training rows, that have this value or are nearest to it."""
+    """The share of the training rows that have this value, or are nearest to it."""
     value: _builtins.float
-    """A number, or a date or a time in days. Unset for a category or a blank."""
+    """The column's value as a number, with dates and times in days. It is unset for a category or a blank."""
     @_builtins.property
     def effects(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
-        """For each output: how far the score is from its average."""
+        """For each output, how far the score at this value is from the average score."""
 
     def __init__(
         self,
@@ -1308,7 +1409,11 @@ Global___EffectPoint: _TypeAlias = EffectPoint  # noqa: Y015
 
 @_typing.final
 class ReportOutcomesRequest(_message.Message):
-    """What really happened."""
+    """What really happened.
+
+    An id may have an outcome already, and have been decided again since with other cells. If `recurring` is then unset,
+    the same label counts as a repeat and a different label is refused.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -1321,34 +1426,40 @@ class ReportOutcomesRequest(_message.Message):
     AS_OF_FIELD_NUMBER: _builtins.int
     QUESTION_FIELD_NUMBER: _builtins.int
     recurring: _builtins.bool
-    """For ids that have an outcome already, and have been decided since with other cells: whether they are
-    new cases. If it is unset, the same label is a repeat and another label is refused.
+    """Whether ids that have an outcome already, and were decided again with other cells, are new cases. If it is false,
+    their outcomes are corrections.
     """
     question: _builtins.str
-    """Empty for the crowd's first."""
+    """The name of the question that the request is about. Leave it empty for the crowd's first question."""
     @_builtins.property
-    def ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The id of the row that each outcome belongs to. The ids may be left out if `decisions` are given."""
+
     @_builtins.property
     def labels(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """For each id, its true label: a class as it was written in training, or a number such as 12.5."""
+        """The true label of each outcome: a class as it was written in training, or a number such as 12.5."""
 
     @_builtins.property
     def exposures(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
-        """For each id, the time at risk in which its count or amount arose. Needed if the crowd was trained with one."""
-
-    @_builtins.property
-    def positive(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bool]:
-        """In place of `labels`, for a yes or a no: for each id, whether it had the positive label."""
-
-    @_builtins.property
-    def decisions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
-        """None, or for each outcome the decision that it belongs to, or 0 for the latest on its id. With these, `ids` may
-        be left out.
+        """For each outcome, the time at risk in which its count or amount arose. These are needed if the crowd was trained
+        with an exposure.
         """
 
     @_builtins.property
+    def positive(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bool]:
+        """For each outcome, whether it has the positive label. For the task "binary", these may be given in place of
+        `labels`.
+        """
+
+    @_builtins.property
+    def decisions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """For each outcome, the number of its decision, or 0 for the latest decision on its id. The list may be empty."""
+
+    @_builtins.property
     def as_of(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """None, or for each outcome the date that its id was asked as of, such as 2030-01-31, or "" for the latest on its id."""
+        """For each outcome, the date that its id was asked as of, such as 2030-01-31, or "" for the latest decision on its
+        id. The list may be empty.
+        """
 
     def __init__(
         self,
@@ -1409,24 +1520,32 @@ class ReportOutcomesResponse(_message.Message):
     RESUMED_FIELD_NUMBER: _builtins.int
     HELD_FIELD_NUMBER: _builtins.int
     new: _builtins.int
+    """How many outcomes were new."""
     repeated: _builtins.int
+    """How many outcomes were stored already, with the same label."""
     corrected: _builtins.int
+    """How many outcomes replaced a different label."""
     several: _builtins.int
-    """How many ids had several decisions. Their outcomes went to the latest."""
+    """How many ids had several decisions. The outcome of each such id went to its latest decision."""
     release: _builtins.int
-    """The release that the reweighting made, if any, and whether it went live."""
+    """The number of the release that was made by reweighting the agents, or 0 if none was made."""
     live: _builtins.bool
+    """Whether the new release went live."""
     resumed: _builtins.int
-    """If it went live, and built on a release that had been rolled back or held: that one, whose outcomes now count."""
+    """The number of a rolled-back or held release that the new live release builds on, so that its outcomes now count. It
+    is 0 if there is none.
+    """
     held: _builtins.str
-    """Why the stored outcomes make no release yet: they are one-sided, or look swapped. Empty if none is held."""
+    """Why the stored outcomes are held back from reweighting: they are one-sided, or their labels look swapped. It is
+    empty if none are held.
+    """
     @_builtins.property
     def unknown(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Ids with no stored verdict. Their outcomes are not kept."""
+        """The ids that have no stored verdict. Their outcomes are not kept."""
 
     @_builtins.property
     def suspended(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
-        """Each agent that is suspended now, and why."""
+        """Why each suspended agent is suspended, by the agent's name."""
 
     def __init__(
         self,
@@ -1452,7 +1571,7 @@ Global___ReportOutcomesResponse: _TypeAlias = ReportOutcomesResponse  # noqa: Y0
 
 @_typing.final
 class CountTrainedRequest(_message.Message):
-    """Rows, as the Python client fingerprints them."""
+    """The rows to look for among the training rows."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -1460,11 +1579,13 @@ class CountTrainedRequest(_message.Message):
     RELEASE_FIELD_NUMBER: _builtins.int
     QUESTION_FIELD_NUMBER: _builtins.int
     fingerprints: _builtins.bytes
-    """A uint64 for each row."""
+    """A uint64 for each row: the hash that the Python client makes of the row. Describe lists the columns that the hash
+    covers as `fingerprinted`.
+    """
     release: _builtins.int
-    """In place of the live one."""
+    """The number of a release to use in place of the live one. 0 means the live release."""
     question: _builtins.str
-    """Empty for the crowd's first."""
+    """The name of the question that the request is about. Leave it empty for the crowd's first question."""
     def __init__(
         self,
         *,
@@ -1482,12 +1603,13 @@ Global___CountTrainedRequest: _TypeAlias = CountTrainedRequest  # noqa: Y015
 
 @_typing.final
 class CountTrainedResponse(_message.Message):
-    """How many of them were training rows."""
+    """The count of the rows that were found."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     ROWS_FIELD_NUMBER: _builtins.int
     rows: _builtins.int
+    """How many of the request's rows the release was trained on."""
     def __init__(
         self,
         *,
@@ -1503,15 +1625,18 @@ Global___CountTrainedResponse: _TypeAlias = CountTrainedResponse  # noqa: Y015
 
 @_typing.final
 class DescribeTrainingRequest(_message.Message):
-    """What is about to be trained."""
+    """What is about to be trained. A question that Train would refuse is refused here too."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     QUESTION_FIELD_NUMBER: _builtins.int
     TARGET_FIELD_NUMBER: _builtins.int
     question: _builtins.str
-    """Both as in TrainRequest. A question that Train would refuse is refused here too."""
+    """The name of the question to train, or empty for the crowd's first. A new name starts a question, whose target must
+    differ from every other question's.
+    """
     target: _builtins.str
+    """The name of the column that the training will predict."""
     def __init__(
         self,
         *,
@@ -1528,7 +1653,7 @@ Global___DescribeTrainingRequest: _TypeAlias = DescribeTrainingRequest  # noqa: 
 
 @_typing.final
 class DescribeTrainingResponse(_message.Message):
-    """The columns that the live release was trained with, beside its ids and labels. All are empty if none is live."""
+    """The columns that the live release was trained with, beside its ids and labels. All are empty if no release is live."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -1538,15 +1663,18 @@ class DescribeTrainingResponse(_message.Message):
     OWN_FIELD_NUMBER: _builtins.int
     LABELS_FIELD_NUMBER: _builtins.int
     group: _builtins.str
+    """The name of the column of groups, if there was one."""
     time: _builtins.str
+    """The name of the column of dates, if there was one."""
     weight: _builtins.str
+    """The name of the column of weights, if there was one."""
     @_builtins.property
     def own(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Those that come with each request."""
+        """The names of the columns that come with each request."""
 
     @_builtins.property
     def labels(self) -> _crowd_pb2.Labels:
-        """For their task, exposure and range."""
+        """The live release's labels, which give its task, exposure and range."""
 
     def __init__(
         self,
@@ -1567,7 +1695,17 @@ Global___DescribeTrainingResponse: _TypeAlias = DescribeTrainingResponse  # noqa
 
 @_typing.final
 class TrainRequest(_message.Message):
-    """Labelled ids to train on."""
+    """Labelled ids to train on.
+
+    With neither `threshold` nor `costs`, the new release keeps the live release's threshold if both predict the same
+    labels. Otherwise its threshold is 0.5.
+
+    The `constraints` may be on own columns or on parties' columns. The prediction never falls as an "increasing" column
+    grows, and never rises as a "decreasing" one does. No agent reads a "protected" column.
+
+    With `times`, the parties answer as of each row's time, and the scores are from the latest rows. An id may then come
+    once for each time. With `groups`, no group is both learned from and scored on.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -1639,81 +1777,96 @@ class TrainRequest(_message.Message):
     QUESTION_FIELD_NUMBER: _builtins.int
     JOB_FIELD_NUMBER: _builtins.int
     values: _builtins.bytes
-    """In its place, for any task but yes or no: a float64 for each id, which is its class's place or its number."""
-    exposures: _builtins.bytes
-    """A float64 above 0 for each id, if `labels` names an exposure."""
-    id_column: _builtins.str
-    everyone: _builtins.bool
-    """Retrain everyone. Otherwise only newcomers learn, from the rows that the crowd was trained on."""
-    candidate: _builtins.bool
-    """Make a release that doesn't go live. If there are no newcomers, everyone is trained for it."""
-    threshold: _builtins.float
-    """The release's threshold, or else what a miss and a false alarm cost, which chooses it. With neither, it is that
-    of the live release, if that predicts the same labels, and otherwise 0.5.
+    """The labels for any task but "binary", as a float64 for each id. Each is a number, or the index of a class in
+    `labels.classes`.
     """
+    exposures: _builtins.bytes
+    """Each row's time at risk, as a float64 above 0 for each id. Give these if `labels` names an exposure."""
+    id_column: _builtins.str
+    """The name of the column in which later requests will give their ids."""
+    everyone: _builtins.bool
+    """Whether to retrain every agent. Otherwise only new agents learn, from the rows that the crowd was trained on."""
+    candidate: _builtins.bool
+    """Whether the new release waits to be promoted, and doesn't go live. If there are no new agents, every agent is
+    trained for it.
+    """
+    threshold: _builtins.float
+    """The new release's threshold, which is the least probability that gives the positive label."""
     times: _builtins.bytes
+    """Each row's time, as a float64 for each id, in days since 1970-01-01."""
     group_column: _builtins.str
-    """The name of the column of groups, and an int32 from 0 for each id. No group is both learned and scored."""
+    """The name of the column that `groups` come from."""
     groups: _builtins.bytes
+    """Each row's group, as an int32 for each id. Groups are numbered from 0."""
     persons: _builtins.bytes
-    """For the privacy ledger, an int64 for each id that names its group in every training: the 8-byte BLAKE2b digest of
-    the group's name. Without them, a group is known again only by the ids that it had.
+    """An int64 for each id: the 8-byte BLAKE2b digest of its group's name. The privacy ledger recognises a group in later
+    trainings by this digest, or else only by its ids.
     """
     weight_column: _builtins.str
-    """The name of the column of weights, and a float64 above 0 for each id: how much it counts, in learning and in
-    the scores.
-    """
+    """The name of the column that `weights` come from."""
     weights: _builtins.bytes
+    """How much each row counts in learning and in the scores, as a float64 above 0 for each id."""
     epsilon: _builtins.float
-    """The privacy budget for the labels, which the parties that are not in-house share. Unset, it is 4, or the live
-    release's if that is less.
+    """The privacy budget for the labels, which the parties that are not in-house share. The default is 4, or the live
+    release's budget if that is less.
     """
     question: _builtins.str
-    """Empty for the crowd's first. A new name starts a question, whose target must be no other question's."""
+    """The name of the question to train, or empty for the crowd's first. A new name starts a question, whose target must
+    differ from every other question's.
+    """
     job: _builtins.str
-    """An id for the training, of up to 64 letters, digits and hyphens. If the latest training has this id, the call
-    follows that one and starts no other, so it is safe to send again. If it is empty, the aggregator chooses an id.
+    """An id of up to 64 letters, digits and hyphens, which makes the call safe to retry. If the latest training has this
+    id, the call follows that training. By default the aggregator chooses an id.
     """
     @_builtins.property
-    def ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
-    @_builtins.property
-    def positive(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bool]: ...
-    @_builtins.property
-    def labels(self) -> _crowd_pb2.Labels: ...
-    @_builtins.property
-    def settings(self) -> _crowd_pb2.Settings:
-        """Unset, those of the crowd that is serving, or else the defaults."""
+    def ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The id of each training row."""
 
     @_builtins.property
-    def costs(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]: ...
+    def positive(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bool]:
+        """For each id, whether it has the positive label. Only the task "binary" uses this field."""
+
+    @_builtins.property
+    def labels(self) -> _crowd_pb2.Labels:
+        """The column to predict, with its task and its labels."""
+
+    @_builtins.property
+    def settings(self) -> _crowd_pb2.Settings:
+        """How the crowd is trained. If they are unset, the live release's settings are used, or else the defaults."""
+
+    @_builtins.property
+    def costs(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """The cost of a miss and the cost of a false alarm, from which the threshold is chosen. Give these or `threshold`."""
+
     @_builtins.property
     def wordings(self) -> _containers.MessageMap[_builtins.str, Global___Wording]:
-        """By name, the words for own columns. Those of the live release are kept for any other."""
+        """The words that reasons use for each own column, by the column's name. Other columns keep the live release's words."""
 
     @_builtins.property
     def time_column(self) -> _crowd_pb2.Column:
-        """The column of dates, and a float64 for each id, in days since 1970-01-01. The scores are then from the latest
-        rows, parties answer as of each row's time, and an id may come once for each time.
-        """
+        """The column that `times` come from."""
 
     @_builtins.property
     def own_columns(self) -> _containers.RepeatedCompositeFieldContainer[_crowd_pb2.Column]:
-        """Columns that will come with each request, and their cells, with a row for each id. The aggregator trains and
-        runs an agent of its own on those that the crowd doesn't read yet. No party is sent them.
+        """The columns that will come with each request. The aggregator trains and runs its own agent on any that the crowd
+        doesn't read yet. No party is sent them.
         """
 
     @_builtins.property
-    def own_cells(self) -> _data_pb2.Table: ...
+    def own_cells(self) -> _data_pb2.Table:
+        """The cells of `own_columns`, with a row for each id."""
+
     @_builtins.property
     def constraints(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
-        """For some of the own columns and the parties' columns: "increasing" or "decreasing", so that the prediction never
-        moves the other way along it, or "protected", so that no agent reads it. The live release's constraints are kept,
-        and "unconstrained" drops one.
+        """The constraint on each column that gets one: "increasing", "decreasing" or "protected". The live release's
+        constraints are kept, and "unconstrained" drops one.
         """
 
     @_builtins.property
     def unread_columns(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Those constrained columns that the caller's table has. One of these may be protected though no agent has it."""
+        """The names of the constrained columns that the caller's table has. Such a column may be protected even though no
+        agent has it.
+        """
 
     def __init__(
         self,
@@ -1762,14 +1915,16 @@ Global___TrainRequest: _TypeAlias = TrainRequest  # noqa: Y015
 
 @_typing.final
 class Wording(_message.Message):
-    """What a column is called as a reason for each label, in up to 200 characters. Empty for its own name."""
+    """The words that reasons use for a column. Each may have up to 200 characters, and is the column's name if it is empty."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     POSITIVE_FIELD_NUMBER: _builtins.int
     NEGATIVE_FIELD_NUMBER: _builtins.int
     positive: _builtins.str
+    """The words for the column when it pushes a verdict toward the positive label."""
     negative: _builtins.str
+    """The words for the column when it pushes a verdict toward the negative label."""
     def __init__(
         self,
         *,
@@ -1786,7 +1941,7 @@ Global___Wording: _TypeAlias = Wording  # noqa: Y015
 
 @_typing.final
 class Scores(_message.Message):
-    """How well verdicts matched their labels."""
+    """How well verdicts of yes or no matched their labels. If the rows have weights, the scores are weighted."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -1803,20 +1958,31 @@ class Scores(_message.Message):
     ROC_AUC_LOW_FIELD_NUMBER: _builtins.int
     ROC_AUC_HIGH_FIELD_NUMBER: _builtins.int
     rows: _builtins.int
+    """How many rows were scored."""
     undecided: _builtins.int
-    """Rows with no verdict, which are scored as the base rate."""
+    """How many rows had no verdict. Such a row is never right, and counts as the base rate in the ROC AUC and the log
+    loss.
+    """
     base_rate: _builtins.float
+    """The share of the scored rows that have the positive label."""
     accuracy: _builtins.float
+    """The share of the rows whose predicted label was right."""
     majority_accuracy: _builtins.float
-    """Of always giving the commoner label."""
+    """The accuracy of always predicting the commoner label."""
     balanced_accuracy: _builtins.float
+    """The mean of the accuracy on positive rows and the accuracy on negative rows."""
     precision: _builtins.float
+    """The share of the positive predictions that were right."""
     recall: _builtins.float
+    """The share of the positive rows that were predicted to be positive."""
     roc_auc: _builtins.float
+    """The area under the ROC curve. It is unset unless the rows have both labels."""
     log_loss: _builtins.float
+    """The mean log loss of the probabilities, where lower is better."""
     roc_auc_low: _builtins.float
-    """The ROC AUC's 95% interval, which allows for groups and weights."""
+    """The lower end of the 95% interval of `roc_auc`. It needs two cases of each label."""
     roc_auc_high: _builtins.float
+    """The upper end of the 95% interval of `roc_auc`."""
     def __init__(
         self,
         *,
@@ -1903,13 +2069,16 @@ class Measures(_message.Message):
     CROWD_FIELD_NUMBER: _builtins.int
     BASELINE_FIELD_NUMBER: _builtins.int
     rows: _builtins.int
+    """How many rows were scored."""
     undecided: _builtins.int
-    """Rows with no verdict, which are scored as the baseline's."""
+    """How many rows had no verdict. Such a row is scored as if it had been given the mean label."""
     @_builtins.property
-    def crowd(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]: ...
+    def crowd(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
+        """The crowd's scores, by name."""
+
     @_builtins.property
     def baseline(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
-        """Of giving every row the mean label."""
+        """The scores of giving every row the mean label, by name."""
 
     def __init__(
         self,
@@ -1940,15 +2109,19 @@ class Contribution(_message.Message):
     ADDS_HIGH_FIELD_NUMBER: _builtins.int
     OUTCOMES_FIELD_NUMBER: _builtins.int
     party: _builtins.str
+    """The name of the party."""
     rows: _builtins.int
-    """How many training rows it had an opinion on."""
+    """How many training rows the party had an opinion on."""
     adds: _builtins.float
-    """The ROC AUC that the crowd loses when its opinions are not counted or, for other tasks than yes or no, the D²."""
+    """How much the ROC AUC falls when the party's opinions are left out. For any task but "binary", it is how much the D²
+    falls.
+    """
     adds_low: _builtins.float
-    """Its 95% interval, which needs two cases of each label."""
+    """The lower end of the 95% interval of `adds`. It needs two cases of each label."""
     adds_high: _builtins.float
+    """The upper end of the 95% interval of `adds`."""
     outcomes: _builtins.int
-    """The stored outcomes on which it was measured, beside the held-out rows."""
+    """How many stored outcomes `adds` was measured on, beside the held-out rows."""
     def __init__(
         self,
         *,
@@ -1976,7 +2149,7 @@ Global___Contribution: _TypeAlias = Contribution  # noqa: Y015
 
 @_typing.final
 class TrainingReport(_message.Message):
-    """What training came to. Its scores are from rows that no stage of training saw."""
+    """The result of a training. Its scores are from rows that no stage of training saw."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -1996,35 +2169,49 @@ class TrainingReport(_message.Message):
     BITS_FIELD_NUMBER: _builtins.int
     LEFT_OUT_FIELD_NUMBER: _builtins.int
     rows: _builtins.int
+    """How many labelled rows the training had, including the held-out rows."""
     release: _builtins.int
-    """The release that it made, and whether that went live."""
+    """The number of the release that the training made."""
     live: _builtins.bool
+    """Whether the new release went live."""
     scored_on: _builtins.str
-    """Which rows the scores are of, in words, unless they were drawn at random."""
+    """Which rows were held out for the scores, in words. It is empty if they were drawn at random."""
     threshold: _builtins.float
-    """The release's, at which accuracy, precision and recall are scored."""
+    """The new release's threshold, at which accuracy, precision and recall are scored."""
     epsilon: _builtins.float
-    """What it cost the worst-off person. Unset if it trained no party with hidden labels."""
+    """The greatest privacy loss ε that this training cost any person. It is unset if no party learned from hidden labels."""
     question: _builtins.str
-    """The question that this is about."""
+    """The name of the question that was trained."""
     left_out: _builtins.int
-    """How many people the ceiling kept out of the sums."""
+    """How many people were left out of the sums, because they would have passed the ceiling on privacy loss."""
     @_builtins.property
-    def trained(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
-    @_builtins.property
-    def scores(self) -> Global___Scores:
-        """Only for the task "binary"."""
+    def trained(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The names of the agents that were trained."""
 
     @_builtins.property
-    def measures(self) -> Global___Measures: ...
+    def scores(self) -> Global___Scores:
+        """The crowd's scores on the held-out rows. Only the task "binary" has them."""
+
     @_builtins.property
-    def parties(self) -> _containers.RepeatedCompositeFieldContainer[Global___Contribution]: ...
+    def measures(self) -> Global___Measures:
+        """The scores that suit the task, on the held-out rows."""
+
     @_builtins.property
-    def notes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def parties(self) -> _containers.RepeatedCompositeFieldContainer[Global___Contribution]:
+        """What each trained party adds to the main score. A client needs the grant `explain` to see this."""
+
     @_builtins.property
-    def label_budget(self) -> Global___LabelBudget: ...
+    def notes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Warnings and remarks about the training, as sentences."""
+
     @_builtins.property
-    def bits(self) -> _containers.RepeatedCompositeFieldContainer[Global___BitsSent]: ...
+    def label_budget(self) -> Global___LabelBudget:
+        """The privacy budget that all trainings have spent."""
+
+    @_builtins.property
+    def bits(self) -> _containers.RepeatedCompositeFieldContainer[Global___BitsSent]:
+        """How many bits each party was told about the labels in this training."""
+
     def __init__(
         self,
         *,
@@ -2056,7 +2243,7 @@ Global___TrainingReport: _TypeAlias = TrainingReport  # noqa: Y015
 
 @_typing.final
 class TrainResponse(_message.Message):
-    """Progress, and at last the report."""
+    """A step of a training, or its report."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -2064,9 +2251,13 @@ class TrainResponse(_message.Message):
     REPORT_FIELD_NUMBER: _builtins.int
     JOB_FIELD_NUMBER: _builtins.int
     doing: _builtins.str
+    """The step that the training has just begun, in words."""
     job: _builtins.str
+    """The id of the training, which WatchTraining takes."""
     @_builtins.property
-    def report(self) -> Global___TrainingReport: ...
+    def report(self) -> Global___TrainingReport:
+        """The result of the finished training."""
+
     def __init__(
         self,
         *,
@@ -2093,9 +2284,9 @@ class WatchTrainingRequest(_message.Message):
     JOB_FIELD_NUMBER: _builtins.int
     SEEN_FIELD_NUMBER: _builtins.int
     job: _builtins.str
-    """Empty for whichever is the latest."""
+    """The id of the training to watch. Leave it empty for the latest training."""
     seen: _builtins.int
-    """How many of its steps the caller knows of."""
+    """How many of the training's steps the caller has been told already."""
     def __init__(
         self,
         *,
@@ -2112,7 +2303,7 @@ Global___WatchTrainingRequest: _TypeAlias = WatchTrainingRequest  # noqa: Y015
 
 @_typing.final
 class WatchTrainingResponse(_message.Message):
-    """News of a training."""
+    """The progress of a training."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -2120,13 +2311,14 @@ class WatchTrainingResponse(_message.Message):
     STEPS_FIELD_NUMBER: _builtins.int
     REPORT_FIELD_NUMBER: _builtins.int
     job: _builtins.str
+    """The id of the training."""
     @_builtins.property
     def steps(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Those begun since."""
+        """The steps that the training has begun after the first `seen`, in words."""
 
     @_builtins.property
     def report(self) -> Global___TrainingReport:
-        """Set once it has ended."""
+        """The result of the training. It is unset until the training has ended."""
 
     def __init__(
         self,
@@ -2145,7 +2337,7 @@ Global___WatchTrainingResponse: _TypeAlias = WatchTrainingResponse  # noqa: Y015
 
 @_typing.final
 class CancelTrainingRequest(_message.Message):
-    """Empty."""
+    """CancelTraining takes no arguments."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -2162,7 +2354,7 @@ Global___CancelTrainingRequest: _TypeAlias = CancelTrainingRequest  # noqa: Y015
 
 @_typing.final
 class CancelTrainingResponse(_message.Message):
-    """Empty."""
+    """CancelTraining returns only its status."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -2186,9 +2378,11 @@ class RemoveRequest(_message.Message):
     NAME_FIELD_NUMBER: _builtins.int
     QUESTION_FIELD_NUMBER: _builtins.int
     name: _builtins.str
-    """An agent or a party."""
+    """The name of the agent or the party to remove."""
     question: _builtins.str
-    """Empty for the crowd's first. A party that serves other questions too is removed only if this is empty."""
+    """The name of the question to remove the agent from, or empty for the crowd's first. Leave it empty to remove a party
+    that serves several questions.
+    """
     def __init__(
         self,
         *,
@@ -2234,13 +2428,18 @@ class RemoveResponse(_message.Message):
     LIVE_FIELD_NUMBER: _builtins.int
     RELEASES_FIELD_NUMBER: _builtins.int
     release: _builtins.int
-    """The release without them, and whether it went live."""
+    """The number of the new release without those agents. If several questions lost an agent, it is the first of
+    `releases`.
+    """
     live: _builtins.bool
+    """Whether the new release went live."""
     @_builtins.property
-    def agents(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def agents(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The names of the agents that were removed."""
+
     @_builtins.property
     def releases(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
-        """The release that it made for each question that lost an agent. `release` is the first of these."""
+        """The number of the new release of each question that lost an agent, by the question's name."""
 
     def __init__(
         self,
@@ -2268,11 +2467,11 @@ class ShutOutRequest(_message.Message):
     LIFT_FIELD_NUMBER: _builtins.int
     SERIAL_FIELD_NUMBER: _builtins.int
     name: _builtins.str
-    """As on its certificate."""
+    """The name to refuse, as it stands on the holder's certificates. Give this or `serial`."""
     lift: _builtins.bool
-    """Take its calls again."""
+    """Whether to lift the refusal, so that calls are taken again."""
     serial: _builtins.str
-    """In place of a name: the serial number of one certificate to revoke, in hexadecimal."""
+    """The serial number of one certificate to revoke, in hexadecimal. Give this or `name`."""
     def __init__(
         self,
         *,
@@ -2290,16 +2489,20 @@ Global___ShutOutRequest: _TypeAlias = ShutOutRequest  # noqa: Y015
 
 @_typing.final
 class ShutOutResponse(_message.Message):
-    """Every name that is shut out now, and every certificate that is revoked."""
+    """All callers that are refused now."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     NAMES_FIELD_NUMBER: _builtins.int
     SERIALS_FIELD_NUMBER: _builtins.int
     @_builtins.property
-    def names(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def names(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The names that are shut out."""
+
     @_builtins.property
-    def serials(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def serials(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The serial numbers of the certificates that are revoked."""
+
     def __init__(
         self,
         *,
@@ -2323,9 +2526,13 @@ class Offer(_message.Message):
     AGENT_FIELD_NUMBER: _builtins.int
     VERSIONS_FIELD_NUMBER: _builtins.int
     @_builtins.property
-    def agent(self) -> _crowd_pb2.Agent: ...
+    def agent(self) -> _crowd_pb2.Agent:
+        """The agent that the node offers to serve."""
+
     @_builtins.property
-    def versions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def versions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The versions of the agent's models that the node can answer from."""
+
     def __init__(
         self,
         *,
@@ -2353,18 +2560,22 @@ class DataReport(_message.Message):
     DATED_FIELD_NUMBER: _builtins.int
     DIGEST_FIELD_NUMBER: _builtins.int
     age_seconds: _builtins.float
-    """Of the copy that it answers from."""
+    """The age, in seconds, of the copy of the table that the node answers from."""
     stale: _builtins.bool
-    """Its newest data is refused or can't be read, so an earlier copy answers."""
+    """Whether the node answers from an earlier copy, because the newest data was refused or can't be read."""
     drifted: _builtins.bool
-    """That copy differs from what it was trained on."""
+    """Whether the node's copy of the table has drifted from the data that its agents were trained on."""
     note: _builtins.str
-    """What a verdict that it took part in should say of this. Empty if all is well."""
+    """A sentence about stale or drifted data, to go with every verdict that the party takes part in. It is empty if all
+    is well.
+    """
     dated: _builtins.bool
-    """Its answers depend on the times asked, so only a client that may see opinions can name one."""
+    """Whether the party's answers depend on the times that are asked about. If they do, a client needs the grant
+    `explain` to give times.
+    """
     digest: _builtins.str
-    """The same for nodes of one party that have the same table. It is keyed with the party's secret, so that nobody can
-    test a guess of the table against it. Empty until it is known.
+    """A digest that is equal for a party's nodes that have the same table, or empty until it is known. It is keyed with
+    the party's secret, so nobody can test a guess of the table.
     """
     def __init__(
         self,
@@ -2386,7 +2597,11 @@ Global___DataReport: _TypeAlias = DataReport  # noqa: Y015
 
 @_typing.final
 class JoinRequest(_message.Message):
-    """A node's heartbeat."""
+    """A node's heartbeat.
+
+    A node on a stream also sends one to Join after it has renewed its certificate, to show the new certificate. That
+    request holds only `node`.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -2404,34 +2619,40 @@ class JoinRequest(_message.Message):
     STARTED_AT_FIELD_NUMBER: _builtins.int
     STOPPING_FIELD_NUMBER: _builtins.int
     node: _builtins.str
-    """Drawn afresh each time the process starts."""
+    """The id of the node, which it draws at random each time its process starts."""
     address: _builtins.str
-    """HOST:PORT at which others can reach it. On a stream it may be empty, unless agents are to meet directly."""
+    """The HOST:PORT at which others can reach the node. A node on a stream may leave it empty, unless agents are to meet
+    directly.
+    """
     trouble: _builtins.str
-    """Something wrong that the operator should see. It must hold no cell value."""
+    """A description of anything wrong that the operator should see. It must hold no cell value."""
     protocol: _builtins.int
-    """The version of these protos that the node follows: 4."""
+    """The version of these protos that the node follows. The current version is 4."""
     matches_blind: _builtins.bool
-    """Whether it serves ListTags and LookUp. A party's node that doesn't is refused, unless the party is in-house."""
+    """Whether the node serves ListTags and LookUp. A party's node that doesn't is refused, unless the party is in-house."""
     tags_edition: _builtins.int
-    """As ListTags would give it now."""
+    """The `edition` that the node's ListTags would give now."""
     learns_from_sums: _builtins.bool
-    """Whether it serves SumLabels and LearnFromSums. One that doesn't is trained only if its party is in-house."""
+    """Whether the node serves SumLabels and LearnFromSums. A node that doesn't is trained only if its party is in-house."""
     state: _builtins.str
-    """Names the stored state of its party. Several nodes may serve a party's agent only if they all give the same name."""
+    """A name for the party's stored state. Several nodes may serve a party's agent only if they all give the same name."""
     started_at: _builtins.float
-    """When its process started, in seconds since 1970. If a party's nodes offer different columns, the latest is trained."""
+    """When the node's process started, in seconds since 1970. If a party's nodes offer different columns, the node that
+    started last is trained.
+    """
     stopping: _builtins.bool
-    """It finishes the rounds under way, and wants no more."""
+    """Whether the node is stopping. Such a node finishes the rounds under way, and wants no new ones."""
     @_builtins.property
-    def offers(self) -> _containers.RepeatedCompositeFieldContainer[Global___Offer]: ...
+    def offers(self) -> _containers.RepeatedCompositeFieldContainer[Global___Offer]:
+        """The agents that the node serves, with their models."""
+
     @_builtins.property
     def refuses(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The parties that may not hear its agents' opinions."""
+        """The names of the parties that may not hear the opinions of this node's agents."""
 
     @_builtins.property
     def data(self) -> Global___DataReport:
-        """Of a party's own table. A node may leave it out."""
+        """How the party's table stands. A node may leave this out."""
 
     def __init__(
         self,
@@ -2490,22 +2711,24 @@ class JoinResponse(_message.Message):
     UNKNOWN_REFUSED_FIELD_NUMBER: _builtins.int
     UNREADY_FIELD_NUMBER: _builtins.int
     trouble: _builtins.str
-    """Set if the aggregator can't reach the address."""
+    """Why the aggregator can't reach the node's `address`. It is empty if all is well."""
     unready: _builtins.str
-    """Why the node can't answer for the live releases, if it can't: it lacks a model, say, or has yet to tag its ids."""
+    """Why the node can't answer for the live releases, such as a missing model or ids that are not tagged yet. It is
+    empty if the node is ready.
+    """
     @_builtins.property
     def versions(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
-        """The version of each of its agents in the first question's live release that has the agent. A node keeps the others
-        too, since another question may use them, and any release may be promoted again.
+        """The live version of each of the node's agents, from the first question that has the agent. A node keeps its other
+        versions too, since another question or a later promotion may need them.
         """
 
     @_builtins.property
     def live_versions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The versions of its models that the live releases of all questions use."""
+        """The versions of the node's models that any question's live release uses."""
 
     @_builtins.property
     def unknown_refused(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Those that it refuses and that are no party here, perhaps for a slip in the name."""
+        """The names in the node's `refuses` that are no party of this crowd, and so may be misspelled."""
 
     def __init__(
         self,
@@ -2541,16 +2764,17 @@ class Part(_message.Message):
     STATUS_FIELD_NUMBER: _builtins.int
     CANCEL_FIELD_NUMBER: _builtins.int
     call: _builtins.int
+    """The number of the call that this part belongs to. The heartbeat is call 0."""
     method: _builtins.str
-    """From the aggregator: the method of AgentService, such as "Truth"."""
+    """The name of the AgentService method that is called, such as "Truth". Only the aggregator sets it."""
     data: _builtins.bytes
-    """The serialised request or response or, with a status, the error's text."""
+    """The next bytes of the serialised request or response. If `status` is set, they are the error's text."""
     more: _builtins.bool
-    """Whether the message goes on in a later part."""
+    """Whether the message continues in a later part."""
     status: _builtins.int
-    """From the node: a gRPC status code, if the call failed."""
+    """The gRPC status code of a call that failed. Only the node sets it."""
     cancel: _builtins.bool
-    """From the aggregator, with no data: the answer is no longer wanted."""
+    """Whether the answer is no longer wanted. Only the aggregator sets it, in a part with no data."""
     def __init__(
         self,
         *,
@@ -2571,13 +2795,15 @@ Global___Part: _TypeAlias = Part  # noqa: Y015
 
 @_typing.final
 class AttachRequest(_message.Message):
-    """From a node."""
+    """What a node sends on its stream."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     PARTS_FIELD_NUMBER: _builtins.int
     @_builtins.property
-    def parts(self) -> _containers.RepeatedCompositeFieldContainer[Global___Part]: ...
+    def parts(self) -> _containers.RepeatedCompositeFieldContainer[Global___Part]:
+        """Pieces of the node's heartbeats, and of its answers to calls."""
+
     def __init__(
         self,
         *,
@@ -2593,13 +2819,15 @@ Global___AttachRequest: _TypeAlias = AttachRequest  # noqa: Y015
 
 @_typing.final
 class AttachResponse(_message.Message):
-    """To a node."""
+    """What the aggregator sends on a node's stream."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     PARTS_FIELD_NUMBER: _builtins.int
     @_builtins.property
-    def parts(self) -> _containers.RepeatedCompositeFieldContainer[Global___Part]: ...
+    def parts(self) -> _containers.RepeatedCompositeFieldContainer[Global___Part]:
+        """Pieces of the aggregator's calls, and of its replies to heartbeats."""
+
     def __init__(
         self,
         *,
@@ -2621,6 +2849,7 @@ class LeaveRequest(_message.Message):
 
     NODE_FIELD_NUMBER: _builtins.int
     node: _builtins.str
+    """The id that the node gave in its heartbeats."""
     def __init__(
         self,
         *,
@@ -2636,7 +2865,7 @@ Global___LeaveRequest: _TypeAlias = LeaveRequest  # noqa: Y015
 
 @_typing.final
 class LeaveResponse(_message.Message):
-    """Empty."""
+    """Leave returns only its status."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -2653,7 +2882,7 @@ Global___LeaveResponse: _TypeAlias = LeaveResponse  # noqa: Y015
 
 @_typing.final
 class StandingRequest(_message.Message):
-    """Empty, since the party is known by its certificate."""
+    """Standing takes no arguments, since the party is known by its certificate."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -2681,18 +2910,23 @@ class AgentStanding(_message.Message):
     VERSION_FIELD_NUMBER: _builtins.int
     WORTH_FIELD_NUMBER: _builtins.int
     agent: _builtins.str
+    """The name of the agent."""
     question: _builtins.int
-    """From 1, among the questions that the party takes part in; 0 if it takes part in none."""
+    """The number of the question, counted from 1 among those that the party takes part in. It is 0 if the party takes
+    part in none.
+    """
     state: _builtins.str
-    """"present", "awaited", "suspended" or "untrained"."""
+    """The agent's state: "present", "awaited", "suspended" or "untrained"."""
     version: _builtins.str
-    """The version of its live model."""
+    """The version of the agent's live model."""
     worth: _builtins.float
-    """The share, from 0 to 1, of what the parties know together that would be lost without this party. It is estimated
-    from their opinions in training, with no label, and so changes only when the agents do.
+    """The share, from 0 to 1, of the parties' joint knowledge that would be lost without this party. It is estimated from
+    opinions in training, without labels, so it changes only when the agents do.
     """
     @_builtins.property
-    def notes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def notes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """What the party should know about the agent, such as why it is away."""
+
     def __init__(
         self,
         *,
@@ -2723,11 +2957,14 @@ class StandingResponse(_message.Message):
     AGENTS_FIELD_NUMBER: _builtins.int
     CERTIFICATES_FIELD_NUMBER: _builtins.int
     party: _builtins.str
+    """The name of the party that called."""
     @_builtins.property
-    def agents(self) -> _containers.RepeatedCompositeFieldContainer[Global___AgentStanding]: ...
+    def agents(self) -> _containers.RepeatedCompositeFieldContainer[Global___AgentStanding]:
+        """The party's agents, with one entry for each question that an agent takes part in."""
+
     @_builtins.property
     def certificates(self) -> _containers.RepeatedCompositeFieldContainer[Global___Certificate]:
-        """The aggregator's, and the party's own."""
+        """The aggregator's certificate and the party's own."""
 
     def __init__(
         self,
@@ -2746,7 +2983,7 @@ Global___StandingResponse: _TypeAlias = StandingResponse  # noqa: Y015
 
 @_typing.final
 class ResignRequest(_message.Message):
-    """Empty, since the party is known by its certificate."""
+    """Resign takes no arguments, since the party is known by its certificate."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -2769,7 +3006,7 @@ class ResignResponse(_message.Message):
 
     LIVE_FIELD_NUMBER: _builtins.int
     live: _builtins.bool
-    """False while the releases without the party wait for the operator to promote them."""
+    """Whether the party has left. It is false while the releases without the party wait for the operator to promote them."""
     def __init__(
         self,
         *,

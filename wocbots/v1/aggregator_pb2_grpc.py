@@ -210,7 +210,7 @@ class AggregatorServiceServicer:
     """
 
     def Describe(self, request, context):
-        """Says what a prediction needs and gives.
+        """Says which columns a prediction needs, and which labels it gives.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -238,7 +238,7 @@ class AggregatorServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def Explain(self, request, context):
-        """Tells the story of a new verdict, or of a stored one.
+        """Explains a new verdict, or a stored one.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -294,7 +294,8 @@ class AggregatorServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def ReportOutcomes(self, request, context):
-        """Takes what really happened, and updates trust. A repeat counts once; another label is a correction.
+        """Stores what really happened, and updates trust. A repeated outcome counts once, and a different label is a
+        correction.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -315,15 +316,16 @@ class AggregatorServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def Train(self, request, context):
-        """Starts a job that trains parties' agents, and follows it. The job goes on if the caller leaves, and the crowd that
-        was serving goes on until the new one is whole.
+        """Starts a job that trains parties' agents, and reports its progress. The job goes on if the caller leaves. The live
+        release serves until the new one is complete.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def WatchTraining(self, request, context):
-        """Waits up to ten seconds for news of the latest training. If that failed, so does this call, in the same way.
+        """Waits up to ten seconds for the latest training to make progress. If that training failed, this call fails with the
+        same error.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -337,7 +339,8 @@ class AggregatorServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def Remove(self, request, context):
-        """Takes a party out of every question, or another agent out of one, and has a node stop that is no longer needed.
+        """Takes a party out of every question, or another agent out of one question. A node that is no longer needed is told
+        to stop.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -351,8 +354,8 @@ class AggregatorServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def Forget(self, request, context):
-        """Removes ids from the crowd file's tables and bytes. It fails, and says why, if old bytes may remain.
-        It then tells the parties, and waits up to 30 seconds for them. One that is away is told when it returns.
+        """Removes ids from the crowd's tables and from the bytes of its file, and then tells the parties. The call fails, and
+        says why, if old bytes may remain.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -373,14 +376,14 @@ class AggregatorServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def Backup(self, request, context):
-        """Sends one moment of the crowd file, whole.
+        """Sends a consistent copy of the crowd file.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def ShutOut(self, request, context):
-        """Refuses every call from a name or from one certificate, or takes them again.
+        """Refuses every call from a name or from one certificate, or lifts that refusal.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -409,8 +412,8 @@ class AggregatorServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def Join(self, request, context):
-        """Joins a node that serves AgentService at a port of its own. The node repeats it every second, as its heartbeat.
-        A node with a stream calls it once after a renewal, with only its id, to show its new certificate.
+        """Joins a node that serves AgentService at a port of its own. The node repeats the call every second, as its
+        heartbeat.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

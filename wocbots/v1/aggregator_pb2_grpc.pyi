@@ -61,7 +61,7 @@ class AggregatorServiceStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> AggregatorServiceAsyncStub: ...
     Describe: _grpc.UnaryUnaryMultiCallable[_aggregator_pb2.DescribeRequest, _aggregator_pb2.DescribeResponse]
-    """Says what a prediction needs and gives."""
+    """Says which columns a prediction needs, and which labels it gives."""
     Predict: _grpc.UnaryUnaryMultiCallable[_aggregator_pb2.PredictRequest, _aggregator_pb2.PredictResponse]
     """Gives verdicts on rows written as plain JSON objects."""
     PredictBatch: _grpc.UnaryUnaryMultiCallable[_aggregator_pb2.PredictBatchRequest, _aggregator_pb2.PredictBatchResponse]
@@ -69,7 +69,7 @@ class AggregatorServiceStub:
     PredictStream: _grpc.StreamStreamMultiCallable[_aggregator_pb2.PredictStreamRequest, _aggregator_pb2.PredictStreamResponse]
     """Gives verdicts on a table of any size: one response for each packed batch, in order."""
     Explain: _grpc.UnaryUnaryMultiCallable[_aggregator_pb2.ExplainRequest, _aggregator_pb2.ExplainResponse]
-    """Tells the story of a new verdict, or of a stored one."""
+    """Explains a new verdict, or a stored one."""
     ListDecisions: _grpc.UnaryUnaryMultiCallable[_records_pb2.ListDecisionsRequest, _records_pb2.ListDecisionsResponse]
     """Finds stored decisions, newest first."""
     CountDecisions: _grpc.UnaryUnaryMultiCallable[_records_pb2.CountDecisionsRequest, _records_pb2.CountDecisionsResponse]
@@ -85,35 +85,41 @@ class AggregatorServiceStub:
     ShowEffects: _grpc.UnaryUnaryMultiCallable[_aggregator_pb2.ShowEffectsRequest, _aggregator_pb2.ShowEffectsResponse]
     """Gives the importance and the effect of each column that comes with a request. A party's columns are never shown."""
     ReportOutcomes: _grpc.UnaryUnaryMultiCallable[_aggregator_pb2.ReportOutcomesRequest, _aggregator_pb2.ReportOutcomesResponse]
-    """Takes what really happened, and updates trust. A repeat counts once; another label is a correction."""
+    """Stores what really happened, and updates trust. A repeated outcome counts once, and a different label is a
+    correction.
+    """
     CountTrained: _grpc.UnaryUnaryMultiCallable[_aggregator_pb2.CountTrainedRequest, _aggregator_pb2.CountTrainedResponse]
     """Counts how many of some rows the crowd was trained on."""
     DescribeTraining: _grpc.UnaryUnaryMultiCallable[_aggregator_pb2.DescribeTrainingRequest, _aggregator_pb2.DescribeTrainingResponse]
     """Names the columns that the live release was trained with, so that the next training can be given the same."""
     Train: _grpc.UnaryStreamMultiCallable[_aggregator_pb2.TrainRequest, _aggregator_pb2.TrainResponse]
-    """Starts a job that trains parties' agents, and follows it. The job goes on if the caller leaves, and the crowd that
-    was serving goes on until the new one is whole.
+    """Starts a job that trains parties' agents, and reports its progress. The job goes on if the caller leaves. The live
+    release serves until the new one is complete.
     """
     WatchTraining: _grpc.UnaryUnaryMultiCallable[_aggregator_pb2.WatchTrainingRequest, _aggregator_pb2.WatchTrainingResponse]
-    """Waits up to ten seconds for news of the latest training. If that failed, so does this call, in the same way."""
+    """Waits up to ten seconds for the latest training to make progress. If that training failed, this call fails with the
+    same error.
+    """
     CancelTraining: _grpc.UnaryUnaryMultiCallable[_aggregator_pb2.CancelTrainingRequest, _aggregator_pb2.CancelTrainingResponse]
     """Stops the training under way. The crowd stays as it was."""
     Remove: _grpc.UnaryUnaryMultiCallable[_aggregator_pb2.RemoveRequest, _aggregator_pb2.RemoveResponse]
-    """Takes a party out of every question, or another agent out of one, and has a node stop that is no longer needed."""
+    """Takes a party out of every question, or another agent out of one question. A node that is no longer needed is told
+    to stop.
+    """
     Promote: _grpc.UnaryUnaryMultiCallable[_records_pb2.PromoteRequest, _records_pb2.PromoteResponse]
     """Makes a release the live one, whether it is newer or older. If a party lacks its model, nothing changes."""
     Forget: _grpc.UnaryUnaryMultiCallable[_records_pb2.ForgetRequest, _records_pb2.ForgetResponse]
-    """Removes ids from the crowd file's tables and bytes. It fails, and says why, if old bytes may remain.
-    It then tells the parties, and waits up to 30 seconds for them. One that is away is told when it returns.
+    """Removes ids from the crowd's tables and from the bytes of its file, and then tells the parties. The call fails, and
+    says why, if old bytes may remain.
     """
     ListErasures: _grpc.UnaryUnaryMultiCallable[_records_pb2.ListErasuresRequest, _records_pb2.ListErasuresResponse]
     """Lists the receipts of Forget, oldest first, with the parties that have yet to confirm each."""
     Prune: _grpc.UnaryUnaryMultiCallable[_records_pb2.PruneRequest, _records_pb2.PruneResponse]
     """Deletes the models of old releases that the crowd itself holds. Their decisions still replay."""
     Backup: _grpc.UnaryStreamMultiCallable[_records_pb2.BackupRequest, _records_pb2.BackupResponse]
-    """Sends one moment of the crowd file, whole."""
+    """Sends a consistent copy of the crowd file."""
     ShutOut: _grpc.UnaryUnaryMultiCallable[_aggregator_pb2.ShutOutRequest, _aggregator_pb2.ShutOutResponse]
-    """Refuses every call from a name or from one certificate, or takes them again."""
+    """Refuses every call from a name or from one certificate, or lifts that refusal."""
     Standing: _grpc.UnaryUnaryMultiCallable[_aggregator_pb2.StandingRequest, _aggregator_pb2.StandingResponse]
     """Tells the party that calls how its own agents stand, and what it is worth. It says nothing of any other party."""
     Resign: _grpc.UnaryUnaryMultiCallable[_aggregator_pb2.ResignRequest, _aggregator_pb2.ResignResponse]
@@ -123,8 +129,8 @@ class AggregatorServiceStub:
     Attach: _grpc.StreamStreamMultiCallable[_aggregator_pb2.AttachRequest, _aggregator_pb2.AttachResponse]
     """Joins a node that opens no port. The stream carries its heartbeats, and the aggregator's calls to AgentService."""
     Join: _grpc.UnaryUnaryMultiCallable[_aggregator_pb2.JoinRequest, _aggregator_pb2.JoinResponse]
-    """Joins a node that serves AgentService at a port of its own. The node repeats it every second, as its heartbeat.
-    A node with a stream calls it once after a renewal, with only its id, to show its new certificate.
+    """Joins a node that serves AgentService at a port of its own. The node repeats the call every second, as its
+    heartbeat.
     """
     Leave: _grpc.UnaryUnaryMultiCallable[_aggregator_pb2.LeaveRequest, _aggregator_pb2.LeaveResponse]
     """Says that a node is stopping. Its agents stay in the crowd, and are awaited."""
@@ -144,7 +150,7 @@ class AggregatorServiceAsyncStub(AggregatorServiceStub):
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     Describe: _aio.UnaryUnaryMultiCallable[_aggregator_pb2.DescribeRequest, _aggregator_pb2.DescribeResponse]  # type: ignore[assignment]
-    """Says what a prediction needs and gives."""
+    """Says which columns a prediction needs, and which labels it gives."""
     Predict: _aio.UnaryUnaryMultiCallable[_aggregator_pb2.PredictRequest, _aggregator_pb2.PredictResponse]  # type: ignore[assignment]
     """Gives verdicts on rows written as plain JSON objects."""
     PredictBatch: _aio.UnaryUnaryMultiCallable[_aggregator_pb2.PredictBatchRequest, _aggregator_pb2.PredictBatchResponse]  # type: ignore[assignment]
@@ -152,7 +158,7 @@ class AggregatorServiceAsyncStub(AggregatorServiceStub):
     PredictStream: _aio.StreamStreamMultiCallable[_aggregator_pb2.PredictStreamRequest, _aggregator_pb2.PredictStreamResponse]  # type: ignore[assignment]
     """Gives verdicts on a table of any size: one response for each packed batch, in order."""
     Explain: _aio.UnaryUnaryMultiCallable[_aggregator_pb2.ExplainRequest, _aggregator_pb2.ExplainResponse]  # type: ignore[assignment]
-    """Tells the story of a new verdict, or of a stored one."""
+    """Explains a new verdict, or a stored one."""
     ListDecisions: _aio.UnaryUnaryMultiCallable[_records_pb2.ListDecisionsRequest, _records_pb2.ListDecisionsResponse]  # type: ignore[assignment]
     """Finds stored decisions, newest first."""
     CountDecisions: _aio.UnaryUnaryMultiCallable[_records_pb2.CountDecisionsRequest, _records_pb2.CountDecisionsResponse]  # type: ignore[assignment]
@@ -168,35 +174,41 @@ class AggregatorServiceAsyncStub(AggregatorServiceStub):
     ShowEffects: _aio.UnaryUnaryMultiCallable[_aggregator_pb2.ShowEffectsRequest, _aggregator_pb2.ShowEffectsResponse]  # type: ignore[assignment]
     """Gives the importance and the effect of each column that comes with a request. A party's columns are never shown."""
     ReportOutcomes: _aio.UnaryUnaryMultiCallable[_aggregator_pb2.ReportOutcomesRequest, _aggregator_pb2.ReportOutcomesResponse]  # type: ignore[assignment]
-    """Takes what really happened, and updates trust. A repeat counts once; another label is a correction."""
+    """Stores what really happened, and updates trust. A repeated outcome counts once, and a different label is a
+    correction.
+    """
     CountTrained: _aio.UnaryUnaryMultiCallable[_aggregator_pb2.CountTrainedRequest, _aggregator_pb2.CountTrainedResponse]  # type: ignore[assignment]
     """Counts how many of some rows the crowd was trained on."""
     DescribeTraining: _aio.UnaryUnaryMultiCallable[_aggregator_pb2.DescribeTrainingRequest, _aggregator_pb2.DescribeTrainingResponse]  # type: ignore[assignment]
     """Names the columns that the live release was trained with, so that the next training can be given the same."""
     Train: _aio.UnaryStreamMultiCallable[_aggregator_pb2.TrainRequest, _aggregator_pb2.TrainResponse]  # type: ignore[assignment]
-    """Starts a job that trains parties' agents, and follows it. The job goes on if the caller leaves, and the crowd that
-    was serving goes on until the new one is whole.
+    """Starts a job that trains parties' agents, and reports its progress. The job goes on if the caller leaves. The live
+    release serves until the new one is complete.
     """
     WatchTraining: _aio.UnaryUnaryMultiCallable[_aggregator_pb2.WatchTrainingRequest, _aggregator_pb2.WatchTrainingResponse]  # type: ignore[assignment]
-    """Waits up to ten seconds for news of the latest training. If that failed, so does this call, in the same way."""
+    """Waits up to ten seconds for the latest training to make progress. If that training failed, this call fails with the
+    same error.
+    """
     CancelTraining: _aio.UnaryUnaryMultiCallable[_aggregator_pb2.CancelTrainingRequest, _aggregator_pb2.CancelTrainingResponse]  # type: ignore[assignment]
     """Stops the training under way. The crowd stays as it was."""
     Remove: _aio.UnaryUnaryMultiCallable[_aggregator_pb2.RemoveRequest, _aggregator_pb2.RemoveResponse]  # type: ignore[assignment]
-    """Takes a party out of every question, or another agent out of one, and has a node stop that is no longer needed."""
+    """Takes a party out of every question, or another agent out of one question. A node that is no longer needed is told
+    to stop.
+    """
     Promote: _aio.UnaryUnaryMultiCallable[_records_pb2.PromoteRequest, _records_pb2.PromoteResponse]  # type: ignore[assignment]
     """Makes a release the live one, whether it is newer or older. If a party lacks its model, nothing changes."""
     Forget: _aio.UnaryUnaryMultiCallable[_records_pb2.ForgetRequest, _records_pb2.ForgetResponse]  # type: ignore[assignment]
-    """Removes ids from the crowd file's tables and bytes. It fails, and says why, if old bytes may remain.
-    It then tells the parties, and waits up to 30 seconds for them. One that is away is told when it returns.
+    """Removes ids from the crowd's tables and from the bytes of its file, and then tells the parties. The call fails, and
+    says why, if old bytes may remain.
     """
     ListErasures: _aio.UnaryUnaryMultiCallable[_records_pb2.ListErasuresRequest, _records_pb2.ListErasuresResponse]  # type: ignore[assignment]
     """Lists the receipts of Forget, oldest first, with the parties that have yet to confirm each."""
     Prune: _aio.UnaryUnaryMultiCallable[_records_pb2.PruneRequest, _records_pb2.PruneResponse]  # type: ignore[assignment]
     """Deletes the models of old releases that the crowd itself holds. Their decisions still replay."""
     Backup: _aio.UnaryStreamMultiCallable[_records_pb2.BackupRequest, _records_pb2.BackupResponse]  # type: ignore[assignment]
-    """Sends one moment of the crowd file, whole."""
+    """Sends a consistent copy of the crowd file."""
     ShutOut: _aio.UnaryUnaryMultiCallable[_aggregator_pb2.ShutOutRequest, _aggregator_pb2.ShutOutResponse]  # type: ignore[assignment]
-    """Refuses every call from a name or from one certificate, or takes them again."""
+    """Refuses every call from a name or from one certificate, or lifts that refusal."""
     Standing: _aio.UnaryUnaryMultiCallable[_aggregator_pb2.StandingRequest, _aggregator_pb2.StandingResponse]  # type: ignore[assignment]
     """Tells the party that calls how its own agents stand, and what it is worth. It says nothing of any other party."""
     Resign: _aio.UnaryUnaryMultiCallable[_aggregator_pb2.ResignRequest, _aggregator_pb2.ResignResponse]  # type: ignore[assignment]
@@ -206,8 +218,8 @@ class AggregatorServiceAsyncStub(AggregatorServiceStub):
     Attach: _aio.StreamStreamMultiCallable[_aggregator_pb2.AttachRequest, _aggregator_pb2.AttachResponse]  # type: ignore[assignment]
     """Joins a node that opens no port. The stream carries its heartbeats, and the aggregator's calls to AgentService."""
     Join: _aio.UnaryUnaryMultiCallable[_aggregator_pb2.JoinRequest, _aggregator_pb2.JoinResponse]  # type: ignore[assignment]
-    """Joins a node that serves AgentService at a port of its own. The node repeats it every second, as its heartbeat.
-    A node with a stream calls it once after a renewal, with only its id, to show its new certificate.
+    """Joins a node that serves AgentService at a port of its own. The node repeats the call every second, as its
+    heartbeat.
     """
     Leave: _aio.UnaryUnaryMultiCallable[_aggregator_pb2.LeaveRequest, _aggregator_pb2.LeaveResponse]  # type: ignore[assignment]
     """Says that a node is stopping. Its agents stay in the crowd, and are awaited."""
@@ -230,7 +242,7 @@ class AggregatorServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _aggregator_pb2.DescribeRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_aggregator_pb2.DescribeResponse, _abc.Awaitable[_aggregator_pb2.DescribeResponse]]:
-        """Says what a prediction needs and gives."""
+        """Says which columns a prediction needs, and which labels it gives."""
 
     @_abc_1.abstractmethod
     def Predict(
@@ -262,7 +274,7 @@ class AggregatorServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _aggregator_pb2.ExplainRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_aggregator_pb2.ExplainResponse, _abc.Awaitable[_aggregator_pb2.ExplainResponse]]:
-        """Tells the story of a new verdict, or of a stored one."""
+        """Explains a new verdict, or a stored one."""
 
     @_abc_1.abstractmethod
     def ListDecisions(
@@ -326,7 +338,9 @@ class AggregatorServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _aggregator_pb2.ReportOutcomesRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_aggregator_pb2.ReportOutcomesResponse, _abc.Awaitable[_aggregator_pb2.ReportOutcomesResponse]]:
-        """Takes what really happened, and updates trust. A repeat counts once; another label is a correction."""
+        """Stores what really happened, and updates trust. A repeated outcome counts once, and a different label is a
+        correction.
+        """
 
     @_abc_1.abstractmethod
     def CountTrained(
@@ -350,8 +364,8 @@ class AggregatorServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _aggregator_pb2.TrainRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_aggregator_pb2.TrainResponse], _abc.AsyncIterator[_aggregator_pb2.TrainResponse]]:
-        """Starts a job that trains parties' agents, and follows it. The job goes on if the caller leaves, and the crowd that
-        was serving goes on until the new one is whole.
+        """Starts a job that trains parties' agents, and reports its progress. The job goes on if the caller leaves. The live
+        release serves until the new one is complete.
         """
 
     @_abc_1.abstractmethod
@@ -360,7 +374,9 @@ class AggregatorServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _aggregator_pb2.WatchTrainingRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_aggregator_pb2.WatchTrainingResponse, _abc.Awaitable[_aggregator_pb2.WatchTrainingResponse]]:
-        """Waits up to ten seconds for news of the latest training. If that failed, so does this call, in the same way."""
+        """Waits up to ten seconds for the latest training to make progress. If that training failed, this call fails with the
+        same error.
+        """
 
     @_abc_1.abstractmethod
     def CancelTraining(
@@ -376,7 +392,9 @@ class AggregatorServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _aggregator_pb2.RemoveRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_aggregator_pb2.RemoveResponse, _abc.Awaitable[_aggregator_pb2.RemoveResponse]]:
-        """Takes a party out of every question, or another agent out of one, and has a node stop that is no longer needed."""
+        """Takes a party out of every question, or another agent out of one question. A node that is no longer needed is told
+        to stop.
+        """
 
     @_abc_1.abstractmethod
     def Promote(
@@ -392,8 +410,8 @@ class AggregatorServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _records_pb2.ForgetRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_records_pb2.ForgetResponse, _abc.Awaitable[_records_pb2.ForgetResponse]]:
-        """Removes ids from the crowd file's tables and bytes. It fails, and says why, if old bytes may remain.
-        It then tells the parties, and waits up to 30 seconds for them. One that is away is told when it returns.
+        """Removes ids from the crowd's tables and from the bytes of its file, and then tells the parties. The call fails, and
+        says why, if old bytes may remain.
         """
 
     @_abc_1.abstractmethod
@@ -418,7 +436,7 @@ class AggregatorServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _records_pb2.BackupRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_records_pb2.BackupResponse], _abc.AsyncIterator[_records_pb2.BackupResponse]]:
-        """Sends one moment of the crowd file, whole."""
+        """Sends a consistent copy of the crowd file."""
 
     @_abc_1.abstractmethod
     def ShutOut(
@@ -426,7 +444,7 @@ class AggregatorServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _aggregator_pb2.ShutOutRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_aggregator_pb2.ShutOutResponse, _abc.Awaitable[_aggregator_pb2.ShutOutResponse]]:
-        """Refuses every call from a name or from one certificate, or takes them again."""
+        """Refuses every call from a name or from one certificate, or lifts that refusal."""
 
     @_abc_1.abstractmethod
     def Standing(
@@ -460,8 +478,8 @@ class AggregatorServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _aggregator_pb2.JoinRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_aggregator_pb2.JoinResponse, _abc.Awaitable[_aggregator_pb2.JoinResponse]]:
-        """Joins a node that serves AgentService at a port of its own. The node repeats it every second, as its heartbeat.
-        A node with a stream calls it once after a renewal, with only its id, to show its new certificate.
+        """Joins a node that serves AgentService at a port of its own. The node repeats the call every second, as its
+        heartbeat.
         """
 
     @_abc_1.abstractmethod
