@@ -209,7 +209,7 @@ def list_(authority: Authority = Path("certs"), as_json: Json = False) -> None:
       wocbots certs list --dir certs
     """
     from wocbots.launch.certificates import issued, issued_tokens
-    from wocbots.reports.terminal import certificates_text, table
+    from wocbots.reports.terminal import certificates_table, certificates_text
 
     certificates, tokens = _unexpired(issued(authority)), _unexpired(issued_tokens(authority))
     if as_json:
@@ -218,13 +218,7 @@ def list_(authority: Authority = Path("certs"), as_json: Json = False) -> None:
     text = certificates_text([each.certificate for each in certificates])
     print(text or "The authority has no certificate that is still good.")
     if tokens:
-        header = "token", "role", "grants", "days left", "expires", "serial"
-        print(f"\n{table(header, map(_token_row, tokens), numbers=(3,))}")
-
-
-def _token_row(token: "Identity") -> list[str]:
-    grants, days_left = ", ".join(sorted(token.grants)), f"{token.days_left:,.0f}"
-    return [token.name, token.role, grants, days_left, f"{token.expires:%Y-%m-%d}", token.serial]
+        print(f"\n{certificates_table([each.certificate for each in tokens], 'token')}")
 
 
 def _unexpired(identities: list["Identity"]) -> list["Identity"]:

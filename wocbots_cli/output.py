@@ -7,9 +7,12 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import TypeVar
 
 from wocbots.data.escaping import printable
 from wocbots.errors import InputError
+
+T = TypeVar("T")
 
 _COUNT = re.compile(r": ([\d,]+) of ([\d,]+)$")  # ends the name of a step that gets a progress bar
 
@@ -50,6 +53,13 @@ def print_json(value: object) -> None:
     from wocbots.rpc.messages.plain import to_plain
 
     print(json.dumps(to_plain(value), indent=2, allow_nan=False))
+
+
+def print_result(result: T, as_text: Callable[[T], str], as_json: bool) -> None:
+    if as_json:
+        print_json(result)
+    else:
+        print(as_text(result))
 
 
 @contextmanager

@@ -50,7 +50,7 @@ DRAIN_SECONDS = 10  # for which calls may go on once the aggregator is told to s
 
 class AggregatorServicer:
     def __init__(self, aggregator: Aggregator, bundle: Bundle | None = None) -> None:
-        self._aggregator = aggregator
+        self._aggregator, self._about = aggregator, aggregator.about
         self._bundle = bundle  # with which a node's port is dialled
 
     def service(self) -> Service:
@@ -92,7 +92,7 @@ class AggregatorServicer:
         return pb.LeaveResponse()
 
     async def Describe(self, request: pb.DescribeRequest, context: Context) -> pb.DescribeResponse:
-        description = await self._aggregator.about(request.question).describe(
+        description = await self._about(request.question).describe(
             request.without, request.release, caller_of(context)
         )
         return to_message(description, pb.DescribeResponse)
@@ -100,7 +100,7 @@ class AggregatorServicer:
     async def Predict(self, request: pb.PredictRequest, context: Context) -> pb.PredictResponse:
         batch = with_terms(Batch(len(request.rows)), request)
         asked = Request(batch, (dict(row.items()) for row in request.rows), deadline=_deadline(context))
-        rounds = await self._aggregator.about(request.question).predict(asked, caller := caller_of(context))
+        rounds = await self._about(request.question).predict(asked, caller := caller_of(context))
         return await self._aggregator.compute(partial(_spelled, rounds, batch.threshold), batch.rows, caller)
 
     async def PredictBatch(
@@ -113,37 +113,31 @@ class AggregatorServicer:
             labels=from_message(request.labels, Labels) if request.HasField("labels") else None,
         )
         try:
-            return pb.PredictBatchResponse(
-                verdicts=_packed(
-                    await self._aggregator.about(request.question).predict(asked, caller_of(context))
-                )
-            )
+            rounds = await self._about(request.question).predict(asked, caller_of(context))
         except DeferredError as deferred:
             return pb.PredictBatchResponse(ids_to_match=deferred.ids_left)
+        return pb.PredictBatchResponse(verdicts=_packed(rounds))
 
     async def PredictStream(
         self, request_iterator: AsyncIterator[pb.PredictStreamRequest], context: Context
     ) -> AsyncIterator[pb.PredictStreamResponse]:
         async for request in request_iterator:
-            yield _packed(
-                await self._aggregator.about(request.question).predict(
-                    _request(request.batch, context), caller_of(context)
-                )
-            )
+            asked = _request(request.batch, context)
+            yield _packed(await self._about(request.question).predict(asked, caller_of(context)))
 
     async def Explain(self, request: pb.ExplainRequest, context: Context) -> pb.ExplainResponse:
         if request.HasField("stored_id") or request.HasField("decision"):
             subject = request.stored_id if request.HasField("stored_id") else request.decision
-            story = await self._aggregator.about(request.question).replay(subject, caller_of(context))
+            story = await self._about(request.question).replay(subject, caller_of(context))
         else:
             asked = _request(request.batch, context) if request.batch.rows else Request(Batch())
-            story = await self._aggregator.about(request.question).explain(asked, caller_of(context))
+            story = await self._about(request.question).explain(asked, caller_of(context))
         return pb.ExplainResponse(explanation=to_message(story, explanation_pb2.Explanation))
 
     async def ListDecisions(
         self, request: records_pb2.ListDecisionsRequest, context: Context
     ) -> records_pb2.ListDecisionsResponse:
-        found = await self._aggregator.about(request.question).decisions(
+        found = await self._about(request.question).decisions(
             from_message(request, DecisionSearch), caller_of(context)
         )
         return await self._aggregator.compute(partial(pack_decisions, found), len(found), caller_of(context))
@@ -152,53 +146,47 @@ class AggregatorServicer:
         self, request: records_pb2.CountDecisionsRequest, context: Context
     ) -> records_pb2.CountDecisionsResponse:
         search = DecisionSearch(0, request.row, request.since, request.until)
-        count = await self._aggregator.about(request.question).count_decisions(search, caller_of(context))
+        count = await self._about(request.question).count_decisions(search, caller_of(context))
         return records_pb2.CountDecisionsResponse(decisions=count)
 
     async def Monitor(
         self, request: monitor_pb2.MonitorRequest, context: Context
     ) -> monitor_pb2.MonitorResponse:
-        report = await self._aggregator.about(request.question).monitor(
-            request.since, request.until, caller_of(context)
-        )
+        report = await self._about(request.question).monitor(request.since, request.until, caller_of(context))
         return to_message(report, monitor_pb2.MonitorResponse)
 
     async def ListReleases(
         self, request: records_pb2.ListReleasesRequest, context: Context
     ) -> records_pb2.ListReleasesResponse:
-        found = await self._aggregator.about(request.question).releases(request.after, caller_of(context))
+        found = await self._about(request.question).releases(request.after, caller_of(context))
         return await asyncio.to_thread(to_message, {"releases": found}, records_pb2.ListReleasesResponse)
 
     async def Status(self, request: pb.StatusRequest, context: Context) -> pb.StatusResponse:
-        return to_message(
-            await self._aggregator.about(request.question).status(request.release, caller_of(context)),
-            pb.StatusResponse,
-        )
+        status = await self._about(request.question).status(request.release, caller_of(context))
+        return to_message(status, pb.StatusResponse)
 
     async def Correlate(self, request: pb.CorrelateRequest, context: Context) -> pb.CorrelateResponse:
-        agents, correlations = await self._aggregator.about(request.question).correlations(
+        agents, correlations = await self._about(request.question).correlations(
             request.release, caller_of(context)
         )
         return pb.CorrelateResponse(agents=agents, correlations=pack(correlations))
 
     async def ShowEffects(self, request: pb.ShowEffectsRequest, context: Context) -> pb.ShowEffectsResponse:
-        found = await self._aggregator.about(request.question).effects(request.release, caller_of(context))
+        found = await self._about(request.question).effects(request.release, caller_of(context))
         return to_message(found, pb.ShowEffectsResponse)
 
     async def CountTrained(
         self, request: pb.CountTrainedRequest, context: Context
     ) -> pb.CountTrainedResponse:
         prints = unpack(request.fingerprints, "The fingerprints", dtype="<u8")
-        rows = await self._aggregator.about(request.question).count_trained(
-            prints, request.release, caller_of(context)
-        )
+        rows = await self._about(request.question).count_trained(prints, request.release, caller_of(context))
         return pb.CountTrainedResponse(rows=rows)
 
     async def ReportOutcomes(
         self, request: pb.ReportOutcomesRequest, context: Context
     ) -> pb.ReportOutcomesResponse:
         _require_few(request.labels or request.positive, "outcomes")
-        asked, caller = self._aggregator.about(request.question), caller_of(context)
+        asked, caller = self._about(request.question), caller_of(context)
         report = await asyncio.to_thread(
             unpack_outcomes, request, (await asked.describe(caller=caller)).labels
         )
@@ -239,9 +227,7 @@ class AggregatorServicer:
         return pb.CancelTrainingResponse()
 
     async def Remove(self, request: pb.RemoveRequest, context: Context) -> pb.RemoveResponse:
-        removal = await shielded(
-            self._aggregator.about(request.question).remove(request.name, caller_of(context))
-        )
+        removal = await shielded(self._about(request.question).remove(request.name, caller_of(context)))
         return to_message(removal, pb.RemoveResponse)
 
     async def Standing(self, request: pb.StandingRequest, context: Context) -> pb.StandingResponse:
@@ -253,9 +239,7 @@ class AggregatorServicer:
     async def Promote(
         self, request: records_pb2.PromoteRequest, context: Context
     ) -> records_pb2.PromoteResponse:
-        previous = await shielded(
-            self._aggregator.about(request.question).promote(request.release, caller_of(context))
-        )
+        previous = await shielded(self._about(request.question).promote(request.release, caller_of(context)))
         return records_pb2.PromoteResponse(previous=previous)
 
     async def Forget(

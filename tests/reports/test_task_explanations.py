@@ -17,7 +17,7 @@ from tests.page_checks import check_layout
 from tests.policies import QUESTIONS, policies
 from wocbots.crowd.explain.explanation import Explanation
 from wocbots.reports.explanation.page import explanation_page
-from wocbots.reports.explanation.text import explanation_text
+from wocbots.reports.explanation.text import explanation_text, provenance
 from wocbots.reports.records import decisions_text, releases_text
 from wocbots.reports.terminal import status_text
 from wocbots.rpc.address import Address
@@ -107,7 +107,8 @@ def test_a_replay_tells_the_story_of_the_what_if_and_its_message_keeps_it(insure
         story = insurer.client(question=task).explain(decision=verdict["decision"])
         assert story.prediction == str(verdict["prediction"]) and story.reasons[0] == verdict["reason_1"]
         assert (story.lower, story.upper) == (verdict.get("lower"), verdict.get("upper"))
-        assert explanation_text(story, 5) == explanation_text(asked, 5)
+        replayed, what_if = (explanation_text(each).replace(provenance(each), "") for each in (story, asked))
+        assert replayed == what_if
         assert from_message(to_message(story, explanation_pb2.Explanation), Explanation) == story
 
 

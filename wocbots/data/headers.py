@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from wocbots.data.spelling import fold, narrow
+from wocbots.data.spelling import loose
 from wocbots.errors import InputError, did_you_mean
 
 
@@ -25,7 +25,7 @@ def match_column(frame: pd.DataFrame, name: str) -> str | None:
     """Return the frame's spelling of `name`, or None. Without an exact match, case, spacing and width are ignored."""
     if name in frame.columns and frame.columns.is_unique:
         return name
-    alike = _by_loose_name(frame.columns).get(_loose(str(name)), [])
+    alike = _by_loose_name(frame.columns).get(loose(str(name)), [])
     matches = [header for header in alike if header == name] or alike
     if (count := len(matches)) > 1:
         raise InputError(f'{source_of(frame)} has {count} columns called "{name}". Rename all but one.')
@@ -56,10 +56,6 @@ def _by_loose_name(headers: "pd.Index[Any]") -> dict[str, list[str]]:
     if known is not headers:
         groups = {}
         for header in headers:
-            groups.setdefault(_loose(str(header)), []).append(header)
+            groups.setdefault(loose(str(header)), []).append(header)
         _latest = headers, groups
     return groups
-
-
-def _loose(header: str) -> str:
-    return fold(narrow(header))

@@ -61,6 +61,11 @@ def fold(text: str, turkish_case: bool = True) -> str:
     return folded.replace("i\u0307", "i").replace("\u0131", "i") if turkish_case else folded
 
 
+def loose(header: str) -> str:
+    """Return the form in which two spellings of one header are equal."""
+    return fold(narrow(header))
+
+
 def canonical(text: str, turkish_case: bool = True) -> str:
     """Return the name of a category or label, under which " Yes" is "yes" and "1.0" is "1"."""
     return _TRAILING_ZEROS.sub(r"\1\2", fold(text, turkish_case))

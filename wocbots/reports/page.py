@@ -23,6 +23,11 @@ class Table:
     rows: Sequence[Sequence[str]]
     labels: int = 1
 
+    def columns(self, *places: int) -> "Table":
+        """Return a table of just the columns at these places."""
+        header, *rows = ([row[place] for place in places] for row in (self.header, *self.rows))
+        return Table(header, rows, labels=sum(place < self.labels for place in places))
+
 
 def number(value: float | None, digits: int = 3) -> str:
     """Format a figure for a reader, or a dash where there is none. This is also a filter in templates."""

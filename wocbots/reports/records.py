@@ -11,6 +11,9 @@ from wocbots.reports.terminal import INTERVAL, command, listed, percent, table
 from wocbots.targets.registry import TASKS
 from wocbots.targets.scales import decimals_for, number_text
 
+NO_DECISION = (
+    "No decision is stored. An aggregator stores those that it makes; `predict` on a file stores none."
+)
 _ASKED = "decision", "id", "as of", "time (UTC)", "caller"
 _TERMS = "release", "target", "threshold"
 _RELEASES = "release", "", "made (UTC)", "by", "change", "target", "threshold", "went live (UTC)"
@@ -20,10 +23,8 @@ def decisions_text(
     decisions: Sequence[Decision], more: int, narrowed: bool, labels: Labels | None = None
 ) -> str:
     """List decisions. `labels` are those of the live release."""
-    if not decisions and narrowed:
-        return "No stored decision matches."
     if not decisions:
-        return "No decision is stored. An aggregator stores those that it makes; `predict` on a file stores none."
+        return "No stored decision matches." if narrowed else NO_DECISION
     short, quantity = names_in(decisions, labels), quantity_in(decisions)
     header = *_ASKED, *_TERMS, "prediction", quantity, "outcome", "absent", "reasons"
     text = table(header, (_decision_row(each, short, quantity) for each in decisions), numbers=(0, 5, 7, 9))

@@ -16,6 +16,7 @@ from wocbots.targets.intervals import COVERAGE
 from wocbots.targets.registry import TASKS
 
 WIDEST_CELL = 60
+NAMES_SHOWN = 3
 DAYS_TO_RENEW = 30
 INTERVAL = f"{COVERAGE:.0%} interval"
 
@@ -39,11 +40,11 @@ def listed(names: Sequence[str]) -> str:
     return text if len(text) <= WIDEST_CELL else f"{text[: WIDEST_CELL - 3]}..."
 
 
-def some_of(names: Sequence[str], among: Iterable[str] = (), most: int = 3) -> str:
+def some_of(names: Sequence[str], among: Iterable[str] = ()) -> str:
     """List the first few names, and count the rest. Each is shortened so as to be told from those it is `among`."""
     short = short_names([*names, *among])
-    text = ", ".join(short[name] for name in names[:most])
-    return f"{text} and {len(names) - most:,} more" if len(names) > most else text
+    text = ", ".join(short[name] for name in names[:NAMES_SHOWN])
+    return f"{text} and {len(names) - NAMES_SHOWN:,} more" if len(names) > NAMES_SHOWN else text
 
 
 def command(*words: object) -> str:
@@ -181,17 +182,26 @@ def _duration(seconds: float) -> str:
 
 def certificates_text(certificates: Sequence[Certificate]) -> str:
     """Lay out certificates, and say which names are due for renewal: those whose last certificate expires soon."""
-    header = "certificate", "role", "grants", "days left", "expires", "serial"
-    text = table(header, map(_certificate_row, certificates), numbers=(3,))
+    text = certificates_table(certificates, "certificate")
     lasting = {each.name for each in certificates if each.days_left >= DAYS_TO_RENEW}
     if due := printable(", ".join(sorted({each.name for each in certificates} - lasting))):
         text += f"\nDue for renewal within {DAYS_TO_RENEW} days: {due}. `wocbots certs request` begins one."
     return text
 
 
-def _certificate_row(each: Certificate) -> list[str]:
-    days_left = f"{each.days_left:,.0f}"
-    return [each.name, each.role, ", ".join(each.grants), days_left, each.expires[:10], each.serial]
+def certificates_table(certificates: Sequence[Certificate], heading: str) -> str:
+    rows = [
+        (
+            each.name,
+            each.role,
+            ", ".join(each.grants),
+            f"{each.days_left:,.0f}",
+            each.expires[:10],
+            each.serial,
+        )
+        for each in certificates
+    ]
+    return table((heading, "role", "grants", "days left", "expires", "serial"), rows, numbers=(3,))
 
 
 def _summary(status: Status, source: str) -> str:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
-from wocbots.errors import InputError
+from wocbots_cli.flags.pairs import read_by_column
 
 Monotonic = Annotated[
     list[str] | None,
@@ -29,7 +29,5 @@ Unconstrained = Annotated[
 
 
 def read_directions(stated: list[str] | None) -> list[tuple[str, str]]:
-    parts = [each.rpartition("=") for each in stated or ()]
-    if not all(name for name, _, _ in parts):
-        raise InputError("--monotonic takes a column and its direction, as in --monotonic price=increasing.")
-    return [(name, direction.strip().lower()) for name, _, direction in parts]
+    usage = "--monotonic takes a column and its direction, as in --monotonic price=increasing."
+    return read_by_column(stated, usage)

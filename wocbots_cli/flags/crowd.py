@@ -11,6 +11,7 @@ from typer import Option
 from wocbots.errors import InputError
 from wocbots_cli.flags.constraints import Monotonic, Protected, Unconstrained, read_directions
 from wocbots_cli.flags.groups import flag_group
+from wocbots_cli.flags.pairs import read_two_numbers
 from wocbots_cli.flags.parameters import Certs
 
 if TYPE_CHECKING:
@@ -40,15 +41,7 @@ Positive = Annotated[str | None, Option(metavar="LABEL", help="The label that pr
 
 
 def read_range(text: str | None) -> tuple[float, float] | None:
-    if text is None:
-        return None
-    try:
-        low, high = map(float, text.split(":"))
-    except ValueError:
-        raise InputError(
-            f'--range takes two numbers, with the lower first, such as 0:5000. Got "{text}".'
-        ) from None
-    return low, high
+    return read_two_numbers(text, "--range takes two numbers, with the lower first, such as 0:5000.")
 
 
 def _crowd_spec(

@@ -5,8 +5,8 @@ from typing import Annotated
 from typer import Option
 
 from wocbots.data.read.options import ReadOptions
-from wocbots.errors import InputError
 from wocbots_cli.flags.groups import flag_group
+from wocbots_cli.flags.pairs import read_by_column
 
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 
@@ -37,14 +37,8 @@ def _options(
     ] = None,
 ) -> ReadOptions:
     delimiter = _DELIMITER_NAMES.get(delimiter or "", delimiter)
-    return ReadOptions(delimiter, encoding, header, sheet, decimal, day_first, _kinds(kind or []))
-
-
-def _kinds(stated: list[str]) -> dict[str, str] | None:
-    parts = [each.rpartition("=") for each in stated]
-    if not all(name for name, _, _ in parts):
-        raise InputError("--kind takes a column and its kind, as in --kind zip=category.")
-    return {name: kind.strip().lower() for name, _, kind in parts} or None
+    kinds = read_by_column(kind, "--kind takes a column and its kind, as in --kind zip=category.")
+    return ReadOptions(delimiter, encoding, header, sheet, decimal, day_first, dict(kinds) or None)
 
 
 reads_tables = flag_group("reading", _options)

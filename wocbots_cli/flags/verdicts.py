@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from wocbots.data.read.toml import read_toml
-from wocbots.errors import InputError
+from wocbots_cli.flags.pairs import read_two_numbers
 
 if TYPE_CHECKING:
     from wocbots.crowd.pushes import Wording
@@ -31,15 +31,8 @@ ReasonsFile = Annotated[
 
 
 def read_costs(text: str | None) -> tuple[float, float] | None:
-    if text is None:
-        return None
-    try:
-        miss, false_alarm = map(float, text.split(":"))
-    except ValueError:
-        raise InputError(
-            f'--costs takes two positive numbers, for a miss and then a false alarm, such as 5:1. Got "{text}".'
-        ) from None
-    return miss, false_alarm
+    usage = "--costs takes two positive numbers, for a miss and then a false alarm, such as 5:1."
+    return read_two_numbers(text, usage)
 
 
 def read_reasons(path: Path | None, columns: Collection[str]) -> "dict[str, Wording]":

@@ -7,7 +7,7 @@ from typer import Argument, Option, echo
 
 from wocbots.data.read.options import ReadOptions
 from wocbots_cli.flags.reading import reads_tables
-from wocbots_cli.output import is_printed, note, note_page, require_one_result, require_other_file
+from wocbots_cli.output import is_printed, note, note_page, require_one_result, require_other_file, write_page
 
 
 @reads_tables
@@ -47,7 +47,6 @@ def panel(
     from rich.console import Console
 
     from wocbots.data.read.reading import read_table
-    from wocbots.data.writing import text_to
     from wocbots.games.panels.panel import study_panels
     from wocbots.games.parsing import parse_history
     from wocbots.games.reports.panel import panels_json
@@ -62,8 +61,7 @@ def panel(
         note(f"Where a person answered a question again, their last row counts: {replaced:,} replaced.")
     panels = study_panels(history, seed)
     if html:
-        with text_to(html) as page:
-            page.write(panels_page(panels, top))
+        write_page(html, panels_page(panels, top))
         note_page(html)
     if as_json:
         echo(panels_json(panels))

@@ -12,7 +12,7 @@ from wocbots_cli.flags.connection import ConnectionFlags, concerns_all_questions
 from wocbots_cli.flags.parameters import Json, SourceArgument
 from wocbots_cli.flags.reading import reads_tables
 from wocbots_cli.flags.records import Row
-from wocbots_cli.output import note, print_json
+from wocbots_cli.output import note, print_json, print_result
 
 if TYPE_CHECKING:
     from wocbots.store.location import Location
@@ -98,10 +98,7 @@ def erasures(
 
     with connection.open(source) as crowd:
         found = crowd.erasures(row)
-    if as_json:
-        print_json(found)
-    else:
-        print(receipts_text(found))
+    print_result(found, receipts_text, as_json)
 
 
 def _forget_at_party(path: "Location", ids: list[str], as_json: bool) -> None:

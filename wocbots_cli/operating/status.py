@@ -8,7 +8,7 @@ from typer import Argument
 from wocbots.errors import StateError
 from wocbots_cli.flags.connection import ConnectionFlags, asks_a_crowd
 from wocbots_cli.flags.parameters import Certs, Json, SourceArgument
-from wocbots_cli.output import print_json
+from wocbots_cli.output import print_json, print_result
 
 if TYPE_CHECKING:
     from wocbots.crowd.answers import PartyStanding, Status
@@ -89,10 +89,7 @@ def status(
     if bundle and bundle.identity.role == "party":
         with connection.client(source) as client:
             own = client.standing()
-        if as_json:
-            print_json(own)
-        else:
-            print(_standing_text(own))
+        print_result(own, _standing_text, as_json)
         return
     with connection.open(source) as crowd:
         now = crowd.status()

@@ -10,7 +10,7 @@ from wocbots.errors import InputError, counted
 from wocbots_cli.flags.crowd import specifies_agents
 from wocbots_cli.flags.parameters import Json
 from wocbots_cli.flags.reading import reads_tables
-from wocbots_cli.output import print_json
+from wocbots_cli.output import print_result
 from wocbots_cli.serve.data_flags import DataFlags, ExternalModel, Probability, describes_party_data
 
 if TYPE_CHECKING:
@@ -48,10 +48,7 @@ def check(
         raise InputError("Name the column of ids with --id.")
     data = replace(table, data=export).party_data(reading)
     found = dry_run(data.source.name or "this party", data, spec, ExternalSource(model, probability))
-    if as_json:
-        print_json(found)
-    else:
-        print(_text(found))
+    print_result(found, _text, as_json)
 
 
 def _text(found: "DryRun") -> str:

@@ -1,12 +1,13 @@
 """`wocbots monitor`."""
 
+from functools import partial
 from typing import Annotated
 
 from typer import Option
 
 from wocbots_cli.flags.connection import ConnectionFlags, asks_a_crowd
 from wocbots_cli.flags.parameters import Json, SourceArgument
-from wocbots_cli.output import print_json
+from wocbots_cli.output import print_result
 
 
 @asks_a_crowd
@@ -35,7 +36,4 @@ def monitor(
 
     with connection.open(source) as crowd:
         report = crowd.monitor(since=since, until=until)
-    if as_json:
-        print_json(report)
-    else:
-        print(monitor_text(report, narrowed=bool(since or until)))
+    print_result(report, partial(monitor_text, narrowed=bool(since or until)), as_json)

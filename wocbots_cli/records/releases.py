@@ -1,12 +1,13 @@
 """`wocbots releases` and `wocbots promote`."""
 
+from functools import partial
 from typing import Annotated
 
 from typer import Argument, Option
 
 from wocbots_cli.flags.connection import ConnectionFlags, asks_a_crowd
 from wocbots_cli.flags.parameters import Json, SourceArgument
-from wocbots_cli.output import print_json
+from wocbots_cli.output import print_json, print_result
 
 
 @asks_a_crowd
@@ -26,10 +27,7 @@ def releases(
 
     with connection.open(source) as crowd:
         found = crowd.releases()
-    if as_json:
-        print_json(found)
-    else:
-        print(releases_text(found, source, in_full))
+    print_result(found, partial(releases_text, source=source, in_full=in_full), as_json)
 
 
 @asks_a_crowd

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import TYPE_CHECKING
 
-from wocbots_cli.output import note, print_json, progress
+from wocbots_cli.output import note, print_result, progress
 
 if TYPE_CHECKING:
     from wocbots.casting import PlannedAgents
@@ -38,10 +39,7 @@ def show_report(report: "TrainingReport", source: object, as_json: bool) -> None
     from wocbots.reports.training import training_text
 
     note(*report.notes)
-    if as_json:
-        print_json(report)
-    else:
-        print(training_text(report, source))
+    print_result(report, partial(training_text, source=source), as_json)
 
 
 def show_reading(rows: "LabelledRows", chosen: "PlannedAgents") -> None:

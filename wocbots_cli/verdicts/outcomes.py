@@ -1,5 +1,6 @@
 """`wocbots outcomes`."""
 
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
@@ -9,7 +10,7 @@ from wocbots.errors import InputError
 from wocbots_cli.flags.connection import ConnectionFlags, asks_a_crowd
 from wocbots_cli.flags.parameters import Data, Id, Json, LabelColumn, SourceArgument
 from wocbots_cli.flags.reading import reads_tables
-from wocbots_cli.output import note, print_json
+from wocbots_cli.output import note, print_result
 
 if TYPE_CHECKING:
     from wocbots.crowd.answers import Receipt
@@ -80,10 +81,7 @@ def outcomes(
             )
         note(f"{unknown}. Their outcomes were not kept.")
     _note_receipt(receipt)
-    if as_json:
-        print_json(receipt)
-    else:
-        print(_text(receipt, source))
+    print_result(receipt, partial(_text, source=source), as_json)
 
 
 def _note_receipt(receipt: "Receipt") -> None:

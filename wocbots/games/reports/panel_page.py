@@ -20,7 +20,6 @@ def panels_page(panels: Sequence[Panel], top: int) -> str:
         panels=panels,
         findings=findings,
         contents=_contents(panels),
-        columns=_columns,
         split=lambda table: (replace(table, rows=table.rows[:top]), replace(table, rows=table.rows[top:])),
         trust_chart=_trust_chart,
     )
@@ -34,11 +33,6 @@ def _contents(panels: Sequence[Panel]) -> Table:
         figures = (score.pooled, score.mean) if score else (None, None)
         rows.append([link, (score and score.winner) or "unclear", *map(number, figures)])
     return Table(("Panel", "Better", "Pooled Brier", "Mean's Brier"), rows, labels=2)
-
-
-def _columns(table: Table, *places: int) -> Table:
-    header, *rows = ([row[place] for place in places] for row in (table.header, *table.rows))
-    return Table(header, rows, labels=sum(place < table.labels for place in places))
 
 
 def _trust_chart(panel: Panel) -> Markup:

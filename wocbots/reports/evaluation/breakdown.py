@@ -67,7 +67,9 @@ class Breakdown:
             )
         header = shortened(self.column), "rows", "no verdict", f"mean {self.quantity}", result.words.seen
         cells = Table((*header, *self.parts[0].cells()), rows)
-        return cells if any(each.undecided for each in self.parts) else _less_column(cells, 2)
+        if any(each.undecided for each in self.parts):
+            return cells
+        return cells.columns(0, 1, *range(3, len(cells.header)))
 
     @property
     def ratios_title(self) -> str:
@@ -137,11 +139,6 @@ def rank_groups(figures: Floats) -> Floats:
     """Number groups of about one size, from the lowest figures up. Tied rows share a group, whatever their order."""
     count = min(max(len(figures) // ROWS_A_GROUP, 1), MOST_GROUPS)
     return np.ceil(pd.Series(figures).rank().to_numpy() * count / max(len(figures), 1))
-
-
-def _less_column(cells: Table, place: int) -> Table:
-    header, *rows = ([*row[:place], *row[place + 1 :]] for row in (cells.header, *cells.rows))
-    return Table(header, rows)
 
 
 def _by_category(cells: Categories, written: "pd.Series[str]") -> Categories:

@@ -9,16 +9,15 @@ from wocbots.reports.terminal import listed, percent, table
 from wocbots.targets.registry import target_for
 
 
-def explanation_text(story: Explanation, most_agents: int | None = None) -> str:
-    """Tell the story of a verdict. With `most_agents`, give just the verdict and the biggest shares."""
-    origin = f"\n{provenance(story)}" if most_agents is None else ""
+def explanation_text(story: Explanation) -> str:
+    """Tell the story of a verdict."""
     words = phrasing_of(story)
     outcome = story.outcome and printable(f" {words.outcome()}")
-    parts = [_headline(story, words) + outcome + origin]
+    parts = [f"{_headline(story, words)}{outcome}\n{provenance(story)}"]
     if story.reasons:
         parts.append(_reasons(story))
-    parts.append(_shares(story, words, most_agents))
-    if most_agents is None and story.changes:
+    parts.append(_shares(story, words))
+    if story.changes:
         parts += [_changes_of_mind(story, words), _who_heard_whom(story)]
     return "\n\n".join(parts)
 
@@ -50,9 +49,7 @@ def agent_names(story: Explanation) -> dict[str, str]:
     return short_names(agent.name for agent in story.agents)
 
 
-def _shares(story: Explanation, words: Phrasing, most_agents: int | None) -> str:
-    agents = sorted(story.agents, key=lambda agent: -abs(agent.share))
-    shown, rest = agents[:most_agents], agents[len(agents[:most_agents]) :]
+def _shares(story: Explanation, words: Phrasing) -> str:
     short = agent_names(story)
     rows = [
         (
@@ -62,10 +59,8 @@ def _shares(story: Explanation, words: Phrasing, most_agents: int | None) -> str
             listed(each.columns),
             each.absent,
         )
-        for each in shown
+        for each in sorted(story.agents, key=lambda agent: -abs(agent.share))
     ]
-    if rest:
-        rows.append((f"{len(rest)} others", "", "", words.share(sum(each.share for each in rest)), "", ""))
     if story.has_verdict:
         rows.append(("verdict", "", words.opinion(words.verdict), words.total(story.total), "", ""))
         if story.threshold != 0.5:
@@ -79,14 +74,13 @@ def _shares(story: Explanation, words: Phrasing, most_agents: int | None) -> str
     return note + table(("agent", "at first", "at last", words.heading, "columns", "absent"), rows, (1, 2, 3))
 
 
-def why_no_verdict(story: Explanation) -> str:
-    return f"it required {' and '.join(story.lacking)}" if story.lacking else "too few agents had an opinion"
-
-
 def _headline(story: Explanation, words: Phrasing) -> str:
     row = f"Row {story.id}" if story.id else "This row"
     if not story.has_verdict:
-        return printable(f"{row} has no verdict, because {why_no_verdict(story)}.")
+        why = (
+            f"it required {' and '.join(story.lacking)}" if story.lacking else "too few agents had an opinion"
+        )
+        return printable(f"{row} has no verdict, because {why}.")
     return printable(f"{row}: {words.headline()}")
 
 

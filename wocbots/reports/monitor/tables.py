@@ -7,15 +7,13 @@ from math import floor
 from wocbots.data.escaping import printable
 from wocbots.monitoring.report import COMPLETE, MonitorReport, Period
 from wocbots.reports.page import Table
+from wocbots.reports.records import NO_DECISION
 from wocbots.reports.short_names import shortened
 from wocbots.reports.terminal import main_score_title, table
 from wocbots.targets.registry import TASKS
 from wocbots.targets.scales import decimals_for, number_text
 
 PROVISIONAL = f"A month's scores are provisional until {COMPLETE:.0%} of its cases have an outcome."
-NO_DECISION = (
-    "No decision is stored. An aggregator stores those that it makes; `predict` on a file stores none."
-)
 
 
 def monitor_text(report: MonitorReport, narrowed: bool = False) -> str:

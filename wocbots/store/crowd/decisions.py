@@ -23,7 +23,7 @@ from wocbots.store.crowd.contexts import Contexts, packed, unpacked
 from wocbots.store.crowd.id_index import IdIndex
 from wocbots.store.crowd.questions import QuestionTable
 from wocbots.store.crowd.releases import Releases
-from wocbots.store.sql import ALL, Sql
+from wocbots.store.sql import ALL, Row, Sql
 from wocbots.store.sqlite.format import within_range
 from wocbots.store.sqlite.steady_clock import stamp
 from wocbots.targets.target import Details
@@ -183,12 +183,12 @@ class Decisions(QuestionTable):
         query = f"""SELECT {_COLUMNS} FROM rounds
             WHERE request = :request AND caller = :caller AND +question = :question ORDER BY +id"""
         found = self._sql.rows(query, request=origin.request, caller=origin.caller, question=self._question)
-        return [self._round(*row) for row in found]
+        return [self._round(row) for row in found]
 
     def numbered(self, numbers: Iterable[int]) -> Iterator[StoredRound]:
         """Yield those of these decisions that are stored, newest round first."""
         for row, wanted in rounds_with(self._sql, numbers):
-            stored = self._round(*row)
+            stored = self._round(row)
             if (held := np.isin(stored.decisions, wanted)).any():
                 yield stored.take(held)
 
@@ -230,25 +230,15 @@ class Decisions(QuestionTable):
             ORDER BY first_decision DESC"""  # || keeps it off the index of times
         numbers = {"start": span.start, "stop": min(before, span.stop)}
         for row in self._sql.stream(query, question=self._question, since=since, until=until, **numbers):
-            stored = self._round(*row)
+            stored = self._round(row)
             if end := int(np.searchsorted(stored.decisions, before)):
                 yield stored.take(slice(max(end - rows, 0), end))
             if (rows := rows - end) <= 0:
                 return
 
-    def _round(
-        self,
-        first: int,
-        rows: int,
-        number: int,
-        held_at: str,
-        caller: str,
-        threshold: float,
-        checksum: int,
-        log_id: str,
-        release: int,
-        context: int,
-    ) -> StoredRound:
+    def _round(self, row: Row) -> StoredRound:
+        """Return the round that has these `_COLUMNS`."""
+        first, rows, number, held_at, caller, threshold, checksum, log_id, release, context = row
         ids, figures, *blobs, reasons, times, exposures = packed_rows(self._sql, number)
         probability, *details = np.frombuffer(figures).reshape(rows, -1).T
         stored = StoredRound(
