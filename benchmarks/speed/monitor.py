@@ -1,13 +1,19 @@
 """How long `monitor` takes on a million stored decisions, and whether it agrees with scikit-learn on them.
 
     WOCBOTS_DATA=... python -m benchmarks.speed.monitor [--decisions 1000000] [--rows-a-request 10000] [--keep FILE]
+        [--database postgresql://...]
 
 A default crowd decides rows of the table "credit". Its rounds are stored again and again under new ids, over twelve
-months, and every decision gets an outcome that is drawn by its probability.
+months, and every decision gets an outcome that is drawn by its probability. They are then packed, as an aggregator
+does in the background. The processor time leaves out a database server's.
 """
 
 import argparse
 import json
+import os
+import subprocess
+import sys
+from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import perf_counter
@@ -19,10 +25,14 @@ from benchmarks.harness.tables import read
 from wocbots import CrowdClassifier
 from wocbots.client.local import LocalCrowd
 from wocbots.crowd.answers import Batch
+from wocbots.crowd.link import run_now
 from wocbots.crowd.tally import tally
 from wocbots.data.columns.parsing import parse
 from wocbots.store.crowd.contexts import packed
 from wocbots.store.crowd.file import writing
+from wocbots.store.location import locate
+from wocbots.store.restoring import restore
+from wocbots.store.store import Store
 
 SAMPLE, MONTHS = 10_000, 12
 ROUND = "id held_at first_decision rows ids probability opinions unheld beliefs release occasion threshold"
@@ -71,7 +81,20 @@ def store(path: Path, decisions: int, rows: int) -> float:
         )
         file.sql.insert_many("rounds", ROUND.split(), rounds)
         file.sql.insert_many("outcomes", OUTCOME.split(), outcomes)
+    with Store.held(path) as held:
+        while run_now(held.pack_decisions()):
+            pass
     return roc_auc_score(happened[months == 1], given[numbers[months == 1] % SAMPLE])
+
+
+def timed(work: Callable[[], object]) -> str:
+    """Say how long the work takes, as the median of three runs."""
+    runs = []
+    for _ in range(3):
+        start = perf_counter(), sum(os.times()[:4])
+        work()
+        runs.append(np.subtract((perf_counter(), sum(os.times()[:4])), start))
+    return "{:.2f} seconds, and {:.2f} of the processor".format(*np.median(runs, axis=0))
 
 
 def main() -> None:
@@ -79,16 +102,22 @@ def main() -> None:
     parser.add_argument("--decisions", type=int, default=1_000_000)
     parser.add_argument("--rows-a-request", type=int, default=SAMPLE, choices=(1, 10, 100, 1000, SAMPLE))
     parser.add_argument("--keep", type=Path, help="write the crowd file here")
+    parser.add_argument(
+        "--database", metavar="URL", help="copy the crowd to this empty database, and ask that"
+    )
     chosen = parser.parse_args()
     with TemporaryDirectory() as folder:
-        path, seconds = chosen.keep or Path(folder, "many.crowd"), []
-        expected = store(path, chosen.decisions, chosen.rows_a_request)
-        for _ in range(3):
-            start, report = perf_counter(), LocalCrowd(path).monitor()
-            seconds.append(perf_counter() - start)
-    print(
-        f"{sum(each.decisions for each in report.periods):,} decisions took {np.median(seconds):.2f} seconds."
-    )
+        path = chosen.keep or Path(folder, "many.crowd")
+        expected, source = store(path, chosen.decisions, chosen.rows_a_request), chosen.database or str(path)
+        if chosen.database:
+            restore(path, locate(source))
+        report, command = (
+            LocalCrowd(locate(source)).monitor(),
+            [sys.executable, "-m", "wocbots_cli", "monitor", source],
+        )
+        print(f"There are {sum(each.decisions for each in report.periods):,} decisions.")
+        print(f"The call took {timed(lambda: LocalCrowd(locate(source)).monitor())}.")
+        print(f"The command took {timed(lambda: subprocess.run(command, check=True, capture_output=True))}.")
     print(
         f"The first month's ROC AUC is {report.periods[0].roc_auc:.12f}, and scikit-learn's {expected:.12f}."
     )

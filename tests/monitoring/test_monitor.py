@@ -1,5 +1,6 @@
 """`monitor` and `status` on the decisions that an aggregator has stored, for every task."""
 
+import asyncio
 import json
 
 import numpy as np
@@ -9,18 +10,22 @@ from pytest import approx
 from sklearn import metrics
 
 from aggregator_service.monitor_metrics import MonitorMetrics
+from tests.cluster import eventually
 from tests.consortium import Consortium
 from tests.monthly_rows import monthly
 from tests.policies import COLUMNS, QUESTIONS, policies
 from tests.store.on_disk import query
 from wocbots.aggregator.records.upkeep import UpkeepOptions
 from wocbots.client.local import LocalCrowd
+from wocbots.data.ids.digests import digests
 from wocbots.errors import DeniedError, InputError
 from wocbots.monitoring.report import MonitorReport
 from wocbots.rpc.messages.fields import from_message, to_message
+from wocbots.store.crowd.decision_columns import Group
 from wocbots.store.location import locate
 from wocbots.store.operations.retention import Retention
 from wocbots.store.restoring import restore
+from wocbots.store.store import Store
 from wocbots.v1 import monitor_pb2
 
 pytestmark = pytest.mark.filterwarnings("ignore::wocbots.errors.VerdictWarning")
@@ -29,6 +34,7 @@ TASKS = {"binary": {"target": "claimed"}, **QUESTIONS}
 ROWS = policies(1100).assign(claimed=lambda rows: np.where(rows["claims"] > 3, "yes", "no"))
 KNOWN, NEW = ROWS[:500], ROWS[500:].reset_index(drop=True)
 LAST_YEAR = "2020-05"
+BLOCK = "wocbots.store.crowd.decision_columns.DECISIONS_A_BLOCK"
 
 
 @pytest.fixture(scope="module")
@@ -56,6 +62,15 @@ def decided(tmp_path_factory):
                 client.predict(NEW[row : row + 1][["id", "years"]])
             client.report_outcomes(NEW[:400])
     return consortium
+
+
+def pack(location):
+    """Pack the decisions, as an aggregator does once there are enough. Return how many are packed."""
+    with Store.held(location) as store:
+        while asyncio.run(store.pack_decisions()):
+            pass
+    groups = query(location, "SELECT length(records), figures, agents FROM decision_columns")
+    return sum(size // Group(0, "", 0, 0, *shape).record.itemsize for size, *shape in groups)
 
 
 @pytest.fixture
@@ -117,8 +132,39 @@ def test_every_task_agrees_with_scikit_learn(insurer, command_as, task):
     assert client.decisions()["threshold"].isna().all() == (task != "binary")
 
 
-@pytest.mark.parametrize("task", ["binary", "poisson"])
-def test_it_stays_true_after_forgetting_correcting_and_a_retention(insurer, task):
+@pytest.mark.parametrize("block", [7, 700])
+def test_packing_changes_no_figure(decided, location, monkeypatch, block):
+    restore(decided.crowd, location)
+    before = [LocalCrowd(decided.crowd, task).monitor() for task in TASKS]
+    monkeypatch.setattr(BLOCK, block)
+    assert 3000 - block < pack(location) < 3000
+    for task, report in zip(TASKS, before, strict=True):
+        for period, expected in zip(
+            LocalCrowd(location, task).monitor().periods, report.periods, strict=True
+        ):
+            assert (period.decisions, period.absences) == (expected.decisions, expected.absences)
+            assert period.measures == approx(expected.measures) and period.quantiles == expected.quantiles
+
+
+def test_an_aggregator_packs_by_itself_and_a_restore_forgets_what_was_packed(decided, tmp_path, monkeypatch):
+    monkeypatch.setattr(BLOCK, 1)
+    monkeypatch.setattr("wocbots.aggregator.records.upkeep.INDEX_SECONDS", 0.01)
+    with decided.copy_to(tmp_path) as insurer:
+        insurer.serve_aggregator()
+        eventually(lambda: query(insurer.crowd, "SELECT max(block) FROM decision_columns") == [(3000,)])
+        insurer.client().backup(backup := tmp_path / "backup")
+        insurer.client().forget(NEW["id"][0], NEW["id"][599])
+    restore(backup, insurer.crowd)
+    assert [each.decisions for each in assert_agrees(LocalCrowd(insurer.crowd), "binary")] == [299, 299]
+    packed = b"".join(each for (each,) in query(insurer.crowd, "SELECT records FROM decision_columns"))
+    assert [digests([NEW["id"][row]]).tobytes() in packed for row in (0, 1, 599)] == [False, True, False]
+
+
+@pytest.mark.parametrize(("task", "block"), [("binary", 1), ("poisson", 700), ("poisson", 10_000)])
+def test_it_stays_true_after_forgetting_correcting_and_a_retention(insurer, monkeypatch, task, block):
+    monkeypatch.setattr(BLOCK, block)
+    while insurer.run(insurer.aggregator.store.pack_decisions()):
+        pass
     client = insurer.client(question=task)
     client.forget(*NEW["id"][5:25], NEW["id"][599])
     client.report_outcomes(NEW[30:60].assign(claimed="yes", claims=9), recurring=False)

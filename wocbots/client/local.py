@@ -125,5 +125,5 @@ class LocalCrowd(CrowdSource):
                 table[rows.labels.exposure] = rows.sampling.exposures[chosen]
             batch = Batch(len(chosen), [ids[row] for row in chosen], table, times=times)
             await self._aggregator.predict(Request(batch, is_parsed=True), self._user)
-            while await self._store.index_round():
+            while await self._store.index_round() or await self._store.pack_decisions():
                 pass

@@ -277,6 +277,16 @@ class Store:
                 await self._write(lambda file: file.decisions.index.remove_round(number))
         return bool(found)
 
+    async def pack_decisions(self) -> bool:
+        """Pack the next block of decisions for monitoring, and return whether there were enough for one."""
+        if not await self._access.read(lambda file: file.decision_columns.is_block_due()):
+            return False
+        async with self._access.turn():  # or a decision that is erased meanwhile would come back
+            block = await self._access.read(lambda file: file.decision_columns.next_block())
+            return block is not None and await self._access.write(
+                lambda file: file.decision_columns.add(block)
+            )
+
     # Outcomes. Each change is worked out by reading, so that it doesn't hold up the writer. Use `changing`.
 
     scored_outcomes = _reads(monitoring.scored_outcomes)

@@ -135,6 +135,14 @@ Table(
     sqlite_with_rowid=False,
 )
 Table("unindexed", CROWD, _key("round"))
+# What monitoring reads of all but the newest decisions, packed. It has a digest of each id.
+Table(
+    "decision_columns",
+    CROWD,
+    _key("block"),
+    _key("part"),
+    *_columns(question=INT, month=TEXT, release=INT, occasion=INT, figures=INT, agents=INT, records=BLOB),
+)
 # Each outcome, with its decision's number and a copy of its row's opinions.
 Table(
     "outcomes",

@@ -41,7 +41,7 @@ class Upkeep:
         )
 
     async def _index_when_idle(self) -> None:
-        """Index the ids of big rounds, when that holds up nobody."""
+        """Index the ids of big rounds when that holds up nobody, and then pack decisions for monitoring."""
         earlier = 0
         while True:
             await asyncio.sleep(INDEX_SECONDS)
@@ -52,6 +52,8 @@ class Upkeep:
                     await self._store.index_round()
                     earlier = backlog - 1
                 earlier = backlog
+                while not backlog and await self._store.pack_decisions():
+                    backlog = await self._store.index_backlog()
 
     async def _watch_health(self, on_change: Callable[[], Awaitable[None]]) -> None:
         while True:

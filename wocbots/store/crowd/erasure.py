@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from wocbots.data.arrays import Ints
+from wocbots.store.crowd.decision_columns import DecisionColumns
 from wocbots.store.crowd.decisions import (
     PACKED_COLUMNS,
     count_stored,
@@ -25,9 +26,9 @@ ERASED_AT_ONCE = 1000  # in one transaction, for which predictions wait
 
 
 class Erasure(Table):
-    def __init__(self, sql: Sql) -> None:
+    def __init__(self, sql: Sql, columns: DecisionColumns) -> None:
         super().__init__(sql)
-        self._index = IdIndex(sql)
+        self._index, self._columns = IdIndex(sql), columns
 
     def oldest(self, most: int) -> list[tuple[int, str]]:
         """Return the numbers and times of the oldest decisions."""
@@ -53,7 +54,9 @@ class Erasure(Table):
 
     def erase(self, numbers: Iterable[int]) -> int:
         """Erase decisions, and return how many of them were stored. No number is given again."""
-        return sum(self._erase_rows(row, wanted) for row, wanted in rounds_with(self._sql, numbers))
+        rounds = list(rounds_with(self._sql, numbers))
+        self._columns.erase({row[0]: wanted for row, wanted in rounds})
+        return sum(self._erase_rows(row, wanted) for row, wanted in rounds)
 
     def retire_requests(self, numbers: Iterable[int]) -> set[str]:
         """Drop the ids and checksums of the requests behind these decisions, and refuse retries. Returns the ids."""

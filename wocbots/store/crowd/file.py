@@ -13,6 +13,7 @@ from wocbots.errors import InputError, StateError
 from wocbots.store import models
 from wocbots.store.crowd.contexts import Contexts
 from wocbots.store.crowd.continuity import Continuity
+from wocbots.store.crowd.decision_columns import DecisionColumns
 from wocbots.store.crowd.decisions import Decisions
 from wocbots.store.crowd.erasure import Erasure
 from wocbots.store.crowd.forgotten_ids import ForgottenIds
@@ -40,7 +41,8 @@ class CrowdFile:
         self.releases = Releases(sql)
         self.training_rows = TrainingRows(sql)
         self.decisions = Decisions(sql, self.releases, self.contexts)
-        self.erasure = Erasure(sql)
+        self.decision_columns = DecisionColumns(sql, self.releases)
+        self.erasure = Erasure(sql, self.decision_columns)
         self.outcomes = Outcomes(sql, self.contexts)
         self.label_answers = LabelAnswers(sql)
         self.looked_up = LookedUp(sql)

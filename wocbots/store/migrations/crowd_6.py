@@ -30,6 +30,10 @@ _STATEMENTS = (
     )""",
     "CREATE TABLE erasure_parties (erasure INTEGER, party TEXT, confirmed_at TEXT, PRIMARY KEY (erasure, party))",
     "CREATE TABLE notices (kind TEXT, subject TEXT, value TEXT, PRIMARY KEY (kind, subject))",
+    """CREATE TABLE decision_columns (
+        block INTEGER, part INTEGER, question INTEGER, month TEXT, release INTEGER, occasion INTEGER,
+        figures INTEGER, agents INTEGER, records BLOB, PRIMARY KEY (block, part)
+    )""",
     "CREATE TABLE losses (next_decision INTEGER PRIMARY KEY, found_at TEXT, last_decision INTEGER)",
     "ALTER TABLE totals ADD COLUMN is_backup INTEGER",
     "ALTER TABLE totals ADD COLUMN rounds INTEGER",

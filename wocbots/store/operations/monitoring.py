@@ -1,11 +1,9 @@
 """Reading decisions and outcomes in bulk, for monitoring. The caller holds the transaction.
 
-Nothing is kept between reads, so the figures are true of what is stored now, whatever has been erased or corrected.
+No figure is kept between reads, so each is true of what is stored now, whatever has been erased or corrected.
 """
 
-import json
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import chain
@@ -18,18 +16,12 @@ from wocbots.crowd.threshold import comparable
 from wocbots.crowd.transcript import RoundContext
 from wocbots.data.arrays import Bools, Floats, Ints
 from wocbots.monitoring.decision_log import Decided, DecisionLog, Month
+from wocbots.store.crowd.decision_columns import Records
 from wocbots.store.crowd.file import CrowdFile
-from wocbots.store.sql import Row
 
-ROWS_AT_A_TIME = 20_000  # whose opinions are in memory
+OUTCOMES_AT_A_TIME = 5_000_000  # from PostgreSQL, whose longest value is a gigabyte
 OUTCOMES_SCORED = 20_000  # the newest, on which agents and parties are scored
 TRAININGS_SCORED = 12
-
-# Of a lone row's opinions only the first are read: four bytes for each agent, which has one byte in `unheld`.
-_ROUNDS = """SELECT occasion, substr(held_at, 1, 7), release, rows, first_decision, threshold, ids, probability,
-        CASE WHEN rows = 1 THEN substr(opinions, 1, 4 * length(unheld)) ELSE opinions END, times, exposures
-    FROM rounds WHERE question = :question
-    AND (times IS NOT NULL OR substr(held_at, 1, 7) BETWEEN :since AND :until) ORDER BY first_decision"""
 
 
 @dataclass
@@ -55,18 +47,16 @@ class _MonthSoFar:
 def decision_log(file: CrowdFile, live: Crowd, since: str, until: str) -> DecisionLog:
     """Return the decisions of the months from `since` to `until`, which are written as "2030-01" or are empty."""
     months: dict[str, _MonthSoFar] = defaultdict(_MonthSoFar)
-    passed_over, until = 0, until or "9"
-    for crowd, context, rounds in _alike_rounds(file, live.question, since, until):
-        decided, numbers, blank, rows_by_month = _unpacked(rounds, len(context.roster))
-        for name, rows in rows_by_month.items():
-            if not (since <= name <= until and rows.any()):
-                continue
-            if comparable(crowd, live):
-                months[name].parts.append(decided.take(rows))
-                months[name].numbers.append(numbers[rows])
-                months[name].count_absences(crowd, context, blank.compress(rows, axis=1))
-            else:
-                passed_over += int(rows.sum())
+    passed_over, crowd_of, context_of = 0, cache(file.releases.get), cache(file.contexts.get)
+    question = file.questions.number_of(live.question)
+    for group, records in file.decision_columns.read(question, since, until or "9"):
+        if comparable(crowd := crowd_of(group.release), live):
+            month, blank = months[group.month], np.unpackbits(records["blank"].T, 0, group.agents)
+            month.parts.append(_decided(records))
+            month.numbers.append(records["number"])
+            month.count_absences(crowd, context_of(group.occasion), blank.view(bool))
+        else:
+            passed_over += len(records)
     outcomes = _outcomes(file, live) if months else np.empty((3, 0))
     held = file.outcomes.count_unweighed() if months else 0
     return DecisionLog([_month(name, months[name], outcomes) for name in sorted(months)], passed_over, held)
@@ -81,73 +71,36 @@ def scored_outcomes(file: CrowdFile, live: Crowd) -> list[tuple[Crowd, Reported]
     return [(crowd, each) for crowd in crowds if comparable(crowd, live) for each in found[crowd.version]]
 
 
-def _alike_rounds(
-    file: CrowdFile, question: str, since: str, until: str
-) -> Iterator[tuple[Crowd, RoundContext, list[Row]]]:
-    """Yield the rounds in groups that can be unpacked as one, since a web service makes a round of every row."""
-    firsts, crowd_of, context_of = file.releases.firsts(), cache(file.releases.get), cache(file.contexts.get)
-    stream = file.sql.stream(_ROUNDS, question=file.questions.number_of(question), since=since, until=until)
-    while True:
-        groups, rows = defaultdict(list), 0
-        for row in stream:
-            groups[firsts[row[2]], row[0], row[1], row[3] == 1, row[9] is None, row[10] is None].append(row)
-            if (rows := rows + row[3]) >= ROWS_AT_A_TIME:
-                break
-        if not groups:
-            return
-        yield from (
-            (crowd_of(first), context_of(context), rounds) for (first, context, *_), rounds in groups.items()
-        )
-
-
-def _unpacked(rounds: Sequence[Row], agents: int) -> tuple[Decided, Ints, Bools, dict[str, Bools]]:
-    """Return the decisions, their numbers, who had no opinion on each, and each month's rows that are not erased."""
-    _, held_in, releases, sizes, firsts, thresholds, ids, figures, opinions, times, exposures = zip(
-        *rounds, strict=True
+def _decided(records: Records) -> Decided:
+    return Decided(
+        records["release"],
+        records["case"],
+        records["figures"].T,
+        records["threshold"],
+        records["exposure"],
+        labels=np.full(len(records), np.nan),
+        exposures=np.ones(len(records)),
     )
-    counts = np.array(sizes)
-    rows = int(counts.sum())
-    numbers = np.arange(rows) + np.repeat(np.array(firsts) - (counts.cumsum() - counts), counts)
-    cases, kept = _cases(ids, sizes, numbers)
-    by_month = {held_in[0]: kept}
-    if times[0] is not None:
-        days = np.frombuffer(b"".join(times), "<f8")
-        cases, months = (
-            cases + days.view(np.int64),
-            np.floor(days).astype("datetime64[D]").astype("datetime64[M]"),
-        )
-        by_month = {str(month): kept & (months == month) for month in np.unique(months[kept])}
-    decided = Decided(
-        np.repeat(releases, counts),
-        cases,
-        np.frombuffer(b"".join(figures)).reshape(rows, -1).T,
-        np.repeat(thresholds, counts),
-        np.ones(rows) if exposures[0] is None else np.frombuffer(b"".join(exposures), "<f8"),
-        labels=np.full(rows, np.nan),
-        exposures=np.ones(rows),
-    )
-    first_opinions = np.frombuffer(b"".join(opinions), "<f4").reshape(rows, -1)[:, :agents]
-    return decided, numbers, np.isnan(first_opinions).T, by_month
-
-
-def _cases(texts: Sequence[str], sizes: Sequence[int], numbers: Ints) -> tuple[Ints, Bools]:
-    """Return a number for each row's id, or the row's own if it has none, and which rows are not erased."""
-    lists = (text[1:-1] or ",".join(['""'] * rows) for text, rows in zip(texts, sizes, strict=True))
-    digests = np.fromiter(map(hash, json.loads(f"[{','.join(lists)}]")), np.int64, len(numbers))
-    return np.where(digests == hash(""), numbers, digests), digests != hash(None)
 
 
 def _outcomes(file: CrowdFile, live: Crowd) -> Floats:
     """Return the decision, the label and the exposure of each outcome (3, outcomes), in the order of the decisions."""
     source = "FROM outcomes WHERE +question = :question AND decision IS NOT NULL"
     question = file.questions.number_of(live.question)
-    if live.target.has_classes:  # whole numbers come twice as fast in one text as they do row by row
-        joined = "group_concat({})" if file.sql.dialect == "sqlite" else "string_agg(CAST({} AS TEXT), ',')"
-        columns = ", ".join(map(joined.format, ("decision", "CAST(label AS BIGINT)")))
-        source += (
-            f" AND label BETWEEN 0 AND {live.target.most_classes}"  # an earlier task's label may not fit
+    if file.sql.dialect != "sqlite":  # a server packs them far faster than it sends them row by row
+        packed = "float8send(decision) || float8send(label) || float8send(exposure)"
+        query = f"SELECT string_agg({packed}, '') {source} AND number >= :start AND number < :start + :most"
+        starts = range(
+            0, file.sql.value("SELECT coalesce(max(number), 0) + 1 FROM outcomes"), OUTCOMES_AT_A_TIME
         )
-        texts = file.sql.row(f"SELECT {columns} {source}", question=question)
+        parts = (
+            file.sql.value(query, question=question, start=each, most=OUTCOMES_AT_A_TIME) for each in starts
+        )
+        found = np.frombuffer(b"".join(filter(None, parts)), ">f8").astype(np.float64).reshape(-1, 3).T
+    elif live.target.has_classes:  # whole numbers come twice as fast in one text as they do row by row
+        query = f"""SELECT group_concat(decision), group_concat(CAST(label AS BIGINT)) {source}
+            AND label BETWEEN 0 AND {live.target.most_classes}"""  # an earlier task's label may not fit
+        texts = file.sql.row(query, question=question)
         decisions, labels = (np.fromstring(each or "", np.int64, sep=",") for each in texts)
         found = np.array([decisions, labels, np.ones(len(labels))])
     else:
