@@ -34,8 +34,9 @@ TRAITS = {each.name: kind for kind in (Policies, Shape) for each in fields(kind)
 class Role:
     """One agent, as a user describes it. `traits` are fields of `Policies` and `Shape`."""
 
-    columns: Sequence[str]
-    name: str = ""
+    columns: Sequence[str]  # The names of the columns that the agent reads.
+    name: str = ""  # The name of the agent. By default agents are numbered, as in "agent-01".
+    # The agent's policies and shape, such as `{"movement": "teleport", "hidden": [8, 8]}`.
     traits: Mapping[str, Any] = field(default_factory=dict)
 
 

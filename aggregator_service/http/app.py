@@ -37,14 +37,16 @@ IdempotencyKey = Annotated[
     Header(
         alias="Idempotency-Key",
         max_length=LONGEST_REQUEST_ID,
-        description="Any text that is this request's alone. A retry gets the same decisions, and makes no more.",
+        description="A unique id for the request. A retry with it gets the same decisions, and makes no new ones.",
     ),
 ]
 Number = Annotated[
-    int, Path(ge=1, le=bodies.LAST_DECISION, description="A verdict's `decision`.", examples=[1])
+    int, Path(ge=1, le=bodies.LAST_DECISION, description="The `decision` number of a verdict.", examples=[1])
 ]
 Question = Annotated[str, Query(description=bodies.QUESTION)]
-Release = Annotated[int, Query(ge=0, le=bodies.LAST_RELEASE, description="By default it is the live one.")]
+Release = Annotated[
+    int, Query(ge=0, le=bodies.LAST_RELEASE, description="The release to use in place of the live one.")
+]
 
 # It only describes the token, which the guard has checked by then.
 _TOKEN = HTTPBearer(

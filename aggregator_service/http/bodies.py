@@ -15,7 +15,7 @@ from wocbots.data.ids.canonical import EXACT_INTEGERS, read_id
 from wocbots.errors import InputError
 
 LAST_RELEASE, LAST_DECISION = 2**32 - 1, EXACT_INTEGERS - 1
-QUESTION = "Which of the crowd's questions this is about. By default it is the first."
+QUESTION = "The name of the question that the request is about. The default is the crowd's first question."
 
 _ONE_ERROR = {
     "custom_error_type": "cell",
@@ -41,23 +41,23 @@ class PredictRequest(_Body):
     """Rows to decide."""
 
     rows: Annotated[list[Row], _ROWS] = Field(examples=[[{"customer": "000042"}]])
-    """Keys are column names, the id column included, and are the same in every row.
+    """The rows to decide. Each maps the same column names, including the id column, to its cells.
 
     Null is a blank. Write ids as strings.
     """
     question: str = Field("", description=QUESTION)
     request_id: str = Field("", max_length=LONGEST_REQUEST_ID)
-    """The same as the header Idempotency-Key."""
+    """A unique id for the request, which may be given here in place of the header Idempotency-Key."""
     threshold: float | None = Field(None, gt=0, lt=1)
-    """The least probability that gives the positive label. By default it is the release's."""
+    """The least probability that gives the positive label. The default is the release's threshold."""
     reasons: Annotated[int, Field(ge=0, le=REASONS), _WHOLE] = 0
     """The most reasons to give for each verdict."""
     what_if: bool = False
-    """Store no decision."""
+    """Whether the request is a what-if, which stores no decisions."""
     without: list[str] = Field([], fail_fast=True)
-    """Agents, parties or columns to leave out. This makes the request a what-if."""
+    """The names of agents, parties or columns to leave out. Naming any makes the request a what-if."""
     release: Annotated[int, Field(ge=0, le=LAST_RELEASE), _WHOLE] = 0
-    """A release to ask in place of the live one. This makes the request a what-if."""
+    """The number of a release to use in place of the live one. Naming one makes the request a what-if."""
 
     def request(self, idempotency_key: str) -> Request:
         if idempotency_key and self.request_id not in ("", idempotency_key):
@@ -89,9 +89,9 @@ class Outcome(_Body):
     outcome: Cell
     """The true label, written as it was in training."""
     id: str = ""
-    """With no decision and no date, the outcome goes to the latest decision on this id."""
+    """The id of the row. With no decision and no date, the outcome goes to the latest decision on this id."""
     decision: Annotated[int, Field(ge=0, le=LAST_DECISION), _WHOLE] = 0
-    """The number of the decision that it belongs to."""
+    """The number of the decision that the outcome belongs to."""
     as_of: str = ""
     """The date that the id was asked as of, such as 2030-01-31."""
     exposure: float | None = None
@@ -104,6 +104,7 @@ class OutcomesRequest(_Body):
     outcomes: Annotated[list[Annotated[Outcome, _GIVE_WAY]], _ROWS] = Field(
         examples=[[{"id": "000042", "outcome": "no"}]]
     )
+    """The outcomes to store."""
     question: str = Field("", description=QUESTION)
     recurring: bool | None = None
     """Whether ids that have an outcome already, and were decided again with other cells, are new cases."""
@@ -121,4 +122,4 @@ class OutcomesRequest(_Body):
 
 
 class Health(BaseModel):
-    status: Literal["serving"]
+    status: Literal["serving"] = Field(description='Always "serving". An unhealthy aggregator answers 503.')

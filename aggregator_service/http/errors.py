@@ -37,11 +37,11 @@ class TooLargeError(LimitError):
 
 class Error(BaseModel):
     code: str = Field(description="The name of the status that gRPC gives the same refusal.")
-    message: str = Field(description="The cause and, where there is one, the fix.")
+    message: str = Field(description="The cause of the error and, where there is one, the fix.")
 
 
 class ErrorResponse(BaseModel):
-    error: Error
+    error: Error = Field(description="What went wrong.")
 
 
 _STATUSES: dict[type, int] = {

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from functools import cache
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
@@ -12,7 +13,7 @@ from wocbots.access import GRANTS
 from wocbots.aggregator.disclosure import ACCESS
 
 PROTOS = Path(__file__).parents[2] / "protos"
-SYNTAX, MESSAGE, ENUM, SERVICE, MEMBER = 12, 4, 5, 6, 2  # field numbers in descriptor.proto
+SYNTAX, MESSAGE, ENUM, SERVICE, MEMBER, ONEOF = 12, 4, 5, 6, 2, 8  # field numbers in descriptor.proto
 
 
 def page():
@@ -20,10 +21,7 @@ def page():
     yield "# The gRPC API"
     yield f"These are the protos in `protos/wocbots/v1`: {', '.join(link(Path(each.name).name) for each in files)}."
     for file in files:
-        comments = {
-            tuple(each.path): prose((each.leading_comments + each.trailing_comments).replace("\n ", "\n"))
-            for each in file.source_code_info.location
-        }
+        comments = comments_in(file)
         yield f"## {Path(file.name).name}"
         yield comments[SYNTAX,]
         for kind, parts, header, row in (
@@ -38,9 +36,30 @@ def page():
                 ]
                 yield f"### {part.name}"
                 yield comments[kind, number]
+                yield from (text for path, text in comments.items() if path[:-1] == (kind, number, ONEOF))
                 yield table((*header, "Meaning"), rows)
                 if part.name == "AggregatorService":
                     yield table(("Who may call under TLS", "Calls"), callers())
+
+
+def comments_in(file):
+    return {
+        tuple(each.path): prose((each.leading_comments + each.trailing_comments).replace("\n ", "\n"))
+        for each in file.source_code_info.location
+    }
+
+
+@cache
+def message_comments():
+    """Return the comment on each message under its name, and that on each field under "Message.field"."""
+    found = {}
+    for file in compiled():
+        comments = comments_in(file)
+        for number, message in enumerate(file.message_type):
+            found[message.name] = comments[MESSAGE, number]
+            for at, each in enumerate(message.field):
+                found[f"{message.name}.{each.name}"] = comments[MESSAGE, number, MEMBER, at]
+    return found
 
 
 def callers():
@@ -52,6 +71,7 @@ def callers():
         yield " or ".join(who), ", ".join(f"`{name}`" for name in ACCESS if ACCESS[name] == allowed)
 
 
+@cache
 def compiled():
     with NamedTemporaryFile() as out:
         flags = f"--proto_path={PROTOS}", "--include_source_info", f"--descriptor_set_out={out.name}"

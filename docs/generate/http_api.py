@@ -4,7 +4,7 @@ from typing import get_type_hints
 from unittest.mock import Mock
 
 from aggregator_service.http.app import http_api
-from docs.generate.fields import fields
+from docs.generate.fields import fields, from_protos
 from docs.generate.markdown import link, prose, table
 from docs.generate.python_api import collect
 from wocbots.aggregator.predict.verdicts import Verdict
@@ -46,11 +46,16 @@ def page():
         ("Status", "When"), [(status, prose(errors[status]["description"])) for status in sorted(errors)]
     )
     yield "## Objects"
+    yield "A field that is described as unset is `null`. A cell of the arena is an array of x, y and floor."
     for name, schema in description["components"]["schemas"].items():
         yield f"### {name}"
-        yield prose(schema.get("description"))
+        yield prose(schema.get("description")) or from_protos(name)
         rows = [
-            (f"`{key}`", type_of(each), meanings.get((name, key)) or prose(each.get("description")))
+            (
+                f"`{key}`",
+                type_of(each),
+                meanings.get((name, key)) or prose(each.get("description")) or from_protos(name, key),
+            )
             for key, each in schema.get("properties", {}).items()
         ]
         yield table(("Field", "Type", "Meaning"), rows)

@@ -8,7 +8,7 @@ from dataclasses import is_dataclass
 from typing import get_args, get_type_hints, is_typeddict
 
 import wocbots
-from docs.generate.fields import definition, fields
+from docs.generate.fields import definition, fields, from_protos
 from docs.generate.markdown import code, link, prose, table
 from wocbots.casting import Role
 from wocbots.crowd.arena.moving import View
@@ -38,9 +38,10 @@ def page():
             yield docstring(method)
             collect(get_type_hints(method).values(), records)
     yield "## Records"
+    yield "A field that is described as unset is `None`. A `Cell` of the arena is a tuple of x, y and floor."
     for record in sorted(records, key=lambda each: each.__name__):
         yield f"### {record.__name__}"
-        yield docstring(record) if ast.get_docstring(definition(record)[0]) else ""
+        yield docstring(record) if ast.get_docstring(definition(record)[0]) else from_protos(record.__name__)
         yield f"It is in `{public_module(record)}`."
         rows = [
             (f"`{name}`", f"`{kind}`", default and f"`{default}`", meaning)

@@ -38,15 +38,16 @@ Columns = dict[str, Any]  # each is an array of numpy's or of pandas'
 
 
 class Keywords(TypedDict, total=False):
-    """The keyword arguments of `predict`."""
+    """The keyword arguments of `predict`. Most are those of a PredictRequest in the gRPC API."""
 
-    without: Sequence[str]  # agents, parties or columns to leave out, which makes it a what-if
-    id_column: str | None  # the column of ids, in place of the one from training
-    threshold: float | None  # the least probability that gives the positive label; by default the release's
-    what_if: bool  # store nothing
-    release: int | None  # a release to ask in place of the live one, as a what-if
-    request_id: str | None  # the same id gets the same decisions again, even from another process
-    reasons: int  # the most reasons to give for each verdict
+    without: Sequence[str]
+    id_column: str | None  # The name of the column of ids. The default is the one from training.
+    threshold: float | None
+    what_if: bool
+    release: int | None
+    # A unique id for the request. A retry with the same id gets the same decisions, even from another process.
+    request_id: str | None
+    reasons: int
 
 
 @dataclass

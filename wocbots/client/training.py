@@ -25,30 +25,30 @@ from wocbots.targets.reading import labelled_rows
 
 
 class TrainKeywords(TypedDict, total=False):
-    """What `train` takes beside the rows, their label and their id.
+    """What `train` takes beside the rows, their label and their id. Some are as in the gRPC API's TrainRequest.
 
     `task`, `exposure`, `range`, `group`, `time` and `weight` are the live release's unless they are given.
-    The empty text drops a column.
+    Give "" to drop one of those columns.
     """
 
-    task: str | None  # binary, multiclass, regression, poisson or tweedie
-    exposure: str | None  # a column: the time at risk of each count or amount
-    range: tuple[float, float] | None  # the least and the greatest number that agents learn from
-    group: str | None  # a column: the scores are then from groups that were not learned
-    time: str | None  # a column: the scores are then from the latest rows
-    weight: str | None  # a column: how much each row counts
-    own: Sequence[str]  # columns that will come with each request, for the aggregator's own agent
-    everyone: bool  # train all agents again, and not just the newcomers
-    candidate: bool  # make a release that doesn't go live until it is promoted
-    settings: Settings | None  # the rules, the seed and the arena
-    threshold: float | None  # the least probability that gives the positive label
-    costs: tuple[float, float] | None  # of a miss and a false alarm, which choose the threshold
-    reasons: Mapping[str, object] | None  # the words for the `own` columns
-    epsilon: float | None  # the privacy budget for the labels, which the parties that are not in-house share
-    # "increasing" or "decreasing" for some columns, whether `own` or a party's. Later trainings keep these.
+    task: str | None  # The task: "binary", "multiclass", "regression", "poisson" or "tweedie".
+    exposure: str | None  # The column that holds the time at risk of each count or amount.
+    range: tuple[float, float] | None  # The least and the greatest number that agents learn from.
+    group: str | None  # The column of groups. No group is both learned from and scored on.
+    time: str | None  # The column of dates. The scores are then from the latest rows.
+    weight: str | None  # The column that says how much each row counts.
+    own: Sequence[str]  # The columns that will come with each request, for the aggregator's own agent.
+    everyone: bool
+    candidate: bool
+    settings: Settings | None
+    threshold: float | None
+    costs: tuple[float, float] | None
+    reasons: Mapping[str, object] | None  # The words that reasons use for each `own` column.
+    epsilon: float | None
+    # The direction of some `own` or parties' columns: "increasing" or "decreasing". Later trainings keep these.
     monotonic: Mapping[str, str] | None
-    protected: Sequence[str]  # columns that no agent may read, now or in later trainings
-    unconstrained: Sequence[str]  # columns that are no longer to be monotonic or protected
+    protected: Sequence[str]  # The columns that no agent may read, now or in later trainings.
+    unconstrained: Sequence[str]  # The columns that are no longer to be monotonic or protected.
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,7 @@
-"""A trained crowd: its agents, its rules and its trust. Their models are kept apart."""
+"""A trained crowd: its agents, its rules and its trust. Their models are kept apart.
+
+The fields of `Settings` are described in protos/wocbots/v1/crowd.proto.
+"""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -30,11 +33,11 @@ Vote = Literal["trust", "accuracy", "unweighted", "swarm"]
 class Settings:
     rules: str = "deliberate"
     seed: int = 0
-    epochs: int = 0  # 0 lets the rules choose
-    plan: FloorPlan | None = None  # an open floor sized for the roster, if None
-    vote: Vote = "trust"  # this and the rest apply under paper rules only
-    steps: int = 0  # of the walk; 0 for max(10, agents / 10)
-    most_meetings: int = 0  # 0 for no limit
+    epochs: int = 0
+    plan: FloorPlan | None = None
+    vote: Vote = "trust"
+    steps: int = 0
+    most_meetings: int = 0
     confidence_weights: ConfidenceWeights = field(default_factory=ConfidenceWeights)
 
     def __post_init__(self) -> None:

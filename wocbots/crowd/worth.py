@@ -1,4 +1,7 @@
-"""What agents and parties do for a crowd's main score: the ROC AUC for yes or no, and otherwise the D²."""
+"""What agents and parties do for a crowd's main score: the ROC AUC for yes or no, and otherwise the D².
+
+The fields of these records are described in protos/wocbots/v1/monitor.proto.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,9 +12,9 @@ class Worth:
     """How much of the score is lost without the party, and on how many cases that was measured."""
 
     adds: float
-    low: float  # the ends of its 95% interval
+    low: float
     high: float
-    held_out_rows: int = 0  # of the party's training
+    held_out_rows: int = 0
     outcomes: int = 0
 
     def __add__(self, other: "Worth") -> "Worth":
@@ -31,6 +34,6 @@ class Worth:
 class Performance:
     """How a release's agents and parties do."""
 
-    scores: Mapping[str, float]  # the main score of each agent's first opinions alone, on the outcomes
-    worths: Mapping[str, Worth]  # by party
-    outcomes: int  # that were scored
+    scores: Mapping[str, float]
+    worths: Mapping[str, Worth]
+    outcomes: int

@@ -34,24 +34,24 @@ class CrowdClassifier(ClassifierMixin, CrowdEstimator):  # type: ignore[misc]
 
     Parameters
     ----------
-    agents : a count, or a list with each agent's columns (names or positions) or its `Role`.
+    agents : the number of agents, or a list with each agent's columns (names or positions) or its `Role`.
         By default the columns are shared among at most 26 agents.
-    rules : "deliberate" or "paper".
-    random_state : a seed or a `RandomState`.
-    vote : under paper rules, "trust", "accuracy", "unweighted" or "swarm".
-    epochs : passes over the rows. By default the rules choose.
-    traits : policies and shape for every agent, such as `{"movement": "teleport", "hidden": [8, 8]}`.
-    arena : a `FloorPlan`, as `wocbots.toml_files.read_floor_plan` gives. By default one open room.
+    rules : the crowd's rules, "deliberate" or "paper".
+    random_state : a seed or a `RandomState`, for the random choices in training.
+    vote : how votes are counted under paper rules: "trust", "accuracy", "unweighted" or "swarm".
+    epochs : how many passes training makes over the rows. By default the rules choose.
+    traits : the policies and the shape for every agent, such as `{"movement": "teleport", "hidden": [8, 8]}`.
+    arena : the arena's `FloorPlan`, as `wocbots.toml_files.read_floor_plan` gives. The default is one open room.
     class_weight : "balanced", or a weight for each label. It shifts the probabilities, so it is refused beside `costs`.
-    kinds : "number", "category", "date" or "time" for some columns, by name or position. By default the
-        cells and the name tell.
+    kinds : the kind of some columns, by name or position: "number", "category", "date" or "time". By default a
+        column's kind is inferred from its cells and its name.
     device : where torch trains: "cpu", "cuda" or "auto".
-    threshold : the least probability of `classes_[1]` at which `predict` gives it. By default 0.5.
-    costs : those of a miss and of a false alarm, such as `(5, 1)`, which choose the threshold.
-    reasons : the words for each column in `predict_reasons`. By default its name.
+    threshold : the least probability of `classes_[1]` at which `predict` gives that label. The default is 0.5.
+    costs : the costs of a miss and of a false alarm, such as `(5, 1)`, from which the threshold is chosen.
+    reasons : the words for each column in `predict_reasons`. The default is the column's name.
     monotonic : "increasing" or "decreasing" for some columns, by name or position. The probability of `classes_[1]`
         never moves the other way as such a column grows. It needs the default rules.
-    protected : columns that no agent reads, by name or position.
+    protected : the columns that no agent reads, by name or position.
 
     Paper rules, `threshold`, `costs` and `monotonic` need two labels.
 
@@ -59,8 +59,8 @@ class CrowdClassifier(ClassifierMixin, CrowdEstimator):  # type: ignore[misc]
     ----------
     classes_ : the labels, sorted.
     crowd_ : the agents, their trust and the rules.
-    measures_ : scores on rows that no stage of training saw.
-    scores_ : with two labels, more scores on those rows, such as the ROC AUC.
+    measures_ : the crowd's scores on rows that no stage of training saw.
+    scores_ : more scores on the same rows, such as the ROC AUC, if there are two labels.
     """
 
     def __init__(

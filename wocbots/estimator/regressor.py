@@ -34,7 +34,7 @@ class CrowdRegressor(RegressorMixin, CrowdEstimator):  # type: ignore[misc]
     Attributes
     ----------
     crowd_ : the agents, their trust and the rules.
-    measures_ : scores on rows that no stage of training saw.
+    measures_ : the crowd's scores on rows that no stage of training saw.
     """
 
     def __init__(

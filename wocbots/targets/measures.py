@@ -1,4 +1,7 @@
-"""How well verdicts of any task match their labels, beside giving every row the mean label."""
+"""How well verdicts of any task match their labels, beside giving every row the mean label.
+
+The fields of `Measures` are described in protos/wocbots/v1/aggregator.proto.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -17,9 +20,9 @@ class Measures:
     """The scores that suit a task, by name. `d2` is the share of deviance explained."""
 
     rows: int
-    undecided: int  # rows with no verdict, which are scored as the baseline's
+    undecided: int
     crowd: Mapping[str, float]
-    baseline: Mapping[str, float]  # of giving every row the mean label
+    baseline: Mapping[str, float]
 
 
 @dataclass(frozen=True)

@@ -37,14 +37,14 @@ NUMPY = Functions(sigmoid, softmax, np.exp)
 
 @dataclass(frozen=True)
 class Prediction:
-    """One row's verdict, spelled out. It is empty if there is none."""
+    """One row's verdict, spelled out as the proto message Verdict describes. It is empty if there is none."""
 
-    prediction: str = ""  # the label or the number, as text
-    probability: float | None = None  # of the positive label or, among several classes, of the predicted one
-    probabilities: Mapping[str, float] = field(default_factory=dict)  # of each of several classes
-    value: float | None = None  # the predicted number
-    lower: float | None = None  # the lower end of its 90% interval
-    upper: float | None = None  # the upper end of that interval
+    prediction: str = ""
+    probability: float | None = None
+    probabilities: Mapping[str, float] = field(default_factory=dict)
+    value: float | None = None
+    lower: float | None = None
+    upper: float | None = None
 
 
 @dataclass(frozen=True)

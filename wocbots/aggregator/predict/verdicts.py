@@ -1,4 +1,7 @@
-"""Verdicts spelled out row by row, for callers who send their rows as JSON."""
+"""Verdicts spelled out row by row, for callers who send their rows as JSON.
+
+The fields of a `Verdict` are described in protos/wocbots/v1/aggregator.proto.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -14,11 +17,11 @@ class Verdict(Prediction):
     """The answer for one row."""
 
     id: str
-    confidence: str  # very high, high, medium, low or no verdict; empty for a number
-    absent: Mapping[str, str]  # each agent that gave no opinion on the row, and why
-    decision: int  # the number under which it is stored, or 0 for a what-if
-    release: int  # the number of the release that gave it
-    reasons: tuple[str, ...]  # what most pushed the verdict, strongest first
+    confidence: str
+    absent: Mapping[str, str]
+    decision: int
+    release: int
+    reasons: tuple[str, ...]
 
 
 def verdicts_in(rounds: Sequence[Decided], threshold: float | None) -> Iterator[Verdict]:

@@ -1,4 +1,7 @@
-"""How much the parties have been told of the labels."""
+"""How much the parties have been told of the labels.
+
+The fields of these records are described in protos/wocbots/v1/aggregator.proto.
+"""
 
 from dataclasses import dataclass
 
@@ -6,9 +9,9 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class PartyBudget:
     party: str
-    sums: int  # how many noisy sums of labels it was given
-    epsilon: float  # of those alone
-    bits: int = 0  # the length of their codes
+    sums: int
+    epsilon: float
+    bits: int = 0
 
 
 @dataclass(frozen=True)
@@ -24,10 +27,10 @@ class BitsSent:
 class LabelBudget:
     """What parties have been told of the labels, over all trainings."""
 
-    epsilon: float  # the worst-off person's total, of all parties' sums together
-    delta: float  # the chance with which the bound of ε may fail
+    epsilon: float
+    delta: float
     parties: tuple[PartyBudget, ...]
-    year_epsilon: float = 0.0  # the same for the last 365 days
-    max_epsilon: float = 0.0  # the ceiling on that; 0 if no aggregator was asked
-    people: int = 0  # whose labels have been summed
-    left_out: int = 0  # the people whom the ceiling kept out of the latest sums
+    year_epsilon: float = 0.0
+    max_epsilon: float = 0.0
+    people: int = 0
+    left_out: int = 0

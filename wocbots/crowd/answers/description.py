@@ -1,4 +1,7 @@
-"""What a release needs in order to predict, and to be trained again."""
+"""What a release needs in order to predict, and to be trained again.
+
+A `Description` is a DescribeResponse, which is described in protos/wocbots/v1/aggregator.proto.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -15,15 +18,15 @@ class Description:
 
     labels: Labels
     id_column: str
-    needs_ids: bool  # whether parties look the rows up by id
-    columns: tuple[Column, ...]  # that each request must bring
-    base_rate: float  # the share of positive labels in training, or the mean label
-    most_rows: int  # that one request should have
-    fingerprinted: tuple[Column, ...]  # the columns by which a training row is recognised
-    agents_digest: str  # changes whenever the agents do
-    time_column: Column | None = None  # which a request may hold, to have parties answer as of its dates
-    threshold: float = 0.5  # the release's own
-    group_column: str = ""  # the column of groups that training was given
+    needs_ids: bool
+    columns: tuple[Column, ...]
+    base_rate: float
+    most_rows: int
+    fingerprinted: tuple[Column, ...]
+    agents_digest: str
+    time_column: Column | None = None
+    threshold: float = 0.5
+    group_column: str = ""
     question: str = ""
 
 

@@ -1,4 +1,7 @@
-"""What `forget` removed, and which parties have confirmed it."""
+"""What `forget` removed, and which parties have confirmed it.
+
+The fields of these records are described in protos/wocbots/v1/records.proto.
+"""
 
 from dataclasses import dataclass, field
 
@@ -10,8 +13,8 @@ class Confirmation:
     """Where one party stands in one erasure."""
 
     party: str
-    confirmed_at: str  # in UTC; empty until the party has confirmed
-    note: str = ""  # why it has not
+    confirmed_at: str
+    note: str = ""
 
 
 @dataclass(frozen=True)
@@ -19,10 +22,10 @@ class ErasureReceipt:
     """The record of one `forget`. It holds no id."""
 
     number: int
-    made_at: str  # in UTC
+    made_at: str
     made_by: str
-    ids: int  # how many were named
-    removed: str  # from the crowd, in words; empty if the erasure was cut short
+    ids: int
+    removed: str
     parties: tuple[Confirmation, ...] = ()
 
     @property
@@ -36,8 +39,8 @@ class Forgotten:
 
     decisions: int
     outcomes: int
-    trainings: int  # that had one of the ids among their rows
-    unknown: tuple[str, ...]  # the ids that nothing held
+    trainings: int
+    unknown: tuple[str, ...]
     receipt: ErasureReceipt | None = field(default=None, compare=False)
 
     @property

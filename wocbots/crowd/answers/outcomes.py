@@ -1,4 +1,7 @@
-"""Reports of what really happened, and what was done with them."""
+"""Reports of what really happened, and what was done with them.
+
+A `Receipt` is a ReportOutcomesResponse, which is described in protos/wocbots/v1/aggregator.proto.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,16 +15,16 @@ from wocbots.errors import InputError
 class Receipt:
     """What was done with some outcomes."""
 
-    new: int  # how many outcomes were new
-    repeated: int  # how many were known already
-    corrected: int  # how many replaced another label
-    unknown: tuple[str, ...]  # ids with no stored verdict
-    suspended: Mapping[str, str] = field(default_factory=dict)  # the reason for each agent that is suspended
-    several: int = 0  # ids with several decisions, whose outcomes went to the latest
-    release: int = 0  # that reweighting made, if any did
-    live: bool = False  # whether that release went live
-    resumed: int = 0  # the rolled-back or held release that it builds on, if it went live
-    held: str = ""  # why the stored outcomes make no release yet, if they don't
+    new: int
+    repeated: int
+    corrected: int
+    unknown: tuple[str, ...]
+    suspended: Mapping[str, str] = field(default_factory=dict)
+    several: int = 0
+    release: int = 0
+    live: bool = False
+    resumed: int = 0
+    held: str = ""
 
     def __add__(self, later: "Receipt") -> "Receipt":
         counts = self.new + later.new, self.repeated + later.repeated, self.corrected + later.corrected

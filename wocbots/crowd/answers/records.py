@@ -1,4 +1,7 @@
-"""Stored decisions and releases, as they are listed."""
+"""Stored decisions and releases, as they are listed.
+
+The fields of these records are described in records.proto and aggregator.proto, in protos/wocbots/v1.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -8,26 +11,27 @@ REWEIGHTED = "reweighted by"  # how the `change` of such a release begins
 
 @dataclass(frozen=True)
 class Decision:
-    decision: int  # its number, which is never given twice
+    decision: int
     id: str
-    decided_at: str  # in UTC
-    caller: str  # the name on the caller's certificate or token
+    decided_at: str
+    caller: str
     release: int
-    threshold: float | None = field(default=None, kw_only=True)  # only for yes or no
+    # The least probability that gave the positive label. It is unset for any task but "binary".
+    threshold: float | None = field(default=None, kw_only=True)
     prediction: str
     confidence: str
-    absent: str  # each agent that gave no opinion, and why
-    outcome: str  # the label that was reported, if any
-    round: str  # its id in the services' logs
-    probability: float | None = None  # of the positive label, or of the predicted class
-    reasons: tuple[str, ...] = ()  # that were given with it
-    as_of: str = ""  # the date that the request gave its row, if any
-    target: str = ""  # the name of the column that was predicted
-    quantity: str = "probability"  # what `probability` holds; or "share of the votes"
-    probabilities: Mapping[str, float] = field(default_factory=dict)  # of each of several classes
-    value: float | None = None  # the predicted number
-    lower: float | None = None  # the lower end of its 90% interval
-    upper: float | None = None  # the upper end of that interval
+    absent: str
+    outcome: str
+    round: str
+    probability: float | None = None
+    reasons: tuple[str, ...] = ()
+    as_of: str = ""
+    target: str = ""
+    quantity: str = "probability"
+    probabilities: Mapping[str, float] = field(default_factory=dict)
+    value: float | None = None
+    lower: float | None = None
+    upper: float | None = None
     task: str = "binary"
 
 
@@ -50,14 +54,14 @@ class Promotion:
 
 @dataclass(frozen=True)
 class Release:
-    release: int  # its number
+    release: int
     live: bool
-    made_at: str  # in UTC
-    made_by: str  # the caller's name
-    change: str  # what changed, in words
-    promotions: tuple[Promotion, ...]  # each time it went live
+    made_at: str
+    made_by: str
+    change: str
+    promotions: tuple[Promotion, ...]
     threshold: float = 0.5
-    target: str = ""  # the name of the column that it predicts
+    target: str = ""
     task: str = "binary"
 
     @property
@@ -67,7 +71,7 @@ class Release:
 
 @dataclass(frozen=True)
 class Removal:
-    agents: tuple[str, ...]  # that were removed
-    release: int  # the new release, without those agents
-    live: bool  # whether that release went live
-    releases: Mapping[str, int] = field(default_factory=dict)  # that it made, by question
+    agents: tuple[str, ...]
+    release: int
+    live: bool
+    releases: Mapping[str, int] = field(default_factory=dict)

@@ -1,4 +1,7 @@
-"""How a crowd, its agents and their nodes stand."""
+"""How a crowd, its agents and their nodes stand.
+
+The fields of these records are described in protos/wocbots/v1/aggregator.proto.
+"""
 
 from dataclasses import dataclass, field
 
@@ -11,10 +14,10 @@ from wocbots.crowd.worth import Performance
 class NodeStatus:
     """How one of an agent's nodes stands."""
 
-    name: str  # as in the node's own log; it is new at each start
-    state: str  # serving, standby or away
-    note: str = ""  # why it is away, or what else is wrong
-    data_age: float | None = None  # in seconds
+    name: str
+    state: str
+    note: str = ""
+    data_age: float | None = None
 
 
 @dataclass(frozen=True)
@@ -22,13 +25,13 @@ class Member:
     name: str
     party: str
     columns: tuple[str, ...]
-    state: str  # present, awaited, suspended or untrained; stored, in a file
+    state: str
     notes: tuple[str, ...] = ()
-    version: str = ""  # of its model
-    record: Record | None = None  # its scores and trust, which need the grant `explain`
-    data_age: float | None = field(default=None, compare=False)  # in seconds, of its party's table
-    ids_listed: int | None = field(default=None, compare=False)  # by its party, for blind matching
-    nodes: tuple[NodeStatus, ...] = field(default=(), compare=False)  # that have joined this aggregator
+    version: str = ""
+    record: Record | None = None
+    data_age: float | None = field(default=None, compare=False)
+    ids_listed: int | None = field(default=None, compare=False)
+    nodes: tuple[NodeStatus, ...] = field(default=(), compare=False)
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,7 @@ class Certificate:
     role: str
     grants: tuple[str, ...]
     serial: str
-    expires: str  # in UTC
+    expires: str
     days_left: float
 
 
@@ -45,30 +48,30 @@ class Certificate:
 class QuestionStatus:
     name: str
     target: str
-    release: int  # the live one, or 0
+    release: int
     decisions: int
     outcomes: int
-    awaited: tuple[str, ...] = ()  # the agents of its live release that are away
+    awaited: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class Status:
-    members: tuple[Member, ...]  # the agents
-    rules: str  # empty until the crowd is trained
-    trust_version: int  # the number of the live release, or of the one asked for
-    verdicts: int  # how many decisions are stored
-    outcomes: int  # how many outcomes are stored
-    training: str = ""  # the step that a training under way has reached
+    members: tuple[Member, ...]
+    rules: str
+    trust_version: int
+    verdicts: int
+    outcomes: int
+    training: str = ""
     newest_release: int = 0
-    notes: tuple[str, ...] = ()  # what an operator should know of the aggregator itself
-    certificates: tuple[Certificate, ...] = field(default=(), compare=False)  # no part of the crowd's state
-    label_budget: LabelBudget | None = None  # the privacy that has been spent
-    target: str = ""  # the name of the column that the release predicts
-    question: str = ""  # that the fields above are about
-    questions: tuple[QuestionStatus, ...] = ()  # all of them, the first one first
-    task: str = ""  # of the release
-    aggregators: tuple[str, ...] = ()  # the names of those that serve the crowd, if there are several
-    performance: Performance | None = None  # of its agents and parties; it needs the grant "explain"
+    notes: tuple[str, ...] = ()
+    certificates: tuple[Certificate, ...] = field(default=(), compare=False)
+    label_budget: LabelBudget | None = None
+    target: str = ""
+    question: str = ""
+    questions: tuple[QuestionStatus, ...] = ()
+    task: str = ""
+    aggregators: tuple[str, ...] = ()
+    performance: Performance | None = None
 
 
 @dataclass(frozen=True)
@@ -76,11 +79,11 @@ class AgentStanding:
     """One of a party's agents in one question."""
 
     agent: str
-    question: int  # from 1, among those that the party takes part in; 0 if it takes part in none
-    state: str  # present, awaited, suspended or untrained
+    question: int
+    state: str
     notes: tuple[str, ...] = ()
-    version: str = ""  # of its live model
-    worth: float | None = None  # the share of what the parties know that would be lost without this party
+    version: str = ""
+    worth: float | None = None
 
 
 @dataclass(frozen=True)
@@ -89,4 +92,4 @@ class PartyStanding:
 
     party: str
     agents: tuple[AgentStanding, ...]
-    certificates: tuple[Certificate, ...] = field(default=(), compare=False)  # the aggregator's, and its own
+    certificates: tuple[Certificate, ...] = field(default=(), compare=False)

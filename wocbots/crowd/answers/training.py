@@ -1,4 +1,7 @@
-"""What a training reports."""
+"""What a training reports.
+
+The fields of these records are described in protos/wocbots/v1/aggregator.proto.
+"""
 
 from dataclasses import dataclass
 
@@ -9,43 +12,43 @@ from wocbots.targets.measures import Measures
 @dataclass(frozen=True)
 class Scores:
     rows: int
-    undecided: int  # rows with no verdict, which are scored as the base rate
-    base_rate: float  # the share of these rows that is positive
+    undecided: int
+    base_rate: float
     accuracy: float
-    majority_accuracy: float  # of always giving the commoner label
+    majority_accuracy: float
     balanced_accuracy: float
     precision: float
     recall: float
     log_loss: float
-    roc_auc: float | None = None  # needs both labels
-    roc_auc_low: float | None = None  # its 95% interval, which needs two cases of each label
+    roc_auc: float | None = None
+    roc_auc_low: float | None = None
     roc_auc_high: float | None = None
 
 
 @dataclass(frozen=True)
 class Contribution:
     party: str
-    rows: int  # of the training rows, that it had an opinion on
-    adds: float  # to the ROC AUC or, for other tasks than binary, to the D²
-    adds_low: float | None = None  # its 95% interval, which needs two cases of each label
+    rows: int
+    adds: float
+    adds_low: float | None = None
     adds_high: float | None = None
-    outcomes: int = 0  # the stored ones on which it was measured, beside the held-out rows
+    outcomes: int = 0
 
 
 @dataclass(frozen=True)
 class TrainingReport:
     rows: int
-    trained: tuple[str, ...]  # the agents that it trained
-    scores: Scores | None = None  # on rows that no stage of training saw; only for the task binary
-    parties: tuple[Contribution, ...] = ()  # what each party that it trained adds
+    trained: tuple[str, ...]
+    scores: Scores | None = None
+    parties: tuple[Contribution, ...] = ()
     notes: tuple[str, ...] = ()
-    release: int = 0  # that it made
-    live: bool = False  # whether that release went live
-    scored_on: str = ""  # which rows the scores are of, in words, unless they were drawn at random
-    threshold: float = 0.5  # the release's
-    measures: Measures | None = None  # the task's own scores, on those same rows
-    epsilon: float | None = None  # that it cost the worst-off person; None if no party learned from sums
-    label_budget: LabelBudget | None = None  # the privacy that all trainings have spent
+    release: int = 0
+    live: bool = False
+    scored_on: str = ""
+    threshold: float = 0.5
+    measures: Measures | None = None
+    epsilon: float | None = None
+    label_budget: LabelBudget | None = None
     question: str = ""
-    bits: tuple[BitsSent, ...] = ()  # how much each party was told of the labels
-    left_out: int = 0  # the people whom the ceiling kept out of the sums
+    bits: tuple[BitsSent, ...] = ()
+    left_out: int = 0

@@ -19,10 +19,10 @@ class View:
     randomness that a policy may use.
     """
 
-    me: str  # the agent's own name
-    venue: Venue  # the floor plan, the walkers and the seed
-    step: int  # 0 while agents are placed
-    positions: Positions  # the cell of each agent that has one
+    me: str  # The name of the agent that is to move.
+    venue: Venue  # The floor plan, the walkers and the seed of the walk.
+    step: int  # The step of the walk. It is 0 while agents are being placed.
+    positions: Positions  # The cell of each agent that has been placed, by the agent's name.
 
     @cached_property
     def random(self) -> Random:

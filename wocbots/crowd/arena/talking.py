@@ -19,18 +19,18 @@ MOST_CERTAIN = 0.99  # Table 2 allows 1.5, which would make equation 1 negative
 class Peer:
     """What an interaction policy knows of an agent."""
 
-    name: str
-    record: Record
+    name: str  # The name of the agent.
+    record: Record  # The agent's scores and trust.
 
 
 @dataclass(frozen=True)
 class Stance:
     """An agent as another sees it in a meeting."""
 
-    belief: Floats  # for each row: a certainty from -1 to 1, which is negative for no
-    trust: Floats  # for each row, from 0 to 1
-    confidence: float | Floats  # a weighted sum of its accuracy, precision and recall
-    prior_performance: float | Floats  # from 0.7 to 1.3, by its record on outcomes
+    belief: Floats  # The agent's certainty on each row, from -1 to 1. A negative belief means no.
+    trust: Floats  # The agent's trust score on each row, from 0 to 1.
+    confidence: float | Floats  # A weighted sum of the agent's accuracy, precision and recall.
+    prior_performance: float | Floats  # How the agent has done on outcomes, from 0.7 to 1.3.
 
     @property
     def certainty(self) -> Floats:

@@ -1,6 +1,7 @@
 """Each column's effect: how a score changes along it, on average over the other columns (its partial dependence).
 
 No training row is kept, so the other columns' cells are drawn, each on its own, from what the models know of them.
+An `EffectsReport` is a ShowEffectsResponse, which is described in protos/wocbots/v1/aggregator.proto.
 """
 
 from collections.abc import Callable, Iterable, Mapping
@@ -44,31 +45,30 @@ Scorer = Callable[[str, Table, Ints], Floats]
 class Point:
     """One value of a column, and its effect."""
 
-    label: str  # the value as text
-    share: float  # of the training rows, that have this value or are nearest to it
-    effects: tuple[float, ...]  # for each output: how far the score is from its average
-    value: float | None = None  # a number, or a date or a time in days; None for a category or a blank
+    label: str
+    share: float
+    effects: tuple[float, ...]
+    value: float | None = None
 
 
 @dataclass(frozen=True)
 class ColumnEffect:
     column: str
-    kind: str  # number, category, date or time
-    constraint: str  # increasing, decreasing or none
-    importance: float  # the mean size of its effect over the training rows
-    points: tuple[Point, ...]  # numbers rise, and categories start with the commonest
+    kind: str
+    constraint: str
+    importance: float
+    points: tuple[Point, ...]
 
 
 @dataclass(frozen=True)
 class EffectsReport:
     """The effects of all the columns that the caller may see. `report["age"]` gives one."""
 
-    subject: str  # what the effects are on
-    unit: str  # log-odds, amounts, standard deviations, log-factors or votes
-    # Each class if there are several, and otherwise the positive label or the target.
+    subject: str
+    unit: str
     outputs: tuple[str, ...]
-    columns: tuple[ColumnEffect, ...]  # the most important first
-    protected: tuple[str, ...] = ()  # columns that are never read
+    columns: tuple[ColumnEffect, ...]
+    protected: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
 
     def __getitem__(self, column: str) -> ColumnEffect:

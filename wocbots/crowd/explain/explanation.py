@@ -1,7 +1,7 @@
 """The explanation of one verdict, from its transcript.
 
 An opinion here is the probability of the positive label, that of the predicted class against the runner-up,
-or a predicted number.
+or a predicted number. The fields of these records are described in protos/wocbots/v1/explanation.proto.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -27,47 +27,47 @@ class Account:
 
     name: str
     columns: tuple[str, ...]
-    version: str  # of its model
-    absent: str  # why it was absent, if it was
-    share: float  # its part of the verdict, in the explanation's `unit`
-    path: tuple[Cell, ...]  # its cell at each step of the walk
-    first_opinion: float | None = None  # from its own columns alone
-    last_opinion: float | None = None  # after it heard the others
-    hears: tuple[str, ...] = ()  # the others whom it hears one by one before a second thought
+    version: str
+    absent: str
+    share: float
+    path: tuple[Cell, ...]
+    first_opinion: float | None = None
+    last_opinion: float | None = None
+    hears: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class Explanation:
     id: str
-    rules: str  # deliberate or paper
+    rules: str
     labels: Labels
     prediction: str
     confidence: str
-    base: float  # the base rate or the average, in `unit`; 0 under paper rules, where shares are votes
+    base: float
     agents: tuple[Account, ...]
-    changes: tuple[Change, ...]  # each second thought, or each side of a meeting
-    plan: FloorPlan  # the arena
-    trust_version: int  # the number of its release
-    probability: float | None = None  # of the positive label, or of the predicted class
-    unit: str = "log-odds"  # of the base and the shares; or "votes", "amounts" or "log-factors"
+    changes: tuple[Change, ...]
+    plan: FloorPlan
+    trust_version: int
+    probability: float | None = None
+    unit: str = "log-odds"
     threshold: float = 0.5
     question: str = ""
-    decision: int = 0  # its number; this and the rest are set only for a stored decision
-    decided_at: str = ""  # in UTC
-    caller: str = ""  # who asked for the decision
-    other_decisions: int = 0  # how many more there are on the same id
-    reasons: tuple[str, ...] = ()  # asked for with a what-if, or given with the decision
-    data_notes: tuple[str, ...] = ()  # on each party whose data was stale or had drifted at the time
-    lacking: tuple[str, ...] = ()  # required parties that were absent, so that there is no verdict
-    as_of: str = ""  # the date that a stored decision's request gave its row, if any
-    outcome: str = ""  # the label that was reported for a stored decision, if any; only an operator is told
-    probabilities: Mapping[str, float] = field(default_factory=dict)  # of each of several classes
-    compared: tuple[str, ...] = ()  # the likeliest of those and the runner-up, whose log-odds the shares are
-    value: float | None = None  # the predicted number
-    lower: float | None = None  # the lower end of its 90% interval
-    upper: float | None = None  # the upper end of that interval
-    exposure: float | None = None  # the exposure that the figures are for, if the crowd takes one
-    decimals: int = 0  # the places to which amounts are shown
+    decision: int = 0
+    decided_at: str = ""
+    caller: str = ""
+    other_decisions: int = 0
+    reasons: tuple[str, ...] = ()
+    data_notes: tuple[str, ...] = ()
+    lacking: tuple[str, ...] = ()
+    as_of: str = ""
+    outcome: str = ""
+    probabilities: Mapping[str, float] = field(default_factory=dict)
+    compared: tuple[str, ...] = ()
+    value: float | None = None
+    lower: float | None = None
+    upper: float | None = None
+    exposure: float | None = None
+    decimals: int = 0
 
     @property
     def has_verdict(self) -> bool:

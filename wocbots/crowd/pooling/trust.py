@@ -1,4 +1,7 @@
-"""What the aggregator has learned about each agent from opinions and outcomes."""
+"""What the aggregator has learned about each agent from opinions and outcomes.
+
+The fields of a `Record` are described in protos/wocbots/v1/crowd.proto.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -22,10 +25,10 @@ class Record:
     accuracy: float
     precision: float
     recall: float
-    trust: float  # the paper's trust score; under the default rules, the agent's part of the crowd's say
-    outcomes: int = 0  # on rows that it had an opinion on
-    right: int = 0  # how many of those it got right
-    suspended: str = ""  # why, if it is
+    trust: float
+    outcomes: int = 0
+    right: int = 0
+    suspended: str = ""
 
     @property
     def prior_accuracy(self) -> float:

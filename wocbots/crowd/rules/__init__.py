@@ -1,4 +1,7 @@
-"""The interface of a set of rules, and the values that it supplies. Only `count` has no default."""
+"""The interface of a set of rules, and the values that it supplies. Only `count` has no default.
+
+The fields of a `Change` are described in protos/wocbots/v1/explanation.proto.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -95,13 +98,13 @@ class Change:
     """What one meeting or second thought did to one agent's opinion, as an explanation shows it."""
 
     agent: str
-    stage: int  # 1 for a meeting; 1 or 2 for a second thought
-    step: int  # of the walk, for a meeting
-    partner: str  # empty for a second thought
+    stage: int
+    step: int
+    partner: str
     before: float
     after: float
     reason: str
-    sides_at: float = 0.5  # the opinion from which an agent is on the positive side; an explanation sets it
+    sides_at: float = 0.5
 
     @property
     def changed_sides(self) -> bool:

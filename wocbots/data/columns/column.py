@@ -1,4 +1,7 @@
-"""How a column is read. It is worked out at training, stored, and used again for every prediction."""
+"""How a column is read. It is worked out at training, stored, and used again for every prediction.
+
+The fields of these records are described in protos/wocbots/v1/crowd.proto.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -16,14 +19,14 @@ Matching = Literal["", "text", "yes/no", "code"]
 @dataclass(frozen=True)
 class Column:
     name: str
-    kind: Kind  # number, category, date or time
-    decimal: str = "."  # the decimal mark
-    delimiter: str = ","  # of training's file or, if it had none, the usual one for its decimal mark
-    decimal_unseen: bool = False  # training's file held only whole numbers, so `decimal` is a default
-    day_first: bool | None = None  # None when no training date had its day and month as leading numbers
-    matching: Matching = ""  # which spellings count as one value: "", "text", "yes/no" or "code"
-    not_blank: tuple[str, ...] = ()  # words such as "na" that name a category here
-    turkish_case: bool = False  # in a category's name, i matches with or without its dot
+    kind: Kind
+    decimal: str = "."
+    delimiter: str = ","
+    decimal_unseen: bool = False
+    day_first: bool | None = None
+    matching: Matching = ""
+    not_blank: tuple[str, ...] = ()
+    turkish_case: bool = False
 
     @property
     def reading(self) -> str:
@@ -41,12 +44,12 @@ class Labels:
     """The column to predict, its task, and the labels that it holds, spelled as the user wrote them."""
 
     target: str
-    negative: str = ""  # these two only for the task binary
+    negative: str = ""
     positive: str = ""
     task: str = "binary"
-    classes: tuple[str, ...] = ()  # only for the task multiclass
-    exposure: str = ""  # the column of each row's time at risk, if there is one
-    # The least and greatest number that agents learn from, if given. Another range asks the same question.
+    classes: tuple[str, ...] = ()
+    exposure: str = ""
+    # The least and the greatest number that agents learn from, if given. Changing it starts no new question.
     range: tuple[float, ...] = field(default=(), compare=False)
 
     @property
