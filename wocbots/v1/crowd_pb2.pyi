@@ -60,8 +60,8 @@ class Agent(_message.Message):
     columns.
     """
     solitary: _builtins.bool
-    """Whether the agent gives only first opinions. A solitary agent takes no walk, meets nobody and has no second
-    thoughts.
+    """Whether the agent gives only first opinions, with no walk, meetings or second thoughts. An in-house party's
+    solitary agent needs only MatchIds, Learn and Truth.
     """
     version: _builtins.str
     """The version of the agent's model, which the aggregator chooses in training."""
@@ -191,7 +191,9 @@ class Record(_message.Message):
     RIGHT_FIELD_NUMBER: _builtins.int
     SUSPENDED_FIELD_NUMBER: _builtins.int
     accuracy: _builtins.float
-    """The accuracy of the agent's first opinions on held-out training rows."""
+    """The accuracy of the agent's first opinions on held-out training rows. If a number is predicted, an opinion is right
+    when it is on the same side of the mean label as the true label.
+    """
     precision: _builtins.float
     """The precision of the agent's first opinions on held-out training rows. With several classes, it is the mean over
     the classes.
