@@ -15,7 +15,6 @@ from wocbots.aggregator.predict.request_batch import MOST_ROWS
 from wocbots.aggregator.predict.requests import Request
 from wocbots.crowd.answers import Batch
 from wocbots.errors import BusyError, StorageError
-from wocbots.store import access
 from wocbots.store.crowd.outcomes import Outcomes
 
 ROWS = loans(400).dropna()
@@ -131,7 +130,7 @@ def watch_parts(monkeypatch, before_part):
         before_part(len(parts))
         add(outcomes, part, by)
 
-    monkeypatch.setattr(access, "ROWS_A_WRITE", 100)
+    monkeypatch.setattr("wocbots.store.access.interface.ROWS_A_WRITE", 100)
     monkeypatch.setattr(Outcomes, "add", watched)
     return parts
 

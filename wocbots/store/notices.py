@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from wocbots.crowd.answers import Receipt, TrainingReport
 from wocbots.crowd.crowd import Crowd
-from wocbots.store.access import Access
+from wocbots.store.access.interface import Access
 from wocbots.store.codec import json_converter
 from wocbots.store.sql import Sql
 

@@ -10,11 +10,11 @@ from tempfile import TemporaryDirectory
 
 from wocbots.crowd.link import run_now
 from wocbots.errors import InputError, StorageError
-from wocbots.store.at_rest import AtRest
+from wocbots.store.access.at_rest import AtRest
 from wocbots.store.backups import copy_checked, kind_at
 from wocbots.store.crowd.continuity import Carried
+from wocbots.store.crowd.erasure.forgotten_ids import ForgottenId
 from wocbots.store.crowd.file import CrowdFile, go_on_after_loss, reading, writing
-from wocbots.store.crowd.forgotten_ids import ForgottenId
 from wocbots.store.location import Location, holds, locked, open_to_read, open_to_write, version_at
 from wocbots.store.schema import CROWD_FILE, MODEL_FILE
 from wocbots.store.sqlite.format import Format

@@ -20,19 +20,19 @@ from wocbots.data.spelling import fold
 from wocbots.errors import InputError, counted
 from wocbots.privacy.ledger import Entry
 from wocbots.store import backups
-from wocbots.store.access import Access, Standing, Work, in_parts
-from wocbots.store.at_rest import AtRest
+from wocbots.store.access.at_rest import AtRest
+from wocbots.store.access.interface import Access, Standing, Work, in_parts
+from wocbots.store.access.served import LEAST_ROOM
 from wocbots.store.crowd import id_index
 from wocbots.store.crowd.decisions import NewRound, Origin, StoredRound
+from wocbots.store.crowd.erasure.receipts import Pending
 from wocbots.store.crowd.file import CrowdFile, no_live_release, writing
 from wocbots.store.crowd.questions import find_question
-from wocbots.store.crowd.receipts import Pending
 from wocbots.store.location import Location, version_at
 from wocbots.store.notices import Notices
 from wocbots.store.operations import changes, forgetting, monitoring, outcome_intake, queries
 from wocbots.store.operations.retention import Retention
 from wocbots.store.schema import CROWD_FILE
-from wocbots.store.served import LEAST_ROOM
 from wocbots.store.sql import ALL
 from wocbots.store.sqlite.steady_clock import Machine, SteadyClock
 from wocbots.store.sqlite_access.old_bytes import clear_bytes, erase_for_good

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 from wocbots.errors import InputError, StateError
-from wocbots.store.crowd.forgotten_ids import ForgottenId, ForgottenIds
+from wocbots.store.crowd.erasure.forgotten_ids import ForgottenId, ForgottenIds
 from wocbots.store.crowd.table import Table
 from wocbots.store.sqlite.steady_clock import spell_time
 

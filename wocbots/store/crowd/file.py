@@ -15,13 +15,13 @@ from wocbots.store.crowd.contexts import Contexts
 from wocbots.store.crowd.continuity import Continuity
 from wocbots.store.crowd.decision_columns import DecisionColumns
 from wocbots.store.crowd.decisions import Decisions
-from wocbots.store.crowd.erasure import Erasure
-from wocbots.store.crowd.forgotten_ids import ForgottenIds
+from wocbots.store.crowd.erasure.forgotten_ids import ForgottenIds
+from wocbots.store.crowd.erasure.receipts import Receipts
+from wocbots.store.crowd.erasure.rounds import Erasure
 from wocbots.store.crowd.label_answers import LabelAnswers
 from wocbots.store.crowd.outcomes import Outcomes
 from wocbots.store.crowd.parties import LookedUp, Refusals
 from wocbots.store.crowd.questions import Questions
-from wocbots.store.crowd.receipts import Receipts
 from wocbots.store.crowd.releases import Releases
 from wocbots.store.crowd.shut_out import ShutOut
 from wocbots.store.crowd.training_rows import TrainingRows

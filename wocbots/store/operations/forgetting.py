@@ -9,9 +9,9 @@ from wocbots.data.columns.categories import names_of
 from wocbots.data.columns.column import Column
 from wocbots.data.spelling import fold
 from wocbots.store import models
-from wocbots.store.access import Access
+from wocbots.store.access.interface import Access
 from wocbots.store.crowd.decisions import rounds_with
-from wocbots.store.crowd.erasure import ERASED_AT_ONCE
+from wocbots.store.crowd.erasure.rounds import ERASED_AT_ONCE
 from wocbots.store.crowd.file import CrowdFile
 from wocbots.store.crowd.training_rows import Blanked
 

@@ -13,7 +13,7 @@ from wocbots.crowd.answers import Outcome, OutcomeReport, Receipt, agreed_outcom
 from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.rules.outcomes import Reported
 from wocbots.errors import InputError, NotFoundError
-from wocbots.store.access import Work, in_parts
+from wocbots.store.access.interface import Work, in_parts
 from wocbots.store.crowd.decisions import StoredRound
 from wocbots.store.crowd.file import CrowdFile
 

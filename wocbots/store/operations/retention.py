@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from wocbots.errors import InputError, counted
-from wocbots.store.crowd.erasure import ERASED_AT_ONCE
+from wocbots.store.crowd.erasure.rounds import ERASED_AT_ONCE
 from wocbots.store.crowd.file import CrowdFile
 from wocbots.store.sql import ALL
 from wocbots.store.sqlite.steady_clock import SteadyClock

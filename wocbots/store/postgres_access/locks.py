@@ -16,10 +16,10 @@ from threading import Event, Lock, Thread
 from psycopg.errors import LockNotAvailable
 
 from wocbots.errors import StateError, StorageError
+from wocbots.store.access.served import LostLockError
 from wocbots.store.postgres.session import FROZEN_SECONDS, Session, holders, let_go
 from wocbots.store.postgres.sql import PostgresSql
 from wocbots.store.postgres.url import PostgresUrl
-from wocbots.store.served import LostLockError
 from wocbots.store.sql import Sql
 
 GRACE_SECONDS = 2  # after a restart of the server, for a holder to take its lock again

@@ -11,14 +11,14 @@ from threading import RLock
 from typing import Any, TypeVar
 
 from wocbots.errors import StorageError
-from wocbots.store.access import Work
+from wocbots.store.access.interface import Work
+from wocbots.store.access.served import READERS, Served
 from wocbots.store.crowd.file import CrowdFile, go_on_after_loss
 from wocbots.store.postgres.sql import PostgresSql
 from wocbots.store.postgres.url import PostgresUrl
 from wocbots.store.postgres_access.listener import LEASE_SECONDS, Listener
 from wocbots.store.postgres_access.locks import GRACE_SECONDS, SharedLock, require_locks_held, state_of_lock
 from wocbots.store.schema import CROWD_FILE
-from wocbots.store.served import READERS, Served
 from wocbots.store.sql import OutageError
 
 log = logging.getLogger(__name__)

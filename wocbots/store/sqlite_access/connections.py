@@ -7,10 +7,10 @@ from pathlib import Path
 from queue import SimpleQueue
 
 from wocbots.errors import StorageError
+from wocbots.store.access.served import READERS
 from wocbots.store.crowd.file import CrowdFile
 from wocbots.store.location import open_to_read
 from wocbots.store.schema import CROWD_FILE
-from wocbots.store.served import READERS
 from wocbots.store.sqlite.file_bytes import inode_of, uses_wal
 from wocbots.store.sqlite.sql import explained
 from wocbots.store.sqlite.wal import beside, empty_wal, set_aside

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from wocbots.crowd.answers import Forgotten
 from wocbots.errors import StateError, StorageError
-from wocbots.store.access import Access
+from wocbots.store.access.interface import Access
 from wocbots.store.crowd.file import CrowdFile
 from wocbots.store.operations.forgetting import erase_ids
 from wocbots.store.sql import Sql

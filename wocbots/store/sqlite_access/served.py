@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import TypeVar
 
 from wocbots.errors import StorageError
-from wocbots.store.access import Work
+from wocbots.store.access.interface import Work
+from wocbots.store.access.served import LEAST_ROOM, Served
 from wocbots.store.crowd.file import CrowdFile
-from wocbots.store.served import LEAST_ROOM, Served
 from wocbots.store.sqlite.sql import explained
 from wocbots.store.sqlite_access.backups import remove_draft
 from wocbots.store.sqlite_access.connections import Connections

@@ -5,7 +5,7 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager, context
 from threading import local
 from typing import TypeVar
 
-from wocbots.store.access import Access, Standings, Work, standings_of
+from wocbots.store.access.interface import Access, Standings, Work, standings_of
 from wocbots.store.crowd.file import CrowdFile, reading, writing
 from wocbots.store.location import Location
 

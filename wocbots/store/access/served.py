@@ -12,7 +12,7 @@ from queue import SimpleQueue
 from typing import Any, NamedTuple, TypeVar
 
 from wocbots.errors import StateError, StorageError
-from wocbots.store.access import Access, Standings, Work, standings_of
+from wocbots.store.access.interface import Access, Standings, Work, standings_of
 from wocbots.store.crowd.file import CrowdFile
 from wocbots.store.sql import OutageError
 

@@ -1,0 +1,1 @@
+"""Erasing decisions, and the records that an erasure leaves."""
