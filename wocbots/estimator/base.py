@@ -28,7 +28,6 @@ from wocbots.crowd.link import run_now
 from wocbots.crowd.local_runner import LocalRunner
 from wocbots.crowd.pushes import read_wordings
 from wocbots.crowd.tally import Verdicts, joined, tally
-from wocbots.data.arrays import Bools
 from wocbots.data.cells import end_to_end
 from wocbots.data.checks.drift import drift_notes
 from wocbots.data.checks.leakage import leaking_columns
@@ -174,7 +173,7 @@ class CrowdEstimator(BaseEstimator, ABC):  # type: ignore[misc]
             )
         rows = self._labelled(frame, target, y, sampling)
         if rows.sampling.weights is not None:
-            rows = rows_among(rows, rows.sampling.weights > 0)
+            rows = rows.take(rows.sampling.weights > 0)
         require_trainable(rows)
         settings, threshold = self._settings(), self._threshold(rows) or 0.5
         wordings = read_wordings(self.reasons, frame.columns.tolist(), "`reasons`") if self.reasons else {}
@@ -306,10 +305,6 @@ def directions_in(crowd: Crowd, sign: int = 1) -> dict[str | int, str] | None:
     return {
         name: names[DIRECTIONS[rule]] for name, rule in crowd.constraints.items() if rule in DIRECTIONS
     } or None
-
-
-def rows_among(rows: LabelledRows, kept: Bools) -> LabelledRows:
-    return replace(rows, frame=rows.frame[kept], values=rows.values[kept], sampling=rows.sampling.take(kept))
 
 
 def _names_of(columns: Sequence[str | int] | int, frame: pd.DataFrame) -> Sequence[str]:

@@ -22,7 +22,7 @@ from wocbots.data.labels.rows import LabelledRows
 from wocbots.data.labels.sampling import Sampling
 from wocbots.data.labels.typed import label_values
 from wocbots.errors import InputError
-from wocbots.estimator.base import Agents, CrowdEstimator, Wordings, directions_in, rows_among
+from wocbots.estimator.base import Agents, CrowdEstimator, Wordings, directions_in
 from wocbots.targets.registry import labels_among, target_for
 
 
@@ -150,7 +150,7 @@ class CrowdClassifier(ClassifierMixin, CrowdEstimator):  # type: ignore[misc]
 
     @classmethod
     def _like(cls, crowd: Crowd) -> Self:
-        """Its parameters are put in terms of `classes_[1]`, which another `fit` takes as positive."""
+        """Return a classifier whose parameters are in terms of `classes_[1]`, which another `fit` takes as positive."""
         if not crowd.target.has_classes:
             raise InputError(
                 f'"{crowd.labels.target}" is a number, so load its crowd with `CrowdRegressor.load`.'
@@ -174,7 +174,7 @@ class CrowdClassifier(ClassifierMixin, CrowdEstimator):  # type: ignore[misc]
         self.classes_, places = np.unique(y, return_inverse=True)
         labels = labels_among(target, [str(each) for each in self.classes_])
         rows = LabelledRows(frame, labels, target_for(labels).typed(places.astype(float)), sampling=sampling)
-        return rows_among(rows, compute_sample_weight(self.class_weight, y) > 0)
+        return rows.take(compute_sample_weight(self.class_weight, y) > 0)
 
     def _settings(self) -> Settings:
         return replace(super()._settings(), rules=self.rules, vote=self.vote)

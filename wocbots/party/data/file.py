@@ -368,9 +368,7 @@ class PartyFile:
         notes: tuple[Any, Reference, Trainings] = origin, self._reference, self._earlier.trainings
         try:
             if not (self._reference or retired):
-                if self._stored[
-                    0
-                ]:  # or else any copy is that of another node, which has been trained meanwhile
+                if self._stored[0]:  # or else any copy is of another node, which was trained meanwhile
                     self._kept.place.delete()
                 notes = None, {}, {}
             elif notes != self._stored:
