@@ -32,6 +32,21 @@ def test_encrypted_sums_equal_the_plain_ones(rows, cells, rate, seed):
     assert plain_sums(weightings, labels).tolist() == by_hand.tolist()
 
 
+def test_weightings_over_the_same_columns_share_their_additions(monkeypatch):
+    random, key, added = np.random.default_rng(0), LabelKey(600), []
+    labels, (one, other) = random.integers(2, size=600), random.integers(4, size=(2, 600), dtype=np.uint16)
+    fine = random.integers(100, size=600)
+    weightings = [
+        Weighting(cells, random.integers(-9, 10, (100, 1)))
+        for cells in (one, fine, other, 4 * one + other, one)
+    ]
+    add_runs = module.add_runs
+    monkeypatch.setattr(module, "add_runs", lambda *given: added.append(len(given[0])) or add_runs(*given))
+    found = key.decrypt(summed(key, labels, weightings, np.zeros(5, int)))
+    assert found.tolist() == plain_sums(weightings, labels).tolist()
+    assert added.count(600) == 4  # both points of each label, for `fine` and for all the others
+
+
 @pytest.mark.parametrize("sign", [1, -1])
 def test_the_greatest_honest_sum_decrypts_and_the_next_does_not(sign):
     key, labels = LabelKey(50), np.ones(50, bool)

@@ -35,6 +35,8 @@ CIPHERTEXT_BYTES = 2 * COMPRESSED_BYTES
 LONGEST = 128
 BLOCK, LABELS_A_PIECE = 12_288, 1024  # rows that a core sums at a time, and that it encrypts or reads
 LABELS_KEPT = 4_000_000  # by a party, once it has read them. Each takes 128 bytes.
+ROWS_A_JOINT_CELL = 16  # at least, on average, since ending a run of additions costs as much as ten of them
+GROUPS_TRIED = 8  # for each weighting
 SHIFT = 2**64  # added before a sum is looked up, since the library has no point for zero
 
 
@@ -184,7 +186,30 @@ def _totals(cells: Ints, pairs: Points) -> Totals:
 
 
 def _block_totals(pairs: Points, cells_of_each: Sequence[Ints]) -> list[Totals]:
-    return [_totals(cells, pairs) for cells in cells_of_each]
+    """Return each weighting's totals. Rows that share their cells in several weightings are added once for all."""
+    totals = {}
+    for joint, places in _groups(cells_of_each):
+        rows, sums = np.arange(len(pairs)), pairs
+        if len(places) > 1:
+            rows, sums = np.unique(joint, return_index=True)[1], _totals(joint, pairs)[1]
+        totals |= {place: _totals(cells_of_each[place][rows], sums) for place in places}
+    return [totals[place] for place in range(len(totals))]
+
+
+def _groups(cells_of_each: Sequence[Ints]) -> list[tuple[Ints, list[int]]]:
+    """Return groups of weightings that together fill few cells: each row's joint cell, and the weightings' places."""
+    groups: list[tuple[Ints, list[int]]] = []
+    for place, cells in enumerate(cells_of_each):
+        for joint, places in groups[-GROUPS_TRIED:]:
+            finer = joint * (int(cells.max()) + 1) + cells
+            is_filled = np.bincount(finer) > 0
+            if ROWS_A_JOINT_CELL * np.count_nonzero(is_filled) <= len(cells):
+                joint[:] = is_filled.cumsum()[finer] - 1
+                places.append(place)
+                break
+        else:
+            groups.append((cells.astype(np.int64), [place]))
+    return groups
 
 
 def _weighted(public: bytes, blocks: Sequence[Totals], coefficients: Ints, expected: Ints) -> list[bytes]:

@@ -32,7 +32,9 @@ class Basis:
 
     def crossed(self, other: "Basis") -> "Basis":
         cells = self.cells * np.uint16(len(other.shapes)) + other.cells
-        return Basis(cells, np.kron(self.shapes, other.shapes), np.kron(self.variances, other.variances))
+        shapes = self.shapes[:, None, :, None] * other.shapes[:, None]  # as np.kron, which is much slower
+        variances = np.outer(self.variances, other.variances).ravel()
+        return Basis(cells, shapes.reshape(len(self.shapes) * len(other.shapes), len(variances)), variances)
 
     def on(self, rows: Ints, variances: Floats) -> "Basis":
         """Return the shapes over only these rows, centred and scaled anew, with their coefficients' `variances`."""

@@ -10,6 +10,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.linalg.blas import dtrmm
+from scipy.linalg.lapack import dtrtri
 
 from wocbots.data.arrays import Floats, Ints
 from wocbots.learners.additive.asked import NoisySums
@@ -37,8 +39,8 @@ class _Linear:
     """How one cohort's sums depend on the coefficients, near the effects that had been `added` then."""
 
     added: Floats
-    weighed: Floats  # (coefficients, sums) the slopes, over the sums' covariance
-    precision: Floats  # (coefficients, coefficients)
+    whitening: Floats  # (sums, sums) which makes their errors independent, with variance 1
+    slopes: Floats  # (sums, coefficients) of the whitened sums
 
 
 class Regression:
@@ -82,11 +84,14 @@ class Regression:
         """Take at `most` this part of one output's step. Return the whole step's size, and the coefficients' doubt."""
         expected = self._fractions.expected(self._offsets + self._added)[output]
         linear = [self._linearised(output, cohort, expected) for cohort in cohorts]
-        precision, fitted = np.sum([each.precision for each in linear], axis=0), self._fitted[output]
-        pulls = (
-            each.weighed @ _surplus(cohort, expected) for each, cohort in zip(linear, cohorts, strict=True)
+        slopes, fitted = np.vstack([each.slopes for each in linear]), self._fitted[output]
+        surplus = np.concatenate(
+            [
+                each.whitening @ _surplus(cohort, expected)
+                for each, cohort in zip(linear, cohorts, strict=True)
+            ]
         )
-        mean, doubt = _posterior(precision, sum(pulls, precision @ fitted), self._owners, self._conviction)
+        mean, doubt = _posterior(slopes, slopes @ fitted + surplus, self._owners, self._conviction)
         step = mean - fitted
         moved = sum(table[basis.cells] for table, basis in zip(self._tables(step), self._bases, strict=True))
         size = np.sqrt(np.mean(np.square(moved)))
@@ -118,12 +123,12 @@ class Regression:
             strict=True,
         ):
             stop_if_cancelled()
-            coefficients *= spreads[:, None]
-            shapes *= moves[:, None]
-            slopes, covariance = slopes + coefficients.T @ shapes, covariance + coefficients.T @ coefficients
+            coefficients *= spreads
+            shapes *= moves
+            slopes, covariance = slopes + coefficients @ shapes.T, covariance + coefficients @ coefficients.T
         margin = 1e-5 * np.diag(covariance.diagonal())  # for float32
-        weighed = np.linalg.solve(covariance + margin, slopes).T
-        self._linear[key] = _Linear(self._added.copy(), weighed, weighed @ slopes)
+        whitening = _whitening(covariance + margin)
+        self._linear[key] = _Linear(self._added.copy(), whitening, whitening @ slopes)
         return self._linear[key]
 
 
@@ -145,22 +150,40 @@ def _surplus(cohort: Sequence[NoisySums], expected: Floats) -> Floats:
 
 
 def _by_row(cells: Sequence[Ints], tables: Sequence[Floats | Ints]) -> Iterator[Floats]:
-    """Yield each block's rows of all the tables, side by side."""
-    narrow = [table.astype(np.float32) for table in tables]
+    """Yield all the tables' values for each block of rows, as (values, rows). Each block overwrites the last."""
+    narrow = [np.ascontiguousarray(table.T, np.float32) for table in tables]
+    ends = np.cumsum([len(table) for table in narrow])
+    memory = np.empty(ends[-1] * min(BLOCK, len(cells[0])), np.float32)
     for start in range(0, len(cells[0]), BLOCK):
-        rows = slice(start, start + BLOCK)
-        yield np.hstack([table.take(each[rows], axis=0) for each, table in zip(cells, narrow, strict=True)])
+        rows = min(BLOCK, len(cells[0]) - start)
+        block = memory[: ends[-1] * rows].reshape(-1, rows)
+        for each, table, part in zip(cells, narrow, np.split(block, ends[:-1]), strict=True):
+            table.take(each[start : start + rows], axis=1, out=part, mode="clip")  # this mode makes no copy
+        yield block
 
 
-def _posterior(precision: Floats, evidence: Floats, owners: Ints, conviction: float) -> tuple[Floats, Floats]:
-    """Return the coefficients' means and variances.
+def _whitening(covariance: Floats) -> Floats:
+    """Return the lower triangular matrix that makes values with this covariance independent, with variance 1."""
+    inverse: Floats = dtrtri(np.linalg.cholesky(covariance).T, overwrite_c=True)[0]
+    return inverse.T
+
+
+def _posterior(slopes: Floats, sums: Floats, owners: Ints, conviction: float) -> tuple[Floats, Floats]:
+    """Return the coefficients' means and variances, given sums that are `slopes @ coefficients` plus errors.
 
     They start with variance 1, and each effect's are resized by MacKay's evidence updates.
+    The equations that are solved are as many as the sums, of which a small table has few.
     """
+    if len(sums) > len(owners):  # one sum for each coefficient can say as much
+        fewer = np.linalg.qr(np.column_stack([slopes, sums]), "r")
+        slopes, sums = fewer[:, :-1], fewer[:, -1]
     sizes = np.ones(len(owners))
     for _ in range(RESIZINGS + 1):
-        posterior = np.linalg.inv(precision + np.diag(1 / sizes))
-        mean = posterior @ evidence
-        determined = np.bincount(owners, 1 - posterior.diagonal() / sizes)
+        scaled = slopes * np.sqrt(sizes)
+        whitening = _whitening(np.eye(len(sums)) + scaled @ scaled.T)
+        gains = dtrmm(1.0, whitening.T, scaled.T, side=1, overwrite_b=True).T  # whitening @ scaled, in place
+        known = np.einsum("ij,ij->j", gains, gains)  # the share of each variance that the sums remove
+        mean, variances = np.sqrt(sizes) * (whitening @ sums @ gains), sizes * (1 - known).clip(0)
+        determined = np.bincount(owners, known)
         sizes = ((np.bincount(owners, mean**2) + conviction) / (determined + conviction))[owners]
-    return mean, posterior.diagonal()
+    return mean, variances
