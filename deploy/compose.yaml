@@ -12,6 +12,7 @@ x-container: &container
 x-service: &service
   <<: *container
   restart: unless-stopped
+  stop_grace_period: 30s # the aggregator alone gives ten seconds to the calls under way
   depends_on:
     prepare: { condition: service_completed_successfully }
   logging:

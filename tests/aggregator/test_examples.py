@@ -13,7 +13,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import roc_auc_score
 
 from tests.consortium import Consortium
-from tests.docs.reader import blocks
+from tests.docs.manual import blocks
 from wocbots.party.data.row_index import Dating
 
 pytestmark = pytest.mark.slow

@@ -4,6 +4,7 @@ The first engine is the one that `docker` uses, and must be on this machine. BAS
 Dockerfile's own can't be pulled. The tests across two hosts need all of these too, and are skipped without them:
 
     WOCBOTS_TEST_SECOND_ENGINE    its URL. It must see this machine's temporary folder. Neither may be in a swarm.
+                                  The tests give the name `wocbots` to an image there.
     WOCBOTS_TEST_ADDRESSES        the first host's address and the second's, with a space between
     WOCBOTS_TEST_ON_SECOND        a command that runs its arguments there as root, even behind a firewall, for iptables
     WOCBOTS_TEST_CUT              a command that cuts the link between them
@@ -19,7 +20,9 @@ import pytest
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import roc_auc_score
 
-from tests.deploy.hosts import IMAGE, PARTIES, PARTY_IMAGE, ROOT, Compose, Host, run
+from tests.deploy import guides
+from tests.deploy.compose import Compose
+from tests.deploy.hosts import IMAGE, PARTIES, PARTY_IMAGE, ROOT, Host, run
 
 SECOND_ENGINE = os.environ.get("WOCBOTS_TEST_SECOND_ENGINE")
 ADDRESSES = os.environ.get("WOCBOTS_TEST_ADDRESSES", "").split()
@@ -39,24 +42,26 @@ def party_image(first):
 
 @pytest.fixture(scope="session")
 def second(first, party_image):
-    """Only parties run there, so it gets their small image, under the name of the full one."""
+    """Only parties run there, so it gets their small image, under the names of the full one."""
     if not SECOND_ENGINE:
         pytest.skip("WOCBOTS_TEST_SECOND_ENGINE names no second engine")
-    first.save(party_image, to=("docker", "--host", SECOND_ENGINE, "load"))
     second = Host(SECOND_ENGINE, ADDRESSES[1])
-    second.docker("tag", party_image, IMAGE)
+    if second.docker("images", "--quiet", party_image) != first.docker("images", "--quiet", party_image):
+        first.save(party_image, to=("docker", "--host", SECOND_ENGINE, "load"))
+    for name in (IMAGE, "wocbots"):
+        second.docker("tag", party_image, name)
     return second
 
 
 @pytest.fixture(scope="session")
 def compose(first, tmp_path_factory):
     """The example crowd, from a clean state: `up` builds the image too."""
-    compose = Compose(first, tmp_path_factory.mktemp("bundles"))
+    compose = Compose(first, tmp_path_factory.mktemp("deploy"))
     compose("down", "--volumes")
     if first.docker("images", "--quiet", IMAGE):
         first.docker("rmi", "--no-prune", IMAGE)
     try:
-        compose("up", "--wait")
+        compose.terminal(guides.START_AND_ASK[0])
         compose("cp", "prepare:/bundles/operator/operator", compose.folder / "operator")
         yield compose
     finally:

@@ -1,13 +1,11 @@
-"""Docker engines and a compose project, driven by the commands that the docs give."""
+"""The Docker engines that the tests use, and running commands."""
 
 import json
 import os
 import subprocess
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
-
-from wocbots.launch.certificate_requests import make_request
 
 ROOT = Path(__file__).parents[2]
 DEPLOY = ROOT / "deploy"
@@ -68,32 +66,3 @@ class Host:
         saving = ["docker", "--host", self.engine, "save", *images]
         with subprocess.Popen(saving, stdout=subprocess.PIPE) as archive:
             run(*to, stdin=archive.stdout)
-
-
-@dataclass
-class Compose:
-    host: Host
-    folder: Path  # for the bundles that are copied out
-    env: dict = field(default_factory=lambda: {"WOCBOTS_IMAGE": IMAGE})
-
-    def __call__(self, *arguments, also=(), **options):
-        files = [f"--file={each}" for each in (DEPLOY / "compose.yaml", *also)]
-        project = f"--project-name={PROJECT}", f"--env-file={os.devnull}"
-        return self.host.docker("compose", *project, *files, *arguments, env=self.env, **options)
-
-    def containers(self):
-        found = self.host.inspect("inspect", *self("ps", "--all", "--quiet").split())
-        return {each["Config"]["Labels"]["com.docker.compose.service"]: each for each in found}
-
-    def token(self, name, role):
-        asking = "certs", "token", name, f"--role={role}", "--dir=/authority"
-        return self("run", "--rm", "-T", "--entrypoint=wocbots", "prepare", *asking)
-
-    def obtain(self, name, role):
-        """A bundle whose key is made here, and never enters a container."""
-        bundle = self.folder / name
-        request = make_request(name, bundle).path.read_bytes()
-        signing = "certs", "sign", "/dev/stdin", f"--name={name}", f"--role={role}", "--dir=/authority"
-        self("run", "--rm", "-T", "--entrypoint=wocbots", "prepare", *signing, input=request)
-        self("cp", f"prepare:/authority/{name}/.", bundle)
-        return bundle

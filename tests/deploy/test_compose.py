@@ -1,8 +1,9 @@
-"""One machine: deploy/compose.yaml."""
+"""One machine: deploy/compose.yaml, by the commands of docs/guides/compose.md."""
 
 import json
 import re
 import tarfile
+from dataclasses import replace
 from io import StringIO
 
 import httpx
@@ -10,6 +11,7 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
+from tests.deploy import guides
 from tests.deploy.asking import auc, over_http, verdicts, wait_for_states
 from tests.deploy.hosts import IMAGE, PARTIES, eventually
 from wocbots import Client
@@ -67,7 +69,7 @@ def test_the_party_image_is_at_most_a_third_of_the_full_one(compose, party_image
 
 def test_the_http_api_answers_a_caller_with_a_token(compose, client, outcomes):
     rows = outcomes[:5]
-    answered = over_http(8080, compose.token("web", "client"), rows)
+    answered = over_http(8080, compose.token(), rows)
     assert answered["probability"].tolist() == pytest.approx(verdicts(client, rows)["probability"].tolist())
     with pytest.raises(httpx.HTTPStatusError, match="401"):
         over_http(8080, "no-token", rows)
@@ -84,9 +86,7 @@ def test_the_crowd_answers_from_outside_over_mutual_tls_only(client, outcomes, p
 
 
 def test_the_operators_container_gives_the_same_verdicts(compose, client, outcomes):
-    printed = compose(
-        "exec", "operator", "wocbots", "predict", "grpc://aggregator:50051", "/data/applicants.csv"
-    )
+    printed = compose.terminal(*guides.START_AND_ASK[1:])
     expected = verdicts(client, outcomes)["probability"].tolist()
     assert pd.read_csv(StringIO(printed))["probability"].tolist() == pytest.approx(expected, abs=1e-4)
 
@@ -124,6 +124,24 @@ def test_the_gpu_profile_reserves_a_gpu_for_a_cuda_build(compose):
     assert [each["source"] for each in trainer["volumes"]] == ["gpu-trainer-certs"]
 
 
+def test_trust_and_history_outlast_a_clean_stop_down_and_up(compose, client, outcomes, tmp_path):
+    at_first = verdicts(client, outcomes)
+    assert client.report_outcomes(outcomes).new == 1000
+    reweighted, before = verdicts(client, outcomes), client.status()
+    assert not reweighted.equals(at_first)
+    stop, archive, start = guides.BACK_UP
+    compose.terminal(stop, archive, places={"/srv/backup": tmp_path})
+    codes = {name: each["State"]["ExitCode"] for name, each in compose.containers().items()}
+    assert set(codes.values()) == {0}, codes
+    assert (tmp_path / "wocbots.tar").stat().st_mode & 0o077 == 0
+    compose("down")
+    compose.terminal(start)
+    wait_for_states(client, ALL_PRESENT)
+    assert client.status() == before
+    assert before.outcomes == 1000
+    assert_frame_equal(verdicts(client, outcomes), reweighted)
+
+
 def test_killing_the_parties_trainer_leaves_the_old_crowd_serving(compose, client, files, outcomes):
     def kill_it_at_work(doing):
         def at_work():
@@ -145,49 +163,20 @@ def test_killing_the_parties_trainer_leaves_the_old_crowd_serving(compose, clien
     compose("up", "--detach", "--no-deps", "aggregator")
 
 
-def test_trust_and_history_outlast_a_clean_stop_down_and_up(compose, client, outcomes):
-    at_first = verdicts(client, outcomes)
-    assert client.report_outcomes(outcomes).new == 1000
-    reweighted, before = verdicts(client, outcomes), client.status()
-    assert not reweighted.equals(at_first)
-    compose("stop", "--timeout=60", *SERVICES - {"trainer"})
-    codes = {
-        name: each["State"]["ExitCode"] for name, each in compose.containers().items() if name != "trainer"
-    }
-    assert set(codes.values()) == {0}, codes
-    compose("down")
-    compose("up", "--wait")
-    wait_for_states(client, ALL_PRESENT)
-    assert client.status() == before
-    assert before.outcomes == 1000
-    assert_frame_equal(verdicts(client, outcomes), reweighted)
-    compose("stop", "trainer")
-    assert compose.containers()["trainer"]["State"]["ExitCode"] == 0
-
-
 def test_a_backup_restores_a_killed_crowd_after_every_volume_is_lost(compose, client, outcomes, tmp_path):
     before, status = verdicts(client, outcomes), client.status()
     compose("kill")
-    compose(
-        "run",
-        "--rm",
-        f"--volume={tmp_path}:/backup",
-        "archive",
-        "--create",
-        "--file=/backup/wocbots.tar",
-        ".",
-    )
-    assert (tmp_path / "wocbots.tar").stat().st_mode & 0o077 == 0
+    compose.terminal(*guides.BACK_UP[:-1], places={"/srv/backup": tmp_path})
     with tarfile.open(tmp_path / "wocbots.tar") as archive:
         assert archive.getmember("./aggregator/main.crowd-wal").size > 0  # which holds the latest decisions
-    compose("down", "--volumes")
-    compose(
-        "run", "--rm", f"--volume={tmp_path}:/backup", "archive", "--extract", "--file=/backup/wocbots.tar"
-    )
-    compose("up", "--detach", "aggregator", "arena", *PARTIES)
+    compose.terminal(*guides.RESTORE, places={"/srv/backup": tmp_path})
     wait_for_states(client, ALL_PRESENT)
-    assert client.status() == status
+    assert (
+        restored := client.status()
+    ).notes  # of what the lost crowd may have done after the archive was made
+    assert replace(restored, notes=()) == status
     assert_frame_equal(verdicts(client, outcomes), before)
+    assert client.predict(outcomes[:1][["customer"]])["decision"].item() > 10**12  # past any that it gave
 
 
 def test_a_party_can_be_pointed_at_a_folder_of_ones_own(compose, client, files, outcomes, tmp_path):
@@ -203,4 +192,16 @@ def test_a_party_can_be_pointed_at_a_folder_of_ones_own(compose, client, files, 
     assert not verdicts(client, outcomes)["absent"].str.contains("shop").all()
     compose("up", "--detach", "--no-deps", "shop", also=[edit])
     eventually(shop_knows_no_applicant)
+
+
+def test_a_removed_party_stays_away_until_it_is_started_and_a_rollback_takes_it_back(
+    compose, client, outcomes
+):
+    release = client.status().trust_version
+    compose.terminal(*guides.REMOVE_SHOP)
+    wait_for_states(client, {"bank": "present", "bureau": "present"})
+    assert "shop" not in compose.containers()
+    assert not verdicts(client, outcomes)["absent"].str.contains("shop").any()
     compose("up", "--detach", "--no-deps", "shop")
+    eventually(lambda: client.promote(release))
+    wait_for_states(client, ALL_PRESENT)

@@ -32,7 +32,7 @@ def test_a_moved_crowd_gives_the_same_verdicts_from_both_and_outlasts_the_loss_o
     def ask(port):
         return over_http(port, token, outcomes[:20]).drop(columns="decision")
 
-    token, certs = compose.token("web", "client"), compose.folder / "operator"
+    token, certs = compose.token(), compose.folder / "operator"
     with Client("127.0.0.1:50051", certs=certs) as client:
         wait_for_states(client, dict.fromkeys(PARTIES, "present"))
     before = ask(8080)

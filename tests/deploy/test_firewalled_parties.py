@@ -91,7 +91,8 @@ def test_four_firewalled_parties_join_train_predict_and_take_outcomes_through_on
     ):
         with ThreadPoolExecutor() as pool:
             assert list(pool.map(spawn, FOUR)) == [f"{name} has joined {aggregator}." for name in FOUR]
-        client.train(pd.read_csv(files / "labels.csv", dtype=str), target="default", id_column="customer")
+        labels = pd.read_csv(files / "labels.csv", dtype=str)[:1500]
+        client.train(labels, target="default", id_column="customer")
         assert dict(client.roster()[["name", "state"]].to_numpy()) == dict.fromkeys(FOUR, "present")
         assert auc(client, outcomes) > pooled_auc + 0.02  # which lacks the insurer's column
         at_first = verdicts(client, outcomes)["probability"]

@@ -22,6 +22,7 @@ from threading import Event
 import pandas as pd
 import pytest
 
+from tests.deploy import guides
 from tests.deploy.hosts import DEPLOY, ROOT, eventually, run
 from tests.deploy.openssl import self_signed
 from tests.deploy.postgres_image import POSTGRES_IMAGE, make_postgres_image
@@ -32,10 +33,7 @@ pytestmark = pytest.mark.skipif(
 
 NAMESPACE = "wocbots-test"
 PODS = ("crowd-0", "crowd-1", "bank-0", "bank-1")
-PAGE = (ROOT / "docs/guides/kubernetes.md").read_text().replace("\\\n", "")
-BUILD, SECRETS, INSTALL, FORWARD, TRAIN, UPGRADE = (
-    block.splitlines() for block in re.findall(r"```sh\n(.*?)```", PAGE, re.DOTALL)
-)
+PAGE = (ROOT / "docs/guides/kubernetes.md").read_text()
 VALUES = dict(re.findall(r"Write `(\w+\.yaml)`.*?```yaml\n(.*?)```", PAGE, re.DOTALL))
 
 # A second party has what the guide leaves out: one node, its models in a volume, and each aggregator's address.
@@ -83,7 +81,7 @@ class Shell:
 def images(first):
     """Those of the guide, with a second tag to upgrade to."""
     names = []
-    for command in BUILD:
+    for command in guides.BUILD:
         run(*shlex.split(command), "--build-arg=BASE", cwd=ROOT)
         name = re.search(r"--tag (\S+):1", command)[1]
         first.docker("tag", f"{name}:1", f"{name}:2")
@@ -118,11 +116,11 @@ def first_answer(images, shell):
         shell(f"kubectl label namespace {NAMESPACE} pod-security.kubernetes.io/enforce=restricted")
         shell("kubectl create secret tls postgres --cert database.crt --key database.key")
         eventually(lambda: shell(f"kubectl apply --filename {Path(__file__).with_name('postgres.yaml')}"))
-        shell(*SECRETS, "kubectl wait --for condition=Ready pod/postgres --timeout 5m")
-        shell(BUREAU, *INSTALL, "kubectl wait --for condition=Ready pod/bureau-0 --timeout 5m")
-        with shell.job(FORWARD[0].removesuffix("&")):
+        shell(*guides.SECRETS, "kubectl wait --for condition=Ready pod/postgres --timeout 5m")
+        shell(BUREAU, *guides.INSTALL, "kubectl wait --for condition=Ready pod/bureau-0 --timeout 5m")
+        with shell.job(guides.FORWARD[0].removesuffix("&")):
             eventually(lambda: socket.create_connection(("127.0.0.1", 50051)).close())
-            printed = shell(*TRAIN)
+            printed = shell(*guides.TRAIN)
         yield json.loads(printed.splitlines()[-1])
 
 
@@ -243,6 +241,6 @@ def test_curl_keeps_getting_verdicts_while_a_pod_is_deleted(calling, shell, pod)
 def test_curl_keeps_getting_verdicts_while_both_charts_are_upgraded_at_once(calling, shell):
     before = {pod: shell.get(f"pod/{pod}") for pod in PODS}
     with calling(), ThreadPoolExecutor() as pool:
-        list(pool.map(shell, UPGRADE))
+        list(pool.map(shell, guides.UPGRADE))
         wait_until_replaced(shell, before)
     assert {shell.get(f"pod/{pod}")["spec"]["containers"][0]["image"][-2:] for pod in PODS} == {":2"}

@@ -1,8 +1,9 @@
-"""Two machines: `wocbots spawn` puts a fourth party on the second, in the compose crowd on the first."""
+"""Two machines: `wocbots spawn` puts a fourth party on the second, as docs/guides/spawn.md says."""
 
 import json
 import os
 import shlex
+import shutil
 from contextlib import suppress
 
 import numpy as np
@@ -10,8 +11,10 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
+from tests.deploy import guides
 from tests.deploy.asking import auc, verdicts, wait_for_states
 from tests.deploy.fronts import over_ssh, over_tls
+from tests.deploy.guides import Terminal
 from tests.deploy.hosts import DEPLOY, IMAGE, PARTIES, eventually, run
 from tests.samples import loans, trained
 from wocbots import Client
@@ -27,44 +30,62 @@ ALL_PRESENT = dict.fromkeys((*PARTIES, "insurer"), "present")
 
 
 @pytest.fixture(scope="module")
-def client(compose, second):
-    compose.env["WOCBOTS_ADDRESS"] = compose.host.address
-    compose("up", "--detach", "aggregator", "arena", "trainer", *PARTIES)
-    compose.obtain("insurer", "party")
-    with Client(f"{compose.host.address}:50051", certs=compose.folder / "operator") as client:
-        wait_for_states(client, dict.fromkeys(PARTIES, "present"))
-        yield client
-    with suppress(NotFoundError), connected(second.engine, None) as engine:
-        stop_agent(engine, "insurer", forget=True)
-
-
-@pytest.fixture(scope="module")
 def table(files):
     return files / "insurer.csv"
 
 
-@pytest.fixture
-def start(wocbots, compose, second, client, table):
-    """Later flags override the usual ones."""
+@pytest.fixture(scope="module")
+def places(compose, table):
+    return {"10.0.0.5": compose.host.address, "/srv/insurer.csv": table}
 
-    def call(*flags, source=f"--data={table}"):
-        join = f"--join={compose.host.address}:50051"
-        usual = f"--engine={second.engine}", f"--image={IMAGE}", f"--certs={compose.folder / 'insurer'}"
-        trainer = f"--trainer={compose.host.address}:50053"
-        quiet = "--log-level=error"  # `start` must not depend on what the agent logs
-        return wocbots("spawn", "start", *usual, join, source, "--id=customer", *flags, "--", trainer, quiet)
+
+@pytest.fixture(scope="module")
+def desk(second, tmp_path_factory):
+    """The insurer's terminal, on its own machine."""
+    return Terminal(tmp_path_factory.mktemp("insurer"), {"DOCKER_HOST": second.engine})
+
+
+def obtain_certificate(desk, compose, commands, places=None):
+    """The insurer sends its request, the operator runs the commands, and two files come back."""
+    desk(*guides.REQUEST)
+    shutil.copy(desk.folder / "certs/insurer/insurer.csr", compose.folder)
+    compose.terminal(*commands, places=places)
+    assert {path.name for path in (compose.folder / "certs/insurer").iterdir()} == {"ca.pem", "cert.pem"}
+    return shutil.copytree(
+        compose.folder / "certs/insurer", desk.folder / "certs/insurer", dirs_exist_ok=True
+    )
+
+
+@pytest.fixture(scope="module")
+def client(compose, second, desk, places):
+    obtain_certificate(desk, compose, guides.PUBLISH_AND_SIGN, places)
+    with Client(f"{compose.host.address}:50051", certs=compose.folder / "operator") as client:
+        wait_for_states(client, dict.fromkeys(PARTIES, "present"))
+        yield client
+    (compose.folder / ".env").unlink()
+    with suppress(NotFoundError), connected(second.engine, None) as engine:
+        stop_agent(engine, "insurer", forget=True)
+
+
+@pytest.fixture
+def start(wocbots, compose, second, client, desk, table):
+    """The guide's `spawn start`, from the first machine. Later flags override the guide's."""
+
+    def call(*flags, source=f"--data-there={table}"):
+        usual = f"--engine={second.engine}", f"--certs={desk.folder / 'certs/insurer'}", "--id=customer"
+        return wocbots("spawn", "start", *usual, f"--join={compose.host.address}:50051", source, *flags)
 
     return call
 
 
 @pytest.fixture
-def insurer(start, second, client, files):
+def insurer(compose, second, client, desk, places):
     """Spawned and trained."""
     if CONTAINER not in second.docker("ps", "--format={{.Names}}").split():
-        started = start()
-        assert started.ok, started.error
-    if "untrained" in {member.state for member in client.status().members}:
-        client.train(pd.read_csv(files / "labels.csv", dtype=str), target="default", id_column="customer")
+        joined, _, listed = desk(*guides.SPAWN, places=places).splitlines()
+        assert joined == f"insurer has joined {compose.host.address}:50051."
+        assert listed.split()[:2] == ["insurer", "healthy"]
+        compose.terminal(*guides.TRAIN_NEWCOMER)
     wait_for_states(client, ALL_PRESENT)
 
 
@@ -94,7 +115,11 @@ def test_an_agent_on_the_second_host_joins_and_its_column_counts(insurer, client
     assert auc(client, outcomes) > auc(client, outcomes, without=["claims"]) + 0.03
 
 
-def test_starting_it_again_makes_no_duplicate(insurer, start, second):
+def mounted_files(container):
+    return [(each["Source"], each["RW"]) for each in container["Mounts"] if each["Type"] == "bind"]
+
+
+def test_starting_it_again_makes_no_duplicate(insurer, start, second, table):
     before = second.everything()
     assert start().out == "insurer is running already.\n"
     assert second.everything() == before
@@ -104,13 +129,17 @@ def test_starting_it_again_makes_no_duplicate(insurer, start, second):
         "healthy",
         {},
     )
+    assert mounted_files(container) == [(str(table), False)]
 
 
-def test_a_renewed_certificate_is_handed_to_the_running_container(insurer, start, compose, second, client):
+def test_a_renewed_certificate_is_handed_to_the_running_container(
+    insurer, start, compose, second, client, desk
+):
     def the_aggregator_knows_it():
         assert serial in [each.serial for each in client.status().certificates]
 
-    before, serial = second.everything(), load_bundle(compose.obtain("insurer", "party")).identity.serial
+    bundle = obtain_certificate(desk, compose, guides.PUBLISH_AND_SIGN[1:])
+    before, serial = second.everything(), load_bundle(bundle).identity.serial
     assert start().out == "insurer has its renewed certificate.\n"
     eventually(the_aggregator_knows_it)
     assert start().out == "insurer is running already.\n"
@@ -138,21 +167,20 @@ def test_a_replacement_that_fails_brings_the_old_container_back(insurer, start, 
     wait_for_states(client, ALL_PRESENT)
 
 
-def test_over_ssh_it_is_replaced_by_one_that_mounts_its_file_and_keeps_its_models(
+def test_over_ssh_it_is_replaced_by_one_that_has_a_copy_of_its_file_and_keeps_its_models(
     insurer, start, second, client, table, outcomes, tmp_path, monkeypatch
 ):
     monkeypatch.setenv("HOME", str(tmp_path))
     before = verdicts(client, outcomes)
     with over_ssh(second.engine, tmp_path) as flags:
-        assert "insurer has joined" in start(*flags, source=f"--data-there={table}").out
+        quiet = "--", "--log-level=error"  # `start` must not depend on what the agent logs
+        assert "insurer has joined" in start(*flags, *quiet, source=f"--data={table}").out
         (tmp_path / ".ssh/known_hosts").write_text("")
         assert "not found in known_hosts" in start(*flags).error
     (container,) = second.inspect(
         "inspect", *second.docker("ps", "-aq", "--filter=label=wocbots.agent").split()
     )
-    assert [(each["Source"], each["RW"]) for each in container["Mounts"] if each["Type"] == "bind"] == [
-        (str(table), False)
-    ]
+    assert mounted_files(container) == []
     eventually(lambda: assert_frame_equal(verdicts(client, outcomes), before))
 
 
@@ -174,7 +202,7 @@ def test_with_ports_parties_on_both_hosts_meet_under_paper_rules(
     compose.env["WOCBOTS_IN_HOUSE"] = "insurer"
     compose("up", "--wait", "--no-deps", "aggregator", *PARTIES, also=[DEPLOY / "compose.paper.yaml"])
     del compose.env["WOCBOTS_IN_HOUSE"]
-    assert start(f"--advertise={second.address}:50061").ok
+    assert start(f"--advertise={second.address}:50061", "--", f"--trainer={compose.host.address}:50053").ok
     assert second.open_ports(CONTAINER) == {50051}
     wait_for_states(client, ALL_PRESENT | {"insurer": "awaited"})  # whose models were forgotten
     labels = pd.read_csv(files / "labels.csv", dtype=str)[:500]

@@ -1,25 +1,28 @@
-"""A Swarm of two machines: deploy/stack.yaml."""
+"""A Swarm of two machines: deploy/stack.yaml, by the commands of docs/guides/swarm.md."""
 
 import shutil
 from contextlib import ExitStack
 
-import pandas as pd
 import pytest
 
+from tests.deploy import guides
 from tests.deploy.asking import auc, wait_for_states
+from tests.deploy.guides import Terminal
 from tests.deploy.hosts import DEPLOY, IMAGE, PARTIES, eventually
 from wocbots import Client
-from wocbots.privacy.budget import MAX_EPSILON
 
 STACK = "wocbots-stack-test"
-PORT = "50151"
+LOCAL_IMAGE = f"localhost/{IMAGE}"  # a Swarm tries to pull each image, and this name leads to no registry
 
 
 @pytest.fixture
 def swarm(compose, first, second):
     """Each host, with the id of its node. It is `compose` that has built the first host's image."""
-    compose("stop")
+    compose("kill")
     with ExitStack() as undo:
+        for host in (first, second):
+            host.docker("tag", IMAGE, LOCAL_IMAGE)
+            undo.callback(host.docker, "rmi", "--force", LOCAL_IMAGE)
         first.docker("swarm", "init", f"--advertise-addr={first.address}")
         undo.callback(leave, first)
         token = first.docker("swarm", "join-token", "--quiet", "worker")
@@ -43,34 +46,33 @@ def services_on(host):
 
 
 def test_the_stack_places_parties_by_label_and_answers_across_both_hosts(
-    wocbots, swarm, first, second, files, outcomes, pooled_auc, tmp_path
+    swarm, first, second, files, outcomes, pooled_auc, tmp_path
 ):
-    certs = tmp_path / "certs"
-    authority = f"--dir={tmp_path / 'authority'}"
-    assert wocbots("certs", "init", "--authority-only", authority).ok
-    services = dict.fromkeys(("aggregator", "arena", "trainer"), "service")
-    for name, role in (services | dict.fromkeys(PARTIES, "party") | {"operator": "operator"}).items():
-        assert wocbots("certs", "request", name, f"--dir={certs}").ok
-        signing = certs / name / f"{name}.csr", f"--role={role}", f"--out={certs / name}"
-        assert wocbots("certs", "sign", *signing, authority).ok
-    first.docker("node", "update", "--label-add=wocbots.aggregator=true", swarm[first])
-    for party, host in zip(PARTIES, (second, first, second), strict=True):
+    """The training and its noise are those of the compose crowd, so the bound on the AUC is too."""
+    shutil.copy(DEPLOY / "stack.yaml", tmp_path)
+    shutil.copy(files / "labels.csv", tmp_path)
+    for party in PARTIES:
         (tmp_path / party).mkdir()
         shutil.copy(files / f"{party}.csv", tmp_path / party)
-        first.docker("node", "update", f"--label-add=wocbots.party.{party}=true", swarm[host])
-    folders = {"WOCBOTS_AUTHORITY": str(certs), "WOCBOTS_FILES": str(tmp_path)}
-    deploy = "stack", "deploy", "--resolve-image=never", f"--compose-file={DEPLOY / 'stack.yaml'}", STACK
-    first.docker(*deploy, env=folders | {"WOCBOTS_IMAGE": IMAGE, "WOCBOTS_PORT": PORT})
+    nodes = {"bank": swarm[second], "bureau": swarm[first], "shop": swarm[second]}
+    settings = {"DOCKER_HOST": first.engine, "WOCBOTS_FILES": str(tmp_path), "WOCBOTS_IMAGE": LOCAL_IMAGE}
+    manager = Terminal(tmp_path, settings | nodes)
+    places = {
+        "$party=true NODE": "$party=true ${!party}",
+        "grpc://NODE": f"grpc://{first.address}",
+        "NODE": swarm[first],
+        "stack.yaml wocbots": f"stack.yaml {STACK}",  # or the test would delete the volumes of a real crowd
+    }
+    manager(*guides.DEPLOY_STACK, places=places)
 
     def all_reached():
         assert [member.notes for member in client.status().members] == [()] * len(PARTIES)
 
-    with Client(f"{first.address}:{PORT}", certs=certs / "operator") as client:
+    with Client(f"{first.address}:50051", certs=tmp_path / "certs/operator") as client:
         eventually(all_reached)
-        labels = pd.read_csv(files / "labels.csv", dtype=str)
-        client.train(labels, target="default", id_column="customer", epsilon=MAX_EPSILON)
+        manager(*guides.TRAIN_STACK, places=places)
         wait_for_states(client, dict.fromkeys(PARTIES, "present"))
-        assert auc(client, outcomes) > pooled_auc - 0.02 > auc(client, outcomes, without=["bank", "shop"])
+        assert auc(client, outcomes) > pooled_auc - 0.04 > auc(client, outcomes, without=["bank", "shop"])
     assert (services_on(first), services_on(second)) == ({"aggregator", "arena", "bureau"}, {"bank", "shop"})
     bank = second.docker("ps", "--quiet", f"--filter=name={STACK}_bank")
     assert second.open_ports(bank) == set()

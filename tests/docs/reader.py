@@ -15,11 +15,11 @@ from unittest.mock import patch
 import pytest
 
 from tests.cluster import NO_CEILING, NO_NOISE, eventually, free_address
+from tests.docs.manual import ROOT, blocks, commands_in
 from wocbots import Client
 from wocbots.errors import UnreachableError
 from wocbots_cli.main import run
 
-ROOT = Path(__file__).parents[2]
 PORTS = "50051", "50052", "50053", "50055", "50056", "8000", "8080", "8081"
 DEFAULT_FLAGS = {
     "AGGREGATOR_LISTEN": "50051",
@@ -28,15 +28,6 @@ DEFAULT_FLAGS = {
     "BOT_LISTEN": "50056",
     "BOT_GAME": "50055",
 }
-
-
-def blocks(page):
-    """Return the language and the text of each fenced block of a page of docs/."""
-    return re.findall(r"^```(\w*)\n(.*?)^```", (ROOT / "docs" / page).read_text(), re.DOTALL | re.MULTILINE)
-
-
-def commands_in(block):
-    return block.replace("\\\n", "").splitlines()
 
 
 def without_figures(text):

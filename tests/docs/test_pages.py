@@ -9,7 +9,9 @@ import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from tests.docs.reader import ROOT, Reader, blocks
+from tests.deploy import guides
+from tests.docs.manual import ROOT, blocks, has_commands
+from tests.docs.reader import Reader
 from tests.postgres import PASSWORD, running_postgres
 from wocbots.client.local import LocalCrowd
 from wocbots.rpc.security.tls import load_bundle
@@ -17,17 +19,12 @@ from wocbots.rpc.security.tls import load_bundle
 pytestmark = pytest.mark.slow
 
 FIRST_TUTORIAL = "tutorials/parties.md"
-ON_CONTAINERS = {
-    "guides/compose.md",
-    "guides/spawn.md",
-    "guides/swarm.md",
-    "guides/kubernetes.md",
-}  # tests/deploy runs them
 PAGES = [
     name
-    for folder in ("tutorials", "guides", "explanations")
-    for path in sorted((ROOT / "docs" / folder).glob("*.md"))
-    if (name := f"{folder}/{path.name}") not in ON_CONTAINERS and {"sh", "python"} & dict(blocks(name)).keys()
+    for path in sorted((ROOT / "docs").glob("*/*.md"))
+    if path.parent.name != "reference"
+    and has_commands(name := f"{path.parent.name}/{path.name}")
+    and name not in guides.PAGES
 ]
 SETTINGS = {"tutorials/insurance.md": {"labelled": 450}, "tutorials/monthly.md": {"with_noise": True}}
 CHECKS = {}

@@ -3,7 +3,9 @@
 import re
 
 from docs.generate.commands import all_commands
-from tests.docs.reader import ROOT, blocks
+from tests.deploy import guides
+from tests.docs import test_pages
+from tests.docs.manual import ROOT, RUNNABLE, blocks, commands_in, has_commands
 from wocbots.privacy.budget import epsilon_of, rho_of
 
 PAGES = {path: path.read_text() for path in (ROOT / "README.md", *(ROOT / "docs").rglob("*.md"))}
@@ -29,7 +31,23 @@ def test_no_table_cell_is_a_paragraph():
 def test_commands_stand_only_in_blocks_that_the_tests_run():
     for path, text in BY_HAND.items():
         languages = re.findall(r"^```(\w*)\n.*?^```", text, re.DOTALL | re.MULTILINE)
-        assert set(languages) <= {"sh", "python", "sql", "text", "json", "toml", "yaml"}, path
+        assert set(languages) <= RUNNABLE | {"text", "json", "toml", "yaml"}, path
+
+
+def test_every_page_with_commands_is_followed_by_some_test():
+    followed = {ROOT / "docs" / page for page in (*test_pages.PAGES, *guides.PAGES)} | {ROOT / "README.md"}
+    assert {path for path in (*BY_HAND, *ROOT.glob("*.md")) if has_commands(path)} == followed
+
+
+def test_the_readme_gives_only_the_demo_which_a_test_runs_and_the_tests_themselves():
+    given = [command for _, block in blocks(ROOT / "README.md") for command in commands_in(block)]
+    assert [command.partition("#")[0].strip() for command in given] == ["make demo", "make test"]
+
+
+def test_every_block_of_the_deployment_guides_is_used_by_a_deployment_test():
+    tests = "".join(path.read_text() for path in (ROOT / "tests/deploy").glob("*.py"))
+    names = {name for name in vars(guides) if name.isupper()} - {"PAGES"}
+    assert names == set(re.findall(r"\bguides\.([A-Z_]+)", tests))
 
 
 def test_every_flag_that_the_prose_names_exists():

@@ -8,7 +8,7 @@ import subprocess
 import pytest
 from click.testing import CliRunner
 
-from tests.docs.reader import ROOT
+from tests.docs.manual import ROOT
 from wocbots.aggregator.aggregator import Aggregator
 from wocbots.errors import StorageError
 
