@@ -9,6 +9,7 @@ from tests.chaos import checks
 from tests.chaos.faults import PARTIES, Fault, plan, replicated_plan
 from tests.chaos.replicated_run import replicated_run
 from tests.chaos.run import run
+from tests.forking import forked_services
 
 pytestmark = pytest.mark.slow
 
@@ -17,7 +18,8 @@ SEED, FAULTS = 0, 16
 
 @pytest.fixture(scope="module")
 def record(tmp_path_factory):
-    return run(tmp_path_factory.mktemp("chaos"), plan(SEED, FAULTS), SEED)
+    with forked_services():
+        return run(tmp_path_factory.mktemp("chaos"), plan(SEED, FAULTS), SEED)
 
 
 @pytest.mark.parametrize("check", checks.CHECKS)
@@ -32,7 +34,8 @@ def test_the_faults_were_felt(record):
 
 
 def test_replicas_hide_deaths_and_upgrades_and_survive_a_crash_of_the_database(tmp_path):
-    record = replicated_run(tmp_path, replicated_plan(SEED, 5), SEED)
+    with forked_services():
+        record = replicated_run(tmp_path, replicated_plan(SEED, 5), SEED)
     assert [breach for check in checks.REPLICATED_CHECKS for breach in check(record)] == []
     assert record.releases and all(
         any(checks.overlaps(told, each) for told in record.verdicts) for each in record.faults

@@ -8,7 +8,7 @@ import socket
 import sqlite3
 import subprocess
 import sys
-from contextlib import ExitStack, chdir, closing
+from contextlib import ExitStack, chdir, closing, nullcontext
 from pathlib import Path
 from unittest.mock import patch
 
@@ -16,6 +16,7 @@ import pytest
 
 from tests.cluster import NO_CEILING, NO_NOISE, eventually, free_address
 from tests.docs.manual import ROOT, blocks, commands_in
+from tests.forking import ForkedProcess
 from wocbots import Client
 from wocbots.errors import UnreachableError
 from wocbots_cli.main import run
@@ -28,6 +29,8 @@ DEFAULT_FLAGS = {
     "BOT_LISTEN": "50056",
     "BOT_GAME": "50055",
 }
+# A Python program that needs no more of a shell than variables, and a file for its log.
+SIMPLE = re.compile(r"(wocbots|python) ([^<>|;&*(]*?)(?: 2> (\S+))? *")
 
 
 def without_figures(text):
@@ -35,7 +38,7 @@ def without_figures(text):
 
 
 class Reader(ExitStack):
-    """Jobs are real processes. A `wocbots` command that needs no shell runs in this one, which is seconds quicker.
+    """Jobs and scripts are real processes. Any other `wocbots` command that needs no shell runs in this one.
 
     The noise has no seed, so trainings get the least of it, and the aggregator no ceiling, unless `with_noise`.
     `labelled` saves time by training on only so many of the example's rows.
@@ -45,7 +48,7 @@ class Reader(ExitStack):
         super().__init__()
         self.folder, self.capfd, self.labelled, self.with_noise = folder, capfd, labelled, with_noise
         self.ports = {port: free_address().partition(":")[2] for port in PORTS}
-        self.jobs, self.printed, self.names = [], "", {}
+        self.jobs, self.printed, self.names = {}, "", {}
         shutil.copytree(ROOT / "examples", folder / "examples", dirs_exist_ok=True)
         listening = {
             f"WOCBOTS_{flag}": f"127.0.0.1:{self.ports[port]}" for flag, port in DEFAULT_FLAGS.items()
@@ -85,10 +88,11 @@ class Reader(ExitStack):
 
     def run_one(self, command):
         if command.endswith("&"):
-            self.jobs.append(job := self.enter_context(subprocess.Popen(f"exec {command[:-1]}", shell=True)))
+            self.jobs[job := start(command[:-1])] = command
+            self.callback(job.wait)
             self.callback(job.terminate)
         elif stopping := re.match(r"(kill|wait) %(\d)", command):
-            job = self.jobs[int(stopping[2]) - 1]
+            job = list(self.jobs)[int(stopping[2]) - 1]
             if stopping[1] == "kill":
                 job.terminate()
             job.wait()
@@ -99,6 +103,8 @@ class Reader(ExitStack):
             with patch("sys.argv", shlex.split(command, comments=True)), pytest.raises(SystemExit) as ending:
                 run()
             assert not ending.value.code, command
+        elif SIMPLE.fullmatch(command):
+            assert start(command).wait() == 0, command
         else:
             subprocess.run(command, shell=True, check=True)
 
@@ -119,7 +125,7 @@ class Reader(ExitStack):
         return block
 
     def has_everyone_joined(self):
-        running = [job.args for job in self.jobs if job.poll() is None]
+        running = [command for job, command in self.jobs.items() if job.poll() is None]
         certs = "certs/operator" if any("--certs" in each for each in running) else None
         try:
             with Client(f"127.0.0.1:{self.ports['50051']}", certs=certs) as client:
@@ -129,6 +135,16 @@ class Reader(ExitStack):
         is_settled = all(each.state != "awaited" and "tagg" not in "".join(each.notes) for each in members)
         nodes = {node.name for each in members for node in each.nodes if node.state != "away"}
         return members and is_settled and len(nodes) >= sum(" --data " in each for each in running)
+
+
+def start(command):
+    if not (simple := SIMPLE.fullmatch(command)):
+        return subprocess.Popen(f"exec {command}", shell=True)
+    program, words, log = simple.groups()
+    arguments = ["-m", "wocbots_cli"] if program == "wocbots" else []
+    arguments += shlex.split(os.path.expandvars(words), comments=True)
+    with Path(os.devnull).open() as nothing, Path(log).open("w") if log else nullcontext() as file:
+        return ForkedProcess(arguments, os.environ, (nothing.fileno(), 1, file.fileno() if file else 2))
 
 
 def is_listening(port):

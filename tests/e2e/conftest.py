@@ -3,7 +3,14 @@ from contextlib import ExitStack
 import pytest
 
 from tests.e2e.games.pages import SCREENS
+from tests.forking import forked_services
 from tests.services.game_service.served_room import ServedRoom
+
+
+@pytest.fixture(scope="module", autouse=True)
+def quick_starts():
+    with forked_services():
+        yield
 
 
 @pytest.fixture

@@ -18,6 +18,7 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 from pytest import approx
 
 from tests.cluster import Cluster, eventually
+from tests.forking import forked_services
 from tests.samples import COLUMN_SETS, features, loans
 from wocbots import CrowdClassifier
 from wocbots.casting import Role
@@ -51,15 +52,8 @@ def served(request, tmp_path_factory):
         cluster.serve_arena()
         cluster.serve_aggregator(f"--arena={cluster.arena}", "--most-requests=8")
         for name in AGENTS:
-            cluster.serve(
-                name,
-                "agent",
-                f"--crowd={cluster.crowd}",
-                f"--name={name}",
-                f"--join={cluster.address}",
-                "--metrics=127.0.0.1:0",
-                "--listen=127.0.0.1:0",
-            )
+            with forked_services(name != "agent-01"):  # of which a test asks what it has loaded
+                cluster.serve_agent(name, "--metrics=127.0.0.1:0", "--listen=127.0.0.1:0")
         cluster.wait_for(*AGENTS)
         cluster.rules = request.param
         yield cluster

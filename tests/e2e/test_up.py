@@ -10,6 +10,7 @@ import psutil
 import pytest
 
 from tests.cluster import eventually
+from tests.docs.manual import ROOT
 from tests.samples import loans, trained
 from wocbots import Client
 
@@ -33,9 +34,12 @@ def all_gone(processes):
 
 
 def test_the_demo_asks_three_private_parties_and_then_two_and_stops_every_process():
-    with psutil.Popen([*WOCBOTS, "demo"], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as demo:
+    """It is the README's `make demo`, in the environment that is running the tests."""
+    command = "make", "demo", f"--directory={ROOT}", "--silent", "--old-file=install", f"VENV={sys.prefix}"
+    with psutil.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as demo:
         next(line for line in demo.stderr if line.startswith("Training"))
-        children = demo.children()
+        (program,) = demo.children()
+        children = program.children()
         printed = demo.communicate()[0]
     whole, two, guess = map(int, re.findall(r"^  [a-z].* (\d+)%$", printed, re.MULTILINE))
     assert demo.returncode == 0 and whole > guess + 3 and 60 < two < whole

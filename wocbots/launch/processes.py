@@ -45,15 +45,7 @@ class ServiceProcess:
         if self._flags.listen and not self._flags.listen.port:
             self._flags.listen = reserve(self._flags.listen)
             words.append(f"--listen={self._flags.listen}")
-        self.process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "wocbots_cli", *words, "--stop-with-parent"],
-            stdin=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            text=True,
-            errors="replace",
-            env=_environment(),
-            start_new_session=True,  # Ctrl-C reaches only the parent, which stops them in order
-        )
+        self.process = start_command([*words, "--stop-with-parent"], _environment())
         self.last_error = ""
         self._reader = threading.Thread(target=self._read, args=(on_entry,), daemon=True)
         self._reader.start()
@@ -99,6 +91,19 @@ class ServiceProcess:
                     self.last_error = line.strip().removeprefix("Error: ")
                     entry = {"level": "PLAIN", "event": line.rstrip()}
                 on_entry(self.name, entry)
+
+
+def start_command(words: Sequence[str], env: dict[str, str]) -> "subprocess.Popen[str]":
+    """Start a `wocbots` command, with pipes for its standard input and its log."""
+    return subprocess.Popen(
+        [sys.executable, "-P", "-m", "wocbots_cli", *words],
+        stdin=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        errors="replace",
+        env=env,
+        start_new_session=True,  # Ctrl-C reaches only the parent, which stops them in order
+    )
 
 
 def _passes_health_check(channel: grpc.Channel) -> bool:
