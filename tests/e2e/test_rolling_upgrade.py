@@ -11,8 +11,14 @@ from tests.cluster import eventually, free_address
 from tests.forwarders import Forwarder
 from tests.replicated import ReplicatedCluster
 from tests.samples import loans
+from wocbots.access import AGGREGATOR
 from wocbots.errors import UnavailableError
+from wocbots.rpc.address import Address
+from wocbots.rpc.channels import open_channel
+from wocbots.rpc.security.tls import load_bundle
 from wocbots.rpc.server import GRACE_SECONDS
+from wocbots.v1.aggregator_pb2 import PredictRequest, StatusRequest
+from wocbots.v1.aggregator_pb2_grpc import AggregatorServiceStub
 
 EVERYONE = loans(700)
 PAST, NEW = EVERYONE[:600], EVERYONE[600:].dropna()
@@ -38,17 +44,22 @@ def cluster(tmp_path_factory, postgres):
 
 
 def test_a_call_under_way_outlives_sigterm_and_a_new_start_waits_for_the_nodes(cluster):
-    with cluster.client_of(FIRST) as first, cluster.client() as either, ThreadPoolExecutor(1) as pool:
+    bundle = load_bundle(cluster.bundle("operator", "operator"))
+    channel = open_channel(Address.parse(cluster.addresses[FIRST]), bundle, AGGREGATOR.host)
+    with channel, cluster.client_of(FIRST) as first, cluster.client() as either:
+        stub, request = AggregatorServiceStub(channel), PredictRequest(rows=[{"id": NEW["id"].iloc[1]}])
         first.predict(NEW[:1])
+        stub.Status(StatusRequest())  # which connects, so that the next two calls arrive in order
         cluster.link.flowing.clear()
-        under_way = pool.submit(first.predict, NEW[1:2])
-        time.sleep(1)  # for it to reach the aggregator, where it waits for the node
+        under_way = stub.Predict.future(request, timeout=120)
+        assert stub.Status(StatusRequest()).verdicts == 1  # so the first has arrived, and waits for the node
         cluster.running[FIRST].process.terminate()
         eventually(lambda: cluster.trouble_of(FIRST) == "It gives no answer.")
         assert [either.predict(NEW[:1])["absent"].item() for _ in range(2)] == ["", ""]
         time.sleep(GRACE_SECONDS)
         cluster.link.flowing.set()
-        assert under_way.result()["absent"].item() == "" and cluster.running[FIRST].process.wait(60) == 0
+        (verdict,) = under_way.result().verdicts
+        assert verdict.prediction and not verdict.absent and cluster.running[FIRST].process.wait(60) == 0
 
         cluster.link.refusing = True
         cluster.restart(FIRST).wait_for("serving HTTP API")
