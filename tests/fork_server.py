@@ -58,7 +58,9 @@ def watch(child, report):
 def run(arguments, env, folder):
     os.chdir(folder)
     os.environ.clear()
-    os.environ.update(env)
+    os.environ.update(
+        env, LOKY_MAX_CPU_COUNT="1"
+    )  # other tests keep the cores busy, so workers would not pay
     sys.modules["numpy"].random.seed()
     if arguments[0] == "-m":
         sys.argv = arguments[1:]
