@@ -23,6 +23,7 @@ from wocbots.party.data.file import PartyFile
 from wocbots.party.data.last_good_copy import LastGoodCopy
 from wocbots.party.data.refresh_checks import without_names
 from wocbots.party.models import PartyModels
+from wocbots.party.probes import ProbeCount
 from wocbots.party.tagging import Tagger
 from wocbots.store.party.store import Erased, PartyStore
 
@@ -88,11 +89,12 @@ class Eraser:
         store: PartyStore,
         models: PartyModels,
         asked: AskedLog,
+        probes: ProbeCount,
         tagger: Tagger,
         mark: bytes | None,
     ) -> None:
         self._file, self._store, self._models, self._asked, self._tagger = file, store, models, asked, tagger
-        self._mark, self._lock = mark, Lock()
+        self._probes, self._mark, self._lock = probes, mark, Lock()
 
     def follow(self) -> None:
         """Erase from memory the names that another node of the party, or its owner, has erased from the state."""
@@ -115,6 +117,7 @@ class Eraser:
 
     def _ids_kept(self) -> set[str]:
         self._asked.flush()
+        self._probes.share()
         return self._store.ids_kept().union(self._file.current().ids)
 
     def _forget(self, salt: bytes, wanted: set[bytes]) -> Erased:

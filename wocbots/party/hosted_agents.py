@@ -1,6 +1,6 @@
 """The agents that a node serves, and the calls that they answer."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from time import time
 from uuid import uuid4
@@ -13,6 +13,7 @@ from wocbots.calls.training import TrainingCalls
 from wocbots.crowd.agent import Agent, Model, Reading, columns_of
 from wocbots.crowd.pushes import Wording, read_wordings
 from wocbots.crowd.rules.registry import rules_of
+from wocbots.data.arrays import Floats
 from wocbots.data.cells import Categories
 from wocbots.data.read.toml import read_toml
 from wocbots.errors import InputError, NotFoundError, StateError, did_you_mean
@@ -112,6 +113,10 @@ class HostedAgents:
     def may_block(self, rows: Rows) -> bool:
         """Return whether `read` may take long, however few the rows."""
         return False
+
+    def thought_check(self, rows: Rows, reading: Reading, first: Floats) -> Callable[[Floats], Floats]:
+        """Return what lets the round's second thoughts pass, or raises. Cells that came with a round are no secret."""
+        return lambda thought: thought
 
     def read(self, rows: Rows) -> tuple[Reading, Answer]:
         """Return an agent's reading of the rows, and its first opinion."""

@@ -2,12 +2,17 @@
 
 import asyncio
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
+
+import numpy as np
 
 from wocbots.calls.node import DataReport, Heartbeat, HeartbeatReply
 from wocbots.calls.rounds import Answer, Rows
 from wocbots.crowd.agent import Agent, Reading, columns_of
-from wocbots.errors import InputError
+from wocbots.crowd.models.additive import Effects
+from wocbots.data.arrays import Floats
+from wocbots.errors import InputError, StorageError
 from wocbots.learners.networks.job import Trainer
 from wocbots.learners.networks.learner import ExternalTrainer
 from wocbots.party.allowance import TrainingAllowance
@@ -16,10 +21,11 @@ from wocbots.party.data.file import PartyFile
 from wocbots.party.erasure import Eraser
 from wocbots.party.hosted_agents import HostedAgents
 from wocbots.party.models import PartyModels
+from wocbots.party.probes import ProbeCount
 from wocbots.party.seal import seal_of
 from wocbots.party.state import StateWatch
 from wocbots.party.tagging import Tagger
-from wocbots.party.terms import Terms
+from wocbots.party.terms import PROBED_IDS_A_MONTH, Terms
 from wocbots.party.training import PartyTraining
 from wocbots.store.location import Location
 from wocbots.store.party.store import PartyStore
@@ -52,7 +58,11 @@ class Party(HostedAgents):
         self._asked = AskedLog(state, terms, machine)
         self._tagger = Tagger(file, state, self._asked)
         self._seal = seal_of(self._store)
-        self._eraser = Eraser(file, self._store, self._models, self._asked, self._tagger, erasure_mark)
+        most = PROBED_IDS_A_MONTH if terms.probed_ids_a_month is None else terms.probed_ids_a_month
+        self._probes = ProbeCount(self._store, most, machine)
+        self._eraser = Eraser(
+            file, self._store, self._models, self._asked, self._probes, self._tagger, erasure_mark
+        )
         self._training = PartyTraining(
             self.agents,
             file,
@@ -91,10 +101,14 @@ class Party(HostedAgents):
     def _follow_state(self) -> None:
         self._models.load_new()
         self._eraser.follow()
+        self._probes.share()
 
     def close(self) -> None:
         """Stop all work in the background, and return once nothing has the party's state open."""
-        for part in (self._watch, self._models, self._tagger, self._asked, self.file, self._store):
+        self._watch.close()
+        with suppress(StorageError):  # which the watch has logged
+            self._probes.share()
+        for part in (self._models, self._tagger, self._asked, self.file, self._store):
             part.close()
 
     def heartbeat(self) -> Heartbeat:
@@ -126,6 +140,11 @@ class Party(HostedAgents):
 
     def may_block(self, rows: Rows) -> bool:
         return (rows.agent, rows.version) in self._models.with_external or self.file.may_block(rows.version)
+
+    def thought_check(self, rows: Rows, reading: Reading, first: Floats) -> Callable[[Floats], Floats]:
+        if self._terms.probed_ids_a_month is None and not isinstance(reading.model.thoughts[0], Effects):
+            return super().thought_check(rows, reading, first)
+        return self._probes.begin_round(rows, ~np.isnan(first.reshape(-1, rows.count)[0]))
 
     def read(self, rows: Rows) -> tuple[Reading, Answer]:
         if len(ids := rows.ids) != rows.count:

@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
 from wocbots.calls.rounds import Answer, Rows, reshaped
@@ -35,6 +36,7 @@ class Thinking:
     """An agent's reading in one round, and the last second thought that it gave."""
 
     reading: Reading
+    allowed: Callable[[Floats], Floats]  # returns a second thought, or raises if it may not be given
     stage: int = 0
 
 
@@ -80,8 +82,10 @@ class HostedRounds:
         reading, answer = await self.first_opinion(rows)
         shown = behaviour.show(answer.log_odds)
         if reading.model.thoughts:
+            check = partial(self._host.thought_check, rows, reading, answer.log_odds)
+            allowed = await compute(check, rows.count >= ROWS_WORTH_A_THREAD)
             self.open.close(rows.round, rows.agent)
-            self.open.open(rows, Thinking(reading))
+            self.open.open(rows, Thinking(reading, allowed))
         return replace(answer, log_odds=shown)
 
     async def first_opinion(self, rows: Rows) -> tuple[Reading, Answer]:
@@ -110,7 +114,7 @@ class HostedRounds:
         if stage == len(reading.model.thoughts):
             self.open.close(round_id, agent)
         slow = heard.shape[1] >= ROWS_WORTH_A_THREAD
-        thought = await compute(lambda: reading.second_thought(stage, heard), slow)
+        thought = await compute(lambda: thinking.allowed(reading.second_thought(stage, heard)), slow)
         pushes = await self._pushes(agent, reading, stage) if wants_pushes else None
         return Answer(behaviour.show(thought), pushes)
 

@@ -9,6 +9,7 @@ from wocbots.errors import counted
 from wocbots.reports.short_names import short_names
 from wocbots.reports.terminal import printable, table
 from wocbots.store.party.asked import Asking
+from wocbots.store.party.thoughts import FREE_THOUGHTS
 from wocbots.store.party.trainings import LoggedTraining
 
 IDS_SHOWN = 3
@@ -38,6 +39,13 @@ def most_asked_text(times_asked: Counter[str]) -> str:
     short = short_names(name for name, _ in most)
     shown = ", ".join(f"{short[name]} ({counted(count, 'time')})" for name, count in most)
     return printable(f"The ids asked about most: {shown}.")
+
+
+def probed_text(month: str, count: int) -> str:
+    return (
+        f"In {month} it worked out over {FREE_THOUGHTS} different second thoughts on {counted(count, 'id')}. "
+        "--probed-ids-a-month limits that number."
+    )
 
 
 def trainings_text(trainings: Sequence[LoggedTraining]) -> str:

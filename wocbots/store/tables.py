@@ -229,6 +229,8 @@ Table(
     Index("asked_by_time", "asked_at"),
 )
 Table("trainings", PARTY, _key("number"), *_columns(begun_at=TEXT, rows=INT, what=TEXT, refused=INT))
+# This month's second thoughts, packed. Each has a checksum of its id.
+Table("thoughts", PARTY, _key("number"), *_columns(month=TEXT, marks=BLOB))
 Table("live_versions", PARTY, _key("version", TEXT))
 Table("forgotten", PARTY, _key("digest"))  # of the forgotten ids that the owner's table still has
 Table("look_ups", PARTY, _key("day", TEXT), Column("served", INT))

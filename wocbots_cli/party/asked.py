@@ -38,7 +38,7 @@ def asked(
     """
     from wocbots.client.records import search_for
     from wocbots.data.writing import write_csv
-    from wocbots.reports.asked import asked_text, askings_frames, most_asked_text, trainings_text
+    from wocbots.reports.asked import asked_text, askings_frames, most_asked_text, probed_text, trainings_text
     from wocbots.store.location import locate
     from wocbots.store.party.store import PartyStore
 
@@ -49,16 +49,19 @@ def asked(
     with closing(PartyStore(state, read_only=True)) as store:
         look_ups = store.look_ups(search.since, search.until)
         trainings = store.trainings(search.since, search.until)
+        probed = store.probed_ids()
         found = partial(store.askings, search.row, search.since, search.until)
         if out:
             write_csv(askings_frames(found()), out)
         if as_json:
             entries, runs = [each._asdict() for each in found()], [each._asdict() for each in trainings]
-            print_json({"asked": entries, "look_ups": look_ups, "trainings": runs})
+            print_json({"asked": entries, "look_ups": look_ups, "trainings": runs, "probed_ids": probed})
         elif not out:
             print(asked_text(list(islice(found(), ROWS_SHOWN + 1)), ROWS_SHOWN, look_ups))
             if not search.row and (times := store.times_asked(search.since, search.until)):
                 print(f"\n{most_asked_text(times)}")
+            for month, count in probed.items():
+                print(f"\n{probed_text(month, count)}")
             print(f"\n{trainings_text(trainings)}")
     if out and not is_printed(out):
         note(f"Wrote {out}.")

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
-from wocbots.party.terms import TRAININGS_A_MONTH, Terms
+from wocbots.party.terms import PROBED_IDS_A_MONTH, TRAININGS_A_MONTH, Terms
 from wocbots_cli.flags.groups import flag_group
 
 TrustClock = Annotated[
@@ -39,9 +39,18 @@ def _terms(
             help="The most trainings in any 30 days, of all questions and on all of the party's nodes together.",
         ),
     ] = TRAININGS_A_MONTH,
+    probed_ids_a_month: Annotated[
+        int | None,
+        Option(
+            min=0,
+            metavar="N",
+            help="The most ids in a calendar month on which the party revises its opinion in many different ways. "
+            f"By default {PROBED_IDS_A_MONTH:,}, and no limit for an in-house party.",
+        ),
+    ] = None,
 ) -> Terms:
     refused = tuple(dict.fromkeys(each.strip() for each in refuse or ()))
-    return Terms(refused, look_ups_a_day, keep_days, trust_clock, trainings_a_month)
+    return Terms(refused, look_ups_a_day, keep_days, trust_clock, trainings_a_month, probed_ids_a_month)
 
 
 sets_terms = flag_group("terms", _terms)

@@ -17,6 +17,7 @@ CREATE TABLE look_ups (day TEXT PRIMARY KEY, served INTEGER)
 """
 _MODEL_STATEMENTS_OF_4 = (
     "CREATE TABLE trainings (number INTEGER PRIMARY KEY, begun_at TEXT, rows INTEGER, what TEXT, refused INTEGER)",
+    "CREATE TABLE thoughts (number INTEGER PRIMARY KEY, month TEXT, marks BLOB)",
     "CREATE TABLE live_versions (version TEXT PRIMARY KEY)",
     "CREATE TABLE forgotten (digest INTEGER PRIMARY KEY)",
     "CREATE TABLE constants (name TEXT PRIMARY KEY, value BLOB)",

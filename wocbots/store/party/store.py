@@ -12,11 +12,12 @@ from typing import NamedTuple, TypeVar
 
 from wocbots.crowd.agent import Model
 from wocbots.crowd.erased_names import MayStay
+from wocbots.data.arrays import Ints
 from wocbots.errors import StateError, StorageError
 from wocbots.store import models
 from wocbots.store.location import Location, holds, open_to_read, open_to_write, version_at
 from wocbots.store.models import Key
-from wocbots.store.party import asked, trainings
+from wocbots.store.party import asked, thoughts, trainings
 from wocbots.store.party.asked import Asking
 from wocbots.store.party.trainings import LoggedTraining
 from wocbots.store.schema import MODEL_FILE
@@ -207,6 +208,16 @@ class PartyStore:
         """Return the log of trainings, newest first."""
         return self._read(lambda sql: trainings.read_trainings(sql, since, until))
 
+    def add_marks(self, month: str, marks: Ints) -> int:
+        return self._write(lambda sql: thoughts.add_marks(sql, month, marks))
+
+    def marks(self, month: str, after: int) -> tuple[int, Ints]:
+        """Return what to give as `after` next time, and the marks of the second thoughts that were stored since."""
+        return self._read(lambda sql: thoughts.read_marks(sql, month, after))
+
+    def probed_ids(self) -> dict[str, int]:
+        return self._read(thoughts.count_probed)
+
     def versions(self) -> list[str]:
         return self._read(models.versions)
 
@@ -241,6 +252,7 @@ class PartyStore:
             sql.put("constants", name="erasure", value=secrets.token_bytes(16))
             sql.run("DELETE FROM forgotten")
             sql.insert_many("forgotten", ["digest"], [[each] for each in forgotten])
+            thoughts.erase_ids(sql, ids)
             return Erased(_erase_tags(sql, ids), asked.erase_ids(sql, ids), models.erase_names(sql, may_stay))
 
         return _rewrite(self.location, erase)
