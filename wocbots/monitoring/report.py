@@ -1,4 +1,7 @@
-"""What `monitor` answers."""
+"""What `monitor` answers.
+
+The fields of these records are described in protos/wocbots/v1/monitor.proto.
+"""
 
 import re
 from collections.abc import Mapping
@@ -15,8 +18,8 @@ class Absence:
     """How many of a month's decisions lacked an opinion from a party, or from an agent that has no party."""
 
     name: str
-    away: int  # it could not be reached, or was suspended
-    no_record: int  # it was asked, and did not hold the id or had only blank cells
+    away: int
+    no_record: int
 
 
 @dataclass(frozen=True)
@@ -24,9 +27,9 @@ class Band:
     """A fifth of a month's outcomes, by the size of their predictions."""
 
     outcomes: int
-    expected: float  # the mean prediction
-    observed: float  # the mean outcome
-    low: float  # the ends of the 95% interval of `observed`
+    expected: float
+    observed: float
+    low: float
     high: float
 
 
@@ -39,45 +42,37 @@ class Period:
     those may not be typical of it. A figure that can't be worked out is None, and every interval is of 95%.
     """
 
-    period: str  # as "2030-01", in UTC
+    period: str
     decisions: int
     no_verdict: int
-    first_release: int  # the lowest and the highest that decided
+    first_release: int
     last_release: int
-    absent: int  # the decisions that lacked some agent's opinion
-    absences: tuple[Absence, ...]  # the commonest first
+    absent: int
+    absences: tuple[Absence, ...]
     outcomes: int = 0
-    known: float = (
-        0.0  # the share of the cases with a verdict that have an outcome; a case is an id and a date
-    )
-    complete: bool = False  # whether that share is at least 95%
+    known: float = 0.0
+    complete: bool = False
     mean_prediction: float | None = None
-    quantiles: tuple[float, ...] = ()  # of the predictions, at 5%, 25%, 50%, 75% and 95%
-    verdicts: Mapping[str, float] = field(default_factory=dict)  # each label's share of the verdicts
-    psi: float | None = None  # the population stability index, against the first month with 100 verdicts
-    expected_roc_auc: float | None = (
-        None  # of the whole month, if its probabilities are right; needs no outcome
-    )
-    expected: float | None = None  # the mean prediction, for the exposures that the outcomes had
-    observed: float | None = (
-        None  # the share that is positive, the share of right classes, or the mean number
-    )
+    quantiles: tuple[float, ...] = ()
+    verdicts: Mapping[str, float] = field(default_factory=dict)
+    psi: float | None = None
+    expected_roc_auc: float | None = None
+    expected: float | None = None
+    observed: float | None = None
     observed_low: float | None = None
     observed_high: float | None = None
-    least: float | None = (
-        None  # for labels: where `observed` would end if every awaited outcome went one way,
-    )
-    most: float | None = None  # and if every one went the other way
+    least: float | None = None
+    most: float | None = None
     calibration: tuple[Band, ...] = ()
-    roc_auc: float | None = None  # only for yes or no
+    roc_auc: float | None = None
     roc_auc_low: float | None = None
     roc_auc_high: float | None = None
-    d2: float | None = None  # the share of deviance explained, beside giving every row the month's mean label
+    d2: float | None = None
     d2_low: float | None = None
     d2_high: float | None = None
-    measures: Mapping[str, float] = field(default_factory=dict)  # the task's other scores, such as log_loss
-    notes: tuple[str, ...] = ()  # on what the outcomes so far can't show
-    warnings: tuple[str, ...] = ()  # on what has gone wrong, beyond chance
+    measures: Mapping[str, float] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
 
     def score(self, name: str) -> tuple[float | None, float | None, float | None]:
         """Return the score "roc_auc" or "d2", and the ends of its interval."""
@@ -88,13 +83,13 @@ class Period:
 class MonitorReport:
     """A question's stored decisions, month by month."""
 
-    periods: tuple[Period, ...]  # oldest first; a month with no decision is left out
+    periods: tuple[Period, ...]
     question: str
     target: str
     task: str
-    positive: str  # the positive label, for yes or no
-    score: str  # the main one: "roc_auc" or "d2"
-    quantity: str  # what a prediction is: "probability", "share of the votes" or "prediction"
+    positive: str
+    score: str
+    quantity: str
     notes: tuple[str, ...] = ()
 
 
