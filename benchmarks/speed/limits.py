@@ -9,7 +9,8 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory, mkdtemp
+from tempfile import TemporaryDirectory
+from time import sleep
 
 import numpy as np
 import pandas as pd
@@ -23,7 +24,7 @@ from tests.consortium import Consortium
 from wocbots import CrowdClassifier
 from wocbots.casting import CrowdSpec
 from wocbots.crowd.limits import AGENTS_A_PARTY, QUESTIONS
-from wocbots.data.limits import MAX_CATEGORIES, MAX_CELLS, MAX_COLUMNS
+from wocbots.data.limits import MAX_BYTES, MAX_CATEGORIES, MAX_CELLS, MAX_COLUMNS
 from wocbots.party.terms import Terms
 
 ROWS, ROWS_AT_START = 300, 1000
@@ -88,16 +89,26 @@ def _categories(count: int) -> pd.DataFrame:
     return frame.assign(place=[f"place {row % count}" for row in range(len(frame))])
 
 
-def _read(folder: Path, cells: int) -> Callable[[], None]:
-    """Return a job in which a node reads a file of 100 columns. The rows repeat, but for their ids."""
+def _read(
+    folder: Path, cells: int = MAX_CELLS, size: int = MAX_BYTES, padding: int = 0
+) -> Callable[[], None]:
+    """Return a job in which a node reads a file of 100 columns, up to so many cells or bytes.
+
+    The rows repeat, but for their ids. The names of categories have `padding` more characters.
+    """
     consortium, rows = Consortium(folder), wide_table(99, 10_000).drop(columns="outcome")
+    rows = rows.replace({name: name + "x" * padding for name in NAMES}).assign(id="PART-" + rows["id"])
+    header, _, lines = rows.to_csv(index=False).partition("\n")
+    parts = min(cells // rows.size, (size - len(header) - 1) // len(lines))
     with consortium.file_of("party").open("w") as file:
-        for part in range(cells // rows.size):
-            rows.assign(id=f"{part}-" + rows["id"]).to_csv(file, header=not part, index=False)
+        print(header, file=file)
+        file.writelines(lines.replace("PART", f"{part:04}") for part in range(parts))
 
     def job() -> None:
         with consortium:
-            consortium.serve_party("party")
+            node = consortium.serve_party("party")
+            while not node.heartbeat().data.digest:  # which is the last work of its start
+                sleep(0.1)
 
     return job
 
@@ -117,6 +128,7 @@ JOBS: dict[str, tuple[int, Callable[[Path, int], Callable[[], object]]]] = {
     ),
     "questions": (QUESTIONS, lambda folder, size: _served(folder, wide_table(4), questions=size)),
     "cells in a party's file": (MAX_CELLS, _read),
+    "bytes in a party's file": (MAX_BYTES, lambda folder, size: _read(folder, size=size, padding=200)),
 }
 
 
@@ -136,9 +148,9 @@ def growth(folder: Path, jobs: Iterable[str] = JOBS, share: float = 1) -> Iterat
 
 def _measured(job: str, folder: Path, size: int) -> tuple[float, float]:
     warnings.simplefilter("ignore")
-    return cost(JOBS[job][1](Path(mkdtemp(dir=folder)), size)).processor, peak_megabytes(
-        Path("/proc/self/status").read_text()
-    )
+    with TemporaryDirectory(dir=folder) as own:
+        seconds = cost(JOBS[job][1](Path(own), size)).processor
+    return seconds, peak_megabytes(Path("/proc/self/status").read_text())
 
 
 def main() -> None:
