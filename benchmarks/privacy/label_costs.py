@@ -64,7 +64,9 @@ def trained(folder: Path, rows: int, in_house: bool = False) -> Training:
         sampling_memory(cluster) as megabytes,
     ):
         tagging = 0 if in_house else wait_for_tags(cluster)
-        return Training(tagging, cost(lambda: train(cluster, frame).close()), megabytes)
+        # Rows that were drawn twice would be refused as repeats of one customer.
+        options = {"group": "id"} if rows > len(features) else {}
+        return Training(tagging, cost(lambda: train(cluster, frame, **options).close()), megabytes)
 
 
 def _sum_labels() -> None:

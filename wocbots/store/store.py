@@ -393,9 +393,14 @@ class Store:
 
     async def not_forgotten(self, ids: Sequence[str]) -> tuple[Bools, list[str]]:
         """Return which of the rows a training may learn from, and a note if that is not all of them."""
-        gone = await self._access.read(lambda file: file.forgotten_ids.among(ids))
-        note = f"Left out the rows of {counted(len(gone), 'forgotten id')}. Delete them from your table too."
-        return np.array([each not in gone for each in ids], bool), [note] if gone else []
+
+        def find(file: CrowdFile) -> tuple[Bools, int]:
+            gone = file.forgotten_ids.among(ids)
+            return np.array([each not in gone for each in ids], bool), len(gone)
+
+        kept, gone = await self._access.read(find)
+        note = f"Left out the rows of {counted(gone, 'forgotten id')}. Delete them from your table too."
+        return kept, [note] if gone else []
 
     async def erasures(self, row: str = "", after: int = 0, most: int = ALL) -> list[ErasureReceipt]:
         """Return the receipts after a number, oldest first: all, or those of one id."""

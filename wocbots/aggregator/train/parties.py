@@ -1,4 +1,7 @@
-"""The parties of a training, and finding the rows that each holds."""
+"""The parties of a training, and finding the rows that each holds.
+
+Work on every row runs on a thread, since nodes give up on an aggregator whose event loop is silent for long.
+"""
 
 import asyncio
 from collections import defaultdict
@@ -8,12 +11,14 @@ from dataclasses import dataclass, replace
 from uuid import uuid4
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from wocbots.aggregator.nodes.id_matching import IdMatcher
 from wocbots.aggregator.nodes.look_ups import StillTaggingError
 from wocbots.aggregator.nodes.node import Access, Call, Node, ask_all
 from wocbots.aggregator.train.job import Progress
-from wocbots.calls.training import TrainingCalls, TrainingRows
+from wocbots.calls.training import IdMatch, TrainingCalls, TrainingRows
 from wocbots.crowd.agent import Agent
 from wocbots.crowd.pooling.out_of_fold import OutOfFold
 from wocbots.data.arrays import Bools, Ints
@@ -76,42 +81,46 @@ async def match_ids(
     shown = {
         node: by_id[known[node][by_id]] if node in outside else np.arange(len(rows.ids)) for node in by_node
     }
+    sent = {node: await asyncio.to_thread(_rows_at, shown[node], rows) for node in by_node}
     asking = uuid4().hex, is_split_at_random(rows)
     calls = [
-        Call(node, own[0].party, node.calls.training.match_ids(_rows_at(shown[node], rows), *asking))
+        Call(node, own[0].party, node.calls.training.match_ids(sent[node], *asking))
         for node, own in by_node.items()
     ]
     matches = dict(zip(by_node, await ask_all(calls, MATCH_SECONDS), strict=True))
-    near = {node: match.near_misses for node, match in matches.items()} | near
-    parties = []
-    for node in sorted(by_node, key=lambda node: -near[node]):  # so that an error with a hint comes first
-        own, match = by_node[node], matches[node]
-        party, held = own[0].party, shown[node][match.held]
-        require_overlap(party, np.isin(np.arange(len(rows.ids)), held), rows, near[node], match.out_of_time)
-        _require_rows_to_learn(party, rows.holdout.folds[held])
-        require_no_near_repeats(party, match.near_repeats, "train --all")
-        # The label's name goes only to a party that must leave out a column of that name.
-        has_label = any(fold(target) == fold(name) for each in own for name in node.agents[each.name].columns)
-        sent = _rows_at(held, rows, target if has_label else "")
-        sent = replace(
-            sent, constraints={name: rule for each in own for name, rule in each.constraints.items()}
-        )
-        require_ordered_kinds(sent.constraints, match.kinds)  # now, before any party's sums cost privacy
-        parties.append(
-            TrainingParty(
-                node,
-                own,
-                held,
-                sent,
-                near[node],
-                match.dated,
-                match.seal,
-                match.many_names,
-                match.names_left_out,
-                match.kinds,
-            )
-        )
-    return parties
+    matches |= {node: replace(matches[node], near_misses=count) for node, count in near.items()}
+    return [
+        await asyncio.to_thread(_party, node, by_node[node], matches[node], shown[node], rows, target)
+        # An error with a hint comes first.
+        for node in sorted(by_node, key=lambda node: -matches[node].near_misses)
+    ]
+
+
+def _party(
+    node: Node, agents: Sequence[Agent], match: IdMatch, shown: Ints, rows: OutOfFold, target: str
+) -> TrainingParty:
+    """Return a party from its answer about the rows that it was `shown`, or raise if it can't learn from them."""
+    party, held = agents[0].party, shown[match.held]
+    is_held = np.isin(np.arange(len(rows.ids)), held)
+    require_overlap(party, is_held, rows, match.near_misses, match.out_of_time)
+    _require_rows_to_learn(party, rows.holdout.folds[held])
+    require_no_near_repeats(party, match.near_repeats, "train --all")
+    constraints = {name: rule for each in agents for name, rule in each.constraints.items()}
+    require_ordered_kinds(constraints, match.kinds)  # now, before any party's sums cost privacy
+    # The label's name goes only to a party that must leave out a column of that name.
+    has_label = any(fold(target) == fold(name) for each in agents for name in node.agents[each.name].columns)
+    return TrainingParty(
+        node,
+        agents,
+        held,
+        replace(_rows_at(held, rows, target if has_label else ""), constraints=constraints),
+        match.near_misses,
+        match.dated,
+        match.seal,
+        match.many_names,
+        match.names_left_out,
+        match.kinds,
+    )
 
 
 def _rows_at(places: Ints, rows: OutOfFold, target: str = "") -> TrainingRows:
@@ -132,7 +141,9 @@ def _sorted_by_id(rows: OutOfFold) -> Ints:
     within_an_id = np.argsort(
         rows.holdout.folds == HELD_BACK if rows.times is None else rows.times, stable=True
     )
-    return np.array(sorted(within_an_id.tolist(), key=rows.ids.__getitem__))
+    # Unlike `sorted`, this sort lets the other threads run. It is stable too.
+    ids = pa.array(rows.ids, pa.large_string()).take(within_an_id)
+    return within_an_id[np.asarray(pc.sort_indices(ids))]
 
 
 async def _match_privately(

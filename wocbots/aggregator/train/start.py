@@ -24,6 +24,7 @@ from wocbots.errors import InputError, StateError
 from wocbots.learners.learner import without_label
 from wocbots.learners.networks.learner import NetworkLearner
 from wocbots.privacy.budget import EPSILON, require_epsilon, require_within
+from wocbots.privacy.ledger import Entry
 from wocbots.store.store import Store
 from wocbots.training.constraints import require_keepable
 from wocbots.training.folds import (
@@ -54,7 +55,8 @@ Base = tuple[Crowd, OutOfFold, list[str]]
 async def start_of(plan: TrainingPlan, store: Store, registry: NodeRegistry, ceiling: float) -> Start:
     plan.check()
     kept, left_out = await store.not_forgotten(plan.ids)
-    plan = plan.take(kept) if left_out and len(kept) == len(plan.values) else plan
+    if left_out and len(kept) == len(plan.values):
+        plan = await asyncio.to_thread(plan.take, kept)
     live = store.live
     require_epsilon(epsilon := _epsilon(plan, live))
     joining = live and not plan.everyone and (not plan.candidate or _has_newcomer(plan, registry, live))
@@ -95,7 +97,7 @@ async def _afresh(plan: TrainingPlan, store: Store, registry: NodeRegistry) -> B
     if len(ids) != len(plan.values) or not plan.id_column:
         raise InputError("Training needs the name of the id column, and one label for each id.")
     sampling = plan.sampling
-    require_distinct_rows(ids, sampling, "The request")
+    await asyncio.to_thread(require_distinct_rows, ids, sampling, "The request")
     for agent in earlier.agents if earlier else ():
         if agent.is_served_from_file:
             raise StateError(
@@ -112,23 +114,30 @@ async def _afresh(plan: TrainingPlan, store: Store, registry: NodeRegistry) -> B
         )
     settings = plan.settings or (earlier.settings if earlier else Settings())
     crowd = empty_crowd(settings, _labels(plan, earlier), plan.id_column, sampling)
-    require_every_class(crowd.labels, plan.values)
-    require_enough_groups(crowd.labels, plan.values, sampling)
-    known_by = {} if sampling.times is None else {"time": sampling.times}
     crowd = crowd.with_schema(fingerprinted=(crowd.schema.time_column,) if crowd.schema.time_column else ())
-    prints = fingerprints(known_by, ids, len(ids))
     outside = any(node.access is not Access.IN_HOUSE for node in registry.every_node())
     summed = (
         [each for each in await store.label_answers() if each.question.startswith(question_of(crowd))]
         if outside
         else []
     )
-    before = await asyncio.to_thread(held_back_before, summed, ids, sampling) if summed else None
-    rows = assign_folds(crowd, ids, prints, plan.values, sampling, hides_labels=outside, held_before=before)
+    rows = await asyncio.to_thread(_split, plan, crowd, outside, summed)
     dropped = _split_flags(earlier.schema).keys() - _split_flags(crowd.schema).keys() if earlier else ()
     notes = [f"The live release was trained with {flag}, and this one without." for flag in sorted(dropped)]
     alone = [] if newcomers else ["No party has joined, so the crowd has only the --own columns so far."]
     return crowd, rows, [*notes, *lost, *alone]
+
+
+def _split(plan: TrainingPlan, crowd: Crowd, hides_labels: bool, summed: Sequence[Entry]) -> OutOfFold:
+    """Check the labels, and split the rows into folds. `summed` are the ledger's entries for this question."""
+    ids, sampling = plan.ids, plan.sampling
+    require_every_class(crowd.labels, plan.values)
+    require_enough_groups(crowd.labels, plan.values, sampling)
+    prints = fingerprints({} if sampling.times is None else {"time": sampling.times}, ids, len(ids))
+    before = held_back_before(summed, ids, sampling) if summed else None
+    return assign_folds(
+        crowd, ids, prints, plan.values, sampling, hides_labels=hides_labels, held_before=before
+    )
 
 
 def _labels(plan: TrainingPlan, live: Crowd | None) -> Labels:
@@ -179,10 +188,15 @@ async def _joining(plan: TrainingPlan, store: Store, registry: NodeRegistry) -> 
         )
     if not out_of_fold.ids:
         raise StateError("This crowd was fitted without --id, so a party's rows can't be matched to it.")
-    known = set(zip(out_of_fold.ids, out_of_fold.given_labels.tolist(), strict=True))
-    new = len(set(zip(plan.ids, plan.values.tolist(), strict=False)) - known)
+    new = await asyncio.to_thread(_count_new_labels, plan, out_of_fold)
     note = f"Newcomers learn from the crowd's training rows. To use {new:,} new or changed labels too, give --all."
     return crowd, out_of_fold, [note] if new else []
+
+
+def _count_new_labels(plan: TrainingPlan, rows: OutOfFold) -> int:
+    """Count the labels that the crowd's rows lack. `set(zip(...))` would keep every other thread waiting."""
+    known = {(each, label) for each, label in zip(rows.ids, rows.given_labels.tolist(), strict=True)}
+    return len({each for each in zip(plan.ids, plan.values.tolist(), strict=False) if each not in known})
 
 
 def _has_newcomer(plan: TrainingPlan, registry: NodeRegistry, crowd: Crowd) -> bool:

@@ -27,8 +27,12 @@ class GrpcTraining(StubCalls):
     """Makes the `TrainingCalls`."""
 
     async def match_ids(self, rows: TrainingRows, training: str, count_repeats: bool) -> IdMatch:
-        request = pb.MatchIdsRequest(
-            ids=rows.ids, times=pack_times(rows.times), round=training, count_repeats=count_repeats
+        request = await asyncio.to_thread(
+            pb.MatchIdsRequest,
+            ids=rows.ids,
+            times=pack_times(rows.times),
+            round=training,
+            count_repeats=count_repeats,
         )
         match = await self._stub.MatchIds(request)
         with reading_answer():
