@@ -2,10 +2,13 @@ import gc
 import os
 import shutil
 import sys
+from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
+from unittest.mock import patch
 
 import pytest
+import typer.main
 from hypothesis import settings
 from playwright.sync_api import expect, sync_playwright
 
@@ -36,8 +39,32 @@ def pytest_collection_modifyitems(items):
             item.add_marker("slow")
 
 
+def pytest_collection():
+    gc.disable()  # since nearly all that is imported stays
+
+
 def pytest_collection_finish():
     gc.freeze()  # or each full collection would go through every library and test that is loaded by now
+    gc.set_threshold(20_000)
+    gc.enable()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_core():
+    """Heavy work in this process neither starts workers nor pauses, which it would otherwise decide by the clock."""
+    from wocbots import cores
+
+    with patch.dict(os.environ, LOKY_MAX_CPU_COUNT="1"):
+        cores.usable_cores()  # which is cached, while the processes that tests start use every core
+    cores.GAP_SECONDS = 0
+
+
+@pytest.fixture(scope="session", autouse=True)
+def commands_built_once():
+    """Typer would build every command's flags again for each call, which often takes longer than the command."""
+    built = cache(typer.main.get_command)
+    with patch("typer.main.get_command", built), patch("typer.testing._get_command", built):
+        yield
 
 
 @pytest.fixture(scope="session")
