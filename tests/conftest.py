@@ -67,6 +67,15 @@ def commands_built_once():
         yield
 
 
+@pytest.fixture(scope="module")
+def quick_matching():
+    """For a module whose consortium matches many ids, and which tests something else."""
+    from tests.quick_matching import long_lists_unblinded
+
+    with long_lists_unblinded():
+        yield
+
+
 @pytest.fixture(scope="session")
 def data():
     """The folder of real data sets."""

@@ -12,6 +12,8 @@ from wocbots.client.records import read_as_of
 from wocbots.errors import InputError
 from wocbots.launch.certificates import issue
 
+pytestmark = pytest.mark.usefixtures("quick_matching")
+
 ROWS = monthly(60, 5)
 CUSTOMERS = (rows for _, rows in ROWS[["id", "month", "income"]].groupby("id"))
 

@@ -18,7 +18,7 @@ from wocbots.errors import DeniedError, InputError
 from wocbots.party.data.row_index import Dating
 from wocbots.reports.evaluation.scores import evaluate
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("quick_matching")]
 
 ROWS = monthly(700, 5)
 KNOWN, NEW = ROWS[:1500], ROWS[1500:]

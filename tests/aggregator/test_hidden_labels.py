@@ -16,6 +16,8 @@ from wocbots.reports.training import training_text
 from wocbots.store.crowd.file import reading
 from wocbots.training.hidden_labels.shares import FOR_THE_COUNT
 
+pytestmark = pytest.mark.usefixtures("quick_matching")
+
 EVERYONE = loans(2600).assign(score=lambda rows: rows["score"].fillna(0))
 LABELS, NEW = EVERYONE[:2000].sort_values("default"), EVERYONE[2000:]
 TRAIN = {"target": "default", "id_column": "id"}

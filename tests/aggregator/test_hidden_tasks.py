@@ -14,6 +14,8 @@ from wocbots.privacy.encrypted_sums import LONGEST
 from wocbots.privacy.ledger import Ledger
 from wocbots.rpc.nodes.training import _pack_sums_request, unpack_sums_request
 
+pytestmark = pytest.mark.usefixtures("quick_matching")
+
 KNOWN, NEW = policies(1500), policies(1500, seed=1)
 PARTIES = {"driver": ["age"], "garage": ["power", "area"]}
 

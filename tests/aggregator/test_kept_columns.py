@@ -6,6 +6,8 @@ from tests.consortium import Consortium
 from tests.monthly_rows import STEADY, monthly
 from wocbots.errors import InputError
 
+pytestmark = pytest.mark.usefixtures("quick_matching")
+
 ROWS = monthly(200, 4)
 LABELS = ROWS[["id", "month", "default"]].assign(share=1 + ROWS["default"])
 TRAIN = {"target": "default", "id_column": "id"}

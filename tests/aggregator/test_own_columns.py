@@ -16,6 +16,8 @@ from wocbots.errors import InputError, StateError, VerdictWarning
 from wocbots.reports.explanation.page import explanation_page
 from wocbots.reports.explanation.text import explanation_text
 
+pytestmark = pytest.mark.usefixtures("quick_matching")
+
 ROWS = loans(3000)
 HELD = np.random.default_rng(0).random(3000) > np.where(labels(ROWS), 0.4, 0.1)  # by the bureau
 KNOWN, NEW, LACKED = ROWS[:2000], ROWS[2000:][HELD[2000:]], ROWS[2000:][~HELD[2000:]]

@@ -10,6 +10,8 @@ from tests.consortium import Consortium
 from wocbots.data.arrays import sigmoid
 from wocbots.errors import InputError
 
+pytestmark = pytest.mark.usefixtures("quick_matching")
+
 ROWS, PAST = 4000, 3000
 
 

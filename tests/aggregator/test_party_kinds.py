@@ -15,7 +15,7 @@ from wocbots.store.location import open_to_read
 from wocbots.store.models import read_models
 from wocbots.store.schema import MODEL_FILE
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("quick_matching")]
 
 EVERYONE = loans(3000)
 TRAINING_ROWS, NEW = EVERYONE[:2000], EVERYONE[2000:]

@@ -14,6 +14,8 @@ from wocbots.reports.terminal import status_text
 from wocbots.reports.training import training_text
 from wocbots.training.hidden_labels.shares import FOR_THE_COUNT
 
+pytestmark = pytest.mark.usefixtures("quick_matching")
+
 TRAIN = {"target": "bad", "id_column": "id", "everyone": True}
 
 

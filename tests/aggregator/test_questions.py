@@ -22,6 +22,8 @@ from wocbots.store.operations.history_export import export_history
 from wocbots.store.operations.retention import Retention
 from wocbots.store.restoring import restore
 
+pytestmark = pytest.mark.usefixtures("quick_matching")
+
 ROWS = loans(700).dropna()
 ROWS = ROWS.assign(default=np.where(ROWS["score"] > 0, "yes", "no"), fraud=(ROWS["spend"] > 0.5).astype(int))
 KNOWN, NEW = ROWS[:450], ROWS[450:]

@@ -24,6 +24,8 @@ from wocbots.errors import DeniedError, InputError, StateError, UnavailableError
 from wocbots.party.terms import Terms
 from wocbots.store.location import locate
 
+pytestmark = pytest.mark.usefixtures("quick_matching")
+
 EVERYONE = loans(1400)
 PAST, NEW = EVERYONE[:600], EVERYONE[600:]
 COLUMNS = {"bank": ["age", "job"], "bureau": ["score"]}

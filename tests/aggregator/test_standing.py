@@ -10,6 +10,8 @@ from tests.consortium import Consortium
 from wocbots.access import Identity
 from wocbots.errors import DeniedError, InputError, RemovedError, StateError
 
+pytestmark = pytest.mark.usefixtures("quick_matching")
+
 RANDOM = np.random.default_rng(0)
 ROWS = pd.DataFrame(
     {"id": [f"C{n}" for n in range(900)], **{each: RANDOM.normal(size=900) for each in "abc"}}

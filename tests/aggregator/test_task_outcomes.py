@@ -18,6 +18,8 @@ from wocbots.rpc.messages.fields import from_message, to_message
 from wocbots.v1 import aggregator_pb2 as pb
 from wocbots.v1 import records_pb2
 
+pytestmark = pytest.mark.usefixtures("quick_matching")
+
 KNOWN, LATER = policies(2000), policies(2000, seed=1)
 NEW = LATER[:500]
 NUMBERS = ("regression", "poisson", "tweedie")

@@ -8,6 +8,8 @@ from sklearn.metrics import roc_auc_score
 from tests.consortium import Consortium
 from wocbots.casting import CrowdSpec, Role
 
+pytestmark = pytest.mark.usefixtures("quick_matching")
+
 ROWS = 1000
 TRAIN = {"target": "bad", "id_column": "id"}
 RANDOM = np.random.default_rng(0)

@@ -26,6 +26,8 @@ from wocbots.store.operations.history_export import export_history
 from wocbots.v1 import explanation_pb2
 from wocbots.web.site import Site, serving_pages
 
+pytestmark = pytest.mark.usefixtures("quick_matching")
+
 KNOWN, NEW = policies(800), policies(200, seed=1)
 ASKED = NEW[["id", "area", "years"]]
 NUMBERS = ("regression", "poisson", "tweedie")

@@ -32,7 +32,9 @@ def _sniff(sample: list[str]) -> str:
     if sample and (hint := _EXCEL_HINT.fullmatch(sample[0])):
         return hint[1]
     text = "".join(sample)
-    dialect = Detector().detect(text, delimiters=_candidates(text), method="consistency")
+    if (candidates := _candidates(text)) == [","]:  # as in most files, and detecting is slow
+        return ","
+    dialect = Detector().detect(text, delimiters=candidates, method="consistency")
     return (dialect and dialect.delimiter) or ","  # a table of one column has none
 
 

@@ -1,0 +1,57 @@
+"""A shortcut through blind id matching, for tests that match thousands of ids on their way to something else.
+
+Blinding and proving take five sixths of a look-up's time. So a party answers a long list of ids with their true tags,
+and everything that is stored or counted stays the same. A list that fits in one proof is still blinded.
+"""
+
+import secrets
+from collections import defaultdict
+from contextlib import contextmanager
+from types import SimpleNamespace
+from unittest.mock import patch
+
+import numpy as np
+
+from wocbots.aggregator.nodes import look_ups
+from wocbots.party import tagging
+from wocbots.privacy import oprf
+
+_lists = {}  # of inputs, by the random points that were sent in their place
+_tags = defaultdict(dict)  # by a public key, and then by an input
+
+
+class _Listed:
+    def __init__(self, inputs):
+        self.points = secrets.token_bytes(oprf.POINT_BYTES * len(inputs))
+        _lists[self.points] = inputs
+
+    def tags(self, evaluated, public_key):
+        return np.frombuffer(b"".join(evaluated), "<i8")
+
+
+class _Key(oprf.Key):
+    def tags(self, inputs):
+        tags = super().tags(inputs)
+        _tags[self.public].update(zip(inputs, tags.tolist(), strict=True))
+        return tags
+
+    def evaluate(self, blinded):
+        if (inputs := _lists.get(blinded)) is None:
+            return super().evaluate(blinded)
+        known = _tags[self.public]
+        self.tags([each for each in inputs if each not in known])
+        return [np.array([known[each] for each in inputs], "<i8").tobytes()]
+
+
+def _blinded(inputs):
+    return _Listed(inputs) if len(inputs) > oprf.IDS_A_PROOF else oprf.Blinded(inputs)
+
+
+@contextmanager
+def long_lists_unblinded():
+    """Take the shortcut between the aggregators and the parties that start in this process, within this block."""
+    quick = SimpleNamespace(**vars(oprf) | {"Blinded": _blinded, "Key": _Key})
+    with patch.object(look_ups, "oprf", quick), patch.object(tagging, "oprf", quick):
+        yield
+    _lists.clear()
+    _tags.clear()
