@@ -4,6 +4,9 @@ import re
 from typing import Any, NamedTuple
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from pandas.api.types import is_numeric_dtype
 
 from wocbots.data.columns.categories import are_flags
 from wocbots.data.columns.kinds import sample
@@ -55,20 +58,37 @@ _SENSITIVE_HEADERS = {
 
 def personal_data_in(cells: "pd.Series[Any]") -> Personal | None:
     """Return the kind of personal data that the column seems to hold, if any."""
-    header, values = words(cells.name), distinct(cells.iloc[sample(len(cells))])
-    if values.filled and not are_flags(values.texts):  # "email" may just say whether there is one
-        for what, pattern in _IDENTIFYING_HEADERS.items():
-            if re.fullmatch(rf"{_WHOSE}({pattern}) ?\d?", header) and not _are_figures(values.texts):
-                return Personal(what, identifies=True)
-        # Most columns hold plain numbers or words, which no pattern for cells matches.
-        may_identify = not values.are_plain and values.holding(r"[@\d]").mean() > 0.5
-        for what, pattern in _IDENTIFYING_CELLS.items() if may_identify else ():
+    header, cells = words(cells.name), cells.iloc[sample(len(cells))]
+    named = _named_in(header)
+    # "email" may just say whether there is one.
+    if (
+        (named or not _are_plain(cells))
+        and (values := distinct(cells)).filled
+        and not are_flags(values.texts)
+    ):
+        if named and not _are_figures(values.texts):
+            return Personal(named, identifies=True)
+        for what, pattern in _IDENTIFYING_CELLS.items() if values.holding(r"[@\d]").mean() > 0.5 else ():
             if values.holding(f"(?i)^(?:{pattern})$").mean() > 0.5:
                 return Personal(what, identifies=True)
     for what, pattern in _SENSITIVE_HEADERS.items():
         if re.search(rf"\b({pattern})\b", header):
             return Personal(what, identifies=False)
     return None
+
+
+def _named_in(header: str) -> str:
+    """Return the kind of identifying data that the header names, if any."""
+    patterns = _IDENTIFYING_HEADERS.items()
+    return next((what for what, each in patterns if re.fullmatch(rf"{_WHOSE}({each}) ?\d?", header)), "")
+
+
+def _are_plain(cells: "pd.Series[Any]") -> bool:
+    """Return whether the cells are plain numbers or words, as most are. No pattern for cells matches those."""
+    if not isinstance(cells.dtype, pd.StringDtype):
+        return is_numeric_dtype(cells)
+    plain = pc.match_substring_regex(pa.array(cells.array), r"^(?:-?[0-9]+(?:\.[0-9]+)?|[^@\d]*)$")
+    return bool(pc.all(plain, min_count=0).as_py())
 
 
 def _are_figures(texts: "pd.Index[str]") -> bool:

@@ -236,7 +236,9 @@ class PartyFile:
         headers = sorted(
             each for each in snapshot.frame.columns if each in snapshot.key_columns or self.shares(each)
         )
-        cells = snapshot.frame[headers].apply(lambda each: each.astype(str) if each.dtype == object else each)
+        cells = snapshot.frame[headers]
+        for header in cells.columns[cells.dtypes == "object"]:
+            cells[header] = cells[header].astype(str)
         return bytes(pd.util.hash_pandas_object(cells, index=False).to_numpy().sum().tobytes())
 
     def _note(self, drifted: bool) -> str:

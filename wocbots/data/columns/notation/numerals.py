@@ -53,7 +53,7 @@ def read_two_ways(texts: "pd.Index[str]") -> tuple[Floats, Bools]:
 
 def scale_percentages(figures: Floats, texts: "pd.Index[str]") -> Floats:
     """Turn 12% into 0.12, exactly as a spreadsheet stores it. Dividing by 100 can be off by one bit."""
-    percent = np.asarray(texts.str.contains("%", regex=False), bool)
+    percent = np.asarray(pc.match_substring(pa.array(texts.array, pa.large_string()), "%"), bool)
     numbers = figures.copy()
     numbers[percent] = [float(Decimal(str(figure)).scaleb(-2)) for figure in figures[percent]]
     return numbers
