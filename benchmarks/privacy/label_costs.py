@@ -10,17 +10,20 @@ import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from time import thread_time
 from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.harness.clock import Cost, cost
+from benchmarks.harness.clock import Cost, cost, processor_seconds
 from benchmarks.harness.deployment import parties, sampling_memory, train, wait_for_tags, with_ids
 from benchmarks.harness.tables import read, split
 from benchmarks.harness.targets import Target
+from benchmarks.privacy.oprf_costs import PARTIES, id_cost
 from wocbots.cores import usable_cores
 from wocbots.crowd.limits import TRAINING_ROWS
-from wocbots.privacy.encrypted_sums import LabelAdder, LabelKey, Weighting
+from wocbots.privacy.curve import read_points
+from wocbots.privacy.encrypted_sums import LABELS_A_PIECE, LabelAdder, LabelKey, Weighting
 
 warnings.filterwarnings("ignore", ".* a category that training never met")  # in a held-back row
 
@@ -31,26 +34,44 @@ LABELS_SUMMED = 100_000
 class Training(NamedTuple):
     tagging: float  # processor seconds, which the parties spend once when they join
     cost: Cost
+    matching: float  # the processor seconds of that cost which passed before any learning
     megabytes: dict[str, float]
 
 
-def label_costs(folder: Path) -> Iterator[Target]:
+def label_costs(folder: Path) -> Iterator[Target | str]:
     ours, in_house = trained(folder, ROWS), trained(folder, ROWS, in_house=True)
     what = (
         f"Train on adult, with matching: {ours.cost.processor:.1f} processor seconds over "
         f"{in_house.cost.processor:.1f} in-house, after {ours.tagging:.1f} for the parties to tag their ids"
     )
     yield Target(what, ours.cost.processor / in_house.cost.processor, at_most=2.5, form=".1f")
+    yield _floor(ours, in_house)
     summing = cost(_sum_labels)
     what = f"Encrypt and sum {LABELS_SUMMED:,} labels: share of {usable_cores()} cores that are busy"
     yield Target(what, summing.processor / summing.wall / usable_cores(), 0.75, form=".2f")
+
+
+def _floor(ours: Training, in_house: Training) -> str:
+    """Say how much of the training the two libraries spend on work that every id and every label needs."""
+    matching, key, started = ROWS * id_cost().total, LabelKey(ROWS), thread_time()
+    encrypted = b"".join(key.encrypt(np.ones(LABELS_A_PIECE, int)))
+    for _ in range(PARTIES):
+        read_points(encrypted)
+    labels = (thread_time() - started) * ROWS / LABELS_A_PIECE
+    return (
+        f"Matching took {ours.matching:.1f} s of that training, and `voprf` alone needs {matching:.1f}. "
+        f"Learning took {ours.cost.processor - ours.matching:.1f} s, and libsecp256k1 needs {labels:.1f} just to "
+        f"encrypt each label and have each party read it. Those two floors are "
+        f"{(matching + labels) / in_house.cost.processor:.1f} times the whole in-house training."
+    )
 
 
 def most_rows(folder: Path, rows: int = TRAINING_ROWS) -> Iterator[str]:
     found = trained(folder, rows)
     yield (
         f"Four private parties train on {rows:,} rows in {found.cost.wall:.0f} s and {found.cost.processor:.0f} "
-        f"processor seconds, after {found.tagging:.0f} to tag their ids. Peak MB, with each one's workers: "
+        f"processor seconds, of which {found.matching:.0f} are for matching, after {found.tagging:.0f} to tag their "
+        "ids. Peak MB, with each one's workers: "
         f"{', '.join(f'{name} {peak:.0f}' for name, peak in found.megabytes.items())}."
     )
 
@@ -66,7 +87,14 @@ def trained(folder: Path, rows: int, in_house: bool = False) -> Training:
         tagging = 0 if in_house else wait_for_tags(cluster)
         # Rows that were drawn twice would be refused as repeats of one customer.
         options = {"group": "id"} if rows > len(features) else {}
-        return Training(tagging, cost(lambda: train(cluster, frame, **options).close()), megabytes)
+        steps, before = {}, processor_seconds()
+
+        def note(step: str) -> None:
+            if not step.startswith("Matching ids"):
+                steps[step] = processor_seconds() - before
+
+        taken = cost(lambda: train(cluster, frame, progress=note, **options).close())
+        return Training(tagging, taken, min(steps.values()), megabytes)
 
 
 def _sum_labels() -> None:

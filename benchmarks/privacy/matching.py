@@ -5,16 +5,15 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from tempfile import mkdtemp
-from time import thread_time
 
 import numpy as np
 import pandas as pd
-from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 
 from benchmarks.harness.clock import cost, seconds, side_by_side
 from benchmarks.harness.deployment import give_lulls, parties, round_trips, train, wait_for_tags, with_ids
 from benchmarks.harness.tables import split
 from benchmarks.harness.targets import Target
+from benchmarks.privacy.oprf_costs import profile, x25519_seconds
 from benchmarks.speed.in_process import ROWS, resampled
 from tests.cluster import Cluster
 from wocbots.cores import usable_cores
@@ -22,7 +21,6 @@ from wocbots.privacy import oprf
 
 TABLE = "adult"
 TRAINING_ROWS = 5000
-SAMPLE = 10_000
 BIG_PARTY = 1_000_000
 
 
@@ -35,8 +33,8 @@ def matching(folder: Path) -> Iterator[Target | str]:
         plain = stack.enter_context(_in_house_copy(blind, Path(mkdtemp(dir=folder))))
         rival = stack.enter_context(plain.client())
         wait_for_tags(blind)
-        before, taken = _x25519_seconds(), cost(partial(client.predict, ids))
-        unit = np.mean([before, _x25519_seconds()])
+        before, taken = x25519_seconds(), cost(partial(client.predict, ids))
+        unit = np.mean([before, x25519_seconds()])
         what = (
             f"One of {len(ids):,} new ids with four parties, in X25519 multiplications: "
             f"{1e6 * taken.processor / len(ids):.0f} µs over {1e6 * unit:.0f} µs"
@@ -48,6 +46,7 @@ def matching(folder: Path) -> Iterator[Target | str]:
             what = f"{len(rows):,} seen before: {1000 * ours:.1f} ms over {1000 * theirs:.1f} ms in-house"
             yield Target(what, ours / theirs, at_most=1.1, form=".2f")
         yield _new_id(blind, client, ids)
+    yield from profile()
     yield _busy_cores()
     yield from _restart(folder)
 
@@ -60,14 +59,6 @@ def _in_house_copy(blind: Cluster, folder: Path) -> Cluster:
     for name in names:
         plain.serve_party(name).wait_for("joined")
     return plain
-
-
-def _x25519_seconds() -> float:
-    key, other = X25519PrivateKey.generate(), X25519PrivateKey.generate().public_key()
-    started = thread_time()
-    for _ in range(SAMPLE):
-        key.exchange(other)
-    return (thread_time() - started) / SAMPLE
 
 
 def _busy_cores() -> Target:
@@ -84,12 +75,7 @@ def _new_id(cluster: Cluster, client, seen: pd.DataFrame) -> Target:
     rows = (fresh[row : row + 1] for row in range(len(fresh)))
     old, new = round_trips(cluster, partial(client.predict, seen[:1]), lambda: client.predict(next(rows)))
     what = f"One new id: {new:.1f} round trips against {old:.1f}, in whole exchanges more"
-    return Target(
-        what,
-        round(new - old),
-        at_most=1,
-        form="d",
-    )
+    return Target(what, round(new - old), at_most=1, form="d")
 
 
 def _restart(folder: Path) -> Iterator[Target | str]:
