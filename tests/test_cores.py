@@ -2,6 +2,8 @@ import os
 import signal
 import subprocess
 import sys
+from concurrent.futures import BrokenExecutor, Future
+from types import SimpleNamespace
 
 import numpy as np
 import psutil
@@ -42,6 +44,22 @@ def test_workers_start_only_after_enough_work_and_never_for_a_lone_piece(workers
     monkeypatch.setattr(cores, "SECONDS_WORTH_WORKERS", 1e-9)
     assert processes(1) == {os.getpid()} and not workers._turns
     assert os.getpid() not in processes(50)
+
+
+def test_each_worker_has_its_next_part_waiting_and_a_failure_repeats_no_piece(workers, monkeypatch):
+    handed = []
+
+    def submit(call, work, part):
+        handed.append(part)
+        future = Future()
+        future.set_exception(BrokenExecutor()) if len(handed) == 6 else future.set_result(call(work, part))
+        return future
+
+    monkeypatch.setattr(cores, "SECONDS_WORTH_WORKERS", 0)
+    monkeypatch.setattr(workers, "next", lambda: SimpleNamespace(submit=submit))
+    results = on_all_cores(abs, ([-number] for number in range(50)))
+    assert next(results) == 0 and [len(part) for part in handed] == [cores.PIECES_A_WORKER] * 4
+    assert list(results) == list(range(1, 50)) and len(handed) == 8
 
 
 def test_workers_match_ids_and_sum_labels_and_a_killed_one_loses_nothing(workers, monkeypatch, caplog):

@@ -4,11 +4,12 @@ import atexit
 import logging
 import os
 import signal
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, Executor
+from concurrent.futures import BrokenExecutor, Executor, Future
 from contextlib import contextmanager, suppress
 from functools import cache
-from itertools import cycle, islice
+from itertools import chain, cycle, islice
 from math import inf
 from threading import Lock, Thread
 from time import monotonic, sleep, thread_time
@@ -20,7 +21,9 @@ T = TypeVar("T")
 
 SECONDS_WORTH_WORKERS = 1.0  # of recent work. Starting the workers costs about as much.
 IDLE_SECONDS = 30  # after which the workers leave, and earlier work no longer counts as recent
-PIECES_A_WORKER = 4  # that one caller hands out at a time, so that a long job lets the others in
+PIECES_A_WORKER = (
+    4  # in one part. A caller has two parts out for each worker, so a long job lets the others in.
+)
 RECENT_SECONDS = 10  # after a small request, for which more are expected
 GAP_SECONDS = 0.012  # from the start of one piece to that of the next, meanwhile
 SAFE_PATH = "PYTHONSAFEPATH"
@@ -44,15 +47,12 @@ def on_all_cores(work: Callable[..., T], pieces: Iterable[Sequence[Any]]) -> Ite
     if len(waiting := list(islice(rest, 2))) < 2:
         yield from (work(*piece) for piece in waiting)
         return
-    while waiting:
+    for piece in (rest := chain(waiting, rest)):
         if _workers.are_worth_using():
-            waiting += islice(rest, PIECES_A_WORKER * usable_cores() - len(waiting))
-            yield from _workers.run(work, waiting)
+            yield from _workers.run(work, chain([piece], rest))
         else:
-            for piece in waiting:
-                small_requests.give_way()
-                yield _workers.run_here(work, piece)
-        waiting = list(islice(rest, 1))
+            small_requests.give_way()
+            yield _workers.run_here(work, piece)
 
 
 class SmallRequests:
@@ -127,17 +127,24 @@ class _Workers:
         self._seconds += thread_time() - started
         return result
 
-    def run(self, work: Callable[..., T], pieces: Sequence[Sequence[Any]]) -> list[T]:
-        """Run the pieces on the workers. If those can't start, or one is killed, run the pieces here."""
-        each = -(-len(pieces) // usable_cores())
+    def run(self, work: Callable[..., T], pieces: Iterator[Sequence[Any]]) -> Iterator[T]:
+        """Run the pieces on the workers, each of which has its next part waiting while it works on one.
+
+        If they can't start, or one is killed, run here the pieces that were taken, and leave the rest.
+        """
+        cores, parts, futures = usable_cores(), deque[list[Sequence[Any]]](), deque[Future[list[T]]]()
         try:
-            parts = [
-                self.next().submit(_call, work, pieces[at : at + each]) for at in range(0, len(pieces), each)
-            ]
-            return [result for part in parts for result in part.result()]
+            while (taken := list(islice(pieces, PIECES_A_WORKER * cores))) or parts:
+                earlier, each = len(parts), -(-len(taken) // cores) or 1
+                parts += (new := [taken[at : at + each] for at in range(0, len(taken), each)])
+                futures += [self.next().submit(_call, work, part) for part in new]
+                for _ in range(earlier):
+                    yield from futures.popleft().result()
+                    parts.popleft()
+                self._last_used = monotonic()
         except _FAILURES as error:
             self.give_up(error)
-            return _call(work, pieces)
+            yield from _call(work, [piece for part in parts for piece in part])
 
     def give_up(self, error: BaseException) -> None:
         log.warning("worker processes failed, so one core is used", extra={"reason": str(error)})

@@ -16,11 +16,11 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks.harness.clock import Cost, cost, processor_seconds
+from benchmarks.harness.cores import busy_cores
 from benchmarks.harness.deployment import parties, sampling_memory, train, wait_for_tags, with_ids
 from benchmarks.harness.tables import read, split
 from benchmarks.harness.targets import Target
 from benchmarks.privacy.oprf_costs import PARTIES, id_cost
-from wocbots.cores import usable_cores
 from wocbots.crowd.limits import TRAINING_ROWS
 from wocbots.privacy.curve import read_points
 from wocbots.privacy.encrypted_sums import LABELS_A_PIECE, LabelAdder, LabelKey, Weighting
@@ -46,9 +46,7 @@ def label_costs(folder: Path) -> Iterator[Target | str]:
     )
     yield Target(what, ours.cost.processor / in_house.cost.processor, at_most=2.5, form=".1f")
     yield _floor(ours, in_house)
-    summing = cost(_sum_labels)
-    what = f"Encrypt and sum {LABELS_SUMMED:,} labels: share of {usable_cores()} cores that are busy"
-    yield Target(what, summing.processor / summing.wall / usable_cores(), 0.75, form=".2f")
+    yield busy_cores(f"Encrypt and sum {LABELS_SUMMED:,} labels", _sum_labels)
 
 
 def _floor(ours: Training, in_house: Training) -> str:

@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.harness.clock import cost, seconds, side_by_side
+from benchmarks.harness.cores import busy_cores
 from benchmarks.harness.deployment import give_lulls, parties, round_trips, train, wait_for_tags, with_ids
 from benchmarks.harness.tables import split
 from benchmarks.harness.targets import Target
 from benchmarks.privacy.oprf_costs import profile, x25519_seconds
 from benchmarks.speed.in_process import ROWS, resampled
 from tests.cluster import Cluster
-from wocbots.cores import usable_cores
 from wocbots.privacy import oprf
 
 TABLE = "adult"
@@ -63,9 +63,8 @@ def _in_house_copy(blind: Cluster, folder: Path) -> Cluster:
 
 def _busy_cores() -> Target:
     """One process tags ids, as a party on a machine of its own does."""
-    taken = cost(partial(oprf.Key(oprf.new_seed()).tags, oprf.inputs_of(map(str, range(2 * ROWS)))))
-    what = f"Tag {2 * ROWS:,} ids: share of {usable_cores()} cores that are busy"
-    return Target(what, taken.processor / taken.wall / usable_cores(), 0.75, form=".2f")
+    inputs = oprf.inputs_of(map(str, range(2 * ROWS)))
+    return busy_cores(f"Tag {len(inputs):,} ids", partial(oprf.Key(oprf.new_seed()).tags, inputs))
 
 
 def _new_id(cluster: Cluster, client, seen: pd.DataFrame) -> Target:
