@@ -309,4 +309,5 @@ def _spelled(rounds: Sequence[Decided], threshold: float | None) -> pb.PredictRe
 
 def _packed(rounds: Sequence[Decided]) -> pb.PredictStreamResponse:
     verdicts, crowd = joined([each.verdicts for each in rounds]), rounds[0].crowd
-    return pack_verdicts(verdicts, rounds[0].first_decision, crowd.version, crowd.threshold)
+    threshold = crowd.target.stated_threshold(crowd.threshold) or 0
+    return pack_verdicts(verdicts, rounds[0].first_decision, crowd.version, threshold)

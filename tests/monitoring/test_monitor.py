@@ -26,7 +26,7 @@ from wocbots.store.location import locate
 from wocbots.store.operations.retention import Retention
 from wocbots.store.restoring import restore
 from wocbots.store.store import Store
-from wocbots.v1 import monitor_pb2
+from wocbots.v1 import aggregator_pb2, explanation_pb2, monitor_pb2, records_pb2
 
 pytestmark = pytest.mark.filterwarnings("ignore::wocbots.errors.VerdictWarning")
 
@@ -129,7 +129,23 @@ def test_every_task_agrees_with_scikit_learn(insurer, command_as, task):
     )
     assert from_message(to_message(report, monitor_pb2.MonitorResponse), MonitorReport) == report
     assert LocalCrowd(insurer.crowd, task).monitor() == report
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_only_yes_or_no_is_said_to_have_a_threshold(insurer, command_as, task):
+    client, expected = insurer.client(question=task), 0.5 if task == "binary" else None
     assert client.decisions()["threshold"].isna().all() == (task != "binary")
+    assert {each["threshold"] for each in json.loads(command_as(client, "releases", "--json").out)} == {
+        expected
+    }
+    newest, *_ = json.loads(command_as(client, "decisions", "--json").out)
+    assert newest["quantity"] == client.monitor().quantity
+    for answer, kind in [
+        (client.releases()[0], records_pb2.Release),
+        (client.explain(NEW["id"][1]), explanation_pb2.Explanation),
+        (client.describe(), aggregator_pb2.DescribeResponse),
+    ]:
+        assert answer.threshold == from_message(to_message(answer, kind), type(answer)).threshold == expected
 
 
 @pytest.mark.parametrize("block", [7, 700])

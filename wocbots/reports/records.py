@@ -78,12 +78,11 @@ def prediction_of(decision: Decision, short: Mapping[str, str]) -> str:
 
 
 def has_threshold(record: Decision | Release) -> bool:
-    """Return whether the record's threshold means anything, which it does only for a yes or a no."""
-    return TASKS[record.task].has_threshold
+    return record.threshold is not None
 
 
 def _quantity(decision: Decision) -> str:
-    return decision.quantity if decision.value is None else INTERVAL
+    return decision.quantity if TASKS[decision.task].has_classes else INTERVAL
 
 
 def _number(decision: Decision, value: float | None) -> str:

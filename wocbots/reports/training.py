@@ -74,7 +74,7 @@ def training_text(report: TrainingReport, source: object) -> str:
         _note_on_worth(report),
         f"Scores on {rows:,} rows that no stage of training saw{which}:\n{scores}",
     ]
-    if report.threshold != 0.5:
+    if report.threshold not in (None, 0.5):
         parts.append(
             f"The threshold is {report.threshold:g}. Accuracy, precision and recall are scored at it."
         )

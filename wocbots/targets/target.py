@@ -91,6 +91,11 @@ class Target(ABC):
         copies = flags[:, None, None] * np.eye(self.outputs)[..., None]
         return copies.reshape(len(flags) * self.outputs, *self.shape, flags.shape[-1])
 
+    @classmethod
+    def stated_threshold(cls, threshold: float) -> float | None:
+        """Return a threshold as callers are told it. Every release stores one, but only yes or no uses it."""
+        return threshold if cls.has_threshold else None
+
     def require_yes_or_no(self, what: str) -> None:
         """Refuse something that works only where the answer is yes or no."""
         if not self.has_threshold:

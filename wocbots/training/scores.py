@@ -85,7 +85,7 @@ def training_report(trained: Trained, notes: tuple[str, ...] = ()) -> TrainingRe
         tuple(parties),
         notes,
         scored_on=scored_on,
-        threshold=crowd.threshold,
+        threshold=crowd.target.stated_threshold(crowd.threshold),
         measures=_truth(holdout).measures(figures),
     )
 

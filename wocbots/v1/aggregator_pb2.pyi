@@ -100,8 +100,8 @@ class DescribeResponse(_message.Message):
     agents_digest: _builtins.str
     """A digest of the agents and their models. When it changes, the rest of this description may have changed too."""
     threshold: _builtins.float
-    """The least probability that gives the positive label, for a request that gives no threshold. It applies only to the
-    task "binary".
+    """The least probability that gives the positive label, for a request that gives no threshold. It is 0 for any
+    task but "binary".
     """
     group_column: _builtins.str
     """The name of the column of groups that training was given, if any."""
@@ -644,7 +644,7 @@ class PredictStreamResponse(_message.Message):
     """The number of the release that gave the verdicts."""
     threshold: _builtins.float
     """The release's threshold. Unless the request gave another, a row has the positive label if its probability is at
-    least this.
+    least this. It is 0 for any task but "binary".
     """
     @_builtins.property
     def absent(self) -> _data_pb2.Texts:
@@ -2177,7 +2177,9 @@ class TrainingReport(_message.Message):
     scored_on: _builtins.str
     """Which rows were held out for the scores, in words. It is empty if they were drawn at random."""
     threshold: _builtins.float
-    """The new release's threshold, at which accuracy, precision and recall are scored."""
+    """The new release's threshold, at which accuracy, precision and recall are scored. It is 0 for any task but
+    "binary".
+    """
     epsilon: _builtins.float
     """The greatest privacy loss ε that this training cost any person. It is unset if no party learned from hidden labels."""
     question: _builtins.str

@@ -105,7 +105,7 @@ class Explanation(_message.Message):
     (natural logarithms).
     """
     threshold: _builtins.float
-    """The least probability that gives the positive label in this verdict. It applies only to the task "binary"."""
+    """The least probability that gives the positive label in this verdict. It is 0 for any task but "binary"."""
     decision: _builtins.int
     """The number of the stored decision, or 0 for a what-if."""
     decided_at: _builtins.str

@@ -140,7 +140,9 @@ class Decision(_message.Message):
     target: _builtins.str
     """The name of the column that was predicted."""
     quantity: _builtins.str
-    """What `probability` holds under the release's rules: "probability" or "share of the votes"."""
+    """What `probability` holds under the release's rules: "probability" or "share of the votes". For a number, which is
+    in `value`, it is "prediction".
+    """
     value: _builtins.float
     """The predicted number. It is set only if the task predicts a number and there is a verdict."""
     lower: _builtins.float
@@ -363,8 +365,8 @@ class Release(_message.Message):
     change: _builtins.str
     """The change that made the release, in words."""
     threshold: _builtins.float
-    """The least probability that gives the positive label, for a request that gives no threshold. It applies only to the
-    task "binary".
+    """The least probability that gives the positive label, for a request that gives no threshold. It is 0 for any
+    task but "binary".
     """
     target: _builtins.str
     """The name of the column that the release predicts."""

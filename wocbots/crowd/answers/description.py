@@ -25,7 +25,7 @@ class Description:
     fingerprinted: tuple[Column, ...]
     agents_digest: str
     time_column: Column | None = None
-    threshold: float = 0.5
+    threshold: float | None = None
     group_column: str = ""
     question: str = ""
 
@@ -43,7 +43,7 @@ def describe(crowd: Crowd, without: Iterable[str] = ()) -> Description:
         crowd.schema.fingerprinted,
         crowd.agents_digest,
         time_column=crowd.schema.date_column if any(agent.party for agent in roster) else None,
-        threshold=crowd.threshold,
+        threshold=crowd.target.stated_threshold(crowd.threshold),
         group_column=crowd.schema.group_column,
         question=crowd.question,
     )

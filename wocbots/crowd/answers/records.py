@@ -60,7 +60,7 @@ class Release:
     made_by: str
     change: str
     promotions: tuple[Promotion, ...]
-    threshold: float = 0.5
+    threshold: float | None = None
     target: str = ""
     task: str = "binary"
 

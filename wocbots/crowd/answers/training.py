@@ -45,7 +45,7 @@ class TrainingReport:
     release: int = 0
     live: bool = False
     scored_on: str = ""
-    threshold: float = 0.5
+    threshold: float | None = None
     measures: Measures | None = None
     epsilon: float | None = None
     label_budget: LabelBudget | None = None

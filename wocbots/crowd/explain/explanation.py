@@ -50,7 +50,7 @@ class Explanation:
     trust_version: int
     probability: float | None = None
     unit: str = "log-odds"
-    threshold: float = 0.5
+    threshold: float | None = None
     question: str = ""
     decision: int = 0
     decided_at: str = ""
@@ -127,7 +127,7 @@ def explain_rows(
             plan=plan,
             trust_version=crowd.version,
             unit=scale.name if rules.unit == LOG_ODDS.name else rules.unit,
-            threshold=threshold,
+            threshold=target.stated_threshold(threshold),
             data_notes=tuple(context.data_notes.values()),
             lacking=context.lacking,
             question=crowd.question,

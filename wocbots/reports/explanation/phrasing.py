@@ -47,7 +47,7 @@ class Phrasing:
     @property
     def threshold(self) -> float:
         """Return the opinion from which a verdict is on the positive side."""
-        return self.story.threshold
+        return self.story.threshold or 0.5  # which parts a class from the runner-up
 
     @property
     def sides_at(self) -> float:

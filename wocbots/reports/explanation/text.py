@@ -6,7 +6,6 @@ from wocbots.data.escaping import printable
 from wocbots.reports.explanation.phrasing import Phrasing, phrasing_of
 from wocbots.reports.short_names import short_names
 from wocbots.reports.terminal import listed, percent, table
-from wocbots.targets.registry import target_for
 
 
 def explanation_text(story: Explanation) -> str:
@@ -30,7 +29,7 @@ def _reasons(story: Explanation) -> str:
 def provenance(story: Explanation) -> str:
     """Say which stored decision this is, or that it is a what-if."""
     settings = [f"release {story.trust_version}"] if story.trust_version else []
-    if target_for(story.labels).has_threshold:
+    if story.threshold:
         settings.append(f"a threshold of {story.threshold:g}")
     terms = f", with {' and '.join(settings)}" if settings else ""
     notes = "".join(f" Note on {note}" for note in story.data_notes)
@@ -63,7 +62,7 @@ def _shares(story: Explanation, words: Phrasing) -> str:
     ]
     if story.has_verdict:
         rows.append(("verdict", "", words.opinion(words.verdict), words.total(story.total), "", ""))
-        if story.threshold != 0.5:
+        if story.threshold and story.threshold != 0.5:
             rows.append(
                 ("threshold", "", percent(story.threshold), words.total(words.threshold_as_share), "", "")
             )

@@ -42,6 +42,8 @@ def from_message(message: Message, kind: type[T]) -> T:
     plain = MessageToDict(
         message, preserving_proto_field_name=True, always_print_fields_with_no_presence=True
     )
+    if plain.get("threshold") == 0:  # which is how a message says that its task has none
+        del plain["threshold"]
     try:
         return from_plain(plain, kind)
     except WocbotsError:

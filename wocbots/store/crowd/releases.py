@@ -20,6 +20,7 @@ from wocbots.store.sql import ALL, Sql
 from wocbots.store.sqlite.format import within_range
 from wocbots.store.sqlite.steady_clock import now
 from wocbots.store.stored_names import from_stored, to_stored
+from wocbots.targets.registry import TASKS
 
 # The fields of a trust that outcomes change.
 _REWEIGHTED = {"pool": ("base_rate", "weights", "missingness", "shift"), "last_stage": ("weight",)}
@@ -31,7 +32,7 @@ class Releases(QuestionTable):
     def __init__(self, sql: Sql, question: str = "") -> None:
         super().__init__(sql, question)
         self._cache: LRUCache[tuple[str, int, int], Crowd] = LRUCache(3 * limits.QUESTIONS)
-        self._terms: dict[int, tuple[float, str, str]] = {}  # by row of `crowds`
+        self._terms: dict[int, tuple[float | None, str, str]] = {}  # by row of `crowds`
 
     def about(self, question: str) -> "Releases":
         releases = Releases(self._sql, question)
@@ -194,11 +195,12 @@ class Releases(QuestionTable):
     def _stored(self, row: int) -> dict[str, Any]:
         return json.loads(self._sql.value("SELECT crowd FROM crowds WHERE id = :row", row=row))
 
-    def _terms_of(self, row: int) -> tuple[float, str, str]:
+    def _terms_of(self, row: int) -> tuple[float | None, str, str]:
         """Return a stored crowd's threshold, target and task."""
         if row not in self._terms:
             crowd = self._stored(row)
-            self._terms[row] = crowd["threshold"], crowd["labels"]["target"], crowd["labels"]["task"]
+            target, task = crowd["labels"]["target"], crowd["labels"]["task"]
+            self._terms[row] = TASKS[task].stated_threshold(crowd["threshold"]), target, task
         return self._terms[row]
 
     def _row_of(self, crowd: Crowd) -> int:

@@ -83,8 +83,7 @@ class HistoryTables:
             decision = int(stored.decisions[verdict - first])
             setting = story.id, stored.number, stored.held_at, walk, story.rules, story.trust_version
             answer = story.prediction, story.probability, story.confidence, story.base
-            threshold = story.threshold if stored.crowd.target.has_threshold else None
-            asked = decision, stored.origin.caller, threshold, stored.as_of(verdict - first)
+            asked = decision, stored.origin.caller, story.threshold, stored.as_of(verdict - first)
             self._insert("verdicts", [(verdict, *setting, *answer, happened.get(decision), *asked)])
             self._add_story(verdict, story)
             given = enumerate(reasons_of(stored.reasons, verdict - first), start=1)

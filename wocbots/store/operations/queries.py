@@ -134,10 +134,10 @@ def _decisions_in(file: CrowdFile, stored: StoredRound) -> list[Decision]:
             reasons_of(stored.reasons, row),
             stored.as_of(row),
             crowd.labels.target,
-            unit_named(rules_of(crowd).unit).quantity,
+            unit_named(rules_of(crowd).unit).quantity if crowd.target.has_classes else "prediction",
             *(each.probabilities, each.value, each.lower, each.upper),
             crowd.labels.task,
-            threshold=origin.threshold if crowd.target.has_threshold else None,
+            threshold=crowd.target.stated_threshold(origin.threshold),
         )
         for row, (number, each) in enumerate(zip(numbers, said, strict=True))
     ]

@@ -40,7 +40,7 @@ def add_marks(sql: Sql, month: str, marks: Ints) -> int:
 def read_marks(sql: Sql, month: str, after: int) -> tuple[int, Ints]:
     """Return the number of the month's last row, and the marks in the rows after a number."""
     query = "SELECT number, marks FROM thoughts WHERE number > :after AND month = :month"
-    rows = dict(sql.rows(query, after=after, month=month))
+    rows: dict[int, bytes] = dict(sql.rows(query, after=after, month=month))
     return max(rows, default=after), _unpacked(rows.values())
 
 
