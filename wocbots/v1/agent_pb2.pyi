@@ -53,10 +53,11 @@ class Appointment(_message.Message):
     GUEST_FIELD_NUMBER: _builtins.int
     MEETING_FIELD_NUMBER: _builtins.int
     round: _builtins.str
+    """The `round` that OpenRound gave both agents."""
     guest: _builtins.str
-    """The agent called."""
+    """The name of the agent that is called."""
     meeting: _builtins.int
-    """Its number in the walk."""
+    """The number of the meeting in the walk."""
     def __init__(
         self,
         *,
@@ -81,7 +82,9 @@ class Opinion(_message.Message):
     AUTHOR_FIELD_NUMBER: _builtins.int
     VALUES_FIELD_NUMBER: _builtins.int
     author: _builtins.str
+    """The name of the agent that gave the opinion."""
     values: _builtins.bytes
+    """The opinion or second thought on each row."""
     def __init__(
         self,
         *,
@@ -98,7 +101,11 @@ Global___Opinion: _TypeAlias = Opinion  # noqa: Y015
 
 @_typing.final
 class Push(_message.Message):
-    """How far the columns that their owner calls by the same words pushed an opinion or a second thought."""
+    """How far some columns pushed an opinion or a second thought. Columns that their owner gives the same words make one
+    push.
+
+    If an agent has only one push, that push gets the agent's whole share, whatever its `values` are.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -106,10 +113,17 @@ class Push(_message.Message):
     NEGATIVE_FIELD_NUMBER: _builtins.int
     VALUES_FIELD_NUMBER: _builtins.int
     positive: _builtins.str
-    """What they are called as a reason for each label, in up to 200 characters. Empty to name just the party."""
+    """The words for these columns as a reason for the positive label, in up to 200 characters. If they are empty, the
+    reason names just the party.
+    """
     negative: _builtins.str
+    """The words for these columns as a reason for the negative label, in up to 200 characters. If they are empty, the
+    reason names just the party.
+    """
     values: _builtins.bytes
-    """In log-odds, beside typical cells. If an agent has only this push, it gets the whole share whatever these are."""
+    """How far the columns moved the opinion on each row, compared with typical cells. The unit is the opinion's own, such
+    as log-odds.
+    """
     def __init__(
         self,
         *,
@@ -134,8 +148,9 @@ class Stance(_message.Message):
     BELIEF_FIELD_NUMBER: _builtins.int
     TRUST_FIELD_NUMBER: _builtins.int
     belief: _builtins.bytes
+    """The agent's belief on each row: a certainty from 0.5 to 1, which is negated for the negative label."""
     trust: _builtins.bytes
-    """A float64 for each row: its trust score, as this round's meetings have left it."""
+    """The agent's trust score after its earlier meetings in this round, as a float64 for each row."""
     def __init__(
         self,
         *,
@@ -159,9 +174,11 @@ class InviteRequest(_message.Message):
     APPOINTMENT_FIELD_NUMBER: _builtins.int
     CALLER_DECLINES_FIELD_NUMBER: _builtins.int
     caller_declines: _builtins.bool
-    """True if the caller's own policy declines, so that the guest needn't wait."""
+    """Whether the caller's own policy declines the meeting, so that the guest need not wait for it."""
     @_builtins.property
-    def appointment(self) -> Global___Appointment: ...
+    def appointment(self) -> Global___Appointment:
+        """The meeting that the call belongs to."""
+
     def __init__(
         self,
         *,
@@ -184,6 +201,7 @@ class InviteResponse(_message.Message):
 
     ACCEPTED_FIELD_NUMBER: _builtins.int
     accepted: _builtins.bool
+    """Whether the guest will meet."""
     def __init__(
         self,
         *,
@@ -205,7 +223,9 @@ class ShowStanceRequest(_message.Message):
 
     APPOINTMENT_FIELD_NUMBER: _builtins.int
     @_builtins.property
-    def appointment(self) -> Global___Appointment: ...
+    def appointment(self) -> Global___Appointment:
+        """The meeting that the call belongs to."""
+
     def __init__(
         self,
         *,
@@ -227,7 +247,9 @@ class ShowStanceResponse(_message.Message):
 
     STANCE_FIELD_NUMBER: _builtins.int
     @_builtins.property
-    def stance(self) -> Global___Stance: ...
+    def stance(self) -> Global___Stance:
+        """The guest's belief and trust from before the meeting."""
+
     def __init__(
         self,
         *,
@@ -250,9 +272,13 @@ class HearStanceRequest(_message.Message):
     APPOINTMENT_FIELD_NUMBER: _builtins.int
     STANCE_FIELD_NUMBER: _builtins.int
     @_builtins.property
-    def appointment(self) -> Global___Appointment: ...
+    def appointment(self) -> Global___Appointment:
+        """The meeting that the call belongs to."""
+
     @_builtins.property
-    def stance(self) -> Global___Stance: ...
+    def stance(self) -> Global___Stance:
+        """The caller's belief and trust from before the meeting."""
+
     def __init__(
         self,
         *,
@@ -269,7 +295,7 @@ Global___HearStanceRequest: _TypeAlias = HearStanceRequest  # noqa: Y015
 
 @_typing.final
 class HearStanceResponse(_message.Message):
-    """Empty."""
+    """HearStance returns only its status."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -286,16 +312,18 @@ Global___HearStanceResponse: _TypeAlias = HearStanceResponse  # noqa: Y015
 
 @_typing.final
 class TradeTrustRequest(_message.Message):
-    """The caller's half of equation 7."""
+    """The caller's change to the guest's trust, by the paper's equation 7."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     APPOINTMENT_FIELD_NUMBER: _builtins.int
     CHANGE_FIELD_NUMBER: _builtins.int
     change: _builtins.bytes
-    """A float64 for each row, to add to the guest's trust for this round."""
+    """The amount to add to the guest's trust for this round, as a float64 for each row."""
     @_builtins.property
-    def appointment(self) -> Global___Appointment: ...
+    def appointment(self) -> Global___Appointment:
+        """The meeting that the call belongs to."""
+
     def __init__(
         self,
         *,
@@ -312,13 +340,13 @@ Global___TradeTrustRequest: _TypeAlias = TradeTrustRequest  # noqa: Y015
 
 @_typing.final
 class TradeTrustResponse(_message.Message):
-    """The guest's half of equation 7."""
+    """The guest's change to the caller's trust, by the paper's equation 7."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     CHANGE_FIELD_NUMBER: _builtins.int
     change: _builtins.bytes
-    """A float64 for each row, to add to the caller's trust."""
+    """The amount to add to the caller's trust for this round, as a float64 for each row."""
     def __init__(
         self,
         *,
@@ -334,7 +362,7 @@ Global___TradeTrustResponse: _TypeAlias = TradeTrustResponse  # noqa: Y015
 
 @_typing.final
 class ShouldInteractRequest(_message.Message):
-    """The records of all the crowd, for one agent to choose by."""
+    """The records by which one agent chooses whom to decline."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -363,9 +391,15 @@ class ShouldInteractRequest(_message.Message):
     RECORDS_FIELD_NUMBER: _builtins.int
     ROUND_FIELD_NUMBER: _builtins.int
     agent: _builtins.str
+    """The name of the agent that is called."""
     round: _builtins.str
+    """The id of the round or training that is waiting for the answer. It is used only in logs."""
     @_builtins.property
-    def records(self) -> _containers.MessageMap[_builtins.str, _crowd_pb2.Record]: ...
+    def records(self) -> _containers.MessageMap[_builtins.str, _crowd_pb2.Record]:
+        """The record of each agent, including the one that is called, by name. A party that is not in-house is sent estimated
+        records.
+        """
+
     def __init__(
         self,
         *,
@@ -383,13 +417,15 @@ Global___ShouldInteractRequest: _TypeAlias = ShouldInteractRequest  # noqa: Y015
 
 @_typing.final
 class ShouldInteractResponse(_message.Message):
-    """The agents that it declines."""
+    """An agent's choice of whom to decline."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     DECLINED_FIELD_NUMBER: _builtins.int
     @_builtins.property
-    def declined(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def declined(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The names of the agents that this agent will neither hear nor be heard by."""
+
     def __init__(
         self,
         *,
@@ -420,25 +456,31 @@ class TruthRequest(_message.Message):
     WANTS_PUSHES_FIELD_NUMBER: _builtins.int
     OUTPUTS_FIELD_NUMBER: _builtins.int
     round: _builtins.str
-    """The round's id, a slash, and the number of this attempt at it."""
+    """The id of the round, then a slash, and then the number of this attempt at the round."""
     agent: _builtins.str
+    """The name of the agent that is called."""
     version: _builtins.str
-    """Of the model to use."""
+    """The version of the model that the agent must use."""
     rows: _builtins.int
+    """How many rows the batch has."""
     purpose: _builtins.str
-    """"decision" or "what-if", for the party's own log."""
+    """Why the party is asked, for its own log: "decision" or "what-if"."""
     times: _builtins.bytes
-    """A float64 for each id, in days since 1970-01-01. The party answers from no row that is later. Empty for now."""
+    """Each row's time, as a float64 for each id, in days since 1970-01-01. The party must use no data that is later. If
+    this is empty, the party answers as of now.
+    """
     wants_pushes: _builtins.bool
-    """Whether a client wants reasons, for which the answer may bring pushes."""
+    """Whether the client wants reasons. If it does, the answer may include `pushes`."""
     outputs: _builtins.int
     """How many scores the opinion must have for each row."""
     @_builtins.property
     def ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """A party's agent gets ids, and any other its own columns."""
+        """The id of each row. Only a party's agent is sent ids."""
 
     @_builtins.property
-    def table(self) -> _data_pb2.Table: ...
+    def table(self) -> _data_pb2.Table:
+        """The cells of the agent's own columns. Only an agent that has no party is sent cells."""
+
     def __init__(
         self,
         *,
@@ -493,17 +535,24 @@ class TruthResponse(_message.Message):
     PUSHES_FIELD_NUMBER: _builtins.int
     DATA_NOTE_FIELD_NUMBER: _builtins.int
     opinion: _builtins.bytes
+    """The agent's first opinion on each row, with NaN where it has none."""
     unheld: _builtins.bytes
-    """A byte for each row: 1 where the party doesn't hold the id. Empty if it holds them all."""
+    """A byte for each row, which is 1 if the party doesn't hold the row's id. It is empty if the party holds every id."""
     data_note: _builtins.str
-    """As in a heartbeat's DataReport, at the moment of this answer."""
+    """A sentence about the party's data if it is stale or has drifted at the moment of this answer. It is empty if all is
+    well.
+    """
     @_builtins.property
     def unseen_rows(self) -> _containers.ScalarMap[_builtins.str, _builtins.bytes]:
-        """For each column with a category that training never met: a byte for each row, 1 where it holds one."""
+        """The rows that have a category that was not seen in training, by column. Each entry has a byte for each row, which
+        is 1 for such a row.
+        """
 
     @_builtins.property
     def pushes(self) -> _containers.RepeatedCompositeFieldContainer[Global___Push]:
-        """Only if they were wanted. Without them, a reason names just the party."""
+        """How far the agent's columns pushed its answer, if the request wanted that. Without pushes, a reason names just the
+        party.
+        """
 
     def __init__(
         self,
@@ -534,13 +583,17 @@ class UpdatePredictionRequest(_message.Message):
     HEARD_FIELD_NUMBER: _builtins.int
     WANTS_PUSHES_FIELD_NUMBER: _builtins.int
     round: _builtins.str
+    """The `round` that Truth gave the agent."""
     agent: _builtins.str
+    """The name of the agent that is called."""
     stage: _builtins.int
-    """1 or 2."""
+    """Which second thought is wanted: 1 or 2."""
     heard: _builtins.bytes
-    """(inputs, rows) float32s, as in training: the pooled opinion and then single opinions, each centred and scaled."""
+    """What the agent hears, as float32s of shape (inputs, rows). As in training, the pooled opinion comes first and
+    single opinions follow, each centred and scaled.
+    """
     wants_pushes: _builtins.bool
-    """Whether a client wants reasons, for which the answer may bring pushes."""
+    """Whether the client wants reasons. If it does, the answer may include `pushes`."""
     def __init__(
         self,
         *,
@@ -560,17 +613,19 @@ Global___UpdatePredictionRequest: _TypeAlias = UpdatePredictionRequest  # noqa: 
 
 @_typing.final
 class UpdatePredictionResponse(_message.Message):
-    """What came of it."""
+    """An agent's second thought."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     OPINION_FIELD_NUMBER: _builtins.int
     PUSHES_FIELD_NUMBER: _builtins.int
     opinion: _builtins.bytes
-    """The second thought."""
+    """The agent's correction to the pooled opinion on each row."""
     @_builtins.property
     def pushes(self) -> _containers.RepeatedCompositeFieldContainer[Global___Push]:
-        """Only if they were wanted. Without them, a reason names just the party."""
+        """How far the agent's columns pushed its answer, if the request wanted that. Without pushes, a reason names just the
+        party.
+        """
 
     def __init__(
         self,
@@ -588,14 +643,16 @@ Global___UpdatePredictionResponse: _TypeAlias = UpdatePredictionResponse  # noqa
 
 @_typing.final
 class Advice(_message.Message):
-    """How often an agent has heard another on a row with an outcome, and how often that was right."""
+    """How good one agent's advice to another has been, under paper rules."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     HEARD_FIELD_NUMBER: _builtins.int
     RIGHT_FIELD_NUMBER: _builtins.int
     heard: _builtins.int
+    """On how many rows with an outcome the listener has heard the speaker's opinion."""
     right: _builtins.int
+    """On how many of the rows in `heard` the speaker was right."""
     def __init__(
         self,
         *,
@@ -612,7 +669,7 @@ Global___Advice: _TypeAlias = Advice  # noqa: Y015
 
 @_typing.final
 class Standing(_message.Message):
-    """The part of the crowd's trust that one agent needs."""
+    """The part of the crowd's trust that one agent needs. UpdateTrust fills in only `records`."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -663,12 +720,19 @@ class Standing(_message.Message):
     CONFIDENCE_WEIGHTS_FIELD_NUMBER: _builtins.int
     ADVICE_FIELD_NUMBER: _builtins.int
     version: _builtins.int
+    """The number of the release that these records are from."""
     @_builtins.property
-    def records(self) -> _containers.MessageMap[_builtins.str, _crowd_pb2.Record]: ...
+    def records(self) -> _containers.MessageMap[_builtins.str, _crowd_pb2.Record]:
+        """The records that the agent needs, by the name of the agent that each describes."""
+
     @_builtins.property
-    def confidence_weights(self) -> _crowd_pb2.ConfidenceWeights: ...
+    def confidence_weights(self) -> _crowd_pb2.ConfidenceWeights:
+        """How an agent's scores add up to its confidence, under paper rules."""
+
     @_builtins.property
-    def advice(self) -> _containers.MessageMap[_builtins.str, Global___Advice]: ...
+    def advice(self) -> _containers.MessageMap[_builtins.str, Global___Advice]:
+        """How good each partner's advice to this agent has been, by the partner's name."""
+
     def __init__(
         self,
         *,
@@ -694,9 +758,10 @@ class UpdateTrustRequest(_message.Message):
     AGENT_FIELD_NUMBER: _builtins.int
     STANDING_FIELD_NUMBER: _builtins.int
     agent: _builtins.str
+    """The name of the agent that is called."""
     @_builtins.property
     def standing(self) -> Global___Standing:
-        """It holds the agent's own record alone."""
+        """The agent's own new record, and no other. A party that is not in-house is told only whether it is suspended."""
 
     def __init__(
         self,
@@ -714,7 +779,7 @@ Global___UpdateTrustRequest: _TypeAlias = UpdateTrustRequest  # noqa: Y015
 
 @_typing.final
 class UpdateTrustResponse(_message.Message):
-    """Empty."""
+    """UpdateTrust returns only its status."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -741,13 +806,15 @@ class Engagement(_message.Message):
     ADDRESS_FIELD_NUMBER: _builtins.int
     IDENTITY_FIELD_NUMBER: _builtins.int
     meeting: _builtins.int
-    """Its number in the walk."""
+    """The number of the meeting in the walk."""
     calls: _builtins.bool
-    """Whether this agent calls, or waits to be called."""
+    """Whether this agent calls its partner. Otherwise it waits to be called."""
     partner: _builtins.str
+    """The name of the other agent in the meeting."""
     address: _builtins.str
+    """The HOST:PORT of the partner's node."""
     identity: _builtins.str
-    """The name that the partner's certificate must bear; empty in plain text."""
+    """The name that the partner's certificate must bear. It is empty without TLS."""
     def __init__(
         self,
         *,
@@ -767,7 +834,7 @@ Global___Engagement: _TypeAlias = Engagement  # noqa: Y015
 
 @_typing.final
 class OpenRoundRequest(_message.Message):
-    """A batch of rows and the meetings for one agent. Fields that TruthRequest has too mean the same here."""
+    """A batch of rows for one agent, and the meetings that the agent is to hold."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -784,24 +851,38 @@ class OpenRoundRequest(_message.Message):
     WANTS_PUSHES_FIELD_NUMBER: _builtins.int
     OUTPUTS_FIELD_NUMBER: _builtins.int
     round: _builtins.str
+    """The id of the round, then a slash, and then the number of this attempt at the round."""
     agent: _builtins.str
+    """The name of the agent that is called."""
     version: _builtins.str
+    """The version of the model that the agent must use."""
     rows: _builtins.int
+    """How many rows the batch has."""
     times: _builtins.bytes
+    """Each row's time, as a float64 for each id, in days since 1970-01-01. The party must use no data that is later. If
+    this is empty, the party answers as of now.
+    """
     purpose: _builtins.str
+    """Why the party is asked, for its own log: "decision" or "what-if"."""
     wants_pushes: _builtins.bool
+    """Whether the client wants reasons. If it does, the answer may include `pushes`."""
     outputs: _builtins.int
+    """How many scores the opinion must have for each row."""
     @_builtins.property
-    def ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The id of each row. Only a party's agent is sent ids."""
+
     @_builtins.property
-    def table(self) -> _data_pb2.Table: ...
+    def table(self) -> _data_pb2.Table:
+        """The cells of the agent's own columns. Only an agent that has no party is sent cells."""
+
     @_builtins.property
     def engagements(self) -> _containers.RepeatedCompositeFieldContainer[Global___Engagement]:
-        """In order."""
+        """The agent's meetings, in the order in which it must hold them."""
 
     @_builtins.property
     def standing(self) -> Global___Standing:
-        """The records of the agent and its partners."""
+        """The records of the agent and of each of its partners."""
 
     def __init__(
         self,
@@ -829,7 +910,7 @@ Global___OpenRoundRequest: _TypeAlias = OpenRoundRequest  # noqa: Y015
 
 @_typing.final
 class OpenRoundResponse(_message.Message):
-    """An agent's first opinion. Its fields mean the same as in TruthResponse."""
+    """An agent's first opinion."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -859,12 +940,25 @@ class OpenRoundResponse(_message.Message):
     PUSHES_FIELD_NUMBER: _builtins.int
     DATA_NOTE_FIELD_NUMBER: _builtins.int
     opinion: _builtins.bytes
+    """The agent's first opinion on each row, with NaN where it has none."""
     unheld: _builtins.bytes
+    """A byte for each row, which is 1 if the party doesn't hold the row's id. It is empty if the party holds every id."""
     data_note: _builtins.str
+    """A sentence about the party's data if it is stale or has drifted at the moment of this answer. It is empty if all is
+    well.
+    """
     @_builtins.property
-    def unseen_rows(self) -> _containers.ScalarMap[_builtins.str, _builtins.bytes]: ...
+    def unseen_rows(self) -> _containers.ScalarMap[_builtins.str, _builtins.bytes]:
+        """The rows that have a category that was not seen in training, by column. Each entry has a byte for each row, which
+        is 1 for such a row.
+        """
+
     @_builtins.property
-    def pushes(self) -> _containers.RepeatedCompositeFieldContainer[Global___Push]: ...
+    def pushes(self) -> _containers.RepeatedCompositeFieldContainer[Global___Push]:
+        """How far the agent's columns pushed its answer, if the request wanted that. Without pushes, a reason names just the
+        party.
+        """
+
     def __init__(
         self,
         *,
@@ -884,7 +978,7 @@ Global___OpenRoundResponse: _TypeAlias = OpenRoundResponse  # noqa: Y015
 
 @_typing.final
 class DeliberateRequest(_message.Message):
-    """The call to hold a round's meetings. Repeated, it holds none again."""
+    """The call to hold a round's meetings. If the call is repeated, no meeting is held again."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -892,9 +986,11 @@ class DeliberateRequest(_message.Message):
     AGENT_FIELD_NUMBER: _builtins.int
     PATIENCE_FIELD_NUMBER: _builtins.int
     round: _builtins.str
+    """The `round` that OpenRound gave the agent."""
     agent: _builtins.str
+    """The name of the agent that is called."""
     patience: _builtins.float
-    """Seconds for all the meetings. The agent then gives up on those that are left."""
+    """The seconds that all the meetings may take. The agent then gives up on any that are left."""
     def __init__(
         self,
         *,
@@ -920,13 +1016,17 @@ class DeliberateResponse(_message.Message):
     DECLINED_FIELD_NUMBER: _builtins.int
     FAILED_FIELD_NUMBER: _builtins.int
     beliefs: _builtins.bytes
-    """For each engagement, the belief it heard and then its own."""
+    """For each meeting, the belief that the agent heard and then its own new belief, as float32s of shape (engagements,
+    2, rows).
+    """
     @_builtins.property
     def declined(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
-        """Meetings, by number."""
+        """The numbers of the meetings that one of the two agents declined."""
 
     @_builtins.property
-    def failed(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
+    def failed(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The numbers of the meetings that could not be finished."""
+
     def __init__(
         self,
         *,
@@ -951,7 +1051,9 @@ class CloseRoundRequest(_message.Message):
     ROUND_FIELD_NUMBER: _builtins.int
     AGENT_FIELD_NUMBER: _builtins.int
     round: _builtins.str
+    """The `round` that Truth or OpenRound gave the agent."""
     agent: _builtins.str
+    """The name of the agent that is called."""
     def __init__(
         self,
         *,
@@ -968,7 +1070,7 @@ Global___CloseRoundRequest: _TypeAlias = CloseRoundRequest  # noqa: Y015
 
 @_typing.final
 class CloseRoundResponse(_message.Message):
-    """Empty."""
+    """CloseRound returns only its status."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -992,8 +1094,13 @@ class Walker(_message.Message):
     NAME_FIELD_NUMBER: _builtins.int
     COLUMNS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
+    """The name of the agent."""
     @_builtins.property
-    def columns(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def columns(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The agent's columns, by which a policy can tell how alike two agents are. A party is sent stand-ins, such as "#3",
+        for the columns of other owners.
+        """
+
     def __init__(
         self,
         *,
@@ -1010,7 +1117,7 @@ Global___Walker: _TypeAlias = Walker  # noqa: Y015
 
 @_typing.final
 class Venue(_message.Message):
-    """What holds for a whole walk."""
+    """The settings of a whole walk."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -1021,14 +1128,23 @@ class Venue(_message.Message):
     UNTIL_ALL_HEARD_FIELD_NUMBER: _builtins.int
     MOST_MEETINGS_FIELD_NUMBER: _builtins.int
     seed: _builtins.int
+    """The seed for the policies' random choices."""
     steps: _builtins.int
+    """The most steps that the walk may take."""
     until_all_heard: _builtins.bool
-    """If so, the walk ends once each agent has met eight others, or all. Agents may then pause."""
+    """Whether the walk ends once each agent has met eight others, or all the others if there are fewer. Agents may then
+    pause in their cells.
+    """
     most_meetings: _builtins.int
+    """The most meetings that the walk may have. 0 means no limit."""
     @_builtins.property
-    def plan(self) -> _arena_pb2.FloorPlan: ...
+    def plan(self) -> _arena_pb2.FloorPlan:
+        """The floor plan of the arena."""
+
     @_builtins.property
-    def walkers(self) -> _containers.RepeatedCompositeFieldContainer[Global___Walker]: ...
+    def walkers(self) -> _containers.RepeatedCompositeFieldContainer[Global___Walker]:
+        """The agents that take the walk."""
+
     def __init__(
         self,
         *,
@@ -1080,14 +1196,19 @@ class ProposeMoveRequest(_message.Message):
     POSITIONS_FIELD_NUMBER: _builtins.int
     ROUND_FIELD_NUMBER: _builtins.int
     agent: _builtins.str
+    """The name of the agent that is called."""
     step: _builtins.int
-    """0 for a placement."""
+    """The step of the walk. It is 0 while agents are being placed."""
     round: _builtins.str
-    """The round that is waiting for the walk, for the log."""
+    """The id of the round that is waiting for the walk. It is used only in logs."""
     @_builtins.property
-    def venue(self) -> Global___Venue: ...
+    def venue(self) -> Global___Venue:
+        """The floor plan, the walkers and the other settings of the walk."""
+
     @_builtins.property
-    def positions(self) -> _containers.MessageMap[_builtins.str, _arena_pb2.Cell]: ...
+    def positions(self) -> _containers.MessageMap[_builtins.str, _arena_pb2.Cell]:
+        """The cell of each agent that has been placed, by the agent's name."""
+
     def __init__(
         self,
         *,
@@ -1113,7 +1234,9 @@ class ProposeMoveResponse(_message.Message):
 
     PROPOSAL_FIELD_NUMBER: _builtins.int
     @_builtins.property
-    def proposal(self) -> _arena_pb2.Proposal: ...
+    def proposal(self) -> _arena_pb2.Proposal:
+        """The cells that the agent would like to be in. Only its first 16 choices count."""
+
     def __init__(
         self,
         *,
@@ -1159,13 +1282,19 @@ class ConfirmMovesRequest(_message.Message):
     PROPOSALS_FIELD_NUMBER: _builtins.int
     ROUND_FIELD_NUMBER: _builtins.int
     round: _builtins.str
-    """The round that is waiting for the walk, for the log."""
+    """The id of the round that is waiting for the walk. It is used only in logs."""
     @_builtins.property
-    def venue(self) -> Global___Venue: ...
+    def venue(self) -> Global___Venue:
+        """The floor plan, the walkers and the other settings of the walk."""
+
     @_builtins.property
-    def positions(self) -> _containers.MessageMap[_builtins.str, _arena_pb2.Cell]: ...
+    def positions(self) -> _containers.MessageMap[_builtins.str, _arena_pb2.Cell]:
+        """The cell of each placed agent before this turn, by the agent's name."""
+
     @_builtins.property
-    def proposals(self) -> _containers.RepeatedCompositeFieldContainer[_arena_pb2.Proposal]: ...
+    def proposals(self) -> _containers.RepeatedCompositeFieldContainer[_arena_pb2.Proposal]:
+        """At most one proposal from each agent. If agents compete for a cell, the earlier proposal wins."""
+
     def __init__(
         self,
         *,
@@ -1190,7 +1319,9 @@ class ConfirmMovesResponse(_message.Message):
 
     RULING_FIELD_NUMBER: _builtins.int
     @_builtins.property
-    def ruling(self) -> _arena_pb2.Ruling: ...
+    def ruling(self) -> _arena_pb2.Ruling:
+        """The agents' new positions, and the choices that were refused."""
+
     def __init__(
         self,
         *,
@@ -1214,7 +1345,9 @@ class ListTagsRequest(_message.Message):
 
     LOOSE_FIELD_NUMBER: _builtins.int
     loose: _builtins.bool
-    """In their place, the tags of the ids' loose spellings, where those differ. They tell why ids don't match."""
+    """Whether to list the tags of the ids' loose spellings in place of their own tags. Only spellings that differ from
+    the id are listed. They show why ids don't match.
+    """
     def __init__(
         self,
         *,
@@ -1241,15 +1374,23 @@ class ListTagsResponse(_message.Message):
     TAGGED_FIELD_NUMBER: _builtins.int
     IDS_FIELD_NUMBER: _builtins.int
     edition: _builtins.int
-    """From 1, and higher whenever its ids or its key change, for as long as its process runs. 0 if none are ready yet."""
+    """The edition of the tags, or 0 if none are ready yet. It starts at 1 with the node's process, and rises whenever the
+    party's ids or its key change.
+    """
     public_key: _builtins.bytes
+    """The public key against which the party's evaluations are verified."""
     tags: _builtins.bytes
-    """8 bytes each, in an order that says nothing of the party's file."""
+    """The tags, of 8 bytes each. Their order says nothing about the party's table."""
     one_in: _builtins.int
-    """For loose spellings: it lists only those whose CRC-32, in UTF-8, is a multiple of this."""
+    """The sampling rate of loose spellings. A spelling is listed only if the CRC-32 of its UTF-8 is a multiple of this
+    number.
+    """
     tagged: _builtins.int
-    """Only while it has ids to tag, as after a refresh: how many it has tagged, and of how many. A training waits for them."""
+    """How many ids the party has tagged so far. It is set only while there are ids to tag, as after a refresh. A training
+    waits for them.
+    """
     ids: _builtins.int
+    """How many ids the party has to tag in all. It is set only while there are ids to tag."""
     def __init__(
         self,
         *,
@@ -1277,9 +1418,9 @@ class LookUpRequest(_message.Message):
     PUBLIC_KEY_FIELD_NUMBER: _builtins.int
     BLINDED_FIELD_NUMBER: _builtins.int
     public_key: _builtins.bytes
-    """As ListTags gave it."""
+    """The party's public key, as ListTags or ListKept gave it."""
     blinded: _builtins.bytes
-    """A blinded element of 32 bytes for each id."""
+    """The blinded ids, as an element of 32 bytes for each."""
     def __init__(
         self,
         *,
@@ -1296,17 +1437,19 @@ Global___LookUpRequest: _TypeAlias = LookUpRequest  # noqa: Y015
 
 @_typing.final
 class LookUpResponse(_message.Message):
-    """Their evaluation."""
+    """The party's evaluation of the blinded ids."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     EDITION_FIELD_NUMBER: _builtins.int
     EVALUATED_FIELD_NUMBER: _builtins.int
     edition: _builtins.int
-    """Of its tags, as they are now."""
+    """The current edition of the party's tags."""
     @_builtins.property
     def evaluated(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]:
-        """For each 50 ids in turn: a proof of 64 bytes, and then their evaluated elements. Empty if its key has changed."""
+        """An entry for each 50 ids in turn, which holds a proof of 64 bytes and then their evaluated elements. The list is
+        empty if the party's key has changed.
+        """
 
     def __init__(
         self,
@@ -1333,13 +1476,19 @@ class MatchIdsRequest(_message.Message):
     TIMES_FIELD_NUMBER: _builtins.int
     COUNT_REPEATS_FIELD_NUMBER: _builtins.int
     round: _builtins.str
-    """Names this training, for the party's own log."""
+    """A name for this training, for the party's own log."""
     times: _builtins.bytes
-    """As in TruthRequest. An id may come once for each time."""
+    """Each row's time, as a float64 for each id, in days since 1970-01-01. An id may come once for each time. It is empty
+    if the training has no times.
+    """
     count_repeats: _builtins.bool
-    """Set if the rows are to be split at random, which is unsound if many are nearly the same."""
+    """Whether the party should count `near_repeats`. It is set if the rows will be split at random, which is unsound when
+    many are nearly the same.
+    """
     @_builtins.property
-    def ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The id of each training row. Unless the party is in-house, these are only ids that it has listed tags for."""
+
     def __init__(
         self,
         *,
@@ -1358,7 +1507,7 @@ Global___MatchIdsRequest: _TypeAlias = MatchIdsRequest  # noqa: Y015
 
 @_typing.final
 class MatchIdsResponse(_message.Message):
-    """Which of them a party holds."""
+    """Which of the training rows a party holds."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -1392,29 +1541,37 @@ class MatchIdsResponse(_message.Message):
     NAMES_LEFT_OUT_FIELD_NUMBER: _builtins.int
     KINDS_FIELD_NUMBER: _builtins.int
     held: _builtins.bytes
-    """A byte for each id: 1 if it is held."""
+    """A byte for each id, which is 1 if the party holds the row."""
     near_misses: _builtins.int
-    """How many more would match but for leading zeros, letter case, thousands marks, a phone number's
-    punctuation or digits that a float lost.
+    """How many more ids would match but for leading zeros, letter case, thousands marks, a phone number's punctuation or
+    digits that a float lost.
     """
     dated: _builtins.bool
-    """Whether its rows are dated, so that its answers depend on the times."""
+    """Whether the party's rows are dated, so that its answers depend on the times."""
     near_repeats: _builtins.int
-    """If asked: how many of the rows look like one case seen several times. 0 if that is not common."""
+    """How many of the rows look like one case that was seen several times. It is 0 if such rows are rare, or if
+    `count_repeats` was not set.
+    """
     out_of_time: _builtins.int
-    """How many of the rows that are not held have an id that the party knows, though at other times."""
+    """How many rows are not held because the party knows their ids only at other times."""
     seal: _builtins.str
-    """A name for the key with which the party encrypts its questions about labels. If it changes, the rows are summed again."""
+    """A name for the key with which the party encrypts its questions about labels. If the name changes, the rows are
+    summed again.
+    """
     names_left_out: _builtins.int
-    """How many categories are too rare to learn from hidden labels, in the columns where they fill a twentieth of the rows."""
+    """How many categories are too rare to learn from hidden labels. Only columns in which such categories fill a
+    twentieth of the rows are counted.
+    """
     @_builtins.property
     def many_names(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Its agents that have a column of more than 96 categories. Their surveys get a step for those columns."""
+        """The names of the party's agents that have a column of more than 96 categories. Their surveys get a step for those
+        columns.
+        """
 
     @_builtins.property
     def kinds(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
-        """The kind of each column that it would learn from sums: "number", "category", "date" or "time". If a column's kind
-        changes, the rows are summed again.
+        """The kind of each column that the party would learn from sums: "number", "category", "date" or "time". If a column's
+        kind changes, the rows are summed again.
         """
 
     def __init__(
@@ -1452,19 +1609,30 @@ class Pool(_message.Message):
     HIGH_FIELD_NUMBER: _builtins.int
     COVARIANCE_FIELD_NUMBER: _builtins.int
     base_rate: _builtins.float
+    """The share of positive labels in training."""
     @_builtins.property
-    def agents(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def agents(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The names of the agents whose opinions are pooled, in the order of each stage's voices."""
+
     @_builtins.property
-    def weights(self) -> _data_pb2.Array: ...
+    def weights(self) -> _data_pb2.Array:
+        """The weight of each voice."""
+
     @_builtins.property
-    def neutral(self) -> _data_pb2.Array: ...
+    def neutral(self) -> _data_pb2.Array:
+        """For each voice, the opinion that says no more than the base rate."""
+
     @_builtins.property
-    def low(self) -> _data_pb2.Array: ...
+    def low(self) -> _data_pb2.Array:
+        """For each voice, the lower end of the range seen in training. Opinions are clipped to that range."""
+
     @_builtins.property
-    def high(self) -> _data_pb2.Array: ...
+    def high(self) -> _data_pb2.Array:
+        """For each voice, the upper end of the range seen in training."""
+
     @_builtins.property
     def covariance(self) -> _data_pb2.Array:
-        """(stages, agents, agents), within a class."""
+        """The covariance of the voices within a class, of shape (stages, agents, agents)."""
 
     def __init__(
         self,
@@ -1487,16 +1655,20 @@ Global___Pool: _TypeAlias = Pool  # noqa: Y015
 
 @_typing.final
 class Listening(_message.Message):
-    """What second thoughts hear: the pooled opinion, and some voices one by one."""
+    """What one second thought hears: the pooled opinion, and some voices one by one."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     POOL_FIELD_NUMBER: _builtins.int
     VOICES_FIELD_NUMBER: _builtins.int
     @_builtins.property
-    def pool(self) -> Global___Pool: ...
+    def pool(self) -> Global___Pool:
+        """How the opinions are weighed into the pooled opinion."""
+
     @_builtins.property
-    def voices(self) -> _data_pb2.Array: ...
+    def voices(self) -> _data_pb2.Array:
+        """The numbers of the voices that are heard one by one."""
+
     def __init__(
         self,
         *,
@@ -1520,7 +1692,9 @@ class ShareListeningRequest(_message.Message):
     AGENT_FIELD_NUMBER: _builtins.int
     VERSION_FIELD_NUMBER: _builtins.int
     agent: _builtins.str
+    """The name of the agent that is called."""
     version: _builtins.str
+    """The version of the agent's model."""
     def __init__(
         self,
         *,
@@ -1537,13 +1711,15 @@ Global___ShareListeningRequest: _TypeAlias = ShareListeningRequest  # noqa: Y015
 
 @_typing.final
 class ShareListeningResponse(_message.Message):
-    """What each of its second thoughts hears."""
+    """What a model of format 1 hears."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     STAGES_FIELD_NUMBER: _builtins.int
     @_builtins.property
-    def stages(self) -> _containers.RepeatedCompositeFieldContainer[Global___Listening]: ...
+    def stages(self) -> _containers.RepeatedCompositeFieldContainer[Global___Listening]:
+        """What each of the model's two second thoughts hears, in order."""
+
     def __init__(
         self,
         *,
@@ -1559,7 +1735,7 @@ Global___ShareListeningResponse: _TypeAlias = ShareListeningResponse  # noqa: Y0
 
 @_typing.final
 class LoadModelsRequest(_message.Message):
-    """Empty."""
+    """LoadModels takes no arguments."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -1583,8 +1759,11 @@ class ModelVersions(_message.Message):
     AGENT_FIELD_NUMBER: _builtins.int
     VERSIONS_FIELD_NUMBER: _builtins.int
     agent: _builtins.str
+    """The name of the agent."""
     @_builtins.property
-    def versions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def versions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The versions of the agent's models that the node can answer from."""
+
     def __init__(
         self,
         *,
@@ -1607,7 +1786,9 @@ class LoadModelsResponse(_message.Message):
 
     AGENTS_FIELD_NUMBER: _builtins.int
     @_builtins.property
-    def agents(self) -> _containers.RepeatedCompositeFieldContainer[Global___ModelVersions]: ...
+    def agents(self) -> _containers.RepeatedCompositeFieldContainer[Global___ModelVersions]:
+        """Each of the node's agents, with the versions of its models."""
+
     def __init__(
         self,
         *,
@@ -1623,13 +1804,15 @@ Global___LoadModelsResponse: _TypeAlias = LoadModelsResponse  # noqa: Y015
 
 @_typing.final
 class Places(_message.Message):
-    """The rows of `heard` that one agent gets."""
+    """The inputs that one agent hears."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     PLACES_FIELD_NUMBER: _builtins.int
     @_builtins.property
-    def places(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
+    def places(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The index of each of the agent's inputs, along the first axis of `heard`."""
+
     def __init__(
         self,
         *,
@@ -1645,7 +1828,14 @@ Global___Places: _TypeAlias = Places  # noqa: Y015
 
 @_typing.final
 class LearnRequest(_message.Message):
-    """One stage of training. Stage 0 starts a model; after its last stage the node stores it."""
+    """One stage of training. Stage 0 starts a model, and the node stores the model after its last stage.
+
+    For any task but "binary", the labels come in `values` and `labels` is empty. A node that knows only yes and no
+    therefore fails, as it must.
+
+    No agent may read a protected column. A first opinion must follow the direction of an increasing or decreasing
+    column, and no second thought may read such a column.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -1709,48 +1899,59 @@ class LearnRequest(_message.Message):
     TARGET_FIELD_NUMBER: _builtins.int
     CONSTRAINTS_FIELD_NUMBER: _builtins.int
     version: _builtins.str
-    """To store the model under. Empty for a holdout run, whose model is thrown away."""
+    """The version under which the node stores the models. It is empty for a holdout run, whose models are thrown away."""
     stage: _builtins.int
-    """0 for first opinions; 1 and 2 for second thoughts."""
+    """The stage to train: 0 for first opinions, and 1 or 2 for second thoughts."""
     rules: _builtins.str
+    """The crowd's rules: "deliberate" or "paper"."""
     seed: _builtins.int
+    """The seed for the random choices in training."""
     epochs: _builtins.int
+    """How many passes training makes over the rows. 0 lets the rules choose."""
     times: _builtins.bytes
-    """As in TruthRequest. They come with the ids."""
-    weights: _builtins.bytes
-    """How many independent cases each id is worth. Empty if they are all worth 1."""
-    labels: _builtins.bytes
-    """1 or 0 for each id, or NaN where the row is held back."""
-    values: _builtins.bytes
-    folds: _builtins.bytes
-    """An int8 for each id: its fold, or -1 where it is held back."""
-    pooled: _builtins.bytes
-    """For second thoughts: the pooled log-odds that they correct, (inputs, ids) float32s to learn from beside the
-    agent's own columns, and which of those inputs each agent gets.
+    """Each row's time, as a float64 for each id, in days since 1970-01-01. The times come with the ids, if the training
+    has any.
     """
+    weights: _builtins.bytes
+    """How many independent cases each row is worth. It is empty if every row is worth 1."""
+    labels: _builtins.bytes
+    """Each row's label for the task "binary": 1 for positive, 0 for negative, or NaN if the row is held out."""
+    values: _builtins.bytes
+    """Each row's label for any task but "binary", as a float64. It is the index of a class, a number for each unit of
+    exposure, or NaN if the row is held out.
+    """
+    folds: _builtins.bytes
+    """Each row's fold, as an int8. It is -1 if the row is held out."""
+    pooled: _builtins.bytes
+    """The pooled opinion on each row, which the second thoughts correct. It comes with stages 1 and 2."""
     heard: _builtins.bytes
+    """What the agents hear and learn from beside their own columns, as float32s of shape (inputs, ids). It comes with
+    stages 1 and 2.
+    """
     target: _builtins.str
-    """The name of the label's column. A party that has a column of this name must not learn from it. Any other
-    party is sent no name.
+    """The name of the label's column. It is sent only to a party that has a column of that name, and the party must not
+    learn from that column.
     """
     @_builtins.property
-    def agents(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def agents(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The names of the agents to train."""
+
     @_builtins.property
     def ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Only ids that the party holds. They come with stage 0, and hold for the later stages."""
+        """The id of each training row that the party holds. The ids come with stage 0, and apply to the later stages too."""
 
     @_builtins.property
     def objective(self) -> _crowd_pb2.Objective:
-        """Set for any task but yes or no. A node that can't learn it must fail, and so `labels` is then empty. In its place
-        comes a float64 for each id: its class's place from 0, or its number for each unit of exposure, or NaN.
-        """
+        """What the agents' scores stand for. It is set for any task but "binary"."""
 
     @_builtins.property
-    def places(self) -> _containers.MessageMap[_builtins.str, Global___Places]: ...
+    def places(self) -> _containers.MessageMap[_builtins.str, Global___Places]:
+        """Which inputs of `heard` each agent gets, by the agent's name."""
+
     @_builtins.property
     def constraints(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
-        """With stage 0: "protected", "increasing" or "decreasing" for some of the party's columns. No agent may read a
-        protected column. A first opinion must follow a column's direction, and no second thought may read that column.
+        """The constraint on each of the party's columns that has one: "protected", "increasing" or "decreasing". The
+        constraints come with the ids.
         """
 
     def __init__(
@@ -1785,13 +1986,15 @@ Global___LearnRequest: _TypeAlias = LearnRequest  # noqa: Y015
 
 @_typing.final
 class LearnResponse(_message.Message):
-    """Each agent's opinion on each id, from a model that did not learn from that row's fold."""
+    """What the agents learned in one stage."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     OPINIONS_FIELD_NUMBER: _builtins.int
     @_builtins.property
-    def opinions(self) -> _containers.RepeatedCompositeFieldContainer[Global___Opinion]: ...
+    def opinions(self) -> _containers.RepeatedCompositeFieldContainer[Global___Opinion]:
+        """Each agent's opinion on each row, from a model that did not learn from that row's fold."""
+
     def __init__(
         self,
         *,
@@ -1807,7 +2010,7 @@ Global___LearnResponse: _TypeAlias = LearnResponse  # noqa: Y015
 
 @_typing.final
 class RethinkRequest(_message.Message):
-    """What an agent would have heard on the held-back rows of the run that has just ended."""
+    """What an agent would have heard on the held-out rows of the run that has just ended."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -1815,10 +2018,11 @@ class RethinkRequest(_message.Message):
     STAGE_FIELD_NUMBER: _builtins.int
     HEARD_FIELD_NUMBER: _builtins.int
     agent: _builtins.str
+    """The name of the agent that is called."""
     stage: _builtins.int
-    """1 or 2."""
+    """Which second thought is wanted: 1 or 2."""
     heard: _builtins.bytes
-    """(inputs, held-back ids) float32s."""
+    """What the agent hears, as float32s of shape (inputs, held-out ids)."""
     def __init__(
         self,
         *,
@@ -1836,12 +2040,13 @@ Global___RethinkRequest: _TypeAlias = RethinkRequest  # noqa: Y015
 
 @_typing.final
 class RethinkResponse(_message.Message):
-    """Its second thought on each of those rows."""
+    """An agent's second thought on the held-out rows."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     OPINION_FIELD_NUMBER: _builtins.int
     opinion: _builtins.bytes
+    """The agent's correction to the pooled opinion on each held-out row."""
     def __init__(
         self,
         *,
@@ -1857,7 +2062,15 @@ Global___RethinkResponse: _TypeAlias = RethinkResponse  # noqa: Y015
 
 @_typing.final
 class SumLabelsRequest(_message.Message):
-    """One stage of a training with hidden labels. Fields that LearnRequest has too mean the same here."""
+    """One stage of a training with hidden labels.
+
+    Before stage 0, an agent with many columns or categories takes a survey to find those that matter. The node answers
+    the LearnFromSums of a survey's step with no opinions.
+
+    An encrypted label is the ElGamal pair (rG, rH + weight × label × G). Every point is a compressed point of secp256k1,
+    in 33 bytes. A label that is a number is given as its fraction of a range, in whole steps from 0 to 60. With several
+    outputs, a list has all the rows' indicators for the first output, and then those for the next.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -1920,47 +2133,65 @@ class SumLabelsRequest(_message.Message):
     HEARD_FIELD_NUMBER: _builtins.int
     PLACES_FIELD_NUMBER: _builtins.int
     version: _builtins.str
+    """The version under which the node stores the models. It is empty for a holdout run, whose models are thrown away."""
     stage: _builtins.int
+    """The stage to train: 0 for first opinions, and 1 or 2 for second thoughts."""
     survey_step: _builtins.int
-    """Above 0 for a step of a survey, by which an agent with many columns or categories finds those that matter. The
-    steps count down to 1 before stage 0, and the node answers their LearnFromSums with no opinions.
-    """
+    """The step of the survey, or 0 if this is not one. The steps count down to 1, and then stage 0 follows."""
     stages: _builtins.int
-    """How many stages there are. After the last, the node stores its models."""
+    """How many stages the training has. The node stores its models after the last stage."""
     times: _builtins.bytes
+    """Each row's time, as a float64 for each id, in days since 1970-01-01. The times come with the ids, if the training
+    has any.
+    """
     target: _builtins.str
+    """The name of the label's column. It is sent only to a party that has a column of that name, and the party must not
+    learn from that column.
+    """
     held_back: _builtins.bytes
-    """A byte for each id: 1 where it is held back."""
+    """A byte for each id, which is 1 if the row is held out. It comes with the ids."""
     key: _builtins.bytes
-    """The ElGamal key H. Like every point here, it is a compressed point of secp256k1, in 33 bytes."""
+    """The public ElGamal key H, with which the labels are encrypted. It comes with the ids."""
     pooled: _builtins.bytes
-    """These come with later stages."""
+    """The pooled opinion on each row, which the second thoughts correct. It comes with stages 1 and 2."""
     heard: _builtins.bytes
+    """What the agents hear and learn from beside their own columns, as float32s of shape (inputs, ids). It comes with
+    stages 1 and 2.
+    """
     @_builtins.property
-    def agents(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def agents(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The names of the agents to train."""
+
     @_builtins.property
     def briefings(self) -> _containers.RepeatedCompositeFieldContainer[Global___Briefing]:
-        """For each agent, in order."""
+        """What each agent is told of the labels, in the order of `agents`."""
 
     @_builtins.property
     def encrypted(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]:
-        """Lists of encrypted labels, numbered from 1. A label is the pair (rG, rH + weight × label × G).
-        With several outputs, a list has all the rows' indicators for the first output, then for the next.
-        A number is its fraction of a range, as a whole number from 0 to 60.
-        """
+        """The lists of encrypted labels. The briefings refer to these lists by number, counting from 1."""
 
     @_builtins.property
     def objective(self) -> _crowd_pb2.Objective:
-        """For numbers, its centre and spread are the mean and deviation of those fractions, with noise."""
+        """What the agents' scores stand for. If the labels are numbers, the centre and the spread are the noisy mean and
+        standard deviation of their fractions.
+        """
 
     @_builtins.property
     def ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """These come with stage 0, and with each step before it. The ids are sorted."""
+        """The id of each training row that the party holds, sorted. The ids come with stage 0, and with each step of the
+        survey.
+        """
 
     @_builtins.property
-    def constraints(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]: ...
+    def constraints(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """The constraint on each of the party's columns that has one: "protected", "increasing" or "decreasing". The
+        constraints come with the ids.
+        """
+
     @_builtins.property
-    def places(self) -> _containers.MessageMap[_builtins.str, Global___Places]: ...
+    def places(self) -> _containers.MessageMap[_builtins.str, Global___Places]:
+        """Which inputs of `heard` each agent gets, by the agent's name."""
+
     def __init__(
         self,
         *,
@@ -2002,22 +2233,24 @@ class Briefing(_message.Message):
     OFFER_FIELD_NUMBER: _builtins.int
     VOICES_FIELD_NUMBER: _builtins.int
     rho: _builtins.float
-    """What the agent's first opinion costs a new person."""
+    """The privacy loss ρ that the agent's first opinion costs a new person. It tells the agent how noisy its answers will
+    be.
+    """
     @_builtins.property
     def base_rates(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
-        """The mean fraction of each output, from noisy counts."""
+        """The mean label of each output, as a fraction between 0 and 1. It is worked out from noisy counts."""
 
     @_builtins.property
     def earlier(self) -> _containers.RepeatedCompositeFieldContainer[Global___NoisyAnswer]:
-        """The answers that it was given at this stage in earlier trainings, or in the holdout run."""
+        """The answers that the agent was given at this stage in earlier trainings, or in the holdout run."""
 
     @_builtins.property
     def offer(self) -> Global___OfferedRows:
-        """Unset if it has no new rows."""
+        """The rows whose labels the agent may sum now. It is unset if the agent has no new rows."""
 
     @_builtins.property
     def voices(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """A name for each single opinion that it hears."""
+        """A name for each single opinion that the agent hears, by which a later training can find that opinion again."""
 
     def __init__(
         self,
@@ -2049,17 +2282,19 @@ class OfferedRows(_message.Message):
     BITS_FIELD_NUMBER: _builtins.int
     BITS_LEFT_FIELD_NUMBER: _builtins.int
     rows: _builtins.bytes
-    """A uint32 for each: its place among the ids."""
+    """The index of each offered row among the ids, as a uint32."""
     weights: _builtins.bytes
-    """A byte for each, by which its label was multiplied."""
+    """The weight by which each offered row's label was multiplied, as a byte."""
     labels: _builtins.int
-    """The number of the list of their encrypted labels."""
+    """The number of the list in `encrypted` that holds these rows' labels."""
     deviation: _builtins.float
     """The standard deviation of the noise that the sums will get."""
     bits: _builtins.int
-    """How many bits the answers should take, if the party's limit is to last the training."""
+    """How many bits the answers should take, if the party's limit is to last the whole training."""
     bits_left: _builtins.int
-    """The agent's part of all the bits that are left in this run. What it takes now, its later stages lack."""
+    """The agent's part of all the bits that are left in this run. Any bits that it takes now are lost to its later
+    stages.
+    """
     def __init__(
         self,
         *,
@@ -2080,7 +2315,7 @@ Global___OfferedRows: _TypeAlias = OfferedRows  # noqa: Y015
 
 @_typing.final
 class NoisyAnswer(_message.Message):
-    """The answers to one question."""
+    """The answers to one set of sums."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -2092,18 +2327,24 @@ class NoisyAnswer(_message.Message):
     DRAWS_FIELD_NUMBER: _builtins.int
     CHANGES_FIELD_NUMBER: _builtins.int
     question: _builtins.bytes
-    """As the party sent it."""
+    """The `question` that the party sent with the sums, unchanged."""
     rows: _builtins.bytes
-    """As in the offer, less any rows that have left the training."""
+    """The index of each summed row among the ids, as a uint32. Rows that have since left the training are not listed."""
     weights: _builtins.bytes
+    """The weight by which each summed row's label was multiplied, as a byte."""
     deviation: _builtins.float
+    """The standard deviation of the noise on each sum."""
     draws: _builtins.int
-    """How often noise was added: once, and again for each correction."""
+    """How often noise was added: once at first, and once more for each correction of labels."""
     changes: _builtins.int
-    """If labels have been corrected: the number of a list of each row's encrypted change, to be summed as before."""
+    """The number of the list in `encrypted` that holds each row's change, or 0 if no label was corrected. The party sums
+    the changes as it summed the labels.
+    """
     @_builtins.property
     def values(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
-        """Each noisy sum, in the question's steps. The last are missing if the party's bits ran out."""
+        """The noisy sums, each in units of the `step` that the party chose. The last sums are missing if the party's bits ran
+        out.
+        """
 
     def __init__(
         self,
@@ -2132,7 +2373,9 @@ class NoisyAnswers(_message.Message):
 
     ANSWERS_FIELD_NUMBER: _builtins.int
     @_builtins.property
-    def answers(self) -> _containers.RepeatedCompositeFieldContainer[Global___NoisyAnswer]: ...
+    def answers(self) -> _containers.RepeatedCompositeFieldContainer[Global___NoisyAnswer]:
+        """The answers to the agent's sums, both the new ones and those of earlier trainings."""
+
     def __init__(
         self,
         *,
@@ -2148,7 +2391,11 @@ Global___NoisyAnswers: _TypeAlias = NoisyAnswers  # noqa: Y015
 
 @_typing.final
 class EncryptedSums(_message.Message):
-    """One set of an agent's sums."""
+    """One set of an agent's sums.
+
+    One row's coefficients in all the sums must be whole numbers whose Euclidean length is at most 128. Subtract from
+    each sum the value that it is expected to have, since small answers take fewer bits.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -2157,16 +2404,15 @@ class EncryptedSums(_message.Message):
     QUESTION_FIELD_NUMBER: _builtins.int
     STEP_FIELD_NUMBER: _builtins.int
     agent: _builtins.str
+    """The name of the agent that the sums are for."""
     ciphertexts: _builtins.bytes
-    """From 1 to 700 pairs of points, each blinded afresh. One row's coefficients in all of them are whole numbers whose
-    Euclidean length is at most 128. Subtract what each sum is expected to be, since small answers take fewer bits.
-    """
+    """From 1 to 700 encrypted sums. Each is a pair of points, and must be blinded afresh."""
     question: _builtins.bytes
-    """Whatever the party needs to understand the answers, in up to 2 MiB. The aggregator keeps it, and sends it back
-    with them at every later training. Encrypt it, or the aggregator could read the party's bins.
+    """Whatever the party needs to understand the answers, in up to 2 MiB. The aggregator keeps it, and returns it in
+    every later training. Encrypt it, or the aggregator could read the party's bins.
     """
     step: _builtins.int
-    """To which the answers are rounded; at least 1."""
+    """The step to which the answers are rounded. It must be at least 1."""
     def __init__(
         self,
         *,
@@ -2185,13 +2431,15 @@ Global___EncryptedSums: _TypeAlias = EncryptedSums  # noqa: Y015
 
 @_typing.final
 class SumLabelsResponse(_message.Message):
-    """For each agent: a set for each earlier answer that has changes, and then one for the offer."""
+    """The sums that a party's agents want to learn from."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     SUMS_FIELD_NUMBER: _builtins.int
     @_builtins.property
-    def sums(self) -> _containers.RepeatedCompositeFieldContainer[Global___EncryptedSums]: ...
+    def sums(self) -> _containers.RepeatedCompositeFieldContainer[Global___EncryptedSums]:
+        """For each agent, a set of sums for each earlier answer that has `changes`, and then a set for the offer."""
+
     def __init__(
         self,
         *,
@@ -2235,8 +2483,11 @@ class LearnFromSumsRequest(_message.Message):
     VERSION_FIELD_NUMBER: _builtins.int
     BY_AGENT_FIELD_NUMBER: _builtins.int
     version: _builtins.str
+    """The `version` of the SumLabels call that began this stage."""
     @_builtins.property
-    def by_agent(self) -> _containers.MessageMap[_builtins.str, Global___NoisyAnswers]: ...
+    def by_agent(self) -> _containers.MessageMap[_builtins.str, Global___NoisyAnswers]:
+        """The answers that each agent may learn from, by the agent's name."""
+
     def __init__(
         self,
         *,
@@ -2253,13 +2504,15 @@ Global___LearnFromSumsRequest: _TypeAlias = LearnFromSumsRequest  # noqa: Y015
 
 @_typing.final
 class LearnFromSumsResponse(_message.Message):
-    """Each agent's opinion on each id."""
+    """What the agents learned in one stage."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     OPINIONS_FIELD_NUMBER: _builtins.int
     @_builtins.property
-    def opinions(self) -> _containers.RepeatedCompositeFieldContainer[Global___Opinion]: ...
+    def opinions(self) -> _containers.RepeatedCompositeFieldContainer[Global___Opinion]:
+        """Each agent's opinion on each row. The list is empty after a step of a survey."""
+
     def __init__(
         self,
         *,
@@ -2275,12 +2528,17 @@ Global___LearnFromSumsResponse: _TypeAlias = LearnFromSumsResponse  # noqa: Y015
 
 @_typing.final
 class ListKeptRequest(_message.Message):
-    """How ids are digested in an erasure. An id's digest is the HMAC-SHA256 of its UTF-8, with the salt as the key."""
+    """How ids are digested in an erasure. An id's digest is the HMAC-SHA256 of its UTF-8, with the salt as the key.
+
+    The aggregator looks the forgotten ids' digests up blind among the tags that it gets back. It therefore sends no
+    party the digest of an id that the party doesn't know.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
     SALT_FIELD_NUMBER: _builtins.int
     salt: _builtins.bytes
+    """The key of the HMAC with which ids are digested."""
     def __init__(
         self,
         *,
@@ -2296,7 +2554,7 @@ Global___ListKeptRequest: _TypeAlias = ListKeptRequest  # noqa: Y015
 
 @_typing.final
 class ListKeptResponse(_message.Message):
-    """The tags of the digests, each written in lower-case hexadecimal. The fields are as in ListTagsResponse."""
+    """The tags of the digests of a party's ids. Each digest is written in lower-case hexadecimal before it is tagged."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -2304,8 +2562,13 @@ class ListKeptResponse(_message.Message):
     PUBLIC_KEY_FIELD_NUMBER: _builtins.int
     TAGS_FIELD_NUMBER: _builtins.int
     edition: _builtins.int
+    """The edition of the tags, or 0 if none are ready yet. It starts at 1 with the node's process, and rises whenever the
+    party's ids or its key change.
+    """
     public_key: _builtins.bytes
+    """The public key against which the party's evaluations are verified."""
     tags: _builtins.bytes
+    """The tags, of 8 bytes each. Their order says nothing about the party's table."""
     def __init__(
         self,
         *,
@@ -2330,9 +2593,12 @@ class EraseIdsRequest(_message.Message):
     SALT_FIELD_NUMBER: _builtins.int
     DIGESTS_FIELD_NUMBER: _builtins.int
     salt: _builtins.bytes
+    """The key of the HMAC with which ids are digested."""
     @_builtins.property
     def digests(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]:
-        """There may be none. The party still erases the category names that nobody in its table has any longer."""
+        """The digests of the ids to erase. Even if there are none, the party erases the category names that nobody in its
+        table has any longer.
+        """
 
     def __init__(
         self,
@@ -2350,7 +2616,7 @@ Global___EraseIdsRequest: _TypeAlias = EraseIdsRequest  # noqa: Y015
 
 @_typing.final
 class EraseIdsResponse(_message.Message):
-    """Empty."""
+    """EraseIds returns only its status."""
 
     DESCRIPTOR: _descriptor.Descriptor
 

@@ -28,6 +28,10 @@ if _version_not_supported:
 class AgentServiceStub:
     """Under the default rules the aggregator makes every call: ShouldInteract at training, and then for each round Truth
     once and UpdatePrediction twice. A solitary agent is asked only Truth, under any rules.
+
+    Under paper rules, two agents hold a meeting with Invite, ShowStance, HearStance and TradeTrust, in that order. The
+    guest takes these calls only in an open round, and only from the partner that the round names. A retry gets the same
+    answer and counts once.
     """
 
     def __init__(self, channel):
@@ -161,24 +165,29 @@ class AgentServiceStub:
 class AgentServiceServicer:
     """Under the default rules the aggregator makes every call: ShouldInteract at training, and then for each round Truth
     once and UpdatePrediction twice. A solitary agent is asked only Truth, under any rules.
+
+    Under paper rules, two agents hold a meeting with Invite, ShowStance, HearStance and TradeTrust, in that order. The
+    guest takes these calls only in an open round, and only from the partner that the round names. A retry gets the same
+    answer and counts once.
     """
 
     def ShouldInteract(self, request, context):
-        """Asks whom an agent declines to hear and be heard by.
+        """Asks which other agents an agent declines to hear and to be heard by.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def Truth(self, request, context):
-        """Gives an agent a batch of rows, and takes the first opinion that it shows.
+        """Gives an agent a batch of rows, and returns the first opinion that the agent shows.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def UpdatePrediction(self, request, context):
-        """Brings an agent what it may hear, and takes its second thought. After its last it forgets the round.
+        """Gives an agent the opinions that it may hear, and returns its second thought. After its last second thought, the
+        agent forgets the round.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -199,44 +208,42 @@ class AgentServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def OpenRound(self, request, context):
-        """Under paper rules, gives an agent a batch of rows and its meetings, and takes its first opinion.
+        """Gives an agent a batch of rows and its meetings, under paper rules, and returns its first opinion.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def Deliberate(self, request, context):
-        """Has an agent hold its meetings, and takes its beliefs. It then forgets the round.
+        """Has an agent hold its meetings, and returns its beliefs. The agent then forgets the round.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def Invite(self, request, context):
-        """Asks the guest to meet; it answers once its earlier meetings are over. This call and the next three make a meeting
-        of two agents. The guest takes them only in an open round, from the partner that the round names. A retry gets the
-        same answer and counts once.
+        """Asks the guest to meet. The guest answers once its earlier meetings are over.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def ShowStance(self, request, context):
-        """Takes the guest's stance from before the meeting.
+        """Returns the guest's stance from before the meeting.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def HearStance(self, request, context):
-        """Brings the caller's stance from before the meeting.
+        """Gives the guest the caller's stance from before the meeting.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def TradeTrust(self, request, context):
-        """Trades the changes of equation 7, and ends the meeting.
+        """Exchanges the two agents' changes to each other's trust, by the paper's equation 7, and ends the meeting.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -257,8 +264,8 @@ class AgentServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def ListTags(self, request, context):
-        """Asks a party for the tags of the ids that it holds, by which they are matched blind. Unless the party is in-house,
-        every other call then names only ids that it holds.
+        """Returns the tags of the ids that a party holds, for blind matching. Unless the party is in-house, every other call
+        then names only ids that the party holds.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -272,8 +279,7 @@ class AgentServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def ListKept(self, request, context):
-        """Before an erasure, lists a tag for each id that a party has in its table or its log. The aggregator then looks the
-        forgotten ids' digests up blind, and so sends no party the digest of an id that the party doesn't know.
+        """Returns a tag for each id in a party's table or log, so that an erasure names only ids that the party knows.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -287,36 +293,38 @@ class AgentServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def MatchIds(self, request, context):
-        """Asks for which of some training ids a party has a row, so that it learns from those alone.
+        """Asks which of the training ids a party has a row for, so that the party learns from those alone.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def Learn(self, request, context):
-        """Trains an in-house party's agents one stage, and takes their out-of-fold opinions.
+        """Takes an in-house party's agents through one stage of training, and returns their out-of-fold opinions.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def SumLabels(self, request, context):
-        """Begins a stage for any other party: takes weighted sums of labels that it can't read.
+        """Begins a stage of training for a party that is not in-house. The party returns weighted sums of encrypted labels,
+        which it can't read.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def LearnFromSums(self, request, context):
-        """Ends that stage: brings those sums, decrypted and with noise, and takes the agents' opinions.
+        """Ends the stage that SumLabels began. The party is given its sums, decrypted and with noise, and returns its agents'
+        opinions.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def Rethink(self, request, context):
-        """After a run's last stage, asks for a second thought on its held-back rows again, as it would be with one party
-        left out. That measures what the party is worth. A solitary agent is never asked.
+        """Asks again for a second thought on a finished run's held-out rows, as it would be with one party left out. This
+        measures what that party is worth. A solitary agent is never asked.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -471,6 +479,10 @@ def add_AgentServiceServicer_to_server(servicer, server):
 class AgentService:
     """Under the default rules the aggregator makes every call: ShouldInteract at training, and then for each round Truth
     once and UpdatePrediction twice. A solitary agent is asked only Truth, under any rules.
+
+    Under paper rules, two agents hold a meeting with Invite, ShowStance, HearStance and TradeTrust, in that order. The
+    guest takes these calls only in an open round, and only from the partner that the round names. A retry gets the same
+    answer and counts once.
     """
 
     @staticmethod

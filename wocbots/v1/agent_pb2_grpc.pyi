@@ -51,6 +51,10 @@ GRPC_VERSION: str
 class AgentServiceStub:
     """Under the default rules the aggregator makes every call: ShouldInteract at training, and then for each round Truth
     once and UpdatePrediction twice. A solitary agent is asked only Truth, under any rules.
+
+    Under paper rules, two agents hold a meeting with Invite, ShowStance, HearStance and TradeTrust, in that order. The
+    guest takes these calls only in an open round, and only from the partner that the round names. A retry gets the same
+    answer and counts once.
     """
 
     @_typing.overload
@@ -58,57 +62,58 @@ class AgentServiceStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> AgentServiceAsyncStub: ...
     ShouldInteract: _grpc.UnaryUnaryMultiCallable[_agent_pb2.ShouldInteractRequest, _agent_pb2.ShouldInteractResponse]
-    """Asks whom an agent declines to hear and be heard by."""
+    """Asks which other agents an agent declines to hear and to be heard by."""
     Truth: _grpc.UnaryUnaryMultiCallable[_agent_pb2.TruthRequest, _agent_pb2.TruthResponse]
-    """Gives an agent a batch of rows, and takes the first opinion that it shows."""
+    """Gives an agent a batch of rows, and returns the first opinion that the agent shows."""
     UpdatePrediction: _grpc.UnaryUnaryMultiCallable[_agent_pb2.UpdatePredictionRequest, _agent_pb2.UpdatePredictionResponse]
-    """Brings an agent what it may hear, and takes its second thought. After its last it forgets the round."""
+    """Gives an agent the opinions that it may hear, and returns its second thought. After its last second thought, the
+    agent forgets the round.
+    """
     UpdateTrust: _grpc.UnaryUnaryMultiCallable[_agent_pb2.UpdateTrustRequest, _agent_pb2.UpdateTrustResponse]
     """Tells an agent its record, when outcomes have changed it."""
     CloseRound: _grpc.UnaryUnaryMultiCallable[_agent_pb2.CloseRoundRequest, _agent_pb2.CloseRoundResponse]
     """Lets an agent forget a round that was called off."""
     OpenRound: _grpc.UnaryUnaryMultiCallable[_agent_pb2.OpenRoundRequest, _agent_pb2.OpenRoundResponse]
-    """Under paper rules, gives an agent a batch of rows and its meetings, and takes its first opinion."""
+    """Gives an agent a batch of rows and its meetings, under paper rules, and returns its first opinion."""
     Deliberate: _grpc.UnaryUnaryMultiCallable[_agent_pb2.DeliberateRequest, _agent_pb2.DeliberateResponse]
-    """Has an agent hold its meetings, and takes its beliefs. It then forgets the round."""
+    """Has an agent hold its meetings, and returns its beliefs. The agent then forgets the round."""
     Invite: _grpc.UnaryUnaryMultiCallable[_agent_pb2.InviteRequest, _agent_pb2.InviteResponse]
-    """Asks the guest to meet; it answers once its earlier meetings are over. This call and the next three make a meeting
-    of two agents. The guest takes them only in an open round, from the partner that the round names. A retry gets the
-    same answer and counts once.
-    """
+    """Asks the guest to meet. The guest answers once its earlier meetings are over."""
     ShowStance: _grpc.UnaryUnaryMultiCallable[_agent_pb2.ShowStanceRequest, _agent_pb2.ShowStanceResponse]
-    """Takes the guest's stance from before the meeting."""
+    """Returns the guest's stance from before the meeting."""
     HearStance: _grpc.UnaryUnaryMultiCallable[_agent_pb2.HearStanceRequest, _agent_pb2.HearStanceResponse]
-    """Brings the caller's stance from before the meeting."""
+    """Gives the guest the caller's stance from before the meeting."""
     TradeTrust: _grpc.UnaryUnaryMultiCallable[_agent_pb2.TradeTrustRequest, _agent_pb2.TradeTrustResponse]
-    """Trades the changes of equation 7, and ends the meeting."""
+    """Exchanges the two agents' changes to each other's trust, by the paper's equation 7, and ends the meeting."""
     ProposeMove: _grpc.UnaryUnaryMultiCallable[_agent_pb2.ProposeMoveRequest, _agent_pb2.ProposeMoveResponse]
     """Asks an agent where it would like to be placed, or to move."""
     ConfirmMoves: _grpc.UnaryUnaryMultiCallable[_agent_pb2.ConfirmMovesRequest, _agent_pb2.ConfirmMovesResponse]
     """Asks a peer to rule on a turn of a walk, where there is no arena service."""
     ListTags: _grpc.UnaryUnaryMultiCallable[_agent_pb2.ListTagsRequest, _agent_pb2.ListTagsResponse]
-    """Asks a party for the tags of the ids that it holds, by which they are matched blind. Unless the party is in-house,
-    every other call then names only ids that it holds.
+    """Returns the tags of the ids that a party holds, for blind matching. Unless the party is in-house, every other call
+    then names only ids that the party holds.
     """
     LookUp: _grpc.UnaryUnaryMultiCallable[_agent_pb2.LookUpRequest, _agent_pb2.LookUpResponse]
     """Has a party evaluate blinded ids, from which the aggregator alone can work out their tags."""
     ListKept: _grpc.UnaryUnaryMultiCallable[_agent_pb2.ListKeptRequest, _agent_pb2.ListKeptResponse]
-    """Before an erasure, lists a tag for each id that a party has in its table or its log. The aggregator then looks the
-    forgotten ids' digests up blind, and so sends no party the digest of an id that the party doesn't know.
-    """
+    """Returns a tag for each id in a party's table or log, so that an erasure names only ids that the party knows."""
     EraseIds: _grpc.UnaryUnaryMultiCallable[_agent_pb2.EraseIdsRequest, _agent_pb2.EraseIdsResponse]
     """Erases what a party keeps of some ids on the aggregator's behalf. Its answer is the party's confirmation."""
     MatchIds: _grpc.UnaryUnaryMultiCallable[_agent_pb2.MatchIdsRequest, _agent_pb2.MatchIdsResponse]
-    """Asks for which of some training ids a party has a row, so that it learns from those alone."""
+    """Asks which of the training ids a party has a row for, so that the party learns from those alone."""
     Learn: _grpc.UnaryUnaryMultiCallable[_agent_pb2.LearnRequest, _agent_pb2.LearnResponse]
-    """Trains an in-house party's agents one stage, and takes their out-of-fold opinions."""
+    """Takes an in-house party's agents through one stage of training, and returns their out-of-fold opinions."""
     SumLabels: _grpc.UnaryUnaryMultiCallable[_agent_pb2.SumLabelsRequest, _agent_pb2.SumLabelsResponse]
-    """Begins a stage for any other party: takes weighted sums of labels that it can't read."""
+    """Begins a stage of training for a party that is not in-house. The party returns weighted sums of encrypted labels,
+    which it can't read.
+    """
     LearnFromSums: _grpc.UnaryUnaryMultiCallable[_agent_pb2.LearnFromSumsRequest, _agent_pb2.LearnFromSumsResponse]
-    """Ends that stage: brings those sums, decrypted and with noise, and takes the agents' opinions."""
+    """Ends the stage that SumLabels began. The party is given its sums, decrypted and with noise, and returns its agents'
+    opinions.
+    """
     Rethink: _grpc.UnaryUnaryMultiCallable[_agent_pb2.RethinkRequest, _agent_pb2.RethinkResponse]
-    """After a run's last stage, asks for a second thought on its held-back rows again, as it would be with one party
-    left out. That measures what the party is worth. A solitary agent is never asked.
+    """Asks again for a second thought on a finished run's held-out rows, as it would be with one party left out. This
+    measures what that party is worth. A solitary agent is never asked.
     """
     ShareListening: _grpc.UnaryUnaryMultiCallable[_agent_pb2.ShareListeningRequest, _agent_pb2.ShareListeningResponse]
     """Asks, once, what a model of format 1 listens to. The aggregator knows that of any later model."""
@@ -121,61 +126,66 @@ class AgentServiceStub:
 class AgentServiceAsyncStub(AgentServiceStub):
     """Under the default rules the aggregator makes every call: ShouldInteract at training, and then for each round Truth
     once and UpdatePrediction twice. A solitary agent is asked only Truth, under any rules.
+
+    Under paper rules, two agents hold a meeting with Invite, ShowStance, HearStance and TradeTrust, in that order. The
+    guest takes these calls only in an open round, and only from the partner that the round names. A retry gets the same
+    answer and counts once.
     """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     ShouldInteract: _aio.UnaryUnaryMultiCallable[_agent_pb2.ShouldInteractRequest, _agent_pb2.ShouldInteractResponse]  # type: ignore[assignment]
-    """Asks whom an agent declines to hear and be heard by."""
+    """Asks which other agents an agent declines to hear and to be heard by."""
     Truth: _aio.UnaryUnaryMultiCallable[_agent_pb2.TruthRequest, _agent_pb2.TruthResponse]  # type: ignore[assignment]
-    """Gives an agent a batch of rows, and takes the first opinion that it shows."""
+    """Gives an agent a batch of rows, and returns the first opinion that the agent shows."""
     UpdatePrediction: _aio.UnaryUnaryMultiCallable[_agent_pb2.UpdatePredictionRequest, _agent_pb2.UpdatePredictionResponse]  # type: ignore[assignment]
-    """Brings an agent what it may hear, and takes its second thought. After its last it forgets the round."""
+    """Gives an agent the opinions that it may hear, and returns its second thought. After its last second thought, the
+    agent forgets the round.
+    """
     UpdateTrust: _aio.UnaryUnaryMultiCallable[_agent_pb2.UpdateTrustRequest, _agent_pb2.UpdateTrustResponse]  # type: ignore[assignment]
     """Tells an agent its record, when outcomes have changed it."""
     CloseRound: _aio.UnaryUnaryMultiCallable[_agent_pb2.CloseRoundRequest, _agent_pb2.CloseRoundResponse]  # type: ignore[assignment]
     """Lets an agent forget a round that was called off."""
     OpenRound: _aio.UnaryUnaryMultiCallable[_agent_pb2.OpenRoundRequest, _agent_pb2.OpenRoundResponse]  # type: ignore[assignment]
-    """Under paper rules, gives an agent a batch of rows and its meetings, and takes its first opinion."""
+    """Gives an agent a batch of rows and its meetings, under paper rules, and returns its first opinion."""
     Deliberate: _aio.UnaryUnaryMultiCallable[_agent_pb2.DeliberateRequest, _agent_pb2.DeliberateResponse]  # type: ignore[assignment]
-    """Has an agent hold its meetings, and takes its beliefs. It then forgets the round."""
+    """Has an agent hold its meetings, and returns its beliefs. The agent then forgets the round."""
     Invite: _aio.UnaryUnaryMultiCallable[_agent_pb2.InviteRequest, _agent_pb2.InviteResponse]  # type: ignore[assignment]
-    """Asks the guest to meet; it answers once its earlier meetings are over. This call and the next three make a meeting
-    of two agents. The guest takes them only in an open round, from the partner that the round names. A retry gets the
-    same answer and counts once.
-    """
+    """Asks the guest to meet. The guest answers once its earlier meetings are over."""
     ShowStance: _aio.UnaryUnaryMultiCallable[_agent_pb2.ShowStanceRequest, _agent_pb2.ShowStanceResponse]  # type: ignore[assignment]
-    """Takes the guest's stance from before the meeting."""
+    """Returns the guest's stance from before the meeting."""
     HearStance: _aio.UnaryUnaryMultiCallable[_agent_pb2.HearStanceRequest, _agent_pb2.HearStanceResponse]  # type: ignore[assignment]
-    """Brings the caller's stance from before the meeting."""
+    """Gives the guest the caller's stance from before the meeting."""
     TradeTrust: _aio.UnaryUnaryMultiCallable[_agent_pb2.TradeTrustRequest, _agent_pb2.TradeTrustResponse]  # type: ignore[assignment]
-    """Trades the changes of equation 7, and ends the meeting."""
+    """Exchanges the two agents' changes to each other's trust, by the paper's equation 7, and ends the meeting."""
     ProposeMove: _aio.UnaryUnaryMultiCallable[_agent_pb2.ProposeMoveRequest, _agent_pb2.ProposeMoveResponse]  # type: ignore[assignment]
     """Asks an agent where it would like to be placed, or to move."""
     ConfirmMoves: _aio.UnaryUnaryMultiCallable[_agent_pb2.ConfirmMovesRequest, _agent_pb2.ConfirmMovesResponse]  # type: ignore[assignment]
     """Asks a peer to rule on a turn of a walk, where there is no arena service."""
     ListTags: _aio.UnaryUnaryMultiCallable[_agent_pb2.ListTagsRequest, _agent_pb2.ListTagsResponse]  # type: ignore[assignment]
-    """Asks a party for the tags of the ids that it holds, by which they are matched blind. Unless the party is in-house,
-    every other call then names only ids that it holds.
+    """Returns the tags of the ids that a party holds, for blind matching. Unless the party is in-house, every other call
+    then names only ids that the party holds.
     """
     LookUp: _aio.UnaryUnaryMultiCallable[_agent_pb2.LookUpRequest, _agent_pb2.LookUpResponse]  # type: ignore[assignment]
     """Has a party evaluate blinded ids, from which the aggregator alone can work out their tags."""
     ListKept: _aio.UnaryUnaryMultiCallable[_agent_pb2.ListKeptRequest, _agent_pb2.ListKeptResponse]  # type: ignore[assignment]
-    """Before an erasure, lists a tag for each id that a party has in its table or its log. The aggregator then looks the
-    forgotten ids' digests up blind, and so sends no party the digest of an id that the party doesn't know.
-    """
+    """Returns a tag for each id in a party's table or log, so that an erasure names only ids that the party knows."""
     EraseIds: _aio.UnaryUnaryMultiCallable[_agent_pb2.EraseIdsRequest, _agent_pb2.EraseIdsResponse]  # type: ignore[assignment]
     """Erases what a party keeps of some ids on the aggregator's behalf. Its answer is the party's confirmation."""
     MatchIds: _aio.UnaryUnaryMultiCallable[_agent_pb2.MatchIdsRequest, _agent_pb2.MatchIdsResponse]  # type: ignore[assignment]
-    """Asks for which of some training ids a party has a row, so that it learns from those alone."""
+    """Asks which of the training ids a party has a row for, so that the party learns from those alone."""
     Learn: _aio.UnaryUnaryMultiCallable[_agent_pb2.LearnRequest, _agent_pb2.LearnResponse]  # type: ignore[assignment]
-    """Trains an in-house party's agents one stage, and takes their out-of-fold opinions."""
+    """Takes an in-house party's agents through one stage of training, and returns their out-of-fold opinions."""
     SumLabels: _aio.UnaryUnaryMultiCallable[_agent_pb2.SumLabelsRequest, _agent_pb2.SumLabelsResponse]  # type: ignore[assignment]
-    """Begins a stage for any other party: takes weighted sums of labels that it can't read."""
+    """Begins a stage of training for a party that is not in-house. The party returns weighted sums of encrypted labels,
+    which it can't read.
+    """
     LearnFromSums: _aio.UnaryUnaryMultiCallable[_agent_pb2.LearnFromSumsRequest, _agent_pb2.LearnFromSumsResponse]  # type: ignore[assignment]
-    """Ends that stage: brings those sums, decrypted and with noise, and takes the agents' opinions."""
+    """Ends the stage that SumLabels began. The party is given its sums, decrypted and with noise, and returns its agents'
+    opinions.
+    """
     Rethink: _aio.UnaryUnaryMultiCallable[_agent_pb2.RethinkRequest, _agent_pb2.RethinkResponse]  # type: ignore[assignment]
-    """After a run's last stage, asks for a second thought on its held-back rows again, as it would be with one party
-    left out. That measures what the party is worth. A solitary agent is never asked.
+    """Asks again for a second thought on a finished run's held-out rows, as it would be with one party left out. This
+    measures what that party is worth. A solitary agent is never asked.
     """
     ShareListening: _aio.UnaryUnaryMultiCallable[_agent_pb2.ShareListeningRequest, _agent_pb2.ShareListeningResponse]  # type: ignore[assignment]
     """Asks, once, what a model of format 1 listens to. The aggregator knows that of any later model."""
@@ -187,6 +197,10 @@ class AgentServiceAsyncStub(AgentServiceStub):
 class AgentServiceServicer(metaclass=_abc_1.ABCMeta):
     """Under the default rules the aggregator makes every call: ShouldInteract at training, and then for each round Truth
     once and UpdatePrediction twice. A solitary agent is asked only Truth, under any rules.
+
+    Under paper rules, two agents hold a meeting with Invite, ShowStance, HearStance and TradeTrust, in that order. The
+    guest takes these calls only in an open round, and only from the partner that the round names. A retry gets the same
+    answer and counts once.
     """
 
     @_abc_1.abstractmethod
@@ -195,7 +209,7 @@ class AgentServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _agent_pb2.ShouldInteractRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_agent_pb2.ShouldInteractResponse, _abc.Awaitable[_agent_pb2.ShouldInteractResponse]]:
-        """Asks whom an agent declines to hear and be heard by."""
+        """Asks which other agents an agent declines to hear and to be heard by."""
 
     @_abc_1.abstractmethod
     def Truth(
@@ -203,7 +217,7 @@ class AgentServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _agent_pb2.TruthRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_agent_pb2.TruthResponse, _abc.Awaitable[_agent_pb2.TruthResponse]]:
-        """Gives an agent a batch of rows, and takes the first opinion that it shows."""
+        """Gives an agent a batch of rows, and returns the first opinion that the agent shows."""
 
     @_abc_1.abstractmethod
     def UpdatePrediction(
@@ -211,7 +225,9 @@ class AgentServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _agent_pb2.UpdatePredictionRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_agent_pb2.UpdatePredictionResponse, _abc.Awaitable[_agent_pb2.UpdatePredictionResponse]]:
-        """Brings an agent what it may hear, and takes its second thought. After its last it forgets the round."""
+        """Gives an agent the opinions that it may hear, and returns its second thought. After its last second thought, the
+        agent forgets the round.
+        """
 
     @_abc_1.abstractmethod
     def UpdateTrust(
@@ -235,7 +251,7 @@ class AgentServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _agent_pb2.OpenRoundRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_agent_pb2.OpenRoundResponse, _abc.Awaitable[_agent_pb2.OpenRoundResponse]]:
-        """Under paper rules, gives an agent a batch of rows and its meetings, and takes its first opinion."""
+        """Gives an agent a batch of rows and its meetings, under paper rules, and returns its first opinion."""
 
     @_abc_1.abstractmethod
     def Deliberate(
@@ -243,7 +259,7 @@ class AgentServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _agent_pb2.DeliberateRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_agent_pb2.DeliberateResponse, _abc.Awaitable[_agent_pb2.DeliberateResponse]]:
-        """Has an agent hold its meetings, and takes its beliefs. It then forgets the round."""
+        """Has an agent hold its meetings, and returns its beliefs. The agent then forgets the round."""
 
     @_abc_1.abstractmethod
     def Invite(
@@ -251,10 +267,7 @@ class AgentServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _agent_pb2.InviteRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_agent_pb2.InviteResponse, _abc.Awaitable[_agent_pb2.InviteResponse]]:
-        """Asks the guest to meet; it answers once its earlier meetings are over. This call and the next three make a meeting
-        of two agents. The guest takes them only in an open round, from the partner that the round names. A retry gets the
-        same answer and counts once.
-        """
+        """Asks the guest to meet. The guest answers once its earlier meetings are over."""
 
     @_abc_1.abstractmethod
     def ShowStance(
@@ -262,7 +275,7 @@ class AgentServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _agent_pb2.ShowStanceRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_agent_pb2.ShowStanceResponse, _abc.Awaitable[_agent_pb2.ShowStanceResponse]]:
-        """Takes the guest's stance from before the meeting."""
+        """Returns the guest's stance from before the meeting."""
 
     @_abc_1.abstractmethod
     def HearStance(
@@ -270,7 +283,7 @@ class AgentServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _agent_pb2.HearStanceRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_agent_pb2.HearStanceResponse, _abc.Awaitable[_agent_pb2.HearStanceResponse]]:
-        """Brings the caller's stance from before the meeting."""
+        """Gives the guest the caller's stance from before the meeting."""
 
     @_abc_1.abstractmethod
     def TradeTrust(
@@ -278,7 +291,7 @@ class AgentServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _agent_pb2.TradeTrustRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_agent_pb2.TradeTrustResponse, _abc.Awaitable[_agent_pb2.TradeTrustResponse]]:
-        """Trades the changes of equation 7, and ends the meeting."""
+        """Exchanges the two agents' changes to each other's trust, by the paper's equation 7, and ends the meeting."""
 
     @_abc_1.abstractmethod
     def ProposeMove(
@@ -302,8 +315,8 @@ class AgentServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _agent_pb2.ListTagsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_agent_pb2.ListTagsResponse, _abc.Awaitable[_agent_pb2.ListTagsResponse]]:
-        """Asks a party for the tags of the ids that it holds, by which they are matched blind. Unless the party is in-house,
-        every other call then names only ids that it holds.
+        """Returns the tags of the ids that a party holds, for blind matching. Unless the party is in-house, every other call
+        then names only ids that the party holds.
         """
 
     @_abc_1.abstractmethod
@@ -320,9 +333,7 @@ class AgentServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _agent_pb2.ListKeptRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_agent_pb2.ListKeptResponse, _abc.Awaitable[_agent_pb2.ListKeptResponse]]:
-        """Before an erasure, lists a tag for each id that a party has in its table or its log. The aggregator then looks the
-        forgotten ids' digests up blind, and so sends no party the digest of an id that the party doesn't know.
-        """
+        """Returns a tag for each id in a party's table or log, so that an erasure names only ids that the party knows."""
 
     @_abc_1.abstractmethod
     def EraseIds(
@@ -338,7 +349,7 @@ class AgentServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _agent_pb2.MatchIdsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_agent_pb2.MatchIdsResponse, _abc.Awaitable[_agent_pb2.MatchIdsResponse]]:
-        """Asks for which of some training ids a party has a row, so that it learns from those alone."""
+        """Asks which of the training ids a party has a row for, so that the party learns from those alone."""
 
     @_abc_1.abstractmethod
     def Learn(
@@ -346,7 +357,7 @@ class AgentServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _agent_pb2.LearnRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_agent_pb2.LearnResponse, _abc.Awaitable[_agent_pb2.LearnResponse]]:
-        """Trains an in-house party's agents one stage, and takes their out-of-fold opinions."""
+        """Takes an in-house party's agents through one stage of training, and returns their out-of-fold opinions."""
 
     @_abc_1.abstractmethod
     def SumLabels(
@@ -354,7 +365,9 @@ class AgentServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _agent_pb2.SumLabelsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_agent_pb2.SumLabelsResponse, _abc.Awaitable[_agent_pb2.SumLabelsResponse]]:
-        """Begins a stage for any other party: takes weighted sums of labels that it can't read."""
+        """Begins a stage of training for a party that is not in-house. The party returns weighted sums of encrypted labels,
+        which it can't read.
+        """
 
     @_abc_1.abstractmethod
     def LearnFromSums(
@@ -362,7 +375,9 @@ class AgentServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _agent_pb2.LearnFromSumsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_agent_pb2.LearnFromSumsResponse, _abc.Awaitable[_agent_pb2.LearnFromSumsResponse]]:
-        """Ends that stage: brings those sums, decrypted and with noise, and takes the agents' opinions."""
+        """Ends the stage that SumLabels began. The party is given its sums, decrypted and with noise, and returns its agents'
+        opinions.
+        """
 
     @_abc_1.abstractmethod
     def Rethink(
@@ -370,8 +385,8 @@ class AgentServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _agent_pb2.RethinkRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_agent_pb2.RethinkResponse, _abc.Awaitable[_agent_pb2.RethinkResponse]]:
-        """After a run's last stage, asks for a second thought on its held-back rows again, as it would be with one party
-        left out. That measures what the party is worth. A solitary agent is never asked.
+        """Asks again for a second thought on a finished run's held-out rows, as it would be with one party left out. This
+        measures what that party is worth. A solitary agent is never asked.
         """
 
     @_abc_1.abstractmethod
