@@ -10,8 +10,10 @@ import pytest
 
 from tests.released.questions import FILES, FIRST
 from wocbots.client.local import LocalCrowd
+from wocbots.crowd.link import run_now
 from wocbots.errors import StateError
 from wocbots.store.crowd import file as crowd_file
+from wocbots.store.store import Store
 
 DECIDE_THE_FIRST_ROWS_AGAIN = """INSERT INTO rounds
     SELECT NULL, '2030-01-01 00:00:00', occasion, (SELECT sum(rows) FROM rounds), rows, ids, probability,
@@ -47,6 +49,18 @@ def test_every_verdict_becomes_a_decision_and_keeps_its_own_outcome(tmp_path, na
     assert (found["outcome"] != "").sum() == outcomes == crowd.status().outcomes > 0
     latest = crowd.explain(expected[0][0])
     assert (latest.decided_at, latest.other_decisions) == ("2030-01-01 00:00:00", 1)
+
+
+@pytest.mark.parametrize("files", [FILES, FILES.with_name("23750db")], ids=["first", "second"])
+def test_old_decisions_are_packed_for_monitoring(tmp_path, monkeypatch, files):
+    monkeypatch.setattr("wocbots.store.crowd.decision_columns.DECISIONS_A_BLOCK", 1)
+    path = shutil.copyfile(files / "served/served.crowd", tmp_path / "old.crowd")
+    with Store.held(path) as store:
+        assert run_now(store.pack_decisions())
+    found, periods = LocalCrowd(path).decisions(), LocalCrowd(path).monitor().periods
+    assert sum(each.decisions for each in periods) == len(found)
+    assert sum(each.absent for each in periods) == (found["absent"] != "").sum()
+    assert sum(each.outcomes for each in periods) == (found["outcome"] != "").sum() > 0
 
 
 def test_a_release_whose_models_were_replaced_replays_but_is_neither_asked_nor_promoted(tmp_path):

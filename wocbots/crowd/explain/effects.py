@@ -75,6 +75,8 @@ class EffectsReport:
         named = {each.column: each for each in self.columns}
         if found := named.get(column) or {fold(name): each for name, each in named.items()}.get(fold(column)):
             return found
+        if fold(column) in map(fold, self.protected):
+            raise InputError(f'"{column}" has no effect, since it is protected and no model reads it.')
         raise InputError(f'These models read no column "{column}". {did_you_mean(column, named)}')
 
 
