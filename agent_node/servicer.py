@@ -23,7 +23,7 @@ from wocbots.rpc.messages.fields import (
 from wocbots.rpc.nodes import training
 from wocbots.rpc.nodes.label_sums import unpack_answer
 from wocbots.rpc.nodes.meetings import GUEST_METHODS, GrpcMeetings, MeetingServicer
-from wocbots.rpc.nodes.rounds import pack_opinion, pack_pushes, unpack_rows
+from wocbots.rpc.nodes.rounds import pack_opinion, pack_thought, unpack_rows
 from wocbots.rpc.nodes.stub import stub_on
 from wocbots.rpc.nodes.walks import unpack_turn
 from wocbots.rpc.security.identity import Context
@@ -52,16 +52,20 @@ class AgentServicer(MeetingServicer, agent_pb2_grpc.AgentServiceServicer):
         return pb.ShouldInteractResponse(declined=declined)
 
     async def Truth(self, request: pb.TruthRequest, context: Context) -> pb.TruthResponse:
-        return pb.TruthResponse(**pack_opinion(await self._hosted.rounds.truth(unpack_rows(request))))
+        answer = await self._hosted.rounds.truth(unpack_rows(request))
+        return pb.TruthResponse(
+            **pack_opinion(answer), hears_first_opinions_only=answer.hears_first_opinions_only
+        )
 
     async def UpdatePrediction(
         self, request: pb.UpdatePredictionRequest, context: Context
     ) -> pb.UpdatePredictionResponse:
         heard = unpack_finite(request.heard, "What was heard")
+        next_heard = unpack_finite(data, "What was heard") if (data := request.next_heard) else None
         answer = await self._hosted.rounds.update_prediction(
-            request.round, request.agent, request.stage, heard, request.wants_pushes
+            request.round, request.agent, request.stage, heard, request.wants_pushes, next_heard
         )
-        return pb.UpdatePredictionResponse(opinion=pack(answer.log_odds), pushes=pack_pushes(answer.pushes))
+        return pb.UpdatePredictionResponse(**pack_thought(answer))
 
     async def UpdateTrust(self, request: pb.UpdateTrustRequest, context: Context) -> pb.UpdateTrustResponse:
         record = from_message(request.standing.records[request.agent], Record)

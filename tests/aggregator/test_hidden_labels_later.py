@@ -46,7 +46,8 @@ def serve(consortium, *parties):
 
 def heard_by_the_bank(consortium, **options):
     consortium.client().predict(NEW, **options)
-    return [call.heard.tobytes() for call in consortium.sent("bank", "update_prediction")][-2:]
+    call = consortium.sent("bank", "update_prediction")[-1]
+    return [call.heard.tobytes(), call.next_heard.tobytes()]
 
 
 def test_a_party_that_holds_only_held_back_rows_is_named(tmp_path):

@@ -178,10 +178,11 @@ def test_a_shift_in_the_base_rate_suspends_no_one(consortium):
 )
 def test_a_liar_is_suspended_after_500_outcomes_and_heeded_again_once_honest(consortium, calls, factor, rows):
     client, told = consortium.client(), LATER[rows : rows + 500]
-    for each in calls:
-        consortium.scripts["shop"][each] = lambda call, answer: replace(
-            answer, log_odds=factor * answer.log_odds
-        )
+
+    def lie(call, answer):
+        return answer and replace(answer, log_odds=factor * answer.log_odds, next=lie(call, answer.next))
+
+    consortium.scripts["shop"] |= dict.fromkeys(calls, lie)
     probability(client, told)
     assert (
         list(client.report_outcomes(told).suspended) == ["shop"]

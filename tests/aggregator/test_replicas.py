@@ -176,7 +176,7 @@ def test_a_party_that_has_lost_its_model_is_ready_so_that_it_can_be_trained_agai
 def test_what_one_node_refuses_holds_for_all(consortium):
     def heard_by_shop():
         consortium.client().predict(ASKED[:1])
-        return consortium.sent("shop", "update_prediction")[-2].heard.tobytes()
+        return consortium.sent("shop", "update_prediction")[-1].heard.tobytes()
 
     before = heard_by_shop()
     consortium.serve_party("bank#3", terms=Terms(refuses=("shop",)))

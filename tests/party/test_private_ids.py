@@ -4,6 +4,7 @@ import json
 import logging
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from dataclasses import replace
 from itertools import count
 
 import numpy as np
@@ -16,6 +17,7 @@ from tests.samples import loans
 from wocbots.calls.training import FirstRows
 from wocbots.crowd.crowd import Settings
 from wocbots.crowd.hearing import Heard
+from wocbots.crowd.models.additive import Axis
 from wocbots.data.ids.fingerprints import hashed_order
 from wocbots.errors import StateError
 from wocbots.party.terms import Terms
@@ -81,7 +83,10 @@ def sent_for(consortium, party, rows, **options):
 
 def heard_by(consortium, party, **options):
     calls = sent_for(consortium, party, NEW, what_if=True, **options)
-    return [call.heard.tolist() for call in calls if call.method == "update_prediction"]
+    heard = (
+        each for call in calls if call.method == "update_prediction" for each in (call.heard, call.next_heard)
+    )
+    return [each.tolist() for each in heard if each is not None]
 
 
 def methods(calls):
@@ -106,10 +111,37 @@ def test_what_a_party_is_sent_does_not_depend_on_the_other_rows_or_their_places(
     own, others = NEW[NEW.index % 2 == 0][:20], NEW[NEW.index % 2 == 1]
     batches = own, pd.concat([others[:7], own[5:], others[50:90], own[:5]])
     alone, mixed = (sent_for(consortium, "retailer", rows) for rows in batches)
-    assert methods(alone) == ["truth", "update_prediction", "update_prediction"]
+    assert methods(alone) == ["truth", "update_prediction"]
     assert vars(alone[0].rows) | {"round": ""} == vars(mixed[0].rows) | {"round": ""}
     for one, other in zip(alone[1:], mixed[1:], strict=True):
         assert one.heard == pytest.approx(other.heard, abs=1e-5)
+        assert one.next_heard == pytest.approx(other.next_heard, abs=1e-5)
+
+
+@pytest.mark.parametrize("waiting", [["bank"], list(FILES)], ids=["one", "all"])
+@pytest.mark.parametrize("without", [[], ["bureau"]])
+def test_asking_for_both_second_thoughts_at_once_changes_no_verdict(consortium, client, waiting, without):
+    at_once = client.predict(NEW, what_if=True, reasons=2, without=without)
+    for party in waiting:
+        consortium.scripts[party]["truth"] = lambda _, answer: replace(
+            answer, hears_first_opinions_only=False
+        )
+    consortium.calls["bank"].clear()
+    pd.testing.assert_frame_equal(
+        client.predict(NEW, what_if=True, reasons=2, without=without), at_once, atol=1e-9, rtol=0
+    )
+    assert [(call.stage, call.next_heard) for call in consortium.sent("bank", "update_prediction")] == [
+        (1, None),
+        (2, None),
+    ]
+
+
+def test_a_model_that_reads_the_pool_or_a_second_thought_waits_for_the_others(consortium):
+    (model,) = consortium.nodes["bank"].models.values()
+    (one, last), edges = model.thoughts, np.zeros(1, np.float32)
+    reading = (replace(last, axes=(*last.axes, Axis(place, edges))) for place in range(last.width))
+    is_early = [replace(model, thoughts=(one, each)).hears_first_opinions_only for each in reading]
+    assert is_early == [True] * model.own_width + [False] + [True] * len(FILES) + [False] * len(FILES)
 
 
 def test_a_party_is_not_called_about_strangers_alone(consortium, client):
@@ -125,7 +157,7 @@ def test_a_new_id_adds_one_exchange_and_is_found_as_soon_as_the_file_has_it(cons
     caplog.set_level(logging.INFO)
     add_fresh_id(consortium)
     asked = [each for each in methods(sent_for(consortium, "retailer", FRESH)) if each != "list_tags"]
-    assert asked == ["look_up", "truth", "update_prediction", "update_prediction"]
+    assert asked == ["look_up", "truth", "update_prediction"]
     assert [each.new for each in caplog.records if each.message == "ids tagged"] == [1]
     assert methods(sent_for(consortium, "retailer", strangers(1, "one"))) == ["look_up"]
 

@@ -188,7 +188,7 @@ def test_the_direction_outlasts_newcomers_outcomes_reused_names_and_later_traini
         for column in MONOTONIC:
             require_kept(client, column, rosters, sent)
         client.predict(swept("price")[sent], what_if=True)
-        heard = consortium.sent("meter", "update_prediction")[-2].heard
+        heard = [call for call in consortium.sent("meter", "update_prediction") if call.stage == 1][-1].heard
         assert len(np.unique(heard)) <= 2 * heard.size / STEPS  # what it hears of a member ignores the price
         consortium.kill("billing")
         serve(consortium, "billing", PARTIES["billing"])  # with its flag forgotten

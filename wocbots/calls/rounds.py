@@ -38,13 +38,15 @@ class Rows:
 
 @dataclass(frozen=True)
 class Answer:
-    """An agent's opinion or second thought. Only an opinion comes with the last three fields."""
+    """An agent's opinion or second thought. Only an opinion comes with the four fields after `pushes`."""
 
     log_odds: Floats  # its scores (rows,) or (outputs, rows); NaN where the agent sits a row out
     pushes: Pushes | None = None
     unheld: Bools | None = None  # the ids that its party doesn't hold, if there are any
     unseen: Mapping[str, Bools] = field(default_factory=dict)  # by column, categories new since training
     data_note: str = ""  # how the party's data may mislead on these rows
+    hears_first_opinions_only: bool = False  # so one call can ask for both of its second thoughts
+    next: "Answer | None" = None  # the next stage's second thought, if that was asked for too
 
 
 class RoundCalls(Protocol):
@@ -54,7 +56,13 @@ class RoundCalls(Protocol):
         """Return the first opinion that the agent shows."""
 
     async def update_prediction(
-        self, round_id: str, agent: str, stage: int, heard: Floats, wants_pushes: bool
+        self,
+        round_id: str,
+        agent: str,
+        stage: int,
+        heard: Floats,
+        wants_pushes: bool,
+        next_heard: Floats | None = None,
     ) -> Answer:
         """Return the agent's second thought on what it heard (inputs, rows). Its last one closes the round."""
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import Protocol
 
@@ -19,7 +20,7 @@ from wocbots.data.columns.encoding import CategoryEncoder, Encoder
 from wocbots.data.workspace import working_array
 from wocbots.errors import InputError
 
-# Rows are padded to a multiple of this. BLAS sums a ragged edge in another order, and float32 would show it.
+# Networks get a multiple of this many rows. BLAS sums a ragged edge in another order, and float32 would show it.
 TILE = 32
 
 
@@ -88,6 +89,19 @@ class Model:
     thoughts: tuple[Network | Effects, ...] = ()  # which training adds one by one
     task: str = "binary"  # which says what its scores mean
 
+    @cached_property
+    def own_width(self) -> int:
+        """How many inputs its columns make. What it hears follows them, with the pooled opinion first."""
+        return sum(each.width for each in self.encoders.values())
+
+    @cached_property
+    def hears_first_opinions_only(self) -> bool:
+        """Whether its last thought reads no second thought, alone or pooled, as tables that learned from sums don't."""
+        if len(self.thoughts) != 2 or not isinstance(last := self.thoughts[1], Effects):
+            return False
+        firsts = range(self.own_width + len(np.atleast_2d(last.values)), self.thoughts[0].width)
+        return all(axis.input < self.own_width or axis.input in firsts for axis in last.axes)
+
 
 class Reading:
     """A model's view of one batch of rows. Opinions are float32, as they are sent and stored."""
@@ -100,7 +114,7 @@ class Reading:
         self._table = table
         self._external: ExternalModel | None = None
         self._abstains = abstains({name: table[name] for name in model.encoders}, model.needs_every_cell)
-        self._own, self._rows = sum(each.width for each in model.encoders.values()), len(self._abstains)
+        self._own, self._rows = model.own_width, len(self._abstains)
         width = max((each.width for each in model.thoughts), default=self._own)
         self._inputs = working_array((width, -(-self._rows // TILE) * TILE), np.float32)
         self._inputs[:, self._rows :] = 0
@@ -163,6 +177,8 @@ class Reading:
             return mean
         network = self.model.thoughts[stage - 1] if stage else self.model.first
         assert network is not None
+        if isinstance(network, Effects):
+            return network.log_odds(inputs[: network.width, : self._rows].T)
         return network.log_odds(inputs[: network.width].T)[..., : self._rows]
 
     def _opinion(self, log_odds: Floats) -> Floats:

@@ -1,6 +1,6 @@
 """How a round reaches its agents."""
 
-from collections.abc import Coroutine, Mapping, Sequence
+from collections.abc import Collection, Coroutine, Mapping, Sequence
 from typing import Any, Protocol, TypeVar
 
 from wocbots.crowd.arena.walk import Venue, Walk
@@ -23,6 +23,10 @@ class Link(Protocol):
     def pushes(self) -> Sequence[Pushes]:
         """Return the pushes that came with the opinions since `truth` or `meet`, if the batch wants reasons."""
 
+    @property
+    def early(self) -> Collection[str]:
+        """Return the agents who need only the opinions from `truth` for both of their second thoughts."""
+
     def absent(self) -> Mapping[str, str]:
         """Return the agents that can't be reached now, and why."""
 
@@ -32,8 +36,8 @@ class Link(Protocol):
     async def truth(self, context: RoundContext) -> Transcript:
         """Collect the first opinion that each agent on the roster shows."""
 
-    async def update_prediction(self, stage: int, heard: Mapping[str, Floats]) -> Sequence[Floats]:
-        """Send each agent what it may hear (inputs, rows), and return their second thoughts."""
+    async def update_prediction(self, heard: Mapping[tuple[int, str], Floats]) -> Sequence[Floats]:
+        """Send what may be heard (inputs, rows), by stage and agent, and return the second thoughts in that order."""
 
     async def should_interact(self, agents: Sequence[str]) -> Mapping[str, tuple[str, ...]]:
         """Return the members of the crowd whom each of these agents declines."""

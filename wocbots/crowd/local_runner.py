@@ -38,6 +38,10 @@ class LocalLink:
     pushes: list[Pushes] = field(default_factory=list)
     _readings: dict[str, Reading] = field(default_factory=dict)
 
+    @property
+    def early(self) -> tuple[str, ...]:
+        return ()  # a call costs nothing here, so there is none to save
+
     def absent(self) -> dict[str, str]:
         return {agent.name: "its party holds its model" for agent in self.crowd.agents if agent.party}
 
@@ -50,12 +54,12 @@ class LocalLink:
             said[:] = self.crowd.agent(name).behaviour.show(self.crowd.target.at_stage(said, 0))
         return transcript
 
-    async def update_prediction(self, stage: int, heard: Mapping[str, Floats]) -> list[Floats]:
+    async def update_prediction(self, heard: Mapping[tuple[int, str], Floats]) -> list[Floats]:
         thoughts = [
             self.crowd.agent(name).behaviour.show(self._readings[name].second_thought(stage, inputs))
-            for name, inputs in heard.items()
+            for (stage, name), inputs in heard.items()
         ]
-        self.pushes += self._pushes(stage, heard)
+        self.pushes += self._pushes(heard)
         return thoughts
 
     async def should_interact(self, agents: Sequence[str]) -> dict[str, tuple[str, ...]]:
@@ -75,9 +79,9 @@ class LocalLink:
             reading = self._readings[name] = Reading(self.models[name], self.batch.table, encoded, version)
             opinions[:, place] = reading.first_opinion()
             unseen |= reading.unseen()
-        self.pushes = self._pushes(0, context.roster)
+        self.pushes = self._pushes((0, name) for name in context.roster)
         return replace(transcript_of(context, opinions), unseen=unseen)
 
-    def _pushes(self, stage: int, agents: Iterable[str]) -> list[Pushes]:
-        wanted = agents if self.batch.reasons else ()
-        return [pushes_of(self.crowd.agent(name), self._readings[name], stage, {}) for name in wanted]
+    def _pushes(self, voices: Iterable[tuple[int, str]]) -> list[Pushes]:
+        wanted = voices if self.batch.reasons else ()
+        return [pushes_of(self.crowd.agent(name), self._readings[name], stage, {}) for stage, name in wanted]

@@ -86,7 +86,9 @@ class HostedRounds:
             allowed = await compute(check, rows.count >= ROWS_WORTH_A_THREAD)
             self.open.close(rows.round, rows.agent)
             self.open.open(rows, Thinking(reading, allowed))
-        return replace(answer, log_odds=shown)
+        return replace(
+            answer, log_odds=shown, hears_first_opinions_only=reading.model.hears_first_opinions_only
+        )
 
     async def first_opinion(self, rows: Rows) -> tuple[Reading, Answer]:
         """Return the agent's reading of the rows, and its opinion before its truth policy has a say."""
@@ -102,7 +104,13 @@ class HostedRounds:
         return reading, answer
 
     async def update_prediction(
-        self, round_id: str, agent: str, stage: int, heard: Floats, wants_pushes: bool
+        self,
+        round_id: str,
+        agent: str,
+        stage: int,
+        heard: Floats,
+        wants_pushes: bool,
+        next_heard: Floats | None = None,
     ) -> Answer:
         """Give each second thought once a round, or a caller could probe the model at will and leave no trace."""
         behaviour, thinking = self._host.agent(agent).behaviour, self.open.find(round_id, agent, Thinking)
@@ -116,7 +124,10 @@ class HostedRounds:
         slow = heard.shape[1] >= ROWS_WORTH_A_THREAD
         thought = await compute(lambda: thinking.allowed(reading.second_thought(stage, heard)), slow)
         pushes = await self._pushes(agent, reading, stage) if wants_pushes else None
-        return Answer(behaviour.show(thought), pushes)
+        shown, later = behaviour.show(thought), None
+        if next_heard is not None:
+            later = await self.update_prediction(round_id, agent, stage + 1, next_heard, wants_pushes)
+        return Answer(shown, pushes, next=later)
 
     async def close_round(self, round_id: str, agent: str) -> None:
         self.open.close(round_id, agent)

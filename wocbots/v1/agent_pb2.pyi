@@ -532,12 +532,17 @@ class TruthResponse(_message.Message):
     OPINION_FIELD_NUMBER: _builtins.int
     UNHELD_FIELD_NUMBER: _builtins.int
     UNSEEN_ROWS_FIELD_NUMBER: _builtins.int
+    HEARS_FIRST_OPINIONS_ONLY_FIELD_NUMBER: _builtins.int
     PUSHES_FIELD_NUMBER: _builtins.int
     DATA_NOTE_FIELD_NUMBER: _builtins.int
     opinion: _builtins.bytes
     """The agent's first opinion on each row, with NaN where it has none."""
     unheld: _builtins.bytes
     """A byte for each row, which is 1 if the party doesn't hold the row's id. It is empty if the party holds every id."""
+    hears_first_opinions_only: _builtins.bool
+    """Whether the agent's second thoughts read only the single first opinions, and not the pooled opinion or any second
+    thought. If so, one call to UpdatePrediction asks for both of them.
+    """
     data_note: _builtins.str
     """A sentence about the party's data if it is stale or has drifted at the moment of this answer. It is empty if all is
     well.
@@ -560,12 +565,13 @@ class TruthResponse(_message.Message):
         opinion: _builtins.bytes = ...,
         unheld: _builtins.bytes = ...,
         unseen_rows: _abc.Mapping[_builtins.str, _builtins.bytes] | None = ...,
+        hears_first_opinions_only: _builtins.bool = ...,
         pushes: _abc.Iterable[Global___Push] | None = ...,
         data_note: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["data_note", b"data_note", "opinion", b"opinion", "pushes", b"pushes", "unheld", b"unheld", "unseen_rows", b"unseen_rows"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data_note", b"data_note", "hears_first_opinions_only", b"hears_first_opinions_only", "opinion", b"opinion", "pushes", b"pushes", "unheld", b"unheld", "unseen_rows", b"unseen_rows"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -581,6 +587,7 @@ class UpdatePredictionRequest(_message.Message):
     AGENT_FIELD_NUMBER: _builtins.int
     STAGE_FIELD_NUMBER: _builtins.int
     HEARD_FIELD_NUMBER: _builtins.int
+    NEXT_HEARD_FIELD_NUMBER: _builtins.int
     WANTS_PUSHES_FIELD_NUMBER: _builtins.int
     round: _builtins.str
     """The `round` that Truth gave the agent."""
@@ -592,6 +599,8 @@ class UpdatePredictionRequest(_message.Message):
     """What the agent hears, as float32s of shape (inputs, rows). As in training, the pooled opinion comes first and
     single opinions follow, each centred and scaled.
     """
+    next_heard: _builtins.bytes
+    """What the agent hears at the next stage, if it hears first opinions only. The second thoughts in it are zeros."""
     wants_pushes: _builtins.bool
     """Whether the client wants reasons. If it does, the answer may include `pushes`."""
     def __init__(
@@ -601,11 +610,12 @@ class UpdatePredictionRequest(_message.Message):
         agent: _builtins.str = ...,
         stage: _builtins.int = ...,
         heard: _builtins.bytes = ...,
+        next_heard: _builtins.bytes = ...,
         wants_pushes: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "heard", b"heard", "round", b"round", "stage", b"stage", "wants_pushes", b"wants_pushes"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "heard", b"heard", "next_heard", b"next_heard", "round", b"round", "stage", b"stage", "wants_pushes", b"wants_pushes"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -618,9 +628,14 @@ class UpdatePredictionResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     OPINION_FIELD_NUMBER: _builtins.int
+    NEXT_FIELD_NUMBER: _builtins.int
     PUSHES_FIELD_NUMBER: _builtins.int
     opinion: _builtins.bytes
     """The agent's correction to the pooled opinion on each row."""
+    @_builtins.property
+    def next(self) -> Global___UpdatePredictionResponse:
+        """The answer to `next_heard`, if the request had that."""
+
     @_builtins.property
     def pushes(self) -> _containers.RepeatedCompositeFieldContainer[Global___Push]:
         """How far the agent's columns pushed its answer, if the request wanted that. Without pushes, a reason names just the
@@ -631,11 +646,12 @@ class UpdatePredictionResponse(_message.Message):
         self,
         *,
         opinion: _builtins.bytes = ...,
+        next: Global___UpdatePredictionResponse | None = ...,
         pushes: _abc.Iterable[Global___Push] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["next", b"next"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["opinion", b"opinion", "pushes", b"pushes"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["next", b"next", "opinion", b"opinion", "pushes", b"pushes"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

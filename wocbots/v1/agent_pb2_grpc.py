@@ -27,7 +27,7 @@ if _version_not_supported:
 
 class AgentServiceStub:
     """Under the default rules the aggregator makes every call: ShouldInteract at training, and then for each round Truth
-    once and UpdatePrediction twice. A solitary agent is asked only Truth, under any rules.
+    once and UpdatePrediction once or twice. A solitary agent is asked only Truth, under any rules.
 
     Under paper rules, two agents hold a meeting with Invite, ShowStance, HearStance and TradeTrust, in that order. The
     guest takes these calls only in an open round, and only from the partner that the round names. A retry gets the same
@@ -164,7 +164,7 @@ class AgentServiceStub:
 
 class AgentServiceServicer:
     """Under the default rules the aggregator makes every call: ShouldInteract at training, and then for each round Truth
-    once and UpdatePrediction twice. A solitary agent is asked only Truth, under any rules.
+    once and UpdatePrediction once or twice. A solitary agent is asked only Truth, under any rules.
 
     Under paper rules, two agents hold a meeting with Invite, ShowStance, HearStance and TradeTrust, in that order. The
     guest takes these calls only in an open round, and only from the partner that the round names. A retry gets the same
@@ -478,7 +478,7 @@ def add_AgentServiceServicer_to_server(servicer, server):
  # This class is part of an EXPERIMENTAL API.
 class AgentService:
     """Under the default rules the aggregator makes every call: ShouldInteract at training, and then for each round Truth
-    once and UpdatePrediction twice. A solitary agent is asked only Truth, under any rules.
+    once and UpdatePrediction once or twice. A solitary agent is asked only Truth, under any rules.
 
     Under paper rules, two agents hold a meeting with Invite, ShowStance, HearStance and TradeTrust, in that order. The
     guest takes these calls only in an open round, and only from the partner that the round names. A retry gets the same

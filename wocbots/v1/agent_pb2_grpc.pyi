@@ -50,7 +50,7 @@ GRPC_VERSION: str
 
 class AgentServiceStub:
     """Under the default rules the aggregator makes every call: ShouldInteract at training, and then for each round Truth
-    once and UpdatePrediction twice. A solitary agent is asked only Truth, under any rules.
+    once and UpdatePrediction once or twice. A solitary agent is asked only Truth, under any rules.
 
     Under paper rules, two agents hold a meeting with Invite, ShowStance, HearStance and TradeTrust, in that order. The
     guest takes these calls only in an open round, and only from the partner that the round names. A retry gets the same
@@ -125,7 +125,7 @@ class AgentServiceStub:
 @_typing.type_check_only
 class AgentServiceAsyncStub(AgentServiceStub):
     """Under the default rules the aggregator makes every call: ShouldInteract at training, and then for each round Truth
-    once and UpdatePrediction twice. A solitary agent is asked only Truth, under any rules.
+    once and UpdatePrediction once or twice. A solitary agent is asked only Truth, under any rules.
 
     Under paper rules, two agents hold a meeting with Invite, ShowStance, HearStance and TradeTrust, in that order. The
     guest takes these calls only in an open round, and only from the partner that the round names. A retry gets the same
@@ -196,7 +196,7 @@ class AgentServiceAsyncStub(AgentServiceStub):
 
 class AgentServiceServicer(metaclass=_abc_1.ABCMeta):
     """Under the default rules the aggregator makes every call: ShouldInteract at training, and then for each round Truth
-    once and UpdatePrediction twice. A solitary agent is asked only Truth, under any rules.
+    once and UpdatePrediction once or twice. A solitary agent is asked only Truth, under any rules.
 
     Under paper rules, two agents hold a meeting with Invite, ShowStance, HearStance and TradeTrust, in that order. The
     guest takes these calls only in an open round, and only from the partner that the round names. A retry gets the same

@@ -69,6 +69,7 @@ class Attempt:
         self.timeout = timeout
         self.pushes: list[Pushes] = []
         self.opened: list[str] = []  # the agents who remember this attempt
+        self.early: set[str] = set()  # who need no one's second thoughts, or are shown no row
         self._crowd = crowd
         self._batch = batch
         self._matcher = matcher
@@ -88,8 +89,11 @@ class Attempt:
         unseen: dict[str, Bools] = {}
         for place, name in enumerate(context.roster):
             agent, shown = self._crowd.agent(name), self._shown[name]
-            opinions[:, place], transcript.unheld[place] = self._take(name, answers), ~shown.flags
-            if (answer := answers.get(name)) is None:
+            opinions[:, place] = self._take(name, answer := answers.get(name))
+            transcript.unheld[place] = ~shown.flags
+            if answer is None or answer.hears_first_opinions_only:
+                self.early.add(name)
+            if answer is None:
                 continue
             if answer.unheld is not None:
                 transcript.unheld[place] |= shown.spread(answer.unheld, False)
@@ -100,14 +104,28 @@ class Attempt:
                     unseen[prefix + column] = shown.spread(flags, False)
         return replace(transcript, unseen=unseen)
 
-    async def second_thoughts(self, stage: int, heard: Mapping[str, Floats]) -> list[Floats]:
-        def call(calls: NodeCalls, name: str) -> Awaitable[Answer]:
-            inputs = self._shown[name].cut(heard[name])
-            inputs = np.where(self._unheld[name], 0, inputs) if name in self._unheld else inputs
-            return calls.rounds.update_prediction(self.id, name, stage, inputs, bool(self._batch.reasons))
+    async def second_thoughts(self, heard: Mapping[tuple[int, str], Floats]) -> list[Floats]:
+        """Make one call to each agent, also if it is to think at two stages."""
+        by_agent: dict[str, dict[int, Floats]] = {}
+        for (stage, name), inputs in heard.items():
+            if (shown := self._shown[name]).count:
+                own = (
+                    np.where(self._unheld[name], 0, shown.cut(inputs))
+                    if name in self._unheld
+                    else shown.cut(inputs)
+                )
+                by_agent.setdefault(name, {})[stage] = own
 
-        answers = await self.ask([name for name in heard if self._shown[name].count], call)
-        return [self._take(name, answers) for name in heard]
+        def call(calls: NodeCalls, name: str) -> Awaitable[Answer]:
+            own, stage, wants_pushes = by_agent[name], min(by_agent[name]), bool(self._batch.reasons)
+            return calls.rounds.update_prediction(
+                self.id, name, stage, own[stage], wants_pushes, own.get(stage + 1)
+            )
+
+        thoughts: dict[tuple[int, str], Answer | None] = {}
+        for name, answer in (await self.ask(list(by_agent), call)).items():
+            thoughts |= {(stage := min(by_agent[name]), name): answer, (stage + 1, name): answer.next}
+        return [self._take(name, thoughts.get((stage, name))) for stage, name in heard]
 
     async def ask(
         self, names: Sequence[str], call: Callable[[NodeCalls, str], Awaitable[T]], waits: int = 1
@@ -137,9 +155,9 @@ class Attempt:
             outputs=outputs,
         )
 
-    def _take(self, name: str, answers: Mapping[str, Answer]) -> Floats:
+    def _take(self, name: str, answer: Answer | None) -> Floats:
         """Keep an agent's pushes, and return its scores on all the rows, with NaN on those that it was not shown."""
-        if (answer := answers.get(name)) is None:
+        if answer is None:
             return np.full(self._batch.rows, np.nan, np.float32)
         if answer.log_odds.shape[:-1] != self._crowd.target.shape:
             raise AgentError(name, "malformed answer: It has the wrong number of scores for each row.")

@@ -174,6 +174,6 @@ class Matching:
 
 async def _together(steps: Sequence[Coroutine[Any, Any, None]]) -> None:
     """Run the steps, and raise a failure only once all have ended. A cancelled look-up still counts against a cap."""
-    for ending in await asyncio.gather(*steps, return_exceptions=True):
+    for ending in await asyncio.gather(*steps, return_exceptions=True) if steps else ():
         if ending is not None:
             raise ending

@@ -67,9 +67,15 @@ class RemoteLink:
     def pushes(self) -> Sequence[Pushes]:
         return self._attempt.pushes if self._attempt else ()
 
+    @property
+    def early(self) -> set[str]:
+        return self._attempt.early if self._attempt else set()
+
     def absent(self) -> dict[str, str]:
-        self._choose_nodes()
-        return {**self._registry.absent(self._crowd, self._patience), **self.stay_absent}
+        return {
+            **self._registry.absent(self._crowd, self._patience, self._choose_nodes()),
+            **self.stay_absent,
+        }
 
     def refusals(self) -> dict[str, tuple[str, ...]]:
         return self._registry.refusals()
@@ -78,10 +84,10 @@ class RemoteLink:
         with self._noting_failure():
             return await self._begin().first_opinions(context, lambda calls, rows: calls.rounds.truth(rows))
 
-    async def update_prediction(self, stage: int, heard: Mapping[str, Floats]) -> list[Floats]:
+    async def update_prediction(self, heard: Mapping[tuple[int, str], Floats]) -> list[Floats]:
         assert self._attempt, "second thoughts follow first opinions"
         with self._noting_failure():
-            return await self._attempt.second_thoughts(stage, heard)
+            return await self._attempt.second_thoughts(heard)
 
     async def should_interact(self, agents: Sequence[str]) -> dict[str, tuple[str, ...]]:
         records = self._crowd.trust.records
@@ -113,9 +119,10 @@ class RemoteLink:
                 node.tell(node.calls.rounds.close_round(attempt.id, name))
         self._attempt = None
 
-    def _choose_nodes(self) -> None:
+    def _choose_nodes(self) -> dict[str, Node]:
         chosen = self._registry.choose(self._crowd, self._patience, self._failed_nodes, self._turn)
         self.nodes = {**self.nodes, **chosen, **self.pinned}
+        return chosen
 
     def _begin(self) -> Attempt:
         self.close()

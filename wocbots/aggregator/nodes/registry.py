@@ -157,11 +157,13 @@ class NodeRegistry:
             return SHUT_OUT if agent.party in self._shut_out else "not connected"
         return reasons[-1] if all(reasons) else ""
 
-    def absent(self, crowd: Crowd, wait: float = 0) -> dict[str, str]:
-        meets = rules_of(crowd).meets_directly
-        absent = {
-            each.name: reason for each in crowd.agents if (reason := self.why_absent(each, wait, meets))
-        }
+    def absent(self, crowd: Crowd, wait: float = 0, present: Collection[str] = ()) -> dict[str, str]:
+        """Return who can't join a round, and why. The agents that are known to be `present` are not checked again."""
+        meets, others = (
+            rules_of(crowd).meets_directly,
+            (each for each in crowd.agents if each.name not in present),
+        )
+        absent = {each.name: reason for each in others if (reason := self.why_absent(each, wait, meets))}
         return absent | self.failed_pairs.excluded(crowd, absent)
 
     def choose(

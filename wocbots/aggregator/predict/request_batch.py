@@ -17,6 +17,8 @@ from wocbots.data.cells import stacked
 MOST_ROWS = 1000  # a shared round has fewer
 # The longest wait for the previous batch. Waiting lets a burst of requests share a few full rounds.
 FILL_SECONDS = 0.1
+# A further wait for each request that has joined the first, so that rounds grow fuller as the aggregator gets busier.
+SECONDS_A_REQUEST = 0.001
 
 
 @dataclass(frozen=True)
@@ -118,4 +120,6 @@ class RequestBatch:
         if earlier_is_over and not earlier_is_over.is_set():
             with suppress(TimeoutError):
                 await asyncio.wait_for(earlier_is_over.wait(), FILL_SECONDS)
+        if self.shared:
+            await asyncio.sleep(min((len(self._batches) - 1) * SECONDS_A_REQUEST, FILL_SECONDS))
         return await decide(self)

@@ -16,7 +16,7 @@ from wocbots.data.columns.column import Column, Labels
 from wocbots.data.columns.parsing import parse
 from wocbots.data.few_rows import FEW, parse_few, read_few_ids
 from wocbots.data.headers import find_column, match_column, source_of
-from wocbots.data.ids.canonical import EXACT_INTEGERS, read_id, read_ids
+from wocbots.data.ids.canonical import EXACT_INTEGERS, read_each_id, read_ids
 from wocbots.data.labels.sampling import read_exposures, read_times
 from wocbots.data.limits import check_ids
 from wocbots.data.spelling import fold
@@ -79,7 +79,7 @@ def _from_columns(batch: Batch, description: Description) -> Batch:
         exposures = table[name] = _parse_cells(Column(name, "number"), batch.table[name])
         if isinstance(exposures, Categories) or not (exposures > 0).all():
             raise InputError(f'Every "{name}" of the request must be above 0, since it is the exposure.')
-    return replace(batch, ids=list(map(read_id, batch.ids)), table=table)
+    return replace(batch, ids=read_each_id(batch.ids), table=table)
 
 
 def _require_complete(batch: Batch, description: Description) -> None:

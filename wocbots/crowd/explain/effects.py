@@ -151,11 +151,13 @@ class _AmongParties(LocalLink):
         firsts = [said[name][: self.crowd.target.outputs] for name in context.roster]
         return transcript_of(context, np.stack(firsts, axis=1))
 
-    async def update_prediction(self, stage: int, heard: Mapping[str, Floats]) -> list[Floats]:
-        here = {name: each for name, each in heard.items() if name not in self.said}
-        thoughts = {name: self.crowd.target.at_stage(each, stage) for name, each in self.said.items()}
-        thoughts |= zip(here, await super().update_prediction(stage, here), strict=True)
-        return [thoughts[name] for name in heard]
+    async def update_prediction(self, heard: Mapping[tuple[int, str], Floats]) -> list[Floats]:
+        here = {(stage, name): each for (stage, name), each in heard.items() if name not in self.said}
+        thoughts = iter(await super().update_prediction(here))
+        return [
+            self.crowd.target.at_stage(self.said[name], stage) if name in self.said else next(thoughts)
+            for stage, name in heard
+        ]
 
 
 def _sampled_opinions(crowd: Crowd) -> dict[str, Floats]:

@@ -40,8 +40,8 @@ class Effects:
 
     def log_odds(self, inputs: Floats) -> Floats:
         """Return the scores (..., rows) for inputs (rows, inputs). It is quickest if each input is contiguous."""
-        if len(inputs) <= FEW:
-            return self._looked_up(inputs.T).sum(axis=-2)
+        if len(inputs) <= FEW:  # `sum` would add one row's tables in another order than many rows'
+            return self._looked_up(inputs.T).cumsum(axis=-2)[..., -1, :]
         bins = [axis.bin_of(inputs[:, axis.input]) for axis in self.axes]
         (*_, strides, starts) = self._layout
         total = np.zeros((*self.values.shape[:-1], len(inputs)), np.float32)

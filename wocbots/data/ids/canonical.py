@@ -51,6 +51,13 @@ def read_id(text: str) -> str:
     return text if number is None or _is_rounded(text) else str(number)
 
 
+def read_each_id(texts: Sequence[str]) -> list[str]:
+    """Return the canonical form of each id. One test of them all shows if they are plain letters and digits."""
+    return list(
+        texts if (whole := "".join(texts)).isascii() and whole.encode().isalnum() else map(read_id, texts)
+    )
+
+
 def as_given(text: str) -> str:
     """Return an id as output shows it: without its outer spaces or our apostrophe."""
     return restore(text.strip()).strip()
@@ -60,7 +67,7 @@ def read_ids(frame: pd.DataFrame, column: str) -> list[str]:
     """Return each row's id in its canonical form, or "" for a blank. "NA" is an id too."""
     values = distinct(frame[find_column(frame, column)], blanks=("",))
     _require_every_digit(values)
-    texts = np.array([read_id(text) for text in values.texts.tolist()], object)
+    texts = np.array(read_each_id(values.texts.tolist()), object)
     return values.spread(texts, "").tolist()
 
 

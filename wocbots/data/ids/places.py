@@ -55,5 +55,5 @@ class IdPlaces:
 
 def _hashes_of(ids: Collection[str]) -> "pd.Index[int]":
     r"""Hash each id's UTF-8. Python hashes text as it lies in memory, where "10" and "\u3031" are the same bytes."""
-    spelled = ids if all(map(str.isascii, ids)) else (each.encode(errors="surrogatepass") for each in ids)
+    spelled = ids if "".join(ids).isascii() else (each.encode(errors="surrogatepass") for each in ids)
     return pd.Index(np.fromiter(map(hash, spelled), np.int64, len(ids)), dtype="int64")

@@ -30,20 +30,35 @@ class GrpcRounds(StubCalls):
     """Makes the `RoundCalls`."""
 
     async def truth(self, rows: Rows) -> Answer:
-        return unpack_opinion(await self._stub.Truth(pb.TruthRequest(**pack_rows(rows))), rows)
+        response = await self._stub.Truth(pb.TruthRequest(**pack_rows(rows)))
+        return unpack_opinion(response, rows, response.hears_first_opinions_only)
 
     async def update_prediction(
-        self, round_id: str, agent: str, stage: int, heard: Floats, wants_pushes: bool
+        self,
+        round_id: str,
+        agent: str,
+        stage: int,
+        heard: Floats,
+        wants_pushes: bool,
+        next_heard: Floats | None = None,
     ) -> Answer:
+        def thought(response: pb.UpdatePredictionResponse, stage: int, later: Answer | None = None) -> Answer:
+            pushes = _unpack_pushes(response.pushes, agent, stage, rows) if wants_pushes else None
+            return Answer(_unpack_scores(response.opinion, "Its second thought", rows), pushes, next=later)
+
+        rows = heard.shape[-1]
         response = await self._stub.UpdatePrediction(
             pb.UpdatePredictionRequest(
-                round=round_id, agent=agent, stage=stage, heard=pack(heard), wants_pushes=wants_pushes
+                round=round_id,
+                agent=agent,
+                stage=stage,
+                heard=pack(heard),
+                next_heard=None if next_heard is None else pack(next_heard),
+                wants_pushes=wants_pushes,
             )
         )
-        rows = heard.shape[-1]
         with reading_answer():
-            pushes = _unpack_pushes(response.pushes, agent, stage, rows) if wants_pushes else None
-            return Answer(_unpack_scores(response.opinion, "Its second thought", rows), pushes)
+            return thought(response, stage, None if next_heard is None else thought(response.next, stage + 1))
 
     async def close_round(self, round_id: str, agent: str) -> None:
         await self._stub.CloseRound(pb.CloseRoundRequest(round=round_id, agent=agent))
@@ -92,14 +107,16 @@ def pack_opinion(answer: Answer) -> Fields:
     """Return the fields that TruthResponse and OpenRoundResponse share."""
     return {
         "opinion": pack(answer.log_odds),
-        "pushes": pack_pushes(answer.pushes),
+        "pushes": _pack_pushes(answer.pushes),
         "unheld": b"" if answer.unheld is None else pack(answer.unheld, "?"),
         "unseen_rows": {name: pack(flags, "?") for name, flags in answer.unseen.items()},
         "data_note": answer.data_note,
     }
 
 
-def unpack_opinion(response: pb.TruthResponse | pb.OpenRoundResponse, rows: Rows) -> Answer:
+def unpack_opinion(
+    response: pb.TruthResponse | pb.OpenRoundResponse, rows: Rows, hears_first_opinions_only: bool = False
+) -> Answer:
     unheld, unseen = response.unheld, response.unseen_rows
     with reading_answer():
         return Answer(
@@ -108,7 +125,14 @@ def unpack_opinion(response: pb.TruthResponse | pb.OpenRoundResponse, rows: Rows
             unpack_flags(unheld, "Its unheld rows", rows.count) if unheld else None,
             {name: unpack_flags(each, "Its unseen cells", rows.count) for name, each in unseen.items()},
             response.data_note,
+            hears_first_opinions_only,
         )
+
+
+def pack_thought(answer: Answer) -> Fields:
+    """Return the fields of an UpdatePredictionResponse."""
+    later = answer.next and pack_thought(answer.next)
+    return {"opinion": pack(answer.log_odds), "pushes": _pack_pushes(answer.pushes), "next": later}
 
 
 def _unpack_scores(data: bytes, what: str, rows: int) -> Floats:
@@ -117,7 +141,7 @@ def _unpack_scores(data: bytes, what: str, rows: int) -> Floats:
     return unpack(data, what, outputs, rows) if outputs > 1 and not rest else unpack(data, what, rows)
 
 
-def pack_pushes(pushes: Pushes | None) -> list[pb.Push]:
+def _pack_pushes(pushes: Pushes | None) -> list[pb.Push]:
     pairs = zip(pushes.wordings, pushes.values, strict=True) if pushes else ()
     return [pb.Push(**vars(wording), values=pack(values)) for wording, values in pairs]
 

@@ -35,11 +35,18 @@ class DeliberateRules(Rules):
         first = await link.truth(replace(context, declined_peers=declined))
         silence = 0 * first.opinions  # all that a solitary agent has to add; NaN where it has no opinion
         transcript = replace(first, opinions=np.concatenate([first.opinions, silence, silence]))
-        said = transcript.by_author()
-        for stage in (1, 2):
-            groups = heard_before(stage, crowd, transcript)
-            heard = {name: group.by(name) for group in groups for name in group.places}
-            for name, thought in zip(heard, await link.update_prediction(stage, heard), strict=True):
+        said, listeners = transcript.by_author(), crowd.hearing_of.keys() & context.roster.keys()
+        # If no agent needs the others' second thoughts, the last exchange is empty.
+        for exchange in ({1: listeners, 2: link.early}, {2: listeners.difference(link.early)}):
+            heard = {
+                (stage, name): group.by(name)
+                for stage, names in exchange.items()
+                if names
+                for group in heard_before(stage, crowd, transcript)
+                for name in group.places
+                if name in names
+            }
+            for (stage, name), thought in zip(heard, await link.update_prediction(heard), strict=True):
                 crowd.target.at_stage(said[name], stage)[:] += thought
         return transcript
 
