@@ -9,17 +9,22 @@ from functools import partial
 from threading import Thread
 from time import monotonic
 
+import grpc
 import numpy as np
 import pandas as pd
 
 from benchmarks.harness.deployment import TRAIN, backlog
 from benchmarks.harness.targets import Target
+from benchmarks.serving.latency import raw_requests
 from tests.cluster import Cluster, eventually
 from wocbots import Client
+from wocbots.aggregator.aggregator import AggregatorOptions
 
 BATCHES = 4
 USUAL_REQUESTS = 100
-ERASURES = 10  # of one id each, since only some make the aggregator rewrite its file
+ERASURES = 10  # of one id each, since only some leave copies in the file's pages
+FLOOD = 2 * AggregatorOptions.most_requests  # requests that one client keeps under way
+FLOOD_REQUESTS = 2000
 
 Span = tuple[float, float]
 
@@ -35,7 +40,21 @@ def heavy_work(
             list(pool.map(client.predict, (pd.DataFrame({"id": each}) for each in batches)))
         eventually(lambda: not backlog(cluster))
 
+    def time_if_refused(request: Callable[[], object]) -> None:
+        started = monotonic()
+        try:
+            request()
+        except grpc.RpcError as error:
+            assert error.code() == grpc.StatusCode.RESOURCE_EXHAUSTED, error
+            refusals.append(monotonic() - started)
+
+    def flood() -> None:
+        with raw_requests(cluster, training[["id"]][:1]) as (request,), ThreadPoolExecutor(FLOOD) as pool:
+            list(pool.map(time_if_refused, [request] * FLOOD_REQUESTS))
+
+    refusals: list[float] = []
     jobs: dict[str, Callable[[], object]] = {
+        f"another client's {FLOOD} requests at once": flood,
         f"four batches of {new_ids // BATCHES:,} new ids": decide_new_ids,
         f"a report of {len(asked):,} outcomes": partial(client.report_outcomes, asked[["id", "outcome"]]),
         "a training": partial(client.train, training[["id", "outcome"]], **TRAIN, everyone=True),
@@ -46,19 +65,24 @@ def heavy_work(
         eventually(lambda: len(spans) > USUAL_REQUESTS)
         usual = np.median(np.diff(spans))
         for name, job in jobs.items():
-            slowest = _slowest_during(job, spans)
+            slowest, median = np.percentile(_seconds_during(job, spans), [100, 50])
             what = (
                 f"The slowest row during {name}, {1000 * slowest:.0f} ms over the usual {1000 * usual:.1f} ms"
             )
-            yield Target(what, slowest / usual, at_most=25, form=".0f")
+            yield Target(f"{what} (median {1000 * median:.0f} ms)", slowest / usual, at_most=25, form=".0f")
+    refusal = np.median(refusals)
+    what = (
+        f"The median of that client's {len(refusals):,} refusals, {1000 * refusal:.0f} ms over the usual row"
+    )
+    yield Target(what, refusal / usual, at_most=25, form=".0f")
 
 
-def _slowest_during(job: Callable[[], object], spans: list[Span]) -> float:
+def _seconds_during(job: Callable[[], object], spans: list[Span]) -> list[float]:
     started = monotonic()
     job()
     ended = monotonic()
     eventually(lambda: spans[-1][1] > ended)
-    return max(end - start for start, end in spans if end > started and start < ended)
+    return [end - start for start, end in spans if end > started and start < ended]
 
 
 @contextmanager

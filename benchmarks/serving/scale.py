@@ -15,6 +15,7 @@ from benchmarks.harness.clock import seconds, side_by_side
 from benchmarks.harness.deployment import parties, peaks, train, with_ids
 from benchmarks.harness.tables import split
 from benchmarks.harness.targets import Target
+from benchmarks.serving.floor import one_row_beside_its_floor
 from benchmarks.serving.latency import one_at_a_time
 from benchmarks.speed.in_process import ROWS, resampled
 from tests.cluster import Cluster
@@ -65,6 +66,8 @@ def more_parties(folder: Path) -> Iterator[Target | str]:
             cost = one_at_a_time(
                 [partial(client.predict, frame[["id"]][row : row + 1]) for row in range(200)]
             )
+            if number == PARTIES[-1]:
+                yield from one_row_beside_its_floor(cluster, partial(client.predict, frame[["id"]][:1]))
         what = f"One row with {number} parties: {cost}"
         yield (
             Target(what, cost.calls, at_most=80, form=".0f")

@@ -2,7 +2,9 @@
 
 import os
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from operator import call
 from pathlib import Path
 from tempfile import mkdtemp
 
@@ -22,6 +24,7 @@ from benchmarks.harness.deployment import (
 )
 from benchmarks.harness.tables import split
 from benchmarks.harness.targets import Target
+from benchmarks.serving.floor import one_row_beside_its_floor, profile
 from benchmarks.serving.heavy_work import heavy_work
 from benchmarks.serving.latency import from_threads, one_at_a_time, raw_requests
 from benchmarks.speed.costs import fitted
@@ -46,6 +49,7 @@ def served(folder: Path, rows: int) -> Iterator[Target | str]:
         client.predict(asked[["id"]])  # or the ids would be new, and `matching` measures that
         eventually(lambda: not backlog(cluster))
         yield from _costs("Parties", cluster, client, asked[["id"]], rival)
+        yield from one_row_beside_its_floor(cluster, partial(client.predict, asked[["id"]][:1]))
         yield from heavy_work(cluster, client, training, asked, rows // 5)
         yield _round_trips(cluster, client, training[["id"]])
     with Cluster(Path(mkdtemp(dir=folder))) as cluster, cluster.client() as client:
@@ -76,10 +80,15 @@ def _costs(
     yield Target(f"{kind}: one row by `Client.predict`, {cost}", cost.calls, at_most=14, form=".1f")
     cost = from_threads(6 * requests, THREADS)
     yield Target(f"{kind}: each request from {THREADS} threads, {cost}", cost.calls, at_most=3, form=".1f")
+    with ThreadPoolExecutor(THREADS) as pool:
+        spent = profile(cluster, lambda: list(pool.map(call, 6 * requests)), 6 * len(requests))
+    yield f"{kind}: each request from {THREADS} threads takes {spent}."
     ask = partial(client.predict, asked, id_column="id")
     ours, theirs = side_by_side(ask, rival, 9, partial(give_lulls, cluster))
     what = f"{kind}: {len(asked):,} rows, {ours:.3f} s over {os.cpu_count()}-thread LightGBM's {theirs:.3f} s"
     yield Target(what, ours / theirs, at_most=1.5, form=".2f")
+    give_lulls(cluster)
+    yield f"{kind}: {len(asked):,} rows take {profile(cluster, lambda: [ask() for _ in range(3)], 3)}."
     if len(asked) >= ROWS:  # fewer are indexed too quickly to time
         yield f"{kind}: {ROWS:,} ids are indexed afterwards, in {_indexing_seconds(cluster, ask):.2f} s."
     yield f"{kind}: one row by `Predict` takes {raw}, and {raw.tail:.0f} ms at the 99th percentile."

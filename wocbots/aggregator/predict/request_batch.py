@@ -18,7 +18,7 @@ MOST_ROWS = 1000  # a shared round has fewer
 # The longest wait for the previous batch. Waiting lets a burst of requests share a few full rounds.
 FILL_SECONDS = 0.1
 # A further wait for each request that has joined the first, so that rounds grow fuller as the aggregator gets busier.
-SECONDS_A_REQUEST = 0.001
+SECONDS_A_REQUEST, MOST_SECONDS = 0.001, 0.01
 
 
 @dataclass(frozen=True)
@@ -121,5 +121,5 @@ class RequestBatch:
             with suppress(TimeoutError):
                 await asyncio.wait_for(earlier_is_over.wait(), FILL_SECONDS)
         if self.shared:
-            await asyncio.sleep(min((len(self._batches) - 1) * SECONDS_A_REQUEST, FILL_SECONDS))
+            await asyncio.sleep(min((len(self._batches) - 1) * SECONDS_A_REQUEST, MOST_SECONDS))
         return await decide(self)
