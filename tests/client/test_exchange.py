@@ -1,18 +1,34 @@
 """How a big table is cut into requests, which parties can tell apart."""
 
+import asyncio
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from threading import Barrier
+
+import grpc
 import numpy as np
 import pandas as pd
 import pytest
 
-from wocbots import Client
+from wocbots import AsyncClient, Client
+from wocbots.client.connection import ClientConnection
 from wocbots.crowd.answers import Description
 from wocbots.crowd.tally import Verdicts
 from wocbots.data.cells import Categories
 from wocbots.data.columns.column import Labels
-from wocbots.rpc.messages.fields import pack_verdicts
-from wocbots.v1.aggregator_pb2 import PredictBatchResponse
+from wocbots.rpc.messages.fields import pack_verdicts, to_message
+from wocbots.v1.aggregator_pb2 import DescribeResponse, PredictBatchResponse
+from wocbots.v1.aggregator_pb2_grpc import AggregatorServiceServicer, add_AggregatorServiceServicer_to_server
 
 ROWS = pd.DataFrame({"id": range(1000)})
+DESCRIPTION = Description(Labels("bad", "yes", "no"), "id", True, (), 0.5, 250, (), "digest")
+
+
+def response_to(request, first=1):
+    ids = np.array(request.batch.ids, int)
+    texts = Categories(("even", "odd"), ids % 2)
+    verdicts = Verdicts(ids / 1000, ids * 0, texts, {}, reasons=(texts,) * request.batch.reasons)
+    return PredictBatchResponse(verdicts=pack_verdicts(verdicts, first, 1, 0.5))
 
 
 @pytest.fixture
@@ -21,14 +37,16 @@ def requests(monkeypatch):
     sent = []
 
     def answer(client, method, request):
-        ids, first = np.array(request.batch.ids, int), 1 + sum(map(len, sent))
-        sent.append(ids.tolist())
-        texts = Categories(("even", "odd"), ids % 2)
-        verdicts = Verdicts(ids / 1000, ids * 0, texts, {}, reasons=(texts,) * request.batch.reasons)
-        return PredictBatchResponse(verdicts=pack_verdicts(verdicts, first, 1, 0.5))
+        first = 1 + sum(map(len, sent))
+        sent.append(list(map(int, request.batch.ids)))
+        return response_to(request, first)
 
-    description = Description(Labels("bad", "yes", "no"), "id", True, (), 0.5, 250, (), "digest")
-    monkeypatch.setattr(Client, "describe", lambda *_: description)
+    def start(*arguments):
+        (started := Future()).set_result(answer(*arguments))
+        return started
+
+    monkeypatch.setattr(Client, "describe", lambda *_: DESCRIPTION)
+    monkeypatch.setattr(ClientConnection, "start", start)
     monkeypatch.setattr(Client, "_call", answer)
     return sent
 
@@ -62,3 +80,57 @@ def test_the_command_asks_parties_about_no_stretch_of_its_file(requests, wocbots
     ROWS.to_csv(tmp_path / "sorted.csv", index=False)
     wocbots("predict", "grpc://127.0.0.1:1", tmp_path / "sorted.csv")
     assert len(requests) == 4 and all(400 < np.mean(ids) < 600 for ids in requests)
+
+
+@contextmanager
+def aggregator(before_answering):
+    class Servicer(AggregatorServiceServicer):
+        def Describe(self, request, context):
+            return to_message(DESCRIPTION, DescribeResponse)
+
+        def PredictBatch(self, request, context):
+            before_answering(request, context)
+            return response_to(request)
+
+    server = grpc.server(ThreadPoolExecutor(4))
+    add_AggregatorServiceServicer_to_server(Servicer(), server)
+    port = server.add_insecure_port("127.0.0.1:0")
+    server.start()
+    try:
+        yield f"127.0.0.1:{port}"
+    finally:
+        server.stop(None).wait()
+
+
+def blocking(address):
+    with Client(address) as client:
+        return client.predict(ROWS)
+
+
+def on_a_loop(address):
+    async def ask():
+        async with AsyncClient(address) as client:
+            return await client.predict(ROWS)
+
+    return asyncio.run(ask())
+
+
+@pytest.mark.parametrize("ask", [blocking, on_a_loop])
+def test_two_parts_are_under_way_at_once(ask):
+    both = Barrier(2, timeout=50)
+    with aggregator(lambda request, context: both.wait()) as address:
+        assert ask(address)["probability"].tolist() == (ROWS["id"] / 1000).tolist()
+
+
+@pytest.mark.parametrize("ask", [blocking, on_a_loop])
+def test_parts_whose_head_start_is_refused_for_a_change_of_agents_are_sent_again(ask):
+    refused = []
+
+    def change_agents_after_the_first(request, context):
+        if request.agents_digest and not request.batch.request_id.endswith("/0"):
+            refused.append(request)
+            context.abort(grpc.StatusCode.FAILED_PRECONDITION, "The crowd's agents have just changed.")
+
+    with aggregator(change_agents_after_the_first) as address:
+        assert ask(address)["probability"].tolist() == (ROWS["id"] / 1000).tolist()
+    assert len(refused) == 3

@@ -2,7 +2,8 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
-from functools import wraps
+from contextlib import closing
+from functools import partial, wraps
 from os import PathLike
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack
 
@@ -113,9 +114,13 @@ class AsyncClient:
             asked = FrameRequest(frame, description, options)
         else:
             asked = await asyncio.to_thread(FrameRequest, frame, description, options)
-        exchange = Exchange(asked.batch, description, self._progress)
-        for request in exchange.requests():
-            exchange.take(await self._call(self._stub.PredictBatch, request))
+        start = partial(self._connection.start, self._stub.PredictBatch)
+        with closing(Exchange(asked.batch, description, self._progress, start)) as exchange:
+            for request, started in exchange.requests():
+                is_answered = started and await started.code() == grpc.StatusCode.OK
+                exchange.take(
+                    await (started if is_answered else self._call(self._stub.PredictBatch, request))
+                )
         return asked.answer(exchange.verdicts)
 
     async def _call(self, method: Callable[..., Awaitable[T]], request: object) -> T:

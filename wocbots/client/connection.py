@@ -49,6 +49,10 @@ class ClientConnection:
             request.question = self.question
         return request
 
+    def start(self, method: Callable[..., C], request: object) -> C:
+        """Begin a single attempt at a call, and don't wait for it."""
+        return method(self.addressed(request), place=self.attempts().place, timeout=self.timeout)
+
     def attempts(self) -> "Attempts":
         """Begin a call. Calls take the addresses in turn, which spreads them over the aggregators."""
         first, now, size = next(self._calls), monotonic(), len(self.addresses)
@@ -115,4 +119,8 @@ class _ChannelList:
 
     def _method(self, kind_of_call: str, *given: object, **named: object) -> Callable[..., Any]:
         bound = [getattr(each, kind_of_call)(*given, **named) for each in self._channels]
-        return lambda request, place, timeout: bound[place](request, timeout=timeout)
+
+        def call(request: object, place: int, timeout: float, as_future: bool = False) -> Any:
+            return (bound[place].future if as_future else bound[place])(request, timeout=timeout)
+
+        return call

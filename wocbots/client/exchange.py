@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import chain, pairwise
+from typing import Any
 
 import numpy as np
 
@@ -17,17 +19,33 @@ from wocbots.v1 import crowd_pb2
 BATCH_ROWS = 20_000
 BATCH_CELLS = 2_000_000
 
+Call = Any  # one of gRPC's that is under way, blocking or not
+
 
 class Exchange:
-    """The requests for one batch. Send each of `requests`, and `take` its response before asking for the next."""
+    """The requests for one batch. Send each of `requests`, and `take` its response before asking for the next.
 
-    def __init__(self, batch: Batch, description: Description, progress: Callable[[str], None]) -> None:
+    The next part is given a head start through `start`, so that the parties work on one part while the aggregator
+    works on the other. If that call fails in any way, the part is sent again in its turn.
+    """
+
+    def __init__(
+        self,
+        batch: Batch,
+        description: Description,
+        progress: Callable[[str], None],
+        start: Callable[[pb.PredictBatchRequest], Call],
+    ) -> None:
         self._batch = batch
         self._description = description
         self._progress = progress
         self._response = pb.PredictBatchResponse()
         self._rows = _rows_of_each_request(batch, description)
         self._answers: list[Verdicts] = []
+        # Parts may overtake each other only if they are not in the rows' order anyway, and no id is in two of them.
+        may_overlap = len(self._rows) > 1 and description.needs_ids and len(set(batch.ids)) == batch.rows
+        self._start = start if may_overlap else lambda request: None
+        self._calls: list[Call | None] = [None]  # that were started for the present part and the next
 
     @property
     def verdicts(self) -> Verdicts:
@@ -39,16 +57,28 @@ class Exchange:
     def take(self, response: pb.PredictBatchResponse) -> None:
         self._response = response
 
-    def requests(self) -> Iterator[pb.PredictBatchRequest]:
-        """Yield the requests to send. A request with many new ids is repeated while matching them makes progress."""
+    def close(self) -> None:
+        """Call off any head start that is still under way."""
+        for call in filter(None, self._calls):
+            call.cancel()
+
+    def requests(self) -> Iterator[tuple[pb.PredictBatchRequest, Call | None]]:
+        """Yield each request to send, with its call if it has had a head start.
+
+        A request with many new ids is repeated while matching them makes progress.
+        """
         later, was_deferred = self._batch.rows, False
-        for request in self._parts():
+        for request, following in pairwise(chain(self._parts(), [None])):
+            assert request
+            self._calls = [self._calls[-1], following and self._start(following)]
+            if self._answers:
+                request.agents_digest = ""
             later, before = later - request.batch.rows, request.batch.rows + 1
-            yield request
+            yield request, self._calls[0]
             while left := self._response.ids_to_match:
                 self._progress(matching_step(left + later, self._batch.rows))
                 request.may_defer, before, was_deferred = left < before, left, True
-                yield request
+                yield request, None
             self._answers.append(unpack_verdicts(self._response.verdicts, request.batch.rows))
         if was_deferred:
             self._progress(matching_step(0, self._batch.rows))
@@ -56,17 +86,17 @@ class Exchange:
     def _parts(self) -> Iterator[pb.PredictBatchRequest]:
         """Yield a request for each part of the batch.
 
-        The first is refused if the description is out of date, so that no verdict rests on rows that were misread.
-        The rest go on through a change of agents, unless a probability would then be of another label.
+        Its digest has it refused if the description is out of date, so that no verdict rests on rows that were misread.
+        Once the first is answered, the rest go on without that, unless a probability would then be of another label.
         """
         description = self._description
         for number, rows in enumerate(self._rows):
             part = self._batch if len(self._rows) == 1 else self._batch.take(rows)
-            digest = "" if number else description.agents_digest
+            needs_labels = number or not description.agents_digest
             yield pb.PredictBatchRequest(
                 batch=pack_batch(replace(part, request_id=f"{part.request_id}/{number}")),
-                agents_digest=digest,
-                labels=None if digest else to_message(description.labels, crowd_pb2.Labels),
+                agents_digest=description.agents_digest,
+                labels=to_message(description.labels, crowd_pb2.Labels) if needs_labels else None,
                 may_defer=True,
             )
 

@@ -1,6 +1,7 @@
 """The Python client of an aggregator."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from itertools import islice
@@ -202,9 +203,13 @@ class Client(CrowdSource):
         return self._call(self._stub.Prune, records_pb2.PruneRequest(keep=keep)).versions
 
     def _decide(self, batch: Batch, description: Description) -> Iterator[Verdicts]:
-        exchange = Exchange(batch, description, self._progress)
-        for request in exchange.requests():
-            exchange.take(self._call(self._stub.PredictBatch, request))
+        start = partial(self.connection.start, partial(self._stub.PredictBatch, as_future=True))  # type: ignore[call-arg]
+        with closing(Exchange(batch, description, self._progress, start)) as exchange:
+            for request, started in exchange.requests():
+                is_answered = started and not started.exception()
+                exchange.take(
+                    started.result() if is_answered else self._call(self._stub.PredictBatch, request)
+                )
         yield exchange.verdicts
 
     def _explain(self, batch: Batch) -> Explanation:
