@@ -136,6 +136,8 @@ def test_every_array_that_a_party_is_sent_is_of_its_own_rows(cluster, party):
             shown = held_back if method == "Rethink" else rows
             assert len(heard) == 4 * shown * (1 + request.stage * len(FILES))
             checked.add(method)
+        if next_heard := getattr(request, "next_heard", b""):
+            assert len(next_heard) == 4 * rows * (1 + 2 * len(FILES))
     assert checked >= {"UpdatePrediction", "Rethink"} and len(checked) > 2
 
 
@@ -172,7 +174,7 @@ def test_a_party_at_its_cap_says_so(flagged):
 def test_a_refusal_reaches_the_aggregator_and_a_misspelt_one_comes_back(flagged):
     def heard(**options):
         calls = sent_during(flagged, "retailer", lambda: flagged.asker.predict(NEW, what_if=True, **options))
-        return [request.heard for method, request in calls if method == "UpdatePrediction"]
+        return [request.heard + request.next_heard for method, request in calls if method == "UpdatePrediction"]
 
     assert heard(without="bank") != heard() == heard(without="bureau") != []
     warning = flagged.running["bureau"].wait_for("--refuse names no party that has joined")
