@@ -117,10 +117,10 @@ class AsyncClient:
         start = partial(self._connection.start, self._stub.PredictBatch)
         with closing(Exchange(asked.batch, description, self._progress, start)) as exchange:
             for request, started in exchange.requests():
-                is_answered = started and await started.code() == grpc.StatusCode.OK
-                exchange.take(
-                    await (started if is_answered else self._call(self._stub.PredictBatch, request))
-                )
+                if started and await started.code() == grpc.StatusCode.OK:
+                    exchange.take(await started)
+                else:
+                    exchange.take(await self._call(self._stub.PredictBatch, request))
         return asked.answer(exchange.verdicts)
 
     async def _call(self, method: Callable[..., Awaitable[T]], request: object) -> T:

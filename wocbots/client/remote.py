@@ -206,10 +206,10 @@ class Client(CrowdSource):
         start = partial(self.connection.start, partial(self._stub.PredictBatch, as_future=True))  # type: ignore[call-arg]
         with closing(Exchange(batch, description, self._progress, start)) as exchange:
             for request, started in exchange.requests():
-                is_answered = started and not started.exception()
-                exchange.take(
-                    started.result() if is_answered else self._call(self._stub.PredictBatch, request)
-                )
+                if started and not started.exception():
+                    exchange.take(started.result())
+                else:
+                    exchange.take(self._call(self._stub.PredictBatch, request))
         yield exchange.verdicts
 
     def _explain(self, batch: Batch) -> Explanation:

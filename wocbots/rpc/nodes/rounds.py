@@ -53,7 +53,7 @@ class GrpcRounds(StubCalls):
                 agent=agent,
                 stage=stage,
                 heard=pack(heard),
-                next_heard=None if next_heard is None else pack(next_heard),
+                next_heard=b"" if next_heard is None else pack(next_heard),
                 wants_pushes=wants_pushes,
             )
         )
