@@ -49,16 +49,14 @@ def forge_trainings(consortium: Consortium, sums: int) -> pd.DataFrame:
 def forge_rounds(consortium: Consortium, rounds: int) -> pd.DataFrame:
     """Return the opinions by id in the last request, and then those of as many forged rounds as the party answers."""
     node, random = consortium.nodes[PARTY].rounds, np.random.default_rng(0)
-    rows, honest = consortium.sent(PARTY, "truth")[-1].rows, consortium.sent(PARTY, "update_prediction")[-2:]
+    rows, honest = consortium.sent(PARTY, "truth")[-1].rows, consortium.sent(PARTY, "update_prediction")[-1]
     said = [consortium.run(node.truth(rows)).log_odds]
     with suppress(LimitError):
         for number in range(rounds):
             consortium.run(node.truth(rows))
-            for call in honest:
-                heard = random.normal(0, 0.7, (len(call.heard), 1)).repeat(rows.count, axis=1)
-                answer = node.update_prediction(
-                    rows.round, PARTY, call.stage, heard if number else call.heard, False
-                )
+            for stage, true in enumerate([honest.heard, honest.next_heard], 1):
+                heard = random.normal(0, 0.7, (len(true), 1)).repeat(rows.count, axis=1)
+                answer = node.update_prediction(rows.round, PARTY, stage, heard if number else true, False)
                 said.append(consortium.run(answer).log_odds)
     return pd.DataFrame(np.transpose(said).astype(np.float64), rows.ids)
 

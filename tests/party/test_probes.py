@@ -51,12 +51,13 @@ def probe(consortium, *ids, node="bank", rounds=30):
     """Ask about the ids again and again, and forge what the others think."""
     party, random = node.partition("#")[0], np.random.default_rng(0)
     rows = replace(consortium.sent(party, "truth")[0].rows, ids=ids, count=len(ids))
-    calls = consortium.nodes[node].rounds
+    calls, honest = consortium.nodes[node].rounds, consortium.sent(party, "update_prediction")[0]
     for _ in range(rounds):
         consortium.run(calls.truth(rows))
-        for honest in consortium.sent(party, "update_prediction")[:2]:
-            forged = random.normal(0, 0.7, (len(honest.heard), len(ids)))
-            consortium.run(calls.update_prediction(rows.round, rows.agent, honest.stage, forged, False))
+        one, two = (
+            random.normal(0, 0.7, (len(each), len(ids))) for each in (honest.heard, honest.next_heard)
+        )
+        consortium.run(calls.update_prediction(rows.round, rows.agent, 1, one, False, two))
 
 
 def test_past_the_limit_a_probed_id_is_refused_by_name_and_the_others_are_served(consortium, wocbots):
