@@ -51,11 +51,11 @@ def probe(consortium, *ids, node="bank", rounds=30):
     """Ask about the ids again and again, and forge what the others think."""
     party, random = node.partition("#")[0], np.random.default_rng(0)
     rows = replace(consortium.sent(party, "truth")[0].rows, ids=ids, count=len(ids))
-    calls, honest = consortium.nodes[node].rounds, consortium.sent(party, "update_prediction")[0]
+    calls, model = consortium.nodes[node].rounds, consortium.nodes[node].model(rows.agent, rows.version)
     for _ in range(rounds):
         consortium.run(calls.truth(rows))
         one, two = (
-            random.normal(0, 0.7, (len(each), len(ids))) for each in (honest.heard, honest.next_heard)
+            random.normal(0, 0.7, (each.width - model.own_width, len(ids))) for each in model.thoughts
         )
         consortium.run(calls.update_prediction(rows.round, rows.agent, 1, one, False, two))
 
