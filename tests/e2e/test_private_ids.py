@@ -174,7 +174,9 @@ def test_a_party_at_its_cap_says_so(flagged):
 def test_a_refusal_reaches_the_aggregator_and_a_misspelt_one_comes_back(flagged):
     def heard(**options):
         calls = sent_during(flagged, "retailer", lambda: flagged.asker.predict(NEW, what_if=True, **options))
-        return [request.heard + request.next_heard for method, request in calls if method == "UpdatePrediction"]
+        return [
+            request.heard + request.next_heard for method, request in calls if method == "UpdatePrediction"
+        ]
 
     assert heard(without="bank") != heard() == heard(without="bureau") != []
     warning = flagged.running["bureau"].wait_for("--refuse names no party that has joined")
