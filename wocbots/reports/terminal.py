@@ -1,4 +1,4 @@
-"""Tables, lists and short phrases, of which the text for a terminal is made."""
+"""Tables, lists and short phrases for a terminal, and the text of a status."""
 
 import shlex
 from collections.abc import Iterable, Sequence
