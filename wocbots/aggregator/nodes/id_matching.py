@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Coroutine, Mapping, Sequence
 from contextlib import suppress
+from heapq import nsmallest
 from itertools import compress
 from typing import Any
 
@@ -19,6 +20,7 @@ from wocbots.privacy.oprf import Blinded
 from wocbots.store.store import Store
 
 IDS_IN_MEMORY = 2_000_000  # past which it starts afresh, from the crowd file
+IDS_PLACED_AT_ONCE = 100_000  # on the event loop, since `KnownTags` is not for threads
 IDS_A_CALL = 1000
 CALLS_AT_ONCE = 2  # so that the parties work on one while the aggregator works on the other
 KEY_CHANGES = 3  # that one matching puts up with
@@ -72,7 +74,7 @@ class Matching:
         self._ids = ids
         self._timeout = timeout
         self._known = matcher.known
-        self._places = self._known.places_of(ids)
+        self._places = self._known.places_of(ids[:IDS_PLACED_AT_ONCE])  # `progress` adds the rest
 
     async def held(self) -> dict[Node, Bools]:
         """Return which of the ids each node holds."""
@@ -82,6 +84,10 @@ class Matching:
 
     async def progress(self) -> AsyncIterator[int]:
         """Work through the ids whose tags are not in memory, saying before each step how many are left."""
+        while (placed := len(self._places)) < len(self._ids):
+            await asyncio.sleep(0)
+            more = self._known.places_of(self._ids[placed : placed + IDS_PLACED_AT_ONCE])
+            self._places = np.append(self._places, more)
         for _ in range(KEY_CHANGES):
             await self._follow_editions()
             if not len(rows := self._unknown_rows()):
@@ -105,11 +111,10 @@ class Matching:
 
     async def near_misses(self, node: Node, held: Bools) -> int:
         """Return about how many more ids would match if spelled `loosely`. It is exact for small files."""
-        missed = {self._ids[row]: self._places[row] for row in np.flatnonzero(~held).tolist()}
-        if not missed:
+        if held.all():
             return 0
         loose, one_in = await list_tags(node, self._agents[node], self._timeout, loose=True)
-        sample = sorted(each for each in missed if is_sampled(loosely(each), one_in))[:IDS_A_CALL]
+        missed, sample = await asyncio.to_thread(self._missed, held, one_in)
         tags = self._tags(node).tags(np.array([missed[each] for each in sample], int))
         spellings = map(loosely, sample)
         if respelled := {place: each for place, each in enumerate(spellings) if each != sample[place]}:
@@ -118,6 +123,11 @@ class Matching:
             tags[list(respelled)] = 0 if found is None else found
         hits = loose.includes(tags) | self._tags(node).published.includes(tags)
         return round(int(hits.sum()) * len(missed) / max(len(sample), 1))
+
+    def _missed(self, held: Bools, one_in: int) -> tuple[dict[str, int], list[str]]:
+        """Return the place of each id that is not held, and as many of the sampled ones as fit in a call."""
+        missed = {self._ids[row]: self._places[row] for row in np.flatnonzero(~held).tolist()}
+        return missed, nsmallest(IDS_A_CALL, (each for each in missed if is_sampled(loosely(each), one_in)))
 
     def _tags(self, node: Node) -> PartyTags:
         assert node.published is not None
