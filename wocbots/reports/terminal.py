@@ -77,7 +77,8 @@ def _label_budget(budget: LabelBudget | None) -> str:
     ]
     header = "party", "noisy sums of labels", "bits", "ε of those alone"
     meaning = (
-        "Suppose that the parties work together to guess that person's label, and that they know all other labels.\n"
+        "Take the person with the highest loss. Suppose that the parties work together to guess that person's label, "
+        "and that they know all other labels.\n"
         "If they had a 50% chance without the sums, their chance is now at most "
         f"{ceil(100 * best_guess(budget.epsilon))}%. "
         "This assumes that they follow the protocol."
