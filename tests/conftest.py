@@ -9,7 +9,7 @@ from unittest.mock import patch
 
 import pytest
 import typer.main
-from hypothesis import settings
+from hypothesis import HealthCheck, settings
 from playwright.sync_api import expect, sync_playwright
 
 # Found by the processes that tests start too. Two test workers with a thread each fill two cores.
@@ -28,8 +28,17 @@ PreconnectToSearch ThirdPartyStoragePartitioning
 """
 CHROMIUM_FLAGS = ["--disable-gpu", f"--disable-features={','.join(UNWANTED_FEATURES.split())}"]
 
-settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    max_examples=40,
+    database=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
 settings.load_profile("seeded")
+# Hypothesis would also draw the constants of our loaded modules, so its examples would depend on the earlier tests.
+patch("hypothesis.internal.conjecture.providers.is_local_module_file", lambda file: False).start()
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -45,7 +54,7 @@ def pytest_collection():
 
 def pytest_collection_finish():
     gc.freeze()  # or each full collection would go through every library and test that is loaded by now
-    gc.set_threshold(20_000)
+    gc.set_threshold(10_000)  # as in a service
     gc.enable()
 
 
@@ -67,12 +76,28 @@ def commands_built_once():
         yield
 
 
+@pytest.fixture
+def caplog(caplog):
+    """The usual one, with none of what the tasks of earlier tests log when they are collected."""
+    gc.collect()
+    return caplog
+
+
 @pytest.fixture(scope="module")
 def quick_matching():
     """For a module whose consortium matches many ids, and which tests something else."""
-    from tests.quick_matching import long_lists_unblinded
+    from tests.shortcuts import long_lists_unblinded
 
     with long_lists_unblinded():
+        yield
+
+
+@pytest.fixture(scope="module")
+def quick_cryptography(quick_matching):
+    """For a module whose consortium trains with hidden labels, and which tests neither the matching nor the hiding."""
+    from tests.shortcuts import labels_unencrypted
+
+    with labels_unencrypted():
         yield
 
 

@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 import subprocess
@@ -87,6 +88,7 @@ def test_workers_match_ids_and_sum_labels_and_a_killed_one_loses_nothing(workers
 
 
 def test_blinding_factors_are_dropped_with_their_owner():
+    gc.collect()  # the factors of earlier tests
     before, blinded = len(oprf._factors), Blinded(inputs_of("abc"))
     assert len(oprf._factors) == before + 1
     del blinded

@@ -1,8 +1,11 @@
+import re
+
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 from pytest import approx
+from sklearn.base import clone
 from sklearn.datasets import load_breast_cancer
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GridSearchCV, cross_val_score, train_test_split
@@ -17,6 +20,7 @@ from wocbots import CrowdClassifier, CrowdRegressor
 
 NEW = features(loans(300, 1))
 KNOWN, QUOTES, RATED = policies(600), policies(400, seed=1), ["age", "power", "area"]
+NEEDS_SKILL = re.compile(r"_train\b|_classes\b|_weight")  # the other checks are of the interface alone
 FOLDS_RULE_IT_OUT = "it shuffles the weighted rows, and folds are drawn by the rows' order"
 
 
@@ -72,7 +76,7 @@ def test_with_shuffled_labels_the_reported_auc_is_chance():
     },
 )
 def test_scikit_learns_own_checks(estimator, check):
-    check(estimator)
+    check(estimator if NEEDS_SKILL.search(repr(check)) else clone(estimator).set_params(epochs=2))
 
 
 def test_it_works_in_a_pipeline_under_cross_validation_and_search():

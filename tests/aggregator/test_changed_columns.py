@@ -13,7 +13,7 @@ from wocbots.errors import StateError, VerdictWarning
 from wocbots.party.data.retired_columns import ROLLBACK_DAYS
 from wocbots.party.data.row_index import Dating
 
-pytestmark = pytest.mark.usefixtures("quick_matching")
+pytestmark = pytest.mark.usefixtures("quick_cryptography")
 
 ROWS = loans(700).dropna()
 TABLE, LABELS, ASKED = ROWS[["id", "score", "job", "age"]], ROWS[["id", "default"]][:600], ROWS[["id"]][600:]

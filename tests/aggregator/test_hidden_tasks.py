@@ -20,17 +20,17 @@ KNOWN, NEW = policies(1500), policies(1500, seed=1)
 PARTIES = {"driver": ["age"], "garage": ["power", "area"]}
 
 
-def serve(consortium, **options):
+def serve(consortium, held, **options):
     consortium.serve_aggregator(**options)
     for party, columns in PARTIES.items():
-        pd.concat([KNOWN, NEW])[["id", *columns]].to_csv(consortium.file_of(party), index=False)
+        held[["id", *columns]].to_csv(consortium.file_of(party), index=False)
         consortium.serve_party(party)
 
 
 @pytest.fixture
-def insurer(tmp_path):
+def insurer(tmp_path, request):
     with Consortium(tmp_path) as consortium:
-        serve(consortium)
+        serve(consortium, getattr(request, "param", KNOWN[:1000]))
         yield consortium
 
 
@@ -48,6 +48,7 @@ def briefings(consortium, party="driver"):
     return [each.request.briefings[party] for each in consortium.sent(party, "sum_labels")]
 
 
+@pytest.mark.parametrize("insurer", [pd.concat([KNOWN, NEW])], indirect=True, ids=["all"])
 @pytest.mark.parametrize(
     ("task", "least"), [("multiclass", 0.33), ("regression", 0.75), ("poisson", 0.65), ("tweedie", 0.45)]
 )
@@ -86,7 +87,7 @@ def test_the_noise_on_numbers_is_in_levels_and_all_of_it_is_in_the_ledger(tmp_pa
         return sums
 
     with Consortium(tmp_path) as consortium:
-        serve(consortium, noise=noise)
+        serve(consortium, KNOWN[:500], noise=noise)
         train(consortium, "regression", KNOWN[:500])
         scale, *others = entries(consortium)
     moves = np.array([2**0.5] * 22 + [3600] * 2)  # two counts at each halving, and then two moments
@@ -101,7 +102,7 @@ def test_labels_reach_a_party_only_through_the_noise(tmp_path):
     def sent(folder, rows):
         folder.mkdir()
         with Consortium(folder) as consortium:
-            serve(consortium, noise=lambda sums, deviation: np.full(len(sums), round(8 * deviation)))
+            serve(consortium, rows, noise=lambda sums, deviation: np.full(len(sums), round(8 * deviation)))
             consortium.client().train(rows, id_column="id", target="cost", task="tweedie", range=(0, 9000))
             requests = [each.request for each in consortium.sent("driver", "sum_labels")]
         told = [each.briefings["driver"] for each in requests]

@@ -11,7 +11,7 @@ from tests.consortium import Consortium
 from wocbots.data.arrays import logit, probability_loss, sigmoid
 from wocbots.store.for_nodes import copy_for_node, live_crowds
 
-pytestmark = pytest.mark.usefixtures("quick_matching")
+pytestmark = pytest.mark.usefixtures("quick_cryptography")
 
 PARTIES = {"bank": "income", "bureau": "score", "shop": "spend"}
 

@@ -16,7 +16,7 @@ from wocbots.errors import InputError, StateError, VerdictWarning
 from wocbots.reports.explanation.page import explanation_page
 from wocbots.reports.explanation.text import explanation_text
 
-pytestmark = pytest.mark.usefixtures("quick_matching")
+pytestmark = pytest.mark.usefixtures("quick_cryptography")
 
 ROWS = loans(3000)
 HELD = np.random.default_rng(0).random(3000) > np.where(labels(ROWS), 0.4, 0.1)  # by the bureau

@@ -16,6 +16,8 @@ from tests.samples import COLUMN_SETS, labels, loans
 from wocbots.aggregator.nodes import registry
 from wocbots.errors import StateError
 
+pytestmark = pytest.mark.usefixtures("quick_cryptography")
+
 PARTIES = dict(zip(["registry", "bank", "shop", "bureau"], COLUMN_SETS, strict=True))
 EVERYONE = loans(12_000)
 TRAINING_ROWS, NEW, LATER = EVERYONE[:5000], EVERYONE[5000:9000], EVERYONE[9000:]

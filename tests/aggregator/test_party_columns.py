@@ -10,7 +10,7 @@ from tests.consortium import Consortium
 from wocbots.data.arrays import sigmoid
 from wocbots.errors import InputError
 
-pytestmark = pytest.mark.usefixtures("quick_matching")
+pytestmark = pytest.mark.usefixtures("quick_cryptography")
 
 ROWS, PAST = 4000, 3000
 

@@ -14,7 +14,7 @@ from wocbots.reports.terminal import status_text
 from wocbots.reports.training import training_text
 from wocbots.training.hidden_labels.shares import FOR_THE_COUNT
 
-pytestmark = pytest.mark.usefixtures("quick_matching")
+pytestmark = pytest.mark.usefixtures("quick_cryptography")
 
 TRAIN = {"target": "bad", "id_column": "id", "everyone": True}
 

@@ -22,7 +22,7 @@ from wocbots.store.operations.history_export import export_history
 from wocbots.store.operations.retention import Retention
 from wocbots.store.restoring import restore
 
-pytestmark = pytest.mark.usefixtures("quick_matching")
+pytestmark = pytest.mark.usefixtures("quick_cryptography")
 
 ROWS = loans(700).dropna()
 ROWS = ROWS.assign(default=np.where(ROWS["score"] > 0, "yes", "no"), fraud=(ROWS["spend"] > 0.5).astype(int))

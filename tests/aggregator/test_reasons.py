@@ -14,7 +14,7 @@ from wocbots.errors import InputError
 from wocbots.reports.evaluation.ablation import worth_of_left_out
 from wocbots.reports.evaluation.scores import evaluate
 
-pytestmark = pytest.mark.usefixtures("quick_matching")
+pytestmark = pytest.mark.usefixtures("quick_cryptography")
 
 EVERYONE = loans(1300)
 TRAINING_ROWS, NEW = EVERYONE[:1000], EVERYONE[1000:]

@@ -10,7 +10,7 @@ from tests.consortium import Consortium
 from wocbots.access import Identity
 from wocbots.errors import DeniedError, InputError, RemovedError, StateError
 
-pytestmark = pytest.mark.usefixtures("quick_matching")
+pytestmark = pytest.mark.usefixtures("quick_cryptography")
 
 RANDOM = np.random.default_rng(0)
 ROWS = pd.DataFrame(

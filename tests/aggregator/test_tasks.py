@@ -11,7 +11,7 @@ from tests.policies import COLUMNS, QUESTIONS, policies
 from wocbots.crowd.crowd import Settings
 from wocbots.errors import InputError
 
-pytestmark = pytest.mark.usefixtures("quick_matching")
+pytestmark = pytest.mark.usefixtures("quick_cryptography")
 
 KNOWN, NEW = policies(2000), policies(2000, seed=1)
 ASKED = NEW[["id", "years"]]

@@ -8,7 +8,7 @@ from sklearn.metrics import roc_auc_score
 from tests.consortium import Consortium
 from wocbots.casting import CrowdSpec, Role
 
-pytestmark = pytest.mark.usefixtures("quick_matching")
+pytestmark = pytest.mark.usefixtures("quick_cryptography")
 
 ROWS = 1000
 TRAIN = {"target": "bad", "id_column": "id"}

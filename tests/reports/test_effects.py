@@ -26,7 +26,7 @@ from wocbots.rpc.messages.fields import from_message, to_message
 from wocbots.store.party.store import PartyStore
 from wocbots.v1 import aggregator_pb2
 
-pytestmark = pytest.mark.usefixtures("quick_matching")
+pytestmark = pytest.mark.usefixtures("quick_cryptography")
 
 ROWS = made_up(12_000)
 

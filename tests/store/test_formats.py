@@ -8,6 +8,7 @@ import subprocess
 import sys
 from contextlib import closing
 from dataclasses import dataclass, fields, is_dataclass, replace
+from inspect import getsource
 from pathlib import Path
 from typing import get_args, get_type_hints
 
@@ -203,18 +204,19 @@ def test_a_migration_that_fails_or_tries_to_commit_changes_nothing(name, fault, 
     assert contents(path) == before
 
 
-KILLED_WHILE_MIGRATING = """
-import os, signal, sys
-from tests.store.test_formats import Path, empty_every_table, with_migrations
-path = Path(sys.argv[1])
-with_migrations(path, empty_every_table, lambda _: os.kill(os.getpid(), signal.SIGKILL)).open_to_write(path)
+KILLED_WHILE_MIGRATING = f"""
+import dataclasses, os, pathlib, pkgutil, signal, sys
+{getsource(empty_every_table)}
+kind, more = pkgutil.resolve_name(sys.argv[1]), (empty_every_table, lambda _: os.kill(os.getpid(), signal.SIGKILL))
+dataclasses.replace(kind, migrations=(*kind.migrations, *more)).open_to_write(pathlib.Path(sys.argv[2]))
 """
+KINDS = "store.schema:CROWD_FILE", "store.schema:MODEL_FILE", "games.study_file:STUDY_FILE"
 
 
-@pytest.mark.parametrize("name", ONE_OF_EACH)
-def test_a_migration_that_is_killed_changes_nothing_and_can_run_again(name, tmp_path):
+@pytest.mark.parametrize(("name", "kind"), list(zip(ONE_OF_EACH, KINDS, strict=True)))
+def test_a_migration_that_is_killed_changes_nothing_and_can_run_again(name, kind, tmp_path):
     before = contents(path := copy_of(name, tmp_path))
-    killed = subprocess.run([sys.executable, "-c", KILLED_WHILE_MIGRATING, path], cwd=FILES.parents[2])
+    killed = subprocess.run([sys.executable, "-c", KILLED_WHILE_MIGRATING, f"wocbots.{kind}", path])
     assert killed.returncode == -signal.SIGKILL
     assert sum(each.stat().st_size for each in tmp_path.iterdir()) > 900_000, "nothing had reached the disk"
     FORMATS[path.suffix].open(path).close()

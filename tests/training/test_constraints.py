@@ -22,7 +22,7 @@ from wocbots.rpc.nodes.training import _pack_rows, unpack_rows
 from wocbots.store.for_nodes import live_crowds
 from wocbots.v1 import agent_pb2
 
-pytestmark = pytest.mark.usefixtures("quick_matching")
+pytestmark = pytest.mark.usefixtures("quick_cryptography")
 
 ROWS = loans(300).assign(grade=lambda rows: np.array(["a", "b", "c"])[rows["age"] % 3])
 LABELS = {"target": "default", "id_column": "id"}

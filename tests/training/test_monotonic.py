@@ -18,6 +18,8 @@ from wocbots.crowd.tally import tally
 from wocbots.data.columns.parsing import parse
 from wocbots.errors import StateError
 
+pytestmark = pytest.mark.usefixtures("quick_cryptography")
+
 TASKS = "binary", "regression", "poisson", "tweedie"
 MONOTONIC = {"price": "increasing", "since": "decreasing"}
 STEPS = 9

@@ -229,7 +229,8 @@ def test_counts_give_the_very_crowd_that_repeated_rows_do():
 
 
 @pytest.mark.parametrize("scale", [1, 1 / 2000, 1e6], ids=["counts", "shares", "billions"])
-def test_a_table_of_counts_is_scored_as_new_rows_will_be(scale):
+def test_a_table_of_counts_is_scored_as_new_rows_will_be(scale, monkeypatch):
+    monkeypatch.setattr("wocbots.training.repeats.MOST_REPEATED_ROWS", 20_000)
     crowd = classifier(epochs=None if scale <= 1 else 1)
     crowd.fit(COUNTED.iloc[:, :2], COUNTED["default"], scale * COUNTED["count"])
     new = graded(20_000, 1)

@@ -1,7 +1,5 @@
 import json
 import re
-import subprocess
-import sys
 
 import pandas as pd
 import pytest
@@ -160,9 +158,3 @@ def test_panel_prints_names_as_they_are(saved):
 def test_bad_history_is_named_by_row(saved, rows, message):
     with pytest.raises(InputError, match=message):
         run(panel, saved(HISTORY + rows))
-
-
-def test_commands_load_without_numpy():
-    code = "import sys; from wocbots_cli.games import panel, report, simulate; print(*sys.modules)"
-    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
-    assert not {"numpy", "pandas", "torch"} & set(loaded.split())

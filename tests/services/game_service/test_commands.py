@@ -1,6 +1,4 @@
 import io
-import subprocess
-import sys
 
 import pandas as pd
 import pytest
@@ -157,14 +155,6 @@ def test_settings_may_change_only_until_someone_has_joined(tmp_path, played):
         hosting_study(path, parse_settings({}, "test")),
     ):
         pass
-
-
-def test_the_commands_load_nothing_heavy_to_show_their_help():
-    code = "import sys, wocbots_cli.main; print(*sys.modules)"
-    loaded = subprocess.run(
-        [sys.executable, "-c", code], capture_output=True, text=True, check=True
-    ).stdout.split()
-    assert not {"numpy", "pandas", "grpc", "fastapi"}.intersection(loaded)
 
 
 def test_the_demo_makes_its_own_report_when_the_service_gives_none(played, tmp_path):

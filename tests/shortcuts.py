@@ -1,7 +1,6 @@
-"""A shortcut through blind id matching, for tests that match thousands of ids on their way to something else.
+"""Shortcuts through the cryptography, for tests that match or sum thousands of rows on their way to something else.
 
-Blinding and proving take five sixths of a look-up's time. So a party answers a long list of ids with their true tags,
-and everything that is stored or counted stays the same. A list that fits in one proof is still blinded.
+Everything that is learned, stored or counted stays the same. The tests of each subject use the real thing.
 """
 
 import secrets
@@ -12,9 +11,11 @@ from unittest.mock import patch
 
 import numpy as np
 
+from benchmarks.privacy.hidden_labels import CLEAR
 from wocbots.aggregator.nodes import look_ups
 from wocbots.party import tagging
 from wocbots.privacy import oprf
+from wocbots.privacy.encrypted_sums import LabelKey
 
 _lists = {}  # of inputs, by the random points that were sent in their place
 _tags = defaultdict(dict)  # by a public key, and then by an input
@@ -49,9 +50,32 @@ def _blinded(inputs):
 
 @contextmanager
 def long_lists_unblinded():
-    """Take the shortcut between the aggregators and the parties that start in this process, within this block."""
+    """Have the parties in this process answer a long list of ids with their true tags, with no blinding or proof.
+
+    Those take five sixths of a look-up's time. A list that fits in one proof is still blinded.
+    """
     quick = SimpleNamespace(**vars(oprf) | {"Blinded": _blinded, "Key": _Key})
     with patch.object(look_ups, "oprf", quick), patch.object(tagging, "oprf", quick):
         yield
     _lists.clear()
     _tags.clear()
+
+
+class _ClearKey(LabelKey):
+    def encrypt(self, labels):
+        return CLEAR.encrypt(labels)
+
+    def decrypt(self, sums):
+        found = CLEAR.decrypt(sums)
+        assert (np.abs(found) <= self._bound).all(), "the real key could not read it"
+        return found
+
+
+@contextmanager
+def labels_unencrypted():
+    """Have the parties in this process sum labels in the clear. The noise and the ledger are as ever."""
+    with (
+        patch("wocbots.aggregator.train.hidden_labels.LabelKey", _ClearKey),
+        patch("wocbots.party.training.LabelAdder", lambda public: CLEAR.add_up),
+    ):
+        yield
