@@ -187,7 +187,7 @@ def _totals(cells: Ints, pairs: Points) -> Totals:
 
 def _block_totals(pairs: Points, cells_of_each: Sequence[Ints]) -> list[Totals]:
     """Return each weighting's totals. Rows that share their cells in several weightings are added once for all."""
-    totals = {}
+    totals: dict[int, Totals] = {}
     for joint, places in _groups(cells_of_each):
         rows, sums = np.arange(len(pairs)), pairs
         if len(places) > 1:
