@@ -3,8 +3,10 @@
 #   docker stack deploy --compose-file stack.yaml wocbots
 version: "3.8"
 
+# Swarm replaces an unhealthy container. After Docker's usual three missed checks, a busy machine would lose a training.
 x-service: &service
   image: ${WOCBOTS_IMAGE:-wocbots}
+  healthcheck: { retries: 12 }
   read_only: true
   cap_drop: [ALL]
   logging:
@@ -12,7 +14,7 @@ x-service: &service
     options: { max-size: 10m, max-file: "3" }
 
 # A party only dials out, and is healthy while it is joined. stack.paper.yaml gives it a port, for paper rules.
-# Swarm replaces an unhealthy container, so a party is given ten minutes to find its aggregator again.
+# It is given ten minutes to find its aggregator again.
 x-party: &party
   <<: *service
   healthcheck: { retries: 60 }
