@@ -32,8 +32,9 @@ test: compile
 	folder=$$(mktemp -d $(SCRATCH)/wocbots.XXXXXX) && trap 'rm -rf "$$folder"' EXIT && \
 		$(BIN)/pytest --numprocesses 2 --dist loadfile -m 'not slow' --ignore tests/e2e --basetemp "$$folder"
 
+# These tests often wait, so three workers fill two cores.
 test-slow: compile
-	$(BIN)/pytest --numprocesses 2 --dist loadfile -m slow
+	$(BIN)/pytest --numprocesses 3 --dist loadfile -m slow
 
 # It runs on real Docker engines. tests/deploy/conftest.py says how to name them.
 test-deploy: install
