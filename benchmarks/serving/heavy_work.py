@@ -9,22 +9,20 @@ from functools import partial
 from threading import Thread
 from time import monotonic
 
-import grpc
 import numpy as np
 import pandas as pd
 
 from benchmarks.harness.deployment import TRAIN, backlog
 from benchmarks.harness.targets import Target
-from benchmarks.serving.latency import raw_requests
 from tests.cluster import Cluster, eventually
 from wocbots import Client
 from wocbots.aggregator.aggregator import AggregatorOptions
+from wocbots.errors import LimitError
 
 BATCHES = 4
 USUAL_REQUESTS = 100
 ERASURES = 10  # of one id each, since only some leave copies in the file's pages
 FLOOD = 2 * AggregatorOptions.most_requests  # requests that one client keeps under way
-FLOOD_REQUESTS = 2000
 
 Span = tuple[float, float]
 
@@ -40,21 +38,21 @@ def heavy_work(
             list(pool.map(client.predict, (pd.DataFrame({"id": each}) for each in batches)))
         eventually(lambda: not backlog(cluster))
 
-    def time_if_refused(request: Callable[[], object]) -> None:
-        started = monotonic()
-        try:
-            request()
-        except grpc.RpcError as error:
-            assert error.code() == grpc.StatusCode.RESOURCE_EXHAUSTED, error
-            refusals.append(monotonic() - started)
+    def ask_too_much(rows: int, requests: int) -> None:
+        def ask(frame: pd.DataFrame) -> None:
+            started = monotonic()
+            try:
+                client.predict(frame, what_if=True)
+            except LimitError:
+                refusals.append(monotonic() - started)
 
-    def flood() -> None:
-        with raw_requests(cluster, training[["id"]][:1]) as (request,), ThreadPoolExecutor(FLOOD) as pool:
-            list(pool.map(time_if_refused, [request] * FLOOD_REQUESTS))
+        with ThreadPoolExecutor(FLOOD) as pool:
+            list(pool.map(ask, [asked[["id"]][:rows]] * requests))
 
     refusals: list[float] = []
     jobs: dict[str, Callable[[], object]] = {
-        f"another client's {FLOOD} requests at once": flood,
+        f"{FLOOD} batches of 1,000 at once from one client": partial(ask_too_much, 1000, FLOOD),
+        f"{FLOOD} single rows at a time from one client": partial(ask_too_much, 1, 10 * FLOOD),
         f"four batches of {new_ids // BATCHES:,} new ids": decide_new_ids,
         f"a report of {len(asked):,} outcomes": partial(client.report_outcomes, asked[["id", "outcome"]]),
         "a training": partial(client.train, training[["id", "outcome"]], **TRAIN, everyone=True),
