@@ -176,6 +176,19 @@ def test_an_aggregator_packs_by_itself_and_a_restore_forgets_what_was_packed(dec
     assert [digests([NEW["id"][row]]).tobytes() in packed for row in (0, 1, 599)] == [False, True, False]
 
 
+def test_requests_that_no_agent_answered_are_counted_and_packed(insurer, monkeypatch):
+    clients = [insurer.client(question=task) for task in TASKS]
+    for client in clients:
+        for ids in ["one"], ["two", "three"]:
+            client.predict(NEW[: len(ids)][["years"]].assign(id=ids))
+    sizes = query(insurer.crowd, "SELECT DISTINCT length(opinions) FROM rounds WHERE first_decision > 3000")
+    assert sizes == [(0,)]
+    monkeypatch.setattr(BLOCK, 1)
+    while insurer.run(insurer.aggregator.store.pack_decisions()):
+        pass
+    assert {sum(each.decisions for each in client.monitor().periods) for client in clients} == {603}
+
+
 @pytest.mark.parametrize(("task", "block"), [("binary", 1), ("poisson", 700), ("poisson", 10_000)])
 def test_it_stays_true_after_forgetting_correcting_and_a_retention(insurer, monkeypatch, task, block):
     monkeypatch.setattr(BLOCK, block)

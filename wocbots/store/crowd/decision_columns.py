@@ -24,9 +24,11 @@ DECISIONS_A_BLOCK = 2000  # at least
 Records = np.ndarray[Any, np.dtype[np.void]]
 
 # Of a lone row's opinions only the first are read: four bytes for each agent, which has one byte in `unheld`.
+# A round may have had no agent, and SQLite's `substr` of an empty blob is NULL.
 _ROUNDS = """SELECT question, occasion, substr(held_at, 1, 7), length(unheld) / rows, release, rows, first_decision,
         threshold, ids, probability,
-        CASE WHEN rows = 1 THEN substr(opinions, 1, 4 * length(unheld)) ELSE opinions END, times, exposures
+        CASE WHEN rows = 1 AND length(unheld) > 0 THEN substr(opinions, 1, 4 * length(unheld)) ELSE opinions END,
+        times, exposures
     FROM rounds WHERE first_decision > :after ORDER BY first_decision"""
 _LAST_BLOCK = "SELECT coalesce(max(block), 0) FROM decision_columns"
 
