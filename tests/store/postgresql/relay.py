@@ -12,6 +12,7 @@ class Relay:
     def __init__(self, server, url, monkeypatch):
         self.cut_at_commit = ""  # the next write's commit is cut "before" or "after" the server has seen it
         self.cuts = 0
+        self.drops_statements = False  # as a full pool does, though it lets new connections in
         self.flowing = Event()  # while it is clear nothing passes, as if the store's process were frozen
         self.flowing.set()
         self._port = int(server.address.partition(":")[2])
@@ -50,7 +51,7 @@ class Relay:
         with suppress(OSError):
             while data := source.recv(2**16):
                 self.flowing.wait()
-                if source in self._forgotten:
+                if source in self._forgotten or (self.drops_statements and b"SELECT" in data):
                     continue
                 if is_upward and self.cut_at_commit and b"INSERT INTO store_writers" in data:
                     when, self.cut_at_commit = self.cut_at_commit, ""

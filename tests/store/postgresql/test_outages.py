@@ -100,6 +100,16 @@ def test_a_long_statement_is_not_taken_for_a_dropped_connection(url, monkeypatch
         assert session.row("SELECT 7 FROM pg_sleep(2)") == (7,)
 
 
+def test_a_check_that_gets_no_answer_gives_up_and_starts_no_other(relay, monkeypatch):
+    with closing(Session(relay.url)) as session:
+        session.open()
+        relay.drops_statements = True
+        monkeypatch.setattr("wocbots.store.postgres.silence.SILENT_SECONDS", 0.1)
+        check = ThreadPoolExecutor(1).submit(session._end_if_forgotten, lambda: True)
+        eventually(check.done)
+        assert check.result() is None and session.is_open
+
+
 def test_a_call_fails_in_the_end_if_the_server_stays_away(relay, serve, monkeypatch):
     store = serve(relay.url)
     monkeypatch.setattr("wocbots.store.postgres.session.PATIENCE_SECONDS", 1)

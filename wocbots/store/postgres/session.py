@@ -184,11 +184,14 @@ class Session:
 
     def _end_if_forgotten(self, is_waiting: Callable[[], bool]) -> None:
         """Ask the server, on another connection, whether it is working for this one. If it is not, break this one."""
-        with suppress(StorageError, psycopg.Error, OSError), closing(Session(self.url)) as other:
+        with suppress(StorageError, psycopg.Error, OSError), closing(_Checker(self.url)) as other:
             other.open()
             if not other.row(_IS_AT_WORK, [self.pid, silence.SILENT_SECONDS]) and is_waiting():
-                with socket.fromfd(self.connection.fileno(), socket.AF_INET, socket.SOCK_STREAM) as link:
-                    link.shutdown(socket.SHUT_RDWR)
+                self._break()
+
+    def _break(self) -> None:
+        with socket.fromfd(self.connection.fileno(), socket.AF_INET, socket.SOCK_STREAM) as link:
+            link.shutdown(socket.SHUT_RDWR)
 
     def _require_suitable(self) -> None:
         info = self.connection.info
@@ -200,6 +203,18 @@ class Session:
             raise StorageError(
                 f"{self.url} has the encoding {encoding}, which can't hold every id. Create a database with UTF8."
             )
+
+
+class _Checker(Session):
+    """Asks about another connection, and gives up if it gets no answer itself.
+
+    A full pool accepts connections and holds back their statements, so checks on checks would double without end.
+    """
+
+    def _end_if_forgotten(self, is_waiting: Callable[[], bool]) -> None:
+        with suppress(psycopg.Error, OSError):
+            if is_waiting():
+                self._break()
 
 
 @contextmanager
