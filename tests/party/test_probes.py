@@ -11,6 +11,7 @@ from tests.consortium import Consortium
 from tests.store.on_disk import query
 from wocbots.errors import LimitError
 from wocbots.party.allowance import DAY
+from wocbots.party.probes import ProbeCount
 from wocbots.party.terms import Terms
 from wocbots.store.party import thoughts
 from wocbots.store.party.store import PartyStore
@@ -89,9 +90,29 @@ def test_the_count_outlasts_a_restart_is_shared_by_nodes_and_ends_with_the_month
         probe(consortium, "C3", node="bank#2")
     consortium.clock.advance(31 * DAY)
     second._follow_state()
+    assert not query(consortium.folder / "bank/bank.models", "SELECT month FROM thoughts")
     probe(consortium, "C3", node="bank#2")
-    second._follow_state()
-    assert len(query(consortium.folder / "bank/bank.models", "SELECT DISTINCT month FROM thoughts")) == 1
+
+
+def test_an_id_counts_once_however_many_models_were_probed_on_it(consortium, tmp_path):
+    store, rows = PartyStore(tmp_path / "other.models"), consortium.sent("bank", "truth")[0].rows
+    count = ProbeCount(store, 2, consortium.clock.machine)
+
+    def think(agent, row_id, times=30):
+        allowed = count.begin_round(replace(rows, agent=agent, ids=[row_id]), np.array([True]))
+        for thought in np.random.default_rng(0).normal(size=(times, 1)):
+            allowed(thought)
+
+    for agent in "one", "two", "three":
+        think(agent, "C1")
+        think(agent, "C2")
+    count.share()
+    assert list(store.probed_ids().values()) == [2]
+    with pytest.raises(LimitError):
+        think("one", "C3")
+    with pytest.raises(LimitError):
+        think("four", "C1", times=1)
+    store.close()
 
 
 def test_repeats_what_ifs_and_absences_count_no_id(consortium):

@@ -17,7 +17,7 @@ from wocbots.calls.rounds import Rows
 from wocbots.data.arrays import Bools, Floats, Ints
 from wocbots.errors import LimitError
 from wocbots.store.party.store import PartyStore
-from wocbots.store.party.thoughts import FREE_THOUGHTS, THOUGHTS, checksums_of, keys_of
+from wocbots.store.party.thoughts import FREE_THOUGHTS, THOUGHTS, checksums_of, id_checksums_in, keys_of
 from wocbots.store.sqlite.steady_clock import Machine, spell_time
 
 log = logging.getLogger(__name__)
@@ -29,7 +29,9 @@ class _Marks:
     """A set of marks. Each id has, under each model, a bit for each of its thoughts."""
 
     def __init__(self) -> None:
-        self.probed: set[int] = set()  # places among the bits
+        self.probed: set[int] = (
+            set()
+        )  # the ids' checksums, so that an id counts once, however many models it has met
         self._places: defaultdict[int, int] = defaultdict(count().__next__)
         self._bits = np.zeros(0, np.uint32)
 
@@ -39,12 +41,13 @@ class _Marks:
             self._bits = np.pad(self._bits, (0, len(self._places)))
         return places
 
-    def add(self, places: Ints, thoughts: Ints) -> Bools:
+    def add(self, keys: Ints, places: Ints, thoughts: Ints) -> Bools:
         """Take in the checksums of some thoughts, and return which of them were new."""
         bits = (1 << thoughts).astype(np.uint32)
         if (new := self._bits[places] & bits == 0).any():
             np.bitwise_or.at(self._bits, places, bits)
-            self.probed.update(places[np.bitwise_count(self._bits[places]) > FREE_THOUGHTS].tolist())
+            probed = keys[np.bitwise_count(self._bits[places]) > FREE_THOUGHTS]
+            self.probed.update(id_checksums_in(probed).tolist())
         return new
 
 
@@ -68,9 +71,9 @@ class ProbeCount:
         def allowed(thoughts: Floats) -> Floats:
             given = checksums_of(thoughts.reshape(-1, rows.count)[0][held])  # of the first output
             with self._lock:
-                if (new := marks.add(places, given)).any():
+                if (new := marks.add(keys, places, given)).any():
                     self._unwritten.append((keys * THOUGHTS + given)[new])
-                if len(marks.probed) <= self._most or marks.probed.isdisjoint(places.tolist()):
+                if len(marks.probed) <= self._most or marks.probed.isdisjoint(id_checksums_in(keys).tolist()):
                     return thoughts
             log.warning(
                 "second thought refused", extra={"round": rows.round, "probed_ids_a_month": self._most}
@@ -86,18 +89,18 @@ class ProbeCount:
         """Store this node's new marks, and take in those of the party's other nodes. A new month starts afresh."""
         with self._sharing:
             if (month := spell_time(self._machine.time())[:7]) != self._month:
+                self._store.erase_marks_before(month)
                 with self._lock:
                     self._month, self._last_read = month, 0
                     self._marks, self._unwritten = _Marks(), []
             if parts := self._unwritten[:]:
                 number = self._store.add_marks(month, np.concatenate(parts))
                 del self._unwritten[: len(parts)]
-                if (
-                    number == self._last_read + 1
-                ):  # no other node has written, so there is nothing to read back
+                # If no other node has written, there is nothing to read back.
+                if number == self._last_read + 1:
                     self._last_read = number
             self._last_read, marks = self._store.marks(month, self._last_read)
             for start in range(0, len(marks), MARKS_AT_A_TIME):
                 keys, thoughts = np.divmod(marks[start : start + MARKS_AT_A_TIME], THOUGHTS)
                 with self._lock:
-                    self._marks.add(self._marks.places_of(keys), thoughts)
+                    self._marks.add(keys, self._marks.places_of(keys), thoughts)

@@ -211,6 +211,9 @@ class PartyStore:
     def add_marks(self, month: str, marks: Ints) -> int:
         return self._write(lambda sql: thoughts.add_marks(sql, month, marks))
 
+    def erase_marks_before(self, month: str) -> None:
+        self._write(lambda sql: thoughts.erase_before(sql, month))
+
     def marks(self, month: str, after: int) -> tuple[int, Ints]:
         """Return what to give as `after` next time, and the marks of the second thoughts that were stored since."""
         return self._read(lambda sql: thoughts.read_marks(sql, month, after))

@@ -21,20 +21,27 @@ def keys_of(ids: Collection[str], model: str) -> Ints:
     return (_checksums(ids) << 32 | crc32(model.encode())) // THOUGHTS
 
 
+def id_checksums_in(keys: Ints) -> Ints:
+    return keys * THOUGHTS >> 32 & 0xFFFFFFFF
+
+
 def checksums_of(thoughts: Floats) -> Ints:
     """Return a checksum of each thought. It ignores the last digits, since the size of a batch moves those."""
     return ((thoughts * 10_000).astype(np.int64) * 0x9E3779B1 >> 27) % THOUGHTS
 
 
 def add_marks(sql: Sql, month: str, marks: Ints) -> int:
-    """Store marks, delete those of earlier months, and return the new row's number."""
+    """Store marks, and return the new row's number."""
     number = sql.insert_numbered("thoughts", month=month, marks=_packed(marks))
-    sql.run("DELETE FROM thoughts WHERE month < :month", month=month)
     if number % ROWS_MERGED == 0:
         _replace(sql, number, read_marks(sql, month, number - ROWS_MERGED)[1])
         merged = "month = :month AND number > :first AND number < :last"
         sql.run(f"DELETE FROM thoughts WHERE {merged}", month=month, first=number - ROWS_MERGED, last=number)
     return number
+
+
+def erase_before(sql: Sql, month: str) -> None:
+    sql.run("DELETE FROM thoughts WHERE month < :month", month=month)
 
 
 def read_marks(sql: Sql, month: str, after: int) -> tuple[int, Ints]:
@@ -45,18 +52,18 @@ def read_marks(sql: Sql, month: str, after: int) -> tuple[int, Ints]:
 
 
 def count_probed(sql: Sql) -> dict[str, int]:
-    """Return how many ids count as probed in the last month that had any request. Each model counts by itself."""
+    """Return how many ids count as probed in the newest month that is stored."""
     if not (month := sql.value("SELECT month FROM thoughts ORDER BY number DESC LIMIT 1")):
         return {}
-    _, counts = np.unique(np.unique(read_marks(sql, month, 0)[1]) // THOUGHTS, return_counts=True)
-    return {month: int(np.count_nonzero(counts > FREE_THOUGHTS))}
+    keys, counts = np.unique(np.unique(read_marks(sql, month, 0)[1]) // THOUGHTS, return_counts=True)
+    return {month: len(np.unique(id_checksums_in(keys[counts > FREE_THOUGHTS])))}
 
 
 def erase_ids(sql: Sql, ids: Collection[str]) -> None:
     unwanted = _checksums(ids)
     for number, stored in sql.rows("SELECT number, marks FROM thoughts"):
         marks = _unpacked([stored])
-        if (found := np.isin(marks >> 32 & 0xFFFFFFFF, unwanted)).any():
+        if (found := np.isin(id_checksums_in(marks // THOUGHTS), unwanted)).any():
             _replace(sql, number, marks[~found])
 
 
