@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 from itertools import count
+from threading import Event
 
 import numpy as np
 import pandas as pd
@@ -275,3 +276,21 @@ def test_in_house_parties_give_the_same_probabilities_and_hear_nothing_of_rows_t
     heard = np.reshape(heard_by(consortium, "bank")[0], (-1, len(NEW)))
     heard = heard[:, hashed_order(NEW["id"].tolist()).argsort()]
     assert not heard[:, NEW.index % 3 == 0].any() and heard[0, NEW.index % 3 > 0].all()
+
+
+def test_a_training_waits_for_a_party_that_is_still_tagging(tmp_path, monkeypatch):
+    rows, waited, tags = loans(200), Event(), Key.tags
+    monkeypatch.setattr("wocbots.party.tagging.WAIT_SECONDS", 0)
+    monkeypatch.setattr("wocbots.aggregator.train.parties.TAGGING_PAUSE", 0.01)
+    monkeypatch.setattr(Key, "tags", lambda key, inputs: waited.wait(60) and tags(key, inputs))
+
+    def progress(doing):
+        if doing.startswith("Waiting for bank: it has tagged 0 of 200 ids"):
+            waited.set()
+
+    with Consortium(tmp_path) as consortium:
+        rows[["id", "income"]].to_csv(consortium.file_of("bank"), index=False)
+        consortium.serve_aggregator()
+        consortium.serve_party("bank")
+        report = consortium.client().train(rows, target="default", id_column="id", progress=progress)
+    assert waited.is_set() and report.parties[0].rows == 200
