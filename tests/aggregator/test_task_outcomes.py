@@ -97,7 +97,7 @@ def test_a_decision_has_the_figures_that_were_given(insurer, task):
     pd.testing.assert_frame_equal(client.decisions(last=5)[list(figures)], figures)
     decision = next(client.find_decisions())
     sent = from_message(to_message(decision, records_pb2.Decision), Decision)
-    assert decision.threshold is None and sent == replace(decision, threshold=0)  # as the protos say
+    assert decision.threshold is None and sent == decision
 
 
 @every_task
