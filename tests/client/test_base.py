@@ -1,5 +1,6 @@
 """What `Client` and a crowd file share: asking with data frames."""
 
+import pandas as pd
 import polars as pl
 import pytest
 
@@ -20,6 +21,12 @@ def test_polars_an_index_of_ids_and_a_lone_name_are_taken_as_meant(crowd):
     expected = crowd.predict(NEW, id_column="id", without=["job"]).to_dict("list")
     for frame in (pl.from_pandas(NEW), NEW.set_index("id")):
         assert crowd.predict(frame, id_column="id", without="JOB").to_dict("list") == expected
+
+
+@pytest.mark.parametrize("dtype", ["str", "string", "Int64"])
+def test_a_row_without_an_id_is_decided_however_its_blank_is_stored(crowd, dtype):
+    rows = NEW[:2].assign(id=pd.array([None, 7], "Int64").astype(dtype))
+    assert crowd.predict(rows, id_column="id")["id"].tolist() == ["", "7"]
 
 
 def test_an_id_column_is_never_lost_under_a_column_of_verdicts(crowd):

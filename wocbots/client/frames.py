@@ -144,7 +144,8 @@ def _unused_columns(frame: pd.DataFrame, description: Description, id_header: st
 def _ids_as_given(frame: pd.DataFrame, header: str, ids: Sequence[str]) -> list[str]:
     """Return the ids as the caller wrote them, so that the caller can join the verdicts to its own rows."""
     cells = frame[header] if header in frame.columns else frame.index.get_level_values(header)
-    if (given := cells.tolist()) == ids:
+    given = cells.tolist()
+    if all(ids) and given == ids:  # a blank may be `pd.NA`, which can't be compared
         return given
     pairs = zip(given, ids, strict=True)
     return [as_given(cell) if isinstance(cell, str) and cell != each else each for cell, each in pairs]
