@@ -3,7 +3,7 @@
 import asyncio
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from threading import Barrier
+from threading import Barrier, Event, Lock
 
 import grpc
 import numpy as np
@@ -134,3 +134,22 @@ def test_parts_whose_head_start_is_refused_for_a_change_of_agents_are_sent_again
     with aggregator(change_agents_after_the_first) as address:
         assert ask(address)["probability"].tolist() == (ROWS["id"] / 1000).tolist()
     assert len(refused) == 3
+
+
+@pytest.mark.parametrize("ask", [blocking, on_a_loop])
+def test_a_head_start_that_takes_the_callers_only_slot_does_not_fail_the_table(ask):
+    slot, taken, refused = Lock(), Event(), Event()
+
+    def let_one_in_and_the_head_start_first(request, context):
+        if request.batch.request_id.endswith("/0"):
+            taken.wait(50)
+        if not slot.acquire(blocking=False):
+            refused.set()
+            context.abort(grpc.StatusCode.RESOURCE_EXHAUSTED, "Too many requests at once.")
+        taken.set()
+        refused.wait(50)
+        slot.release()
+
+    with aggregator(let_one_in_and_the_head_start_first) as address:
+        assert ask(address)["probability"].tolist() == (ROWS["id"] / 1000).tolist()
+    assert refused.is_set()

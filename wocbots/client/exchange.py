@@ -26,7 +26,8 @@ class Exchange:
     """The requests for one batch. Send each of `requests`, and `take` its response before asking for the next.
 
     The next part is given a head start through `start`, so that the parties work on one part while the aggregator
-    works on the other. If that call fails in any way, the part is sent again in its turn.
+    works on the other. If either call fails in any way, wait for `head_start` and then send its request again,
+    since the aggregator may have room for only one of them.
     """
 
     def __init__(
@@ -45,7 +46,8 @@ class Exchange:
         # Parts may overtake each other only if they are not in the rows' order anyway, and no id is in two of them.
         may_overlap = len(self._rows) > 1 and description.needs_ids and len(set(batch.ids)) == batch.rows
         self._start = start if may_overlap else lambda request: None
-        self._calls: list[Call | None] = [None]  # that were started for the present part and the next
+        self._call: Call | None = None  # that was started for the present part
+        self.head_start: Call | None = None  # that was started for the next
 
     @property
     def verdicts(self) -> Verdicts:
@@ -58,27 +60,29 @@ class Exchange:
         self._response = response
 
     def close(self) -> None:
-        """Call off any head start that is still under way."""
-        for call in filter(None, self._calls):
+        """Call off any call that is still under way."""
+        for call in filter(None, (self._call, self.head_start)):
             call.cancel()
 
     def requests(self) -> Iterator[tuple[pb.PredictBatchRequest, Call | None]]:
-        """Yield each request to send, with its call if it has had a head start.
+        """Yield each request to send, with its call if that has been started.
 
         A request with many new ids is repeated while matching them makes progress.
         """
         later, was_deferred = self._batch.rows, False
         for request, following in pairwise(chain(self._parts(), [None])):
             assert request
-            self._calls = [self._calls[-1], following and self._start(following)]
+            self._call = self.head_start or self._start(request)
+            self.head_start = following and self._start(following)
             if self._answers:
                 request.agents_digest = ""
             later, before = later - request.batch.rows, request.batch.rows + 1
-            yield request, self._calls[0]
+            yield request, self._call
             while left := self._response.ids_to_match:
                 self._progress(matching_step(left + later, self._batch.rows))
                 request.may_defer, before, was_deferred = left < before, left, True
-                yield request, None
+                self._call = self._start(request)
+                yield request, self._call
             self._answers.append(unpack_verdicts(self._response.verdicts, request.batch.rows))
         if was_deferred:
             self._progress(matching_step(0, self._batch.rows))
