@@ -1,6 +1,7 @@
 """Nodes give up on an aggregator whose event loop is silent for long, so no step of it may go through every row."""
 
 import asyncio
+import gc
 import sys
 from collections import Counter
 
@@ -35,6 +36,7 @@ class LongLoops:
 def test_a_training_goes_through_its_rows_off_the_event_loop(tmp_path, monkeypatch):
     monkeypatch.setattr(id_matching, "IDS_A_CALL", AT_ONCE)
     monkeypatch.setattr(id_matching, "IDS_PLACED_AT_ONCE", AT_ONCE)
+    gc.collect()  # or one step might free all the working arrays of earlier tests, which runs our lines too
     random, loops = np.random.default_rng(0), LongLoops()
     frame = pd.DataFrame({"id": [f"c{row}" for row in range(ROWS)], "x": random.normal(size=ROWS)})
     labels = frame[["id"]].assign(outcome=frame["x"] + random.logistic(size=ROWS) > 0)
