@@ -175,7 +175,7 @@ def _posterior(slopes: Floats, sums: Floats, owners: Ints, conviction: float) ->
     The equations that are solved are as many as the sums, of which a small table has few.
     """
     if len(sums) > len(owners):  # one sum for each coefficient can say as much
-        fewer = np.linalg.qr(np.column_stack([slopes, sums]), "r")
+        fewer = np.asarray(np.linalg.qr(np.column_stack([slopes, sums]), mode="r"))
         slopes, sums = fewer[:, :-1], fewer[:, -1]
     sizes = np.ones(len(owners))
     for _ in range(RESIZINGS + 1):
