@@ -87,7 +87,7 @@ def _outcomes(file: CrowdFile, live: Crowd) -> Floats:
     """Return the decision, the label and the exposure of each outcome (3, outcomes), in the order of the decisions."""
     source = "FROM outcomes WHERE +question = :question AND decision IS NOT NULL"
     question = file.questions.number_of(live.question)
-    if file.sql.dialect != "sqlite":  # a server packs them far faster than it sends them row by row
+    if file.sql.dialect.startswith("postgresql"):  # which packs them far faster than it sends rows
         packed = "float8send(decision) || float8send(label) || float8send(exposure)"
         query = f"SELECT string_agg({packed}, '') {source} AND number >= :start AND number < :start + :most"
         starts = range(
@@ -97,7 +97,7 @@ def _outcomes(file: CrowdFile, live: Crowd) -> Floats:
             file.sql.value(query, question=question, start=each, most=OUTCOMES_AT_A_TIME) for each in starts
         )
         found = np.frombuffer(b"".join(filter(None, parts)), ">f8").astype(np.float64).reshape(-1, 3).T
-    elif live.target.has_classes:  # whole numbers come twice as fast in one text as they do row by row
+    elif file.sql.dialect == "sqlite" and live.target.has_classes:  # one text is twice as fast as rows
         query = f"""SELECT group_concat(decision), group_concat(CAST(label AS BIGINT)) {source}
             AND label BETWEEN 0 AND {live.target.most_classes}"""  # an earlier task's label may not fit
         texts = file.sql.row(query, question=question)
