@@ -1,5 +1,7 @@
 """The command's entry point: it lists the commands, and turns a user's mistake into one message."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -99,6 +101,7 @@ def run() -> None:
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # or gRPC's C core would print our errors again
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # spinning threads crawl where processes share cores
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))  # so that clean-up runs
+    atexit.register(gc.freeze)  # or Python would end by searching every loaded library for garbage
     try:
         app(prog_name="wocbots")
     except WocbotsError as error:

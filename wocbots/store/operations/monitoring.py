@@ -98,10 +98,11 @@ def _outcomes(file: CrowdFile, live: Crowd) -> Floats:
         )
         found = np.frombuffer(b"".join(filter(None, parts)), ">f8").astype(np.float64).reshape(-1, 3).T
     elif file.sql.dialect == "sqlite" and live.target.has_classes:  # one text is twice as fast as rows
-        query = f"""SELECT group_concat(decision), group_concat(CAST(label AS BIGINT)) {source}
-            AND label BETWEEN 0 AND {live.target.most_classes}"""  # an earlier task's label may not fit
-        texts = file.sql.row(query, question=question)
-        decisions, labels = (np.fromstring(each or "", np.int64, sep=",") for each in texts)
+        base = live.target.most_classes + 1
+        query = f"""SELECT group_concat(decision * {base} + CAST(label AS BIGINT)) {source}
+            AND label BETWEEN 0 AND {base - 1}"""  # an earlier task's label may not fit
+        text = file.sql.value(query, question=question) or ""
+        decisions, labels = np.divmod(np.fromstring(text, np.int64, sep=","), base)
         found = np.array([decisions, labels, np.ones(len(labels))])
     else:
         rows = file.sql.stream(f"SELECT decision, label, exposure {source}", question=question)
