@@ -160,7 +160,7 @@ def _silenced(cluster, name):
 
 @contextmanager
 def _black_holed(cluster, name):
-    """Only of the first link. A link to the database relies on TCP's timeouts, which a forwarder defeats."""
+    """Only of the first link. tests/store/postgresql/test_outages.py has a black hole before the database."""
     cluster.links[name][0].forget()
     yield
 
