@@ -19,7 +19,7 @@ _waits: dict[object, tuple[float, Callable[[Callable[[], bool]], None]]] = {}
 def checked_when_silent(check: Callable[[Callable[[], bool]], None]) -> Iterator[None]:
     """While the block lasts, call `check` on a new thread every `SILENT_SECONDS`.
 
-    It is given a function that says whether the block is still running.
+    `check` is given a function that says whether the block is still running.
     """
     _start_watching()
     _waits[wait := object()] = time.monotonic(), check
