@@ -14,7 +14,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import wocbots
-from tests.policies import policies
+from tests.made_up.policies import policies
 from tests.samples import COLUMN_SETS, features, labels, loans, trained
 from wocbots import CrowdClassifier, CrowdRegressor
 

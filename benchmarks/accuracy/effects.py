@@ -13,7 +13,7 @@ import pandas as pd
 
 from benchmarks.harness.tables import Split
 from benchmarks.privacy.hidden_labels import HiddenCrowd
-from tests.known_effects import COLUMNS, TASKS, correlations, made_up
+from tests.made_up.known_effects import COLUMNS, TASKS, correlations, made_up
 from wocbots import CrowdClassifier, CrowdRegressor
 from wocbots.crowd.explain.effects import party_effects
 from wocbots.privacy.budget import EPSILON

@@ -23,7 +23,7 @@ from benchmarks.harness.tables import split
 from benchmarks.harness.targets import Target
 from benchmarks.serving.latency import Request, raw_requests
 from tests.postgres import PASSWORD, Postgres, running_postgres
-from tests.replicated import ReplicatedCluster
+from tests.processes.replicated import ReplicatedCluster
 
 TABLE = "german"
 COMMITS = "commits"

@@ -11,7 +11,7 @@ from sklearn.metrics import roc_auc_score
 
 from tests.cluster import eventually
 from tests.consortium import Consortium
-from tests.monthly_rows import STEADY, monthly
+from tests.made_up.monthly_rows import STEADY, monthly
 from wocbots.aggregator.predict.requests import Request
 from wocbots.crowd.answers import Batch
 from wocbots.errors import DeniedError, InputError

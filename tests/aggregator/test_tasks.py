@@ -7,7 +7,7 @@ from pytest import approx
 from sklearn.metrics import d2_log_loss_score, d2_tweedie_score
 
 from tests.consortium import Consortium
-from tests.policies import COLUMNS, QUESTIONS, policies
+from tests.made_up.policies import COLUMNS, QUESTIONS, policies
 from wocbots.crowd.crowd import Settings
 from wocbots.errors import InputError
 

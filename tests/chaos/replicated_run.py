@@ -16,9 +16,9 @@ from tests.chaos.faults import REPLICATED_PARTIES
 from tests.chaos.run import EVERYONE, NEW, TRAINING_ROWS, carry_out, logged_errors, record_of
 from tests.chaos.traffic import Traffic
 from tests.cluster import NO_NOISE, eventually
-from tests.forwarders import Forwarder
 from tests.postgres import PASSWORD, running_postgres
-from tests.replicated import ReplicatedCluster, nodes_seen_by
+from tests.processes.forwarders import Forwarder
+from tests.processes.replicated import ReplicatedCluster, nodes_seen_by
 from tests.samples import COLUMN_SETS
 from wocbots import Client
 

@@ -15,7 +15,7 @@ from tests.chaos.checks import GRACE_SECONDS, Record
 from tests.chaos.faults import PARTIES, inflict
 from tests.chaos.traffic import Traffic
 from tests.cluster import NO_NOISE, Cluster, free_address
-from tests.forwarders import Forwarder
+from tests.processes.forwarders import Forwarder
 from tests.samples import COLUMN_SETS, loans
 from wocbots import Client
 from wocbots.access import ARENA

@@ -9,7 +9,7 @@ from tests.chaos import checks
 from tests.chaos.faults import PARTIES, Fault, plan, replicated_plan
 from tests.chaos.replicated_run import replicated_run
 from tests.chaos.run import run
-from tests.forking import forked_services
+from tests.processes.forking import forked_services
 
 pytestmark = pytest.mark.slow
 

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from pytest import approx
 
-from tests.policies import policies
+from tests.made_up.policies import policies
 from wocbots.client.local import LocalCrowd
 from wocbots.crowd.answers import Batch
 from wocbots.crowd.link import run_now

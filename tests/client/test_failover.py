@@ -9,7 +9,7 @@ import grpc
 import pytest
 
 from tests.cluster import Cluster, free_address
-from tests.forwarders import Forwarder
+from tests.processes.forwarders import Forwarder
 from wocbots import AsyncClient, Client
 from wocbots.errors import InputError, UnavailableError, UnreachableError
 from wocbots.rpc.address import Address, parse_addresses

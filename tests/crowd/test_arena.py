@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.plans import assert_legal, floor_plans, venues
+from tests.made_up.plans import assert_legal, floor_plans, venues
 from wocbots.crowd.agent import Agent
 from wocbots.crowd.arena.floor_plan import FloorPlan, Passage, Room, open_floor
 from wocbots.crowd.arena.policies import Policies

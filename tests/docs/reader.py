@@ -16,7 +16,7 @@ import pytest
 
 from tests.cluster import NO_CEILING, NO_NOISE, eventually, free_address
 from tests.docs.manual import ROOT, blocks, commands_in
-from tests.forking import ForkedProcess
+from tests.processes.forking import ForkedProcess
 from wocbots import Client
 from wocbots.errors import UnreachableError
 from wocbots_cli.main import run

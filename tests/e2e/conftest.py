@@ -3,7 +3,7 @@ from contextlib import ExitStack
 import pytest
 
 from tests.e2e.games.pages import SCREENS
-from tests.forking import forked_services
+from tests.processes.forking import forked_services
 from tests.services.game_service.served_room import ServedRoom
 
 

@@ -10,8 +10,8 @@ import pytest
 from tenacity import retry, retry_if_exception_type
 
 from tests.cluster import Cluster, eventually
+from tests.processes.scripted_node import ScriptedNode
 from tests.samples import loans
-from tests.scripted_node import ScriptedNode
 from wocbots import AsyncClient
 from wocbots.aggregator.predict.coordinator import ROUNDS_AT_ONCE
 from wocbots.errors import InputError, LimitError, StateError

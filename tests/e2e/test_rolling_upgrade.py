@@ -8,8 +8,8 @@ import httpx
 import pytest
 
 from tests.cluster import eventually, free_address
-from tests.forwarders import Forwarder
-from tests.replicated import ReplicatedCluster
+from tests.processes.forwarders import Forwarder
+from tests.processes.replicated import ReplicatedCluster
 from tests.samples import loans
 from wocbots.access import AGGREGATOR
 from wocbots.errors import UnavailableError

@@ -18,7 +18,7 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 from pytest import approx
 
 from tests.cluster import Cluster, eventually
-from tests.forking import forked_services
+from tests.processes.forking import forked_services
 from tests.samples import COLUMN_SETS, features, loans
 from wocbots import CrowdClassifier
 from wocbots.casting import Role

@@ -9,7 +9,7 @@ from pytest import approx
 
 from tests.cluster import Cluster
 from tests.consortium import Consortium
-from tests.policies import QUESTIONS, policies
+from tests.made_up.policies import QUESTIONS, policies
 from wocbots import Client
 from wocbots.v1 import aggregator_pb2, aggregator_pb2_grpc
 

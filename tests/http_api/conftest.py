@@ -3,7 +3,7 @@ import pytest
 
 from tests.consortium import Consortium
 from tests.http_api.fronts import Fronts
-from tests.policies import policies
+from tests.made_up.policies import policies
 
 
 @pytest.fixture(scope="package")

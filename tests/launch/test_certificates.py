@@ -14,7 +14,7 @@ from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
 from cryptography.hazmat.primitives.serialization import Encoding
 from cryptography.x509.verification import PolicyBuilder, Store
 
-from tests.old_bundles import old_authority, old_bundle
+from tests.processes.old_bundles import old_authority, old_bundle
 from wocbots.access import Identity, read_serial
 from wocbots.errors import InputError
 from wocbots.launch.certificates import issued

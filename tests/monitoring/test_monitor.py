@@ -12,8 +12,8 @@ from sklearn import metrics
 from aggregator_service.monitor_metrics import MonitorMetrics
 from tests.cluster import eventually
 from tests.consortium import Consortium
-from tests.monthly_rows import monthly
-from tests.policies import COLUMNS, QUESTIONS, policies
+from tests.made_up.monthly_rows import monthly
+from tests.made_up.policies import COLUMNS, QUESTIONS, policies
 from tests.store.on_disk import query
 from wocbots.aggregator.records.upkeep import UpkeepOptions
 from wocbots.client.local import LocalCrowd

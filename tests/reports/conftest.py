@@ -1,6 +1,6 @@
 import pytest
 
-from tests.e2e.test_game_browser import SCREENS
+from tests.e2e.games.pages import SCREENS
 from tests.samples import loans, trained
 
 

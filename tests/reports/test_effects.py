@@ -14,7 +14,7 @@ import pytest
 from pytest import approx
 
 from tests.consortium import Consortium
-from tests.known_effects import COLUMNS, TASKS, correlations, made_up
+from tests.made_up.known_effects import COLUMNS, TASKS, correlations, made_up
 from tests.page_checks import alike, check_layout
 from wocbots import CrowdClassifier, CrowdRegressor
 from wocbots.casting import CrowdSpec

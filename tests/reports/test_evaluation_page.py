@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from tests.cluster import NO_NOISE, Cluster
-from tests.e2e.test_game_browser import look
+from tests.e2e.games.pages import look
 from tests.page_checks import alike, check_layout, is_on_first_screen
 from tests.samples import COLUMN_SETS, loans
 from wocbots import CrowdClassifier

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.e2e.test_game_browser import look
+from tests.e2e.games.pages import look
 from tests.page_checks import alike, check_layout, is_on_first_screen
 from tests.samples import COLUMN_SETS, loans, round_of, trained
 from wocbots.crowd.explain.explanation import explain, explain_rows

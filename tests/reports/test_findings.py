@@ -8,7 +8,7 @@ import pytest
 from pytest import approx
 from sklearn import metrics
 
-from tests.e2e.test_game_browser import look
+from tests.e2e.games.pages import look
 from tests.samples import features, labels, loans, trained
 from wocbots.reports.evaluation.breakdown import parts_by
 from wocbots.reports.evaluation.yes_or_no import saving_of

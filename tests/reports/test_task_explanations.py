@@ -13,8 +13,8 @@ from pytest import approx
 
 from aggregator_service.live_view.app import live_view
 from tests.consortium import Consortium
+from tests.made_up.policies import QUESTIONS, policies
 from tests.page_checks import check_layout
-from tests.policies import QUESTIONS, policies
 from wocbots.crowd.explain.explanation import Explanation
 from wocbots.reports.explanation.page import explanation_page
 from wocbots.reports.explanation.text import explanation_text, provenance

@@ -9,8 +9,8 @@ import pytest
 from pytest import approx
 from sklearn import metrics
 
+from tests.made_up.policies import QUESTIONS, policies
 from tests.page_checks import alike, check_layout, is_on_first_screen
-from tests.policies import QUESTIONS, policies
 from tests.samples import loans
 from wocbots import CrowdClassifier, CrowdRegressor
 

@@ -12,7 +12,7 @@ from pytest import approx
 from sklearn.metrics import roc_auc_score
 from typer.testing import CliRunner
 
-from tests.monthly_rows import STEADY, monthly
+from tests.made_up.monthly_rows import STEADY, monthly
 from wocbots import CrowdClassifier
 from wocbots.client.local import LocalCrowd
 from wocbots.crowd.crowd import Settings

@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 from tests.cluster import Cluster, eventually
+from tests.processes.scripted_node import BlindNode, frame
 from tests.samples import loans
-from tests.scripted_node import BlindNode, frame
 from wocbots.privacy.oprf import Key, new_seed
 from wocbots.v1.agent_pb2 import ListTagsResponse, LookUpResponse
 

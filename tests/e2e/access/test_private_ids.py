@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 
 from tests.cluster import NO_NOISE, Cluster, eventually
+from tests.processes.scripted_node import ScriptedNode
+from tests.processes.wiretap import Wiretap
 from tests.samples import loans
-from tests.scripted_node import ScriptedNode
-from tests.wiretap import Wiretap
 from wocbots.errors import InputError, NotFoundError
 from wocbots.privacy.oprf import Key, count_ids, inputs_of
 from wocbots.store.party.store import PartyStore

@@ -7,7 +7,7 @@ from pytest import approx
 from sklearn.metrics import d2_log_loss_score, d2_tweedie_score
 
 from tests.consortium import Consortium
-from tests.policies import QUESTIONS, policies
+from tests.made_up.policies import QUESTIONS, policies
 from wocbots.errors import StateError
 from wocbots.privacy.budget import epsilon_of, rho_of
 from wocbots.privacy.encrypted_sums import LONGEST

@@ -7,7 +7,7 @@ from itertools import cycle
 import pytest
 
 from tests.cluster import Cluster, eventually, free_address
-from tests.forwarders import Forwarder
+from tests.processes.forwarders import Forwarder
 from tests.samples import loans
 from wocbots.errors import StateError
 

@@ -13,10 +13,10 @@ import pytest
 from packaging.requirements import Requirement
 
 from tests.cluster import NO_NOISE, Cluster
-from tests.policies import QUESTIONS, policies
+from tests.made_up.policies import QUESTIONS, policies
 from wocbots import Client, WocbotsError
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 FULL = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
 SMALL = tomllib.loads((ROOT / "deploy/party/pyproject.toml").read_text())
 NAMES = SMALL["tool"]["hatch"]["metadata"]["hooks"]["custom"]["requirements"]

@@ -5,7 +5,7 @@ import pytest
 
 from benchmarks.privacy.hidden_labels import CLEAR
 from tests.consortium import seeded_noise
-from tests.training.scripted_sums import briefed, split_of, sums_of
+from tests.training.hidden.scripted_sums import briefed, split_of, sums_of
 from wocbots.crowd.agent import Agent
 from wocbots.data.labels.sampling import UNSTATED
 from wocbots.learners.additive.messages import MOST_SUMS

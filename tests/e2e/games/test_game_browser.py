@@ -159,7 +159,7 @@ def test_a_researcher_runs_a_team_on_its_own_questions(visit, tmp_path):
 
 
 def test_the_demo_ends_on_a_report(visit, tmp_path):
-    shipped = Path(__file__).parents[2] / "wocbots_cli" / "games" / "demo.toml"
+    shipped = Path(__file__).parents[3] / "wocbots_cli" / "games" / "demo.toml"
     hurried = shipped.read_text().replace("briefing = 6", "briefing = 0.1").replace("= 1.5", "= 0.01")
     (tmp_path / "demo.toml").write_text(hurried.replace("training = 20", "training = 8"))
     command = [sys.executable, "-m", "wocbots_cli", "game", "demo", "--no-browser", "--settings", "demo.toml"]

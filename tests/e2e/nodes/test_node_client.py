@@ -12,7 +12,7 @@ from wocbots import Client
 from wocbots.launch.crowd import wait_until_joined
 from wocbots.launch.processes import Processes
 
-EXAMPLE = Path(__file__).parents[2] / "examples/node"
+EXAMPLE = Path(__file__).parents[3] / "examples/node"
 
 
 @pytest.mark.skipif(not shutil.which("npm"), reason="Node.js and npm are not on PATH")

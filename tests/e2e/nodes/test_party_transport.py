@@ -13,9 +13,9 @@ from pytest import approx
 
 from tests.cluster import Cluster
 from tests.consortium import Consortium
-from tests.monthly_rows import monthly
-from tests.scripted_node import BlindNode
-from tests.wiretap import Wiretap
+from tests.made_up.monthly_rows import monthly
+from tests.processes.scripted_node import BlindNode
+from tests.processes.wiretap import Wiretap
 from wocbots.errors import StateError
 from wocbots.party.data.row_index import Dating
 from wocbots.privacy.budget import rho_of

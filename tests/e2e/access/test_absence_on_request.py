@@ -6,8 +6,8 @@ from contextlib import closing
 import pytest
 
 from tests.cluster import NO_NOISE, Cluster, eventually
+from tests.processes.scripted_node import BlindNode
 from tests.samples import loans
-from tests.scripted_node import BlindNode
 
 ROWS = loans(500).dropna()
 TRAINED, ASKED = ROWS[["id", "default"]][:300], ROWS[["id"]][300:320]

@@ -1,4 +1,4 @@
-"""The process that tests/forking.py forks. It takes orders on standard input, which is a socket.
+"""The process that tests/processes/forking.py forks. It takes orders on standard input, which is a socket.
 
 It loads only what has no state that a service would notice. Our own services stay out, since they register metrics.
 """

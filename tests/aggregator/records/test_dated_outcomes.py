@@ -4,7 +4,7 @@ import pytest
 
 from tests.consortium import Consortium
 from tests.http_api.fronts import Fronts, after
-from tests.monthly_rows import monthly
+from tests.made_up.monthly_rows import monthly
 from wocbots import Client
 from wocbots.access import Identity
 from wocbots.client.local import LocalCrowd

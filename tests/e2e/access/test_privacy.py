@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from tests.cluster import Cluster, eventually
+from tests.processes.wiretap import Wiretap
 from tests.samples import loans
-from tests.wiretap import Wiretap
 from wocbots.errors import UnreachableError
 from wocbots.store import models
 from wocbots.store.location import open_to_read

@@ -16,7 +16,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.cluster import Cluster, eventually
-from tests.old_bundles import old_authority, old_bundle
+from tests.processes.old_bundles import old_authority, old_bundle
 from tests.samples import loans
 from wocbots import AsyncClient
 from wocbots.access import AGGREGATOR, Identity

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.consortium import Consortium
-from tests.monthly_rows import STEADY, monthly
+from tests.made_up.monthly_rows import STEADY, monthly
 from wocbots.errors import InputError
 
 pytestmark = pytest.mark.usefixtures("quick_matching")

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from tests.forwarders import Forwarder
+from tests.processes.forwarders import Forwarder
 from wocbots.v1 import agent_pb2, aggregator_pb2
 
 PREFACE = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"  # with which the side that dialled begins

@@ -13,9 +13,9 @@ import pandas as pd
 import pytest
 
 from tests.cluster import Cluster, eventually
-from tests.forwarders import ConnectProxy, Forwarder
+from tests.processes.forwarders import ConnectProxy, Forwarder
+from tests.processes.scripted_node import ScriptedNode, frame
 from tests.samples import loans
-from tests.scripted_node import ScriptedNode, frame
 from wocbots.calls.node import PROTOCOL
 from wocbots.rpc.messages.fields import pack
 from wocbots.v1 import agent_pb2, aggregator_pb2, aggregator_pb2_grpc

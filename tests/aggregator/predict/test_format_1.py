@@ -13,7 +13,7 @@ from wocbots.party.hosted_agents import HostedAgents
 from wocbots.store.party.store import PartyStore
 from wocbots.store.store import Store
 
-SERVED = Path(__file__).parents[1] / "released/a6fb605/served"
+SERVED = Path(__file__).parents[2] / "released/a6fb605/served"
 WAITING = "it has yet to say what its model hears"
 
 

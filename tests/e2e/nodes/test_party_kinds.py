@@ -12,7 +12,7 @@ from tests.samples import labels, loans
 from wocbots.crowd.crowd import Settings
 from wocbots.data.arrays import sigmoid
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 EVERYONE = loans(3000)
 TRAINING_ROWS, NEW = EVERYONE[:2000], EVERYONE[2000:]
 LISTEN = "--listen=127.0.0.1:0"  # for paper rules

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 
 from tests.cluster import Cluster
-from tests.plans import assert_legal, venues
+from tests.made_up.plans import assert_legal, venues
 from tests.samples import features, loans
 from wocbots import CrowdClassifier
 from wocbots.aggregator.nodes.node import Node

@@ -9,7 +9,7 @@ import pandas as pd
 from pytest import approx
 
 from benchmarks.privacy.hidden_labels import CLEAR
-from tests.training.scripted_sums import briefed, split_of, sums_of
+from tests.training.hidden.scripted_sums import briefed, split_of, sums_of
 from wocbots.crowd.agent import Agent
 from wocbots.data.ids.digests import digests
 from wocbots.data.labels.sampling import read_sampling

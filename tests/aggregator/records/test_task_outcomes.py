@@ -10,7 +10,7 @@ from pytest import approx
 from aggregator_service.grpc.servicer import unpack_outcomes
 from aggregator_service.http.bodies import OutcomesRequest
 from tests.consortium import Consortium
-from tests.policies import COLUMNS, QUESTIONS, policies
+from tests.made_up.policies import COLUMNS, QUESTIONS, policies
 from wocbots.crowd.answers import Decision, Outcome
 from wocbots.data.columns.column import Labels
 from wocbots.errors import InputError
