@@ -52,7 +52,7 @@ class Node:
         data = PartyData(FileSource(self.path), "id", **data)
         self.file = PartyFile(data, LastGoodCopy(self.kept), lambda header: header not in ignore)
         self.file.snapshot.prepare([name for name in ("income", "tier") if name not in ignore], self.trained)
-        self.file.watch([each for each in self.trained if each.name not in ignore])
+        self.file.guard.watch([each for each in self.trained if each.name not in ignore])
         return self
 
     def restart_on(self, rows, **options):
@@ -63,7 +63,7 @@ class Node:
 
     def train(self, version="first"):
         self.trained = list(self.file.newest().columns.values())
-        self.file.note_training(reference_of(self.file.snapshot, self.trained), version)
+        self.file.guard.note_training(reference_of(self.file.snapshot, self.trained), version)
         return self
 
     def drifted_for(self, *versions):

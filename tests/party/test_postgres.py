@@ -201,7 +201,7 @@ def test_the_last_good_copy_serves_while_the_server_is_down_or_the_query_fails(s
         data = PartyData(source_at(server.url(), ReadOptions(), "TABLE people", 0.05), "id")
         file = PartyFile(data, LastGoodCopy(tmp_path / "bank.last-good"), lambda header: True)
         file.snapshot.prepare(["income"], [])
-        file.note_training(reference_of(file.snapshot, list(file.snapshot.columns.values())), "v1")
+        file.guard.note_training(reference_of(file.snapshot, list(file.snapshot.columns.values())), "v1")
         return file
 
     def income():

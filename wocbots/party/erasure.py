@@ -133,4 +133,4 @@ class Eraser:
     def _erase_from_memory(self, may_stay: MayStay, mark: bytes | None) -> None:
         self._mark = mark
         self._models.erase_names(may_stay)
-        self._file.erase_names(may_stay)
+        self._file.guard.erase_names(may_stay)

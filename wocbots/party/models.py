@@ -46,7 +46,7 @@ class PartyModels:
             new = self._read_unseen(is_start=False)
             for version in dict.fromkeys(version for _, version in new):
                 columns = {each for key, model in new.items() if key[1] == version for each in model.columns}
-                self._file.follow_training(columns, version)
+                self._file.guard.follow_training(columns, version)
             self.offered.update(new)
 
     def keep(self, version: str, models: Mapping[str, Model], external: ExternalModel | None) -> None:

@@ -121,7 +121,7 @@ class Party(HostedAgents):
                 UNUSABLE if self._watch.failure else self._tagger.trouble or self._asked.trouble, file.trouble
             ),
             data=DataReport(
-                file.age, bool(file.stale), bool(file.drifted), note, bool(file.snapshot.dating), digest or ""
+                file.age, bool(file.stale), file.has_drifted, note, bool(file.snapshot.dating), digest or ""
             ),
             state=self._seal.name,
             refuses=self._terms.refuses,
@@ -132,11 +132,11 @@ class Party(HostedAgents):
 
     def hear(self, reply: HeartbeatReply) -> None:
         live = {key: model for key, model in list(self.models.items()) if key[1] in reply.live_versions}
-        self.file.note_live({version for _, version in live})
+        self.file.guard.note_live({version for _, version in live})
         # A live model must not be pruned, even if this node can't offer it now.
         self._models.follow(set(reply.live_versions))
         in_use = {column for model in live.values() for column in model.columns}
-        self._models.withdraw(self.file.note_use(in_use, self._machine.time()))
+        self._models.withdraw(self.file.guard.note_use(in_use, self._machine.time()))
 
     def may_block(self, rows: Rows) -> bool:
         return (rows.agent, rows.version) in self._models.with_external or self.file.may_block(rows.version)

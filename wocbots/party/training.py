@@ -276,5 +276,5 @@ class PartyTraining:
             self._run, self._held_back = None, HeldBackRows(run.learner.models, run.table, run.held_back)
             if run.version:
                 self._keep(run.version, run.learner.models, run.learner.external)
-                self._file.note_training(run.reference, run.version)
+                self._file.guard.note_training(run.reference, run.version)
         return opinions

@@ -57,5 +57,5 @@ def set_up_party(
         for column in agent.directions:
             if newest[agent.name].constraints.get(column) != agent.constraints[column]:
                 log.warning("not monotonic until `wocbots train --all`", extra={"column": column})
-    file.watch({column: None for model in newest.values() for column in model.columns})
+    file.guard.watch({column: None for model in newest.values() for column in model.columns})
     return party
