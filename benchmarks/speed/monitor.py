@@ -82,7 +82,7 @@ def store(path: Path, decisions: int, rows: int) -> float:
         file.sql.insert_many("rounds", ROUND.split(), rounds)
         file.sql.insert_many("outcomes", OUTCOME.split(), outcomes)
     with Store.held(path) as held:
-        while run_now(held.pack_decisions()):
+        while run_now(held.upkeep.pack_decisions()):
             pass
     return roc_auc_score(happened[months == 1], given[numbers[months == 1] % SAMPLE])
 

@@ -67,7 +67,7 @@ def decided(tmp_path_factory):
 def pack(location):
     """Pack the decisions, as an aggregator does once there are enough. Return how many are packed."""
     with Store.held(location) as store:
-        while asyncio.run(store.pack_decisions()):
+        while asyncio.run(store.upkeep.pack_decisions()):
             pass
     groups = query(location, "SELECT length(records), figures, agents FROM decision_columns")
     return sum(size // Group(0, "", 0, 0, *shape).record.itemsize for size, *shape in groups)
@@ -184,7 +184,7 @@ def test_requests_that_no_agent_answered_are_counted_and_packed(insurer, monkeyp
     sizes = query(insurer.crowd, "SELECT DISTINCT length(opinions) FROM rounds WHERE first_decision > 3000")
     assert sizes == [(0,)]
     monkeypatch.setattr(BLOCK, 1)
-    while insurer.run(insurer.aggregator.store.pack_decisions()):
+    while insurer.run(insurer.aggregator.store.upkeep.pack_decisions()):
         pass
     assert {sum(each.decisions for each in client.monitor().periods) for client in clients} == {603}
 
@@ -192,7 +192,7 @@ def test_requests_that_no_agent_answered_are_counted_and_packed(insurer, monkeyp
 @pytest.mark.parametrize(("task", "block"), [("binary", 1), ("poisson", 700), ("poisson", 10_000)])
 def test_it_stays_true_after_forgetting_correcting_and_a_retention(insurer, monkeypatch, task, block):
     monkeypatch.setattr(BLOCK, block)
-    while insurer.run(insurer.aggregator.store.pack_decisions()):
+    while insurer.run(insurer.aggregator.store.upkeep.pack_decisions()):
         pass
     client = insurer.client(question=task)
     client.forget(*NEW["id"][5:25], NEW["id"][599])

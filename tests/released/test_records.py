@@ -56,7 +56,7 @@ def test_old_decisions_are_packed_for_monitoring(tmp_path, monkeypatch, files):
     monkeypatch.setattr("wocbots.store.crowd.decision_columns.DECISIONS_A_BLOCK", 1)
     path = shutil.copyfile(files / "served/served.crowd", tmp_path / "old.crowd")
     with Store.held(path) as store:
-        assert run_now(store.pack_decisions())
+        assert run_now(store.upkeep.pack_decisions())
     found, periods = LocalCrowd(path).decisions(), LocalCrowd(path).monitor().periods
     assert sum(each.decisions for each in periods) == len(found)
     assert sum(each.absent for each in periods) == (found["absent"] != "").sum()

@@ -26,9 +26,9 @@ def test_a_served_file_can_be_read_but_not_changed(path):
         store = Store.at_rest(path)
         assert store.crowd.version == served.crowd.version
         with pytest.raises(StateError, match="in use by an aggregator"):
-            run_now(store.set_refusals({"bureau": ["shop"]}))
-    run_now(store.set_refusals({"bureau": ["shop"]}))
-    assert run_now(store.refusals()) == {"bureau": ("shop",)}
+            run_now(store.parties.set_refusals({"bureau": ["shop"]}))
+    run_now(store.parties.set_refusals({"bureau": ["shop"]}))
+    assert run_now(store.parties.refusals()) == {"bureau": ("shop",)}
 
 
 def test_a_change_of_several_operations_is_all_or_nothing(path):

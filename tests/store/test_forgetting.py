@@ -73,7 +73,7 @@ def test_an_id_leaves_no_trace_and_the_others_stay_as_they_were(location, tmp_pa
         with pytest.raises(NotFoundError):
             crowd.explain(**subject)
     export_history(path, tmp_path / "history.db", [], 10**6 if rules == "deliberate" else 5)
-    while asyncio.run(Store.at_rest(path).index_round()):
+    while asyncio.run(Store.at_rest(path).upkeep.index_round()):
         pass
     assert not (files_holding(tmp_path, GONE) or holders_of(path, GONE))
 
@@ -104,7 +104,7 @@ def test_a_served_file_loses_stray_copies_for_good_and_is_not_rewritten(file_pat
 
     async def forget_and_write_every_page_of_the_index(store):
         await store._write(lambda file: file.sql.rows("SELECT * FROM decision_ids"))
-        await store.forget(moved)
+        await store.erasures.forget(moved)
         await store._write(lambda file: file.sql.run("UPDATE decision_ids SET decided = 1 - decided"))
 
     with Store.open(path) as store:

@@ -13,15 +13,17 @@ from wocbots.store.store import Store
 def test_a_receipt_awaits_each_party_until_it_confirms(location):
     trained().save(location)
     store = Store.at_rest(location)
-    receipt = run_now(store.forget(["a", "b"], "operator", ["bank", "shop"], {"job": ["Teacher"]})).receipt
+    receipt = run_now(
+        store.erasures.forget(["a", "b"], "operator", ["bank", "shop"], {"job": ["Teacher"]})
+    ).receipt
     assert (receipt.ids, receipt.awaited) == (2, ["bank", "shop"])
-    (pending,) = run_now(store.pending_erasures("bank"))
+    (pending,) = run_now(store.erasures.pending("bank"))
     assert pending.digests == sorted(salted_digest(pending.salt, each) for each in "ab")
-    run_now(store.confirm_erasures("bank", [pending.number]))
-    assert run_now(store.awaited_erasures()) == {"shop": 1}
-    assert [len(run_now(store.erasures(each))) for each in ("a", "c")] == [1, 0]
-    assert run_now(store.not_forgotten(["a", "c"]))[0].tolist() == [False, True]
-    assert run_now(store.delete_old_models(0)) == 0
+    run_now(store.erasures.confirm("bank", [pending.number]))
+    assert run_now(store.erasures.awaited()) == {"shop": 1}
+    assert [len(run_now(store.erasures.receipts(each))) for each in ("a", "c")] == [1, 0]
+    assert run_now(store.erasures.not_forgotten(["a", "c"]))[0].tolist() == [False, True]
+    assert run_now(store.erasures.delete_old_models(0)) == 0
 
 
 def test_a_partys_nodes_share_its_count_of_trainings_and_its_list_of_live_models(location):

@@ -227,7 +227,7 @@ def test_a_file_that_takes_the_served_ones_place_is_neither_served_nor_harmed(pa
         asyncio.run(store.set_shut_out("in the log", True))
         in_another_process(command, backup, path)
         for _ in range(2):
-            for use in (store.refusals, store.try_writing, store.require_usable):
+            for use in (store.parties.refusals, store.upkeep.try_writing, store.upkeep.require_usable):
                 with pytest.raises(StorageError, match=r"has been replaced.*wocbots restore"):
                     asyncio.run(use())
     assert path.read_bytes() == before and not path.with_name("loans.crowd-wal").exists()
@@ -239,11 +239,11 @@ def test_a_file_or_log_that_is_moved_away_stops_the_serving_and_loses_nothing(pa
         asyncio.run(store.set_shut_out("in the log", True))
         path.with_name(moved).rename(tmp_path / moved)
         with pytest.raises(StorageError, match="Stop the aggregator"):
-            asyncio.run(store.require_usable())
+            asyncio.run(store.upkeep.require_usable())
         if not path.exists():
             (tmp_path / moved).rename(path)
         with pytest.raises(StorageError):
-            asyncio.run(store.try_writing())
+            asyncio.run(store.upkeep.try_writing())
     assert query(path, "SELECT * FROM shut_out") == [("in the log",)]
 
 

@@ -25,6 +25,7 @@ from wocbots.aggregator.records.monitoring import Monitoring
 from wocbots.aggregator.records.recording import record
 from wocbots.aggregator.records.upkeep import Upkeep, UpkeepOptions
 from wocbots.aggregator.standings import Standings, crowds_with, party_calling, require_dispensable
+from wocbots.aggregator.status import StatusReporter
 from wocbots.aggregator.train.hidden_labels import Privacy
 from wocbots.aggregator.train.trainings import Trainings
 from wocbots.crowd import answers, limits
@@ -35,7 +36,7 @@ from wocbots.crowd.tally import exposures_behind
 from wocbots.data.arrays import Floats, Ints
 from wocbots.data.few_rows import FEW
 from wocbots.data.ids.canonical import read_id, read_named_ids
-from wocbots.errors import DeniedError, InputError, StateError, StorageError, UnavailableError
+from wocbots.errors import InputError, StateError, UnavailableError
 from wocbots.logs import note_round
 from wocbots.monitoring.report import MonitorReport
 from wocbots.privacy.budget import MAX_EPSILON
@@ -92,6 +93,18 @@ class Aggregator:
         self._erasures = Erasures(store, self.nodes.registry)
         self._standings = Standings(store, self._agents, self.nodes.registry)
         self.upkeep = Upkeep(store, self._changes, options.upkeep)
+        self._status = StatusReporter(
+            self._agents,
+            self.nodes.registry,
+            self._peers,
+            self._changes,
+            self._privacy,
+            self.trainings,
+            self._monitoring,
+            self.drift,
+            self._erasures,
+            self.upkeep,
+        )
 
     def about(self, question: str) -> "Aggregator":
         """Return the same aggregator, for this question. A name that is unknown fails the operations that need it."""
@@ -189,13 +202,7 @@ class Aggregator:
         else:
             story = await self.store.replay(subject)
             await self.store.require_release(story.trust_version, f"Decision {subject}")
-        if caller is None or caller.role == "operator":
-            return story
-        if caller.name == story.caller:
-            return replace(story, outcome="")
-        if isinstance(subject, str):
-            return replace(story, caller="", outcome="")
-        raise DeniedError("Only an operator may look up by number a decision that another asked for.")
+        return disclosure.replay_for(caller, story, is_by_number=not isinstance(subject, str))
 
     async def decision(self, number: int, caller: Caller = None) -> answers.Decision:
         """Return the decision with this number, whichever question it answers."""
@@ -225,46 +232,7 @@ class Aggregator:
     async def status(self, release: int = 0, caller: Caller = None) -> answers.Status:
         """Return what is stored about each agent, and where it is now. It answers even if the store can't be read."""
         await self._enter(caller, "Status")
-        crowd = await self.store.release(release) if release or self.store.live else None
-        trouble = self.upkeep.trouble
-        try:
-            if self._is_cut_off:
-                raise StorageError(trouble)
-            status, (aggregators, differences) = await self.store.status(release), await self._peers.survey()
-            status = replace(
-                status,
-                label_budget=await self._privacy.spent(self.store),
-                training=await self.trainings.doing(),
-                aggregators=aggregators,
-                notes=(*status.notes, *await self._changes.notes_on_held(), *differences),
-            )
-            if caller is None or caller.role == "operator":
-                status = replace(status, notes=(*status.notes, *await self._erasures.notes()))
-            if crowd and has_grant(caller, EXPLAIN):  # one more outcome in a score would show an opinion
-                status = replace(
-                    status, performance=await self._monitoring.performance(self.store, crowd, status)
-                )
-        except StorageError as error:
-            if release:
-                raise
-            trouble = trouble or str(error)
-            note = "The crowd's records can't be read, so its decisions and outcomes are not counted."
-            status = answers.Status((), "", 0, 0, 0, notes=(note,))
-            if crowd:
-                status = replace(status, rules=crowd.settings.rules, trust_version=crowd.version)
-        members, absences = self._agents.whereabouts(crowd)
-        # One node serves the stored agents of all questions, and no training can bring them into another.
-        elsewhere = {agent.name for each in self.store.all_live for agent in each.agents if not agent.party}
-        notes = trouble and f"No decision can be stored. {trouble}", *status.notes, self.upkeep.expiry.note
-        drifted = disclosure.drift_for(caller, self.drift.drifted([crowd] if crowd else []))
-        status = replace(
-            status,
-            members=tuple(each for each in members if each.record or each.name not in elsewhere),
-            questions=tuple(map(self._with_awaited, status.questions)),
-            notes=tuple(filter(None, (*notes, *absences, self._peers.why_starting, *drifted))),
-            certificates=self.nodes.registry.certificates_for(caller),
-        )
-        return disclosure.status_for(caller, status)
+        return await self._status.report(self.store, release, caller)
 
     async def correlations(self, release: int = 0, caller: Caller = None) -> tuple[list[str], Floats]:
         await self._enter(caller, "Correlate")
@@ -324,7 +292,7 @@ class Aggregator:
         await self._enter(caller, "Forget")
         async with self.trainings.kept_out():  # a training would store the ids that it began with
             await self._peers.withdraw(erasure=True)  # so that no matching under way stores their tags again
-            forgotten = await self.store.forget(
+            forgotten = await self.store.erasures.forget(
                 read_named_ids(ids), name_of(caller), self._erasures.joined_parties, names
             )
             await self._peers.withdraw(erasure=True)
@@ -333,7 +301,7 @@ class Aggregator:
         )
         assert forgotten.receipt
         await self._erasures.deliver(forgotten.receipt.awaited, CONFIRM_SECONDS)
-        (receipt,) = await self.store.erasures(after=forgotten.receipt.number - 1, most=1)
+        (receipt,) = await self.store.erasures.receipts(after=forgotten.receipt.number - 1, most=1)
         return replace(forgotten, receipt=self._erasures.explained(receipt))
 
     async def erasures(
@@ -341,20 +309,20 @@ class Aggregator:
     ) -> list[answers.ErasureReceipt]:
         """Return one page of the erasures' receipts, oldest first: all, or those of one id."""
         await self._enter(caller, "ListErasures")
-        found = await self.store.erasures(read_id(row), after, limits.PAGE)
+        found = await self.store.erasures.receipts(read_id(row), after, limits.PAGE)
         return [self._erasures.explained(each) for each in found]
 
     async def prune(self, keep: int = 0, caller: Caller = None) -> int:
         """Delete the crowd's own models of old releases, but for the newest `keep` versions. Return how many went."""
         await self._enter(caller, "Prune")
-        count = await self.store.delete_old_models(keep)
+        count = await self.store.erasures.delete_old_models(keep)
         log.info("old models deleted", extra={"versions": count, "by": name_of(caller)})
         return count
 
     async def backup(self, caller: Caller = None) -> AsyncIterator[bytes]:
         """Yield the bytes of a copy, so that a slow client doesn't keep the store's log from being emptied."""
         await self._enter(caller, "Backup")
-        with await asyncio.shield(self.store.copy()) as file:
+        with await asyncio.shield(self.store.upkeep.copy()) as file:
             while chunk := await asyncio.to_thread(file.read, CHUNK_BYTES):
                 yield chunk
         log.info("backup sent", extra={"by": name_of(caller)})
@@ -368,13 +336,9 @@ class Aggregator:
         await self.store.set_shut_out(entry, not lift)
         return self.store.shut_out
 
-    def _with_awaited(self, question: answers.QuestionStatus) -> answers.QuestionStatus:
-        members, _ = self._agents.whereabouts(self.store.about(question.name).live)
-        return replace(question, awaited=tuple(each.name for each in members if each.state == "awaited"))
-
     async def _enter(self, caller: Caller, operation: str) -> None:
         """Catch up with what other aggregators have changed, and raise unless the caller may use the operation now."""
-        if not (operation == "Status" and self._is_cut_off):  # since `status` must be able to say so
+        if not (operation == "Status" and self.upkeep.is_cut_off):  # since `status` must be able to say so
             try:
                 async with asyncio.timeout(CATCH_UP_SECONDS) if self.store.is_shared else nullcontext():
                     await self.store.catch_up()
@@ -385,11 +349,6 @@ class Aggregator:
         require_allowed(caller, operation, disclosure.ACCESS[operation], self.store.shut_out)
         if self._peers.why_starting and operation in _NEED_NODES:
             raise UnavailableError(self._peers.why_starting)
-
-    @property
-    def _is_cut_off(self) -> bool:
-        """Return whether the crowd is in a database that can't be used now. Asking it would wait for its return."""
-        return self.store.is_shared and bool(self.upkeep.trouble)
 
 
 def _shared_flags(options: AggregatorOptions, nodes: Nodes) -> dict[str, str]:

@@ -7,14 +7,15 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from wocbots.access import EXPLAIN, NAME, REVOKED, Identity, has_grant, read_serial, require_grant
+from wocbots.access import EXPLAIN, NAME, REVOKED, Identity, has_grant, name_of, read_serial, require_grant
 from wocbots.aggregator.nodes.registry import NodeRegistry
 from wocbots.crowd.answers import Batch, Status, TrainingReport
 from wocbots.crowd.crowd import Crowd
+from wocbots.crowd.explain.explanation import Explanation
 from wocbots.crowd.explain.notes import DriftedColumn
 from wocbots.crowd.tally import Verdicts
 from wocbots.crowd.transcript import Transcript
-from wocbots.errors import InputError
+from wocbots.errors import DeniedError, InputError
 
 ASKERS = ("operator", "client")
 ACCESS = {  # by operation: the roles and grants that may call it
@@ -49,6 +50,11 @@ ACCESS = {  # by operation: the roles and grants that may call it
     "Join": ("party", "service"),
     "Leave": ("party", "service"),
 }
+
+
+def is_operator(caller: Identity | None) -> bool:
+    """Return whether the caller is an operator, or has no name and so is trusted as one."""
+    return caller is None or caller.role == "operator"
 
 
 def require_whole_crowd(caller: Identity | None, without: Sequence[str]) -> None:
@@ -98,11 +104,7 @@ def status_for(caller: Identity | None, status: Status) -> Status:
 
 def drift_for(caller: Identity | None, drifted: Iterable[DriftedColumn]) -> list[str]:
     """Return the notes on drift. Only an operator is told of other callers' requests."""
-    return [
-        each.note
-        for each in drifted
-        if caller is None or caller.role == "operator" or caller.name == each.caller
-    ]
+    return [each.note for each in drifted if is_operator(caller) or name_of(caller) == each.caller]
 
 
 def verdicts_for(caller: Identity | None, verdicts: Verdicts, crowd: Crowd) -> Verdicts:
@@ -122,6 +124,17 @@ def report_for(caller: Identity | None, report: TrainingReport) -> TrainingRepor
     overlaps = ", ".join(f"{each.party} {each.rows:,}" for each in report.parties)
     note = f"Rows in common: {overlaps}. What each party adds is shown only with --grant {EXPLAIN}."
     return replace(report, parties=(), notes=(*report.notes, note))
+
+
+def replay_for(caller: Identity | None, story: Explanation, is_by_number: bool) -> Explanation:
+    """Hide a stored decision's outcome from all but operators, and its caller's name from other callers."""
+    if is_operator(caller):
+        return story
+    if name_of(caller) == story.caller:
+        return replace(story, outcome="")
+    if is_by_number:
+        raise DeniedError("Only an operator may look up by number a decision that another asked for.")
+    return replace(story, caller="", outcome="")
 
 
 def shut_out_entry(name: str, serial: str, caller: Identity) -> str:

@@ -52,7 +52,7 @@ class LocalCrowd(CrowdSource):
         return run_now(self._aggregator.remove(name, self._user))
 
     def backup(self, out: str | PathLike[str]) -> None:
-        self._store.back_up(Path(out))
+        self._store.upkeep.back_up(Path(out))
 
     def _forget(self, ids: Sequence[str], names: Mapping[str, Sequence[str]]) -> answers.Forgotten:
         return run_now(self._aggregator.forget(ids, self._user, names))
@@ -115,7 +115,7 @@ class LocalCrowd(CrowdSource):
         wanted = {*report.by_id, *(each for each, _ in report.by_date)} - await self._store.answered_ids(
             report
         )
-        remaining, _ = await self._store.not_forgotten(ids)  # an old file must bring nobody back
+        remaining, _ = await self._store.erasures.not_forgotten(ids)  # an old file must bring nobody back
         if chosen := [row for row, each in enumerate(ids) if each in wanted and remaining[row]]:
             frame, dated = rows.frame.iloc[chosen], self.as_of_column()
             is_dated = dated and report.by_date and all(read_as_of_dates(frame, dated))
@@ -125,5 +125,5 @@ class LocalCrowd(CrowdSource):
                 table[rows.labels.exposure] = rows.sampling.exposures[chosen]
             batch = Batch(len(chosen), [ids[row] for row in chosen], table, times=times)
             await self._aggregator.predict(Request(batch, is_parsed=True), self._user)
-            while await self._store.index_round() or await self._store.pack_decisions():
+            while await self._store.upkeep.index_round() or await self._store.upkeep.pack_decisions():
                 pass

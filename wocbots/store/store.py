@@ -1,42 +1,33 @@
 """A crowd's records, behind named operations. Nothing outside this package sees a table or a transaction."""
 
-import asyncio
-from collections.abc import Awaitable, Callable, Collection, Coroutine, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, closing, contextmanager
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, BinaryIO, Concatenate, ParamSpec, TypeVar
-
-import numpy as np
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from wocbots.crowd.agent import Model
-from wocbots.crowd.answers import ErasureReceipt, Forgotten, LabelBudget, OutcomeReport, Receipt, Release
+from wocbots.crowd.answers import OutcomeReport, Receipt, Release
 from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.hearing import Hearing
 from wocbots.crowd.pooling.out_of_fold import OutOfFold
-from wocbots.data.arrays import Bools
 from wocbots.data.spelling import fold
-from wocbots.errors import InputError, counted
-from wocbots.privacy.ledger import Entry
-from wocbots.store import backups
+from wocbots.errors import InputError
 from wocbots.store.access.at_rest import AtRest
 from wocbots.store.access.interface import Access, Standing, Work, in_parts
-from wocbots.store.access.served import LEAST_ROOM
-from wocbots.store.crowd import id_index
 from wocbots.store.crowd.decisions import NewRound, Origin, StoredRound
-from wocbots.store.crowd.erasure.receipts import Pending
 from wocbots.store.crowd.file import CrowdFile, no_live_release, writing
 from wocbots.store.crowd.questions import find_question
 from wocbots.store.location import Location, version_at
-from wocbots.store.notices import Notices
-from wocbots.store.operations import changes, forgetting, monitoring, outcome_intake, queries
-from wocbots.store.operations.retention import Retention
+from wocbots.store.operations import changes, monitoring, outcome_intake, queries
 from wocbots.store.schema import CROWD_FILE
 from wocbots.store.sql import ALL
-from wocbots.store.sqlite.steady_clock import Machine, SteadyClock
-from wocbots.store.sqlite_access.old_bytes import clear_bytes, erase_for_good
 from wocbots.store.sqlite_access.served import ServedFile
+from wocbots.store.whole_crowd.erasures import StoredErasures
+from wocbots.store.whole_crowd.ledger import StoredLedger
+from wocbots.store.whole_crowd.notices import Notices
+from wocbots.store.whole_crowd.parties import StoredParties
+from wocbots.store.whole_crowd.upkeep import StoreUpkeep
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -57,14 +48,15 @@ class Store:
     """A crowd's records. A write is on disk when it returns, and has written nothing if it raises.
 
     Releases, decisions and outcomes are those of one question: the first, unless `about` names another.
-    All else belongs to the whole crowd.
+    The `erasures`, `ledger`, `notices`, `parties` and `upkeep` belong to the whole crowd.
     """
 
     def __init__(self, access: Access, named: str = "", may_be_new: bool = False) -> None:
         self._access = access
         self.named, self._may_be_new = named, may_be_new  # the question, as a caller wrote it
         self.location, self.shut_out, self.is_shared = access.location, access.shut_out, access.is_shared
-        self.notices = Notices(access)
+        self.erasures, self.ledger = StoredErasures(access), StoredLedger(access)
+        self.notices, self.parties, self.upkeep = Notices(access), StoredParties(access), StoreUpkeep(access)
 
     @classmethod
     @contextmanager
@@ -120,6 +112,9 @@ class Store:
     async def catch_up(self) -> None:
         """Make sure that every acknowledged change has been applied. It costs nothing unless touch was lost."""
         await self._access.catch_up()
+
+    async def set_shut_out(self, entry: str, shut: bool) -> None:
+        await self._access.write(lambda file: file.shut_out.put(entry, shut), changes_crowd=True)
 
     # Questions
 
@@ -259,34 +254,6 @@ class Store:
         """
         return await self._write(lambda file: file.decisions.add_once(origin, rounds))
 
-    async def index_backlog(self) -> int:
-        """Count the big rounds whose ids wait to be indexed."""
-        return await self._read(lambda file: file.decisions.index.backlog())
-
-    async def index_round(self) -> bool:
-        """Index the backlog's first round, a part at a time, and return whether there was one."""
-
-        def insert(question: int, entries: Sequence[id_index.Entry], file: CrowdFile) -> None:
-            file.decisions.index.insert(question, entries)
-
-        async with self._access.turn():  # or an id that is erased meanwhile would come back
-            if found := await self._read(lambda file: file.decisions.index.oldest_unindexed()):
-                number, question, entries = found
-                for part in in_parts(entries):
-                    await self._write(partial(insert, question, part))
-                await self._write(lambda file: file.decisions.index.remove_round(number))
-        return bool(found)
-
-    async def pack_decisions(self) -> bool:
-        """Pack the next block of decisions for monitoring, and return whether there were enough for one."""
-        if not await self._access.read(lambda file: file.decision_columns.is_block_due()):
-            return False
-        async with self._access.turn():  # or a decision that is erased meanwhile would come back
-            block = await self._access.read(lambda file: file.decision_columns.next_block())
-            return block is not None and await self._access.write(
-                lambda file: file.decision_columns.add(block)
-            )
-
     # Outcomes. Each change is worked out by reading, so that it doesn't hold up the writer. Use `changing`.
 
     scored_outcomes = _reads(monitoring.scored_outcomes)
@@ -306,145 +273,3 @@ class Store:
         if not (self.live and (reweighting := await self._read(changes.after_outcomes))):
             return None
         return await self._write(partial(reweighting.write, live=live), changes_crowd=True)
-
-    # Parties and callers
-
-    async def label_budget(self, now: float) -> LabelBudget | None:
-        return await self._access.read(lambda file: file.label_answers.spent(now))
-
-    async def label_answers(self) -> list[Entry]:
-        """Return the privacy ledger's entries for every question, oldest first."""
-        return await self._access.read(lambda file: file.label_answers.entries())
-
-    async def ledger_length(self) -> int:
-        return await self._access.read(lambda file: file.label_answers.count())
-
-    async def spent_since(self, length: int) -> float:
-        """Return the epsilon that the worst-off person has lost since the ledger had this length."""
-        return await self._access.read(lambda file: file.label_answers.spent_since(length))
-
-    async def add_label_answers(self, entries: Sequence[Entry]) -> None:
-        await self._access.write(lambda file: file.label_answers.add(entries))
-
-    async def find_tags(self, holder: str, key: bytes, ids: Sequence[str]) -> list[tuple[int, int]]:
-        """Return the place in `ids`, and the tag, of each id that has been looked up."""
-        return await self._access.read(lambda file: file.looked_up.find(holder, key, ids))
-
-    async def add_tags(self, holder: str, key: bytes, tags: Iterable[tuple[str, int]]) -> None:
-        listed = list(tags)
-        await self._access.write(lambda file: file.looked_up.add(holder, key, listed))
-
-    async def refusals(self) -> dict[str, tuple[str, ...]]:
-        """Return, by agent, the parties that may not hear it."""
-        return await self._access.read(lambda file: file.refusals.by_agent())
-
-    async def set_refusals(self, refusals: Mapping[str, Sequence[str]]) -> None:
-        await self._access.write(lambda file: file.refusals.put(refusals))
-
-    async def set_shut_out(self, entry: str, shut: bool) -> None:
-        await self._access.write(lambda file: file.shut_out.put(entry, shut), changes_crowd=True)
-
-    # Upkeep. An operation that must not overlap a change takes its own turn, so call none within `changing`.
-
-    async def start_clock(self, machine: Machine, trusted: bool) -> SteadyClock:
-        return await self._access.write(lambda file: SteadyClock(file.sql, machine, trusted))
-
-    async def save_clock(self, clock: SteadyClock) -> None:
-        await self._access.write(lambda file: clock.save(file.sql))
-
-    async def describe_due(self, retention: Retention, cutoff: str) -> str:
-        """Say what the retention would delete now. The text is empty if nothing is due."""
-        return await self._access.read(partial(retention.due, cutoff=cutoff))
-
-    async def delete_due(self, retention: Retention, cutoff: str) -> tuple[int, int, int]:
-        """Delete the next few records that are due, and count the decisions, outcomes and tags."""
-        async with self._access.turn():
-            due = await self._access.read(partial(retention.next_due, cutoff=cutoff))
-            return await self._access.write(due.erase) if any(due) else (0, 0, 0)
-
-    async def delete_unused_contexts(self) -> None:
-        async with self._access.turn():
-            unused = await self._access.read(lambda file: file.contexts.unused())
-            await self._access.write(lambda file: file.contexts.erase(*unused))
-
-    async def forget(
-        self,
-        ids: Collection[str],
-        by: str = "",
-        parties: Collection[str] = (),
-        names: Mapping[str, Sequence[str]] | None = None,
-    ) -> Forgotten:
-        """Erase the ids, and open a receipt for the parties to confirm. It may be cut short, and run again.
-
-        The receipt lists the parties that may know the ids, and `parties` too. `names` are cells that only these
-        people had, by column, which go from the stored models.
-        """
-        async with self.lock("copy"), self._access.turn():  # since a copy holds every id
-            asked = await self._access.read(partial(forgetting.parties_asked, ids=ids)) | {*parties}
-            begin = partial(forgetting.begin_erasure, ids=ids, names=names or {}, parties=asked, by=by)
-            number = await self._access.write(begin, changes_crowd=bool(names))
-            if isinstance(self.location, Path):
-                forgotten = await erase_for_good(self._access, self.location, ids)
-            else:
-                forgotten, _ = await forgetting.erase_ids(self._access, ids)
-                await self._access.maintain(lambda file: file.sql.vacuum())
-            await self._access.write(lambda file: file.receipts.set_removed(number, forgotten.summary))
-        return replace(forgotten, receipt=(await self.erasures(after=number - 1, most=1))[0])
-
-    async def not_forgotten(self, ids: Sequence[str]) -> tuple[Bools, list[str]]:
-        """Return which of the rows a training may learn from, and a note if that is not all of them."""
-
-        def find(file: CrowdFile) -> tuple[Bools, int]:
-            gone = file.forgotten_ids.among(ids)
-            return np.array([each not in gone for each in ids], bool), len(gone)
-
-        kept, gone = await self._access.read(find)
-        note = f"Left out the rows of {counted(gone, 'forgotten id')}. Delete them from your table too."
-        return kept, [note] if gone else []
-
-    async def erasures(self, row: str = "", after: int = 0, most: int = ALL) -> list[ErasureReceipt]:
-        """Return the receipts after a number, oldest first: all, or those of one id."""
-        return await self._access.read(lambda file: file.receipts.find(row, after, most))
-
-    async def awaited_erasures(self) -> dict[str, int]:
-        """Return how many erasures each party has yet to confirm."""
-        return await self._access.read(lambda file: file.receipts.awaited())
-
-    async def pending_erasures(self, party: str) -> list[Pending]:
-        return await self._access.read(lambda file: file.receipts.pending(party))
-
-    async def confirm_erasures(self, party: str, numbers: Sequence[int]) -> None:
-        await self._access.write(lambda file: file.receipts.confirm(party, numbers))
-
-    async def delete_old_models(self, keep: int) -> int:
-        """Delete the models of old releases, from the file's bytes too, and count their versions."""
-        async with self.lock("copy"), self._access.turn():
-            count = await self._access.write(lambda file: file.delete_old_models(keep))
-            if isinstance(self.location, Path):
-                await clear_bytes(self._access, self.location, (), must_vacuum=True)
-            else:
-                await self._access.maintain(lambda file: file.sql.vacuum())
-        return count
-
-    async def copy(self) -> BinaryIO:
-        """Return a backup of a served crowd, which is gone once it is closed."""
-        async with self.lock("copy"):
-            await self._access.read(lambda file: None)  # which fails if another file has taken its place
-            return await asyncio.to_thread(backups.nameless_copy, self.location)
-
-    def back_up(self, out: Path) -> None:
-        backups.back_up(self.location, out)
-
-    async def require_usable(self) -> None:
-        """Raise if the disk is full, the file has been moved or replaced, or the database can't be written."""
-        await self._access.require_usable()
-
-    @property
-    def failure(self) -> str:
-        """Why a commit failed. It stays until `try_writing` succeeds."""
-        return self._access.failure
-
-    async def try_writing(self) -> None:
-        """Write as much as a few rounds would, and leave nothing. A quota or a failed disk shows only so."""
-        await self._access.write(lambda file: file.contexts.try_writing(LEAST_ROOM // 2))
-        self._access.failure = ""

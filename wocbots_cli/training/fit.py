@@ -100,9 +100,9 @@ def fit(
         kept = kept_from([live] if (live := store.live) else whole.all_live, rows.labels)
         chosen = plan_agents(rows.frame, spec or CrowdSpec(), reserved, settings.seed, kept=kept)
         has_ids = any(each.schema.id_column for each in whole.all_live)
-        if has_ids and not rows.id_column and run_now(store.erasures(most=1)):
+        if has_ids and not rows.id_column and run_now(store.erasures.receipts(most=1)):
             raise InputError(f"{out} has forgotten some ids. Give --id, so that their rows can be left out.")
-        remaining, left_out = run_now(store.not_forgotten(rows.ids))
+        remaining, left_out = run_now(store.erasures.not_forgotten(rows.ids))
         if left_out:
             require_trainable(rows := rows.take(remaining))
         note(*left_out)

@@ -41,7 +41,7 @@ def train(consortium, task, rows=KNOWN, **more):
 
 
 def entries(consortium):
-    return consortium.run(consortium.aggregator.store.label_answers())
+    return consortium.run(consortium.aggregator.store.ledger.entries())
 
 
 def briefings(consortium, party="driver"):

@@ -48,7 +48,7 @@ def train(lender, labels=FIRST, question="", **options):
 
 def totals(lender):
     """Return each person's epsilon so far, from the least to the most."""
-    ledger = Ledger(entries := lender.run(lender.aggregator.store.label_answers()))
+    ledger = Ledger(entries := lender.run(lender.aggregator.store.ledger.entries()))
     rhos, counts = np.unique(ledger.totals(entries).round(9), return_counts=True)
     return np.repeat([epsilon_of(rho) for rho in rhos], counts)
 
@@ -203,7 +203,7 @@ def test_no_caller_may_ask_for_more_than_the_ceiling(lender):
 def test_forgetting_erases_a_label_and_keeps_its_cost(lender):
     train(lender)
     lender.client().forget(*(gone := FIRST["id"][FIRST["bad"] == 1][:20]))
-    cohorts = {each.cohort for each in lender.run(lender.aggregator.store.label_answers())}
+    cohorts = {each.cohort for each in lender.run(lender.aggregator.store.ledger.entries())}
     assert sum(each.labels.sum() for each in cohorts) == FIRST["bad"].sum() - 20
     assert train(lender, FIRST[~FIRST["id"].isin(gone)]).epsilon == 0
     assert totals(lender) == approx(np.full(1000, 4))

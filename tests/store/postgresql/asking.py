@@ -26,7 +26,7 @@ async def trouble_of(store, expected):
     async with asyncio.timeout(60):
         while True:
             try:
-                await store.require_usable()
+                await store.upkeep.require_usable()
                 trouble = ""
             except Exception as error:
                 trouble = str(error)

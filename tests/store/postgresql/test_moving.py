@@ -62,13 +62,13 @@ def test_a_restore_keeps_the_replaced_crowd_and_undoes_no_number_revocation_or_e
     backup, gone = tmp_path / "monday.crowd", ROWS["id"][2]
     with Store.open(url) as store:
         asyncio.run(decide(store))
-        with asyncio.run(store.copy()) as copy:
+        with asyncio.run(store.upkeep.copy()) as copy:
             backup.write_bytes(copy.read())
 
         async def go_on():
             await decide(store)
             await store.set_shut_out("web", True)
-            return await store.forget([gone])
+            return await store.erasures.forget([gone])
 
         assert asyncio.run(go_on()).decisions == 2
         assert "in use by an aggregator" in wocbots("restore", backup, "--to", url).error

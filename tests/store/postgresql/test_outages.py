@@ -132,7 +132,7 @@ def test_a_read_only_database_fails_health_until_it_can_be_written(postgres, ser
         for use in lambda: asyncio.run(decide(store)), serve:
             with pytest.raises(UnavailableError, match="is read-only"):
                 use()
-        assert LocalCrowd(url).count_decisions() == len(asyncio.run(store.refusals())) == 0
+        assert LocalCrowd(url).count_decisions() == len(asyncio.run(store.parties.refusals())) == 0
     finally:
         make_read_only("off")
     asyncio.run(trouble_of(store, ""))
@@ -214,7 +214,7 @@ def test_no_decision_is_stored_for_a_release_that_a_failover_has_lost(serve, url
     query(url, "DELETE FROM trusts")
     with pytest.raises(UnavailableError, match="no longer has release 1"):
         asyncio.run(decide(store))
-    assert not query(url, "SELECT * FROM rounds") and not store.failure
+    assert not query(url, "SELECT * FROM rounds") and not store.upkeep.failure
 
 
 def test_a_writer_that_freezes_in_a_bulk_insert_is_dropped_too(relay, serve, url, monkeypatch):

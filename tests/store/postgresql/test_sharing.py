@@ -117,7 +117,7 @@ def test_a_lock_keeps_others_out_until_its_block_ends(new_location):
                 await asyncio.wait([waiting])
             assert not await other.is_locked("training")
             async with other.lock("training", "busy"):
-                await other.set_refusals({"bureau": []})
+                await other.parties.set_refusals({"bureau": []})
 
         if one.is_shared:
             with Store.open(location) as other:
@@ -159,7 +159,7 @@ def test_a_holder_whose_lock_was_taken_over_can_write_nothing(relay, serve):
             relay.flowing.set()
             with pytest.raises(UnavailableError, match='taken over the lock "training"'):
                 await decide(one)
-        assert await decide(one) == 6 and not one.failure
+        assert await decide(one) == 6 and not one.upkeep.failure
 
     asyncio.run(lose())
 

@@ -44,7 +44,7 @@ class Erasures:
             while True:
                 await asyncio.sleep(LOOK_SECONDS)
                 with suppress(StateError):  # health reports a store that can't be read
-                    self._start([each for each in await self._store.awaited_erasures() if self._is_due(each)])
+                    self._start([each for each in await self._store.erasures.awaited() if self._is_due(each)])
         finally:
             for task in self._tasks:
                 task.cancel()
@@ -57,7 +57,7 @@ class Erasures:
     async def notes(self) -> list[str]:
         return [
             f"{party} has yet to confirm {counted(count, 'erasure')}. `wocbots erasures` lists the receipts."
-            for party, count in (await self._store.awaited_erasures()).items()
+            for party, count in (await self._store.erasures.awaited()).items()
         ]
 
     def explained(self, receipt: ErasureReceipt) -> ErasureReceipt:
@@ -100,14 +100,14 @@ class Erasures:
                 return
             node = nodes[0]
             try:
-                pending = await self._store.pending_erasures(party)
+                pending = await self._store.erasures.pending(party)
                 for salt in {each.salt for each in pending}:
                     digests = sorted({one for each in pending if each.salt == salt for one in each.digests})
                     digests = await _that_it_may_be_sent(node := nodes[0], party, salt, digests)
                     for node in nodes:
                         await asyncio.wait_for(node.calls.erasure.forget(salt, digests), CALL_SECONDS)
                 if numbers := [each.number for each in pending]:
-                    await self._store.confirm_erasures(party, numbers)
+                    await self._store.erasures.confirm(party, numbers)
                     log.info("erasure confirmed", extra={"party": party, "erasures": numbers})
                 self._failures.pop(party, None)
             except (ConnectionError, TimeoutError, WocbotsError) as error:

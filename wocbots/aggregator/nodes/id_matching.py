@@ -49,7 +49,7 @@ class IdMatcher:
 
     async def stored(self, holder: str, key: bytes, ids: Sequence[str]) -> list[tuple[int, int]]:
         with suppress(StateError):  # health reports it, and a look-up will do instead
-            return await self._store.find_tags(holder, key[:KEY_PREFIX], ids)
+            return await self._store.parties.find_tags(holder, key[:KEY_PREFIX], ids)
         return []
 
     def store(self, holder: str, key: bytes, tags: Sequence[tuple[str, int]]) -> None:
@@ -57,7 +57,7 @@ class IdMatcher:
 
         async def write() -> None:
             with suppress(StateError):
-                await self._store.add_tags(holder, key[:KEY_PREFIX], tags)
+                await self._store.parties.add_tags(holder, key[:KEY_PREFIX], tags)
 
         self._writes.add(task := asyncio.create_task(write()))
         task.add_done_callback(self._writes.discard)

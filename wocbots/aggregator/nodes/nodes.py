@@ -151,9 +151,9 @@ class Nodes:
     async def _store_refusals(self) -> None:
         """Store who refuses whom, since a newcomer learns from stored opinions whose author may then be away."""
         with suppress(StateError):  # the next heartbeat tries again
-            stored, refusals = await self._store.refusals(), self.registry.refusals()
+            stored, refusals = await self._store.parties.refusals(), self.registry.refusals()
             if changed := {name: now for name, now in refusals.items() if stored.get(name, ()) != now}:
-                await self._store.set_refusals(changed)
+                await self._store.parties.set_refusals(changed)
             self._stored_refusals = refusals
 
 

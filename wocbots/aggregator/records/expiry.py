@@ -32,10 +32,10 @@ class Expiry:
 
     async def start(self, trust_clock: bool = False) -> None:
         """Read the file's clock, and say what is due."""
-        self._clock = await self._store.start_clock(self._machine, trust_clock)
+        self._clock = await self._store.upkeep.start_clock(self._machine, trust_clock)
         if not self._retention:
             return
-        due = await self._store.describe_due(self._retention, self._retention.cutoff(self._clock))
+        due = await self._store.upkeep.describe_due(self._retention, self._retention.cutoff(self._clock))
         self._start = self._machine.monotonic() + (self._delay if due else 0)
         warning = (
             f"Retention will delete {self._retention}, which are now {due}, from "
@@ -53,7 +53,7 @@ class Expiry:
     async def tick(self) -> None:
         """Keep the file's clock going, and delete all that is due."""
         if self._clock.is_unsaved:
-            await self._store.save_clock(self._clock)
+            await self._store.upkeep.save_clock(self._clock)
         if self._retention and self._machine.monotonic() >= self._start:
             self._note(self._rule)
             await self._delete_all_due()
@@ -67,11 +67,13 @@ class Expiry:
     async def _delete_all_due(self) -> None:
         decisions = outcomes = 0
         while any(
-            deleted := await self._store.delete_due(self._retention, self._retention.cutoff(self._clock))
+            deleted := await self._store.upkeep.delete_due(
+                self._retention, self._retention.cutoff(self._clock)
+            )
         ):
             decisions, outcomes = decisions + deleted[0], outcomes + deleted[1]
         if decisions or outcomes:
             log.info("retention deleted", extra={"decisions": decisions, "outcomes": outcomes})
             if self._machine.monotonic() >= self._next_search:
-                await self._store.delete_unused_contexts()
+                await self._store.upkeep.delete_unused_contexts()
                 self._next_search = self._machine.monotonic() + CONTEXTS_SECONDS

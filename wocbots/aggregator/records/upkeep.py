@@ -34,6 +34,11 @@ class Upkeep:
         self.expiry = Expiry(store, options.retention, options.retention_delay, options.machine)
         self._store, self._changes = store, changes
 
+    @property
+    def is_cut_off(self) -> bool:
+        """Return whether the crowd is in a database that can't be used now. Asking it would wait for its return."""
+        return self._store.is_shared and bool(self.trouble)
+
     async def keep_watch(self, on_change: Callable[[], Awaitable[None]]) -> None:
         """Look after the store until cancelled. `on_change` is called whenever `trouble` has changed."""
         await asyncio.gather(
@@ -47,13 +52,13 @@ class Upkeep:
             await asyncio.sleep(INDEX_SECONDS)
             with suppress(StorageError):  # requests will meet it too, and report it
                 while (
-                    backlog := await self._store.index_backlog()
+                    backlog := await self._store.upkeep.index_backlog()
                 ) > LONGEST_BACKLOG or 0 < backlog <= earlier:
-                    await self._store.index_round()
+                    await self._store.upkeep.index_round()
                     earlier = backlog - 1
                 earlier = backlog
-                while not backlog and await self._store.pack_decisions():
-                    backlog = await self._store.index_backlog()
+                while not backlog and await self._store.upkeep.pack_decisions():
+                    backlog = await self._store.upkeep.index_backlog()
 
     async def _watch_health(self, on_change: Callable[[], Awaitable[None]]) -> None:
         while True:
@@ -68,11 +73,11 @@ class Upkeep:
 
     async def _find_trouble(self) -> str:
         try:
-            await self._store.require_usable()
-            if failure := self._store.failure:
+            await self._store.upkeep.require_usable()
+            if failure := self._store.upkeep.failure:
                 if not self.trouble:  # even a passing failure is logged
                     return failure
-                await self._store.try_writing()
+                await self._store.upkeep.try_writing()
                 await self._changes.reweight_all()  # by outcomes that were stored just before
         except (WocbotsError, OSError) as error:
             return str(error)

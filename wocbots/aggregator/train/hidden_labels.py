@@ -40,7 +40,7 @@ class Privacy:
     is_serving: bool  # if not, no training can take place, and the ceiling is only a default
 
     async def spent(self, store: Store) -> LabelBudget | None:
-        budget = await store.label_budget(self.now())
+        budget = await store.ledger.budget(self.now())
         return replace(budget, max_epsilon=self.ceiling) if budget and self.is_serving else budget
 
 
@@ -79,7 +79,7 @@ class HiddenLabelLearner(NodeLearner):
             Member(each.name, each.seal, each.agents, each.rows, rho, each.many_names, each.kinds)
             for each in parties
         ]
-        self._spending = Spending(bridge.wait_for(store.label_answers()), rows, members, terms)
+        self._spending = Spending(bridge.wait_for(store.ledger.entries()), rows, members, terms)
         unequal = any(
             np.ptp(each.shares[each.shares > 0])
             for each in self._spending.accounts.values()
@@ -155,7 +155,7 @@ class HiddenLabelLearner(NodeLearner):
 
     def _keep(self, entries: Sequence[Entry]) -> None:
         self._entries += entries
-        self._bridge.wait_for(self._store.add_label_answers(entries))
+        self._bridge.wait_for(self._store.ledger.add(entries))
 
     def _range_note(self) -> Iterator[str]:
         """Say which range was found, if none was given."""

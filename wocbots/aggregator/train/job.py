@@ -9,8 +9,8 @@ from dataclasses import replace
 from wocbots import errors
 from wocbots.crowd.answers import TrainingReport
 from wocbots.errors import StateError, StorageError, WocbotsError
-from wocbots.store.notices import TrainingState
 from wocbots.store.store import Store
+from wocbots.store.whole_crowd.notices import TrainingState
 
 log = logging.getLogger(__name__)
 
@@ -68,7 +68,7 @@ class TrainingJob:
             async with AsyncExitStack() as held:
                 async with self._store.lock(ROWS_LOCK):
                     await held.enter_async_context(self._store.lock(TRAINING_LOCK, busy=UNDER_WAY))
-                    self.state = replace(self.state, ledger_start=await self._store.ledger_length())
+                    self.state = replace(self.state, ledger_start=await self._store.ledger.length())
                 report = await self._follow(asyncio.ensure_future(train(self._begin)))
             ended = replace(self.state, steps=tuple(self._steps), report=report)
         except Exception as error:
@@ -135,7 +135,7 @@ async def failed(store: Store, state: TrainingState, error: WocbotsError) -> Tra
     """Return the state of a training that this error has ended. It says what the parties' answers had cost."""
     message = str(error)
     with suppress(StorageError):
-        if epsilon := await store.spent_since(state.ledger_start):
+        if epsilon := await store.ledger.spent_since(state.ledger_start):
             message += f" The training had spent ε = {epsilon:.2f}. The same sums will not be paid for again."
     kind = next(each for each in (*_KINDS, WocbotsError) if isinstance(error, each))
     return replace(state, error=message, error_kind=kind.__name__)

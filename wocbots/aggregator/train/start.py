@@ -54,7 +54,7 @@ Base = tuple[Crowd, OutOfFold, list[str]]
 
 async def start_of(plan: TrainingPlan, store: Store, registry: NodeRegistry, ceiling: float) -> Start:
     plan.check()
-    kept, left_out = await store.not_forgotten(plan.ids)
+    kept, left_out = await store.erasures.not_forgotten(plan.ids)
     if left_out and len(kept) == len(plan.values):
         plan = await asyncio.to_thread(plan.take, kept)
     live = store.live
@@ -117,7 +117,7 @@ async def _afresh(plan: TrainingPlan, store: Store, registry: NodeRegistry) -> B
     crowd = crowd.with_schema(fingerprinted=(crowd.schema.time_column,) if crowd.schema.time_column else ())
     outside = any(node.access is not Access.IN_HOUSE for node in registry.every_node())
     summed = (
-        [each for each in await store.label_answers() if each.question.startswith(question_of(crowd))]
+        [each for each in await store.ledger.entries() if each.question.startswith(question_of(crowd))]
         if outside
         else []
     )

@@ -96,7 +96,7 @@ class PlanRunner:
         progress: Progress,
     ) -> tuple[Trained, HiddenLabelLearner | None]:
         """Run the pipeline on a thread. Return the trained crowd, and the learner that knows what it cost."""
-        refusals = await self.store.refusals() | self.nodes.registry.refusals()
+        refusals = await self.store.parties.refusals() | self.nodes.registry.refusals()
         with closing(LoopBridge()) as bridge:
             inside = [each for each in parties if each.node.access is Access.IN_HOUSE]
             hidden = None

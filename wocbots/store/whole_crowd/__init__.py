@@ -1,0 +1,1 @@
+"""The operations of a `Store` that belong to no one question, by subject."""
