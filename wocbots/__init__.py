@@ -10,15 +10,16 @@ from typing import TYPE_CHECKING
 from wocbots.errors import WocbotsError
 
 if TYPE_CHECKING:
-    from wocbots.client import AsyncClient, Client
+    from wocbots.client.aio import AsyncClient
+    from wocbots.client.remote import Client
     from wocbots.estimator import CrowdClassifier, CrowdRegressor
 
 __all__ = ["AsyncClient", "Client", "CrowdClassifier", "CrowdRegressor", "WocbotsError"]
 
 # Imported on first use: an agent process must not pay for pandas and scikit-learn.
 _HOMES = {
-    "AsyncClient": "wocbots.client",
-    "Client": "wocbots.client",
+    "AsyncClient": "wocbots.client.aio",
+    "Client": "wocbots.client.remote",
     "CrowdClassifier": "wocbots.estimator",
     "CrowdRegressor": "wocbots.estimator",
 }

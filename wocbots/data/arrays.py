@@ -35,7 +35,8 @@ def log_loss(log_odds: Floats, labels: Bools) -> Floats:
 
 def probability_loss(probability: Floats, labels: Bools) -> Floats:
     """Return each row's log loss as scikit-learn scores it: a wrong certainty costs 36, not infinity."""
-    return log_loss(logit(probability, margin=float(np.finfo(np.float64).eps)), labels)
+    given, margin = np.asarray(probability, np.float64), np.finfo(np.float64).eps
+    return -np.log(np.clip(np.where(labels, given, 1 - given), margin, 1 - margin))
 
 
 def entropy(rate: float) -> float:

@@ -153,7 +153,8 @@ Table(
     *_columns(reported_at=TEXT, reported_by=TEXT, unweighed=INT, release=INT, occasion=INT),
     *_columns(opinions=BLOB, unheld=BLOB, beliefs=BLOB, label=REAL, exposure=REAL),
     _question(),
-    Index("outcomes_by_question", "question"),
+    # Monitoring reads this index alone, and so passes over the outcomes' long transcripts.
+    Index("outcomes_by_question", "question", "number", "decision", "label", "exposure"),
     Index("outcomes_by_id", "id"),
     Index("outcomes_by_age", "reported_at"),
     _partial("outcomes_unweighed", "unweighed", "unweighed > 0"),

@@ -51,7 +51,7 @@ _ONE_QUESTION = (
     "ALTER TABLE totals DROP COLUMN decisions",
     "CREATE INDEX trusts_by_question ON trusts (question)",
     "CREATE INDEX promotions_by_question ON promotions (question)",
-    "CREATE INDEX outcomes_by_question ON outcomes (question)",
+    "CREATE INDEX outcomes_by_question ON outcomes (question, number, decision, label, exposure)",
     "CREATE INDEX rounds_by_question ON rounds (question, first_decision)",
     "DROP INDEX rounds_by_time",
     "CREATE INDEX rounds_by_time ON rounds (held_at, question)",

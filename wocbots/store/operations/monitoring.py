@@ -85,7 +85,7 @@ def _decided(records: Records) -> Decided:
 
 def _outcomes(file: CrowdFile, live: Crowd) -> Floats:
     """Return the decision, the label and the exposure of each outcome (3, outcomes), in the order of the decisions."""
-    source = "FROM outcomes WHERE +question = :question AND decision IS NOT NULL"
+    source = "FROM outcomes WHERE question = :question AND decision IS NOT NULL"
     question = file.questions.number_of(live.question)
     if file.sql.dialect.startswith("postgresql"):  # which packs them far faster than it sends rows
         packed = "float8send(decision) || float8send(label) || float8send(exposure)"
