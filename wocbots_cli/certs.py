@@ -209,7 +209,7 @@ def list_(authority: Authority = Path("certs"), as_json: Json = False) -> None:
       wocbots certs list --dir certs
     """
     from wocbots.launch.certificates import issued, issued_tokens
-    from wocbots.reports.terminal import certificates_table, certificates_text
+    from wocbots.reports.status import certificates_table, certificates_text
 
     certificates, tokens = _unexpired(issued(authority)), _unexpired(issued_tokens(authority))
     if as_json:

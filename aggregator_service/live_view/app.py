@@ -21,7 +21,7 @@ from wocbots.errors import InputError, NotFoundError
 from wocbots.reports.explanation.page import explanation_page
 from wocbots.reports.records import figure_of, has_threshold, names_in, prediction_of, quantity_in
 from wocbots.reports.short_names import short_names, shortened
-from wocbots.reports.terminal import main_score_title, note_on_scores, score_alone, worth_rows
+from wocbots.reports.status import main_score_title, note_on_scores, score_alone, worth_rows
 from wocbots.web.login import add_login
 from wocbots.web.pages import Templates, new_app, status_of
 from wocbots.web.passwords import find_password

@@ -10,7 +10,7 @@ from tests.consortium import Consortium
 from tests.samples import loans
 from wocbots.errors import VerdictWarning
 from wocbots.reports.explanation.text import provenance
-from wocbots.reports.terminal import status_text
+from wocbots.reports.status import status_text
 
 ROWS = loans(400)[["id", "score", "income", "default"]]
 BANK, LABELS = ROWS.drop(columns="default"), ROWS[["id", "default"]]

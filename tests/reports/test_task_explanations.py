@@ -19,7 +19,7 @@ from wocbots.crowd.explain.explanation import Explanation
 from wocbots.reports.explanation.page import explanation_page
 from wocbots.reports.explanation.text import explanation_text, provenance
 from wocbots.reports.records import decisions_text, releases_text
-from wocbots.reports.terminal import status_text
+from wocbots.reports.status import status_text
 from wocbots.rpc.address import Address
 from wocbots.rpc.messages.fields import from_message, to_message
 from wocbots.store.operations.history_export import export_history

@@ -3,7 +3,8 @@
 from wocbots.crowd.answers import Contribution, Scores, TrainingReport
 from wocbots.data.arrays import entropy
 from wocbots.data.escaping import printable
-from wocbots.reports.terminal import release_text, table, total_spent
+from wocbots.reports.status import total_spent
+from wocbots.reports.terminal import release_text, table
 from wocbots.targets.measures import Measures
 
 

@@ -82,7 +82,7 @@ def status(
     Example:
       wocbots status grpc://127.0.0.1:50051
     """
-    from wocbots.reports.terminal import status_text
+    from wocbots.reports.status import status_text
     from wocbots.rpc.security.tls import load_bundle
 
     bundle = load_bundle(connection.certs) if source.startswith("grpc://") else None
@@ -102,7 +102,8 @@ def status(
 
 
 def _standing_text(own: "PartyStanding") -> str:
-    from wocbots.reports.terminal import certificates_text, printable, table
+    from wocbots.reports.status import certificates_text
+    from wocbots.reports.terminal import printable, table
 
     several = len({each.question for each in own.agents}) > 1
     rows = [

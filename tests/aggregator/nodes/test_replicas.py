@@ -12,7 +12,7 @@ from tests.samples import loans, trained
 from wocbots.access import Identity
 from wocbots.errors import StateError, StorageError
 from wocbots.party.terms import Terms
-from wocbots.reports.terminal import status_text
+from wocbots.reports.status import status_text
 
 ROWS = loans(500).dropna()
 TRAINED, ASKED = ROWS[:300], ROWS[["id"]][300:320]

@@ -11,7 +11,7 @@ from tests.samples import loans
 from wocbots.errors import InputError, StateError
 from wocbots.learners.additive.messages import Sums
 from wocbots.privacy.budget import epsilon_of, rho_of
-from wocbots.reports.terminal import status_text
+from wocbots.reports.status import status_text
 from wocbots.reports.training import training_text
 from wocbots.store.crowd.file import reading
 from wocbots.training.hidden_labels.shares import FOR_THE_COUNT

@@ -10,7 +10,7 @@ from wocbots.data.arrays import sigmoid
 from wocbots.errors import InputError, StateError, UnreachableError
 from wocbots.privacy.budget import epsilon_of, rho_of
 from wocbots.privacy.ledger import DAY, Ledger
-from wocbots.reports.terminal import status_text
+from wocbots.reports.status import status_text
 from wocbots.reports.training import training_text
 from wocbots.training.hidden_labels.shares import FOR_THE_COUNT
 

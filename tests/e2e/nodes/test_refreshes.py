@@ -10,7 +10,7 @@ from tests.cluster import Cluster, eventually, free_address
 from tests.consortium import Consortium
 from tests.samples import loans
 from wocbots.errors import VerdictWarning
-from wocbots.reports.terminal import status_text
+from wocbots.reports.status import status_text
 
 ROWS = loans(400)[["id", "score", "income", "default"]]
 BANK = ROWS.drop(columns="default")

@@ -11,7 +11,7 @@ from matplotlib.ticker import PercentFormatter, StrMethodFormatter
 from wocbots.monitoring.report import MonitorReport, Period
 from wocbots.reports.charts import BLUE, GREY, ORANGE, SKY, chart, inline_svg
 from wocbots.reports.monitor.tables import observed_meaning, subject
-from wocbots.reports.terminal import main_score_title
+from wocbots.reports.status import main_score_title
 from wocbots.targets.registry import TASKS
 
 SIZE = 4.2, 2.9  # inches

@@ -9,7 +9,8 @@ from wocbots.monitoring.report import COMPLETE, MonitorReport, Period
 from wocbots.reports.page import Table
 from wocbots.reports.records import NO_DECISION
 from wocbots.reports.short_names import shortened
-from wocbots.reports.terminal import main_score_title, table
+from wocbots.reports.status import main_score_title
+from wocbots.reports.terminal import table
 from wocbots.targets.registry import TASKS
 from wocbots.targets.scales import decimals_for, number_text
 
