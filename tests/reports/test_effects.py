@@ -28,7 +28,7 @@ from wocbots.v1 import aggregator_pb2
 
 pytestmark = pytest.mark.usefixtures("quick_cryptography")
 
-ROWS = made_up(12_000)
+ROWS = made_up(4000)
 
 
 @cache
@@ -74,10 +74,10 @@ def consortium(tmp_path_factory):
     """A party that never sees a label, beside two of the aggregator's own columns."""
     with Consortium(tmp_path_factory.mktemp("effects")) as consortium:
         consortium.serve_aggregator()
-        ROWS[:4000][["id", "bowl", "wave", "plan", "noise"]].to_csv(consortium.file_of("bureau"), index=False)
+        ROWS[["id", "bowl", "wave", "plan", "noise"]].to_csv(consortium.file_of("bureau"), index=False)
         consortium.serve_party("bureau", CrowdSpec(constraints={"noise": "protected"}))
         own = {"own": ["line", "step"], "monotonic": {"step": "increasing"}}
-        consortium.client().train(ROWS[:4000], target="binary", id_column="id", **own)
+        consortium.client().train(ROWS, target="binary", id_column="id", **own)
         yield consortium
 
 

@@ -31,6 +31,9 @@ MOST_INPUTS = 100  # for the names of one category column; a target encoding tel
 TARGET_ENCODING_RIDGE = 2.0  # draws the target encoding of a name with few rows toward zero
 KNOTS = 64
 MOST_BINS = 16
+WAVES = 3  # for a column that has earned a split
+FEWEST_ROWS_FOR_WAVES = 1000  # with fewer, waves would follow noise
+FEWEST_KNOTS_FOR_WAVES = 9  # with fewer distinct values, the bins can follow any effect
 NATS_A_SPLIT = 8  # so much that noise rarely earns a split, since bins see every fold's labels
 CANDIDATE_CUTS = 2048
 WILD = 1000  # times the range of the middle 90%. Further out, a value stands for "unknown" or "infinite".
@@ -83,7 +86,12 @@ def fit_encoder(
     by_output = [_Ordered.of(values[each != 0], each[each != 0]) for each in np.atleast_2d(weights * labels)]
     edges = _edges(ordered, by_output, target)
     mean, deviation = _mean_and_deviation(values, weights, ordered)
-    return NumberEncoder(_ranks(ordered), mean, deviation, edges, flags_blanks=not known.all())
+    rank = _ranks(ordered)
+    may_bend = (
+        len(edges) and len(values) >= FEWEST_ROWS_FOR_WAVES and len(rank.knots) >= FEWEST_KNOTS_FOR_WAVES
+    )
+    waves = WAVES if may_bend else 0
+    return NumberEncoder(rank, mean, deviation, waves, edges, flags_blanks=not known.all())
 
 
 def encode_for_training(
@@ -224,7 +232,7 @@ def rising(encoder: Encoder) -> RisingEncoder:
     """Return the encoder of a number, a date or a time, less all that could fall as the cell grows."""
     number = encoder.number if isinstance(encoder, TimeEncoder) else encoder
     assert isinstance(number, NumberEncoder)
-    return RisingEncoder(number.rank, number.mean, number.deviation, number.edges, number.flags_blanks)
+    return RisingEncoder(number.rank, number.mean, number.deviation, 0, number.edges, number.flags_blanks)
 
 
 def _cycle_edges(phases: Floats, labels: Floats, weights: Floats, target: Target) -> Floats:

@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import ndtri
 
 from wocbots.data.cells import Categories
 from wocbots.data.columns.days import phase
@@ -68,12 +69,23 @@ def plainly(encoder, cell):
 @pytest.mark.parametrize("flags_blanks", [False, True])
 def test_a_number_becomes_its_rank_z_score_and_bin_in_a_batch_of_any_size(knots, edges, flags_blanks):
     rank = RankEncoder(np.array(knots), np.linspace(-1, 2, len(knots)))
-    encoder = NumberEncoder(rank, 0.25, 1.5, np.array(edges), flags_blanks)
+    encoder = NumberEncoder(rank, 0.25, 1.5, 0, np.array(edges), flags_blanks)
     cells = np.concatenate([[np.nan], near(np.array(knots + edges)), np.linspace(-3, 3, 20)])
     expected = np.array([plainly(encoder, cell) for cell in cells]).T
     for copies in (1, FEWEST_VALUES):
         assert_array_equal(encoder.encode(np.tile(cells, copies)), np.tile(expected, copies))
         assert_array_equal(rank.encode(np.tile(cells, copies)), np.tile(expected[:1], copies))
+
+
+def test_waves_make_a_turn_and_more_over_a_numbers_ranks_and_leave_its_other_inputs_alone():
+    shares = np.linspace(0.001, 0.999, 200)
+    rank = RankEncoder(shares, ndtri(shares))
+    without, with_waves = (NumberEncoder(rank, 0.5, 0.3, waves, np.array([0.2]), True) for waves in (0, 3))
+    inputs = with_waves.encode(cells := np.append(shares, np.nan))
+    assert_allclose(inputs[2:5, :-1], np.cos(np.outer([2, 3, 4], np.pi * shares)), atol=0.13)
+    assert_array_equal(inputs[2:5, -1], 0)
+    assert_array_equal(np.delete(inputs, [2, 3, 4], axis=0), without.encode(cells))
+    assert_array_equal(with_waves.encode(cells[7:8]), inputs[:, 7:8])
 
 
 def test_a_common_name_or_blank_sets_its_own_input_and_every_known_name_its_effect():

@@ -12,6 +12,7 @@ from wocbots.data.columns.days import Cycle, phase
 from wocbots.data.columns.interpolation import Interpolator
 
 Z_LIMIT = 4  # so that a wild value can't take a network far from what it was trained on
+RANK_TO_SHARE = 0.85  # (1 + tanh(0.85 * rank)) / 2 is within 0.01 of the share of values below that rank
 BINS_OF: dict[Cycle, int] = {"day": 24, "week": 7, "month": 31, "year": 24}
 
 
@@ -50,17 +51,22 @@ class RankEncoder(BaseEncoder):
 
 @dataclass(frozen=True)
 class NumberEncoder(BaseEncoder):
-    """A number as its rank, its z-score and its bin between `edges`. A blank sets a flag and nothing else."""
+    """A number as its rank, its z-score, some cosine waves and its bin. A blank sets a flag and nothing else.
+
+    The waves let an effect bend smoothly, and the bins let it jump. From the lowest rank to the highest, the first
+    wave makes one turn, and each later one makes half a turn more.
+    """
 
     rank: RankEncoder
     mean: float
     deviation: float
+    waves: int
     edges: Floats
     flags_blanks: bool  # only if training saw some; otherwise the flag's weights would be noise
 
     @cached_property
     def width(self) -> int:
-        return 2 + (len(self.edges) + 1 if len(self.edges) else 0) + self.flags_blanks
+        return 2 + self.waves + (len(self.edges) + 1 if len(self.edges) else 0) + self.flags_blanks
 
     def encode_into(self, inputs: Floats, cells: Cells) -> None:
         assert not isinstance(cells, Categories)
@@ -68,13 +74,21 @@ class NumberEncoder(BaseEncoder):
         inputs[0] = self.rank.interpolate(cells)
         with np.errstate(over="ignore"):  # an infinite z-score is clipped like any other
             inputs[1] = ((cells - self.mean) / self.deviation).clip(-Z_LIMIT, Z_LIMIT)
+        smooth = 2 + self.waves
+        if self.waves:
+            np.cos(self._angles * (1 + np.tanh(RANK_TO_SHARE * inputs[0])), out=inputs[2:smooth])
         if np.count_nonzero(blank):
-            inputs[:2, np.flatnonzero(blank)] = 0
+            inputs[:smooth, np.flatnonzero(blank)] = 0
         if len(self.edges):
             within = cells <= self._bounds
-            inputs[2 : 1 + len(within)] = within[1:] > within[:-1]
+            inputs[smooth : smooth + len(within) - 1] = within[1:] > within[:-1]
         if self.flags_blanks:
             inputs[-1] = blank
+
+    @cached_property
+    def _angles(self) -> Floats:
+        """A column of each wave's angle at the middle rank."""
+        return np.pi / 2 * np.arange(2, 2 + self.waves, dtype=np.float32)[:, None]
 
     @cached_property
     def _bounds(self) -> Floats:
@@ -84,7 +98,7 @@ class NumberEncoder(BaseEncoder):
 
 @dataclass(frozen=True)
 class RisingEncoder(NumberEncoder):
-    """As above, but a number also sets the inputs of the bins below its own, so that no input falls as it grows."""
+    """A number with no input that falls as it grows. It has no waves, and also sets the bins below its own."""
 
     def encode_into(self, inputs: Floats, cells: Cells) -> None:
         super().encode_into(inputs, cells)

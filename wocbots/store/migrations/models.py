@@ -51,13 +51,18 @@ def model_of_3(model: Json) -> Json:
 def model_of_4(model: Json) -> Json:
     """Return the model with typical inputs. If it kept none, they are zeros, which stand for a middling cell."""
     model.pop("listening", None)  # which a model of format 1 kept, and nothing reads
-    encoders = {
-        name: {"leanings": None} | each if "common" in each else each
-        for name, each in model["encoders"].items()
-    }
+    encoders = {name: _encoder_of_4(each) for name, each in model["encoders"].items()}
     typical = model["typical"] or zeros(sum(map(_width, encoders.values())))
     added: Json = {"task": "binary", "constraints": {}, "distributions": {}}
     return with_column_fields(model, EARLIER_CASE) | {"encoders": encoders, "typical": typical} | added
+
+
+def _encoder_of_4(encoder: Json) -> Json:
+    if "number" in encoder:
+        return encoder | {"number": _encoder_of_4(encoder["number"])}
+    if "common" in encoder:
+        return {"leanings": None} | encoder
+    return encoder | {"waves": 0} if "deviation" in encoder else encoder
 
 
 def _width(encoder: Json) -> int:
