@@ -87,10 +87,8 @@ def fit_encoder(
     edges = _edges(ordered, by_output, target)
     mean, deviation = _mean_and_deviation(values, weights, ordered)
     rank = _ranks(ordered)
-    may_bend = (
-        len(edges) and len(values) >= FEWEST_ROWS_FOR_WAVES and len(rank.knots) >= FEWEST_KNOTS_FOR_WAVES
-    )
-    waves = WAVES if may_bend else 0
+    is_dense = weights.sum() >= FEWEST_ROWS_FOR_WAVES and len(rank.knots) >= FEWEST_KNOTS_FOR_WAVES
+    waves = WAVES if len(edges) and is_dense else 0
     return NumberEncoder(rank, mean, deviation, waves, edges, flags_blanks=not known.all())
 
 

@@ -9,6 +9,7 @@ from wocbots.data.cells import Categories
 from wocbots.data.columns.days import phase
 from wocbots.data.columns.encoding import Z_LIMIT, CategoryEncoder, CycleEncoder, NumberEncoder, RankEncoder
 from wocbots.data.columns.interpolation import FEWEST_VALUES, Interpolator
+from wocbots.learners.encoders import fit_encoder, rising
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -86,6 +87,17 @@ def test_waves_make_a_turn_and_more_over_a_numbers_ranks_and_leave_its_other_inp
     assert_array_equal(inputs[2:5, -1], 0)
     assert_array_equal(np.delete(inputs, [2, 3, 4], axis=0), without.encode(cells))
     assert_array_equal(with_waves.encode(cells[7:8]), inputs[:, 7:8])
+
+
+@pytest.mark.parametrize(
+    ("rows", "distinct", "slope", "waves"),
+    [(2000, 50, 1, 3), (500, 50, 1, 0), (2000, 5, 1, 0), (2000, 50, 0, 0)],
+)
+def test_only_a_telling_number_with_many_rows_and_values_gets_waves(rows, distinct, slope, waves):
+    random = np.random.default_rng(0)
+    cells = random.integers(distinct, size=rows) / distinct
+    encoder = fit_encoder(cells, 6 * slope * (cells - 0.5) + random.logistic(size=rows) > 0, with_labels=True)
+    assert (encoder.waves, rising(encoder).waves) == (waves, 0)
 
 
 def test_a_common_name_or_blank_sets_its_own_input_and_every_known_name_its_effect():
