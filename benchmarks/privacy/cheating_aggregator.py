@@ -54,10 +54,11 @@ def forge_rounds(consortium: Consortium, rounds: int) -> pd.DataFrame:
     with suppress(LimitError):
         for number in range(rounds):
             consortium.run(node.truth(rows))
-            for stage, true in enumerate([honest.heard, honest.next_heard], 1):
-                heard = random.normal(0, 0.7, (len(true), 1)).repeat(rows.count, axis=1)
-                answer = node.update_prediction(rows.round, PARTY, stage, heard if number else true, False)
-                said.append(consortium.run(answer).log_odds)
+            true = [honest.heard, honest.next_heard]
+            forged = [random.normal(0, 0.7, (len(each), 1)).repeat(rows.count, axis=1) for each in true]
+            heard, next_heard = forged if number else true
+            answer = consortium.run(node.update_prediction(rows.round, PARTY, 1, heard, False, next_heard))
+            said += answer.log_odds, answer.next.log_odds
     return pd.DataFrame(np.transpose(said).astype(np.float64), rows.ids)
 
 

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
@@ -11,6 +12,7 @@ from threading import Event
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import logit
 
 from tests.cluster import eventually
 from tests.consortium import Consortium
@@ -137,11 +139,32 @@ def test_asking_for_both_second_thoughts_at_once_changes_no_verdict(consortium, 
     ]
 
 
+@pytest.mark.parametrize("waits", [False, True])
+def test_an_explanation_quotes_only_the_pooled_opinions_that_were_sent(consortium, client, waits):
+    if waits:
+        consortium.scripts["bank"]["truth"] = lambda _, answer: replace(
+            answer, hears_first_opinions_only=False
+        )
+    consortium.calls["bank"].clear()
+    held = NEW[NEW["id"].isin(FILES["bank"]["id"])]
+    story = client.explain(decision=client.predict(held[:2])["decision"].iloc[0])
+    first, last = (each for each in story.changes if each.agent == "bank")
+    calls = consortium.sent("bank", "update_prediction")
+    assert sum("a pooled opinion" in each.reason for each in (first, last)) == len(calls) == 1 + waits
+    if not waits:
+        assert len(calls[0].next_heard) == len(FILES)
+        said = float(
+            re.fullmatch(r"heard nothing new, and corrected its own opinion by (\S+).*", last.reason)[1]
+        )
+        assert last.before == first.after
+        assert logit(last.after) - logit(last.before) == pytest.approx(said, abs=0.006)
+
+
 def test_a_model_that_reads_the_pool_or_a_second_thought_waits_for_the_others(consortium):
     (model,) = consortium.nodes["bank"].models.values()
     (one, last), edges = model.thoughts, np.zeros(1, np.float32)
     reading = (replace(last, axes=(*last.axes, Axis(place, edges))) for place in range(last.width))
-    is_early = [replace(model, thoughts=(one, each)).hears_first_opinions_only for each in reading]
+    is_early = [bool(replace(model, thoughts=(one, each)).first_opinions_heard) for each in reading]
     assert is_early == [True] * model.own_width + [False] + [True] * len(FILES) + [False] * len(FILES)
 
 

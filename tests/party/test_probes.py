@@ -58,7 +58,11 @@ def probe(consortium, *ids, node="bank", rounds=30):
         one, two = (
             random.normal(0, 0.7, (each.width - model.own_width, len(ids))) for each in model.thoughts
         )
-        consortium.run(calls.update_prediction(rows.round, rows.agent, 1, one, False, two))
+        if firsts := model.first_opinions_heard:
+            consortium.run(calls.update_prediction(rows.round, rows.agent, 1, one, False, two[firsts]))
+        else:
+            consortium.run(calls.update_prediction(rows.round, rows.agent, 1, one, False))
+            consortium.run(calls.update_prediction(rows.round, rows.agent, 2, two, False))
 
 
 def test_past_the_limit_a_probed_id_is_refused_by_name_and_the_others_are_served(consortium, wocbots):
@@ -94,14 +98,27 @@ def test_the_count_outlasts_a_restart_is_shared_by_nodes_and_ends_with_the_month
     probe(consortium, "C3", node="bank#2")
 
 
+def test_an_id_keeps_its_count_when_its_row_moves_in_the_table(consortium):
+    probe(consortium, "C1", "C2")
+    with pytest.raises(LimitError):
+        probe(consortium, "C3")
+    table = pd.read_csv(consortium.file_of("bank"))
+    table[::-1].to_csv(consortium.file_of("bank"), index=False)
+    assert next(iter(consortium.nodes["bank"].file.newest().ids)) == table["id"].iloc[-1]
+    with pytest.raises(LimitError):
+        probe(consortium, "C1", rounds=1)
+    probe(consortium, table["id"].iloc[-2], rounds=1)
+
+
 def test_an_id_counts_once_however_many_models_were_probed_on_it(consortium, tmp_path):
     store, rows = PartyStore(tmp_path / "other.models"), consortium.sent("bank", "truth")[0].rows
     count = ProbeCount(store, 2, consortium.clock.machine)
 
     def think(agent, row_id, times=30):
-        allowed = count.begin_round(replace(rows, agent=agent, ids=[row_id]), np.array([True]))
+        asked, snapshot = replace(rows, agent=agent, ids=[row_id]), consortium.nodes["bank"].file.snapshot
+        check = count.begin_round(asked, snapshot, snapshot.index.places([row_id]), np.zeros(1))
         for thought in np.random.default_rng(0).normal(size=(times, 1)):
-            allowed(thought)
+            check([thought])
 
     for agent in "one", "two", "three":
         think(agent, "C1")

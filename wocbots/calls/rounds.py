@@ -64,7 +64,10 @@ class RoundCalls(Protocol):
         wants_pushes: bool,
         next_heard: Floats | None = None,
     ) -> Answer:
-        """Return the agent's second thought on what it heard (inputs, rows). Its last one closes the round."""
+        """Return the agent's second thought on what it heard (inputs, rows). Its last one closes the round.
+
+        `next_heard` has just the single first opinions, for the next thought of an agent that hears no more.
+        """
 
     async def close_round(self, round_id: str, agent: str) -> None:
         """Let the agent forget a round that was called off."""

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import accumulate, pairwise
+from operator import and_, or_
 from typing import Protocol
 
 import numpy as np
@@ -95,12 +96,16 @@ class Model:
         return sum(each.width for each in self.encoders.values())
 
     @cached_property
-    def hears_first_opinions_only(self) -> bool:
-        """Whether its last thought reads no second thought, alone or pooled, as tables that learned from sums don't."""
+    def first_opinions_heard(self) -> range | None:
+        """The places of the single first opinions in what its last thought hears, if it reads no more than those.
+
+        Tables that learned from sums read neither the pooled opinion nor any second thought.
+        """
         if len(self.thoughts) != 2 or not isinstance(last := self.thoughts[1], Effects):
-            return False
-        firsts = range(self.own_width + len(np.atleast_2d(last.values)), self.thoughts[0].width)
-        return all(axis.input < self.own_width or axis.input in firsts for axis in last.axes)
+            return None
+        firsts = range(len(np.atleast_2d(last.values)), self.thoughts[0].width - self.own_width)
+        read = (axis.input - self.own_width for axis in last.axes)
+        return firsts if all(place < 0 or place in firsts for place in read) else None
 
 
 class Reading:
@@ -115,6 +120,7 @@ class Reading:
         self._external: ExternalModel | None = None
         self._abstains = abstains({name: table[name] for name in model.encoders}, model.needs_every_cell)
         self._own, self._rows = model.own_width, len(self._abstains)
+        self._any_abstains = bool(np.count_nonzero(self._abstains))
         width = max((each.width for each in model.thoughts), default=self._own)
         self._inputs = working_array((width, -(-self._rows // TILE) * TILE), np.float32)
         self._inputs[:, self._rows :] = 0
@@ -129,9 +135,12 @@ class Reading:
             raise InputError(f"The model has no second thought {stage}.")
         return self.model.thoughts[stage - 1].width - self._own, self._rows
 
-    def second_thought(self, stage: int, heard: Floats) -> Floats:
-        """Return a correction to the pooled log-odds, from these columns and what was heard (inputs, rows)."""
-        self._inputs[self._own : self._own + len(heard), : self._rows] = heard
+    def second_thought(self, stage: int, heard: Floats, start: int = 0) -> Floats:
+        """Return a correction to the pooled log-odds, from these columns and what was heard (inputs, rows).
+
+        If the model reads only some of what could be heard, that part may be given alone, with its `start`.
+        """
+        self._inputs[self._own + start : self._own + start + len(heard), : self._rows] = heard
         return self._opinion(self._log_odds(stage, self._inputs))
 
     def pushes(self, stage: int) -> Floats:
@@ -182,11 +191,10 @@ class Reading:
         return network.log_odds(inputs[: network.width].T)[..., : self._rows]
 
     def _opinion(self, log_odds: Floats) -> Floats:
-        return np.where(self._abstains, np.nan, log_odds).astype(np.float32, copy=False)
+        opinion = np.where(self._abstains, np.nan, log_odds) if self._any_abstains else log_odds
+        return opinion.astype(np.float32)
 
 
 def abstains(table: Table, needs_every_cell: bool) -> Bools:
     """Return the rows that an agent with these columns has no opinion on."""
-    blank = np.array([blanks(cells) for cells in table.values()])
-    rows: Bools = np.asarray(blank.any(axis=0) if needs_every_cell else blank.all(axis=0))
-    return rows
+    return reduce(or_ if needs_every_cell else and_, map(blanks, table.values()))

@@ -1,6 +1,6 @@
 """How a round reaches its agents."""
 
-from collections.abc import Collection, Coroutine, Mapping, Sequence
+from collections.abc import Coroutine, Mapping, Sequence
 from typing import Any, Protocol, TypeVar
 
 from wocbots.crowd.arena.walk import Venue, Walk
@@ -23,10 +23,6 @@ class Link(Protocol):
     def pushes(self) -> Sequence[Pushes]:
         """Return the pushes that came with the opinions since `truth` or `meet`, if the batch wants reasons."""
 
-    @property
-    def early(self) -> Collection[str]:
-        """Return the agents who need only the opinions from `truth` for both of their second thoughts."""
-
     def absent(self) -> Mapping[str, str]:
         """Return the agents that can't be reached now, and why."""
 
@@ -34,7 +30,7 @@ class Link(Protocol):
         """Return, for each agent that can be reached, the parties that may not hear it."""
 
     async def truth(self, context: RoundContext) -> Transcript:
-        """Collect the first opinion that each agent on the roster shows."""
+        """Collect the first opinion that each agent on the roster shows. The context then says who is `early`."""
 
     async def update_prediction(self, heard: Mapping[tuple[int, str], Floats]) -> Sequence[Floats]:
         """Send what may be heard (inputs, rows), by stage and agent, and return the second thoughts in that order."""

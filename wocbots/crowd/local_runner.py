@@ -38,10 +38,6 @@ class LocalLink:
     pushes: list[Pushes] = field(default_factory=list)
     _readings: dict[str, Reading] = field(default_factory=dict)
 
-    @property
-    def early(self) -> tuple[str, ...]:
-        return ()  # a call costs nothing here, so there is none to save
-
     def absent(self) -> dict[str, str]:
         return {agent.name: "its party holds its model" for agent in self.crowd.agents if agent.party}
 

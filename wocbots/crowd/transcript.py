@@ -28,6 +28,7 @@ class RoundContext:
     lacking: tuple[str, ...] = ()  # required parties with no agent that counts; no row gets a verdict
     # A sentence on each party whose data was stale or had drifted.
     data_notes: Mapping[str, str] = field(default_factory=dict)
+    early: tuple[str, ...] = ()  # who were sent only first opinions, if anything, for their last thought
 
     def excluded_for(self, listener: str) -> tuple[str, ...]:
         return (*self.suspended, *self.declined_peers.get(listener, ()))

@@ -1,12 +1,10 @@
 """Keeping a party's log of what it is asked, and its cap on look-ups. It is written once a second."""
 
 import logging
-from collections import Counter
+from collections import Counter, OrderedDict
 from collections.abc import Sequence
 from contextlib import closing
 from threading import Event, Lock, Thread
-
-from cachetools import LRUCache
 
 from wocbots.errors import LimitError, StateError, StorageError
 from wocbots.party.terms import Terms
@@ -36,7 +34,8 @@ class AskedLog:
         self._look_ups: Counter[str] = Counter()  # by day, that are not yet written
         self._counting = Lock()
         self._unwritten: list[Asking] = []
-        self._rounds: LRUCache[tuple[str, str, int], Counter[str]] = LRUCache(ROUNDS_REMEMBERED)
+        # How often each agent was asked since a round's latest entry. The round that was noted last comes last.
+        self._rounds: OrderedDict[tuple[str, str, int], dict[str, int]] = OrderedDict()
         self._lock, self._closed = Lock(), Event()
         self._writing = Lock()
         self._writer = Thread(target=self._keep_writing, daemon=True)
@@ -54,10 +53,13 @@ class AskedLog:
         """Note a round's ids once, however many of the party's agents it asks, and even if it is tried again."""
         key = purpose, (round_id := round_id.partition("/")[0]), hash(tuple(ids))
         with self._lock:
-            if ids and (key not in self._rounds or self._rounds[key][agent] >= ATTEMPTS_AN_ENTRY):
-                self._rounds[key] = Counter()
+            asked = self._rounds.pop(key, {})
+            if ids and (not asked or asked.get(agent, 0) >= ATTEMPTS_AN_ENTRY):
                 self._unwritten.append(Asking(spell_time(self._machine.time()), purpose, round_id, ids))
-            self._rounds.get(key, Counter())[agent] += 1
+                asked = {}
+            self._rounds[key], asked[agent] = asked, asked.get(agent, 0) + 1
+            if len(self._rounds) > ROUNDS_REMEMBERED:
+                self._rounds.popitem(last=False)
 
     def flush(self) -> None:
         """Write all that was noted so far, or raise."""

@@ -1,6 +1,6 @@
 """The agents that a node serves, and the calls that they answer."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from time import time
 from uuid import uuid4
@@ -13,12 +13,11 @@ from wocbots.calls.training import TrainingCalls
 from wocbots.crowd.agent import Agent, Model, Reading, columns_of
 from wocbots.crowd.pushes import Wording, read_wordings
 from wocbots.crowd.rules.registry import rules_of
-from wocbots.data.arrays import Floats
 from wocbots.data.cells import Categories
 from wocbots.data.read.toml import read_toml
 from wocbots.errors import InputError, NotFoundError, StateError, did_you_mean
 from wocbots.party.meetings import HostedMeetings
-from wocbots.party.rounds import HostedRounds
+from wocbots.party.rounds import HostedRounds, Thinking
 from wocbots.store.for_nodes import live_crowds, served_agents, stored_models
 from wocbots.store.location import Location
 from wocbots.store.models import Key
@@ -114,19 +113,15 @@ class HostedAgents:
         """Return whether `read` may take long, however few the rows."""
         return False
 
-    def thought_check(self, rows: Rows, reading: Reading, first: Floats) -> Callable[[Floats], Floats]:
-        """Return what lets the round's second thoughts pass, or raises. Cells that came with a round are no secret."""
-        return lambda thought: thought
-
-    def read(self, rows: Rows) -> tuple[Reading, Answer]:
-        """Return an agent's reading of the rows, and its first opinion."""
+    def read(self, rows: Rows, may_wait: bool) -> tuple[Thinking, Answer]:
+        """Return an agent's reading of the rows, and its first opinion. Cells that came with a round are no secret."""
         model, table = self.model(rows.agent, rows.version), {each.name: each.cells for each in rows.columns}
         for column in model.columns:
             cells = table.get(column.name)
             if cells is None or isinstance(cells, Categories) != (column.kind == "category"):
                 raise InputError(f'{rows.agent} needs the {column.kind} column "{column.name}".')
         reading = Reading(model, table, {}, rows.version)
-        return reading, Answer(reading.first_opinion(), unseen=reading.unseen())
+        return Thinking(reading), Answer(reading.first_opinion(), unseen=reading.unseen())
 
 
 def agents_from(location: Location, names: Sequence[str]) -> HostedAgents:

@@ -11,7 +11,6 @@ from wocbots.calls.node import DataReport, Heartbeat, HeartbeatReply
 from wocbots.calls.rounds import Answer, Rows
 from wocbots.crowd.agent import Agent, Reading, columns_of
 from wocbots.crowd.models.additive import Effects
-from wocbots.data.arrays import Floats
 from wocbots.errors import InputError, StorageError
 from wocbots.learners.networks.job import Trainer
 from wocbots.learners.networks.learner import ExternalTrainer
@@ -22,6 +21,7 @@ from wocbots.party.erasure import Eraser
 from wocbots.party.hosted_agents import HostedAgents
 from wocbots.party.models import PartyModels
 from wocbots.party.probes import ProbeCount
+from wocbots.party.rounds import Thinking
 from wocbots.party.seal import seal_of
 from wocbots.party.state import StateWatch
 from wocbots.party.tagging import Tagger
@@ -141,28 +141,31 @@ class Party(HostedAgents):
     def may_block(self, rows: Rows) -> bool:
         return (rows.agent, rows.version) in self._models.with_external or self.file.may_block(rows.version)
 
-    def thought_check(self, rows: Rows, reading: Reading, first: Floats) -> Callable[[Floats], Floats]:
-        if self._terms.probed_ids_a_month is None and not isinstance(reading.model.thoughts[0], Effects):
-            return super().thought_check(rows, reading, first)
-        return self._probes.begin_round(rows, ~np.isnan(first.reshape(-1, rows.count)[0]))
-
-    def read(self, rows: Rows) -> tuple[Reading, Answer]:
+    def read(self, rows: Rows, may_wait: bool) -> tuple[Thinking, Answer]:
         if len(ids := rows.ids) != rows.count:
             raise InputError(
                 f"{rows.agent} needs an id for each of {rows.count:,} rows, but got {len(ids):,}."
             )
-        key = rows.agent, rows.version
-        model, snapshot = self.model(*key), self.file.current(REREAD_SECONDS)
-        table, held = snapshot.look_up(ids, model.columns, rows.times)
-        self._asked.note(rows.purpose, rows.round, ids if held.all() else snapshot.own_among(ids), rows.agent)
-        reading = Reading(model, table, {}, rows.version)
+        model = self.model(*(key := (rows.agent, rows.version)))
+        snapshot = self.file.current(REREAD_SECONDS) if may_wait else self.file.snapshot
+        places = snapshot.index.places(ids, rows.times)
+        unheld = places < 0 if np.count_nonzero(places < 0) else None
+        self._asked.note(
+            rows.purpose, rows.round, ids if unheld is None else snapshot.own_among(ids), rows.agent
+        )
+        reading = Reading(model, snapshot.cells_at(places, model.columns), {}, rows.version)
         first = reading.first_opinion(
             self._models.external(key) if key in self._models.with_external else None
         )
         note = _joined(
             self.file.note_on(snapshot, rows.version, rows.times, model.columns), self._tagger.note
         )
-        return reading, Answer(first, None, None if held.all() else ~held, reading.unseen(), note)
+        thinking, is_early = Thinking(reading), bool(model.first_opinions_heard)
+        if model.thoughts and (
+            self._terms.probed_ids_a_month is not None or isinstance(model.thoughts[0], Effects)
+        ):
+            thinking.check = self._probes.begin_round(rows, snapshot, places, first)
+        return thinking, Answer(first, None, unheld, reading.unseen(), note, is_early)
 
 
 def _joined(*notes: str) -> str:

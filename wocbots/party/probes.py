@@ -7,15 +7,17 @@ Honest absences and what-ifs bring different ones too, so no limit for one id is
 
 import logging
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import count
 from threading import Lock
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from wocbots.calls.rounds import Rows
-from wocbots.data.arrays import Bools, Floats, Ints
+from wocbots.data.arrays import Floats, Ints
 from wocbots.errors import LimitError
+from wocbots.party.data.snapshot import Snapshot
 from wocbots.store.party.store import PartyStore
 from wocbots.store.party.thoughts import FREE_THOUGHTS, THOUGHTS, checksums_of, id_checksums_in, keys_of
 from wocbots.store.sqlite.steady_clock import Machine, spell_time
@@ -26,29 +28,40 @@ MARKS_AT_A_TIME = 5000  # of other nodes, since requests wait meanwhile
 
 
 class _Marks:
-    """A set of marks. Each id has, under each model, a bit for each of its thoughts."""
+    """A set of marks. Each id has, under each model, a place with its key and with a bit for each of its thoughts."""
 
     def __init__(self) -> None:
-        self.probed: set[int] = (
-            set()
-        )  # the ids' checksums, so that an id counts once, however many models it has met
-        self._places: defaultdict[int, int] = defaultdict(count().__next__)
-        self._bits = np.zeros(0, np.uint32)
+        self.probed: set[int] = set()  # the ids' checksums, so that an id counts once under all models
+        self.keys, self._bits = np.zeros(0, np.int64), np.zeros(0, np.uint32)
+        self._places: defaultdict[int, int] = defaultdict(count(1).__next__)
+        self._by_row: WeakKeyDictionary[Snapshot, dict[str, Ints]] = WeakKeyDictionary()
 
     def places_of(self, keys: Ints) -> Ints:
         places = np.fromiter(map(self._places.__getitem__, keys.tolist()), np.int64, len(keys))
-        if len(self._places) > len(self._bits):
-            self._bits = np.pad(self._bits, (0, len(self._places)))
+        if (more := len(self._places)) >= len(self._bits):
+            self.keys, self._bits = (np.pad(each, (0, more + 1)) for each in (self.keys, self._bits))
+        self.keys[places] = keys
         return places
 
-    def add(self, keys: Ints, places: Ints, thoughts: Ints) -> Bools:
-        """Take in the checksums of some thoughts, and return which of them were new."""
-        bits = (1 << thoughts).astype(np.uint32)
-        if (new := self._bits[places] & bits == 0).any():
-            np.bitwise_or.at(self._bits, places, bits)
-            probed = keys[np.bitwise_count(self._bits[places]) > FREE_THOUGHTS]
-            self.probed.update(id_checksums_in(probed).tolist())
-        return new
+    def by_row(self, snapshot: Snapshot, model: str) -> Ints:
+        """Return each row's place, which saves finding it again by the id. It is 0 until the caller fills it in."""
+        by_model = self._by_row.setdefault(snapshot, {})
+        if model not in by_model:
+            by_model[model] = np.zeros(len(snapshot.frame), np.int32)
+        return by_model[model]
+
+    def add(self, places: Ints, thoughts: Ints) -> Ints:
+        """Take in the checksums (..., places) of some thoughts, and return the marks that are new."""
+        bits = 1 << thoughts
+        if not np.count_nonzero(new := self._bits[places] & bits == 0):
+            return places[:0]
+        places = np.broadcast_to(places, new.shape)[new]
+        np.bitwise_or.at(self._bits, places, bits[new].astype(np.uint32))
+        keys = self.keys[places]
+        self.probed.update(
+            id_checksums_in(keys[np.bitwise_count(self._bits[places]) > FREE_THOUGHTS]).tolist()
+        )
+        return keys * THOUGHTS + thoughts[new]
 
 
 class ProbeCount:
@@ -62,19 +75,33 @@ class ProbeCount:
         self._unwritten: list[Ints] = []
         self.share()
 
-    def begin_round(self, rows: Rows, held: Bools) -> Callable[[Floats], Floats]:
-        """Return what counts each of the round's second thoughts. Past the limit, it refuses any on a probed id."""
-        keys = keys_of(rows.ids, f"{rows.agent} {rows.version}")[held]
-        with self._lock:
-            marks, places = self._marks, self._marks.places_of(keys)
+    def begin_round(
+        self, rows: Rows, snapshot: Snapshot, in_table: Ints, first: Floats
+    ) -> Callable[[Sequence[Floats]], None]:
+        """Return what counts the second thoughts on the rows with a `first` opinion, given their places `in_table`.
 
-        def allowed(thoughts: Floats) -> Floats:
-            given = checksums_of(thoughts.reshape(-1, rows.count)[0][held])  # of the first output
+        Past the limit, it refuses any thought on a probed id.
+        """
+        model, (spoke,) = f"{rows.agent} {rows.version}", (~np.isnan(first.ravel()[: rows.count])).nonzero()
+        with self._lock:
+            marks, in_table = self._marks, in_table[spoke]
+            places = (by_row := marks.by_row(snapshot, model))[in_table]
+            if np.count_nonzero(places) < len(places):
+                new = places == 0
+                keys = keys_of([rows.ids[row] for row in spoke[new].tolist()], model)
+                places[new] = by_row[in_table[new]] = marks.places_of(keys)
+
+        def check(thoughts: Sequence[Floats]) -> None:
+            given = checksums_of(
+                np.reshape(thoughts, (len(thoughts), -1)).take(spoke, 1)
+            )  # of the first output
             with self._lock:
-                if (new := marks.add(keys, places, given)).any():
-                    self._unwritten.append((keys * THOUGHTS + given)[new])
-                if len(marks.probed) <= self._most or marks.probed.isdisjoint(id_checksums_in(keys).tolist()):
-                    return thoughts
+                if len(new := marks.add(places, given)):
+                    self._unwritten.append(new)
+                if len(marks.probed) <= self._most or marks.probed.isdisjoint(
+                    id_checksums_in(marks.keys[places]).tolist()
+                ):
+                    return
             log.warning(
                 "second thought refused", extra={"round": rows.round, "probed_ids_a_month": self._most}
             )
@@ -83,7 +110,7 @@ class ProbeCount:
                 "one. Wait, or ask its owner to raise --probed-ids-a-month"
             )
 
-        return allowed
+        return check
 
     def share(self) -> None:
         """Store this node's new marks, and take in those of the party's other nodes. A new month starts afresh."""
@@ -103,4 +130,4 @@ class ProbeCount:
             for start in range(0, len(marks), MARKS_AT_A_TIME):
                 keys, thoughts = np.divmod(marks[start : start + MARKS_AT_A_TIME], THOUGHTS)
                 with self._lock:
-                    self._marks.add(keys, self._marks.places_of(keys), thoughts)
+                    self._marks.add(self._marks.places_of(keys), thoughts)

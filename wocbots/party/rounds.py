@@ -4,7 +4,6 @@ import asyncio
 import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
 from wocbots.calls.rounds import Answer, Rows, reshaped
@@ -36,7 +35,9 @@ class Thinking:
     """An agent's reading in one round, and the last second thought that it gave."""
 
     reading: Reading
-    allowed: Callable[[Floats], Floats]  # returns a second thought, or raises if it may not be given
+    check: Callable[[Sequence[Floats]], None] | None = (
+        None  # raises if these second thoughts may not be given
+    )
     stage: int = 0
 
 
@@ -79,29 +80,29 @@ class HostedRounds:
 
     async def truth(self, rows: Rows) -> Answer:
         behaviour = self._host.agent(rows.agent).behaviour
-        reading, answer = await self.first_opinion(rows)
+        thinking, answer = await self.first_opinion(rows)
         shown = behaviour.show(answer.log_odds)
-        if reading.model.thoughts:
-            check = partial(self._host.thought_check, rows, reading, answer.log_odds)
-            allowed = await compute(check, rows.count >= ROWS_WORTH_A_THREAD)
+        if thinking.reading.model.thoughts:
             self.open.close(rows.round, rows.agent)
-            self.open.open(rows, Thinking(reading, allowed))
-        return replace(
-            answer, log_odds=shown, hears_first_opinions_only=reading.model.hears_first_opinions_only
-        )
+            self.open.open(rows, thinking)
+        return answer if shown is answer.log_odds else replace(answer, log_odds=shown)
 
-    async def first_opinion(self, rows: Rows) -> tuple[Reading, Answer]:
+    async def first_opinion(self, rows: Rows) -> tuple[Thinking, Answer]:
         """Return the agent's reading of the rows, and its opinion before its truth policy has a say."""
         require_within(rows.count, ROWS_A_REQUEST, "rows in one round", "Send fewer.")
         if not rows.count:
             raise InputError("A round needs at least one row.")
         if rows.count < ROWS_WORTH_A_THREAD:
             small_requests.note()
-        slow = rows.count >= ROWS_WORTH_A_THREAD or self._host.may_block(rows)
-        reading, answer = await compute(lambda: self._host.read(rows), slow)
-        if rows.wants_pushes:
-            answer = replace(answer, pushes=await self._pushes(rows.agent, reading, 0))
-        return reading, answer
+        slow = rows.count >= ROWS_WORTH_A_THREAD or rows.wants_pushes or self._host.may_block(rows)
+
+        def read() -> tuple[Thinking, Answer]:
+            thinking, answer = self._host.read(rows, may_wait=slow)
+            if rows.wants_pushes:
+                answer = replace(answer, pushes=self._pushes(rows.agent, thinking.reading, 0))
+            return thinking, answer
+
+        return await compute(read, slow)
 
     async def update_prediction(
         self,
@@ -115,19 +116,24 @@ class HostedRounds:
         """Give each second thought once a round, or a caller could probe the model at will and leave no trace."""
         behaviour, thinking = self._host.agent(agent).behaviour, self.open.find(round_id, agent, Thinking)
         reading = thinking.reading
-        heard = reshaped(heard, "What was heard", *reading.shape_heard(stage))
+        inputs = _inputs_by_stage(reading, stage, heard, next_heard)
         if stage <= thinking.stage:
             raise InputError(f"{agent} has given second thought {stage} in this round already.")
-        thinking.stage = stage
-        if stage == len(reading.model.thoughts):
+        thinking.stage = max(inputs)
+        if thinking.stage == len(reading.model.thoughts):
             self.open.close(round_id, agent)
-        slow = heard.shape[1] >= ROWS_WORTH_A_THREAD
-        thought = await compute(lambda: thinking.allowed(reading.second_thought(stage, heard)), slow)
-        pushes = await self._pushes(agent, reading, stage) if wants_pushes else None
-        shown, later = behaviour.show(thought), None
-        if next_heard is not None:
-            later = await self.update_prediction(round_id, agent, stage + 1, next_heard, wants_pushes)
-        return Answer(shown, pushes, next=later)
+
+        def think() -> Answer:
+            thoughts, pushes = [], []
+            for number, given in inputs.items():
+                thoughts.append(reading.second_thought(number, *given))
+                pushes.append(self._pushes(agent, reading, number) if wants_pushes else None)
+            if thinking.check:
+                thinking.check(thoughts)
+            shown = [behaviour.show(each) for each in thoughts]
+            return Answer(shown[0], pushes[0], next=Answer(shown[1], pushes[1]) if len(shown) > 1 else None)
+
+        return await compute(think, reading.rows >= ROWS_WORTH_A_THREAD or wants_pushes)
 
     async def close_round(self, round_id: str, agent: str) -> None:
         self.open.close(round_id, agent)
@@ -149,10 +155,21 @@ class HostedRounds:
             raise InputError("An agent is said to stand outside the floor plan.")
         return rule_on(turn.venue.plan, turn.positions, proposals)
 
-    async def _pushes(self, agent: str, reading: Reading, stage: int) -> Pushes:
-        return await asyncio.to_thread(
-            pushes_of, self._host.agent(agent), reading, stage, self._host.wordings
-        )
+    def _pushes(self, agent: str, reading: Reading, stage: int) -> Pushes:
+        return pushes_of(self._host.agent(agent), reading, stage, self._host.wordings)
+
+
+def _inputs_by_stage(
+    reading: Reading, stage: int, heard: Floats, next_heard: Floats | None
+) -> dict[int, tuple[Floats, int]]:
+    """Return what each thought hears, and where that starts among all that it could hear."""
+    width, rows = reading.shape_heard(stage)
+    inputs = {stage: (reshaped(heard, "What was heard", width, rows), 0)}
+    if next_heard is not None:
+        if not ((firsts := reading.model.first_opinions_heard) and stage == 1):
+            raise InputError("The model can't give its next thought from the first opinions alone.")
+        inputs[2] = reshaped(next_heard, "What was heard", len(firsts), rows), firsts.start
+    return inputs
 
 
 async def compute(work: Callable[[], T], slow: bool) -> T:

@@ -55,7 +55,7 @@ NAMES: dict[type, str] = {
     network.Network: "layers activation",
     network.Layer: "weights biases",
     transcript.RoundContext: "roster absent unheeded=suspended walk declined quorum "
-    "unheard=declined_peers refused_by lacking data_notes",
+    "unheard=declined_peers refused_by lacking data_notes early",
     walk.Walk: "plan paths meetings refusals",
     walk.Meeting: "step caller guest",
     ruling.Refusal: "agent cell reason",

@@ -600,7 +600,9 @@ class UpdatePredictionRequest(_message.Message):
     single opinions follow, each centred and scaled.
     """
     next_heard: _builtins.bytes
-    """What the agent hears at the next stage, if it hears first opinions only. The second thoughts in it are zeros."""
+    """The single first opinions, centred and scaled for the next stage, if the agent hears first opinions only. It has
+    the shape of `heard`, less the pooled opinion.
+    """
     wants_pushes: _builtins.bool
     """Whether the client wants reasons. If it does, the answer may include `pushes`."""
     def __init__(

@@ -100,7 +100,7 @@ def test_look_ups_follow_no_order(monkeypatch):
 
     async def match():
         node = Node("id", "", None, None, {"bank": None}, published=Published(1, b"", np.arange(10)))
-        matcher = id_matching.IdMatcher(Mock(find_tags=AsyncMock(return_value=[]), add_tags=AsyncMock()))
+        matcher = id_matching.IdMatcher(Mock(parties=AsyncMock(**{"find_tags.return_value": []})))
         return (await matcher.begin({node: "bank"}, NUMBERED.ids, 1).held())[node]
 
     monkeypatch.setattr(id_matching, "blind", AsyncMock(side_effect=lambda ids: ids))

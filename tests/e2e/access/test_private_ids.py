@@ -137,7 +137,7 @@ def test_every_array_that_a_party_is_sent_is_of_its_own_rows(cluster, party):
             assert len(heard) == 4 * shown * (1 + request.stage * len(FILES))
             checked.add(method)
         if next_heard := getattr(request, "next_heard", b""):
-            assert len(next_heard) == 4 * rows * (1 + 2 * len(FILES))
+            assert len(next_heard) == 4 * rows * len(FILES)
     assert checked >= {"UpdatePrediction", "Rethink"} and len(checked) > 2
 
 

@@ -1,8 +1,7 @@
 """One attempt at a round: sending each agent the rows that it may see, and gathering the answers."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 from itertools import compress
 from typing import Any, TypeVar
 
@@ -24,19 +23,12 @@ T = TypeVar("T")
 Array = np.ndarray[Any, Any]
 
 
-@dataclass(frozen=True)
 class ShownRows:
     """Cuts arrays down to the rows that an agent is shown, and spreads its answers out. Rows are the last axis."""
 
-    flags: Bools
-
-    @cached_property
-    def count(self) -> int:
-        return int(np.count_nonzero(self.flags))
-
-    @property
-    def is_all(self) -> bool:
-        return self.count == len(self.flags)
+    def __init__(self, flags: Bools) -> None:
+        self.flags, self.count = flags, int(np.count_nonzero(flags))
+        self.is_all = self.count == len(flags)
 
     def ids(self, ids: Sequence[str]) -> Sequence[str]:
         return ids if self.is_all else list(compress(ids, self.flags.tobytes()))
@@ -69,7 +61,6 @@ class Attempt:
         self.timeout = timeout
         self.pushes: list[Pushes] = []
         self.opened: list[str] = []  # the agents who remember this attempt
-        self.early: set[str] = set()  # who need no one's second thoughts, or are shown no row
         self._crowd = crowd
         self._batch = batch
         self._matcher = matcher
@@ -85,36 +76,38 @@ class Attempt:
         self.opened = [name for name in asked if not self._crowd.agent(name).solitary]
         answers = await self.ask(asked, lambda calls, name: call(calls, self._rows_for(name)))
         opinions = np.empty((self._crowd.target.outputs, len(context.roster), self._batch.rows), np.float32)
-        transcript = transcript_of(self._with_data_notes(context, answers), opinions)
+        early = tuple(
+            name for name in context.roster if name not in answers or answers[name].hears_first_opinions_only
+        )
+        notes = self._data_notes(context, answers)
+        transcript = transcript_of(replace(context, early=early, data_notes=notes), opinions)
         unseen: dict[str, Bools] = {}
         for place, name in enumerate(context.roster):
             agent, shown = self._crowd.agent(name), self._shown[name]
             opinions[:, place] = self._take(name, answer := answers.get(name))
-            transcript.unheld[place] = ~shown.flags
-            if answer is None or answer.hears_first_opinions_only:
-                self.early.add(name)
+            if not shown.is_all:
+                transcript.unheld[place] = ~shown.flags
             if answer is None:
                 continue
             if answer.unheld is not None:
                 transcript.unheld[place] |= shown.spread(answer.unheld, False)
                 self._unheld[name] = answer.unheld
-            prefix = f"{agent.party}: " if agent.party else ""
             for column, flags in answer.unseen.items():
                 if column in agent.columns:
-                    unseen[prefix + column] = shown.spread(flags, False)
-        return replace(transcript, unseen=unseen)
+                    unseen[f"{agent.party}: {column}" if agent.party else column] = shown.spread(flags, False)
+        return replace(transcript, unseen=unseen) if unseen else transcript
 
     async def second_thoughts(self, heard: Mapping[tuple[int, str], Floats]) -> list[Floats]:
-        """Make one call to each agent, also if it is to think at two stages."""
+        """Make one call to each agent. If it is to think at two stages, it gets only first opinions for the last."""
         by_agent: dict[str, dict[int, Floats]] = {}
         for (stage, name), inputs in heard.items():
             if (shown := self._shown[name]).count:
-                own = (
-                    np.where(self._unheld[name], 0, shown.cut(inputs))
-                    if name in self._unheld
-                    else shown.cut(inputs)
+                if (earlier := heard.get((stage - 1, name))) is not None:
+                    inputs = inputs[self._crowd.target.outputs : len(earlier)]
+                own = shown.cut(inputs)
+                by_agent.setdefault(name, {})[stage] = (
+                    np.where(self._unheld[name], 0, own) if name in self._unheld else own
                 )
-                by_agent.setdefault(name, {})[stage] = own
 
         def call(calls: NodeCalls, name: str) -> Awaitable[Answer]:
             own, stage, wants_pushes = by_agent[name], min(by_agent[name]), bool(self._batch.reasons)
@@ -173,11 +166,11 @@ class Attempt:
             self.pushes.append(replace(pushes, values=self._shown[name].spread(pushes.values, np.nan)))
         return self._shown[name].spread(answer.log_odds, np.nan)
 
-    def _with_data_notes(self, context: RoundContext, answers: Mapping[str, Answer]) -> RoundContext:
-        """Add each party's note, even if it was not asked, since its stale copy may be why it lacks these ids."""
+    def _data_notes(self, context: RoundContext, answers: Mapping[str, Answer]) -> dict[str, str]:
+        """Return each party's note, even if it was not asked, since its stale copy may be why it lacks these ids."""
         notes = {}
         for name in context.roster:
             data, party = self.nodes[name].data, self._crowd.agent(name).party
             if note := answers[name].data_note if name in answers else data and data.note:
                 notes[party] = f"{party}: {note[:LONGEST_NOTE]}."
-        return replace(context, data_notes=notes) if notes else context
+        return notes

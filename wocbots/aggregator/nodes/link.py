@@ -67,10 +67,6 @@ class RemoteLink:
     def pushes(self) -> Sequence[Pushes]:
         return self._attempt.pushes if self._attempt else ()
 
-    @property
-    def early(self) -> set[str]:
-        return self._attempt.early if self._attempt else set()
-
     def absent(self) -> dict[str, str]:
         return {
             **self._registry.absent(self._crowd, self._patience, self._choose_nodes()),

@@ -36,7 +36,8 @@ async def hold_shuffled(batch: Batch, rows_a_round: int, hold: Hold, has_parties
         absent, lacking = said.context.absent, lacking | dict.fromkeys(said.context.lacking)
         held = [] if held and said.context.roster != held[0].context.roster else [*held, said]
     notes = {party: note for each in held for party, note in each.context.data_notes.items()}
-    context = replace(held[-1].context, lacking=tuple(lacking), data_notes=notes)
+    early = tuple(name for name in held[0].context.early if all(name in each.context.early for each in held))
+    context = replace(held[-1].context, lacking=tuple(lacking), data_notes=notes, early=early)
     return replace(_unshuffled(held, order), context=context)
 
 

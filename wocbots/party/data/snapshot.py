@@ -10,7 +10,7 @@ import pandas as pd
 
 from wocbots.crowd.agent import Agent, columns_of
 from wocbots.data.arrays import Bools, Floats, Ints
-from wocbots.data.cells import Categories, Cells, Table, take, with_blank_row
+from wocbots.data.cells import Categories, Cells, Table, with_blank_row
 from wocbots.data.columns.column import Column
 from wocbots.data.columns.days import now
 from wocbots.data.columns.inference import choose_columns
@@ -84,7 +84,11 @@ class Snapshot:
         row at or before its time answers, unless that is older than the greatest age allowed.
         """
         places = self.index.places(ids, times)
-        return take({column.name: self.cells[column] for column in columns}, places), places >= 0
+        return self.cells_at(places, columns), places >= 0
+
+    def cells_at(self, places: Ints, columns: Sequence[Column]) -> Table:
+        """Return these rows of the table, with blanks for -1."""
+        return {column.name: self.cells[column][places] for column in columns}
 
     def columns_to_learn(
         self, ids: Sequence[str], agents: Sequence[Agent], times: Floats | None = None

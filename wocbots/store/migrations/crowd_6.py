@@ -69,6 +69,7 @@ def crowd_5_to_6(connection: Connection) -> None:
     rewrite(connection, "crowds", "crowd", _crowd)
     rewrite(connection, "trusts", "trust", _trust)
     rewrite(connection, "hearings", "hearing", _hearing)
+    rewrite(connection, "occasions", "occasion", partial(dict, early=[]))
     _make_one_question(connection)
 
 

@@ -36,8 +36,8 @@ class DeliberateRules(Rules):
         silence = 0 * first.opinions  # all that a solitary agent has to add; NaN where it has no opinion
         transcript = replace(first, opinions=np.concatenate([first.opinions, silence, silence]))
         said, listeners = transcript.by_author(), crowd.hearing_of.keys() & context.roster.keys()
-        # If no agent needs the others' second thoughts, the last exchange is empty.
-        for exchange in ({1: listeners, 2: link.early}, {2: listeners.difference(link.early)}):
+        early = set(first.context.early)  # if all are, the last exchange is not needed
+        for exchange in ({1: listeners, 2: early}, {2: listeners - early}):
             heard = {
                 (stage, name): group.by(name)
                 for stage, names in exchange.items()
@@ -46,7 +46,8 @@ class DeliberateRules(Rules):
                 for name in group.places
                 if name in names
             }
-            for (stage, name), thought in zip(heard, await link.update_prediction(heard), strict=True):
+            thoughts = await link.update_prediction(heard) if heard else ()
+            for (stage, name), thought in zip(heard, thoughts, strict=True):
                 crowd.target.at_stage(said[name], stage)[:] += thought
         return transcript
 

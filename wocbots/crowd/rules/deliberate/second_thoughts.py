@@ -54,7 +54,10 @@ def _refusers_of(listener: str, crowd: Crowd, context: RoundContext) -> tuple[st
 
 
 def changes_in(crowd: Crowd, transcript: Transcript, line: Line) -> Iterator[list[Change]]:
-    """Yield each row's changes of opinion. A second thought corrects the pooled opinion that the agent heard."""
+    """Yield each row's changes of opinion.
+
+    A second thought corrects the pooled opinion that the agent heard. If it heard none, it corrects its own opinion.
+    """
     context, said, target, scale = transcript.context, transcript.counted(), crowd.target, crowd.target.scale
     firsts = {name: line.total(target.at_stage(each, 0)) for name, each in said.items()}
     thoughts = {
@@ -68,18 +71,29 @@ def changes_in(crowd: Crowd, transcript: Transcript, line: Line) -> Iterator[lis
         if name in said
     }
     for row in range(transcript.rows):
-        now = {name: scale.opinion(each[row]) for name, each in firsts.items() if not np.isnan(each[row])}
+        now = {name: each[row] for name, each in firsts.items() if not np.isnan(each[row])}
         changes = []
         for stage, name in ((stage, name) for stage in (1, 2) for name in now if (stage, name) in thoughts):
             heard, thought = (each[row] for each in thoughts[stage, name])
-            authors = crowd.hearing_of[name].stages[stage - 1].authors_heard_by(name)
-            excluded = name, *_excluded_for(name, crowd, context), *_refusers_of(name, crowd, context)
-            excluded += crowd.monotonic if stage == 1 else ()
-            others = [each for each in authors if each in now and each not in excluded]
-            before, now[name] = now[name], scale.opinion(heard + thought)
-            reason = _reason(others, heard, thought, scale, heard_all=not crowd.monotonic)
-            changes.append(Change(name, stage, 0, "", before, now[name], reason))
+            if stage == 2 and name in context.early:
+                heard = now[name]
+                reason = f"heard nothing new, and corrected its own opinion by {scale.share_text(thought)}"
+            else:
+                others = [each for each in _authors_heard(name, stage, crowd, context) if each in now]
+                reason = _reason(others, heard, thought, scale, heard_all=not crowd.monotonic)
+            before, now[name] = now[name], heard + thought
+            changes.append(
+                Change(name, stage, 0, "", scale.opinion(before), scale.opinion(now[name]), reason)
+            )
         yield changes
+
+
+def _authors_heard(listener: str, stage: int, crowd: Crowd, context: RoundContext) -> list[str]:
+    """Return the other agents whom the listener hears one by one, if they have an opinion."""
+    excluded = listener, *_excluded_for(listener, crowd, context), *_refusers_of(listener, crowd, context)
+    excluded += crowd.monotonic if stage == 1 else ()
+    authors = crowd.hearing_of[listener].stages[stage - 1].authors_heard_by(listener)
+    return [each for each in authors if each not in excluded]
 
 
 def _reason(others: Sequence[str], pooled: float, thought: float, scale: Scale, heard_all: bool) -> str:
