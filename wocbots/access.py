@@ -116,7 +116,7 @@ def why_refused(caller: Identity | None, shut_out: Collection[str]) -> str:
         return SHUT_OUT
     if REVOKED + caller.serial in shut_out:
         return IS_REVOKED
-    return HAS_EXPIRED if caller.days_left < 0 else ""
+    return HAS_EXPIRED if caller.expires < datetime.now(UTC) else ""
 
 
 def require_good_standing(caller: Identity | None, shut_out: Collection[str]) -> None:

@@ -86,11 +86,11 @@ class FrameRequest:
         self, frame: pd.DataFrame, description: Description, options: Options, rows_before: int = 0
     ) -> None:
         frame = text_headers(frame)
-        rows, self._id_header = batch_of(frame, description, options.id_column)
+        rows, self._id_header, id_cells = batch_of(frame, description, options.id_column)
         terms = *options.subject, options.what_if, options.threshold, f"{options.request_id}/{rows_before}"
         self.batch = Batch(rows.rows, rows.ids, rows.table, *terms, reasons=options.reasons, times=rows.times)
         self._index, self._description, self._rows_before = frame.index, description, rows_before
-        self._ids = _ids_as_given(frame, self._id_header, rows.ids) if self._id_header else []
+        self._ids = _ids_as_given(id_cells, rows.ids)
         self._unused = [] if options.without else _unused_columns(frame, description, self._id_header)
         self._target, given, self._labels = _spelling(description.labels)
         if self._id_header in (*given, *VERDICT_COLUMNS, *_reason_columns(options.reasons)):
@@ -141,12 +141,10 @@ def _unused_columns(frame: pd.DataFrame, description: Description, id_header: st
     return [name for name in others if name not in respelled]
 
 
-def _ids_as_given(frame: pd.DataFrame, header: str, ids: Sequence[str]) -> list[str]:
+def _ids_as_given(given: Sequence[object], ids: Sequence[str]) -> Sequence[str]:
     """Return the ids as the caller wrote them, so that the caller can join the verdicts to its own rows."""
-    cells = frame[header] if header in frame.columns else frame.index.get_level_values(header)
-    given = cells.tolist()
     if all(ids) and given == ids:  # a blank may be `pd.NA`, which can't be compared
-        return given
+        return ids
     pairs = zip(given, ids, strict=True)
     return [as_given(cell) if isinstance(cell, str) and cell != each else each for cell, each in pairs]
 
@@ -185,7 +183,12 @@ def _text_array(texts: Sequence[str]) -> ExtensionArray:
 
 
 def _texts(cells: Categories) -> ExtensionArray:
-    return _taken(_text_array(["", *cells.names]), cells.codes + 1)
+    return _taken(_names(cells.names), cells.codes + 1)
+
+
+@lru_cache(64)
+def _names(names: tuple[str, ...]) -> ExtensionArray:
+    return _text_array(["", *names])
 
 
 def _reason_columns(count: int) -> list[str]:

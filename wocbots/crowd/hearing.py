@@ -101,17 +101,18 @@ def hear(
             others = opinions.copy()
             others[0, pool.monotonic_voices] = np.nan
             heard = pool.weighed(evidence := pool.completed(others), opinions[0], weights)
-        used, places = _inputs(listening, tuple(listeners))
+        used, scales, places = _inputs(listening, tuple(listeners))
         inputs = working_array((1 + len(used), *pool.target.shape, rows), np.float32)
-        inputs[0], inputs[1:] = (heard - pool.base) / 2, evidence[used]
-        inputs[1:].T[:] /= (pool.spread[used] + 0.5).astype(np.float32)
+        inputs[0], inputs[1:] = (heard - pool.base) / 2, evidence.take(used, axis=0)
+        inputs[1:].T[:] /= scales
         yield Heard(pooled, inputs.reshape(len(inputs) * pool.target.outputs, rows), places)
 
 
 @lru_cache(32)
-def _inputs(listening: Listening, listeners: tuple[str, ...]) -> tuple[Ints, dict[str, Ints]]:
-    """Return the voices that any listener hears, and each listener's places among the pooled opinion and those."""
+def _inputs(listening: Listening, listeners: tuple[str, ...]) -> tuple[Ints, Floats, dict[str, Ints]]:
+    """Return the voices that any listener hears, their scales, and each listener's places among the inputs."""
     used = np.unique(np.concatenate([listening.voices[name] for name in listeners]))
     inputs = np.arange((1 + len(used)) * listening.pool.target.outputs).reshape(1 + len(used), -1)
     places = {name: np.append(0, 1 + np.searchsorted(used, listening.voices[name])) for name in listeners}
-    return used, {name: inputs[each].ravel() for name, each in places.items()}
+    scales = (listening.pool.spread[used] + 0.5).astype(np.float32)
+    return used, scales, {name: inputs[each].ravel() for name, each in places.items()}

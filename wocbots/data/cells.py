@@ -22,6 +22,12 @@ class Categories:
     def __getitem__(self, rows: Ints | Bools | slice) -> "Categories":
         return Categories(self.names, self.codes[rows])
 
+    def spelled(self) -> tuple[Sequence[str], Ints]:
+        """Return texts, with "" for a blank, and each cell's place among them. Few cells never read many names."""
+        if len(self.codes) > len(self.names):
+            return (*self.names, ""), self.codes
+        return [self.names[code] if code >= 0 else "" for code in self.codes.tolist()], np.arange(len(self))
+
 
 # Numbers, and dates as days since 1970, are float64 with NaN for a blank.
 Cells = Floats | Categories

@@ -75,12 +75,13 @@ class Matching:
         self._timeout = timeout
         self._known = matcher.known
         self._places = self._known.places_of(ids[:IDS_PLACED_AT_ONCE])  # `progress` adds the rest
+        self._states: Ints  # (nodes, ids), as `progress` last read them
 
     async def held(self) -> dict[Node, Bools]:
         """Return which of the ids each node holds."""
         async for _ in self.progress():
             pass
-        return {node: self._tags(node).states(self._places) == HELD for node in self._agents}
+        return dict(zip(self._agents, self._states == HELD, strict=True))
 
     async def progress(self) -> AsyncIterator[int]:
         """Work through the ids whose tags are not in memory, saying before each step how many are left."""
@@ -101,9 +102,9 @@ class Matching:
                     [self._find(each) for each in np.array_split(step, -(-len(step) // IDS_A_CALL))]
                 )
         await self._follow_editions()
-        for node, agent in self._agents.items():
-            if (self._tags(node).states(self._places) == UNKNOWN).any():
-                raise AgentError(agent, "its key for matching ids keeps changing")
+        if len(self._unknown_rows()):
+            unsettled = compress(self._agents.values(), (self._states == UNKNOWN).any(axis=1))
+            raise AgentError(next(unsettled), "its key for matching ids keeps changing")
 
     async def catch_up(self) -> None:
         """Catch up with each party's table as it is now, of which its heartbeats may not have told yet."""
@@ -134,7 +135,8 @@ class Matching:
         return self._known.of(min(node.agents), node.published)
 
     async def _follow_editions(self) -> None:
-        await _together([self._follow(node) for node in self._agents if node.has_newer_tags])
+        if behind := [node for node in self._agents if node.has_newer_tags]:
+            await _together([self._follow(node) for node in behind])
 
     async def _follow(self, node: Node, newest: bool = False) -> None:
         published, _ = await list_tags(node, self._agents[node], self._timeout, newest=newest)
@@ -142,12 +144,14 @@ class Matching:
             node.published = published
 
     def _unknown_rows(self) -> Ints:
-        """Return one row for each id that some party has yet to tag.
+        """Read the ids' states afresh, and return one row for each id that some party has yet to tag.
 
         The order is random, since a party that refuses some look-ups could later tell which ids were in them.
         """
-        states = [self._tags(node).states(self._places) for node in self._agents]
-        rows = np.flatnonzero((np.array(states) == UNKNOWN).any(axis=0))
+        self._states = np.array([self._tags(node).states(self._places) for node in self._agents])
+        if not np.count_nonzero(unknown := self._states == UNKNOWN):
+            return self._places[:0]
+        rows = np.flatnonzero(unknown.any(axis=0))
         if len(rows) < 2:
             return rows
         return np.random.default_rng().permutation(rows[np.unique(self._places[rows], return_index=True)[1]])
@@ -184,6 +188,6 @@ class Matching:
 
 async def _together(steps: Sequence[Coroutine[Any, Any, None]]) -> None:
     """Run the steps, and raise a failure only once all have ended. A cancelled look-up still counts against a cap."""
-    for ending in await asyncio.gather(*steps, return_exceptions=True) if steps else ():
+    for ending in await asyncio.gather(*steps, return_exceptions=True):
         if ending is not None:
             raise ending

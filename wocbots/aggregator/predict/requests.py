@@ -111,8 +111,8 @@ def _parse_cells(column: Column, cells: Cells) -> Cells:
 
 def batch_of(
     frame: pd.DataFrame, description: Description, id_column: str | None
-) -> tuple[Batch, str | None]:
-    """Return a frame's rows as a crowd takes them, and the header of their ids if they have any."""
+) -> tuple[Batch, str | None, list[object]]:
+    """Return a frame's rows as a crowd takes them, with the header and the cells of their ids if they have any."""
     if not len(frame):
         raise InputError(f"There are no rows in {source_of(frame)}.")
     for name in (
@@ -129,7 +129,7 @@ def batch_of(
         cells = dict(zip(frame.columns.tolist(), frame.to_numpy(object).T.tolist(), strict=True))
         float_ids = header and float in map(type, cells[header])  # only their dtype says how exact they are
         if not float_ids and (batch := _small_batch(cells, description, header)):
-            return batch, header
+            return batch, header, cells[header] if header else []
     ids = read_ids(frame, header) if header else []
     check_ids(ids, source_of(frame))
     dated = description.time_column
@@ -137,7 +137,7 @@ def batch_of(
     table, exposure = dict(parse(frame, description.columns)), description.labels.exposure
     if exposure and (exposure_header := match_column(frame, exposure)):
         table[exposure] = read_exposures(frame, exposure_header)
-    return Batch(len(frame), ids, table, times=times), header
+    return Batch(len(frame), ids, table, times=times), header, frame[header].tolist() if header else []
 
 
 def _small_batch(

@@ -49,7 +49,7 @@ class Batch:
         if isinstance(rows, slice):
             ids = self.ids[rows]
         else:
-            ids = list(map(self.ids.__getitem__, places.tolist())) if self.ids else ()
+            ids = np.fromiter(self.ids, object, self.rows)[places].tolist() if self.ids else ()
         times = None if self.times is None else self.times[rows]
         return replace(self, rows=len(places), ids=ids, table=take(self.table, rows), times=times)
 

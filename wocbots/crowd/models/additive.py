@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from wocbots.data.arrays import Floats, Ints
+from wocbots.data.arrays import Bools, Floats, Ints
 
 FEW = 256  # rows, up to which all tables are looked up at once; more are quicker table by table
 NARROW = 128  # bins, up to which comparing a value with every edge is quicker than searching
@@ -25,8 +25,7 @@ class Axis:
     def bin_of(self, values: Floats) -> Ints:
         if self.bins > NARROW:
             return np.searchsorted(self.edges, values)
-        bins: Ints = (values > self.edges[:, None]).sum(axis=0, dtype=np.uint8)
-        return bins
+        return _count(values > self.edges[:, None])
 
 
 @dataclass(frozen=True)
@@ -52,12 +51,11 @@ class Effects:
     def _looked_up(self, inputs: Floats) -> Floats:
         """Return each table's value for each row (..., tables, rows)."""
         read, edges, strides, starts = self._layout
-        bins = (inputs[read] > edges).sum(axis=0, dtype=np.uint8).astype(np.uint16)
+        bins = _count(inputs.take(read, axis=0) > edges).astype(np.uint16)
         for place, axis in self._wide.items():
             bins[place] = axis.bin_of(inputs[axis.input])
-        cells = bins[self.pairs[:, 0]] * strides
-        cells += bins[self.pairs[:, 1]]
-        return self.values.take(cells + starts, axis=-1)
+        both = bins.take(self.pairs, axis=0)
+        return self.values.take(both[:, 0] * strides + both[:, 1] + starts, axis=-1)
 
     @cached_property
     def _wide(self) -> dict[int, Axis]:
@@ -74,3 +72,9 @@ class Effects:
         sizes = bins[self.pairs].prod(axis=1, keepdims=True)
         strides = bins[self.pairs[:, 1:]].astype(np.uint16)
         return np.array([axis.input for axis in self.axes]), edges, strides, sizes.cumsum(axis=0) - sizes
+
+
+def _count(flags: Bools) -> Ints:
+    """Return how many are true along the first axis, which must be under 256. Bytes are summed with no conversion."""
+    counts: Ints = np.add.reduce(flags.view(np.uint8), 0, np.uint8)
+    return counts

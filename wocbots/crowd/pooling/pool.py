@@ -116,7 +116,7 @@ class Pool:
         """Return how far each voice is from neutral (voices, ..., rows)."""
         voices = self.target.by_voice(opinions[: self.stages * self.target.outputs])
         evidence = working_array(voices.shape, np.result_type(voices, self.low))
-        voices.clip(self.low[..., None], self.high[..., None], out=evidence)
+        np.minimum(np.maximum(voices, self.low[..., None], out=evidence), self.high[..., None], out=evidence)
         evidence -= self.neutral[..., None]
         return evidence
 
@@ -143,7 +143,7 @@ class Pool:
         shares = shares.reshape(len(self.agents), *self.target.shape, opinions.shape[-1])
         if weights.telling.size:
             shares[weights.telling] += weights.of_missingness(opinions[0])
-        if np.any(weights.shift):  # those who spoke share it by weight
+        if np.count_nonzero(weights.shift):  # those who spoke share it by weight
             parts = ~np.isnan(opinions[0]) * (weights.voices[: len(self.agents), None] + 1e-9)
             parts /= np.maximum(parts.sum(axis=0), 1e-9)
             shares += weights.shift * np.expand_dims(parts, tuple(range(1, shares.ndim - 1)))

@@ -122,17 +122,19 @@ class CategoryEncoder(BaseEncoder):
 
     def encode_into(self, inputs: Floats, cells: Cells) -> None:
         assert isinstance(cells, Categories)
-        places = np.array([self._places.get(name, -1) for name in (*cells.names, "")])
+        names, codes = cells.spelled()
+        places = np.array([self._places.get(name, -1) for name in names], np.intp)
         own_input = np.where(places < len(self.common), places, -1).astype(np.int8)
-        inputs[:] = own_input.take(cells.codes) == np.arange(len(inputs), dtype=np.int8)[:, None]
+        inputs[:] = own_input.take(codes) == np.arange(len(inputs), dtype=np.int8)[:, None]
         if self.target_encoding is not None:
             by_name = np.where(places < 0, 0, self.target_encoding[..., places])
-            inputs[max(len(self.common), 1) :] = by_name.take(cells.codes, axis=-1)
+            inputs[max(len(self.common), 1) :] = by_name.take(codes, axis=-1)
 
     def unseen(self, cells: Categories) -> Bools | None:
         """Return which cells hold a name that training never saw, or None if no cell does."""
-        strangers = [name not in self._places for name in cells.names]
-        return rows if any(strangers) and (rows := np.array([*strangers, False])[cells.codes]).any() else None
+        names, codes = cells.spelled()
+        strangers = [bool(name) and name not in self._places for name in names]
+        return rows if any(strangers) and (rows := np.array(strangers)[codes]).any() else None
 
     @cached_property
     def _places(self) -> dict[str, int]:
@@ -188,10 +190,10 @@ class BinEncoder(BaseEncoder):
 
     def encode_into(self, inputs: Floats, cells: Cells) -> None:
         assert not isinstance(cells, Categories)
-        inputs[0] = np.searchsorted(self.edges, cells, "right")
+        inputs[0] = self.edges.searchsorted(cells, "right")
         for place, cycle in enumerate(self.cycles, 1):
             inputs[place] = np.floor(phase(cells, cycle) * BINS_OF[cycle] + 1e-6)
-        inputs[:, np.isnan(cells)] = -1
+        np.copyto(inputs, -1, where=np.isnan(cells))
 
 
 @dataclass(frozen=True)
@@ -202,9 +204,9 @@ class PlaceEncoder(CategoryEncoder):
 
     def encode_into(self, inputs: Floats, cells: Cells) -> None:
         assert isinstance(cells, Categories)
-        other = len(self.common)
-        places = [min(self._places.get(name, other), other) for name in (*cells.names, "")]
-        inputs[0] = np.array(places, np.float32).take(cells.codes)
+        other, (names, codes) = len(self.common), cells.spelled()
+        places = [min(self._places.get(name, other), other) for name in names]
+        inputs[0] = np.array(places, np.float32).take(codes)
 
 
 Encoder = (

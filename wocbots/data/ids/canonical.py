@@ -13,6 +13,7 @@ import pandas as pd
 from wocbots.data.distinct import Distinct, distinct
 from wocbots.data.escaping import restore
 from wocbots.data.headers import find_column
+from wocbots.data.ids.plain import are_plain
 from wocbots.data.spelling import narrow, spell
 from wocbots.errors import InputError, counted
 
@@ -52,10 +53,8 @@ def read_id(text: str) -> str:
 
 
 def read_each_id(texts: Sequence[str]) -> list[str]:
-    """Return the canonical form of each id. One test of them all shows if they are plain letters and digits."""
-    return list(
-        texts if (whole := "".join(texts)).isascii() and whole.encode().isalnum() else map(read_id, texts)
-    )
+    """Return the canonical form of each id."""
+    return list(texts if are_plain(texts) else map(read_id, texts))
 
 
 def as_given(text: str) -> str:
@@ -65,7 +64,10 @@ def as_given(text: str) -> str:
 
 def read_ids(frame: pd.DataFrame, column: str) -> list[str]:
     """Return each row's id in its canonical form, or "" for a blank. "NA" is an id too."""
-    values = distinct(frame[find_column(frame, column)], blanks=("",))
+    cells = frame[find_column(frame, column)]
+    if isinstance(cells.dtype, pd.StringDtype) and not cells.hasnans and are_plain(given := cells.tolist()):
+        return given
+    values = distinct(cells, blanks=("",))
     _require_every_digit(values)
     texts = np.array(read_each_id(values.texts.tolist()), object)
     return values.spread(texts, "").tolist()

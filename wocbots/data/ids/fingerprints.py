@@ -1,6 +1,6 @@
 """Hashes of rows, to recognise a row without its cells and to order rows without revealing the caller's order."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from zlib import crc32
 
 import numpy as np
@@ -50,14 +50,14 @@ def _hashes(cells: Cells) -> Ints:
     return hash_array((np.where(np.isnan(cells), np.pi, cells + 0.0).view(np.uint64) + 2**19) >> 20)
 
 
-def hashed_order(ids: Sequence[str], columns: Iterable[Cells] = ()) -> Ints:
+def hashed_order(ids: Sequence[str], columns: Sequence[Cells] = ()) -> Ints:
     """Return the rows in the order of their ids' hashes, and an id's rows in that of their cells' hashes.
 
     Rows that agree in both keep their order. The order is not random, so that a retry gets the same one.
     """
     hashes, rows = _crcs(ids), np.arange(len(ids))
     order = (hashes * len(ids) + rows).argsort()
-    if np.diff(hashes[order]).all():
+    if not columns or np.diff(hashes[order]).all():
         return order
     mixed = hash_array(hashes)
     for cells in columns:

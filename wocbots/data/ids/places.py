@@ -40,7 +40,7 @@ class IdPlaces:
     def find_or_add(self, ids: Sequence[str]) -> Ints:
         """Return each id's place, giving a new id the next free one."""
         places = self.find(ids)
-        for row in np.flatnonzero(places < 0).tolist():
+        for row in (places < 0).nonzero()[0].tolist():
             places[row] = self.by_id.setdefault(ids[row], len(self.by_id))
         return places
 
@@ -56,4 +56,4 @@ class IdPlaces:
 def _hashes_of(ids: Collection[str]) -> "pd.Index[int]":
     r"""Hash each id's UTF-8. Python hashes text as it lies in memory, where "10" and "\u3031" are the same bytes."""
     spelled = ids if "".join(ids).isascii() else (each.encode(errors="surrogatepass") for each in ids)
-    return pd.Index(np.fromiter(map(hash, spelled), np.int64, len(ids)), dtype="int64")
+    return pd.Index(np.fromiter(map(hash, spelled), np.int64, len(ids)), dtype="int64", copy=False)

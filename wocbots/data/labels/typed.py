@@ -10,7 +10,7 @@ from wocbots.errors import InputError
 
 def text_headers(frame: Any) -> pd.DataFrame:
     """Return a pandas or polars frame as pandas, with text for every header."""
-    if hasattr(frame, "to_pandas"):
+    if hasattr(type(frame), "to_pandas"):
         frame = frame.to_pandas()
     if not isinstance(frame, pd.DataFrame):
         raise InputError(f"Expected a data frame, but got a {type(frame).__name__}.")

@@ -114,7 +114,7 @@ def pack_texts(cells: Categories) -> data_pb2.Texts:
 
 def unpack_texts(texts: data_pb2.Texts, what: str, rows: int) -> Categories:
     codes = unpack(texts.codes, what, rows, dtype="<i4")
-    if np.count_nonzero((codes < -1) | (codes >= len(texts.names))):
+    if np.count_nonzero((codes + 1).view(np.uint32) > len(texts.names)):  # -1 is a blank
         raise InputError(f"{what} has a code that is not a place in its names.")
     return Categories(tuple(texts.names), codes)
 
@@ -142,7 +142,7 @@ def pack_batch(batch: Batch) -> aggregator_pb2.Batch:
     return aggregator_pb2.Batch(
         rows=batch.rows,
         ids=batch.ids,
-        table=pack_table(batch.table),
+        table=pack_table(batch.table) if batch.table else None,
         times=pack_times(batch.times),
         **{name: getattr(batch, name) for name in TERMS},
     )

@@ -23,6 +23,7 @@ from wocbots.store.crowd.contexts import Contexts, packed, unpacked
 from wocbots.store.crowd.id_index import IdIndex
 from wocbots.store.crowd.questions import QuestionTable
 from wocbots.store.crowd.releases import Releases
+from wocbots.store.id_lists import as_json
 from wocbots.store.sql import ALL, Row, Sql
 from wocbots.store.sqlite.format import within_range
 from wocbots.store.sqlite.steady_clock import stamp
@@ -139,7 +140,7 @@ class Decisions(QuestionTable):
             rows=transcript.rows,
             **vars(origin) | {"request": origin.request or None},
             log_id=log_id,
-            ids=json.dumps(list(ids)),
+            ids=as_json(ids),
             probability=np.column_stack([probability, *details]).tobytes(),
             opinions=opinions,
             unheld=unheld,

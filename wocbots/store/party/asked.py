@@ -4,6 +4,7 @@ import json
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
+from wocbots.store.id_lists import as_json
 from wocbots.store.sql import Sql
 from wocbots.store.sqlite.steady_clock import is_before_cutoff, note_times
 
@@ -21,7 +22,7 @@ def write_askings(sql: Sql, askings: Sequence[Asking]) -> None:
     if not askings:
         return
     numbered = enumerate(askings, sql.value("SELECT coalesce(max(number), 0) + 1 FROM asked"))
-    rows = ((number, *each[:-1], json.dumps(each.ids, ensure_ascii=False)) for number, each in numbered)
+    rows = ((number, *each[:-1], as_json(each.ids, ensure_ascii=False)) for number, each in numbered)
     sql.insert_many("asked", ("number", *Asking._fields), rows)
     note_times(sql, {each.asked_at for each in askings})
 

@@ -6,7 +6,7 @@
 import time
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 
 from wocbots.store.sql import Sql
 
@@ -103,4 +103,4 @@ def is_before_cutoff(column: str) -> str:
 
 
 def spell_time(seconds: float) -> str:
-    return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M:%S}"
+    return time.strftime("%Y-%m-%d %H:%M:%S", time.gmtime(seconds))
