@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from dataclasses import replace
 from io import StringIO
 
 import numpy as np
@@ -16,6 +17,7 @@ from tests.services.trainer_service.jobs import OTHER_TARGETS, job, job_for, wei
 from wocbots.errors import LimitError
 from wocbots.launch.processes import Processes
 from wocbots.learners.networks.local_trainer import local_trainer
+from wocbots.learners.networks.memory import bytes_needed
 from wocbots.rpc.address import Address
 from wocbots.rpc.remote_trainer import RemoteTrainer
 
@@ -24,10 +26,39 @@ pytestmark = pytest.mark.skipif(
 )
 
 
-@pytest.mark.parametrize("given", [job(), *map(job_for, OTHER_TARGETS)])
+def scheduled(**changes):
+    return replace(job(), schedule=replace(job().schedule, **changes))
+
+
+def monotonic():
+    specs = (replace(each, directions=(1, -1, 0, 0)[: len(each.inputs)]) for each in job().specs)
+    return replace(job(), specs=tuple(specs))
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        job(),
+        job(hidden=(8, 4)),
+        monotonic(),
+        scheduled(activation="tanh", optimiser="sgd"),
+        scheduled(activation="silu", optimiser="adam"),
+        *map(job_for, OTHER_TARGETS),
+    ],
+)
 def test_the_gpu_takes_the_same_steps_as_the_cpu(given):
     on_gpu, on_cpu = (weights_of(local_trainer(device)(given)) for device in ("cuda", "cpu"))
     np.testing.assert_allclose(on_gpu, on_cpu, atol=1e-3)
+
+
+def test_training_takes_about_the_memory_that_was_foreseen():
+    given, train = job(rows=20_000, agents=500, steps=50, hidden=(64,)), local_trainer("cuda")
+    given = replace(given, schedule=replace(given.schedule, batch=256))
+    train(job())  # the first products take some memory for good
+    torch.cuda.reset_peak_memory_stats()
+    before = torch.cuda.memory_allocated()
+    train(given)
+    assert 0.5 < (torch.cuda.max_memory_allocated() - before) / bytes_needed(given) <= 1
 
 
 def test_a_crowd_trained_on_the_gpu_serves_without_one_and_scores_as_the_cpus(wocbots, tmp_path):

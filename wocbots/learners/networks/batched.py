@@ -105,19 +105,19 @@ class StepGroup:
     inputs: list[Tensor]  # for each step, (inputs + 1, rows)
     labels: Tensor  # (steps, ..., rows)
     offsets: Tensor
-    weights: Tensor  # (steps, rows, agents)
+    weights: Tensor  # (steps, agents, rows)
     shares: Tensor  # (steps, rows, copies): a row's part of the loss, which is none in a copy's own fold
 
     def batches(self, agents: slice) -> Iterator[tuple[int, Tensor, Tensor, Tensor, Tensor]]:
         """Yield each step, with the arguments of `Stack.backward` for these agents."""
-        counted = (self.weights[..., agents].mT[:, :, None] * self.shares.mT[:, None]).contiguous()
+        counted = (self.weights[:, agents, None] * self.shares.mT[:, None]).contiguous()
         return zip(self.steps, self.inputs, self.labels, self.offsets, counted, strict=True)
 
 
 def _step_groups(job: Job, device: torch.device) -> Iterator[StepGroup]:
     inputs, labels, offsets, weights = (
         torch.from_numpy(np.require(array, np.float32, ["C", "W"])).to(device)
-        for array in (job.inputs, job.labels, job.offsets, job.weights.T)
+        for array in (job.inputs, job.labels, job.offsets, job.weights)
     )
     in_training = torch.tensor(job.folds[:, None] != np.arange(job.copies), device=device)
     batches = rows_of_steps(len(inputs), job.schedule).to(device)
@@ -128,6 +128,6 @@ def _step_groups(job: Job, device: torch.device) -> Iterator[StepGroup]:
             [torch.cat([inputs.index_select(0, each).T, zeros]) for each in rows],
             labels[..., rows].movedim(-2, 0),
             offsets[..., rows].movedim(-2, 0),
-            weights[rows],
+            weights[:, rows].movedim(-2, 0),
             in_training[rows] / rows.shape[1],
         )

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 
 from wocbots.errors import LimitError
-from wocbots.learners.networks.batched import find_device
+from wocbots.learners.networks.batched import GROUP_STEPS, find_device
 from wocbots.learners.networks.job import Job
 from wocbots.learners.networks.stack import widths
 
@@ -46,7 +46,11 @@ def bytes_needed(job: Job) -> int:
     # Each weight comes with its gradient and Adam's two moments.
     weights = 4 * networks * sum(n * m for n, m in pairwise(sizes))
     signals = batch * (len(job.specs) * sizes[0] + 3 * networks * sum(sizes[1:]))
-    return tables + FLOAT_BYTES * (weights + signals) + 3 * INDEX_BYTES * job.schedule.steps * batch
+    # One group of steps is gathered while the one before it is still held.
+    gathered = 2 * GROUP_STEPS * batch * (job.inputs.shape[1] + len(job.specs) + networks)
+    return (
+        tables + FLOAT_BYTES * (weights + signals + gathered) + 3 * INDEX_BYTES * job.schedule.steps * batch
+    )
 
 
 def require_room(needed: int, free: float) -> None:
