@@ -163,6 +163,9 @@ class Consortium:
             with ExitStack() as stack:
                 store = stack.enter_context(Store.open(self.crowd))
                 nodes = Nodes(store, in_house, required, own_identity=own_identity, clock=self.clock)
+                nodes.registry.arrival_seconds = (
+                    0  # since every node that runs has joined before a client's call
+                )
                 await (aggregator := Aggregator(store, nodes, options)).start()
                 self.aggregator, self._stack = aggregator, stack.pop_all()
             self._watching = asyncio.create_task(aggregator.keep_watch(lambda trouble: asyncio.sleep(0)))

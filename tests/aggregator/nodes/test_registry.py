@@ -11,6 +11,7 @@ from wocbots.aggregator.nodes.node import LAPSE_SECONDS, Access
 from wocbots.aggregator.nodes.registry import NodeRegistry
 from wocbots.calls.node import PROTOCOL, Heartbeat
 from wocbots.crowd.agent import Agent
+from wocbots.crowd.crowd import Settings
 from wocbots.errors import StateError
 from wocbots.party.hosted_agents import HostedAgents
 
@@ -39,6 +40,22 @@ def test_a_stall_is_made_up_to_a_node_once_however_many_agents_it_serves(monkeyp
     node = joined(registry := NodeRegistry(None, (), clock=lambda: clock.now + 100))
     node.last_beat, clock.now = 70, 10
     assert (registry.stalls(), node.last_beat) == (1, 80)
+
+
+def test_after_start_up_an_absent_node_is_awaited_until_arrivals_have_ceased_and_then_never_again(
+    monkeypatch,
+):
+    clock, crowd = SimpleNamespace(now=0), SimpleNamespace(agents=AGENTS, settings=Settings())
+
+    async def sleep(seconds):
+        clock.now += 1
+
+    monkeypatch.setattr(registry_module, "monotonic", lambda: clock.now)
+    monkeypatch.setattr(registry_module, "asyncio", SimpleNamespace(sleep=sleep))
+    registry = NodeRegistry(None, ())
+    assert asyncio.run(registry.settle(crowd, 2)) and clock.now == 2
+    assert asyncio.run(registry.settle(crowd, 60)) and clock.now == LAPSE_SECONDS
+    assert not asyncio.run(registry.settle(crowd, 60))
 
 
 @pytest.mark.parametrize(

@@ -199,7 +199,7 @@ def test_a_node_that_reaches_one_aggregator_at_two_addresses_keeps_its_first_con
 def test_a_node_is_replaced_under_paper_rules(tmp_path, step):
     with Consortium(tmp_path) as consortium:
         (crowd := trained("paper")).save(consortium.crowd)
-        consortium.serve_aggregator()
+        consortium.serve_aggregator(patience=3)  # for which a guest waits for a caller that has died
         names = [agent.name for agent in crowd.crowd_.agents]
         for name in names:
             consortium.serve_agent(name)

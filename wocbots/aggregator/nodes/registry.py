@@ -52,6 +52,9 @@ class NodeRegistry:
         self._clock = clock
         self._shut_out = shut_out
         self._in_house = in_house
+        self.arrival_seconds: float = (
+            LAPSE_SECONDS  # after a node has joined, for which `settle` awaits the next
+        )
         self._last_arrival = monotonic()
         self._settled = False
         self._awake = monotonic()
@@ -214,7 +217,7 @@ class NodeRegistry:
         """Give the nodes a moment to find the aggregator, after start-up or a stall. Return whether it had to wait."""
         deadline, waited = monotonic() + seconds, False
         while not self._settled and monotonic() < deadline:
-            if self.absent(crowd) and monotonic() - self._last_arrival <= LAPSE_SECONDS:
+            if self.absent(crowd) and monotonic() - self._last_arrival < self.arrival_seconds:
                 await asyncio.sleep(0.05)
                 waited = True
             else:
