@@ -88,9 +88,6 @@ def keys_that_may_differ(commit, name, question):
         return {"absent"}  # its words depend on when the loss was noticed
     if commit != FIRST.commit and (name, question) == ("served", "new outcomes"):
         return {"several"}  # it took an id's latest verdict, where the outcome's date now names one
-    if commit != FIRST.commit and (name, question) == ("served", "explain"):
-        # It sent private parties a pooled opinion for their last thought. Replays of its decisions still say so.
-        return {"changed_sides", "last_opinion", "after", "reason"}
     if commit != FIRST.commit:
         has_threshold = name in ("default", "served")
         return {"changed_sides"} if has_threshold else set()  # it took sides at 0.5, whatever the threshold
@@ -114,6 +111,9 @@ def assert_same_answers(today, release, name, *words):
     assert all(any(question.startswith(word) for _, question, _ in recorded) for word in words)
     for commit, question, answer in recorded:
         but = keys_that_may_differ(commit, name, question)
+        if name == "served" and question.startswith("explain"):
+            # It sent private parties a pooled opinion for their last thought. Replays of its decisions still say so.
+            but |= {"changed_sides", "last_opinion", "after", "reason"}
         assert_same(today.answers(release, name)[question], answer, but, question)
 
 
