@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, closing, contextmanager
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
@@ -14,8 +14,8 @@ from wocbots.crowd.pooling.out_of_fold import OutOfFold
 from wocbots.data.spelling import fold
 from wocbots.errors import InputError
 from wocbots.store.access.at_rest import AtRest
-from wocbots.store.access.interface import Access, Standing, Work, in_parts
-from wocbots.store.crowd.decisions import NewRound, Origin, StoredRound
+from wocbots.store.access.interface import Access, JointWork, Standing, Work, in_parts
+from wocbots.store.crowd.decisions import NewRequest, NewRound, Origin, Recorded
 from wocbots.store.crowd.file import CrowdFile, no_live_release, writing
 from wocbots.store.crowd.questions import find_question
 from wocbots.store.location import Location, version_at
@@ -247,12 +247,12 @@ class Store:
     count_decisions = _reads(queries.count_decisions)
     decision_log = _reads(monitoring.decision_log)
 
-    async def record(self, origin: Origin, rounds: Sequence[NewRound]) -> tuple[list[int], list[StoredRound]]:
+    async def record(self, origin: Origin, rounds: Sequence[NewRound]) -> Recorded:
         """Store a request's rounds once, however often it is sent.
 
         Return each round's first decision number. For a retry, return instead the rounds that were stored before.
         """
-        return await self._write(lambda file: file.decisions.add_once(origin, rounds))
+        return await self._access.write_jointly(_recording(self.named and self.question), (origin, rounds))
 
     # Outcomes. Each change is worked out by reading, so that it doesn't hold up the writer. Use `changing`.
 
@@ -273,3 +273,9 @@ class Store:
         if not (self.live and (reweighting := await self._read(changes.after_outcomes))):
             return None
         return await self._write(partial(reweighting.write, live=live), changes_crowd=True)
+
+
+@cache
+def _recording(question: str) -> JointWork[NewRequest, Recorded]:
+    """Return the same work for all of a question's requests, so that those that wait together are stored together."""
+    return lambda file, requests: (file.about(question) if question else file).decisions.add_once(requests)

@@ -9,7 +9,9 @@ from wocbots.store.crowd.file import CrowdFile
 from wocbots.store.location import Location
 
 T = TypeVar("T")
+Item = TypeVar("Item")
 Work = Callable[[CrowdFile], T]
+JointWork = Callable[[CrowdFile, Sequence[Item]], Sequence[T]]  # which gives a result for each item
 
 ROWS_A_WRITE = 1000  # of a big job, since decisions wait for each of its transactions
 
@@ -48,6 +50,10 @@ class Access(Protocol):
 
     async def write(self, work: Work[T], changes_crowd: bool = False) -> T:
         """Run `work` in a transaction. Give `changes_crowd` if it may change `standings` or `shut_out`."""
+
+    async def write_jointly(self, work: JointWork[Item, T], item: Item) -> T:
+        """Run `work` on this item in a transaction, along with any other items that wait for the same `work`."""
+        return (await self.write(lambda file: work(file, [item])))[0]
 
     async def maintain(self, work: Work[T]) -> T:
         """Run `work` as the writer, outside any transaction."""

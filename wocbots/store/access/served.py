@@ -8,11 +8,13 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from contextvars import copy_context
 from functools import partial
+from itertools import groupby
+from operator import attrgetter
 from queue import SimpleQueue
 from typing import Any, NamedTuple, TypeVar
 
 from wocbots.errors import StateError, StorageError
-from wocbots.store.access.interface import Access, Standings, Work, standings_of
+from wocbots.store.access.interface import Access, Item, JointWork, Standings, Work, standings_of
 from wocbots.store.crowd.file import CrowdFile
 from wocbots.store.sql import OutageError
 
@@ -27,7 +29,8 @@ class LostLockError(OutageError):
 
 
 class _Waiting(NamedTuple):
-    work: Work[Any]
+    work: JointWork[Any, Any]
+    item: object
     done: Future[Any]
     changes_crowd: bool
 
@@ -64,11 +67,11 @@ class Served(Access, ABC):
 
     async def write(self, work: Work[T], changes_crowd: bool = False) -> T:
         """Return once whatever `work` wrote is on disk. If it raises, it wrote nothing."""
-        done: Future[T] = Future()
         context = copy_context()
-        self._waiting.put(_Waiting(lambda file: context.run(work, file), done, changes_crowd))
-        self._writer.submit(self._commit_waiting)
-        return await asyncio.wrap_future(done)
+        return await self._enqueue(lambda file, _: [context.run(work, file)], None, changes_crowd)
+
+    async def write_jointly(self, work: JointWork[Item, T], item: Item) -> T:
+        return await self._enqueue(work, item, False)
 
     @asynccontextmanager
     async def lock(self, name: str, busy: str = "") -> AsyncIterator[None]:
@@ -89,6 +92,12 @@ class Served(Access, ABC):
     def close(self) -> None:
         self._readers.shutdown()
         self._writer.shutdown()
+
+    def _enqueue(self, work: JointWork[Item, T], item: Item, changes_crowd: bool) -> asyncio.Future[T]:
+        done: Future[T] = Future()
+        self._waiting.put(_Waiting(work, item, done, changes_crowd))
+        self._writer.submit(self._commit_waiting)
+        return asyncio.wrap_future(done)
 
     def _commit_waiting(self) -> None:
         """Commit all that is waiting in one transaction, and so with one sync of the disk."""
@@ -118,17 +127,22 @@ def _run_group(group: list[_Waiting], file: CrowdFile) -> list[Callable[[], None
     """
     try:
         with file.transaction() if len(group) > 1 else nullcontext():
-            return [partial(each.done.set_result, each.work(file)) for each in group]
+            return [end for _, alike in groupby(group, attrgetter("work")) for end in _run([*alike], file)]
     except Exception as error:
         if len(group) == 1 or _is_failure(error):
             raise
     return [_attempt(each, file) for each in group]
 
 
+def _run(alike: list[_Waiting], file: CrowdFile) -> list[Callable[[], None]]:
+    results = alike[0].work(file, [each.item for each in alike])
+    return [partial(each.done.set_result, result) for each, result in zip(alike, results, strict=True)]
+
+
 def _attempt(waiting: _Waiting, file: CrowdFile) -> Callable[[], None]:
     try:
         with file.transaction():
-            return partial(waiting.done.set_result, waiting.work(file))
+            return _run([waiting], file)[0]
     except Exception as error:
         if _is_failure(error):
             raise  # the database may have rolled the whole group back

@@ -8,6 +8,7 @@ import json
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from hashlib import sha256
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -93,6 +94,12 @@ class StoredRound:
         return replace(part, reasons=reasons, details=tuple(each[rows] for each in self.details))
 
 
+NewRequest = tuple[Origin, Sequence[NewRound]]
+Recorded = tuple[
+    list[int], list[StoredRound]
+]  # each round's first number, or else what an earlier attempt left
+
+
 class Decisions(QuestionTable):
     """A question's decisions. All questions share one series of numbers, so a number finds a decision of any."""
 
@@ -107,56 +114,60 @@ class Decisions(QuestionTable):
         release: int,
         ids: Sequence[str],
         transcript: Transcript,
-        probability: Floats,
+        figures: Floats,
         origin: Origin,
-        log_id: str = "",
-        reasons: Reasons = (),
-        times: Floats | None = None,
-        details: Details = (),
-        exposures: Floats | None = None,
+        **rest: Any,
     ) -> int:
-        """Store a round, and return the number of the first row's decision."""
-        count = (
-            "UPDATE totals SET numbered = numbered + :rows, rounds = rounds + 1 RETURNING numbered, rounds"
-        )
-        last, number = self._sql.row(count, rows=transcript.rows)
+        """Store one round, and return the number of the first row's decision. The `rest` is as in `NewRound`."""
+        return self._add_all([(origin, NewRound(release, ids, transcript, figures, **rest))])[0]
+
+    def add_once(self, requests: Sequence[NewRequest]) -> list[Recorded]:
+        """Store the rounds of each request that is not a retry."""
+        named = [(origin.caller, origin.request) for origin, _ in requests if origin.request]
+        if len(set(named)) < len(named):  # a retry has caught up with its first attempt
+            return [self.add_once([each])[0] for each in requests]
+        found = [
+            (origin, rounds, self.made_for(origin) if origin.request else []) for origin, rounds in requests
+        ]
+        new = [(origin, each) for origin, rounds, earlier in found if not earlier for each in rounds]
+        firsts = iter(self._add_all(new) if new else ())
+        return [([] if earlier else [next(firsts) for _ in rounds], earlier) for _, rounds, earlier in found]
+
+    def _add_all(self, rounds: Sequence[tuple[Origin, NewRound]]) -> list[int]:
+        """Store rounds with the same few statements however many they are, and return each one's first number."""
+        sizes = [new.transcript.rows for _, new in rounds]
+        count = "UPDATE totals SET numbered = numbered + :rows, rounds = rounds + :rounds RETURNING numbered, rounds"
+        last, last_round = self._sql.row(count, rows=sum(sizes), rounds=len(rounds))
+        firsts = list(accumulate(sizes[:-1], initial=last - sum(sizes) + 1))
+        questions = {
+            release: self._count_in(
+                release, sum(new.transcript.rows for _, new in rounds if new.release == release)
+            )
+            for release in {new.release for _, new in rounds}
+        }
+        contexts = {id(new.transcript.context): new.transcript.context for _, new in rounds}
+        occasions = {key: self._contexts.number_of(context) for key, context in contexts.items()}
+        held_at, numbers = stamp(self._sql), range(last_round - len(rounds) + 1, last_round + 1)
+        rows, indexed = [], []
+        for number, first, (origin, new) in zip(numbers, firsts, rounds, strict=True):
+            question, occasion = questions[new.release], occasions[id(new.transcript.context)]
+            place = {"id": number, "question": question, "first_decision": first, "occasion": occasion}
+            asked = vars(origin) | {"request": origin.request or None, "held_at": held_at}
+            rows.append(place | asked | _packed_round(new))
+            indexed.append((number, question, first, new.ids, new.probability.tobytes()))
+        self._sql.insert_many("rounds", tuple(rows[0]), [tuple(each.values()) for each in rows])
+        self.index.add(indexed)
+        return firsts
+
+    def _count_in(self, release: int, rows: int) -> int:
+        """Add to the count of decisions on a release's question, and return that question's number."""
         count = """UPDATE questions SET decisions = decisions + :rows
             WHERE number = (SELECT question FROM trusts WHERE version = :release) RETURNING number"""
-        if not (question := self._sql.value(count, rows=transcript.rows, release=release)):
+        if not (question := self._sql.value(count, rows=rows, release=release)):
             raise UnavailableError(
                 f"The database has gone back to an earlier state, and no longer has release {release}. Ask again."
             )
-        first = last - transcript.rows + 1
-        opinions, unheld, beliefs = packed(transcript)
-        places, texts = _packed_reasons(reasons)
-        self._sql.insert(
-            "rounds",
-            id=number,
-            held_at=stamp(self._sql),
-            occasion=self._contexts.number_of(transcript.context),
-            release=release,
-            question=question,
-            first_decision=first,
-            rows=transcript.rows,
-            **vars(origin) | {"request": origin.request or None},
-            log_id=log_id,
-            ids=as_json(ids),
-            probability=np.column_stack([probability, *details]).tobytes(),
-            opinions=opinions,
-            unheld=unheld,
-            beliefs=beliefs,
-            reasons=places,
-            reason_texts=texts,
-            times=None if times is None else times.astype("<f8").tobytes(),
-            exposures=None if exposures is None else exposures.astype("<f8").tobytes(),
-        )
-        self.index.add(number, question, first, ids, probability.tobytes())
-        return first
-
-    def add_once(self, origin: Origin, rounds: Iterable[NewRound]) -> tuple[list[int], list[StoredRound]]:
-        if origin.request and (earlier := self.made_for(origin)):
-            return [], earlier
-        return [self.add(origin=origin, **each._asdict()) for each in rounds], []
+        return question
 
     def count(self, since: str = "", until: str = "") -> int:
         if since or until:
@@ -264,6 +275,24 @@ class Decisions(QuestionTable):
         texts = self._sql.value("SELECT reason_texts FROM rounds WHERE id = :number", number=number)
         names, codes = tuple(json.loads(texts)), np.frombuffer(places, "<i4").reshape(rows, -1) - 1
         return tuple(Categories(names, each) for each in codes.T)
+
+
+def _packed_round(new: NewRound) -> dict[str, object]:
+    (opinions, unheld, beliefs), (places, texts) = packed(new.transcript), _packed_reasons(new.reasons)
+    return {
+        "release": new.release,
+        "rows": new.transcript.rows,
+        "log_id": new.log_id,
+        "ids": as_json(new.ids),
+        "probability": np.array([new.probability, *new.details]).T.tobytes(),
+        "opinions": opinions,
+        "unheld": unheld,
+        "beliefs": beliefs,
+        "reasons": places,
+        "reason_texts": texts,
+        "times": None if new.times is None else new.times.astype("<f8").tobytes(),
+        "exposures": None if new.exposures is None else new.exposures.astype("<f8").tobytes(),
+    }
 
 
 def _packed_reasons(reasons: Reasons) -> tuple[bytes | None, str | None]:

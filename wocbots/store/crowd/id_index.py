@@ -18,13 +18,16 @@ Entry = tuple[str, int, bool]  # an id, a decision on it, and whether that has a
 
 
 class IdIndex(QuestionTable):
-    def add(
-        self, round_number: int, question: int, first: int, ids: Sequence[str], probability: bytes
-    ) -> None:
-        if len(ids) > MOST_ROWS_AT_ONCE:
-            self._sql.insert("unindexed", round=round_number)
-        else:
-            self.insert(question, sorted(_entries(first, ids, probability)))
+    def add(self, rounds: Iterable[tuple[int, int, int, Sequence[str], bytes]]) -> None:
+        """Index new rounds. Each has its number, its question, its first decision, its ids and their probabilities."""
+        by_question: dict[int, list[Entry]] = defaultdict(list)
+        for number, question, first, ids, probability in rounds:
+            if len(ids) > MOST_ROWS_AT_ONCE:
+                self._sql.insert("unindexed", round=number)
+            else:
+                by_question[question] += _entries(first, ids, probability)
+        for question, entries in by_question.items():
+            self.insert(question, sorted(entries))
 
     def remove(self, entries: Iterable[tuple[str, int]]) -> None:
         query = "DELETE FROM decision_ids WHERE id = :id AND decision = :number"
