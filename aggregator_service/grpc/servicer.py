@@ -46,6 +46,8 @@ from wocbots.v1 import aggregator_pb2_grpc, explanation_pb2, monitor_pb2, record
 
 WATCH_SECONDS = 10
 DRAIN_SECONDS = 10  # for which calls may go on once the aggregator is told to stop
+# Of one connection, past `--most-requests`. All callers' calls are read in order, so a flood may queue only so many.
+SPARE_CALLS = 8
 
 
 class AggregatorServicer:
@@ -55,9 +57,8 @@ class AggregatorServicer:
 
     def service(self) -> Service:
         add = aggregator_pb2_grpc.add_AggregatorServiceServicer_to_server
-        return Service(
-            "wocbots.v1.AggregatorService", self, add, ACCESS, self._aggregator.store.shut_out, DRAIN_SECONDS
-        )
+        shut_out, calls = self._aggregator.store.shut_out, self._aggregator.requests.most + SPARE_CALLS
+        return Service("wocbots.v1.AggregatorService", self, add, ACCESS, shut_out, DRAIN_SECONDS, calls)
 
     async def Attach(self, request_iterator: AsyncIterator[pb.AttachRequest], context: Context) -> None:
         calls, caller = NodeOnStream(stream := NodeStream()), caller_of(context)

@@ -73,3 +73,15 @@ def test_a_client_that_leaves_takes_nobody_elses_verdict_with_it_and_leaves_none
     assert calls[-1].result().verdicts[0].absent
     with served.client() as client:
         assert client.explain(told.id).probability == told.probability
+
+
+def test_all_of_a_flood_is_refused_as_too_much_and_it_is_not_logged_call_by_call(served):
+    request = aggregator_pb2.PredictRequest(rows=ROWS[:1])
+    with waiting(served, [{"rows": ROWS[:1]}] * WAITING) as calls:
+        flood = [served.predict.future(request, timeout=300) for _ in range(300)]
+        assert {each.code() for each in flood} == {grpc.StatusCode.RESOURCE_EXHAUSTED}
+    assert all(each.result().verdicts for each in calls)
+    eventually(lambda: served.entries("aggregator", "too many requests"))
+    assert all(
+        each["status"] != "RESOURCE_EXHAUSTED" for each in served.entries("aggregator", "call refused")
+    )

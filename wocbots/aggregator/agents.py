@@ -11,7 +11,7 @@ from wocbots.aggregator.nodes.node import BLANK_RECORD, Access, Node
 from wocbots.aggregator.nodes.nodes import Nodes
 from wocbots.aggregator.nodes.replicas import differences, in_service, statuses
 from wocbots.aggregator.predict.coordinator import Coordinator, RoundOptions
-from wocbots.aggregator.predict.fair_share import Turns
+from wocbots.aggregator.predict.fair_share import RequestLimit, Turns
 from wocbots.aggregator.predict.request_batch import Decided
 from wocbots.aggregator.predict.requests import Request
 from wocbots.crowd.agent import Agent
@@ -107,9 +107,9 @@ class InProcessAgents(Agents):
 class NodeAgents(Agents):
     """The agents on the nodes that have joined."""
 
-    def __init__(self, nodes: Nodes, options: RoundOptions) -> None:
+    def __init__(self, nodes: Nodes, options: RoundOptions, limit: RequestLimit) -> None:
         self._nodes, self._registry = nodes, nodes.registry
-        self._coordinator = Coordinator(nodes, options)
+        self._coordinator = Coordinator(nodes, options, limit)
         self._threads = Turns(THREADS)
         self.required = nodes.registry.required
 

@@ -80,10 +80,12 @@ class Aggregator:
     ) -> None:
         self._options = options = options or AggregatorOptions()
         self.store, self.nodes = store, nodes or Nodes(store)
-        self._agents: Agents = NodeAgents(nodes, options.rounds) if nodes else InProcessAgents(store)
+        self.requests = RequestLimit(options.most_requests)  # on all questions together
+        self._agents: Agents = (
+            NodeAgents(nodes, options.rounds, self.requests) if nodes else InProcessAgents(store)
+        )
         self._peers = Peers(store, self.nodes, options.name, _shared_flags(options, self.nodes))
         self._changes = Changes(store, self._agents, self._peers, options.approve_changes)
-        self.requests = RequestLimit(options.most_requests)  # on all questions together
         self._privacy = Privacy(
             options.max_epsilon, options.noise, options.upkeep.machine.time, nodes is not None
         )

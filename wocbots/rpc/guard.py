@@ -10,7 +10,7 @@ from typing import Any
 import grpc
 
 from wocbots.access import require_allowed
-from wocbots.errors import DeniedError, WocbotsError
+from wocbots.errors import BusyError, DeniedError, WocbotsError
 from wocbots.logs import note_round
 from wocbots.rpc import metrics
 from wocbots.rpc.security.identity import Context, caller_of
@@ -98,8 +98,9 @@ def serving_call(
         code = grpc.StatusCode.OK
     except WocbotsError as error:
         code, details = status_of(error)
-        # The message is left out of the log, since it may quote the caller's cells.
-        log.warning("call refused", extra={"method": method, "status": code.name, "peer": peer()})
+        # The message is left out, since it may quote the caller's cells. A flood is logged once, where it is noticed.
+        if not isinstance(error, BusyError):
+            log.warning("call refused", extra={"method": method, "status": code.name, "peer": peer()})
         raise CallError(code, details) from error
     except grpc.aio.AbortError:
         raise

@@ -30,6 +30,10 @@ _OPTIONS = [
     *MESSAGE_OPTIONS,
     ("grpc.so_reuseport", 0),  # or a second server would silently share a busy port
     ("grpc.http2.min_ping_interval_without_data_ms", 4000),  # our clients ping every five seconds
+    (
+        "grpc.http.overload_protection",
+        0,
+    ),  # or it drops calls that keep to `calls_a_connection`, if they are quick
 ]
 GRACE_SECONDS = 2
 
@@ -42,6 +46,9 @@ class Service:
     access: Mapping[str, Collection[str]]  # for each method, the roles, grants and hosts that may call it
     shut_out: Collection[str] = ()  # names to refuse; it may change while the server runs
     drain_seconds: float = 0  # for which calls under way may go on when it stops, with its streams still open
+    calls_a_connection: int = (
+        0  # if given, a client's further calls wait at its own end until others are over
+    )
 
 
 class _GenericHandlers:
@@ -65,7 +72,10 @@ async def serving(
     require_tls_off_loopback(listen, bundle)
     access = {f"/{service.name}/{method}": keys for method, keys in service.access.items()}
     guard = Guard(access | dict.fromkeys(_OPEN_TO_ANY_ROLE, ROLES), service.shut_out)
-    server = grpc.aio.server(interceptors=[guard], options=_OPTIONS)
+    limit = (
+        [("grpc.max_concurrent_streams", service.calls_a_connection)] if service.calls_a_connection else []
+    )
+    server = grpc.aio.server(interceptors=[guard], options=[*_OPTIONS, *limit])
     handlers: Any = _GenericHandlers(server)
     service.add_to_server(service.servicer, handlers)
     checks = report or HealthReport()

@@ -154,3 +154,39 @@ def test_a_report_that_was_cut_short_is_completed_by_sending_it_again(consortium
     receipt = client.report_outcomes(ROWS[:250])
     assert (receipt.new, receipt.repeated) == (150, 100)
     assert client.status().members[0].record.outcomes == 250
+
+
+@pytest.mark.parametrize("other", [WEB, Identity("staff", "operator")], ids=["alike", "unlike"])
+def test_nobody_waits_for_the_batch_of_a_caller_that_floods(consortium, monkeypatch, other):
+    monkeypatch.setattr("wocbots.aggregator.predict.request_batch.FILL_SECONDS", 300)
+    monkeypatch.setattr("wocbots.aggregator.predict.fair_share.FLOOD_SECONDS", 300)
+
+    async def ask():
+        *admitted, refused = (asking(consortium, KNOWN[:1], BULK) for _ in range(MOST_REQUESTS + 1))
+        with pytest.raises(BusyError):
+            await refused
+        assert is_whole(await asking(consortium, KNOWN[:1], other))
+        assert not any(each.done() for each in admitted)
+        monkeypatch.setattr("wocbots.aggregator.predict.fair_share.FLOOD_SECONDS", 0)
+        rounds = await asyncio.gather(*admitted)
+        assert all(map(is_whole, rounds)) and len({each[0].log_id for each in rounds}) == 1
+
+    consortium.run(asyncio.wait_for(ask(), 200))
+
+
+def test_callers_who_wait_for_a_place_share_a_round(consortium):
+    async def ask():
+        released, held = hold(consortium, "truth")
+        callers = [Identity(f"web-{number}", "client") for number in range(ROUNDS_AT_ONCE + 3)]
+        asked = []
+        for caller in callers[:ROUNDS_AT_ONCE]:
+            asked.append(asking(consortium, KNOWN[:1], caller))
+            await held.get()
+        for caller in callers[ROUNDS_AT_ONCE:]:
+            asked.append(asking(consortium, KNOWN[:1], caller))
+            for _ in range(20):  # turns of the loop, in which it reaches its batch
+                await asyncio.sleep(0)
+        released.set()
+        return {each[0].log_id for each in await asyncio.gather(*asked)}
+
+    assert len(consortium.run(asyncio.wait_for(ask(), 200))) == ROUNDS_AT_ONCE + 1

@@ -9,9 +9,10 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from itertools import count
+from itertools import chain, count
 from time import monotonic
 from uuid import uuid4
+from weakref import WeakValueDictionary
 
 from prometheus_client import Counter
 
@@ -20,7 +21,7 @@ from wocbots.aggregator.disclosure import require_present_time, requiring
 from wocbots.aggregator.nodes.id_matching import blind_nodes
 from wocbots.aggregator.nodes.link import RemoteLink
 from wocbots.aggregator.nodes.nodes import Nodes
-from wocbots.aggregator.predict.fair_share import Turns
+from wocbots.aggregator.predict.fair_share import RequestLimit, Turns
 from wocbots.aggregator.predict.request_batch import MOST_ROWS, Decided, RequestBatch
 from wocbots.aggregator.predict.requests import Request
 from wocbots.aggregator.predict.shuffled_rounds import hold_shuffled
@@ -58,13 +59,14 @@ class DeferredError(Exception):
 
 
 class Coordinator:
-    def __init__(self, nodes: Nodes, options: RoundOptions) -> None:
+    def __init__(self, nodes: Nodes, options: RoundOptions, limit: RequestLimit) -> None:
         self._nodes, self._registry = nodes, nodes.registry
-        self._options = options
+        self._options, self._limit = options, limit
         self._small_rounds = Turns(ROUNDS_AT_ONCE)
         self._big_rounds, self._matching_steps = Turns(BIG_STEPS_AT_ONCE), Turns(BIG_STEPS_AT_ONCE)
         self._matchings = count()  # which go to a party's nodes in turn
-        self._latest: dict[str, RequestBatch] = {}  # by question, of those that other requests may join
+        # By question and caller, of those that other requests may join.
+        self._latest: WeakValueDictionary[tuple[str, str], RequestBatch] = WeakValueDictionary()
 
     async def decide(self, crowd: Crowd, request: Request, caller: Identity | None) -> list[Decided]:
         """Return the verdicts of each round that the request took."""
@@ -108,7 +110,10 @@ class Coordinator:
     def _batch_for(
         self, crowd: Crowd, batch: Batch, caller: Identity | None, deadline: float
     ) -> RequestBatch:
-        """Return the batch to join. Requests share one only if they ask alike, and would wait about as long."""
+        """Return the batch to join. Requests share one only if they ask alike, and would wait about as long.
+
+        Nobody waits for another caller's batch to fill, since that caller may be sending a flood.
+        """
         kind = (
             bool(batch.ids),
             batch.times is None,
@@ -119,10 +124,14 @@ class Coordinator:
             has_grant(caller, EXPLAIN),
             round(self._timeout(deadline)),
         )
-        latest = self._latest.get(crowd.question)
-        if not (latest and latest.admits(crowd, kind, batch.rows)):
-            latest = RequestBatch(crowd, partial(self._decide, caller), kind, after=latest)
-            self._latest[crowd.question] = latest
+        own = self._latest.get(key := (crowd.question, name_of(caller)))
+        for each in chain([own] if own else [], (other for other in self._latest.values() if other.is_due)):
+            if each.admits(crowd, kind, batch.rows):
+                return each
+        is_flooding = partial(self._limit.is_flooding, name_of(caller))
+        self._latest[key] = latest = RequestBatch(
+            crowd, partial(self._decide, caller), kind, own, is_flooding
+        )
         return latest
 
     def _timeout(self, deadline: float) -> float:

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from time import monotonic
 
 import numpy as np
 
@@ -15,10 +16,7 @@ from wocbots.crowd.transcript import Transcript
 from wocbots.data.cells import stacked
 
 MOST_ROWS = 1000  # a shared round has fewer
-# The longest wait for the previous batch. Waiting lets a burst of requests share a few full rounds.
-FILL_SECONDS = 0.1
-# A further wait for each request that has joined the first, so that rounds grow fuller as the aggregator gets busier.
-SECONDS_A_REQUEST, MOST_SECONDS = 0.001, 0.01
+FILL_SECONDS, PAUSE_SECONDS = 0.1, 0.001  # the longest of a batch's waits, and a step of one
 
 
 @dataclass(frozen=True)
@@ -64,11 +62,17 @@ class RequestBatch:
     """Requests of one `kind` that share a round. More may join until `decide` calls `begin` to start the round."""
 
     def __init__(
-        self, crowd: Crowd, decide: Decide, kind: object = None, after: "RequestBatch | None" = None
+        self,
+        crowd: Crowd,
+        decide: Decide,
+        kind: object = None,
+        after: "RequestBatch | None" = None,
+        is_flooding: Callable[[], bool] = lambda: False,
     ) -> None:
         self.crowd = crowd
         self.deadline = 0.0  # the latest deadline of its requests
-        self._kind = kind
+        self.is_due = False  # so that it waits only for a place
+        self._kind, self._is_flooding = kind, is_flooding
         self._batches: list[Batch] = []
         self._waiting = 0  # clients who have not left
         self._rows = 0
@@ -117,9 +121,16 @@ class RequestBatch:
         )
 
     async def _decide_after(self, decide: Decide, earlier_is_over: asyncio.Event | None) -> Decided:
+        """Wait for the caller's previous batch, and then while its requests keep coming, even if they are refused.
+
+        So a burst shares a few full rounds. And a flood is read and refused as fast as it comes, where it would
+        otherwise queue unread inside the transport, ahead of other callers' requests.
+        """
         if earlier_is_over and not earlier_is_over.is_set():
             with suppress(TimeoutError):
                 await asyncio.wait_for(earlier_is_over.wait(), FILL_SECONDS)
-        if self.shared:
-            await asyncio.sleep(min((len(self._batches) - 1) * SECONDS_A_REQUEST, MOST_SECONDS))
+        joined, until = 1, monotonic() + FILL_SECONDS
+        while (joined < (joined := len(self._batches)) or self._is_flooding()) and monotonic() < until:
+            await asyncio.sleep(PAUSE_SECONDS)
+        self.is_due = True
         return await decide(self)
