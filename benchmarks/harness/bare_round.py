@@ -22,7 +22,7 @@ MESSAGE = bytes(100)
 
 
 async def aggregator(address: str, bundle: Bundle, crowd: str) -> None:
-    """`Predict` answers with the number of nodes that it asked."""
+    """`Predict` answers with the number of nodes that it asked. `Answer` does so with no round and no write."""
     streams = []
     database = sqlite3.connect(crowd, isolation_level=None, check_same_thread=False)
     database.executescript(
@@ -44,7 +44,11 @@ async def aggregator(address: str, bundle: Bundle, crowd: str) -> None:
         await asyncio.to_thread(database.execute, "INSERT INTO decisions VALUES (?)", [MESSAGE])
         return bytes([len(asked)])
 
+    async def answer(request: bytes, context: object) -> bytes:
+        return bytes([len(streams)])
+
     calls = {
+        "Answer": grpc.unary_unary_rpc_method_handler(answer),
         "Attach": grpc.stream_stream_rpc_method_handler(attach),
         "Predict": grpc.unary_unary_rpc_method_handler(predict),
     }

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import mkdtemp
@@ -15,12 +16,13 @@ import psutil
 
 from benchmarks.harness.clock import median_seconds, processor_seconds
 from benchmarks.speed.costs import peak_megabytes
-from tests.cluster import Cluster, eventually
+from tests.cluster import Cluster, LoggedProcess, eventually
 from wocbots import Client
 from wocbots.aggregator.records.upkeep import LONGEST_BACKLOG
 from wocbots.store.crowd import file as crowd_file
 
 TRAIN = {"target": "outcome", "id_column": "id"}
+STARTS_AT_ONCE = 4
 ROUND_TRIP = 0.04  # seconds
 
 
@@ -48,12 +50,25 @@ def parties(
     with MeasuredCluster(Path(mkdtemp(dir=folder))) as cluster:
         flags = [f"--in-house=party-{number + 1}" for number in range(len(columns)) if in_house]
         cluster.serve_aggregator(*flags, *(http_flags(cluster) if http else ())).wait_for("listening")
-        for number, own in enumerate(columns, 1):
-            frame[["id", *own]].to_csv(cluster.file_of(f"party-{number}"), index=False)
-            node = cluster.serve_party(f"party-{number}")
-            node.wait_for("joined")
-            cluster.seconds_to_join[node.name] = processor_seconds(node.process.pid)
+        add_parties(cluster, frame, columns)
         yield cluster
+
+
+def add_parties(cluster: MeasuredCluster, frame: pd.DataFrame, columns: Sequence[Sequence[str]]) -> None:
+    """Start a further party for each list of columns, a few at a time, and wait until they have joined."""
+
+    def note_joining(node: LoggedProcess) -> None:
+        node.wait_for("joined")
+        cluster.seconds_to_join[node.name] = processor_seconds(node.process.pid)
+
+    with ThreadPoolExecutor(STARTS_AT_ONCE) as waiting:
+        joinings: list[Future[None]] = []
+        for number, own in enumerate(columns, len(cluster.seconds_to_join) + 1):
+            frame[["id", *own]].to_csv(cluster.file_of(f"party-{number}"), index=False)
+            wait(joinings[: 1 - STARTS_AT_ONCE])
+            joinings.append(waiting.submit(note_joining, cluster.serve_party(f"party-{number}")))
+    for each in joinings:
+        each.result()
 
 
 def http_flags(cluster: Cluster) -> list[str]:

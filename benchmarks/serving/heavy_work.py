@@ -14,6 +14,7 @@ import pandas as pd
 
 from benchmarks.harness.deployment import TRAIN, backlog
 from benchmarks.harness.targets import Target
+from benchmarks.serving.floor import profile
 from tests.cluster import Cluster, eventually
 from wocbots import Client
 from wocbots.aggregator.aggregator import AggregatorOptions
@@ -29,7 +30,7 @@ Span = tuple[float, float]
 
 def heavy_work(
     cluster: Cluster, client: Client, training: pd.DataFrame, asked: pd.DataFrame, new_ids: int
-) -> Iterator[Target]:
+) -> Iterator[Target | str]:
     """The `asked` rows have been decided, and have no outcomes yet."""
 
     def decide_new_ids() -> None:
@@ -73,6 +74,9 @@ def heavy_work(
         f"The median of that client's {len(refusals):,} refusals, {1000 * refusal:.0f} ms over the usual row"
     )
     yield Target(what, refusal / usual, at_most=25, form=".0f")
+    refusals.clear()
+    spent = profile(cluster, partial(ask_too_much, 1, 10 * FLOOD), 10 * FLOOD)
+    yield f"In a flood of single rows, {len(refusals) / (10 * FLOOD):.0%} are refused, and each takes {spent}."
 
 
 def _seconds_during(job: Callable[[], object], spans: list[Span]) -> list[float]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import ExitStack
 from functools import partial
-from itertools import count
+from itertools import count, pairwise
 from pathlib import Path
 from tempfile import mkdtemp
 from uuid import uuid4
@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.harness.clock import seconds, side_by_side
-from benchmarks.harness.deployment import parties, peaks, train, with_ids
+from benchmarks.harness.deployment import add_parties, parties, peaks, train, with_ids
 from benchmarks.harness.tables import split
 from benchmarks.harness.targets import Target
 from benchmarks.serving.floor import one_row_beside_its_floor
@@ -56,24 +56,24 @@ def training_rows(folder: Path) -> Iterator[Target | str]:
 
 
 def more_parties(folder: Path) -> Iterator[Target | str]:
-    """Each party has two of the columns."""
+    """One crowd grows, and is trained afresh at each size. Each party has two of the columns."""
     frame = with_ids(*resampled(TABLE, 1000))
     columns = frame.columns.drop(["id", "outcome"])
-    for number in PARTIES:
-        own = [np.take(list(columns), [2 * party, 2 * party + 1], mode="wrap") for party in range(number)]
-        with parties(folder, frame, own) as cluster, train(cluster, frame) as client:
-            assert not client.predict(frame[:1])["absent"].str.contains("connect|time").any()
-            cost = one_at_a_time(
-                [partial(client.predict, frame[["id"]][row : row + 1]) for row in range(200)]
-            )
-            if number == PARTIES[-1]:
-                yield from one_row_beside_its_floor(cluster, partial(client.predict, frame[["id"]][:1]))
-        what = f"One row with {number} parties: {cost}"
-        yield (
-            Target(what, cost.calls, at_most=80, form=".0f")
-            if number == PARTIES[-1]
-            else f"{what}, or {cost.calls:.0f}."
-        )
+    own = [np.take(list(columns), [2 * party, 2 * party + 1], mode="wrap") for party in range(PARTIES[-1])]
+    with parties(folder, frame, []) as cluster:
+        for before, number in pairwise((0, *PARTIES)):
+            add_parties(cluster, frame, own[before:number])
+            with train(cluster, frame, everyone=True) as client:
+                assert len(client.status().members) == number
+                assert not client.predict(frame[:1])["absent"].str.contains("connect|time").any()
+                requests = [partial(client.predict, frame[["id"]][row : row + 1]) for row in range(200)]
+                cost = one_at_a_time(requests)
+                what = f"One row with {number} parties: {cost}"
+                if number < PARTIES[-1]:
+                    yield f"{what}, or {cost.calls:.0f}."
+                else:
+                    yield Target(what, cost.calls, at_most=80, form=".0f")
+                    yield from one_row_beside_its_floor(cluster, requests[0])
 
 
 def stored_decisions(folder: Path) -> Iterator[Target]:

@@ -24,7 +24,7 @@ from benchmarks.harness.deployment import (
 )
 from benchmarks.harness.tables import split
 from benchmarks.harness.targets import Target
-from benchmarks.serving.floor import one_row_beside_its_floor, profile
+from benchmarks.serving.floor import THREADS, one_row_beside_its_floor, profile
 from benchmarks.serving.heavy_work import heavy_work
 from benchmarks.serving.latency import from_threads, one_at_a_time, raw_requests
 from benchmarks.speed.costs import fitted
@@ -33,7 +33,6 @@ from tests.cluster import Cluster, eventually
 from wocbots import Client
 
 TABLE = "adult"
-THREADS = 32
 ROWS_ALONE = 500
 
 
