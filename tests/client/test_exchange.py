@@ -116,9 +116,14 @@ def on_a_loop(address):
 
 
 @pytest.mark.parametrize("ask", [blocking, on_a_loop])
-def test_two_parts_are_under_way_at_once(ask):
-    both = Barrier(2, timeout=50)
-    with aggregator(lambda request, context: both.wait()) as address:
+def test_three_parts_are_under_way_at_once(ask):
+    three = Barrier(3, timeout=50)
+
+    def wait_for_the_first_three(request, context):
+        if request.batch.request_id.endswith(("/0", "/1", "/2")):
+            three.wait()
+
+    with aggregator(wait_for_the_first_three) as address:
         assert ask(address)["probability"].tolist() == (ROWS["id"] / 1000).tolist()
 
 

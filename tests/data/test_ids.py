@@ -1,3 +1,4 @@
+import json
 from decimal import Decimal
 from uuid import UUID
 
@@ -9,10 +10,12 @@ from hypothesis import strategies as st
 
 from wocbots.data.few_rows import read_few_ids
 from wocbots.data.ids.canonical import read_id, read_ids, read_named_ids, require_unique
+from wocbots.data.ids.fingerprints import hashed_order
 from wocbots.data.ids.near_misses import near_misses, rounding_note
 from wocbots.data.read.reading import read_table
 from wocbots.data.writing import write_csv
 from wocbots.errors import InputError
+from wocbots.store.id_lists import as_json
 
 GUID = "6f9619ff-8b86-d011-b42d-00c04fc964ff"
 LONG = np.random.default_rng(0).integers(10**17, 10**18, 200)
@@ -126,3 +129,28 @@ def test_near_misses_count_what_a_float_or_a_format_changed():
     whole, rounded = [str(each) for each in LONG], [str(int(float(each))) for each in LONG]
     assert near_misses(rounded, whole) == len(set(whole) - set(rounded)) > 150
     assert near_misses(["7", "ab", "1001", "9"], ["007", "AB", "1.001", "9", "8"]) == 3
+
+
+SOME_IDS = st.lists(st.text("a1", max_size=20) | st.text('a"\\\0é, ', max_size=20), max_size=12)
+
+
+@given(SOME_IDS, SOME_IDS)
+def test_the_hashed_order_of_two_ids_depends_on_no_other(ids, others):
+    def ordered(given):
+        return [given[row] for row in hashed_order(given)]
+
+    assert sorted(alone := ordered(ids)) == sorted(ids)
+    assert [each for each in ordered([*set(others) - set(ids), *ids[::-1]]) if each in ids] == alone
+
+
+@pytest.mark.parametrize("form", ["{}", "{:030}", "{}-of-one-long-family"])
+def test_the_hashed_order_does_not_follow_the_ids(form):
+    order = hashed_order([form.format(number) for number in range(10_000)])
+    assert abs(np.corrcoef(order, np.arange(10_000))[0, 1]) < 0.04
+    assert abs(np.corrcoef(order[1:], order[:-1])[0, 1]) < 0.04
+
+
+@given(SOME_IDS)
+def test_a_list_of_ids_is_stored_as_json_would_write_it(ids):
+    assert as_json(ids) == json.dumps(ids)
+    assert as_json(ids, ensure_ascii=False) == json.dumps(ids, ensure_ascii=False)

@@ -120,8 +120,8 @@ class AsyncClient:
                 if started and await started.code() == grpc.StatusCode.OK:
                     exchange.take(await started)
                 else:
-                    if exchange.head_start:
-                        await exchange.head_start.code()
+                    for call in exchange.head_starts:
+                        await call.code()
                     exchange.take(await self._call(self._stub.PredictBatch, request))
         return asked.answer(exchange.verdicts)
 

@@ -1,15 +1,16 @@
 """The requests that decide one batch. The blocking client and the asyncio one each just carry them."""
 
+from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from itertools import chain, pairwise
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from wocbots.crowd.answers import Batch, Description
 from wocbots.crowd.tally import Verdicts, joined
-from wocbots.data.arrays import Ints
+from wocbots.data.arrays import Ints, inverse
 from wocbots.data.ids.fingerprints import hashed_order
 from wocbots.data.ids.near_misses import matching_step
 from wocbots.rpc.messages.fields import pack_batch, to_message, unpack_verdicts
@@ -18,6 +19,7 @@ from wocbots.v1 import crowd_pb2
 
 BATCH_ROWS = 20_000
 BATCH_CELLS = 2_000_000
+PARTS_AT_ONCE = 3
 
 Call = Any  # one of gRPC's that is under way, blocking or not
 
@@ -25,8 +27,8 @@ Call = Any  # one of gRPC's that is under way, blocking or not
 class Exchange:
     """The requests for one batch. Send each of `requests`, and `take` its response before asking for the next.
 
-    The next part is given a head start through `start`, so that the parties work on one part while the aggregator
-    works on the other. If either call fails in any way, wait for `head_start` and then send its request again,
+    The next parts are given a head start through `start`, so that the parties, the aggregator and its store each
+    have one to work on. If a call fails in any way, wait for the `head_starts` and then send its request again,
     since the aggregator may have room for only one of them.
     """
 
@@ -41,27 +43,30 @@ class Exchange:
         self._description = description
         self._progress = progress
         self._response = pb.PredictBatchResponse()
-        self._rows = _rows_of_each_request(batch, description)
+        self._rows, may_overlap = _rows_of_each_request(batch, description)
         self._answers: list[Verdicts] = []
-        # Parts may overtake each other only if they are not in the rows' order anyway, and no id is in two of them.
-        may_overlap = len(self._rows) > 1 and description.needs_ids and len(set(batch.ids)) == batch.rows
         self._start = start if may_overlap else lambda request: None
         self._call: Call | None = None  # that was started for the present part
-        self.head_start: Call | None = None  # that was started for the next
+        self._next: deque[tuple[pb.PredictBatchRequest, Call | None]] = deque()
+
+    @property
+    def head_starts(self) -> list[Call]:
+        """Return the calls that were started for the next parts."""
+        return [call for _, call in self._next if call]
 
     @property
     def verdicts(self) -> Verdicts:
         """Return the verdicts in the batch's order, once every request is answered."""
         if len(self._answers) == 1:
             return self._answers[0]
-        return _taken(joined(self._answers), np.concatenate(self._rows).argsort())
+        return _taken(joined(self._answers), inverse(np.concatenate(self._rows)))
 
     def take(self, response: pb.PredictBatchResponse) -> None:
         self._response = response
 
     def close(self) -> None:
         """Call off any call that is still under way."""
-        for call in filter(None, (self._call, self.head_start)):
+        for call in filter(None, (self._call, *self.head_starts)):
             call.cancel()
 
     def requests(self) -> Iterator[tuple[pb.PredictBatchRequest, Call | None]]:
@@ -69,11 +74,11 @@ class Exchange:
 
         A request with many new ids is repeated while matching them makes progress.
         """
-        later, was_deferred = self._batch.rows, False
-        for request, following in pairwise(chain(self._parts(), [None])):
-            assert request
-            self._call = self.head_start or self._start(request)
-            self.head_start = following and self._start(following)
+        later, was_deferred, parts = self._batch.rows, False, self._parts()
+        for _ in self._rows:
+            for each in islice(parts, PARTS_AT_ONCE - len(self._next)):
+                self._next.append((each, self._start(each)))
+            request, self._call = self._next.popleft()
             if self._answers:
                 request.agents_digest = ""
             later, before = later - request.batch.rows, request.batch.rows + 1
@@ -105,14 +110,17 @@ class Exchange:
             )
 
 
-def _rows_of_each_request(batch: Batch, description: Description) -> list[Ints]:
+def _rows_of_each_request(batch: Batch, description: Description) -> tuple[list[Ints], bool]:
     """Cut a batch into requests. Parties see which ids come together, so a hash of the id decides that.
 
-    A retry cuts the rows the same way, and the rows of one id keep their order.
+    A retry cuts the rows the same way, and the rows of one id keep their order. Also return whether the requests may
+    overtake each other, which is so if they are not in the rows' order anyway, and no id is in two of them.
     """
     size = min(BATCH_ROWS, description.most_rows, BATCH_CELLS // max(len(description.columns), 1))
-    order = hashed_order(batch.ids) if description.needs_ids and batch.rows > size else np.arange(batch.rows)
-    return [np.sort(order[start : start + size]) for start in range(0, batch.rows, size)]
+    is_hashed, starts = description.needs_ids and batch.rows > size, range(0, batch.rows, size)
+    order = hashed_order(batch.ids) if is_hashed else np.arange(batch.rows)
+    may_overlap = is_hashed and all(batch.ids[order[cut - 1]] != batch.ids[order[cut]] for cut in starts[1:])
+    return [order[start : start + size] for start in starts], may_overlap
 
 
 def _taken(verdicts: Verdicts, rows: Ints) -> Verdicts:

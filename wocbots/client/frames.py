@@ -13,7 +13,7 @@ import pyarrow as pa
 from pandas.api.extensions import ExtensionArray
 from pandas.api.internals import create_dataframe_from_blocks  # type: ignore[import-not-found]
 
-from wocbots.aggregator.predict.requests import batch_of
+from wocbots.aggregator.predict.requests import GivenIds, batch_of
 from wocbots.crowd.answers import Batch, Description, require_reasons
 from wocbots.crowd.explain.notes import VerdictNotes, warn_of
 from wocbots.crowd.limits import checked_number
@@ -23,7 +23,7 @@ from wocbots.data.arrays import Ints
 from wocbots.data.cells import Categories
 from wocbots.data.columns.column import Labels
 from wocbots.data.headers import match_column
-from wocbots.data.ids.canonical import as_given
+from wocbots.data.ids.canonical import as_given, holds_plain_ids
 from wocbots.data.labels.typed import label_values, text_headers
 from wocbots.errors import InputError
 from wocbots.targets.registry import target_for
@@ -101,7 +101,7 @@ class FrameRequest:
     def answer(self, verdicts: Verdicts, so_far: VerdictNotes | None = None) -> pd.DataFrame:
         """Return the verdicts as a frame, and warn of their notes or, for a table in parts, add them to `so_far`."""
         if self._id_header:
-            key: Columns = {self._id_header: _text_array(self._ids)}
+            key: Columns = {self._id_header: self._ids}
         else:
             key = {"row": np.arange(self.batch.rows) + self._rows_before + 1}
         reasons = dict(zip(_reason_columns(self.batch.reasons), map(_texts, verdicts.reasons), strict=True))
@@ -141,12 +141,14 @@ def _unused_columns(frame: pd.DataFrame, description: Description, id_header: st
     return [name for name in others if name not in respelled]
 
 
-def _ids_as_given(given: Sequence[object], ids: Sequence[str]) -> Sequence[str]:
+def _ids_as_given(cells: GivenIds, ids: Sequence[str]) -> ExtensionArray:
     """Return the ids as the caller wrote them, so that the caller can join the verdicts to its own rows."""
-    if all(ids) and given == ids:  # a blank may be `pd.NA`, which can't be compared
-        return ids
-    pairs = zip(given, ids, strict=True)
-    return [as_given(cell) if isinstance(cell, str) and cell != each else each for cell, each in pairs]
+    if isinstance(cells, pd.Series) and holds_plain_ids(cells):
+        return cells.array.astype(_TEXT)
+    pairs = zip(cells if isinstance(cells, list) else cells.tolist(), ids, strict=True)
+    return _text_array(
+        [as_given(cell) if isinstance(cell, str) and cell != each else each for cell, each in pairs]
+    )
 
 
 @lru_cache(64)

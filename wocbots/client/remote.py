@@ -209,8 +209,8 @@ class Client(CrowdSource):
                 if started and not started.exception():
                     exchange.take(started.result())
                 else:
-                    if exchange.head_start:
-                        exchange.head_start.exception()  # which waits for its end
+                    for call in exchange.head_starts:
+                        call.exception()  # which waits for its end
                     exchange.take(self._call(self._stub.PredictBatch, request))
         yield exchange.verdicts
 

@@ -1,4 +1,4 @@
-"""Names for the array types in signatures, and the logistic function with its inverse and its loss."""
+"""Names for the array types in signatures, and small functions of arrays, such as the logistic one and its loss."""
 
 from typing import Any
 
@@ -8,6 +8,13 @@ from numpy.typing import ArrayLike, NDArray
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
+
+
+def inverse(order: Ints) -> Ints:
+    """Return the permutation that undoes this one."""
+    places = np.empty_like(order)
+    places[order] = np.arange(len(order))
+    return places
 
 
 def sigmoid(log_odds: ArrayLike) -> Floats:

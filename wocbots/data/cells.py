@@ -22,6 +22,9 @@ class Categories:
     def __getitem__(self, rows: Ints | Bools | slice) -> "Categories":
         return Categories(self.names, self.codes[rows])
 
+    def take(self, rows: Ints) -> "Categories":
+        return Categories(self.names, self.codes.take(rows))
+
     def spelled(self) -> tuple[Sequence[str], Ints]:
         """Return texts, with "" for a blank, and each cell's place among them. Few cells never read many names."""
         if len(self.codes) > len(self.names):

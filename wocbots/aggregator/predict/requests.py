@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from math import inf
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -21,6 +22,8 @@ from wocbots.data.labels.sampling import read_exposures, read_times
 from wocbots.data.limits import check_ids
 from wocbots.data.spelling import fold
 from wocbots.errors import InputError, StateError, did_you_mean
+
+GivenIds: TypeAlias = "pd.Series[Any] | list[object]"  # as the caller wrote them
 
 
 @dataclass(frozen=True)
@@ -111,7 +114,7 @@ def _parse_cells(column: Column, cells: Cells) -> Cells:
 
 def batch_of(
     frame: pd.DataFrame, description: Description, id_column: str | None
-) -> tuple[Batch, str | None, list[object]]:
+) -> tuple[Batch, str | None, GivenIds]:
     """Return a frame's rows as a crowd takes them, with the header and the cells of their ids if they have any."""
     if not len(frame):
         raise InputError(f"There are no rows in {source_of(frame)}.")
@@ -137,7 +140,7 @@ def batch_of(
     table, exposure = dict(parse(frame, description.columns)), description.labels.exposure
     if exposure and (exposure_header := match_column(frame, exposure)):
         table[exposure] = read_exposures(frame, exposure_header)
-    return Batch(len(frame), ids, table, times=times), header, frame[header].tolist() if header else []
+    return Batch(len(frame), ids, table, times=times), header, frame[header] if header else []
 
 
 def _small_batch(

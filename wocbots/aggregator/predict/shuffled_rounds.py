@@ -9,7 +9,7 @@ import numpy as np
 from wocbots.crowd.answers import Batch
 from wocbots.crowd.pushes import Pushes
 from wocbots.crowd.transcript import Transcript
-from wocbots.data.arrays import Ints
+from wocbots.data.arrays import Ints, inverse
 from wocbots.data.ids.fingerprints import hashed_order
 
 Array = np.ndarray[Any, Any]
@@ -42,7 +42,7 @@ async def hold_shuffled(batch: Batch, rows_a_round: int, hold: Hold, has_parties
 
 
 def _unshuffled(rounds: Sequence[Transcript], order: Ints | None) -> Transcript:
-    places = None if order is None else order.argsort()
+    places = None if order is None else inverse(order)
 
     def whole(parts: Sequence[Array]) -> Array:
         joined = np.concatenate(parts, axis=-1)

@@ -49,7 +49,8 @@ class LastStage:
         scores /= self.deviations[:, None]
         np.copyto(scores, 0, where=(silent := np.isnan(scores)))
         np.logical_not(silent, out=spoke)
-        np.square(np.tanh(scores, out=squashed), out=squared)
+        np.tanh(scores, out=squashed, dtype=np.float32)  # as exact as the opinions are, and much quicker
+        np.square(squashed, out=squared)
         np.multiply(squashed, squared, out=cubed)
         squared *= 2
         scores *= 0.5

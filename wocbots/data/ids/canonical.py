@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from wocbots.data.distinct import Distinct, distinct
 from wocbots.data.escaping import restore
@@ -65,12 +67,18 @@ def as_given(text: str) -> str:
 def read_ids(frame: pd.DataFrame, column: str) -> list[str]:
     """Return each row's id in its canonical form, or "" for a blank. "NA" is an id too."""
     cells = frame[find_column(frame, column)]
-    if isinstance(cells.dtype, pd.StringDtype) and not cells.hasnans and are_plain(given := cells.tolist()):
-        return given
+    if holds_plain_ids(cells):
+        return cells.tolist()
     values = distinct(cells, blanks=("",))
     _require_every_digit(values)
     texts = np.array(read_each_id(values.texts.tolist()), object)
     return values.spread(texts, "").tolist()
+
+
+def holds_plain_ids(cells: "pd.Series[Any]") -> bool:
+    """Return whether a column is all text of ASCII letters and digits, which is canonical as it stands."""
+    is_text = isinstance(cells.dtype, pd.StringDtype)
+    return is_text and bool(pc.all(pc.ascii_is_alnum(pa.array(cells.array)), skip_nulls=False).as_py())
 
 
 def read_named_ids(named: Iterable[object]) -> list[str]:

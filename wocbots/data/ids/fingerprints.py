@@ -1,7 +1,6 @@
 """Hashes of rows, to recognise a row without its cells and to order rows without revealing the caller's order."""
 
 from collections.abc import Sequence
-from zlib import crc32
 
 import numpy as np
 from pandas import factorize
@@ -13,6 +12,7 @@ from wocbots.data.cells import Categories, Cells, Table
 FEWEST_KINDS = 30
 FEWEST_KINDS_OF_A_LABEL = 3
 MOST_DISAGREEMENT = 0.1  # among copies' labels, as a share of that among any rows'
+_LOW_BYTES = np.array([256**count - 1 for count in range(9)], np.uint64)
 
 
 def fingerprints(table: Table, ids: Sequence[str], rows: int) -> Ints:
@@ -55,16 +55,24 @@ def hashed_order(ids: Sequence[str], columns: Sequence[Cells] = ()) -> Ints:
 
     Rows that agree in both keep their order. The order is not random, so that a retry gets the same one.
     """
-    hashes, rows = _crcs(ids), np.arange(len(ids))
-    order = (hashes * len(ids) + rows).argsort()
-    if not columns or np.diff(hashes[order]).all():
+    order = (hashes := _text_hashes(ids)).argsort()
+    if np.diff(hashes[order]).all():
         return order
-    mixed = hash_array(hashes)
+    mixed = hashes
     for cells in columns:
-        values = _crcs((*cells.names, ""))[cells.codes] if isinstance(cells, Categories) else cells
+        values = _text_hashes((*cells.names, ""))[cells.codes] if isinstance(cells, Categories) else cells
         mixed = hash_array(mixed ^ hash_array(values))
     return np.lexsort((mixed, hashes))
 
 
-def _crcs(texts: Sequence[str]) -> Ints:
-    return np.fromiter(map(crc32, map(str.encode, texts)), np.int64, len(texts))
+def _text_hashes(texts: Sequence[str]) -> Ints:
+    """Hash the texts' UTF-8 eight bytes at a time, in a third of the time that a call for each text would take."""
+    data = "\0".join(texts).encode() + bytes(8)
+    if len(ends := np.flatnonzero(np.frombuffer(data, np.uint8) == 0)[:-7]) > len(texts) > 0:
+        return _text_hashes([each.replace("\0", "\uffff") for each in texts])
+    words: Ints = np.ndarray(len(data) - 7, "<u8", data, strides=(1,))  # one starts at each byte
+    starts, hashes = np.append(0, ends[:-1] + 1), np.zeros(len(ends), np.uint64)
+    while (left := ends - starts).any():
+        mixed = hash_array(hashes ^ (words[starts] & _LOW_BYTES.take(left, mode="clip")))
+        hashes, starts = np.where(left, mixed, hashes), np.minimum(starts + 8, ends)
+    return hashes[: len(texts)]

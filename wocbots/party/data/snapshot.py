@@ -88,7 +88,7 @@ class Snapshot:
 
     def cells_at(self, places: Ints, columns: Sequence[Column]) -> Table:
         """Return these rows of the table, with blanks for -1."""
-        return {column.name: self.cells[column][places] for column in columns}
+        return {column.name: self.cells[column].take(places) for column in columns}
 
     def columns_to_learn(
         self, ids: Sequence[str], agents: Sequence[Agent], times: Floats | None = None

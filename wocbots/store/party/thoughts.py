@@ -27,7 +27,7 @@ def id_checksums_in(keys: Ints) -> Ints:
 
 def checksums_of(thoughts: Floats) -> Ints:
     """Return a checksum of each thought. It ignores the last digits, since the size of a batch moves those."""
-    return ((thoughts * 10_000).astype(np.int64) * 0x9E3779B1 >> 27) % THOUGHTS
+    return ((thoughts * 10_000).astype(np.int64) * 0x9E3779B1 >> 27) & (THOUGHTS - 1)
 
 
 def add_marks(sql: Sql, month: str, marks: Ints) -> int:
