@@ -18,6 +18,10 @@ from wocbots.rpc.statuses import CallError, status_of
 
 log = logging.getLogger(__name__)
 
+# For which the refusal of one call too many is held. A flood that was refused at once would come back as fast as the
+# service could refuse it.
+BUSY_SECONDS = 0.025
+
 Handler = Any  # grpc.RpcMethodHandler, which is generic only in its type stubs
 Access = Mapping[str, Collection[str]]  # for each method's path, the roles, grants and hosts that may call it
 
@@ -77,6 +81,8 @@ class Guard(grpc.aio.ServerInterceptor):
                 self._admit(method, context)
                 yield
         except CallError as error:
+            if isinstance(error.__cause__, BusyError):
+                await asyncio.sleep(BUSY_SECONDS)
             await context.abort(error.code(), error.details())
 
     def _admit(self, method: str, context: Context) -> None:

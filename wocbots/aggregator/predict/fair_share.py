@@ -13,7 +13,7 @@ from wocbots.errors import BusyError
 
 log = logging.getLogger(__name__)
 
-FLOOD_SECONDS = 0.1  # after a refusal, for which its caller counts as flooding
+FLOOD_SECONDS = 1  # after a refusal, for which its caller counts as flooding
 
 
 class RequestLimit:

@@ -16,7 +16,7 @@ from wocbots.crowd.transcript import Transcript
 from wocbots.data.cells import stacked
 
 MOST_ROWS = 1000  # a shared round has fewer
-FILL_SECONDS, PAUSE_SECONDS = 0.1, 0.001  # the longest of a batch's waits, and a step of one
+FILL_SECONDS, PAUSE_SECONDS = 0.1, 0.002  # the longest of a batch's waits, and a step of one
 
 
 @dataclass(frozen=True)
