@@ -39,7 +39,7 @@ class _Marks:
     def places_of(self, keys: Ints) -> Ints:
         places = np.fromiter(map(self._places.__getitem__, keys.tolist()), np.int64, len(keys))
         if (more := len(self._places)) >= len(self._bits):
-            self.keys, self._bits = (np.pad(each, (0, more + 1)) for each in (self.keys, self._bits))
+            self.keys, self._bits = np.pad(self.keys, (0, more + 1)), np.pad(self._bits, (0, more + 1))
         self.keys[places] = keys
         return places
 
