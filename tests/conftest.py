@@ -86,9 +86,9 @@ def caplog(caplog):
 @pytest.fixture(scope="module")
 def quick_matching():
     """For a module whose consortium matches many ids, and which tests something else."""
-    from tests.shortcuts import long_lists_unblinded
+    from tests.shortcuts import ids_hashed
 
-    with long_lists_unblinded():
+    with ids_hashed():
         yield
 
 

@@ -1,64 +1,47 @@
 """Shortcuts through the cryptography, for tests that match or sum thousands of rows on their way to something else.
 
-Everything that is learned, stored or counted stays the same. The tests of each subject use the real thing.
+Everything that is learned or counted stays the same. The tests of each subject use the real thing.
 """
 
 import secrets
-from collections import defaultdict
 from contextlib import contextmanager
-from types import SimpleNamespace
+from hashlib import blake2b
 from unittest.mock import patch
 
 import numpy as np
 
 from benchmarks.privacy.hidden_labels import CLEAR
-from wocbots.aggregator.nodes import look_ups
-from wocbots.party import tagging
 from wocbots.privacy import oprf
 from wocbots.privacy.encrypted_sums import LabelKey
 
-_lists = {}  # of inputs, by the random points that were sent in their place
-_tags = defaultdict(dict)  # by a public key, and then by an input
+
+def _hashes(public_key, inputs):
+    return np.frombuffer(
+        b"".join(blake2b(public_key + each, digest_size=8).digest() for each in inputs), "<i8"
+    )
 
 
-class _Listed:
-    def __init__(self, inputs):
-        self.points = secrets.token_bytes(oprf.POINT_BYTES * len(inputs))
-        _lists[self.points] = inputs
-
-    def tags(self, evaluated, public_key):
-        return np.frombuffer(b"".join(evaluated), "<i8")
+def _blind(blinded, inputs):
+    blinded.points, blinded.inputs = secrets.token_bytes(oprf.POINT_BYTES * len(inputs)), inputs
 
 
-class _Key(oprf.Key):
-    def tags(self, inputs):
-        tags = super().tags(inputs)
-        _tags[self.public].update(zip(inputs, tags.tolist(), strict=True))
-        return tags
-
-    def evaluate(self, blinded):
-        if (inputs := _lists.get(blinded)) is None:
-            return super().evaluate(blinded)
-        known = _tags[self.public]
-        self.tags([each for each in inputs if each not in known])
-        return [np.array([known[each] for each in inputs], "<i8").tobytes()]
-
-
-def _blinded(inputs):
-    return _Listed(inputs) if len(inputs) > oprf.IDS_A_PROOF else oprf.Blinded(inputs)
+def _unblind(blinded, evaluated, public_key):
+    assert list(evaluated) == [public_key + blinded.points], "the real proof would not hold"
+    return _hashes(public_key, blinded.inputs)
 
 
 @contextmanager
-def long_lists_unblinded():
-    """Have the parties in this process answer a long list of ids with their true tags, with no blinding or proof.
+def ids_hashed():
+    """Have the parties in this process tag ids with a hash under their public key, which takes a hundredth of the time.
 
-    Those take five sixths of a look-up's time. A list that fits in one proof is still blinded.
+    The same calls are made. Files that are written meanwhile can't be served by other processes.
     """
-    quick = SimpleNamespace(**vars(oprf) | {"Blinded": _blinded, "Key": _Key})
-    with patch.object(look_ups, "oprf", quick), patch.object(tagging, "oprf", quick):
+    with (
+        patch.multiple(oprf.Blinded, __init__=_blind, tags=_unblind),
+        patch.object(oprf.Key, "tags", lambda key, inputs: _hashes(key.public, inputs)),
+        patch.object(oprf.Key, "evaluate", lambda key, points: [key.public + points]),
+    ):
         yield
-    _lists.clear()
-    _tags.clear()
 
 
 class _ClearKey(LabelKey):

@@ -14,6 +14,8 @@ from wocbots.errors import StateError, StorageError
 from wocbots.party.terms import Terms
 from wocbots.reports.status import status_text
 
+pytestmark = pytest.mark.usefixtures("quick_cryptography")
+
 ROWS = loans(500).dropna()
 TRAINED, ASKED = ROWS[:300], ROWS[["id"]][300:320]
 TRAIN = {"target": "default", "id_column": "id"}

@@ -8,6 +8,8 @@ from tests.consortium import Consortium
 from tests.samples import loans
 from wocbots.party.terms import Terms
 
+pytestmark = pytest.mark.usefixtures("quick_cryptography")
+
 ROWS = loans(500).dropna()
 TRAINED, ASKED = ROWS[:300], ROWS[["id"]][300:320]
 TRAIN = {"target": "default", "id_column": "id"}

@@ -8,6 +8,8 @@ from tests.consortium import Consortium
 from tests.samples import loans
 from wocbots.errors import DeniedError
 
+pytestmark = pytest.mark.usefixtures("quick_cryptography")
+
 ROWS = loans(500)
 PARTIES = {"bureau": ["score"], "bank": ["income", "job"]}
 TRAINED, ASKED = ROWS[["id", "default"]][:400], ROWS[["id", "default"]][400:]

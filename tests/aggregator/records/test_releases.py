@@ -14,6 +14,8 @@ from tests.two_releases import ASKED, PARTIES, TRAINING_ROWS, dump, found, live,
 from wocbots.client.local import LocalCrowd
 from wocbots.errors import DeniedError, InputError, NotFoundError, StateError
 
+pytestmark = pytest.mark.usefixtures("quick_cryptography")
+
 
 @pytest.fixture(scope="module")
 def founded(tmp_path_factory):
