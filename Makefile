@@ -28,9 +28,11 @@ compile: install
 # The quick tests keep their files in memory if it has room, so that they don't wait for the disk at each commit.
 SCRATCH ?= $(if $(shell df -Pk /dev/shm 2>/dev/null | awk 'NR == 2 && $$4 > 4000000'),/dev/shm,/tmp)
 
+# Files run in their order, so that a worker makes a folder's fixtures once, and no long file comes last.
 test: compile
 	folder=$$(mktemp -d $(SCRATCH)/wocbots.XXXXXX) && trap 'rm -rf "$$folder"' EXIT && \
-		$(BIN)/pytest --numprocesses 2 --dist loadfile -m 'not slow' --ignore tests/e2e --basetemp "$$folder"
+		$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder -m 'not slow' --ignore tests/e2e \
+			--basetemp "$$folder"
 
 # These tests often wait, so three workers fill two cores.
 test-slow: compile

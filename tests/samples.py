@@ -17,6 +17,11 @@ COLUMN_SETS = [["age", "job"], ["income", "joined"], ["spend", "visits"], ["scor
 
 def loans(rows=1200, seed=0):
     """Numbers, a category, a date and blanks. Part of the risk shows only in income and spend together."""
+    return _loans(rows, seed).copy()
+
+
+@cache
+def _loans(rows, seed):
     random = np.random.default_rng(seed)
     frame = pd.DataFrame(
         {

@@ -14,6 +14,8 @@ from wocbots.party.allowance import DAY, QUESTIONS_A_TRAINING
 from wocbots.party.terms import Terms
 from wocbots.store.party.store import PartyStore
 
+pytestmark = pytest.mark.usefixtures("quick_cryptography")
+
 RANDOM = np.random.default_rng(0)
 ROWS = pd.DataFrame({"id": [f"C{n}" for n in range(300)], **{each: RANDOM.normal(size=300) for each in "ab"}})
 ROWS["y"] = (2 * ROWS.a + ROWS.b + RANDOM.logistic(size=300) > 0).astype(int)

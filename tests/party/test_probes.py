@@ -16,7 +16,7 @@ from wocbots.party.terms import Terms
 from wocbots.store.party import thoughts
 from wocbots.store.party.store import PartyStore
 
-pytestmark = pytest.mark.filterwarnings("ignore::wocbots.errors.VerdictWarning")
+pytestmark = pytest.mark.usefixtures("quick_cryptography")
 
 RANDOM = np.random.default_rng(0)
 ROWS = pd.DataFrame(RANDOM.normal(size=(800, 4)), columns=[*"abcd"]).assign(id=[f"C{n}" for n in range(800)])

@@ -12,6 +12,8 @@ from wocbots.errors import VerdictWarning
 from wocbots.reports.explanation.text import provenance
 from wocbots.reports.status import status_text
 
+pytestmark = pytest.mark.usefixtures("quick_cryptography")
+
 ROWS = loans(400)[["id", "score", "income", "default"]]
 BANK, LABELS = ROWS.drop(columns="default"), ROWS[["id", "default"]]
 TRAIN = {"target": "default", "id_column": "id"}

@@ -13,6 +13,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 
 from tests.cluster import eventually
+from tests.processes.forking import forked_services
 from tests.released.questions import (
     FIRST,
     RELEASES,
@@ -63,7 +64,7 @@ class Today:
 
 @pytest.fixture(scope="module")
 def today(tmp_path_factory):
-    with ExitStack() as stack:
+    with forked_services(), ExitStack() as stack:
         yield Today(tmp_path_factory, stack)
 
 
