@@ -90,7 +90,7 @@ def test_numbers_get_scikit_learns_weighted_scores_and_deciles(found, task, powe
 
 
 def test_yes_or_no_weights_give_the_scores_of_repeated_rows_and_narrow_no_interval(wocbots, saved):
-    frame = loans(300, seed=1).assign(stands_for=lambda rows: np.where(rows["default"] == "no", 5, 1))
+    frame = loans(1000, seed=1).assign(stands_for=lambda rows: np.where(rows["default"] == "no", 5, 1))
     weighted, repeated = (
         json.loads(wocbots("evaluate", *saved(frame=rows), "--id=id", "--by=job", "--json", *flags).out)
         for rows, flags in (
@@ -98,7 +98,7 @@ def test_yes_or_no_weights_give_the_scores_of_repeated_rows_and_narrow_no_interv
             (frame.loc[frame.index.repeat(frame["stands_for"])], []),
         )
     )
-    assert weighted["scores"] == approx(repeated["scores"] | {"rows": 300})
+    assert weighted["scores"] == approx(repeated["scores"] | {"rows": 1000})
     assert weighted["confusion"] == repeated["confusion"]
     assert all(
         weighted["intervals"][name] == approx(ends, abs=0.01) for name, ends in repeated["intervals"].items()
