@@ -153,6 +153,10 @@ class SharedLock:
             self._session.close()
 
 
+def holds_locks() -> bool:
+    return bool(_holds.get())
+
+
 def require_locks_held(url: PostgresUrl, sql: PostgresSql) -> None:
     """Raise if another aggregator has taken over a lock that the caller holds. Call it in a write transaction."""
     for hold in _holds.get():

@@ -11,13 +11,19 @@ from threading import RLock
 from typing import Any, TypeVar
 
 from wocbots.errors import StorageError
-from wocbots.store.access.interface import Work
+from wocbots.store.access.interface import Access, Item, JointWork, Work
 from wocbots.store.access.served import READERS, Served
 from wocbots.store.crowd.file import CrowdFile, go_on_after_loss
 from wocbots.store.postgres.sql import PostgresSql
 from wocbots.store.postgres.url import PostgresUrl
 from wocbots.store.postgres_access.listener import LEASE_SECONDS, Listener
-from wocbots.store.postgres_access.locks import GRACE_SECONDS, SharedLock, require_locks_held, state_of_lock
+from wocbots.store.postgres_access.locks import (
+    GRACE_SECONDS,
+    SharedLock,
+    holds_locks,
+    require_locks_held,
+    state_of_lock,
+)
 from wocbots.store.schema import CROWD_FILE
 from wocbots.store.sql import OutageError
 
@@ -71,6 +77,10 @@ class ServedDatabase(Served):
         if generation:
             await self._wait_for_others(generation)
         return result
+
+    async def write_jointly(self, work: JointWork[Item, T], item: Item) -> T:
+        """Write alone under a lock, since `write` must then check that the lock is still this caller's."""
+        return await (Access if holds_locks() else Served).write_jointly(self, work, item)
 
     async def maintain(self, work: Work[T]) -> T:
         """Use a connection of its own, since PostgreSQL's upkeep need not hold up the writer."""
