@@ -15,7 +15,9 @@ MOST_VOICES = 12  # those that count most in the pool; the work grows with the f
 MOST_ROWS = 30_000
 TABLE_SHAPES = 3  # the first ones; a curve uses them all
 RIDGES = (3000, 1000, 300, 100, 30, 10, 3, 1)
-STANDARD_ERRORS = 1  # are taken off each penalty's gain, so that a gain which may be luck counts for nothing
+# How big a coefficient is expected to be beside a table's: that of a straight line, and for each second thought in it.
+LINE_SIZE, THOUGHT_SIZE = 3.0, 0.45
+LEAST_GAIN = 2e-4  # in a row's loss, below which a last stage is not worth its time
 LEAST_DEVIATION = 1e-3  # in log-odds; a voice that varies less says nothing
 
 # From the rows' log-odds: each row's weighted loss, and its gradient and curvature.
@@ -44,7 +46,8 @@ def fit_last_stage(
         return losses, gradient.ravel(), curvature.ravel()
 
     pooled, folds = pool.log_odds(opinions).ravel(), np.tile(folds, target.outputs)
-    form = _fitted_form(unfitted.shapes(pool, opinions), pooled, loss, folds)
+    sizes = np.where(unfitted.voices < len(pool.agents), 1, THOUGHT_SIZE)
+    form = _fitted_form(unfitted.shapes(pool, opinions), sizes, pooled, loss, folds)
     return replace(unfitted, form=form) if form.any() else None
 
 
@@ -70,11 +73,12 @@ def _unfitted(pool: Pool, opinions: Floats) -> LastStage:
     return LastStage(voices, means[voices], deviations[voices], form=np.zeros(0))
 
 
-def _fitted_form(shapes: Floats, pooled: Floats, loss: Loss, folds: Ints) -> Floats:
+def _fitted_form(shapes: Floats, sizes: Floats, pooled: Floats, loss: Loss, folds: Ints) -> Floats:
     """Return the quadratic form in the shapes (shapes, voices, rows) that best corrects the `pooled` log-odds.
 
     Each feature is the product of two shapes. The shapes are centred, and then so is each product, so that a curve or
-    a table that is dropped for want of an opinion leaves the mean where it was.
+    a table that is dropped for want of an opinion leaves the mean where it was. `sizes` are those that each voice's
+    effects are expected to have. Most features are of second thoughts, which would otherwise drown the others.
     """
     _, voices, rows = shapes.shape
     shapes, curvature = shapes.reshape(-1, rows).astype(np.float32), loss(pooled)[2].astype(np.float32)
@@ -87,11 +91,15 @@ def _fitted_form(shapes: Floats, pooled: Floats, loss: Loss, folds: Ints) -> Flo
     one, other = _products(voices)
     features = np.empty((len(one) + 1, rows), np.float32)
     means = ((centred * curvature) @ centred.T)[one, other] / both[own[one], own[other]]
-    for feature, first, second, mean in zip(features, one, other, means, strict=False):
+    expected = sizes[own[one]] * np.where(one < voices, 1, sizes[own[other]])
+    expected[other >= (SHAPES - 1) * voices] *= LINE_SIZE
+    for feature, first, second, mean, size in zip(features, one, other, means, expected, strict=False):
         np.multiply(centred[first], centred[second], out=feature)
         feature -= mean * shapes[own[first]] * shapes[own[second]]
+        feature *= size
     features[-1] = shapes[:voices].mean(axis=0)  # an intercept, of which each voice has a part
     coefficients = _cross_validated(features, pooled, loss, folds)
+    coefficients[:-1] *= expected
     form = np.zeros(centring.shape)
     form[one, other] = coefficients[:-1]
     np.subtract.at(form, (own[one], own[other]), coefficients[:-1] * means)
@@ -117,15 +125,16 @@ def _cross_validated(features: Floats, offsets: Floats, loss: Loss, folds: Ints)
     parts = [folds == fold for fold in np.unique(folds)]
     sums = [_newton_sums(features[:, rows], gradient[rows], curvature[rows]) for rows in parts]
     slope, bend = (np.sum(each, axis=0) for each in zip(*sums, strict=True))
-    identity, best, ridge, last = np.eye(len(slope)), 0.0, 0, -np.inf
+    identity, best, ridge, last = np.eye(len(slope)), LEAST_GAIN * np.count_nonzero(before), 0, -np.inf
     for trial in RIDGES:
         steps = [np.linalg.solve(bend - its + trial * identity, own - slope) for own, its in sums]
-        gains = before - loss(offsets + (np.array(steps, np.float32) @ features * parts).sum(axis=0))[0]
-        if (sure := gains.sum() - STANDARD_ERRORS * gains.std() * np.sqrt(len(gains))) > best:
-            best, ridge = sure, trial
-        if gains.sum() < min(last, best):
+        gain = np.sum(
+            before - loss(offsets + (np.array(steps, np.float32) @ features * parts).sum(axis=0))[0]
+        )
+        if gain < last:
             break
-        last = gains.sum()
+        if (last := gain) > best:
+            best, ridge = gain, trial
     if not ridge:
         return np.zeros(len(slope))
     first = -np.linalg.solve(bend + ridge * identity, slope)
