@@ -225,6 +225,18 @@ def test_second_thoughts_find_what_two_parties_know_only_together():
     assert roc_auc_score(split.test_labels, HiddenCrowd(split, 4).probability()) > alone + 0.02
 
 
+def test_a_column_whose_effect_jumps_from_one_value_to_the_next_is_learned(seeded_noise):
+    random, rows = seeded_noise, 6000
+    frame = pd.DataFrame(random.normal(size=(2 * rows, 4))).add_prefix("x")
+    frame["amount"] = random.integers(1, 41, 2 * rows) * (random.random(2 * rows) < 0.3)
+    truth = np.r_[0, random.choice([-2.5, 2.5], 40)][frame["amount"]]
+    labels = (truth + frame["x0"] + random.logistic(size=2 * rows) > 0).to_numpy(int)
+    split = Split("made up", 0, frame[:rows], frame[rows:], labels[:rows], labels[rows:])
+    said = HiddenCrowd(split, 2, [list(frame)]).probability()
+    best = roc_auc_score(split.test_labels, (truth + frame["x0"])[rows:])
+    assert roc_auc_score(split.test_labels, said) > best - 0.04
+
+
 @pytest.mark.parametrize(
     ("rows", "columns", "names", "epsilon"),
     [(100, 16, 0, 4), (750, 48, 0, 1), (750, 160, 0, 4), (750, 16, 12, 4)],

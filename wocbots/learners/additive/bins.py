@@ -7,7 +7,7 @@ from scipy.optimize import isotonic_regression
 from scipy.special import ndtri
 
 from wocbots.crowd.models.additive import Axis
-from wocbots.data.arrays import Floats, Ints
+from wocbots.data.arrays import Bools, Floats, Ints
 from wocbots.data.cells import Categories, Cells
 from wocbots.data.columns.column import Kind
 from wocbots.data.columns.days import DAYS_OF, phase
@@ -18,8 +18,9 @@ from wocbots.learners.encoders import CYCLES, FEWEST_TURNS
 
 FINE = 96  # bins of a number on its own
 COARSE = 8  # bins of either side of a pair
-# The prior variance of an effect: of a straight trend, of a bend, of a step, of a blank, and of each name.
-TREND, BEND, STEP, BLANK, NAME = 0.5, 0.3, 0.2, 0.7, 1.4
+# The prior variance of an effect: of a straight trend, of a bend, of a step, of one bin, of a blank, of a name.
+TREND, BEND, STEP, SPIKE, BLANK, NAME = 0.35, 0.3, 0.05, 0.04, 0.7, 1.4
+DETAIL = 0.08  # of the greatest variance among an effect's shapes, below which a shape is one of its details
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,15 @@ class Basis:
     cells: Ints  # (rows,)
     shapes: Floats  # (cells, shapes)
     variances: Floats  # (shapes,) a priori, of each one's coefficient
+
+    @property
+    def is_detail(self) -> Bools:
+        """Which shapes are expected to matter little, such as the ups and downs from one bin to the next."""
+        return self.variances < DETAIL * self.variances.max(initial=0)
+
+    def sized(self, size: float, of_details: float) -> "Basis":
+        """Return the basis with its variances multiplied by `size`, and those of its details by `of_details`."""
+        return Basis(self.cells, self.shapes, self.variances * np.where(self.is_detail, of_details, size))
 
     def crossed(self, other: "Basis") -> "Basis":
         cells = self.cells * np.uint16(len(other.shapes)) + other.cells
@@ -78,6 +88,7 @@ def ordered_axis(place: int, values: Floats, most: int, blank: float = -np.inf) 
     gap = np.abs(even[:, None] - even)
     prior = BLANK * np.eye(axis.bins)
     prior[1:, 1:] = TREND * np.outer(trend, trend) + BEND * np.exp(-2 * gap**2) + STEP * np.exp(-gap / 0.15)
+    prior[1:, 1:] += SPIKE * (gap == 0)
     return axis, _basis(bins, prior)
 
 

@@ -38,18 +38,16 @@ from wocbots.targets.target import PerOutput
 
 # How big each kind of effect is expected to be, as a multiple of its basis's variances. Columns share theirs.
 BASE_RATE, COLUMNS = 4.0, 2.0
-BASE_RATE_AGAIN, COLUMNS_AGAIN, PAIR, PAIR_WITH_OPINION = 0.01, 2.0, 0.08, 0.08
+BASE_RATE_AGAIN, COLUMNS_AGAIN, PAIR, PAIR_WITH_OPINION = 0.01, 2.0, 0.02, 0.02
 CYCLE = 0.3  # of a date or a time, beside the column itself
 RECALL = 1.0  # how much of an effect that one second thought found is expected again in the next
 USUAL_EFFECT = 0.4  # in log-odds; a column with a greater one is expected to matter more in pairs too
-CONVICTION = (
-    3.0  # in those sizes. It is less among many columns, of which a few often hold most of the effect.
-)
+CONVICTION = 1.0  # in those sizes. It is less among many columns, of which a few hold most of the effect.
 MOST_PAIRS = 60
 # At one stage, apart from those for a column of many names. Several outputs share the bits, and so fit fewer shapes.
 MOST_SHAPES, USUAL_SUMS = 300, 200
 FOR_NAMES = 0.9  # of the bits that an agent has left, at most
-STEP = 0.7  # to which an answer is rounded, in deviations of its noise and chance together
+STEP = 0.5  # to which an answer is rounded, in deviations of its noise and chance together
 STEP_FOR_NAMES = 1.2  # coarser, so that the bits last for a sum for each of many names
 BITS_A_SUM = 3  # that an answer is expected to take
 FAINTEST = 0.01  # in log-odds over the rows; a table with less effect is not worth looking up
@@ -131,6 +129,8 @@ class SumsLearner:
         self._abstains, self._learned = abstains(table, needs_every_cell=False), learned
         self._scale, self._longest = 1.0, float(LONGEST)
         self.fractions = ZERO_OR_ONE  # as its latest briefing has them
+        # The size of each column's details, as the first stage found it. Later stages ask most about jagged columns.
+        self._details: dict[Term, float] = {}
         self._sums: list[NoisySums] = []  # of earlier stages, which say as much about a later offset
         self._found: list[dict[Term, float]] = []  # each stage's tables, by their mean square over the rows
 
@@ -175,7 +175,11 @@ class SumsLearner:
         sizes = {term: size if term == CONSTANT else self._scale * size for term, size in sizes.items()}
         cut = {side: self._cut(side, inputs) for side in {side for term in sizes for side in term}}
         most = int(MOST_SHAPES / sqrt(outputs)) + max(self._many_names.values(), default=0)
-        bases = _likeliest({term: cut[term[0]][1].crossed(cut[term[1]][1]) for term in sizes}, sizes, most)
+        bases = {
+            term: cut[term[0]][1].crossed(cut[term[1]][1]).sized(size, self._details.get(term, size))
+            for term, size in sizes.items()
+        }
+        bases = _likeliest(bases, most)
         axes = {side: axis for side, (axis, _) in cut.items()}
         conviction = CONVICTION * (1 if self.stages_learned else min(FEW_COLUMNS / len(self._own), 1))
         regression = Regression(list(bases.values()), offsets, conviction, self.fractions)
@@ -238,6 +242,11 @@ class SumsLearner:
             effects = _effects(kept, stage.axes, len(stage.inputs))
             self.model = replace(self.model, thoughts=(*self.model.thoughts, effects))
         else:
+            sizes = self._first_sizes()
+            self._details = {
+                term: self._scale * sizes[term] * float(size)
+                for term, size in zip(stage.bases, fit.details, strict=True)
+            }
             kept[CONSTANT] = kept[CONSTANT] + stage.offsets[..., :1]
             effects = _effects(kept, stage.axes, len(stage.inputs))
             self.model = replace(self.model, first=effects, task=self.fractions.target.task)
@@ -282,7 +291,7 @@ class SumsLearner:
         }
         pairs = {term: size + RECALL * self._found[-1].get(term, 0) for term, size in pairs.items()}
         likeliest = sorted(pairs, key=lambda term: -pairs[term])[:MOST_PAIRS]
-        again = {_alone(place): self._scale * COLUMNS_AGAIN / len(own) * sway[place] for place in own}
+        again = {_alone(place): COLUMNS_AGAIN / len(own) * sway[place] for place in own}
         return {CONSTANT: BASE_RATE_AGAIN} | again | {term: pairs[term] for term in likeliest}
 
     def _cut(self, side: Side, inputs: Floats) -> tuple[Axis, Basis]:
@@ -321,13 +330,12 @@ def _most_sums(offer: Offer, of_names: Sequence[Basis], information: float, outp
     return max(usual, min(usual + names, most))
 
 
-def _likeliest(bases: Mapping[Term, Basis], sizes: Mapping[Term, float], most: int) -> dict[Term, Basis]:
-    """Return the bases at their expected sizes, with the `most` shapes of greatest variance, and the constant."""
-    variances = {term: sizes[term] * basis.variances for term, basis in bases.items()}
-    least = np.sort(np.concatenate(list(variances.values())))[-most:][0]
-    kept = {term: (each >= least) | (term == CONSTANT) for term, each in variances.items()}
+def _likeliest(bases: Mapping[Term, Basis], most: int) -> dict[Term, Basis]:
+    """Return the bases with only the `most` shapes of greatest variance, and the constant."""
+    least = np.sort(np.concatenate([basis.variances for basis in bases.values()]))[-most:][0]
+    kept = {term: (basis.variances >= least) | (term == CONSTANT) for term, basis in bases.items()}
     return {
-        term: Basis(basis.cells, basis.shapes[:, kept[term]], variances[term][kept[term]])
+        term: Basis(basis.cells, basis.shapes[:, kept[term]], basis.variances[kept[term]])
         for term, basis in bases.items()
         if kept[term].any()
     }

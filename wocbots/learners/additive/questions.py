@@ -9,9 +9,8 @@ from wocbots.data.arrays import Floats
 from wocbots.learners.additive.bins import Basis
 from wocbots.privacy.encrypted_sums import Weighting, longest_row
 
-SLACK = 2.0  # an effect may be this many times as variable as expected, and should be found even so
-FOR_THE_CONSTANT = 0.3  # of the greatest other share, since the aggregator corrects a base rate anyway
-FULLEST = 2.0  # the most that a cell's coefficients are scaled up to use its part of a row's length
+FOR_THE_CONSTANT = 0.08  # of the greatest other share, since the aggregator corrects a base rate anyway
+FULLEST = 4.0  # the most that a cell's coefficients are scaled up to use its part of a row's length
 
 
 def choose_sums(
@@ -24,7 +23,7 @@ def choose_sums(
     variances = np.concatenate([basis.variances for basis in bases])
     shares = np.eye(1, len(variances))[0]
     if len(variances) > 1 and variances[1:].max() > 1e-8:
-        shares[1:] = _shares(SLACK * variances[1:], information, (deviation / longest) ** 2, max(most - 1, 1))
+        shares[1:] = _shares(variances[1:], information, (deviation / longest) ** 2, max(most - 1, 1))
         shares[0] = FOR_THE_CONSTANT * shares[1:].max() if most > 1 else 0
     each_basis = np.split(shares, np.cumsum([len(basis.variances) for basis in bases])[:-1])
     exact = [

@@ -32,6 +32,7 @@ class Fit:
     tables: list[Floats]  # for each basis, the scores (..., cells) that it adds
     variances: list[Floats]  # for each basis, how uncertain each shape's coefficient still is
     added: Floats  # (..., rows) the sum of the tables
+    details: Floats  # for each basis, the variance that its details turned out to have, over that which was expected
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,8 @@ class Regression:
         self._offsets = np.atleast_2d(offsets)
         self._scaled = [basis.shapes * np.sqrt(basis.variances) for basis in bases]
         self._owners = np.repeat(np.arange(len(bases)), [len(basis.variances) for basis in bases])
+        # A strong effect may be smooth, and a weak one jagged, so each one's details have a size of their own.
+        self._groups = 2 * self._owners + np.concatenate([basis.is_detail for basis in bases])
         self._fitted = np.zeros((len(self._offsets), len(self._owners)))
         self._added = np.zeros(self._offsets.shape)
         self._linear: dict[tuple[int, bytes], _Linear] = {}
@@ -78,7 +81,12 @@ class Regression:
             basis.variances * doubt[self._owners == place] for place, basis in enumerate(self._bases)
         ]
         tables = [each.T.reshape(*shape, -1) for each in self._tables(self._fitted.T)]
-        return Fit(tables, variances, self._added.reshape(*shape, -1).copy())
+        squares, groups = np.square(self._fitted).mean(axis=0) + doubt, 2 * len(self._bases)
+        counts = np.bincount(self._groups, minlength=groups)
+        sizes = np.divide(
+            np.bincount(self._groups, squares, groups), counts, out=np.ones(groups), where=counts > 0
+        )
+        return Fit(tables, variances, self._added.reshape(*shape, -1).copy(), details=sizes[1::2])
 
     def _step(self, output: int, cohorts: Sequence[Sequence[NoisySums]], most: float) -> tuple[float, Floats]:
         """Take at `most` this part of one output's step. Return the whole step's size, and the coefficients' doubt."""
@@ -91,7 +99,7 @@ class Regression:
                 for each, cohort in zip(linear, cohorts, strict=True)
             ]
         )
-        mean, doubt = _posterior(slopes, slopes @ fitted + surplus, self._owners, self._conviction)
+        mean, doubt = _posterior(slopes, slopes @ fitted + surplus, self._groups, self._conviction)
         step = mean - fitted
         moved = sum(table[basis.cells] for table, basis in zip(self._tables(step), self._bases, strict=True))
         size = np.sqrt(np.mean(np.square(moved)))
@@ -168,22 +176,22 @@ def _whitening(covariance: Floats) -> Floats:
     return inverse.T
 
 
-def _posterior(slopes: Floats, sums: Floats, owners: Ints, conviction: float) -> tuple[Floats, Floats]:
+def _posterior(slopes: Floats, sums: Floats, groups: Ints, conviction: float) -> tuple[Floats, Floats]:
     """Return the coefficients' means and variances, given sums that are `slopes @ coefficients` plus errors.
 
-    They start with variance 1, and each effect's are resized by MacKay's evidence updates.
+    They start with variance 1, and each group's are resized by MacKay's evidence updates.
     The equations that are solved are as many as the sums, of which a small table has few.
     """
-    if len(sums) > len(owners):  # one sum for each coefficient can say as much
+    if len(sums) > len(groups):  # one sum for each coefficient can say as much
         fewer = np.asarray(np.linalg.qr(np.column_stack([slopes, sums]), mode="r"))
         slopes, sums = fewer[:, :-1], fewer[:, -1]
-    sizes = np.ones(len(owners))
+    sizes = np.ones(len(groups))
     for _ in range(RESIZINGS + 1):
         scaled = slopes * np.sqrt(sizes)
         whitening = _whitening(np.eye(len(sums)) + scaled @ scaled.T)
         gains = dtrmm(1.0, whitening.T, scaled.T, side=1, overwrite_b=True).T  # whitening @ scaled, in place
         known = np.einsum("ij,ij->j", gains, gains)  # the share of each variance that the sums remove
         mean, variances = np.sqrt(sizes) * (whitening @ sums @ gains), sizes * (1 - known).clip(0)
-        determined = np.bincount(owners, known)
-        sizes = ((np.bincount(owners, mean**2) + conviction) / (determined + conviction))[owners]
+        determined = np.bincount(groups, known)
+        sizes = ((np.bincount(groups, mean**2) + conviction) / (determined + conviction))[groups]
     return mean, variances

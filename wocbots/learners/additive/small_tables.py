@@ -7,7 +7,7 @@ from math import sqrt
 
 FEW_COLUMNS = 6
 ROWS_FOR_FULL_USE, NOISE_FOR_FULL_USE, LEAST_USE = 1400, 32, 0.5
-ROWS_FOR_FULL_SIZE, NOISE_FOR_FULL_SIZE, LEAST_SIZE = 6000, 210, 0.1
+ROWS_FOR_FULL_SIZE, NOISE_FOR_FULL_SIZE, LEAST_SIZE = 6000, 210, 0.2
 
 
 def budget_used(rows: int, columns: int, rho: float) -> float:

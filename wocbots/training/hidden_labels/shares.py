@@ -12,7 +12,7 @@ IN_TWO_RUNS = 0.8**2 + 0.2**2
 FOR_CHOOSING_COLUMNS, FOR_WEIGHING_NAMES = 0.4, 0.08
 MOST_FOR_THOUGHTS = 0.6
 # The rows for half of that, where rho is 1. Pairs can be learned only from many rows, or with little noise.
-ROWS_FOR_HALF = 1500
+ROWS_FOR_HALF = 4000
 
 
 def rho_by_stage(rho: float, rows: int, stages: int, has_many_names: bool = False) -> list[float]:
