@@ -182,7 +182,8 @@ class SumsLearner:
         bases = _likeliest(bases, most)
         axes = {side: axis for side, (axis, _) in cut.items()}
         conviction = CONVICTION * (1 if self.stages_learned else min(FEW_COLUMNS / len(self._own), 1))
-        regression = Regression(list(bases.values()), offsets, conviction, self.fractions)
+        # Sizes that follow a small table's sums closely would give more of its labels away.
+        regression = Regression(list(bases.values()), offsets, conviction / self._scale, self.fractions)
         return Stage(inputs, named, offsets, briefing.base_rate, axes, bases, regression)
 
     def ask(self, stage: Stage, earlier: Sequence[NoisySums], offer: Offer) -> tuple[Question, Ints]:
@@ -229,6 +230,10 @@ class SumsLearner:
 
     def learn(self, stage: Stage, answers: Sequence[NoisySums]) -> Floats:
         """Add the stage's tables to the model, and give their opinion on every row."""
+        if (
+            not stage.regression.was_fitted
+        ):  # as `ask` did before the last answer, so that the model is the same again
+            stage.regression.fit([*self._sums, *answers[:-1]])
         fit = stage.regression.fit([*self._sums, *answers])
         tables = dict(zip(stage.bases, map(self.fractions.target.centred, fit.tables), strict=True))
         for place, direction in self._directions.items():

@@ -62,8 +62,10 @@ class Regression:
         self._fitted = np.zeros((len(self._offsets), len(self._owners)))
         self._added = np.zeros(self._offsets.shape)
         self._linear: dict[tuple[int, bytes], _Linear] = {}
+        self.was_fitted = False
 
     def fit(self, sums: Sequence[NoisySums]) -> Fit:
+        self.was_fitted = True
         cohorts = defaultdict(list)  # sums over the same rows share the labels' chance
         for each in sums:
             cohorts[each.rows.tobytes(), each.weights.tobytes()].append(each)
