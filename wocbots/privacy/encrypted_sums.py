@@ -36,6 +36,7 @@ LONGEST = 128
 BLOCK, LABELS_A_PIECE = 12_288, 1024  # rows that a core sums at a time, and that it encrypts or reads
 LABELS_KEPT = 4_000_000  # by a party, once it has read them. Each takes 128 bytes.
 ROWS_A_JOINT_CELL = 16  # at least, on average, since ending a run of additions costs as much as ten of them
+BASE = 16  # in which a coefficient is written as two digits
 GROUPS_TRIED = 8  # for each weighting
 SHIFT = 2**64  # added before a sum is looked up, since the library has no point for zero
 
@@ -213,15 +214,15 @@ def _groups(cells_of_each: Sequence[Ints]) -> list[tuple[Ints, list[int]]]:
 
 
 def _weighted(public: bytes, blocks: Sequence[Totals], coefficients: Ints, expected: Ints) -> list[bytes]:
-    """Return one weighting's blinded sums. Coefficients are small, so repeating a point is quicker than multiplying."""
+    """Return one weighting's blinded sums. A point is repeated for each digit of its coefficient, and not multiplied."""
     key, (cells, totals) = Point(public), _totals(*map(np.concatenate, zip(*blocks, strict=True)))
     sums = []
     for column, less in zip(coefficients[cells].T, expected.tolist(), strict=True):
         r = random_scalar()
         halves = [times_generator(r)], [times(key, r), *([times_generator(-less)] if less else [])]
-        for terms, points in zip(halves, totals.T, strict=True):
-            for sign in (1, -1):
-                if len(repeated := points.repeat((sign * column).clip(0))):
-                    terms.append(times(add_array(repeated), sign))
+        for sign in (1, -1):
+            for factor, digits in zip((BASE, 1), np.divmod((sign * column).clip(0), BASE), strict=True):
+                for terms, points in zip(halves, totals.T, strict=True) if digits.any() else ():
+                    terms.append(times(add_array(points.repeat(digits)), sign * factor))
         sums.append(b"".join(add(terms).format() for terms in halves))
     return sums

@@ -21,6 +21,7 @@ from wocbots.errors import InputError
 from wocbots.learners.additive.learner import SumsLearner
 from wocbots.learners.additive.messages import MOST_SUMS, Answer, Briefing, Offer, Sums
 from wocbots.learners.additive.party_side import HiddenTraining
+from wocbots.learners.additive.small_tables import ROWS_A_SUM
 from wocbots.learners.external.models import ProbabilityColumn
 from wocbots.learners.learner import StageRequest
 from wocbots.party.seal import QuestionSeal
@@ -127,6 +128,45 @@ def test_a_question_keeps_its_bound_on_cells_that_have_changed_since():
     question, _ = learner.ask(stage := learner.begin(Briefing(0.4, 0.1)), [], offer)
     inflated = tuple(replace(each, values=each.values + (each.values > 0)) for each in question.tables)
     assert longest_row(replace(question, tables=inflated).weightings(stage.named, everyone)) <= LONGEST
+
+
+def first_question(table, columns):
+    """Return an agent's first question about all of its rows, and the inputs that it reads."""
+    rows = np.arange(len(table[columns[0].name]))
+    learner, offer = SumsLearner(columns, table, len(rows)), Offer(rows, np.ones_like(rows), b"", 300, 5000)
+    return learner.ask(stage := learner.begin(Briefing(0.4, 0.1)), [], offer)[0], stage.named
+
+
+def by_row(question, inputs):
+    """Return the coefficients (rows, sums)."""
+    rows = np.arange(len(next(iter(inputs.values()))))
+    return np.hstack([each.coefficients[each.cells] for each in question.weightings(inputs, rows)])
+
+
+def normal_columns(rows, count):
+    table = dict(zip("abcdefgh", np.random.default_rng(0).normal(size=(count, rows)), strict=False))
+    return table, [Column(name, "number") for name in table]
+
+
+def test_a_row_with_a_rare_name_spends_most_of_its_budget_on_that_name():
+    (table, columns), is_rare = normal_columns(3000, 3), np.arange(3000) % 20 == 0
+    table["job"] = Categories(("clerk", "pilot"), is_rare.astype(int))
+    squares = by_row(*first_question(table, [*columns, Column("job", "category")])) ** 2
+    assert squares.sum(axis=1).min() > 0.9 * LONGEST**2
+    assert squares[is_rare, -1].mean() > 0.5 * LONGEST**2 > 10 * squares[~is_rare, -1].mean()
+
+
+def test_an_earlier_question_keeps_the_scale_of_its_other_sums_when_a_column_is_gone():
+    question, inputs = first_question(*normal_columns(3000, 2))
+    before, after = by_row(question, inputs), by_row(question, {"a": inputs["a"]})
+    kept = after.any(axis=0)
+    assert not kept.all()
+    assert np.linalg.norm(after) == pytest.approx(np.linalg.norm(before[:, kept]), rel=0.1)
+
+
+def test_a_small_table_is_asked_few_sums_however_many_bits_it_has():
+    few, many = (len(first_question(*normal_columns(rows, 6))[0].order) for rows in (700, 1500))
+    assert 6 < few <= 700 // ROWS_A_SUM < many
 
 
 def test_a_party_learns_through_encryption_and_its_stored_model_says_the_same(tmp_path):

@@ -60,19 +60,23 @@ class Coefficients:
 
 @dataclass(frozen=True)
 class Pooling:
-    """How a survey adds its tables' sums together: they are dealt out to the pools in turn."""
+    """The tables' sums are dealt out to the pools in turn. Only a survey has fewer pools than sums."""
 
     pools: int
     longest: float  # to which each row's coefficients are then scaled
 
-    def pooled(self, weightings: Sequence[Weighting]) -> list[Weighting]:
-        """Return a weighting for each pool, in which the rows with the same coefficient are a cell."""
+    def pooled(self, weightings: Sequence[Weighting], lost: float = 0) -> list[Weighting]:
+        """Return a weighting for each pool, in which the rows with the same coefficient are a cell.
+
+        `lost` is the squared length that a usual row had in the tables whose inputs are gone.
+        """
         exact = np.zeros((self.pools, len(weightings[0].cells)))
         sums = (by_cell[each.cells] for each in weightings for by_cell in each.coefficients.T)
         for place, by_row in enumerate(sums):
             exact[place % self.pools] += by_row
+        lengths = np.sqrt(np.square(exact).sum(axis=0) + lost).clip(1)
         # Rounding toward zero keeps every row within the length.
-        whole = (exact * self.longest / np.linalg.norm(exact, axis=0).clip(1)).astype(np.int16)
+        whole = (exact * self.longest / lengths).astype(np.int16)
         coefficients = np.arange(-LONGEST, LONGEST + 1)[:, None]
         return [Weighting(each + LONGEST, coefficients) for each in whole]
 
@@ -95,7 +99,7 @@ class Question:
         Floats  # (..., sums) by how much each was expected to exceed what labels at the base rate would give
     )
     weight: int  # of all the rows
-    pooling: Pooling | None = None  # set in a survey
+    pooling: Pooling | None = None  # set if each row is scaled on its own
     levels: int = 1  # in a fraction of 1
 
     def weightings(self, inputs: Mapping[str, Cells], rows: Ints) -> list[Weighting]:
@@ -104,14 +108,16 @@ class Question:
         nowhere = np.zeros(len(rows), np.int64)
         bins = [each.bins_of(cells[each.input]) if each.input in cells else nowhere for each in self.cuts]
         is_known = [each.input in cells or not each.input for each in self.cuts]
-        found = []
+        found, lost = [], 0.0
         for table in self.tables:
             (one, other), (height, width, sums) = table.cuts, table.values.shape
             places = bins[one].clip(max=height - 1) * width + bins[other].clip(max=width - 1)
-            values = table.values if is_known[one] and is_known[other] else np.zeros_like(table.values)
-            found.append(Weighting(places.astype(np.uint16), values.reshape(-1, sums).astype(np.int64)))
+            values = table.values.reshape(-1, sums).astype(np.int64)
+            if not (is_known[one] and is_known[other]):
+                values, lost = 0 * values, lost + float(np.median(np.square(values).sum(axis=1)))
+            found.append(Weighting(places.astype(np.uint16), values))
         if self.pooling:
-            return self.pooling.pooled(found)
+            return self.pooling.pooled(found, lost)
         return without_long_rows(found)  # which only cells that have changed since can make
 
     def evidence(self, weightings: Sequence[Weighting], answer: Answer) -> NoisySums:

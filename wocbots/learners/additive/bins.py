@@ -19,7 +19,7 @@ from wocbots.learners.encoders import CYCLES, FEWEST_TURNS
 FINE = 96  # bins of a number on its own
 COARSE = 8  # bins of either side of a pair
 # The prior variance of an effect: of a straight trend, of a bend, of a step, of one bin, of a blank, of a name.
-TREND, BEND, STEP, SPIKE, BLANK, NAME = 0.35, 0.3, 0.05, 0.04, 0.7, 1.4
+TREND, BEND, STEP, SPIKE, BLANK, NAME = 0.5, 0.3, 0.05, 0.04, 0.7, 1.4
 DETAIL = 0.08  # of the greatest variance among an effect's shapes, below which a shape is one of its details
 
 

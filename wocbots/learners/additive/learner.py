@@ -28,9 +28,9 @@ from wocbots.learners.additive.bins import (
 )
 from wocbots.learners.additive.limits import FEW_NAMES, MOST_NAMES, most_columns
 from wocbots.learners.additive.messages import MOST_SUMS, Briefing, Offer
-from wocbots.learners.additive.questions import choose_sums
+from wocbots.learners.additive.questions import choose_sums, scaled_by_row, scaled_by_table
 from wocbots.learners.additive.regression import Regression
-from wocbots.learners.additive.small_tables import FEW_COLUMNS, budget_used, effect_size
+from wocbots.learners.additive.small_tables import FEW_COLUMNS, budget_used, effect_size, sums_asked
 from wocbots.learners.additive.survey import Survey
 from wocbots.privacy.encrypted_sums import LONGEST, Weighting, plain_sums
 from wocbots.targets.fractions import ZERO_OR_ONE
@@ -38,16 +38,17 @@ from wocbots.targets.target import PerOutput
 
 # How big each kind of effect is expected to be, as a multiple of its basis's variances. Columns share theirs.
 BASE_RATE, COLUMNS = 4.0, 2.0
-BASE_RATE_AGAIN, COLUMNS_AGAIN, PAIR, PAIR_WITH_OPINION = 0.01, 2.0, 0.02, 0.02
+BASE_RATE_AGAIN, COLUMNS_AGAIN, PAIR, PAIR_WITH_OPINION = 0.01, 2.0, 0.03, 0.05
 CYCLE = 0.3  # of a date or a time, beside the column itself
-RECALL = 1.0  # how much of an effect that one second thought found is expected again in the next
+RECALL = 2.0  # how much of an effect that one second thought found is expected in the next
 USUAL_EFFECT = 0.4  # in log-odds; a column with a greater one is expected to matter more in pairs too
-CONVICTION = 1.0  # in those sizes. It is less among many columns, of which a few hold most of the effect.
+CONVICTION = 2.0  # in those sizes. It is less among many columns, of which a few hold most of the effect.
 MOST_PAIRS = 60
+MOST_ROWS_SCALED = 30_000  # one by one. With more rows that is slow, and the noise matters little.
 # At one stage, apart from those for a column of many names. Several outputs share the bits, and so fit fewer shapes.
 MOST_SHAPES, USUAL_SUMS = 300, 200
 FOR_NAMES = 0.9  # of the bits that an agent has left, at most
-STEP = 0.5  # to which an answer is rounded, in deviations of its noise and chance together
+STEP = 0.7  # to which an answer is rounded, in deviations of its noise and chance together
 STEP_FOR_NAMES = 1.2  # coarser, so that the bits last for a sum for each of many names
 BITS_A_SUM = 3  # that an answer is expected to take
 FAINTEST = 0.01  # in log-odds over the rows; a table with less effect is not worth looking up
@@ -198,13 +199,19 @@ class SumsLearner:
         chance = float(np.mean(fractions.variances(chances) @ weights**2)) + 1e-9
         of_names = [each for term, each in zip(stage.bases, bases, strict=True) if term in self._many_names]
         most = _most_sums(offer, of_names, slope**2 / chance, outputs)
-        chosen = choose_sums(bases, slope**2 / chance, offer.deviation * slope / chance, self._longest, most)
+        if holds_back := self._longest < LONGEST:
+            most = min(most, sums_asked(len(rows), self._learned, len(self._own)))
+        chosen = choose_sums(bases, slope**2 / chance, offer.deviation / self._longest * slope / chance, most)
+        # A later stage reads opinions, which change with each training, and so would change each row's scale.
+        by_row = not (self.stages_learned or holds_back or self._learned > MOST_ROWS_SCALED)
+        chosen, pooling = (scaled_by_row if by_row else scaled_by_table)(chosen, self._longest)
         terms = [term for term, each in zip(stage.bases, chosen, strict=True) if each.coefficients.size]
         chosen = [each for each in chosen if each.coefficients.size]
+        summed = pooling.pooled(chosen) if pooling else chosen
         squares = plain_sums(
-            [Weighting(each.cells, each.coefficients**2) for each in chosen], np.ones(len(rows))
+            [Weighting(each.cells, each.coefficients**2) for each in summed], np.ones(len(rows))
         )
-        expected = (fractions.levels * plain_sums(chosen, weights * chances)).round()
+        expected = (fractions.levels * plain_sums(summed, weights * chances)).round()
         sides = list(dict.fromkeys(side for term in terms for side in term))
         tables = (
             Coefficients(
@@ -222,17 +229,17 @@ class SumsLearner:
                 fractions.levels * step * sqrt(offer.deviation**2 + chance * squares.mean() / len(rows))
             ),
             base_rate=stage.base_rate,
-            surplus=expected / fractions.levels - stage.base_rate * plain_sums(chosen, weights),
+            surplus=expected / fractions.levels - stage.base_rate * plain_sums(summed, weights),
             weight=int(weights.sum()),
+            pooling=pooling,
             levels=fractions.levels,
         )
         return question, expected.astype(np.int64)
 
     def learn(self, stage: Stage, answers: Sequence[NoisySums]) -> Floats:
         """Add the stage's tables to the model, and give their opinion on every row."""
-        if (
-            not stage.regression.was_fitted
-        ):  # as `ask` did before the last answer, so that the model is the same again
+        if not stage.regression.was_fitted:
+            # This is what `ask` did before the last answer, so the same answers give the same model again.
             stage.regression.fit([*self._sums, *answers[:-1]])
         fit = stage.regression.fit([*self._sums, *answers])
         tables = dict(zip(stage.bases, map(self.fractions.target.centred, fit.tables), strict=True))

@@ -6,34 +6,51 @@ import numpy as np
 from scipy.optimize import brentq
 
 from wocbots.data.arrays import Floats
+from wocbots.learners.additive.asked import Pooling
 from wocbots.learners.additive.bins import Basis
 from wocbots.privacy.encrypted_sums import Weighting, longest_row
 
 FOR_THE_CONSTANT = 0.08  # of the greatest other share, since the aggregator corrects a base rate anyway
 FULLEST = 4.0  # the most that a cell's coefficients are scaled up to use its part of a row's length
+PRECISION = 1000  # the length of an average row before it is scaled
 
 
-def choose_sums(
-    bases: Sequence[Basis], information: float, deviation: float, longest: float, most: int
-) -> list[Weighting]:
-    """Choose from one sum to `most`, such that no row's coefficients are longer than `longest`.
+def choose_sums(bases: Sequence[Basis], information: float, deviation: float, most: int) -> list[Weighting]:
+    """Choose from one sum to `most`. `deviation` is that of the noise, where a row's coefficients have length 1.
 
     There is a weighting for each basis. The first basis is the constant, and `information` is the rows' about it.
     """
     variances = np.concatenate([basis.variances for basis in bases])
     shares = np.eye(1, len(variances))[0]
     if len(variances) > 1 and variances[1:].max() > 1e-8:
-        shares[1:] = _shares(variances[1:], information, (deviation / longest) ** 2, max(most - 1, 1))
+        shares[1:] = _shares(variances[1:], information, deviation**2, max(most - 1, 1))
         shares[0] = FOR_THE_CONSTANT * shares[1:].max() if most > 1 else 0
     each_basis = np.split(shares, np.cumsum([len(basis.variances) for basis in bases])[:-1])
-    exact = [
-        Weighting(basis.cells, _coefficients(basis, own))
+    return [
+        Weighting(basis.cells, (basis.shapes * np.sqrt(own))[:, own > 0])
         for basis, own in zip(bases, each_basis, strict=True)
     ]
+
+
+def scaled_by_row(chosen: Sequence[Weighting], longest: float) -> tuple[list[Weighting], Pooling]:
+    """Return whole-number tables, and the pooling that then scales each row's coefficients to `longest`.
+
+    The longest row sets the noise for all. So a row that is ordinary in one column can say more about another.
+    """
+    tables = _rounded(chosen, PRECISION)
+    return tables, Pooling(sum(each.coefficients.shape[1] for each in tables), longest)
+
+
+def scaled_by_table(chosen: Sequence[Weighting], longest: float) -> tuple[list[Weighting], None]:
+    """Return whole-number tables in which each cell has about one length, and no row is longer than `longest`.
+
+    That teaches less than scaling by row. But rows that share a cell are added up once for all of a table's sums.
+    """
+    exact = [Weighting(each.cells, _evened(each)) for each in chosen]
     scale = longest / longest_row(exact)
     while longest_row(rounded := _rounded(exact, scale)) > longest:
         scale *= 0.98
-    return rounded
+    return rounded, None
 
 
 def _shares(variances: Floats, information: float, noise: float, most: int) -> Floats:
@@ -51,11 +68,11 @@ def _shares(variances: Floats, information: float, noise: float, most: int) -> F
     return shares(brentq(lambda log_level: shares(log_level).sum() - 1, -60, 60))
 
 
-def _coefficients(basis: Basis, shares: Floats) -> Floats:
-    """Return each cell's coefficients, all of about one length, since the longest row sets the noise for all."""
-    coefficients = (basis.shapes * np.sqrt(shares))[:, shares > 0]
-    lengths = np.linalg.norm(coefficients, axis=1, keepdims=True)
-    return coefficients * np.minimum(np.sqrt(shares.sum()) / (lengths + 1e-9), FULLEST)
+def _evened(table: Weighting) -> Floats:
+    """Return each cell's coefficients, scaled to the length that the rows have on average."""
+    squares = np.square(table.coefficients).sum(axis=1)
+    scales = np.sqrt(squares[table.cells].mean() / (squares + 1e-18))
+    return table.coefficients * np.minimum(scales, FULLEST)[:, None]
 
 
 def _rounded(exact: Sequence[Weighting], scale: float) -> list[Weighting]:
