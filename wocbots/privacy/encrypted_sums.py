@@ -214,7 +214,7 @@ def _groups(cells_of_each: Sequence[Ints]) -> list[tuple[Ints, list[int]]]:
 
 
 def _weighted(public: bytes, blocks: Sequence[Totals], coefficients: Ints, expected: Ints) -> list[bytes]:
-    """Return one weighting's blinded sums. A point is repeated for each digit of its coefficient, and not multiplied."""
+    """Return one weighting's blinded sums. Repeating a point for each digit is quicker than multiplying it."""
     key, (cells, totals) = Point(public), _totals(*map(np.concatenate, zip(*blocks, strict=True)))
     sums = []
     for column, less in zip(coefficients[cells].T, expected.tolist(), strict=True):
