@@ -49,6 +49,16 @@ def test_it_finds_what_a_weighted_sum_misses():
     assert log_loss(log_odds(pool, stage, opinions), labels).mean() < least + 0.005
 
 
+def test_idle_second_thoughts_do_not_drown_what_few_rows_say_of_the_first_opinions():
+    def with_thoughts(seed, rows):
+        first, labels, truth = cases(seed, rows=rows)
+        idle = np.random.default_rng(seed + 9).normal(0, 0.05, (2, 3, rows)).astype(np.float32)
+        return np.vstack([first, idle]), labels, truth
+
+    (pool, stage), (opinions, labels, truth) = fit(*with_thoughts(0, 1000)[:2]), with_thoughts(50, ROWS)
+    assert log_loss(log_odds(pool, stage, opinions), labels).mean() < log_loss(truth, labels).mean() + 0.025
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_there_is_none_where_a_weighted_sum_is_right(seed):
     assert fit(*cases(seed, joint=0)[:2])[1] is None
