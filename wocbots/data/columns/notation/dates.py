@@ -38,9 +38,9 @@ _REWRITES = (
     (r"^(\d{4})-?w(\d\d)$", r"\1 week \2 1"),
     (r"^q([1-4])[ /-]?(\d{4})$", r"\2q\1"),
     *((rf"^(\d{{4}})[ -]?q{quarter + 1}$", rf"\1 {3 * quarter + 1} 1") for quarter in range(4)),
-    ("[ ,./年月日년월일-]+", " "),
-    (r"^ | $", ""),
 )
+_ANY_REWRITE = re.compile("|".join(pattern for pattern, _ in _REWRITES), re.ASCII)
+_SEPARATORS = "[ ,./年月日년월일-]+"
 _CLEAR_LAYOUTS = (
     *("%Y %m %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %b %y", "%Y %b %d"),
     *("%b %Y", "%B %Y", "%G week %V %u"),
@@ -140,9 +140,10 @@ def _split(text: str) -> tuple[str, float]:
 
 def _as_words(dates: "pd.Index[str]") -> "pd.Index[str]":
     """Turn "mon, 1st jan. 2024" into "1 jan 2024", so that a few layouts cover every punctuation."""
-    for pattern, replacement in _REWRITES:
-        dates = dates.str.replace(pattern, replacement, regex=True)
-    return dates
+    if any(map(_ANY_REWRITE.search, dates)):
+        for pattern, replacement in _REWRITES:
+            dates = dates.str.replace(pattern, replacement, regex=True)
+    return dates.str.replace(_SEPARATORS, " ", regex=True).str.strip(" ")
 
 
 def _read_as(texts: "pd.Index[str]", layout: str) -> Floats:
