@@ -101,6 +101,15 @@ def quick_cryptography(quick_matching):
         yield
 
 
+@pytest.fixture
+def quick_sums():
+    """For one test that trains with hidden labels, in a module whose other tests need the real encryption."""
+    from tests.shortcuts import labels_unencrypted
+
+    with labels_unencrypted():
+        yield
+
+
 @pytest.fixture(scope="session")
 def data():
     """The folder of real data sets."""

@@ -17,6 +17,7 @@ from tests.made_up.policies import COLUMNS, QUESTIONS, policies
 from tests.store.on_disk import query
 from wocbots.aggregator.records.upkeep import UpkeepOptions
 from wocbots.client.local import LocalCrowd
+from wocbots.crowd.crowd import Settings
 from wocbots.data.ids.digests import digests
 from wocbots.errors import DeniedError, InputError
 from wocbots.monitoring.report import MonitorReport
@@ -51,7 +52,7 @@ def decided(tmp_path_factory):
             consortium.serve_party(party)
         clients = {task: consortium.client(question=task) for task in TASKS}
         for task, client in clients.items():
-            client.train(KNOWN, id_column="id", task=task, **TASKS[task])
+            client.train(KNOWN, id_column="id", task=task, settings=Settings(epochs=15), **TASKS[task])
             client.predict(NEW[:300][["id", "years"]])
         query(consortium.crowd, f"UPDATE rounds SET held_at = '{LAST_YEAR}-31 23:59:59'")
         for client in clients.values():

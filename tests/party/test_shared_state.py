@@ -20,6 +20,8 @@ from wocbots.party.terms import Terms
 from wocbots.store.location import locate
 from wocbots.store.party import last_good
 
+pytestmark = pytest.mark.usefixtures("quick_cryptography")
+
 ROWS = loans(400).dropna()
 TABLE, LABELS, ASKED = ROWS[["id", "score"]], ROWS[["id", "default"]][:300], ROWS[["id"]][300:320]
 TRAIN = {"target": "default", "id_column": "id"}

@@ -79,6 +79,7 @@ def test_each_task_is_learned_within_the_budget_and_the_bits(insurer, task, leas
     assert np.array_equal(sent.given.pooled, received.given.pooled)
 
 
+@pytest.mark.usefixtures("quick_sums")
 def test_the_noise_on_numbers_is_in_levels_and_all_of_it_is_in_the_ledger(tmp_path):
     drawn = []
 
@@ -96,6 +97,7 @@ def test_the_noise_on_numbers_is_in_levels_and_all_of_it_is_in_the_ledger(tmp_pa
     assert moves**2 / (2 * np.square(drawn[24:])) == approx([each.rho for each in others])
 
 
+@pytest.mark.usefixtures("quick_sums")
 def test_labels_reach_a_party_only_through_the_noise(tmp_path):
     """Where the noise ignores the sums, so that it hides everything, other labels change nothing that is sent."""
 
@@ -112,6 +114,7 @@ def test_labels_reach_a_party_only_through_the_noise(tmp_path):
     assert sent(tmp_path / "a", KNOWN[:400]) == sent(tmp_path / "b", KNOWN[:400].assign(cost=NEW["cost"] / 7))
 
 
+@pytest.mark.usefixtures("quick_sums")
 def test_the_range_is_kept_and_another_sums_the_labels_again(insurer):
     train(insurer, "regression", KNOWN[:700])
     before = briefings(insurer)[0].fractions
@@ -135,6 +138,7 @@ def test_corrected_classes_are_summed_as_changes(insurer):
     assert np.count_nonzero(Ledger(added).totals(added)) == changed and report.measures.crowd["d2"] > 0.1
 
 
+@pytest.mark.usefixtures("quick_sums")
 def test_too_few_rows_to_find_a_range_need_one_and_spend_nothing(insurer):
     with pytest.raises(
         StateError, match=r"takes 3\d\d people, and the parties hold 200.*Give --range LOW:HIGH"
@@ -144,6 +148,7 @@ def test_too_few_rows_to_find_a_range_need_one_and_spend_nothing(insurer):
     assert train(insurer, "regression", KNOWN[:200], range=(999_800, 1_000_300)).epsilon <= 4.001
 
 
+@pytest.mark.usefixtures("quick_sums")
 def test_a_party_that_joins_an_in_house_crowd_is_told_nothing_exact(tmp_path):
     with Consortium(tmp_path) as consortium:
         consortium.serve_aggregator()
