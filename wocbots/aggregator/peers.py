@@ -12,8 +12,8 @@ from uuid import uuid4
 from wocbots.aggregator.nodes.nodes import Nodes
 from wocbots.crowd.explain.notes import listed
 from wocbots.errors import StorageError
+from wocbots.store.notices import Presence
 from wocbots.store.store import Store
-from wocbots.store.whole_crowd.notices import Presence
 
 log = logging.getLogger(__name__)
 

@@ -19,13 +19,13 @@ from wocbots.store.crowd.decisions import NewRequest, NewRound, Origin, Recorded
 from wocbots.store.crowd.file import CrowdFile, no_live_release, writing
 from wocbots.store.crowd.questions import find_question
 from wocbots.store.location import Location, version_at
+from wocbots.store.notices import Notices
 from wocbots.store.operations import changes, monitoring, outcome_intake, queries
 from wocbots.store.schema import CROWD_FILE
 from wocbots.store.sql import ALL
 from wocbots.store.sqlite_access.served import ServedFile
 from wocbots.store.whole_crowd.erasures import StoredErasures
 from wocbots.store.whole_crowd.ledger import StoredLedger
-from wocbots.store.whole_crowd.notices import Notices
 from wocbots.store.whole_crowd.parties import StoredParties
 from wocbots.store.whole_crowd.upkeep import StoreUpkeep
 

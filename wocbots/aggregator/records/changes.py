@@ -12,9 +12,9 @@ from wocbots.crowd.answers import OutcomeReport, Receipt, Removal
 from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.limits import checked_number
 from wocbots.errors import InputError
+from wocbots.store.notices import Reweighted
 from wocbots.store.operations import changes
 from wocbots.store.store import Store
-from wocbots.store.whole_crowd.notices import Reweighted
 from wocbots.training.pipeline import Trained
 
 log = logging.getLogger(__name__)

@@ -9,8 +9,8 @@ from dataclasses import replace
 from wocbots import errors
 from wocbots.crowd.answers import TrainingReport
 from wocbots.errors import StateError, StorageError, WocbotsError
+from wocbots.store.notices import TrainingState
 from wocbots.store.store import Store
-from wocbots.store.whole_crowd.notices import TrainingState
 
 log = logging.getLogger(__name__)
 

@@ -32,8 +32,8 @@ from wocbots.aggregator.train.training import PlanRunner
 from wocbots.crowd.answers import TrainingColumns, TrainingReport, training_columns
 from wocbots.errors import InputError, NotFoundError, StateError, UnreachableError
 from wocbots.store.crowd.questions import notes_on_start
+from wocbots.store.notices import TrainingState
 from wocbots.store.store import Store
-from wocbots.store.whole_crowd.notices import TrainingState
 
 JOB_ID = re.compile(r"[A-Za-z0-9-]{0,64}")
 RELOCK_SECONDS = 3  # that a training's aggregator has to take its lock again, after the database restarts

@@ -16,7 +16,7 @@ from wocbots.crowd.rules.registry import rules_of
 from wocbots.errors import InputError, counted, did_you_mean
 from wocbots.store.crowd.file import CrowdFile, local_user
 from wocbots.store.crowd.outcomes import ADDED, CORRECTED
-from wocbots.store.whole_crowd.notices import note_reweighting
+from wocbots.store.notices import note_reweighting
 from wocbots.training.pipeline import remove_agents
 
 
