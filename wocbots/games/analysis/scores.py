@@ -17,7 +17,10 @@ def seat_scores(records: pd.DataFrame) -> pd.DataFrame:
         (records["first"] - records["outcome"]).to_numpy() ** 2,
     )
     training, later = (records["phase"] == phase for phase in PHASES)
-    scored = [np.where(*each, np.nan) for each in ((training, score), (later, squared_error), (later, score))]
+    scored = [
+        np.where(rows, each, np.nan)
+        for rows, each in ((training, score), (later, squared_error), (later, score))
+    ]
     who, shown, missed = records[WHO].to_numpy(), records["shown"].to_numpy(), _count_missed(records)
     rows = [
         [*who[at[0]], shown[at].all(), *(_mean(each[at]) for each in scored), missed[at].sum()]
