@@ -12,7 +12,7 @@ import pytest
 
 from wocbots import AsyncClient, Client
 from wocbots.client.connection import ClientConnection
-from wocbots.crowd.answers import Description
+from wocbots.crowd.answers import Batch, Description
 from wocbots.crowd.tally import Verdicts
 from wocbots.data.cells import Categories
 from wocbots.data.columns.column import Labels
@@ -73,6 +73,19 @@ def test_verdicts_come_back_in_the_rows_order(requests):
 def test_an_ids_last_row_gets_its_latest_decision(requests):
     decisions = predict(pd.concat([ROWS[:333]] * 3))["decision"].to_numpy(int).reshape(3, -1)
     assert (np.diff(decisions, axis=0) > 0).all()
+
+
+def test_cutting_a_table_into_parts_goes_through_its_ids_only_once():
+    class CountedIds(list):
+        passes = 0
+
+        def __iter__(self):
+            self.passes += 1
+            return super().__iter__()
+
+    batch = Batch(100, ids := CountedIds(map(str, range(100))))
+    parts = [batch.take(np.array([row, 99 - row])).ids for row in range(50)]
+    assert parts == [[str(row), str(99 - row)] for row in range(50)] and ids.passes <= 1
 
 
 def test_the_command_asks_parties_about_no_stretch_of_its_file(requests, wocbots, tmp_path, monkeypatch):

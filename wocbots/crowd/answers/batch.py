@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from numbers import Integral
 
 import numpy as np
+from numpy.typing import NDArray
 
 from wocbots.crowd.limits import REASONS
 from wocbots.crowd.threshold import require_threshold
@@ -45,13 +47,17 @@ class Batch:
 
     def take(self, rows: Ints | slice) -> "Batch":
         """Return the same request, on just these rows and in their order."""
-        places = np.arange(self.rows)[rows]
         if isinstance(rows, slice):
-            ids = self.ids[rows]
+            count, ids = len(range(self.rows)[rows]), self.ids[rows]
         else:
-            ids = np.fromiter(self.ids, object, self.rows)[places].tolist() if self.ids else ()
+            count, ids = len(rows), self._id_array[rows].tolist() if self.ids else ()
         times = None if self.times is None else self.times[rows]
-        return replace(self, rows=len(places), ids=ids, table=take(self.table, rows), times=times)
+        return replace(self, rows=count, ids=ids, table=take(self.table, rows), times=times)
+
+    @cached_property
+    def _id_array(self) -> NDArray[np.object_]:
+        """The ids as an array, which is made once however many parts are taken."""
+        return np.fromiter(self.ids, object, self.rows)
 
 
 def read_question(name: str | None) -> str:
