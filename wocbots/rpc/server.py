@@ -30,10 +30,7 @@ _OPTIONS = [
     *MESSAGE_OPTIONS,
     ("grpc.so_reuseport", 0),  # or a second server would silently share a busy port
     ("grpc.http2.min_ping_interval_without_data_ms", 4000),  # our clients ping every five seconds
-    (
-        "grpc.http.overload_protection",
-        0,
-    ),  # or it drops calls that keep to `calls_a_connection`, if they are quick
+    ("grpc.http.overload_protection", 0),  # or it drops quick calls that keep to `calls_a_connection`
 ]
 GRACE_SECONDS = 2
 
@@ -46,9 +43,7 @@ class Service:
     access: Mapping[str, Collection[str]]  # for each method, the roles, grants and hosts that may call it
     shut_out: Collection[str] = ()  # names to refuse; it may change while the server runs
     drain_seconds: float = 0  # for which calls under way may go on when it stops, with its streams still open
-    calls_a_connection: int = (
-        0  # if given, a client's further calls wait at its own end until others are over
-    )
+    calls_a_connection: int = 0  # if given, a client's further calls wait at its own end
 
 
 class _GenericHandlers:
