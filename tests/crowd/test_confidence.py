@@ -34,7 +34,8 @@ def test_each_level_has_its_accuracy_when_cases_are_weighed_by_their_costs(miss,
 def test_a_release_that_measures_from_one_half_gives_low_to_what_the_threshold_overturns():
     runner = runner_of(trained())
     transcript, even = round_of(runner, NEW[:500])
-    earlier = tally(replace(runner.crowd, confidence_from=0.5), transcript, threshold=0.1).verdicts
+    scale = replace(runner.crowd.confidence, measured_from=0.5)
+    earlier = tally(replace(runner.crowd, confidence=scale), transcript, threshold=0.1).verdicts
     overturned = (earlier.probability >= 0.1) & (earlier.probability < 0.5)
     assert np.array_equal(earlier.level, np.where(overturned, LEVELS.index("low"), even.verdicts.level))
 

@@ -45,7 +45,7 @@ def test_fit_and_add_keep_the_constraints_until_one_is_dropped(fit, wocbots):
     first = fit("--agents=2", "--protected=AGE", "--monotonic=score=increasing")
     assert "left out: it is protected" in first.notes and "number, increasing" in first.notes
     assert fit("--agents=2", "--protected=job").ok
-    assert live().constraints == {"age": "protected", "job": "protected", "score": "increasing"}
+    assert live().schema.constraints == {"age": "protected", "job": "protected", "score": "increasing"}
     assert not {"age", "job"} & set(columns_of(live().agents))
     assert "protected" in wocbots("add", "a.crowd", "loans.csv", "--agent=age").error
     refused = wocbots("add", "a.crowd", "loans.csv", "--agent=spend", "--monotonic=spend=increasing")
@@ -58,7 +58,7 @@ def test_fit_and_add_keep_the_constraints_until_one_is_dropped(fit, wocbots):
     )
     assert "age" in columns_of(live().agents)
     assert '"score" is increasing in the live release' in fit("--agents=2", "--positive=no").notes
-    assert live().constraints == {"job": "protected"}
+    assert live().schema.constraints == {"job": "protected"}
 
 
 @pytest.mark.parametrize(
@@ -154,7 +154,7 @@ def test_a_new_question_keeps_what_the_others_protect(consortium, fit):
     consortium.client().train(ROWS, **LABELS, protected=["job"], monotonic={"score": "increasing"})
     serve(consortium, {})
     assert read("late") == ["score", "spend"]
-    assert consortium.aggregator.store.about("late").live.constraints == {"job": "protected"}
+    assert consortium.aggregator.store.about("late").live.schema.constraints == {"job": "protected"}
     assert read("lost", unconstrained=["job"]) == ["job", "score", "spend"]
     assert fit("--agents=2", "--protected=age").ok
     assert (

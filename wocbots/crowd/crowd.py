@@ -14,6 +14,7 @@ from wocbots.crowd.agent import Agent
 from wocbots.crowd.arena.floor_plan import FloorPlan, open_floor
 from wocbots.crowd.arena.walk import NO_WALK, Venue, Walk, Walker
 from wocbots.crowd.hearing import Hearing
+from wocbots.crowd.pooling.confidence import ConfidenceScale
 from wocbots.crowd.pooling.trust import ConfidenceWeights, Trust
 from wocbots.crowd.pushes import Wording
 from wocbots.crowd.worth import Worth
@@ -68,7 +69,7 @@ class Settings:
 
 @dataclass(frozen=True)
 class Schema:
-    """The columns of the training table, as far as the aggregator knows them."""
+    """The columns of the training table, as far as the aggregator knows them, and what users have said of them."""
 
     id_column: str = ""  # empty if the training table had none
     columns: tuple[Column, ...] = ()  # those that clients send, which leaves out what parties hold
@@ -79,6 +80,8 @@ class Schema:
     time_column: Column | None = None  # the crowd was scored on the latest rows by this column
     weight_column: str = ""  # said how many cases each training row stood for
     profiles: Mapping[str, Profile] = field(default_factory=dict)  # of `columns`, in the training rows
+    wordings: Mapping[str, Wording] = field(default_factory=dict)  # how reasons name the clients' columns
+    constraints: Constraints = field(default_factory=dict)  # on every agent, also in later trainings
 
     @property
     def date_column(self) -> Column | None:
@@ -95,25 +98,21 @@ class Crowd:
     agents: tuple[Agent, ...]
     trust: Trust
     base_rate: float  # the chief figure of a verdict before any agent speaks
-    confidence_cuts: tuple[float, float, float]  # the least chance of being right, for the top three levels
+    confidence: ConfidenceScale
     walk: Walk = NO_WALK  # of its last training, which settled whom the newest agents hear
     hearings: tuple[Hearing, ...] = ()
     version: int = 0  # the number of its release, which the store gives it
     question: str = ""  # that its release answers, which the store gives it too
     threshold: float = 0.5  # the least probability that gives the positive label; a request may override it
-    wordings: Mapping[str, Wording] = field(default_factory=dict)  # how reasons name the clients' columns
     epsilon: float | None = None  # the budget for labels that its last training with parties was given
     target: Target = YES_OR_NO
     intervals: Intervals | None = None  # if it predicts numbers
-    # The probability from which confidence is measured whatever the threshold is; None to measure from the threshold.
-    confidence_from: float | None = None
     # What each party is worth, on its training's held-out rows.
     worths: Mapping[str, Worth] = field(default_factory=dict)
-    constraints: Constraints = field(default_factory=dict)  # on every agent, also in later trainings
 
     @property
     def confidence_threshold(self) -> float:
-        return self.confidence_from or self.threshold
+        return self.confidence.measured_from or self.threshold
 
     @property
     def rows_a_round(self) -> int:

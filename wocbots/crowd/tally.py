@@ -79,7 +79,7 @@ def tally(
     else:
         measured_from = crowd.confidence_threshold
         level = (
-            levels(probability, crowd.confidence_cuts, measured_from) if count.level is None else count.level
+            levels(probability, crowd.confidence.cuts, measured_from) if count.level is None else count.level
         )
         overturned = (probability >= crowd.threshold) != (probability >= measured_from)
         level = np.where(overturned, LEVELS.index("low"), level)

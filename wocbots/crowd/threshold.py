@@ -42,7 +42,8 @@ def following(
 ) -> Crowd:
     """Return the crowd with this threshold and wording. Any not given are the live crowd's, if they mean the same."""
     earlier = live if live and _mean_the_same(live, crowd) else crowd
-    return replace(crowd, threshold=threshold or earlier.threshold, wordings={**earlier.wordings, **wordings})
+    crowd = crowd.with_schema(wordings={**earlier.schema.wordings, **wordings})
+    return replace(crowd, threshold=threshold or earlier.threshold)
 
 
 def not_kept(live: Crowd | None, crowd: Crowd) -> list[str]:
@@ -51,7 +52,7 @@ def not_kept(live: Crowd | None, crowd: Crowd) -> list[str]:
         return []
     lost = {
         f"threshold of {live.threshold:.3g}": crowd.threshold == 0.5 != live.threshold,
-        "wording of reasons": live.wordings and not crowd.wordings,
+        "wording of reasons": live.schema.wordings and not crowd.schema.wordings,
     }
     return [
         f"The live release's {what} is not kept, since the labels or the rules have changed. Choose it anew."

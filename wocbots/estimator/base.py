@@ -122,7 +122,9 @@ class CrowdEstimator(BaseEstimator, ABC):  # type: ignore[misc]
         loaded.agents = [
             Role(each.columns, each.name, vars(each.policies) | vars(each.shape)) for each in crowd.agents
         ]
-        loaded.protected = [name for name, rule in crowd.constraints.items() if rule == PROTECTED] or None
+        loaded.protected = [
+            name for name, rule in crowd.schema.constraints.items() if rule == PROTECTED
+        ] or None
         settings = crowd.settings
         loaded.random_state = settings.seed
         loaded.epochs = settings.epochs or None
@@ -191,9 +193,9 @@ class CrowdEstimator(BaseEstimator, ABC):  # type: ignore[misc]
         for note in fitted.notes:
             warnings.warn(note, stacklevel=3)
         inputs = ("",) * self.n_features_in_ if is_array else tuple(frame.columns)  # an array names none
-        crowd = replace(fitted.trained.crowd, threshold=threshold, wordings=wordings)
+        crowd = replace(fitted.trained.crowd, threshold=threshold)
         are_text = bool(rows.labels.names) and isinstance(y[0], str)
-        self.crowd_ = crowd.with_schema(inputs=inputs, labels_are_text=are_text)
+        self.crowd_ = crowd.with_schema(inputs=inputs, labels_are_text=are_text, wordings=wordings)
         self._out_of_fold, self._runner = fitted.trained.out_of_fold, LocalRunner(self.crowd_, fitted.models)
         return self
 
@@ -303,7 +305,7 @@ def directions_in(crowd: Crowd, sign: int = 1) -> dict[str | int, str] | None:
     """Return the crowd's constraints as the parameter `monotonic`. A `sign` of -1 turns each direction round."""
     names = {sign * direction: name for name, direction in DIRECTIONS.items()}
     return {
-        name: names[DIRECTIONS[rule]] for name, rule in crowd.constraints.items() if rule in DIRECTIONS
+        name: names[DIRECTIONS[rule]] for name, rule in crowd.schema.constraints.items() if rule in DIRECTIONS
     } or None
 
 

@@ -157,7 +157,7 @@ class CrowdClassifier(ClassifierMixin, CrowdEstimator):  # type: ignore[misc]
             )
         like, labels = cls(rules=crowd.settings.rules, vote=crowd.settings.vote), crowd.labels
         like.classes_ = np.sort(labels.names if crowd.schema.labels_are_text else label_values(labels))
-        threshold, words = crowd.threshold, crowd.wordings
+        threshold, words = crowd.threshold, crowd.schema.wordings
         like.monotonic = directions_in(crowd)
         if crowd.target.has_threshold and str(like.classes_[1]) != labels.positive:
             threshold, like.monotonic = 1 - threshold, directions_in(crowd, sign=-1)

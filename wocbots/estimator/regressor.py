@@ -105,7 +105,7 @@ class CrowdRegressor(RegressorMixin, CrowdEstimator):  # type: ignore[misc]
         labels = crowd.labels
         if crowd.target.has_classes:
             raise InputError(f'"{labels.target}" has classes, so load its crowd with `CrowdClassifier.load`.')
-        reasons = {name: each.given for name, each in crowd.wordings.items()} or None
+        reasons = {name: each.given for name, each in crowd.schema.wordings.items()} or None
         ends = (labels.range[0], labels.range[1]) if labels.range else None
         return cls(task=labels.task, range=ends, reasons=reasons, monotonic=directions_in(crowd))
 

@@ -5,17 +5,18 @@ from cattrs.strategies import configure_tagged_union
 from wocbots.crowd import agent, crowd, hearing, pushes, transcript, worth
 from wocbots.crowd.arena import floor_plan, policies, ruling, walk
 from wocbots.crowd.models import additive, network
-from wocbots.crowd.pooling import last_stage, pool, trust
+from wocbots.crowd.pooling import confidence, last_stage, pool, trust
 from wocbots.data.checks import drift
 from wocbots.data.columns import column, distribution, encoding
 from wocbots.store.codec import stored_converter
 from wocbots.targets import intervals, target
 
 NAMES: dict[type, str] = {
-    crowd.Crowd: "training settings labels schema agents trust base_rate sureness=confidence_cuts walk hearings "
-    "version question threshold wordings epsilon target intervals confidence_from worths constraints",
+    crowd.Crowd: "training settings labels schema agents trust base_rate confidence walk hearings "
+    "version question threshold epsilon target intervals worths",
+    confidence.ConfidenceScale: "cuts measured_from",
     crowd.Schema: "id_column columns fingerprinted inputs labels_are_text group_column time_column "
-    "weight_column profiles",
+    "weight_column profiles wordings constraints",
     worth.Worth: "adds low high held_out_rows outcomes",
     pushes.Wording: "positive negative",
     crowd.Settings: "rules seed epochs plan vote steps most_meetings confidence_weights",

@@ -24,7 +24,7 @@ def kept_from(earlier: Sequence[Crowd], labels: Labels, party: str = "") -> dict
     kept: dict[str, str] = {}
     for live in earlier:
         of_party = [each.constraints for each in live.agents if each.party == party]
-        for constraints in of_party if party else [live.constraints]:
+        for constraints in of_party if party else [live.schema.constraints]:
             kept |= {
                 name: rule
                 for name, rule in constraints.items()
@@ -42,7 +42,7 @@ def constraints_lost(live: Crowd | None, crowd: Crowd) -> list[str]:
         return []
     notes = [
         f'"{name}" is {rule} in the live release, and not in this one.'
-        for name, rule in _lost(live.constraints, crowd.constraints)
+        for name, rule in _lost(live.schema.constraints, crowd.schema.constraints)
     ]
     for agent in (each for each in live.agents if each.party):
         now = {
@@ -53,7 +53,7 @@ def constraints_lost(live: Crowd | None, crowd: Crowd) -> list[str]:
         notes += [
             f"{agent.party} keeps a column {rule} in the live release, and not in this one."
             for name, rule in _lost(agent.constraints, now)
-            if not on_columns(live.constraints, [name])
+            if not on_columns(live.schema.constraints, [name])
         ]
     return list(dict.fromkeys(notes))
 
@@ -66,7 +66,7 @@ def _lost(before: Constraints, now: Constraints) -> list[tuple[str, str]]:
 def require_keepable(crowd: Crowd, newcomers: Sequence[Agent]) -> None:
     """Raise unless the crowd's constraints and the newcomers' own will hold, once the newcomers are trained."""
     for agent in crowd.agents:
-        for name, rule in on_columns(crowd.constraints, agent.columns).items():
+        for name, rule in on_columns(crowd.schema.constraints, agent.columns).items():
             if agent.constraints.get(name) != rule:
                 raise InputError(
                     f'{agent.name} has already learned from "{name}", so making it {rule} takes training everyone '

@@ -112,7 +112,7 @@ def _train(
     trainer: Trainer,
     progress: Callable[[str], None],
 ) -> Fitted:
-    crowd = replace(crowd, constraints=planned.constraints)
+    crowd = crowd.with_schema(constraints=planned.constraints)
     require_keepable(crowd, planned.agents)
     venue = crowd.settings.venue([*crowd.agents, *planned.agents])
     for agent in planned.agents:

@@ -12,7 +12,7 @@ from uuid import uuid4
 import numpy as np
 
 from wocbots.crowd.crowd import Crowd, Schema, Settings
-from wocbots.crowd.pooling.confidence import EVEN, NEVER
+from wocbots.crowd.pooling.confidence import EVEN, ConfidenceScale
 from wocbots.crowd.pooling.out_of_fold import OutOfFold, Run
 from wocbots.crowd.pooling.trust import Trust
 from wocbots.crowd.rules.registry import rules_named, rules_of
@@ -49,8 +49,8 @@ def empty_crowd(settings: Settings, labels: Labels, id_column: str, sampling: Sa
         time_column=sampling.time_column,
         weight_column=sampling.weight_column,
     )
-    crowd = Crowd(uuid4().hex, settings, labels, schema, (), Trust({}), 0.5, (NEVER,) * 3, target=target)
-    return replace(crowd, confidence_from=EVEN) if rules.confidence_cuts else crowd
+    confidence = ConfidenceScale(measured_from=EVEN if rules.confidence_cuts else None)
+    return Crowd(uuid4().hex, settings, labels, schema, (), Trust({}), 0.5, confidence, target=target)
 
 
 class Pipeline:
@@ -140,7 +140,8 @@ def fit_trust(crowd: Crowd, rows: OutOfFold) -> Trained:
     crowd = replace(crowd, trust=_trust(crowd, rows, rows.holdout))
     holdout = holdout_run(replace(crowd, intervals=None), rows, rows.scored)
     trust = crowd.trust if rows.is_holdout_final else _trust(crowd, rows, rows.final)
-    crowd = replace(crowd, trust=trust, confidence_cuts=rules.confidence_cuts or confidence_cuts(holdout))
+    confidence = replace(crowd.confidence, cuts=rules.confidence_cuts or confidence_cuts(holdout))
+    crowd = replace(crowd, trust=trust, confidence=confidence)
     if len(dropped := rules.excluded(crowd)) == len(crowd.agents):
         raise InputError(f"Every agent was {dropped.popitem()[1]}. Try the default rules.")
     return Trained(with_intervals(crowd, rows, holdout), rows, holdout)

@@ -72,10 +72,10 @@ def add(
                 *timed,
             ),
             taken=[each.name for each in crowd.agents],
-            kept=crowd.constraints,
+            kept=crowd.schema.constraints,
         )
         columns = [*rows.frame.columns, *(each.name for each in crowd.schema.columns)]
-        crowd = replace(crowd, wordings={**crowd.wordings, **read_reasons(reasons, columns)})
+        crowd = crowd.with_schema(wordings={**crowd.schema.wordings, **read_reasons(reasons, columns)})
         show_reading(rows, chosen)
         with progress() as doing:
             fitted = add_agents(crowd, out_of_fold, rows, places, chosen, trainer(), doing)

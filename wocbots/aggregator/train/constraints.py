@@ -32,7 +32,7 @@ def crowd_constraints(
 def constrained(agent: Agent, plan: TrainingPlan, earlier: Sequence[Crowd], crowd: Crowd) -> Agent:
     """Return a party's agent under its node's constraints, the crowd's, and those that the party had until now."""
     require_rules(agent.constraints)
-    demanded = on_columns(crowd.constraints, agent.columns)
+    demanded = on_columns(crowd.schema.constraints, agent.columns)
     for name, rule in demanded.items():
         if {rule, agent.constraints.get(name)} == DIRECTIONS.keys():
             raise InputError(

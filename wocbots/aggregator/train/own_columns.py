@@ -60,7 +60,7 @@ def own_learner(
     name = next(each for each in chain([NAME], (f"{NAME}-{n}" for n in count(2))) if each not in used)
     # It has no port to be met at.
     agent = Agent(name, tuple(names), solitary=rules_of(crowd).meets_directly, in_aggregator=True)
-    agent = agent.under(crowd.constraints)
+    agent = agent.under(crowd.schema.constraints)
     for protected in (each for each in names if each not in agent.columns):
         raise InputError(f'"{protected}" is protected, so no agent may read it. Leave it out of --own.')
     columns = [column for column in plan.own_columns if column.name in names]

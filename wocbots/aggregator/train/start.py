@@ -64,7 +64,7 @@ async def start_of(plan: TrainingPlan, store: Store, registry: NodeRegistry, cei
     offered, nodes = _offered(registry, crowd if joining else None), registry.nodes
     earlier = [live] if live else store.all_live
     known = [*offered, *(agent for each in earlier for agent in each.agents)]
-    crowd = replace(crowd, constraints=crowd_constraints(plan, earlier, crowd.labels, known))
+    crowd = crowd.with_schema(constraints=crowd_constraints(plan, earlier, crowd.labels, known))
     offered = [constrained(agent, plan, earlier, crowd) for agent in offered]
     own = await asyncio.to_thread(own_learner, plan, crowd, rows, list(nodes))
     threshold = chosen_threshold(plan.threshold, plan.costs, crowd.settings.rules, crowd.target)
@@ -79,7 +79,7 @@ async def start_of(plan: TrainingPlan, store: Store, registry: NodeRegistry, cei
     _require_labels_can_be_hidden(newcomers, nodes, rows)
     if any(nodes[each.name].access is Access.LABEL_SUMS for each in newcomers):
         require_within(epsilon, ceiling)
-    if in_force := ", ".join(f'"{name}" is {rule}' for name, rule in crowd.constraints.items()):
+    if in_force := ", ".join(f'"{name}" is {rule}' for name, rule in crowd.schema.constraints.items()):
         notes.append(f"In this release and later ones, {in_force}.")
     return Start(crowd, rows, newcomers, nodes, own, unfit, [*left_out, *notes])
 

@@ -108,7 +108,7 @@ def crowd_effects(crowd: Crowd, models: Mapping[str, Model]) -> EffectsReport:
         target.scale.name if unit == LOG_ODDS.name else unit,
         labels.classes or (labels.positive or labels.target,),
         _effects(models.values(), score),
-        _protected([crowd.constraints]),
+        _protected([crowd.schema.constraints]),
         (*([note] if parties else []), *_notes(models.values())),
     )
 

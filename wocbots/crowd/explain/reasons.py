@@ -128,7 +128,7 @@ def parts_of_share(
 
 def _reworded(crowd: Crowd, wording: Wording) -> Wording:
     """Replace column names with the crowd's words for them, which may be keyed by an earlier table's headers."""
-    words = {fold(name): each for name, each in crowd.wordings.items()} | dict(crowd.wordings)
+    words = {fold(name): each for name, each in crowd.schema.wordings.items()} | dict(crowd.schema.wordings)
     positive, negative = (
         words.get(name, words.get(fold(name), Wording())) for name in (wording.positive, wording.negative)
     )

@@ -25,6 +25,15 @@ Cuts = tuple[float, float, float]
 
 
 @dataclass(frozen=True)
+class ConfidenceScale:
+    """What earns a crowd's verdicts their levels."""
+
+    cuts: Cuts = (NEVER, NEVER, NEVER)  # of the top three levels
+    # The probability from which confidence is measured whatever the threshold is; None to measure from the threshold.
+    measured_from: float | None = None
+
+
+@dataclass(frozen=True)
 class RosterCuts:
     cuts: Cuts
     if_lacking: Mapping[int, Cuts]  # for rows that lack an agent's opinion, where that is informative

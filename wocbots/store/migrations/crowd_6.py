@@ -8,7 +8,7 @@ from wocbots.store.migrations.ledger import enter_past_spending
 from wocbots.store.migrations.models import EARLIER_CASE, model_of_4
 from wocbots.store.migrations.stored_json import Json, rewrite, with_column_fields
 
-_SCHEMA = "id_column columns fingerprinted inputs labels_are_text group_column time_column profiles"
+_SCHEMA = "id_column columns fingerprinted inputs labels_are_text group_column time_column profiles wordings"
 _TRUST: Json = {"last_stage": None}
 YES_OR_NO: Json = {"task": "binary", "outputs": 1, "centre": 0.0, "spread": 1.0}
 _STATEMENTS = (
@@ -111,7 +111,7 @@ def _trust(trust: Json) -> Json:
 
 
 def _crowd(crowd: Json) -> Json:
-    own = crowd.pop("own")
+    own, cuts = crowd.pop("own"), crowd.pop("sureness")
     crowd = with_column_fields(crowd, EARLIER_CASE) | {
         "time_column": crowd["time_column"] and crowd["time_column"] | EARLIER_CASE,
         "agents": [
@@ -120,10 +120,9 @@ def _crowd(crowd: Json) -> Json:
         "labels": crowd["labels"] | {"task": "binary", "classes": [], "exposure": "", "range": []},
         "target": YES_OR_NO,
         "intervals": None,
-        "confidence_from": 0.5,
+        "confidence": {"cuts": cuts, "measured_from": 0.5},
         "worths": {},
-        "constraints": {},
         "trust": with_target(crowd["trust"]) | _TRUST,
     }
-    schema = {name: crowd.pop(name) for name in _SCHEMA.split()} | {"weight_column": ""}
+    schema = {name: crowd.pop(name) for name in _SCHEMA.split()} | {"weight_column": "", "constraints": {}}
     return crowd | {"schema": schema}

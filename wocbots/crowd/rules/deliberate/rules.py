@@ -65,7 +65,7 @@ class DeliberateRules(Rules):
         if not target.has_classes:
             return Count(figure, shares, pool.base, details=details, stretch=stretch_among(pool, opinions))
         level = levels_among(
-            pool, weights, crowd.confidence_cuts, scores, opinions, crowd.confidence_threshold
+            pool, weights, crowd.confidence.cuts, scores, opinions, crowd.confidence_threshold
         )
         return Count(figure, shares, pool.base, level, details)
 
