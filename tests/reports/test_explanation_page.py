@@ -178,6 +178,20 @@ def test_second_thoughts_are_three_moments_that_chart_what_each_agent_said(page_
     look(f"explain-thoughts-{walked}", page)
 
 
+def test_an_agent_that_was_sent_no_second_thoughts_is_not_shown_hearing_them(page_of):
+    runner, frame = runner_in(BUILDING), loans(20, seed=1).dropna()[:1]
+    transcript, _ = round_of(runner, frame)
+    transcript = replace(transcript, context=replace(transcript.context, early=("agent-02",)))
+    (story,) = explain_rows(runner.crowd, transcript, frame["id"].tolist(), 0.5)
+    page = page_of(story, "phone")
+    page.click(".roster button >> nth=1")
+    page.click("#next")
+    assert page.locator(".heard").count() and "then at" in page.text_content("#events")
+    page.click("#last")
+    assert "heard nothing new" in page.text_content("#events")
+    assert page.locator(".heard").count() == 0 and "then at" not in page.text_content("#events")
+
+
 def test_a_chosen_agent_shows_whom_it_heard_and_its_walk(page_of):
     story = liveliest(runner_in(BUILDING))
     chosen = replace(story.agents[1], hears=("agent-01", "agent-04"))

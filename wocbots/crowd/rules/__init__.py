@@ -93,6 +93,9 @@ class Count:
     stretch: Floats | None = None  # how many times greater than usual each error should be, for those absent
 
 
+NOTHING_NEW = "heard nothing new"  # how the reason begins if the agent was sent only what it had heard before
+
+
 @dataclass(frozen=True)
 class Change:
     """What one meeting or second thought did to one agent's opinion, as an explanation shows it."""
@@ -105,6 +108,10 @@ class Change:
     after: float
     reason: str
     sides_at: float = 0.5
+
+    @property
+    def heard_news(self) -> bool:
+        return not self.reason.startswith(NOTHING_NEW)
 
     @property
     def changed_sides(self) -> bool:

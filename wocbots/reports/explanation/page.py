@@ -91,6 +91,7 @@ def _replay(story: Explanation, moments: list[Moment], words: Phrasing) -> dict[
             "partner": places.get(change.partner),
             "opinion": shown(change.after),
             "reason": change.reason,
+            "heardNews": change.heard_news,
             "turned": change.changed_sides,
         }
 

@@ -27,7 +27,8 @@ const nextTurn = () => nextWith((moment) => eventsOf(moment).some((event) => eve
 const isThought = (moment) => moment.events.some((event) => event.partner === null);
 // Back and Next skip the steps of a walk at which nothing is said. Play and the slider show them.
 const isStop = (moment) => moment === moments[0] || isThought(moment) || eventsOf(moment).length > 0;
-const heardNow = () => (followed !== null && isThought(moments[now]) ? agents[followed].heard : []);
+const hearsNews = () => isThought(moments[now]) && eventsOf(moments[now]).every((event) => event.heardNews);
+const heardNow = () => (followed !== null && hearsNews() ? agents[followed].heard : []);
 
 // Even the least sure agent gets a tint, so that its side shows.
 function paint(element, opinion) {

@@ -7,7 +7,7 @@ import numpy as np
 from wocbots.crowd.crowd import Crowd
 from wocbots.crowd.hearing import Heard
 from wocbots.crowd.refusals import hear_if_allowed
-from wocbots.crowd.rules import Change
+from wocbots.crowd.rules import NOTHING_NEW, Change
 from wocbots.crowd.transcript import RoundContext, Transcript
 from wocbots.targets.scales import Line, Scale
 
@@ -77,7 +77,7 @@ def changes_in(crowd: Crowd, transcript: Transcript, line: Line) -> Iterator[lis
             heard, thought = (each[row] for each in thoughts[stage, name])
             if stage == 2 and name in context.early:
                 heard = now[name]
-                reason = f"heard nothing new, and corrected its own opinion by {scale.share_text(thought)}"
+                reason = f"{NOTHING_NEW}, and corrected its own opinion by {scale.share_text(thought)}"
             else:
                 others = [each for each in _authors_heard(name, stage, crowd, context) if each in now]
                 reason = _reason(others, heard, thought, scale, heard_all=not crowd.monotonic)
