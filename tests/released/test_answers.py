@@ -4,6 +4,7 @@ import csv
 import json
 import shutil
 from contextlib import ExitStack, chdir
+from copy import deepcopy
 from functools import cache
 from pathlib import Path
 
@@ -26,6 +27,7 @@ from tests.released.questions import (
     serving,
     wocbots,
 )
+from wocbots.crowd.rules import NOTHING_NEW
 from wocbots.errors import DeniedError
 
 PAPER_RULES = ("paper", "swarm")
@@ -101,6 +103,17 @@ def keys_that_may_differ(commit, name, question):
     return {"changes", "last_opinion"}  # it told of meetings in place of second thoughts
 
 
+def without_last_thoughts_of_private_parties(released, today):
+    """The release sent those parties a pooled opinion, and explained from it. Replays of its decisions still do."""
+    released = deepcopy(released)
+    for then, now in zip(released["changes"], today["changes"], strict=False):
+        if now["reason"].startswith(NOTHING_NEW):
+            for key in ("after", "reason", "changed_sides"):
+                then.pop(key, None)
+            next(each for each in released["agents"] if each["name"] == now["agent"]).pop("last_opinion")
+    return released
+
+
 def assert_same_answers(today, release, name, *words):
     """Compare the answers to the questions that begin with any of these words."""
     recorded = [
@@ -111,11 +124,10 @@ def assert_same_answers(today, release, name, *words):
     ]
     assert all(any(question.startswith(word) for _, question, _ in recorded) for word in words)
     for commit, question, answer in recorded:
-        but = keys_that_may_differ(commit, name, question)
+        given = today.answers(release, name)[question]
         if name == "served" and question.startswith("explain"):
-            # It sent private parties a pooled opinion for their last thought. Replays of its decisions still say so.
-            but |= {"changed_sides", "last_opinion", "after", "reason"}
-        assert_same(today.answers(release, name)[question], answer, but, question)
+            answer = without_last_thoughts_of_private_parties(answer, given)
+        assert_same(given, answer, keys_that_may_differ(commit, name, question), question)
 
 
 @every_crowd
