@@ -300,6 +300,8 @@ def test_an_attack_gains_little_on_training_rows_and_much_without_noise_or_a_lim
     monkeypatch.setattr("wocbots.training.hidden_labels.holder_side.MOST_BITS", 10**9)
     monkeypatch.setattr("wocbots.privacy.bits.SHARE_OF_INFORMATION", 1000)
     monkeypatch.setattr("wocbots.learners.additive.learner.STEP", 0.001)
+    monkeypatch.setattr("wocbots.learners.additive.learner.COARSE_STEP", 0.001)
+    monkeypatch.setattr("wocbots.learners.additive.small_tables.ROWS_A_SUM", 1)
     assert np.subtract(*HiddenCrowd(split, NO_NOISE).attack("agent-01")).max() > 0.05
     assert HiddenCrowd(split_of(600, 100), NO_NOISE).attack("agent-01")[0].max() > 0.95
 

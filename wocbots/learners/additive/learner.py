@@ -30,7 +30,14 @@ from wocbots.learners.additive.limits import FEW_NAMES, MOST_NAMES, most_columns
 from wocbots.learners.additive.messages import MOST_SUMS, Briefing, Offer
 from wocbots.learners.additive.questions import choose_sums, scaled_by_row, scaled_by_table
 from wocbots.learners.additive.regression import Regression
-from wocbots.learners.additive.small_tables import FEW_COLUMNS, budget_used, effect_size, sums_asked
+from wocbots.learners.additive.small_tables import (
+    CAUTION,
+    COARSE_STEP,
+    FEW_COLUMNS,
+    budget_used,
+    effect_size,
+    sums_asked,
+)
 from wocbots.learners.additive.survey import Survey
 from wocbots.privacy.encrypted_sums import LONGEST, Weighting, plain_sums
 from wocbots.targets.fractions import ZERO_OR_ONE
@@ -184,7 +191,8 @@ class SumsLearner:
         axes = {side: axis for side, (axis, _) in cut.items()}
         conviction = CONVICTION * (1 if self.stages_learned else min(FEW_COLUMNS / len(self._own), 1))
         # Sizes that follow a small table's sums closely would give more of its labels away.
-        regression = Regression(list(bases.values()), offsets, conviction / self._scale, self.fractions)
+        conviction *= (CAUTION if self._holds_back else 1) / self._scale
+        regression = Regression(list(bases.values()), offsets, conviction, self.fractions)
         return Stage(inputs, named, offsets, briefing.base_rate, axes, bases, regression)
 
     def ask(self, stage: Stage, earlier: Sequence[NoisySums], offer: Offer) -> tuple[Question, Ints]:
@@ -199,11 +207,11 @@ class SumsLearner:
         chance = float(np.mean(fractions.variances(chances) @ weights**2)) + 1e-9
         of_names = [each for term, each in zip(stage.bases, bases, strict=True) if term in self._many_names]
         most = _most_sums(offer, of_names, slope**2 / chance, outputs)
-        if holds_back := self._longest < LONGEST:
+        if self._holds_back:
             most = min(most, sums_asked(len(rows), self._learned, len(self._own)))
         chosen = choose_sums(bases, slope**2 / chance, offer.deviation / self._longest * slope / chance, most)
         # A later stage reads opinions, which change with each training, and so would change each row's scale.
-        by_row = not (self.stages_learned or holds_back or self._learned > MOST_ROWS_SCALED)
+        by_row = not (self.stages_learned or self._holds_back or self._learned > MOST_ROWS_SCALED)
         chosen, pooling = (scaled_by_row if by_row else scaled_by_table)(chosen, self._longest)
         terms = [term for term, each in zip(stage.bases, chosen, strict=True) if each.coefficients.size]
         chosen = [each for each in chosen if each.coefficients.size]
@@ -220,7 +228,8 @@ class SumsLearner:
             )
             for (one, other), each in zip(terms, chosen, strict=True)
         )
-        step = STEP_FOR_NAMES if most > _most_sums(offer, (), 0, outputs) else STEP
+        usual_step = COARSE_STEP if self._holds_back else STEP
+        step = STEP_FOR_NAMES if most > _most_sums(offer, (), 0, outputs) else usual_step
         question = Question(
             tuple(self._recorded(side, stage, rows) for side in sides),
             tuple(tables),
@@ -266,6 +275,11 @@ class SumsLearner:
         self._found.append(found)
         return np.where(self._abstains, np.nan, effects.log_odds(stage.inputs.T)).astype(np.float32)
 
+    @property
+    def _holds_back(self) -> bool:
+        """Whether its table is so small that it uses less than its budget."""
+        return self._longest < LONGEST
+
     @cached_property
     def _survey(self) -> Survey:
         return Survey(self.named, self._names, self._usual, self.fractions)
@@ -303,7 +317,8 @@ class SumsLearner:
         }
         pairs = {term: size + RECALL * self._found[-1].get(term, 0) for term, size in pairs.items()}
         likeliest = sorted(pairs, key=lambda term: -pairs[term])[:MOST_PAIRS]
-        again = {_alone(place): COLUMNS_AGAIN / len(own) * sway[place] for place in own}
+        of_columns = COLUMNS_AGAIN / (CAUTION if self._holds_back else 1)
+        again = {_alone(place): of_columns / len(own) * sway[place] for place in own}
         return {CONSTANT: BASE_RATE_AGAIN} | again | {term: pairs[term] for term in likeliest}
 
     def _cut(self, side: Side, inputs: Floats) -> tuple[Axis, Basis]:

@@ -8,7 +8,8 @@ from math import ceil, sqrt
 FEW_COLUMNS = 6
 ROWS_FOR_FULL_USE, NOISE_FOR_FULL_USE, LEAST_USE = 1400, 32, 0.5
 ROWS_FOR_FULL_SIZE, NOISE_FOR_FULL_SIZE, LEAST_SIZE = 6000, 210, 0.2
-ROWS_A_SUM = 50
+# An agent that holds back some budget also asks few sums, rounds them coarsely, and is slower to believe them.
+ROWS_A_SUM, COARSE_STEP, CAUTION = 60, 1.0, 3.0
 
 
 def budget_used(rows: int, columns: int, rho: float) -> float:
