@@ -16,8 +16,9 @@ TRAINING_ROWS, ASKED = EVERYONE[:300], EVERYONE[300:340]
 
 
 def train(client, seed, rules="deliberate", **options):
+    """Each seed leaves out some other number of rows, since the same labels would give the same models again."""
     settings = Settings(rules, seed, epochs=30 if rules == "paper" else 2)
-    return client.train(TRAINING_ROWS, target="default", id_column="id", settings=settings, **options)
+    return client.train(TRAINING_ROWS[seed:], target="default", id_column="id", settings=settings, **options)
 
 
 def probabilities(client, **options):
