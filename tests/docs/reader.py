@@ -34,7 +34,8 @@ SIMPLE = re.compile(r"(wocbots|python) ([^<>|;&*(]*?)(?: 2> (\S+))? *")
 
 
 def without_figures(text):
-    return " ".join(re.sub(r"[-+]?\d[\d,.e-]*", "0", text).split())
+    """A curve that is drawn in block characters is a figure too."""
+    return " ".join(re.sub(r"[-+]?\d[\d,.e-]*|[▁-█]+", "0", text).split())
 
 
 class Reader(ExitStack):
