@@ -4,6 +4,7 @@ python -m benchmarks [--quick] [--only PART ...] [--chart FILE]
 """
 
 import argparse
+import warnings
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -25,6 +26,7 @@ from benchmarks.serving.postgresql import postgresql
 from benchmarks.serving.scale import scale
 from benchmarks.serving.served import served
 from benchmarks.speed import costs, in_process, limits
+from wocbots.errors import VerdictWarning
 from wocbots.privacy.budget import EPSILON
 
 PARTS = (
@@ -80,6 +82,8 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--chart", type=Path)
     options = parser.parse_args()
+    # The timings ask about ids that nobody holds, and about one row again and again, which is drift.
+    warnings.simplefilter("ignore", VerdictWarning)
     with TemporaryDirectory() as name:
         folder = Path(name)
         parts = {
