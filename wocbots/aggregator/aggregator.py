@@ -327,6 +327,7 @@ class Aggregator:
         with await asyncio.shield(self.store.upkeep.copy()) as file:
             while chunk := await asyncio.to_thread(file.read, CHUNK_BYTES):
                 yield chunk
+            await asyncio.to_thread(file.close)  # which deletes it, and that takes a while
         log.info("backup sent", extra={"by": name_of(caller)})
 
     async def shut_out(self, name: str, serial: str, lift: bool, caller: Caller) -> set[str]:

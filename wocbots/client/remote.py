@@ -1,5 +1,6 @@
 """The Python client of an aggregator."""
 
+import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -290,6 +291,8 @@ def _download(backup: Callable[..., Any], out: Path, request: object, place: int
     chunks = backup(request, place=place, timeout=None)
     try:
         with out.open("wb") as stream:
-            stream.writelines(chunk.data for chunk in chunks)
+            for chunk in chunks:
+                stream.write(chunk.data)
+                os.fsync(stream.fileno())  # one sync at the end would hold up an aggregator on the same disk
     finally:
         chunks.cancel()

@@ -22,10 +22,13 @@ _FIRST_TO_MARK = 6  # the crowd file's format
 
 
 def nameless_copy(crowd: Path) -> BinaryIO:
-    """Return a copy, made beside the crowd file, that is gone once it is closed. One may be made at a time."""
+    """Return a copy, made beside the crowd file, that is gone once it is closed. One may be made at a time.
+
+    It is not synced, since the crowd's own commits would wait for the disk to take all of it.
+    """
     try:
         (draft := beside(crowd, _DRAFT)).touch(OWNER_ONLY)
-        copy_into(draft, crowd, CROWD_FILE)
+        copy_into(draft, crowd, CROWD_FILE, synced=False)
         return draft.open("rb")
     except OSError as error:
         raise StorageError(f"Can't make a copy beside {crowd}: {error.strerror}.") from error
@@ -54,13 +57,14 @@ def new_backup(out: Path) -> Iterator[Path]:
     sync_folder(out.resolve().parent)
 
 
-def copy_into(draft: Path, source: Path, kind: Format) -> None:
+def copy_into(draft: Path, source: Path, kind: Format, synced: bool = True) -> None:
     """Copy one moment of `source`, in its own format. Unlike `.backup`, this doesn't start over at each write."""
     try:
         with closing(kind.connect(source)) as connection:
             _require_room(connection, draft.parent)
-            connection.execute("VACUUM INTO ?", [str(draft)])
-        mark_as_backup(draft, kind)
+            with _syncing(connection, synced):
+                connection.execute("VACUUM INTO ?", [str(draft)])
+        mark_as_backup(draft, kind, synced)
     except sqlite3.DatabaseError as error:
         raise StorageError(
             f"Can't copy {source} into {draft.parent}: {error}. No backup was made. Check the disks."
@@ -69,11 +73,21 @@ def copy_into(draft: Path, source: Path, kind: Format) -> None:
         beside(draft, "-journal").unlink(missing_ok=True)
 
 
-def mark_as_backup(draft: Path, kind: Format) -> None:
+def mark_as_backup(draft: Path, kind: Format, synced: bool = True) -> None:
     """Mark a crowd's copy, so that serving it repeats no number."""
     if kind is CROWD_FILE and kind.version_of(draft) >= _FIRST_TO_MARK:
-        with closing(kind.connect(draft)) as copy, copy:
+        with closing(kind.connect(draft)) as copy, _syncing(copy, synced), copy:
             copy.execute("UPDATE totals SET is_backup = 1")
+
+
+@contextmanager
+def _syncing(connection: sqlite3.Connection, synced: bool) -> Iterator[None]:
+    """Set whether the block's writes wait for the disk. A checkpoint when the connection closes always does."""
+    connection.execute(f"PRAGMA synchronous = {'FULL' if synced else 'OFF'}")
+    try:
+        yield
+    finally:
+        connection.execute("PRAGMA synchronous = FULL")
 
 
 def _require_room(source: sqlite3.Connection, folder: Path) -> None:
