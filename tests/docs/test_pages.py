@@ -3,7 +3,6 @@
 import json
 import re
 import shutil
-from functools import cache
 from pathlib import Path
 
 import pandas as pd
@@ -27,11 +26,7 @@ PAGES = [
     and has_commands(name := f"{path.parent.name}/{path.name}")
     and name not in guides.PAGES
 ]
-SETTINGS = {
-    "guides/evaluate.md": {"labelled": None},  # its conclusion is that of the whole example
-    "tutorials/insurance.md": {"labelled": 450},
-    "tutorials/monthly.md": {"labelled": None, "with_noise": True},
-}
+SETTINGS = {"tutorials/insurance.md": {"labelled": 450}, "tutorials/monthly.md": {"with_noise": True}}
 CHECKS = {}
 
 
@@ -42,17 +37,11 @@ def checks(page):
 
 @pytest.fixture(scope="module")
 def after_the_first_tutorial(tmp_path_factory):
-    """Gives the folder that the tutorial leaves, after training on so many rows."""
-
-    @cache
-    def folder(labelled):
-        with Reader(tmp_path_factory.mktemp("tutorial"), None, labelled) as reader:
-            for language, block in blocks(FIRST_TUTORIAL):
-                if language == "sh":
-                    reader.run(block)
-        return reader.folder
-
-    return folder
+    with Reader(tmp_path_factory.mktemp("tutorial"), None, labelled=1500) as reader:
+        for language, block in blocks(FIRST_TUTORIAL):
+            if language == "sh":
+                reader.run(block)
+    return reader.folder
 
 
 @pytest.fixture
@@ -79,11 +68,9 @@ def test_a_reader_can_follow_the_page(page, tmp_path, capfd, request):
             pytest.skip(f"{program} is not on PATH")
     if "\npsql " in text:
         request.getfixturevalue("postgres")
-    settings = {"labelled": 1500} | SETTINGS.get(page, {})
     if goes_on := "with its crowd running" in text:
-        before = request.getfixturevalue("after_the_first_tutorial")(settings["labelled"])
-        shutil.copytree(before, tmp_path, dirs_exist_ok=True)
-    with Reader(tmp_path, capfd, **settings) as reader:
+        shutil.copytree(request.getfixturevalue("after_the_first_tutorial"), tmp_path, dirs_exist_ok=True)
+    with Reader(tmp_path, capfd, **SETTINGS.get(page, {"labelled": 1500})) as reader:
         if goes_on:
             tutorial = "".join(block for language, block in blocks(FIRST_TUTORIAL) if language == "sh")
             reader.run("".join(re.findall(r"^(?:export .*|.*&)\n", tutorial, re.MULTILINE)))
