@@ -18,7 +18,7 @@ from wocbots.store.party.store import PartyStore
 _converter = stored_converter(
     {
         Question: "cuts tables order step base_rate surplus weight pooling levels",
-        Pooling: "pools longest",
+        Pooling: "pools longest stand_ins",
         Cut: "input names shares",
         Coefficients: "cuts values",
     }

@@ -121,7 +121,9 @@ def test_no_label_moves_the_sums_by_more_than_the_noise_allows_for(rows, deviati
         assert np.isfinite(learner.learn(stage, [question.evidence(asked, answer)])).all()
 
 
-def test_a_question_keeps_its_bound_on_cells_that_have_changed_since():
+@pytest.mark.parametrize("most_rows_scaled", [3000, 0], ids=["scaled by row", "scaled by table"])
+def test_a_question_keeps_its_bound_on_cells_that_have_changed_since(most_rows_scaled, monkeypatch):
+    monkeypatch.setattr("wocbots.learners.additive.learner.MOST_ROWS_SCALED", most_rows_scaled)
     table, _, _ = awkward(3000)
     learner, everyone = SumsLearner(COLUMNS, table, 3000), np.arange(3000)
     offer = Offer(everyone, np.ones(3000, int), b"", 300, 5000)
@@ -156,12 +158,28 @@ def test_a_row_with_a_rare_name_spends_most_of_its_budget_on_that_name():
     assert squares[is_rare, -1].mean() > 0.5 * LONGEST**2 > 10 * squares[~is_rare, -1].mean()
 
 
-def test_an_earlier_question_keeps_the_scale_of_its_other_sums_when_a_column_is_gone():
-    question, inputs = first_question(*normal_columns(3000, 2))
-    before, after = by_row(question, inputs), by_row(question, {"a": inputs["a"]})
-    kept = after.any(axis=0)
-    assert not kept.all()
-    assert np.linalg.norm(after) == pytest.approx(np.linalg.norm(before[:, kept]), rel=0.1)
+def names_with(shares, random):
+    names = tuple(f"name {number}" for number in range(len(shares)))
+    return Categories(names, random.choice(len(shares), 3000, p=np.divide(shares, sum(shares))))
+
+
+GONE = {
+    "normal": lambda random: random.normal(size=3000),
+    "mostly zeros": lambda random: random.lognormal(size=3000) * (random.random(3000) < 0.1),
+    "mostly one name": lambda random: names_with([80, *[1] * 20], random),
+    "ever rarer names": lambda random: names_with(np.arange(1, 60) ** -1.5, random),
+}
+
+
+@pytest.mark.parametrize("gone", GONE)
+def test_an_earlier_question_keeps_the_scale_of_its_other_sums_when_a_column_is_gone(gone):
+    table = {"a": (random := np.random.default_rng(0)).normal(size=3000), "b": GONE[gone](random)}
+    columns = [Column("a", "number"), Column("b", "category" if "name" in gone else "number")]
+    question, inputs = first_question(table, columns)
+    seal = QuestionSeal(Fernet.generate_key())
+    before, after = by_row(question, inputs), by_row(seal.open(seal.close(question)), {"a": inputs["a"]})
+    assert not after.any(axis=0).all()
+    assert (before * after).sum() / np.square(after).sum() == pytest.approx(1, abs=0.1)
 
 
 def test_a_small_table_is_asked_few_sums_however_many_bits_it_has():

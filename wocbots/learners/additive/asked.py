@@ -64,11 +64,25 @@ class Pooling:
 
     pools: int
     longest: float  # to which each row's coefficients are then scaled
+    # For each table, a squared length that stands in for every row's own if the table's input is gone.
+    stand_ins: Floats
+
+    @classmethod
+    def of(cls, tables: Sequence[Weighting], pools: int, longest: float) -> "Pooling":
+        """Return a pooling whose stand-ins keep the rows' mean scale, however skewed a column is."""
+        squares = [np.square(each.coefficients, dtype=float).sum(axis=1) for each in tables]
+        counts = [np.bincount(each.cells, minlength=len(each.coefficients)) for each in tables]
+        means = np.array([np.average(own, weights=rows) for own, rows in zip(squares, counts, strict=True)])
+        stand_ins = [
+            np.average((own + rest) ** -0.5, weights=rows) ** -2 - rest
+            for own, rows, rest in zip(squares, counts, means.sum() - means + 1, strict=True)
+        ]
+        return cls(pools, longest, np.clip(stand_ins, 0, None))
 
     def pooled(self, weightings: Sequence[Weighting], lost: float = 0) -> list[Weighting]:
         """Return a weighting for each pool, in which the rows with the same coefficient are a cell.
 
-        `lost` is the squared length that a usual row had in the tables whose inputs are gone.
+        `lost` is the sum of the stand-ins of the tables whose inputs are gone.
         """
         exact = np.zeros((self.pools, len(weightings[0].cells)))
         sums = (by_cell[each.cells] for each in weightings for by_cell in each.coefficients.T)
@@ -108,16 +122,17 @@ class Question:
         nowhere = np.zeros(len(rows), np.int64)
         bins = [each.bins_of(cells[each.input]) if each.input in cells else nowhere for each in self.cuts]
         is_known = [each.input in cells or not each.input for each in self.cuts]
-        found, lost = [], 0.0
-        for table in self.tables:
+        found, gone = [], []
+        for number, table in enumerate(self.tables):
             (one, other), (height, width, sums) = table.cuts, table.values.shape
             places = bins[one].clip(max=height - 1) * width + bins[other].clip(max=width - 1)
             values = table.values.reshape(-1, sums).astype(np.int64)
             if not (is_known[one] and is_known[other]):
-                values, lost = 0 * values, lost + float(np.median(np.square(values).sum(axis=1)))
+                values = 0 * values
+                gone.append(number)
             found.append(Weighting(places.astype(np.uint16), values))
         if self.pooling:
-            return self.pooling.pooled(found, lost)
+            return self.pooling.pooled(found, float(self.pooling.stand_ins[gone].sum()))
         return without_long_rows(found)  # which only cells that have changed since can make
 
     def evidence(self, weightings: Sequence[Weighting], answer: Answer) -> NoisySums:

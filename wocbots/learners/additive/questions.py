@@ -38,7 +38,8 @@ def scaled_by_row(chosen: Sequence[Weighting], longest: float) -> tuple[list[Wei
     The longest row sets the noise for all. So a row that is ordinary in one column can say more about another.
     """
     tables = _rounded(chosen, PRECISION)
-    return tables, Pooling(sum(each.coefficients.shape[1] for each in tables), longest)
+    asked = [each for each in tables if each.coefficients.size]
+    return tables, Pooling.of(asked, sum(each.coefficients.shape[1] for each in asked), longest)
 
 
 def scaled_by_table(chosen: Sequence[Weighting], longest: float) -> tuple[list[Weighting], None]:

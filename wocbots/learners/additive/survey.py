@@ -19,7 +19,7 @@ from wocbots.learners.additive.asked import Coefficients, Cut, NoisySums, Poolin
 from wocbots.learners.additive.bins import BLANK, COARSE, NAME, TREND
 from wocbots.learners.additive.limits import FEW_NAMES, NAMES_STEP, candidates
 from wocbots.learners.additive.messages import MOST_SUMS, Offer
-from wocbots.privacy.encrypted_sums import plain_sums
+from wocbots.privacy.encrypted_sums import Weighting, plain_sums
 from wocbots.targets.fractions import Fractions
 from wocbots.targets.target import PerOutput
 
@@ -104,18 +104,23 @@ class Survey:
         else:
             chosen, spread = likeliest[: candidates(step)], 1
         count, random = min(count, len(chosen) * spread), np.random.default_rng(self._values.size)
-        effects = (self._random_effect(place, offer.rows, spread, random) for place in chosen)
+        effects = [
+            Weighting(self._bins[place][offer.rows], self._random_effect(place, offer.rows, spread, random))
+            for place in chosen
+        ]
         variance = self._fractions.variances(np.ravel(base_rate)).mean()
         chance = variance * float(offer.weights @ offer.weights) * longest**2 / count
         question = Question(
             (Cut("", (), np.zeros(0)), *(self._cuts[place] for place in chosen)),
-            tuple(Coefficients((place, 0), each[:, None]) for place, each in enumerate(effects, 1)),
+            tuple(
+                Coefficients((place, 0), each.coefficients[:, None]) for place, each in enumerate(effects, 1)
+            ),
             order=for_every_output(np.arange(count), outputs),
             step=ceil(levels * ROUNDING * sqrt(offer.deviation**2 + chance)),
             base_rate=base_rate,
             surplus=np.zeros((*self._fractions.target.shape, count)),
             weight=int(offer.weights.sum()),
-            pooling=Pooling(count, longest),
+            pooling=Pooling.of(effects, count, longest),
             levels=levels,
         )
         expected = base_rate * plain_sums(question.weightings(self._inputs, offer.rows), offer.weights)
