@@ -104,23 +104,19 @@ class Survey:
         else:
             chosen, spread = likeliest[: candidates(step)], 1
         count, random = min(count, len(chosen) * spread), np.random.default_rng(self._values.size)
-        effects = [
-            Weighting(self._bins[place][offer.rows], self._random_effect(place, offer.rows, spread, random))
-            for place in chosen
-        ]
+        effects = {place: self._random_effect(place, offer.rows, spread, random) for place in chosen.tolist()}
+        tables = [Weighting(self._bins[place][offer.rows], each) for place, each in effects.items()]
         variance = self._fractions.variances(np.ravel(base_rate)).mean()
         chance = variance * float(offer.weights @ offer.weights) * longest**2 / count
         question = Question(
             (Cut("", (), np.zeros(0)), *(self._cuts[place] for place in chosen)),
-            tuple(
-                Coefficients((place, 0), each.coefficients[:, None]) for place, each in enumerate(effects, 1)
-            ),
+            tuple(Coefficients((place, 0), each[:, None]) for place, each in enumerate(effects.values(), 1)),
             order=for_every_output(np.arange(count), outputs),
             step=ceil(levels * ROUNDING * sqrt(offer.deviation**2 + chance)),
             base_rate=base_rate,
             surplus=np.zeros((*self._fractions.target.shape, count)),
             weight=int(offer.weights.sum()),
-            pooling=Pooling.of(effects, count, longest),
+            pooling=Pooling.of(tables, count, longest),
             levels=levels,
         )
         expected = base_rate * plain_sums(question.weightings(self._inputs, offer.rows), offer.weights)
