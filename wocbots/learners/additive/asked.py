@@ -64,12 +64,12 @@ class Pooling:
 
     pools: int
     longest: float  # to which each row's coefficients are then scaled
-    # For each table, a squared length that stands in for every row's own if the table's input is gone.
+    # If a table's column is dropped later, its part of each row's squared length is unknown. This is used instead.
     stand_ins: Floats
 
     @classmethod
     def of(cls, tables: Sequence[Weighting], pools: int, longest: float) -> "Pooling":
-        """Return a pooling whose stand-ins keep the rows' mean scale, however skewed a column is."""
+        """Return the pooling of these tables. Each stand-in gives the rows the same mean scale as its table does."""
         squares = [np.square(each.coefficients, dtype=float).sum(axis=1) for each in tables]
         counts = [np.bincount(each.cells, minlength=len(each.coefficients)) for each in tables]
         means = np.array([np.average(own, weights=rows) for own, rows in zip(squares, counts, strict=True)])

@@ -24,7 +24,7 @@ _FIRST_TO_MARK = 6  # the crowd file's format
 def nameless_copy(crowd: Path) -> BinaryIO:
     """Return a copy, made beside the crowd file, that is gone once it is closed. One may be made at a time.
 
-    It is not synced, since the crowd's own commits would wait for the disk to take all of it.
+    The copy is not synced to disk, since the crowd's own commits would have to wait for that.
     """
     try:
         (draft := beside(crowd, _DRAFT)).touch(OWNER_ONLY)
