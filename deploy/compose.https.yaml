@@ -1,4 +1,4 @@
-# A study that the public can reach. See docs/guides/compose.md.
+# A study that the public can reach. See docs/guides/deploying/compose.md.
 #
 #   WOCBOTS_STUDY=/srv/study docker compose --file compose.yaml --file compose.https.yaml up --wait game bot
 services:

@@ -1,4 +1,4 @@
-# A port for each party, since under paper rules agents meet directly. They see every id, so all are in-house. See docs/guides/compose.md.
+# A port for each party, since under paper rules agents meet directly. They see every id, so all are in-house. See docs/guides/deploying/compose.md.
 #
 #   docker compose --file compose.yaml --file compose.paper.yaml up --wait
 #

@@ -1,4 +1,4 @@
-# Two aggregators, which keep the crowd in PostgreSQL. See docs/guides/compose.md.
+# Two aggregators, which keep the crowd in PostgreSQL. See docs/guides/deploying/compose.md.
 #
 #   docker compose --file compose.yaml --file compose.postgresql.yaml up --wait
 #

@@ -1,4 +1,4 @@
-# A whole crowd on one machine: `docker compose up` in this folder. See docs/guides/compose.md.
+# A whole crowd on one machine: `docker compose up` in this folder. See docs/guides/deploying/compose.md.
 name: wocbots
 
 x-container: &container

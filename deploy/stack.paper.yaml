@@ -1,4 +1,4 @@
-# A port for each party, on the stack's own network, since under paper rules agents meet directly. See docs/guides/swarm.md.
+# A port for each party, on the stack's own network, since under paper rules agents meet directly. See docs/guides/deploying/swarm.md.
 #
 #   docker stack deploy --compose-file stack.yaml --compose-file stack.paper.yaml wocbots
 version: "3.8"

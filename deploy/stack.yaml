@@ -1,4 +1,4 @@
-# A crowd across the machines of a Docker Swarm. See docs/guides/swarm.md.
+# A crowd across the machines of a Docker Swarm. See docs/guides/deploying/swarm.md.
 #
 #   docker stack deploy --compose-file stack.yaml wocbots
 version: "3.8"

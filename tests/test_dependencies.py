@@ -63,13 +63,13 @@ def test_make_refuses_the_pythons_that_pip_would_before_it_installs_anything(tmp
 def test_the_deployment_page_names_the_driver_for_the_images_build_of_torch():
     (cuda,) = re.findall(r"TORCH:-cu(\d\d)", (ROOT / "deploy/compose.yaml").read_text())
     driver = {"12": 525, "13": 580}[cuda]  # the least for each major version of CUDA
-    for page in ("docs/guides/trainer.md", "deploy/Dockerfile"):
+    for page in ("docs/guides/deploying/trainer.md", "deploy/Dockerfile"):
         assert f"NVIDIA driver {driver} or later" in (ROOT / page).read_text()
 
 
 def test_the_swarm_page_names_the_variable_that_docker_sets_for_the_stacks_gpu():
     (kind,) = re.findall(r"kind: ([\w-]+)", (ROOT / "deploy/stack.yaml").read_text())
-    page = (ROOT / "docs/guides/trainer.md").read_text()
+    page = (ROOT / "docs/guides/deploying/trainer.md").read_text()
     assert f'swarm-resource = "DOCKER_RESOURCE_{kind.upper()}"' in page and f'["{kind}=' in page
 
 

@@ -20,10 +20,10 @@ def blocks_of(page):
     return [commands_in(block) for language, block in blocks(page) if language == "sh"]
 
 
-START_AND_ASK, PRINT_TOKEN, REMOVE_SHOP, BACK_UP, RESTORE = blocks_of("guides/compose.md")
-REQUEST, PUBLISH_AND_SIGN, SPAWN, TRAIN_NEWCOMER = blocks_of("guides/spawn.md")
-DEPLOY_STACK, TRAIN_STACK = blocks_of("guides/swarm.md")
-BUILD, SECRETS, INSTALL, FORWARD, TRAIN, UPGRADE = blocks_of("guides/kubernetes.md")
+START_AND_ASK, PRINT_TOKEN, REMOVE_SHOP, BACK_UP, RESTORE = blocks_of("guides/deploying/compose.md")
+REQUEST, PUBLISH_AND_SIGN, SPAWN, TRAIN_NEWCOMER = blocks_of("guides/deploying/spawn.md")
+DEPLOY_STACK, TRAIN_STACK = blocks_of("guides/deploying/swarm.md")
+BUILD, SECRETS, INSTALL, FORWARD, TRAIN, UPGRADE = blocks_of("guides/deploying/kubernetes.md")
 
 
 @dataclass

@@ -1,4 +1,4 @@
-# The PostgreSQL server that docs/guides/kubernetes.md expects. It takes only TLS, and only with a password.
+# The PostgreSQL server that docs/guides/deploying/kubernetes.md expects. It takes only TLS, and only with a password.
 apiVersion: v1
 kind: Pod
 metadata: { name: postgres, labels: { app: postgres } }

@@ -1,4 +1,4 @@
-"""One machine: deploy/compose.yaml, by the commands of docs/guides/compose.md."""
+"""One machine: deploy/compose.yaml, by the commands of docs/guides/deploying/compose.md."""
 
 import json
 import re

@@ -1,4 +1,4 @@
-"""The charts in deploy/helm, installed on a real cluster by the commands of docs/guides/kubernetes.md.
+"""The charts in deploy/helm, installed on a real cluster by the commands of docs/guides/deploying/kubernetes.md.
 
 The cluster is the one that `kubectl` uses, and the addresses of its Services must be in reach of this process.
 The tests make a namespace, and delete it at the end. They are skipped unless this is set:
@@ -33,7 +33,7 @@ pytestmark = pytest.mark.skipif(
 
 NAMESPACE = "wocbots-test"
 PODS = ("crowd-0", "crowd-1", "bank-0", "bank-1")
-PAGE = (ROOT / "docs/guides/kubernetes.md").read_text()
+PAGE = (ROOT / "docs/guides/deploying/kubernetes.md").read_text()
 VALUES = dict(re.findall(r"Write `(\w+\.yaml)`.*?```yaml\n(.*?)```", PAGE, re.DOTALL))
 
 # A second party has what the guide leaves out: one node, its models in a volume, and each aggregator's address.

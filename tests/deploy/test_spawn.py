@@ -1,4 +1,4 @@
-"""Two machines: `wocbots spawn` puts a fourth party on the second, as docs/guides/spawn.md says."""
+"""Two machines: `wocbots spawn` puts a fourth party on the second, as docs/guides/deploying/spawn.md says."""
 
 import json
 import os

@@ -1,4 +1,4 @@
-"""A Swarm of two machines: deploy/stack.yaml, by the commands of docs/guides/swarm.md."""
+"""A Swarm of two machines: deploy/stack.yaml, by the commands of docs/guides/deploying/swarm.md."""
 
 import shutil
 from contextlib import ExitStack

@@ -21,9 +21,9 @@ pytestmark = pytest.mark.slow
 FIRST_TUTORIAL = "tutorials/parties.md"
 PAGES = [
     name
-    for path in sorted((ROOT / "docs").glob("*/*.md"))
+    for path in sorted((ROOT / "docs").rglob("*.md"))
     if path.parent.name != "reference"
-    and has_commands(name := f"{path.parent.name}/{path.name}")
+    and has_commands(name := str(path.relative_to(ROOT / "docs")))
     and name not in guides.PAGES
 ]
 SETTINGS = {"tutorials/insurance.md": {"labelled": 450}, "tutorials/monthly.md": {"with_noise": True}}
@@ -130,9 +130,9 @@ def prices_follow_the_parties_columns(reader):
         )
 
 
-@checks("guides/http.md")
+@checks("guides/calling/http.md")
 def the_answer_has_the_fields_that_are_shown(reader):
-    shown = json.loads(dict(blocks("guides/http.md"))["json"])
+    shown = json.loads(dict(blocks("guides/calling/http.md"))["json"])
     answer, _ = json.JSONDecoder().raw_decode(reader.printed[reader.printed.index('{"verdicts"') :])
     (verdict,) = answer["verdicts"]
     assert (list(answer), list(verdict)) == (list(shown), list(shown["verdicts"][0]))
@@ -140,18 +140,18 @@ def the_answer_has_the_fields_that_are_shown(reader):
     assert '"new":1' in reader.printed
 
 
-@checks("guides/schedule.md")
+@checks("guides/training/schedule.md")
 def the_job_made_a_release_under_its_own_name(reader):
     assert LocalCrowd(Path("lending.crowd")).releases()[-1].made_by == "monthly-job"
 
 
-@checks("guides/machines.md")
+@checks("guides/deploying/machines.md")
 def the_authority_never_had_the_partys_key(reader):
     assert load_bundle(Path("keys/bureau")).identity.host == "bureau.party.wocbots"
     assert not Path("certs/bureau/key.pem").exists()
 
 
-@checks("guides/questions.md")
+@checks("guides/training/questions.md")
 def the_second_question_has_its_own_model_and_threshold(reader):
     leavers = pd.read_csv("leavers.csv")
     assert auc("leavers.csv", "churn-outcomes.csv", "left") > 0.65
@@ -159,19 +159,19 @@ def the_second_question_has_its_own_model_and_threshold(reader):
     assert list(leavers["decision"]) == list(range(1001, 2001))
 
 
-@checks("guides/refresh.md")
+@checks("guides/parties/refresh.md")
 def a_bad_export_changes_no_verdict(reader):
     before, after = (pd.read_csv(f"{name}.csv")["probability"] for name in ("verdicts", "after"))
     assert before.equals(after) and before.nunique() > 100
 
 
-@checks("guides/postgresql.md")
+@checks("guides/parties/postgresql.md")
 def the_database_gives_verdicts_and_no_password_is_printed(reader):
     assert pd.read_csv("verdicts.csv")["absent"].isna().all() and auc("verdicts.csv", "outcomes.csv") > 0.6
     assert "change-me" not in reader.printed
 
 
-@checks("guides/backup.md")
+@checks("guides/records/backup.md")
 def the_restored_crowd_replays_its_decisions(reader):
     restored, replaced = (LocalCrowd(Path(f"lending.crowd{end}")) for end in ("", ".replaced-1"))
     assert restored.releases() == replaced.releases()
@@ -180,7 +180,7 @@ def the_restored_crowd_replays_its_decisions(reader):
     )
 
 
-@checks("guides/python.md")
+@checks("guides/calling/python.md")
 def the_estimator_and_both_clients_answer(reader):
     names = reader.names
     assert names["crowd"].score(names["X_test"], names["y_test"]) > 0.9 and names["receipt"].new == 1000
