@@ -37,6 +37,12 @@ def test_no_release_reads_a_column_that_its_party_has_withdrawn(folder, caplog):
     ] * 3
 
 
+def test_a_column_is_withdrawn_however_wide_the_letters_that_name_it(folder):
+    last = pd.read_csv(folder / "bank.csv").columns[-1]
+    full_width = "".join(chr(ord(letter) + 0xFEE0) for letter in last)
+    assert offered(folder) and not offered(folder, CrowdSpec(ignore=[full_width]), withdraw_columns=True)
+
+
 def test_a_column_that_has_only_become_useless_withdraws_no_model(folder):
     rows = pd.read_csv(folder / "bank.csv")
     rows.assign(**{rows.columns[-1]: None}).to_csv(folder / "bank.csv", index=False)

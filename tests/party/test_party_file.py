@@ -109,6 +109,12 @@ def test_a_file_that_went_bad_while_the_node_was_down_is_refused(node, rows):
     assert len(node.file.snapshot.ids) == 300
 
 
+def test_a_restart_still_checks_a_file_whose_id_column_has_a_full_width_name(tmp_path):
+    header = {"id": "\uff29\uff24"}
+    node = Node(tmp_path / "bank.csv").write(ROWS.rename(columns=header)).start().train()
+    assert node.restart_on(SPOILT.rename(columns=header)).income() == ROWS.income[7] and node.file.stale
+
+
 def test_drift_is_noted_for_the_model_that_answers_and_not_just_the_newest(node):
     node.restart_on(SPOILT, accept_change=True).train("second")
     assert node.file.may_block("first") and not node.file.may_block("second")

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from wocbots.data.spelling import loose
+from wocbots.data.spelling import fold
 from wocbots.errors import InputError, did_you_mean
 
 
@@ -21,11 +21,17 @@ def row_number(table: "pd.DataFrame | pd.Series[Any]", position: int) -> int:
     return int(index if isinstance(index, int | np.integer) else position) + 1
 
 
+def wrong_cell(cells: "pd.Series[Any]", position: int, complaint: str) -> InputError:
+    """Return the error for one cell of a column. The complaint follows the word "holds"."""
+    row = row_number(cells, position)
+    return InputError(f'In {source_of(cells)}, row {row} of column "{cells.name}" holds {complaint}')
+
+
 def match_column(frame: pd.DataFrame, name: str) -> str | None:
     """Return the frame's spelling of `name`, or None. Without an exact match, case, spacing and width are ignored."""
     if name in frame.columns and frame.columns.is_unique:
         return name
-    alike = _by_loose_name(frame.columns).get(loose(str(name)), [])
+    alike = _by_folded_name(frame.columns).get(fold(str(name)), [])
     matches = [header for header in alike if header == name] or alike
     if (count := len(matches)) > 1:
         raise InputError(f'{source_of(frame)} has {count} columns called "{name}". Rename all but one.')
@@ -49,13 +55,13 @@ def require_columns(frame: pd.DataFrame, names: Sequence[str], expected: str) ->
 _latest: "tuple[pd.Index[Any] | None, dict[str, list[str]]]" = None, {}
 
 
-def _by_loose_name(headers: "pd.Index[Any]") -> dict[str, list[str]]:
-    """Group the headers by their loose form. The latest are remembered, since a wide table is searched often."""
+def _by_folded_name(headers: "pd.Index[Any]") -> dict[str, list[str]]:
+    """Group the headers by their folded form. The latest are remembered, since a wide table is searched often."""
     global _latest
     known, groups = _latest
     if known is not headers:
         groups = {}
         for header in headers:
-            groups.setdefault(loose(str(header)), []).append(header)
+            groups.setdefault(fold(str(header)), []).append(header)
         _latest = headers, groups
     return groups

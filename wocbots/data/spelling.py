@@ -52,23 +52,23 @@ def narrow(text: str) -> str:
     return _OTHER_WIDTHS.sub(lambda run: unicodedata.normalize("NFKC", run[0]), _INVISIBLE.sub("", text))
 
 
-def fold(text: str, turkish_case: bool = True) -> str:
+def fold(name: str) -> str:
+    """Return the form in which two spellings of a name are equal, whatever their case, spacing and width."""
+    return _fold_case(narrow(name), turkish_case=True)
+
+
+def canonical(text: str, turkish_case: bool = True) -> str:
+    """Return the name of a category or label, under which " Yes" is "yes" and "1.0" is "1"."""
+    return _TRAILING_ZEROS.sub(r"\1\2", _fold_case(text, turkish_case))
+
+
+def _fold_case(text: str, turkish_case: bool) -> str:
     """Return the text without its differences of case, spacing and Unicode form.
 
     Turkish pairs I with a dotless i, and i with a dotted capital. To match in any language, all four become i.
     """
     folded = " ".join(unicodedata.normalize("NFC", text).casefold().split())
     return folded.replace("i\u0307", "i").replace("\u0131", "i") if turkish_case else folded
-
-
-def loose(header: str) -> str:
-    """Return the form in which two spellings of one header are equal."""
-    return fold(narrow(header))
-
-
-def canonical(text: str, turkish_case: bool = True) -> str:
-    """Return the name of a category or label, under which " Yes" is "yes" and "1.0" is "1"."""
-    return _TRAILING_ZEROS.sub(r"\1\2", fold(text, turkish_case))
 
 
 def truth(text: str) -> bool | None:

@@ -1,5 +1,6 @@
 """The fast path for a few rows gives just what the whole parser gives, errors included."""
 
+from dataclasses import replace
 from datetime import date
 from decimal import Decimal
 from unittest.mock import patch
@@ -157,3 +158,9 @@ def test_plain_rows_need_no_parser_once_their_texts_are_known_and_an_error_names
         assert requests.batch_of(frame[:1], description, None)[0].ids == ["7"]
     with pytest.raises(InputError, match='row 2 of column "age" holds "old"'):
         requests.batch_of(frame, description, None)
+
+
+def test_one_row_is_asked_about_at_its_time_though_that_header_is_in_full_width_letters():
+    description = replace(description_of(), time_column=Column("at", "date"))
+    frame = pd.DataFrame({"id": ["7"], "\uff41\uff54": ["1970-01-31"]})
+    assert requests.batch_of(frame, description, None)[0].times.tolist() == [30]

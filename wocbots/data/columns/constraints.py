@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from wocbots.data.columns.column import Column
-from wocbots.data.spelling import loose
+from wocbots.data.spelling import fold
 from wocbots.errors import InputError, did_you_mean
 
 Constraints = Mapping[str, str]  # one of the RULES for each of some columns
@@ -55,8 +55,8 @@ def require_ordered_kinds(constraints: Constraints, kinds: Mapping[str, str]) ->
 
 def on_columns(constraints: Constraints, names: Iterable[str]) -> dict[str, str]:
     """Return the rules for these columns, spelled as they are. Case, spacing and width are ignored, as in headers."""
-    rules = {loose(name): rule for name, rule in constraints.items()}
-    return {name: rules[key] for name in names if rules and (key := loose(name)) in rules}
+    rules = {fold(name): rule for name, rule in constraints.items()}
+    return {name: rules[key] for name in names if rules and (key := fold(name)) in rules}
 
 
 def updated(kept: Constraints, given: Constraints) -> dict[str, str]:
