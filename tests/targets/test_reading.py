@@ -56,3 +56,9 @@ def test_numbers_are_read_as_any_column_is_and_a_row_with_no_label_needs_no_expo
 def test_labels_that_dont_suit_the_task_are_refused(labels, terms, message):
     with pytest.raises(InputError, match=message):
         read(labels, **terms)
+
+
+def test_a_blank_id_is_named_by_its_row_in_the_file_though_rows_with_no_label_were_left_out():
+    frame = pd.DataFrame({"id": ["a", "b", "c", "d", ""], "y": [None, None, "yes", "no", "no"]})
+    with pytest.raises(InputError, match=r"1 blank id, in row 5\."):
+        labelled_rows(frame, "y", None, "id").require_distinct()

@@ -18,7 +18,6 @@ from wocbots.data.columns.inference import choose_columns
 from wocbots.data.columns.parsing import parse
 from wocbots.data.headers import find_column, match_column
 from wocbots.data.labels.rows import LabelledRows
-from wocbots.data.labels.sampling import require_distinct_rows
 from wocbots.data.spelling import fold
 from wocbots.errors import InputError
 from wocbots.targets.reading import labelled_rows
@@ -98,7 +97,7 @@ class TrainOptions:
             _given_or_kept(rows, "--time", self.time, live.time, needed),
             _given_or_kept(rows, "--weight", self.weight, live.weight, retrains),
         )
-        require_distinct_rows(rows.ids, rows.sampling, rows.source)
+        rows.require_distinct()
         limits.require_few_enough_to_train(len(rows.ids))
         columns, notes = _own_columns(rows, own, [*live.own, *unread])
         plan = TrainingPlan(

@@ -61,11 +61,12 @@ def stacked(tables: Sequence[Table]) -> Table:
     return {name: column([table[name] for table in tables]) for name in tables[0]}
 
 
+def with_blank(cells: Cells) -> Cells:
+    """Append a blank, so that taking row -1 for an unknown id gives one."""
+    if isinstance(cells, Categories):
+        return Categories(cells.names, np.append(cells.codes, -1))
+    return np.append(cells, np.nan)
+
+
 def with_blank_row(table: Table) -> Table:
-    """Append a blank row, so that taking row -1 for an unknown id gives blanks."""
-    return {
-        name: Categories(cells.names, np.append(cells.codes, -1))
-        if isinstance(cells, Categories)
-        else np.append(cells, np.nan)
-        for name, cells in table.items()
-    }
+    return {name: with_blank(cells) for name, cells in table.items()}

@@ -13,9 +13,8 @@ from numpy.typing import NDArray
 from pandas.api.types import infer_dtype
 
 from wocbots.data.arrays import Bools, Ints
-from wocbots.data.headers import row_number, source_of
+from wocbots.data.headers import wrong_cell
 from wocbots.data.spelling import BLANKS, narrow, spell
-from wocbots.errors import InputError
 
 Scalar = TypeVar("Scalar", bound=np.generic)
 
@@ -57,16 +56,15 @@ class Distinct:
         return np.append(values, np.array([blank], values.dtype)).take(self.codes)
 
     def first(self, among: Bools) -> tuple[int, str]:
-        """Return the number of the first row that holds one of these texts, and that text."""
+        """Return the position of the first row that holds one of these texts, and that text."""
         position = int(self.spread(among, False).argmax())
-        return row_number(self.cells, position), self.texts[int(self.codes[position])]
+        return position, self.texts[int(self.codes[position])]
 
     def refuse(self, wrong: Bools, reason: Callable[[str], str]) -> None:
         """Raise for the first row that holds a wrong text, if any does."""
         if wrong.any():
-            row, text = self.first(wrong)
-            place = f'In {source_of(self.cells)}, row {row} of column "{self.cells.name}"'
-            raise InputError(f'{place} holds "{text[:60]}", {reason(text)}')
+            position, text = self.first(wrong)
+            raise wrong_cell(self.cells, position, f'"{text[:60]}", {reason(text)}')
 
 
 def distinct(
@@ -77,7 +75,10 @@ def distinct(
     narrowed: bool = False,
     unquoted: bool = False,
 ) -> Distinct:
-    """Return the distinct values. Typed fractions are spelled with `decimal`, like the text around them."""
+    """Return the distinct values. Typed fractions are spelled with `decimal`, like the text around them.
+
+    `narrowed` turns full-width characters into plain ones, and `unquoted` drops single quotes around a value.
+    """
     codes, spelled = _factorize(cells, decimal)
     if narrowed and not np.asarray(pc.string_is_ascii(spelled)).all():
         spelled = pa.array([narrow(text) for text in spelled.to_pylist()], pa.large_string())
@@ -100,14 +101,18 @@ def holds_numbers(cells: "pd.Series[Any]") -> bool:
     return infer_dtype(cells) in ("integer", "floating", "mixed-integer-float", "decimal")
 
 
+def spell_each(cells: "pd.Series[Any]", decimal: str) -> NDArray[np.object_]:
+    """Return cells of mixed types as text, with None for a blank."""
+    objects = cells.to_numpy()
+    pairs = zip(objects, pd.isna(objects), strict=True)
+    return np.array([None if blank else spell(cell, decimal) for cell, blank in pairs], object)
+
+
 def _factorize(cells: "pd.Series[Any]", decimal: str) -> tuple[Ints, Any]:
     """Return each row's code, or -1 for none, and the texts of the codes as a pyarrow array."""
     if cells.dtype == object:
         # Cells are spelled first, since Python holds True equal to 1 and would give both the same code.
-        objects = cells.to_numpy()
-        pairs = zip(objects, pd.isna(objects), strict=True)
-        spelled = [None if blank else spell(cell, decimal) for cell, blank in pairs]
-        codes, texts = pd.factorize(np.array(spelled, object))
+        codes, texts = pd.factorize(spell_each(cells, decimal))
         return codes, pa.array(texts, pa.large_string())
     codes, values = cells.array.factorize()
     if isinstance(values.dtype, pd.StringDtype):

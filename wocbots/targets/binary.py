@@ -29,9 +29,6 @@ class Binary(Target):
     def classes(self, values: Values) -> Ints:
         return values.astype(np.int8)
 
-    def class_names(self, labels: Labels) -> Sequence[str]:
-        return [f'"{name}"' for name in labels.names]
-
     def summary(self, labels: Labels, values: Values) -> str:
         return f'The positive label is "{labels.positive}" ({values.mean():.1%} of rows).'
 

@@ -23,12 +23,12 @@ LEVELS_A_KIND = 12
 
 @dataclass(frozen=True)
 class Fractions:
-    """Those of classes, whose level is their place. For numbers, the target's centre and spread are fractions too."""
+    """The fractions of classes. A class's level is its place among them."""
 
     target: Target
 
     levels: ClassVar[int] = 1  # the whole number that is encrypted for a fraction of 1
-    starts_at_zero: ClassVar[bool] = False  # the range does, since the scores multiply
+    starts_at_zero: ClassVar[bool] = False  # whether the range must, because the scores multiply
 
     @property
     def reach(self) -> float:
@@ -68,6 +68,8 @@ class Fractions:
 
 
 class NumberFractions(Fractions):
+    """The fractions of numbers. The target's centre and spread are fractions of the range too."""
+
     levels = 60  # which counts of up to 6 divide
 
     @property

@@ -23,9 +23,7 @@ class Forecasts(NamedTuple):
     """Numbers that were predicted for rows whose labels are known. Each array is (rows,)."""
 
     figure: Floats
-    stretch: (
-        Floats  # how many times greater than usual the row's error is expected to be, since some were absent
-    )
+    stretch: Floats  # how many times the usual error is expected, since some agents were absent
     values: Floats
     weights: Floats
 
@@ -65,9 +63,9 @@ class Intervals:
         return float(max(min(enough, factors[np.isfinite(factors)].max(initial=1)), 1 / tried.stretch.max()))
 
     def _reach(self, target: Target, figure: Floats) -> Floats:
-        return np.array([np.interp(figure, self.knots, each) for each in self.errors]) * target.error_unit(
-            figure
-        )
+        """Return how far each interval reaches below and above its prediction, with nobody absent."""
+        errors = np.array([np.interp(figure, self.knots, each) for each in self.errors])
+        return errors * target.error_unit(figure)
 
 
 def fit_intervals(target: Target, every_row: Forecasts, held_back: Forecasts) -> Intervals:

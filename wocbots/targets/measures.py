@@ -46,16 +46,14 @@ class Truth:
         """Return each row's part of 1 - D², or None if all rows have one label, so that there is nothing to explain."""
         if (self.values == self.values[0]).all():
             return None
-        ours, baseline = (
-            self.target.deviance(*each, self.values) for each in (self.filled(figures), self.baseline())
-        )
+        ours = self.target.deviance(*self.filled(figures), self.values)
+        baseline = self.target.deviance(*self.baseline(), self.values)
         return self.weights * ours / (self.weights @ baseline)
 
     def _measures(self, figures: Figures) -> dict[str, float]:
         found = self.target.measures(*self.filled(figures), self.values, self.weights)
-        return (
-            found if (parts := self.unexplained(figures)) is None else {"d2": 1 - float(parts.sum()), **found}
-        )
+        parts = self.unexplained(figures)
+        return found if parts is None else {"d2": 1 - float(parts.sum()), **found}
 
     def filled(self, figures: Figures) -> Figures:
         """Return the figures as they are scored: a row with no verdict has the baseline's."""

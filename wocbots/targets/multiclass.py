@@ -33,9 +33,6 @@ class Multiclass(Target):
     def classes(self, values: Values) -> Ints:
         return values
 
-    def class_names(self, labels: Labels) -> Sequence[str]:
-        return [f'"{name}"' for name in labels.names]
-
     def sides(self, values: Values) -> Bools:
         """Return the later classes against the earlier, cut as near to the middle row as can be."""
         before = np.bincount(values, minlength=self.outputs).cumsum()

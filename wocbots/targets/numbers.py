@@ -70,19 +70,20 @@ class Numbers(Target):
 
     def measures(self, figure: Floats, details: Details, values: Values, weights: Floats) -> dict[str, float]:
         errors, (lower, upper) = values - figure, details
-        means = {
-            "mean_absolute_error": np.abs(errors),
-            "root_mean_squared_error": np.square(errors),
-            "mean_prediction": figure,
-            "mean_label": values,
+
+        def average(each: Floats | Bools) -> float:
+            return float(np.average(each, weights=weights))
+
+        found = {
+            "mean_absolute_error": average(np.abs(errors)),
+            "root_mean_squared_error": average(np.square(errors)) ** 0.5,
+            "mean_prediction": average(figure),
+            "mean_label": average(values),
         }
         if (lower < upper).any():
-            means |= {
-                "interval_coverage": (lower <= values) & (values <= upper),
-                "interval_width": upper - lower,
-            }
-        found = {name: float(np.average(each, weights=weights)) for name, each in means.items()}
-        return found | {"root_mean_squared_error": found["root_mean_squared_error"] ** 0.5}
+            found["interval_coverage"] = average((lower <= values) & (values <= upper))
+            found["interval_width"] = average(upper - lower)
+        return found
 
 
 class Amounts(Numbers):

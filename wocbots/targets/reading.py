@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from wocbots.data.columns.column import Labels
-from wocbots.data.headers import find_column, row_number, source_of
+from wocbots.data.headers import find_column, wrong_cell
 from wocbots.data.labels.rows import LabelledRows
 from wocbots.data.labels.sampling import Sampling, read_exposures
 from wocbots.data.labels.typed import text_headers
@@ -35,7 +35,8 @@ def labelled_rows(
         classes = find_classes(frame, target, kind.most_classes) if kind.has_classes else ()
         labels = Labels(find_column(frame, target), task=kind.task, classes=classes)
     exposure = "" if exposure is None else find_column(frame, exposure)
-    require_sound(labels := replace(labels, exposure=exposure, range=tuple(label_range or ())))
+    labels = replace(labels, exposure=exposure, range=tuple(label_range or ()))
+    require_sound(labels)
     return rows_labelled_as(frame, labels, id_column)
 
 
@@ -46,8 +47,8 @@ def rows_labelled_as(frame: pd.DataFrame, labels: Labels, id_column: str | None)
     frame, values = frame[known], values[known]
     for rule, broken in target.faults(values).items():
         if broken.any():
-            place = f'row {row_number(frame, int(broken.argmax()))} of column "{labels.target}"'
-            raise InputError(f"In {source_of(frame)}, {place} holds {values[broken][0]:.15g}, but {rule}.")
+            cells = frame[find_column(frame, labels.target)]
+            raise wrong_cell(cells, int(broken.argmax()), f"{values[broken][0]:.15g}, but {rule}.")
     sampling = Sampling()
     if labels.exposure:
         header = find_column(frame, labels.exposure)

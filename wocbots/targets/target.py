@@ -119,9 +119,9 @@ class Target(ABC):
     def classes(self, values: Values) -> Ints:
         """Return the class of each label, from 0. Folds are stratified by it. A number is low or high."""
 
-    @abstractmethod
     def class_names(self, labels: Labels) -> Sequence[str]:
         """Return the words for each of those classes, as they follow "rows with"."""
+        return [f'"{name}"' for name in labels.names]
 
     def sides(self, values: Values) -> Bools:
         """Return the labels as two classes, for the checks that look for leaks and repeated rows."""

@@ -139,9 +139,8 @@ def _category_difference(before: Profile, cells: Categories, tolerance: float) -
     was, now = np.array([*before.shares.values()]), np.array([present.get(name, 0) for name in before.shares])
     distance = (np.abs(now - was).sum() + abs(now.sum() - was.sum())) / 2
     # Chance alone gives a distance that grows with the number of categories.
-    chance = _chance_distance(before.filled * before.rows, len(cells)) * (
-        1 + np.sqrt(was).sum() / STANDARD_ERRORS
-    )
+    chance = _chance_distance(before.filled * before.rows, len(cells))
+    chance *= 1 + np.sqrt(was).sum() / STANDARD_ERRORS
     if distance < max(DISTANCE * tolerance, chance):
         return ""
     return f"has another mix of categories, as if {distance:.0%} of its cells had changed"

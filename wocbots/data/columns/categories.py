@@ -43,9 +43,8 @@ def cells_only_in(frame: pd.DataFrame, rows: Bools) -> dict[str, list[str]]:
     """Return, by header, the cells that these rows have and no other row has, however it spells them."""
     found = {}
     for header in frame.columns:
-        cells = parse_categories(
-            frame[header], Column(header, "category", matching="code", turkish_case=True)
-        )
+        loosest = Column(header, "category", matching="code", turkish_case=True)
+        cells = parse_categories(frame[header], loosest)
         alone = rows & (cells.codes >= 0) & ~np.isin(cells.codes, cells.codes[~rows])
         if alone.any():
             found[header] = distinct(frame[header][alone], blanks=("",)).texts.tolist()
@@ -73,7 +72,9 @@ def _name(text: str, column: Column) -> str:
     name, matching = canonical(text, column.turkish_case), column.matching
     if matching == "yes/no" and (said := truth(name)) is not None:
         return "true" if said else "false"
-    return name.lstrip("0") or "0" if matching == "code" and name.isdecimal() else name
+    if matching == "code" and name.isdecimal():
+        return name.lstrip("0") or "0"
+    return name
 
 
 def _matching(values: Distinct) -> Matching:

@@ -7,8 +7,12 @@ import numpy as np
 
 from wocbots.data.arrays import Floats
 
+Cycle = Literal["day", "week", "month", "year"]
+
+DAYS_OF: dict[Cycle, int] = {"day": 1, "week": 7, "month": 31, "year": 366}
 SECONDS_A_DAY = 86_400
 FURTHEST_DAY = 10**9  # a day further from 1970 is spelled as this one
+_FURTHEST_IN_A_CYCLE = 10**7  # beyond which no year has four digits
 
 
 def now() -> float:
@@ -21,20 +25,13 @@ def spell_date(days: float) -> str:
     return str(np.datetime64(seconds, "s")).removesuffix("T00:00:00").replace("T", " ")
 
 
-Cycle = Literal["day", "week", "month", "year"]
-
-DAYS_OF: dict[Cycle, int] = {"day": 1, "week": 7, "month": 31, "year": 366}
-
-_FARTHEST = 10**7  # days from 1970, beyond which no date has four digits
-
-
 def phase(days: Floats, cycle: Cycle) -> Floats:
     """Return the part of the cycle that has passed, in whole days, or in seconds for a day. A blank stays NaN."""
-    seconds = np.round(np.nan_to_num(days).clip(-_FARTHEST, _FARTHEST) * 86_400).astype(np.int64)
-    whole_days, rest = np.divmod(seconds, 86_400)
+    near = np.nan_to_num(days).clip(-_FURTHEST_IN_A_CYCLE, _FURTHEST_IN_A_CYCLE)
+    whole_days, rest = np.divmod(np.round(near * SECONDS_A_DAY).astype(np.int64), SECONDS_A_DAY)
     match cycle:
         case "day":
-            passed = rest / 86_400
+            passed = rest / SECONDS_A_DAY
         case "week":
             passed = (whole_days + 3) % 7  # 1970 began on a Thursday
         case _:

@@ -1,7 +1,6 @@
 """Working out, at training, how each column is read and which are of no use."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache, partial
 from typing import Any, TypeVar
 
@@ -30,64 +29,68 @@ def choose_columns(
 ) -> tuple[list[Column], dict[str, str]]:
     """Return the usable columns among `names`, and why each other one is left out. `keep_all` leaves out none.
 
-    A kind that the user stated is in the frame's `attrs["kinds"]`, by the column's name.
-    Any other of `dates` is a date.
+    The columns in `dates` are dates, unless the user has stated another kind.
     """
     check_columns(len(names), source_of(frame))
     table = {str(header): frame[header] for header in (find_column(frame, name) for name in names)}
-    given: dict[str, Kind] = {**dict.fromkeys(dates, "date"), **frame.attrs.get("kinds", {})}
-    stated = {find_column(frame, name): kind for name, kind in given.items()}
-    values = {name: cache(partial(figures, cells)) for name, cells in table.items()}
-    kinds = {
-        name: stated.get(name) or kind_of(table[name], values[name])
-        for name in with_progress("finding columns' kinds", table)
-    }
-    screened = [] if keep_all else [name for name in table if name not in stated]
-    left_out = {
-        name: reason for name in screened if (reason := why_useless(table[name], kinds[name], values[name]))
-    }
-    kept = [name for name in table if name not in left_out]
-    numbers, categories, dates, times = (
-        {name: table[name] for name in kept if kinds[name] == kind}
-        for kind in ("number", "category", "date", "time")
-    )
-    columns = {name: category_column(name, cells) for name, cells in categories.items()}
-    columns |= {name: Column(name, "time") for name in times}
-    columns |= _number_columns(numbers, values, frame.attrs.get("decimal"))
-    columns |= _date_columns(dates, frame.attrs.get("day_first"))
-    return [columns[name] for name in kept], left_out
+    stated: dict[str, Kind] = {find_column(frame, name): "date" for name in dates}
+    stated |= stated_kinds(frame)
+    columns, left_out = {}, {}
+    numbers_as_text: dict[str, Distinct] = {}
+    dates_as_text: dict[str, Distinct] = {}
+    for name, cells in with_progress("finding columns' kinds", table.items()):
+        values = cache(partial(figures, cells))
+        kind = stated.get(name) or kind_of(cells, values)
+        if not keep_all and name not in stated and (reason := why_useless(cells, kind, values)):
+            left_out[name] = reason
+        elif kind == "category":
+            columns[name] = category_column(name, cells)
+        elif kind == "number" and holds_numbers(cells):
+            is_flag = np.isin(cells.dropna().to_numpy(np.float64), (0, 1)).all()
+            columns[name] = Column(name, kind, matching="yes/no" if is_flag else "")
+        elif kind == "time":
+            columns[name] = Column(name, kind)
+        else:
+            written = values() if isinstance(cells.dtype, pd.StringDtype) else _text_cells(cells)
+            (numbers_as_text if kind == "number" else dates_as_text)[name] = written
+    # How these are written may show only in the other columns.
+    marks = _own_or_agreed({name: _decimal_shown(each) for name, each in numbers_as_text.items()})
+    for name, mark in marks.items():
+        columns[name] = _number_column(table[name], numbers_as_text[name], frame.attrs.get("decimal") or mark)
+    orders = _own_or_agreed({name: _order_shown(each) for name, each in dates_as_text.items()})
+    for name, order in orders.items():  # with none, parsing refuses the first date that needs one
+        columns[name] = Column(name, "date", day_first=frame.attrs.get("day_first", order))
+    return [columns[name] for name in table if name in columns], left_out
 
 
-def _number_columns(
-    table: dict[str, "pd.Series[Any]"], found: Mapping[str, Callable[[], Distinct]], given: str | None
-) -> dict[str, Column]:
-    written = {
-        name: found[name]() if isinstance(cells.dtype, pd.StringDtype) else _text_cells(cells)
-        for name, cells in table.items()
-        if not holds_numbers(cells)
-    }
-    shown = {name: _decimal_shown(values) for name, values in written.items()}
-    shared = _agreed(shown.values())
-    marks = {name: given or shown[name] or shared for name in written}
-    typed = {name: Column(name, "number") for name in table}
-    columns = typed | {name: _number_column(name, values, marks[name]) for name, values in written.items()}
-    flags = [name for name, cells in table.items() if _are_flags(cells, written.get(name))]
-    return columns | {name: replace(columns[name], matching="yes/no") for name in flags}
+def stated_kinds(frame: pd.DataFrame) -> dict[str, Kind]:
+    """Return the kinds that the user has stated, by header."""
+    return {find_column(frame, name): kind for name, kind in frame.attrs.get("kinds", {}).items()}
 
 
-def _are_flags(cells: "pd.Series[Any]", written: Distinct | None) -> bool:
-    """Return whether the numbers are all 0 or 1, so that a later False or True means the same."""
-    if written is None:
-        return bool(np.isin(cells.dropna().to_numpy(np.float64), (0, 1)).all())
+def infer_column(frame: pd.DataFrame, name: str) -> Column:
+    """Return how to read one column, however useless it may look."""
+    (column,), _ = choose_columns(frame, [name], keep_all=True)
+    return column
+
+
+def orders_shown(table: Mapping[str, "pd.Series[Any]"]) -> dict[str, bool | None]:
+    """Return whether each column of dates has the day first, by its own values or else by the others'."""
+    return _own_or_agreed({name: _order_shown(_text_cells(cells)) for name, cells in table.items()})
+
+
+def _number_column(cells: "pd.Series[Any]", written: Distinct, known_mark: str | None) -> Column:
+    decimal, delimiter = known_mark or _default_decimal(written), cells.attrs.get("delimiter")
     texts = (written if written.filled else distinct(cells)).texts
-    return all(truth(texts[place]) is not None for place in range(len(texts)))
-
-
-def _number_column(name: str, values: Distinct, known: str | None) -> Column:
-    decimal = known or _default_decimal(values)
-    if (delimiter := values.cells.attrs.get("delimiter")) is None:
-        return Column(name, "number", decimal, ";" if decimal == "," else ",")
-    return Column(name, "number", decimal, delimiter, not known and not values.holding("[.,]").any())
+    is_flag = all(truth(texts[place]) is not None for place in range(len(texts)))  # stops at the first other
+    return Column(
+        str(cells.name),
+        "number",
+        decimal,
+        delimiter or (";" if decimal == "," else ","),
+        decimal_unseen=bool(delimiter) and not known_mark and not written.holding("[.,]").any(),
+        matching="yes/no" if is_flag else "",
+    )
 
 
 def _decimal_shown(values: Distinct) -> str | None:
@@ -108,22 +111,9 @@ def _default_decimal(values: Distinct) -> str:
     return "."
 
 
-def orders_shown(table: Mapping[str, "pd.Series[Any]"]) -> dict[str, bool | None]:
-    """Return whether each column of dates has the day first, by its own values or else by the others'."""
-    shown = {name: _order_shown(_text_cells(cells).texts) for name, cells in table.items()}
-    shared = _agreed(shown.values())
-    return {name: shared if own is None else own for name, own in shown.items()}
-
-
-def _date_columns(table: dict[str, "pd.Series[Any]"], given: bool | None) -> dict[str, Column]:
-    """Return the date columns. If no value shows their order, parsing refuses the first date that needs one."""
-    orders = orders_shown(table)
-    return {name: Column(name, "date", day_first=orders[name] if given is None else given) for name in table}
-
-
-def _order_shown(texts: "pd.Index[str]") -> bool | None:
+def _order_shown(values: Distinct) -> bool | None:
     """Return whether more of the texts are dates with the day first than with the month first, or None for a tie."""
-    ordered = texts[needs_order(texts)]
+    ordered = values.texts[needs_order(values.texts)]
     ordered = ordered[sample(len(ordered))]
     day_first, month_first = (np.sum(~np.isnan(read_dates(ordered, order))) for order in (True, False))
     return None if day_first == month_first else bool(day_first > month_first)
@@ -138,7 +128,8 @@ def _text_cells(cells: "pd.Series[Any]") -> Distinct:
     return figures(cells[np.array([isinstance(cell, str) for cell in cells], bool)])
 
 
-def _agreed(findings: Iterable[Finding | None]) -> Finding | None:
-    """Return the finding that all columns with a finding agree on, or else None."""
-    found = set(findings) - {None}
-    return found.pop() if len(found) == 1 else None
+def _own_or_agreed(findings: Mapping[str, Finding | None]) -> dict[str, Finding | None]:
+    """Give each column with no finding of its own the one that all the others agree on, if they do."""
+    found = set(findings.values()) - {None}
+    agreed = found.pop() if len(found) == 1 else None
+    return {name: agreed if own is None else own for name, own in findings.items()}

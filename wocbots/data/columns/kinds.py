@@ -13,7 +13,7 @@ from wocbots.data.columns.column import Kind
 from wocbots.data.columns.notation.dates import SERIAL, UNIX_TIME, are_counts, read_dates
 from wocbots.data.columns.notation.numerals import read_numbers
 from wocbots.data.columns.notation.times import read_times
-from wocbots.data.distinct import Distinct, distinct, holds_numbers
+from wocbots.data.distinct import Distinct, holds_numbers
 from wocbots.data.limits import MAX_CATEGORIES
 from wocbots.data.spelling import words
 
@@ -52,7 +52,7 @@ def kind_of(cells: "pd.Series[Any]", figures: Callable[[], Distinct]) -> Kind:
     if isinstance(cells.dtype, pd.CategoricalDtype) or not cells.notna().any():
         return "category"
     if holds_numbers(cells):
-        return _kind_of_numbers(distinct(cells)) if _may_be_codes_or_dates(cells) else "number"
+        return _kind_of_numbers(figures()) if _may_be_codes_or_dates(cells) else "number"
     if cells.dtype.kind == "M" or isinstance(cells.dtype, pd.PeriodDtype):
         return "date"
     if cells.dtype.kind == "m" or isinstance(cells.dropna().iloc[0], time | timedelta):
@@ -90,12 +90,12 @@ def _kind_of_texts(values: Distinct) -> Kind:
 
 def _may_be_codes_or_dates(cells: "pd.Series[Any]") -> bool:
     """Return whether typed numbers could be codes or dates. This quick test spares most from being spelled out."""
-    named = named_like_codes(cells.name) or _MOMENT_NAME.search(words(cells.name))
+    named = _named_like_codes(cells.name) or _MOMENT_NAME.search(words(cells.name))
     return bool(named or 19_00_00_00 < cells.dropna().iloc[0] < 21_00_00_00)
 
 
 def _kind_of_numbers(values: Distinct) -> Kind:
-    return "date" if _are_dates_in_digits(values) else "category" if are_codes(values) else "number"
+    return "date" if _are_dates_in_digits(values) else "category" if _are_codes(values) else "number"
 
 
 def _are_dates_in_digits(values: Distinct) -> bool:
@@ -150,17 +150,17 @@ def _mostly(readable: Bools) -> bool:
     return bool(len(readable) and readable.mean() >= _MOSTLY)
 
 
-def named_like_codes(header: object) -> bool:
+def _named_like_codes(header: object) -> bool:
     name = words(header)
     return bool(_CODE_NAME.fullmatch(name)) and not _OTHER_NAME.search(name)
 
 
-def are_codes(values: Distinct) -> bool:
+def _are_codes(values: Distinct) -> bool:
     """Return whether a column that could be read as numbers holds codes, such as postcodes."""
     if len(values.texts) > min(values.filled / _ROWS_A_CODE, MAX_CATEGORIES):
         return False
     name = values.cells.name
-    return named_like_codes(name) or (_keep_leading_zeros(values) and not _OTHER_NAME.search(words(name)))
+    return _named_like_codes(name) or (_keep_leading_zeros(values) and not _OTHER_NAME.search(words(name)))
 
 
 def _keep_leading_zeros(values: Distinct) -> bool:

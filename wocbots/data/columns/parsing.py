@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 
 from wocbots.data.arrays import Floats
-from wocbots.data.cells import Cells
+from wocbots.data.cells import Categories, Cells
 from wocbots.data.columns.categories import parse_categories
 from wocbots.data.columns.column import Column
 from wocbots.data.columns.days import SECONDS_A_DAY
-from wocbots.data.columns.inference import orders_shown
+from wocbots.data.columns.inference import infer_column, orders_shown
 from wocbots.data.columns.notation.dates import days_since_1970, read_dates, unclear_century
 from wocbots.data.columns.notation.numerals import (
     OTHER_MARK,
@@ -40,7 +40,7 @@ def parse(frame: pd.DataFrame, columns: Sequence[Column]) -> dict[str, Cells]:
     return {column.name: parse_column(frame, column, columns) for column in columns}
 
 
-def parse_column(frame: pd.DataFrame, column: Column, beside: Collection[Column]) -> Cells:
+def parse_column(frame: pd.DataFrame, column: Column, beside: Collection[Column] = ()) -> Cells:
     """Parse one column. If training saw no order of day and month, the dates `beside` it may show one."""
     cells = frame[find_column(frame, column.name)]
     match column.kind:
@@ -52,6 +52,19 @@ def parse_column(frame: pd.DataFrame, column: Column, beside: Collection[Column]
             return _parse_times(cells)
         case "category":
             return parse_categories(cells, column)
+
+
+def parse_floats(frame: pd.DataFrame, column: Column) -> Floats:
+    """Parse one column of numbers, dates or times."""
+    cells = parse_column(frame, column)
+    assert not isinstance(cells, Categories)
+    return cells
+
+
+def infer_numbers(frame: pd.DataFrame, header: str) -> Floats:
+    """Parse a column that must hold numbers, with the decimal mark that its own cells show."""
+    column = infer_column(frame, header)
+    return parse_floats(frame, column if column.kind == "number" else Column(header, "number"))
 
 
 def _parse_numbers(cells: "pd.Series[Any]", column: Column) -> Floats:
@@ -105,11 +118,12 @@ def _only_as(texts: "pd.Index[str]", this_way: Floats, other_way: Floats) -> str
 
 
 def _order_in(frame: pd.DataFrame, column: Column, beside: Collection[Column]) -> bool | None:
-    def shown_among(columns: Collection[Column]) -> bool | None:
-        names = [each.name for each in columns if each.kind == "date"]
-        return orders_shown({name: frame[find_column(frame, name)] for name in names})[column.name]
-
-    return shown_among([column, *beside]) if (own := shown_among([column])) is None else own
+    """Return whether the column has the day first, by its own dates or else by those beside it."""
+    for columns in ([column], [column, *beside]):
+        dates = {each.name: frame[find_column(frame, each.name)] for each in columns if each.kind == "date"}
+        if (day_first := orders_shown(dates)[column.name]) is not None:
+            return day_first
+    return None
 
 
 def _parse_dates(cells: "pd.Series[Any]", column: Column, order_shown: Callable[[], bool | None]) -> Floats:

@@ -44,6 +44,7 @@ _IDENTIFYING_CELLS = {
     "account numbers": r"[A-Z]{2}\d\d ?[A-Z\d]{4} ?(\d{4} ?){2,6}[A-Z\d]{0,4}|\d{4}([ -]\d{4}){3}",
     "street addresses": r"\d+\w?,? .*\b(street|st|road|rd|avenue|ave|lane|drive|boulevard|blvd)\b.*",
 }
+_SMALL_NUMBER = r"^-?\d{1,4}([.,]\d+)?$"
 # These may be anywhere in a header.
 _SENSITIVE_HEADERS = {
     "dates of birth": "dob|birth ?(date|day)|date of birth|born|geburtsdatum",
@@ -58,23 +59,29 @@ _SENSITIVE_HEADERS = {
 
 def personal_data_in(cells: "pd.Series[Any]") -> Personal | None:
     """Return the kind of personal data that the column seems to hold, if any."""
-    header, cells = words(cells.name), cells.iloc[sample(len(cells))]
-    named = _named_in(header)
-    # "email" may just say whether there is one.
-    if (
-        (named or not _are_plain(cells))
-        and (values := distinct(cells)).filled
-        and not are_flags(values.texts)
-    ):
-        if named and not _are_figures(values.texts):
-            return Personal(named, identifies=True)
-        for what, pattern in _IDENTIFYING_CELLS.items() if values.holding(r"[@\d]").mean() > 0.5 else ():
-            if values.holding(f"(?i)^(?:{pattern})$").mean() > 0.5:
-                return Personal(what, identifies=True)
+    header = words(cells.name)
+    if what := _identifying_data_in(header, cells.iloc[sample(len(cells))]):
+        return Personal(what, identifies=True)
     for what, pattern in _SENSITIVE_HEADERS.items():
         if re.search(rf"\b({pattern})\b", header):
             return Personal(what, identifies=False)
     return None
+
+
+def _identifying_data_in(header: str, cells: "pd.Series[Any]") -> str:
+    """Return the kind of identifying data that the header names or that most cells look like, if any."""
+    named = _named_in(header)
+    if not named and _are_plain(cells):
+        return ""
+    values = distinct(cells)
+    if not values.filled or are_flags(values.texts):  # "email" may just say whether there is one
+        return ""
+    if named and not values.holding(_SMALL_NUMBER).all():  # "address" may hold the years at one
+        return named
+    if values.holding(r"[@\d]").mean() <= 0.5:
+        return ""
+    patterns = _IDENTIFYING_CELLS.items()
+    return next((what for what, each in patterns if values.holding(f"(?i)^(?:{each})$").mean() > 0.5), "")
 
 
 def _named_in(header: str) -> str:
@@ -89,8 +96,3 @@ def _are_plain(cells: "pd.Series[Any]") -> bool:
         return is_numeric_dtype(cells)
     plain = pc.match_substring_regex(pa.array(cells.array), r"^(?:-?[0-9]+(?:\.[0-9]+)?|[^@\d]*)$")
     return bool(pc.all(plain, min_count=0).as_py())
-
-
-def _are_figures(texts: "pd.Index[str]") -> bool:
-    """Return whether the cells are small numbers, as when "address" holds the years at one."""
-    return bool(texts.str.fullmatch(r"-?\d{1,4}([.,]\d+)?").all())

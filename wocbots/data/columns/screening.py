@@ -10,6 +10,7 @@ import pandas as pd
 from wocbots.data.columns.column import Kind
 from wocbots.data.columns.kinds import ENTITY, numbers_among
 from wocbots.data.distinct import Distinct, distinct, holds_numbers
+from wocbots.data.headers import row_number
 from wocbots.data.limits import MAX_CATEGORIES
 from wocbots.data.spelling import words
 
@@ -68,7 +69,8 @@ def _why_not_numbers(values: Distinct) -> str | None:
     numeric = values.holding(_FIGURE)
     if values.rows[numeric].sum() <= values.filled / 2 or (readable := numbers_among(values.texts)).all():
         return None
-    row, text = values.first(~readable)
+    position, text = values.first(~readable)
+    row = row_number(values.cells, position)
     if values.rows[readable].sum() > values.filled / 2:
         return f'mostly numbers, but row {row} holds "{text[:60]}"'
     units = values.texts[numeric].str.replace(_FIGURE, "", regex=True)

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 
 from wocbots.data.distinct import Distinct, distinct
 from wocbots.data.escaping import restore
-from wocbots.data.headers import find_column
+from wocbots.data.headers import find_column, row_number
 from wocbots.data.ids.plain import are_plain
 from wocbots.data.spelling import narrow, spell
 from wocbots.errors import InputError, counted
@@ -124,17 +124,21 @@ def _is_rounded(text: str) -> bool:
     return number >= EXACT_INTEGERS
 
 
-def require_unique(ids: Sequence[str], source: str) -> None:
-    counts = Counter(ids)
-    if blank := counts[""]:
-        rows = [str(row) for row, each in enumerate(ids, 1) if not each]
+def require_no_blank(ids: Sequence[str], source: str, frame: pd.DataFrame | None = None) -> None:
+    """Refuse blank ids. If they come from a `frame` that has lost rows, it tells their numbers in the file."""
+    if "" in ids:
+        blank = [position for position, each in enumerate(ids) if not each]
+        rows = [str(position + 1 if frame is None else row_number(frame, position)) for position in blank[:4]]
         raise InputError(
-            f"{source} has {counted(blank, 'blank id')}, in row {_first_few(rows)}. Give every row an id."
+            f"{source} has {counted(len(blank), 'blank id')}, in row {_first_few(rows)}. Give every row an id."
         )
-    if repeated := [f'"{each}"' for each, count in counts.items() if count > 1]:
-        raise InputError(
-            f"{source} repeats {counted(len(repeated), 'id')}: {_first_few(repeated)}. Give every row its own."
-        )
+
+
+def require_unique(ids: Sequence[str], source: str, advice: str = "") -> None:
+    require_no_blank(ids, source)
+    if repeated := [f'"{each}"' for each, count in Counter(ids).items() if count > 1]:
+        found = f"{source} repeats {counted(len(repeated), 'id')}: {_first_few(repeated)}."
+        raise InputError(f"{found} Give every row its own. {advice}".strip())
 
 
 def _first_few(examples: list[str]) -> str:

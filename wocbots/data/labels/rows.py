@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from wocbots.data.arrays import Bools
 from wocbots.data.columns.column import Labels
 from wocbots.data.headers import source_of
-from wocbots.data.ids.canonical import read_ids
+from wocbots.data.ids.canonical import read_ids, require_no_blank
 from wocbots.data.ids.near_misses import rounding_note
-from wocbots.data.labels.sampling import UNSTATED, Sampling, read_sampling
+from wocbots.data.labels.sampling import UNSTATED, Sampling, read_sampling, require_distinct_rows
 from wocbots.errors import InputError, counted
 
 
@@ -33,6 +33,12 @@ class LabelledRows:
             )
         exposure, exposures = self.sampling.exposure_column, self.sampling.exposures
         return replace(self, sampling=replace(sampling, exposure_column=exposure, exposures=exposures))
+
+    def require_distinct(self) -> None:
+        """Refuse a blank id, and a repeated one that neither its times nor its group allow."""
+        ids = self.ids
+        require_no_blank(ids, self.source, self.frame)
+        require_distinct_rows(ids, self.sampling, self.source)
 
     def take(self, rows: Bools) -> "LabelledRows":
         return replace(

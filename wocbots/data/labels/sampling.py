@@ -8,13 +8,12 @@ import numpy as np
 import pandas as pd
 
 from wocbots.data.arrays import Bools, Floats, Ints
-from wocbots.data.cells import Categories
 from wocbots.data.columns.column import Column
 from wocbots.data.columns.days import spell_date
-from wocbots.data.columns.inference import choose_columns
-from wocbots.data.columns.parsing import parse
-from wocbots.data.headers import find_column, row_number, source_of
-from wocbots.data.ids.canonical import read_ids, require_unique
+from wocbots.data.columns.inference import infer_column
+from wocbots.data.columns.parsing import infer_numbers, parse_floats
+from wocbots.data.headers import find_column, row_number, source_of, wrong_cell
+from wocbots.data.ids.canonical import read_ids, require_no_blank, require_unique
 from wocbots.data.ids.digests import digests
 from wocbots.data.limits import check_ids
 from wocbots.errors import InputError
@@ -78,7 +77,7 @@ def read_sampling(
 
 def time_column_of(frame: pd.DataFrame, name: str) -> Column:
     """Return how to read a column of times: as dates, or else as numbers. 20240131 and any text count as dates."""
-    (column,), _ = choose_columns(frame, [name], keep_all=True)
+    column = infer_column(frame, name)
     dates = Column(column.name, "date", day_first=column.day_first)
     if column.kind not in ("number", "time"):
         return dates
@@ -91,8 +90,7 @@ def time_column_of(frame: pd.DataFrame, name: str) -> Column:
 
 
 def read_times(frame: pd.DataFrame, column: Column) -> Floats:
-    times = parse(frame, [column])[column.name]
-    assert not isinstance(times, Categories)
+    times = parse_floats(frame, column)
     _require_filled(frame, column.name, np.isnan(times), "time")
     return times
 
@@ -102,17 +100,13 @@ def require_distinct_rows(
 ) -> None:
     """Refuse a repeated id, unless its times differ or it has one group. It could be both learned and scored."""
     check_ids(ids, source)
-    if "" in ids:
-        require_unique(ids, source)
-    if not ids or len(set(ids)) == len(ids):
+    require_no_blank(ids, source)
+    if len(set(ids)) == len(ids):
         return
     if sampling.time_column and sampling.times is not None:
         _require_once_a_time(ids, sampling.times, sampling.time_column, source)
     elif sampling.groups is None or len(set(zip(ids, sampling.groups.tolist(), strict=True))) > len(set(ids)):
-        try:
-            require_unique(ids, source)
-        except InputError as error:
-            raise InputError(f"{error} {advice}".strip()) from None
+        require_unique(ids, source, advice)
 
 
 def _require_once_a_time(ids: Sequence[str], times: Floats, column: Column, source: str) -> None:
@@ -143,23 +137,12 @@ def read_exposures(frame: pd.DataFrame, header: str) -> Floats:
     return _read_positive(frame, header, "An exposure")
 
 
-def parse_numbers(frame: pd.DataFrame, header: str) -> Floats:
-    """Return a column that must hold numbers, with NaN for a blank."""
-    (column,), _ = choose_columns(frame, [header], keep_all=True)
-    numbers = parse(frame, [column if column.kind == "number" else Column(header, "number")])[header]
-    assert not isinstance(numbers, Categories)
-    return numbers
-
-
 def _read_positive(frame: pd.DataFrame, header: str, subject: str) -> Floats:
-    numbers = parse_numbers(frame, header)
+    numbers = infer_numbers(frame, header)
     _require_filled(frame, header, np.isnan(numbers), subject.split()[-1])
     if (wrong := numbers <= 0).any():
-        row = row_number(frame, int(wrong.argmax()))
-        raise InputError(
-            f'In {source_of(frame)}, row {row} of column "{header}" holds {numbers[wrong][0]:g}. '
-            f"{subject} is above 0. Correct the cell, or take the row out."
-        )
+        complaint = f"{numbers[wrong][0]:g}. {subject} is above 0. Correct the cell, or take the row out."
+        raise wrong_cell(frame[find_column(frame, header)], int(wrong.argmax()), complaint)
     return numbers
 
 

@@ -11,10 +11,10 @@ from wocbots.data.arrays import Floats
 from wocbots.data.columns.categories import are_flags, blanks_but
 from wocbots.data.columns.column import Labels
 from wocbots.data.columns.notation.numerals import read_numbers
+from wocbots.data.columns.parsing import infer_numbers
 from wocbots.data.distinct import Distinct, distinct
 from wocbots.data.escaping import restore
 from wocbots.data.headers import find_column, source_of
-from wocbots.data.labels.sampling import parse_numbers
 from wocbots.data.spelling import NO, YES, canonical, fold, narrow, truth
 from wocbots.errors import InputError, did_you_mean
 
@@ -23,31 +23,24 @@ _SIDES |= dict.fromkeys((*NO, "negative", "neg", "-", "-ve"), -1)
 
 
 def find_labels(frame: pd.DataFrame, target: str, positive: str | None = None) -> Labels:
-    header = find_column(frame, target)
-    counts = _labels_of(frame[header])
-    where = f'Column "{header}" of {source_of(frame)}'
-    if len(counts) != 2:
-        raise InputError(f"{where} {_why_not_two(counts)}")
-    first, second = _in_order(list(counts))
-    labels = Labels(str(header), first, second)
+    """Return the column's two labels. Unless the `positive` one is named, it is the later in order."""
+    header = str(find_column(frame, target))
+    first, second = find_classes(frame, target, most=2)
+    labels = Labels(header, first, second)
     if positive is None or _outcome(positive, labels) == 1:
         return labels
     if _outcome(positive, labels) == 0:
-        return Labels(labels.target, labels.positive, labels.negative)
-    raise InputError(f'{where} has no label "{positive}". {did_you_mean(positive, counts)}')
+        return Labels(header, second, first)
+    hint = did_you_mean(positive, labels.names)
+    raise InputError(f'Column "{header}" of {source_of(frame)} has no label "{positive}". {hint}')
 
 
 def find_classes(frame: pd.DataFrame, target: str, most: int) -> tuple[str, ...]:
     """Return the column's labels in order. It must have from two to `most`."""
-    counts = _labels_of(frame[header := find_column(frame, target)])
-    where = f'Column "{header}" of {source_of(frame)}'
-    if len(counts) < 2:
-        raise InputError(f"{where} {_why_not_two(counts)}")
-    if len(counts) > most:
-        raise InputError(
-            f"{where} has {_listed(counts)}. A crowd takes up to {most} classes. "
-            "Merge the rare ones or, if they are numbers, give --task regression."
-        )
+    header = find_column(frame, target)
+    counts = _labels_of(frame[header])
+    if not 2 <= len(counts) <= most:
+        raise InputError(f'Column "{header}" of {source_of(frame)} {_why_unfit(counts, most)}')
     return tuple(_in_order(list(counts)))
 
 
@@ -55,7 +48,7 @@ def parse_labels(frame: pd.DataFrame, labels: Labels) -> Floats:
     """Return each label's place among the names, which is 1 for the positive label, or its number. A blank is NaN."""
     header = find_column(frame, labels.target)
     if not labels.names:
-        return parse_numbers(frame, header)
+        return infer_numbers(frame, header)
     values = distinct(frame[header], blanks=blanks_but(tuple(map(_name, labels.names))))
     outcomes = np.array([_outcome(restore(text), labels) for text in values.texts.tolist()])
     *others, last = (f'"{name}"' for name in labels.names)
@@ -107,18 +100,19 @@ def _in_order(labels: list[str]) -> list[str]:
     return sorted(labels, key=lambda label: (_SIDES.get(_name(label), 0), fold(label)))
 
 
-def _why_not_two(counts: Counter[str]) -> str:
+def _why_unfit(counts: Counter[str], most: int) -> str:
     if not counts:
         return "is all blank. Name the column that holds the outcomes."
-    if len(counts) == 1:
-        return f"has {_listed(counts)}. Training needs rows of both classes."
-    return (
-        f"has {_listed(counts)}. If it should have two, correct the others. "
-        "Otherwise give --task multiclass or, for numbers, --task regression, poisson or tweedie."
-    )
-
-
-def _listed(counts: Counter[str]) -> str:
     listed = ", ".join(f'"{label[:40]}" ({rows:,})' for label, rows in counts.most_common(5))
-    count = "only one label" if len(counts) == 1 else f"{len(counts):,} labels"
-    return f"{count}: {listed}{' and more' if len(counts) > 5 else ''}"
+    if len(counts) == 1:
+        return f"has only one label: {listed}. Training needs rows of both classes."
+    found = f"has {len(counts):,} labels: {listed}{' and more' if len(counts) > 5 else ''}."
+    if most == 2:
+        return (
+            f"{found} If it should have two, correct the others. "
+            "Otherwise give --task multiclass or, for numbers, --task regression, poisson or tweedie."
+        )
+    return (
+        f"{found} A crowd takes up to {most} classes. "
+        "Merge the rare ones or, if they are numbers, give --task regression."
+    )

@@ -33,9 +33,7 @@ def read_table(path: Path, options: ReadOptions = AUTOMATIC) -> pd.DataFrame:
         batches.append(batch)
         progress.note(done=int(batch.index[-1]) + 1)
     table = pd.concat(batches)
-    for name in batches[0].select_dtypes(
-        "category"
-    ):  # concat drops the type if the batches' categories differ
+    for name in batches[0].select_dtypes("category"):  # concat drops that type where the batches differ
         table[name] = table[name].astype("category")
     return table
 
@@ -49,8 +47,11 @@ def read_batches(path: Path, options: ReadOptions, rows: int) -> Iterator[pd.Dat
     with opened(path, options) as source:
         start = 0
         for batch in _reader_of(source)(source, rows):
-            yield _with_names_and_attrs(batch, source, start)
+            batch.columns = _column_names(list(batch.columns), source)
+            batch.index = pd.RangeIndex(start, start + len(batch))
+            batch.attrs.update(options.attrs(source.name))
             start += len(batch)
+            yield batch
         if not start:
             raise InputError(f"{source.name} has no rows. It needs a header and at least one row under it.")
 
@@ -59,13 +60,6 @@ def _reader_of(source: TableSource) -> Reader:
     with source.path.open("rb") as stream:
         start = stream.read(256)
     return next((read for mark, read in _READERS.items() if re.match(mark, start)), delimited.read)
-
-
-def _with_names_and_attrs(batch: pd.DataFrame, source: TableSource, start: int) -> pd.DataFrame:
-    batch.columns = _column_names(list(batch.columns), source)
-    batch.index = pd.RangeIndex(start, start + len(batch))
-    batch.attrs.update(source.options.attrs(source.name))
-    return batch
 
 
 def _column_names(headers: list[str], source: TableSource) -> "pd.Index[str]":

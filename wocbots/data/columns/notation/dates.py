@@ -14,7 +14,7 @@ from wocbots.data.columns.notation.times import CLOCK, ZONE, clock_seconds, zone
 SERIAL = r"[1-7]\d{4}(?:[.,]\d+)?"
 # Seconds since 1970, or thousandths of them and so on, from 1995 to 2065.
 UNIX_TIME = r"(?:[89]|[12]\d)\d{8}(?:\d{3}){0,3}(?:[.,]\d+)?"
-_SERIAL_OF_1970 = 25_569
+SERIAL_OF_1970 = 25_569
 _MICROSECONDS_A_DAY = SECONDS_A_DAY * 10**6
 
 _ISO = r"\d{4}-\d\d|\d{8}(?:[T ]|$)"
@@ -100,7 +100,7 @@ def _read_count(text: str) -> float:
     figure = text.replace(",", ".")
     digits = len(figure.partition(".")[0])
     if digits == 5:
-        return round((float(figure) - _SERIAL_OF_1970) * SECONDS_A_DAY) / SECONDS_A_DAY
+        return round((float(figure) - SERIAL_OF_1970) * SECONDS_A_DAY) / SECONDS_A_DAY
     return float(figure) / 1000.0 ** ((digits - 9) // 3) / SECONDS_A_DAY
 
 
