@@ -1,9 +1,7 @@
-"""A party's own table, read again whenever it changes. A new copy that looks wrong is refused."""
+"""A party's own table, read again whenever it changes, and what others are told of its state."""
 
-import logging
 from collections.abc import Callable, Collection
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import replace
 from time import time
 
 import pandas as pd
@@ -11,17 +9,13 @@ from prometheus_client import Gauge
 
 from wocbots.data.arrays import Floats
 from wocbots.data.columns.column import Column
-from wocbots.errors import WocbotsError
-from wocbots.party.data.accepted_copy import AcceptedCopy, RefusedCopyError
+from wocbots.party.data.accepted_copy import AcceptedCopy
 from wocbots.party.data.column_guard import ColumnGuard
 from wocbots.party.data.last_good_copy import LastGoodCopy
 from wocbots.party.data.retired_columns import IN_USE
 from wocbots.party.data.snapshot import Snapshot
 from wocbots.party.data.sources import ChangeWatcher, PartyData
 
-log = logging.getLogger(__name__)
-
-LOOKS_WRONG = "its new data looks wrong, and its owner has not given --accept-change"
 RETIRED = "its model reads columns that it has retired, whose values are no longer updated"
 TOO_OLD = "at a time that was asked about, all its rows were past its --max-age, so it seems to hold no id"
 
@@ -42,15 +36,12 @@ class PartyFile:
         protects: Callable[[str], bool] = lambda header: False,
     ) -> None:
         """Read the table. Agents may read a header that it `shares`. No model, old or new, reads one it `protects`."""
-        self.stale = ""  # why the newest data is not what answers
-        self._data, self._source, self.shares = data, data.source, shares
+        self.shares = shares
+        self.is_accepted = data.accept_change  # whether the owner has accepted the table as it is at start-up
         self._watcher = ChangeWatcher(data.source, self._read_again)
-        self._last_reason = ""
-        self._hashed: tuple[str, Future[bytes]] = "", Future()  # with the id of the copy
-        self._copy = AcceptedCopy(data, kept, shares)
+        self._copy = AcceptedCopy(data, kept, shares, protects, self._watcher.stamp)
         self.guard = ColumnGuard(self._copy, self._watcher.thread)
-        self._read_first()
-        self._copy.retire_columns(protects)
+        self._hashed: tuple[str, Future[bytes]] = "", Future()  # with the id of the copy
         _AGE.set_function(lambda: self.age)
         _STALE.set_function(lambda: bool(self.stale))
 
@@ -58,6 +49,11 @@ class PartyFile:
     def snapshot(self) -> Snapshot:
         """Return the copy that answers now."""
         return self._copy.snapshot
+
+    @property
+    def stale(self) -> str:
+        """Return why the newest data is not what answers, or "" if it is."""
+        return self._copy.stale
 
     @property
     def has_drifted(self) -> bool:
@@ -96,11 +92,6 @@ class PartyFile:
         unkept = "" if self._copy.is_kept else "it can't store its last good copy"
         parts = [*filter(None, (self.note, retired, unkept))]
         return "; ".join([*parts, "see its log"]) if parts else ""
-
-    @property
-    def is_accepted(self) -> bool:
-        """Return whether the owner has accepted the table as it was at start-up."""
-        return self._data.accept_change
 
     def is_changing(self) -> bool:
         """Return whether `current` may wait, and start the reading of any change."""
@@ -142,58 +133,9 @@ class PartyFile:
     def _note(self, drifted: bool) -> str:
         if not self.stale:
             return "its data has drifted since it was trained" if drifted else ""
-        return (
-            f"{self.stale}, so it answers from the last good copy{', which has drifted' if drifted else ''}"
-        )
-
-    def _read_first(self) -> None:
-        """Check the table against the stored copy, unless the owner accepts it or finds rows by other columns."""
-        origin = self._copy.origin
-        has_changed = origin is not None and origin.stamp != self._watcher.stamp
-        if self._data.accept_change:
-            log.warning("change accepted", extra={"next": "Start without --accept-change from now on."})
-            origin, self._copy.sizes = None, replace(self._copy.sizes, trained=0)
-        first = None
-        try:
-            frame, written_at = self._source.read()
-            self._take(first := self._copy.snapshot_of(frame), self._watcher.stamp, written_at)
-            if origin and has_changed:
-                self._copy.check_first(first)
-            if has_changed:
-                self._copy.sizes = self._copy.sizes.then(first.index)
-        except WocbotsError as error:
-            # Data that can't be read at a new place is more likely a slip in the command.
-            if not (
-                origin and (origin.location == self._source.location or isinstance(error, RefusedCopyError))
-            ):
-                raise
-            self._take(self._copy.stored_snapshot(first), origin.stamp, origin.written_at)
-            self._refuse(error)
+        note = f"{self.stale}, so it answers from the last good copy"
+        return f"{note}, which has drifted" if drifted else note
 
     def _read_again(self, stamp: str) -> None:
-        try:
-            self._refresh(stamp)
-        except Exception as error:  # whatever it is, nobody is waiting to catch it
-            self._refuse(error)
-
-    def _refresh(self, stamp: str) -> None:
-        frame, written_at = self._source.read()
-        last, new = self.snapshot, self._copy.checked_next(frame)
-        if new is not last or self.stale:
-            log.info("file read again", extra={"rows": len(frame)})
-        self._take(new, stamp, written_at)
-        if new is not last:
-            if self._copy.reference:
-                self._copy.sizes = self._copy.sizes.then(new.index)
-            self._copy.note_drift()
-            self._watcher.thread.submit(self._copy.keep)
-
-    def _take(self, snapshot: Snapshot, stamp: str, written_at: float) -> None:
-        self._copy.take(snapshot, stamp, written_at)
-        self.stale = self._last_reason = ""
-
-    def _refuse(self, error: Exception) -> None:
-        self.stale = LOOKS_WRONG if isinstance(error, RefusedCopyError) else self._source.unreadable
-        if str(error) != self._last_reason:  # a database that is down fails at every refresh
-            log.error("file refused", extra={"reason": str(error)})
-        self._last_reason = str(error)
+        if self._copy.refresh(stamp):
+            self._watcher.thread.submit(self._copy.keep)  # apart from the reading, for which rounds wait

@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 from wocbots.data.cells import Categories, Cells
 from wocbots.data.checks.drift import Profile
 from wocbots.data.columns.column import Column
-from wocbots.data.spelling import spell
+from wocbots.data.distinct import spell_each
 from wocbots.errors import InputError
 from wocbots.party.data.refresh_checks import Reference, Trainings
 from wocbots.party.data.retired_columns import Retirements
@@ -154,7 +154,4 @@ def _of_one_type(cells: "pd.Series[Any]", decimal: str) -> "pd.Series[Any]":
     """Return the cells in one type. A workbook or SQLite may mix text and numbers, and Parquet can't."""
     if cells.dtype != object or pd.api.types.infer_dtype(cells) in ("floating", "string", "boolean"):
         return cells
-    spelled = [
-        None if blank else spell(cell, decimal) for cell, blank in zip(cells, cells.isna(), strict=True)
-    ]
-    return pd.Series(spelled, cells.index, "str")
+    return pd.Series(spell_each(cells, decimal), cells.index, "str")

@@ -38,7 +38,6 @@ from wocbots.data.checks.drift import (
 )
 from wocbots.data.columns.column import Column
 from wocbots.party.data.paired_changes import paired_change
-from wocbots.party.data.row_index import DatedRowIndex
 from wocbots.party.data.sizes import FEWEST_LOST, Sizes
 from wocbots.party.data.snapshot import Snapshot
 
@@ -97,7 +96,10 @@ def faults(reference: Reference, sizes: Sizes, last: Snapshot, new: Snapshot) ->
 def _changes(
     column: Column, trained: Profile, before: Cells, after: Cells, pairs: list[Rows], old: Ints, current: Rows
 ) -> Iterator[str]:
-    """New ids may be unlike the old, so where most of the old remain, only another unit counts against them."""
+    """Yield the result of each check of a column, which is "" if it passes.
+
+    New ids may be unlike the old, so where most of the old remain, only another unit counts against them.
+    """
     yield from (paired_change(before[rows.last], after[rows.new], column) for rows in pairs)
     profile = profile_of(before[old], column)
     if len(pairs[0].last) < len(old) / 2:
@@ -107,12 +109,9 @@ def _changes(
     least, most = NEW_IDS_RANGE
     if not least < (factor := log_factor(profile, after[current.new[current.last < 0]])) < most:
         yield f"{rescaled(factor)} for the new ids than for the others"
-    # One that was as far off already has been accepted by its owner.
-    if (
-        abs(factor := log_factor(trained, after[current.new]))
-        >= SINCE_TRAINING
-        > abs(log_factor(trained, before[old]))
-    ):
+    factor = log_factor(trained, after[current.new])
+    # If the last copy was as far off, its owner has accepted that.
+    if abs(factor) >= SINCE_TRAINING > abs(log_factor(trained, before[old])):
         yield f"{rescaled(factor)} than at training"
 
 
@@ -124,7 +123,7 @@ def _respelling(new: Snapshot, lost: Sequence[str], among: int) -> Iterator[str]
 
 def _same_dates(last: Snapshot, new: Snapshot) -> Iterator[Rows]:
     """Yield the history that both copies hold, from which the next training will learn."""
-    if isinstance(last.index, DatedRowIndex) and isinstance(new.index, DatedRowIndex):
+    if last.dating:
         past = last.index.past_rows()
         rows = past[sample_rows(len(past), TABLE_SAMPLE)]
         found = new.index.same_rows(last.index, rows)

@@ -9,7 +9,7 @@ import numpy as np
 
 from wocbots.data.arrays import Ints
 from wocbots.data.columns.column import Column
-from wocbots.data.columns.inference import choose_columns
+from wocbots.data.columns.inference import infer_column
 from wocbots.data.columns.parsing import parse_column
 from wocbots.data.headers import match_column
 from wocbots.errors import InputError
@@ -31,8 +31,8 @@ def is_retyped(column: Column, snapshot: Snapshot) -> bool:
     """Return whether the table has another kind of cells under the column's name. Any cell could be a category."""
     try:
         if column.kind == "category":
-            return choose_columns(snapshot.frame, [column.name], keep_all=True)[0][0].kind != "category"
-        parse_column(snapshot.frame, column, [])
+            return infer_column(snapshot.frame, column.name).kind != "category"
+        parse_column(snapshot.frame, column)
     except InputError:
         return True
     return False

@@ -2,14 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from wocbots.data.arrays import Bools, Floats, Ints
+from wocbots.data.arrays import Floats, Ints
 from wocbots.data.columns.days import now
 from wocbots.data.headers import source_of
-from wocbots.data.ids.canonical import read_ids, require_unique
+from wocbots.data.ids.canonical import read_ids, require_no_blank, require_unique
 from wocbots.data.ids.places import IdPlaces
 from wocbots.data.labels.sampling import read_times, time_column_of
 from wocbots.errors import InputError
@@ -54,10 +55,13 @@ class RowIndex:
         """Return the rows that are not dated after now, in the table's order."""
         return np.arange(len(self.numbers))
 
-    def holds(self, other: "RowIndex", rows: Ints) -> Bools:
-        """Return which of these rows of another copy are in this one too."""
-        ids = list(other.numbers)
-        return self.places([ids[row] for row in rows.tolist()]) >= 0
+    def ids_of(self, rows: Ints) -> list[str]:
+        ids = list(self.numbers)
+        return [ids[row] for row in rows.tolist()]
+
+    def same_rows(self, other: Self, rows: Ints) -> Ints:
+        """Return the row with the same id, and any time, as each of these rows of another copy, or -1 for none."""
+        return self.places(other.ids_of(rows))
 
     def has_lapsed(self, times: Floats | None = None) -> bool:
         """Return whether at any of these times there are earlier rows, and all are too old to answer."""
@@ -102,12 +106,7 @@ class DatedRowIndex(RowIndex):
     def past_rows(self) -> Ints:
         return np.flatnonzero(self.times <= now())
 
-    def holds(self, other: RowIndex, rows: Ints) -> Bools:
-        assert isinstance(other, DatedRowIndex)
-        return self.same_rows(other, rows) >= 0
-
-    def same_rows(self, other: "DatedRowIndex", rows: Ints) -> Ints:
-        """Return the row with the same id and time as each of these rows of another copy, or -1 for none."""
+    def same_rows(self, other: Self, rows: Ints) -> Ints:
         found = self.latest(other.ids_of(rows), times := other.times[rows])
         return np.where(self.times[found] == times, found, -1)
 
@@ -123,35 +122,26 @@ class DatedRowIndex(RowIndex):
 
 
 def index_rows(frame: pd.DataFrame, id_column: str, dating: Dating | None) -> RowIndex:
-    ids = read_ids(frame, id_column)
+    ids, source = read_ids(frame, id_column), source_of(frame)
+    require_no_blank(ids, source)
     if dating:
         return _index_dated(frame, ids, dating)
     index = RowIndex(ids)
-    if "" in index.numbers:
-        require_unique(ids, source_of(frame))
-    try:
-        if len(index.numbers) < len(ids):
-            require_unique(ids, source_of(frame))
-    except InputError as error:
-        raise InputError(f"{error} If an id has a row for each date, name the dates with --time.") from None
+    if len(index.numbers) < len(ids):
+        require_unique(ids, source, "If an id has a row for each date, name the dates with --time.")
     return index
 
 
 def _index_dated(frame: pd.DataFrame, ids: list[str], dating: Dating) -> DatedRowIndex:
-    index = DatedRowIndex(ids, _read_times(frame, dating.column), dating.max_age)
-    if "" in index.numbers:
-        require_unique(ids, source_of(frame))
+    column = time_column_of(frame, dating.column)
+    if column.kind != "date":
+        raise InputError(
+            f'A party\'s --time must name dates, such as 2024-01-31, but "{column.name}" holds numbers.'
+        )
+    index = DatedRowIndex(ids, read_times(frame, column), dating.max_age)
     for first, second in index.repeats()[:1]:
         raise InputError(
             f'In {source_of(frame)}, rows {first + 1} and {second + 1} are both of id "{ids[first]}" with '
             f'the same "{dating.column}". Keep one, or add the time of day.'
         )
     return index
-
-
-def _read_times(frame: pd.DataFrame, name: str) -> Floats:
-    if (column := time_column_of(frame, name)).kind != "date":
-        raise InputError(
-            f'A party\'s --time must name dates, such as 2024-01-31, but "{column.name}" holds numbers.'
-        )
-    return read_times(frame, column)

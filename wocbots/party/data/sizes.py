@@ -52,12 +52,8 @@ class Sizes:
         counts = new.counts()
         for noun, before, after in zip(("ids", "rows"), last.counts(), counts, strict=True):
             if _loses(before, after, max(least, usual)):
-                found = f"It has {after:,} {noun}, and had {before:,}."
-                return (
-                    f"{found} Its last rows are gone, as if the export had stopped early."
-                    if is_cut
-                    else found
-                )
+                cut = " Its last rows are gone, as if the export had stopped early." if is_cut else ""
+                return f"It has {after:,} {noun}, and had {before:,}.{cut}"
         if _loses(self.trained, counts[0], max(SINCE_TRAINING, usual)):
             return f"It has {counts[0]:,} ids, and had {self.trained:,} when it was last trained or accepted."
         return ""
@@ -72,4 +68,5 @@ def _ends_early(last: RowIndex, new: RowIndex) -> bool:
     if not len(rows := last.past_rows()):
         return False
     count = max(FEWEST_LOST, int(AT_THE_END * len(rows)))
-    return bool(np.mean(new.holds(last, rows[:count])) > 0.5 and not new.holds(last, rows[-count:]).any())
+    has_first, has_final = (new.same_rows(last, some) >= 0 for some in (rows[:count], rows[-count:]))
+    return bool(has_first.mean() > 0.5 and not has_final.any())

@@ -10,16 +10,16 @@ import pandas as pd
 
 from wocbots.crowd.agent import Agent, columns_of
 from wocbots.data.arrays import Bools, Floats, Ints
-from wocbots.data.cells import Categories, Cells, Table, with_blank_row
+from wocbots.data.cells import Cells, Table, with_blank
 from wocbots.data.columns.column import Column
 from wocbots.data.columns.days import now
-from wocbots.data.columns.inference import choose_columns
+from wocbots.data.columns.inference import choose_columns, stated_kinds
 from wocbots.data.columns.parsing import parse_column
 from wocbots.data.headers import find_column
 from wocbots.data.ids.near_misses import near_misses
 from wocbots.errors import InputError
 from wocbots.logs import with_progress
-from wocbots.party.data.late_dates import as_dates, tells_the_future
+from wocbots.party.data.late_dates import tells_the_future
 from wocbots.party.data.row_index import DatedRowIndex, Dating, index_rows
 
 log = logging.getLogger(__name__)
@@ -40,7 +40,7 @@ class Snapshot:
         self.id_column = find_column(frame, id_column)
         self.dating = dating and replace(dating, column=find_column(frame, dating.column))
         self.columns: dict[str, Column] = {}  # as a new training would read them, if rows have no dates
-        self.cells: dict[Column, Cells] = {}
+        self.cells: dict[Column, Cells] = {}  # each ends in a blank, which row -1 takes
         self.trained: frozenset[Column] = frozenset()  # as models read them, and so must the next copy
         self.retired: frozenset[Column] = frozenset()  # whose cells come from an earlier copy
 
@@ -128,24 +128,19 @@ class Snapshot:
     def _late_dates(self, columns: Collection[Column], places: Ints, asked: Floats | float) -> set[str]:
         """Return the names of the columns that tell of the future, but for any whose kind the owner has stated."""
         assert isinstance(self.index, DatedRowIndex)
-        stated = {find_column(self.frame, name) for name in self.frame.attrs.get("kinds", {})}
+        stated = stated_kinds(self.frame)
         rows, times = places[places >= 0], np.broadcast_to(asked, places.shape)[places >= 0]
         late = set()
-        for column in columns:
-            if column.kind in ("date", "number") and column.name not in stated:
-                cells = self.cells[column]
-                assert not isinstance(cells, Categories)
-                dates = cells[:-1] if column.kind == "date" else as_dates(cells[:-1], self.index.times)
-                if dates is not None and tells_the_future(column.name, dates, self.index.times, rows, times):
-                    late.add(column.name)
-                    log.warning("column left out", extra={"column": column.name, "reason": FILLED_LATER})
+        for column in (each for each in columns if each.name not in stated):
+            if tells_the_future(column, self.cells[column][:-1], self.index.times, rows, times):
+                late.add(column.name)
+                log.warning("column left out", extra={"column": column.name, "reason": FILLED_LATER})
         return late
 
     def _parse(self, columns: Collection[Column]) -> None:
         beside = {*columns, *self.trained}
         for column in with_progress("parsing columns", set(columns) - self.cells.keys()):
-            cells = parse_column(self.frame, column, beside)
-            self.cells[column] = with_blank_row({column.name: cells})[column.name]
+            self.cells[column] = with_blank(parse_column(self.frame, column, beside))
 
     def _infer(self, rows: pd.DataFrame, names: Sequence[str]) -> dict[str, Column]:
         """Work out how to read each column. Dates stay dates in a copy that has Excel's numbers for them."""

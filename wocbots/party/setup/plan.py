@@ -15,11 +15,11 @@ from wocbots.data.arrays import Ints
 from wocbots.data.cells import Categories
 from wocbots.data.checks.drift import sample_rows
 from wocbots.data.columns.constraints import DIRECTIONS, PROTECTED, on_columns
-from wocbots.data.columns.inference import choose_columns
-from wocbots.data.columns.parsing import parse
+from wocbots.data.columns.inference import infer_column, stated_kinds
+from wocbots.data.columns.parsing import parse_column
 from wocbots.data.columns.personal import Personal, personal_data_in
 from wocbots.data.distinct import distinct
-from wocbots.data.headers import find_column, source_of
+from wocbots.data.headers import source_of
 from wocbots.data.ids.near_misses import rounding_note
 from wocbots.data.spelling import fold
 from wocbots.errors import InputError
@@ -75,7 +75,7 @@ def plan_party(name: str, snapshot: Snapshot, spec: CrowdSpec, external: Externa
     others = [header for header in frame.columns if header not in snapshot.key_columns]
     searched, is_shared = with_progress("looking for personal data", others), sharing(spec)
     personal = {header: found for header in searched if (found := personal_data_in(frame[header]))}
-    stated = {find_column(frame, each) for each in frame.attrs.get("kinds", {})}
+    stated = stated_kinds(frame)
     identifying = {
         header: f"it looks like {found.what}"
         for header, found in personal.items()
@@ -139,7 +139,7 @@ def _give_aways(agent: Agent, snapshot: Snapshot) -> Iterator[str]:
     """Yield a warning if the agent's opinions would let the aggregator work its cells out."""
     rows = snapshot.frame.iloc[sample_rows(len(snapshot.frame), ROWS_JUDGED)]
     codes: dict[str, Ints] = {}  # of the columns that vary
-    full = 0
+    full = 0  # how many of those have no blank
     for name in agent.columns:
         if len(np.unique(own := distinct(rows[name]).codes)) > 1:
             codes[name] = own
@@ -168,8 +168,8 @@ def _give_aways(agent: Agent, snapshot: Snapshot) -> Iterator[str]:
         )
 
 
-def _require_probabilities(snapshot: Snapshot, column: str) -> None:
-    columns, _ = choose_columns(snapshot.frame, [column], keep_all=True)
-    ((name, cells),) = parse(snapshot.frame, columns).items()
+def _require_probabilities(snapshot: Snapshot, name: str) -> None:
+    column = infer_column(snapshot.frame, name)
+    cells = parse_column(snapshot.frame, column)
     if isinstance(cells, Categories) or (np.abs(cells - 0.5) > 0.5).any():
-        raise InputError(f'Column "{name}" must hold probabilities, from 0 to 1.')
+        raise InputError(f'Column "{column.name}" must hold probabilities, from 0 to 1.')
